@@ -1,0 +1,48 @@
+// Bundles lagan into dist/, with the licences of the code that it bundles. `--types` adds declarations.
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+await import("./install-tools.mjs");
+const { build } = await import("esbuild");
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const manifestOf = (folder) => JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+
+rmSync(join(root, "dist"), { recursive: true, force: true });
+const { metafile } = await build({
+  absWorkingDir: root,
+  entryPoints: { lagan: "src/cli/main.ts", index: "src/index.ts" },
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  // The UMD builds that `main` names hide their imports from the bundler.
+  mainFields: ["module", "main"],
+  // Bundled CommonJS still calls require() for Node's own modules.
+  banner: {
+    js: 'import { createRequire as laganRequire } from "node:module"; const require = laganRequire(import.meta.url);',
+  },
+  define: { LAGAN_VERSION: JSON.stringify(manifestOf(".").version) },
+  metafile: true,
+  logLevel: "warning",
+});
+
+const bundled = Object.keys(metafile.inputs).flatMap(
+  (file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [],
+);
+const notices = [...new Set(bundled)].toSorted().map((folder) => {
+  const { name, version, license } = manifestOf(folder);
+  const file = readdirSync(join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));
+  if (!file) throw new Error(`${name} is bundled but has no licence file`);
+  return `${name} ${version} (${license})\n\n${readFileSync(join(root, folder, file), "utf8").trim()}\n`;
+});
+writeFileSync(join(root, "dist", "THIRD-PARTY-NOTICES.txt"), notices.join(`\n${"-".repeat(80)}\n\n`));
+
+if (process.argv.includes("--types")) {
+  const tsc = join(root, "node_modules", "typescript", manifestOf("node_modules/typescript").bin.tsc);
+  execFileSync(process.execPath, [tsc, "-p", "tsconfig.types.json"], { cwd: root, stdio: ["ignore", 2, 2] });
+}

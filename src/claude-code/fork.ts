@@ -1,0 +1,111 @@
+// Writes a session's live branch as a new transcript. Each row is its original bytes with a few
+// values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
+import { isMedia, type Block } from "../core/conversation.ts";
+import { loneSurrogates, type JsonBytes } from "../wire/json-spans.ts";
+import type { RowBytes } from "./row-bytes.ts";
+import { FORK_RECORD, type Row } from "./rows.ts";
+import type { Session } from "./session.ts";
+
+export interface ForkEdits {
+  readonly id: string;
+  /** The pointer that replaces each cut block; undefined for a block that stays. */
+  readonly pointerOf: (block: Block) => string | undefined;
+  /** Thinking and orphaned results. */
+  readonly dropped: ReadonlySet<Block>;
+  /** Fields of the record that ends the fork. */
+  readonly note: Readonly<Record<string, string | number>>;
+}
+
+/** The client's display copy of a result is never sent. A small one keeps the screen readable on resume. */
+const MAX_DISPLAY_COPY_BYTES = 1024;
+const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
+
+const textPart = (text: string): string => JSON.stringify({ type: "text", text });
+
+/** Old usage would make the client compact a small fork, and would count the bill twice. */
+function zeroUsage(json: JsonBytes): void {
+  const usage = json.find(["message", "usage"]);
+  if (usage)
+    json.replaceSpan(
+      usage,
+      json.bytes
+        .toString("utf8", usage.start, usage.end)
+        .replace(/("(?:[^"\\]|\\.)*")|-?\d[\d.eE+-]*/g, (_, string?: string) => string ?? "0"),
+    );
+}
+
+function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {
+  let cut = false;
+  for (const block of row.blocks) {
+    const pointer = edits.pointerOf(block);
+    if (pointer !== undefined) {
+      json.replace(block.path, isMedia(block) ? textPart(pointer) : JSON.stringify(pointer));
+    } else if (edits.dropped.has(block)) {
+      const part = block.path.slice(0, 3);
+      // A conversation must open with the user's message.
+      if (opensFork && row.kind === "user") json.replace(part, textPart(ORPHAN_NOTE));
+      else json.remove(part);
+    }
+    cut ||= pointer !== undefined || edits.dropped.has(block);
+  }
+  const copy = row.kind === "user" ? json.find(["toolUseResult"]) : undefined;
+  if (!copy || (!cut && copy.end - copy.start <= MAX_DISPLAY_COPY_BYTES)) return;
+  // From a background agent's launch record the client learns, on resume, that the agent never finished.
+  const launch =
+    row.blocks.some(({ call }) => call?.hold === "valued") && json.find(["toolUseResult", "isAsync"]);
+  if (launch) json.replace(["toolUseResult", "prompt"], '""');
+  else json.remove(["toolUseResult"]);
+}
+
+/** The last of each kind of metadata, and every record that lagan does not know, in file order. */
+function looseRows({ transcript }: Session): Row[] {
+  const last = new Map<string, Row>();
+  for (const row of transcript.rows) if (row.kind === "metadata") last.set(row.type, row);
+  last.delete(FORK_RECORD);
+  return transcript.rows.filter((row) => row.kind === "unknown" || last.get(row.type) === row);
+}
+
+export function writeFork(
+  session: Session,
+  source: RowBytes,
+  edits: ForkEdits,
+  write: (piece: Buffer | string) => void,
+): void {
+  const emit = (json: JsonBytes): void => {
+    json.replace(["sessionId"], JSON.stringify(edits.id));
+    for (const span of loneSurrogates(json.bytes)) json.replaceSpan(span, "\\ufffd");
+    for (const piece of json.pieces()) write(piece);
+    write("\n");
+  };
+
+  // One straight chain, so that no reader has to recover parallel results or preserved messages.
+  let parent: string | null = null;
+  let opened = false;
+  for (const row of session.branch.rows) {
+    const opensFork: boolean = !opened && row.kind === "user";
+    if (!opensFork && row.blocks.length > 0 && row.blocks.every((block) => edits.dropped.has(block)))
+      continue;
+    opened ||= row.kind === "user" || row.kind === "assistant";
+    const json = source.read(row);
+    const uuid = json.find(["uuid"]);
+    if (!uuid) throw source.changed();
+    const link = JSON.stringify(parent);
+    if (json.find(["parentUuid"])) json.replace(["parentUuid"], link);
+    else json.replaceSpan({ start: uuid.end, end: uuid.end }, `,"parentUuid":${link}`);
+    if (row.kind === "assistant") zeroUsage(json);
+    if (row.preserved) {
+      json.remove(["compactMetadata", "preservedSegment"]);
+      json.remove(["compactMetadata", "preservedMessages"]);
+    }
+    editBlocks(json, row, edits, opensFork);
+    emit(json);
+    parent = row.uuid ?? null;
+  }
+
+  for (const row of looseRows(session)) {
+    const json = source.read(row);
+    if (row.type === "last-prompt") json.replace(["leafUuid"], JSON.stringify(parent));
+    emit(json);
+  }
+  write(`${JSON.stringify({ type: FORK_RECORD, v: 1, sessionId: edits.id, ...edits.note })}\n`);
+}

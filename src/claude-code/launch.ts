@@ -1,0 +1,30 @@
+import os from "node:os";
+import spawn from "cross-spawn";
+import { LaganError } from "../core/errors.ts";
+import { errorCode } from "../store/files.ts";
+
+/** The terminal sends these to the client too; lagan only has to outlive them. */
+const SHARED_SIGNALS = ["SIGINT", "SIGQUIT"] as const;
+const PASSED_SIGNALS = ["SIGTERM", "SIGHUP"] as const;
+
+const ignore = (): void => undefined;
+
+/** Hands the terminal to Claude Code, and returns its exit code. */
+export async function launchClient(args: readonly string[], cwd: string | undefined): Promise<number> {
+  const child = spawn("claude", args, { cwd, stdio: "inherit" });
+  const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
+  for (const signal of SHARED_SIGNALS) process.on(signal, ignore);
+  for (const signal of PASSED_SIGNALS) process.on(signal, pass);
+  try {
+    return await new Promise<number>((resolve, reject) => {
+      child.on("error", (error) => {
+        const cause = errorCode(error) === "ENOENT" ? '"claude" is not on the PATH' : error.message;
+        reject(new LaganError(`Cannot start Claude Code: ${cause}.`));
+      });
+      child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
+    });
+  } finally {
+    for (const signal of SHARED_SIGNALS) process.off(signal, ignore);
+    for (const signal of PASSED_SIGNALS) process.off(signal, pass);
+  }
+}

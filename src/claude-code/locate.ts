@@ -1,0 +1,127 @@
+// Where Claude Code keeps its transcripts, and which one the user means.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { LaganError } from "../core/errors.ts";
+import { listFolder, readAt, withFile } from "../store/files.ts";
+import { sessionId } from "./session.ts";
+
+const MAX_FOLDER_CHARS = 200;
+const TAIL_BYTES = 1 << 16;
+
+/** The client's configuration folders. */
+export function clientFolders(): string[] {
+  const configured = process.env.CLAUDE_CONFIG_DIR;
+  return configured
+    ? [path.resolve(configured)]
+    : [path.join(os.homedir(), ".claude"), path.join(os.homedir(), ".config", "claude")];
+}
+
+export function defaultRoots(): string[] {
+  return clientFolders().map((folder) => path.join(folder, "projects"));
+}
+
+/** The name of the folder in which the client keeps a project's transcripts. */
+export function projectFolderName(cwd: string): string {
+  const name = cwd.replace(/[^a-zA-Z0-9]/g, "-");
+  if (name.length <= MAX_FOLDER_CHARS) return name;
+  let hash = 0;
+  for (let i = 0; i < cwd.length; i++) hash = (Math.imul(hash, 31) + cwd.charCodeAt(i)) | 0;
+  return `${name.slice(0, MAX_FOLDER_CHARS)}-${Math.abs(hash).toString(36)}`;
+}
+
+export interface Listing {
+  readonly files: string[];
+  /** Why folders could not be read. */
+  readonly faults: string[];
+}
+
+/** The main sessions under `projects` folders. A project's own folder is accepted too. */
+export function listSessions(roots: readonly string[]): Listing {
+  const listing: Listing = { files: [], faults: [] };
+  const visited = new Set<string>();
+  const visit = (folder: string, descend: boolean): void => {
+    try {
+      if (!fs.existsSync(folder) || !fs.statSync(folder).isDirectory()) return;
+      // Two roots can be one folder, through a link.
+      const real = fs.realpathSync(folder);
+      if (visited.has(real)) return;
+      visited.add(real);
+      for (const entry of listFolder(folder)) {
+        const child = path.join(folder, entry.name);
+        if (entry.name.endsWith(".jsonl") && !entry.isDirectory()) {
+          if (!entry.name.startsWith("agent-")) listing.files.push(child);
+        } else if (descend && !entry.isFile()) visit(child, false);
+      }
+    } catch (error) {
+      if (!(error instanceof LaganError)) throw error;
+      listing.faults.push(error.message);
+    }
+  };
+  for (const root of roots) visit(root, true);
+  return listing;
+}
+
+/** Copying a file or renaming a session changes its time of modification, so its last record decides. */
+function recency(file: string): readonly [activeAt: number, modifiedAt: number] {
+  try {
+    return withFile(file, (fd, size) => {
+      const modifiedAt = fs.fstatSync(fd).mtimeMs;
+      for (let length = TAIL_BYTES; ; length *= 16) {
+        const lines = readAt(fd, Math.max(0, size - length), Math.min(size, length))
+          .toString("latin1")
+          .split("\n");
+        const message = lines.findLast(
+          (line) => /"type": ?"(?:user|assistant)"/.test(line) && line.includes('"timestamp"'),
+        );
+        const stamp = [...(message ?? "").matchAll(/"timestamp": ?"([^"]+)"/g)].at(-1)?.[1];
+        if (stamp !== undefined || length >= Math.min(size, 1 << 24))
+          return [Date.parse(stamp ?? "") || 0, modifiedAt];
+      }
+    });
+  } catch (error) {
+    if (error instanceof LaganError) return [-1, 0];
+    throw error;
+  }
+}
+
+export function latestOf(files: readonly string[]): string | undefined {
+  return files
+    .map((file) => ({ file, times: recency(file) }))
+    .toSorted((a, b) => b.times[0] - a.times[0] || b.times[1] - a.times[1])[0]?.file;
+}
+
+/** The sessions of the project that `cwd` is in: its own, or else its nearest parent's. */
+export function ofProject(files: readonly string[], cwd: string): string[] {
+  for (let folder = cwd; ; folder = path.dirname(folder)) {
+    const name = projectFolderName(folder);
+    const own = files.filter((file) => path.basename(path.dirname(file)) === name);
+    // Every folder lies under the home folder and the root; that makes neither its project.
+    const parent = path.dirname(folder);
+    if (own.length > 0 || parent === os.homedir() || parent === path.dirname(parent)) return own;
+  }
+}
+
+/** Resolves a path, an id or a unique prefix of one. */
+export function findSession(wanted: string, roots: readonly string[]): string {
+  if (/[/\\]|\.jsonl$/i.test(wanted) || fs.statSync(wanted, { throwIfNoEntry: false })?.isFile())
+    return path.resolve(wanted);
+  const { files, faults } = listSessions(roots);
+  const prefix = wanted.toLowerCase();
+  const begun = prefix === "" ? [] : files.filter((file) => sessionId(file).toLowerCase().startsWith(prefix));
+  const exact = begun.filter((file) => sessionId(file).length === prefix.length);
+  const matches = exact.length > 0 ? exact : begun;
+  if (matches.length === 1) return matches[0]!;
+  if (matches.length === 0) {
+    throw new LaganError(
+      [`No session "${wanted}" in ${roots.join(" or ")}. "lagan sessions" lists them.`, ...faults].join(" "),
+    );
+  }
+  const shown = matches.slice(0, 5).map((file) => (exact.length > 0 ? file : sessionId(file)));
+  const more = matches.length > shown.length ? ", ..." : "";
+  const advice = exact.length > 0 ? "Give its path." : "Give more of the id.";
+  throw new LaganError(
+    `"${wanted}" is ambiguous: it matches ${matches.length} sessions (${shown.join(", ")}${more}). ${advice}`,
+    "usage",
+  );
+}

@@ -1,0 +1,56 @@
+// Works out what a session is called and where it ran, from its records as they go by.
+import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
+import { headline } from "../core/text.ts";
+import { userTextRole } from "./injected.ts";
+
+const TITLE_CHARS = 120;
+/** Typed, but no description of the work. */
+const NOT_A_TASK = /^(?:\[Request interrupted|\[lagan|<bash-|Warmup$)/;
+
+function textsOf(content: unknown): string[] {
+  if (typeof content === "string") return [content];
+  return asArray(content).flatMap((part) =>
+    asObject(part)?.type === "text" ? [asString(asObject(part)?.text) ?? ""] : [],
+  );
+}
+
+export class Titles {
+  /** The folder that the session started in, which is where it resumes. */
+  cwd: string | undefined;
+  #custom: string | undefined;
+  #generated: string | undefined;
+  #prompt: string | undefined;
+  #command: string | undefined;
+  #summary: string | undefined;
+
+  see(record: JsonObject): void {
+    this.cwd ??= asString(record.cwd);
+    if (record.type === "custom-title") this.#custom = asString(record.customTitle);
+    else if (record.type === "ai-title") this.#generated = asString(record.aiTitle);
+    // Old clients file other sessions' summaries here too, so one is a last resort.
+    else if (record.type === "summary") this.#summary = asString(record.summary);
+    else if (record.type === "user" && this.#prompt === undefined) this.#seePrompt(record);
+  }
+
+  #seePrompt(record: JsonObject): void {
+    for (const raw of textsOf(asObject(record.message)?.content)) {
+      const text = raw.replace(/^\s*<system-reminder>[^]*?<\/system-reminder>/, "").trim();
+      if (text === "" || NOT_A_TASK.test(text) || userTextRole(record, text).kind !== "prompt") continue;
+      if (text.startsWith("<command-")) {
+        const [name, args] = ["name", "args"].map(
+          (tag) => new RegExp(`<command-${tag}>([^<]*)`).exec(text)?.[1] ?? "",
+        );
+        if (name !== "/clear") this.#command ??= `${name} ${args}`;
+      } else {
+        this.#prompt ??= headline(text, TITLE_CHARS);
+      }
+    }
+  }
+
+  get title(): string {
+    return headline(
+      this.#custom || this.#generated || this.#prompt || this.#command || this.#summary || "",
+      TITLE_CHARS,
+    );
+  }
+}

@@ -1,0 +1,243 @@
+// A trim: plan a cut of a session, store what it removes, and write the rest as a fork.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
+import {
+  planCut,
+  pointerFor,
+  thinkingAfter,
+  type Cut,
+  type CutOptions,
+  type RecallAdvice,
+} from "../core/cut.ts";
+import { LaganError } from "../core/errors.ts";
+import { ID_CHARS } from "../core/pointer.ts";
+import { nextRequestTokens } from "../core/weights.ts";
+import { Draft, readAt, sameContent, withFile } from "../store/files.ts";
+import { appendToLedger } from "../store/ledger.ts";
+import { digestOf, PackWriter, type Content } from "../store/packs.ts";
+import { stringBytes, type JsonBytes } from "../wire/json-spans.ts";
+import { writeFork } from "./fork.ts";
+import { RowBytes } from "./row-bytes.ts";
+import { FORK_RECORD } from "./rows.ts";
+import { sessionId, type Session } from "./session.ts";
+
+export interface TrimPlan {
+  readonly session: Session;
+  readonly options: CutOptions;
+  readonly advice: RecallAdvice;
+  readonly cut: Cut;
+  /** The size of the next request if the source is resumed, and if the fork is. */
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+}
+
+export interface TrimTarget {
+  readonly home: string;
+  /** A file or a folder; without it the fork goes beside the source. */
+  readonly out?: string | undefined;
+  readonly dryRun?: boolean | undefined;
+}
+
+export interface Fork {
+  readonly id: string;
+  readonly path: string;
+  /** The same fork was there already. */
+  readonly existed: boolean;
+}
+
+export interface Trimmed {
+  /** Undefined when there was nothing to cut and no file was asked for. */
+  readonly fork: Fork | undefined;
+  /** The pointer id of each of the plan's replacements. */
+  readonly ids: readonly string[];
+}
+
+/** Leaving out an orphaned result or mending a broken link edits the history, like a cut does. */
+function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block[] {
+  const first = branch.rows.findIndex(
+    (row) => row === branch.firstBreak || row.blocks.some((block) => orphans.has(block)),
+  );
+  const next =
+    first < 0
+      ? undefined
+      : branch.rows
+          .slice(first)
+          .flatMap((row) => row.blocks)
+          .find((block) => !orphans.has(block));
+  return thinkingAfter(conversation.blocks, next);
+}
+
+export function planTrim(session: Session, options: CutOptions, advice: RecallAdvice): TrimPlan {
+  const { conversation, window, branch } = session;
+  let cut = planCut(conversation, options, advice);
+  const thinking = cut.replacements.length > 0 ? thinkingAfterRepairs(session) : [];
+  if (thinking.length > cut.droppedThinking.length) {
+    const freedTokens = cut.freedTokens + sumTokens(thinking) - sumTokens(cut.droppedThinking);
+    cut = { replacements: cut.replacements, droppedThinking: thinking, freedTokens };
+  }
+  // History that is missing from the file is not sent on resume, and is not lagan's saving.
+  const tokensBefore =
+    nextRequestTokens(conversation, window) - (branch.partial ? window.unattributedTokens : 0);
+  return { session, options, advice, cut, tokensBefore, tokensAfter: tokensBefore - cut.freedTokens };
+}
+
+function contentOf(json: JsonBytes, block: Block): Content | undefined {
+  const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
+  if (!span || json.bytes[span.start] !== 0x22) return undefined;
+  const bytes = stringBytes(json.bytes, span);
+  if (!isMedia(block)) return { kind: "text", bytes };
+  // Data that is not sound base64 would not survive decoding, so it is kept as it stands.
+  const encoded = bytes.toString("latin1");
+  const decoded = Buffer.from(encoded, "base64");
+  const plainText = block.form === "document" && block.lines > 0;
+  return !plainText && decoded.toString("base64") === encoded
+    ? { kind: "binary", bytes: decoded }
+    : { kind: "text", bytes };
+}
+
+/** Hands each replaced block's content to `keep`, which returns its digest. */
+function gather({ session, cut }: TrimPlan, source: RowBytes, keep: (content: Content) => string): string[] {
+  let json: JsonBytes | undefined;
+  let index = -1;
+  return cut.replacements.map(({ block }) => {
+    if (!json || block.source !== index) json = source.read(session.transcript.rows[(index = block.source)]!);
+    const content = contentOf(json, block);
+    if (!content) throw source.changed();
+    return keep(content).slice(0, ID_CHARS);
+  });
+}
+
+/** A version 4 UUID in form, so that the client accepts it, but a function of the source and the options. */
+function forkId({ session, options, advice, tokensAfter }: TrimPlan, attempt: number): string {
+  const seed = JSON.stringify([
+    session.id,
+    session.transcript.digest,
+    options,
+    advice(""),
+    tokensAfter,
+    attempt,
+  ]);
+  const hex = createHash("sha256").update(seed).digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+}
+
+/** A fork ends with lagan's own record until the client appends to it. */
+function isUnused(file: string): boolean {
+  return withFile(file, (fd, size) => {
+    const lastLine = readAt(fd, Math.max(0, size - 2048), 2048)
+      .toString()
+      .trimEnd()
+      .split("\n")
+      .at(-1);
+    return lastLine?.startsWith(`{"type":"${FORK_RECORD}"`) === true;
+  });
+}
+
+function outputFolder({ session }: TrimPlan, out: string | undefined): string | undefined {
+  if (out === undefined) return path.dirname(session.transcript.file);
+  return fs.statSync(out, { throwIfNoEntry: false })?.isDirectory() ? out : undefined;
+}
+
+/** The places to try, in order. A fork that has been continued is never touched. */
+function* places(plan: TrimPlan, out: string | undefined): Generator<Fork, never> {
+  const folder = outputFolder(plan, out);
+  if (folder === undefined && out !== undefined) {
+    // The client takes a session's id from its file name.
+    const named = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(sessionId(out));
+    const existed = fs.existsSync(out);
+    if (!existed || isUnused(out)) yield { id: named ? sessionId(out) : forkId(plan, 0), path: out, existed };
+    throw new LaganError(`${out} already exists, and lagan never overwrites a file.`, "refused");
+  }
+  for (let attempt = 0; ; attempt++) {
+    const id = forkId(plan, attempt);
+    const file = path.join(folder!, `${id}.jsonl`);
+    const existed = fs.existsSync(file);
+    if (!existed || isUnused(file)) yield { id, path: file, existed };
+  }
+}
+
+function writeDraft(
+  plan: TrimPlan,
+  source: RowBytes,
+  ids: readonly string[],
+  fork: Fork,
+  draft: Draft,
+): void {
+  const { session, cut, options, advice } = plan;
+  const positions = new Map(cut.replacements.map(({ block }, i) => [block, i]));
+  const pointerOf = (block: Block): string | undefined => {
+    const i = positions.get(block);
+    return i === undefined ? undefined : pointerFor(cut.replacements[i]!, ids[i]!, advice);
+  };
+  const note = {
+    sourceId: session.id,
+    level: options.level,
+    tokens: plan.tokensAfter,
+    prefixTokens: session.window.prefixTokens,
+  };
+  const dropped = new Set([...cut.droppedThinking, ...session.orphans]);
+  writeFork(session, source, { id: fork.id, pointerOf, dropped, note }, (piece) => draft.write(piece));
+  draft.finish();
+}
+
+function record(plan: TrimPlan, home: string, ids: readonly string[], fork: Fork): void {
+  const { session, options, tokensBefore, tokensAfter } = plan;
+  appendToLedger(home, {
+    kind: "fork",
+    at: new Date().toISOString(),
+    sourceId: session.id,
+    sourcePath: session.transcript.file,
+    forkId: fork.id,
+    forkPath: fork.path,
+    level: options.level,
+    model: session.conversation.model.id,
+    tokensBefore,
+    tokensAfter,
+    ids: [...new Set(ids)],
+  });
+}
+
+/**
+ * Content, then the ledger, then the fork: a crash at any point leaves spare content at worst,
+ * never a pointer to nothing. A dry run finds the same ids and writes nothing.
+ */
+export function applyTrim(plan: TrimPlan, { home, out, dryRun }: TrimTarget): Trimmed {
+  const { transcript, branch } = plan.session;
+  if (branch.sidechain) {
+    throw new LaganError(
+      `${transcript.file} is a subagent's transcript, which Claude Code cannot resume. Trim its parent session.`,
+      "refused",
+    );
+  }
+  if (branch.rows.length === 0 || (plan.cut.replacements.length === 0 && out === undefined))
+    return { fork: undefined, ids: [] };
+
+  return withFile(transcript.file, (fd) => {
+    const source = new RowBytes(transcript.file, fd);
+    const candidates = places(plan, out);
+    let fork = candidates.next().value;
+    if (dryRun) return { fork, ids: gather(plan, source, ({ bytes }) => digestOf(bytes)) };
+
+    const pack = new PackWriter(home);
+    // Opened first, so that a folder that cannot be written fails before anything is stored.
+    let draft = new Draft(path.dirname(fork.path));
+    try {
+      const ids = gather(plan, source, (content) => pack.put(content));
+      pack.commit();
+      for (;;) {
+        writeDraft(plan, source, ids, fork, draft);
+        if (!fork.existed) record(plan, home, ids, fork);
+        if (draft.publish(fork.path)) return { fork, ids };
+        if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };
+        draft.discard();
+        fork = candidates.next().value;
+        draft = new Draft(path.dirname(fork.path));
+      }
+    } finally {
+      pack.discard();
+      draft.discard();
+    }
+  });
+}

@@ -1,0 +1,19 @@
+import { readSession } from "../../claude-code/session.ts";
+import { contextReport } from "../../reports/context.ts";
+import type { SessionOptions } from "../options.ts";
+import { print, printJson, warn } from "../terminal.ts";
+import { contextView } from "../views/context.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+
+export interface ContextOptions extends SessionOptions {
+  readonly depth?: number;
+}
+
+export async function context(wanted: string | undefined, options: ContextOptions): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const session = readSession(chooseSession(workspace, wanted, options, "read"), workspace.models);
+  const report = contextReport(session, workspace.now, options.depth ?? (options.json ? Infinity : 2));
+  warn(report.warnings);
+  if (options.json) printJson(report);
+  else print(contextView(report, workspace.now));
+}

@@ -1,0 +1,49 @@
+import { resumeOf } from "../../claude-code/commands.ts";
+import { readSession } from "../../claude-code/session.ts";
+import { applyTrim } from "../../claude-code/trim.ts";
+import { LaganError } from "../../core/errors.ts";
+import { trimReport } from "../../reports/trim.ts";
+import { absolutePath } from "../../store/home.ts";
+import { planWith } from "../cutting.ts";
+import type { CutFlags, SessionOptions } from "../options.ts";
+import { print, printJson, warn } from "../terminal.ts";
+import { trimView } from "../views/trim.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+
+export interface TrimOptions extends SessionOptions, CutFlags {
+  readonly out?: string;
+  readonly dryRun?: boolean;
+  readonly explain?: boolean;
+  readonly resume?: boolean;
+}
+
+export async function trim(
+  wanted: string | undefined,
+  clientArgs: readonly string[],
+  options: TrimOptions,
+): Promise<void> {
+  if (clientArgs.length > 0 && !options.resume)
+    throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
+  const workspace = await openWorkspace(options);
+  const dryRun = options.dryRun === true;
+  const session = readSession(
+    chooseSession(workspace, wanted, options, dryRun ? "read" : "write"),
+    workspace.models,
+  );
+  const plan = planWith(workspace, session, options);
+  const out = options.out === undefined ? undefined : absolutePath(options.out);
+  const trimmed = applyTrim(plan, { home: workspace.home, out, dryRun });
+  const resume = resumeOf(
+    trimmed.fork ?? { id: session.id, path: session.transcript.file },
+    session.transcript.cwd,
+  );
+  const report = trimReport(plan, { ...trimmed, dryRun, resumeCommand: resume.command }, workspace.now);
+
+  warn(report.warnings);
+  if (options.json) printJson(report);
+  else print(trimView(report, options.explain === true, workspace.now));
+  if (options.resume) {
+    const { launchClient } = await import("../../claude-code/launch.ts");
+    process.exitCode = await launchClient([...resume.args, ...clientArgs], resume.cwd);
+  }
+}

@@ -1,0 +1,12 @@
+#!/usr/bin/env node
+
+/** Set by the build. */
+declare const LAGAN_VERSION: string;
+
+const args = process.argv.slice(2);
+if (args.length === 1 && (args[0] === "--version" || args[0] === "-V")) {
+  process.stdout.write(`${LAGAN_VERSION}\n`);
+} else {
+  const { run } = await import("./program.ts");
+  await run(args, LAGAN_VERSION);
+}

@@ -1,0 +1,87 @@
+// Options that several commands share, each declared once.
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { LEVELS, RULE_NAMES, type Level, type RuleName } from "../core/rules.ts";
+
+export interface CommonOptions {
+  readonly dir?: readonly string[];
+  readonly demo?: boolean;
+  readonly home?: string;
+  readonly json?: boolean;
+}
+
+export interface SessionOptions extends CommonOptions {
+  readonly latest?: boolean;
+}
+
+export interface CutFlags {
+  readonly level?: Level;
+  readonly keep?: number;
+  readonly minSize?: number;
+  readonly rule?: readonly RuleName[];
+  readonly noRule?: readonly RuleName[];
+}
+
+/** A whole number as people type one: 2000, 2,000 or 2k. */
+export function count(typed: string): number {
+  const [, digits, unit = ""] =
+    /^(\d+|\d{1,3}(?:[,_]\d{3})+|\d+\.\d+(?=[km]))([km])?$/i.exec(typed.trim()) ?? [];
+  const value = Math.round(
+    Number(digits?.replace(/[,_]/g, "")) * ({ k: 1e3, m: 1e6 }[unit.toLowerCase()] ?? 1),
+  );
+  if (!Number.isSafeInteger(value))
+    throw new InvalidArgumentError("It must be a whole number, such as 5 or 2k.");
+  return value;
+}
+
+export function positiveCount(typed: string): number {
+  if (count(typed) === 0) throw new InvalidArgumentError("It must be at least 1.");
+  return count(typed);
+}
+
+function rules(typed: string, earlier: readonly RuleName[] = []): RuleName[] {
+  const named = typed.split(",").map((name) => {
+    const rule = RULE_NAMES.find((known) => known === name.trim());
+    if (!rule) throw new InvalidArgumentError(`The rules are ${RULE_NAMES.join(", ")}.`);
+    return rule;
+  });
+  return [...earlier, ...named];
+}
+
+export function commonOptions(): Option[] {
+  return [
+    new Option("--json", "print the report as JSON"),
+    new Option("--dir <path>", "read this projects folder (repeatable)").argParser(
+      (dir: string, earlier: readonly string[] | undefined) => [...(earlier ?? []), dir],
+    ),
+    new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),
+    new Option("--home <path>", "lagan's own folder (default: $LAGAN_HOME, else ~/.lagan)"),
+  ];
+}
+
+export function withSession(command: Command): Command {
+  return command
+    .argument("[session]", "an id, a unique prefix or a path (default: this project's latest)")
+    .option("--latest", "the latest session of any project");
+}
+
+export function withCutFlags(command: Command): Command {
+  const noRule = new Option("--no-rule <name>", "leave a rule out (repeatable)").argParser(rules);
+  // It takes a value and has a list of its own, so it is not the negation that its name suggests.
+  noRule.negate = false;
+  return command
+    .addOption(
+      new Option("--level <level>", "how much to cut (default: standard)").choices(LEVELS).env("LAGAN_LEVEL"),
+    )
+    .addOption(
+      new Option("--keep <n>", "leave the last n requests whole (default: 5; 0 at max)")
+        .argParser(count)
+        .env("LAGAN_KEEP"),
+    )
+    .addOption(
+      new Option("--min-size <chars>", "leave shorter texts (default: 250; 0 at max)")
+        .argParser(count)
+        .env("LAGAN_MIN_SIZE"),
+    )
+    .addOption(new Option("--rule <name>", "add a rule to the level's (repeatable)").argParser(rules))
+    .addOption(noRule);
+}

@@ -1,0 +1,140 @@
+// Declares the commands. Each one's code loads only when it runs.
+import { Command, CommanderError, Option } from "commander";
+import { LaganError } from "../core/errors.ts";
+import { RULES } from "../core/rules.ts";
+import { inert, showControls } from "../core/text.ts";
+import type { ContextOptions } from "./commands/context.ts";
+import type { RecallOptions } from "./commands/recall.ts";
+import type { SessionsOptions } from "./commands/sessions.ts";
+import type { TrimOptions } from "./commands/trim.ts";
+import { Exit } from "./exit.ts";
+import {
+  commonOptions,
+  count,
+  positiveCount,
+  withCutFlags,
+  withSession,
+  type CommonOptions,
+} from "./options.ts";
+
+function declareSeeing(program: Command): void {
+  program.commandsGroup("See:");
+  program
+    .command("sessions")
+    .description("list sessions, with their size and cache state")
+    .argument("[text]", "only those with this in the title, project or id")
+    .option("--project <text>", 'only projects whose path has this ("." for this one)')
+    .option("--model <text>", "only models whose id has this")
+    .option("--warm", "only those whose cache is still warm")
+    .option("--min-tokens <n>", "only windows of at least this size", count)
+    .addOption(
+      new Option("--sort <key>", "the order").choices(["age", "size", "project", "title"]).default("age"),
+    )
+    .option("--reverse", "reverse the order")
+    .option("--limit <n>", "show at most n (default: 20; all with --json)", positiveCount)
+    .option("--all", "show every match")
+    .action(async (text: string | undefined, _: unknown, command: Command) => {
+      await (
+        await import("./commands/sessions.ts")
+      ).sessions(text, command.optsWithGlobals<SessionsOptions>());
+    });
+  withSession(program.command("context"))
+    .description("show what fills a session's window")
+    .option("--depth <n>", "levels to show; 3 reaches files and commands (default: 2)", positiveCount)
+    .action(async (session: string | undefined, _: unknown, command: Command) => {
+      await (
+        await import("./commands/context.ts")
+      ).context(session, command.optsWithGlobals<ContextOptions>());
+    });
+}
+
+function declareCutting(program: Command, clientArgs: readonly string[]): void {
+  program.commandsGroup("Cut:");
+  withCutFlags(withSession(program.command("trim")))
+    .description("write a smaller copy of a session, to resume")
+    .option("--out <path>", "write the fork to this file or folder")
+    .option("--dry-run", "show the plan and write nothing")
+    .option("--explain", "list every cut with its rule")
+    .addOption(
+      new Option("--resume", "launch Claude Code on the fork; arguments after -- go to it").conflicts([
+        "dryRun",
+        "demo",
+      ]),
+    )
+    .addHelpText("after", () =>
+      [
+        "\nRules, and the level at which each starts:",
+        ...RULES.map(({ name, level, summary }) => `  ${name.padEnd(16)} ${level.padEnd(9)} ${summary}`),
+      ].join("\n"),
+    )
+    .action(async (session: string | undefined, _: unknown, command: Command) => {
+      await (
+        await import("./commands/trim.ts")
+      ).trim(session, clientArgs, command.optsWithGlobals<TrimOptions>());
+    });
+  program
+    .command("recall")
+    .description("print what a pointer replaced")
+    .argument("<id>", "the id in [lagan:ID ...]")
+    .option("--lines <range>", "only these lines, such as 10-40")
+    .option("--grep <pattern>", "only lines that match this regular expression")
+    .action(async (id: string, _: unknown, command: Command) => {
+      await (await import("./commands/recall.ts")).recall(id, command.optsWithGlobals<RecallOptions>());
+    });
+}
+
+function buildProgram(version: string, clientArgs: readonly string[]): Command {
+  const program = new Command("lagan")
+    .description(
+      "See what a Claude Code session carries, cut the dead weight, and get it back.\nWith no command, shows the latest session and what a trim would free.",
+    )
+    .version(version)
+    .helpCommand(true)
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: (text, write) => write(showControls(text)) });
+  for (const option of commonOptions()) program.addOption(option);
+  declareSeeing(program);
+  declareCutting(program, clientArgs);
+  return program;
+}
+
+/** With an action of its own, the program would take a mistyped command for an argument and suggest nothing. */
+function addOverview(program: Command, args: readonly string[]): void {
+  const probe = new Command().exitOverride().configureOutput({ outputError: () => undefined });
+  for (const option of commonOptions()) probe.addOption(option);
+  try {
+    if (probe.parseOptions([...args]).operands.length > 0) return;
+  } catch {
+    // The real parse reports it.
+  }
+  program.action(async () => {
+    await (await import("./commands/overview.ts")).overview(program.opts<CommonOptions>());
+  });
+}
+
+export async function run(argv: readonly string[], version: string): Promise<void> {
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader that has seen enough, such as `head`, is no failure.
+    if (error.code !== "EPIPE") process.stderr.write(`error: Cannot write the output: ${error.message}.\n`);
+    process.exit(error.code === "EPIPE" ? Exit.done : Exit.failed);
+  });
+  const split = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  const args = argv.slice(0, split);
+  try {
+    const program = buildProgram(version, argv.slice(split + 1));
+    addOverview(program, args);
+    await program.parseAsync(args.includes("trim") ? args : argv, { from: "user" });
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? Exit.done : Exit.usage;
+      return;
+    }
+    const expected = error instanceof LaganError || (error instanceof Error && "syscall" in error);
+    const message = expected
+      ? inert(error.message)
+      : showControls(`This is a bug in lagan. ${error instanceof Error ? error.stack : String(error)}`);
+    process.stderr.write(`error: ${message}\n`);
+    process.exitCode = error instanceof LaganError ? Exit[error.fault] : Exit.failed;
+  }
+}

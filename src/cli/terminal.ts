@@ -1,0 +1,87 @@
+// Output. Data goes to stdout and everything else to stderr; no text from a transcript gets here raw.
+import truncate from "cli-truncate";
+import picocolors from "picocolors";
+import stringWidth from "string-width";
+import wrapAnsi from "wrap-ansi";
+import { inert } from "../core/text.ts";
+
+function colours(stream: NodeJS.WriteStream): ReturnType<typeof picocolors.createColors> {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const forced = Boolean(FORCE_COLOR) && FORCE_COLOR !== "0";
+  return picocolors.createColors(!NO_COLOR && (forced || (stream.isTTY && TERM !== "dumb")));
+}
+
+export const paint = colours(process.stdout);
+const paintNotice = colours(process.stderr);
+
+export function columns(): number {
+  return Math.max(40, Math.min(120, process.stdout.columns || 80));
+}
+
+export function print(lines: readonly string[]): void {
+  process.stdout.write(`${lines.join("\n")}\n`);
+}
+
+/** JSON leaves DEL, the C1 controls and direction overrides raw, and a terminal would act on them. */
+export function printJson(report: object): void {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  print([JSON.stringify(report, undefined, 2).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escape)]);
+}
+
+export function notice(message: string): void {
+  process.stderr.write(`${paintNotice.dim(inert(message))}\n`);
+}
+
+export function warn(messages: readonly string[]): void {
+  for (const message of messages)
+    process.stderr.write(`${paintNotice.yellow("warning:")} ${inert(message)}\n`);
+}
+
+export function paragraph(text: string): string {
+  return wrapAnsi(text, columns());
+}
+
+/** Makes untrusted text safe, and no wider than `width`. */
+export function fit(text: string, width: number, position: "start" | "end" = "end"): string {
+  return truncate(inert(text), Math.max(1, width), { position });
+}
+
+export interface Column {
+  readonly title?: string;
+  readonly right?: boolean;
+  /** This column gives way when the table is too wide. */
+  readonly flexible?: boolean;
+}
+
+const GAP = "  ";
+
+/** Cells may be coloured, so the caller makes their text inert. */
+export function table(
+  layout: readonly Column[],
+  body: readonly (readonly string[])[],
+  indent = "",
+): string[] {
+  const titled = layout.some(({ title }) => title !== undefined);
+  const rows = titled ? [layout.map(({ title }) => paint.dim(title ?? "")), ...body] : body;
+  const widths = layout.map((_, i) =>
+    rows.reduce((widest, row) => Math.max(widest, stringWidth(row[i] ?? "")), 0),
+  );
+  const excess =
+    widths.reduce((sum, width) => sum + width + GAP.length, indent.length - GAP.length) - columns();
+  const flexible = layout.findIndex((column) => column.flexible);
+  if (excess > 0 && flexible >= 0) widths[flexible] = Math.max(8, widths[flexible]! - excess);
+  return rows.map((row) => {
+    const cells = layout.map(({ right }, i) => {
+      const cell = i === flexible ? truncate(row[i] ?? "", widths[i]!) : (row[i] ?? "");
+      const padding = " ".repeat(Math.max(0, widths[i]! - stringWidth(cell)));
+      return right ? padding + cell : cell + padding;
+    });
+    return (indent + cells.join(GAP)).trimEnd();
+  });
+}
+
+/** A bar in eighths of a character. */
+export function bar(share: number, width: number): string {
+  const eighths = share > 0 ? Math.max(1, Math.round(Math.min(1, share) * width * 8)) : 0;
+  return "█".repeat(eighths >> 3) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths & 7]!;
+}

@@ -1,0 +1,30 @@
+import { duration } from "../../core/figures.ts";
+import type { SessionSummary } from "../../reports/summary.ts";
+import { columns, fit, paint } from "../terminal.ts";
+
+export const shortId = (id: string): string => fit(/^[0-9a-f]{8}-/.test(id) ? id.slice(0, 8) : id, 24);
+
+export const shortModel = (model: string): string => fit(model.replace(/^claude-/, "") || "no model", 24);
+
+/** The last segment of a path from any system. */
+export const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
+
+export function age({ activeAt }: SessionSummary, now: number): string {
+  return activeAt === null ? "?" : duration(now - Date.parse(activeAt));
+}
+
+export function sessionHeading(session: SessionSummary, now: number): string[] {
+  const { cache, forkOf } = session;
+  const facts = [
+    shortId(session.id),
+    fit(projectName(session.project), 22),
+    shortModel(session.model),
+    ...(session.activeAt === null ? [] : [`${age(session, now)} ago`]),
+    cache.warm ? `cache warm for ${duration(cache.remainingMs)}` : "cache cold",
+  ];
+  const origin = forkOf === null ? "" : ` (trimmed from ${shortId(forkOf)})`;
+  return [
+    paint.bold(fit(session.title || "Untitled session", columns() - origin.length)) + origin,
+    paint.dim(fit(facts.join(" · "), columns())),
+  ];
+}

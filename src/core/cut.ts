@@ -1,0 +1,120 @@
+// Plans a cut: which blocks become pointers, and which thinking goes with them.
+import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
+import { ID_CHARS, pointerText } from "./pointer.ts";
+import { firstMatch, hindsightOf, rulesOf, type Level, type RuleName } from "./rules.ts";
+import { estimateTokens } from "./tokens.ts";
+import { unanchoredTokens } from "./weights.ts";
+
+export interface CutOptions {
+  readonly level: Level;
+  /** How many of the latest requests stay whole. */
+  readonly keep: number;
+  /** Shorter texts stay. */
+  readonly minChars: number;
+  readonly rules: readonly RuleName[];
+}
+
+export interface CutChoices {
+  readonly level?: Level | undefined;
+  readonly keep?: number | undefined;
+  readonly minChars?: number | undefined;
+  readonly withRules?: readonly RuleName[] | undefined;
+  readonly withoutRules?: readonly RuleName[] | undefined;
+}
+
+/** Finishes the sentence "To get this one back, ..." for a pointer's id. */
+export type RecallAdvice = (id: string) => string;
+
+export interface Replacement {
+  readonly block: Block;
+  readonly rule: RuleName;
+  /** Whether this pointer explains pointers to the model. */
+  readonly guide: boolean;
+  /** Net of the pointer. */
+  readonly freedTokens: number;
+}
+
+export interface Cut {
+  readonly replacements: readonly Replacement[];
+  /** Thinking is signed together with all that precedes it, so it is invalid after the first edit. */
+  readonly droppedThinking: readonly Block[];
+  readonly freedTokens: number;
+}
+
+const DEFAULTS: Readonly<Record<Level, Pick<CutOptions, "keep" | "minChars">>> = {
+  safe: { keep: 5, minChars: 250 },
+  standard: { keep: 5, minChars: 250 },
+  max: { keep: 0, minChars: 0 },
+};
+
+/** An error this recent may still be what the model is working on. */
+const RECENT_ERROR_STEPS = 20;
+/** Stands in for an id while planning, when the content has not been hashed. */
+const SAMPLE_ID = "9f2c41d07be3".slice(0, ID_CHARS);
+
+export function cutOptions(choices: CutChoices = {}): CutOptions {
+  const level = choices.level ?? "standard";
+  const rules = new Set([...rulesOf(level), ...(choices.withRules ?? [])]);
+  for (const rule of choices.withoutRules ?? []) rules.delete(rule);
+  return {
+    level,
+    keep: choices.keep ?? DEFAULTS[level].keep,
+    minChars: choices.minChars ?? DEFAULTS[level].minChars,
+    rules: [...rules].toSorted(),
+  };
+}
+
+export function pointerFor(
+  { block, guide }: Pick<Replacement, "block" | "guide">,
+  id: string,
+  advice: RecallAdvice,
+): string {
+  return pointerText(block, id, guide ? advice(id) : undefined);
+}
+
+/** The step of a last response that called tools: the model has not seen their results yet. */
+function openStep(blocks: readonly Block[]): number | undefined {
+  const last = blocks.findLast((block) => isFromModel(block) && block.kind !== "thinking")?.step;
+  return blocks.findLast((block) => block.kind === "call")?.step === last ? last : undefined;
+}
+
+export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
+  return firstEdit
+    ? blocks.slice(blocks.indexOf(firstEdit)).filter((block) => block.kind === "thinking")
+    : [];
+}
+
+export function planCut({ blocks, model }: Conversation, options: CutOptions, advice: RecallAdvice): Cut {
+  const enabled = new Set(options.rules);
+  const hindsight = hindsightOf(blocks);
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  const open = openStep(blocks) ?? Infinity;
+  const replacements: Replacement[] = [];
+  let guided = false;
+
+  for (const block of blocks) {
+    guided ||= block.form === "guide";
+    const age = lastStep - block.step;
+    if (age < options.keep || block.step >= open) break;
+    const media = isMedia(block);
+    if (block.hold === "always" || (!media && (block.form !== "text" || block.chars < options.minChars)))
+      continue;
+    const valued = block.hold === "valued" || (block.outcome === "error" && age < RECENT_ERROR_STEPS);
+    const rule = firstMatch(block, valued, enabled, hindsight);
+    if (!rule) continue;
+    const pointer = pointerFor({ block, guide: !guided }, SAMPLE_ID, advice);
+    // Judged on the estimate and not on the billed weight, which a fork forgets: a second cut must agree.
+    const pointerTokens = estimateTokens(pointer, model);
+    if (pointer.length >= block.chars && !media) continue;
+    if (pointerTokens >= unanchoredTokens(block, model)) continue;
+    replacements.push({ block, rule, guide: !guided, freedTokens: block.tokens - pointerTokens });
+    guided = true;
+  }
+
+  const droppedThinking = thinkingAfter(blocks, replacements[0]?.block);
+  const freedTokens = replacements.reduce(
+    (sum, { freedTokens: freed }) => sum + freed,
+    sumTokens(droppedThinking),
+  );
+  return { replacements, droppedThinking, freedTokens };
+}

@@ -1,0 +1,31 @@
+// How figures are written for people.
+import { grouped } from "./text.ts";
+
+/** 950, 9.5k, 95k, 1.2M. */
+export function shortCount(count: number): string {
+  const size = Math.abs(count);
+  if (size < 1000) return String(Math.round(count));
+  const [scale, unit] = size < 999_500 ? [1e3, "k"] : size < 999_500_000 ? [1e6, "M"] : [1e9, "B"];
+  return `${Number((count / scale).toFixed(size < scale * 9.95 ? 1 : 0))}${unit}`;
+}
+
+export function percent(part: number, whole: number): string {
+  const share = whole > 0 ? (100 * part) / whole : 0;
+  return share > 0 && share < 0.5 ? "<1%" : `${Math.round(share) || 0}%`;
+}
+
+/** Small amounts keep a third decimal, so that a saving for each request does not read as nothing. */
+export function dollars(usd: number): string {
+  const size = Math.abs(usd);
+  if (size > 0 && size < 0.0005) return usd > 0 ? "<$0.001" : "-$0.000";
+  const [whole, fraction] = size.toFixed(size > 0 && size < 0.0995 ? 3 : 2).split(".");
+  return `${usd < 0 ? "-" : ""}$${grouped(Number(whole))}.${fraction}`;
+}
+
+/** 40s, 12m, 3h, 9d. */
+export function duration(ms: number): string {
+  const seconds = Math.max(0, ms) / 1000;
+  if (seconds < 60) return `${Math.floor(seconds)}s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}

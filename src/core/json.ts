@@ -1,0 +1,46 @@
+// Tolerant readers for parsed JSON of unknown shape. Transcripts change with every client release,
+// so a field of the wrong type counts as absent instead of failing the record.
+
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+/** Keys and indexes from the root of a JSON value down to one of its parts. */
+export type JsonPath = readonly (string | number)[];
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function asObject(value: unknown): JsonObject | undefined {
+  return isObject(value) ? value : undefined;
+}
+
+export function asArray(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function asString(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
+}
+
+/** A count of something: anything but a safe, positive number is zero. */
+export function asCount(value: unknown): number {
+  return typeof value === "number" && value > 0 && value <= Number.MAX_SAFE_INTEGER ? Math.floor(value) : 0;
+}
+
+/** Calls `visit` for each string inside `value`. The path is reused between calls: copy it to keep it. */
+export function eachString(
+  value: unknown,
+  path: (string | number)[],
+  visit: (text: string, path: JsonPath) => void,
+): void {
+  if (typeof value === "string") return visit(value, path);
+  if (typeof value !== "object" || value === null) return;
+  const entries: Iterable<[string | number, unknown]> = Array.isArray(value)
+    ? value.entries()
+    : Object.entries(value);
+  for (const [key, child] of entries) {
+    path.push(key);
+    eachString(child, path, visit);
+    path.pop();
+  }
+}

@@ -1,0 +1,58 @@
+// The line that stands in for cut content.
+import type { Block } from "./conversation.ts";
+import { LaganError } from "./errors.ts";
+import { headline, plural } from "./text.ts";
+
+/** A pointer's id is this many hex digits from the start of its content's SHA-256. */
+export const ID_CHARS = 12;
+
+const GUIDE = "lagan moved old content out of this conversation";
+/** A pointer at the start of a text, perhaps inside the tag that marks the message's kind. */
+const POINTER = new RegExp(`^(?:<[a-z-]+>\\n?)?\\[lagan:[0-9a-f]{${ID_CHARS}} [^\\n]*\\]`);
+
+export function isPointer(text: string): boolean {
+  return POINTER.test(text);
+}
+
+export function pointerForm(text: string): "pointer" | "guide" | undefined {
+  if (!isPointer(text)) return undefined;
+  return text.includes(GUIDE) ? "guide" : "pointer";
+}
+
+/** What was there, in a few words: `Read src/auth.ts, 847 lines`. */
+export function describeBlock(block: Block): string {
+  const { call, image } = block;
+  let size = block.lines > 1 ? plural(block.lines, "line") : `${block.chars} chars`;
+  if (block.form === "document") size = "document";
+  if (block.form === "image") size = image ? `${image.width}x${image.height} image` : "image";
+  let what = block.label || "pasted";
+  if (call && block.kind === "result") what = `${call.name.replace(/^mcp__.*__/, "")} ${call.subject}`;
+  // An input's pointer stands inside its call, so only a command needs a reminder of what it was.
+  if (call && block.kind === "input" && block.label === "command") what = call.subject;
+  const failed = block.outcome === "error" ? "error, " : "";
+  return `${headline(what, 72).replaceAll("[", "(").replaceAll("]", ")")}, ${failed}${size}`;
+}
+
+/**
+ * The first pointer of a conversation is a guide: given `howToRecall`, the words that finish
+ * "To get this one back, ...", it also tells the model what pointers are.
+ */
+export function pointerText(block: Block, id: string, howToRecall?: string): string {
+  let text = `[lagan:${id} ${describeBlock(block)}]`;
+  if (howToRecall !== undefined) {
+    text +=
+      ` (${GUIDE} and left pointers like this. To get this one back, ${howToRecall};` +
+      " any other id works the same way. A pointer is never a file's content or a command: do not write one.)";
+  }
+  return block.envelope ? `<${block.envelope}>\n${text}\n</${block.envelope}>` : text;
+}
+
+/** Takes an id, a prefix of six digits or more, a whole digest, or a pasted pointer. */
+export function parsePointerId(typed: string): string {
+  const id = /^\s*(?:\[?lagan:)?([0-9a-f]{6,64})(?:$|[\s\]])/i.exec(typed)?.[1];
+  if (id) return id.toLowerCase();
+  throw new LaganError(
+    `"${headline(typed, 40)}" is not a pointer's id, which is the ${ID_CHARS} hex digits after "lagan:".`,
+    "usage",
+  );
+}

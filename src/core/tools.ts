@@ -1,0 +1,88 @@
+// What lagan knows about each tool: what a call is about, and what its traffic is worth.
+import type { Hold } from "./conversation.ts";
+import { asCount, asString, type JsonObject } from "./json.ts";
+import { isPointer } from "./pointer.ts";
+import { shellUse, type Purpose } from "./shell.ts";
+import { headline, pathTail } from "./text.ts";
+
+export interface ToolCall {
+  readonly id: string;
+  readonly name: string;
+  /** The file, program or host that the call is about; reports group by it. */
+  readonly target: string;
+  /** A few words that remind the model which call this was. */
+  readonly subject: string;
+  readonly purpose: Purpose;
+  /** The lines that a Read asked for, first and last. */
+  readonly readLines: readonly [number, number] | undefined;
+  /** The hold on the result. */
+  readonly hold: Hold;
+  readonly inputHold: Hold;
+}
+
+const SUBJECT_CHARS = 40;
+/** A Read with no limit returns at most this many lines. */
+const DEFAULT_READ_LINES = 2000;
+const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
+const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
+
+/** Holds on a tool's result and input, where they differ from none. */
+const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
+  ["AskUserQuestion", ["always", "always"]],
+  ["Skill", ["always", "always"]],
+  ["ToolSearch", ["always", "always"]],
+  ["ExitPlanMode", ["valued", "valued"]],
+  ["Agent", ["valued", "none"]],
+  ["Task", ["valued", "none"]],
+  ["TaskOutput", ["valued", "none"]],
+  ["AgentOutputTool", ["valued", "none"]],
+]);
+
+function holdsOf(name: string, file: string | undefined): readonly [Hold, Hold] {
+  if (file && name === "Read" && INSTRUCTIONS.test(file)) return ["always", "none"];
+  if (file && PLAN.test(file)) return ["valued", "valued"];
+  return HOLDS.get(name) ?? ["none", "none"];
+}
+
+function readLines(input: JsonObject): readonly [number, number] | undefined {
+  // Pages of a PDF are no line range.
+  if (input.pages !== undefined) return undefined;
+  const first = Math.max(1, asCount(Number(input.offset)));
+  return [first, first - 1 + (asCount(Number(input.limit)) || DEFAULT_READ_LINES)];
+}
+
+export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
+  const file = asString(input.file_path) ?? asString(input.notebook_path);
+  const command = asString(input.command);
+  let target = "";
+  let subject = "";
+  let purpose: Purpose = "other";
+  if (file !== undefined) {
+    target = file;
+    subject = pathTail(file, SUBJECT_CHARS);
+  } else if (command !== undefined && isPointer(command)) {
+    target = "(cut command)";
+  } else if (command !== undefined) {
+    const use = shellUse(command);
+    target = headline(use.head, SUBJECT_CHARS);
+    subject = headline(command.replace(/^cd \S+ *(?:&&|;|\n)/, ""), SUBJECT_CHARS);
+    if (name === "Bash") purpose = use.purpose;
+  } else {
+    const about = [input.url, input.pattern, input.query, input.skill, input.description, input.path];
+    subject = headline(about.find((value) => typeof value === "string") ?? "", SUBJECT_CHARS);
+    target = /^https?:\/\/([^/]+)/.exec(subject)?.[1] ?? subject;
+    if (name === "Glob" || name === "LS") purpose = "listing";
+    if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
+  }
+  const [hold, inputHold] = holdsOf(name, file);
+  return {
+    id,
+    name,
+    target,
+    subject,
+    purpose,
+    readLines: name === "Read" && file !== undefined ? readLines(input) : undefined,
+    hold,
+    inputHold,
+  };
+}

@@ -1,0 +1,84 @@
+import { asArray, asCount, asObject, asString, type JsonObject } from "./json.ts";
+
+export type Ttl = "5m" | "1h";
+
+/** Billed tokens of one pass through one model. */
+export interface Usage {
+  readonly input: number;
+  readonly output: number;
+  readonly write5m: number;
+  readonly write1h: number;
+  readonly read: number;
+}
+
+/** What a response's `usage` object says. */
+export interface BilledUsage {
+  /** The passes of the response's own model, in order. More than one when a server tool ran. */
+  readonly passes: readonly Usage[];
+  /** The share of the output that was thinking, where the API reported it. */
+  readonly thinkingTokens: number | undefined;
+}
+
+/** One API request. */
+export interface Call extends BilledUsage {
+  /** The response's `message.id`, which forks and copies of a transcript share. */
+  readonly id: string;
+  readonly model: string;
+  /** When the request started, in epoch milliseconds; NaN if unknown. */
+  readonly at: number;
+}
+
+export function promptTokens(usage: Usage): number {
+  return usage.input + usage.write5m + usage.write1h + usage.read;
+}
+
+/** The window is the last pass's prompt. The top level sums the passes and would double it. */
+export function windowTokens({ passes }: BilledUsage): number {
+  const last = passes.at(-1);
+  return last ? promptTokens(last) : 0;
+}
+
+export function outputTokens({ passes }: BilledUsage): number {
+  return passes.reduce((sum, pass) => sum + pass.output, 0);
+}
+
+/** The lifetime that a call wrote its cache entries with, if it wrote any. */
+export function writtenTtl({ passes: [first] }: BilledUsage): Ttl | undefined {
+  if (!first || first.write1h + first.write5m === 0) return undefined;
+  return first.write1h > first.write5m ? "1h" : "5m";
+}
+
+function readPass(raw: JsonObject): Usage {
+  const split = asObject(raw.cache_creation);
+  const write1h = asCount(split?.ephemeral_1h_input_tokens);
+  // Old clients record no split, and a split can fall short of the total: the rest is the default lifetime.
+  const write5m = Math.max(
+    asCount(split?.ephemeral_5m_input_tokens),
+    asCount(raw.cache_creation_input_tokens) - write1h,
+  );
+  return {
+    input: asCount(raw.input_tokens),
+    output: asCount(raw.output_tokens),
+    write5m,
+    write1h,
+    read: asCount(raw.cache_read_input_tokens),
+  };
+}
+
+/** Reads a Messages API `usage` object. Undefined when nothing was billed, as in a fork's zeroed rows. */
+export function readUsage(value: unknown): BilledUsage | undefined {
+  const raw = asObject(value);
+  if (!raw) return undefined;
+  const total = readPass(raw);
+  if (promptTokens(total) + total.output === 0) return undefined;
+  const own: Usage[] = [];
+  for (const entry of asArray(raw.iterations)) {
+    const iteration = asObject(entry);
+    if (iteration && asString(iteration.type) === "message") own.push(readPass(iteration));
+  }
+  const thinking = asObject(raw.output_tokens_details)?.thinking_tokens;
+  return {
+    passes: own.length > 1 ? own : [total],
+    thinkingTokens: asCount(thinking) || undefined,
+  };
+}

@@ -1,0 +1,149 @@
+// What fills a session's window, as a tree whose parts add up at every level.
+import type { Session } from "../claude-code/session.ts";
+import { apportion } from "../core/apportion.ts";
+import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
+import { nextRequestTokens } from "../core/weights.ts";
+import { summarise, type SessionSummary } from "./summary.ts";
+
+/** `residual` is a billed figure less the estimates that lie inside it. */
+export type Basis = "billed" | "estimated" | "residual";
+
+export interface Part {
+  readonly name: string;
+  readonly tokens: number;
+  readonly basis: Basis;
+  /** How many calls, messages or notices it holds. */
+  readonly count?: number;
+  readonly parts?: readonly Part[];
+}
+
+export interface ContextReport {
+  readonly session: SessionSummary;
+  readonly totalTokens: number;
+  readonly basis: "billed" | "estimated";
+  /** The model's limit, where it is known. */
+  readonly limitTokens: number | null;
+  /** Estimated: the window plus the last reply and anything after it. */
+  readonly nextRequestTokens: number;
+  readonly parts: readonly Part[];
+  readonly warnings: readonly string[];
+}
+
+const largestFirst = (parts: readonly Part[]): Part[] =>
+  parts.filter((part) => part.tokens > 0).toSorted((a, b) => b.tokens - a.tokens);
+
+function countOf(blocks: readonly Block[]): number {
+  return new Set(blocks.map((block) => block.call?.id ?? block.source)).size;
+}
+
+/** Groups blocks by each of `keys` in turn. */
+function grouped(
+  blocks: readonly Block[],
+  [key, ...deeper]: readonly ((block: Block) => string)[],
+): Part[] | undefined {
+  if (!key) return undefined;
+  const groups = new Map<string, Block[]>();
+  for (const block of blocks) {
+    const name = key(block);
+    if (!groups.get(name)?.push(block)) groups.set(name, [block]);
+  }
+  if (groups.size === 1 && groups.has("")) return undefined;
+  return largestFirst(
+    [...groups].map(([name, members]) => ({
+      name: name || "other",
+      tokens: sumTokens(members),
+      basis: "estimated",
+      count: countOf(members),
+      parts: grouped(members, deeper),
+    })),
+  );
+}
+
+function conversationName(block: Block): string {
+  if (block.kind === "summary") return "compaction summary";
+  if (block.kind === "reply") return "assistant replies";
+  return isMedia(block) ? "pasted media" : "your prompts";
+}
+
+function prefixPart({ window, transcript: { prefix }, conversation }: Session): Part {
+  const tokens = window.prefixTokens;
+  const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
+  if (!prefix) return part;
+  const estimates = [prefix.systemUnits, ...prefix.tools.map((tool) => tool.units)].map(
+    (units) => units * conversation.model.tokenScale,
+  );
+  const recorded = Math.min(tokens, Math.round(estimates.reduce((a, b) => a + b)));
+  const [system = 0, ...shares] = apportion(recorded, estimates);
+  const tools = prefix.tools.map(({ name }, i): Part => ({ name, tokens: shares[i]!, basis: "estimated" }));
+  return {
+    ...part,
+    parts: largestFirst([
+      { name: "system prompt", tokens: system, basis: "estimated" },
+      {
+        name: "tool definitions",
+        tokens: recorded - system,
+        basis: "estimated",
+        count: tools.length,
+        parts: largestFirst(tools),
+      },
+      { name: "unrecorded", tokens: tokens - recorded, basis: "residual" },
+    ]),
+  };
+}
+
+/** Thinking is billed only if the API reported every bit of it. */
+function thinkingPart({ conversation }: Session, blocks: readonly Block[]): Part {
+  const tokens = sumTokens(blocks);
+  const steps = new Set(blocks.filter((block) => block.tokens > 0).map((block) => block.step));
+  const reported = [...steps].reduce(
+    (sum, step) => sum + (conversation.calls[step - 1]?.thinkingTokens ?? NaN),
+    0,
+  );
+  return { name: "thinking", tokens, basis: reported === tokens && tokens > 0 ? "billed" : "estimated" };
+}
+
+function pruned(parts: readonly Part[], depth: number): Part[] {
+  return parts.map(({ parts: children, ...part }) =>
+    children && children.length > 0 && depth > 1 ? { ...part, parts: pruned(children, depth - 1) } : part,
+  );
+}
+
+export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
+  const { window, conversation } = session;
+  const carried = conversation.blocks.filter((block) => block.step < window.untilStep);
+  const ofKinds = (...kinds: Block["kind"][]): Block[] =>
+    carried.filter((block) => kinds.includes(block.kind));
+  const section = (name: string, blocks: Block[], ...keys: ((block: Block) => string)[]): Part => ({
+    name,
+    tokens: sumTokens(blocks),
+    basis: "estimated",
+    parts: grouped(blocks, keys),
+  });
+  const parts: Part[] = [
+    prefixPart(session),
+    section("conversation", ofKinds("prompt", "reply", "summary"), conversationName),
+    section("injected context", ofKinds("injected"), (block) => block.label),
+    thinkingPart(session, ofKinds("thinking")),
+    section(
+      "tool traffic",
+      ofKinds("call", "input", "result"),
+      ({ call }) => call?.name ?? "",
+      ({ call }) => call?.target ?? "",
+    ),
+  ];
+  if (window.unattributedTokens > 0) {
+    const name = session.branch.partial ? "history not in this file" : "unattributed";
+    parts.push({ name, tokens: window.unattributedTokens, basis: "residual" });
+  }
+  const limit = conversation.model.windowTokens;
+  return {
+    session: summarise(session, now),
+    totalTokens: window.totalTokens,
+    basis: window.basis,
+    // Some models offered a larger window for a time; a session that outgrew the table had one.
+    limitTokens: limit !== undefined && limit >= window.totalTokens ? limit : null,
+    nextRequestTokens: nextRequestTokens(conversation, window),
+    parts: pruned(parts, depth),
+    warnings: session.transcript.warnings.list(),
+  };
+}

@@ -1,0 +1,105 @@
+// What a trim removes, and whether that pays.
+import type { Trimmed, TrimPlan } from "../claude-code/trim.ts";
+import { verdictOf, type Verdict } from "../core/cache.ts";
+import { sumTokens, type Block } from "../core/conversation.ts";
+import { describeBlock } from "../core/pointer.ts";
+import type { Level, RuleName } from "../core/rules.ts";
+import { inert } from "../core/text.ts";
+import { summarise, type SessionSummary } from "./summary.ts";
+
+/** What a plan comes to. Tokens are estimates for the next request. */
+export interface TrimOutlook {
+  readonly level: Level;
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  readonly rules: readonly { readonly rule: RuleName; readonly count: number; readonly tokens: number }[];
+  readonly droppedThinking: { readonly count: number; readonly tokens: number };
+  readonly verdict: Verdict;
+}
+
+export interface CutItem {
+  readonly id: string;
+  readonly rule: RuleName;
+  /** Freed, net of the pointer. */
+  readonly tokens: number;
+  readonly what: string;
+  /** The line of the source transcript that held it. */
+  readonly line: number;
+}
+
+export interface TrimReport extends TrimOutlook {
+  readonly session: SessionSummary;
+  /** Null when there was nothing to cut. In a dry run, the fork that would be written. */
+  readonly forkId: string | null;
+  readonly forkPath: string | null;
+  readonly status: "written" | "existed" | "dry-run" | "nothing-to-cut";
+  readonly resumeCommand: string;
+  readonly cuts: readonly CutItem[];
+  readonly warnings: readonly string[];
+}
+
+export function trimOutlook(
+  { session, options, cut, tokensBefore, tokensAfter }: TrimPlan,
+  now: number,
+): TrimOutlook {
+  const byRule = new Map<RuleName, { rule: RuleName; count: number; tokens: number }>();
+  for (const { rule, freedTokens } of cut.replacements) {
+    const sum = byRule.get(rule) ?? { rule, count: 0, tokens: 0 };
+    byRule.set(rule, { rule, count: sum.count + 1, tokens: sum.tokens + freedTokens });
+  }
+  const { window, conversation } = session;
+  // The client marks the system prompt and the latest message, so only the first entry outlives a deep edit.
+  const rewrite = {
+    tokensBefore,
+    tokensAfter,
+    cachedTokens: window.totalTokens,
+    survivingTokens: window.prefixTokens,
+  };
+  return {
+    level: options.level,
+    tokensBefore,
+    tokensAfter,
+    rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
+    droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
+    verdict: verdictOf(rewrite, conversation.model, summarise(session, now).cache),
+  };
+}
+
+/** An input's pointer stands inside its call; in a list, the call has to be named too. */
+function describeCut(block: Block): string {
+  const { call, kind, label } = block;
+  const within =
+    call && kind === "input" ? `${inert(call.name)} ${label === "command" ? "input" : call.subject} ` : "";
+  return within + describeBlock(block);
+}
+
+export interface TrimRun extends Trimmed {
+  readonly dryRun: boolean;
+  readonly resumeCommand: string;
+}
+
+export function trimReport(
+  plan: TrimPlan,
+  { fork, ids, dryRun, resumeCommand }: TrimRun,
+  now: number,
+): TrimReport {
+  const { rows, warnings } = plan.session.transcript;
+  let status: TrimReport["status"] = "nothing-to-cut";
+  if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
+  return {
+    session: summarise(plan.session, now),
+    forkId: fork?.id ?? null,
+    forkPath: fork?.path ?? null,
+    status,
+    resumeCommand,
+    ...trimOutlook(plan, now),
+    cuts: plan.cut.replacements.map(({ block, rule, freedTokens }, i) => ({
+      id: ids[i]!,
+      rule,
+      tokens: freedTokens,
+      what: describeCut(block),
+      line: rows[block.source]!.line,
+    })),
+    warnings: warnings.list(),
+  };
+}

@@ -1,0 +1,25 @@
+// `config.json` in lagan's folder. People edit it by hand, so comments and trailing commas are fine.
+import fs from "node:fs";
+import path from "node:path";
+import type { Level } from "../core/rules.ts";
+import type { ModelOverride } from "../core/models.ts";
+import { attempt } from "./files.ts";
+
+export interface Config {
+  readonly dirs?: readonly string[];
+  readonly level?: Level;
+  readonly keep?: number;
+  readonly minSize?: number;
+  readonly models?: Readonly<Record<string, ModelOverride>>;
+}
+
+export async function readConfig(home: string): Promise<Config> {
+  const file = path.join(home, "config.json");
+  if (!fs.existsSync(file)) return {};
+  // Most users have no config, and should not wait for its parser to load.
+  const { parseConfig } = await import("./config-schema.ts");
+  return parseConfig(
+    file,
+    attempt(`read ${file}`, () => fs.readFileSync(file)),
+  );
+}

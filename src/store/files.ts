@@ -1,0 +1,193 @@
+// Writing files that are either whole or absent, and explaining why a file operation failed.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../core/errors.ts";
+
+const CAUSES: Readonly<Record<string, string>> = {
+  EACCES: "permission denied",
+  EPERM: "permission denied",
+  EROFS: "the file system is read-only",
+  ENOSPC: "the disk is full",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file size limit was reached",
+  ENOENT: "no such file or folder",
+  ENOTDIR: "part of the path is not a folder",
+  EISDIR: "it is a folder",
+  EEXIST: "a file is in the way",
+  ELOOP: "the path has a loop of links",
+  ENAMETOOLONG: "the name is too long",
+  EIO: "the disk reported an error",
+};
+
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** Runs file operations, and turns a system error into "Cannot <doing>: <cause>." */
+export function attempt<T>(doing: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof Error && "syscall" in error)) throw error;
+    throw new LaganError(`Cannot ${doing}: ${CAUSES[errorCode(error) ?? ""] ?? error.message}.`, "failed", {
+      cause: error,
+    });
+  }
+}
+
+/** A folder's entries; none if it does not exist. */
+export function listFolder(folder: string): fs.Dirent[] {
+  return attempt(`read ${folder}`, () =>
+    fs.existsSync(folder) ? fs.readdirSync(folder, { withFileTypes: true }) : [],
+  );
+}
+
+/** Reads up to `length` bytes; fewer only at the end of the file. */
+export function readAt(fd: number, position: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  let filled = 0;
+  for (let got = 1; got > 0 && filled < length; filled += got) {
+    got = fs.readSync(fd, bytes, filled, length - filled, position + filled);
+  }
+  return bytes.subarray(0, filled);
+}
+
+export function withFile<T>(file: string, work: (fd: number, sizeBytes: number) => T): T {
+  return attempt(`read ${file}`, () => {
+    // Opening a pipe for reading would wait for a writer.
+    if (!fs.statSync(file).isFile()) throw new LaganError(`Cannot read ${file}: it is not a regular file.`);
+    const fd = fs.openSync(file, "r");
+    try {
+      return work(fd, fs.fstatSync(fd).size);
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
+}
+
+export function makePrivateFolder(folder: string): void {
+  attempt(`create ${folder}`, () => fs.mkdirSync(folder, { recursive: true, mode: 0o700 }));
+}
+
+function syncFolder(folder: string): void {
+  // Windows cannot open a folder, and makes a rename durable without it.
+  if (process.platform === "win32") return;
+  const fd = fs.openSync(folder, "r");
+  try {
+    fs.fsyncSync(fd);
+  } catch (error) {
+    if (errorCode(error) !== "EINVAL" && errorCode(error) !== "ENOTSUP") throw error;
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+const DRAFT_NAME = /^\.lagan-[0-9a-f]{16}\.tmp$/;
+const ABANDONED_AFTER_MS = 3_600_000;
+const BUFFER_BYTES = 1 << 20;
+
+/** A killed run cannot remove its draft, so the next writer in that folder does. */
+function sweepDrafts(folder: string): void {
+  for (const { name } of listFolder(folder)) {
+    if (!DRAFT_NAME.test(name)) continue;
+    const file = path.join(folder, name);
+    const touchedAt = fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+    if (Date.now() - touchedAt > ABANDONED_AFTER_MS) fs.rmSync(file, { force: true });
+  }
+}
+
+/** A private file that gets its name only once it is complete and on the disk. Always call `discard`. */
+export class Draft {
+  readonly path: string;
+  sizeBytes = 0;
+  readonly #doing: string;
+  readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
+  #buffered = 0;
+  #fd: number | undefined;
+
+  constructor(folder: string) {
+    this.path = path.join(folder, `.lagan-${randomBytes(8).toString("hex")}.tmp`);
+    this.#doing = `write in ${folder}`;
+    this.#fd = attempt(this.#doing, () => {
+      sweepDrafts(folder);
+      return fs.openSync(this.path, "wx", 0o600);
+    });
+  }
+
+  write(data: Buffer | string): void {
+    const length = typeof data === "string" ? Buffer.byteLength(data) : data.length;
+    if (this.#buffered + length > BUFFER_BYTES) this.#flush();
+    if (length > BUFFER_BYTES) this.#writeOut(data);
+    else if (typeof data === "string") this.#buffered += this.#buffer.write(data, this.#buffered);
+    else this.#buffered += data.copy(this.#buffer, this.#buffered);
+    this.sizeBytes += length;
+  }
+
+  #writeOut(data: Buffer | string): void {
+    attempt(this.#doing, () => fs.writeFileSync(this.#fd!, data));
+  }
+
+  #flush(): void {
+    this.#writeOut(this.#buffer.subarray(0, this.#buffered));
+    this.#buffered = 0;
+  }
+
+  /** Puts all that was written on the disk. */
+  finish(): void {
+    if (this.#fd === undefined) return;
+    this.#flush();
+    attempt(this.#doing, () => fs.fsyncSync(this.#fd!));
+    this.#close();
+  }
+
+  #close(): void {
+    const fd = this.#fd;
+    this.#fd = undefined;
+    if (fd !== undefined) attempt(this.#doing, () => fs.closeSync(fd));
+  }
+
+  /** Names the file, replacing any file of that name. */
+  replace(file: string): void {
+    this.finish();
+    attempt(this.#doing, () => {
+      fs.renameSync(this.path, file);
+      syncFolder(path.dirname(file));
+    });
+  }
+
+  /** Names the file; false if that name is taken. */
+  publish(file: string): boolean {
+    this.finish();
+    try {
+      // Unlike a rename, a link never overwrites.
+      fs.linkSync(this.path, file);
+    } catch {
+      if (fs.lstatSync(file, { throwIfNoEntry: false })) return false;
+      // Some file systems have no links; any other cause shows again here.
+      this.replace(file);
+    }
+    attempt(this.#doing, () => syncFolder(path.dirname(file)));
+    return true;
+  }
+
+  discard(): void {
+    try {
+      this.#close();
+    } finally {
+      fs.rmSync(this.path, { force: true });
+    }
+  }
+}
+
+export function sameContent(a: string, b: string): boolean {
+  return withFile(a, (fdA, size) =>
+    withFile(b, (fdB, sizeB) => {
+      if (size !== sizeB) return false;
+      for (let at = 0; at < size; at += BUFFER_BYTES) {
+        if (!readAt(fdA, at, BUFFER_BYTES).equals(readAt(fdB, at, BUFFER_BYTES))) return false;
+      }
+      return true;
+    }),
+  );
+}

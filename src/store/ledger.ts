@@ -1,0 +1,36 @@
+// The append-only record of every cut. It says which session each piece of stored content belongs to.
+import fs from "node:fs";
+import path from "node:path";
+import { attempt, makePrivateFolder, readAt } from "./files.ts";
+
+export interface ForkEntry {
+  readonly kind: "fork";
+  readonly at: string;
+  readonly sourceId: string;
+  readonly sourcePath: string;
+  readonly forkId: string;
+  readonly forkPath: string;
+  readonly level: string;
+  readonly model: string;
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  /** The ids of the pointers that the cut made. */
+  readonly ids: readonly string[];
+}
+
+export function appendToLedger(home: string, entry: ForkEntry): void {
+  const file = path.join(home, "ledger.jsonl");
+  makePrivateFolder(home);
+  attempt(`write ${file}`, () => {
+    const fd = fs.openSync(file, "a+", 0o600);
+    try {
+      // After a crash the last line can be torn; this entry must not be glued to it.
+      const size = fs.fstatSync(fd).size;
+      const torn = size > 0 && readAt(fd, size - 1, 1)[0] !== 0x0a;
+      fs.writeFileSync(fd, `${torn ? "\n" : ""}${JSON.stringify({ v: 1, ...entry })}\n`);
+      fs.fsyncSync(fd);
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
+}
