@@ -1,7 +1,8 @@
 // Writes a session's live branch as a new transcript. Each row is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
 import { isMedia, type Block } from "../core/conversation.ts";
-import { loneSurrogates, type JsonBytes } from "../wire/json-spans.ts";
+import { rawOf, type JsonBytes } from "../wire/json-spans.ts";
+import { withoutLoneSurrogates } from "../wire/json-strings.ts";
 import type { RowBytes } from "./row-bytes.ts";
 import { FORK_RECORD, type Row } from "./rows.ts";
 import type { Session } from "./session.ts";
@@ -25,13 +26,7 @@ const textPart = (text: string): string => JSON.stringify({ type: "text", text }
 /** Old usage would make the client compact a small fork, and would count the bill twice. */
 function zeroUsage(json: JsonBytes): void {
   const usage = json.find(["message", "usage"]);
-  if (usage)
-    json.replaceSpan(
-      usage,
-      json.bytes
-        .toString("utf8", usage.start, usage.end)
-        .replace(/("(?:[^"\\]|\\.)*")|-?\d[\d.eE+-]*/g, (_, string?: string) => string ?? "0"),
-    );
+  if (usage) json.splice(usage, json.raw.slice(usage.start, usage.end).replace(/":\s*-?\d[\d.eE+-]*/g, '":0'));
 }
 
 function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {
@@ -65,17 +60,12 @@ function looseRows({ transcript }: Session): Row[] {
   return transcript.rows.filter((row) => row.kind === "unknown" || last.get(row.type) === row);
 }
 
-export function writeFork(
-  session: Session,
-  source: RowBytes,
-  edits: ForkEdits,
-  write: (piece: Buffer | string) => void,
-): void {
+/** `write` gets each line's bytes as a Latin-1 string. */
+export function writeFork(session: Session, source: RowBytes, edits: ForkEdits, write: (raw: string) => void): void {
+  const id = JSON.stringify(edits.id);
   const emit = (json: JsonBytes): void => {
-    json.replace(["sessionId"], JSON.stringify(edits.id));
-    for (const span of loneSurrogates(json.bytes)) json.replaceSpan(span, "\\ufffd");
-    for (const piece of json.pieces()) write(piece);
-    write("\n");
+    json.replace(["sessionId"], id);
+    write(withoutLoneSurrogates(`${json.edited()}\n`));
   };
 
   // One straight chain, so that no reader has to recover parallel results or preserved messages.
@@ -89,9 +79,11 @@ export function writeFork(
     const json = source.read(row);
     const uuid = json.find(["uuid"]);
     if (!uuid) throw source.changed();
-    const link = JSON.stringify(parent);
-    if (json.find(["parentUuid"])) json.replace(["parentUuid"], link);
-    else json.replaceSpan({ start: uuid.end, end: uuid.end }, `,"parentUuid":${link}`);
+    if (parent !== row.parentUuid) {
+      const link = JSON.stringify(parent);
+      if (json.find(["parentUuid"])) json.replace(["parentUuid"], link);
+      else json.splice({ start: uuid.end, end: uuid.end }, rawOf(`,"parentUuid":${link}`));
+    }
     if (row.kind === "assistant") zeroUsage(json);
     if (row.preserved) {
       json.remove(["compactMetadata", "preservedSegment"]);
@@ -107,5 +99,5 @@ export function writeFork(
     if (row.type === "last-prompt") json.replace(["leafUuid"], JSON.stringify(parent));
     emit(json);
   }
-  write(`${JSON.stringify({ type: FORK_RECORD, v: 1, sessionId: edits.id, ...edits.note })}\n`);
+  write(rawOf(`${JSON.stringify({ type: FORK_RECORD, v: 1, sessionId: edits.id, ...edits.note })}\n`));
 }

@@ -2,13 +2,15 @@
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { TOO_DEEP, valueEnd } from "../wire/json-spans.ts";
+import { containerEnd, TOO_DEEP } from "../wire/json-spans.ts";
 import type { Line } from "./lines.ts";
 
 /** The deepest real records, which hold tool schemas, have about 20 levels. */
 export const MAX_DEPTH = 500;
 /** Parsing a long line of brackets takes seconds, so long lines have their depth checked first. */
 const CHECK_FIRST_BYTES = 1 << 18;
+const COPY_KEY = '"toolUseResult":';
+const COPY_WORTH_SKIPPING_BYTES = 2048;
 const MAX_RESTARTS = 32;
 const RECORD_START = /\{"(?:parentUuid|type|uuid)":/g;
 
@@ -30,10 +32,28 @@ function parse(bytes: Buffer, start: number, end: number): unknown {
 
 function tooDeep(value: object, room: number): boolean {
   if (room === 0) return true;
-  for (const child of Object.values(value) as unknown[]) {
+  for (const key in value) {
+    const child: unknown = Reflect.get(value, key);
     if (typeof child === "object" && child !== null && tooDeep(child, room - 1)) return true;
   }
   return false;
+}
+
+/**
+ * Nearly half of a transcript's bytes are display copies of results, which lagan never reads.
+ * This parses a record with its copy replaced by 0, or gives undefined for the caller to parse it all.
+ */
+function parseWithoutCopy(bytes: Buffer, raw: string, start: number, end: number): unknown {
+  const key = raw.indexOf(COPY_KEY);
+  const copyEnd = key < 0 ? key : containerEnd(raw, key + COPY_KEY.length, MAX_DEPTH - 1);
+  if (copyEnd < 0) return undefined;
+  try {
+    const value: unknown = JSON.parse(`${bytes.toString("utf8", start, key)}${COPY_KEY}0${bytes.toString("utf8", copyEnd, end)}`);
+    // Otherwise the key belonged to something nested.
+    return isObject(value) && value.toolUseResult === 0 ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function refuseDepth(file: string, line: Line): never {
@@ -50,7 +70,7 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
   const records: RawRecord[] = [];
   let restarts = 0;
   for (let at = from; at < to && restarts < MAX_RESTARTS;) {
-    const end = valueEnd(bytes, at, MAX_DEPTH);
+    const end = containerEnd(text, at, MAX_DEPTH);
     if (end === TOO_DEEP) refuseDepth(file, line);
     // An object inside a torn record is followed by a comma or a bracket, and is no record.
     const value = end > at && !/[,\]}]/.test(text[end] ?? "") ? parse(bytes, at, end) : undefined;
@@ -73,10 +93,10 @@ export function recordsOn(file: string, line: Line, warn: Warn): RawRecord[] {
   while (start < end && bytes[start]! <= 0x20) start++;
   while (end > start && bytes[end - 1]! <= 0x20) end--;
   if (start === end) return [];
-  if (end - start > CHECK_FIRST_BYTES && valueEnd(bytes, start, MAX_DEPTH) === TOO_DEEP)
-    refuseDepth(file, line);
+  const raw = end - start > COPY_WORTH_SKIPPING_BYTES ? bytes.toString("latin1") : "";
+  if (end - start > CHECK_FIRST_BYTES && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
 
-  const value = parse(bytes, start, end);
+  const value = parseWithoutCopy(bytes, raw, start, end) ?? parse(bytes, start, end);
   if (
     typeof value === "object" &&
     value !== null &&

@@ -9,7 +9,8 @@ const READ_AHEAD_BYTES = 1 << 18;
 export class RowBytes {
   readonly #file: string;
   readonly #fd: number;
-  #chunk: Buffer = Buffer.alloc(0);
+  #chunk = Buffer.allocUnsafe(READ_AHEAD_BYTES);
+#filled = 0;
   #chunkOffset = 0;
 
   constructor(file: string, fd: number) {
@@ -18,15 +19,16 @@ export class RowBytes {
   }
 
   read(row: Row): JsonBytes {
-    if (row.offset < this.#chunkOffset || row.offset + row.length > this.#chunkOffset + this.#chunk.length) {
-      this.#chunk = readAt(this.#fd, row.offset, Math.max(row.length, READ_AHEAD_BYTES));
+    if (row.offset < this.#chunkOffset || row.offset + row.length > this.#chunkOffset + this.#filled) {
+      if (row.length > this.#chunk.length) this.#chunk = Buffer.allocUnsafe(row.length);
+      this.#filled = readAt(this.#fd, row.offset, Math.max(row.length, READ_AHEAD_BYTES), this.#chunk).length;
       this.#chunkOffset = row.offset;
     }
     const start = row.offset - this.#chunkOffset;
-    const bytes = this.#chunk.subarray(start, start + row.length);
+    const raw = this.#chunk.toString("latin1", start, Math.min(this.#filled, start + row.length));
     // The client only appends, but other tools rewrite transcripts in place.
-    if (bytes[0] !== 0x7b || bytes[row.length - 1] !== 0x7d) throw this.changed();
-    return new JsonBytes(bytes);
+    if (raw[0] !== "{" || raw[row.length - 1] !== "}") throw this.changed();
+    return new JsonBytes(raw);
   }
 
   changed(): LaganError {

@@ -1,5 +1,5 @@
 // Interprets one transcript record, once. A row remembers where its bytes are, not the bytes.
-import { readContent, type TextRole } from "../core/content.ts";
+import { readContent, type OpenCalls, type TextRole } from "../core/content.ts";
 import type { Block } from "../core/conversation.ts";
 import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
 import { outputTokens, readUsage, type BilledUsage } from "../core/usage.ts";
@@ -91,12 +91,12 @@ function preservedBy(record: JsonObject): Preserved | undefined {
   };
 }
 
-function blocksOf(kind: RowKind, record: JsonObject, source: number): readonly Block[] {
+function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenCalls): readonly Block[] {
   const content = asObject(record.message)?.content;
   const roleOf = (text: string): TextRole => userTextRole(record, text);
-  if (kind === "user") return readContent(content, { source, path: CONTENT }, roleOf);
+  if (kind === "user") return readContent(content, { source, path: CONTENT }, roleOf, open);
   if (kind === "assistant" && record.isApiErrorMessage !== true) {
-    return readContent(content, { source, path: CONTENT }, () => REPLY);
+    return readContent(content, { source, path: CONTENT }, () => REPLY, open);
   }
   if (kind === "note" && record.type === "attachment") return attachmentBlocks(record, source);
   if (kind === "note" && record.subtype === "local_command") {
@@ -121,33 +121,38 @@ export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined
   return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }
 
-export function readRow(
-  raw: RawRecord,
-  line: number,
-  index: number,
-  lastResponse: Response | undefined,
-): Row {
-  const record = raw.value;
-  const type = asString(record.type) ?? "";
-  const kind = kindOf(type, record);
-  const blocks = blocksOf(kind, record, index);
-  return {
-    index,
-    line,
-    offset: raw.offset,
-    length: raw.length,
-    kind,
-    type: (kind === "note" && asString(asObject(record.attachment)?.type)) || type,
-    uuid: asString(record.uuid),
-    parentUuid: asString(record.parentUuid),
-    sidechain: record.isSidechain === true,
-    meta: record.isMeta === true,
-    at: Date.parse(asString(record.timestamp) ?? ""),
-    response: kind === "assistant" ? responseOf(record, lastResponse) : undefined,
-    preserved: kind === "boundary" ? preservedBy(record) : undefined,
-    // A copy has no spare capacity, which adds up over a million rows.
-    blocks: blocks.length === 0 ? NO_BLOCKS : blocks.slice(),
-  };
+/** Reads one file's records, in order. */
+export class RowReader {
+  readonly #open: OpenCalls = new Map();
+  #response: Response | undefined;
+  #uuid: string | undefined;
+
+  read({ value: record, offset, length }: RawRecord, line: number, index: number): Row {
+    const type = asString(record.type) ?? "";
+    const kind = kindOf(type, record);
+    const blocks = blocksOf(kind, record, index, this.#open);
+    const response = kind === "assistant" ? responseOf(record, this.#response) : undefined;
+    // Sharing the previous row's string, and trimming an array's spare capacity, add up over a million rows.
+    const parentUuid = record.parentUuid === this.#uuid ? this.#uuid : asString(record.parentUuid);
+    this.#uuid = asString(record.uuid);
+    this.#response = response ?? this.#response;
+    return {
+      index,
+      line,
+      offset,
+      length,
+      kind,
+      type: (kind === "note" && asString(asObject(record.attachment)?.type)) || type,
+      uuid: this.#uuid,
+      parentUuid,
+      sidechain: record.isSidechain === true,
+      meta: record.isMeta === true,
+      at: Date.parse(asString(record.timestamp) ?? ""),
+      response,
+      preserved: kind === "boundary" ? preservedBy(record) : undefined,
+      blocks: blocks.length === 0 ? NO_BLOCKS : blocks.slice(),
+    };
+  }
 }
 
 export function isMessage({ kind }: Row): boolean {

@@ -1,5 +1,4 @@
 // Reads a transcript file into rows, in one streaming pass.
-import { createHash } from "node:crypto";
 import { LaganError } from "../core/errors.ts";
 import { asArray, asCount, asObject, asString, type JsonObject } from "../core/json.ts";
 import { headline } from "../core/text.ts";
@@ -7,7 +6,7 @@ import { measure } from "../core/tokens.ts";
 import { readAt, withFile } from "../store/files.ts";
 import { eachLine } from "./lines.ts";
 import { recordsOn } from "./records.ts";
-import { FORK_RECORD, readRow, type Response, type Row } from "./rows.ts";
+import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Titles } from "./titles.ts";
 import { Warnings } from "./warnings.ts";
 
@@ -37,8 +36,6 @@ export interface Transcript {
   readonly file: string;
   /** How much of the file was read; a running client may have added more. */
   readonly sizeBytes: number;
-  /** Identifies the records that were read. */
-  readonly digest: string;
   readonly rows: readonly Row[];
   readonly title: string;
   readonly cwd: string | undefined;
@@ -122,10 +119,9 @@ export function readTranscript(file: string): Transcript {
     const rows: Row[] = [];
     const warnings = new Warnings(file);
     const warn = warnings.add.bind(warnings);
-    const hash = createHash("sha256");
     const titles = new Titles();
     const prefixes = new PrefixFinder();
-    let lastResponse: Response | undefined;
+    const reader = new RowReader();
     let leafNote: LeafNote | undefined;
     let forkNote: ForkNote | undefined;
     let known = false;
@@ -133,18 +129,15 @@ export function readTranscript(file: string): Transcript {
 
     eachLine({ file, fd, end: sizeBytes }, (line) => {
       const records = recordsOn(file, line, warn);
-      if (records.length > 0) hash.update(line.bytes);
       // A new session's only line can be half written.
-      else if (!known)
-        foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
+ if (records.length === 0 && !known) foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
           line.bytes.toString("utf8", 0, 200),
         );
       for (const raw of records) {
         const record = raw.value;
-        const row = readRow(raw, line.number, rows.length, lastResponse);
+        const row = reader.read(raw, line.number, rows.length);
         rows.push(row);
-        lastResponse = row.response ?? lastResponse;
-        known ||= row.kind !== "unknown";
+                known ||= row.kind !== "unknown";
         noteUnknown(row, warnings);
         titles.see(record);
         if (!row.sidechain) prefixes.see(row, record);
@@ -167,7 +160,7 @@ export function readTranscript(file: string): Transcript {
     return {
       file,
       sizeBytes,
-      digest: hash.digest("hex"),
+      
       rows,
       title,
       cwd,

@@ -17,7 +17,8 @@ import { nextRequestTokens } from "../core/weights.ts";
 import { Draft, readAt, sameContent, withFile } from "../store/files.ts";
 import { appendToLedger } from "../store/ledger.ts";
 import { digestOf, PackWriter, type Content } from "../store/packs.ts";
-import { stringBytes, type JsonBytes } from "../wire/json-spans.ts";
+import type { JsonBytes } from "../wire/json-spans.ts";
+import { stringBytes } from "../wire/json-strings.ts";
 import { writeFork } from "./fork.ts";
 import { RowBytes } from "./row-bytes.ts";
 import { FORK_RECORD } from "./rows.ts";
@@ -56,16 +57,12 @@ export interface Trimmed {
 
 /** Leaving out an orphaned result or mending a broken link edits the history, like a cut does. */
 function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block[] {
+ if (!branch.firstBreak && orphans.size === 0) return [];
   const first = branch.rows.findIndex(
     (row) => row === branch.firstBreak || row.blocks.some((block) => orphans.has(block)),
   );
-  const next =
-    first < 0
-      ? undefined
-      : branch.rows
-          .slice(first)
-          .flatMap((row) => row.blocks)
-          .find((block) => !orphans.has(block));
+    const from = branch.rows.find((row, i) => i >= first && first >= 0 && row.blocks.some((block) => !orphans.has(block)));
+  const next = from?.blocks.find((block) => !orphans.has(block));
   return thinkingAfter(conversation.blocks, next);
 }
 
@@ -85,8 +82,8 @@ export function planTrim(session: Session, options: CutOptions, advice: RecallAd
 
 function contentOf(json: JsonBytes, block: Block): Content | undefined {
   const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
-  if (!span || json.bytes[span.start] !== 0x22) return undefined;
-  const bytes = stringBytes(json.bytes, span);
+  if (!span || json.raw[span.start] !== '"' ) return undefined;
+  const bytes = stringBytes(json.raw.slice(span.start, span.end));
   if (!isMedia(block)) return { kind: "text", bytes };
   // Data that is not sound base64 would not survive decoding, so it is kept as it stands.
   const encoded = bytes.toString("latin1");
@@ -109,16 +106,14 @@ function gather({ session, cut }: TrimPlan, source: RowBytes, keep: (content: Co
   });
 }
 
-/** A version 4 UUID in form, so that the client accepts it, but a function of the source and the options. */
+/**
+ * A version 4 UUID in form, but a function of the source's state and the options. Two states that
+ * agree in all of this are still told apart, by comparing the files.
+ */
 function forkId({ session, options, advice, tokensAfter }: TrimPlan, attempt: number): string {
-  const seed = JSON.stringify([
-    session.id,
-    session.transcript.digest,
-    options,
-    advice(""),
-    tokensAfter,
-    attempt,
-  ]);
+  const last = session.transcript.rows.at(-1);
+  const state = [session.id, session.branch.rows.at(-1)?.uuid, last?.offset, last?.length, tokensAfter];
+  const seed = JSON.stringify([state, options, advice(""), attempt]);
   const hex = createHash("sha256").update(seed).digest("hex");
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }
@@ -178,7 +173,7 @@ function writeDraft(
     prefixTokens: session.window.prefixTokens,
   };
   const dropped = new Set([...cut.droppedThinking, ...session.orphans]);
-  writeFork(session, source, { id: fork.id, pointerOf, dropped, note }, (piece) => draft.write(piece));
+  writeFork(session, source, { id: fork.id, pointerOf, dropped, note }, (raw) => draft.write(raw, "latin1"));
   draft.finish();
 }
 

@@ -1,9 +1,9 @@
 // Output. Data goes to stdout and everything else to stderr; no text from a transcript gets here raw.
-import truncate from "cli-truncate";
+import truncatedWidth from "fast-string-truncated-width";
+import stringWidth from "fast-string-width";
+import { wrapAnsi } from "fast-wrap-ansi";
 import picocolors from "picocolors";
-import stringWidth from "string-width";
-import wrapAnsi from "wrap-ansi";
-import { inert } from "../core/text.ts";
+import { inert, pathTail } from "../core/text.ts";
 
 function colours(stream: NodeJS.WriteStream): ReturnType<typeof picocolors.createColors> {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
@@ -41,9 +41,18 @@ export function paragraph(text: string): string {
   return wrapAnsi(text, columns());
 }
 
-/** Makes untrusted text safe, and no wider than `width`. */
-export function fit(text: string, width: number, position: "start" | "end" = "end"): string {
-  return truncate(inert(text), Math.max(1, width), { position });
+function truncate(text: string, limit: number): string {
+  const { truncated, index } = truncatedWidth(text, { limit, ellipsis: "…" });
+  return truncated ? `${text.slice(0, index)}…${text.includes("\u001b") ? paint.reset("") : ""}` : text;
+}
+
+/** Makes untrusted text safe, and no wider than `width`. A path keeps its end. */
+export function fit(text: string, width: number, drop: "start" | "end" = "end"): string {
+  const limit = Math.max(2, width);
+  if (drop === "end") return truncate(inert(text), limit);
+  let points = limit;
+  while (points > 2 && stringWidth(pathTail(text, points)) > limit) points--;
+  return pathTail(text, points);
 }
 
 export interface Column {

@@ -1,4 +1,6 @@
 // What every command works in: lagan's folder, its config, and the transcripts to read.
+import { readSession, type Session } from "../claude-code/session.ts";
+import { tuneFor } from "./engine.ts";
 import fs from "node:fs";
 import path from "node:path";
 import { defaultRoots, findSession, latestOf, listSessions, ofProject } from "../claude-code/locate.ts";
@@ -42,7 +44,7 @@ export async function openWorkspace(options: CommonOptions): Promise<Workspace> 
 }
 
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
-export function chooseSession(
+function chooseSession(
   workspace: Workspace,
   wanted: string | undefined,
   options: SessionOptions,
@@ -68,4 +70,10 @@ export function chooseSession(
     );
   notice(`${here}; this is the latest of any project.`);
   return latest;
+}
+
+export function openSession(...choice: Parameters<typeof chooseSession>): Session {
+  const file = chooseSession(...choice);
+  tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
+  return readSession(file, choice[0].models);
 }

@@ -1,16 +1,13 @@
 // Reads Messages API content into blocks. Transcripts, the plugin and the wire all hold this format.
-import { makeBlock, type Block, type BlockKind, type Form, type Hold } from "./conversation.ts";
+import { makeBlock, type Block, type BlockFields, type BlockKind, type Form, type Hold, type Place } from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "./json.ts";
 import { pointerForm } from "./pointer.ts";
 import { showsFailure } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
-import { describeCall } from "./tools.ts";
+import { describeCall, type ToolCall } from "./tools.ts";
 
-/** Where a message's content lies in its source. */
-export interface Place {
-  readonly source: number;
-  readonly path: JsonPath;
-}
+/** Calls that await their results, kept by a reader from one message to the next. */
+export type OpenCalls = Map<string, ToolCall>;
 
 /** What a text in a user's message is: the user's own words, or something that the client put there. */
 export interface TextRole {
@@ -30,18 +27,19 @@ const UNKNOWN_MEDIA_TOKENS = 1500;
 const MIN_INPUT_CHARS = 64;
 /** Input fields that say what a call is about; the client and the rules both need them. */
 const NAMING_FIELD = /^(?:(?:file_|notebook_)?path|url)$/;
+const MAX_SHARED_PATHS = 64;
 const NOTHING = measure("");
 
 const STUB =
   /^(?:File unchanged since|Wasted call|\[Old tool result content cleared|<system-reminder>Warning: the file exists)/;
-const USER_SPEAKS =
-  /(?:^|\n)(?:The user sent (?:a new message|the following message)|User has answered your)|^(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said/i;
+const USER_ANSWERS = /^(?:User has answered|(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said)/i;
+const USER_INTERRUPTS = /The user sent (?:a new message|the following message)/;
 const THROWAWAY_REMINDER =
   /^\s*(?:Whenever you read a file|This memory is|Warning: the file exists|The (?:TodoWrite|task) tools? ha|Token usage|<total_tokens>)/;
 
 /** Clients append the user's mid-turn messages and standing instructions to a result's text. */
 function hasRider(text: string): boolean {
-  if (USER_SPEAKS.test(text)) return true;
+  if (USER_ANSWERS.test(text) || USER_INTERRUPTS.test(text)) return true;
   const tag = "<system-reminder>";
   for (let at = text.indexOf(tag); at >= 0; at = text.indexOf(tag, at + 1)) {
     if (!THROWAWAY_REMINDER.test(text.slice(at + tag.length, at + tag.length + 60))) return true;
@@ -55,10 +53,10 @@ function framed(size: Measure, frame: number): Measure {
 
 export function textBlock(text: string, place: Place, role: TextRole): Block {
   const form = role.kind === "injected" ? pointerForm(text) : undefined;
-  return makeBlock(measure(text), { ...place, ...role, form });
+  return makeBlock(measure(text), place, form ? { ...role, form } : role);
 }
 
-function mediaBlock(part: JsonObject, place: Place, fields: Pick<Block, "kind"> & Partial<Block>): Block {
+function mediaBlock(part: JsonObject, place: Place, fields: BlockFields): Block {
   const source = asObject(part.source);
   const data = asString(source?.data) ?? "";
   const form: Form = part.type === "image" ? "image" : "document";
@@ -72,9 +70,8 @@ function mediaBlock(part: JsonObject, place: Place, fields: Pick<Block, "kind"> 
       units,
       fingerprint: sample.fingerprint,
     },
-    {
-      ...place,
-      ...fields,
+    place, {
+...fields,
       form,
       image: form === "image" ? imageSize(data) : undefined,
       // Media given by URL or file id has no bytes to keep.
@@ -86,23 +83,36 @@ function mediaBlock(part: JsonObject, place: Place, fields: Pick<Block, "kind"> 
 /** Blocks that lagan does not understand are weighed as they stand and never cut. */
 function opaqueBlock(part: unknown, place: Place, kind: BlockKind, toolUseId?: string): Block {
   const label = asString(asObject(part)?.type) ?? "unknown";
-  return makeBlock(measure(JSON.stringify(part) ?? ""), { ...place, kind, form: "opaque", label, toolUseId });
+  return makeBlock(measure(JSON.stringify(part) ?? ""), place, { kind, form: "opaque", label, toolUseId });
 }
 
-function within(place: Place, ...keys: (string | number)[]): Place {
-  return { source: place.source, path: place.path.concat(keys) };
+/** Most blocks lie at one of a few paths, which they share to save memory. */
+const sharedPaths = new WeakMap<JsonPath, Map<string | number, JsonPath>>();
+
+function within(place: Place, ...keys: JsonPath): Place {
+  let { path } = place;
+  for (const key of keys) {
+    const known = sharedPaths.get(path) ?? new Map<string | number, JsonPath>();
+    if (known.size === 0) sharedPaths.set(path, known);
+    const longer = known.get(key) ?? [...path, key];
+    if (known.size < MAX_SHARED_PATHS) known.set(key, longer);
+    path = longer;
+  }
+  return { source: place.source, path };
 }
 
-function resultBlocks(result: JsonObject, place: Place): Block[] {
-  const toolUseId = asString(result.tool_use_id) ?? "";
+function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
+  const call = open?.get(asString(result.tool_use_id) ?? "");
+  const toolUseId = call?.id ?? asString(result.tool_use_id) ?? "";
+  open?.delete(toolUseId);
+  // Only a check's output is worth searching for failures.
+  const maybeCheck = !call || call.purpose === "check";
   const textPart = (text: string, at: Place, first: boolean): Block =>
-    makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), {
-      source: at.source,
-      path: at.path,
+    makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
       kind: "result",
       toolUseId,
       form: pointerForm(text) ?? (STUB.test(text) ? "stub" : "text"),
-      outcome: result.is_error === true ? "error" : showsFailure(text) ? "failing" : "ok",
+      outcome: result.is_error === true ? "error" : maybeCheck && showsFailure(text) ? "failing" : "ok",
       hold: hasRider(text) ? "always" : "none",
     });
   const { content } = result;
@@ -125,10 +135,11 @@ function resultBlocks(result: JsonObject, place: Place): Block[] {
   return blocks;
 }
 
-function callBlocks(use: JsonObject, place: Place): Block[] {
+function callBlocks(use: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
   const input = asObject(use.input) ?? {};
   const call = describeCall(asString(use.id) ?? "", asString(use.name) ?? "unknown", input);
-  const inputs: Block[] = [];
+  open?.set(call.id, call);
+const inputs: Block[] = [];
   let units = CALL_FRAME + FIELD_FRAME * Object.keys(input).length;
   eachString(input, ["input"], (text, path) => {
     const size = measure(text);
@@ -138,27 +149,17 @@ function callBlocks(use: JsonObject, place: Place): Block[] {
       units += size.units + (path.length > 2 ? 4 : 0);
     } else {
       const at = within(place, ...path);
-      inputs.push(
-        makeBlock(size, {
-          source: at.source,
-          path: at.path,
-          kind: "input",
-          label,
-          form,
-          call,
-          hold: call.inputHold,
-        }),
-      );
+      inputs.push(makeBlock(size, at, { kind: "input", label, form, call, hold: call.inputHold }));
     }
   });
-  return [makeBlock(framed(NOTHING, units), { ...place, kind: "call", call }), ...inputs];
+  return [makeBlock(framed(NOTHING, units), place, { kind: "call", call }), ...inputs];
 }
 
 /** `roleOf` says what each plain text in the message is. */
-export function readContent(content: unknown, place: Place, roleOf: (text: string) => TextRole): Block[] {
+export function readContent(content: unknown, place: Place, roleOf: (text: string) => TextRole, open?: OpenCalls): Block[] {
   if (typeof content === "string") return [textBlock(content, place, roleOf(content))];
   if (!Array.isArray(content)) return [];
-  return content.flatMap((entry: unknown, i): Block[] => {
+  const parts = content.map((entry: unknown, i): Block[] => {
     const part = asObject(entry);
     const at = within(place, i);
     switch (part?.type) {
@@ -168,11 +169,11 @@ export function readContent(content: unknown, place: Place, roleOf: (text: strin
       }
       case "thinking":
       case "redacted_thinking":
-        return [makeBlock(measure(asString(part.thinking) ?? ""), { ...at, kind: "thinking" })];
+        return [makeBlock(measure(asString(part.thinking) ?? ""), at, { kind: "thinking" })];
       case "tool_use":
-        return callBlocks(part, at);
+        return callBlocks(part, at, open);
       case "tool_result":
-        return resultBlocks(part, at);
+        return resultBlocks(part, at, open);
       case "image":
       case "document":
         return [mediaBlock(part, at, { kind: roleOf("").kind, label: roleOf("").label, hold: "valued" })];
@@ -180,4 +181,5 @@ export function readContent(content: unknown, place: Place, roleOf: (text: strin
         return [opaqueBlock(entry, at, roleOf("").kind === "reply" ? "reply" : "injected")];
     }
   });
+  return parts.length === 1 ? parts[0]! : parts.flat();
 }

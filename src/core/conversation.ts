@@ -70,16 +70,22 @@ export interface Conversation {
   readonly model: Model;
 }
 
-type BlockFields = Pick<Block, "kind" | "source" | "path"> & Partial<Block>;
+/** Where something lies in its source. */
+export interface Place {
+  readonly source: number;
+  readonly path: JsonPath;
+}
+
+export type BlockFields = Pick<Block, "kind"> & Partial<Omit<Block, keyof Measure | keyof Place>>;
 
 /** Every block has the same fields in the same order, which keeps millions of them small and fast. */
-export function makeBlock(size: Measure, fields: BlockFields): Block {
+export function makeBlock(size: Measure, place: Place, fields: BlockFields): Block {
   return {
     kind: fields.kind,
     form: fields.form ?? "text",
     label: fields.label ?? "",
-    source: fields.source,
-    path: fields.path,
+    source: place.source,
+    path: place.path,
     envelope: fields.envelope,
     image: fields.image,
     toolUseId: fields.toolUseId,

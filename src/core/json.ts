@@ -35,12 +35,10 @@ export function eachString(
 ): void {
   if (typeof value === "string") return visit(value, path);
   if (typeof value !== "object" || value === null) return;
-  const entries: Iterable<[string | number, unknown]> = Array.isArray(value)
-    ? value.entries()
-    : Object.entries(value);
-  for (const [key, child] of entries) {
+  const keys = Array.isArray(value) ? value.keys() : Object.keys(value);
+ for (const key of keys) {
     path.push(key);
-    eachString(child, path, visit);
+    eachString(Reflect.get(value, key), path, visit);
     path.pop();
   }
 }

@@ -19,6 +19,11 @@ export function pointerForm(text: string): "pointer" | "guide" | undefined {
   return text.includes(GUIDE) ? "guide" : "pointer";
 }
 
+/** What a pointer says that it stands for, without the size. */
+export function pointerSubject(pointer: string): string {
+  return /^\[\S+ ([^\]]*), [^\]]*\]/.exec(pointer)?.[1] ?? "";
+}
+
 /** What was there, in a few words: `Read src/auth.ts, 847 lines`. */
 export function describeBlock(block: Block): string {
   const { call, image } = block;

@@ -1,6 +1,5 @@
 // What a shell command is for. Every command in a script counts: `cd x && cat f` only looks,
 // and `ls && ./deploy` does not.
-import { forEachChild, parse, type Command, type SyntaxNode } from "unbash";
 
 export type Purpose = "listing" | "inspection" | "check" | "other";
 
@@ -12,8 +11,8 @@ export interface ShellUse {
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
-const NEUTRAL = words("cd pushd popd export set true false : test [ sleep read");
-const WRAPPERS = words("time timeout npx bunx uvx xargs command");
+const NEUTRAL = words("cd pushd popd export set true false : test [ sleep read for done fi } echo");
+const WRAPPERS = words("if then elif else while until do { ! time timeout npx bunx uvx xargs command");
 const LISTS = words("ls tree find fd du df pwd which type file stat realpath basename dirname wc");
 const LOOKS = words(
   "cat head tail grep egrep rg jq awk sed sort uniq cut tr nl column diff echo printf env printenv",
@@ -34,22 +33,30 @@ const WRITES: ReadonlyMap<string, RegExp> = new Map([
   ["sort", /^-o/],
   ["env", /./],
 ]);
+
+/**
+ * One token: a comment, a redirection with its target, a separator, or a word with its quotes.
+ * This is no full parser, which cost a fifth of a trim's time: what it cannot follow counts as "other".
+ */
+const TOKEN =
+  /(?:[ \t\r]|\\\n)*(?:(#[^\n]*)|(\d?(?:<<|&?>>?\|?|<)(?!\()(?:&[\d-]|[ \t]*[^\s;|&()]*))|([;|&\n()`]|[$<>]\()|((?:[^\s;|&()<>`'"\\$]|\$(?!\()|\\[^]|'[^']*'|"(?:[^"\\]|\\[^])*")+))/y;
+const HARMLESS_REDIRECT = /^\d?(?:<(?!<)|>&|&?>+\s*\/dev\/null$)/;
 /** A longer script is generated content, not a look around. */
 const MAX_SCRIPT_CHARS = 8000;
 
-function argumentsOf(command: Command): string[] {
-  let argv = [
-    command.name?.value ?? "true",
-    ...command.args.map((arg) => (arg.type === "Word" ? arg.value : arg.text)),
-  ];
-  for (;;) {
-    const name = argv[0]!.replace(/^.*[/\\]/, "");
-    const viaRun = /^(?:uv|poetry)$/.test(name) && argv[1] === "run";
-    const viaModule = /^python3?$/.test(name) && argv[1] === "-m";
-    const inner = argv.findIndex((arg, i) => i > (viaRun ? 1 : 0) && !/^(?:-|\d)/.test(arg));
-    if (inner < 0 || !(WRAPPERS.has(name) || viaRun || viaModule)) return [name, ...argv.slice(1)];
-    argv = argv.slice(inner);
+/** The program that a command runs and its arguments, past assignments, keywords and wrappers. */
+function unwrapped(argv: readonly string[]): readonly [name: string, args: readonly string[]] {
+  let wrapped = false;
+  for (let i = 0; i < argv.length; i++) {
+    const word = argv[i]!;
+    if (/^\w+=/.test(word) || (wrapped && /^[-\d]/.test(word))) continue;
+    const name = word.slice(word.lastIndexOf("/") + 1);
+    const twoWords = /^(?:(?:uv|poetry) run|python3? -m)$/.test(`${name} ${argv[i + 1]}`);
+    if (!twoWords && !WRAPPERS.has(name)) return [name, argv.slice(i + 1)];
+    wrapped = true;
+    if (twoWords) i++;
   }
+  return ["true", []];
 }
 
 function subcommandOf(args: readonly string[]): string {
@@ -77,38 +84,38 @@ function purposeOf(name: string, args: readonly string[]): Purpose {
 /** A script is as eventful as its most eventful command. */
 const RANK: readonly Purpose[] = ["listing", "inspection", "check", "other"];
 
-export function shellUse(script: string): ShellUse {
+export function shellUse(whole: string): ShellUse {
+  const script = `${whole.slice(0, MAX_SCRIPT_CHARS).trim()}\n`;
   let rank = -1;
   let head = "";
-  let writesFile = false;
-  const visit = (node: SyntaxNode): void => {
-    if (node.type === "Redirect") {
-      writesFile ||= /^(?:>|>>|>\||&>|&>>)$/.test(node.operator) && node.target?.value !== "/dev/null";
-    } else if (node.type === "Command") {
-      const [name = "", ...args] = argumentsOf(node);
-      // `echo` mostly prints a heading between the commands that matter.
-      const own = NEUTRAL.has(name) || name === "echo" ? -1 : RANK.indexOf(purposeOf(name, args));
+  let understood = whole.length <= MAX_SCRIPT_CHARS;
+  let heredoc = false;
+  let argv: string[] = [];
+  TOKEN.lastIndex = 0;
+  while (TOKEN.lastIndex < script.length && RANK[rank] !== "other") {
+    const token = TOKEN.exec(script);
+    const redirect = token?.[2];
+    const word = token?.[4];
+    if (word !== undefined) {
+      if (/"[^]*(?:\$\(|`)/.test(word)) understood = false;
+      argv.push(word.replace(/['"]/g, ""));
+    } else if (redirect !== undefined) {
+      understood &&= HARMLESS_REDIRECT.test(redirect);
+      heredoc ||= redirect.includes("<<");
+    } else if (argv.length > 0) {
+      const [name, args] = unwrapped(argv);
+      const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
       // A filter after a listing (`ls | head`) does not rename it.
       if (own > rank && !(rank === 0 && own === 1)) {
         head = HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
       }
       rank = Math.max(rank, own);
+      argv = [];
     }
-    forEachChild(node, visit);
-  };
-  let understood = script.length <= MAX_SCRIPT_CHARS;
-  try {
-    const parsed = parse(script.slice(0, MAX_SCRIPT_CHARS));
-    visit(parsed);
-    understood &&= !parsed.errors?.length;
-  } catch {
-    // Nested deeply enough to exhaust the stack.
-    understood = false;
+    understood &&= token !== null;
+    if (!token || (heredoc && token[3] === "\n")) break;
   }
-  return {
-    purpose: understood && !writesFile ? (RANK[rank] ?? "other") : "other",
-    head: head || (/\S+/.exec(script)?.[0] ?? ""),
-  };
+  return { purpose: understood ? (RANK[rank] ?? "other") : "other", head: head || (/\S+/.exec(script)?.[0] ?? "") };
 }
 
 const FAILURE =

@@ -3,6 +3,8 @@
 const TERMINAL_SEQUENCE = /\u001b\[[0-?]*[ -/]*[@-~]|\u001b\][^\u0007\u001b]*(?:\u0007|\u001b\\)/g;
 const CONTROL = /[\u0000-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
+const PLAIN = /^[!-~…]+(?: [!-~…]+)*$/;
+
 /** Text that is safe on one line of a terminal: no escapes, line breaks or direction overrides. */
 export function inert(text: string): string {
   return text
@@ -24,16 +26,18 @@ export function showControls(text: string): string {
 
 /** The start of `text` as one inert line of at most `max` code points. */
 export function headline(text: string, max: number): string {
+ // Joining makes a fresh string; a slice would keep the whole original in memory.
+  if (PLAIN.test(text.slice(0, max + 1))) return text.length <= max ? text : [text.slice(0, max - 1), "…"].join("");
   const line = inert(text.trimStart().slice(0, max * 4))
     .replace(/ {2,}/g, " ")
     .trim();
-  // Joining makes a fresh string; a slice would keep the whole original in memory.
   const points = Array.from(line);
   return (points.length > max ? [...points.slice(0, max - 1), "…"] : points).join("");
 }
 
 /** The end of a file path, in whole segments where they fit. */
 export function pathTail(path: string, max: number): string {
+ if (path.length <= max && PLAIN.test(path)) return path;
   const points = Array.from(inert(path.slice(-max * 4)));
   if (points.length <= max) return points.join("");
   const tail = points.slice(1 - max).join("");

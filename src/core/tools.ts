@@ -1,7 +1,7 @@
 // What lagan knows about each tool: what a call is about, and what its traffic is worth.
 import type { Hold } from "./conversation.ts";
 import { asCount, asString, type JsonObject } from "./json.ts";
-import { isPointer } from "./pointer.ts";
+import { isPointer, pointerSubject } from "./pointer.ts";
 import { shellUse, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "./text.ts";
 
@@ -61,7 +61,9 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     target = file;
     subject = pathTail(file, SUBJECT_CHARS);
   } else if (command !== undefined && isPointer(command)) {
-    target = "(cut command)";
+    // The command's own pointer kept its first words.
+    subject = pointerSubject(command);
+    target = shellUse(subject).head;
   } else if (command !== undefined) {
     const use = shellUse(command);
     target = headline(use.head, SUBJECT_CHARS);

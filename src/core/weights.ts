@@ -59,21 +59,16 @@ function weighStep(step: readonly Block[], call: Call, next: Call | undefined): 
   if (!first || next.model !== call.model) return;
   const rest = promptTokens(first) - promptTokens(call.passes[0]!) - sumTokens(thinking) - sumTokens(visible);
   const expected = sumTokens(added);
-  // An image's area is exact; only text and documents have an error to correct.
-  const loose = added.filter((block) => !block.image);
-  const target = rest - (expected - sumTokens(loose));
-  const unbounded = loose.some(isMedia);
   if (stub && thinking.length > 0 && rest > expected) {
     rescale(thinking, sumTokens(thinking) + rest - expected);
-  } else if (
-    target >= sumTokens(loose) * TRUST.low &&
-    (unbounded || target <= sumTokens(loose) * TRUST.high)
-  ) {
-    rescale(
-      unbounded ? loose.filter(isMedia) : loose,
-      unbounded ? target - sumTokens(loose.filter((block) => !isMedia(block))) : target,
-    );
+    return;
   }
+  // An image's area is exact, and media of unknown size can be any size; text is near its estimate.
+  const unsized = added.filter((block) => isMedia(block) && !block.image);
+  const loose = unsized.length > 0 ? unsized : added.filter((block) => !block.image);
+  const target = rest - (expected - sumTokens(loose));
+  const ratio = target / sumTokens(loose);
+  if (unsized.length > 0 ? target > 0 : ratio >= TRUST.low && ratio <= TRUST.high) rescale(loose, target);
 }
 
 /** Sets `tokens` on every block to what it weighed when it first went out. */
@@ -116,12 +111,19 @@ export interface WindowHints {
 /** Claude Code's prefix with its default tools, for when nothing shows the real one. */
 export const TYPICAL_PREFIX_TOKENS = 18_000;
 
-/** Takes `excess` tokens off the blocks: thinking first, because that is what gets dropped unrecorded. */
+/** Estimates that overshoot by no more than this share are merely imprecise. */
+const NOISE = 0.05;
+
+/** Takes `excess` tokens off the blocks. A large excess is thinking first: it gets dropped unrecorded. */
 function shed(blocks: readonly Block[], excess: number): void {
   const thinking = blocks.filter((block) => block.kind === "thinking");
-  const fromThinking = Math.min(excess, sumTokens(thinking));
-  rescale(thinking, sumTokens(thinking) - fromThinking);
-  if (excess > fromThinking) rescale(blocks, sumTokens(blocks) - (excess - fromThinking));
+  const text = blocks.filter((block) => block.kind !== "thinking" && !block.image);
+  const order = excess <= sumTokens(text) * NOISE ? [text] : [thinking, text, blocks];
+  for (const group of order) {
+    const taken = Math.min(excess, sumTokens(group));
+    if (taken > 0) rescale(group, sumTokens(group) - taken);
+    excess -= taken;
+  }
 }
 
 /** Fits the weighed blocks into the last billed request. */

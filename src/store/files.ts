@@ -44,8 +44,7 @@ export function listFolder(folder: string): fs.Dirent[] {
 }
 
 /** Reads up to `length` bytes; fewer only at the end of the file. */
-export function readAt(fd: number, position: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+export function readAt(fd: number, position: number, length: number, bytes = Buffer.allocUnsafe(length)): Buffer {
   let filled = 0;
   for (let got = 1; got > 0 && filled < length; filled += got) {
     got = fs.readSync(fd, bytes, filled, length - filled, position + filled);
@@ -115,16 +114,16 @@ export class Draft {
     });
   }
 
-  write(data: Buffer | string): void {
-    const length = typeof data === "string" ? Buffer.byteLength(data) : data.length;
+  write(data: Buffer | string, encoding: "utf8" | "latin1" = "utf8"): void {
+    const length = typeof data === "string" ? Buffer.byteLength(data, encoding) : data.length;
     if (this.#buffered + length > BUFFER_BYTES) this.#flush();
-    if (length > BUFFER_BYTES) this.#writeOut(data);
-    else if (typeof data === "string") this.#buffered += this.#buffer.write(data, this.#buffered);
+    if (length > BUFFER_BYTES) this.#writeOut(typeof data === "string" ? Buffer.from(data, encoding) : data);
+    else if (typeof data === "string") this.#buffered += this.#buffer.write(data, this.#buffered, encoding);
     else this.#buffered += data.copy(this.#buffer, this.#buffered);
     this.sizeBytes += length;
   }
 
-  #writeOut(data: Buffer | string): void {
+  #writeOut(data: Buffer): void {
     attempt(this.#doing, () => fs.writeFileSync(this.#fd!, data));
   }
 

@@ -1,5 +1,8 @@
 // Finds and replaces values inside JSON bytes. A parse and print would change number spellings,
 // key order and invalid UTF-8, and the cache and thinking signatures notice all three.
+//
+// The bytes are held as a Latin-1 string, one character for each byte: searching and joining strings
+// costs a fraction of what the same calls on a Buffer do.
 import type { JsonPath } from "../core/json.ts";
 
 export interface Span {
@@ -7,197 +10,183 @@ export interface Span {
   readonly end: number;
 }
 
-/** A member of an object or an element of an array. `from` is where its key starts. */
-export interface Entry extends Span {
-  readonly key: string | number;
-  readonly from: number;
+interface Edit extends Span {
+  readonly raw: string;
 }
 
-export interface Edit extends Span {
-  readonly text: string;
-}
-
-const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
+const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
-
-function skipSpace(bytes: Buffer, at: number): number {
-  while (at < bytes.length && bytes[at]! <= 0x20) at++;
-  return at;
-}
-
-function stringEnd(bytes: Buffer, start: number): number {
-  let at = start + 1;
-  for (;;) {
-    // Most strings are short, and a native search costs more to start than a short loop.
-    for (const stop = Math.min(at + 48, bytes.length); at < stop; at++) {
-      const byte = bytes[at];
-      if (byte === QUOTE) return at + 1;
-      if (byte === BACKSLASH) at++;
-    }
-    const quote = bytes.indexOf(QUOTE, at);
-    if (quote < 0) return -1;
-    let slashes = 0;
-    while (bytes[quote - 1 - slashes] === BACKSLASH) slashes++;
-    if (slashes % 2 === 0) return quote + 1;
-    at = quote + 1;
-  }
-}
 
 export const UNFINISHED = -1;
 export const TOO_DEEP = -2;
 
-/** Where the value at `start` ends. It only balances brackets, so it also works on damaged JSON. */
-export function valueEnd(bytes: Buffer, start: number, maxDepth = Infinity): number {
+/** A text's UTF-8 bytes, as a Latin-1 string. */
+export function rawOf(text: string): string {
+  return /[^ -~]/.test(text) ? Buffer.from(text).toString("latin1") : text;
+}
+
+function stringEnd(raw: string, start: number): number {
+  for (let quote = raw.indexOf('"', start + 1); quote >= 0; quote = raw.indexOf('"', quote + 1)) {
+    let before = quote - 1;
+    while (raw.charCodeAt(before) === BACKSLASH) before--;
+    if ((quote - before) % 2 === 1) return quote + 1;
+  }
+  return UNFINISHED;
+}
+
+/** Where the object or array at `start` ends. It only balances brackets, so it works on damaged JSON too. */
+export function containerEnd(raw: string, start: number, maxDepth = Infinity): number {
   let depth = 0;
-  for (let at = start; at < bytes.length;) {
-    const byte = bytes[at]!;
-    if (byte === QUOTE) {
-      at = stringEnd(bytes, at);
-      if (at < 0 || depth === 0) return at;
-      continue;
-    }
-    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+  for (let at = start; at >= 0 && at < raw.length; ) {
+    const code = raw.charCodeAt(at);
+    if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
       if (++depth > maxDepth) return TOO_DEEP;
-    } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
-      if (depth === 0) return at;
-      if (--depth === 0) return at + 1;
-    } else if (depth === 0 && (byte === COMMA || byte <= 0x20)) {
-      return at;
-    }
-    at++;
+    } else if (depth === 0) break;
+    else if ((code === CLOSE_OBJECT || code === CLOSE_ARRAY) && --depth === 0) return at + 1;
+    at = code === QUOTE ? stringEnd(raw, at) : at + 1;
   }
-  return depth === 0 ? bytes.length : UNFINISHED;
+  return UNFINISHED;
 }
 
-function keyText(bytes: Buffer, start: number, end: number): string {
-  const raw = bytes.toString("utf8", start + 1, end - 1);
-  return raw.includes("\\") ? String(JSON.parse(`"${raw}"`)) : raw;
-}
+/** Each value has four numbers on the tape: where its key starts, its span, and the slot after its children. */
+const [FROM, START, END, NEXT, SLOT] = [0, 1, 2, 3, 4];
 
-/** The entries of the object or array at `start`, which must be valid JSON. Any other value has none. */
-export function entriesAt(bytes: Buffer, start: number): Entry[] {
-  const entries: Entry[] = [];
-  const isObject = bytes[start] === OPEN_OBJECT;
-  if (!isObject && bytes[start] !== OPEN_ARRAY) return entries;
-  let at = skipSpace(bytes, start + 1);
-  while (at < bytes.length && bytes[at] !== CLOSE_OBJECT && bytes[at] !== CLOSE_ARRAY) {
-    const from = at;
-    let key: string | number = entries.length;
-    if (isObject) {
-      const keyEnd = stringEnd(bytes, at);
-      if (keyEnd < 0) break;
-      key = keyText(bytes, at, keyEnd);
-      at = skipSpace(bytes, skipSpace(bytes, keyEnd) + 1);
+function scan(raw: string): number[] {
+  const tape: number[] = [];
+  const open: number[] = [];
+  let from = -1;
+  for (let at = 0; at >= 0 && at < raw.length; ) {
+    const code = raw.charCodeAt(at);
+    if (code <= 0x20 || code === COMMA) {
+      at++;
+    } else if (code === COLON) {
+      // The string just read was a key, and no value.
+      from = tape[tape.length - SLOT + START] ?? -1;
+      for (let i = 0; i < SLOT; i++) tape.pop();
+      at++;
+    } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
+      const slot = open.pop() ?? 0;
+      tape[slot + END] = ++at;
+      tape[slot + NEXT] = tape.length;
+    } else {
+      const start = at++;
+      if (code === QUOTE) at = stringEnd(raw, start);
+      else if (code === OPEN_OBJECT || code === OPEN_ARRAY) open.push(tape.length);
+      else while (at < raw.length && !endsScalar(raw.charCodeAt(at))) at++;
+      tape.push(from < 0 ? start : from, start, at, tape.length + SLOT);
+      from = -1;
     }
-    const end = valueEnd(bytes, at);
-    if (end <= at) break;
-    entries.push({ key, from, start: at, end });
-    at = skipSpace(bytes, end);
-    if (bytes[at] === COMMA) at = skipSpace(bytes, at + 1);
   }
-  return entries;
+  return tape;
 }
 
-/** One JSON text, with each of its containers scanned at most once. */
+function endsScalar(code: number): boolean {
+  return code === COMMA || code === CLOSE_OBJECT || code === CLOSE_ARRAY || code <= 0x20;
+}
+
+/** One valid JSON text, and the edits to make to it. */
 export class JsonBytes {
-  readonly bytes: Buffer;
-  readonly #scanned = new Map<number, Entry[]>();
+  /** The bytes, as Latin-1. */
+  readonly raw: string;
+  readonly #tape: number[];
   readonly #edits: Edit[] = [];
-  readonly #removed = new Map<Entry[], Set<Entry>>();
+  /** The slots to remove, by their container's slot. */
+  #removed: Map<number, Set<number>> | undefined;
 
-  constructor(bytes: Buffer) {
-    this.bytes = bytes;
+  constructor(raw: string) {
+    this.raw = raw;
+    this.#tape = scan(raw);
   }
 
-  #entries(start: number): Entry[] {
-    let entries = this.#scanned.get(start);
-    if (!entries) this.#scanned.set(start, (entries = entriesAt(this.bytes, start)));
-    return entries;
+  #child(parent: number, key: string | number): number {
+    const { raw } = this;
+    const tape = this.#tape;
+    if (raw.charCodeAt(tape[parent + START]!) !== (typeof key === "number" ? OPEN_ARRAY : OPEN_OBJECT)) return -1;
+    const end = tape[parent + NEXT]!;
+    let slot = parent + SLOT;
+    if (typeof key === "number") {
+      for (let i = 0; i < key && slot < end; i++) slot = tape[slot + NEXT]!;
+      return slot < end ? slot : -1;
+    }
+    // Of two equal keys the last one counts, as in JSON.parse.
+    let found = -1;
+    for (; slot < end; slot = tape[slot + NEXT]!) {
+      const from = tape[slot + FROM]! + 1;
+      if (raw.charCodeAt(from + key.length) === QUOTE && raw.startsWith(key, from)) found = slot;
+    }
+    return found >= 0 && !/["\\]/.test(key) ? found : this.#escapedChild(parent, key);
   }
 
-  #locate(path: JsonPath): { entry: Entry; siblings: Entry[] } | undefined {
-    let start = skipSpace(this.bytes, 0);
-    let found: { entry: Entry; siblings: Entry[] } | undefined;
-    for (const key of path) {
-      const siblings = this.#entries(start);
-      // Of two equal keys the last one counts, as in JSON.parse.
-      const entry = typeof key === "number" ? siblings[key] : siblings.findLast((each) => each.key === key);
-      if (entry?.key !== key) return undefined;
-      found = { entry, siblings };
-      start = entry.start;
+  /** The slow way, for a key that is spelled with escapes or is not ASCII. */
+  #escapedChild(parent: number, key: string): number {
+    const tape = this.#tape;
+    let found = -1;
+    for (let slot = parent + SLOT; slot < tape[parent + NEXT]!; slot = tape[slot + NEXT]!) {
+      const from = tape[slot + FROM]!;
+      if (tape[slot + START]! - from <= key.length + 3) continue;
+      const spelled = this.raw.slice(from, stringEnd(this.raw, from));
+      if (/[\\\x80-\xff]/.test(spelled) && JSON.parse(Buffer.from(spelled, "latin1").toString()) === key) found = slot;
     }
     return found;
   }
 
+  #slot(path: JsonPath, depth = path.length): number {
+    let slot = 0;
+    for (let i = 0; i < depth && slot >= 0; i++) slot = this.#child(slot, path[i]!);
+    return slot;
+  }
+
   find(path: JsonPath): Span | undefined {
-    return this.#locate(path)?.entry;
+    const slot = this.#slot(path);
+    return slot < 0 ? undefined : { start: this.#tape[slot + START]!, end: this.#tape[slot + END]! };
   }
 
   /** Replaces the value at `path`, if there is one, with JSON text. */
   replace(path: JsonPath, json: string): void {
     const span = this.find(path);
-    if (span) this.replaceSpan(span, json);
+    if (span) this.splice(span, rawOf(json));
   }
 
-  replaceSpan({ start, end }: Span, json: string): void {
-    this.#edits.push({ start, end, text: json });
+  /** Replaces a span with other bytes, given as Latin-1. */
+splice({ start, end }: Span, raw: string): void {
+    this.#edits.push({ start, end, raw });
   }
 
   remove(path: JsonPath): void {
-    const found = this.#locate(path);
-    if (found)
-      this.#removed.set(found.siblings, (this.#removed.get(found.siblings) ?? new Set()).add(found.entry));
+    const slot = this.#slot(path);
+    if (slot <= 0) return;
+    const parent = this.#slot(path, path.length - 1);
+    this.#removed ??= new Map();
+    this.#removed.set(parent, (this.#removed.get(parent) ?? new Set<number>()).add(slot));
   }
 
-  /** The edited text in pieces. An edit inside a removed or replaced value goes with that value. */
-  pieces(): (Buffer | string)[] {
-    const edits = [...this.#edits];
-    for (const [siblings, removed] of this.#removed) {
+  #removals(): Edit[] {
+    const tape = this.#tape;
+    const edits: Edit[] = [];
+    for (const [parent, removed] of this.#removed ?? []) {
+      const last = tape[parent + NEXT]!;
       let keptOne = false;
-      for (const [i, entry] of siblings.entries()) {
+      for (let slot = parent + SLOT, previous = slot; slot < last; previous = slot, slot = tape[slot + NEXT]!) {
+        const [next, end] = [tape[slot + NEXT]!, tape[slot + END]!];
         // An entry takes the comma before it, or, while none has been kept, the comma after it.
-        if (!removed.has(entry)) keptOne = true;
-        else if (keptOne) edits.push({ start: siblings[i - 1]!.end, end: entry.end, text: "" });
-        else edits.push({ start: entry.from, end: siblings[i + 1]?.from ?? entry.end, text: "" });
+        if (!removed.has(slot)) keptOne = true;
+        else if (keptOne) edits.push({ start: tape[previous + END]!, end, raw: "" });
+        else edits.push({ start: tape[slot + FROM]!, end: next < last ? tape[next + FROM]! : end, raw: "" });
       }
     }
-    const pieces: (Buffer | string)[] = [];
+    return edits;
+  }
+
+  /** The edited bytes, as Latin-1. An edit inside a removed or replaced value goes with that value. */
+  edited(): string {
+    const edits = this.#removed ? this.#edits.concat(this.#removals()) : this.#edits;
+    let raw = "";
     let at = 0;
-    for (const edit of edits.toSorted((a, b) => a.start - b.start || b.end - a.end)) {
+    for (const edit of edits.sort((a, b) => a.start - b.start || b.end - a.end)) {
       if (edit.start < at) continue;
-      pieces.push(this.bytes.subarray(at, edit.start), edit.text);
+      raw += this.raw.slice(at, edit.start) + edit.raw;
       at = edit.end;
     }
-    pieces.push(this.bytes.subarray(at));
-    return pieces;
+    return raw + this.raw.slice(at);
   }
-}
-
-const UNICODE_ESCAPE = /\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\u(?!00[0-7])([0-9a-f]{4})/gi;
-
-function escapeAsBytes(match: string, high?: string, low?: string, single?: string): string {
-  if (high && low)
-    return Buffer.from(String.fromCharCode(parseInt(high, 16), parseInt(low, 16))).toString("latin1");
-  if (!single) return match;
-  const code = parseInt(single, 16);
-  // Three bytes even for a lone surrogate (WTF-8), which plain UTF-8 would turn into U+FFFD.
-  return code < 0x800
-    ? String.fromCharCode(0xc0 | (code >> 6), 0x80 | (code & 0x3f))
-    : String.fromCharCode(0xe0 | (code >> 12), 0x80 | ((code >> 6) & 0x3f), 0x80 | (code & 0x3f));
-}
-
-/** The bytes that a JSON string stands for, with invalid UTF-8 kept as it is. */
-export function stringBytes(bytes: Buffer, { start, end }: Span): Buffer {
-  // Read as Latin-1, each byte is one character and passes through the parser untouched.
-  let json = bytes.toString("latin1", start, end);
-  if (json.includes("\\u")) json = json.replace(UNICODE_ESCAPE, escapeAsBytes);
-  return Buffer.from(String(JSON.parse(json)), "latin1");
-}
-
-/** Escapes of half a surrogate pair, which the API refuses. */
-export function loneSurrogates(bytes: Buffer): Span[] {
-  if (!bytes.includes("\\ud") && !bytes.includes("\\uD")) return [];
-  return [...bytes.toString("latin1").matchAll(UNICODE_ESCAPE)]
-    .filter((match) => /^d[89a-f]/i.test(match[3] ?? ""))
-    .map((match) => ({ start: match.index, end: match.index + match[0].length }));
 }

@@ -232,9 +232,8 @@ test("transcript text never reaches the terminal as control codes", async () => 
   const outputs = await Promise.all(
     commands.flatMap((args) => [home.run(args), home.run([...args, "--json"])]),
   );
-  // oxlint-disable-next-line no-control-regex
   for (const { stdout, stderr } of outputs)
-    expect(stdout + stderr).not.toMatch(/[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]/);
+    expect(stdout + stderr).not.toMatch(/(?!\n)[\p{Control}\u202e]/u);
 
   // util-linux's `script` gives a command a terminal.
   if (spawnSync("script", ["-qec", "true", "/dev/null"]).status !== 0) return;

@@ -5,7 +5,8 @@ import { eachLine } from "../../src/claude-code/lines.ts";
 import { apportion } from "../../src/core/apportion.ts";
 import { headline, pathTail } from "../../src/core/text.ts";
 import { withFile } from "../../src/store/files.ts";
-import { JsonBytes, stringBytes, valueEnd } from "../../src/wire/json-spans.ts";
+import { containerEnd, JsonBytes, rawOf } from "../../src/wire/json-spans.ts";
+import { stringBytes } from "../../src/wire/json-strings.ts";
 import { scratchHome } from "../support/lagan.ts";
 
 const seeded = { seed: 3, numRuns: 400 };
@@ -42,8 +43,8 @@ test("splicing bytes does what editing the parsed value does", () => {
       const build = (list: typeof entries) => ({
         inner: asList ? list.map((entry) => entry[1]) : Object.fromEntries(list),
       });
-      const json = new JsonBytes(Buffer.from(JSON.stringify(build(entries), undefined, indent)));
-      expect(valueEnd(json.bytes, 0)).toBe(json.bytes.length);
+      const json = new JsonBytes(rawOf(JSON.stringify(build(entries), undefined, indent)));
+      expect(containerEnd(json.raw, 0)).toBe(json.raw.length);
       for (const [i, [key, , action]] of entries.entries()) {
         if (action === "remove") json.remove(["inner", asList ? i : key]);
         if (action === "replace") json.replace(["inner", asList ? i : key], '"new"');
@@ -51,7 +52,7 @@ test("splicing bytes does what editing the parsed value does", () => {
       const edited = entries
         .filter((entry) => entry[2] !== "remove")
         .map((entry) => (entry[2] === "replace" ? (entry.with(1, "new") as typeof entry) : entry));
-      expect(JSON.parse(json.pieces().join(""))).toEqual(JSON.parse(JSON.stringify(build(edited))));
+      expect(JSON.parse(Buffer.from(json.edited(), "latin1").toString())).toEqual(JSON.parse(JSON.stringify(build(edited))));
     }),
     seeded,
   );
@@ -61,12 +62,12 @@ test("a JSON string's bytes are its UTF-8, however it is escaped", () => {
   fc.assert(
     fc.property(fc.oneof(tricky, fc.string({ unit: "binary" })), fc.boolean(), (text, ascii) => {
       const plain = JSON.stringify(text);
-      const json = Buffer.from(
+      const json = rawOf(
         ascii
           ? plain.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
           : plain,
       );
-      expect(stringBytes(json, { start: 0, end: json.length })).toEqual(Buffer.from(text));
+      expect(stringBytes(json)).toEqual(Buffer.from(text));
     }),
     seeded,
   );

@@ -1,9 +1,8 @@
-import { readSession } from "../../claude-code/session.ts";
 import { contextReport } from "../../reports/context.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { contextView } from "../views/context.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { openSession, openWorkspace } from "../workspace.ts";
 
 export interface ContextOptions extends SessionOptions {
   readonly depth?: number;
@@ -11,7 +10,7 @@ export interface ContextOptions extends SessionOptions {
 
 export async function context(wanted: string | undefined, options: ContextOptions): Promise<void> {
   const workspace = await openWorkspace(options);
-  const session = readSession(chooseSession(workspace, wanted, options, "read"), workspace.models);
+  const session = openSession(workspace, wanted, options, "read");
   const report = contextReport(session, workspace.now, options.depth ?? (options.json ? Infinity : 2));
   warn(report.warnings);
   if (options.json) printJson(report);

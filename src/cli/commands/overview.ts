@@ -1,6 +1,5 @@
 import { shellWord } from "../../claude-code/commands.ts";
 import { listSessions } from "../../claude-code/locate.ts";
-import { readSession } from "../../claude-code/session.ts";
 import { inert } from "../../core/text.ts";
 import { contextReport } from "../../reports/context.ts";
 import { trimOutlook } from "../../reports/trim.ts";
@@ -10,7 +9,7 @@ import { notice, paint, paragraph, print, printJson, warn } from "../terminal.ts
 import { contextView } from "../views/context.ts";
 import { shortId } from "../views/session.ts";
 import { sizeChange, verdictSentence } from "../views/trim.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { openSession, openWorkspace } from "../workspace.ts";
 
 export async function overview(options: CommonOptions): Promise<void> {
   let workspace = await openWorkspace(options);
@@ -20,7 +19,7 @@ export async function overview(options: CommonOptions): Promise<void> {
     workspace = await openWorkspace({ demo: true });
   }
   const { now, demo } = workspace;
-  const session = readSession(chooseSession(workspace, undefined, options, "read"), workspace.models);
+  const session = openSession(workspace, undefined, options, "read");
   const context = contextReport(session, now, 2);
   const trim = trimOutlook(planWith(workspace, session, {}), now);
   warn(context.warnings);

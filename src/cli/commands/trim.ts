@@ -1,5 +1,4 @@
 import { resumeOf } from "../../claude-code/commands.ts";
-import { readSession } from "../../claude-code/session.ts";
 import { applyTrim } from "../../claude-code/trim.ts";
 import { LaganError } from "../../core/errors.ts";
 import { trimReport } from "../../reports/trim.ts";
@@ -8,7 +7,7 @@ import { planWith } from "../cutting.ts";
 import type { CutFlags, SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { trimView } from "../views/trim.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { openSession, openWorkspace } from "../workspace.ts";
 
 export interface TrimOptions extends SessionOptions, CutFlags {
   readonly out?: string;
@@ -26,10 +25,7 @@ export async function trim(
     throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
-  const session = readSession(
-    chooseSession(workspace, wanted, options, dryRun ? "read" : "write"),
-    workspace.models,
-  );
+  const session = openSession(workspace, wanted, options, dryRun ? "read" : "write");
   const plan = planWith(workspace, session, options);
   const out = options.out === undefined ? undefined : absolutePath(options.out);
   const trimmed = applyTrim(plan, { home: workspace.home, out, dryRun });
