@@ -34,13 +34,20 @@ export function report(what, value, limit, unit, detail = "") {
   const met = value <= limit;
   if (!met) process.exitCode = 1;
   const figure = value.toFixed(unit === "x" ? 2 : 0) + unit;
-  console.log(`  ${met ? "ok  " : "MISS"} ${what}: ${figure} (target ${limit}${unit})${detail && `  ${detail}`}`);
+  console.log(
+    `  ${met ? "ok  " : "MISS"} ${what}: ${figure} (target ${limit}${unit})${detail && `  ${detail}`}`,
+  );
 }
 
 /** The generator behind `--demo`, which the bundle does not export. */
 export async function loadStoryteller(folder) {
   const outfile = join(folder, "story.mjs");
-  buildSync({ entryPoints: [here("../src/claude-code/samples/story.ts")], bundle: true, format: "esm", outfile });
+  buildSync({
+    entryPoints: [here("../src/claude-code/samples/story.ts")],
+    bundle: true,
+    format: "esm",
+    outfile,
+  });
   return (await import(pathToFileURL(outfile).href)).tell;
 }
 
@@ -50,7 +57,14 @@ export function writeSession(tell, file, sizeBytes, story = {}, startAt = Date.U
   const full = new Error("full");
   let written = 0;
   try {
-    const endless = { seed: 1, title: "Benchmark", cwd: "/samples/bench", model: "claude-opus-5-6", ttl: "1h", turns: Infinity };
+    const endless = {
+      seed: 1,
+      title: "Benchmark",
+      cwd: "/samples/bench",
+      model: "claude-opus-5-6",
+      ttl: "1h",
+      turns: Infinity,
+    };
     tell({ ...endless, ...story }, startAt, (record) => {
       written += writeSync(fd, `${JSON.stringify(record)}\n`);
       if (written >= sizeBytes) throw full;

@@ -1,7 +1,15 @@
 // The sessions never compact, so every row is live and has to be written again: the worst case.
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { lagan, loadStoryteller, median, profiled, readlineBaseline, report, writeSession } from "./measure.mjs";
+import {
+  lagan,
+  loadStoryteller,
+  median,
+  profiled,
+  readlineBaseline,
+  report,
+  writeSession,
+} from "./measure.mjs";
 
 function trimOnce(file, folder) {
   const home = join(folder, "home");

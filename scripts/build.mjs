@@ -27,6 +27,8 @@ const { metafile } = await build({
     js: 'import { createRequire as laganRequire } from "node:module"; const require = laganRequire(import.meta.url);',
   },
   define: { LAGAN_VERSION: JSON.stringify(manifestOf(".").version) },
+  // Inlines the constants of the scanners' inner loops, which bundling turns into variables.
+  minifySyntax: true,
   metafile: true,
   logLevel: "warning",
 });

@@ -21,7 +21,8 @@ const CLIENT_BRIDGE_MS = 5000;
 
 const callIds = (row: Row): string[] =>
   row.blocks.flatMap(({ kind, call }) => (kind === "call" && call ? [call.id] : []));
-const resultId = (row: Row): string | undefined => row.blocks.find(({ toolUseId }) => toolUseId !== undefined)?.toolUseId;
+const resultId = (row: Row): string | undefined =>
+  row.blocks.find(({ toolUseId }) => toolUseId !== undefined)?.toolUseId;
 const billedWindow = ({ response }: Row): number => (response?.usage ? windowTokens(response.usage) : 0);
 
 /** The parent links of one thread, resolved over the whole file. */
@@ -145,7 +146,7 @@ function walk(tree: Tree, leaf: Row): Walk {
 /** Parallel calls make a tree. Adds the calls, results and their notes that hang off the chain. */
 function withSiblings(tree: Tree, chain: readonly Row[]): Row[] {
   if (chain.length === tree.rows.length) return [...chain];
- const live = new Set(chain);
+  const live = new Set(chain);
   const responses = new Map<string | undefined, Row>();
   const unanswered = new Map<string | undefined, Row>();
   for (const row of chain) {

@@ -1,5 +1,6 @@
 // Writes a session's live branch as a new transcript. Each row is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
+import { MAX_DISPLAY_COPY_BYTES } from "./records.ts";
 import { isMedia, type Block } from "../core/conversation.ts";
 import { rawOf, type JsonBytes } from "../wire/json-spans.ts";
 import { withoutLoneSurrogates } from "../wire/json-strings.ts";
@@ -17,8 +18,7 @@ export interface ForkEdits {
   readonly note: Readonly<Record<string, string | number>>;
 }
 
-/** The client's display copy of a result is never sent. A small one keeps the screen readable on resume. */
-const MAX_DISPLAY_COPY_BYTES = 1024;
+const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
 
 const textPart = (text: string): string => JSON.stringify({ type: "text", text });
@@ -26,7 +26,8 @@ const textPart = (text: string): string => JSON.stringify({ type: "text", text }
 /** Old usage would make the client compact a small fork, and would count the bill twice. */
 function zeroUsage(json: JsonBytes): void {
   const usage = json.find(["message", "usage"]);
-  if (usage) json.splice(usage, json.raw.slice(usage.start, usage.end).replace(/":\s*-?\d[\d.eE+-]*/g, '":0'));
+  if (usage)
+    json.splice(usage, json.raw.slice(usage.start, usage.end).replace(/":\s*-?\d[\d.eE+-]*/g, '":0'));
 }
 
 function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {
@@ -43,13 +44,19 @@ function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: bool
     }
     cut ||= pointer !== undefined || edits.dropped.has(block);
   }
-  const copy = row.kind === "user" ? json.find(["toolUseResult"]) : undefined;
-  if (!copy || (!cut && copy.end - copy.start <= MAX_DISPLAY_COPY_BYTES)) return;
+  if (row.kind === "user") editDisplayCopy(json, row, cut);
+}
+
+const reportsOnAgent = (row: Row): boolean => row.blocks.some(({ call }) => call?.hold === "valued");
+
+/** The client's second copy of a result is never sent. */
+function editDisplayCopy(json: JsonBytes, row: Row, cut: boolean): void {
+  const copy = json.find(DISPLAY_COPY);
+  if (!copy || !(cut || row.copy || copy.end - copy.start > MAX_DISPLAY_COPY_BYTES)) return;
   // From a background agent's launch record the client learns, on resume, that the agent never finished.
-  const launch =
-    row.blocks.some(({ call }) => call?.hold === "valued") && json.find(["toolUseResult", "isAsync"]);
-  if (launch) json.replace(["toolUseResult", "prompt"], '""');
-  else json.remove(["toolUseResult"]);
+  if (reportsOnAgent(row) && json.find([...DISPLAY_COPY, "isAsync"]))
+    json.replace([...DISPLAY_COPY, "prompt"], '""');
+  else json.remove(DISPLAY_COPY);
 }
 
 /** The last of each kind of metadata, and every record that lagan does not know, in file order. */
@@ -61,7 +68,12 @@ function looseRows({ transcript }: Session): Row[] {
 }
 
 /** `write` gets each line's bytes as a Latin-1 string. */
-export function writeFork(session: Session, source: RowBytes, edits: ForkEdits, write: (raw: string) => void): void {
+export function writeFork(
+  session: Session,
+  source: RowBytes,
+  edits: ForkEdits,
+  write: (raw: string) => void,
+): void {
   const id = JSON.stringify(edits.id);
   const emit = (json: JsonBytes): void => {
     json.replace(["sessionId"], id);
@@ -76,7 +88,7 @@ export function writeFork(session: Session, source: RowBytes, edits: ForkEdits, 
     if (!opensFork && row.blocks.length > 0 && row.blocks.every((block) => edits.dropped.has(block)))
       continue;
     opened ||= row.kind === "user" || row.kind === "assistant";
-    const json = source.read(row);
+    const json = source.read(row, row.kind === "user" && !reportsOnAgent(row) ? row.copy : undefined);
     const uuid = json.find(["uuid"]);
     if (!uuid) throw source.changed();
     if (parent !== row.parentUuid) {

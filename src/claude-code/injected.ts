@@ -121,7 +121,8 @@ export function attachmentBlocks(record: JsonObject, source: number): Block[] {
   if (payload === "") return [];
   const frame = makeBlock(
     { chars: 0, lines: 0, units, fingerprint: 0 },
-    { source, path: [] }, { kind: "injected", label: kind.label },
+    { source, path: [] },
+    { kind: "injected", label: kind.label },
   );
   return [frame, ...blocks];
 }

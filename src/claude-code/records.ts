@@ -2,15 +2,16 @@
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { containerEnd, TOO_DEEP } from "../wire/json-spans.ts";
+import { containerEnd, TOO_DEEP, type Span } from "../wire/json-spans.ts";
 import type { Line } from "./lines.ts";
 
 /** The deepest real records, which hold tool schemas, have about 20 levels. */
 export const MAX_DEPTH = 500;
-/** Parsing a long line of brackets takes seconds, so long lines have their depth checked first. */
-const CHECK_FIRST_BYTES = 1 << 18;
-const COPY_KEY = '"toolUseResult":';
-const COPY_WORTH_SKIPPING_BYTES = 2048;
+/** Too short to nest past the limit, or to have a display copy worth skipping. */
+const SHORT_LINE_BYTES = MAX_DEPTH * 2;
+/** A small display copy is worth keeping: it makes the screen readable on resume. */
+export const MAX_DISPLAY_COPY_BYTES = 1024;
+const COPY_KEY_TAIL = 'UseResult":';
 const MAX_RESTARTS = 32;
 const RECORD_START = /\{"(?:parentUuid|type|uuid)":/g;
 
@@ -18,42 +19,52 @@ export interface RawRecord {
   readonly value: JsonObject;
   readonly offset: number;
   readonly length: number;
+  /** Where in the record a large display copy lies. In `value` it is 0. */
+  readonly copy?: Span;
 }
 
 export type Warn = (line: number, message: string) => void;
 
-function parse(bytes: Buffer, start: number, end: number): unknown {
+function parse(json: string): unknown {
   try {
-    return JSON.parse(bytes.toString("utf8", start, end));
+    return JSON.parse(json);
   } catch {
     return undefined;
   }
 }
 
-function tooDeep(value: object, room: number): boolean {
-  if (room === 0) return true;
-  for (const key in value) {
-    const child: unknown = Reflect.get(value, key);
-    if (typeof child === "object" && child !== null && tooDeep(child, room - 1)) return true;
-  }
-  return false;
+/** A cheap sign that a line could nest too deeply. Parsing a long line of brackets takes seconds. */
+function manyBrackets(raw: string): boolean {
+  let count = 0;
+  for (let at = raw.indexOf("{"); at >= 0 && count <= MAX_DEPTH; at = raw.indexOf("{", at + 1)) count++;
+  for (let at = raw.indexOf("["); at >= 0 && count <= MAX_DEPTH; at = raw.indexOf("[", at + 1)) count++;
+  return count > MAX_DEPTH;
 }
 
 /**
  * Nearly half of a transcript's bytes are display copies of results, which lagan never reads.
- * This parses a record with its copy replaced by 0, or gives undefined for the caller to parse it all.
+ * This parses a record without its copy, or gives undefined for the caller to parse it all.
  */
-function parseWithoutCopy(bytes: Buffer, raw: string, start: number, end: number): unknown {
-  const key = raw.indexOf(COPY_KEY);
-  const copyEnd = key < 0 ? key : containerEnd(raw, key + COPY_KEY.length, MAX_DEPTH - 1);
-  if (copyEnd < 0) return undefined;
-  try {
-    const value: unknown = JSON.parse(`${bytes.toString("utf8", start, key)}${COPY_KEY}0${bytes.toString("utf8", copyEnd, end)}`);
-    // Otherwise the key belonged to something nested.
-    return isObject(value) && value.toolUseResult === 0 ? value : undefined;
-  } catch {
-    return undefined;
-  }
+function withoutCopy(
+  { bytes, offset }: Line,
+  raw: string,
+  start: number,
+  end: number,
+): RawRecord | undefined {
+  // Searching for the key's rarest letter is several times faster than for the quote that opens it.
+  const found = raw.indexOf(COPY_KEY_TAIL);
+  const from = found + COPY_KEY_TAIL.length;
+  const to = found < 0 ? found : containerEnd(raw, from);
+  if (to - from <= MAX_DISPLAY_COPY_BYTES) return undefined;
+  const value = parse(`${bytes.toString("utf8", start, from)}0${bytes.toString("utf8", to, end)}`);
+  // Otherwise the key belonged to something nested.
+  if (!isObject(value) || value.toolUseResult !== 0) return undefined;
+  return {
+    value,
+    offset: offset + start,
+    length: end - start,
+    copy: { start: from - start, end: to - start },
+  };
 }
 
 function refuseDepth(file: string, line: Line): never {
@@ -73,7 +84,8 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
     const end = containerEnd(text, at, MAX_DEPTH);
     if (end === TOO_DEEP) refuseDepth(file, line);
     // An object inside a torn record is followed by a comma or a bracket, and is no record.
-    const value = end > at && !/[,\]}]/.test(text[end] ?? "") ? parse(bytes, at, end) : undefined;
+    const value =
+      end > at && !/[,\]}]/.test(text[end] ?? "") ? parse(bytes.toString("utf8", at, end)) : undefined;
     if (isObject(value) && (restarts === 0 || "uuid" in value || "sessionId" in value)) {
       records.push({ value, offset: line.offset + at, length: end - at });
       for (at = end; at < to && bytes[at]! <= 0x20;) at++;
@@ -93,21 +105,14 @@ export function recordsOn(file: string, line: Line, warn: Warn): RawRecord[] {
   while (start < end && bytes[start]! <= 0x20) start++;
   while (end > start && bytes[end - 1]! <= 0x20) end--;
   if (start === end) return [];
-  const raw = end - start > COPY_WORTH_SKIPPING_BYTES ? bytes.toString("latin1") : "";
-  if (end - start > CHECK_FIRST_BYTES && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
+  const raw = end - start > SHORT_LINE_BYTES ? bytes.toString("latin1") : "";
+  if (manyBrackets(raw) && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
 
-  const value = parseWithoutCopy(bytes, raw, start, end) ?? parse(bytes, start, end);
-  if (
-    typeof value === "object" &&
-    value !== null &&
-    end - start > MAX_DEPTH * 2 &&
-    tooDeep(value, MAX_DEPTH)
-  ) {
-    refuseDepth(file, line);
-  }
+  const slim = withoutCopy(line, raw, start, end);
+  const value = slim?.value ?? parse(bytes.toString("utf8", start, end));
   if (isObject(value)) {
     if (!isUtf8(bytes)) warn(line.number, "invalid UTF-8; the bytes are kept as they are");
-    return [{ value, offset: line.offset + start, length: end - start }];
+    return [slim ?? { value, offset: line.offset + start, length: end - start }];
   }
   const records = value === undefined ? salvage(file, line, start, end) : [];
   const whole = records.reduce((sum, record) => sum + record.length, 0) === end - start;

@@ -1,6 +1,6 @@
 import { LaganError } from "../core/errors.ts";
 import { readAt } from "../store/files.ts";
-import { JsonBytes } from "../wire/json-spans.ts";
+import { JsonBytes, type Span } from "../wire/json-spans.ts";
 import type { Row } from "./rows.ts";
 
 const READ_AHEAD_BYTES = 1 << 18;
@@ -10,7 +10,7 @@ export class RowBytes {
   readonly #file: string;
   readonly #fd: number;
   #chunk = Buffer.allocUnsafe(READ_AHEAD_BYTES);
-#filled = 0;
+  #filled = 0;
   #chunkOffset = 0;
 
   constructor(file: string, fd: number) {
@@ -18,16 +18,19 @@ export class RowBytes {
     this.#fd = fd;
   }
 
-  read(row: Row): JsonBytes {
+  /** `copy` names a part to leave unread; it becomes 0. */
+  read(row: Row, copy?: Span): JsonBytes {
     if (row.offset < this.#chunkOffset || row.offset + row.length > this.#chunkOffset + this.#filled) {
       if (row.length > this.#chunk.length) this.#chunk = Buffer.allocUnsafe(row.length);
       this.#filled = readAt(this.#fd, row.offset, Math.max(row.length, READ_AHEAD_BYTES), this.#chunk).length;
       this.#chunkOffset = row.offset;
     }
     const start = row.offset - this.#chunkOffset;
-    const raw = this.#chunk.toString("latin1", start, Math.min(this.#filled, start + row.length));
+    const part = (from: number, to: number): string =>
+      this.#chunk.toString("latin1", start + from, start + to);
+    const raw = copy ? `${part(0, copy.start)}0${part(copy.end, row.length)}` : part(0, row.length);
     // The client only appends, but other tools rewrite transcripts in place.
-    if (raw[0] !== "{" || raw[row.length - 1] !== "}") throw this.changed();
+    if (start + row.length > this.#filled || raw[0] !== "{" || !raw.endsWith("}")) throw this.changed();
     return new JsonBytes(raw);
   }
 

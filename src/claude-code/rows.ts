@@ -39,6 +39,7 @@ export interface Row {
   readonly line: number;
   readonly offset: number;
   readonly length: number;
+  readonly copy: RawRecord["copy"];
   readonly kind: RowKind;
   /** The record's type; for an attachment, the attachment's. */
   readonly type: string;
@@ -127,7 +128,7 @@ export class RowReader {
   #response: Response | undefined;
   #uuid: string | undefined;
 
-  read({ value: record, offset, length }: RawRecord, line: number, index: number): Row {
+  read({ value: record, offset, length, copy }: RawRecord, line: number, index: number): Row {
     const type = asString(record.type) ?? "";
     const kind = kindOf(type, record);
     const blocks = blocksOf(kind, record, index, this.#open);
@@ -141,6 +142,7 @@ export class RowReader {
       line,
       offset,
       length,
+      copy,
       kind,
       type: (kind === "note" && asString(asObject(record.attachment)?.type)) || type,
       uuid: this.#uuid,

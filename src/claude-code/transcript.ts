@@ -130,14 +130,15 @@ export function readTranscript(file: string): Transcript {
     eachLine({ file, fd, end: sizeBytes }, (line) => {
       const records = recordsOn(file, line, warn);
       // A new session's only line can be half written.
- if (records.length === 0 && !known) foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
+      if (records.length === 0 && !known)
+        foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
           line.bytes.toString("utf8", 0, 200),
         );
       for (const raw of records) {
         const record = raw.value;
         const row = reader.read(raw, line.number, rows.length);
         rows.push(row);
-                known ||= row.kind !== "unknown";
+        known ||= row.kind !== "unknown";
         noteUnknown(row, warnings);
         titles.see(record);
         if (!row.sidechain) prefixes.see(row, record);
@@ -160,7 +161,7 @@ export function readTranscript(file: string): Transcript {
     return {
       file,
       sizeBytes,
-      
+
       rows,
       title,
       cwd,

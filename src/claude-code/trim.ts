@@ -21,7 +21,7 @@ import type { JsonBytes } from "../wire/json-spans.ts";
 import { stringBytes } from "../wire/json-strings.ts";
 import { writeFork } from "./fork.ts";
 import { RowBytes } from "./row-bytes.ts";
-import { FORK_RECORD } from "./rows.ts";
+import { FORK_RECORD, type Row } from "./rows.ts";
 import { sessionId, type Session } from "./session.ts";
 
 export interface TrimPlan {
@@ -57,11 +57,13 @@ export interface Trimmed {
 
 /** Leaving out an orphaned result or mending a broken link edits the history, like a cut does. */
 function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block[] {
- if (!branch.firstBreak && orphans.size === 0) return [];
+  if (!branch.firstBreak && orphans.size === 0) return [];
   const first = branch.rows.findIndex(
     (row) => row === branch.firstBreak || row.blocks.some((block) => orphans.has(block)),
   );
-    const from = branch.rows.find((row, i) => i >= first && first >= 0 && row.blocks.some((block) => !orphans.has(block)));
+  const from = branch.rows.find(
+    (row, i) => i >= first && first >= 0 && row.blocks.some((block) => !orphans.has(block)),
+  );
   const next = from?.blocks.find((block) => !orphans.has(block));
   return thinkingAfter(conversation.blocks, next);
 }
@@ -82,7 +84,7 @@ export function planTrim(session: Session, options: CutOptions, advice: RecallAd
 
 function contentOf(json: JsonBytes, block: Block): Content | undefined {
   const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
-  if (!span || json.raw[span.start] !== '"' ) return undefined;
+  if (!span || json.raw[span.start] !== '"') return undefined;
   const bytes = stringBytes(json.raw.slice(span.start, span.end));
   if (!isMedia(block)) return { kind: "text", bytes };
   // Data that is not sound base64 would not survive decoding, so it is kept as it stands.
@@ -97,9 +99,11 @@ function contentOf(json: JsonBytes, block: Block): Content | undefined {
 /** Hands each replaced block's content to `keep`, which returns its digest. */
 function gather({ session, cut }: TrimPlan, source: RowBytes, keep: (content: Content) => string): string[] {
   let json: JsonBytes | undefined;
-  let index = -1;
+  let loaded: Row | undefined;
   return cut.replacements.map(({ block }) => {
-    if (!json || block.source !== index) json = source.read(session.transcript.rows[(index = block.source)]!);
+    const row = session.transcript.rows[block.source]!;
+    if (!json || row !== loaded) json = source.read(row, row.copy);
+    loaded = row;
     const content = contentOf(json, block);
     if (!content) throw source.changed();
     return keep(content).slice(0, ID_CHARS);

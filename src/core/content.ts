@@ -1,5 +1,13 @@
 // Reads Messages API content into blocks. Transcripts, the plugin and the wire all hold this format.
-import { makeBlock, type Block, type BlockFields, type BlockKind, type Form, type Hold, type Place } from "./conversation.ts";
+import {
+  makeBlock,
+  type Block,
+  type BlockFields,
+  type BlockKind,
+  type Form,
+  type Hold,
+  type Place,
+} from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "./json.ts";
 import { pointerForm } from "./pointer.ts";
 import { showsFailure } from "./shell.ts";
@@ -32,7 +40,8 @@ const NOTHING = measure("");
 
 const STUB =
   /^(?:File unchanged since|Wasted call|\[Old tool result content cleared|<system-reminder>Warning: the file exists)/;
-const USER_ANSWERS = /^(?:User has answered|(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said)/i;
+const USER_ANSWERS =
+  /^(?:User has answered|(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said)/i;
 const USER_INTERRUPTS = /The user sent (?:a new message|the following message)/;
 const THROWAWAY_REMINDER =
   /^\s*(?:Whenever you read a file|This memory is|Warning: the file exists|The (?:TodoWrite|task) tools? ha|Token usage|<total_tokens>)/;
@@ -70,8 +79,9 @@ function mediaBlock(part: JsonObject, place: Place, fields: BlockFields): Block 
       units,
       fingerprint: sample.fingerprint,
     },
-    place, {
-...fields,
+    place,
+    {
+      ...fields,
       form,
       image: form === "image" ? imageSize(data) : undefined,
       // Media given by URL or file id has no bytes to keep.
@@ -139,7 +149,7 @@ function callBlocks(use: JsonObject, place: Place, open: OpenCalls | undefined):
   const input = asObject(use.input) ?? {};
   const call = describeCall(asString(use.id) ?? "", asString(use.name) ?? "unknown", input);
   open?.set(call.id, call);
-const inputs: Block[] = [];
+  const inputs: Block[] = [];
   let units = CALL_FRAME + FIELD_FRAME * Object.keys(input).length;
   eachString(input, ["input"], (text, path) => {
     const size = measure(text);
@@ -156,7 +166,12 @@ const inputs: Block[] = [];
 }
 
 /** `roleOf` says what each plain text in the message is. */
-export function readContent(content: unknown, place: Place, roleOf: (text: string) => TextRole, open?: OpenCalls): Block[] {
+export function readContent(
+  content: unknown,
+  place: Place,
+  roleOf: (text: string) => TextRole,
+  open?: OpenCalls,
+): Block[] {
   if (typeof content === "string") return [textBlock(content, place, roleOf(content))];
   if (!Array.isArray(content)) return [];
   const parts = content.map((entry: unknown, i): Block[] => {

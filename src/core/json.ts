@@ -36,7 +36,7 @@ export function eachString(
   if (typeof value === "string") return visit(value, path);
   if (typeof value !== "object" || value === null) return;
   const keys = Array.isArray(value) ? value.keys() : Object.keys(value);
- for (const key of keys) {
+  for (const key of keys) {
     path.push(key);
     eachString(Reflect.get(value, key), path, visit);
     path.pop();

@@ -115,7 +115,10 @@ export function shellUse(whole: string): ShellUse {
     understood &&= token !== null;
     if (!token || (heredoc && token[3] === "\n")) break;
   }
-  return { purpose: understood ? (RANK[rank] ?? "other") : "other", head: head || (/\S+/.exec(script)?.[0] ?? "") };
+  return {
+    purpose: understood ? (RANK[rank] ?? "other") : "other",
+    head: head || (/\S+/.exec(script)?.[0] ?? ""),
+  };
 }
 
 const FAILURE =

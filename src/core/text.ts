@@ -26,8 +26,9 @@ export function showControls(text: string): string {
 
 /** The start of `text` as one inert line of at most `max` code points. */
 export function headline(text: string, max: number): string {
- // Joining makes a fresh string; a slice would keep the whole original in memory.
-  if (PLAIN.test(text.slice(0, max + 1))) return text.length <= max ? text : [text.slice(0, max - 1), "…"].join("");
+  // Joining makes a fresh string; a slice would keep the whole original in memory.
+  if (PLAIN.test(text.slice(0, max + 1)))
+    return text.length <= max ? text : [text.slice(0, max - 1), "…"].join("");
   const line = inert(text.trimStart().slice(0, max * 4))
     .replace(/ {2,}/g, " ")
     .trim();
@@ -37,7 +38,7 @@ export function headline(text: string, max: number): string {
 
 /** The end of a file path, in whole segments where they fit. */
 export function pathTail(path: string, max: number): string {
- if (path.length <= max && PLAIN.test(path)) return path;
+  if (path.length <= max && PLAIN.test(path)) return path;
   const points = Array.from(inert(path.slice(-max * 4)));
   if (points.length <= max) return points.join("");
   const tail = points.slice(1 - max).join("");

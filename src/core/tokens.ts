@@ -18,46 +18,69 @@ export interface ImageSize {
   readonly height: number;
 }
 
-const [LOWER, UPPER, DIGIT, SPACE, NEWLINE, MARK, WIDE, INDENT] = [0, 1, 2, 3, 4, 5, 6, 7];
+const LOWER = 0;
+const UPPER = 1;
+const DIGIT = 2;
+const SPACE = 3;
+const NEWLINE = 4;
+const MARK = 5;
+const WIDE = 6;
+/** A space after a space. */
+const INDENT = 7;
 
-const CLASS = Uint8Array.from({ length: 128 }, (_, code) => {
-  const character = String.fromCharCode(code);
-  if (/[a-z]/.test(character)) return LOWER;
-  if (/[A-Z]/.test(character)) return UPPER;
-  if (/\d/.test(character)) return DIGIT;
-  if (/[ \t\r]/.test(character)) return SPACE;
-  return character === "\n" ? NEWLINE : MARK;
-});
+function classOf(byte: number, previous: number): number {
+  if (byte >= 0x80) return WIDE;
+  if (byte === 0x0a) return NEWLINE;
+  if (byte === 0x20 || byte === 0x09 || byte === 0x0d)
+    return previous === SPACE || previous === INDENT ? INDENT : SPACE;
+  if (byte >= 0x61 && byte <= 0x7a) return LOWER;
+  if (byte >= 0x41 && byte <= 0x5a) return UPPER;
+  return byte >= 0x30 && byte <= 0x39 ? DIGIT : MARK;
+}
 
-/** Hundredths of a token for a character, by its class and the one before: starting a run costs extra. */
-const COST = Uint8Array.from({ length: 64 }, (_, pair) => {
-  const [previous, current] = [pair >> 3, pair & 7];
+/** Hundredths of a token for a byte of UTF-8. Starting a run of a class costs extra. */
+function costOf(byte: number, previous: number): number {
+  const current = classOf(byte, previous);
   const starts = previous !== current;
   if (current === LOWER) return starts && previous !== UPPER ? 67 : 24;
   if (current === UPPER) return starts ? 165 : 59;
   if (current === DIGIT) return starts ? 130 : 27;
   if (current === MARK) return starts ? 116 : 43;
   if (current === INDENT) return starts ? 157 : 0;
-  return current === SPACE ? 0 : 99;
+  return current === SPACE || (current === WIDE && byte < 0xc0) ? 0 : 99;
+}
+
+/** Both functions in one table, indexed by class and byte: the line break, the cost, and the next class. */
+const STEP = Int32Array.from({ length: 8 << 8 }, (_, i) => {
+  const [previous, byte] = [i >> 8, i & 0xff];
+  return (Number(byte === 0x0a) << 24) | (costOf(byte, previous) << 16) | (classOf(byte, previous) << 8);
 });
 
+const encoder = new TextEncoder();
+/** A loop over bytes runs several times faster than one over strings, which come in many layouts. */
+const scratch = new Uint8Array(1 << 16);
+
 export function measure(text: string): Measure {
+  const bytes = scratch;
+  const steps = STEP;
   let hundredths = 0;
   let hash = 0x811c9dc5 | 0;
   let breaks = 0;
-  let previous = NEWLINE;
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    let current = code < 128 ? CLASS[code]! : WIDE;
-    if (current === NEWLINE) breaks++;
-    else if (current === SPACE && (previous === SPACE || previous === INDENT)) current = INDENT;
-    hundredths += COST[(previous << 3) | current]!;
-    hash = Math.imul(hash ^ code, 0x01000193);
-    previous = current;
+  let step = NEWLINE << 8;
+  for (let done = 0; done < text.length;) {
+    const { read, written } = encoder.encodeInto(done === 0 ? text : text.slice(done), bytes);
+    done += read;
+    for (let i = 0; i < written; i++) {
+      const byte = bytes[i]!;
+      step = steps[(step & 0x700) | byte]!;
+      hundredths += (step >> 16) & 0xff;
+      breaks += step >> 24;
+      hash = Math.imul(hash ^ byte, 0x01000193);
+    }
   }
   return {
     chars: text.length,
-    lines: previous === NEWLINE ? breaks : breaks + 1,
+    lines: text === "" || text.endsWith("\n") ? breaks : breaks + 1,
     units: Math.round(hundredths / 100),
     fingerprint: hash >>> 2,
   };

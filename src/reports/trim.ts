@@ -97,7 +97,9 @@ export function trimReport(
       id: ids[i]!,
       rule,
       tokens: freedTokens,
-      what: describeCut(block),
+      get what(): string {
+        return describeCut(block);
+      },
       line: rows[block.source]!.line,
     })),
     warnings: warnings.list(),

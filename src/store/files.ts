@@ -44,7 +44,12 @@ export function listFolder(folder: string): fs.Dirent[] {
 }
 
 /** Reads up to `length` bytes; fewer only at the end of the file. */
-export function readAt(fd: number, position: number, length: number, bytes = Buffer.allocUnsafe(length)): Buffer {
+export function readAt(
+  fd: number,
+  position: number,
+  length: number,
+  bytes = Buffer.allocUnsafe(length),
+): Buffer {
   let filled = 0;
   for (let got = 1; got > 0 && filled < length; filled += got) {
     got = fs.readSync(fd, bytes, filled, length - filled, position + filled);

@@ -14,8 +14,14 @@ interface Edit extends Span {
   readonly raw: string;
 }
 
-const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
-const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
 
 export const UNFINISHED = -1;
 export const TOO_DEEP = -2;
@@ -37,7 +43,7 @@ function stringEnd(raw: string, start: number): number {
 /** Where the object or array at `start` ends. It only balances brackets, so it works on damaged JSON too. */
 export function containerEnd(raw: string, start: number, maxDepth = Infinity): number {
   let depth = 0;
-  for (let at = start; at >= 0 && at < raw.length; ) {
+  for (let at = start; at >= 0 && at < raw.length;) {
     const code = raw.charCodeAt(at);
     if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
       if (++depth > maxDepth) return TOO_DEEP;
@@ -49,30 +55,36 @@ export function containerEnd(raw: string, start: number, maxDepth = Infinity): n
 }
 
 /** Each value has four numbers on the tape: where its key starts, its span, and the slot after its children. */
-const [FROM, START, END, NEXT, SLOT] = [0, 1, 2, 3, 4];
+const FROM = 0;
+const START = 1;
+const END = 2;
+const NEXT = 3;
+const SLOT = 4;
 
 function scan(raw: string): number[] {
   const tape: number[] = [];
   const open: number[] = [];
   let from = -1;
-  for (let at = 0; at >= 0 && at < raw.length; ) {
+  let inObject = false;
+  for (let at = 0; at >= 0 && at < raw.length;) {
     const code = raw.charCodeAt(at);
-    if (code <= 0x20 || code === COMMA) {
-      at++;
-    } else if (code === COLON) {
-      // The string just read was a key, and no value.
-      from = tape[tape.length - SLOT + START] ?? -1;
-      for (let i = 0; i < SLOT; i++) tape.pop();
+    if (code <= 0x20 || code === COMMA || code === COLON) {
       at++;
     } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
       const slot = open.pop() ?? 0;
       tape[slot + END] = ++at;
       tape[slot + NEXT] = tape.length;
+      inObject = open.length > 0 && raw.charCodeAt(tape[open[open.length - 1]! + START]!) === OPEN_OBJECT;
+    } else if (from < 0 && inObject) {
+      from = at;
+      at = stringEnd(raw, at);
     } else {
       const start = at++;
       if (code === QUOTE) at = stringEnd(raw, start);
-      else if (code === OPEN_OBJECT || code === OPEN_ARRAY) open.push(tape.length);
-      else while (at < raw.length && !endsScalar(raw.charCodeAt(at))) at++;
+      else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
+        open.push(tape.length);
+        inObject = code === OPEN_OBJECT;
+      } else while (at < raw.length && !endsScalar(raw.charCodeAt(at))) at++;
       tape.push(from < 0 ? start : from, start, at, tape.length + SLOT);
       from = -1;
     }
@@ -101,7 +113,8 @@ export class JsonBytes {
   #child(parent: number, key: string | number): number {
     const { raw } = this;
     const tape = this.#tape;
-    if (raw.charCodeAt(tape[parent + START]!) !== (typeof key === "number" ? OPEN_ARRAY : OPEN_OBJECT)) return -1;
+    if (raw.charCodeAt(tape[parent + START]!) !== (typeof key === "number" ? OPEN_ARRAY : OPEN_OBJECT))
+      return -1;
     const end = tape[parent + NEXT]!;
     let slot = parent + SLOT;
     if (typeof key === "number") {
@@ -125,7 +138,8 @@ export class JsonBytes {
       const from = tape[slot + FROM]!;
       if (tape[slot + START]! - from <= key.length + 3) continue;
       const spelled = this.raw.slice(from, stringEnd(this.raw, from));
-      if (/[\\\x80-\xff]/.test(spelled) && JSON.parse(Buffer.from(spelled, "latin1").toString()) === key) found = slot;
+      if (/[\\\x80-\xff]/.test(spelled) && JSON.parse(Buffer.from(spelled, "latin1").toString()) === key)
+        found = slot;
     }
     return found;
   }
@@ -148,7 +162,7 @@ export class JsonBytes {
   }
 
   /** Replaces a span with other bytes, given as Latin-1. */
-splice({ start, end }: Span, raw: string): void {
+  splice({ start, end }: Span, raw: string): void {
     this.#edits.push({ start, end, raw });
   }
 
@@ -166,7 +180,11 @@ splice({ start, end }: Span, raw: string): void {
     for (const [parent, removed] of this.#removed ?? []) {
       const last = tape[parent + NEXT]!;
       let keptOne = false;
-      for (let slot = parent + SLOT, previous = slot; slot < last; previous = slot, slot = tape[slot + NEXT]!) {
+      for (
+        let slot = parent + SLOT, previous = slot;
+        slot < last;
+        previous = slot, slot = tape[slot + NEXT]!
+      ) {
         const [next, end] = [tape[slot + NEXT]!, tape[slot + END]!];
         // An entry takes the comma before it, or, while none has been kept, the comma after it.
         if (!removed.has(slot)) keptOne = true;

@@ -5,7 +5,8 @@ const MAYBE_WIDE_ESCAPE = /\\u(?!00[0-7])/;
 const MAYBE_SURROGATE = /\\u[dD][89a-fA-F]/;
 
 function escapeAsBytes(match: string, high?: string, low?: string, single?: string): string {
-  if (high && low) return Buffer.from(String.fromCharCode(parseInt(high, 16), parseInt(low, 16))).toString("latin1");
+  if (high && low)
+    return Buffer.from(String.fromCharCode(parseInt(high, 16), parseInt(low, 16))).toString("latin1");
   if (!single) return match;
   const code = parseInt(single, 16);
   // Three bytes even for a lone surrogate (WTF-8), which plain UTF-8 would turn into U+FFFD.
@@ -23,5 +24,7 @@ export function stringBytes(raw: string): Buffer {
 /** Replaces each escape of half a surrogate pair, which the API refuses, by U+FFFD. */
 export function withoutLoneSurrogates(raw: string): string {
   if (!MAYBE_SURROGATE.test(raw)) return raw;
-  return raw.replace(UNICODE_ESCAPE, (match, _high, _low, single?: string) => (/^d[89a-f]/i.test(single ?? "") ? "\\ufffd" : match));
+  return raw.replace(UNICODE_ESCAPE, (match, _high, _low, single?: string) =>
+    /^d[89a-f]/i.test(single ?? "") ? "\\ufffd" : match,
+  );
 }

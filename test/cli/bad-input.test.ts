@@ -232,8 +232,7 @@ test("transcript text never reaches the terminal as control codes", async () => 
   const outputs = await Promise.all(
     commands.flatMap((args) => [home.run(args), home.run([...args, "--json"])]),
   );
-  for (const { stdout, stderr } of outputs)
-    expect(stdout + stderr).not.toMatch(/(?!\n)[\p{Control}\u202e]/u);
+  for (const { stdout, stderr } of outputs) expect(stdout + stderr).not.toMatch(/(?!\n)[\p{Control}\u202e]/u);
 
   // util-linux's `script` gives a command a terminal.
   if (spawnSync("script", ["-qec", "true", "/dev/null"]).status !== 0) return;

@@ -52,7 +52,9 @@ test("splicing bytes does what editing the parsed value does", () => {
       const edited = entries
         .filter((entry) => entry[2] !== "remove")
         .map((entry) => (entry[2] === "replace" ? (entry.with(1, "new") as typeof entry) : entry));
-      expect(JSON.parse(Buffer.from(json.edited(), "latin1").toString())).toEqual(JSON.parse(JSON.stringify(build(edited))));
+      expect(JSON.parse(Buffer.from(json.edited(), "latin1").toString())).toEqual(
+        JSON.parse(JSON.stringify(build(edited))),
+      );
     }),
     seeded,
   );

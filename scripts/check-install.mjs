@@ -1,0 +1,75 @@
+// Installs lagan outside the checkout, in each way that a user might, and trims a session with it.
+// The git installs use the last commit. With `--run-with CMD...`, lagan runs through CMD, followed by a home folder.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const scratch = mkdtempSync(join(tmpdir(), "lagan-install-"));
+const wrapper = process.argv[2] === "--run-with" ? process.argv.slice(3) : [];
+const npm = (cwd, ...args) =>
+  execFileSync("npm", [...args, "--loglevel=error"], { cwd, stdio: ["ignore", "ignore", "inherit"] });
+
+function check(name, install) {
+  const folder = join(scratch, name.replaceAll(" ", "-"));
+  mkdirSync(folder);
+  writeFileSync(join(folder, "package.json"), "{}");
+  const bin = install(folder);
+  const path = [dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter);
+  const run = (...command) => {
+    const [program, ...args] = [
+      ...(wrapper.length > 0 ? [...wrapper, folder] : []),
+      "env",
+      `TMPDIR=${folder}`,
+      ...command,
+    ];
+    return execFileSync(program, args, {
+      cwd: folder,
+      env: { HOME: folder, PATH: `${path}:/usr/sbin` },
+      stdio: "pipe",
+      encoding: "utf8",
+    });
+  };
+  const report = JSON.parse(run(bin, "trim", "--demo", "--json"));
+  assert.ok(report.tokensAfter < report.tokensBefore && existsSync(report.forkPath));
+  assert.ok(run(bin, "recall", "--demo", report.cuts[0].id).length > 100);
+  if (bin.includes("node_modules")) {
+    const script = `import { readSession } from "lagan-cli"; console.log(readSession(process.argv[1]).window.totalTokens);`;
+    assert.equal(
+      Number(run("node", "--input-type=module", "-e", script, report.forkPath)),
+      report.tokensAfter,
+    );
+    assert.deepEqual(
+      readdirSync(join(folder, "node_modules")).filter((entry) => !entry.startsWith(".")),
+      ["lagan-cli"],
+    );
+    for (const file of ["types/index.d.ts", "THIRD-PARTY-NOTICES.txt"])
+      assert.ok(existsSync(join(folder, "node_modules/lagan-cli/dist", file)), file);
+  }
+  console.log(`${name}: trimmed ${report.tokensBefore} tokens to ${report.tokensAfter}`);
+}
+
+try {
+  npm(root, "pack", "--pack-destination", scratch);
+  const tarball = join(scratch, readdirSync(scratch)[0]);
+  const gitUrl = `git+${pathToFileURL(root).href}`;
+  const locally = (source) => (folder) => (
+    npm(folder, "install", source),
+    join(folder, "node_modules", ".bin", "lagan")
+  );
+  const globally =
+    (...source) =>
+    (folder) => (
+      npm(folder, "install", "--global", "--prefix", folder, ...source),
+      join(folder, "bin", "lagan")
+    );
+  check("tarball", locally(tarball));
+  check("global tarball", globally(tarball));
+  check("git URL", locally(gitUrl));
+  check("global git URL", globally("--install-links", gitUrl));
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}
