@@ -18,7 +18,8 @@ export function timed(program, args, home, options = {}) {
   const startedAt = performance.now();
   const run = spawnSync(program, args, { env: bareEnv(home), maxBuffer: 1 << 30, ...options });
   const wallMs = performance.now() - startedAt;
-  if (run.status !== 0) throw new Error(`${args.join(" ")} failed: ${run.error?.message ?? run.stderr}`);
+  if (run.status !== 0)
+    throw new Error(`${args.join(" ")} failed: ${run.error?.message ?? run.stderr.toString()}`);
   return { wallMs, stdout: run.stdout?.toString() };
 }
 

@@ -1,6 +1,6 @@
 const { writeFileSync } = require("node:fs");
-const { join } = require("node:path");
+const path = require("node:path");
 
 process.on("exit", () =>
-  writeFileSync(join(process.env.HOME, "usage.json"), JSON.stringify(process.resourceUsage())),
+  writeFileSync(path.join(process.env.HOME, "usage.json"), JSON.stringify(process.resourceUsage())),
 );

@@ -27,7 +27,10 @@ const textPart = (text: string): string => JSON.stringify({ type: "text", text }
 function zeroUsage(json: JsonBytes): void {
   const usage = json.find(["message", "usage"]);
   if (usage)
-    json.splice(usage, json.raw.slice(usage.start, usage.end).replace(/":\s*-?\d[\d.eE+-]*/g, '":0'));
+    json.splice(
+      usage,
+      json.raw.slice(usage.start, usage.end).replace(/":\s*(?:-?\d[\d.eE+-]*|"\d+")/g, '":0'),
+    );
 }
 
 function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {

@@ -22,9 +22,10 @@ export function asString(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
-/** A count of something: anything but a safe, positive number is zero. */
+/** A count of something, which a gateway may have quoted. Anything but a safe, positive number is zero. */
 export function asCount(value: unknown): number {
-  return typeof value === "number" && value > 0 && value <= Number.MAX_SAFE_INTEGER ? Math.floor(value) : 0;
+  const count = typeof value === "string" ? Number(value) : value;
+  return typeof count === "number" && count > 0 && count <= Number.MAX_SAFE_INTEGER ? Math.floor(count) : 0;
 }
 
 /** Calls `visit` for each string inside `value`. The path is reused between calls: copy it to keep it. */

@@ -47,8 +47,8 @@ function holdsOf(name: string, file: string | undefined): readonly [Hold, Hold] 
 function readLines(input: JsonObject): readonly [number, number] | undefined {
   // Pages of a PDF are no line range.
   if (input.pages !== undefined) return undefined;
-  const first = Math.max(1, asCount(Number(input.offset)));
-  return [first, first - 1 + (asCount(Number(input.limit)) || DEFAULT_READ_LINES)];
+  const first = Math.max(1, asCount(input.offset));
+  return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
 }
 
 export function describeCall(id: string, name: string, input: JsonObject): ToolCall {

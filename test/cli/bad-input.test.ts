@@ -73,6 +73,14 @@ test.for(Object.entries(DAMAGED))("%s costs no word of the conversation", async 
   );
 });
 
+test("counts in quotes are read, and zeroed in a fork", async () => {
+  const home = await scratchHome();
+  const { totalTokens } = await home.json(["context", home.save(session)]);
+  home.save(session, session.text().replace(/(_tokens":)(\d+)/g, '$1"$2"'));
+  expect((await home.json(["context"])).totalTokens).toBe(totalTokens);
+  expect((await home.json(["context", (await home.json(["trim"])).forkId])).basis).toBe("estimated");
+});
+
 test("invalid UTF-8 and lone surrogates recall as they were, and the fork is well formed", async () => {
   const home = await scratchHome();
   const text = session
