@@ -54,6 +54,7 @@ const BUILT_IN: readonly (readonly [names: readonly string[], facts: ModelOverri
   [["fable-5", "mythos-5"], { ...CURRENT, prices: usd(10, 50, 12.5, 20, 1) }],
   [["opus-5-6", "opus-5-5"], { ...CURRENT, prices: usd(4, 20, 5, 8, 0.2) }],
   [["opus-5", "opus-4-8", "opus-4-7"], { ...CURRENT, prices: OPUS }],
+  // Billed growth shows no fewer tokens for this model than for the current ones.
   [["opus-4-6"], { ...CURRENT, tokenizer: "legacy", prices: OPUS }],
   [["opus-4-5"], { ...LEGACY, keepsThinking: true, prices: OPUS }],
   [["opus-4-1", "opus-4", "opus-4-0"], { ...LEGACY, prices: usd(15, 75, 18.75, 30, 1.5) }],

@@ -18,8 +18,9 @@ const sentSize = (request: Request) =>
     .flatMap((type) => sentOfType(request, type))
     .reduce((sum, block) => sum + JSON.stringify(block).length, 0);
 
-/** The client's own additions open with one of these. Whatever else a user's message holds was typed. */
-const FROM_CLIENT = /^(?:<system-reminder>|<bash-stdout>|<local-command-stdout>|\[Orphaned tool result)/;
+/** What the client or lagan added opens with one of these. Whatever else a user's message holds was typed. */
+const FROM_CLIENT =
+  /^(?:<system-reminder>|<bash-stdout>|<local-command-stdout>|\[Orphaned tool result|\[lagan:)/;
 
 function said(request: Request) {
   return sentBlocks(request).flatMap(({ role, block: { text } }) => {
@@ -67,7 +68,7 @@ test.for(mainSessions)("$id resumes and recalls at every level", async ({ id, fi
   );
   rmSync(source);
   const originals = new Map(
-    recordsIn(read(file).replaceAll('}{"parentUuid"', '}\n{"parentUuid"')).map((record) => [
+    recordsIn(read(file).replace(/\}(\{"(?:parentUuid|type)":)/g, "}\n$1")).map((record) => [
       record.uuid,
       record,
     ]),
