@@ -33,6 +33,10 @@ function zeroUsage(json: JsonBytes): void {
     );
 }
 
+/** An orphaned result can carry the user's words, which stay as plain text. */
+const saysSomething = ({ kind, form, hold }: Block): boolean =>
+  kind === "result" && form === "text" && hold === "always";
+
 function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {
   let cut = false;
   for (const block of row.blocks) {
@@ -41,16 +45,23 @@ function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: bool
       json.replace(block.path, isMedia(block) ? textPart(pointer) : JSON.stringify(pointer));
     } else if (edits.dropped.has(block)) {
       const part = block.path.slice(0, 3);
+      const words = saysSomething(block) ? json.find(block.path) : undefined;
+      const whole = words && json.find(part);
+      if (words && whole)
+        json.splice(whole, `{"type":"text","text":${json.raw.slice(words.start, words.end)}}`);
       // A conversation must open with the user's message.
-      if (opensFork && row.kind === "user") json.replace(part, textPart(ORPHAN_NOTE));
+      else if (opensFork && row.kind === "user") json.replace(part, textPart(ORPHAN_NOTE));
       else json.remove(part);
     }
     cut ||= pointer !== undefined || edits.dropped.has(block);
   }
-  if (row.kind === "user") editDisplayCopy(json, row, cut);
+  if (row.kind === "user" && !holdsState(row)) editDisplayCopy(json, row, cut);
 }
 
 const reportsOnAgent = (row: Row): boolean => row.blocks.some(({ call }) => call?.hold === "valued");
+/** The client restores state, such as scheduled jobs, from the copies of these results. */
+const holdsState = (row: Row): boolean =>
+  row.blocks.some(({ call }) => call?.inputHold === "always" && call.hold === "always");
 
 /** The client's second copy of a result is never sent. */
 function editDisplayCopy(json: JsonBytes, row: Row, cut: boolean): void {
@@ -88,10 +99,17 @@ export function writeFork(
   let opened = false;
   for (const row of session.branch.rows) {
     const opensFork: boolean = !opened && row.kind === "user";
-    if (!opensFork && row.blocks.length > 0 && row.blocks.every((block) => edits.dropped.has(block)))
+    if (
+      !opensFork &&
+      row.blocks.length > 0 &&
+      row.blocks.every((block) => edits.dropped.has(block) && !saysSomething(block))
+    )
       continue;
     opened ||= row.kind === "user" || row.kind === "assistant";
-    const json = source.read(row, row.kind === "user" && !reportsOnAgent(row) ? row.copy : undefined);
+    const json = source.read(
+      row,
+      row.kind === "user" && !reportsOnAgent(row) && !holdsState(row) ? row.copy : undefined,
+    );
     const uuid = json.find(["uuid"]);
     if (!uuid) throw source.changed();
     if (parent !== row.parentUuid) {

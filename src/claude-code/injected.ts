@@ -1,4 +1,5 @@
 // Tells what the user said from what the client added, and what each addition is worth.
+import { isInstructions } from "../core/tools.ts";
 import { readContent, textBlock, type TextRole } from "../core/content.ts";
 import { makeBlock, type Block, type Hold } from "../core/conversation.ts";
 import { asArray, asObject, asString, eachString, type JsonObject, type JsonPath } from "../core/json.ts";
@@ -82,7 +83,9 @@ function attachmentKind(type: string, attachment: JsonObject): AttachmentKind {
   const kind = ATTACHMENTS.get(type) ?? standing(type.replaceAll("_", " "));
   // What a hook says as a session starts is how people give standing instructions.
   const starts = attachment.hookEvent === "SessionStart" || attachment.hookEvent === "SubagentStart";
-  return starts ? { ...kind, hold: "always" } : kind;
+  return starts || (type === "file" && isInstructions(asString(attachment.filename)))
+    ? { ...kind, hold: "always" }
+    : kind;
 }
 
 export function attachmentBlocks(record: JsonObject, source: number): Block[] {

@@ -14,7 +14,7 @@ import {
 import { LaganError } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { nextRequestTokens } from "../core/weights.ts";
-import { Draft, readAt, sameContent, withFile } from "../store/files.ts";
+import { Draft, isFolder, readAt, sameContent, withFile } from "../store/files.ts";
 import { appendToLedger } from "../store/ledger.ts";
 import { digestOf, PackWriter, type Content } from "../store/packs.ts";
 import type { JsonBytes } from "../wire/json-spans.ts";
@@ -123,20 +123,28 @@ function forkId({ session, options, advice, tokensAfter }: TrimPlan, attempt: nu
 }
 
 /** A fork ends with lagan's own record until the client appends to it. */
-function isUnused(file: string): boolean {
+function isUnused(file: string, { tokensAfter }: TrimPlan): boolean {
   return withFile(file, (fd, size) => {
     const lastLine = readAt(fd, Math.max(0, size - 2048), 2048)
       .toString()
       .trimEnd()
       .split("\n")
       .at(-1);
-    return lastLine?.startsWith(`{"type":"${FORK_RECORD}"`) === true;
+    return (
+      lastLine?.startsWith(`{"type":"${FORK_RECORD}"`) === true &&
+      lastLine.includes(`"tokens":${tokensAfter},`)
+    );
   });
 }
 
 function outputFolder({ session }: TrimPlan, out: string | undefined): string | undefined {
   if (out === undefined) return path.dirname(session.transcript.file);
-  return fs.statSync(out, { throwIfNoEntry: false })?.isDirectory() ? out : undefined;
+  if (isFolder(out)) return out;
+  if (out.endsWith(".jsonl")) return undefined;
+  throw new LaganError(
+    `${out} is neither a folder nor a name ending in .jsonl, which Claude Code needs.`,
+    "usage",
+  );
 }
 
 /** The places to try, in order. A fork that has been continued is never touched. */
@@ -146,14 +154,15 @@ function* places(plan: TrimPlan, out: string | undefined): Generator<Fork, never
     // The client takes a session's id from its file name.
     const named = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(sessionId(out));
     const existed = fs.existsSync(out);
-    if (!existed || isUnused(out)) yield { id: named ? sessionId(out) : forkId(plan, 0), path: out, existed };
+    if (!existed || isUnused(out, plan))
+      yield { id: named ? sessionId(out) : forkId(plan, 0), path: out, existed };
     throw new LaganError(`${out} already exists, and lagan never overwrites a file.`, "refused");
   }
   for (let attempt = 0; ; attempt++) {
     const id = forkId(plan, attempt);
     const file = path.join(folder!, `${id}.jsonl`);
     const existed = fs.existsSync(file);
-    if (!existed || isUnused(file)) yield { id, path: file, existed };
+    if (!existed || isUnused(file, plan)) yield { id, path: file, existed };
   }
 }
 

@@ -42,7 +42,8 @@ const STUB =
   /^(?:File unchanged since|Wasted call|\[Old tool result content cleared|<system-reminder>Warning: the file exists)/;
 const USER_ANSWERS =
   /^(?:User has answered|(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said)/i;
-const USER_INTERRUPTS = /The user sent (?:a new message|the following message)/;
+const USER_INTERRUPTS =
+  /The user sent (?:a new message|the following message)|Approved Plan \(edited by user/;
 const THROWAWAY_REMINDER =
   /^\s*(?:Whenever you read a file|This memory is|Warning: the file exists|The (?:TodoWrite|task) tools? ha|Token usage|<total_tokens>)/;
 
@@ -139,8 +140,12 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
     }
     return opaqueBlock(entry, at, "result", toolUseId);
   });
-  // Editing a result that loaded a tool changes the tool list.
-  if (blocks.some((block) => block.label === "tool_reference"))
+  // Editing a result that loaded a tool changes the tool list, and a rider can run on into later parts.
+  if (
+    blocks.some(
+      (block) => block.label === "tool_reference" || (block.hold === "always" && block.form === "text"),
+    )
+  )
     for (const block of blocks) block.hold = "always";
   return blocks;
 }

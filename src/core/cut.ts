@@ -107,7 +107,12 @@ export function planCut({ blocks, model }: Conversation, options: CutOptions, ad
     const pointerTokens = estimateTokens(pointer, model);
     if (pointer.length >= block.chars && !media) continue;
     if (pointerTokens >= unanchoredTokens(block, model)) continue;
-    replacements.push({ block, rule, guide: !guided, freedTokens: block.tokens - pointerTokens });
+    replacements.push({
+      block,
+      rule,
+      guide: !guided,
+      freedTokens: Math.max(0, block.tokens - pointerTokens),
+    });
     guided = true;
   }
 

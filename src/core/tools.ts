@@ -29,6 +29,12 @@ const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
 /** Holds on a tool's result and input, where they differ from none. */
 const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
   ["AskUserQuestion", ["always", "always"]],
+  ["SendUserMessage", ["always", "always"]],
+  // On resume the client rebuilds its scheduled jobs and its task list from these.
+  ["CronCreate", ["always", "always"]],
+  ["CronDelete", ["always", "always"]],
+  ["ScheduleWakeup", ["always", "always"]],
+  ["TodoWrite", ["none", "always"]],
   ["Skill", ["always", "always"]],
   ["ToolSearch", ["always", "always"]],
   ["ExitPlanMode", ["valued", "valued"]],
@@ -38,8 +44,13 @@ const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map
   ["AgentOutputTool", ["valued", "none"]],
 ]);
 
-function holdsOf(name: string, file: string | undefined): readonly [Hold, Hold] {
-  if (file && name === "Read" && INSTRUCTIONS.test(file)) return ["always", "none"];
+export function isInstructions(file: string | undefined): boolean {
+  return file !== undefined && INSTRUCTIONS.test(file);
+}
+
+function holdsOf(name: string, file: string | undefined, command = ""): readonly [Hold, Hold] {
+  if (isInstructions(name === "Read" ? file : /^cat +["']?([^\s"']+)["']?$/.exec(command)?.[1]))
+    return ["always", "none"];
   if (file && PLAN.test(file)) return ["valued", "valued"];
   return HOLDS.get(name) ?? ["none", "none"];
 }
@@ -76,7 +87,7 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     if (name === "Glob" || name === "LS") purpose = "listing";
     if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
   }
-  const [hold, inputHold] = holdsOf(name, file);
+  const [hold, inputHold] = holdsOf(name, file, command);
   return {
     id,
     name,

@@ -105,9 +105,11 @@ test("an orphaned result is left out, and a fork still opens with the user", asy
     { type: "tool_result", tool_use_id: "toolu_lost", content: "second orphan" },
     { type: "text", text: "Typed." },
   ]);
+  orphaned.result({ id: "toolu_refused" }, "The user doesn't want to go on; the user said: use make");
   home.save(orphaned.age());
   const fork = read((await home.json(["trim"])).forkPath);
   expect(fork).not.toContain("orphan");
+  expect(fork).toContain(`{"type":"text","text":"The user doesn't want to go on; the user said: use make"}`);
   expect(recordsIn(fork)[0].type).toBe("user");
   expect(fork).toContain('"content":[{"type":"text","text":"Typed."}]');
 });
@@ -163,6 +165,7 @@ describe("one clear error, and nothing written,", () => {
     await expectRefusal(home, ["context", home.projectDir], 1, /not a regular file/);
     await expectRefusal(home, ["context", "--dir", "nowhere"], 1, /nowhere is not a folder/);
     await expectRefusal(home, ["trim", "abc"], 2, /ambiguous.*abc1, abc2/);
+    await expectRefusal(home, ["trim", "abc1", "--out", "fork.txt"], 2, /ending in \.jsonl/);
     await expectRefusal(home, ["trim", agent], 3, /subagent/);
     await expectRefusal(home, ["trim", "abc1", "--out", "no/such/folder.jsonl"], 1, /no such file or folder/);
   });

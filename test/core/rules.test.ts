@@ -153,6 +153,17 @@ test.for<[string, Story]>([
     (s) => s.user([{ type: "text", text: bulk("x") }], { isMeta: true, sourceToolUseID: "t" }),
   ],
   ["instructions that were read", (s) => s.tool("Read", { file_path: "/made/up/CLAUDE.md" }, bulk("x"))],
+  ["instructions that were printed", (s) => s.bash("cat AGENTS.md", bulk("x"))],
+  [
+    "instructions that were attached",
+    (s) => s.attach({ type: "file", filename: "/AGENTS.md", content: { file: { content: bulk("x") } } }),
+  ],
+  [
+    "a plan that the user edited",
+    (s) => s.tool("ExitPlanMode", {}, `## Approved Plan (edited by user):\n${bulk("x")}`),
+  ],
+  ["a reply sent through a tool", (s) => s.tool("SendUserMessage", { message: bulk("x") }, "sent")],
+  ["a scheduled job", (s) => s.tool("CronCreate", { prompt: bulk("x") }, bulk("y"))],
   ["nested instructions", (s) => s.attach({ type: "nested_memory", content: { content: bulk("x") } })],
   ["what a hook said at the start", (s) => s.attach(hook("SessionStart"))],
   ["a block shorter than its pointer", (s) => s.bash("./a", "short")],

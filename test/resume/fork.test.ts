@@ -101,6 +101,24 @@ describe.skipIf(!clientAvailable)("a session with signed thinking", () => {
   });
 });
 
+test.skipIf(!clientAvailable)("a scheduled job survives a trim", async () => {
+  const home = await scratchHome();
+  const load = { tools: [{ name: "ToolSearch", input: { query: "select:CronCreate,CronList" } }] };
+  const create = {
+    name: "CronCreate",
+    input: { cron: "0 3 1 1 *", prompt: `Check the deploy. ${"Then check again. ".repeat(30)}` },
+  };
+  const api = await scratchApi({
+    script: [load, { tools: [create, { name: "Bash", input: { command: "seq 900" } }] }],
+  });
+  const allowedTools = ["Bash", "CronCreate", "CronList"];
+  await runClient(home, api, { prompt: "Schedule it.", allowedTools });
+  const { forkId } = await home.json(["trim", "--level", "max"]);
+  api.script = [{ tools: [{ name: "CronList", input: {} }] }];
+  await runClient(home, api, { prompt: "List the jobs.", resume: forkId, allowedTools });
+  expect(sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1)?.content).toContain("Check the deploy.");
+});
+
 describe.skipIf(!clientAvailable)("a made-up session's fork", () => {
   test("does not compact on its source's stale usage", async () => {
     const [home, api] = [await scratchHome(), await scratchApi()];
