@@ -13,7 +13,11 @@ const manifestOf = (folder) => JSON.parse(readFileSync(join(root, folder, "packa
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const { metafile } = await build({
   absWorkingDir: root,
-  entryPoints: { lagan: "src/cli/main.ts", index: "src/index.ts" },
+  entryPoints: {
+    lagan: "src/cli/main.ts",
+    index: "src/index.ts",
+    "scan-worker": "src/claude-code/billing/scan-worker.ts",
+  },
   outdir: "dist",
   bundle: true,
   splitting: true,

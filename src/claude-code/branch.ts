@@ -1,5 +1,6 @@
 // Finds the live branch: the rows that a resumed session sends, in order. Where the client would
 // lose rows to a broken link, lagan keeps them; it never keeps less than the client does.
+import { Warnings } from "./warnings.ts";
 import { windowTokens } from "../core/usage.ts";
 import { isChained, isMessage, type Row } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
@@ -118,6 +119,7 @@ function walk(tree: Tree, leaf: Row): Walk {
   let latestWindow = 0;
   let partial = false;
   let cursor = tree.rows.length;
+  let billed = cursor;
   for (let row: Row | undefined = leaf; row;) {
     seen.add(row);
     latestWindow ||= billedWindow(row);
@@ -126,7 +128,7 @@ function walk(tree: Tree, leaf: Row): Walk {
       const fault = parent ? "its parent links form a loop" : "its parent is not in the file";
       while (cursor > 0 && (tree.rows[cursor - 1]!.index >= row.index || seen.has(tree.rows[cursor - 1]!)))
         cursor--;
-      let billed = cursor - 1;
+      billed = Math.min(billed, cursor - 1);
       while (billed > 0 && billedWindow(tree.rows[billed]!) === 0) billed--;
       parent = tree.rows[cursor - 1];
       partial = !parent;
@@ -235,4 +237,22 @@ export function liveBranch({ rows, leafNote, warnings }: Transcript): Branch {
     partial: chosen.partial,
     sidechain,
   };
+}
+
+/** The branch as it stood before each compaction, oldest first, and then the live one. */
+export function eras(transcript: Transcript): Branch[] {
+  const live = liveBranch(transcript);
+  const branches = [live];
+  const quiet = new Warnings(transcript.file);
+  const boundaries = transcript.rows.filter(
+    (row) => row.kind === "boundary" && row.sidechain === live.sidechain,
+  );
+  for (let i = boundaries.length - 1; i >= 0; i--) {
+    if (boundaries[i]!.index > (live.rows[0]?.index ?? Infinity)) continue;
+    // A compaction can preserve rows from the era before its own, and from none earlier.
+    const rows = transcript.rows.slice(boundaries[i - 2]?.index ?? 0, boundaries[i]!.index);
+    const branch = liveBranch({ ...transcript, rows, leafNote: undefined, warnings: quiet });
+    if (branch.rows.length > 0 && branch.sidechain === live.sidechain) branches.push(branch);
+  }
+  return branches.toReversed();
 }

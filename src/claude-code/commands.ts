@@ -1,5 +1,5 @@
 // Commands that lagan tells a person or a model to run. Each must work as written on this machine.
-import fs from "node:fs";
+import { isFolder, realPath } from "../store/files.ts";
 import path from "node:path";
 import which from "which";
 import type { RecallAdvice } from "../core/cut.ts";
@@ -15,10 +15,6 @@ export function shellWord(word: string): string {
   const text = windows ? word.replaceAll("\\", "/") : word;
   if (/^[\w@+:,./-]+$/.test(text)) return text;
   return windows && !/[$`%"]/.test(text) ? `"${text}"` : `'${text.replaceAll("'", `'\\''`)}'`;
-}
-
-function realPath(file: string): string {
-  return fs.existsSync(file) ? fs.realpathSync(file) : file;
 }
 
 /** `lagan` if that finds this very program in any shell. npm and npx extend the PATH only for their own run. */
@@ -62,8 +58,7 @@ export function resumeOf(
     inert(projectCwd) === projectCwd &&
     path.isAbsolute(projectCwd) &&
     !/^[/\\]{2}/.test(projectCwd);
-  const cwd =
-    plain && fs.existsSync(projectCwd) && fs.statSync(projectCwd).isDirectory() ? projectCwd : undefined;
+  const cwd = plain && isFolder(projectCwd) ? projectCwd : undefined;
   const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
   return { args, cwd, command: `${move}claude ${args.map(shellWord).join(" ")}` };
 }

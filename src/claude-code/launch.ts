@@ -28,3 +28,13 @@ export async function launchClient(args: readonly string[], cwd: string | undefi
     for (const signal of PASSED_SIGNALS) process.off(signal, pass);
   }
 }
+
+/** Undefined if there is no client that runs. */
+export function clientVersion(): string | undefined {
+  const { stdout } = spawn.sync("claude", ["--version"], {
+    encoding: "utf8",
+    timeout: 10_000,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  return /\d+\.\d+\.\d+/.exec(stdout ?? "")?.[0];
+}

@@ -19,6 +19,8 @@ export interface LineRange {
   readonly file: string;
   readonly fd: number;
   readonly start?: number;
+  /** The number of the line at `start`. */
+  readonly firstLine?: number;
   /** Fixed before reading, so that a file still being written has one consistent state. */
   readonly end: number;
   readonly chunkBytes?: number;
@@ -30,7 +32,7 @@ export function eachLine(range: LineRange, visit: (line: Line) => void): void {
     Math.max(1, Math.min(range.chunkBytes ?? CHUNK_BYTES, range.end - position)),
   );
   let held = 0;
-  let number = 1;
+  let number = range.firstLine ?? 1;
   while (position < range.end) {
     if (held > MAX_LINE_BYTES) {
       throw new LaganError(

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { listFolder, readAt, withFile } from "../store/files.ts";
+import { isFolder, listFolder, realPath, readAt, withFile } from "../store/files.ts";
 import { sessionId } from "./session.ts";
 
 const MAX_FOLDER_CHARS = 200;
@@ -36,30 +36,45 @@ export interface Listing {
   readonly faults: string[];
 }
 
-/** The main sessions under `projects` folders. A project's own folder is accepted too. */
-export function listSessions(roots: readonly string[]): Listing {
+/** The files under `roots` that `wanted` accepts. Links are followed, and each real folder is read once. */
+function walk(roots: readonly string[], depth: number, wanted: (name: string) => boolean): Listing {
   const listing: Listing = { files: [], faults: [] };
   const visited = new Set<string>();
-  const visit = (folder: string, descend: boolean): void => {
+  const visit = (folder: string, real: string, levels: number): void => {
+    if (visited.has(real)) return;
+    visited.add(real);
     try {
-      if (!fs.existsSync(folder) || !fs.statSync(folder).isDirectory()) return;
-      // Two roots can be one folder, through a link.
-      const real = fs.realpathSync(folder);
-      if (visited.has(real)) return;
-      visited.add(real);
       for (const entry of listFolder(folder)) {
-        const child = path.join(folder, entry.name);
-        if (entry.name.endsWith(".jsonl") && !entry.isDirectory()) {
-          if (!entry.name.startsWith("agent-")) listing.files.push(child);
-        } else if (descend && !entry.isFile()) visit(child, false);
+        const child = folder + path.sep + entry.name;
+        if (wanted(entry.name) && !entry.isDirectory()) listing.files.push(child);
+        else if (levels === 0 || entry.name === "tool-results") continue;
+        else if (entry.isDirectory()) visit(child, real + path.sep + entry.name, levels - 1);
+        else if (entry.isSymbolicLink() && isFolder(child)) visit(child, realPath(child), levels - 1);
       }
     } catch (error) {
       if (!(error instanceof LaganError)) throw error;
       listing.faults.push(error.message);
     }
   };
-  for (const root of roots) visit(root, true);
+  for (const root of roots) {
+    if (isFolder(root)) visit(root, realPath(root), depth);
+    else if (fs.existsSync(root)) listing.files.push(root);
+  }
   return listing;
+}
+
+/** The main sessions under `projects` folders. A project's own folder is accepted too. */
+export function listSessions(roots: readonly string[]): Listing {
+  return walk(roots, 1, (name) => name.endsWith(".jsonl") && !name.startsWith("agent-"));
+}
+
+/** Every file that can hold billed calls, by its real path, with the real paths of the roots. */
+export function listTranscripts(named: readonly string[]): Listing & { readonly roots: string[] } {
+  const roots = [...new Set(named.map(realPath))];
+  return {
+    ...walk(roots, Infinity, (name) => name.endsWith(".jsonl") || name.endsWith(".jsonl.record")),
+    roots,
+  };
 }
 
 /** Copying a file or renaming a session changes its time of modification, so its last record decides. */

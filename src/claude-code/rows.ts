@@ -2,7 +2,7 @@
 import { readContent, type OpenCalls, type TextRole } from "../core/content.ts";
 import type { Block } from "../core/conversation.ts";
 import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
-import { outputTokens, readUsage, type BilledUsage } from "../core/usage.ts";
+import { fuller, readUsage, type BilledUsage } from "../core/usage.ts";
 import { attachmentBlocks, userTextRole } from "./injected.ts";
 import type { RawRecord } from "./records.ts";
 
@@ -106,7 +106,6 @@ function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenC
   return NO_BLOCKS;
 }
 
-/** One response spans several rows, and early ones can hold a stub output count: the largest is right. */
 function responseOf(record: JsonObject, previous: Response | undefined): Response | undefined {
   const message = asObject(record.message);
   const model = asString(message?.model) ?? "";
@@ -116,10 +115,6 @@ function responseOf(record: JsonObject, previous: Response | undefined): Respons
   if (previous?.id !== id) return { id, model: model === previous?.model ? previous.model : model, usage };
   previous.usage = fuller(previous.usage, usage);
   return previous;
-}
-
-export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
-  return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }
 
 /** Reads one file's records, in order. */

@@ -2,10 +2,10 @@
 import path from "node:path";
 import { pairResults, type Block, type Conversation } from "../core/conversation.ts";
 import { modelTable, type ModelTable } from "../core/models.ts";
-import { writtenTtl, type Call, type Ttl } from "../core/usage.ts";
+import { fuller, writtenTtl, type Call, type Ttl } from "../core/usage.ts";
 import { fitWindow, TYPICAL_PREFIX_TOKENS, weigh, type Window, type WindowHints } from "../core/weights.ts";
 import { liveBranch, type Branch } from "./branch.ts";
-import { fuller, type Row } from "./rows.ts";
+import type { Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
 export interface Session {
@@ -54,7 +54,7 @@ function callsOn({ rows, preserved }: Branch): (Call | undefined)[] {
   return calls;
 }
 
-function hintsFor(transcript: Transcript, branch: Branch, conversation: Conversation): WindowHints {
+export function hintsFor(transcript: Transcript, branch: Branch, conversation: Conversation): WindowHints {
   const { forkNote, prefix } = transcript;
   const units = prefix && prefix.tools.reduce((sum, tool) => sum + tool.units, prefix.systemUnits);
   const recorded = units && Math.round(units * conversation.model.tokenScale);
@@ -67,19 +67,15 @@ function hintsFor(transcript: Transcript, branch: Branch, conversation: Conversa
   return conversation.calls.some(Boolean) ? {} : { prefixTokens: recorded };
 }
 
-export function readSession(file: string, models: ModelTable = modelTable()): Session {
-  const transcript = readTranscript(file);
-  const branch = liveBranch(transcript);
-  if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
+/** Rows are shared between eras, and their blocks are weighed in place: use one conversation at a time. */
+export function conversationOn(
+  branch: Branch,
+  transcript: Transcript,
+  models: ModelTable,
+): Pick<Session, "conversation" | "orphans"> {
   const calls = callsOn(branch);
   const all = branch.rows.flatMap((row) => row.blocks);
   const orphans = pairResults(all);
-  for (const orphan of orphans) {
-    transcript.warnings.once(
-      transcript.rows[orphan.source]!.line,
-      "a tool result has no call; left out, as are any others",
-    );
-  }
   const lastModel = (
     branch.rows.findLast((row) => row.response) ?? transcript.rows.findLast((row) => row.response)
   )?.response?.model;
@@ -89,6 +85,24 @@ export function readSession(file: string, models: ModelTable = modelTable()): Se
     model: models(lastModel ?? ""),
   };
   weigh(conversation, models);
+  return { conversation, orphans };
+}
+
+export function readSession(file: string, models: ModelTable = modelTable()): Session {
+  return sessionOf(readTranscript(file), models);
+}
+
+export function sessionOf(transcript: Transcript, models: ModelTable): Session {
+  const branch = liveBranch(transcript);
+  if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
+  const { conversation, orphans } = conversationOn(branch, transcript, models);
+  const { calls } = conversation;
+  for (const orphan of orphans) {
+    transcript.warnings.once(
+      transcript.rows[orphan.source]!.line,
+      "a tool result has no call; left out, as are any others",
+    );
+  }
   // After a thinking error the client stops sending all the thinking that came before.
   const stripped = branch.rows.findLastIndex((row) => row.type === "thinking_stripped");
   for (const row of branch.rows.slice(0, Math.max(0, stripped))) {
@@ -96,7 +110,7 @@ export function readSession(file: string, models: ModelTable = modelTable()): Se
   }
   const writer = calls.findLast((call) => call && writtenTtl(call));
   return {
-    id: sessionId(file),
+    id: sessionId(transcript.file),
     transcript,
     branch,
     conversation,

@@ -14,22 +14,33 @@ function textsOf(content: unknown): string[] {
   );
 }
 
-export class Titles {
+/** What has been seen so far, as plain data, so that a later read can go on from it. */
+export interface TitleClues {
   /** The folder that the session started in, which is where it resumes. */
-  cwd: string | undefined;
-  #custom: string | undefined;
-  #generated: string | undefined;
-  #prompt: string | undefined;
-  #command: string | undefined;
-  #summary: string | undefined;
+  cwd?: string;
+  custom?: string;
+  generated?: string;
+  prompt?: string;
+  command?: string;
+  summary?: string;
+}
+
+const titleOf = (value: unknown): string => headline(asString(value) ?? "", TITLE_CHARS);
+
+export class Titles {
+  readonly clues: TitleClues;
+
+  constructor(clues: TitleClues = {}) {
+    this.clues = { ...clues };
+  }
 
   see(record: JsonObject): void {
-    this.cwd ??= asString(record.cwd);
-    if (record.type === "custom-title") this.#custom = asString(record.customTitle);
-    else if (record.type === "ai-title") this.#generated = asString(record.aiTitle);
+    this.clues.cwd ??= asString(record.cwd);
+    if (record.type === "custom-title") this.clues.custom = titleOf(record.customTitle);
+    else if (record.type === "ai-title") this.clues.generated = titleOf(record.aiTitle);
     // Old clients file other sessions' summaries here too, so one is a last resort.
-    else if (record.type === "summary") this.#summary = asString(record.summary);
-    else if (record.type === "user" && this.#prompt === undefined) this.#seePrompt(record);
+    else if (record.type === "summary") this.clues.summary = titleOf(record.summary);
+    else if (record.type === "user" && this.clues.prompt === undefined) this.#seePrompt(record);
   }
 
   #seePrompt(record: JsonObject): void {
@@ -40,16 +51,21 @@ export class Titles {
         const [name, args] = ["name", "args"].map(
           (tag) => new RegExp(`<command-${tag}>([^<]*)`).exec(text)?.[1] ?? "",
         );
-        if (name !== "/clear") this.#command ??= `${name} ${args}`;
+        if (name !== "/clear") this.clues.command ??= `${name} ${args}`;
       } else {
-        this.#prompt ??= headline(text, TITLE_CHARS);
+        this.clues.prompt ??= headline(text, TITLE_CHARS);
       }
     }
   }
 
   get title(): string {
     return headline(
-      this.#custom || this.#generated || this.#prompt || this.#command || this.#summary || "",
+      this.clues.custom ||
+        this.clues.generated ||
+        this.clues.prompt ||
+        this.clues.command ||
+        this.clues.summary ||
+        "",
       TITLE_CHARS,
     );
   }

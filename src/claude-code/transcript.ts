@@ -107,11 +107,12 @@ function noteUnknown(row: Row, warnings: Warnings): void {
   }
 }
 
-function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
+export function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
   return new LaganError(`${file} is not a Claude Code transcript: ${why}.`);
 }
 
-export function readTranscript(file: string): Transcript {
+/** `observe` sees each record once, for facts that a row does not keep. */
+export function readTranscript(file: string, observe?: (row: Row, record: JsonObject) => void): Transcript {
   return withFile(file, (fd, sizeBytes) => {
     const opening = readAt(fd, 0, 64).toString("latin1");
     if (/^(?:\xff\xfe|\xfe\xff)/.test(opening))
@@ -141,6 +142,7 @@ export function readTranscript(file: string): Transcript {
         known ||= row.kind !== "unknown";
         noteUnknown(row, warnings);
         titles.see(record);
+        observe?.(row, record);
         if (!row.sidechain) prefixes.see(row, record);
         if (row.kind === "boundary" && !row.sidechain) leafNote = undefined;
         if (row.type === "last-prompt" && record.leafUuid !== undefined) {
@@ -157,7 +159,10 @@ export function readTranscript(file: string): Transcript {
     });
 
     if (!known && (foreign || rows.length > 0)) throw notATranscript(file);
-    const { title, cwd } = titles;
+    const {
+      title,
+      clues: { cwd },
+    } = titles;
     return {
       file,
       sizeBytes,

@@ -85,3 +85,24 @@ export function withCutFlags(command: Command): Command {
     .addOption(new Option("--rule <name>", "add a rule to the level's (repeatable)").argParser(rules))
     .addOption(noRule);
 }
+
+export interface RangeFlags {
+  readonly since?: string;
+  readonly until?: string;
+  readonly timezone?: string;
+  readonly project?: string;
+}
+
+export function projectOption(): Option {
+  return new Option("--project <text>", 'only projects whose path has this ("." for this one)').argParser(
+    (text: string) => (text === "." ? process.cwd() : text),
+  );
+}
+
+export function withRange(command: Command): Command {
+  return command
+    .option("--since <date>", "from this date on: 2026-12-01, Dec 1, yesterday, 7d")
+    .option("--until <date>", "up to and including this date")
+    .option("--timezone <zone>", "for dates, such as Europe/Berlin or UTC (default: local)")
+    .addOption(projectOption());
+}

@@ -1,4 +1,7 @@
 // Declares the commands. Each one's code loads only when it runs.
+import { GROUPINGS } from "../reports/groupings.ts";
+import type { AuditOptions } from "./commands/audit.ts";
+import type { CostOptions } from "./commands/cost.ts";
 import { Command, CommanderError, Option } from "commander";
 import { LaganError } from "../core/errors.ts";
 import { RULES } from "../core/rules.ts";
@@ -12,7 +15,9 @@ import {
   commonOptions,
   count,
   positiveCount,
+  projectOption,
   withCutFlags,
+  withRange,
   withSession,
   type CommonOptions,
 } from "./options.ts";
@@ -23,7 +28,7 @@ function declareSeeing(program: Command): void {
     .command("sessions")
     .description("list sessions, with their size and cache state")
     .argument("[text]", "only those with this in the title, project or id")
-    .option("--project <text>", 'only projects whose path has this ("." for this one)')
+    .addOption(projectOption())
     .option("--model <text>", "only models whose id has this")
     .option("--warm", "only those whose cache is still warm")
     .option("--min-tokens <n>", "only windows of at least this size", count)
@@ -45,6 +50,31 @@ function declareSeeing(program: Command): void {
       await (
         await import("./commands/context.ts")
       ).context(session, command.optsWithGlobals<ContextOptions>());
+    });
+  withRange(program.command("cost"))
+    .description("show what was spent, and on what")
+    .addOption(new Option("--by <what>", "the rows").choices(GROUPINGS).default("day"))
+    .option("--depth <n>", "with --by tool, 2 reaches files and commands (default: 2)", positiveCount)
+    .addOption(new Option("--csv", "print the rows as CSV"))
+    .action(async (_: unknown, command: Command) => {
+      await (await import("./commands/cost.ts")).cost(command.optsWithGlobals<CostOptions>());
+    });
+  withRange(withSession(program.command("audit")))
+    .description("list cache misses with their causes, and what the client removed")
+    .option("--all", "every session")
+    .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount)
+    .action(async (session: string | undefined, _: unknown, command: Command) => {
+      await (await import("./commands/audit.ts")).audit(session, command.optsWithGlobals<AuditOptions>());
+    });
+}
+
+function declareUpkeep(program: Command): void {
+  program.commandsGroup("Also:");
+  program
+    .command("doctor")
+    .description("check the client, its settings and lagan's store")
+    .action(async (_: unknown, command: Command) => {
+      await (await import("./commands/doctor.ts")).doctor(command.optsWithGlobals<CommonOptions>());
     });
 }
 
@@ -86,7 +116,7 @@ function declareCutting(program: Command, clientArgs: readonly string[]): void {
 function buildProgram(version: string, clientArgs: readonly string[]): Command {
   const program = new Command("lagan")
     .description(
-      "See what a Claude Code session carries, cut the dead weight, and get it back.\nWith no command, shows the latest session and what a trim would free.",
+      "See what a Claude Code session carries, cut the dead weight, and get it back.\nWith no command, shows the last week and what is worth doing.",
     )
     .version(version)
     .helpCommand(true)
@@ -96,6 +126,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   for (const option of commonOptions()) program.addOption(option);
   declareSeeing(program);
   declareCutting(program, clientArgs);
+  declareUpkeep(program);
   return program;
 }
 

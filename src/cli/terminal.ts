@@ -1,4 +1,5 @@
 // Output. Data goes to stdout and everything else to stderr; no text from a transcript gets here raw.
+import { percent } from "../core/figures.ts";
 import truncatedWidth from "fast-string-truncated-width";
 import stringWidth from "fast-string-width";
 import { wrapAnsi } from "fast-wrap-ansi";
@@ -37,8 +38,30 @@ export function warn(messages: readonly string[]): void {
     process.stderr.write(`${paintNotice.yellow("warning:")} ${inert(message)}\n`);
 }
 
-export function paragraph(text: string): string {
-  return wrapAnsi(text, columns());
+const PROGRESS_DELAY_MS = 250;
+
+/** Shows how far a job is, if it turns out slow and stderr is a terminal. */
+export async function withProgress<T>(
+  label: string,
+  job: (update: (done: number, total: number) => void) => T | Promise<T>,
+): Promise<T> {
+  let nextAt = performance.now() + PROGRESS_DELAY_MS;
+  let shown = false;
+  try {
+    return await job((done, total) => {
+      if (!process.stderr.isTTY || performance.now() < nextAt) return;
+      nextAt = performance.now() + 100;
+      shown = true;
+      process.stderr.write(`\r${label} ${bar(done / total, 20).padEnd(20, "·")} ${percent(done, total)} `);
+    });
+  } finally {
+    if (shown) process.stderr.write("\r\u001b[K");
+  }
+}
+
+/** Wraps text to the terminal. The caller fills the first line's `indent`. */
+export function paragraph(text: string, indent = 0): string {
+  return wrapAnsi(text, columns() - indent).replaceAll("\n", `\n${" ".repeat(indent)}`);
 }
 
 function truncate(text: string, limit: number): string {

@@ -1,4 +1,5 @@
 // What every command works in: lagan's folder, its config, and the transcripts to read.
+import { isFolder } from "../store/files.ts";
 import { readSession, type Session } from "../claude-code/session.ts";
 import { tuneFor } from "./engine.ts";
 import fs from "node:fs";
@@ -33,8 +34,7 @@ export async function openWorkspace(options: CommonOptions): Promise<Workspace> 
   const config = await readConfig(home);
   const named = options.dir?.map((dir) => absolutePath(dir));
   for (const dir of named ?? []) {
-    if (!fs.existsSync(dir) || !fs.statSync(dir).isDirectory())
-      throw new LaganError(`--dir ${dir} is not a folder.`);
+    if (!isFolder(dir)) throw new LaganError(`--dir ${dir} is not a folder.`);
   }
   const configured = process.env.CLAUDE_CONFIG_DIR
     ? undefined
@@ -44,7 +44,7 @@ export async function openWorkspace(options: CommonOptions): Promise<Workspace> 
 }
 
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
-function chooseSession(
+export function chooseSession(
   workspace: Workspace,
   wanted: string | undefined,
   options: SessionOptions,

@@ -29,3 +29,9 @@ export function duration(ms: number): string {
   if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
+
+export function shortBytes(bytes: number): string {
+  return bytes < 1000
+    ? `${Math.round(bytes)} B`
+    : shortCount(bytes).replace(/[kMB]$/, (unit) => ` ${unit === "B" ? "G" : unit}B`);
+}

@@ -20,7 +20,13 @@ export interface Model {
   /** Undefined for an unpriced model. */
   readonly prices: Prices | undefined;
   /** Prices for a whole request whose prompt is longer than `aboveTokens`. */
-  readonly longContext: { readonly aboveTokens: number; readonly prices: Prices } | undefined;
+  readonly longContext:
+    | { readonly aboveTokens: number; readonly prices: Prices; readonly until?: number }
+    | undefined;
+  /** What fast mode multiplies the prices by; undefined where it is not offered. */
+  readonly fastFactor: number | undefined;
+  /** What inference pinned to a region multiplies them by. */
+  readonly regionalFactor: number;
   readonly windowTokens: number | undefined;
   readonly tokenizer: Tokenizer;
   /** This model's tokens per token of the estimator. */
@@ -48,20 +54,49 @@ const LEGACY = {
 const OPUS = usd(5, 25, 6.25, 10, 0.5);
 const SONNET = usd(3, 15, 3.75, 6, 0.3);
 
+const FAST = { fastFactor: 2 } as const;
+/** Models before the 4.5 generation cost the same in every region. */
+const OLD = { ...LEGACY, regionalFactor: 1 } as const;
+const LONG_SONNET = { aboveTokens: 200_000, prices: usd(6, 22.5, 7.5, 12, 0.6) };
+const LONG_OPUS = { aboveTokens: 200_000, prices: usd(10, 37.5, 12.5, 20, 1) };
+const LONG_PREMIUM_ENDED = Date.UTC(2026, 2, 13);
+
 const BUILT_IN: readonly (readonly [names: readonly string[], facts: ModelOverride])[] = [
-  [["fable-5-2", "mythos-5-2"], { ...CURRENT, prices: usd(8, 40, 10, 16, 0.2) }],
+  [["fable-5-2", "mythos-5-2"], { ...CURRENT, ...FAST, prices: usd(8, 40, 10, 16, 0.2) }],
   [["fable-5-1", "mythos-5-1"], { ...CURRENT, prices: usd(10, 50, 12.5, 20, 0.25) }],
   [["fable-5", "mythos-5"], { ...CURRENT, prices: usd(10, 50, 12.5, 20, 1) }],
-  [["opus-5-6", "opus-5-5"], { ...CURRENT, prices: usd(4, 20, 5, 8, 0.2) }],
-  [["opus-5", "opus-4-8", "opus-4-7"], { ...CURRENT, prices: OPUS }],
+  [["opus-5-6"], { ...CURRENT, prices: usd(4, 20, 5, 8, 0.2) }],
+  [["opus-5-5"], { ...CURRENT, ...FAST, prices: usd(4, 20, 5, 8, 0.2) }],
+  [["opus-5", "opus-4-8"], { ...CURRENT, ...FAST, prices: OPUS }],
+  [["opus-4-7"], { ...CURRENT, fastFactor: 6, prices: OPUS }],
   // Billed growth shows no fewer tokens for this model than for the current ones.
-  [["opus-4-6"], { ...CURRENT, tokenizer: "legacy", prices: OPUS }],
+  [
+    ["opus-4-6"],
+    {
+      ...CURRENT,
+      tokenizer: "legacy",
+      fastFactor: 6,
+      prices: OPUS,
+      longContext: { ...LONG_OPUS, until: LONG_PREMIUM_ENDED },
+    },
+  ],
   [["opus-4-5"], { ...LEGACY, keepsThinking: true, prices: OPUS }],
-  [["opus-4-1", "opus-4", "opus-4-0"], { ...LEGACY, prices: usd(15, 75, 18.75, 30, 1.5) }],
+  [["opus-4-1", "opus-4", "opus-4-0"], { ...OLD, prices: usd(15, 75, 18.75, 30, 1.5) }],
   [["sonnet-5-6", "sonnet-5-5"], { ...CURRENT, prices: usd(2, 10, 2.5, 4, 0.1) }],
   [["sonnet-5"], { ...CURRENT, prices: usd(2, 10, 2.5, 4, 0.2) }],
-  [["sonnet-4-6"], { ...CURRENT, tokenizer: "legacy", tokenScale: 0.78, prices: SONNET }],
-  [["sonnet-4-5", "sonnet-4", "sonnet-4-0", "3-7-sonnet"], { ...LEGACY, prices: SONNET }],
+  [
+    ["sonnet-4-6"],
+    {
+      ...CURRENT,
+      tokenizer: "legacy",
+      tokenScale: 0.78,
+      prices: SONNET,
+      longContext: { ...LONG_SONNET, until: LONG_PREMIUM_ENDED },
+    },
+  ],
+  [["sonnet-4-5"], { ...LEGACY, prices: SONNET, longContext: LONG_SONNET }],
+  [["sonnet-4", "sonnet-4-0"], { ...OLD, prices: SONNET, longContext: LONG_SONNET }],
+  [["3-7-sonnet"], { ...OLD, prices: SONNET }],
   [
     ["haiku-5-5"],
     {
@@ -71,8 +106,8 @@ const BUILT_IN: readonly (readonly [names: readonly string[], facts: ModelOverri
     },
   ],
   [["haiku-4-5"], { ...LEGACY, prices: usd(1, 5, 1.25, 2, 0.1) }],
-  [["3-5-haiku"], { ...LEGACY, prices: usd(0.8, 4, 1, 1.6, 0.08) }],
-  [["3-haiku"], { ...LEGACY, prices: usd(0.25, 1.25, 0.3, 0.5, 0.03) }],
+  [["3-5-haiku"], { ...OLD, prices: usd(0.8, 4, 1, 1.6, 0.08) }],
+  [["3-haiku"], { ...OLD, prices: usd(0.25, 1.25, 0.3, 0.5, 0.03) }],
 ];
 
 /**
@@ -104,6 +139,8 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         id,
         prices: undefined,
         longContext: undefined,
+        fastFactor: undefined,
+        regionalFactor: 1.1,
         windowTokens: undefined,
         tokenizer: "current",
         tokenScale: 1,
@@ -116,8 +153,9 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
   };
 }
 
-/** The prices that apply to a request with a prompt of this size. */
-export function pricesAt(model: Model, promptTokens: number): Prices | undefined {
+/** The list prices for a request with a prompt of this size, made at `at` or else today. */
+export function pricesAt(model: Model, promptTokens: number, at = Infinity): Prices | undefined {
   const tier = model.longContext;
-  return tier && promptTokens > tier.aboveTokens ? tier.prices : model.prices;
+  const applies = tier && promptTokens > tier.aboveTokens && (tier.until === undefined || at < tier.until);
+  return applies ? tier.prices : model.prices;
 }

@@ -53,3 +53,8 @@ export function plural(count: number, noun: string, nouns = `${noun}s`): string 
 export function grouped(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
+
+/** Whether `text` contains `part`, in any case. */
+export function has(text: string, part = ""): boolean {
+  return text.toLowerCase().includes(part.toLowerCase());
+}

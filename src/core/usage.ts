@@ -19,6 +19,26 @@ export interface BilledUsage {
   readonly thinkingTokens: number | undefined;
 }
 
+/** Terms of service that change a request's price. */
+export interface Terms {
+  readonly fast: boolean;
+  /** Inference pinned to a region. */
+  readonly regional: boolean;
+  readonly batch: boolean;
+}
+
+/** What a `usage` object bills beyond the response's own passes. */
+export interface Extras {
+  readonly terms: Terms;
+  readonly webSearches: number;
+  /** Passes that the top level leaves out. One without a model ran on the response's own. */
+  readonly others: readonly {
+    readonly role: "advisor" | "compaction";
+    readonly model: string | undefined;
+    readonly usage: Usage;
+  }[];
+}
+
 /** One API request. */
 export interface Call extends BilledUsage {
   /** The response's `message.id`, which forks and copies of a transcript share. */
@@ -72,13 +92,49 @@ export function readUsage(value: unknown): BilledUsage | undefined {
   const total = readPass(raw);
   if (promptTokens(total) + total.output === 0) return undefined;
   const own: Usage[] = [];
+  let fellBack = false;
   for (const entry of asArray(raw.iterations)) {
     const iteration = asObject(entry);
     if (iteration && asString(iteration.type) === "message") own.push(readPass(iteration));
+    // The attempts before a fallback were refused; the top level is the one that answered.
+    if (iteration?.type === "fallback_message") fellBack = true;
   }
   const thinking = asObject(raw.output_tokens_details)?.thinking_tokens;
   return {
-    passes: own.length > 1 ? own : [total],
+    passes: own.length > 1 && !fellBack ? own : [total],
     thinkingTokens: asCount(thinking) || undefined,
   };
+}
+
+/** A Bedrock inference profile for one geography, as opposed to `global.`. */
+const REGIONAL_PROFILE = /(?:^|\/)(?!global\.)[a-z-]+\.anthropic\./;
+
+export function readExtras(value: unknown, model: string): Extras {
+  const raw = asObject(value) ?? {};
+  const others: Extras["others"][number][] = [];
+  for (const entry of asArray(raw.iterations)) {
+    const iteration = asObject(entry);
+    if (iteration?.type !== "advisor_message" && iteration?.type !== "compaction") continue;
+    const role = iteration.type === "compaction" ? "compaction" : "advisor";
+    others.push({ role, model: asString(iteration.model), usage: readPass(iteration) });
+  }
+  return {
+    terms: {
+      fast: raw.speed === "fast",
+      regional: raw.inference_geo === "us" || REGIONAL_PROFILE.test(model),
+      batch: raw.service_tier === "batch",
+    },
+    webSearches: asCount(asObject(raw.server_tool_use)?.web_search_requests),
+    others,
+  };
+}
+
+/** What a pass leaves in the cache for the next one. */
+export function cachedTokens(usage: Usage): number {
+  return usage.read + usage.write5m + usage.write1h;
+}
+
+/** One response spans several rows, and early ones can hold a stub output count: the largest is right. */
+export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
+  return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }

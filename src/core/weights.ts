@@ -126,8 +126,17 @@ function shed(blocks: readonly Block[], excess: number): void {
   }
 }
 
+/** The first billed request less its messages, if that leaves anything. */
+export function billedPrefix({ blocks, calls }: Conversation): number | undefined {
+  const firstStep = calls.findIndex((call) => call !== undefined) + 1;
+  const first = calls[firstStep - 1]?.passes[0];
+  const rest = first && promptTokens(first) - sumTokens(blocks.filter((block) => block.step < firstStep));
+  return rest !== undefined && rest > 0 ? rest : undefined;
+}
+
 /** Fits the weighed blocks into the last billed request. */
-export function fitWindow({ blocks, calls, model }: Conversation, hints: WindowHints = {}): Window {
+export function fitWindow(conversation: Conversation, hints: WindowHints = {}): Window {
+  const { blocks, calls, model } = conversation;
   const untilStep = calls.findLastIndex((call) => call !== undefined) + 1;
   if (!model.keepsThinking) {
     const lastPrompt = blocks.findLastIndex(
@@ -137,13 +146,7 @@ export function fitWindow({ blocks, calls, model }: Conversation, hints: WindowH
       if (block.kind === "thinking") block.tokens = 0;
   }
   const last = calls[untilStep - 1];
-  let prefixTokens = hints.prefixTokens;
-  const firstStep = calls.findIndex((call) => call !== undefined) + 1;
-  const first = calls[firstStep - 1]?.passes[0];
-  if (prefixTokens === undefined && first) {
-    const before = sumTokens(blocks.filter((block) => block.step < firstStep));
-    if (promptTokens(first) > before) prefixTokens = promptTokens(first) - before;
-  }
+  let prefixTokens = hints.prefixTokens ?? billedPrefix(conversation);
   const carried = last ? blocks.filter((block) => block.step < untilStep) : blocks;
   const content = sumTokens(carried);
   prefixTokens ??= last || blocks.length === 0 ? 0 : TYPICAL_PREFIX_TOKENS;

@@ -1,9 +1,7 @@
 // The list of sessions.
-import { listSessions } from "../claude-code/locate.ts";
-import { readSession } from "../claude-code/session.ts";
-import { LaganError } from "../core/errors.ts";
-import type { ModelTable } from "../core/models.ts";
-import { summarise, type SessionSummary } from "./summary.ts";
+import { has } from "../core/text.ts";
+import type { History } from "../claude-code/billing/history.ts";
+import { summaryOf, type SessionSummary } from "./summary.ts";
 
 export interface SessionsQuery {
   /** Matches part of the title, project or id. */
@@ -39,8 +37,6 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
   title: (a, b) => compare(a.title.toLowerCase(), b.title.toLowerCase()),
 };
 
-const has = (text: string, part = ""): boolean => text.toLowerCase().includes(part.toLowerCase());
-
 function matches(session: SessionSummary, query: SessionsQuery): boolean {
   return (
     [session.title, session.project, session.id].some((text) => has(text, query.search)) &&
@@ -52,27 +48,15 @@ function matches(session: SessionSummary, query: SessionsQuery): boolean {
 }
 
 export function sessionsReport(
-  roots: readonly string[],
-  models: ModelTable,
+  { readings, warnings, unreadable }: History,
   query: SessionsQuery,
   now: number,
 ): SessionsReport {
-  const { files, faults: unreadable } = listSessions(roots);
-  const warnings: string[] = [];
-  const found: SessionSummary[] = [];
-  for (const file of files) {
-    try {
-      const session = readSession(file, models);
-      if (session.branch.rows.length === 0 || session.branch.sidechain) continue;
-      const summary = summarise(session, now);
-      if (!matches(summary, query)) continue;
-      found.push(summary);
-      warnings.push(...session.transcript.warnings.list().slice(0, 1));
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      unreadable.push(error.message);
-    }
-  }
+  const found = readings
+    .flatMap(({ origin: { session, path, title, project }, forkOf, glance }) =>
+      glance ? summaryOf({ id: session, path, title, project, forkOf }, glance, now) : [],
+    )
+    .filter((session) => matches(session, query));
   const sorted = found.toSorted(newestFirst).toSorted(ORDERS[query.sort ?? "age"]);
   const sessions = (query.reverse ? sorted.toReversed() : sorted).slice(0, query.limit);
   return { sessions, total: found.length, warnings, unreadable };

@@ -1,4 +1,5 @@
 // The facts about a session that every report on it opens with.
+import { glanceAt, type Glance } from "../claude-code/glance.ts";
 import path from "node:path";
 import type { Session } from "../claude-code/session.ts";
 import { cacheState, type CacheState } from "../core/cache.ts";
@@ -21,18 +22,28 @@ export interface SessionSummary {
   readonly forkOf: string | null;
 }
 
-export function summarise(session: Session, now: number): SessionSummary {
-  const { transcript, window } = session;
+export function summaryOf(
+  about: Pick<SessionSummary, "id" | "path" | "title" | "project" | "forkOf">,
+  glance: Glance,
+  now: number,
+): SessionSummary {
+  const { model, tokens, basis, activeAt, lastUsedAt, ttl } = glance;
   return {
-    id: session.id,
-    path: transcript.file,
-    title: transcript.title,
-    project: transcript.cwd ?? path.basename(path.dirname(transcript.file)),
-    model: session.conversation.model.id,
-    activeAt: Number.isNaN(session.activeAt) ? null : new Date(session.activeAt).toISOString(),
-    tokens: window.totalTokens,
-    basis: window.basis,
-    cache: cacheState(session.lastCall?.at ?? NaN, session.ttl, now),
-    forkOf: transcript.forkNote?.sourceId ?? null,
+    ...about,
+    project: about.project || path.basename(path.dirname(about.path)),
+    model,
+    activeAt: activeAt === null ? null : new Date(activeAt).toISOString(),
+    tokens,
+    basis,
+    cache: cacheState(lastUsedAt ?? NaN, ttl, now),
   };
+}
+
+export function summarise(session: Session, now: number): SessionSummary {
+  const { file, title, cwd = "", forkNote } = session.transcript;
+  return summaryOf(
+    { id: session.id, path: file, title, project: cwd, forkOf: forkNote?.sourceId ?? null },
+    glanceAt(session),
+    now,
+  );
 }

@@ -36,6 +36,17 @@ export function attempt<T>(doing: string, work: () => T): T {
   }
 }
 
+export function isFolder(file: string): boolean {
+  return fs.existsSync(file) && fs.statSync(file).isDirectory();
+}
+
+/** Resolves links in as much of the path as exists. */
+export function realPath(file: string): string {
+  const parent = path.dirname(file);
+  if (fs.existsSync(file)) return fs.realpathSync(file);
+  return parent === file ? file : path.join(realPath(parent), path.basename(file));
+}
+
 /** A folder's entries; none if it does not exist. */
 export function listFolder(folder: string): fs.Dirent[] {
   return attempt(`read ${folder}`, () =>

@@ -18,8 +18,29 @@ export interface ForkEntry {
   readonly ids: readonly string[];
 }
 
+const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
+
+/** The entries, and the numbers of the lines that are torn or from a newer lagan. */
+export function readLedger(home: string): { entries: ForkEntry[]; skipped: number[] } {
+  const file = ledgerFile(home);
+  const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
+  const entries: ForkEntry[] = [];
+  const skipped: number[] = [];
+  for (const [i, line] of text.split("\n").entries()) {
+    if (line === "") continue;
+    try {
+      const entry = JSON.parse(line) as ForkEntry & { v: unknown };
+      if (entry.v === 1 && Array.isArray(entry.ids)) entries.push(entry);
+      else skipped.push(i + 1);
+    } catch {
+      skipped.push(i + 1);
+    }
+  }
+  return { entries, skipped };
+}
+
 export function appendToLedger(home: string, entry: ForkEntry): void {
-  const file = path.join(home, "ledger.jsonl");
+  const file = ledgerFile(home);
   makePrivateFolder(home);
   attempt(`write ${file}`, () => {
     const fd = fs.openSync(file, "a+", 0o600);

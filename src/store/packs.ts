@@ -1,4 +1,5 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
+import { ID_CHARS } from "../core/pointer.ts";
 import { createHash } from "node:crypto";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
@@ -96,6 +97,17 @@ export function recall(home: string, id: string): Content {
   throw new LaganError(
     [`Nothing with the id ${id} can be found in ${home}.`, ...faults.slice(0, 3)].join(" "),
   );
+}
+
+/** Reads back every piece. Returns the ids that can be recalled, and what is damaged. */
+export function verifyPacks(home: string): { ids: Set<string>; faults: string[] } {
+  const ids = new Set<string>();
+  const damaged = new Set<string>();
+  const faults = eachEntry(packFolder(home), (digest, location) => {
+    if (load(location)) ids.add(digest.slice(0, ID_CHARS));
+    else damaged.add(`${location.pack} has corrupt content.`);
+  });
+  return { ids, faults: [...faults, ...damaged] };
 }
 
 /** Collects the content of one cut. Nothing may point at it until `commit` returns. Always call `discard`. */

@@ -1,38 +1,77 @@
 import { shellWord } from "../../claude-code/commands.ts";
-import { listSessions } from "../../claude-code/locate.ts";
-import { inert } from "../../core/text.ts";
-import { contextReport } from "../../reports/context.ts";
-import { trimOutlook } from "../../reports/trim.ts";
+import { readSession } from "../../claude-code/session.ts";
+import { dollars, percent } from "../../core/figures.ts";
+import { inert, plural } from "../../core/text.ts";
+import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
 import { planWith } from "../cutting.ts";
+import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
-import { notice, paint, paragraph, print, printJson, warn } from "../terminal.ts";
-import { contextView } from "../views/context.ts";
-import { shortId } from "../views/session.ts";
-import { sizeChange, verdictSentence } from "../views/trim.ts";
-import { openSession, openWorkspace } from "../workspace.ts";
+import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { folded, LIST_PRICES, price } from "../views/cost.ts";
+import { sessionsTable } from "../views/session.ts";
+import { openWorkspace } from "../workspace.ts";
+
+const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
+
+function view(report: OverviewReport, today: string, now: number): string[] {
+  const { totals, days, largestSessions, actions } = report;
+  const peak = Math.max(...days.map(({ usd }) => usd));
+  const causes = folded(report.causes, days.length - 1);
+  const rows = days.map(({ day, usd }, i) => {
+    const cause = causes[i];
+    const split = cause ? [cause.name, dollars(cause.usd), percent(cause.usd, totals.usd ?? 0)] : [];
+    return [
+      `${WEEKDAYS[new Date(day).getUTCDay()]} ${day.slice(8)}`,
+      usd > 0 ? dollars(usd) : "-",
+      paint.cyan(bar(usd / peak, 12).padEnd(13)),
+      ...split,
+    ];
+  });
+  const week =
+    report.to === today ? "The last 7 days" : `The latest active week, ${report.from} to ${report.to}`;
+  const lines = [
+    `${paint.bold(`${week}: ${price(totals.usd)}`)} in ${plural(totals.requests, "request")}`,
+    paint.dim(paragraph(LIST_PRICES)),
+    ...(report.unpricedModels.length > 0
+      ? [
+          paint.yellow(
+            paragraph(`Unpriced, and not in these figures: ${inert(report.unpricedModels.join(", "))}.`),
+          ),
+        ]
+      : []),
+    "",
+    ...table([{}, { right: true }, {}, { flexible: true }, { right: true }, { right: true }], rows),
+  ];
+  if (largestSessions.length > 0)
+    lines.push("", paint.bold("Largest open sessions"), ...sessionsTable(largestSessions, now));
+  if (actions.length > 0)
+    lines.push("", `${paint.bold("Worth doing")} ${paint.dim("(savings are modelled)")}`);
+  for (const { usd, title, command } of actions) {
+    lines.push(
+      `${paint.green(dollars(usd).padStart(7))}  ${paragraph(inert(title), 9)}`,
+      `         ${paint.bold(inert(command))}`,
+    );
+  }
+  return lines;
+}
 
 export async function overview(options: CommonOptions): Promise<void> {
   let workspace = await openWorkspace(options);
-  const { files, faults } = listSessions(workspace.roots);
-  if (files.length + faults.length === 0 && !options.dir) {
+  let spending = await spendingOf(workspace);
+  const { batches, unreadable } = spending.history;
+  if (batches.length + unreadable.length === 0 && !options.dir) {
     notice(`No sessions in ${workspace.roots.join(" or ")}.`);
     workspace = await openWorkspace({ demo: true });
+    spending = await spendingOf(workspace);
   }
-  const { now, demo } = workspace;
-  const session = openSession(workspace, undefined, options, "read");
-  const context = contextReport(session, now, 2);
-  const trim = trimOutlook(planWith(workspace, session, {}), now);
-  warn(context.warnings);
-  if (options.json) return printJson({ context, trim });
-
+  const { now, demo, models } = workspace;
   const where = demo ? ["--demo"] : (options.dir ?? []).flatMap((dir) => ["--dir", dir]);
-  const command = ["lagan", "trim", shortId(session.id), ...where].map(shellWord).join(" ");
-  const advice =
-    trim.rules.length === 0
-      ? ["A trim would free nothing yet."]
-      : [
-          paragraph(`A trim: ${sizeChange(trim)} (estimated). ${verdictSentence(trim, context.session)}`),
-          `  ${paint.bold(inert(command))}`,
-        ];
-  print([...contextView(context, now), "", ...advice]);
+  const report = overviewReport(spending, {
+    now,
+    planFor: (file) => planWith(workspace, readSession(file, models), {}),
+    command: (...args) => ["lagan", ...args, ...where].map(shellWord).join(" "),
+  });
+  disclose(report);
+  if (options.json) printJson(report);
+  else print(view(report, spending.scope.calendar.day(now), now));
 }

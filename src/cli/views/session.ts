@@ -1,6 +1,7 @@
-import { duration } from "../../core/figures.ts";
+import { inert } from "../../core/text.ts";
+import { duration, shortCount } from "../../core/figures.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
-import { columns, fit, paint } from "../terminal.ts";
+import { columns, fit, paint, table } from "../terminal.ts";
 
 export const shortId = (id: string): string => fit(/^[0-9a-f]{8}-/.test(id) ? id.slice(0, 8) : id, 24);
 
@@ -9,7 +10,7 @@ export const shortModel = (model: string): string => fit(model.replace(/^claude-
 /** The last segment of a path from any system. */
 export const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
 
-export function age({ activeAt }: SessionSummary, now: number): string {
+function age({ activeAt }: SessionSummary, now: number): string {
   return activeAt === null ? "?" : duration(now - Date.parse(activeAt));
 }
 
@@ -27,4 +28,27 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
     paint.bold(fit(session.title || "Untitled session", columns() - origin.length)) + origin,
     paint.dim(fit(facts.join(" · "), columns())),
   ];
+}
+
+export function sessionsTable(sessions: readonly SessionSummary[], now: number): string[] {
+  return table(
+    [
+      { title: "id" },
+      { title: "age", right: true },
+      { title: "window", right: true },
+      { title: "cache" },
+      { title: "model" },
+      { title: "project" },
+      { title: "title", flexible: true },
+    ],
+    sessions.map((session) => [
+      shortId(session.id),
+      age(session, now),
+      (session.basis === "billed" ? "" : "~") + shortCount(session.tokens),
+      session.cache.warm ? paint.green(`${duration(session.cache.remainingMs)} left`) : paint.dim("cold"),
+      shortModel(session.model),
+      fit(projectName(session.project), Math.floor(columns() / 7)),
+      (session.forkOf === null ? "" : paint.dim("trim: ")) + inert(session.title),
+    ]),
+  );
 }

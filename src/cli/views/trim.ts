@@ -5,7 +5,7 @@ import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 import { sessionHeading, shortModel } from "./session.ts";
 
-export function verdictSentence({ verdict }: TrimOutlook, { model, cache }: SessionSummary): string {
+function verdictSentence({ verdict }: TrimOutlook, { model, cache }: SessionSummary): string {
   if (verdict.kind === "never") return "Never pays back: the session would be no cheaper.";
   if (verdict.kind === "unpriced") {
     return `The cache is warm, so the cut costs one rewrite. ${shortModel(model)} is unpriced: set its prices in config.json for a verdict.`;
@@ -25,7 +25,7 @@ export function verdictSentence({ verdict }: TrimOutlook, { model, cache }: Sess
   return `${paint.yellow(`Pays back in ${plural(verdict.requests, "request")}.`)} The cache is warm, so the next request costs ${dollars(verdict.extraNowUsd)} more and each one after ${each}`;
 }
 
-export function sizeChange({ tokensBefore, tokensAfter }: TrimOutlook): string {
+function sizeChange({ tokensBefore, tokensAfter }: TrimOutlook): string {
   return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${percent(tokensBefore - tokensAfter, tokensBefore)} smaller`;
 }
 

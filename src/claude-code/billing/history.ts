@@ -1,0 +1,139 @@
+// Every billed call under some folders, brought up to date. The index only remembers how far each
+// transcript has been read, so it can be lost at any time; the calls are in lagan's records.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../../core/errors.ts";
+import {
+  byTranscript,
+  mergeSegments,
+  readRecords,
+  writeSegment,
+  type Batch,
+  type Records,
+} from "../../store/call-records.ts";
+import { rowCount } from "../../store/charge-table.ts";
+import { attempt } from "../../store/files.ts";
+import { readSealed, writeSealed } from "../../store/sealed.ts";
+import { listTranscripts } from "../locate.ts";
+import { stampOf, type Job, type Reading } from "./scan.ts";
+import { scanAll, type Progress } from "./scan-queue.ts";
+
+/** Raise the version when a reading changes its meaning: every transcript is then read again. */
+const INDEX = { name: "lagan-index", version: 1 };
+const INDEX_FILE = "index";
+const MAX_SEGMENTS = 24;
+
+export interface History {
+  /** The transcripts that exist and could be read. */
+  readonly readings: readonly Reading[];
+  /** One for each transcript, deleted ones included. */
+  readonly batches: readonly Batch[];
+  readonly warnings: readonly string[];
+  /** Files and folders that could not be read, each with its cause. */
+  readonly unreadable: readonly string[];
+}
+
+export interface HistorySource {
+  readonly home: string;
+  /** Folders, or single transcripts. */
+  readonly roots: readonly string[];
+  readonly progress?: Progress | undefined;
+}
+
+function readIndex(home: string): Reading[] {
+  const file = path.join(home, INDEX_FILE);
+  try {
+    const body = fs.existsSync(file) ? readSealed(file, INDEX) : undefined;
+    return body ? (JSON.parse(body.toString()) as Reading[]) : [];
+  } catch (error) {
+    if (error instanceof LaganError) return [];
+    throw error;
+  }
+}
+
+/** A reading counts only if the records hold what it found. */
+function backedBy({ batches, damaged }: Records, readings: readonly Reading[]): Map<string, Reading> {
+  const reached = new Map<string, number>();
+  for (const { origin } of damaged.length > 0 ? [] : batches) {
+    const key = `${origin.generation} ${origin.path}`;
+    reached.set(key, Math.max(reached.get(key) ?? 0, origin.readTo));
+  }
+  const backed = readings.filter(
+    ({ origin }) => (reached.get(`${origin.generation} ${origin.path}`) ?? -1) >= origin.readTo,
+  );
+  return new Map(backed.map((reading) => [reading.origin.path, reading]));
+}
+
+/** The records go first, so that the index never claims what they lack. */
+function save(
+  home: string,
+  records: Records,
+  fresh: readonly Batch[],
+  all: readonly Batch[],
+  readings: Iterable<Reading>,
+): void {
+  const rows = (batches: readonly Batch[]): number =>
+    batches.reduce((sum, { table }) => sum + rowCount(table), 0);
+  const mostlyRepeats = rows(records.batches) + rows(fresh) > rows(all) * 1.5;
+  if (records.damaged.length > 0 || records.segments.length >= MAX_SEGMENTS || mostlyRepeats)
+    mergeSegments(home, records, all);
+  else if (fresh.length > 0) writeSegment(home, fresh);
+  writeSealed(home, INDEX, Buffer.from(JSON.stringify([...readings])), () => INDEX_FILE);
+}
+
+export async function loadHistory({ home, roots: named, progress }: HistorySource): Promise<History> {
+  const { files, roots, faults: unreadable } = listTranscripts(named);
+  const inScope = (file: string): boolean =>
+    roots.some((root) => file === root || file.startsWith(root + path.sep));
+  // The index is read first: any records that it relies on were written before it.
+  const indexed = readIndex(home);
+  const records = readRecords(home);
+  const index = backedBy(records, indexed);
+  const warnings = records.damaged.map(
+    (file) =>
+      `${file} is damaged. Its calls were read again from the transcripts; any of deleted transcripts are missing.`,
+  );
+
+  const readings: Reading[] = [];
+  const jobs: Job[] = [];
+  for (const file of files) {
+    try {
+      const stats = attempt(`read ${file}`, () => fs.statSync(file));
+      const earlier = index.get(file);
+      if (earlier?.stamp === stampOf(stats)) readings.push(earlier);
+      else jobs.push({ file, sizeBytes: stats.size, earlier });
+    } catch (error) {
+      if (!(error instanceof LaganError)) throw error;
+      unreadable.push(error.message);
+    }
+  }
+
+  const fresh: Batch[] = [];
+  for (const outcome of jobs.length > 0 ? await scanAll(jobs, progress) : []) {
+    if ("fault" in outcome) {
+      unreadable.push(outcome.fault);
+    } else {
+      fresh.push(outcome.batch);
+      readings.push(outcome.reading);
+    }
+  }
+  const all = byTranscript([...records.batches, ...fresh]);
+  if (fresh.length > 0 || records.damaged.length > 0) {
+    try {
+      save(home, records, fresh, all, [
+        ...[...index.values()].filter(({ origin }) => !inScope(origin.path)),
+        ...readings,
+      ]);
+    } catch (error) {
+      if (!(error instanceof LaganError)) throw error;
+      warnings.push(`${error.message} The report is whole, but these calls are not on record yet.`);
+    }
+  }
+  readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
+  return {
+    readings,
+    batches: all.filter(({ origin }) => inScope(origin.path)),
+    warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
+    unreadable,
+  };
+}

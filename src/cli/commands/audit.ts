@@ -1,0 +1,136 @@
+import { flagFile, readFlags, type ClientFlags } from "../../claude-code/client-state.ts";
+import { LaganError } from "../../core/errors.ts";
+import { percent, shortCount } from "../../core/figures.ts";
+import { grouped, inert } from "../../core/text.ts";
+import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
+import type { Calendar } from "../../reports/calendar.ts";
+import { withFile } from "../../store/files.ts";
+import { disclose, spendingOf } from "../history.ts";
+import type { RangeFlags, SessionOptions } from "../options.ts";
+import { columns, fit, paint, paragraph, print, printJson, table, warn, withProgress } from "../terminal.ts";
+import { price } from "../views/cost.ts";
+import { shortId } from "../views/session.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+
+export interface AuditOptions extends SessionOptions, RangeFlags {
+  readonly all?: boolean;
+  readonly limit?: number;
+}
+
+const SCREENFUL = 40;
+
+function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolean): string[] {
+  const rows = events.map(({ at, session, name, kind, detail, agent, tokens, usd, basis }) => {
+    const mark = basis === "billed" ? "" : "~";
+    const what = (kind === "miss" ? paint.yellow(name) : name) + (agent ? ` (${inert(agent)})` : "");
+    return [
+      at === null ? "?" : calendar.minute(Date.parse(at)).slice(all ? 5 : 0),
+      ...(all ? [shortId(session)] : []),
+      tokens > 0 ? (kind === "compaction" ? "" : mark) + shortCount(tokens) : "",
+      tokens > 0 ? (usd === null ? "" : mark) + price(usd) : "",
+      `${what} ${paint.dim(inert(detail.replace(/^idle /, "")))}`,
+    ];
+  });
+  return table(
+    [
+      { title: "time" },
+      ...(all ? [{ title: "session" }] : []),
+      { title: "tokens", right: true },
+      { title: "price", right: true },
+      { title: "event", flexible: true },
+    ],
+    rows,
+  );
+}
+
+function flagsView(found: ClientFlags | null): string[] {
+  if (!found) return [];
+  const flags = Object.entries(found.flags).map(([name, value]) =>
+    paragraph(`  ${inert(name)} = ${inert(JSON.stringify(value))}`),
+  );
+  const file = fit(found.file, columns() - 45, "start");
+  return [
+    "",
+    flags.length > 0
+      ? `Clearing and cap flags, as cached in ${file}:`
+      : `No clearing or cap flags are cached in ${file}.`,
+    ...flags,
+  ];
+}
+
+function view(report: AuditReport, calendar: Calendar, options: AuditOptions): string[] {
+  const shown = report.events.slice(-(options.limit ?? SCREENFUL));
+  const live = report.sessions.reduce((sum, { liveTokens }) => sum + liveTokens, 0);
+  const ever = report.sessions.reduce((sum, { everReadTokens }) => sum + everReadTokens, 0);
+  const whose = options.all
+    ? `${report.sessions.length} sessions`
+    : `Session ${shortId(report.sessions[0]?.id ?? "")}`;
+  const lines = [
+    paragraph(
+      `${paint.bold(whose)}: ${grouped(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`,
+    ),
+    "",
+  ];
+  if (shown.length === 0)
+    return [...lines, "No cache misses, and nothing removed.", ...flagsView(report.clientFlags)];
+  if (shown.length < report.events.length)
+    lines.push(paint.dim(`The last ${shown.length} of ${report.events.length} events; --limit shows more.`));
+  const sums = report.summary.map(({ name, count, tokens, usd }) => [
+    name,
+    grouped(count),
+    tokens > 0 ? shortCount(tokens) : "",
+    tokens > 0 ? price(usd) : "",
+  ]);
+  return [
+    ...lines,
+    ...timeline(shown, calendar, options.all === true),
+    "",
+    ...table(
+      [
+        { title: "in all" },
+        { title: "events", right: true },
+        { title: "tokens", right: true },
+        { title: "price", right: true },
+      ],
+      sums,
+    ),
+    "",
+    paint.dim(
+      paragraph(
+        "A miss is priced as its billed rewrite, and removed content as what it would cost to read in again. ~ is estimated or modelled.",
+      ),
+    ),
+    ...flagsView(report.clientFlags),
+  ];
+}
+
+function clientFlags(options: AuditOptions): ClientFlags | null {
+  const file = options.demo ? undefined : flagFile(options.dir);
+  try {
+    return file ? readFlags(file) : null;
+  } catch (error) {
+    if (!(error instanceof LaganError)) throw error;
+    warn([error.message]);
+    return null;
+  }
+}
+
+export async function audit(wanted: string | undefined, options: AuditOptions): Promise<void> {
+  if (options.all && (wanted !== undefined || options.latest))
+    throw new LaganError("Name a session or pass --all, not both.", "usage");
+  const workspace = await openWorkspace(options);
+  const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
+  // Fails with the cause, where a report on many files would only warn.
+  if (file) withFile(file, () => undefined);
+  // A session's subagents and side calls are in a folder of the same name.
+  const roots = file ? [file, file.replace(/\.jsonl$/, "")] : workspace.roots;
+  const spending = await spendingOf({ ...workspace, roots }, options);
+  const { readings, unreadable } = spending.history;
+  if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
+  const report = await withProgress("Auditing", (progress) =>
+    auditReport(spending, clientFlags(options), progress),
+  );
+  disclose(report);
+  if (options.json) printJson({ ...report, events: report.events.slice(-(options.limit ?? Infinity)) });
+  else print(view(report, spending.scope.calendar, options));
+}

@@ -1,0 +1,83 @@
+import { LaganError } from "../../core/errors.ts";
+import { inert } from "../../core/text.ts";
+import { costReport, type CostReport } from "../../reports/cost.ts";
+import type { Grouping } from "../../reports/groupings.ts";
+import { disclose, spendingOf } from "../history.ts";
+import type { CommonOptions, RangeFlags } from "../options.ts";
+import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
+import { costView } from "../views/cost.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface CostOptions extends CommonOptions, RangeFlags {
+  readonly by: Grouping;
+  readonly depth?: number;
+  readonly csv?: boolean;
+}
+
+const FIGURES = [
+  "requests",
+  "inputTokens",
+  "outputTokens",
+  "cacheWriteTokens",
+  "cacheReadTokens",
+  "usd",
+  "unpricedRequests",
+] as const;
+
+/** The rows alone, with no total, so that a column adds up to the bill. */
+function cells(report: CostReport, depth: number): (string | number | null)[][] {
+  if (report.by === "tool" || report.by === "cause") {
+    const header = [report.by, "detail", "tokens", "usd", "basis"];
+    return [
+      header,
+      ...report.rows.flatMap((row) =>
+        ((depth > 1 && row.parts) || [{ ...row, name: "" }]).map((part) => [
+          row.name,
+          part.name,
+          part.tokens,
+          part.usd,
+          row.basis,
+        ]),
+      ),
+    ];
+  }
+  const about = report.by === "session" ? (["title", "project"] as const) : [];
+  const rows = report.rows.map((row) => [
+    row.key,
+    ...[...about, ...FIGURES].map((field) => row[field] ?? null),
+  ]);
+  return [[report.by, ...about, ...FIGURES], ...rows];
+}
+
+async function csvOf(report: CostReport, depth: number): Promise<string> {
+  const { stringify } = await import("csv-stringify/sync");
+  const cast = {
+    string: (text: string): string => inert(text).trim(),
+    number: (value: number): string => (Number.isInteger(value) ? String(value) : value.toFixed(6)),
+  };
+  // A spreadsheet set to split on semicolons would otherwise start a new cell inside a title.
+  return stringify(cells(report, depth), { escape_formulas: true, quoted_match: ";", cast });
+}
+
+export async function cost(options: CostOptions): Promise<void> {
+  if (options.csv && options.json) throw new LaganError("Pass --csv or --json, not both.", "usage");
+  const workspace = await openWorkspace(options);
+  const spending = await spendingOf(workspace, options);
+  const report = await withProgress("Weighing sessions", (progress) =>
+    costReport(spending, options.by, progress),
+  );
+  disclose(report);
+  const depth = options.depth ?? 2;
+  if (options.json) {
+    printJson(report);
+  } else if (options.csv) {
+    process.stdout.write(await csvOf(report, depth));
+    warn(report.unpricedModels.map(({ model }) => `${model} is unpriced, and not in the usd column.`));
+  } else if (report.totals.requests === 0) {
+    notice(
+      `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match" : ""}.`,
+    );
+  } else {
+    print(costView(report, depth));
+  }
+}

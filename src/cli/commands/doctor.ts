@@ -1,0 +1,26 @@
+import { inert } from "../../core/text.ts";
+import { costReport } from "../../reports/cost.ts";
+import { doctorReport } from "../../reports/doctor.ts";
+import { Exit } from "../exit.ts";
+import { spendingOf } from "../history.ts";
+import type { CommonOptions } from "../options.ts";
+import { paint, paragraph, print, printJson } from "../terminal.ts";
+import { openWorkspace } from "../workspace.ts";
+
+const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };
+
+export async function doctor(options: CommonOptions): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const spending = await spendingOf(workspace);
+  const unpricedModels = costReport(spending, "model").unpricedModels.map(({ model }) => model);
+  const report = doctorReport({ ...workspace, history: spending.history, unpricedModels });
+  if (report.checks.some(({ status }) => status === "problem")) process.exitCode = Exit.failed;
+  if (options.json) printJson(report);
+  else
+    print(
+      report.checks.map(
+        ({ status, name, message }) =>
+          `${MARKS[status]}  ${paragraph(`${paint.bold(name)}: ${inert(message)}`, 9)}`,
+      ),
+    );
+}

@@ -1,0 +1,106 @@
+import { dollars, percent, shortCount } from "../../core/figures.ts";
+import { grouped, inert, plural } from "../../core/text.ts";
+import type { CostReport, CostRow } from "../../reports/cost.ts";
+import type { Share, Totals } from "../../reports/spending.ts";
+import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
+import { shortId } from "./session.ts";
+
+const BAR_WIDTH = 12;
+const MOST_ROWS = 14;
+const MOST_PARTS = 3;
+
+export const price = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
+
+export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
+
+function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string[] {
+  const figures = (row: Totals): string[] => [
+    grouped(row.requests),
+    ...[row.inputTokens, row.outputTokens, row.cacheWriteTokens, row.cacheReadTokens].map(shortCount),
+    price(row.usd) + (row.usd !== null && row.unpricedRequests > 0 ? "+" : ""),
+  ];
+  const name = ({ key, title }: CostRow): string => {
+    if (by === "project") return fit(key, columns() - 52, "start");
+    return title === undefined ? inert(key) : `${shortId(key)} ${inert(title)}`;
+  };
+  const titles = ["requests", "input", "output", "written", "read", "cost"].map((title) => ({
+    title,
+    right: true,
+  }));
+  return table(
+    [{ title: by === "week" ? "week of" : by, flexible: true }, ...titles],
+    [
+      ...rows.map((row) => [name(row), ...figures(row)]),
+      ["total", ...figures(totals)].map((cell) => paint.bold(cell)),
+    ],
+  );
+}
+
+export function folded(shares: readonly Share[], most: number): readonly Share[] {
+  if (shares.length <= most + 1) return shares;
+  const rest = shares.slice(most);
+  const sum = (field: "tokens" | "usd"): number => rest.reduce((total, share) => total + share[field], 0);
+  const basis = rest.every((share) => share.basis === "billed") ? "billed" : "estimated";
+  return [
+    ...shares.slice(0, most),
+    { key: "", name: `${rest.length} more`, tokens: sum("tokens"), usd: sum("usd"), basis },
+  ];
+}
+
+function sharesTable(by: string, shares: readonly Share[], totalUsd: number, depth: number): string[] {
+  const row = ({ name, count, tokens, usd, basis }: Share, indent: string): string[] => [
+    indent +
+      fit(name, columns() - 50, /[/\\]/.test(name) ? "start" : "end") +
+      (count ? paint.dim(` ×${count}`) : ""),
+    shortCount(tokens),
+    dollars(usd),
+    percent(usd, totalUsd),
+    paint.cyan(bar(usd / totalUsd, BAR_WIDTH)),
+    by === "tool" && indent === "" ? paint.dim(basis) : "",
+  ];
+  const rows = folded(shares, by === "tool" ? MOST_ROWS : Infinity).flatMap((share) => {
+    const parts = depth > 1 && share.usd >= totalUsd / 50 ? folded(share.parts ?? [], MOST_PARTS) : [];
+    return [row(share, ""), ...parts.map((part) => row(part, "  "))];
+  });
+  const total = [
+    "total",
+    shortCount(shares.reduce((sum, { tokens }) => sum + tokens, 0)),
+    dollars(totalUsd),
+  ].map((cell) => paint.bold(cell));
+  return table(
+    [
+      { title: by, flexible: true },
+      { title: "tokens", right: true },
+      { title: "cost", right: true },
+      { right: true },
+      {},
+      {},
+    ],
+    [...rows, total],
+  );
+}
+
+export function costView(report: CostReport, depth: number): string[] {
+  const notes = [LIST_PRICES];
+  if (report.by === "tool") notes.push("Each result is charged for every request that carried it.");
+  if (report.partialOutputRequests > 0) {
+    notes.push(
+      `Output is a lower bound for ${plural(report.partialOutputRequests, "request")} that the client never recorded as finished.`,
+    );
+  }
+  const unpriced = report.unpricedModels.map(
+    ({ model, requests, inputTokens, outputTokens, cacheWriteTokens, cacheReadTokens }) => {
+      const tokens = inputTokens + outputTokens + cacheWriteTokens + cacheReadTokens;
+      return paragraph(
+        paint.yellow(
+          `Unpriced, and not in the cost: ${fit(model, 60)} (${plural(requests, "request")}, ${grouped(tokens)} tokens).`,
+        ),
+      );
+    },
+  );
+  const body =
+    report.by === "tool" || report.by === "cause"
+      ? sharesTable(report.by, report.rows, report.totals.usd ?? 0, depth)
+      : rowsTable(report.by, report.rows, report.totals);
+  return [...body, "", ...unpriced, ...notes.map((note) => paint.dim(paragraph(note)))];
+}

@@ -1,0 +1,38 @@
+import type { Miss } from "./misses.ts";
+import type { Terms, Usage } from "./usage.ts";
+
+/** One pass of one call, as billed: the unit that costs are added up from. */
+export interface Charge {
+  /** From `chargeKey`. Copies of a call in other files have the same one. */
+  readonly key: number;
+  /** When the response was recorded, in epoch milliseconds; 0 if unknown. */
+  readonly at: number;
+  /** As the API spelled it. */
+  readonly model: string;
+  /** `main`, a subagent's type, `advisor` or `compaction`. */
+  readonly agent: string;
+  readonly usage: Usage;
+  readonly terms: Terms;
+  readonly webSearches: number;
+  /** False for the later passes of a call, which are no requests of their own. */
+  readonly request: boolean;
+  /** The response was never recorded as finished, so its output count is a lower bound. */
+  readonly partialOutput: boolean;
+  /** Seen only in a parent's progress notes, and so second to the same call in its own file. */
+  readonly secondHand: boolean;
+  readonly miss: Miss | undefined;
+}
+
+/** A 53-bit hash of a message id and a pass's number. A million calls collide about once in 20,000 histories. */
+export function chargeKey(messageId: string, pass = 0): number {
+  let low = 0x811c9dc5 ^ pass;
+  let high = 0x2545f491 + pass;
+  for (let i = 0; i < messageId.length; i++) {
+    const code = messageId.charCodeAt(i);
+    low = Math.imul(low ^ code, 0x9e3779b1);
+    low ^= low >>> 15;
+    high = Math.imul(high ^ code, 0x85ebca6b);
+    high ^= high >>> 13;
+  }
+  return (Math.imul(high, 0xc2b2ae35) >>> 11) * 2 ** 32 + (low >>> 0);
+}

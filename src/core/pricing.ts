@@ -1,0 +1,46 @@
+// What billed tokens cost.
+import { pricesAt, type Model, type Prices } from "./models.ts";
+import { promptTokens, type Terms, type Usage } from "./usage.ts";
+
+const BATCH_FACTOR = 0.5;
+export const WEB_SEARCH_USD = 0.01;
+
+export const STANDARD_TERMS: Terms = { fast: false, regional: false, batch: false };
+
+/** The prices of one pass, under its terms. Undefined if the model, or its fast mode, is unpriced. */
+export function pricesFor(
+  usage: Usage,
+  model: Model,
+  terms: Terms = STANDARD_TERMS,
+  at = Infinity,
+): Prices | undefined {
+  const list = pricesAt(model, promptTokens(usage), at);
+  const speed = terms.fast ? model.fastFactor : 1;
+  if (!list || speed === undefined) return undefined;
+  const factor = speed * (terms.regional ? model.regionalFactor : 1) * (terms.batch ? BATCH_FACTOR : 1);
+  if (factor === 1) return list;
+  return {
+    input: list.input * factor,
+    output: list.output * factor,
+    write5m: list.write5m * factor,
+    write1h: list.write1h * factor,
+    read: list.read * factor,
+  };
+}
+
+export function writeUsd(usage: Usage, prices: Prices): number {
+  return (usage.write5m * prices.write5m + usage.write1h * prices.write1h) / 1e6;
+}
+
+export function usdOf(usage: Usage, prices: Prices): number {
+  return (
+    (usage.input * prices.input + usage.output * prices.output + usage.read * prices.read) / 1e6 +
+    writeUsd(usage, prices)
+  );
+}
+
+/** What it cost to write `tokens` of this pass's cache writes, and how much more that is than reading them. */
+export function rewriteUsd(tokens: number, usage: Usage, prices: Prices): { usd: number; extraUsd: number } {
+  const usd = tokens === 0 ? 0 : (writeUsd(usage, prices) * tokens) / (usage.write5m + usage.write1h);
+  return { usd, extraUsd: usd - (tokens * prices.read) / 1e6 };
+}

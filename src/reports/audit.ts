@@ -1,0 +1,150 @@
+// A timeline of what happened to the cache and the context, each event once.
+import type { Progress } from "../claude-code/billing/scan-queue.ts";
+import type { ClientFlags } from "../claude-code/client-state.ts";
+import { LaganError } from "../core/errors.ts";
+import { MISS_CAUSES, type MissCause } from "../core/misses.ts";
+import { rewriteUsd, usdOf } from "../core/pricing.ts";
+import { has } from "../core/text.ts";
+import { auditContext, type ContextEvent, type ContextEventKind } from "./audit-context.ts";
+import { dearestFirst, type Spending } from "./spending.ts";
+
+export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {
+  readonly at: string | null;
+  readonly session: string;
+  readonly kind: "miss" | ContextEventKind;
+  readonly name: string;
+  readonly cause?: MissCause;
+  /** For a miss: what it cost beyond reading the same tokens. */
+  readonly extraUsd?: number | null;
+  /** Set when it happened to a subagent. */
+  readonly agent?: string;
+}
+
+export interface AuditReport {
+  readonly events: readonly AuditEvent[];
+  /** The events added up by name. */
+  readonly summary: readonly {
+    readonly name: string;
+    readonly count: number;
+    readonly tokens: number;
+    readonly usd: number | null;
+  }[];
+  readonly sessions: readonly {
+    readonly id: string;
+    readonly liveTokens: number;
+    readonly everReadTokens: number;
+  }[];
+  /** Null when the client has no such file. */
+  readonly clientFlags: ClientFlags | null;
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+const NAMES: Readonly<Record<ContextEventKind, string>> = {
+  "result-cleared": "result cleared",
+  "result-capped": "result capped",
+  "result-moved": "result moved to a file",
+  "thinking-stripped": "thinking stripped",
+  "window-shrank": "window shrank",
+  "window-limit-fell": "window fell to 200k",
+  compaction: "compaction",
+  "made-up-rate-limit": "made-up rate limit",
+};
+
+/** The summariser's call is recorded as it ends, a moment before the boundary. */
+const SAME_COMPACTION_MS = 10_000;
+
+const iso = (at: number): string | null => (at > 0 ? new Date(at).toISOString() : null);
+
+function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
+  const sums = new Map<string, AuditReport["summary"][number]>();
+  for (const { name, tokens, usd } of events) {
+    const sum = sums.get(name);
+    const before = sum?.usd ?? null;
+    sums.set(name, {
+      name,
+      count: (sum?.count ?? 0) + 1,
+      tokens: (sum?.tokens ?? 0) + tokens,
+      usd: usd === null ? before : usd + (before ?? 0),
+    });
+  }
+  return dearestFirst([...sums.values()]);
+}
+
+export function auditReport(
+  spending: Spending,
+  clientFlags: ClientFlags | null,
+  progress?: Progress,
+): AuditReport {
+  const { history, scope } = spending;
+  const events: AuditEvent[] = [];
+  const summarisers: { session: string; at: number; usd: number }[] = [];
+  spending.each(({ miss, usage, at, agent }, prices, { session }) => {
+    if (agent === "compaction" && prices) summarisers.push({ session, at, usd: usdOf(usage, prices) });
+    if (!miss) return;
+    const { cause, tokens, detail } = miss;
+    const { usd = null, extraUsd = null } = prices ? rewriteUsd(tokens, usage, prices) : {};
+    const name = `miss: ${MISS_CAUSES[cause]}`;
+    events.push({
+      at: iso(at),
+      session,
+      kind: "miss",
+      name,
+      cause,
+      tokens,
+      usd,
+      extraUsd,
+      basis: "billed",
+      detail,
+      ...(agent !== "main" && { agent }),
+    });
+  });
+
+  const seen = new Set<string>();
+  const sessions: AuditReport["sessions"][number][] = [];
+  const warnings = new Set(history.warnings);
+  const unreadable = [...history.unreadable];
+  // An event that several sessions share belongs to the one that the others were copied from.
+  const readings = history.readings
+    .filter(
+      ({ origin, glance }) =>
+        origin.path.endsWith(".jsonl") &&
+        has(origin.project, scope.project) &&
+        (glance?.activeAt ?? Infinity) >= scope.range.since,
+    )
+    .toSorted(
+      (a, b) =>
+        (a.glance?.activeAt ?? 0) - (b.glance?.activeAt ?? 0) ||
+        Number(a.forkOf !== null) - Number(b.forkOf !== null),
+    );
+  for (const [i, { origin }] of readings.entries()) {
+    try {
+      const { session } = origin;
+      const audit = auditContext(origin.path, scope.models);
+      if (origin.main)
+        sessions.push({ id: session, liveTokens: audit.liveTokens, everReadTokens: audit.everReadTokens });
+      for (const warning of audit.warnings) warnings.add(warning);
+      for (const { key, at, ...event } of audit.events) {
+        if (seen.has(key) || at < scope.range.since || at >= scope.range.until) continue;
+        seen.add(key);
+        const billed =
+          event.kind === "compaction" &&
+          summarisers.find((call) => call.session === session && Math.abs(call.at - at) < SAME_COMPACTION_MS);
+        events.push({
+          at: iso(at),
+          session,
+          name: NAMES[event.kind],
+          ...event,
+          ...(billed && { usd: billed.usd, basis: "billed" }),
+          ...(!origin.main && { agent: "subagent" }),
+        });
+      }
+    } catch (error) {
+      if (!(error instanceof LaganError)) throw error;
+      unreadable.push(error.message);
+    }
+    progress?.(i + 1, readings.length);
+  }
+  events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));
+  return { events, summary: summaryOf(events), sessions, clientFlags, warnings: [...warnings], unreadable };
+}

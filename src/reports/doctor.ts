@@ -1,0 +1,146 @@
+// Whether lagan and the client are set up to work well together.
+import fs from "node:fs";
+import path from "node:path";
+import type { History } from "../claude-code/billing/history.ts";
+import { hazardsIn } from "../claude-code/client-state.ts";
+import { clientVersion } from "../claude-code/launch.ts";
+import { clientFolders } from "../claude-code/locate.ts";
+import { LaganError } from "../core/errors.ts";
+import { shortBytes } from "../core/figures.ts";
+import { asObject } from "../core/json.ts";
+import { PRICES_DATE } from "../core/models.ts";
+import { plural } from "../core/text.ts";
+import { attempt, isFolder } from "../store/files.ts";
+import { parseHandEdited } from "../store/hand-edited.ts";
+import { storeHealth } from "../store/health.ts";
+import { DAY_MS } from "./calendar.ts";
+
+export interface Check {
+  readonly name: string;
+  readonly status: "ok" | "warning" | "problem";
+  readonly message: string;
+}
+
+export interface DoctorReport {
+  readonly checks: readonly Check[];
+}
+
+export interface Setup {
+  readonly home: string;
+  readonly roots: readonly string[];
+  readonly now: number;
+  readonly history: History;
+  readonly unpricedModels: readonly string[];
+}
+
+const TESTED_CLIENT = "2.1.358";
+const STALE_PRICES_DAYS = 60;
+
+/** A check that cannot be made is itself a finding. */
+function guarded(name: string, check: () => Check[]): Check[] {
+  try {
+    return check();
+  } catch (error) {
+    if (error instanceof LaganError) return [{ name, status: "problem", message: error.message }];
+    throw error;
+  }
+}
+
+function client({ history }: Setup): Check {
+  const installed = clientVersion();
+  const [, latest] =
+    history.readings.flatMap(({ threads }) => threads).toSorted((a, b) => b[1].at - a[1].at)[0] ?? [];
+  const used = latest?.setting.client ? ` The latest session ran on ${latest.setting.client}.` : "";
+  if (!installed)
+    return {
+      name: "client",
+      status: "warning",
+      message: `"claude" is not on the PATH, or does not run.${used}`,
+    };
+  const tested = installed === TESTED_CLIENT ? "" : `; lagan is tested with ${TESTED_CLIENT}`;
+  return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
+}
+
+function folders({ roots, history }: Setup): Check[] {
+  const present = roots.filter(isFolder);
+  if (present.length === 0)
+    return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
+  const sizeBytes = history.readings.reduce((sum, { origin }) => sum + origin.readTo, 0);
+  return [
+    {
+      name: "transcripts",
+      status: "ok",
+      message: `${plural(history.readings.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
+    },
+    ...history.unreadable.map((message): Check => ({ name: "transcripts", status: "warning", message })),
+  ];
+}
+
+function settings(): Check[] {
+  const name = "cache settings";
+  const project = ["settings.json", "settings.local.json"].map((file) => path.resolve(".claude", file));
+  const files = [
+    ...new Set([...clientFolders().map((folder) => path.join(folder, "settings.json")), ...project]),
+  ].filter((file) => fs.existsSync(file));
+  const found = (values: unknown, where: string): Check[] =>
+    hazardsIn(asObject(values) ?? {}, where).map((hazard) => ({
+      name,
+      status: "warning",
+      message: `${hazard.name} in ${where}: ${hazard.effect}.`,
+    }));
+  const checks = [
+    ...found({ env: process.env }, "the environment"),
+    ...files.flatMap((file) =>
+      guarded(name, () =>
+        found(
+          parseHandEdited(
+            file,
+            attempt(`read ${file}`, () => fs.readFileSync(file)),
+          ).value,
+          file,
+        ),
+      ),
+    ),
+  ];
+  return checks.length > 0 ? checks : [{ name, status: "ok", message: "Nothing that defeats the cache." }];
+}
+
+function prices({ now, unpricedModels }: Setup): Check {
+  const days = Math.max(0, Math.floor((now - Date.parse(PRICES_DATE)) / DAY_MS));
+  const unpriced = unpricedModels.length > 0 ? ` Unpriced: ${unpricedModels.join(", ")}.` : "";
+  const fine = days <= STALE_PRICES_DAYS && unpriced === "";
+  const advice = fine ? "" : " Upgrade lagan, or set prices in config.json.";
+  return {
+    name: "prices",
+    status: fine ? "ok" : "warning",
+    message: `From ${PRICES_DATE}, ${plural(days, "day")} old.${unpriced}${advice}`,
+  };
+}
+
+function store({ home, now }: Setup): Check[] {
+  const { sizeBytes, bytesPerWeek, pieces, faults } = storeHealth(home, now);
+  const growth =
+    bytesPerWeek === null
+      ? "under a week old, so no growth rate yet"
+      : `growing by ${shortBytes(bytesPerWeek)} a week`;
+  return [
+    {
+      name: "store",
+      status: "ok",
+      message: `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "cut piece")} verified.`,
+    },
+    ...faults.map((message): Check => ({ name: "store", status: "problem", message })),
+  ];
+}
+
+export function doctorReport(setup: Setup): DoctorReport {
+  return {
+    checks: [
+      client(setup),
+      ...folders(setup),
+      ...settings(),
+      prices(setup),
+      ...guarded("store", () => store(setup)),
+    ],
+  };
+}

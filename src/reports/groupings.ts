@@ -1,0 +1,12 @@
+export const GROUPINGS = [
+  "day",
+  "week",
+  "month",
+  "project",
+  "session",
+  "model",
+  "agent",
+  "tool",
+  "cause",
+] as const;
+export type Grouping = (typeof GROUPINGS)[number];

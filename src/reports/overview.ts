@@ -1,0 +1,156 @@
+// One screen on the last week: what it cost, why, and what is worth doing.
+import type { TrimPlan } from "../claude-code/trim.ts";
+import { TTL_MS } from "../core/cache.ts";
+import { LaganError } from "../core/errors.ts";
+import { shortCount } from "../core/figures.ts";
+import type { MissCause } from "../core/misses.ts";
+import { rewriteUsd } from "../core/pricing.ts";
+import { plural } from "../core/text.ts";
+import type { Range } from "./calendar.ts";
+import { costReport } from "./cost.ts";
+import { costByCause } from "./cost-by-cause.ts";
+import { sessionsReport } from "./sessions.ts";
+import { dearestFirst, type Share, type Spending, type Totals } from "./spending.ts";
+import type { SessionSummary } from "./summary.ts";
+import { trimOutlook } from "./trim.ts";
+
+export interface Action {
+  readonly title: string;
+  /** Modelled: what it would save, or would have saved in this week. */
+  readonly usd: number;
+  readonly command: string;
+}
+
+export interface OverviewReport {
+  /** The first and last day. The last is today unless that week had no activity. */
+  readonly from: string;
+  readonly to: string;
+  readonly totals: Totals;
+  readonly days: readonly { readonly day: string; readonly usd: number }[];
+  readonly causes: readonly Share[];
+  readonly largestSessions: readonly SessionSummary[];
+  readonly actions: readonly Action[];
+  readonly unpricedModels: readonly string[];
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export interface OverviewContext {
+  readonly now: number;
+  readonly planFor: (file: string) => TrimPlan;
+  /** A lagan command line that reads the same sessions as this run. */
+  readonly command: (...args: string[]) => string;
+}
+
+const DAYS = 7;
+const SHOWN = 3;
+/** How many more requests a trim's saving is counted over. */
+const HORIZON_REQUESTS = 50;
+
+const AVOIDABLE: readonly (readonly [MissCause, string])[] = [
+  ["model-switch", "Switch models between sessions, not inside one"],
+  ["settings-changed", "Keep effort and speed fixed within a session"],
+  ["tools-changed", "Connect tools before a session starts"],
+  ["system-changed", "Find what changes the system prompt mid-session"],
+  ["lifetime-downgrade", "Find when the 1h cache falls to 5m"],
+];
+
+function latestWeek(spending: Spending, now: number): Range {
+  const { calendar } = spending.scope;
+  let latest = 0;
+  spending.each(({ at }) => (latest = Math.max(latest, Math.min(at, now))));
+  const end = latest === 0 || latest >= calendar.startOfDay(now, 1 - DAYS) ? now : latest;
+  return { since: calendar.startOfDay(end, 1 - DAYS), until: calendar.startOfDay(end, 1) };
+}
+
+function habits(week: Spending, from: string, { command }: OverviewContext): Action[] {
+  const extra = new Map<MissCause, { usd: number; count: number }>();
+  let hourGain = 0;
+  week.each(({ usage, miss, agent }, prices) => {
+    if (!prices) return;
+    const { extraUsd } = rewriteUsd(miss?.tokens ?? 0, usage, prices);
+    if (miss)
+      extra.set(miss.cause, {
+        usd: (extra.get(miss.cause)?.usd ?? 0) + extraUsd,
+        count: (extra.get(miss.cause)?.count ?? 0) + 1,
+      });
+    if (agent !== "main" || usage.write5m === 0) return;
+    // An hour's cache turns these misses into reads, and makes every other write dearer.
+    const spared = miss?.cause === "idle" && miss.gapMs <= TTL_MS["1h"] ? miss.tokens : 0;
+    hourGain +=
+      (spared > 0 ? extraUsd : 0) -
+      (Math.max(0, usage.write5m - spared) * (prices.write1h - prices.write5m)) / 1e6;
+  });
+  return [
+    {
+      title: "Use the 1h cache: your pauses outlast the 5m one",
+      usd: hourGain,
+      command: "CLAUDE_CODE_PROMPT_CACHE_TTL=1h claude",
+    },
+    ...AVOIDABLE.flatMap(([cause, title]) => {
+      const found = extra.get(cause);
+      return found
+        ? [
+            {
+              title: `${title} (${plural(found.count, "miss", "misses")})`,
+              usd: found.usd,
+              command: command("audit", "--all", "--since", from),
+            },
+          ]
+        : [];
+    }),
+  ];
+}
+
+function trimAction(session: SessionSummary, { now, planFor, command }: OverviewContext): Action[] {
+  try {
+    const { verdict, tokensBefore, tokensAfter } = trimOutlook(planFor(session.path), now);
+    if (verdict.kind !== "free" && verdict.kind !== "pays-back") return [];
+    const first = verdict.kind === "free" ? (verdict.savedNowUsd ?? 0) : -verdict.extraNowUsd;
+    const id = session.id.slice(0, 8);
+    const title = `Trim ${id} from ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)}, if it runs ${HORIZON_REQUESTS} more requests`;
+    return [
+      {
+        title,
+        usd: first + (HORIZON_REQUESTS - 1) * (verdict.savedPerRequestUsd ?? 0),
+        command: command("trim", id),
+      },
+    ];
+  } catch (error) {
+    // It was readable a moment ago; the next run reports why it is not.
+    if (error instanceof LaganError) return [];
+    throw error;
+  }
+}
+
+export function overviewReport(spending: Spending, context: OverviewContext): OverviewReport {
+  const { calendar } = spending.scope;
+  const range = latestWeek(spending, context.now);
+  const week = spending.within(range);
+  const { totals, rows, unpricedModels, warnings, unreadable } = costReport(week, "day");
+  const days = Array.from({ length: DAYS }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
+
+  const { sessions } = sessionsReport(spending.history, { sort: "size" }, context.now);
+  const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
+  // A session whose fork is at least as recent has been left for that fork.
+  const open = sessions.filter(
+    ({ id, activeAt }) => Date.parse(activeAt ?? "") >= range.since && (trimmedAt.get(id) ?? "") < activeAt!,
+  );
+  const largestSessions = open.slice(0, SHOWN);
+  const actions = [
+    ...largestSessions.flatMap((session) => trimAction(session, context)),
+    ...habits(week, days[0]!, context),
+  ];
+  return {
+    from: days[0]!,
+    to: days.at(-1)!,
+    totals,
+    days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
+    causes: costByCause(week),
+    largestSessions,
+    actions: dearestFirst(actions.filter(({ usd }) => usd >= 0.01)).slice(0, SHOWN),
+    unpricedModels: unpricedModels.map(({ model }) => model),
+    warnings,
+    unreadable,
+  };
+}

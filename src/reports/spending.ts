@@ -1,0 +1,109 @@
+// The charges that a report covers, with their prices, and sums of them.
+import { Bill, type Payer } from "../claude-code/billing/bill.ts";
+import type { History } from "../claude-code/billing/history.ts";
+import type { Charge } from "../core/charge.ts";
+import type { ModelTable, Prices } from "../core/models.ts";
+import { pricesFor, usdOf, WEB_SEARCH_USD } from "../core/pricing.ts";
+import { has } from "../core/text.ts";
+import type { Calendar, Range } from "./calendar.ts";
+
+export interface Scope {
+  readonly models: ModelTable;
+  readonly calendar: Calendar;
+  readonly range: Range;
+  readonly project?: string | undefined;
+}
+
+export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) => void;
+
+export class Spending {
+  readonly history: History;
+  readonly scope: Scope;
+  readonly #bill: Bill;
+
+  constructor(history: History, scope: Scope, bill = new Bill(history.batches)) {
+    this.history = history;
+    this.scope = scope;
+    this.#bill = bill;
+  }
+
+  within(range: Range): Spending {
+    return new Spending(this.history, { ...this.scope, range }, this.#bill);
+  }
+
+  /** Visits each charge once, transcript by transcript. `prices` is undefined for an unpriced model. */
+  each(visit: Visit): void {
+    const { models, range, project } = this.scope;
+    this.#bill.each((charge, payer) => {
+      if (
+        charge.at < range.since ||
+        charge.at >= range.until ||
+        (project !== undefined && !has(payer.project, project))
+      )
+        return;
+      visit(charge, pricesFor(charge.usage, models(charge.model), charge.terms, charge.at), payer);
+    });
+  }
+}
+
+export interface Totals {
+  readonly requests: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cacheWriteTokens: number;
+  readonly cacheReadTokens: number;
+  /** At list prices, for the priced models alone. Null if all of it is unpriced. */
+  readonly usd: number | null;
+  readonly unpricedRequests: number;
+}
+
+export class Tally {
+  #requests = 0;
+  #input = 0;
+  #output = 0;
+  #write = 0;
+  #read = 0;
+  #usd = 0;
+  #priced = 0;
+  #unpriced = 0;
+
+  add({ usage, request, webSearches }: Charge, prices: Prices | undefined): void {
+    if (request) this.#requests++;
+    this.#input += usage.input;
+    this.#output += usage.output;
+    this.#write += usage.write5m + usage.write1h;
+    this.#read += usage.read;
+    if (prices) {
+      this.#usd += usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
+      this.#priced++;
+    } else this.#unpriced++;
+  }
+
+  get totals(): Totals {
+    return {
+      requests: this.#requests,
+      inputTokens: this.#input,
+      outputTokens: this.#output,
+      cacheWriteTokens: this.#write,
+      cacheReadTokens: this.#read,
+      usd: this.#priced === 0 && this.#unpriced > 0 ? null : this.#usd,
+      unpricedRequests: this.#unpriced,
+    };
+  }
+}
+
+/** A part of the bill that is not a set of whole requests. */
+export interface Share {
+  readonly key: string;
+  readonly name: string;
+  /** Billed tokens: a token that is read 100 times counts 100 times. */
+  readonly tokens: number;
+  readonly usd: number;
+  readonly basis: "billed" | "estimated" | "residual";
+  /** How many misses. */
+  readonly count?: number;
+  readonly parts?: readonly Share[];
+}
+
+export const dearestFirst = <T extends { readonly usd: number | null }>(rows: readonly T[]): T[] =>
+  rows.toSorted((a, b) => (b.usd ?? 0) - (a.usd ?? 0));

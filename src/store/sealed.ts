@@ -1,0 +1,46 @@
+// A file that says its own kind and version, and proves that it is whole.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../core/errors.ts";
+import { attempt, Draft, makePrivateFolder } from "./files.ts";
+import { digestOf } from "./packs.ts";
+
+/** Padded to this length, so that a body of 32-bit words stays aligned. */
+const HEADER_BYTES = 96;
+
+export interface Format {
+  readonly name: string;
+  readonly version: number;
+}
+
+/** Writes the file that `nameFor` the body's digest gives, replacing any that is there. */
+export function writeSealed(
+  folder: string,
+  format: Format,
+  body: Buffer,
+  nameFor: (digest: string) => string,
+): string {
+  const digest = digestOf(body);
+  const file = path.join(folder, nameFor(digest));
+  makePrivateFolder(folder);
+  const draft = new Draft(folder);
+  try {
+    draft.write(`${`${format.name} ${format.version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`);
+    draft.write(body);
+    draft.replace(file);
+    return file;
+  } finally {
+    draft.discard();
+  }
+}
+
+/** The body, or undefined if the file is damaged or of an older version. */
+export function readSealed(file: string, format: Format): Buffer | undefined {
+  const bytes = attempt(`read ${file}`, () => fs.readFileSync(file));
+  const [name, version, digest] = bytes.toString("latin1", 0, HEADER_BYTES).trim().split(" ");
+  const body = bytes.subarray(HEADER_BYTES);
+  if (name !== format.name || digest !== digestOf(body)) return undefined;
+  if (Number(version) > format.version)
+    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
+  return Number(version) === format.version ? body : undefined;
+}
