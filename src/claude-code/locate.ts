@@ -100,10 +100,11 @@ function recency(file: string): readonly [activeAt: number, modifiedAt: number] 
   }
 }
 
-export function latestOf(files: readonly string[]): string | undefined {
+export function oldestFirst(files: readonly string[]): string[] {
   return files
     .map((file) => ({ file, times: recency(file) }))
-    .toSorted((a, b) => b.times[0] - a.times[0] || b.times[1] - a.times[1])[0]?.file;
+    .toSorted((a, b) => a.times[0] - b.times[0] || a.times[1] - b.times[1])
+    .map(({ file }) => file);
 }
 
 /** The sessions of the project that `cwd` is in: its own, or else its nearest parent's. */

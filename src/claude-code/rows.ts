@@ -2,7 +2,7 @@
 import { readContent, type OpenCalls, type TextRole } from "../core/content.ts";
 import type { Block } from "../core/conversation.ts";
 import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
-import { fuller, readUsage, type BilledUsage } from "../core/usage.ts";
+import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../core/usage.ts";
 import { attachmentBlocks, userTextRole } from "./injected.ts";
 import type { RawRecord } from "./records.ts";
 
@@ -31,6 +31,7 @@ export interface Preserved {
 export interface Response {
   readonly id: string;
   readonly model: string;
+  readonly terms: Terms;
   usage: BilledUsage | undefined;
 }
 
@@ -112,7 +113,13 @@ function responseOf(record: JsonObject, previous: Response | undefined): Respons
   if (model === "<synthetic>") return undefined;
   const id = asString(message?.id) ?? asString(record.uuid) ?? "";
   const usage = readUsage(message?.usage);
-  if (previous?.id !== id) return { id, model: model === previous?.model ? previous.model : model, usage };
+  if (previous?.id !== id)
+    return {
+      id,
+      model: model === previous?.model ? previous.model : model,
+      terms: readTerms(asObject(message?.usage), model),
+      usage,
+    };
   previous.usage = fuller(previous.usage, usage);
   return previous;
 }

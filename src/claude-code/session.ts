@@ -44,8 +44,15 @@ function callsOn({ rows, preserved }: Branch): (Call | undefined)[] {
       startedAt = previous && previous.kind !== "assistant" && previous.at <= row.at ? previous.at : row.at;
     }
     if (response?.usage && !preserved.has(row)) {
-      const { id, model, usage } = response;
-      const call = { id, model, at: startedAt, passes: usage.passes, thinkingTokens: usage.thinkingTokens };
+      const { id, model, terms, usage } = response;
+      const call = {
+        id,
+        model,
+        at: startedAt,
+        terms,
+        passes: usage.passes,
+        thinkingTokens: usage.thinkingTokens,
+      };
       calls[calls.length - 1] = fuller(calls.at(-1), call);
     }
     for (const block of row.blocks) block.step = calls.length;
@@ -73,6 +80,16 @@ export function conversationOn(
   transcript: Transcript,
   models: ModelTable,
 ): Pick<Session, "conversation" | "orphans"> {
+  const found = unweighed(branch, transcript, models);
+  weigh(found.conversation, models);
+  return found;
+}
+
+export function unweighed(
+  branch: Branch,
+  transcript: Transcript,
+  models: ModelTable,
+): Pick<Session, "conversation" | "orphans"> {
   const calls = callsOn(branch);
   const all = branch.rows.flatMap((row) => row.blocks);
   const orphans = pairResults(all);
@@ -84,7 +101,6 @@ export function conversationOn(
     calls,
     model: models(lastModel ?? ""),
   };
-  weigh(conversation, models);
   return { conversation, orphans };
 }
 

@@ -14,6 +14,7 @@ export interface SessionOptions extends CommonOptions {
 }
 
 export interface CutFlags {
+  readonly maxContext?: number;
   readonly level?: Level;
   readonly keep?: number;
   readonly minSize?: number;
@@ -78,7 +79,7 @@ export function withCutFlags(command: Command): Command {
         .env("LAGAN_KEEP"),
     )
     .addOption(
-      new Option("--min-size <chars>", "leave shorter texts (default: 250; 0 at max)")
+      new Option("--min-size <chars>", "leave shorter texts (default: 120; 0 at max)")
         .argParser(count)
         .env("LAGAN_MIN_SIZE"),
     )
@@ -105,4 +106,19 @@ export function withRange(command: Command): Command {
     .option("--until <date>", "up to and including this date")
     .option("--timezone <zone>", "for dates, such as Europe/Berlin or UTC (default: local)")
     .addOption(projectOption());
+}
+
+/** 0.9 or 90%. */
+export function share(typed: string): number {
+  const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(typed.trim().replace(",", ".")) ?? [];
+  const value = Number(digits) / (percent ? 100 : 1);
+  if (!(value >= 0 && value <= 1))
+    throw new InvalidArgumentError("It must be from 0 to 1, such as 0.9 or 90%.");
+  return value;
+}
+
+export function maxContextOption(): Option {
+  return new Option("--max-context <tokens>", "cut above this size, whatever it costs")
+    .argParser(positiveCount)
+    .env("LAGAN_MAX_CONTEXT");
 }

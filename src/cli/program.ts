@@ -1,4 +1,5 @@
 // Declares the commands. Each one's code loads only when it runs.
+import type { BenchOptions } from "./commands/bench.ts";
 import { GROUPINGS } from "../reports/groupings.ts";
 import type { AuditOptions } from "./commands/audit.ts";
 import type { CostOptions } from "./commands/cost.ts";
@@ -14,7 +15,9 @@ import { Exit } from "./exit.ts";
 import {
   commonOptions,
   count,
+  maxContextOption,
   positiveCount,
+  share,
   projectOption,
   withCutFlags,
   withRange,
@@ -65,6 +68,36 @@ function declareSeeing(program: Command): void {
     .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount)
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (await import("./commands/audit.ts")).audit(session, command.optsWithGlobals<AuditOptions>());
+    });
+}
+
+function declareProving(program: Command): void {
+  program.commandsGroup("Prove:");
+  withCutFlags(withSession(program.command("bench")))
+    .description("replay past sessions to see what each policy would have saved")
+    .option("--all", "every session")
+    .addOption(maxContextOption())
+    .option("--model <id>", "price every request as this model")
+    .option("--cache-hit-rate <share>", "assume that only this share of cache reads hit, such as 0.9", share)
+    .option("--out <file>", "save the figures, with no text or paths")
+    .addOption(
+      new Option("--from <file>", "show saved figures again").conflicts([
+        "all",
+        "latest",
+        "model",
+        "cacheHitRate",
+        "maxContext",
+        "rule",
+        "noRule",
+      ]),
+    )
+    .option("--chart <file>", "draw the charts into this SVG file")
+    .option("--split", "with --chart, one file for each panel")
+    .addOption(
+      new Option("--theme <theme>", "the charts' colours").choices(["light", "dark"]).default("light"),
+    )
+    .action(async (session: string | undefined, _: unknown, command: Command) => {
+      await (await import("./commands/bench.ts")).bench(session, command.optsWithGlobals<BenchOptions>());
     });
 }
 
@@ -126,6 +159,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   for (const option of commonOptions()) program.addOption(option);
   declareSeeing(program);
   declareCutting(program, clientArgs);
+  declareProving(program);
   declareUpkeep(program);
   return program;
 }

@@ -4,7 +4,7 @@ import { readSession, type Session } from "../claude-code/session.ts";
 import { tuneFor } from "./engine.ts";
 import fs from "node:fs";
 import path from "node:path";
-import { defaultRoots, findSession, latestOf, listSessions, ofProject } from "../claude-code/locate.ts";
+import { defaultRoots, findSession, oldestFirst, listSessions, ofProject } from "../claude-code/locate.ts";
 import { LaganError } from "../core/errors.ts";
 import { modelTable, type ModelTable } from "../core/models.ts";
 import { readConfig, type Config } from "../store/config.ts";
@@ -56,7 +56,7 @@ export function chooseSession(
   if (wanted !== undefined) return findSession(wanted, roots);
   const { files, faults } = listSessions(roots);
   const own = options.latest || demo ? files : ofProject(files, process.cwd());
-  const latest = latestOf(own.length > 0 ? own : files);
+  const latest = oldestFirst(own.length > 0 ? own : files).at(-1);
   if (latest === undefined) {
     throw new LaganError(
       faults[0] ?? `No sessions in ${roots.join(" or ")}. Pass --dir with a projects folder, or try --demo.`,

@@ -44,26 +44,52 @@ export type Verdict =
       readonly savedPerRequestUsd: number;
     };
 
-/** With all S tokens after the surviving entry cached, this is ((w-r)/r)(S/D) - w/r requests. */
-export function verdictOf(rewrite: Rewrite, model: Model, cache: CacheState): Verdict {
+export interface Economics {
+  /** What the first request after the cut costs beyond the same request uncut; negative when it is cheaper. */
+  readonly penaltyUsd: number;
+  readonly savedPerRequestUsd: number;
+  /** Requests after the first until the cut has paid; Infinity if it never does. */
+  readonly paybackRequests: number;
+}
+
+/**
+ * With all S tokens after the surviving entry cached, and D of them cut, the payback is
+ * ((w-r)/r)(S/D) - w/r requests. Below a `hitRate` of 1, that share of what is cached is written again anyway.
+ */
+export function economicsOf(
+  rewrite: Rewrite,
+  model: Model,
+  cache: CacheState,
+  hitRate = 1,
+): Economics | undefined {
   const { tokensBefore, tokensAfter } = rewrite;
-  if (tokensAfter >= tokensBefore) return { kind: "never" };
   const before = pricesAt(model, tokensBefore);
   const after = pricesAt(model, tokensAfter);
-  if (!before || !after) {
-    return cache.warm ? { kind: "unpriced" } : { kind: "free", savedNowUsd: null, savedPerRequestUsd: null };
-  }
+  if (!before || !after) return undefined;
   const requestUsd = (prices: Prices, tokens: number, cached: number): number => {
-    const read = cache.warm ? Math.min(cached, tokens) : 0;
+    const read = Math.min(cached, tokens) * hitRate;
     return (read * prices.read + (tokens - read) * writePrice(prices, cache.ttl)) / 1e6;
   };
-  const extraNowUsd =
-    requestUsd(after, tokensAfter, rewrite.survivingTokens) -
-    requestUsd(before, tokensBefore, rewrite.cachedTokens);
-  const savedPerRequestUsd = (tokensBefore * before.read - tokensAfter * after.read) / 1e6;
-  if (!cache.warm) return { kind: "free", savedNowUsd: -extraNowUsd, savedPerRequestUsd };
-  if (extraNowUsd > 0 && savedPerRequestUsd <= 0) return { kind: "never" };
+  const [cached, surviving] = cache.warm ? [rewrite.cachedTokens, rewrite.survivingTokens] : [0, 0];
+  const penaltyUsd = requestUsd(after, tokensAfter, surviving) - requestUsd(before, tokensBefore, cached);
+  const savedPerRequestUsd =
+    requestUsd(before, tokensBefore, Infinity) - requestUsd(after, tokensAfter, Infinity);
   // The allowance keeps an exact 18 from becoming 19 through rounding error.
-  const requests = extraNowUsd <= 0 ? 0 : Math.ceil(extraNowUsd / savedPerRequestUsd - 1e-9);
-  return { kind: "pays-back", requests, extraNowUsd, savedPerRequestUsd };
+  const requests = savedPerRequestUsd > 0 ? Math.ceil(penaltyUsd / savedPerRequestUsd - 1e-9) : Infinity;
+  return {
+    penaltyUsd,
+    savedPerRequestUsd,
+    paybackRequests: tokensAfter < tokensBefore && penaltyUsd <= 0 ? 0 : requests,
+  };
+}
+
+export function verdictOf(rewrite: Rewrite, model: Model, cache: CacheState): Verdict {
+  if (rewrite.tokensAfter >= rewrite.tokensBefore) return { kind: "never" };
+  const economics = economicsOf(rewrite, model, cache);
+  if (!economics)
+    return cache.warm ? { kind: "unpriced" } : { kind: "free", savedNowUsd: null, savedPerRequestUsd: null };
+  const { penaltyUsd, savedPerRequestUsd, paybackRequests } = economics;
+  if (!cache.warm) return { kind: "free", savedNowUsd: -penaltyUsd, savedPerRequestUsd };
+  if (paybackRequests === Infinity) return { kind: "never" };
+  return { kind: "pays-back", requests: paybackRequests, extraNowUsd: penaltyUsd, savedPerRequestUsd };
 }

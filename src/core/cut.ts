@@ -1,8 +1,9 @@
 // Plans a cut: which blocks become pointers, and which thinking goes with them.
+import { outOfReach, type Reach } from "./reach.ts";
 import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
 import { ID_CHARS, pointerText } from "./pointer.ts";
 import { firstMatch, hindsightOf, rulesOf, type Level, type RuleName } from "./rules.ts";
-import { estimateTokens } from "./tokens.ts";
+import { measure, type Measure } from "./tokens.ts";
 import { unanchoredTokens } from "./weights.ts";
 
 export interface CutOptions {
@@ -12,9 +13,11 @@ export interface CutOptions {
   /** Shorter texts stay. */
   readonly minChars: number;
   readonly rules: readonly RuleName[];
+  readonly reach: Reach;
 }
 
 export interface CutChoices {
+  readonly reach?: Reach | undefined;
   readonly level?: Level | undefined;
   readonly keep?: number | undefined;
   readonly minChars?: number | undefined;
@@ -42,8 +45,8 @@ export interface Cut {
 }
 
 const DEFAULTS: Readonly<Record<Level, Pick<CutOptions, "keep" | "minChars">>> = {
-  safe: { keep: 5, minChars: 250 },
-  standard: { keep: 5, minChars: 250 },
+  safe: { keep: 5, minChars: 120 },
+  standard: { keep: 5, minChars: 120 },
   max: { keep: 0, minChars: 0 },
 };
 
@@ -61,6 +64,7 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
     keep: choices.keep ?? DEFAULTS[level].keep,
     minChars: choices.minChars ?? DEFAULTS[level].minChars,
     rules: [...rules].toSorted(),
+    reach: choices.reach ?? "all",
   };
 }
 
@@ -84,29 +88,48 @@ export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undef
     : [];
 }
 
+/** Whether a block passes the guards that depend on nothing but itself. */
+export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
+  return block.hold !== "always" && (block.form === "text" ? block.chars >= minChars : isMedia(block));
+}
+
+/** A policy plans again at every prompt, and a block's pointer stays the same. */
+const plainPointers = new WeakMap<Block, Measure>();
+
+function plainPointer(block: Block): Measure {
+  let size = plainPointers.get(block);
+  if (!size) plainPointers.set(block, (size = measure(pointerText(block, SAMPLE_ID))));
+  return size;
+}
+
 export function planCut({ blocks, model }: Conversation, options: CutOptions, advice: RecallAdvice): Cut {
   const enabled = new Set(options.rules);
   const hindsight = hindsightOf(blocks);
   const lastStep = blocks.at(-1)?.step ?? 0;
   const open = openStep(blocks) ?? Infinity;
   const replacements: Replacement[] = [];
+  const unreachable = outOfReach(blocks, options.reach);
   let guided = false;
 
   for (const block of blocks) {
     guided ||= block.form === "guide";
     const age = lastStep - block.step;
     if (age < options.keep || block.step >= open) break;
-    const media = isMedia(block);
-    if (block.hold === "always" || (!media && (block.form !== "text" || block.chars < options.minChars)))
-      continue;
-    const valued = block.hold === "valued" || (block.outcome === "error" && age < RECENT_ERROR_STEPS);
+    if (!isCandidate(block, options) || unreachable.has(block)) continue;
+    // Someone who asks to keep less than the default has asked for the files in use to go too.
+    const valued =
+      block.hold === "valued" ||
+      (block.outcome === "error" && age < RECENT_ERROR_STEPS) ||
+      (options.keep >= DEFAULTS.standard.keep && hindsight.inUse.has(block));
     const rule = firstMatch(block, valued, enabled, hindsight);
     if (!rule) continue;
-    const pointer = pointerFor({ block, guide: !guided }, SAMPLE_ID, advice);
+    const pointer = guided
+      ? plainPointer(block)
+      : measure(pointerFor({ block, guide: true }, SAMPLE_ID, advice));
     // Judged on the estimate and not on the billed weight, which a fork forgets: a second cut must agree.
-    const pointerTokens = estimateTokens(pointer, model);
-    if (pointer.length >= block.chars && !media) continue;
-    if (pointerTokens >= unanchoredTokens(block, model)) continue;
+    const pointerTokens = Math.round(pointer.units * model.tokenScale);
+    if ((pointer.chars >= block.chars && !isMedia(block)) || pointerTokens >= unanchoredTokens(block, model))
+      continue;
     replacements.push({
       block,
       rule,

@@ -33,6 +33,8 @@ export interface Model {
   readonly tokenScale: number;
   /** Whether thinking from earlier turns stays in the window, or only the current turn's. */
   readonly keepsThinking: boolean;
+  /** Whether an edit of the history can make the API refuse the thinking after it. */
+  readonly bindsThinking: boolean;
 }
 
 export type ModelOverride = Partial<Omit<Model, "id" | "prices">> & { readonly prices?: Prices };
@@ -122,6 +124,8 @@ export function canonicalModelId(id: string): string {
   return match?.[1] ?? id;
 }
 
+const UNBOUND = /^claude-(?:3-|[a-z]+-4(?:-|$)|[a-z]+-5$)/;
+
 export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = {}): ModelTable {
   const facts = new Map<string, ModelOverride>();
   for (const [names, entry] of BUILT_IN) for (const name of names) facts.set(`claude-${name}`, entry);
@@ -145,6 +149,7 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         tokenizer: "current",
         tokenScale: 1,
         keepsThinking: true,
+        bindsThinking: !UNBOUND.test(id),
         ...facts.get(id),
       };
       found.set(spelling, model);

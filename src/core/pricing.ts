@@ -1,11 +1,9 @@
 // What billed tokens cost.
 import { pricesAt, type Model, type Prices } from "./models.ts";
-import { promptTokens, type Terms, type Usage } from "./usage.ts";
+import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
 export const WEB_SEARCH_USD = 0.01;
-
-export const STANDARD_TERMS: Terms = { fast: false, regional: false, batch: false };
 
 /** The prices of one pass, under its terms. Undefined if the model, or its fast mode, is unpriced. */
 export function pricesFor(

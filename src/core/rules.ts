@@ -8,6 +8,8 @@ export type Level = (typeof LEVELS)[number];
 export interface Hindsight {
   readonly repeated: ReadonlySet<Block>;
   readonly reread: ReadonlySet<Block>;
+  /** The latest copies of the files that the model is working on. */
+  readonly inUse: ReadonlySet<Block>;
 }
 
 interface Rule {
@@ -89,9 +91,10 @@ export const RULES = [
   {
     name: "valued",
     level: "max",
-    summary: "reports, plans, attached files and recent errors",
+    summary: "reports, plans, files in use and recent errors",
     takesValued: true,
-    matches: (block) => block.kind !== "prompt" && (block.hold === "valued" || block.outcome === "error"),
+    matches: (block, { inUse: working }) =>
+      block.kind !== "prompt" && (block.hold === "valued" || block.outcome === "error" || working.has(block)),
   },
 ] as const satisfies readonly Rule[];
 
@@ -145,5 +148,27 @@ export function hindsightOf(blocks: readonly Block[]): Hindsight {
     else if (later.length < MAX_RANGES) later.push([first, last < asked[1] ? last + REMINDER_LINES : last]);
     ranges.set(block.call.target, later);
   }
-  return { repeated, reread };
+  return { repeated, reread, inUse: inUse(blocks) };
+}
+
+/** For how many requests the latest whole copy of a file is likely to be edited from. */
+const WORKING_STEPS: ReadonlyMap<string | undefined, number> = new Map([
+  ["Read result", 15],
+  ["Write input", 40],
+]);
+const LONGEST_WORKING_STEPS = Math.max(...WORKING_STEPS.values());
+
+/** Of all cuts, these are the ones most often needed again. */
+function inUse(blocks: readonly Block[]): Set<Block> {
+  const kept = new Set<Block>();
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  const seen = new Set<string>();
+  for (let i = blocks.length - 1; i >= 0 && lastStep - blocks[i]!.step < LONGEST_WORKING_STEPS; i--) {
+    const block = blocks[i]!;
+    const steps = block.call && WORKING_STEPS.get(`${block.call.name} ${block.kind}`);
+    if (!block.call || !steps || seen.has(block.call.target)) continue;
+    seen.add(block.call.target);
+    if (lastStep - block.step < steps && !isMedia(block)) kept.add(block);
+  }
+  return kept;
 }

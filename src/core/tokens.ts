@@ -86,10 +86,6 @@ export function measure(text: string): Measure {
   };
 }
 
-export function estimateTokens(text: string, model: Model): number {
-  return Math.round(measure(text).units * model.tokenScale);
-}
-
 /** Reads the size from the header of a base64 image; undefined if it has none that makes sense. */
 export function imageSize(base64: string): ImageSize | undefined {
   // A JPEG's size comes after its metadata, so a short prefix is not always enough.

@@ -46,6 +46,7 @@ export interface Call extends BilledUsage {
   readonly model: string;
   /** When the request started, in epoch milliseconds; NaN if unknown. */
   readonly at: number;
+  readonly terms: Terms;
 }
 
 export function promptTokens(usage: Usage): number {
@@ -109,6 +110,15 @@ export function readUsage(value: unknown): BilledUsage | undefined {
 /** A Bedrock inference profile for one geography, as opposed to `global.`. */
 const REGIONAL_PROFILE = /(?:^|\/)(?!global\.)[a-z-]+\.anthropic\./;
 
+export const STANDARD_TERMS: Terms = { fast: false, regional: false, batch: false };
+
+export function readTerms(raw: JsonObject | undefined, model: string): Terms {
+  const fast = raw?.speed === "fast";
+  const regional = raw?.inference_geo === "us" || REGIONAL_PROFILE.test(model);
+  const batch = raw?.service_tier === "batch";
+  return fast || regional || batch ? { fast, regional, batch } : STANDARD_TERMS;
+}
+
 export function readExtras(value: unknown, model: string): Extras {
   const raw = asObject(value) ?? {};
   const others: Extras["others"][number][] = [];
@@ -119,11 +129,7 @@ export function readExtras(value: unknown, model: string): Extras {
     others.push({ role, model: asString(iteration.model), usage: readPass(iteration) });
   }
   return {
-    terms: {
-      fast: raw.speed === "fast",
-      regional: raw.inference_geo === "us" || REGIONAL_PROFILE.test(model),
-      batch: raw.service_tier === "batch",
-    },
+    terms: readTerms(raw, model),
     webSearches: asCount(asObject(raw.server_tool_use)?.web_search_requests),
     others,
   };

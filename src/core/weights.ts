@@ -41,22 +41,28 @@ export function predictGrowth(step: readonly Block[], call: Call, model: Model):
   return (isStub(call, response) ? response : outputTokens(call)) + estimate(false);
 }
 
-function weighStep(step: readonly Block[], call: Call, next: Call | undefined): void {
+/** What a step weighs before the next request is billed: its response by its output count, the rest by estimate. */
+export function weighAhead(step: readonly Block[], call: Call | undefined, model: Model): void {
+  for (const block of step) block.tokens = unanchoredTokens(block, model);
+  const thinking = step.filter((block) => block.kind === "thinking");
+  const visible = step.filter((block) => block.kind !== "thinking" && isFromModel(block));
+  const shown = sumTokens(visible);
+  if (!call || isStub(call, shown)) return;
+  const output = outputTokens(call);
+  const thought = thinking.length === 0 ? 0 : (call.thinkingTokens ?? Math.max(0, output - shown));
+  rescale(thinking, Math.min(output, thought));
+  // Output far above the estimate with no thinking block: the thinking was not recorded.
+  if (output - thought <= shown * TRUST.high + 50) rescale(visible, output - thought);
+}
+
+/** Corrects a step that `weighAhead` has weighed by the growth to the next request. */
+export function anchor(step: readonly Block[], call: Call, next: Call): void {
+  if (next.model !== call.model) return;
   const thinking = step.filter((block) => block.kind === "thinking");
   const visible = step.filter((block) => block.kind !== "thinking" && isFromModel(block));
   const added = step.filter((block) => !isFromModel(block));
-  const output = outputTokens(call);
-  const shown = sumTokens(visible);
-  const stub = isStub(call, shown);
-  if (!stub) {
-    const thought = thinking.length === 0 ? 0 : (call.thinkingTokens ?? Math.max(0, output - shown));
-    rescale(thinking, Math.min(output, thought));
-    // Output far above the estimate with no thinking block: the thinking was not recorded.
-    if (output - thought <= shown * TRUST.high + 50) rescale(visible, output - thought);
-  }
-
-  const first = next?.passes[0];
-  if (!first || next.model !== call.model) return;
+  const stub = isStub(call, sumTokens(visible));
+  const first = next.passes[0]!;
   const rest = promptTokens(first) - promptTokens(call.passes[0]!) - sumTokens(thinking) - sumTokens(visible);
   const expected = sumTokens(added);
   if (stub && thinking.length > 0 && rest > expected) {
@@ -77,8 +83,9 @@ export function weigh(conversation: Conversation, modelOf: (id: string) => Model
   for (const [index, step] of byStep(conversation).entries()) {
     const call = calls[index - 1];
     const own = call ? modelOf(call.model) : model;
-    for (const block of step) block.tokens = unanchoredTokens(block, own);
-    if (call) weighStep(step, call, calls[index]);
+    const next = calls[index];
+    weighAhead(step, call, own);
+    if (call && next) anchor(step, call, next);
     // After a switch of model, the whole history is counted by the new tokenizer.
     const ratio = model.tokenScale / own.tokenScale;
     if (ratio !== 1)

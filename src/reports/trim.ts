@@ -1,6 +1,7 @@
 // What a trim removes, and whether that pays.
+import { cacheAfter } from "../core/prefix-cache.ts";
 import type { Trimmed, TrimPlan } from "../claude-code/trim.ts";
-import { verdictOf, type Verdict } from "../core/cache.ts";
+import { verdictOf, type Rewrite, type Verdict } from "../core/cache.ts";
 import { sumTokens, type Block } from "../core/conversation.ts";
 import { describeBlock } from "../core/pointer.ts";
 import type { Level, RuleName } from "../core/rules.ts";
@@ -38,30 +39,27 @@ export interface TrimReport extends TrimOutlook {
   readonly warnings: readonly string[];
 }
 
-export function trimOutlook(
-  { session, options, cut, tokensBefore, tokensAfter }: TrimPlan,
-  now: number,
-): TrimOutlook {
+export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: TrimPlan, now: number): Rewrite {
+  const { window, conversation } = session;
+  const cache = cacheAfter(conversation.calls, window.prefixTokens);
+  const survivingTokens = cache.surviving(conversation.blocks, cut.replacements[0]?.block.step ?? 0, now);
+  return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
+}
+
+export function trimOutlook(plan: TrimPlan, now: number): TrimOutlook {
+  const { session, options, cut, tokensBefore, tokensAfter } = plan;
   const byRule = new Map<RuleName, { rule: RuleName; count: number; tokens: number }>();
   for (const { rule, freedTokens } of cut.replacements) {
     const sum = byRule.get(rule) ?? { rule, count: 0, tokens: 0 };
     byRule.set(rule, { rule, count: sum.count + 1, tokens: sum.tokens + freedTokens });
   }
-  const { window, conversation } = session;
-  // The client marks the system prompt and the latest message, so only the first entry outlives a deep edit.
-  const rewrite = {
-    tokensBefore,
-    tokensAfter,
-    cachedTokens: window.totalTokens,
-    survivingTokens: window.prefixTokens,
-  };
   return {
     level: options.level,
     tokensBefore,
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
-    verdict: verdictOf(rewrite, conversation.model, summarise(session, now).cache),
+    verdict: verdictOf(rewriteOf(plan, now), session.conversation.model, summarise(session, now).cache),
   };
 }
 

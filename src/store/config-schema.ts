@@ -18,6 +18,7 @@ const schema = object({
   level: z.optional(z.enum(LEVELS, `must be one of ${LEVELS.join(", ")}`)),
   keep: z.optional(count),
   minSize: z.optional(count),
+  maxContext: z.optional(count),
   models: z.optional(
     z.record(
       z.string(),

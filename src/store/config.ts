@@ -10,6 +10,7 @@ export interface Config {
   readonly level?: Level;
   readonly keep?: number;
   readonly minSize?: number;
+  readonly maxContext?: number;
   readonly models?: Readonly<Record<string, ModelOverride>>;
 }
 

@@ -1,0 +1,116 @@
+import fs from "node:fs";
+import path from "node:path";
+import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
+import { LaganError } from "../../core/errors.ts";
+import { asObject } from "../../core/json.ts";
+import { benchReport, type BenchReport } from "../../reports/bench.ts";
+import type { BenchResults } from "../../reports/bench-results.ts";
+import { attempt, Draft } from "../../store/files.ts";
+import { absolutePath } from "../../store/home.ts";
+import { choicesOf } from "../cutting.ts";
+import { tuneFor } from "../engine.ts";
+import { disclose } from "../history.ts";
+import type { CutFlags, SessionOptions } from "../options.ts";
+import { notice, print, printJson, withProgress } from "../terminal.ts";
+import { benchView } from "../views/bench.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+
+export interface BenchOptions extends SessionOptions, CutFlags {
+  readonly all?: boolean;
+  readonly model?: string;
+  readonly cacheHitRate?: number;
+  readonly out?: string;
+  readonly from?: string;
+  readonly chart?: string;
+  readonly split?: boolean;
+  readonly theme: "light" | "dark";
+}
+
+async function replayed(wanted: string | undefined, options: BenchOptions): Promise<BenchReport> {
+  if (options.all && (wanted !== undefined || options.latest))
+    throw new LaganError("Name a session or pass --all, not both.", "usage");
+  const workspace = await openWorkspace(options);
+  const { models, roots } = workspace;
+  const model = options.model === undefined ? undefined : models(options.model);
+  if (model && !model.prices)
+    throw new LaganError(
+      `"${options.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
+      "usage",
+    );
+  const { files, faults } = options.all
+    ? listSessions(roots)
+    : { files: [chooseSession(workspace, wanted, options, "read")], faults: [] };
+  const subagentFiles = options.all
+    ? listTranscripts(roots).files.filter((file) => file.endsWith(".jsonl")).length - files.length
+    : 0;
+  tuneFor(files.reduce((sum, file) => sum + (fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0), 0));
+  const { maxContext, ...choices } = choicesOf(workspace, options);
+  const settings = { choices, maxContext, model, hitRate: options.cacheHitRate };
+  const report = await withProgress("Replaying", (progress) =>
+    benchReport({ files, all: options.all === true, subagentFiles, models, progress }, settings),
+  );
+  return { ...report, unreadable: [...faults, ...report.unreadable] };
+}
+
+async function saved(file: string): Promise<BenchReport> {
+  const [{ parseHandEdited }, { resultsSchema, RESULTS_VERSION }] = await Promise.all([
+    import("../../store/hand-edited.ts"),
+    import("../../reports/bench-results.ts"),
+  ]);
+  const { value } = parseHandEdited(
+    file,
+    attempt(`read ${file}`, () => fs.readFileSync(file)),
+  );
+  if (Number(asObject(value)?.version) > RESULTS_VERSION)
+    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
+  const parsed = resultsSchema.safeParse(value);
+  if (parsed.success) return { ...parsed.data, warnings: [], unreadable: [] };
+  throw new LaganError(
+    `${file} is not from "lagan bench --out": ${parsed.error.issues[0]?.path.join(".") || "its content"} is missing or wrong.`,
+  );
+}
+
+/** A session's id is its file's name, which can be any text, and a private model's name can be too. */
+function shareable({ warnings: _, unreadable: __, ...results }: BenchReport): BenchResults {
+  const ids = new Map(results.sessions.map(({ id }, i) => [id, `session-${i + 1}`]));
+  const model = (id: string): string => (/^claude-[a-z\d-]+$/.test(id) ? id : "other");
+  return {
+    ...results,
+    settings: { ...results.settings, model: results.settings.model && model(results.settings.model) },
+    sessions: results.sessions.map((session) => ({
+      ...session,
+      id: ids.get(session.id)!,
+      model: model(session.model),
+    })),
+    policies: results.policies.map((policy) => ({
+      ...policy,
+      sessions: policy.sessions.map((session) => ({ ...session, id: ids.get(session.id) ?? "" })),
+    })),
+  };
+}
+
+function write(file: string, text: string): void {
+  const draft = new Draft(path.dirname(file));
+  try {
+    draft.write(text);
+    draft.replace(file);
+  } finally {
+    draft.discard();
+  }
+  notice(`Wrote ${file}`);
+}
+
+export async function bench(wanted: string | undefined, options: BenchOptions): Promise<void> {
+  if (options.from !== undefined && wanted !== undefined)
+    throw new LaganError("Name a session or pass --from, not both.", "usage");
+  // A slip of the hand must not replace a transcript.
+  if (options.out !== undefined && !/\.json$/i.test(options.out))
+    throw new LaganError("--out takes a name that ends in .json.", "usage");
+  const report =
+    options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
+  disclose(report);
+  if (options.out !== undefined)
+    write(absolutePath(options.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
+  if (options.json) printJson(report);
+  else print(benchView(report));
+}

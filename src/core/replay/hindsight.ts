@@ -1,0 +1,116 @@
+// The best moments to cut, knowing the whole session. A cut leaves the same conversation whatever
+// was cut before it, near enough, so the best schedule is a shortest path through the moments.
+import { writePrice } from "../cache.ts";
+import type { Block } from "../conversation.ts";
+import { planCut, type CutOptions } from "../cut.ts";
+import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../policy.ts";
+import { pricesFor } from "../pricing.ts";
+import { promptTokens, writtenTtl, type Ttl } from "../usage.ts";
+import { NOMINAL_ADVICE, type Assumptions } from "./run.ts";
+import type { Era, Moment } from "./timeline.ts";
+
+/** One request's prices, in dollars a token; all zero if it is not counted. */
+interface Rates {
+  readonly prompt: number;
+  readonly read: number;
+  readonly write: number;
+  readonly output: number;
+  readonly outputTokens: number;
+  /** What it really read beyond the prefix, and would write again after a cut. */
+  readonly exposed: number;
+  /** What a token of old history costs it: a read, or after a miss a write. */
+  readonly carry: number;
+}
+
+const UNBILLED: Rates = { prompt: 0, read: 0, write: 0, output: 0, outputTokens: 0, exposed: 0, carry: 0 };
+
+function ratesOf({ moments, prefixTokens }: Era, assumed: Assumptions): Rates[] {
+  let ttl: Ttl = "5m";
+  return moments.map(({ call, model, counted }) => {
+    const usage = call?.passes[0];
+    ttl = (call && writtenTtl(call)) ?? ttl;
+    const prices = usage && counted && pricesFor(usage, assumed.model ?? model);
+    if (!usage || !prices) return UNBILLED;
+    const hitRate = assumed.hitRate ?? 1;
+    const write = writePrice(prices, ttl) / 1e6;
+    const read = (hitRate * prices.read) / 1e6 + (1 - hitRate) * write;
+    const exposed = Math.max(0, usage.read - prefixTokens);
+    const hit = exposed / Math.max(1, promptTokens(usage) - prefixTokens) > 0.5;
+    return {
+      prompt: promptTokens(usage),
+      read,
+      write,
+      output: prices.output / 1e6,
+      outputTokens: usage.output,
+      exposed,
+      carry: hit ? read : write,
+    };
+  });
+}
+
+export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions): Moment[] {
+  const { moments } = era;
+  const count = moments.length;
+  const rates = ratesOf(era, assumed);
+  const blocks = moments.flatMap(({ added, billed }) =>
+    added.map((block, i) => ((block.tokens = billed[i]!), block)),
+  );
+  const whole = planCut(
+    { blocks, calls: [], model: moments.at(-1)!.model },
+    { ...options, keep: 0 },
+    NOMINAL_ADVICE,
+  );
+
+  // `freed[t]` is what a cut before request t removes, and `from` says when each block can first go.
+  const from = new Map<Block, number>(
+    whole.replacements.map(({ block }) => [block, block.step + options.keep]),
+  );
+  const freed = new Float64Array(count + options.keep + 1);
+  for (const { block, freedTokens } of whole.replacements) freed[from.get(block)!]! += freedTokens;
+  const earliest = (whole.replacements[0]?.block.step ?? count) + options.keep;
+  for (const block of whole.droppedThinking) freed[Math.max(earliest, block.step)]! += block.tokens;
+  for (let t = 1; t < count; t++) freed[t]! += freed[t - 1]!;
+  const needs = moments.map(({ uses }) =>
+    uses.flatMap(({ holders, count: held }) => {
+      let since = 0;
+      for (let i = held - 1; i >= 0 && since < count; i--)
+        since = Math.max(since, from.get(holders[i]!) ?? Infinity);
+      return since < count ? { since, block: holders[held - 1]! } : [];
+    }),
+  );
+  const rethinkingUsd = new Float64Array(count + 1);
+  for (let t = count - 1; t >= 0; t--) {
+    const lost = whole.droppedThinking.length > 0 ? RETHINKING_SHARE : 0;
+    rethinkingUsd[t] = rethinkingUsd[t + 1]! + rates[t]!.outputTokens * rates[t]!.output * lost;
+  }
+
+  // `gain[t]` is the most that can be saved before request t by a schedule that cuts there; `count` is the end.
+  const gain = Array.from(rethinkingUsd, (usd) => -usd);
+  const previous = Array.from(gain, () => -1);
+  for (let s = earliest; s < count; s++) {
+    const { call, atPrompt, added } = moments[s]!;
+    if (!call || (!atPrompt && added.some(({ kind }) => kind === "thinking"))) continue;
+    const first = rates[s]!;
+    const spared = Math.min(first.exposed, freed[s]!);
+    let saved = gain[s]! - (first.exposed - spared) * (first.write - first.read);
+    let removed = freed[s]!;
+    const back = new Set<Block>();
+    for (let t = s; t < count; t++) {
+      const rate = rates[t]!;
+      saved += removed * rate.carry;
+      for (const { since, block } of needs[t]!) {
+        if (since > s || back.has(block)) continue;
+        back.add(block);
+        saved -=
+          (rate.prompt - removed) * rate.read +
+          RECALL_OUTPUT_TOKENS * rate.output +
+          block.tokens * rate.write;
+        removed -= block.tokens + RECALL_OUTPUT_TOKENS;
+      }
+      if (saved > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [saved, s];
+    }
+  }
+  const schedule: Moment[] = [];
+  for (let t = previous[count]!; t >= 0; t = previous[t]!) schedule.unshift(moments[t]!);
+  return schedule;
+}

@@ -1,0 +1,191 @@
+// Replays sessions under every strategy, and pools the results.
+import type { Progress } from "../claude-code/billing/scan-queue.ts";
+import { oldestFirst } from "../claude-code/locate.ts";
+import { readRecording, type Recording } from "../claude-code/recording.ts";
+import { isMessage } from "../claude-code/rows.ts";
+import { cutOptions } from "../core/cut.ts";
+import { LaganError } from "../core/errors.ts";
+import { PRICES_DATE, type ModelTable } from "../core/models.ts";
+import type { Account, RuleTally } from "../core/replay/run.ts";
+import {
+  NEEDS_UNBOUND_THINKING,
+  replay,
+  replayAuto,
+  STRATEGIES,
+  type ReplaySettings,
+  type StrategyName,
+} from "../core/replay/strategies.ts";
+import type { RuleName } from "../core/rules.ts";
+import { windowTokens, type Call } from "../core/usage.ts";
+import type { BenchResults, PolicyResult, SessionResult } from "./bench-results.ts";
+import { byProfile, sessionResult } from "./bench-session.ts";
+
+export interface BenchReport extends BenchResults {
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export interface BenchSource {
+  readonly files: readonly string[];
+  /** With `all`, short sessions are left out and an unreadable file is only noted. */
+  readonly all: boolean;
+  readonly subagentFiles: number;
+  readonly models: ModelTable;
+  readonly progress?: Progress | undefined;
+}
+
+interface Replayed {
+  readonly result: SessionResult;
+  readonly accounts: Record<StrategyName, Account>;
+  readonly bindsThinking: boolean;
+}
+
+const MIN_MESSAGES = 10;
+const MIN_TOKENS = 5000;
+const DEARER_PERCENT = 2;
+
+const savedPercent = (before: number, after: number): number =>
+  before > 0 ? (100 * (before - after)) / before : 0;
+
+function isShort({ session, eras }: Recording): boolean {
+  const large = eras.some(({ moments }) =>
+    moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
+  );
+  return (
+    !large || session.transcript.rows.filter((row) => isMessage(row) && !row.sidechain).length < MIN_MESSAGES
+  );
+}
+
+function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
+  const sum = (field: "usd" | "requests" | "contextTokens" | "cuts" | "recalls", of = name): number =>
+    replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
+  const sessions = replayed.map(({ result, accounts }) => {
+    const { usd, cuts } = accounts[name];
+    return { id: result.id, savedPercent: savedPercent(accounts.billed.usd, usd), usd, cuts };
+  });
+  return {
+    name,
+    usd: sum("usd"),
+    savedPercent: savedPercent(sum("usd", "billed"), sum("usd")),
+    meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
+    cuts: sum("cuts"),
+    recalls: sum("recalls"),
+    dearerSessions: sessions.filter((session) => session.savedPercent < -DEARER_PERCENT).length,
+    worstSavedPercent: sessions.reduce(
+      (worst, session) => Math.min(worst, session.savedPercent),
+      sessions[0]?.savedPercent ?? 0,
+    ),
+    forbiddenSessions: NEEDS_UNBOUND_THINKING.has(name)
+      ? replayed.filter(({ bindsThinking }) => bindsThinking).length
+      : 0,
+    sessions,
+  };
+}
+
+function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
+  const sums = new Map<RuleName, RuleTally>();
+  for (const [rule, tally] of replayed.flatMap(({ accounts }) => [...accounts.auto.rules])) {
+    const sum = sums.get(rule);
+    if (!sum) sums.set(rule, { ...tally });
+    else
+      for (const field of [
+        "cuts",
+        "tokens",
+        "neededCuts",
+        "neededTokens",
+        "soleTokens",
+        "involvedTokens",
+      ] as const)
+        sum[field] += tally[field];
+  }
+  return [...sums].map(([rule, tally]) => ({ rule, ...tally })).toSorted((a, b) => b.tokens - a.tokens);
+}
+
+/** Reads sessions oldest first, so that history which forks share counts once, for the session it came from. */
+function eachRecording(
+  source: Omit<BenchSource, "subagentFiles">,
+  visit: (recording: Recording) => void,
+  counts?: (call: Call) => boolean,
+): { shared: number; unreadable: string[] } {
+  const seen = new Set<string>();
+  const found = { shared: 0, unreadable: [] as string[] };
+  const isOwn = (call: Call): boolean => {
+    const shared = seen.has(call.id);
+    seen.add(call.id);
+    found.shared += Number(shared);
+    return !shared && (counts?.(call) ?? true);
+  };
+  for (const [i, file] of oldestFirst(source.files).entries()) {
+    try {
+      visit(readRecording(file, source.models, isOwn));
+    } catch (error) {
+      if (!source.all || !(error instanceof LaganError)) throw error;
+      found.unreadable.push(error.message);
+    }
+    source.progress?.(i + 1, source.files.length);
+  }
+  return found;
+}
+
+export function benchReport(source: BenchSource, settings: ReplaySettings): BenchReport {
+  const replayed: Replayed[] = [];
+  const warnings: string[] = [];
+  const leftOut = { subagentFiles: source.subagentFiles, short: 0, copies: 0, unpriced: 0 };
+  const { shared, unreadable } = eachRecording(source, (recording) => {
+    const { session, eras } = recording;
+    warnings.push(...session.transcript.warnings.list());
+    if (eras.length === 0 || (source.all && isShort(recording))) return void leftOut.short++;
+    if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return void leftOut.copies++;
+    const accounts = replay(eras, settings);
+    const result = sessionResult(session, accounts.billed.requests, settings);
+    if (!result || !accounts.billed.priced) return void leftOut.unpriced++;
+    replayed.push({
+      result,
+      accounts,
+      bindsThinking: (settings.model ?? session.conversation.model).bindsThinking,
+    });
+  });
+  const sessions = replayed.map(({ result }) => result);
+  return {
+    version: 1,
+    basis: "modelled",
+    settings: {
+      level: cutOptions(settings.choices).level,
+      model: settings.model?.id ?? null,
+      cacheHitRate: settings.hitRate ?? 1,
+      pricesDate: PRICES_DATE,
+    },
+    policies: STRATEGIES.map((name) => pooled(name, replayed)),
+    rules: needsByRule(replayed),
+    sessions,
+    profiles: byProfile(sessions),
+    leftOut: { ...leftOut, sharedRequests: shared },
+    warnings,
+    unreadable,
+  };
+}
+
+/** Modelled, and net of rewrites and recalls. */
+export interface AutopilotSaving {
+  readonly billedUsd: number;
+  readonly savedUsd: number;
+  readonly cuts: number;
+}
+
+/** What the plugin would have saved on the calls that `counts` accepts. */
+export function autopilotSaving(
+  source: Pick<BenchSource, "files" | "models" | "progress">,
+  settings: ReplaySettings,
+  counts?: (call: Call) => boolean,
+): AutopilotSaving {
+  const saving = { billedUsd: 0, savedUsd: 0, cuts: 0 };
+  const add = ({ eras }: Recording): void => {
+    const { billed, auto } = replayAuto(eras, settings);
+    if (!billed.priced) return;
+    saving.billedUsd += billed.usd;
+    saving.savedUsd += billed.usd - auto.usd;
+    saving.cuts += auto.cuts;
+  };
+  eachRecording({ ...source, all: true }, add, counts);
+  return saving;
+}
