@@ -16,6 +16,7 @@ const { metafile } = await build({
   entryPoints: {
     lagan: "src/cli/main.ts",
     index: "src/index.ts",
+    "plugin-helper": "src/plugin/helper.ts",
     "scan-worker": "src/claude-code/billing/scan-worker.ts",
   },
   outdir: "dist",
@@ -34,6 +35,19 @@ const { metafile } = await build({
   // Inlines the constants of the scanners' inner loops, which bundling turns into variables.
   minifySyntax: true,
   metafile: true,
+  logLevel: "warning",
+});
+
+// The client loads the hooks as one module, with no Node and no import().
+await build({
+  absWorkingDir: root,
+  entryPoints: { "plugin-hooks": "src/plugin/hooks/register.ts" },
+  outdir: "dist",
+  bundle: true,
+  format: "esm",
+  platform: "neutral",
+  mainFields: ["module", "main"],
+  target: "es2023",
   logLevel: "warning",
 });
 

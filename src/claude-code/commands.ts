@@ -27,12 +27,17 @@ function laganCommand(entry: string): string[] {
 }
 
 /** `entry` is the file that starts lagan's command line. */
-export function recallAdvice(entry: string, home: string): RecallAdvice {
+export function recallCommand(entry: string, home: string): (id: string) => string {
   const program = laganCommand(entry).map(shellWord).join(" ");
   // The model's shell need not have the LAGAN_HOME that this run has.
   const where = home === defaultHome() ? "" : ` --home ${shellWord(home)}`;
+  return (id) => `${program} recall ${id}${where}`;
+}
+
+export function recallAdvice(entry: string, home: string): RecallAdvice {
+  const command = recallCommand(entry, home);
   return (id) =>
-    `run \`${program} recall ${id}${where}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`;
+    `run \`${command(id)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`;
 }
 
 export interface Resume {

@@ -2,7 +2,15 @@
 import { isInstructions } from "../core/tools.ts";
 import { readContent, textBlock, type TextRole } from "../core/content.ts";
 import { makeBlock, type Block, type Hold } from "../core/conversation.ts";
-import { asArray, asObject, asString, eachString, type JsonObject, type JsonPath } from "../core/json.ts";
+import {
+  asArray,
+  asObject,
+  asString,
+  eachString,
+  valueAt,
+  type JsonObject,
+  type JsonPath,
+} from "../core/json.ts";
 import { measure } from "../core/tokens.ts";
 
 const REPORT: TextRole = {
@@ -116,7 +124,7 @@ export function attachmentBlocks(record: JsonObject, source: number): Block[] {
 
   const blocks: Block[] = [];
   let units = kind.frame ?? DEFAULT_FRAME;
-  const payload = (kind.text ?? []).reduce<unknown>((value, key) => asObject(value)?.[key], attachment);
+  const payload = valueAt(attachment, kind.text ?? []);
   eachString(payload, ["attachment", ...(kind.text ?? [])], (text, path) => {
     if (kind.text && kind.hold !== "always") blocks.push(textBlock(text, { source, path: [...path] }, role));
     else if (!UNRENDERED_FIELD.test(String(path.at(-1)))) units += measure(text).units + 1;

@@ -9,6 +9,25 @@ const PASSED_SIGNALS = ["SIGTERM", "SIGHUP"] as const;
 
 const ignore = (): void => undefined;
 
+function cannotStart(error: Error): LaganError {
+  return new LaganError(
+    `Cannot start Claude Code: ${errorCode(error) === "ENOENT" ? '"claude" is not on the PATH' : error.message}.`,
+  );
+}
+
+/** Runs one of the client's own commands, and returns what it printed. */
+export function askClient(args: readonly string[]): string {
+  const { status, stdout, stderr, error } = spawn.sync("claude", args, {
+    encoding: "utf8",
+    timeout: 60_000,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  if (error) throw cannotStart(error);
+  if (status !== 0)
+    throw new LaganError(`"claude ${args.join(" ")}" failed: ${(stderr || stdout).trim().slice(0, 600)}`);
+  return stdout;
+}
+
 /** Hands the terminal to Claude Code, and returns its exit code. */
 export async function launchClient(args: readonly string[], cwd: string | undefined): Promise<number> {
   const child = spawn("claude", args, { cwd, stdio: "inherit" });
@@ -18,8 +37,7 @@ export async function launchClient(args: readonly string[], cwd: string | undefi
   try {
     return await new Promise<number>((resolve, reject) => {
       child.on("error", (error) => {
-        const cause = errorCode(error) === "ENOENT" ? '"claude" is not on the PATH' : error.message;
-        reject(new LaganError(`Cannot start Claude Code: ${cause}.`));
+        reject(cannotStart(error));
       });
       child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
     });

@@ -1,6 +1,6 @@
 // Reads a transcript for replaying: every era, with what each block's text holds.
 import type { Block } from "../core/conversation.ts";
-import { asObject, eachString, type JsonObject } from "../core/json.ts";
+import { asObject, eachString, valueAt, type JsonObject } from "../core/json.ts";
 import type { ModelTable } from "../core/models.ts";
 import { marksOf, type Marks } from "../core/replay/needs.ts";
 import { eraOf, type Era } from "../core/replay/timeline.ts";
@@ -16,10 +16,7 @@ export interface Recording {
 }
 
 function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): Marks | undefined {
-  const value = block.path.reduce<unknown>(
-    (inner, key) => (typeof inner === "object" && inner !== null ? Reflect.get(inner, key) : undefined),
-    record,
-  );
+  const value = valueAt(record, block.path);
   if (typeof value === "string") return marksOf(value);
   if (block.kind === "thinking") return marksOf(String(asObject(value)?.thinking));
   if (block.form !== "text") return undefined;

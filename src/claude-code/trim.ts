@@ -16,7 +16,7 @@ import { ID_CHARS } from "../core/pointer.ts";
 import { nextRequestTokens } from "../core/weights.ts";
 import { Draft, isFolder, readAt, sameContent, withFile } from "../store/files.ts";
 import { appendToLedger } from "../store/ledger.ts";
-import { digestOf, PackWriter, type Content } from "../store/packs.ts";
+import { contentOfMedia, digestOf, PackWriter, type Content } from "../store/packs.ts";
 import type { JsonBytes } from "../wire/json-spans.ts";
 import { stringBytes } from "../wire/json-strings.ts";
 import { writeFork } from "./fork.ts";
@@ -86,14 +86,8 @@ function contentOf(json: JsonBytes, block: Block): Content | undefined {
   const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
   if (!span || json.raw[span.start] !== '"') return undefined;
   const bytes = stringBytes(json.raw.slice(span.start, span.end));
-  if (!isMedia(block)) return { kind: "text", bytes };
-  // Data that is not sound base64 would not survive decoding, so it is kept as it stands.
-  const encoded = bytes.toString("latin1");
-  const decoded = Buffer.from(encoded, "base64");
-  const plainText = block.form === "document" && block.lines > 0;
-  return !plainText && decoded.toString("base64") === encoded
-    ? { kind: "binary", bytes: decoded }
-    : { kind: "text", bytes };
+  // Only a document of plain text has lines.
+  return isMedia(block) && block.lines === 0 ? contentOfMedia(bytes) : { kind: "text", bytes };
 }
 
 /** Hands each replaced block's content to `keep`, which returns its digest. */

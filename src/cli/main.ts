@@ -6,6 +6,8 @@ declare const LAGAN_VERSION: string;
 const args = process.argv.slice(2);
 if (args.length === 1 && (args[0] === "--version" || args[0] === "-V")) {
   process.stdout.write(`${LAGAN_VERSION}\n`);
+} else if (args.length === 1 && args[0] === "statusline") {
+  await (await import("./statusline.ts")).statusline({});
 } else {
   const { run } = await import("./program.ts");
   await run(args, LAGAN_VERSION);

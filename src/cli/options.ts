@@ -1,4 +1,6 @@
 // Options that several commands share, each declared once.
+import { POLICIES, type PolicyName } from "../core/policy-names.ts";
+import { parseCount } from "../core/typed.ts";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { LEVELS, RULE_NAMES, type Level, type RuleName } from "../core/rules.ts";
 
@@ -7,6 +9,7 @@ export interface CommonOptions {
   readonly demo?: boolean;
   readonly home?: string;
   readonly json?: boolean;
+  readonly unattended?: boolean;
 }
 
 export interface SessionOptions extends CommonOptions {
@@ -22,15 +25,9 @@ export interface CutFlags {
   readonly noRule?: readonly RuleName[];
 }
 
-/** A whole number as people type one: 2000, 2,000 or 2k. */
 export function count(typed: string): number {
-  const [, digits, unit = ""] =
-    /^(\d+|\d{1,3}(?:[,_]\d{3})+|\d+\.\d+(?=[km]))([km])?$/i.exec(typed.trim()) ?? [];
-  const value = Math.round(
-    Number(digits?.replace(/[,_]/g, "")) * ({ k: 1e3, m: 1e6 }[unit.toLowerCase()] ?? 1),
-  );
-  if (!Number.isSafeInteger(value))
-    throw new InvalidArgumentError("It must be a whole number, such as 5 or 2k.");
+  const value = parseCount(typed);
+  if (value === undefined) throw new InvalidArgumentError("It must be a whole number, such as 5 or 2k.");
   return value;
 }
 
@@ -56,6 +53,7 @@ export function commonOptions(): Option[] {
     ),
     new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),
     new Option("--home <path>", "lagan's own folder (default: $LAGAN_HOME, else ~/.lagan)"),
+    new Option("--unattended", 'for a harness: see "lagan doctor" (or LAGAN_UNATTENDED=1)'),
   ];
 }
 
@@ -65,10 +63,7 @@ export function withSession(command: Command): Command {
     .option("--latest", "the latest session of any project");
 }
 
-export function withCutFlags(command: Command): Command {
-  const noRule = new Option("--no-rule <name>", "leave a rule out (repeatable)").argParser(rules);
-  // It takes a value and has a list of its own, so it is not the negation that its name suggests.
-  noRule.negate = false;
+function withLevelFlags(command: Command): Command {
   return command
     .addOption(
       new Option("--level <level>", "how much to cut (default: standard)").choices(LEVELS).env("LAGAN_LEVEL"),
@@ -82,9 +77,33 @@ export function withCutFlags(command: Command): Command {
       new Option("--min-size <chars>", "leave shorter texts (default: 120; 0 at max)")
         .argParser(count)
         .env("LAGAN_MIN_SIZE"),
-    )
+    );
+}
+
+export function withCutFlags(command: Command): Command {
+  const noRule = new Option("--no-rule <name>", "leave a rule out (repeatable)").argParser(rules);
+  // It takes a value and has a list of its own, so it is not the negation that its name suggests.
+  noRule.negate = false;
+  return withLevelFlags(command)
     .addOption(new Option("--rule <name>", "add a rule to the level's (repeatable)").argParser(rules))
     .addOption(noRule);
+}
+
+export interface PolicyFlags extends CutFlags {
+  readonly policy?: PolicyName;
+  readonly midTurn?: boolean;
+  readonly shorten?: boolean;
+}
+
+export function withPolicyFlags(command: Command): Command {
+  return withLevelFlags(
+    command.addOption(
+      new Option("--policy <policy>", "when to cut (default: auto)").choices(POLICIES).env("LAGAN_POLICY"),
+    ),
+  )
+    .addOption(maxContextOption())
+    .option("--mid-turn", "also cut inside long turns and in subagents")
+    .option("--no-shorten", "leave results as they arrive");
 }
 
 export interface RangeFlags {

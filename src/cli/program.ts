@@ -1,4 +1,5 @@
 // Declares the commands. Each one's code loads only when it runs.
+import type { AutopilotOptions } from "./commands/autopilot.ts";
 import type { BenchOptions } from "./commands/bench.ts";
 import { GROUPINGS } from "../reports/groupings.ts";
 import type { AuditOptions } from "./commands/audit.ts";
@@ -20,6 +21,7 @@ import {
   share,
   projectOption,
   withCutFlags,
+  withPolicyFlags,
   withRange,
   withSession,
   type CommonOptions,
@@ -71,6 +73,40 @@ function declareSeeing(program: Command): void {
     });
 }
 
+function declareAutomating(program: Command, clientArgs: readonly string[]): void {
+  const version = program.version() ?? "";
+  program.commandsGroup("Automate:");
+  withPolicyFlags(program.command("run"))
+    .description("run Claude Code with the plugin, changing no settings")
+    .usage("[options] claude [its arguments]")
+    .argument("<agent>", "claude; all that follows goes to it")
+    .option("--print", "print the command instead of running it")
+    .action(async (agent: string, _: unknown, command: Command) => {
+      await (
+        await import("./commands/autopilot.ts")
+      ).run(agent, clientArgs, command.optsWithGlobals<AutopilotOptions>(), version);
+    });
+  withPolicyFlags(program.command("install"))
+    .description("install the plugin for every session")
+    .action(async (_: unknown, command: Command) => {
+      await (
+        await import("./commands/autopilot.ts")
+      ).install(command.optsWithGlobals<AutopilotOptions>(), version);
+    });
+  program
+    .command("uninstall")
+    .description("remove the plugin; what it cut stays recallable")
+    .action(async (_: unknown, command: Command) => {
+      (await import("./commands/autopilot.ts")).uninstall(command.optsWithGlobals<CommonOptions>());
+    });
+  program
+    .command("statusline")
+    .description("print a line for Claude Code's status bar")
+    .action(async (_: unknown, command: Command) => {
+      await (await import("./statusline.ts")).statusline(command.optsWithGlobals<CommonOptions>());
+    });
+}
+
 function declareProving(program: Command): void {
   program.commandsGroup("Prove:");
   withCutFlags(withSession(program.command("bench")))
@@ -98,6 +134,12 @@ function declareProving(program: Command): void {
     )
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (await import("./commands/bench.ts")).bench(session, command.optsWithGlobals<BenchOptions>());
+    });
+  program
+    .command("savings")
+    .description("show what this installation's cuts have saved")
+    .action(async (_: unknown, command: Command) => {
+      await (await import("./commands/savings.ts")).savings(command.optsWithGlobals<CommonOptions>());
     });
 }
 
@@ -159,23 +201,23 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   for (const option of commonOptions()) program.addOption(option);
   declareSeeing(program);
   declareCutting(program, clientArgs);
+  declareAutomating(program, clientArgs);
   declareProving(program);
   declareUpkeep(program);
   return program;
 }
 
-/** With an action of its own, the program would take a mistyped command for an argument and suggest nothing. */
-function addOverview(program: Command, args: readonly string[]): void {
-  const probe = new Command().exitOverride().configureOutput({ outputError: () => undefined });
-  for (const option of commonOptions()) probe.addOption(option);
-  try {
-    if (probe.parseOptions([...args]).operands.length > 0) return;
-  } catch {
-    // The real parse reports it.
-  }
-  program.action(async () => {
-    await (await import("./commands/overview.ts")).overview(program.opts<CommonOptions>());
-  });
+/** The command's name, past the options that every command takes. */
+function commandIn(args: readonly string[]): string | undefined {
+  const valued = new Set(commonOptions().flatMap((option) => (option.required ? [option.long] : [])));
+  return args.find((arg, i) => !arg.startsWith("-") && !valued.has(args[i - 1]));
+}
+
+/** lagan's own arguments, and those for the client: after `--`, or for `run` after the agent's name. */
+function split(argv: readonly string[]): readonly [own: readonly string[], client: readonly string[]] {
+  const name = commandIn(argv);
+  const at = name === "run" ? argv.indexOf("claude") : name === "trim" ? argv.indexOf("--") : -1;
+  return at < 0 ? [argv, []] : [argv.slice(0, name === "run" ? at + 1 : at), argv.slice(at + 1)];
 }
 
 export async function run(argv: readonly string[], version: string): Promise<void> {
@@ -184,12 +226,16 @@ export async function run(argv: readonly string[], version: string): Promise<voi
     if (error.code !== "EPIPE") process.stderr.write(`error: Cannot write the output: ${error.message}.\n`);
     process.exit(error.code === "EPIPE" ? Exit.done : Exit.failed);
   });
-  const split = argv.includes("--") ? argv.indexOf("--") : argv.length;
-  const args = argv.slice(0, split);
+  const [args, clientArgs] = split(argv);
   try {
-    const program = buildProgram(version, argv.slice(split + 1));
-    addOverview(program, args);
-    await program.parseAsync(args.includes("trim") ? args : argv, { from: "user" });
+    const program = buildProgram(version, clientArgs);
+    // With an action of its own, the program would take a mistyped command for an argument and suggest nothing.
+    if (commandIn(args) === undefined) {
+      program.action(async () =>
+        (await import("./commands/overview.ts")).overview(program.opts<CommonOptions>()),
+      );
+    }
+    await program.parseAsync(args, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? Exit.done : Exit.usage;

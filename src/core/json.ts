@@ -43,3 +43,17 @@ export function eachString(
     path.pop();
   }
 }
+
+export function valueAt(root: unknown, path: JsonPath): unknown {
+  return path.reduce<unknown>(
+    (value, key) => (typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined),
+    root,
+  );
+}
+
+/** A copy of `root` with one value replaced, and its keys in their order. */
+export function withValueAt(root: unknown, [key, ...rest]: JsonPath, value: unknown): unknown {
+  if (key === undefined) return value;
+  const inner = withValueAt(valueAt(root, [key]), rest, value);
+  return Array.isArray(root) ? asArray(root).with(Number(key), inner) : { ...asObject(root), [key]: inner };
+}

@@ -14,6 +14,17 @@ export function isPointer(text: string): boolean {
   return POINTER.test(text);
 }
 
+/** Whether a text is one pointer, with or without its guide, and nothing else. */
+export function isJustAPointer(text: string): boolean {
+  return /^\[lagan:[0-9a-f]{6,64}\b[^\n\]]*\](?: \(lagan moved [^\n]*\))?$/.test(text.trim());
+}
+
+/** A result that was shortened as it arrived. With nothing `kept`, it repeated an earlier one. */
+export function shortenedText(kept: string, id: string): string {
+  if (kept === "") return `[lagan:${id} exactly the same output as an earlier command above]`;
+  return `${kept}\n[lagan:${id} the same output with its terminal codes and repeated lines]`;
+}
+
 export function pointerForm(text: string): "pointer" | "guide" | undefined {
   if (!isPointer(text)) return undefined;
   return text.includes(GUIDE) ? "guide" : "pointer";

@@ -1,13 +1,11 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
+import type { PolicyName } from "./policy-names.ts";
 import { economicsOf, writePrice, type CacheState } from "./cache.ts";
 import type { Block, Conversation } from "./conversation.ts";
 import { isCandidate, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "./figures.ts";
 import { pricesAt } from "./models.ts";
 import { plural } from "./text.ts";
-
-export const POLICIES = ["auto", "cold", "off"] as const;
-export type PolicyName = (typeof POLICIES)[number];
 
 export interface Policy {
   readonly name: PolicyName;
@@ -53,7 +51,7 @@ export interface Decision {
 }
 
 /** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
-const MIN_FREED_TOKENS = 10_000;
+export const MIN_FREED_TOKENS = 10_000;
 const MIN_FREED_SHARE = 0.1;
 /** Sessions have no typical length: the longer one has run, the longer it tends to go on. */
 const REQUESTS_LEFT_PER_REQUEST = 0.35;
@@ -63,9 +61,9 @@ const MOST_REQUESTS_LEFT = 150;
 export const RECALL_OUTPUT_TOKENS = 80;
 /** The provider's estimate of the extra output, at medium effort, of a session that has lost its thinking once. */
 export const RETHINKING_SHARE = 0.039;
-const MID_TURN_SPACING = 10;
+export const MID_TURN_SPACING = 10;
 /** The client compacts about 33k below the limit. */
-const FULL_MARGIN_TOKENS = 33_000;
+export const FULL_MARGIN_TOKENS = 33_000;
 /** About this much is fetched back, by count and by size. */
 const RECALLED_POINTER_SHARE = 0.04;
 const RECALLED_TOKEN_SHARE = 0.1;

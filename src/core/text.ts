@@ -5,10 +5,13 @@ const CONTROL = /[\u0000-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u206
 
 const PLAIN = /^[!-~…]+(?: [!-~…]+)*$/;
 
+export function withoutEscapes(text: string): string {
+  return text.replace(TERMINAL_SEQUENCE, "");
+}
+
 /** Text that is safe on one line of a terminal: no escapes, line breaks or direction overrides. */
 export function inert(text: string): string {
-  return text
-    .replace(TERMINAL_SEQUENCE, "")
+  return withoutEscapes(text)
     .replace(CONTROL, " ")
     .replace(/\p{Surrogate}/gu, "\ufffd");
 }

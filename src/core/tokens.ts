@@ -103,6 +103,16 @@ export function imageSize(base64: string): ImageSize | undefined {
   return undefined;
 }
 
+/** The subtype of an image that the API accepts. */
+export function imageType(bytes: Uint8Array): string | undefined {
+  try {
+    const { type = "" } = imageMeta(bytes);
+    return /^(?:png|gif|webp)$/.test(type) ? type : type === "jpg" ? "jpeg" : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 const PATCH_PX = 28;
 const IMAGE_LIMIT: Readonly<Record<Tokenizer, { edgePx: number; tokens: number }>> = {
   current: { edgePx: 2576, tokens: 4784 },

@@ -24,6 +24,8 @@ const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
 const DEFAULT_READ_LINES = 2000;
 const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
+const RECALL_COMMAND = /\blagan(?:\.js['"]?)? recall [0-9a-f]{6}/;
+const RECALL_TARGET = "lagan recall";
 const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
 
 /** Holds on a tool's result and input, where they differ from none. */
@@ -77,7 +79,7 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     target = shellUse(subject).head;
   } else if (command !== undefined) {
     const use = shellUse(command);
-    target = headline(use.head, SUBJECT_CHARS);
+    target = RECALL_COMMAND.test(command) ? RECALL_TARGET : headline(use.head, SUBJECT_CHARS);
     subject = headline(command.replace(/^cd \S+ *(?:&&|;|\n)/, ""), SUBJECT_CHARS);
     if (name === "Bash") purpose = use.purpose;
   } else {
@@ -98,4 +100,9 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     hold,
     inputHold,
   };
+}
+
+/** Whether a call fetches cut content back, through the plugin's tool or the shell. */
+export function isRecall({ name, target }: ToolCall): boolean {
+  return name.endsWith("lagan__recall") || target === RECALL_TARGET;
 }

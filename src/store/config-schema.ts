@@ -1,3 +1,4 @@
+import { POLICIES } from "../core/policy-names.ts";
 import { parseHandEdited } from "./hand-edited.ts";
 import * as z from "zod/mini";
 import { asObject } from "../core/json.ts";
@@ -19,6 +20,9 @@ const schema = object({
   keep: z.optional(count),
   minSize: z.optional(count),
   maxContext: z.optional(count),
+  policy: z.optional(z.enum(POLICIES, `must be one of ${POLICIES.join(", ")}`)),
+  midTurn: z.optional(z.boolean("must be true or false")),
+  shorten: z.optional(z.boolean("must be true or false")),
   models: z.optional(
     z.record(
       z.string(),

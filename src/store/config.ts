@@ -1,4 +1,5 @@
 // `config.json` in lagan's folder. People edit it by hand, so comments and trailing commas are fine.
+import type { PolicyName } from "../core/policy-names.ts";
 import fs from "node:fs";
 import path from "node:path";
 import type { Level } from "../core/rules.ts";
@@ -11,6 +12,9 @@ export interface Config {
   readonly keep?: number;
   readonly minSize?: number;
   readonly maxContext?: number;
+  readonly policy?: PolicyName;
+  readonly midTurn?: boolean;
+  readonly shorten?: boolean;
   readonly models?: Readonly<Record<string, ModelOverride>>;
 }
 

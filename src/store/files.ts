@@ -195,6 +195,18 @@ export class Draft {
   }
 }
 
+/** Replaces a small file in one step, making its folder if need be. */
+export function writeWhole(file: string, content: Buffer | string): void {
+  makePrivateFolder(path.dirname(file));
+  const draft = new Draft(path.dirname(file));
+  try {
+    draft.write(content);
+    draft.replace(file);
+  } finally {
+    draft.discard();
+  }
+}
+
 export function sameContent(a: string, b: string): boolean {
   return withFile(a, (fdA, size) =>
     withFile(b, (fdB, sizeB) => {

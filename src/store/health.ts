@@ -31,10 +31,12 @@ export function storeHealth(home: string, now: number): StoreHealth {
   const { ids, faults } = verifyPacks(home);
   for (const entry of entries) {
     const missing = entry.ids.filter((id) => !ids.has(id)).length;
-    if (missing > 0)
-      faults.push(
-        `${plural(missing, "pointer")} in ${entry.forkId} cannot be recalled. Trim ${entry.sourceId} again to restore them.`,
-      );
+    if (missing === 0) continue;
+    const [session, cure] =
+      entry.kind === "fork"
+        ? [entry.forkId, ` Trim ${entry.sourceId} again to restore them.`]
+        : [entry.sessionId, ""];
+    faults.push(`${plural(missing, "pointer")} in ${session} cannot be recalled.${cure}`);
   }
   if (skipped.length > 0)
     faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { attempt, makePrivateFolder, readAt } from "./files.ts";
 
-export interface ForkEntry {
+interface ForkEntry {
   readonly kind: "fork";
   readonly at: string;
   readonly sourceId: string;
@@ -18,18 +18,30 @@ export interface ForkEntry {
   readonly ids: readonly string[];
 }
 
+/** A cut in a running session, or a result that was shortened as it arrived. */
+interface PluginEntry extends Pick<ForkEntry, "at" | "tokensBefore" | "tokensAfter" | "ids"> {
+  readonly kind: "plugin" | "arrival";
+  readonly sessionId: string;
+  readonly transcriptPath: string;
+  readonly agentId?: string | undefined;
+  readonly afterUuid: string;
+  readonly reason: string;
+}
+
+export type LedgerEntry = ForkEntry | PluginEntry;
+
 const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
 
 /** The entries, and the numbers of the lines that are torn or from a newer lagan. */
-export function readLedger(home: string): { entries: ForkEntry[]; skipped: number[] } {
+export function readLedger(home: string): { entries: LedgerEntry[]; skipped: number[] } {
   const file = ledgerFile(home);
   const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
-  const entries: ForkEntry[] = [];
+  const entries: LedgerEntry[] = [];
   const skipped: number[] = [];
   for (const [i, line] of text.split("\n").entries()) {
     if (line === "") continue;
     try {
-      const entry = JSON.parse(line) as ForkEntry & { v: unknown };
+      const entry = JSON.parse(line) as LedgerEntry & { v: unknown };
       if (entry.v === 1 && Array.isArray(entry.ids)) entries.push(entry);
       else skipped.push(i + 1);
     } catch {
@@ -39,7 +51,7 @@ export function readLedger(home: string): { entries: ForkEntry[]; skipped: numbe
   return { entries, skipped };
 }
 
-export function appendToLedger(home: string, entry: ForkEntry): void {
+export function appendToLedger(home: string, entry: LedgerEntry): void {
   const file = ledgerFile(home);
   makePrivateFolder(home);
   attempt(`write ${file}`, () => {

@@ -28,6 +28,13 @@ export function digestOf(bytes: Buffer): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
+/** Media is stored as its own bytes. Data that is not sound base64 would not survive decoding, and is kept as it stands. */
+export function contentOfMedia(base64: Buffer): Content {
+  const encoded = base64.toString("latin1");
+  const bytes = Buffer.from(encoded, "base64");
+  return bytes.toString("base64") === encoded ? { kind: "binary", bytes } : { kind: "text", bytes: base64 };
+}
+
 function readEntries(pack: string): Buffer {
   return withFile(pack, (fd, size) => {
     const version = Number(/^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1]);

@@ -1,0 +1,174 @@
+// `run`, `install` and `uninstall`.
+import fs from "node:fs";
+import path from "node:path";
+import { shellWord } from "../../claude-code/commands.ts";
+import { askClient, clientVersion, launchClient } from "../../claude-code/launch.ts";
+import { LaganError } from "../../core/errors.ts";
+import { asArray, asObject } from "../../core/json.ts";
+import { inert } from "../../core/text.ts";
+import { isOn } from "../../core/typed.ts";
+import type { PluginOptions } from "../../plugin/contract.ts";
+import {
+  marketplaceFolder,
+  PLUGIN_NAME,
+  runFolder,
+  writeMarketplace,
+  type Source,
+} from "../../plugin/folder.ts";
+import { realPath } from "../../store/files.ts";
+import { laganHome } from "../../store/home.ts";
+import { entryFile } from "../entry-file.ts";
+import type { CommonOptions, PolicyFlags } from "../options.ts";
+import { paragraph, print, printJson } from "../terminal.ts";
+import { isUnattended, refuseIfUnattended } from "../unattended.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface AutopilotOptions extends CommonOptions, PolicyFlags {
+  readonly print?: boolean;
+}
+
+/** The first client whose function hooks are on by default. */
+const FIRST_WITH_HOOKS = "2.1.287";
+const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
+
+const COSTS = [
+  "  - The model loses its earlier thinking, from the first cut block on.",
+  "  - /rewind can no longer restore code from before the cut.",
+  "  - The transcript file grows by a copy of the remaining conversation.",
+];
+
+function requireHooks(): void {
+  const version = clientVersion();
+  if (!version)
+    throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
+  if (version.localeCompare(FIRST_WITH_HOOKS, "en", { numeric: true }) >= 0) return;
+  throw new LaganError(
+    `Claude Code ${version} has no function hooks, which the plugin needs (${FIRST_WITH_HOOKS} or later). ` +
+      'Upgrade it, or cut between sessions with "lagan trim --resume". Cutting a running session on it would take a proxy, which this lagan does not have.',
+    "refused",
+  );
+}
+
+function flagsOf({
+  policy,
+  level,
+  keep,
+  minSize,
+  maxContext,
+  midTurn,
+  shorten,
+}: AutopilotOptions): PluginOptions {
+  // Commander makes `shorten` true unless `--no-shorten` is given, which would hide the config's choice.
+  return {
+    policy,
+    level,
+    keep,
+    minSize,
+    maxContext,
+    midTurn,
+    shorten: shorten === false ? false : undefined,
+  };
+}
+
+const sourceOf = (home: string, version: string): Source => ({
+  programDir: path.dirname(entryFile()),
+  version,
+  home,
+});
+
+export async function run(
+  agent: string,
+  args: readonly string[],
+  options: AutopilotOptions,
+  version: string,
+): Promise<void> {
+  if (agent !== "claude")
+    throw new LaganError(
+      `lagan can run "claude", not "${agent}". Its own options go before that name.`,
+      "usage",
+    );
+  if (!options.print) {
+    refuseIfUnattended(
+      options,
+      'lagan launches no session. "lagan run --print claude" gives the command for the harness to run.',
+    );
+    requireHooks();
+  }
+  const { home, config } = await openWorkspace(options);
+  const unattended = isUnattended(options) || undefined;
+  const given = Object.entries(flagsOf(options)).filter(([, value]) => value !== undefined);
+  const { dirs: _dirs, ...configured } = config;
+  const midTurn = process.env.LAGAN_MID_TURN ? { midTurn: isOn(process.env.LAGAN_MID_TURN) } : {};
+  const chosen = {
+    ...configured,
+    ...(unattended && { policy: undefined }),
+    ...midTurn,
+    ...Object.fromEntries(given),
+    unattended,
+  };
+  const pluginDir = runFolder(sourceOf(home, version), chosen);
+  const clientArgs = ["--plugin-dir", pluginDir, ...args];
+  if (!options.print) process.exitCode = await launchClient(clientArgs, undefined);
+  else if (options.json) printJson({ pluginDir, command: [agent, ...clientArgs] });
+  else print([inert([agent, ...clientArgs].map(shellWord).join(" "))]);
+}
+
+function listed(...args: string[]): readonly unknown[] {
+  try {
+    return asArray(JSON.parse(askClient(["plugin", ...args, "--json"])));
+  } catch (error) {
+    if (error instanceof SyntaxError)
+      throw new LaganError(`Cannot understand what "claude plugin ${args.join(" ")} --json" printed.`);
+    throw error;
+  }
+}
+
+const marketplace = (): unknown =>
+  listed("marketplace", "list").find((entry) => asObject(entry)?.name === PLUGIN_NAME);
+const installed = (): unknown => listed("list").find((entry) => asObject(entry)?.id === PLUGIN_ID);
+
+export async function install(options: AutopilotOptions, version: string): Promise<void> {
+  refuseIfUnattended(options, "lagan installs nothing.");
+  if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
+  requireHooks();
+  const { home } = await openWorkspace(options);
+  const folder = writeMarketplace(sourceOf(home, version), flagsOf(options));
+  const known = asObject(marketplace());
+  const moved = known && realPath(String(known.path)) !== realPath(folder);
+  if (moved) askClient(["plugin", "marketplace", "remove", PLUGIN_NAME]);
+  if (!known || moved) askClient(["plugin", "marketplace", "add", folder]);
+  const before = asObject(installed());
+  if (!before) askClient(["plugin", "install", PLUGIN_ID]);
+  else if (before.enabled === false) askClient(["plugin", "enable", PLUGIN_ID]);
+  if (asObject(installed())?.enabled !== true)
+    throw new LaganError("Claude Code does not list the plugin as enabled; a managed setting may forbid it.");
+  if (options.json) return printJson({ installed: true, folder });
+  print([
+    paragraph(
+      `The plugin is ${before ? "up to date" : "installed"}. From the next session on it cuts old tool output when that pays, and keeps it for the model to recall.`,
+    ),
+    "",
+    "What each cut costs:",
+    ...COSTS,
+    "",
+    paragraph(
+      'In a session, /lagan shows the next decision. "lagan savings" shows the result, and "lagan uninstall" removes the plugin.',
+    ),
+  ]);
+}
+
+export function uninstall(options: CommonOptions): void {
+  refuseIfUnattended(options, "lagan installs and removes nothing.");
+  const home = laganHome(options.home);
+  const was = installed() !== undefined;
+  if (was) askClient(["plugin", "uninstall", PLUGIN_ID]);
+  if (marketplace()) askClient(["plugin", "marketplace", "remove", PLUGIN_NAME]);
+  fs.rmSync(marketplaceFolder(home), { recursive: true, force: true });
+  if (options.json) printJson({ installed: false });
+  else
+    print([
+      paragraph(
+        `The plugin ${was ? "is removed" : "was not installed"}. What it cut stays in ${inert(home)}, for "lagan recall".`,
+      ),
+    ]);
+}

@@ -1,0 +1,75 @@
+import { dollars, shortCount } from "../../core/figures.ts";
+import { grouped, plural } from "../../core/text.ts";
+import { Calendar } from "../../reports/calendar.ts";
+import { savingsReport, type SavingsReport } from "../../reports/savings.ts";
+import { disclose } from "../history.ts";
+import type { CommonOptions } from "../options.ts";
+import { fit, paint, paragraph, print, printJson, table, withProgress } from "../terminal.ts";
+import { price } from "../views/cost.ts";
+import { shortId } from "../views/session.ts";
+import { openWorkspace } from "../workspace.ts";
+
+const SCREENFUL = 20;
+
+const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
+
+function view({ cuts, totals, unjoined }: SavingsReport): string[] {
+  const notes =
+    unjoined > 0
+      ? [`${plural(unjoined, "ledger entry", "ledger entries")} that no transcript shows earned nothing.`]
+      : [];
+  if (cuts.length === 0)
+    return [
+      paragraph(
+        'No cuts yet. "lagan bench --all" shows what the plugin would have saved, and "lagan install" turns it on.',
+      ),
+      ...notes,
+    ];
+  const calendar = new Calendar();
+  const listed = cuts.filter(({ kind }) => kind !== "arrival");
+  const rows = listed
+    .slice(-SCREENFUL)
+    .map(({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
+      calendar.minute(Date.parse(at)).slice(5),
+      shortId(session),
+      fit(reason, 10),
+      size(windowBefore),
+      size(windowAfter),
+      grouped(requests),
+      grouped(recalls),
+      price(savedUsd),
+    ]);
+  if (listed.length > SCREENFUL)
+    notes.push(`The last ${SCREENFUL} of ${listed.length} cuts; --json lists them all.`);
+  if (listed.length < cuts.length)
+    notes.push(`The total includes ${plural(cuts.length - listed.length, "result")} shortened on arrival.`);
+  const verb =
+    totals.savedUsd < 0
+      ? `cost ${dollars(-totals.savedUsd)} more than they saved`
+      : `saved ${dollars(totals.savedUsd)}`;
+  const columns = [
+    ...["time", "session", "why"].map((title) => ({ title })),
+    ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),
+  ];
+  return [
+    paragraph(
+      `${paint.bold(`lagan's cuts ${verb}`)} (${totals.savedPercent.toFixed(1)}%, modelled), in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
+    ),
+    ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
+    "",
+    ...[
+      "Windows are as billed. Savings are modelled against the same requests uncut, net of rewrites and recalls; each row runs until the next cut.",
+      ...notes,
+    ].map((note) => paint.dim(paragraph(note))),
+  ];
+}
+
+export async function savings(options: CommonOptions): Promise<void> {
+  const { home, models } = await openWorkspace(options);
+  const report = await withProgress("Reading transcripts", (progress) =>
+    savingsReport(home, models, progress),
+  );
+  disclose(report);
+  if (options.json) printJson(report);
+  else print(view(report));
+}

@@ -1,0 +1,21 @@
+// Unattended mode, for a harness that owns the session's life and budget.
+import { LaganError } from "../core/errors.ts";
+import { isOn } from "../core/typed.ts";
+import type { CommonOptions } from "./options.ts";
+
+export const GUARANTEES = [
+  "No signal is sent to any process.",
+  "No session is launched or resumed.",
+  "Nothing is installed or updated.",
+  "lagan writes nothing under the client's folder; a fork needs --out.",
+  "Nothing is cut, and no summary blocked, unless the harness passes --policy.",
+  "The model sees only the pointers and the recall tool that such a policy needs.",
+] as const;
+
+export function isUnattended(options: CommonOptions): boolean {
+  return options.unattended === true || isOn(process.env.LAGAN_UNATTENDED);
+}
+
+export function refuseIfUnattended(options: CommonOptions, message: string): void {
+  if (isUnattended(options)) throw new LaganError(`Unattended mode: ${message}`, "refused");
+}

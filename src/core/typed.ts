@@ -1,0 +1,15 @@
+// Values as people type them, in a flag or a variable.
+
+/** 2000, 2,000 or 2k. */
+export function parseCount(typed: string): number | undefined {
+  const [, digits, unit = ""] =
+    /^(\d+|\d{1,3}(?:[,_]\d{3})+|\d+\.\d+(?=[km]))([km])?$/i.exec(typed.trim()) ?? [];
+  const value = Math.round(
+    Number(digits?.replace(/[,_]/g, "")) * ({ k: 1e3, m: 1e6 }[unit.toLowerCase()] ?? 1),
+  );
+  return Number.isSafeInteger(value) ? value : undefined;
+}
+
+export function isOn(typed: string | undefined): boolean {
+  return /^(?:1|true|yes|on)$/i.test(typed?.trim() ?? "");
+}

@@ -1,0 +1,66 @@
+// What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
+import type { ModelOverride } from "../core/models.ts";
+import type { PolicyName } from "../core/policy-names.ts";
+import type { Level } from "../core/rules.ts";
+
+export const RECALL_TOOL = "mcp__lagan__recall";
+export const SETUP_FILE = "lagan.json";
+/** Stands for a pointer's id in `Setup.recallCommand`. */
+export const ID_SLOT = "{id}";
+
+export interface PluginOptions {
+  readonly policy?: PolicyName | undefined;
+  readonly level?: Level | undefined;
+  readonly keep?: number | undefined;
+  readonly minSize?: number | undefined;
+  readonly maxContext?: number | undefined;
+  readonly midTurn?: boolean | undefined;
+  readonly shorten?: boolean | undefined;
+  readonly unattended?: boolean | undefined;
+  readonly models?: Readonly<Record<string, ModelOverride>> | undefined;
+}
+
+/** `lagan.json` in the plugin's folder. */
+export interface Setup {
+  readonly version: 1;
+  /** A run's options are final. An installation's give way to the environment, and are laid over the config. */
+  readonly kind: "run" | "installed";
+  readonly node: string;
+  readonly helper: string;
+  readonly home: string;
+  /** For a model that meets a pointer in a session resumed without the plugin. */
+  readonly recallCommand: string;
+  readonly options: PluginOptions;
+}
+
+export type Piece = { readonly text: string } | { readonly base64: string };
+
+/** A cut, for the ledger. */
+export interface CutNote {
+  readonly kind: "plugin" | "arrival";
+  readonly sessionId: string;
+  readonly transcriptPath: string;
+  readonly agentId?: string | undefined;
+  /** The transcript's last row before the cut; for an arrival, the result's own row. */
+  readonly afterUuid: string;
+  readonly reason: string;
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+}
+
+export interface Operations {
+  readonly keep: readonly [
+    { readonly note: CutNote; readonly pieces: readonly Piece[] },
+    { readonly ids: readonly string[] },
+  ];
+  readonly recall: readonly [
+    {
+      readonly id: string;
+      readonly lines?: string | undefined;
+      readonly pattern?: string | undefined;
+      readonly offset?: number | undefined;
+    },
+    { readonly text: string } | { readonly base64: string; readonly mediaType: string },
+  ];
+  readonly config: readonly [Record<string, never>, PluginOptions];
+}

@@ -1,0 +1,99 @@
+// Lays the plugin out in lagan's own folder, with a copy of the program. The client runs a plugin
+// from where it was added, so it must not be anywhere that an upgrade of lagan replaces.
+import fs from "node:fs";
+import path from "node:path";
+import { recallCommand } from "../claude-code/commands.ts";
+import { attempt, listFolder, writeWhole } from "../store/files.ts";
+import { digestOf } from "../store/packs.ts";
+import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "./contract.ts";
+
+export const PLUGIN_NAME = "lagan";
+const HOOKS_FILE = "plugin-hooks.js";
+const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
+
+export interface Source {
+  /** The folder of the running program. */
+  readonly programDir: string;
+  readonly version: string;
+  readonly home: string;
+}
+
+const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
+const shortHash = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
+
+/** Leaves a file that is right alone: the client reloads a plugin whose files change. */
+function ensure(file: string, content: Buffer | string): void {
+  const same =
+    fs.existsSync(file) && attempt(`read ${file}`, () => fs.readFileSync(file)).equals(Buffer.from(content));
+  if (!same) writeWhole(file, content);
+}
+
+/** Each build gets its own copy, which sessions that are running, and old pointers' commands, go on using. */
+function copyProgram({ programDir, version, home }: Source): string {
+  const files = listFolder(programDir)
+    .flatMap((entry) => (entry.isFile() ? entry.name : []))
+    .toSorted();
+  const contents = files.map((name) =>
+    attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
+  );
+  const folder = path.join(home, "program", `${version}-${shortHash(contents.map(digestOf).join())}`);
+  if (programDir.startsWith(path.join(home, "program"))) return programDir;
+  for (const [i, name] of files.entries()) ensure(path.join(folder, name), contents[i]!);
+  ensure(path.join(folder, "package.json"), json({ type: "module" }));
+  return folder;
+}
+
+function layOut(
+  folderFor: (setup: string) => string,
+  source: Source,
+  kind: Setup["kind"],
+  options: PluginOptions,
+): string {
+  const program = copyProgram(source);
+  const setup: Setup = {
+    version: 1,
+    kind,
+    node: process.execPath,
+    helper: path.join(program, "plugin-helper.js"),
+    home: source.home,
+    recallCommand: recallCommand(path.join(program, "lagan.js"), source.home)(ID_SLOT),
+    options,
+  };
+  const folder = folderFor(json(setup));
+  ensure(path.join(folder, SETUP_FILE), json(setup));
+  ensure(path.join(folder, "hooks", "register.js"), fs.readFileSync(path.join(program, HOOKS_FILE)));
+  ensure(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
+  const manifest = {
+    name: PLUGIN_NAME,
+    version: source.version,
+    description: DESCRIPTION,
+    author: { name: "The lagan authors" },
+    license: "MIT",
+  };
+  ensure(path.join(folder, ".claude-plugin", "plugin.json"), json(manifest));
+  return folder;
+}
+
+/** A folder for `--plugin-dir`. Runs with the same options share it. */
+export function runFolder(source: Source, options: PluginOptions): string {
+  return layOut(
+    (setup) => path.join(source.home, "plugin", "runs", shortHash(setup)),
+    source,
+    "run",
+    options,
+  );
+}
+
+export const marketplaceFolder = (home: string): string => path.join(home, "plugin", "marketplace");
+
+/** A marketplace that holds the one plugin. */
+export function writeMarketplace(source: Source, options: PluginOptions): string {
+  const folder = marketplaceFolder(source.home);
+  layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
+  const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];
+  ensure(
+    path.join(folder, ".claude-plugin", "marketplace.json"),
+    json({ name: PLUGIN_NAME, description: DESCRIPTION, owner: { name: "The lagan authors" }, plugins }),
+  );
+  return folder;
+}

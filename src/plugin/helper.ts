@@ -1,0 +1,91 @@
+// The process that stores and recalls for the plugin: `helper.js OPERATION HOME`, with JSON in and out.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../core/errors.ts";
+import { excerpt, parseLineRange, parsePattern } from "../core/excerpt.ts";
+import { ID_CHARS, parsePointerId } from "../core/pointer.ts";
+import { grouped } from "../core/text.ts";
+import { imageType } from "../core/tokens.ts";
+import { readConfig } from "../store/config.ts";
+import { attempt, makePrivateFolder } from "../store/files.ts";
+import { appendToLedger } from "../store/ledger.ts";
+import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/packs.ts";
+import { rawOf } from "../wire/json-spans.ts";
+import { stringBytes } from "../wire/json-strings.ts";
+import type { Operations, Piece } from "./contract.ts";
+
+/** Under the size at which the client moves a result to a file. */
+const MAX_RECALL_CHARS = 40_000;
+/** The client cuts a process's output at 4 MiB. */
+const MAX_IMAGE_BYTES = 2_900_000;
+
+function contentOf(piece: Piece): Content {
+  return "text" in piece
+    ? { kind: "text", bytes: stringBytes(rawOf(JSON.stringify(piece.text))) }
+    : contentOfMedia(Buffer.from(piece.base64));
+}
+
+function keep(home: string, { note, pieces }: Operations["keep"][0]): Operations["keep"][1] {
+  const pack = new PackWriter(home);
+  try {
+    const ids = pieces.map((piece) => pack.put(contentOf(piece)).slice(0, ID_CHARS));
+    pack.commit();
+    appendToLedger(home, { ...note, at: new Date().toISOString(), ids: [...new Set(ids)] });
+    return { ids };
+  } finally {
+    pack.discard();
+  }
+}
+
+function recallMedia(home: string, id: string, bytes: Buffer): Operations["recall"][1] {
+  const type = imageType(bytes);
+  if (type && bytes.length <= MAX_IMAGE_BYTES)
+    return { base64: bytes.toString("base64"), mediaType: `image/${type}` };
+  const file = path.join(
+    home,
+    "recalled",
+    `${id}.${type ?? (bytes.toString("latin1", 0, 4) === "%PDF" ? "pdf" : "bin")}`,
+  );
+  makePrivateFolder(path.dirname(file));
+  attempt(`write ${file}`, () => fs.writeFileSync(file, bytes, { mode: 0o600 }));
+  return { text: `That is a document or a large image. It is now in ${file}; Read that file.` };
+}
+
+function recall(home: string, request: Operations["recall"][0]): Operations["recall"][1] {
+  const id = parsePointerId(request.id);
+  const { kind, bytes } = recallContent(home, id);
+  if (kind === "binary") return recallMedia(home, id, bytes);
+  const lines = request.lines ? parseLineRange(request.lines) : undefined;
+  const pattern = request.pattern ? parsePattern(request.pattern) : undefined;
+  const whole = excerpt(bytes.toString(), { lines, matches: pattern && ((line) => pattern.test(line)) });
+  const start = request.offset ?? 0;
+  if (whole.length <= start)
+    return { text: start > 0 ? "There is nothing past that offset." : "No line matches." };
+  if (whole.length - start <= MAX_RECALL_CHARS) return { text: whole.slice(start) };
+  const page = whole
+    .slice(start, start + MAX_RECALL_CHARS)
+    .replace(/\n[^\n]{0,2000}$/, "\n")
+    .replace(/\p{Surrogate}$/u, "");
+  const next = start + page.length;
+  return {
+    text: `${page}\n[lagan: ${grouped(whole.length - next)} more characters. Call again with offset ${next}, or narrow it with lines or pattern.]`,
+  };
+}
+
+async function answer(operation: string | undefined, home: string): Promise<unknown> {
+  if (operation === "config") return readConfig(home);
+  const chunks: Buffer[] = [];
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
+  // The only caller is the plugin that was built with this file.
+  const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
+  return operation === "keep"
+    ? keep(home, request as Operations["keep"][0])
+    : recall(home, request as Operations["recall"][0]);
+}
+
+try {
+  process.stdout.write(JSON.stringify(await answer(process.argv[2], process.argv[3] ?? "")));
+} catch (error) {
+  process.stderr.write(error instanceof LaganError ? error.message : String(error));
+  process.exitCode = 1;
+}

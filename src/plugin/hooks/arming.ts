@@ -1,0 +1,46 @@
+// No call compacts just before a request. Lowering the client's own threshold does, because it
+// reads the variable again at every step; the compaction hook then answers with the cut.
+import { isOn } from "../../core/typed.ts";
+import type { Host } from "./host.ts";
+
+/** Odd enough to be recognised as lagan's when it is left behind. */
+const MARKER = "0.01071";
+/** Some models ignore the percentage unless a window is set too. */
+const WINDOW = "999971";
+
+interface Saved {
+  readonly percent: string | undefined;
+  readonly window: string | undefined;
+}
+
+let saved: Saved | undefined;
+
+export async function arm($: Host): Promise<void> {
+  saved ??= {
+    percent: await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"),
+    window: await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW"),
+  };
+  if (saved.window === undefined) await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", WINDOW);
+  const { deny } = await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", MARKER);
+  if (deny) throw new Error(deny);
+}
+
+export async function disarm($: Host): Promise<void> {
+  if (!saved) return;
+  await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", saved.percent);
+  await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", saved.window);
+  saved = undefined;
+}
+
+/** A reload of the plugin, or a client started by an armed one, can find the variables still set. */
+export async function clearLeftovers($: Host): Promise<void> {
+  if (saved || (await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")) !== MARKER) return;
+  const window = await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW");
+  saved = { percent: undefined, window: window === WINDOW ? undefined : window };
+  await disarm($);
+}
+
+export async function autoCompactionIsOn($: Host): Promise<boolean> {
+  if (isOn(await $.env.get("DISABLE_AUTO_COMPACT")) || isOn(await $.env.get("DISABLE_COMPACT"))) return false;
+  return (await $.config.list()).find(({ key }) => key === "autoCompact")?.value !== false;
+}

@@ -1,0 +1,52 @@
+// Shortens a result before the client stores or sends it. The original is kept, like any other cut.
+import { asString } from "../../core/json.ts";
+import { shortenedText } from "../../core/pointer.ts";
+import { MIN_TIDY_TOKENS, tidied } from "../../core/tidy.ts";
+import { measure } from "../../core/tokens.ts";
+import type { Append, Host } from "./host.ts";
+import type { Loop } from "./loop.ts";
+import { askHelper, type Settings } from "./settings.ts";
+
+/** Only a shell's output is terminal output. In a file's text the same bytes are content. */
+const SHELL = /^(?:Bash|PowerShell)$/;
+
+export async function shortened($: Host, event: Append, loop: Loop, { setup }: Settings): Promise<Append> {
+  const [block, ...others] = event.message.content;
+  const text = asString(block?.content);
+  if (
+    block?.type !== "tool_result" ||
+    text === undefined ||
+    others.length > 0 ||
+    text.length < MIN_TIDY_TOKENS
+  )
+    return event;
+  if (
+    !SHELL.test(event.origin.tool ?? "") ||
+    text.includes("<system-reminder>") ||
+    text.startsWith("The user")
+  )
+    return event;
+  // An error is what the model is working on, and a second look at one is no waste.
+  const repeated =
+    block.is_error !== true && loop.results.has(text) && measure(text).units >= MIN_TIDY_TOKENS * 2;
+  loop.results.add(text);
+  const short = repeated ? "" : tidied(text);
+  if (short === undefined) return event;
+
+  const note = {
+    kind: "arrival",
+    sessionId: await $.session.id(),
+    transcriptPath: (await $.session.info()).transcriptPath,
+    agentId: loop.agentId,
+    afterUuid: event.uuid,
+    reason: repeated ? "repeat" : "noise",
+    tokensBefore: measure(text).units,
+    tokensAfter: measure(shortenedText(short, "0")).units,
+  } as const;
+  const { ids } = await askHelper($, setup, "keep", { note, pieces: [{ text }] });
+  if (!ids[0]) throw new Error("the helper did not store the result");
+  return {
+    ...event,
+    message: { ...event.message, content: [{ ...block, content: shortenedText(short, ids[0]) }] },
+  };
+}

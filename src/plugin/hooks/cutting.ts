@@ -1,0 +1,92 @@
+// Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
+import { planCut, pointerFor, type Cut } from "../../core/cut.ts";
+import { percent, shortCount } from "../../core/figures.ts";
+import { mayCutMidTurn } from "../../core/policy.ts";
+import type { Compaction, Host, ListedRow } from "./host.ts";
+import { adviceOf, readView, type Loop } from "./loop.ts";
+import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";
+import { askHelper, type Settings } from "./settings.ts";
+import type { View } from "./view.ts";
+
+export interface Motive {
+  /** One word, for the ledger. */
+  readonly reason: string;
+  readonly why: string;
+  /** The least share of the window that makes the cut worth doing. */
+  readonly minShare: number;
+}
+
+/** A round that is still open must keep its thinking, which no longer fits; a user's message closes it. */
+const CLOSING_ROW: ListedRow = {
+  role: "user",
+  text: "[lagan: old content became pointers, to make room. Carry on.]",
+  toolUses: [],
+};
+
+function planFor(view: View, settings: Settings): Cut {
+  const plan = (): Cut => planCut(view.conversation, settings.policy.cut, adviceOf(settings));
+  const cut = plan();
+  const stuck = stepsWithUncutMedia(view, cut);
+  if (!cut.replacements.some(({ block }) => stuck.has(block.step))) return cut;
+  for (const block of view.conversation.blocks) if (stuck.has(block.step)) block.hold = "always";
+  return plan();
+}
+
+/** The new list, or undefined if a cut would not do what `motive` asks. */
+export async function cutList(
+  $: Host,
+  { messages: rows }: Compaction,
+  loop: Loop,
+  settings: Settings,
+  motive: Motive,
+): Promise<ListedRow[] | undefined> {
+  const ownTexts = new Map(
+    rows.flatMap(({ toolResults = [] }) =>
+      toolResults.map(({ tool_use_id, text }) => [tool_use_id, text] as const),
+    ),
+  );
+  const view = await readView($, loop, settings, ownTexts);
+  const cut = planFor(view, settings);
+  const mustClose =
+    (rows.at(-1)?.toolResults?.length ?? 0) > 0 && !mayCutMidTurn(view.conversation.blocks, Infinity);
+  if (
+    cut.replacements.length === 0 ||
+    cut.freedTokens < view.tokens * motive.minShare ||
+    (mustClose && settings.unattended)
+  )
+    return undefined;
+
+  const note = {
+    kind: "plugin",
+    sessionId: await $.session.id(),
+    transcriptPath: (await $.session.info()).transcriptPath,
+    agentId: loop.agentId,
+    afterUuid: rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
+    reason: motive.reason,
+    tokensBefore: view.tokens,
+    tokensAfter: view.tokens - cut.freedTokens,
+  } as const;
+  const { ids } = await askHelper($, settings.setup, "keep", {
+    note,
+    pieces: cut.replacements.map(({ block }) => pieceOf(view, block)),
+  });
+  if (ids.length !== cut.replacements.length) throw new Error("the helper did not store everything");
+  const advice = adviceOf(settings);
+  const list = rebuild(
+    rows,
+    view,
+    cut,
+    new Map(
+      cut.replacements.map((replacement, i) => [replacement.block, pointerFor(replacement, ids[i]!, advice)]),
+    ),
+  );
+
+  loop.promptTokens = undefined;
+  loop.requestsSinceCut = 0;
+  loop.results.clear();
+  const whose = loop.agentId === undefined ? "" : " in a subagent";
+  $.ui.log(
+    `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}. ${motive.why}`,
+  );
+  return mustClose ? [...list, CLOSING_ROW] : list;
+}

@@ -1,0 +1,130 @@
+// The part of Claude Code's function hooks that lagan uses. The client checks a plugin's source:
+// `$` must be spelled `$.noun.verb(...)` where it is used, and variable names must be literals.
+import type { JsonObject } from "../../core/json.ts";
+import type { Ttl } from "../../core/usage.ts";
+
+export interface ListedUse {
+  readonly tool_use_id: string;
+  readonly tool: string;
+  readonly input: JsonObject;
+}
+
+export interface ListedResult {
+  readonly tool_use_id: string;
+  readonly text: string;
+  readonly isError: boolean;
+}
+
+/** A row of the client's own list. With its handle it stays as it is; without, it is built from these fields. */
+export interface ListedRow {
+  readonly role: "user" | "assistant";
+  readonly text: string;
+  readonly toolUses: readonly ListedUse[];
+  readonly toolResults?: readonly ListedResult[];
+  readonly handle?: string;
+}
+
+export interface ApiMessage {
+  readonly role: string;
+  readonly content: string | readonly JsonObject[];
+}
+
+export interface SessionUsage {
+  readonly context: { readonly tokens?: number; readonly window: number };
+  readonly promptCache?: { readonly isWarm: boolean; readonly expiresAt?: number; readonly ttl: Ttl };
+}
+
+export interface Host {
+  readonly plugin: { readonly root: string };
+  readonly env: {
+    get(name: string): Promise<string | undefined>;
+    set(name: string, value: string | undefined): Promise<{ readonly deny?: string }>;
+  };
+  readonly fs: { read(path: string): Promise<string>; exists(path: string): Promise<boolean> };
+  readonly process: {
+    run(
+      argv: readonly string[],
+      init: { stdin: string; timeoutMs: number },
+    ): Promise<{ readonly exitCode: number; readonly stdout: string; readonly stderr: string }>;
+  };
+  readonly session: {
+    id(): Promise<string>;
+    model(): Promise<string>;
+    info(): Promise<{ readonly transcriptPath: string }>;
+    usage(): Promise<SessionUsage>;
+    messages(args: {
+      as: "api";
+      agentId?: string;
+    }): Promise<readonly ApiMessage[] | { readonly deny: string }>;
+    compact(args: object): Promise<{ readonly skip?: string }>;
+  };
+  readonly config: { list(): Promise<readonly { readonly key: string; readonly value: unknown }[]> };
+  readonly clock: { after(ms: number, run: () => Promise<void>): unknown };
+  readonly tool: { register(spec: object): Promise<unknown> };
+  readonly command: { register(spec: object): Promise<unknown> };
+  readonly ui: { log(text: string): void };
+}
+
+export interface Compaction {
+  readonly trigger: "manual" | "auto" | "plugin" | "precompute";
+  readonly agentId?: string;
+  readonly messages: readonly ListedRow[];
+}
+
+export interface SessionStart {
+  readonly source: string;
+  readonly model?: string;
+  readonly context_tokens?: number;
+  readonly seconds_since_last_response?: number;
+  readonly prompt_cache_likely_expired?: boolean;
+  readonly estimated_cache_write_usd?: number;
+}
+
+export interface Append {
+  readonly uuid: string;
+  readonly agentId?: string;
+  readonly origin: { readonly tool?: string };
+  readonly message: { readonly content: readonly JsonObject[] };
+}
+
+interface Events {
+  readonly "session.start": object;
+  readonly "session.compact": Compaction;
+  readonly "session.append": Append;
+  readonly "prompt.submit": { readonly text: string; readonly turnId?: string; readonly command?: object };
+  readonly "classic.SessionStart": SessionStart;
+  readonly "classic.PostToolBatch": { readonly agent_id?: string };
+  readonly "tool.call": JsonObject;
+  readonly "tool.run": JsonObject;
+  readonly "tool.check": JsonObject;
+  readonly "command.run": { readonly args: string };
+  readonly "turn.complete": { readonly agentId?: string };
+}
+
+export type Next<Event> = (event: Event) => Promise<unknown>;
+type Hook<Event> = ($: Host, event: Event, next: Next<Event>) => unknown;
+
+interface Catchable<Event> {
+  catch(
+    handler: (
+      $: Host,
+      event: Event,
+      next: Next<Event> & {
+        readonly called: boolean;
+        readonly error: { readonly kind: string; readonly message?: string };
+      },
+    ) => unknown,
+  ): void;
+}
+
+export interface Step {
+  readonly agentId?: string;
+}
+
+export type StepStream = AsyncGenerator<unknown, { readonly usage: JsonObject | null }>;
+
+export interface On {
+  <Name extends keyof Events>(name: Name, hook: Hook<Events[Name]>): Catchable<Events[Name]>;
+  <Name extends keyof Events>(name: Name, matcher: object, hook: Hook<Events[Name]>): Catchable<Events[Name]>;
+  (name: "turn.step", hook: ($: Host, event: Step, next: (event: Step) => StepStream) => StepStream): void;
+}

@@ -1,0 +1,114 @@
+// What the plugin knows of one conversation, the main one or a subagent's, and the policy's view of it.
+import { cacheState, TTL_MS, type CacheState } from "../../core/cache.ts";
+import type { RecallAdvice } from "../../core/cut.ts";
+import { asCount, asString, type JsonObject } from "../../core/json.ts";
+import { pricesAt, type Model } from "../../core/models.ts";
+import type { Situation } from "../../core/policy.ts";
+import { readUsage, windowTokens, type Ttl } from "../../core/usage.ts";
+import { ID_SLOT, RECALL_TOOL } from "../contract.ts";
+import type { Host, SessionStart } from "./host.ts";
+import type { Settings } from "./settings.ts";
+import { viewOf, type View } from "./view.ts";
+
+export interface Loop {
+  readonly agentId: string | undefined;
+  /** The last request's prompt; unknown from a cut until the next response. */
+  promptTokens: number | undefined;
+  prefixTokens: number | undefined;
+  model: string | undefined;
+  lastUsedAt: number;
+  ttl: Ttl;
+  requestsSinceCut: number;
+  /** Results that arrived whole and are still in the window, by their text. */
+  readonly results: Set<string>;
+}
+
+export function newLoop(agentId?: string): Loop {
+  return {
+    agentId,
+    promptTokens: undefined,
+    prefixTokens: undefined,
+    model: undefined,
+    lastUsedAt: NaN,
+    ttl: "5m",
+    requestsSinceCut: Infinity,
+    results: new Set(),
+  };
+}
+
+/** After a resume the client has no cache state of its own, only what it tells this hook. */
+export function resumed(start: SessionStart, model: Model): Loop {
+  const tokens = start.context_tokens;
+  const idleMs = (start.seconds_since_last_response ?? NaN) * 1000;
+  const prices = pricesAt(model, tokens ?? 0);
+  const perMillion = ((start.estimated_cache_write_usd ?? NaN) * 1e6) / (tokens ?? NaN);
+  const pricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
+  const expired = start.prompt_cache_likely_expired === true;
+  const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
+  return { ...newLoop(), promptTokens: tokens, ttl, lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0) };
+}
+
+export function noteResponse(loop: Loop, startedAt: number, raw: JsonObject | null): void {
+  const usage = readUsage(raw);
+  if (!usage || !raw) return;
+  // The first request of a conversation is mostly its prefix, and a miss reads nothing else.
+  const read = usage.passes[0]!.read;
+  if (read > 0 && read < (loop.promptTokens ?? 0) / 2)
+    loop.prefixTokens = Math.min(loop.prefixTokens ?? read, read);
+  loop.promptTokens = windowTokens(usage);
+  loop.model = asString(raw.model);
+  loop.lastUsedAt = startedAt;
+  loop.requestsSinceCut++;
+  if (asCount(raw.ephemeral_1h_input_tokens) + asCount(raw.ephemeral_5m_input_tokens) > 0) {
+    loop.ttl = asCount(raw.ephemeral_1h_input_tokens) > asCount(raw.ephemeral_5m_input_tokens) ? "1h" : "5m";
+  }
+}
+
+export function adviceOf({ setup }: Settings): RecallAdvice {
+  return (id) =>
+    `call the ${RECALL_TOOL} tool with id "${id}" (without that tool, run \`${setup.recallCommand.replace(ID_SLOT, id)}\`)`;
+}
+
+export async function readView(
+  $: Host,
+  loop: Loop,
+  settings: Settings,
+  ownTexts?: ReadonlyMap<unknown, string>,
+): Promise<View> {
+  const { agentId } = loop;
+  const messages = await $.session.messages(agentId === undefined ? { as: "api" } : { as: "api", agentId });
+  if ("deny" in messages) throw new Error(messages.deny);
+  const model = settings.models(agentId === undefined ? await $.session.model() : (loop.model ?? ""));
+  return viewOf(messages, model, loop, ownTexts);
+}
+
+async function cacheOf($: Host, loop: Loop, model: Model, { models }: Settings): Promise<CacheState> {
+  if (loop.model !== undefined && models(loop.model).id !== model.id) return cacheState(NaN, loop.ttl, 0);
+  // The client also counts requests that the plugin does not see, such as a keep-alive.
+  const known = loop.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
+  if (!known) return cacheState(loop.lastUsedAt, loop.ttl, Date.now());
+  return {
+    warm: known.isWarm,
+    ttl: known.ttl,
+    remainingMs: known.isWarm ? Math.max(0, (known.expiresAt ?? 0) - Date.now()) : 0,
+  };
+}
+
+export async function situationOf(
+  $: Host,
+  loop: Loop,
+  settings: Settings,
+  atPrompt: boolean,
+): Promise<Situation> {
+  const { conversation, tokens, prefixTokens } = await readView($, loop, settings);
+  return {
+    conversation,
+    atPrompt,
+    tokens,
+    cache: await cacheOf($, loop, conversation.model, settings),
+    cachedTokens: loop.promptTokens ?? tokens,
+    surviving: () => prefixTokens,
+    requestsSinceCut: loop.requestsSinceCut,
+    advice: adviceOf(settings),
+  };
+}

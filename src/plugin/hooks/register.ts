@@ -1,0 +1,255 @@
+// The plugin's hooks. The client loads this only as `export function register`.
+import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/policy.ts";
+import { headline } from "../../core/text.ts";
+import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./arming.ts";
+import { shortened } from "./arrival.ts";
+import { cutList, type Motive } from "./cutting.ts";
+import type { Compaction, Host, Next, On } from "./host.ts";
+import { newLoop, noteResponse, resumed, situationOf, type Loop } from "./loop.ts";
+import { readSettings, type Settings } from "./settings.ts";
+import { statusText } from "./status.ts";
+import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
+
+const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
+/** A cut that frees less would soon be followed by the summariser anyway. */
+const INSTEAD_OF_SUMMARY: Motive = {
+  reason: "compaction",
+  why: "The client was about to summarise the session.",
+  minShare: 0.3,
+};
+const ASKED: Motive = { reason: "asked", why: "You asked for it.", minShare: 0 };
+/** The client aborts a turn that compacts three times within a few steps. */
+const MIN_REQUESTS_BETWEEN = 3;
+
+const loops = new Map<string | undefined, Loop>();
+const told = new Set<string>();
+let loading: Promise<Settings> | undefined;
+/** The compaction that lagan has asked for. */
+let pending: { readonly agentId: string | undefined; readonly motive: Motive } | undefined;
+/** Whether the compaction being answered is lagan's own, for when its hook fails. */
+let answeringOwn = false;
+let justCut = false;
+let failed = false;
+
+function loopOf(agentId: string | undefined): Loop {
+  if (!loops.has(agentId)) loops.set(agentId, newLoop(agentId));
+  return loops.get(agentId)!;
+}
+
+function settingsOf($: Host): Promise<Settings> {
+  return (loading ??= readSettings($));
+}
+
+function tellOnce($: Host, topic: string, text: string): void {
+  if (!told.has(topic)) $.ui.log(text);
+  told.add(topic);
+}
+
+const messageOf = (error: unknown): string =>
+  headline(error instanceof Error ? error.message : String(error), 300).replace(/\.$/, "");
+
+async function standDown($: Host): Promise<void> {
+  pending = undefined;
+  await disarm($);
+}
+
+/** A fault would most likely repeat, at a cost in time, so lagan stops starting cuts of its own. */
+async function fail($: Host, cause: string): Promise<void> {
+  failed = true;
+  await standDown($);
+  tellOnce(
+    $,
+    "fault",
+    `lagan failed and has cut nothing: ${cause}. It stays paused until /lagan trim works.`,
+  );
+}
+
+async function guarded($: Host, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    await fail($, messageOf(error));
+  }
+}
+
+async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
+  const settings = await settingsOf($);
+  const { policy } = settings;
+  const loop = loopOf(agentId);
+  if (failed || pending || policy.name === "off" || (loop.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
+  if (!atPrompt && (!policy.midTurn || loop.requestsSinceCut < MID_TURN_SPACING)) return;
+  const { cut, reason, explain } = decide(policy, await situationOf($, loop, settings, atPrompt));
+  if (!cut) return;
+  if (!(await autoCompactionIsOn($))) return tellOnce($, "observing", OBSERVING);
+  pending = { agentId, motive: { reason, why: explain(), minShare: 0 } };
+  await arm($);
+}
+
+async function start($: Host): Promise<void> {
+  const [{ policy, unattended }] = await Promise.all([settingsOf($), clearLeftovers($)]);
+  if (policy.name !== "off") await $.tool.register(RECALL_SPEC);
+  if (unattended) return;
+  await $.command.register({
+    name: "lagan",
+    description: "Show the window and lagan's next decision",
+    argumentHint: "[trim]",
+  });
+  if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, "observing", OBSERVING);
+}
+
+async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
+  const { trigger, agentId } = event;
+  const asked = trigger === "manual" ? undefined : pending;
+  answeringOwn = asked !== undefined;
+  // The lowered threshold is process-wide, and another loop can reach it first.
+  if (asked && (asked.agentId !== agentId || trigger === "precompute"))
+    return { skip: "lagan is cutting another conversation" };
+  await standDown($);
+  const settings = await settingsOf($);
+  const loop = loopOf(agentId);
+  const active = settings.policy.name !== "off" && !failed;
+  if (trigger === "precompute" && active) return { skip: "lagan cuts first" };
+  const first = trigger === "auto" && active && loop.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
+  const motive = asked?.motive ?? (first ? INSTEAD_OF_SUMMARY : undefined);
+  const messages = motive && (await cutList($, event, loop, settings, motive));
+  if (messages) {
+    [justCut, failed] = [agentId === undefined, false];
+    return { messages };
+  }
+  if (asked) return { skip: "lagan found nothing to cut" };
+  loops.delete(agentId);
+  return next(event);
+}
+
+async function trimNow($: Host): Promise<void> {
+  told.delete("fault");
+  await $.tool.register(RECALL_SPEC);
+  pending = { agentId: undefined, motive: ASKED };
+  const { skip } = await $.session.compact({});
+  pending = undefined;
+  if (skip) $.ui.log(skip);
+}
+
+async function command($: Host, args: string): Promise<string> {
+  if (args === "trim") {
+    // The client refuses to compact while this command is running.
+    $.clock.after(0, () => guarded($, () => trimNow($)));
+    return "Trimming.";
+  }
+  if (args !== "") return "Use /lagan to see the window, or /lagan trim to cut now.";
+  const settings = await settingsOf($);
+  const paused = failed ? "no cut. lagan is paused after a fault." : undefined;
+  const hindrance = (await autoCompactionIsOn($)) ? paused : `no cut. ${OBSERVING}`;
+  return statusText(settings.policy, await situationOf($, loopOf(undefined), settings, true), hindrance);
+}
+
+async function answerRecall(
+  $: Host,
+  event: Parameters<typeof recall>[1],
+): Promise<Awaited<ReturnType<typeof recall>> | { deny: string }> {
+  try {
+    return await recall($, event, await settingsOf($));
+  } catch (error) {
+    return { deny: messageOf(error) };
+  }
+}
+
+export function register(on: On): void {
+  on("session.start", async ($, event, next) => {
+    await guarded($, () => start($));
+    return next(event);
+  });
+
+  on("classic.SessionStart", async ($, event, next) => {
+    // The user's own hooks would otherwise add their context again after every cut.
+    if (event.source === "compact" && justCut) {
+      justCut = false;
+      return {};
+    }
+    if (event.source !== "compact") loops.clear();
+    if (event.context_tokens !== undefined && event.source !== "compact") {
+      await guarded(
+        $,
+        async () =>
+          void loops.set(
+            undefined,
+            resumed(event, (await settingsOf($)).models(event.model ?? (await $.session.model()))),
+          ),
+      );
+    }
+    return next(event);
+  });
+
+  on("prompt.submit", async ($, event, next) => {
+    if (event.turnId === undefined && !event.text.startsWith("/lagan") && !event.text.startsWith("/compact"))
+      await guarded($, () => consider($, undefined, true));
+    return next(event);
+  }).catch(async ($, event, next) => {
+    await fail($, next.error.message ?? next.error.kind);
+    return next(event);
+  });
+
+  // Arming any earlier in a step would leak the variables to the tools that it runs.
+  on("classic.PostToolBatch", async ($, event, next) => {
+    const answer = await next(event);
+    await guarded($, () => consider($, event.agent_id, false));
+    return answer;
+  });
+
+  on("turn.step", async function* ($, event, next) {
+    // The client checks its threshold before this hook: still pending means that it did not compact.
+    if (pending && pending.agentId === event.agentId) await standDown($);
+    const startedAt = Date.now();
+    const result = yield* next(event);
+    noteResponse(loopOf(event.agentId), startedAt, result.usage);
+    return result;
+  });
+
+  on("turn.complete", async ($, event, next) => {
+    if (pending && pending.agentId === event.agentId) await standDown($);
+    if (event.agentId !== undefined) loops.delete(event.agentId);
+    return next(event);
+  });
+
+  on("session.compact", ($, event, next) => compact($, event, next)).catch(async ($, event, next) => {
+    // The summariser's own failure is not lagan's.
+    if (!next.called) await fail($, messageOf(next.error.message ?? next.error.kind));
+    return answeringOwn ? { skip: "lagan could not cut" } : next(event);
+  });
+
+  on("session.append", { door: "tool-result" }, async ($, event, next) => {
+    let short = event;
+    await guarded($, async () => {
+      const settings = await settingsOf($);
+      if (settings.shorten && settings.policy.name !== "off" && !failed)
+        short = await shortened($, event, loopOf(event.agentId), settings);
+    });
+    return next(short);
+  });
+
+  on("tool.call", { tool: ["Write", "Edit", "MultiEdit", "NotebookEdit"] }, async ($, event, next) => {
+    const deny = refusalOf(event);
+    const settings = deny === undefined ? undefined : await settingsOf($);
+    return settings && !(settings.unattended && settings.policy.name === "off") ? { deny } : next(event);
+  });
+
+  // Recalling only reads what the session has already seen.
+  on("tool.check", { tool: "mcp__lagan__recall" }, () => ({ decision: "allow" }));
+
+  on("tool.run", { tool: "mcp__lagan__recall" }, async ($, event) => {
+    const answer = await answerRecall($, event);
+    if ("deny" in answer) return answer;
+    if ("text" in answer) return { result: answer.text };
+    return {
+      result: "(an image)",
+      content: [
+        { type: "image", source: { type: "base64", media_type: answer.mediaType, data: answer.base64 } },
+      ],
+    };
+  });
+
+  on("command.run", { command: "lagan" }, async ($, event) => ({
+    text: await command($, event.args.trim()),
+    isTextDisplayOnly: true,
+  }));
+}

@@ -1,0 +1,50 @@
+// What the model gets: a tool to recall with, and a guard against writing a pointer into a file.
+import { asArray, asCount, asObject, asString, type JsonObject } from "../../core/json.ts";
+import { isJustAPointer } from "../../core/pointer.ts";
+import { RECALL_TOOL, type Operations } from "../contract.ts";
+import type { Host } from "./host.ts";
+import { askHelper, type Settings } from "./settings.ts";
+
+export const RECALL_SPEC = {
+  name: "recall",
+  description:
+    "Gets back content that lagan replaced with a [lagan:ID ...] pointer. It is the content as it was then; a file may have changed since.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      id: { type: "string", description: "The ID in the pointer" },
+      lines: { type: "string", description: "Only these lines, such as 10-40" },
+      pattern: { type: "string", description: "Only lines that match this regular expression" },
+      offset: { type: "number", description: "Go on from here after a partial answer" },
+    },
+    required: ["id"],
+  },
+  isDeferred: false,
+  isReadOnly: true,
+  isConcurrencySafe: true,
+};
+
+export async function recall(
+  $: Host,
+  { id, lines, pattern, offset }: JsonObject,
+  { setup }: Settings,
+): Promise<Operations["recall"][1]> {
+  return askHelper($, setup, "recall", {
+    id: asString(id) ?? "",
+    lines: asString(lines),
+    pattern: asString(pattern),
+    offset: asCount(offset),
+  });
+}
+
+/** The reason to refuse a Write or an Edit, if there is one. */
+export function refusalOf(call: JsonObject): string | undefined {
+  const texts = [
+    call.content,
+    call.new_string,
+    call.new_source,
+    ...asArray(call.edits).map((edit) => asObject(edit)?.new_string),
+  ];
+  if (!texts.some((text) => typeof text === "string" && isJustAPointer(text))) return undefined;
+  return `That is a lagan pointer, not the file's content. Get the content with ${RECALL_TOOL}, and write that.`;
+}

@@ -1,0 +1,146 @@
+// Reads the client's API view of a loop into a Conversation.
+import { readContent, type OpenCalls, type TextRole } from "../../core/content.ts";
+import {
+  isFromModel,
+  pairResults,
+  sumTokens,
+  type Block,
+  type Conversation,
+} from "../../core/conversation.ts";
+import { asArray, asObject, asString, type JsonObject } from "../../core/json.ts";
+import type { Model } from "../../core/models.ts";
+import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/weights.ts";
+import type { ApiMessage } from "./host.ts";
+
+export interface View {
+  readonly conversation: Conversation;
+  /** Each message's content, with every rider moved out of its result into a text block of its own. */
+  readonly contents: readonly (readonly JsonObject[])[];
+  readonly prefixTokens: number;
+  /** The size of the next request. */
+  readonly tokens: number;
+}
+
+/** What the last response was billed, as far as the plugin knows. */
+export interface Billed {
+  readonly promptTokens: number | undefined;
+  readonly prefixTokens: number | undefined;
+}
+
+const OPEN = "<system-reminder>";
+const RIDER_START = `\n\n${OPEN}\n`;
+const REPLY: TextRole = { kind: "reply" };
+
+const STALE: readonly (readonly [RegExp, string])[] = [
+  [/^(?:Pre|Post)ToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
+  [/^Note: .{1,500} (?:changed on disk since|was modified, either)/, "file-change notice"],
+  [/^<new-diagnostics>/, "diagnostics"],
+  [/^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha)/, "reminder"],
+];
+
+function roleOf(text: string): TextRole {
+  if (!text.startsWith(OPEN)) return { kind: "prompt" };
+  const opening = text.slice(OPEN.length, OPEN.length + 600).trimStart();
+  const label = STALE.find(([pattern]) => pattern.test(opening))?.[1];
+  // Two notes in one text: the second may be anything.
+  return label && !text.includes(OPEN, 1)
+    ? { kind: "injected", label, hold: "none" }
+    : { kind: "injected", label: "rider" };
+}
+
+/** `own` is the result's text as the client's list has it. Without it, the riders' start is a guess. */
+function peel(text: string, own: string | undefined, riders: JsonObject[]): string {
+  const known = own !== undefined && text.startsWith(own.trimEnd());
+  const at = text.indexOf(RIDER_START, known ? own.trimEnd().length : 0);
+  if (at < 0 || (known && at > own.length) || !text.trimEnd().endsWith("</system-reminder>")) return text;
+  for (const rider of text.slice(at + 2).split(/(?<=<\/system-reminder>)\n+(?=<system-reminder>\n)/))
+    riders.push({ type: "text", text: rider });
+  return known ? own : text.slice(0, at);
+}
+
+function separated(
+  { content }: ApiMessage,
+  ownTexts: ReadonlyMap<unknown, string> | undefined,
+): readonly JsonObject[] {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  const riders: JsonObject[] = [];
+  const peelPart = (part: unknown): unknown => {
+    const text = asString(asObject(part)?.text);
+    return text === undefined ? part : { type: "text", text: peel(text, undefined, riders) };
+  };
+  const blocks = content.map((block) => {
+    if (block.type !== "tool_result") return block;
+    const inner = block.content;
+    return {
+      ...block,
+      content:
+        typeof inner === "string"
+          ? peel(inner, ownTexts?.get(block.tool_use_id), riders)
+          : asArray(inner).map(peelPart),
+    };
+  });
+  return blocks.concat(riders);
+}
+
+/**
+ * Only the last request's total is known here. Thinking comes without its size, so it gets what the
+ * prefix and the visible blocks leave of that total, in proportion to the length of its signatures.
+ */
+function weigh(
+  blocks: readonly Block[],
+  contents: View["contents"],
+  model: Model,
+  billed: Billed,
+): Pick<View, "prefixTokens" | "tokens"> {
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
+  const carried = blocks.filter((block) => block.step < lastStep);
+  const visible = sumTokens(carried);
+  const total = billed.promptTokens ?? visible + (billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS);
+  let prefixTokens = Math.min(total, billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS);
+  const spare = total - prefixTokens - visible;
+  const thinking = model.keepsThinking ? carried.filter((block) => block.kind === "thinking") : [];
+  if (spare < 0) {
+    rescale(carried, total - prefixTokens);
+  } else if (thinking.length > 0) {
+    for (const block of thinking)
+      block.tokens =
+        block.chars + (asString(contents[block.source]?.[Number(block.path[0])]?.signature)?.length ?? 0);
+    rescale(thinking, spare);
+  } else {
+    prefixTokens += spare;
+  }
+  return { prefixTokens, tokens: total + sumTokens(blocks.filter((block) => block.step === lastStep)) };
+}
+
+const ROOT = [] as const;
+
+export function viewOf(
+  messages: readonly ApiMessage[],
+  model: Model,
+  billed: Billed,
+  ownTexts?: ReadonlyMap<unknown, string>,
+): View {
+  const contents = messages.map((message) => separated(message, ownTexts));
+  const open: OpenCalls = new Map();
+  const blocks: Block[] = [];
+  let step = 0;
+  for (const [source, content] of contents.entries()) {
+    const fromModel = messages[source]!.role === "assistant";
+    if (fromModel && messages[source - 1]?.role !== "assistant") step++;
+    for (const block of readContent(
+      content,
+      { source, path: ROOT },
+      fromModel ? () => REPLY : roleOf,
+      open,
+    )) {
+      block.step = step;
+      blocks.push(block);
+    }
+  }
+  pairResults(blocks);
+  // In the client's list a server tool's row looks like a thinking row, so no cut may come before one.
+  const lastOpaque = blocks.findLast((block) => block.form === "opaque" && isFromModel(block))?.step ?? -1;
+  for (const block of blocks) if (block.step <= lastOpaque) block.hold = "always";
+  return { conversation: { blocks, calls: [], model }, contents, ...weigh(blocks, contents, model, billed) };
+}
