@@ -2,6 +2,7 @@
 import { loadHistory, type History } from "../claude-code/billing/history.ts";
 import { Calendar } from "../reports/calendar.ts";
 import { Spending } from "../reports/spending.ts";
+import { tuneFor } from "./engine.ts";
 import { Exit } from "./exit.ts";
 import type { RangeFlags } from "./options.ts";
 import { withProgress, warn } from "./terminal.ts";
@@ -10,7 +11,9 @@ import type { Workspace } from "./workspace.ts";
 const MAX_WARNINGS = 5;
 
 export function historyOf({ home, roots }: Pick<Workspace, "home" | "roots">): Promise<History> {
-  return withProgress("Reading transcripts", (progress) => loadHistory({ home, roots, progress }));
+  return withProgress("Reading transcripts", (progress) =>
+    loadHistory({ home, roots, progress, beforeScan: tuneFor }),
+  );
 }
 
 export async function spendingOf(workspace: Workspace, flags: RangeFlags = {}): Promise<Spending> {

@@ -2,7 +2,6 @@
 import { percent } from "../core/figures.ts";
 import truncatedWidth from "fast-string-truncated-width";
 import stringWidth from "fast-string-width";
-import { wrapAnsi } from "fast-wrap-ansi";
 import picocolors from "picocolors";
 import { inert, pathTail } from "../core/text.ts";
 
@@ -59,9 +58,20 @@ export async function withProgress<T>(
   }
 }
 
-/** Wraps text to the terminal. The caller fills the first line's `indent`. */
+/**
+ * Wraps text to the terminal. The caller fills the first line's `indent`.
+ * The wrapping libraries load Unicode's segmenter at start-up, which takes a tenth of a repeat run.
+ */
 export function paragraph(text: string, indent = 0): string {
-  return wrapAnsi(text, columns() - indent).replaceAll("\n", `\n${" ".repeat(indent)}`);
+  const lines: string[] = [];
+  for (const given of text.split("\n")) {
+    for (const [i, word] of given.trim().split(" ").entries()) {
+      const longer = `${lines.at(-1)} ${word}`;
+      if (i > 0 && stringWidth(longer) <= columns() - indent) lines[lines.length - 1] = longer;
+      else lines.push(word);
+    }
+  }
+  return lines.join(`\n${" ".repeat(indent)}`);
 }
 
 function truncate(text: string, limit: number): string {

@@ -22,7 +22,7 @@ export interface Workspace {
   readonly now: number;
 }
 
-export async function openWorkspace(options: CommonOptions): Promise<Workspace> {
+export async function openWorkspace(options: CommonOptions, loadConfig = readConfig): Promise<Workspace> {
   const now = Date.now();
   if (options.demo) {
     const { prepareDemo } = await import("../claude-code/samples/demo.ts");
@@ -31,7 +31,7 @@ export async function openWorkspace(options: CommonOptions): Promise<Workspace> 
     return { home, config: {}, models: modelTable(), roots: [root], demo: true, now };
   }
   const home = laganHome(options.home);
-  const config = await readConfig(home);
+  const config = await loadConfig(home);
   const named = options.dir?.map((dir) => absolutePath(dir));
   for (const dir of named ?? []) {
     if (!isFolder(dir)) throw new LaganError(`--dir ${dir} is not a folder.`);

@@ -23,10 +23,10 @@ export interface Charge {
   readonly miss: Miss | undefined;
 }
 
-/** A 53-bit hash of a message id and a pass's number. A million calls collide about once in 20,000 histories. */
+/** A 53-bit hash of a message id, plus a pass's number. A million calls collide about once in 20,000 histories. */
 export function chargeKey(messageId: string, pass = 0): number {
-  let low = 0x811c9dc5 ^ pass;
-  let high = 0x2545f491 + pass;
+  let low = 0x811c9dc5;
+  let high = 0x2545f491;
   for (let i = 0; i < messageId.length; i++) {
     const code = messageId.charCodeAt(i);
     low = Math.imul(low ^ code, 0x9e3779b1);
@@ -34,5 +34,5 @@ export function chargeKey(messageId: string, pass = 0): number {
     high = Math.imul(high ^ code, 0x85ebca6b);
     high ^= high >>> 13;
   }
-  return (Math.imul(high, 0xc2b2ae35) >>> 11) * 2 ** 32 + (low >>> 0);
+  return (Math.imul(high, 0xc2b2ae35) >>> 11) * 2 ** 32 + (low >>> 0) + pass;
 }

@@ -89,14 +89,14 @@ export function causeOf({
     expired && hadHour && gapMs <= TTL_MS["1h"] && ["lifetime-downgrade", `${idle} that had been 1h`],
     expired && ["idle", idle],
     before.client !== after.client && ["client-upgrade", `${before.client} to ${after.client}`],
-    diagnosed && [diagnosed, "reported by the API"],
+    diagnosed && [diagnosed, "says the API"],
     apiReason !== "messages_changed" && recorded("tools-changed"),
     recorded("system-changed"),
     before.ttl === "1h" && after.ttl === "5m" && ["lifetime-downgrade", "1h to 5m"],
     recorded("results-cleared"),
     recorded("thinking-dropped"),
     before.fast !== after.fast && ["settings-changed", `fast mode ${after.fast ? "on" : "off"}`],
-    apiReason === "messages_changed" && ["history-changed", "reported by the API"],
+    apiReason === "messages_changed" && ["history-changed", "says the API"],
     before.effort !== after.effort &&
       before.effort !== "" && ["settings-changed", `effort ${before.effort} to ${after.effort}`],
   ];

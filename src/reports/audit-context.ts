@@ -72,7 +72,7 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
         at: call.at,
         tokens,
         usd: worth(tokens, conversation.model),
-        basis: "billed",
+        basis: "modelled",
         detail,
       },
     ];
@@ -184,6 +184,15 @@ class Describer {
   }
 }
 
+function peakOf({ rows }: Transcript): { tokens: number; row: number } {
+  let peak = { tokens: 0, row: Infinity };
+  for (const { response, sidechain, index } of rows) {
+    const tokens = response?.usage && !sidechain ? windowTokens(response.usage) : 0;
+    if (tokens > peak.tokens) peak = { tokens, row: index };
+  }
+  return peak;
+}
+
 export function auditContext(file: string, models: ModelTable): ContextAudit {
   const log = new RemovalLog();
   const transcript = readTranscript(file, log.see);
@@ -211,7 +220,10 @@ export function auditContext(file: string, models: ModelTable): ContextAudit {
   }
   const readTokens = sumTokens(everRead);
   const { window } = sessionOf({ ...transcript, warnings: new Warnings(file) }, models);
+  // The prefix can differ between eras, so the largest window and all that came after it can be more.
+  const peak = peakOf(transcript);
   const everReadTokens = Math.max(
+    peak.tokens + sumTokens([...everRead].filter(({ source }) => source >= peak.row)),
     window.totalTokens,
     window.prefixTokens + window.unattributedTokens + readTokens,
   );

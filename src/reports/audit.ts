@@ -28,6 +28,7 @@ export interface AuditReport {
     readonly count: number;
     readonly tokens: number;
     readonly usd: number | null;
+    readonly basis: AuditEvent["basis"];
   }[];
   readonly sessions: readonly {
     readonly id: string;
@@ -58,7 +59,7 @@ const iso = (at: number): string | null => (at > 0 ? new Date(at).toISOString() 
 
 function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
   const sums = new Map<string, AuditReport["summary"][number]>();
-  for (const { name, tokens, usd } of events) {
+  for (const { name, tokens, usd, basis } of events) {
     const sum = sums.get(name);
     const before = sum?.usd ?? null;
     sums.set(name, {
@@ -66,6 +67,7 @@ function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
       count: (sum?.count ?? 0) + 1,
       tokens: (sum?.tokens ?? 0) + tokens,
       usd: usd === null ? before : usd + (before ?? 0),
+      basis: basis === "billed" ? (sum?.basis ?? basis) : basis,
     });
   }
   return dearestFirst([...sums.values()]);

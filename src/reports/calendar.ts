@@ -85,6 +85,8 @@ export class Calendar {
 
     const ago = /^(\d{1,5}) ?([hdw])$/.exec(text);
     if (ago) return instant(now - Number(ago[1]) * UNIT_MS[ago[2]!]!);
+    if (/^\d{4}$/.test(text))
+      return { since: whole(Number(text), 1).since, until: whole(Number(text), 12).until };
     const yearFirst =
       /^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?$/.exec(text) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(text);
     if (yearFirst)
@@ -100,7 +102,9 @@ export class Calendar {
       if (!dotted && first !== second && first <= 12 && second <= 12)
         refuse("Day and month are ambiguous: write it as 2026-12-01.");
       const year = Number(yearLast[4]?.padStart(4, "20") ?? this.day(now).slice(0, 4));
-      return dotted || first > 12 ? whole(year, second, first) : whole(year, first, second);
+      const [month, day] = dotted || first > 12 ? [second, first] : [first, second];
+      const ahead = yearLast[4] === undefined && Date.UTC(year, month - 1, day) > Date.parse(this.day(now));
+      return whole(ahead ? year - 1 : year, month, day);
     }
 
     const { casual } = await import("chrono-node/en");

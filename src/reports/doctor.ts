@@ -31,6 +31,8 @@ export interface Setup {
   readonly now: number;
   readonly history: History;
   readonly unpricedModels: readonly string[];
+  /** Why lagan's own config could not be read. */
+  readonly configFault: string | undefined;
 }
 
 const TESTED_CLIENT = "2.1.358";
@@ -136,6 +138,9 @@ function store({ home, now }: Setup): Check[] {
 export function doctorReport(setup: Setup): DoctorReport {
   return {
     checks: [
+      ...(setup.configFault
+        ? [{ name: "config", status: "problem", message: setup.configFault } as const]
+        : []),
       client(setup),
       ...folders(setup),
       ...settings(),

@@ -2,15 +2,9 @@
 // calls adds one segment. Segments never change and may overlap, so runs need no lock.
 import fs from "node:fs";
 import path from "node:path";
-import {
-  chargeAt,
-  keyAt,
-  outputAt,
-  ROW_WORDS,
-  rowCount,
-  tabulate,
-  type ChargeTable,
-} from "./charge-table.ts";
+import type { Charge } from "../core/charge.ts";
+import { LaganError } from "../core/errors.ts";
+import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
 import { attempt, errorCode, listFolder } from "./files.ts";
 import { readSealed, writeSealed } from "./sealed.ts";
 
@@ -26,7 +20,8 @@ export interface Origin {
   readonly title: string;
   /** The file's change time when it was last read from its start. A later reading overrules an earlier. */
   readonly generation: number;
-  /** How many of its bytes had been read. */
+  /** The bytes that this reading covered. */
+  readonly readFrom: number;
   readonly readTo: number;
 }
 
@@ -37,9 +32,14 @@ export interface Batch {
 }
 
 export interface Records {
+  /** In the order in which they were read from the transcripts. */
   readonly batches: readonly Batch[];
   readonly segments: readonly string[];
   readonly damaged: readonly string[];
+  /** Damaged segments that an earlier run put aside. */
+  readonly setAside: readonly string[];
+  /** Why segments could not be read. */
+  readonly faults: readonly string[];
 }
 
 type Listed = Origin & { readonly texts: string[]; readonly rows: number };
@@ -76,41 +76,59 @@ function batchesIn(body: Buffer): Batch[] {
 const byReading = ({ origin: a }: Batch, { origin: b }: Batch): number =>
   a.generation - b.generation || a.readTo - b.readTo;
 
-export function readRecords(home: string): Records {
+export function readRecords(home: string, tries = 5): Records {
   const folder = recordsFolder(home);
-  for (let tries = 1; ; tries++) {
-    const files = listFolder(folder).flatMap(({ name }) =>
-      name.endsWith(".calls") ? [path.join(folder, name)] : [],
-    );
+  const faults: LaganError[] = [];
+  const orFault = <T>(read: () => T[]): T[] => {
     try {
-      const bodies = files.map((file) => readSealed(file, FORMAT));
-      return {
-        batches: bodies.flatMap((body) => (body ? batchesIn(body) : [])),
-        segments: files.filter((_, i) => bodies[i]),
-        damaged: files.filter((_, i) => !bodies[i]),
-      };
+      return read();
     } catch (error) {
-      // Another run merged the segments between the listing and the read.
-      if (tries === 5 || !(error instanceof Error) || errorCode(error.cause) !== "ENOENT") throw error;
+      // Without a cause it is no failure to read, but a segment from a newer lagan.
+      if (!(error instanceof LaganError) || !error.cause) throw error;
+      faults.push(error);
+      return [];
     }
-  }
+  };
+  const files = orFault(() => listFolder(folder).map(({ name }) => path.join(folder, name)));
+  const read = files
+    .filter((file) => file.endsWith(".calls"))
+    .flatMap((file) => orFault(() => [{ file, body: readSealed(file, FORMAT) }]));
+  // Another run merged the segments between the listing and the read.
+  if (tries > 1 && faults.some(({ cause }) => errorCode(cause) === "ENOENT"))
+    return readRecords(home, tries - 1);
+  return {
+    batches: read.flatMap(({ body }) => (body ? batchesIn(body) : [])).toSorted(byReading),
+    segments: read.flatMap(({ file, body }) => (body ? file : [])),
+    damaged: read.flatMap(({ file, body }) => (body ? [] : file)),
+    setAside: files.filter((file) => file.endsWith(".damaged")),
+    faults: faults.map(({ message }) => message),
+  };
+}
+
+/** Two readings can each see some rows of one response. */
+function completed(earlier: Charge, later: Charge): Charge {
+  return {
+    ...(later.usage.output >= earlier.usage.output ? later : earlier),
+    at: earlier.at,
+    miss: earlier.miss ?? later.miss,
+    partialOutput: earlier.partialOutput && later.partialOutput,
+  };
 }
 
 function joined(readings: readonly Batch[]): Batch {
-  const kept = new Map<number, readonly [Batch, number]>();
-  for (const batch of readings) {
-    for (let row = 0; row < rowCount(batch.table); row++) {
-      const [earlier, earlierRow = 0] = kept.get(keyAt(batch.table, row)) ?? [];
-      const overruled =
-        !earlier ||
-        earlier.origin.generation < batch.origin.generation ||
-        outputAt(earlier.table, earlierRow) < outputAt(batch.table, row);
-      if (overruled) kept.set(keyAt(batch.table, row), [batch, row]);
+  const kept = new Map<number, { generation: number; charge: Charge }>();
+  for (const { origin, table } of readings) {
+    const { generation } = origin;
+    for (let row = 0; row < rowCount(table); row++) {
+      const charge = chargeAt(table, row);
+      const earlier = kept.get(charge.key);
+      const continues = earlier?.generation === generation;
+      kept.set(charge.key, { generation, charge: continues ? completed(earlier.charge, charge) : charge });
     }
   }
   return {
-    origin: readings.at(-1)!.origin,
-    table: tabulate([...kept.values()].map(([{ table }, row]) => chargeAt(table, row))),
+    origin: { ...readings.at(-1)!.origin, readFrom: 0 },
+    table: tabulate([...kept.values()].map(({ charge }) => charge)),
   };
 }
 

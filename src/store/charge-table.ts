@@ -48,6 +48,9 @@ export function tabulate(charges: readonly Charge[]): ChargeTable {
 export const rowCount = ({ words }: ChargeTable): number => words.length / ROW_WORDS;
 export const keyAt = ({ words }: ChargeTable, row: number): number =>
   words[row * ROW_WORDS]! * WORD + words[row * ROW_WORDS + 1]!;
+/** Part of the key, small enough to need no floating point. */
+export const hashAt = ({ words }: ChargeTable, row: number): number =>
+  words[row * ROW_WORDS + 1]! & 0x3fffffff;
 export const timeAt = ({ words }: ChargeTable, row: number): number =>
   words[row * ROW_WORDS + 2]! * WORD + words[row * ROW_WORDS + 3]!;
 export const outputAt = ({ words }: ChargeTable, row: number): number => words[row * ROW_WORDS + 8]!;

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { plural } from "../core/text.ts";
-import { readRecords, recordsFolder } from "./call-records.ts";
+import { readRecords } from "./call-records.ts";
 import { listFolder } from "./files.ts";
 import { readLedger } from "./ledger.ts";
 import { verifyPacks } from "./packs.ts";
@@ -38,10 +38,9 @@ export function storeHealth(home: string, now: number): StoreHealth {
   }
   if (skipped.length > 0)
     faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
-  const setAside = listFolder(recordsFolder(home)).flatMap(({ name }) =>
-    name.endsWith(".damaged") ? path.join(recordsFolder(home), name) : [],
-  );
-  for (const file of [...readRecords(home).damaged, ...setAside])
+  const records = readRecords(home);
+  faults.push(...records.faults);
+  for (const file of [...records.damaged, ...records.setAside])
     faults.push(`${file} is damaged; calls of deleted transcripts may be missing.`);
   if (process.platform !== "win32" && fs.existsSync(home) && (fs.statSync(home).mode & 0o022) !== 0)
     faults.push(`Other users can write to ${home}.`);

@@ -31,7 +31,7 @@ export function rawOf(text: string): string {
   return /[^ -~]/.test(text) ? Buffer.from(text).toString("latin1") : text;
 }
 
-function stringEnd(raw: string, start: number): number {
+export function stringEnd(raw: string, start: number): number {
   for (let quote = raw.indexOf('"', start + 1); quote >= 0; quote = raw.indexOf('"', quote + 1)) {
     let before = quote - 1;
     while (raw.charCodeAt(before) === BACKSLASH) before--;

@@ -2,7 +2,15 @@
 import path from "node:path";
 import type { Charge } from "../../core/charge.ts";
 import type { Batch } from "../../store/call-records.ts";
-import { chargeAt, keyAt, outputAt, rowCount, secondHandAt, timeAt } from "../../store/charge-table.ts";
+import {
+  chargeAt,
+  hashAt,
+  outputAt,
+  rowCount,
+  keyAt,
+  secondHandAt,
+  timeAt,
+} from "../../store/charge-table.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {
@@ -26,8 +34,7 @@ function accountsOf(batches: readonly Batch[]): Account[] {
   return batches.map(({ origin, table }) => {
     // A subagent can run in a worktree; its cost is still its session's project's.
     const { title, project, path: file } = origin.main ? origin : (sessions.get(origin.session) ?? origin);
-    let endedAt = 0;
-    for (let row = rowCount(table) - 1; row >= 0; row--) endedAt = Math.max(endedAt, timeAt(table, row));
+    const endedAt = rowCount(table) > 0 ? timeAt(table, rowCount(table) - 1) : 0;
     const payer = {
       path: origin.path,
       session: origin.session,
@@ -36,6 +43,39 @@ function accountsOf(batches: readonly Batch[]): Account[] {
     };
     return { origin, table, payer, endedAt, owned: new Uint8Array(rowCount(table)) };
   });
+}
+
+/** A slot holds a key's hash, an account's number and a row. */
+const SLOT_WORDS = 3;
+
+/**
+ * Gives an account each of its calls that no earlier one has as fully. `slots` is an open-addressed
+ * table: a Map of a million large numbers takes several times the time and memory.
+ */
+function claim(accounts: readonly Account[], index: number, slots: Int32Array): void {
+  const { table, owned } = accounts[index]!;
+  const size = slots.length / SLOT_WORDS;
+  for (let row = 0; row < owned.length; row++) {
+    const hash = hashAt(table, row);
+    let at = (hash % size) * SLOT_WORDS;
+    while (
+      slots[at + 1] !== 0 &&
+      (slots[at] !== hash || keyAt(accounts[slots[at + 1]! - 1]!.table, slots[at + 2]!) !== keyAt(table, row))
+    )
+      at = (at + SLOT_WORDS) % slots.length;
+    if (slots[at + 1] !== 0) {
+      const rival = accounts[slots[at + 1]! - 1]!;
+      const rivalRow = slots[at + 2]!;
+      const lead = outputAt(table, row) - outputAt(rival.table, rivalRow);
+      if (lead < 0 || (lead === 0 && (secondHandAt(table, row) || !secondHandAt(rival.table, rivalRow))))
+        continue;
+      rival.owned[rivalRow] = 0;
+    }
+    owned[row] = 1;
+    slots[at] = hash;
+    slots[at + 1] = index + 1;
+    slots[at + 2] = row;
+  }
 }
 
 export class Bill {
@@ -47,29 +87,9 @@ export class Bill {
       (a, b) => a.endedAt - b.endedAt || (a.payer.path < b.payer.path ? -1 : 1),
     );
     this.#accounts = accounts;
-    // An open-addressed table: a Map of a million large numbers takes several times the time and memory.
-    const size = accounts.reduce((sum, { table }) => sum + rowCount(table), 0) * 2 + 1;
-    const holders = new Uint32Array(size);
-    const rows = new Uint32Array(size);
-    for (const [i, { table, owned }] of accounts.entries()) {
-      for (let row = 0; row < owned.length; row++) {
-        const key = keyAt(table, row);
-        let slot = (key >>> 1) % size;
-        while (holders[slot] !== 0 && keyAt(accounts[holders[slot]! - 1]!.table, rows[slot]!) !== key)
-          slot = (slot + 1) % size;
-        if (holders[slot] !== 0) {
-          const rival = accounts[holders[slot]! - 1]!;
-          const rivalRow = rows[slot]!;
-          const lead = outputAt(table, row) - outputAt(rival.table, rivalRow);
-          if (lead < 0 || (lead === 0 && (secondHandAt(table, row) || !secondHandAt(rival.table, rivalRow))))
-            continue;
-          rival.owned[rivalRow] = 0;
-        }
-        owned[row] = 1;
-        holders[slot] = i + 1;
-        rows[slot] = row;
-      }
-    }
+    const rows = accounts.reduce((sum, { table }) => sum + rowCount(table), 0);
+    const slots = new Int32Array((Math.ceil(rows * 1.5) + 1) * SLOT_WORDS);
+    for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
   }
 
   /** Visits transcript by transcript, and within one in the order of its calls. */

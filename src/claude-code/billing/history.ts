@@ -16,12 +16,13 @@ import { attempt } from "../../store/files.ts";
 import { readSealed, writeSealed } from "../../store/sealed.ts";
 import { listTranscripts } from "../locate.ts";
 import { stampOf, type Job, type Reading } from "./scan.ts";
-import { scanAll, type Progress } from "./scan-queue.ts";
+import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
 
 /** Raise the version when a reading changes its meaning: every transcript is then read again. */
-const INDEX = { name: "lagan-index", version: 1 };
+const INDEX = { name: "lagan-index", version: 2 };
 const INDEX_FILE = "index";
 const MAX_SEGMENTS = 24;
+const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 
 export interface History {
   /** The transcripts that exist and could be read. */
@@ -38,6 +39,8 @@ export interface HistorySource {
   /** Folders, or single transcripts. */
   readonly roots: readonly string[];
   readonly progress?: Progress | undefined;
+  /** Told how much there is to read, before any of it is. */
+  readonly beforeScan?: (unreadBytes: number) => void;
 }
 
 function readIndex(home: string): Reading[] {
@@ -51,12 +54,12 @@ function readIndex(home: string): Reading[] {
   }
 }
 
-/** A reading counts only if the records hold what it found. */
+/** A reading counts only if the records hold what it found, from the first byte on and with no gap. */
 function backedBy({ batches, damaged }: Records, readings: readonly Reading[]): Map<string, Reading> {
   const reached = new Map<string, number>();
   for (const { origin } of damaged.length > 0 ? [] : batches) {
     const key = `${origin.generation} ${origin.path}`;
-    reached.set(key, Math.max(reached.get(key) ?? 0, origin.readTo));
+    if (origin.readFrom <= (reached.get(key) ?? 0)) reached.set(key, origin.readTo);
   }
   const backed = readings.filter(
     ({ origin }) => (reached.get(`${origin.generation} ${origin.path}`) ?? -1) >= origin.readTo,
@@ -81,7 +84,12 @@ function save(
   writeSealed(home, INDEX, Buffer.from(JSON.stringify([...readings])), () => INDEX_FILE);
 }
 
-export async function loadHistory({ home, roots: named, progress }: HistorySource): Promise<History> {
+export async function loadHistory({
+  home,
+  roots: named,
+  progress,
+  beforeScan,
+}: HistorySource): Promise<History> {
   const { files, roots, faults: unreadable } = listTranscripts(named);
   const inScope = (file: string): boolean =>
     roots.some((root) => file === root || file.startsWith(root + path.sep));
@@ -89,10 +97,11 @@ export async function loadHistory({ home, roots: named, progress }: HistorySourc
   const indexed = readIndex(home);
   const records = readRecords(home);
   const index = backedBy(records, indexed);
-  const warnings = records.damaged.map(
-    (file) =>
-      `${file} is damaged. Its calls were read again from the transcripts; any of deleted transcripts are missing.`,
-  );
+  unreadable.push(...records.faults);
+  const warnings = [
+    ...records.damaged.map((file) => `${file} is damaged. ${AFTER_DAMAGE}`),
+    ...records.setAside.map((file) => `${file} was damaged. ${AFTER_DAMAGE} Delete it to end this warning.`),
+  ];
 
   const readings: Reading[] = [];
   const jobs: Job[] = [];
@@ -108,6 +117,7 @@ export async function loadHistory({ home, roots: named, progress }: HistorySourc
     }
   }
 
+  beforeScan?.(jobs.reduce((sum, job) => sum + unreadKib(job), 0) * 1024);
   const fresh: Batch[] = [];
   for (const outcome of jobs.length > 0 ? await scanAll(jobs, progress) : []) {
     if ("fault" in outcome) {

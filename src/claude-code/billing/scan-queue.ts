@@ -15,7 +15,7 @@ const BYTES_PER_THREAD = 24 << 20;
 /** Each thread costs some 40 MB, and more of them would wait for the disk. */
 const MAX_THREADS = 3;
 
-const unreadKib = ({ sizeBytes, earlier }: Job): number =>
+export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
   Math.ceil(Math.max(0, sizeBytes - (earlier?.origin.readTo ?? 0)) / 1024);
 
 export function takeJobs({ jobs, counters }: Queue, afterEach?: () => void): [number, Outcome][] {

@@ -16,6 +16,7 @@ import { readSession, sessionId } from "../session.ts";
 import { Titles, type TitleClues } from "../titles.ts";
 import { readTranscript } from "../transcript.ts";
 import { Inspector, timeOf } from "./evidence.ts";
+import { Skimmer } from "./skim.ts";
 import { MAIN, Threads, type Thread } from "./threads.ts";
 
 /** All that the index keeps about one transcript. */
@@ -48,8 +49,11 @@ const SHORT_LINE_BYTES = 700;
 /** The first real prompt comes early or not at all. */
 const OPENING_LINES = 200;
 const MAX_WARNINGS = 3;
-const USAGE = Buffer.from('usage"');
+/** Ends the name of every count in a usage. The search is fastest from a rare first letter. */
+const USAGE = Buffer.from('kens"');
 const TITLE_OR_FORK = new RegExp(`"(?:custom-title|ai-title|summary|${FORK_RECORD})"`);
+
+const skimmer = new Skimmer();
 
 export function stampOf(stats: fs.Stats): string {
   return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
@@ -139,18 +143,24 @@ function read({ file, earlier: known }: Job, fd: number): Outcome {
   let lines = earlier?.lines ?? 0;
   let readTo = earlier?.origin.readTo ?? 0;
 
+  const sideCalls = file.endsWith(".record");
   const wanted = ({ bytes, number }: Line): boolean =>
-    bytes.includes(USAGE) ||
     // Not ending as a record does, it may be a torn one that had usage.
-    (bytes.at(-1) !== 0x7d && bytes.at(-2) !== 0x7d) ||
+    (bytes[bytes.length - 1] !== 0x7d && bytes[bytes.length - 2] !== 0x7d) ||
     (titles.clues.prompt === undefined && number <= OPENING_LINES) ||
     (bytes.length < SHORT_LINE_BYTES && TITLE_OR_FORK.test(bytes.toString("latin1"))) ||
-    file.endsWith(".record");
+    sideCalls;
   eachLine({ file, fd, start: readTo, firstLine: lines + 1, end: stats.size }, (line) => {
     // An unfinished line is read again once the file has grown.
     if (line.ended) [lines, readTo] = [line.number, line.offset + line.bytes.length + 1];
-    if (!wanted(line)) return;
+    const billed = line.bytes.includes(USAGE);
+    // A skim leaves out the folder and the session, which the first rows give.
+    const skimmed =
+      billed && session !== undefined && titles.clues.cwd !== undefined && skimmer.skim(line.bytes);
+    if (skimmed) return threads.see(skimmed, line.offset, !main);
+    if (!billed && !wanted(line)) return;
     for (const { value } of recordsOn(file, line, warn)) {
+      skimmer.learn(value);
       titles.see(value);
       threads.see(value, line.offset, !main);
       session ??= asString(value.sessionId);
@@ -168,6 +178,7 @@ function read({ file, earlier: known }: Job, fd: number): Outcome {
     project: titles.clues.cwd ?? "",
     title: main ? titles.title : "",
     generation: earlier?.origin.generation ?? stats.ctimeMs,
+    readFrom: earlier?.origin.readTo ?? 0,
     readTo,
   };
   const reading: Reading = {

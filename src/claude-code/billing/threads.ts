@@ -17,7 +17,7 @@ import { timeOf, type Inspector } from "./evidence.ts";
 
 /** A conversation's latest call. It is plain data, kept so that reading can go on from there. */
 export interface Thread {
-  readonly id: string;
+  readonly key: number;
   /** Where the response's first row is. */
   readonly offset: number;
   readonly at: number;
@@ -35,7 +35,7 @@ interface Seen extends BilledUsage {
   readonly at: number;
   readonly model: string;
   readonly agent: string;
-  readonly finished: boolean;
+  finished: boolean;
   readonly secondHand: boolean;
   readonly miss: Miss | undefined;
 }
@@ -54,7 +54,7 @@ const builtIn = modelTable();
 
 export class Threads {
   readonly latest: Map<string, Thread>;
-  readonly #seen = new Map<string, Seen>();
+  readonly #seen = new Map<number, Seen>();
   readonly #inspector: Inspector;
   readonly #agentType: string;
   #inherited = false;
@@ -117,20 +117,21 @@ export class Threads {
     const usage = readUsage(message.usage);
     this.#inherited ||= !usage;
     if (!usage) return;
-    const id =
+    const key = chargeKey(
       asString(message.id) ??
-      asString(record.requestId) ??
-      asString(record.uuid) ??
-      `at ${sighting.offset} ${timeOf(record)}`;
-    const earlier = this.#seen.get(id);
+        asString(record.requestId) ??
+        asString(record.uuid) ??
+        `at ${sighting.offset} ${timeOf(record)}`,
+    );
+    const earlier = this.#seen.get(key);
     const extras = readExtras(message.usage, model);
     let thread = sighting.thread === undefined ? undefined : this.latest.get(sighting.thread);
-    if (sighting.thread !== undefined && !earlier && thread?.id !== id) {
-      thread = this.#advance(thread, record, { id, usage, extras, offset: sighting.offset });
+    if (sighting.thread !== undefined && !earlier && thread?.key !== key) {
+      thread = this.#advance(thread, record, { key, usage, extras, offset: sighting.offset });
       this.latest.set(sighting.thread, thread);
     }
     if (thread) thread.thought ||= asObject(asArray(message.content)[0])?.type === "thinking";
-    const current = thread?.id === id ? thread : undefined;
+    const current = thread?.key === key ? thread : undefined;
     const seen: Seen = {
       passes: usage.passes,
       thinkingTokens: undefined,
@@ -138,17 +139,19 @@ export class Threads {
       at: earlier?.at ?? current?.at ?? timeOf(record),
       model,
       agent: sighting.agent,
-      finished: typeof message.stop_reason === "string" || earlier?.finished === true,
+      finished: false,
       secondHand: sighting.secondHand,
       miss: earlier?.miss ?? current?.miss,
     };
-    this.#seen.set(id, fuller(earlier, seen) ?? seen);
+    const kept = fuller(earlier, seen) ?? seen;
+    kept.finished = typeof message.stop_reason === "string" || earlier?.finished === true;
+    this.#seen.set(key, kept);
   }
 
   #advance(
     previous: Thread | undefined,
     record: JsonObject,
-    call: { id: string; usage: BilledUsage; extras: Extras; offset: number },
+    call: { key: number; usage: BilledUsage; extras: Extras; offset: number },
   ): Thread {
     const setting: Setting = {
       model: builtIn(asString(asObject(record.message)?.model) ?? "").id,
@@ -162,7 +165,7 @@ export class Threads {
       : this.#inherited;
     const miss = rewrote ? this.#explain(previous, record, setting, call) : undefined;
     return {
-      id: call.id,
+      key: call.key,
       offset: call.offset,
       at: timeOf(record),
       setting,
@@ -212,13 +215,13 @@ export class Threads {
 
   charges(): Charge[] {
     const charges: Charge[] = [];
-    for (const [id, { passes, extras, at, model, agent, finished, secondHand, miss }] of this.#seen) {
+    for (const [key, { passes, extras, at, model, agent, finished, secondHand, miss }] of this.#seen) {
       const count = passes.length + extras.others.length;
       for (let i = 0; i < count; i++) {
         const other = extras.others[i - passes.length];
         const first = i === 0;
         charges.push({
-          key: chargeKey(id, i),
+          key: key + i,
           at: Math.max(0, at) || 0,
           model: other?.model ?? model,
           agent: other?.role ?? agent,

@@ -1,7 +1,7 @@
 import { flagFile, readFlags, type ClientFlags } from "../../claude-code/client-state.ts";
 import { LaganError } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
-import { grouped, inert } from "../../core/text.ts";
+import { grouped, inert, plural } from "../../core/text.ts";
 import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import type { Calendar } from "../../reports/calendar.ts";
 import { withFile } from "../../store/files.ts";
@@ -20,15 +20,18 @@ export interface AuditOptions extends SessionOptions, RangeFlags {
 const SCREENFUL = 40;
 
 function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolean): string[] {
+  const oneYear = events[0]?.at?.slice(0, 4) === events.at(-1)?.at?.slice(0, 4);
   const rows = events.map(({ at, session, name, kind, detail, agent, tokens, usd, basis }) => {
     const mark = basis === "billed" ? "" : "~";
     const what = (kind === "miss" ? paint.yellow(name) : name) + (agent ? ` (${inert(agent)})` : "");
+    // Without colour, nothing else would tell the name from its detail.
+    const about = detail && paint.dim(`, ${inert(detail.replace(/^idle /, ""))}`);
     return [
-      at === null ? "?" : calendar.minute(Date.parse(at)).slice(all ? 5 : 0),
+      at === null ? "?" : calendar.minute(Date.parse(at)).slice(all && oneYear ? 5 : 0),
       ...(all ? [shortId(session)] : []),
-      tokens > 0 ? (kind === "compaction" ? "" : mark) + shortCount(tokens) : "",
+      tokens > 0 ? (basis === "estimated" ? mark : "") + shortCount(tokens) : "",
       tokens > 0 ? (usd === null ? "" : mark) + price(usd) : "",
-      `${what} ${paint.dim(inert(detail.replace(/^idle /, "")))}`,
+      what + about,
     ];
   });
   return table(
@@ -45,8 +48,8 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
 
 function flagsView(found: ClientFlags | null): string[] {
   if (!found) return [];
-  const flags = Object.entries(found.flags).map(([name, value]) =>
-    paragraph(`  ${inert(name)} = ${inert(JSON.stringify(value))}`),
+  const flags = Object.entries(found.flags).map(
+    ([name, value]) => `  ${paragraph(`${inert(name)} = ${inert(JSON.stringify(value))}`, 2)}`,
   );
   const file = fit(found.file, columns() - 45, "start");
   return [
@@ -63,7 +66,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   const live = report.sessions.reduce((sum, { liveTokens }) => sum + liveTokens, 0);
   const ever = report.sessions.reduce((sum, { everReadTokens }) => sum + everReadTokens, 0);
   const whose = options.all
-    ? `${report.sessions.length} sessions`
+    ? plural(report.sessions.length, "session")
     : `Session ${shortId(report.sessions[0]?.id ?? "")}`;
   const lines = [
     paragraph(
@@ -75,11 +78,11 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
     return [...lines, "No cache misses, and nothing removed.", ...flagsView(report.clientFlags)];
   if (shown.length < report.events.length)
     lines.push(paint.dim(`The last ${shown.length} of ${report.events.length} events; --limit shows more.`));
-  const sums = report.summary.map(({ name, count, tokens, usd }) => [
+  const sums = report.summary.map(({ name, count, tokens, usd, basis }) => [
     name,
     grouped(count),
     tokens > 0 ? shortCount(tokens) : "",
-    tokens > 0 ? price(usd) : "",
+    tokens > 0 ? (basis === "billed" || usd === null ? "" : "~") + price(usd) : "",
   ]);
   return [
     ...lines,

@@ -1,6 +1,8 @@
+import { LaganError } from "../../core/errors.ts";
 import { inert } from "../../core/text.ts";
 import { costReport } from "../../reports/cost.ts";
 import { doctorReport } from "../../reports/doctor.ts";
+import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
 import { spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
@@ -10,10 +12,17 @@ import { openWorkspace } from "../workspace.ts";
 const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };
 
 export async function doctor(options: CommonOptions): Promise<void> {
-  const workspace = await openWorkspace(options);
+  let configFault: string | undefined;
+  const workspace = await openWorkspace(options, (home) =>
+    readConfig(home).catch((error: unknown) => {
+      if (!(error instanceof LaganError)) throw error;
+      configFault = error.message;
+      return {};
+    }),
+  );
   const spending = await spendingOf(workspace);
   const unpricedModels = costReport(spending, "model").unpricedModels.map(({ model }) => model);
-  const report = doctorReport({ ...workspace, history: spending.history, unpricedModels });
+  const report = doctorReport({ ...workspace, history: spending.history, unpricedModels, configFault });
   if (report.checks.some(({ status }) => status === "problem")) process.exitCode = Exit.failed;
   if (options.json) printJson(report);
   else

@@ -82,7 +82,10 @@ function sharesTable(by: string, shares: readonly Share[], totalUsd: number, dep
 
 export function costView(report: CostReport, depth: number): string[] {
   const notes = [LIST_PRICES];
-  if (report.by === "tool") notes.push("Each result is charged for every request that carried it.");
+  if (report.by === "tool")
+    notes.push("Each result is charged, and its tokens counted, for every request that carried it.");
+  if (report.by === "cause" && report.rows.some(({ count }) => count))
+    notes.push('A rewrite pays again for what had been cached; "lagan audit --all" lists them.');
   if (report.partialOutputRequests > 0) {
     notes.push(
       `Output is a lower bound for ${plural(report.partialOutputRequests, "request")} that the client never recorded as finished.`,
