@@ -231,12 +231,25 @@ test("transcript text never reaches the terminal as control codes", async () => 
   hostile.bash(`run${nasty}`, bulk("run"));
   hostile.attach({ type: `note${nasty}`, text: "x" });
   hostile.loose(`type${nasty}`);
+  hostile.bash(`clear${nasty}`, "[Old tool result content cleared]");
+  hostile.model = `claude-opus-5-6`;
+  hostile.respond([{ type: "text", text: "A miss." }], {
+    cache_read_input_tokens: 0,
+    cache_creation_input_tokens: 9000,
+  });
+  hostile.model = `m${nasty}`;
   home.save(hostile.age());
+  home.write(".claude.json", JSON.stringify({ cachedGrowthBookFeatures: { [`compact${nasty}`]: nasty } }));
   const commands = [
     [],
     ["sessions"],
     ["context", "--depth", "3"],
     ["trim", "--explain"],
+    ...["project", "session", "model", "tool"].map((by) => ["cost", "--by", by]),
+    ["cost", "--by", "session", "--csv"],
+    ["cost", "--since", nasty],
+    ["audit"],
+    ["doctor"],
     ["context", nasty],
     [nasty],
   ];

@@ -105,23 +105,6 @@ test("a model that drops earlier turns' thinking carries none of it", async () =
   expect(partAt(await home.json(["context"]), "thinking")?.tokens).toBe(0);
 });
 
-test("bare lagan shows the latest session and what a trim would free, or else the samples", async () => {
-  const home = await scratchHome();
-  const samples = await home.run([]);
-  expect(samples).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining("Sample:"),
-    stderr: expect.stringContaining("made-up"),
-  });
-  expect(Math.max(...samples.stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
-
-  const session = ordinary();
-  home.save(session);
-  expect((await home.run([])).stdout).toMatch(
-    new RegExp(`import is slow[^]*smaller[^]*lagan trim ${session.id.slice(0, 8)}`),
-  );
-});
-
 test("sessions are found by id, prefix, path or --latest, and under each kind of root", async () => {
   const home = await scratchHome();
   const [mine, other] = [ordinary("mine"), ordinary("other", Date.UTC(2026, 10, 9))];

@@ -1,0 +1,46 @@
+import { rmSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { filesUnder, scratchHome, type Home, type RunOptions } from "../support/lagan.ts";
+import { ordinary } from "../support/transcript.ts";
+
+async function findings(home: Home, name: string, options?: RunOptions) {
+  const { stdout } = await home.run(["doctor", "--json"], { env: { PATH: home.cwd, ...options?.env } });
+  const checks: { name: string; status: string; message: string }[] = JSON.parse(stdout).checks;
+  return checks.filter((check) => check.name === name).map(({ status, message }) => `${status}: ${message}`);
+}
+
+test("doctor names the client, the folders, the prices' age and the store's growth", async () => {
+  const home = await scratchHome();
+  home.save(ordinary());
+  await home.json(["trim"]);
+  const longAgo = new Date(Date.now() - 15 * 86_400_000);
+  for (const file of filesUnder(home.store)) utimesSync(file, longAgo, longAgo);
+  const { code, stdout } = await home.run(["doctor"], { env: { PATH: home.cwd } });
+  expect(code).toBe(0);
+  expect(stdout.replace(/\s+/g, " ")).toMatch(
+    /ran on 2\.1\.358.*2 files.*Nothing that defeats.*days? old.*growing by .* a week\. 2 cut pieces verified/,
+  );
+  rmSync(join(home.store, "packs"), { recursive: true });
+  expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 2 pointers/));
+});
+
+test("doctor finds settings that defeat the cache, and the line of a broken one", async () => {
+  const home = await scratchHome();
+  home.write(".claude/settings.json", '\ufeff{\r\n// mine\r\n"env": {"DISABLE_PROMPT_CACHING": "1",},}');
+  expect(await findings(home, "cache settings", { env: { FORCE_PROMPT_CACHING_5M: "true" } })).toEqual([
+    expect.stringMatching(/^warning: FORCE_PROMPT_CACHING_5M in the environment/),
+    expect.stringMatching(/^warning: DISABLE_PROMPT_CACHING in .*settings\.json/),
+  ]);
+  home.write(".claude/settings.json", '{\n"env": }');
+  expect(await findings(home, "cache settings")).toEqual([
+    expect.stringMatching(/^problem: .*settings\.json:2: value expected/),
+  ]);
+});
+
+test("doctor reports lagan's own broken config, and goes on", async () => {
+  const home = await scratchHome();
+  home.write(".lagan/config.json", '{\n"keep": "many"}');
+  expect(await findings(home, "config")).toEqual([expect.stringMatching(/^problem: .*config\.json:2: keep/)]);
+  expect(await findings(home, "prices")).toHaveLength(1);
+});

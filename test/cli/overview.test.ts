@@ -1,0 +1,35 @@
+import { expect, test } from "vitest";
+import { bill, prompted, sumOf } from "../support/billing.ts";
+import { scratchHome } from "../support/lagan.ts";
+
+test("with no sessions, bare lagan shows the samples on one screen, with commands that run", async () => {
+  const home = await scratchHome();
+  const { code, stdout, stderr } = await home.run([]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining("made-up")]);
+  expect(stdout).toMatch(/last 7 days[^]*Largest open sessions[^]*Sample:[^]*Worth doing/);
+  expect(stdout).not.toMatch(/.{81}/);
+  expect(stdout.split("\n").length).toBeLessThanOrEqual(30);
+
+  const { days, causes, totals, actions } = await home.json([]);
+  for (const rows of [days, causes]) expect(sumOf(rows, "usd")).toBeCloseTo(totals.usd, 9);
+  expect(actions).toHaveLength(3);
+  expect((await home.run(actions[0].command.split(" ").slice(1))).code).toBe(0);
+});
+
+test("after a quiet week it shows the latest active one, and what its misses cost", async () => {
+  const home = await scratchHome();
+  home.save(bill(prompted("old", Date.UTC(2026, 0, 5)), { input: 1e6 }));
+  const session = bill(prompted("recent", Date.UTC(2026, 2, 10, 12)), { write5m: 100_000 });
+  session.model = "claude-sonnet-5-6";
+  home.save(bill(session, { write5m: 100_000 }));
+  const report = await home.json([], { env: { TZ: "UTC" } });
+  expect(report).toMatchObject({
+    from: "2026-03-04",
+    to: "2026-03-10",
+    totals: { requests: 2, usd: 0.75 },
+    largestSessions: [{ id: session.id }],
+  });
+  expect(report.actions).toContainEqual(
+    expect.objectContaining({ usd: expect.closeTo(0.24), command: "lagan audit --all --since 2026-03-04" }),
+  );
+});

@@ -1,0 +1,55 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { expectSharesToAddUp, sumOf } from "../support/billing.ts";
+import { scratchHome } from "../support/lagan.ts";
+import { asPercent, mainSessions, projects } from "./corpus.ts";
+
+const CCUSAGE_USD = 1388.74;
+
+test("the totals are the corpus's, and every split adds up to them", async () => {
+  const home = await scratchHome();
+  const { totals, unpricedModels } = await home.json(["cost", "--dir", projects]);
+  expect(totals).toMatchObject({
+    requests: 10_584,
+    inputTokens: 400_342,
+    outputTokens: 5_227_133,
+    cacheWriteTokens: 38_127_244,
+    cacheReadTokens: 1_850_751_297,
+  });
+  expect(unpricedModels).toEqual([]);
+  expect(Math.abs(totals.usd / CCUSAGE_USD - 1)).toBeLessThan(0.005);
+  console.log(`$${totals.usd.toFixed(2)}, against ccusage's $${CCUSAGE_USD}`);
+  for (const by of ["tool", "cause"])
+    expectSharesToAddUp(await home.json(["cost", "--dir", projects, "--by", by]));
+});
+
+test("trimming every session changes no total", async () => {
+  const home = await scratchHome();
+  const copy = join(home.home, ".claude", "projects");
+  cpSync(projects, copy, { recursive: true });
+  const before = await home.json(["cost", "--by", "session"]);
+  let forks = 0;
+  for (const { file } of mainSessions)
+    if ((await home.json(["trim", file.replace(projects, copy)])).forkPath) forks++;
+  expect(forks).toBeGreaterThan(mainSessions.length / 2);
+  const { rows, totals } = await home.json(["cost", "--by", "session"]);
+  expect({ rows, totals }).toEqual({ rows: before.rows, totals: before.totals });
+});
+
+test("most of what rewrites cost has a cause that the transcript proves", async () => {
+  const home = await scratchHome();
+  const { events, sessions } = await home.json(["audit", "--all", "--dir", projects]);
+  const misses = (events as { cause?: string; detail: string; usd: number }[]).filter(({ cause }) => cause);
+  const named = misses.filter(({ cause }) => cause !== "unknown");
+  // These rest on an inference, or on the API's word for the place alone.
+  const proven = named.filter(
+    ({ cause, detail }) => !/^(?:thinking|settings|history)-/.test(cause!) && !detail.includes("deferred"),
+  );
+  const share = (some: typeof misses) => sumOf(some, "usd") / sumOf(misses, "usd");
+  console.log(
+    `${misses.length} misses cost $${sumOf(misses, "usd").toFixed(2)}: ${asPercent(share(named))} has a cause, ${asPercent(share(proven))} a proven one`,
+  );
+  expect(share(proven)).toBeGreaterThan(0.6);
+  expect(sessions).toHaveLength(mainSessions.length);
+});

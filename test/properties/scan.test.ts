@@ -1,0 +1,90 @@
+// The incremental scan, and its skimming of rows, against a fresh read and against parsing every line.
+import { appendFileSync, mkdtempSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Bill } from "../../src/claude-code/billing/bill.ts";
+import { loadHistory } from "../../src/claude-code/billing/history.ts";
+import { Skimmer } from "../../src/claude-code/billing/skim.ts";
+import type { Charge } from "../../src/core/charge.ts";
+import { bill, prompted } from "../support/billing.ts";
+import { scratchHome } from "../support/lagan.ts";
+import { recordsIn, thinking } from "../support/transcript.ts";
+
+const text = fc.string({
+  unit: fc.constantFrom("a", '"', "\\", "]", "}", "[{", ",", "é", "\u2028", '"usage":{"output_tokens":9}'),
+});
+const step = fc.record({
+  text,
+  model: fc.constantFrom("claude-opus-5-6", "claude-sonnet-4-5"),
+  pauseMs: fc.constantFrom(0, 0, 600_000),
+  read: fc.constantFrom(0, 30_000),
+  outputs: fc.array(fc.integer({ min: 1, max: 500 }), { minLength: 1, maxLength: 3 }),
+  thinks: fc.boolean(),
+  compacts: fc.constantFrom(false, false, false, true),
+});
+
+function sessionOf(steps: (typeof step extends fc.Arbitrary<infer Step> ? Step : never)[]) {
+  const session = prompted();
+  for (const [i, { model, pauseMs, read, outputs, thinks, compacts, ...said }] of steps.entries()) {
+    session.clock += pauseMs;
+    if (compacts) session.compact(said.text);
+    session.user(said.text);
+    for (const [row, output] of outputs.entries()) {
+      const content = [thinks && row === 0 ? thinking : { type: "text", text: said.text }];
+      const message = { id: `msg_${i}`, model, content, stop_reason: output % 2 ? "end_turn" : null };
+      bill(session, { input: i, read, write5m: 30_000 - read, output }, { message });
+    }
+  }
+  return session;
+}
+
+async function chargesIn(file: string, home: string) {
+  const charges: Charge[] = [];
+  new Bill((await loadHistory({ home, roots: [file] })).batches).each((charge) => charges.push(charge));
+  return charges;
+}
+
+test("a file read in any increments gives what one read, and parsing every line, give", async () => {
+  const { cwd } = await scratchHome();
+  const shares = fc.array(fc.nat(1000), { maxLength: 5 });
+  await fc.assert(
+    fc.asyncProperty(fc.array(step, { minLength: 1 }), shares, async (steps, stops) => {
+      const folder = mkdtempSync(join(cwd, "run-"));
+      const session = sessionOf(steps);
+      const [file, bytes] = [join(folder, "session.jsonl"), Buffer.from(session.text())];
+      let charges: Charge[] = [];
+      let from = 0;
+      for (const stop of [...stops.toSorted((a, b) => a - b), 1000]) {
+        appendFileSync(file, bytes.subarray(from, (from = Math.floor((bytes.length * stop) / 1000))));
+        charges = await chargesIn(file, join(folder, "stepwise"));
+      }
+      // No layout begins with a space, so none of these rows is skimmed.
+      writeFileSync(file, session.text().replace(/(?<![^\n])\{/g, " {"));
+      expect(charges).toEqual(await chargesIn(file, join(folder, "fresh")));
+
+      const outputs = new Map<string, number>();
+      for (const { message } of recordsIn(session.text()).filter(({ type }) => type === "assistant"))
+        outputs.set(message.id, Math.max(outputs.get(message.id) ?? 0, message.usage.output_tokens));
+      expect(charges.map(({ usage }) => usage.output)).toEqual([...outputs.values()]);
+    }),
+    { seed: 5, numRuns: 60 },
+  );
+});
+
+test("a whole row is skimmed, and one that was torn and joined to the next never is", () => {
+  fc.assert(
+    fc.property(text, (said) => {
+      const message = { content: [{ type: "text", text: said }] };
+      const session = bill(bill(prompted(), { output: 1 }, { message }), { output: 2 }, { message });
+      const [, first, second] = session.lines();
+      const skimmer = new Skimmer();
+      for (let i = 0; i < 10; i++) skimmer.learn(JSON.parse(first!));
+      const { id, usage } = JSON.parse(second!).message;
+      expect(skimmer.skim(Buffer.from(second!))).toMatchObject({ message: { id, usage } });
+      const joined = Array.from(first!, (_, at) => Buffer.from(first!.slice(0, at + 1) + second!));
+      expect(joined.filter((line) => skimmer.skim(line)).map(String)).toEqual([]);
+    }),
+    { seed: 5, numRuns: 60 },
+  );
+});
