@@ -1,0 +1,99 @@
+// `cost` beside ccusage, the usual tool for the job, which is a Rust binary.
+import { spawnSync } from "node:child_process";
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import {
+  bareEnv,
+  lagan,
+  loadStoryteller,
+  median,
+  profiled,
+  report,
+  timed,
+  writeSession,
+} from "./measure.mjs";
+
+const CCUSAGE_VERSION = "20.0.24";
+/** A tenth of this is a usual month of history. */
+const TOTAL_BYTES = 1e9;
+const SESSION_BYTES = [0.1e6, 0.3e6, 0.6e6, 1e6, 3e6];
+const ROUNDS = 7;
+
+function ccusageBinary() {
+  const folder = fileURLToPath(new URL(`../.cache/ccusage-${CCUSAGE_VERSION}`, import.meta.url));
+  const bin = join(folder, "node_modules", "@ccusage", `ccusage-${process.platform}-${process.arch}`, "bin");
+  if (!existsSync(bin)) {
+    mkdirSync(folder, { recursive: true });
+    // Through a shell because npm is a .cmd file on Windows.
+    spawnSync(
+      `npm install --prefix . --ignore-scripts --no-audit --no-fund --loglevel=error ccusage@${CCUSAGE_VERSION}`,
+      { cwd: folder, shell: true, stdio: ["ignore", "ignore", "inherit"] },
+    );
+  }
+  if (!existsSync(bin)) throw new Error(`Could not install ccusage ${CCUSAGE_VERSION} into ${folder}.`);
+  const binary = join(bin, readdirSync(bin)[0]);
+  chmodSync(binary, 0o755);
+  return binary;
+}
+
+/** Writes sessions with distinct ids under `config`, and gives the last one's path. */
+function writeHistory(tell, config, totalBytes) {
+  let file;
+  for (let seed = 1, written = 0; written < totalBytes; seed++) {
+    const project = join(config, "projects", `-samples-project-${seed % 12}`);
+    mkdirSync(project, { recursive: true });
+    file = join(project, `session-${seed}.jsonl`);
+    const story = { seed, cwd: `/samples/project-${seed % 12}` };
+    const startAt = Date.UTC(2026, 10, 1) + (seed % 720) * 3_600_000;
+    written += writeSession(tell, file, SESSION_BYTES[seed % SESSION_BYTES.length], story, startAt);
+  }
+  return file;
+}
+
+function expectSameTotals(ours, theirs) {
+  const [a, b] = [ours, theirs].map(({ stdout }) => JSON.parse(stdout).totals);
+  const totals = [
+    [a.inputTokens, a.outputTokens, a.cacheWriteTokens, a.cacheReadTokens],
+    [b.inputTokens, b.outputTokens, b.cacheCreationTokens, b.cacheReadTokens],
+  ].map((counts) => counts.join(", "));
+  if (totals[0] !== totals[1]) throw new Error(`lagan counts ${totals[0]}, and ccusage ${totals[1]}.`);
+}
+
+export default async function cost(folder) {
+  const [binary, tell] = [ccusageBinary(), await loadStoryteller(folder)];
+  const [large, small, home] = ["large", "small", "home"].map((name) => join(folder, name));
+  const latest = writeHistory(tell, large, TOTAL_BYTES);
+  writeHistory(tell, small, TOTAL_BYTES / 10);
+
+  const run = (config) => profiled([lagan, "cost", "--json", "--dir", join(config, "projects")], home);
+  const firstRun = (config) => {
+    rmSync(home, { recursive: true, force: true });
+    mkdirSync(home);
+    return run(config);
+  };
+  // In turns, so that other load on the machine falls on both alike.
+  const rounds = Array.from({ length: ROUNDS }, () => {
+    const [tenth, first, repeat] = [firstRun(small), firstRun(large), run(large)];
+    appendFileSync(latest, '{"type":"last-prompt"}\n');
+    const grown = run(large);
+    const ccusage = timed(binary, ["claude", "daily", "--json", "--offline"], home, {
+      env: { ...bareEnv(home), CLAUDE_CONFIG_DIR: large },
+    });
+    for (const ours of [first, repeat, grown]) expectSameTotals(ours, ccusage);
+    return { tenth, first, repeat, grown, ccusage };
+  });
+
+  const typical = (name, key) => median(rounds.map((round) => round[name][key]));
+  const against = (what, name, limit) => {
+    const [ours, theirs] = [typical(name, "wallMs"), typical("ccusage", "wallMs")];
+    report(what, ours / theirs, limit, "x", `${ours.toFixed(0)} ms / ${theirs.toFixed(0)} ms`);
+  };
+  against("1 GB, first run against ccusage", "first", 1);
+  against("1 GB, repeat run against ccusage", "repeat", 0.15);
+  against("1 GB, after one file grew, against ccusage", "grown", 0.2);
+  report("1 GB, peak memory", Math.max(...rounds.map(({ first }) => first.peakMb)), 250, " MB");
+  const [largeMs, smallMs] = [typical("first", "cpuMs"), typical("tenth", "cpuMs")];
+  const detail = `${largeMs.toFixed(0)} ms / ${smallMs.toFixed(0)} ms`;
+  report("1 GB, CPU per byte against 100 MB", largeMs / smallMs / 10, 1.2, "x", detail);
+}
