@@ -4,7 +4,7 @@ import { LaganError } from "../core/errors.ts";
 const MINUTE_MS = 60_000;
 export const DAY_MS = 86_400_000;
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
-const QUARTER_MS = 15 * MINUTE_MS;
+export const QUARTER_MS = 15 * MINUTE_MS;
 const UNIT_MS: Readonly<Record<string, number>> = { h: 60 * MINUTE_MS, d: DAY_MS, w: 7 * DAY_MS };
 
 /** From `since` up to, but not including, `until`. */
@@ -17,6 +17,7 @@ export interface Range {
 export class Calendar {
   readonly zone: string | undefined;
   readonly #format: Intl.DateTimeFormat | undefined;
+  readonly #offsets = new Map<number, number>();
   readonly #days = new Map<number, string>();
 
   /** With no zone it uses the local one, and spares loading the time zone data. */
@@ -39,6 +40,12 @@ export class Calendar {
     return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * MINUTE_MS;
   }
 
+  /** Asking a named zone is slow, and a report asks for every call. */
+  #quarterOffsetMs(at: number): number {
+    const quarter = Math.floor(at / QUARTER_MS);
+    return this.#offsets.get(quarter) ?? this.#offsets.set(quarter, this.#offsetMs(at)).get(quarter)!;
+  }
+
   #instant(wall: number): number {
     const guess = wall - this.#offsetMs(wall - this.#offsetMs(wall));
     // A midnight that a clock change skips: the day begins when the clock resumes.
@@ -51,9 +58,10 @@ export class Calendar {
   }
 
   day(at: number): string {
-    const quarter = Math.floor(at / QUARTER_MS);
-    let day = this.#days.get(quarter);
-    if (day === undefined) this.#days.set(quarter, (day = this.minute(at).slice(0, 10)));
+    const number = Math.floor((at + this.#quarterOffsetMs(at)) / DAY_MS);
+    let day = this.#days.get(number);
+    if (day === undefined)
+      this.#days.set(number, (day = new Date(number * DAY_MS).toISOString().slice(0, 10)));
     return day;
   }
 

@@ -53,22 +53,22 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
   const groups = new Map<string, { tally: Tally; payer: Payer }>();
   const unpriced = new Map<string, Tally>();
   let partialOutputRequests = 0;
-  spending.each((charge, prices, payer) => {
-    total.add(charge, prices);
-    if (charge.partialOutput) partialOutputRequests++;
+  spending.eachSum((charge, count, prices, payer) => {
+    total.add(charge, prices, count);
+    if (charge.partialOutput) partialOutputRequests += count;
     if (!prices) {
       const model = scope.models(charge.model);
       const name = (model.id || "unknown") + (model.prices ? " (fast)" : "");
       unpriced
         .set(name, unpriced.get(name) ?? new Tally())
         .get(name)!
-        .add(charge, prices);
+        .add(charge, prices, count);
     }
     if (!keyOf) return;
     const key = keyOf(charge, payer, scope);
     let group = groups.get(key);
     if (!group) groups.set(key, (group = { tally: new Tally(), payer }));
-    group.tally.add(charge, prices);
+    group.tally.add(charge, prices, count);
   });
 
   const common: Common = {

@@ -5,7 +5,7 @@ import type { Charge } from "../core/charge.ts";
 import type { ModelTable, Prices } from "../core/models.ts";
 import { pricesFor, usdOf, WEB_SEARCH_USD } from "../core/pricing.ts";
 import { has } from "../core/text.ts";
-import type { Calendar, Range } from "./calendar.ts";
+import { QUARTER_MS, type Calendar, type Range } from "./calendar.ts";
 
 export interface Scope {
   readonly models: ModelTable;
@@ -31,18 +31,43 @@ export class Spending {
     return new Spending(this.history, { ...this.scope, range }, this.#bill);
   }
 
+  #covers({ at }: Charge, payer: Payer): boolean {
+    const { range, project } = this.scope;
+    return at >= range.since && at < range.until && (project === undefined || has(payer.project, project));
+  }
+
+  #prices({ usage, model, terms, at }: Charge): Prices | undefined {
+    return pricesFor(usage, this.scope.models(model), terms, at);
+  }
+
   /** Visits each charge once, transcript by transcript. `prices` is undefined for an unpriced model. */
   each(visit: Visit): void {
-    const { models, range, project } = this.scope;
     this.#bill.each((charge, payer) => {
-      if (
-        charge.at < range.since ||
-        charge.at >= range.until ||
-        (project !== undefined && !has(payer.project, project))
-      )
-        return;
-      visit(charge, pricesFor(charge.usage, models(charge.model), charge.terms, charge.at), payer);
+      if (this.#covers(charge, payer)) visit(charge, this.#prices(charge), payer);
     });
+  }
+
+  /**
+   * For sums alone, and several times faster: charges that share their prices and their quarter of an
+   * hour, and so their day in any zone, come as one. Its other fields are those of the first.
+   */
+  eachSum(visit: (sum: Charge, count: number, prices: Prices | undefined, payer: Payer) => void): void {
+    const { models, range } = this.scope;
+    this.#bill.eachRun(
+      ({ at, model }) => {
+        let since = at - (at % QUARTER_MS);
+        let until = since + QUARTER_MS;
+        for (const edge of [range.since, range.until]) {
+          if (edge <= at) since = Math.max(since, edge);
+          else until = Math.min(until, edge);
+        }
+        return { since, until, tierTokens: models(model).longContext?.aboveTokens ?? Infinity };
+      },
+      (first, { usage, webSearches, count }, payer) => {
+        if (this.#covers(first, payer))
+          visit({ ...first, usage, webSearches }, count, this.#prices(first), payer);
+      },
+    );
   }
 }
 
@@ -67,8 +92,8 @@ export class Tally {
   #priced = 0;
   #unpriced = 0;
 
-  add({ usage, request, webSearches }: Charge, prices: Prices | undefined): void {
-    if (request) this.#requests++;
+  add({ usage, request, webSearches }: Charge, prices: Prices | undefined, count = 1): void {
+    if (request) this.#requests += count;
     this.#input += usage.input;
     this.#output += usage.output;
     this.#write += usage.write5m + usage.write1h;
@@ -76,7 +101,7 @@ export class Tally {
     if (prices) {
       this.#usd += usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
       this.#priced++;
-    } else this.#unpriced++;
+    } else this.#unpriced += count;
   }
 
   get totals(): Totals {

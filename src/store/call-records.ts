@@ -110,7 +110,7 @@ function completed(earlier: Charge, later: Charge): Charge {
   return {
     ...(later.usage.output >= earlier.usage.output ? later : earlier),
     at: earlier.at,
-    miss: earlier.miss ?? later.miss,
+    miss: earlier.miss,
     partialOutput: earlier.partialOutput && later.partialOutput,
   };
 }

@@ -93,3 +93,40 @@ export function chargeAt(table: ChargeTable, row: number): Charge {
           },
   };
 }
+
+/** How far a run of like charges may go: times from `since` up to `until`, on one side of a prompt size. */
+export interface RunLimits {
+  readonly since: number;
+  readonly until: number;
+  readonly tierTokens: number;
+}
+
+export interface Run extends Pick<Charge, "usage" | "webSearches"> {
+  readonly count: number;
+  /** The first row after it. */
+  readonly end: number;
+}
+
+/** Adds up the `owned` rows from `first` on, while they have its model, agent and flags. */
+export function runAt({ words }: ChargeTable, owned: Uint8Array, first: number, limits: RunLimits): Run {
+  const { since, until, tierTokens } = limits;
+  const sums = new Float64Array(6);
+  const from = first * ROW_WORDS;
+  let long: boolean | undefined;
+  let count = 0;
+  let end = first;
+  for (let at = from; end < owned.length; end++, at += ROW_WORDS) {
+    if (owned[end] === 0) continue;
+    const time = words[at + 2]! * WORD + words[at + 3]!;
+    const above = words[at + 7]! + words[at + 9]! + words[at + 10]! + words[at + 11]! > tierTokens;
+    const alike =
+      words[at + 4] === words[from + 4] &&
+      words[at + 5] === words[from + 5] &&
+      words[at + 6] === words[from + 6];
+    if (above !== (long ??= above) || !alike || (count > 0 && (time < since || time >= until))) break;
+    for (let i = 0; i < 6; i++) sums[i]! += words[at + 7 + i]!;
+    count++;
+  }
+  const usage = { input: sums[0]!, output: sums[1]!, write5m: sums[2]!, write1h: sums[3]!, read: sums[4]! };
+  return { usage, webSearches: sums[5]!, count, end };
+}

@@ -7,6 +7,10 @@ import { Bill } from "../../src/claude-code/billing/bill.ts";
 import { loadHistory } from "../../src/claude-code/billing/history.ts";
 import { Skimmer } from "../../src/claude-code/billing/skim.ts";
 import type { Charge } from "../../src/core/charge.ts";
+import { modelTable } from "../../src/core/models.ts";
+import { Calendar } from "../../src/reports/calendar.ts";
+import { costReport } from "../../src/reports/cost.ts";
+import { Spending, Tally } from "../../src/reports/spending.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { recordsIn, thinking } from "../support/transcript.ts";
@@ -68,6 +72,51 @@ test("a file read in any increments gives what one read, and parsing every line,
         outputs.set(message.id, Math.max(outputs.get(message.id) ?? 0, message.usage.output_tokens));
       expect(charges.map(({ usage }) => usage.output)).toEqual([...outputs.values()]);
     }),
+    { seed: 5, numRuns: 60 },
+  );
+});
+
+test("sums over runs of charges equal the sums over each", async () => {
+  const { cwd } = await scratchHome();
+  const start = Date.UTC(2026, 10, 2, 23, 55);
+  const call = fc.record({
+    model: fc.constantFrom("claude-haiku-5-5", "claude-haiku-5-5", "unknown"),
+    read: fc.constantFrom(10, 20, 100_001),
+    shiftMs: fc.constantFrom(0, 0, 200_000, -200_000),
+  });
+  const calendar = new Calendar("UTC");
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(call, { maxLength: 40, size: "max" }),
+      fc.nat(600_000),
+      async (calls, lateMs) => {
+        const home = mkdtempSync(join(cwd, "run-"));
+        const session = prompted("session", start);
+        for (const { model, read, shiftMs } of calls)
+          bill(session, { read, output: 1 }, { message: { model } }).clock += shiftMs;
+        writeFileSync(join(home, "session.jsonl"), session.text());
+        const range = { since: start + lateMs, until: start + lateMs + 500_000 };
+        const spending = new Spending(await loadHistory({ home, roots: [home] }), {
+          models: modelTable(),
+          calendar,
+          range,
+        });
+        const days = new Map<string, Tally>();
+        spending.each((charge, prices) => {
+          const day = calendar.day(charge.at);
+          days
+            .set(day, days.get(day) ?? new Tally())
+            .get(day)!
+            .add(charge, prices);
+        });
+        expect(costReport(spending, "day").rows).toEqual(
+          [...days.keys()].toSorted().map((key) => {
+            const { totals } = days.get(key)!;
+            return { key, ...totals, usd: totals.usd && expect.closeTo(totals.usd, 12) };
+          }),
+        );
+      },
+    ),
     { seed: 5, numRuns: 60 },
   );
 });

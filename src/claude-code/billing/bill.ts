@@ -7,6 +7,9 @@ import {
   hashAt,
   outputAt,
   rowCount,
+  runAt,
+  type Run,
+  type RunLimits,
   keyAt,
   secondHandAt,
   timeAt,
@@ -96,6 +99,21 @@ export class Bill {
   each(visit: (charge: Charge, payer: Payer) => void): void {
     for (const { table, owned, payer } of this.#accounts) {
       for (let row = 0; row < owned.length; row++) if (owned[row] === 1) visit(chargeAt(table, row), payer);
+    }
+  }
+
+  /** Like `each`, but in runs of like charges, each with its first. */
+  eachRun(
+    limitsOf: (first: Charge) => RunLimits,
+    visit: (first: Charge, run: Run, payer: Payer) => void,
+  ): void {
+    for (const { table, owned, payer } of this.#accounts) {
+      for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {
+        const first = chargeAt(table, row);
+        const run = runAt(table, owned, row, limitsOf(first));
+        visit(first, run, payer);
+        row = run.end;
+      }
     }
   }
 }
