@@ -1,4 +1,7 @@
 // Unattended mode, for a harness that owns the session's life and budget.
+import path from "node:path";
+import { clientFolders } from "../claude-code/locate.ts";
+import { realPath } from "../store/files.ts";
 import { LaganError } from "../core/errors.ts";
 import { isOn } from "../core/typed.ts";
 import type { CommonOptions } from "./options.ts";
@@ -18,4 +21,9 @@ export function isUnattended(options: CommonOptions): boolean {
 
 export function refuseIfUnattended(options: CommonOptions, message: string): void {
   if (isUnattended(options)) throw new LaganError(`Unattended mode: ${message}`, "refused");
+}
+
+export function refuseWriteInClientFolder(options: CommonOptions, target: string): void {
+  const inside = (folder: string): boolean => (realPath(target) + path.sep).startsWith(realPath(folder) + path.sep);
+  if (isUnattended(options) && clientFolders().some(inside)) refuseIfUnattended(options, `lagan writes nothing under the client's folder, where ${target} is.`);
 }

@@ -1,4 +1,5 @@
 // What every command works in: lagan's folder, its config, and the transcripts to read.
+import { refuseWriteInClientFolder } from "./unattended.ts";
 import { isFolder } from "../store/files.ts";
 import { readSession, type Session } from "../claude-code/session.ts";
 import { tuneFor } from "./engine.ts";
@@ -31,6 +32,7 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
     return { home, config: {}, models: modelTable(), roots: [root], demo: true, now };
   }
   const home = laganHome(options.home);
+refuseWriteInClientFolder(options, home);
   const config = await loadConfig(home);
   const named = options.dir?.map((dir) => absolutePath(dir));
   for (const dir of named ?? []) {

@@ -8,6 +8,7 @@ import { digestOf } from "../store/packs.ts";
 import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "./contract.ts";
 
 export const PLUGIN_NAME = "lagan";
+const HELPER_TIMEOUT_MS = 20_000;
 const HOOKS_FILE = "plugin-hooks.js";
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
 
@@ -55,7 +56,8 @@ function layOut(
     kind,
     node: process.execPath,
     helper: path.join(program, "plugin-helper.js"),
-    home: source.home,
+home: source.home,
+timeoutMs: HELPER_TIMEOUT_MS,
     recallCommand: recallCommand(path.join(program, "lagan.js"), source.home)(ID_SLOT),
     options,
   };

@@ -1,3 +1,4 @@
+import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { resumeOf } from "../../claude-code/commands.ts";
 import { applyTrim } from "../../claude-code/trim.ts";
 import { LaganError } from "../../core/errors.ts";
@@ -23,6 +24,9 @@ export async function trim(
 ): Promise<void> {
   if (clientArgs.length > 0 && !options.resume)
     throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
+  if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");
+ if (options.out !== undefined) refuseWriteInClientFolder(options, absolutePath(options.out));
+ else if (!options.dryRun) refuseIfUnattended(options, "a fork needs --out.");
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
   const session = openSession(workspace, wanted, options, dryRun ? "read" : "write");

@@ -16,7 +16,6 @@ export interface Settings {
   readonly unattended: boolean;
 }
 
-const HELPER_TIMEOUT_MS = 20_000;
 
 export async function askHelper<Name extends keyof Operations>(
   $: Host,
@@ -28,7 +27,7 @@ export async function askHelper<Name extends keyof Operations>(
   const node = (await $.fs.exists(setup.node)) ? setup.node : "node";
   if (!(await $.fs.exists(setup.helper)))
     throw new Error(`${setup.helper} is missing; run "lagan install" again`);
-  const init = { stdin: JSON.stringify(request), timeoutMs: HELPER_TIMEOUT_MS };
+  const init = { stdin: JSON.stringify(request), timeoutMs: setup.timeoutMs };
   const { exitCode, stdout, stderr } = await $.process.run([node, setup.helper, operation, setup.home], init);
   if (exitCode !== 0) throw new Error(stderr.trim() || `the helper ended with ${exitCode}`);
   return JSON.parse(stdout) as Operations[Name][1];

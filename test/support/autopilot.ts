@@ -1,0 +1,88 @@
+// Drives the real client with the plugin loaded.
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { expect } from "vitest";
+import { clientPath, startClient, type ClientOptions, type LiveClient } from "../client/index.ts";
+import type { SimulatedApi } from "../simulated-api/index.ts";
+import { scratchHome, type Home } from "./lagan.ts";
+import { bulk } from "./transcript.ts";
+import { scratchApi } from "./wire.ts";
+
+type Request = SimulatedApi["requests"][number];
+
+export const bash = (command: string) => ({ name: "Bash", input: { command } });
+export const think = { thinking: "Hm.", thinkingTokens: 200 };
+
+/** A PATH on which `claude` is the real client. */
+export function pathWithClient(home: Home) {
+  const bin = join(home.home, "bin");
+  mkdirSync(bin, { recursive: true });
+  if (!existsSync(join(bin, "claude"))) symlinkSync(clientPath(), join(bin, "claude"));
+  return bin + delimiter + home.env.PATH;
+}
+
+/** Makes the session older, for the client and the API alike. */
+export function idle(api: SimulatedApi, transcript: string, ms: number) {
+  api.clock.advance(ms);
+  const aged = readFileSync(transcript, "utf8").replace(/"timestamp":"([^"]+)"/g, (_, at) => `"timestamp":"${new Date(Date.parse(at) - ms).toISOString()}"`);
+  writeFileSync(transcript, aged);
+}
+
+export const said = (client: LiveClient) => client.events.flatMap((event) => (event.subtype === "ui_log" ? [String(event.text)] : []));
+export const sent = (request: Request | undefined) => JSON.stringify(request?.body.messages);
+export const pointersIn = (request: Request | undefined) => sent(request).match(/\[lagan:[0-9a-f]{12}/g)?.length ?? 0;
+
+/** No summariser ran and nothing was refused. */
+export function expectClean(api: SimulatedApi) {
+  expect(api.requests.filter((request) => request.class === "compaction" || request.status !== 200).map(({ error }) => error ?? "a summary")).toEqual([]);
+}
+
+/** Each request reads from the cache all that the one before it sent. */
+export function expectAppendOnly(requests: Request[]) {
+  expect(requests.length).toBeGreaterThan(1);
+  expect(requests.slice(1).map(({ usage }) => usage?.cache_read_input_tokens)).toEqual(requests.slice(0, -1).map(({ promptTokens }) => promptTokens));
+}
+
+export async function autopilot(...flags: string[]) {
+  const [home, api] = [await scratchHome(), await scratchApi()];
+  const { pluginDir } = await home.json(["run", "--print", ...flags, "claude"]);
+  let files = 0;
+  /** A call whose result is about 10k tokens. */
+  const large = () => {
+    const name = `big${files++}`;
+    writeFileSync(join(home.cwd, name), bulk(name, 600));
+    return bash(`cat ${name}`);
+  };
+  const small = (count: number, fields: object = think) => Array.from({ length: count }, (_, i) => ({ ...fields, tools: [bash(`echo ${i}`)] }));
+  const start = (options: ClientOptions = {}) => startClient(home, api, { ...options, args: ["--plugin-dir", pluginDir, ...(options.args ?? [])] });
+  return {
+    home,
+    api,
+    pluginDir: String(pluginDir),
+    large,
+    small,
+    start,
+    /** A turn with three large results and then `steps` small ones. */
+    work: (steps = 6) => [{ ...think, tools: [large(), large()] }, { ...think, tools: [large()] }, ...small(steps), { ...think, text: "Done." }],
+    /** Ends the client, lets the cache expire, and returns the session's id. */
+    async leave(client: LiveClient) {
+      const { sessionId, transcriptPath } = await client.end();
+      idle(api, transcriptPath, 2 * 3_600_000);
+      return sessionId;
+    },
+  };
+}
+
+export type Autopilot = Awaited<ReturnType<typeof autopilot>>;
+
+/** A session that is worth cutting and whose cache has expired. */
+export async function coldSession(pilot: Autopilot, options?: ClientOptions) {
+  pilot.api.script = pilot.work();
+  const client = pilot.start(options);
+  await client.send("Work.");
+  return pilot.leave(client);
+}
+
+export async function until(condition: () => boolean) {
+  await expect.poll(condition, { timeout: 30_000, interval: 50 }).toBe(true);
+}
