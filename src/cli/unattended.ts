@@ -24,6 +24,8 @@ export function refuseIfUnattended(options: CommonOptions, message: string): voi
 }
 
 export function refuseWriteInClientFolder(options: CommonOptions, target: string): void {
-  const inside = (folder: string): boolean => (realPath(target) + path.sep).startsWith(realPath(folder) + path.sep);
-  if (isUnattended(options) && clientFolders().some(inside)) refuseIfUnattended(options, `lagan writes nothing under the client's folder, where ${target} is.`);
+  const inside = (folder: string): boolean =>
+    (realPath(target) + path.sep).startsWith(realPath(folder) + path.sep);
+  if (isUnattended(options) && clientFolders().some(inside))
+    refuseIfUnattended(options, `lagan writes nothing under the client's folder, where ${target} is.`);
 }

@@ -32,7 +32,7 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
     return { home, config: {}, models: modelTable(), roots: [root], demo: true, now };
   }
   const home = laganHome(options.home);
-refuseWriteInClientFolder(options, home);
+  refuseWriteInClientFolder(options, home);
   const config = await loadConfig(home);
   const named = options.dir?.map((dir) => absolutePath(dir));
   for (const dir of named ?? []) {

@@ -91,7 +91,9 @@ export function readUsage(value: unknown): BilledUsage | undefined {
   const raw = asObject(value);
   if (!raw) return undefined;
   const total = readPass(raw);
-  if (promptTokens(total) + total.output === 0) return undefined;
+  // The client zeroes the counts of the rows that it copies, but leaves their split by lifetime.
+  if (total.input + total.output + total.read + asCount(raw.cache_creation_input_tokens) === 0)
+    return undefined;
   const own: Usage[] = [];
   let fellBack = false;
   for (const entry of asArray(raw.iterations)) {

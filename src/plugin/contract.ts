@@ -28,8 +28,8 @@ export interface Setup {
   readonly node: string;
   readonly helper: string;
   readonly home: string;
- /** How long the helper may take. */
- readonly timeoutMs: number;
+  /** How long the helper may take. */
+  readonly timeoutMs: number;
   /** For a model that meets a pointer in a session resumed without the plugin. */
   readonly recallCommand: string;
   readonly options: PluginOptions;

@@ -56,8 +56,8 @@ function layOut(
     kind,
     node: process.execPath,
     helper: path.join(program, "plugin-helper.js"),
-home: source.home,
-timeoutMs: HELPER_TIMEOUT_MS,
+    home: source.home,
+    timeoutMs: HELPER_TIMEOUT_MS,
     recallCommand: recallCommand(path.join(program, "lagan.js"), source.home)(ID_SLOT),
     options,
   };

@@ -167,6 +167,16 @@ class Describer {
           .slice(row.index, row.index + 20)
           .flatMap(({ blocks }) => blocks)
           .find(({ kind }) => kind === "summary");
+        // The plugin's cut is no summary, and shows as the miss that it causes.
+        const copies = this.#transcript.rows.slice(row.index + 1);
+        const end = copies.findIndex(({ response }) => response?.usage);
+        if (
+          !summary &&
+          copies
+            .slice(0, end < 0 ? undefined : end)
+            .some(({ blocks }) => blocks.some(({ form }) => form === "guide"))
+        )
+          return [];
         const prices = pricesAt(model, preTokens, at);
         const usd =
           prices && (summary ? (preTokens * prices.read + summary.tokens * prices.output) / 1e6 : 0);

@@ -31,6 +31,8 @@ export interface Setup {
   readonly now: number;
   readonly history: History;
   readonly unpricedModels: readonly string[];
+  /** What unattended mode promises, when it is on. */
+  readonly guarantees: readonly string[] | undefined;
   /** Why lagan's own config could not be read. */
   readonly configFault: string | undefined;
 }
@@ -48,11 +50,12 @@ function guarded(name: string, check: () => Check[]): Check[] {
   }
 }
 
-function client({ history }: Setup): Check {
-  const installed = clientVersion();
+function client({ history, guarantees }: Setup): Check {
+  const installed = guarantees ? undefined : clientVersion();
   const [, latest] =
     history.readings.flatMap(({ threads }) => threads).toSorted((a, b) => b[1].at - a[1].at)[0] ?? [];
   const used = latest?.setting.client ? ` The latest session ran on ${latest.setting.client}.` : "";
+  if (guarantees) return { name: "client", status: "ok", message: `Not started in unattended mode.${used}` };
   if (!installed)
     return {
       name: "client",
@@ -146,6 +149,11 @@ export function doctorReport(setup: Setup): DoctorReport {
       ...settings(),
       prices(setup),
       ...guarded("store", () => store(setup)),
+      ...(setup.guarantees ?? []).map((message, i): Check => ({
+        name: `guarantee ${i + 1}`,
+        status: "ok",
+        message,
+      })),
     ],
   };
 }

@@ -2,19 +2,42 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, clientEnv, clientPath, runClient } from "../client/index.ts";
-import { autopilot, bash, coldSession, expectAppendOnly, expectClean, pathWithClient, pointersIn, said, sent, think, until } from "../support/autopilot.ts";
+import { clientAvailable, clientEnv, clientPath, runClient, type LiveClient } from "../client/index.ts";
+import {
+  autopilot,
+  bash,
+  coldSession,
+  expectAppendOnly,
+  expectClean,
+  pathWithClient,
+  pointersIn,
+  said,
+  sent,
+  think,
+  until,
+} from "../support/autopilot.ts";
 import { entry, read } from "../support/lagan.ts";
-import { bulk, imageBlock, png, pointerIds } from "../support/transcript.ts";
+import { bulk, imageBlock, ordinary, png, pointerIds } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
 
 const hasTmux = !spawnSync("tmux", ["-V"]).error;
-const lastResult = (api: { mainRequests: Parameters<typeof sentOfType>[0][] }) => sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
+const lastResult = (api: { mainRequests: Parameters<typeof sentOfType>[0][] }) =>
+  sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
+
+/** The command's result is followed by one more, for the compaction that it starts. */
+async function trimNow(client: LiveClient) {
+  const results = () => client.events.filter(({ type }) => type === "result").length;
+  const before = results();
+  await client.send("/lagan trim");
+  await until(() => results() === before + 2);
+}
 
 describe.skipIf(!clientAvailable)("the plugin", () => {
   test("is valid, and never cuts a short warm session", async () => {
     const { home, api, pluginDir, work, start } = await autopilot();
-    expect(execFileSync(clientPath(), ["plugin", "validate", pluginDir], { env: home.env, encoding: "utf8" })).toContain("Validation passed");
+    expect(
+      execFileSync(clientPath(), ["plugin", "validate", pluginDir], { env: home.env, encoding: "utf8" }),
+    ).toContain("Validation passed");
     api.script = work();
     const client = start();
     for (const prompt of ["Work.", "More.", "Again."]) await client.send(prompt);
@@ -28,7 +51,10 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const hook = { SessionStart: [{ hooks: [{ type: "command", command: "echo FROM-MY-HOOK" }] }] };
     const resume = await coldSession(pilot);
     const before = api.mainRequests.length;
-    api.script = [{ ...think, tools: [bash("env")] }, { ...think, text: "Back." }];
+    api.script = [
+      { ...think, tools: [bash("env")] },
+      { ...think, text: "Back." },
+    ];
     const client = pilot.start({ resume, args: ["--settings", JSON.stringify({ hooks: hook })] });
     await client.send("I am back.");
     expect(lastResult(api)?.content).not.toContain("PCT_OVERRIDE");
@@ -41,10 +67,19 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     expectAppendOnly(after);
     expect(after.map(pointersIn)).toEqual([3, 3, 3, 3]);
     expect(sent(after[0]).match(/FROM-MY-HOOK/g)).toHaveLength(1);
-    expect(said(client)).toEqual([expect.stringMatching(/^Cut about \d+k of \d+k tokens .* cache has expired/)]);
+    expect(said(client)).toEqual([
+      expect.stringMatching(/^Cut about \d+k of \d+k tokens .* cache has expired/),
+    ]);
 
     const { cuts, totals } = await home.json(["savings"]);
-    expect(cuts).toMatchObject([{ reason: "cold", windowBefore: api.mainRequests[before - 1]?.promptTokens, windowAfter: after[0]?.promptTokens, requests: 4 }]);
+    expect(cuts).toMatchObject([
+      {
+        reason: "cold",
+        windowBefore: api.mainRequests[before - 1]?.promptTokens,
+        windowAfter: after[0]?.promptTokens,
+        requests: 4,
+      },
+    ]);
     expect(totals.savedUsd).toBeGreaterThan(0.1);
     expect((await home.json(["context"])).totalTokens).toBe(after.at(-1)?.promptTokens);
     expect((await home.json(["cost"])).totals.usd).toBeCloseTo(api.billUsd(), 6);
@@ -79,8 +114,22 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
 
   test("with --mid-turn cuts a subagent, and leaves its parent alone", async () => {
     const { home, api, large, small, start } = await autopilot("--mid-turn", "--max-context", "25k");
-    const agent = { name: "Agent", input: { description: "Look", prompt: "Look around.", subagent_type: "general-purpose", run_in_background: false } };
-    api.script = [{ tools: [agent] }, { tools: [large(), large()] }, ...small(8, {}), { text: "Report." }];
+    const agent = {
+      name: "Agent",
+      input: {
+        description: "Look",
+        prompt: "Look around.",
+        subagent_type: "general-purpose",
+        run_in_background: false,
+      },
+    };
+    api.script = [
+      { tools: [agent] },
+      ...small(1, {}),
+      { tools: [large(), large()] },
+      ...small(8, {}),
+      { text: "Report." },
+    ];
     const client = start({ allowedTools: ["Bash", "Agent"] });
     await client.send("Delegate.");
     await client.end();
@@ -93,7 +142,12 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
   test("cuts instead of the client's own summary, which runs only when a cut frees too little or is asked for", async () => {
     const { api, large, small, start } = await autopilot();
     const summaries = () => api.requests.filter((request) => request.class === "compaction").length;
-    api.script = [...Array.from({ length: 4 }, () => ({ ...think, tools: [large()] })), ...small(6), { ...think, tools: [large(), large()] }, ...small(1)];
+    api.script = [
+      ...Array.from({ length: 4 }, () => ({ ...think, tools: [large()] })),
+      ...small(6),
+      { ...think, tools: [large(), large()] },
+      ...small(1),
+    ];
     const client = start({ env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "100000" } });
     await client.send("Work.");
     expectClean(api);
@@ -111,9 +165,11 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     api.script = work();
     const client = start();
     await client.send("Work.");
-    expect((await client.send("/lagan")).result).toMatch(/Window: about \d+k[^]*warm for[^]*Next prompt: no cut[^]*would free about/);
-    await client.send("/lagan trim");
-    await until(() => said(client).some((line) => line.includes("You asked")));
+    expect((await client.send("/lagan")).result).toMatch(
+      /Window: about \d+k[^]*warm for[^]*Next prompt: no cut[^]*would free about/,
+    );
+    await trimNow(client);
+    expect(said(client)).toEqual([expect.stringContaining("You asked")]);
     await client.send("Go on.");
     expectClean(api);
     expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
@@ -128,59 +184,89 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     expect(pointersIn(pilot.api.mainRequests.at(-1))).toBe(0);
   });
 
-  test.for(["claude-opus-5-6", "claude-sonnet-4-5"])("on %s keeps all that rides beside the results", async (model) => {
-    const pilot = await autopilot();
-    const { home, api, large } = pilot;
-    mkdirSync(join(home.cwd, "nested"));
-    writeFileSync(join(home.cwd, "nested", "CLAUDE.md"), "NESTED-RULE");
-    writeFileSync(join(home.cwd, "nested", "a.txt"), bulk("nested"));
-    home.write(".claude/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Deploys.\n---\nSKILL-BODY");
-    const context = JSON.stringify({ hookSpecificOutput: { hookEventName: "PostToolUse", additionalContext: "HOOK-NOTE" } });
-    const hooks = { PostToolUse: [{ matcher: "Write", hooks: [{ type: "command", command: `echo '${context}'` }] }] };
-    const options = { model, allowedTools: ["Bash", "Read", "Write", "Skill"], args: ["--settings", JSON.stringify({ hooks })] };
-    const client = pilot.start(options);
-    const replies = [
-      [large(), large(), bash("echo parallel")],
-      [{ name: "Read", input: { file_path: join(home.cwd, "nested", "a.txt") } }],
-      [{ name: "Skill", input: { skill: "deploy" } }, large()],
-      [{ name: "ToolSearch", input: { query: "select:CronList" } }, large()],
-      [{ name: "Write", input: { file_path: join(home.cwd, "out.txt"), content: "short" } }, large()],
-      [bash(`echo '${bulk("input", 20)}' >/dev/null`)],
-      [large(), bash("sleep 0.5")],
-      ...pilot.small(16).map(({ tools }) => tools),
-    ];
-    api.script = (_, index) => {
-      if (index === 6) void client.send("TYPED-MID-TURN").catch(() => undefined);
-      return replies[index] ? { ...think, tools: replies[index] } : { text: "Done." };
-    };
-    await client.send([imageBlock(png(300, 300)), { type: "text", text: "Work." }]);
-    const resume = await pilot.leave(client);
-    const uncut = api.mainRequests.at(-1)!;
-    await pilot.start({ ...options, resume }).send("I am back.");
-    const cut = api.mainRequests.at(-1)!;
+  test.for(["claude-opus-5-6", "claude-sonnet-4-5"])(
+    "on %s keeps all that rides beside the results",
+    async (model) => {
+      const pilot = await autopilot();
+      const { home, api, large } = pilot;
+      mkdirSync(join(home.cwd, "nested"));
+      writeFileSync(join(home.cwd, "nested", "CLAUDE.md"), "NESTED-RULE");
+      writeFileSync(join(home.cwd, "nested", "a.txt"), bulk("nested"));
+      home.write(
+        ".claude/skills/deploy/SKILL.md",
+        "---\nname: deploy\ndescription: Deploys.\n---\nSKILL-BODY",
+      );
+      const context = JSON.stringify({
+        hookSpecificOutput: { hookEventName: "PostToolUse", additionalContext: "HOOK-NOTE" },
+      });
+      const hooks = {
+        PostToolUse: [{ matcher: "Write", hooks: [{ type: "command", command: `echo '${context}'` }] }],
+      };
+      const options = {
+        model,
+        allowedTools: ["Bash", "Read", "Write", "Skill"],
+        args: ["--settings", JSON.stringify({ hooks })],
+      };
+      const client = pilot.start(options);
+      const replies = [
+        [large(), large(), bash("echo parallel")],
+        [{ name: "Read", input: { file_path: join(home.cwd, "nested", "a.txt") } }],
+        [{ name: "Skill", input: { skill: "deploy" } }, large()],
+        [{ name: "ToolSearch", input: { query: "select:CronList" } }, large()],
+        [{ name: "Write", input: { file_path: join(home.cwd, "out.txt"), content: "short" } }, large()],
+        [bash(`echo '${bulk("input", 20)}' >/dev/null`)],
+        [large(), bash("sleep 0.5")],
+        ...pilot.small(16).map(({ tools }) => tools),
+      ];
+      api.script = (_, index) => {
+        if (index === 6) void client.send("TYPED-MID-TURN").catch(() => undefined);
+        return replies[index] ? { ...think, tools: replies[index] } : { text: "Done." };
+      };
+      await client.send([imageBlock(png(300, 300)), { type: "text", text: "Work." }]);
+      const resume = await pilot.leave(client);
+      const uncut = api.mainRequests.at(-1)!;
+      await pilot.start({ ...options, resume }).send("I am back.");
+      const cut = api.mainRequests.at(-1)!;
 
-    expectClean(api);
-    expect(sent(cut)).not.toMatch(/big[01] line|input line 9/);
-    for (const kept of ["TYPED-MID-TURN", "NESTED-RULE", "SKILL-BODY", "HOOK-NOTE", '"tool_reference"', "parallel"]) {
-      expect(sent(uncut).split(kept).length, kept).toBeGreaterThan(1);
-      expect(sent(cut).split(kept).length, kept).toBe(sent(uncut).split(kept).length);
-    }
-    expect(sentOfType(cut, "image")).toHaveLength(1);
-    expect(cut.body.tools).toEqual(uncut.body.tools);
-    for (const [type, field] of [["tool_use", "id"], ["tool_result", "tool_use_id"]] as const) {
-      expect(sentOfType(cut, type).map((block) => block[field])).toEqual(sentOfType(uncut, type).map((block) => block[field]));
-    }
-  });
+      expectClean(api);
+      expect(sent(cut)).not.toMatch(/big[01] line|input line 9/);
+      for (const kept of [
+        "TYPED-MID-TURN",
+        "NESTED-RULE",
+        "SKILL-BODY",
+        "HOOK-NOTE",
+        '"tool_reference"',
+        "parallel",
+      ]) {
+        expect(sent(uncut).split(kept).length, kept).toBeGreaterThan(1);
+        expect(sent(cut).split(kept).length, kept).toBe(sent(uncut).split(kept).length);
+      }
+      expect(sentOfType(cut, "image")).toHaveLength(1);
+      expect(cut.body.tools).toEqual(uncut.body.tools);
+      for (const [type, field] of [
+        ["tool_use", "id"],
+        ["tool_result", "tool_use_id"],
+      ] as const) {
+        expect(sentOfType(cut, type).map((block) => block[field])).toEqual(
+          sentOfType(uncut, type).map((block) => block[field]),
+        );
+      }
+    },
+  );
 
   test("lets the model recall an original, in pages, and refuses to write a pointer", async () => {
     const pilot = await autopilot();
     const { home, api } = pilot;
-    writeFileSync(join(home.cwd, "shot.png"), Buffer.from("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==", "base64"));
     writeFileSync(join(home.cwd, "long.txt"), bulk("long", 1200));
-    api.script = [{ tools: [{ name: "Read", input: { file_path: join(home.cwd, "long.txt") } }] }, ...pilot.work(16)];
+    api.script = [
+      { tools: [{ name: "Read", input: { file_path: join(home.cwd, "long.txt") } }] },
+      ...pilot.work(16),
+    ];
     const first = pilot.start();
     await first.send("Work.");
-    const originals = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(({ content }) => content as string);
+    const originals = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(
+      ({ content }) => content as string,
+    );
     const client = pilot.start({ resume: await pilot.leave(first) });
     await client.send("I am back.");
     const [long, id] = pointerIds(sent(api.mainRequests.at(-1)));
@@ -192,16 +278,28 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const recall = async (input: object) => (await use("mcp__lagan__recall", input)).content as string;
 
     expect(await recall({ id })).toBe(originals[1]);
-    expect(await recall({ id, pattern: "line 600" })).toMatch(/^600:big\d line 600 of some ordinary output\s*$/);
+    expect(await recall({ id, pattern: "line 600" })).toMatch(
+      /^600:big\d line 600 of some ordinary output\s*$/,
+    );
     expect(await recall({ id, lines: "2" })).toMatch(/^big\d line 2 of some ordinary output\s*$/);
     const [page, offset] = (await recall({ id: long })).split(/\n\[lagan: .* offset (\d+)/);
-    expect((page! + (await recall({ id: long, offset: Number(offset) }))).trimEnd()).toBe(originals[0]?.trimEnd());
-    expect(await use("mcp__lagan__recall", { id: "0123456789ab" })).toMatchObject({ is_error: true, content: expect.stringContaining("Nothing with the id") });
+    expect((page! + (await recall({ id: long, offset: Number(offset) }))).trimEnd()).toBe(
+      originals[0]?.trimEnd(),
+    );
+    expect(await use("mcp__lagan__recall", { id: "0123456789ab" })).toMatchObject({
+      is_error: true,
+      content: expect.stringContaining("Nothing with the id"),
+    });
 
     const file_path = join(home.cwd, "long.txt");
     const pointer = `[lagan:${id} content, 600 lines]`;
-    expect(await use("Write", { file_path, content: pointer })).toMatchObject({ is_error: true, content: expect.stringContaining("lagan pointer") });
-    expect(await use("Edit", { file_path, old_string: "long line 77 ", new_string: pointer })).toMatchObject({ is_error: true });
+    expect(await use("Write", { file_path, content: pointer })).toMatchObject({
+      is_error: true,
+      content: expect.stringContaining("lagan pointer"),
+    });
+    expect(await use("Edit", { file_path, old_string: "long line 77 ", new_string: pointer })).toMatchObject({
+      is_error: true,
+    });
     expect(read(file_path)).toBe(bulk("long", 1200));
     await use("Write", { file_path: join(home.cwd, "doc.md"), content: `A pointer looks like ${pointer}.` });
     expect(read(join(home.cwd, "doc.md"))).toContain(pointer);
@@ -212,18 +310,19 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
   test("gives an image back as an image", async () => {
     const pilot = await autopilot();
     const { home, api } = pilot;
-    const session = (await import("../support/transcript.ts")).ordinary();
+    const session = ordinary();
     session.bash("./shot", [imageBlock(png(900, 900))]);
     home.save(session.age());
     const client = pilot.start({ resume: session.id });
-    await client.send("/lagan trim");
-    await until(() => said(client).length > 0);
+    await trimNow(client);
     await client.send("Go on.");
     const id = /lagan:(\w+) Bash \.\/shot, 900x900 image/.exec(sent(api.mainRequests.at(-1)))?.[1];
-    expect((await home.run(["recall", id!])).bytes).toEqual(png(900, 900));
+    expect((await home.run(["recall", id!])).bytes.equals(png(900, 900))).toBe(true);
     api.script = [{ tools: [{ name: "mcp__lagan__recall", input: { id } }] }];
     await client.send("Show me.");
-    expect(lastResult(api)?.content).toEqual(expect.arrayContaining([expect.objectContaining({ type: "image" })]));
+    expect(lastResult(api)?.content).toEqual(
+      expect.arrayContaining([expect.objectContaining({ type: "image" })]),
+    );
   });
 
   test("shortens terminal noise and exact repeats as they arrive, and keeps the originals", async () => {
@@ -236,42 +335,78 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     await client.send("Work.");
     const { sessionId } = await client.end();
     await runClient(home, api, { prompt: "Go on.", resume: sessionId });
-    const [tidy, whole, repeat] = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(({ content }) => content as string);
+    const [tidy, whole, repeat] = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(
+      ({ content }) => content as string,
+    );
 
     expect(tidy).toMatch(/^99%\nretrying\n.*50 times.*\nfinished\n\[lagan:/);
-    expect([whole, repeat]).toEqual([bulk("plain"), expect.stringMatching(/^\[lagan:\w+ exactly the same[^\n]*$/)]);
+    expect([whole, repeat]).toEqual([
+      bulk("plain"),
+      expect.stringMatching(/^\[lagan:\w+ exactly the same[^\n]*$/),
+    ]);
     expect((await home.run(["recall", pointerIds(tidy!)[0]!])).stdout).toBe(noisy);
     expectClean(api);
     expectAppendOnly(api.mainRequests);
-    expect((await home.json(["savings"])).totals).toMatchObject({ cuts: 2, savedUsd: expect.toSatisfy((usd: number) => usd > 0) });
+    expect((await home.json(["savings"])).totals).toMatchObject({
+      cuts: 2,
+      savedUsd: expect.toSatisfy((usd: number) => usd > 0),
+    });
   });
 
-  test.runIf(hasTmux || process.env.LAGAN_TEST_REQUIRE_CLIENT)("cuts in the interactive UI, started by lagan run", async () => {
-    const pilot = await autopilot();
-    const { home, api } = pilot;
-    const resume = await coldSession(pilot);
-    const before = api.mainRequests.length;
-    const trusted = { hasCompletedOnboarding: true, customApiKeyResponses: { approved: ["dummy"] }, projects: { [home.cwd]: { hasTrustDialogAccepted: true } } };
-    home.write(".claude.json", JSON.stringify(trusted));
-    const env = { ...clientEnv(home, api), PATH: pathWithClient(home), TERM: "xterm-256color", LANG: "C.UTF-8" };
-    const tmux = (...args: string[]) => spawnSync("tmux", ["-S", join(home.home, "tmux"), ...args], { env, cwd: home.cwd, encoding: "utf8" }).stdout;
-    home.onDispose(async () => tmux("kill-server"));
-    const screen = () => tmux("capture-pane", "-p", "-S", "-200");
-    const type = async (text: string) => {
-      tmux("send-keys", "-l", text);
-      await until(() => screen().includes(text));
-      tmux("send-keys", "Enter");
-    };
-    tmux("new", "-d", "-x", "120", "-y", "50", process.execPath, entry, "run", "claude", "--resume", resume, "--permission-mode", "manual");
-    await until(() => screen().includes("manual mode"));
-    api.script = [{ text: "Welcome back." }];
-    await type("I am back.");
-    await until(() => screen().includes("Welcome back."));
-    expect(screen()).toMatch(/Cut about \d+k/);
-    await type("/lagan");
-    await until(() => screen().includes("Next prompt: no cut"));
-    if (process.env.SHOW) console.log(screen());
-    expectClean(api);
-    expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([3]);
-  });
+  test.runIf(hasTmux || process.env.LAGAN_TEST_REQUIRE_CLIENT)(
+    "cuts in the interactive UI, started by lagan run",
+    async () => {
+      const pilot = await autopilot();
+      const { home, api } = pilot;
+      const resume = await coldSession(pilot);
+      const before = api.mainRequests.length;
+      const trusted = {
+        hasCompletedOnboarding: true,
+        customApiKeyResponses: { approved: ["dummy"] },
+        projects: { [home.cwd]: { hasTrustDialogAccepted: true } },
+      };
+      home.write(".claude.json", JSON.stringify(trusted));
+      const env = {
+        ...clientEnv(home, api),
+        PATH: pathWithClient(home),
+        TERM: "xterm-256color",
+        LANG: "C.UTF-8",
+      };
+      const tmux = (...args: string[]) =>
+        spawnSync("tmux", ["-S", join(home.home, "tmux"), ...args], { env, cwd: home.cwd, encoding: "utf8" })
+          .stdout;
+      home.onDispose(async () => tmux("kill-server"));
+      const screen = () => tmux("capture-pane", "-p", "-S", "-200");
+      const type = async (text: string) => {
+        tmux("send-keys", "-l", text);
+        await until(() => screen().includes(text));
+        tmux("send-keys", "Enter");
+      };
+      tmux(
+        "new",
+        "-d",
+        "-x",
+        "120",
+        "-y",
+        "50",
+        process.execPath,
+        entry,
+        "run",
+        "claude",
+        "--resume",
+        resume,
+        "--permission-mode",
+        "manual",
+      );
+      await until(() => screen().includes("manual mode"));
+      api.script = [{ text: "Welcome back." }];
+      await type("I am back.");
+      await until(() => screen().includes("Welcome back."));
+      expect(screen()).toMatch(/Cut about \d+k/);
+      await type("/lagan");
+      await until(() => screen().includes("Next prompt: no cut"));
+      expectClean(api);
+      expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([3]);
+    },
+  );
 });

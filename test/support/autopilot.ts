@@ -24,23 +24,34 @@ export function pathWithClient(home: Home) {
 /** Makes the session older, for the client and the API alike. */
 export function idle(api: SimulatedApi, transcript: string, ms: number) {
   api.clock.advance(ms);
-  const aged = readFileSync(transcript, "utf8").replace(/"timestamp":"([^"]+)"/g, (_, at) => `"timestamp":"${new Date(Date.parse(at) - ms).toISOString()}"`);
+  const aged = readFileSync(transcript, "utf8").replace(
+    /"timestamp":"([^"]+)"/g,
+    (_, at) => `"timestamp":"${new Date(Date.parse(at) - ms).toISOString()}"`,
+  );
   writeFileSync(transcript, aged);
 }
 
-export const said = (client: LiveClient) => client.events.flatMap((event) => (event.subtype === "ui_log" ? [String(event.text)] : []));
+export const said = (client: LiveClient) =>
+  client.events.flatMap((event) => (event.subtype === "ui_log" ? [String(event.text)] : []));
 export const sent = (request: Request | undefined) => JSON.stringify(request?.body.messages);
-export const pointersIn = (request: Request | undefined) => sent(request).match(/\[lagan:[0-9a-f]{12}/g)?.length ?? 0;
+export const pointersIn = (request: Request | undefined) =>
+  sent(request).match(/\[lagan:[0-9a-f]{12}/g)?.length ?? 0;
 
 /** No summariser ran and nothing was refused. */
 export function expectClean(api: SimulatedApi) {
-  expect(api.requests.filter((request) => request.class === "compaction" || request.status !== 200).map(({ error }) => error ?? "a summary")).toEqual([]);
+  expect(
+    api.requests
+      .filter((request) => request.class === "compaction" || request.status !== 200)
+      .map(({ error }) => error ?? "a summary"),
+  ).toEqual([]);
 }
 
 /** Each request reads from the cache all that the one before it sent. */
 export function expectAppendOnly(requests: Request[]) {
   expect(requests.length).toBeGreaterThan(1);
-  expect(requests.slice(1).map(({ usage }) => usage?.cache_read_input_tokens)).toEqual(requests.slice(0, -1).map(({ promptTokens }) => promptTokens));
+  expect(requests.slice(1).map(({ usage }) => usage?.cache_read_input_tokens)).toEqual(
+    requests.slice(0, -1).map(({ promptTokens }) => promptTokens),
+  );
 }
 
 export async function autopilot(...flags: string[]) {
@@ -53,8 +64,10 @@ export async function autopilot(...flags: string[]) {
     writeFileSync(join(home.cwd, name), bulk(name, 600));
     return bash(`cat ${name}`);
   };
-  const small = (count: number, fields: object = think) => Array.from({ length: count }, (_, i) => ({ ...fields, tools: [bash(`echo ${i}`)] }));
-  const start = (options: ClientOptions = {}) => startClient(home, api, { ...options, args: ["--plugin-dir", pluginDir, ...(options.args ?? [])] });
+  const small = (count: number, fields: object = think) =>
+    Array.from({ length: count }, (_, i) => ({ ...fields, tools: [bash(`echo ${i}`)] }));
+  const start = (options: ClientOptions = {}) =>
+    startClient(home, api, { ...options, args: ["--plugin-dir", pluginDir, ...(options.args ?? [])] });
   return {
     home,
     api,
@@ -63,7 +76,12 @@ export async function autopilot(...flags: string[]) {
     small,
     start,
     /** A turn with three large results and then `steps` small ones. */
-    work: (steps = 6) => [{ ...think, tools: [large(), large()] }, { ...think, tools: [large()] }, ...small(steps), { ...think, text: "Done." }],
+    work: (steps = 6) => [
+      { ...think, tools: [large(), large()] },
+      { ...think, tools: [large()] },
+      ...small(steps),
+      { ...think, text: "Done." },
+    ],
     /** Ends the client, lets the cache expire, and returns the session's id. */
     async leave(client: LiveClient) {
       const { sessionId, transcriptPath } = await client.end();

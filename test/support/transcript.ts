@@ -1,4 +1,5 @@
 // Builds made-up transcripts. Rows are 20 s apart: the client would hide a broken chain under 6 s.
+import { crc32, deflateSync } from "node:zlib";
 import { createHash } from "node:crypto";
 
 export type Fields = Record<string, unknown>;
@@ -13,13 +14,24 @@ export const uuidOf = (name: string) =>
 export const bulk = (name: string, lines = 60) =>
   Array.from({ length: lines }, (_, i) => `${name} line ${i + 1} of some ordinary output`).join("\n");
 
-/** A PNG's header, which is all that a reader of sizes looks at, and some filler. */
+/** A black PNG. The client decodes the images that it is given, so this is a real one. */
 export function png(width: number, height: number) {
-  const bytes = Buffer.alloc(600, width % 251);
-  Buffer.from("89504e470d0a1a0a0000000d49484452", "hex").copy(bytes);
-  bytes.writeUInt32BE(width, 16);
-  bytes.writeUInt32BE(height, 20);
-  return bytes;
+  const chunk = (type: string, data: Buffer) => {
+    const bytes = Buffer.concat([Buffer.alloc(4), Buffer.from(type), data, Buffer.alloc(4)]);
+    bytes.writeUInt32BE(data.length);
+    bytes.writeUInt32BE(crc32(bytes.subarray(4, -4)), bytes.length - 4);
+    return bytes;
+  };
+  const header = Buffer.from([0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0]);
+  header.writeUInt32BE(width);
+  header.writeUInt32BE(height, 4);
+  const pixels = deflateSync(Buffer.alloc((Math.ceil(width / 8) + 1) * height));
+  return Buffer.concat([
+    Buffer.from("89504e470d0a1a0a", "hex"),
+    chunk("IHDR", header),
+    chunk("IDAT", pixels),
+    chunk("IEND", Buffer.alloc(0)),
+  ]);
 }
 
 export const imageBlock = (bytes: Buffer) => ({

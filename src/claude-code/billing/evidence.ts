@@ -97,6 +97,7 @@ export class Inspector {
   between(from: number, to: number, sidechain: boolean): Stretch {
     const events = new Map<MissCause, string>();
     let prompted = false;
+    let summarised = false;
     let recordsRequests = false;
     let loadedTool = false;
     let forkTokens: number | undefined;
@@ -123,6 +124,12 @@ export class Inspector {
         events.set("compaction", asString(asObject(record.compactMetadata)?.trigger) ?? "");
       if (asObject(record.attachment)?.type === "thinking_stripped")
         events.set("thinking-dropped", "by the client, after an API error");
+      // The plugin answers a compaction with pointers and no summary.
+      summarised ||= record.isCompactSummary === true;
+      if (events.has("compaction") && !summarised && JSON.stringify(content ?? "").includes("[lagan:")) {
+        events.delete("compaction");
+        events.set("lagan-cut", "by the plugin");
+      }
       if (record.type === FORK_RECORD) {
         forkTokens = asCount(record.tokens);
         events.delete("compaction");

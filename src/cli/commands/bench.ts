@@ -107,8 +107,10 @@ export async function bench(wanted: string | undefined, options: BenchOptions): 
   // A slip of the hand must not replace a transcript.
   if (options.out !== undefined && !/\.json$/i.test(options.out))
     throw new LaganError("--out takes a name that ends in .json.", "usage");
-  for (const file of [options.out, options.chart]) if (file !== undefined) refuseWriteInClientFolder(options, absolutePath(file));
- const report = options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
+  for (const file of [options.out, options.chart])
+    if (file !== undefined) refuseWriteInClientFolder(options, absolutePath(file));
+  const report =
+    options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
   disclose(report);
   if (options.out !== undefined)
     write(absolutePath(options.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);

@@ -1,3 +1,4 @@
+import { GUARANTEES, isUnattended } from "../unattended.ts";
 import { LaganError } from "../../core/errors.ts";
 import { inert } from "../../core/text.ts";
 import { costReport } from "../../reports/cost.ts";
@@ -22,7 +23,13 @@ export async function doctor(options: CommonOptions): Promise<void> {
   );
   const spending = await spendingOf(workspace);
   const unpricedModels = costReport(spending, "model").unpricedModels.map(({ model }) => model);
-  const report = doctorReport({ ...workspace, history: spending.history, unpricedModels, configFault });
+  const report = doctorReport({
+    ...workspace,
+    history: spending.history,
+    unpricedModels,
+    configFault,
+    guarantees: isUnattended(options) ? GUARANTEES : undefined,
+  });
   if (report.checks.some(({ status }) => status === "problem")) process.exitCode = Exit.failed;
   if (options.json) printJson(report);
   else

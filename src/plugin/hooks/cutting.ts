@@ -75,7 +75,6 @@ export async function cutList(
   const list = rebuild(
     rows,
     view,
-    cut,
     new Map(
       cut.replacements.map((replacement, i) => [replacement.block, pointerFor(replacement, ids[i]!, advice)]),
     ),

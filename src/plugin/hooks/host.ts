@@ -56,12 +56,14 @@ export interface Host {
       as: "api";
       agentId?: string;
     }): Promise<readonly ApiMessage[] | { readonly deny: string }>;
-    compact(args: object): Promise<{ readonly skip?: string }>;
   };
   readonly config: { list(): Promise<readonly { readonly key: string; readonly value: unknown }[]> };
   readonly clock: { after(ms: number, run: () => Promise<void>): unknown };
   readonly tool: { register(spec: object): Promise<unknown> };
-  readonly command: { register(spec: object): Promise<unknown> };
+  readonly command: {
+    register(spec: object): Promise<unknown>;
+    run(args: { command: string }): Promise<unknown>;
+  };
   readonly ui: { log(text: string): void };
 }
 

@@ -14,7 +14,7 @@ export interface Loop {
   readonly agentId: string | undefined;
   /** The last request's prompt; unknown from a cut until the next response. */
   promptTokens: number | undefined;
-  prefixTokens: number | undefined;
+  firstPromptTokens: number | undefined;
   model: string | undefined;
   lastUsedAt: number;
   ttl: Ttl;
@@ -27,7 +27,7 @@ export function newLoop(agentId?: string): Loop {
   return {
     agentId,
     promptTokens: undefined,
-    prefixTokens: undefined,
+    firstPromptTokens: undefined,
     model: undefined,
     lastUsedAt: NaN,
     ttl: "5m",
@@ -51,10 +51,8 @@ export function resumed(start: SessionStart, model: Model): Loop {
 export function noteResponse(loop: Loop, startedAt: number, raw: JsonObject | null): void {
   const usage = readUsage(raw);
   if (!usage || !raw) return;
-  // The first request of a conversation is mostly its prefix, and a miss reads nothing else.
-  const read = usage.passes[0]!.read;
-  if (read > 0 && read < (loop.promptTokens ?? 0) / 2)
-    loop.prefixTokens = Math.min(loop.prefixTokens ?? read, read);
+  if (loop.promptTokens === undefined && loop.requestsSinceCut === Infinity)
+    loop.firstPromptTokens = windowTokens(usage);
   loop.promptTokens = windowTokens(usage);
   loop.model = asString(raw.model);
   loop.lastUsedAt = startedAt;

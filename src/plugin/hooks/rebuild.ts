@@ -1,6 +1,6 @@
 // Applies a cut to the client's list of rows. A row that is not touched keeps its handle, and with it
 // everything that the list does not show.
-import { isMedia, type Block } from "../../core/conversation.ts";
+import { isFromModel, isMedia, type Block } from "../../core/conversation.ts";
 import type { Cut } from "../../core/cut.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../core/json.ts";
 import type { Piece } from "../contract.ts";
@@ -66,17 +66,19 @@ const isSilent = ({ role, text, toolUses }: ListedRow): boolean =>
 export function rebuild(
   rows: readonly ListedRow[],
   view: View,
-  cut: Cut,
   pointers: ReadonlyMap<Block, string>,
 ): ListedRow[] {
   const { results, inputs } = editsOf(view, pointers);
   // What each response with thinking to drop opens with, to recognise one that the client holds as a single row.
   const thoughtful = new Set(
-    cut.droppedThinking
-      .map(({ source }) => view.contents[source]?.find(({ type }) => type === "text" || type === "tool_use"))
+    view.contents
+      .filter((content) => content.some(({ type }) => type === "thinking" || type === "redacted_thinking"))
+      .map((content) => content.find(({ type }) => type === "text" || type === "tool_use"))
       .map((block) => block?.id ?? block?.text),
   );
-  let edited = false;
+  // A compaction also renews the system prompt and tools, which can unbind even the thinking before the
+  // first edit. So all of it goes, unless a server tool's row could be mistaken for it.
+  let edited = !view.conversation.blocks.some((block) => block.form === "opaque" && isFromModel(block));
   let applied = 0;
   const rebuilt = rows.flatMap((row, i): ListedRow[] => {
     if (isSilent(row)) return edited ? [] : [row];

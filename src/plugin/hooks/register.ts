@@ -99,7 +99,7 @@ async function start($: Host): Promise<void> {
 
 async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
   const { trigger, agentId } = event;
-  const asked = trigger === "manual" ? undefined : pending;
+  const asked = trigger === "manual" && pending?.motive !== ASKED ? undefined : pending;
   answeringOwn = asked !== undefined;
   // The lowered threshold is process-wide, and another loop can reach it first.
   if (asked && (asked.agentId !== agentId || trigger === "precompute"))
@@ -125,9 +125,8 @@ async function trimNow($: Host): Promise<void> {
   told.delete("fault");
   await $.tool.register(RECALL_SPEC);
   pending = { agentId: undefined, motive: ASKED };
-  const { skip } = await $.session.compact({});
+  await $.command.run({ command: "compact" });
   pending = undefined;
-  if (skip) $.ui.log(skip);
 }
 
 async function command($: Host, args: string): Promise<string> {

@@ -16,7 +16,6 @@ export interface Settings {
   readonly unattended: boolean;
 }
 
-
 export async function askHelper<Name extends keyof Operations>(
   $: Host,
   setup: Setup,

@@ -24,7 +24,8 @@ export interface View {
 /** What the last response was billed, as far as the plugin knows. */
 export interface Billed {
   readonly promptTokens: number | undefined;
-  readonly prefixTokens: number | undefined;
+  /** The first request's prompt, if the plugin saw it: the prefix, and what came before the first response. */
+  readonly firstPromptTokens: number | undefined;
 }
 
 const OPEN = "<system-reminder>";
@@ -96,8 +97,13 @@ function weigh(
   for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
   const carried = blocks.filter((block) => block.step < lastStep);
   const visible = sumTokens(carried);
-  const total = billed.promptTokens ?? visible + (billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS);
-  let prefixTokens = Math.min(total, billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS);
+  const opening = sumTokens(blocks.filter((block) => block.step === 0));
+  const prefix =
+    billed.firstPromptTokens === undefined
+      ? TYPICAL_PREFIX_TOKENS
+      : Math.max(0, billed.firstPromptTokens - opening);
+  const total = billed.promptTokens ?? visible + prefix;
+  let prefixTokens = Math.min(total, prefix);
   const spare = total - prefixTokens - visible;
   const thinking = model.keepsThinking ? carried.filter((block) => block.kind === "thinking") : [];
   if (spare < 0) {
