@@ -59,7 +59,7 @@ export const resultsSchema = z.object({
     level: z.enum(LEVELS),
     model: z.nullable(z.string()),
     cacheHitRate: number,
-    pricesDate: z.string(),
+    pricesDate: z.iso.date(),
   }),
   policies: z.array(policy),
   /** What the `auto` policy cut, and how much of it the sessions needed again. */

@@ -10,7 +10,6 @@ import type { Account, RuleTally } from "../core/replay/run.ts";
 import {
   NEEDS_UNBOUND_THINKING,
   replay,
-  replayAuto,
   STRATEGIES,
   type ReplaySettings,
   type StrategyName,
@@ -103,9 +102,8 @@ function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
 
 /** Reads sessions oldest first, so that history which forks share counts once, for the session it came from. */
 function eachRecording(
-  source: Omit<BenchSource, "subagentFiles">,
+  source: BenchSource,
   visit: (recording: Recording) => void,
-  counts?: (call: Call) => boolean,
 ): { shared: number; unreadable: string[] } {
   const seen = new Set<string>();
   const found = { shared: 0, unreadable: [] as string[] };
@@ -113,7 +111,7 @@ function eachRecording(
     const shared = seen.has(call.id);
     seen.add(call.id);
     found.shared += Number(shared);
-    return !shared && (counts?.(call) ?? true);
+    return !shared;
   };
   for (const [i, file] of oldestFirst(source.files).entries()) {
     try {
@@ -127,23 +125,30 @@ function eachRecording(
   return found;
 }
 
+/** The session's figures, or why it is left out. */
+function replayOne(
+  recording: Recording,
+  all: boolean,
+  settings: ReplaySettings,
+): Replayed | "short" | "copies" | "unpriced" {
+  const { session, eras } = recording;
+  if (eras.length === 0 || (all && isShort(recording))) return "short";
+  if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
+  const accounts = replay(eras, settings);
+  const result = sessionResult(session, accounts.billed.requests, settings);
+  if (!result || !accounts.billed.priced) return "unpriced";
+  return { result, accounts, bindsThinking: (settings.model ?? session.conversation.model).bindsThinking };
+}
+
 export function benchReport(source: BenchSource, settings: ReplaySettings): BenchReport {
   const replayed: Replayed[] = [];
   const warnings: string[] = [];
   const leftOut = { subagentFiles: source.subagentFiles, short: 0, copies: 0, unpriced: 0 };
   const { shared, unreadable } = eachRecording(source, (recording) => {
-    const { session, eras } = recording;
-    warnings.push(...session.transcript.warnings.list());
-    if (eras.length === 0 || (source.all && isShort(recording))) return void leftOut.short++;
-    if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return void leftOut.copies++;
-    const accounts = replay(eras, settings);
-    const result = sessionResult(session, accounts.billed.requests, settings);
-    if (!result || !accounts.billed.priced) return void leftOut.unpriced++;
-    replayed.push({
-      result,
-      accounts,
-      bindsThinking: (settings.model ?? session.conversation.model).bindsThinking,
-    });
+    warnings.push(...recording.session.transcript.warnings.list());
+    const outcome = replayOne(recording, source.all, settings);
+    if (typeof outcome === "string") leftOut[outcome]++;
+    else replayed.push(outcome);
   });
   const sessions = replayed.map(({ result }) => result);
   return {
@@ -163,29 +168,4 @@ export function benchReport(source: BenchSource, settings: ReplaySettings): Benc
     warnings,
     unreadable,
   };
-}
-
-/** Modelled, and net of rewrites and recalls. */
-export interface AutopilotSaving {
-  readonly billedUsd: number;
-  readonly savedUsd: number;
-  readonly cuts: number;
-}
-
-/** What the plugin would have saved on the calls that `counts` accepts. */
-export function autopilotSaving(
-  source: Pick<BenchSource, "files" | "models" | "progress">,
-  settings: ReplaySettings,
-  counts?: (call: Call) => boolean,
-): AutopilotSaving {
-  const saving = { billedUsd: 0, savedUsd: 0, cuts: 0 };
-  const add = ({ eras }: Recording): void => {
-    const { billed, auto } = replayAuto(eras, settings);
-    if (!billed.priced) return;
-    saving.billedUsd += billed.usd;
-    saving.savedUsd += billed.usd - auto.usd;
-    saving.cuts += auto.cuts;
-  };
-  eachRecording({ ...source, all: true }, add, counts);
-  return saving;
 }

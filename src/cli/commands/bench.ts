@@ -3,6 +3,7 @@ import path from "node:path";
 import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asObject } from "../../core/json.ts";
+import { modelTable } from "../../core/models.ts";
 import { benchReport, type BenchReport } from "../../reports/bench.ts";
 import type { BenchResults } from "../../reports/bench-results.ts";
 import { attempt, Draft } from "../../store/files.ts";
@@ -71,21 +72,27 @@ async function saved(file: string): Promise<BenchReport> {
 }
 
 /** A session's id is its file's name, which can be any text, and a private model's name can be too. */
-function shareable({ warnings: _, unreadable: __, ...results }: BenchReport): BenchResults {
-  const ids = new Map(results.sessions.map(({ id }, i) => [id, `session-${i + 1}`]));
-  const model = (id: string): string => (/^claude-[a-z\d-]+$/.test(id) ? id : "other");
+function shareable(results: BenchResults): BenchResults {
+  const { version, basis, rules, profiles, leftOut } = results;
+  const id = (i: number): string => `session-${i + 1}`;
+  const builtIn = modelTable();
+  const model = (name: string): string => (builtIn(name).prices ? builtIn(name).id : "other");
   return {
-    ...results,
+    version,
+    basis,
     settings: { ...results.settings, model: results.settings.model && model(results.settings.model) },
-    sessions: results.sessions.map((session) => ({
+    sessions: results.sessions.map((session, i) => ({
       ...session,
-      id: ids.get(session.id)!,
+      id: id(i),
       model: model(session.model),
     })),
     policies: results.policies.map((policy) => ({
       ...policy,
-      sessions: policy.sessions.map((session) => ({ ...session, id: ids.get(session.id) ?? "" })),
+      sessions: policy.sessions.map((session, i) => ({ ...session, id: id(i) })),
     })),
+    rules,
+    profiles,
+    leftOut,
   };
 }
 
@@ -100,17 +107,31 @@ function write(file: string, text: string): void {
   notice(`Wrote ${file}`);
 }
 
+async function draw(results: BenchResults, file: string, options: BenchOptions): Promise<void> {
+  const [{ combinedChart, panelCharts }, { THEMES }] = await Promise.all([
+    import("../../charts/bench.tsx"),
+    import("../../charts/theme.ts"),
+  ]);
+  const props = { results, theme: THEMES[options.theme] };
+  if (!options.split) return write(file, combinedChart(props));
+  for (const [name, svg] of panelCharts(props)) write(file.replace(/\.svg$/i, `-${name}$&`), svg);
+}
+
 export async function bench(wanted: string | undefined, options: BenchOptions): Promise<void> {
   if (options.from !== undefined && wanted !== undefined)
     throw new LaganError("Name a session or pass --from, not both.", "usage");
   // A slip of the hand must not replace a transcript.
   if (options.out !== undefined && !/\.json$/i.test(options.out))
     throw new LaganError("--out takes a name that ends in .json.", "usage");
+  if (options.chart !== undefined && !/\.svg$/i.test(options.chart))
+    throw new LaganError("--chart takes a name that ends in .svg.", "usage");
+  if (options.split && options.chart === undefined) throw new LaganError("--split needs --chart.", "usage");
   const report =
     options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
   disclose(report);
   if (options.out !== undefined)
     write(absolutePath(options.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
+  if (options.chart !== undefined) await draw(shareable(report), absolutePath(options.chart), options);
   if (options.json) printJson(report);
   else print(benchView(report));
 }

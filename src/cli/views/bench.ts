@@ -1,28 +1,22 @@
 import { dollars, percent, shortCount } from "../../core/figures.ts";
-import type { StrategyName } from "../../core/replay/strategies.ts";
+import type { RuleTally } from "../../core/replay/run.ts";
 import { grouped, plural } from "../../core/text.ts";
 import type { BenchResults, SessionResult } from "../../reports/bench-results.ts";
-import { fit, paint, paragraph, table, type Column } from "../terminal.ts";
+import {
+  basisNote,
+  forbiddenNote,
+  headline,
+  requestCount,
+  STRATEGY_LABELS,
+  tenths,
+} from "../../reports/bench-words.ts";
+import { paint, paragraph, table, type Column } from "../terminal.ts";
 import { shortId } from "./session.ts";
 
-const LABELS: Readonly<Record<StrategyName, string>> = {
-  billed: "as it ran",
-  cold: "cold",
-  auto: "auto",
-  "auto-mid-turn": "auto --mid-turn",
-  "auto-proxy": "auto, cutting as a fork can",
-  hindsight: "best in hindsight",
-  "other-lifetime": "the other cache lifetime",
-  "cmv-trim": "one CMV-style trim",
-  "prune-old": "prune after 6 turns",
-  "send-once": "winnow's send-once filter",
-};
-
-const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 const figures = (...titles: string[]): Column[] => titles.map((title) => ({ title, right: true }));
 
-function policiesTable({ policies }: BenchResults): string[] {
-  const rows = policies.map(
+function policiesTable(results: BenchResults): string[] {
+  const rows = results.policies.map(
     ({
       name,
       usd,
@@ -37,7 +31,7 @@ function policiesTable({ policies }: BenchResults): string[] {
           ? ["", "", ""]
           : [tenths(savedPercent), String(dearerSessions), tenths(worstSavedPercent)];
       const cells = [
-        LABELS[name] + (forbiddenSessions > 0 ? " *" : ""),
+        STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : ""),
         dollars(usd),
         compared[0]!,
         shortCount(meanContextTokens),
@@ -46,50 +40,40 @@ function policiesTable({ policies }: BenchResults): string[] {
       return name === "auto" ? cells.map((cell) => paint.bold(cell)) : cells;
     },
   );
-  const forbidden = Math.max(0, ...policies.map(({ forbiddenSessions }) => forbiddenSessions));
+  const forbidden = forbiddenNote(results);
   return [
     ...table(
       [{ title: "strategy", flexible: true }, ...figures("bill", "saved", "mean context", "dearer", "worst")],
       rows,
     ),
     paint.dim(paragraph("Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving.")),
-    ...(forbidden > 0
-      ? [
-          paint.dim(
-            paragraph(
-              `* Not possible in ${plural(forbidden, "session")}, whose model binds thinking to its history.`,
-            ),
-          ),
-        ]
-      : []),
+    ...(forbidden ? [paint.dim(paragraph(forbidden))] : []),
   ];
 }
 
 function needsTable({ rules }: BenchResults): string[] {
   if (rules.length === 0) return [];
-  const sum = (field: "cuts" | "tokens" | "neededCuts" | "neededTokens" | "soleTokens"): number =>
-    rules.reduce((total, rule) => total + rule[field], 0);
-  const all = {
-    rule: "all",
-    cuts: sum("cuts"),
-    tokens: sum("tokens"),
-    neededCuts: sum("neededCuts"),
-    neededTokens: sum("neededTokens"),
-    soleTokens: sum("soleTokens"),
+  const row = (name: string, some: BenchResults["rules"]): string[] => {
+    const sum = (field: keyof RuleTally): number => some.reduce((total, rule) => total + rule[field], 0);
+    const shares = (["soleTokens", "neededTokens", "involvedTokens"] as const).map((field) =>
+      tenths((100 * sum(field)) / sum("tokens")),
+    );
+    return [name, grouped(sum("cuts")), shortCount(sum("tokens")), grouped(sum("neededCuts")), ...shares];
   };
-  const rows = [...rules, all].map(({ rule, cuts, tokens, neededCuts, neededTokens, soleTokens }) => [
-    rule,
-    grouped(cuts),
-    shortCount(tokens),
-    grouped(neededCuts),
-    tenths((100 * neededTokens) / tokens),
-    tenths((100 * soleTokens) / tokens),
-  ]);
+  const rows = [...rules.map((rule) => row(rule.rule, [rule])), row("all", rules)];
   return [
     "",
     ...table(
-      [{ title: "what auto cut" }, ...figures("cuts", "tokens", "recalls", "tokens recalled", "only copy")],
+      [
+        { title: "what auto cut" },
+        ...figures("cuts", "tokens", "recalls", "only copy", "fetched", "any copy"),
+      ],
       rows,
+    ),
+    paint.dim(
+      paragraph(
+        "The last three are shares of cut tokens that were needed again: as the only copy, as the copy fetched back (which is charged), or as any copy.",
+      ),
     ),
   ];
 }
@@ -139,26 +123,15 @@ function leftOutNote({ leftOut }: BenchResults): string[] {
 }
 
 export function benchView(results: BenchResults): string[] {
-  const { sessions, settings, policies } = results;
+  const { sessions, policies } = results;
   const [only] = sessions.length === 1 ? sessions : [];
   const auto = policies.find(({ name }) => name === "auto");
   if (sessions.length === 0 || !auto) return ["No session to replay.", ...leftOutNote(results)];
-  const assumed = [
-    `level ${settings.level}`,
-    settings.model === null ? "each session's own prices" : `priced as ${fit(settings.model, 40)}`,
-    ...(settings.cacheHitRate < 1 ? [`${percent(settings.cacheHitRate, 1)} of cache reads hit`] : []),
-  ];
-  const count = plural(
-    sessions.reduce((sum, session) => sum + session.requests, 0),
-    "request",
-  );
-  const verb =
-    auto.savedPercent < 0 ? `cost ${tenths(-auto.savedPercent)} more` : `saved ${tenths(auto.savedPercent)}`;
   return [
     paragraph(
-      `${paint.bold(`The plugin would have ${verb}`)} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${count}).`,
+      `${paint.bold(headline(auto.savedPercent))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}).`,
     ),
-    paint.dim(paragraph(`Modelled, not billed; net of cache writes and recalls; ${assumed.join("; ")}.`)),
+    paint.dim(paragraph(basisNote(results))),
     "",
     ...policiesTable(results),
     ...needsTable(results),
