@@ -6,6 +6,7 @@ import { shortCount } from "../core/figures.ts";
 import type { MissCause } from "../core/misses.ts";
 import { rewriteUsd } from "../core/pricing.ts";
 import { plural } from "../core/text.ts";
+import type { AutopilotSaving } from "./autopilot.ts";
 import type { Range } from "./calendar.ts";
 import { costReport } from "./cost.ts";
 import { costByCause } from "./cost-by-cause.ts";
@@ -29,6 +30,8 @@ export interface OverviewReport {
   readonly days: readonly { readonly day: string; readonly usd: number }[];
   readonly causes: readonly Share[];
   readonly largestSessions: readonly SessionSummary[];
+  /** Over the main conversations of this week. */
+  readonly autopilot: AutopilotSaving;
   readonly actions: readonly Action[];
   readonly unpricedModels: readonly string[];
   readonly warnings: readonly string[];
@@ -38,6 +41,7 @@ export interface OverviewReport {
 export interface OverviewContext {
   readonly now: number;
   readonly planFor: (file: string) => TrimPlan;
+  readonly savingWithin: (range: Range, latestFirst: readonly string[]) => AutopilotSaving;
   /** A lagan command line that reads the same sessions as this run. */
   readonly command: (...args: string[]) => string;
 }
@@ -132,12 +136,16 @@ export function overviewReport(spending: Spending, context: OverviewContext): Ov
 
   const { sessions } = sessionsReport(spending.history, { sort: "size" }, context.now);
   const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
+  const active = sessions.filter(({ activeAt }) => Date.parse(activeAt ?? "") >= range.since);
   // A session whose fork is at least as recent has been left for that fork.
-  const open = sessions.filter(
-    ({ id, activeAt }) => Date.parse(activeAt ?? "") >= range.since && (trimmedAt.get(id) ?? "") < activeAt!,
+  const open = active.filter(({ id, activeAt }) => (trimmedAt.get(id) ?? "") < activeAt!);
+  const autopilot = context.savingWithin(
+    range,
+    active.toSorted((a, b) => Date.parse(b.activeAt!) - Date.parse(a.activeAt!)).map(({ path }) => path),
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
+    { title: "Let the autopilot cut whenever that pays", usd: autopilot.savedUsd, command: "lagan install" },
     ...largestSessions.flatMap((session) => trimAction(session, context)),
     ...habits(week, days[0]!, context),
   ];
@@ -148,6 +156,7 @@ export function overviewReport(spending: Spending, context: OverviewContext): Ov
     days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
     causes: costByCause(week),
     largestSessions,
+    autopilot,
     actions: dearestFirst(actions.filter(({ usd }) => usd >= 0.01)).slice(0, SHOWN),
     unpricedModels: unpricedModels.map(({ model }) => model),
     warnings,

@@ -6,6 +6,7 @@ import { sumTokens, type Block } from "../core/conversation.ts";
 import { describeBlock } from "../core/pointer.ts";
 import type { Level, RuleName } from "../core/rules.ts";
 import { inert } from "../core/text.ts";
+import type { AutopilotSaving } from "./autopilot.ts";
 import { summarise, type SessionSummary } from "./summary.ts";
 
 /** What a plan comes to. Tokens are estimates for the next request. */
@@ -36,6 +37,8 @@ export interface TrimReport extends TrimOutlook {
   readonly status: "written" | "existed" | "dry-run" | "nothing-to-cut";
   readonly resumeCommand: string;
   readonly cuts: readonly CutItem[];
+  /** Over the session so far. */
+  readonly autopilot: AutopilotSaving;
   readonly warnings: readonly string[];
 }
 
@@ -73,12 +76,13 @@ function describeCut(block: Block): string {
 
 export interface TrimRun extends Trimmed {
   readonly dryRun: boolean;
+  readonly autopilot: AutopilotSaving;
   readonly resumeCommand: string;
 }
 
 export function trimReport(
   plan: TrimPlan,
-  { fork, ids, dryRun, resumeCommand }: TrimRun,
+  { fork, ids, dryRun, resumeCommand, autopilot }: TrimRun,
   now: number,
 ): TrimReport {
   const { rows, warnings } = plan.session.transcript;
@@ -100,6 +104,7 @@ export function trimReport(
       },
       line: rows[block.source]!.line,
     })),
+    autopilot,
     warnings: warnings.list(),
   };
 }

@@ -183,7 +183,8 @@ export function ordinary(name = "session", startAt?: number) {
   session.tool("Read", { file_path: "/made/up/import.ts" }, bulk("import"));
   session.bash("node profile.js", bulk("profile"));
   session.say("The parser runs twice.");
-  return session.age();
+  // Long enough that the file is no longer in use.
+  return session.age(14);
 }
 
 export const recordsIn = (text: string) =>

@@ -2,14 +2,18 @@ import { shellWord } from "../../claude-code/commands.ts";
 import { readSession } from "../../claude-code/session.ts";
 import { dollars, percent } from "../../core/figures.ts";
 import { inert, plural } from "../../core/text.ts";
+import { savingWithin } from "../../reports/autopilot.ts";
 import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
-import { planWith } from "../cutting.ts";
+import { choicesOf, planWith } from "../cutting.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { autopilotNote } from "../views/autopilot.ts";
 import { folded, LIST_PRICES, price } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
 import { openWorkspace } from "../workspace.ts";
+
+declare const LAGAN_VERSION: string;
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
@@ -42,6 +46,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
     "",
     ...table([{}, { right: true }, {}, { flexible: true }, { right: true }, { right: true }], rows),
   ];
+  lines.push(...autopilotNote(report.autopilot, "that week", "lagan bench --all"));
   if (largestSessions.length > 0)
     lines.push("", paint.bold("Largest open sessions"), ...sessionsTable(largestSessions, now));
   if (actions.length > 0)
@@ -64,11 +69,15 @@ export async function overview(options: CommonOptions): Promise<void> {
     workspace = await openWorkspace({ demo: true });
     spending = await spendingOf(workspace);
   }
-  const { now, demo, models } = workspace;
+  const { now, demo, models, home, config } = workspace;
+  const { maxContext, ...choices } = choicesOf(workspace, {});
+  const memory = { home, key: JSON.stringify([LAGAN_VERSION, choices, maxContext, config.models]) };
   const where = demo ? ["--demo"] : (options.dir ?? []).flatMap((dir) => ["--dir", dir]);
   const report = overviewReport(spending, {
     now,
     planFor: (file) => planWith(workspace, readSession(file, models), {}),
+    savingWithin: (range, files) =>
+      savingWithin(range, files, { models, settings: { choices, maxContext } }, memory),
     command: (...args) => ["lagan", ...args, ...where].map(shellWord).join(" "),
   });
   disclose(report);

@@ -1,9 +1,10 @@
 import { resumeOf } from "../../claude-code/commands.ts";
 import { applyTrim } from "../../claude-code/trim.ts";
 import { LaganError } from "../../core/errors.ts";
+import { sessionSaving } from "../../reports/autopilot.ts";
 import { trimReport } from "../../reports/trim.ts";
 import { absolutePath } from "../../store/home.ts";
-import { planWith } from "../cutting.ts";
+import { choicesOf, planWith } from "../cutting.ts";
 import type { CutFlags, SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { trimView } from "../views/trim.ts";
@@ -33,7 +34,16 @@ export async function trim(
     trimmed.fork ?? { id: session.id, path: session.transcript.file },
     session.transcript.cwd,
   );
-  const report = trimReport(plan, { ...trimmed, dryRun, resumeCommand: resume.command }, workspace.now);
+  const { maxContext, ...choices } = choicesOf(workspace, options);
+  const autopilot = sessionSaving(session.transcript.file, {
+    models: workspace.models,
+    settings: { choices, maxContext },
+  });
+  const report = trimReport(
+    plan,
+    { ...trimmed, dryRun, autopilot, resumeCommand: resume.command },
+    workspace.now,
+  );
 
   warn(report.warnings);
   if (options.json) printJson(report);

@@ -3,7 +3,8 @@ import { grouped, inert, plural } from "../../core/text.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
 import { paint, paragraph, table } from "../terminal.ts";
-import { sessionHeading, shortModel } from "./session.ts";
+import { autopilotNote } from "./autopilot.ts";
+import { sessionHeading, shortId, shortModel } from "./session.ts";
 
 function verdictSentence({ verdict }: TrimOutlook, { model, cache }: SessionSummary): string {
   if (verdict.kind === "never") return "Never pays back: the session would be no cheaper.";
@@ -77,6 +78,9 @@ export function trimView(report: TrimReport, explain: boolean, now: number): str
     );
     lines.push(paragraph(verdictSentence(report, report.session)));
   }
+  lines.push(
+    ...autopilotNote(report.autopilot, "in this session", `lagan bench ${shortId(report.session.id)}`),
+  );
   if (report.status === "dry-run") lines.push("", "Dry run: nothing was written.");
   if (report.status === "written" || report.status === "existed") {
     lines.push("", OUTCOME[report.status], `  ${paint.bold(inert(report.resumeCommand))}`);

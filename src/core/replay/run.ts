@@ -37,6 +37,8 @@ export interface RuleTally {
 /** Sums over the counted requests, kept across a session's eras. */
 export class Account {
   usd = 0;
+  /** What each request cost, with its recalls. */
+  readonly requestUsd: number[] = [];
   requests = 0;
   contextTokens = 0;
   cuts = 0;
@@ -327,6 +329,7 @@ export class Run {
     if (!moment.counted) return;
     const { account } = this;
     account.usd += usd;
+    account.requestUsd.push(usd);
     account.requests++;
     account.recalls += recalled.length;
     account.contextTokens += prompt;
