@@ -167,6 +167,8 @@ function inUse(blocks: readonly Block[]): Set<Block> {
     const block = blocks[i]!;
     const steps = block.call && WORKING_STEPS.get(`${block.call.name} ${block.kind}`);
     if (!block.call || !steps || seen.has(block.call.target)) continue;
+    // These hold no copy. A pointer does count, so that a second cut agrees with the first.
+    if (block.form === "stub" || block.outcome === "error") continue;
     seen.add(block.call.target);
     if (lastStep - block.step < steps && !isMedia(block)) kept.add(block);
   }

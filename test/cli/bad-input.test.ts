@@ -25,7 +25,7 @@ const DAMAGED: Record<string, [content: string, warning?: RegExp]> = {
   "a raw U+2028": [session.text().replace("import is slow", "import is slow\u2028")],
   "a child before its parent": [file(lines[0]!, lines[2]!, lines[1]!, ...lines.slice(3))],
   "a last child before its parent": [file(...lines.slice(0, -2), lines.at(-1)!, lines.at(-2)!)],
-  "a torn last line": [session.text() + lines[1]!.slice(0, 90), /:19: unfinished last line/],
+  "a torn last line": [session.text() + lines[1]!.slice(0, 90), /:35: unfinished last line/],
   "glued records": [file(lines[0]! + lines[1]!, ...lines.slice(2)), /:1: 2 records on one line/],
   "a torn record glued to a whole one": [
     file(lines[0]!, lines[2]!.slice(0, 400) + lines[1]!, ...lines.slice(2)),
@@ -177,7 +177,7 @@ describe("one clear error, and nothing written,", () => {
       await expectRefusal(home, ["trim"], 3, /:2: .* limit of 500 levels/);
     }
     truncateSync(home.save(session), 140 << 20);
-    await expectRefusal(home, ["trim"], 3, /:19: .* limit of 128 MiB/);
+    await expectRefusal(home, ["trim"], 3, /:35: .* limit of 128 MiB/);
   });
 
   // Root ignores permissions unless it gives up the right to.

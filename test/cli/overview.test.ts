@@ -13,7 +13,8 @@ test("with no sessions, bare lagan shows the samples on one screen, with command
   const { days, causes, totals, actions } = await home.json([]);
   for (const rows of [days, causes]) expect(sumOf(rows, "usd")).toBeCloseTo(totals.usd, 9);
   expect(actions).toHaveLength(3);
-  expect((await home.run(actions[0].command.split(" ").slice(1))).code).toBe(0);
+  const { command } = actions.find((action: { command: string }) => action.command.endsWith("--demo"));
+  expect((await home.run(command.split(" ").slice(1))).code).toBe(0);
 });
 
 test("after a quiet week it shows the latest active one, and what its misses cost", async () => {

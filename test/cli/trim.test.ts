@@ -184,7 +184,7 @@ test("--keep, --min-size, --rule and --no-rule choose the cuts, and --explain li
   const home = await scratchHome();
   home.save(ordinary());
   const count = async (...args: string[]) => (await home.json(["trim", "--dry-run", ...args])).cuts.length;
-  expect(await count("--keep", "8")).toBe(1);
+  expect(await count("--keep", "16")).toBe(1);
   expect(await count("--min-size", "3k")).toBe(0);
   expect(await count("--no-rule", "old-result")).toBe(0);
   expect(await count("--level", "safe")).toBe(0);

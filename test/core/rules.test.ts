@@ -113,6 +113,22 @@ describe("standard and max", () => {
     expect(await rulesOn(story, "max")).toEqual(max);
   });
 
+  test.for<[string, Story, number]>([
+    ["Read", (s) => read(s, bulk("x")), 15],
+    ["Write", (s) => s.tool("Write", { file_path: "/made/up/a.ts", content: bulk("x") }, "ok"), 40],
+  ])("only max cuts the latest %s of a file that is in use", async ([, story, requests]) => {
+    expect(await rulesOn(story, "standard", requests - 1)).toEqual([]);
+    expect(await rulesOn(story, "standard", requests)).toHaveLength(1);
+    expect(await rulesOn(story, "max")).toHaveLength(1);
+  });
+
+  test("a stub or an error does not end a file's use", async () => {
+    const failed: Story = (s) =>
+      s.tool("Read", { file_path: "/made/up/a.ts" }, "Too long.", { is_error: true });
+    for (const later of [failed, (s: Builder) => read(s, "File unchanged since last read.")])
+      expect(await rulesOn((s) => [read(s, bulk("x")), later(s)], "standard")).toEqual([]);
+  });
+
   test("only max cuts a recent result, and no level an open round", async () => {
     const story: Story = (s) => s.bash("./a", bulk("x"));
     expect(await rulesOn(story, "standard", 4)).toEqual([]);

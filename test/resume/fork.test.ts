@@ -9,6 +9,9 @@ import { expectPartsToAddUp, partAt, read, scratchHome } from "../support/lagan.
 import { Builder, bulk, ordinary, recordsIn } from "../support/transcript.ts";
 import { errorsOf, scratchApi, sentBlocks, sentOfType } from "../support/wire.ts";
 
+/** Keeping less than the default also cuts the file in use, so both large results go. */
+const TRIM = ["trim", "--keep", "4"];
+
 /** A session that the real client records: signed thinking at every step, and two large results. */
 async function recorded(model = "claude-opus-5-6") {
   const home = await scratchHome();
@@ -46,7 +49,7 @@ describe.skipIf(!clientAvailable)("a session with signed thinking", () => {
 
   test("resumes after a trim with its earlier thinking, at about the size and price that trim said", async () => {
     const { home, api, before } = await recorded();
-    const { forkId, tokensAfter } = await home.json(["trim"]);
+    const { forkId, tokensAfter } = await home.json(TRIM);
     await runClient(home, api, { prompt: "Go on.", resume: forkId });
     const [request, ...others] = api.requests.slice(before);
 
@@ -62,7 +65,7 @@ describe.skipIf(!clientAvailable)("a session with signed thinking", () => {
 
   test("would be refused if the fork kept the later thinking", async () => {
     const { home, api, run, before } = await recorded();
-    const { forkId, forkPath } = await home.json(["trim"]);
+    const { forkId, forkPath } = await home.json(TRIM);
     const cut = new Map(recordsIn(read(forkPath)).map((record) => [record.uuid, record]));
     const withThinking = recordsIn(read(run.transcriptPath))
       .filter(({ uuid }) => uuid)
@@ -81,7 +84,7 @@ describe.skipIf(!clientAvailable)("a session with signed thinking", () => {
   test("gives the original to a model that follows the first pointer's instruction", async () => {
     const { home, api, run, before } = await recorded();
     // A store in an odd place, which the model's shell knows nothing of.
-    const { forkId } = await home.json(["trim"], { env: { LAGAN_HOME: join(home.home, "it's a store") } });
+    const { forkId } = await home.json(TRIM, { env: { LAGAN_HOME: join(home.home, "it's a store") } });
     const results = sentOfType(api.mainRequests.at(-1)!, "tool_result");
     const original = results.find((block) => JSON.stringify(block).includes("line 300"))?.content;
     rmSync(run.transcriptPath);
