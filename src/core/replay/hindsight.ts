@@ -78,8 +78,11 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
       return since < count ? { since, block: holders[held - 1]! } : [];
     }),
   );
+  /** What one token costs to carry from request t to the end. */
+  const carryUsd = new Float64Array(count + 1);
   const rethinkingUsd = new Float64Array(count + 1);
   for (let t = count - 1; t >= 0; t--) {
+    carryUsd[t] = carryUsd[t + 1]! + rates[t]!.carry;
     const lost = whole.droppedThinking.length > 0 ? RETHINKING_SHARE : 0;
     rethinkingUsd[t] = rethinkingUsd[t + 1]! + rates[t]!.outputTokens * rates[t]!.output * lost;
   }
@@ -95,6 +98,7 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
     let saved = gain[s]! - (first.exposed - spared) * (first.write - first.read);
     let removed = freed[s]!;
     const back = new Set<Block>();
+    const recent: (readonly [at: number, tokens: number])[] = [];
     for (let t = s; t < count; t++) {
       const rate = rates[t]!;
       saved += removed * rate.carry;
@@ -106,8 +110,17 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
           RECALL_OUTPUT_TOKENS * rate.output +
           block.tokens * rate.write;
         removed -= block.tokens + RECALL_OUTPUT_TOKENS;
+        recent.push([t, block.tokens]);
       }
-      if (saved > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [saved, s];
+      if (saved <= gain[t + 1]!) continue;
+      // The next cut leaves what has just been recalled, and writes it again.
+      const next = rates[t + 1] ?? UNBILLED;
+      const staying = recent.reduce(
+        (sum, [at, tokens]) => (t + 1 - at < options.keep ? sum + tokens : sum),
+        0,
+      );
+      const net = saved - staying * (next.write - next.carry + carryUsd[t + 1]!);
+      if (net > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [net, s];
     }
   }
   const schedule: Moment[] = [];

@@ -57,7 +57,7 @@ export function play(eras: readonly Era[], act: Act, assumed: Assumptions): Acco
   return account;
 }
 
-export function following(policy: Policy): Act {
+function following(policy: Policy): Act {
   return (run) => {
     const { cut } = decide(policy, run.situation());
     if (cut) run.apply(cut);
