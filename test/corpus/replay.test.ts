@@ -1,0 +1,135 @@
+import { expect, test } from "vitest";
+import { economicsOf } from "../../src/core/cache.ts";
+import { rewrittenTokens } from "../../src/core/misses.ts";
+import { play } from "../../src/core/replay/strategies.ts";
+import { cachedTokens, promptTokens } from "../../src/core/usage.ts";
+import { modelTable, readRecording, type ReplaySettings, type StrategyName } from "../../src/index.ts";
+import { benchReport } from "../../src/reports/bench.ts";
+import { breakEvenOf, profileOf, spreadOf } from "../../src/reports/bench-session.ts";
+import { asPercent, mainSessions, readTsv } from "./corpus.ts";
+
+const models = modelTable();
+const files = mainSessions.map(({ file }) => file);
+
+test("the cache model predicts 95% of reads to within 2% of the window", () => {
+  const pairs = new Map<string, { right: boolean; missed: boolean; expired: boolean }>();
+  for (const file of files) {
+    const { eras } = readRecording(file, models);
+    for (const era of eras) {
+      play(
+        [era],
+        (run, { call, step }) => {
+          const [before, usage] = [era.moments[step - 2]!.call, call!.passes[0]!];
+          if (!before) return;
+          // By id, because forks repeat requests.
+          pairs.set(call!.id, {
+            right: Math.abs(run.predictedRead() - usage.read) <= 0.02 * promptTokens(usage),
+            missed: rewrittenTokens(cachedTokens(before.passes.at(-1)!), usage) > 0,
+            expired: !run.situation().cache.warm,
+          });
+        },
+        {},
+      );
+    }
+  }
+  const all = [...pairs.values()];
+  const accuracy = (some: typeof all) => some.filter(({ right }) => right).length / some.length;
+  const groups = {
+    all,
+    misses: all.filter(({ missed }) => missed),
+    "misses after expiry or a model switch": all.filter(({ missed, expired }) => missed && expired),
+    "other misses": all.filter(({ missed, expired }) => missed && !expired),
+  };
+  console.log(
+    Object.entries(groups)
+      .map(([name, some]) => `${name}: ${asPercent(accuracy(some))} of ${some.length}`)
+      .join("\n"),
+  );
+  expect(all.length).toBeGreaterThan(9000);
+  expect(accuracy(all)).toBeGreaterThanOrEqual(0.95);
+});
+
+test("under CMV's assumptions, the cost model gives its 76 rows and its published table", () => {
+  const rows = readTsv("cmv-76-sessions.tsv").map((row) => {
+    const [tokensBefore, tokensAfter] = [Number(row.context_tokens), Number(row.post_trim_tokens)];
+    const rewrite = { tokensBefore, tokensAfter, cachedTokens: tokensBefore, survivingTokens: 0 };
+    const economics = economicsOf(
+      rewrite,
+      models("claude-sonnet-4"),
+      { warm: true, ttl: "5m", remainingMs: 1 },
+      0.9,
+    )!;
+    const breakEven = breakEvenOf(economics);
+    expect(economics.penaltyUsd).toBeCloseTo(Number(row.penalty_usd), 5);
+    expect(breakEven).toBe(row.break_even_turns === "999" ? null : Number(row.break_even_turns));
+    return {
+      context: tokensBefore,
+      reduction: Math.round((100 * (tokensBefore - tokensAfter)) / tokensBefore),
+      penalty: economics.penaltyUsd,
+      breakEven,
+      // CMV's table caps it without saying so.
+      capped: Math.min(60, breakEven ?? 60),
+      profile: profileOf(Number(row.tool_result_byte_pct)),
+    };
+  });
+  const spread = (field: "context" | "reduction" | "penalty" | "capped", digits: number, only?: string) =>
+    Object.values(
+      spreadOf(rows.filter(({ profile }) => !only || profile === only).map((row) => row[field])),
+    ).map((value) => Number(value!.toFixed(digits)));
+  const byProfile = (name: string) => {
+    const [, median, mean] = spread("reduction", 2, name);
+    return [
+      rows.filter(({ profile }) => profile === name).length,
+      mean,
+      median,
+      spread("capped", 2, name)[2],
+      spread("context", 0, name)[2],
+    ];
+  };
+  expect(rows).toHaveLength(76);
+  expect(spread("reduction", 2)).toEqual([0, 12, 20.38, 86]);
+  expect(spread("penalty", 4)).toEqual([-0.0144, 0.189, 0.1843, 0.4863]);
+  expect(spread("capped", 2)).toEqual([1, 38, 35.21, 60]);
+  expect(byProfile("mixed")).toEqual([12, 39, 33.5, 10.08, 97_064]);
+  expect(byProfile("conversational")).toEqual([64, 16.89, 10, 39.92, 82_708]);
+  expect(rows.filter(({ breakEven }) => breakEven === null)).toHaveLength(11);
+});
+
+function benched(settings: ReplaySettings) {
+  const report = benchReport({ files, all: true, subagentFiles: 0, models }, settings);
+  const lines = report.policies.map(
+    ({ name, savedPercent, dearerSessions, worstSavedPercent }) =>
+      `${name}: ${savedPercent.toFixed(2)}% saved, ${dearerSessions} dearer, worst ${worstSavedPercent.toFixed(1)}%`,
+  );
+  console.log([`${report.sessions.length} sessions, modelled`, ...lines].join("\n"));
+  return { ...report, of: (name: StrategyName) => report.policies.find((policy) => policy.name === name)! };
+}
+
+test("the policies' savings, at each session's own prices and net of recalls", () => {
+  const { of, rules, sessions } = benched({});
+  expect(sessions.length).toBeGreaterThan(80);
+  expect(of("auto").savedPercent).toBeGreaterThanOrEqual(21);
+  expect(of("auto").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
+  expect(of("cold").savedPercent).toBeGreaterThanOrEqual(11);
+  expect(of("cold").worstSavedPercent).toBeGreaterThanOrEqual(-1);
+  // The target of 24% is not met. This holds what is measured.
+  expect(of("auto-mid-turn").savedPercent).toBeGreaterThanOrEqual(23.5);
+  expect(of("auto-mid-turn").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
+
+  const sum = (field: "tokens" | "soleTokens" | "neededTokens" | "involvedTokens") =>
+    rules.reduce((total, rule) => total + rule[field], 0);
+  const [only, fetched, any] = (["soleTokens", "neededTokens", "involvedTokens"] as const).map(
+    (field) => sum(field) / sum("tokens"),
+  );
+  console.log(
+    `needed again: only copy ${asPercent(only!)}, fetched ${asPercent(fetched!)}, any copy ${asPercent(any!)}`,
+  );
+  // The target of 10% is met on the first reading alone. The others hold what is measured.
+  expect(only).toBeLessThanOrEqual(0.1);
+  expect(fetched).toBeLessThanOrEqual(0.135);
+  expect(any).toBeLessThanOrEqual(0.235);
+});
+
+test("auto's saving, priced as claude-opus-5-6", () => {
+  expect(benched({ model: models("claude-opus-5-6") }).of("auto").savedPercent).toBeGreaterThanOrEqual(17);
+});
