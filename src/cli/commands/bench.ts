@@ -1,3 +1,4 @@
+import { refuseWriteInClientFolder } from "../unattended.ts";
 import fs from "node:fs";
 import path from "node:path";
 import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
@@ -126,6 +127,8 @@ export async function bench(wanted: string | undefined, options: BenchOptions): 
   if (options.chart !== undefined && !/\.svg$/i.test(options.chart))
     throw new LaganError("--chart takes a name that ends in .svg.", "usage");
   if (options.split && options.chart === undefined) throw new LaganError("--split needs --chart.", "usage");
+  for (const file of [options.out, options.chart])
+    if (file !== undefined) refuseWriteInClientFolder(options, absolutePath(file));
   const report =
     options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
   disclose(report);
