@@ -26,8 +26,8 @@ export async function trim(
   if (clientArgs.length > 0 && !options.resume)
     throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
   if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");
- if (options.out !== undefined) refuseWriteInClientFolder(options, absolutePath(options.out));
- else if (!options.dryRun) refuseIfUnattended(options, "a fork needs --out.");
+  if (options.out !== undefined) refuseWriteInClientFolder(options, absolutePath(options.out));
+  else if (!options.dryRun) refuseIfUnattended(options, "a fork needs --out.");
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
   const session = openSession(workspace, wanted, options, dryRun ? "read" : "write");
