@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import { lagan, median, report, timed } from "./measure.mjs";
 
-const PAIRS = 31;
+const ROUNDS = 25;
 const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 /** The test kit is TypeScript. It finds the client through a path relative to the project's root. */
@@ -28,32 +28,47 @@ export default async function plugin(folder) {
   const { createSandbox, runClient, startSimulatedApi } = await loadTestKit();
   const [box, api] = [await createSandbox(), await startSimulatedApi()];
   try {
-    const { pluginDir } = JSON.parse(
-      timed(process.execPath, [lagan, "run", "--print", "--json", "claude"], box.home).stdout,
-    );
+    const folderFor = (...flags) =>
+      JSON.parse(
+        timed(process.execPath, [lagan, "run", "--print", "--json", ...flags, "claude"], box.home).stdout,
+      ).pluginDir;
+    const [pluginDir, offDir, emptyDir] = [
+      folderFor(),
+      folderFor("--policy", "off"),
+      folderFor("--keep", "1"),
+    ];
+    // The least that any plugin with a tool costs.
+    const least =
+      'export function register(on) { on("session.start", async ($, e, next) => { await $.tool.register({ name: "recall", description: "x", isDeferred: false }); return next(e); }); }';
+    writeFileSync(join(emptyDir, "hooks", "register.js"), least);
     const compare = async (what, options, before = () => undefined) => {
-      const runs = [[], []];
-      for (let i = 0; i < PAIRS * 2; i++) {
-        const arm = (i + (i >> 1)) % 2;
+      const arms = [undefined, emptyDir, offDir, pluginDir];
+      const runs = arms.map(() => []);
+      for (let i = 0; i < ROUNDS * arms.length; i++) {
+        const arm = (i + Math.floor(i / arms.length)) % arms.length;
         before();
         const startedAt = performance.now();
         await runClient(box, api, {
           prompt: "Hello.",
           ...options,
-          args: arm ? ["--plugin-dir", pluginDir] : [],
+          args: arms[arm] ? ["--plugin-dir", arms[arm]] : [],
         });
         runs[arm].push(performance.now() - startedAt);
-        if (
-          api.requests
-            .splice(0)
-            .some(({ raw }) => raw.includes("[lagan:") && raw.includes("moved old content"))
-        )
+        if (api.requests.splice(0).some(({ raw }) => raw.includes("moved old content")))
           throw new Error("The plugin cut.");
       }
-      const [bare, loaded] = runs.map(median);
-      report(what, loaded / bare, 1.05, "x", `${loaded.toFixed(0)} ms / ${bare.toFixed(0)} ms`);
+      const [bare, minimal, off, loaded] = runs.map(median);
+      const detail = `${loaded.toFixed(0)} ms / ${bare.toFixed(0)} ms; a one-line plugin with a tool: ${(minimal / bare).toFixed(2)}x`;
+      report(`${what}, against no plugin`, loaded / bare, 1.05, "x", detail);
+      report(
+        `${what}, against --policy off`,
+        loaded / off,
+        1.05,
+        "x",
+        `${loaded.toFixed(0)} ms / ${off.toFixed(0)} ms`,
+      );
     };
-    await compare("a new session, against no plugin", {});
+    await compare("a new session", {});
 
     const step = (i) => ({
       thinking: "Hm.",
@@ -69,7 +84,7 @@ export default async function plugin(folder) {
     const original = join(folder, "original.jsonl");
     copyFileSync(transcriptPath, original);
     await compare(
-      "a warm resume of 13 requests, against no plugin",
+      "a warm resume of 13 requests",
       { resume: sessionId, env: { ENABLE_PROMPT_CACHING_1H: "1" } },
       () => copyFileSync(original, transcriptPath),
     );

@@ -112,6 +112,7 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   const { freedTokens } = found;
   const frees = (): string => `${atMost}${shortCount(freedTokens)} tokens (${percent(freedTokens, tokens)})`;
   if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
+    if (freedTokens === 0) return ["too-little", false, () => "Nothing is old and large enough to cut."];
     return [
       "too-little",
       false,

@@ -39,6 +39,8 @@ export interface OverviewReport {
 }
 
 export interface OverviewContext {
+  /** Whether the plugin is installed already. */
+  readonly installed: boolean;
   readonly now: number;
   readonly planFor: (file: string) => TrimPlan;
   readonly savingWithin: (range: Range, latestFirst: readonly string[]) => AutopilotSaving;
@@ -145,7 +147,15 @@ export function overviewReport(spending: Spending, context: OverviewContext): Ov
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    { title: "Let the autopilot cut whenever that pays", usd: autopilot.savedUsd, command: "lagan install" },
+    ...(context.installed
+      ? []
+      : [
+          {
+            title: "Let the autopilot cut whenever that pays",
+            usd: autopilot.savedUsd,
+            command: "lagan install",
+          },
+        ]),
     ...largestSessions.flatMap((session) => trimAction(session, context)),
     ...habits(week, days[0]!, context),
   ];

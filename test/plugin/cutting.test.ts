@@ -312,6 +312,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const { home, api } = pilot;
     const session = ordinary();
     session.bash("./shot", [imageBlock(png(900, 900))]);
+    session.say("Seen.");
     home.save(session.age());
     const client = pilot.start({ resume: session.id });
     await trimNow(client);

@@ -122,7 +122,9 @@ function glanceFrom(
 function read({ file, earlier: known }: Job, fd: number): Outcome {
   const stats = fs.fstatSync(fd);
   const earlier = known && hasOnlyGrown(known, fd, stats) ? known : undefined;
-  const parent = /([^/\\]+)[/\\]subagents[/\\]/.exec(file)?.[1];
+  const parent = /.*[/\\]([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?(?:agent-[^/\\]*|[^/\\]*\.record)$/.exec(
+    file,
+  )?.[1];
   const main = parent === undefined && !path.basename(file).startsWith("agent-");
   const inspector = new Inspector(file, fd);
   const threads = new Threads(

@@ -1,3 +1,5 @@
+import { marketplaceFolder } from "../../plugin/folder.ts";
+import { isFolder } from "../../store/files.ts";
 import { shellWord } from "../../claude-code/commands.ts";
 import { readSession } from "../../claude-code/session.ts";
 import { dollars, percent } from "../../core/figures.ts";
@@ -44,11 +46,25 @@ function view(report: OverviewReport, today: string, now: number): string[] {
         ]
       : []),
     "",
-    ...table([{}, { right: true }, {}, { flexible: true }, { right: true }, { right: true }], rows),
+    ...table(
+      [
+        { title: "by day" },
+        { right: true },
+        {},
+        { title: "by cause", flexible: true },
+        { right: true },
+        { right: true },
+      ],
+      rows,
+    ),
   ];
   lines.push(...autopilotNote(report.autopilot, "that week", "lagan bench --all"));
   if (largestSessions.length > 0)
-    lines.push("", paint.bold("Largest open sessions"), ...sessionsTable(largestSessions, now));
+    lines.push(
+      "",
+      paint.bold(report.to === today ? "Largest open sessions" : "Largest sessions of that week"),
+      ...sessionsTable(largestSessions, now),
+    );
   if (actions.length > 0)
     lines.push("", `${paint.bold("Worth doing")} ${paint.dim("(savings are modelled)")}`);
   for (const { usd, title, command } of actions) {
@@ -75,6 +91,7 @@ export async function overview(options: CommonOptions): Promise<void> {
   const where = demo ? ["--demo"] : (options.dir ?? []).flatMap((dir) => ["--dir", dir]);
   const report = overviewReport(spending, {
     now,
+    installed: isFolder(marketplaceFolder(home)),
     planFor: (file) => planWith(workspace, readSession(file, models), {}),
     savingWithin: (range, files) =>
       savingWithin(range, files, { models, settings: { choices, maxContext } }, memory),
