@@ -1,4 +1,5 @@
 // Tells what the user said from what the client added, and what each addition is worth.
+import { BEFORE_TOOL } from "../core/reach.ts";
 import { isInstructions } from "../core/tools.ts";
 import { readContent, textBlock, type TextRole } from "../core/content.ts";
 import { makeBlock, type Block, type Hold } from "../core/conversation.ts";
@@ -89,6 +90,7 @@ const DEFAULT_FRAME = 20;
 
 function attachmentKind(type: string, attachment: JsonObject): AttachmentKind {
   const kind = ATTACHMENTS.get(type) ?? standing(type.replaceAll("_", " "));
+  if (kind === HOOK_OUTPUT && attachment.hookEvent === "PreToolUse") return { ...kind, label: BEFORE_TOOL };
   // What a hook says as a session starts is how people give standing instructions.
   const starts = attachment.hookEvent === "SessionStart" || attachment.hookEvent === "SubagentStart";
   return starts || (type === "file" && isInstructions(asString(attachment.filename)))

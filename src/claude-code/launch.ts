@@ -3,11 +3,7 @@ import spawn from "cross-spawn";
 import { LaganError } from "../core/errors.ts";
 import { errorCode } from "../store/files.ts";
 
-/** The terminal sends these to the client too; lagan only has to outlive them. */
-const SHARED_SIGNALS = ["SIGINT", "SIGQUIT"] as const;
-const PASSED_SIGNALS = ["SIGTERM", "SIGHUP"] as const;
-
-const ignore = (): void => undefined;
+const SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
 
 function cannotStart(error: Error): LaganError {
   return new LaganError(
@@ -32,8 +28,7 @@ export function askClient(args: readonly string[]): string {
 export async function launchClient(args: readonly string[], cwd: string | undefined): Promise<number> {
   const child = spawn("claude", args, { cwd, stdio: "inherit" });
   const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
-  for (const signal of SHARED_SIGNALS) process.on(signal, ignore);
-  for (const signal of PASSED_SIGNALS) process.on(signal, pass);
+  for (const signal of SIGNALS) process.on(signal, pass);
   try {
     return await new Promise<number>((resolve, reject) => {
       child.on("error", (error) => {
@@ -42,8 +37,7 @@ export async function launchClient(args: readonly string[], cwd: string | undefi
       child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
     });
   } finally {
-    for (const signal of SHARED_SIGNALS) process.off(signal, ignore);
-    for (const signal of PASSED_SIGNALS) process.off(signal, pass);
+    for (const signal of SIGNALS) process.off(signal, pass);
   }
 }
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { LaganError } from "../core/errors.ts";
 
 /** The longest real lines hold a pasted document twice, some tens of megabytes. */
-export const MAX_LINE_BYTES = 128 << 20;
+const MAX_LINE_BYTES = 128 << 20;
 const CHUNK_BYTES = 1 << 20;
 
 export interface Line {

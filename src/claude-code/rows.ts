@@ -167,3 +167,8 @@ export function isMessage({ kind }: Row): boolean {
 export function isChained(row: Row): boolean {
   return isMessage(row) || row.kind === "note" || row.kind === "boundary";
 }
+
+/** A response is stamped when its first block is complete; its request began when the row before was written. */
+export function requestStart(response: Row, previous: Row | undefined): number {
+  return previous && previous.kind !== "assistant" && previous.at <= response.at ? previous.at : response.at;
+}

@@ -5,7 +5,7 @@ import { modelTable, type ModelTable } from "../core/models.ts";
 import { fuller, writtenTtl, type Call, type Ttl } from "../core/usage.ts";
 import { fitWindow, TYPICAL_PREFIX_TOKENS, weigh, type Window, type WindowHints } from "../core/weights.ts";
 import { liveBranch, type Branch } from "./branch.ts";
-import type { Row } from "./rows.ts";
+import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
 export interface Session {
@@ -40,8 +40,7 @@ function callsOn({ rows, preserved }: Branch): (Call | undefined)[] {
     if (response && response.id !== currentId) {
       currentId = response.id;
       calls.push(undefined);
-      // A row is stamped when its block is complete; the request began when the row before was written.
-      startedAt = previous && previous.kind !== "assistant" && previous.at <= row.at ? previous.at : row.at;
+      startedAt = requestStart(row, previous);
     }
     if (response?.usage && !preserved.has(row)) {
       const { id, model, terms, usage } = response;

@@ -107,7 +107,7 @@ function noteUnknown(row: Row, warnings: Warnings): void {
   }
 }
 
-export function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
+function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
   return new LaganError(`${file} is not a Claude Code transcript: ${why}.`);
 }
 

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
 import {
+  contentFreed,
   planCut,
   pointerFor,
   thinkingAfter,
@@ -197,6 +198,7 @@ function record(plan: TrimPlan, home: string, ids: readonly string[], fork: Fork
     model: session.conversation.model.id,
     tokensBefore,
     tokensAfter,
+    contentTokens: contentFreed(plan.cut, session.conversation.model),
     ids: [...new Set(ids)],
   });
 }

@@ -9,8 +9,15 @@ import { cachedTokens, promptTokens, writtenTtl, type Call, type Ttl } from "./u
 
 export type Happening<Cut> =
   | { readonly kind: "call"; readonly call: Call; readonly onlyRecalls: boolean }
-  /** `tokensBefore` is what the next request would have been. `lastUsedAt` is for a fork, which has no earlier call. */
-  | { readonly kind: "cut"; readonly cut: Cut; readonly tokensBefore: number; readonly lastUsedAt?: number }
+  | {
+      readonly kind: "cut";
+      readonly cut: Cut;
+      /** What the next request would have been, and what the pointers alone took off it. */
+      readonly tokensBefore: number;
+      readonly contentTokens: number;
+      /** The last response, for a fork, which has no billed call before the cut. */
+      readonly last?: Pick<Call, "at" | "model">;
+    }
   | { readonly kind: "shortened"; readonly cut: Cut; readonly freedTokens: number }
   | { readonly kind: "compaction" };
 
@@ -69,17 +76,13 @@ export function outcomesOf<Cut>(
     const before = previous?.passes.at(-1);
     const model = models(call.model);
     if (cutJustNow) {
-      extra += cutJustNow.tokensBefore - promptTokens(real);
+      const last = previous ?? cutJustNow.last;
+      const sameModel = last !== undefined && models(last.model).id === model.id;
+      // Another model would not have been sent the thinking either, and counts the rest differently.
+      extra += sameModel ? cutJustNow.tokensBefore - promptTokens(real) : cutJustNow.contentTokens;
       rethinking = true;
       cached ||= cutJustNow.tokensBefore;
-      const sameModel = !previous || previous.model === call.model;
-      const warm =
-        sameModel &&
-        cacheState(
-          previous?.at ?? cutJustNow.lastUsedAt ?? NaN,
-          previous ? ttl : (writtenTtl(call) ?? ttl),
-          call.at,
-        ).warm;
+      const warm = sameModel && cacheState(last.at, previous ? ttl : (writtenTtl(call) ?? ttl), call.at).warm;
       if (!warm) readLimit = real.read;
     } else if (before) {
       if (rewrittenTokens(cachedTokens(before), real) > 0) readLimit = Math.min(readLimit, real.read);

@@ -1,4 +1,5 @@
 // Plans a cut: which blocks become pointers, and which thinking goes with them.
+import type { Model } from "./models.ts";
 import { outOfReach, type Reach } from "./reach.ts";
 import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
 import { ID_CHARS, pointerText } from "./pointer.ts";
@@ -80,6 +81,15 @@ export function pointerFor(
 function openStep(blocks: readonly Block[]): number | undefined {
   const last = blocks.findLast((block) => isFromModel(block) && block.kind !== "thinking")?.step;
   return blocks.findLast((block) => block.kind === "call")?.step === last ? last : undefined;
+}
+
+/** What the replacements free by estimate alone. It is all that a cut saves if the next request goes to another model. */
+export function contentFreed({ replacements }: Cut, model: Model): number {
+  return replacements.reduce(
+    (sum, { block }) =>
+      sum + unanchoredTokens(block, model) - Math.round(plainPointer(block).units * model.tokenScale),
+    0,
+  );
 }
 
 export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {

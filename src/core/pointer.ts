@@ -22,7 +22,7 @@ export function isJustAPointer(text: string): boolean {
 /** A result that was shortened as it arrived. With nothing `kept`, it repeated an earlier one. */
 export function shortenedText(kept: string, id: string): string {
   if (kept === "") return `[lagan:${id} exactly the same output as an earlier command above]`;
-  return `${kept}\n[lagan:${id} the same output with its terminal codes and repeated lines]`;
+  return `${kept}\n[lagan:${id} the raw output, with its terminal codes and its overwritten and repeated lines]`;
 }
 
 export function pointerForm(text: string): "pointer" | "guide" | undefined {

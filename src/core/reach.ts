@@ -15,18 +15,23 @@ const isStale = ({ kind, label, hold, chars }: Block): boolean =>
 
 const NONE: ReadonlySet<Block> = new Set();
 
+/** The label of what a hook said before a tool ran. It hangs on the row before the result. */
+export const BEFORE_TOOL = "hook output before a tool";
+
 function limitStep(step: readonly Block[], unreachable: Set<Block>): void {
-  let calls = 0;
-  let ridden = false;
-  let answered = false;
-  for (const block of step) {
-    if (block.kind === "call") calls++;
-    else if (block.kind === "result") answered = true;
-    else if (!isFromModel(block) && answered) ridden ||= !isStale(block);
-  }
+  const calls = step.filter(({ kind }) => kind === "call").length;
+  const firstCall = step.findIndex(({ kind }) => kind === "call");
+  const answered = step.some(({ kind }) => kind === "result");
+  const riders =
+    firstCall < 0
+      ? []
+      : step.slice(firstCall).filter((block) => !isFromModel(block) && block.kind !== "result");
+  const hooked = riders.some(({ label }) => label === BEFORE_TOOL);
+  const ridden = riders.some((block) => (block.label === BEFORE_TOOL ? calls > 1 : !isStale(block)));
   for (const block of step) {
     // Rebuilding one call of a parallel batch splits its response, and its siblings lose their results.
-    const reachable = block.kind === "input" ? calls === 1 : answered && !ridden;
+    const reachable =
+      block.kind === "input" ? calls === 1 && !hooked : answered && !ridden && block.label !== BEFORE_TOOL;
     if (!reachable && block.hold !== "always") unreachable.add(block);
   }
 }

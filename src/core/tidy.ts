@@ -4,12 +4,14 @@ import { measure } from "./tokens.ts";
 
 /** Less would not pay for the pointer and the process that stores the original. */
 export const MIN_TIDY_TOKENS = 150;
+const PROGRESS = /\d ?%[^\r]*\r[^]*\d ?%|[█▓⠋⠙]|[=#]{8}|\bETA\b/;
 const MIN_RUN = 4;
 
 /** What a terminal would be left showing: each carriage return starts over at the left edge. */
 function lastDrawn(line: string): string {
   const body = line.replace(/\r+$/, "");
-  return body.includes("\r")
+  // A file with old Mac line ends has carriage returns too, and every line of it counts.
+  return body.includes("\r") && PROGRESS.test(body)
     ? body.split("\r").reduce((shown, next) => next + shown.slice(next.length))
     : line;
 }

@@ -1,4 +1,5 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
+import type { PluginEntry } from "../store/ledger.ts";
 import type { ModelOverride } from "../core/models.ts";
 import type { PolicyName } from "../core/policy-names.ts";
 import type { Level } from "../core/rules.ts";
@@ -37,18 +38,7 @@ export interface Setup {
 
 export type Piece = { readonly text: string } | { readonly base64: string };
 
-/** A cut, for the ledger. */
-export interface CutNote {
-  readonly kind: "plugin" | "arrival";
-  readonly sessionId: string;
-  readonly transcriptPath: string;
-  readonly agentId?: string | undefined;
-  /** The transcript's last row before the cut; for an arrival, the result's own row. */
-  readonly afterUuid: string;
-  readonly reason: string;
-  readonly tokensBefore: number;
-  readonly tokensAfter: number;
-}
+type CutNote = Omit<PluginEntry, "at" | "ids">;
 
 export interface Operations {
   readonly keep: readonly [

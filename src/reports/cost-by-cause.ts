@@ -3,7 +3,7 @@ import { MISS_CAUSES } from "../core/misses.ts";
 import { rewriteUsd, WEB_SEARCH_USD, writeUsd } from "../core/pricing.ts";
 import { dearestFirst, type Share, type Spending } from "./spending.ts";
 
-export const REWRITE = "rewrite:";
+const REWRITE = "rewrite:";
 
 export function costByCause(spending: Spending): Share[] {
   const rows = new Map<string, { -readonly [Key in keyof Share]: Share[Key] }>();

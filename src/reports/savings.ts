@@ -4,7 +4,7 @@ import type { Call } from "../core/usage.ts";
 import fs from "node:fs";
 import path from "node:path";
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
-import { FORK_RECORD, type Row } from "../claude-code/rows.ts";
+import { FORK_RECORD, requestStart, type Row } from "../claude-code/rows.ts";
 import { readTranscript } from "../claude-code/transcript.ts";
 import { outcomesOf, type Happening, type Outcome } from "../core/counterfactual.ts";
 import { LaganError } from "../core/errors.ts";
@@ -66,15 +66,20 @@ function happeningsIn(rows: readonly Row[], entries: readonly LedgerEntry[]): Ha
   const calls = new Map<string, { kind: "call"; call: Call; onlyRecalls: boolean }>();
   let awaited: LedgerEntry | undefined;
   let previous: Row | undefined;
-  let respondedAt = NaN;
+  let last: Pick<Call, "at" | "model"> | undefined;
+  const cutOf = (cut: LedgerEntry): Happening<LedgerEntry> => ({
+    kind: "cut",
+    cut,
+    tokensBefore: cut.tokensBefore,
+    contentTokens: cut.contentTokens,
+    last,
+  });
   for (const row of rows) {
     const { response, blocks } = row;
     const entry = byRow.get(row.uuid ?? "");
     if (response?.usage) {
       const known = calls.get(response.id);
-      const at =
-        known?.call.at ??
-        (previous && previous.kind !== "assistant" && previous.at <= row.at ? previous.at : row.at);
+      const at = known?.call.at ?? requestStart(row, previous);
       const happening = known ?? {
         kind: "call",
         call: { ...response, ...response.usage, at },
@@ -92,16 +97,13 @@ function happeningsIn(rows: readonly Row[], entries: readonly LedgerEntry[]): Ha
         awaited = undefined;
       }
     }
-    if (response) respondedAt = row.at;
+    if (response) last = { at: row.at, model: response.model };
     if (entry?.kind === "plugin") awaited = entry;
     if (entry?.kind === "arrival")
-      happenings.push({ kind: "shortened", cut: entry, freedTokens: entry.tokensBefore - entry.tokensAfter });
-    if (row.type === FORK_RECORD && fork)
-      happenings.push({ kind: "cut", cut: fork, tokensBefore: fork.tokensBefore, lastUsedAt: respondedAt });
+      happenings.push({ kind: "shortened", cut: entry, freedTokens: entry.contentTokens });
+    if (row.type === FORK_RECORD && fork) happenings.push(cutOf(fork));
     if (row.kind === "boundary") {
-      happenings.push(
-        awaited ? { kind: "cut", cut: awaited, tokensBefore: awaited.tokensBefore } : { kind: "compaction" },
-      );
+      happenings.push(awaited ? cutOf(awaited) : { kind: "compaction" });
       awaited = undefined;
     }
     if (row.uuid !== undefined) previous = row;

@@ -44,7 +44,7 @@ export interface Records {
 
 type Listed = Origin & { readonly texts: string[]; readonly rows: number };
 
-export const recordsFolder = (home: string): string => path.join(home, "calls");
+const recordsFolder = (home: string): string => path.join(home, "calls");
 
 export function writeSegment(home: string, batches: readonly Batch[]): string {
   const json = Buffer.from(

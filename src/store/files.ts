@@ -195,16 +195,21 @@ export class Draft {
   }
 }
 
-/** Replaces a small file in one step, making its folder if need be. */
-export function writeWhole(file: string, content: Buffer | string): void {
-  makePrivateFolder(path.dirname(file));
+/** Replaces a file in one step. */
+export function replaceFile(file: string, ...parts: readonly (Buffer | string)[]): void {
   const draft = new Draft(path.dirname(file));
   try {
-    draft.write(content);
+    for (const part of parts) draft.write(part);
     draft.replace(file);
   } finally {
     draft.discard();
   }
+}
+
+/** The same for one of lagan's own files, whose folder it makes if need be. */
+export function writeWhole(file: string, ...parts: readonly (Buffer | string)[]): void {
+  makePrivateFolder(path.dirname(file));
+  replaceFile(file, ...parts);
 }
 
 export function sameContent(a: string, b: string): boolean {

@@ -14,16 +14,22 @@ interface ForkEntry {
   readonly model: string;
   readonly tokensBefore: number;
   readonly tokensAfter: number;
+  /** Freed by the pointers alone, without the thinking. */
+  readonly contentTokens: number;
   /** The ids of the pointers that the cut made. */
   readonly ids: readonly string[];
 }
 
 /** A cut in a running session, or a result that was shortened as it arrived. */
-interface PluginEntry extends Pick<ForkEntry, "at" | "tokensBefore" | "tokensAfter" | "ids"> {
+export interface PluginEntry extends Pick<
+  ForkEntry,
+  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids"
+> {
   readonly kind: "plugin" | "arrival";
   readonly sessionId: string;
   readonly transcriptPath: string;
   readonly agentId?: string | undefined;
+  /** The transcript's last response before the cut; for an arrival, the result's own row. */
   readonly afterUuid: string;
   readonly reason: string;
 }

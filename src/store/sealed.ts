@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, Draft, makePrivateFolder } from "./files.ts";
+import { attempt, writeWhole } from "./files.ts";
 import { digestOf } from "./packs.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
@@ -22,16 +22,8 @@ export function writeSealed(
 ): string {
   const digest = digestOf(body);
   const file = path.join(folder, nameFor(digest));
-  makePrivateFolder(folder);
-  const draft = new Draft(folder);
-  try {
-    draft.write(`${`${format.name} ${format.version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`);
-    draft.write(body);
-    draft.replace(file);
-    return file;
-  } finally {
-    draft.discard();
-  }
+  writeWhole(file, `${`${format.name} ${format.version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`, body);
+  return file;
 }
 
 /** The body, or undefined if the file is damaged or of an older version. */

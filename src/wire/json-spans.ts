@@ -23,7 +23,7 @@ const CLOSE_OBJECT = 0x7d;
 const OPEN_ARRAY = 0x5b;
 const CLOSE_ARRAY = 0x5d;
 
-export const UNFINISHED = -1;
+const UNFINISHED = -1;
 export const TOO_DEEP = -2;
 
 /** A text's UTF-8 bytes, as a Latin-1 string. */

@@ -116,9 +116,9 @@ test("an unknown model is unpriced, with its tokens, until a hand-edited config 
 test("rows follow the calendar of the time zone, and filters include both ends", async () => {
   const home = await scratchHome();
   for (const [at, cwd] of [
-    ["2026-10-31T23:30Z", "/work/alpha"],
-    ["2026-11-01T12:00Z", "/work/alpha"],
-    ["2026-11-02T12:00Z", "/work/beta"],
+    ["2026-10-31T23:30Z", "/code/alpha"],
+    ["2026-11-01T12:00Z", "/code/alpha"],
+    ["2026-11-02T12:00Z", "/code/beta"],
   ] as const) {
     const session = bill(prompted(at, Date.parse(at)), { input: M });
     home.save(session, session.text().replaceAll("/made/up", cwd));
@@ -139,7 +139,7 @@ test("rows follow the calendar of the time zone, and filters include both ends",
     { "2026-11-01": 2, "2026-11-02": 1 },
     { "2026-10-26": 2, "2026-11-02": 1 },
     { "2026-10": 1, "2026-11": 2 },
-    { "/work/alpha": 2 },
+    { "/code/alpha": 2 },
     { "2026-11-01": 1 },
   ]);
   const wrong = ["--since=soon", "--timezone=Mars", "--by=colour"].map((arg) => home.run(["cost", arg]));

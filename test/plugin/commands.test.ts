@@ -50,16 +50,16 @@ describe.runIf(posix)("run", () => {
     expect((await home.run(["run", "vim"], { env })).code).toBe(2);
   });
 
-  test("passes a signal on", async () => {
+  test.for(["INT", "TERM"] as const)("passes SIG%s on", async (signal) => {
     const home = await scratchHome();
     const { env } = fakeClient(
       home,
       "2.1.358",
-      'trap "exit 42" TERM; touch ready; while :; do sleep 0.05; done',
+      `trap "exit 42" ${signal}; touch ready; while :; do sleep 0.05; done`,
     );
     const { child, done } = startLagan(home, ["run", "claude"], { env });
     await until(() => existsSync(join(home.cwd, "ready")));
-    child.kill("SIGTERM");
+    child.kill(`SIG${signal}`);
     expect((await done).code).toBe(42);
   });
 

@@ -176,6 +176,67 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     expect(sent(api.mainRequests.at(-1))).not.toContain("Next prompt");
   });
 
+  test("never lets /lagan trim become a summary, whatever overtakes it", async () => {
+    const { api, work, start } = await autopilot();
+    api.script = work();
+    const client = start();
+    await client.send("Work.");
+    await Promise.all(["/lagan trim", "Go on.", "/lagan trim"].map((prompt) => client.send(prompt)));
+    await until(() => client.events.filter(({ type }) => type === "result").length === 6);
+    expectClean(api);
+    expect(said(client)).toEqual([expect.stringContaining("You asked")]);
+  });
+
+  test("keeps what hooks said before a tool and after a reply, once, and hides its variables from them", async () => {
+    const pilot = await autopilot();
+    const { home, api, large, small } = pilot;
+    const says = (hookEventName: string, additionalContext: string) =>
+      `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName, additionalContext } })}'`;
+    const hook = (command: string) => [{ hooks: [{ type: "command", command }] }];
+    const hooks = {
+      PreToolUse: hook(`grep -q big0 && ${says("PreToolUse", "BEFORE-NOTE")}; true`),
+      Stop: hook(`[ -e stopped ] || { touch stopped; ${says("Stop", "STOP-NOTE")}; }`),
+      UserPromptSubmit: hook('echo "[$CLAUDE_AUTOCOMPACT_PCT_OVERRIDE]" >> seen'),
+    };
+    const args = ["--settings", JSON.stringify({ hooks })];
+    api.script = [
+      { tools: [large()] },
+      { tools: [large()] },
+      { text: "Done." },
+      ...small(6),
+      { ...think, text: "Done." },
+    ];
+    const first = pilot.start({ args });
+    for (const prompt of ["Work.", "More."]) await first.send(prompt);
+    await pilot.start({ args, resume: await pilot.leave(first) }).send("I am back.");
+
+    expectClean(api);
+    expect(pointersIn(api.mainRequests.at(-1))).toBe(2);
+    expect(sent(api.mainRequests.at(-1)).match(/\w+-NOTE/g)).toEqual(["BEFORE-NOTE", "STOP-NOTE"]);
+    expect(read(join(home.cwd, "seen"))).toBe("[]\n[]\n[]\n");
+  });
+
+  test("claims no more than the difference in the bill when the model changes with the cut", async () => {
+    const bills = await Promise.all(
+      ["off", "auto"].map(async (policy) => {
+        const pilot = await autopilot("--policy", policy);
+        pilot.api.script = pilot.work().map((reply) => ({ ...reply, thinkingTokens: 4000 }));
+        const first = pilot.start();
+        await first.send("Work.");
+        const client = pilot.start({ resume: await pilot.leave(first), model: "claude-sonnet-5-6" });
+        await client.send("I am back.");
+        await client.end();
+        return {
+          usd: pilot.api.mainRequests.at(-1)!.usd,
+          claimed: (await pilot.home.json(["savings"])).totals.savedUsd,
+        };
+      }),
+    );
+    expect(bills[1]!.claimed / (bills[0]!.usd - bills[1]!.usd)).toSatisfy(
+      (ratio: number) => ratio > 0.7 && ratio < 1.15,
+    );
+  });
+
   test("only observes with auto-compaction off, and says so", async () => {
     const pilot = await autopilot();
     const client = pilot.start({ resume: await coldSession(pilot), env: { DISABLE_AUTO_COMPACT: "1" } });
@@ -330,7 +391,9 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const { home, api, start } = await autopilot();
     const noisy = `${Array.from({ length: 100 }, (_, i) => `\x1b[32m${i}%\x1b[0m`).join("\r")}\n${"retrying\n".repeat(50)}finished`;
     writeFileSync(join(home.cwd, "noisy"), noisy);
-    writeFileSync(join(home.cwd, "plain"), bulk("plain"));
+    // Lines that end in a carriage return are no progress display.
+    const plain = bulk("plain").replaceAll("\n", "\r");
+    writeFileSync(join(home.cwd, "plain"), plain);
     api.script = ["noisy", "plain", "plain"].map((name) => ({ ...think, tools: [bash(`cat ${name}`)] }));
     const client = start();
     await client.send("Work.");
@@ -341,10 +404,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     );
 
     expect(tidy).toMatch(/^99%\nretrying\n.*50 times.*\nfinished\n\[lagan:/);
-    expect([whole, repeat]).toEqual([
-      bulk("plain"),
-      expect.stringMatching(/^\[lagan:\w+ exactly the same[^\n]*$/),
-    ]);
+    expect([whole, repeat]).toEqual([plain, expect.stringMatching(/^\[lagan:\w+ exactly the same[^\n]*$/)]);
     expect((await home.run(["recall", pointerIds(tidy!)[0]!])).stdout).toBe(noisy);
     expectClean(api);
     expectAppendOnly(api.mainRequests);

@@ -1,13 +1,12 @@
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import fs from "node:fs";
-import path from "node:path";
 import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asObject } from "../../core/json.ts";
 import { modelTable } from "../../core/models.ts";
 import { benchReport, type BenchReport } from "../../reports/bench.ts";
 import type { BenchResults } from "../../reports/bench-results.ts";
-import { attempt, Draft } from "../../store/files.ts";
+import { attempt, replaceFile } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { choicesOf } from "../cutting.ts";
 import { tuneFor } from "../engine.ts";
@@ -98,13 +97,7 @@ function shareable(results: BenchResults): BenchResults {
 }
 
 function write(file: string, text: string): void {
-  const draft = new Draft(path.dirname(file));
-  try {
-    draft.write(text);
-    draft.replace(file);
-  } finally {
-    draft.discard();
-  }
+  replaceFile(file, text);
   notice(`Wrote ${file}`);
 }
 

@@ -8,7 +8,7 @@ export const shortId = (id: string): string => fit(/^[0-9a-f]{8}-/.test(id) ? id
 export const shortModel = (model: string): string => fit(model.replace(/^claude-/, "") || "no model", 24);
 
 /** The last segment of a path from any system. */
-export const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
+const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
 
 function age({ activeAt }: SessionSummary, now: number): string {
   return activeAt === null ? "?" : duration(now - Date.parse(activeAt));

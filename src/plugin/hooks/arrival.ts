@@ -33,6 +33,7 @@ export async function shortened($: Host, event: Append, loop: Loop, { setup }: S
   const short = repeated ? "" : tidied(text);
   if (short === undefined) return event;
 
+  const [tokensBefore, tokensAfter] = [measure(text).units, measure(shortenedText(short, "0")).units];
   const note = {
     kind: "arrival",
     sessionId: await $.session.id(),
@@ -40,8 +41,9 @@ export async function shortened($: Host, event: Append, loop: Loop, { setup }: S
     agentId: loop.agentId,
     afterUuid: event.uuid,
     reason: repeated ? "repeat" : "noise",
-    tokensBefore: measure(text).units,
-    tokensAfter: measure(shortenedText(short, "0")).units,
+    tokensBefore,
+    tokensAfter,
+    contentTokens: tokensBefore - tokensAfter,
   } as const;
   const { ids } = await askHelper($, setup, "keep", { note, pieces: [{ text }] });
   if (!ids[0]) throw new Error("the helper did not store the result");

@@ -1,5 +1,5 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
-import { planCut, pointerFor, type Cut } from "../../core/cut.ts";
+import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut.ts";
 import { percent, shortCount } from "../../core/figures.ts";
 import { mayCutMidTurn } from "../../core/policy.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
@@ -65,6 +65,7 @@ export async function cutList(
     reason: motive.reason,
     tokensBefore: view.tokens,
     tokensAfter: view.tokens - cut.freedTokens,
+    contentTokens: contentFreed(cut, view.conversation.model),
   } as const;
   const { ids } = await askHelper($, settings.setup, "keep", {
     note,

@@ -62,7 +62,7 @@ export interface Host {
   readonly tool: { register(spec: object): Promise<unknown> };
   readonly command: {
     register(spec: object): Promise<unknown>;
-    run(args: { command: string }): Promise<unknown>;
+    run(args: { command: string; args: string }): Promise<unknown>;
   };
   readonly ui: { log(text: string): void };
 }
@@ -70,6 +70,7 @@ export interface Host {
 export interface Compaction {
   readonly trigger: "manual" | "auto" | "plugin" | "precompute";
   readonly agentId?: string;
+  readonly instructions?: string;
   readonly messages: readonly ListedRow[];
 }
 
@@ -93,7 +94,8 @@ interface Events {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
   readonly "session.append": Append;
-  readonly "prompt.submit": { readonly text: string; readonly turnId?: string; readonly command?: object };
+  readonly "prompt.submit": { readonly turnId?: string };
+  readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;
   readonly "classic.PostToolBatch": { readonly agent_id?: string };
   readonly "tool.call": JsonObject;

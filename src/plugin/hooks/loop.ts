@@ -77,7 +77,9 @@ export async function readView(
   const messages = await $.session.messages(agentId === undefined ? { as: "api" } : { as: "api", agentId });
   if ("deny" in messages) throw new Error(messages.deny);
   const model = settings.models(agentId === undefined ? await $.session.model() : (loop.model ?? ""));
-  return viewOf(messages, model, loop, ownTexts);
+  // Another model's bill says little: it counted differently, and its thinking is not sent to this one.
+  const switched = loop.model !== undefined && settings.models(loop.model).id !== model.id;
+  return viewOf(messages, model, switched ? { ...loop, promptTokens: undefined } : loop, ownTexts);
 }
 
 async function cacheOf($: Host, loop: Loop, model: Model, { models }: Settings): Promise<CacheState> {

@@ -1,5 +1,6 @@
 // Applies a cut to the client's list of rows. A row that is not touched keeps its handle, and with it
 // everything that the list does not show.
+import { BEFORE_TOOL } from "../../core/reach.ts";
 import { isFromModel, isMedia, type Block } from "../../core/conversation.ts";
 import type { Cut } from "../../core/cut.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../core/json.ts";
@@ -51,7 +52,12 @@ function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
     if (block.kind === "call") lastId = undefined;
     if (!touched.has(block.step)) continue;
     if (block.kind === "result") lastId = block.toolUseId;
-    else if (block.kind !== "injected" || (block.label === "reminder" && !pointers.has(block))) continue;
+    else if (
+      block.kind !== "injected" ||
+      block.label === BEFORE_TOOL ||
+      (block.label === "reminder" && !pointers.has(block))
+    )
+      continue;
     if (lastId === undefined) continue;
     const text = pointers.get(block) ?? asString(valueOf(view, block)) ?? "";
     const before = edits.results.get(lastId);
@@ -63,35 +69,67 @@ function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
 const isSilent = ({ role, text, toolUses }: ListedRow): boolean =>
   role === "assistant" && text === "" && toolUses.length === 0;
 
+const isThinking = ({ type }: JsonObject): boolean => type === "thinking" || type === "redacted_thinking";
+const isShown = ({ type }: JsonObject): boolean => type === "text" || type === "tool_use";
+
+/**
+ * The rows that hold thinking. A compaction also renews the system prompt and tools, which can unbind
+ * even the thinking before the first edit, so all of it goes. The list shows thinking only as a row with
+ * nothing in it, or not at all where a whole response is one row.
+ */
+function thinkingRows(
+  rows: readonly ListedRow[],
+  { conversation, contents }: View,
+  firstEdit: number,
+): Set<ListedRow> {
+  const responses = [
+    ...new Set(conversation.blocks.filter(isFromModel).map(({ source }) => contents[source]!)),
+  ];
+  const unshown = responses.flat().filter((block) => !isShown(block));
+  const silent = rows.filter(isSilent);
+  if (silent.length === unshown.length) return new Set(silent.filter((_, i) => isThinking(unshown[i]!)));
+  // A server tool's row looks the same, and none lies after the first edit.
+  const found = new Set(unshown.every(isThinking) ? silent : rows.slice(firstEdit).filter(isSilent));
+  if (silent.length > unshown.length) return found;
+
+  const shown = responses.flatMap((content) =>
+    content.filter(isShown).map((block, i) => ({
+      key: block.id ?? block.text,
+      opensThought: i === 0 && content.some(isThinking),
+    })),
+  );
+  let cursor = 0;
+  for (const [i, row] of rows.entries()) {
+    if (row.role !== "assistant" || isSilent(row)) continue;
+    const at = shown.findIndex(
+      ({ key }, j) => j >= cursor && key === (row.text || row.toolUses[0]?.tool_use_id),
+    );
+    if (at < 0) continue;
+    cursor = at + 1;
+    if (shown[at]!.opensThought && !(rows[i - 1] && isSilent(rows[i - 1]!))) found.add(row);
+  }
+  return found;
+}
+
 export function rebuild(
   rows: readonly ListedRow[],
   view: View,
   pointers: ReadonlyMap<Block, string>,
 ): ListedRow[] {
   const { results, inputs } = editsOf(view, pointers);
-  // What each response with thinking to drop opens with, to recognise one that the client holds as a single row.
-  const thoughtful = new Set(
-    view.contents
-      .filter((content) => content.some(({ type }) => type === "thinking" || type === "redacted_thinking"))
-      .map((content) => content.find(({ type }) => type === "text" || type === "tool_use"))
-      .map((block) => block?.id ?? block?.text),
+  const editsIn = (row: ListedRow): number =>
+    (row.toolResults?.filter(({ tool_use_id: id }) => results.has(id)).length ?? 0) +
+    row.toolUses.filter(({ tool_use_id: id }) => inputs.has(id)).length;
+  const thinking = thinkingRows(
+    rows,
+    view,
+    rows.findIndex((row) => editsIn(row) > 0),
   );
-  // A compaction also renews the system prompt and tools, which can unbind even the thinking before the
-  // first edit. So all of it goes, unless a server tool's row could be mistaken for it.
-  let edited = !view.conversation.blocks.some((block) => block.form === "opaque" && isFromModel(block));
   let applied = 0;
-  const rebuilt = rows.flatMap((row, i): ListedRow[] => {
-    if (isSilent(row)) return edited ? [] : [row];
-    const answers = row.toolResults?.filter(({ tool_use_id: id }) => results.has(id)).length ?? 0;
-    const calls = row.toolUses.filter(({ tool_use_id: id }) => inputs.has(id)).length;
-    const hidesThinking =
-      edited &&
-      row.role === "assistant" &&
-      rows[i - 1]?.role === "user" &&
-      thoughtful.has(row.text || row.toolUses[0]?.tool_use_id);
-    if (answers + calls === 0 && !hidesThinking) return [row];
-    edited = true;
-    applied += answers + calls;
+  const rebuilt = rows.flatMap((row): ListedRow[] => {
+    if (isSilent(row)) return thinking.has(row) ? [] : [row];
+    if (editsIn(row) === 0 && !thinking.has(row)) return [row];
+    applied += editsIn(row);
     const toolUses = row.toolUses.map(({ tool_use_id, tool, input }) => ({
       tool_use_id,
       tool,

@@ -1,4 +1,5 @@
 // The plugin's hooks. The client loads this only as `export function register`.
+import { asObject } from "../../core/json.ts";
 import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/policy.ts";
 import { headline } from "../../core/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./arming.ts";
@@ -18,6 +19,8 @@ const INSTEAD_OF_SUMMARY: Motive = {
   minShare: 0.3,
 };
 const ASKED: Motive = { reason: "asked", why: "You asked for it.", minShare: 0 };
+/** Marks the `/compact` that `/lagan trim` queues, which other input can overtake. */
+const TRIM_MARK = "(lagan trim, no summary)";
 /** The client aborts a turn that compacts three times within a few steps. */
 const MIN_REQUESTS_BETWEEN = 3;
 
@@ -28,6 +31,7 @@ let loading: Promise<Settings> | undefined;
 let pending: { readonly agentId: string | undefined; readonly motive: Motive } | undefined;
 /** Whether the compaction being answered is lagan's own, for when its hook fails. */
 let answeringOwn = false;
+let startsTurn = false;
 let justCut = false;
 let failed = false;
 
@@ -99,7 +103,8 @@ async function start($: Host): Promise<void> {
 
 async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
   const { trigger, agentId } = event;
-  const asked = trigger === "manual" && pending?.motive !== ASKED ? undefined : pending;
+  const byCommand = event.instructions === TRIM_MARK ? { agentId, motive: ASKED } : undefined;
+  const asked = trigger === "manual" ? byCommand : pending;
   answeringOwn = asked !== undefined;
   // The lowered threshold is process-wide, and another loop can reach it first.
   if (asked && (asked.agentId !== agentId || trigger === "precompute"))
@@ -124,9 +129,7 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
 async function trimNow($: Host): Promise<void> {
   told.delete("fault");
   await $.tool.register(RECALL_SPEC);
-  pending = { agentId: undefined, motive: ASKED };
-  await $.command.run({ command: "compact" });
-  pending = undefined;
+  await $.command.run({ command: "compact", args: TRIM_MARK });
 }
 
 async function command($: Host, args: string): Promise<string> {
@@ -165,7 +168,10 @@ export function register(on: On): void {
       justCut = false;
       return {};
     }
-    if (event.source !== "compact") loops.clear();
+    if (event.source !== "compact") {
+      loops.clear();
+      await standDown($);
+    }
     if (event.context_tokens !== undefined && event.source !== "compact") {
       await guarded(
         $,
@@ -179,10 +185,18 @@ export function register(on: On): void {
     return next(event);
   });
 
-  on("prompt.submit", async ($, event, next) => {
-    if (event.turnId === undefined && !event.text.startsWith("/lagan") && !event.text.startsWith("/compact"))
-      await guarded($, () => consider($, undefined, true));
+  on("prompt.submit", ($, event, next) => {
+    startsTurn = event.turnId === undefined;
     return next(event);
+  });
+
+  // The last hook that a turn waits for, after the user's own: those may block the prompt, and must not see the variables.
+  on("classic.UserPromptSubmit", async ($, event, next) => {
+    const answer = await next(event);
+    const { block, preventContinuation } = asObject(answer) ?? {};
+    if (startsTurn && block === undefined && preventContinuation !== true)
+      await guarded($, () => consider($, undefined, true));
+    return answer;
   }).catch(async ($, event, next) => {
     await fail($, next.error.message ?? next.error.kind);
     return next(event);

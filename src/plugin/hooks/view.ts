@@ -1,4 +1,5 @@
 // Reads the client's API view of a loop into a Conversation.
+import { BEFORE_TOOL } from "../../core/reach.ts";
 import { readContent, type OpenCalls, type TextRole } from "../../core/content.ts";
 import {
   isFromModel,
@@ -33,7 +34,8 @@ const RIDER_START = `\n\n${OPEN}\n`;
 const REPLY: TextRole = { kind: "reply" };
 
 const STALE: readonly (readonly [RegExp, string])[] = [
-  [/^(?:Pre|Post)ToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
+  [/^(?:PreToolUse|PermissionRequest)\b/, BEFORE_TOOL],
+  [/^PostToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
   [/^Note: .{1,500} (?:changed on disk since|was modified, either)/, "file-change notice"],
   [/^<new-diagnostics>/, "diagnostics"],
   [/^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha)/, "reminder"],
