@@ -28,7 +28,7 @@ const billedWindow = ({ response }: Row): number => (response?.usage ? windowTok
 
 /** The parent links of one thread, resolved over the whole file. */
 class Tree {
-  readonly rows: Row[];
+  readonly rows: readonly Row[];
   readonly preserved = new Set<Row>();
   readonly #byUuid = new Map<string | undefined, Row>();
   readonly #moved = new Map<Row, Row>();
@@ -36,7 +36,10 @@ class Tree {
 
   constructor(thread: readonly Row[]) {
     for (const row of thread) this.#byUuid.set(row.uuid, row);
-    this.rows = thread.filter((row) => this.#byUuid.get(row.uuid) === row);
+    this.rows =
+      this.#byUuid.size === thread.length
+        ? thread
+        : thread.filter((row) => this.#byUuid.get(row.uuid) === row);
     this.#boundaries = this.rows.filter((row) => row.kind === "boundary");
     const boundary = this.#boundaries.at(-1);
     if (boundary) {
@@ -98,6 +101,7 @@ class Tree {
 
   /** The end of the latest line of descent from `row`. Only a child written before its parent makes one. */
   descend(row: Row): Row {
+    if (this.#moved.size === 0 && !this.rows.some(({ parentUuid }) => parentUuid === row.uuid)) return row;
     const lastChild = new Map<Row | undefined, Row>();
     for (const child of this.rows) lastChild.set(this.parentOf(child), child);
     const seen = new Set([row]);

@@ -10,7 +10,7 @@ import type { Session } from "./session.ts";
 
 export interface ForkEdits {
   readonly id: string;
-  /** The pointer that replaces each cut block; undefined for a block that stays. */
+  /** The pointer that replaces each cut block; undefined for a block that stays. Asked once a block, in order. */
   readonly pointerOf: (block: Block) => string | undefined;
   /** Thinking and orphaned results. */
   readonly dropped: ReadonlySet<Block>;

@@ -90,7 +90,8 @@ export function unweighed(
   models: ModelTable,
 ): Pick<Session, "conversation" | "orphans"> {
   const calls = callsOn(branch);
-  const all = branch.rows.flatMap((row) => row.blocks);
+  const all: Block[] = [];
+  for (const row of branch.rows) for (const block of row.blocks) all.push(block);
   const orphans = pairResults(all);
   const lastModel = (
     branch.rows.findLast((row) => row.response) ?? transcript.rows.findLast((row) => row.response)

@@ -169,10 +169,11 @@ function writeDraft(
   draft: Draft,
 ): void {
   const { session, cut, options, advice } = plan;
-  const positions = new Map(cut.replacements.map(({ block }, i) => [block, i]));
+  // The fork is written in the order of the plan.
+  let next = 0;
   const pointerOf = (block: Block): string | undefined => {
-    const i = positions.get(block);
-    return i === undefined ? undefined : pointerFor(cut.replacements[i]!, ids[i]!, advice);
+    const replacement = cut.replacements[next];
+    return replacement?.block === block ? pointerFor(replacement, ids[next++]!, advice) : undefined;
   };
   const note = {
     sourceId: session.id,
@@ -182,6 +183,7 @@ function writeDraft(
   };
   const dropped = new Set([...cut.droppedThinking, ...session.orphans]);
   writeFork(session, source, { id: fork.id, pointerOf, dropped, note }, (raw) => draft.write(raw, "latin1"));
+  if (next !== ids.length) throw source.changed();
   draft.finish();
 }
 

@@ -60,6 +60,9 @@ export interface Block extends Measure {
   step: number;
   /** Its weight in the window. */
   tokens: number;
+  /** What its pointer says and weighs, once something has asked. A policy asks at every prompt. */
+  description: string | undefined;
+  pointer: Measure | undefined;
 }
 
 export interface Conversation {
@@ -94,6 +97,8 @@ export function makeBlock(size: Measure, place: Place, fields: BlockFields): Blo
     hold: fields.hold ?? "always",
     step: 0,
     tokens: 0,
+    description: undefined,
+    pointer: undefined,
     chars: size.chars,
     lines: size.lines,
     units: size.units,

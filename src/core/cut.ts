@@ -103,13 +103,8 @@ export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
   return block.hold !== "always" && (block.form === "text" ? block.chars >= minChars : isMedia(block));
 }
 
-/** A policy plans again at every prompt, and a block's pointer stays the same. */
-const plainPointers = new WeakMap<Block, Measure>();
-
 function plainPointer(block: Block): Measure {
-  let size = plainPointers.get(block);
-  if (!size) plainPointers.set(block, (size = measure(pointerText(block, SAMPLE_ID))));
-  return size;
+  return (block.pointer ??= measure(pointerText(block, SAMPLE_ID)));
 }
 
 export function planCut({ blocks, model }: Conversation, options: CutOptions, advice: RecallAdvice): Cut {

@@ -37,6 +37,10 @@ export function pointerSubject(pointer: string): string {
 
 /** What was there, in a few words: `Read src/auth.ts, 847 lines`. */
 export function describeBlock(block: Block): string {
+  return (block.description ??= describe(block));
+}
+
+function describe(block: Block): string {
   const { call, image } = block;
   let size = block.lines > 1 ? plural(block.lines, "line") : `${block.chars} chars`;
   if (block.form === "document") size = "document";

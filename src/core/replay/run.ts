@@ -269,6 +269,8 @@ export class Run {
       }
       const copy: Block = {
         ...block,
+        description: undefined,
+        pointer: undefined,
         kind: "result",
         call: RECALL_CALL,
         hold: "none",
