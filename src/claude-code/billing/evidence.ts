@@ -2,6 +2,7 @@
 // finds them can skip everything but usage, and come back here for the cause.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../core/json.ts";
 import type { MissCause } from "../../core/misses.ts";
+import { cachedTokens, readUsage } from "../../core/usage.ts";
 import { readAt } from "../../store/files.ts";
 import { eachLine } from "../lines.ts";
 import { recordsOn } from "../records.ts";
@@ -9,6 +10,8 @@ import { CLEARED_RESULT } from "../removals.ts";
 import { FORK_RECORD } from "../rows.ts";
 
 const LOOK_BACK_BYTES = [1 << 14, 1 << 18, 1 << 23];
+/** Between a response and the next prompt there are only a few of the client's own rows. */
+const MOST_ROWS_TO_RESPONSE = 16;
 
 export const timeOf = (record: JsonObject): number => Date.parse(asString(record.timestamp) ?? "");
 
@@ -16,6 +19,8 @@ export interface Stretch {
   readonly events: Map<MissCause, string>;
   /** Whether the user typed a prompt. */
   readonly prompted: boolean;
+  /** After a rewind, what was cached at the response that the conversation went back to. */
+  readonly rewoundTo: number | undefined;
   /** The fork's estimate of its size, if the stretch is what a fork inherited. */
   readonly forkTokens: number | undefined;
   /** The time of the last response in the stretch. */
@@ -93,11 +98,27 @@ export class Inspector {
     return request && this.#shapes.get(request.shapeHash);
   }
 
+  /** What was cached at the response that is, or most closely precedes, a row before `end`. */
+  #cachedAt(uuid: string | undefined, end: number): number | undefined {
+    for (let rows = 0, next = uuid; next && rows < MOST_ROWS_TO_RESPONSE; rows++) {
+      const wanted = next;
+      const row = this.#lastBefore(end, wanted, (record) => record.uuid === wanted);
+      if (row?.type === "assistant") {
+        const usage = readUsage(asObject(row.message)?.usage);
+        return usage && cachedTokens(usage.passes.at(-1)!);
+      }
+      next = asString(row?.parentUuid);
+    }
+    return undefined;
+  }
+
   /** What happened between the responses at two offsets. */
   between(from: number, to: number, sidechain: boolean): Stretch {
     const events = new Map<MissCause, string>();
     let prompted = false;
     let summarised = false;
+    let branchedFrom: string | undefined;
+    const uuids = new Set<unknown>();
     let recordsRequests = false;
     let loadedTool = false;
     let forkTokens: number | undefined;
@@ -109,7 +130,11 @@ export class Inspector {
         asObject(block)?.type === "tool_result" ? [asObject(block)?.content] : [],
       );
       if (record.type === "assistant") respondedAt = timeOf(record);
-      if (record.type === "user") prompted ||= results.length === 0;
+      if (record.type === "user" && results.length === 0) {
+        prompted = true;
+        if (!uuids.has(record.parentUuid)) branchedFrom = asString(record.parentUuid);
+      }
+      uuids.add(record.uuid);
       if (record.type === "api-request") recordsRequests = true;
       loadedTool ||= results.some((result) =>
         asArray(result).some((part) => asObject(part)?.type === "tool_reference"),
@@ -144,6 +169,6 @@ export class Inspector {
       // Clients that record no requests added a loaded tool to the tool list itself.
       events.set("tools-changed", "a deferred tool was loaded");
     }
-    return { events, prompted, forkTokens, respondedAt };
+    return { events, prompted, rewoundTo: this.#cachedAt(branchedFrom, from), forkTokens, respondedAt };
   }
 }

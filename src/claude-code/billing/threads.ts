@@ -184,12 +184,13 @@ export class Threads {
     call: { usage: BilledUsage; offset: number },
   ): Miss | undefined {
     const sidechain = record.isSidechain === true;
-    const { events, prompted, forkTokens, respondedAt } = this.#inspector.between(
+    const { events, prompted, rewoundTo, forkTokens, respondedAt } = this.#inspector.between(
       previous?.offset ?? 0,
       call.offset,
       sidechain,
     );
-    const tokens = rewrittenTokens(previous?.cachedTokens ?? forkTokens ?? 0, call.usage.passes[0]!);
+    const cached = Math.min(rewoundTo ?? Infinity, previous?.cachedTokens ?? forkTokens ?? 0);
+    const tokens = rewrittenTokens(cached, call.usage.passes[0]!);
     if (tokens === 0) return undefined;
     if (prompted && previous?.thought && !builtIn(after.model).keepsThinking) {
       events.set("thinking-dropped", "this model drops it at each new prompt");
