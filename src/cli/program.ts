@@ -133,6 +133,10 @@ function declareProving(program: Command): void {
       new Option("--theme <theme>", "the charts' colours").choices(["light", "dark"]).default("light"),
     )
     .action(async (session: string | undefined, _: unknown, command: Command) => {
+      // Not among the conflicts above, which would refuse their environment variables too.
+      const typed = (name: string): boolean => command.getOptionValueSource(name) === "cli";
+      if (typed("from") && ["level", "keep", "minSize"].some(typed))
+        command.error("error: option '--from <file>' cannot be used with --level, --keep or --min-size");
       await (await import("./commands/bench.ts")).bench(session, command.optsWithGlobals<BenchOptions>());
     });
   program
@@ -144,7 +148,7 @@ function declareProving(program: Command): void {
 }
 
 function declareUpkeep(program: Command): void {
-  program.commandsGroup("Also:");
+  program.commandsGroup("Also:").helpCommand(true);
   program
     .command("doctor")
     .description("check the client, its settings and lagan's store")
@@ -194,7 +198,6 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
       "See what a Claude Code session carries, cut the dead weight, and get it back.\nWith no command, shows the last week and what is worth doing.",
     )
     .version(version)
-    .helpCommand(true)
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: (text, write) => write(showControls(text)) });

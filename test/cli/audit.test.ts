@@ -64,6 +64,36 @@ test("each miss gets the cause that its transcript shows, and no other", async (
   expect(misses.find(({ cause }) => cause === "idle")).toMatchObject({ tokens: 50_000, usd: 0.4 });
 });
 
+test.each([
+  [{ read: 20_000, write1h: 5000 }, []],
+  [{ write1h: 25_000 }, [20_000]],
+])("after a rewind, only what the kept part had cached can be missed: %j", async (billed, missed) => {
+  const home = await scratchHome();
+  const session = bill(prompted(), { write1h: 20_000 });
+  session.row("system", { subtype: "turn_duration" });
+  const { head } = session;
+  session.user("A wrong turn.");
+  bill(session, { read: 20_000, write1h: 30_000 });
+  session.head = head;
+  session.user("Another way.");
+  home.save(bill(session, billed));
+  const { events } = await home.json(["audit"]);
+  expect((events as Event[]).filter(({ cause }) => cause).map(({ tokens }) => tokens)).toEqual(missed);
+});
+
+test("--project alone audits that project's sessions, and a filter that matches nothing says so", async () => {
+  const home = await scratchHome();
+  const other = prompted("other");
+  home.write(
+    ".claude/projects/-other/other.jsonl",
+    bill(other, { write1h: 9000 }).text().replaceAll("/made/up", "/other"),
+  );
+  home.save(ordinary());
+  expect((await home.json(["audit", "--project", "other"])).sessions).toHaveLength(1);
+  const { stdout } = await home.run(["audit", "--project", "nowhere"]);
+  expect(stdout).toMatch(/^No cache miss or removal matches --project/);
+});
+
 test("a clean session has no events", async () => {
   const home = await scratchHome();
   home.save(ordinary());
@@ -129,7 +159,7 @@ test("of the client's file, only the flags on clearing and caps are shown", asyn
   const state = { email: "PRIVATE", cachedGrowthBookFeatures: { ...flags, tengu_colour: "PRIVATE" } };
   const file = home.write(".claude.json", `\ufeff${JSON.stringify(state, undefined, 2)}`);
   expect((await home.json(["audit"])).clientFlags).toEqual({ file, flags });
-  expect((await home.run(["audit"])).stdout).toContain('tengu_pewter_kestrel = {"Bash":30000}');
+  expect((await home.run(["audit"])).stdout).toContain('tengu_pewter_kestrel = { "Bash": 30000 }');
   home.write(".claude.json", '{"email": PRIVATE');
   const { code, stdout, stderr } = await home.run(["audit"]);
   expect([code, stderr]).toEqual([0, expect.stringContaining("not valid JSON")]);

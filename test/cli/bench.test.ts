@@ -87,6 +87,7 @@ describe("a replay", () => {
   test.for([
     [["x", "--all"], /not both/],
     [["x", "--from", "a.json"], /not both/],
+    [["--from", "a.json", "--level", "max"], /cannot be used with/],
     [["--from", "a.json", "--model", "claude-opus-5-6"], /cannot be used with/],
     [["--model", "opus"], /unpriced/],
     [["--cache-hit-rate", "90"], /cache-hit-rate/],

@@ -49,7 +49,8 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
 function flagsView(found: ClientFlags | null): string[] {
   if (!found) return [];
   const flags = Object.entries(found.flags).map(
-    ([name, value]) => `  ${paragraph(`${inert(name)} = ${inert(JSON.stringify(value))}`, 2)}`,
+    ([name, value]) =>
+      `  ${paragraph(`${inert(name)} = ${inert(JSON.stringify(value, undefined, 1).replaceAll(/\n */g, " "))}`, 2)}`,
   );
   const file = fit(found.file, columns() - 45, "start");
   return [
@@ -68,14 +69,16 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   const whose = options.all
     ? plural(report.sessions.length, "session")
     : `Session ${shortId(report.sessions[0]?.id ?? "")}`;
-  const lines = [
-    paragraph(
-      `${paint.bold(whose)}: ${grouped(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`,
-    ),
-    "",
-  ];
-  if (shown.length === 0)
-    return [...lines, "No cache misses, and nothing removed.", ...flagsView(report.clientFlags)];
+  const headline = `${paint.bold(whose)}: ${grouped(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`;
+  // A subagent's file and a deleted transcript have events, but no live conversation.
+  const lines = report.sessions.length > 0 ? [paragraph(headline), ""] : [];
+  if (shown.length === 0) {
+    const narrowed = [options.project, options.since, options.until].some((flag) => flag !== undefined);
+    const nothing = narrowed
+      ? "No cache miss or removal matches --project, --since and --until as given."
+      : "No cache misses, and nothing removed.";
+    return [...lines, nothing, ...flagsView(report.clientFlags)];
+  }
   if (shown.length < report.events.length)
     lines.push(paint.dim(`The last ${shown.length} of ${report.events.length} events; --limit shows more.`));
   const sums = report.summary.map(({ name, count, tokens, usd, basis }) => [
@@ -118,7 +121,10 @@ function clientFlags(options: AuditOptions): ClientFlags | null {
   }
 }
 
-export async function audit(wanted: string | undefined, options: AuditOptions): Promise<void> {
+export async function audit(wanted: string | undefined, given: AuditOptions): Promise<void> {
+  // The latest session may well belong to another project.
+  const wholeProject = given.project !== undefined && wanted === undefined && !given.latest;
+  const options = { ...given, all: given.all === true || wholeProject };
   if (options.all && (wanted !== undefined || options.latest))
     throw new LaganError("Name a session or pass --all, not both.", "usage");
   const workspace = await openWorkspace(options);

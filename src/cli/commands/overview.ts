@@ -11,7 +11,7 @@ import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
-import { folded, LIST_PRICES, price } from "../views/cost.ts";
+import { folded, LIST_PRICES, priceOf } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
 import { openWorkspace } from "../workspace.ts";
 
@@ -36,7 +36,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
   const week =
     report.to === today ? "The last 7 days" : `The latest active week, ${report.from} to ${report.to}`;
   const lines = [
-    `${paint.bold(`${week}: ${price(totals.usd)}`)} in ${plural(totals.requests, "request")}`,
+    `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
     paint.dim(paragraph(LIST_PRICES)),
     ...(report.unpricedModels.length > 0
       ? [

@@ -116,7 +116,8 @@ function leftOutNote({ leftOut }: BenchResults): string[] {
     leftOut.short > 0 &&
       `${plural(leftOut.short, "session")} with no billed request, or under 10 messages or 5,000 tokens`,
     leftOut.copies > 0 && `${plural(leftOut.copies, "session")} with no request of its own`,
-    leftOut.unpriced > 0 && `${plural(leftOut.unpriced, "session")} on an unpriced model`,
+    leftOut.unpriced > 0 &&
+      `${plural(leftOut.unpriced, "session")} on an unpriced model (--model prices it as another)`,
     leftOut.sharedRequests > 0 && `${plural(leftOut.sharedRequests, "request")} that a fork repeats`,
   ].filter(Boolean);
   return parts.length > 0 ? ["", paint.dim(paragraph(`Left out: ${parts.join("; ")}.`))] : [];

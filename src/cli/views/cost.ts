@@ -13,11 +13,15 @@ export const price = (usd: number | null): string => (usd === null ? "unpriced" 
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
 
+/** A plus marks a sum that leaves unpriced requests out. */
+export const priceOf = ({ usd, unpricedRequests }: Pick<CostRow, "usd" | "unpricedRequests">): string =>
+  price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
+
 function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string[] {
   const figures = (row: Totals): string[] => [
     grouped(row.requests),
     ...[row.inputTokens, row.outputTokens, row.cacheWriteTokens, row.cacheReadTokens].map(shortCount),
-    price(row.usd) + (row.usd !== null && row.unpricedRequests > 0 ? "+" : ""),
+    priceOf(row),
   ];
   const name = ({ key, title }: CostRow): string => {
     if (by === "project") return fit(key, columns() - 52, "start");
@@ -47,7 +51,13 @@ export function folded(shares: readonly Share[], most: number): readonly Share[]
   ];
 }
 
-function sharesTable(by: string, shares: readonly Share[], totalUsd: number, depth: number): string[] {
+function sharesTable(
+  by: string,
+  shares: readonly Share[],
+  totals: CostReport["totals"],
+  depth: number,
+): string[] {
+  const totalUsd = totals.usd ?? 0;
   const row = ({ name, count, tokens, usd, basis }: Share, indent: string): string[] => [
     indent +
       fit(name, columns() - 50, /[/\\]/.test(name) ? "start" : "end") +
@@ -65,7 +75,7 @@ function sharesTable(by: string, shares: readonly Share[], totalUsd: number, dep
   const total = [
     "total",
     shortCount(shares.reduce((sum, { tokens }) => sum + tokens, 0)),
-    dollars(totalUsd),
+    priceOf(totals),
   ].map((cell) => paint.bold(cell));
   return table(
     [
@@ -103,7 +113,7 @@ export function costView(report: CostReport, depth: number): string[] {
   );
   const body =
     report.by === "tool" || report.by === "cause"
-      ? sharesTable(report.by, report.rows, report.totals.usd ?? 0, depth)
+      ? sharesTable(report.by, report.rows, report.totals, depth)
       : rowsTable(report.by, report.rows, report.totals);
   return [...body, "", ...unpriced, ...notes.map((note) => paint.dim(paragraph(note)))];
 }
