@@ -25,6 +25,6 @@ export type { Call, Usage } from "./core/usage.ts";
 export { contextReport, type ContextReport, type Part } from "./reports/context.ts";
 export { laganHome } from "./store/home.ts";
 export { recall, type Content } from "./store/packs.ts";
-export { readRecording, type Recording } from "./claude-code/recording.ts";
+export { readReplayable, type Replayable } from "./claude-code/replayable.ts";
 export { decide, type Decision, type Policy, type Situation } from "./core/policy.ts";
 export { replay, type ReplaySettings, type StrategyName } from "./core/replay/strategies.ts";

@@ -1,7 +1,7 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
 import fs from "node:fs";
 import path from "node:path";
-import { readRecording } from "../claude-code/recording.ts";
+import { readReplayable } from "../claude-code/replayable.ts";
 import { LaganError } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import { replayAuto, type ReplaySettings } from "../core/replay/strategies.ts";
@@ -55,7 +55,7 @@ const statOf = (file: string): fs.Stats | undefined =>
   unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)));
 
 function replayed(file: string, { models, settings }: AutopilotSource): Requests {
-  const eras = unlessFault(() => readRecording(file, models).eras) ?? [];
+  const eras = unlessFault(() => readReplayable(file, models).eras) ?? [];
   if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
   const { billed, auto } = replayAuto(eras, settings);
   if (!billed.priced) return [];

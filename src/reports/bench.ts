@@ -1,7 +1,7 @@
 // Replays sessions under every strategy, and pools the results.
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
 import { oldestFirst } from "../claude-code/locate.ts";
-import { readRecording, type Recording } from "../claude-code/recording.ts";
+import { readReplayable, type Replayable } from "../claude-code/replayable.ts";
 import { isMessage } from "../claude-code/rows.ts";
 import { cutOptions } from "../core/cut.ts";
 import { LaganError } from "../core/errors.ts";
@@ -46,7 +46,7 @@ const DEARER_PERCENT = 2;
 const savedPercent = (before: number, after: number): number =>
   before > 0 ? (100 * (before - after)) / before : 0;
 
-function isShort({ session, eras }: Recording): boolean {
+function isShort({ session, eras }: Replayable): boolean {
   const large = eras.some(({ moments }) =>
     moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
   );
@@ -101,9 +101,9 @@ function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
 }
 
 /** Reads sessions oldest first, so that history which forks share counts once, for the session it came from. */
-function eachRecording(
+function eachReplayable(
   source: BenchSource,
-  visit: (recording: Recording) => void,
+  visit: (replayable: Replayable) => void,
 ): { shared: number; unreadable: string[] } {
   const seen = new Set<string>();
   const found = { shared: 0, unreadable: [] as string[] };
@@ -115,7 +115,7 @@ function eachRecording(
   };
   for (const [i, file] of oldestFirst(source.files).entries()) {
     try {
-      visit(readRecording(file, source.models, isOwn));
+      visit(readReplayable(file, source.models, isOwn));
     } catch (error) {
       if (!source.all || !(error instanceof LaganError)) throw error;
       found.unreadable.push(error.message);
@@ -127,12 +127,12 @@ function eachRecording(
 
 /** The session's figures, or why it is left out. */
 function replayOne(
-  recording: Recording,
+  replayable: Replayable,
   all: boolean,
   settings: ReplaySettings,
 ): Replayed | "short" | "copies" | "unpriced" {
-  const { session, eras } = recording;
-  if (eras.length === 0 || (all && isShort(recording))) return "short";
+  const { session, eras } = replayable;
+  if (eras.length === 0 || (all && isShort(replayable))) return "short";
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
   const accounts = replay(eras, settings);
   const result = sessionResult(session, accounts.billed.requests, settings);
@@ -144,9 +144,9 @@ export function benchReport(source: BenchSource, settings: ReplaySettings): Benc
   const replayed: Replayed[] = [];
   const warnings: string[] = [];
   const leftOut = { subagentFiles: source.subagentFiles, short: 0, copies: 0, unpriced: 0 };
-  const { shared, unreadable } = eachRecording(source, (recording) => {
-    warnings.push(...recording.session.transcript.warnings.list());
-    const outcome = replayOne(recording, source.all, settings);
+  const { shared, unreadable } = eachReplayable(source, (replayable) => {
+    warnings.push(...replayable.session.transcript.warnings.list());
+    const outcome = replayOne(replayable, source.all, settings);
     if (typeof outcome === "string") leftOut[outcome]++;
     else replayed.push(outcome);
   });

@@ -6,7 +6,7 @@ import { policyOf } from "../../src/core/replay/strategies.ts";
 import {
   decide,
   modelTable,
-  readRecording,
+  readReplayable,
   readSession,
   replay,
   type Policy,
@@ -112,7 +112,8 @@ test.for<[string, Case, Reason, RegExp]>([
 
 const replayed = async (turns: Turn[], terms = {}) =>
   replay(
-    readRecording((await scratchHome()).save(paced(turns, Object.assign(new Builder(), terms))), models).eras,
+    readReplayable((await scratchHome()).save(paced(turns, Object.assign(new Builder(), terms))), models)
+      .eras,
   );
 
 test.for(["claude-opus-5-6", "claude-opus-4-7"])("a short warm session on %s is never cut", async (model) => {
@@ -143,7 +144,7 @@ test("an edit needs a cut file again, though it names no long identifier", async
     session.say("Read.");
     paced([heavy, ...idle(15), { pauseMinutes: 20, results: [] }], session).user("Mend it.");
     session.tool("Edit", { file_path: "/made/up/a.ts", old_string, new_string: "" }, "ok");
-    return replay(readRecording((await scratchHome()).save(session), models).eras).cold.recalls;
+    return replay(readReplayable((await scratchHome()).save(session), models).eras).cold.recalls;
   };
   expect([
     await recallsAfter("if (a < b) return a + b;"),

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { pointerFor } from "../../src/core/cut.ts";
 import { NOMINAL_ADVICE } from "../../src/core/replay/run.ts";
 import { play } from "../../src/core/replay/strategies.ts";
-import { cutOptions, modelTable, planCut, readRecording, type Cut } from "../../src/index.ts";
+import { cutOptions, modelTable, planCut, readReplayable, type Cut } from "../../src/index.ts";
 import { marked, result, sized, startCaller, tool, user } from "../simulated-api/caller.ts";
 import type { Message, Reply } from "../simulated-api/index.ts";
 import { scratchHome } from "../support/lagan.ts";
@@ -97,7 +97,7 @@ const STORIES: [string, Turn[], number[], string[]][] = [
 describe.for(["5m", "1h"] as const)("on a %s cache, the predicted bill is within 2 percent", (ttl) => {
   test.for(STORIES)("%s", async ([, turns, cutTurns, survives]) => {
     const whole = await converse(turns, ttl);
-    const { eras } = readRecording((await scratchHome()).save(whole.session), modelTable());
+    const { eras } = readReplayable((await scratchHome()).save(whole.session), modelTable());
     const prompts = eras[0]!.moments.filter(({ atPrompt }) => atPrompt);
     const cuts = new Map<number, Cut>();
     const predicted = play(

@@ -11,7 +11,7 @@ import { shortenedText } from "../../src/core/pointer.ts";
 import { marksOf } from "../../src/core/replay/needs.ts";
 import { MIN_TIDY_TOKENS, tidied } from "../../src/core/tidy.ts";
 import { measure } from "../../src/core/tokens.ts";
-import { modelTable, readRecording } from "../../src/index.ts";
+import { modelTable, readReplayable } from "../../src/index.ts";
 import { carryingCosts } from "../../src/core/carrying.ts";
 import { pricesFor, usdOf, writeUsd } from "../../src/core/pricing.ts";
 import { promptTokens } from "../../src/core/usage.ts";
@@ -39,7 +39,7 @@ const tokensOf = (blocks: readonly Block[], ...kinds: string[]) =>
 
 /** Turns of steps, with the real sizes and gaps, and the earlier results that each step drew on. */
 function scriptOf(file: string) {
-  const { moments } = readRecording(file, modelTable()).eras.at(-1)!;
+  const { moments } = readReplayable(file, modelTable()).eras.at(-1)!;
   const turns: {
     prompt: string;
     gapMs: number;

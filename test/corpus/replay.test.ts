@@ -3,7 +3,7 @@ import { economicsOf } from "../../src/core/cache.ts";
 import { rewrittenTokens } from "../../src/core/misses.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cachedTokens, promptTokens } from "../../src/core/usage.ts";
-import { modelTable, readRecording, type ReplaySettings, type StrategyName } from "../../src/index.ts";
+import { modelTable, readReplayable, type ReplaySettings, type StrategyName } from "../../src/index.ts";
 import { benchReport } from "../../src/reports/bench.ts";
 import { breakEvenOf, profileOf, spreadOf } from "../../src/reports/bench-session.ts";
 import { asPercent, mainSessions, readTsv } from "./corpus.ts";
@@ -14,7 +14,7 @@ const files = mainSessions.map(({ file }) => file);
 test("the cache model predicts 95% of reads to within 2% of the window", () => {
   const pairs = new Map<string, { right: boolean; missed: boolean; expired: boolean }>();
   for (const file of files) {
-    const { eras } = readRecording(file, models);
+    const { eras } = readReplayable(file, models);
     for (const era of eras) {
       play(
         [era],

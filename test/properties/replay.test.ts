@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { bestSchedule } from "../../src/core/replay/hindsight.ts";
 import { cuttingAt, play, policyOf } from "../../src/core/replay/strategies.ts";
 import type { Moment } from "../../src/core/replay/timeline.ts";
-import { decide, modelTable, readRecording, replay, type Policy } from "../../src/index.ts";
+import { decide, modelTable, readReplayable, replay, type Policy } from "../../src/index.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";
 import { generatedTurn, paced, type Turn } from "../support/paced.ts";
 import { Builder } from "../support/transcript.ts";
@@ -16,7 +16,7 @@ const terms = fc.record({
 });
 
 function erasOf(home: Home, story: Turn[], chosen: object) {
-  return readRecording(home.save(paced(story, Object.assign(new Builder(), chosen))), modelTable()).eras;
+  return readReplayable(home.save(paced(story, Object.assign(new Builder(), chosen))), modelTable()).eras;
 }
 
 test("no policy beats hindsight", async () => {

@@ -10,7 +10,7 @@ import { hintsFor, sessionOf, unweighed, type Session } from "./session.ts";
 import { readTranscript } from "./transcript.ts";
 import { Warnings } from "./warnings.ts";
 
-export interface Recording {
+export interface Replayable {
   readonly session: Session;
   readonly eras: readonly Era[];
 }
@@ -35,11 +35,11 @@ function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): 
 }
 
 /** `counts` says whether a call is this session's own, and not shared with one that was read before. */
-export function readRecording(
+export function readReplayable(
   file: string,
   models: ModelTable,
   counts: (call: Call) => boolean = () => true,
-): Recording {
+): Replayable {
   const marks = new Map<Block, Marks | undefined>();
   const transcript = readTranscript(file, ({ blocks }, record) => {
     for (const block of blocks) marks.set(block, marksIn(block, blocks, record));

@@ -1,0 +1,35 @@
+import type { RecallAdvice } from "../core/cut.ts";
+import type { ModelTable } from "../core/models.ts";
+import type { Policy } from "../core/policy.ts";
+
+export interface Optimising {
+  readonly policy: Policy;
+  /** Send a spent result in full once, and as a pointer from then on. */
+  readonly filter: boolean;
+  /** Whether to leave a tool out of new conversations. */
+  readonly dropsTool: ((name: string) => boolean) | undefined;
+  /** How the model can recall, given the names of the request's tools. */
+  readonly adviceFor: (tools: readonly string[]) => RecallAdvice;
+  /** When a session was last answered, where something other than the proxy knows. */
+  readonly lastAnsweredAt: (session: string) => number | undefined;
+}
+
+/** Something to tell the user as it happens. `text` can quote a conversation, and is not yet safe for a terminal. */
+export interface Notice {
+  readonly kind: "request" | "finding" | "cut" | "warning";
+  readonly at: number;
+  readonly session: string | undefined;
+  readonly text: string;
+}
+
+export interface ProxySettings {
+  readonly home: string;
+  readonly models: ModelTable;
+  /** False keeps only figures. */
+  readonly bodies: boolean;
+  /** The folder that the agent runs in, if the proxy serves just one. */
+  readonly project: string | undefined;
+  /** Undefined to observe. */
+  readonly optimising: Optimising | undefined;
+  readonly tell: (notice: Notice) => void;
+}

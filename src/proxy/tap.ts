@@ -1,0 +1,43 @@
+// What the relay tells the rest of the proxy. The relay moves bytes and knows nothing of conversations.
+import type { IncomingHttpHeaders } from "node:http";
+import type { Reply } from "../wire/reply.ts";
+import type { Route } from "../wire/route.ts";
+
+export interface Incoming {
+  readonly route: Route;
+  /** Path and query, as received. */
+  readonly url: string;
+  readonly headers: IncomingHttpHeaders;
+  /** When the request began, in epoch milliseconds. */
+  readonly at: number;
+  /** With any content encoding undone. */
+  readonly body: Buffer;
+}
+
+export interface Outcome {
+  /** Zero if the upstream never answered. */
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly reply: Reply;
+  /** From the start of the request; null if there was no first byte. */
+  readonly firstByteMs: number | null;
+  readonly totalMs: number;
+  readonly ending: "complete" | "client-left" | "upstream-failed";
+}
+
+/** One request on its way through. None of its methods throws. */
+export interface Passage {
+  /** What to send in place of the body, unencoded; undefined to send the bytes as they came. */
+  readonly body: readonly Buffer[] | undefined;
+  /** Asked after a 400 to an edited body. True means that `body` has changed, and is to be sent again. */
+  refused(message: string): boolean;
+  /** Called once, however the request ends. */
+  close(outcome: Outcome): void;
+}
+
+export interface Tap {
+  /** If not, bodies are streamed upstream as they arrive, and `open` is called only once the reply has ended. */
+  readonly edits: boolean;
+  /** Never throws. */
+  open(incoming: Incoming): Passage;
+}

@@ -1,0 +1,44 @@
+// Which requests are calls to a model, and in which format.
+
+export type Format = "messages" | "chat" | "responses";
+
+export interface Route {
+  readonly format: Format;
+  readonly platform: "direct" | "vertex" | "bedrock";
+  /** A token count, which is not billed. */
+  readonly counts: boolean;
+  /** The clouds name the model in the path. */
+  readonly model: string | undefined;
+}
+
+const BEDROCK = /\/model\/(.+)\/(invoke|invoke-with-response-stream)$/;
+const VERTEX = /\/publishers\/anthropic\/models\/([^/]+?)(?::|%3a)(?:rawPredict|streamRawPredict)$/i;
+const DIRECT: readonly (readonly [RegExp, Format, counts: boolean])[] = [
+  [/\/v1\/messages$/, "messages", false],
+  [/\/v1\/messages\/count_tokens$/, "messages", true],
+  [/\/chat\/completions$/, "chat", false],
+  [/\/responses$/, "responses", false],
+  [/\/responses\/input_tokens$/, "responses", true],
+];
+
+function unescaped(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
+/** Undefined for everything else, which the proxy only passes on. */
+export function routeOf(method: string | undefined, url: string): Route | undefined {
+  if (method !== "POST") return undefined;
+  const [path = ""] = url.split("?", 1);
+  const direct = DIRECT.find(([pattern]) => pattern.test(path));
+  if (direct) return { format: direct[1], platform: "direct", counts: direct[2], model: undefined };
+  const vertex = VERTEX.exec(path)?.[1];
+  const model = vertex ?? BEDROCK.exec(path)?.[1];
+  if (model === undefined) return undefined;
+  const counts = model === "count-tokens";
+  const platform = vertex === undefined ? "bedrock" : "vertex";
+  return { format: "messages", platform, counts, model: counts ? undefined : unescaped(model) };
+}
