@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
 import { isFolder, listFolder, realPath, readAt, withFile } from "../store/files.ts";
+import { isRecording } from "../store/recordings.ts";
 import { sessionId } from "./session.ts";
 
 const MAX_FOLDER_CHARS = 200;
@@ -63,16 +64,26 @@ function walk(roots: readonly string[], depth: number, wanted: (name: string) =>
   return listing;
 }
 
-/** The main sessions under `projects` folders. A project's own folder is accepted too. */
+/** The main sessions under `projects` folders. A project's own folder is accepted too. A recording stands for a session with no transcript. */
 export function listSessions(roots: readonly string[]): Listing {
-  return walk(roots, 1, (name) => name.endsWith(".jsonl") && !name.startsWith("agent-"));
+  const { files, faults } = walk(
+    roots,
+    1,
+    (name) => isRecording(name) || (name.endsWith(".jsonl") && !name.startsWith("agent-")),
+  );
+  const transcribed = new Set(files.filter((file) => !isRecording(file)).map(sessionId));
+  return { files: files.filter((file) => !isRecording(file) || !transcribed.has(sessionId(file))), faults };
 }
 
 /** Every file that can hold billed calls, by its real path, with the real paths of the roots. */
 export function listTranscripts(named: readonly string[]): Listing & { readonly roots: string[] } {
   const roots = [...new Set(named.map(realPath))];
   return {
-    ...walk(roots, Infinity, (name) => name.endsWith(".jsonl") || name.endsWith(".jsonl.record")),
+    ...walk(
+      roots,
+      Infinity,
+      (name) => name.endsWith(".jsonl") || name.endsWith(".jsonl.record") || isRecording(name),
+    ),
     roots,
   };
 }
@@ -82,6 +93,7 @@ function recency(file: string): readonly [activeAt: number, modifiedAt: number] 
   try {
     return withFile(file, (fd, size) => {
       const modifiedAt = fs.fstatSync(fd).mtimeMs;
+      if (isRecording(file)) return [modifiedAt, modifiedAt];
       for (let length = TAIL_BYTES; ; length *= 16) {
         const lines = readAt(fd, Math.max(0, size - length), Math.min(size, length))
           .toString("latin1")

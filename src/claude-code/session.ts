@@ -26,7 +26,7 @@ export interface Session {
 }
 
 export function sessionId(file: string): string {
-  return path.basename(file).replace(/\.jsonl$/i, "");
+  return path.basename(file).replace(/\.(?:jsonl|wire)$/i, "");
 }
 
 /** Numbers the responses, and gives each block its step. */

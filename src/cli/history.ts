@@ -10,9 +10,9 @@ import type { Workspace } from "./workspace.ts";
 
 const MAX_WARNINGS = 5;
 
-export function historyOf({ home, roots }: Pick<Workspace, "home" | "roots">): Promise<History> {
+export function historyOf({ home, sources }: Pick<Workspace, "home" | "sources">): Promise<History> {
   return withProgress("Reading transcripts", (progress) =>
-    loadHistory({ home, roots, progress, beforeScan: tuneFor }),
+    loadHistory({ home, roots: sources, progress, beforeScan: tuneFor }),
   );
 }
 

@@ -1,7 +1,7 @@
 // What every command works in: lagan's folder, its config, and the transcripts to read.
 import { refuseWriteInClientFolder } from "./unattended.ts";
 import { isFolder } from "../store/files.ts";
-import { readSession, type Session } from "../claude-code/session.ts";
+import { readSession, sessionId, type Session } from "../claude-code/session.ts";
 import { tuneFor } from "./engine.ts";
 import fs from "node:fs";
 import path from "node:path";
@@ -10,6 +10,8 @@ import { LaganError } from "../core/errors.ts";
 import { modelTable, type ModelTable } from "../core/models.ts";
 import { readConfig, type Config } from "../store/config.ts";
 import { absolutePath, laganHome } from "../store/home.ts";
+import { readLedger } from "../store/ledger.ts";
+import { isRecording, recordingFile, recordingsFolder } from "../store/recordings.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
@@ -19,6 +21,8 @@ export interface Workspace {
   readonly models: ModelTable;
   /** The `projects` folders to read. */
   readonly roots: readonly string[];
+  /** Those, and the proxy's recordings unless `--dir` was given. */
+  readonly sources: readonly string[];
   readonly demo: boolean;
   readonly now: number;
 }
@@ -29,7 +33,15 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
     const { prepareDemo } = await import("../claude-code/samples/demo.ts");
     const { root, home } = prepareDemo(now);
     notice("These are made-up sample sessions, not yours.");
-    return { home, config: {}, models: modelTable(), roots: [root], demo: true, now };
+    return {
+      home,
+      config: {},
+      models: modelTable(),
+      roots: [root],
+      sources: [root, recordingsFolder(home)],
+      demo: true,
+      now,
+    };
   }
   const home = laganHome(options.home);
   refuseWriteInClientFolder(options, home);
@@ -42,7 +54,8 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
     ? undefined
     : config.dirs?.map((dir) => absolutePath(dir, home));
   const roots = named ?? configured ?? defaultRoots();
-  return { home, config, models: modelTable(config.models), roots, demo: false, now };
+  const sources = named ?? [...roots, recordingsFolder(home)];
+  return { home, config, models: modelTable(config.models), roots, sources, demo: false, now };
 }
 
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
@@ -52,11 +65,11 @@ export function chooseSession(
   options: SessionOptions,
   use: "read" | "write",
 ): string {
-  const { roots, demo } = workspace;
+  const { roots, sources, demo } = workspace;
   if (wanted !== undefined && options.latest)
     throw new LaganError("Name a session or pass --latest, not both.", "usage");
-  if (wanted !== undefined) return findSession(wanted, roots);
-  const { files, faults } = listSessions(roots);
+  if (wanted !== undefined) return findSession(wanted, sources);
+  const { files, faults } = listSessions(use === "read" ? sources : roots);
   const own = options.latest || demo ? files : ofProject(files, process.cwd());
   const latest = oldestFirst(own.length > 0 ? own : files).at(-1);
   if (latest === undefined) {
@@ -74,8 +87,28 @@ export function chooseSession(
   return latest;
 }
 
-export function openSession(...choice: Parameters<typeof chooseSession>): Session {
-  const file = chooseSession(...choice);
+/** The recording of a session, if the proxy made one. */
+export function recordingOf({ home }: Workspace, file: string): string | undefined {
+  const recording = isRecording(file) ? file : recordingFile(home, sessionId(file));
+  return fs.existsSync(recording) ? recording : undefined;
+}
+
+/** A transcript does not show the proxy's edits, so for each session that has some, its recording takes its place. */
+export function asSent(workspace: Workspace, files: readonly string[]): string[] {
+  const recorded = files.map((file) => recordingOf(workspace, file));
+  if (!recorded.some(Boolean)) return [...files];
+  const edited = new Set(
+    readLedger(workspace.home).entries.flatMap((entry) => (entry.kind === "proxy" ? entry.sessionId : [])),
+  );
+  return files.map((file, i) => (edited.has(sessionId(file)) && recorded[i]) || file);
+}
+
+export function loadSession({ models }: Workspace, file: string): Session {
+  if (isRecording(file))
+    throw new LaganError(
+      `Session ${sessionId(file)} is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.`,
+      "refused",
+    );
   tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
-  return readSession(file, choice[0].models);
+  return readSession(file, models);
 }

@@ -12,8 +12,8 @@ export interface CacheState {
 }
 
 /** The lifetime runs from the start of the last request. An unknown time counts as cold. */
-export function cacheState(lastUsedAt: number, ttl: Ttl, now: number): CacheState {
-  const left = Math.min(TTL_MS[ttl], lastUsedAt + TTL_MS[ttl] - now);
+export function cacheState(lastUsedAt: number, ttl: Ttl, now: number, lifetimeMs = TTL_MS[ttl]): CacheState {
+  const left = Math.min(lifetimeMs, lastUsedAt + lifetimeMs - now);
   return left > 0 ? { warm: true, ttl, remainingMs: left } : { warm: false, ttl, remainingMs: 0 };
 }
 

@@ -1,5 +1,5 @@
 import type { Miss } from "./misses.ts";
-import type { Terms, Usage } from "./usage.ts";
+import type { Extras, Terms, Usage } from "./usage.ts";
 
 /** One pass of one call, as billed: the unit that costs are added up from. */
 export interface Charge {
@@ -35,4 +35,36 @@ export function chargeKey(messageId: string, pass = 0): number {
     high ^= high >>> 13;
   }
   return (Math.imul(high, 0xc2b2ae35) >>> 11) * 2 ** 32 + (low >>> 0) + pass;
+}
+
+/** One call, as its response reported it. */
+export interface Billed extends Pick<Charge, "at" | "model" | "agent" | "secondHand" | "miss"> {
+  readonly passes: readonly Usage[];
+  readonly extras: Extras;
+  readonly finished: boolean;
+}
+
+export function chargesOf(
+  key: number,
+  { passes, extras, at, model, agent, finished, secondHand, miss }: Billed,
+): Charge[] {
+  const charges: Charge[] = [];
+  for (let i = 0; i < passes.length + extras.others.length; i++) {
+    const other = extras.others[i - passes.length];
+    const first = i === 0;
+    charges.push({
+      key: key + i,
+      at: Math.max(0, at) || 0,
+      model: other?.model ?? model,
+      agent: other?.role ?? agent,
+      usage: other?.usage ?? passes[i]!,
+      terms: other?.role === "advisor" ? { ...extras.terms, fast: false } : extras.terms,
+      webSearches: first ? extras.webSearches : 0,
+      request: first,
+      partialOutput: first && !finished,
+      secondHand,
+      miss: first ? miss : undefined,
+    });
+  }
+  return charges;
 }

@@ -34,7 +34,7 @@ const UNKNOWN_MEDIA_TOKENS = 1500;
 /** A shorter input string could never outweigh its pointer. */
 const MIN_INPUT_CHARS = 64;
 /** Input fields that say what a call is about; the client and the rules both need them. */
-const NAMING_FIELD = /^(?:(?:file_|notebook_)?path|url)$/;
+const NAMING_FIELD = /^(?:(?:file_|notebook_)?path|filePath|url)$/;
 const MAX_SHARED_PATHS = 64;
 const NOTHING = measure("");
 

@@ -8,7 +8,13 @@ import { pricesFor, usdOf } from "./pricing.ts";
 import { cachedTokens, promptTokens, writtenTtl, type Call, type Ttl } from "./usage.ts";
 
 export type Happening<Cut> =
-  | { readonly kind: "call"; readonly call: Call; readonly onlyRecalls: boolean }
+  | {
+      readonly kind: "call";
+      readonly call: Call;
+      readonly onlyRecalls: boolean;
+      /** Its plain input would have been cached, had lagan not moved the marker. */
+      readonly deferred?: boolean;
+    }
   | {
       readonly kind: "cut";
       readonly cut: Cut;
@@ -88,17 +94,21 @@ export function outcomesOf<Cut>(
       if (rewrittenTokens(cachedTokens(before), real) > 0) readLimit = Math.min(readLimit, real.read);
       // What the recall brought back was never gone from the uncut window.
       if (afterRecall) extra -= promptTokens(real) - promptTokens(before);
+    } else if (real.read > 0) {
+      // Another conversation warmed this prefix, and would have warmed the uncut one.
+      cached = real.read + extra;
     }
     ttl = writtenTtl(call) ?? ttl;
     [previous, cutJustNow, afterRecall] = [call, undefined, onlyRecalls && current !== undefined];
 
     // Past its limit the uncut session would have been summarised; no credit is taken for more than that.
     const room = Math.max(promptTokens(real), (model.windowTokens ?? Infinity) - FULL_MARGIN_TOKENS);
-    const prompt = Math.min(room, promptTokens(real) + extra) - real.input;
+    const input = happening.deferred ? 0 : real.input;
+    const prompt = Math.min(room, promptTokens(real) + extra) - input;
     const read = Math.max(0, Math.min(cached, readLimit, prompt));
     const written = { write5m: ttl === "5m" ? prompt - read : 0, write1h: ttl === "1h" ? prompt - read : 0 };
     const uncut = {
-      input: real.input,
+      input,
       output: real.output / (rethinking ? 1 + RETHINKING_SHARE : 1),
       read,
       ...written,

@@ -96,6 +96,8 @@ export function causeOf({
     recorded("results-cleared"),
     recorded("thinking-dropped"),
     before.fast !== after.fast && ["settings-changed", `fast mode ${after.fast ? "on" : "off"}`],
+    recorded("settings-changed"),
+    recorded("history-changed"),
     apiReason === "messages_changed" && ["history-changed", "says the API"],
     before.effort !== after.effort &&
       before.effort !== "" && ["settings-changed", `effort ${before.effort} to ${after.effort}`],

@@ -35,6 +35,10 @@ export interface Model {
   readonly keepsThinking: boolean;
   /** Whether an edit of the history can make the API refuse the thinking after it. */
   readonly bindsThinking: boolean;
+  /** Set where the provider caches every prefix by itself: after how long an entry is taken to be gone. */
+  readonly automaticCacheMs: number | undefined;
+  /** The hours, in UTC, in which the prices are doubled. */
+  readonly peakHours: readonly number[] | undefined;
 }
 
 export type ModelOverride = Partial<Omit<Model, "id" | "prices">> & { readonly prices?: Prices };
@@ -112,6 +116,53 @@ const BUILT_IN: readonly (readonly [names: readonly string[], facts: ModelOverri
   [["3-haiku"], { ...OLD, prices: usd(0.25, 1.25, 0.3, 0.5, 0.03) }],
 ];
 
+const HOUR_MS = 3_600_000;
+/** Their tokenizers are not calibrated here; billed growth corrects the estimates. */
+const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
+const OPENAI = { ...AUTOMATIC, automaticCacheMs: HOUR_MS } as const;
+const DEEPSEEK = { ...AUTOMATIC, automaticCacheMs: 24 * HOUR_MS, bindsThinking: false } as const;
+
+/** `write5m` is the price of a write with the default lifetime, and `write1h` with the 12-hour one. */
+function openAi(
+  input: number,
+  read: number,
+  output: number,
+  generation: "5.4" | "5.5" | "5.6",
+): ModelOverride {
+  const [short, long] = generation === "5.6" ? [1.25, 2.5] : [1, 1];
+  const times = (inputs: number, outputs: number): Prices =>
+    usd(input * inputs, output * outputs, input * inputs * short, input * inputs * long, read * inputs);
+  const longContext = generation === "5.4" ? undefined : { aboveTokens: 272_000, prices: times(2, 1.5) };
+  return { prices: times(1, 1), longContext };
+}
+
+const deepSeek = (input: number, read: number, output: number): ModelOverride => ({
+  prices: usd(input, output, input, input, read),
+  peakHours: [1, 2, 3, 6, 7, 8, 9],
+});
+
+const OTHERS: Readonly<Record<string, ModelOverride>> = {
+  "gpt-6.2-astra": openAi(8, 0.4, 40, "5.6"),
+  "gpt-6-astra": openAi(10, 1, 50, "5.6"),
+  "gpt-6.2-sol": openAi(2, 0.1, 10, "5.6"),
+  "gpt-6.1-sol": openAi(2, 0.1, 10, "5.6"),
+  "gpt-6-sol": openAi(2, 0.2, 10, "5.6"),
+  "gpt-6-luna": openAi(0.1, 0.01, 0.5, "5.6"),
+  "gpt-5.6-sol": openAi(4, 0.4, 20, "5.6"),
+  "gpt-5.6-terra": openAi(2, 0.2, 12, "5.6"),
+  "gpt-5.6-luna": openAi(0.2, 0.02, 1.2, "5.6"),
+  "gpt-5.5": openAi(5, 0.5, 30, "5.5"),
+  "gpt-5.4": openAi(2.5, 0.25, 15, "5.4"),
+  "gpt-5.3-codex": openAi(1.75, 0.175, 14, "5.4"),
+  "deepseek-flash": deepSeek(0.15, 0.003, 0.6),
+  "deepseek-v4-pro": deepSeek(0.66, 0.022, 1.98),
+};
+
+/** How a provider's cache works, for a model of any price. */
+function providerFacts(id: string): ModelOverride | undefined {
+  return id.startsWith("deepseek-") ? DEEPSEEK : id.startsWith("gpt-") ? OPENAI : undefined;
+}
+
 /**
  * Removes what a platform adds around an id, and nothing else: Bedrock's ARN, region, vendor and
  * revision, Vertex's resource path, a snapshot date, and the client's `[1m]`.
@@ -121,18 +172,22 @@ export function canonicalModelId(id: string): string {
     /^(?:.*\/)?(?:(?:[a-z-]+\.)?anthropic\.)?(claude-.+?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:-latest)?(?:\[1m\])?$/.exec(
       id.slice(0, 400),
     );
-  return match?.[1] ?? id;
+  return match?.[1] ?? id.replace(/^(gpt-.*)-\d{4}-\d\d-\d\d$/, "$1");
 }
 
 const UNBOUND = /^claude-(?:3-|[a-z]+-4(?:-|$)|[a-z]+-5$)/;
 
 export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = {}): ModelTable {
-  const facts = new Map<string, ModelOverride>();
+  const facts = new Map<string, ModelOverride>(Object.entries(OTHERS));
   for (const [names, entry] of BUILT_IN) for (const name of names) facts.set(`claude-${name}`, entry);
   for (const [spelling, override] of Object.entries(overrides)) {
     const id = canonicalModelId(spelling);
     // A user's flat prices replace the built-in tiers too.
-    facts.set(id, { ...facts.get(id), ...(override.prices && { longContext: undefined }), ...override });
+    facts.set(id, {
+      ...facts.get(id),
+      ...(override.prices && { longContext: undefined, peakHours: undefined }),
+      ...override,
+    });
   }
   const found = new Map<string, Model>();
   return (spelling) => {
@@ -150,6 +205,9 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         tokenScale: 1,
         keepsThinking: true,
         bindsThinking: !UNBOUND.test(id),
+        automaticCacheMs: undefined,
+        peakHours: undefined,
+        ...providerFacts(id),
         ...facts.get(id),
       };
       found.set(spelling, model);
@@ -162,5 +220,10 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
 export function pricesAt(model: Model, promptTokens: number, at = Infinity): Prices | undefined {
   const tier = model.longContext;
   const applies = tier && promptTokens > tier.aboveTokens && (tier.until === undefined || at < tier.until);
-  return applies ? tier.prices : model.prices;
+  const prices = applies ? tier.prices : model.prices;
+  return prices && model.peakHours?.includes(Math.floor(at / HOUR_MS) % 24) ? scaled(prices, 2) : prices;
+}
+
+export function scaled({ input, output, write5m, write1h, read }: Prices, factor: number): Prices {
+  return usd(input * factor, output * factor, write5m * factor, write1h * factor, read * factor);
 }

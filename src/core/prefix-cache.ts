@@ -6,6 +6,8 @@ import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usa
 
 /** A marker finds an entry at its own position or at one of the 19 before. */
 const LOOK_BACK = 20;
+/** OpenAI matches against its latest 80 entries. */
+const AUTOMATIC_LOOK_BACK = 80;
 
 interface Entry {
   /** It holds the blocks before this step. */
@@ -34,7 +36,11 @@ export class PrefixCache {
   #entries: Entry[] = [];
   #model = "";
 
-  constructor(prefixTokens: number) {
+  readonly #automaticMs: number | undefined;
+
+  /** An automatic cache has a lifetime of its own, and finds every request's entry without a marker. */
+  constructor(prefixTokens: number, automaticMs?: number) {
+    this.#automaticMs = automaticMs;
     this.fixedTokens = prefixTokens;
   }
 
@@ -44,7 +50,12 @@ export class PrefixCache {
   }
 
   state(now: number, model: string): CacheState {
-    return cacheState(model === this.#model ? (this.#entries.at(-1)?.usedAt ?? NaN) : NaN, this.ttl, now);
+    return cacheState(
+      model === this.#model ? (this.#entries.at(-1)?.usedAt ?? NaN) : NaN,
+      this.ttl,
+      now,
+      this.#automaticMs,
+    );
   }
 
   /** What a request that only appends will read. */
@@ -57,7 +68,9 @@ export class PrefixCache {
   surviving(blocks: readonly Block[], step: number, now: number): number {
     const entry = this.#entries.findLast((each) => each.step <= step);
     const usable =
-      entry && cacheState(entry.usedAt, this.ttl, now).warm && positionsFrom(blocks, entry.step) < LOOK_BACK;
+      entry &&
+      cacheState(entry.usedAt, this.ttl, now, this.#automaticMs).warm &&
+      (this.#automaticMs !== undefined || positionsFrom(blocks, entry.step) < LOOK_BACK);
     return usable ? entry.tokens : this.fixedTokens;
   }
 
@@ -71,7 +84,8 @@ export class PrefixCache {
     this.#model = model;
     this.#entries.push({ step, tokens, usedAt: at });
     // An older entry is beyond any marker's reach.
-    if (this.#entries.length > LOOK_BACK) this.#entries.shift();
+    if (this.#entries.length > (this.#automaticMs === undefined ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
+      this.#entries.shift();
   }
 
   /** Learns from a bill: the lifetime in use, and from a miss how much of the prefix has an entry of its own. */
@@ -83,8 +97,12 @@ export class PrefixCache {
 }
 
 /** The cache as a conversation's calls have left it. */
-export function cacheAfter(calls: readonly (Call | undefined)[], prefixTokens: number): PrefixCache {
-  const cache = new PrefixCache(prefixTokens);
+export function cacheAfter(
+  calls: readonly (Call | undefined)[],
+  prefixTokens: number,
+  automaticMs?: number,
+): PrefixCache {
+  const cache = new PrefixCache(prefixTokens, automaticMs);
   for (const [i, call] of calls.entries()) {
     if (!call) continue;
     cache.learn(call.passes[0]!);

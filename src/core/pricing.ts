@@ -1,5 +1,5 @@
 // What billed tokens cost.
-import { pricesAt, type Model, type Prices } from "./models.ts";
+import { pricesAt, scaled, type Model, type Prices } from "./models.ts";
 import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
@@ -16,14 +16,7 @@ export function pricesFor(
   const speed = terms.fast ? model.fastFactor : 1;
   if (!list || speed === undefined) return undefined;
   const factor = speed * (terms.regional ? model.regionalFactor : 1) * (terms.batch ? BATCH_FACTOR : 1);
-  if (factor === 1) return list;
-  return {
-    input: list.input * factor,
-    output: list.output * factor,
-    write5m: list.write5m * factor,
-    write1h: list.write1h * factor,
-    read: list.read * factor,
-  };
+  return factor === 1 ? list : scaled(list, factor);
 }
 
 export function writeUsd(usage: Usage, prices: Prices): number {
@@ -39,6 +32,8 @@ export function usdOf(usage: Usage, prices: Prices): number {
 
 /** What it cost to write `tokens` of this pass's cache writes, and how much more that is than reading them. */
 export function rewriteUsd(tokens: number, usage: Usage, prices: Prices): { usd: number; extraUsd: number } {
-  const usd = tokens === 0 ? 0 : (writeUsd(usage, prices) * tokens) / (usage.write5m + usage.write1h);
+  const written = usage.write5m + usage.write1h;
+  // An automatic cache with no write fee bills a miss as plain input.
+  const usd = tokens * (written > 0 ? writeUsd(usage, prices) / written : prices.input / 1e6);
   return { usd, extraUsd: usd - (tokens * prices.read) / 1e6 };
 }

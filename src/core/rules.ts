@@ -165,7 +165,7 @@ function inUse(blocks: readonly Block[]): Set<Block> {
   const seen = new Set<string>();
   for (let i = blocks.length - 1; i >= 0 && lastStep - blocks[i]!.step < LONGEST_WORKING_STEPS; i--) {
     const block = blocks[i]!;
-    const steps = block.call && WORKING_STEPS.get(`${block.call.name} ${block.kind}`);
+    const steps = block.call && WORKING_STEPS.get(`${block.call.family} ${block.kind}`);
     if (!block.call || !steps || seen.has(block.call.target)) continue;
     // These hold no copy. A pointer does count, so that a second cut agrees with the first.
     if (block.form === "stub" || block.outcome === "error") continue;

@@ -8,6 +8,8 @@ import { headline, pathTail } from "./text.ts";
 export interface ToolCall {
   readonly id: string;
   readonly name: string;
+  /** Claude Code's name for a tool that does the same. */
+  readonly family: string;
   /** The file, program or host that the call is about; reports group by it. */
   readonly target: string;
   /** A few words that remind the model which call this was. */
@@ -46,6 +48,28 @@ const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map
   ["AgentOutputTool", ["valued", "none"]],
 ]);
 
+/** What Codex and opencode call the same tools. */
+const FAMILIES: ReadonlyMap<string, string> = new Map([
+  ...["bash", "shell", "shell_command", "exec_command", "local_shell_call"].map(
+    (name) => [name, "Bash"] as const,
+  ),
+  ...["Read", "Write", "Glob", "Skill", "Task", "TodoWrite"].map(
+    (name) => [name.toLowerCase(), name] as const,
+  ),
+  ["list", "LS"],
+  ["question", "AskUserQuestion"],
+  ["request_user_input", "AskUserQuestion"],
+  ["update_plan", "TodoWrite"],
+  ["tool_search_call", "ToolSearch"],
+  ["wait_agent", "TaskOutput"],
+]);
+
+/** Codex can give a command as its words, often those of `bash -lc SCRIPT`. */
+function commandOf({ command, cmd }: JsonObject): string | undefined {
+  if (!Array.isArray(command)) return asString(command ?? cmd);
+  return command.length === 3 && /^-l?c$/.test(String(command[1])) ? String(command[2]) : command.join(" ");
+}
+
 export function isInstructions(file: string | undefined): boolean {
   return file !== undefined && INSTRUCTIONS.test(file);
 }
@@ -65,8 +89,9 @@ function readLines(input: JsonObject): readonly [number, number] | undefined {
 }
 
 export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
-  const file = asString(input.file_path) ?? asString(input.notebook_path);
-  const command = asString(input.command);
+  const family = FAMILIES.get(name) ?? name;
+  const file = asString(input.file_path) ?? asString(input.notebook_path) ?? asString(input.filePath);
+  const command = commandOf(input);
   let target = "";
   let subject = "";
   let purpose: Purpose = "other";
@@ -81,22 +106,23 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     const use = shellUse(command);
     target = RECALL_COMMAND.test(command) ? RECALL_TARGET : headline(use.head, SUBJECT_CHARS);
     subject = headline(command.replace(/^cd \S+ *(?:&&|;|\n)/, ""), SUBJECT_CHARS);
-    if (name === "Bash") purpose = use.purpose;
+    if (family === "Bash") purpose = use.purpose;
   } else {
     const about = [input.url, input.pattern, input.query, input.skill, input.description, input.path];
     subject = headline(about.find((value) => typeof value === "string") ?? "", SUBJECT_CHARS);
     target = /^https?:\/\/([^/]+)/.exec(subject)?.[1] ?? subject;
-    if (name === "Glob" || name === "LS") purpose = "listing";
+    if (family === "Glob" || family === "LS") purpose = "listing";
     if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
   }
-  const [hold, inputHold] = holdsOf(name, file, command);
+  const [hold, inputHold] = holdsOf(family, file, command);
   return {
     id,
     name,
+    family,
     target,
     subject,
     purpose,
-    readLines: name === "Read" && file !== undefined ? readLines(input) : undefined,
+    readLines: family === "Read" && file !== undefined ? readLines(input) : undefined,
     hold,
     inputHold,
   };

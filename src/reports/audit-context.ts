@@ -4,12 +4,14 @@ import { RemovalLog, type Sighted } from "../claude-code/removals.ts";
 import { conversationOn, sessionOf } from "../claude-code/session.ts";
 import { readTranscript, type Transcript } from "../claude-code/transcript.ts";
 import { Warnings } from "../claude-code/warnings.ts";
+import { chargeKey } from "../core/charge.ts";
 import { sumTokens, type Block, type Conversation } from "../core/conversation.ts";
 import { shortCount } from "../core/figures.ts";
 import { pricesAt, type Model, type ModelTable } from "../core/models.ts";
 import { headline } from "../core/text.ts";
 import { promptTokens, windowTokens } from "../core/usage.ts";
 import { byStep } from "../core/weights.ts";
+import type { Finding } from "../store/recorded-call.ts";
 
 export type ContextEventKind =
   | "result-cleared"
@@ -19,7 +21,8 @@ export type ContextEventKind =
   | "window-shrank"
   | "window-limit-fell"
   | "compaction"
-  | "made-up-rate-limit";
+  | "made-up-rate-limit"
+  | Finding["kind"];
 
 export interface ContextEvent {
   /** The same in every copy of the transcript. */
@@ -67,7 +70,7 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
     const detail = `${shortCount(windowTokens(before))} to ${shortCount(windowTokens(before) - tokens)}${dropsThinking ? "; this model drops thinking at each prompt" : " with no compaction"}`;
     return [
       {
-        key: `shrank ${call.id}`,
+        key: `shrank ${chargeKey(call.id)}`,
         kind: "window-shrank",
         at: call.at,
         tokens,
@@ -120,7 +123,7 @@ class Describer {
       detail: string,
       rest?: Partial<ContextEvent>,
     ): ContextEvent => ({
-      key: `${kind} ${key}`,
+      key: kind === removal.kind ? key : `${kind} ${key}`,
       kind,
       at,
       tokens,

@@ -5,7 +5,15 @@ import { LaganError } from "../core/errors.ts";
 import { MISS_CAUSES, type MissCause } from "../core/misses.ts";
 import { rewriteUsd, usdOf } from "../core/pricing.ts";
 import { has } from "../core/text.ts";
-import { auditContext, type ContextEvent, type ContextEventKind } from "./audit-context.ts";
+import { FINDINGS } from "../store/recorded-call.ts";
+import { isRecording, Recording } from "../store/recordings.ts";
+import { findingsOf, latestQuota, type Quota } from "./requests.ts";
+import {
+  auditContext,
+  type ContextAudit,
+  type ContextEvent,
+  type ContextEventKind,
+} from "./audit-context.ts";
 import { dearestFirst, type Spending } from "./spending.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {
@@ -35,6 +43,8 @@ export interface AuditReport {
     readonly liveTokens: number;
     readonly everReadTokens: number;
   }[];
+  /** The latest that the proxy saw; null if it saw none. */
+  readonly quota: Quota | null;
   /** Null when the client has no such file. */
   readonly clientFlags: ClientFlags | null;
   readonly warnings: readonly string[];
@@ -42,7 +52,7 @@ export interface AuditReport {
 }
 
 const NAMES: Readonly<Record<ContextEventKind, string>> = {
-  "result-cleared": "result cleared",
+  ...FINDINGS,
   "result-capped": "result capped",
   "result-moved": "result moved to a file",
   "thinking-stripped": "thinking stripped",
@@ -81,10 +91,12 @@ export function auditReport(
   const { history, scope } = spending;
   const events: AuditEvent[] = [];
   const summarisers: { session: string; at: number; usd: number }[] = [];
-  spending.each(({ miss, usage, at, agent }, prices, { session }) => {
+  const explained = new Set<string>();
+  spending.each(({ key, miss, usage, at, agent }, prices, { session }) => {
     if (agent === "compaction" && prices) summarisers.push({ session, at, usd: usdOf(usage, prices) });
     if (!miss) return;
     const { cause, tokens, detail } = miss;
+    if (detail.startsWith("diverged at")) explained.add(`shrank ${key}`);
     const { usd = null, extraUsd = null } = prices ? rewriteUsd(tokens, usage, prices) : {};
     const name = `miss: ${MISS_CAUSES[cause]}`;
     events.push({
@@ -110,7 +122,7 @@ export function auditReport(
   const readings = history.readings
     .filter(
       ({ origin, glance }) =>
-        origin.path.endsWith(".jsonl") &&
+        !origin.path.endsWith(".record") &&
         has(origin.project, scope.project) &&
         (glance?.activeAt ?? Infinity) >= scope.range.since,
     )
@@ -119,14 +131,22 @@ export function auditReport(
         (a.glance?.activeAt ?? 0) - (b.glance?.activeAt ?? 0) ||
         Number(a.forkOf !== null) - Number(b.forkOf !== null),
     );
+  let quota: Quota | null = null;
+  const read = (file: string): Pick<ContextAudit, "events" | "warnings"> & Partial<ContextAudit> => {
+    if (!isRecording(file)) return auditContext(file, scope.models);
+    const recording = Recording.read(file);
+    quota = latestQuota(recording, quota);
+    return { events: findingsOf(recording, scope.models), warnings: [] };
+  };
   for (const [i, { origin }] of readings.entries()) {
     try {
       const { session } = origin;
-      const audit = auditContext(origin.path, scope.models);
-      if (origin.main)
-        sessions.push({ id: session, liveTokens: audit.liveTokens, everReadTokens: audit.everReadTokens });
+      const { liveTokens = 0, everReadTokens = 0, ...audit } = read(origin.path);
+      if (origin.main) sessions.push({ id: session, liveTokens, everReadTokens });
       for (const warning of audit.warnings) warnings.add(warning);
       for (const { key, at, ...event } of audit.events) {
+        // The transcript only sees that the window shrank; the proxy saw what went.
+        if (event.kind === "window-shrank" && explained.has(key)) continue;
         if (seen.has(key) || at < scope.range.since || at >= scope.range.until) continue;
         seen.add(key);
         const billed =
@@ -138,7 +158,7 @@ export function auditReport(
           name: NAMES[event.kind],
           ...event,
           ...(billed && { usd: billed.usd, basis: "billed" }),
-          ...(!origin.main && { agent: "subagent" }),
+          ...(!origin.main && !isRecording(origin.path) && { agent: "subagent" }),
         });
       }
     } catch (error) {
@@ -148,5 +168,13 @@ export function auditReport(
     progress?.(i + 1, readings.length);
   }
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));
-  return { events, summary: summaryOf(events), sessions, clientFlags, warnings: [...warnings], unreadable };
+  return {
+    events,
+    summary: summaryOf(events),
+    sessions,
+    quota,
+    clientFlags,
+    warnings: [...warnings],
+    unreadable,
+  };
 }

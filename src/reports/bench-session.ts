@@ -1,12 +1,10 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
-import type { Session } from "../claude-code/session.ts";
-import { planTrim } from "../claude-code/trim.ts";
 import { economicsOf, TTL_MS, type Economics } from "../core/cache.ts";
 import { sumTokens, type BlockKind } from "../core/conversation.ts";
 import { cutOptions } from "../core/cut.ts";
-import { NOMINAL_ADVICE } from "../core/replay/run.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
 import type { BenchResults, SessionResult } from "./bench-results.ts";
+import type { Ending } from "./bench-subject.ts";
 import { rewriteOf } from "./trim.ts";
 
 export const PROFILES = ["tool-heavy", "mixed", "conversational"] as const;
@@ -22,16 +20,16 @@ export function breakEvenOf({ paybackRequests }: Economics): number | null {
 }
 
 export function sessionResult(
-  session: Session,
+  { id, ttl, planWith }: Ending,
   requests: number,
   settings: ReplaySettings,
 ): SessionResult | undefined {
-  const { conversation, window, ttl } = session;
+  const plan = planWith(cutOptions(settings.choices));
+  const { conversation, window } = plan.session;
   const model = settings.model ?? conversation.model;
-  const plan = planTrim(session, cutOptions(settings.choices), NOMINAL_ADVICE);
   const { tokensBefore, tokensAfter } = plan;
   const warm = { warm: true, ttl, remainingMs: TTL_MS[ttl] };
-  const rewrite = rewriteOf(plan, session.lastCall?.at ?? NaN);
+  const rewrite = rewriteOf(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);
   const untouched = tokensAfter === tokensBefore ? { survivingTokens: rewrite.cachedTokens } : {};
   const economics = economicsOf({ ...rewrite, ...untouched }, model, warm, settings.hitRate);
   const whole = economicsOf({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
@@ -40,7 +38,7 @@ export function sessionResult(
   const of = (...kinds: BlockKind[]): number =>
     sumTokens(conversation.blocks.filter(({ kind }) => kinds.includes(kind)));
   return {
-    id: session.id,
+    id,
     model: model.id,
     requests,
     profile: profileOf((100 * of("result")) / tokensBefore),

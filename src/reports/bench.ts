@@ -1,8 +1,6 @@
 // Replays sessions under every strategy, and pools the results.
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
 import { oldestFirst } from "../claude-code/locate.ts";
-import { readReplayable, type Replayable } from "../claude-code/replayable.ts";
-import { isMessage } from "../claude-code/rows.ts";
 import { cutOptions } from "../core/cut.ts";
 import { LaganError } from "../core/errors.ts";
 import { PRICES_DATE, type ModelTable } from "../core/models.ts";
@@ -18,6 +16,7 @@ import type { RuleName } from "../core/rules.ts";
 import { windowTokens, type Call } from "../core/usage.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./bench-results.ts";
 import { byProfile, sessionResult } from "./bench-session.ts";
+import { readSubject, type BenchSubject } from "./bench-subject.ts";
 
 export interface BenchReport extends BenchResults {
   readonly warnings: readonly string[];
@@ -46,13 +45,11 @@ const DEARER_PERCENT = 2;
 const savedPercent = (before: number, after: number): number =>
   before > 0 ? (100 * (before - after)) / before : 0;
 
-function isShort({ session, eras }: Replayable): boolean {
+function isShort({ messages, eras }: BenchSubject): boolean {
   const large = eras.some(({ moments }) =>
     moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
   );
-  return (
-    !large || session.transcript.rows.filter((row) => isMessage(row) && !row.sidechain).length < MIN_MESSAGES
-  );
+  return !large || messages < MIN_MESSAGES;
 }
 
 function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
@@ -101,9 +98,9 @@ function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
 }
 
 /** Reads sessions oldest first, so that history which forks share counts once, for the session it came from. */
-function eachReplayable(
+function eachSubject(
   source: BenchSource,
-  visit: (replayable: Replayable) => void,
+  visit: (subject: BenchSubject) => void,
 ): { shared: number; unreadable: string[] } {
   const seen = new Set<string>();
   const found = { shared: 0, unreadable: [] as string[] };
@@ -115,7 +112,7 @@ function eachReplayable(
   };
   for (const [i, file] of oldestFirst(source.files).entries()) {
     try {
-      visit(readReplayable(file, source.models, isOwn));
+      visit(readSubject(file, source.models, isOwn));
     } catch (error) {
       if (!source.all || !(error instanceof LaganError)) throw error;
       found.unreadable.push(error.message);
@@ -127,26 +124,30 @@ function eachReplayable(
 
 /** The session's figures, or why it is left out. */
 function replayOne(
-  replayable: Replayable,
+  subject: BenchSubject,
   all: boolean,
   settings: ReplaySettings,
 ): Replayed | "short" | "copies" | "unpriced" {
-  const { session, eras } = replayable;
-  if (eras.length === 0 || (all && isShort(replayable))) return "short";
+  const { ending, eras } = subject;
+  if (!ending || eras.length === 0 || (all && isShort(subject))) return "short";
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
   const accounts = replay(eras, settings);
-  const result = sessionResult(session, accounts.billed.requests, settings);
+  const result = sessionResult(ending, accounts.billed.requests, settings);
   if (!result || !accounts.billed.priced) return "unpriced";
-  return { result, accounts, bindsThinking: (settings.model ?? session.conversation.model).bindsThinking };
+  return {
+    result,
+    accounts,
+    bindsThinking: (settings.model ?? eras.at(-1)!.moments.at(-1)!.model).bindsThinking,
+  };
 }
 
 export function benchReport(source: BenchSource, settings: ReplaySettings): BenchReport {
   const replayed: Replayed[] = [];
   const warnings: string[] = [];
   const leftOut = { subagentFiles: source.subagentFiles, short: 0, copies: 0, unpriced: 0 };
-  const { shared, unreadable } = eachReplayable(source, (replayable) => {
-    warnings.push(...replayable.session.transcript.warnings.list());
-    const outcome = replayOne(replayable, source.all, settings);
+  const { shared, unreadable } = eachSubject(source, (subject) => {
+    warnings.push(...subject.warnings);
+    const outcome = replayOne(subject, source.all, settings);
     if (typeof outcome === "string") leftOut[outcome]++;
     else replayed.push(outcome);
   });

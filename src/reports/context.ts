@@ -3,7 +3,13 @@ import type { Session } from "../claude-code/session.ts";
 import { apportion } from "../core/apportion.ts";
 import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
 import { nextRequestTokens } from "../core/weights.ts";
-import { summarise, type SessionSummary } from "./summary.ts";
+import type { ModelTable } from "../core/models.ts";
+import type { RecordedCall } from "../store/recorded-call.ts";
+import type { Recording } from "../store/recordings.ts";
+import type { Weighed } from "../wire/conversation.ts";
+import { windowAt } from "../wire/recorded-session.ts";
+import { loadedTools, systemOf, toolName } from "../wire/request.ts";
+import { summarise, summariseRecorded, type SessionSummary } from "./summary.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";
@@ -27,6 +33,13 @@ export interface ContextReport {
   readonly nextRequestTokens: number;
   readonly parts: readonly Part[];
   readonly warnings: readonly string[];
+}
+
+/** A window, from a transcript or from the wire. */
+interface Subject extends Weighed {
+  readonly prefix: Session["transcript"]["prefix"];
+  /** Whether earlier history is missing from the source. */
+  readonly partial: boolean;
 }
 
 const largestFirst = (parts: readonly Part[]): Part[] =>
@@ -65,7 +78,7 @@ function conversationName(block: Block): string {
   return isMedia(block) ? "pasted media" : "your prompts";
 }
 
-function prefixPart({ window, transcript: { prefix }, conversation }: Session): Part {
+function prefixPart({ window, prefix, conversation }: Subject): Part {
   const tokens = window.prefixTokens;
   const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
   if (!prefix) return part;
@@ -92,7 +105,7 @@ function prefixPart({ window, transcript: { prefix }, conversation }: Session): 
 }
 
 /** Thinking is billed only if the API reported every bit of it. */
-function thinkingPart({ conversation }: Session, blocks: readonly Block[]): Part {
+function thinkingPart({ conversation }: Subject, blocks: readonly Block[]): Part {
   const tokens = sumTokens(blocks);
   const steps = new Set(blocks.filter((block) => block.tokens > 0).map((block) => block.step));
   const reported = [...steps].reduce(
@@ -108,8 +121,8 @@ function pruned(parts: readonly Part[], depth: number): Part[] {
   );
 }
 
-export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
-  const { window, conversation } = session;
+function figuresOf(subject: Subject, depth: number): Omit<ContextReport, "session" | "warnings"> {
+  const { window, conversation } = subject;
   const carried = conversation.blocks.filter((block) => block.step < window.untilStep);
   const ofKinds = (...kinds: Block["kind"][]): Block[] =>
     carried.filter((block) => kinds.includes(block.kind));
@@ -120,10 +133,10 @@ export function contextReport(session: Session, now: number, depth = Infinity): 
     parts: grouped(blocks, keys),
   });
   const parts: Part[] = [
-    prefixPart(session),
+    prefixPart(subject),
     section("conversation", ofKinds("prompt", "reply", "summary"), conversationName),
     section("injected context", ofKinds("injected"), (block) => block.label),
-    thinkingPart(session, ofKinds("thinking")),
+    thinkingPart(subject, ofKinds("thinking")),
     section(
       "tool traffic",
       ofKinds("call", "input", "result"),
@@ -132,18 +145,37 @@ export function contextReport(session: Session, now: number, depth = Infinity): 
     ),
   ];
   if (window.unattributedTokens > 0) {
-    const name = session.branch.partial ? "history not in this file" : "unattributed";
+    const name = subject.partial ? "history not in this file" : "unattributed";
     parts.push({ name, tokens: window.unattributedTokens, basis: "residual" });
   }
   const limit = conversation.model.windowTokens;
   return {
-    session: summarise(session, now),
     totalTokens: window.totalTokens,
     basis: window.basis,
     // Some models offered a larger window for a time; a session that outgrew the table had one.
     limitTokens: limit !== undefined && limit >= window.totalTokens ? limit : null,
     nextRequestTokens: nextRequestTokens(conversation, window),
     parts: pruned(parts, depth),
-    warnings: session.transcript.warnings.list(),
   };
+}
+
+export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
+  const { prefix, warnings } = session.transcript;
+  const figures = figuresOf({ ...session, prefix, partial: session.branch.partial }, depth);
+  return { session: summarise(session, now), ...figures, warnings: warnings.list() };
+}
+
+/** One request that the proxy recorded, as the model got it. */
+export function recordedContext(
+  recording: Recording,
+  call: RecordedCall,
+  { models, now, depth }: { models: ModelTable; now: number; depth: number },
+): ContextReport {
+  const { request, ...weighed } = windowAt(recording, call, models);
+  const prefix = {
+    systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
+    tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
+  };
+  const figures = figuresOf({ ...weighed, prefix, partial: false }, depth);
+  return { session: summariseRecorded(recording, call, now), ...figures, warnings: recording.warnings };
 }

@@ -7,7 +7,10 @@ import { readTranscript } from "../claude-code/transcript.ts";
 import { apportion } from "../core/apportion.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../core/carrying.ts";
 import { chargeKey } from "../core/charge.ts";
-import type { Block } from "../core/conversation.ts";
+import type { Block, Conversation } from "../core/conversation.ts";
+import type { ModelTable } from "../core/models.ts";
+import { isRecording, Recording } from "../store/recordings.ts";
+import { stretchesOf, windowOf } from "../wire/recorded-session.ts";
 import { LaganError } from "../core/errors.ts";
 import { WEB_SEARCH_USD, writeUsd } from "../core/pricing.ts";
 import { promptTokens } from "../core/usage.ts";
@@ -72,11 +75,29 @@ class Shares {
   }
 }
 
-/** Moves each request that the transcript shows out of `unplaced`, and into `shares`. */
-function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spending): void {
+/** Each era of a file, with its prefix. Use one before taking the next. */
+function* conversationsIn(file: string, models: ModelTable): Generator<readonly [Conversation, number]> {
+  if (isRecording(file)) {
+    const recording = Recording.read(file);
+    for (const stretch of stretchesOf(recording).filter((calls) => calls.at(-1)?.body)) {
+      const { conversation, window } = windowOf(recording, stretch, models);
+      yield [conversation, window.prefixTokens];
+    }
+    return;
+  }
   const transcript = readTranscript(file);
   for (const branch of eras(transcript)) {
-    const { conversation } = conversationOn(branch, transcript, scope.models);
+    const { conversation } = conversationOn(branch, transcript, models);
+    yield [
+      conversation,
+      hintsFor(transcript, branch, conversation).prefixTokens ?? billedPrefix(conversation) ?? 0,
+    ];
+  }
+}
+
+/** Moves each request that the transcript shows out of `unplaced`, and into `shares`. */
+function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spending): void {
+  for (const [conversation, prefixTokens] of conversationsIn(file, scope.models)) {
     const bills = conversation.calls.flatMap((call, i) =>
       (call?.passes ?? []).flatMap((_, pass) => {
         const key = chargeKey(call!.id, pass);
@@ -85,8 +106,6 @@ function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spen
         return bill ? [{ ...bill, step: i + 1 }] : [];
       }),
     );
-    const prefixTokens =
-      hintsFor(transcript, branch, conversation).prefixTokens ?? billedPrefix(conversation) ?? 0;
     const costs = carryingCosts(conversation, prefixTokens, bills);
     shares.add("fixed prefix", "", costs.prefix);
     shares.add("unattributed", "", costs.unattributed);
@@ -119,10 +138,14 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
       why = "unreadable";
     }
     for (const { agent, readTokens, readUsd, freshTokens, freshUsd } of unplaced.values()) {
-      shares.add("no transcript", why ?? (agent === "main" ? "rewound or rewritten" : agent), {
-        tokens: readTokens + freshTokens,
-        usd: readUsd + freshUsd,
-      });
+      shares.add(
+        "no transcript",
+        why ?? (agent !== "main" ? agent : isRecording(file) ? "body not recorded" : "rewound or rewritten"),
+        {
+          tokens: readTokens + freshTokens,
+          usd: readUsd + freshUsd,
+        },
+      );
     }
     progress?.(i + 1, files.size);
   }

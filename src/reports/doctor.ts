@@ -13,6 +13,7 @@ import { plural } from "../core/text.ts";
 import { attempt, isFolder } from "../store/files.ts";
 import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
+import { isRecording } from "../store/recordings.ts";
 import { DAY_MS } from "./calendar.ts";
 
 export interface Check {
@@ -70,12 +71,13 @@ function folders({ roots, history }: Setup): Check[] {
   const present = roots.filter(isFolder);
   if (present.length === 0)
     return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
-  const sizeBytes = history.readings.reduce((sum, { origin }) => sum + origin.readTo, 0);
+  const readings = history.readings.filter(({ origin }) => !isRecording(origin.path));
+  const sizeBytes = readings.reduce((sum, { origin }) => sum + origin.readTo, 0);
   return [
     {
       name: "transcripts",
       status: "ok",
-      message: `${plural(history.readings.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
+      message: `${plural(readings.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
     },
     ...history.unreadable.map((message): Check => ({ name: "transcripts", status: "warning", message })),
   ];

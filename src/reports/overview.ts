@@ -6,6 +6,7 @@ import { shortCount } from "../core/figures.ts";
 import type { MissCause } from "../core/misses.ts";
 import { rewriteUsd } from "../core/pricing.ts";
 import { plural } from "../core/text.ts";
+import { isRecording } from "../store/recordings.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
 import type { Range } from "./calendar.ts";
 import { costReport } from "./cost.ts";
@@ -138,7 +139,9 @@ export function overviewReport(spending: Spending, context: OverviewContext): Ov
 
   const { sessions } = sessionsReport(spending.history, { sort: "size" }, context.now);
   const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
-  const active = sessions.filter(({ activeAt }) => Date.parse(activeAt ?? "") >= range.since);
+  const active = sessions.filter(
+    ({ activeAt, path }) => !isRecording(path) && Date.parse(activeAt ?? "") >= range.since,
+  );
   // A session whose fork is at least as recent has been left for that fork.
   const open = active.filter(({ id, activeAt }) => (trimmedAt.get(id) ?? "") < activeAt!);
   const autopilot = context.savingWithin(

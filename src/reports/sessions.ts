@@ -1,6 +1,7 @@
 // The list of sessions.
 import { has } from "../core/text.ts";
 import type { History } from "../claude-code/billing/history.ts";
+import { isRecording } from "../store/recordings.ts";
 import { summaryOf, type SessionSummary } from "./summary.ts";
 
 export interface SessionsQuery {
@@ -52,7 +53,11 @@ export function sessionsReport(
   query: SessionsQuery,
   now: number,
 ): SessionsReport {
+  const transcribed = new Set(
+    readings.flatMap(({ origin, glance }) => (origin.main && glance ? origin.session : [])),
+  );
   const found = readings
+    .filter(({ origin }) => !isRecording(origin.path) || !transcribed.has(origin.session))
     .flatMap(({ origin: { session, path, title, project }, forkOf, glance }) =>
       glance ? summaryOf({ id: session, path, title, project, forkOf }, glance, now) : [],
     )

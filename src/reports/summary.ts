@@ -2,6 +2,9 @@
 import { glanceAt, type Glance } from "../claude-code/glance.ts";
 import path from "node:path";
 import type { Session } from "../claude-code/session.ts";
+import { glanceAtCall, NO_PROJECT } from "../claude-code/billing/scan-recording.ts";
+import type { RecordedCall } from "../store/recorded-call.ts";
+import type { Recording } from "../store/recordings.ts";
 import { cacheState, type CacheState } from "../core/cache.ts";
 
 export interface SessionSummary {
@@ -46,4 +49,13 @@ export function summarise(session: Session, now: number): SessionSummary {
     glanceAt(session),
     now,
   );
+}
+
+export function summariseRecorded(
+  { session, file, about }: Recording,
+  call: RecordedCall,
+  now: number,
+): SessionSummary {
+  const { title = "", project = NO_PROJECT } = about;
+  return summaryOf({ id: session, path: file, title, project, forkOf: null }, glanceAtCall(call), now);
 }

@@ -6,6 +6,7 @@ import { sumTokens, type Block } from "../core/conversation.ts";
 import { describeBlock } from "../core/pointer.ts";
 import type { Level, RuleName } from "../core/rules.ts";
 import { inert } from "../core/text.ts";
+import type { Weighed } from "../wire/conversation.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
 import { summarise, type SessionSummary } from "./summary.ts";
 
@@ -42,9 +43,12 @@ export interface TrimReport extends TrimOutlook {
   readonly warnings: readonly string[];
 }
 
-export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: TrimPlan, now: number): Rewrite {
+/** A cut of a window, from a transcript or from the wire. */
+export type Planned = Pick<TrimPlan, "cut" | "tokensBefore" | "tokensAfter"> & { readonly session: Weighed };
+
+export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: Planned, now: number): Rewrite {
   const { window, conversation } = session;
-  const cache = cacheAfter(conversation.calls, window.prefixTokens);
+  const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model.automaticCacheMs);
   const survivingTokens = cache.surviving(conversation.blocks, cut.replacements[0]?.block.step ?? 0, now);
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }

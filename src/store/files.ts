@@ -40,6 +40,11 @@ export function isFolder(file: string): boolean {
   return fs.existsSync(file) && fs.statSync(file).isDirectory();
 }
 
+/** Zero for a file that is not there. */
+export function sizeOf(file: string): number {
+  return attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
+}
+
 /** Resolves links in as much of the path as exists. */
 export function realPath(file: string): string {
   const parent = path.dirname(file);
@@ -210,6 +215,30 @@ export function replaceFile(file: string, ...parts: readonly (Buffer | string)[]
 export function writeWhole(file: string, ...parts: readonly (Buffer | string)[]): void {
   makePrivateFolder(path.dirname(file));
   replaceFile(file, ...parts);
+}
+
+/** Adds JSON lines to a private file in one write, and returns its size. */
+export function appendLines(
+  file: string,
+  records: readonly object[],
+  { durable }: { durable: boolean },
+): number {
+  return attempt(`write ${file}`, () => {
+    const fd = fs.openSync(file, "a+", 0o600);
+    try {
+      // After a crash the last line can be torn; these must not be glued to it.
+      const size = fs.fstatSync(fd).size;
+      const torn = size > 0 && readAt(fd, size - 1, 1)[0] !== 0x0a;
+      const bytes = Buffer.from(
+        `${torn ? "\n" : ""}${records.map((record) => JSON.stringify(record)).join("\n")}\n`,
+      );
+      fs.writeFileSync(fd, bytes);
+      if (durable) fs.fsyncSync(fd);
+      return size + bytes.length;
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
 }
 
 export function sameContent(a: string, b: string): boolean {

@@ -1,7 +1,7 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, makePrivateFolder, readAt } from "./files.ts";
+import { appendLines, makePrivateFolder, readAt, withFile } from "./files.ts";
 
 interface ForkEntry {
   readonly kind: "fork";
@@ -34,14 +34,41 @@ export interface PluginEntry extends Pick<
   readonly reason: string;
 }
 
-export type LedgerEntry = ForkEntry | PluginEntry;
+/** An edit that the proxy repeats on every request that has its anchor, together with its parent's. */
+export interface ProxyEntry extends Pick<
+  PluginEntry,
+  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "sessionId" | "agentId"
+> {
+  readonly kind: "proxy";
+  /** The policy's, or: filter, tools, inherited, carried, repair. `withdrawn` takes back the entry with the same key. */
+  readonly reason: string;
+  readonly key: string;
+  readonly parent?: string | undefined;
+  readonly anchor: string;
+  readonly step: number;
+  /** A block's key and its pointer, or null for thinking. */
+  readonly edits: readonly (readonly [string, string | null])[];
+  readonly tools: readonly string[];
+}
 
-const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
+export type LedgerEntry = ForkEntry | PluginEntry | ProxyEntry;
 
-/** The entries, and the numbers of the lines that are torn or from a newer lagan. */
-export function readLedger(home: string): { entries: LedgerEntry[]; skipped: number[] } {
+export interface Ledger {
+  readonly entries: LedgerEntry[];
+  /** The numbers of the lines that are torn or from a newer lagan. */
+  readonly skipped: number[];
+  /** Where a later read can go on from. */
+  readonly endByte: number;
+}
+
+export const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
+
+export function readLedger(home: string, fromByte = 0): Ledger {
   const file = ledgerFile(home);
-  const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
+  const bytes = fs.existsSync(file)
+    ? withFile(file, (fd, size) => readAt(fd, fromByte, Math.max(0, size - fromByte)))
+    : Buffer.alloc(0);
+  const text = bytes.toString();
   const entries: LedgerEntry[] = [];
   const skipped: number[] = [];
   for (const [i, line] of text.split("\n").entries()) {
@@ -54,22 +81,10 @@ export function readLedger(home: string): { entries: LedgerEntry[]; skipped: num
       skipped.push(i + 1);
     }
   }
-  return { entries, skipped };
+  return { entries, skipped, endByte: fromByte + bytes.lastIndexOf(0x0a) + 1 };
 }
 
 export function appendToLedger(home: string, entry: LedgerEntry): void {
-  const file = ledgerFile(home);
   makePrivateFolder(home);
-  attempt(`write ${file}`, () => {
-    const fd = fs.openSync(file, "a+", 0o600);
-    try {
-      // After a crash the last line can be torn; this entry must not be glued to it.
-      const size = fs.fstatSync(fd).size;
-      const torn = size > 0 && readAt(fd, size - 1, 1)[0] !== 0x0a;
-      fs.writeFileSync(fd, `${torn ? "\n" : ""}${JSON.stringify({ v: 1, ...entry })}\n`);
-      fs.fsyncSync(fd);
-    } finally {
-      fs.closeSync(fd);
-    }
-  });
+  appendLines(ledgerFile(home), [{ v: 1, ...entry }], { durable: true });
 }

@@ -126,9 +126,10 @@ export class PackWriter {
   #count = 0;
   #draft: Draft | undefined;
 
-  constructor(home: string) {
+  /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
+  constructor(home: string, { reuse = true } = {}) {
     this.#folder = packFolder(home);
-    eachEntry(this.#folder, (digest, location) => this.#stored.set(digest, location));
+    if (reuse) eachEntry(this.#folder, (digest, location) => this.#stored.set(digest, location));
   }
 
   /** Returns the content's digest. */

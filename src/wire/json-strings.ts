@@ -1,4 +1,5 @@
 // JSON strings at the level of bytes. `raw` is JSON held as Latin-1, as in json-spans.ts.
+import { rawOf } from "./json-spans.ts";
 
 const UNICODE_ESCAPE = /\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\u(?!00[0-7])([0-9a-f]{4})/gi;
 const MAYBE_WIDE_ESCAPE = /\\u(?!00[0-7])/;
@@ -19,6 +20,11 @@ function escapeAsBytes(match: string, high?: string, low?: string, single?: stri
 export function stringBytes(raw: string): Buffer {
   const json = MAYBE_WIDE_ESCAPE.test(raw) ? raw.replace(UNICODE_ESCAPE, escapeAsBytes) : raw;
   return Buffer.from(String(JSON.parse(json)), "latin1");
+}
+
+/** The same for a text that has been parsed. */
+export function textBytes(text: string): Buffer {
+  return stringBytes(rawOf(JSON.stringify(text)));
 }
 
 /** Replaces each escape of half a surrogate pair, which the API refuses, by U+FFFD. */

@@ -1,6 +1,8 @@
 // Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
 import path from "node:path";
 import type { Charge } from "../../core/charge.ts";
+import type { Miss } from "../../core/misses.ts";
+import { isRecording } from "../../store/recordings.ts";
 import type { Batch } from "../../store/call-records.ts";
 import {
   chargeAt,
@@ -83,6 +85,7 @@ function claim(accounts: readonly Account[], index: number, slots: Int32Array): 
 
 export class Bill {
   readonly #accounts: readonly Account[];
+  #wireMisses: Map<number, Miss> | undefined;
 
   constructor(batches: readonly Batch[]) {
     // Of equal copies the first counts, and the session that ended first is the one that was copied.
@@ -95,10 +98,26 @@ export class Bill {
     for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
   }
 
+  /** The proxy saw the requests themselves, so its cause for a miss beats a transcript's. */
+  #explained(charge: Charge): Charge {
+    if (!this.#wireMisses) {
+      this.#wireMisses = new Map();
+      for (const { table } of this.#accounts.filter(({ origin }) => isRecording(origin.path))) {
+        for (let row = 0; row < rowCount(table); row++) {
+          const { key, miss } = chargeAt(table, row);
+          if (miss && miss.cause !== "unknown") this.#wireMisses.set(key, miss);
+        }
+      }
+    }
+    const miss = this.#wireMisses.size > 0 && this.#wireMisses.get(charge.key);
+    return miss ? { ...charge, miss } : charge;
+  }
+
   /** Visits transcript by transcript, and within one in the order of its calls. */
   each(visit: (charge: Charge, payer: Payer) => void): void {
     for (const { table, owned, payer } of this.#accounts) {
-      for (let row = 0; row < owned.length; row++) if (owned[row] === 1) visit(chargeAt(table, row), payer);
+      for (let row = 0; row < owned.length; row++)
+        if (owned[row] === 1) visit(this.#explained(chargeAt(table, row)), payer);
     }
   }
 

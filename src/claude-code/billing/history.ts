@@ -15,7 +15,8 @@ import { rowCount } from "../../store/charge-table.ts";
 import { attempt } from "../../store/files.ts";
 import { readSealed, writeSealed } from "../../store/sealed.ts";
 import { listTranscripts } from "../locate.ts";
-import { stampOf, type Job, type Reading } from "./scan.ts";
+import { stampOf, type Reading } from "./reading.ts";
+import type { Job } from "./scan.ts";
 import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
 
 /** Raise the version when a reading changes its meaning: every transcript is then read again. */

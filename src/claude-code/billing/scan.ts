@@ -4,37 +4,23 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../core/errors.ts";
 import { asObject, asString, type JsonObject } from "../../core/json.ts";
-import type { Batch, Origin } from "../../store/call-records.ts";
+import type { Origin } from "../../store/call-records.ts";
 import { tabulate } from "../../store/charge-table.ts";
 import { readAt, withFile } from "../../store/files.ts";
 import { digestOf } from "../../store/packs.ts";
+import { isRecording } from "../../store/recordings.ts";
 import { glanceAt, type Glance } from "../glance.ts";
 import { eachLine, type Line } from "../lines.ts";
 import { recordsOn } from "../records.ts";
 import { FORK_RECORD } from "../rows.ts";
 import { readSession, sessionId } from "../session.ts";
-import { Titles, type TitleClues } from "../titles.ts";
+import { Titles } from "../titles.ts";
 import { readTranscript } from "../transcript.ts";
 import { Inspector, timeOf } from "./evidence.ts";
+import { stampOf, type Reading, type Scanned } from "./reading.ts";
+import { scanRecording } from "./scan-recording.ts";
 import { Skimmer } from "./skim.ts";
 import { MAIN, Threads, type Thread } from "./threads.ts";
-
-/** All that the index keeps about one transcript. */
-export interface Reading {
-  readonly origin: Origin;
-  /** Size, times and inode: while these hold, the file is not opened. */
-  readonly stamp: string;
-  /** A hash of the first and last bytes that were read, to tell growth from a rewrite. */
-  readonly fingerprint: string;
-  readonly lines: number;
-  readonly clues: TitleClues;
-  readonly threads: readonly (readonly [string, Thread])[];
-  readonly inherited: boolean;
-  readonly forkOf: string | null;
-  readonly warnings: readonly string[];
-  /** Absent for a subagent's file, or one with no conversation. */
-  readonly glance: Glance | undefined;
-}
 
 export interface Job {
   readonly file: string;
@@ -42,7 +28,7 @@ export interface Job {
   readonly earlier: Reading | undefined;
 }
 
-export type Outcome = { readonly reading: Reading; readonly batch: Batch } | { readonly fault: string };
+export type Outcome = Scanned | { readonly fault: string };
 
 const FINGERPRINT_BYTES = 4096;
 const SHORT_LINE_BYTES = 700;
@@ -54,10 +40,6 @@ const USAGE = Buffer.from('kens"');
 const TITLE_OR_FORK = new RegExp(`"(?:custom-title|ai-title|summary|${FORK_RECORD})"`);
 
 const skimmer = new Skimmer();
-
-export function stampOf(stats: fs.Stats): string {
-  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
-}
 
 function fingerprintOf(fd: number, end: number): string {
   const length = Math.min(end, FINGERPRINT_BYTES);
@@ -200,7 +182,7 @@ function read({ file, earlier: known }: Job, fd: number): Outcome {
 
 export function scan(job: Job): Outcome {
   try {
-    return withFile(job.file, (fd) => read(job, fd));
+    return isRecording(job.file) ? scanRecording(job.file) : withFile(job.file, (fd) => read(job, fd));
   } catch (error) {
     if (error instanceof LaganError) return { fault: error.message };
     throw error;

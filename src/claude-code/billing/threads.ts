@@ -1,5 +1,5 @@
 // Turns a transcript's billed responses into charges, following each conversation to see its misses.
-import { chargeKey, type Charge } from "../../core/charge.ts";
+import { chargeKey, chargesOf, type Billed, type Charge } from "../../core/charge.ts";
 import { asArray, asObject, asString, type JsonObject } from "../../core/json.ts";
 import { causeOf, rewrittenTokens, type Miss, type Setting } from "../../core/misses.ts";
 import { modelTable } from "../../core/models.ts";
@@ -30,14 +30,8 @@ export interface Thread {
   thought: boolean;
 }
 
-interface Seen extends BilledUsage {
-  readonly extras: Extras;
-  readonly at: number;
-  readonly model: string;
-  readonly agent: string;
+interface Seen extends BilledUsage, Billed {
   finished: boolean;
-  readonly secondHand: boolean;
-  readonly miss: Miss | undefined;
 }
 
 /** Where a response stands in its file. */
@@ -216,26 +210,7 @@ export class Threads {
 
   charges(): Charge[] {
     const charges: Charge[] = [];
-    for (const [key, { passes, extras, at, model, agent, finished, secondHand, miss }] of this.#seen) {
-      const count = passes.length + extras.others.length;
-      for (let i = 0; i < count; i++) {
-        const other = extras.others[i - passes.length];
-        const first = i === 0;
-        charges.push({
-          key: key + i,
-          at: Math.max(0, at) || 0,
-          model: other?.model ?? model,
-          agent: other?.role ?? agent,
-          usage: other?.usage ?? passes[i]!,
-          terms: other?.role === "advisor" ? { ...extras.terms, fast: false } : extras.terms,
-          webSearches: first ? extras.webSearches : 0,
-          request: first,
-          partialOutput: first && !finished,
-          secondHand,
-          miss: first ? miss : undefined,
-        });
-      }
-    }
+    for (const [key, seen] of this.#seen) for (const charge of chargesOf(key, seen)) charges.push(charge);
     return charges;
   }
 }

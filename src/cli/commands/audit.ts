@@ -1,6 +1,7 @@
 import { flagFile, readFlags, type ClientFlags } from "../../claude-code/client-state.ts";
 import { LaganError } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
+import { describeQuota } from "../../core/quota.ts";
 import { grouped, inert, plural } from "../../core/text.ts";
 import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import type { Calendar } from "../../reports/calendar.ts";
@@ -10,10 +11,12 @@ import type { RangeFlags, SessionOptions } from "../options.ts";
 import { columns, fit, paint, paragraph, print, printJson, table, warn, withProgress } from "../terminal.ts";
 import { price } from "../views/cost.ts";
 import { shortId } from "../views/session.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { chooseSession, openWorkspace, recordingOf } from "../workspace.ts";
+import { listRequests } from "./requests.ts";
 
 export interface AuditOptions extends SessionOptions, RangeFlags {
   readonly all?: boolean;
+  readonly requests?: boolean;
   readonly limit?: number;
 }
 
@@ -34,7 +37,7 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
       what + about,
     ];
   });
-  return table(
+  const lines = table(
     [
       { title: "time" },
       ...(all ? [{ title: "session" }] : []),
@@ -44,6 +47,23 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
     ],
     rows,
   );
+  // The place of a divergence and the parts of a drift are the point, and too long for the table.
+  return lines.flatMap((line, i) => {
+    const { kind, detail = "" } = events[i - 1] ?? {};
+    const cutShort =
+      line.includes("…") && (kind === "drift" || kind === "quota" || detail.startsWith("diverged at"));
+    return cutShort ? [line, paint.dim(`    ${paragraph(inert(detail), 4)}`)] : line;
+  });
+}
+
+function quotaView(quota: AuditReport["quota"], calendar: Calendar): string[] {
+  if (!quota || quota.windows.length === 0) return [];
+  const at = Date.parse(quota.at);
+  return [
+    "",
+    `Quota at ${calendar.minute(at)}:`,
+    ...quota.windows.map((window) => `  ${inert(describeQuota(window, at))}`),
+  ];
 }
 
 function flagsView(found: ClientFlags | null): string[] {
@@ -77,7 +97,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
     const nothing = narrowed
       ? "No cache miss or removal matches --project, --since and --until as given."
       : "No cache misses, and nothing removed.";
-    return [...lines, nothing, ...flagsView(report.clientFlags)];
+    return [...lines, nothing, ...quotaView(report.quota, calendar), ...flagsView(report.clientFlags)];
   }
   if (shown.length < report.events.length)
     lines.push(paint.dim(`The last ${shown.length} of ${report.events.length} events; --limit shows more.`));
@@ -106,6 +126,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
         "A miss is priced as its billed rewrite, and removed content as what it would cost to read in again. ~ is estimated or modelled.",
       ),
     ),
+    ...quotaView(report.quota, calendar),
     ...flagsView(report.clientFlags),
   ];
 }
@@ -131,9 +152,13 @@ export async function audit(wanted: string | undefined, given: AuditOptions): Pr
   const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
   // Fails with the cause, where a report on many files would only warn.
   if (file) withFile(file, () => undefined);
+  const recorded = file && recordingOf(workspace, file);
+  if (options.requests) return listRequests(workspace, file, options);
   // A session's subagents and side calls are in a folder of the same name.
-  const roots = file ? [file, file.replace(/\.jsonl$/, "")] : workspace.roots;
-  const spending = await spendingOf({ ...workspace, roots }, options);
+  const sources = file
+    ? [file, file.replace(/\.jsonl$/, ""), ...(recorded ? [recorded] : [])]
+    : workspace.sources;
+  const spending = await spendingOf({ ...workspace, sources }, options);
   const { readings, unreadable } = spending.history;
   if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
   const report = await withProgress("Auditing", (progress) =>

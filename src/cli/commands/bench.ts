@@ -8,13 +8,14 @@ import { benchReport, type BenchReport } from "../../reports/bench.ts";
 import type { BenchResults } from "../../reports/bench-results.ts";
 import { attempt, replaceFile } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
+import { isRecording } from "../../store/recordings.ts";
 import { choicesOf } from "../cutting.ts";
 import { tuneFor } from "../engine.ts";
 import { disclose } from "../history.ts";
 import type { CutFlags, SessionOptions } from "../options.ts";
 import { notice, print, printJson, withProgress } from "../terminal.ts";
 import { benchView } from "../views/bench.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { asSent, chooseSession, openWorkspace } from "../workspace.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {
   readonly all?: boolean;
@@ -31,19 +32,21 @@ async function replayed(wanted: string | undefined, options: BenchOptions): Prom
   if (options.all && (wanted !== undefined || options.latest))
     throw new LaganError("Name a session or pass --all, not both.", "usage");
   const workspace = await openWorkspace(options);
-  const { models, roots } = workspace;
+  const { models, roots, sources } = workspace;
   const model = options.model === undefined ? undefined : models(options.model);
   if (model && !model.prices)
     throw new LaganError(
       `"${options.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
       "usage",
     );
-  const { files, faults } = options.all
-    ? listSessions(roots)
+  const { files: listed, faults } = options.all
+    ? listSessions(sources)
     : { files: [chooseSession(workspace, wanted, options, "read")], faults: [] };
   const subagentFiles = options.all
-    ? listTranscripts(roots).files.filter((file) => file.endsWith(".jsonl")).length - files.length
+    ? listTranscripts(roots).files.filter((file) => file.endsWith(".jsonl")).length -
+      listed.filter((file) => !isRecording(file)).length
     : 0;
+  const files = asSent(workspace, listed);
   tuneFor(files.reduce((sum, file) => sum + (fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0), 0));
   const { maxContext, ...choices } = choicesOf(workspace, options);
   const settings = { choices, maxContext, model, hitRate: options.cacheHitRate };

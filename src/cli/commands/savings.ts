@@ -16,7 +16,9 @@ const size = (tokens: number | null): string => (tokens === null ? "-" : shortCo
 function view({ cuts, totals, unjoined }: SavingsReport): string[] {
   const notes =
     unjoined > 0
-      ? [`${plural(unjoined, "ledger entry", "ledger entries")} that no transcript shows earned nothing.`]
+      ? [
+          `${plural(unjoined, "ledger entry", "ledger entries")} that no transcript or recording shows earned nothing.`,
+        ]
       : [];
   if (cuts.length === 0)
     return [
@@ -26,7 +28,7 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
       ...notes,
     ];
   const calendar = new Calendar();
-  const listed = cuts.filter(({ kind }) => kind !== "arrival");
+  const listed = cuts.filter(({ kind, reason }) => kind !== "arrival" && reason !== "filter");
   const rows = listed
     .slice(-SCREENFUL)
     .map(({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
@@ -42,7 +44,9 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
   if (listed.length > SCREENFUL)
     notes.push(`The last ${SCREENFUL} of ${listed.length} cuts; --json lists them all.`);
   if (listed.length < cuts.length)
-    notes.push(`The total includes ${plural(cuts.length - listed.length, "result")} shortened on arrival.`);
+    notes.push(
+      `The total includes ${plural(cuts.length - listed.length, "result or batch", "results or batches")} shortened on arrival or by the filter.`,
+    );
   const verb =
     totals.savedUsd < 0
       ? `cost ${dollars(-totals.savedUsd)} more than they saved`

@@ -9,7 +9,7 @@ import { choicesOf, planWith } from "../cutting.ts";
 import type { CutFlags, SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { trimView } from "../views/trim.ts";
-import { openSession, openWorkspace } from "../workspace.ts";
+import { chooseSession, loadSession, openWorkspace } from "../workspace.ts";
 
 export interface TrimOptions extends SessionOptions, CutFlags {
   readonly out?: string;
@@ -30,7 +30,10 @@ export async function trim(
   else if (!options.dryRun) refuseIfUnattended(options, "a fork needs --out.");
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
-  const session = openSession(workspace, wanted, options, dryRun ? "read" : "write");
+  const session = loadSession(
+    workspace,
+    chooseSession(workspace, wanted, options, dryRun ? "read" : "write"),
+  );
   const plan = planWith(workspace, session, options);
   const out = options.out === undefined ? undefined : absolutePath(options.out);
   const trimmed = applyTrim(plan, { home: workspace.home, out, dryRun });

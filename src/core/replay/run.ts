@@ -84,7 +84,7 @@ export class Run {
     this.#era = era;
     this.#assumed = assumed;
     this.account = account;
-    this.#cache = new PrefixCache(era.prefixTokens);
+    this.#cache = new PrefixCache(era.prefixTokens, era.moments[0]!.model.automaticCacheMs);
     this.#moment = era.moments[0]!;
   }
 

@@ -44,7 +44,8 @@ const PRUNE = cutOptions({
   minChars: 0,
   withRules: ["old-result", "result-image", "valued"],
 });
-const FILTER = cutOptions({
+/** What the send-once filter takes: results that are spent as soon as they are read. */
+export const FILTER = cutOptions({
   level: "safe",
   keep: 0,
   minChars: 256,

@@ -1,0 +1,31 @@
+import type fs from "node:fs";
+import type { Batch, Origin } from "../../store/call-records.ts";
+import type { Glance } from "../glance.ts";
+import type { TitleClues } from "../titles.ts";
+import type { Thread } from "./threads.ts";
+
+/** All that the index keeps about one transcript. */
+export interface Reading {
+  readonly origin: Origin;
+  /** Size, times and inode: while these hold, the file is not opened. */
+  readonly stamp: string;
+  /** A hash of the first and last bytes that were read, to tell growth from a rewrite. */
+  readonly fingerprint: string;
+  readonly lines: number;
+  readonly clues: TitleClues;
+  readonly threads: readonly (readonly [string, Thread])[];
+  readonly inherited: boolean;
+  readonly forkOf: string | null;
+  readonly warnings: readonly string[];
+  /** Absent for a subagent's file, or one with no conversation. */
+  readonly glance: Glance | undefined;
+}
+
+export interface Scanned {
+  readonly reading: Reading;
+  readonly batch: Batch;
+}
+
+export function stampOf(stats: fs.Stats): string {
+  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
+}

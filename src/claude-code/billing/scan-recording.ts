@@ -1,0 +1,67 @@
+// Reads a proxy's recording for its bill, in the terms of a transcript's reading.
+import fs from "node:fs";
+import { chargeKey, chargesOf } from "../../core/charge.ts";
+import { canonicalModelId } from "../../core/models.ts";
+import { readExtras, windowTokens } from "../../core/usage.ts";
+import { tabulate } from "../../store/charge-table.ts";
+import { attempt } from "../../store/files.ts";
+import type { RecordedCall } from "../../store/recorded-call.ts";
+import { Recording } from "../../store/recordings.ts";
+import { latestOf } from "../../wire/recorded-session.ts";
+import type { Glance } from "../glance.ts";
+import { stampOf, type Scanned } from "./reading.ts";
+
+/** The project of a session whose folder the proxy never learnt. */
+export const NO_PROJECT = "(proxy)";
+
+function agentOf({ kind, agentType }: RecordedCall): string {
+  return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
+}
+
+export function glanceAtCall({ served, model, ttl, format, passes = [], at, totalMs }: RecordedCall): Glance {
+  return {
+    model: canonicalModelId(served ?? model),
+    ttl: ttl ?? (format === "messages" ? "5m" : "1h"),
+    tokens: windowTokens({ passes, thinkingTokens: undefined }),
+    basis: "billed",
+    lastUsedAt: at,
+    activeAt: at + totalMs,
+  };
+}
+
+export function scanRecording(file: string): Scanned {
+  const stats = attempt(`read ${file}`, () => fs.statSync(file));
+  const recording = Recording.read(file);
+  const charges = recording.calls.flatMap((call) =>
+    call.passes
+      ? chargesOf(chargeKey(call.id ?? ""), {
+          passes: call.passes,
+          extras: call.extras ?? readExtras(undefined, ""),
+          at: call.at + (call.firstByteMs ?? 0),
+          model: call.served ?? call.model,
+          agent: agentOf(call),
+          finished: !call.unfinished,
+          // A transcript knows the call's session and project better.
+          secondHand: true,
+          miss: call.miss,
+        })
+      : [],
+  );
+  const { session, about, sizeBytes, warnings } = recording;
+  const origin = {
+    path: file,
+    session,
+    main: false,
+    project: about.project ?? NO_PROJECT,
+    title: about.title ?? "",
+    generation: stats.ctimeMs,
+    readFrom: 0,
+    readTo: sizeBytes,
+  };
+  const latest = latestOf(recording);
+  const unread = { fingerprint: "", lines: 0, clues: {}, threads: [], inherited: false, forkOf: null };
+  return {
+    reading: { origin, stamp: stampOf(stats), ...unread, warnings, glance: latest && glanceAtCall(latest) },
+    batch: { origin, table: tabulate(charges) },
+  };
+}

@@ -1,0 +1,69 @@
+// `audit --requests`.
+import { sessionId } from "../../claude-code/session.ts";
+import { LaganError } from "../../core/errors.ts";
+import { percent, shortCount } from "../../core/figures.ts";
+import { Calendar } from "../../reports/calendar.ts";
+import { requestRows } from "../../reports/requests.ts";
+import { Recording } from "../../store/recordings.ts";
+import type { CommonOptions, RangeFlags } from "../options.ts";
+import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
+import { price } from "../views/cost.ts";
+import { shortModel } from "../views/session.ts";
+import { recordingOf, type Workspace } from "../workspace.ts";
+
+const SCREENFUL = 40;
+
+export async function listRequests(
+  workspace: Workspace,
+  file: string | undefined,
+  options: CommonOptions & RangeFlags & { readonly limit?: number },
+): Promise<void> {
+  if (file === undefined) throw new LaganError("--requests lists one session's; name one.", "usage");
+  const recorded = recordingOf(workspace, file);
+  if (!recorded) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
+  const recording = Recording.read(recorded);
+  const calendar = new Calendar(options.timezone);
+  const { since, until } = await calendar.range(options.since, options.until, workspace.now);
+  const all = requestRows(recording, workspace.models).filter(
+    ({ at }) => Date.parse(at) >= since && Date.parse(at) < until,
+  );
+  const requests = all.slice(-(options.limit ?? (options.json ? Infinity : SCREENFUL)));
+  warn(recording.warnings);
+  if (options.json) return printJson({ requests, warnings: recording.warnings });
+  const right = (title: string): { title: string; right: true } => ({ title, right: true });
+  const layout = [
+    right("#"),
+    { title: "time" },
+    { title: "kind" },
+    { title: "model" },
+    ...["in", "cached", "out", "price"].map(right),
+    { flexible: true },
+  ];
+  const rows = requests.map((row) => [
+    String(row.number),
+    calendar.minute(Date.parse(row.at)).slice(5),
+    row.kind,
+    shortModel(row.servedModel ?? row.model),
+    ...(row.promptTokens === null
+      ? ["", "", "", ""]
+      : [
+          shortCount(row.promptTokens),
+          percent(row.cacheReadTokens ?? 0, row.promptTokens),
+          shortCount(row.outputTokens ?? 0),
+          price(row.usd),
+        ]),
+    paint.yellow(
+      [
+        row.status !== 200 && (row.status || "no answer"),
+        row.miss && "miss",
+        ...row.findings.map(({ name }) => name),
+      ]
+        .filter(Boolean)
+        .join(", "),
+    ),
+  ]);
+  print(table(layout, rows));
+  const more =
+    requests.length < all.length ? `The last ${requests.length} of ${all.length}; --limit shows more. ` : "";
+  notice(`${more}"lagan context --request N" opens one.`);
+}

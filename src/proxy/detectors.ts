@@ -1,0 +1,134 @@
+// What changed without anyone saying so. Each detector speaks when its condition begins, and not while it lasts.
+import { sumTokens, type Block } from "../core/conversation.ts";
+import { shortCount } from "../core/figures.ts";
+import { canonicalModelId } from "../core/models.ts";
+import { describeQuota, quotaWindows } from "../core/quota.ts";
+import { headline, plural } from "../core/text.ts";
+import { advances, type Finding } from "../store/recorded-call.ts";
+import { sharedMessages } from "../wire/divergence.ts";
+import type { Request } from "../wire/request.ts";
+import type { Exchange } from "./exchange.ts";
+
+type Detector = (exchange: Exchange) => Finding[];
+
+/** Clients trim white space and swap small notices. */
+const MIN_LOST_CHARS = 64;
+/** Early in a window a burst projects an end that rarely comes. */
+const MIN_QUOTA_USED = 0.5;
+const SMALL_WINDOW = 200_000;
+
+function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
+  const results = new Map<string, Block[]>();
+  for (const block of messages.slice(from).flatMap(({ blocks }) => blocks)) {
+    const id = block.kind === "result" && block.toolUseId;
+    if (id && !results.get(id)?.push(block)) results.set(id, [block]);
+  }
+  return results;
+}
+
+const changedResults: Detector = ({ request, thread, recorded, call, quotes }) => {
+  if (!request || !thread.request || !call || !advances(recorded)) return [];
+  const from = sharedMessages(thread.request, request);
+  const later = resultsFrom(request, from);
+  const total = (blocks: readonly Block[], field: "chars" | "units"): number =>
+    blocks.reduce((sum, block) => sum + block[field], 0);
+  return [...resultsFrom(thread.request, from)].flatMap(([id, old]): Finding[] => {
+    const now = later.get(id);
+    // A pointer is lagan's own plugin at work.
+    if (!now || now.some(({ form }) => form === "pointer" || form === "guide")) return [];
+    const [before, after] = [total(old, "chars"), total(now, "chars")];
+    const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
+    if (!cleared && before - after < MIN_LOST_CHARS) return [];
+    const tool = thread
+      .request!.messages.flatMap(({ blocks }) => blocks)
+      .find((block) => block.call?.id === id)?.call;
+    const what = headline(`${tool?.name ?? "a result"} ${quotes ? (tool?.subject ?? "") : ""}`, 60);
+    return [
+      {
+        kind: cleared ? "result-cleared" : "result-shortened",
+        detail: cleared ? what : `${what}, from ${shortCount(before)} to ${shortCount(after)} characters`,
+        tokens: Math.max(0, (sumTokens(old) || total(old, "units")) - total(now, "units")),
+        key: `${cleared ? "result-cleared" : `result-shortened ${after}`} ${id}`,
+      },
+    ];
+  });
+};
+
+const removedByServer: Detector = ({ outcome: { reply }, thread, recorded }) => {
+  if (!advances(recorded)) return [];
+  const [thinking, tokens] = recorded.serverRemoved ?? [0, 0];
+  const [thinkingBefore, tokensBefore] = thread.last?.serverRemoved ?? [0, 0];
+  const findings: Finding[] = [];
+  const first = reply.droppedThinking[thinkingBefore];
+  if (first) {
+    const detail = `${plural(thinking - thinkingBefore, "block")} from ${first.path}: ${first.reason.replaceAll("_", " ")}`;
+    findings.push({ kind: "server-dropped-thinking", detail: headline(detail, 120) });
+  }
+  if (tokens > tokensBefore) {
+    const detail = headline(reply.serverEdits.map(({ type }) => type).join(", "), 80);
+    findings.push({ kind: "server-cleared", detail, tokens: tokens - tokensBefore });
+  }
+  return findings;
+};
+
+const cacheTier: Detector = ({ recorded, thread, call, askedTtl }) => {
+  const { ttl } = recorded;
+  const before = thread.last?.ttl ?? askedTtl;
+  if (!call || !ttl || ttl === before || !advances(recorded)) return [];
+  return [
+    {
+      kind: "cache-tier",
+      detail: ttl === askedTtl ? `${before} to ${ttl}` : `asked for ${askedTtl}, billed as ${ttl}`,
+    },
+  ];
+};
+
+const modelServed: Detector = ({ recorded: { model, served } }) => {
+  const plain = (id: string): string => canonicalModelId(id).replace(/-0$/, "");
+  // An inference profile's ARN names no model, and other providers answer an alias with its full name.
+  if (!served || model === "" || plain(model).startsWith("arn:")) return [];
+  const [asked, answered] = [plain(model), plain(served)];
+  if (
+    asked === answered ||
+    (!answered.startsWith("claude-") && answered.replace(/-[\d-]{4,}$/, "") === asked)
+  )
+    return [];
+  return [
+    {
+      kind: "model-served",
+      detail: `asked for ${asked}, got ${answered}`,
+      key: `model ${asked} ${answered}`,
+    },
+  ];
+};
+
+const quota: Detector = ({ recorded: { quota: headers = {}, at } }) =>
+  quotaWindows(headers, at)
+    .filter(({ exhaustedAt, used }) => exhaustedAt !== null && (used >= MIN_QUOTA_USED || exhaustedAt <= at))
+    .map((window) => ({
+      kind: "quota",
+      detail: describeQuota(window, at),
+      key: `quota ${window.name} ${window.resetsAt} ${window.exhaustedAt! <= at ? "spent" : "low"}`,
+    }));
+
+const windowWithdrawn: Detector = ({ recorded, thread, outcome: { reply }, model }) => {
+  const error = reply.error ?? "";
+  const limit = Number(/prompt is too long: \d+ tokens > (\d+)/.exec(error)?.[1]);
+  const wide =
+    (model.windowTokens ?? 0) > SMALL_WINDOW || thread.last?.wide === true || recorded.wide === true;
+  const same = thread.last?.model === recorded.model && advances(recorded) && recorded.step !== undefined;
+  let detail;
+  if (wide && limit <= SMALL_WINDOW) detail = `refused above ${shortCount(limit)}`;
+  else if (/\b(?:1M|long)[ -]context\b/i.test(error)) detail = "the API refused a long-context request";
+  else if (same && thread.last?.wide && !recorded.wide) detail = "the client stopped asking for it";
+  return detail ? [{ kind: "window-withdrawn", detail, key: `window ${thread.session} ${model.id}` }] : [];
+};
+
+export const DETECTORS: readonly Detector[] = [
+  changedResults,
+  removedByServer,
+  cacheTier,
+  modelServed,
+  quota,
+  windowWithdrawn,
+];

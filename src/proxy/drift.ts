@@ -1,0 +1,109 @@
+// Notices when a client's requests change shape. Shapes hold names and counts, and no text.
+import fs from "node:fs";
+import path from "node:path";
+import { headline } from "../core/text.ts";
+import { advances, type Finding } from "../store/recorded-call.ts";
+import { readSealed, writeSealed } from "../store/sealed.ts";
+import { prefixDivergence } from "../wire/divergence.ts";
+import { loadedTools, markersOf, systemOf, toolName, type Request } from "../wire/request.ts";
+import { betasOf, WIDE_BETA } from "../wire/sender.ts";
+import type { Exchange } from "./exchange.ts";
+
+type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
+
+const FORMAT = { name: "lagan-shapes", version: 1 };
+const FILE = "shapes";
+/** A client has a few usual shapes, one for each of its modes; going back to one is no news. */
+const SHAPES_PER_KEY = 8;
+const MAX_KEYS = 200;
+const SIZES = [
+  [100, "tiny"],
+  [1000, "short"],
+  [8000, "long"],
+] as const;
+
+function shapeOf(request: Request, betas: readonly string[]): Shape {
+  const markers = markersOf(request);
+  return {
+    system: systemOf(request).map(
+      ({ units }, i) => `${SIZES.find(([most]) => units < most)?.[1] ?? "very long"} block ${i + 1}`,
+    ),
+    // Each project has MCP servers of its own.
+    tools: loadedTools(request)
+      .map(toolName)
+      .filter((name) => !name.startsWith("mcp__"))
+      .toSorted(),
+    markers: [
+      ...markers.tools.map((_, i) => `on tools (${i + 1})`),
+      ...markers.system.map((_, i) => `on system (${i + 1})`),
+      // Some clients mark the last two messages, and so one at first.
+      ...(markers.messages.length > 0 ? ["on messages"] : []),
+      ...markers.last.map(() => "top-level"),
+    ],
+    betas: betas.filter((beta) => !beta.startsWith(WIDE_BETA)),
+  };
+}
+
+function difference(before: Shape, after: Shape): string {
+  return (["system", "tools", "markers", "betas"] as const)
+    .flatMap((part) => {
+      const changes = [
+        ...after[part].filter((name) => !before[part].includes(name)).map((name) => `+${name}`),
+        ...before[part].filter((name) => !after[part].includes(name)).map((name) => `-${name}`),
+      ];
+      return changes.length > 0 ? `${part} ${changes.join(", ")}` : [];
+    })
+    .join("; ");
+}
+
+export class Drift {
+  readonly #home: string;
+  readonly #warn: (error: unknown) => void;
+  #known: Map<string, readonly Shape[]> | undefined;
+
+  constructor(home: string, warn: (error: unknown) => void) {
+    this.#home = home;
+    this.#warn = warn;
+  }
+
+  #shapes(): Map<string, readonly Shape[]> {
+    if (this.#known) return this.#known;
+    const file = path.join(this.#home, FILE);
+    this.#known = new Map();
+    const body = fs.existsSync(file) ? readSealed(file, FORMAT) : undefined;
+    return (this.#known = new Map(body && (JSON.parse(body.toString()) as [string, Shape[]][])));
+  }
+
+  #remember(key: string, shapes: readonly Shape[]): void {
+    const known = this.#shapes();
+    known.delete(key);
+    known.set(key, shapes.slice(-SHAPES_PER_KEY));
+    if (known.size > MAX_KEYS) known.delete(known.keys().next().value!);
+    try {
+      writeSealed(this.#home, FORMAT, Buffer.from(JSON.stringify([...known])), () => FILE);
+    } catch (error) {
+      this.#warn(error);
+    }
+  }
+
+  readonly detect = ({ request, incoming, sender, recorded, thread, call, model }: Exchange): Finding[] => {
+    // Side calls serve many purposes, each with a shape of its own.
+    if (!request || !call || recorded.kind === "side") return [];
+    const shape = shapeOf(request, betasOf(incoming.headers, request));
+    // Without the client's hint, a subagent's type shows only in its tools and its prompt.
+    const type = recorded.kind === "subagent" ? (sender.agentType ?? [shape.tools, shape.system]) : "";
+    const key = JSON.stringify([sender.client, recorded.kind, model.id, type]);
+    const known = this.#shapes().get(key) ?? [];
+    if (!known.some((each) => difference(each, shape) === "")) {
+      this.#remember(key, [...known, shape]);
+      if (known.length > 0)
+        return [{ kind: "drift", detail: headline(difference(known.at(-1)!, shape), 200) }];
+    }
+    const continues =
+      advances(recorded) && thread.last?.model === recorded.model && thread.last.era === recorded.era;
+    const changed = continues && thread.request && prefixDivergence(thread.request, request);
+    if (!changed) return [];
+    const detail = `${changed.path} (${changed.what}) changed in mid-conversation`;
+    return [{ kind: "drift", detail, key: `drift ${thread.session} ${changed.path}` }];
+  };
+}

@@ -1,0 +1,97 @@
+// The edits that have been sent, and so must be sent again. They live in the ledger, where every
+// proxy on this machine finds them by an anchor: a block of the request that first carried them.
+import fs from "node:fs";
+import { attempt } from "../store/files.ts";
+import { appendToLedger, ledgerFile, readLedger, type ProxyEntry } from "../store/ledger.ts";
+import type { Request } from "../wire/request.ts";
+import { NO_EDITS, type Edits } from "../wire/rewrite.ts";
+import type { Thread } from "./sessions.ts";
+
+const ownerOf = (session: string, agent: string | undefined): string => `${session} ${agent ?? ""}`;
+
+export const isOwn = (entry: ProxyEntry, thread: Thread): boolean =>
+  entry.sessionId === thread.session && entry.agentId === thread.agent;
+
+export class Frozen {
+  readonly #home: string;
+  readonly #byKey = new Map<string, ProxyEntry>();
+  readonly #byAnchor = new Map<string, ProxyEntry[]>();
+  readonly #byOwner = new Map<string, ProxyEntry[]>();
+  readonly #withdrawn = new Set<string>();
+  #read = { inode: 0, endByte: 0, sizeBytes: 0 };
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  #index(entry: ProxyEntry): void {
+    if (entry.reason === "withdrawn") this.#withdrawn.add(entry.key);
+    if (this.#byKey.has(entry.key) || entry.reason === "withdrawn") return;
+    this.#byKey.set(entry.key, entry);
+    const owner = ownerOf(entry.sessionId, entry.agentId);
+    if (!this.#byAnchor.get(entry.anchor)?.push(entry)) this.#byAnchor.set(entry.anchor, [entry]);
+    if (!this.#byOwner.get(owner)?.push(entry)) this.#byOwner.set(owner, [entry]);
+  }
+
+  /** Takes in what any process has added. If that throws, what was known stays. */
+  refresh(): void {
+    const file = ledgerFile(this.#home);
+    const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
+    if (!stats || (stats.ino === this.#read.inode && stats.size === this.#read.sizeBytes)) return;
+    const rewritten = stats.ino !== this.#read.inode || stats.size < this.#read.sizeBytes;
+    const { entries, endByte } = readLedger(this.#home, rewritten ? 0 : this.#read.endByte);
+    if (rewritten) for (const index of [this.#byKey, this.#byAnchor, this.#byOwner]) index.clear();
+    for (const entry of entries) if (entry.kind === "proxy") this.#index(entry);
+    this.#read = { inode: stats.ino, endByte, sizeBytes: stats.size };
+  }
+
+  add(entry: ProxyEntry): void {
+    appendToLedger(this.#home, entry);
+    this.#index(entry);
+  }
+
+  /** It holds for this process even if it cannot be written down. */
+  withdraw(entries: readonly ProxyEntry[]): void {
+    for (const { key } of entries) this.#withdrawn.add(key);
+    for (const entry of entries) this.add({ ...entry, reason: "withdrawn", ids: [], edits: [], tools: [] });
+  }
+
+  stands(entry: ProxyEntry): boolean {
+    return this.#byKey.has(entry.key) && !this.#withdrawn.has(entry.key);
+  }
+
+  of({ session, agent }: Thread): readonly ProxyEntry[] {
+    return this.#byOwner.get(ownerOf(session, agent)) ?? [];
+  }
+
+  /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits`. */
+  anchoredIn({ messages }: Request, thread: Thread, inherits: boolean): ProxyEntry | undefined {
+    for (let i = messages.length - 1; i >= 0 && this.#byAnchor.size > 0; i--) {
+      for (const anchor of messages[i]!.anchors.toReversed()) {
+        const entries = this.#byAnchor.get(anchor)?.filter((entry) => this.stands(entry));
+        const found =
+          entries?.findLast((entry) => isOwn(entry, thread)) ?? (inherits ? entries?.at(-1) : undefined);
+        if (found) return found;
+      }
+    }
+    return undefined;
+  }
+
+  /** An entry and its forebears, oldest first. */
+  lineage(entry: ProxyEntry | undefined): ProxyEntry[] {
+    const line: ProxyEntry[] = [];
+    for (let each = entry; each && line.length <= this.#byKey.size; each = this.#byKey.get(each.parent ?? ""))
+      line.push(each);
+    return line.toReversed();
+  }
+}
+
+export function editsIn(
+  entries: readonly Pick<ProxyEntry, "edits" | "tools">[],
+  earlier: Edits = NO_EDITS,
+): Edits {
+  return {
+    blocks: new Map([...earlier.blocks, ...entries.flatMap(({ edits }) => edits)]),
+    tools: new Set([...earlier.tools, ...entries.flatMap(({ tools }) => tools)]),
+  };
+}

@@ -1,0 +1,36 @@
+// What the proxy says of a call as it ends.
+import { percent, shortCount } from "../core/figures.ts";
+import { MISS_CAUSES } from "../core/misses.ts";
+import { canonicalModelId } from "../core/models.ts";
+import { describeQuota, quotaWindows } from "../core/quota.ts";
+import { promptTokens } from "../core/usage.ts";
+import { FINDINGS, type RecordedCall } from "../store/recorded-call.ts";
+
+export function requestLine({
+  kind,
+  model,
+  status,
+  passes,
+  ttl,
+  totalMs,
+  unfinished,
+  quota = {},
+  at,
+}: RecordedCall): string {
+  const usage = passes?.at(-1);
+  const cached = usage && `${percent(usage.read, promptTokens(usage))} cached${ttl ? `, ${ttl}` : ""}`;
+  const billed =
+    usage && `${shortCount(promptTokens(usage))} in (${cached}), ${shortCount(usage.output)} out`;
+  const failure =
+    status === 0 ? "no answer" : status >= 300 ? `status ${status}` : unfinished && "broken off";
+  const [fullest] = quotaWindows(quota, at).toSorted((a, b) => b.used - a.used);
+  const facts = [failure, billed, `${(totalMs / 1000).toFixed(1)}s`, fullest && describeQuota(fullest, at)];
+  return `${kind} ${canonicalModelId(model).replace(/^claude-/, "")}: ${facts.filter(Boolean).join(", ")}`;
+}
+
+export function findingLines({ miss, findings = [] }: RecordedCall): string[] {
+  const lines = findings.map(({ kind, detail }) => `${FINDINGS[kind]}: ${detail}`);
+  if (!miss || miss.cause === "lagan-cut") return lines;
+  const detail = miss.detail && `, ${miss.detail.replace(/^idle /, "")}`;
+  return [...lines, `miss of ${shortCount(miss.tokens)} tokens: ${MISS_CAUSES[miss.cause]}${detail}`];
+}

@@ -1,0 +1,62 @@
+// Explains a cache miss from the two requests themselves.
+import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../core/misses.ts";
+import { canonicalModelId } from "../core/models.ts";
+import { cachedTokens } from "../core/usage.ts";
+import { advances, type Finding, type RecordedCall } from "../store/recorded-call.ts";
+import { divergence, isRewindOf } from "../wire/divergence.ts";
+import type { Exchange } from "./exchange.ts";
+
+function settingOf(
+  { served, model, ttl, version, effort = "", extras }: RecordedCall,
+  automatic: boolean,
+): Setting {
+  return {
+    model: canonicalModelId(served ?? model),
+    ttl: ttl ?? (automatic ? "1h" : "5m"),
+    client: version,
+    effort,
+    fast: extras?.terms.fast === true,
+  };
+}
+
+const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]>> = {
+  "result-cleared": ["results-cleared", "by the client"],
+  "result-shortened": ["results-cleared", "shortened by the client"],
+  "server-cleared": ["results-cleared", "by the server"],
+  "server-dropped-thinking": ["thinking-dropped", "by the server"],
+};
+
+export function missOf(exchange: Exchange, findings: readonly Finding[]): RecordedCall["miss"] {
+  const { recorded, call, thread, request, sent, model, outcome } = exchange;
+  const { last } = thread;
+  if (!call || !last || !advances(recorded)) return undefined;
+  const sameEra = recorded.era === last.era;
+  const wentBack = sameEra && recorded.step !== undefined && recorded.step <= (last.step ?? 0);
+  const before = wentBack ? thread.steps.upTo(recorded.era, recorded.step - 1).at(-1) : thread.lastCall;
+  const tokens = before ? rewrittenTokens(cachedTokens(before.passes.at(-1)!), call.passes[0]!) : 0;
+  if (!before || tokens === 0) return undefined;
+
+  const [old, now] = recorded.cut ? [thread.sent, sent] : [thread.request, request];
+  let found = old && now && divergence(old, now);
+  // After a rewind the two differ where the conversation went back to, which loses nothing.
+  if (old && now && found?.inMessages && wentBack && isRewindOf(old, now)) found = undefined;
+  const events = new Map<MissCause, string>(found ? [[found.cause, ""]] : []);
+  for (const { kind } of findings) if (FOUND_CAUSES[kind]) events.set(...FOUND_CAUSES[kind]);
+  if (recorded.cut) events.set("lagan-cut", "by the proxy");
+  else if (found?.toPointer) events.set("lagan-cut", "by the plugin");
+  if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
+  const gapMs = recorded.at - Math.max(before.at, wentBack ? 0 : thread.touchedAt);
+  const automatic = model.automaticCacheMs !== undefined;
+  const { cause, detail } = causeOf({
+    before: settingOf(last, automatic),
+    after: settingOf(recorded, automatic),
+    gapMs,
+    hadHour: thread.hadHour,
+    apiReason: outcome.reply.missReason,
+    events,
+  });
+  const where = found && cause !== "compaction" && `diverged at ${found.path} (${found.what})`;
+  // An automatic cache states no lifetime.
+  const evidence = automatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
+  return { cause, tokens, gapMs, detail: [where, evidence].filter(Boolean).join(", "), block: found?.path };
+}

@@ -1,0 +1,110 @@
+// What goes into a recording: a call's figures, and its body less any credential.
+import type { IncomingHttpHeaders } from "node:http";
+import { asObject, asString, valueAt } from "../core/json.ts";
+import type { QuotaHeaders } from "../core/quota.ts";
+import { headline } from "../core/text.ts";
+import { isRecall } from "../core/tools.ts";
+import { STANDARD_TERMS, type Ttl, type Usage } from "../core/usage.ts";
+import type { RecordedCall } from "../store/recorded-call.ts";
+import type { About } from "../store/recordings.ts";
+import { eraOf } from "../wire/conversation.ts";
+import { JsonBytes } from "../wire/json-spans.ts";
+import { parseMessage } from "../wire/message.ts";
+import { stepOf, systemOf, type Placed, type Request } from "../wire/request.ts";
+import { header } from "../wire/sender.ts";
+import type { Outcome } from "./tap.ts";
+
+const QUOTA_PREFIX = "anthropic-ratelimit-";
+const COMMA = Buffer.from(",");
+/** A remote MCP server's token travels in the body. */
+const CREDENTIALS = ["authorization_token", "authorization", "headers"];
+const TITLE_CHARS = 120;
+
+export function quotaIn(headers: IncomingHttpHeaders): QuotaHeaders | undefined {
+  const names = Object.keys(headers).filter((name) => name.startsWith(QUOTA_PREFIX));
+  const entries = names.map(
+    (name) => [name.slice(QUOTA_PREFIX.length), headline(header(headers, name) ?? "", 60)] as const,
+  );
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** The lifetime that the entries really got. A request that wrote nothing shows no change for the better. */
+export function tierOf(
+  asked: Ttl | undefined,
+  usage: Usage | undefined,
+  earlier: Ttl | undefined,
+): Ttl | undefined {
+  if (asked !== "1h" || !usage || usage.write1h > 0) return asked;
+  return usage.write5m > 0 ? "5m" : (earlier ?? asked);
+}
+
+export function replyFigures({
+  reply,
+  status,
+  firstByteMs,
+  totalMs,
+  ending,
+}: Outcome): Pick<RecordedCall, "status" | "firstByteMs" | "totalMs"> & Partial<RecordedCall> {
+  const { usage, extras, droppedThinking, serverEdits } = reply;
+  const cleared = serverEdits.reduce((sum, { tokens }) => sum + tokens, 0);
+  const plain = extras.terms === STANDARD_TERMS && extras.webSearches + extras.others.length === 0;
+  return {
+    status,
+    firstByteMs: firstByteMs && Math.round(firstByteMs),
+    totalMs: Math.round(totalMs),
+    unfinished: ending !== "complete" || (usage && !reply.finished) ? true : undefined,
+    passes: usage?.passes,
+    thinkingTokens: usage?.thinkingTokens,
+    extras: plain ? undefined : extras,
+    serverRemoved: droppedThinking.length + cleared > 0 ? [droppedThinking.length, cleared] : undefined,
+  };
+}
+
+export function placeOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {
+  const step = stepOf(request);
+  const latest = request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
+  const calls = latest.flatMap(({ blocks }) =>
+    blocks.flatMap(({ kind, call }) => (kind === "call" && call ? call : [])),
+  );
+  return {
+    step: step + 1,
+    era: eraOf(request),
+    afterRecall: calls.length > 0 && calls.every(isRecall) ? true : undefined,
+  };
+}
+
+function withoutCredentials({ key, item }: Placed): Buffer {
+  const value =
+    "value" in item && (key === "mcp_servers" || key === "tools") ? asObject(item.value) : undefined;
+  if (!value || !CREDENTIALS.some((name) => name in value)) return item.bytes;
+  const json = new JsonBytes(item.bytes.toString("latin1"));
+  for (const name of CREDENTIALS) json.replace([name], '"[not recorded]"');
+  return Buffer.from(json.edited(), "latin1");
+}
+
+export function partsOf(body: Buffer, request: Request | undefined): Buffer[] {
+  const parts: Buffer[] = [];
+  let at = 0;
+  for (const place of request?.places ?? []) {
+    parts.push(place.start - at === 1 ? COMMA : body.subarray(at, place.start), withoutCredentials(place));
+    at = place.end;
+  }
+  parts.push(body.subarray(at));
+  return parts;
+}
+
+/** A session's first prompt, and the folder that the agent says it is in. */
+export function aboutOf(request: Request): About {
+  const opening = request.messages.filter(({ step }) => step === 0);
+  const prompts = opening.flatMap(({ bytes, blocks }) =>
+    blocks.flatMap(({ kind, path }) =>
+      kind === "prompt" ? (asString(valueAt(parseMessage(bytes), path)) ?? []) : [],
+    ),
+  );
+  const texts = [...systemOf(request), ...opening].map(({ bytes }) => bytes.toString()).join();
+  const folder = /(?:[Ww]orking directory: |<cwd>)((?:[^\\"<]|\\\\){1,400})/.exec(texts)?.[1];
+  return {
+    title: headline(prompts.find((text) => !/^\s*(?:<|# AGENTS)/.test(text)) ?? "", TITLE_CHARS),
+    project: folder && headline(folder.replaceAll("\\\\", "\\"), 400),
+  };
+}

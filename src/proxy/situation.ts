@@ -1,0 +1,74 @@
+// The policy's view of a request that is about to go out.
+import { cacheState } from "../core/cache.ts";
+import { sumTokens } from "../core/conversation.ts";
+import type { RecallAdvice } from "../core/cut.ts";
+import type { Model, ModelTable } from "../core/models.ts";
+import type { Situation } from "../core/policy.ts";
+import { cacheAfter } from "../core/prefix-cache.ts";
+import { nextRequestTokens } from "../core/weights.ts";
+import { weighed } from "../wire/conversation.ts";
+import { askedTtl, stepOf, type Request } from "../wire/request.ts";
+import type { Frontier } from "./markers.ts";
+import type { Thread } from "./sessions.ts";
+
+/** Whether the last response called no tools, so that its turn is over and its thinking can go. */
+export function startsTurn(request: Request): boolean {
+  const step = stepOf(request);
+  const latest = request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
+  const inRound = latest.some(({ blocks }) =>
+    blocks.some(({ kind }) => kind === "call" || kind === "result"),
+  );
+  return !inRound && latest.some(({ role }) => role === "user");
+}
+
+export interface Circumstances {
+  readonly thread: Thread;
+  readonly era: string;
+  readonly at: number;
+  readonly model: Model;
+  readonly models: ModelTable;
+  readonly advice: RecallAdvice;
+  /** Set if the last request had a marker there. */
+  readonly marked: Frontier | undefined;
+  readonly lastCutStep: number;
+  readonly lastAnsweredAt: (session: string) => number | undefined;
+}
+
+/** `sent` is the request with its earlier edits made. */
+export function situationOf(sent: Request, circumstances: Circumstances): Situation {
+  const { thread, at, model, marked } = circumstances;
+  const step = stepOf(sent);
+  const calls = thread.steps.upTo(circumstances.era, step);
+  const { conversation, window } = weighed(sent, calls, model, circumstances.models);
+  const tokens = nextRequestTokens(conversation, window);
+  const automatic = model.automaticCacheMs !== undefined;
+  // These providers refuse a tool call that comes without its reasoning.
+  const blocks = automatic
+    ? conversation.blocks.filter(({ kind }) => kind !== "thinking")
+    : conversation.blocks;
+  const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
+  const last = calls.at(-1);
+  const ttl = (last && thread.last?.ttl) ?? askedTtl(sent) ?? "5m";
+  const atPrompt = startsTurn(sent);
+  // Of a request that went by unseen, only a transcript can show that it was long ago.
+  let usedAt = at;
+  if (last)
+    usedAt = circumstances.models(last.model).id === model.id ? Math.max(last.at, thread.touchedAt) : NaN;
+  else if (atPrompt && thread.agent === undefined)
+    usedAt = circumstances.lastAnsweredAt(thread.session) ?? at;
+  const fresh = sumTokens(blocks.filter((block) => block.step === step));
+  return {
+    conversation: { ...conversation, blocks },
+    atPrompt,
+    tokens,
+    cache: cacheState(usedAt, ttl, at, model.automaticCacheMs),
+    cachedTokens: last ? cache.latestTokens : tokens - fresh,
+    surviving: (edited) =>
+      Math.max(
+        cache.surviving(blocks, edited, at),
+        marked && edited >= marked.step ? window.prefixTokens + marked.tokens : 0,
+      ),
+    requestsSinceCut: step - circumstances.lastCutStep,
+    advice: circumstances.advice,
+  };
+}

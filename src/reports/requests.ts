@@ -1,0 +1,100 @@
+// What the proxy recorded, request by request, and what it found.
+import { pricesAt, type ModelTable } from "../core/models.ts";
+import { pricesFor, usdOf } from "../core/pricing.ts";
+import { quotaWindows, type QuotaWindow } from "../core/quota.ts";
+import { promptTokens, type Ttl } from "../core/usage.ts";
+import { FINDINGS, type RecordedCall } from "../store/recorded-call.ts";
+import type { Recording } from "../store/recordings.ts";
+import type { ContextEvent } from "./audit-context.ts";
+
+export interface RequestRow extends Pick<
+  RecordedCall,
+  "kind" | "format" | "status" | "sizeBytes" | "firstByteMs" | "totalMs"
+> {
+  readonly session: string;
+  /** From 1, within its session. */
+  readonly number: number;
+  readonly at: string;
+  readonly agent: string | null;
+  readonly model: string;
+  readonly servedModel: string | null;
+  readonly ttl: Ttl | null;
+  /** Billed; null if the reply had no usage. */
+  readonly promptTokens: number | null;
+  readonly cacheReadTokens: number | null;
+  readonly outputTokens: number | null;
+  readonly usd: number | null;
+  readonly edited: boolean;
+  readonly miss: RecordedCall["miss"] | null;
+  readonly findings: readonly { readonly kind: string; readonly name: string; readonly detail: string }[];
+}
+
+export interface Quota {
+  readonly at: string;
+  readonly windows: readonly QuotaWindow[];
+  /** All the `anthropic-ratelimit-` headers, without that prefix. */
+  readonly headers: Readonly<Record<string, string>>;
+}
+
+export function requestRows({ session, calls }: Recording, models: ModelTable): RequestRow[] {
+  return calls.map((call, i) => {
+    const { kind, format, status, sizeBytes, firstByteMs, totalMs, passes, extras } = call;
+    const model = models(call.served ?? call.model);
+    const costs = passes?.map((pass) => {
+      const prices = pricesFor(pass, model, extras?.terms, call.at);
+      return prices ? usdOf(pass, prices) : NaN;
+    });
+    const usd = costs?.reduce((a, b) => a + b, 0) ?? NaN;
+    const last = passes?.at(-1);
+    return {
+      session,
+      number: i + 1,
+      at: new Date(call.at).toISOString(),
+      kind,
+      format,
+      agent: call.agent ?? null,
+      model: call.model,
+      servedModel: passes ? (call.served ?? call.model) : null,
+      status,
+      sizeBytes,
+      firstByteMs,
+      totalMs,
+      ttl: call.ttl ?? null,
+      promptTokens: last ? promptTokens(last) : null,
+      cacheReadTokens: last?.read ?? null,
+      outputTokens: passes?.reduce((sum, { output }) => sum + output, 0) ?? null,
+      usd: Number.isNaN(usd) ? null : usd,
+      edited: call.sent !== undefined || call.cut === true,
+      miss: call.miss ?? null,
+      findings: (call.findings ?? []).map(({ kind: found, detail }) => ({
+        kind: found,
+        name: FINDINGS[found],
+        detail,
+      })),
+    };
+  });
+}
+
+export function findingsOf({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
+  return calls.flatMap(({ findings = [], at, model }, i) =>
+    findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
+      const prices = tokens > 0 ? pricesAt(models(model), 0) : undefined;
+      return {
+        key,
+        kind,
+        at,
+        tokens,
+        usd: prices ? (tokens * prices.input) / 1e6 : null,
+        basis: "estimated",
+        detail,
+      };
+    }),
+  );
+}
+
+/** The later of `known` and the last quota in the recording. */
+export function latestQuota({ calls }: Recording, known: Quota | null): Quota | null {
+  const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
+  if (!quota || (known && Date.parse(known.at) > at)) return known;
+  return { at: new Date(at).toISOString(), windows: quotaWindows(quota, at), headers: quota };
+}

@@ -1,0 +1,115 @@
+// Reads one message of any format into blocks, whose paths lead from the message.
+import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/content.ts";
+import { makeBlock, type Block } from "../core/conversation.ts";
+import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
+import { REMINDER_TAG, sentTextRole, splitRider } from "../core/reminders.ts";
+import { measure } from "../core/tokens.ts";
+import { partsOf } from "./canonical.ts";
+import type { Format } from "./route.ts";
+
+/** Tool results are the user's, whatever the format calls them. */
+export type Role = "user" | "assistant" | "system";
+
+const CONTENT = ["content"];
+const REPLY: TextRole = { kind: "reply" };
+/** One system entry can join any notes, the user's words among them, with nothing to tell them apart. */
+const SYSTEM: TextRole = { kind: "injected", label: "system messages" };
+const NOTE: TextRole = { kind: "injected", label: "instructions and notes" };
+
+export function roleOf({ role, type }: JsonObject): Role {
+  if (role === "assistant" || role === "system") return role;
+  if (role === "developer") return "system";
+  return role === undefined && /^reasoning$|_call$/.test(asString(type) ?? "") ? "assistant" : "user";
+}
+
+function userText(text: string): TextRole {
+  const role = sentTextRole(text);
+  if (role.kind === "prompt") return role;
+  // Words after the closing tag are not the note's.
+  const whole = text.trimEnd().endsWith("</system-reminder>");
+  return role.hold === "none" && whole ? { ...role, envelope: "system-reminder" } : NOTE;
+}
+
+const TEXT_ROLES: Readonly<Record<Role, (text: string) => TextRole>> = {
+  user: userText,
+  assistant: () => REPLY,
+  system: () => SYSTEM,
+};
+
+function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
+  const riders: string[] = [];
+  const pinned = new Set<unknown>();
+  const own = (text: string): string => {
+    const [first, rider] = splitRider(text);
+    if (rider !== "") riders.push(rider);
+    return first;
+  };
+  const withoutRiders = (entry: unknown): unknown => {
+    const part = asObject(entry);
+    if (part?.type !== "tool_result") return entry;
+    if (typeof part.content === "string") return { ...part, content: own(part.content) };
+    const inner = asArray(part.content).map(asObject);
+    const at = inner.findIndex((each) => asString(each?.text)?.includes(REMINDER_TAG));
+    // A rider can run on into the later parts.
+    if (at >= 0 && at < inner.length - 1) pinned.add(part.tool_use_id);
+    if (at < 0 || at < inner.length - 1) return part;
+    return { ...part, content: inner.with(at, { type: "text", text: own(String(inner[at]?.text)) }) };
+  };
+  const content = Array.isArray(message.content) ? message.content.map(withoutRiders) : message.content;
+  const place = { source, path: CONTENT };
+  const blocks = readContent(content, place, TEXT_ROLES[roleOf(message)], open);
+  for (const block of blocks) if (pinned.has(block.toolUseId)) block.hold = "always";
+  return blocks.concat(riders.map((text) => textBlock(text, place, NOTE)));
+}
+
+/** Media is given no data here, so it is weighed as typical and never cut. */
+function asAnthropicPart(entry: unknown): unknown {
+  const { type, text } = asObject(entry) ?? {};
+  if (typeof text === "string") return { type: "text", text };
+  return /image|file|audio/.test(String(type)) ? { type: "image" } : entry;
+}
+
+function inputOf(encoded: unknown): JsonObject {
+  try {
+    return asObject(JSON.parse(String(encoded))) ?? { input: encoded };
+  } catch {
+    return { input: encoded };
+  }
+}
+
+function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
+  const textRole = TEXT_ROLES[roleOf(message)];
+  const id = message.tool_call_id ?? message.call_id;
+  const translated = (content: unknown): unknown =>
+    Array.isArray(content) ? content.map(asAnthropicPart) : content;
+  if (roleOf(message) === "user" && typeof id === "string") {
+    const field = message.role === "tool" ? "content" : "output";
+    const result = { type: "tool_result", tool_use_id: id, content: translated(message[field]) };
+    const blocks = anthropicBlocks({ content: [result] }, source, open);
+    return blocks.map((block) => ({ ...block, path: [field, ...block.path.slice(3)] }));
+  }
+  const place = { source, path: CONTENT };
+  const thought = message.type === "reasoning" ? "" : asString(message.reasoning_content);
+  const calls = (typeof id === "string" ? [message] : asArray(message.tool_calls)).map((entry) => {
+    const call = { ...asObject(entry), ...asObject(asObject(entry)?.function) };
+    const input = asObject(call.action) ?? inputOf(call.arguments ?? call.input);
+    return { type: "tool_use", id: call.call_id ?? call.id, name: call.name ?? call.type, input };
+  });
+  const blocks = [
+    ...(thought === undefined ? [] : [makeBlock(measure(thought), place, { kind: "thinking" })]),
+    ...(message.type === "reasoning" ? [] : readContent(translated(message.content), place, textRole)),
+    ...readContent(calls, place, textRole, open),
+  ];
+  // Only results are cut in these formats: a call's input is one encoded string.
+  for (const block of blocks) block.hold = "always";
+  return blocks;
+}
+
+export function blocksOf(message: JsonObject, format: Format, source: number, open: OpenCalls): Block[] {
+  return (format === "messages" ? anthropicBlocks : openAiBlocks)(message, source, open);
+}
+
+/** A message as the list of things that the cache compares: its content, then its other fields. */
+export function comparedParts({ content, ...rest }: JsonObject): readonly unknown[] {
+  return [...partsOf(content), rest];
+}

@@ -1,0 +1,27 @@
+// What a part of a request says, apart from how it is spelled and marked.
+import { createHash } from "node:crypto";
+import { asArray, asObject, type JsonObject } from "../core/json.ts";
+
+export function shortHash(...parts: readonly (string | Buffer)[]): string {
+  const hash = createHash("sha256");
+  for (const part of parts) hash.update(part).update("\0");
+  return hash.digest("base64url").slice(0, 16);
+}
+
+/** A string is short for one text block. */
+export function partsOf(content: unknown): readonly unknown[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : asArray(content);
+}
+
+function unmarked(part: unknown): unknown {
+  const object = asObject(part);
+  if (!object) return part;
+  const { cache_control: _marker, prompt_cache_breakpoint: _breakpoint, ...rest }: JsonObject = object;
+  if (rest.type === "text") return { ...rest, type: undefined };
+  return rest.type === "tool_result" ? { ...rest, content: partsOf(rest.content).map(unmarked) } : rest;
+}
+
+/** Equal for two parts that the cache takes for the same. */
+export function essenceOf(part: unknown): string {
+  return shortHash(JSON.stringify(unmarked(part)) ?? "");
+}

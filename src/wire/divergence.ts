@@ -1,0 +1,102 @@
+// The first place at which a request stops repeating the one before, in the order that the cache reads them.
+import { asObject, asString } from "../core/json.ts";
+import type { MissCause } from "../core/misses.ts";
+import { headline } from "../core/text.ts";
+import { parseMessage, type Message } from "./message.ts";
+import { listKeyOf, loadedTools, systemOf, toolName, valueOf, type Field, type Request } from "./request.ts";
+import { partsOf } from "./canonical.ts";
+
+export interface Divergence {
+  /** As the API writes it, such as `messages.4.content.0`. */
+  readonly path: string;
+  /** The kind of thing that was there. It quotes nothing. */
+  readonly what: string;
+  readonly cause: MissCause;
+  readonly inMessages?: true;
+  /** The later request has more pointers. */
+  readonly toPointer?: boolean;
+}
+
+/** A change in one of these loses the messages' cache. */
+const SETTINGS = ["tool_choice", "speed", "response_format"];
+
+function inFields(before: readonly Field[], after: readonly Field[]): number {
+  const at = before.findIndex(({ essence }, i) => essence !== after[i]?.essence);
+  return at < 0 && after.length > before.length ? before.length : at;
+}
+
+/** How many messages the two begin with in common, markers aside. */
+export function sharedMessages(before: Request, after: Request): number {
+  let count = Math.min(before.messages.length, after.messages.length);
+  while (count > 0 && before.messages[count - 1]!.chain !== after.messages[count - 1]!.chain) count--;
+  return count;
+}
+
+/** Whether `after` has nothing from the model that `before` lacks. */
+export function isRewindOf(before: Request, after: Request): boolean {
+  const lastResponse = after.messages.findLastIndex(({ role }) => role === "assistant");
+  return lastResponse >= 0 && sharedMessages(before, after) > lastResponse;
+}
+
+function pointersIn({ messages }: Request): number {
+  return messages.flatMap(({ blocks }) => blocks).filter(({ form }) => form === "pointer" || form === "guide")
+    .length;
+}
+
+function inMessage(before: Message, after: Message | undefined, path: string): Divergence {
+  const parts = partsOf(parseMessage(before.bytes).content);
+  const at = before.essences.findIndex((essence, i) => essence !== after?.essences[i]);
+  const type = headline(asString(asObject(parts[at])?.type) ?? "", 40);
+  const block = before.blocks.find((each) => type === "" || each.path[1] === at) ?? before.blocks[0];
+  const call = block?.call && ` of ${headline(block.call.name, 40)}`;
+  return {
+    path: type === "" ? path : `${path}.content.${at}`,
+    what: (type || block?.kind || "message") + (call ?? ""),
+    cause: block?.kind === "thinking" ? "thinking-dropped" : "history-changed",
+    inMessages: true,
+  };
+}
+
+export function prefixDivergence(before: Request, after: Request): Divergence | undefined {
+  const indexIn = (key: string, field: Field | undefined, otherwise: number): number =>
+    field ? (after.fields.get(key)?.indexOf(field) ?? otherwise) : otherwise;
+  const [oldTools, tools] = [loadedTools(before), loadedTools(after)];
+  const tool = inFields(oldTools, tools);
+  if (tool >= 0) {
+    const name = headline(toolName(oldTools[tool] ?? tools[tool]!), 60);
+    return { path: `tools.${indexIn("tools", tools[tool], tool)}`, what: name, cause: "tools-changed" };
+  }
+  const block = inFields(systemOf(before), systemOf(after));
+  if (block < 0) return undefined;
+  const path =
+    after.format === "responses"
+      ? "instructions"
+      : `system.${indexIn("system", systemOf(after)[block], block)}`;
+  return { path, what: "text", cause: "system-changed" };
+}
+
+/** Undefined if `after` only adds to `before`. */
+export function divergence(before: Request, after: Request): Divergence | undefined {
+  const inPrefix = prefixDivergence(before, after);
+  if (inPrefix) return inPrefix;
+  const thinking = (request: Request): string => {
+    const { type, budget_tokens } = asObject(valueOf(request, "thinking")) ?? {};
+    return JSON.stringify([type, budget_tokens]);
+  };
+  const essence = ({ fields }: Request, key: string): string | undefined => fields.get(key)?.[0]?.essence;
+  const setting =
+    thinking(before) === thinking(after)
+      ? SETTINGS.find((key) => essence(before, key) !== essence(after, key))
+      : "thinking";
+  if (setting) return { path: setting, what: "a setting", cause: "settings-changed" };
+  const at = sharedMessages(before, after);
+  const message = before.messages[at];
+  if (!message) return undefined;
+  const found = {
+    ...inMessage(message, after.messages[at], `${listKeyOf(after.format)}.${at}`),
+    toPointer: pointersIn(after) > pointersIn(before),
+  };
+  return message.role === "system" && message.step === 0 && after.format !== "messages"
+    ? { ...found, cause: "system-changed" }
+    : found;
+}

@@ -1,0 +1,121 @@
+// One message of a request, in its place. It is read once, and shared by the later requests that repeat it.
+import type { OpenCalls } from "../core/content.ts";
+import type { Block } from "../core/conversation.ts";
+import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../core/json.ts";
+import type { Ttl } from "../core/usage.ts";
+import { blocksOf, comparedParts, roleOf, type Role } from "./blocks.ts";
+import { essenceOf, partsOf, shortHash } from "./canonical.ts";
+import type { Format } from "./route.ts";
+
+export interface Marker {
+  readonly path: JsonPath;
+  readonly ttl: Ttl;
+  /** The client's own object, with any fields that lagan does not know. */
+  readonly json: string;
+}
+
+export interface Message {
+  readonly bytes: Buffer;
+  readonly role: Role;
+  /** The response that it is part of or follows, from 1; 0 before the first. */
+  readonly step: number;
+  readonly essences: readonly string[];
+  /** Equal only if all messages up to here are, markers aside. */
+  readonly chain: string;
+  /** Names the latest response, whatever becomes of the thinking and the results before it. */
+  readonly response: string;
+  readonly blocks: readonly Block[];
+  /** For each block, a name that it has in every request and that no other block has. */
+  readonly keys: readonly string[];
+  /** Names for its prompts and results that last even if a result is cleared. A cut is tied to one. */
+  readonly anchors: readonly string[];
+  readonly markers: readonly Marker[];
+  /** The last of its parts that can take a marker; -1 if there is none. */
+  readonly markable: number;
+  /** The tools that it names as loaded. */
+  readonly references: readonly string[];
+}
+
+export function markerOn(part: unknown, path: JsonPath): Marker[] {
+  const marker = asObject(asObject(part)?.cache_control);
+  const ttl = marker?.ttl === "1h" ? "1h" : "5m";
+  return marker ? [{ path: [...path, "cache_control"], ttl, json: JSON.stringify(marker) }] : [];
+}
+
+/** Each part, after those inside it. */
+function nested(content: unknown, path: JsonPath): (readonly [unknown, JsonPath])[] {
+  return asArray(content).flatMap((part, i) => [
+    ...nested(asObject(part)?.content, [...path, i, "content"]),
+    [part, [...path, i]] as const,
+  ]);
+}
+
+function referenceIn(part: unknown): string[] {
+  const { type, tool_name, name, tool } = asObject(part) ?? {};
+  const named = asString(tool_name ?? name ?? asObject(tool)?.name);
+  return named && /^tool_(?:reference|addition|removal)$/.test(String(type)) ? [named] : [];
+}
+
+function takesMarker(part: unknown): boolean {
+  const { type, text } = asObject(part) ?? {};
+  return type === "tool_use" || type === "tool_result" || (type === "text" && Boolean(text));
+}
+
+function keyOf(block: Block, message: JsonObject, response: string): string {
+  if (block.kind === "thinking") return `t ${essenceOf(valueAt(message, block.path))}`;
+  const owner = block.toolUseId ?? block.call?.id ?? response;
+  return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
+}
+
+function responseAfter(blocks: readonly Block[], earlier: string): string {
+  let name = earlier;
+  for (const { kind, call, fingerprint } of blocks) {
+    if (kind === "call") name = shortHash(call?.id ?? "");
+    if (kind === "reply") name = shortHash(name, String(fingerprint));
+  }
+  return name;
+}
+
+function openCalls(earlier: readonly Message[], step: number): OpenCalls {
+  const open: OpenCalls = new Map();
+  for (let i = earlier.length - 1; earlier[i]?.step === step; i--)
+    for (const { kind, call } of earlier[i]!.blocks) if (kind === "call" && call) open.set(call.id, call);
+  return open;
+}
+
+export function parseMessage(bytes: Buffer): JsonObject {
+  const message = asObject(JSON.parse(bytes.toString()));
+  if (!message) throw new SyntaxError("a message is not an object");
+  return message;
+}
+
+export function readMessage(bytes: Buffer, format: Format, earlier: readonly Message[]): Message {
+  const message = parseMessage(bytes);
+  const before = earlier.at(-1);
+  const role = roleOf(message);
+  const step = (before?.step ?? 0) + Number(role === "assistant" && before?.role !== "assistant");
+  const blocks = blocksOf(message, format, earlier.length, openCalls(earlier, step));
+  for (const block of blocks) block.step = step;
+  const response = responseAfter(blocks, before?.response ?? "");
+  const essences = comparedParts(message).map(essenceOf);
+  const parts = nested(message.content, ["content"]);
+  const plain = format === "messages" && role !== "system" && Array.isArray(message.content);
+  return {
+    bytes,
+    role,
+    step,
+    essences,
+    chain: shortHash(before?.chain ?? "", ...essences),
+    response,
+    blocks,
+    keys: blocks.map((block) => keyOf(block, message, response)),
+    anchors: blocks
+      .filter(({ kind }) => kind === "result" || kind === "prompt")
+      .map(({ toolUseId, chars, fingerprint }) =>
+        shortHash(response, toolUseId ?? `${chars} ${fingerprint}`),
+      ),
+    markers: parts.flatMap(([part, path]) => markerOn(part, path)),
+    markable: plain ? partsOf(message.content).findLastIndex(takesMarker) : -1,
+    references: parts.flatMap(([part]) => referenceIn(part)),
+  };
+}

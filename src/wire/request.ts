@@ -1,0 +1,145 @@
+// A request body, read as its messages and its other fields.
+import { asObject, asString } from "../core/json.ts";
+import { measure } from "../core/tokens.ts";
+import type { Ttl } from "../core/usage.ts";
+import { roleOf } from "./blocks.ts";
+import { slotsOf } from "./body.ts";
+import { essenceOf, partsOf, shortHash } from "./canonical.ts";
+import type { Span } from "./json-spans.ts";
+import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
+import type { Format } from "./route.ts";
+
+/** A top-level value, or one element of a top-level list. */
+export interface Field {
+  readonly bytes: Buffer;
+  readonly value: unknown;
+  readonly essence: string;
+  readonly units: number;
+}
+
+export interface Placed extends Span {
+  readonly key: string;
+  readonly item: Field | Message;
+}
+
+export interface Request {
+  readonly format: Format;
+  readonly sizeBytes: number;
+  /** Where each field and message lies in the body, in order. */
+  readonly places: readonly Placed[];
+  readonly fields: ReadonlyMap<string, readonly Field[]>;
+  readonly messages: readonly Message[];
+}
+
+export const listKeyOf = (format: Format): string => (format === "responses" ? "input" : "messages");
+
+function readField(bytes: Buffer, key: string): Field {
+  const text = bytes.toString();
+  const value: unknown = JSON.parse(text);
+  const said = key === "tools" ? text : (asString(value) ?? asString(asObject(value)?.text) ?? "");
+  const essence = essenceOf(typeof value === "string" ? partsOf(value)[0] : value);
+  return { bytes, value, essence, units: measure(said).units };
+}
+
+function unlessMalformed<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+/** Undefined for a body that is not a JSON object. What is the same in `earlier` is not read again. */
+export function readRequest(body: Buffer, format: Format, earlier?: Request): Request | undefined {
+  const like = earlier?.format === format ? earlier : undefined;
+  const listKey = listKeyOf(format);
+  const places: Placed[] = [];
+  const fields = new Map<string, Field[]>();
+  const messages: Message[] = [];
+  const expected = (key: string, index: number | undefined): Buffer | undefined =>
+    (key === listKey && index !== undefined ? like?.messages[index] : like?.fields.get(key)?.[index ?? 0])
+      ?.bytes;
+  return unlessMalformed(() => {
+    for (const { key, index, start, end, same } of slotsOf(body, expected)) {
+      // A copy, so that a message does not keep its whole request in memory.
+      const bytes = same ? expected(key, index)! : Buffer.from(body.subarray(start, end));
+      let item: Field | Message;
+      if (key === listKey && index !== undefined) {
+        const samePlace = same && like?.messages[index - 1]?.chain === messages.at(-1)?.chain;
+        messages.push((item = samePlace ? like!.messages[index]! : readMessage(bytes, format, messages)));
+      } else {
+        item = same ? like!.fields.get(key)![index ?? 0]! : readField(bytes, key);
+        if (!fields.get(key)?.push(item)) fields.set(key, [item]);
+      }
+      places.push({ key, start, end, item });
+    }
+    return { format, sizeBytes: body.length, places, fields, messages };
+  });
+}
+
+/** Names a conversation by its messages up to the first reply, for clients that send no id. */
+export function openingOf(body: Buffer, format: Format): string | undefined {
+  const essences: string[] = [];
+  unlessMalformed(() => {
+    for (const { key, index, start, end } of slotsOf(body)) {
+      if (key !== listKeyOf(format)) continue;
+      const bytes = body.subarray(start, end);
+      const message =
+        index === undefined ? { content: JSON.parse(bytes.toString()) as unknown } : parseMessage(bytes);
+      if (roleOf(message) === "assistant") break;
+      if (roleOf(message) === "user") essences.push(...partsOf(message.content).map(essenceOf));
+    }
+  });
+  return essences.length > 0 ? shortHash(...essences) : undefined;
+}
+
+export const valueOf = ({ fields }: Request, key: string): unknown => fields.get(key)?.[0]?.value;
+
+export const stepOf = ({ messages }: Request): number => messages.at(-1)?.step ?? 0;
+
+/** The response whose history the server holds, if the body has only what came after it. */
+export function continued(request: Request): string | undefined {
+  const thread = asObject(valueOf(request, "thread"));
+  const conversation = valueOf(request, "conversation");
+  if (thread?.type === "continue") return asString(thread.previous_message_id) ?? "";
+  return asString(valueOf(request, "previous_response_id") ?? asObject(conversation)?.id ?? conversation);
+}
+
+const isAttribution = ({ value }: Field): boolean =>
+  asString(asObject(value)?.text)?.startsWith("x-anthropic-billing-header:") === true;
+
+/** Without the client's attribution block, which changes freely and which the API strips. */
+export function systemOf({ fields }: Request): readonly Field[] {
+  const system = fields.get("system") ?? fields.get("instructions") ?? [];
+  return system[0] && isAttribution(system[0]) ? system.slice(1) : system;
+}
+
+export function toolName({ value }: Field): string {
+  const { name, type, function: inner } = asObject(value) ?? {};
+  return asString(name ?? asObject(inner)?.name ?? type) ?? "";
+}
+
+/** A deferred tool is not part of the prefix. */
+export function loadedTools({ fields }: Request): readonly Field[] {
+  return fields.get("tools")?.filter(({ value }) => asObject(value)?.defer_loading !== true) ?? [];
+}
+
+/** The markers of each region. `last` is the top-level one, which marks the last block. */
+export function markersOf(
+  request: Request,
+): Readonly<Record<"tools" | "system" | "messages" | "last", readonly Marker[]>> {
+  const on = (key: string): Marker[] =>
+    (request.fields.get(key) ?? []).flatMap(({ value }, i) => markerOn(value, [key, i]));
+  const messages: Marker[] = [];
+  for (const [i, { markers }] of request.messages.entries())
+    for (const marker of markers) messages.push({ ...marker, path: ["messages", i, ...marker.path] });
+  const last = markerOn({ cache_control: valueOf(request, "cache_control") }, []);
+  return { tools: on("tools"), system: on("system"), messages, last };
+}
+
+/** The lifetime of the last marker, which is that of the conversation's entry. */
+export function askedTtl(request: Request): Ttl | undefined {
+  const { tools, system, messages, last } = markersOf(request);
+  return [...tools, ...system, ...messages, ...last].at(-1)?.ttl;
+}

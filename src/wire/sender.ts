@@ -1,0 +1,111 @@
+// Who sent a request, and what for.
+import { createHash } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import { asObject, asString } from "../core/json.ts";
+import { headline } from "../core/text.ts";
+import { parseMessage } from "./message.ts";
+import { valueOf, type Request } from "./request.ts";
+import type { Route } from "./route.ts";
+
+export type CallKind = "main" | "subagent" | "compaction" | "side" | "count";
+
+export interface Sender {
+  readonly session: string | undefined;
+  /** A subagent's id, and its type. */
+  readonly agent: string | undefined;
+  readonly agentType: string | undefined;
+  /** The program without its version, such as `claude-cli (external, cli)`. */
+  readonly client: string;
+  readonly version: string;
+}
+
+const SESSION_HEADERS = [
+  "x-claude-code-session-id",
+  "thread-id",
+  "session-id",
+  "session_id",
+  "x-opencode-session",
+  "x-session-affinity",
+  "x-session-id",
+];
+
+/** The start of the beta that asks for the 1M window. */
+export const WIDE_BETA = "context-1m";
+
+const HINTS: ReadonlyMap<string | undefined, CallKind> = new Map([
+  ["main", "main"],
+  ["subagent", "subagent"],
+  ["workflow", "subagent"],
+  ["compaction", "compaction"],
+  ["auxiliary", "side"],
+]);
+
+export function header(headers: IncomingHttpHeaders, name: string): string | undefined {
+  return headers[name]?.toString() || undefined;
+}
+
+/** A session's id names its file, so only a plain one is taken as it is. */
+export function sessionIdFor(name: string): string {
+  if (/^[0-9a-z][\w-]{7,79}$/i.test(name)) return name;
+  const hex = createHash("sha256").update(name).digest("hex");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}
+
+export function senderOf(headers: IncomingHttpHeaders): Sender {
+  const named = SESSION_HEADERS.map((name) => header(headers, name)).find(Boolean);
+  const [, product = "unknown", version = "", comment = ""] =
+    /^([^/\s]+)(?:\/(\S+))?(?: (\([a-z, -]+\)))?/.exec(header(headers, "user-agent")?.slice(0, 120) ?? "") ??
+    [];
+  const short = (name: string): string | undefined =>
+    header(headers, name) && headline(header(headers, name)!, 80);
+  return {
+    session: named && sessionIdFor(named),
+    agent: short("x-claude-code-agent-id"),
+    agentType: short("x-claude-code-agent-type"),
+    client: `${product} ${comment}`.trim(),
+    version,
+  };
+}
+
+/** Claude Code asks for a summary or an aside on the main prefix, and leaves the question unmarked. */
+function asideIn({ messages }: Request): CallKind | undefined {
+  const marked = messages.findLastIndex(({ markers }) => markers.length > 0);
+  const question = messages.findLastIndex(({ role }) => role === "user");
+  if (marked < 0 || marked >= question || messages[question]!.blocks.some(({ kind }) => kind === "result"))
+    return undefined;
+  const text = JSON.stringify(parseMessage(messages[question]!.bytes).content);
+  return text.includes("<summary>") ? "compaction" : "side";
+}
+
+export function kindOf(route: Route, headers: IncomingHttpHeaders, request: Request | undefined): CallKind {
+  if (route.counts) return "count";
+  const hinted = HINTS.get(header(headers, "x-claude-code-request-class"));
+  const { session, agent } = senderOf(headers);
+  const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";
+  if (hinted || !request || session === undefined) return hinted ?? own;
+  // An agent's own loop always has tools; its titles and classifiers have none.
+  if (
+    !request.fields.has("tools") &&
+    !request.fields.has("thread") &&
+    !request.fields.has("previous_response_id")
+  )
+    return "side";
+  return (header(headers, "x-claude-code-session-id") && asideIn(request)) || own;
+}
+
+export function modelOf(route: Route, request: Request | undefined): string {
+  return headline(route.model ?? asString(request && valueOf(request, "model")) ?? "", 400);
+}
+
+export function betasOf(headers: IncomingHttpHeaders, request: Request): string[] {
+  const inBody = request.fields.get("anthropic_beta")?.map(({ value }) => String(value)) ?? [];
+  const named = [header(headers, "anthropic-beta"), header(headers, "openai-beta")].flatMap(
+    (list) => list?.split(",") ?? [],
+  );
+  return [...new Set([...named, ...inBody].map((beta) => headline(beta, 80)))].toSorted();
+}
+
+export function effortOf(request: Request): string {
+  const setting = asObject(valueOf(request, "output_config") ?? valueOf(request, "reasoning"));
+  return headline(asString(setting?.effort ?? valueOf(request, "reasoning_effort")) ?? "", 20);
+}
