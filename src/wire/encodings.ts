@@ -1,0 +1,92 @@
+// Undoes a content encoding, on a copy: the bytes on the wire are never re-encoded.
+import { brotliDecompressSync, constants, gunzipSync, inflateRawSync, inflateSync } from "node:zlib";
+import { Decompress } from "fzstd";
+
+export interface Bounds {
+  readonly maxBytes: number;
+  /** Whether input that stops short gives what it holds so far, instead of nothing. */
+  readonly partial: boolean;
+}
+
+const ZSTD_MAGIC = 0xfd2fb528;
+
+/** The largest window that the frames ask for. The decoder allocates it unchecked, up to 2 GB. */
+function zstdWindowBytes(bytes: Buffer): number {
+  let largest = 0;
+  for (let at = 0; at + 8 <= bytes.length;) {
+    if (bytes.readUInt32LE(at) !== ZSTD_MAGIC) {
+      // A skippable frame, or garbage that the decoder will refuse.
+      at += 8 + bytes.readUInt32LE(at + 4);
+      continue;
+    }
+    const flags = bytes.readUInt8(at + 4);
+    const singleSegment = (flags >> 5) & 1;
+    const sizeAt = at + 6 - singleSegment + ((1 << (flags & 3)) >> 1);
+    const sizeEnd = sizeAt + (flags >> 6 ? 1 << (flags >> 6) : singleSegment);
+    const descriptor = bytes.readUInt8(at + 5);
+    const window = singleSegment
+      ? bytes.subarray(sizeAt, sizeEnd).reduceRight((size, byte) => size * 256 + byte, 0)
+      : 2 ** (10 + (descriptor >> 3)) * (1 + (descriptor & 7) / 8);
+    largest = Math.max(largest, window);
+    at = sizeEnd;
+    for (let last = false; !last && at + 3 <= bytes.length;) {
+      const block = bytes.readUIntLE(at, 3);
+      const repeatsOneByte = ((block >> 1) & 3) === 1;
+      at += 3 + (repeatsOneByte ? 1 : block >> 3);
+      last = (block & 1) === 1;
+    }
+    if (flags & 4) at += 4;
+  }
+  return largest;
+}
+
+function unzstd(bytes: Buffer, { maxBytes, partial }: Bounds): Buffer | undefined {
+  if (zstdWindowBytes(bytes) > maxBytes) return undefined;
+  const blocks: Uint8Array[] = [];
+  let sizeBytes = 0;
+  try {
+    new Decompress((block) => {
+      if ((sizeBytes += block.length) > maxBytes) throw new RangeError("too large");
+      blocks.push(block);
+    }).push(bytes, true);
+  } catch {
+    if (!partial) return undefined;
+  }
+  return Buffer.concat(blocks);
+}
+
+function undo(coding: string, bytes: Buffer, bounds: Bounds): Buffer | undefined {
+  const flush = coding === "br" ? constants.BROTLI_OPERATION_FLUSH : constants.Z_SYNC_FLUSH;
+  const options = { maxOutputLength: bounds.maxBytes, ...(bounds.partial && { finishFlush: flush }) };
+  switch (coding) {
+    case "gzip":
+    case "x-gzip":
+      return gunzipSync(bytes, options);
+    case "deflate":
+      // Some servers leave out the zlib wrapper, whose first byte names method 8.
+      return ((bytes[0] ?? 0) & 0x0f) === 8 ? inflateSync(bytes, options) : inflateRawSync(bytes, options);
+    case "br":
+      return brotliDecompressSync(bytes, options);
+    case "zstd":
+      return unzstd(bytes, bounds);
+    default:
+      return undefined;
+  }
+}
+
+/** The codings that a `content-encoding` header lists, in the order they were applied. */
+export function codingsOf(header: string | undefined): string[] {
+  return (header?.toLowerCase().match(/[^\s,]+/g) ?? []).filter((coding) => coding !== "identity");
+}
+
+/** Undefined if a coding is unknown, the bytes are corrupt or the result is out of bounds. */
+export function decode(bytes: Buffer, codings: readonly string[], bounds: Bounds): Buffer | undefined {
+  try {
+    return codings.reduceRight<Buffer | undefined>(
+      (outer, coding) => outer && undo(coding, outer, bounds),
+      bytes,
+    );
+  } catch {
+    return undefined;
+  }
+}

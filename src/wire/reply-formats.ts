@@ -1,0 +1,179 @@
+// What each format's events and bodies say. How they are framed on the wire is not known here.
+import { asArray, asCount, asObject, asString, type JsonObject } from "../core/json.ts";
+import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/usage.ts";
+import type { Reply } from "./reply.ts";
+import type { Format, Route } from "./route.ts";
+
+/** What has been learnt of a reply so far. */
+export interface Draft {
+  id?: string;
+  model?: string;
+  /** As the provider wrote it. */
+  usage?: JsonObject;
+  finished?: boolean;
+  /** The stream's very last event has been seen. */
+  over?: boolean;
+  transformations?: unknown;
+  edits?: unknown;
+  missReason?: string;
+  error?: string;
+}
+
+interface Dialect {
+  /** Takes one event of a stream. Nearly all are content, and are passed over unparsed. */
+  event(draft: Draft, data: string, name: string | undefined): void;
+  /** Takes a reply that was not streamed. */
+  body(draft: Draft, body: JsonObject): void;
+  usage(raw: JsonObject): BilledUsage | undefined;
+}
+
+export function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    // Google wraps a stream's error in an array.
+    return asObject(Array.isArray(value) ? value[0] : value);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The message of an error, wherever its provider puts it. */
+export function errorMessage(body: JsonObject | undefined): string | undefined {
+  return [asObject(body?.error)?.message, body?.error, body?.message, body?.Message, body?.detail]
+    .map(asString)
+    .find(Boolean);
+}
+
+function typeOf(data: string, name: string | undefined): string | undefined {
+  return /^\{\s*"type"\s*:\s*"([^"]*)"/.exec(data)?.[1] ?? (name === "message" ? undefined : name);
+}
+
+function takeIdentity(draft: Draft, source: JsonObject | undefined): void {
+  // Azure opens a stream with an empty id and model.
+  draft.id = asString(source?.id) || draft.id;
+  draft.model = asString(source?.model) || draft.model;
+}
+
+function takeMessage(draft: Draft, source: JsonObject | undefined): void {
+  takeIdentity(draft, source);
+  // A later usage is cumulative, but leaves out or nulls what only the first one says.
+  const stated = Object.entries(asObject(source?.usage) ?? {}).filter(([, value]) => value !== null);
+  draft.usage = { ...draft.usage, ...Object.fromEntries(stated) };
+  draft.transformations = source?.input_transformations ?? draft.transformations;
+  draft.edits = asObject(source?.context_management)?.applied_edits ?? draft.edits;
+  const miss = asObject(asObject(source?.diagnostics)?.cache_miss_reason);
+  draft.missReason = asString(miss?.type) ?? draft.missReason;
+  // A stream that falls back half-way has already named the model that refused.
+  const fallback = asArray(draft.usage.iterations)
+    .map(asObject)
+    .findLast((iteration) => iteration?.type === "fallback_message");
+  draft.model = asString(fallback?.model) ?? draft.model;
+}
+
+const messages: Dialect = {
+  event(draft, data, name) {
+    const type = typeOf(data, name);
+    if (type === "ping" || type?.startsWith("content_block_")) return;
+    const event = parseObject(data);
+    if (!event) return;
+    const kind = event.type ?? name;
+    if (kind === "message_start") takeMessage(draft, asObject(event.message));
+    else if (kind === "message_delta") takeMessage(draft, event);
+    else if (kind === "message_stop") draft.finished = draft.over = true;
+    else if (kind === "error" || event.error) draft.error = errorMessage(event) ?? "error";
+  },
+  body(draft, body) {
+    takeMessage(draft, body);
+    draft.finished = true;
+  },
+  usage: readUsage,
+};
+
+/** OpenAI's input count includes what was read and written, unlike Anthropic's. */
+function readOpenAiUsage(raw: JsonObject): BilledUsage | undefined {
+  const details = asObject(raw.input_tokens_details ?? raw.prompt_tokens_details);
+  const split = asObject(details?.cache_write_tokens_details);
+  const read = asCount(details?.cached_tokens) || asCount(raw.prompt_cache_hit_tokens);
+  const write1h = asCount(split?.ttl_12h_tokens);
+  const write5m = Math.max(asCount(split?.ttl_30m_tokens), asCount(details?.cache_write_tokens) - write1h);
+  const total =
+    asCount(raw.input_tokens ?? raw.prompt_tokens) || read + asCount(raw.prompt_cache_miss_tokens);
+  const input = Math.max(0, total - read - write5m - write1h);
+  const pass = { input, output: asCount(raw.output_tokens ?? raw.completion_tokens), write5m, write1h, read };
+  if (promptTokens(pass) + pass.output === 0) return undefined;
+  const reasoning = asObject(raw.output_tokens_details ?? raw.completion_tokens_details)?.reasoning_tokens;
+  return { passes: [pass], thinkingTokens: asCount(reasoning) || undefined };
+}
+
+function takeOpenAi(draft: Draft, source: JsonObject | undefined): void {
+  takeIdentity(draft, source);
+  draft.usage = asObject(source?.usage) ?? draft.usage;
+  if (source?.error) draft.error = errorMessage(source) ?? "error";
+}
+
+/** Quotes inside content are escaped, so content cannot match. */
+const TELLING_CHUNK = /"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"/;
+
+const chat: Dialect = {
+  event(draft, data) {
+    if (data.startsWith("[DONE]")) draft.finished = draft.over = true;
+    else if (draft.id === undefined || TELLING_CHUNK.test(data)) {
+      const chunk = parseObject(data);
+      takeOpenAi(draft, chunk);
+      // Not every gateway sends [DONE].
+      if (asArray(chunk?.choices).some((choice) => asObject(choice)?.finish_reason)) draft.finished = true;
+    }
+  },
+  body(draft, body) {
+    takeOpenAi(draft, body);
+    draft.finished = true;
+  },
+  usage: readOpenAiUsage,
+};
+
+const TELLING_EVENT = /^(?:error|response\.(?:created|completed|incomplete|failed))$/;
+
+const responses: Dialect = {
+  event(draft, data, name) {
+    const type = typeOf(data, name);
+    if (type !== undefined && !TELLING_EVENT.test(type)) return;
+    const event = parseObject(data);
+    if (!event) return;
+    const kind = event.type ?? name;
+    takeOpenAi(draft, asObject(event.response));
+    // An incomplete response stopped at a limit, and its counts are final.
+    if (kind === "response.completed" || kind === "response.incomplete") draft.finished = draft.over = true;
+    else if (kind === "response.failed") draft.error ??= "failed";
+    else if (kind === "error" || event.error) draft.error = errorMessage(event) ?? "error";
+  },
+  body(draft, body) {
+    takeOpenAi(draft, body);
+    draft.finished = !["queued", "in_progress", "cancelled", "failed"].includes(asString(body.status) ?? "");
+  },
+  usage: readOpenAiUsage,
+};
+
+export const DIALECTS: Readonly<Record<Format, Dialect>> = { messages, chat, responses };
+
+export function replyOf(draft: Draft, route: Route): Reply {
+  const usage = route.counts ? undefined : draft.usage;
+  return {
+    id: draft.id,
+    model: draft.model,
+    usage: usage && DIALECTS[route.format].usage(usage),
+    // Only Bedrock's path tells a regional profile from a global one.
+    extras: readExtras(route.format === "messages" ? usage : undefined, route.model ?? draft.model ?? ""),
+    finished: draft.finished === true && draft.error === undefined,
+    droppedThinking: asArray(draft.transformations)
+      .map(asObject)
+      .filter((entry) => entry?.type === "thinking_dropped")
+      .map((entry) => ({ path: asString(entry?.path) ?? "", reason: asString(entry?.reason) ?? "" })),
+    serverEdits: asArray(draft.edits).flatMap((entry) => {
+      const edit = asObject(entry);
+      const type = asString(edit?.type);
+      return type === undefined ? [] : [{ type, tokens: asCount(edit?.cleared_input_tokens) }];
+    }),
+    missReason: draft.missReason,
+    error: draft.error,
+  };
+}

@@ -1,0 +1,97 @@
+// Reads a copy of a reply as it passes. Whatever the bytes are, it never throws and holds a bounded amount.
+import type { IncomingHttpHeaders } from "node:http";
+import { codingsOf, decode } from "./encodings.ts";
+import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, whole } from "./framings.ts";
+import { DIALECTS, type Draft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
+import type { Reply } from "./reply.ts";
+import type { Route } from "./route.ts";
+
+export interface ReplyReader {
+  /** The chunk may be kept, so it must not be changed afterwards. */
+  push(chunk: Buffer): void;
+  /** Whether a stream's last event has been read. A compressed copy is read only at `end`. */
+  over(): boolean;
+  /** What was learnt, however far the reply got. */
+  end(): Reply;
+}
+
+const MAX_ERROR_CHARACTERS = 1000;
+const WHITESPACE = new Set(Buffer.from(" \t\r\n"));
+const JSON_OPENERS = new Set(Buffer.from("{["));
+
+function failure(draft: Draft): Framing {
+  return whole((bytes) => {
+    const text = bytes.toString();
+    // A gateway's error can be plain text or a page.
+    draft.error =
+      errorMessage(parseObject(text)) ?? (text.trim().slice(0, MAX_ERROR_CHARACTERS) || undefined);
+  });
+}
+
+/** The first byte decides, because ChatGPT's backend and some gateways omit or mistake `content-type`. */
+function framingFor(firstByte: number, route: Route, draft: Draft): Framing {
+  const dialect = DIALECTS[route.format];
+  const event = (data: string, name?: string): void => dialect.event(draft, data, name);
+  if (firstByte === 0) return awsFrames(event, (message) => (draft.error = message));
+  if (!JSON_OPENERS.has(firstByte)) return serverSentEvents(event);
+  return whole((bytes) => {
+    const body = parseObject(bytes.toString());
+    if (body) dialect.body(draft, body);
+    if (body?.error) draft.error = errorMessage(body) ?? "error";
+  });
+}
+
+function success(route: Route, draft: Draft): Framing {
+  let framing: Framing | undefined;
+  return {
+    push(chunk) {
+      if (framing) return framing.push(chunk);
+      // DeepSeek keeps a slow request alive with blank lines.
+      const start = chunk.findIndex((byte) => !WHITESPACE.has(byte));
+      if (start < 0) return;
+      framing = framingFor(chunk.readUInt8(start), route, draft);
+      framing.push(chunk.subarray(start));
+    },
+    end: () => framing?.end(),
+  };
+}
+
+/** Decompressing in one go at the end keeps the reader synchronous, so replies are reported in order. */
+function decompressing(codings: readonly string[], inner: Framing): Framing {
+  return whole((bytes) => {
+    const plain = decode(bytes, codings, { maxBytes: MAX_HELD_BYTES, partial: true });
+    if (plain) inner.push(plain);
+    inner.end();
+  });
+}
+
+export function createReplyReader(route: Route, status: number, headers: IncomingHttpHeaders): ReplyReader {
+  const draft: Draft = {};
+  const codings = codingsOf(headers["content-encoding"]);
+  const plain = status >= 400 ? failure(draft) : success(route, draft);
+  let framing: Framing | undefined = codings.length > 0 ? decompressing(codings, plain) : plain;
+
+  function attempt(step: () => void): void {
+    try {
+      step();
+    } catch {
+      // The draft keeps what came before the damage, and stays unfinished.
+      framing = undefined;
+    }
+  }
+
+  return {
+    push: (chunk) => attempt(() => framing?.push(chunk)),
+    over: () => draft.over === true,
+    end() {
+      attempt(() => framing?.end());
+      framing = undefined;
+      return replyOf(draft, route);
+    },
+  };
+}
+
+/** Stands for a reply that never came. */
+export function noReply(route: Route, error?: string): Reply {
+  return replyOf({ error }, route);
+}
