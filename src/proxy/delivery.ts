@@ -1,0 +1,64 @@
+// Gets one request to the upstream, up to the head of its reply.
+import type { ClientRequest, IncomingMessage } from "node:http";
+import type { Upstream } from "./upstream.ts";
+
+export interface Parcel {
+  readonly original: IncomingMessage;
+  readonly headers: readonly string[];
+  /** Writes the body from its start. */
+  readonly write: (outgoing: ClientRequest) => void;
+  /** Whether `write` can be called again. */
+  readonly repeatable: () => boolean;
+}
+
+/** Exactly one of the two is called, unless the delivery is aborted first. */
+export interface Recipient {
+  readonly replied: (reply: IncomingMessage) => void;
+  readonly failed: (error: unknown) => void;
+}
+
+/** Returns a function that aborts the request. */
+export function deliver(upstream: Upstream, parcel: Parcel, { replied, failed }: Recipient): () => void {
+  let current: ClientRequest | undefined;
+  let reply: IncomingMessage | undefined;
+  let aborted = false;
+
+  function attempt(mayRetry: boolean): void {
+    const outgoing = (current = upstream.request(parcel.original, parcel.headers));
+    let bytesBefore = 0;
+    let lost = false;
+    outgoing.once("socket", (socket) => (bytesBefore = socket.bytesRead));
+    outgoing.once("response", (head) => replied((reply = head)));
+    // Without a listener, Node drops the connection and reports nothing.
+    outgoing.once("upgrade", (_head, socket) => {
+      socket.destroy();
+      if (!aborted) failed(new Error("it switched protocols unasked"));
+    });
+    outgoing.on("error", (error: NodeJS.ErrnoException) => {
+      if (aborted || reply || lost) return;
+      lost = true;
+      // The upstream may close an idle connection just as it is taken up again.
+      const stale =
+        outgoing.reusedSocket &&
+        (error.code === "ECONNRESET" || error.code === "EPIPE") &&
+        (outgoing.socket?.bytesRead ?? bytesBefore) === bytesBefore;
+      if (!(stale && mayRetry && parcel.repeatable())) return failed(error);
+      upstream.dropIdle();
+      attempt(false);
+    });
+    parcel.write(outgoing);
+  }
+
+  try {
+    attempt(true);
+  } catch (error) {
+    // Node accepts some paths and headers that it refuses to send.
+    queueMicrotask(() => aborted || failed(error));
+  }
+  return () => {
+    aborted = true;
+    // Reading to the end gives the connection back to the pool.
+    if (reply?.complete && current?.writableEnded) reply.resume();
+    else current?.destroy();
+  };
+}

@@ -1,0 +1,77 @@
+// What the relay answers itself, instead of forwarding.
+import type { IncomingMessage, ServerResponse } from "node:http";
+
+/** The Messages API's own limit. */
+export const MAX_BODY_BYTES = 128 * 1024 * 1024;
+
+const ERROR_TYPES = {
+  400: "invalid_request_error",
+  403: "permission_error",
+  413: "request_too_large",
+  502: "api_error",
+} as const;
+
+export interface Refusal {
+  readonly status: keyof typeof ERROR_TYPES;
+  readonly message: string;
+}
+
+export const TOO_LARGE: Refusal = {
+  status: 413,
+  message: `the request is over the limit of ${MAX_BODY_BYTES / 1024 / 1024} MB`,
+};
+
+export const NOT_A_FORWARD_PROXY: Refusal = {
+  status: 400,
+  message: "this proxy forwards only to its upstream: use it as a base URL, not as HTTP_PROXY or HTTPS_PROXY",
+};
+
+/** A web page can point its own name at 127.0.0.1. Any port will do, so that a forwarded port works. */
+export function foreignHost({ headers: { host = "" } }: IncomingMessage): Refusal | undefined {
+  if (/^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(host)) return undefined;
+  return { status: 403, message: `refused Host ${JSON.stringify(host)}: use 127.0.0.1 or localhost` };
+}
+
+function foreignOrigin({ headers }: IncomingMessage): Refusal | undefined {
+  const { origin, host, "sec-fetch-site": site } = headers;
+  if (origin !== undefined && origin.toLowerCase() !== `http://${host}`.toLowerCase())
+    return {
+      status: 403,
+      message: `refused Origin ${JSON.stringify(origin)}: web pages may not use the proxy`,
+    };
+  // An image or a link sends no Origin. "same-site" is a page on another local port.
+  if (site === "cross-site" || site === "same-site")
+    return { status: 403, message: `refused a ${site} request: web pages may not use the proxy` };
+  return undefined;
+}
+
+function namesItsTarget({ url }: IncomingMessage): Refusal | undefined {
+  return url?.startsWith("/") ? undefined : NOT_A_FORWARD_PROXY;
+}
+
+function signed({ headers }: IncomingMessage): Refusal | undefined {
+  if (!headers.authorization?.startsWith("AWS4-")) return undefined;
+  return {
+    status: 400,
+    message:
+      "this request is signed with AWS SigV4, and the signature covers the host, so it cannot pass " +
+      "through a proxy. Set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key instead",
+  };
+}
+
+/** Why a request with an acceptable `Host` may still not be forwarded. */
+export function unfit(request: IncomingMessage): Refusal | undefined {
+  return foreignOrigin(request) ?? namesItsTarget(request) ?? signed(request);
+}
+
+/** One body serves every client: Anthropic's and OpenAI's read `error.message`, and AWS's read `message`. */
+export function sendRefusal(response: ServerResponse, { status, message: cause }: Refusal): void {
+  const message = `lagan: ${cause}`;
+  const body = JSON.stringify({ type: "error", error: { type: ERROR_TYPES[status], message }, message });
+  response.writeHead(status, "Refused by lagan", {
+    "content-type": "application/json",
+    "content-length": Buffer.byteLength(body),
+    ...(status < 500 && { "x-should-retry": "false" }),
+  });
+  response.end(body);
+}

@@ -1,0 +1,47 @@
+// Headers travel as Node's flat list of names and values, which keeps their order, spelling and repeats.
+import type { IncomingMessage } from "node:http";
+
+/** These describe one connection. `Expect` is among them because the relay answers it itself. */
+const HOP_BY_HOP: ReadonlySet<string> = new Set([
+  "connection",
+  "expect",
+  "keep-alive",
+  "proxy-authenticate",
+  "proxy-authorization",
+  "proxy-connection",
+  "te",
+  "trailer",
+  "transfer-encoding",
+  "upgrade",
+]);
+
+function indexOf(headers: readonly string[], name: string): number {
+  return headers.findIndex((entry, at) => at % 2 === 0 && entry.toLowerCase() === name);
+}
+
+export function without(headers: readonly string[], drops: (name: string) => boolean): string[] {
+  let dropping = false;
+  return headers.filter((entry, at) => !(at % 2 === 0 ? (dropping = drops(entry.toLowerCase())) : dropping));
+}
+
+/** Replaces a header's value where it stands, or else appends the header. */
+export function withHeader(headers: readonly string[], name: string, value: string): string[] {
+  const at = indexOf(headers, name.toLowerCase());
+  return at < 0 ? [...headers, name, value] : headers.with(at + 1, value);
+}
+
+/** The headers that are meant for the far end. */
+export function endToEnd({ rawHeaders, headers }: IncomingMessage): string[] {
+  const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
+  // Without its length, a body would be taken for the next request.
+  return without(
+    rawHeaders,
+    (name) => HOP_BY_HOP.has(name) || (name !== "content-length" && named.includes(name)),
+  );
+}
+
+/** The head of a message, for a socket that Node's HTTP has let go of. */
+export function headOf(firstLine: string, headers: readonly string[]): Buffer {
+  const lines = headers.map((entry, at) => (at % 2 === 0 ? `${entry}: ` : `${entry}\r\n`));
+  return Buffer.from(`${firstLine}\r\n${lines.join("")}\r\n`, "latin1");
+}

@@ -1,0 +1,140 @@
+// The proxy's listener. It decides whether a request may pass, and hands it to an exchange or a tunnel.
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
+import { LaganError } from "../core/errors.ts";
+import { type Route, routeOf } from "../wire/route.ts";
+import { Exchange, type Junction } from "./exchange.ts";
+import {
+  foreignHost,
+  MAX_BODY_BYTES,
+  NOT_A_FORWARD_PROXY,
+  type Refusal,
+  sendRefusal,
+  TOO_LARGE,
+  unfit,
+} from "./guards.ts";
+import { headOf, without } from "./headers.ts";
+import type { Tap } from "./tap.ts";
+import { responseOn, tunnel } from "./tunnel.ts";
+import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
+
+export { MAX_BODY_BYTES };
+
+export interface RelayOptions {
+  /** Zero for any free port. */
+  port: number;
+  upstream: URL;
+  tap: Tap;
+  /** A reason not to forward this model call, which the client gets as a 400 that it must not retry. */
+  refuse?: (route: Route) => string | undefined;
+  /** True if it answered the request itself. Asked after the Host check and before the Origin check. */
+  local?: (request: IncomingMessage, response: ServerResponse) => boolean;
+  warn: (message: string) => void;
+}
+
+export interface Relay {
+  /** With no trailing slash. */
+  url: string;
+  port: number;
+  /** Cuts off what is in flight, and waits until every passage is closed. */
+  close(): Promise<void>;
+}
+
+async function listen(server: Server, port: number): Promise<number> {
+  try {
+    await once(server.listen({ port, host: "127.0.0.1" }), "listening");
+  } catch (cause) {
+    const { code, message } = cause as NodeJS.ErrnoException;
+    const problem = code === "EADDRINUSE" ? "is already in use" : `cannot be used (${message})`;
+    throw new LaganError(`Port ${port} ${problem}. Choose another with --port.`, "failed", { cause });
+  }
+  return (server.address() as AddressInfo).port;
+}
+
+export async function startRelay(options: RelayOptions): Promise<Relay> {
+  const { tap, warn } = options;
+  const upstream = openUpstream(options.upstream);
+  const junction: Junction = { upstream, tap, warn, due: new Set() };
+  const sockets = new Set<Socket>();
+  // A model can think for longer than any time-out, and an idle connection is the client's to close.
+  const server = createServer({
+    requestTimeout: 0,
+    headersTimeout: 0,
+    keepAliveTimeout: 0,
+    noDelay: true,
+    requireHostHeader: false,
+    maxHeaderSize: MAX_HEADER_BYTES,
+  });
+
+  function turnAway(response: ServerResponse, refusal: Refusal): void {
+    warn(refusal.message);
+    sendRefusal(response, refusal);
+  }
+
+  function unwanted({ headers }: IncomingMessage, route: Route): Refusal | undefined {
+    if (Number(headers["content-length"]) > MAX_BODY_BYTES) return TOO_LARGE;
+    const message = options.refuse?.(route);
+    return message === undefined ? undefined : { status: 400, message };
+  }
+
+  function serve(request: IncomingMessage, response: ServerResponse, awaitsContinue = false): void {
+    const foreign = foreignHost(request);
+    if (foreign) return turnAway(response, foreign);
+    if (options.local?.(request, response)) return;
+    const route = routeOf(request.method, request.url ?? "");
+    const refusal = unfit(request) ?? (route && unwanted(request, route));
+    if (refusal) return turnAway(response, refusal);
+    if (awaitsContinue) response.writeContinue();
+    new Exchange(junction, request, response, route).start();
+  }
+
+  function upgrade(request: IncomingMessage, early: Buffer): void {
+    const { socket, method, url, httpVersion, rawHeaders, headers } = request;
+    socket.unshift(early);
+    if (headers.upgrade?.toLowerCase() !== "websocket") {
+      // An offer of HTTP/2 rides on an ordinary request, which is read again without it.
+      const plain = without(rawHeaders, (name) => name === "upgrade");
+      socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, plain));
+      return void server.emit("connection", socket);
+    }
+    const refusal = foreignHost(request) ?? unfit(request);
+    if (refusal) return turnAway(responseOn(request), refusal);
+    try {
+      tunnel(upstream, request, warn);
+    } catch (error) {
+      turnAway(responseOn(request), upstream.failure(error));
+    }
+  }
+
+  server.on("connection", (socket) => {
+    if (sockets.has(socket)) return;
+    sockets.add(socket);
+    // The server stops listening for errors on a socket that it hands over.
+    socket.on("error", () => socket.destroy()).on("close", () => sockets.delete(socket));
+  });
+  server.on("request", serve);
+  server.on("checkContinue", (request, response) => serve(request, response, true));
+  server.on("upgrade", (request, _socket, early) => upgrade(request, early));
+  server.on("connect", (request) => turnAway(responseOn(request), NOT_A_FORWARD_PROXY));
+
+  const port = await listen(server, options.port);
+  server.on("error", (error) => warn(`could not accept a connection: ${error.message}`));
+
+  async function close(): Promise<void> {
+    // Each exchange reports to the tap as its socket closes.
+    const closing = [...sockets].map((socket) => new Promise((done) => socket.destroy().once("close", done)));
+    await Promise.all([new Promise((done) => server.close(done)), ...closing]);
+    upstream.close();
+  }
+
+  if (leadsTo(options.upstream, port)) {
+    await close();
+    throw new LaganError(
+      `The upstream ${options.upstream.origin} is this proxy itself, so requests would loop. ` +
+        "Name the real API with --upstream.",
+      "usage",
+    );
+  }
+  return { url: `http://127.0.0.1:${port}`, port, close };
+}
