@@ -7,9 +7,9 @@ import { headline, plural } from "../core/text.ts";
 import { advances, type Finding } from "../store/recorded-call.ts";
 import { sharedMessages } from "../wire/divergence.ts";
 import type { Request } from "../wire/request.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Observed } from "./observed.ts";
 
-type Detector = (exchange: Exchange) => Finding[];
+type Detector = (observed: Observed) => Finding[];
 
 /** Clients trim white space and swap small notices. */
 const MIN_LOST_CHARS = 64;

@@ -7,7 +7,7 @@ import { readSealed, writeSealed } from "../store/sealed.ts";
 import { prefixDivergence } from "../wire/divergence.ts";
 import { loadedTools, markersOf, systemOf, toolName, type Request } from "../wire/request.ts";
 import { betasOf, WIDE_BETA } from "../wire/sender.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Observed } from "./observed.ts";
 
 type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
 
@@ -86,7 +86,7 @@ export class Drift {
     }
   }
 
-  readonly detect = ({ request, incoming, sender, recorded, thread, call, model }: Exchange): Finding[] => {
+  readonly detect = ({ request, incoming, sender, recorded, thread, call, model }: Observed): Finding[] => {
     // Side calls serve many purposes, each with a shape of its own.
     if (!request || !call || recorded.kind === "side") return [];
     const shape = shapeOf(request, betasOf(incoming.headers, request));

@@ -4,7 +4,7 @@ import { canonicalModelId } from "../core/models.ts";
 import { cachedTokens } from "../core/usage.ts";
 import { advances, type Finding, type RecordedCall } from "../store/recorded-call.ts";
 import { divergence, isRewindOf } from "../wire/divergence.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Observed } from "./observed.ts";
 
 function settingOf(
   { served, model, ttl, version, effort = "", extras }: RecordedCall,
@@ -26,8 +26,8 @@ const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]
   "server-dropped-thinking": ["thinking-dropped", "by the server"],
 };
 
-export function missOf(exchange: Exchange, findings: readonly Finding[]): RecordedCall["miss"] {
-  const { recorded, call, thread, request, sent, model, outcome } = exchange;
+export function missOf(observed: Observed, findings: readonly Finding[]): RecordedCall["miss"] {
+  const { recorded, call, thread, request, sent, model, outcome } = observed;
   const { last } = thread;
   if (!call || !last || !advances(recorded)) return undefined;
   const sameEra = recorded.era === last.era;

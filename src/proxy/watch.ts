@@ -19,7 +19,7 @@ import {
 } from "../wire/sender.ts";
 import { DETECTORS } from "./detectors.ts";
 import { Drift } from "./drift.ts";
-import type { Exchange } from "./exchange.ts";
+import type { Observed } from "./observed.ts";
 import { findingLines, requestLine } from "./lines.ts";
 import { missOf } from "./miss.ts";
 import { Optimised, sharedFor, type Shared } from "./optimiser.ts";
@@ -167,7 +167,7 @@ class Watch implements Tap {
     const sent = sentBytes ? readRequest(sentBytes, incoming.route.format, thread.sent ?? request) : request;
     const figures = this.#figures(opened, optimised, outcome);
     const call = callOf(figures, models);
-    const exchange: Exchange = {
+    const observed: Observed = {
       ...opened,
       outcome,
       sent,
@@ -177,11 +177,11 @@ class Watch implements Tap {
       askedTtl: parsed && askedTtl(parsed),
     };
     const findings = [...DETECTORS, this.#drift.detect]
-      .flatMap((detect) => detect(exchange))
+      .flatMap((detect) => detect(observed))
       .filter(({ key }) => key === undefined || !session.found.has(key));
     const recorded = {
       ...figures,
-      miss: missOf(exchange, findings),
+      miss: missOf(observed, findings),
       findings: findings.length > 0 ? findings : undefined,
     };
 
