@@ -1,5 +1,5 @@
-// Installs the Claude Code build that the real-client tests run. It is some 300 MB and not ours to
-// redistribute, so it lives in a git-ignored cache, apart from the project's dependencies.
+// Installs the builds of Claude Code, Codex and opencode that the real-client tests run. Each is hundreds
+// of megabytes and not ours to redistribute, so they live in a git-ignored cache, apart from the project's dependencies.
 import { spawnSync } from "node:child_process";
 import {
   existsSync,
@@ -17,43 +17,76 @@ import { fileURLToPath } from "node:url";
 export const clientVersion = "2.1.358";
 
 const cacheDir = fileURLToPath(new URL("../.cache", import.meta.url));
-const installDir = join(cacheDir, `client-${clientVersion}`);
 const onWindows = process.platform === "win32";
+const platform = `${process.platform}-${process.arch}`;
+const exe = (name) => (onWindows ? `${name}.exe` : name);
 
-/** The path of the client's binary, or undefined while it is not installed. */
-export function findClient(dir = installDir) {
-  const scopeDir = join(dir, "node_modules", "@anthropic-ai");
-  if (!existsSync(scopeDir)) return undefined;
-  const platform = `claude-code-${process.platform}-${process.arch}`;
-  // Older npm versions ignore `libc` and install both Linux builds.
-  const builds = readdirSync(scopeDir).filter((name) => name.startsWith(platform));
-  const build = builds.length > 1 ? platform + (usesMusl() ? "-musl" : "") : builds[0];
-  if (build === undefined) return undefined;
-  const binary = join(scopeDir, build, onWindows ? "claude.exe" : "claude");
+function usesMusl() {
+  return process.platform === "linux" && process.report.getReport().header.glibcVersionRuntime === undefined;
+}
+
+const libc = () => (usesMusl() ? "-musl" : "");
+
+/** The package of opencode's build for this machine. Its front package would fetch four, and needs an install script. */
+const opencodeBuild = () => `opencode-${platform.replace("win32", "windows")}${libc()}`;
+
+/** `binaryIn` is given a `node_modules` folder. */
+const CLIENTS = {
+  claude: {
+    folder: "client",
+    title: "Claude Code",
+    version: clientVersion,
+    npmName: () => "@anthropic-ai/claude-code",
+    binaryIn: (modules) => join(modules, "@anthropic-ai", `claude-code-${platform}${libc()}`, exe("claude")),
+  },
+  codex: {
+    folder: "codex",
+    title: "Codex",
+    version: "0.177.3",
+    npmName: () => "@openai/codex",
+    binaryIn(modules) {
+      const vendor = join(modules, "@openai", `codex-${platform}`, "vendor");
+      const [target = ""] = existsSync(vendor) ? readdirSync(vendor) : [];
+      return join(vendor, target, "bin", exe("codex"));
+    },
+  },
+  opencode: {
+    folder: "opencode",
+    title: "opencode",
+    version: "1.19.5",
+    npmName: opencodeBuild,
+    binaryIn: (modules) => join(modules, opencodeBuild(), "bin", exe("opencode")),
+  },
+};
+
+const installDirOf = (name) => join(cacheDir, `${CLIENTS[name].folder}-${CLIENTS[name].version}`);
+
+/** The path of a client's binary, or undefined while it is not installed. */
+export function findClient(name = "claude", dir = installDirOf(name)) {
+  const binary = CLIENTS[name].binaryIn(join(dir, "node_modules"));
   return existsSync(binary) ? binary : undefined;
 }
 
-function usesMusl() {
-  return process.report.getReport().header.glibcVersionRuntime === undefined;
-}
-
-function install() {
+function install(name) {
+  const { npmName, version } = CLIENTS[name];
+  const installDir = installDirOf(name);
   mkdirSync(cacheDir, { recursive: true });
   const stagingDir = mkdtempSync(`${installDir}.partial-`);
   try {
-    const manifest = { private: true, dependencies: { "@anthropic-ai/claude-code": clientVersion } };
+    const manifest = { private: true, dependencies: { [npmName()]: version } };
     writeFileSync(join(stagingDir, "package.json"), JSON.stringify(manifest));
     // Through a shell because npm is a .cmd file on Windows. `--prefix .` overrides the prefix that
-    // `npm run` exports, and few retries keep an offline run short.
+    // `npm run` exports, few retries keep an offline run short, and a lock file would name the registry.
     const npm = spawnSync(
-      "npm install --prefix . --ignore-scripts --include=optional --no-audit --no-fund --fetch-retries=0 --loglevel=error",
+      "npm install --prefix . --ignore-scripts --include=optional --no-package-lock --no-audit --no-fund --fetch-retries=0 --loglevel=error",
       { cwd: stagingDir, shell: true, stdio: ["ignore", "ignore", "inherit"] },
     );
     if (npm.status !== 0) throw npm.error ?? new Error(`npm ended with ${npm.status ?? npm.signal}`);
+    rmSync(join(stagingDir, "node_modules", ".package-lock.json"), { force: true });
     // npm reports success when an optional dependency fails, and the binary is one.
-    if (!findClient(stagingDir)) throw new Error(`npm gave no build for ${process.platform}-${process.arch}`);
+    if (!findClient(name, stagingDir)) throw new Error(`npm gave no build for ${platform}`);
     // A run started at the same time may have got there first.
-    if (findClient()) return;
+    if (findClient(name)) return;
     rmSync(installDir, { recursive: true, force: true });
     renameSync(stagingDir, installDir);
   } finally {
@@ -66,15 +99,16 @@ const isMain =
   existsSync(process.argv[1]) &&
   realpathSync(process.argv[1]) === fileURLToPath(import.meta.url);
 
-if (isMain && !findClient()) {
-  console.error(`Installing Claude Code ${clientVersion} into ${installDir}`);
+for (const [name, { title, version }] of isMain ? Object.entries(CLIENTS) : []) {
+  if (findClient(name)) continue;
+  console.error(`Installing ${title} ${version} into ${installDirOf(name)}`);
   try {
-    install();
+    install(name);
   } catch (error) {
     const required = process.env.LAGAN_TEST_REQUIRE_CLIENT === "1";
     console.error(
-      `Could not install the client: ${error.message}.${required ? "" : " Tests that need it will be skipped."}`,
+      `Could not install ${title}: ${error.message}.${required ? "" : " Tests that need it will be skipped."}`,
     );
-    process.exitCode = required ? 1 : 0;
+    if (required) process.exitCode = 1;
   }
 }
