@@ -1,5 +1,6 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginEntry } from "../store/ledger.ts";
+import type { RecallAdvice } from "../core/cut.ts";
 import type { ModelOverride } from "../core/models.ts";
 import type { PolicyName } from "../core/policy-names.ts";
 import type { Level } from "../core/rules.ts";
@@ -8,6 +9,23 @@ export const RECALL_TOOL = "mcp__lagan__recall";
 export const SETUP_FILE = "lagan.json";
 /** Stands for a pointer's id in `Setup.recallCommand`. */
 export const ID_SLOT = "{id}";
+
+/** What a pointer tells a model that has the recall tool. */
+export function toolAdvice(recallCommand: string): RecallAdvice {
+  return (id) =>
+    `call the ${RECALL_TOOL} tool with id "${id}" (without that tool, run \`${recallCommand.replace(ID_SLOT, id)}\`)`;
+}
+
+/** Exists while a `lagan serve` that cuts has this port. */
+export const proxyMarkFile = (home: string, port: number): string => `${home}/serving/${port}.json`;
+
+/** The port of a base URL that could be the proxy's. */
+export function loopbackPort(baseUrl: string | undefined): number | undefined {
+  const match = /^http:\/\/(?:[^/]*@)?(?:127\.0\.0\.1|localhost|\[::1\])(?::(\d+))?(?:\/|$)/i.exec(
+    baseUrl ?? "",
+  );
+  return match ? Number(match[1] ?? 80) : undefined;
+}
 
 export interface PluginOptions {
   readonly policy?: PolicyName | undefined;
@@ -18,6 +36,8 @@ export interface PluginOptions {
   readonly midTurn?: boolean | undefined;
   readonly shorten?: boolean | undefined;
   readonly unattended?: boolean | undefined;
+  /** The proxy has the cutting: the plugin only recalls, and guards writes. */
+  readonly proxied?: boolean | undefined;
   readonly models?: Readonly<Record<string, ModelOverride>> | undefined;
 }
 

@@ -44,6 +44,14 @@ function copyProgram({ programDir, version, home }: Source): string {
   return folder;
 }
 
+const recallCommandIn = (program: string, home: string): string =>
+  recallCommand(path.join(program, "lagan.js"), home)(ID_SLOT);
+
+/** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
+export function lastingRecallCommand(source: Source): string {
+  return recallCommandIn(copyProgram(source), source.home);
+}
+
 function layOut(
   folderFor: (setup: string) => string,
   source: Source,
@@ -58,7 +66,7 @@ function layOut(
     helper: path.join(program, "plugin-helper.js"),
     home: source.home,
     timeoutMs: HELPER_TIMEOUT_MS,
-    recallCommand: recallCommand(path.join(program, "lagan.js"), source.home)(ID_SLOT),
+    recallCommand: recallCommandIn(program, source.home),
     options,
   };
   const folder = folderFor(json(setup));

@@ -23,6 +23,8 @@ const schema = object({
   policy: z.optional(z.enum(POLICIES, `must be one of ${POLICIES.join(", ")}`)),
   midTurn: z.optional(z.boolean("must be true or false")),
   shorten: z.optional(z.boolean("must be true or false")),
+  port: z.optional(count.check(z.lte(65_535, "must be at most 65535"))),
+  upstream: z.optional(z.string("must be a URL")),
   models: z.optional(
     z.record(
       z.string(),

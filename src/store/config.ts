@@ -15,6 +15,8 @@ export interface Config {
   readonly policy?: PolicyName;
   readonly midTurn?: boolean;
   readonly shorten?: boolean;
+  readonly port?: number;
+  readonly upstream?: string;
   readonly models?: Readonly<Record<string, ModelOverride>>;
 }
 

@@ -5,7 +5,7 @@ import { asCount, asString, type JsonObject } from "../../core/json.ts";
 import { pricesAt, type Model } from "../../core/models.ts";
 import type { Situation } from "../../core/policy.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/usage.ts";
-import { ID_SLOT, RECALL_TOOL } from "../contract.ts";
+import { toolAdvice } from "../contract.ts";
 import type { Host, SessionStart } from "./host.ts";
 import type { Settings } from "./settings.ts";
 import { viewOf, type View } from "./view.ts";
@@ -63,8 +63,7 @@ export function noteResponse(loop: Loop, startedAt: number, raw: JsonObject | nu
 }
 
 export function adviceOf({ setup }: Settings): RecallAdvice {
-  return (id) =>
-    `call the ${RECALL_TOOL} tool with id "${id}" (without that tool, run \`${setup.recallCommand.replace(ID_SLOT, id)}\`)`;
+  return toolAdvice(setup.recallCommand);
 }
 
 export async function readView(

@@ -7,11 +7,13 @@ import { shortened } from "./arrival.ts";
 import { cutList, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import { newLoop, noteResponse, resumed, situationOf, type Loop } from "./loop.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { statusText } from "./status.ts";
 import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
+const PROXIED =
+  "lagan's proxy has the cutting of this session. The plugin only supplies recall and the write guard.";
 /** A cut that frees less would soon be followed by the summariser anyway. */
 const INSTEAD_OF_SUMMARY: Motive = {
   reason: "compaction",
@@ -40,9 +42,11 @@ function loopOf(agentId: string | undefined): Loop {
   return loops.get(agentId)!;
 }
 
-function settingsOf($: Host): Promise<Settings> {
-  return (loading ??= readSettings($));
+async function settingsOf($: Host): Promise<Settings> {
+  return yieldingToProxy($, await (loading ??= readSettings($)));
 }
+
+const meetsPointers = ({ policy, proxied }: Settings): boolean => proxied || policy.name !== "off";
 
 function tellOnce($: Host, topic: string, text: string): void {
   if (!told.has(topic)) $.ui.log(text);
@@ -90,8 +94,9 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
 }
 
 async function start($: Host): Promise<void> {
-  const [{ policy, unattended }] = await Promise.all([settingsOf($), clearLeftovers($)]);
-  if (policy.name !== "off") await $.tool.register(RECALL_SPEC);
+  const [settings] = await Promise.all([settingsOf($), clearLeftovers($)]);
+  const { policy, unattended } = settings;
+  if (meetsPointers(settings)) await $.tool.register(RECALL_SPEC);
   if (unattended) return;
   await $.command.register({
     name: "lagan",
@@ -133,13 +138,14 @@ async function trimNow($: Host): Promise<void> {
 }
 
 async function command($: Host, args: string): Promise<string> {
+  const settings = await settingsOf($);
+  if (settings.proxied) return PROXIED;
   if (args === "trim") {
     // The client refuses to compact while this command is running.
     $.clock.after(0, () => guarded($, () => trimNow($)));
     return "Trimming.";
   }
   if (args !== "") return "Use /lagan to see the window, or /lagan trim to cut now.";
-  const settings = await settingsOf($);
   const paused = failed ? "no cut. lagan is paused after a fault." : undefined;
   const hindrance = (await autoCompactionIsOn($)) ? paused : `no cut. ${OBSERVING}`;
   return statusText(settings.policy, await situationOf($, loopOf(undefined), settings, true), hindrance);
@@ -243,7 +249,7 @@ export function register(on: On): void {
   on("tool.call", { tool: ["Write", "Edit", "MultiEdit", "NotebookEdit"] }, async ($, event, next) => {
     const deny = refusalOf(event);
     const settings = deny === undefined ? undefined : await settingsOf($);
-    return settings && !(settings.unattended && settings.policy.name === "off") ? { deny } : next(event);
+    return settings && (!settings.unattended || meetsPointers(settings)) ? { deny } : next(event);
   });
 
   // Recalling only reads what the session has already seen.

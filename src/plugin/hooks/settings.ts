@@ -5,7 +5,14 @@ import type { Policy } from "../../core/policy.ts";
 import { POLICIES } from "../../core/policy-names.ts";
 import { LEVELS } from "../../core/rules.ts";
 import { isOn, parseCount } from "../../core/typed.ts";
-import { SETUP_FILE, type Operations, type PluginOptions, type Setup } from "../contract.ts";
+import {
+  loopbackPort,
+  proxyMarkFile,
+  SETUP_FILE,
+  type Operations,
+  type PluginOptions,
+  type Setup,
+} from "../contract.ts";
 import type { Host } from "./host.ts";
 
 export interface Settings {
@@ -14,6 +21,8 @@ export interface Settings {
   readonly models: ModelTable;
   readonly shorten: boolean;
   readonly unattended: boolean;
+  /** The proxy has the cutting, so the policy is off. */
+  readonly proxied: boolean;
 }
 
 export async function askHelper<Name extends keyof Operations>(
@@ -97,5 +106,25 @@ export async function readSettings($: Host): Promise<Settings> {
     models: modelTable(option("models")),
     shorten: !unattended && option("shorten") !== false,
     unattended,
+    proxied: false,
   };
+}
+
+async function callsCuttingProxy($: Host, home: string): Promise<boolean> {
+  const baseUrls = await Promise.all([
+    $.env.get("ANTHROPIC_BASE_URL"),
+    $.env.get("ANTHROPIC_BEDROCK_BASE_URL"),
+    $.env.get("ANTHROPIC_VERTEX_BASE_URL"),
+  ]);
+  for (const port of baseUrls.map(loopbackPort)) {
+    if (port !== undefined && (await $.fs.exists(proxyMarkFile(home, port)))) return true;
+  }
+  return false;
+}
+
+/** Asked each time, since a proxy can be restarted with other options in mid-session. */
+export async function yieldingToProxy($: Host, settings: Settings): Promise<Settings> {
+  const { setup, policy } = settings;
+  const proxied = setup.options.proxied === true || (await callsCuttingProxy($, setup.home));
+  return proxied ? { ...settings, proxied, policy: { ...policy, name: "off" } } : settings;
 }
