@@ -1,6 +1,6 @@
 // Options that several commands share, each declared once.
 import { POLICIES, type PolicyName } from "../core/policy-names.ts";
-import { parseCount } from "../core/typed.ts";
+import { isOn, parseCount } from "../core/typed.ts";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { LEVELS, RULE_NAMES, type Level, type RuleName } from "../core/rules.ts";
 
@@ -95,6 +95,11 @@ export interface PolicyFlags extends CutFlags {
   readonly shorten?: boolean;
 }
 
+/** The flag, else the environment. Commander would take any value of the variable for true. */
+export function midTurnOf({ midTurn }: PolicyFlags): boolean | undefined {
+  return midTurn ?? (process.env.LAGAN_MID_TURN ? isOn(process.env.LAGAN_MID_TURN) : undefined);
+}
+
 export function withPolicyFlags(command: Command): Command {
   return withLevelFlags(
     command.addOption(
@@ -102,8 +107,57 @@ export function withPolicyFlags(command: Command): Command {
     ),
   )
     .addOption(maxContextOption())
-    .option("--mid-turn", "also cut inside long turns and in subagents")
-    .option("--no-shorten", "leave results as they arrive");
+    .option("--mid-turn", "also cut inside long turns and in subagents");
+}
+
+export function withPluginFlags(command: Command): Command {
+  return withPolicyFlags(command).option("--no-shorten", "leave results as they arrive");
+}
+
+export const DEFAULT_PORT = 7171;
+/** Among the names for `--drop-tools`, the tools that the user's history never calls. */
+export const UNUSED_TOOLS = "unused";
+
+export interface ProxyFlags extends PolicyFlags {
+  readonly upstream?: string;
+  readonly bodies?: boolean;
+  readonly optimize?: boolean;
+  readonly filter?: boolean;
+  /** True if given with no names. */
+  readonly dropTools?: readonly string[] | true;
+}
+
+export function port(typed: string): number {
+  if (!/^\d+$/.test(typed.trim()) || Number(typed) > 65_535)
+    throw new InvalidArgumentError("It must be from 0 to 65535.");
+  return Number(typed);
+}
+
+function toolNames(typed: string, earlier: ProxyFlags["dropTools"] = []): string[] {
+  const names = typed.split(",").map((name) => name.trim());
+  if (!names.every((name) => /^[\w.:-]+$/.test(name)))
+    throw new InvalidArgumentError(`It must be tool names or "${UNUSED_TOOLS}", with commas between them.`);
+  return [...(earlier === true ? [UNUSED_TOOLS] : earlier), ...names];
+}
+
+/** `--upstream` has no parser, since commander's errors quote the value and a URL can hold a password. */
+export function withProxyFlags(command: Command, defaultUpstream: string): Command {
+  return command
+    .option("--upstream <url>", `where requests go (default: ${defaultUpstream})`)
+    .option("--no-bodies", "record only figures, not what requests say")
+    .option("--optimize", "cut requests on their way, by the policy")
+    .option("--filter", "send a spent result in full once, then as a pointer")
+    .option("--drop-tools [names]", "leave out these tools (default: those you never use)", toolNames);
+}
+
+/** Ends with a usage error if any of these options is on the command line. Their variables are no fault. */
+export function rejectTyped(command: Command, names: readonly string[], why: string): void {
+  const typed = command.options.find(
+    (option) =>
+      names.includes(option.attributeName()) &&
+      command.getOptionValueSource(option.attributeName()) === "cli",
+  );
+  if (typed) command.error(`error: option '${typed.flags}' ${why}`);
 }
 
 export interface RangeFlags {

@@ -8,24 +8,32 @@ import { Command, CommanderError, Option } from "commander";
 import { LaganError } from "../core/errors.ts";
 import { RULES } from "../core/rules.ts";
 import { inert, showControls } from "../core/text.ts";
+import { AGENT_NAMES } from "../proxy/agents/names.ts";
 import type { ContextOptions } from "./commands/context.ts";
 import type { RecallOptions } from "./commands/recall.ts";
+import type { ServeOptions } from "./commands/serve.ts";
 import type { SessionsOptions } from "./commands/sessions.ts";
 import type { TrimOptions } from "./commands/trim.ts";
 import { Exit } from "./exit.ts";
 import {
   commonOptions,
   count,
+  DEFAULT_PORT,
   maxContextOption,
+  port,
   positiveCount,
   share,
   projectOption,
+  rejectTyped,
   withCutFlags,
+  withPluginFlags,
   withPolicyFlags,
+  withProxyFlags,
   withRange,
   withSession,
   type CommonOptions,
 } from "./options.ts";
+import type { ProxyOptions } from "./proxying.ts";
 
 function declareSeeing(program: Command): void {
   program.commandsGroup("See:");
@@ -51,6 +59,9 @@ function declareSeeing(program: Command): void {
   withSession(program.command("context"))
     .description("show what fills a session's window")
     .option("--depth <n>", "levels to show; 3 reaches files and commands (default: 2)", positiveCount)
+    .option("--request <n>", "the nth request that the proxy recorded", positiveCount)
+    .option("--raw", "print that request's bytes")
+    .option("--sent", "as it went upstream, not as the agent sent it")
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (
         await import("./commands/context.ts")
@@ -67,26 +78,80 @@ function declareSeeing(program: Command): void {
   withRange(withSession(program.command("audit")))
     .description("list cache misses with their causes, and what the client removed")
     .option("--all", "every session")
+    .option("--requests", "list the requests that the proxy recorded")
     .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount)
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (await import("./commands/audit.ts")).audit(session, command.optsWithGlobals<AuditOptions>());
     });
 }
 
+function withRunFlags(command: Command): Command {
+  command.option("--proxy", "through a proxy of its own; implied by the flags that edit");
+  return withPluginFlags(withProxyFlags(command, "where the agent would send them")).option(
+    "--print",
+    "print the command instead of running it",
+  );
+}
+
+function rejectIdlePolicy(command: Command): void {
+  if (!command.opts<ProxyOptions>().optimize)
+    rejectTyped(command, ["policy", "level", "keep", "minSize", "maxContext", "midTurn"], "needs --optimize");
+}
+
+async function runAgent(
+  typed: string,
+  args: readonly string[],
+  command: Command,
+  version: string,
+): Promise<void> {
+  const options = command.optsWithGlobals<AutopilotOptions & ProxyOptions & { readonly proxy?: boolean }>();
+  const agent = AGENT_NAMES.find((name) => name === typed);
+  if (!agent) {
+    throw new LaganError(
+      `lagan can run ${AGENT_NAMES.join(", ")}, but not "${typed}". Its own options go before that name.`,
+      "usage",
+    );
+  }
+  if (options.proxy || options.optimize || options.filter || options.dropTools) {
+    rejectTyped(
+      command,
+      ["print"],
+      'cannot be used with the proxy, which must stay running; see "lagan serve"',
+    );
+    rejectTyped(command, ["shorten"], "is the plugin's, and cannot be used with the proxy");
+    rejectIdlePolicy(command);
+    return (await import("./commands/proxied-run.ts")).runProxied(agent, args, options, version);
+  }
+  if (agent !== "claude") {
+    throw new LaganError(
+      `${agent} has no plugin. Run "lagan run --proxy ${agent}" to observe it, or "lagan run --optimize ${agent}" to cut.`,
+      "usage",
+    );
+  }
+  rejectTyped(command, ["upstream", "bodies"], "needs --proxy");
+  return (await import("./commands/autopilot.ts")).run(args, options, version);
+}
+
 function declareAutomating(program: Command, clientArgs: readonly string[]): void {
   const version = program.version() ?? "";
   program.commandsGroup("Automate:");
-  withPolicyFlags(program.command("run"))
-    .description("run Claude Code with the plugin, changing no settings")
-    .usage("[options] claude [its arguments]")
-    .argument("<agent>", "claude; all that follows goes to it")
-    .option("--print", "print the command instead of running it")
-    .action(async (agent: string, _: unknown, command: Command) => {
-      await (
-        await import("./commands/autopilot.ts")
-      ).run(agent, clientArgs, command.optsWithGlobals<AutopilotOptions>(), version);
+  withRunFlags(program.command("run"))
+    .description("run an agent with the plugin or the proxy, changing no settings")
+    .usage("[options] <agent> [its arguments]")
+    .argument("<agent>", `${AGENT_NAMES.join(", ")}; all that follows goes to it`)
+    .action((agent: string, _: unknown, command: Command) => runAgent(agent, clientArgs, command, version));
+  const serve = program
+    .command("serve")
+    .addOption(
+      new Option("--port <n>", `0 for any (default: ${DEFAULT_PORT})`).argParser(port).env("LAGAN_PORT"),
+    );
+  withPolicyFlags(withProxyFlags(serve, "$ANTHROPIC_BASE_URL, else Anthropic"))
+    .description("run the proxy, to record any agent's requests or cut them")
+    .action(async (_: unknown, command: Command) => {
+      rejectIdlePolicy(command);
+      await (await import("./commands/serve.ts")).serve(command.optsWithGlobals<ServeOptions>(), version);
     });
-  withPolicyFlags(program.command("install"))
+  withPluginFlags(program.command("install"))
     .description("install the plugin for every session")
     .action(async (_: unknown, command: Command) => {
       await (
@@ -210,17 +275,32 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   return program;
 }
 
+const valuedIn = (options: readonly Option[]): Set<string | undefined> =>
+  new Set(options.flatMap((option) => (option.required ? [option.long] : [])));
+
 /** The command's name, past the options that every command takes. */
 function commandIn(args: readonly string[]): string | undefined {
-  const valued = new Set(commonOptions().flatMap((option) => (option.required ? [option.long] : [])));
+  const valued = valuedIn(commonOptions());
   return args.find((arg, i) => !arg.startsWith("-") && !valued.has(args[i - 1]));
 }
 
+type Split = readonly [own: readonly string[], client: readonly string[]];
+
+function splitAtAgent(argv: readonly string[]): Split {
+  const valued = valuedIn([...commonOptions(), ...withRunFlags(new Command()).options]);
+  const at = argv.findIndex((arg, i) => AGENT_NAMES.some((name) => name === arg) && !valued.has(argv[i - 1]));
+  if (at < 0) return [argv, []];
+  // The `--` stops `--drop-tools` from taking the agent for a tool.
+  const before = argv.slice(0, argv[at - 1] === "--" ? at - 1 : at);
+  return [[...before, "--", argv[at]!], argv.slice(at + 1)];
+}
+
 /** lagan's own arguments, and those for the client: after `--`, or for `run` after the agent's name. */
-function split(argv: readonly string[]): readonly [own: readonly string[], client: readonly string[]] {
+function split(argv: readonly string[]): Split {
   const name = commandIn(argv);
-  const at = name === "run" ? argv.indexOf("claude") : name === "trim" ? argv.indexOf("--") : -1;
-  return at < 0 ? [argv, []] : [argv.slice(0, name === "run" ? at + 1 : at), argv.slice(at + 1)];
+  if (name === "run") return splitAtAgent(argv);
+  const at = name === "trim" ? argv.indexOf("--") : -1;
+  return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
 }
 
 export async function run(argv: readonly string[], version: string): Promise<void> {

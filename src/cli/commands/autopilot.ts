@@ -1,24 +1,22 @@
 // `run`, `install` and `uninstall`.
 import fs from "node:fs";
-import path from "node:path";
 import { shellWord } from "../../claude-code/commands.ts";
-import { askClient, clientVersion, launchClient } from "../../claude-code/launch.ts";
+import {
+  askClient,
+  clientVersion,
+  FIRST_WITH_HOOKS,
+  hasHooks,
+  launchClient,
+} from "../../claude-code/launch.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import { inert } from "../../core/text.ts";
-import { isOn } from "../../core/typed.ts";
 import type { PluginOptions } from "../../plugin/contract.ts";
-import {
-  marketplaceFolder,
-  PLUGIN_NAME,
-  runFolder,
-  writeMarketplace,
-  type Source,
-} from "../../plugin/folder.ts";
+import { marketplaceFolder, PLUGIN_NAME, runFolder, writeMarketplace } from "../../plugin/folder.ts";
 import { realPath } from "../../store/files.ts";
 import { laganHome } from "../../store/home.ts";
-import { entryFile } from "../entry-file.ts";
-import type { CommonOptions, PolicyFlags } from "../options.ts";
+import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
+import { sourceOf } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -27,8 +25,6 @@ export interface AutopilotOptions extends CommonOptions, PolicyFlags {
   readonly print?: boolean;
 }
 
-/** The first client whose function hooks are on by default. */
-const FIRST_WITH_HOOKS = "2.1.287";
 const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
 
 const COSTS = [
@@ -41,10 +37,10 @@ function requireHooks(): void {
   const version = clientVersion();
   if (!version)
     throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
-  if (version.localeCompare(FIRST_WITH_HOOKS, "en", { numeric: true }) >= 0) return;
+  if (hasHooks(version)) return;
   throw new LaganError(
     `Claude Code ${version} has no function hooks, which the plugin needs (${FIRST_WITH_HOOKS} or later). ` +
-      'Upgrade it, or cut between sessions with "lagan trim --resume". Cutting a running session on it would take a proxy, which this lagan does not have.',
+      'Upgrade it, cut between sessions with "lagan trim --resume", or cut through the proxy with "lagan run --optimize claude".',
     "refused",
   );
 }
@@ -70,23 +66,11 @@ function flagsOf({
   };
 }
 
-const sourceOf = (home: string, version: string): Source => ({
-  programDir: path.dirname(entryFile()),
-  version,
-  home,
-});
-
 export async function run(
-  agent: string,
   args: readonly string[],
   options: AutopilotOptions,
   version: string,
 ): Promise<void> {
-  if (agent !== "claude")
-    throw new LaganError(
-      `lagan can run "claude", not "${agent}". Its own options go before that name.`,
-      "usage",
-    );
   if (!options.print) {
     refuseIfUnattended(
       options,
@@ -96,21 +80,21 @@ export async function run(
   }
   const { home, config } = await openWorkspace(options);
   const unattended = isUnattended(options) || undefined;
-  const given = Object.entries(flagsOf(options)).filter(([, value]) => value !== undefined);
-  const { dirs: _dirs, ...configured } = config;
-  const midTurn = process.env.LAGAN_MID_TURN ? { midTurn: isOn(process.env.LAGAN_MID_TURN) } : {};
+  const given = Object.entries({ ...flagsOf(options), midTurn: midTurnOf(options) }).filter(
+    ([, value]) => value !== undefined,
+  );
+  const { dirs: _dirs, port: _port, upstream: _upstream, ...configured } = config;
   const chosen = {
     ...configured,
     ...(unattended && { policy: undefined }),
-    ...midTurn,
     ...Object.fromEntries(given),
     unattended,
   };
   const pluginDir = runFolder(sourceOf(home, version), chosen);
   const clientArgs = ["--plugin-dir", pluginDir, ...args];
   if (!options.print) process.exitCode = await launchClient(clientArgs, undefined);
-  else if (options.json) printJson({ pluginDir, command: [agent, ...clientArgs] });
-  else print([inert([agent, ...clientArgs].map(shellWord).join(" "))]);
+  else if (options.json) printJson({ pluginDir, command: ["claude", ...clientArgs] });
+  else print([inert(["claude", ...clientArgs].map(shellWord).join(" "))]);
 }
 
 function listed(...args: string[]): readonly unknown[] {

@@ -1,0 +1,92 @@
+// `run --proxy`: one agent, behind relays that last as long as it does.
+import fs from "node:fs";
+import { launch } from "../../claude-code/launch.ts";
+import { LaganError } from "../../core/errors.ts";
+import { runFolder } from "../../plugin/folder.ts";
+import type { Agent, Plan } from "../../proxy/agents/agent.ts";
+import { dividedUrl, parseBaseUrl, shownUrl } from "../../proxy/agents/base-url.ts";
+import { claude } from "../../proxy/agents/claude.ts";
+import { codex } from "../../proxy/agents/codex.ts";
+import { httpOnly } from "../../proxy/agents/http-only.ts";
+import type { AgentName } from "../../proxy/agents/names.ts";
+import { opencode } from "../../proxy/agents/opencode.ts";
+import { startRelay } from "../../proxy/relay.ts";
+import type { ProxySettings } from "../../proxy/settings.ts";
+import { watch } from "../../proxy/watch.ts";
+import { sourceOf } from "../plugin-source.ts";
+import {
+  LEAVING_COSTS,
+  leavesPointers,
+  modeOf,
+  optimisingOf,
+  outliveReaders,
+  type ProxyOptions,
+} from "../proxying.ts";
+import { runSummary } from "../run-summary.ts";
+import { notice } from "../terminal.ts";
+import { refuseIfUnattended } from "../unattended.ts";
+import { openWorkspace } from "../workspace.ts";
+
+const AGENTS: Readonly<Record<AgentName, Agent>> = { claude, codex, opencode };
+
+/** Returns the agent's exit code. */
+async function launchBehindRelays(agent: Agent, plan: Plan, settings: ProxySettings): Promise<number> {
+  const tap = watch(settings);
+  const warn = (text: string): void =>
+    settings.tell({ kind: "warning", at: Date.now(), session: undefined, text });
+  const cleanUps: (() => Promise<void>)[] = [];
+  Object.assign(process.env, plan.relayEnv);
+  try {
+    const baseUrls: string[] = [];
+    for (const { upstream, ending } of plan.upstreams.map(dividedUrl)) {
+      const relay = await startRelay({ port: 0, upstream, tap, warn });
+      cleanUps.push(() => relay.close());
+      const front = plan.declinesWebSockets ? await httpOnly(relay.port) : undefined;
+      if (front) cleanUps.push(() => front.close());
+      baseUrls.push((front ?? relay).url + ending);
+    }
+    const { args, env, scratchFile } = plan.launch(baseUrls);
+    if (scratchFile) cleanUps.push(() => fs.promises.rm(scratchFile, { force: true }));
+    return await launch(agent, args, { env: { ...process.env, ...env } });
+  } finally {
+    await Promise.all(cleanUps.map((cleanUp) => cleanUp()));
+  }
+}
+
+export async function runProxied(
+  name: AgentName,
+  args: readonly string[],
+  options: ProxyOptions,
+  version: string,
+): Promise<void> {
+  refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
+  if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  outliveReaders();
+  const agent = AGENTS[name];
+  const upstream =
+    options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
+  const workspace = await openWorkspace(options);
+  const { home, models } = workspace;
+  const optimising = optimisingOf(workspace, options, version, agent === claude);
+  const recallPlugin = (): string => runFolder(sourceOf(home, version), { proxied: true });
+  const plan = agent.plan({
+    args,
+    upstream,
+    home,
+    recallPlugin: leavesPointers(optimising) ? recallPlugin : undefined,
+  });
+  const upstreams = [...new Set(plan.upstreams.map(shownUrl))].join(", ");
+  notice(`lagan: ${agent.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
+  for (const note of [...plan.notes, ...(optimising ? [LEAVING_COSTS] : [])]) notice(note);
+  const { tell, show } = runSummary();
+  const settings = {
+    home,
+    models,
+    bodies: options.bodies !== false,
+    project: process.cwd(),
+    optimising,
+    tell,
+  };
+  process.exitCode = await launchBehindRelays(agent, plan, settings);
+  show(agent.title);
+}

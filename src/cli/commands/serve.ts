@@ -1,0 +1,138 @@
+// `serve`: the proxy on a port of its own, for any agent that is pointed at it.
+import { LaganError } from "../../core/errors.ts";
+import { inert, showControls } from "../../core/text.ts";
+import { loopbackPort } from "../../plugin/contract.ts";
+import { markProxy } from "../../plugin/proxy-mark.ts";
+import {
+  ANTHROPIC_URL,
+  dividedUrl,
+  isAnthropic,
+  parseBaseUrl,
+  shownUrl,
+} from "../../proxy/agents/base-url.ts";
+import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../proxy/agents/claude.ts";
+import { startRelay } from "../../proxy/relay.ts";
+import type { Notice, Optimising } from "../../proxy/settings.ts";
+import { watch } from "../../proxy/watch.ts";
+import type { Config } from "../../store/config.ts";
+import type { Route } from "../../wire/route.ts";
+import { DEFAULT_PORT } from "../options.ts";
+import {
+  LEAVING_COSTS,
+  leavesPointers,
+  modeOf,
+  optimisingOf,
+  outliveReaders,
+  type ProxyOptions,
+} from "../proxying.ts";
+import { paint, paragraph, print } from "../terminal.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface ServeOptions extends ProxyOptions {
+  readonly port?: number;
+}
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Undefined if the user has named none. */
+function chosenUpstream(typed: string | undefined, config: Config, port: number): URL | undefined {
+  const { LAGAN_UPSTREAM, ANTHROPIC_BASE_URL } = process.env;
+  const named = [
+    ["--upstream", typed],
+    ["LAGAN_UPSTREAM", LAGAN_UPSTREAM || undefined],
+    ["upstream in config.json", config.upstream],
+  ] as const;
+  for (const [source, value] of named) {
+    if (value === undefined) continue;
+    const url = parseBaseUrl(value, source, "usage");
+    if (loopbackPort(url.href) === port)
+      throw new LaganError(`${source} is this proxy's own address.`, "usage");
+    return url;
+  }
+  // The shell that starts the proxy may well be set up to use it.
+  return ANTHROPIC_BASE_URL && loopbackPort(ANTHROPIC_BASE_URL) !== port
+    ? parseBaseUrl(ANTHROPIC_BASE_URL, "ANTHROPIC_BASE_URL", "usage")
+    : undefined;
+}
+
+function refuseOtherProviders({ format, platform }: Route): string | undefined {
+  if (format === "messages" && platform === "direct") return undefined;
+  return `This request is not for Anthropic's API, so lagan has not sent it, or its key, to ${ANTHROPIC_URL}. Start "lagan serve" with --upstream and the provider's URL.`;
+}
+
+function greeting(url: string, upstream: URL, optimising: Optimising | undefined): string[] {
+  const { ending } = dividedUrl(upstream);
+  const notes = [
+    'A base URL in an agent\'s settings beats the environment; "lagan run --proxy AGENT" sees to that itself.',
+    SWITCHED_OFF,
+    ...(isAnthropic(upstream) ? [] : [ATTRIBUTION_ADVICE]),
+    ...(optimising ? [LEAVING_COSTS] : []),
+  ];
+  return [
+    `Listening on ${paint.bold(url)} for ${inert(shownUrl(upstream))}, ${modeOf(optimising)}.`,
+    "",
+    `  Claude Code   ANTHROPIC_BASE_URL=${url} ENABLE_TOOL_SEARCH=true CLAUDE_CODE_GATEWAY_HINT_HEADERS=1 claude`,
+    `  Other agents  set the base URL to ${url}${ending ? "" : "/v1"}`,
+    "",
+    ...notes.flatMap((note) => [paragraph(note), ""]),
+  ];
+}
+
+function lineOf({ kind, at, session, text }: Notice): string {
+  const colour = { request: String, cut: paint.green, finding: paint.yellow, warning: paint.yellow }[kind];
+  const stamp = `${new Date(at).toTimeString().slice(0, 8)} ${inert(session ?? "-")
+    .slice(0, 8)
+    .padEnd(8)}`;
+  return `${paint.dim(stamp)} ${colour(`${kind === "warning" ? "warning: " : ""}${inert(text)}`)}`;
+}
+
+/** JSON leaves some controls raw, and `showControls` writes them as JSON would. */
+const jsonLine = (value: object): string => showControls(JSON.stringify(value));
+
+function jsonLineOf({ kind, at, session, text }: Notice): string {
+  return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
+}
+
+/** A second signal finds no listener, and ends the process at once. */
+function untilSignalled(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      for (const signal of ENDING_SIGNALS) process.off(signal, stop);
+      resolve();
+    };
+    for (const signal of ENDING_SIGNALS) process.on(signal, stop);
+  });
+}
+
+export async function serve(options: ServeOptions, version: string): Promise<void> {
+  if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  outliveReaders();
+  const workspace = await openWorkspace(options);
+  const { home, models, config } = workspace;
+  const port = options.port ?? config.port ?? DEFAULT_PORT;
+  const chosen = chosenUpstream(options.upstream, config, port);
+  const upstream = chosen ?? new URL(ANTHROPIC_URL);
+  const optimising = optimisingOf(workspace, options, version, true);
+  const tell = (notice: Notice): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
+  const relay = await startRelay({
+    port,
+    upstream,
+    tap: watch({ home, models, bodies: options.bodies !== false, project: undefined, optimising, tell }),
+    ...(!chosen && { refuse: refuseOtherProviders }),
+    warn: (text) => tell({ kind: "warning", at: Date.now(), session: undefined, text }),
+  });
+  try {
+    markProxy(home, relay.port, leavesPointers(optimising));
+    const signalled = untilSignalled();
+    print(
+      options.json
+        ? [jsonLine({ url: relay.url, upstream: shownUrl(upstream), optimizing: optimising !== undefined })]
+        : greeting(relay.url, upstream, optimising),
+    );
+    await signalled;
+    // While the port is still held, the mark cannot be a later proxy's.
+    markProxy(home, relay.port, false);
+  } finally {
+    await relay.close();
+  }
+}

@@ -1,0 +1,53 @@
+// What `--drop-tools` leaves out.
+import { readToolHistory } from "../claude-code/tool-history.ts";
+import { LaganError } from "../core/errors.ts";
+import { plural } from "../core/text.ts";
+import { RECALL_TOOL } from "../plugin/contract.ts";
+import { UNUSED_TOOLS } from "./options.ts";
+import { notice, warn } from "./terminal.ts";
+
+type DropsTool = (name: string) => boolean;
+
+const MIN_SESSIONS = 20;
+const MIN_CALLS = 200;
+/** The way to the deferred tools, and to what was cut. */
+const NEVER_DROPPED = ["ToolSearch", RECALL_TOOL];
+/** The client offers these when it cannot go on without them, however rare that is. */
+const NEEDED_WHEN_OFFERED = ["StructuredOutput", "ExitPlanMode"];
+/** The history says nothing of another agent's tools, whose names are in lower case. */
+const CLAUDE_CODES = /^(?:[A-Z]|mcp__)/;
+
+function unusedIn(roots: readonly string[] | undefined): DropsTool | undefined {
+  if (!roots) {
+    warn(["No tool is dropped as unused: lagan knows only Claude Code's history. Name the tools to drop."]);
+    return undefined;
+  }
+  const { called, sessions, calls, faults } = readToolHistory(roots);
+  const history = `${plural(calls, "call")} in ${plural(sessions, "session")}`;
+  warn(faults);
+  if (sessions < MIN_SESSIONS || calls < MIN_CALLS) {
+    warn([
+      `No tool is dropped as unused: your history has ${history}, and it takes ${MIN_CALLS} in ${MIN_SESSIONS} to tell.`,
+    ]);
+    return undefined;
+  }
+  notice(`Dropping Claude Code's tools but the ${called.size} that your history calls (${history}).`);
+  const kept = new Set([...called, ...NEVER_DROPPED, ...NEEDED_WHEN_OFFERED]);
+  return (name) => CLAUDE_CODES.test(name) && !kept.has(name);
+}
+
+/** `roots` hold the agent's history, if it is Claude Code. Undefined if nothing is to be dropped. */
+export function droppedTools(
+  names: readonly string[],
+  roots: readonly string[] | undefined,
+): DropsTool | undefined {
+  const needed = names.find((name) => NEVER_DROPPED.includes(name));
+  if (needed)
+    throw new LaganError(
+      `--drop-tools cannot drop ${needed}: the model needs it to get at what is left out.`,
+      "usage",
+    );
+  const named = new Set(names.filter((name) => name !== UNUSED_TOOLS));
+  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(roots) : undefined;
+  return named.size > 0 ? (name) => named.has(name) || unused?.(name) === true : unused;
+}

@@ -1,0 +1,31 @@
+// Finds a flag among the arguments that are meant for an agent.
+
+export interface Flag {
+  readonly value: string;
+  /** The arguments that it takes up, `end` excluded. */
+  readonly start: number;
+  readonly end: number;
+}
+
+/** The arguments that can be flags: those before any `--`. */
+export function optionsIn(args: readonly string[]): readonly string[] {
+  return args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+}
+
+/** Each use of a flag that takes a value, as `--name value`, `--name=value` or `-nvalue`. */
+export function flagsIn(args: readonly string[], ...names: readonly string[]): Flag[] {
+  const options = optionsIn(args);
+  return options.flatMap((arg, start) => {
+    const next = options[start + 1];
+    if (names.includes(arg)) return next === undefined ? [] : { value: next, start, end: start + 2 };
+    const name = names.find((known) => arg.startsWith(known.startsWith("--") ? `${known}=` : known));
+    return name === undefined
+      ? []
+      : { value: arg.slice(name.length).replace(/^=/, ""), start, end: start + 1 };
+  });
+}
+
+/** The value that counts, which is the last. */
+export function flagValue(args: readonly string[], ...names: readonly string[]): string | undefined {
+  return flagsIn(args, ...names).at(-1)?.value;
+}

@@ -1,0 +1,3 @@
+export const AGENT_NAMES = ["claude", "codex", "opencode"] as const;
+
+export type AgentName = (typeof AGENT_NAMES)[number];
