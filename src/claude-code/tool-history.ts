@@ -3,7 +3,7 @@ import path from "node:path";
 import { LaganError } from "../core/errors.ts";
 import { asArray, asObject, asString, valueAt } from "../core/json.ts";
 import { withFile } from "../store/files.ts";
-import { eachLine } from "./lines.ts";
+import { eachLine } from "../store/lines.ts";
 import { listTranscripts } from "./locate.ts";
 
 export interface ToolHistory {

@@ -4,7 +4,7 @@ import { asArray, asCount, asObject, asString, type JsonObject } from "../core/j
 import { headline } from "../core/text.ts";
 import { measure } from "../core/tokens.ts";
 import { readAt, withFile } from "../store/files.ts";
-import { eachLine } from "./lines.ts";
+import { eachLine } from "../store/lines.ts";
 import { recordsOn } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Titles } from "./titles.ts";

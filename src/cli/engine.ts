@@ -10,3 +10,8 @@ export function tuneFor(inputBytes: number): void {
   if (inputBytes < WORTH_TUNING_BYTES) return;
   v8.setFlagsFromString("--no-turbo-inlining");
 }
+
+/** V8 would grow its young generation step by step over thousands of requests, which looks like a leak. */
+export function tuneForServing(): void {
+  v8.setFlagsFromString("--semi-space-growth-factor=16");
+}

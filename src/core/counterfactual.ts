@@ -39,12 +39,26 @@ export interface Outcome {
   priced: boolean;
 }
 
+function newOutcome(windowBefore: number | null): Outcome {
+  return {
+    windowBefore,
+    windowAfter: null,
+    requests: 0,
+    recalls: 0,
+    billedUsd: 0,
+    savedUsd: 0,
+    priced: true,
+  };
+}
+
 export function outcomesOf<Cut>(
   happenings: readonly Happening<Cut>[],
   models: ModelTable,
 ): Map<Cut, Outcome> {
   const outcomes = new Map<Cut, Outcome>();
   let current: Outcome | undefined;
+  /** The first deferral saves a write one request before its pointer is on record. */
+  let early: Outcome | undefined;
   let cutJustNow: Extract<Happening<Cut>, { kind: "cut" }> | undefined;
   let previous: Call | undefined;
   let afterRecall = false;
@@ -62,15 +76,8 @@ export function outcomesOf<Cut>(
     }
     if (happening.kind !== "call") {
       const windowBefore = previous ? promptTokens(previous.passes.at(-1)!) : null;
-      const outcome = {
-        windowBefore,
-        windowAfter: null,
-        requests: 0,
-        recalls: 0,
-        billedUsd: 0,
-        savedUsd: 0,
-        priced: true,
-      };
+      const outcome = early ?? newOutcome(windowBefore);
+      early = undefined;
       outcomes.set(happening.cut, outcome);
       if (happening.kind === "cut") [current, cutJustNow] = [outcome, cutJustNow ?? happening];
       else [current, extra] = [rethinking ? current : outcome, extra + happening.freedTokens];
@@ -114,6 +121,7 @@ export function outcomesOf<Cut>(
       ...written,
     };
     if (!afterRecall) [cached, readLimit] = [prompt, Infinity];
+    if (happening.deferred) current ??= early = newOutcome(null);
     if (!current) continue;
 
     const [realPrices, uncutPrices] = [real, uncut].map((usage) =>

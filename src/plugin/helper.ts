@@ -10,8 +10,7 @@ import { readConfig } from "../store/config.ts";
 import { attempt, makePrivateFolder } from "../store/files.ts";
 import { appendToLedger } from "../store/ledger.ts";
 import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/packs.ts";
-import { rawOf } from "../wire/json-spans.ts";
-import { stringBytes } from "../wire/json-strings.ts";
+import { textBytes } from "../wire/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
 
 /** Under the size at which the client moves a result to a file. */
@@ -21,7 +20,7 @@ const MAX_IMAGE_BYTES = 2_900_000;
 
 function contentOf(piece: Piece): Content {
   return "text" in piece
-    ? { kind: "text", bytes: stringBytes(rawOf(JSON.stringify(piece.text))) }
+    ? { kind: "text", bytes: textBytes(piece.text) }
     : contentOfMedia(Buffer.from(piece.base64));
 }
 

@@ -84,7 +84,8 @@ export function happeningsOnWire(
     for (; next < entries.length && Date.parse(entries[next]!.at) <= recorded.at; next++) {
       const cut = entries[next]!;
       const { tokensBefore, contentTokens } = cut;
-      if (SHORTENING.has(cut.reason)) happenings.push({ kind: "shortened", cut, freedTokens: contentTokens });
+      if (SHORTENING.has(cut.reason))
+        happenings.push({ kind: "shortened", cut, freedTokens: tokensBefore - cut.tokensAfter });
       // With no call before it, only the policy's reason says what state the cache was in.
       else
         happenings.push({

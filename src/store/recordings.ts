@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
-import { eachLine } from "../claude-code/lines.ts";
+import { eachLine } from "./lines.ts";
 import { LaganError } from "../core/errors.ts";
 import { asObject, asString } from "../core/json.ts";
 import { shortHash } from "../wire/canonical.ts";

@@ -100,6 +100,7 @@ function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Blo
     ...(message.type === "reasoning" ? [] : readContent(translated(message.content), place, textRole)),
     ...readContent(calls, place, textRole, open),
   ];
+  if (blocks.length === 0 && message.content === undefined) return readContent([message], place, textRole);
   // Only results are cut in these formats: a call's input is one encoded string.
   for (const block of blocks) block.hold = "always";
   return blocks;

@@ -94,8 +94,10 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
   const before = earlier.at(-1);
   const role = roleOf(message);
   const step = (before?.step ?? 0) + Number(role === "assistant" && before?.role !== "assistant");
-  const blocks = blocksOf(message, format, earlier.length, openCalls(earlier, step));
-  for (const block of blocks) block.step = step;
+  const open = openCalls(earlier, step);
+  const blocks = blocksOf(message, format, earlier.length, new Map(open));
+  for (const block of blocks)
+    [block.step, block.call] = [step, block.call ?? open.get(block.toolUseId ?? "")];
   const response = responseAfter(blocks, before?.response ?? "");
   const essences = comparedParts(message).map(essenceOf);
   const parts = nested(message.content, ["content"]);

@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString } from "../core/json.ts";
 import { headline } from "../core/text.ts";
+import { partsOf } from "./canonical.ts";
 import { parseMessage } from "./message.ts";
-import { valueOf, type Request } from "./request.ts";
+import { continued, valueOf, type Request } from "./request.ts";
 import type { Route } from "./route.ts";
 
 export type CallKind = "main" | "subagent" | "compaction" | "side" | "count";
@@ -24,7 +25,7 @@ const SESSION_HEADERS = [
   "thread-id",
   "session-id",
   "session_id",
-  "x-opencode-session",
+  "x-opencode-session-id",
   "x-session-affinity",
   "x-session-id",
 ];
@@ -71,10 +72,15 @@ export function senderOf(headers: IncomingHttpHeaders): Sender {
 function asideIn({ messages }: Request): CallKind | undefined {
   const marked = messages.findLastIndex(({ markers }) => markers.length > 0);
   const question = messages.findLastIndex(({ role }) => role === "user");
-  if (marked < 0 || marked >= question || messages[question]!.blocks.some(({ kind }) => kind === "result"))
-    return undefined;
-  const text = JSON.stringify(parseMessage(messages[question]!.bytes).content);
+  const asks = messages[question]?.blocks.some(({ kind }) => kind !== "result");
+  if (marked < 0 || marked >= question || marked < question - 2 || !asks) return undefined;
+  const text = JSON.stringify(partsOf(parseMessage(messages[question]!.bytes).content).at(-1));
   return text.includes("<summary>") ? "compaction" : "side";
+}
+
+/** Codex can send its tools as an item of the input. */
+function offersTools({ fields, messages }: Request): boolean {
+  return fields.has("tools") || messages.some(({ blocks }) => blocks[0]?.label === "additional_tools");
 }
 
 export function kindOf(route: Route, headers: IncomingHttpHeaders, request: Request | undefined): CallKind {
@@ -84,12 +90,8 @@ export function kindOf(route: Route, headers: IncomingHttpHeaders, request: Requ
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";
   if (hinted || !request || session === undefined) return hinted ?? own;
   // An agent's own loop always has tools; its titles and classifiers have none.
-  if (
-    !request.fields.has("tools") &&
-    !request.fields.has("thread") &&
-    !request.fields.has("previous_response_id")
-  )
-    return "side";
+  if (!offersTools(request) && continued(request) === undefined) return "side";
+  if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
   return (header(headers, "x-claude-code-session-id") && asideIn(request)) || own;
 }
 

@@ -1,7 +1,7 @@
 // Each fast path against its slow twin.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eachLine } from "../../src/claude-code/lines.ts";
+import { eachLine } from "../../src/store/lines.ts";
 import { apportion } from "../../src/core/apportion.ts";
 import { headline, pathTail } from "../../src/core/text.ts";
 import { withFile } from "../../src/store/files.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { partsOf } from "../../src/proxy/recording.ts";
+import { partsOf } from "../../src/proxy/observe/recording.ts";
 import { Recorder, type Written } from "../../src/store/recorder.ts";
 import { Recording } from "../../src/store/recordings.ts";
 import { readRequest } from "../../src/wire/request.ts";
@@ -14,19 +14,37 @@ const text = fc.string({ unit: "binary", maxLength: 60 });
 const part = fc.oneof(
   fc.record({ type: fc.constant("text"), text }),
   fc.record({ type: fc.constant("thinking"), thinking: text, signature: text }),
-  fc.record({ type: fc.constant("tool_use"), id: text, name: text, input: fc.dictionary(text, fc.jsonValue({ maxDepth: 2 }), { maxKeys: 2 }) }),
-  fc.record({ type: fc.constant("tool_result"), tool_use_id: text, content: fc.oneof(text, fc.jsonValue({ maxDepth: 2 })) }),
+  fc.record({
+    type: fc.constant("tool_use"),
+    id: text,
+    name: text,
+    input: fc.dictionary(text, fc.jsonValue({ maxDepth: 2 }), { maxKeys: 2 }),
+  }),
+  fc.record({
+    type: fc.constant("tool_result"),
+    tool_use_id: text,
+    content: fc.oneof(text, fc.jsonValue({ maxDepth: 2 })),
+  }),
   fc.jsonValue({ maxDepth: 2 }),
 );
-const message = fc.record({ role: fc.constantFrom("user", "assistant", "system", "tool"), content: fc.oneof(text, fc.array(part, { maxLength: 3 })) });
+const message = fc.record({
+  role: fc.constantFrom("user", "assistant", "system", "tool"),
+  content: fc.oneof(text, fc.array(part, { maxLength: 3 })),
+});
 const format = fc.constantFrom("messages", "chat", "responses");
 
 /** Bodies that draw on one pool of messages, as the requests of a session do. */
 const bodies = fc.array(message, { minLength: 1, maxLength: 6 }).chain((pool) =>
   fc.array(
     fc
-      .tuple(fc.subarray(pool), fc.constantFrom(1, 12, 1.5, null, "1", [1, 12]), fc.constantFrom("", " ", "\t"))
-      .map(([messages, other, indent]) => Buffer.from(JSON.stringify({ other, messages, input: messages }, undefined, indent))),
+      .tuple(
+        fc.subarray(pool),
+        fc.constantFrom(1, 12, 1.5, null, "1", [1, 12]),
+        fc.constantFrom("", " ", "\t"),
+      )
+      .map(([messages, other, indent]) =>
+        Buffer.from(JSON.stringify({ other, messages, input: messages }, undefined, indent)),
+      ),
     { minLength: 2, maxLength: 5 },
   ),
 );
@@ -44,9 +62,10 @@ test("a request reads the same with its predecessor's help as without", () => {
 
 test("a damaged body is read only if JSON.parse reads it too", () => {
   fc.assert(
-    fc.property(bodies, fc.nat(), fc.constantFrom(...'"\\,:[]{} 1'), ([first], at, character) => {
+    fc.property(bodies, fc.nat(), fc.constantFrom(...'"\\,:[]{} 1'.split("")), ([first], at, character) => {
       const damaged = Buffer.from(first!).fill(character, at % first!.length, (at % first!.length) + 1);
-      if (readRequest(damaged, "messages", readRequest(first!, "messages"))) expect(() => JSON.parse(damaged.toString())).not.toThrow();
+      if (readRequest(damaged, "messages", readRequest(first!, "messages")))
+        expect(() => JSON.parse(damaged.toString())).not.toThrow();
     }),
     { ...seeded, numRuns: 500 },
   );
@@ -56,8 +75,13 @@ test("dropping all thinking leaves valid JSON, no empty message, and every other
   fc.assert(
     fc.property(bodies, ([body]) => {
       const request = readRequest(body!, "messages")!;
-      const keys = request.messages.flatMap((each) => each.keys.filter((_, i) => each.blocks[i]!.kind === "thinking"));
-      const parts = rewrite(body!, request, { blocks: new Map(keys.map((key) => [key, null])), tools: new Set() });
+      const keys = request.messages.flatMap((each) =>
+        each.keys.filter((_, i) => each.blocks[i]!.kind === "thinking"),
+      );
+      const parts = rewrite(body!, request, {
+        blocks: new Map(keys.map((key) => [key, null])),
+        tools: new Set(),
+      });
       const expected = JSON.parse(body!.toString());
       for (const each of expected.messages) {
         if (typeof each.content === "string" || each.content.length === 0) continue;
@@ -79,9 +103,20 @@ test("every recorded body comes back byte for byte, in any order", () => {
       const sent = valid.toSpliced(1, 0, Buffer.from(junk));
       const file = join(folder, `${files++}.wire`);
       const recorder = new Recorder(Recording.read(file));
-      const call = { at: 1, firstByteMs: 1, totalMs: 1, format: "messages", kind: "main", version: "", model: "", status: 200, sizeBytes: 0 } as const;
+      const call = {
+        at: 1,
+        firstByteMs: 1,
+        totalMs: 1,
+        format: "messages",
+        kind: "main",
+        version: "",
+        model: "",
+        status: 200,
+        sizeBytes: 0,
+      } as const;
       let base: Written | undefined;
-      for (const body of sent) [base] = recorder.append(call, {}, { parts: partsOf(body, readRequest(body, "messages")), base });
+      for (const body of sent)
+        [base] = recorder.append(call, {}, { parts: partsOf(body, readRequest(body, "messages")), base });
       const recording = Recording.read(file);
       expect(recording.calls.map(({ body }) => recording.bytesOf(body!))).toEqual(sent);
       expect(recording.bytesOf(recording.calls[2]!.body!)).toEqual(sent[2]);

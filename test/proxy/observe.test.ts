@@ -15,8 +15,15 @@ const rawOf = async (home: Home, agent: Agent, number: number) =>
 
 /** All that the store holds, with the recordings' pieces inflated. */
 function everything(home: Home) {
-  const stored = filesUnder(home.store).map((file) => readFileSync(file, "latin1")).join();
-  return stored + [...stored.matchAll(/"deflated":"([^"]*)"/g)].map(([, data]) => inflateRawSync(Buffer.from(data!, "base64")).toString()).join();
+  const stored = filesUnder(home.store)
+    .map((file) => readFileSync(file, "latin1"))
+    .join();
+  return (
+    stored +
+    [...stored.matchAll(/"deflated":"([^"]*)"/g)]
+      .map(([, data]) => inflateRawSync(Buffer.from(data!, "base64")).toString())
+      .join()
+  );
 }
 
 describe("recording", () => {
@@ -31,7 +38,8 @@ describe("recording", () => {
     await agent.post('{"messages":[{"role":');
     await proxy.settle();
     expect(api.requests.map(({ raw }) => raw.toString())).toEqual(agent.bodies);
-    for (const number of [1, 9, 10, 18, 19, 20]) expect(await rawOf(home, agent, number)).toBe(agent.bodies[number - 1]);
+    for (const number of [1, 9, 10, 18, 19, 20])
+      expect(await rawOf(home, agent, number)).toBe(agent.bodies[number - 1]);
     const { size, mode } = statSync(recordingOf(home, agent));
     expect(size).toBeLessThan(agent.bodies[17]!.length);
     expect(mode & 0o077).toBe(0);
@@ -42,7 +50,10 @@ describe("recording", () => {
     const { home, agent, proxy } = await proxied();
     agent.messages.push({ role: "user", content: "Hello there." });
     const body = { ...agent.body(), mcp_servers: [{ name: "a", authorization_token: "secret-in-body" }] };
-    await agent.post(body, "/v1/messages?key=secret-in-query", { authorization: "Bearer secret-token", cookie: "secret" });
+    await agent.post(body, "/v1/messages?key=secret-in-query", {
+      authorization: "Bearer secret-token",
+      cookie: "secret",
+    });
     await proxy.settle();
     expect(everything(home)).toContain("Hello there.");
     expect(everything(home)).not.toContain("secret");
@@ -56,7 +67,9 @@ describe("recording", () => {
     await turn([{}]);
     await proxy.settle();
     expect((await home.json(["cost"])).totals.usd).toBeCloseTo(api.billUsd(), 8);
-    expect((await home.json(["audit"])).events.map(({ kind }: { kind: string }) => kind)).toContain("result-cleared");
+    expect((await home.json(["audit"])).events.map(({ kind }: { kind: string }) => kind)).toContain(
+      "result-cleared",
+    );
     expect(everything(home)).not.toMatch(/private|ordinary|job\d/);
     expect((await home.run(["context"])).stderr).toContain("--no-bodies");
   });
@@ -72,11 +85,17 @@ describe("recording", () => {
   });
 
   test.skipIf(process.platform === "win32")("a full disk stops the recording, not the traffic", async () => {
-    const { api, turn, proxy, home } = await proxied([], {}, ["sh", "-c", 'trap "" XFSZ; ulimit -f 24; exec "$0" "$@"']);
+    const { api, turn, proxy, home } = await proxied([], {}, [
+      "sh",
+      "-c",
+      'trap "" XFSZ; ulimit -f 24; exec "$0" "$@"',
+    ]);
     await turn(heavyTurn());
     await turn(heavyTurn());
     expect(api.requests.map(({ status }) => status)).toEqual(Array(18).fill(200));
-    expect(await proxy.said("warning")).toEqual([expect.stringMatching(/^Recording has stopped.*size limit/)]);
+    expect(await proxy.said("warning")).toEqual([
+      expect.stringMatching(/^Recording has stopped.*size limit/),
+    ]);
     expect((await home.json(["cost"])).totals.requests).toBeLessThan(18);
   });
 
@@ -85,7 +104,9 @@ describe("recording", () => {
     agent.session = "../../escaped";
     await turn([{}]);
     await proxy.settle();
-    expect(filesUnder(home.home).filter((file) => file.endsWith(".wire"))).toEqual([expect.stringMatching(/recordings.[0-9a-f-]{36}\.wire$/)]);
+    expect(filesUnder(home.home).filter((file) => file.endsWith(".wire"))).toEqual([
+      expect.stringMatching(/recordings.[0-9a-f-]{36}\.wire$/),
+    ]);
   });
 
   test("the reports work on a session that has no transcript", async () => {
@@ -93,13 +114,22 @@ describe("recording", () => {
     await turn(heavyTurn(), agent, "Mend the parser.");
     await pause();
     await turn(heavyTurn());
-    const helper = Object.assign(new Agent(proxy.url), { session: agent.session, headers: { "x-claude-code-agent-id": "a1" } });
+    const helper = Object.assign(new Agent(proxy.url), {
+      session: agent.session,
+      headers: { "x-claude-code-agent-id": "a1" },
+    });
     await turn([{}], helper);
-    await agent.post({ model: "claude-haiku-5-5", max_tokens: 9, messages: [{ role: "user", content: "A title?" }] });
+    await agent.post({
+      model: "claude-haiku-5-5",
+      max_tokens: 9,
+      messages: [{ role: "user", content: "A title?" }],
+    });
     await proxy.settle();
     const tokens = api.requests.at(-3)!.promptTokens;
 
-    expect((await home.json(["sessions"])).sessions).toMatchObject([{ id: agent.session, title: "Mend the parser.", tokens }]);
+    expect((await home.json(["sessions"])).sessions).toMatchObject([
+      { id: agent.session, title: "Mend the parser.", tokens },
+    ]);
     const context = await home.json(["context"]);
     expectPartsToAddUp(context.parts, tokens!);
     expect(partAt(context, "tool traffic", "Bash")!.tokens).toBeGreaterThan(tokens! * 0.8);
@@ -107,14 +137,26 @@ describe("recording", () => {
     expect((await home.json(["context", "--request", "2"])).totalTokens).toBe(api.requests[1]!.promptTokens);
     for (const by of ["agent", "tool", "cause"]) {
       const { rows } = await home.json(["cost", "--by", by]);
-      expect(rows.reduce((sum: number, { usd }: { usd: number }) => sum + usd, 0)).toBeCloseTo(api.billUsd(), 8);
-      expect(rows.map(({ key }: { key: string }) => key)).toContain({ agent: "side call", tool: "Bash", cause: "rewrite:idle" }[by]);
+      expect(rows.reduce((sum: number, { usd }: { usd: number }) => sum + usd, 0)).toBeCloseTo(
+        api.billUsd(),
+        8,
+      );
+      expect(rows.map(({ key }: { key: string }) => key)).toContain(
+        { agent: "side call", tool: "Bash", cause: "rewrite:idle" }[by],
+      );
     }
     const { requests } = await home.json(["audit", "--requests"]);
-    expect(requests.slice(-3).map(({ kind }: { kind: string }) => kind)).toEqual(["main", "subagent", "side"]);
+    expect(requests.slice(-3).map(({ kind }: { kind: string }) => kind)).toEqual([
+      "main",
+      "subagent",
+      "side",
+    ]);
     const { policies } = await home.json(["bench", "--all"]);
     expect(policies.find(({ name }: { name: string }) => name === "cold").savedPercent).toBeGreaterThan(20);
-    expect(await home.run(["trim", agent.session!])).toMatchObject({ code: 3, stderr: expect.stringContaining("no transcript") });
+    expect(await home.run(["trim", agent.session!])).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining("no transcript"),
+    });
     expect((await home.run([])).code).toBe(0);
   });
 });
@@ -132,30 +174,60 @@ describe("findings", () => {
     "nothing but growth, a rewind and a changing attribution block": [
       ({ agent }) => {
         agent.messages.length -= 2;
-        const { body } = Agent.prototype;
+        const body = agent.body.bind(agent);
         agent.body = () => {
-          const plainBody = body.call(agent);
-          plainBody.system.unshift({ type: "text", text: `x-anthropic-billing-header: cch=${agent.bodies.length}` });
+          const plainBody = body();
+          plainBody.system.unshift({
+            type: "text",
+            text: `x-anthropic-billing-header: cch=${agent.bodies.length}`,
+          });
           return plainBody;
         };
       },
       [],
     ],
-    "an edited message": [({ agent }) => (agent.messages[3].content[0].input.command += "!"), [/^miss: history changed diverged at messages\.3\.content\.0 \(tool_use of Bash\)/]],
+    "an edited message": [
+      ({ agent }) => (agent.messages[3].content[0].input.command += "!"),
+      [/^miss: history changed diverged at messages\.3\.content\.0 \(tool_use of Bash\)/],
+    ],
     "a cleared result": [
       ({ agent }) => (agent.messages[2].content[1].content = "[Old tool result content cleared]"),
-      [/^result cleared Bash \.\/job/, /^miss: results cleared diverged at messages\.2\.content\.1 \(tool_result of Bash\)/],
+      [
+        /^result cleared Bash \.\/job/,
+        /^miss: results cleared diverged at messages\.2\.content\.1 \(tool_result of Bash\)/,
+      ],
     ],
     "a shortened result": [
-      ({ agent }) => (agent.messages[4].content[0].content = bulk("cut short", 3)),
-      [/^result shortened Bash .* from \d+k to \d+ characters/, /^miss: results cleared diverged at messages\.4/],
+      ({ agent }) => (agent.messages[2].content[0].content = bulk("cut short", 3)),
+      [
+        /^result shortened Bash .* from \d+k to \d+ characters/,
+        /^miss: results cleared diverged at messages\.2\.content\.0/,
+      ],
     ],
-    "a new tool": [({ agent }) => agent.fields.tools.push(toolNamed("Monitor")), [/^request changed shape tools \+Monitor$/, /^miss: tools changed diverged at tools\.3 \(Monitor\)/]],
-    "a reworded system prompt": [({ agent }) => (agent.system[0] += "!"), [/^request changed shape system\.0/, /^miss: system changed diverged at system\.0/]],
-    "a new beta": [({ agent }) => (agent.headers["anthropic-beta"] += ",novel-2027"), [/^request changed shape betas \+novel-2027$/]],
-    "a new marker": [({ agent }) => (agent.fields.tools[2].cache_control = agent.marker), [/^request changed shape markers \+on tools/]],
-    "a shorter lifetime": [({ agent }) => (agent.marker = { type: "ephemeral" }), [/^cache lifetime 1h to 5m$/]],
-    "the 1M beta going": [({ agent }) => (agent.headers["anthropic-beta"] = "usual-2026"), [/^1M window withdrawn the client stopped/]],
+    "a new tool": [
+      ({ agent }) => agent.fields.tools.push(toolNamed("Monitor")),
+      [/^request changed shape tools \+Monitor$/, /^miss: tools changed diverged at tools\.3 \(Monitor\)/],
+    ],
+    "a reworded system prompt": [
+      ({ agent }) => (agent.system[0] += "!"),
+      [/^request changed shape system\.0/, /^miss: system changed diverged at system\.0/],
+    ],
+    "a new beta": [
+      ({ agent }) => (agent.headers["anthropic-beta"] += ",novel-2027"),
+      [/^request changed shape betas \+novel-2027$/],
+    ],
+    "a new marker": [
+      ({ agent }) => (agent.fields.tools[2].cache_control = agent.marker),
+      [/^request changed shape markers \+on tools/],
+    ],
+    "a shorter lifetime": [
+      ({ agent }) => (agent.marker = { type: "ephemeral" }),
+      [/^cache lifetime 1h to 5m$/],
+    ],
+    "the 1M beta going": [
+      ({ agent }) => (agent.headers["anthropic-beta"] = "usual-2026"),
+      [/^1M window withdrawn the client stopped/],
+    ],
   };
 
   test.each(Object.keys(STAGED))("%s", async (name) => {
@@ -173,7 +245,9 @@ describe("findings", () => {
     await turn([plain(20), {}]);
     expect(await proxy.said("finding")).toHaveLength(expected.length);
     const { events } = await home.json(["audit"]);
-    expect(events.map((event: { name: string; detail: string }) => `${event.name} ${event.detail}`)).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+    expect(events.map((event: { name: string; detail: string }) => `${event.name} ${event.detail}`)).toEqual(
+      expected.map((pattern) => expect.stringMatching(pattern)),
+    );
   });
 
   test("a client's new shape shows in its next session, and another client's does not", async () => {
@@ -181,10 +255,15 @@ describe("findings", () => {
     await turn([{}]);
     await proxy.restart();
     for (const client of ["other-agent/1.0", "test-agent/2.0", "test-agent/2.0"]) {
-      const next = Object.assign(new Agent(proxy.url), { system: [...agent.system, "More."], headers: { "user-agent": client } });
+      const next = Object.assign(new Agent(proxy.url), {
+        system: [...agent.system, "More."],
+        headers: { "user-agent": client },
+      });
       await turn([{}], next);
     }
-    expect(await proxy.said("finding")).toEqual(["request changed shape: system +tiny block 2; markers +on system (2)"]);
+    expect(await proxy.said("finding")).toEqual([
+      "request changed shape: system +tiny block 2; markers +on system (2)",
+    ]);
   });
 
   test("thinking that the server drops", async () => {
@@ -195,37 +274,65 @@ describe("findings", () => {
     agent.messages[2].content[0].content += "!";
     await turn([running(2), {}]);
     await turn([{}]);
-    expect(await proxy.said("finding")).toEqual(["thinking dropped by the server: 1 block from messages.3.content.0: prefix binding mismatch"]);
+    expect(await proxy.said("finding")).toEqual([
+      "thinking dropped by the server: 1 block from messages.3.content.0: prefix binding mismatch",
+    ]);
   });
 
   test("quota that will not last, with the time that is left", async () => {
     const { turn, proxy, home } = await proxied();
     const reset = quota(0, 4 * 3600);
-    const used = (share: number) => ({ headers: { ...reset, "anthropic-ratelimit-unified-5h-utilization": String(share) } });
+    const used = (share: number) => ({
+      headers: { ...reset, "anthropic-ratelimit-unified-5h-utilization": String(share) },
+    });
     await turn([{ ...running(2), ...used(0.1) }, { ...running(2), ...used(0.6) }, used(0.75)]);
-    expect(await proxy.said("finding")).toEqual([expect.stringMatching(/^quota running out: 5h 60% used, gone in (39|40)m at this pace/)]);
+    expect(await proxy.said("finding")).toEqual([
+      expect.stringMatching(/^quota running out: 5h 60% used, gone in (39|40)m at this pace/),
+    ]);
     const { at, windows } = (await home.json(["audit"])).quota;
     expect((windows[0].exhaustedAt - Date.parse(at)) / 60_000).toBeCloseTo(20, 0);
     expect((await home.run(["audit"])).stdout).toContain("5h 75% used");
   });
 
   test.each([
-    ["another model", { model: "claude-sonnet-5-6" }, "another model answered: asked for claude-opus-5-6, got claude-sonnet-5-6"],
+    [
+      "another model",
+      { model: "claude-sonnet-5-6" },
+      "another model answered: asked for claude-opus-5-6, got claude-sonnet-5-6",
+    ],
     ["a dated name for the same model", { model: "claude-opus-5-6-20261221" }, undefined],
     ["5m billed for 1h", { usage: { write5m: 900 } }, "cache lifetime: asked for 1h, billed as 5m"],
-    ["a refusal at 200k", { error: { status: 400, message: "prompt is too long: 212000 tokens > 200000 maximum" } }, "1M window withdrawn: refused above 200k"],
+    [
+      "a refusal at 200k",
+      { error: { status: 400, message: "prompt is too long: 212000 tokens > 200000 maximum" } },
+      "1M window withdrawn: refused above 200k",
+    ],
   ])("%s", async (_, reply, finding) => {
     const home = await scratchHome();
     const proxy = await startProxy(home, (await startProvider("anthropic", () => reply)).url);
-    const agent = Object.assign(new Agent(proxy.url), { marker: { type: "ephemeral", ttl: "1h" }, messages: [{ role: "user", content: "Hi." }] });
+    const agent = Object.assign(new Agent(proxy.url), {
+      marker: { type: "ephemeral", ttl: "1h" },
+      messages: [{ role: "user", content: "Hi." }],
+    });
     for (let i = 0; i < 3; i++) await agent.post();
     expect(await proxy.said("finding")).toEqual(finding ? [finding] : []);
   });
 
   test("what the server's own context editing clears", async () => {
-    const context_management = { applied_edits: [{ type: "clear_tool_uses_20250919", cleared_input_tokens: 40_000 }] };
-    const reply = { id: "m", type: "message", content: [], stop_reason: "end_turn", usage: { input_tokens: 9 }, context_management };
-    const upstream = await startServer((_, response) => response.setHeader("content-type", "application/json").end(JSON.stringify(reply)));
+    const context_management = {
+      applied_edits: [{ type: "clear_tool_uses_20250919", cleared_input_tokens: 40_000 }],
+    };
+    const reply = {
+      id: "m",
+      type: "message",
+      content: [],
+      stop_reason: "end_turn",
+      usage: { input_tokens: 9 },
+      context_management,
+    };
+    const upstream = await startServer((_, response) =>
+      response.setHeader("content-type", "application/json").end(JSON.stringify(reply)),
+    );
     const proxy = await startProxy(await scratchHome(), upstream.url);
     const agent = Object.assign(new Agent(proxy.url), { messages: [{ role: "user", content: "Hi." }] });
     for (let i = 0; i < 2; i++) await agent.post();

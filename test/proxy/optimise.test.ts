@@ -5,7 +5,15 @@ import type { SimulatedApi } from "../simulated-api/index.ts";
 import { expectAppendOnly, expectClean, pointersIn } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
-import { Agent, heavyTurn, plainMessages, proxied, running, startProxy, toolNamed } from "../support/proxied.ts";
+import {
+  Agent,
+  heavyTurn,
+  plainMessages,
+  proxied,
+  running,
+  startProxy,
+  toolNamed,
+} from "../support/proxied.ts";
 import { bulk } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
 
@@ -13,7 +21,8 @@ type Request = SimulatedApi["requests"][number];
 
 const last = (api: SimulatedApi) => api.requests.at(-1)!;
 const markersIn = ({ raw }: Request) => raw.toString().match(/"cache_control":\{[^}]*\}/g) ?? [];
-const idsIn = ({ raw }: Request) => [...raw.toString().matchAll(/\[lagan:([0-9a-f]{12})/g)].map(([, id]) => id!);
+const idsIn = ({ raw }: Request) =>
+  [...raw.toString().matchAll(/\[lagan:([0-9a-f]{12})/g)].map(([, id]) => id!);
 
 function expectToRepeat(earlier: Request, later: Request) {
   const before = plainMessages(earlier);
@@ -21,9 +30,9 @@ function expectToRepeat(earlier: Request, later: Request) {
 }
 
 /** A session whose first cut has just been made, on a cold cache. */
-async function cutSession(flags: string[] = [], prepare = (_: Agent): unknown => undefined) {
+async function cutSession(flags: string[] = [], prepare?: (agent: Agent) => unknown) {
   const scene = await proxied(["--optimize", ...flags]);
-  prepare(scene.agent);
+  prepare?.(scene.agent);
   await scene.turn(heavyTurn());
   await scene.pause();
   await scene.turn([running(2), { thinking: "Hm.", text: "Done." }]);
@@ -60,7 +69,9 @@ describe("a cut", () => {
     await proxy.settle();
     const { cuts } = await home.json(["savings"]);
     expect(cuts.length).toBeGreaterThan(0);
-    expect(changed.map(({ promptTokens }) => promptTokens)).toEqual(cuts.map((cut: { windowAfter: number }) => cut.windowAfter));
+    expect(changed.map(({ promptTokens }) => promptTokens)).toEqual(
+      cuts.map((cut: { windowAfter: number }) => cut.windowAfter),
+    );
   });
 
   test("is repeated on retries, side calls, token counts and forks, across a restart", async () => {
@@ -119,7 +130,10 @@ describe("a cut", () => {
 
   test("keeps what rides in a result, and never touches a result that loaded a tool", async () => {
     const rider = "\n\n<system-reminder>\nThe user sent a new message: use tabs 😀\n</system-reminder>";
-    const reference = [{ type: "tool_reference", tool_name: "Late" }, { type: "text", text: bulk("loaded", 200) }];
+    const reference = [
+      { type: "tool_reference", tool_name: "Late" },
+      { type: "text", text: bulk("loaded", 200) },
+    ];
     const { api, home } = await cutSession([], (agent) => {
       const { output } = agent;
       let count = 0;
@@ -137,11 +151,15 @@ describe("a cut", () => {
   test("changes no other byte, however the body is spelled", async () => {
     const odd = '{"b":1.0,"2":9007199254740993,"a":"\\u00e9"}';
     const { api, agent, turn, pause } = await proxied(["--optimize"]);
-    const { post } = Agent.prototype;
+    const post = agent.post.bind(agent);
     agent.post = (body = agent.body()) =>
-      post.call(agent, JSON.stringify({ ...body, invented: "ODD" }, undefined, 1).replace(/"ODD"/, odd).replaceAll(/"input": \{/g, `$&"odd":${odd},`));
+      post(
+        JSON.stringify({ ...body, invented: "ODD" }, undefined, 1)
+          .replace(/"ODD"/, odd)
+          .replaceAll(/"input": \{/g, `$&"odd":${odd},`),
+      );
     agent.fields.thinking = { type: "adaptive", display: "omitted" };
-    await turn(heavyTurn().map(({ thinking: _, thinkingTokens: __, ...reply }, i) => (i === 0 ? { ...reply, thinking: "" } : reply)));
+    await turn(heavyTurn().map(({ tools }, i) => ({ tools, thinking: i === 0 ? "" : undefined })));
     expect(api.requests.map(({ raw }) => raw.toString())).toEqual(agent.bodies);
     await pause();
     await turn([{}]);
@@ -151,8 +169,17 @@ describe("a cut", () => {
   });
 
   test("inside a turn is made only on request, and never takes an open round's thinking", async () => {
-    const long = () => [...heavyTurn().slice(0, -1), ...Array.from({ length: 6 }, () => running(2)), { tools: running(2).tools }, running(2), {}];
-    for (const [flags, pointers] of [[[], 0], [["--mid-turn"], 3]] as const) {
+    const long = () => [
+      ...heavyTurn().slice(0, -1),
+      ...Array.from({ length: 6 }, () => running(2)),
+      { tools: running(2).tools },
+      running(2),
+      {},
+    ];
+    for (const [flags, pointers] of [
+      [[], 0],
+      [["--mid-turn"], 3],
+    ] as const) {
       const { api, turn } = await proxied(["--optimize", "--max-context", "20k", ...flags]);
       await turn(long());
       expect(api.requests.map(pointersIn)).toEqual([...Array(15).fill(0), pointers, pointers]);
@@ -185,7 +212,7 @@ describe("markers", () => {
   });
 
   test("lifetimes stay in order as the client changes them, and there is never a fifth", async () => {
-    const { api, agent, turn } = await proxied(["--optimize"]);
+    const { api, agent, turn } = await proxied(["--optimize", "--policy", "cold"]);
     agent.marker = { type: "ephemeral", ttl: "1h" };
     await turn(heavyTurn(), agent, opening);
     agent.messages.push({ role: "user", content: "More." });
@@ -193,8 +220,12 @@ describe("markers", () => {
     mixed.messages.at(-1).content[0].cache_control = { type: "ephemeral" };
     await agent.post(mixed);
     expect(markersIn(last(api)).map((marker) => marker.includes("1h"))).toEqual([false, false, true]);
+    for (const { content } of agent.messages) if (content[0].type === "thinking") content.shift();
     agent.system.push("Two.");
-    for (const body of [{ ...agent.body(), cache_control: agent.marker }, (agent.system.push("Three."), agent.body())]) {
+    for (const body of [
+      { ...agent.body(), cache_control: agent.marker },
+      (agent.system.push("Three."), agent.body()),
+    ]) {
       await agent.post(body);
       expect(last(api).raw.toString()).toBe(agent.bodies.at(-1));
     }
@@ -239,7 +270,8 @@ describe("faults", () => {
   test("thinking made while the proxy was bypassed is left out, and the client sees no error", async () => {
     const { api, agent, turn, proxy } = await cutSession();
     const direct = agent.fork(agent.session);
-    for (const message of direct.messages.slice(-3)) if (message.role === "assistant") message.content.shift();
+    for (const message of direct.messages.slice(-3))
+      if (message.role === "assistant") message.content.shift();
     direct.url = api.url;
     await turn([running(2), { thinking: "Hm.", text: "Done." }], direct);
     direct.url = proxy.url;
@@ -251,7 +283,9 @@ describe("faults", () => {
 });
 
 describe("--filter", () => {
-  const looking = (...names: string[]) => ({ tools: names.map((name) => ({ name: "Bash", input: { command: `cat ${name} 200` } })) });
+  const looking = (...names: string[]) => ({
+    tools: names.map((name) => ({ name: "Bash", input: { command: `cat ${name} 200` } })),
+  });
   const script = () => [looking("a", "b"), running(2), looking("c"), running(50), running(2), running(2), {}];
 
   test("sends a batch in full once, behind the last marker, and saves what `savings` says", async () => {
@@ -266,7 +300,15 @@ describe("--filter", () => {
       expectClean(api);
       if (flags.length === 0) continue;
       expect(api.requests.map(pointersIn)).toEqual([0, 0, 2, 2, 3, 3, 3]);
-      expect(api.requests.map(({ usage }) => usage!.input_tokens > 1000)).toEqual([false, true, false, true, false, false, false]);
+      expect(api.requests.map(({ usage }) => usage!.input_tokens > 1000)).toEqual([
+        false,
+        true,
+        false,
+        true,
+        false,
+        false,
+        false,
+      ]);
       expect(api.requests.flatMap(markersIn).every((marker) => marker.includes("1h"))).toBe(true);
       expect((await home.run(["recall", idsIn(last(api))[1]!])).stdout).toBe(agent.output("cat b 200"));
       const { totals } = await home.json(["savings"]);
@@ -280,7 +322,9 @@ describe("--filter", () => {
     const { api, agent, turn, proxy } = await proxied(["--filter"]);
     await turn(script());
     expect(api.requests.map(({ raw }) => raw.toString())).toEqual(agent.bodies);
-    expect(await proxy.said("warning")).toEqual([expect.stringMatching(/stays off for claude-opus-5-6: its thinking/)]);
+    expect(await proxy.said("warning")).toEqual([
+      expect.stringMatching(/stays off for claude-opus-5-6: its thinking/),
+    ]);
   });
 });
 
@@ -314,14 +358,24 @@ describe("--drop-tools", () => {
     agent.fields.tools.push({ ...toolNamed("Late"), defer_loading: true });
     agent.output = () => [{ type: "tool_reference", tool_name: "Read" }];
     await turn([{ tools: running(1).tools }, {}]);
-    expect(api.requests.map(names)).toEqual([["Bash", "Workflow", "Late"], ["Bash", "Read", "Workflow", "Late"]]);
+    expect(api.requests.map(names)).toEqual([
+      ["Bash", "Workflow", "Late"],
+      ["Bash", "Read", "Workflow", "Late"],
+    ]);
     expectClean(api);
   });
 });
 
 describe("other providers", () => {
   const chat = (i: number, output: string) => [
-    { role: "assistant", content: null, reasoning_content: "Hm.", tool_calls: [{ id: `c${i}`, type: "function", function: { name: "bash", arguments: `{"command":"./job ${i}"}` } }] },
+    {
+      role: "assistant",
+      content: null,
+      reasoning_content: "Hm.",
+      tool_calls: [
+        { id: `c${i}`, type: "function", function: { name: "bash", arguments: `{"command":"./job ${i}"}` } },
+      ],
+    },
     { role: "tool", tool_call_id: `c${i}`, content: output },
   ];
   const responses = (i: number, output: string) => [
@@ -330,7 +384,10 @@ describe("other providers", () => {
     { type: "function_call_output", call_id: `c${i}`, output: [{ type: "input_text", text: output }] },
   ];
   const messages = (i: number, output: string) => [
-    { role: "assistant", content: [{ type: "tool_use", id: `c${i}`, name: "Bash", input: { command: `./job ${i}` } }] },
+    {
+      role: "assistant",
+      content: [{ type: "tool_use", id: `c${i}`, name: "Bash", input: { command: `./job ${i}` } }],
+    },
     { role: "user", content: [{ type: "tool_result", tool_use_id: `c${i}`, content: output }] },
   ];
 
@@ -338,52 +395,97 @@ describe("other providers", () => {
     ["deepseek", "/v1/chat/completions", "deepseek-v4-pro", chat, 25],
     ["responses", "/v1/responses", "gpt-5.5", responses, 2],
     ["bedrock", "/model/us.anthropic.claude-opus-5-6/invoke", undefined, messages, 2],
-    ["vertex", "/v1/projects/p/locations/l/publishers/anthropic/models/claude-opus-5-6:rawPredict", undefined, messages, 2],
-  ] as const)("%s is cut once its cache is cold, and keeps its reasoning", async (provider, path, model, round, coldHours) => {
-    const home = await scratchHome();
-    let before = 0;
-    const upstream = await startProvider(provider, ({ raw }) => {
-      const [tokens, read] = [Math.round(raw.length / 3), before];
-      before = tokens;
-      return { usage: { input: 0, read: Math.min(read, tokens), [model ? "input" : "write5m"]: Math.max(0, tokens - read) } };
-    });
-    const proxy = await startProxy(home, upstream.url, ["--optimize"]);
-    const agent = Object.assign(new Agent(proxy.url), { session: undefined });
-    const history: object[] = [{ role: "user", content: "Work." }];
-    const send = async (...more: object[]) => {
-      history.push(...more);
-      await agent.post({ model, [provider === "responses" ? "input" : "messages"]: history }, path);
-      await proxy.settle();
-      return upstream.requests.at(-1)!.raw.toString();
-    };
-    const next = [{ role: "assistant", content: "Done." }, { role: "user", content: "More." }];
-    await send();
-    for (let i = 0; i < 9; i++) await send(...round(i, bulk(`job${i}`, i < 3 ? 900 : 1)));
-    // Ten minutes end Anthropic's cache, but not an automatic one.
-    proxy.advance(model ? 600_000 : 0);
-    expect(await send(...next)).toBe(agent.bodies.at(-1));
-    proxy.advance(coldHours * 3_600_000);
-    const cut = await send(...next);
-    expect(cut.match(/\[lagan:/g)).toHaveLength(3);
-    expect(cut.match(/Hm\./g)?.length).toBe(model && 9);
-    expect((await send(...next)).startsWith(cut.slice(0, -2))).toBe(true);
-    expect((await home.run(["recall", /lagan:(\w+)/.exec(cut)![1]!])).stdout).toBe(bulk("job0", 900));
-    expect((await home.json(["cost"])).totals).toMatchObject({ requests: 13, unpricedRequests: 0 });
-    expect((await home.json(["savings"])).totals.cuts).toBe(1);
-  });
+    [
+      "vertex",
+      "/v1/projects/p/locations/l/publishers/anthropic/models/claude-opus-5-6:rawPredict",
+      undefined,
+      messages,
+      2,
+    ],
+  ] as const)(
+    "%s is cut once its cache is cold, and keeps its reasoning",
+    async (provider, path, model, round, coldHours) => {
+      const home = await scratchHome();
+      let before = 0;
+      const upstream = await startProvider(provider, ({ raw }) => {
+        const [tokens, read] = [Math.round(raw.length / 3), before];
+        before = tokens;
+        return {
+          usage: {
+            input: 0,
+            read: Math.min(read, tokens),
+            [model ? "input" : "write5m"]: Math.max(0, tokens - read),
+          },
+        };
+      });
+      const proxy = await startProxy(home, upstream.url, ["--optimize", "--policy", model ? "auto" : "cold"]);
+      const agent = Object.assign(new Agent(proxy.url), { session: undefined });
+      const history: object[] = [{ role: "user", content: "Work." }];
+      const send = async (...more: object[]) => {
+        history.push(...more);
+        await agent.post({ model, [provider === "responses" ? "input" : "messages"]: history }, path);
+        await proxy.settle();
+        return upstream.requests.at(-1)!.raw.toString();
+      };
+      const next = [
+        { role: "assistant", content: "Done." },
+        { role: "user", content: "More." },
+      ];
+      await send();
+      for (let i = 0; i < 9; i++) await send(...round(i, bulk(`job${i}`, i < 3 ? 900 : 1)));
+      // Ten minutes end Anthropic's cache, but not an automatic one.
+      proxy.advance(model ? 600_000 : 0);
+      expect(await send(...next)).toBe(agent.bodies.at(-1));
+      proxy.advance(coldHours * 3_600_000);
+      const cut = await send(...next);
+      expect(cut.match(/\[lagan:/g)).toHaveLength(3);
+      expect(cut.match(/Hm\./g)?.length).toBe(model && 9);
+      expect((await send(...next)).startsWith(cut.slice(0, -2))).toBe(true);
+      expect((await home.run(["recall", /lagan:(\w+)/.exec(cut)![1]!])).stdout).toBe(bulk("job0", 900));
+      expect((await home.json(["cost"])).totals).toMatchObject({ requests: 13, unpricedRequests: 0 });
+      expect((await home.json(["savings"])).totals.cuts).toBe(1);
+    },
+  );
 
   test.each([
-    ["anthropic", "/v1/messages", { thread: { type: "continue", previous_message_id: "r0" }, messages: messages(1, bulk("x", 900)).slice(1) }],
-    ["responses", "/v1/responses", { previous_response_id: "r0", input: responses(1, bulk("x", 900)).slice(2) }],
-  ] as const)("a continuation in %s passes untouched, raises nothing, and stays in its session", async (provider, path, rest) => {
-    const home = await scratchHome();
-    const upstream = await startProvider(provider, [{ id: "r0" }]);
-    const proxy = await startProxy(home, upstream.url, ["--optimize", "--filter", "--max-context", "1", "--mid-turn"]);
-    const agent = Object.assign(new Agent(proxy.url), { session: undefined });
-    await agent.post({ model: "claude-opus-5", tools: [toolNamed("Bash")], [provider === "responses" ? "input" : "messages"]: [{ role: "user", content: "Hi." }] }, path);
-    await agent.post({ model: "claude-opus-5", ...rest }, path);
-    expect(upstream.requests.map(({ raw }) => raw.toString())).toEqual(agent.bodies);
-    expect(await proxy.said("finding")).toEqual([]);
-    expect((await home.json(["cost", "--by", "session"])).rows).toMatchObject([{ requests: 2 }]);
-  });
+    [
+      "anthropic",
+      "/v1/messages",
+      {
+        thread: { type: "continue", previous_message_id: "r0" },
+        messages: messages(1, bulk("x", 900)).slice(1),
+      },
+    ],
+    [
+      "responses",
+      "/v1/responses",
+      { previous_response_id: "r0", input: responses(1, bulk("x", 900)).slice(2) },
+    ],
+  ] as const)(
+    "a continuation in %s passes untouched, raises nothing, and stays in its session",
+    async (provider, path, rest) => {
+      const home = await scratchHome();
+      const upstream = await startProvider(provider, [{ id: "r0" }]);
+      const proxy = await startProxy(home, upstream.url, [
+        "--optimize",
+        "--filter",
+        "--max-context",
+        "1",
+        "--mid-turn",
+      ]);
+      const agent = Object.assign(new Agent(proxy.url), { session: undefined });
+      await agent.post(
+        {
+          model: "claude-opus-5",
+          tools: [toolNamed("Bash")],
+          [provider === "responses" ? "input" : "messages"]: [{ role: "user", content: "Hi." }],
+        },
+        path,
+      );
+      await agent.post({ model: "claude-opus-5", ...rest }, path);
+      expect(upstream.requests.map(({ raw }) => raw.toString())).toEqual(agent.bodies);
+      expect(await proxy.said("finding")).toEqual([]);
+      expect((await home.json(["cost", "--by", "session"])).rows).toMatchObject([{ requests: 2 }]);
+    },
+  );
 });

@@ -7,7 +7,7 @@ import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { MAX_BODY_BYTES, type RelayOptions, startRelay } from "../../src/proxy/relay.ts";
+import { MAX_BODY_BYTES, type RelayOptions, startRelay } from "../../src/proxy/relay/relay.ts";
 import type { Incoming, Outcome, Passage } from "../../src/proxy/tap.ts";
 import { startSimulatedApi } from "../simulated-api/index.ts";
 import { render, startProvider, startServer, zstdStored } from "../support/providers.ts";

@@ -55,14 +55,22 @@ export async function startProxy(home: Home, upstream: string, flags: string[] =
 export type Proxy = Awaited<ReturnType<typeof startProxy>>;
 
 export const MARKER = { type: "ephemeral" };
-export const toolNamed = (name: string) => ({ name, description: bulk(name, 30), input_schema: { type: "object" } });
+export const toolNamed = (name: string) => ({
+  name,
+  description: bulk(name, 30),
+  input_schema: { type: "object" },
+});
 
 /** Sends its whole history with Claude Code's headers and markers, and runs each command by making up its output. */
 export class Agent {
   session: string | undefined = randomUUID();
   messages: Json[] = [];
   marker: Json = MARKER;
-  fields: Json = { model: "claude-opus-5-6", max_tokens: 4096, tools: ["Bash", "Read", "Workflow"].map(toolNamed) };
+  fields: Json = {
+    model: "claude-opus-5-6",
+    max_tokens: 4096,
+    tools: ["Bash", "Read", "Workflow"].map(toolNamed),
+  };
   system = [bulk("rules", 300)];
   headers: Record<string, string> = {};
   /** Every body that it sent. */
@@ -75,7 +83,11 @@ export class Agent {
   }
 
   fork(session: string | undefined = randomUUID()) {
-    return Object.assign(new Agent(this.url), this, { session, messages: structuredClone(this.messages), bodies: [] });
+    return Object.assign(new Agent(this.url), this, {
+      session,
+      messages: structuredClone(this.messages),
+      bodies: [],
+    });
   }
 
   body(markAt = -1): Json {
@@ -110,7 +122,11 @@ export class Agent {
     expect(status, reply.error?.message).toBe(200);
     const results = reply.content
       .filter(({ type }: Json) => type === "tool_use")
-      .map(({ id, input }: Json) => ({ type: "tool_result", tool_use_id: id, content: this.output(input.command) }));
+      .map(({ id, input }: Json) => ({
+        type: "tool_result",
+        tool_use_id: id,
+        content: this.output(input.command),
+      }));
     this.messages.push({ role: "assistant", content: reply.content });
     if (results.length > 0) this.messages.push({ role: "user", content: results });
     return results.length > 0;
@@ -147,11 +163,11 @@ export async function proxied(flags: string[] = [], options?: SimulatedApiOption
     api,
     proxy,
     agent,
-    async turn(script: Reply[], who = agent, prompt = `Go on, ${randomUUID()}.`) {
+    turn: async (script: Reply[], who = agent, prompt = `Go on, ${randomUUID()}.`) => {
       api.script = script;
       await who.say(prompt);
     },
-    async pause(ms = 2 * 3_600_000) {
+    pause: async (ms = 2 * 3_600_000) => {
       await proxy.settle();
       api.clock.advance(ms);
       proxy.advance(ms);
@@ -162,8 +178,9 @@ export async function proxied(flags: string[] = [], options?: SimulatedApiOption
 /** The messages of a request, less their markers and with strings spelled as blocks. */
 export function plainMessages({ raw }: SimulatedApi["requests"][number]): string[] {
   return JSON.parse(raw.toString()).messages.map(({ content, ...rest }: Json) =>
-    JSON.stringify({ ...rest, content: typeof content === "string" ? [{ type: "text", text: content }] : content }, (key, value) =>
-      key === "cache_control" ? undefined : value,
+    JSON.stringify(
+      { ...rest, content: typeof content === "string" ? [{ type: "text", text: content }] : content },
+      (key, value) => (key === "cache_control" ? undefined : value),
     ),
   );
 }

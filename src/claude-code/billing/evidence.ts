@@ -4,7 +4,7 @@ import { asArray, asCount, asObject, asString, type JsonObject } from "../../cor
 import type { MissCause } from "../../core/misses.ts";
 import { cachedTokens, readUsage } from "../../core/usage.ts";
 import { readAt } from "../../store/files.ts";
-import { eachLine } from "../lines.ts";
+import { eachLine } from "../../store/lines.ts";
 import { recordsOn } from "../records.ts";
 import { CLEARED_RESULT } from "../removals.ts";
 import { FORK_RECORD } from "../rows.ts";

@@ -10,7 +10,7 @@ import { readAt, withFile } from "../../store/files.ts";
 import { digestOf } from "../../store/packs.ts";
 import { isRecording } from "../../store/recordings.ts";
 import { glanceAt, type Glance } from "../glance.ts";
-import { eachLine, type Line } from "../lines.ts";
+import { eachLine, type Line } from "../../store/lines.ts";
 import { recordsOn } from "../records.ts";
 import { FORK_RECORD } from "../rows.ts";
 import { readSession, sessionId } from "../session.ts";

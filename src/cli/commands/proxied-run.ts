@@ -10,7 +10,7 @@ import { codex } from "../../proxy/agents/codex.ts";
 import { httpOnly } from "../../proxy/agents/http-only.ts";
 import type { AgentName } from "../../proxy/agents/names.ts";
 import { opencode } from "../../proxy/agents/opencode.ts";
-import { startRelay } from "../../proxy/relay.ts";
+import { startRelay } from "../../proxy/relay/relay.ts";
 import type { ProxySettings } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import { sourceOf } from "../plugin-source.ts";

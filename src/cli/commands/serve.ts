@@ -11,11 +11,12 @@ import {
   shownUrl,
 } from "../../proxy/agents/base-url.ts";
 import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../proxy/agents/claude.ts";
-import { startRelay } from "../../proxy/relay.ts";
+import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import type { Config } from "../../store/config.ts";
 import type { Route } from "../../wire/route.ts";
+import { tuneForServing } from "../engine.ts";
 import { DEFAULT_PORT } from "../options.ts";
 import {
   LEAVING_COSTS,
@@ -26,6 +27,7 @@ import {
   type ProxyOptions,
 } from "../proxying.ts";
 import { paint, paragraph, print } from "../terminal.ts";
+import { shortId } from "../views/session.ts";
 import { openWorkspace } from "../workspace.ts";
 
 export interface ServeOptions extends ProxyOptions {
@@ -80,9 +82,7 @@ function greeting(url: string, upstream: URL, optimising: Optimising | undefined
 
 function lineOf({ kind, at, session, text }: Notice): string {
   const colour = { request: String, cut: paint.green, finding: paint.yellow, warning: paint.yellow }[kind];
-  const stamp = `${new Date(at).toTimeString().slice(0, 8)} ${inert(session ?? "-")
-    .slice(0, 8)
-    .padEnd(8)}`;
+  const stamp = `${new Date(at).toTimeString().slice(0, 8)} ${shortId(session ?? "-").padEnd(8)}`;
   return `${paint.dim(stamp)} ${colour(`${kind === "warning" ? "warning: " : ""}${inert(text)}`)}`;
 }
 
@@ -107,6 +107,7 @@ function untilSignalled(): Promise<void> {
 export async function serve(options: ServeOptions, version: string): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   outliveReaders();
+  tuneForServing();
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
   const port = options.port ?? config.port ?? DEFAULT_PORT;

@@ -3,7 +3,9 @@ import { duration, shortCount } from "../../core/figures.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
 
-export const shortId = (id: string): string => fit(/^[0-9a-f]{8}-/.test(id) ? id.slice(0, 8) : id, 24);
+/** A version 7 UUID begins with its time, which sessions of the same minute share. */
+export const shortId = (id: string): string =>
+  fit(/^[0-9a-f]{8}(?:-[0-9a-f]{4}(?=-7)|(?=-))|^ses_\w{12}/.exec(id)?.[0] ?? id, 24);
 
 export const shortModel = (model: string): string => fit(model.replace(/^claude-/, "") || "no model", 24);
 

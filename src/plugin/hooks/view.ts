@@ -1,5 +1,5 @@
 // Reads the client's API view of a loop into a Conversation.
-import { BEFORE_TOOL } from "../../core/reach.ts";
+import { REMINDER_TAG, sentTextRole } from "../../core/reminders.ts";
 import { readContent, type OpenCalls, type TextRole } from "../../core/content.ts";
 import {
   isFromModel,
@@ -29,27 +29,8 @@ export interface Billed {
   readonly firstPromptTokens: number | undefined;
 }
 
-const OPEN = "<system-reminder>";
-const RIDER_START = `\n\n${OPEN}\n`;
+const RIDER_START = `\n\n${REMINDER_TAG}\n`;
 const REPLY: TextRole = { kind: "reply" };
-
-const STALE: readonly (readonly [RegExp, string])[] = [
-  [/^(?:PreToolUse|PermissionRequest)\b/, BEFORE_TOOL],
-  [/^PostToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
-  [/^Note: .{1,500} (?:changed on disk since|was modified, either)/, "file-change notice"],
-  [/^<new-diagnostics>/, "diagnostics"],
-  [/^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha)/, "reminder"],
-];
-
-function roleOf(text: string): TextRole {
-  if (!text.startsWith(OPEN)) return { kind: "prompt" };
-  const opening = text.slice(OPEN.length, OPEN.length + 600).trimStart();
-  const label = STALE.find(([pattern]) => pattern.test(opening))?.[1];
-  // Two notes in one text: the second may be anything.
-  return label && !text.includes(OPEN, 1)
-    ? { kind: "injected", label, hold: "none" }
-    : { kind: "injected", label: "rider" };
-}
 
 /** `own` is the result's text as the client's list has it. Without it, the riders' start is a guess. */
 function peel(text: string, own: string | undefined, riders: JsonObject[]): string {
@@ -139,7 +120,7 @@ export function viewOf(
     for (const block of readContent(
       content,
       { source, path: ROOT },
-      fromModel ? () => REPLY : roleOf,
+      fromModel ? () => REPLY : sentTextRole,
       open,
     )) {
       block.step = step;

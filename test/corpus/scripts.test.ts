@@ -1,22 +1,14 @@
-// Real sessions' shapes, played by a scripted model through the real client, with and without the plugin.
-import { writeFileSync } from "node:fs";
+// Real sessions' shapes, played by a scripted model through the real client: observed, with the plugin, and optimised.
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eras } from "../../src/claude-code/branch.ts";
-import { conversationOn } from "../../src/claude-code/session.ts";
-import { readTranscript } from "../../src/claude-code/transcript.ts";
 import { isFromModel, sumTokens, type Block } from "../../src/core/conversation.ts";
-import { asString, valueAt } from "../../src/core/json.ts";
-import { shortenedText } from "../../src/core/pointer.ts";
-import { marksOf } from "../../src/core/replay/needs.ts";
-import { MIN_TIDY_TOKENS, tidied } from "../../src/core/tidy.ts";
-import { measure } from "../../src/core/tokens.ts";
 import { modelTable, readReplayable } from "../../src/index.ts";
-import { carryingCosts } from "../../src/core/carrying.ts";
-import { pricesFor, usdOf, writeUsd } from "../../src/core/pricing.ts";
-import { promptTokens } from "../../src/core/usage.ts";
 import { startClient } from "../client/index.ts";
 import { autopilot, bash, expectClean, idle } from "../support/autopilot.ts";
+import { filesUnder } from "../support/lagan.ts";
+import { startProxy } from "../support/proxied.ts";
+import { startTee } from "../support/tee.ts";
 import { sentOfType } from "../support/wire.ts";
 import { asPercent, mainSessions } from "./corpus.ts";
 
@@ -87,20 +79,31 @@ function scriptOf(file: string) {
 
 const markerOf = (step: number) => `finding_of_step_${step}_only`;
 
-async function perform(turns: ReturnType<typeof scriptOf>, withPlugin: boolean) {
-  const pilot = await autopilot();
-  const { home, api } = pilot;
-  const options = { env: { ENABLE_PROMPT_CACHING_1H: "1" } };
+async function perform(turns: ReturnType<typeof scriptOf>, mode: "observed" | "plugin" | "optimised") {
+  const { home, api, pluginDir } = await autopilot();
+  const behind = await startTee(api.url);
+  const proxy =
+    mode === "plugin"
+      ? undefined
+      : await startProxy(home, behind.url, mode === "optimised" ? ["--optimize"] : []);
+  // The plugin knows an optimising proxy by its port, and then leaves the cutting to it.
+  const front = mode === "observed" ? await startTee(proxy!.url) : { url: (proxy ?? api).url, exchanges: [] };
+  const args = mode === "observed" ? [] : ["--plugin-dir", pluginDir];
   const start = (resume?: string) =>
-    withPlugin ? pilot.start({ ...options, resume }) : startClient(home, api, { ...options, resume });
+    startClient(home, front, { env: { ENABLE_PROMPT_CACHING_1H: "1" }, args, resume, timeoutMs: 600_000 });
+  const halfway = turns.flatMap(({ steps }) => steps).length / 2;
+  let restarted = false;
   const recalled = new Set<string>();
   let client = start();
   for (const { prompt, gapMs, steps } of turns) {
     if (gapMs > HOUR_MS) {
       const { sessionId, transcriptPath } = await client.end();
       idle(api, transcriptPath, gapMs);
+      proxy?.advance(gapMs);
       client = start(sessionId);
     }
+    if (!restarted && api.mainRequests.length >= halfway * 0.8)
+      await proxy?.restart().then(() => (restarted = true));
     let next = 0;
     api.script = (request) => {
       const { step, thinking, text, input, results, needs } = steps[next]!;
@@ -133,14 +136,30 @@ async function perform(turns: ReturnType<typeof scriptOf>, withPlugin: boolean) 
   }
   await client.end();
   expectClean(api);
-  return { home, usd: api.billUsd(), requests: api.mainRequests.length, recalls: recalled.size };
+  await proxy?.settle();
+  expect(restarted).toBe(proxy !== undefined);
+  const findings = await proxy?.said("finding");
+  const tees = [front.exchanges, behind.exchanges];
+  return {
+    home,
+    api,
+    tees,
+    findings,
+    usd: api.billUsd(),
+    requests: api.mainRequests.length,
+    recalls: recalled.size,
+  };
 }
 
 test.for(SESSIONS)(
-  "the script of %s is billed less with the plugin, as savings and bench predict",
+  "the script of %s passes the proxy unchanged, and is billed less when cut, as savings and bench predict",
   async (prefix) => {
     const turns = scriptOf(mainSessions.find(({ id }) => id.startsWith(prefix))!.file);
-    const [without, cut] = await Promise.all([perform(turns, false), perform(turns, true)]);
+    const [without, cut, wire] = await Promise.all([
+      perform(turns, "observed"),
+      perform(turns, "plugin"),
+      perform(turns, "optimised"),
+    ]);
     const saved = 1 - cut.usd / without.usd;
     const { totals } = await cut.home.json(["savings"]);
     const bench = (await without.home.json(["bench"])).policies.find(
@@ -154,64 +173,27 @@ test.for(SESSIONS)(
     expect(cut.recalls).toBeGreaterThan(0);
     expect(Math.abs(totals.savedPercent - saved * 100)).toBeLessThan(3);
     expect(Math.abs(bench.savedPercent - saved * 100)).toBeLessThan(3);
+
+    const savedOnWire = 1 - wire.usd / without.usd;
+    const onWire = await wire.home.json(["savings"]);
+    const { size } = statSync(filesUnder(join(wire.home.store, "recordings"))[0]!);
+    const { requests } = await wire.home.json(["audit", "--requests"]);
+    const largest = Math.max(...requests.map(({ sizeBytes }: { sizeBytes: number }) => sizeBytes));
+    console.log(
+      `${prefix} through the proxy: ${onWire.totals.cuts} cuts, ${wire.recalls} recalls; simulated bill $${wire.usd.toFixed(2)}, ${asPercent(savedOnWire)} less; ` +
+        `savings says ${onWire.totals.savedPercent.toFixed(1)}%; the recording is ${(size / largest).toFixed(2)}x the largest request`,
+    );
+    expect(without.tees[0]).toHaveLength(without.api.requests.length);
+    expect(without.tees[0]).toEqual(without.tees[1]);
+    expect(
+      [...without.findings!, ...wire.findings!].filter((finding) => !/^miss .*: idle/.test(finding)),
+    ).toEqual([]);
+    for (const { home, usd } of [without, wire])
+      expect((await home.json(["cost"])).totals.usd).toBeCloseTo(usd, 6);
+    expect(onWire.cuts.filter(({ kind }: { kind: string }) => kind !== "proxy")).toEqual([]);
+    expect(wire.recalls).toBeGreaterThan(0);
+    expect(savedOnWire).toBeGreaterThanOrEqual(saved);
+    expect(Math.abs(onWire.totals.savedPercent - savedOnWire * 100)).toBeLessThan(3);
+    expect(size).toBeLessThan(largest * 3);
   },
 );
-
-test("shortening results on arrival is a net gain", () => {
-  const models = modelTable();
-  const seen = new Set<string>();
-  const sum = { billUsd: 0, savedUsd: 0, results: 0, needs: 0 };
-  for (const { file } of mainSessions) {
-    const texts = new Map<Block, string>();
-    const transcript = readTranscript(file, ({ blocks }, record) =>
-      blocks.forEach((block) => texts.set(block, asString(valueAt(record, block.path)) ?? "")),
-    );
-    for (const branch of eras(transcript)) {
-      const { conversation } = conversationOn(branch, transcript, models);
-      const bills = conversation.calls.flatMap((call, i) => {
-        const usage = call && seen.size < seen.add(call.id).size && call.passes[0];
-        const prices = usage && pricesFor(usage, models(call.model));
-        if (!usage || !prices) return [];
-        sum.billUsd += usdOf(usage, prices);
-        const freshUsd = writeUsd(usage, prices) + (usage.input * prices.input) / 1e6;
-        return {
-          step: i + 1,
-          readTokens: usage.read,
-          readUsd: (usage.read * prices.read) / 1e6,
-          freshTokens: promptTokens(usage) - usage.read,
-          freshUsd,
-        };
-      });
-      const costs = carryingCosts(conversation, 20_000, bills);
-      const earlier = new Set<string>();
-      for (const [i, block] of conversation.blocks.entries()) {
-        const text = texts.get(block)!;
-        if (block.kind !== "result" || block.call?.name !== "Bash" || costs.blocks[i]!.usd === 0) continue;
-        const short =
-          earlier.has(text) && block.outcome !== "error" && block.units >= MIN_TIDY_TOKENS * 2
-            ? ""
-            : tidied(text);
-        earlier.add(text);
-        if (short === undefined) continue;
-        // Anything that was used later and that the short form lacks would have to be recalled, and then nothing is saved.
-        const kept = new Set(marksOf(short).identifiers);
-        const lost = new Set(short === "" ? [] : marksOf(text).identifiers.filter((mark) => !kept.has(mark)));
-        const need = conversation.blocks
-          .slice(i)
-          .some(
-            (later) =>
-              isFromModel(later) && marksOf(texts.get(later)!).identifiers.some((mark) => lost.has(mark)),
-          );
-        sum.results++;
-        sum.needs += Number(need);
-        sum.savedUsd += need
-          ? -(bills.at(-1)?.readUsd ?? 0)
-          : costs.blocks[i]!.usd * (1 - measure(shortenedText(short, "0")).units / block.units);
-      }
-    }
-  }
-  console.log(
-    `${sum.results} results shortened, ${sum.needs} needed again; $${sum.savedUsd.toFixed(2)} of $${sum.billUsd.toFixed(0)} saved`,
-  );
-  expect(sum.savedUsd).toBeGreaterThan(0);
-});

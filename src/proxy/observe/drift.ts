@@ -1,12 +1,12 @@
 // Notices when a client's requests change shape. Shapes hold names and counts, and no text.
 import fs from "node:fs";
 import path from "node:path";
-import { headline } from "../core/text.ts";
-import { advances, type Finding } from "../store/recorded-call.ts";
-import { readSealed, writeSealed } from "../store/sealed.ts";
-import { prefixDivergence } from "../wire/divergence.ts";
-import { loadedTools, markersOf, systemOf, toolName, type Request } from "../wire/request.ts";
-import { betasOf, WIDE_BETA } from "../wire/sender.ts";
+import { headline } from "../../core/text.ts";
+import { advances, type Finding } from "../../store/recorded-call.ts";
+import { readSealed, writeSealed } from "../../store/sealed.ts";
+import { prefixDivergence } from "../../wire/divergence.ts";
+import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";
+import { betasOf, WIDE_BETA } from "../../wire/sender.ts";
 import type { Observed } from "./observed.ts";
 
 type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;

@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
-import { LaganError } from "../core/errors.ts";
-import { type Route, routeOf } from "../wire/route.ts";
+import { LaganError } from "../../core/errors.ts";
+import { type Route, routeOf } from "../../wire/route.ts";
 import { Exchange, type Junction } from "./exchange.ts";
 import {
   foreignHost,
@@ -15,7 +15,7 @@ import {
   unfit,
 } from "./guards.ts";
 import { headOf, without } from "./headers.ts";
-import type { Tap } from "./tap.ts";
+import type { Tap } from "../tap.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
 import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 

@@ -1,8 +1,8 @@
 // Where cache markers go. lagan only ever copies or moves the client's own, so their lifetimes stay in order.
-import { sumTokens, type Conversation } from "../core/conversation.ts";
-import { planCut, type CutOptions, type RecallAdvice } from "../core/cut.ts";
-import { markersOf, type Request } from "../wire/request.ts";
-import { NO_MARKING, type Marking } from "../wire/rewrite.ts";
+import { sumTokens, type Conversation } from "../../core/conversation.ts";
+import { planCut, type CutOptions, type RecallAdvice } from "../../core/cut.ts";
+import { markersOf, type Request } from "../../wire/request.ts";
+import { NO_MARKING, type Marking } from "../../wire/rewrite.ts";
 
 const MAX_MARKERS = 4;
 /** A marker that would save less is not worth changing a request for. */

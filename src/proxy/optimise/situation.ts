@@ -1,15 +1,15 @@
 // The policy's view of a request that is about to go out.
-import { cacheState } from "../core/cache.ts";
-import { sumTokens } from "../core/conversation.ts";
-import type { RecallAdvice } from "../core/cut.ts";
-import type { Model, ModelTable } from "../core/models.ts";
-import type { Situation } from "../core/policy.ts";
-import { cacheAfter } from "../core/prefix-cache.ts";
-import { nextRequestTokens } from "../core/weights.ts";
-import { weighed } from "../wire/conversation.ts";
-import { askedTtl, stepOf, type Request } from "../wire/request.ts";
+import { cacheState } from "../../core/cache.ts";
+import { sumTokens } from "../../core/conversation.ts";
+import type { RecallAdvice } from "../../core/cut.ts";
+import type { Model, ModelTable } from "../../core/models.ts";
+import type { Situation } from "../../core/policy.ts";
+import { cacheAfter } from "../../core/prefix-cache.ts";
+import { nextRequestTokens } from "../../core/weights.ts";
+import { weighed } from "../../wire/conversation.ts";
+import { askedTtl, stepOf, type Request } from "../../wire/request.ts";
 import type { Frontier } from "./markers.ts";
-import type { Thread } from "./sessions.ts";
+import type { Thread } from "../sessions.ts";
 
 /** Whether the last response called no tools, so that its turn is over and its thinking can go. */
 export function startsTurn(request: Request): boolean {

@@ -1,9 +1,9 @@
 // Explains a cache miss from the two requests themselves.
-import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../core/misses.ts";
-import { canonicalModelId } from "../core/models.ts";
-import { cachedTokens } from "../core/usage.ts";
-import { advances, type Finding, type RecordedCall } from "../store/recorded-call.ts";
-import { divergence, isRewindOf } from "../wire/divergence.ts";
+import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/misses.ts";
+import { canonicalModelId } from "../../core/models.ts";
+import { cachedTokens } from "../../core/usage.ts";
+import { advances, type Finding, type RecordedCall } from "../../store/recorded-call.ts";
+import { divergence, isRewindOf } from "../../wire/divergence.ts";
 import type { Observed } from "./observed.ts";
 
 function settingOf(

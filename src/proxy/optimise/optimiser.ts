@@ -1,21 +1,21 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
-import { planCut } from "../core/cut.ts";
-import { percent, shortCount } from "../core/figures.ts";
-import { asObject } from "../core/json.ts";
-import type { Model } from "../core/models.ts";
-import { decide, type Situation } from "../core/policy.ts";
-import { FILTER } from "../core/replay/strategies.ts";
-import { plural } from "../core/text.ts";
-import { eraOf } from "../wire/conversation.ts";
-import { stepOf, toolName, valueOf } from "../wire/request.ts";
-import { droppableTools, NO_MARKING } from "../wire/rewrite.ts";
+import { planCut } from "../../core/cut.ts";
+import { percent, shortCount } from "../../core/figures.ts";
+import { asObject } from "../../core/json.ts";
+import type { Model } from "../../core/models.ts";
+import { decide, type Situation } from "../../core/policy.ts";
+import { FILTER } from "../../core/replay/strategies.ts";
+import { plural } from "../../core/text.ts";
+import { eraOf } from "../../wire/conversation.ts";
+import { stepOf, toolName, valueOf } from "../../wire/request.ts";
+import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
 import { Editing, type Outgoing } from "./editing.ts";
 import { Frozen } from "./frozen.ts";
 import { deferring, frontierOf, holdsIn, withFrontier, type Frontier } from "./markers.ts";
-import type { Thread } from "./sessions.ts";
-import type { Optimising, ProxySettings } from "./settings.ts";
+import type { Thread } from "../sessions.ts";
+import type { Optimising, ProxySettings } from "../settings.ts";
 import { situationOf, startsTurn } from "./situation.ts";
-import type { Voice } from "./voice.ts";
+import type { Voice } from "../voice.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;

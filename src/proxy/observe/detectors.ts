@@ -1,12 +1,12 @@
 // What changed without anyone saying so. Each detector speaks when its condition begins, and not while it lasts.
-import { sumTokens, type Block } from "../core/conversation.ts";
-import { shortCount } from "../core/figures.ts";
-import { canonicalModelId } from "../core/models.ts";
-import { describeQuota, quotaWindows } from "../core/quota.ts";
-import { headline, plural } from "../core/text.ts";
-import { advances, type Finding } from "../store/recorded-call.ts";
-import { sharedMessages } from "../wire/divergence.ts";
-import type { Request } from "../wire/request.ts";
+import { sumTokens, type Block } from "../../core/conversation.ts";
+import { shortCount } from "../../core/figures.ts";
+import { canonicalModelId } from "../../core/models.ts";
+import { describeQuota, quotaWindows } from "../../core/quota.ts";
+import { headline, plural } from "../../core/text.ts";
+import { advances, type Finding } from "../../store/recorded-call.ts";
+import { sharedMessages } from "../../wire/divergence.ts";
+import type { Request } from "../../wire/request.ts";
 import type { Observed } from "./observed.ts";
 
 type Detector = (observed: Observed) => Finding[];
@@ -39,9 +39,7 @@ const changedResults: Detector = ({ request, thread, recorded, call, quotes }) =
     const [before, after] = [total(old, "chars"), total(now, "chars")];
     const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
     if (!cleared && before - after < MIN_LOST_CHARS) return [];
-    const tool = thread
-      .request!.messages.flatMap(({ blocks }) => blocks)
-      .find((block) => block.call?.id === id)?.call;
+    const tool = old[0]!.call;
     const what = headline(`${tool?.name ?? "a result"} ${quotes ? (tool?.subject ?? "") : ""}`, 60);
     return [
       {

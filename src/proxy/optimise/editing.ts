@@ -1,16 +1,16 @@
 // The edits of one request: those that stand from before, and at most one new one.
 import { randomBytes } from "node:crypto";
-import { sumTokens } from "../core/conversation.ts";
-import { contentFreed, pointerFor, type Cut } from "../core/cut.ts";
-import type { Situation } from "../core/policy.ts";
-import { ID_CHARS } from "../core/pointer.ts";
-import type { ProxyEntry } from "../store/ledger.ts";
-import { PackWriter } from "../store/packs.ts";
-import { isRewindOf } from "../wire/divergence.ts";
-import { readRequest, stepOf, type Request } from "../wire/request.ts";
-import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../wire/rewrite.ts";
+import { sumTokens } from "../../core/conversation.ts";
+import { contentFreed, pointerFor, type Cut } from "../../core/cut.ts";
+import type { Situation } from "../../core/policy.ts";
+import { ID_CHARS } from "../../core/pointer.ts";
+import type { ProxyEntry } from "../../store/ledger.ts";
+import { PackWriter } from "../../store/packs.ts";
+import { isRewindOf } from "../../wire/divergence.ts";
+import { readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
 import { editsIn, isOwn, type Frozen } from "./frozen.ts";
-import type { Thread } from "./sessions.ts";
+import type { Thread } from "../sessions.ts";
 
 interface Standing {
   readonly entry: ProxyEntry | undefined;

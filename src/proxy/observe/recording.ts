@@ -1,18 +1,18 @@
 // What goes into a recording: a call's figures, and its body less any credential.
 import type { IncomingHttpHeaders } from "node:http";
-import { asObject, asString, valueAt } from "../core/json.ts";
-import type { QuotaHeaders } from "../core/quota.ts";
-import { headline } from "../core/text.ts";
-import { isRecall } from "../core/tools.ts";
-import { STANDARD_TERMS, type Ttl, type Usage } from "../core/usage.ts";
-import type { RecordedCall } from "../store/recorded-call.ts";
-import type { About } from "../store/recordings.ts";
-import { eraOf } from "../wire/conversation.ts";
-import { JsonBytes } from "../wire/json-spans.ts";
-import { parseMessage } from "../wire/message.ts";
-import { stepOf, systemOf, type Placed, type Request } from "../wire/request.ts";
-import { header } from "../wire/sender.ts";
-import type { Outcome } from "./tap.ts";
+import { asObject, asString, valueAt } from "../../core/json.ts";
+import type { QuotaHeaders } from "../../core/quota.ts";
+import { headline } from "../../core/text.ts";
+import { isRecall } from "../../core/tools.ts";
+import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/usage.ts";
+import type { RecordedCall } from "../../store/recorded-call.ts";
+import type { About } from "../../store/recordings.ts";
+import { eraOf } from "../../wire/conversation.ts";
+import { JsonBytes } from "../../wire/json-spans.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
+import { header } from "../../wire/sender.ts";
+import type { Outcome } from "../tap.ts";
 
 const QUOTA_PREFIX = "anthropic-ratelimit-";
 const COMMA = Buffer.from(",");

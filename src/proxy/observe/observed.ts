@@ -1,10 +1,10 @@
-import type { Model } from "../core/models.ts";
-import type { Call, Ttl } from "../core/usage.ts";
-import type { RecordedCall } from "../store/recorded-call.ts";
-import type { Request } from "../wire/request.ts";
-import type { Sender } from "../wire/sender.ts";
-import type { Thread } from "./sessions.ts";
-import type { Incoming, Outcome } from "./tap.ts";
+import type { Model } from "../../core/models.ts";
+import type { Call, Ttl } from "../../core/usage.ts";
+import type { RecordedCall } from "../../store/recorded-call.ts";
+import type { Request } from "../../wire/request.ts";
+import type { Sender } from "../../wire/sender.ts";
+import type { Thread } from "../sessions.ts";
+import type { Incoming, Outcome } from "../tap.ts";
 
 /** A request that has ended, before its thread has moved on to it. */
 export interface Observed {
