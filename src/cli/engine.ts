@@ -11,7 +11,8 @@ export function tuneFor(inputBytes: number): void {
   v8.setFlagsFromString("--no-turbo-inlining");
 }
 
-/** V8 would grow its young generation step by step over thousands of requests, which looks like a leak. */
+/** A proxy's garbage is mostly buffers, which V8 frees only as it collects: a small heap keeps them from piling up. */
 export function tuneForServing(): void {
-  v8.setFlagsFromString("--semi-space-growth-factor=16");
+  v8.setFlagsFromString("--semi-space-growth-factor=1");
+  v8.setFlagsFromString("--heap-growing-percent=10");
 }

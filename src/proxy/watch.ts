@@ -56,6 +56,8 @@ class Watch implements Tap {
   /** Whose each recent reply was, for a continuation that names no session. */
   readonly #sessionByReply = new Map<string, string>();
 
+  #latest: Request | undefined;
+
   constructor(settings: ProxySettings) {
     const { home, models, optimising } = settings;
     const voice = new Voice(settings.tell);
@@ -80,7 +82,8 @@ class Watch implements Tap {
     const sender = senderOf(headers);
     const session = this.#sessions.get(sender.session ?? this.#unnamed(incoming));
     const thread = session.thread(sender.agent);
-    const parsed = readRequest(body, route.format, thread.request);
+    // Sessions of one agent have the same tools, which are then read and held once.
+    const parsed = (this.#latest = readRequest(body, route.format, thread.request ?? this.#latest));
     const asked = modelOf(route, parsed);
     // An alias or an inference profile is priced as the model that has been answering for it.
     const id = (thread.last?.model === asked && thread.last.served) || asked;

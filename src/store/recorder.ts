@@ -23,6 +23,15 @@ const MAX_LITERAL_BYTES = 40;
 const COMMA = `${LITERAL},`;
 const ids = new WeakMap<Buffer, string>();
 
+/** Most pieces are small, and zlib's default buffers would be most of the proxy's garbage. */
+function deflated(bytes: Buffer): string {
+  return deflateRawSync(bytes, {
+    level: 1,
+    memLevel: 6,
+    chunkSize: Math.max(64, bytes.length >> 1),
+  }).toString("base64");
+}
+
 function runsOf(tokens: readonly string[], base: readonly string[]): Layout["runs"] {
   const runs: Layout["runs"][number][] = [];
   for (let i = 0, next = 0; i < tokens.length;) {
@@ -103,7 +112,7 @@ export class Recorder {
       ...(isNews ? [{ recording: RECORDING_VERSION, ...merged }] : []),
       ...[...fresh].map(([piece, bytes]) => ({
         piece,
-        deflated: deflateRawSync(bytes, { level: 1 }).toString("base64"),
+        deflated: deflated(bytes),
       })),
       { call: { ...call, body: own?.[0], sent: forwarded?.[0] } },
     ];

@@ -41,6 +41,13 @@ function readField(bytes: Buffer, key: string): Field {
   return { bytes, value, essence, units: measure(said).units };
 }
 
+/** A slice would keep its whole request in memory, and a pooled copy its neighbours. */
+function copyOf(body: Buffer, start: number, end: number): Buffer {
+  const copy = Buffer.allocUnsafeSlow(end - start);
+  body.copy(copy, 0, start, end);
+  return copy;
+}
+
 function unlessMalformed<T>(read: () => T): T | undefined {
   try {
     return read();
@@ -62,8 +69,7 @@ export function readRequest(body: Buffer, format: Format, earlier?: Request): Re
       ?.bytes;
   return unlessMalformed(() => {
     for (const { key, index, start, end, same } of slotsOf(body, expected)) {
-      // A copy, so that a message does not keep its whole request in memory.
-      const bytes = same ? expected(key, index)! : Buffer.from(body.subarray(start, end));
+      const bytes = same ? expected(key, index)! : copyOf(body, start, end);
       let item: Field | Message;
       if (key === listKey && index !== undefined) {
         const samePlace = same && like?.messages[index - 1]?.chain === messages.at(-1)?.chain;

@@ -30,7 +30,7 @@ export class Upload {
   /** Undefined unless all of the body has arrived and was kept. */
   bytes(): Buffer | undefined {
     if (!this.#chunks || !this.#request.readableEnded) return undefined;
-    const bytes = Buffer.concat(this.#chunks);
+    const bytes = this.#chunks.length === 1 ? this.#chunks[0]! : Buffer.concat(this.#chunks);
     this.#chunks = [bytes];
     return bytes;
   }
