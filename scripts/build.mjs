@@ -55,10 +55,14 @@ const bundled = Object.keys(metafile.inputs).flatMap(
   (file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [],
 );
 const notices = [...new Set(bundled)].toSorted().map((folder) => {
-  const { name, version, license } = manifestOf(folder);
+  const { name, version, license, author } = manifestOf(folder);
   const file = readdirSync(join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));
-  if (!file) throw new Error(`${name} is bundled but has no licence file`);
-  return `${name} ${version} (${license})\n\n${readFileSync(join(root, folder, file), "utf8").trim()}\n`;
+  if (!file && (license !== "MIT" || typeof author !== "string"))
+    throw new Error(`${name} is bundled but has no licence file`);
+  const text = file
+    ? readFileSync(join(root, folder, file), "utf8")
+    : readFileSync(join(root, "LICENSE"), "utf8").replace(/^Copyright .*/m, `Copyright (c) ${author}`);
+  return `${name} ${version} (${license})\n\n${text.trim()}\n`;
 });
 writeFileSync(join(root, "dist", "THIRD-PARTY-NOTICES.txt"), notices.join(`\n${"-".repeat(80)}\n\n`));
 

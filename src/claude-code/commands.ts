@@ -40,6 +40,12 @@ export function recallAdvice(entry: string, home: string): RecallAdvice {
     `run \`${command(id)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`;
 }
 
+/** A transcript's folder, if it is one on this machine. A network path must not make Windows connect to it. */
+export function localFolder(cwd: string | undefined): string | undefined {
+  const plain = cwd !== undefined && inert(cwd) === cwd && path.isAbsolute(cwd) && !/^[/\\]{2}/.test(cwd);
+  return plain && isFolder(cwd) ? cwd : undefined;
+}
+
 export interface Resume {
   /** Arguments for `claude`. */
   readonly args: readonly string[];
@@ -57,13 +63,7 @@ export function resumeOf(
   const listed = named && /^\w/.test(id) && defaultRoots().some((known) => realPath(known) === root);
   // Given a path, the client writes to a file named after the id inside it, unless told to fork.
   const args = ["--resume", listed ? id : file, ...(named ? [] : ["--fork-session"])];
-  // A network path from someone else's transcript must not make Windows connect to it.
-  const plain =
-    projectCwd !== undefined &&
-    inert(projectCwd) === projectCwd &&
-    path.isAbsolute(projectCwd) &&
-    !/^[/\\]{2}/.test(projectCwd);
-  const cwd = plain && isFolder(projectCwd) ? projectCwd : undefined;
+  const cwd = localFolder(projectCwd);
   const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
   return { args, cwd, command: `${move}claude ${args.map(shellWord).join(" ")}` };
 }

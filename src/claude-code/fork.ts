@@ -1,5 +1,6 @@
 // Writes a session's live branch as a new transcript. Each row is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
+import { randomUUID } from "node:crypto";
 import { MAX_DISPLAY_COPY_BYTES } from "./records.ts";
 import { isMedia, type Block } from "../core/conversation.ts";
 import { rawOf, type JsonBytes } from "../wire/json-spans.ts";
@@ -8,23 +9,35 @@ import type { RowBytes } from "./row-bytes.ts";
 import { FORK_RECORD, type Row } from "./rows.ts";
 import type { Session } from "./session.ts";
 
+/** What makes a fork a session of its own. */
+export interface Start {
+  /** Its title. */
+  readonly name: string;
+  readonly cwd: string;
+  /** A last message in the user's name; empty for none. */
+  readonly closing: string;
+}
+
 export interface ForkEdits {
   readonly id: string;
   /** The pointer that replaces each cut block; undefined for a block that stays. Asked once a block, in order. */
   readonly pointerOf: (block: Block) => string | undefined;
   /** Thinking and orphaned results. */
   readonly dropped: ReadonlySet<Block>;
+  readonly start: Start | undefined;
   /** Fields of the record that ends the fork. */
   readonly note: Readonly<Record<string, string | number>>;
 }
 
+/** The names and ties of the session that a branch came from. */
+const OF_THE_SOURCE = /^(?:custom-title|agent-name|worktree-state|bridge-session|pr-link|cost-state)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
 
 const textPart = (text: string): string => JSON.stringify({ type: "text", text });
 
 /** Old usage would make the client compact a small fork, and would count the bill twice. */
-function zeroUsage(json: JsonBytes): void {
+export function zeroUsage(json: JsonBytes): void {
   const usage = json.find(["message", "usage"]);
   if (usage)
     json.splice(
@@ -89,8 +102,14 @@ export function writeFork(
   write: (raw: string) => void,
 ): void {
   const id = JSON.stringify(edits.id);
+  const { start } = edits;
+  const add = (record: object): void =>
+    write(withoutLoneSurrogates(rawOf(`${JSON.stringify({ ...record, sessionId: edits.id })}\n`)));
   const emit = (json: JsonBytes): void => {
     json.replace(["sessionId"], id);
+    if (start) json.replace(["cwd"], JSON.stringify(start.cwd));
+    // The client's resume picker leaves out sessions that a program started.
+    if (start) json.replace(["entrypoint"], '"cli"');
     write(withoutLoneSurrogates(`${json.edited()}\n`));
   };
 
@@ -127,10 +146,26 @@ export function writeFork(
     parent = row.uuid ?? null;
   }
 
+  if (start?.closing) {
+    const [parentUuid, uuid] = [parent, (parent = randomUUID())];
+    const message = { role: "user", content: start.closing };
+    add({
+      parentUuid,
+      isSidechain: false,
+      type: "user",
+      message,
+      uuid,
+      timestamp: new Date().toISOString(),
+      cwd: start.cwd,
+    });
+  }
+
   for (const row of looseRows(session)) {
+    if (start && OF_THE_SOURCE.test(row.type)) continue;
     const json = source.read(row);
     if (row.type === "last-prompt") json.replace(["leafUuid"], JSON.stringify(parent));
     emit(json);
   }
+  if (start) add({ type: "custom-title", customTitle: start.name });
   write(rawOf(`${JSON.stringify({ type: FORK_RECORD, v: 1, sessionId: edits.id, ...edits.note })}\n`));
 }

@@ -112,8 +112,13 @@ function notATranscript(file: string, why = "it holds no conversation records"):
 }
 
 /** `observe` sees each record once, for facts that a row does not keep. */
-export function readTranscript(file: string, observe?: (row: Row, record: JsonObject) => void): Transcript {
-  return withFile(file, (fd, sizeBytes) => {
+export function readTranscript(
+  file: string,
+  observe?: (row: Row, record: JsonObject) => void,
+  endByte = Infinity,
+): Transcript {
+  return withFile(file, (fd, wholeBytes) => {
+    const sizeBytes = Math.min(wholeBytes, endByte);
     const opening = readAt(fd, 0, 64).toString("latin1");
     if (/^(?:\xff\xfe|\xfe\xff)/.test(opening))
       throw notATranscript(file, "it is UTF-16, and transcripts are UTF-8");
@@ -166,7 +171,6 @@ export function readTranscript(file: string, observe?: (row: Row, record: JsonOb
     return {
       file,
       sizeBytes,
-
       rows,
       title,
       cwd,

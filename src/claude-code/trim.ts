@@ -13,14 +13,16 @@ import {
   type RecallAdvice,
 } from "../core/cut.ts";
 import { LaganError } from "../core/errors.ts";
-import { ID_CHARS } from "../core/pointer.ts";
+import { ID_CHARS, pointerIdsIn } from "../core/pointer.ts";
 import { nextRequestTokens } from "../core/weights.ts";
 import { Draft, isFolder, readAt, sameContent, withFile } from "../store/files.ts";
-import { appendToLedger } from "../store/ledger.ts";
-import { contentOfMedia, digestOf, PackWriter, type Content } from "../store/packs.ts";
+import { lease } from "../store/leases.ts";
+import type { Snapshot } from "../store/snapshots.ts";
+import { appendToLedger, readLedger } from "../store/ledger.ts";
+import { contentOfMedia, digestOf, PackReader, PackWriter, type Content } from "../store/packs.ts";
 import type { JsonBytes } from "../wire/json-spans.ts";
 import { stringBytes } from "../wire/json-strings.ts";
-import { writeFork } from "./fork.ts";
+import { writeFork, type Start } from "./fork.ts";
 import { RowBytes } from "./row-bytes.ts";
 import { FORK_RECORD, type Row } from "./rows.ts";
 import { sessionId, type Session } from "./session.ts";
@@ -40,6 +42,9 @@ export interface TrimTarget {
   /** A file or a folder; without it the fork goes beside the source. */
   readonly out?: string | undefined;
   readonly dryRun?: boolean | undefined;
+  readonly branch?:
+    | (Start & { readonly snapshot: Pick<Snapshot, "id" | "sourcePath" | "pointers"> })
+    | undefined;
 }
 
 export interface Fork {
@@ -161,13 +166,16 @@ function* places(plan: TrimPlan, out: string | undefined): Generator<Fork, never
   }
 }
 
-function writeDraft(
-  plan: TrimPlan,
-  source: RowBytes,
-  ids: readonly string[],
-  fork: Fork,
-  draft: Draft,
-): void {
+/** A fork that is being written. */
+interface Writing {
+  readonly plan: TrimPlan;
+  readonly target: TrimTarget;
+  readonly source: RowBytes;
+  readonly ids: readonly string[];
+}
+
+/** Returns the ids of all the pointers in it. */
+function writeDraft({ plan, target, source, ids }: Writing, fork: Fork, draft: Draft): Set<string> {
   const { session, cut, options, advice } = plan;
   // The fork is written in the order of the plan.
   let next = 0;
@@ -182,18 +190,31 @@ function writeDraft(
     prefixTokens: session.window.prefixTokens,
   };
   const dropped = new Set([...cut.droppedThinking, ...session.orphans]);
-  writeFork(session, source, { id: fork.id, pointerOf, dropped, note }, (raw) => draft.write(raw, "latin1"));
+  const named = new Set<string>();
+  writeFork(session, source, { id: fork.id, pointerOf, dropped, note, start: target.branch }, (raw) => {
+    draft.write(raw, "latin1");
+    for (const id of pointerIdsIn(raw)) named.add(id);
+  });
   if (next !== ids.length) throw source.changed();
   draft.finish();
+  return named;
 }
 
-function record(plan: TrimPlan, home: string, ids: readonly string[], fork: Fork): void {
+function record(
+  { plan, target: { home, branch }, ids }: Writing,
+  fork: Fork,
+  named: ReadonlySet<string>,
+): void {
   const { session, options, tokensBefore, tokensAfter } = plan;
+  const own = new Set(ids);
+  const packs = new PackReader(home);
+  // So that the fork still recalls them once its source's cuts, or its snapshot, have been deleted.
+  const inherited = (branch?.snapshot.pointers ?? [...named]).filter((id) => !own.has(id) && packs.find(id));
   appendToLedger(home, {
     kind: "fork",
     at: new Date().toISOString(),
     sourceId: session.id,
-    sourcePath: session.transcript.file,
+    sourcePath: branch ? (branch.snapshot.sourcePath ?? "") : session.transcript.file,
     forkId: fork.id,
     forkPath: fork.path,
     level: options.level,
@@ -201,15 +222,22 @@ function record(plan: TrimPlan, home: string, ids: readonly string[], fork: Fork
     tokensBefore,
     tokensAfter,
     contentTokens: contentFreed(plan.cut, session.conversation.model),
-    ids: [...new Set(ids)],
+    ids: [...own],
+    inherited: inherited.length > 0 ? inherited : undefined,
+    branch: branch && { name: branch.name, snapshot: branch.snapshot.id },
   });
+}
+
+function isOnRecord(home: string, { id }: Fork): boolean {
+  return readLedger(home).entries.some((entry) => entry.kind === "fork" && entry.forkId === id);
 }
 
 /**
  * Content, then the ledger, then the fork: a crash at any point leaves spare content at worst,
  * never a pointer to nothing. A dry run finds the same ids and writes nothing.
  */
-export function applyTrim(plan: TrimPlan, { home, out, dryRun }: TrimTarget): Trimmed {
+export function applyTrim(plan: TrimPlan, target: TrimTarget): Trimmed {
+  const { home, out, dryRun } = target;
   const { transcript, branch } = plan.session;
   if (branch.sidechain) {
     throw new LaganError(
@@ -226,15 +254,20 @@ export function applyTrim(plan: TrimPlan, { home, out, dryRun }: TrimTarget): Tr
     let fork = candidates.next().value;
     if (dryRun) return { fork, ids: gather(plan, source, ({ bytes }) => digestOf(bytes)) };
 
-    const pack = new PackWriter(home);
     // Opened first, so that a folder that cannot be written fails before anything is stored.
     let draft = new Draft(path.dirname(fork.path));
+    let release: (() => void) | undefined;
+    let pack: PackWriter | undefined;
     try {
-      const ids = gather(plan, source, (content) => pack.put(content));
-      pack.commit();
+      release = lease(home, "write");
+      const writer = (pack = new PackWriter(home));
+      const ids = gather(plan, source, (content) => writer.put(content));
+      const writing = { plan, target, source, ids };
+      writer.commit();
       for (;;) {
-        writeDraft(plan, source, ids, fork, draft);
-        if (!fork.existed) record(plan, home, ids, fork);
+        const named = writeDraft(writing, fork, draft);
+        // The entry of a fork that is there already may have been deleted.
+        if (!fork.existed || !isOnRecord(home, fork)) record(writing, fork, named);
         if (draft.publish(fork.path)) return { fork, ids };
         if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };
         draft.discard();
@@ -242,8 +275,9 @@ export function applyTrim(plan: TrimPlan, { home, out, dryRun }: TrimTarget): Tr
         draft = new Draft(path.dirname(fork.path));
       }
     } finally {
-      pack.discard();
+      pack?.discard();
       draft.discard();
+      release?.();
     }
   });
 }

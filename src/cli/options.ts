@@ -36,6 +36,12 @@ export function positiveCount(typed: string): number {
   return count(typed);
 }
 
+export function byteCount(typed: string): number {
+  const [, digits, unit = ""] = /^(\d+(?:\.\d+)?) ?([kMG]?)B?$/i.exec(typed.trim()) ?? [];
+  if (!(Number(digits) > 0)) throw new InvalidArgumentError("It must be a size, such as 500MB or 4GB.");
+  return Number(digits) * 1000 ** (unit === "" ? 0 : "kmg".indexOf(unit.toLowerCase()) + 1);
+}
+
 function rules(typed: string, earlier: readonly RuleName[] = []): RuleName[] {
   const named = typed.split(",").map((name) => {
     const rule = RULE_NAMES.find((known) => known === name.trim());
@@ -146,7 +152,7 @@ export function withProxyFlags(command: Command, defaultUpstream: string): Comma
     .option("--upstream <url>", `where requests go (default: ${defaultUpstream})`)
     .option("--no-bodies", "record only figures, not what requests say")
     .option("--optimize", "cut requests on their way, by the policy")
-    .option("--filter", "send a spent result in full once, then as a pointer")
+    .option("--filter", "send listings and passing checks once, then as pointers")
     .option("--drop-tools [names]", "leave out these tools (default: those you never use)", toolNames);
 }
 

@@ -8,6 +8,7 @@ import { choicesOf } from "./cutting.ts";
 import { droppedTools } from "./dropped-tools.ts";
 import { sourceOf } from "./plugin-source.ts";
 import { midTurnOf, UNUSED_TOOLS, type CommonOptions, type ProxyFlags } from "./options.ts";
+import { warn } from "./terminal.ts";
 import { refuseIfUnattended } from "./unattended.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -33,6 +34,8 @@ export function optimisingOf(
   if (!optimize && !filter && !dropTools) return undefined;
   if (!optimize || policy === undefined)
     refuseIfUnattended(options, "the proxy edits nothing unless the harness passes --optimize and --policy.");
+  if (options.bodies === false && (optimize || filter))
+    warn(["--no-bodies does not cover cut content, which is stored so that it can be recalled."]);
   const dropsTool =
     dropTools &&
     droppedTools(dropTools === true ? [UNUSED_TOOLS] : dropTools, claudeCode ? roots : undefined);

@@ -103,12 +103,16 @@ export function asSent(workspace: Workspace, files: readonly string[]): string[]
   return files.map((file, i) => (edited.has(sessionId(file)) && recorded[i]) || file);
 }
 
-export function loadSession({ models }: Workspace, file: string): Session {
+export function transcriptOnly(file: string): string {
   if (isRecording(file))
     throw new LaganError(
       `Session ${sessionId(file)} is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.`,
       "refused",
     );
+  return file;
+}
+
+export function loadSession({ models }: Workspace, file: string): Session {
   tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
-  return readSession(file, models);
+  return readSession(transcriptOnly(file), models);
 }

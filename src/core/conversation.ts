@@ -123,9 +123,12 @@ export function sumTokens(blocks: Iterable<Block>): number {
 /** Gives each result its call, and the call's hold. Returns the results that have none. */
 export function pairResults(blocks: readonly Block[]): Set<Block> {
   const calls = new Map<string, ToolCall>();
-  for (const { kind, call } of blocks) if (kind === "call" && call) calls.set(call.id, call);
+  for (const { kind, call } of blocks)
+    if (kind === "call" && call && !calls.has(call.id)) calls.set(call.id, call);
   const orphans = new Set<Block>();
   for (const block of blocks) {
+    // Where an id is used again, the nearest call counts.
+    if (block.kind === "call" && block.call) calls.set(block.call.id, block.call);
     if (block.kind !== "result") continue;
     block.call = calls.get(block.toolUseId ?? "");
     if (!block.call) orphans.add(block);

@@ -25,6 +25,8 @@ export type Happening<Cut> =
       readonly last?: Pick<Call, "at" | "model">;
     }
   | { readonly kind: "shortened"; readonly cut: Cut; readonly freedTokens: number }
+  /** Only this share of what was cut is still part of the conversation, as after a rewind. */
+  | { readonly kind: "shrunk"; readonly share: number }
   | { readonly kind: "compaction" };
 
 export interface Outcome {
@@ -72,6 +74,11 @@ export function outcomesOf<Cut>(
   for (const happening of happenings) {
     if (happening.kind === "compaction") {
       [current, cutJustNow, extra, rethinking, afterRecall] = [undefined, undefined, 0, false, false];
+      continue;
+    }
+    if (happening.kind === "shrunk") {
+      extra *= happening.share;
+      rethinking &&= happening.share > 0;
       continue;
     }
     if (happening.kind !== "call") {

@@ -30,6 +30,11 @@ export function pointerForm(text: string): "pointer" | "guide" | undefined {
   return text.includes(GUIDE) ? "guide" : "pointer";
 }
 
+/** The id of each pointer anywhere in a text. */
+export function pointerIdsIn(text: string): string[] {
+  return text.includes("lagan:") ? (text.match(/(?<=\[lagan:)[0-9a-f]{12}(?= )/g) ?? []) : [];
+}
+
 /** What a pointer says that it stands for, without the size. */
 export function pointerSubject(pointer: string): string {
   return /^\[\S+ ([^\]]*), [^\]]*\]/.exec(pointer)?.[1] ?? "";

@@ -132,3 +132,8 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
 export function isRecall({ name, target }: ToolCall): boolean {
   return name.endsWith("lagan__recall") || target === RECALL_TARGET;
 }
+
+/** Whether a tool can fetch cut content back. */
+export function canRecall(name: string): boolean {
+  return name.endsWith("lagan__recall") || name === "PowerShell" || (FAMILIES.get(name) ?? name) === "Bash";
+}

@@ -8,6 +8,7 @@ import { grouped } from "../core/text.ts";
 import { imageType } from "../core/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { attempt, makePrivateFolder } from "../store/files.ts";
+import { withLease } from "../store/leases.ts";
 import { appendToLedger } from "../store/ledger.ts";
 import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/packs.ts";
 import { textBytes } from "../wire/json-strings.ts";
@@ -78,7 +79,7 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
   return operation === "keep"
-    ? keep(home, request as Operations["keep"][0])
+    ? withLease(home, "write", () => keep(home, request as Operations["keep"][0]))
     : recall(home, request as Operations["recall"][0]);
 }
 

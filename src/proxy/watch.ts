@@ -168,7 +168,16 @@ class Watch implements Tap {
     optimised?.close(outcome.status);
     const sentBytes = optimised?.body && Buffer.concat(optimised.body);
     const sent = sentBytes ? readRequest(sentBytes, incoming.route.format, thread.sent ?? request) : request;
-    const figures = this.#figures(opened, optimised, outcome);
+    const figures = {
+      ...this.#figures(opened, optimised, outcome),
+      edit: optimised?.entryKey,
+      sentBytes: sentBytes?.length,
+    };
+    if (!this.edits && thread.last?.edit && advances(opened)) {
+      this.#voice.warn(
+        `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,
+      );
+    }
     const call = callOf(figures, models);
     const observed: Observed = {
       ...opened,

@@ -40,6 +40,8 @@ interface Subject extends Weighed {
   readonly prefix: Session["transcript"]["prefix"];
   /** Whether earlier history is missing from the source. */
   readonly partial: boolean;
+  /** A request has all of its prefix; a transcript may not. */
+  readonly onWire?: true;
 }
 
 const largestFirst = (parts: readonly Part[]): Part[] =>
@@ -78,14 +80,17 @@ function conversationName(block: Block): string {
   return isMedia(block) ? "pasted media" : "your prompts";
 }
 
-function prefixPart({ window, prefix, conversation }: Subject): Part {
+function prefixPart({ window, prefix, conversation, onWire }: Subject): Part {
   const tokens = window.prefixTokens;
   const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
   if (!prefix) return part;
   const estimates = [prefix.systemUnits, ...prefix.tools.map((tool) => tool.units)].map(
     (units) => units * conversation.model.tokenScale,
   );
-  const recorded = Math.min(tokens, Math.round(estimates.reduce((a, b) => a + b)));
+  const recorded =
+    onWire && estimates.some(Boolean)
+      ? tokens
+      : Math.min(tokens, Math.round(estimates.reduce((a, b) => a + b)));
   const [system = 0, ...shares] = apportion(recorded, estimates);
   const tools = prefix.tools.map(({ name }, i): Part => ({ name, tokens: shares[i]!, basis: "estimated" }));
   return {
@@ -176,6 +181,6 @@ export function recordedContext(
     systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
     tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
   };
-  const figures = figuresOf({ ...weighed, prefix, partial: false }, depth);
+  const figures = figuresOf({ ...weighed, prefix, partial: false, onWire: true }, depth);
   return { session: summariseRecorded(recording, call, now), ...figures, warnings: recording.warnings };
 }

@@ -134,7 +134,7 @@ function store({ home, now }: Setup): Check[] {
     {
       name: "store",
       status: "ok",
-      message: `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "cut piece")} verified.`,
+      message: `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "stored piece")} verified.`,
     },
     ...faults.map((message): Check => ({ name: "store", status: "problem", message })),
   ];

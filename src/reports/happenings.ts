@@ -69,7 +69,11 @@ export function happeningsIn(
 /** These leave the cached prefix as it is. */
 const SHORTENING = new Set(["filter", "tools", "inherited"]);
 
-/** `calls` and `entries` are one conversation's. An entry holds from the first request that began with or after it. */
+/** A marker that lagan adds or moves changes the size a little too. */
+const withheld = ({ sizeBytes, sentBytes = sizeBytes }: RecordedCall): number =>
+  Math.max(0, Math.round((sizeBytes - sentBytes) / 256));
+
+/** `calls` and `entries` are one conversation's. An entry counts from the first billed request that carried it. */
 export function happeningsOnWire(
   calls: readonly RecordedCall[],
   entries: readonly ProxyEntry[],
@@ -77,12 +81,23 @@ export function happeningsOnWire(
 ): Happening<LedgerEntry>[] {
   const billed = calls.filter((call) => advances(call) && call.passes);
   const happenings: Happening<LedgerEntry>[] = [];
-  let next = 0;
+  const unseen = new Map(entries.map((entry) => [entry.key, entry]));
   for (const [i, recorded] of billed.entries()) {
     if (i > 0 && recorded.era !== billed[i - 1]!.era) happenings.push({ kind: "compaction" });
     const call = callOf(recorded, models)!;
-    for (; next < entries.length && Date.parse(entries[next]!.at) <= recorded.at; next++) {
-      const cut = entries[next]!;
+    const fresh: ProxyEntry[] = [];
+    for (let entry = unseen.get(recorded.edit ?? ""); entry; entry = unseen.get(entry.parent ?? "")) {
+      unseen.delete(entry.key);
+      if (entry.reason !== "carried") fresh.unshift(entry);
+    }
+    const before = billed[i - 1];
+    const wentBack = before !== undefined && (recorded.step ?? 0) < (before.step ?? 0);
+    if (before && withheld(before) > 0) {
+      const share =
+        fresh.length === 0 ? Math.min(1, withheld(recorded) / withheld(before)) : Number(!wentBack);
+      happenings.push({ kind: "shrunk", share });
+    }
+    for (const cut of fresh) {
       const { tokensBefore, contentTokens } = cut;
       if (SHORTENING.has(cut.reason))
         happenings.push({ kind: "shortened", cut, freedTokens: tokensBefore - cut.tokensAfter });

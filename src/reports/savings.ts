@@ -10,7 +10,7 @@ import { LaganError } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import { readLedger, type LedgerEntry } from "../store/ledger.ts";
 import { isRecording, Recording, recordingFile } from "../store/recordings.ts";
-import { readSealed, writeSealed } from "../store/sealed.ts";
+import { readSavings, writeSavings } from "../store/saved-savings.ts";
 import { happeningsIn, happeningsOnWire } from "./happenings.ts";
 
 export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">> {
@@ -44,10 +44,6 @@ interface Joined {
   readonly billedUsd: number;
 }
 
-/** Keeps the figures of a transcript that the client has since deleted. */
-const FORMAT = { name: "lagan-savings", version: 1 };
-const FILE = "savings";
-
 function sourceOf(entry: LedgerEntry, home: string): string {
   if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
   if (entry.kind === "fork") return entry.forkPath;
@@ -74,13 +70,13 @@ function threadsIn(
   );
 }
 
-/** Leaves out the proxy's bookkeeping: edits that it took back, or only carried over a rewind. */
+/** Leaves out forks that cut nothing, and edits that the proxy took back. */
 function earning(entries: readonly LedgerEntry[]): LedgerEntry[] {
   const withdrawn = new Set(
     entries.flatMap((entry) => (entry.kind === "proxy" && entry.reason === "withdrawn" ? entry.key : [])),
   );
-  return entries.filter(
-    (entry) => entry.kind !== "proxy" || !(withdrawn.has(entry.key) || entry.reason === "carried"),
+  return entries.filter((entry) =>
+    entry.kind === "proxy" ? !withdrawn.has(entry.key) : entry.ids.length > 0,
   );
 }
 
@@ -91,7 +87,7 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
     .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
       const about =
         entry.kind === "fork"
-          ? { session: entry.forkId, reason: "trim" }
+          ? { session: entry.forkId, reason: entry.branch ? "branch" : "trim" }
           : { session: entry.sessionId, reason: entry.reason };
       return { at: entry.at, kind: entry.kind, ...about, ...outcome, savedUsd: priced ? savedUsd : null };
     });
@@ -113,8 +109,7 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
     if (!byFile.get(sourceOf(entry, home))?.push(entry)) byFile.set(sourceOf(entry, home), [entry]);
-  const body = fs.existsSync(path.join(home, FILE)) ? readSealed(path.join(home, FILE), FORMAT) : undefined;
-  const joined = new Map(body ? (JSON.parse(body.toString()) as [string, Joined][]) : []);
+  const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
   const noting = (faults: string[], work: () => void): void => {
@@ -129,8 +124,7 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
     if (fs.existsSync(file)) noting(unreadable, () => joined.set(file, join(file, own, models)));
     progress?.(i + 1, byFile.size);
   }
-  if (joined.size > 0)
-    noting(warnings, () => writeSealed(home, FORMAT, Buffer.from(JSON.stringify([...joined])), () => FILE));
+  if (joined.size > 0) noting(warnings, () => writeSavings(home, joined));
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
   const cuts = found.flatMap(([, each]) => each.cuts).toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
@@ -151,7 +145,10 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
     basis: "modelled",
     cuts,
     totals,
-    unjoined: Math.max(0, entries.length - cuts.length),
+    unjoined: Math.max(
+      0,
+      entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length - cuts.length,
+    ),
     warnings,
     unreadable,
   };

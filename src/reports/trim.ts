@@ -78,6 +78,18 @@ function describeCut(block: Block): string {
   return within + describeBlock(block);
 }
 
+export function cutItems({ cut, session }: TrimPlan, ids: readonly string[]): CutItem[] {
+  return cut.replacements.map(({ block, rule, freedTokens }, i) => ({
+    id: ids[i]!,
+    rule,
+    tokens: freedTokens,
+    get what(): string {
+      return describeCut(block);
+    },
+    line: session.transcript.rows[block.source]!.line,
+  }));
+}
+
 export interface TrimRun extends Trimmed {
   readonly dryRun: boolean;
   readonly autopilot: AutopilotSaving;
@@ -89,7 +101,7 @@ export function trimReport(
   { fork, ids, dryRun, resumeCommand, autopilot }: TrimRun,
   now: number,
 ): TrimReport {
-  const { rows, warnings } = plan.session.transcript;
+  const { warnings } = plan.session.transcript;
   let status: TrimReport["status"] = "nothing-to-cut";
   if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
   return {
@@ -99,15 +111,7 @@ export function trimReport(
     status,
     resumeCommand,
     ...trimOutlook(plan, now),
-    cuts: plan.cut.replacements.map(({ block, rule, freedTokens }, i) => ({
-      id: ids[i]!,
-      rule,
-      tokens: freedTokens,
-      get what(): string {
-        return describeCut(block);
-      },
-      line: rows[block.source]!.line,
-    })),
+    cuts: cutItems(plan, ids),
     autopilot,
     warnings: warnings.list(),
   };

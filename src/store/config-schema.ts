@@ -25,6 +25,7 @@ const schema = object({
   shorten: z.optional(z.boolean("must be true or false")),
   port: z.optional(count.check(z.lte(65_535, "must be at most 65535"))),
   upstream: z.optional(z.string("must be a URL")),
+  recordingDays: z.optional(count),
   models: z.optional(
     z.record(
       z.string(),

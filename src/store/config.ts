@@ -17,6 +17,7 @@ export interface Config {
   readonly shorten?: boolean;
   readonly port?: number;
   readonly upstream?: string;
+  readonly recordingDays?: number;
   readonly models?: Readonly<Record<string, ModelOverride>>;
 }
 

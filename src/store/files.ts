@@ -59,6 +59,16 @@ export function listFolder(folder: string): fs.Dirent[] {
   );
 }
 
+/** Every file under a folder. Links are not followed. */
+export function statsUnder(folder: string): { file: string; stats: fs.Stats }[] {
+  return listFolder(folder).flatMap((entry) => {
+    const file = path.join(folder, entry.name);
+    if (entry.isDirectory()) return statsUnder(file);
+    const stats = fs.lstatSync(file, { throwIfNoEntry: false });
+    return stats ? { file, stats } : [];
+  });
+}
+
 /** Reads up to `length` bytes; fewer only at the end of the file. */
 export function readAt(
   fd: number,
@@ -103,14 +113,14 @@ function syncFolder(folder: string): void {
   }
 }
 
-const DRAFT_NAME = /^\.lagan-[0-9a-f]{16}\.tmp$/;
+export const isDraft = (name: string): boolean => /^\.lagan-[0-9a-f]{16}\.tmp$/.test(name);
 const ABANDONED_AFTER_MS = 3_600_000;
 const BUFFER_BYTES = 1 << 20;
 
 /** A killed run cannot remove its draft, so the next writer in that folder does. */
 function sweepDrafts(folder: string): void {
   for (const { name } of listFolder(folder)) {
-    if (!DRAFT_NAME.test(name)) continue;
+    if (!isDraft(name)) continue;
     const file = path.join(folder, name);
     const touchedAt = fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
     if (Date.now() - touchedAt > ABANDONED_AFTER_MS) fs.rmSync(file, { force: true });

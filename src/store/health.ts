@@ -1,11 +1,14 @@
 // How large lagan's folder is, how fast it grows, and whether all that it promises is still there.
 import fs from "node:fs";
-import path from "node:path";
+import { LaganError } from "../core/errors.ts";
+import { ID_CHARS } from "../core/pointer.ts";
 import { plural } from "../core/text.ts";
 import { readRecords } from "./call-records.ts";
-import { listFolder } from "./files.ts";
-import { readLedger } from "./ledger.ts";
+import { statsUnder } from "./files.ts";
+import { heldBy, readLedger, sessionOf } from "./ledger.ts";
 import { verifyPacks } from "./packs.ts";
+import { isRecording, Recording, recordingsFolder } from "./recordings.ts";
+import { listSnapshots } from "./snapshots.ts";
 
 const WEEK_MS = 7 * 86_400_000;
 const GROWTH_WEEKS = 4;
@@ -18,28 +21,46 @@ export interface StoreHealth {
   readonly faults: readonly string[];
 }
 
-function statsUnder(folder: string): fs.Stats[] {
-  return listFolder(folder).flatMap((entry) => {
-    const child = path.join(folder, entry.name);
-    return entry.isDirectory() ? statsUnder(child) : (fs.lstatSync(child, { throwIfNoEntry: false }) ?? []);
+function contentFaults(home: string): { pieces: number; faults: string[] } {
+  // What names content is read first: a pack is always older than that.
+  const { entries, skipped } = readLedger(home);
+  const { snapshots, faults: unreadable } = listSnapshots(home);
+  const { digests, faults } = verifyPacks(home);
+  const ids = new Set([...digests].map((digest) => digest.slice(0, ID_CHARS)));
+  for (const entry of entries) {
+    const missing = heldBy(entry).filter((id) => !ids.has(id)).length;
+    const cure =
+      entry.kind === "fork" && !entry.branch ? ` Trim ${entry.sourceId} again to restore them.` : "";
+    if (missing > 0)
+      faults.push(`${plural(missing, "pointer")} in ${sessionOf(entry)} cannot be recalled.${cure}`);
+  }
+  for (const { name, files, pointers } of snapshots) {
+    const whole =
+      files.every(({ chunks }) => chunks.every(([digest]) => digests.has(digest))) &&
+      pointers.every((id) => ids.has(id));
+    if (!whole) faults.push(`Part of the snapshot ${name} is missing or corrupt.`);
+  }
+  if (skipped.length > 0)
+    faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
+  return { pieces: digests.size, faults: [...faults, ...unreadable] };
+}
+
+function recordingFaults(home: string): string[] {
+  return statsUnder(recordingsFolder(home)).flatMap(({ file }) => {
+    try {
+      return isRecording(file) ? Recording.read(file).verify() : [];
+    } catch (error) {
+      if (error instanceof LaganError) return error.message;
+      throw error;
+    }
   });
 }
 
 export function storeHealth(home: string, now: number): StoreHealth {
-  // The ledger first: a pack is always older than its entry.
-  const { entries, skipped } = readLedger(home);
-  const { ids, faults } = verifyPacks(home);
-  for (const entry of entries) {
-    const missing = entry.ids.filter((id) => !ids.has(id)).length;
-    if (missing === 0) continue;
-    const [session, cure] =
-      entry.kind === "fork"
-        ? [entry.forkId, ` Trim ${entry.sourceId} again to restore them.`]
-        : [entry.sessionId, ""];
-    faults.push(`${plural(missing, "pointer")} in ${session} cannot be recalled.${cure}`);
-  }
-  if (skipped.length > 0)
-    faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
+  const first = contentFaults(home);
+  // A sweep may have been moving pieces, which a second look no longer finds missing.
+  const { pieces, faults } = first.faults.length > 0 ? contentFaults(home) : first;
+  faults.push(...recordingFaults(home));
   const records = readRecords(home);
   faults.push(...records.faults);
   for (const file of [...records.damaged, ...records.setAside])
@@ -47,7 +68,7 @@ export function storeHealth(home: string, now: number): StoreHealth {
   if (process.platform !== "win32" && fs.existsSync(home) && (fs.statSync(home).mode & 0o022) !== 0)
     faults.push(`Other users can write to ${home}.`);
 
-  const files = statsUnder(home);
+  const files = statsUnder(home).map(({ stats }) => stats);
   const sum = (some: readonly fs.Stats[]): number => some.reduce((total, { size }) => total + size, 0);
   const weeks = Math.min(
     GROWTH_WEEKS,
@@ -57,7 +78,7 @@ export function storeHealth(home: string, now: number): StoreHealth {
   return {
     sizeBytes: sum(files),
     bytesPerWeek: weeks < 1 ? null : Math.round(recent / weeks),
-    pieces: ids.size,
+    pieces,
     faults,
   };
 }

@@ -1,7 +1,8 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
 import fs from "node:fs";
 import path from "node:path";
-import { appendLines, makePrivateFolder, readAt, withFile } from "./files.ts";
+import { appendLines, readAt, replaceFile, withFile } from "./files.ts";
+import { renewLease, withLease } from "./leases.ts";
 
 interface ForkEntry {
   readonly kind: "fork";
@@ -18,6 +19,10 @@ interface ForkEntry {
   readonly contentTokens: number;
   /** The ids of the pointers that the cut made. */
   readonly ids: readonly string[];
+  /** Those that the fork took over from its source. */
+  readonly inherited?: readonly string[] | undefined;
+  /** For a branch: its name, and its snapshot's id. */
+  readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
 }
 
 /** A cut in a running session, or a result that was shortened as it arrived. */
@@ -57,34 +62,67 @@ export interface Ledger {
   readonly entries: LedgerEntry[];
   /** The numbers of the lines that are torn or from a newer lagan. */
   readonly skipped: number[];
+  readonly skippedLines: string[];
   /** Where a later read can go on from. */
   readonly endByte: number;
 }
 
 export const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
 
+/** The session in which an entry's pointers stand. */
+export const sessionOf = (entry: LedgerEntry): string =>
+  entry.kind === "fork" ? entry.forkId : entry.sessionId;
+
+/** The ids of the content that an entry keeps alive. */
+export const heldBy = (entry: LedgerEntry): readonly string[] =>
+  entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
+
+function entryOn(line: string): LedgerEntry | undefined {
+  try {
+    const entry = JSON.parse(line) as LedgerEntry & { v: unknown };
+    return entry.v === 1 && Array.isArray(entry.ids) ? entry : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function readLedger(home: string, fromByte = 0): Ledger {
   const file = ledgerFile(home);
   const bytes = fs.existsSync(file)
     ? withFile(file, (fd, size) => readAt(fd, fromByte, Math.max(0, size - fromByte)))
     : Buffer.alloc(0);
-  const text = bytes.toString();
-  const entries: LedgerEntry[] = [];
-  const skipped: number[] = [];
-  for (const [i, line] of text.split("\n").entries()) {
-    if (line === "") continue;
-    try {
-      const entry = JSON.parse(line) as LedgerEntry & { v: unknown };
-      if (entry.v === 1 && Array.isArray(entry.ids)) entries.push(entry);
-      else skipped.push(i + 1);
-    } catch {
-      skipped.push(i + 1);
-    }
+  const ledger: Ledger = {
+    entries: [],
+    skipped: [],
+    skippedLines: [],
+    endByte: fromByte + bytes.lastIndexOf(0x0a) + 1,
+  };
+  for (const [i, line] of bytes.toString().split("\n").entries()) {
+    const entry = entryOn(line);
+    if (entry) ledger.entries.push(entry);
+    if (entry || line === "") continue;
+    ledger.skipped.push(i + 1);
+    ledger.skippedLines.push(line);
   }
-  return { entries, skipped, endByte: fromByte + bytes.lastIndexOf(0x0a) + 1 };
+  return ledger;
 }
 
-export function appendToLedger(home: string, entry: LedgerEntry): void {
-  makePrivateFolder(home);
-  appendLines(ledgerFile(home), [{ v: 1, ...entry }], { durable: true });
+export function appendToLedger(home: string, entry: LedgerEntry, waitMs?: number): void {
+  const append = (): void => {
+    renewLease();
+    appendLines(ledgerFile(home), [{ v: 1, ...entry }], { durable: true });
+  };
+  withLease(home, "write", append, waitMs);
+}
+
+/** The one change that is not an append. The caller holds the sweep's lease. */
+export function removeFromLedger(home: string, goes: (entry: LedgerEntry) => boolean): void {
+  const file = ledgerFile(home);
+  if (!fs.existsSync(file)) return;
+  const lines = withFile(file, (fd, size) => readAt(fd, 0, size).toString()).split("\n");
+  const kept = lines.filter((line) => {
+    const entry = entryOn(line);
+    return !entry || !goes(entry);
+  });
+  if (kept.length < lines.length) replaceFile(file, kept.join("\n"));
 }

@@ -1,9 +1,8 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
-import { ID_CHARS } from "../core/pointer.ts";
 import { createHash } from "node:crypto";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { Draft, listFolder, makePrivateFolder, readAt, withFile } from "./files.ts";
+import { Draft, errorCode, listFolder, makePrivateFolder, readAt, withFile } from "./files.ts";
 
 const VERSION = 1;
 const HEADER = `lagan-pack ${VERSION}\n`;
@@ -19,9 +18,13 @@ export interface Content {
   readonly bytes: Buffer;
 }
 
-interface Location {
+/** Where one copy of some content lies. */
+export interface Piece {
+  readonly digest: string;
   readonly pack: string;
-  readonly entry: Buffer;
+  readonly offset: number;
+  readonly sizeBytes: number;
+  readonly kind: Content["kind"];
 }
 
 export function digestOf(bytes: Buffer): string {
@@ -46,81 +49,133 @@ function readEntries(pack: string): Buffer {
   });
 }
 
-/** Visits every entry. An unreadable pack does not hide the others; what was wrong with it is returned. */
-function eachEntry(folder: string, visit: (digest: string, location: Location) => void): string[] {
+const packFolder = (home: string): string => path.join(home, "packs");
+
+function piecesIn(pack: string): Piece[] {
+  const entries = readEntries(pack);
+  return Array.from({ length: entries.length / ENTRY_BYTES }, (_, i) => {
+    const at = i * ENTRY_BYTES + DIGEST_BYTES;
+    return {
+      digest: entries.toString("hex", at - DIGEST_BYTES, at),
+      pack,
+      offset: entries.readUIntBE(at, 6),
+      sizeBytes: entries.readUInt32BE(at + 6),
+      kind: KINDS[entries[at + 10]!] ?? "binary",
+    };
+  });
+}
+
+/** An unreadable pack does not hide the others; what was wrong with it is returned. */
+export function listPieces(home: string): { pieces: Piece[]; faults: string[] } {
   const faults: string[] = [];
-  for (const { name } of listFolder(folder)) {
-    if (!name.endsWith(".pack")) continue;
-    const pack = path.join(folder, name);
+  const pieces = listFolder(packFolder(home)).flatMap(({ name }) => {
     try {
-      const entries = readEntries(pack);
-      for (let at = 0; at < entries.length; at += ENTRY_BYTES) {
-        visit(entries.toString("hex", at, at + DIGEST_BYTES), {
-          pack,
-          entry: entries.subarray(at, at + ENTRY_BYTES),
-        });
-      }
+      return name.endsWith(".pack") ? piecesIn(path.join(packFolder(home), name)) : [];
     } catch (error) {
       if (!(error instanceof LaganError)) throw error;
       faults.push(error.message);
+      return [];
+    }
+  });
+  return { pieces, faults };
+}
+
+/** Undefined unless the bytes are still on the disk, and hash to their address. */
+export function load({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
+  try {
+    const bytes = withFile(pack, (fd, size) => readAt(fd, offset, Math.min(size, sizeBytes)));
+    return digestOf(bytes) === digest ? { kind, bytes } : undefined;
+  } catch (error) {
+    if (error instanceof LaganError && errorCode(error.cause) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+/** A sweep can move a piece to another pack between the listing and the read. */
+const TRIES = 3;
+const INDEXED_CHARS = 6;
+
+/** Finds content by a pointer's id, or any other prefix of its digest. It needs no lease. */
+export class PackReader {
+  readonly #home: string;
+  readonly #pieces = new Map<string, Piece[]>();
+  #names: string | undefined;
+  #faults: readonly string[] = [];
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  /** False if the packs are as they were. */
+  #refresh(): boolean {
+    const names = listFolder(packFolder(this.#home))
+      .map(({ name }) => name)
+      .join();
+    if (names === this.#names) return false;
+    const { pieces, faults } = listPieces(this.#home);
+    [this.#names, this.#faults] = [names, faults];
+    this.#pieces.clear();
+    for (const piece of pieces) {
+      const key = piece.digest.slice(0, INDEXED_CHARS);
+      if (!this.#pieces.get(key)?.push(piece)) this.#pieces.set(key, [piece]);
+    }
+    return true;
+  }
+
+  #copies(id: string): Piece[] {
+    return this.#pieces.get(id.slice(0, INDEXED_CHARS))?.filter(({ digest }) => digest.startsWith(id)) ?? [];
+  }
+
+  find(id: string): Content | undefined {
+    for (let tries = 0; ; tries++) {
+      const intact = new Map<string, Content>();
+      for (const piece of this.#copies(id)) {
+        const content = intact.has(piece.digest) ? undefined : load(piece);
+        if (content) intact.set(piece.digest, content);
+      }
+      if (intact.size > 1)
+        throw new LaganError(
+          `${id} is ambiguous: ${[...intact.keys()].map((digest) => digest.slice(0, 20)).join(", ")}.`,
+          "usage",
+        );
+      if (intact.size === 1 || tries > TRIES || !this.#refresh()) return [...intact.values()][0];
     }
   }
-  return faults;
-}
 
-/** Undefined unless the bytes on the disk still hash to their address. */
-function load({ pack, entry }: Location): Content | undefined {
-  const bytes = withFile(pack, (fd, size) =>
-    readAt(fd, entry.readUIntBE(DIGEST_BYTES, 6), Math.min(size, entry.readUInt32BE(DIGEST_BYTES + 6))),
-  );
-  if (digestOf(bytes) !== entry.toString("hex", 0, DIGEST_BYTES)) return undefined;
-  return { kind: KINDS[entry[ENTRY_BYTES - 1]!] ?? "binary", bytes };
-}
-
-const packFolder = (home: string): string => path.join(home, "packs");
-
-/** Finds content by a pointer's id, or any other prefix of its digest. */
-export function recall(home: string, id: string): Content {
-  const found = new Map<string, Location[]>();
-  const faults = eachEntry(packFolder(home), (digest, location) => {
-    if (digest.startsWith(id)) found.set(digest, [...(found.get(digest) ?? []), location]);
-  });
-  const intact = [...found].flatMap(([digest, copies]) => {
-    const content = copies.map(load).find((copy) => copy !== undefined);
-    return content ? [{ digest, content }] : [];
-  });
-  if (intact.length > 1) {
+  recall(id: string): Content {
+    const content = this.find(id);
+    if (content) return content;
+    const damaged = this.#copies(id)[0]?.pack;
+    if (damaged)
+      throw new LaganError(
+        `The content of ${id} is corrupt in ${damaged}. Trimming its source again restores it.`,
+      );
     throw new LaganError(
-      `${id} is ambiguous: ${intact.map(({ digest }) => digest.slice(0, 20)).join(", ")}.`,
-      "usage",
+      [`Nothing with the id ${id} can be found in ${this.#home}.`, ...this.#faults.slice(0, 3)].join(" "),
     );
   }
-  if (intact[0]) return intact[0].content;
-  const damaged = [...found.values()][0]?.[0]?.pack;
-  if (damaged)
-    throw new LaganError(
-      `The content of ${id} is corrupt in ${damaged}. Trimming its source again restores it.`,
-    );
-  throw new LaganError(
-    [`Nothing with the id ${id} can be found in ${home}.`, ...faults.slice(0, 3)].join(" "),
-  );
 }
 
-/** Reads back every piece. Returns the ids that can be recalled, and what is damaged. */
-export function verifyPacks(home: string): { ids: Set<string>; faults: string[] } {
-  const ids = new Set<string>();
+export function recall(home: string, id: string): Content {
+  return new PackReader(home).recall(id);
+}
+
+/** Reads back every piece. Returns the digests of those that are intact, and what is damaged. */
+export function verifyPacks(home: string): { digests: Set<string>; faults: string[] } {
+  const digests = new Set<string>();
+  const { pieces, faults } = listPieces(home);
   const damaged = new Set<string>();
-  const faults = eachEntry(packFolder(home), (digest, location) => {
-    if (load(location)) ids.add(digest.slice(0, ID_CHARS));
-    else damaged.add(`${location.pack} has corrupt content.`);
-  });
-  return { ids, faults: [...faults, ...damaged] };
+  for (const piece of pieces) {
+    if (load(piece)) digests.add(piece.digest);
+    else damaged.add(`${piece.pack} has corrupt content.`);
+  }
+  return { digests, faults: [...faults, ...damaged] };
 }
 
-/** Collects the content of one cut. Nothing may point at it until `commit` returns. Always call `discard`. */
+/** Collects the content of one cut. Nothing may point at it until `commit` returns. Hold a lease until something does, and always call `discard`. */
 export class PackWriter {
   readonly #folder: string;
-  readonly #stored = new Map<string, Location>();
+  readonly #stored = new Map<string, Piece>();
   readonly #added = new Set<string>();
   #entries = Buffer.allocUnsafe(ENTRY_BYTES * 256);
   #count = 0;
@@ -129,7 +184,7 @@ export class PackWriter {
   /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
   constructor(home: string, { reuse = true } = {}) {
     this.#folder = packFolder(home);
-    if (reuse) eachEntry(this.#folder, (digest, location) => this.#stored.set(digest, location));
+    if (reuse) for (const piece of listPieces(home).pieces) this.#stored.set(piece.digest, piece);
   }
 
   /** Returns the content's digest. */
@@ -156,8 +211,14 @@ export class PackWriter {
     return digest;
   }
 
-  commit(): void {
-    if (!this.#draft) return;
+  /** What it has had to write. */
+  get sizeBytes(): number {
+    return this.#draft?.sizeBytes ?? 0;
+  }
+
+  /** Returns the pack's path, if there was anything to write. */
+  commit(): string | undefined {
+    if (!this.#draft) return undefined;
     const entries = this.#entries.subarray(0, this.#count * ENTRY_BYTES);
     const name = digestOf(entries);
     const trailer = Buffer.alloc(TRAILER_BYTES);
@@ -166,7 +227,9 @@ export class PackWriter {
     this.#draft.write(entries);
     this.#draft.write(trailer);
     // Equal names mean equal content, so replacing can only mend a damaged pack.
-    this.#draft.replace(path.join(this.#folder, `${name.slice(0, 32)}.pack`));
+    const file = path.join(this.#folder, `${name.slice(0, 32)}.pack`);
+    this.#draft.replace(file);
+    return file;
   }
 
   discard(): void {

@@ -69,6 +69,9 @@ export interface RecordedCall {
   readonly serverRemoved?: readonly [thinking: number, tokens: number] | undefined;
   /** It asked for the 1M window by a beta. */
   readonly wide?: true | undefined;
+  /** The key of the last ledger entry whose edits it carried, and the size that they left. */
+  readonly edit?: string | undefined;
+  readonly sentBytes?: number | undefined;
   /** The first request after a cut by the proxy. */
   readonly cut?: true | undefined;
   /** The response before it did nothing but recall. */

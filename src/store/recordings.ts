@@ -118,24 +118,28 @@ export class Recording {
     return tokens;
   }
 
+  #piece(fd: number, id: string): Buffer {
+    const [offset, length] = this.pieces.get(id) ?? [0, 0];
+    try {
+      const bytes = inflateRawSync(Buffer.from(readAt(fd, offset, length).toString("latin1"), "base64"));
+      if (shortHash(bytes) === id) return bytes;
+    } catch {
+      // Told below, as a wrong hash is.
+    }
+    throw this.#damaged();
+  }
+
+  /** Reads back every piece, and returns what was wrong with the lines. */
+  verify(): string[] {
+    if (this.pieces.size > 0)
+      withFile(this.file, (fd) => this.pieces.forEach((_, id) => this.#piece(fd, id)));
+    return this.warnings;
+  }
+
   /** A recorded body, byte for byte. */
   bytesOf(layout: Layout): Buffer {
-    return withFile(this.file, (fd) =>
-      Buffer.concat(
-        this.tokensOf(layout).map((token) => {
-          if (token.startsWith(LITERAL)) return Buffer.from(token.slice(1), "latin1");
-          const [offset, length] = this.pieces.get(token) ?? [0, 0];
-          try {
-            const bytes = inflateRawSync(
-              Buffer.from(readAt(fd, offset, length).toString("latin1"), "base64"),
-            );
-            if (shortHash(bytes) === token) return bytes;
-          } catch {
-            // Told below, as a wrong hash is.
-          }
-          throw this.#damaged();
-        }),
-      ),
-    );
+    const bytes = (fd: number, token: string): Buffer =>
+      token.startsWith(LITERAL) ? Buffer.from(token.slice(1), "latin1") : this.#piece(fd, token);
+    return withFile(this.file, (fd) => Buffer.concat(this.tokensOf(layout).map((token) => bytes(fd, token))));
   }
 }

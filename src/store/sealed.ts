@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, writeWhole } from "./files.ts";
+import { attempt, Draft, makePrivateFolder, writeWhole } from "./files.ts";
 import { digestOf } from "./packs.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
@@ -13,6 +13,9 @@ export interface Format {
   readonly version: number;
 }
 
+const headerOf = ({ name, version }: Format, digest: string): string =>
+  `${`${name} ${version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`;
+
 /** Writes the file that `nameFor` the body's digest gives, replacing any that is there. */
 export function writeSealed(
   folder: string,
@@ -22,8 +25,21 @@ export function writeSealed(
 ): string {
   const digest = digestOf(body);
   const file = path.join(folder, nameFor(digest));
-  writeWhole(file, `${`${format.name} ${format.version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`, body);
+  writeWhole(file, headerOf(format, digest), body);
   return file;
+}
+
+/** False if the file is there already. */
+export function publishSealed(file: string, format: Format, body: Buffer): boolean {
+  makePrivateFolder(path.dirname(file));
+  const draft = new Draft(path.dirname(file));
+  try {
+    draft.write(headerOf(format, digestOf(body)));
+    draft.write(body);
+    return draft.publish(file);
+  } finally {
+    draft.discard();
+  }
 }
 
 /** The body, or undefined if the file is damaged or of an older version. */

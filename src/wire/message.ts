@@ -25,6 +25,7 @@ export interface Message {
   /** Names the latest response, whatever becomes of the thinking and the results before it. */
   readonly response: string;
   readonly blocks: readonly Block[];
+  readonly callIds: readonly (string | undefined)[];
   /** For each block, a name that it has in every request and that no other block has. */
   readonly keys: readonly string[];
   /** Names for its prompts and results that last even if a result is cleared. A cut is tied to one. */
@@ -63,14 +64,16 @@ function takesMarker(part: unknown): boolean {
 
 function keyOf(block: Block, message: JsonObject, response: string): string {
   if (block.kind === "thinking") return `t ${essenceOf(valueAt(message, block.path))}`;
-  const owner = block.toolUseId ?? block.call?.id ?? response;
+  const owner = `${response} ${block.toolUseId ?? block.call?.id}`;
   return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
 }
 
-function responseAfter(blocks: readonly Block[], earlier: string): string {
-  let name = earlier;
+function responseAfter(blocks: readonly Block[], earlier: readonly Message[]): string {
+  let name = earlier.at(-1)?.response ?? "";
   for (const { kind, call, fingerprint } of blocks) {
-    if (kind === "call") name = shortHash(call?.id ?? "");
+    // Some providers give every call the same id.
+    if (kind === "call")
+      name = shortHash(`${call?.id} ${earlier.filter(({ callIds }) => callIds.includes(call?.id)).length}`);
     if (kind === "reply") name = shortHash(name, String(fingerprint));
   }
   return name;
@@ -98,7 +101,7 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
   const blocks = blocksOf(message, format, earlier.length, new Map(open));
   for (const block of blocks)
     [block.step, block.call] = [step, block.call ?? open.get(block.toolUseId ?? "")];
-  const response = responseAfter(blocks, before?.response ?? "");
+  const response = responseAfter(blocks, earlier);
   const essences = comparedParts(message).map(essenceOf);
   const parts = nested(message.content, ["content"]);
   const plain = format === "messages" && role !== "system" && Array.isArray(message.content);
@@ -110,6 +113,7 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
     chain: shortHash(before?.chain ?? "", ...essences),
     response,
     blocks,
+    callIds: blocks.flatMap(({ kind, call }) => (kind === "call" ? [call?.id] : [])),
     keys: blocks.map((block) => keyOf(block, message, response)),
     anchors: blocks
       .filter(({ kind }) => kind === "result" || kind === "prompt")

@@ -81,17 +81,21 @@ function formOf(
   return lastForms.get(message)!.bytes;
 }
 
-/** Those of the named tools that the request can do without: loaded, not forced, and not referred to. */
+/** Those of the named tools that the request can do without: loaded, and not forced. */
 export function droppableTools(request: Request, drops: (name: string) => boolean): readonly Field[] {
   const loaded = loadedTools(request);
   const named = loaded.filter((tool) => drops(toolName(tool)));
   if (named.length === 0) return named;
   const choice = JSON.stringify(valueOf(request, "tool_choice") ?? "");
-  const referred = new Set(request.messages.flatMap(({ references }) => references));
-  const free = named.filter(
-    (tool) => !referred.has(toolName(tool)) && !choice.includes(`"${toolName(tool)}"`),
-  );
+  const free = named.filter((tool) => !choice.includes(`"${toolName(tool)}"`));
   return free.length < loaded.length ? free : [];
+}
+
+/** A tool that the history refers to must be there. Deferred, it is no part of the prefix, which so stays as it was. */
+function deferred({ bytes }: Field): Buffer {
+  const json = new JsonBytes(bytes.toString("latin1"));
+  for (const key of ["cache_control", "defer_loading"]) json.remove([key]);
+  return Buffer.from(`${json.edited().slice(0, -1)},"defer_loading":true}`, "latin1");
 }
 
 /** The body with the edits made, in parts; undefined if none applies. */
@@ -104,13 +108,15 @@ export function rewrite(
   const dropped = new Set<unknown>(
     edits.tools.size > 0 ? droppableTools(request, (name) => edits.tools.has(name)) : [],
   );
+  const referred = new Set(dropped.size > 0 ? request.messages.flatMap(({ references }) => references) : []);
   const listKey = listKeyOf(request.format);
   const parts: Buffer[] = [];
   let [at, index, keptTools, inTools] = [0, 0, 0, false];
   for (const { key, start, end, item } of request.places) {
-    if (key === "tools" && dropped.size > 0) {
+    if (key === "tools" && dropped.size > 0 && "value" in item) {
       if (!inTools) parts.push(body.subarray(at, start));
-      if (!dropped.has(item)) parts.push(...(keptTools++ > 0 ? [COMMA] : []), item.bytes);
+      const form = dropped.has(item) ? referred.has(toolName(item)) && deferred(item) : item.bytes;
+      if (form) parts.push(...(keptTools++ > 0 ? [COMMA] : []), form);
       [at, inTools] = [end, true];
     } else if (key === listKey && "blocks" in item) {
       const form = formOf(item, edits, marking.add.get(index), index++ >= marking.clearFrom);

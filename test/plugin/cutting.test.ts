@@ -1,15 +1,14 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, clientEnv, clientPath, runClient, type LiveClient } from "../client/index.ts";
+import { clientAvailable, clientPath, runClient, type LiveClient } from "../client/index.ts";
 import {
   autopilot,
   bash,
   coldSession,
   expectAppendOnly,
   expectClean,
-  pathWithClient,
   pointersIn,
   said,
   sent,
@@ -17,10 +16,10 @@ import {
   until,
 } from "../support/autopilot.ts";
 import { entry, read } from "../support/lagan.ts";
+import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { bulk, imageBlock, ordinary, png, pointerIds } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
 
-const hasTmux = !spawnSync("tmux", ["-V"]).error;
 const lastResult = (api: { mainRequests: Parameters<typeof sentOfType>[0][] }) =>
   sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
 
@@ -414,60 +413,30 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     });
   });
 
-  test.runIf(hasTmux || process.env.LAGAN_TEST_REQUIRE_CLIENT)(
-    "cuts in the interactive UI, started by lagan run",
-    async () => {
-      const pilot = await autopilot();
-      const { home, api } = pilot;
-      const resume = await coldSession(pilot);
-      const before = api.mainRequests.length;
-      const trusted = {
-        hasCompletedOnboarding: true,
-        customApiKeyResponses: { approved: ["dummy"] },
-        projects: { [home.cwd]: { hasTrustDialogAccepted: true } },
-      };
-      home.write(".claude.json", JSON.stringify(trusted));
-      const env = {
-        ...clientEnv(home, api),
-        PATH: pathWithClient(home),
-        TERM: "xterm-256color",
-        LANG: "C.UTF-8",
-      };
-      const tmux = (...args: string[]) =>
-        spawnSync("tmux", ["-S", join(home.home, "tmux"), ...args], { env, cwd: home.cwd, encoding: "utf8" })
-          .stdout;
-      home.onDispose(async () => tmux("kill-server"));
-      const screen = () => tmux("capture-pane", "-p", "-S", "-200");
-      const type = async (text: string) => {
-        tmux("send-keys", "-l", text);
-        await until(() => screen().includes(text));
-        tmux("send-keys", "Enter");
-      };
-      tmux(
-        "new",
-        "-d",
-        "-x",
-        "120",
-        "-y",
-        "50",
-        process.execPath,
-        entry,
-        "run",
-        "claude",
-        "--resume",
-        resume,
-        "--permission-mode",
-        "manual",
-      );
-      await until(() => screen().includes("manual mode"));
-      api.script = [{ text: "Welcome back." }];
-      await type("I am back.");
-      await until(() => screen().includes("Welcome back."));
-      expect(screen()).toMatch(/Cut about \d+k/);
-      await type("/lagan");
-      await until(() => screen().includes("Next prompt: no cut"));
-      expectClean(api);
-      expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([3]);
-    },
-  );
+  test.runIf(tmuxAvailable)("cuts in the interactive UI, started by lagan run", async () => {
+    const pilot = await autopilot();
+    const { home, api } = pilot;
+    const resume = await coldSession(pilot);
+    const before = api.mainRequests.length;
+    const command = [
+      process.execPath,
+      entry,
+      "run",
+      "claude",
+      "--resume",
+      resume,
+      "--permission-mode",
+      "manual",
+    ];
+    const { screen, type } = inTerminal(home, api, command);
+    await until(() => screen().includes("manual mode"));
+    api.script = [{ text: "Welcome back." }];
+    await type("I am back.");
+    await until(() => screen().includes("Welcome back."));
+    expect(screen()).toMatch(/Cut about \d+k/);
+    await type("/lagan");
+    await until(() => screen().includes("Next prompt: no cut"));
+    expectClean(api);
+    expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([3]);
+  });
 });

@@ -61,7 +61,7 @@ describe("recording", () => {
 
   test("--no-bodies keeps figures and no text", async () => {
     const { home, api, agent, turn, proxy } = await proxied(["--no-bodies"]);
-    await turn(heavyTurn(), agent, "A private matter.");
+    await turn(heavyTurn(), agent, "My working directory: /is/private.");
     agent.messages[2].content[0].content = "[Old tool result content cleared]";
     for (const { content } of agent.messages) if (content[0].type === "thinking") content.shift();
     await turn([{}]);

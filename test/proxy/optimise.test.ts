@@ -7,7 +7,9 @@ import { scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
 import {
   Agent,
+  cutSession,
   heavyTurn,
+  last,
   plainMessages,
   proxied,
   running,
@@ -19,7 +21,6 @@ import { sentOfType } from "../support/wire.ts";
 
 type Request = SimulatedApi["requests"][number];
 
-const last = (api: SimulatedApi) => api.requests.at(-1)!;
 const markersIn = ({ raw }: Request) => raw.toString().match(/"cache_control":\{[^}]*\}/g) ?? [];
 const idsIn = ({ raw }: Request) =>
   [...raw.toString().matchAll(/\[lagan:([0-9a-f]{12})/g)].map(([, id]) => id!);
@@ -27,17 +28,6 @@ const idsIn = ({ raw }: Request) =>
 function expectToRepeat(earlier: Request, later: Request) {
   const before = plainMessages(earlier);
   expect(plainMessages(later).slice(0, before.length)).toEqual(before);
-}
-
-/** A session whose first cut has just been made, on a cold cache. */
-async function cutSession(flags: string[] = [], prepare?: (agent: Agent) => unknown) {
-  const scene = await proxied(["--optimize", ...flags]);
-  prepare?.(scene.agent);
-  await scene.turn(heavyTurn());
-  await scene.pause();
-  await scene.turn([running(2), { thinking: "Hm.", text: "Done." }]);
-  expect(pointersIn(last(scene.api))).toBeGreaterThanOrEqual(3);
-  return scene;
 }
 
 describe("a cut", () => {
@@ -353,11 +343,12 @@ describe("--drop-tools", () => {
     expect((await home.json(["savings"])).totals.savedUsd).toBeGreaterThan(0);
   });
 
-  test("keeps a tool that is deferred, or that the history refers to", async () => {
+  test("keeps a deferred tool, and sends one that the history refers to as deferred", async () => {
     const { api, agent, turn } = await proxied(["--drop-tools", "Late,Read"]);
     agent.fields.tools.push({ ...toolNamed("Late"), defer_loading: true });
     agent.output = () => [{ type: "tool_reference", tool_name: "Read" }];
-    await turn([{ tools: running(1).tools }, {}]);
+    await turn([running(1), {}]);
+    expectAppendOnly(api.requests);
     expect(api.requests.map(names)).toEqual([
       ["Bash", "Workflow", "Late"],
       ["Bash", "Read", "Workflow", "Late"],

@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import type { Reply, SimulatedApi, SimulatedApiOptions } from "../simulated-api/index.ts";
+import { pointersIn } from "./autopilot.ts";
 import { scratchHome, startLagan, type Home } from "./lagan.ts";
 import { bulk } from "./transcript.ts";
 import { scratchApi } from "./wire.ts";
@@ -183,4 +184,17 @@ export function plainMessages({ raw }: SimulatedApi["requests"][number]): string
       (key, value) => (key === "cache_control" ? undefined : value),
     ),
   );
+}
+
+export const last = (api: SimulatedApi) => api.requests.at(-1)!;
+
+/** A session whose first cut has just been made, on a cold cache. */
+export async function cutSession(flags: string[] = [], prepare?: (agent: Agent) => unknown) {
+  const scene = await proxied(["--optimize", ...flags]);
+  prepare?.(scene.agent);
+  await scene.turn(heavyTurn());
+  await scene.pause();
+  await scene.turn([running(2), { thinking: "Hm.", text: "Done." }]);
+  expect(pointersIn(last(scene.api))).toBeGreaterThanOrEqual(3);
+  return scene;
 }

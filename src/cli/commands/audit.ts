@@ -51,7 +51,7 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
   return lines.flatMap((line, i) => {
     const { kind, detail = "" } = events[i - 1] ?? {};
     const cutShort =
-      line.includes("…") && (kind === "drift" || kind === "quota" || detail.startsWith("diverged at"));
+      line.includes("…") && (kind === "drift" || kind === "quota" || detail.includes("diverged at"));
     return cutShort ? [line, paint.dim(`    ${paragraph(inert(detail), 4)}`)] : line;
   });
 }

@@ -57,7 +57,7 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
   ];
   return [
     paragraph(
-      `${paint.bold(`lagan's cuts ${verb}`)} (${totals.savedPercent.toFixed(1)}%, modelled), in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
+      `${paint.bold(`lagan's cuts ${verb}`)} (${totals.savedPercent.toFixed(1)}% of the uncut bill, modelled), in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
     ),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",

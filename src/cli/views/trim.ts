@@ -1,5 +1,6 @@
 import { dollars, percent } from "../../core/figures.ts";
 import { grouped, inert, plural } from "../../core/text.ts";
+import type { BranchReport } from "../../reports/branch.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
 import { paint, paragraph, table } from "../terminal.ts";
@@ -26,11 +27,14 @@ function verdictSentence({ verdict }: TrimOutlook, { model, cache }: SessionSumm
   return `${paint.yellow(`Pays back in ${plural(verdict.requests, "request")}.`)} The cache is warm, so the next request costs ${dollars(verdict.extraNowUsd)} more and each one after ${each}`;
 }
 
-function sizeChange({ tokensBefore, tokensAfter }: TrimOutlook): string {
+function sizeChange({
+  tokensBefore,
+  tokensAfter,
+}: Pick<TrimOutlook, "tokensBefore" | "tokensAfter">): string {
   return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${percent(tokensBefore - tokensAfter, tokensBefore)} smaller`;
 }
 
-function breakdown({ rules, droppedThinking }: TrimReport): string[] {
+function breakdown({ rules, droppedThinking }: TrimReport | BranchReport): string[] {
   const rows = rules.map(({ rule, count, tokens }) => [rule, grouped(count), grouped(tokens), ""]);
   if (droppedThinking.count > 0) {
     rows.push([
@@ -47,7 +51,7 @@ function breakdown({ rules, droppedThinking }: TrimReport): string[] {
   );
 }
 
-function everyCut({ cuts }: TrimReport): string[] {
+function everyCut({ cuts }: TrimReport | BranchReport): string[] {
   return table(
     [{ title: "id" }, { title: "rule" }, { title: "tokens", right: true }, { title: "what", flexible: true }],
     cuts.map(({ id, rule, tokens, what }) => [id, rule, grouped(tokens), what]),
@@ -86,4 +90,45 @@ export function trimView(report: TrimReport, explain: boolean, now: number): str
     lines.push("", OUTCOME[report.status], `  ${paint.bold(inert(report.resumeCommand))}`);
   }
   return lines;
+}
+
+function firstRequest({ firstWriteUsd: usd, ttl, branches, sharesCache, tokensAfter }: BranchReport): string {
+  const whose = branches.length > 1 ? "Each branch" : "The branch";
+  const all =
+    usd !== null && branches.length > 1
+      ? `, or ${dollars(usd * branches.length)} for all ${branches.length}`
+      : "";
+  const amount =
+    usd === null
+      ? `${grouped(tokensAfter)} tokens on an unpriced model`
+      : `about ${dollars(usd)}${all} (modelled, ${ttl} cache)`;
+  return sharesCache
+    ? `${whose} reads the source's cache while that is warm. After that its first cache write costs ${amount}.`
+    : `${whose} pays its own first cache write: ${amount}.`;
+}
+
+export function branchView(report: BranchReport, explain: boolean): string[] {
+  const { cuts, branches, dryRun, tokensAfter } = report;
+  const size =
+    cuts.length === 0
+      ? [`${paint.bold(grouped(tokensAfter))} tokens, untrimmed (first request, estimated)`]
+      : [
+          ...(explain ? [...everyCut(report), ""] : []),
+          paragraph(`${sizeChange(report)} (first request, estimated; level ${report.level})`),
+          "",
+          ...breakdown(report),
+        ];
+  const made = branches.flatMap(({ name, resumeCommand }) => [
+    inert(name),
+    `  ${paint.bold(inert(resumeCommand))}`,
+  ]);
+  return [
+    paint.bold(`${plural(branches.length, "branch", "branches")} of ${inert(report.snapshot)}`),
+    "",
+    ...size,
+    "",
+    paragraph(firstRequest(report)),
+    "",
+    ...(dryRun ? ["Dry run: nothing was written."] : made),
+  ];
 }

@@ -19,15 +19,18 @@ const SMALL_WINDOW = 200_000;
 
 function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
   const results = new Map<string, Block[]>();
-  for (const block of messages.slice(from).flatMap(({ blocks }) => blocks)) {
-    const id = block.kind === "result" && block.toolUseId;
-    if (id && !results.get(id)?.push(block)) results.set(id, [block]);
+  for (const { blocks, response } of messages.slice(from)) {
+    for (const block of blocks) {
+      const key = `${response} ${block.toolUseId}`;
+      if (block.kind === "result" && !results.get(key)?.push(block)) results.set(key, [block]);
+    }
   }
   return results;
 }
 
 const changedResults: Detector = ({ request, thread, recorded, call, quotes }) => {
-  if (!request || !thread.request || !call || !advances(recorded)) return [];
+  if (!request || !thread.request || !call || !advances(recorded) || recorded.era !== thread.last?.era)
+    return [];
   const from = sharedMessages(thread.request, request);
   const later = resultsFrom(request, from);
   const total = (blocks: readonly Block[], field: "chars" | "units"): number =>
@@ -46,7 +49,7 @@ const changedResults: Detector = ({ request, thread, recorded, call, quotes }) =
         kind: cleared ? "result-cleared" : "result-shortened",
         detail: cleared ? what : `${what}, from ${shortCount(before)} to ${shortCount(after)} characters`,
         tokens: Math.max(0, (sumTokens(old) || total(old, "units")) - total(now, "units")),
-        key: `${cleared ? "result-cleared" : `result-shortened ${after}`} ${id}`,
+        key: `${cleared ? "result-cleared" : `result-shortened ${after}`} ${old[0]!.toolUseId}`,
       },
     ];
   });

@@ -36,7 +36,8 @@ export function missOf(observed: Observed, findings: readonly Finding[]): Record
   const tokens = before ? rewrittenTokens(cachedTokens(before.passes.at(-1)!), call.passes[0]!) : 0;
   if (!before || tokens === 0) return undefined;
 
-  const [old, now] = recorded.cut ? [thread.sent, sent] : [thread.request, request];
+  // The filter changes what was sent at every request, but only behind the last marker.
+  const [old, now] = recorded.cut || !last.deferred ? [thread.sent, sent] : [thread.request, request];
   let found = old && now && divergence(old, now);
   // After a rewind the two differ where the conversation went back to, which loses nothing.
   if (old && now && found?.inMessages && wentBack && isRewindOf(old, now)) found = undefined;
@@ -58,5 +59,8 @@ export function missOf(observed: Observed, findings: readonly Finding[]): Record
   const where = found && cause !== "compaction" && `diverged at ${found.path} (${found.what})`;
   // An automatic cache states no lifetime.
   const evidence = automatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
-  return { cause, tokens, gapMs, detail: [where, evidence].filter(Boolean).join(", "), block: found?.path };
+  const words = detail.startsWith("idle")
+    ? [evidence, recorded.cut ? "so the proxy cut it" : where]
+    : [where, evidence];
+  return { cause, tokens, gapMs, detail: words.filter(Boolean).join(", "), block: found?.path };
 }

@@ -101,8 +101,16 @@ export function aboutOf(request: Request): About {
       kind === "prompt" ? (asString(valueAt(parseMessage(bytes), path)) ?? []) : [],
     ),
   );
-  const texts = [...systemOf(request), ...opening].map(({ bytes }) => bytes.toString()).join();
-  const folder = /(?:[Ww]orking directory: |<cwd>)((?:[^\\"<]|\\\\){1,400})/.exec(texts)?.[1];
+  const notes = [...systemOf(request), ...opening.filter(({ role }) => role === "system")].map(({ bytes }) =>
+    bytes.toString(),
+  );
+  const texts = [
+    ...notes,
+    ...prompts.filter((text) => text.startsWith("<environment_context>")).map((text) => JSON.stringify(text)),
+  ];
+  const folder = /(?:[Ww]orking directory: |<cwd>)((?:\/|\w:)(?:[^\\"<]|\\\\){1,400})/.exec(
+    texts.join(),
+  )?.[1];
   return {
     title: headline(prompts.find((text) => !/^\s*(?:<|# AGENTS)/.test(text)) ?? "", TITLE_CHARS),
     project: folder && headline(folder.replaceAll("\\\\", "\\"), 400),

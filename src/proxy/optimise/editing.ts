@@ -4,17 +4,21 @@ import { sumTokens } from "../../core/conversation.ts";
 import { contentFreed, pointerFor, type Cut } from "../../core/cut.ts";
 import type { Situation } from "../../core/policy.ts";
 import { ID_CHARS } from "../../core/pointer.ts";
+import { lease } from "../../store/leases.ts";
 import type { ProxyEntry } from "../../store/ledger.ts";
 import { PackWriter } from "../../store/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
-import { editsIn, isOwn, type Frozen } from "./frozen.ts";
+import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./frozen.ts";
+import type { Optimising } from "../settings.ts";
 import type { Thread } from "../sessions.ts";
 
 interface Standing {
   readonly entry: ProxyEntry | undefined;
   readonly edits: Edits;
+  /** What stood before, for as long as no request has been answered with these edits. */
+  readonly earlier?: Standing | undefined;
 }
 
 export type Addition = Pick<ProxyEntry, "reason"> & Partial<ProxyEntry>;
@@ -32,14 +36,21 @@ export interface Outgoing {
   readonly advances: boolean;
 }
 
+/** The last anchor up to a step. */
+function anchorIn({ messages }: Request, step = Infinity): string {
+  const anchor = messages
+    .findLast((message) => message.step <= step && message.anchors.length > 0)
+    ?.anchors.at(-1);
+  if (anchor === undefined) throw new Error("the request has no prompt or result to tie an edit to");
+  return anchor;
+}
+
 export class Editing {
   marking: Marking = NO_MARKING;
   readonly #out: Outgoing;
   readonly #frozen: Frozen;
   readonly #home: string;
   #now = NOTHING;
-  /** What stood before this request added to it. */
-  #earlier: Standing | undefined;
   #edited: Request | undefined;
 
   constructor(out: Outgoing, frozen: Frozen, home: string) {
@@ -53,7 +64,7 @@ export class Editing {
   }
 
   get isNew(): boolean {
-    return this.#earlier !== undefined;
+    return this.#now.earlier !== undefined && this.#out.advances;
   }
 
   #stand(standing: Standing): void {
@@ -61,31 +72,58 @@ export class Editing {
     if (this.#out.advances) carried.set(this.#out.thread, standing);
   }
 
+  /** Which of other conversations' entries this one may take over. */
+  #inherits(dropsTool: Optimising["dropsTool"]): (entry: ProxyEntry) => boolean {
+    const { request, thread } = this.#out;
+    const [first] = this.#frozen.of(thread);
+    // Once it has been sent, its thinking is bound to the form that it was sent in.
+    let until = !thread.last || carried.get(thread)?.entry ? Infinity : -Infinity;
+    if (first) until = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
+    // Unrelated conversations can open with the same prompt.
+    return ({ at, step, tools }) =>
+      stepOf(request) > 0 &&
+      Date.parse(at) <= until &&
+      (step > 0 || tools.every((name) => dropsTool?.(name)));
+  }
+
   /** Finds what stands. If storing that fails, the edits are still made: their content is on record already. */
-  resume(): void {
+  resume(dropsTool: Optimising["dropsTool"]): void {
     const { request, thread, advances } = this.#out;
     const frozen = this.#frozen;
-    const own = frozen.of(thread);
     const known = carried.get(thread);
-    const previous = known ? known.entry : own.findLast((entry) => frozen.stands(entry));
-    // A conversation that has been sent uncut has thinking that is bound to that form.
-    const inherits = own[0] ? own[0].reason === "inherited" : !thread.last || previous !== undefined;
-    let entry = frozen.anchoredIn(request, thread, inherits && stepOf(request) > 0);
+    const previous = known ? known.entry : frozen.of(thread).findLast((entry) => frozen.stands(entry));
+    let entry = frozen.anchoredIn(request, thread, this.#inherits(dropsTool));
     const lost =
       previous !== undefined &&
       previous.key !== entry?.key &&
       frozen.stands(previous) &&
       !request.messages.some(({ anchors }) => anchors.includes(previous.anchor));
-    const rewound = lost && thread.request !== undefined && isRewindOf(thread.request, request);
-    if (rewound) entry = previous;
-    let edits = known && known.entry?.key === entry?.key ? known.edits : editsIn(frozen.lineage(entry));
+    const before = lost ? thread.request : undefined;
+    const rewound = before !== undefined && isRewindOf(before, request);
+    // Some clients add a note to the newest message only, and take it away again.
+    const follows =
+      before !== undefined &&
+      thread.last?.edit === previous?.key &&
+      stepOf(request) === stepOf(before) + 1 &&
+      isRewindOf(request, before);
+    if (rewound || follows) entry = previous;
+    const same = known !== undefined && known.entry?.key === entry?.key;
+    let edits = same ? known.edits : editsIn(frozen.lineage(entry));
     // A compaction leaves no anchor, but the tools stay as they were.
     const tools = lost && !entry ? [...editsIn(frozen.lineage(previous)).tools] : [];
     if (tools.length > 0) edits = editsIn([{ edits: [], tools }]);
-    this.#stand({ entry, edits });
+    this.#stand({ entry, edits, earlier: same ? known.earlier : undefined });
     if (!advances) return;
     if (entry && !isOwn(entry, thread)) this.#inherit(entry);
-    else if (rewound || tools.length > 0) this.#store({ reason: "carried", tools });
+    else if (follows) this.#store({ reason: "carried", anchor: anchorIn(request, stepOf(before)) });
+    else if (rewound || tools.length > 0 || (entry?.step === 0 && stepOf(request) > 0))
+      this.#store({ reason: "carried", tools });
+  }
+
+  /** The API has taken these edits, so they can no longer be taken back. */
+  settle(): void {
+    const { thread } = this.#out;
+    if (carried.get(thread) === this.#now) carried.set(thread, { ...this.#now, earlier: undefined });
   }
 
   /** A fork gets a copy, so that it does not depend on a session that may be deleted. */
@@ -105,10 +143,8 @@ export class Editing {
     });
   }
 
-  #store(addition: Addition): void {
-    const { request, thread, at } = this.#out;
-    const anchor = request.messages.findLast(({ anchors }) => anchors.length > 0)?.anchors.at(-1);
-    if (anchor === undefined) throw new Error("the request has no prompt or result to tie an edit to");
+  #store(addition: Addition, earlier = this.#now.earlier): void {
+    const { request, thread, at, advances } = this.#out;
     const entry: ProxyEntry = {
       kind: "proxy",
       at: new Date(at).toISOString(),
@@ -116,7 +152,7 @@ export class Editing {
       agentId: thread.agent,
       key: randomBytes(9).toString("base64url"),
       parent: this.entry?.key,
-      anchor,
+      anchor: anchorIn(request),
       step: stepOf(request),
       tokensBefore: 0,
       tokensAfter: 0,
@@ -126,15 +162,13 @@ export class Editing {
       tools: [],
       ...addition,
     };
-    this.#frozen.add(entry);
-    this.#stand({ entry, edits: editsIn([entry], this.#now.edits) });
+    if (advances) this.#frozen.add(entry);
+    this.#stand({ entry: advances ? entry : this.entry, edits: editsIn([entry], this.#now.edits), earlier });
   }
 
   /** Stores an edit, and only then makes it. */
   add(addition: Addition): void {
-    const before = this.#now;
-    this.#store(addition);
-    this.#earlier ??= before;
+    this.#store(addition, this.#now.earlier ?? this.#now);
   }
 
   /** `cut` was planned on `edited`. The content goes first, so that no pointer ever points at nothing. */
@@ -142,6 +176,7 @@ export class Editing {
     const { messages } = this.edited;
     const keyOf = (block: Cut["droppedThinking"][number]): string =>
       messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(block)]!;
+    const release = lease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
       const ids = cut.replacements.map(({ block }) =>
@@ -163,6 +198,7 @@ export class Editing {
       });
     } finally {
       pack.discard();
+      release();
     }
   }
 
@@ -186,11 +222,10 @@ export class Editing {
 
   /** Takes back what this request added. */
   withdraw(): void {
-    const earlier = this.#earlier;
+    const { earlier } = this.#now;
     if (!earlier) return;
     const line = this.#frozen.lineage(this.entry);
     const added = line.slice(line.findIndex(({ key }) => key === earlier.entry?.key) + 1);
-    this.#earlier = undefined;
     this.#stand(earlier);
     this.#frozen.withdraw(added);
   }

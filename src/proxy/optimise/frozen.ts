@@ -7,6 +7,9 @@ import type { Request } from "../../wire/request.ts";
 import { NO_EDITS, type Edits } from "../../wire/rewrite.ts";
 import type { Thread } from "../sessions.ts";
 
+/** How long a request may be held up by a sweep of the store. */
+export const MAX_WAIT_MS = 200;
+
 const ownerOf = (session: string, agent: string | undefined): string => `${session} ${agent ?? ""}`;
 
 export const isOwn = (entry: ProxyEntry, thread: Thread): boolean =>
@@ -18,7 +21,7 @@ export class Frozen {
   readonly #byAnchor = new Map<string, ProxyEntry[]>();
   readonly #byOwner = new Map<string, ProxyEntry[]>();
   readonly #withdrawn = new Set<string>();
-  #read = { inode: 0, endByte: 0, sizeBytes: 0 };
+  #read = { identity: "", endByte: 0, sizeBytes: 0 };
 
   constructor(home: string) {
     this.#home = home;
@@ -37,16 +40,17 @@ export class Frozen {
   refresh(): void {
     const file = ledgerFile(this.#home);
     const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
-    if (!stats || (stats.ino === this.#read.inode && stats.size === this.#read.sizeBytes)) return;
-    const rewritten = stats.ino !== this.#read.inode || stats.size < this.#read.sizeBytes;
+    const identity = `${stats?.ino} ${stats?.birthtimeMs}`;
+    if (!stats || (identity === this.#read.identity && stats.size === this.#read.sizeBytes)) return;
+    const rewritten = identity !== this.#read.identity || stats.size < this.#read.sizeBytes;
     const { entries, endByte } = readLedger(this.#home, rewritten ? 0 : this.#read.endByte);
     if (rewritten) for (const index of [this.#byKey, this.#byAnchor, this.#byOwner]) index.clear();
     for (const entry of entries) if (entry.kind === "proxy") this.#index(entry);
-    this.#read = { inode: stats.ino, endByte, sizeBytes: stats.size };
+    this.#read = { identity, endByte, sizeBytes: stats.size };
   }
 
   add(entry: ProxyEntry): void {
-    appendToLedger(this.#home, entry);
+    appendToLedger(this.#home, entry, MAX_WAIT_MS);
     this.#index(entry);
   }
 
@@ -64,13 +68,16 @@ export class Frozen {
     return this.#byOwner.get(ownerOf(session, agent)) ?? [];
   }
 
-  /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits`. */
-  anchoredIn({ messages }: Request, thread: Thread, inherits: boolean): ProxyEntry | undefined {
+  /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits` takes it. */
+  anchoredIn(
+    { messages }: Request,
+    thread: Thread,
+    inherits: (entry: ProxyEntry) => boolean,
+  ): ProxyEntry | undefined {
     for (let i = messages.length - 1; i >= 0 && this.#byAnchor.size > 0; i--) {
       for (const anchor of messages[i]!.anchors.toReversed()) {
         const entries = this.#byAnchor.get(anchor)?.filter((entry) => this.stands(entry));
-        const found =
-          entries?.findLast((entry) => isOwn(entry, thread)) ?? (inherits ? entries?.at(-1) : undefined);
+        const found = entries?.findLast((entry) => isOwn(entry, thread)) ?? entries?.findLast(inherits);
         if (found) return found;
       }
     }

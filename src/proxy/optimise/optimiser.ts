@@ -5,9 +5,10 @@ import { asObject } from "../../core/json.ts";
 import type { Model } from "../../core/models.ts";
 import { decide, type Situation } from "../../core/policy.ts";
 import { FILTER } from "../../core/replay/strategies.ts";
+import { canRecall } from "../../core/tools.ts";
 import { plural } from "../../core/text.ts";
 import { eraOf } from "../../wire/conversation.ts";
-import { stepOf, toolName, valueOf } from "../../wire/request.ts";
+import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
 import { Editing, type Outgoing } from "./editing.ts";
 import { Frozen } from "./frozen.ts";
@@ -30,6 +31,8 @@ interface Habits {
   marked: Frontier | undefined;
   pausedFor: number;
 }
+
+const toolsOf = ({ fields }: Request): string[] => fields.get("tools")?.map(toolName) ?? [];
 
 const habits = new WeakMap<Thread, Habits>();
 
@@ -64,7 +67,9 @@ export class Optimised {
     habits.set(out.thread, this.#habits);
     const { voice, frozen } = shared;
     const readable = voice.tries("The ledger cannot be read, so nothing new is cut", () => frozen.refresh());
-    const resumed = voice.tries("Earlier cuts stay, and nothing new is cut", () => this.#editing.resume());
+    const resumed = voice.tries("Earlier cuts stay, and nothing new is cut", () =>
+      this.#editing.resume(shared.options.dropsTool),
+    );
     // The server keeps a thread's history, and the requests that continue it cannot be edited.
     const opensThread = asObject(valueOf(out.request, "thread")) !== undefined;
     if (readable && resumed && out.advances && !opensThread && this.#habits.pausedFor-- <= 0)
@@ -98,7 +103,7 @@ export class Optimised {
       at,
       model: this.#model,
       models: settings.models,
-      advice: options.adviceFor(request.fields.get("tools")?.map(toolName) ?? []),
+      advice: options.adviceFor(toolsOf(this.#editing.edited)),
       marked: this.#habits.marked,
       lastCutStep: cuts.at(-1)?.step ?? -Infinity,
       lastAnsweredAt: options.lastAnsweredAt,
@@ -112,6 +117,14 @@ export class Optimised {
     if (own.frontier && !holdsIn(own.frontier, request)) own.frontier = own.marked = undefined;
     if (request.messages.length === 0 || request.messages.at(-1)?.role === "assistant") return;
     if (options.dropsTool) this.#dropTools(options.dropsTool);
+    if (
+      options.dropsTool &&
+      toolsOf(request).some(canRecall) &&
+      !toolsOf(request).some((name) => canRecall(name) && !options.dropsTool?.(name))
+    )
+      return this.#shared.voice.warn(
+        "Nothing is cut: --drop-tools leaves the model no shell to recall with.",
+      );
     if (options.filter) this.#filter();
     if (options.policy.name === "off") return;
     const cut = this.#cut();
@@ -190,8 +203,8 @@ export class Optimised {
 
   /** Thinking that was made while the session bypassed the proxy does not fit the cuts. */
   #repair(): boolean {
-    const { request, advances } = this.#out;
-    if (!this.#editing.entry || !advances) return false;
+    const { request } = this.#out;
+    if (!this.#editing.entry) return false;
     const step = stepOf(request);
     const dropped = this.#editing.dropThinking(
       startsTurn(request) ? step + 1 : step,
@@ -221,7 +234,12 @@ export class Optimised {
     return changed;
   }
 
+  get entryKey(): string | undefined {
+    return this.#editing.entry?.key;
+  }
+
   close(status: number): void {
+    if (status === 200) this.#editing.settle();
     if (!this.#retried || status !== 200) return;
     this.#habits.pausedFor = PAUSE_REQUESTS;
     this.#tell(

@@ -1,0 +1,62 @@
+// `export` and `import`.
+import { exportSnapshot } from "../../claude-code/archives/export.ts";
+import { DEFAULT_MAX_BYTES, importArchive } from "../../claude-code/archives/import.ts";
+import { shellWord } from "../../claude-code/commands.ts";
+import { shortBytes } from "../../core/figures.ts";
+import { inert, plural } from "../../core/text.ts";
+import { detailsOf } from "../../reports/tree.ts";
+import { absolutePath } from "../../store/home.ts";
+import { readSnapshot } from "../../store/snapshots.ts";
+import type { CommonOptions } from "../options.ts";
+import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
+import { refuseWriteInClientFolder } from "../unattended.ts";
+import { snapshotLines } from "../views/tree.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface ExportOptions extends CommonOptions {
+  readonly out?: string;
+  readonly force?: boolean;
+}
+
+export interface ImportOptions extends CommonOptions {
+  readonly name?: string;
+  readonly maxSize?: number;
+}
+
+const PLACES_SHOWN = 3;
+
+export async function exportCommand(name: string, options: ExportOptions): Promise<void> {
+  const { home } = await openWorkspace(options);
+  const snapshot = readSnapshot(home, name);
+  const file = absolutePath(options.out ?? `${snapshot.name}.lagan`);
+  refuseWriteInClientFolder(options, file);
+  const exported = await exportSnapshot(snapshot, home, file, options.force === true);
+  const warnings = exported.secrets.map(({ what, where }) => {
+    const more = where.length > PLACES_SHOWN ? ` and ${where.length - PLACES_SHOWN} more` : "";
+    return `The archive seems to hold a secret: ${what}, in ${where.slice(0, PLACES_SHOWN).join(", ")}${more}.`;
+  });
+  warn(warnings);
+  if (options.json) return printJson({ name: snapshot.name, path: file, ...exported, warnings });
+  const holds = `${plural(exported.files, "file")} and ${plural(exported.pieces, "cut piece")}`;
+  print([
+    `Wrote ${inert(file)}`,
+    paragraph(
+      `${shortBytes(exported.sizeBytes)}, with ${holds}. It holds all that the session read and said.`,
+    ),
+  ]);
+}
+
+export async function importCommand(file: string, options: ImportOptions): Promise<void> {
+  const { home, models } = await openWorkspace(options);
+  const maxBytes = options.maxSize ?? DEFAULT_MAX_BYTES;
+  const details = detailsOf(
+    await importArchive(absolutePath(file), { name: options.name, maxBytes }, home, models),
+  );
+  if (options.json) return printJson(details);
+  print([
+    ...snapshotLines(details),
+    "",
+    "In your copy of the project, start a session from it with:",
+    `  ${paint.bold(inert(`lagan branch ${shellWord(details.name)} --name NAME`))}`,
+  ]);
+}

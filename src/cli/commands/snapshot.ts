@@ -1,0 +1,36 @@
+import { shellWord } from "../../claude-code/commands.ts";
+import { takeSnapshot } from "../../claude-code/snapshots/take.ts";
+import { shortBytes } from "../../core/figures.ts";
+import { inert } from "../../core/text.ts";
+import { detailsOf } from "../../reports/tree.ts";
+import type { SessionOptions } from "../options.ts";
+import { paint, print, printJson, warn } from "../terminal.ts";
+import { snapshotLines } from "../views/tree.ts";
+import { chooseSession, openWorkspace, transcriptOnly } from "../workspace.ts";
+
+export interface SnapshotOptions extends SessionOptions {
+  readonly description?: string;
+  readonly tag?: readonly string[];
+  readonly at?: number;
+}
+
+export async function snapshot(
+  name: string,
+  wanted: string | undefined,
+  options: SnapshotOptions,
+): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const file = transcriptOnly(chooseSession(workspace, wanted, options, "write"));
+  const { description = "", tag: tags = [], at } = options;
+  const taken = takeSnapshot(file, { name, description, tags, at }, workspace.home, workspace.models);
+  const { newBytes, warnings } = taken;
+  const details = detailsOf(taken.snapshot);
+  warn(warnings);
+  if (options.json) return printJson({ ...details, newBytes, warnings });
+  print([
+    ...snapshotLines(details),
+    "",
+    `Saved; it added ${shortBytes(newBytes)} to the store. Start a session from it with:`,
+    `  ${paint.bold(inert(`lagan branch ${shellWord(details.name)} --name NAME${options.demo ? " --demo" : ""}`))}`,
+  ]);
+}

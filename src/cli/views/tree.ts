@@ -1,0 +1,89 @@
+import { duration, shortBytes, shortCount } from "../../core/figures.ts";
+import { inert, plural } from "../../core/text.ts";
+import { Calendar } from "../../reports/calendar.ts";
+import type { SnapshotDetails, TreeNode } from "../../reports/tree.ts";
+import { columns, fit, paint, paragraph, table } from "../terminal.ts";
+import { price } from "./cost.ts";
+import { shortId, shortModel } from "./session.ts";
+
+function factsTable(facts: readonly (readonly [string, string | null | false])[]): string[] {
+  return facts.flatMap(([name, value]) =>
+    value
+      ? `  ${paint.dim(name.padEnd(8))} ${fit(value, columns() - 11, name === "project" || name === "file" ? "start" : "end")}`
+      : [],
+  );
+}
+
+export function snapshotLines(snapshot: SnapshotDetails): string[] {
+  const { name, description, files, pointers } = snapshot;
+  return [
+    paint.bold(inert(name)) + (snapshot.imported ? " (imported)" : ""),
+    ...(description ? [`  ${paragraph(inert(description), 2)}`] : []),
+    ...factsTable([
+      ["session", `${shortId(snapshot.sessionId)} ${snapshot.title}`],
+      [
+        "window",
+        `${shortCount(snapshot.tokens)} tokens on ${shortModel(snapshot.model)}, after ${plural(snapshot.prompts, "prompt")}`,
+      ],
+      [
+        "holds",
+        `${shortBytes(snapshot.sizeBytes)} in ${plural(files.length, "file")}${pointers > 0 ? `, and ${plural(pointers, "cut piece")}` : ""}`,
+      ],
+      ["project", snapshot.project],
+      ["commit", snapshot.gitCommit],
+      ["tags", snapshot.tags.join(", ")],
+      ["taken", new Calendar().minute(Date.parse(snapshot.createdAt))],
+    ]),
+  ];
+}
+
+function labelOf({ kind, id, name, snapshot }: TreeNode): string {
+  if (snapshot)
+    return paint.bold(inert(name)) + paint.dim(snapshot.tags.map((tag) => ` #${inert(tag)}`).join(""));
+  return `${paint.dim(shortId(id))} ${kind === "branch" ? paint.cyan(inert(name)) : inert(name)}`;
+}
+
+function rowsOf(node: TreeNode, own: string, below: string, now: number): string[][] {
+  const { kind, tokens, usd, usedAt, path, children } = node;
+  const gone = kind !== "snapshot" && path === null;
+  return [
+    [
+      paint.dim(own) + labelOf(node),
+      kind,
+      tokens === null ? "" : shortCount(tokens),
+      kind === "snapshot" || (gone && usd === null) ? "" : price(usd),
+      gone ? "gone" : usedAt === null ? "" : `${duration(now - Date.parse(usedAt))} ago`,
+    ],
+    ...children.flatMap((child, i) => {
+      const last = i === children.length - 1;
+      return rowsOf(child, below + (last ? "└ " : "├ "), below + (last ? "  " : "│ "), now);
+    }),
+  ];
+}
+
+export function treeView(roots: readonly TreeNode[], detailed: boolean, now: number): string[] {
+  const details = (detailed ? roots : []).flatMap(({ snapshot, name, id, path }) => [
+    ...(snapshot
+      ? snapshotLines(snapshot)
+      : [
+          paint.bold(inert(name)),
+          ...factsTable([
+            ["session", id],
+            ["file", path ?? "gone"],
+          ]),
+        ]),
+    "",
+  ]);
+  const layout = [
+    { title: "name", flexible: true },
+    { title: "kind" },
+    ...["window", "billed", "last use"].map((title) => ({ title, right: true })),
+  ];
+  return [
+    ...details,
+    ...table(
+      layout,
+      roots.flatMap((root) => rowsOf(root, "", "", now)),
+    ),
+  ];
+}

@@ -1,0 +1,42 @@
+// Runs a program in a real terminal, with the client on its PATH and past its first-run questions.
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { clientEnv } from "../client/index.ts";
+import { pathWithClient } from "./autopilot.ts";
+import type { Home } from "./lagan.ts";
+
+/** True whenever it is required, so that its absence fails. */
+export const tmuxAvailable =
+  !spawnSync("tmux", ["-V"]).error || process.env.LAGAN_TEST_REQUIRE_CLIENT === "1";
+
+export function inTerminal(home: Home, api: { url: string }, command: string[]) {
+  const trusted = {
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: ["dummy"] },
+    projects: { [home.cwd]: { hasTrustDialogAccepted: true } },
+  };
+  home.write(".claude.json", JSON.stringify(trusted));
+  const env = {
+    ...clientEnv(home, api),
+    PATH: pathWithClient(home),
+    TERM: "xterm-256color",
+    LANG: "C.UTF-8",
+  };
+  const tmux = (...args: string[]) =>
+    spawnSync("tmux", ["-S", join(home.home, "tmux"), ...args], { env, cwd: home.cwd, encoding: "utf8" })
+      .stdout;
+  home.onDispose(async () => tmux("kill-server"));
+  const screen = () => tmux("capture-pane", "-p", "-S", "-200");
+  const shows = (text: string) => expect.poll(screen, { timeout: 30_000, interval: 50 }).toContain(text);
+  tmux("new", "-d", "-x", "120", "-y", "50", ...command, ";", "set", "remain-on-exit");
+  return {
+    screen,
+    shows,
+    type: async (text: string) => {
+      tmux("send-keys", "-l", text);
+      await shows(text);
+      tmux("send-keys", "Enter");
+    },
+  };
+}
