@@ -17,7 +17,7 @@ export interface Program {
 
 export const CLAUDE_CODE: Program = { command: "claude", title: "Claude Code" };
 
-function cannotStart({ command, title }: Program, error: Error): LaganError {
+export function cannotStart({ command, title }: Program, error: Error): LaganError {
   return new LaganError(
     `Cannot start ${title}: ${errorCode(error) === "ENOENT" ? `"${command}" is not on the PATH` : error.message}.`,
   );

@@ -201,3 +201,15 @@ export function maxContextOption(): Option {
     .argParser(positiveCount)
     .env("LAGAN_MAX_CONTEXT");
 }
+
+function amount(typed: string): number {
+  const value = Number(/^\$? ?(\d*\.?\d+)$/.exec(typed.trim())?.[1]);
+  if (!(value > 0)) throw new InvalidArgumentError("It must be dollars above zero, such as 5 or 0.50.");
+  return value;
+}
+
+export function withSpendFlags(command: Command, defaultLimit: string): Command {
+  return command
+    .option("--max-usd <dollars>", `stop before spending more (default: ${defaultLimit})`, amount)
+    .option("-y, --yes", "spend without asking");
+}

@@ -1,4 +1,5 @@
 // What billed tokens cost.
+import type { Charge } from "./charge.ts";
 import { pricesAt, scaled, type Model, type Prices } from "./models.ts";
 import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
@@ -28,6 +29,13 @@ export function usdOf(usage: Usage, prices: Prices): number {
     (usage.input * prices.input + usage.output * prices.output + usage.read * prices.read) / 1e6 +
     writeUsd(usage, prices)
   );
+}
+
+export function chargeUsd(
+  { usage, webSearches }: Pick<Charge, "usage" | "webSearches">,
+  prices: Prices,
+): number {
+  return usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
 }
 
 /** What it cost to write `tokens` of this pass's cache writes, and how much more that is than reading them. */

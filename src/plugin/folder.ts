@@ -8,6 +8,7 @@ import { digestOf } from "../store/packs.ts";
 import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "./contract.ts";
 
 export const PLUGIN_NAME = "lagan";
+export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
 const HELPER_TIMEOUT_MS = 20_000;
 const HOOKS_FILE = "plugin-hooks.js";
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";

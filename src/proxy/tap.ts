@@ -29,6 +29,8 @@ export interface Outcome {
 export interface Passage {
   /** What to send in place of the body, unencoded; undefined to send the bytes as they came. */
   readonly body: readonly Buffer[] | undefined;
+  /** If a tap that edits sets it, the request is not sent, and the client gets this as a 400. */
+  readonly barred?: string | undefined;
   /** Asked after a 400 to an edited body. True means that `body` has changed, and is to be sent again. */
   refused(message: string): boolean;
   /** Called once, however the request ends. */

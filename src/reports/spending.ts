@@ -3,7 +3,7 @@ import { Bill, type Payer } from "../claude-code/billing/bill.ts";
 import type { History } from "../claude-code/billing/history.ts";
 import type { Charge } from "../core/charge.ts";
 import type { ModelTable, Prices } from "../core/models.ts";
-import { pricesFor, usdOf, WEB_SEARCH_USD } from "../core/pricing.ts";
+import { chargeUsd, pricesFor } from "../core/pricing.ts";
 import { has } from "../core/text.ts";
 import { QUARTER_MS, type Calendar, type Range } from "./calendar.ts";
 
@@ -99,7 +99,7 @@ export class Tally {
     this.#write += usage.write5m + usage.write1h;
     this.#read += usage.read;
     if (prices) {
-      this.#usd += usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
+      this.#usd += chargeUsd({ usage, webSearches }, prices);
       this.#priced++;
     } else this.#unpriced += count;
   }

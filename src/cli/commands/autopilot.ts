@@ -12,7 +12,13 @@ import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import { inert } from "../../core/text.ts";
 import type { PluginOptions } from "../../plugin/contract.ts";
-import { marketplaceFolder, PLUGIN_NAME, runFolder, writeMarketplace } from "../../plugin/folder.ts";
+import {
+  marketplaceFolder,
+  PLUGIN_ID,
+  PLUGIN_NAME,
+  runFolder,
+  writeMarketplace,
+} from "../../plugin/folder.ts";
 import { realPath } from "../../store/files.ts";
 import { laganHome } from "../../store/home.ts";
 import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
@@ -24,8 +30,6 @@ import { openWorkspace } from "../workspace.ts";
 export interface AutopilotOptions extends CommonOptions, PolicyFlags {
   readonly print?: boolean;
 }
-
-const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
 
 const COSTS = [
   "  - The model loses its earlier thinking, from the first cut block on.",

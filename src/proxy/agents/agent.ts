@@ -1,4 +1,5 @@
 // What lagan must know of an agent to run it through the proxy. Planning writes nothing.
+import type { JsonObject } from "../../core/json.ts";
 import type { Program } from "../../claude-code/launch.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -11,6 +12,8 @@ export interface Invocation {
   readonly home: string;
   /** Lays out the plugin that recalls and never cuts. Undefined if the proxy will leave no pointers. */
   readonly recallPlugin: (() => string) | undefined;
+  /** Claude Code settings to lay over the user's. Objects merge, and lists add up. */
+  readonly settings?: JsonObject;
 }
 
 export interface Launch {

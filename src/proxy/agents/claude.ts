@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { CLAUDE_CODE, clientVersion, hasHooks } from "../../claude-code/launch.ts";
-import { asObject } from "../../core/json.ts";
+import { asArray, asObject } from "../../core/json.ts";
 import { writeWhole } from "../../store/files.ts";
 import {
   loopbackExempt,
@@ -42,9 +42,19 @@ function notesOn({ platform, url }: Endpoint, current: Variables): string[] {
   return [SWITCHED_OFF, ...(advised ? [ATTRIBUTION_ADVICE] : [])];
 }
 
+function merged(under: unknown, over: unknown): unknown {
+  if (Array.isArray(over)) return [...asArray(under), ...asArray(over)];
+  const [below, above] = [asObject(under), asObject(over)];
+  if (!below || !above) return over ?? under;
+  return {
+    ...below,
+    ...Object.fromEntries(Object.keys(above).map((key) => [key, merged(below[key], above[key])])),
+  };
+}
+
 /** The client heeds only one `--settings`. The user's may hold secrets, so their merged copy is a private file. */
-function withSettings({ args, home }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
-  const json = JSON.stringify({ ...own, env: { ...asObject(own?.env), ...env } });
+function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
+  const json = JSON.stringify([settings, { env }].reduce(merged, own));
   const scratchFile = own && path.join(home, "launches", `${randomUUID()}.json`);
   if (scratchFile) writeWhole(scratchFile, json);
   const replaced = flagsIn(args, "--settings");

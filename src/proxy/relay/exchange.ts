@@ -68,7 +68,9 @@ export class Exchange {
     this.#request.on("end", () => {
       if (this.#ended) return;
       this.#passage = this.#open();
-      this.#send();
+      const message = this.#passage?.barred;
+      if (message === undefined) this.#send();
+      else this.#fail({ status: 400, message });
     });
   }
 

@@ -1,0 +1,55 @@
+// What the commands that spend money share: the plan, the question, and a clean stop.
+import { LaganError } from "../core/errors.ts";
+import { dollars } from "../core/figures.ts";
+import { inert } from "../core/text.ts";
+import { canAsk, confirm } from "./confirm.ts";
+import type { CommonOptions } from "./options.ts";
+import { paragraph } from "./terminal.ts";
+import { refuseIfUnattended } from "./unattended.ts";
+
+export interface SpendOptions extends CommonOptions {
+  readonly yes?: boolean;
+  readonly maxUsd?: number;
+}
+
+export interface SpendingPlan {
+  /** One paragraph each. */
+  readonly lines: readonly string[];
+  /** Undefined for an unpriced model. */
+  readonly estimateUsd: number | undefined;
+  readonly maxUsd: number;
+}
+
+export function refuseToExperiment(options: CommonOptions, command: string): void {
+  refuseIfUnattended(options, "lagan launches no session.");
+  if (options.demo)
+    throw new LaganError(`"lagan ${command}" calls the API, so it cannot run with --demo.`, "usage");
+}
+
+/** Throws unless the user agrees. */
+export async function agreeToSpend(
+  { lines, estimateUsd, maxUsd }: SpendingPlan,
+  { yes }: SpendOptions,
+): Promise<void> {
+  const estimate = estimateUsd === undefined ? "unknown" : `about ${dollars(estimateUsd)} at API prices`;
+  const cost = `Estimated cost: ${estimate}, on your own account. It stops at ${dollars(maxUsd)} (--max-usd).`;
+  process.stderr.write(`${[...lines, cost].map((line) => paragraph(inert(line))).join("\n")}\n\n`);
+  if (yes) return;
+  if (!canAsk())
+    throw new LaganError("Nothing was spent. Pass --yes to agree without a terminal.", "refused");
+  if (!(await confirm("Go ahead?"))) throw new LaganError("Nothing was spent.", "refused");
+}
+
+const STOPPING = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Turns a first Ctrl-C into an abort, so that `work` can end its client and clean up. */
+export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  for (const signal of STOPPING) process.once(signal, abort);
+  try {
+    return await work(controller.signal);
+  } finally {
+    for (const signal of STOPPING) process.off(signal, abort);
+  }
+}

@@ -1,0 +1,41 @@
+// The limit on what an experiment spends.
+import { dollars } from "../core/figures.ts";
+
+export class Budget {
+  readonly maxUsd: number;
+  #spentUsd: number;
+  #heldUsd = 0;
+  #stop: string | undefined;
+
+  constructor(maxUsd: number, spentUsd = 0) {
+    this.maxUsd = maxUsd;
+    this.#spentUsd = spentUsd;
+  }
+
+  get spentUsd(): number {
+    return this.#spentUsd;
+  }
+
+  /** Why nothing more is sent, in a sentence. */
+  get stop(): string | undefined {
+    return this.#stop;
+  }
+
+  halt(why: string): void {
+    this.#stop ??= why;
+  }
+
+  /** Sets a request's estimate aside until its bill is known. Undefined, from then on, once one does not fit. */
+  hold(estimateUsd: number): ((billedUsd: number) => void) | undefined {
+    if (this.#spentUsd + this.#heldUsd + estimateUsd > this.maxUsd)
+      this.halt(
+        `Stopped at --max-usd ${dollars(this.maxUsd)}: ${dollars(this.#spentUsd)} is spent, and the next request would cost about ${dollars(estimateUsd)}.`,
+      );
+    if (this.#stop !== undefined) return undefined;
+    this.#heldUsd += estimateUsd;
+    return (billedUsd) => {
+      this.#heldUsd -= estimateUsd;
+      this.#spentUsd += billedUsd;
+    };
+  }
+}

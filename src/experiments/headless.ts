@@ -1,0 +1,117 @@
+// Runs the user's own Claude Code without a terminal, behind a meter.
+import { once } from "node:events";
+import fs from "node:fs";
+import { createInterface } from "node:readline";
+import spawn from "cross-spawn";
+import { cannotStart, CLAUDE_CODE } from "../claude-code/launch.ts";
+import { asObject, asString, type JsonObject } from "../core/json.ts";
+import { headline } from "../core/text.ts";
+import { PLUGIN_ID } from "../plugin/folder.ts";
+import type { Launch } from "../proxy/agents/agent.ts";
+import { dividedUrl } from "../proxy/agents/base-url.ts";
+import { claude } from "../proxy/agents/claude.ts";
+import { startRelay } from "../proxy/relay/relay.ts";
+import { meter, type Metering } from "./meter.ts";
+
+export interface Headless extends Metering {
+  /** lagan's own folder. */
+  readonly home: string;
+  readonly cwd: string;
+  /** For the client, beside those that make it headless. */
+  readonly args: readonly string[];
+  /** Laid over the user's settings. */
+  readonly settings?: JsonObject;
+  /** Each is sent once the one before has been answered. */
+  readonly prompts: readonly string[];
+  /** Ends the client. */
+  readonly signal: AbortSignal;
+}
+
+export interface Ended {
+  /** The client's `result` event for each prompt that it answered. */
+  readonly results: readonly JsonObject[];
+  /** Why the client did not answer every prompt, in its own words where it gave any. */
+  readonly failure: string | undefined;
+}
+
+const FORMAT = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
+/** The client would retry an API that is down for minutes. */
+const MAX_RETRIES = "3";
+const KILL_AFTER_MS = 5000;
+
+function eventOn(line: string): JsonObject | undefined {
+  try {
+    return asObject(JSON.parse(line));
+  } catch {
+    return undefined;
+  }
+}
+
+/** lagan's variables would change what a plugin under test does. */
+function environment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("LAGAN_")));
+}
+
+async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launch): Promise<Ended> {
+  const child = spawn(CLAUDE_CODE.command, args, {
+    cwd,
+    env: { CLAUDE_CODE_MAX_RETRIES: MAX_RETRIES, ...environment(), ...env },
+  });
+  const [stdin, stdout, stderr] = [child.stdin!, child.stdout!, child.stderr!];
+  const results: JsonObject[] = [];
+  let complaint = "";
+  const next = (): void => {
+    const content = results.at(-1)?.is_error ? undefined : prompts[results.length];
+    if (content === undefined) stdin.end();
+    else stdin.write(`${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
+  };
+  const end = (): void => {
+    child.kill();
+    setTimeout(() => child.kill("SIGKILL"), KILL_AFTER_MS).unref();
+  };
+  // A client that exits early breaks the pipe, and says why itself.
+  stdin.on("error", () => undefined);
+  stderr.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-2000)));
+  createInterface({ input: stdout }).on("line", (line) => {
+    const event = eventOn(line);
+    if (event?.type !== "result") return;
+    results.push(event);
+    if (!stdin.writableEnded) next();
+  });
+  signal.addEventListener("abort", end);
+  if (signal.aborted) end();
+  else next();
+  try {
+    const [code] = (await once(child, "close")) as [number | null];
+    const failed = results.find(({ is_error }) => is_error === true);
+    if (!failed && results.length >= prompts.length) return { results, failure: undefined };
+    const words = asString(failed?.result) ?? asString(failed?.subtype) ?? complaint.trim();
+    return { results, failure: headline(words, 400) || `it ended with ${code ?? "a signal"}` };
+  } catch (error) {
+    throw cannotStart(CLAUDE_CODE, error as Error);
+  } finally {
+    signal.removeEventListener("abort", end);
+  }
+}
+
+/** An installed lagan plugin is switched off, so that only what `args` loads can cut. */
+export async function runHeadless(run: Headless): Promise<Ended> {
+  const plan = claude.plan({
+    args: [...FORMAT, ...run.args],
+    upstream: undefined,
+    home: run.home,
+    recallPlugin: undefined,
+    settings: { ...run.settings, enabledPlugins: { [PLUGIN_ID]: false } },
+  });
+  Object.assign(process.env, plan.relayEnv);
+  const { upstream, ending } = dividedUrl(plan.upstreams[0]!);
+  const relay = await startRelay({ port: 0, upstream, tap: meter(run), warn: () => undefined });
+  let launch: Launch | undefined;
+  try {
+    launch = plan.launch([relay.url + ending]);
+    return await converse(run, launch);
+  } finally {
+    await relay.close();
+    if (launch?.scratchFile) fs.rmSync(launch.scratchFile, { force: true });
+  }
+}

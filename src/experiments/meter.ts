@@ -1,0 +1,132 @@
+// Stands between a client and the API: prices each request, and lets none pass that the budget cannot cover.
+import { TTL_MS, writePrice } from "../core/cache.ts";
+import { chargesOf, type Charge } from "../core/charge.ts";
+import { pricesAt, type Model, type ModelTable } from "../core/models.ts";
+import { chargeUsd, pricesFor } from "../core/pricing.ts";
+import { outputTokens, windowTokens } from "../core/usage.ts";
+import type { Incoming, Outcome, Passage, Tap } from "../proxy/tap.ts";
+import { estimatedPrefix } from "../wire/conversation.ts";
+import { divergence } from "../wire/divergence.ts";
+import type { Reply } from "../wire/reply.ts";
+import { askedTtl, readRequest, type Request } from "../wire/request.ts";
+import type { Route } from "../wire/route.ts";
+import { kindOf, modelOf, senderOf, type CallKind } from "../wire/sender.ts";
+import type { Budget } from "./budget.ts";
+
+export interface Asked {
+  readonly kind: CallKind;
+  readonly platform: Route["platform"];
+  readonly clientVersion: string;
+  readonly model: Model;
+  readonly at: number;
+  /** As the client sent it. Undefined if it cannot be parsed. */
+  readonly request: Request | undefined;
+  readonly body: Buffer;
+}
+
+/** One request that reached the API, billed or not. */
+export interface MeteredCall extends Asked {
+  /** Zero if the API never answered. */
+  readonly status: number;
+  readonly reply: Reply;
+  readonly charges: readonly Charge[];
+  /** Its billed usage at list prices. */
+  readonly usd: number;
+}
+
+export type Edit = Pick<Passage, "body" | "refused">;
+
+export interface Metering {
+  readonly models: ModelTable;
+  readonly budget: Budget;
+  /** Must not throw. A call holds its whole body, so keep only what is needed of it. */
+  readonly onCall: (call: MeteredCall) => void;
+  /** Must not throw. */
+  readonly edit?: (asked: Asked) => Edit | undefined;
+}
+
+/** For a reply whose length nothing hints at. */
+const LEAST_OUTPUT_TOKENS = 200;
+const BYTES_PER_TOKEN = 3;
+const UNEDITED: Edit = { body: undefined, refused: () => false };
+
+interface Answered {
+  readonly request: Request;
+  readonly at: number;
+  readonly model: Model;
+  readonly promptTokens: number;
+  readonly outputTokens: number;
+}
+
+function estimatedTokens(request: Request, model: Model): number {
+  let units = 0;
+  for (const { blocks } of request.messages) for (const block of blocks) units += block.units;
+  return estimatedPrefix(request, model) + Math.round(units * model.tokenScale);
+}
+
+/** Takes the cache to be cold, unless the request only adds to the one before it. */
+function estimateUsd({ request, body, model, at }: Asked, last: Answered | undefined): number | undefined {
+  const ttl = (request && askedTtl(request)) ?? "5m";
+  const tokens = request ? estimatedTokens(request, model) : body.length / BYTES_PER_TOKEN;
+  const warm =
+    request && last?.model === model && at - last.at < TTL_MS[ttl] && !divergence(last.request, request);
+  const read = warm ? last.promptTokens : 0;
+  const written = warm ? Math.max(last.outputTokens, tokens - estimatedTokens(last.request, model)) : tokens;
+  const output = Math.max(LEAST_OUTPUT_TOKENS, last?.outputTokens ?? 0);
+  const prices = pricesAt(model, read + written);
+  return prices && (read * prices.read + written * writePrice(prices, ttl) + output * prices.output) / 1e6;
+}
+
+const unpriced = (model: string): string =>
+  `Stopped: ${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
+
+export function meter({ models, budget, onCall, edit }: Metering): Tap {
+  const lastByThread = new Map<string, Answered>();
+
+  function billOf(asked: Asked, { reply }: Outcome): Pick<MeteredCall, "charges" | "usd"> {
+    const { usage, extras, finished, model = asked.model.id } = reply;
+    const billed = { at: asked.at, model, agent: asked.kind, secondHand: false, miss: undefined };
+    const charges = usage ? chargesOf(0, { ...billed, passes: usage.passes, extras, finished }) : [];
+    let usd = 0;
+    for (const charge of charges) {
+      const prices = pricesFor(charge.usage, models(charge.model), charge.terms);
+      if (prices) usd += chargeUsd(charge, prices);
+      else budget.halt(unpriced(charge.model));
+    }
+    return { charges, usd };
+  }
+
+  function open({ route, headers, body, at }: Incoming): Passage {
+    if (route.counts) return { ...UNEDITED, close: () => undefined };
+    const { session, agent, version: clientVersion } = senderOf(headers);
+    const thread = `${session} ${agent}`;
+    const last = lastByThread.get(thread);
+    const request = readRequest(body, route.format, last?.request);
+    const model = models(modelOf(route, request));
+    const kind = kindOf(route, headers, request);
+    const asked: Asked = { kind, platform: route.platform, clientVersion, model, at, request, body };
+    const estimate = estimateUsd(asked, last);
+    if (estimate === undefined) budget.halt(unpriced(model.id));
+    const settle = budget.hold(estimate ?? 0);
+    if (!settle) return { ...UNEDITED, barred: budget.stop, close: () => undefined };
+    const edited = edit?.(asked) ?? UNEDITED;
+    return {
+      get body() {
+        return edited.body;
+      },
+      refused: (message) => edited.refused(message),
+      close(outcome) {
+        const { status, reply } = outcome;
+        const bill = billOf(asked, outcome);
+        settle(bill.usd);
+        if (request && reply.usage && (kind === "main" || kind === "subagent")) {
+          const tokens = { promptTokens: windowTokens(reply.usage), outputTokens: outputTokens(reply.usage) };
+          lastByThread.set(thread, { request, at, model, ...tokens });
+        }
+        onCall({ ...asked, status, reply, ...bill });
+      },
+    };
+  }
+
+  return { edits: true, open };
+}
