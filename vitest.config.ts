@@ -1,7 +1,10 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    // Much of a test is spent waiting for a child, so even two cores have room for more than one.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       {
         test: {

@@ -41,7 +41,7 @@ const { metafile } = await build({
 // The client loads the hooks as one module, with no Node and no import().
 await build({
   absWorkingDir: root,
-  entryPoints: { "plugin-hooks": "src/plugin/hooks/register.ts" },
+  entryPoints: { "plugin-hooks": "src/plugin/hooks/register.ts", "probe-hooks": "src/plugin/hooks/probe.ts" },
   outdir: "dist",
   bundle: true,
   format: "esm",

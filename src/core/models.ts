@@ -35,6 +35,8 @@ export interface Model {
   readonly keepsThinking: boolean;
   /** Whether an edit of the history can make the API refuse the thinking after it. */
   readonly bindsThinking: boolean;
+  /** Whether Claude Code sends a switch of effort as a message, which keeps the cache. */
+  readonly switchesEffort: boolean;
   /** Set where the provider caches every prefix by itself: after how long an entry is taken to be gone. */
   readonly automaticCacheMs: number | undefined;
   /** The hours, in UTC, in which the prices are doubled. */
@@ -177,6 +179,8 @@ export function canonicalModelId(id: string): string {
 
 const UNBOUND = /^claude-(?:3-|[a-z]+-4(?:-|$)|[a-z]+-5$)/;
 
+const SWITCHES_EFFORT = /^claude-(?:(?:opus|sonnet)-5-[56]|haiku-5-5|fable-5-[12])$/;
+
 export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = {}): ModelTable {
   const facts = new Map<string, ModelOverride>(Object.entries(OTHERS));
   for (const [names, entry] of BUILT_IN) for (const name of names) facts.set(`claude-${name}`, entry);
@@ -205,6 +209,7 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         tokenScale: 1,
         keepsThinking: true,
         bindsThinking: !UNBOUND.test(id),
+        switchesEffort: SWITCHES_EFFORT.test(id),
         automaticCacheMs: undefined,
         peakHours: undefined,
         ...providerFacts(id),

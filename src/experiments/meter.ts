@@ -39,6 +39,8 @@ export type Edit = Pick<Passage, "body" | "refused">;
 export interface Metering {
   readonly models: ModelTable;
   readonly budget: Budget;
+  /** Told of each request before the budget is asked. Must not throw. */
+  readonly onAsk?: (asked: Asked) => void;
   /** Must not throw. A call holds its whole body, so keep only what is needed of it. */
   readonly onCall: (call: MeteredCall) => void;
   /** Must not throw. */
@@ -58,7 +60,7 @@ interface Answered {
   readonly outputTokens: number;
 }
 
-function estimatedTokens(request: Request, model: Model): number {
+export function estimatedTokens(request: Request, model: Model): number {
   let units = 0;
   for (const { blocks } of request.messages) for (const block of blocks) units += block.units;
   return estimatedPrefix(request, model) + Math.round(units * model.tokenScale);
@@ -80,7 +82,7 @@ function estimateUsd({ request, body, model, at }: Asked, last: Answered | undef
 const unpriced = (model: string): string =>
   `Stopped: ${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
 
-export function meter({ models, budget, onCall, edit }: Metering): Tap {
+export function meter({ models, budget, onAsk, onCall, edit }: Metering): Tap {
   const lastByThread = new Map<string, Answered>();
 
   function billOf(asked: Asked, { reply }: Outcome): Pick<MeteredCall, "charges" | "usd"> {
@@ -105,6 +107,7 @@ export function meter({ models, budget, onCall, edit }: Metering): Tap {
     const model = models(modelOf(route, request));
     const kind = kindOf(route, headers, request);
     const asked: Asked = { kind, platform: route.platform, clientVersion, model, at, request, body };
+    onAsk?.(asked);
     const estimate = estimateUsd(asked, last);
     if (estimate === undefined) budget.halt(unpriced(model.id));
     const settle = budget.hold(estimate ?? 0);

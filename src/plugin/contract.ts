@@ -1,9 +1,13 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
+import type { EffortStep } from "../store/effort-steps.ts";
+import type { Effort, Phase, ProbedSwitch } from "../core/effort.ts";
 import type { PluginEntry } from "../store/ledger.ts";
 import type { RecallAdvice } from "../core/cut.ts";
 import type { ModelOverride } from "../core/models.ts";
 import type { PolicyName } from "../core/policy-names.ts";
 import type { Level } from "../core/rules.ts";
+
+export type { EffortStep };
 
 export const RECALL_TOOL = "mcp__lagan__recall";
 export const SETUP_FILE = "lagan.json";
@@ -35,6 +39,7 @@ export interface PluginOptions {
   readonly maxContext?: number | undefined;
   readonly midTurn?: boolean | undefined;
   readonly shorten?: boolean | undefined;
+  readonly phases?: readonly Phase[] | undefined;
   readonly unattended?: boolean | undefined;
   /** The proxy has the cutting: the plugin only recalls, and guards writes. */
   readonly proxied?: boolean | undefined;
@@ -75,4 +80,16 @@ export interface Operations {
     { readonly text: string } | { readonly base64: string; readonly mediaType: string },
   ];
   readonly config: readonly [Record<string, never>, PluginOptions];
+  readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];
+  readonly steps: readonly [{ readonly sessionId: string; readonly steps: readonly EffortStep[] }, null];
+}
+
+export const PROBE_TOOL = "mcp__lagan-probe__page";
+export const PROBE_FILE = "probe.json";
+
+/** `probe.json` in the folder of a probe's plugin. */
+export interface ProbeSetup {
+  readonly nonce: string;
+  readonly pages: readonly string[];
+  readonly lower: { readonly turn: number; readonly step: number; readonly effort: Effort } | undefined;
 }

@@ -5,7 +5,14 @@ import path from "node:path";
 import { recallCommand } from "../claude-code/commands.ts";
 import { attempt, listFolder, writeWhole } from "../store/files.ts";
 import { digestOf } from "../store/packs.ts";
-import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "./contract.ts";
+import {
+  ID_SLOT,
+  PROBE_FILE,
+  SETUP_FILE,
+  type PluginOptions,
+  type ProbeSetup,
+  type Setup,
+} from "./contract.ts";
 
 export const PLUGIN_NAME = "lagan";
 export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
@@ -53,6 +60,30 @@ export function lastingRecallCommand(source: Source): string {
   return recallCommandIn(copyProgram(source), source.home);
 }
 
+function writePlugin(
+  folder: string,
+  hooksFile: string,
+  about: Readonly<Record<"name" | "version" | "description", string>>,
+): void {
+  ensure(path.join(folder, "hooks", "register.js"), fs.readFileSync(hooksFile));
+  ensure(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
+  ensure(
+    path.join(folder, ".claude-plugin", "plugin.json"),
+    json({ ...about, author: { name: "The lagan authors" }, license: "MIT" }),
+  );
+}
+
+/** Lays out the plugin for one run of a probe. */
+export function probeFolder(folder: string, { programDir, version }: Source, setup: ProbeSetup): string {
+  ensure(path.join(folder, PROBE_FILE), json(setup));
+  writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
+    name: "lagan-probe",
+    version,
+    description: "Runs one probe.",
+  });
+  return folder;
+}
+
 function layOut(
   folderFor: (setup: string) => string,
   source: Source,
@@ -72,16 +103,11 @@ function layOut(
   };
   const folder = folderFor(json(setup));
   ensure(path.join(folder, SETUP_FILE), json(setup));
-  ensure(path.join(folder, "hooks", "register.js"), fs.readFileSync(path.join(program, HOOKS_FILE)));
-  ensure(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
-  const manifest = {
+  writePlugin(folder, path.join(program, HOOKS_FILE), {
     name: PLUGIN_NAME,
     version: source.version,
     description: DESCRIPTION,
-    author: { name: "The lagan authors" },
-    license: "MIT",
-  };
-  ensure(path.join(folder, ".claude-plugin", "plugin.json"), json(manifest));
+  });
   return folder;
 }
 

@@ -7,10 +7,12 @@ import { ID_CHARS, parsePointerId } from "../core/pointer.ts";
 import { grouped } from "../core/text.ts";
 import { imageType } from "../core/tokens.ts";
 import { readConfig } from "../store/config.ts";
+import { appendSteps } from "../store/effort-steps.ts";
 import { attempt, makePrivateFolder } from "../store/files.ts";
 import { withLease } from "../store/leases.ts";
 import { appendToLedger } from "../store/ledger.ts";
 import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/packs.ts";
+import { probedSwitches } from "../store/probes.ts";
 import { textBytes } from "../wire/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
 
@@ -74,10 +76,16 @@ function recall(home: string, request: Operations["recall"][0]): Operations["rec
 
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "config") return readConfig(home);
+  if (operation === "switches") return probedSwitches(home);
   const chunks: Buffer[] = [];
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
+  if (operation === "steps") {
+    const { sessionId, steps } = request as Operations["steps"][0];
+    appendSteps(home, sessionId, steps);
+    return null;
+  }
   return operation === "keep"
     ? withLease(home, "write", () => keep(home, request as Operations["keep"][0]))
     : recall(home, request as Operations["recall"][0]);

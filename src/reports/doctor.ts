@@ -15,6 +15,7 @@ import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
 import { isRecording } from "../store/recordings.ts";
 import { DAY_MS } from "./calendar.ts";
+import { probeChecks } from "./doctor-probes.ts";
 
 export interface Check {
   readonly name: string;
@@ -51,8 +52,7 @@ function guarded(name: string, check: () => Check[]): Check[] {
   }
 }
 
-function client({ history, guarantees }: Setup): Check {
-  const installed = guarantees ? undefined : clientVersion();
+function client({ history, guarantees }: Setup, installed: string | undefined): Check {
   const [, latest] =
     history.readings.flatMap(({ threads }) => threads).toSorted((a, b) => b[1].at - a[1].at)[0] ?? [];
   const used = latest?.setting.client ? ` The latest session ran on ${latest.setting.client}.` : "";
@@ -141,12 +141,14 @@ function store({ home, now }: Setup): Check[] {
 }
 
 export function doctorReport(setup: Setup): DoctorReport {
+  const installed = setup.guarantees ? undefined : clientVersion();
   return {
     checks: [
       ...(setup.configFault
         ? [{ name: "config", status: "problem", message: setup.configFault } as const]
         : []),
-      client(setup),
+      client(setup, installed),
+      ...guarded("probes", () => probeChecks(setup.home, installed)),
       ...folders(setup),
       ...settings(),
       prices(setup),

@@ -1,6 +1,7 @@
 import { POLICIES } from "../core/policy-names.ts";
 import { parseHandEdited } from "./hand-edited.ts";
 import * as z from "zod/mini";
+import { EFFORTS } from "../core/effort.ts";
 import { asObject } from "../core/json.ts";
 import { LEVELS } from "../core/rules.ts";
 import type { Config } from "./config.ts";
@@ -23,6 +24,20 @@ const schema = object({
   policy: z.optional(z.enum(POLICIES, `must be one of ${POLICIES.join(", ")}`)),
   midTurn: z.optional(z.boolean("must be true or false")),
   shorten: z.optional(z.boolean("must be true or false")),
+  phases: z.optional(
+    z.array(
+      object({
+        commands: z.array(
+          z
+            .string("must be a name")
+            .check(z.regex(/^\/?[^\s/]\S*$/, "must be the name of a skill or command, with no arguments")),
+          "must be a list of names",
+        ),
+        effort: z.enum(EFFORTS, `must be one of ${EFFORTS.join(", ")}`),
+      }),
+      "must be a list of rules",
+    ),
+  ),
   port: z.optional(count.check(z.lte(65_535, "must be at most 65535"))),
   upstream: z.optional(z.string("must be a URL")),
   recordingDays: z.optional(count),

@@ -2,6 +2,7 @@
 import type { PolicyName } from "../core/policy-names.ts";
 import fs from "node:fs";
 import path from "node:path";
+import type { Phase } from "../core/effort.ts";
 import type { Level } from "../core/rules.ts";
 import type { ModelOverride } from "../core/models.ts";
 import { attempt } from "./files.ts";
@@ -15,6 +16,7 @@ export interface Config {
   readonly policy?: PolicyName;
   readonly midTurn?: boolean;
   readonly shorten?: boolean;
+  readonly phases?: readonly Phase[];
   readonly port?: number;
   readonly upstream?: string;
   readonly recordingDays?: number;

@@ -4,6 +4,7 @@ import path from "node:path";
 import { LaganError } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { byTranscript, mergeSegments, readRecords } from "./call-records.ts";
+import { effortFile, effortFolder } from "./effort-steps.ts";
 import { attempt, listFolder } from "./files.ts";
 import { heldBy, removeFromLedger, sessionOf, type LedgerEntry } from "./ledger.ts";
 import { isRecording, recordingFile, recordingsFolder } from "./recordings.ts";
@@ -43,6 +44,7 @@ export function heldSessions(home: string): string[] {
       ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
         isRecording(name) ? path.parse(name).name : [],
       ),
+      ...listFolder(effortFolder(home)).map(({ name }) => path.parse(name).name),
       ...readRecords(home).batches.map(({ origin }) => origin.session),
     ]),
   ];
@@ -106,6 +108,7 @@ export function forget(home: string, { session, snapshots, callRecords }: Forget
     );
   forgetSavings(home, session);
   remove(recordingFile(home, session));
+  remove(effortFile(home, session));
   remove(path.join(home, "status", `${session}.json`));
   for (const name of CACHES) remove(path.join(home, name));
   return faults;

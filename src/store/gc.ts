@@ -25,7 +25,7 @@ export interface Collected {
 const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["snapshots", /^snapshots$/],
   ["recordings", /^recordings$/],
-  ["billed calls and ledger", /^(?:calls|savings|probes|comparisons|exported|.*\.jsonl)$/],
+  ["billed calls and ledger", /^(?:calls|savings|effort|comparisons|exported|.*\.jsonl)$/],
   ["plugin and program", /^(?:plugin|program)$/],
   ["temporary files", /^(?:scratch|recalled|launches|status)$/],
 ];

@@ -19,3 +19,7 @@ export interface Reply {
   /** The message of an error body, or of an error event in a stream. */
   readonly error: string | undefined;
 }
+
+/** Whether an error says that thinking no longer fits what precedes it. */
+export const isBindingRefusal = (message: string): boolean =>
+  message.includes("bound to a different conversation");

@@ -61,7 +61,10 @@ test("each miss gets the cause that its transcript shows, and no other", async (
   expect(ids.map((id) => misses.find(({ session }) => session === id)?.cause)).toEqual(
     scenes.map(([cause]) => cause),
   );
-  expect(misses.find(({ cause }) => cause === "idle")).toMatchObject({ tokens: 50_000, usd: 0.4 });
+  expect(misses.find(({ cause }) => cause === "idle")).toMatchObject({
+    tokens: 50_000,
+    usd: expect.closeTo(0.4, 9),
+  });
 });
 
 test.each([

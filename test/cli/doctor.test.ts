@@ -19,7 +19,7 @@ test("doctor names the client, the folders, the prices' age and the store's grow
   const { code, stdout } = await home.run(["doctor"], { env: { PATH: home.cwd } });
   expect(code).toBe(0);
   expect(stdout.replace(/\s+/g, " ")).toMatch(
-    /ran on 2\.1\.358.*2 files.*Nothing that defeats.*days? old.*growing by .* a week\. 2 cut pieces verified/,
+    /ran on 2\.1\.358.*2 files.*Nothing that defeats.*days? old.*growing by .* a week\. 2 stored pieces verified/,
   );
   rmSync(join(home.store, "packs"), { recursive: true });
   expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 2 pointers/));

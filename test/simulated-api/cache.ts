@@ -37,12 +37,18 @@ export interface CacheUse {
 export class PromptCache {
   readonly #entries = new Map<string, Entry[]>();
 
+  readonly #effortEntriesKeepCache: boolean;
+
+  constructor(effortEntriesKeepCache = true) {
+    this.#effortEntriesKeepCache = effortEntriesKeepCache;
+  }
+
   use(prompt: Prompt, parts: CountedPart[], nowMs: number): CacheUse {
     const prefixes = prefixesOf(prompt, parts);
     const breakpoints = prefixes.filter(
       ({ ttlMs, tokens }) => ttlMs !== undefined && tokens >= prompt.model.minCacheTokens,
     );
-    const anyEffort = effortIsSetByEntry(prompt);
+    const anyEffort = this.#effortEntriesKeepCache && effortIsSetByEntry(prompt);
     const live = ({ key }: Prefix) =>
       this.#entries.get(key)?.filter((entry) => nowMs - entry.usedAtMs < entry.ttlMs) ?? [];
     const entryAt = (prefix: Prefix) =>

@@ -55,6 +55,8 @@ export interface SimulatedApiOptions {
   sideScript?: Script;
   /** Whether the account refuses stale thinking on the models where that varies (the 5.5 generation). Default: true. */
   enforceBinding?: boolean;
+  /** False for a gateway or account on which every switch of effort loses the messages' cache. Default: true. */
+  effortEntriesKeepCache?: boolean;
   /** Whether a reference to a tool that is not in `tools` is a 400. Default: true. */
   checkToolReferences?: boolean;
 }
@@ -76,7 +78,7 @@ export interface SimulatedApi {
 
 export async function startSimulatedApi(options: SimulatedApiOptions = {}): Promise<SimulatedApi> {
   const { enforceBinding = true, checkToolReferences = true } = options;
-  const cache = new PromptCache();
+  const cache = new PromptCache(options.effortEntriesKeepCache);
   const requests: RecordedRequest[] = [];
   let main = { script: options.script ?? [], index: 0 };
   let side = { script: options.sideScript ?? [], index: 0 };

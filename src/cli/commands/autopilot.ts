@@ -1,13 +1,7 @@
 // `run`, `install` and `uninstall`.
 import fs from "node:fs";
 import { shellWord } from "../../claude-code/commands.ts";
-import {
-  askClient,
-  clientVersion,
-  FIRST_WITH_HOOKS,
-  hasHooks,
-  launchClient,
-} from "../../claude-code/launch.ts";
+import { askClient, launchClient } from "../../claude-code/launch.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import { inert } from "../../core/text.ts";
@@ -22,7 +16,7 @@ import {
 import { realPath } from "../../store/files.ts";
 import { laganHome } from "../../store/home.ts";
 import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
-import { sourceOf } from "../plugin-source.ts";
+import { requireHooks, sourceOf } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -36,18 +30,6 @@ const COSTS = [
   "  - /rewind can no longer restore code from before the cut.",
   "  - The transcript file grows by a copy of the remaining conversation.",
 ];
-
-function requireHooks(): void {
-  const version = clientVersion();
-  if (!version)
-    throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
-  if (hasHooks(version)) return;
-  throw new LaganError(
-    `Claude Code ${version} has no function hooks, which the plugin needs (${FIRST_WITH_HOOKS} or later). ` +
-      'Upgrade it, cut between sessions with "lagan trim --resume", or cut through the proxy with "lagan run --optimize claude".',
-    "refused",
-  );
-}
 
 function flagsOf({
   policy,

@@ -66,9 +66,10 @@ export async function runProxied(
   const upstream =
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
-  const { home, models } = workspace;
+  const { home, models, config } = workspace;
   const optimising = optimisingOf(workspace, options, version, agent === claude);
-  const recallPlugin = (): string => runFolder(sourceOf(home, version), { proxied: true });
+  const recallPlugin = (): string =>
+    runFolder(sourceOf(home, version), { proxied: true, phases: config.phases });
   const plan = agent.plan({
     args,
     upstream,

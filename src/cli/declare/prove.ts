@@ -1,6 +1,15 @@
+import type { ProbeOptions } from "../commands/probe.ts";
 import type { BenchOptions } from "../commands/bench.ts";
-import { Command, Option } from "commander";
-import { maxContextOption, share, withCutFlags, withSession, type CommonOptions } from "../options.ts";
+import { Argument, Command, Option } from "commander";
+import {
+  maxContextOption,
+  rejectTyped,
+  share,
+  withCutFlags,
+  withSession,
+  withSpendFlags,
+  type CommonOptions,
+} from "../options.ts";
 
 export function declareProving(program: Command): void {
   program.commandsGroup("Prove:");
@@ -40,4 +49,21 @@ export function declareProving(program: Command): void {
     .action(async (_: unknown, command: Command) => {
       await (await import("../commands/savings.ts")).savings(command.optsWithGlobals<CommonOptions>());
     });
+  const probe = program
+    .command("probe")
+    .description("measure how your client and account treat the cache; spends money")
+    .addArgument(new Argument("<what>", "a switch of effort, or cuts").choices(["effort", "cut"]))
+    .option("--model <id>", "the model to probe (default: the client's)")
+    .addOption(
+      new Option("--at <step>", "for effort, switch only here (default: both)").choices([
+        "mid-loop",
+        "turn-start",
+      ]),
+    );
+  withSpendFlags(probe, "1").action(async (what: "effort" | "cut", _: unknown, command: Command) => {
+    if (what === "cut") rejectTyped(command, ["at"], "is only for probe effort");
+    await (
+      await import("../commands/probe.ts")
+    ).probe(what, command.optsWithGlobals<ProbeOptions>(), program.version() ?? "");
+  });
 }

@@ -50,7 +50,8 @@ export interface Host {
   readonly session: {
     id(): Promise<string>;
     model(): Promise<string>;
-    info(): Promise<{ readonly transcriptPath: string }>;
+    info(): Promise<{ readonly transcriptPath: string; readonly dataRules?: readonly string[] }>;
+    version(): Promise<{ readonly version: string }>;
     usage(): Promise<SessionUsage>;
     messages(args: {
       as: "api";
@@ -94,7 +95,7 @@ interface Events {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
   readonly "session.append": Append;
-  readonly "prompt.submit": { readonly turnId?: string };
+  readonly "prompt.submit": { readonly turnId?: string; readonly command?: { readonly name: string } };
   readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;
   readonly "classic.PostToolBatch": { readonly agent_id?: string };
@@ -122,6 +123,10 @@ interface Catchable<Event> {
 }
 
 export interface Step {
+  readonly turnId: string;
+  readonly index: number;
+  readonly model: string;
+  readonly effort?: string | number;
   readonly agentId?: string;
 }
 

@@ -7,8 +7,10 @@ import { shortened } from "./arrival.ts";
 import { cutList, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import { newLoop, noteResponse, resumed, situationOf, type Loop } from "./loop.ts";
+import { notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { statusText } from "./status.ts";
+import { mayTellAgain, tellOnce } from "./telling.ts";
 import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
@@ -27,7 +29,6 @@ const TRIM_MARK = "(lagan trim, no summary)";
 const MIN_REQUESTS_BETWEEN = 3;
 
 const loops = new Map<string | undefined, Loop>();
-const told = new Set<string>();
 let loading: Promise<Settings> | undefined;
 /** The compaction that lagan has asked for. */
 let pending: { readonly agentId: string | undefined; readonly motive: Motive } | undefined;
@@ -48,11 +49,6 @@ async function settingsOf($: Host): Promise<Settings> {
 
 const meetsPointers = ({ policy, proxied }: Settings): boolean => proxied || policy.name !== "off";
 
-function tellOnce($: Host, topic: string, text: string): void {
-  if (!told.has(topic)) $.ui.log(text);
-  told.add(topic);
-}
-
 const messageOf = (error: unknown): string =>
   headline(error instanceof Error ? error.message : String(error), 300).replace(/\.$/, "");
 
@@ -67,8 +63,8 @@ async function fail($: Host, cause: string): Promise<void> {
   await standDown($);
   tellOnce(
     $,
-    "fault",
     `lagan failed and has cut nothing: ${cause}. It stays paused until /lagan trim works.`,
+    "fault",
   );
 }
 
@@ -80,6 +76,18 @@ async function guarded($: Host, work: () => Promise<void>): Promise<void> {
   }
 }
 
+/** A fault here leaves the step as it was, and the cutting alone. Unreadable settings are reported at the start. */
+async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>): Promise<T | undefined> {
+  const settings = await (loading ??= readSettings($)).catch(() => undefined);
+  if (!settings?.phases.length) return undefined;
+  try {
+    return await work(settings);
+  } catch (error) {
+    tellOnce($, `Effort by phase failed: ${messageOf(error)}.`);
+    return undefined;
+  }
+}
+
 async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await settingsOf($);
   const { policy } = settings;
@@ -88,7 +96,7 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   if (!atPrompt && (!policy.midTurn || loop.requestsSinceCut < MID_TURN_SPACING)) return;
   const { cut, reason, explain } = decide(policy, await situationOf($, loop, settings, atPrompt));
   if (!cut) return;
-  if (!(await autoCompactionIsOn($))) return tellOnce($, "observing", OBSERVING);
+  if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
   pending = { agentId, motive: { reason, why: explain(), minShare: 0 } };
   await arm($);
 }
@@ -103,7 +111,7 @@ async function start($: Host): Promise<void> {
     description: "Show the window and lagan's next decision",
     argumentHint: "[trim]",
   });
-  if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, "observing", OBSERVING);
+  if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, OBSERVING);
 }
 
 async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
@@ -132,7 +140,7 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
 }
 
 async function trimNow($: Host): Promise<void> {
-  told.delete("fault");
+  mayTellAgain("fault");
   await $.tool.register(RECALL_SPEC);
   await $.command.run({ command: "compact", args: TRIM_MARK });
 }
@@ -193,6 +201,7 @@ export function register(on: On): void {
 
   on("prompt.submit", ($, event, next) => {
     startsTurn = event.turnId === undefined;
+    if (startsTurn) notePrompt(event.command?.name);
     return next(event);
   });
 
@@ -218,15 +227,22 @@ export function register(on: On): void {
   on("turn.step", async function* ($, event, next) {
     // The client checks its threshold before this hook: still pending means that it did not compact.
     if (pending && pending.agentId === event.agentId) await standDown($);
+    const main = event.agentId === undefined;
+    const sent = (main && (await withPhases($, (settings) => phased($, event, settings)))) || event;
     const startedAt = Date.now();
-    const result = yield* next(event);
+    const result = yield* next(sent);
+    if (main)
+      await withPhases($, (settings) =>
+        noteStep($, { asked: event, sent, startedAt }, loopOf(undefined), result.usage, settings),
+      );
     noteResponse(loopOf(event.agentId), startedAt, result.usage);
     return result;
   });
 
   on("turn.complete", async ($, event, next) => {
     if (pending && pending.agentId === event.agentId) await standDown($);
-    if (event.agentId !== undefined) loops.delete(event.agentId);
+    if (event.agentId === undefined) await withPhases($, (settings) => writeSteps($, settings));
+    else loops.delete(event.agentId);
     return next(event);
   });
 

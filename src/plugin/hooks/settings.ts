@@ -1,5 +1,6 @@
 // The plugin's options, and its line to the helper process.
 import { cutOptions } from "../../core/cut.ts";
+import type { Phase } from "../../core/effort.ts";
 import { modelTable, type ModelTable } from "../../core/models.ts";
 import type { Policy } from "../../core/policy.ts";
 import { POLICIES } from "../../core/policy-names.ts";
@@ -20,6 +21,7 @@ export interface Settings {
   readonly policy: Policy;
   readonly models: ModelTable;
   readonly shorten: boolean;
+  readonly phases: readonly Phase[];
   readonly unattended: boolean;
   /** The proxy has the cutting, so the policy is off. */
   readonly proxied: boolean;
@@ -105,6 +107,7 @@ export async function readSettings($: Host): Promise<Settings> {
     },
     models: modelTable(option("models")),
     shorten: !unattended && option("shorten") !== false,
+    phases: unattended ? [] : (option("phases") ?? []),
     unattended,
     proxied: false,
   };

@@ -8,6 +8,7 @@ import { FILTER } from "../../core/replay/strategies.ts";
 import { canRecall } from "../../core/tools.ts";
 import { plural } from "../../core/text.ts";
 import { eraOf } from "../../wire/conversation.ts";
+import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
 import { Editing, type Outgoing } from "./editing.ts";
@@ -20,7 +21,6 @@ import type { Voice } from "../voice.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
-const BOUND = /bound to a different conversation/;
 const TOO_LONG = /prompt is too long|context.length|context window/i;
 /** Entries that change nothing that was cached. */
 const NO_REWRITE = new Set(["filter", "tools", "inherited"]);
@@ -223,7 +223,7 @@ export class Optimised {
     let changed = false;
     this.#shared.voice.tries("The API refused a request", () => {
       if (TOO_LONG.test(message)) return;
-      if (BOUND.test(message) && this.#repair()) changed = true;
+      if (isBindingRefusal(message) && this.#repair()) changed = true;
       else if (editing.isNew || editing.marking.add.size > 0 || editing.marking.clearFrom < Infinity) {
         [changed, this.#retried, this.deferred, editing.marking] = [true, true, false, NO_MARKING];
         this.#habits.frontier = this.#habits.marked = undefined;

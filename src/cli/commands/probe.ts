@@ -1,0 +1,68 @@
+import { randomUUID } from "node:crypto";
+import { Budget } from "../../experiments/budget.ts";
+import { ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
+import { LOWERED_EFFORT, SESSION_EFFORT, verdictsOf, type ProbeReport } from "../../reports/probe.ts";
+import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/probes.ts";
+import { agreeToSpend, interruptibly, refuseToExperiment, type SpendOptions } from "../consent.ts";
+import { requireHooks, sourceOf } from "../plugin-source.ts";
+import { print, printJson } from "../terminal.ts";
+import { probeView } from "../views/probe.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface ProbeOptions extends SpendOptions {
+  readonly model?: string;
+  readonly at?: "mid-loop" | "turn-start";
+}
+
+const DEFAULT_MAX_USD = 1;
+
+function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests }: Preview): string[] {
+  const places = arms
+    .slice(1)
+    .map((arm) => (arm.name === "mid-loop" ? "inside a tool loop" : "at a turn's first step"));
+  const change =
+    name === "cut"
+      ? "then with a cut by the plugin, a cut inside a turn, and an edit that keeps its thinking"
+      : `then with one request lowered from ${SESSION_EFFORT} to ${LOWERED_EFFORT} effort, ${places.join(" and, in another run, ")}`;
+  return [
+    `This runs a made-up conversation of ${requests} requests through Claude Code ${client} on ${model}: once as a control, ${change}. The model gets no tool that can reach your files.`,
+  ];
+}
+
+export async function probe(name: ProbeName, options: ProbeOptions, version: string): Promise<void> {
+  refuseToExperiment(options, "probe");
+  const { home, models } = await openWorkspace(options);
+  requireHooks();
+  // A ledger that cannot be used is found before anything is spent.
+  readVerdicts(home);
+  const switches = options.at ? [ARMS[options.at]] : [ARMS["mid-loop"], ARMS["turn-start"]];
+  const arms = [ARMS.control, ...(name === "cut" ? [ARMS.cut] : switches)];
+  const plan = { name, arms, model: options.model, source: sourceOf(home, version), models };
+  const seen = await interruptibly((signal) => preview({ ...plan, signal }));
+  const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
+  await agreeToSpend(
+    { lines: planOf(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
+    options,
+  );
+
+  const id = randomUUID();
+  const setting = { client: seen.client, model: seen.model, platform: seen.platform };
+  const { runs, stop } = await interruptibly((signal) => runProbe({ ...plan, signal }, setting, id, budget));
+  const verdicts = stop ? [] : verdictsOf(name, runs);
+  const report: ProbeReport = {
+    probe: name,
+    ...setting,
+    runs,
+    verdicts,
+    usd: budget.spentUsd,
+    ledger: probesFile(home),
+  };
+  if (options.json) printJson(report);
+  else if (report.usd > 0) print(probeView(report));
+  if (stop) throw stop;
+  const stamp = { kind: "verdict", id, at: new Date().toISOString(), probe: name, ...setting } as const;
+  appendToProbes(
+    home,
+    verdicts.map((verdict) => ({ ...stamp, ...verdict })),
+  );
+}

@@ -1,0 +1,80 @@
+import { dollars } from "../../core/figures.ts";
+import { grouped, inert } from "../../core/text.ts";
+import { effortSent, type ProbeReport } from "../../reports/probe.ts";
+import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/probes.ts";
+import { paint, paragraph, table, type Column } from "../terminal.ts";
+import { shortModel } from "./session.ts";
+
+const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
+  "mid-loop": "A switch inside a tool loop",
+  "turn-start": "A switch at a turn's first step",
+  prefix: "The prefix after a cut",
+  binding: "Thinking binding",
+  "mid-turn": "A cut inside a turn",
+  "cache-model": "The cache model",
+};
+
+const GOOD = ["cache-safe", "kept", "accepted", "predicts"];
+const NEUTRAL = [INCONCLUSIVE, "enforced", "not-enforced"];
+
+/** A refused request shares its place with the one that was sent in its stead. */
+const labelOf = ({ turn, step, status }: ProbeRequest): string =>
+  `${turn}.${step + 1}${status === 200 ? "" : ` (${status || "failed"})`}`;
+
+function sideBySide({ probe, runs }: ProbeReport): string[] {
+  const places = runs
+    .flatMap(({ requests }) => requests)
+    .toSorted((a, b) => a.turn - b.turn || a.step - b.step || b.status - a.status);
+  const right = (title: string): Column => ({ title, right: true });
+  const effort = probe === "effort";
+  const layout = runs.flatMap(({ name }): Column[] => [
+    { title: ` ${name}` },
+    right("read"),
+    ...(effort ? [] : [right("model")]),
+    right("write"),
+  ]);
+  const rows = [...new Set(places.map(labelOf))].map((label) => [
+    label,
+    ...runs.flatMap(({ requests }) => {
+      const request = requests.findLast((each) => labelOf(each) === label);
+      const figure = (tokens: number | undefined): string =>
+        request?.status === 200 ? grouped(tokens ?? 0) : "";
+      const level = request && `${inert(effortSent(request) ?? "none")}${request.change ? "*" : ""}`;
+      return [
+        ` ${(effort ? level : request?.change) ?? ""}`,
+        figure(request?.cacheReadTokens),
+        ...(effort ? [] : [figure(request?.predictedReadTokens)]),
+        figure(request?.cacheWriteTokens),
+      ];
+    }),
+  ]);
+  const legend = effort
+    ? "Each run shows the effort on the wire (* the hook asked for low) and billed cache tokens."
+    : "Each run shows billed cache tokens, and the read that lagan's model predicted.";
+  return [...table([{ title: "step" }, ...layout], rows), paint.dim(paragraph(legend))];
+}
+
+export function probeView(report: ProbeReport): string[] {
+  const { probe, client, model, verdicts, usd, ledger } = report;
+  return [
+    paint.bold(
+      `Probe of ${probe === "cut" ? "cuts" : probe}: ${inert(shortModel(model))}, Claude Code ${inert(client)}`,
+    ),
+    "",
+    ...sideBySide(report),
+    ...verdicts.flatMap(({ question, verdict, reason }) => {
+      const colour = GOOD.includes(verdict)
+        ? paint.green
+        : NEUTRAL.includes(verdict)
+          ? paint.bold
+          : paint.yellow;
+      return [
+        "",
+        `${QUESTIONS[question]}: ${colour(verdict.replace(/(?<!^cache)-/, " "))}`,
+        `  ${paragraph(inert(reason), 2)}`,
+      ];
+    }),
+    "",
+    paragraph(`It used ${dollars(usd)} at API prices. Each request is in ${inert(ledger)}.`),
+  ];
+}

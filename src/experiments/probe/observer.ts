@@ -1,0 +1,171 @@
+// Follows one run of a probe on the wire, and turns each request of its conversation into a row.
+import { asObject, asString } from "../../core/json.ts";
+import { PrefixCache } from "../../core/prefix-cache.ts";
+import { headline } from "../../core/text.ts";
+import { cachedTokens } from "../../core/usage.ts";
+import type { ProbeRequest } from "../../store/probes.ts";
+import { estimatedPrefix } from "../../wire/conversation.ts";
+import { divergence, sharedMessages } from "../../wire/divergence.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { NO_EDITS, rewrite } from "../../wire/rewrite.ts";
+import { effortOf } from "../../wire/sender.ts";
+import type { Asked, Edit, MeteredCall } from "../meter.ts";
+import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
+
+export interface Arm {
+  readonly name: string;
+  /** The request whose effort the hook lowers. */
+  readonly lower?: { readonly turn: number; readonly step: number };
+  readonly cuts?: boolean;
+}
+
+type Place = Pick<ProbeRequest, "turn" | "step">;
+
+const UNBILLED = {
+  inputTokens: 0,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+  outputTokens: 0,
+  droppedThinking: 0,
+  usd: 0,
+};
+const MID_TURN = 2;
+const LAST_TURN = 3;
+
+function effortMessageOf({ messages }: Request): string | undefined {
+  return messages
+    .filter(({ role }) => role === "system")
+    .map(({ bytes }) => asString(asObject(parseMessage(bytes).output_config)?.effort))
+    .findLast(Boolean);
+}
+
+const hasPointer = (request: Request | undefined): boolean =>
+  request?.messages.some(({ blocks }) => blocks.some(({ form }) => form === "guide")) === true;
+
+export class Observer {
+  readonly rows: ProbeRequest[] = [];
+  readonly #arm: Arm;
+  readonly #onRow: (row: ProbeRequest) => void;
+  readonly #cache = new PrefixCache(0);
+  readonly #tried = new Set<Trial["change"]>();
+  /** The last request that the API answered, as it was sent. */
+  #last: (Place & { readonly sent: Request }) | undefined;
+  #standing = NO_EDITS.blocks;
+  #trial: Trial | undefined;
+
+  constructor(arm: Arm, onRow: (row: ProbeRequest) => void) {
+    this.#arm = arm;
+    this.#onRow = onRow;
+  }
+
+  #placeOf({ messages }: Request): Place {
+    const { turn = 0, step = 0 } = this.#last ?? {};
+    const latest = messages.findLast(({ role }) => role === "user");
+    return latest?.blocks.some(({ kind }) => kind === "result")
+      ? { turn, step: step + 1 }
+      : { turn: turn + 1, step: 0 };
+  }
+
+  #body({ body }: Asked, request: Request): Buffer[] | undefined {
+    return rewrite(body, request, {
+      ...NO_EDITS,
+      blocks: new Map([...this.#standing, ...(this.#trial?.blocks ?? [])]),
+    });
+  }
+
+  #sent(asked: Asked, request: Request): Request {
+    const parts = this.#body(asked, request);
+    return (parts && readRequest(Buffer.concat(parts), request.format)) ?? request;
+  }
+
+  #predict(sent: Request, { at, model }: Asked): number {
+    const before = this.#last?.sent;
+    const found = before && divergence(before, sent);
+    if (!found) return this.#cache.predictRead(at, model.id);
+    if (!found.inMessages) return 0;
+    const { step } = before.messages[sharedMessages(before, sent)]!;
+    return this.#cache.surviving(
+      sent.messages.flatMap(({ blocks }) => blocks),
+      step,
+      at,
+    );
+  }
+
+  #add(
+    asked: Asked,
+    sent: Request,
+    outcome: Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>,
+  ): void {
+    const { turn, step } = this.#placeOf(sent);
+    const { lower } = this.#arm;
+    const switched = lower?.turn === turn && lower.step === step;
+    const cut = hasPointer(sent) && !hasPointer(this.#last?.sent);
+    this.#cache.fixedTokens ||= estimatedPrefix(sent, asked.model);
+    const row: ProbeRequest = {
+      turn,
+      step,
+      effortField: effortOf(sent) || undefined,
+      effortMessage: effortMessageOf(sent),
+      change: this.#trial?.change ?? (switched ? "switch" : cut ? "cut" : undefined),
+      divergesAt: this.#last && divergence(this.#last.sent, sent)?.path,
+      predictedReadTokens: this.#predict(sent, asked),
+      prefixTokens: estimatedPrefix(sent, asked.model),
+      ...UNBILLED,
+      ...outcome,
+      error: outcome.error && headline(outcome.error, 300),
+    };
+    this.rows.push(row);
+    this.#onRow(row);
+  }
+
+  readonly edit = (asked: Asked): Edit | undefined => {
+    const { request, kind } = asked;
+    if (!request || kind !== "main" || !this.#arm.cuts) return undefined;
+    const { turn, step } = this.#placeOf(request);
+    const midTurn = turn === MID_TURN ? midTurnCut(request, step) : undefined;
+    const trial = turn === LAST_TURN ? staleThinking(request, this.#standing) : midTurn;
+    this.#trial = trial && !this.#tried.has(trial.change) ? trial : undefined;
+    const edit = {
+      body: this.#body(asked, request),
+      // The client would answer a 400 by dropping all its thinking, which the later questions need.
+      refused: (error: string): boolean => {
+        if (!this.#trial) return false;
+        this.#add(asked, this.#sent(asked, request), { status: 400, error });
+        this.#tried.add(this.#trial.change);
+        this.#trial = undefined;
+        edit.body = this.#body(asked, request);
+        return true;
+      },
+    };
+    return edit;
+  };
+
+  readonly onCall = (call: MeteredCall): void => {
+    const { request, kind, status, reply, usd, at, model } = call;
+    if (!request || kind !== "main") return;
+    const sent = this.#sent(call, request);
+    const usage = reply.usage?.passes[0];
+    if (!usage) return this.#add(call, sent, { status, error: reply.error });
+    this.#add(call, sent, {
+      status,
+      inputTokens: usage.input,
+      cacheReadTokens: usage.read,
+      cacheWriteTokens: usage.write5m + usage.write1h,
+      outputTokens: usage.output,
+      droppedThinking: reply.droppedThinking.length,
+      usd,
+    });
+    const before = this.#last?.sent;
+    const changed = before?.messages[sharedMessages(before, sent)];
+    if (changed) this.#cache.invalidate(changed.step);
+    this.#cache.learn(usage);
+    this.#cache.record(stepOf(sent) + 1, cachedTokens(usage), at, model.id);
+    this.#last = { ...this.#placeOf(sent), sent };
+    if (!this.#trial) return;
+    // Undoing an edit is an edit too.
+    this.#standing = new Map([...this.#standing, ...this.#trial.blocks]);
+    this.#tried.add(this.#trial.change);
+    this.#trial = undefined;
+  };
+}

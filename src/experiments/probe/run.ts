@@ -1,0 +1,169 @@
+// Runs a probe's conversation through the user's client, once for each arm.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../../core/errors.ts";
+import { writePrice } from "../../core/cache.ts";
+import type { Setting } from "../../core/effort.ts";
+import { pricesAt, type Model, type ModelTable } from "../../core/models.ts";
+import { measure } from "../../core/tokens.ts";
+import { probeFolder, runFolder, type Source } from "../../plugin/folder.ts";
+import { PROBE_TOOL } from "../../plugin/contract.ts";
+import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/probe.ts";
+import { makePrivateFolder } from "../../store/files.ts";
+import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/probes.ts";
+import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
+import { Budget } from "../budget.ts";
+import { runHeadless, type Ended } from "../headless.ts";
+import { estimatedTokens, type Asked, type Metering } from "../meter.ts";
+import { SCRIPTS } from "./conversations.ts";
+import { Observer, type Arm } from "./observer.ts";
+
+export interface Probe {
+  readonly name: ProbeName;
+  readonly arms: readonly Arm[];
+  /** Undefined for the client's own choice. */
+  readonly model: string | undefined;
+  readonly source: Source;
+  readonly models: ModelTable;
+  readonly signal: AbortSignal;
+}
+
+export interface Preview extends Setting {
+  readonly requests: number;
+  readonly estimateUsd: number;
+}
+
+export const ARMS = {
+  control: { name: "control" },
+  "mid-loop": { name: "mid-loop", lower: { turn: 1, step: 1 } },
+  "turn-start": { name: "turn-start", lower: { turn: 2, step: 0 } },
+  cut: { name: "cut", cuts: true },
+} as const satisfies Record<string, Arm>;
+
+/** For the estimate: a short answer, with some thinking. */
+const OUTPUT_TOKENS = 300;
+
+const BARE = [
+  // A client with no built-in tool at all takes none from a plugin. This one has nothing to find.
+  "--tools=ToolSearch",
+  "--strict-mcp-config",
+  "--disable-slash-commands",
+  "--setting-sources=user",
+  "--no-session-persistence",
+  "--permission-mode=manual",
+];
+
+/** Nothing of a probe is left in the user's store or among their sessions. */
+async function converse(probe: Probe, arm: Arm, metering: Omit<Metering, "models">): Promise<Ended> {
+  const { name, model, source, models, signal } = probe;
+  const { prompts, pages } = SCRIPTS[name];
+  const scratch = path.join(source.home, "launches", `probe-${randomUUID()}`);
+  try {
+    const cwd = path.join(scratch, "project");
+    makePrivateFolder(cwd);
+    const lower = arm.lower && { ...arm.lower, effort: LOWERED_EFFORT };
+    const plugins = [probeFolder(path.join(scratch, "probe"), source, { nonce: randomUUID(), pages, lower })];
+    if (name === "cut") {
+      const options = { policy: "auto", keep: 0, maxContext: 1, shorten: false } as const;
+      // The control has the same tools, but never cuts.
+      plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? options : { proxied: true }));
+    }
+    const args = [
+      ...BARE,
+      `--effort=${SESSION_EFFORT}`,
+      ...(model === undefined ? [] : ["--model", model]),
+      ...plugins.flatMap((folder) => ["--plugin-dir", folder]),
+    ];
+    const settings = { autoMemoryEnabled: false };
+    return await runHeadless({
+      ...metering,
+      models,
+      home: source.home,
+      cwd,
+      args,
+      settings,
+      prompts,
+      signal,
+    });
+  } finally {
+    fs.rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+function estimateUsd({ name, arms }: Probe, promptTokens: number, model: Model, asked: Asked): number {
+  const { pages, requests } = SCRIPTS[name];
+  const tokens = promptTokens + measure(pages.join()).units * model.tokenScale;
+  const prices = pricesAt(model, tokens);
+  if (!prices)
+    throw new LaganError(
+      `${model.id} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`,
+      "refused",
+    );
+  const write = writePrice(prices, (asked.request && askedTtl(asked.request)) ?? "5m");
+  return (
+    (arms.length * (tokens * write + requests * (tokens * prices.read + OUTPUT_TOKENS * prices.output))) / 1e6
+  );
+}
+
+/** Starts the client with nothing to spend, to see the request that it would send. */
+export async function preview(probe: Probe): Promise<Preview> {
+  let first: Asked | undefined;
+  const { failure } = await converse(probe, ARMS.control, {
+    budget: new Budget(0),
+    onAsk: (asked) => void (first ??= asked.kind === "main" ? asked : undefined),
+    onCall: () => undefined,
+  });
+  if (!first?.request)
+    throw new LaganError(
+      `Claude Code could not run, and nothing was spent: ${failure ?? "it sent no request"}`,
+    );
+  const { request, model, platform, clientVersion } = first;
+  if (!loadedTools(request).some((tool) => toolName(tool) === PROBE_TOOL))
+    throw new LaganError(
+      "Claude Code did not load the probe's plugin; a setting may forbid plugins or hooks. Nothing was spent.",
+    );
+  return {
+    client: clientVersion,
+    model: model.id,
+    platform,
+    requests: SCRIPTS[probe.name].requests,
+    estimateUsd: estimateUsd(probe, estimatedTokens(request, model), model, first),
+  };
+}
+
+export interface Measured {
+  readonly runs: readonly ProbeRun[];
+  /** Why the runs are incomplete. */
+  readonly stop: LaganError | undefined;
+}
+
+export async function runProbe(
+  probe: Probe,
+  setting: Setting,
+  id: string,
+  budget: Budget,
+): Promise<Measured> {
+  const runs: ProbeRun[] = [];
+  for (const arm of probe.arms) {
+    let fault: LaganError | undefined;
+    const record = (row: ProbeRequest): void => {
+      try {
+        const stamp = { id, at: new Date().toISOString(), probe: probe.name, ...setting };
+        appendToProbes(probe.source.home, [{ kind: "request", ...stamp, run: arm.name, ...row }]);
+      } catch (error) {
+        if (!(error instanceof LaganError)) throw error;
+        budget.halt((fault = error).message);
+      }
+    };
+    const observer = new Observer(arm, record);
+    const { failure } = await converse(probe, arm, { budget, edit: observer.edit, onCall: observer.onCall });
+    runs.push({ name: arm.name, requests: observer.rows });
+    if (fault) return { runs, stop: fault };
+    if (probe.signal.aborted) return { runs, stop: new LaganError("Interrupted.") };
+    if (budget.stop) return { runs, stop: new LaganError(budget.stop, "refused") };
+    if (failure)
+      return { runs, stop: new LaganError(`Claude Code could not finish the conversation: ${failure}`) };
+  }
+  return { runs, stop: undefined };
+}

@@ -1,0 +1,40 @@
+// The hooks of the plugin that `lagan probe` loads: a tool that serves made-up pages, and a switch of effort.
+import { asCount } from "../../core/json.ts";
+import { PROBE_FILE, type ProbeSetup } from "../contract.ts";
+import type { Host, On } from "./host.ts";
+
+let loading: Promise<ProbeSetup> | undefined;
+let turn = 0;
+
+function setupOf($: Host): Promise<ProbeSetup> {
+  return (loading ??= $.fs
+    .read(`${$.plugin.root}/${PROBE_FILE}`)
+    .then((text) => JSON.parse(text) as ProbeSetup));
+}
+
+export function register(on: On): void {
+  on("session.start", async ($, event, next) => {
+    await $.tool.register({
+      name: "page",
+      // Tools open the prefix, so no two runs share a cache entry.
+      description: `Shows one page of list ${(await setupOf($)).nonce}.`,
+      inputSchema: { type: "object", properties: { number: { type: "number" } }, required: ["number"] },
+      isDeferred: false,
+      isReadOnly: true,
+    });
+    return next(event);
+  });
+
+  on("tool.check", { tool: "mcp__lagan-probe__page" }, () => ({ decision: "allow" }));
+
+  on("tool.run", { tool: "mcp__lagan-probe__page" }, async ($, event) => ({
+    result: (await setupOf($)).pages[asCount(event.number) - 1] ?? "There is no such page.",
+  }));
+
+  on("turn.step", async function* ($, event, next) {
+    if (event.index === 0) turn++;
+    const { lower } = await setupOf($);
+    const here = lower?.turn === turn && lower.step === event.index;
+    return yield* next(here ? { ...event, effort: lower.effort } : event);
+  });
+}

@@ -1,0 +1,191 @@
+// `lagan probe`, through the real client, on simulated APIs that are set up to give each verdict.
+import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { clientAvailable, clientEnv, clientVersion } from "../client/index.ts";
+import type { RecordedRequest, Reply, SimulatedApiOptions } from "../simulated-api/index.ts";
+import { pathWithClient, think } from "../support/autopilot.ts";
+import { entry, read, scratchHome } from "../support/lagan.ts";
+import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
+import { scratchApi } from "../support/wire.ts";
+
+const page = (number: number) => ({ tools: [{ name: "mcp__lagan-probe__page", input: { number } }] });
+
+/** Does as the probe asks, and thinks only where there is something to work out. */
+function obedient({ body }: RecordedRequest): Reply {
+  const last = JSON.stringify(body.messages.findLast(({ role }) => role === "user"));
+  const next = /Next is page (\d)/.exec(last)?.[1];
+  if (next) return page(Number(next));
+  if (last.includes("for page 1")) return { ...think, ...page(1) };
+  if (last.includes("37 times 41")) return { ...think, ...page(2) };
+  return { ...think, text: "42" };
+}
+
+async function account(options: SimulatedApiOptions = {}) {
+  const [home, api] = [await scratchHome(), await scratchApi({ script: obedient, ...options })];
+  const env = { ...clientEnv(home, api), PATH: pathWithClient(home) };
+  const run = (...args: string[]) => home.run(["probe", ...args], { env });
+  async function probe(...args: string[]) {
+    const report = await home.json(["probe", "--yes", ...args], { env });
+    const verdicts = Object.fromEntries(
+      report.verdicts.map((each: Record<string, string>) => [each.question, each.verdict]),
+    );
+    return { report, verdicts };
+  }
+  const ledger = () =>
+    read(join(home.store, "probes.jsonl"))
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+  return { home, api, env, run, probe, ledger };
+}
+
+describe.skipIf(!clientAvailable)("probe effort", () => {
+  test("finds a switch dropped inside a loop, and safe at a turn's first step", async () => {
+    const { home, api, env, probe, ledger } = await account();
+    const { report, verdicts } = await probe("effort");
+    expect(verdicts).toEqual({ "mid-loop": "never-sent", "turn-start": "cache-safe" });
+    expect(report).toMatchObject({ client: clientVersion, model: "claude-opus-5-6" });
+    expect(report.verdicts[1].reason).toContain('a system message with output_config.effort: "low"');
+    expect(report.usd).toBeCloseTo(api.billUsd(), 9);
+
+    const sent = api.mainRequests;
+    const each = (efforts: string) => efforts.split(" ");
+    expect(sent.map(({ body }) => body.output_config?.effort).slice(8)).toEqual(each("high high low high"));
+    // Each run of four begins with nothing to read.
+    expect(sent.map(({ usage }) => usage!.cache_read_input_tokens === 0)).toEqual(
+      sent.map((_, i) => i % 4 === 0),
+    );
+    expect(
+      ledger()
+        .filter(({ kind }) => kind === "request")
+        .map((row) => [row.cacheReadTokens, row.cacheWriteTokens]),
+    ).toEqual(sent.map(({ usage }) => [usage!.cache_read_input_tokens, usage!.cache_creation_input_tokens]));
+    expect(readdirSync(join(home.store, "launches"))).toEqual([]);
+    expect((await home.json(["sessions"])).sessions).toEqual([]);
+
+    const doctor = async (PATH: string) =>
+      (await home.json(["doctor"], { env: { PATH } })).checks.find(
+        ({ name }: { name: string }) => name === "probe effort",
+      );
+    expect(await doctor(env.PATH)).toMatchObject({
+      status: "ok",
+      message: expect.stringContaining("turn-start cache-safe"),
+    });
+    const upgraded = home.write("new/claude", "#!/bin/sh\necho '2.2.0 (Claude Code)'\n");
+    chmodSync(upgraded, 0o755);
+    expect(await doctor(dirname(upgraded) + delimiter + env.PATH)).toMatchObject({
+      status: "warning",
+      message: expect.stringMatching(/^Outdated.*2\.2\.0 is installed/),
+    });
+  });
+
+  test("finds that the cache breaks on a model that takes only the top-level field", async () => {
+    const { run } = await account();
+    const { code, stdout, stderr } = await run("effort", "--model", "claude-opus-4-6", "-y");
+    expect(code, stderr).toBe(0);
+    expect(stderr).toMatch(/Estimated cost: about \$0\.\d+/);
+    expect(stdout).toMatch(/control.*mid-loop.*turn-start/);
+    expect(stdout).toContain(
+      "inside a tool loop: breaks cache\n  It went out as the top-level output_config.effort",
+    );
+    expect(stdout).toContain("first step: breaks cache");
+    expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
+  });
+
+  test("goes by the bill, not by the model's name", async () => {
+    const { probe } = await account({ effortEntriesKeepCache: false });
+    expect((await probe("effort", "--at", "turn-start")).verdicts).toEqual({ "turn-start": "breaks-cache" });
+  });
+
+  test("gives no verdict where the model calls no tool or the control misses", async () => {
+    const { api, probe } = await account();
+    api.script = () => {
+      api.clock.advance(600_000);
+      return {};
+    };
+    expect((await probe("effort")).verdicts).toEqual({
+      "mid-loop": "inconclusive",
+      "turn-start": "inconclusive",
+    });
+  });
+});
+
+describe.skipIf(!clientAvailable)("probe cut", () => {
+  test.each([
+    [true, "enforced"],
+    [false, "not-enforced"],
+  ])("tells whether the account enforces binding: %s", async (enforceBinding, binding) => {
+    const { home, api, probe } = await account({ enforceBinding });
+    const { report, verdicts } = await probe("cut", "--model", "claude-opus-5-5");
+    expect(verdicts).toEqual({ prefix: "kept", binding, "mid-turn": "accepted", "cache-model": "predicts" });
+    expect(api.requests.filter(({ status }) => status !== 200)).toHaveLength(enforceBinding ? 1 : 0);
+    expect(report.usd).toBeCloseTo(api.billUsd(), 9);
+    expect(existsSync(join(home.store, "ledger.jsonl"))).toBe(false);
+  });
+
+  test("reports a refused mid-turn cut and a cache that does not act as modelled", async () => {
+    const { home, api, env, probe } = await account();
+    api.script = (request) => {
+      const sent = JSON.stringify(request.body.messages);
+      if (sent.includes("This page was left out"))
+        return { error: { status: 400, type: "invalid_request_error", message: "Not in a turn." } };
+      // The cache expires just before the plugin's cut, in the second run.
+      if (api.mainRequests.length === 9) api.clock.advance(600_000);
+      return obedient(request);
+    };
+    expect((await probe("cut")).verdicts).toEqual({
+      prefix: "lost",
+      binding: "enforced",
+      "mid-turn": "refused",
+      "cache-model": "mispredicts",
+    });
+    expect((await home.json(["doctor"], { env })).checks).toContainEqual(
+      expect.objectContaining({ name: "probe cut", status: "warning" }),
+    );
+  });
+});
+
+describe.skipIf(!clientAvailable)("a probe's spending", () => {
+  test("needs a yes, a priced model and an attended session", async () => {
+    const { api, run } = await account();
+    expect(await run("effort")).toMatchObject({
+      code: 3,
+      stderr: expect.stringMatching(/4 requests[^]*Estimated cost[^]*Pass --yes/),
+    });
+    expect(await run("effort", "-y", "--model", "claude-opus-9")).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining("no known price"),
+    });
+    expect((await run("effort", "-y", "--unattended")).code).toBe(3);
+    for (const wrong of [["--max-usd", "0"], ["--max-usd", "lots"], ["--demo"], ["--at", "mid-loop"]])
+      expect((await run("cut", "-y", ...wrong)).code).toBe(2);
+    expect(api.requests).toEqual([]);
+  });
+
+  test.skipIf(!tmuxAvailable)("is asked for at a terminal", async () => {
+    const { home, api } = await account();
+    const terminal = inTerminal(home, api, [process.execPath, entry, "probe", "effort"]);
+    await terminal.shows("Go ahead? [y/N]");
+    await terminal.type("no");
+    await terminal.shows("Nothing was spent.");
+    expect(api.requests).toEqual([]);
+  });
+
+  test("stops short of --max-usd, and keeps no verdict", async () => {
+    const { api, run, ledger } = await account();
+    const { code, stderr } = await run("cut", "-y", "--max-usd", "0.15");
+    expect([code, stderr]).toEqual([3, expect.stringContaining("Stopped at --max-usd $0.15")]);
+    expect(api.billUsd()).toBeGreaterThan(0.05);
+    expect(api.billUsd()).toBeLessThanOrEqual(0.15);
+    expect(new Set(ledger().map(({ kind }) => kind))).toEqual(new Set(["request"]));
+  });
+
+  test("ends with the client's own words if it is not logged in", async () => {
+    const { home, api, env } = await account();
+    const { ANTHROPIC_API_KEY: _key, ...keyless } = env as Record<string, string>;
+    const { code, stderr } = await home.run(["probe", "effort", "-y"], { env: keyless });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/could not run.*log/is)]);
+    expect(api.requests).toEqual([]);
+  });
+});
