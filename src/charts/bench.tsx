@@ -3,21 +3,8 @@ import type { ComponentChildren, VNode } from "preact";
 import { renderToString } from "preact-render-to-string";
 import { plural } from "../core/text.ts";
 import { basisNote, headline, requestCount } from "../reports/bench-words.ts";
-import { BreakEven } from "./break-even.tsx";
-import { ContextComposition } from "./composition.tsx";
-import { CumulativeCost } from "./cumulative-cost.tsx";
 import { PANEL, type PanelProps } from "./frame.tsx";
-import { Policies } from "./policies.tsx";
-import { Reduction } from "./reduction.tsx";
-
-/** `at` is the column and row on the sheet. */
-const PANELS = [
-  { name: "policies", Panel: Policies, columns: 2, at: [0, 0] },
-  { name: "cost", Panel: CumulativeCost, columns: 1, at: [0, 1] },
-  { name: "composition", Panel: ContextComposition, columns: 1, at: [1, 1] },
-  { name: "reduction", Panel: Reduction, columns: 1, at: [0, 2] },
-  { name: "break-even", Panel: BreakEven, columns: 1, at: [1, 2] },
-] as const;
+import { PANELS } from "./panels.ts";
 
 const HEADER_PX = 66;
 const FOOTER_PX = 40;

@@ -1,22 +1,11 @@
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
+import type { Composition } from "../core/composition.ts";
 import { shortCount } from "../core/figures.ts";
 import { plural } from "../core/text.ts";
-import type { SessionResult } from "../reports/bench-results.ts";
 import { Axes, Frame, largest, PLOT, px, type PanelProps } from "./frame.tsx";
-import type { Theme } from "./theme.ts";
+import { PARTS } from "./theme.ts";
 
-type Composition = SessionResult["composition"];
-
-/** From the bottom of a bar up. */
-const PARTS: readonly (readonly [keyof Composition, label: string, keyof Theme])[] = [
-  ["prefix", "system", "grey"],
-  ["conversation", "messages", "green"],
-  ["injected", "injected", "orange"],
-  ["thinking", "thinking", "pink"],
-  ["toolInputs", "tool inputs", "sky"],
-  ["toolResults", "tool results", "blue"],
-];
 const WIDEST_BAR = 60;
 
 const heightOf = (composition: Composition, parts = PARTS.length): number =>

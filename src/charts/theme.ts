@@ -1,4 +1,6 @@
 // The hues are Okabe and Ito's, which stay apart for colour-blind readers.
+import type { Composition } from "../core/composition.ts";
+
 export interface Theme {
   readonly paper: string;
   readonly ink: string;
@@ -35,3 +37,13 @@ export const THEMES = {
     blue: "#2b7fd0",
   },
 } as const satisfies Record<string, Theme>;
+
+/** The kinds of content in a window, from the bottom of a chart up. */
+export const PARTS: readonly (readonly [keyof Composition, label: string, keyof Theme])[] = [
+  ["prefix", "system", "grey"],
+  ["conversation", "messages", "green"],
+  ["injected", "injected", "orange"],
+  ["thinking", "thinking", "pink"],
+  ["toolInputs", "tool inputs", "sky"],
+  ["toolResults", "tool results", "blue"],
+];

@@ -6,7 +6,7 @@ import { tuneFor } from "./engine.ts";
 import { Exit } from "./exit.ts";
 import type { RangeFlags } from "./options.ts";
 import { withProgress, warn } from "./terminal.ts";
-import type { Workspace } from "./workspace.ts";
+import type { Workspace } from "../reports/workspace.ts";
 
 const MAX_WARNINGS = 5;
 

@@ -2,7 +2,8 @@
 import { POLICIES, type PolicyName } from "../core/policy-names.ts";
 import { isOn, parseCount } from "../core/typed.ts";
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { LEVELS, RULE_NAMES, type Level, type RuleName } from "../core/rules.ts";
+import { LEVELS, RULE_NAMES, type RuleName } from "../core/rules.ts";
+import type { CutFlags } from "../reports/choices.ts";
 
 export interface CommonOptions {
   readonly dir?: readonly string[];
@@ -14,15 +15,6 @@ export interface CommonOptions {
 
 export interface SessionOptions extends CommonOptions {
   readonly latest?: boolean;
-}
-
-export interface CutFlags {
-  readonly maxContext?: number;
-  readonly level?: Level;
-  readonly keep?: number;
-  readonly minSize?: number;
-  readonly rule?: readonly RuleName[];
-  readonly noRule?: readonly RuleName[];
 }
 
 export function count(typed: string): number {

@@ -1,34 +1,27 @@
-// What every command works in: lagan's folder, its config, and the transcripts to read.
-import { refuseWriteInClientFolder } from "./unattended.ts";
-import { isFolder } from "../store/files.ts";
-import { readSession, sessionId, type Session } from "../claude-code/session.ts";
-import { tuneFor } from "./engine.ts";
+// Opens the workspace that the flags name, and finds a session in it.
 import fs from "node:fs";
 import path from "node:path";
 import { defaultRoots, findSession, oldestFirst, listSessions, ofProject } from "../claude-code/locate.ts";
+import { readSession, type Session } from "../claude-code/session.ts";
 import { LaganError } from "../core/errors.ts";
-import { modelTable, type ModelTable } from "../core/models.ts";
-import { readConfig, type Config } from "../store/config.ts";
+import { modelTable } from "../core/models.ts";
+import { transcriptOnly, type Workspace } from "../reports/workspace.ts";
+import { readConfig } from "../store/config.ts";
+import { isFolder } from "../store/files.ts";
 import { absolutePath, laganHome } from "../store/home.ts";
-import { readLedger } from "../store/ledger.ts";
-import { isRecording, recordingFile, recordingsFolder } from "../store/recordings.ts";
+import { recordingsFolder } from "../store/recordings.ts";
+import { tuneFor } from "./engine.ts";
+import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
+import { refuseWriteInClientFolder } from "./unattended.ts";
 
-export interface Workspace {
-  readonly home: string;
-  readonly config: Config;
-  readonly models: ModelTable;
-  /** The `projects` folders to read. */
-  readonly roots: readonly string[];
-  /** Those, and the proxy's recordings unless `--dir` was given. */
-  readonly sources: readonly string[];
-  readonly demo: boolean;
-  readonly now: number;
-}
+/** Set by the build. */
+declare const LAGAN_VERSION: string;
 
 export async function openWorkspace(options: CommonOptions, loadConfig = readConfig): Promise<Workspace> {
   const now = Date.now();
+  const running = { program: entryFile(), version: LAGAN_VERSION, now };
   if (options.demo) {
     const { prepareDemo } = await import("../claude-code/samples/demo.ts");
     const { root, home } = prepareDemo(now);
@@ -40,7 +33,8 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
       roots: [root],
       sources: [root, recordingsFolder(home)],
       demo: true,
-      now,
+      flags: ["--demo"],
+      ...running,
     };
   }
   const home = laganHome(options.home);
@@ -55,7 +49,11 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
     : config.dirs?.map((dir) => absolutePath(dir, home));
   const roots = named ?? configured ?? defaultRoots();
   const sources = named ?? [...roots, recordingsFolder(home)];
-  return { home, config, models: modelTable(config.models), roots, sources, demo: false, now };
+  const flags = [
+    ...(named ?? []).flatMap((dir) => ["--dir", dir]),
+    ...(options.home === undefined ? [] : ["--home", home]),
+  ];
+  return { home, config, models: modelTable(config.models), roots, sources, demo: false, flags, ...running };
 }
 
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
@@ -85,31 +83,6 @@ export function chooseSession(
     );
   notice(`${here}; this is the latest of any project.`);
   return latest;
-}
-
-/** The recording of a session, if the proxy made one. */
-export function recordingOf({ home }: Workspace, file: string): string | undefined {
-  const recording = isRecording(file) ? file : recordingFile(home, sessionId(file));
-  return fs.existsSync(recording) ? recording : undefined;
-}
-
-/** A transcript does not show the proxy's edits, so for each session that has some, its recording takes its place. */
-export function asSent(workspace: Workspace, files: readonly string[]): string[] {
-  const recorded = files.map((file) => recordingOf(workspace, file));
-  if (!recorded.some(Boolean)) return [...files];
-  const edited = new Set(
-    readLedger(workspace.home).entries.flatMap((entry) => (entry.kind === "proxy" ? entry.sessionId : [])),
-  );
-  return files.map((file, i) => (edited.has(sessionId(file)) && recorded[i]) || file);
-}
-
-export function transcriptOnly(file: string): string {
-  if (isRecording(file))
-    throw new LaganError(
-      `Session ${sessionId(file)} is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.`,
-      "refused",
-    );
-  return file;
 }
 
 export function loadSession({ models }: Workspace, file: string): Session {

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { recallCommand } from "../claude-code/commands.ts";
 import { attempt, listFolder, writeWhole } from "../store/files.ts";
+import { marketplaceFolder } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import {
   ID_SLOT,
@@ -120,8 +121,6 @@ export function runFolder(source: Source, options: PluginOptions): string {
     options,
   );
 }
-
-export const marketplaceFolder = (home: string): string => path.join(home, "plugin", "marketplace");
 
 /** A marketplace that holds the one plugin. */
 export function writeMarketplace(source: Source, options: PluginOptions): string {

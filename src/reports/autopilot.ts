@@ -8,6 +8,8 @@ import { replayAuto, type ReplaySettings } from "../core/replay/strategies.ts";
 import { attempt } from "../store/files.ts";
 import { readSealed, writeSealed } from "../store/sealed.ts";
 import type { Range } from "./calendar.ts";
+import { replaySettingsOf, type CutFlags } from "./choices.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** Modelled, and net of rewrites and recalls. */
 export interface AutopilotSaving {
@@ -18,15 +20,9 @@ export interface AutopilotSaving {
   readonly skippedSessions: number;
 }
 
-export interface AutopilotSource {
+interface AutopilotSource {
   readonly models: ModelTable;
   readonly settings: ReplaySettings;
-}
-
-/** Where replays are remembered, and a text that changes whenever their prices or settings do. */
-export interface Memory {
-  readonly home: string;
-  readonly key: string;
 }
 
 type Request = readonly [id: string, at: number, billedUsd: number, savedUsd: number];
@@ -82,7 +78,8 @@ function total(sessions: readonly Requests[], { since, until }: Range): Autopilo
   return saving;
 }
 
-export function sessionSaving(file: string, source: AutopilotSource): AutopilotSaving {
+export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
+  const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
   const stats = statOf(file);
   const sessions = stats?.isFile() ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
   return total(sessions, { since: -Infinity, until: Infinity });
@@ -90,11 +87,14 @@ export function sessionSaving(file: string, source: AutopilotSource): AutopilotS
 
 /** Replays the latest sessions that fit the budget, and of those only the ones that have changed. */
 export function savingWithin(
+  workspace: Workspace,
   range: Range,
   latestFirst: readonly string[],
-  source: AutopilotSource,
-  { home, key }: Memory,
 ): AutopilotSaving {
+  const { home, models, version, config } = workspace;
+  const source = { models, settings: replaySettingsOf(workspace, {}) };
+  // What is remembered holds only for the same prices and settings.
+  const key = JSON.stringify([version, source.settings, config.models]);
   const body = unlessFault(() => readSealed(path.join(home, FILE), FORMAT));
   const stored = body && (JSON.parse(body.toString()) as { key: string; replays: Replays });
   const known = stored?.key === key ? stored.replays : {};

@@ -1,6 +1,6 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
 import { economicsOf, TTL_MS, type Economics } from "../core/cache.ts";
-import { sumTokens, type BlockKind } from "../core/conversation.ts";
+import { onlyPrefix, withBlocks } from "../core/composition.ts";
 import { cutOptions } from "../core/cut.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
 import type { BenchResults, SessionResult } from "./bench-results.ts";
@@ -35,21 +35,16 @@ export function sessionResult(
   const whole = economicsOf({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
   if (!economics || !whole) return undefined;
   const { penaltyUsd, savedPerRequestUsd } = economics;
-  const of = (...kinds: BlockKind[]): number =>
-    sumTokens(conversation.blocks.filter(({ kind }) => kinds.includes(kind)));
+  const composition = withBlocks(
+    onlyPrefix(window.prefixTokens + window.unattributedTokens),
+    conversation.blocks,
+  );
   return {
     id,
     model: model.id,
     requests,
-    profile: profileOf((100 * of("result")) / tokensBefore),
-    composition: {
-      prefix: window.prefixTokens + window.unattributedTokens,
-      conversation: of("prompt", "reply", "summary"),
-      injected: of("injected"),
-      thinking: of("thinking"),
-      toolInputs: of("call", "input"),
-      toolResults: of("result"),
-    },
+    profile: profileOf((100 * composition.toolResults) / tokensBefore),
+    composition,
     tokensBefore,
     tokensAfter,
     reductionPercent: (100 * (tokensBefore - tokensAfter)) / tokensBefore || 0,

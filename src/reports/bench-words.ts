@@ -46,3 +46,16 @@ export function forbiddenNote({ policies }: BenchResults): string | undefined {
     ? `* Not possible in ${plural(count, "session")}, whose model binds thinking to its history.`
     : undefined;
 }
+
+export function leftOutNote({ leftOut }: BenchResults): string | undefined {
+  const parts = [
+    leftOut.subagentFiles > 0 && plural(leftOut.subagentFiles, "subagent file"),
+    leftOut.short > 0 &&
+      `${plural(leftOut.short, "session")} with no billed request, or under 10 messages or 5,000 tokens`,
+    leftOut.copies > 0 && `${plural(leftOut.copies, "session")} with no request of its own`,
+    leftOut.unpriced > 0 &&
+      `${plural(leftOut.unpriced, "session")} on an unpriced model (--model prices it as another)`,
+    leftOut.sharedRequests > 0 && `${plural(leftOut.sharedRequests, "request")} that a fork repeats`,
+  ].filter(Boolean);
+  return parts.length > 0 ? `Left out: ${parts.join("; ")}.` : undefined;
+}

@@ -29,7 +29,6 @@ export interface BenchSource {
   readonly all: boolean;
   readonly subagentFiles: number;
   readonly models: ModelTable;
-  readonly progress?: Progress | undefined;
 }
 
 interface Replayed {
@@ -97,31 +96,6 @@ function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
   return [...sums].map(([rule, tally]) => ({ rule, ...tally })).toSorted((a, b) => b.tokens - a.tokens);
 }
 
-/** Reads sessions oldest first, so that history which forks share counts once, for the session it came from. */
-function eachSubject(
-  source: BenchSource,
-  visit: (subject: BenchSubject) => void,
-): { shared: number; unreadable: string[] } {
-  const seen = new Set<string>();
-  const found = { shared: 0, unreadable: [] as string[] };
-  const isOwn = (call: Call): boolean => {
-    const shared = seen.has(call.id);
-    seen.add(call.id);
-    found.shared += Number(shared);
-    return !shared;
-  };
-  for (const [i, file] of oldestFirst(source.files).entries()) {
-    try {
-      visit(readSubject(file, source.models, isOwn));
-    } catch (error) {
-      if (!source.all || !(error instanceof LaganError)) throw error;
-      found.unreadable.push(error.message);
-    }
-    source.progress?.(i + 1, source.files.length);
-  }
-  return found;
-}
-
 /** The session's figures, or why it is left out. */
 function replayOne(
   subject: BenchSubject,
@@ -141,32 +115,81 @@ function replayOne(
   };
 }
 
-export function benchReport(source: BenchSource, settings: ReplaySettings): BenchReport {
-  const replayed: Replayed[] = [];
-  const warnings: string[] = [];
-  const leftOut = { subagentFiles: source.subagentFiles, short: 0, copies: 0, unpriced: 0 };
-  const { shared, unreadable } = eachSubject(source, (subject) => {
-    warnings.push(...subject.warnings);
-    const outcome = replayOne(subject, source.all, settings);
-    if (typeof outcome === "string") leftOut[outcome]++;
-    else replayed.push(outcome);
-  });
-  const sessions = replayed.map(({ result }) => result);
-  return {
-    version: 1,
-    basis: "modelled",
-    settings: {
-      level: cutOptions(settings.choices).level,
-      model: settings.model?.id ?? null,
-      cacheHitRate: settings.hitRate ?? 1,
-      pricesDate: PRICES_DATE,
-    },
-    policies: STRATEGIES.map((name) => pooled(name, replayed)),
-    rules: needsByRule(replayed),
-    sessions,
-    profiles: byProfile(sessions),
-    leftOut: { ...leftOut, sharedRequests: shared },
-    warnings,
-    unreadable,
+/** A replay that can be looked at between sessions. */
+export class Bench {
+  readonly #source: BenchSource;
+  readonly #settings: ReplaySettings;
+  /** Oldest first, so that history which forks share counts once, for the session it came from. */
+  readonly #files: readonly string[];
+  readonly #seen = new Set<string>();
+  readonly #replayed: Replayed[] = [];
+  readonly #warnings: string[] = [];
+  readonly #unreadable: string[] = [];
+  readonly #leftOut = { short: 0, copies: 0, unpriced: 0, sharedRequests: 0 };
+  #done = 0;
+
+  constructor(source: BenchSource, settings: ReplaySettings) {
+    this.#source = source;
+    this.#settings = settings;
+    this.#files = oldestFirst(source.files);
+  }
+
+  get progress(): { readonly done: number; readonly total: number } {
+    return { done: this.#done, total: this.#files.length };
+  }
+
+  readonly #isOwn = ({ id }: Call): boolean => {
+    const shared = this.#seen.has(id);
+    this.#seen.add(id);
+    this.#leftOut.sharedRequests += Number(shared);
+    return !shared;
   };
+
+  /** Replays one more session. False if none was left. */
+  advance(): boolean {
+    const { all, models } = this.#source;
+    const file = this.#files[this.#done];
+    if (file === undefined) return false;
+    try {
+      const subject = readSubject(file, models, this.#isOwn);
+      this.#warnings.push(...subject.warnings);
+      const outcome = replayOne(subject, all, this.#settings);
+      if (typeof outcome === "string") this.#leftOut[outcome]++;
+      else this.#replayed.push(outcome);
+    } catch (error) {
+      if (!all || !(error instanceof LaganError)) throw error;
+      this.#unreadable.push(error.message);
+    }
+    this.#done++;
+    return true;
+  }
+
+  get report(): BenchReport {
+    const { choices, model, hitRate = 1 } = this.#settings;
+    const replayed = this.#replayed;
+    const sessions = replayed.map(({ result }) => result);
+    return {
+      version: 1,
+      basis: "modelled",
+      settings: {
+        level: cutOptions(choices).level,
+        model: model?.id ?? null,
+        cacheHitRate: hitRate,
+        pricesDate: PRICES_DATE,
+      },
+      policies: STRATEGIES.map((name) => pooled(name, replayed)),
+      rules: needsByRule(replayed),
+      sessions,
+      profiles: byProfile(sessions),
+      leftOut: { subagentFiles: this.#source.subagentFiles, ...this.#leftOut },
+      warnings: this.#warnings,
+      unreadable: this.#unreadable,
+    };
+  }
+}
+
+export function benchReport(source: BenchSource, settings: ReplaySettings, progress: Progress): BenchReport {
+  const bench = new Bench(source, settings);
+  while (bench.advance()) progress(bench.progress.done, bench.progress.total);
+  return bench.report;
 }

@@ -1,15 +1,9 @@
 // What fills a session's window, as a tree whose parts add up at every level.
-import type { Session } from "../claude-code/session.ts";
 import { apportion } from "../core/apportion.ts";
-import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
+import { isMedia, sumTokens, type Block, type BlockKind } from "../core/conversation.ts";
 import { nextRequestTokens } from "../core/weights.ts";
-import type { ModelTable } from "../core/models.ts";
-import type { RecordedCall } from "../store/recorded-call.ts";
-import type { Recording } from "../store/recordings.ts";
-import type { Weighed } from "../wire/conversation.ts";
-import { windowAt } from "../wire/recorded-session.ts";
-import { loadedTools, systemOf, toolName } from "../wire/request.ts";
-import { summarise, summariseRecorded, type SessionSummary } from "./summary.ts";
+import type { SessionSummary } from "./summary.ts";
+import type { OpenWindow } from "./window.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";
@@ -35,13 +29,33 @@ export interface ContextReport {
   readonly warnings: readonly string[];
 }
 
-/** A window, from a transcript or from the wire. */
-interface Subject extends Weighed {
-  readonly prefix: Session["transcript"]["prefix"];
-  /** Whether earlier history is missing from the source. */
-  readonly partial: boolean;
-  /** A request has all of its prefix; a transcript may not. */
-  readonly onWire?: true;
+type Key = (block: Block) => string;
+
+/** Each section's kinds of block, and what they are grouped by, level by level. */
+const SECTIONS = {
+  conversation: [["prompt", "reply", "summary"], [conversationName]],
+  "injected context": [["injected"], [(block) => block.label]],
+  thinking: [["thinking"], []],
+  "tool traffic": [
+    ["call", "input", "result"],
+    [({ call }) => call?.name ?? "", ({ call }) => call?.target ?? ""],
+  ],
+} satisfies Record<string, [BlockKind[], Key[]]>;
+const UNNAMED = "other";
+
+/** The blocks of the part that `names` lead to. */
+export function blocksUnder(
+  { conversation, window }: OpenWindow,
+  [section, ...names]: readonly string[],
+): Block[] {
+  const [kinds = [], keys = []]: readonly [BlockKind[]?, Key[]?] =
+    Object.entries(SECTIONS).find(([name]) => name === section)?.[1] ?? [];
+  return conversation.blocks.filter(
+    (block) =>
+      block.step < window.untilStep &&
+      kinds.includes(block.kind) &&
+      names.every((name, i) => (keys[i]?.(block) || UNNAMED) === name),
+  );
 }
 
 const largestFirst = (parts: readonly Part[]): Part[] =>
@@ -52,10 +66,7 @@ function countOf(blocks: readonly Block[]): number {
 }
 
 /** Groups blocks by each of `keys` in turn. */
-function grouped(
-  blocks: readonly Block[],
-  [key, ...deeper]: readonly ((block: Block) => string)[],
-): Part[] | undefined {
+function grouped(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
   if (!key) return undefined;
   const groups = new Map<string, Block[]>();
   for (const block of blocks) {
@@ -65,7 +76,7 @@ function grouped(
   if (groups.size === 1 && groups.has("")) return undefined;
   return largestFirst(
     [...groups].map(([name, members]) => ({
-      name: name || "other",
+      name: name || UNNAMED,
       tokens: sumTokens(members),
       basis: "estimated",
       count: countOf(members),
@@ -80,7 +91,7 @@ function conversationName(block: Block): string {
   return isMedia(block) ? "pasted media" : "your prompts";
 }
 
-function prefixPart({ window, prefix, conversation, onWire }: Subject): Part {
+function prefixPart({ window, prefix, conversation, onWire }: OpenWindow): Part {
   const tokens = window.prefixTokens;
   const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
   if (!prefix) return part;
@@ -110,7 +121,7 @@ function prefixPart({ window, prefix, conversation, onWire }: Subject): Part {
 }
 
 /** Thinking is billed only if the API reported every bit of it. */
-function thinkingPart({ conversation }: Subject, blocks: readonly Block[]): Part {
+function thinkingPart({ conversation }: OpenWindow, blocks: readonly Block[]): Part {
   const tokens = sumTokens(blocks);
   const steps = new Set(blocks.filter((block) => block.tokens > 0).map((block) => block.step));
   const reported = [...steps].reduce(
@@ -126,61 +137,27 @@ function pruned(parts: readonly Part[], depth: number): Part[] {
   );
 }
 
-function figuresOf(subject: Subject, depth: number): Omit<ContextReport, "session" | "warnings"> {
+export function contextReport(subject: OpenWindow, now: number, depth = Infinity): ContextReport {
   const { window, conversation } = subject;
-  const carried = conversation.blocks.filter((block) => block.step < window.untilStep);
-  const ofKinds = (...kinds: Block["kind"][]): Block[] =>
-    carried.filter((block) => kinds.includes(block.kind));
-  const section = (name: string, blocks: Block[], ...keys: ((block: Block) => string)[]): Part => ({
-    name,
-    tokens: sumTokens(blocks),
-    basis: "estimated",
-    parts: grouped(blocks, keys),
+  const sections = Object.entries(SECTIONS).map(([name, [, keys]]): Part => {
+    const blocks = blocksUnder(subject, [name]);
+    if (name === "thinking") return thinkingPart(subject, blocks);
+    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: grouped(blocks, keys) };
   });
-  const parts: Part[] = [
-    prefixPart(subject),
-    section("conversation", ofKinds("prompt", "reply", "summary"), conversationName),
-    section("injected context", ofKinds("injected"), (block) => block.label),
-    thinkingPart(subject, ofKinds("thinking")),
-    section(
-      "tool traffic",
-      ofKinds("call", "input", "result"),
-      ({ call }) => call?.name ?? "",
-      ({ call }) => call?.target ?? "",
-    ),
-  ];
+  const parts = [prefixPart(subject), ...sections];
   if (window.unattributedTokens > 0) {
     const name = subject.partial ? "history not in this file" : "unattributed";
     parts.push({ name, tokens: window.unattributedTokens, basis: "residual" });
   }
   const limit = conversation.model.windowTokens;
   return {
+    session: subject.summaryAt(now),
     totalTokens: window.totalTokens,
     basis: window.basis,
     // Some models offered a larger window for a time; a session that outgrew the table had one.
     limitTokens: limit !== undefined && limit >= window.totalTokens ? limit : null,
     nextRequestTokens: nextRequestTokens(conversation, window),
     parts: pruned(parts, depth),
+    warnings: subject.warnings,
   };
-}
-
-export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
-  const { prefix, warnings } = session.transcript;
-  const figures = figuresOf({ ...session, prefix, partial: session.branch.partial }, depth);
-  return { session: summarise(session, now), ...figures, warnings: warnings.list() };
-}
-
-/** One request that the proxy recorded, as the model got it. */
-export function recordedContext(
-  recording: Recording,
-  call: RecordedCall,
-  { models, now, depth }: { models: ModelTable; now: number; depth: number },
-): ContextReport {
-  const { request, ...weighed } = windowAt(recording, call, models);
-  const prefix = {
-    systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
-    tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
-  };
-  const figures = figuresOf({ ...weighed, prefix, partial: false, onWire: true }, depth);
-  return { session: summariseRecorded(recording, call, now), ...figures, warnings: recording.warnings };
 }

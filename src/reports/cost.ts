@@ -46,6 +46,9 @@ const KEYS: Readonly<Record<Whole, (charge: Charge, payer: Payer, scope: Scope) 
   agent: ({ agent }) => agent,
 };
 
+export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
+export function costReport(spending: Spending, by: "cause"): CostReport & { readonly by: "cause" };
+export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport;
 export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport {
   const { scope, history } = spending;
   const keyOf = by === "tool" || by === "cause" ? undefined : KEYS[by];

@@ -1,20 +1,24 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
-import type { TrimPlan } from "../claude-code/trim.ts";
+import { readSession } from "../claude-code/session.ts";
 import { TTL_MS } from "../core/cache.ts";
 import { LaganError } from "../core/errors.ts";
 import { shortCount } from "../core/figures.ts";
 import type { MissCause } from "../core/misses.ts";
 import { rewriteUsd } from "../core/pricing.ts";
 import { plural } from "../core/text.ts";
+import { isFolder } from "../store/files.ts";
+import { marketplaceFolder } from "../store/home.ts";
 import { isRecording } from "../store/recordings.ts";
-import type { AutopilotSaving } from "./autopilot.ts";
+import { savingWithin, type AutopilotSaving } from "./autopilot.ts";
 import type { Range } from "./calendar.ts";
+import { planWith } from "./choices.ts";
 import { costReport } from "./cost.ts";
 import { costByCause } from "./cost-by-cause.ts";
 import { sessionsReport } from "./sessions.ts";
 import { dearestFirst, type Share, type Spending, type Totals } from "./spending.ts";
 import type { SessionSummary } from "./summary.ts";
 import { trimOutlook } from "./trim.ts";
+import { commandIn, type Workspace } from "./workspace.ts";
 
 export interface Action {
   readonly title: string;
@@ -39,16 +43,6 @@ export interface OverviewReport {
   readonly unreadable: readonly string[];
 }
 
-export interface OverviewContext {
-  /** Whether the plugin is installed already. */
-  readonly installed: boolean;
-  readonly now: number;
-  readonly planFor: (file: string) => TrimPlan;
-  readonly savingWithin: (range: Range, latestFirst: readonly string[]) => AutopilotSaving;
-  /** A lagan command line that reads the same sessions as this run. */
-  readonly command: (...args: string[]) => string;
-}
-
 const DAYS = 7;
 const SHOWN = 3;
 /** How many more requests a trim's saving is counted over. */
@@ -70,7 +64,7 @@ function latestWeek(spending: Spending, now: number): Range {
   return { since: calendar.startOfDay(end, 1 - DAYS), until: calendar.startOfDay(end, 1) };
 }
 
-function habits(week: Spending, from: string, { command }: OverviewContext): Action[] {
+function habits(week: Spending, from: string, workspace: Workspace): Action[] {
   const extra = new Map<MissCause, { usd: number; count: number }>();
   let hourGain = 0;
   week.each(({ usage, miss, agent }, prices) => {
@@ -101,7 +95,7 @@ function habits(week: Spending, from: string, { command }: OverviewContext): Act
             {
               title: `${title} (${plural(found.count, "miss", "misses")})`,
               usd: found.usd,
-              command: command("audit", "--all", "--since", from),
+              command: commandIn(workspace, "audit", "--all", "--since", from),
             },
           ]
         : [];
@@ -109,9 +103,12 @@ function habits(week: Spending, from: string, { command }: OverviewContext): Act
   ];
 }
 
-function trimAction(session: SessionSummary, { now, planFor, command }: OverviewContext): Action[] {
+function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   try {
-    const { verdict, tokensBefore, tokensAfter } = trimOutlook(planFor(session.path), now);
+    const { verdict, tokensBefore, tokensAfter } = trimOutlook(
+      planWith(workspace, readSession(session.path, workspace.models), {}),
+      workspace.now,
+    );
     if (verdict.kind !== "free" && verdict.kind !== "pays-back") return [];
     const first = verdict.kind === "free" ? (verdict.savedNowUsd ?? 0) : -verdict.extraNowUsd;
     const id = session.id.slice(0, 8);
@@ -120,7 +117,7 @@ function trimAction(session: SessionSummary, { now, planFor, command }: Overview
       {
         title,
         usd: first + (HORIZON_REQUESTS - 1) * (verdict.savedPerRequestUsd ?? 0),
-        command: command("trim", id),
+        command: commandIn(workspace, "trim", id),
       },
     ];
   } catch (error) {
@@ -130,27 +127,32 @@ function trimAction(session: SessionSummary, { now, planFor, command }: Overview
   }
 }
 
-export function overviewReport(spending: Spending, context: OverviewContext): OverviewReport {
+export function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
-  const range = latestWeek(spending, context.now);
+  const range = latestWeek(spending, workspace.now);
   const week = spending.within(range);
   const { totals, rows, unpricedModels, warnings, unreadable } = costReport(week, "day");
   const days = Array.from({ length: DAYS }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
 
-  const { sessions } = sessionsReport(spending.history, { sort: "size" }, context.now);
+  const { sessions } = sessionsReport(
+    spending.history,
+    { sort: "size", project: spending.scope.project },
+    workspace.now,
+  );
   const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
   const active = sessions.filter(
     ({ activeAt, path }) => !isRecording(path) && Date.parse(activeAt ?? "") >= range.since,
   );
   // A session whose fork is at least as recent has been left for that fork.
   const open = active.filter(({ id, activeAt }) => (trimmedAt.get(id) ?? "") < activeAt!);
-  const autopilot = context.savingWithin(
+  const autopilot = savingWithin(
+    workspace,
     range,
     active.toSorted((a, b) => Date.parse(b.activeAt!) - Date.parse(a.activeAt!)).map(({ path }) => path),
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...(context.installed
+    ...(isFolder(marketplaceFolder(workspace.home))
       ? []
       : [
           {
@@ -159,8 +161,8 @@ export function overviewReport(spending: Spending, context: OverviewContext): Ov
             command: "lagan install",
           },
         ]),
-    ...largestSessions.flatMap((session) => trimAction(session, context)),
-    ...habits(week, days[0]!, context),
+    ...largestSessions.flatMap((session) => trimAction(session, workspace)),
+    ...habits(week, days[0]!, workspace),
   ];
   return {
     from: days[0]!,

@@ -18,3 +18,6 @@ export function laganHome(flag?: string): string {
   const chosen = flag ?? process.env.LAGAN_HOME;
   return chosen ? absolutePath(chosen) : defaultHome();
 }
+
+/** Exists while the plugin is installed. */
+export const marketplaceFolder = (home: string): string => path.join(home, "plugin", "marketplace");

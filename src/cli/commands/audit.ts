@@ -9,9 +9,9 @@ import { withFile } from "../../store/files.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { RangeFlags, SessionOptions } from "../options.ts";
 import { columns, fit, paint, paragraph, print, printJson, table, warn, withProgress } from "../terminal.ts";
-import { price } from "../views/cost.ts";
-import { shortId } from "../views/session.ts";
-import { chooseSession, openWorkspace, recordingOf } from "../workspace.ts";
+import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+import { sourcesOf } from "../../reports/workspace.ts";
 import { listRequests } from "./requests.ts";
 
 export interface AuditOptions extends SessionOptions, RangeFlags {
@@ -121,11 +121,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
       sums,
     ),
     "",
-    paint.dim(
-      paragraph(
-        "A miss is priced as its billed rewrite, and removed content as what it would cost to read in again. ~ is estimated or modelled.",
-      ),
-    ),
+    paint.dim(paragraph(AUDIT_PRICES)),
     ...quotaView(report.quota, calendar),
     ...flagsView(report.clientFlags),
   ];
@@ -152,12 +148,8 @@ export async function audit(wanted: string | undefined, given: AuditOptions): Pr
   const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
   // Fails with the cause, where a report on many files would only warn.
   if (file) withFile(file, () => undefined);
-  const recorded = file && recordingOf(workspace, file);
   if (options.requests) return listRequests(workspace, file, options);
-  // A session's subagents and side calls are in a folder of the same name.
-  const sources = file
-    ? [file, file.replace(/\.jsonl$/, ""), ...(recorded ? [recorded] : [])]
-    : workspace.sources;
+  const sources = file ? sourcesOf(workspace, file) : workspace.sources;
   const spending = await spendingOf({ ...workspace, sources }, options);
   const { readings, unreadable } = spending.history;
   if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);

@@ -6,15 +6,9 @@ import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import { inert } from "../../core/text.ts";
 import type { PluginOptions } from "../../plugin/contract.ts";
-import {
-  marketplaceFolder,
-  PLUGIN_ID,
-  PLUGIN_NAME,
-  runFolder,
-  writeMarketplace,
-} from "../../plugin/folder.ts";
+import { PLUGIN_ID, PLUGIN_NAME, runFolder, writeMarketplace } from "../../plugin/folder.ts";
+import { laganHome, marketplaceFolder } from "../../store/home.ts";
 import { realPath } from "../../store/files.ts";
-import { laganHome } from "../../store/home.ts";
 import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
 import { requireHooks, sourceOf } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";

@@ -9,13 +9,14 @@ import type { BenchResults } from "../../reports/bench-results.ts";
 import { attempt, replaceFile } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { isRecording } from "../../store/recordings.ts";
-import { choicesOf } from "../cutting.ts";
 import { tuneFor } from "../engine.ts";
 import { disclose } from "../history.ts";
-import type { CutFlags, SessionOptions } from "../options.ts";
+import type { SessionOptions } from "../options.ts";
+import { replaySettingsOf, type CutFlags } from "../../reports/choices.ts";
 import { notice, print, printJson, withProgress } from "../terminal.ts";
 import { benchView } from "../views/bench.ts";
-import { asSent, chooseSession, openWorkspace } from "../workspace.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+import { asSent } from "../../reports/workspace.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {
   readonly all?: boolean;
@@ -48,10 +49,9 @@ async function replayed(wanted: string | undefined, options: BenchOptions): Prom
     : 0;
   const files = asSent(workspace, listed);
   tuneFor(files.reduce((sum, file) => sum + (fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0), 0));
-  const { maxContext, ...choices } = choicesOf(workspace, options);
-  const settings = { choices, maxContext, model, hitRate: options.cacheHitRate };
+  const settings = { ...replaySettingsOf(workspace, options), model, hitRate: options.cacheHitRate };
   const report = await withProgress("Replaying", (progress) =>
-    benchReport({ files, all: options.all === true, subagentFiles, models, progress }, settings),
+    benchReport({ files, all: options.all === true, subagentFiles, models }, settings, progress),
   );
   return { ...report, unreadable: [...faults, ...report.unreadable] };
 }

@@ -9,13 +9,14 @@ import { branchReport } from "../../reports/branch.ts";
 import { isFolder, realPath } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { readSnapshot, type Snapshot } from "../../store/snapshots.ts";
-import { choicesOf } from "../cutting.ts";
 import { entryFile } from "../entry-file.ts";
-import type { CommonOptions, CutFlags } from "../options.ts";
+import type { CommonOptions } from "../options.ts";
+import { choicesOf, type CutFlags } from "../../reports/choices.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { branchView } from "../views/trim.ts";
-import { openWorkspace, type Workspace } from "../workspace.ts";
+import { openWorkspace } from "../workspace.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 
 export interface BranchOptions extends CommonOptions, CutFlags {
   readonly name?: readonly string[];

@@ -9,7 +9,8 @@ import { RULE_NAMES } from "../../core/rules.ts";
 import { headline } from "../../core/text.ts";
 import { AGENT_NAMES } from "../../proxy/agents/names.ts";
 import { listSnapshots } from "../../store/snapshots.ts";
-import { openWorkspace, type Workspace } from "../workspace.ts";
+import { openWorkspace } from "../workspace.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];
 

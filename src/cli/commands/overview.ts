@@ -1,21 +1,14 @@
-import { marketplaceFolder } from "../../plugin/folder.ts";
-import { isFolder } from "../../store/files.ts";
-import { shellWord } from "../../claude-code/commands.ts";
-import { readSession } from "../../claude-code/session.ts";
 import { dollars, percent } from "../../core/figures.ts";
 import { inert, plural } from "../../core/text.ts";
-import { savingWithin } from "../../reports/autopilot.ts";
 import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
-import { choicesOf, planWith } from "../cutting.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
-import { folded, LIST_PRICES, priceOf } from "../views/cost.ts";
+import { folded } from "../views/cost.ts";
+import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import { sessionsTable } from "../views/session.ts";
 import { openWorkspace } from "../workspace.ts";
-
-declare const LAGAN_VERSION: string;
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
@@ -85,18 +78,8 @@ export async function overview(options: CommonOptions): Promise<void> {
     workspace = await openWorkspace({ demo: true });
     spending = await spendingOf(workspace);
   }
-  const { now, demo, models, home, config } = workspace;
-  const { maxContext, ...choices } = choicesOf(workspace, {});
-  const memory = { home, key: JSON.stringify([LAGAN_VERSION, choices, maxContext, config.models]) };
-  const where = demo ? ["--demo"] : (options.dir ?? []).flatMap((dir) => ["--dir", dir]);
-  const report = overviewReport(spending, {
-    now,
-    installed: isFolder(marketplaceFolder(home)),
-    planFor: (file) => planWith(workspace, readSession(file, models), {}),
-    savingWithin: (range, files) =>
-      savingWithin(range, files, { models, settings: { choices, maxContext } }, memory),
-    command: (...args) => ["lagan", ...args, ...where].map(shellWord).join(" "),
-  });
+  const { now } = workspace;
+  const report = overviewReport(spending, workspace);
   disclose(report);
   if (options.json) printJson(report);
   else print(view(report, spending.scope.calendar.day(now), now));

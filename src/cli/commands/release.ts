@@ -14,7 +14,7 @@ import { canAsk, confirm } from "../confirm.ts";
 import { historyOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
-import { shortId } from "../views/session.ts";
+import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
 export interface DeleteOptions extends CommonOptions {

@@ -7,9 +7,8 @@ import { requestRows } from "../../reports/requests.ts";
 import { Recording } from "../../store/recordings.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
-import { price } from "../views/cost.ts";
-import { shortModel } from "../views/session.ts";
-import { recordingOf, type Workspace } from "../workspace.ts";
+import { price, shortModel } from "../../reports/words.ts";
+import { recordingOf, type Workspace } from "../../reports/workspace.ts";
 
 const SCREENFUL = 40;
 

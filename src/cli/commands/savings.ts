@@ -5,8 +5,7 @@ import { savingsReport, type SavingsReport } from "../../reports/savings.ts";
 import { disclose } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { fit, paint, paragraph, print, printJson, table, withProgress } from "../terminal.ts";
-import { price } from "../views/cost.ts";
-import { shortId } from "../views/session.ts";
+import { price, shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
 const SCREENFUL = 20;

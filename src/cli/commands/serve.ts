@@ -27,7 +27,7 @@ import {
   type ProxyOptions,
 } from "../proxying.ts";
 import { paint, paragraph, print } from "../terminal.ts";
-import { shortId } from "../views/session.ts";
+import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
 export interface ServeOptions extends ProxyOptions {

@@ -6,7 +6,8 @@ import { detailsOf } from "../../reports/tree.ts";
 import type { SessionOptions } from "../options.ts";
 import { paint, print, printJson, warn } from "../terminal.ts";
 import { snapshotLines } from "../views/tree.ts";
-import { chooseSession, openWorkspace, transcriptOnly } from "../workspace.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+import { transcriptOnly } from "../../reports/workspace.ts";
 
 export interface SnapshotOptions extends SessionOptions {
   readonly description?: string;

@@ -5,8 +5,8 @@ import { LaganError } from "../../core/errors.ts";
 import { sessionSaving } from "../../reports/autopilot.ts";
 import { trimReport } from "../../reports/trim.ts";
 import { absolutePath } from "../../store/home.ts";
-import { choicesOf, planWith } from "../cutting.ts";
-import type { CutFlags, SessionOptions } from "../options.ts";
+import type { SessionOptions } from "../options.ts";
+import { planWith, type CutFlags } from "../../reports/choices.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { trimView } from "../views/trim.ts";
 import { chooseSession, loadSession, openWorkspace } from "../workspace.ts";
@@ -41,11 +41,7 @@ export async function trim(
     trimmed.fork ?? { id: session.id, path: session.transcript.file },
     session.transcript.cwd,
   );
-  const { maxContext, ...choices } = choicesOf(workspace, options);
-  const autopilot = sessionSaving(session.transcript.file, {
-    models: workspace.models,
-    settings: { choices, maxContext },
-  });
+  const autopilot = sessionSaving(workspace, session.transcript.file, options);
   const report = trimReport(
     plan,
     { ...trimmed, dryRun, autopilot, resumeCommand: resume.command },

@@ -6,12 +6,13 @@ import {
   basisNote,
   forbiddenNote,
   headline,
+  leftOutNote,
   requestCount,
   STRATEGY_LABELS,
   tenths,
 } from "../../reports/bench-words.ts";
 import { paint, paragraph, table, type Column } from "../terminal.ts";
-import { shortId } from "./session.ts";
+import { shortId } from "../../reports/words.ts";
 
 const figures = (...titles: string[]): Column[] => titles.map((title) => ({ title, right: true }));
 
@@ -110,24 +111,16 @@ function profilesTable({ profiles }: BenchResults): string[] {
   return table([{ title: "profile" }, {}, ...figures("min", "median", "mean", "max")], rows);
 }
 
-function leftOutNote({ leftOut }: BenchResults): string[] {
-  const parts = [
-    leftOut.subagentFiles > 0 && plural(leftOut.subagentFiles, "subagent file"),
-    leftOut.short > 0 &&
-      `${plural(leftOut.short, "session")} with no billed request, or under 10 messages or 5,000 tokens`,
-    leftOut.copies > 0 && `${plural(leftOut.copies, "session")} with no request of its own`,
-    leftOut.unpriced > 0 &&
-      `${plural(leftOut.unpriced, "session")} on an unpriced model (--model prices it as another)`,
-    leftOut.sharedRequests > 0 && `${plural(leftOut.sharedRequests, "request")} that a fork repeats`,
-  ].filter(Boolean);
-  return parts.length > 0 ? ["", paint.dim(paragraph(`Left out: ${parts.join("; ")}.`))] : [];
+function leftOutLines(results: BenchResults): string[] {
+  const note = leftOutNote(results);
+  return note ? ["", paint.dim(paragraph(note))] : [];
 }
 
 export function benchView(results: BenchResults): string[] {
   const { sessions, policies } = results;
   const [only] = sessions.length === 1 ? sessions : [];
   const auto = policies.find(({ name }) => name === "auto");
-  if (sessions.length === 0 || !auto) return ["No session to replay.", ...leftOutNote(results)];
+  if (sessions.length === 0 || !auto) return ["No session to replay.", ...leftOutLines(results)];
   return [
     paragraph(
       `${paint.bold(headline(auto.savedPercent))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}).`,
@@ -139,6 +132,6 @@ export function benchView(results: BenchResults): string[] {
     "",
     paint.bold(`One trim at the end of ${only ? "the" : "each"} session, on a warm cache`),
     ...(only ? oneTrim(only) : profilesTable(results)),
-    ...leftOutNote(results),
+    ...leftOutLines(results),
   ];
 }

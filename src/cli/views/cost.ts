@@ -3,19 +3,11 @@ import { grouped, inert, plural } from "../../core/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost.ts";
 import type { Share, Totals } from "../../reports/spending.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
-import { shortId } from "./session.ts";
+import { LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 
 const BAR_WIDTH = 12;
 const MOST_ROWS = 14;
 const MOST_PARTS = 3;
-
-export const price = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
-
-export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
-
-/** A plus marks a sum that leaves unpriced requests out. */
-export const priceOf = ({ usd, unpricedRequests }: Pick<CostRow, "usd" | "unpricedRequests">): string =>
-  price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
 
 function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string[] {
   const figures = (row: Totals): string[] => [

@@ -1,16 +1,8 @@
 import { inert } from "../../core/text.ts";
 import { duration, shortCount } from "../../core/figures.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
+import { projectName, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
-
-/** A version 7 UUID begins with its time, which sessions of the same minute share. */
-export const shortId = (id: string): string =>
-  fit(/^[0-9a-f]{8}(?:-[0-9a-f]{4}(?=-7)|(?=-))|^ses_\w{12}/.exec(id)?.[0] ?? id, 24);
-
-export const shortModel = (model: string): string => fit(model.replace(/^claude-/, "") || "no model", 24);
-
-/** The last segment of a path from any system. */
-const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
 
 function age({ activeAt }: SessionSummary, now: number): string {
   return activeAt === null ? "?" : duration(now - Date.parse(activeAt));

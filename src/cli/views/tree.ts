@@ -3,8 +3,7 @@ import { inert, plural } from "../../core/text.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import type { SnapshotDetails, TreeNode } from "../../reports/tree.ts";
 import { columns, fit, paint, paragraph, table } from "../terminal.ts";
-import { price } from "./cost.ts";
-import { shortId, shortModel } from "./session.ts";
+import { price, shortId, shortModel } from "../../reports/words.ts";
 
 function factsTable(facts: readonly (readonly [string, string | null | false])[]): string[] {
   return facts.flatMap(([name, value]) =>

@@ -5,26 +5,12 @@ import type { SessionSummary } from "../../reports/summary.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 import { autopilotNote } from "./autopilot.ts";
-import { sessionHeading, shortId, shortModel } from "./session.ts";
+import { sessionHeading } from "./session.ts";
+import { shortId, verdictWords } from "../../reports/words.ts";
 
-function verdictSentence({ verdict }: TrimOutlook, { model, cache }: SessionSummary): string {
-  if (verdict.kind === "never") return "Never pays back: the session would be no cheaper.";
-  if (verdict.kind === "unpriced") {
-    return `The cache is warm, so the cut costs one rewrite. ${shortModel(model)} is unpriced: set its prices in config.json for a verdict.`;
-  }
-  const prices = `modelled at ${shortModel(model)} prices, ${cache.ttl} cache, before any recalls`;
-  if (verdict.kind === "free") {
-    const { savedNowUsd: first, savedPerRequestUsd: later } = verdict;
-    const saves =
-      first === null || later === null
-        ? "The model is unpriced."
-        : `It saves ${dollars(first)} on the next request and ${dollars(later)} on each one after (${prices}).`;
-    return `${paint.green("Free, because the cache is cold.")} ${saves}`;
-  }
-  const each = `${dollars(verdict.savedPerRequestUsd)} less (${prices}).`;
-  if (verdict.requests === 0)
-    return `${paint.green("Pays back at once,")} though the cache is warm: each later request costs ${each}`;
-  return `${paint.yellow(`Pays back in ${plural(verdict.requests, "request")}.`)} The cache is warm, so the next request costs ${dollars(verdict.extraNowUsd)} more and each one after ${each}`;
+function verdictSentence({ verdict }: TrimOutlook, session: SessionSummary): string {
+  const { tone, lead, rest } = verdictWords(verdict, session);
+  return `${{ good: paint.green, doubtful: paint.yellow, plain: String }[tone](lead)} ${rest}`;
 }
 
 function sizeChange({

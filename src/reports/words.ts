@@ -1,0 +1,83 @@
+// What the terminal and the dashboard both say. Nothing here needs Node.
+import type { Verdict } from "../core/cache.ts";
+import { dollars, percent } from "../core/figures.ts";
+import { headline, plural } from "../core/text.ts";
+import type { AutopilotSaving } from "./autopilot.ts";
+import type { Totals } from "./spending.ts";
+import type { SessionSummary } from "./summary.ts";
+
+export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
+export const AUDIT_PRICES =
+  "A miss is priced as its billed rewrite, and removed content as what it would cost to read in again. ~ is estimated or modelled.";
+
+/** A version 7 UUID begins with its time, which sessions of the same minute share. */
+export const shortId = (id: string): string =>
+  headline(/^[0-9a-f]{8}(?:-[0-9a-f]{4}(?=-7)|(?=-))|^ses_\w{12}/.exec(id)?.[0] ?? id, 24);
+
+export const shortModel = (model: string): string =>
+  headline(model.replace(/^claude-/, "") || "no model", 24);
+
+/** The last segment of a path from any system. */
+export const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
+
+export const price = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
+
+/** A plus marks a sum that leaves unpriced requests out. */
+export const priceOf = ({ usd, unpricedRequests }: Pick<Totals, "usd" | "unpricedRequests">): string =>
+  price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
+
+export interface VerdictWords {
+  readonly tone: "good" | "doubtful" | "plain";
+  readonly lead: string;
+  readonly rest: string;
+}
+
+export function verdictWords(verdict: Verdict, { model, cache }: SessionSummary): VerdictWords {
+  if (verdict.kind === "never")
+    return { tone: "plain", lead: "Never pays back:", rest: "the session would be no cheaper." };
+  if (verdict.kind === "unpriced") {
+    const rest = `${shortModel(model)} is unpriced: set its prices in config.json for a verdict.`;
+    return { tone: "plain", lead: "The cache is warm, so the cut costs one rewrite.", rest };
+  }
+  const prices = `modelled at ${shortModel(model)} prices, ${cache.ttl} cache, before any recalls`;
+  if (verdict.kind === "free") {
+    const { savedNowUsd: first, savedPerRequestUsd: later } = verdict;
+    const rest =
+      first === null || later === null
+        ? "The model is unpriced."
+        : `It saves ${dollars(first)} on the next request and ${dollars(later)} on each one after (${prices}).`;
+    return { tone: "good", lead: "Free, because the cache is cold.", rest };
+  }
+  const each = `${dollars(verdict.savedPerRequestUsd)} less (${prices}).`;
+  if (verdict.requests === 0)
+    return {
+      tone: "good",
+      lead: "Pays back at once,",
+      rest: `though the cache is warm: each later request costs ${each}`,
+    };
+  return {
+    tone: "doubtful",
+    lead: `Pays back in ${plural(verdict.requests, "request")}.`,
+    rest: `The cache is warm, so the next request costs ${dollars(verdict.extraNowUsd)} more and each one after ${each}`,
+  };
+}
+
+/** `scope` finishes the sentence, and `bench` is the command that gives the whole figure. */
+export function autopilotWords(
+  { billedUsd, savedUsd, skippedSessions }: AutopilotSaving,
+  scope: string,
+  bench: string,
+): string | undefined {
+  if (billedUsd === 0)
+    return skippedSessions > 0 ? `To see what the autopilot would have saved, run: ${bench}` : undefined;
+  const size = Math.abs(savedUsd);
+  let outcome = "changed nothing";
+  if (size >= 0.0005) {
+    outcome = `${savedUsd > 0 ? "saved" : "added"} ${dollars(size)} (${percent(size, billedUsd)}) ${savedUsd > 0 ? "of" : "to"} ${dollars(billedUsd)}`;
+  }
+  const skipped =
+    skippedSessions > 0
+      ? ` That leaves out ${plural(skippedSessions, "session")}, for speed; see ${bench}`
+      : "";
+  return `The autopilot would have ${outcome} ${scope} (modelled, net of cache writes and recalls).${skipped}`;
+}
