@@ -17,6 +17,7 @@ const { metafile } = await build({
     lagan: "src/cli/main.ts",
     index: "src/index.ts",
     "plugin-helper": "src/plugin/helper.ts",
+    "dashboard-worker": "src/web/lanes/worker.ts",
     "scan-worker": "src/claude-code/billing/scan-worker.ts",
   },
   outdir: "dist",
@@ -51,7 +52,25 @@ await build({
   logLevel: "warning",
 });
 
-const bundled = Object.keys(metafile.inputs).flatMap(
+const page = await build({
+  absWorkingDir: root,
+  entryPoints: [
+    "src/web/app/main.tsx",
+    "src/web/app/style.css",
+    "src/web/app/index.html",
+    "src/web/app/icon.svg",
+  ].map((file) => ({ in: file, out: "dashboard" })),
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir: "dist",
+  bundle: true,
+  format: "esm",
+  target: "es2023",
+  minify: true,
+  metafile: true,
+  logLevel: "warning",
+});
+
+const bundled = Object.keys({ ...metafile.inputs, ...page.metafile.inputs }).flatMap(
   (file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [],
 );
 const notices = [...new Set(bundled)].toSorted().map((folder) => {

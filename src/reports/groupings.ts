@@ -10,3 +10,5 @@ export const GROUPINGS = [
   "cause",
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
+
+export const SESSION_ORDERS = ["age", "size", "project", "title", "model"] as const;

@@ -2,6 +2,7 @@
 import { has } from "../core/text.ts";
 import type { History } from "../claude-code/billing/history.ts";
 import { isRecording } from "../store/recordings.ts";
+import type { SESSION_ORDERS } from "./groupings.ts";
 import { summaryOf, type SessionSummary } from "./summary.ts";
 
 export interface SessionsQuery {
@@ -11,7 +12,7 @@ export interface SessionsQuery {
   readonly model?: string | undefined;
   readonly warm?: boolean | undefined;
   readonly minTokens?: number | undefined;
-  readonly sort?: "age" | "size" | "project" | "title" | undefined;
+  readonly sort?: (typeof SESSION_ORDERS)[number] | undefined;
   readonly reverse?: boolean | undefined;
   readonly limit?: number | undefined;
 }
@@ -35,6 +36,7 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
   age: newestFirst,
   size: (a, b) => b.tokens - a.tokens,
   project: (a, b) => compare(a.project.toLowerCase(), b.project.toLowerCase()),
+  model: (a, b) => compare(a.model, b.model),
   title: (a, b) => compare(a.title.toLowerCase(), b.title.toLowerCase()),
 };
 

@@ -27,8 +27,8 @@ export class Spending {
     this.#bill = bill;
   }
 
-  within(range: Range): Spending {
-    return new Spending(this.history, { ...this.scope, range }, this.#bill);
+  within(range: Range, project = this.scope.project): Spending {
+    return new Spending(this.history, { ...this.scope, range, project }, this.#bill);
   }
 
   #covers({ at }: Charge, payer: Payer): boolean {

@@ -46,9 +46,9 @@ export interface Snapshot extends SnapshotFacts {
   readonly pointers: readonly string[];
 }
 
-const folderOf = (home: string): string => path.join(home, "snapshots");
+export const snapshotsFolder = (home: string): string => path.join(home, "snapshots");
 export const snapshotFile = (home: string, name: string): string =>
-  path.join(folderOf(home), nameKey(name) + EXTENSION);
+  path.join(snapshotsFolder(home), nameKey(name) + EXTENSION);
 
 export const sizeOfFile = ({ chunks }: StoredFile): number => chunks.reduce((sum, [, size]) => sum + size, 0);
 
@@ -63,8 +63,8 @@ function read(file: string): Snapshot {
 export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: string[] } {
   const snapshots: Snapshot[] = [];
   const faults: string[] = [];
-  for (const { name } of listFolder(folderOf(home))) {
-    const file = path.join(folderOf(home), name);
+  for (const { name } of listFolder(snapshotsFolder(home))) {
+    const file = path.join(snapshotsFolder(home), name);
     try {
       if (name.endsWith(EXTENSION)) snapshots.push(read(file));
     } catch (error) {

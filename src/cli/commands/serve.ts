@@ -15,6 +15,7 @@ import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import type { Config } from "../../store/config.ts";
+import { dashboard } from "../../web/server/door.ts";
 import type { Route } from "../../wire/route.ts";
 import { tuneForServing } from "../engine.ts";
 import { DEFAULT_PORT } from "../options.ts";
@@ -26,6 +27,7 @@ import {
   outliveReaders,
   type ProxyOptions,
 } from "../proxying.ts";
+import { untilSignalled } from "../signals.ts";
 import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -33,8 +35,6 @@ import { openWorkspace } from "../workspace.ts";
 export interface ServeOptions extends ProxyOptions {
   readonly port?: number;
 }
-
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Undefined if the user has named none. */
 function chosenUpstream(typed: string | undefined, config: Config, port: number): URL | undefined {
@@ -62,7 +62,12 @@ function refuseOtherProviders({ format, platform }: Route): string | undefined {
   return `This request is not for Anthropic's API, so lagan has not sent it, or its key, to ${ANTHROPIC_URL}. Start "lagan serve" with --upstream and the provider's URL.`;
 }
 
-function greeting(url: string, upstream: URL, optimising: Optimising | undefined): string[] {
+function greeting(
+  url: string,
+  dashboardPath: string,
+  upstream: URL,
+  optimising: Optimising | undefined,
+): string[] {
   const { ending } = dividedUrl(upstream);
   const notes = [
     'A base URL in an agent\'s settings beats the environment; "lagan run --proxy AGENT" sees to that itself.',
@@ -75,6 +80,7 @@ function greeting(url: string, upstream: URL, optimising: Optimising | undefined
     "",
     `  Claude Code   ANTHROPIC_BASE_URL=${url} ENABLE_TOOL_SEARCH=true CLAUDE_CODE_GATEWAY_HINT_HEADERS=1 claude`,
     `  Other agents  set the base URL to ${url}${ending ? "" : "/v1"}`,
+    `  Dashboard     ${url}${dashboardPath}`,
     "",
     ...notes.flatMap((note) => [paragraph(note), ""]),
   ];
@@ -93,17 +99,6 @@ function jsonLineOf({ kind, at, session, text }: Notice): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
-/** A second signal finds no listener, and ends the process at once. */
-function untilSignalled(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      for (const signal of ENDING_SIGNALS) process.off(signal, stop);
-      resolve();
-    };
-    for (const signal of ENDING_SIGNALS) process.on(signal, stop);
-  });
-}
-
 export async function serve(options: ServeOptions, version: string): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   outliveReaders();
@@ -115,11 +110,13 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = optimisingOf(workspace, options, version, true);
   const tell = (notice: Notice): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
+  const site = dashboard(workspace);
   const relay = await startRelay({
     port,
     upstream,
     tap: watch({ home, models, bodies: options.bodies !== false, project: undefined, optimising, tell }),
     ...(!chosen && { refuse: refuseOtherProviders }),
+    local: site.serve,
     warn: (text) => tell({ kind: "warning", at: Date.now(), session: undefined, text }),
   });
   try {
@@ -127,13 +124,21 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
     const signalled = untilSignalled();
     print(
       options.json
-        ? [jsonLine({ url: relay.url, upstream: shownUrl(upstream), optimizing: optimising !== undefined })]
-        : greeting(relay.url, upstream, optimising),
+        ? [
+            jsonLine({
+              url: relay.url,
+              dashboard: relay.url + site.path,
+              upstream: shownUrl(upstream),
+              optimizing: optimising !== undefined,
+            }),
+          ]
+        : greeting(relay.url, site.path, upstream, optimising),
     );
     await signalled;
     // While the port is still held, the mark cannot be a later proxy's.
     markProxy(home, relay.port, false);
   } finally {
     await relay.close();
+    await site.close();
   }
 }

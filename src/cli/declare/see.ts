@@ -1,10 +1,11 @@
-import { GROUPINGS } from "../../reports/groupings.ts";
+import { GROUPINGS, SESSION_ORDERS } from "../../reports/groupings.ts";
 import type { AuditOptions } from "../commands/audit.ts";
 import type { CostOptions } from "../commands/cost.ts";
 import { Command, Option } from "commander";
 import type { ContextOptions } from "../commands/context.ts";
 import type { SessionsOptions } from "../commands/sessions.ts";
-import { count, positiveCount, projectOption, withRange, withSession } from "../options.ts";
+import type { UiOptions } from "../commands/ui.ts";
+import { count, port, positiveCount, projectOption, withRange, withSession } from "../options.ts";
 
 export function declareSeeing(program: Command): void {
   program.commandsGroup("See:");
@@ -16,9 +17,7 @@ export function declareSeeing(program: Command): void {
     .option("--model <text>", "only models whose id has this")
     .option("--warm", "only those whose cache is still warm")
     .option("--min-tokens <n>", "only windows of at least this size", count)
-    .addOption(
-      new Option("--sort <key>", "the order").choices(["age", "size", "project", "title"]).default("age"),
-    )
+    .addOption(new Option("--sort <key>", "the order").choices(SESSION_ORDERS).default("age"))
     .option("--reverse", "reverse the order")
     .option("--limit <n>", "show at most n (default: 20; all with --json)", positiveCount)
     .option("--all", "show every match")
@@ -53,5 +52,13 @@ export function declareSeeing(program: Command): void {
     .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount)
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (await import("../commands/audit.ts")).audit(session, command.optsWithGlobals<AuditOptions>());
+    });
+  program
+    .command("ui")
+    .description("open the dashboard in a browser")
+    .option("--port <n>", "listen on this port (default: any free one)", port)
+    .option("--no-open", "only print the address")
+    .action(async (_: unknown, command: Command) => {
+      await (await import("../commands/ui.ts")).ui(command.optsWithGlobals<UiOptions>());
     });
 }

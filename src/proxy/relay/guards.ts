@@ -27,22 +27,32 @@ export const NOT_A_FORWARD_PROXY: Refusal = {
 };
 
 /** A web page can point its own name at 127.0.0.1. Any port will do, so that a forwarded port works. */
-export function foreignHost({ headers: { host = "" } }: IncomingMessage): Refusal | undefined {
-  if (/^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(host)) return undefined;
-  return { status: 403, message: `refused Host ${JSON.stringify(host)}: use 127.0.0.1 or localhost` };
+export function hasLoopbackHost({ headers: { host = "" } }: IncomingMessage): boolean {
+  return /^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(host);
 }
 
-function foreignOrigin({ headers }: IncomingMessage): Refusal | undefined {
+export function foreignHost(request: IncomingMessage): Refusal | undefined {
+  if (hasLoopbackHost(request)) return undefined;
+  return {
+    status: 403,
+    message: `refused Host ${JSON.stringify(request.headers.host ?? "")}: use 127.0.0.1 or localhost`,
+  };
+}
+
+/** What shows that another web page made the request. */
+export function fromElsewhere({ headers }: IncomingMessage): string | undefined {
   const { origin, host, "sec-fetch-site": site } = headers;
   if (origin !== undefined && origin.toLowerCase() !== `http://${host}`.toLowerCase())
-    return {
-      status: 403,
-      message: `refused Origin ${JSON.stringify(origin)}: web pages may not use the proxy`,
-    };
+    return `Origin ${JSON.stringify(origin)}`;
   // An image or a link sends no Origin. "same-site" is a page on another local port.
-  if (site === "cross-site" || site === "same-site")
-    return { status: 403, message: `refused a ${site} request: web pages may not use the proxy` };
-  return undefined;
+  return site === "cross-site" || site === "same-site" ? `a ${site} request` : undefined;
+}
+
+function foreignOrigin(request: IncomingMessage): Refusal | undefined {
+  const sign = fromElsewhere(request);
+  return sign === undefined
+    ? undefined
+    : { status: 403, message: `refused ${sign}: web pages may not use the proxy` };
 }
 
 function namesItsTarget({ url }: IncomingMessage): Refusal | undefined {

@@ -1,7 +1,6 @@
 // The proxy's listener. It decides whether a request may pass, and hands it to an exchange or a tunnel.
-import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import type { AddressInfo, Socket } from "node:net";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import { LaganError } from "../../core/errors.ts";
 import { type Route, routeOf } from "../../wire/route.ts";
 import { Exchange, type Junction } from "./exchange.ts";
@@ -15,6 +14,7 @@ import {
   unfit,
 } from "./guards.ts";
 import { headOf, without } from "./headers.ts";
+import { listen } from "./listen.ts";
 import type { Tap } from "../tap.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
 import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
@@ -39,17 +39,6 @@ export interface Relay {
   port: number;
   /** Cuts off what is in flight, and waits until every passage is closed. */
   close(): Promise<void>;
-}
-
-async function listen(server: Server, port: number): Promise<number> {
-  try {
-    await once(server.listen({ port, host: "127.0.0.1" }), "listening");
-  } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException;
-    const problem = code === "EADDRINUSE" ? "is already in use" : `cannot be used (${message})`;
-    throw new LaganError(`Port ${port} ${problem}. Choose another with --port.`, "failed", { cause });
-  }
-  return (server.address() as AddressInfo).port;
 }
 
 export async function startRelay(options: RelayOptions): Promise<Relay> {

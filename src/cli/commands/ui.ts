@@ -1,0 +1,54 @@
+import { createServer } from "node:http";
+import spawn from "cross-spawn";
+import { listTranscripts } from "../../claude-code/locate.ts";
+import { listen } from "../../proxy/relay/listen.ts";
+import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/door.ts";
+import type { CommonOptions } from "../options.ts";
+import { untilSignalled } from "../signals.ts";
+import { notice, paint, print } from "../terminal.ts";
+import { isUnattended } from "../unattended.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface UiOptions extends CommonOptions {
+  readonly port?: number;
+  readonly open: boolean;
+}
+
+const OPENERS: Partial<Record<NodeJS.Platform, readonly [string, ...string[]]>> = {
+  darwin: ["open"],
+  win32: ["rundll32", "url.dll,FileProtocolHandler"],
+};
+
+/** The address is on the screen, so a browser that does not start is no fault. */
+function openBrowser(url: string): void {
+  const [command, ...args] = OPENERS[process.platform] ?? ["xdg-open"];
+  spawn(command, [...args, url], { stdio: "ignore", detached: true })
+    .on("error", () => undefined)
+    .unref();
+}
+
+export async function ui(options: UiOptions): Promise<void> {
+  const workspace = await openWorkspace(options);
+  if (listTranscripts(workspace.sources).files.length === 0)
+    notice(`No sessions in ${workspace.roots.join(" or ")} yet. "lagan ui --demo" shows samples.`);
+  const site = dashboard(workspace);
+  const server = createServer((request, response) => {
+    if (!site.serve(request, response)) turnAway(response, 403, WRONG_ADDRESS);
+  });
+  const url = `http://127.0.0.1:${await listen(server, options.port ?? 0)}${site.path}`;
+  const signalled = untilSignalled();
+  print(
+    options.json
+      ? [JSON.stringify({ url })]
+      : [
+          "The dashboard is at",
+          `  ${paint.bold(url)}`,
+          "Anyone on this machine with that address can read your sessions. Ctrl-C ends it.",
+        ],
+  );
+  if (options.open && process.stdout.isTTY && !isUnattended(options)) openBrowser(url);
+  await signalled;
+  server.close();
+  server.closeAllConnections();
+  await site.close();
+}

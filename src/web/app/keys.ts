@@ -1,0 +1,24 @@
+// Shortcuts. Everything can also be reached with Tab, since it is all links and buttons.
+
+function moveAmongRows(by: number): void {
+  const links = [...document.querySelectorAll<HTMLElement>("main [data-row]")];
+  const at = links.findIndex((link) => link === document.activeElement);
+  links[Math.max(0, Math.min(links.length - 1, at + by))]?.focus();
+}
+
+export function onKey(event: KeyboardEvent): void {
+  const { key, target, ctrlKey, metaKey, altKey } = event;
+  if (ctrlKey || metaKey || altKey) return;
+  if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
+    if (key === "Escape") target.blur();
+    return;
+  }
+  if (key === "j" || key === "k") return moveAmongRows(key === "j" ? 1 : -1);
+  const keyed = [...document.querySelectorAll<HTMLElement>("[aria-keyshortcuts]")].find(
+    (element) => element.getAttribute("aria-keyshortcuts") === key,
+  );
+  if (!keyed) return;
+  event.preventDefault();
+  if (keyed instanceof HTMLInputElement) keyed.focus();
+  else keyed.click();
+}

@@ -1,0 +1,139 @@
+// The frame of the charts over time: axes, and a cursor that the pointer or the arrow keys move.
+import { scaleLinear } from "d3-scale";
+import type { ComponentChildren, RefObject, VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+
+export function useWidth(): readonly [RefObject<HTMLDivElement | null>, number] {
+  const box = useRef<HTMLDivElement>(null);
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const measure = (): void => setWidth(box.current?.clientWidth ?? 0);
+    const observer = new ResizeObserver(measure);
+    observer.observe(box.current!);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return [box, width];
+}
+
+export interface Scales {
+  /** The left edge of the ith slot. */
+  readonly x: (i: number) => number;
+  readonly y: (value: number) => number;
+}
+
+interface PlotProps {
+  readonly label: string;
+  readonly slots: number;
+  readonly peak: number;
+  readonly xLabel: (i: number) => string;
+  readonly yLabel: (value: number) => string;
+  readonly readout: (i: number) => ComponentChildren;
+  /** Slots that the pointer snaps to, and that Page Up and Page Down jump between. */
+  readonly stops?: readonly number[];
+  readonly onPick?: (i: number) => void;
+  readonly draw: (scales: Scales) => ComponentChildren;
+}
+
+export const PLOT_TOP = 26;
+const [HEIGHT, LEFT, RIGHT, BOTTOM] = [290, 54, 10, 264];
+const LABEL_PX = 96;
+const SNAP_PX = 5;
+
+export function Plot({
+  label,
+  slots,
+  peak,
+  xLabel,
+  yLabel,
+  readout,
+  stops = [],
+  onPick,
+  draw,
+}: PlotProps): VNode {
+  const [box, width] = useWidth();
+  const [pointed, setCursor] = useState<number | undefined>(undefined);
+  const cursor = pointed === undefined ? undefined : Math.max(0, Math.min(slots - 1, pointed));
+  const x = scaleLinear([0, slots], [LEFT, Math.max(LEFT + 1, width - RIGHT)]);
+  const y = scaleLinear([0, peak || 1], [BOTTOM, PLOT_TOP]).nice(5);
+  const every = Math.ceil(slots / Math.max(1, Math.floor((width - LEFT) / LABEL_PX)));
+  const labelled = Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every).filter(
+    (i) => i === 0 || x(i + 0.5) < width - 36,
+  );
+
+  function point({ clientX }: PointerEvent): void {
+    const at = clientX - box.current!.getBoundingClientRect().left;
+    setCursor(stops.find((i) => Math.abs(x(i + 0.5) - at) <= SNAP_PX) ?? Math.floor(x.invert(at)));
+  }
+  function press(event: KeyboardEvent): void {
+    const at = cursor ?? slots - 1;
+    const moves: Record<string, number> = {
+      ArrowLeft: at - 1,
+      ArrowRight: at + 1,
+      Home: 0,
+      End: slots - 1,
+      PageUp: stops.findLast((i) => i < at) ?? at,
+      PageDown: stops.find((i) => i > at) ?? at,
+    };
+    if (event.key === "Enter") onPick?.(at);
+    if (!Object.hasOwn(moves, event.key)) return;
+    event.preventDefault();
+    setCursor(moves[event.key]);
+  }
+
+  const middle = x((cursor ?? 0) + 0.5);
+  return (
+    <div
+      ref={box}
+      class={onPick ? "plot picks" : "plot"}
+      role="group"
+      aria-label={label}
+      tabIndex={0}
+      onPointerMove={point}
+      onPointerLeave={() => setCursor(undefined)}
+      onFocus={() => setCursor(cursor ?? slots - 1)}
+      onBlur={() => setCursor(undefined)}
+      onKeyDown={press}
+      onClick={() => cursor !== undefined && onPick?.(cursor)}
+    >
+      <svg width={width} height={HEIGHT} aria-hidden="true">
+        {y.ticks(5).map((value) => (
+          <g transform={`translate(0 ${y(value)})`}>
+            <line x1={LEFT} x2={x(slots)} class="grid" />
+            <text x={LEFT - 8} y={4} text-anchor="end">
+              {yLabel(value)}
+            </text>
+          </g>
+        ))}
+        {labelled.map((i) => (
+          <text x={x(i + 0.5)} y={BOTTOM + 18} text-anchor="middle">
+            {xLabel(i)}
+          </text>
+        ))}
+        {width > 0 && draw({ x, y })}
+        {cursor !== undefined && (
+          <rect
+            class="cursor"
+            x={x(cursor)}
+            y={PLOT_TOP}
+            width={Math.max(2, x(1) - x(0))}
+            height={BOTTOM - PLOT_TOP}
+          />
+        )}
+      </svg>
+      {cursor !== undefined && (
+        <div
+          class="readout"
+          role="status"
+          style={
+            middle > width / 2
+              ? { right: `${width - x(cursor) + 10}px` }
+              : { left: `${x(cursor + 1) + 10}px` }
+          }
+        >
+          {readout(cursor)}
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,75 @@
+// Fetches a report, and follows it: the server answers 304 until the files behind it change.
+import { useEffect, useState } from "preact/hooks";
+import type { Answers, Name, Query } from "../contract.ts";
+import { searchOf } from "./route.ts";
+
+export interface Fetched<Answer> {
+  /** While a new query loads, the answer to the last one. */
+  readonly answer: Answer | undefined;
+  readonly error: string | undefined;
+  readonly loading: boolean;
+}
+
+interface Following<Answer> {
+  /** How soon to ask again; Infinity for never. */
+  readonly everyMs?: number | ((answer: Answer) => number);
+  /** Nothing is asked while this is set. */
+  readonly wait?: boolean;
+}
+
+const USUAL_MS = 2000;
+const GONE = 'lagan does not answer. If it has ended, run "lagan ui" again.';
+const EXPIRED = "This address is from an earlier run of lagan. Open the one that it printed.";
+
+async function errorOf(response: Response): Promise<string> {
+  if (response.status === 403) return EXPIRED;
+  const body = (await response.json().catch(() => ({}))) as { error?: string };
+  return body.error ?? `lagan answered ${response.status}.`;
+}
+
+const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+export function useReport<N extends Name>(
+  name: N,
+  query: Query = {},
+  { everyMs = USUAL_MS, wait }: Following<Answers[N]> = {},
+): Fetched<Answers[N]> {
+  const url = `api/${name}${searchOf(query)}`;
+  const [state, setState] = useState<{ url?: string; answer?: Answers[N]; error?: string }>({});
+  useEffect(() => {
+    const left = new AbortController();
+    const { signal } = left;
+    let [tag, delayMs] = ["", USUAL_MS];
+    let answer: Answers[N] | undefined;
+    async function ask(): Promise<void> {
+      const response = await fetch(url, { signal, headers: tag ? { "if-none-match": tag } : {} });
+      if (response.status === 304) return;
+      const error = response.ok ? undefined : await errorOf(response);
+      if (response.ok) answer = (await response.json()) as Answers[N];
+      tag = response.headers.get("etag") ?? "";
+      delayMs = error !== undefined ? USUAL_MS : typeof everyMs === "number" ? everyMs : everyMs(answer!);
+      setState({ url, answer, error });
+    }
+    async function follow(): Promise<void> {
+      while (!signal.aborted && delayMs < Infinity) {
+        const startedAt = performance.now();
+        if (!document.hidden || answer === undefined)
+          await ask().catch(() => {
+            [tag, delayMs] = ["", USUAL_MS];
+            if (!signal.aborted) setState((last) => ({ ...last, url, error: GONE }));
+          });
+        // A report that is slow to make is not made back to back.
+        const tookMs = performance.now() - startedAt;
+        if (delayMs < Infinity)
+          await pause(document.hidden ? USUAL_MS : delayMs && Math.max(delayMs, tookMs));
+      }
+    }
+    if (!wait) void follow();
+    return () => left.abort();
+  }, [url, wait]);
+  return {
+    answer: state.answer,
+    error: state.url === url ? state.error : undefined,
+    loading: state.url !== url,
+  };
+}

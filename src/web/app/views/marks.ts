@@ -1,0 +1,65 @@
+// The misses, compactions and cuts on a session's chart, each with its explanation.
+import { dollars, shortCount } from "../../../core/figures.ts";
+import { inert } from "../../../core/text.ts";
+import type { AuditEvent } from "../../../reports/audit.ts";
+import type { CutMark, WindowHistory } from "../../../reports/window-history.ts";
+
+export const MARKS = {
+  miss: { sign: "▼", label: "cache miss", colour: "var(--red)" },
+  compaction: { sign: "◆", label: "compaction", colour: "var(--ink)" },
+  cut: { sign: "●", label: "cut by lagan", colour: "var(--green)" },
+} as const;
+
+export interface Mark {
+  readonly kind: keyof typeof MARKS;
+  /** The request that it bears on, from 0. */
+  readonly request: number;
+  readonly text: string;
+}
+
+const WHO = {
+  fork: "Trimmed into this fork",
+  plugin: "The plugin cut",
+  arrival: "The plugin shortened a result",
+  proxy: "The proxy cut",
+};
+const WHY: Readonly<Record<string, string>> = {
+  cold: "the cache had expired, so that was free",
+  paid: "carrying had cost more than the rewrite",
+  full: "the window was too full",
+  compaction: "the client was about to summarise",
+  asked: "you asked for it",
+  repair: "the API had refused earlier thinking",
+};
+
+function cutText({ kind, reason, tokensBefore, tokensAfter }: CutMark): string {
+  const why = Object.hasOwn(WHY, reason) ? `: ${WHY[reason]}` : "";
+  return `${WHO[kind]}, from about ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)} tokens${why}.`;
+}
+
+function eventText({ kind, name, tokens, usd, detail }: AuditEvent): string {
+  const about = detail && ` (${inert(detail)})`;
+  if (kind === "compaction") return `The client summarised the session${about}.`;
+  return `${shortCount(tokens)} cached tokens were written again${usd === null ? "" : `, for ${dollars(usd)}`}. Cause: ${name.replace("miss: ", "")}${about}.`;
+}
+
+export function marksOf({ points, cuts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {
+  // A miss is dated by its response. The others come before a request, which is dated by its prompt: that can be earlier.
+  const before = (at: string | null): number =>
+    Math.max(
+      0,
+      points.findLastIndex((point) => point.at <= Date.parse(at ?? "")),
+    );
+  const after = (at: string | null): number => {
+    const i = before(at);
+    const fell = i === 0 ? points[0]!.at > Date.parse(at ?? "") : points[i]!.tokens < points[i - 1]!.tokens;
+    return fell ? i : Math.min(points.length - 1, i + 1);
+  };
+  const marks = events.flatMap((event): Mark[] => {
+    const { kind, at, agent } = event;
+    if (agent !== undefined || (kind !== "miss" && kind !== "compaction")) return [];
+    return [{ kind, request: (kind === "miss" ? before : after)(at), text: eventText(event) }];
+  });
+  const made = cuts.map((cut): Mark => ({ kind: "cut", request: after(cut.at), text: cutText(cut) }));
+  return [...made, ...marks].toSorted((a, b) => a.request - b.request);
+}

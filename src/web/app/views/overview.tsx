@@ -1,0 +1,258 @@
+import type { VNode } from "preact";
+import { useContext } from "preact/hooks";
+import { dollars, percent, shortCount } from "../../../core/figures.ts";
+import { grouped, inert, pathTail, plural } from "../../../core/text.ts";
+import type { CostRow } from "../../../reports/cost.ts";
+import { autopilotWords, LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
+import type { Answers, Query } from "../../contract.ts";
+import { About, Command } from "../parts/command.tsx";
+import { Bar, Swatch, Tile } from "../parts/figures.tsx";
+import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+import { changed, href, refine, type Route } from "../route.ts";
+import { QuotaCard } from "./quota.tsx";
+import { causeColour, SpendChart } from "./spend-chart.tsx";
+
+const PRESETS = [
+  ["7d", "7 days"],
+  ["30d", "30 days"],
+  ["90d", "90 days"],
+  [undefined, "All time"],
+] as const;
+const TOP_ROWS = 8;
+const REPLAY_EVERY_MS = 10_000;
+
+function Filters({ route, projects }: { route: Route; projects: readonly string[] }): VNode {
+  const { since, until, project = "" } = route.query;
+  const date = (name: string, label: string): VNode => (
+    <label>
+      {label}{" "}
+      <input
+        type="date"
+        value={/^\d{4}-/.test(route.query[name] ?? "") ? route.query[name] : ""}
+        // A year that is still being typed is not yet a date.
+        onChange={({ currentTarget: { value } }) => value.startsWith("0") || refine({ [name]: value })}
+      />
+    </label>
+  );
+  return (
+    <div class="filters">
+      <nav class="segments" aria-label="Date range">
+        {PRESETS.map(([preset, label]) => (
+          <a
+            href={changed(route, { since: preset, until: undefined })}
+            aria-current={preset === since && !until ? "true" : undefined}
+          >
+            {label}
+          </a>
+        ))}
+      </nav>
+      {date("since", "From")}
+      {date("until", "to")}
+      <select
+        aria-label="Project"
+        value={project}
+        onChange={({ currentTarget: { value } }) => refine({ project: value })}
+      >
+        <option value="">All projects</option>
+        {[...new Set([...projects, project])].filter(Boolean).map((name) => (
+          <option value={name}>{pathTail(name, 48)}</option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+function Autopilot({ filters }: { filters: Query }): VNode {
+  const { answer, error, loading } = useReport("autopilot", filters, { everyMs: REPLAY_EVERY_MS });
+  if (!answer || loading || error !== undefined)
+    return (
+      <Tile label="The autopilot" value={error === undefined ? "…" : "Unknown"}>
+        <span aria-busy={error === undefined} data-aside>
+          {inert(error ?? "Replaying your sessions")}
+        </span>
+      </Tile>
+    );
+  const { cuts, savedUsd, wouldSave } = answer;
+  return (
+    <>
+      {cuts > 0 && (
+        <Tile label="Saved by lagan" value={dollars(savedUsd)}>
+          In {plural(cuts, "cut")}; modelled, net of rewrites and recalls.
+        </Tile>
+      )}
+      <Tile
+        label={cuts > 0 ? "The autopilot would also save" : "The autopilot would save"}
+        value={wouldSave.billedUsd > 0 ? dollars(wouldSave.savedUsd) : "Unknown"}
+      >
+        {autopilotWords(wouldSave, "in main conversations", "lagan bench --all") ??
+          "There is no priced session to replay."}{" "}
+        <a href={href(["replay"])}>See the replay</a>
+      </Tile>
+    </>
+  );
+}
+
+function Actions({ project }: { project: string | undefined }): VNode {
+  const report = useReport("week", { project }, { everyMs: REPLAY_EVERY_MS });
+  return (
+    <section class="card" data-aside>
+      <h2>Worth doing</h2>
+      <Loaded report={report} doing="Weighing the latest week">
+        {({ actions, from, to }) => (
+          <>
+            <p class="faint">
+              From {from} to {to}.{" "}
+              {actions.length > 0 ? "Savings are modelled." : "Nothing would have saved a cent."}
+            </p>
+            {actions.map(({ usd, title, command }) => (
+              <div class="action">
+                <p>
+                  <b class="good">{dollars(usd)}</b> {inert(title)}
+                </p>
+                <Command text={command} />
+              </div>
+            ))}
+          </>
+        )}
+      </Loaded>
+    </section>
+  );
+}
+
+function Top({
+  title,
+  rows,
+  name,
+}: {
+  title: string;
+  rows: readonly CostRow[];
+  name: (key: string) => VNode | string;
+}): VNode {
+  return (
+    <section class="card">
+      <h2>{title}</h2>
+      <table>
+        <tbody>
+          {rows.slice(0, TOP_ROWS).map((row) => (
+            <tr>
+              <td class="wide">{name(row.key)}</td>
+              <td>
+                <Bar share={(row.usd ?? 0) / (rows[0]?.usd ?? 0)} />
+              </td>
+              <td class="number">{priceOf(row)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > TOP_ROWS && <p class="faint">and {grouped(rows.length - TOP_ROWS)} more</p>}
+    </section>
+  );
+}
+
+function Nothing({ filtered }: { filtered: boolean }): VNode {
+  const roots = useContext(About)?.roots ?? [];
+  return filtered ? (
+    <Empty title="Nothing was billed in this selection">
+      <a href={href([])}>Clear the filters</a>
+    </Empty>
+  ) : (
+    <Empty title="No sessions yet">
+      <p>
+        They appear here as soon as Claude Code writes one to {inert(roots.join(" or "))}. To look around with
+        samples:
+      </p>
+      <Command text="lagan ui --demo" />
+    </Empty>
+  );
+}
+
+function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Route; filters: Query }): VNode {
+  const { totals, rows, unpricedModels } = spend.cost;
+  const quota = useReport("requests", { limit: "0" }).answer?.quota;
+  const sent = totals.inputTokens + totals.cacheWriteTokens + totals.cacheReadTokens;
+  return (
+    <>
+      <div class="tiles">
+        <Tile label="Spend" value={priceOf(totals)}>
+          {LIST_PRICES}
+          {unpricedModels.length > 0 && (
+            <span class="warn"> Unpriced: {inert(unpricedModels.map(({ model }) => model).join(", "))}.</span>
+          )}
+        </Tile>
+        <Tile label="Requests" value={grouped(totals.requests)}>
+          {shortCount(sent)} tokens in, {percent(totals.cacheReadTokens, sent)} of them from the cache, and{" "}
+          {shortCount(totals.outputTokens)} out.
+        </Tile>
+        <Autopilot filters={filters} />
+        <QuotaCard quota={quota} />
+      </div>
+      {spend.periods.length > 0 && (
+        <section class="card">
+          <h2>Spend for each {spend.unit}</h2>
+          <SpendChart
+            spend={spend}
+            onPick={({ from, to }) => (location.hash = changed(route, { since: from, until: to }))}
+          />
+        </section>
+      )}
+      <div class="columns">
+        <section class="card">
+          <h2>By cause</h2>
+          <table aria-label="By cause">
+            <tbody>
+              {rows.map(({ key, name, usd, tokens, count }) => (
+                <tr>
+                  <td class="wide">
+                    <Swatch colour={causeColour(key)} />
+                    {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
+                  </td>
+                  <td class="number faint">{tokens > 0 && `${shortCount(tokens)} tokens`}</td>
+                  <td class="number faint">{percent(usd, totals.usd ?? 0)}</td>
+                  <td class="number">{dollars(usd)}</td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </section>
+        <Actions project={filters.project} />
+        <Top
+          title="By project"
+          rows={spend.projects}
+          name={(key) => (
+            <a href={changed(route, { project: key })} data-row>
+              {pathTail(key, 48)}
+            </a>
+          )}
+        />
+        <Top title="By model" rows={spend.models} name={shortModel} />
+      </div>
+    </>
+  );
+}
+
+export function Overview({ route }: { route: Route }): VNode {
+  const { since, until, project } = route.query;
+  const filters = { since, until, project };
+  const report = useReport("spend", filters);
+  return (
+    <>
+      <div class="heading">
+        <h1>Overview</h1>
+        <Filters route={route} projects={report.answer?.allProjects ?? []} />
+      </div>
+      <Loaded report={report} doing="Reading transcripts">
+        {(spend) => (
+          <>
+            {spend.cost.totals.requests > 0 ? (
+              <Spend spend={spend} route={route} filters={filters} />
+            ) : (
+              <Nothing filtered={spend.allProjects.length > 0} />
+            )}
+            <Caveats of={spend.cost} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,59 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { shortCount } from "../../../core/figures.ts";
+import { grouped, inert } from "../../../core/text.ts";
+import { PASSAGES_PER_PAGE } from "../../contract.ts";
+import { Text } from "../parts/figures.tsx";
+import { Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+
+/** The text of one part of a window. */
+export function Passages({
+  id,
+  trail: [part0, part1, part2],
+}: {
+  id: string;
+  trail: readonly string[];
+}): VNode {
+  const [from, setFrom] = useState(0);
+  const report = useReport("text", { id, part0, part1, part2, from: String(from) });
+  return (
+    <Loaded report={report} doing="Reading the text">
+      {({ passages, total }) => (
+        <>
+          {total === 0 && (
+            <p class="faint">
+              lagan knows the size of this part, but has no text for it. A proxied request shows all that is
+              sent.
+            </p>
+          )}
+          {passages.map(({ kind, label, step, tokens, ...text }) => (
+            <figure>
+              <figcaption>
+                <b>{kind}</b> {inert(label)}{" "}
+                <span class="faint">
+                  step {grouped(step)} · ~{shortCount(tokens)} tokens
+                </span>
+              </figcaption>
+              <Text {...text} />
+            </figure>
+          ))}
+          {total > PASSAGES_PER_PAGE && (
+            <p class="faint">
+              <button disabled={from === 0} onClick={() => setFrom(from - PASSAGES_PER_PAGE)}>
+                Earlier
+              </button>{" "}
+              {grouped(from + 1)} to {grouped(Math.min(total, from + PASSAGES_PER_PAGE))} of {grouped(total)}{" "}
+              <button
+                disabled={from + PASSAGES_PER_PAGE >= total}
+                onClick={() => setFrom(from + PASSAGES_PER_PAGE)}
+              >
+                Later
+              </button>
+            </p>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,91 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { PANEL } from "../../../charts/frame.tsx";
+import { PANELS } from "../../../charts/panels.ts";
+import { grouped, plural } from "../../../core/text.ts";
+import type { BenchReport } from "../../../reports/bench.ts";
+import { basisNote, headline, leftOutNote, requestCount } from "../../../reports/bench-words.ts";
+import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+import { href, type Route } from "../route.ts";
+import { PAGE_THEME } from "../theme.ts";
+
+const LATEST = 100;
+/** Names this page's replay, which a later visit to the view then finds done. */
+let lastRun = String(Date.now());
+
+function Charts({ results }: { results: BenchReport }): VNode {
+  const auto = results.policies.find(({ name }) => name === "auto")!;
+  return (
+    <>
+      <section class="card">
+        <h2 class="lead">
+          {headline(auto.savedPercent)} on {plural(results.sessions.length, "session")} (
+          {requestCount(results)})
+        </h2>
+        <p class="faint">
+          {basisNote(results)} {leftOutNote(results)}
+        </p>
+      </section>
+      <div class="columns">
+        {PANELS.map(({ name, Panel, columns }) => (
+          <div class={columns > 1 ? "card panel across" : "card panel"}>
+            <svg viewBox={`0 0 ${columns * PANEL.width} ${PANEL.height}`} role="group" aria-label={name}>
+              <Panel results={results} theme={PAGE_THEME} />
+            </svg>
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}
+
+export function Replay({ route }: { route: Route }): VNode {
+  const { all } = route.query;
+  const [run, setRun] = useState(lastRun);
+  const report = useReport(
+    "replay",
+    { run, limit: all ? undefined : String(LATEST) },
+    { everyMs: ({ done, total }) => (done < total ? 0 : Infinity) },
+  );
+  const available = report.answer?.available ?? 0;
+  return (
+    <>
+      <div class="heading">
+        <h1>Replay</h1>
+        <div class="filters">
+          {available > LATEST && (
+            <nav class="segments" aria-label="Sessions to replay">
+              <a href={href(["replay"])} aria-current={all ? undefined : "true"}>
+                Latest {LATEST}
+              </a>
+              <a href={href(["replay"], { all: "1" })} aria-current={all ? "true" : undefined}>
+                All {grouped(available)}
+              </a>
+            </nav>
+          )}
+          <button onClick={() => setRun((lastRun = String(Date.now())))}>Replay again</button>
+        </div>
+      </div>
+      <Loaded report={report} doing="Replaying">
+        {({ report: results, done, total }) => (
+          <>
+            {done < total && (
+              <p class="progress" role="status" aria-busy data-aside>
+                <progress value={done} max={total} /> Replayed {grouped(done)} of {plural(total, "session")}{" "}
+                so far.
+              </p>
+            )}
+            {results.sessions.length > 0 && <Charts results={results} />}
+            {results.sessions.length === 0 && done === total && (
+              <Empty title="No session to replay">
+                <p>{leftOutNote(results)}</p>
+              </Empty>
+            )}
+            <Caveats of={results} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

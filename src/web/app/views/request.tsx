@@ -1,0 +1,207 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { percent, shortBytes, shortCount } from "../../../core/figures.ts";
+import { MISS_CAUSES } from "../../../core/misses.ts";
+import { grouped, inert, plural } from "../../../core/text.ts";
+import type { RequestDetail, RequestPart } from "../../../reports/request-parts.ts";
+import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { Text, Tile } from "../parts/figures.tsx";
+import { Empty, Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+import { changed, href, type Route } from "../route.ts";
+import { second } from "../time.ts";
+import { Notes } from "./requests.tsx";
+
+interface Props {
+  readonly route: Route;
+  readonly id: string;
+  readonly number: string;
+}
+
+const SECTIONS = [
+  ["tools", "Tools"],
+  ["system", "System prompt"],
+  ["messages", "Messages"],
+  ["settings", "Settings"],
+] as const;
+const TONES = { new: "good", changed: "warn", removed: "bad" };
+/** A section with more parts is folded to the ones that matter, and to this many of those. */
+const FEW = 6;
+const MOST_ROWS = 100;
+
+const tokensOf = (parts: readonly RequestPart[]): number =>
+  parts.reduce((sum, { tokens, change }) => sum + (change === "removed" ? 0 : tokens), 0);
+
+function PartText({ id, number, path }: Omit<Props, "route"> & { path: string }): VNode {
+  return (
+    <Loaded report={useReport("requestPart", { id, number, path }, { everyMs: Infinity })} doing="Reading it">
+      {({ now, before }) => (
+        <div class="versions">
+          {(
+            [
+              ["Before", before],
+              ["Now", now],
+            ] as const
+          ).map(
+            ([title, text]) =>
+              text && (
+                <figure>
+                  {before && <figcaption>{title}</figcaption>}
+                  <Text {...text} />
+                </figure>
+              ),
+          )}
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+function Section({
+  title,
+  parts,
+  compared,
+  ...props
+}: Props & { title: string; parts: readonly RequestPart[]; compared: boolean }): VNode {
+  const [all, setAll] = useState(false);
+  const open = props.route.query.part;
+  const notable = parts.filter(({ change }) => change !== "same").slice(0, MOST_ROWS);
+  const shown =
+    all || parts.length <= FEW
+      ? parts
+      : parts.filter((part) => notable.includes(part) || part.markers.length > 0 || part.path === open);
+  return (
+    <section class="card" aria-label={title}>
+      <h2>
+        {title}{" "}
+        <small>
+          {grouped(parts.length)}
+          {tokensOf(parts) > 0 && `, ~${shortCount(tokensOf(parts))} tokens`}
+        </small>
+      </h2>
+      <table>
+        <tbody>
+          {shown.map(({ path, what, tokens, markers, change }) => (
+            <>
+              <tr>
+                <td class="place">
+                  <a
+                    href={changed(props.route, { part: path === open ? undefined : path })}
+                    aria-expanded={path === open}
+                    data-row
+                  >
+                    <code>{inert(path)}</code>
+                  </a>
+                </td>
+                <td class="wide">{inert(what)}</td>
+                <td class="number">
+                  {markers.map((ttl) => (
+                    <span class="badge">cache marker, {ttl}</span>
+                  ))}
+                  {compared && change !== "same" && <span class={`badge ${TONES[change]}`}>{change}</span>}
+                </td>
+                <td class="number faint size">{tokens > 0 && `~${shortCount(tokens)}`}</td>
+              </tr>
+              {path === open && (
+                <tr>
+                  <td colSpan={4} class="wide wraps">
+                    <PartText key={props.number} {...props} path={path} />
+                  </td>
+                </tr>
+              )}
+            </>
+          ))}
+        </tbody>
+      </table>
+      {shown.length < parts.length && (
+        <button onClick={() => setAll(true)}>Show the other {grouped(parts.length - shown.length)}</button>
+      )}
+    </section>
+  );
+}
+
+function Change({ detail: { previous, divergence, parts } }: { detail: RequestDetail }): VNode {
+  if (previous === null || !parts)
+    return <Tile label="What changed" value={parts ? "First request" : "Unknown"} />;
+  const added = parts.filter(({ section, change }) => section === "messages" && change === "new");
+  return divergence ? (
+    <Tile label={`What changed since #${previous}`} value={MISS_CAUSES[divergence.cause]}>
+      It stops repeating that request at <code>{inert(divergence.path)}</code> ({inert(divergence.what)}).
+    </Tile>
+  ) : (
+    <Tile label={`What changed since #${previous}`} value="It only adds">
+      {plural(added.length, "message")}, ~{shortCount(tokensOf(added))} tokens.
+    </Tile>
+  );
+}
+
+function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode {
+  const { row, total, parts, previous } = detail;
+  const { session, number, promptTokens, cacheReadTokens, outputTokens, firstByteMs } = row;
+  const evidence = [
+    ...(row.miss?.detail ? [row.miss.detail] : []),
+    ...row.findings.map(({ name, detail: text }) => `${name}: ${text}`),
+  ];
+  return (
+    <>
+      <div class="heading">
+        <div class="titles">
+          <h1>
+            Request {grouped(number)} of{" "}
+            <a href={href(["sessions", session, "requests"])} aria-keyshortcuts="u">
+              {shortId(session)}
+            </a>
+          </h1>
+          <p class="faint">
+            {second(row.at)} · {row.kind} · {shortModel(row.servedModel ?? row.model)} ·{" "}
+            {shortBytes(row.sizeBytes)} <Notes row={row} />
+          </p>
+        </div>
+        <nav class="segments" aria-label="Neighbours">
+          {number > 1 && <a href={href(["requests", session, number - 1])}>← #{number - 1}</a>}
+          {number < total && <a href={href(["requests", session, number + 1])}>#{number + 1} →</a>}
+        </nav>
+      </div>
+      <div class="tiles">
+        <Change detail={detail} />
+        <Tile label="Billed" value={promptTokens === null ? "Nothing" : price(row.usd)}>
+          {promptTokens !== null &&
+            `${grouped(promptTokens)} tokens in, ${percent(cacheReadTokens ?? 0, promptTokens)} from the cache, and ${grouped(outputTokens ?? 0)} out.`}
+        </Tile>
+        <Tile label="Took" value={`${grouped(row.totalMs)} ms`}>
+          {firstByteMs !== null && `The first byte came after ${grouped(firstByteMs)} ms.`}
+        </Tile>
+      </div>
+      {evidence.length > 0 && (
+        <ul class="card marks">
+          {evidence.map((text) => (
+            <li>{inert(text)}</li>
+          ))}
+        </ul>
+      )}
+      {parts ? (
+        SECTIONS.map(([name, title]) => {
+          const own = parts.filter(({ section }) => section === name);
+          return (
+            own.length > 0 && (
+              <Section key={name} {...props} title={title} parts={own} compared={previous !== null} />
+            )
+          );
+        })
+      ) : (
+        <Empty title="No parts to show">
+          <p>It was recorded with --no-bodies, or its body is not JSON.</p>
+        </Empty>
+      )}
+    </>
+  );
+}
+
+export function RequestView(props: Props): VNode {
+  const { id, number } = props;
+  return (
+    <Loaded report={useReport("request", { id, number })} doing="Reading the request">
+      {(detail) => <Detail {...props} detail={detail} />}
+    </Loaded>
+  );
+}

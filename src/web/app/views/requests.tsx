@@ -1,0 +1,114 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { percent, shortCount } from "../../../core/figures.ts";
+import { MISS_CAUSES } from "../../../core/misses.ts";
+import { grouped } from "../../../core/text.ts";
+import type { RequestRow } from "../../../reports/requests.ts";
+import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { Command } from "../parts/command.tsx";
+import { Empty, Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+import { href } from "../route.ts";
+import { second } from "../time.ts";
+import { QuotaCard } from "./quota.tsx";
+
+const PAGE = 100;
+
+export function Notes({ row: { status, miss, edited, findings } }: { row: RequestRow }): VNode {
+  return (
+    <>
+      {status !== 200 && <span class="badge bad">{status || "no answer"}</span>}
+      {miss && <span class="badge warn">miss: {MISS_CAUSES[miss.cause]}</span>}
+      {edited && <span class="badge good">edited by lagan</span>}
+      {findings.map(({ name }) => (
+        <span class="badge warn">{name}</span>
+      ))}
+    </>
+  );
+}
+
+function Row({ row }: { row: RequestRow }): VNode {
+  const { session, number, at, kind, promptTokens, cacheReadTokens, outputTokens, usd, totalMs } = row;
+  const billed =
+    promptTokens === null
+      ? ["", "", "", ""]
+      : [
+          shortCount(promptTokens),
+          percent(cacheReadTokens ?? 0, promptTokens),
+          shortCount(outputTokens ?? 0),
+          price(usd),
+        ];
+  return (
+    <tr>
+      <td>
+        <a href={href(["requests", session, number])} data-row>
+          <code>{shortId(session)}</code> #{number}
+        </a>
+      </td>
+      <td class="faint">{second(at)}</td>
+      <td>{kind}</td>
+      <td>{shortModel(row.servedModel ?? row.model)}</td>
+      {[...billed, `${grouped(totalMs)} ms`].map((figure) => (
+        <td class="number">{figure}</td>
+      ))}
+      <td class="wide wraps">
+        <Notes row={row} />
+      </td>
+    </tr>
+  );
+}
+
+/** One session's, or else those of the latest recordings. */
+export function RequestList({ id }: { id?: string }): VNode {
+  const [limit, setLimit] = useState(PAGE);
+  const report = useReport("requests", { id, limit: String(limit) }, { everyMs: 500 });
+  return (
+    <Loaded report={report} doing="Reading recordings">
+      {({ requests, more, quota }) =>
+        requests.length === 0 ? (
+          <Empty title="No proxied requests yet">
+            <p>They appear here as they pass through lagan's proxy:</p>
+            <Command text="lagan run --proxy claude" />
+          </Empty>
+        ) : (
+          <>
+            <QuotaCard quota={quota} />
+            <div class="card">
+              <table aria-label="Requests">
+                <thead>
+                  <tr>
+                    {["Request", "Time", "Kind", "Model"].map((title) => (
+                      <th>{title}</th>
+                    ))}
+                    {["In", "Cached", "Out", "Price", "Took"].map((title) => (
+                      <th class="number">{title}</th>
+                    ))}
+                    <th>Notes</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {requests.map((row) => (
+                    <Row key={`${row.session} ${row.number}`} row={row} />
+                  ))}
+                </tbody>
+              </table>
+              {more && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+            </div>
+          </>
+        )
+      }
+    </Loaded>
+  );
+}
+
+export function Requests(): VNode {
+  return (
+    <>
+      <div class="heading">
+        <h1>Proxied requests</h1>
+        <span class="faint">Newest first, as they happen. Tokens are billed.</span>
+      </div>
+      <RequestList />
+    </>
+  );
+}

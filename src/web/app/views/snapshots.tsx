@@ -1,0 +1,98 @@
+import type { VNode } from "preact";
+import { shortBytes, shortCount } from "../../../core/figures.ts";
+import { inert, plural } from "../../../core/text.ts";
+import type { SnapshotDetails, TreeNode } from "../../../reports/tree.ts";
+import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { Command } from "../parts/command.tsx";
+import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { useReport } from "../report.ts";
+import { href } from "../route.ts";
+import { ago, minute } from "../time.ts";
+
+function Facts({
+  description,
+  model,
+  prompts,
+  sizeBytes,
+  gitCommit,
+  createdAt,
+  imported,
+}: SnapshotDetails): VNode {
+  const facts = [
+    `${imported ? "imported, " : ""}taken ${minute(createdAt)} after ${plural(prompts, "prompt")}`,
+    shortModel(model),
+    shortBytes(sizeBytes),
+    ...(gitCommit ? [`commit ${inert(gitCommit.slice(0, 8))}`] : []),
+  ];
+  return (
+    <p class="faint">
+      {description && <span class="ink">{inert(description)} · </span>}
+      {facts.join(" · ")}
+    </p>
+  );
+}
+
+function Node({ node }: { node: TreeNode }): VNode {
+  const { kind, id, name, tokens, usd, usedAt, path, snapshot, children } = node;
+  const label = inert(name) || shortId(id);
+  const gone = !snapshot && path === null;
+  return (
+    <li>
+      <div class="node">
+        <span class={snapshot ? "badge good" : "badge"}>{kind}</span>
+        <span class="name">
+          {path === null ? (
+            <b>{label}</b>
+          ) : (
+            <a href={href(["sessions", id])} data-row>
+              {label}
+            </a>
+          )}{" "}
+          <span class="faint">
+            {snapshot ? inert(snapshot.tags.map((tag) => `#${tag}`).join(" ")) : <code>{shortId(id)}</code>}
+          </span>
+        </span>
+        <span class="number">{tokens !== null && `${shortCount(tokens)} tokens`}</span>
+        <span class="number">{!snapshot && !(gone && usd === null) && price(usd)}</span>
+        <span class="number faint">{gone ? "gone" : ago(usedAt)}</span>
+      </div>
+      {snapshot && <Facts {...snapshot} />}
+      {children.length > 0 && (
+        <ul>
+          {children.map((child) => (
+            <Node key={child.id} node={child} />
+          ))}
+        </ul>
+      )}
+    </li>
+  );
+}
+
+export function Snapshots(): VNode {
+  return (
+    <>
+      <div class="heading">
+        <h1>Snapshots, branches and trims</h1>
+      </div>
+      <Loaded report={useReport("tree")} doing="Reading the store">
+        {(tree) => (
+          <>
+            {tree.roots.length === 0 ? (
+              <Empty title="No snapshots or trims yet">
+                <p>A snapshot keeps a session, so that several tasks can start from it:</p>
+                <Command text="lagan snapshot analysis --latest" here />
+              </Empty>
+            ) : (
+              <ul class="card tree" aria-label="Lineage">
+                {tree.roots.map((node) => (
+                  <Node key={node.id} node={node} />
+                ))}
+              </ul>
+            )}
+            <Caveats of={tree} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

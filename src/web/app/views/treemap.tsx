@@ -1,0 +1,193 @@
+// The window's parts as nested areas. Each leads one level down, and the last level to the text.
+import { hierarchy, treemap, type HierarchyRectangularNode } from "d3-hierarchy";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { percent, shortCount } from "../../../core/figures.ts";
+import { grouped, inert, pathTail } from "../../../core/text.ts";
+import type { ContextReport, Part } from "../../../reports/context.ts";
+import { Bar } from "../parts/figures.tsx";
+import { useWidth } from "../parts/plot.tsx";
+import { changed, type Route } from "../route.ts";
+import { PAGE_THEME } from "../theme.ts";
+import { Passages } from "./passages.tsx";
+
+const COLOURS = new Map([
+  ["conversation", PAGE_THEME.green],
+  ["injected context", PAGE_THEME.orange],
+  ["thinking", PAGE_THEME.pink],
+  ["tool traffic", PAGE_THEME.blue],
+]);
+const HEIGHT = 380;
+const TITLE_PX = 24;
+/** Smaller parts would be specks; the table has them all. */
+const MOST_CELLS = 48;
+const TABLE_ROWS = 12;
+
+type Link = (names: readonly string[]) => string;
+
+interface LevelProps {
+  readonly part: Part;
+  readonly trail: readonly string[];
+  readonly link: Link;
+}
+
+const colourOf = ([section = ""]: readonly string[]): string => COLOURS.get(section) ?? PAGE_THEME.grey;
+const sizeOf = ({ tokens, basis }: Part): string => (basis === "billed" ? "" : "~") + shortCount(tokens);
+/** A path is known by its end, and anything else by its start. */
+const nameIn = (name: string, widthPx: number): string =>
+  /^\S*[/\\]\S*$/.test(name) ? pathTail(name, Math.max(8, Math.floor(widthPx / 7) - 2)) : inert(name);
+
+/** The nameless rest stands for what is too small to draw. */
+function drawn({ parts = [], tokens }: Part, levels: number): Part[] {
+  const shown = parts
+    .filter((part) => part.tokens > 0)
+    .toSorted((a, b) => b.tokens - a.tokens)
+    .slice(0, MOST_CELLS);
+  const rest = tokens - shown.reduce((sum, part) => sum + part.tokens, 0);
+  return [
+    ...shown.map((part) => ({
+      ...part,
+      parts: levels > 1 && part.parts ? drawn(part, levels - 1) : undefined,
+    })),
+    ...(rest > 0 ? [{ name: "", tokens: rest, basis: "estimated" } as const] : []),
+  ];
+}
+
+function Cell({
+  node,
+  trail,
+  link,
+}: Omit<LevelProps, "part"> & { node: HierarchyRectangularNode<Part> }): VNode | null {
+  const { x0, x1, y0, y1, data, depth, children } = node;
+  const [width, height] = [x1 - x0, y1 - y0];
+  if (width < 2 || height < 2) return null;
+  const names = [
+    ...trail,
+    ...node
+      .ancestors()
+      .toReversed()
+      .slice(1)
+      .map((each) => each.data.name),
+  ];
+  const name = data.name || "smaller parts";
+  return (
+    <a
+      class={children ? "cell parent" : "cell"}
+      href={link(names.filter(Boolean))}
+      // The table below is the way through for a keyboard.
+      tabIndex={-1}
+      title={`${inert(name)}: ${sizeOf(data)} tokens`}
+      style={{
+        left: `${x0}px`,
+        top: `${y0}px`,
+        width: `${width}px`,
+        height: `${height}px`,
+        "--hue": colourOf(names),
+        zIndex: depth,
+      }}
+    >
+      {width > 44 && height > 20 && (
+        <span>
+          <b>{nameIn(name, width)}</b> <small>{sizeOf(data)}</small>
+        </span>
+      )}
+    </a>
+  );
+}
+
+function Areas({ part, trail, link }: LevelProps): VNode {
+  const [box, width] = useWidth();
+  const root = hierarchy<Part>({ ...part, parts: drawn(part, 2) }, ({ parts }) => parts).sum(
+    ({ parts, tokens }) => (parts ? 0 : tokens),
+  );
+  const layout = treemap<Part>()
+    .size([width, HEIGHT])
+    .paddingInner(2)
+    .paddingOuter(({ depth }) => (depth === 0 ? 0 : 3))
+    .paddingTop(({ depth }) => (depth === 0 ? 0 : TITLE_PX))
+    .round(true);
+  return (
+    <div ref={box} class="treemap" style={{ height: `${HEIGHT}px` }} aria-hidden="true">
+      {layout(root)
+        .descendants()
+        .slice(1)
+        .map((node) => (
+          <Cell node={node} trail={trail} link={link} />
+        ))}
+    </div>
+  );
+}
+
+function Rows({ part: { parts = [], tokens }, trail, link }: LevelProps): VNode {
+  const [limit, setLimit] = useState(TABLE_ROWS);
+  return (
+    <>
+      <table aria-label="Parts">
+        <tbody>
+          {parts.slice(0, limit).map((part) => (
+            <tr>
+              <td class="wide">
+                <a href={link([...trail, part.name])} data-row>
+                  {nameIn(part.name, 800)}
+                </a>{" "}
+                {(part.count ?? 0) > 1 && <span class="faint">× {grouped(part.count!)}</span>}
+              </td>
+              <td>
+                <Bar share={part.tokens / tokens} colour={colourOf([...trail, part.name])} />
+              </td>
+              <td class="number faint">{percent(part.tokens, tokens)}</td>
+              <td class="number">{grouped(part.tokens)}</td>
+              <td class="faint">{part.basis}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {parts.length > limit && (
+        <button onClick={() => setLimit(Infinity)}>Show all {grouped(parts.length)}</button>
+      )}
+    </>
+  );
+}
+
+export function Treemap({ context, route }: { context: ContextReport; route: Route }): VNode {
+  const link: Link = ([part0, part1, part2]) => changed(route, { part0, part1, part2 });
+  let part: Part = {
+    name: "window",
+    tokens: context.totalTokens,
+    basis: context.basis,
+    parts: context.parts,
+  };
+  const trail: string[] = [];
+  // A live session can lose the part that is open, and then shows the nearest one above.
+  for (const wanted of [route.query.part0, route.query.part1, route.query.part2]) {
+    const child = part.parts?.find(({ name }) => name.replace(/\p{Surrogate}/gu, "\ufffd") === wanted);
+    if (!child) break;
+    trail.push((part = child).name);
+  }
+  const key = trail.join("\n");
+  return (
+    <>
+      <nav class="trail" aria-label="Level">
+        {["window", ...trail].map((name, i) =>
+          i === trail.length ? (
+            <b>
+              {nameIn(name, 700)} <small>{sizeOf(part)}</small>
+            </b>
+          ) : (
+            <a href={link(trail.slice(0, i))} aria-keyshortcuts={i === trail.length - 1 ? "u" : undefined}>
+              {inert(name)}
+            </a>
+          ),
+        )}
+      </nav>
+      {part.parts ? (
+        <>
+          <Areas part={part} trail={trail} link={link} />
+          <Rows key={key} part={part} trail={trail} link={link} />
+        </>
+      ) : (
+        <Passages key={key} id={context.session.id} trail={trail} />
+      )}
+    </>
+  );
+}

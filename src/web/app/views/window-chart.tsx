@@ -1,0 +1,151 @@
+import { area, curveStepAfter } from "d3-shape";
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import { PARTS } from "../../../charts/theme.ts";
+import { shortCount } from "../../../core/figures.ts";
+import { grouped, plural } from "../../../core/text.ts";
+import type { AuditEvent } from "../../../reports/audit.ts";
+import type { WindowHistory, WindowPoint } from "../../../reports/window-history.ts";
+import { Legend, Swatch } from "../parts/figures.tsx";
+import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
+import { PAGE_THEME } from "../theme.ts";
+import { minute } from "../time.ts";
+import { MARKS, marksOf, type Mark } from "./marks.ts";
+
+interface Layer {
+  readonly label: string;
+  readonly colour: string;
+  readonly of: (point: WindowPoint) => number;
+}
+
+const LAYERS: readonly Layer[] = [
+  ...PARTS.map(([part, label, colour]) => ({
+    label,
+    colour: PAGE_THEME[colour],
+    of: (point: WindowPoint) => point[part],
+  })),
+  {
+    label: "unattributed",
+    colour: PAGE_THEME.grid,
+    of: (point) => PARTS.reduce((rest, [part]) => rest - point[part], point.tokens),
+  },
+];
+const OPEN_MARKS = 8;
+
+function Layers({ points, scales: { x, y } }: { points: readonly WindowPoint[]; scales: Scales }): VNode {
+  const paths = useMemo(() => {
+    // The last request needs a right edge too.
+    const edges = [...points, points.at(-1)!];
+    let below = edges.map(() => 0);
+    return LAYERS.map(({ of }) => {
+      const [bottoms, tops] = [below, edges.map((point, i) => below[i]! + of(point))];
+      below = tops;
+      return (
+        area<number>(
+          (_, i) => x(i),
+          (_, i) => y(bottoms[i]!),
+          (top) => y(top),
+        )
+          .curve(curveStepAfter)
+          .digits(1)(tops) ?? ""
+      );
+    });
+  }, [points, x(1), y(1)]);
+  return (
+    <g>
+      {paths.map((path, i) => (
+        <path d={path} fill={LAYERS[i]!.colour} />
+      ))}
+    </g>
+  );
+}
+
+function Sign({ kind }: Pick<Mark, "kind">): VNode {
+  return (
+    <span class="sign" style={{ color: MARKS[kind].colour }} aria-hidden="true">
+      {MARKS[kind].sign}
+    </span>
+  );
+}
+
+export function WindowChart({
+  history,
+  events,
+}: {
+  history: WindowHistory;
+  events: readonly AuditEvent[];
+}): VNode {
+  const { points } = history;
+  const marks = useMemo(() => marksOf(history, events), [history, events]);
+  const present = LAYERS.filter(({ of }) => points.some((point) => of(point) > 0));
+  return (
+    <>
+      <Plot
+        label="The window at each request, by kind of content"
+        slots={points.length}
+        peak={points.reduce((most, { tokens }) => Math.max(most, tokens), 0)}
+        xLabel={(i) => (i === 0 ? "request 1" : grouped(i + 1))}
+        yLabel={shortCount}
+        stops={marks.map(({ request }) => request)}
+        draw={(scales) => (
+          <>
+            <Layers points={points} scales={scales} />
+            {marks.map(({ kind, request }) => (
+              <g
+                class="mark"
+                transform={`translate(${scales.x(request + 0.5)} 0)`}
+                style={{ color: MARKS[kind].colour }}
+              >
+                <line y1={PLOT_TOP} y2={scales.y(0)} />
+                <text y={kind === "miss" ? PLOT_TOP - 2 : 11} text-anchor="middle">
+                  {MARKS[kind].sign}
+                </text>
+              </g>
+            ))}
+          </>
+        )}
+        readout={(i) => (
+          <>
+            <b>
+              Request {grouped(i + 1)}, {minute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
+            </b>
+            {present.toReversed().map(({ label, colour, of }) => (
+              <div>
+                <Swatch colour={colour} />
+                {label} <span>~{shortCount(of(points[i]!))}</span>
+              </div>
+            ))}
+            {marks
+              .filter(({ request }) => request === i)
+              .map(({ kind, text }) => (
+                <p>
+                  <Sign kind={kind} /> {text}
+                </p>
+              ))}
+          </>
+        )}
+      />
+      <Legend keys={present.map(({ label, colour }) => [label, colour])}>
+        {[...new Set(marks.map(({ kind }) => kind))].map((kind) => (
+          <li>
+            <Sign kind={kind} />
+            {MARKS[kind].label}
+          </li>
+        ))}
+        <li class="faint">Heights are billed, and their split is estimated.</li>
+      </Legend>
+      {marks.length > 0 && (
+        <details open={marks.length <= OPEN_MARKS}>
+          <summary>{plural(marks.length, "mark")}, explained</summary>
+          <ul class="marks" aria-label="Marks">
+            {marks.map(({ kind, request, text }) => (
+              <li>
+                <Sign kind={kind} /> <span class="faint">Request {grouped(request + 1)}</span> {text}
+              </li>
+            ))}
+          </ul>
+        </details>
+      )}
+    </>
+  );
+}

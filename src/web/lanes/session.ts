@@ -1,0 +1,146 @@
+// The reports on one transcript or recording.
+import fs from "node:fs";
+import path from "node:path";
+import { sessionId, sessionOf, type Session } from "../../claude-code/session.ts";
+import { readTranscript } from "../../claude-code/transcript.ts";
+import { LaganError } from "../../core/errors.ts";
+import { LEVELS } from "../../core/rules.ts";
+import { planWith } from "../../reports/choices.ts";
+import { contextReport } from "../../reports/context.ts";
+import { partText } from "../../reports/part-text.ts";
+import { openRequest, type OpenRequest } from "../../reports/request-parts.ts";
+import { latestQuota, requestRows, type Quota } from "../../reports/requests.ts";
+import { summarise } from "../../reports/summary.ts";
+import { trimOutlook } from "../../reports/trim.ts";
+import { currentWindow, type OpenWindow } from "../../reports/window.ts";
+import { recordedHistory, transcribedHistory, type WindowHistory } from "../../reports/window-history.ts";
+import { asSent, commandIn, recordingOf, transcriptOnly, type Workspace } from "../../reports/workspace.ts";
+import { listFolder } from "../../store/files.ts";
+import { isRecording, Recording, recordingsFolder } from "../../store/recordings.ts";
+import { PASSAGES_PER_PAGE, type Query } from "../contract.ts";
+import { clockStamp, countIn, fileStamp, remembering, sessionFile, type Reporters } from "./reporter.ts";
+
+interface Opened {
+  /** Undefined for a session that only the proxy knows. */
+  readonly session: Session | undefined;
+  readonly history: WindowHistory;
+  readonly window: OpenWindow;
+}
+
+/** The list of all requests is of these, the latest; a session's own list is whole. */
+const RECENT_RECORDINGS = 12;
+
+const sessions = remembering<Opened>();
+const requests = remembering<OpenRequest>();
+let recordings = new Map<string, Recording>();
+
+function sessionStamp(workspace: Workspace, query: Query): string {
+  const file = sessionFile(workspace, query);
+  return `${file} ${fileStamp(file)} ${fileStamp(recordingOf(workspace, file))}`;
+}
+
+function opened(workspace: Workspace, query: Query): Opened {
+  return sessions(sessionStamp(workspace, query), () => {
+    const file = sessionFile(workspace, query);
+    const [sent = file] = asSent(workspace, [file]);
+    const transcript = isRecording(file) ? undefined : readTranscript(file);
+    const history =
+      transcript && sent === file
+        ? transcribedHistory(workspace, transcript)
+        : recordedHistory(workspace, Recording.read(sent));
+    const session = transcript && sessionOf(transcript, workspace.models);
+    return { session, history, window: currentWindow(workspace, file, session) };
+  });
+}
+
+function recordingFiles(workspace: Workspace, query: Query): string[] {
+  const folder = recordingsFolder(workspace.home);
+  const files = listFolder(folder).flatMap(({ name }) => (isRecording(name) ? path.join(folder, name) : []));
+  if (query.id !== undefined) return files.filter((file) => sessionId(file) === query.id);
+  return files
+    .map((file) => ({ file, at: fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .toSorted((a, b) => b.at - a.at)
+    .slice(0, RECENT_RECORDINGS)
+    .map(({ file }) => file);
+}
+
+const recordingsStamp = (workspace: Workspace, query: Query): string =>
+  recordingFiles(workspace, query).map(fileStamp).join();
+
+function recordingsFor(workspace: Workspace, query: Query): Recording[] {
+  const read = recordingFiles(workspace, query).map((file) => {
+    const key = `${file} ${fileStamp(file)}`;
+    return [key, recordings.get(key) ?? Recording.read(file)] as const;
+  });
+  const others = [...recordings].filter(([, { file }]) => !read.some(([, each]) => each.file === file));
+  recordings = new Map([...others, ...read].slice(-RECENT_RECORDINGS - 1));
+  return read.map(([, recording]) => recording);
+}
+
+function request(workspace: Workspace, { id = "", ...query }: Query): OpenRequest {
+  const number = countIn(query, "number");
+  return requests(`${id} ${number} ${recordingsStamp(workspace, { id })}`, () => {
+    const [recording] = recordingsFor(workspace, { id });
+    if (!recording) throw new LaganError("The proxy has no recording of that session.", "usage");
+    return openRequest(recording, number, workspace.models);
+  });
+}
+
+const stamp = (workspace: Workspace, query: Query): string =>
+  `${sessionStamp(workspace, query)} ${clockStamp(workspace)}`;
+
+export const reporters: Reporters<"session"> = {
+  session: {
+    stamp,
+    answer(workspace, query) {
+      const { window, history } = opened(workspace, query);
+      const recorded = recordingOf(workspace, sessionFile(workspace, query)) !== undefined;
+      return { context: contextReport(window, workspace.now), history, recorded };
+    },
+  },
+  text: {
+    stamp: sessionStamp,
+    answer(workspace, query) {
+      const names = [query.part0, query.part1, query.part2].filter((name) => name !== undefined);
+      return partText(opened(workspace, query).window, names, countIn(query, "from", 0), PASSAGES_PER_PAGE);
+    },
+  },
+  trims: {
+    stamp,
+    answer(workspace, query) {
+      const id = sessionId(transcriptOnly(sessionFile(workspace, query)));
+      const session = opened(workspace, query).session!;
+      const levels = LEVELS.map((level) => ({
+        ...trimOutlook(planWith(workspace, session, { level }), workspace.now),
+        command: commandIn(
+          workspace,
+          "trim",
+          id.startsWith("-") ? session.transcript.file : id,
+          "--level",
+          level,
+        ),
+      }));
+      return { session: summarise(session, workspace.now), levels };
+    },
+  },
+  requests: {
+    stamp: recordingsStamp,
+    answer(workspace, query) {
+      const limit = countIn(query, "limit", Infinity);
+      const read = recordingsFor(workspace, query);
+      const rows = read.flatMap((recording) => requestRows(recording, workspace.models));
+      return {
+        requests: rows
+          .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at) || b.number - a.number)
+          .slice(0, limit),
+        more: rows.length > limit,
+        quota: read.reduce<Quota | null>((known, recording) => latestQuota(recording, known), null),
+      };
+    },
+  },
+  request: { stamp: recordingsStamp, answer: (workspace, query) => request(workspace, query).detail },
+  requestPart: {
+    stamp: () => "",
+    answer: (workspace, query) => request(workspace, query).textOf(query.path ?? ""),
+  },
+};

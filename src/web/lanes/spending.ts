@@ -1,0 +1,39 @@
+// All billed calls, read again only when a transcript has changed.
+import { loadHistory, type History } from "../../claude-code/billing/history.ts";
+import { listTranscripts } from "../../claude-code/locate.ts";
+import { Calendar } from "../../reports/calendar.ts";
+import { Spending } from "../../reports/spending.ts";
+import type { Workspace } from "../../reports/workspace.ts";
+import { ledgerFile } from "../../store/ledger.ts";
+import { shortHash } from "../../wire/canonical.ts";
+import type { Query } from "../contract.ts";
+import { fileStamp, remembering } from "./reporter.ts";
+
+/** The reports of one view are asked for together, and share one look at the files. */
+const STAMP_LASTS_MS = 500;
+
+let looked: { readonly at: number; readonly stamp: string } | undefined;
+const histories = remembering<Promise<History>>();
+const spendings = remembering<Spending>();
+
+export function historyStamp({ sources, home }: Workspace): string {
+  if (!looked || performance.now() - looked.at > STAMP_LASTS_MS) {
+    const stamp = shortHash([ledgerFile(home), ...listTranscripts(sources).files].map(fileStamp).join());
+    looked = { at: performance.now(), stamp };
+  }
+  return looked.stamp;
+}
+
+/** Call it after `historyStamp`, whose look it goes by. */
+export async function allSpending({ home, sources, models }: Workspace): Promise<Spending> {
+  const stamp = looked?.stamp ?? "";
+  const history = await histories(stamp, () => loadHistory({ home, roots: sources }));
+  const range = { since: -Infinity, until: Infinity };
+  return spendings(stamp, () => new Spending(history, { models, calendar: new Calendar(), range }));
+}
+
+/** The filters mean what `--since`, `--until` and `--project` do. */
+export async function spendingFor(workspace: Workspace, { since, until, project }: Query): Promise<Spending> {
+  const all = await allSpending(workspace);
+  return all.within(await all.scope.calendar.range(since, until, workspace.now), project);
+}

@@ -1,0 +1,79 @@
+// The dashboard's files and reports. It only reads: no route changes a session or spends anything.
+import fs from "node:fs";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { secureHeaders } from "hono/secure-headers";
+import type { Workspace } from "../../reports/workspace.ts";
+import { LANES, type Lane, type Name } from "../contract.ts";
+import { LaneThread } from "./lane.ts";
+
+export interface Site {
+  readonly listener: ReturnType<typeof getRequestListener>;
+  readonly close: () => Promise<void>;
+}
+
+const FILES = {
+  "": ["dashboard.html", "text/html"],
+  "dashboard.js": ["dashboard.js", "text/javascript"],
+  "dashboard.css": ["dashboard.css", "text/css"],
+  "dashboard.svg": ["dashboard.svg", "image/svg+xml"],
+} as const;
+
+const [NONE, SELF] = [["'none'"], ["'self'"]];
+const HEADERS = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: NONE,
+    scriptSrc: SELF,
+    styleSrc: SELF,
+    imgSrc: SELF,
+    connectSrc: SELF,
+    baseUri: NONE,
+    formAction: NONE,
+    frameAncestors: NONE,
+    // No string can become markup, even by a mistake in the page.
+    requireTrustedTypesFor: ["'script'"],
+    trustedTypes: NONE,
+  },
+  xFrameOptions: "DENY",
+  strictTransportSecurity: false,
+});
+const STATUS = { usage: 400, refused: 409, failed: 500 } as const;
+
+const isName = (name: string): name is Name => Object.hasOwn(LANES, name);
+
+export function openSite({ models: _models, now: _now, ...place }: Workspace, path: string): Site {
+  const thread = (lane: Lane): LaneThread => new LaneThread({ lane, place });
+  const lanes = { history: thread("history"), session: thread("session"), replay: thread("replay") };
+  const app = new Hono().basePath(path);
+  app.use(HEADERS, async (context, next) => {
+    context.header("cache-control", "no-store");
+    await next();
+  });
+  for (const [name, [file, type]] of Object.entries(FILES)) {
+    const text = fs.readFileSync(new URL(file, import.meta.url), "utf8");
+    app.get(name, (context) => context.body(text, 200, { "content-type": `${type}; charset=utf-8` }));
+  }
+  app.get("api/:name", async (context) => {
+    const { req } = context;
+    const name = req.param("name");
+    if (!isName(name)) return context.json({ error: "There is no such report." }, 404);
+    const reply = await lanes[LANES[name]].ask(
+      { name, query: req.query(), known: req.header("if-none-match") },
+      req.raw.signal,
+    );
+    if (reply.kind === "unchanged") return context.body(null, 304);
+    if (reply.kind === "error") return context.json({ error: reply.message }, STATUS[reply.fault]);
+    return context.body(reply.json, 200, {
+      "content-type": "application/json",
+      ...(reply.tag && { etag: reply.tag }),
+    });
+  });
+  // These start while the browser loads the page.
+  for (const lane of [lanes.history, lanes.session]) lane.wake();
+  return {
+    listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }),
+    async close() {
+      await Promise.all(Object.values(lanes).map((lane) => lane.close()));
+    },
+  };
+}
