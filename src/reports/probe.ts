@@ -31,6 +31,12 @@ const READ_TOLERANCE = 0.02;
 /** No bill shows the tools and system prompt alone, so their size is an estimate. */
 const PREFIX_TOLERANCE = 0.25;
 
+/** Its second try reads what the first one cached, which would hide a miss. */
+const BROKEN: Finding = [
+  INCONCLUSIVE,
+  "A reply broke off, and its request was sent again. Run the probe once more.",
+];
+
 const answered = (requests: readonly ProbeRequest[]): ProbeRequest[] =>
   requests.filter(({ status }) => status === 200);
 
@@ -139,19 +145,19 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
 
 export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeRun[]): Answer[] {
   const control = answered(first?.requests ?? []);
-  const answer = (question: Answer["question"], [verdict, reason]: Finding): Answer => ({
-    question,
-    verdict,
-    reason,
-  });
-  return others.flatMap(({ name, requests }) =>
-    probe === "effort"
+  return others.flatMap(({ name, requests }) => {
+    const broken = [...(first?.requests ?? []), ...requests].some(({ status }) => status === 0);
+    const answer = (question: Answer["question"], finding: Finding): Answer => {
+      const [verdict, reason] = broken ? BROKEN : finding;
+      return { question, verdict, reason };
+    };
+    return probe === "effort"
       ? answer(name === "mid-loop" ? name : "turn-start", switchFinding(control, answered(requests)))
       : [
           answer("prefix", prefixFinding(control, answered(requests))),
           answer("binding", bindingFinding(requests)),
           answer("mid-turn", midTurnFinding(requests)),
           answer("cache-model", cacheModelFinding([...control, ...answered(requests)])),
-        ],
-  );
+        ];
+  });
 }

@@ -10,6 +10,7 @@ export interface ProbeRequest {
   readonly turn: number;
   /** From 0 in each turn. */
   readonly step: number;
+  /** Zero if no whole reply came. */
   readonly status: number;
   readonly error?: string | undefined;
   /** The request's `output_config.effort`, and that of its latest system message which has one. */

@@ -1,6 +1,9 @@
 // `lagan probe`, through the real client, on simulated APIs that are set up to give each verdict.
 import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { createServer, request as forward } from "node:http";
+import type { AddressInfo } from "node:net";
 import { delimiter, dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { clientAvailable, clientEnv, clientVersion } from "../client/index.ts";
 import type { RecordedRequest, Reply, SimulatedApiOptions } from "../simulated-api/index.ts";
@@ -97,6 +100,52 @@ describe.skipIf(!clientAvailable)("probe effort", () => {
     const { probe } = await account({ effortEntriesKeepCache: false });
     expect((await probe("effort", "--at", "turn-start")).verdicts).toEqual({ "turn-start": "breaks-cache" });
   });
+
+  test("takes no feedback of a Stop hook for a new turn", async () => {
+    const { home, probe } = await account();
+    const command = `grep -q 'stop_hook_active":true' || { echo Check again >&2; exit 2; }`;
+    home.write(
+      ".claude/settings.json",
+      JSON.stringify({ hooks: { Stop: [{ hooks: [{ type: "command", command }] }] } }),
+    );
+    expect((await probe("effort", "--at", "turn-start")).verdicts).toEqual({ "turn-start": "cache-safe" });
+  });
+
+  test.each([0, 1])(
+    "gives no verdict where the switch's reply breaks off after %i events",
+    async (events) => {
+      const { home, api, env } = await account();
+      const overloaded =
+        'event: error\ndata: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}';
+      const server = createServer((asked, answer) => {
+        const headers = { ...asked.headers, "accept-encoding": "identity" };
+        const onward = forward(api.url + asked.url, { method: asked.method, headers }, (reply) => {
+          void text(reply).then((body) => {
+            const broken = [...body.split("\n\n").slice(0, events), overloaded, ""].join("\n\n");
+            answer.writeHead(reply.statusCode!, {
+              "content-type": reply.headers["content-type"] ?? "text/plain",
+            });
+            answer.end(api.mainRequests.length === 7 ? broken : body);
+          });
+        });
+        asked.pipe(onward);
+      });
+      await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+      home.onDispose(async () => server.close());
+      const ANTHROPIC_BASE_URL = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+      const report = await home.json(["probe", "effort", "-y", "--at", "turn-start"], {
+        env: { ...env, ANTHROPIC_BASE_URL },
+      });
+      expect(report.verdicts).toMatchObject([{ verdict: "inconclusive" }]);
+      expect(report.runs[1].requests).toMatchObject([
+        {},
+        {},
+        { turn: 2, status: 0 },
+        { turn: 2, status: 200 },
+        { turn: 3 },
+      ]);
+    },
+  );
 
   test("gives no verdict where the model calls no tool or the control misses", async () => {
     const { api, probe } = await account();

@@ -46,6 +46,7 @@ const hasPointer = (request: Request | undefined): boolean =>
 export class Observer {
   readonly rows: ProbeRequest[] = [];
   readonly #arm: Arm;
+  readonly #prompts: readonly string[];
   readonly #onRow: (row: ProbeRequest) => void;
   readonly #cache = new PrefixCache(0);
   readonly #tried = new Set<Trial["change"]>();
@@ -54,17 +55,20 @@ export class Observer {
   #standing = NO_EDITS.blocks;
   #trial: Trial | undefined;
 
-  constructor(arm: Arm, onRow: (row: ProbeRequest) => void) {
+  constructor(arm: Arm, prompts: readonly string[], onRow: (row: ProbeRequest) => void) {
     this.#arm = arm;
+    this.#prompts = prompts;
     this.#onRow = onRow;
   }
 
+  /** Only the script's next prompt begins a turn: a user's Stop hook also speaks as the user. */
   #placeOf({ messages }: Request): Place {
     const { turn = 0, step = 0 } = this.#last ?? {};
-    const latest = messages.findLast(({ role }) => role === "user");
-    return latest?.blocks.some(({ kind }) => kind === "result")
-      ? { turn, step: step + 1 }
-      : { turn: turn + 1, step: 0 };
+    const next = this.#prompts[turn];
+    const said = next && JSON.stringify(next).slice(1, -1);
+    return said && messages.some(({ role, bytes }) => role === "user" && bytes.includes(said))
+      ? { turn: turn + 1, step: 0 }
+      : { turn, step: step + 1 };
   }
 
   #body({ body }: Asked, request: Request): Buffer[] | undefined {
@@ -146,9 +150,13 @@ export class Observer {
     if (!request || kind !== "main") return;
     const sent = this.#sent(call, request);
     const usage = reply.usage?.passes[0];
-    if (!usage) return this.#add(call, sent, { status, error: reply.error });
+    const broken = status === 200 && !reply.finished;
+    const ending = broken
+      ? { status: 0, error: reply.error ?? "The reply broke off." }
+      : { status, error: reply.error };
+    if (!usage) return this.#add(call, sent, ending);
     this.#add(call, sent, {
-      status,
+      ...ending,
       inputTokens: usage.input,
       cacheReadTokens: usage.read,
       cacheWriteTokens: usage.write5m + usage.write1h,
@@ -156,6 +164,8 @@ export class Observer {
       droppedThinking: reply.droppedThinking.length,
       usd,
     });
+    // The client sends it again.
+    if (broken) return;
     const before = this.#last?.sent;
     const changed = before?.messages[sharedMessages(before, sent)];
     if (changed) this.#cache.invalidate(changed.step);

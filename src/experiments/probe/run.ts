@@ -156,7 +156,7 @@ export async function runProbe(
         budget.halt((fault = error).message);
       }
     };
-    const observer = new Observer(arm, record);
+    const observer = new Observer(arm, SCRIPTS[probe.name].prompts, record);
     const { failure } = await converse(probe, arm, { budget, edit: observer.edit, onCall: observer.onCall });
     runs.push({ name: arm.name, requests: observer.rows });
     if (fault) return { runs, stop: fault };
