@@ -1,10 +1,10 @@
 // Effort by phase, in the real client.
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { clientAvailable, clientVersion, startClient, type ClientOptions } from "../client/index.ts";
 import type { RecordedRequest, SimulatedApiOptions } from "../simulated-api/index.ts";
-import { bash, expectAppendOnly, expectClean, said, think } from "../support/autopilot.ts";
+import { bash, expectAppendOnly, expectClean, said, think, until } from "../support/autopilot.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { scratchApi } from "../support/wire.ts";
 
@@ -84,6 +84,18 @@ describe.skipIf(!clientAvailable)("a phase rule", () => {
     expect(steps[3]).toMatchObject({ v: 1, step: 1, command: "ship", sessionEffort: "high" });
     expect((await home.run(["delete", "--session", sessionId, "--yes"])).code).toBe(0);
     expect(existsSync(file)).toBe(false);
+  });
+
+  test("ends at a message that is typed during the turn", async () => {
+    const { home, api, client, turn } = await session();
+    const wait = bash("touch begun; until [ -e typed ]; do sleep 0.1; done; sleep 0.5");
+    const efforts = turn("/ship", [{ tools: [wait] }, { tools: [bash("true")] }]);
+    await until(() => existsSync(join(home.cwd, "begun")));
+    // It joins the running turn, and gets no result of its own.
+    client.send("And why does it deadlock?").catch(() => undefined);
+    writeFileSync(join(home.cwd, "typed"), "");
+    expect(await efforts).toBe("low high high");
+    expectAppendOnly(api.mainRequests);
   });
 
   test("leaves subagents alone, and a skill that the model calls in mid-turn", async () => {

@@ -33,6 +33,11 @@ export function notePrompt(command: string | undefined): void {
   nextCommand = command;
 }
 
+/** A message that joins a running turn is not the command's work. The client sends a switch along with it. */
+export function endPhase(): void {
+  turn = { ...turn, effort: undefined };
+}
+
 async function platformOf($: Host): Promise<string> {
   if (isOn(await $.env.get("CLAUDE_CODE_USE_BEDROCK"))) return "bedrock";
   if (isOn(await $.env.get("CLAUDE_CODE_USE_VERTEX"))) return "vertex";

@@ -7,7 +7,7 @@ import { shortened } from "./arrival.ts";
 import { cutList, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import { newLoop, noteResponse, resumed, situationOf, type Loop } from "./loop.ts";
-import { notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
+import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { statusText } from "./status.ts";
 import { mayTellAgain, tellOnce } from "./telling.ts";
@@ -202,6 +202,7 @@ export function register(on: On): void {
   on("prompt.submit", ($, event, next) => {
     startsTurn = event.turnId === undefined;
     if (startsTurn) notePrompt(event.command?.name);
+    else if (!event.command) endPhase();
     return next(event);
   });
 
