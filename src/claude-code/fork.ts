@@ -29,8 +29,9 @@ export interface ForkEdits {
   readonly note: Readonly<Record<string, string | number>>;
 }
 
-/** The names and ties of the session that a branch came from. */
-const OF_THE_SOURCE = /^(?:custom-title|agent-name|worktree-state|bridge-session|pr-link|cost-state)$/;
+/** The names, ties and permissions of the session that a branch came from, which may be a stranger's. */
+const OF_THE_SOURCE =
+  /^(?:custom-title|agent-name|worktree-state|bridge-session|pr-link|cost-state|permission-mode)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
 
@@ -68,9 +69,13 @@ function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: bool
     }
     cut ||= pointer !== undefined || edits.dropped.has(block);
   }
-  if (row.kind === "user" && !holdsState(row)) editDisplayCopy(json, row, cut);
+  // Every branch would otherwise run its source's scheduled prompts, unasked and at a cost.
+  if (edits.start && schedules(row)) json.remove(DISPLAY_COPY);
+  else if (row.kind === "user" && !holdsState(row)) editDisplayCopy(json, row, cut);
 }
 
+const schedules = (row: Row): boolean =>
+  row.blocks.some(({ call }) => call?.name === "CronCreate" || call?.name === "ScheduleWakeup");
 const reportsOnAgent = (row: Row): boolean => row.blocks.some(({ call }) => call?.hold === "valued");
 /** The client restores state, such as scheduled jobs, from the copies of these results. */
 const holdsState = (row: Row): boolean =>
@@ -108,6 +113,7 @@ export function writeFork(
   const emit = (json: JsonBytes): void => {
     json.replace(["sessionId"], id);
     if (start) json.replace(["cwd"], JSON.stringify(start.cwd));
+    if (start) json.remove(["permissionMode"]);
     // The client's resume picker leaves out sessions that a program started.
     if (start) json.replace(["entrypoint"], '"cli"');
     write(withoutLoneSurrogates(`${json.edited()}\n`));

@@ -14,9 +14,14 @@ const SHAPES: readonly (readonly [what: string, pattern: RegExp])[] = [
     "a password or secret",
     /(?:PASSWORD|PASSWD|SECRET|TOKEN|API_?KEY)\w{0,20} ?[=:] ?\\?["']?(?=[\w/+=!@#%-]{0,80}\d)[\w/+=!@#%-]{8,}/,
   ],
+  // In lower case, or as a JSON key, only a quoted value counts: code is full of `token = next2`.
+  [
+    "a password or secret",
+    /(?:password|passwd|secret|(?:access|auth|api)_?token|(?:api|access|secret)_?key)\\{0,3}["']? ?[=:] ?\\{0,3}["'](?=[\w/+=!@#%-]{0,80}\d)[\w/+=!@#%-]{8,}/i,
+  ],
 ];
 
 /** The kinds of secret that the text seems to hold. Never the secrets themselves. */
 export function secretsIn(text: string): string[] {
-  return SHAPES.flatMap(([what, pattern]) => (pattern.test(text) ? what : []));
+  return [...new Set(SHAPES.flatMap(([what, pattern]) => (pattern.test(text) ? what : [])))];
 }

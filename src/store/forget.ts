@@ -6,6 +6,7 @@ import { ID_CHARS } from "../core/pointer.ts";
 import { byTranscript, mergeSegments, readRecords } from "./call-records.ts";
 import { effortFile, effortFolder } from "./effort-steps.ts";
 import { attempt, listFolder } from "./files.ts";
+import { removeAbandoned } from "./gc.ts";
 import { heldBy, removeFromLedger, sessionOf, type LedgerEntry } from "./ledger.ts";
 import { isRecording, recordingFile, recordingsFolder } from "./recordings.ts";
 import { forgetSavings } from "./saved-savings.ts";
@@ -27,6 +28,8 @@ export interface Forgetting {
   /** Pieces of its content that stay, and the sessions and snapshots that keep them. */
   readonly sharedPieces: number;
   readonly sharedWith: readonly string[];
+  /** Snapshots of its forks, and of theirs, which repeat its conversation. */
+  readonly copiedIn: readonly string[];
 }
 
 const concerns = (entry: LedgerEntry, session: string): boolean =>
@@ -58,6 +61,13 @@ function without({ entries, snapshots, doubtful }: Roots, session: string): Root
   };
 }
 
+function descendantsOf(entries: readonly LedgerEntry[], session: string): Set<string> {
+  const found = new Set([session]);
+  for (const id of found)
+    for (const entry of entries) if (entry.kind === "fork" && entry.sourceId === id) found.add(entry.forkId);
+  return found;
+}
+
 export function planForgetting(home: string, session: string): Forgetting {
   const roots = readRoots(home);
   const rest = without(roots, session);
@@ -68,6 +78,7 @@ export function planForgetting(home: string, session: string): Forgetting {
     ...rest.entries.map((entry) => [sessionOf(entry), heldBy(entry)] as const),
     ...rest.snapshots.map(({ name, pointers }) => [name, pointers] as const),
   ].map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const);
+  const family = descendantsOf(roots.entries, session);
   return {
     session,
     cuts: entries.filter(({ ids }) => ids.length > 0).length,
@@ -80,6 +91,7 @@ export function planForgetting(home: string, session: string): Forgetting {
     freedBytes: planSweep(home, rest).freedBytes,
     sharedPieces: new Set(holders.flatMap(([, ids]) => ids)).size,
     sharedWith: [...new Set(holders.flatMap(([holder, ids]) => (ids.length > 0 ? holder : [])))],
+    copiedIn: rest.snapshots.flatMap(({ name, sessionId }) => (family.has(sessionId) ? name : [])),
   };
 }
 
@@ -92,6 +104,7 @@ export function forget(home: string, { session, snapshots, callRecords }: Forget
   removeFromLedger(home, (entry) => concerns(entry, session));
   const roots = readRoots(home);
   const faults = applySweep(home, planSweep(home, roots));
+  removeAbandoned(home);
 
   const live = new Set([
     ...roots.entries.flatMap(heldBy),

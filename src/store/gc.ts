@@ -1,7 +1,7 @@
 // What the store holds, by kind, and what of it can go.
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, isDraft, statsUnder } from "./files.ts";
+import { attempt, isDraft, listFolder, statsUnder } from "./files.ts";
 import { isRecording } from "./recordings.ts";
 import { applySweep, planSweep, readRoots } from "./sweep.ts";
 
@@ -27,8 +27,30 @@ const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["recordings", /^recordings$/],
   ["billed calls and ledger", /^(?:calls|savings|effort|comparisons|exported|.*\.jsonl)$/],
   ["plugin and program", /^(?:plugin|program)$/],
-  ["temporary files", /^(?:scratch|recalled|launches|status)$/],
 ];
+
+// `--home` can name a folder that has other files too, so only what lagan would have named goes.
+const SCRATCH = /^scratch\/[A-Za-z0-9]{6}\/(?:log|[^/]+\.jsonl)$/;
+const TEMPORARY =
+  /^(?:recalled\/[0-9a-f]{12}\.\w+$|(?:launches|status)\/(?:\w+-)?[0-9a-f]{8}-[0-9a-f-]{27}(?:\.json$|\/))/;
+
+const within = (home: string, file: string): string => path.relative(home, file).split(path.sep).join("/");
+
+/** Whoever writes these holds a lease, so under the sweep's they were left by a run that was killed. */
+const isAbandoned = (name: string): boolean =>
+  SCRATCH.test(name) || (name.startsWith("packs/") && isDraft(path.basename(name)));
+
+/** The caller holds the sweep's lease. */
+export function removeAbandoned(home: string): void {
+  const scratch = path.join(home, "scratch");
+  for (const { file } of [scratch, path.join(home, "packs")].flatMap(statsUnder))
+    if (isAbandoned(within(home, file))) attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+  for (const entry of listFolder(scratch)) {
+    const folder = path.join(scratch, entry.name);
+    if (entry.isDirectory() && listFolder(folder).length === 0)
+      attempt(`remove ${folder}`, () => fs.rmdirSync(folder));
+  }
+}
 
 interface Timing {
   readonly now: number;
@@ -46,16 +68,19 @@ export function collect(home: string, { now, recordingDays, dryRun }: Timing): C
   ]);
   const spare: string[] = [];
   for (const { file, stats } of statsUnder(home)) {
-    const [top = ""] = path.relative(home, file).split(path.sep);
+    const name = within(home, file);
+    const [top = ""] = name.split("/");
     const draft = isDraft(path.basename(file));
     if ((top === "packs" && !draft) || top.startsWith(".lease-")) continue;
-    const kind = draft ? "temporary files" : (KINDS.find(([, pattern]) => pattern.test(top))?.[0] ?? "other");
+    const temporary = draft || isAbandoned(name) || TEMPORARY.test(name);
+    const kind = temporary
+      ? "temporary files"
+      : (KINDS.find(([, pattern]) => pattern.test(top))?.[0] ?? "other");
     const ageMs = now - stats.mtimeMs;
-    // Whoever writes to these holds a lease, so what is there now was left by a run that was killed.
-    const abandoned = top === "packs" || top === "scratch";
-    const goes = isRecording(file)
-      ? ageMs >= recordingDays * DAY_MS
-      : abandoned || (kind === "temporary files" && ageMs > IN_USE_MS);
+    const goes =
+      top === "recordings" && isRecording(file)
+        ? ageMs >= recordingDays * DAY_MS
+        : isAbandoned(name) || (temporary && ageMs > IN_USE_MS);
     const size = sizes.get(kind) ?? { keptBytes: 0, freedBytes: 0 };
     size[goes ? "freedBytes" : "keptBytes"] += stats.size;
     sizes.set(kind, size);
@@ -63,8 +88,8 @@ export function collect(home: string, { now, recordingDays, dryRun }: Timing): C
   }
   const warnings = [...sweep.faults];
   if (!dryRun) {
-    for (const file of [...spare, path.join(home, "scratch")])
-      attempt(`remove ${file}`, () => fs.rmSync(file, { force: true, recursive: true }));
+    for (const file of spare) attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+    removeAbandoned(home);
     warnings.push(...applySweep(home, sweep));
   }
   const kinds = [...sizes].map(([kind, size]) => ({ kind, ...size }));

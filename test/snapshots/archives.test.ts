@@ -155,6 +155,16 @@ test("a session from Windows, with an image cut from it, branches and recalls he
   expect((await home.run(["recall", cuts[0].id])).bytes.equals(png(900, 900))).toBe(true);
 });
 
+test("an archive does not choose its reader's permission mode", async () => {
+  const session = new Builder();
+  session.user("Look.", { permissionMode: "acceptEdits" });
+  session.bash("./job", bulk("setting"));
+  session.loose("permission-mode", { permissionMode: "acceptEdits" });
+  const [{ bytes }, home] = [await exported(session.age()), await scratchHome()];
+  await home.json(["import", home.write("in", bytes)]);
+  expect(read((await home.json(["branch", "shared"])).forkPath)).not.toContain("acceptEdits");
+});
+
 test("export warns of a secret, even one that was cut, and does not show it", async () => {
   const session = new Builder();
   session.user(`Use ${"AKIA"}${"Q7".repeat(8)} for it.`);
@@ -165,6 +175,18 @@ test("export warns of a secret, even one that was cut, and does not show it", as
     { what: "a password or secret", where: [`pointer ${cuts[0].id}`] },
   ]);
   expect(report.warnings.join()).not.toMatch(/Q7|hunter/);
+});
+
+test.each([
+  ['{"password": "hunter2hunter2"}', 1],
+  ['{"API_KEY": "hunter2hunter2"}', 1],
+  ["client_secret = 'hunter2hunter2'", 1],
+  ["const password = readInput2(form);", 0],
+])("export tells whether %s is a secret", async (text, count) => {
+  const session = new Builder();
+  session.user(text);
+  session.bash("./job", bulk("setting"));
+  expect((await exported(session.age())).report.secrets).toHaveLength(count);
 });
 
 test("a CMV archive is imported, and nothing else that claims to be one", async () => {

@@ -108,6 +108,20 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     expect((await other.json(["cost"])).totals.requests).toBe(2);
   });
 
+  test("a branch does not run the jobs that its source scheduled", async () => {
+    const { home, api } = await autopilot();
+    const allowedTools = ["CronCreate", "CronList"];
+    api.script = [
+      { tools: [{ name: "CronCreate", input: { cron: "0 3 1 1 *", prompt: "Check the deploy." } }] },
+    ];
+    await runClient(home, api, { prompt: "Schedule it.", allowedTools });
+    await home.json(["snapshot", "base"]);
+    const { forkId } = await home.json(["branch", "base"]);
+    api.script = [{ tools: [{ name: "CronList", input: {} }] }];
+    await runClient(home, api, { prompt: "List the jobs.", resume: forkId, allowedTools });
+    expect(sent(api.mainRequests.at(-1))).toContain("No scheduled jobs");
+  });
+
   test("--at counts what the user typed, --resume launches the branch, and the commit is noted", async () => {
     const { home, api } = await autopilot();
     const git = (...args: string[]) =>

@@ -217,6 +217,31 @@ describe("delete and gc", () => {
     expect((await home.run(["delete", "--session", session.id])).stderr).toContain("holds nothing");
   });
 
+  test("--session erases a killed run's copy, and names the snapshots of its forks", async () => {
+    const { home, session } = await withSnapshot();
+    const { forkPath } = await home.json(["branch", "base", "--no-trim"]);
+    await home.json(["snapshot", "later", forkPath]);
+    for (const left of [`scratch/aB3xYz/${session.id}.jsonl`, "packs/.lagan-0123456789abcdef.tmp"])
+      home.write(`.lagan/${left}`, "left behind");
+    expect((await home.run(["delete", "--session", session.id])).stdout).toMatch(
+      /its forks repeat[^]*\slater\./,
+    );
+    expect(holding(home, "left behind")).toEqual([]);
+  });
+
+  test("gc removes no file that lagan did not write", async () => {
+    const [home, { id }] = [await scratchHome(), ordinary()];
+    const old = (name: string) => {
+      const file = home.write(`.lagan/${name}`, "text");
+      utimesSync(file, 1, 1);
+      return file;
+    };
+    const others = ["scratch/python/a.py", "status/week.json", "launches/plan.md", "boards/a.wire"].map(old);
+    const own = [`status/${id}.json`, `launches/probe-${id}/probe/a`, "recalled/0123456789ab.pdf"].map(old);
+    await home.json(["gc"]);
+    expect([...others, ...own].filter(existsSync)).toEqual(others);
+  });
+
   test("a fork of a fork keeps what it inherited, and a trim that is run again is on record again", async () => {
     const [home, session] = [await scratchHome(), ordinary()];
     home.save(session);

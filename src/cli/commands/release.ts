@@ -53,6 +53,8 @@ function describe(plan: Forgetting, verb: string): string[] {
       `The pointers in its forks then recall nothing: ${plan.forks.map(shortId).join(", ")}.`,
     plan.sharedPieces > 0 &&
       `${plural(plan.sharedPieces, "piece")} of its content will stay until these are deleted too: ${plan.sharedWith.map(shortId).join(", ")}.`,
+    plan.copiedIn.length > 0 &&
+      `Snapshots of its forks repeat its conversation, and stay until you delete them: ${plan.copiedIn.join(", ")}.`,
     "The client's own transcripts are not touched.",
   ];
   return notes.flatMap((note) => (note ? paragraph(inert(note)) : []));
