@@ -1,0 +1,109 @@
+// Estimates from a handful of runs. Every interval is two-sided, at 95%.
+
+export interface Estimate {
+  readonly value: number;
+  /** Null if there are too few values to have one. */
+  readonly interval: readonly [low: number, high: number] | null;
+}
+
+export interface Share {
+  readonly hits: number;
+  /** At least 1. */
+  readonly trials: number;
+}
+
+export const ALPHA = 0.05;
+const Z = 1.959963984540054;
+const SIMPSON_STEPS = 400;
+
+const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
+const mean = (values: readonly number[]): number => sum(values) / values.length;
+
+function wilson({ hits, trials }: Share): [low: number, high: number] {
+  const centre = hits + Z ** 2 / 2;
+  const half = Z * Math.sqrt((hits * (trials - hits)) / trials + Z ** 2 / 4);
+  const scale = trials + Z ** 2;
+  return [hits === 0 ? 0 : (centre - half) / scale, hits === trials ? 1 : (centre + half) / scale];
+}
+
+/** With Wilson's interval, which holds up at none and at all. */
+export function rate(share: Share): Estimate {
+  return { value: share.hits / share.trials, interval: wilson(share) };
+}
+
+/** The rate of `a` less that of `b`, with Newcombe's interval. */
+export function rateDifference(a: Share, b: Share): Estimate {
+  const [p, q] = [a.hits / a.trials, b.hits / b.trials];
+  const [[lowP, highP], [lowQ, highQ]] = [wilson(a), wilson(b)];
+  const value = p - q;
+  return {
+    value,
+    interval: [value - Math.hypot(p - lowP, highQ - q), value + Math.hypot(highP - p, q - lowQ)],
+  };
+}
+
+function logChoose(n: number, k: number): number {
+  let log = 0;
+  for (let i = 1; i <= k; i++) log += Math.log((n - k + i) / i);
+  return log;
+}
+
+/** Fisher's exact test: the chance of a split at least this unlikely, if both have one rate. */
+export function exactP(a: Share, b: Share): number {
+  const hits = a.hits + b.hits;
+  const all = logChoose(a.trials + b.trials, hits);
+  const chance = (k: number): number =>
+    Math.exp(logChoose(a.trials, k) + logChoose(b.trials, hits - k) - all);
+  // Rounding must not part two splits that are equally likely.
+  const seen = chance(a.hits) * (1 + 1e-9);
+  let p = 0;
+  for (let k = Math.max(0, hits - b.trials); k <= Math.min(hits, a.trials); k++)
+    if (chance(k) <= seen) p += chance(k);
+  return Math.min(1, p);
+}
+
+/** Student's critical value. With t = sqrt(df) tan(x), the density is cos(x)^(df - 1), for whole df or not. */
+export function criticalT(df: number): number {
+  const area = (to: number): number => {
+    let total = 0;
+    for (let i = 0; i <= SIMPSON_STEPS; i++) {
+      const weight = i % SIMPSON_STEPS === 0 ? 1 : 2 + 2 * (i % 2);
+      total += weight * Math.abs(Math.cos((to * i) / SIMPSON_STEPS)) ** (df - 1);
+    }
+    return total * to;
+  };
+  let [low, high] = [0, Math.PI / 2];
+  const wanted = (1 - ALPHA) * area(high);
+  while (high - low > 1e-10) {
+    const middle = (low + high) / 2;
+    if (area(middle) < wanted) low = middle;
+    else high = middle;
+  }
+  return Math.sqrt(df) * Math.tan(low);
+}
+
+function varianceOfMean(values: readonly number[]): number {
+  const centre = mean(values);
+  return sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1) / values.length;
+}
+
+/** Welch's interval, which for one sample is Student's. */
+function around(value: number, samples: readonly (readonly number[])[]): Estimate {
+  if (samples.some(({ length }) => length < 2)) return { value, interval: null };
+  const variances = samples.map(varianceOfMean);
+  const total = sum(variances);
+  if (total === 0) return { value, interval: [value, value] };
+  const df = 1 / sum(variances.map((variance, i) => (variance / total) ** 2 / (samples[i]!.length - 1)));
+  const half = criticalT(df) * Math.sqrt(total);
+  return { value, interval: [value - half, value + half] };
+}
+
+/** Of amounts, which cannot be below zero. */
+export function average(amounts: readonly number[]): Estimate {
+  const { value, interval } = around(mean(amounts), [amounts]);
+  return { value, interval: interval && [Math.max(0, interval[0]), interval[1]] };
+}
+
+export function averageDifference(a: readonly number[], b: readonly number[]): Estimate {
+  return around(mean(a) - mean(b), [a, b]);
+}
