@@ -6,6 +6,7 @@ import { AGENT_NAMES } from "../proxy/agents/names.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, type CommonOptions } from "./options.ts";
 import { declareAutomating, withRunFlags } from "./declare/automate.ts";
+import { declareComparing } from "./declare/compare.ts";
 import { declareCutting } from "./declare/cut.ts";
 import { declareKeeping } from "./declare/keep.ts";
 import { declareProving } from "./declare/prove.ts";
@@ -41,6 +42,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   declareKeeping(program, clientArgs);
   declareAutomating(program, clientArgs);
   declareProving(program);
+  declareComparing(program, clientArgs);
   declareUpkeep(program);
   return program;
 }
@@ -69,7 +71,7 @@ function splitAtAgent(argv: readonly string[]): Split {
 function split(argv: readonly string[]): Split {
   const name = commandIn(argv);
   if (name === "run") return splitAtAgent(argv);
-  const at = name === "trim" || name === "branch" ? argv.indexOf("--") : -1;
+  const at = name === "trim" || name === "branch" || name === "compare" ? argv.indexOf("--") : -1;
   return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
 }
 

@@ -19,7 +19,7 @@ let machine: string | undefined;
 let held: { readonly file: string; depth: number } | undefined;
 
 /** A process's number means something only on its own machine, and in its own container. */
-function machineId(): string {
+export function machineId(): string {
   const space = fs.existsSync("/proc/self/ns/pid") ? fs.readlinkSync("/proc/self/ns/pid") : "";
   return (machine ??= createHash("sha256")
     .update(os.hostname() + space)
@@ -27,7 +27,7 @@ function machineId(): string {
     .slice(0, 8));
 }
 
-function isRunning(pid: number): boolean {
+export function isRunning(pid: number): boolean {
   try {
     // Zero only asks whether the process exists.
     return process.kill(pid, 0);

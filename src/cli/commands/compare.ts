@@ -1,0 +1,170 @@
+import { askClient, clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../../claude-code/launch.ts";
+import { LaganError } from "../../core/errors.ts";
+import { dollars } from "../../core/figures.ts";
+import { headline, plural } from "../../core/text.ts";
+import { Budget } from "../../experiments/budget.ts";
+import { forgetRepositoryVariables } from "../../experiments/compare/checkout.ts";
+import { passesPermissions } from "../../experiments/compare/confinement.ts";
+import { ASSUMED_REQUESTS, remainingArms, runEstimateUsd } from "../../experiments/compare/schedule.ts";
+import { clearAbandoned } from "../../experiments/compare/site.ts";
+import { runTrial, tryCheck } from "../../experiments/compare/trial.ts";
+import { comparisonReport } from "../../reports/comparison.ts";
+import {
+  appendToComparison,
+  clearComparison,
+  lockComparison,
+  readProgress,
+  type Arm,
+  type Progress,
+} from "../../store/comparisons.ts";
+import { designComparison, type Design } from "../comparison-design.ts";
+import {
+  agreeToSpend,
+  interruptibly,
+  refuseToExperiment,
+  type SpendingPlan,
+  type SpendOptions,
+} from "../consent.ts";
+import type { PolicyFlags } from "../options.ts";
+import { sourceOf } from "../plugin-source.ts";
+import { notice, print, printJson, warn } from "../terminal.ts";
+import { comparisonView } from "../views/comparison.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface CompareOptions extends SpendOptions, PolicyFlags {
+  readonly task?: readonly string[];
+  readonly check?: string;
+  readonly runs: number;
+  readonly autopilot?: boolean;
+  readonly sample?: boolean;
+  readonly setup?: string;
+  readonly timeout: number;
+  readonly project?: string;
+  readonly fresh?: boolean;
+}
+
+const NOTHING_YET: Progress = { runs: [], spentUsd: 0, damagedLines: 0 };
+const MAX_RUNS = 1000;
+/** With fewer, not even all against none is beyond chance. */
+const FEWEST_TELLING_RUNS = 4;
+
+function requireClient(): void {
+  // Asked again only for the error, which says why it does not run.
+  const version = clientVersion() ?? askClient(["--version"]).trim();
+  if (!hasHooks(version))
+    throw new LaganError(
+      `Claude Code ${version} cannot load the plugin that cuts and recalls (${FIRST_WITH_HOOKS} or later).`,
+      "refused",
+    );
+}
+
+function planOf(
+  design: Design,
+  progress: Progress,
+  todo: readonly Arm[],
+  options: CompareOptions,
+): SpendingPlan {
+  const { experiment, about, checkout, model } = design;
+  const { tasks, start, clientArgs } = experiment;
+  const { runs, spentUsd } = progress;
+  const estimateUsd = todo.reduce((sum, arm) => {
+    const done = runs.filter((run) => run.arm === arm);
+    return sum + (runEstimateUsd(done, model, start.tokens[arm], tasks.length) ?? 0);
+  }, 0);
+  const lines = [
+    `Compares ${plural(options.runs, "run")} each, in alternating order: ${about}.`,
+    ...tasks.map((task) => `Task: ${headline(task, 200)}`),
+    `Check: ${options.check ?? "tests that the agent is not given"}`,
+    checkout && `Each run gets a throwaway worktree of ${checkout.root} at ${checkout.commit.slice(0, 8)}.`,
+    checkout?.uncommitted && "Your uncommitted changes are left out.",
+    `File tools are refused outside the worktree. Bash is not confined, nor are MCP tools: if permitted, they can change anything of yours${checkout ? ", the real checkout included" : ""}.`,
+    passesPermissions(clientArgs)
+      ? `Claude Code gets: ${clientArgs.join(" ")}. The rules in its own settings apply too.`
+      : 'You passed no permissions, so the agent can edit nothing unless your settings allow it. Add, say, "-- --permission-mode acceptEdits".',
+    options.runs < FEWEST_TELLING_RUNS &&
+      `Fewer than ${FEWEST_TELLING_RUNS} runs each cannot show a difference in pass rate.`,
+    (spentUsd > 0 || runs.length > 0) &&
+      `Going on where it stopped: ${plural(runs.length, "run")} done, ${todo.length} to go. The ${dollars(spentUsd)} spent counts towards --max-usd.`,
+    runs.length < 2 && `The estimate guesses ${ASSUMED_REQUESTS} requests for a prompt, on ${model.id}.`,
+  ];
+  return {
+    lines: lines.filter((line) => typeof line === "string"),
+    estimateUsd,
+    maxUsd: options.maxUsd ?? Math.ceil((spentUsd + 2 * estimateUsd) * 100) / 100,
+  };
+}
+
+async function runAll(
+  { experiment, names }: Design,
+  todo: readonly Arm[],
+  budget: Budget,
+  signal: AbortSignal,
+): Promise<void> {
+  const untouched = await tryCheck(experiment, signal);
+  if (untouched !== "failed")
+    warn([
+      `The check ${untouched === "passed" ? "passes" : "times out"} before the agent has done anything.`,
+    ]);
+  for (const [i, arm] of todo.entries()) {
+    const run = signal.aborted ? undefined : await runTrial(experiment, arm, budget, signal);
+    if (!run) throw new LaganError(budget.stop ?? "Interrupted.", budget.stop ? "refused" : "failed");
+    appendToComparison(experiment.source.home, experiment.id, { kind: "run", ...run });
+    notice(
+      `${i + 1} of ${todo.length}, ${names[arm]}: ${run.outcome}, ${plural(run.requests, "request")}, ${dollars(run.usd)}`,
+    );
+  }
+}
+
+/** Returns what ended it early, so that the runs so far are still reported. */
+async function carryOut(design: Design, options: CompareOptions): Promise<LaganError | undefined> {
+  const { id, source } = design.experiment;
+  clearAbandoned(source.home, id);
+  const progress = options.fresh ? NOTHING_YET : readProgress(source.home, id);
+  const todo = remainingArms(progress.runs, options.runs);
+  if (todo.length === 0) {
+    notice("These runs were done before. Raise --runs for more, or pass --fresh.");
+    return undefined;
+  }
+  requireClient();
+  const plan = planOf(design, progress, todo, options);
+  await agreeToSpend(plan, options);
+  if (options.fresh) clearComparison(source.home, id);
+  try {
+    await interruptibly((signal) => runAll(design, todo, new Budget(plan.maxUsd, progress.spentUsd), signal));
+    return undefined;
+  } catch (error) {
+    if (error instanceof LaganError) return error;
+    throw error;
+  }
+}
+
+export async function compare(
+  name: string | undefined,
+  clientArgs: readonly string[],
+  options: CompareOptions,
+  version: string,
+): Promise<void> {
+  refuseToExperiment(options, "compare");
+  if (options.runs > MAX_RUNS) throw new LaganError(`--runs can be ${MAX_RUNS} at most.`, "usage");
+  forgetRepositoryVariables();
+  const workspace = await openWorkspace(options);
+  const { home } = workspace;
+  const design = designComparison(name, clientArgs, options, { workspace, source: sourceOf(home, version) });
+  const { experiment, names, historyModel } = design;
+  const unlock = lockComparison(home, experiment.id);
+  const stop = await carryOut(design, options).finally(unlock);
+  const report = comparisonReport(readProgress(home, experiment.id), {
+    id: experiment.id,
+    names,
+    historyModel,
+    runsPerArm: options.runs,
+    stopped: stop?.message ?? null,
+  });
+  if (options.json) printJson(report);
+  else if (report.totalUsd > 0) print(comparisonView(report));
+  warn(report.warnings);
+  if (!stop) return;
+  const again = options.fresh ? "Without --fresh, the same command" : "The same command";
+  if (report.totalUsd > 0) notice(`An unfinished run is no failure. ${again} goes on from here.`);
+  throw stop;
+}

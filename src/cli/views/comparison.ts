@@ -1,0 +1,49 @@
+import { dollars } from "../../core/figures.ts";
+import type { Estimate } from "../../core/statistics.ts";
+import type { ComparisonReport, Measure } from "../../reports/comparison.ts";
+import { paint, paragraph, table } from "../terminal.ts";
+
+type Format = (value: number) => string;
+
+const tenths: Format = (value) => String(Number(value.toFixed(1)));
+const ROWS: readonly (readonly [Measure, string, Format])[] = [
+  ["passRate", "Pass rate", (share) => `${Math.round(share * 100)}%`],
+  ["usd", "Billed cost", (usd) => dollars(Number(usd.toFixed(6)))],
+  ["requests", "Requests", tenths],
+  ["recalls", "Recalls", tenths],
+  ["rereads", "File re-reads", tenths],
+];
+
+function rows(label: string, estimates: readonly (Estimate | null)[], format: Format): string[][] {
+  const intervals = estimates.map((each) => paint.dim(each?.interval?.map(format).join(" to ") ?? ""));
+  return [
+    [label, ...estimates.map((each) => (each ? format(each.value) : "-"))],
+    ...(estimates.some((each) => each?.interval) ? [["", ...intervals]] : []),
+  ];
+}
+
+export function comparisonView(report: ComparisonReport): string[] {
+  const { arms, difference, totalUsd, unfinishedUsd } = report;
+  const titles = [...arms.map(({ name }) => name), "difference"];
+  const unfinished =
+    unfinishedUsd > 0 ? `, of which ${dollars(unfinishedUsd)} on runs that did not finish` : "";
+  return [
+    ...table(
+      [{ title: "" }, ...titles.map((title) => ({ title, right: true }))],
+      [
+        ["Passed", ...arms.map(({ passed, runs }) => `${passed} of ${runs}`)],
+        ...ROWS.flatMap(([key, label, format]) =>
+          rows(label, [...arms.map((arm) => arm[key]), difference[key]], format),
+        ),
+      ],
+    ),
+    "",
+    ...report.conclusions.map((line) => paint.bold(paragraph(line))),
+    "",
+    paint.dim(
+      paragraph(
+        `Means for one run, over their 95% intervals. Each run pays for its own first cache write, as after a break. Billed in all: ${dollars(totalUsd)} at API prices${unfinished}.`,
+      ),
+    ),
+  ];
+}

@@ -1,0 +1,69 @@
+// The user's repository, and worktrees of it. Each hangs on a throwaway clone that only borrows the
+// objects, so an agent's commits, stashes and branches reach neither the user nor the next run.
+import path from "node:path";
+import spawn from "cross-spawn";
+import { cannotStart } from "../../claude-code/launch.ts";
+import { LaganError } from "../../core/errors.ts";
+import { headline } from "../../core/text.ts";
+
+export interface Checkout {
+  readonly root: string;
+  /** The project's folder, from the root. */
+  readonly prefix: string;
+  readonly commit: string;
+  readonly uncommitted: boolean;
+}
+
+/** Inherited from a git hook, these would lead git in a worktree back to the user's repository. */
+export function forgetRepositoryVariables(): void {
+  for (const name of ["DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX"])
+    delete process.env[`GIT_${name}`];
+}
+
+/** `complaint` opens the error, if it fails. */
+export function git(cwd: string, args: readonly string[], complaint: string): string {
+  const quiet = ["--no-optional-locks", "-c", "core.hooksPath=/dev/null"];
+  const { status, stdout, stderr, error } = spawn.sync("git", [...quiet, ...args], {
+    cwd,
+    encoding: "utf8",
+    maxBuffer: 1 << 28,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  if (error) throw cannotStart({ command: "git", title: "git" }, error);
+  if (status !== 0) throw new LaganError(`${complaint} (${headline(stderr.trim(), 200) || "git failed"}).`);
+  return stdout.replace(/\r?\n$/, "");
+}
+
+/** At `wanted`, or else at the current commit. */
+export function checkoutOf(project: string, wanted: string | null): Checkout {
+  const outside = `Each run needs a git worktree, and ${project} is in no repository`;
+  const root = git(project, ["rev-parse", "--show-toplevel"], outside);
+  const prefix = git(project, ["rev-parse", "--show-prefix"], outside);
+  const commit = git(
+    project,
+    ["rev-parse", "--verify", "--end-of-options", `${wanted ?? "HEAD"}^{commit}`],
+    wanted ? `${root} lacks the snapshot's commit ${wanted.slice(0, 8)}` : `${root} has no commit yet`,
+  );
+  git(
+    root,
+    ["cat-file", "-e", `${commit}:${prefix}`],
+    `Commit ${commit.slice(0, 8)} has no folder ${prefix}`,
+  );
+  const changes = git(project, ["status", "--porcelain"], `Cannot read the state of ${root}`);
+  return { root: path.resolve(root), prefix, commit, uncommitted: changes !== "" };
+}
+
+/** Returns the project's folder in the worktree. */
+export function addWorktree({ root, prefix, commit }: Checkout, worktree: string): string {
+  const folder = path.dirname(worktree);
+  const clone = path.join(folder, "repository.git");
+  const complaint = `Cannot make a worktree of ${root}`;
+  git(folder, ["clone", "--quiet", "--bare", "--shared", "--template=", root, clone], complaint);
+  git(
+    clone,
+    ["--git-dir=.", "remote", "remove", git(clone, ["--git-dir=.", "remote"], complaint)],
+    complaint,
+  );
+  git(clone, ["--git-dir=.", "worktree", "add", "--quiet", "--detach", worktree, commit], complaint);
+  return path.resolve(worktree, prefix);
+}

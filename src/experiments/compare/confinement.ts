@@ -1,0 +1,60 @@
+// What the client is started with, so that a run stays in its worktree and leaves nothing for the next.
+import fs from "node:fs";
+import path from "node:path";
+import { shellWord } from "../../claude-code/commands.ts";
+import { LaganError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { flagValue, optionsIn } from "../../proxy/agents/arguments.ts";
+
+const FILE_TOOLS = "Read|Write|Edit|MultiEdit|NotebookEdit|Glob|Grep|LSP";
+const BYPASS = "--dangerously-skip-permissions";
+const PERMITTING = ["--allowedTools", "--allowed-tools", "--permission-mode", "--settings", BYPASS];
+const RESERVED: readonly (readonly [flags: readonly string[], why: string])[] = [
+  [["--bare", "--safe-mode"], "it switches off the hook that keeps file tools in the worktree"],
+  [
+    ["--resume", "-r", "--continue", "-c", "--fork-session", "--session-id", "--worktree", "-w"],
+    "lagan chooses each run's session and worktree",
+  ],
+  [["--input-format", "--output-format", "--"], "lagan talks to the client itself"],
+];
+
+const among = (args: readonly string[], flags: readonly string[]): string | undefined =>
+  flags.find((flag) => args.some((arg) => arg === flag || arg.startsWith(`${flag}=`)));
+
+export function checkClientArgs(args: readonly string[]): void {
+  for (const [flags, why] of RESERVED) {
+    const flag = among(args, flags);
+    if (flag) throw new LaganError(`${flag} cannot be passed to Claude Code here: ${why}.`, "usage");
+  }
+}
+
+export const passesPermissions = (args: readonly string[]): boolean =>
+  among(optionsIn(args), PERMITTING) !== undefined;
+
+/** Left to itself, the client may choose auto mode, or the mode that the snapshot's session was in. */
+export function modeArgs(args: readonly string[]): string[] {
+  return flagValue(args, "--permission-mode") || among(args, [BYPASS]) ? [] : ["--permission-mode", "manual"];
+}
+
+export interface Confinement {
+  readonly settings: JsonObject;
+  /** Whether the client has run the guard. A managed setting can forbid that. */
+  isActive(): boolean;
+  /** The ids of the calls that it refused. */
+  refused(): string[];
+}
+
+export function confine(programDir: string, worktree: string, log: string): Confinement {
+  const words = [process.execPath, path.join(programDir, "compare-guard.js"), worktree, log];
+  const hooks = [{ type: "command", command: words.map(shellWord).join(" ") }];
+  return {
+    settings: {
+      disableAllHooks: false,
+      hooks: { UserPromptSubmit: [{ hooks }], PreToolUse: [{ matcher: FILE_TOOLS, hooks }] },
+      permissions: { deny: ["EnterWorktree"] },
+      env: { CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1" },
+    },
+    isActive: () => fs.existsSync(log),
+    refused: () => fs.readFileSync(log, "utf8").split("\n").filter(Boolean),
+  };
+}

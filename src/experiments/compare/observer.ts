@@ -1,0 +1,62 @@
+// Counts what a run does, from its requests alone.
+import path from "node:path";
+import { isRecall, type ToolCall } from "../../core/tools.ts";
+import type { Run } from "../../store/comparisons.ts";
+import type { MeteredCall } from "../meter.ts";
+
+type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
+
+const UNBOUND = /bound to a different conversation|`thinking` block/;
+
+export class Observer {
+  /** The latest request that the API did not answer properly, unless a later one went well. */
+  trouble: Pick<MeteredCall, "status" | "reply"> | undefined;
+  readonly #figures = { usd: 0, requests: 0, lostThinking: false };
+  readonly #folders: readonly string[];
+  readonly #calls = new Map<string, ToolCall>();
+  #first: Pick<Run, "borrowedTokens" | "model" | "clientVersion"> | undefined;
+  /** How many of the calls were in the history that the run started from. */
+  #inherited: number | undefined;
+
+  /** The project's folder in the worktree, then where the history has it. */
+  constructor(folders: readonly string[]) {
+    this.#folders = folders;
+  }
+
+  see({ kind, status, reply, request, charges, usd, model, clientVersion }: MeteredCall): void {
+    this.#figures.usd += usd;
+    if (charges.length > 0) this.#figures.requests++;
+    if (reply.droppedThinking.length > 0 || UNBOUND.test(reply.error ?? ""))
+      this.#figures.lostThinking = true;
+    if (kind !== "main" && kind !== "subagent") return;
+    this.trouble = status === 200 && !reply.error ? undefined : { status, reply };
+    for (const { blocks } of request?.messages ?? []) {
+      for (const { call } of blocks) if (call && !this.#calls.has(call.id)) this.#calls.set(call.id, call);
+    }
+    this.#inherited ??= this.#calls.size;
+    if (charges[0]) this.#first ??= { borrowedTokens: charges[0].usage.read, model: model.id, clientVersion };
+  }
+
+  /** The same for a file in the checkout and in the worktree. */
+  #nameOf(file: string): string {
+    const folder = this.#folders.find((each) => file.startsWith(each + path.sep));
+    return path.normalize(folder ? path.relative(folder, file) : file);
+  }
+
+  /** A call that was `refused` read nothing. */
+  figures(refused: readonly string[]): Figures {
+    const reads = new Map<string, (readonly [number, number])[]>();
+    let [recalls, rereads] = [0, 0];
+    for (const [i, call] of [...this.#calls.values()].entries()) {
+      const own = i >= (this.#inherited ?? 0);
+      if (own && isRecall(call)) recalls++;
+      if (!call.readLines || refused.includes(call.id)) continue;
+      const [name, [first, last]] = [this.#nameOf(call.target), call.readLines];
+      const earlier = reads.get(name) ?? [];
+      if (own && earlier.some(([from, to]) => from <= last && first <= to)) rereads++;
+      reads.set(name, [...earlier, call.readLines]);
+    }
+    const first = this.#first ?? { borrowedTokens: 0, model: "", clientVersion: "" };
+    return { ...this.#figures, ...first, recalls, rereads };
+  }
+}

@@ -1,0 +1,34 @@
+// The runs that are still to do, and what they may cost.
+import { pricesAt, type Model } from "../../core/models.ts";
+import { ARMS, type Arm, type Run } from "../../store/comparisons.ts";
+
+/** A modest task, for an arm that has no run yet. */
+export const ASSUMED_REQUESTS = 15;
+const ADDED_TOKENS = 1500;
+const OUTPUT_TOKENS = 500;
+
+/** Pairs take turns at which arm goes first, so that a drift over time favours neither. */
+export function remainingArms(done: readonly Run[], runsPerArm: number): Arm[] {
+  const count = (arm: Arm): number => done.filter((run) => run.arm === arm).length;
+  return Array.from({ length: runsPerArm }, (_, pair) =>
+    (pair % 2 === 0 ? ARMS : ARMS.toReversed()).filter((arm) => count(arm) <= pair),
+  ).flat();
+}
+
+/** The mean of the arm's runs so far, or else a guess. Undefined for an unpriced model. */
+export function runEstimateUsd(
+  done: readonly Run[],
+  model: Model,
+  startTokens: number,
+  prompts: number,
+): number | undefined {
+  if (done.length > 0) return done.reduce((sum, { usd }) => sum + usd, 0) / done.length;
+  const requests = ASSUMED_REQUESTS * prompts;
+  const endTokens = startTokens + requests * ADDED_TOKENS;
+  const prices = pricesAt(model, endTokens);
+  const readTokens = ((requests - 1) * (startTokens + endTokens)) / 2;
+  return (
+    prices &&
+    (endTokens * prices.write5m + readTokens * prices.read + requests * OUTPUT_TOKENS * prices.output) / 1e6
+  );
+}

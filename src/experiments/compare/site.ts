@@ -1,0 +1,72 @@
+// Where one run takes place, and the removal of all that it leaves. Whatever belongs to a run has the
+// name of its folder in its path, so the same search cleans up after a run that was killed.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { defaultRoots } from "../../claude-code/locate.ts";
+import { listLocks } from "../../store/comparisons.ts";
+import { attempt, listFolder, realPath, statsUnder } from "../../store/files.ts";
+import { withLease } from "../../store/leases.ts";
+import { readLedger, removeFromLedger, type LedgerEntry } from "../../store/ledger.ts";
+
+export interface Site {
+  readonly name: string;
+  readonly folder: string;
+  readonly worktree: string;
+}
+
+const prefixOf = (id: string): string => `lagan-compare-${id}-`;
+
+function belongsTo(name: string, entry: LedgerEntry): boolean {
+  if (entry.kind === "proxy") return false;
+  return (entry.kind === "fork" ? entry.forkPath : entry.transcriptPath).includes(name);
+}
+
+export const cutsAt = (home: string, name: string): LedgerEntry[] =>
+  readLedger(home).entries.filter((entry) => belongsTo(name, entry));
+
+function remove(folder: string): void {
+  const work = (): void => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  attempt(`remove ${folder}`, () => {
+    try {
+      work();
+    } catch {
+      // Some build tools leave folders that cannot be written to.
+      for (const { file } of statsUnder(folder)) fs.chmodSync(path.dirname(file), 0o700);
+      work();
+    }
+  });
+}
+
+/** The sessions go before their cuts, so that no pointer is ever left without its content. */
+function clear(home: string, name: string): void {
+  for (const parent of [os.tmpdir(), ...defaultRoots()]) {
+    for (const entry of listFolder(parent))
+      if (entry.name.includes(name)) remove(path.join(parent, entry.name));
+  }
+  if (cutsAt(home, name).length > 0)
+    withLease(home, "sweep", () => removeFromLedger(home, (entry) => belongsTo(name, entry)));
+}
+
+/** The caller holds the lock of `ownId`, and has no run going. */
+export function clearAbandoned(home: string, ownId: string): void {
+  const locks = listLocks(home);
+  for (const { id, file } of locks.filter(({ abandoned }) => abandoned)) {
+    if (id !== ownId && locks.some((lock) => lock.id === id && !lock.abandoned)) continue;
+    clear(home, prefixOf(id));
+    fs.rmSync(file, { force: true });
+  }
+}
+
+/** Not in lagan's folder: the client protects dot-folders, and reads the CLAUDE.md of every parent. */
+export async function withSite<T>(home: string, id: string, work: (site: Site) => Promise<T>): Promise<T> {
+  const name = prefixOf(id) + randomBytes(4).toString("hex");
+  const folder = path.join(realPath(os.tmpdir()), name);
+  attempt(`create ${folder}`, () => fs.mkdirSync(folder, { mode: 0o700 }));
+  try {
+    return await work({ name, folder, worktree: path.join(folder, "work") });
+  } finally {
+    clear(home, name);
+  }
+}

@@ -1,0 +1,90 @@
+// What is compared: a project, and the two ways in which a run starts.
+import fs from "node:fs";
+import path from "node:path";
+import { makeBranches, type BranchRequest } from "../../claude-code/snapshots/branches.ts";
+import type { TrimPlan } from "../../claude-code/trim.ts";
+import type { CutOptions, RecallAdvice } from "../../core/cut.ts";
+import type { ModelTable } from "../../core/models.ts";
+import { ID_SLOT, toolAdvice, type PluginOptions } from "../../plugin/contract.ts";
+import { lastingRecallCommand, runFolder, type Source } from "../../plugin/folder.ts";
+import type { Arm } from "../../store/comparisons.ts";
+import type { Snapshot } from "../../store/snapshots.ts";
+import type { Site } from "./site.ts";
+
+export interface Start {
+  /** The size of the first request, estimated. */
+  readonly tokens: Readonly<Record<Arm, number>>;
+  /** Where the history has the project. */
+  readonly formerFolders: readonly string[];
+  /** Prepares a run's session, and returns the client's arguments for it. */
+  open(arm: Arm, site: Site, cwd: string): string[];
+}
+
+export interface Trimming {
+  readonly source: Source;
+  readonly models: ModelTable;
+  readonly options: CutOptions;
+}
+
+/** The client's own prompt and tools, roughly. */
+const FRESH_TOKENS = 15_000;
+
+/** Writes a session into `folder`, and returns its file. */
+type Brancher = (
+  options: CutOptions,
+  advice: RecallAdvice,
+  folder: string,
+  cwd: string,
+  name: string,
+) => string;
+
+/** Both arms get the recall tool and neither is cut further, so they differ in their history alone. */
+export function resuming({ source, options }: Trimming, branch: Brancher): Start["open"] {
+  return (arm, site, cwd) => {
+    const folder = path.join(site.folder, "sessions");
+    fs.mkdirSync(folder);
+    const rules = arm === "cut" ? options.rules : [];
+    const file = branch(
+      { ...options, rules },
+      toolAdvice(lastingRecallCommand(source)),
+      folder,
+      cwd,
+      site.name,
+    );
+    return ["--plugin-dir", runFolder(source, { proxied: true }), "--resume", file];
+  };
+}
+
+export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): Start & { plan: TrimPlan } {
+  const { source, models } = trimming;
+  const make = (
+    name: string,
+    request: Omit<BranchRequest, "snapshot" | "branches">,
+  ): ReturnType<typeof makeBranches> =>
+    makeBranches({ ...request, snapshot, branches: [{ name, focus: undefined }] }, source.home, models);
+  const { plan } = make("lagan-compare-plan", {
+    options: trimming.options,
+    advice: toolAdvice(`lagan recall ${ID_SLOT}`),
+    project: snapshot.project,
+    folder: source.home,
+    dryRun: true,
+  });
+  return {
+    plan,
+    tokens: { cut: plan.tokensAfter, whole: plan.tokensBefore },
+    formerFolders: [snapshot.project],
+    open: resuming(
+      trimming,
+      (options, advice, folder, project, name) =>
+        make(name, { options, advice, folder, project, dryRun: false }).forks[0]!.path,
+    ),
+  };
+}
+
+export function fromNothing(source: Source, autopilot: PluginOptions): Start {
+  return {
+    tokens: { cut: FRESH_TOKENS, whole: FRESH_TOKENS },
+    formerFolders: [],
+    open: (arm) => (arm === "cut" ? ["--plugin-dir", runFolder(source, autopilot)] : []),
+  };
+}

@@ -1,0 +1,136 @@
+// One run: a worktree, the agent, and the check.
+import path from "node:path";
+import { LaganError } from "../../core/errors.ts";
+import { asArray, asObject } from "../../core/json.ts";
+import type { ModelTable } from "../../core/models.ts";
+import { headline } from "../../core/text.ts";
+import type { Source } from "../../plugin/folder.ts";
+import { appendToComparison, type Arm, type Run } from "../../store/comparisons.ts";
+import type { Budget } from "../budget.ts";
+import { runHeadless, type Ended } from "../headless.ts";
+import { runCommand, type Command, type Finished } from "./command.ts";
+import { confine, modeArgs } from "./confinement.ts";
+import { Observer } from "./observer.ts";
+import { withToolsShuffled } from "./own-cache.ts";
+import { cutsAt, withSite, type Site } from "./site.ts";
+import type { Start } from "./subject.ts";
+
+export interface Experiment {
+  readonly id: string;
+  readonly source: Source;
+  readonly models: ModelTable;
+  /** Makes the worktree, and returns the project's folder in it. */
+  readonly layOut: (worktree: string) => string;
+  readonly start: Start;
+  readonly tasks: readonly string[];
+  readonly setup: string | undefined;
+  readonly check: Command;
+  readonly timeoutMs: number;
+  readonly clientArgs: readonly string[];
+}
+
+/** The agent used up what the user gave it, which is the run's result and no fault of the client. */
+const USERS_LIMIT = /^error_max_(?:turns|budget_usd)$/;
+const UNGUARDED =
+  "Claude Code did not run the hook that keeps file tools in the worktree; a managed setting may forbid hooks.";
+
+async function prepare(
+  { layOut, setup, timeoutMs }: Experiment,
+  site: Site,
+  signal: AbortSignal,
+): Promise<string> {
+  const cwd = layOut(site.worktree);
+  const done = setup === undefined ? undefined : await runCommand({ line: setup }, cwd, timeoutMs, signal);
+  if (done && done.outcome !== "passed" && !signal.aborted)
+    throw new LaganError(
+      `--setup ${done.outcome.replace("-", " ")}: ${headline(done.lastLine, 200) || "no output"}`,
+    );
+  return cwd;
+}
+
+/** The check on a worktree that no agent has touched. Later, a command that is missing is the agent's doing. */
+export function tryCheck(experiment: Experiment, signal: AbortSignal): Promise<Finished["outcome"]> {
+  const { source, id, check, timeoutMs } = experiment;
+  return withSite(source.home, id, async (site) => {
+    const cwd = await prepare(experiment, site, signal);
+    const { outcome, missing, lastLine } = await runCommand(check, cwd, timeoutMs, signal);
+    if (!missing) return outcome;
+    throw new LaganError(
+      `--check cannot be run in a fresh worktree: ${headline(lastLine, 200)}. A worktree has only committed files; --setup can add others.`,
+    );
+  });
+}
+
+function clientFault({ failure }: Ended, { trouble }: Observer): LaganError {
+  const { status, reply } = trouble ?? {};
+  const words = reply?.error ?? failure;
+  if (status === 401 || status === 403 || /not logged in|\/login/i.test(failure ?? ""))
+    return new LaganError(`Claude Code cannot log in: ${words}`);
+  if (status === undefined) return new LaganError(`Claude Code could not run: ${failure}`);
+  if (status === 0) return new LaganError(`The API cannot be reached: ${words}`);
+  const busy = status === 429 || status >= 500;
+  return new LaganError(
+    `The API ${busy ? "is overloaded or limiting" : "failed a request"} (${status}): ${words}`,
+  );
+}
+
+/** Undefined if the budget or the user stopped it. Throws if the client could not do its part. */
+export function runTrial(
+  experiment: Experiment,
+  arm: Arm,
+  budget: Budget,
+  signal: AbortSignal,
+): Promise<Run | undefined> {
+  const { id, source, models, start, tasks, clientArgs } = experiment;
+  const { home } = source;
+  return withSite(home, id, async (site) => {
+    const cwd = await prepare(experiment, site, signal);
+    const guard = confine(source.programDir, site.worktree, path.join(site.folder, "guard.log"));
+    const observer = new Observer([cwd, ...start.formerFolders]);
+    const fault = new AbortController();
+    const note = `[You are now in ${cwd}, a copy of the project. Work only there, in the shell too; file tools are refused elsewhere.]`;
+    const ended = await runHeadless({
+      home,
+      cwd,
+      models,
+      budget,
+      args: [...start.open(arm, site, cwd), ...modeArgs(clientArgs), ...clientArgs],
+      settings: guard.settings,
+      prompts: tasks.with(0, `${tasks[0]}\n\n${note}`),
+      signal: AbortSignal.any([signal, fault.signal]),
+      edit({ body, request, kind }) {
+        if (kind === "main" && !guard.isActive()) fault.abort(new LaganError(UNGUARDED, "refused"));
+        return { body: request && withToolsShuffled(body, request, site.name), refused: () => false };
+      },
+      onCall(call) {
+        observer.see(call);
+        try {
+          if (call.charges.length > 0) appendToComparison(home, id, { kind: "request", usd: call.usd });
+        } catch (error) {
+          fault.abort(error);
+        }
+      },
+    });
+    fault.signal.throwIfAborted();
+    if (signal.aborted || (ended.failure && budget.stop)) return undefined;
+    if (ended.failure && !USERS_LIMIT.test(String(ended.results.at(-1)?.subtype)))
+      throw clientFault(ended, observer);
+    const refused = guard.isActive() ? guard.refused() : [];
+    const figures = observer.figures(refused);
+    if (figures.requests === 0)
+      throw new LaganError(
+        `Claude Code answered without a request that lagan could meter: ${headline(String(ended.results[0]?.result), 200)}`,
+      );
+    const { outcome } = await runCommand(experiment.check, cwd, experiment.timeoutMs, signal);
+    if (signal.aborted) return undefined;
+    const denials = ended.results.flatMap((result) => asArray(result.permission_denials));
+    return {
+      arm,
+      outcome,
+      ...figures,
+      cutTokens: cutsAt(home, site.name).reduce((sum, cut) => sum + cut.tokensBefore - cut.tokensAfter, 0),
+      confined: refused.length,
+      denied: denials.filter((denial) => !refused.includes(String(asObject(denial)?.tool_use_id))).length,
+    };
+  });
+}
