@@ -217,35 +217,28 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     expect(report.conclusions[0]).toMatch(/too few runs to tell.*79 points worse/);
   });
 
-  // The client refuses bypass mode to root.
-  test.skipIf(process.getuid?.() === 0)(
-    "confines searches and bypass mode, and keeps git's changes in the run",
-    async () => {
-      const { api, cwd, git, play, compare } = await project();
-      const refs = git("for-each-ref");
-      play(() => [
-        {
-          tools: [
-            writeOf(join(cwd, "answer")),
-            { name: "Grep", input: { pattern: "line", path: cwd } },
-            { name: "Glob", input: { pattern: `${cwd}/*` } },
-            { name: "Glob", input: { pattern: "../*" } },
-            { name: "Glob", input: { pattern: "not*" } },
-          ],
-        },
-        { tools: [bash("git branch mine && touch answer")] },
-      ]);
-      const client = [
-        "--dangerously-skip-permissions",
-        "--tools",
-        "Write,Grep,Glob,Bash,Read,Edit,NotebookEdit",
-      ];
-      const { stderr, report } = await compare("--autopilot", ...TASK, "--runs", "1", "--", ...client);
-      expect(report.runs, stderr).toMatchObject([1, 2].map(() => ({ outcome: "passed", confined: 4 })));
-      expect(resultsIn(api.mainRequests.at(-1)!).join()).toContain("notes");
-      expect([git("status", "--porcelain"), git("for-each-ref")]).toEqual(["", refs]);
-    },
-  );
+  test("confines searches, and keeps git's changes in the run", async () => {
+    const { api, cwd, git, play, compare } = await project();
+    const refs = git("for-each-ref");
+    play(() => [
+      {
+        tools: [
+          writeOf(join(cwd, "answer")),
+          { name: "Grep", input: { pattern: "line", path: cwd } },
+          { name: "Glob", input: { pattern: `${cwd}/*` } },
+          { name: "Glob", input: { pattern: "../*" } },
+          { name: "Glob", input: { pattern: "not*" } },
+        ],
+      },
+      { tools: [bash("git branch mine && touch answer")] },
+    ]);
+    const tools = "Write,Grep,Glob,Bash,Read,Edit,NotebookEdit";
+    const client = ["--tools", tools, "--allowedTools", tools];
+    const { stderr, report } = await compare("--autopilot", ...TASK, "--runs", "1", "--", ...client);
+    expect(report.runs, stderr).toMatchObject([1, 2].map(() => ({ outcome: "passed", confined: 4 })));
+    expect(resultsIn(api.mainRequests.at(-1)!).join()).toContain("notes");
+    expect([git("status", "--porcelain"), git("for-each-ref")]).toEqual(["", refs]);
+  });
 
   test("stops at --max-usd, outlives a kill, and goes on where it stopped", async () => {
     const { home, api, play, compare, start, leftovers } = await project();
