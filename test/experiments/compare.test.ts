@@ -226,7 +226,7 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
           writeOf(join(cwd, "answer")),
           { name: "Grep", input: { pattern: "line", path: cwd } },
           { name: "Glob", input: { pattern: `${cwd}/*` } },
-          { name: "Glob", input: { pattern: "../*" } },
+          { name: "Glob", input: { pattern: "*", path: ".." } },
           { name: "Glob", input: { pattern: "not*" } },
         ],
       },
