@@ -1,4 +1,5 @@
 // Snapshots, branches and trims as a lineage.
+import fs from "node:fs";
 import { LaganError } from "../core/errors.ts";
 import { headline } from "../core/text.ts";
 import { readLedger } from "../store/ledger.ts";
@@ -82,7 +83,10 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
   const bills = new Map(cost.rows.map(({ key, usd }) => [key, usd]));
   const nodes = new Map<string, TreeNode & { children: TreeNode[] }>();
   const parents = new Map<string, string>();
-  const addSession = (id: string, fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt">): void => {
+  const addSession = (
+    id: string,
+    fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt" | "path">,
+  ): void => {
     const known = sessions.get(id);
     nodes.set(id, {
       kind: fallback.kind,
@@ -91,7 +95,7 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
       tokens: known?.tokens ?? fallback.tokens,
       usd: bills.has(id) ? (bills.get(id) ?? null) : known ? 0 : null,
       usedAt: (known?.activeAt ?? "") > (fallback.usedAt ?? "") ? known!.activeAt : fallback.usedAt,
-      path: known?.path ?? null,
+      path: known?.path ?? fallback.path,
       children: [],
     });
   };
@@ -113,18 +117,21 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
     });
     if (snapshot.sourcePath !== null) parents.set(id, snapshot.sessionId);
   }
-  for (const { forkId, sourceId, branch, tokensAfter, at } of forks) {
+  for (const { forkId, forkPath, sourceId, branch, tokensAfter, at } of forks) {
     addSession(forkId, {
       kind: branch ? "branch" : "trim",
       name: branch?.name ?? "",
       tokens: tokensAfter,
       usedAt: at,
+      // A fork that was written with --out is in no projects folder.
+      path: fs.existsSync(forkPath) ? forkPath : null,
     });
     parents.set(forkId, branch && nodes.has(branch.snapshot) ? branch.snapshot : sourceId);
   }
   for (const [child, parent] of parents) {
     const name = nodes.get(child)?.snapshot?.title ?? "";
-    if (!nodes.has(parent)) addSession(parent, { kind: "session", name, tokens: null, usedAt: null });
+    if (!nodes.has(parent))
+      addSession(parent, { kind: "session", name, tokens: null, usedAt: null, path: null });
     nodes.get(parent)!.children.push(nodes.get(child)!);
   }
   const roots = [...nodes.values()].filter(({ id }) => !parents.has(id));

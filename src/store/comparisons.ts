@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { asObject, type JsonObject } from "../core/json.ts";
-import { appendLines, attempt, listFolder, makePrivateFolder } from "./files.ts";
+import { attempt, listFolder, makePrivateFolder } from "./files.ts";
+import { appendToJournal, readJournal } from "./journal.ts";
 import { isRunning, machineId } from "./leases.ts";
 
 const VERSION = 1;
@@ -46,34 +46,21 @@ export interface Progress {
 const folderOf = (home: string): string => path.join(home, "comparisons");
 export const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
 
-function parsed(line: string): JsonObject | undefined {
-  try {
-    return asObject(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
-}
-
 export function readProgress(home: string, id: string): Progress {
-  const file = comparisonFile(home, id);
-  const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
-  const runs: Run[] = [];
-  let [spentUsd, damagedLines] = [0, 0];
-  for (const line of text.split("\n").filter(Boolean)) {
-    const { v, kind, at: _at, ...fields } = parsed(line) ?? {};
-    if (typeof v === "number" && v > VERSION)
-      throw new LaganError(`${file} is from a newer lagan. Upgrade, or start again with --fresh.`, "refused");
-    if (v !== VERSION || typeof fields.usd !== "number") damagedLines++;
-    else if (kind === "request") spentUsd += fields.usd;
-    else if (kind === "run") runs.push(fields as unknown as Run);
-  }
-  return { runs, spentUsd, damagedLines };
+  const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
+  const whole = rows.filter(({ usd }) => typeof usd === "number");
+  return {
+    runs: whole.flatMap(({ v: _v, at: _at, kind, ...run }) =>
+      kind === "run" ? (run as unknown as Run) : [],
+    ),
+    spentUsd: whole.reduce((sum, { kind, usd }) => sum + (kind === "request" ? Number(usd) : 0), 0),
+    damagedLines: damagedLines + rows.length - whole.length,
+  };
 }
 
 /** The caller holds the lock. */
 export function appendToComparison(home: string, id: string, entry: Entry): void {
-  const line = { v: VERSION, at: new Date().toISOString(), ...entry };
-  appendLines(comparisonFile(home, id), [line], { durable: true });
+  appendToJournal(comparisonFile(home, id), VERSION, [{ at: new Date().toISOString(), ...entry }]);
 }
 
 export function clearComparison(home: string, id: string): void {

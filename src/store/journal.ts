@@ -22,12 +22,17 @@ function rowOn(line: string): JsonObject | undefined {
   }
 }
 
-/** Leaves out lines that a crash tore. */
-export function readJournal(file: string, version: number): JsonObject[] {
-  if (!fs.existsSync(file)) return [];
-  const lines = attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")).split("\n");
-  const rows = lines.map(rowOn).filter((row) => row !== undefined);
-  if (rows.some(({ v }) => Number(v) > version))
-    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
-  return rows.filter(({ v }) => v === version);
+export interface Journal {
+  readonly rows: readonly JsonObject[];
+  /** Lines that a crash tore. */
+  readonly damagedLines: number;
+}
+
+export function readJournal(file: string, version: number): Journal {
+  const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
+  const lines = text.split("\n").filter(Boolean).map(rowOn);
+  if (lines.some((row) => Number(row?.v) > version))
+    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`, "refused");
+  const rows = lines.filter((row): row is JsonObject => row?.v === version);
+  return { rows, damagedLines: lines.length - rows.length };
 }

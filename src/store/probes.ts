@@ -64,7 +64,7 @@ export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
 
 /** Oldest first. An inconclusive probe leaves the verdict before it standing. */
 export function readVerdicts(home: string): Verdict[] {
-  return readJournal(probesFile(home), VERSION).flatMap((row) =>
+  return readJournal(probesFile(home), VERSION).rows.flatMap((row) =>
     row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? (row as unknown as Verdict) : [],
   );
 }

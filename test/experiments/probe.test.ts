@@ -147,6 +147,16 @@ describe.skipIf(!clientAvailable)("probe effort", () => {
     },
   );
 
+  test("runs at its own effort, whatever the environment says", async () => {
+    const { home, api, env } = await account();
+    await home.json(["probe", "effort", "-y", "--at", "turn-start"], {
+      env: { ...env, CLAUDE_CODE_EFFORT_LEVEL: "max" },
+    });
+    expect(new Set(api.mainRequests.map(({ body }) => body.output_config?.effort))).toEqual(
+      new Set(["high", "low"]),
+    );
+  });
+
   test("gives no verdict where the model calls no tool or the control misses", async () => {
     const { api, probe } = await account();
     api.script = () => {

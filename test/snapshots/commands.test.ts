@@ -28,6 +28,13 @@ async function withSnapshot(...flags: string[]) {
   return { home, session, file };
 }
 
+test("a folder as the place to write to gets a file, which the tree then finds", async () => {
+  const { home } = await withSnapshot();
+  expect((await home.json(["export", "base", "-o", "."])).path).toBe(join(home.cwd, "base.lagan"));
+  const { forkPath } = await home.json(["branch", "base", "--name", "away", "--out", home.cwd]);
+  expect((await home.json(["tree", "away"])).roots).toMatchObject([{ path: forkPath }]);
+});
+
 describe("snapshot", () => {
   test("takes a session that is being written up to its last whole record, and never changes", async () => {
     const [home, session] = [await scratchHome(), ordinary()];

@@ -1,3 +1,4 @@
+import path from "node:path";
 // `export` and `import`.
 import { exportSnapshot } from "../../claude-code/archives/export.ts";
 import { DEFAULT_MAX_BYTES, importArchive } from "../../claude-code/archives/import.ts";
@@ -5,6 +6,7 @@ import { shellWord } from "../../claude-code/commands.ts";
 import { shortBytes } from "../../core/figures.ts";
 import { inert, plural } from "../../core/text.ts";
 import { detailsOf } from "../../reports/tree.ts";
+import { isFolder } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { readSnapshot } from "../../store/snapshots.ts";
 import type { CommonOptions } from "../options.ts";
@@ -28,7 +30,8 @@ const PLACES_SHOWN = 3;
 export async function exportCommand(name: string, options: ExportOptions): Promise<void> {
   const { home } = await openWorkspace(options);
   const snapshot = readSnapshot(home, name);
-  const file = absolutePath(options.out ?? `${snapshot.name}.lagan`);
+  const out = absolutePath(options.out ?? ".");
+  const file = isFolder(out) ? path.join(out, `${snapshot.name}.lagan`) : out;
   refuseWriteInClientFolder(options, file);
   const exported = await exportSnapshot(snapshot, home, file, options.force === true);
   const warnings = exported.secrets.map(({ what, where }) => {

@@ -75,7 +75,7 @@ async function converse(probe: Probe, arm: Arm, metering: Omit<Metering, "models
       ...(model === undefined ? [] : ["--model", model]),
       ...plugins.flatMap((folder) => ["--plugin-dir", folder]),
     ];
-    const settings = { autoMemoryEnabled: false };
+    const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
     return await runHeadless({
       ...metering,
       models,
