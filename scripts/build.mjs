@@ -19,6 +19,7 @@ const { metafile } = await build({
     "plugin-helper": "src/plugin/helper.ts",
     "dashboard-worker": "src/web/lanes/worker.ts",
     "scan-worker": "src/claude-code/billing/scan-worker.ts",
+    "compare-guard": "src/experiments/compare/guard.ts",
   },
   outdir: "dist",
   bundle: true,

@@ -10,6 +10,7 @@ export interface ProbeRequest {
   readonly turn: number;
   /** From 0 in each turn. */
   readonly step: number;
+  /** Zero if no whole reply came. */
   readonly status: number;
   readonly error?: string | undefined;
   /** The request's `output_config.effort`, and that of its latest system message which has one. */
@@ -63,7 +64,7 @@ export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
 
 /** Oldest first. An inconclusive probe leaves the verdict before it standing. */
 export function readVerdicts(home: string): Verdict[] {
-  return readJournal(probesFile(home), VERSION).flatMap((row) =>
+  return readJournal(probesFile(home), VERSION).rows.flatMap((row) =>
     row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? (row as unknown as Verdict) : [],
   );
 }

@@ -75,7 +75,7 @@ async function converse(probe: Probe, arm: Arm, metering: Omit<Metering, "models
       ...(model === undefined ? [] : ["--model", model]),
       ...plugins.flatMap((folder) => ["--plugin-dir", folder]),
     ];
-    const settings = { autoMemoryEnabled: false };
+    const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
     return await runHeadless({
       ...metering,
       models,
@@ -156,7 +156,7 @@ export async function runProbe(
         budget.halt((fault = error).message);
       }
     };
-    const observer = new Observer(arm, record);
+    const observer = new Observer(arm, SCRIPTS[probe.name].prompts, record);
     const { failure } = await converse(probe, arm, { budget, edit: observer.edit, onCall: observer.onCall });
     runs.push({ name: arm.name, requests: observer.rows });
     if (fault) return { runs, stop: fault };
