@@ -18,9 +18,9 @@ import { absolutePath } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import { readSnapshot, type Snapshot } from "../store/snapshots.ts";
 import type { CompareOptions } from "./commands/compare.ts";
-import { choicesOf } from "./cutting.ts";
+import { choicesOf } from "../reports/choices.ts";
 import { midTurnOf } from "./options.ts";
-import type { Workspace } from "./workspace.ts";
+import type { Workspace } from "../reports/workspace.ts";
 
 export interface Design {
   readonly experiment: Experiment;

@@ -1,4 +1,4 @@
-// What the commands that spend money share: the plan, the question, and a clean stop.
+// What the commands that spend money share: the plan and the question.
 import { LaganError } from "../core/errors.ts";
 import { dollars } from "../core/figures.ts";
 import { inert } from "../core/text.ts";
@@ -38,18 +38,4 @@ export async function agreeToSpend(
   if (!canAsk())
     throw new LaganError("Nothing was spent. Pass --yes to agree without a terminal.", "refused");
   if (!(await confirm("Go ahead?"))) throw new LaganError("Nothing was spent.", "refused");
-}
-
-const STOPPING = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-
-/** Turns a first Ctrl-C into an abort, so that `work` can end its client and clean up. */
-export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  for (const signal of STOPPING) process.once(signal, abort);
-  try {
-    return await work(controller.signal);
-  } finally {
-    for (const signal of STOPPING) process.off(signal, abort);
-  }
 }

@@ -18,13 +18,8 @@ import {
   type Progress,
 } from "../../store/comparisons.ts";
 import { designComparison, type Design } from "../comparison-design.ts";
-import {
-  agreeToSpend,
-  interruptibly,
-  refuseToExperiment,
-  type SpendingPlan,
-  type SpendOptions,
-} from "../consent.ts";
+import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
+import { interruptibly } from "../signals.ts";
 import type { PolicyFlags } from "../options.ts";
 import { sourceOf } from "../plugin-source.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
