@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 
-const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+export const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 export const lagan = here("../dist/lagan.js");
 export const readlineBaseline = here("readline-baseline.mjs");
@@ -52,8 +52,8 @@ export async function loadStoryteller(folder) {
   return (await import(pathToFileURL(outfile).href)).tell;
 }
 
-/** Writes a made-up session of about `sizeBytes`. */
-export function writeSession(tell, file, sizeBytes, story = {}, startAt = Date.UTC(2026, 10, 1)) {
+/** Writes a made-up session of about `size` bytes, or up to the record for which `size` is true. */
+export function writeSession(tell, file, size, story = {}, startAt = Date.UTC(2026, 10, 1)) {
   const fd = openSync(file, "w");
   const full = new Error("full");
   let written = 0;
@@ -68,7 +68,7 @@ export function writeSession(tell, file, sizeBytes, story = {}, startAt = Date.U
     };
     tell({ ...endless, ...story }, startAt, (record) => {
       written += writeSync(fd, `${JSON.stringify(record)}\n`);
-      if (written >= sizeBytes) throw full;
+      if (typeof size === "number" ? written >= size : size(record)) throw full;
     });
   } catch (error) {
     if (error !== full) throw error;

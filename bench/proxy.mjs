@@ -1,14 +1,11 @@
 // `lagan serve` beside a bare pipe, each in its own process, in front of one mock upstream.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, readFileSync, statSync } from "node:fs";
-import { Agent, request } from "node:http";
+import { execFileSync } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { bareEnv, lagan, median, report, timed } from "./measure.mjs";
+import { here, lagan, median, report, timed } from "./measure.mjs";
 import { startSession } from "./proxy-session.mjs";
+import { agent, send, start } from "./servers.mjs";
 
 const WARM_UP_ROUNDS = 50;
 const TIMED_ROUNDS = 200;
@@ -17,47 +14,6 @@ const REQUESTS = 10_000;
 const SETTLED_AFTER = 2000;
 /** Sessions end and others begin, so a proxy that forgets none of them grows. */
 const ROUNDS_PER_SESSION = 20;
-
-const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-const agent = new Agent({ keepAlive: true });
-
-/** Starts a server that prints its address as a line of JSON. */
-async function start(args, home, children) {
-  mkdirSync(home, { recursive: true });
-  const child = spawn(process.execPath, args, {
-    cwd: home,
-    env: bareEnv(home),
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const exited = once(child, "exit");
-  const stop = () => (child.kill(), exited);
-  children.push(stop);
-  const ready = once(createInterface({ input: child.stdout }), "line");
-  const [line] = await Promise.race([ready, exited]);
-  if (typeof line !== "string") throw new Error(`${args.join(" ")} ended before it was ready`);
-  return { url: JSON.parse(line).url, pid: child.pid, home, stop };
-}
-
-function send({ url }, { headers, body }, streams = 1) {
-  return new Promise((resolve, reject) => {
-    const options = { method: "POST", agent, headers: { ...headers, "x-streams": streams } };
-    const startedAt = performance.now();
-    const outgoing = request(`${url}/v1/messages?beta=true`, options, (reply) => {
-      let firstByteMs;
-      let text = "";
-      reply.on("error", reject).on("data", (chunk) => {
-        firstByteMs ??= performance.now() - startedAt;
-        text += chunk;
-      });
-      reply.on("end", () => {
-        if (!text.endsWith('"message_stop"}\n\n'))
-          reject(new Error(`${url} answered ${reply.statusCode}: ${text}`));
-        else resolve({ firstByteMs, intact: Number(reply.headers["x-received-bytes"]) === body.length });
-      });
-    });
-    outgoing.on("error", reject).end(body);
-  });
-}
 
 const recordingOf = ({ home }, id) => join(home, ".lagan", "recordings", `${id}.wire`);
 

@@ -3,6 +3,7 @@ import { Argument, Command, CommanderError, Option } from "commander";
 import { LaganError } from "../core/errors.ts";
 import { inert, showControls } from "../core/text.ts";
 import { AGENT_NAMES } from "../proxy/agents/names.ts";
+import { addExamples } from "./examples.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, type CommonOptions } from "./options.ts";
 import { declareAutomating, withRunFlags } from "./declare/automate.ts";
@@ -44,6 +45,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
   declareProving(program);
   declareComparing(program, clientArgs);
   declareUpkeep(program);
+  addExamples(program);
   return program;
 }
 

@@ -1,5 +1,5 @@
 // The text behind one part of a window.
-import { isMedia, type Block } from "../core/conversation.ts";
+import { isMedia, sumTokens, type Block } from "../core/conversation.ts";
 import { asObject, asString } from "../core/json.ts";
 import { showControls } from "../core/text.ts";
 import { blocksUnder } from "./context.ts";
@@ -25,30 +25,29 @@ export interface PartText {
 }
 
 const MAX_CHARS = 200_000;
+const MAX_INDENT = 24;
+
+/** JSON with its strings as they read: a line break is one, and needs no escape. */
+function outline(value: unknown, indent: string): string {
+  if (typeof value === "string")
+    return value.includes("\n") ? `\n${value}`.replaceAll("\n", `\n${indent}`) : ` ${value}`;
+  const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
+  if (entries.length === 0 || indent.length > MAX_INDENT) return ` ${JSON.stringify(value)}`;
+  return entries.map(([key, each]) => `\n${indent}${key}:${outline(each, `${indent}  `)}`).join("");
+}
 
 export function shownText(value: unknown): ShownText {
-  const text = asString(value) ?? JSON.stringify(value, undefined, 2) ?? "";
+  const text = asString(value) ?? outline(value ?? null, "").trimStart();
   return { text: showControls(text.slice(0, MAX_CHARS)), moreChars: Math.max(0, text.length - MAX_CHARS) };
 }
 
-function contentOf(block: Block, { valueOf, conversation }: OpenWindow): unknown {
+function contentOf(block: Block, { valueOf }: OpenWindow): unknown {
   if (isMedia(block))
     return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
   const value = valueOf(block);
   const { thinking, input, attachment } = asObject(value) ?? {};
   if (block.kind === "thinking") return thinking || "(The API does not return this thinking as text.)";
-  if (block.kind !== "call" || input === undefined) return attachment ?? value;
-  // A call's long strings are passages of their own.
-  const own = new Set(
-    conversation.blocks.flatMap(({ kind, call, chars }) =>
-      kind === "input" && call === block.call ? chars : [],
-    ),
-  );
-  return JSON.stringify(
-    input,
-    (_, each: unknown) => (typeof each === "string" && own.has(each.length) ? "…" : each),
-    2,
-  );
+  return (block.kind === "call" ? input : attachment) ?? value;
 }
 
 /** `names` lead from the top of the context report to the part. */
@@ -58,10 +57,19 @@ export function partText(
   from: number,
   count: number,
 ): PartText {
-  const blocks = blocksUnder(window, names);
+  const all = blocksUnder(window, names);
+  // A call's long strings are blocks of their own, but read best inside it.
+  const blocks = all.filter(({ kind }) => kind !== "input");
   const passages = blocks.slice(from, from + count).map((block): Passage => {
-    const { kind, label, step, tokens } = block;
-    return { kind, label, step, tokens, ...shownText(contentOf(block, window)) };
+    const { kind, label, step, call } = block;
+    const inputs = kind === "call" ? all.filter((each) => each.kind === "input" && each.call === call) : [];
+    return {
+      kind,
+      label: call?.name ?? label,
+      step,
+      tokens: sumTokens([block, ...inputs]),
+      ...shownText(contentOf(block, window)),
+    };
   });
   return { passages, total: blocks.length };
 }

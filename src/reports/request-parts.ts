@@ -56,6 +56,7 @@ interface Item extends Omit<RequestPart, "change"> {
 function whatIs({ role, blocks }: Message): string {
   const said = blocks.flatMap((block) => {
     if (block.kind === "input") return [];
+    if (block.form === "pointer" || block.form === "guide") return "pointers";
     if (block.kind === "call") return `${block.call?.name ?? "a call"} ${block.call?.subject ?? ""}`.trim();
     return block.kind === "result" ? describeBlock(block) : block.kind;
   });

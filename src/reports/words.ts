@@ -18,7 +18,7 @@ export const shortModel = (model: string): string =>
   headline(model.replace(/^claude-/, "") || "no model", 24);
 
 /** The last segment of a path from any system. */
-export const projectName = (project: string): string => project.split(/[/\\]/).findLast(Boolean) ?? project;
+export const lastSegment = (path: string): string => path.split(/[/\\]/).findLast(Boolean) ?? path;
 
 export const price = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
 

@@ -23,22 +23,23 @@ export async function startProxy(home: Home, upstream: string, flags: string[] =
     const { child, done } = startLagan(home, args, { env, via });
     const stop = (signal: NodeJS.Signals) => (child.kill(signal), done);
     home.onDispose(() => stop("SIGKILL"));
-    const url = await new Promise<string>((resolve, reject) => {
+    const { url, dashboard } = await new Promise<{ url: string; dashboard: string }>((resolve, reject) => {
       createInterface({ input: child.stdout }).on("line", (line) => {
         const said = JSON.parse(line);
-        if (said.url) resolve(said.url);
+        if (said.url) resolve(said);
         else notices.push(said);
       });
       done.then(({ stderr }) => reject(new Error(stderr)), reject);
     });
-    return { url, stop };
+    return { url, dashboard, stop };
   }
   let running = await start("0", flags);
-  const { url } = running;
+  const { url, dashboard } = running;
   /** Returns once the proxy has dealt with every request so far. */
   const settle = () => fetch(url, { method: "HEAD" }).then(() => new Promise((done) => setTimeout(done, 30)));
   return {
     url,
+    dashboard,
     settle,
     async said(kind: string) {
       await settle();

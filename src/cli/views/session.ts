@@ -1,7 +1,7 @@
 import { inert } from "../../core/text.ts";
 import { duration, shortCount } from "../../core/figures.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
-import { projectName, shortId, shortModel } from "../../reports/words.ts";
+import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
 
 function age({ activeAt }: SessionSummary, now: number): string {
@@ -12,7 +12,7 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
   const { cache, forkOf } = session;
   const facts = [
     shortId(session.id),
-    fit(projectName(session.project), 22),
+    fit(lastSegment(session.project), 22),
     shortModel(session.model),
     ...(session.activeAt === null ? [] : [`${age(session, now)} ago`]),
     cache.warm ? `cache warm for ${duration(cache.remainingMs)}` : "cache cold",
@@ -41,7 +41,7 @@ export function sessionsTable(sessions: readonly SessionSummary[], now: number):
       (session.basis === "billed" ? "" : "~") + shortCount(session.tokens),
       session.cache.warm ? paint.green(`${duration(session.cache.remainingMs)} left`) : paint.dim("cold"),
       shortModel(session.model),
-      fit(projectName(session.project), Math.floor(columns() / 7)),
+      fit(lastSegment(session.project), Math.floor(columns() / 7)),
       (session.forkOf === null ? "" : paint.dim("trim: ")) + inert(session.title),
     ]),
   );

@@ -27,6 +27,8 @@ interface PlotProps {
   readonly slots: number;
   readonly peak: number;
   readonly xLabel: (i: number) => string;
+  /** The slots count from 1, and are labelled at round numbers. */
+  readonly numbered?: boolean;
   readonly yLabel: (value: number) => string;
   readonly readout: (i: number) => ComponentChildren;
   /** Slots that the pointer snaps to, and that Page Up and Page Down jump between. */
@@ -45,6 +47,7 @@ export function Plot({
   slots,
   peak,
   xLabel,
+  numbered,
   yLabel,
   readout,
   stops = [],
@@ -56,10 +59,12 @@ export function Plot({
   const cursor = pointed === undefined ? undefined : Math.max(0, Math.min(slots - 1, pointed));
   const x = scaleLinear([0, slots], [LEFT, Math.max(LEFT + 1, width - RIGHT)]);
   const y = scaleLinear([0, peak || 1], [BOTTOM, PLOT_TOP]).nice(5);
-  const every = Math.ceil(slots / Math.max(1, Math.floor((width - LEFT) / LABEL_PX)));
-  const labelled = Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every).filter(
-    (i) => i === 0 || x(i + 0.5) < width - 36,
-  );
+  const room = Math.max(1, Math.floor((width - LEFT) / LABEL_PX));
+  const every = Math.ceil(slots / room);
+  const spaced = numbered
+    ? [0, ...x.ticks(room).flatMap((tick) => (Number.isInteger(tick) && tick > 1 ? tick - 1 : []))]
+    : Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every);
+  const labelled = spaced.filter((i) => i === 0 || x(i + 0.5) < width - 36);
 
   function point({ clientX }: PointerEvent): void {
     const at = clientX - box.current!.getBoundingClientRect().left;

@@ -3,7 +3,7 @@ import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../core/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../core/text.ts";
 import type { CostRow } from "../../../reports/cost.ts";
-import { autopilotWords, LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
+import { LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
 import type { Answers, Query } from "../../contract.ts";
 import { About, Command } from "../parts/command.tsx";
 import { Bar, Swatch, Tile } from "../parts/figures.tsx";
@@ -85,8 +85,10 @@ function Autopilot({ filters }: { filters: Query }): VNode {
         label={cuts > 0 ? "The autopilot would also save" : "The autopilot would save"}
         value={wouldSave.billedUsd > 0 ? dollars(wouldSave.savedUsd) : "Unknown"}
       >
-        {autopilotWords(wouldSave, "in main conversations", "lagan bench --all") ??
-          "There is no priced session to replay."}{" "}
+        {wouldSave.billedUsd > 0 &&
+          `${percent(wouldSave.savedUsd, wouldSave.billedUsd)} of ${dollars(wouldSave.billedUsd)} in main conversations; modelled, net of rewrites and recalls. `}
+        {wouldSave.skippedSessions > 0 &&
+          `For speed, it leaves out ${plural(wouldSave.skippedSessions, "session")}. `}
         <a href={href(["replay"])}>See the replay</a>
       </Tile>
     </>
@@ -197,35 +199,39 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
         </section>
       )}
       <div class="columns">
-        <section class="card">
-          <h2>By cause</h2>
-          <table aria-label="By cause">
-            <tbody>
-              {rows.map(({ key, name, usd, tokens, count }) => (
-                <tr>
-                  <td class="wide">
-                    <Swatch colour={causeColour(key)} />
-                    {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
-                  </td>
-                  <td class="number faint">{tokens > 0 && `${shortCount(tokens)} tokens`}</td>
-                  <td class="number faint">{percent(usd, totals.usd ?? 0)}</td>
-                  <td class="number">{dollars(usd)}</td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
-        </section>
-        <Actions project={filters.project} />
-        <Top
-          title="By project"
-          rows={spend.projects}
-          name={(key) => (
-            <a href={changed(route, { project: key })} data-row>
-              {pathTail(key, 48)}
-            </a>
-          )}
-        />
-        <Top title="By model" rows={spend.models} name={shortModel} />
+        <div>
+          <section class="card">
+            <h2>By cause</h2>
+            <table aria-label="By cause">
+              <tbody>
+                {rows.map(({ key, name, usd, tokens, count }) => (
+                  <tr>
+                    <td class="wide">
+                      <Swatch colour={causeColour(key)} />
+                      {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
+                    </td>
+                    <td class="number faint">{tokens > 0 && `${shortCount(tokens)} tokens`}</td>
+                    <td class="number faint">{percent(usd, totals.usd ?? 0)}</td>
+                    <td class="number">{dollars(usd)}</td>
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </section>
+          <Top title="By model" rows={spend.models} name={shortModel} />
+        </div>
+        <div>
+          <Actions project={filters.project} />
+          <Top
+            title="By project"
+            rows={spend.projects}
+            name={(key) => (
+              <a href={changed(route, { project: key })} data-row>
+                {pathTail(key, 48)}
+              </a>
+            )}
+          />
+        </div>
       </div>
     </>
   );

@@ -125,7 +125,10 @@ function Change({ detail: { previous, divergence, parts } }: { detail: RequestDe
     return <Tile label="What changed" value={parts ? "First request" : "Unknown"} />;
   const added = parts.filter(({ section, change }) => section === "messages" && change === "new");
   return divergence ? (
-    <Tile label={`What changed since #${previous}`} value={MISS_CAUSES[divergence.cause]}>
+    <Tile
+      label={`What changed since #${previous}`}
+      value={MISS_CAUSES[divergence.toPointer ? "lagan-cut" : divergence.cause]}
+    >
       It stops repeating that request at <code>{inert(divergence.path)}</code> ({inert(divergence.what)}).
     </Tile>
   ) : (
@@ -139,7 +142,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
   const { row, total, parts, previous } = detail;
   const { session, number, promptTokens, cacheReadTokens, outputTokens, firstByteMs } = row;
   const evidence = [
-    ...(row.miss?.detail ? [row.miss.detail] : []),
+    ...(row.miss?.detail ? [`cache miss: ${row.miss.detail}`] : []),
     ...row.findings.map(({ name, detail: text }) => `${name}: ${text}`),
   ];
   return (

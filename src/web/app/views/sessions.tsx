@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { CacheState } from "../../../core/cache.ts";
 import { duration, shortCount } from "../../../core/figures.ts";
 import { grouped, inert, plural } from "../../../core/text.ts";
-import { priceOf, projectName, shortId, shortModel } from "../../../reports/words.ts";
+import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession } from "../../contract.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
@@ -35,7 +35,7 @@ function Row({ session }: { session: PricedSession }): VNode {
         </a>
       </td>
       <td class="clipped" title={inert(project)}>
-        {inert(projectName(project))}
+        {inert(lastSegment(project))}
       </td>
       <td>{shortModel(model)}</td>
       <td class="number">{(basis === "billed" ? "" : "~") + shortCount(tokens)}</td>

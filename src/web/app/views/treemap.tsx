@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { percent, shortCount } from "../../../core/figures.ts";
 import { grouped, inert, pathTail } from "../../../core/text.ts";
 import type { ContextReport, Part } from "../../../reports/context.ts";
+import { lastSegment } from "../../../reports/words.ts";
 import { Bar } from "../parts/figures.tsx";
 import { useWidth } from "../parts/plot.tsx";
 import { changed, type Route } from "../route.ts";
@@ -33,9 +34,11 @@ interface LevelProps {
 
 const colourOf = ([section = ""]: readonly string[]): string => COLOURS.get(section) ?? PAGE_THEME.grey;
 const sizeOf = ({ tokens, basis }: Part): string => (basis === "billed" ? "" : "~") + shortCount(tokens);
+const isPath = (name: string): boolean => /^(?:[A-Za-z]:|[~.]*)[/\\]|^\S*[/\\]\S*$/.test(name);
 /** A path is known by its end, and anything else by its start. */
-const nameIn = (name: string, widthPx: number): string =>
-  /^\S*[/\\]\S*$/.test(name) ? pathTail(name, Math.max(8, Math.floor(widthPx / 7) - 2)) : inert(name);
+const longName = (name: string): string => (isPath(name) ? pathTail(name, 100) : inert(name));
+const shortName = (name: string): string =>
+  inert(isPath(name) ? lastSegment(name) : name.replace(/^mcp__.*__/, ""));
 
 /** The nameless rest stands for what is too small to draw. */
 function drawn({ parts = [], tokens }: Part, levels: number): Part[] {
@@ -88,7 +91,7 @@ function Cell({
     >
       {width > 44 && height > 20 && (
         <span>
-          <b>{nameIn(name, width)}</b> <small>{sizeOf(data)}</small>
+          <b>{shortName(name)}</b> {(children || height > 42) && <small>{sizeOf(data)}</small>}
         </span>
       )}
     </a>
@@ -128,7 +131,7 @@ function Rows({ part: { parts = [], tokens }, trail, link }: LevelProps): VNode 
             <tr>
               <td class="wide">
                 <a href={link([...trail, part.name])} data-row>
-                  {nameIn(part.name, 800)}
+                  {longName(part.name)}
                 </a>{" "}
                 {(part.count ?? 0) > 1 && <span class="faint">× {grouped(part.count!)}</span>}
               </td>
@@ -171,7 +174,7 @@ export function Treemap({ context, route }: { context: ContextReport; route: Rou
         {["window", ...trail].map((name, i) =>
           i === trail.length ? (
             <b>
-              {nameIn(name, 700)} <small>{sizeOf(part)}</small>
+              {longName(name)} <small>{sizeOf(part)}</small>
             </b>
           ) : (
             <a href={link(trail.slice(0, i))} aria-keyshortcuts={i === trail.length - 1 ? "u" : undefined}>

@@ -18,9 +18,12 @@ interface Layer {
   readonly of: (point: WindowPoint) => number;
 }
 
+/** As the treemap below calls them. */
+const FULL_NAMES: Readonly<Record<string, string>> = { prefix: "fixed prefix", conversation: "conversation" };
+
 const LAYERS: readonly Layer[] = [
   ...PARTS.map(([part, label, colour]) => ({
-    label,
+    label: FULL_NAMES[part] ?? label,
     colour: PAGE_THEME[colour],
     of: (point: WindowPoint) => point[part],
   })),
@@ -30,7 +33,7 @@ const LAYERS: readonly Layer[] = [
     of: (point) => PARTS.reduce((rest, [part]) => rest - point[part], point.tokens),
   },
 ];
-const OPEN_MARKS = 8;
+const OPEN_MARKS = 6;
 
 function Layers({ points, scales: { x, y } }: { points: readonly WindowPoint[]; scales: Scales }): VNode {
   const paths = useMemo(() => {
@@ -85,6 +88,7 @@ export function WindowChart({
         slots={points.length}
         peak={points.reduce((most, { tokens }) => Math.max(most, tokens), 0)}
         xLabel={(i) => (i === 0 ? "request 1" : grouped(i + 1))}
+        numbered
         yLabel={shortCount}
         stops={marks.map(({ request }) => request)}
         draw={(scales) => (

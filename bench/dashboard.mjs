@@ -1,0 +1,120 @@
+// How long each view of the dashboard takes to show in Chromium, with 5,000 indexed sessions and one of 2,000 requests.
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { launchChromium, settled } from "../test/support/chromium.mjs";
+import { bareEnv, here, lagan, loadStoryteller, median, report, timed, writeSession } from "./measure.mjs";
+import { startSession } from "./proxy-session.mjs";
+import { send, start } from "./servers.mjs";
+
+const SESSIONS = 5000;
+const SESSION_BYTES = [20e3, 40e3, 80e3, 160e3];
+const LONG_REQUESTS = 2000;
+const ROUNDS = 3;
+const LIMIT_MS = 1000;
+const HOUR_MS = 3_600_000;
+
+/** Spread over the 30 days that the client keeps. */
+async function writeHistory(folder) {
+  const tell = await loadStoryteller(folder);
+  const fileOf = (seed, name) => {
+    const project = join(folder, ".claude", "projects", `-samples-project-${seed % 40}`);
+    mkdirSync(project, { recursive: true });
+    return join(project, `${name}.jsonl`);
+  };
+  let sizeBytes = 0;
+  for (let seed = 1; seed < SESSIONS; seed++) {
+    const story = { seed, title: `Session ${seed}`, cwd: `/samples/project-${seed % 40}` };
+    const startAt = Date.now() - HOUR_MS - (seed / SESSIONS) * 30 * 24 * HOUR_MS;
+    sizeBytes += writeSession(tell, fileOf(seed, `session-${seed}`), SESSION_BYTES[seed % 4], story, startAt);
+  }
+  const ids = new Set();
+  const isFull = ({ type, message }) => type === "assistant" && ids.add(message.id).size >= LONG_REQUESTS;
+  const longBytes = writeSession(
+    tell,
+    fileOf(0, "long"),
+    isFull,
+    { seed: SESSIONS },
+    Date.now() - 24 * HOUR_MS,
+  );
+  return { sizeBytes: sizeBytes + longBytes, longBytes };
+}
+
+/** Returns its id. */
+async function recordLongSession(folder) {
+  const stops = [];
+  try {
+    const upstream = await start([here("proxy-upstream.mjs")], folder, stops);
+    const proxy = await start(
+      [lagan, "serve", "--json", "--port", "0", "--upstream", upstream.url],
+      folder,
+      stops,
+    );
+    const session = startSession(800);
+    for (let i = 0; i < LONG_REQUESTS; i++) await send(proxy, session.next());
+    return session.id;
+  } finally {
+    await Promise.all(stops.map((stop) => stop()));
+  }
+}
+
+/** From a blank tab, on a server that has just started. */
+async function timeView(browser, folder, view) {
+  const { url, stop } = await start([lagan, "ui", "--json"], folder, []);
+  const page = await browser.newPage();
+  try {
+    const startedAt = performance.now();
+    await page.goto(`${url}#/${view}`, { waitUntil: "commit" });
+    await settled(page, false);
+    const shownMs = performance.now() - startedAt;
+    await settled(page);
+    const problems = await page.locator("[role=alert], .empty").allInnerTexts();
+    if (problems.length > 0) throw new Error(`${view}: ${problems.join(" ")}`);
+    return { shownMs, wholeMs: performance.now() - startedAt };
+  } finally {
+    await page.close();
+    await stop();
+  }
+}
+
+export default async function dashboard(folder) {
+  const { sizeBytes, longBytes } = await writeHistory(folder);
+  const run = (...args) => timed(process.execPath, [lagan, ...args], folder).wallMs;
+  run("snapshot", "study", "long");
+  const recorded = await recordLongSession(folder);
+  run("cost");
+  const costMs = median([run("cost"), run("cost"), run("cost")]);
+  console.log(
+    `  ${(sizeBytes / 1e6).toFixed(0)} MB, ${(longBytes / 1e6).toFixed(0)} MB of it the long session; a repeat "lagan cost" takes ${costMs.toFixed(0)} ms`,
+  );
+  const views = {
+    overview: "",
+    sessions: "sessions?sort=cost",
+    "the long session": "sessions/long",
+    "its text": "sessions/long?part0=conversation&part1=your+prompts",
+    "its audit": "sessions/long/audit",
+    "its trims": "sessions/long/trim",
+    requests: "requests",
+    [`request ${LONG_REQUESTS}`]: `requests/${recorded}/${LONG_REQUESTS}`,
+    "the recorded session": `sessions/${recorded}`,
+    replay: "replay",
+    snapshots: "snapshots",
+  };
+  const browser = await launchChromium(bareEnv(folder));
+  try {
+    for (const [name, view] of Object.entries(views)) {
+      const times = [];
+      for (let round = 0; round < ROUNDS; round++) times.push(await timeView(browser, folder, view));
+      const [shownMs, wholeMs] = [
+        median(times.map((each) => each.shownMs)),
+        median(times.map((each) => each.wholeMs)),
+      ];
+      const asides =
+        wholeMs > shownMs + 200
+          ? `; its replays end at ${wholeMs.toFixed(0)} ms, the first time at ${times[0].wholeMs.toFixed(0)} ms`
+          : "";
+      report(name, shownMs, LIMIT_MS, " ms", `${(shownMs / costMs).toFixed(1)}x that cost${asides}`);
+    }
+  } finally {
+    await browser.close();
+  }
+}
