@@ -10,10 +10,11 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/corpus/**"],
+          exclude: ["test/corpus/**", "test/manual/**"],
           testTimeout: 120_000,
         },
       },
+      { test: { name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
       {
         test: {
           name: "corpus",

@@ -1,5 +1,5 @@
 // Installs lagan outside the checkout, in each way that a user might, and trims a session with it.
-// The git installs use the last commit. With `--run-with CMD...`, lagan runs through CMD, followed by a home folder.
+// The clone and the git installs use the last commit. With `--run-with CMD...`, lagan runs through CMD, followed by a home folder.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
@@ -13,19 +13,36 @@ const wrapper = process.argv[2] === "--run-with" ? process.argv.slice(3) : [];
 const npm = (cwd, ...args) =>
   execFileSync("npm", [...args, "--loglevel=error"], { cwd, stdio: ["ignore", "ignore", "inherit"] });
 
+/** A command that runs with `folder` as its home. */
+const confined = (folder, command) => [
+  ...(wrapper.length > 0 ? [...wrapper, folder] : []),
+  "env",
+  `TMPDIR=${folder}`,
+  ...command,
+];
+
+/** Follows the README in an empty home, with this `lagan`. */
+function followReadme(bin) {
+  const variables = ["CI=true", "LAGAN_TEST_REQUIRE_CLIENT=1", `LAGAN_TEST_BIN=${bin}`];
+  const [program, ...args] = confined(mkdtempSync(join(scratch, "t")), [
+    ...variables,
+    "node_modules/.bin/vitest",
+    "run",
+    "--project",
+    "manual",
+    "-t",
+    "README.md",
+  ]);
+  execFileSync(program, args, { cwd: root, stdio: "inherit" });
+}
+
 function check(name, install) {
   const folder = join(scratch, name.replaceAll(" ", "-"));
   mkdirSync(folder);
   writeFileSync(join(folder, "package.json"), "{}");
-  const bin = install(folder);
   const path = [dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter);
   const run = (...command) => {
-    const [program, ...args] = [
-      ...(wrapper.length > 0 ? [...wrapper, folder] : []),
-      "env",
-      `TMPDIR=${folder}`,
-      ...command,
-    ];
+    const [program, ...args] = confined(folder, command);
     return execFileSync(program, args, {
       cwd: folder,
       env: { HOME: folder, PATH: `${path}:/usr/sbin` },
@@ -33,6 +50,7 @@ function check(name, install) {
       encoding: "utf8",
     });
   };
+  const bin = install(folder, run);
   const report = JSON.parse(run(bin, "trim", "--demo", "--json"));
   assert.ok(report.tokensAfter < report.tokensBefore && existsSync(report.forkPath));
   assert.ok(run(bin, "recall", "--demo", report.cuts[0].id).length > 100);
@@ -50,6 +68,15 @@ function check(name, install) {
       assert.ok(existsSync(join(folder, "node_modules/lagan-cli/dist", file)), file);
   }
   console.log(`${name}: trimmed ${report.tokensBefore} tokens to ${report.tokensAfter}`);
+  return bin;
+}
+
+function fromClone(folder, run) {
+  const clone = join(folder, "clone");
+  execFileSync("git", ["clone", "--quiet", root, clone]);
+  npm(clone, "install", "--global", "--prefix", folder, ".");
+  assert.match(run("npm", "start", "--prefix", clone), /Worth doing/);
+  return join(folder, "bin", "lagan");
 }
 
 try {
@@ -67,7 +94,8 @@ try {
       join(folder, "bin", "lagan")
     );
   check("tarball", locally(tarball));
-  check("global tarball", globally(tarball));
+  followReadme(check("global tarball", globally(tarball)));
+  followReadme(check("clone", fromClone));
   check("git URL", locally(gitUrl));
   check("global git URL", globally("--install-links", gitUrl));
 } finally {

@@ -35,7 +35,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
     )
     .version(version)
     .exitOverride()
-    .configureHelp({ showGlobalOptions: true })
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
     .configureOutput({ outputError: (text, write) => write(showControls(text)) });
   for (const option of commonOptions()) program.addOption(option);
   declareSeeing(program);

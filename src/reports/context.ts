@@ -1,9 +1,10 @@
 // What fills a session's window, as a tree whose parts add up at every level.
+import type { Session } from "../claude-code/session.ts";
 import { apportion } from "../core/apportion.ts";
 import { isMedia, sumTokens, type Block, type BlockKind } from "../core/conversation.ts";
 import { nextRequestTokens } from "../core/weights.ts";
 import type { SessionSummary } from "./summary.ts";
-import type { OpenWindow } from "./window.ts";
+import { transcribedWindow, type OpenWindow } from "./window.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";
@@ -137,7 +138,7 @@ function pruned(parts: readonly Part[], depth: number): Part[] {
   );
 }
 
-export function contextReport(subject: OpenWindow, now: number, depth = Infinity): ContextReport {
+export function windowReport(subject: OpenWindow, now: number, depth = Infinity): ContextReport {
   const { window, conversation } = subject;
   const sections = Object.entries(SECTIONS).map(([name, [, keys]]): Part => {
     const blocks = blocksUnder(subject, [name]);
@@ -160,4 +161,8 @@ export function contextReport(subject: OpenWindow, now: number, depth = Infinity
     parts: pruned(parts, depth),
     warnings: subject.warnings,
   };
+}
+
+export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
+  return windowReport(transcribedWindow(session), now, depth);
 }

@@ -10,7 +10,14 @@ import type { Home } from "./lagan.ts";
 export const tmuxAvailable =
   !spawnSync("tmux", ["-V"]).error || process.env.LAGAN_TEST_REQUIRE_CLIENT === "1";
 
-export function inTerminal(home: Home, api: { url: string }, command: string[]) {
+let terminals = 0;
+
+export function inTerminal(
+  home: Home,
+  api: { url: string },
+  command: string[],
+  more: Record<string, string> = {},
+) {
   const trusted = {
     hasCompletedOnboarding: true,
     customApiKeyResponses: { approved: ["dummy"] },
@@ -22,16 +29,18 @@ export function inTerminal(home: Home, api: { url: string }, command: string[]) 
     PATH: pathWithClient(home),
     TERM: "xterm-256color",
     LANG: "C.UTF-8",
+    ...more,
   };
+  const socket = join(home.home, `tmux${terminals++}`);
   const tmux = (...args: string[]) =>
-    spawnSync("tmux", ["-S", join(home.home, "tmux"), ...args], { env, cwd: home.cwd, encoding: "utf8" })
-      .stdout;
+    spawnSync("tmux", ["-S", socket, ...args], { env, cwd: home.cwd, encoding: "utf8" }).stdout;
   home.onDispose(async () => tmux("kill-server"));
-  const screen = () => tmux("capture-pane", "-p", "-S", "-200");
+  const screen = () => tmux("capture-pane", "-J", "-p", "-S", "-200");
   const shows = (text: string) => expect.poll(screen, { timeout: 30_000, interval: 50 }).toContain(text);
   tmux("new", "-d", "-x", "120", "-y", "50", ...command, ";", "set", "remain-on-exit");
   return {
     screen,
+    press: (key: string) => tmux("send-keys", key),
     shows,
     type: async (text: string) => {
       tmux("send-keys", "-l", text);

@@ -1,7 +1,7 @@
 import { sessionId } from "../../claude-code/session.ts";
 import { LaganError } from "../../core/errors.ts";
 import { showControls } from "../../core/text.ts";
-import { contextReport } from "../../reports/context.ts";
+import { windowReport } from "../../reports/context.ts";
 import { currentWindow, recordedCall, recordedWindow, type OpenWindow } from "../../reports/window.ts";
 import { recordingOf } from "../../reports/workspace.ts";
 import { isRecording, Recording } from "../../store/recordings.ts";
@@ -39,7 +39,7 @@ export async function context(wanted: string | undefined, options: ContextOption
   } else {
     window = currentWindow(workspace, file, isRecording(file) ? undefined : loadSession(workspace, file));
   }
-  const report = contextReport(window, now, depth);
+  const report = windowReport(window, now, depth);
   warn(report.warnings);
   if (options.json) printJson(report);
   else print(contextView(report, now));

@@ -6,7 +6,7 @@ import { readTranscript } from "../../claude-code/transcript.ts";
 import { LaganError } from "../../core/errors.ts";
 import { LEVELS } from "../../core/rules.ts";
 import { planWith } from "../../reports/choices.ts";
-import { contextReport } from "../../reports/context.ts";
+import { windowReport } from "../../reports/context.ts";
 import { partText } from "../../reports/part-text.ts";
 import { openRequest, type OpenRequest } from "../../reports/request-parts.ts";
 import { latestQuota, requestRows, type Quota } from "../../reports/requests.ts";
@@ -95,7 +95,7 @@ export const reporters: Reporters<"session"> = {
     answer(workspace, query) {
       const { window, history } = opened(workspace, query);
       const recorded = recordingOf(workspace, sessionFile(workspace, query)) !== undefined;
-      return { context: contextReport(window, workspace.now), history, recorded };
+      return { context: windowReport(window, workspace.now), history, recorded };
     },
   },
   text: {

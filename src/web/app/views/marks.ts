@@ -39,8 +39,9 @@ function cutText({ kind, reason, tokensBefore, tokensAfter }: CutMark): string {
 
 function eventText({ kind, name, tokens, usd, detail }: AuditEvent): string {
   const about = detail && ` (${inert(detail)})`;
+  const cause = name.replace("miss: ", "");
   if (kind === "compaction") return `The client summarised the session${about}.`;
-  return `${shortCount(tokens)} cached tokens were written again${usd === null ? "" : `, for ${dollars(usd)}`}. Cause: ${name.replace("miss: ", "")}${about}.`;
+  return `${shortCount(tokens)} cached tokens were written again${usd === null ? "" : `, for ${dollars(usd)}`}. Cause: ${detail.startsWith(cause) ? inert(detail) : cause + about}.`;
 }
 
 export function marksOf({ points, cuts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {

@@ -144,7 +144,7 @@ export function WindowChart({
           <ul class="marks" aria-label="Marks">
             {marks.map(({ kind, request, text }) => (
               <li>
-                <Sign kind={kind} /> <span class="faint">Request {grouped(request + 1)}</span> {text}
+                <Sign kind={kind} /> <span class="faint">Request {grouped(request + 1)}:</span> {text}
               </li>
             ))}
           </ul>
