@@ -18,6 +18,7 @@ const { metafile } = await build({
     index: "src/index.ts",
     "plugin-helper": "src/plugin/helper.ts",
     "dashboard-worker": "src/web/lanes/worker.ts",
+    "otlp-worker": "src/teams/worker.ts",
     "scan-worker": "src/claude-code/billing/scan-worker.ts",
     "compare-guard": "src/experiments/compare/guard.ts",
   },

@@ -179,6 +179,18 @@ export function withRange(command: Command): Command {
     .addOption(projectOption());
 }
 
+export interface OtlpFlags {
+  readonly otlp?: string;
+  readonly otlpProjects?: boolean;
+}
+
+/** Like `--upstream`, it has no parser. It has no variable either, so that nothing is sent unasked. */
+export function withOtlpFlags(command: Command): Command {
+  return command
+    .option("--otlp <url>", "send new calls' figures to an OpenTelemetry collector")
+    .option("--otlp-projects", "also send the name of each project's folder");
+}
+
 /** 0.9 or 90%. */
 export function share(typed: string): number {
   const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(typed.trim().replace(",", ".")) ?? [];

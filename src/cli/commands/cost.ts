@@ -2,13 +2,19 @@ import { LaganError } from "../../core/errors.ts";
 import { inert } from "../../core/text.ts";
 import { costReport, type CostReport } from "../../reports/cost.ts";
 import type { Grouping } from "../../reports/groupings.ts";
+import type { Spending } from "../../reports/spending.ts";
+import type { Workspace } from "../../reports/workspace.ts";
+import type { Destination } from "../../teams/destination.ts";
+import type { Delivery } from "../../teams/sender.ts";
 import { disclose, spendingOf } from "../history.ts";
-import type { CommonOptions, RangeFlags } from "../options.ts";
+import type { CommonOptions, OtlpFlags, RangeFlags } from "../options.ts";
+import { chosenDestination } from "../otlp.ts";
+import { interruptibly } from "../signals.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { costView } from "../views/cost.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface CostOptions extends CommonOptions, RangeFlags {
+export interface CostOptions extends CommonOptions, RangeFlags, OtlpFlags {
   readonly by: Grouping;
   readonly depth?: number;
   readonly csv?: boolean;
@@ -59,17 +65,29 @@ async function csvOf(report: CostReport, depth: number): Promise<string> {
   return stringify(cells(report, depth), { escape_formulas: true, quoted_match: ";", cast });
 }
 
+async function send(workspace: Workspace, spending: Spending, destination: Destination): Promise<Delivery> {
+  const { sendOnce, deliveryLine } = await import("../../teams/once.ts");
+  const delivery = await interruptibly((signal) =>
+    withProgress("Sending", (progress) => sendOnce(workspace, spending, destination, { signal, progress })),
+  );
+  warn(delivery.warnings);
+  notice(deliveryLine(delivery));
+  return delivery;
+}
+
 export async function cost(options: CostOptions): Promise<void> {
   if (options.csv && options.json) throw new LaganError("Pass --csv or --json, not both.", "usage");
+  const destination = await chosenDestination(options);
   const workspace = await openWorkspace(options);
   const spending = await spendingOf(workspace, options);
   const report = await withProgress("Weighing sessions", (progress) =>
     costReport(spending, options.by, progress),
   );
   disclose(report);
+  const otlp = destination && (await send(workspace, spending, destination));
   const depth = options.depth ?? 2;
   if (options.json) {
-    printJson(report);
+    printJson({ ...report, otlp });
   } else if (options.csv) {
     process.stdout.write(await csvOf(report, depth));
     warn(report.unpricedModels.map(({ model }) => `${model} is unpriced, and not in the usd column.`));
@@ -80,4 +98,5 @@ export async function cost(options: CostOptions): Promise<void> {
   } else {
     print(costView(report, depth));
   }
+  if (otlp?.error) throw new LaganError(otlp.error);
 }

@@ -15,10 +15,13 @@ import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import type { Config } from "../../store/config.ts";
+import type { Destination } from "../../teams/destination.ts";
+import type { News } from "../../teams/worker.ts";
 import { dashboard } from "../../web/server/door.ts";
 import type { Route } from "../../wire/route.ts";
 import { tuneForServing } from "../engine.ts";
-import { DEFAULT_PORT } from "../options.ts";
+import { DEFAULT_PORT, type OtlpFlags } from "../options.ts";
+import { chosenDestination } from "../otlp.ts";
 import {
   LEAVING_COSTS,
   leavesPointers,
@@ -32,9 +35,11 @@ import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface ServeOptions extends ProxyOptions {
+export interface ServeOptions extends ProxyOptions, OtlpFlags {
   readonly port?: number;
 }
+
+type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | News["kind"] };
 
 /** Undefined if the user has named none. */
 function chosenUpstream(typed: string | undefined, config: Config, port: number): URL | undefined {
@@ -67,6 +72,7 @@ function greeting(
   dashboardPath: string,
   upstream: URL,
   optimising: Optimising | undefined,
+  destination: Destination | undefined,
 ): string[] {
   const { ending } = dividedUrl(upstream);
   const notes = [
@@ -74,6 +80,9 @@ function greeting(
     SWITCHED_OFF,
     ...(isAnthropic(upstream) ? [] : [ATTRIBUTION_ADVICE]),
     ...(optimising ? [LEAVING_COSTS] : []),
+    ...(destination
+      ? [`The figures of every call that "lagan cost" counts go to ${destination.shown}.`]
+      : []),
   ];
   return [
     `Listening on ${paint.bold(url)} for ${inert(shownUrl(upstream))}, ${modeOf(optimising)}.`,
@@ -86,8 +95,14 @@ function greeting(
   ];
 }
 
-function lineOf({ kind, at, session, text }: Notice): string {
-  const colour = { request: String, cut: paint.green, finding: paint.yellow, warning: paint.yellow }[kind];
+function lineOf({ kind, at, session, text }: Line): string {
+  const colour = {
+    request: String,
+    export: String,
+    cut: paint.green,
+    finding: paint.yellow,
+    warning: paint.yellow,
+  }[kind];
   const stamp = `${new Date(at).toTimeString().slice(0, 8)} ${shortId(session ?? "-").padEnd(8)}`;
   return `${paint.dim(stamp)} ${colour(`${kind === "warning" ? "warning: " : ""}${inert(text)}`)}`;
 }
@@ -95,12 +110,14 @@ function lineOf({ kind, at, session, text }: Notice): string {
 /** JSON leaves some controls raw, and `showControls` writes them as JSON would. */
 const jsonLine = (value: object): string => showControls(JSON.stringify(value));
 
-function jsonLineOf({ kind, at, session, text }: Notice): string {
+function jsonLineOf({ kind, at, session, text }: Line): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
 export async function serve(options: ServeOptions, version: string): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  const destination = await chosenDestination(options);
+  const teams = destination && (await import("../../teams/thread.ts"));
   outliveReaders();
   tuneForServing();
   const workspace = await openWorkspace(options);
@@ -109,7 +126,7 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
   const chosen = chosenUpstream(options.upstream, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = optimisingOf(workspace, options, version, true);
-  const tell = (notice: Notice): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
+  const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
   const site = dashboard(workspace);
   const relay = await startRelay({
     port,
@@ -119,7 +136,13 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
     local: site.serve,
     warn: (text) => tell({ kind: "warning", at: Date.now(), session: undefined, text }),
   });
+  let flush: (() => Promise<void>) | undefined;
   try {
+    flush =
+      destination &&
+      teams?.keepSending(workspace, destination, relay.port, (news) =>
+        tell({ ...news, at: Date.now(), session: undefined }),
+      );
     markProxy(home, relay.port, leavesPointers(optimising));
     const signalled = untilSignalled();
     print(
@@ -130,9 +153,10 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
               dashboard: relay.url + site.path,
               upstream: shownUrl(upstream),
               optimizing: optimising !== undefined,
+              otlp: destination?.shown,
             }),
           ]
-        : greeting(relay.url, site.path, upstream, optimising),
+        : greeting(relay.url, site.path, upstream, optimising, destination),
     );
     await signalled;
     // While the port is still held, the mark cannot be a later proxy's.
@@ -140,5 +164,6 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
   } finally {
     await relay.close();
     await site.close();
+    await flush?.();
   }
 }

@@ -7,6 +7,7 @@ import {
   DEFAULT_PORT,
   port,
   rejectTyped,
+  withOtlpFlags,
   withPluginFlags,
   withPolicyFlags,
   withProxyFlags,
@@ -74,7 +75,7 @@ export function declareAutomating(program: Command, clientArgs: readonly string[
     .addOption(
       new Option("--port <n>", `0 for any (default: ${DEFAULT_PORT})`).argParser(port).env("LAGAN_PORT"),
     );
-  withPolicyFlags(withProxyFlags(serve, "$ANTHROPIC_BASE_URL, else Anthropic"))
+  withOtlpFlags(withPolicyFlags(withProxyFlags(serve, "$ANTHROPIC_BASE_URL, else Anthropic")))
     .description("run the proxy, to record any agent's requests or cut them")
     .action(async (_: unknown, command: Command) => {
       rejectIdlePolicy(command);

@@ -5,7 +5,15 @@ import { Command, Option } from "commander";
 import type { ContextOptions } from "../commands/context.ts";
 import type { SessionsOptions } from "../commands/sessions.ts";
 import type { UiOptions } from "../commands/ui.ts";
-import { count, port, positiveCount, projectOption, withRange, withSession } from "../options.ts";
+import {
+  count,
+  port,
+  positiveCount,
+  projectOption,
+  withOtlpFlags,
+  withRange,
+  withSession,
+} from "../options.ts";
 
 export function declareSeeing(program: Command): void {
   program.commandsGroup("See:");
@@ -37,7 +45,7 @@ export function declareSeeing(program: Command): void {
         await import("../commands/context.ts")
       ).context(session, command.optsWithGlobals<ContextOptions>());
     });
-  withRange(program.command("cost"))
+  withOtlpFlags(withRange(program.command("cost")))
     .description("show what was spent, and on what")
     .addOption(new Option("--by <what>", "the rows").choices(GROUPINGS).default("day"))
     .option("--depth <n>", "with --by tool, 2 reaches files and commands (default: 2)", positiveCount)

@@ -30,7 +30,7 @@ export function leadsTo(url: URL, port: number): boolean {
   return target === port && ["127.0.0.1", "localhost", "0.0.0.0"].includes(url.hostname);
 }
 
-function proxyFor(url: URL): URL | undefined {
+export function proxyFor(url: URL): URL | undefined {
   const setting = url.protocol === "http:" && isLoopback(url) ? "" : getProxyForUrl(url.href);
   if (setting === "") return undefined;
   if (/^https?:/i.test(setting) && URL.canParse(setting)) return new URL(setting);
@@ -41,7 +41,7 @@ function proxyFor(url: URL): URL | undefined {
   );
 }
 
-function causeOf(error: unknown): string {
+export function causeOf(error: unknown): string {
   // A host with several addresses fails with one error for each, and no message.
   if (error instanceof AggregateError) return error.errors.map(causeOf).join("; ");
   return error instanceof Error ? error.message.trim() : String(error);

@@ -1,0 +1,19 @@
+// The flags of the team export. Its code loads only if they are given.
+import { LaganError } from "../core/errors.ts";
+import type { Destination } from "../teams/destination.ts";
+import type { CommonOptions, OtlpFlags } from "./options.ts";
+
+export async function chosenDestination(
+  options: CommonOptions & OtlpFlags,
+): Promise<Destination | undefined> {
+  if (options.otlp === undefined) {
+    if (options.otlpProjects) throw new LaganError("--otlp-projects needs --otlp.", "usage");
+    return undefined;
+  }
+  if (options.demo)
+    throw new LaganError(
+      "--otlp cannot be used with --demo: made-up calls would join your team's figures.",
+      "usage",
+    );
+  return (await import("../teams/destination.ts")).destinationOf(options.otlp, options.otlpProjects);
+}

@@ -1,0 +1,50 @@
+// Steps as finished spans. They pass no tracer, whose sampler, limits and queue would each lose some.
+import { SpanKind, SpanStatusCode, TraceFlags, type Attributes } from "@opentelemetry/api";
+import { millisToHrTime } from "@opentelemetry/core";
+import type { Resource } from "@opentelemetry/resources";
+import type { ReadableSpan } from "@opentelemetry/sdk-trace";
+import { hashOf } from "./destination.ts";
+import { FIGURES } from "./facts.ts";
+import { changeIn, isOfMiss, type Step } from "./steps.ts";
+
+const SCOPE = { name: "lagan" };
+
+export function spanOf(step: Step, resource: Resource, now: number): ReadableSpan {
+  const { fact, from, to } = step;
+  const [id, revision] = to;
+  const cause = to[2] || from?.[2];
+  const { name, labels } = fact.describe();
+  const attributes: Attributes = { ...labels, "lagan.revision": revision };
+  if (cause) attributes["lagan.miss.cause"] = cause;
+  if (fact.at === 0) attributes["lagan.undated"] = true;
+  for (const [i, attribute] of FIGURES[fact.kind].entries()) {
+    const change = changeIn(step, i);
+    const unknown = attribute.endsWith(".usd") && !fact.priced && change === 0;
+    if (!unknown && (cause || !isOfMiss(attribute))) attributes[attribute] = change;
+  }
+  const context = {
+    traceId: hashOf(`trace ${id}`, 32),
+    spanId: hashOf(`span ${id} ${revision}`, 16),
+    traceFlags: TraceFlags.SAMPLED,
+  };
+  // A transcript has no duration, and a store would refuse the year 1970.
+  const time = millisToHrTime(fact.at || now);
+  return {
+    name,
+    kind: fact.kind === "call" ? SpanKind.CLIENT : SpanKind.INTERNAL,
+    spanContext: () => context,
+    startTime: time,
+    endTime: time,
+    duration: [0, 0],
+    ended: true,
+    status: { code: SpanStatusCode.UNSET },
+    attributes,
+    links: [],
+    events: [],
+    resource,
+    instrumentationScope: SCOPE,
+    droppedAttributesCount: 0,
+    droppedEventsCount: 0,
+    droppedLinksCount: 0,
+  };
+}
