@@ -8,7 +8,7 @@ import { chargeUsd, rewriteUsd } from "../core/pricing.ts";
 import { headline } from "../core/text.ts";
 import { promptTokens } from "../core/usage.ts";
 import type { CutSaving } from "../reports/savings.ts";
-import { projectName } from "../reports/words.ts";
+import { lastSegment } from "../reports/words.ts";
 import { hashOf } from "./destination.ts";
 
 /** The attributes that add up. Marks store them by position, so a new one goes last. */
@@ -54,7 +54,7 @@ function whose(session: string, project: string | undefined, { projects }: Label
     // A session is named after its file, and a user can call a file anything.
     [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hashOf(session, 32),
     // A project with no known folder goes by its transcripts' folder, whose name spells out a whole path.
-    ...(projects && project && /[/\\]/.test(project) && { "lagan.project": projectName(project) }),
+    ...(projects && project && /[/\\]/.test(project) && { "lagan.project": lastSegment(project) }),
   };
 }
 

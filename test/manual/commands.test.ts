@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { scratchCollector } from "../support/collector.ts";
 import { read, scratchHome, type Home } from "../support/lagan.ts";
 import { ordinary } from "../support/transcript.ts";
 import { blocksIn, commandsIn, pages, textOf, urlOf } from "./pages.ts";
@@ -44,6 +45,7 @@ test("README.md leads from an empty home to uninstall", async () => {
 
 test.for(pages.slice(1).filter((page) => commandsIn(page).length > 0))("%s", async (page) => {
   const { run } = await userWithHistory();
+  if (textOf(page).includes(":4318")) await scratchCollector(4318);
   const commands = [...(BEFORE[page] ?? []), ...commandsIn(page)];
   for (const command of commands) {
     // A client that is pointed at the proxy needs one to be running.

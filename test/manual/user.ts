@@ -63,7 +63,7 @@ export async function newUser() {
       npm_config_audit: "false",
       // Whatever an agent fetches for itself stays on this machine.
       HTTPS_PROXY: url,
- NO_PROXY: "127.0.0.1",
+      NO_PROXY: "127.0.0.1",
     });
     const stop = async () => {
       terminal.press("C-c");

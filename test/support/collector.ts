@@ -64,7 +64,7 @@ export const hanging: Fault = () => undefined;
 /** Keeps the exporter from retrying for ten seconds. */
 export const IMPATIENT = { OTEL_EXPORTER_OTLP_TIMEOUT: "700" };
 
-export async function scratchCollector() {
+export async function scratchCollector(wantedPort = 0) {
   const server = createServer((request, response) => {
     void buffer(request).then(
       (raw) => {
@@ -83,7 +83,7 @@ export async function scratchCollector() {
     );
   });
   const listen = (port: number) => once(server.listen(port, "127.0.0.1"), "listening");
-  await listen(0);
+  await listen(wantedPort);
   const { port } = server.address() as AddressInfo;
   const collector = {
     url: `http://127.0.0.1:${port}`,

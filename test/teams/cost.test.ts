@@ -52,7 +52,7 @@ test("a call is one span in the GenAI conventions, with nothing of the conversat
   bill(session, { input: 4, output: 60, write5m: 20_500 });
   const { collector, send } = await team(session);
   const { totals, otlp } = await send([], {
-    OTEL_RESOURCE_ATTRIBUTES: "user.name=ada,team=core%2Cweb",
+    OTEL_RESOURCE_ATTRIBUTES: "user.name=user-1,team=core%2Cweb",
     OTEL_EXPORTER_OTLP_COMPRESSION: "gzip",
     OTEL_TRACES_SAMPLER: "always_off",
     OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT: "1",
@@ -64,7 +64,7 @@ test("a call is one span in the GenAI conventions, with nothing of the conversat
   expect(span).toMatchObject({
     name: "chat claude-opus-5-6",
     at: session.clock,
-    resource: { "service.name": "lagan", "user.name": "ada", team: "core,web" },
+    resource: { "service.name": "lagan", "user.name": "user-1", team: "core,web" },
   });
   expect(span!.attributes).toEqual({
     "gen_ai.operation.name": "chat",
@@ -255,7 +255,7 @@ test("bad settings are named, and nothing is sent", async () => {
     [["cost", "--otlp", `${collector.url}/v1/metrics`], {}, "sends spans"],
     [["cost", "--otlp-projects"], {}, "needs --otlp"],
     [[...args, "--demo"], {}, "made-up calls"],
-    [args, { OTEL_RESOURCE_ATTRIBUTES: "ada" }, "OTEL_RESOURCE_ATTRIBUTES must be"],
+    [args, { OTEL_RESOURCE_ATTRIBUTES: "no-value" }, "OTEL_RESOURCE_ATTRIBUTES must be"],
     [args, { OTEL_EXPORTER_OTLP_HEADERS: "Authorization: hunter22" }, "OTEL_EXPORTER_OTLP_HEADERS must be"],
   ];
   for (const [given, env, message] of cases) {

@@ -78,7 +78,7 @@ test("what came since the last round is sent on exit", async () => {
 
 test("bad settings stop it from starting", async () => {
   const { serve } = await team();
-  await expect(serve({ OTEL_RESOURCE_ATTRIBUTES: "ada" })).rejects.toThrow(
+  await expect(serve({ OTEL_RESOURCE_ATTRIBUTES: "no-value" })).rejects.toThrow(
     "OTEL_RESOURCE_ATTRIBUTES must be",
   );
 });
