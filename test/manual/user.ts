@@ -71,9 +71,14 @@ export async function newUser() {
     };
     const reactions = new Map<RegExp, (screen: string) => Promise<unknown>>([
       [/\[y\/N\]/, () => terminal.type("yes")],
-      [/manual mode|for shortcuts/, () => talk(terminal)],
+      [/manual mode/, () => talk(terminal)],
       [/\/lagan\/[\w-]{24}\//, (screen) => whileServing(screen).then(stop)],
-      [/OpenAI Codex[^]*gpt-5\.5/i, () => stop().then(stop)],
+      [
+        /OpenAI Codex|Meet GPT/,
+        async () => {
+          while (!ENDED.test(terminal.screen())) await stop();
+        },
+      ],
     ]);
     for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(100)) {
       const screen = terminal.screen();
