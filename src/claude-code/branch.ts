@@ -1,9 +1,9 @@
 // Finds the live branch: the rows that a resumed session sends, in order. Where the client would
 // lose rows to a broken link, lagan keeps them; it never keeps less than the client does.
-import { Warnings } from "./warnings.ts";
 import { windowTokens } from "../core/usage.ts";
 import { isChained, isMessage, type Row } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
+import { Warnings } from "./warnings.ts";
 
 export interface Branch {
   readonly rows: readonly Row[];

@@ -1,9 +1,9 @@
 // Commands that lagan tells a person or a model to run. Each must work as written on this machine.
-import { isFolder, realPath } from "../store/files.ts";
 import path from "node:path";
 import which from "which";
 import type { RecallAdvice } from "../core/cut.ts";
 import { inert } from "../core/text.ts";
+import { isFolder, realPath } from "../store/files.ts";
 import { defaultHome } from "../store/home.ts";
 import { defaultRoots } from "./locate.ts";
 import { sessionId } from "./session.ts";

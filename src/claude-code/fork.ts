@@ -1,10 +1,10 @@
 // Writes a session's live branch as a new transcript. Each row is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
 import { randomUUID } from "node:crypto";
-import { MAX_DISPLAY_COPY_BYTES } from "./records.ts";
 import { isMedia, type Block } from "../core/conversation.ts";
 import { rawOf, type JsonBytes } from "../wire/json-spans.ts";
 import { withoutLoneSurrogates } from "../wire/json-strings.ts";
+import { MAX_DISPLAY_COPY_BYTES } from "./records.ts";
 import type { RowBytes } from "./row-bytes.ts";
 import { FORK_RECORD, type Row } from "./rows.ts";
 import type { Session } from "./session.ts";

@@ -1,6 +1,4 @@
 // Tells what the user said from what the client added, and what each addition is worth.
-import { BEFORE_TOOL } from "../core/reach.ts";
-import { isInstructions } from "../core/tools.ts";
 import { readContent, textBlock, type TextRole } from "../core/content.ts";
 import { makeBlock, type Block, type Hold } from "../core/conversation.ts";
 import {
@@ -12,7 +10,9 @@ import {
   type JsonObject,
   type JsonPath,
 } from "../core/json.ts";
+import { BEFORE_TOOL } from "../core/reach.ts";
 import { measure } from "../core/tokens.ts";
+import { isInstructions } from "../core/tools.ts";
 
 const REPORT: TextRole = {
   kind: "injected",

@@ -2,8 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { containerEnd, TOO_DEEP, type Span } from "../wire/json-spans.ts";
 import type { Line } from "../store/lines.ts";
+import { containerEnd, TOO_DEEP, type Span } from "../wire/json-spans.ts";
 
 /** The deepest real records, which hold tool schemas, have about 20 levels. */
 export const MAX_DEPTH = 500;

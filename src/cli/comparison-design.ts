@@ -6,21 +6,21 @@ import { shortCount } from "../core/figures.ts";
 import type { Model } from "../core/models.ts";
 import { addWorktree, checkoutOf, type Checkout } from "../experiments/compare/checkout.ts";
 import { checkClientArgs } from "../experiments/compare/confinement.ts";
-import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/sample-project.ts";
 import { fromSampleStudy, laySampleOut } from "../experiments/compare/sample.ts";
+import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/sample-project.ts";
 import { fromNothing, fromSnapshot, type Start } from "../experiments/compare/subject.ts";
 import type { Experiment } from "../experiments/compare/trial.ts";
 import type { Source } from "../plugin/folder.ts";
 import { flagValue } from "../proxy/agents/arguments.ts";
+import { choicesOf } from "../reports/choices.ts";
 import type { ArmNames } from "../reports/comparison.ts";
+import type { Workspace } from "../reports/workspace.ts";
 import { isFolder, realPath } from "../store/files.ts";
 import { absolutePath } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import { readSnapshot, type Snapshot } from "../store/snapshots.ts";
 import type { CompareOptions } from "./commands/compare.ts";
-import { choicesOf } from "../reports/choices.ts";
 import { midTurnOf } from "./options.ts";
-import type { Workspace } from "../reports/workspace.ts";
 
 export interface Design {
   readonly experiment: Experiment;

@@ -2,11 +2,11 @@
 import { loadHistory, type History } from "../claude-code/billing/history.ts";
 import { Calendar } from "../reports/calendar.ts";
 import { Spending } from "../reports/spending.ts";
+import type { Workspace } from "../reports/workspace.ts";
 import { tuneFor } from "./engine.ts";
 import { Exit } from "./exit.ts";
 import type { RangeFlags } from "./options.ts";
 import { withProgress, warn } from "./terminal.ts";
-import type { Workspace } from "../reports/workspace.ts";
 
 const MAX_WARNINGS = 5;
 

@@ -5,12 +5,12 @@ import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../plugin/contract.ts";
 import { lastingRecallCommand } from "../plugin/folder.ts";
 import type { Optimising } from "../proxy/settings.ts";
 import { choicesOf } from "../reports/choices.ts";
+import type { Workspace } from "../reports/workspace.ts";
 import { droppedTools } from "./dropped-tools.ts";
-import { sourceOf } from "./plugin-source.ts";
 import { midTurnOf, UNUSED_TOOLS, type CommonOptions, type ProxyFlags } from "./options.ts";
+import { sourceOf } from "./plugin-source.ts";
 import { warn } from "./terminal.ts";
 import { refuseIfUnattended } from "./unattended.ts";
-import type { Workspace } from "../reports/workspace.ts";
 
 export interface ProxyOptions extends CommonOptions, ProxyFlags {}
 

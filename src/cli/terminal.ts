@@ -1,8 +1,8 @@
 // Output. Data goes to stdout and everything else to stderr; no text from a transcript gets here raw.
-import { percent } from "../core/figures.ts";
 import truncatedWidth from "fast-string-truncated-width";
 import stringWidth from "fast-string-width";
 import picocolors from "picocolors";
+import { percent } from "../core/figures.ts";
 import { inert, pathTail } from "../core/text.ts";
 
 function colours(stream: NodeJS.WriteStream): ReturnType<typeof picocolors.createColors> {

@@ -1,8 +1,8 @@
 // Plans a cut: which blocks become pointers, and which thinking goes with them.
-import type { Model } from "./models.ts";
-import { outOfReach, type Reach } from "./reach.ts";
 import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
+import type { Model } from "./models.ts";
 import { ID_CHARS, pointerText } from "./pointer.ts";
+import { outOfReach, type Reach } from "./reach.ts";
 import { firstMatch, hindsightOf, rulesOf, type Level, type RuleName } from "./rules.ts";
 import { measure, type Measure } from "./tokens.ts";
 import { unanchoredTokens } from "./weights.ts";

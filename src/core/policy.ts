@@ -1,10 +1,10 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
-import type { PolicyName } from "./policy-names.ts";
 import { economicsOf, writePrice, type CacheState } from "./cache.ts";
 import type { Block, Conversation } from "./conversation.ts";
 import { isCandidate, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "./figures.ts";
 import { pricesAt } from "./models.ts";
+import type { PolicyName } from "./policy-names.ts";
 import { plural } from "./text.ts";
 
 export interface Policy {

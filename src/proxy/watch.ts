@@ -19,11 +19,11 @@ import {
 } from "../wire/sender.ts";
 import { DETECTORS } from "./observe/detectors.ts";
 import { Drift } from "./observe/drift.ts";
-import type { Observed } from "./observe/observed.ts";
 import { findingLines, requestLine } from "./observe/lines.ts";
 import { missOf } from "./observe/miss.ts";
-import { Optimised, sharedFor, type Shared } from "./optimise/optimiser.ts";
+import type { Observed } from "./observe/observed.ts";
 import { aboutOf, partsOf, placeOf, quotaIn, replyFigures, tierOf } from "./observe/recording.ts";
+import { Optimised, sharedFor, type Shared } from "./optimise/optimiser.ts";
 import { Sessions, type Session, type Thread } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
 import type { Incoming, Outcome, Passage, Tap } from "./tap.ts";

@@ -7,13 +7,13 @@ import { rewriteUsd, usdOf } from "../core/pricing.ts";
 import { has } from "../core/text.ts";
 import { FINDINGS } from "../store/recorded-call.ts";
 import { isRecording, Recording } from "../store/recordings.ts";
-import { findingsOf, latestQuota, type Quota } from "./requests.ts";
 import {
   auditContext,
   type ContextAudit,
   type ContextEvent,
   type ContextEventKind,
 } from "./audit-context.ts";
+import { findingsOf, latestQuota, type Quota } from "./requests.ts";
 import { dearestFirst, type Spending } from "./spending.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {

@@ -1,7 +1,7 @@
 // The figures of a replay. They hold no text and no paths, so that a saved copy is fit to share.
 import * as z from "zod/mini";
-import { LEVELS, RULE_NAMES } from "../core/rules.ts";
 import { STRATEGIES } from "../core/replay/strategies.ts";
+import { LEVELS, RULE_NAMES } from "../core/rules.ts";
 import { PROFILES } from "./bench-session.ts";
 
 export const RESULTS_VERSION = 1;

@@ -8,13 +8,13 @@ import { apportion } from "../core/apportion.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../core/carrying.ts";
 import { chargeKey } from "../core/charge.ts";
 import type { Block, Conversation } from "../core/conversation.ts";
-import type { ModelTable } from "../core/models.ts";
-import { isRecording, Recording } from "../store/recordings.ts";
-import { stretchesOf, windowOf } from "../wire/recorded-session.ts";
 import { LaganError } from "../core/errors.ts";
+import type { ModelTable } from "../core/models.ts";
 import { WEB_SEARCH_USD, writeUsd } from "../core/pricing.ts";
 import { promptTokens } from "../core/usage.ts";
 import { billedPrefix } from "../core/weights.ts";
+import { isRecording, Recording } from "../store/recordings.ts";
+import { stretchesOf, windowOf } from "../wire/recorded-session.ts";
 import { dearestFirst, type Share, type Spending } from "./spending.ts";
 
 type Unplaced = Map<number, Omit<PromptBill, "step"> & { readonly agent: string }>;

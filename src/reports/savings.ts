@@ -1,5 +1,4 @@
 // This installation's cuts, joined to the requests that were billed after them.
-import { pricesFor, usdOf } from "../core/pricing.ts";
 import fs from "node:fs";
 import path from "node:path";
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
@@ -8,6 +7,7 @@ import { readTranscript } from "../claude-code/transcript.ts";
 import { outcomesOf, type Happening, type Outcome } from "../core/counterfactual.ts";
 import { LaganError } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
+import { pricesFor, usdOf } from "../core/pricing.ts";
 import { readLedger, type LedgerEntry } from "../store/ledger.ts";
 import { isRecording, Recording, recordingFile } from "../store/recordings.ts";
 import { readSavings, writeSavings } from "../store/saved-savings.ts";

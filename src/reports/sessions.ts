@@ -1,6 +1,6 @@
 // The list of sessions.
-import { has } from "../core/text.ts";
 import type { History } from "../claude-code/billing/history.ts";
+import { has } from "../core/text.ts";
 import { isRecording } from "../store/recordings.ts";
 import type { SESSION_ORDERS } from "./groupings.ts";
 import { summaryOf, type SessionSummary } from "./summary.ts";

@@ -1,11 +1,11 @@
 // The facts about a session that every report on it opens with.
-import { glanceAt, type Glance } from "../claude-code/glance.ts";
 import path from "node:path";
-import type { Session } from "../claude-code/session.ts";
 import { glanceAtCall, NO_PROJECT } from "../claude-code/billing/scan-recording.ts";
+import { glanceAt, type Glance } from "../claude-code/glance.ts";
+import type { Session } from "../claude-code/session.ts";
+import { cacheState, type CacheState } from "../core/cache.ts";
 import type { RecordedCall } from "../store/recorded-call.ts";
 import type { Recording } from "../store/recordings.ts";
-import { cacheState, type CacheState } from "../core/cache.ts";
 
 export interface SessionSummary {
   readonly id: string;

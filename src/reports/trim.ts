@@ -1,9 +1,9 @@
 // What a trim removes, and whether that pays.
-import { cacheAfter } from "../core/prefix-cache.ts";
 import type { Trimmed, TrimPlan } from "../claude-code/trim.ts";
 import { verdictOf, type Rewrite, type Verdict } from "../core/cache.ts";
 import { sumTokens, type Block } from "../core/conversation.ts";
 import { describeBlock } from "../core/pointer.ts";
+import { cacheAfter } from "../core/prefix-cache.ts";
 import type { Level, RuleName } from "../core/rules.ts";
 import { inert } from "../core/text.ts";
 import type { Weighed } from "../wire/conversation.ts";

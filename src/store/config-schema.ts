@@ -1,10 +1,10 @@
-import { POLICIES } from "../core/policy-names.ts";
-import { parseHandEdited } from "./hand-edited.ts";
 import * as z from "zod/mini";
 import { EFFORTS } from "../core/effort.ts";
 import { asObject } from "../core/json.ts";
+import { POLICIES } from "../core/policy-names.ts";
 import { LEVELS } from "../core/rules.ts";
 import type { Config } from "./config.ts";
+import { parseHandEdited } from "./hand-edited.ts";
 
 const VERSION = 1;
 

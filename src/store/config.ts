@@ -1,10 +1,10 @@
 // `config.json` in lagan's folder. People edit it by hand, so comments and trailing commas are fine.
-import type { PolicyName } from "../core/policy-names.ts";
 import fs from "node:fs";
 import path from "node:path";
 import type { Phase } from "../core/effort.ts";
-import type { Level } from "../core/rules.ts";
 import type { ModelOverride } from "../core/models.ts";
+import type { PolicyName } from "../core/policy-names.ts";
+import type { Level } from "../core/rules.ts";
 import { attempt } from "./files.ts";
 
 export interface Config {

@@ -2,11 +2,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
-import { eachLine } from "./lines.ts";
 import { LaganError } from "../core/errors.ts";
 import { asObject, asString } from "../core/json.ts";
 import { shortHash } from "../wire/canonical.ts";
 import { readAt, withFile } from "./files.ts";
+import { eachLine } from "./lines.ts";
 import type { Layout, RecordedCall } from "./recorded-call.ts";
 
 export const RECORDING_VERSION = 1;

@@ -3,8 +3,8 @@ import fs from "node:fs";
 import { LaganError } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { attempt, sizeOf } from "./files.ts";
-import { heldBy, readLedger, type LedgerEntry } from "./ledger.ts";
 import { renewLease } from "./leases.ts";
+import { heldBy, readLedger, type LedgerEntry } from "./ledger.ts";
 import { listPieces, load, PackWriter, type Piece } from "./packs.ts";
 import { listSnapshots, type Snapshot } from "./snapshots.ts";
 

@@ -2,9 +2,9 @@
 import { asObject, asString } from "../core/json.ts";
 import type { MissCause } from "../core/misses.ts";
 import { headline } from "../core/text.ts";
+import { partsOf } from "./canonical.ts";
 import { parseMessage, type Message } from "./message.ts";
 import { listKeyOf, loadedTools, systemOf, toolName, valueOf, type Field, type Request } from "./request.ts";
-import { partsOf } from "./canonical.ts";
 
 export interface Divergence {
   /** As the API writes it, such as `messages.4.content.0`. */

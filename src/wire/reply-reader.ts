@@ -2,8 +2,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { codingsOf, decode } from "./encodings.ts";
 import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, whole } from "./framings.ts";
-import { DIALECTS, type Draft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
 import type { Reply } from "./reply.ts";
+import { DIALECTS, type Draft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
 import type { Route } from "./route.ts";
 
 export interface ReplyReader {

@@ -2,7 +2,6 @@
 import path from "node:path";
 import type { Charge } from "../../core/charge.ts";
 import type { Miss } from "../../core/misses.ts";
-import { isRecording } from "../../store/recordings.ts";
 import type { Batch } from "../../store/call-records.ts";
 import {
   chargeAt,
@@ -16,6 +15,7 @@ import {
   secondHandAt,
   timeAt,
 } from "../../store/charge-table.ts";
+import { isRecording } from "../../store/recordings.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {

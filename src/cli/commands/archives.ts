@@ -1,5 +1,5 @@
-import path from "node:path";
 // `export` and `import`.
+import path from "node:path";
 import { exportSnapshot } from "../../claude-code/archives/export.ts";
 import { DEFAULT_MAX_BYTES, importArchive } from "../../claude-code/archives/import.ts";
 import { shellWord } from "../../claude-code/commands.ts";

@@ -5,13 +5,13 @@ import { describeQuota } from "../../core/quota.ts";
 import { grouped, inert, plural } from "../../core/text.ts";
 import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import type { Calendar } from "../../reports/calendar.ts";
+import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
+import { sourcesOf } from "../../reports/workspace.ts";
 import { withFile } from "../../store/files.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { RangeFlags, SessionOptions } from "../options.ts";
 import { columns, fit, paint, paragraph, print, printJson, table, warn, withProgress } from "../terminal.ts";
-import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
-import { sourcesOf } from "../../reports/workspace.ts";
 import { listRequests } from "./requests.ts";
 
 export interface AuditOptions extends SessionOptions, RangeFlags {

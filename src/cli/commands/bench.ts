@@ -1,4 +1,3 @@
-import { refuseWriteInClientFolder } from "../unattended.ts";
 import fs from "node:fs";
 import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
 import { LaganError } from "../../core/errors.ts";
@@ -6,17 +5,18 @@ import { asObject } from "../../core/json.ts";
 import { modelTable } from "../../core/models.ts";
 import { benchReport, type BenchReport } from "../../reports/bench.ts";
 import type { BenchResults } from "../../reports/bench-results.ts";
+import { replaySettingsOf, type CutFlags } from "../../reports/choices.ts";
+import { asSent } from "../../reports/workspace.ts";
 import { attempt, replaceFile } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { isRecording } from "../../store/recordings.ts";
 import { tuneFor } from "../engine.ts";
 import { disclose } from "../history.ts";
 import type { SessionOptions } from "../options.ts";
-import { replaySettingsOf, type CutFlags } from "../../reports/choices.ts";
 import { notice, print, printJson, withProgress } from "../terminal.ts";
+import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
-import { asSent } from "../../reports/workspace.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {
   readonly all?: boolean;

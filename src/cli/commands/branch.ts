@@ -6,17 +6,17 @@ import { gitCommitOf } from "../../claude-code/snapshots/take.ts";
 import { cutOptions } from "../../core/cut.ts";
 import { LaganError } from "../../core/errors.ts";
 import { branchReport } from "../../reports/branch.ts";
+import { choicesOf, type CutFlags } from "../../reports/choices.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 import { isFolder, realPath } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { readSnapshot, type Snapshot } from "../../store/snapshots.ts";
 import { entryFile } from "../entry-file.ts";
 import type { CommonOptions } from "../options.ts";
-import { choicesOf, type CutFlags } from "../../reports/choices.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { branchView } from "../views/trim.ts";
 import { openWorkspace } from "../workspace.ts";
-import type { Workspace } from "../../reports/workspace.ts";
 
 export interface BranchOptions extends CommonOptions, CutFlags {
   readonly name?: readonly string[];

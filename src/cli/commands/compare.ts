@@ -19,9 +19,9 @@ import {
 } from "../../store/comparisons.ts";
 import { designComparison, type Design } from "../comparison-design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
-import { interruptibly } from "../signals.ts";
 import type { PolicyFlags } from "../options.ts";
 import { sourceOf } from "../plugin-source.ts";
+import { interruptibly } from "../signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
 import { openWorkspace } from "../workspace.ts";

@@ -8,9 +8,9 @@ import { LaganError } from "../../core/errors.ts";
 import { RULE_NAMES } from "../../core/rules.ts";
 import { headline } from "../../core/text.ts";
 import { AGENT_NAMES } from "../../proxy/agents/names.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 import { listSnapshots } from "../../store/snapshots.ts";
 import { openWorkspace } from "../workspace.ts";
-import type { Workspace } from "../../reports/workspace.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];
 

@@ -1,4 +1,3 @@
-import { GUARANTEES, isUnattended } from "../unattended.ts";
 import { LaganError } from "../../core/errors.ts";
 import { inert } from "../../core/text.ts";
 import { costReport } from "../../reports/cost.ts";
@@ -8,6 +7,7 @@ import { Exit } from "../exit.ts";
 import { spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson } from "../terminal.ts";
+import { GUARANTEES, isUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
 
 const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };

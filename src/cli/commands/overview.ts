@@ -1,12 +1,12 @@
 import { dollars, percent } from "../../core/figures.ts";
 import { inert, plural } from "../../core/text.ts";
 import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
+import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { folded } from "../views/cost.ts";
-import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import { sessionsTable } from "../views/session.ts";
 import { openWorkspace } from "../workspace.ts";
 

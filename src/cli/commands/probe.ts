@@ -4,8 +4,8 @@ import { ARMS, preview, runProbe, type Preview, type Probe } from "../../experim
 import { LOWERED_EFFORT, SESSION_EFFORT, verdictsOf, type ProbeReport } from "../../reports/probe.ts";
 import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/probes.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
-import { interruptibly } from "../signals.ts";
 import { requireHooks, sourceOf } from "../plugin-source.ts";
+import { interruptibly } from "../signals.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
 import { openWorkspace } from "../workspace.ts";

@@ -1,20 +1,20 @@
 // `delete` and `gc`.
 import fs from "node:fs";
+import { sessionId } from "../../claude-code/session.ts";
 import { LaganError } from "../../core/errors.ts";
 import { shortBytes } from "../../core/figures.ts";
 import { headline, inert, plural } from "../../core/text.ts";
 import { savingsReport } from "../../reports/savings.ts";
+import { shortId } from "../../reports/words.ts";
 import { forget, heldSessions, planForgetting, type Forgetting } from "../../store/forget.ts";
 import { collect, DEFAULT_RECORDING_DAYS, type Collected } from "../../store/gc.ts";
 import { withLease } from "../../store/leases.ts";
 import { recordingsFolder } from "../../store/recordings.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/snapshots.ts";
-import { sessionId } from "../../claude-code/session.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { historyOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
-import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
 export interface DeleteOptions extends CommonOptions {

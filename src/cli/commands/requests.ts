@@ -4,11 +4,11 @@ import { LaganError } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import { requestRows } from "../../reports/requests.ts";
+import { price, shortModel } from "../../reports/words.ts";
+import { recordingOf, type Workspace } from "../../reports/workspace.ts";
 import { Recording } from "../../store/recordings.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
-import { price, shortModel } from "../../reports/words.ts";
-import { recordingOf, type Workspace } from "../../reports/workspace.ts";
 
 const SCREENFUL = 40;
 

@@ -2,10 +2,10 @@ import { dollars, shortCount } from "../../core/figures.ts";
 import { grouped, plural } from "../../core/text.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import { savingsReport, type SavingsReport } from "../../reports/savings.ts";
+import { price, shortId } from "../../reports/words.ts";
 import { disclose } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { fit, paint, paragraph, print, printJson, table, withProgress } from "../terminal.ts";
-import { price, shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
 const SCREENFUL = 20;

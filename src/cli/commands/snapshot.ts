@@ -3,11 +3,11 @@ import { takeSnapshot } from "../../claude-code/snapshots/take.ts";
 import { shortBytes } from "../../core/figures.ts";
 import { inert } from "../../core/text.ts";
 import { detailsOf } from "../../reports/tree.ts";
+import { transcriptOnly } from "../../reports/workspace.ts";
 import type { SessionOptions } from "../options.ts";
 import { paint, print, printJson, warn } from "../terminal.ts";
 import { snapshotLines } from "../views/tree.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
-import { transcriptOnly } from "../../reports/workspace.ts";
 
 export interface SnapshotOptions extends SessionOptions {
   readonly description?: string;

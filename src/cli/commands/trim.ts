@@ -1,13 +1,13 @@
-import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { resumeOf } from "../../claude-code/commands.ts";
 import { applyTrim } from "../../claude-code/trim.ts";
 import { LaganError } from "../../core/errors.ts";
 import { sessionSaving } from "../../reports/autopilot.ts";
+import { planWith, type CutFlags } from "../../reports/choices.ts";
 import { trimReport } from "../../reports/trim.ts";
 import { absolutePath } from "../../store/home.ts";
 import type { SessionOptions } from "../options.ts";
-import { planWith, type CutFlags } from "../../reports/choices.ts";
 import { print, printJson, warn } from "../terminal.ts";
+import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { trimView } from "../views/trim.ts";
 import { chooseSession, loadSession, openWorkspace } from "../workspace.ts";
 

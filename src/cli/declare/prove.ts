@@ -1,6 +1,6 @@
-import type { ProbeOptions } from "../commands/probe.ts";
-import type { BenchOptions } from "../commands/bench.ts";
 import { Argument, Command, Option } from "commander";
+import type { BenchOptions } from "../commands/bench.ts";
+import type { ProbeOptions } from "../commands/probe.ts";
 import {
   maxContextOption,
   rejectTyped,

@@ -11,8 +11,8 @@ import {
   STRATEGY_LABELS,
   tenths,
 } from "../../reports/bench-words.ts";
-import { paint, paragraph, table, type Column } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
+import { paint, paragraph, table, type Column } from "../terminal.ts";
 
 const figures = (...titles: string[]): Column[] => titles.map((title) => ({ title, right: true }));
 

@@ -2,8 +2,8 @@ import { dollars, percent, shortCount } from "../../core/figures.ts";
 import { grouped, inert, plural } from "../../core/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost.ts";
 import type { Share, Totals } from "../../reports/spending.ts";
-import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 import { LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
+import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 
 const BAR_WIDTH = 12;
 const MOST_ROWS = 14;

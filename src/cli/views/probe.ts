@@ -1,9 +1,9 @@
 import { dollars } from "../../core/figures.ts";
 import { grouped, inert } from "../../core/text.ts";
 import { effortSent, type ProbeReport } from "../../reports/probe.ts";
+import { shortModel } from "../../reports/words.ts";
 import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/probes.ts";
 import { paint, paragraph, table, type Column } from "../terminal.ts";
-import { shortModel } from "../../reports/words.ts";
 
 const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
   "mid-loop": "A switch inside a tool loop",

@@ -1,5 +1,5 @@
-import { inert } from "../../core/text.ts";
 import { duration, shortCount } from "../../core/figures.ts";
+import { inert } from "../../core/text.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
 import { projectName, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";

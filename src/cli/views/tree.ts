@@ -2,8 +2,8 @@ import { duration, shortBytes, shortCount } from "../../core/figures.ts";
 import { inert, plural } from "../../core/text.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import type { SnapshotDetails, TreeNode } from "../../reports/tree.ts";
-import { columns, fit, paint, paragraph, table } from "../terminal.ts";
 import { price, shortId, shortModel } from "../../reports/words.ts";
+import { columns, fit, paint, paragraph, table } from "../terminal.ts";
 
 function factsTable(facts: readonly (readonly [string, string | null | false])[]): string[] {
   return facts.flatMap(([name, value]) =>

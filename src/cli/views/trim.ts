@@ -3,10 +3,10 @@ import { grouped, inert, plural } from "../../core/text.ts";
 import type { BranchReport } from "../../reports/branch.ts";
 import type { SessionSummary } from "../../reports/summary.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
+import { shortId, verdictWords } from "../../reports/words.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 import { autopilotNote } from "./autopilot.ts";
 import { sessionHeading } from "./session.ts";
-import { shortId, verdictWords } from "../../reports/words.ts";
 
 function verdictSentence({ verdict }: TrimOutlook, session: SessionSummary): string {
   const { tone, lead, rest } = verdictWords(verdict, session);

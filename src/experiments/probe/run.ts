@@ -2,13 +2,13 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../../core/errors.ts";
 import { writePrice } from "../../core/cache.ts";
 import type { Setting } from "../../core/effort.ts";
+import { LaganError } from "../../core/errors.ts";
 import { pricesAt, type Model, type ModelTable } from "../../core/models.ts";
 import { measure } from "../../core/tokens.ts";
-import { probeFolder, runFolder, type Source } from "../../plugin/folder.ts";
 import { PROBE_TOOL } from "../../plugin/contract.ts";
+import { probeFolder, runFolder, type Source } from "../../plugin/folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/probe.ts";
 import { makePrivateFolder } from "../../store/files.ts";
 import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/probes.ts";

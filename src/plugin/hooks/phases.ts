@@ -1,6 +1,6 @@
 // Effort by phase: a turn that starts with a mechanical skill or command runs at a lower effort.
-import { isLower, phaseEffort, switchHazard, type Effort } from "../../core/effort.ts";
 import { cacheState } from "../../core/cache.ts";
+import { isLower, phaseEffort, switchHazard, type Effort } from "../../core/effort.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { isOn } from "../../core/typed.ts";
 import { readUsage } from "../../core/usage.ts";

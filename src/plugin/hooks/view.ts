@@ -1,5 +1,4 @@
 // Reads the client's API view of a loop into a Conversation.
-import { REMINDER_TAG, sentTextRole } from "../../core/reminders.ts";
 import { readContent, type OpenCalls, type TextRole } from "../../core/content.ts";
 import {
   isFromModel,
@@ -10,6 +9,7 @@ import {
 } from "../../core/conversation.ts";
 import { asArray, asObject, asString, type JsonObject } from "../../core/json.ts";
 import type { Model } from "../../core/models.ts";
+import { REMINDER_TAG, sentTextRole } from "../../core/reminders.ts";
 import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/weights.ts";
 import type { ApiMessage } from "./host.ts";
 

@@ -1,6 +1,6 @@
 // What lagan must know of an agent to run it through the proxy. Planning writes nothing.
-import type { JsonObject } from "../../core/json.ts";
 import type { Program } from "../../claude-code/launch.ts";
+import type { JsonObject } from "../../core/json.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 

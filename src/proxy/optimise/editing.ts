@@ -2,17 +2,17 @@
 import { randomBytes } from "node:crypto";
 import { sumTokens } from "../../core/conversation.ts";
 import { contentFreed, pointerFor, type Cut } from "../../core/cut.ts";
-import type { Situation } from "../../core/policy.ts";
 import { ID_CHARS } from "../../core/pointer.ts";
+import type { Situation } from "../../core/policy.ts";
 import { lease } from "../../store/leases.ts";
 import type { ProxyEntry } from "../../store/ledger.ts";
 import { PackWriter } from "../../store/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
-import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./frozen.ts";
-import type { Optimising } from "../settings.ts";
 import type { Thread } from "../sessions.ts";
+import type { Optimising } from "../settings.ts";
+import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./frozen.ts";
 
 interface Standing {
   readonly entry: ProxyEntry | undefined;

@@ -5,19 +5,19 @@ import { asObject } from "../../core/json.ts";
 import type { Model } from "../../core/models.ts";
 import { decide, type Situation } from "../../core/policy.ts";
 import { FILTER } from "../../core/replay/strategies.ts";
-import { canRecall } from "../../core/tools.ts";
 import { plural } from "../../core/text.ts";
+import { canRecall } from "../../core/tools.ts";
 import { eraOf } from "../../wire/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
+import type { Thread } from "../sessions.ts";
+import type { Optimising, ProxySettings } from "../settings.ts";
+import type { Voice } from "../voice.ts";
 import { Editing, type Outgoing } from "./editing.ts";
 import { Frozen } from "./frozen.ts";
 import { deferring, frontierOf, holdsIn, withFrontier, type Frontier } from "./markers.ts";
-import type { Thread } from "../sessions.ts";
-import type { Optimising, ProxySettings } from "../settings.ts";
 import { situationOf, startsTurn } from "./situation.ts";
-import type { Voice } from "../voice.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;

@@ -8,8 +8,8 @@ import { cacheAfter } from "../../core/prefix-cache.ts";
 import { nextRequestTokens } from "../../core/weights.ts";
 import { weighed } from "../../wire/conversation.ts";
 import { askedTtl, stepOf, type Request } from "../../wire/request.ts";
-import type { Frontier } from "./markers.ts";
 import type { Thread } from "../sessions.ts";
+import type { Frontier } from "./markers.ts";
 
 /** Whether the last response called no tools, so that its turn is over and its thinking can go. */
 export function startsTurn(request: Request): boolean {

@@ -3,10 +3,10 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { codingsOf, decode } from "../../wire/encodings.ts";
 import { createReplyReader, noReply, type ReplyReader } from "../../wire/reply-reader.ts";
 import type { Route } from "../../wire/route.ts";
+import type { Outcome, Passage, Tap } from "../tap.ts";
 import { deliver, type Parcel } from "./delivery.ts";
 import { MAX_BODY_BYTES, type Refusal, sendRefusal, TOO_LARGE } from "./guards.ts";
 import { endToEnd, withHeader, without } from "./headers.ts";
-import type { Outcome, Passage, Tap } from "../tap.ts";
 import { Upload } from "./upload.ts";
 import type { Upstream } from "./upstream.ts";
 

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { Socket } from "node:net";
 import { LaganError } from "../../core/errors.ts";
 import { type Route, routeOf } from "../../wire/route.ts";
+import type { Tap } from "../tap.ts";
 import { Exchange, type Junction } from "./exchange.ts";
 import {
   foreignHost,
@@ -15,7 +16,6 @@ import {
 } from "./guards.ts";
 import { headOf, without } from "./headers.ts";
 import { listen } from "./listen.ts";
-import type { Tap } from "../tap.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
 import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 
