@@ -3,6 +3,7 @@ import type { SpawnOptions } from "node:child_process";
 import os from "node:os";
 import spawn from "cross-spawn";
 import { LaganError } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
 import { errorCode } from "../store/files.ts";
 
 const SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
@@ -37,6 +38,12 @@ export function ask(program: Program, args: readonly string[], cwd?: string): st
   throw new LaganError(
     `"${[program.command, ...args].join(" ")}" failed: ${(stderr || stdout).trim().slice(0, 600)}`,
   );
+}
+
+export function askForJson(program: Program, args: readonly string[], cwd?: string): unknown {
+  const value = parseJson(ask(program, args, cwd));
+  if (value !== undefined) return value;
+  throw new LaganError(`Cannot understand what "${[program.command, ...args].join(" ")}" printed.`);
 }
 
 export function askClient(args: readonly string[]): string {

@@ -2,13 +2,13 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { LaganError } from "../core/errors.ts";
-import { isFolder, listFolder, realPath, readAt, withFile } from "../store/files.ts";
+import { LaganError, unlessFault } from "../core/errors.ts";
+import { isFolder, listFolder, realPath, withFile } from "../store/files.ts";
+import { fromLastLine } from "../store/lines.ts";
 import { isRecording } from "../store/recordings.ts";
 import { sessionId } from "./session.ts";
 
 const MAX_FOLDER_CHARS = 200;
-const TAIL_BYTES = 1 << 16;
 
 /** The client's configuration folders. */
 export function clientFolders(): string[] {
@@ -44,7 +44,7 @@ function walk(roots: readonly string[], depth: number, wanted: (name: string) =>
   const visit = (folder: string, real: string, levels: number): void => {
     if (visited.has(real)) return;
     visited.add(real);
-    try {
+    unlessFault(() => {
       for (const entry of listFolder(folder)) {
         const child = folder + path.sep + entry.name;
         if (wanted(entry.name) && !entry.isDirectory()) listing.files.push(child);
@@ -52,10 +52,7 @@ function walk(roots: readonly string[], depth: number, wanted: (name: string) =>
         else if (entry.isDirectory()) visit(child, real + path.sep + entry.name, levels - 1);
         else if (entry.isSymbolicLink() && isFolder(child)) visit(child, realPath(child), levels - 1);
       }
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      listing.faults.push(error.message);
-    }
+    }, listing.faults);
   };
   for (const root of roots) {
     if (isFolder(root)) visit(root, realPath(root), depth);
@@ -88,28 +85,19 @@ export function listTranscripts(named: readonly string[]): Listing & { readonly 
   };
 }
 
+function messageTimestamp(line: string): string | undefined {
+  if (!/"type": ?"(?:user|assistant)"/.test(line)) return undefined;
+  return [...line.matchAll(/"timestamp": ?"([^"]+)"/g)].at(-1)?.[1];
+}
+
 /** Copying a file or renaming a session changes its time of modification, so its last record decides. */
 function recency(file: string): readonly [activeAt: number, modifiedAt: number] {
-  try {
-    return withFile(file, (fd, size) => {
-      const modifiedAt = fs.fstatSync(fd).mtimeMs;
-      if (isRecording(file)) return [modifiedAt, modifiedAt];
-      for (let length = TAIL_BYTES; ; length *= 16) {
-        const lines = readAt(fd, Math.max(0, size - length), Math.min(size, length))
-          .toString("latin1")
-          .split("\n");
-        const message = lines.findLast(
-          (line) => /"type": ?"(?:user|assistant)"/.test(line) && line.includes('"timestamp"'),
-        );
-        const stamp = [...(message ?? "").matchAll(/"timestamp": ?"([^"]+)"/g)].at(-1)?.[1];
-        if (stamp !== undefined || length >= Math.min(size, 1 << 24))
-          return [Date.parse(stamp ?? "") || 0, modifiedAt];
-      }
-    });
-  } catch (error) {
-    if (error instanceof LaganError) return [-1, 0];
-    throw error;
-  }
+  const times = (fd: number, sizeBytes: number): readonly [number, number] => {
+    const modifiedAt = fs.fstatSync(fd).mtimeMs;
+    if (isRecording(file)) return [modifiedAt, modifiedAt];
+    return [Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0, modifiedAt];
+  };
+  return unlessFault(() => withFile(file, times)) ?? [-1, 0];
 }
 
 export function oldestFirst(files: readonly string[]): string[] {

@@ -1,7 +1,7 @@
 // Turns one line into JSON records, recovering what it can from a damaged one.
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../core/errors.ts";
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, parseJson, type JsonObject } from "../core/json.ts";
 import type { Line } from "../store/lines.ts";
 import { containerEnd, TOO_DEEP, type Span } from "../wire/json-spans.ts";
 
@@ -24,14 +24,6 @@ export interface RawRecord {
 }
 
 export type Warn = (line: number, message: string) => void;
-
-function parse(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
 
 /** A cheap sign that a line could nest too deeply. Parsing a long line of brackets takes seconds. */
 function manyBrackets(raw: string): boolean {
@@ -56,7 +48,7 @@ function withoutCopy(
   const from = found + COPY_KEY_TAIL.length;
   const to = found < 0 ? found : containerEnd(raw, from);
   if (to - from <= MAX_DISPLAY_COPY_BYTES) return undefined;
-  const value = parse(`${bytes.toString("utf8", start, from)}0${bytes.toString("utf8", to, end)}`);
+  const value = parseJson(`${bytes.toString("utf8", start, from)}0${bytes.toString("utf8", to, end)}`);
   // Otherwise the key belonged to something nested.
   if (!isObject(value) || value.toolUseResult !== 0) return undefined;
   return {
@@ -85,7 +77,7 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
     if (end === TOO_DEEP) refuseDepth(file, line);
     // An object inside a torn record is followed by a comma or a bracket, and is no record.
     const value =
-      end > at && !/[,\]}]/.test(text[end] ?? "") ? parse(bytes.toString("utf8", at, end)) : undefined;
+      end > at && !/[,\]}]/.test(text[end] ?? "") ? parseJson(bytes.toString("utf8", at, end)) : undefined;
     if (isObject(value) && (restarts === 0 || "uuid" in value || "sessionId" in value)) {
       records.push({ value, offset: line.offset + at, length: end - at });
       for (at = end; at < to && bytes[at]! <= 0x20;) at++;
@@ -109,7 +101,7 @@ export function recordsOn(file: string, line: Line, warn: Warn): RawRecord[] {
   if (manyBrackets(raw) && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
 
   const slim = withoutCopy(line, raw, start, end);
-  const value = slim?.value ?? parse(bytes.toString("utf8", start, end));
+  const value = slim?.value ?? parseJson(bytes.toString("utf8", start, end));
   if (isObject(value)) {
     if (!isUtf8(bytes)) warn(line.number, "invalid UTF-8; the bytes are kept as they are");
     return [slim ?? { value, offset: line.offset + start, length: end - start }];

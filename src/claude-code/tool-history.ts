@@ -1,7 +1,7 @@
 // Which tools a user's sessions have called. It looks at bytes, and parses a line only if its form is unusual.
 import path from "node:path";
-import { LaganError } from "../core/errors.ts";
-import { asArray, asObject, asString, valueAt } from "../core/json.ts";
+import { unlessFault } from "../core/errors.ts";
+import { asArray, asObject, asString, parseJson, valueAt } from "../core/json.ts";
 import { withFile } from "../store/files.ts";
 import { eachLine } from "../store/lines.ts";
 import { listTranscripts } from "./locate.ts";
@@ -21,14 +21,10 @@ const USUAL = /^"tool_use","id":"[^"]*","name":"([\w.-]+)"/;
 const USUAL_BYTES = 400;
 
 function parsedNames(line: Buffer): string[] {
-  try {
-    return asArray(valueAt(JSON.parse(line.toString()), ["message", "content"]))
-      .map(asObject)
-      .flatMap((block) => (block?.type === "tool_use" ? (asString(block.name) ?? []) : []));
-  } catch {
-    // The client cannot read a damaged line either.
-    return [];
-  }
+  // The client cannot read a damaged line either.
+  return asArray(valueAt(parseJson(line.toString()), ["message", "content"]))
+    .map(asObject)
+    .flatMap((block) => (block?.type === "tool_use" ? (asString(block.name) ?? []) : []));
 }
 
 function namesIn(line: Buffer): string[] {
@@ -48,7 +44,7 @@ export function readToolHistory(roots: readonly string[]): ToolHistory {
   let [sessions, calls] = [0, 0];
   for (const file of files) {
     const before = calls;
-    try {
+    unlessFault(() => {
       withFile(file, (fd, end) =>
         eachLine({ file, fd, end }, ({ bytes }) => {
           const names = namesIn(bytes);
@@ -56,10 +52,7 @@ export function readToolHistory(roots: readonly string[]): ToolHistory {
           calls += names.length;
         }),
       );
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      faults.push(error.message);
-    }
+    }, faults);
     if (calls > before && !path.basename(file).startsWith("agent-")) sessions++;
   }
   return { called, sessions, calls, faults };

@@ -11,3 +11,18 @@ export class LaganError extends Error {
     this.fault = fault;
   }
 }
+
+/** The result of `work`, or else what `recover` makes of its LaganError. A bug is still thrown. */
+export function recovering<T, U>(work: () => T, recover: (error: LaganError) => U): T | U {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof LaganError) return recover(error);
+    throw error;
+  }
+}
+
+/** Undefined after a LaganError, whose message then joins `faults`. */
+export function unlessFault<T>(work: () => T, faults?: string[]): T | undefined {
+  return recovering(work, ({ message }) => void faults?.push(message));
+}

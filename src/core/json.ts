@@ -6,6 +6,15 @@ export type JsonObject = Readonly<Record<string, unknown>>;
 /** Keys and indexes from the root of a JSON value down to one of its parts. */
 export type JsonPath = readonly (string | number)[];
 
+/** Undefined for a text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

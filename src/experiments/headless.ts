@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";
 import { cannotStart, CLAUDE_CODE } from "../claude-code/launch.ts";
-import { asObject, asString, type JsonObject } from "../core/json.ts";
+import { asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
 import { headline } from "../core/text.ts";
 import { PLUGIN_ID } from "../plugin/folder.ts";
 import type { Launch } from "../proxy/agents/agent.ts";
@@ -39,14 +39,6 @@ const FORMAT = ["-p", "--input-format", "stream-json", "--output-format", "strea
 const MAX_RETRIES = "3";
 const KILL_AFTER_MS = 5000;
 
-function eventOn(line: string): JsonObject | undefined {
-  try {
-    return asObject(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
-}
-
 /** lagan's variables would change what a plugin under test does. */
 function environment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("LAGAN_")));
@@ -73,7 +65,7 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   stdin.on("error", () => undefined);
   stderr.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-2000)));
   createInterface({ input: stdout }).on("line", (line) => {
-    const event = eventOn(line);
+    const event = asObject(parseJson(line));
     if (event?.type !== "result") return;
     results.push(event);
     if (!stdin.writableEnded) next();

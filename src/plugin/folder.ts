@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recallCommand } from "../claude-code/commands.ts";
-import { attempt, listFolder, writeWhole } from "../store/files.ts";
+import { attempt, listFolder, readWhole, writeWhole } from "../store/files.ts";
 import { marketplaceFolder } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import {
@@ -33,8 +33,7 @@ const shortHash = (text: string): string => digestOf(Buffer.from(text)).slice(0,
 
 /** Leaves a file that is right alone: the client reloads a plugin whose files change. */
 function ensure(file: string, content: Buffer | string): void {
-  const same =
-    fs.existsSync(file) && attempt(`read ${file}`, () => fs.readFileSync(file)).equals(Buffer.from(content));
+  const same = fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
   if (!same) writeWhole(file, content);
 }
 

@@ -1,12 +1,12 @@
 // A proxy that cuts leaves a file named for its port. An installed plugin whose client calls that port
 // then leaves the cutting to it.
 import fs from "node:fs";
-import { attempt, writeWhole } from "../store/files.ts";
+import { removeFile, writeWhole } from "../store/files.ts";
 import { proxyMarkFile } from "./contract.ts";
 
 /** Either way, this replaces what a killed proxy left for the port. */
 export function markProxy(home: string, port: number, cuts: boolean): void {
   const file = proxyMarkFile(home, port);
   if (cuts) writeWhole(file, `${JSON.stringify({ version: 1, pid: process.pid })}\n`);
-  else if (fs.existsSync(file)) attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+  else if (fs.existsSync(file)) removeFile(file);
 }

@@ -1,5 +1,5 @@
 // What the proxy remembers of the sessions that are active. The rest is in their recordings.
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import type { Call } from "../core/usage.ts";
 import { advances, type RecordedCall } from "../store/recorded-call.ts";
@@ -51,7 +51,8 @@ export class Session {
     const main = this.thread(undefined);
     const { body, sent, format } = main.last ?? {};
     if (!body || !format) return;
-    try {
+    // If this fails, only the next request cannot be compared with its predecessor.
+    unlessFault(() => {
       const [own, forwarded] = [body, sent].map(
         (layout) => layout && { layout, request: readRequest(recording.bytesOf(layout), format) },
       );
@@ -59,10 +60,7 @@ export class Session {
       const base = (each: typeof own): Written | undefined =>
         each && this.recorder.adopt({ id: each.layout.id, tokens: recording.tokensOf(each.layout) });
       main.written = [base(own), base(forwarded)];
-    } catch (error) {
-      // Without it, only the next request cannot be compared with its predecessor.
-      if (!(error instanceof LaganError)) throw error;
-    }
+    });
   }
 
   thread(agent: string | undefined): Thread {

@@ -1,7 +1,7 @@
 // A timeline of what happened to the cache and the context, each event once.
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
 import type { ClientFlags } from "../claude-code/client-state.ts";
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import { MISS_CAUSES, type MissCause } from "../core/misses.ts";
 import { rewriteUsd, usdOf } from "../core/pricing.ts";
 import { has } from "../core/text.ts";
@@ -139,7 +139,7 @@ export function auditReport(
     return { events: findingsOf(recording, scope.models), warnings: [] };
   };
   for (const [i, { origin }] of readings.entries()) {
-    try {
+    unlessFault(() => {
       const { session } = origin;
       const { liveTokens = 0, everReadTokens = 0, ...audit } = read(origin.path);
       if (origin.main) sessions.push({ id: session, liveTokens, everReadTokens });
@@ -161,10 +161,7 @@ export function auditReport(
           ...(!origin.main && !isRecording(origin.path) && { agent: "subagent" }),
         });
       }
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      unreadable.push(error.message);
-    }
+    }, unreadable);
     progress?.(i + 1, readings.length);
   }
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));

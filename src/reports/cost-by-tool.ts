@@ -8,7 +8,7 @@ import { apportion } from "../core/apportion.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../core/carrying.ts";
 import { chargeKey } from "../core/charge.ts";
 import type { Block, Conversation } from "../core/conversation.ts";
-import { LaganError } from "../core/errors.ts";
+import { recovering } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import { WEB_SEARCH_USD, writeUsd } from "../core/pricing.ts";
 import { promptTokens } from "../core/usage.ts";
@@ -131,12 +131,11 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
   });
   for (const [i, [file, unplaced]] of [...files].entries()) {
     let why = fs.existsSync(file) ? undefined : "deleted";
-    try {
-      if (!why) place(file, unplaced, shares, spending);
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      why = "unreadable";
-    }
+    if (!why)
+      recovering(
+        () => place(file, unplaced, shares, spending),
+        () => (why = "unreadable"),
+      );
     for (const { agent, readTokens, readUsd, freshTokens, freshUsd } of unplaced.values()) {
       shares.add(
         "no transcript",

@@ -5,12 +5,12 @@ import type { History } from "../claude-code/billing/history.ts";
 import { hazardsIn } from "../claude-code/client-state.ts";
 import { clientVersion } from "../claude-code/launch.ts";
 import { clientFolders } from "../claude-code/locate.ts";
-import { LaganError } from "../core/errors.ts";
+import { recovering } from "../core/errors.ts";
 import { shortBytes } from "../core/figures.ts";
 import { asObject } from "../core/json.ts";
 import { PRICES_DATE } from "../core/models.ts";
 import { plural } from "../core/text.ts";
-import { attempt, isFolder } from "../store/files.ts";
+import { isFolder, readWhole } from "../store/files.ts";
 import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
 import { isRecording } from "../store/recordings.ts";
@@ -44,12 +44,7 @@ const STALE_PRICES_DAYS = 60;
 
 /** A check that cannot be made is itself a finding. */
 function guarded(name: string, check: () => Check[]): Check[] {
-  try {
-    return check();
-  } catch (error) {
-    if (error instanceof LaganError) return [{ name, status: "problem", message: error.message }];
-    throw error;
-  }
+  return recovering(check, ({ message }): Check[] => [{ name, status: "problem", message }]);
 }
 
 function client({ history, guarantees }: Setup, installed: string | undefined): Check {
@@ -98,15 +93,7 @@ function settings(): Check[] {
   const checks = [
     ...found({ env: process.env }, "the environment"),
     ...files.flatMap((file) =>
-      guarded(name, () =>
-        found(
-          parseHandEdited(
-            file,
-            attempt(`read ${file}`, () => fs.readFileSync(file)),
-          ).value,
-          file,
-        ),
-      ),
+      guarded(name, () => found(parseHandEdited(file, readWhole(file)).value, file)),
     ),
   ];
   return checks.length > 0 ? checks : [{ name, status: "ok", message: "Nothing that defeats the cache." }];

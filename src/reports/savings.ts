@@ -5,7 +5,7 @@ import type { Progress } from "../claude-code/billing/scan-queue.ts";
 import { sessionId } from "../claude-code/session.ts";
 import { readTranscript } from "../claude-code/transcript.ts";
 import { outcomesOf, type Happening, type Outcome } from "../core/counterfactual.ts";
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import { pricesFor, usdOf } from "../core/pricing.ts";
 import { readLedger, type LedgerEntry } from "../store/ledger.ts";
@@ -112,19 +112,12 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
   const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
-  const noting = (faults: string[], work: () => void): void => {
-    try {
-      work();
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      faults.push(error.message);
-    }
-  };
+
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (fs.existsSync(file)) noting(unreadable, () => joined.set(file, join(file, own, models)));
+    if (fs.existsSync(file)) unlessFault(() => joined.set(file, join(file, own, models)), unreadable);
     progress?.(i + 1, byFile.size);
   }
-  if (joined.size > 0) noting(warnings, () => writeSavings(home, joined));
+  if (joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
   const cuts = found.flatMap(([, each]) => each.cuts).toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));

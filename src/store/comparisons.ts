@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, listFolder, makePrivateFolder } from "./files.ts";
+import { attempt, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 import { appendToJournal, readJournal } from "./journal.ts";
 import { isRunning, machineId } from "./leases.ts";
 
@@ -64,8 +64,7 @@ export function appendToComparison(home: string, id: string, entry: Entry): void
 }
 
 export function clearComparison(home: string, id: string): void {
-  const file = comparisonFile(home, id);
-  attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+  removeFile(comparisonFile(home, id));
 }
 
 export interface Lock {

@@ -5,7 +5,7 @@ import type { Phase } from "../core/effort.ts";
 import type { ModelOverride } from "../core/models.ts";
 import type { PolicyName } from "../core/policy-names.ts";
 import type { Level } from "../core/rules.ts";
-import { attempt } from "./files.ts";
+import { readWhole } from "./files.ts";
 
 export interface Config {
   readonly dirs?: readonly string[];
@@ -28,8 +28,5 @@ export async function readConfig(home: string): Promise<Config> {
   if (!fs.existsSync(file)) return {};
   // Most users have no config, and should not wait for its parser to load.
   const { parseConfig } = await import("./config-schema.ts");
-  return parseConfig(
-    file,
-    attempt(`read ${file}`, () => fs.readFileSync(file)),
-  );
+  return parseConfig(file, readWhole(file));
 }

@@ -96,6 +96,15 @@ export function withFile<T>(file: string, work: (fd: number, sizeBytes: number) 
   });
 }
 
+export function readWhole(file: string): Buffer {
+  return attempt(`read ${file}`, () => fs.readFileSync(file));
+}
+
+/** It is no fault if the file has gone already. */
+export function removeFile(file: string): void {
+  attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+}
+
 export function makePrivateFolder(folder: string): void {
   attempt(`create ${folder}`, () => fs.mkdirSync(folder, { recursive: true, mode: 0o700 }));
 }

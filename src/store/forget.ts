@@ -5,7 +5,7 @@ import { LaganError } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { byTranscript, mergeSegments, readRecords } from "./call-records.ts";
 import { effortFile, effortFolder } from "./effort-steps.ts";
-import { attempt, listFolder } from "./files.ts";
+import { listFolder, removeFile } from "./files.ts";
 import { removeAbandoned } from "./gc.ts";
 import { heldBy, removeFromLedger, sessionOf, type LedgerEntry } from "./ledger.ts";
 import { isRecording, recordingFile, recordingsFolder } from "./recordings.ts";
@@ -97,7 +97,6 @@ export function planForgetting(home: string, session: string): Forgetting {
 
 /** The caller holds the sweep's lease. What names content goes before the content does. */
 export function forget(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
-  const remove = (file: string): void => attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
   const records = readRecords(home);
   if (records.faults[0]) throw new LaganError(records.faults[0]);
   for (const name of snapshots) removeSnapshot(home, name);
@@ -112,7 +111,7 @@ export function forget(home: string, { session, snapshots, callRecords }: Forget
   ]);
   const recalled = path.join(home, "recalled");
   for (const { name } of listFolder(recalled))
-    if (!live.has(name.slice(0, ID_CHARS))) remove(path.join(recalled, name));
+    if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
   if (callRecords)
     mergeSegments(
       home,
@@ -120,9 +119,9 @@ export function forget(home: string, { session, snapshots, callRecords }: Forget
       byTranscript(records.batches).filter(({ origin }) => origin.session !== session),
     );
   forgetSavings(home, session);
-  remove(recordingFile(home, session));
-  remove(effortFile(home, session));
-  remove(path.join(home, "status", `${session}.json`));
-  for (const name of CACHES) remove(path.join(home, name));
+  removeFile(recordingFile(home, session));
+  removeFile(effortFile(home, session));
+  removeFile(path.join(home, "status", `${session}.json`));
+  for (const name of CACHES) removeFile(path.join(home, name));
   return faults;
 }

@@ -1,7 +1,7 @@
 // What the store holds, by kind, and what of it can go.
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, isDraft, listFolder, statsUnder } from "./files.ts";
+import { attempt, isDraft, listFolder, removeFile, statsUnder } from "./files.ts";
 import { isRecording } from "./recordings.ts";
 import { applySweep, planSweep, readRoots } from "./sweep.ts";
 
@@ -44,7 +44,7 @@ const isAbandoned = (name: string): boolean =>
 export function removeAbandoned(home: string): void {
   const scratch = path.join(home, "scratch");
   for (const { file } of [scratch, path.join(home, "packs")].flatMap(statsUnder))
-    if (isAbandoned(within(home, file))) attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+    if (isAbandoned(within(home, file))) removeFile(file);
   for (const entry of listFolder(scratch)) {
     const folder = path.join(scratch, entry.name);
     if (entry.isDirectory() && listFolder(folder).length === 0)
@@ -88,7 +88,7 @@ export function collect(home: string, { now, recordingDays, dryRun }: Timing): C
   }
   const warnings = [...sweep.faults];
   if (!dryRun) {
-    for (const file of spare) attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+    for (const file of spare) removeFile(file);
     removeAbandoned(home);
     warnings.push(...applySweep(home, sweep));
   }

@@ -1,6 +1,6 @@
 // How large lagan's folder is, how fast it grows, and whether all that it promises is still there.
 import fs from "node:fs";
-import { LaganError } from "../core/errors.ts";
+import { recovering } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { plural } from "../core/text.ts";
 import { readRecords } from "./call-records.ts";
@@ -46,14 +46,14 @@ function contentFaults(home: string): { pieces: number; faults: string[] } {
 }
 
 function recordingFaults(home: string): string[] {
-  return statsUnder(recordingsFolder(home)).flatMap(({ file }) => {
-    try {
-      return isRecording(file) ? Recording.read(file).verify() : [];
-    } catch (error) {
-      if (error instanceof LaganError) return error.message;
-      throw error;
-    }
-  });
+  return statsUnder(recordingsFolder(home)).flatMap(({ file }) =>
+    isRecording(file)
+      ? recovering(
+          () => Recording.read(file).verify(),
+          ({ message }) => [message],
+        )
+      : [],
+  );
 }
 
 export function storeHealth(home: string, now: number): StoreHealth {

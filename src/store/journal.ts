@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { asObject, type JsonObject } from "../core/json.ts";
-import { appendLines, attempt, makePrivateFolder } from "./files.ts";
+import { asObject, parseJson, type JsonObject } from "../core/json.ts";
+import { appendLines, makePrivateFolder, readWhole } from "./files.ts";
 
 export function appendToJournal(file: string, version: number, rows: readonly object[]): void {
   makePrivateFolder(path.dirname(file));
@@ -14,14 +14,6 @@ export function appendToJournal(file: string, version: number, rows: readonly ob
   );
 }
 
-function rowOn(line: string): JsonObject | undefined {
-  try {
-    return asObject(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
-}
-
 export interface Journal {
   readonly rows: readonly JsonObject[];
   /** Lines that a crash tore. */
@@ -29,8 +21,11 @@ export interface Journal {
 }
 
 export function readJournal(file: string, version: number): Journal {
-  const text = fs.existsSync(file) ? attempt(`read ${file}`, () => fs.readFileSync(file, "utf8")) : "";
-  const lines = text.split("\n").filter(Boolean).map(rowOn);
+  const text = fs.existsSync(file) ? readWhole(file).toString() : "";
+  const lines = text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => asObject(parseJson(line)));
   if (lines.some((row) => Number(row?.v) > version))
     throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`, "refused");
   const rows = lines.filter((row): row is JsonObject => row?.v === version);

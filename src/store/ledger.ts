@@ -1,6 +1,7 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
 import fs from "node:fs";
 import path from "node:path";
+import { parseJson } from "../core/json.ts";
 import { appendLines, readAt, replaceFile, withFile } from "./files.ts";
 import { renewLease, withLease } from "./leases.ts";
 
@@ -78,12 +79,8 @@ export const heldBy = (entry: LedgerEntry): readonly string[] =>
   entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
 
 function entryOn(line: string): LedgerEntry | undefined {
-  try {
-    const entry = JSON.parse(line) as LedgerEntry & { v: unknown };
-    return entry.v === 1 && Array.isArray(entry.ids) ? entry : undefined;
-  } catch {
-    return undefined;
-  }
+  const entry = parseJson(line) as (LedgerEntry & { v: unknown }) | null | undefined;
+  return entry?.v === 1 && Array.isArray(entry.ids) ? entry : undefined;
 }
 
 export function readLedger(home: string, fromByte = 0): Ledger {

@@ -1,10 +1,13 @@
 // Splits a file on the byte 0x0A. `readline` is slower, and from Node 24 also splits on U+2028.
 import fs from "node:fs";
 import { LaganError } from "../core/errors.ts";
+import { readAt } from "./files.ts";
 
 /** The longest real lines hold a pasted document twice, some tens of megabytes. */
 const MAX_LINE_BYTES = 128 << 20;
 const CHUNK_BYTES = 1 << 20;
+const TAIL_BYTES = 1 << 16;
+const MAX_TAIL_BYTES = 1 << 24;
 
 export interface Line {
   /** Valid only during the visit. */
@@ -64,4 +67,20 @@ export function eachLine(range: LineRange, visit: (line: Line) => void): void {
     held = start === 0 ? filled.length : filled.copy(buffer, 0, start);
   }
   if (held > 0) visit({ bytes: buffer.subarray(0, held), offset: position - held, number, ended: false });
+}
+
+/** What `read` makes of the last line that it accepts, if one is near the end. Lines are Latin-1, and may be torn. */
+export function fromLastLine<T>(
+  fd: number,
+  sizeBytes: number,
+  read: (line: string) => T | undefined,
+): T | undefined {
+  for (let length = TAIL_BYTES; ; length *= 16) {
+    const tail = readAt(fd, Math.max(0, sizeBytes - length), Math.min(sizeBytes, length));
+    for (const line of tail.toString("latin1").split("\n").toReversed()) {
+      const found = read(line);
+      if (found !== undefined) return found;
+    }
+    if (length >= Math.min(sizeBytes, MAX_TAIL_BYTES)) return undefined;
+  }
 }

@@ -1,7 +1,7 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
 import { createHash } from "node:crypto";
 import path from "node:path";
-import { LaganError } from "../core/errors.ts";
+import { LaganError, unlessFault } from "../core/errors.ts";
 import { Draft, errorCode, listFolder, makePrivateFolder, readAt, withFile } from "./files.ts";
 
 const VERSION = 1;
@@ -68,15 +68,9 @@ function piecesIn(pack: string): Piece[] {
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
 export function listPieces(home: string): { pieces: Piece[]; faults: string[] } {
   const faults: string[] = [];
-  const pieces = listFolder(packFolder(home)).flatMap(({ name }) => {
-    try {
-      return name.endsWith(".pack") ? piecesIn(path.join(packFolder(home), name)) : [];
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      faults.push(error.message);
-      return [];
-    }
-  });
+  const pieces = listFolder(packFolder(home))
+    .filter(({ name }) => name.endsWith(".pack"))
+    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packFolder(home), name)), faults) ?? []);
   return { pieces, faults };
 }
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { LaganError } from "../core/errors.ts";
-import { asObject, asString } from "../core/json.ts";
+import { asObject, asString, parseJson } from "../core/json.ts";
 import { shortHash } from "../wire/canonical.ts";
 import { readAt, withFile } from "./files.ts";
 import { eachLine } from "./lines.ts";
@@ -72,12 +72,7 @@ export class Recording {
       if (whole) this.pieces.set(id, [offset + opening.length, bytes.length - opening.length - 2]);
       return whole;
     }
-    let record;
-    try {
-      record = asObject(JSON.parse(bytes.toString()));
-    } catch {
-      return false;
-    }
+    const record = asObject(parseJson(bytes.toString()));
     if (Number(record?.recording) > RECORDING_VERSION)
       throw new LaganError(`${this.file} was written by a newer lagan; upgrade to read it.`);
     if (record?.recording !== undefined) {

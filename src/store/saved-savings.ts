@@ -1,10 +1,9 @@
 // The last `savings` figures of each transcript and recording, kept for when it has been deleted.
-import fs from "node:fs";
 import path from "node:path";
-import { readSealed, writeSealed } from "./sealed.ts";
+import { readSealedJson, writeSealedJson } from "./sealed.ts";
 
 const FORMAT = { name: "lagan-savings", version: 1 };
-const FILE = "savings";
+const savingsFile = (home: string): string => path.join(home, "savings");
 
 interface Figures {
   readonly cuts: readonly { readonly session: string }[];
@@ -12,13 +11,11 @@ interface Figures {
 
 /** By the path of the file that they came from. */
 export function readSavings<Saved extends Figures>(home: string): Map<string, Saved> {
-  const file = path.join(home, FILE);
-  const body = fs.existsSync(file) ? readSealed(file, FORMAT) : undefined;
-  return new Map(body ? (JSON.parse(body.toString()) as [string, Saved][]) : []);
+  return new Map(readSealedJson(savingsFile(home), FORMAT) as [string, Saved][] | undefined);
 }
 
 export function writeSavings(home: string, figures: Iterable<readonly [string, Figures]>): void {
-  writeSealed(home, FORMAT, Buffer.from(JSON.stringify([...figures])), () => FILE);
+  writeSealedJson(savingsFile(home), FORMAT, [...figures]);
 }
 
 export function forgetSavings(home: string, session: string): void {

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, Draft, makePrivateFolder, writeWhole } from "./files.ts";
+import { Draft, makePrivateFolder, readWhole, writeWhole } from "./files.ts";
 import { digestOf } from "./packs.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
@@ -44,11 +44,21 @@ export function publishSealed(file: string, format: Format, body: Buffer): boole
 
 /** The body, or undefined if the file is damaged or of an older version. */
 export function readSealed(file: string, format: Format): Buffer | undefined {
-  const bytes = attempt(`read ${file}`, () => fs.readFileSync(file));
+  const bytes = readWhole(file);
   const [name, version, digest] = bytes.toString("latin1", 0, HEADER_BYTES).trim().split(" ");
   const body = bytes.subarray(HEADER_BYTES);
   if (name !== format.name || digest !== digestOf(body)) return undefined;
   if (Number(version) > format.version)
     throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
   return Number(version) === format.version ? body : undefined;
+}
+
+/** A value that `writeSealedJson` wrote. Undefined if the file is missing, damaged or of an older version. */
+export function readSealedJson(file: string, format: Format): unknown {
+  const body = fs.existsSync(file) ? readSealed(file, format) : undefined;
+  return body && JSON.parse(body.toString());
+}
+
+export function writeSealedJson(file: string, format: Format, value: unknown): void {
+  writeSealed(path.dirname(file), format, Buffer.from(JSON.stringify(value)), () => path.basename(file));
 }

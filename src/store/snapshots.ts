@@ -1,7 +1,7 @@
 // A snapshot is a small manifest that names pieces in the packs. It is written last, and never changed.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../core/errors.ts";
+import { LaganError, recovering } from "../core/errors.ts";
 import { headline } from "../core/text.ts";
 import { attempt, listFolder } from "./files.ts";
 import { renewLease } from "./leases.ts";
@@ -65,12 +65,14 @@ export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: st
   const faults: string[] = [];
   for (const { name } of listFolder(snapshotsFolder(home))) {
     const file = path.join(snapshotsFolder(home), name);
-    try {
-      if (name.endsWith(EXTENSION)) snapshots.push(read(file));
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      if (fs.existsSync(file)) faults.push(error.message);
-    }
+    if (!name.endsWith(EXTENSION)) continue;
+    recovering(
+      () => snapshots.push(read(file)),
+      ({ message }) => {
+        // One that was deleted meanwhile is no fault.
+        if (fs.existsSync(file)) faults.push(message);
+      },
+    );
   }
   return {
     snapshots: snapshots.toSorted((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)),

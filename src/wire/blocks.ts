@@ -1,7 +1,7 @@
 // Reads one message of any format into blocks, whose paths lead from the message.
 import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/content.ts";
 import { makeBlock, type Block } from "../core/conversation.ts";
-import { asArray, asObject, asString, type JsonObject } from "../core/json.ts";
+import { asArray, asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
 import { REMINDER_TAG, sentTextRole, splitRider } from "../core/reminders.ts";
 import { measure } from "../core/tokens.ts";
 import { partsOf } from "./canonical.ts";
@@ -70,11 +70,7 @@ function asAnthropicPart(entry: unknown): unknown {
 }
 
 function inputOf(encoded: unknown): JsonObject {
-  try {
-    return asObject(JSON.parse(String(encoded))) ?? { input: encoded };
-  } catch {
-    return { input: encoded };
-  }
+  return asObject(parseJson(String(encoded))) ?? { input: encoded };
 }
 
 function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {

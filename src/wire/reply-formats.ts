@@ -1,5 +1,5 @@
 // What each format's events and bodies say. How they are framed on the wire is not known here.
-import { asArray, asCount, asObject, asString, type JsonObject } from "../core/json.ts";
+import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
 import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
@@ -28,13 +28,9 @@ interface Dialect {
 }
 
 export function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    // Google wraps a stream's error in an array.
-    return asObject(Array.isArray(value) ? value[0] : value);
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(text);
+  // Google wraps a stream's error in an array.
+  return asObject(Array.isArray(value) ? value[0] : value);
 }
 
 /** The message of an error, wherever its provider puts it. */

@@ -1,7 +1,7 @@
 // The first entry of an archive, which lists all the others.
 import * as z from "zod/mini";
 import { LaganError } from "../../core/errors.ts";
-import { asObject } from "../../core/json.ts";
+import { asObject, parseJson } from "../../core/json.ts";
 import { unportable } from "../../store/names.ts";
 import { TRANSCRIPT } from "../../store/snapshots.ts";
 
@@ -42,12 +42,8 @@ const schema = z.object({
 export type Manifest = z.infer<typeof schema>;
 
 export function parseEntry<T>(name: string, bytes: Buffer, shape: z.ZodMiniType<T>): T {
-  let value: unknown;
-  try {
-    value = JSON.parse(bytes.toString().replace(/^\ufeff/, ""));
-  } catch {
-    throw new LaganError(`its ${name} is not JSON`);
-  }
+  const value = parseJson(bytes.toString().replace(/^\ufeff/, ""));
+  if (value === undefined) throw new LaganError(`its ${name} is not JSON`);
   const { format, version } = asObject(value) ?? {};
   if (format === ARCHIVE.format && Number(version) > ARCHIVE.version)
     throw new LaganError("it was written by a newer lagan; upgrade to read it");

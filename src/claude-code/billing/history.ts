@@ -2,7 +2,7 @@
 // transcript has been read, so it can be lost at any time; the calls are in lagan's records.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../../core/errors.ts";
+import { recovering, unlessFault } from "../../core/errors.ts";
 import {
   byTranscript,
   mergeSegments,
@@ -13,7 +13,7 @@ import {
 } from "../../store/call-records.ts";
 import { rowCount } from "../../store/charge-table.ts";
 import { attempt } from "../../store/files.ts";
-import { readSealed, writeSealed } from "../../store/sealed.ts";
+import { readSealedJson, writeSealedJson } from "../../store/sealed.ts";
 import { listTranscripts } from "../locate.ts";
 import { stampOf, type Reading } from "./reading.ts";
 import type { Job } from "./scan.ts";
@@ -21,7 +21,7 @@ import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
 
 /** Raise the version when a reading changes its meaning: every transcript is then read again. */
 const INDEX = { name: "lagan-index", version: 2 };
-const INDEX_FILE = "index";
+const indexFile = (home: string): string => path.join(home, "index");
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 
@@ -45,14 +45,7 @@ export interface HistorySource {
 }
 
 function readIndex(home: string): Reading[] {
-  const file = path.join(home, INDEX_FILE);
-  try {
-    const body = fs.existsSync(file) ? readSealed(file, INDEX) : undefined;
-    return body ? (JSON.parse(body.toString()) as Reading[]) : [];
-  } catch (error) {
-    if (error instanceof LaganError) return [];
-    throw error;
-  }
+  return (unlessFault(() => readSealedJson(indexFile(home), INDEX)) as Reading[] | undefined) ?? [];
 }
 
 /** A reading counts only if the records hold what it found, from the first byte on and with no gap. */
@@ -82,7 +75,7 @@ function save(
   if (records.damaged.length > 0 || records.segments.length >= MAX_SEGMENTS || mostlyRepeats)
     mergeSegments(home, records, all);
   else if (fresh.length > 0) writeSegment(home, fresh);
-  writeSealed(home, INDEX, Buffer.from(JSON.stringify([...readings])), () => INDEX_FILE);
+  writeSealedJson(indexFile(home), INDEX, [...readings]);
 }
 
 export async function loadHistory({
@@ -107,15 +100,11 @@ export async function loadHistory({
   const readings: Reading[] = [];
   const jobs: Job[] = [];
   for (const file of files) {
-    try {
-      const stats = attempt(`read ${file}`, () => fs.statSync(file));
-      const earlier = index.get(file);
-      if (earlier?.stamp === stampOf(stats)) readings.push(earlier);
-      else jobs.push({ file, sizeBytes: stats.size, earlier });
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      unreadable.push(error.message);
-    }
+    const stats = unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)), unreadable);
+    if (!stats) continue;
+    const earlier = index.get(file);
+    if (earlier?.stamp === stampOf(stats)) readings.push(earlier);
+    else jobs.push({ file, sizeBytes: stats.size, earlier });
   }
 
   beforeScan?.(jobs.reduce((sum, job) => sum + unreadKib(job), 0) * 1024);
@@ -130,15 +119,12 @@ export async function loadHistory({
   }
   const all = byTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
-    try {
-      save(home, records, fresh, all, [
-        ...[...index.values()].filter(({ origin }) => !inScope(origin.path)),
-        ...readings,
-      ]);
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      warnings.push(`${error.message} The report is whole, but these calls are not on record yet.`);
-    }
+    const others = [...index.values()].filter(({ origin }) => !inScope(origin.path));
+    recovering(
+      () => save(home, records, fresh, all, [...others, ...readings]),
+      ({ message }) =>
+        warnings.push(`${message} The report is whole, but these calls are not on record yet.`),
+    );
   }
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
   return {

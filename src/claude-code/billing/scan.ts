@@ -2,7 +2,7 @@
 // only grown is read from where the last reading stopped.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../../core/errors.ts";
+import { recovering } from "../../core/errors.ts";
 import { asObject, asString, type JsonObject } from "../../core/json.ts";
 import type { Origin } from "../../store/call-records.ts";
 import { tabulate } from "../../store/charge-table.ts";
@@ -181,10 +181,8 @@ function read({ file, earlier: known }: Job, fd: number): Outcome {
 }
 
 export function scan(job: Job): Outcome {
-  try {
-    return isRecording(job.file) ? scanRecording(job.file) : withFile(job.file, (fd) => read(job, fd));
-  } catch (error) {
-    if (error instanceof LaganError) return { fault: error.message };
-    throw error;
-  }
+  return recovering(
+    () => (isRecording(job.file) ? scanRecording(job.file) : withFile(job.file, (fd) => read(job, fd))),
+    ({ message }) => ({ fault: message }),
+  );
 }

@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../core/errors.ts";
+import { parseJson } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { listFolder, readAt, statsUnder, withFile } from "../../store/files.ts";
 import { eachLine } from "../../store/lines.ts";
@@ -60,21 +61,12 @@ function wholeUntil(file: string, until: number): number {
         until === Infinity
           ? undefined
           : /"timestamp":"([^"]+)"(?![^]*"timestamp":")/.exec(bytes.toString("latin1"))?.[1];
-      over ||= Date.parse(stamp ?? "") > until || !(ended || isWhole(bytes));
+      over ||= Date.parse(stamp ?? "") > until || (!ended && parseJson(bytes.toString()) === undefined);
       dated ||= !over && stamp !== undefined;
       if (!over) whole = offset + bytes.length + Number(ended);
     });
     return dated ? whole : 0;
   });
-}
-
-function isWhole(line: Buffer): boolean {
-  try {
-    JSON.parse(line.toString());
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** Older clients kept subagents' files beside the sessions, and named the session inside. */

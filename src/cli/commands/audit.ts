@@ -1,5 +1,5 @@
 import { flagFile, readFlags, type ClientFlags } from "../../claude-code/client-state.ts";
-import { LaganError } from "../../core/errors.ts";
+import { LaganError, recovering } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
 import { describeQuota } from "../../core/quota.ts";
 import { grouped, inert, plural } from "../../core/text.ts";
@@ -129,13 +129,14 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
 
 function clientFlags(options: AuditOptions): ClientFlags | null {
   const file = options.demo ? undefined : flagFile(options.dir);
-  try {
-    return file ? readFlags(file) : null;
-  } catch (error) {
-    if (!(error instanceof LaganError)) throw error;
-    warn([error.message]);
-    return null;
-  }
+  if (!file) return null;
+  return recovering(
+    () => readFlags(file),
+    ({ message }) => {
+      warn([message]);
+      return null;
+    },
+  );
 }
 
 export async function audit(wanted: string | undefined, given: AuditOptions): Promise<void> {

@@ -1,7 +1,7 @@
 // `run`, `install` and `uninstall`.
 import fs from "node:fs";
 import { shellWord } from "../../claude-code/commands.ts";
-import { askClient, launchClient } from "../../claude-code/launch.ts";
+import { askClient, askForJson, CLAUDE_CODE, launchClient } from "../../claude-code/launch.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import { inert } from "../../core/text.ts";
@@ -78,13 +78,7 @@ export async function run(
 }
 
 function listed(...args: string[]): readonly unknown[] {
-  try {
-    return asArray(JSON.parse(askClient(["plugin", ...args, "--json"])));
-  } catch (error) {
-    if (error instanceof SyntaxError)
-      throw new LaganError(`Cannot understand what "claude plugin ${args.join(" ")} --json" printed.`);
-    throw error;
-  }
+  return asArray(askForJson(CLAUDE_CODE, ["plugin", ...args, "--json"]));
 }
 
 const marketplace = (): unknown =>

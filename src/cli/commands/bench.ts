@@ -7,7 +7,7 @@ import { benchReport, type BenchReport } from "../../reports/bench.ts";
 import type { BenchResults } from "../../reports/bench-results.ts";
 import { replaySettingsOf, type CutFlags } from "../../reports/choices.ts";
 import { asSent } from "../../reports/workspace.ts";
-import { attempt, replaceFile } from "../../store/files.ts";
+import { readWhole, replaceFile } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { isRecording } from "../../store/recordings.ts";
 import { tuneFor } from "../engine.ts";
@@ -61,10 +61,7 @@ async function saved(file: string): Promise<BenchReport> {
     import("../../store/hand-edited.ts"),
     import("../../reports/bench-results.ts"),
   ]);
-  const { value } = parseHandEdited(
-    file,
-    attempt(`read ${file}`, () => fs.readFileSync(file)),
-  );
+  const { value } = parseHandEdited(file, readWhole(file));
   if (Number(asObject(value)?.version) > RESULTS_VERSION)
     throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
   const parsed = resultsSchema.safeParse(value);

@@ -5,7 +5,7 @@ import path from "node:path";
 import { flagFile } from "../../claude-code/client-state.ts";
 import { clientFolders } from "../../claude-code/locate.ts";
 import { asObject, type JsonObject } from "../../core/json.ts";
-import { attempt, listFolder } from "../../store/files.ts";
+import { attempt, listFolder, readWhole } from "../../store/files.ts";
 import { parseHandEdited } from "../../store/hand-edited.ts";
 import { containerEnd, JsonBytes } from "../../wire/json-spans.ts";
 import { flagValue } from "./arguments.ts";
@@ -35,10 +35,7 @@ function parseSettings(name: string, bytes: Buffer): JsonObject {
 }
 
 function readSettings(file: string): JsonObject {
-  return parseSettings(
-    file,
-    attempt(`read ${file}`, () => fs.readFileSync(file)),
-  );
+  return parseSettings(file, readWhole(file));
 }
 
 /** A permission such as `Read(/secrets)` starts at the folder of its file, and `Read(//secrets)` at the root. */

@@ -5,7 +5,7 @@ import path from "node:path";
 import { parse, TomlError } from "smol-toml";
 import { LaganError } from "../../core/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../core/json.ts";
-import { attempt } from "../../store/files.ts";
+import { readWhole } from "../../store/files.ts";
 import { flagsIn, flagValue } from "./arguments.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
@@ -15,7 +15,7 @@ export type CodexConfig = (...keys: readonly string[]) => string | undefined;
 
 function readToml(file: string): JsonObject {
   if (!fs.existsSync(file)) return {};
-  const text = attempt(`read ${file}`, () => fs.readFileSync(file, "utf8"));
+  const text = readWhole(file).toString();
   try {
     return parse(text.replace(/^\ufeff/, ""), { integersAsBigInt: "asNeeded" });
   } catch (error) {

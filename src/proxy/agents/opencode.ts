@@ -1,7 +1,7 @@
 // opencode is pointed at the proxy with OPENCODE_CONFIG_CONTENT, which beats its config files. It can
 // change provider in mid-session, so each one gets a relay.
 import path from "node:path";
-import { ask, type Program } from "../../claude-code/launch.ts";
+import { ask, askForJson, type Program } from "../../claude-code/launch.ts";
 import { LaganError } from "../../core/errors.ts";
 import { asObject, asString, valueAt, withValueAt } from "../../core/json.ts";
 import { isFolder } from "../../store/files.ts";
@@ -21,13 +21,7 @@ function defaultUrl(provider: string): string | undefined {
 
 /** opencode merges many files and fills in variables, so it is asked for the outcome. */
 function resolvedConfig(cwd: string): unknown {
-  try {
-    return JSON.parse(ask(OPENCODE, ["debug", "config"], cwd));
-  } catch (error) {
-    if (error instanceof SyntaxError)
-      throw new LaganError('Cannot understand what "opencode debug config" printed.');
-    throw error;
-  }
+  return askForJson(OPENCODE, ["debug", "config"], cwd);
 }
 
 /** Naming any other provider in the config would make it a candidate for the default model. */

@@ -1,9 +1,8 @@
 // Notices when a client's requests change shape. Shapes hold names and counts, and no text.
-import fs from "node:fs";
 import path from "node:path";
 import { headline } from "../../core/text.ts";
 import { advances, type Finding } from "../../store/recorded-call.ts";
-import { readSealed, writeSealed } from "../../store/sealed.ts";
+import { readSealedJson, writeSealedJson } from "../../store/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
 import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";
 import { betasOf, WIDE_BETA } from "../../wire/sender.ts";
@@ -12,7 +11,7 @@ import type { Observed } from "./observed.ts";
 type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
 
 const FORMAT = { name: "lagan-shapes", version: 1 };
-const FILE = "shapes";
+
 /** A client has a few usual shapes, one for each of its modes; going back to one is no news. */
 const SHAPES_PER_KEY = 8;
 const MAX_KEYS = 200;
@@ -57,21 +56,20 @@ function difference(before: Shape, after: Shape): string {
 }
 
 export class Drift {
-  readonly #home: string;
+  readonly #file: string;
   readonly #warn: (error: unknown) => void;
   #known: Map<string, readonly Shape[]> | undefined;
 
   constructor(home: string, warn: (error: unknown) => void) {
-    this.#home = home;
+    this.#file = path.join(home, "shapes");
     this.#warn = warn;
   }
 
   #shapes(): Map<string, readonly Shape[]> {
     if (this.#known) return this.#known;
-    const file = path.join(this.#home, FILE);
+    // If the file cannot be read, that is told once.
     this.#known = new Map();
-    const body = fs.existsSync(file) ? readSealed(file, FORMAT) : undefined;
-    return (this.#known = new Map(body && (JSON.parse(body.toString()) as [string, Shape[]][])));
+    return (this.#known = new Map(readSealedJson(this.#file, FORMAT) as [string, Shape[]][] | undefined));
   }
 
   #remember(key: string, shapes: readonly Shape[]): void {
@@ -80,7 +78,7 @@ export class Drift {
     known.set(key, shapes.slice(-SHAPES_PER_KEY));
     if (known.size > MAX_KEYS) known.delete(known.keys().next().value!);
     try {
-      writeSealed(this.#home, FORMAT, Buffer.from(JSON.stringify([...known])), () => FILE);
+      writeSealedJson(this.#file, FORMAT, [...known]);
     } catch (error) {
       this.#warn(error);
     }
