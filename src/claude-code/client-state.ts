@@ -1,10 +1,10 @@
-// The little that lagan reads of the client's own files: its cached flags and its settings.
+// The little that lagan reads of the client's own files: its state file and its settings.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
 import { asObject, type JsonObject } from "../core/json.ts";
-import { attempt } from "../store/files.ts";
+import { readWhole } from "../store/files.ts";
 import { containerEnd, JsonBytes } from "../wire/json-spans.ts";
 
 export interface ClientFlags {
@@ -16,33 +16,32 @@ export interface ClientFlags {
 const GOVERNING =
   /^tengu_(?:hawthorn_\w+|pewter_kestrel|slate_heron|session_memory|cache_plum_violet)$|compact|tool_result/;
 
-/** `projectsDirs` are folders that the user named; a config folder holds the file, or lies beside it. */
-export function flagFile(projectsDirs: readonly string[] | undefined): string | undefined {
+/** `.claude.json`. `projectsDirs` are absolute folders that the user named; a config folder holds the file, or lies beside it. */
+export function stateFile(projectsDirs?: readonly string[]): string | undefined {
   const folders = projectsDirs?.flatMap((dir) => [path.dirname(dir), path.dirname(path.dirname(dir))]) ?? [
     process.env.CLAUDE_CONFIG_DIR || os.homedir(),
   ];
   return folders.map((folder) => path.resolve(folder, ".claude.json")).find((file) => fs.existsSync(file));
 }
 
-/** The file also holds account details, so only this one member is parsed. */
-export function readFlags(file: string): ClientFlags {
-  const raw = attempt(`read ${file}`, () => fs.readFileSync(file, "latin1")).replace(
-    /^(?:\xef\xbb\xbf)?\s*/,
-    "",
-  );
+/** One member of the state file. The file also holds account details, so nothing else in it is parsed. */
+export function stateMember(file: string, key: string): unknown {
+  const raw = readWhole(file)
+    .toString("latin1")
+    .replace(/^(?:\xef\xbb\xbf)?\s*/, "");
   try {
-    if (containerEnd(raw, 0) < 0) throw new SyntaxError("unfinished");
-    const span = new JsonBytes(raw).find(["cachedGrowthBookFeatures"]);
-    const all =
-      span && asObject(JSON.parse(Buffer.from(raw.slice(span.start, span.end), "latin1").toString()));
-    return {
-      file,
-      flags: Object.fromEntries(Object.entries(all ?? {}).filter(([name]) => GOVERNING.test(name))),
-    };
+    if (raw !== "" && containerEnd(raw, 0) < 0) throw new SyntaxError("unfinished");
+    const span = new JsonBytes(raw).find([key]);
+    return span && JSON.parse(Buffer.from(raw.slice(span.start, span.end), "latin1").toString());
   } catch {
     // The parser's own message would quote the file.
-    throw new LaganError(`Cannot read the client's flags: ${file} is not valid JSON.`);
+    throw new LaganError(`Cannot read ${file}: it is not valid JSON.`);
   }
+}
+
+export function readFlags(file: string): ClientFlags {
+  const all = Object.entries(asObject(stateMember(file, "cachedGrowthBookFeatures")) ?? {});
+  return { file, flags: Object.fromEntries(all.filter(([name]) => GOVERNING.test(name))) };
 }
 
 export interface Hazard {

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bill, prompted, type Billed } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
@@ -163,6 +164,10 @@ test("of the client's file, only the flags on clearing and caps are shown", asyn
   const file = home.write(".claude.json", `\ufeff${JSON.stringify(state, undefined, 2)}`);
   expect((await home.json(["audit"])).clientFlags).toEqual({ file, flags });
   expect((await home.run(["audit"])).stdout).toContain('tengu_pewter_kestrel = { "Bash": 30000 }');
+  const inside = await home.run(["audit", "--json", "--dir", "."], {
+    cwd: join(home.home, ".claude", "projects"),
+  });
+  expect(JSON.parse(inside.stdout).clientFlags).toEqual({ file, flags });
   home.write(".claude.json", '{"email": PRIVATE');
   const { code, stdout, stderr } = await home.run(["audit"]);
   expect([code, stderr]).toEqual([0, expect.stringContaining("not valid JSON")]);

@@ -106,11 +106,13 @@ describe.runIf(posix)("run --proxy", () => {
       project: join(home.cwd, ".claude", "settings.json"),
       local: join(home.cwd, ".claude", "settings.local.json"),
     })) {
-      writeFileSync(file, baseUrl(`https://${name}.invalid`));
+      writeFileSync(file, `\ufeff${baseUrl(`https://${name}.invalid`)}`);
       expect(await upstream()).toBe(name);
     }
     expect(await upstream("--setting-sources", "user")).toBe("user");
     expect(await upstream(`--settings=${baseUrl("https://flag.invalid")}`)).toBe("flag");
+    writeFileSync(join(home.home, ".claude.json"), '{"env": {');
+    expect((await agent.run(["--proxy", "claude"], env)).stderr).toContain("not valid JSON");
   });
 
   test("routes Bedrock and Vertex through their own variables", async () => {

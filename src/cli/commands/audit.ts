@@ -1,4 +1,4 @@
-import { flagFile, readFlags, type ClientFlags } from "../../claude-code/client-state.ts";
+import { readFlags, stateFile, type ClientFlags } from "../../claude-code/client-state.ts";
 import { LaganError, recovering } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
 import { describeQuota } from "../../core/quota.ts";
@@ -6,7 +6,7 @@ import { grouped, inert, plural } from "../../core/text.ts";
 import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import type { Calendar } from "../../reports/calendar.ts";
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
-import { sourcesOf } from "../../reports/workspace.ts";
+import { sourcesOf, type Workspace } from "../../reports/workspace.ts";
 import { withFile } from "../../store/files.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { RangeFlags, SessionOptions } from "../options.ts";
@@ -127,8 +127,8 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   ];
 }
 
-function clientFlags(options: AuditOptions): ClientFlags | null {
-  const file = options.demo ? undefined : flagFile(options.dir);
+function clientFlags({ demo, roots }: Workspace, { dir }: AuditOptions): ClientFlags | null {
+  const file = demo ? undefined : stateFile(dir && roots);
   if (!file) return null;
   return recovering(
     () => readFlags(file),
@@ -155,7 +155,7 @@ export async function audit(wanted: string | undefined, given: AuditOptions): Pr
   const { readings, unreadable } = spending.history;
   if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
   const report = await withProgress("Auditing", (progress) =>
-    auditReport(spending, clientFlags(options), progress),
+    auditReport(spending, clientFlags(workspace, options), progress),
   );
   disclose(report);
   if (options.json) printJson({ ...report, events: report.events.slice(-(options.limit ?? Infinity)) });

@@ -2,12 +2,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { flagFile } from "../../claude-code/client-state.ts";
+import { stateFile, stateMember } from "../../claude-code/client-state.ts";
 import { clientFolders } from "../../claude-code/locate.ts";
 import { asObject, type JsonObject } from "../../core/json.ts";
-import { attempt, listFolder, readWhole } from "../../store/files.ts";
+import { listFolder, readWhole } from "../../store/files.ts";
 import { parseHandEdited } from "../../store/hand-edited.ts";
-import { containerEnd, JsonBytes } from "../../wire/json-spans.ts";
 import { flagValue } from "./arguments.ts";
 
 export interface Variable {
@@ -66,15 +65,6 @@ function ownSettings(typed: string): JsonObject {
     : anchored(readSettings(typed), path.dirname(path.resolve(typed)));
 }
 
-/** `.claude.json` also holds account details, so only this one member is parsed. */
-function stateEnv(file: string): JsonObject {
-  const raw = attempt(`read ${file}`, () => fs.readFileSync(file, "latin1")).trimStart();
-  const span = containerEnd(raw, 0) < 0 ? undefined : new JsonBytes(raw).find(["env"]);
-  return span
-    ? { env: parseHandEdited(file, Buffer.from(raw.slice(span.start, span.end), "latin1")).value }
-    : {};
-}
-
 function repositoryOf(folder: string): string | undefined {
   if (folder === os.homedir() || folder === path.dirname(folder)) return undefined;
   return fs.existsSync(path.join(folder, ".git")) ? folder : repositoryOf(path.dirname(folder));
@@ -117,9 +107,9 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
   };
   const typed = flagValue(args, "--settings");
   const own = typed === undefined ? undefined : ownSettings(typed);
-  const state = flagFile(undefined);
+  const state = stateFile();
   lay({ env: process.env }, "the environment");
-  if (state) lay(stateEnv(state), state);
+  if (state) lay({ env: stateMember(state, "env") }, state);
   for (const file of usersFiles(args).filter(fs.existsSync)) lay(readSettings(file), file);
   lay(own ?? {}, "--settings");
   for (const file of managedFiles(managedIn).filter(fs.existsSync)) lay(readSettings(file), file, true);
