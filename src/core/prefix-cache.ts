@@ -90,7 +90,7 @@ export class PrefixCache {
 
   /** Learns from a bill: the lifetime in use, and from a miss how much of the prefix has an entry of its own. */
   learn(usage: Usage): void {
-    this.ttl = writtenTtl({ passes: [usage], thinkingTokens: undefined }) ?? this.ttl;
+    this.ttl = writtenTtl({ passes: [usage] }) ?? this.ttl;
     if (usage.read > 0 && cachedTokens(usage) > usage.read)
       this.fixedTokens = Math.min(this.fixedTokens, usage.read);
   }

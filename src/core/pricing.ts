@@ -1,6 +1,6 @@
 // What billed tokens cost.
 import type { Charge } from "./charge.ts";
-import { pricesAt, scaled, type Model, type Prices } from "./models.ts";
+import { pricesAt, scaled, type Model, type ModelTable, type Prices } from "./models.ts";
 import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
@@ -36,6 +36,21 @@ export function chargeUsd(
   prices: Prices,
 ): number {
   return usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
+}
+
+/** At the prices of its own model, terms and time. Undefined if it is unpriced. */
+export function listUsd(
+  charge: Pick<Charge, "usage" | "webSearches" | "model" | "terms" | "at">,
+  models: ModelTable,
+): number | undefined {
+  const prices = pricesFor(charge.usage, models(charge.model), charge.terms, charge.at);
+  return prices && chargeUsd(charge, prices);
+}
+
+/** What it would cost to put removed tokens back, at the plain input price. */
+export function rereadUsd(tokens: number, model: Model): number | null {
+  const prices = pricesAt(model, 0);
+  return prices ? (tokens * prices.input) / 1e6 : null;
 }
 
 /** What it cost to write `tokens` of this pass's cache writes, and how much more that is than reading them. */

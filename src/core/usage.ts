@@ -54,17 +54,17 @@ export function promptTokens(usage: Usage): number {
 }
 
 /** The window is the last pass's prompt. The top level sums the passes and would double it. */
-export function windowTokens({ passes }: BilledUsage): number {
+export function windowTokens({ passes }: Pick<BilledUsage, "passes">): number {
   const last = passes.at(-1);
   return last ? promptTokens(last) : 0;
 }
 
-export function outputTokens({ passes }: BilledUsage): number {
+export function outputTokens({ passes }: Pick<BilledUsage, "passes">): number {
   return passes.reduce((sum, pass) => sum + pass.output, 0);
 }
 
 /** The lifetime that a call wrote its cache entries with, if it wrote any. */
-export function writtenTtl({ passes: [first] }: BilledUsage): Ttl | undefined {
+export function writtenTtl({ passes: [first] }: Pick<BilledUsage, "passes">): Ttl | undefined {
   if (!first || first.write1h + first.write5m === 0) return undefined;
   return first.write1h > first.write5m ? "1h" : "5m";
 }

@@ -2,7 +2,7 @@
 import { TTL_MS, writePrice } from "../core/cache.ts";
 import { chargesOf, type Charge } from "../core/charge.ts";
 import { pricesAt, type Model, type ModelTable } from "../core/models.ts";
-import { chargeUsd, pricesFor } from "../core/pricing.ts";
+import { listUsd } from "../core/pricing.ts";
 import { outputTokens, windowTokens } from "../core/usage.ts";
 import type { Incoming, Outcome, Passage, Tap } from "../proxy/tap.ts";
 import { estimatedPrefix } from "../wire/conversation.ts";
@@ -75,7 +75,7 @@ function estimateUsd({ request, body, model, at }: Asked, last: Answered | undef
   const read = warm ? last.promptTokens : 0;
   const written = warm ? Math.max(last.outputTokens, tokens - estimatedTokens(last.request, model)) : tokens;
   const output = Math.max(LEAST_OUTPUT_TOKENS, last?.outputTokens ?? 0);
-  const prices = pricesAt(model, read + written);
+  const prices = pricesAt(model, read + written, at);
   return prices && (read * prices.read + written * writePrice(prices, ttl) + output * prices.output) / 1e6;
 }
 
@@ -91,9 +91,9 @@ export function meter({ models, budget, onAsk, onCall, edit }: Metering): Tap {
     const charges = usage ? chargesOf(0, { ...billed, passes: usage.passes, extras, finished }) : [];
     let usd = 0;
     for (const charge of charges) {
-      const prices = pricesFor(charge.usage, models(charge.model), charge.terms);
-      if (prices) usd += chargeUsd(charge, prices);
-      else budget.halt(unpriced(charge.model));
+      const cost = listUsd(charge, models);
+      if (cost === undefined) budget.halt(unpriced(charge.model));
+      else usd += cost;
     }
     return { charges, usd };
   }

@@ -7,7 +7,8 @@ import { Warnings } from "../claude-code/warnings.ts";
 import { chargeKey } from "../core/charge.ts";
 import { sumTokens, type Block, type Conversation } from "../core/conversation.ts";
 import { shortCount } from "../core/figures.ts";
-import { pricesAt, type Model, type ModelTable } from "../core/models.ts";
+import { pricesAt, type ModelTable } from "../core/models.ts";
+import { rereadUsd } from "../core/pricing.ts";
 import { headline } from "../core/text.ts";
 import { promptTokens, windowTokens } from "../core/usage.ts";
 import { byStep } from "../core/weights.ts";
@@ -49,12 +50,6 @@ const SMALL_WINDOW = 200_000;
 /** The client compacts about 33k below its limit. */
 const SMALL_WINDOW_COMPACTS_FROM = 150_000;
 
-/** What it would cost to put removed tokens back, at the plain input price. */
-const worth = (tokens: number, model: Model): number | null => {
-  const prices = pricesAt(model, 0);
-  return prices ? (tokens * prices.input) / 1e6 : null;
-};
-
 /** `explained` has the rows at which a removal is on record. */
 function shrinks(conversation: Conversation, explained: readonly number[]): ContextEvent[] {
   const { calls } = conversation;
@@ -74,7 +69,7 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
         kind: "window-shrank",
         at: call.at,
         tokens,
-        usd: worth(tokens, conversation.model),
+        usd: rereadUsd(tokens, conversation.model),
         basis: "modelled",
         detail,
       },
@@ -127,7 +122,7 @@ class Describer {
       kind,
       at,
       tokens,
-      usd: worth(tokens, model),
+      usd: rereadUsd(tokens, model),
       basis: "estimated",
       detail,
       ...rest,

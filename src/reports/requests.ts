@@ -1,9 +1,9 @@
 // What the proxy recorded, request by request, and what it found.
-import { pricesAt, type ModelTable } from "../core/models.ts";
-import { pricesFor, usdOf } from "../core/pricing.ts";
+import type { ModelTable } from "../core/models.ts";
+import { listUsd, rereadUsd } from "../core/pricing.ts";
 import { quotaWindows, type QuotaWindow } from "../core/quota.ts";
-import { promptTokens, type Ttl } from "../core/usage.ts";
-import { FINDINGS, type RecordedCall } from "../store/recorded-call.ts";
+import { outputTokens, promptTokens, type Ttl } from "../core/usage.ts";
+import { chargesIn, FINDINGS, type RecordedCall } from "../store/recorded-call.ts";
 import type { Recording } from "../store/recordings.ts";
 import type { ContextEvent } from "./audit-context.ts";
 
@@ -38,13 +38,8 @@ export interface Quota {
 
 export function requestRows({ session, calls }: Recording, models: ModelTable): RequestRow[] {
   return calls.map((call, i) => {
-    const { kind, format, status, sizeBytes, firstByteMs, totalMs, passes, extras } = call;
-    const model = models(call.served ?? call.model);
-    const costs = passes?.map((pass) => {
-      const prices = pricesFor(pass, model, extras?.terms, call.at);
-      return prices ? usdOf(pass, prices) : NaN;
-    });
-    const usd = costs?.reduce((a, b) => a + b, 0) ?? NaN;
+    const { kind, format, status, sizeBytes, firstByteMs, totalMs, passes } = call;
+    const usd = chargesIn(call).reduce((sum, charge) => sum + (listUsd(charge, models) ?? NaN), 0);
     const last = passes?.at(-1);
     return {
       session,
@@ -62,8 +57,8 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
       ttl: call.ttl ?? null,
       promptTokens: last ? promptTokens(last) : null,
       cacheReadTokens: last?.read ?? null,
-      outputTokens: passes?.reduce((sum, { output }) => sum + output, 0) ?? null,
-      usd: Number.isNaN(usd) ? null : usd,
+      outputTokens: passes ? outputTokens({ passes }) : null,
+      usd: passes && !Number.isNaN(usd) ? usd : null,
       edited: call.sent !== undefined || call.cut === true,
       miss: call.miss ?? null,
       findings: (call.findings ?? []).map(({ kind: found, detail }) => ({
@@ -77,18 +72,15 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
 
 export function findingsOf({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
   return calls.flatMap(({ findings = [], at, model }, i) =>
-    findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
-      const prices = tokens > 0 ? pricesAt(models(model), 0) : undefined;
-      return {
-        key,
-        kind,
-        at,
-        tokens,
-        usd: prices ? (tokens * prices.input) / 1e6 : null,
-        basis: "estimated",
-        detail,
-      };
-    }),
+    findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => ({
+      key,
+      kind,
+      at,
+      tokens,
+      usd: tokens > 0 ? rereadUsd(tokens, models(model)) : null,
+      basis: "estimated",
+      detail,
+    })),
   );
 }
 

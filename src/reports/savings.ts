@@ -7,7 +7,7 @@ import { readTranscript } from "../claude-code/transcript.ts";
 import { outcomesOf, type Happening, type Outcome } from "../core/counterfactual.ts";
 import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
-import { pricesFor, usdOf } from "../core/pricing.ts";
+import { listUsd } from "../core/pricing.ts";
 import { readLedger, type LedgerEntry } from "../store/ledger.ts";
 import { isRecording, Recording, recordingFile } from "../store/recordings.ts";
 import { readSavings, writeSavings } from "../store/saved-savings.ts";
@@ -95,10 +95,8 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
   for (const happening of threads.flat()) {
     if (happening.kind !== "call") continue;
     const { passes, model, terms, at } = happening.call;
-    for (const usage of passes) {
-      const prices = pricesFor(usage, models(model), terms, at);
-      billedUsd += prices ? usdOf(usage, prices) : 0;
-    }
+    for (const usage of passes)
+      billedUsd += listUsd({ usage, webSearches: 0, model, terms, at }, models) ?? 0;
   }
   return { cuts, billedUsd };
 }

@@ -1,7 +1,8 @@
 // What the proxy keeps of one request. docs/storage.md has the format.
+import { chargeKey, chargesOf, type Charge } from "../core/charge.ts";
 import type { Miss } from "../core/misses.ts";
 import type { QuotaHeaders } from "../core/quota.ts";
-import type { Extras, Ttl, Usage } from "../core/usage.ts";
+import { readExtras, type Extras, type Ttl, type Usage } from "../core/usage.ts";
 import type { Format } from "../wire/route.ts";
 import type { CallKind } from "../wire/sender.ts";
 
@@ -86,3 +87,23 @@ export interface RecordedCall {
 /** Whether a call is a step of its conversation. Any other leaves the conversation where it was. */
 export const advances = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
   kind === "main" || kind === "subagent";
+
+function agentOf({ kind, agentType }: RecordedCall): string {
+  return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
+}
+
+/** None if the reply had no usage. */
+export function chargesIn(call: RecordedCall): Charge[] {
+  if (!call.passes) return [];
+  return chargesOf(chargeKey(call.id ?? ""), {
+    passes: call.passes,
+    extras: call.extras ?? readExtras(undefined, ""),
+    at: call.at + (call.firstByteMs ?? 0),
+    model: call.served ?? call.model,
+    agent: agentOf(call),
+    finished: !call.unfinished,
+    // A transcript knows the call's session and project better.
+    secondHand: true,
+    miss: call.miss,
+  });
+}

@@ -318,6 +318,24 @@ describe("findings", () => {
     expect(await proxy.said("finding")).toEqual(finding ? [finding] : []);
   });
 
+  test("a request's price is what the bill has for it, with its searches and its advisor", async () => {
+    const pass = { input_tokens: 1000, output_tokens: 100 };
+    const iterations = [
+      { type: "message", ...pass },
+      { type: "advisor_message", model: "claude-fable-5-2", ...pass },
+    ];
+    const usage = { ...pass, iterations, server_tool_use: { web_search_requests: 2 } };
+    const reply = { id: "m", type: "message", model: "claude-opus-5-6", content: [], usage };
+    const upstream = await startServer((_, response) => response.end(JSON.stringify(reply)));
+    const home = await scratchHome();
+    const proxy = await startProxy(home, upstream.url);
+    await Object.assign(new Agent(proxy.url), { messages: [{ role: "user", content: "Hi." }] }).post();
+    await proxy.settle();
+    const [{ usd }] = (await home.json(["audit", "--requests"])).requests;
+    expect(usd).toBeCloseTo(0.006 + 0.012 + 0.02, 8);
+    expect(usd).toBeCloseTo((await home.json(["cost"])).totals.usd, 8);
+  });
+
   test("what the server's own context editing clears", async () => {
     const context_management = {
       applied_edits: [{ type: "clear_tool_uses_20250919", cleared_input_tokens: 40_000 }],

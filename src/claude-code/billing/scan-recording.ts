@@ -1,11 +1,10 @@
 // Reads a proxy's recording for its bill, in the terms of a transcript's reading.
 import fs from "node:fs";
-import { chargeKey, chargesOf } from "../../core/charge.ts";
 import { canonicalModelId } from "../../core/models.ts";
-import { readExtras, windowTokens } from "../../core/usage.ts";
+import { windowTokens } from "../../core/usage.ts";
 import { tabulate } from "../../store/charge-table.ts";
 import { attempt } from "../../store/files.ts";
-import type { RecordedCall } from "../../store/recorded-call.ts";
+import { chargesIn, type RecordedCall } from "../../store/recorded-call.ts";
 import { Recording } from "../../store/recordings.ts";
 import { latestOf } from "../../wire/recorded-session.ts";
 import type { Glance } from "../glance.ts";
@@ -14,15 +13,11 @@ import { stampOf, type Scanned } from "./reading.ts";
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";
 
-function agentOf({ kind, agentType }: RecordedCall): string {
-  return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
-}
-
 export function glanceAtCall({ served, model, ttl, format, passes = [], at, totalMs }: RecordedCall): Glance {
   return {
     model: canonicalModelId(served ?? model),
     ttl: ttl ?? (format === "messages" ? "5m" : "1h"),
-    tokens: windowTokens({ passes, thinkingTokens: undefined }),
+    tokens: windowTokens({ passes }),
     basis: "billed",
     lastUsedAt: at,
     activeAt: at + totalMs,
@@ -32,21 +27,7 @@ export function glanceAtCall({ served, model, ttl, format, passes = [], at, tota
 export function scanRecording(file: string): Scanned {
   const stats = attempt(`read ${file}`, () => fs.statSync(file));
   const recording = Recording.read(file);
-  const charges = recording.calls.flatMap((call) =>
-    call.passes
-      ? chargesOf(chargeKey(call.id ?? ""), {
-          passes: call.passes,
-          extras: call.extras ?? readExtras(undefined, ""),
-          at: call.at + (call.firstByteMs ?? 0),
-          model: call.served ?? call.model,
-          agent: agentOf(call),
-          finished: !call.unfinished,
-          // A transcript knows the call's session and project better.
-          secondHand: true,
-          miss: call.miss,
-        })
-      : [],
-  );
+  const charges = recording.calls.flatMap(chargesIn);
   const { session, about, sizeBytes, warnings } = recording;
   const origin = {
     path: file,
