@@ -20,7 +20,9 @@ const schema = object({
   level: z.optional(z.enum(LEVELS, `must be one of ${LEVELS.join(", ")}`)),
   keep: z.optional(count),
   minSize: z.optional(count),
-  maxContext: z.optional(count),
+  maxContext: z.optional(
+    z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
+  ),
   policy: z.optional(z.enum(POLICIES, `must be one of ${POLICIES.join(", ")}`)),
   midTurn: z.optional(z.boolean("must be true or false")),
   shorten: z.optional(z.boolean("must be true or false")),
@@ -30,7 +32,9 @@ const schema = object({
         commands: z.array(
           z
             .string("must be a name")
-            .check(z.regex(/^\/?[^\s/]\S*$/, "must be the name of a skill or command, with no arguments")),
+            .check(
+              z.regex(/^\/?[^\s,/][^\s,]*$/, "must be the name of one skill or command, with no arguments"),
+            ),
           "must be a list of names",
         ),
         effort: z.enum(EFFORTS, `must be one of ${EFFORTS.join(", ")}`),

@@ -212,6 +212,8 @@ describe("one clear error, and nothing written,", () => {
     ['{\n  "keep": -1\n}', /config\.json:2: keep must not be negative/],
     ['{\n\n  "levle": "max"\n}', /config\.json:3: levle is not a setting/],
     ['{"models":{"m":{"prices":{"input":1}}}}', /models\.m\.prices\.output must be a number/],
+    ['{"maxContext":0}', /maxContext must be at least 1/],
+    ['{"phases":[{"commands":["commit,push"],"effort":"low"}]}', /phases\.0\.commands\.0 must be the name/],
     ['{"version":2}', /newer lagan/],
   ])("for the config %j", async ([config, cause]) => {
     const home = await scratchHome();

@@ -68,7 +68,7 @@ async function fromEnvironment($: Host): Promise<PluginOptions> {
     level: known("LAGAN_LEVEL", level, (typed) => LEVELS.find((name) => name === typed)),
     keep: known("LAGAN_KEEP", keep, parseCount),
     minSize: known("LAGAN_MIN_SIZE", minSize, parseCount),
-    maxContext: known("LAGAN_MAX_CONTEXT", maxContext, parseCount),
+    maxContext: known("LAGAN_MAX_CONTEXT", maxContext, (typed) => parseCount(typed) || undefined),
     midTurn: midTurn ? isOn(midTurn) : undefined,
     unattended: isOn(unattended) || undefined,
   };
