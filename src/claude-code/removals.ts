@@ -1,6 +1,7 @@
 // What the client took out of a conversation, as far as its transcript shows.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../core/json.ts";
 import { measure } from "../core/tokens.ts";
+import { limitInRefusal } from "../wire/reply.ts";
 import type { Row } from "./rows.ts";
 
 export const CLEARED_RESULT = /^\[Old tool result content cleared(?: at [^\]]*)?\]/;
@@ -89,8 +90,8 @@ function removalsIn(row: Row, record: JsonObject): Removal[] {
   }
   if (row.kind !== "assistant" || row.response) return [];
   const text = textOf(content);
-  const limit = /prompt is too long: \d+ tokens > (\d+)/i.exec(text)?.[1];
-  if (limit) return [{ kind: "window-limit", limitTokens: Number(limit) }];
+  const limit = limitInRefusal(text);
+  if (limit) return [{ kind: "window-limit", limitTokens: limit }];
   // A refusal that came from the API has a request id or a status.
   const madeUp =
     record.requestId === undefined && record.apiErrorStatus === undefined && !/\b429\b/.test(text);

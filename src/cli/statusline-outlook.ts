@@ -1,9 +1,8 @@
 import { readSession } from "../claude-code/session.ts";
 import { TTL_MS } from "../core/cache.ts";
-import { cutOptions, planCut } from "../core/cut.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut } from "../core/cut.ts";
 import { LaganError } from "../core/errors.ts";
 import { modelTable } from "../core/models.ts";
-import { NOMINAL_ADVICE } from "../core/replay/run.ts";
 import { readConfig } from "../store/config.ts";
 import { writeWhole } from "../store/files.ts";
 import type { Outlook } from "./statusline.ts";

@@ -8,6 +8,7 @@ import { asCount, asObject, asString, type JsonObject } from "../core/json.ts";
 import { modelTable, pricesAt, type Model } from "../core/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../core/usage.ts";
 import { laganHome } from "../store/home.ts";
+import { Exit } from "./exit.ts";
 
 /** What the last look at a session found. */
 export interface Outlook {
@@ -69,7 +70,7 @@ export async function statusline(options: {
     process.stderr.write(
       'error: statusline reads Claude Code\'s status JSON. In its settings.json, set\n  "statusLine": {"type": "command", "command": "lagan statusline"}\n',
     );
-    process.exitCode = 2;
+    process.exitCode = Exit.usage;
     return;
   }
   const usage = readUsage(asObject(input.context_window)?.current_usage);

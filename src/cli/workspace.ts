@@ -2,14 +2,14 @@
 import fs from "node:fs";
 import path from "node:path";
 import { defaultRoots, findSession, oldestFirst, listSessions, ofProject } from "../claude-code/locate.ts";
-import { readSession, type Session } from "../claude-code/session.ts";
+import { readSession, sessionId, type Session } from "../claude-code/session.ts";
 import { LaganError } from "../core/errors.ts";
 import { modelTable } from "../core/models.ts";
-import { transcriptOnly, type Workspace } from "../reports/workspace.ts";
+import { recordingOf, transcriptOnly, type Workspace } from "../reports/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { isFolder } from "../store/files.ts";
 import { absolutePath, laganHome } from "../store/home.ts";
-import { recordingsFolder } from "../store/recordings.ts";
+import { Recording, recordingsFolder } from "../store/recordings.ts";
 import { tuneFor } from "./engine.ts";
 import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
@@ -88,4 +88,10 @@ export function chooseSession(
 export function loadSession({ models }: Workspace, file: string): Session {
   tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
   return readSession(transcriptOnly(file), models);
+}
+
+export function loadRecording(workspace: Workspace, file: string): Recording {
+  const recorded = recordingOf(workspace, file);
+  if (!recorded) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
+  return Recording.read(recorded);
 }

@@ -114,6 +114,10 @@ export function isMedia({ form }: Block): boolean {
   return form === "image" || form === "document";
 }
 
+export function isCut({ form }: Block): boolean {
+  return form === "pointer" || form === "guide";
+}
+
 export function sumTokens(blocks: Iterable<Block>): number {
   let sum = 0;
   for (const block of blocks) sum += block.tokens;

@@ -29,6 +29,9 @@ export interface CutChoices {
 /** Finishes the sentence "To get this one back, ..." for a pointer's id. */
 export type RecallAdvice = (id: string) => string;
 
+/** For a cut that is only priced. It is as long as the plugin's, which is all that matters there. */
+export const NOMINAL_ADVICE: RecallAdvice = (id) => `call the mcp__lagan__recall tool with id "${id}"`;
+
 export interface Replacement {
   readonly block: Block;
   readonly rule: RuleName;

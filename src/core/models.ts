@@ -1,4 +1,5 @@
 // The price and model table. Ids match exactly: a prefix match would price Opus 5.6 as Opus 5.
+import { DAY_MS, HOUR_MS } from "./time.ts";
 
 /** The day on which the table was last checked against the provider's price list. */
 export const PRICES_DATE = "2026-12-25";
@@ -52,9 +53,12 @@ function usd(input: number, output: number, write5m: number, write1h: number, re
   return { input, output, write5m, write1h, read };
 }
 
+/** The window of older models, and of current ones when the larger is withheld. */
+export const SMALL_WINDOW = 200_000;
+
 const CURRENT = { windowTokens: 1_000_000 } as const;
 const LEGACY = {
-  windowTokens: 200_000,
+  windowTokens: SMALL_WINDOW,
   tokenizer: "legacy",
   tokenScale: 0.78,
   keepsThinking: false,
@@ -118,11 +122,10 @@ const BUILT_IN: readonly (readonly [names: readonly string[], facts: ModelOverri
   [["3-haiku"], { ...OLD, prices: usd(0.25, 1.25, 0.3, 0.5, 0.03) }],
 ];
 
-const HOUR_MS = 3_600_000;
 /** Their tokenizers are not calibrated here; billed growth corrects the estimates. */
 const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
 const OPENAI = { ...AUTOMATIC, automaticCacheMs: HOUR_MS } as const;
-const DEEPSEEK = { ...AUTOMATIC, automaticCacheMs: 24 * HOUR_MS, bindsThinking: false } as const;
+const DEEPSEEK = { ...AUTOMATIC, automaticCacheMs: DAY_MS, bindsThinking: false } as const;
 
 /** `write5m` is the price of a write with the default lifetime, and `write1h` with the 12-hour one. */
 function openAi(

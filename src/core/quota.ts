@@ -1,5 +1,6 @@
 // A subscription's quota windows, and when each runs out at the pace so far.
 import { duration, percent } from "./figures.ts";
+import { DAY_MS, HOUR_MS } from "./time.ts";
 
 /** The `anthropic-ratelimit-` headers of one reply, without that prefix. */
 export type QuotaHeaders = Readonly<Record<string, string>>;
@@ -14,7 +15,6 @@ export interface QuotaWindow {
   readonly exhaustedAt: number | null;
 }
 
-const HOUR_MS = 3_600_000;
 /** Too little of a window has passed before this to show a pace. */
 const SETTLING_MS = 300_000;
 
@@ -22,7 +22,7 @@ function unified(headers: QuotaHeaders, name: string, at: number): QuotaWindow {
   const used = Number(headers[`unified-${name}-utilization`]);
   const resetsAt = Number(headers[`unified-${name}-reset`]) * 1000;
   const [, count, unit] = /^(\d+)([hd])/.exec(name) ?? [];
-  const elapsedMs = at - (resetsAt - Number(count) * (unit === "d" ? 24 : 1) * HOUR_MS);
+  const elapsedMs = at - (resetsAt - Number(count) * (unit === "d" ? DAY_MS : HOUR_MS));
   const runsOutAt = elapsedMs >= SETTLING_MS ? at + (elapsedMs * (1 - used)) / used : Infinity;
   const spent = used >= 1 || headers[`unified-${name}-status`] === "rejected";
   const exhaustedAt = spent ? at : runsOutAt < resetsAt ? Math.round(runsOutAt) : null;

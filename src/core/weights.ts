@@ -30,17 +30,6 @@ function isStub(call: Call, visibleTokens: number): boolean {
   return outputTokens(call) < visibleTokens * TRUST.low;
 }
 
-/** How much the next request will grow, from a response's output count and the content after it. */
-export function predictGrowth(step: readonly Block[], call: Call, model: Model): number {
-  const estimate = (fromModel: boolean): number =>
-    step.reduce(
-      (sum, block) => sum + (isFromModel(block) === fromModel ? unanchoredTokens(block, model) : 0),
-      0,
-    );
-  const response = estimate(true);
-  return (isStub(call, response) ? response : outputTokens(call)) + estimate(false);
-}
-
 /** What a step weighs before the next request is billed: its response by its output count, the rest by estimate. */
 export function weighAhead(step: readonly Block[], call: Call | undefined, model: Model): void {
   for (const block of step) block.tokens = unanchoredTokens(block, model);

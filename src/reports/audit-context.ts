@@ -7,7 +7,7 @@ import { Warnings } from "../claude-code/warnings.ts";
 import { chargeKey } from "../core/charge.ts";
 import { sumTokens, type Block, type Conversation } from "../core/conversation.ts";
 import { shortCount } from "../core/figures.ts";
-import { pricesAt, type ModelTable } from "../core/models.ts";
+import { pricesAt, SMALL_WINDOW, type ModelTable } from "../core/models.ts";
 import { rereadUsd } from "../core/pricing.ts";
 import { headline } from "../core/text.ts";
 import { promptTokens, windowTokens } from "../core/usage.ts";
@@ -46,7 +46,6 @@ export interface ContextAudit {
 
 /** Smaller falls are reminders that came and went. */
 const MIN_SHRINK_TOKENS = 2000;
-const SMALL_WINDOW = 200_000;
 /** The client compacts about 33k below its limit. */
 const SMALL_WINDOW_COMPACTS_FROM = 150_000;
 

@@ -2,9 +2,8 @@
 import { readReplayable } from "../claude-code/replayable.ts";
 import { isMessage } from "../claude-code/rows.ts";
 import { planTrim } from "../claude-code/trim.ts";
-import { planCut, type CutOptions } from "../core/cut.ts";
+import { NOMINAL_ADVICE, planCut, type CutOptions } from "../core/cut.ts";
 import type { ModelTable } from "../core/models.ts";
-import { NOMINAL_ADVICE } from "../core/replay/run.ts";
 import type { Era } from "../core/replay/timeline.ts";
 import type { Call, Ttl } from "../core/usage.ts";
 import { isRecording, Recording } from "../store/recordings.ts";

@@ -1,11 +1,12 @@
 // Days in a time zone, and dates as people type them.
 import { LaganError } from "../core/errors.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../core/time.ts";
 
-const MINUTE_MS = 60_000;
-export const DAY_MS = 86_400_000;
+export { DAY_MS };
+
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
 export const QUARTER_MS = 15 * MINUTE_MS;
-const UNIT_MS: Readonly<Record<string, number>> = { h: 60 * MINUTE_MS, d: DAY_MS, w: 7 * DAY_MS };
+const UNIT_MS: Readonly<Record<string, number>> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 
 /** From `since` up to, but not including, `until`. */
 export interface Range {

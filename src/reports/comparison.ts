@@ -13,7 +13,7 @@ import {
 import { plural } from "../core/text.ts";
 import { ARMS, type Arm, type Progress, type Run } from "../store/comparisons.ts";
 
-export const AMOUNTS = ["usd", "requests", "recalls", "rereads"] as const;
+const AMOUNTS = ["usd", "requests", "recalls", "rereads"] as const;
 export type Measure = "passRate" | (typeof AMOUNTS)[number];
 /** Null where an arm has no run. */
 export type Measures = Readonly<Record<Measure, Estimate | null>>;

@@ -10,11 +10,11 @@ import { shortBytes } from "../core/figures.ts";
 import { asObject } from "../core/json.ts";
 import { PRICES_DATE } from "../core/models.ts";
 import { plural } from "../core/text.ts";
+import { DAY_MS } from "../core/time.ts";
 import { isFolder, readWhole } from "../store/files.ts";
 import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
 import { isRecording } from "../store/recordings.ts";
-import { DAY_MS } from "./calendar.ts";
 import { probeChecks } from "./doctor-probes.ts";
 
 export interface Check {

@@ -4,7 +4,7 @@ import type { Happening } from "../core/counterfactual.ts";
 import type { ModelTable } from "../core/models.ts";
 import { isRecall } from "../core/tools.ts";
 import type { Call } from "../core/usage.ts";
-import type { LedgerEntry, ProxyEntry } from "../store/ledger.ts";
+import { keepsPrefix, type LedgerEntry, type ProxyEntry } from "../store/ledger.ts";
 import { advances, type RecordedCall } from "../store/recorded-call.ts";
 import { callOf } from "../wire/conversation.ts";
 
@@ -66,9 +66,6 @@ export function happeningsIn(
   return happenings;
 }
 
-/** These leave the cached prefix as it is. */
-const SHORTENING = new Set(["filter", "tools", "inherited"]);
-
 /** A marker that lagan adds or moves changes the size a little too. */
 const withheld = ({ sizeBytes, sentBytes = sizeBytes }: RecordedCall): number =>
   Math.max(0, Math.round((sizeBytes - sentBytes) / 256));
@@ -99,7 +96,7 @@ export function happeningsOnWire(
     }
     for (const cut of fresh) {
       const { tokensBefore, contentTokens } = cut;
-      if (SHORTENING.has(cut.reason))
+      if (keepsPrefix(cut))
         happenings.push({ kind: "shortened", cut, freedTokens: tokensBefore - cut.tokensAfter });
       // With no call before it, only the policy's reason says what state the cache was in.
       else

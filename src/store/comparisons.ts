@@ -44,7 +44,7 @@ export interface Progress {
 }
 
 const folderOf = (home: string): string => path.join(home, "comparisons");
-export const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
+const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
 
 export function readProgress(home: string, id: string): Progress {
   const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);

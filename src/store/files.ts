@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
+import { HOUR_MS } from "../core/time.ts";
 
 const CAUSES: Readonly<Record<string, string>> = {
   EACCES: "permission denied",
@@ -123,7 +124,7 @@ function syncFolder(folder: string): void {
 }
 
 export const isDraft = (name: string): boolean => /^\.lagan-[0-9a-f]{16}\.tmp$/.test(name);
-const ABANDONED_AFTER_MS = 3_600_000;
+const ABANDONED_AFTER_MS = HOUR_MS;
 const BUFFER_BYTES = 1 << 20;
 
 /** A killed run cannot remove its draft, so the next writer in that folder does. */

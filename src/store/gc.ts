@@ -1,12 +1,12 @@
 // What the store holds, by kind, and what of it can go.
 import fs from "node:fs";
 import path from "node:path";
+import { DAY_MS } from "../core/time.ts";
 import { attempt, isDraft, listFolder, removeFile, statsUnder } from "./files.ts";
 import { isRecording } from "./recordings.ts";
 import { applySweep, planSweep, readRoots } from "./sweep.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;
-const DAY_MS = 86_400_000;
 /** Anything younger may be in use by a run that holds no lease. */
 const IN_USE_MS = DAY_MS;
 

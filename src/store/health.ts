@@ -3,6 +3,7 @@ import fs from "node:fs";
 import { recovering } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { plural } from "../core/text.ts";
+import { DAY_MS } from "../core/time.ts";
 import { readRecords } from "./call-records.ts";
 import { statsUnder } from "./files.ts";
 import { heldBy, readLedger, sessionOf } from "./ledger.ts";
@@ -10,7 +11,7 @@ import { verifyPacks } from "./packs.ts";
 import { isRecording, Recording, recordingsFolder } from "./recordings.ts";
 import { listSnapshots } from "./snapshots.ts";
 
-const WEEK_MS = 7 * 86_400_000;
+const WEEK_MS = 7 * DAY_MS;
 const GROWTH_WEEKS = 4;
 
 export interface StoreHealth {

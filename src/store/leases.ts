@@ -6,13 +6,14 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
+import { HOUR_MS } from "../core/time.ts";
 import { attempt, errorCode, listFolder, makePrivateFolder } from "./files.ts";
 
 type Role = "write" | "sweep";
 
 const NAME = /^\.lease-(write|sweep)-(\w+)-(\d+)-\w+$/;
 /** For a process on another machine, or one whose number has been given out again. */
-const ABANDONED_AFTER_MS = 3_600_000;
+const ABANDONED_AFTER_MS = HOUR_MS;
 const WAIT_MS = 120_000;
 
 let machine: string | undefined;

@@ -78,6 +78,10 @@ export const sessionOf = (entry: LedgerEntry): string =>
 export const heldBy = (entry: LedgerEntry): readonly string[] =>
   entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
 
+/** Whether an edit of the proxy's leaves all that was cached as it is. */
+export const keepsPrefix = ({ reason }: ProxyEntry): boolean =>
+  reason === "filter" || reason === "tools" || reason === "inherited";
+
 function entryOn(line: string): LedgerEntry | undefined {
   const entry = parseJson(line) as (LedgerEntry & { v: unknown }) | null | undefined;
   return entry?.v === 1 && Array.isArray(entry.ids) ? entry : undefined;

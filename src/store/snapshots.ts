@@ -47,7 +47,7 @@ export interface Snapshot extends SnapshotFacts {
 }
 
 export const snapshotsFolder = (home: string): string => path.join(home, "snapshots");
-export const snapshotFile = (home: string, name: string): string =>
+const snapshotFile = (home: string, name: string): string =>
   path.join(snapshotsFolder(home), nameKey(name) + EXTENSION);
 
 export const sizeOfFile = ({ chunks }: StoredFile): number => chunks.reduce((sum, [, size]) => sum + size, 0);

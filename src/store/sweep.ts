@@ -24,7 +24,6 @@ export interface Sweep {
   readonly cutBytes: number;
   readonly snapshotBytes: number;
   readonly freedBytes: number;
-  readonly freedPieces: number;
   /** The packs to replace, each with the pieces to take along. */
   readonly packs: ReadonlyMap<string, readonly Piece[]>;
   readonly faults: readonly string[];
@@ -55,7 +54,7 @@ export function planSweep(home: string, { entries, snapshots, doubtful }: Roots)
     snapshots.flatMap(({ files }) => files.flatMap((file) => file.chunks.map(([digest]) => digest))),
   );
   const { pieces, faults } = listPieces(home);
-  const sums = { cutBytes: 0, snapshotBytes: 0, freedBytes: 0, freedPieces: 0 };
+  const sums = { cutBytes: 0, snapshotBytes: 0, freedBytes: 0 };
   const kept = new Map<string, Piece[]>(pieces.map(({ pack }) => [pack, []]));
   const firstCopies = new Map<string, Piece>();
   const wasteful = new Set<string>();
@@ -75,7 +74,6 @@ export function planSweep(home: string, { entries, snapshots, doubtful }: Roots)
     } else {
       wasteful.add(pack);
       sums.freedBytes += sizeBytes;
-      sums.freedPieces += Number(!kind);
     }
   }
   const small = [...kept.keys()].filter((pack) => sizeOf(pack) < SMALL_PACK_BYTES);

@@ -1,6 +1,7 @@
 // A request and the calls that led to it, as a weighed Conversation.
 import { pairResults, sumTokens, type Conversation } from "../core/conversation.ts";
 import type { Model, ModelTable } from "../core/models.ts";
+import { HOUR_MS } from "../core/time.ts";
 import { STANDARD_TERMS, type Call, type Usage } from "../core/usage.ts";
 import { billedPrefix, fitWindow, weigh, type Window } from "../core/weights.ts";
 import type { RecordedCall } from "../store/recorded-call.ts";
@@ -9,7 +10,7 @@ import { loadedTools, systemOf, type Request } from "./request.ts";
 import type { Format } from "./route.ts";
 
 /** For a provider that lagan knows only by its format. */
-const ASSUMED_AUTOMATIC_MS = 3_600_000;
+const ASSUMED_AUTOMATIC_MS = HOUR_MS;
 
 export function modelOn(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);

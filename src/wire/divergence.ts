@@ -1,4 +1,5 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
+import { isCut } from "../core/conversation.ts";
 import { asObject, asString } from "../core/json.ts";
 import type { MissCause } from "../core/misses.ts";
 import { headline } from "../core/text.ts";
@@ -39,8 +40,7 @@ export function isRewindOf(before: Request, after: Request): boolean {
 }
 
 function pointersIn({ messages }: Request): number {
-  return messages.flatMap(({ blocks }) => blocks).filter(({ form }) => form === "pointer" || form === "guide")
-    .length;
+  return messages.flatMap(({ blocks }) => blocks).filter(isCut).length;
 }
 
 function inMessage(before: Message, after: Message | undefined, path: string): Divergence {

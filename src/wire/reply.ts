@@ -23,3 +23,7 @@ export interface Reply {
 /** Whether an error says that thinking no longer fits what precedes it. */
 export const isBindingRefusal = (message: string): boolean =>
   message.includes("bound to a different conversation");
+
+/** The window's limit, if the error says that the prompt was over it. */
+export const limitInRefusal = (message: string): number | undefined =>
+  Number(/prompt is too long: \d+ tokens > (\d+)/i.exec(message)?.[1]) || undefined;

@@ -104,6 +104,12 @@ export const valueOf = ({ fields }: Request, key: string): unknown => fields.get
 
 export const stepOf = ({ messages }: Request): number => messages.at(-1)?.step ?? 0;
 
+/** The last response, and the messages after it. */
+export function latestMessages(request: Request): readonly Message[] {
+  const step = stepOf(request);
+  return request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
+}
+
 /** The response whose history the server holds, if the body has only what came after it. */
 export function continued(request: Request): string | undefined {
   const thread = asObject(valueOf(request, "thread"));

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { sumTokens } from "../../src/core/conversation.ts";
 import { promptTokens } from "../../src/core/usage.ts";
-import { byStep, predictGrowth } from "../../src/core/weights.ts";
+import { byStep, weighAhead } from "../../src/core/weights.ts";
 import { contextReport, modelTable, readSession } from "../../src/index.ts";
 import { expectPartsToAddUp } from "../support/lagan.ts";
 import { asPercent, mainSessions, quantile } from "./corpus.ts";
@@ -17,11 +18,10 @@ test("the estimator predicts growth with a median error under 10% on steps over 
       const growth = promptTokens(next.passes[0]!) - promptTokens(call.passes[0]!);
       const model = models(call.model);
       // Forks repeat steps; each counts once.
-      if (growth > 1000)
-        errors.set(next.id, {
-          model: model.id,
-          error: Math.abs(predictGrowth(steps[i + 1]!, call, model) / growth - 1),
-        });
+      if (growth <= 1000) continue;
+      const step = steps[i + 1]!;
+      weighAhead(step, call, model);
+      errors.set(next.id, { model: model.id, error: Math.abs(sumTokens(step) / growth - 1) });
     }
   }
   const all = [...errors.values()];

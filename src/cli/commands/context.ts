@@ -1,15 +1,13 @@
-import { sessionId } from "../../claude-code/session.ts";
 import { LaganError } from "../../core/errors.ts";
 import { showControls } from "../../core/text.ts";
 import { contextReport } from "../../reports/context.ts";
 import { currentWindow, recordedCall, recordedWindow, type OpenWindow } from "../../reports/window.ts";
-import { recordingOf } from "../../reports/workspace.ts";
-import { isRecording, Recording } from "../../store/recordings.ts";
+import { isRecording } from "../../store/recordings.ts";
 import { bodyOf } from "../../wire/recorded-session.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { contextView } from "../views/context.ts";
-import { chooseSession, loadSession, openWorkspace } from "../workspace.ts";
+import { chooseSession, loadRecording, loadSession, openWorkspace } from "../workspace.ts";
 
 export interface ContextOptions extends SessionOptions {
   readonly depth?: number;
@@ -27,9 +25,7 @@ export async function context(wanted: string | undefined, options: ContextOption
   const file = chooseSession(workspace, wanted, options, "read");
   let window: OpenWindow;
   if (options.raw || options.request !== undefined) {
-    const recorded = recordingOf(workspace, file);
-    if (!recorded) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
-    const recording = Recording.read(recorded);
+    const recording = loadRecording(workspace, file);
     const call = recordedCall(recording, options.request);
     if (options.raw) {
       const bytes = bodyOf(recording, call, options.sent ? "sent" : "agent's");

@@ -1,14 +1,13 @@
 // `audit --requests`.
-import { sessionId } from "../../claude-code/session.ts";
 import { LaganError } from "../../core/errors.ts";
 import { percent, shortCount } from "../../core/figures.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import { requestRows } from "../../reports/requests.ts";
 import { price, shortModel } from "../../reports/words.ts";
-import { recordingOf, type Workspace } from "../../reports/workspace.ts";
-import { Recording } from "../../store/recordings.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
+import { loadRecording } from "../workspace.ts";
 
 const SCREENFUL = 40;
 
@@ -18,9 +17,7 @@ export async function listRequests(
   options: CommonOptions & RangeFlags & { readonly limit?: number },
 ): Promise<void> {
   if (file === undefined) throw new LaganError("--requests lists one session's; name one.", "usage");
-  const recorded = recordingOf(workspace, file);
-  if (!recorded) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
-  const recording = Recording.read(recorded);
+  const recording = loadRecording(workspace, file);
   const calendar = new Calendar(options.timezone);
   const { since, until } = await calendar.range(options.since, options.until, workspace.now);
   const all = requestRows(recording, workspace.models).filter(

@@ -2,11 +2,11 @@
 // was cut before it, near enough, so the best schedule is a shortest path through the moments.
 import { writePrice } from "../cache.ts";
 import type { Block } from "../conversation.ts";
-import { planCut, type CutOptions } from "../cut.ts";
+import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut.ts";
 import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../policy.ts";
 import { pricesFor } from "../pricing.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../usage.ts";
-import { NOMINAL_ADVICE, type Assumptions } from "./run.ts";
+import type { Assumptions } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";
 
 /** One request's prices, in dollars a token; all zero if it is not counted. */

@@ -2,7 +2,7 @@
 // Wherever the real request missed the cache, so does the replayed one.
 import { TTL_MS, type CacheState } from "../cache.ts";
 import type { Block, Conversation } from "../conversation.ts";
-import type { Cut, RecallAdvice, Replacement } from "../cut.ts";
+import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut.ts";
 import { rewrittenTokens } from "../misses.ts";
 import type { Model } from "../models.ts";
 import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE, type Situation } from "../policy.ts";
@@ -55,8 +55,6 @@ interface Gone {
 }
 
 const RECALL_CALL = describeCall("", "recall", {});
-/** As long as the plugin's, which is all that matters to a price. */
-export const NOMINAL_ADVICE: RecallAdvice = (id) => `call the mcp__lagan__recall tool with id "${id}"`;
 const OTHER: Readonly<Record<Ttl, Ttl>> = { "5m": "1h", "1h": "5m" };
 
 export class Run {

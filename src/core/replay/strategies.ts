@@ -1,9 +1,10 @@
 // The strategies that a replay compares: lagan's policies, the best schedule in hindsight, and its rivals'.
 import type { Block } from "../conversation.ts";
-import { cutOptions, planCut, type Cut, type CutChoices, type CutOptions } from "../cut.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut, type Cut, type CutChoices, type CutOptions } from "../cut.ts";
+import { FILTER } from "../filter.ts";
 import { decide, type Policy } from "../policy.ts";
 import { bestSchedule } from "./hindsight.ts";
-import { Account, NOMINAL_ADVICE, Run, type Assumptions } from "./run.ts";
+import { Account, Run, type Assumptions } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";
 
 export const STRATEGIES = [
@@ -43,13 +44,6 @@ const PRUNE = cutOptions({
   keep: 0,
   minChars: 0,
   withRules: ["old-result", "result-image", "valued"],
-});
-/** What the send-once filter takes: results that are spent as soon as they are read. */
-export const FILTER = cutOptions({
-  level: "safe",
-  keep: 0,
-  minChars: 256,
-  withoutRules: ["duplicate", "superseded-read"],
 });
 
 export function play(eras: readonly Era[], act: Act, assumed: Assumptions): Account {

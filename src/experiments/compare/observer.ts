@@ -2,11 +2,13 @@
 import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/tools.ts";
 import type { Run } from "../../store/comparisons.ts";
+import { isBindingRefusal } from "../../wire/reply.ts";
 import type { MeteredCall } from "../meter.ts";
 
 type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
 
-const UNBOUND = /bound to a different conversation|`thinking` block/;
+const refusesThinking = (error: string): boolean =>
+  isBindingRefusal(error) || error.includes("`thinking` block");
 
 export class Observer {
   /** The latest request that the API did not answer properly, unless a later one went well. */
@@ -26,7 +28,7 @@ export class Observer {
   see({ kind, status, reply, request, charges, usd, model, clientVersion }: MeteredCall): void {
     this.#figures.usd += usd;
     if (charges.length > 0) this.#figures.requests++;
-    if (reply.droppedThinking.length > 0 || UNBOUND.test(reply.error ?? ""))
+    if (reply.droppedThinking.length > 0 || refusesThinking(reply.error ?? ""))
       this.#figures.lostThinking = true;
     if (kind !== "main" && kind !== "subagent") return;
     this.trouble = status === 200 && !reply.error ? undefined : { status, reply };

@@ -1,6 +1,7 @@
 // Shortens a result before the client stores or sends it. The original is kept, like any other cut.
 import { asString } from "../../core/json.ts";
 import { shortenedText } from "../../core/pointer.ts";
+import { REMINDER_TAG } from "../../core/reminders.ts";
 import { MIN_TIDY_TOKENS, tidied } from "../../core/tidy.ts";
 import { measure } from "../../core/tokens.ts";
 import type { Append, Host } from "./host.ts";
@@ -20,11 +21,7 @@ export async function shortened($: Host, event: Append, loop: Loop, { setup }: S
     text.length < MIN_TIDY_TOKENS
   )
     return event;
-  if (
-    !SHELL.test(event.origin.tool ?? "") ||
-    text.includes("<system-reminder>") ||
-    text.startsWith("The user")
-  )
+  if (!SHELL.test(event.origin.tool ?? "") || text.includes(REMINDER_TAG) || text.startsWith("The user"))
     return event;
   // An error is what the model is working on, and a second look at one is no waste.
   const repeated =

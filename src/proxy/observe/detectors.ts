@@ -1,11 +1,12 @@
 // What changed without anyone saying so. Each detector speaks when its condition begins, and not while it lasts.
-import { sumTokens, type Block } from "../../core/conversation.ts";
+import { isCut, sumTokens, type Block } from "../../core/conversation.ts";
 import { shortCount } from "../../core/figures.ts";
-import { canonicalModelId } from "../../core/models.ts";
+import { canonicalModelId, SMALL_WINDOW } from "../../core/models.ts";
 import { describeQuota, quotaWindows } from "../../core/quota.ts";
 import { headline, plural } from "../../core/text.ts";
 import { advances, type Finding } from "../../store/recorded-call.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
+import { limitInRefusal } from "../../wire/reply.ts";
 import type { Request } from "../../wire/request.ts";
 import type { Observed } from "./observed.ts";
 
@@ -15,7 +16,6 @@ type Detector = (observed: Observed) => Finding[];
 const MIN_LOST_CHARS = 64;
 /** Early in a window a burst projects an end that rarely comes. */
 const MIN_QUOTA_USED = 0.5;
-const SMALL_WINDOW = 200_000;
 
 function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
   const results = new Map<string, Block[]>();
@@ -38,7 +38,7 @@ const changedResults: Detector = ({ request, thread, recorded, call, quotes }) =
   return [...resultsFrom(thread.request, from)].flatMap(([id, old]): Finding[] => {
     const now = later.get(id);
     // A pointer is lagan's own plugin at work.
-    if (!now || now.some(({ form }) => form === "pointer" || form === "guide")) return [];
+    if (!now || now.some(isCut)) return [];
     const [before, after] = [total(old, "chars"), total(now, "chars")];
     const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
     if (!cleared && before - after < MIN_LOST_CHARS) return [];
@@ -114,7 +114,7 @@ const quota: Detector = ({ recorded: { quota: headers = {}, at } }) =>
 
 const windowWithdrawn: Detector = ({ recorded, thread, outcome: { reply }, model }) => {
   const error = reply.error ?? "";
-  const limit = Number(/prompt is too long: \d+ tokens > (\d+)/.exec(error)?.[1]);
+  const limit = limitInRefusal(error) ?? Infinity;
   const wide =
     (model.windowTokens ?? 0) > SMALL_WINDOW || thread.last?.wide === true || recorded.wide === true;
   const same = thread.last?.model === recorded.model && advances(recorded) && recorded.step !== undefined;

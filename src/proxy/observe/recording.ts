@@ -10,7 +10,7 @@ import type { About } from "../../store/recordings.ts";
 import { eraOf } from "../../wire/conversation.ts";
 import { JsonBytes } from "../../wire/json-spans.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
+import { latestMessages, stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
 import { header } from "../../wire/sender.ts";
 import type { Outcome } from "../tap.ts";
 
@@ -61,13 +61,11 @@ export function replyFigures({
 }
 
 export function placeOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {
-  const step = stepOf(request);
-  const latest = request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
-  const calls = latest.flatMap(({ blocks }) =>
+  const calls = latestMessages(request).flatMap(({ blocks }) =>
     blocks.flatMap(({ kind, call }) => (kind === "call" && call ? call : [])),
   );
   return {
-    step: step + 1,
+    step: stepOf(request) + 1,
     era: eraOf(request),
     afterRecall: calls.length > 0 && calls.every(isRecall) ? true : undefined,
   };

@@ -1,12 +1,13 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
 import { planCut } from "../../core/cut.ts";
 import { percent, shortCount } from "../../core/figures.ts";
+import { FILTER } from "../../core/filter.ts";
 import { asObject } from "../../core/json.ts";
 import type { Model } from "../../core/models.ts";
 import { decide, type Situation } from "../../core/policy.ts";
-import { FILTER } from "../../core/replay/strategies.ts";
 import { plural } from "../../core/text.ts";
 import { canRecall } from "../../core/tools.ts";
+import { keepsPrefix } from "../../store/ledger.ts";
 import { eraOf } from "../../wire/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
@@ -22,8 +23,6 @@ import { situationOf, startsTurn } from "./situation.ts";
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
 const TOO_LONG = /prompt is too long|context.length|context window/i;
-/** Entries that change nothing that was cached. */
-const NO_REWRITE = new Set(["filter", "tools", "inherited"]);
 
 interface Habits {
   frontier: Frontier | undefined;
@@ -84,7 +83,7 @@ export class Optimised {
     if (!entry || Date.parse(entry.at) <= since) return false;
     return this.#shared.frozen
       .lineage(entry)
-      .some(({ at, reason }) => Date.parse(at) > since && !NO_REWRITE.has(reason));
+      .some((each) => Date.parse(each.at) > since && !keepsPrefix(each));
   }
 
   #tell(text: string): void {

@@ -7,14 +7,13 @@ import type { Situation } from "../../core/policy.ts";
 import { cacheAfter } from "../../core/prefix-cache.ts";
 import { nextRequestTokens } from "../../core/weights.ts";
 import { weighed } from "../../wire/conversation.ts";
-import { askedTtl, stepOf, type Request } from "../../wire/request.ts";
+import { askedTtl, latestMessages, stepOf, type Request } from "../../wire/request.ts";
 import type { Thread } from "../sessions.ts";
 import type { Frontier } from "./markers.ts";
 
 /** Whether the last response called no tools, so that its turn is over and its thinking can go. */
 export function startsTurn(request: Request): boolean {
-  const step = stepOf(request);
-  const latest = request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
+  const latest = latestMessages(request);
   const inRound = latest.some(({ blocks }) =>
     blocks.some(({ kind }) => kind === "call" || kind === "result"),
   );

@@ -19,8 +19,6 @@ import { listen } from "./listen.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
 import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 
-export { MAX_BODY_BYTES };
-
 export interface RelayOptions {
   /** Zero for any free port. */
   port: number;
