@@ -10,7 +10,7 @@ import { fromSampleStudy, laySampleOut } from "../experiments/compare/sample.ts"
 import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/sample-project.ts";
 import { fromNothing, fromSnapshot, type Start } from "../experiments/compare/subject.ts";
 import type { Experiment } from "../experiments/compare/trial.ts";
-import type { Source } from "../plugin/folder.ts";
+import type { PluginSource } from "../plugin/folder.ts";
 import { flagValue } from "../proxy/agents/arguments.ts";
 import { choicesOf } from "../reports/choices.ts";
 import type { ArmNames } from "../reports/comparison.ts";
@@ -68,7 +68,7 @@ function projectOf(snapshot: Snapshot | undefined, { project }: CompareOptions):
 function armsOf(
   snapshot: Snapshot | undefined,
   workspace: Workspace,
-  source: Source,
+  source: PluginSource,
   options: CompareOptions,
 ): Arms {
   const { config, models } = workspace;
@@ -112,7 +112,7 @@ export function designComparison(
   name: string | undefined,
   clientArgs: readonly string[],
   options: CompareOptions,
-  { workspace, source }: { workspace: Workspace; source: Source },
+  { workspace, source }: { workspace: Workspace; source: PluginSource },
 ): Design {
   checkUsage(name, options);
   checkClientArgs(clientArgs);

@@ -8,7 +8,7 @@ import { choicesOf } from "../reports/choices.ts";
 import type { Workspace } from "../reports/workspace.ts";
 import { droppedTools } from "./dropped-tools.ts";
 import { midTurnOf, UNUSED_TOOLS, type CommonOptions, type ProxyFlags } from "./options.ts";
-import { sourceOf } from "./plugin-source.ts";
+import { pluginSource } from "./plugin-source.ts";
 import { warn } from "./terminal.ts";
 import { refuseIfUnattended } from "./unattended.ts";
 
@@ -40,7 +40,7 @@ export function optimisingOf(
     dropTools &&
     droppedTools(dropTools === true ? [UNUSED_TOOLS] : dropTools, claudeCode ? roots : undefined);
   const choices = choicesOf(workspace, options);
-  const recallCommand = lastingRecallCommand(sourceOf(home, version));
+  const recallCommand = lastingRecallCommand(pluginSource(home, version));
   return {
     policy: {
       name: optimize ? (policy ?? config.policy ?? "auto") : "off",

@@ -14,14 +14,14 @@ export interface Phase {
 export type SwitchVerdict = "cache-safe" | "breaks-cache" | "never-sent";
 
 /** What a probe's result holds for. */
-export interface Setting {
+export interface ProbeSetting {
   readonly client: string;
   readonly model: string;
   readonly platform: string;
 }
 
 /** What a probe found of a switch at a turn's first step. */
-export interface ProbedSwitch extends Setting {
+export interface ProbedSwitch extends ProbeSetting {
   readonly verdict: SwitchVerdict;
 }
 
@@ -47,7 +47,7 @@ export function isLower(effort: Effort, than: unknown): boolean {
  * A bad verdict stands until the next probe, while a good one holds only for the client that was probed.
  */
 export function switchHazard(
-  { client, platform }: Omit<Setting, "model">,
+  { client, platform }: Omit<ProbeSetting, "model">,
   model: Model,
   probed: readonly ProbedSwitch[],
   plainAccount: boolean,

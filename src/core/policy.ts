@@ -104,9 +104,9 @@ function bestCase({ blocks }: Conversation, options: CutOptions): Yield {
   return { freedTokens, thinkingTokens: 0, pointers: 0, carriedTokens, firstStep: lastStep - options.keep };
 }
 
-type Verdict = readonly [Reason, cut: boolean, explain: () => string];
+type Ruling = readonly [Reason, cut: boolean, explain: () => string];
 
-function judge(policy: Policy, situation: Situation, found: Yield, atMost: string): Verdict {
+function judge(policy: Policy, situation: Situation, found: Yield, atMost: string): Ruling {
   const { conversation, tokens, cache, cachedTokens } = situation;
   const { model, blocks } = conversation;
   const { freedTokens } = found;
@@ -135,7 +135,7 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
     survivingTokens: situation.surviving(found.firstStep),
   };
   const [economics, prices] = [economicsOf(rewrite, model, cache), pricesAt(model, tokensAfter)];
-  const free: Verdict = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
+  const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
   if (!economics || !prices) {
     return cache.warm
       ? [
@@ -217,11 +217,11 @@ export function decide(policy: Policy, situation: Situation): Decision {
     ...cut.replacements.map(({ block, freedTokens }) => [block, freedTokens] as const),
     ...cut.droppedThinking.map((block) => [block, block.tokens] as const),
   ];
-  const verdict = judge(
+  const ruling = judge(
     policy,
     situation,
     yieldOf(freed, conversation.blocks.at(-1)?.step ?? 0, policy.cut.keep),
     "",
   );
-  return { cut: verdict[1] ? cut : undefined, reason: verdict[0], explain: verdict[2] };
+  return { cut: ruling[1] ? cut : undefined, reason: ruling[0], explain: ruling[2] };
 }

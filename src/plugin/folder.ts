@@ -21,7 +21,7 @@ const HELPER_TIMEOUT_MS = 20_000;
 const HOOKS_FILE = "plugin-hooks.js";
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
 
-export interface Source {
+export interface PluginSource {
   /** The folder of the running program. */
   readonly programDir: string;
   readonly version: string;
@@ -38,7 +38,7 @@ function ensure(file: string, content: Buffer | string): void {
 }
 
 /** Each build gets its own copy, which sessions that are running, and old pointers' commands, go on using. */
-function copyProgram({ programDir, version, home }: Source): string {
+function copyProgram({ programDir, version, home }: PluginSource): string {
   const files = listFolder(programDir)
     .flatMap((entry) => (entry.isFile() ? entry.name : []))
     .toSorted();
@@ -56,7 +56,7 @@ const recallCommandIn = (program: string, home: string): string =>
   recallCommand(path.join(program, "lagan.js"), home)(ID_SLOT);
 
 /** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
-export function lastingRecallCommand(source: Source): string {
+export function lastingRecallCommand(source: PluginSource): string {
   return recallCommandIn(copyProgram(source), source.home);
 }
 
@@ -74,7 +74,11 @@ function writePlugin(
 }
 
 /** Lays out the plugin for one run of a probe. */
-export function probeFolder(folder: string, { programDir, version }: Source, setup: ProbeSetup): string {
+export function probeFolder(
+  folder: string,
+  { programDir, version }: PluginSource,
+  setup: ProbeSetup,
+): string {
   ensure(path.join(folder, PROBE_FILE), json(setup));
   writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
     name: "lagan-probe",
@@ -86,7 +90,7 @@ export function probeFolder(folder: string, { programDir, version }: Source, set
 
 function layOut(
   folderFor: (setup: string) => string,
-  source: Source,
+  source: PluginSource,
   kind: Setup["kind"],
   options: PluginOptions,
 ): string {
@@ -112,7 +116,7 @@ function layOut(
 }
 
 /** A folder for `--plugin-dir`. Runs with the same options share it. */
-export function runFolder(source: Source, options: PluginOptions): string {
+export function runFolder(source: PluginSource, options: PluginOptions): string {
   return layOut(
     (setup) => path.join(source.home, "plugin", "runs", shortHash(setup)),
     source,
@@ -122,7 +126,7 @@ export function runFolder(source: Source, options: PluginOptions): string {
 }
 
 /** A marketplace that holds the one plugin. */
-export function writeMarketplace(source: Source, options: PluginOptions): string {
+export function writeMarketplace(source: PluginSource, options: PluginOptions): string {
   const folder = marketplaceFolder(source.home);
   layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
   const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];

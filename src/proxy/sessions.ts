@@ -34,7 +34,7 @@ export class Thread {
   }
 }
 
-export class Session {
+export class ProxiedSession {
   readonly id: string;
   readonly recorder: Recorder;
   /** The keys of the findings that have been made. */
@@ -98,7 +98,7 @@ export class Sessions {
   readonly #models: ModelTable;
   readonly #warn: (error: unknown) => void;
   /** The least recently used comes first. */
-  readonly #open = new Map<string, Session>();
+  readonly #open = new Map<string, ProxiedSession>();
 
   constructor(home: string, models: ModelTable, warn: (error: unknown) => void) {
     this.#home = home;
@@ -106,17 +106,17 @@ export class Sessions {
     this.#warn = warn;
   }
 
-  #load(id: string): Session {
+  #load(id: string): ProxiedSession {
     const file = recordingFile(this.#home, id);
     try {
-      return new Session(Recording.read(file), this.#models);
+      return new ProxiedSession(Recording.read(file), this.#models);
     } catch (error) {
       this.#warn(error);
-      return new Session(new Recording(file, { readable: false }), this.#models);
+      return new ProxiedSession(new Recording(file, { readable: false }), this.#models);
     }
   }
 
-  get(id: string): Session {
+  get(id: string): ProxiedSession {
     const known = this.#open.get(id);
     const session = known ?? this.#load(id);
     this.#open.delete(id);

@@ -22,9 +22,9 @@ import { Drift } from "./observe/drift.ts";
 import { findingLines, requestLine } from "./observe/lines.ts";
 import { missOf } from "./observe/miss.ts";
 import type { Observed } from "./observe/observed.ts";
-import { aboutOf, partsOf, placeOf, quotaIn, replyFigures, tierOf } from "./observe/recording.ts";
+import { aboutOf, bodyParts, placeOf, quotaIn, replyFigures, tierOf } from "./observe/recording.ts";
 import { Optimised, sharedFor, type Shared } from "./optimise/optimiser.ts";
-import { Sessions, type Session, type Thread } from "./sessions.ts";
+import { Sessions, type ProxiedSession, type Thread } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
 import type { Incoming, Outcome, Passage, Tap } from "./tap.ts";
 import { Voice } from "./voice.ts";
@@ -36,7 +36,7 @@ const UNTOUCHED: Passage = { body: undefined, refused: () => false, close: () =>
 interface Opened {
   readonly incoming: Incoming;
   readonly sender: Sender;
-  readonly session: Session;
+  readonly session: ProxiedSession;
   readonly thread: Thread;
   readonly kind: CallKind;
   readonly model: Model;
@@ -211,8 +211,8 @@ class Watch implements Tap {
       const written = session.recorder.append(
         recorded,
         { title: bodies ? about.title : about.title && "", project: project ?? about.project },
-        bodies ? { parts: partsOf(incoming.body, parsed), base } : undefined,
-        bodies && sentBytes ? { parts: partsOf(sentBytes, sent), base: sentBase ?? base } : undefined,
+        bodies ? { parts: bodyParts(incoming.body, parsed), base } : undefined,
+        bodies && sentBytes ? { parts: bodyParts(sentBytes, sent), base: sentBase ?? base } : undefined,
       );
       if (moves) thread.written = written;
     });

@@ -11,7 +11,7 @@ import {
   type Share,
 } from "../core/statistics.ts";
 import { plural } from "../core/text.ts";
-import { ARMS, type Arm, type Progress, type Run } from "../store/comparisons.ts";
+import { ARMS, type Arm, type ComparisonLog, type Run } from "../store/comparisons.ts";
 
 const AMOUNTS = ["usd", "requests", "recalls", "rereads"] as const;
 export type Measure = "passRate" | (typeof AMOUNTS)[number];
@@ -105,7 +105,10 @@ function onCost(gap: Estimate | null, name: string): string {
   return `Cost: too few runs to tell. With ${name} a run could cost up to ${dollars(-low)} less or ${dollars(high)} more.`;
 }
 
-function doubtsAbout({ runs, damagedLines }: Progress, { names, historyModel }: ComparisonFacts): string[] {
+function doubtsAbout(
+  { runs, damagedLines }: ComparisonLog,
+  { names, historyModel }: ComparisonFacts,
+): string[] {
   const where = (holds: (run: Run) => boolean, what: string): string[] =>
     ARMS.flatMap((arm) => {
       const count = runs.filter((run) => run.arm === arm && holds(run)).length;
@@ -138,9 +141,9 @@ function doubtsAbout({ runs, damagedLines }: Progress, { names, historyModel }: 
   ];
 }
 
-export function comparisonReport(progress: Progress, facts: ComparisonFacts): ComparisonReport {
+export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): ComparisonReport {
   const { id, names, runsPerArm, stopped } = facts;
-  const of = (arm: Arm): Run[] => progress.runs.filter((run) => run.arm === arm);
+  const of = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
   const [cut, whole] = [of("cut"), of("whole")];
   const both = cut.length > 0 && whole.length > 0;
   const difference = measures(
@@ -150,7 +153,7 @@ export function comparisonReport(progress: Progress, facts: ComparisonFacts): Co
   );
   const pValue = both ? exactP(shareOf(cut), shareOf(whole)) : null;
   const verdict = verdictOf(difference.passRate, pValue);
-  const unfinishedUsd = progress.spentUsd - totalOf(progress.runs, "usd");
+  const unfinishedUsd = log.spentUsd - totalOf(log.runs, "usd");
   return {
     id,
     runsPerArm,
@@ -168,11 +171,11 @@ export function comparisonReport(progress: Progress, facts: ComparisonFacts): Co
     verdict,
     pValue,
     conclusions: [onPassing(verdict, difference.passRate, names.cut), onCost(difference.usd, names.cut)],
-    totalUsd: progress.spentUsd,
+    totalUsd: log.spentUsd,
     // The two sums round differently.
     unfinishedUsd: unfinishedUsd > 1e-9 ? unfinishedUsd : 0,
-    runs: progress.runs.map((run) => ({ ...run, arm: names[run.arm] })),
+    runs: log.runs.map((run) => ({ ...run, arm: names[run.arm] })),
     stopped,
-    warnings: doubtsAbout(progress, facts),
+    warnings: doubtsAbout(log, facts),
   };
 }

@@ -27,7 +27,7 @@ export interface DoctorReport {
   readonly checks: readonly Check[];
 }
 
-export interface Setup {
+export interface DoctorFacts {
   readonly home: string;
   readonly roots: readonly string[];
   readonly now: number;
@@ -47,7 +47,7 @@ function guarded(name: string, check: () => Check[]): Check[] {
   return recovering(check, ({ message }): Check[] => [{ name, status: "problem", message }]);
 }
 
-function client({ history, guarantees }: Setup, installed: string | undefined): Check {
+function client({ history, guarantees }: DoctorFacts, installed: string | undefined): Check {
   const [, latest] =
     history.readings.flatMap(({ threads }) => threads).toSorted((a, b) => b[1].at - a[1].at)[0] ?? [];
   const used = latest?.setting.client ? ` The latest session ran on ${latest.setting.client}.` : "";
@@ -62,7 +62,7 @@ function client({ history, guarantees }: Setup, installed: string | undefined): 
   return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
 }
 
-function folders({ roots, history }: Setup): Check[] {
+function folders({ roots, history }: DoctorFacts): Check[] {
   const present = roots.filter(isFolder);
   if (present.length === 0)
     return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
@@ -99,7 +99,7 @@ function settings(): Check[] {
   return checks.length > 0 ? checks : [{ name, status: "ok", message: "Nothing that defeats the cache." }];
 }
 
-function prices({ now, unpricedModels }: Setup): Check {
+function prices({ now, unpricedModels }: DoctorFacts): Check {
   const days = Math.max(0, Math.floor((now - Date.parse(PRICES_DATE)) / DAY_MS));
   const unpriced = unpricedModels.length > 0 ? ` Unpriced: ${unpricedModels.join(", ")}.` : "";
   const fine = days <= STALE_PRICES_DAYS && unpriced === "";
@@ -111,7 +111,7 @@ function prices({ now, unpricedModels }: Setup): Check {
   };
 }
 
-function store({ home, now }: Setup): Check[] {
+function store({ home, now }: DoctorFacts): Check[] {
   const { sizeBytes, bytesPerWeek, pieces, faults } = storeHealth(home, now);
   const growth =
     bytesPerWeek === null
@@ -127,20 +127,20 @@ function store({ home, now }: Setup): Check[] {
   ];
 }
 
-export function doctorReport(setup: Setup): DoctorReport {
-  const installed = setup.guarantees ? undefined : clientVersion();
+export function doctorReport(facts: DoctorFacts): DoctorReport {
+  const installed = facts.guarantees ? undefined : clientVersion();
   return {
     checks: [
-      ...(setup.configFault
-        ? [{ name: "config", status: "problem", message: setup.configFault } as const]
+      ...(facts.configFault
+        ? [{ name: "config", status: "problem", message: facts.configFault } as const]
         : []),
-      client(setup, installed),
-      ...guarded("probes", () => probeChecks(setup.home, installed)),
-      ...folders(setup),
+      client(facts, installed),
+      ...guarded("probes", () => probeChecks(facts.home, installed)),
+      ...folders(facts),
       ...settings(),
-      prices(setup),
-      ...guarded("store", () => store(setup)),
-      ...(setup.guarantees ?? []).map((message, i): Check => ({
+      prices(facts),
+      ...guarded("store", () => store(facts)),
+      ...(facts.guarantees ?? []).map((message, i): Check => ({
         name: `guarantee ${i + 1}`,
         status: "ok",
         message,

@@ -1,5 +1,5 @@
 // A probe's verdicts, from what went over the wire and what was billed for it.
-import type { Effort, Setting } from "../core/effort.ts";
+import type { Effort, ProbeSetting } from "../core/effort.ts";
 import { grouped, plural } from "../core/text.ts";
 import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../store/probes.ts";
 import { isBindingRefusal } from "../wire/reply.ts";
@@ -12,7 +12,7 @@ export interface ProbeRun {
   readonly requests: readonly ProbeRequest[];
 }
 
-export interface ProbeReport extends Setting {
+export interface ProbeReport extends ProbeSetting {
   readonly probe: ProbeName;
   /** The control first. */
   readonly runs: readonly ProbeRun[];

@@ -44,7 +44,7 @@ interface Joined {
   readonly billedUsd: number;
 }
 
-function sourceOf(entry: LedgerEntry, home: string): string {
+function fileOf(entry: LedgerEntry, home: string): string {
   if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
   if (entry.kind === "fork") return entry.forkPath;
   const { transcriptPath, agentId } = entry;
@@ -106,7 +106,7 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
   const entries = earning(all);
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
-    if (!byFile.get(sourceOf(entry, home))?.push(entry)) byFile.set(sourceOf(entry, home), [entry]);
+    if (!byFile.get(fileOf(entry, home))?.push(entry)) byFile.set(fileOf(entry, home), [entry]);
   const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];

@@ -101,14 +101,19 @@ export interface RunLimits {
   readonly tierTokens: number;
 }
 
-export interface Run extends Pick<Charge, "usage" | "webSearches"> {
+export interface ChargeRun extends Pick<Charge, "usage" | "webSearches"> {
   readonly count: number;
   /** The first row after it. */
   readonly end: number;
 }
 
 /** Adds up the `owned` rows from `first` on, while they have its model, agent and flags. */
-export function runAt({ words }: ChargeTable, owned: Uint8Array, first: number, limits: RunLimits): Run {
+export function runAt(
+  { words }: ChargeTable,
+  owned: Uint8Array,
+  first: number,
+  limits: RunLimits,
+): ChargeRun {
   const { since, until, tierTokens } = limits;
   const sums = new Float64Array(6);
   const from = first * ROW_WORDS;

@@ -36,7 +36,7 @@ export interface Run {
 /** A request is noted as it is billed, so that its cost outlives a run that never ends. */
 export type Entry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
 
-export interface Progress {
+export interface ComparisonLog {
   readonly runs: readonly Run[];
   /** By finished and unfinished runs alike. */
   readonly spentUsd: number;
@@ -46,7 +46,7 @@ export interface Progress {
 const folderOf = (home: string): string => path.join(home, "comparisons");
 const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
 
-export function readProgress(home: string, id: string): Progress {
+export function readComparison(home: string, id: string): ComparisonLog {
   const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
   const whole = rows.filter(({ usd }) => typeof usd === "number");
   return {

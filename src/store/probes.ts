@@ -1,6 +1,6 @@
 // What probes have measured: each request as it is billed, and each verdict.
 import path from "node:path";
-import type { ProbedSwitch, Setting } from "../core/effort.ts";
+import type { ProbedSwitch, ProbeSetting } from "../core/effort.ts";
 import { appendToJournal, readJournal } from "./journal.ts";
 
 export type ProbeName = "effort" | "cut";
@@ -41,7 +41,7 @@ export interface Answer {
 
 export const INCONCLUSIVE = "inconclusive";
 
-interface Stamp extends Setting {
+interface Stamp extends ProbeSetting {
   /** Shared by the rows of one probe. */
   readonly id: string;
   readonly at: string;

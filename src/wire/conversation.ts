@@ -37,7 +37,7 @@ export function callOf(recorded: RecordedCall, models: ModelTable): Call | undef
 }
 
 /** Names the stretch between two compactions, by the first thing that the user said in it. */
-export function eraOf({ messages }: Request): string {
+export function eraNameOf({ messages }: Request): string {
   return shortHash(...(messages.find(({ role }) => role === "user")?.essences ?? [])).slice(0, 8);
 }
 

@@ -5,7 +5,7 @@ import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
 
 /** What has been learnt of a reply so far. */
-export interface Draft {
+export interface ReplyDraft {
   id?: string;
   model?: string;
   /** As the provider wrote it. */
@@ -21,9 +21,9 @@ export interface Draft {
 
 interface Dialect {
   /** Takes one event of a stream. Nearly all are content, and are passed over unparsed. */
-  event(draft: Draft, data: string, name: string | undefined): void;
+  event(draft: ReplyDraft, data: string, name: string | undefined): void;
   /** Takes a reply that was not streamed. */
-  body(draft: Draft, body: JsonObject): void;
+  body(draft: ReplyDraft, body: JsonObject): void;
   usage(raw: JsonObject): BilledUsage | undefined;
 }
 
@@ -44,13 +44,13 @@ function typeOf(data: string, name: string | undefined): string | undefined {
   return /^\{\s*"type"\s*:\s*"([^"]*)"/.exec(data)?.[1] ?? (name === "message" ? undefined : name);
 }
 
-function takeIdentity(draft: Draft, source: JsonObject | undefined): void {
+function takeIdentity(draft: ReplyDraft, source: JsonObject | undefined): void {
   // Azure opens a stream with an empty id and model.
   draft.id = asString(source?.id) || draft.id;
   draft.model = asString(source?.model) || draft.model;
 }
 
-function takeMessage(draft: Draft, source: JsonObject | undefined): void {
+function takeMessage(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
   // A later usage is cumulative, but leaves out or nulls what only the first one says.
   const stated = Object.entries(asObject(source?.usage) ?? {}).filter(([, value]) => value !== null);
@@ -101,7 +101,7 @@ function readOpenAiUsage(raw: JsonObject): BilledUsage | undefined {
   return { passes: [pass], thinkingTokens: asCount(reasoning) || undefined };
 }
 
-function takeOpenAi(draft: Draft, source: JsonObject | undefined): void {
+function takeOpenAi(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
   draft.usage = asObject(source?.usage) ?? draft.usage;
   if (source?.error) draft.error = errorMessage(source) ?? "error";
@@ -151,7 +151,7 @@ const responses: Dialect = {
 
 export const DIALECTS: Readonly<Record<Format, Dialect>> = { messages, chat, responses };
 
-export function replyOf(draft: Draft, route: Route): Reply {
+export function replyOf(draft: ReplyDraft, route: Route): Reply {
   const usage = route.counts ? undefined : draft.usage;
   return {
     id: draft.id,

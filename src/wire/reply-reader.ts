@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { codingsOf, decode } from "./encodings.ts";
 import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, whole } from "./framings.ts";
 import type { Reply } from "./reply.ts";
-import { DIALECTS, type Draft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
+import { DIALECTS, type ReplyDraft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
 import type { Route } from "./route.ts";
 
 export interface ReplyReader {
@@ -19,7 +19,7 @@ const MAX_ERROR_CHARACTERS = 1000;
 const WHITESPACE = new Set(Buffer.from(" \t\r\n"));
 const JSON_OPENERS = new Set(Buffer.from("{["));
 
-function failure(draft: Draft): Framing {
+function failure(draft: ReplyDraft): Framing {
   return whole((bytes) => {
     const text = bytes.toString();
     // A gateway's error can be plain text or a page.
@@ -29,7 +29,7 @@ function failure(draft: Draft): Framing {
 }
 
 /** The first byte decides, because ChatGPT's backend and some gateways omit or mistake `content-type`. */
-function framingFor(firstByte: number, route: Route, draft: Draft): Framing {
+function framingFor(firstByte: number, route: Route, draft: ReplyDraft): Framing {
   const dialect = DIALECTS[route.format];
   const event = (data: string, name?: string): void => dialect.event(draft, data, name);
   if (firstByte === 0) return awsFrames(event, (message) => (draft.error = message));
@@ -41,7 +41,7 @@ function framingFor(firstByte: number, route: Route, draft: Draft): Framing {
   });
 }
 
-function success(route: Route, draft: Draft): Framing {
+function success(route: Route, draft: ReplyDraft): Framing {
   let framing: Framing | undefined;
   return {
     push(chunk) {
@@ -66,7 +66,7 @@ function decompressing(codings: readonly string[], inner: Framing): Framing {
 }
 
 export function createReplyReader(route: Route, status: number, headers: IncomingHttpHeaders): ReplyReader {
-  const draft: Draft = {};
+  const draft: ReplyDraft = {};
   const codings = codingsOf(headers["content-encoding"]);
   const plain = status >= 400 ? failure(draft) : success(route, draft);
   let framing: Framing | undefined = codings.length > 0 ? decompressing(codings, plain) : plain;

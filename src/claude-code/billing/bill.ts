@@ -9,7 +9,7 @@ import {
   outputAt,
   rowCount,
   runAt,
-  type Run,
+  type ChargeRun,
   type RunLimits,
   keyAt,
   secondHandAt,
@@ -124,7 +124,7 @@ export class Bill {
   /** Like `each`, but in runs of like charges, each with its first. */
   eachRun(
     limitsOf: (first: Charge) => RunLimits,
-    visit: (first: Charge, run: Run, payer: Payer) => void,
+    visit: (first: Charge, run: ChargeRun, payer: Payer) => void,
   ): void {
     for (const { table, owned, payer } of this.#accounts) {
       for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {

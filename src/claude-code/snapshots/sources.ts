@@ -11,7 +11,7 @@ import { isChained, type Row } from "../rows.ts";
 import { sessionId } from "../session.ts";
 import type { Transcript } from "../transcript.ts";
 
-export interface Source {
+export interface SourceFile {
   /** Its path within the snapshot. */
   readonly path: string;
   readonly file: string;
@@ -83,7 +83,7 @@ function looseSubagents(transcript: string): [string, string][] {
 }
 
 /** The files in the session's folder, as they stood at `until`. Links are not followed. */
-export function sideFiles(transcript: string, until: number): Source[] {
+export function sideFiles(transcript: string, until: number): SourceFile[] {
   const folder = path.join(path.dirname(transcript), sessionId(transcript));
   const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statsUnder(folder) : [])
     .filter(({ stats }) => stats.isFile())
@@ -107,7 +107,7 @@ export function sideFiles(transcript: string, until: number): Source[] {
 }
 
 /** A saved output that the text names. A fork's are in its source's folder. */
-export function savedOutput(transcript: string, session: string, name: string): Source | undefined {
+export function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
   for (const owner of [session, sessionId(transcript)]) {
     const file = path.join(path.dirname(transcript), owner, "tool-results", name);
     const stats = unportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });

@@ -23,7 +23,7 @@ import { partsOf } from "../../wire/canonical.ts";
 import { localFolder } from "../commands.ts";
 import { sessionOf, type Session } from "../session.ts";
 import { readTranscript, type Transcript } from "../transcript.ts";
-import { endOf, lastRow, promptsIn, savedOutput, sideFiles, type Source } from "./sources.ts";
+import { endOf, lastRow, promptsIn, savedOutput, sideFiles, type SourceFile } from "./sources.ts";
 
 export const MAX_CHUNK_BYTES = 1 << 20;
 /** A chunk ends at the end of a turn where it can, so that `--at` snapshots share all but their last. */
@@ -113,7 +113,7 @@ class Mentions {
 
 /** `earlier` has the chunks of the same file in other snapshots, by their offset. */
 function copy(
-  source: Source,
+  source: SourceFile,
   ends: readonly number[],
   earlier: ReadonlyMap<number, StoredFile["chunks"]>,
   keep: (bytes: Buffer) => string,
@@ -174,7 +174,7 @@ export function takeSnapshot(
   return withLease(home, "write", () => {
     const siblings = listSnapshots(home).snapshots.filter(({ sessionId }) => sessionId === session.id);
     const [reader, writer, mentions] = [new PackReader(home), new PackWriter(home), new Mentions()];
-    const store = (source: Source, ends: readonly number[] = []): StoredFile =>
+    const store = (source: SourceFile, ends: readonly number[] = []): StoredFile =>
       copy(source, ends, chunksByOffset(siblings, source.path), (bytes) => {
         mentions.see(bytes);
         return writer.put({ kind: "text", bytes });

@@ -10,7 +10,7 @@ import { PLUGIN_ID, PLUGIN_NAME, runFolder, writeMarketplace } from "../../plugi
 import { realPath } from "../../store/files.ts";
 import { laganHome, marketplaceFolder } from "../../store/home.ts";
 import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
-import { requireHooks, sourceOf } from "../plugin-source.ts";
+import { requireHooks, pluginSource } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -19,6 +19,8 @@ export interface AutopilotOptions extends CommonOptions, PolicyFlags {
   readonly print?: boolean;
 }
 
+const WITHOUT_HOOKS =
+  'Upgrade it, cut between sessions with "lagan trim --resume", or cut through the proxy with "lagan run --optimize claude".';
 const COSTS = [
   "  - The model loses its earlier thinking, from the first cut block on.",
   "  - /rewind can no longer restore code from before the cut.",
@@ -56,7 +58,7 @@ export async function run(
       options,
       'lagan launches no session. "lagan run --print claude" gives the command for the harness to run.',
     );
-    requireHooks();
+    requireHooks(WITHOUT_HOOKS);
   }
   const { home, config } = await openWorkspace(options);
   const unattended = isUnattended(options) || undefined;
@@ -70,7 +72,7 @@ export async function run(
     ...Object.fromEntries(given),
     unattended,
   };
-  const pluginDir = runFolder(sourceOf(home, version), chosen);
+  const pluginDir = runFolder(pluginSource(home, version), chosen);
   const clientArgs = ["--plugin-dir", pluginDir, ...args];
   if (!options.print) process.exitCode = await launchClient(clientArgs, undefined);
   else if (options.json) printJson({ pluginDir, command: ["claude", ...clientArgs] });
@@ -88,9 +90,9 @@ const installed = (): unknown => listed("list").find((entry) => asObject(entry)?
 export async function install(options: AutopilotOptions, version: string): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
-  requireHooks();
+  requireHooks(WITHOUT_HOOKS);
   const { home } = await openWorkspace(options);
-  const folder = writeMarketplace(sourceOf(home, version), flagsOf(options));
+  const folder = writeMarketplace(pluginSource(home, version), flagsOf(options));
   const known = asObject(marketplace());
   const moved = known && realPath(String(known.path)) !== realPath(folder);
   if (moved) askClient(["plugin", "marketplace", "remove", PLUGIN_NAME]);

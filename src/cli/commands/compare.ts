@@ -1,4 +1,3 @@
-import { askClient, clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../../claude-code/launch.ts";
 import { LaganError } from "../../core/errors.ts";
 import { dollars } from "../../core/figures.ts";
 import { headline, plural } from "../../core/text.ts";
@@ -13,14 +12,14 @@ import {
   appendToComparison,
   clearComparison,
   lockComparison,
-  readProgress,
+  readComparison,
   type Arm,
-  type Progress,
+  type ComparisonLog,
 } from "../../store/comparisons.ts";
 import { designComparison, type Design } from "../comparison-design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import type { PolicyFlags } from "../options.ts";
-import { sourceOf } from "../plugin-source.ts";
+import { pluginSource, requireHooks } from "../plugin-source.ts";
 import { interruptibly } from "../signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
@@ -38,30 +37,20 @@ export interface CompareOptions extends SpendOptions, PolicyFlags {
   readonly fresh?: boolean;
 }
 
-const NOTHING_YET: Progress = { runs: [], spentUsd: 0, damagedLines: 0 };
+const NOTHING_YET: ComparisonLog = { runs: [], spentUsd: 0, damagedLines: 0 };
 const MAX_RUNS = 1000;
 /** With fewer, not even all against none is beyond chance. */
 const FEWEST_TELLING_RUNS = 4;
 
-function requireClient(): void {
-  // Asked again only for the error, which says why it does not run.
-  const version = clientVersion() ?? askClient(["--version"]).trim();
-  if (!hasHooks(version))
-    throw new LaganError(
-      `Claude Code ${version} cannot load the plugin that cuts and recalls (${FIRST_WITH_HOOKS} or later).`,
-      "refused",
-    );
-}
-
 function planOf(
   design: Design,
-  progress: Progress,
+  log: ComparisonLog,
   todo: readonly Arm[],
   options: CompareOptions,
 ): SpendingPlan {
   const { experiment, about, checkout, model } = design;
   const { tasks, start, clientArgs } = experiment;
-  const { runs, spentUsd } = progress;
+  const { runs, spentUsd } = log;
   const estimateUsd = todo.reduce((sum, arm) => {
     const done = runs.filter((run) => run.arm === arm);
     return sum + (runEstimateUsd(done, model, start.tokens[arm], tasks.length) ?? 0);
@@ -114,18 +103,18 @@ async function runAll(
 async function carryOut(design: Design, options: CompareOptions): Promise<LaganError | undefined> {
   const { id, source } = design.experiment;
   clearAbandoned(source.home, id);
-  const progress = options.fresh ? NOTHING_YET : readProgress(source.home, id);
-  const todo = remainingArms(progress.runs, options.runs);
+  const log = options.fresh ? NOTHING_YET : readComparison(source.home, id);
+  const todo = remainingArms(log.runs, options.runs);
   if (todo.length === 0) {
     notice("These runs were done before. Raise --runs for more, or pass --fresh.");
     return undefined;
   }
-  requireClient();
-  const plan = planOf(design, progress, todo, options);
+  requireHooks();
+  const plan = planOf(design, log, todo, options);
   await agreeToSpend(plan, options);
   if (options.fresh) clearComparison(source.home, id);
   try {
-    await interruptibly((signal) => runAll(design, todo, new Budget(plan.maxUsd, progress.spentUsd), signal));
+    await interruptibly((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
     return undefined;
   } catch (error) {
     if (error instanceof LaganError) return error;
@@ -144,11 +133,14 @@ export async function compare(
   forgetRepositoryVariables();
   const workspace = await openWorkspace(options);
   const { home } = workspace;
-  const design = designComparison(name, clientArgs, options, { workspace, source: sourceOf(home, version) });
+  const design = designComparison(name, clientArgs, options, {
+    workspace,
+    source: pluginSource(home, version),
+  });
   const { experiment, names, historyModel } = design;
   const unlock = lockComparison(home, experiment.id);
   const stop = await carryOut(design, options).finally(unlock);
-  const report = comparisonReport(readProgress(home, experiment.id), {
+  const report = comparisonReport(readComparison(home, experiment.id), {
     id: experiment.id,
     names,
     historyModel,

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { Budget } from "../../experiments/budget.ts";
-import { ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
+import { PROBE_ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, verdictsOf, type ProbeReport } from "../../reports/probe.ts";
 import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/probes.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
-import { requireHooks, sourceOf } from "../plugin-source.ts";
+import { requireHooks, pluginSource } from "../plugin-source.ts";
 import { interruptibly } from "../signals.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
@@ -36,9 +36,9 @@ export async function probe(name: ProbeName, options: ProbeOptions, version: str
   requireHooks();
   // A ledger that cannot be used is found before anything is spent.
   readVerdicts(home);
-  const switches = options.at ? [ARMS[options.at]] : [ARMS["mid-loop"], ARMS["turn-start"]];
-  const arms = [ARMS.control, ...(name === "cut" ? [ARMS.cut] : switches)];
-  const plan = { name, arms, model: options.model, source: sourceOf(home, version), models };
+  const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
+  const arms = [PROBE_ARMS.control, ...(name === "cut" ? [PROBE_ARMS.cut] : switches)];
+  const plan = { name, arms, model: options.model, source: pluginSource(home, version), models };
   const seen = await interruptibly((signal) => preview({ ...plan, signal }));
   const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
   await agreeToSpend(

@@ -13,7 +13,7 @@ import { opencode } from "../../proxy/agents/opencode.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { ProxySettings } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
-import { sourceOf } from "../plugin-source.ts";
+import { pluginSource } from "../plugin-source.ts";
 import {
   LEAVING_COSTS,
   leavesPointers,
@@ -69,7 +69,7 @@ export async function runProxied(
   const { home, models, config } = workspace;
   const optimising = optimisingOf(workspace, options, version, agent === claude);
   const recallPlugin = (): string =>
-    runFolder(sourceOf(home, version), { proxied: true, phases: config.phases });
+    runFolder(pluginSource(home, version), { proxied: true, phases: config.phases });
   const plan = agent.plan({
     args,
     upstream,

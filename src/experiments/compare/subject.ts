@@ -6,7 +6,7 @@ import type { TrimPlan } from "../../claude-code/trim.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut.ts";
 import type { ModelTable } from "../../core/models.ts";
 import { ID_SLOT, toolAdvice, type PluginOptions } from "../../plugin/contract.ts";
-import { lastingRecallCommand, runFolder, type Source } from "../../plugin/folder.ts";
+import { lastingRecallCommand, runFolder, type PluginSource } from "../../plugin/folder.ts";
 import type { Arm } from "../../store/comparisons.ts";
 import type { Snapshot } from "../../store/snapshots.ts";
 import type { Site } from "./site.ts";
@@ -21,7 +21,7 @@ export interface Start {
 }
 
 export interface Trimming {
-  readonly source: Source;
+  readonly source: PluginSource;
   readonly models: ModelTable;
   readonly options: CutOptions;
 }
@@ -81,7 +81,7 @@ export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): Start & { 
   };
 }
 
-export function fromNothing(source: Source, autopilot: PluginOptions): Start {
+export function fromNothing(source: PluginSource, autopilot: PluginOptions): Start {
   return {
     tokens: { cut: FRESH_TOKENS, whole: FRESH_TOKENS },
     formerFolders: [],

@@ -4,7 +4,7 @@ import { LaganError } from "../../core/errors.ts";
 import { asArray, asObject } from "../../core/json.ts";
 import type { ModelTable } from "../../core/models.ts";
 import { headline } from "../../core/text.ts";
-import type { Source } from "../../plugin/folder.ts";
+import type { PluginSource } from "../../plugin/folder.ts";
 import { appendToComparison, type Arm, type Run } from "../../store/comparisons.ts";
 import type { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
@@ -17,7 +17,7 @@ import type { Start } from "./subject.ts";
 
 export interface Experiment {
   readonly id: string;
-  readonly source: Source;
+  readonly source: PluginSource;
   readonly models: ModelTable;
   /** Makes the worktree, and returns the project's folder in it. */
   readonly layOut: (worktree: string) => string;

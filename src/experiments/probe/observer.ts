@@ -13,7 +13,7 @@ import { effortOf } from "../../wire/sender.ts";
 import type { Asked, Edit, MeteredCall } from "../meter.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
 
-export interface Arm {
+export interface ProbeArm {
   readonly name: string;
   /** The request whose effort the hook lowers. */
   readonly lower?: { readonly turn: number; readonly step: number };
@@ -45,7 +45,7 @@ const hasPointer = (request: Request | undefined): boolean =>
 
 export class Observer {
   readonly rows: ProbeRequest[] = [];
-  readonly #arm: Arm;
+  readonly #arm: ProbeArm;
   readonly #prompts: readonly string[];
   readonly #onRow: (row: ProbeRequest) => void;
   readonly #cache = new PrefixCache(0);
@@ -55,7 +55,7 @@ export class Observer {
   #standing = NO_EDITS.blocks;
   #trial: Trial | undefined;
 
-  constructor(arm: Arm, prompts: readonly string[], onRow: (row: ProbeRequest) => void) {
+  constructor(arm: ProbeArm, prompts: readonly string[], onRow: (row: ProbeRequest) => void) {
     this.#arm = arm;
     this.#prompts = prompts;
     this.#onRow = onRow;

@@ -3,12 +3,12 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { writePrice } from "../../core/cache.ts";
-import type { Setting } from "../../core/effort.ts";
+import type { ProbeSetting } from "../../core/effort.ts";
 import { LaganError } from "../../core/errors.ts";
 import { pricesAt, type Model, type ModelTable } from "../../core/models.ts";
 import { measure } from "../../core/tokens.ts";
 import { PROBE_TOOL } from "../../plugin/contract.ts";
-import { probeFolder, runFolder, type Source } from "../../plugin/folder.ts";
+import { probeFolder, runFolder, type PluginSource } from "../../plugin/folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/probe.ts";
 import { makePrivateFolder } from "../../store/files.ts";
 import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/probes.ts";
@@ -17,29 +17,29 @@ import { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
 import { estimatedTokens, type Asked, type Metering } from "../meter.ts";
 import { SCRIPTS } from "./conversations.ts";
-import { Observer, type Arm } from "./observer.ts";
+import { Observer, type ProbeArm } from "./observer.ts";
 
 export interface Probe {
   readonly name: ProbeName;
-  readonly arms: readonly Arm[];
+  readonly arms: readonly ProbeArm[];
   /** Undefined for the client's own choice. */
   readonly model: string | undefined;
-  readonly source: Source;
+  readonly source: PluginSource;
   readonly models: ModelTable;
   readonly signal: AbortSignal;
 }
 
-export interface Preview extends Setting {
+export interface Preview extends ProbeSetting {
   readonly requests: number;
   readonly estimateUsd: number;
 }
 
-export const ARMS = {
+export const PROBE_ARMS = {
   control: { name: "control" },
   "mid-loop": { name: "mid-loop", lower: { turn: 1, step: 1 } },
   "turn-start": { name: "turn-start", lower: { turn: 2, step: 0 } },
   cut: { name: "cut", cuts: true },
-} as const satisfies Record<string, Arm>;
+} as const satisfies Record<string, ProbeArm>;
 
 /** For the estimate: a short answer, with some thinking. */
 const OUTPUT_TOKENS = 300;
@@ -55,7 +55,7 @@ const BARE = [
 ];
 
 /** Nothing of a probe is left in the user's store or among their sessions. */
-async function converse(probe: Probe, arm: Arm, metering: Omit<Metering, "models">): Promise<Ended> {
+async function converse(probe: Probe, arm: ProbeArm, metering: Omit<Metering, "models">): Promise<Ended> {
   const { name, model, source, models, signal } = probe;
   const { prompts, pages } = SCRIPTS[name];
   const scratch = path.join(source.home, "launches", `probe-${randomUUID()}`);
@@ -109,7 +109,7 @@ function estimateUsd({ name, arms }: Probe, promptTokens: number, model: Model, 
 /** Starts the client with nothing to spend, to see the request that it would send. */
 export async function preview(probe: Probe): Promise<Preview> {
   let first: Asked | undefined;
-  const { failure } = await converse(probe, ARMS.control, {
+  const { failure } = await converse(probe, PROBE_ARMS.control, {
     budget: new Budget(0),
     onAsk: (asked) => void (first ??= asked.kind === "main" ? asked : undefined),
     onCall: () => undefined,
@@ -140,7 +140,7 @@ export interface Measured {
 
 export async function runProbe(
   probe: Probe,
-  setting: Setting,
+  setting: ProbeSetting,
   id: string,
   budget: Budget,
 ): Promise<Measured> {

@@ -7,7 +7,7 @@ import { isRecall } from "../../core/tools.ts";
 import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/usage.ts";
 import type { RecordedCall } from "../../store/recorded-call.ts";
 import type { About } from "../../store/recordings.ts";
-import { eraOf } from "../../wire/conversation.ts";
+import { eraNameOf } from "../../wire/conversation.ts";
 import { JsonBytes } from "../../wire/json-spans.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { latestMessages, stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
@@ -66,7 +66,7 @@ export function placeOf(request: Request): Pick<RecordedCall, "step" | "era" | "
   );
   return {
     step: stepOf(request) + 1,
-    era: eraOf(request),
+    era: eraNameOf(request),
     afterRecall: calls.length > 0 && calls.every(isRecall) ? true : undefined,
   };
 }
@@ -80,7 +80,7 @@ function withoutCredentials({ key, item }: Placed): Buffer {
   return Buffer.from(json.edited(), "latin1");
 }
 
-export function partsOf(body: Buffer, request: Request | undefined): Buffer[] {
+export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] {
   const parts: Buffer[] = [];
   let at = 0;
   for (const place of request?.places ?? []) {

@@ -8,7 +8,7 @@ import { decide, type Situation } from "../../core/policy.ts";
 import { plural } from "../../core/text.ts";
 import { canRecall } from "../../core/tools.ts";
 import { keepsPrefix } from "../../store/ledger.ts";
-import { eraOf } from "../../wire/conversation.ts";
+import { eraNameOf } from "../../wire/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
@@ -98,7 +98,7 @@ export class Optimised {
       .filter(({ edits, reason }) => edits.length > 0 && reason !== "filter");
     return situationOf(this.#editing.edited, {
       thread,
-      era: eraOf(request),
+      era: eraNameOf(request),
       at,
       model: this.#model,
       models: settings.models,
@@ -175,7 +175,7 @@ export class Optimised {
       return [planCut({ ...conversation, blocks }, FILTER, advice), situation];
     };
     // Only what was kept out of the cache can be replaced for free.
-    if (thread.last?.deferred && thread.last.step === step && thread.last.era === eraOf(request)) {
+    if (thread.last?.deferred && thread.last.step === step && thread.last.era === eraNameOf(request)) {
       const [cut, situation] = planFor(step - 1);
       if (cut.replacements.length > 0) this.#editing.addCut(cut, "filter", situation);
     }
