@@ -6,21 +6,21 @@ import { shortCount } from "../core/figures.ts";
 import type { Model } from "../core/models.ts";
 import { addWorktree, checkoutOf, type Checkout } from "../experiments/compare/checkout.ts";
 import { checkClientArgs } from "../experiments/compare/confinement.ts";
-import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/sample-project.ts";
 import { fromSampleStudy, laySampleOut } from "../experiments/compare/sample.ts";
+import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/sample-project.ts";
 import { fromNothing, fromSnapshot, type Start } from "../experiments/compare/subject.ts";
 import type { Experiment } from "../experiments/compare/trial.ts";
-import type { Source } from "../plugin/folder.ts";
+import type { PluginSource } from "../plugin/folder.ts";
 import { flagValue } from "../proxy/agents/arguments.ts";
+import { choicesOf } from "../reports/choices.ts";
 import type { ArmNames } from "../reports/comparison.ts";
+import type { Workspace } from "../reports/workspace.ts";
 import { isFolder, realPath } from "../store/files.ts";
 import { absolutePath } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import { readSnapshot, type Snapshot } from "../store/snapshots.ts";
 import type { CompareOptions } from "./commands/compare.ts";
-import { choicesOf } from "../reports/choices.ts";
 import { midTurnOf } from "./options.ts";
-import type { Workspace } from "../reports/workspace.ts";
 
 export interface Design {
   readonly experiment: Experiment;
@@ -68,7 +68,7 @@ function projectOf(snapshot: Snapshot | undefined, { project }: CompareOptions):
 function armsOf(
   snapshot: Snapshot | undefined,
   workspace: Workspace,
-  source: Source,
+  source: PluginSource,
   options: CompareOptions,
 ): Arms {
   const { config, models } = workspace;
@@ -112,7 +112,7 @@ export function designComparison(
   name: string | undefined,
   clientArgs: readonly string[],
   options: CompareOptions,
-  { workspace, source }: { workspace: Workspace; source: Source },
+  { workspace, source }: { workspace: Workspace; source: PluginSource },
 ): Design {
   checkUsage(name, options);
   checkClientArgs(clientArgs);

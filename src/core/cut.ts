@@ -1,8 +1,8 @@
 // Plans a cut: which blocks become pointers, and which thinking goes with them.
-import type { Model } from "./models.ts";
-import { outOfReach, type Reach } from "./reach.ts";
 import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
+import type { Model } from "./models.ts";
 import { ID_CHARS, pointerText } from "./pointer.ts";
+import { outOfReach, type Reach } from "./reach.ts";
 import { firstMatch, hindsightOf, rulesOf, type Level, type RuleName } from "./rules.ts";
 import { measure, type Measure } from "./tokens.ts";
 import { unanchoredTokens } from "./weights.ts";
@@ -28,6 +28,9 @@ export interface CutChoices {
 
 /** Finishes the sentence "To get this one back, ..." for a pointer's id. */
 export type RecallAdvice = (id: string) => string;
+
+/** For a cut that is only priced. It is as long as the plugin's, which is all that matters there. */
+export const NOMINAL_ADVICE: RecallAdvice = (id) => `call the mcp__lagan__recall tool with id "${id}"`;
 
 export interface Replacement {
   readonly block: Block;

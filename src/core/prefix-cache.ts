@@ -1,7 +1,7 @@
 // The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
-import { canonicalModelId } from "./models.ts";
 import { cacheState, type CacheState } from "./cache.ts";
 import type { Block } from "./conversation.ts";
+import { canonicalModelId } from "./models.ts";
 import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usage.ts";
 
 /** A marker finds an entry at its own position or at one of the 19 before. */
@@ -90,7 +90,7 @@ export class PrefixCache {
 
   /** Learns from a bill: the lifetime in use, and from a miss how much of the prefix has an entry of its own. */
   learn(usage: Usage): void {
-    this.ttl = writtenTtl({ passes: [usage], thinkingTokens: undefined }) ?? this.ttl;
+    this.ttl = writtenTtl({ passes: [usage] }) ?? this.ttl;
     if (usage.read > 0 && cachedTokens(usage) > usage.read)
       this.fixedTokens = Math.min(this.fixedTokens, usage.read);
   }

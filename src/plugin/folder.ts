@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recallCommand } from "../claude-code/commands.ts";
-import { attempt, listFolder, writeWhole } from "../store/files.ts";
+import { attempt, listFolder, readWhole, writeWhole } from "../store/files.ts";
 import { marketplaceFolder } from "../store/home.ts";
 import { digestOf } from "../store/packs.ts";
 import {
@@ -21,7 +21,7 @@ const HELPER_TIMEOUT_MS = 20_000;
 const HOOKS_FILE = "plugin-hooks.js";
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
 
-export interface Source {
+export interface PluginSource {
   /** The folder of the running program. */
   readonly programDir: string;
   readonly version: string;
@@ -33,13 +33,12 @@ const shortHash = (text: string): string => digestOf(Buffer.from(text)).slice(0,
 
 /** Leaves a file that is right alone: the client reloads a plugin whose files change. */
 function ensure(file: string, content: Buffer | string): void {
-  const same =
-    fs.existsSync(file) && attempt(`read ${file}`, () => fs.readFileSync(file)).equals(Buffer.from(content));
+  const same = fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
   if (!same) writeWhole(file, content);
 }
 
 /** Each build gets its own copy, which sessions that are running, and old pointers' commands, go on using. */
-function copyProgram({ programDir, version, home }: Source): string {
+function copyProgram({ programDir, version, home }: PluginSource): string {
   const files = listFolder(programDir)
     .flatMap((entry) => (entry.isFile() ? entry.name : []))
     .toSorted();
@@ -57,7 +56,7 @@ const recallCommandIn = (program: string, home: string): string =>
   recallCommand(path.join(program, "lagan.js"), home)(ID_SLOT);
 
 /** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
-export function lastingRecallCommand(source: Source): string {
+export function lastingRecallCommand(source: PluginSource): string {
   return recallCommandIn(copyProgram(source), source.home);
 }
 
@@ -75,7 +74,11 @@ function writePlugin(
 }
 
 /** Lays out the plugin for one run of a probe. */
-export function probeFolder(folder: string, { programDir, version }: Source, setup: ProbeSetup): string {
+export function probeFolder(
+  folder: string,
+  { programDir, version }: PluginSource,
+  setup: ProbeSetup,
+): string {
   ensure(path.join(folder, PROBE_FILE), json(setup));
   writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
     name: "lagan-probe",
@@ -87,7 +90,7 @@ export function probeFolder(folder: string, { programDir, version }: Source, set
 
 function layOut(
   folderFor: (setup: string) => string,
-  source: Source,
+  source: PluginSource,
   kind: Setup["kind"],
   options: PluginOptions,
 ): string {
@@ -113,7 +116,7 @@ function layOut(
 }
 
 /** A folder for `--plugin-dir`. Runs with the same options share it. */
-export function runFolder(source: Source, options: PluginOptions): string {
+export function runFolder(source: PluginSource, options: PluginOptions): string {
   return layOut(
     (setup) => path.join(source.home, "plugin", "runs", shortHash(setup)),
     source,
@@ -123,7 +126,7 @@ export function runFolder(source: Source, options: PluginOptions): string {
 }
 
 /** A marketplace that holds the one plugin. */
-export function writeMarketplace(source: Source, options: PluginOptions): string {
+export function writeMarketplace(source: PluginSource, options: PluginOptions): string {
   const folder = marketplaceFolder(source.home);
   layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
   const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];

@@ -1,5 +1,5 @@
 // What the proxy remembers of the sessions that are active. The rest is in their recordings.
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import type { Call } from "../core/usage.ts";
 import { advances, type RecordedCall } from "../store/recorded-call.ts";
@@ -34,7 +34,7 @@ export class Thread {
   }
 }
 
-export class Session {
+export class ProxiedSession {
   readonly id: string;
   readonly recorder: Recorder;
   /** The keys of the findings that have been made. */
@@ -51,7 +51,8 @@ export class Session {
     const main = this.thread(undefined);
     const { body, sent, format } = main.last ?? {};
     if (!body || !format) return;
-    try {
+    // If this fails, only the next request cannot be compared with its predecessor.
+    unlessFault(() => {
       const [own, forwarded] = [body, sent].map(
         (layout) => layout && { layout, request: readRequest(recording.bytesOf(layout), format) },
       );
@@ -59,10 +60,7 @@ export class Session {
       const base = (each: typeof own): Written | undefined =>
         each && this.recorder.adopt({ id: each.layout.id, tokens: recording.tokensOf(each.layout) });
       main.written = [base(own), base(forwarded)];
-    } catch (error) {
-      // Without it, only the next request cannot be compared with its predecessor.
-      if (!(error instanceof LaganError)) throw error;
-    }
+    });
   }
 
   thread(agent: string | undefined): Thread {
@@ -100,7 +98,7 @@ export class Sessions {
   readonly #models: ModelTable;
   readonly #warn: (error: unknown) => void;
   /** The least recently used comes first. */
-  readonly #open = new Map<string, Session>();
+  readonly #open = new Map<string, ProxiedSession>();
 
   constructor(home: string, models: ModelTable, warn: (error: unknown) => void) {
     this.#home = home;
@@ -108,17 +106,17 @@ export class Sessions {
     this.#warn = warn;
   }
 
-  #load(id: string): Session {
+  #load(id: string): ProxiedSession {
     const file = recordingFile(this.#home, id);
     try {
-      return new Session(Recording.read(file), this.#models);
+      return new ProxiedSession(Recording.read(file), this.#models);
     } catch (error) {
       this.#warn(error);
-      return new Session(new Recording(file, { readable: false }), this.#models);
+      return new ProxiedSession(new Recording(file, { readable: false }), this.#models);
     }
   }
 
-  get(id: string): Session {
+  get(id: string): ProxiedSession {
     const known = this.#open.get(id);
     const session = known ?? this.#load(id);
     this.#open.delete(id);

@@ -1,13 +1,13 @@
 // This installation's cuts, joined to the requests that were billed after them.
-import { pricesFor, usdOf } from "../core/pricing.ts";
 import fs from "node:fs";
 import path from "node:path";
 import type { Progress } from "../claude-code/billing/scan-queue.ts";
 import { sessionId } from "../claude-code/session.ts";
 import { readTranscript } from "../claude-code/transcript.ts";
 import { outcomesOf, type Happening, type Outcome } from "../core/counterfactual.ts";
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
+import { listUsd } from "../core/pricing.ts";
 import { readLedger, type LedgerEntry } from "../store/ledger.ts";
 import { isRecording, Recording, recordingFile } from "../store/recordings.ts";
 import { readSavings, writeSavings } from "../store/saved-savings.ts";
@@ -44,7 +44,7 @@ interface Joined {
   readonly billedUsd: number;
 }
 
-function sourceOf(entry: LedgerEntry, home: string): string {
+function fileOf(entry: LedgerEntry, home: string): string {
   if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
   if (entry.kind === "fork") return entry.forkPath;
   const { transcriptPath, agentId } = entry;
@@ -95,10 +95,8 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
   for (const happening of threads.flat()) {
     if (happening.kind !== "call") continue;
     const { passes, model, terms, at } = happening.call;
-    for (const usage of passes) {
-      const prices = pricesFor(usage, models(model), terms, at);
-      billedUsd += prices ? usdOf(usage, prices) : 0;
-    }
+    for (const usage of passes)
+      billedUsd += listUsd({ usage, webSearches: 0, model, terms, at }, models) ?? 0;
   }
   return { cuts, billedUsd };
 }
@@ -108,23 +106,16 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
   const entries = earning(all);
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
-    if (!byFile.get(sourceOf(entry, home))?.push(entry)) byFile.set(sourceOf(entry, home), [entry]);
+    if (!byFile.get(fileOf(entry, home))?.push(entry)) byFile.set(fileOf(entry, home), [entry]);
   const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
-  const noting = (faults: string[], work: () => void): void => {
-    try {
-      work();
-    } catch (error) {
-      if (!(error instanceof LaganError)) throw error;
-      faults.push(error.message);
-    }
-  };
+
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (fs.existsSync(file)) noting(unreadable, () => joined.set(file, join(file, own, models)));
+    if (fs.existsSync(file)) unlessFault(() => joined.set(file, join(file, own, models)), unreadable);
     progress?.(i + 1, byFile.size);
   }
-  if (joined.size > 0) noting(warnings, () => writeSavings(home, joined));
+  if (joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
   const cuts = found.flatMap(([, each]) => each.cuts).toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));

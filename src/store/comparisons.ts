@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, listFolder, makePrivateFolder } from "./files.ts";
+import { attempt, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 import { appendToJournal, readJournal } from "./journal.ts";
 import { isRunning, machineId } from "./leases.ts";
 
@@ -36,7 +36,7 @@ export interface Run {
 /** A request is noted as it is billed, so that its cost outlives a run that never ends. */
 export type Entry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
 
-export interface Progress {
+export interface ComparisonLog {
   readonly runs: readonly Run[];
   /** By finished and unfinished runs alike. */
   readonly spentUsd: number;
@@ -44,9 +44,9 @@ export interface Progress {
 }
 
 const folderOf = (home: string): string => path.join(home, "comparisons");
-export const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
+const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
 
-export function readProgress(home: string, id: string): Progress {
+export function readComparison(home: string, id: string): ComparisonLog {
   const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
   const whole = rows.filter(({ usd }) => typeof usd === "number");
   return {
@@ -64,8 +64,7 @@ export function appendToComparison(home: string, id: string, entry: Entry): void
 }
 
 export function clearComparison(home: string, id: string): void {
-  const file = comparisonFile(home, id);
-  attempt(`remove ${file}`, () => fs.rmSync(file, { force: true }));
+  removeFile(comparisonFile(home, id));
 }
 
 export interface Lock {

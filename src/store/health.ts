@@ -1,8 +1,9 @@
 // How large lagan's folder is, how fast it grows, and whether all that it promises is still there.
 import fs from "node:fs";
-import { LaganError } from "../core/errors.ts";
+import { recovering } from "../core/errors.ts";
 import { ID_CHARS } from "../core/pointer.ts";
 import { plural } from "../core/text.ts";
+import { DAY_MS } from "../core/time.ts";
 import { readRecords } from "./call-records.ts";
 import { statsUnder } from "./files.ts";
 import { heldBy, readLedger, sessionOf } from "./ledger.ts";
@@ -10,7 +11,7 @@ import { verifyPacks } from "./packs.ts";
 import { isRecording, Recording, recordingsFolder } from "./recordings.ts";
 import { listSnapshots } from "./snapshots.ts";
 
-const WEEK_MS = 7 * 86_400_000;
+const WEEK_MS = 7 * DAY_MS;
 const GROWTH_WEEKS = 4;
 
 export interface StoreHealth {
@@ -46,14 +47,14 @@ function contentFaults(home: string): { pieces: number; faults: string[] } {
 }
 
 function recordingFaults(home: string): string[] {
-  return statsUnder(recordingsFolder(home)).flatMap(({ file }) => {
-    try {
-      return isRecording(file) ? Recording.read(file).verify() : [];
-    } catch (error) {
-      if (error instanceof LaganError) return error.message;
-      throw error;
-    }
-  });
+  return statsUnder(recordingsFolder(home)).flatMap(({ file }) =>
+    isRecording(file)
+      ? recovering(
+          () => Recording.read(file).verify(),
+          ({ message }) => [message],
+        )
+      : [],
+  );
 }
 
 export function storeHealth(home: string, now: number): StoreHealth {

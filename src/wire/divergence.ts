@@ -1,10 +1,11 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
+import { isCut } from "../core/conversation.ts";
 import { asObject, asString } from "../core/json.ts";
 import type { MissCause } from "../core/misses.ts";
 import { headline } from "../core/text.ts";
+import { partsOf } from "./canonical.ts";
 import { parseMessage, type Message } from "./message.ts";
 import { listKeyOf, loadedTools, systemOf, toolName, valueOf, type Field, type Request } from "./request.ts";
-import { partsOf } from "./canonical.ts";
 
 export interface Divergence {
   /** As the API writes it, such as `messages.4.content.0`. */
@@ -39,8 +40,7 @@ export function isRewindOf(before: Request, after: Request): boolean {
 }
 
 function pointersIn({ messages }: Request): number {
-  return messages.flatMap(({ blocks }) => blocks).filter(({ form }) => form === "pointer" || form === "guide")
-    .length;
+  return messages.flatMap(({ blocks }) => blocks).filter(isCut).length;
 }
 
 function inMessage(before: Message, after: Message | undefined, path: string): Divergence {

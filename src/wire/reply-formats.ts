@@ -1,11 +1,11 @@
 // What each format's events and bodies say. How they are framed on the wire is not known here.
-import { asArray, asCount, asObject, asString, type JsonObject } from "../core/json.ts";
+import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
 import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
 
 /** What has been learnt of a reply so far. */
-export interface Draft {
+export interface ReplyDraft {
   id?: string;
   model?: string;
   /** As the provider wrote it. */
@@ -21,20 +21,16 @@ export interface Draft {
 
 interface Dialect {
   /** Takes one event of a stream. Nearly all are content, and are passed over unparsed. */
-  event(draft: Draft, data: string, name: string | undefined): void;
+  event(draft: ReplyDraft, data: string, name: string | undefined): void;
   /** Takes a reply that was not streamed. */
-  body(draft: Draft, body: JsonObject): void;
+  body(draft: ReplyDraft, body: JsonObject): void;
   usage(raw: JsonObject): BilledUsage | undefined;
 }
 
 export function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    // Google wraps a stream's error in an array.
-    return asObject(Array.isArray(value) ? value[0] : value);
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(text);
+  // Google wraps a stream's error in an array.
+  return asObject(Array.isArray(value) ? value[0] : value);
 }
 
 /** The message of an error, wherever its provider puts it. */
@@ -48,13 +44,13 @@ function typeOf(data: string, name: string | undefined): string | undefined {
   return /^\{\s*"type"\s*:\s*"([^"]*)"/.exec(data)?.[1] ?? (name === "message" ? undefined : name);
 }
 
-function takeIdentity(draft: Draft, source: JsonObject | undefined): void {
+function takeIdentity(draft: ReplyDraft, source: JsonObject | undefined): void {
   // Azure opens a stream with an empty id and model.
   draft.id = asString(source?.id) || draft.id;
   draft.model = asString(source?.model) || draft.model;
 }
 
-function takeMessage(draft: Draft, source: JsonObject | undefined): void {
+function takeMessage(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
   // A later usage is cumulative, but leaves out or nulls what only the first one says.
   const stated = Object.entries(asObject(source?.usage) ?? {}).filter(([, value]) => value !== null);
@@ -105,7 +101,7 @@ function readOpenAiUsage(raw: JsonObject): BilledUsage | undefined {
   return { passes: [pass], thinkingTokens: asCount(reasoning) || undefined };
 }
 
-function takeOpenAi(draft: Draft, source: JsonObject | undefined): void {
+function takeOpenAi(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
   draft.usage = asObject(source?.usage) ?? draft.usage;
   if (source?.error) draft.error = errorMessage(source) ?? "error";
@@ -155,7 +151,7 @@ const responses: Dialect = {
 
 export const DIALECTS: Readonly<Record<Format, Dialect>> = { messages, chat, responses };
 
-export function replyOf(draft: Draft, route: Route): Reply {
+export function replyOf(draft: ReplyDraft, route: Route): Reply {
   const usage = route.counts ? undefined : draft.usage;
   return {
     id: draft.id,

@@ -2,7 +2,6 @@
 import path from "node:path";
 import type { Charge } from "../../core/charge.ts";
 import type { Miss } from "../../core/misses.ts";
-import { isRecording } from "../../store/recordings.ts";
 import type { Batch } from "../../store/call-records.ts";
 import {
   chargeAt,
@@ -10,12 +9,13 @@ import {
   outputAt,
   rowCount,
   runAt,
-  type Run,
+  type ChargeRun,
   type RunLimits,
   keyAt,
   secondHandAt,
   timeAt,
 } from "../../store/charge-table.ts";
+import { isRecording } from "../../store/recordings.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {
@@ -124,7 +124,7 @@ export class Bill {
   /** Like `each`, but in runs of like charges, each with its first. */
   eachRun(
     limitsOf: (first: Charge) => RunLimits,
-    visit: (first: Charge, run: Run, payer: Payer) => void,
+    visit: (first: Charge, run: ChargeRun, payer: Payer) => void,
   ): void {
     for (const { table, owned, payer } of this.#accounts) {
       for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {

@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../core/errors.ts";
+import { parseJson } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { listFolder, readAt, statsUnder, withFile } from "../../store/files.ts";
 import { eachLine } from "../../store/lines.ts";
@@ -10,7 +11,7 @@ import { isChained, type Row } from "../rows.ts";
 import { sessionId } from "../session.ts";
 import type { Transcript } from "../transcript.ts";
 
-export interface Source {
+export interface SourceFile {
   /** Its path within the snapshot. */
   readonly path: string;
   readonly file: string;
@@ -60,21 +61,12 @@ function wholeUntil(file: string, until: number): number {
         until === Infinity
           ? undefined
           : /"timestamp":"([^"]+)"(?![^]*"timestamp":")/.exec(bytes.toString("latin1"))?.[1];
-      over ||= Date.parse(stamp ?? "") > until || !(ended || isWhole(bytes));
+      over ||= Date.parse(stamp ?? "") > until || (!ended && parseJson(bytes.toString()) === undefined);
       dated ||= !over && stamp !== undefined;
       if (!over) whole = offset + bytes.length + Number(ended);
     });
     return dated ? whole : 0;
   });
-}
-
-function isWhole(line: Buffer): boolean {
-  try {
-    JSON.parse(line.toString());
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** Older clients kept subagents' files beside the sessions, and named the session inside. */
@@ -91,7 +83,7 @@ function looseSubagents(transcript: string): [string, string][] {
 }
 
 /** The files in the session's folder, as they stood at `until`. Links are not followed. */
-export function sideFiles(transcript: string, until: number): Source[] {
+export function sideFiles(transcript: string, until: number): SourceFile[] {
   const folder = path.join(path.dirname(transcript), sessionId(transcript));
   const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statsUnder(folder) : [])
     .filter(({ stats }) => stats.isFile())
@@ -115,7 +107,7 @@ export function sideFiles(transcript: string, until: number): Source[] {
 }
 
 /** A saved output that the text names. A fork's are in its source's folder. */
-export function savedOutput(transcript: string, session: string, name: string): Source | undefined {
+export function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
   for (const owner of [session, sessionId(transcript)]) {
     const file = path.join(path.dirname(transcript), owner, "tool-results", name);
     const stats = unportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });

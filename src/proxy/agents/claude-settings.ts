@@ -2,12 +2,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { flagFile } from "../../claude-code/client-state.ts";
+import { stateFile, stateMember } from "../../claude-code/client-state.ts";
 import { clientFolders } from "../../claude-code/locate.ts";
 import { asObject, type JsonObject } from "../../core/json.ts";
-import { attempt, listFolder } from "../../store/files.ts";
+import { listFolder, readWhole } from "../../store/files.ts";
 import { parseHandEdited } from "../../store/hand-edited.ts";
-import { containerEnd, JsonBytes } from "../../wire/json-spans.ts";
 import { flagValue } from "./arguments.ts";
 
 export interface Variable {
@@ -35,10 +34,7 @@ function parseSettings(name: string, bytes: Buffer): JsonObject {
 }
 
 function readSettings(file: string): JsonObject {
-  return parseSettings(
-    file,
-    attempt(`read ${file}`, () => fs.readFileSync(file)),
-  );
+  return parseSettings(file, readWhole(file));
 }
 
 /** A permission such as `Read(/secrets)` starts at the folder of its file, and `Read(//secrets)` at the root. */
@@ -67,15 +63,6 @@ function ownSettings(typed: string): JsonObject {
   return typed.trimStart().startsWith("{")
     ? parseSettings("--settings", Buffer.from(typed))
     : anchored(readSettings(typed), path.dirname(path.resolve(typed)));
-}
-
-/** `.claude.json` also holds account details, so only this one member is parsed. */
-function stateEnv(file: string): JsonObject {
-  const raw = attempt(`read ${file}`, () => fs.readFileSync(file, "latin1")).trimStart();
-  const span = containerEnd(raw, 0) < 0 ? undefined : new JsonBytes(raw).find(["env"]);
-  return span
-    ? { env: parseHandEdited(file, Buffer.from(raw.slice(span.start, span.end), "latin1")).value }
-    : {};
 }
 
 function repositoryOf(folder: string): string | undefined {
@@ -120,9 +107,9 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
   };
   const typed = flagValue(args, "--settings");
   const own = typed === undefined ? undefined : ownSettings(typed);
-  const state = flagFile(undefined);
+  const state = stateFile();
   lay({ env: process.env }, "the environment");
-  if (state) lay(stateEnv(state), state);
+  if (state) lay({ env: stateMember(state, "env") }, state);
   for (const file of usersFiles(args).filter(fs.existsSync)) lay(readSettings(file), file);
   lay(own ?? {}, "--settings");
   for (const file of managedFiles(managedIn).filter(fs.existsSync)) lay(readSettings(file), file, true);

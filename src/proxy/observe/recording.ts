@@ -7,10 +7,10 @@ import { isRecall } from "../../core/tools.ts";
 import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/usage.ts";
 import type { RecordedCall } from "../../store/recorded-call.ts";
 import type { About } from "../../store/recordings.ts";
-import { eraOf } from "../../wire/conversation.ts";
+import { eraNameOf } from "../../wire/conversation.ts";
 import { JsonBytes } from "../../wire/json-spans.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
+import { latestMessages, stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
 import { header } from "../../wire/sender.ts";
 import type { Outcome } from "../tap.ts";
 
@@ -61,14 +61,12 @@ export function replyFigures({
 }
 
 export function placeOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {
-  const step = stepOf(request);
-  const latest = request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
-  const calls = latest.flatMap(({ blocks }) =>
+  const calls = latestMessages(request).flatMap(({ blocks }) =>
     blocks.flatMap(({ kind, call }) => (kind === "call" && call ? call : [])),
   );
   return {
-    step: step + 1,
-    era: eraOf(request),
+    step: stepOf(request) + 1,
+    era: eraNameOf(request),
     afterRecall: calls.length > 0 && calls.every(isRecall) ? true : undefined,
   };
 }
@@ -82,7 +80,7 @@ function withoutCredentials({ key, item }: Placed): Buffer {
   return Buffer.from(json.edited(), "latin1");
 }
 
-export function partsOf(body: Buffer, request: Request | undefined): Buffer[] {
+export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] {
   const parts: Buffer[] = [];
   let at = 0;
   for (const place of request?.places ?? []) {

@@ -1,29 +1,28 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
 import { planCut } from "../../core/cut.ts";
 import { percent, shortCount } from "../../core/figures.ts";
+import { FILTER } from "../../core/filter.ts";
 import { asObject } from "../../core/json.ts";
 import type { Model } from "../../core/models.ts";
 import { decide, type Situation } from "../../core/policy.ts";
-import { FILTER } from "../../core/replay/strategies.ts";
-import { canRecall } from "../../core/tools.ts";
 import { plural } from "../../core/text.ts";
-import { eraOf } from "../../wire/conversation.ts";
+import { canRecall } from "../../core/tools.ts";
+import { keepsPrefix } from "../../store/ledger.ts";
+import { eraNameOf } from "../../wire/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
+import type { Thread } from "../sessions.ts";
+import type { Optimising, ProxySettings } from "../settings.ts";
+import type { Voice } from "../voice.ts";
 import { Editing, type Outgoing } from "./editing.ts";
 import { Frozen } from "./frozen.ts";
 import { deferring, frontierOf, holdsIn, withFrontier, type Frontier } from "./markers.ts";
-import type { Thread } from "../sessions.ts";
-import type { Optimising, ProxySettings } from "../settings.ts";
 import { situationOf, startsTurn } from "./situation.ts";
-import type { Voice } from "../voice.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
 const TOO_LONG = /prompt is too long|context.length|context window/i;
-/** Entries that change nothing that was cached. */
-const NO_REWRITE = new Set(["filter", "tools", "inherited"]);
 
 interface Habits {
   frontier: Frontier | undefined;
@@ -84,7 +83,7 @@ export class Optimised {
     if (!entry || Date.parse(entry.at) <= since) return false;
     return this.#shared.frozen
       .lineage(entry)
-      .some(({ at, reason }) => Date.parse(at) > since && !NO_REWRITE.has(reason));
+      .some((each) => Date.parse(each.at) > since && !keepsPrefix(each));
   }
 
   #tell(text: string): void {
@@ -99,7 +98,7 @@ export class Optimised {
       .filter(({ edits, reason }) => edits.length > 0 && reason !== "filter");
     return situationOf(this.#editing.edited, {
       thread,
-      era: eraOf(request),
+      era: eraNameOf(request),
       at,
       model: this.#model,
       models: settings.models,
@@ -176,7 +175,7 @@ export class Optimised {
       return [planCut({ ...conversation, blocks }, FILTER, advice), situation];
     };
     // Only what was kept out of the cache can be replaced for free.
-    if (thread.last?.deferred && thread.last.step === step && thread.last.era === eraOf(request)) {
+    if (thread.last?.deferred && thread.last.step === step && thread.last.era === eraNameOf(request)) {
       const [cut, situation] = planFor(step - 1);
       if (cut.replacements.length > 0) this.#editing.addCut(cut, "filter", situation);
     }
