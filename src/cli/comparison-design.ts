@@ -21,6 +21,7 @@ import { digestOf } from "../store/packs.ts";
 import { readSnapshot, type Snapshot } from "../store/snapshots.ts";
 import type { CompareOptions } from "./commands/compare.ts";
 import { midTurnOf } from "./options.ts";
+import { pluginSource } from "./plugin-source.ts";
 
 export interface Design {
   readonly experiment: Experiment;
@@ -112,11 +113,12 @@ export function designComparison(
   name: string | undefined,
   clientArgs: readonly string[],
   options: CompareOptions,
-  { workspace, source }: { workspace: Workspace; source: PluginSource },
+  workspace: Workspace,
 ): Design {
   checkUsage(name, options);
   checkClientArgs(clientArgs);
   const { home, models } = workspace;
+  const source = pluginSource(workspace);
   const snapshot = name === undefined ? undefined : readSnapshot(home, name);
   const checkout = options.sample
     ? undefined

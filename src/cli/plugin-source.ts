@@ -2,11 +2,11 @@ import path from "node:path";
 import { clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../claude-code/launch.ts";
 import { LaganError } from "../core/errors.ts";
 import type { PluginSource } from "../plugin/folder.ts";
-import { entryFile } from "./entry-file.ts";
+import type { Workspace } from "../reports/workspace.ts";
 
 /** The running program, as that from which a plugin is laid out. */
-export function pluginSource(home: string, version: string): PluginSource {
-  return { programDir: path.dirname(entryFile()), version, home };
+export function pluginSource({ program, version, home }: Workspace): PluginSource {
+  return { programDir: path.dirname(program), version, home };
 }
 
 /** `advice` says what else the user can do with an older client. */

@@ -26,11 +26,10 @@ function shellAdvice(recallCommand: string): RecallAdvice {
 export function optimisingOf(
   workspace: Workspace,
   options: ProxyOptions,
-  version: string,
   claudeCode: boolean,
 ): Optimising | undefined {
   const { optimize, filter = false, dropTools, policy } = options;
-  const { home, config, roots } = workspace;
+  const { config, roots } = workspace;
   if (!optimize && !filter && !dropTools) return undefined;
   if (!optimize || policy === undefined)
     refuseIfUnattended(options, "the proxy edits nothing unless the harness passes --optimize and --policy.");
@@ -40,7 +39,7 @@ export function optimisingOf(
     dropTools &&
     droppedTools(dropTools === true ? [UNUSED_TOOLS] : dropTools, claudeCode ? roots : undefined);
   const choices = choicesOf(workspace, options);
-  const recallCommand = lastingRecallCommand(pluginSource(home, version));
+  const recallCommand = lastingRecallCommand(pluginSource(workspace));
   return {
     policy: {
       name: optimize ? (policy ?? config.policy ?? "auto") : "off",

@@ -2,8 +2,6 @@
 import { LaganError } from "../core/errors.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../core/time.ts";
 
-export { DAY_MS };
-
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
 export const QUARTER_MS = 15 * MINUTE_MS;
 const UNIT_MS: Readonly<Record<string, number>> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };

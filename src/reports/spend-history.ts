@@ -1,5 +1,5 @@
 // The bill over time, by cause.
-import { DAY_MS } from "./calendar.ts";
+import { DAY_MS } from "../core/time.ts";
 import { costReport, type CostReport, type CostRow } from "./cost.ts";
 import { Causes } from "./cost-by-cause.ts";
 import type { Share, Spending } from "./spending.ts";

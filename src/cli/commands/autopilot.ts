@@ -48,11 +48,7 @@ function flagsOf({
   };
 }
 
-export async function run(
-  args: readonly string[],
-  options: AutopilotOptions,
-  version: string,
-): Promise<void> {
+export async function run(args: readonly string[], options: AutopilotOptions): Promise<void> {
   if (!options.print) {
     refuseIfUnattended(
       options,
@@ -60,19 +56,19 @@ export async function run(
     );
     requireHooks(WITHOUT_HOOKS);
   }
-  const { home, config } = await openWorkspace(options);
+  const workspace = await openWorkspace(options);
   const unattended = isUnattended(options) || undefined;
   const given = Object.entries({ ...flagsOf(options), midTurn: midTurnOf(options) }).filter(
     ([, value]) => value !== undefined,
   );
-  const { dirs: _dirs, port: _port, upstream: _upstream, ...configured } = config;
+  const { dirs: _dirs, port: _port, upstream: _upstream, ...configured } = workspace.config;
   const chosen = {
     ...configured,
     ...(unattended && { policy: undefined }),
     ...Object.fromEntries(given),
     unattended,
   };
-  const pluginDir = runFolder(pluginSource(home, version), chosen);
+  const pluginDir = runFolder(pluginSource(workspace), chosen);
   const clientArgs = ["--plugin-dir", pluginDir, ...args];
   if (!options.print) process.exitCode = await launchClient(clientArgs, undefined);
   else if (options.json) printJson({ pluginDir, command: ["claude", ...clientArgs] });
@@ -87,12 +83,12 @@ const marketplace = (): unknown =>
   listed("marketplace", "list").find((entry) => asObject(entry)?.name === PLUGIN_NAME);
 const installed = (): unknown => listed("list").find((entry) => asObject(entry)?.id === PLUGIN_ID);
 
-export async function install(options: AutopilotOptions, version: string): Promise<void> {
+export async function install(options: AutopilotOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   requireHooks(WITHOUT_HOOKS);
-  const { home } = await openWorkspace(options);
-  const folder = writeMarketplace(pluginSource(home, version), flagsOf(options));
+  const workspace = await openWorkspace(options);
+  const folder = writeMarketplace(pluginSource(workspace), flagsOf(options));
   const known = asObject(marketplace());
   const moved = known && realPath(String(known.path)) !== realPath(folder);
   if (moved) askClient(["plugin", "marketplace", "remove", PLUGIN_NAME]);

@@ -11,7 +11,6 @@ import type { Workspace } from "../../reports/workspace.ts";
 import { isFolder, realPath } from "../../store/files.ts";
 import { absolutePath } from "../../store/home.ts";
 import { readSnapshot, type Snapshot } from "../../store/snapshots.ts";
-import { entryFile } from "../entry-file.ts";
 import type { CommonOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -81,7 +80,7 @@ export async function branch(
     snapshot,
     branches: wantedBranches(snapshot, home, options),
     options: options.trim === false ? { ...cutting, rules: [] } : cutting,
-    advice: recallAdvice(entryFile(), home),
+    advice: recallAdvice(workspace.program, home),
     project,
     folder,
     dryRun,

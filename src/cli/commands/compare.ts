@@ -19,7 +19,7 @@ import {
 import { designComparison, type Design } from "../comparison-design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import type { PolicyFlags } from "../options.ts";
-import { pluginSource, requireHooks } from "../plugin-source.ts";
+import { requireHooks } from "../plugin-source.ts";
 import { interruptibly } from "../signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
@@ -126,17 +126,13 @@ export async function compare(
   name: string | undefined,
   clientArgs: readonly string[],
   options: CompareOptions,
-  version: string,
 ): Promise<void> {
   refuseToExperiment(options, "compare");
   if (options.runs > MAX_RUNS) throw new LaganError(`--runs can be ${MAX_RUNS} at most.`, "usage");
   forgetRepositoryVariables();
   const workspace = await openWorkspace(options);
   const { home } = workspace;
-  const design = designComparison(name, clientArgs, options, {
-    workspace,
-    source: pluginSource(home, version),
-  });
+  const design = designComparison(name, clientArgs, options, workspace);
   const { experiment, names, historyModel } = design;
   const unlock = lockComparison(home, experiment.id);
   const stop = await carryOut(design, options).finally(unlock);

@@ -30,15 +30,16 @@ function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests
   ];
 }
 
-export async function probe(name: ProbeName, options: ProbeOptions, version: string): Promise<void> {
+export async function probe(name: ProbeName, options: ProbeOptions): Promise<void> {
   refuseToExperiment(options, "probe");
-  const { home, models } = await openWorkspace(options);
+  const workspace = await openWorkspace(options);
+  const { home, models } = workspace;
   requireHooks();
   // A ledger that cannot be used is found before anything is spent.
   readVerdicts(home);
   const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
   const arms = [PROBE_ARMS.control, ...(name === "cut" ? [PROBE_ARMS.cut] : switches)];
-  const plan = { name, arms, model: options.model, source: pluginSource(home, version), models };
+  const plan = { name, arms, model: options.model, source: pluginSource(workspace), models };
   const seen = await interruptibly((signal) => preview({ ...plan, signal }));
   const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
   await agreeToSpend(

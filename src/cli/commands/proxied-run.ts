@@ -57,7 +57,6 @@ export async function runProxied(
   name: AgentName,
   args: readonly string[],
   options: ProxyOptions,
-  version: string,
 ): Promise<void> {
   refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
@@ -67,9 +66,9 @@ export async function runProxied(
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const optimising = optimisingOf(workspace, options, version, agent === claude);
+  const optimising = optimisingOf(workspace, options, agent === claude);
   const recallPlugin = (): string =>
-    runFolder(pluginSource(home, version), { proxied: true, phases: config.phases });
+    runFolder(pluginSource(workspace), { proxied: true, phases: config.phases });
   const plan = agent.plan({
     args,
     upstream,

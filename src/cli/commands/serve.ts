@@ -114,7 +114,7 @@ function jsonLineOf({ kind, at, session, text }: Line): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
-export async function serve(options: ServeOptions, version: string): Promise<void> {
+export async function serve(options: ServeOptions): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   const destination = await chosenDestination(options);
   const teams = destination && (await import("../../teams/thread.ts"));
@@ -125,7 +125,7 @@ export async function serve(options: ServeOptions, version: string): Promise<voi
   const port = options.port ?? config.port ?? DEFAULT_PORT;
   const chosen = chosenUpstream(options.upstream, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
-  const optimising = optimisingOf(workspace, options, version, true);
+  const optimising = optimisingOf(workspace, options, true);
   const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
   const site = dashboard(workspace);
   const relay = await startRelay({

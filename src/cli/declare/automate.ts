@@ -28,12 +28,7 @@ function rejectIdlePolicy(command: Command): void {
     rejectTyped(command, ["policy", "level", "keep", "minSize", "maxContext", "midTurn"], "needs --optimize");
 }
 
-async function runAgent(
-  typed: string,
-  args: readonly string[],
-  command: Command,
-  version: string,
-): Promise<void> {
+async function runAgent(typed: string, args: readonly string[], command: Command): Promise<void> {
   const options = command.optsWithGlobals<AutopilotOptions & ProxyOptions & { readonly proxy?: boolean }>();
   const agent = AGENT_NAMES.find((name) => name === typed);
   if (!agent) {
@@ -50,7 +45,7 @@ async function runAgent(
     );
     rejectTyped(command, ["shorten"], "is the plugin's, and cannot be used with the proxy");
     rejectIdlePolicy(command);
-    return (await import("../commands/proxied-run.ts")).runProxied(agent, args, options, version);
+    return (await import("../commands/proxied-run.ts")).runProxied(agent, args, options);
   }
   if (agent !== "claude") {
     throw new LaganError(
@@ -59,17 +54,16 @@ async function runAgent(
     );
   }
   rejectTyped(command, ["upstream", "bodies"], "needs --proxy");
-  return (await import("../commands/autopilot.ts")).run(args, options, version);
+  return (await import("../commands/autopilot.ts")).run(args, options);
 }
 
 export function declareAutomating(program: Command, clientArgs: readonly string[]): void {
-  const version = program.version() ?? "";
   program.commandsGroup("Automate:");
   withRunFlags(program.command("run"))
     .description("run an agent with the plugin or the proxy, changing no settings")
     .usage("[options] <agent> [its arguments]")
     .argument("<agent>", `${AGENT_NAMES.join(", ")}; all that follows goes to it`)
-    .action((agent: string, _: unknown, command: Command) => runAgent(agent, clientArgs, command, version));
+    .action((agent: string, _: unknown, command: Command) => runAgent(agent, clientArgs, command));
   const serve = program
     .command("serve")
     .addOption(
@@ -79,14 +73,12 @@ export function declareAutomating(program: Command, clientArgs: readonly string[
     .description("run the proxy, to record any agent's requests or cut them")
     .action(async (_: unknown, command: Command) => {
       rejectIdlePolicy(command);
-      await (await import("../commands/serve.ts")).serve(command.optsWithGlobals<ServeOptions>(), version);
+      await (await import("../commands/serve.ts")).serve(command.optsWithGlobals<ServeOptions>());
     });
   withPluginFlags(program.command("install"))
     .description("install the plugin for every session")
     .action(async (_: unknown, command: Command) => {
-      await (
-        await import("../commands/autopilot.ts")
-      ).install(command.optsWithGlobals<AutopilotOptions>(), version);
+      await (await import("../commands/autopilot.ts")).install(command.optsWithGlobals<AutopilotOptions>());
     });
   program
     .command("uninstall")

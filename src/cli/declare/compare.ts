@@ -26,9 +26,7 @@ export function declareComparing(program: Command, clientArgs: readonly string[]
         rejectTyped(command, ["task", "check", "setup", "project"], "cannot be used with --sample");
       if (!options.autopilot)
         rejectTyped(command, ["policy", "maxContext", "midTurn", "shorten"], "needs --autopilot");
-      await (
-        await import("../commands/compare.ts")
-      ).compare(snapshot, clientArgs, options, program.version()!);
+      await (await import("../commands/compare.ts")).compare(snapshot, clientArgs, options);
     },
   );
 }

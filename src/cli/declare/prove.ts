@@ -62,8 +62,6 @@ export function declareProving(program: Command): void {
     );
   withSpendFlags(probe, "1").action(async (what: "effort" | "cut", _: unknown, command: Command) => {
     if (what === "cut") rejectTyped(command, ["at"], "is only for probe effort");
-    await (
-      await import("../commands/probe.ts")
-    ).probe(what, command.optsWithGlobals<ProbeOptions>(), program.version() ?? "");
+    await (await import("../commands/probe.ts")).probe(what, command.optsWithGlobals<ProbeOptions>());
   });
 }
