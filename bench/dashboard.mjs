@@ -33,7 +33,7 @@ async function writeHistory(folder) {
     tell,
     fileOf(0, "long"),
     isFull,
-    { seed: SESSIONS },
+    { seed: SESSIONS, breaks: { 20: 75, 60: 130, 100: 90 } },
     Date.now() - 24 * HOUR_MS,
   );
   return { sizeBytes: sizeBytes + longBytes, longBytes };

@@ -1,13 +1,11 @@
 // The log of a comparison: figures only, so that deleting a session or a snapshot has nothing to erase here.
-import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
-import { attempt, listFolder, makePrivateFolder, removeFile } from "./files.ts";
+import { removeFile } from "./files.ts";
 import { appendToJournal, readJournal } from "./journal.ts";
-import { isRunning, machineId } from "./leases.ts";
+import { locksIn, tryLock, unlock, type Lock } from "./locks.ts";
 
 const VERSION = 1;
-const LOCK = /^(\w+)\.lock-(\w+)-(\d+)$/;
 
 /** The arm in which lagan cuts, and the one in which it does not. */
 export const ARMS = ["cut", "whole"] as const;
@@ -67,30 +65,11 @@ export function clearComparison(home: string, id: string): void {
   removeFile(comparisonFile(home, id));
 }
 
-export interface Lock {
-  readonly id: string;
-  readonly file: string;
-  /** Its process is gone, and has not cleaned up. */
-  readonly abandoned: boolean;
-}
+export const listLocks = (home: string): Lock[] => locksIn(folderOf(home));
 
-export function listLocks(home: string): Lock[] {
-  return listFolder(folderOf(home)).flatMap(({ name }) => {
-    const [, id, machine, pid] = LOCK.exec(name) ?? [];
-    if (id === undefined) return [];
-    const abandoned = machine === machineId() && !isRunning(Number(pid));
-    return { id, file: path.join(folderOf(home), name), abandoned };
-  });
-}
-
-/** Leaves its own file and then looks for others, so that of two at once at least one sees the other. */
+/** Returns the function that gives the lock up. */
 export function lockComparison(home: string, id: string): () => void {
-  const own = path.join(folderOf(home), `${id}.lock-${machineId()}-${process.pid}`);
-  const release = (): void => fs.rmSync(own, { force: true });
-  makePrivateFolder(folderOf(home));
-  attempt(`write ${own}`, () => fs.writeFileSync(own, "", { mode: 0o600 }));
-  const other = listLocks(home).find((lock) => lock.id === id && lock.file !== own && !lock.abandoned);
-  if (!other) return release;
-  release();
-  throw new LaganError(`This comparison is running already. If it is not, remove ${other.file}.`, "refused");
+  const holder = tryLock(folderOf(home), id);
+  if (holder === undefined) return () => unlock(folderOf(home), id);
+  throw new LaganError(`This comparison is running already. If it is not, remove ${holder}.`, "refused");
 }

@@ -5,14 +5,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../core/errors.ts";
 import { asArray, asCount } from "../core/json.ts";
-import { attempt, listFolder, makePrivateFolder, sizeOf } from "./files.ts";
+import { attempt, removeFile, sizeOf } from "./files.ts";
 import { appendToJournal, readJournal } from "./journal.ts";
-import { isRunning, machineId } from "./leases.ts";
+import { locksIn, ownLock, tryLock, unlock } from "./locks.ts";
 
 const VERSION = 1;
-const LOCK = /^(\w+)\.lock-(\w+)-(\d+)$/;
-/** For a process on another machine, or one whose number has been given out again. */
-const ABANDONED_AFTER_MS = 600_000;
+const LOCK_LASTS_MS = 600_000;
 
 /** What the spans of one call or cut add up to, as of its `revision`th correction. */
 export type Mark = readonly [id: string, revision: number, cause: string, ...figures: number[]];
@@ -33,41 +31,27 @@ export class Exported {
   rejectedSpans = 0;
   damagedLines = 0;
   readonly #destination: string;
+  readonly #folder: string;
   readonly #lock: string;
   #knownBytes = -1;
 
   constructor(home: string, destination: string) {
     this.#destination = destination;
-    this.file = path.join(home, "exported", `${destination}.jsonl`);
-    this.#lock = path.join(home, "exported", `${destination}.lock-${machineId()}-${process.pid}`);
+    this.#folder = path.join(home, "exported");
+    this.file = path.join(this.#folder, `${destination}.jsonl`);
+    this.#lock = ownLock(this.#folder, destination);
   }
 
-  /**
-   * Leaves its own file and then looks for others, so that of two at once at least one sees the other.
-   * Returns the other's file, or undefined once the lock is held.
-   */
+  /** Returns the holder's file, or undefined once the lock is held. */
   tryLock(): string | undefined {
-    const folder = path.dirname(this.file);
-    makePrivateFolder(folder);
-    return attempt(`write in ${folder}`, () => {
-      fs.writeFileSync(this.#lock, "", { mode: 0o600 });
-      for (const { name } of listFolder(folder)) {
-        const [, destination, machine, pid] = LOCK.exec(name) ?? [];
-        const file = path.join(folder, name);
-        if (destination !== this.#destination || file === this.#lock) continue;
-        const ageMs = Date.now() - (fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-        if (ageMs < ABANDONED_AFTER_MS && (machine !== machineId() || isRunning(Number(pid)))) {
-          this.unlock();
-          return file;
-        }
-        fs.rmSync(file, { force: true });
-      }
-      return undefined;
-    });
+    // A holder that wakes after this finds its file gone, and stops.
+    for (const { id, file, abandoned } of locksIn(this.#folder, LOCK_LASTS_MS))
+      if (abandoned && id === this.#destination) removeFile(file);
+    return tryLock(this.#folder, this.#destination);
   }
 
   unlock(): void {
-    fs.rmSync(this.#lock, { force: true });
+    unlock(this.#folder, this.#destination);
   }
 
   /** Catches up with what other processes sent. The caller holds the lock, here and below. */

@@ -53,6 +53,20 @@ export function realPath(file: string): string {
   return parent === file ? file : path.join(realPath(parent), path.basename(file));
 }
 
+/** While this holds, a file has not changed. */
+export function stampOf(stats: fs.Stats): string {
+  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
+}
+
+export function fileStamp(file: string | undefined): string {
+  try {
+    return file === undefined ? "" : stampOf(fs.statSync(file));
+  } catch {
+    // Reading it will say what is wrong.
+    return "";
+  }
+}
+
 /** A folder's entries; none if it does not exist. */
 export function listFolder(folder: string): fs.Dirent[] {
   return attempt(`read ${folder}`, () =>

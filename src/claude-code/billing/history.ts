@@ -12,10 +12,10 @@ import {
   type Records,
 } from "../../store/call-records.ts";
 import { rowCount } from "../../store/charge-table.ts";
-import { attempt } from "../../store/files.ts";
+import { attempt, realPath, stampOf } from "../../store/files.ts";
 import { readSealedJson, writeSealedJson } from "../../store/sealed.ts";
 import { listTranscripts } from "../locate.ts";
-import { stampOf, type Reading } from "./reading.ts";
+import type { Reading } from "./reading.ts";
 import type { Job } from "./scan.ts";
 import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
 
@@ -78,6 +78,23 @@ function save(
   writeSealedJson(indexFile(home), INDEX, [...readings]);
 }
 
+function liesUnder(roots: readonly string[], { origin }: Reading | Batch): boolean {
+  return roots.some((root) => origin.path === root || origin.path.startsWith(root + path.sep));
+}
+
+/** The part of a history that is under some of its folders or transcripts. */
+export function historyWithin(history: History, named: readonly string[]): History {
+  const roots = named.map(realPath);
+  const readings = history.readings.filter((reading) => liesUnder(roots, reading));
+  const ofOthers = new Set(history.readings.flatMap((each) => (liesUnder(roots, each) ? [] : each.warnings)));
+  return {
+    readings,
+    batches: history.batches.filter((batch) => liesUnder(roots, batch)),
+    warnings: history.warnings.filter((warning) => !ofOthers.has(warning)),
+    unreadable: history.unreadable.filter((fault) => roots.some((root) => fault.includes(root))),
+  };
+}
+
 export async function loadHistory({
   home,
   roots: named,
@@ -85,8 +102,6 @@ export async function loadHistory({
   beforeScan,
 }: HistorySource): Promise<History> {
   const { files, roots, faults: unreadable } = listTranscripts(named);
-  const inScope = (file: string): boolean =>
-    roots.some((root) => file === root || file.startsWith(root + path.sep));
   // The index is read first: any records that it relies on were written before it.
   const indexed = readIndex(home);
   const records = readRecords(home);
@@ -119,7 +134,7 @@ export async function loadHistory({
   }
   const all = byTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
-    const others = [...index.values()].filter(({ origin }) => !inScope(origin.path));
+    const others = [...index.values()].filter((reading) => !liesUnder(roots, reading));
     recovering(
       () => save(home, records, fresh, all, [...others, ...readings]),
       ({ message }) =>
@@ -129,7 +144,7 @@ export async function loadHistory({
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
   return {
     readings,
-    batches: all.filter(({ origin }) => inScope(origin.path)),
+    batches: all.filter((batch) => liesUnder(roots, batch)),
     warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
     unreadable,
   };

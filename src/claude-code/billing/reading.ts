@@ -1,4 +1,3 @@
-import type fs from "node:fs";
 import type { Batch, Origin } from "../../store/call-records.ts";
 import type { Glance } from "../glance.ts";
 import type { TitleClues } from "../titles.ts";
@@ -24,8 +23,4 @@ export interface Reading {
 export interface Scanned {
   readonly reading: Reading;
   readonly batch: Batch;
-}
-
-export function stampOf(stats: fs.Stats): string {
-  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
 }

@@ -3,12 +3,12 @@ import fs from "node:fs";
 import { canonicalModelId } from "../../core/models.ts";
 import { windowTokens } from "../../core/usage.ts";
 import { tabulate } from "../../store/charge-table.ts";
-import { attempt } from "../../store/files.ts";
+import { attempt, stampOf } from "../../store/files.ts";
 import { chargesIn, type RecordedCall } from "../../store/recorded-call.ts";
 import { Recording } from "../../store/recordings.ts";
 import { latestOf } from "../../wire/recorded-session.ts";
 import type { Glance } from "../glance.ts";
-import { stampOf, type Scanned } from "./reading.ts";
+import type { Scanned } from "./reading.ts";
 
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";

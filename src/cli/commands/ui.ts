@@ -29,9 +29,8 @@ function openBrowser(url: string): void {
 
 export async function ui(options: UiOptions): Promise<void> {
   const workspace = await openWorkspace(options);
-  if (listTranscripts(workspace.sources).files.length === 0)
-    notice(`No sessions in ${workspace.roots.join(" or ")} yet. "lagan ui --demo" shows samples.`);
   const site = dashboard(workspace);
+  site.prepare();
   const server = createServer((request, response) => {
     if (!site.serve(request, response)) turnAway(response, 403, WRONG_ADDRESS);
   });
@@ -46,6 +45,8 @@ export async function ui(options: UiOptions): Promise<void> {
           "Anyone on this machine with that address can read your sessions. Ctrl-C ends it.",
         ],
   );
+  if (listTranscripts(workspace.sources).files.length === 0)
+    notice(`No sessions in ${workspace.roots.join(" or ")} yet. "lagan ui --demo" shows samples.`);
   if (options.open && process.stdout.isTTY && !isUnattended(options)) openBrowser(url);
   await signalled;
   server.close();

@@ -1,6 +1,6 @@
 // The reports on all sessions.
 import { shellWord } from "../../claude-code/commands.ts";
-import { loadHistory } from "../../claude-code/billing/history.ts";
+import { historyWithin } from "../../claude-code/billing/history.ts";
 import { sessionId } from "../../claude-code/session.ts";
 import { auditReport } from "../../reports/audit.ts";
 import { costReport } from "../../reports/cost.ts";
@@ -10,9 +10,10 @@ import { spendHistory } from "../../reports/spend-history.ts";
 import { Spending, type Totals } from "../../reports/spending.ts";
 import { treeReport } from "../../reports/tree.ts";
 import { sourcesOf, type Workspace } from "../../reports/workspace.ts";
+import { fileStamp } from "../../store/files.ts";
 import { snapshotsFolder } from "../../store/snapshots.ts";
 import type { PricedSession } from "../contract.ts";
-import { clockStamp, countIn, fileStamp, sessionFile, type Reporters } from "./reporter.ts";
+import { clockStamp, countIn, sessionFile, type Reporters } from "./reporter.ts";
 import { allSpending, historyStamp, spendingFor } from "./spending.ts";
 
 const stamp = (workspace: Workspace): string => `${historyStamp(workspace)} ${clockStamp(workspace)}`;
@@ -67,7 +68,7 @@ export const reporters: Reporters<"history"> = {
     async answer(workspace, query) {
       const file = sessionFile(workspace, query);
       const all = await allSpending(workspace);
-      const own = await loadHistory({ home: workspace.home, roots: sourcesOf(workspace, file) });
+      const own = historyWithin(all.history, sourcesOf(workspace, file));
       return {
         ...auditReport(new Spending(own, all.scope), null),
         cost: billsOf(all).get(sessionId(file)) ?? null,

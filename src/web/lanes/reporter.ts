@@ -1,6 +1,5 @@
 // What the lanes' reports have in common.
 import fs from "node:fs";
-import { stampOf } from "../../claude-code/billing/reading.ts";
 import { listSessions, oldestFirst } from "../../claude-code/locate.ts";
 import { sessionId } from "../../claude-code/session.ts";
 import { LaganError } from "../../core/errors.ts";
@@ -18,15 +17,6 @@ export interface Reporter<Answer> {
 export type Reporters<In extends Lane> = {
   readonly [N in Name as (typeof LANES)[N] extends In ? N : never]: Reporter<Answers[N]>;
 };
-
-export function fileStamp(file: string | undefined): string {
-  try {
-    return file === undefined ? "" : stampOf(fs.statSync(file));
-  } catch {
-    // Reading it will say what is wrong.
-    return "";
-  }
-}
 
 /** Ages and cache states move on even when no file does. */
 export const clockStamp = ({ now }: Workspace): number => Math.floor(now / 30_000);

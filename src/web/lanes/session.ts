@@ -15,10 +15,10 @@ import { trimOutlook } from "../../reports/trim.ts";
 import { currentWindow, type OpenWindow } from "../../reports/window.ts";
 import { recordedHistory, transcribedHistory, type WindowHistory } from "../../reports/window-history.ts";
 import { asSent, commandIn, recordingOf, transcriptOnly, type Workspace } from "../../reports/workspace.ts";
-import { listFolder } from "../../store/files.ts";
+import { fileStamp, listFolder } from "../../store/files.ts";
 import { isRecording, Recording, recordingsFolder } from "../../store/recordings.ts";
 import { PASSAGES_PER_PAGE, type Query } from "../contract.ts";
-import { clockStamp, countIn, fileStamp, remembering, sessionFile, type Reporters } from "./reporter.ts";
+import { clockStamp, countIn, remembering, sessionFile, type Reporters } from "./reporter.ts";
 
 interface Opened {
   /** Undefined for a session that only the proxy knows. */

@@ -4,10 +4,11 @@ import { listTranscripts } from "../../claude-code/locate.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import { Spending } from "../../reports/spending.ts";
 import type { Workspace } from "../../reports/workspace.ts";
+import { fileStamp } from "../../store/files.ts";
 import { ledgerFile } from "../../store/ledger.ts";
 import { shortHash } from "../../wire/canonical.ts";
 import type { Query } from "../contract.ts";
-import { fileStamp, remembering } from "./reporter.ts";
+import { remembering } from "./reporter.ts";
 
 /** The reports of one view are asked for together, and share one look at the files. */
 const STAMP_LASTS_MS = 500;

@@ -10,6 +10,8 @@ export interface Dashboard {
   readonly path: string;
   /** False for a request that is not for the dashboard. */
   readonly serve: (request: IncomingMessage, response: ServerResponse) => boolean;
+  /** Starts on the history before a browser asks for it. */
+  readonly prepare: () => void;
   readonly close: () => Promise<void>;
 }
 
@@ -29,6 +31,9 @@ export function dashboard(workspace: Workspace): Dashboard {
   const path = `${PREFIX}${randomBytes(18).toString("base64url")}/`;
   let site: Promise<Site> | undefined;
 
+  const opened = (): Promise<Site> =>
+    (site ??= import("./site.ts").then(({ openSite }) => openSite(workspace, path)));
+
   function refusalOf(request: IncomingMessage): string | undefined {
     if (!hasLoopbackHost(request)) return "Use 127.0.0.1 or localhost.";
     // A link from another page is harmless: that page cannot read what it opens.
@@ -47,8 +52,7 @@ export function dashboard(workspace: Workspace): Dashboard {
       const refusal = refusalOf(request);
       if (refusal !== undefined) turnAway(response, 403, refusal);
       else {
-        site ??= import("./site.ts").then(({ openSite }) => openSite(workspace, path));
-        site
+        opened()
           .then(({ listener }) => listener(request, response))
           .catch((error: unknown) =>
             turnAway(response, 500, `The dashboard cannot be loaded: ${String(error)}`),
@@ -56,6 +60,8 @@ export function dashboard(workspace: Workspace): Dashboard {
       }
       return true;
     },
+    // A failure is told to the first visitor.
+    prepare: () => void opened().catch(() => undefined),
     close: async () => (await site?.catch(() => undefined))?.close(),
   };
 }

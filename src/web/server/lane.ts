@@ -33,10 +33,10 @@ export class LaneThread {
   }
 
   /** A question whose page has moved on by its turn is not asked. */
-  ask(question: Question, left: AbortSignal): Promise<Reply> {
+  ask(question: Question, left?: AbortSignal): Promise<Reply> {
     return new Promise((resolve) =>
       this.#enqueue(async () =>
-        resolve(left.aborted ? { kind: "unchanged" } : await this.#exchange(question)),
+        resolve(left?.aborted ? { kind: "unchanged" } : await this.#exchange(question)),
       ),
     );
   }

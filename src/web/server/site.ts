@@ -69,7 +69,8 @@ export function openSite({ models: _models, now: _now, ...place }: Workspace, pa
     });
   });
   // These start while the browser loads the page.
-  for (const lane of [lanes.history, lanes.session]) lane.wake();
+  lanes.session.wake();
+  void lanes.history.ask({ name: "sessions", query: { limit: "0" }, known: undefined });
   return {
     listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }),
     async close() {
