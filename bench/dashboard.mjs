@@ -57,10 +57,12 @@ async function recordLongSession(folder) {
   }
 }
 
-/** From a blank tab, on a server that has just started. */
+/** From a blank tab, on a server that has just started and so remembers nothing. */
 async function timeView(browser, folder, view) {
-  const { url, stop } = await start([lagan, "ui", "--json"], folder, []);
   const page = await browser.newPage();
+  // Chromium goes on setting a new tab up, and would take a core from the server.
+  await page.waitForTimeout(1000);
+  const { url, stop } = await start([lagan, "ui", "--json"], folder, []);
   try {
     const startedAt = performance.now();
     await page.goto(`${url}#/${view}`, { waitUntil: "commit" });

@@ -16,3 +16,9 @@ export function tuneForServing(): void {
   v8.setFlagsFromString("--semi-space-growth-factor=1");
   v8.setFlagsFromString("--heap-growing-percent=10");
 }
+
+/** A report makes many objects that live on, and a young heap that starts small copies them again and again. */
+export function tuneForReports(): void {
+  tuneFor(Infinity);
+  v8.setFlagsFromString("--min-semi-space-size=16");
+}

@@ -91,6 +91,7 @@ export function shellUse(whole: string): ShellUse {
   let understood = whole.length <= MAX_SCRIPT_CHARS;
   let heredoc = false;
   let argv: string[] = [];
+  let separator: string | undefined;
   TOKEN.lastIndex = 0;
   while (TOKEN.lastIndex < script.length && RANK[rank] !== "other") {
     const token = TOKEN.exec(script);
@@ -105,13 +106,14 @@ export function shellUse(whole: string): ShellUse {
     } else if (argv.length > 0) {
       const [name, args] = unwrapped(argv);
       const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
-      // A filter after a listing (`ls | head`) does not rename it.
-      if (own > rank && !(rank === 0 && own === 1)) {
+      // A filter after a listing (`ls | head`) does not rename it, nor do the words after a `$(…)`.
+      if (own > rank && !(rank === 0 && own === 1) && separator !== ")") {
         head = HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
       }
       rank = Math.max(rank, own);
       argv = [];
     }
+    separator = token?.[3] ?? separator;
     understood &&= token !== null;
     if (!token || (heredoc && token[3] === "\n")) break;
   }

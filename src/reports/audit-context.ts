@@ -100,10 +100,12 @@ class Describer {
   }
 
   describe({ removal, key, row, at }: Sighted, era: readonly Block[]): ContextEvent[] {
-    const earlier = this.#transcript.rows
-      .slice(0, row.index)
-      .filter(({ response, sidechain }) => response && sidechain === row.sidechain);
-    const model = this.#models(earlier.at(-1)?.response?.model ?? "");
+    const responses = this.#transcript.rows.filter(
+      ({ response, sidechain }) => response && sidechain === row.sidechain,
+    );
+    const earlier = responses.filter(({ index }) => index < row.index);
+    // A transcript can begin with its compaction.
+    const model = this.#models((earlier.at(-1) ?? responses[0])?.response?.model ?? "");
     const peak = earlier.reduce(
       (most, { response }) =>
         response?.usage && this.#models(response.model).id === model.id
@@ -200,10 +202,20 @@ function peakOf({ rows }: Transcript): { tokens: number; row: number } {
   return peak;
 }
 
-export function auditContext(file: string, models: ModelTable): ContextAudit {
+/** A transcript with the removals that are on record in it. */
+export interface Audited {
+  readonly transcript: Transcript;
+  readonly sighted: readonly Sighted[];
+}
+
+export function readForAudit(file: string): Audited {
   const log = new RemovalLog();
   const transcript = readTranscript(file, log.see);
-  const sighted = log.list();
+  return { transcript, sighted: log.list() };
+}
+
+/** It weighs the transcript's blocks anew, and leaves them as its session has them. */
+export function auditContext({ transcript, sighted }: Audited, models: ModelTable): ContextAudit {
   const explained = sighted.flatMap(({ removal: { kind }, row }) =>
     kind === "result-cleared" || kind === "thinking-stripped" ? row.index : [],
   );
@@ -226,7 +238,7 @@ export function auditContext(file: string, models: ModelTable): ContextAudit {
     events.push(...describer.describe(each, era));
   }
   const readTokens = sumTokens(everRead);
-  const { window } = sessionOf({ ...transcript, warnings: new Warnings(file) }, models);
+  const { window } = sessionOf({ ...transcript, warnings: new Warnings(transcript.file) }, models);
   // The prefix can differ between eras, so the largest window and all that came after it can be more.
   const peak = peakOf(transcript);
   const everReadTokens = Math.max(

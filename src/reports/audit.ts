@@ -9,6 +9,8 @@ import { FINDINGS } from "../store/recorded-call.ts";
 import { isRecording, Recording } from "../store/recordings.ts";
 import {
   auditContext,
+  readForAudit,
+  type Audited,
   type ContextAudit,
   type ContextEvent,
   type ContextEventKind,
@@ -83,10 +85,16 @@ function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
   return dearestFirst([...sums.values()]);
 }
 
+export interface AuditAids {
+  readonly progress?: Progress | undefined;
+  /** For a caller that has read a transcript already. */
+  readonly open?: (file: string) => Audited;
+}
+
 export function auditReport(
   spending: Spending,
   clientFlags: ClientFlags | null,
-  progress?: Progress,
+  { progress, open = readForAudit }: AuditAids = {},
 ): AuditReport {
   const { history, scope } = spending;
   const events: AuditEvent[] = [];
@@ -133,7 +141,7 @@ export function auditReport(
     );
   let quota: Quota | null = null;
   const read = (file: string): Pick<ContextAudit, "events" | "warnings"> & Partial<ContextAudit> => {
-    if (!isRecording(file)) return auditContext(file, scope.models);
+    if (!isRecording(file)) return auditContext(open(file), scope.models);
     const recording = Recording.read(file);
     quota = latestQuota(recording, quota);
     return { events: findingsOf(recording, scope.models), warnings: [] };

@@ -7,7 +7,7 @@ import { headline } from "../core/text.ts";
 import type { Ttl } from "../core/usage.ts";
 import { unanchoredTokens } from "../core/weights.ts";
 import { advances, type RecordedCall } from "../store/recorded-call.ts";
-import type { Recording } from "../store/recordings.ts";
+import type { Pieces, Recording } from "../store/recordings.ts";
 import { divergence, type Divergence } from "../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../wire/message.ts";
 import { bodyOf } from "../wire/recorded-session.ts";
@@ -112,22 +112,17 @@ function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
   return [...fields, ...messages];
 }
 
-function sentRequest(
-  recording: Recording,
-  call: RecordedCall | undefined,
-  like?: Request,
-): Request | undefined {
-  return call?.body && readRequest(bodyOf(recording, call, "sent"), call.format, like);
-}
-
 /** `number` counts from 1. The request is taken as it went upstream. */
 export function openRequest(recording: Recording, number: number, models: ModelTable): OpenRequest {
   const call = recordedCall(recording, number);
   const previous = recording.calls.findLastIndex(
     (each, i) => i < number - 1 && advances(each) && each.agent === call.agent && each.passes !== undefined,
   );
-  const request = sentRequest(recording, call);
-  const earlier = sentRequest(recording, recording.calls[previous], request);
+  const pieces: Pieces = new Map();
+  const sent = (each: RecordedCall | undefined, like?: Request): Request | undefined =>
+    each?.body && readRequest(bodyOf(recording, each, "sent", pieces), each.format, like);
+  const request = sent(call);
+  const earlier = sent(recording.calls[previous], request);
   const model = models(call.served ?? call.model);
   const items = request ? itemsOf(request, model) : [];
   const before = new Map((earlier ? itemsOf(earlier, model) : []).map((item) => [item.key, item]));

@@ -77,13 +77,21 @@ export function recordedWindow({ models }: Workspace, recording: Recording, call
   };
 }
 
-/** A session's window as it was last sent. `session` is undefined if `file` is a recording. */
-export function currentWindow(workspace: Workspace, file: string, session: Session | undefined): OpenWindow {
-  const [source = file] = asSent(workspace, [file]);
-  if (session && !isRecording(source)) return transcribedWindow(session);
-  const recording = Recording.read(source);
+/** A session's window as it was last sent. There must be a transcript or a recording. */
+export function windowFrom(
+  workspace: Workspace,
+  session: Session | undefined,
+  recording: Recording | undefined,
+): OpenWindow {
+  if (!recording) return transcribedWindow(session!);
   const call = recordedCall(recording);
   // The transcript is the truth again once the session has gone on without the proxy.
   const superseded = session && !(call.body && call.id === session.lastCall?.id);
   return superseded ? transcribedWindow(session) : recordedWindow(workspace, recording, call);
+}
+
+/** `session` is undefined if `file` is a recording. */
+export function currentWindow(workspace: Workspace, file: string, session: Session | undefined): OpenWindow {
+  const [source = file] = asSent(workspace, [file]);
+  return windowFrom(workspace, session, isRecording(source) ? Recording.read(source) : undefined);
 }

@@ -5,6 +5,7 @@ import type { QuotaHeaders } from "../core/quota.ts";
 import { readExtras, type Extras, type Ttl, type Usage } from "../core/usage.ts";
 import type { Format } from "../wire/route.ts";
 import type { CallKind } from "../wire/sender.ts";
+import type { Layout } from "./layout.ts";
 
 export const FINDINGS = {
   "result-cleared": "result cleared",
@@ -25,13 +26,6 @@ export interface Finding {
   readonly tokens?: number;
   /** Findings with the same key are one event. */
   readonly key?: string;
-}
-
-/** A body as pieces and the bytes between them. A pair of numbers repeats a run of `base`. */
-export interface Layout {
-  readonly id: string;
-  readonly base?: string | undefined;
-  readonly runs: readonly (string | readonly [from: number, count: number])[];
 }
 
 export interface RecordedCall {

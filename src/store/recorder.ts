@@ -4,8 +4,9 @@ import path from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { shortHash } from "../wire/canonical.ts";
 import { appendLines, makePrivateFolder, sizeOf } from "./files.ts";
-import type { Layout, RecordedCall } from "./recorded-call.ts";
-import { LITERAL, RECORDING_VERSION, type About, type Recording } from "./recordings.ts";
+import { LITERAL, runsOf, type Layout } from "./layout.ts";
+import type { RecordedCall } from "./recorded-call.ts";
+import { RECORDING_VERSION, type About, type Recording } from "./recordings.ts";
 
 /** A body that is on record, for later ones to be told from. */
 export interface Written {
@@ -30,21 +31,6 @@ function deflated(bytes: Buffer): string {
     memLevel: 6,
     chunkSize: Math.max(64, bytes.length >> 1),
   }).toString("base64");
-}
-
-function runsOf(tokens: readonly string[], base: readonly string[]): Layout["runs"] {
-  const runs: Layout["runs"][number][] = [];
-  for (let i = 0, next = 0; i < tokens.length;) {
-    const token = tokens[i]!;
-    let from = base[next] === token ? next : -1;
-    if (from < 0 && !token.startsWith(LITERAL)) from = base.indexOf(token);
-    let count = 0;
-    while (from >= 0 && i + count < tokens.length && base[from + count] === tokens[i + count]) count++;
-    runs.push(count > 0 ? [from, count] : token);
-    next = count > 0 ? from + count : next + 1;
-    i += count || 1;
-  }
-  return runs;
 }
 
 export class Recorder {

@@ -6,19 +6,21 @@ import { LaganError } from "../core/errors.ts";
 import { asObject, asString, parseJson } from "../core/json.ts";
 import { shortHash } from "../wire/canonical.ts";
 import { readAt, withFile } from "./files.ts";
+import { expand, LITERAL, type Layout } from "./layout.ts";
 import { eachLine } from "./lines.ts";
-import type { Layout, RecordedCall } from "./recorded-call.ts";
+import type { RecordedCall } from "./recorded-call.ts";
 
 export const RECORDING_VERSION = 1;
 const EXTENSION = ".wire";
-/** Starts a token that is the bytes themselves, as Latin-1. Any other is a piece's id. */
-export const LITERAL = "=";
+const MIN_CHUNK_BYTES = 1024;
 const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
 
 export const recordingsFolder = (home: string): string => path.join(home, "recordings");
 export const recordingFile = (home: string, session: string): string =>
   path.join(recordingsFolder(home), session + EXTENSION);
 export const isRecording = (file: string): boolean => file.endsWith(EXTENSION);
+
+export type Pieces = Map<string, Buffer>;
 
 export interface About {
   title?: string | undefined;
@@ -93,22 +95,18 @@ export class Recording {
 
   tokensOf(layout: Layout): readonly string[] {
     const chain: Layout[] = [];
-    let tokens: readonly string[] = [];
+    let base: readonly string[] = [];
     for (let id: string | undefined = layout.id; id !== undefined; id = chain.at(-1)!.base) {
       if (id === this.#last?.id) {
-        tokens = this.#last.tokens;
+        base = this.#last.tokens;
         break;
       }
       const found = this.#layouts.get(id);
       if (!found || chain.length > this.#layouts.size) throw this.#damaged();
       chain.push(found);
     }
-    for (const { runs } of chain.toReversed()) {
-      const base = tokens;
-      tokens = ([] as string[]).concat(
-        ...runs.map((run) => (typeof run === "string" ? run : base.slice(run[0], run[0] + run[1]))),
-      );
-    }
+    const tokens = expand(chain, base);
+    if (!tokens) throw this.#damaged();
     this.#last = { id: layout.id, tokens };
     return tokens;
   }
@@ -116,7 +114,9 @@ export class Recording {
   #piece(fd: number, id: string): Buffer {
     const [offset, length] = this.pieces.get(id) ?? [0, 0];
     try {
-      const bytes = inflateRawSync(Buffer.from(readAt(fd, offset, length).toString("latin1"), "base64"));
+      const deflated = Buffer.from(readAt(fd, offset, length).toString("latin1"), "base64");
+      // Most pieces are far smaller than the buffer that zlib would make for each.
+      const bytes = inflateRawSync(deflated, { chunkSize: Math.max(MIN_CHUNK_BYTES, length * 3) });
       if (shortHash(bytes) === id) return bytes;
     } catch {
       // Told below, as a wrong hash is.
@@ -131,10 +131,16 @@ export class Recording {
     return this.warnings;
   }
 
-  /** A recorded body, byte for byte. */
-  bytesOf(layout: Layout): Buffer {
-    const bytes = (fd: number, token: string): Buffer =>
-      token.startsWith(LITERAL) ? Buffer.from(token.slice(1), "latin1") : this.#piece(fd, token);
+  /** A recorded body, byte for byte. `read` takes the pieces, for another body that repeats them. */
+  bytesOf(layout: Layout, read: Pieces = new Map()): Buffer {
+    const bytes = (fd: number, token: string): Buffer => {
+      if (!read.has(token))
+        read.set(
+          token,
+          token.startsWith(LITERAL) ? Buffer.from(token.slice(1), "latin1") : this.#piece(fd, token),
+        );
+      return read.get(token)!;
+    };
     return withFile(this.file, (fd) => Buffer.concat(this.tokensOf(layout).map((token) => bytes(fd, token))));
   }
 }

@@ -33,13 +33,15 @@ export interface Answers {
   };
   readonly spend: SpendHistory & { readonly allProjects: readonly string[] };
   readonly sessions: Omit<SessionsReport, "sessions"> & { readonly sessions: readonly PricedSession[] };
-  readonly audit: AuditReport & { readonly cost: Totals | null };
+  /** One session's share of the whole bill. */
+  readonly bill: { readonly cost: Totals | null };
   readonly tree: TreeReport;
   readonly session: {
     readonly context: ContextReport;
     readonly history: WindowHistory;
     readonly recorded: boolean;
   };
+  readonly audit: AuditReport;
   readonly text: PartText;
   readonly trims: {
     readonly session: SessionSummary;
@@ -74,9 +76,10 @@ export const LANES = {
   about: "history",
   spend: "history",
   sessions: "history",
-  audit: "history",
+  bill: "history",
   tree: "history",
   session: "session",
+  audit: "session",
   text: "session",
   trims: "session",
   requests: "session",

@@ -1,9 +1,16 @@
 // What a part of a request says, apart from how it is spelled and marked.
-import { createHash } from "node:crypto";
+import crypto from "node:crypto";
 import { asArray, asObject, type JsonObject } from "../core/json.ts";
 
 export function shortHash(...parts: readonly (string | Buffer)[]): string {
-  const hash = createHash("sha256");
+  // One call is twice as fast as a stream, where Node has it (from 20.12).
+  if (
+    typeof crypto.hash === "function" &&
+    parts.length > 0 &&
+    parts.every((part) => typeof part === "string")
+  )
+    return crypto.hash("sha256", `${parts.join("\0")}\0`, "base64url").slice(0, 16);
+  const hash = crypto.createHash("sha256");
   for (const part of parts) hash.update(part).update("\0");
   return hash.digest("base64url").slice(0, 16);
 }

@@ -68,12 +68,25 @@ function keyOf(block: Block, message: JsonObject, response: string): string {
   return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
 }
 
+/** How often each call id is in a request's messages, which only grow as it is read. */
+const tallies = new WeakMap<readonly Message[], { counted: number; uses: Map<string | undefined, number> }>();
+
+function usesOf(id: string | undefined, earlier: readonly Message[]): number {
+  const tally = tallies.get(earlier) ?? { counted: 0, uses: new Map<string | undefined, number>() };
+  tallies.set(earlier, tally);
+  for (; tally.counted < earlier.length; tally.counted++) {
+    const { callIds } = earlier[tally.counted]!;
+    for (const [i, each] of callIds.entries())
+      if (callIds.indexOf(each) === i) tally.uses.set(each, (tally.uses.get(each) ?? 0) + 1);
+  }
+  return tally.uses.get(id) ?? 0;
+}
+
 function responseAfter(blocks: readonly Block[], earlier: readonly Message[]): string {
   let name = earlier.at(-1)?.response ?? "";
   for (const { kind, call, fingerprint } of blocks) {
     // Some providers give every call the same id.
-    if (kind === "call")
-      name = shortHash(`${call?.id} ${earlier.filter(({ callIds }) => callIds.includes(call?.id)).length}`);
+    if (kind === "call") name = shortHash(`${call?.id} ${usesOf(call?.id, earlier)}`);
     if (kind === "reply") name = shortHash(name, String(fingerprint));
   }
   return name;

@@ -7,7 +7,7 @@ import { marksOf, type Marks } from "../core/replay/needs.ts";
 import { eraOf, type Era } from "../core/replay/timeline.ts";
 import type { Call } from "../core/usage.ts";
 import { advances, type RecordedCall } from "../store/recorded-call.ts";
-import type { Recording } from "../store/recordings.ts";
+import type { Pieces, Recording } from "../store/recordings.ts";
 import { callOf, modelOn, Steps, unweighed, weighed, type Weighed } from "./conversation.ts";
 import { parseMessage } from "./message.ts";
 import { readRequest, type Request } from "./request.ts";
@@ -39,13 +39,18 @@ export function latestOf({ calls }: Recording): RecordedCall | undefined {
   );
 }
 
-export function bodyOf(recording: Recording, call: RecordedCall, form: "agent's" | "sent"): Buffer {
+export function bodyOf(
+  recording: Recording,
+  call: RecordedCall,
+  form: "agent's" | "sent",
+  pieces?: Pieces,
+): Buffer {
   const layout = (form === "sent" && call.sent) || call.body;
   if (!layout)
     throw new LaganError(
       `Session ${recording.session} was recorded with --no-bodies, which keeps only figures.`,
     );
-  return recording.bytesOf(layout);
+  return recording.bytesOf(layout, pieces);
 }
 
 function sentRequest(recording: Recording, call: RecordedCall): Request {
@@ -67,10 +72,15 @@ function callsOf(stretch: Stretch, models: ModelTable): (Call | undefined)[] {
   return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0);
 }
 
+/** A session's history ends with its present window, which is then not read twice. */
+const lastRead = new WeakMap<Recording, { readonly call: RecordedCall; readonly request: Request }>();
+
 /** The last request of `stretch` as the model got it. */
 export function windowOf(recording: Recording, stretch: Stretch, models: ModelTable): RecordedWindow {
   const last = stretch.at(-1)!;
-  const request = sentRequest(recording, last);
+  const known = lastRead.get(recording);
+  const request = known?.call === last ? known.request : sentRequest(recording, last);
+  lastRead.set(recording, { call: last, request });
   const model = modelOn(last.format, last.served ?? last.model, models);
   return { request, ...weighed(request, callsOf(stretch, models), model, models) };
 }

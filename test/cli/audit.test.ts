@@ -156,6 +156,17 @@ test("what the client removed is listed in order, beside all that was ever read"
   expect((await home.run(["audit"])).stdout).not.toMatch(/.{81}/);
 });
 
+test("a compaction that begins a transcript is priced by the model that follows it", async () => {
+  const home = await scratchHome();
+  const session = prompted();
+  session.compact(bulk("summary"));
+  home.save(session.age(1));
+  const { events } = await home.json(["audit"]);
+  expect((events as Event[]).find(({ kind }) => kind === "compaction")).toMatchObject({
+    usd: expect.any(Number),
+  });
+});
+
 test("of the client's file, only the flags on clearing and caps are shown", async () => {
   const home = await scratchHome();
   home.save(ordinary());

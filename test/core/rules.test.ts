@@ -189,6 +189,7 @@ test.for<[string, Story]>([
 
 test.for([
   ["ls -la | head", "inspection", "ls"],
+  ["git diff $(cat base)..HEAD", "other", "git diff"],
   ["FOO=1 /usr/bin/find . -name '*.ts'", "listing", "find"],
   ["echo '== a ==' && git -C app diff; cat b 2>/dev/null", "inspection", "git diff"],
   ["for f in a b; do sed -n 1,5p $f; done", "inspection", "sed"],

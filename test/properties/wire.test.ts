@@ -4,6 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { partsOf } from "../../src/proxy/observe/recording.ts";
+import { expand, runsOf } from "../../src/store/layout.ts";
 import { Recorder, type Written } from "../../src/store/recorder.ts";
 import { Recording } from "../../src/store/recordings.ts";
 import { readRequest } from "../../src/wire/request.ts";
@@ -123,4 +124,19 @@ test("every recorded body comes back byte for byte, in any order", () => {
     }),
     seeded,
   );
+});
+
+test("a chain of layouts gives back each body's tokens, from any body that is known", () => {
+  const bodies = fc.array(fc.array(fc.constantFrom("a", "b", "c", "d", "e", "=,"), { maxLength: 30 }), {
+    minLength: 1,
+  });
+  fc.assert(
+    fc.property(bodies, fc.nat(), (all, pick) => {
+      const layouts = all.map((tokens, i) => ({ id: `${i}`, runs: runsOf(tokens, all[i - 1] ?? []) }));
+      const known = pick % (all.length + 1);
+      expect(expand(layouts.slice(known).toReversed(), all[known - 1] ?? [])).toEqual(all.at(-1));
+    }),
+    seeded,
+  );
+  expect(expand([{ id: "0", runs: ["a", [1, 2]] }], ["b", "c"])).toBeUndefined();
 });

@@ -18,8 +18,16 @@ export async function settled(page, asides = true) {
   const busy = asides ? '[aria-busy="true"]' : '[aria-busy="true"]:not([data-aside], [data-aside] *)';
   await page.evaluate(async (selector) => {
     const frame = () => new Promise(requestAnimationFrame);
+    const isCalm = () => document.querySelector("main *") && !document.querySelector(selector);
+    const change = () =>
+      new Promise((resolve) =>
+        new MutationObserver((_, observer) => resolve(observer.disconnect())).observe(document, {
+          subtree: true,
+          childList: true,
+          attributes: true,
+        }),
+      );
     // A view that has just loaded can start loading a part of itself.
-    for (let calm = 0; calm < 3; await frame())
-      calm = document.querySelector("main *") && !document.querySelector(selector) ? calm + 1 : 0;
+    for (let calm = 0; calm < 3; await (calm > 0 ? frame() : change())) calm = isCalm() ? calm + 1 : 0;
   }, busy);
 }

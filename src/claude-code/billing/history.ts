@@ -12,7 +12,7 @@ import {
   type Records,
 } from "../../store/call-records.ts";
 import { rowCount } from "../../store/charge-table.ts";
-import { attempt, realPath, stampOf } from "../../store/files.ts";
+import { attempt, stampOf } from "../../store/files.ts";
 import { readSealedJson, writeSealedJson } from "../../store/sealed.ts";
 import { listTranscripts } from "../locate.ts";
 import type { Reading } from "./reading.ts";
@@ -80,19 +80,6 @@ function save(
 
 function liesUnder(roots: readonly string[], { origin }: Reading | Batch): boolean {
   return roots.some((root) => origin.path === root || origin.path.startsWith(root + path.sep));
-}
-
-/** The part of a history that is under some of its folders or transcripts. */
-export function historyWithin(history: History, named: readonly string[]): History {
-  const roots = named.map(realPath);
-  const readings = history.readings.filter((reading) => liesUnder(roots, reading));
-  const ofOthers = new Set(history.readings.flatMap((each) => (liesUnder(roots, each) ? [] : each.warnings)));
-  return {
-    readings,
-    batches: history.batches.filter((batch) => liesUnder(roots, batch)),
-    warnings: history.warnings.filter((warning) => !ofOthers.has(warning)),
-    unreadable: history.unreadable.filter((fault) => roots.some((root) => fault.includes(root))),
-  };
 }
 
 export async function loadHistory({

@@ -155,7 +155,7 @@ export async function audit(wanted: string | undefined, given: AuditOptions): Pr
   const { readings, unreadable } = spending.history;
   if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
   const report = await withProgress("Auditing", (progress) =>
-    auditReport(spending, clientFlags(workspace, options), progress),
+    auditReport(spending, clientFlags(workspace, options), { progress }),
   );
   disclose(report);
   if (options.json) printJson({ ...report, events: report.events.slice(-(options.limit ?? Infinity)) });

@@ -3,6 +3,7 @@ import spawn from "cross-spawn";
 import { listTranscripts } from "../../claude-code/locate.ts";
 import { listen } from "../../proxy/relay/listen.ts";
 import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/door.ts";
+import { tuneForReports } from "../engine.ts";
 import type { CommonOptions } from "../options.ts";
 import { untilSignalled } from "../signals.ts";
 import { notice, paint, print } from "../terminal.ts";
@@ -29,6 +30,7 @@ function openBrowser(url: string): void {
 
 export async function ui(options: UiOptions): Promise<void> {
   const workspace = await openWorkspace(options);
+  tuneForReports();
   const site = dashboard(workspace);
   site.prepare();
   const server = createServer((request, response) => {

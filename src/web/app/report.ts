@@ -1,5 +1,5 @@
 // Fetches a report, and follows it: the server answers 304 until the files behind it change.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answers, Name, Query } from "../contract.ts";
 import { searchOf } from "./route.ts";
 
@@ -36,7 +36,8 @@ export function useReport<N extends Name>(
 ): Fetched<Answers[N]> {
   const url = `api/${name}${searchOf(query)}`;
   const [state, setState] = useState<{ url?: string; answer?: Answers[N]; error?: string }>({});
-  useEffect(() => {
+  // Not an ordinary effect, which would wait for the first paint.
+  useLayoutEffect(() => {
     const left = new AbortController();
     const { signal } = left;
     let [tag, delayMs] = ["", USUAL_MS];

@@ -1,19 +1,16 @@
 // The reports on all sessions.
 import { shellWord } from "../../claude-code/commands.ts";
-import { historyWithin } from "../../claude-code/billing/history.ts";
-import { sessionId } from "../../claude-code/session.ts";
-import { auditReport } from "../../reports/audit.ts";
 import { costReport } from "../../reports/cost.ts";
 import { SESSION_ORDERS } from "../../reports/groupings.ts";
 import { sessionsReport } from "../../reports/sessions.ts";
 import { spendHistory } from "../../reports/spend-history.ts";
-import { Spending, type Totals } from "../../reports/spending.ts";
+import type { Spending, Totals } from "../../reports/spending.ts";
 import { treeReport } from "../../reports/tree.ts";
-import { sourcesOf, type Workspace } from "../../reports/workspace.ts";
+import type { Workspace } from "../../reports/workspace.ts";
 import { fileStamp } from "../../store/files.ts";
 import { snapshotsFolder } from "../../store/snapshots.ts";
 import type { PricedSession } from "../contract.ts";
-import { clockStamp, countIn, sessionFile, type Reporters } from "./reporter.ts";
+import { clockStamp, countIn, type Reporters } from "./reporter.ts";
 import { allSpending, historyStamp, spendingFor } from "./spending.ts";
 
 const stamp = (workspace: Workspace): string => `${historyStamp(workspace)} ${clockStamp(workspace)}`;
@@ -63,17 +60,11 @@ export const reporters: Reporters<"history"> = {
       return { ...report, sessions: sessions.slice(0, countIn(query, "limit", Infinity)) };
     },
   },
-  audit: {
+  bill: {
     stamp: (workspace) => historyStamp(workspace),
-    async answer(workspace, query) {
-      const file = sessionFile(workspace, query);
-      const all = await allSpending(workspace);
-      const own = historyWithin(all.history, sourcesOf(workspace, file));
-      return {
-        ...auditReport(new Spending(own, all.scope), null),
-        cost: billsOf(all).get(sessionId(file)) ?? null,
-      };
-    },
+    answer: async (workspace, { id = "" }) => ({
+      cost: billsOf(await allSpending(workspace)).get(id) ?? null,
+    }),
   },
   tree: {
     stamp: (workspace) => `${stamp(workspace)} ${fileStamp(snapshotsFolder(workspace.home))}`,

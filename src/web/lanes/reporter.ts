@@ -6,6 +6,7 @@ import { LaganError } from "../../core/errors.ts";
 import { headline } from "../../core/text.ts";
 import { parseCount } from "../../core/typed.ts";
 import type { Workspace } from "../../reports/workspace.ts";
+import { isRecording } from "../../store/recordings.ts";
 import type { Answers, Lane, LANES, Name, Query } from "../contract.ts";
 
 export interface Reporter<Answer> {
@@ -36,12 +37,14 @@ export function countIn(query: Query, name: string, otherwise?: number): number 
   return value;
 }
 
-const found = new Map<string, string>();
+/** A recording stands for a session only until its transcript appears. */
+const RECORDING_STANDS_MS = 2000;
+const found = new Map<string, { readonly file: string; readonly until: number }>();
 
 /** Only ever a listed session: the page cannot name a path. */
 export function sessionFile({ sources }: Workspace, { id = "" }: Query): string {
   const known = found.get(id);
-  if (known !== undefined && known.endsWith(".jsonl") && fs.existsSync(known)) return known;
+  if (known && performance.now() < known.until && fs.existsSync(known.file)) return known.file;
   const begun = listSessions(sources).files.filter((file) => id !== "" && sessionId(file).startsWith(id));
   const exact = begun.filter((file) => sessionId(file) === id);
   const file = exact.length > 0 ? oldestFirst(exact).at(-1) : begun.length === 1 ? begun[0] : undefined;
@@ -50,6 +53,6 @@ export function sessionFile({ sources }: Workspace, { id = "" }: Query): string 
       `There is no session "${headline(id, 60)}". Claude Code deletes transcripts after 30 days.`,
       "usage",
     );
-  found.set(id, file);
+  found.set(id, { file, until: isRecording(file) ? performance.now() + RECORDING_STANDS_MS : Infinity });
   return file;
 }

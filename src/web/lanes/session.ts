@@ -1,10 +1,12 @@
 // The reports on one transcript or recording.
 import fs from "node:fs";
 import path from "node:path";
+import { loadHistory } from "../../claude-code/billing/history.ts";
 import { sessionId, sessionOf, type Session } from "../../claude-code/session.ts";
-import { readTranscript } from "../../claude-code/transcript.ts";
 import { LaganError } from "../../core/errors.ts";
 import { LEVELS } from "../../core/rules.ts";
+import { auditReport } from "../../reports/audit.ts";
+import { readForAudit, type Audited } from "../../reports/audit-context.ts";
 import { planWith } from "../../reports/choices.ts";
 import { windowReport } from "../../reports/context.ts";
 import { partText } from "../../reports/part-text.ts";
@@ -12,17 +14,26 @@ import { openRequest, type OpenRequest } from "../../reports/request-parts.ts";
 import { latestQuota, requestRows, type Quota } from "../../reports/requests.ts";
 import { summarise } from "../../reports/summary.ts";
 import { trimOutlook } from "../../reports/trim.ts";
-import { currentWindow, type OpenWindow } from "../../reports/window.ts";
+import { windowFrom, type OpenWindow } from "../../reports/window.ts";
 import { recordedHistory, transcribedHistory, type WindowHistory } from "../../reports/window-history.ts";
-import { asSent, commandIn, recordingOf, transcriptOnly, type Workspace } from "../../reports/workspace.ts";
-import { fileStamp, listFolder } from "../../store/files.ts";
+import {
+  asSent,
+  commandIn,
+  recordingOf,
+  sourcesOf,
+  transcriptOnly,
+  type Workspace,
+} from "../../reports/workspace.ts";
+import { fileStamp, listFolder, realPath } from "../../store/files.ts";
 import { isRecording, Recording, recordingsFolder } from "../../store/recordings.ts";
 import { PASSAGES_PER_PAGE, type Query } from "../contract.ts";
 import { clockStamp, countIn, remembering, sessionFile, type Reporters } from "./reporter.ts";
+import { allTime, stampOver } from "./spending.ts";
 
 interface Opened {
   /** Undefined for a session that only the proxy knows. */
   readonly session: Session | undefined;
+  readonly audited: Audited | undefined;
   readonly history: WindowHistory;
   readonly window: OpenWindow;
 }
@@ -43,13 +54,14 @@ function opened(workspace: Workspace, query: Query): Opened {
   return sessions(sessionStamp(workspace, query), () => {
     const file = sessionFile(workspace, query);
     const [sent = file] = asSent(workspace, [file]);
-    const transcript = isRecording(file) ? undefined : readTranscript(file);
-    const history =
-      transcript && sent === file
-        ? transcribedHistory(workspace, transcript)
-        : recordedHistory(workspace, Recording.read(sent));
+    const audited = isRecording(file) ? undefined : readForAudit(file);
+    const transcript = audited?.transcript;
+    const recording = isRecording(sent) ? Recording.read(sent) : undefined;
+    const history = recording
+      ? recordedHistory(workspace, recording)
+      : transcribedHistory(workspace, transcript!);
     const session = transcript && sessionOf(transcript, workspace.models);
-    return { session, history, window: currentWindow(workspace, file, session) };
+    return { session, audited, history, window: windowFrom(workspace, session, recording) };
   });
 }
 
@@ -96,6 +108,17 @@ export const reporters: Reporters<"session"> = {
       const { window, history } = opened(workspace, query);
       const recorded = recordingOf(workspace, sessionFile(workspace, query)) !== undefined;
       return { context: windowReport(window, workspace.now), history, recorded };
+    },
+  },
+  audit: {
+    stamp: (workspace, query) =>
+      stampOver(workspace.home, sourcesOf(workspace, sessionFile(workspace, query))),
+    async answer(workspace, query) {
+      const file = sessionFile(workspace, query);
+      const history = await loadHistory({ home: workspace.home, roots: sourcesOf(workspace, file) });
+      const open = (each: string): Audited =>
+        each === realPath(file) ? opened(workspace, query).audited! : readForAudit(each);
+      return auditReport(allTime(history, workspace.models), null, { open });
     },
   },
   text: {

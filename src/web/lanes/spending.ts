@@ -1,6 +1,7 @@
 // All billed calls, read again only when a transcript has changed.
 import { loadHistory, type History } from "../../claude-code/billing/history.ts";
 import { listTranscripts } from "../../claude-code/locate.ts";
+import type { ModelTable } from "../../core/models.ts";
 import { Calendar } from "../../reports/calendar.ts";
 import { Spending } from "../../reports/spending.ts";
 import type { Workspace } from "../../reports/workspace.ts";
@@ -17,20 +18,23 @@ let looked: { readonly at: number; readonly stamp: string } | undefined;
 const histories = remembering<Promise<History>>();
 const spendings = remembering<Spending>();
 
+export const stampOver = (home: string, sources: readonly string[]): string =>
+  shortHash([ledgerFile(home), ...listTranscripts(sources).files].map(fileStamp).join());
+
 export function historyStamp({ sources, home }: Workspace): string {
-  if (!looked || performance.now() - looked.at > STAMP_LASTS_MS) {
-    const stamp = shortHash([ledgerFile(home), ...listTranscripts(sources).files].map(fileStamp).join());
-    looked = { at: performance.now(), stamp };
-  }
+  if (!looked || performance.now() - looked.at > STAMP_LASTS_MS)
+    looked = { stamp: stampOver(home, sources), at: performance.now() };
   return looked.stamp;
 }
+
+export const allTime = (history: History, models: ModelTable): Spending =>
+  new Spending(history, { models, calendar: new Calendar(), range: { since: -Infinity, until: Infinity } });
 
 /** Call it after `historyStamp`, whose look it goes by. */
 export async function allSpending({ home, sources, models }: Workspace): Promise<Spending> {
   const stamp = looked?.stamp ?? "";
   const history = await histories(stamp, () => loadHistory({ home, roots: sources }));
-  const range = { since: -Infinity, until: Infinity };
-  return spendings(stamp, () => new Spending(history, { models, calendar: new Calendar(), range }));
+  return spendings(stamp, () => allTime(history, models));
 }
 
 /** The filters mean what `--since`, `--until` and `--project` do. */

@@ -64,6 +64,14 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
   );
 }
 
+function Bill({ id }: { id: string }): VNode {
+  const { answer, loading } = useReport("bill", { id });
+  const cost = answer?.cost;
+  return (
+    <span aria-busy={loading}>{cost && ` · ${priceOf(cost)} in ${plural(cost.requests, "request")}`}</span>
+  );
+}
+
 export function SessionView(props: Props): VNode {
   const { id, tab } = props;
   const report = useReport("session", { id }, { everyMs: 1000 });
@@ -72,7 +80,6 @@ export function SessionView(props: Props): VNode {
     <Loaded report={report} doing="Reading the session">
       {(session) => {
         const { title, project, model, activeAt, cache, forkOf } = session.context.session;
-        const cost = audit.answer?.cost;
         return (
           <>
             <div class="heading">
@@ -81,7 +88,7 @@ export function SessionView(props: Props): VNode {
                 <p class="faint">
                   <code>{shortId(id)}</code> · {inert(project)} · {shortModel(model)}
                   {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
-                  {cost && ` · ${priceOf(cost)} in ${plural(cost.requests, "request")}`}
+                  <Bill id={session.context.session.id} />
                   {forkOf !== null && (
                     <>
                       {" · "}trimmed from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
