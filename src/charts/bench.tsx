@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { renderToString } from "preact-render-to-string";
 import { plural } from "../core/text.ts";
-import { basisNote, headline, requestCount } from "../reports/bench-words.ts";
+import { basisNote, outcomeWords, requestCount } from "../reports/bench-words.ts";
 import { PANEL, type PanelProps } from "./frame.tsx";
 import { PANELS } from "./panels.ts";
 
@@ -16,7 +16,7 @@ function titleOf({ results }: PanelProps): string {
   const { sessions, policies } = results;
   const auto = policies.find(({ name }) => name === "auto");
   if (sessions.length === 0 || !auto) return EMPTY;
-  return `${headline(auto.savedPercent)} on ${plural(sessions.length, "session")} (${requestCount(results)})`;
+  return `${outcomeWords(auto.savedPercent)} on ${plural(sessions.length, "session")} (${requestCount(results)})`;
 }
 
 function svg(props: PanelProps, width: number, height: number, children: ComponentChildren): string {

@@ -29,7 +29,7 @@ export interface PluginSource {
 }
 
 const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
-const shortHash = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
+const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
 
 /** Leaves a file that is right alone: the client reloads a plugin whose files change. */
 function ensure(file: string, content: Buffer | string): void {
@@ -45,7 +45,7 @@ function copyProgram({ programDir, version, home }: PluginSource): string {
   const contents = files.map((name) =>
     attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
   );
-  const folder = path.join(home, "program", `${version}-${shortHash(contents.map(digestOf).join())}`);
+  const folder = path.join(home, "program", `${version}-${shortDigest(contents.map(digestOf).join())}`);
   if (programDir.startsWith(path.join(home, "program"))) return programDir;
   for (const [i, name] of files.entries()) ensure(path.join(folder, name), contents[i]!);
   ensure(path.join(folder, "package.json"), json({ type: "module" }));
@@ -118,7 +118,7 @@ function layOut(
 /** A folder for `--plugin-dir`. Runs with the same options share it. */
 export function runFolder(source: PluginSource, options: PluginOptions): string {
   return layOut(
-    (setup) => path.join(source.home, "plugin", "runs", shortHash(setup)),
+    (setup) => path.join(source.home, "plugin", "runs", shortDigest(setup)),
     source,
     "run",
     options,

@@ -2,10 +2,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { readReplayable } from "../claude-code/replayable.ts";
-import { LaganError } from "../core/errors.ts";
+import { unlessFault } from "../core/errors.ts";
 import type { ModelTable } from "../core/models.ts";
 import { replayAuto, type ReplaySettings } from "../core/replay/strategies.ts";
-import { attempt } from "../store/files.ts";
+import { attempt, stampOf } from "../store/files.ts";
 import { readSealed, writeSealed } from "../store/sealed.ts";
 import type { Range } from "./calendar.ts";
 import { replaySettingsOf, type CutFlags } from "./choices.ts";
@@ -37,16 +37,7 @@ const MAX_ERA_REQUESTS = 3000;
 const FORMAT = { name: "lagan-replays", version: 1 };
 const FILE = "replays";
 
-/** A file that has gone, or a cache that cannot be used, only costs this aside its figure or its speed. */
-function unlessFault<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof LaganError) return undefined;
-    throw error;
-  }
-}
-
+/** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): fs.Stats | undefined =>
   unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)));
 
@@ -105,7 +96,7 @@ export function savingWithin(
     if (!stats) return [];
     if (stats.size > Math.min(MAX_FILE_BYTES, budgetBytes)) return null;
     budgetBytes -= stats.size;
-    const stamp = `${stats.size} ${stats.mtimeMs}`;
+    const stamp = stampOf(stats);
     replays[file] = known[file]?.stamp === stamp ? known[file] : { stamp, requests: replayed(file, source) };
     return replays[file].requests;
   });

@@ -19,7 +19,7 @@ export const STRATEGY_LABELS: Readonly<Record<StrategyName, string>> = {
 
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
-export function headline(savedPercent: number): string {
+export function outcomeWords(savedPercent: number): string {
   const outcome = savedPercent < 0 ? `cost ${tenths(-savedPercent)} more` : `saved ${tenths(savedPercent)}`;
   return `The plugin would have ${outcome}`;
 }

@@ -67,7 +67,7 @@ function countOf(blocks: readonly Block[]): number {
 }
 
 /** Groups blocks by each of `keys` in turn. */
-function grouped(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
+function partsBy(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
   if (!key) return undefined;
   const groups = new Map<string, Block[]>();
   for (const block of blocks) {
@@ -81,7 +81,7 @@ function grouped(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Pa
       tokens: sumTokens(members),
       basis: "estimated",
       count: countOf(members),
-      parts: grouped(members, deeper),
+      parts: partsBy(members, deeper),
     })),
   );
 }
@@ -143,7 +143,7 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
   const sections = Object.entries(SECTIONS).map(([name, [, keys]]): Part => {
     const blocks = blocksUnder(subject, [name]);
     if (name === "thinking") return thinkingPart(subject, blocks);
-    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: grouped(blocks, keys) };
+    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: partsBy(blocks, keys) };
   });
   const parts = [prefixPart(subject), ...sections];
   if (window.unattributedTokens > 0) {

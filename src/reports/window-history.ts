@@ -9,7 +9,7 @@ import type { Conversation } from "../core/conversation.ts";
 import type { Happening } from "../core/counterfactual.ts";
 import { windowTokens, type Call } from "../core/usage.ts";
 import { billedPrefix, byStep } from "../core/weights.ts";
-import { readLedger, sessionOf, type LedgerEntry } from "../store/ledger.ts";
+import { readLedger, sessionIdOf, type LedgerEntry } from "../store/ledger.ts";
 import type { Recording } from "../store/recordings.ts";
 import { callOf } from "../wire/conversation.ts";
 import { stretchesOf, windowOf } from "../wire/recorded-session.ts";
@@ -57,7 +57,7 @@ function pointsOf(conversation: Conversation, prefixTokens: number): WindowPoint
 
 function mainEntries(home: string, session: string): LedgerEntry[] {
   return readLedger(home).entries.filter(
-    (entry) => sessionOf(entry) === session && (entry.kind === "fork" || !entry.agentId),
+    (entry) => sessionIdOf(entry) === session && (entry.kind === "fork" || !entry.agentId),
   );
 }
 

@@ -7,7 +7,7 @@ import { byTranscript, mergeSegments, readRecords } from "./call-records.ts";
 import { effortFile, effortFolder } from "./effort-steps.ts";
 import { listFolder, removeFile } from "./files.ts";
 import { removeAbandoned } from "./gc.ts";
-import { heldBy, removeFromLedger, sessionOf, type LedgerEntry } from "./ledger.ts";
+import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
 import { isRecording, recordingFile, recordingsFolder } from "./recordings.ts";
 import { forgetSavings } from "./saved-savings.ts";
 import { removeSnapshot } from "./snapshots.ts";
@@ -33,7 +33,7 @@ export interface Forgetting {
 }
 
 const concerns = (entry: LedgerEntry, session: string): boolean =>
-  sessionOf(entry) === session || (entry.kind === "fork" && entry.sourceId === session);
+  sessionIdOf(entry) === session || (entry.kind === "fork" && entry.sourceId === session);
 
 /** Every session of which lagan holds anything, whether or not its transcript is still there. */
 export function heldSessions(home: string): string[] {
@@ -75,7 +75,7 @@ export function planForgetting(home: string, session: string): Forgetting {
   const snapshots = roots.snapshots.filter(({ sessionId }) => sessionId === session);
   const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
   const holders = [
-    ...rest.entries.map((entry) => [sessionOf(entry), heldBy(entry)] as const),
+    ...rest.entries.map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
     ...rest.snapshots.map(({ name, pointers }) => [name, pointers] as const),
   ].map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const);
   const family = descendantsOf(roots.entries, session);
@@ -85,7 +85,7 @@ export function planForgetting(home: string, session: string): Forgetting {
     snapshots: snapshots.map(({ name }) => name),
     recording: fs.existsSync(recordingFile(home, session)),
     callRecords: readRecords(home).batches.some(({ origin }) => origin.session === session),
-    forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionOf))].filter(
+    forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf))].filter(
       (id) => id !== session,
     ),
     freedBytes: planSweep(home, rest).freedBytes,

@@ -6,7 +6,7 @@ import { plural } from "../core/text.ts";
 import { DAY_MS } from "../core/time.ts";
 import { readRecords } from "./call-records.ts";
 import { statsUnder } from "./files.ts";
-import { heldBy, readLedger, sessionOf } from "./ledger.ts";
+import { heldBy, readLedger, sessionIdOf } from "./ledger.ts";
 import { verifyPacks } from "./packs.ts";
 import { isRecording, Recording, recordingsFolder } from "./recordings.ts";
 import { listSnapshots } from "./snapshots.ts";
@@ -33,7 +33,7 @@ function contentFaults(home: string): { pieces: number; faults: string[] } {
     const cure =
       entry.kind === "fork" && !entry.branch ? ` Trim ${entry.sourceId} again to restore them.` : "";
     if (missing > 0)
-      faults.push(`${plural(missing, "pointer")} in ${sessionOf(entry)} cannot be recalled.${cure}`);
+      faults.push(`${plural(missing, "pointer")} in ${sessionIdOf(entry)} cannot be recalled.${cure}`);
   }
   for (const { name, files, pointers } of snapshots) {
     const whole =

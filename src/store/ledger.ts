@@ -71,7 +71,7 @@ export interface Ledger {
 export const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
 
 /** The session in which an entry's pointers stand. */
-export const sessionOf = (entry: LedgerEntry): string =>
+export const sessionIdOf = (entry: LedgerEntry): string =>
   entry.kind === "fork" ? entry.forkId : entry.sessionId;
 
 /** The ids of the content that an entry keeps alive. */

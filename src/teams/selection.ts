@@ -2,7 +2,7 @@
 import { savingsReport, type CutSaving } from "../reports/savings.ts";
 import type { Spending } from "../reports/spending.ts";
 import type { Workspace } from "../reports/workspace.ts";
-import { readLedger, sessionOf } from "../store/ledger.ts";
+import { readLedger, sessionIdOf } from "../store/ledger.ts";
 import { callFact, cutFact, type CutName, type Fact, type Labelling } from "./facts.ts";
 
 /** Visits each fact once, and returns what could not be read. */
@@ -31,7 +31,7 @@ export function cutsIn(
     };
     // An entry that earns nothing may have earned once, and must then be taken back.
     for (const entry of readLedger(home).entries)
-      savingsOf({ at: entry.at, kind: entry.kind, session: sessionOf(entry) });
+      savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
     for (const cut of report.cuts) savingsOf(cut).push(cut);
     if (byInstant.size === 0) return report.unreadable;
 

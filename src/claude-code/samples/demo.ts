@@ -3,11 +3,11 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../../core/errors.ts";
+import { HOUR_MS } from "../../core/time.ts";
 import { Draft, makePrivateFolder } from "../../store/files.ts";
 import { projectFolderName } from "../locate.ts";
 import { tell, type Story } from "./story.ts";
 
-const HOUR_MS = 3_600_000;
 /** The samples are dated from now, so they are written again once they have aged. */
 const FRESH_MS = HOUR_MS / 2;
 

@@ -5,7 +5,7 @@ import type { BenchResults, SessionResult } from "../../reports/bench-results.ts
 import {
   basisNote,
   forbiddenNote,
-  headline,
+  outcomeWords,
   leftOutNote,
   requestCount,
   STRATEGY_LABELS,
@@ -123,7 +123,7 @@ export function benchView(results: BenchResults): string[] {
   if (sessions.length === 0 || !auto) return ["No session to replay.", ...leftOutLines(results)];
   return [
     paragraph(
-      `${paint.bold(headline(auto.savedPercent))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}).`,
+      `${paint.bold(outcomeWords(auto.savedPercent))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}).`,
     ),
     paint.dim(paragraph(basisNote(results))),
     "",

@@ -4,7 +4,7 @@ import { PANEL } from "../../../charts/frame.tsx";
 import { PANELS } from "../../../charts/panels.ts";
 import { grouped, plural } from "../../../core/text.ts";
 import type { BenchReport } from "../../../reports/bench.ts";
-import { basisNote, headline, leftOutNote, requestCount } from "../../../reports/bench-words.ts";
+import { basisNote, outcomeWords, leftOutNote, requestCount } from "../../../reports/bench-words.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href, type Route } from "../route.ts";
@@ -20,7 +20,7 @@ function Charts({ results }: { results: BenchReport }): VNode {
     <>
       <section class="card">
         <h2 class="lead">
-          {headline(auto.savedPercent)} on {plural(results.sessions.length, "session")} (
+          {outcomeWords(auto.savedPercent)} on {plural(results.sessions.length, "session")} (
           {requestCount(results)})
         </h2>
         <p class="faint">

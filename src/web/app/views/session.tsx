@@ -64,7 +64,7 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
   );
 }
 
-function Bill({ id }: { id: string }): VNode {
+function Price({ id }: { id: string }): VNode {
   const { answer, loading } = useReport("bill", { id });
   const cost = answer?.cost;
   return (
@@ -88,7 +88,7 @@ export function SessionView(props: Props): VNode {
                 <p class="faint">
                   <code>{shortId(id)}</code> · {inert(project)} · {shortModel(model)}
                   {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
-                  <Bill id={session.context.session.id} />
+                  <Price id={session.context.session.id} />
                   {forkOf !== null && (
                     <>
                       {" · "}trimmed from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
