@@ -24,14 +24,15 @@ export const px = (value: number): number => Math.round(value * 10) / 10 || 0;
 export const largest = (values: readonly number[], floor: number): number =>
   values.reduce((most, value) => Math.max(most, value), floor);
 
-/** SVG cannot measure text, so a legend is spaced by this average. */
-const CHAR_PX = 5;
+/** SVG cannot measure text, so a legend is spaced by a wide font's narrow and other letters. */
+const widthOf = (label: string): number =>
+  label.length * 7.2 - (label.match(/[fijlrt -]/g)?.length ?? 0) * 3.4;
 
 function Legend({ keys }: { keys: readonly Key[] }): VNode {
   let x = 24;
   const items = keys.map(([label, colour]) => {
     const at = x;
-    x += 29 + label.length * CHAR_PX;
+    x += 23 + widthOf(label);
     return (
       <g transform={`translate(${px(at)} 57)`}>
         <rect width={9} height={9} rx={2} fill={colour} />

@@ -23,8 +23,9 @@ export interface TreeNode {
   readonly name: string;
   /** The window; null for a session of which nothing is left. */
   readonly tokens: number | null;
-  /** What the session itself was billed, at list prices; null for a snapshot, or if unpriced. */
+  /** What the session itself was billed, at list prices; null for a snapshot, a transcript that is not read, or if unpriced. */
   readonly usd: number | null;
+  readonly unpriced: boolean;
   /** For a snapshot, when it was last branched or else taken. */
   readonly usedAt: string | null;
   /** The transcript; null if it is gone, and for a snapshot. */
@@ -94,6 +95,7 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
       name: fallback.kind === "branch" ? fallback.name : (known?.title ?? fallback.name),
       tokens: known?.tokens ?? fallback.tokens,
       usd: bills.has(id) ? (bills.get(id) ?? null) : known ? 0 : null,
+      unpriced: bills.get(id) === null,
       usedAt: (known?.activeAt ?? "") > (fallback.usedAt ?? "") ? known!.activeAt : fallback.usedAt,
       path: known?.path ?? fallback.path,
       children: [],
@@ -110,6 +112,7 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
       name,
       tokens,
       usd: null,
+      unpriced: false,
       usedAt,
       path: null,
       snapshot: detailsOf(snapshot),

@@ -74,6 +74,8 @@ test("the page's totals are the terminal's, and every view can be walked", async
   await home.json(["snapshot", "analysis", dearest.key, "-d", "Knows the whole build", "-t", "build"]);
   await home.json(["branch", "analysis", "--name", "speed", "--name", "docs", "--out", home.projectDir]);
   await look("snapshots", "snapshots");
+  // The branches lie outside the folder that is read, so their cost is unknown.
+  expect(await ui.page.locator("main").innerText()).not.toContain("unpriced");
   expect(await ui.text()).toMatch(/analysis[^]*speed[^]*docs/);
 
   await ui.open("requests");

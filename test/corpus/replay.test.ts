@@ -96,7 +96,7 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
 });
 
 function benched(settings: ReplaySettings) {
-  const report = benchReport({ files, all: true, subagentFiles: 0, models }, settings);
+  const report = benchReport({ files, all: true, subagentFiles: 0, models }, settings, () => undefined);
   const lines = report.policies.map(
     ({ name, savedPercent, dearerSessions, worstSavedPercent }) =>
       `${name}: ${savedPercent.toFixed(2)}% saved, ${dearerSessions} dearer, worst ${worstSavedPercent.toFixed(1)}%`,

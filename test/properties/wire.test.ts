@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { partsOf } from "../../src/proxy/observe/recording.ts";
+import { bodyParts } from "../../src/proxy/observe/recording.ts";
 import { expand, runsOf } from "../../src/store/layout.ts";
 import { Recorder, type Written } from "../../src/store/recorder.ts";
 import { Recording } from "../../src/store/recordings.ts";
@@ -117,7 +117,7 @@ test("every recorded body comes back byte for byte, in any order", () => {
       } as const;
       let base: Written | undefined;
       for (const body of sent)
-        [base] = recorder.append(call, {}, { parts: partsOf(body, readRequest(body, "messages")), base });
+        [base] = recorder.append(call, {}, { parts: bodyParts(body, readRequest(body, "messages")), base });
       const recording = Recording.read(file);
       expect(recording.calls.map(({ body }) => recording.bytesOf(body!))).toEqual(sent);
       expect(recording.bytesOf(recording.calls[2]!.body!)).toEqual(sent[2]);

@@ -49,7 +49,7 @@ describe.runIf(posix)("serve", () => {
     await (await postMessage(proxy.url)).text();
     await until(() => jsonLines(proxy.output()).length > 1);
     expect(jsonLines(proxy.output()).slice(0, 2)).toEqual([
-      { url: proxy.url, upstream: api.url, optimizing: false },
+      { url: proxy.url, upstream: api.url, optimizing: false, dashboard: expect.stringContaining(proxy.url) },
       expect.objectContaining({
         kind: "request",
         at: expect.stringMatching(/^\d{4}-/),

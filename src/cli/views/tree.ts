@@ -43,14 +43,14 @@ function labelOf({ kind, id, name, snapshot }: TreeNode): string {
 }
 
 function rowsOf(node: TreeNode, own: string, below: string, now: number): string[][] {
-  const { kind, tokens, usd, usedAt, path, children } = node;
+  const { kind, tokens, usd, unpriced, usedAt, path, children } = node;
   const gone = kind !== "snapshot" && path === null;
   return [
     [
       paint.dim(own) + labelOf(node),
       kind,
       tokens === null ? "" : shortCount(tokens),
-      kind === "snapshot" || (gone && usd === null) ? "" : price(usd),
+      usd !== null || unpriced ? price(usd) : "",
       gone ? "gone" : usedAt === null ? "" : `${duration(now - Date.parse(usedAt))} ago`,
     ],
     ...children.flatMap((child, i) => {

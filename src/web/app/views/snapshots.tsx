@@ -33,7 +33,7 @@ function Facts({
 }
 
 function Node({ node }: { node: TreeNode }): VNode {
-  const { kind, id, name, tokens, usd, usedAt, path, snapshot, children } = node;
+  const { kind, id, name, tokens, usd, unpriced, usedAt, path, snapshot, children } = node;
   const label = inert(name) || shortId(id);
   const gone = !snapshot && path === null;
   return (
@@ -53,7 +53,7 @@ function Node({ node }: { node: TreeNode }): VNode {
           </span>
         </span>
         <span class="number">{tokens !== null && `${shortCount(tokens)} tokens`}</span>
-        <span class="number">{!snapshot && !(gone && usd === null) && price(usd)}</span>
+        <span class="number">{(usd !== null || unpriced) && price(usd)}</span>
         <span class="number faint">{gone ? "gone" : ago(usedAt)}</span>
       </div>
       {snapshot && <Facts {...snapshot} />}
