@@ -1,4 +1,4 @@
-// How long each view of the dashboard takes to show in Chromium, with 5,000 indexed sessions and one of 2,000 requests.
+// How long each view of the dashboard takes to show in Chromium, with a session of 2,000 requests, and then with 5,000 sessions as well.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { launchChromium, settled } from "../test/support/chromium.mjs";
@@ -13,30 +13,34 @@ const ROUNDS = 3;
 const LIMIT_MS = 1000;
 const HOUR_MS = 3_600_000;
 
-/** Spread over the 30 days that the client keeps. */
-async function writeHistory(folder) {
-  const tell = await loadStoryteller(folder);
-  const fileOf = (seed, name) => {
-    const project = join(folder, ".claude", "projects", `-samples-project-${seed % 40}`);
-    mkdirSync(project, { recursive: true });
-    return join(project, `${name}.jsonl`);
-  };
-  let sizeBytes = 0;
-  for (let seed = 1; seed < SESSIONS; seed++) {
-    const story = { seed, title: `Session ${seed}`, cwd: `/samples/project-${seed % 40}` };
-    const startAt = Date.now() - HOUR_MS - (seed / SESSIONS) * 30 * 24 * HOUR_MS;
-    sizeBytes += writeSession(tell, fileOf(seed, `session-${seed}`), SESSION_BYTES[seed % 4], story, startAt);
-  }
+function fileOf(folder, seed, name) {
+  const project = join(folder, ".claude", "projects", `-samples-project-${seed % 40}`);
+  mkdirSync(project, { recursive: true });
+  return join(project, `${name}.jsonl`);
+}
+
+function writeLongSession(tell, folder) {
   const ids = new Set();
   const isFull = ({ type, message }) => type === "assistant" && ids.add(message.id).size >= LONG_REQUESTS;
-  const longBytes = writeSession(
-    tell,
-    fileOf(0, "long"),
-    isFull,
-    { seed: SESSIONS, breaks: { 20: 75, 60: 130, 100: 90 } },
-    Date.now() - 24 * HOUR_MS,
-  );
-  return { sizeBytes: sizeBytes + longBytes, longBytes };
+  const story = { seed: SESSIONS + 1, breaks: { 20: 75, 60: 130, 100: 90 } };
+  return writeSession(tell, fileOf(folder, 0, "long"), isFull, story, Date.now() - 24 * HOUR_MS);
+}
+
+/** Spread over the 30 days that the client keeps. */
+function writeHistory(tell, folder) {
+  let sizeBytes = 0;
+  for (let seed = 1; seed <= SESSIONS; seed++) {
+    const story = { seed, title: `Session ${seed}`, cwd: `/samples/project-${seed % 40}` };
+    const startAt = Date.now() - HOUR_MS - (seed / SESSIONS) * 30 * 24 * HOUR_MS;
+    sizeBytes += writeSession(
+      tell,
+      fileOf(folder, seed, `session-${seed}`),
+      SESSION_BYTES[seed % 4],
+      story,
+      startAt,
+    );
+  }
+  return sizeBytes;
 }
 
 /** Returns its id. */
@@ -78,16 +82,33 @@ async function timeView(browser, folder, view) {
   }
 }
 
+const run = (folder, ...args) => timed(process.execPath, [lagan, ...args], folder).wallMs;
+
+async function timeViews(folder, title, views) {
+  run(folder, "cost");
+  const costMs = median(Array.from({ length: ROUNDS }, () => run(folder, "cost")));
+  console.log(`  ${title}; a repeat "lagan cost" takes ${costMs.toFixed(0)} ms`);
+  const browser = await launchChromium(bareEnv(folder));
+  try {
+    for (const [name, view] of Object.entries(views)) {
+      const times = [];
+      for (let round = 0; round < ROUNDS; round++) times.push(await timeView(browser, folder, view));
+      const shownMs = median(times.map((each) => each.shownMs));
+      const { wholeMs } = times[0];
+      const asides =
+        wholeMs > times[0].shownMs + 200 ? `; its replays first end at ${wholeMs.toFixed(0)} ms` : "";
+      report(name, shownMs, LIMIT_MS, " ms", `${(shownMs / costMs).toFixed(1)}x that cost${asides}`);
+    }
+  } finally {
+    await browser.close();
+  }
+}
+
 export default async function dashboard(folder) {
-  const { sizeBytes, longBytes } = await writeHistory(folder);
-  const run = (...args) => timed(process.execPath, [lagan, ...args], folder).wallMs;
-  run("snapshot", "study", "long");
+  const tell = await loadStoryteller(folder);
+  const longBytes = writeLongSession(tell, folder);
+  run(folder, "snapshot", "study", "long");
   const recorded = await recordLongSession(folder);
-  run("cost");
-  const costMs = median([run("cost"), run("cost"), run("cost")]);
-  console.log(
-    `  ${(sizeBytes / 1e6).toFixed(0)} MB, ${(longBytes / 1e6).toFixed(0)} MB of it the long session; a repeat "lagan cost" takes ${costMs.toFixed(0)} ms`,
-  );
   const views = {
     overview: "",
     sessions: "sessions?sort=cost",
@@ -101,22 +122,15 @@ export default async function dashboard(folder) {
     replay: "replay",
     snapshots: "snapshots",
   };
-  const browser = await launchChromium(bareEnv(folder));
-  try {
-    for (const [name, view] of Object.entries(views)) {
-      const times = [];
-      for (let round = 0; round < ROUNDS; round++) times.push(await timeView(browser, folder, view));
-      const [shownMs, wholeMs] = [
-        median(times.map((each) => each.shownMs)),
-        median(times.map((each) => each.wholeMs)),
-      ];
-      const asides =
-        wholeMs > shownMs + 200
-          ? `; its replays end at ${wholeMs.toFixed(0)} ms, the first time at ${times[0].wholeMs.toFixed(0)} ms`
-          : "";
-      report(name, shownMs, LIMIT_MS, " ms", `${(shownMs / costMs).toFixed(1)}x that cost${asides}`);
-    }
-  } finally {
-    await browser.close();
-  }
+  const megabytes = (sizeBytes) => `${(sizeBytes / 1e6).toFixed(0)} MB`;
+  await timeViews(
+    folder,
+    `${LONG_REQUESTS} requests in a transcript of ${megabytes(longBytes)}, and in a recording`,
+    views,
+  );
+  const sizeBytes = writeHistory(tell, folder);
+  await timeViews(folder, `With ${SESSIONS} more sessions, of ${megabytes(sizeBytes)}`, {
+    ...views,
+    "one of those": "sessions/session-3",
+  });
 }
