@@ -17,6 +17,9 @@ export const STRATEGY_LABELS: Readonly<Record<StrategyName, string>> = {
   "send-once": "winnow's send-once filter",
 };
 
+export const STRATEGY_KEY =
+  "The plugin's default is auto, which cuts whenever that should pay; cold cuts only once the cache has expired. A fork can reach a few blocks that the plugin cannot. The last three rows are other tools' methods.";
+
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
 export function outcomeWords(savedPercent: number): string {

@@ -14,6 +14,7 @@ import { DAY_MS } from "../core/time.ts";
 import { isFolder, readWhole } from "../store/files.ts";
 import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
+import { marketplaceFolder } from "../store/home.ts";
 import { isRecording } from "../store/recordings.ts";
 import { probeChecks } from "./doctor-probes.ts";
 
@@ -60,6 +61,13 @@ function client({ history, guarantees }: DoctorFacts, installed: string | undefi
     };
   const tested = installed === TESTED_CLIENT ? "" : `; lagan is tested with ${TESTED_CLIENT}`;
   return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
+}
+
+function plugin({ home }: DoctorFacts): Check {
+  const message = isFolder(marketplaceFolder(home))
+    ? "Set up. In a session, /lagan shows that it runs."
+    : 'Not installed; "lagan install" turns it on.';
+  return { name: "plugin", status: "ok", message };
 }
 
 function folders({ roots, history }: DoctorFacts): Check[] {
@@ -135,6 +143,7 @@ export function doctorReport(facts: DoctorFacts): DoctorReport {
         ? [{ name: "config", status: "problem", message: facts.configFault } as const]
         : []),
       client(facts, installed),
+      plugin(facts),
       ...guarded("probes", () => probeChecks(facts.home, installed)),
       ...folders(facts),
       ...settings(),

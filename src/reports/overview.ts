@@ -156,7 +156,7 @@ export function overviewReport(spending: Spending, workspace: Workspace): Overvi
       ? []
       : [
           {
-            title: "Let the autopilot cut whenever that pays",
+            title: "Install the autopilot, a plugin that cuts when that pays",
             usd: autopilot.savedUsd,
             command: "lagan install",
           },

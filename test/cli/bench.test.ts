@@ -33,6 +33,13 @@ describe("a replay", () => {
     );
     const { stdout } = await home.run(["bench", "--latest"]);
     expect(stdout).toMatch(/^The plugin would have saved \d+\.\d% .*\nModelled, not billed/);
+    expect(stdout).toContain("The plugin's default is auto");
+    // The key speaks of the last three rows.
+    expect(results.policies.slice(-3).map(({ name }) => name)).toEqual([
+      "cmv-trim",
+      "prune-old",
+      "send-once",
+    ]);
     expect(stdout).toMatch(/prune after 6 turns \*[^]*binds thinking/);
     expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   });

@@ -14,6 +14,7 @@ test("doctor names the client, the folders, the prices' age and the store's grow
   const home = await scratchHome();
   home.save(ordinary());
   await home.json(["trim"]);
+  expect((await home.run(["savings"])).stdout).toContain("a fork has to be resumed first");
   const longAgo = new Date(Date.now() - 15 * 86_400_000);
   for (const file of filesUnder(home.store)) utimesSync(file, longAgo, longAgo);
   const { code, stdout } = await home.run(["doctor"], { env: { PATH: home.cwd } });
@@ -21,6 +22,7 @@ test("doctor names the client, the folders, the prices' age and the store's grow
   expect(stdout.replace(/\s+/g, " ")).toMatch(
     /ran on 2\.1\.358.*2 files.*Nothing that defeats.*days? old.*growing by .* a week\. 2 stored pieces verified/,
   );
+  expect(await findings(home, "plugin")).toEqual([expect.stringContaining("Not installed")]);
   rmSync(join(home.store, "packs"), { recursive: true });
   expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 2 pointers/));
 });

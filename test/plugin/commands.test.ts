@@ -96,6 +96,7 @@ test.runIf(posix && clientAvailable)(
       status: 0,
       stdout: expect.stringMatching(/is installed[^]*thinking[^]*rewind[^]*transcript file grows/),
     });
+    expect((await home.run(["doctor"], { env })).stdout).toContain("plugin: Set up.");
     const once = read(settings);
     expect(install()).toMatchObject({ status: 0, stdout: expect.stringContaining("up to date") });
     expect(read(settings)).toBe(once);

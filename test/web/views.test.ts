@@ -183,6 +183,20 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     expect(await ui.text("[aria-label=Marks]")).not.toContain("summarised");
   });
 
+  test("fits a narrow window, and keeps the snapshots' names there", async () => {
+    const home = await scratchHome();
+    const session = ordinary();
+    home.save(session);
+    await home.json(["snapshot", "study", session.id]);
+    const ui = await browse(home, (await startUi(home)).url);
+    await ui.page.setViewportSize({ width: 420, height: 900 });
+    for (const view of ["", "sessions", `sessions/${session.id}`, "requests", "replay", "snapshots"]) {
+      await ui.open(view);
+      expect(await ui.page.evaluate("document.documentElement.scrollWidth"), view).toBe(420);
+    }
+    expect((await ui.page.locator(".node .name").last().boundingBox()).width).toBeGreaterThan(150);
+  });
+
   test("starts empty, follows a session as it grows, and says what it lacks and when lagan has gone", async () => {
     const home = await scratchHome();
     const { url, stop } = await startUi(home);

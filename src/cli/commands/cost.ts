@@ -93,7 +93,7 @@ export async function cost(options: CostOptions): Promise<void> {
     warn(report.unpricedModels.map(({ model }) => `${model} is unpriced, and not in the usd column.`));
   } else if (report.totals.requests === 0) {
     notice(
-      `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match" : ""}.`,
+      `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match." : '. "lagan cost --demo" shows samples.'}`,
     );
   } else {
     print(costView(report, depth));

@@ -51,7 +51,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
       rows,
     ),
   ];
-  lines.push(...autopilotNote(report.autopilot, "that week", "lagan bench --all"));
+  lines.push(...autopilotNote(report.autopilot, "in main conversations that week", "lagan bench --all"));
   if (largestSessions.length > 0)
     lines.push(
       "",

@@ -42,6 +42,8 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
     ]);
   if (listed.length > SCREENFUL)
     notes.push(`The last ${SCREENFUL} of ${listed.length} cuts; --json lists them all.`);
+  if (listed.slice(-SCREENFUL).some(({ requests }) => requests === 0))
+    notes.push("A cut saves nothing until a request follows it; a fork has to be resumed first.");
   if (listed.length < cuts.length)
     notes.push(
       `The total includes ${plural(cuts.length - listed.length, "result or batch", "results or batches")} shortened on arrival or by the filter.`,

@@ -18,7 +18,8 @@ export async function sessions(search: string | undefined, options: SessionsOpti
   const report = sessionsReport(await historyOf(workspace), { ...options, search, limit }, now);
   disclose(report);
   if (options.json) return printJson(report);
-  if (report.total === 0) return notice(`No matching sessions in ${roots.join(" or ")}.`);
+  if (report.total === 0)
+    return notice(`No matching sessions in ${roots.join(" or ")}. "lagan sessions --demo" shows samples.`);
   print(sessionsTable(report.sessions, now));
   const estimated = report.sessions.some(({ basis }) => basis !== "billed") ? " (~ is estimated)" : "";
   const more =

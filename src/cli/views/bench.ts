@@ -8,6 +8,7 @@ import {
   outcomeWords,
   leftOutNote,
   requestCount,
+  STRATEGY_KEY,
   STRATEGY_LABELS,
   tenths,
 } from "../../reports/bench-words.ts";
@@ -47,6 +48,7 @@ function policiesTable(results: BenchResults): string[] {
       [{ title: "strategy", flexible: true }, ...figures("bill", "saved", "mean context", "dearer", "worst")],
       rows,
     ),
+    paint.dim(paragraph(STRATEGY_KEY)),
     paint.dim(paragraph("Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving.")),
     ...(forbidden ? [paint.dim(paragraph(forbidden))] : []),
   ];

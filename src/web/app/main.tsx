@@ -77,7 +77,14 @@ function App(): VNode {
       </main>
       <footer>
         <kbd>1</kbd>–<kbd>5</kbd> views · <kbd>j</kbd> <kbd>k</kbd> rows · <kbd>←</kbd> <kbd>→</kbd> in a
-        chart · <kbd>/</kbd> search · <kbd>u</kbd> up · <kbd>t</kbd> theme
+        chart ·{" "}
+        <span class="key-search">
+          <kbd>/</kbd> search ·{" "}
+        </span>
+        <span class="key-up">
+          <kbd>u</kbd> up ·{" "}
+        </span>
+        <kbd>t</kbd> theme
         {about && ` · lagan ${about.version}`}
       </footer>
     </About.Provider>

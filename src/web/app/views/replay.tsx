@@ -4,7 +4,13 @@ import { PANEL } from "../../../charts/frame.tsx";
 import { PANELS } from "../../../charts/panels.ts";
 import { grouped, plural } from "../../../core/text.ts";
 import type { BenchReport } from "../../../reports/bench.ts";
-import { basisNote, outcomeWords, leftOutNote, requestCount } from "../../../reports/bench-words.ts";
+import {
+  basisNote,
+  outcomeWords,
+  leftOutNote,
+  requestCount,
+  STRATEGY_KEY,
+} from "../../../reports/bench-words.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href, type Route } from "../route.ts";
@@ -26,6 +32,7 @@ function Charts({ results }: { results: BenchReport }): VNode {
         <p class="faint">
           {basisNote(results)} {leftOutNote(results)}
         </p>
+        <p class="faint">{STRATEGY_KEY}</p>
       </section>
       <div class="columns">
         {PANELS.map(({ name, Panel, columns }) => (
