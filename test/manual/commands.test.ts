@@ -33,10 +33,10 @@ test("README.md leads from an empty home to uninstall", async () => {
     };
     screens.set(command.replace(/ +#.*/, ""), await run(command, visit));
   }
-  // The days depend on today's date.
-  const [sample = ""] = blocksIn("README.md", "text");
-  for (const line of sample.split("\n"))
-    expect(screens.get("lagan")).toContain(line.replace(/^\w{3} \d\d .{0,24}/, ""));
+  // The days depend on today's date, and line breaks on the terminal's width.
+  const shown = screens.get("lagan")!.replace(/\s+/g, " ");
+  for (const line of blocksIn("README.md", "text")[0]!.split("\n"))
+    expect(shown).toContain(line.replace(/^\w{3} \d\d .{0,24}/, "").replace(/\s+/g, " "));
   expect(api.mainRequests[0]!.body.tools!.map(({ name }) => name)).toContain("mcp__lagan__recall");
   expect(JSON.stringify(api.mainRequests.at(-1)!.body.messages)).toContain("[lagan:");
   expect(screens.get("lagan savings")).toContain("lagan's cuts");
