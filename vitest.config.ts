@@ -1,6 +1,16 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
+/** Long runs of agents and of a browser, kept apart so that `npm test` stays short. */
+const SLOW = [
+  "test/experiments/*.test.ts",
+  "test/plugin/commands.test.ts",
+  "test/plugin/phases.test.ts",
+  "test/proxy/run.test.ts",
+  "test/snapshots/client.test.ts",
+  "test/web/views.test.ts",
+];
+
 export default defineConfig({
   test: {
     // Much of a test is spent waiting for a child, so even two cores have room for more than one.
@@ -10,10 +20,11 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/corpus/**", "test/manual/**"],
+          exclude: ["test/corpus/**", "test/manual/**", ...SLOW],
           testTimeout: 120_000,
         },
       },
+      { test: { name: "slow", include: SLOW, testTimeout: 300_000 } },
       { test: { name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
       {
         test: {

@@ -8,6 +8,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { expectPartsToAddUp, filesUnder, read, scratchHome, startLagan } from "../support/lagan.ts";
 import {
@@ -298,19 +299,18 @@ test("killing trim at any moment leaves no pointer without its content", async (
   session.user("Go.");
   for (let i = 0; i < 400; i++) session.bash(`step ${i}`, bulk(`step ${i}`, 300));
   session.age();
-  const outcomes = new Set<string>();
-  // Each round kills later, counted from the first write, until a run gets to finish.
-  for (let round = 0; !outcomes.has("finished"); round++) {
+
+  /** Both times count from the first write. */
+  async function trimFor(limitMs?: number) {
     const home = await scratchHome();
     const source = home.save(session);
     const { child, done } = startLagan(home, ["trim"]);
-    const watcher = setInterval(() => {
-      if (readdirSync(home.projectDir).length === 1) return;
-      clearInterval(watcher);
-      setTimeout(() => child.kill("SIGKILL"), round * (round + 5) * Math.random());
-    }, 1);
-    outcomes.add((await done).code === 0 ? "finished" : "killed");
-    clearInterval(watcher);
+    while (child.exitCode === null && readdirSync(home.projectDir).length === 1) await sleep(1);
+    const startedAt = performance.now();
+    const timer = limitMs === undefined ? undefined : setTimeout(() => child.kill("SIGKILL"), limitMs);
+    const { code } = await done;
+    const tookMs = performance.now() - startedAt;
+    clearTimeout(timer);
 
     for (const file of filesUnder(home.projectDir)) {
       for (const id of pointerIds(read(file)))
@@ -320,8 +320,15 @@ test("killing trim at any moment leaves no pointer without its content", async (
     }
     expect((await home.json(["trim", session.id])).cuts).toHaveLength(400);
     await home.dispose();
+    return { code, tookMs };
   }
-  expect(outcomes).toContain("killed");
+
+  // The kills are spread over a whole run, so a slow machine needs no more of them.
+  const whole = await trimFor();
+  expect(whole.code).toBe(0);
+  const codes = [];
+  for (let tenth = 0; tenth < 10; tenth++) codes.push((await trimFor((whole.tookMs * tenth) / 10)).code);
+  expect(codes).toContain(null);
 });
 
 test("trims that run at once agree on one fork", async () => {
