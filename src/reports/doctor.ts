@@ -14,7 +14,7 @@ import { DAY_MS } from "../core/time.ts";
 import { isFolder, readWhole } from "../store/files.ts";
 import { parseHandEdited } from "../store/hand-edited.ts";
 import { storeHealth } from "../store/health.ts";
-import { marketplaceFolder } from "../store/home.ts";
+import { isPluginInstalled } from "../store/installed.ts";
 import { isRecording } from "../store/recordings.ts";
 import { probeChecks } from "./doctor-probes.ts";
 
@@ -64,7 +64,7 @@ function client({ history, guarantees }: DoctorFacts, installed: string | undefi
 }
 
 function plugin({ home }: DoctorFacts): Check {
-  const message = isFolder(marketplaceFolder(home))
+  const message = isPluginInstalled(home)
     ? "Set up. In a session, /lagan shows that it runs."
     : 'Not installed; "lagan install" turns it on.';
   return { name: "plugin", status: "ok", message };

@@ -6,8 +6,7 @@ import { shortCount } from "../core/figures.ts";
 import type { MissCause } from "../core/misses.ts";
 import { rewriteUsd } from "../core/pricing.ts";
 import { plural } from "../core/text.ts";
-import { isFolder } from "../store/files.ts";
-import { marketplaceFolder } from "../store/home.ts";
+import { isPluginInstalled } from "../store/installed.ts";
 import { isRecording } from "../store/recordings.ts";
 import { savingWithin, type AutopilotSaving } from "./autopilot.ts";
 import type { Range } from "./calendar.ts";
@@ -152,7 +151,7 @@ export function overviewReport(spending: Spending, workspace: Workspace): Overvi
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...(isFolder(marketplaceFolder(workspace.home))
+    ...(isPluginInstalled(workspace.home)
       ? []
       : [
           {

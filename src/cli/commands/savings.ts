@@ -28,9 +28,9 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
     ];
   const calendar = new Calendar();
   const listed = cuts.filter(({ kind, reason }) => kind !== "arrival" && reason !== "filter");
-  const rows = listed
-    .slice(-SCREENFUL)
-    .map(({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
+  const shown = listed.slice(-SCREENFUL);
+  const rows = shown.map(
+    ({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
       calendar.minute(Date.parse(at)).slice(5),
       shortId(session),
       fit(reason, 10),
@@ -39,10 +39,11 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
       grouped(requests),
       grouped(recalls),
       price(savedUsd),
-    ]);
+    ],
+  );
   if (listed.length > SCREENFUL)
     notes.push(`The last ${SCREENFUL} of ${listed.length} cuts; --json lists them all.`);
-  if (listed.slice(-SCREENFUL).some(({ requests }) => requests === 0))
+  if (shown.some(({ requests }) => requests === 0))
     notes.push("A cut saves nothing until a request follows it; a fork has to be resumed first.");
   if (listed.length < cuts.length)
     notes.push(
