@@ -24,7 +24,7 @@ export default defineConfig({
           testTimeout: 120_000,
         },
       },
-      { test: { name: "slow", include: SLOW, testTimeout: 300_000 } },
+      { test: { name: "slow", include: SLOW, testTimeout: 120_000 } },
       { test: { name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
       {
         test: {
