@@ -1,33 +1,30 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-/** Long runs of agents and of a browser, kept apart so that `npm test` stays short. */
-const SLOW = [
-  "test/experiments/*.test.ts",
-  "test/plugin/commands.test.ts",
-  "test/plugin/phases.test.ts",
-  "test/proxy/run.test.ts",
-  "test/snapshots/client.test.ts",
-  "test/web/views.test.ts",
-];
+/** Tests of a real edge: the clients, a browser, a terminal, a process that is killed. */
+const E2E = "test/**/*.e2e.test.ts";
+
+/** No test replaces a module, so files can share a worker, and with it the code that it has compiled. */
+const shared = { isolate: false, testTimeout: 120_000 };
 
 export default defineConfig({
   test: {
-    // Much of a test is spent waiting for a child, so even two cores have room for more than one.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
+    globalSetup: "test/support/build.ts",
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       {
         test: {
+          ...shared,
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/corpus/**", "test/manual/**", ...SLOW],
-          testTimeout: 120_000,
+          exclude: ["test/corpus/**", "test/manual/**", E2E],
         },
       },
-      { test: { name: "slow", include: SLOW, testTimeout: 120_000 } },
-      { test: { name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
+      { test: { ...shared, name: "e2e", include: [E2E] } },
+      { test: { ...shared, name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
       {
         test: {
+          ...shared,
           name: "corpus",
           include: ["test/corpus/*.test.ts"],
           globalSetup: "test/corpus/unpack.ts",

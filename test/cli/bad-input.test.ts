@@ -136,7 +136,7 @@ describe("one clear error, and nothing written,", () => {
     via?: string[],
   ) {
     const before = filesUnder(home.home);
-    const run = await home.run(args, { via });
+    const run = await (via ? home.spawn(args, { via }) : home.run(args));
     expect(run.stderr).toMatch(/^error: [^\n]*\n$/);
     expect(run).toMatchObject({ code, stdout: "", stderr: expect.stringMatching(cause) });
     expect(filesUnder(home.home)).toEqual(before);
@@ -264,6 +264,6 @@ test("transcript text never reaches the terminal as control codes", async () => 
   if (spawnSync("script", ["-qec", "true", "/dev/null"]).status !== 0) return;
   const { cuts } = await home.json(["trim", hostile.id]);
   const log = join(home.home, "screen");
-  await home.run(["recall", cuts[1].id], { via: ["sh", "-c", `script -qec "$*" ${log}`, "sh"] });
+  await home.spawn(["recall", cuts[1].id], { via: ["sh", "-c", `script -qec "$*" ${log}`, "sh"] });
   expect(readFileSync(log, "utf8")).toContain("\\u001b]0;title\\u0007");
 });

@@ -232,7 +232,7 @@ test.runIf(posix)("--resume hands over to the client, with its arguments and exi
   const claude = home.write("bin/claude", '#!/bin/sh\necho "claude got $*"\nexit 7\n');
   chmodSync(claude, 0o755);
   const { forkId } = await home.json(["trim", id]);
-  const run = await home.run(["trim", id, "--resume", "--", "--model", "x"], {
+  const run = await home.spawn(["trim", id, "--resume", "--", "--model", "x"], {
     env: { PATH: dirname(claude) + delimiter + empty },
   });
   expect(run).toMatchObject({

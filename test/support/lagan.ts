@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { createSandbox, type Sandbox } from "../client/index.ts";
+import { runInProcess } from "./in-process.ts";
 import type { Builder } from "./transcript.ts";
 
 export const entry = fileURLToPath(new URL("../../dist/lagan.js", import.meta.url));
@@ -12,17 +13,25 @@ export const entry = fileURLToPath(new URL("../../dist/lagan.js", import.meta.ur
 export interface RunOptions {
   env?: Record<string, string>;
   cwd?: string;
+  stdin?: string | Buffer;
+  /** Stops the clock at this time, in epoch milliseconds or ISO form. Worker threads keep the real one. */
+  now?: number | string;
+}
+
+export interface ChildOptions extends Omit<RunOptions, "now"> {
   /** Goes before `node lagan.js`, to start it through another program. */
   via?: string[];
 }
 
-export function startLagan(box: Sandbox, args: string[], { env, cwd, via = [] }: RunOptions = {}) {
+/** Starts the built program as a child process. */
+export function startLagan(box: Sandbox, args: string[], { env, cwd, stdin, via = [] }: ChildOptions = {}) {
   const [program, ...rest] = [...via, process.execPath, entry, ...args];
   const child = spawn(program!, rest, {
     cwd: cwd ?? box.cwd,
     env: { ...box.env, ...env },
-    stdio: ["ignore", "pipe", "pipe"],
+    stdio: [stdin === undefined ? "ignore" : "pipe", "pipe", "pipe"],
   });
+  child.stdin?.end(stdin);
   const [out, err]: Buffer[][] = [[], []];
   child.stdout.on("data", (chunk) => out!.push(chunk));
   child.stderr.on("data", (chunk) => err!.push(chunk));
@@ -38,11 +47,25 @@ export function startLagan(box: Sandbox, args: string[], { env, cwd, via = [] }:
 }
 
 export function laganIn(box: Sandbox) {
-  const run = (args: string[], options?: RunOptions) => startLagan(box, args, options).done;
+  const disposed = new Promise<void>((resolve) => box.onDispose(async () => resolve()));
+  const run = (args: string[], { env, cwd = box.cwd, stdin, now }: RunOptions = {}) =>
+    runInProcess(
+      {
+        argv: [process.execPath, entry, ...args],
+        env: { ...box.env, ...env },
+        cwd,
+        stdin,
+        now: typeof now === "string" ? Date.parse(now) : now,
+      },
+      disposed,
+    );
   return {
     ...box,
     store: join(box.home, ".lagan"),
+    /** Runs a command in this process. Runs take turns, even under `Promise.all`. */
     run,
+    /** Runs a command as a child: for pipes, limits, races, and the output of a client that it launches. */
+    spawn: (args: string[], options?: ChildOptions) => startLagan(box, args, options).done,
     /** Runs a command that must succeed, and parses its report. */
     async json(args: string[], options?: RunOptions) {
       const { code, stdout, stderr } = await run(["--json", ...args], options);

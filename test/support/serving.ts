@@ -2,10 +2,10 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { until } from "./autopilot.ts";
-import { read, startLagan, type Home, type RunOptions } from "./lagan.ts";
+import { read, startLagan, type Home, type ChildOptions } from "./lagan.ts";
 
 /** Resolves once the proxy has said where it listens. Disposing of the home stops it. */
-export async function startServe(home: Home, args: string[], options?: RunOptions) {
+export async function startServe(home: Home, args: string[], options?: ChildOptions) {
   const { child, done } = startLagan(home, ["serve", ...args], options);
   home.onDispose(() => {
     child.kill("SIGKILL");
@@ -76,6 +76,6 @@ export function fakeAgent(home: Home, name: string, answers: Record<string, stri
     PATH,
     started: (): Started => JSON.parse(read(log)),
     run: (args: string[], env: Record<string, string> = {}) =>
-      home.run(["run", ...args], { env: { PATH, ...env } }),
+      home.spawn(["run", ...args], { env: { PATH, ...env } }),
   };
 }

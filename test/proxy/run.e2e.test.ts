@@ -208,7 +208,7 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
     const [home, api] = [await scratchHome(), await scratchApi()];
     await runClient(home, api, { prompt: "Hello.", allowedTools: [] });
     const env = { ...clientEnv(home, api), PATH: pathWithClient(home) };
-    const { code, stdout, stderr } = await home.run(["run", "--proxy", "claude", "-p", "Hello."], { env });
+    const { code, stdout, stderr } = await home.spawn(["run", "--proxy", "claude", "-p", "Hello."], { env });
     expect({ code, stdout }).toEqual({ code: 0, stdout: "Done.\n" });
     const [direct, proxied] = api.mainRequests.map(({ headers, body }) => [
       headers["anthropic-beta"],
@@ -232,7 +232,7 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
     gateway.script = [
       { tools: [{ name: "Read", input: { file_path: home.write("team/private.txt", "Private.") } }] },
     ];
-    const { stderr } = await home.run(
+    const { stderr } = await home.spawn(
       ["run", "--proxy", "claude", "-p", "Go.", "--settings", ownFile, "--allowedTools", "Read"],
       {
         env: { ...clientEnv(home, shell), PATH: pathWithClient(home) },
@@ -275,7 +275,7 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
       "--allowedTools",
       "Write",
     ];
-    const { code } = await home.run(["run", ...args], {
+    const { code } = await home.spawn(["run", ...args], {
       env: { ...clientEnv(home, api), PATH: pathWithClient(home) },
     });
     expect(code).toBe(0);
@@ -311,7 +311,7 @@ test.runIf(posix && codex.available).for(["built-in", "user's own"])(
     const override = provider === "built-in" ? [] : ["-c", "model_provider=team"];
     // Codex's own sandbox needs kernel features that a container may lack.
     const args = ["exec", ...override, "--skip-git-repo-check", "--sandbox", "danger-full-access", "Go."];
-    const { code, stdout, stderr } = await home.run(["run", "--proxy", "codex", ...args], {
+    const { code, stdout, stderr } = await home.spawn(["run", "--proxy", "codex", ...args], {
       env: { PATH: pathWith(home, "codex", codex.path()), CODEX_API_KEY: "dummy", ...keptAtHome(api) },
     });
     expect({ code, stdout }, stderr).toEqual({ code: 0, stdout: `${LAST_WORDS}\n` });
@@ -350,7 +350,7 @@ test.runIf(posix && opencode.available)("the real opencode completes a tool roun
     // It would install its plugin package in the background.
     npm_config_offline: "true",
   };
-  const { code, stdout, stderr } = await home.run(
+  const { code, stdout, stderr } = await home.spawn(
     ["run", "--proxy", "opencode", "run", "--title", "A round", "Go."],
     { env },
   );

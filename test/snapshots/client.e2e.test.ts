@@ -142,7 +142,9 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     });
     git("commit", "--allow-empty", "-m", "two");
     const env = { PATH: pathWithClient(home), ANTHROPIC_API_KEY: "dummy", ANTHROPIC_BASE_URL: api.url };
-    const { code, stderr } = await home.run(["branch", "early", "--resume", "--", "-p", "Instead."], { env });
+    const { code, stderr } = await home.spawn(["branch", "early", "--resume", "--", "-p", "Instead."], {
+      env,
+    });
     expect([code, stderr]).toEqual([0, expect.stringContaining("may be out of date")]);
     expect(sent(api.mainRequests.at(-1))).toMatch(/Second\..*Instead\./);
     expect(sent(api.mainRequests.at(-1))).not.toContain("Third.");
