@@ -44,7 +44,7 @@ export function report(what, value, limit, unit, detail = "") {
 export async function loadStoryteller(folder) {
   const outfile = join(folder, "story.mjs");
   buildSync({
-    entryPoints: [here("../src/claude-code/samples/story.ts")],
+    entryPoints: [here("../src/sessions/samples/story.ts")],
     bundle: true,
     format: "esm",
     outfile,

@@ -1,7 +1,7 @@
 // What the commands that spend money share: the plan and the question.
-import { LaganError } from "../core/errors.ts";
-import { dollars } from "../core/figures.ts";
-import { inert } from "../core/text.ts";
+import { LaganError } from "../base/errors.ts";
+import { dollars } from "../base/figures.ts";
+import { inert } from "../base/text.ts";
 import { canAsk, confirm } from "./confirm.ts";
 import type { CommonOptions } from "./options.ts";
 import { paragraph } from "./terminal.ts";

@@ -1,7 +1,7 @@
 // What `--drop-tools` leaves out.
-import { readToolHistory } from "../claude-code/tool-history.ts";
-import { LaganError } from "../core/errors.ts";
-import { plural } from "../core/text.ts";
+import { readToolHistory } from "../clients/claude-code/tool-history.ts";
+import { LaganError } from "../base/errors.ts";
+import { plural } from "../base/text.ts";
 import { RECALL_TOOL } from "../plugin/contract.ts";
 import { UNUSED_TOOLS } from "./options.ts";
 import { notice, warn } from "./terminal.ts";

@@ -1,9 +1,9 @@
 // What the commands that read all transcripts share.
-import { loadHistory, type History } from "../claude-code/billing/history.ts";
-import { Calendar } from "../reports/calendar.ts";
-import { Spending } from "../reports/spending.ts";
-import type { Workspace } from "../reports/workspace.ts";
-import { tuneFor } from "./engine.ts";
+import { loadHistory, type History } from "../sessions/billing/history.ts";
+import { Calendar } from "../base/calendar.ts";
+import { Spending } from "../sessions/billing/spending.ts";
+import type { Workspace } from "../sessions/workspace.ts";
+import { tuneFor } from "../system/engine.ts";
 import { Exit } from "./exit.ts";
 import type { RangeFlags } from "./options.ts";
 import { withProgress, warn } from "./terminal.ts";

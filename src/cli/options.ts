@@ -1,9 +1,9 @@
 // Options that several commands share, each declared once.
-import { POLICIES, type PolicyName } from "../core/policy-names.ts";
-import { isOn, parseCount } from "../core/typed.ts";
+import { POLICIES, type PolicyName } from "../core/cut/policy-names.ts";
+import { isOn, parseCount } from "../base/typed.ts";
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { LEVELS, RULE_NAMES, type RuleName } from "../core/rules.ts";
-import type { CutFlags } from "../reports/choices.ts";
+import { LEVELS, RULE_NAMES, type RuleName } from "../core/cut/rules.ts";
+import type { CutFlags } from "../sessions/choices.ts";
 
 export interface CommonOptions {
   readonly dir?: readonly string[];

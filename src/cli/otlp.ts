@@ -1,6 +1,6 @@
 // The flags of the team export. Its code loads only if they are given.
-import { LaganError } from "../core/errors.ts";
-import type { Destination } from "../teams/destination.ts";
+import { LaganError } from "../base/errors.ts";
+import type { Destination } from "../otlp/destination.ts";
 import type { CommonOptions, OtlpFlags } from "./options.ts";
 
 export async function chosenDestination(
@@ -15,5 +15,5 @@ export async function chosenDestination(
       "--otlp cannot be used with --demo: made-up calls would join your team's figures.",
       "usage",
     );
-  return (await import("../teams/destination.ts")).destinationOf(options.otlp, options.otlpProjects);
+  return (await import("../otlp/destination.ts")).destinationOf(options.otlp, options.otlpProjects);
 }

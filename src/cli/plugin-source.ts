@@ -1,8 +1,8 @@
 import path from "node:path";
-import { clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../claude-code/launch.ts";
-import { LaganError } from "../core/errors.ts";
-import type { PluginSource } from "../plugin/folder.ts";
-import type { Workspace } from "../reports/workspace.ts";
+import { clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../clients/claude-code/launch.ts";
+import { LaganError } from "../base/errors.ts";
+import type { PluginSource } from "../actions/install/plugin-folder.ts";
+import type { Workspace } from "../sessions/workspace.ts";
 
 /** The running program, as that from which a plugin is laid out. */
 export function pluginSource({ program, version, home }: Workspace): PluginSource {

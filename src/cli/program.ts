@@ -1,8 +1,8 @@
 // Declares the commands. Each one's code loads only when it runs.
 import { Argument, Command, CommanderError, Option } from "commander";
-import { LaganError } from "../core/errors.ts";
-import { inert, showControls } from "../core/text.ts";
-import { AGENT_NAMES } from "../proxy/agents/names.ts";
+import { LaganError } from "../base/errors.ts";
+import { inert, showControls } from "../base/text.ts";
+import { AGENT_NAMES } from "../proxy/launchers/names.ts";
 import { addExamples } from "./examples.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, type CommonOptions } from "./options.ts";

@@ -1,11 +1,11 @@
 // What `serve` and `run --proxy` share: the proxy's settings, from flags, the environment and the config.
-import { lastAnsweredAt } from "../claude-code/last-answer.ts";
-import { cutOptions, type RecallAdvice } from "../core/cut.ts";
+import { lastAnsweredAt } from "../clients/claude-code/last-answer.ts";
+import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../plugin/contract.ts";
-import { lastingRecallCommand } from "../plugin/folder.ts";
+import { lastingRecallCommand } from "../actions/install/plugin-folder.ts";
 import type { Optimising } from "../proxy/settings.ts";
-import { choicesOf } from "../reports/choices.ts";
-import type { Workspace } from "../reports/workspace.ts";
+import { choicesOf } from "../sessions/choices.ts";
+import type { Workspace } from "../sessions/workspace.ts";
 import { droppedTools } from "./dropped-tools.ts";
 import { midTurnOf, UNUSED_TOOLS, type CommonOptions, type ProxyFlags } from "./options.ts";
 import { pluginSource } from "./plugin-source.ts";

@@ -1,5 +1,5 @@
 // An agent owns the terminal while it runs, so what the proxy has to say waits until it has ended.
-import { plural } from "../core/text.ts";
+import { plural } from "../base/text.ts";
 import type { Notice } from "../proxy/settings.ts";
 import { notice, warn } from "./terminal.ts";
 

@@ -1,10 +1,10 @@
-import { readSession } from "../claude-code/session.ts";
-import { TTL_MS } from "../core/cache.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut } from "../core/cut.ts";
-import { LaganError } from "../core/errors.ts";
-import { modelTable } from "../core/models.ts";
+import { readSession } from "../clients/claude-code/transcript/session.ts";
+import { TTL_MS } from "../core/billing/cache.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut } from "../core/cut/cut.ts";
+import { LaganError } from "../base/errors.ts";
+import { modelTable } from "../core/billing/models.ts";
 import { readConfig } from "../store/config.ts";
-import { writeWhole } from "../store/files.ts";
+import { writeWhole } from "../system/files.ts";
 import type { Outlook } from "./statusline.ts";
 
 interface Places {

@@ -2,11 +2,11 @@
 // only once the window has moved.
 import fs from "node:fs";
 import path from "node:path";
-import { writePrice } from "../core/cache.ts";
-import { dollars, duration, shortCount } from "../core/figures.ts";
-import { asCount, asObject, asString, type JsonObject } from "../core/json.ts";
-import { modelTable, pricesAt, type Model } from "../core/models.ts";
-import { readUsage, windowTokens, type Ttl } from "../core/usage.ts";
+import { writePrice } from "../core/billing/cache.ts";
+import { dollars, duration, shortCount } from "../base/figures.ts";
+import { asCount, asObject, asString, type JsonObject } from "../base/json.ts";
+import { modelTable, pricesAt, type Model } from "../core/billing/models.ts";
+import { readUsage, windowTokens, type Ttl } from "../core/billing/usage.ts";
 import { laganHome } from "../store/home.ts";
 import { Exit } from "./exit.ts";
 

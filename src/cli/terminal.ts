@@ -2,8 +2,8 @@
 import truncatedWidth from "fast-string-truncated-width";
 import stringWidth from "fast-string-width";
 import picocolors from "picocolors";
-import { percent } from "../core/figures.ts";
-import { inert, pathTail } from "../core/text.ts";
+import { percent } from "../base/figures.ts";
+import { inert, pathTail } from "../base/text.ts";
 
 function colours(stream: NodeJS.WriteStream): ReturnType<typeof picocolors.createColors> {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;

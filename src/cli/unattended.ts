@@ -1,9 +1,9 @@
 // Unattended mode, for a harness that owns the session's life and budget.
 import path from "node:path";
-import { clientFolders } from "../claude-code/locate.ts";
-import { LaganError } from "../core/errors.ts";
-import { isOn } from "../core/typed.ts";
-import { realPath } from "../store/files.ts";
+import { clientFolders } from "../clients/claude-code/locate.ts";
+import { LaganError } from "../base/errors.ts";
+import { isOn } from "../base/typed.ts";
+import { realPath } from "../system/files.ts";
 import type { CommonOptions } from "./options.ts";
 
 export const GUARANTEES = [

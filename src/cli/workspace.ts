@@ -1,16 +1,22 @@
 // Opens the workspace that the flags name, and finds a session in it.
 import fs from "node:fs";
 import path from "node:path";
-import { defaultRoots, findSession, oldestFirst, listSessions, ofProject } from "../claude-code/locate.ts";
-import { readSession, sessionId, type Session } from "../claude-code/session.ts";
-import { LaganError } from "../core/errors.ts";
-import { modelTable } from "../core/models.ts";
-import { recordingOf, transcriptOnly, type Workspace } from "../reports/workspace.ts";
+import {
+  defaultRoots,
+  findSession,
+  oldestFirst,
+  listSessions,
+  ofProject,
+} from "../clients/claude-code/locate.ts";
+import { readSession, sessionId, type Session } from "../clients/claude-code/transcript/session.ts";
+import { LaganError } from "../base/errors.ts";
+import { modelTable } from "../core/billing/models.ts";
+import { recordingOf, transcriptOnly, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
-import { isFolder } from "../store/files.ts";
+import { isFolder } from "../system/files.ts";
 import { absolutePath, laganHome } from "../store/home.ts";
-import { Recording, recordingsFolder } from "../store/recordings.ts";
-import { tuneFor } from "./engine.ts";
+import { Recording, recordingsFolder } from "../clients/recorded/recordings.ts";
+import { tuneFor } from "../system/engine.ts";
 import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
@@ -23,7 +29,7 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
   const now = Date.now();
   const running = { program: entryFile(), version: LAGAN_VERSION, now };
   if (options.demo) {
-    const { prepareDemo } = await import("../claude-code/samples/demo.ts");
+    const { prepareDemo } = await import("../sessions/samples/demo.ts");
     const { root, home } = prepareDemo(now);
     notice("These are made-up sample sessions, not yours.");
     return {

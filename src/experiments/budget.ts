@@ -1,5 +1,5 @@
 // The limit on what an experiment spends.
-import { dollars } from "../core/figures.ts";
+import { dollars } from "../base/figures.ts";
 
 export class Budget {
   readonly maxUsd: number;

@@ -1,11 +1,11 @@
 // Stands between a client and the API: prices each request, and lets none pass that the budget cannot cover.
-import { TTL_MS, writePrice } from "../core/cache.ts";
-import { chargesOf, type Charge } from "../core/charge.ts";
-import { pricesAt, type Model, type ModelTable } from "../core/models.ts";
-import { listUsd } from "../core/pricing.ts";
-import { outputTokens, windowTokens } from "../core/usage.ts";
+import { TTL_MS, writePrice } from "../core/billing/cache.ts";
+import { chargesOf, type Charge } from "../core/billing/charge.ts";
+import { pricesAt, type Model, type ModelTable } from "../core/billing/models.ts";
+import { listUsd } from "../core/billing/pricing.ts";
+import { outputTokens, windowTokens } from "../core/billing/usage.ts";
 import type { Incoming, Outcome, Passage, Tap } from "../proxy/tap.ts";
-import { estimatedPrefix } from "../wire/conversation.ts";
+import { estimatedPrefix } from "../clients/recorded/conversation.ts";
 import { divergence } from "../wire/divergence.ts";
 import type { Reply } from "../wire/reply.ts";
 import { askedTtl, readRequest, type Request } from "../wire/request.ts";

@@ -1,11 +1,11 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
-import type { RecallAdvice } from "../core/cut.ts";
-import type { Effort, Phase, ProbedSwitch } from "../core/effort.ts";
-import type { ModelOverride } from "../core/models.ts";
-import type { PolicyName } from "../core/policy-names.ts";
-import type { Level } from "../core/rules.ts";
-import type { EffortStep } from "../store/effort-steps.ts";
-import type { PluginEntry } from "../store/ledger.ts";
+import type { RecallAdvice } from "../core/cut/cut.ts";
+import type { Effort, Phase, ProbedSwitch } from "../core/cut/effort.ts";
+import type { ModelOverride } from "../core/billing/models.ts";
+import type { PolicyName } from "../core/cut/policy-names.ts";
+import type { Level } from "../core/cut/rules.ts";
+import type { EffortStep } from "../store/logs/effort-steps.ts";
+import type { PluginEntry } from "../store/content/ledger.ts";
 
 export type { EffortStep };
 

@@ -1,19 +1,19 @@
 // The process that stores and recalls for the plugin: `helper.js OPERATION HOME`, with JSON in and out.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../core/errors.ts";
-import { excerpt, parseLineRange, parsePattern } from "../core/excerpt.ts";
-import { ID_CHARS, parsePointerId } from "../core/pointer.ts";
-import { grouped } from "../core/text.ts";
-import { imageType } from "../core/tokens.ts";
+import { LaganError } from "../base/errors.ts";
+import { excerpt, parseLineRange, parsePattern } from "../core/cut/excerpt.ts";
+import { ID_CHARS, parsePointerId } from "../core/cut/pointer.ts";
+import { grouped } from "../base/text.ts";
+import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
-import { appendSteps } from "../store/effort-steps.ts";
-import { attempt, makePrivateFolder } from "../store/files.ts";
-import { withLease } from "../store/leases.ts";
-import { appendToLedger } from "../store/ledger.ts";
-import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/packs.ts";
-import { probedSwitches } from "../store/probes.ts";
-import { textBytes } from "../wire/json-strings.ts";
+import { appendSteps } from "../store/logs/effort-steps.ts";
+import { attempt, makePrivateFolder } from "../system/files.ts";
+import { withLease } from "../store/content/leases.ts";
+import { appendToLedger } from "../store/content/ledger.ts";
+import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/content/packs.ts";
+import { probedSwitches } from "../store/logs/probes.ts";
+import { textBytes } from "../base/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
 
 /** Under the size at which the client moves a result to a file. */

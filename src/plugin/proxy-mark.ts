@@ -1,7 +1,7 @@
 // A proxy that cuts leaves a file named for its port. An installed plugin whose client calls that port
 // then leaves the cutting to it.
 import fs from "node:fs";
-import { removeFile, writeWhole } from "../store/files.ts";
+import { removeFile, writeWhole } from "../system/files.ts";
 import { proxyMarkFile } from "./contract.ts";
 
 /** Either way, this replaces what a killed proxy left for the port. */

@@ -1,11 +1,11 @@
 // What the proxy remembers of the sessions that are active. The rest is in their recordings.
-import { unlessFault } from "../core/errors.ts";
-import type { ModelTable } from "../core/models.ts";
-import type { Call } from "../core/usage.ts";
-import { advances, type RecordedCall } from "../store/recorded-call.ts";
-import { Recorder, type Written } from "../store/recorder.ts";
-import { Recording, recordingFile } from "../store/recordings.ts";
-import { callOf, Steps } from "../wire/conversation.ts";
+import { unlessFault } from "../base/errors.ts";
+import type { ModelTable } from "../core/billing/models.ts";
+import type { Call } from "../core/billing/usage.ts";
+import { advances, type RecordedCall } from "../clients/recorded/recorded-call.ts";
+import { Recorder, type Written } from "../clients/recorded/recorder.ts";
+import { Recording, recordingFile } from "../clients/recorded/recordings.ts";
+import { callOf, Steps } from "../clients/recorded/conversation.ts";
 import { readRequest, type Request } from "../wire/request.ts";
 
 const MAX_SESSIONS = 128;

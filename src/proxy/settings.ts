@@ -1,6 +1,6 @@
-import type { RecallAdvice } from "../core/cut.ts";
-import type { ModelTable } from "../core/models.ts";
-import type { Policy } from "../core/policy.ts";
+import type { RecallAdvice } from "../core/cut/cut.ts";
+import type { ModelTable } from "../core/billing/models.ts";
+import type { Policy } from "../core/cut/policy.ts";
 
 export interface Optimising {
   readonly policy: Policy;

@@ -1,9 +1,9 @@
 // Follows conversations through the relay: edits a request if asked to, then looks at its outcome and records it.
 import { randomUUID } from "node:crypto";
-import type { Model } from "../core/models.ts";
-import { headline } from "../core/text.ts";
-import { advances, type RecordedCall } from "../store/recorded-call.ts";
-import { callOf, modelOn } from "../wire/conversation.ts";
+import type { Model } from "../core/billing/models.ts";
+import { headline } from "../base/text.ts";
+import { advances, type RecordedCall } from "../clients/recorded/recorded-call.ts";
+import { callOf, modelOn } from "../clients/recorded/conversation.ts";
 import { askedTtl, continued, openingOf, readRequest, type Request } from "../wire/request.ts";
 import {
   betasOf,
@@ -27,7 +27,7 @@ import { Optimised, sharedFor, type Shared } from "./optimise/optimiser.ts";
 import { Sessions, type ProxiedSession, type Thread } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
 import type { Incoming, Outcome, Passage, Tap } from "./tap.ts";
-import { Voice } from "./voice.ts";
+import { Voice } from "./log.ts";
 
 const NOT_RECORDED = "A request was passed on, but not recorded";
 const MAX_REPLY_IDS = 1000;

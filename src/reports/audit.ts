@@ -1,12 +1,12 @@
 // A timeline of what happened to the cache and the context, each event once.
-import type { Progress } from "../claude-code/billing/scan-queue.ts";
-import type { ClientFlags } from "../claude-code/client-state.ts";
-import { unlessFault } from "../core/errors.ts";
-import { MISS_CAUSES, type MissCause } from "../core/misses.ts";
-import { rewriteUsd, usdOf } from "../core/pricing.ts";
-import { has } from "../core/text.ts";
-import { FINDINGS } from "../store/recorded-call.ts";
-import { isRecording, Recording } from "../store/recordings.ts";
+import type { Progress } from "../sessions/billing/scan-queue.ts";
+import type { ClientFlags } from "../clients/claude-code/client-state.ts";
+import { unlessFault } from "../base/errors.ts";
+import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
+import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
+import { has } from "../base/text.ts";
+import { FINDINGS } from "../clients/recorded/recorded-call.ts";
+import { isRecording, Recording } from "../clients/recorded/recordings.ts";
 import {
   auditContext,
   readForAudit,
@@ -14,9 +14,9 @@ import {
   type ContextAudit,
   type ContextEvent,
   type ContextEventKind,
-} from "./audit-context.ts";
-import { findingsOf, latestQuota, type Quota } from "./requests.ts";
-import { dearestFirst, type Spending } from "./spending.ts";
+} from "../clients/claude-code/transcript/audit.ts";
+import { findingsOf, latestQuota, type Quota } from "./requests/requests.ts";
+import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {
   readonly at: string | null;

@@ -1,23 +1,23 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
-import { readSession } from "../claude-code/session.ts";
-import { TTL_MS } from "../core/cache.ts";
-import { LaganError } from "../core/errors.ts";
-import { shortCount } from "../core/figures.ts";
-import type { MissCause } from "../core/misses.ts";
-import { rewriteUsd } from "../core/pricing.ts";
-import { plural } from "../core/text.ts";
+import { readSession } from "../clients/claude-code/transcript/session.ts";
+import { TTL_MS } from "../core/billing/cache.ts";
+import { LaganError } from "../base/errors.ts";
+import { shortCount } from "../base/figures.ts";
+import type { MissCause } from "../core/billing/misses.ts";
+import { rewriteUsd } from "../core/billing/pricing.ts";
+import { plural } from "../base/text.ts";
 import { isPluginInstalled } from "../store/installed.ts";
-import { isRecording } from "../store/recordings.ts";
-import { savingWithin, type AutopilotSaving } from "./autopilot.ts";
-import type { Range } from "./calendar.ts";
-import { planWith } from "./choices.ts";
-import { costReport } from "./cost.ts";
-import { costByCause } from "./cost-by-cause.ts";
+import { isRecording } from "../clients/recorded/recordings.ts";
+import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
+import type { Range } from "../base/calendar.ts";
+import { planWith } from "../sessions/choices.ts";
+import { costReport } from "./cost/cost.ts";
+import { costByCause } from "./cost/by-cause.ts";
 import { sessionsReport } from "./sessions.ts";
-import { dearestFirst, type Share, type Spending, type Totals } from "./spending.ts";
-import type { SessionSummary } from "./summary.ts";
-import { trimOutlook } from "./trim.ts";
-import { commandIn, type Workspace } from "./workspace.ts";
+import { dearestFirst, type Share, type Spending, type Totals } from "../sessions/billing/spending.ts";
+import type { SessionSummary } from "../sessions/summary.ts";
+import { trimOutlook } from "./cuts/trim.ts";
+import { commandIn, type Workspace } from "../sessions/workspace.ts";
 
 export interface Action {
   readonly title: string;

@@ -1,9 +1,9 @@
 // The list of sessions.
-import type { History } from "../claude-code/billing/history.ts";
-import { has } from "../core/text.ts";
-import { isRecording } from "../store/recordings.ts";
-import type { SESSION_ORDERS } from "./groupings.ts";
-import { summaryOf, type SessionSummary } from "./summary.ts";
+import type { History } from "../sessions/billing/history.ts";
+import { has } from "../base/text.ts";
+import { isRecording } from "../clients/recorded/recordings.ts";
+import type { SESSION_ORDERS } from "./cost/groupings.ts";
+import { summaryOf, type SessionSummary } from "../sessions/summary.ts";
 
 export interface SessionsQuery {
   /** Matches part of the title, project or id. */

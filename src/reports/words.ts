@@ -1,10 +1,10 @@
 // What the terminal and the dashboard both say. Nothing here needs Node.
-import type { Verdict } from "../core/cache.ts";
-import { dollars, percent } from "../core/figures.ts";
-import { headline, plural } from "../core/text.ts";
-import type { AutopilotSaving } from "./autopilot.ts";
-import type { Totals } from "./spending.ts";
-import type { SessionSummary } from "./summary.ts";
+import type { Verdict } from "../core/billing/cache.ts";
+import { dollars, percent } from "../base/figures.ts";
+import { headline, plural } from "../base/text.ts";
+import type { AutopilotSaving } from "./cuts/autopilot.ts";
+import type { Totals } from "../sessions/billing/spending.ts";
+import type { SessionSummary } from "../sessions/summary.ts";
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
 export const AUDIT_PRICES =

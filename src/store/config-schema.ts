@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
-import { EFFORTS } from "../core/effort.ts";
-import { asObject } from "../core/json.ts";
-import { POLICIES } from "../core/policy-names.ts";
-import { LEVELS } from "../core/rules.ts";
+import { EFFORTS } from "../core/cut/effort.ts";
+import { asObject } from "../base/json.ts";
+import { POLICIES } from "../core/cut/policy-names.ts";
+import { LEVELS } from "../core/cut/rules.ts";
 import type { Config } from "./config.ts";
-import { parseHandEdited } from "./hand-edited.ts";
+import { parseHandEdited } from "../system/hand-edited.ts";
 
 const VERSION = 1;
 

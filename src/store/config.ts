@@ -1,11 +1,11 @@
 // `config.json` in lagan's folder. People edit it by hand, so comments and trailing commas are fine.
 import fs from "node:fs";
 import path from "node:path";
-import type { Phase } from "../core/effort.ts";
-import type { ModelOverride } from "../core/models.ts";
-import type { PolicyName } from "../core/policy-names.ts";
-import type { Level } from "../core/rules.ts";
-import { readWhole } from "./files.ts";
+import type { Phase } from "../core/cut/effort.ts";
+import type { ModelOverride } from "../core/billing/models.ts";
+import type { PolicyName } from "../core/cut/policy-names.ts";
+import type { Level } from "../core/cut/rules.ts";
+import { readWhole } from "../system/files.ts";
 
 export interface Config {
   readonly dirs?: readonly string[];

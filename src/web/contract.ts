@@ -1,19 +1,19 @@
 // What the dashboard's page can ask its server for: `api/NAME?QUERY` answers with `Answers[NAME]`.
 import type { AuditReport } from "../reports/audit.ts";
-import type { AutopilotSaving } from "../reports/autopilot.ts";
-import type { BenchReport } from "../reports/bench.ts";
-import type { ContextReport } from "../reports/context.ts";
+import type { AutopilotSaving } from "../reports/cuts/autopilot.ts";
+import type { BenchReport } from "../reports/bench/bench.ts";
+import type { ContextReport } from "../reports/context/context.ts";
 import type { OverviewReport } from "../reports/overview.ts";
-import type { PartText } from "../reports/part-text.ts";
-import type { OpenRequest, RequestDetail } from "../reports/request-parts.ts";
-import type { Quota, RequestRow } from "../reports/requests.ts";
+import type { PartText } from "../reports/context/part-text.ts";
+import type { OpenRequest, RequestDetail } from "../reports/requests/request-parts.ts";
+import type { Quota, RequestRow } from "../reports/requests/requests.ts";
 import type { SessionsReport } from "../reports/sessions.ts";
-import type { SpendHistory } from "../reports/spend-history.ts";
-import type { Totals } from "../reports/spending.ts";
-import type { SessionSummary } from "../reports/summary.ts";
-import type { TreeReport } from "../reports/tree.ts";
-import type { TrimOutlook } from "../reports/trim.ts";
-import type { WindowHistory } from "../reports/window-history.ts";
+import type { SpendHistory } from "../reports/cost/spend-history.ts";
+import type { Totals } from "../sessions/billing/spending.ts";
+import type { SessionSummary } from "../sessions/summary.ts";
+import type { TreeReport } from "../reports/cuts/tree.ts";
+import type { TrimOutlook } from "../reports/cuts/trim.ts";
+import type { WindowHistory } from "../reports/context/window-history.ts";
 
 export type Query = Readonly<Record<string, string | undefined>>;
 

@@ -1,9 +1,9 @@
 // Reads one message of any format into blocks, whose paths lead from the message.
-import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/content.ts";
-import { makeBlock, type Block } from "../core/conversation.ts";
-import { asArray, asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
-import { REMINDER_TAG, sentTextRole, splitRider } from "../core/reminders.ts";
-import { measure } from "../core/tokens.ts";
+import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/conversation/content.ts";
+import { makeBlock, type Block } from "../core/conversation/conversation.ts";
+import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
+import { REMINDER_TAG, sentTextRole, splitRider } from "../core/conversation/reminders.ts";
+import { measure } from "../core/conversation/tokens.ts";
 import { partsOf } from "./canonical.ts";
 import type { Format } from "./route.ts";
 

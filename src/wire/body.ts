@@ -1,6 +1,6 @@
 // Finds the top-level values of a request body, and the elements of its top-level lists. A request
 // mostly repeats the one before, so expected bytes are compared and only new ones are scanned.
-import { containerEnd, stringEnd, type Span } from "./json-spans.ts";
+import { containerEnd, stringEnd, type Span } from "../base/json-spans.ts";
 
 export interface Slot extends Span {
   readonly key: string;

@@ -1,6 +1,6 @@
 // What a part of a request says, apart from how it is spelled and marked.
 import crypto from "node:crypto";
-import { asArray, asObject, type JsonObject } from "../core/json.ts";
+import { asArray, asObject, type JsonObject } from "../base/json.ts";
 
 export function shortHash(...parts: readonly (string | Buffer)[]): string {
   // One call is twice as fast as a stream, where Node has it (from 20.12).

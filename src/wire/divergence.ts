@@ -1,8 +1,8 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
-import { isCut } from "../core/conversation.ts";
-import { asObject, asString } from "../core/json.ts";
-import type { MissCause } from "../core/misses.ts";
-import { headline } from "../core/text.ts";
+import { isCut } from "../core/conversation/conversation.ts";
+import { asObject, asString } from "../base/json.ts";
+import type { MissCause } from "../core/billing/misses.ts";
+import { headline } from "../base/text.ts";
 import { partsOf } from "./canonical.ts";
 import { parseMessage, type Message } from "./message.ts";
 import { listKeyOf, loadedTools, systemOf, toolName, valueOf, type Field, type Request } from "./request.ts";

@@ -2,7 +2,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { createParser } from "eventsource-parser";
-import { asString } from "../core/json.ts";
+import { asString } from "../base/json.ts";
 import { errorMessage, parseObject } from "./reply-formats.ts";
 
 /** The most that is held of one event, one JSON body or one compressed reply. */

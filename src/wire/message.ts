@@ -1,8 +1,8 @@
 // One message of a request, in its place. It is read once, and shared by the later requests that repeat it.
-import type { OpenCalls } from "../core/content.ts";
-import type { Block } from "../core/conversation.ts";
-import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../core/json.ts";
-import type { Ttl } from "../core/usage.ts";
+import type { OpenCalls } from "../core/conversation/content.ts";
+import type { Block } from "../core/conversation/conversation.ts";
+import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../base/json.ts";
+import type { Ttl } from "../core/billing/usage.ts";
 import { blocksOf, comparedParts, roleOf, type Role } from "./blocks.ts";
 import { essenceOf, partsOf, shortHash } from "./canonical.ts";
 import type { Format } from "./route.ts";

@@ -1,6 +1,6 @@
 // What each format's events and bodies say. How they are framed on the wire is not known here.
-import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../core/json.ts";
-import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/usage.ts";
+import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
+import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/billing/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
 

@@ -1,5 +1,5 @@
 // What a provider's reply says about itself. Its content is not kept.
-import type { BilledUsage, Extras } from "../core/usage.ts";
+import type { BilledUsage, Extras } from "../core/billing/usage.ts";
 
 export interface Reply {
   readonly id: string | undefined;

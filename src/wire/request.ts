@@ -1,11 +1,11 @@
 // A request body, read as its messages and its other fields.
-import { asObject, asString } from "../core/json.ts";
-import { measure } from "../core/tokens.ts";
-import type { Ttl } from "../core/usage.ts";
+import { asObject, asString } from "../base/json.ts";
+import { measure } from "../core/conversation/tokens.ts";
+import type { Ttl } from "../core/billing/usage.ts";
 import { roleOf } from "./blocks.ts";
 import { slotsOf } from "./body.ts";
 import { essenceOf, partsOf, shortHash } from "./canonical.ts";
-import type { Span } from "./json-spans.ts";
+import type { Span } from "../base/json-spans.ts";
 import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
 import type { Format } from "./route.ts";
 

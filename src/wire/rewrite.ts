@@ -1,10 +1,10 @@
 // Splices edits into a request's own bytes. The same edits always give the same bytes.
-import { isMedia, type Block } from "../core/conversation.ts";
-import { asObject, asString, valueAt } from "../core/json.ts";
-import { splitRider } from "../core/reminders.ts";
-import { contentOfMedia, type Content } from "../store/packs.ts";
-import { JsonBytes, rawOf } from "./json-spans.ts";
-import { textBytes } from "./json-strings.ts";
+import { isMedia, type Block } from "../core/conversation/conversation.ts";
+import { asObject, asString, valueAt } from "../base/json.ts";
+import { splitRider } from "../core/conversation/reminders.ts";
+import { contentOfMedia, type Content } from "../store/content/packs.ts";
+import { JsonBytes, rawOf } from "../base/json-spans.ts";
+import { textBytes } from "../base/json-strings.ts";
 import { parseMessage, type Message } from "./message.ts";
 import { listKeyOf, loadedTools, toolName, valueOf, type Field, type Request } from "./request.ts";
 

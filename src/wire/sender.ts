@@ -1,8 +1,8 @@
 // Who sent a request, and what for.
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { asObject, asString } from "../core/json.ts";
-import { headline } from "../core/text.ts";
+import { asObject, asString } from "../base/json.ts";
+import { headline } from "../base/text.ts";
 import { partsOf } from "./canonical.ts";
 import { parseMessage } from "./message.ts";
 import { continued, valueOf, type Request } from "./request.ts";

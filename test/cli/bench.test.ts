@@ -1,7 +1,7 @@
 import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { BenchResults } from "../../src/reports/bench-results.ts";
+import type { BenchResults } from "../../src/reports/bench/results.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { paced, WORKDAY } from "../support/paced.ts";
 import { Builder, ordinary } from "../support/transcript.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../src/core/cache.ts";
-import { sumTokens } from "../../src/core/conversation.ts";
-import type { Reason } from "../../src/core/policy.ts";
+import { economicsOf } from "../../src/core/billing/cache.ts";
+import { sumTokens } from "../../src/core/conversation/conversation.ts";
+import type { Reason } from "../../src/core/cut/policy.ts";
 import { policyOf } from "../../src/core/replay/strategies.ts";
 import {
   decide,

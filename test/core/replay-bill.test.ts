@@ -1,6 +1,6 @@
 // A session is sent to the simulated API whole, and again with cuts. From the first bill alone, the replay has to predict the second.
 import { describe, expect, test } from "vitest";
-import { NOMINAL_ADVICE, pointerFor } from "../../src/core/cut.ts";
+import { NOMINAL_ADVICE, pointerFor } from "../../src/core/cut/cut.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cutOptions, modelTable, planCut, readReplayable, type Cut } from "../../src/index.ts";
 import { marked, result, sized, startCaller, tool, user } from "../simulated-api/caller.ts";

@@ -1,17 +1,17 @@
 import { expect, test } from "vitest";
-import { eras } from "../../src/claude-code/branch.ts";
-import { conversationOn } from "../../src/claude-code/session.ts";
-import { readTranscript } from "../../src/claude-code/transcript.ts";
-import { isFromModel, type Block } from "../../src/core/conversation.ts";
-import { asString, valueAt } from "../../src/core/json.ts";
-import { shortenedText } from "../../src/core/pointer.ts";
+import { eras } from "../../src/clients/claude-code/transcript/chain.ts";
+import { conversationOn } from "../../src/clients/claude-code/transcript/session.ts";
+import { readTranscript } from "../../src/clients/claude-code/transcript/transcript.ts";
+import { isFromModel, type Block } from "../../src/core/conversation/conversation.ts";
+import { asString, valueAt } from "../../src/base/json.ts";
+import { shortenedText } from "../../src/core/cut/pointer.ts";
 import { marksOf } from "../../src/core/replay/needs.ts";
-import { MIN_TIDY_TOKENS, tidied } from "../../src/core/tidy.ts";
-import { measure } from "../../src/core/tokens.ts";
+import { MIN_TIDY_TOKENS, tidied } from "../../src/core/cut/shorten.ts";
+import { measure } from "../../src/core/conversation/tokens.ts";
 import { modelTable } from "../../src/index.ts";
-import { carryingCosts } from "../../src/core/carrying.ts";
-import { pricesFor, usdOf, writeUsd } from "../../src/core/pricing.ts";
-import { promptTokens } from "../../src/core/usage.ts";
+import { carryingCosts } from "../../src/core/billing/carrying.ts";
+import { pricesFor, usdOf, writeUsd } from "../../src/core/billing/pricing.ts";
+import { promptTokens } from "../../src/core/billing/usage.ts";
 import { mainSessions } from "./corpus.ts";
 
 test("shortening results on arrival is a net gain", () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { sumTokens } from "../../src/core/conversation.ts";
-import { promptTokens } from "../../src/core/usage.ts";
-import { byStep, weighAhead } from "../../src/core/weights.ts";
+import { sumTokens } from "../../src/core/conversation/conversation.ts";
+import { promptTokens } from "../../src/core/billing/usage.ts";
+import { byStep, weighAhead } from "../../src/core/conversation/weights.ts";
 import { contextReport, modelTable, readSession } from "../../src/index.ts";
 import { expectPartsToAddUp } from "../support/lagan.ts";
 import { asPercent, mainSessions, quantile } from "./corpus.ts";

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../src/core/cache.ts";
-import { rewrittenTokens } from "../../src/core/misses.ts";
+import { economicsOf } from "../../src/core/billing/cache.ts";
+import { rewrittenTokens } from "../../src/core/billing/misses.ts";
 import { play } from "../../src/core/replay/strategies.ts";
-import { cachedTokens, promptTokens } from "../../src/core/usage.ts";
+import { cachedTokens, promptTokens } from "../../src/core/billing/usage.ts";
 import { modelTable, readReplayable, type ReplaySettings, type StrategyName } from "../../src/index.ts";
-import { benchReport } from "../../src/reports/bench.ts";
-import { breakEvenOf, profileOf, spreadOf } from "../../src/reports/bench-session.ts";
+import { benchReport } from "../../src/reports/bench/bench.ts";
+import { breakEvenOf, profileOf, spreadOf } from "../../src/reports/bench/session.ts";
 import { asPercent, mainSessions, readTsv } from "./corpus.ts";
 
 const models = modelTable();

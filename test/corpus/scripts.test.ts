@@ -2,7 +2,7 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { isFromModel, sumTokens, type Block } from "../../src/core/conversation.ts";
+import { isFromModel, sumTokens, type Block } from "../../src/core/conversation/conversation.ts";
 import { modelTable, readReplayable } from "../../src/index.ts";
 import { startClient } from "../client/index.ts";
 import { autopilot, bash, expectClean, idle } from "../support/autopilot.ts";

@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { exportSnapshot } from "../../src/claude-code/archives/export.ts";
-import { importArchive } from "../../src/claude-code/archives/import.ts";
-import { takeSnapshot } from "../../src/claude-code/snapshots/take.ts";
+import { exportSnapshot } from "../../src/actions/archives/export.ts";
+import { importArchive } from "../../src/actions/archives/import.ts";
+import { takeSnapshot } from "../../src/actions/snapshots/take.ts";
 import { modelTable } from "../../src/index.ts";
-import { PackReader } from "../../src/store/packs.ts";
-import { bytesOf } from "../../src/store/snapshots.ts";
+import { PackReader } from "../../src/store/content/packs.ts";
+import { bytesOf } from "../../src/store/content/snapshots.ts";
 import { filesUnder, scratchHome, type Home } from "../support/lagan.ts";
 import { mainSessions } from "./corpus.ts";
 

@@ -1,12 +1,12 @@
 // Each fast path against its slow twin.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eachLine } from "../../src/store/lines.ts";
-import { apportion } from "../../src/core/apportion.ts";
-import { headline, pathTail } from "../../src/core/text.ts";
-import { withFile } from "../../src/store/files.ts";
-import { containerEnd, JsonBytes, rawOf } from "../../src/wire/json-spans.ts";
-import { stringBytes } from "../../src/wire/json-strings.ts";
+import { eachLine } from "../../src/system/lines.ts";
+import { apportion } from "../../src/base/apportion.ts";
+import { headline, pathTail } from "../../src/base/text.ts";
+import { withFile } from "../../src/system/files.ts";
+import { containerEnd, JsonBytes, rawOf } from "../../src/base/json-spans.ts";
+import { stringBytes } from "../../src/base/json-strings.ts";
 import { scratchHome } from "../support/lagan.ts";
 
 const seeded = { seed: 3, numRuns: 400 };

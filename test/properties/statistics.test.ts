@@ -7,9 +7,9 @@ import {
   exactP,
   rate,
   rateDifference,
-} from "../../src/core/statistics.ts";
-import { comparisonReport } from "../../src/reports/comparison.ts";
-import type { Arm, Run } from "../../src/store/comparisons.ts";
+} from "../../src/base/statistics.ts";
+import { comparisonReport } from "../../src/reports/experiments/comparison.ts";
+import type { Arm, Run } from "../../src/store/logs/comparisons.ts";
 
 const SEED = { seed: 20261225 };
 const of = (hits: number, trials: number) => ({ hits, trials });

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { bodyParts } from "../../src/proxy/observe/recording.ts";
-import { expand, runsOf } from "../../src/store/layout.ts";
-import { Recorder, type Written } from "../../src/store/recorder.ts";
-import { Recording } from "../../src/store/recordings.ts";
+import { expand, runsOf } from "../../src/clients/recorded/body-layout.ts";
+import { Recorder, type Written } from "../../src/clients/recorded/recorder.ts";
+import { Recording } from "../../src/clients/recorded/recordings.ts";
 import { readRequest } from "../../src/wire/request.ts";
 import { rewrite } from "../../src/wire/rewrite.ts";
 

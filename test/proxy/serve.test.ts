@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { lastAnsweredAt } from "../../src/claude-code/last-answer.ts";
-import { readToolHistory } from "../../src/claude-code/tool-history.ts";
+import { lastAnsweredAt } from "../../src/clients/claude-code/last-answer.ts";
+import { readToolHistory } from "../../src/clients/claude-code/tool-history.ts";
 import { clientAvailable, startClient } from "../client/index.ts";
 import { autopilot, coldSession, pathWithClient, pointersIn, said, until } from "../support/autopilot.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";

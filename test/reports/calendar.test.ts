@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Calendar } from "../../src/reports/calendar.ts";
+import { Calendar } from "../../src/base/calendar.ts";
 
 const now = Date.parse("2026-12-25T10:00Z");
 const berlin = new Calendar("Europe/Berlin");

@@ -1,14 +1,14 @@
 // `export` and `import`.
 import path from "node:path";
-import { exportSnapshot } from "../../claude-code/archives/export.ts";
-import { DEFAULT_MAX_BYTES, importArchive } from "../../claude-code/archives/import.ts";
-import { shellWord } from "../../claude-code/commands.ts";
-import { shortBytes } from "../../core/figures.ts";
-import { inert, plural } from "../../core/text.ts";
-import { detailsOf } from "../../reports/tree.ts";
-import { isFolder } from "../../store/files.ts";
+import { exportSnapshot } from "../../actions/archives/export.ts";
+import { DEFAULT_MAX_BYTES, importArchive } from "../../actions/archives/import.ts";
+import { shellWord } from "../../clients/claude-code/commands.ts";
+import { shortBytes } from "../../base/figures.ts";
+import { inert, plural } from "../../base/text.ts";
+import { detailsOf } from "../../reports/cuts/tree.ts";
+import { isFolder } from "../../system/files.ts";
 import { absolutePath } from "../../store/home.ts";
-import { readSnapshot } from "../../store/snapshots.ts";
+import { readSnapshot } from "../../store/content/snapshots.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";

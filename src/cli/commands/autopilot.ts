@@ -1,13 +1,13 @@
 // `run`, `install` and `uninstall`.
 import fs from "node:fs";
-import { shellWord } from "../../claude-code/commands.ts";
-import { askClient, askForJson, CLAUDE_CODE, launchClient } from "../../claude-code/launch.ts";
-import { LaganError } from "../../core/errors.ts";
-import { asArray, asObject } from "../../core/json.ts";
-import { inert } from "../../core/text.ts";
+import { shellWord } from "../../clients/claude-code/commands.ts";
+import { askClient, askForJson, CLAUDE_CODE, launchClient } from "../../clients/claude-code/launch.ts";
+import { LaganError } from "../../base/errors.ts";
+import { asArray, asObject } from "../../base/json.ts";
+import { inert } from "../../base/text.ts";
 import type { PluginOptions } from "../../plugin/contract.ts";
-import { PLUGIN_ID, PLUGIN_NAME, runFolder, writeMarketplace } from "../../plugin/folder.ts";
-import { realPath } from "../../store/files.ts";
+import { PLUGIN_ID, PLUGIN_NAME, runFolder, writeMarketplace } from "../../actions/install/plugin-folder.ts";
+import { realPath } from "../../system/files.ts";
 import { laganHome, marketplaceFolder } from "../../store/home.ts";
 import { midTurnOf, type CommonOptions, type PolicyFlags } from "../options.ts";
 import { requireHooks, pluginSource } from "../plugin-source.ts";

@@ -1,16 +1,16 @@
 import fs from "node:fs";
-import { listSessions, listTranscripts } from "../../claude-code/locate.ts";
-import { LaganError } from "../../core/errors.ts";
-import { asObject } from "../../core/json.ts";
-import { modelTable } from "../../core/models.ts";
-import { benchReport, type BenchReport } from "../../reports/bench.ts";
-import type { BenchResults } from "../../reports/bench-results.ts";
-import { replaySettingsOf, type CutFlags } from "../../reports/choices.ts";
-import { asSent } from "../../reports/workspace.ts";
-import { readWhole, replaceFile } from "../../store/files.ts";
+import { listSessions, listTranscripts } from "../../clients/claude-code/locate.ts";
+import { LaganError } from "../../base/errors.ts";
+import { asObject } from "../../base/json.ts";
+import { modelTable } from "../../core/billing/models.ts";
+import { benchReport, type BenchReport } from "../../reports/bench/bench.ts";
+import type { BenchResults } from "../../reports/bench/results.ts";
+import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import { asSent } from "../../sessions/workspace.ts";
+import { readWhole, replaceFile } from "../../system/files.ts";
 import { absolutePath } from "../../store/home.ts";
-import { isRecording } from "../../store/recordings.ts";
-import { tuneFor } from "../engine.ts";
+import { isRecording } from "../../clients/recorded/recordings.ts";
+import { tuneFor } from "../../system/engine.ts";
 import { disclose } from "../history.ts";
 import type { SessionOptions } from "../options.ts";
 import { notice, print, printJson, withProgress } from "../terminal.ts";
@@ -58,8 +58,8 @@ async function replayed(wanted: string | undefined, options: BenchOptions): Prom
 
 async function saved(file: string): Promise<BenchReport> {
   const [{ parseHandEdited }, { resultsSchema, RESULTS_VERSION }] = await Promise.all([
-    import("../../store/hand-edited.ts"),
-    import("../../reports/bench-results.ts"),
+    import("../../system/hand-edited.ts"),
+    import("../../reports/bench/results.ts"),
   ]);
   const { value } = parseHandEdited(file, readWhole(file));
   if (Number(asObject(value)?.version) > RESULTS_VERSION)
@@ -103,8 +103,8 @@ function write(file: string, text: string): void {
 
 async function draw(results: BenchResults, file: string, options: BenchOptions): Promise<void> {
   const [{ combinedChart, panelCharts }, { THEMES }] = await Promise.all([
-    import("../../charts/bench.tsx"),
-    import("../../charts/theme.ts"),
+    import("../../reports/charts/bench.tsx"),
+    import("../../reports/charts/theme.ts"),
   ]);
   const props = { results, theme: THEMES[options.theme] };
   if (!options.split) return write(file, combinedChart(props));

@@ -1,16 +1,16 @@
 import path from "node:path";
-import { localFolder, recallAdvice, resumeOf } from "../../claude-code/commands.ts";
-import { projectFolderName } from "../../claude-code/locate.ts";
-import { branchNames, makeBranches, type BranchRequest } from "../../claude-code/snapshots/branches.ts";
-import { gitCommitOf } from "../../claude-code/snapshots/take.ts";
-import { cutOptions } from "../../core/cut.ts";
-import { LaganError } from "../../core/errors.ts";
-import { branchReport } from "../../reports/branch.ts";
-import { choicesOf, type CutFlags } from "../../reports/choices.ts";
-import type { Workspace } from "../../reports/workspace.ts";
-import { isFolder, realPath } from "../../store/files.ts";
+import { localFolder, recallAdvice, resumeOf } from "../../clients/claude-code/commands.ts";
+import { projectFolderName } from "../../clients/claude-code/locate.ts";
+import { branchNames, makeBranches, type BranchRequest } from "../../actions/snapshots/branches.ts";
+import { gitCommitOf } from "../../actions/snapshots/take.ts";
+import { cutOptions } from "../../core/cut/cut.ts";
+import { LaganError } from "../../base/errors.ts";
+import { branchReport } from "../../reports/cuts/branch.ts";
+import { choicesOf, type CutFlags } from "../../sessions/choices.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { isFolder, realPath } from "../../system/files.ts";
 import { absolutePath } from "../../store/home.ts";
-import { readSnapshot, type Snapshot } from "../../store/snapshots.ts";
+import { readSnapshot, type Snapshot } from "../../store/content/snapshots.ts";
 import type { CommonOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -105,7 +105,7 @@ export async function branch(
   if (options.json) printJson({ ...report, warnings });
   else print(branchView(report, options.explain === true));
   if (options.resume) {
-    const { launchClient } = await import("../../claude-code/launch.ts");
+    const { launchClient } = await import("../../clients/claude-code/launch.ts");
     const { args, cwd } = resumeOf(branched.forks[0]!, project);
     process.exitCode = await launchClient([...args, ...clientArgs], cwd);
   }

@@ -1,13 +1,13 @@
-import { LaganError } from "../../core/errors.ts";
-import { dollars } from "../../core/figures.ts";
-import { headline, plural } from "../../core/text.ts";
+import { LaganError } from "../../base/errors.ts";
+import { dollars } from "../../base/figures.ts";
+import { headline, plural } from "../../base/text.ts";
 import { Budget } from "../../experiments/budget.ts";
 import { forgetRepositoryVariables } from "../../experiments/compare/checkout.ts";
 import { passesPermissions } from "../../experiments/compare/confinement.ts";
 import { ASSUMED_REQUESTS, remainingArms, runEstimateUsd } from "../../experiments/compare/schedule.ts";
 import { clearAbandoned } from "../../experiments/compare/site.ts";
 import { runTrial, tryCheck } from "../../experiments/compare/trial.ts";
-import { comparisonReport } from "../../reports/comparison.ts";
+import { comparisonReport } from "../../reports/experiments/comparison.ts";
 import {
   appendToComparison,
   clearComparison,
@@ -15,12 +15,12 @@ import {
   readComparison,
   type Arm,
   type ComparisonLog,
-} from "../../store/comparisons.ts";
+} from "../../store/logs/comparisons.ts";
 import { designComparison, type Design } from "../comparison-design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import type { PolicyFlags } from "../options.ts";
 import { requireHooks } from "../plugin-source.ts";
-import { interruptibly } from "../signals.ts";
+import { interruptibly } from "../../system/signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
 import { openWorkspace } from "../workspace.ts";

@@ -2,14 +2,14 @@
 import { script, type RootCommand } from "@bomb.sh/tab";
 import tab from "@bomb.sh/tab/commander";
 import type { Command } from "commander";
-import { listSessions } from "../../claude-code/locate.ts";
-import { sessionId } from "../../claude-code/session.ts";
-import { LaganError } from "../../core/errors.ts";
-import { RULE_NAMES } from "../../core/rules.ts";
-import { headline } from "../../core/text.ts";
-import { AGENT_NAMES } from "../../proxy/agents/names.ts";
-import type { Workspace } from "../../reports/workspace.ts";
-import { listSnapshots } from "../../store/snapshots.ts";
+import { listSessions } from "../../clients/claude-code/locate.ts";
+import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { LaganError } from "../../base/errors.ts";
+import { RULE_NAMES } from "../../core/cut/rules.ts";
+import { headline } from "../../base/text.ts";
+import { AGENT_NAMES } from "../../proxy/launchers/names.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { listSnapshots } from "../../store/content/snapshots.ts";
 import { openWorkspace } from "../workspace.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];

@@ -1,9 +1,9 @@
-import { LaganError } from "../../core/errors.ts";
-import { showControls } from "../../core/text.ts";
-import { windowReport } from "../../reports/context.ts";
-import { currentWindow, recordedCall, recordedWindow, type OpenWindow } from "../../reports/window.ts";
-import { isRecording } from "../../store/recordings.ts";
-import { bodyOf } from "../../wire/recorded-session.ts";
+import { LaganError } from "../../base/errors.ts";
+import { showControls } from "../../base/text.ts";
+import { windowReport } from "../../reports/context/context.ts";
+import { currentWindow, recordedCall, recordedWindow, type OpenWindow } from "../../sessions/open.ts";
+import { isRecording } from "../../clients/recorded/recordings.ts";
+import { bodyOf } from "../../clients/recorded/eras.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { contextView } from "../views/context.ts";

@@ -1,15 +1,15 @@
-import { LaganError } from "../../core/errors.ts";
-import { inert } from "../../core/text.ts";
-import { costReport, type CostReport } from "../../reports/cost.ts";
-import type { Grouping } from "../../reports/groupings.ts";
-import type { Spending } from "../../reports/spending.ts";
-import type { Workspace } from "../../reports/workspace.ts";
-import type { Destination } from "../../teams/destination.ts";
-import type { Delivery } from "../../teams/sender.ts";
+import { LaganError } from "../../base/errors.ts";
+import { inert } from "../../base/text.ts";
+import { costReport, type CostReport } from "../../reports/cost/cost.ts";
+import type { Grouping } from "../../reports/cost/groupings.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import type { Destination } from "../../otlp/destination.ts";
+import type { Delivery } from "../../otlp/sender.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions, OtlpFlags, RangeFlags } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
-import { interruptibly } from "../signals.ts";
+import { interruptibly } from "../../system/signals.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { costView } from "../views/cost.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -66,7 +66,7 @@ async function csvOf(report: CostReport, depth: number): Promise<string> {
 }
 
 async function send(workspace: Workspace, spending: Spending, destination: Destination): Promise<Delivery> {
-  const { sendOnce, deliveryLine } = await import("../../teams/once.ts");
+  const { sendOnce, deliveryLine } = await import("../../otlp/once.ts");
   const delivery = await interruptibly((signal) =>
     withProgress("Sending", (progress) => sendOnce(workspace, spending, destination, { signal, progress })),
   );

@@ -1,7 +1,7 @@
-import { LaganError } from "../../core/errors.ts";
-import { inert } from "../../core/text.ts";
-import { costReport } from "../../reports/cost.ts";
-import { doctorReport } from "../../reports/doctor.ts";
+import { LaganError } from "../../base/errors.ts";
+import { inert } from "../../base/text.ts";
+import { costReport } from "../../reports/cost/cost.ts";
+import { doctorReport } from "../../reports/doctor/doctor.ts";
 import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
 import { spendingOf } from "../history.ts";

@@ -1,5 +1,5 @@
-import { dollars, percent } from "../../core/figures.ts";
-import { inert, plural } from "../../core/text.ts";
+import { dollars, percent } from "../../base/figures.ts";
+import { inert, plural } from "../../base/text.ts";
 import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import { disclose, spendingOf } from "../history.ts";

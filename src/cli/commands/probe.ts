@@ -1,11 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { Budget } from "../../experiments/budget.ts";
 import { PROBE_ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
-import { LOWERED_EFFORT, SESSION_EFFORT, verdictsOf, type ProbeReport } from "../../reports/probe.ts";
-import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/probes.ts";
+import {
+  LOWERED_EFFORT,
+  SESSION_EFFORT,
+  verdictsOf,
+  type ProbeReport,
+} from "../../reports/experiments/probe.ts";
+import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/logs/probes.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
 import { requireHooks, pluginSource } from "../plugin-source.ts";
-import { interruptibly } from "../signals.ts";
+import { interruptibly } from "../../system/signals.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
 import { openWorkspace } from "../workspace.ts";

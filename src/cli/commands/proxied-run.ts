@@ -1,15 +1,15 @@
 // `run --proxy`: one agent, behind relays that last as long as it does.
 import fs from "node:fs";
-import { launch } from "../../claude-code/launch.ts";
-import { LaganError } from "../../core/errors.ts";
-import { runFolder } from "../../plugin/folder.ts";
-import type { Agent, Plan } from "../../proxy/agents/agent.ts";
-import { dividedUrl, parseBaseUrl, shownUrl } from "../../proxy/agents/base-url.ts";
-import { claude } from "../../proxy/agents/claude.ts";
-import { codex } from "../../proxy/agents/codex.ts";
-import { httpOnly } from "../../proxy/agents/http-only.ts";
-import type { AgentName } from "../../proxy/agents/names.ts";
-import { opencode } from "../../proxy/agents/opencode.ts";
+import { launch } from "../../clients/claude-code/launch.ts";
+import { LaganError } from "../../base/errors.ts";
+import { runFolder } from "../../actions/install/plugin-folder.ts";
+import type { Agent, Plan } from "../../proxy/launchers/launcher.ts";
+import { dividedUrl, parseBaseUrl, shownUrl } from "../../proxy/launchers/base-url.ts";
+import { claude } from "../../proxy/launchers/claude.ts";
+import { codex } from "../../proxy/launchers/codex.ts";
+import { httpOnly } from "../../proxy/launchers/http-only.ts";
+import type { AgentName } from "../../proxy/launchers/names.ts";
+import { opencode } from "../../proxy/launchers/opencode.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { ProxySettings } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";

@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
-import { LaganError } from "../../core/errors.ts";
-import { excerpt, parseLineRange, parsePattern } from "../../core/excerpt.ts";
-import { parsePointerId } from "../../core/pointer.ts";
-import { showControls } from "../../core/text.ts";
+import { LaganError } from "../../base/errors.ts";
+import { excerpt, parseLineRange, parsePattern } from "../../core/cut/excerpt.ts";
+import { parsePointerId } from "../../core/cut/pointer.ts";
+import { showControls } from "../../base/text.ts";
 import { laganHome } from "../../store/home.ts";
-import { recall as recallContent } from "../../store/packs.ts";
+import { recall as recallContent } from "../../store/content/packs.ts";
 import type { CommonOptions } from "../options.ts";
 import { notice, printJson } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";

@@ -1,16 +1,16 @@
 // `delete` and `gc`.
 import fs from "node:fs";
-import { sessionId } from "../../claude-code/session.ts";
-import { LaganError } from "../../core/errors.ts";
-import { shortBytes } from "../../core/figures.ts";
-import { headline, inert, plural } from "../../core/text.ts";
-import { savingsReport } from "../../reports/savings.ts";
+import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { LaganError } from "../../base/errors.ts";
+import { shortBytes } from "../../base/figures.ts";
+import { headline, inert, plural } from "../../base/text.ts";
+import { savingsReport } from "../../reports/cuts/savings.ts";
 import { shortId } from "../../reports/words.ts";
-import { forget, heldSessions, planForgetting, type Forgetting } from "../../store/forget.ts";
-import { collect, DEFAULT_RECORDING_DAYS, type Collected } from "../../store/gc.ts";
-import { withLease } from "../../store/leases.ts";
-import { recordingsFolder } from "../../store/recordings.ts";
-import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/snapshots.ts";
+import { forget, heldSessions, planForgetting, type Forgetting } from "../../actions/forget.ts";
+import { collect, DEFAULT_RECORDING_DAYS, type Collected } from "../../actions/gc.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { recordingsFolder } from "../../clients/recorded/recordings.ts";
+import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { historyOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";

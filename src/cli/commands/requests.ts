@@ -1,10 +1,10 @@
 // `audit --requests`.
-import { LaganError } from "../../core/errors.ts";
-import { percent, shortCount } from "../../core/figures.ts";
-import { Calendar } from "../../reports/calendar.ts";
-import { requestRows } from "../../reports/requests.ts";
+import { LaganError } from "../../base/errors.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { Calendar } from "../../base/calendar.ts";
+import { requestRows } from "../../reports/requests/requests.ts";
 import { price, shortModel } from "../../reports/words.ts";
-import type { Workspace } from "../../reports/workspace.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
 import { loadRecording } from "../workspace.ts";

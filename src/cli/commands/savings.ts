@@ -1,7 +1,7 @@
-import { dollars, shortCount } from "../../core/figures.ts";
-import { grouped, plural } from "../../core/text.ts";
-import { Calendar } from "../../reports/calendar.ts";
-import { savingsReport, type SavingsReport } from "../../reports/savings.ts";
+import { dollars, shortCount } from "../../base/figures.ts";
+import { grouped, plural } from "../../base/text.ts";
+import { Calendar } from "../../base/calendar.ts";
+import { savingsReport, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { price, shortId } from "../../reports/words.ts";
 import { disclose } from "../history.ts";
 import type { CommonOptions } from "../options.ts";

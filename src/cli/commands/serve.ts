@@ -1,6 +1,6 @@
 // `serve`: the proxy on a port of its own, for any agent that is pointed at it.
-import { LaganError } from "../../core/errors.ts";
-import { inert, showControls } from "../../core/text.ts";
+import { LaganError } from "../../base/errors.ts";
+import { inert, showControls } from "../../base/text.ts";
 import { loopbackPort } from "../../plugin/contract.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
 import {
@@ -9,17 +9,17 @@ import {
   isAnthropic,
   parseBaseUrl,
   shownUrl,
-} from "../../proxy/agents/base-url.ts";
-import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../proxy/agents/claude.ts";
+} from "../../proxy/launchers/base-url.ts";
+import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../proxy/launchers/claude.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import type { Config } from "../../store/config.ts";
-import type { Destination } from "../../teams/destination.ts";
-import type { News } from "../../teams/worker.ts";
-import { dashboard } from "../../web/server/door.ts";
+import type { Destination } from "../../otlp/destination.ts";
+import type { News } from "../../otlp/worker.ts";
+import { dashboard } from "../../web/server/access.ts";
 import type { Route } from "../../wire/route.ts";
-import { tuneForServing } from "../engine.ts";
+import { tuneForServing } from "../../system/engine.ts";
 import { DEFAULT_PORT, type OtlpFlags } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
 import {
@@ -30,7 +30,7 @@ import {
   outliveReaders,
   type ProxyOptions,
 } from "../proxying.ts";
-import { untilSignalled } from "../signals.ts";
+import { untilSignalled } from "../../system/signals.ts";
 import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -117,7 +117,7 @@ function jsonLineOf({ kind, at, session, text }: Line): string {
 export async function serve(options: ServeOptions): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   const destination = await chosenDestination(options);
-  const teams = destination && (await import("../../teams/thread.ts"));
+  const teams = destination && (await import("../../otlp/thread.ts"));
   outliveReaders();
   tuneForServing();
   const workspace = await openWorkspace(options);

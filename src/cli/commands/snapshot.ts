@@ -1,9 +1,9 @@
-import { shellWord } from "../../claude-code/commands.ts";
-import { takeSnapshot } from "../../claude-code/snapshots/take.ts";
-import { shortBytes } from "../../core/figures.ts";
-import { inert } from "../../core/text.ts";
-import { detailsOf } from "../../reports/tree.ts";
-import { transcriptOnly } from "../../reports/workspace.ts";
+import { shellWord } from "../../clients/claude-code/commands.ts";
+import { takeSnapshot } from "../../actions/snapshots/take.ts";
+import { shortBytes } from "../../base/figures.ts";
+import { inert } from "../../base/text.ts";
+import { detailsOf } from "../../reports/cuts/tree.ts";
+import { transcriptOnly } from "../../sessions/workspace.ts";
 import type { SessionOptions } from "../options.ts";
 import { paint, print, printJson, warn } from "../terminal.ts";
 import { snapshotLines } from "../views/tree.ts";

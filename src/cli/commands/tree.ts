@@ -1,4 +1,4 @@
-import { treeReport } from "../../reports/tree.ts";
+import { treeReport } from "../../reports/cuts/tree.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
 import { notice, print, printJson } from "../terminal.ts";

@@ -1,9 +1,9 @@
-import { resumeOf } from "../../claude-code/commands.ts";
-import { applyTrim } from "../../claude-code/trim.ts";
-import { LaganError } from "../../core/errors.ts";
-import { sessionSaving } from "../../reports/autopilot.ts";
-import { planWith, type CutFlags } from "../../reports/choices.ts";
-import { trimReport } from "../../reports/trim.ts";
+import { resumeOf } from "../../clients/claude-code/commands.ts";
+import { applyTrim } from "../../actions/trim.ts";
+import { LaganError } from "../../base/errors.ts";
+import { sessionSaving } from "../../reports/cuts/autopilot.ts";
+import { planWith, type CutFlags } from "../../sessions/choices.ts";
+import { trimReport } from "../../reports/cuts/trim.ts";
 import { absolutePath } from "../../store/home.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
@@ -52,7 +52,7 @@ export async function trim(
   if (options.json) printJson(report);
   else print(trimView(report, options.explain === true, workspace.now));
   if (options.resume) {
-    const { launchClient } = await import("../../claude-code/launch.ts");
+    const { launchClient } = await import("../../clients/claude-code/launch.ts");
     process.exitCode = await launchClient([...resume.args, ...clientArgs], resume.cwd);
   }
 }

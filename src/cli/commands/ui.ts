@@ -1,11 +1,11 @@
 import { createServer } from "node:http";
 import spawn from "cross-spawn";
-import { listTranscripts } from "../../claude-code/locate.ts";
+import { listTranscripts } from "../../clients/claude-code/locate.ts";
 import { listen } from "../../proxy/relay/listen.ts";
-import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/door.ts";
-import { tuneForReports } from "../engine.ts";
+import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
+import { tuneForReports } from "../../system/engine.ts";
 import type { CommonOptions } from "../options.ts";
-import { untilSignalled } from "../signals.ts";
+import { untilSignalled } from "../../system/signals.ts";
 import { notice, paint, print } from "../terminal.ts";
 import { isUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";

@@ -1,7 +1,7 @@
 import type { AutopilotOptions } from "../commands/autopilot.ts";
 import { Command, Option } from "commander";
-import { LaganError } from "../../core/errors.ts";
-import { AGENT_NAMES } from "../../proxy/agents/names.ts";
+import { LaganError } from "../../base/errors.ts";
+import { AGENT_NAMES } from "../../proxy/launchers/names.ts";
 import type { ServeOptions } from "../commands/serve.ts";
 import {
   DEFAULT_PORT,

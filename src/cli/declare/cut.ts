@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { RULES } from "../../core/rules.ts";
+import { RULES } from "../../core/cut/rules.ts";
 import type { RecallOptions } from "../commands/recall.ts";
 import type { TrimOptions } from "../commands/trim.ts";
 import { withCutFlags, withSession } from "../options.ts";

@@ -1,4 +1,4 @@
-import { GROUPINGS, SESSION_ORDERS } from "../../reports/groupings.ts";
+import { GROUPINGS, SESSION_ORDERS } from "../../reports/cost/groupings.ts";
 import type { AuditOptions } from "../commands/audit.ts";
 import type { CostOptions } from "../commands/cost.ts";
 import { Command, Option } from "commander";

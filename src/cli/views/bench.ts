@@ -1,7 +1,7 @@
-import { dollars, percent, shortCount } from "../../core/figures.ts";
+import { dollars, percent, shortCount } from "../../base/figures.ts";
 import type { RuleTally } from "../../core/replay/run.ts";
-import { grouped, plural } from "../../core/text.ts";
-import type { BenchResults, SessionResult } from "../../reports/bench-results.ts";
+import { grouped, plural } from "../../base/text.ts";
+import type { BenchResults, SessionResult } from "../../reports/bench/results.ts";
 import {
   basisNote,
   forbiddenNote,
@@ -11,7 +11,7 @@ import {
   STRATEGY_KEY,
   STRATEGY_LABELS,
   tenths,
-} from "../../reports/bench-words.ts";
+} from "../../reports/bench/words.ts";
 import { shortId } from "../../reports/words.ts";
 import { paint, paragraph, table, type Column } from "../terminal.ts";
 

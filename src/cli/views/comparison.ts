@@ -1,6 +1,6 @@
-import { dollars } from "../../core/figures.ts";
-import type { Estimate } from "../../core/statistics.ts";
-import type { ComparisonReport, Measure } from "../../reports/comparison.ts";
+import { dollars } from "../../base/figures.ts";
+import type { Estimate } from "../../base/statistics.ts";
+import type { ComparisonReport, Measure } from "../../reports/experiments/comparison.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 
 type Format = (value: number) => string;

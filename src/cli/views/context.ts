@@ -1,6 +1,6 @@
-import { percent, shortCount } from "../../core/figures.ts";
-import { grouped } from "../../core/text.ts";
-import type { ContextReport, Part } from "../../reports/context.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { grouped } from "../../base/text.ts";
+import type { ContextReport, Part } from "../../reports/context/context.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 import { sessionHeading } from "./session.ts";
 

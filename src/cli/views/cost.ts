@@ -1,7 +1,7 @@
-import { dollars, percent, shortCount } from "../../core/figures.ts";
-import { grouped, inert, plural } from "../../core/text.ts";
-import type { CostReport, CostRow } from "../../reports/cost.ts";
-import type { Share, Totals } from "../../reports/spending.ts";
+import { dollars, percent, shortCount } from "../../base/figures.ts";
+import { grouped, inert, plural } from "../../base/text.ts";
+import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
+import type { Share, Totals } from "../../sessions/billing/spending.ts";
 import { LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 

@@ -1,8 +1,8 @@
-import { dollars } from "../../core/figures.ts";
-import { grouped, inert } from "../../core/text.ts";
-import { effortSent, type ProbeReport } from "../../reports/probe.ts";
+import { dollars } from "../../base/figures.ts";
+import { grouped, inert } from "../../base/text.ts";
+import { effortSent, type ProbeReport } from "../../reports/experiments/probe.ts";
 import { shortModel } from "../../reports/words.ts";
-import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/probes.ts";
+import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/logs/probes.ts";
 import { paint, paragraph, table, type Column } from "../terminal.ts";
 
 const QUESTIONS: Readonly<Record<Answer["question"], string>> = {

@@ -1,6 +1,6 @@
-import { duration, shortCount } from "../../core/figures.ts";
-import { inert } from "../../core/text.ts";
-import type { SessionSummary } from "../../reports/summary.ts";
+import { duration, shortCount } from "../../base/figures.ts";
+import { inert } from "../../base/text.ts";
+import type { SessionSummary } from "../../sessions/summary.ts";
 import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
 

@@ -1,7 +1,7 @@
-import { duration, shortBytes, shortCount } from "../../core/figures.ts";
-import { inert, plural } from "../../core/text.ts";
-import { Calendar } from "../../reports/calendar.ts";
-import type { SnapshotDetails, TreeNode } from "../../reports/tree.ts";
+import { duration, shortBytes, shortCount } from "../../base/figures.ts";
+import { inert, plural } from "../../base/text.ts";
+import { Calendar } from "../../base/calendar.ts";
+import type { SnapshotDetails, TreeNode } from "../../reports/cuts/tree.ts";
 import { price, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, paragraph, table } from "../terminal.ts";
 

@@ -1,8 +1,8 @@
-import { dollars, percent } from "../../core/figures.ts";
-import { grouped, inert, plural } from "../../core/text.ts";
-import type { BranchReport } from "../../reports/branch.ts";
-import type { SessionSummary } from "../../reports/summary.ts";
-import type { TrimOutlook, TrimReport } from "../../reports/trim.ts";
+import { dollars, percent } from "../../base/figures.ts";
+import { grouped, inert, plural } from "../../base/text.ts";
+import type { BranchReport } from "../../reports/cuts/branch.ts";
+import type { SessionSummary } from "../../sessions/summary.ts";
+import type { TrimOutlook, TrimReport } from "../../reports/cuts/trim.ts";
 import { shortId, verdictWords } from "../../reports/words.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 import { autopilotNote } from "./autopilot.ts";

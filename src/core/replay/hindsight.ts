@@ -1,11 +1,11 @@
 // The best moments to cut, knowing the whole session. A cut leaves the same conversation whatever
 // was cut before it, near enough, so the best schedule is a shortest path through the moments.
-import { writePrice } from "../cache.ts";
-import type { Block } from "../conversation.ts";
-import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut.ts";
-import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../policy.ts";
-import { pricesFor } from "../pricing.ts";
-import { promptTokens, writtenTtl, type Ttl } from "../usage.ts";
+import { writePrice } from "../billing/cache.ts";
+import type { Block } from "../conversation/conversation.ts";
+import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut/cut.ts";
+import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../cut/policy.ts";
+import { pricesFor } from "../billing/pricing.ts";
+import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
 import type { Assumptions } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";
 

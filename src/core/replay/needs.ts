@@ -1,6 +1,6 @@
 // Finds where a session later used something that only cuttable content held: an identifier of 12
 // or more characters in an assistant's message, or a line of an edit's `old_string`.
-import { isFromModel, type Block } from "../conversation.ts";
+import { isFromModel, type Block } from "../conversation/conversation.ts";
 
 /** Hashes of what a block's text holds. */
 export interface Marks {

@@ -1,16 +1,23 @@
 // Plays one era's real requests again with some content cut, and works out what they would have cost.
 // Wherever the real request missed the cache, so does the replayed one.
-import { TTL_MS, type CacheState } from "../cache.ts";
-import type { Block, Conversation } from "../conversation.ts";
-import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut.ts";
-import { rewrittenTokens } from "../misses.ts";
-import type { Model } from "../models.ts";
-import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE, type Situation } from "../policy.ts";
-import { PrefixCache } from "../prefix-cache.ts";
-import { pricesFor, usdOf } from "../pricing.ts";
-import type { RuleName } from "../rules.ts";
-import { describeCall } from "../tools.ts";
-import { cachedTokens, promptTokens, STANDARD_TERMS, type Call, type Ttl, type Usage } from "../usage.ts";
+import { TTL_MS, type CacheState } from "../billing/cache.ts";
+import type { Block, Conversation } from "../conversation/conversation.ts";
+import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut/cut.ts";
+import { rewrittenTokens } from "../billing/misses.ts";
+import type { Model } from "../billing/models.ts";
+import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE, type Situation } from "../cut/policy.ts";
+import { PrefixCache } from "../billing/prefix-cache.ts";
+import { pricesFor, usdOf } from "../billing/pricing.ts";
+import type { RuleName } from "../cut/rules.ts";
+import { describeCall } from "../conversation/tools.ts";
+import {
+  cachedTokens,
+  promptTokens,
+  STANDARD_TERMS,
+  type Call,
+  type Ttl,
+  type Usage,
+} from "../billing/usage.ts";
 import type { Era, Moment } from "./timeline.ts";
 
 export interface Assumptions {

@@ -1,8 +1,15 @@
 // The strategies that a replay compares: lagan's policies, the best schedule in hindsight, and its rivals'.
-import type { Block } from "../conversation.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut, type Cut, type CutChoices, type CutOptions } from "../cut.ts";
-import { FILTER } from "../filter.ts";
-import { decide, type Policy } from "../policy.ts";
+import type { Block } from "../conversation/conversation.ts";
+import {
+  cutOptions,
+  NOMINAL_ADVICE,
+  planCut,
+  type Cut,
+  type CutChoices,
+  type CutOptions,
+} from "../cut/cut.ts";
+import { FILTER } from "../cut/filter.ts";
+import { decide, type Policy } from "../cut/policy.ts";
 import { bestSchedule } from "./hindsight.ts";
 import { Account, Run, type Assumptions } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";

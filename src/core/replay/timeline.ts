@@ -1,8 +1,8 @@
 // A recorded conversation, laid out request by request for replaying.
-import type { Block, Conversation } from "../conversation.ts";
-import type { Model, ModelTable } from "../models.ts";
-import type { Call } from "../usage.ts";
-import { anchor, billedPrefix, byStep, weighAhead } from "../weights.ts";
+import type { Block, Conversation } from "../conversation/conversation.ts";
+import type { Model, ModelTable } from "../billing/models.ts";
+import type { Call } from "../billing/usage.ts";
+import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
 import { usesByStep, type Marks, type Use } from "./needs.ts";
 
 /** One response, and what was added to the conversation before the request for it. */

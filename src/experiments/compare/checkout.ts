@@ -2,9 +2,9 @@
 // objects, so an agent's commits, stashes and branches reach neither the user nor the next run.
 import path from "node:path";
 import spawn from "cross-spawn";
-import { cannotStart } from "../../claude-code/launch.ts";
-import { LaganError } from "../../core/errors.ts";
-import { headline } from "../../core/text.ts";
+import { cannotStart } from "../../clients/claude-code/launch.ts";
+import { LaganError } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
 
 export interface Checkout {
   readonly root: string;

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { text } from "node:stream/consumers";
-import { asObject, asString, type JsonObject } from "../../core/json.ts";
+import { asObject, asString, type JsonObject } from "../../base/json.ts";
 
 /** Any other failure of a hook lets the call through. */
 const REFUSE = 2;

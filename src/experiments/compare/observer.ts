@@ -1,7 +1,7 @@
 // Counts what a run does, from its requests alone.
 import path from "node:path";
-import { isRecall, type ToolCall } from "../../core/tools.ts";
-import type { Run } from "../../store/comparisons.ts";
+import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
+import type { Run } from "../../store/logs/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import type { MeteredCall } from "../meter.ts";
 

@@ -1,6 +1,6 @@
 // Gives a run a cache of its own. The cache's key starts with the tools in their order, while thinking
 // is bound to them as a set, so another order shares no entry and loses no thinking. Added text would lose it all.
-import { asObject } from "../../core/json.ts";
+import { asObject } from "../../base/json.ts";
 import { shortHash } from "../../wire/canonical.ts";
 import { loadedTools, toolName, type Field, type Request } from "../../wire/request.ts";
 

@@ -1,9 +1,9 @@
 // Sets the sample up for a run: its repository, and a made-up session in which the model has read it all.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { readSession } from "../../claude-code/session.ts";
-import { applyTrim, planTrim } from "../../claude-code/trim.ts";
-import { writeWhole } from "../../store/files.ts";
+import { readSession } from "../../clients/claude-code/transcript/session.ts";
+import { applyTrim, planTrim } from "../../actions/trim.ts";
+import { writeWhole } from "../../system/files.ts";
 import { git } from "./checkout.ts";
 import { SAMPLE_FILES } from "./sample-project.ts";
 import { resuming, type Start, type Trimming } from "./subject.ts";

@@ -4,11 +4,11 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { defaultRoots } from "../../claude-code/locate.ts";
-import { listLocks } from "../../store/comparisons.ts";
-import { attempt, listFolder, realPath, statsUnder } from "../../store/files.ts";
-import { withLease } from "../../store/leases.ts";
-import { readLedger, removeFromLedger, type LedgerEntry } from "../../store/ledger.ts";
+import { defaultRoots } from "../../clients/claude-code/locate.ts";
+import { listLocks } from "../../store/logs/comparisons.ts";
+import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { readLedger, removeFromLedger, type LedgerEntry } from "../../store/content/ledger.ts";
 
 export interface Site {
   readonly name: string;

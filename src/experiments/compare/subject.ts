@@ -1,14 +1,14 @@
 // What is compared: a project, and the two ways in which a run starts.
 import fs from "node:fs";
 import path from "node:path";
-import { makeBranches, type BranchRequest } from "../../claude-code/snapshots/branches.ts";
-import type { TrimPlan } from "../../claude-code/trim.ts";
-import type { CutOptions, RecallAdvice } from "../../core/cut.ts";
-import type { ModelTable } from "../../core/models.ts";
+import { makeBranches, type BranchRequest } from "../../actions/snapshots/branches.ts";
+import type { TrimPlan } from "../../actions/trim.ts";
+import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
 import { ID_SLOT, toolAdvice, type PluginOptions } from "../../plugin/contract.ts";
-import { lastingRecallCommand, runFolder, type PluginSource } from "../../plugin/folder.ts";
-import type { Arm } from "../../store/comparisons.ts";
-import type { Snapshot } from "../../store/snapshots.ts";
+import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import type { Arm } from "../../store/logs/comparisons.ts";
+import type { Snapshot } from "../../store/content/snapshots.ts";
 import type { Site } from "./site.ts";
 
 export interface Start {

@@ -1,11 +1,11 @@
 // One run: a worktree, the agent, and the check.
 import path from "node:path";
-import { LaganError } from "../../core/errors.ts";
-import { asArray, asObject } from "../../core/json.ts";
-import type { ModelTable } from "../../core/models.ts";
-import { headline } from "../../core/text.ts";
-import type { PluginSource } from "../../plugin/folder.ts";
-import { appendToComparison, type Arm, type Run } from "../../store/comparisons.ts";
+import { LaganError } from "../../base/errors.ts";
+import { asArray, asObject } from "../../base/json.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { headline } from "../../base/text.ts";
+import type { PluginSource } from "../../actions/install/plugin-folder.ts";
+import { appendToComparison, type Arm, type Run } from "../../store/logs/comparisons.ts";
 import type { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
 import { runCommand, type Command, type Finished } from "./command.ts";

@@ -1,10 +1,10 @@
 // Follows one run of a probe on the wire, and turns each request of its conversation into a row.
-import { asObject, asString } from "../../core/json.ts";
-import { PrefixCache } from "../../core/prefix-cache.ts";
-import { headline } from "../../core/text.ts";
-import { cachedTokens } from "../../core/usage.ts";
-import type { ProbeRequest } from "../../store/probes.ts";
-import { estimatedPrefix } from "../../wire/conversation.ts";
+import { asObject, asString } from "../../base/json.ts";
+import { PrefixCache } from "../../core/billing/prefix-cache.ts";
+import { headline } from "../../base/text.ts";
+import { cachedTokens } from "../../core/billing/usage.ts";
+import type { ProbeRequest } from "../../store/logs/probes.ts";
+import { estimatedPrefix } from "../../clients/recorded/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";

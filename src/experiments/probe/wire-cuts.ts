@@ -1,6 +1,6 @@
 // The two edits that `probe cut` makes on the wire, because the plugin would not risk them.
-import type { Block } from "../../core/conversation.ts";
-import { mayCutMidTurn } from "../../core/policy.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
+import { mayCutMidTurn } from "../../core/cut/policy.ts";
 import type { Request } from "../../wire/request.ts";
 import type { Edits } from "../../wire/rewrite.ts";
 

@@ -1,6 +1,6 @@
 // No call compacts just before a request. Lowering the client's own threshold does, because it
 // reads the variable again at every step; the compaction hook then answers with the cut.
-import { isOn } from "../../core/typed.ts";
+import { isOn } from "../../base/typed.ts";
 import type { Host } from "./host.ts";
 
 /** Odd enough to be recognised as lagan's when it is left behind. */

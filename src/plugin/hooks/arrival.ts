@@ -1,9 +1,9 @@
 // Shortens a result before the client stores or sends it. The original is kept, like any other cut.
-import { asString } from "../../core/json.ts";
-import { shortenedText } from "../../core/pointer.ts";
-import { REMINDER_TAG } from "../../core/reminders.ts";
-import { MIN_TIDY_TOKENS, tidied } from "../../core/tidy.ts";
-import { measure } from "../../core/tokens.ts";
+import { asString } from "../../base/json.ts";
+import { shortenedText } from "../../core/cut/pointer.ts";
+import { REMINDER_TAG } from "../../core/conversation/reminders.ts";
+import { MIN_TIDY_TOKENS, tidied } from "../../core/cut/shorten.ts";
+import { measure } from "../../core/conversation/tokens.ts";
 import type { Append, Host } from "./host.ts";
 import type { Loop } from "./loop.ts";
 import { askHelper, type Settings } from "./settings.ts";

@@ -1,7 +1,7 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
-import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut.ts";
-import { percent, shortCount } from "../../core/figures.ts";
-import { mayCutMidTurn } from "../../core/policy.ts";
+import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut/cut.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { mayCutMidTurn } from "../../core/cut/policy.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
 import { adviceOf, readView, type Loop } from "./loop.ts";
 import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";

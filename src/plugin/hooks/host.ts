@@ -1,7 +1,7 @@
 // The part of Claude Code's function hooks that lagan uses. The client checks a plugin's source:
 // `$` must be spelled `$.noun.verb(...)` where it is used, and variable names must be literals.
-import type { JsonObject } from "../../core/json.ts";
-import type { Ttl } from "../../core/usage.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { Ttl } from "../../core/billing/usage.ts";
 
 export interface ListedUse {
   readonly tool_use_id: string;

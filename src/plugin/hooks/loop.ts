@@ -1,10 +1,10 @@
 // What the plugin knows of one conversation, the main one or a subagent's, and the policy's view of it.
-import { cacheState, TTL_MS, type CacheState } from "../../core/cache.ts";
-import type { RecallAdvice } from "../../core/cut.ts";
-import { asCount, asString, type JsonObject } from "../../core/json.ts";
-import { pricesAt, type Model } from "../../core/models.ts";
-import type { Situation } from "../../core/policy.ts";
-import { readUsage, windowTokens, type Ttl } from "../../core/usage.ts";
+import { cacheState, TTL_MS, type CacheState } from "../../core/billing/cache.ts";
+import type { RecallAdvice } from "../../core/cut/cut.ts";
+import { asCount, asString, type JsonObject } from "../../base/json.ts";
+import { pricesAt, type Model } from "../../core/billing/models.ts";
+import type { Situation } from "../../core/cut/policy.ts";
+import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { toolAdvice } from "../contract.ts";
 import type { Host, SessionStart } from "./host.ts";
 import type { Settings } from "./settings.ts";

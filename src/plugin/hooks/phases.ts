@@ -1,9 +1,9 @@
 // Effort by phase: a turn that starts with a mechanical skill or command runs at a lower effort.
-import { cacheState } from "../../core/cache.ts";
-import { isLower, phaseEffort, switchHazard, type Effort } from "../../core/effort.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { isOn } from "../../core/typed.ts";
-import { readUsage } from "../../core/usage.ts";
+import { cacheState } from "../../core/billing/cache.ts";
+import { isLower, phaseEffort, switchHazard, type Effort } from "../../core/cut/effort.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { isOn } from "../../base/typed.ts";
+import { readUsage } from "../../core/billing/usage.ts";
 import type { EffortStep } from "../contract.ts";
 import type { Host, Step } from "./host.ts";
 import type { Loop } from "./loop.ts";

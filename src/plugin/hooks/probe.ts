@@ -1,5 +1,5 @@
 // The hooks of the plugin that `lagan probe` loads: a tool that serves made-up pages, and a switch of effort.
-import { asCount } from "../../core/json.ts";
+import { asCount } from "../../base/json.ts";
 import { PROBE_FILE, type ProbeSetup } from "../contract.ts";
 import type { Host, On } from "./host.ts";
 

@@ -1,9 +1,9 @@
 // Applies a cut to the client's list of rows. A row that is not touched keeps its handle, and with it
 // everything that the list does not show.
-import { isFromModel, isMedia, type Block } from "../../core/conversation.ts";
-import type { Cut } from "../../core/cut.ts";
-import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../core/json.ts";
-import { BEFORE_TOOL } from "../../core/reach.ts";
+import { isFromModel, isMedia, type Block } from "../../core/conversation/conversation.ts";
+import type { Cut } from "../../core/cut/cut.ts";
+import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
+import { BEFORE_TOOL } from "../../core/cut/reach.ts";
 import type { Piece } from "../contract.ts";
 import type { ListedRow } from "./host.ts";
 import type { View } from "./view.ts";

@@ -1,7 +1,7 @@
 // The plugin's hooks. The client loads this only as `export function register`.
-import { asObject } from "../../core/json.ts";
-import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/policy.ts";
-import { headline } from "../../core/text.ts";
+import { asObject } from "../../base/json.ts";
+import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/cut/policy.ts";
+import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./arming.ts";
 import { shortened } from "./arrival.ts";
 import { cutList, type Motive } from "./cutting.ts";

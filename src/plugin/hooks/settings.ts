@@ -1,11 +1,11 @@
 // The plugin's options, and its line to the helper process.
-import { cutOptions } from "../../core/cut.ts";
-import type { Phase } from "../../core/effort.ts";
-import { modelTable, type ModelTable } from "../../core/models.ts";
-import type { Policy } from "../../core/policy.ts";
-import { POLICIES } from "../../core/policy-names.ts";
-import { LEVELS } from "../../core/rules.ts";
-import { isOn, parseCount } from "../../core/typed.ts";
+import { cutOptions } from "../../core/cut/cut.ts";
+import type { Phase } from "../../core/cut/effort.ts";
+import { modelTable, type ModelTable } from "../../core/billing/models.ts";
+import type { Policy } from "../../core/cut/policy.ts";
+import { POLICIES } from "../../core/cut/policy-names.ts";
+import { LEVELS } from "../../core/cut/rules.ts";
+import { isOn, parseCount } from "../../base/typed.ts";
 import {
   loopbackPort,
   proxyMarkFile,

@@ -1,8 +1,8 @@
 // The text of `/lagan`.
-import { sumTokens, type BlockKind } from "../../core/conversation.ts";
-import { planCut } from "../../core/cut.ts";
-import { duration, percent, shortCount } from "../../core/figures.ts";
-import { decide, type Policy, type Situation } from "../../core/policy.ts";
+import { sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
+import { planCut } from "../../core/cut/cut.ts";
+import { duration, percent, shortCount } from "../../base/figures.ts";
+import { decide, type Policy, type Situation } from "../../core/cut/policy.ts";
 
 export function statusText(policy: Policy, situation: Situation, hindrance: string | undefined): string {
   const { conversation, tokens, cache, advice } = situation;

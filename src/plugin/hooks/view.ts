@@ -1,16 +1,16 @@
 // Reads the client's API view of a loop into a Conversation.
-import { readContent, type OpenCalls, type TextRole } from "../../core/content.ts";
+import { readContent, type OpenCalls, type TextRole } from "../../core/conversation/content.ts";
 import {
   isFromModel,
   pairResults,
   sumTokens,
   type Block,
   type Conversation,
-} from "../../core/conversation.ts";
-import { asArray, asObject, asString, type JsonObject } from "../../core/json.ts";
-import type { Model } from "../../core/models.ts";
-import { REMINDER_TAG, sentTextRole } from "../../core/reminders.ts";
-import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/weights.ts";
+} from "../../core/conversation/conversation.ts";
+import { asArray, asObject, asString, type JsonObject } from "../../base/json.ts";
+import type { Model } from "../../core/billing/models.ts";
+import { REMINDER_TAG, sentTextRole } from "../../core/conversation/reminders.ts";
+import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/conversation/weights.ts";
 import type { ApiMessage } from "./host.ts";
 
 export interface View {

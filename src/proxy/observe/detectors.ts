@@ -1,10 +1,10 @@
 // What changed without anyone saying so. Each detector speaks when its condition begins, and not while it lasts.
-import { isCut, sumTokens, type Block } from "../../core/conversation.ts";
-import { shortCount } from "../../core/figures.ts";
-import { canonicalModelId, SMALL_WINDOW } from "../../core/models.ts";
-import { describeQuota, quotaWindows } from "../../core/quota.ts";
-import { headline, plural } from "../../core/text.ts";
-import { advances, type Finding } from "../../store/recorded-call.ts";
+import { isCut, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { shortCount } from "../../base/figures.ts";
+import { canonicalModelId, SMALL_WINDOW } from "../../core/billing/models.ts";
+import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
+import { headline, plural } from "../../base/text.ts";
+import { advances, type Finding } from "../../clients/recorded/recorded-call.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";
 import type { Request } from "../../wire/request.ts";

@@ -1,8 +1,8 @@
 // Notices when a client's requests change shape. Shapes hold names and counts, and no text.
 import path from "node:path";
-import { headline } from "../../core/text.ts";
-import { advances, type Finding } from "../../store/recorded-call.ts";
-import { readSealedJson, writeSealedJson } from "../../store/sealed.ts";
+import { headline } from "../../base/text.ts";
+import { advances, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
 import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";
 import { betasOf, WIDE_BETA } from "../../wire/sender.ts";

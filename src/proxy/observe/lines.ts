@@ -1,10 +1,10 @@
 // What the proxy says of a call as it ends.
-import { percent, shortCount } from "../../core/figures.ts";
-import { MISS_CAUSES } from "../../core/misses.ts";
-import { canonicalModelId } from "../../core/models.ts";
-import { describeQuota, quotaWindows } from "../../core/quota.ts";
-import { promptTokens } from "../../core/usage.ts";
-import { FINDINGS, type RecordedCall } from "../../store/recorded-call.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { MISS_CAUSES } from "../../core/billing/misses.ts";
+import { canonicalModelId } from "../../core/billing/models.ts";
+import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
+import { FINDINGS, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 
 export function requestLine({
   kind,

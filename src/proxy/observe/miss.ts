@@ -1,8 +1,8 @@
 // Explains a cache miss from the two requests themselves.
-import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/misses.ts";
-import { canonicalModelId } from "../../core/models.ts";
-import { cachedTokens } from "../../core/usage.ts";
-import { advances, type Finding, type RecordedCall } from "../../store/recorded-call.ts";
+import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
+import { canonicalModelId } from "../../core/billing/models.ts";
+import { cachedTokens } from "../../core/billing/usage.ts";
+import { advances, type Finding, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import { divergence, isRewindOf } from "../../wire/divergence.ts";
 import type { Observed } from "./observed.ts";
 

@@ -1,6 +1,6 @@
-import type { Model } from "../../core/models.ts";
-import type { Call, Ttl } from "../../core/usage.ts";
-import type { RecordedCall } from "../../store/recorded-call.ts";
+import type { Model } from "../../core/billing/models.ts";
+import type { Call, Ttl } from "../../core/billing/usage.ts";
+import type { RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import type { Request } from "../../wire/request.ts";
 import type { Sender } from "../../wire/sender.ts";
 import type { Thread } from "../sessions.ts";

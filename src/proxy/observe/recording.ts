@@ -1,14 +1,14 @@
 // What goes into a recording: a call's figures, and its body less any credential.
 import type { IncomingHttpHeaders } from "node:http";
-import { asObject, asString, valueAt } from "../../core/json.ts";
-import type { QuotaHeaders } from "../../core/quota.ts";
-import { headline } from "../../core/text.ts";
-import { isRecall } from "../../core/tools.ts";
-import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/usage.ts";
-import type { RecordedCall } from "../../store/recorded-call.ts";
-import type { About } from "../../store/recordings.ts";
-import { eraNameOf } from "../../wire/conversation.ts";
-import { JsonBytes } from "../../wire/json-spans.ts";
+import { asObject, asString, valueAt } from "../../base/json.ts";
+import type { QuotaHeaders } from "../../core/billing/quota.ts";
+import { headline } from "../../base/text.ts";
+import { isRecall } from "../../core/conversation/tools.ts";
+import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/billing/usage.ts";
+import type { RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import type { About } from "../../clients/recorded/recordings.ts";
+import { eraNameOf } from "../../clients/recorded/conversation.ts";
+import { JsonBytes } from "../../base/json-spans.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { latestMessages, stepOf, systemOf, type Placed, type Request } from "../../wire/request.ts";
 import { header } from "../../wire/sender.ts";

@@ -1,12 +1,12 @@
 // The edits of one request: those that stand from before, and at most one new one.
 import { randomBytes } from "node:crypto";
-import { sumTokens } from "../../core/conversation.ts";
-import { contentFreed, pointerFor, type Cut } from "../../core/cut.ts";
-import { ID_CHARS } from "../../core/pointer.ts";
-import type { Situation } from "../../core/policy.ts";
-import { lease } from "../../store/leases.ts";
-import type { ProxyEntry } from "../../store/ledger.ts";
-import { PackWriter } from "../../store/packs.ts";
+import { sumTokens } from "../../core/conversation/conversation.ts";
+import { contentFreed, pointerFor, type Cut } from "../../core/cut/cut.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
+import type { Situation } from "../../core/cut/policy.ts";
+import { lease } from "../../store/content/leases.ts";
+import type { ProxyEntry } from "../../store/content/ledger.ts";
+import { PackWriter } from "../../store/content/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";

@@ -1,8 +1,8 @@
 // The edits that have been sent, and so must be sent again. They live in the ledger, where every
 // proxy on this machine finds them by an anchor: a block of the request that first carried them.
 import fs from "node:fs";
-import { attempt } from "../../store/files.ts";
-import { appendToLedger, ledgerFile, readLedger, type ProxyEntry } from "../../store/ledger.ts";
+import { attempt } from "../../system/files.ts";
+import { appendToLedger, ledgerFile, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
 import type { Request } from "../../wire/request.ts";
 import { NO_EDITS, type Edits } from "../../wire/rewrite.ts";
 import type { Thread } from "../sessions.ts";

@@ -1,6 +1,6 @@
 // Where cache markers go. lagan only ever copies or moves the client's own, so their lifetimes stay in order.
-import { sumTokens, type Conversation } from "../../core/conversation.ts";
-import { planCut, type CutOptions, type RecallAdvice } from "../../core/cut.ts";
+import { sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
+import { planCut, type CutOptions, type RecallAdvice } from "../../core/cut/cut.ts";
 import { markersOf, type Request } from "../../wire/request.ts";
 import { NO_MARKING, type Marking } from "../../wire/rewrite.ts";
 

@@ -1,12 +1,12 @@
 // The policy's view of a request that is about to go out.
-import { cacheState } from "../../core/cache.ts";
-import { sumTokens } from "../../core/conversation.ts";
-import type { RecallAdvice } from "../../core/cut.ts";
-import type { Model, ModelTable } from "../../core/models.ts";
-import type { Situation } from "../../core/policy.ts";
-import { cacheAfter } from "../../core/prefix-cache.ts";
-import { nextRequestTokens } from "../../core/weights.ts";
-import { weighed } from "../../wire/conversation.ts";
+import { cacheState } from "../../core/billing/cache.ts";
+import { sumTokens } from "../../core/conversation/conversation.ts";
+import type { RecallAdvice } from "../../core/cut/cut.ts";
+import type { Model, ModelTable } from "../../core/billing/models.ts";
+import type { Situation } from "../../core/cut/policy.ts";
+import { cacheAfter } from "../../core/billing/prefix-cache.ts";
+import { nextRequestTokens } from "../../core/conversation/weights.ts";
+import { weighed } from "../../clients/recorded/conversation.ts";
 import { askedTtl, latestMessages, stepOf, type Request } from "../../wire/request.ts";
 import type { Thread } from "../sessions.ts";
 import type { Frontier } from "./markers.ts";

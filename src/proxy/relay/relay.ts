@@ -1,7 +1,7 @@
 // The proxy's listener. It decides whether a request may pass, and hands it to an exchange or a tunnel.
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import { LaganError } from "../../core/errors.ts";
+import { LaganError } from "../../base/errors.ts";
 import { type Route, routeOf } from "../../wire/route.ts";
 import type { Tap } from "../tap.ts";
 import { Exchange, type Junction } from "./exchange.ts";

@@ -3,7 +3,7 @@ import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
-import { LaganError } from "../../core/errors.ts";
+import { LaganError } from "../../base/errors.ts";
 import type { Refusal } from "./guards.ts";
 import { withHeader } from "./headers.ts";
 

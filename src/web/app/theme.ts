@@ -1,5 +1,5 @@
 // The page takes its colours from the charts' themes, as CSS variables.
-import { THEMES, type Theme } from "../../charts/theme.ts";
+import { THEMES, type Theme } from "../../reports/charts/theme.ts";
 
 const CHOICES = ["system", "light", "dark"] as const;
 export type ThemeChoice = (typeof CHOICES)[number];

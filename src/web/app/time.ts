@@ -1,5 +1,5 @@
-import { duration } from "../../core/figures.ts";
-import { Calendar } from "../../reports/calendar.ts";
+import { duration } from "../../base/figures.ts";
+import { Calendar } from "../../base/calendar.ts";
 
 const calendar = new Calendar();
 

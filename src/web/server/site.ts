@@ -3,9 +3,9 @@ import fs from "node:fs";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
-import type { Workspace } from "../../reports/workspace.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import { LANES, type Lane, type Name } from "../contract.ts";
-import { LaneThread } from "./lane.ts";
+import { LaneThread } from "./report-worker.ts";
 
 export interface Site {
   readonly listener: ReturnType<typeof getRequestListener>;

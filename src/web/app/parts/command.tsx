@@ -1,6 +1,6 @@
 import { createContext, type VNode } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
-import { inert } from "../../../core/text.ts";
+import { inert } from "../../../base/text.ts";
 import type { Answers } from "../../contract.ts";
 
 export const About = createContext<Answers["about"] | undefined>(undefined);

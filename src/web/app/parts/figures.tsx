@@ -1,7 +1,7 @@
 // Small pieces that show a figure.
 import type { ComponentChildren, VNode } from "preact";
-import { grouped } from "../../../core/text.ts";
-import type { ShownText } from "../../../reports/part-text.ts";
+import { grouped } from "../../../base/text.ts";
+import type { ShownText } from "../../../reports/context/part-text.ts";
 
 export function Tile({
   label,

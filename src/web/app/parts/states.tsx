@@ -1,6 +1,6 @@
 // What stands in for a report that is loading, has failed or is empty.
 import type { ComponentChildren, VNode } from "preact";
-import { inert, plural } from "../../../core/text.ts";
+import { inert, plural } from "../../../base/text.ts";
 import type { Fetched } from "../report.ts";
 
 export function Problem({ text }: { text: string }): VNode {

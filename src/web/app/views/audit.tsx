@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { percent, shortCount } from "../../../core/figures.ts";
-import { grouped, inert } from "../../../core/text.ts";
+import { percent, shortCount } from "../../../base/figures.ts";
+import { grouped, inert } from "../../../base/text.ts";
 import type { AuditEvent, AuditReport } from "../../../reports/audit.ts";
 import { AUDIT_PRICES, price } from "../../../reports/words.ts";
 import { Empty, Loaded } from "../parts/states.tsx";

@@ -1,8 +1,8 @@
 // The misses, compactions and cuts on a session's chart, each with its explanation.
-import { dollars, shortCount } from "../../../core/figures.ts";
-import { inert } from "../../../core/text.ts";
+import { dollars, shortCount } from "../../../base/figures.ts";
+import { inert } from "../../../base/text.ts";
 import type { AuditEvent } from "../../../reports/audit.ts";
-import type { CutMark, WindowHistory } from "../../../reports/window-history.ts";
+import type { CutMark, WindowHistory } from "../../../reports/context/window-history.ts";
 
 export const MARKS = {
   miss: { sign: "▼", label: "cache miss", colour: "var(--red)" },

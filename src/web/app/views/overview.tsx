@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { dollars, percent, shortCount } from "../../../core/figures.ts";
-import { grouped, inert, pathTail, plural } from "../../../core/text.ts";
-import type { CostRow } from "../../../reports/cost.ts";
+import { dollars, percent, shortCount } from "../../../base/figures.ts";
+import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
+import type { CostRow } from "../../../reports/cost/cost.ts";
 import { LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
 import type { Answers, Query } from "../../contract.ts";
 import { About, Command } from "../parts/command.tsx";

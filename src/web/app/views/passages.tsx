@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { shortCount } from "../../../core/figures.ts";
-import { grouped, inert } from "../../../core/text.ts";
+import { shortCount } from "../../../base/figures.ts";
+import { grouped, inert } from "../../../base/text.ts";
 import { PASSAGES_PER_PAGE } from "../../contract.ts";
 import { Text } from "../parts/figures.tsx";
 import { Loaded } from "../parts/states.tsx";

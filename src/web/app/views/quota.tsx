@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { describeQuota } from "../../../core/quota.ts";
-import { inert } from "../../../core/text.ts";
-import type { Quota } from "../../../reports/requests.ts";
+import { describeQuota } from "../../../core/billing/quota.ts";
+import { inert } from "../../../base/text.ts";
+import type { Quota } from "../../../reports/requests/requests.ts";
 import { Bar } from "../parts/figures.tsx";
 import { ago } from "../time.ts";
 

@@ -1,16 +1,16 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { PANEL } from "../../../charts/frame.tsx";
-import { PANELS } from "../../../charts/panels.ts";
-import { grouped, plural } from "../../../core/text.ts";
-import type { BenchReport } from "../../../reports/bench.ts";
+import { PANEL } from "../../../reports/charts/frame.tsx";
+import { PANELS } from "../../../reports/charts/panels.ts";
+import { grouped, plural } from "../../../base/text.ts";
+import type { BenchReport } from "../../../reports/bench/bench.ts";
 import {
   basisNote,
   outcomeWords,
   leftOutNote,
   requestCount,
   STRATEGY_KEY,
-} from "../../../reports/bench-words.ts";
+} from "../../../reports/bench/words.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href, type Route } from "../route.ts";

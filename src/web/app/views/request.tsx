@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { percent, shortBytes, shortCount } from "../../../core/figures.ts";
-import { MISS_CAUSES } from "../../../core/misses.ts";
-import { grouped, inert, plural } from "../../../core/text.ts";
-import type { RequestDetail, RequestPart } from "../../../reports/request-parts.ts";
+import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
+import { MISS_CAUSES } from "../../../core/billing/misses.ts";
+import { grouped, inert, plural } from "../../../base/text.ts";
+import type { RequestDetail, RequestPart } from "../../../reports/requests/request-parts.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Text, Tile } from "../parts/figures.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";

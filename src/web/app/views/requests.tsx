@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { percent, shortCount } from "../../../core/figures.ts";
-import { MISS_CAUSES } from "../../../core/misses.ts";
-import { grouped } from "../../../core/text.ts";
-import type { RequestRow } from "../../../reports/requests.ts";
+import { percent, shortCount } from "../../../base/figures.ts";
+import { MISS_CAUSES } from "../../../core/billing/misses.ts";
+import { grouped } from "../../../base/text.ts";
+import type { RequestRow } from "../../../reports/requests/requests.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";

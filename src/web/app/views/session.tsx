@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { percent } from "../../../core/figures.ts";
-import { grouped, inert, plural } from "../../../core/text.ts";
+import { percent } from "../../../base/figures.ts";
+import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, shortId, shortModel } from "../../../reports/words.ts";
 import type { Answers } from "../../contract.ts";
 import { Caveats, Empty, Loaded, Problem } from "../parts/states.tsx";

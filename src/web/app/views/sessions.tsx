@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { CacheState } from "../../../core/cache.ts";
-import { duration, shortCount } from "../../../core/figures.ts";
-import { grouped, inert, plural } from "../../../core/text.ts";
+import type { CacheState } from "../../../core/billing/cache.ts";
+import { duration, shortCount } from "../../../base/figures.ts";
+import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession } from "../../contract.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { shortBytes, shortCount } from "../../../core/figures.ts";
-import { inert, plural } from "../../../core/text.ts";
-import type { SnapshotDetails, TreeNode } from "../../../reports/tree.ts";
+import { shortBytes, shortCount } from "../../../base/figures.ts";
+import { inert, plural } from "../../../base/text.ts";
+import type { SnapshotDetails, TreeNode } from "../../../reports/cuts/tree.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";

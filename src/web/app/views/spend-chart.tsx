@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { dollars, shortCount } from "../../../core/figures.ts";
-import type { Period, SpendHistory } from "../../../reports/spend-history.ts";
+import { dollars, shortCount } from "../../../base/figures.ts";
+import type { Period, SpendHistory } from "../../../reports/cost/spend-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, type Scales } from "../parts/plot.tsx";
 import { PAGE_THEME } from "../theme.ts";

@@ -2,9 +2,9 @@
 import { hierarchy, treemap, type HierarchyRectangularNode } from "d3-hierarchy";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { percent, shortCount } from "../../../core/figures.ts";
-import { grouped, inert, pathTail } from "../../../core/text.ts";
-import type { ContextReport, Part } from "../../../reports/context.ts";
+import { percent, shortCount } from "../../../base/figures.ts";
+import { grouped, inert, pathTail } from "../../../base/text.ts";
+import type { ContextReport, Part } from "../../../reports/context/context.ts";
 import { lastSegment } from "../../../reports/words.ts";
 import { Bar } from "../parts/figures.tsx";
 import { useWidth } from "../parts/plot.tsx";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import { percent } from "../../../core/figures.ts";
-import type { Level } from "../../../core/rules.ts";
-import { grouped } from "../../../core/text.ts";
-import type { SessionSummary } from "../../../reports/summary.ts";
+import { percent } from "../../../base/figures.ts";
+import type { Level } from "../../../core/cut/rules.ts";
+import { grouped } from "../../../base/text.ts";
+import type { SessionSummary } from "../../../sessions/summary.ts";
 import { verdictWords } from "../../../reports/words.ts";
 import type { Answers } from "../../contract.ts";
 import { Command } from "../parts/command.tsx";

@@ -1,11 +1,11 @@
 import { area, curveStepAfter } from "d3-shape";
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { PARTS } from "../../../charts/theme.ts";
-import { shortCount } from "../../../core/figures.ts";
-import { grouped, plural } from "../../../core/text.ts";
+import { PARTS } from "../../../reports/charts/theme.ts";
+import { shortCount } from "../../../base/figures.ts";
+import { grouped, plural } from "../../../base/text.ts";
 import type { AuditEvent } from "../../../reports/audit.ts";
-import type { WindowHistory, WindowPoint } from "../../../reports/window-history.ts";
+import type { WindowHistory, WindowPoint } from "../../../reports/context/window-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
 import { PAGE_THEME } from "../theme.ts";

@@ -1,0 +1,199 @@
+// Imports lagan's archives and CMV's. Nothing enters the store until all of an archive has been checked.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import * as z from "zod/mini";
+import { LaganError } from "../../base/errors.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
+import { headline } from "../../base/text.ts";
+import { attempt, readAt, withFile } from "../../system/files.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { checkedName, nameKey } from "../../system/names.ts";
+import { PackWriter, type Content } from "../../store/content/packs.ts";
+import {
+  hasSnapshot,
+  nameTaken,
+  publishSnapshot,
+  TRANSCRIPT,
+  type Snapshot,
+  type StoredFile,
+} from "../../store/content/snapshots.ts";
+import { sessionOf } from "../../clients/claude-code/transcript/session.ts";
+import { factsOf, MAX_CHUNK_BYTES, readPrompts } from "../snapshots/take.ts";
+import { MANIFEST, parseEntry, parseManifest, sessionIdSchema, type Manifest } from "./manifest.ts";
+import { unpack, type Unpacked } from "./unpack.ts";
+
+export const DEFAULT_MAX_BYTES = 2e9;
+const MAX_MANIFEST_BYTES = 64e6;
+const MAX_PIECE_BYTES = 128 << 20;
+const CMV_META = "meta.json";
+
+type Entries = ReadonlyMap<string, Unpacked>;
+
+interface Contents {
+  readonly about: Manifest["snapshot"];
+  readonly files: ReadonlyMap<string, Unpacked>;
+  readonly content: readonly (Unpacked & Pick<Content, "kind">)[];
+}
+
+export interface ImportOptions {
+  /** In place of the archive's own. */
+  readonly name: string | undefined;
+  readonly maxBytes: number;
+}
+
+function small({ file, sizeBytes }: Unpacked, maxBytes: number): Buffer {
+  if (sizeBytes > maxBytes) throw new LaganError("one of its entries is far too large", "refused");
+  return withFile(file, (fd) => readAt(fd, 0, sizeBytes));
+}
+
+function refuseOthers(entries: Entries, expected: readonly string[]): void {
+  const known = new Set(expected);
+  const other = [...entries.keys()].find((name) => !known.has(name));
+  if (other !== undefined)
+    throw new LaganError(`it has an entry that does not belong, "${headline(other, 80)}"`, "refused");
+}
+
+function ownContents(entries: Entries, manifest: Manifest): Contents {
+  const verified = (name: string, sha256: string): Unpacked => {
+    const entry = entries.get(name);
+    if (entry?.sha256 === sha256) return entry;
+    throw new LaganError(
+      entry ? `the hash of ${headline(name, 80)} is wrong` : `it lacks ${headline(name, 80)}`,
+    );
+  };
+  const files = new Map(
+    manifest.files.map((file) => [file.path, verified(`files/${file.path}`, file.sha256)]),
+  );
+  const content = manifest.content.map(({ sha256, kind }) => ({
+    ...verified(`content/${sha256}`, sha256),
+    kind,
+  }));
+  if (new Set([...files.keys()].map(nameKey)).size < manifest.files.length)
+    throw new LaganError("it lists a file twice");
+  refuseOthers(entries, [
+    MANIFEST,
+    ...[...files.keys()].map((name) => `files/${name}`),
+    ...content.map(({ sha256 }) => `content/${sha256}`),
+  ]);
+  return { about: manifest.snapshot, files, content };
+}
+
+const text = z.nullish(z.string());
+const cmvSchema = z.object({
+  cmv_version: text,
+  name: z.string(),
+  description: text,
+  created_at: text,
+  source_session_id: sessionIdSchema,
+  source_project_path: text,
+  tags: z.nullish(z.array(z.string())),
+});
+
+function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
+  const meta = parseEntry(CMV_META, small(metaEntry, MAX_MANIFEST_BYTES), cmvSchema);
+  if (parseInt(meta.cmv_version ?? "1") > 1)
+    throw new LaganError("it is in a newer format of CMV's than lagan reads");
+  const name = `session/${meta.source_session_id}.jsonl`;
+  refuseOthers(entries, [CMV_META, name]);
+  const transcript = entries.get(name);
+  const about = {
+    name: meta.name,
+    description: meta.description ?? "",
+    tags: meta.tags ?? [],
+    createdAt: new Date(Date.parse(meta.created_at ?? "") || Date.now()).toISOString(),
+    sessionId: meta.source_session_id,
+    project: meta.source_project_path ?? "",
+    gitCommit: null,
+  };
+  return { about, files: new Map(transcript && [[TRANSCRIPT, transcript]]), content: [] };
+}
+
+function contentsOf(entries: Entries): Contents {
+  const [manifest, meta] = [entries.get(MANIFEST), entries.get(CMV_META)];
+  if (manifest) return ownContents(entries, parseManifest(small(manifest, MAX_MANIFEST_BYTES)));
+  if (meta) return cmvContents(entries, meta);
+  throw new LaganError("it is not a lagan or CMV archive");
+}
+
+/** The figures come from the transcript itself, which also shows that it is one. */
+function describe({ about, files }: Contents, models: ModelTable): Omit<Snapshot, "files" | "pointers"> {
+  const file = files.get(TRANSCRIPT)?.file;
+  if (!file) throw new LaganError("it holds no transcript");
+  try {
+    const { transcript, prompts } = readPrompts(file);
+    const facts = factsOf(sessionOf(transcript, models));
+    return {
+      id: randomUUID(),
+      sourcePath: null,
+      ...facts,
+      ...about,
+      project: facts.project || about.project,
+      prompts: prompts.length,
+    };
+  } catch (error) {
+    if (error instanceof LaganError)
+      throw new LaganError(error.message.replace(file, "its session").replace(/\.$/, ""), error.fault);
+    throw error;
+  }
+}
+
+function stored(name: string, { file, sizeBytes }: Unpacked, writer: PackWriter): StoredFile {
+  const chunks: [string, number][] = [];
+  withFile(file, (fd) => {
+    for (let at = 0; at < sizeBytes; at += MAX_CHUNK_BYTES) {
+      const bytes = readAt(fd, at, Math.min(MAX_CHUNK_BYTES, sizeBytes - at));
+      chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
+    }
+  });
+  return { path: name, chunks };
+}
+
+export async function importArchive(
+  archive: string,
+  options: ImportOptions,
+  home: string,
+  models: ModelTable,
+): Promise<Snapshot> {
+  withFile(archive, () => undefined);
+  const folder = attempt("make a temporary folder", () =>
+    fs.mkdtempSync(path.join(os.tmpdir(), "lagan-import-")),
+  );
+  try {
+    let contents, described;
+    try {
+      contents = contentsOf(await unpack(archive, folder, options.maxBytes));
+      described = describe(contents, models);
+      for (const piece of contents.content)
+        if (piece.sizeBytes > MAX_PIECE_BYTES) small(piece, MAX_PIECE_BYTES);
+    } catch (error) {
+      if (!(error instanceof LaganError) || error.cause) throw error;
+      throw new LaganError(`Cannot import ${archive}: ${error.message}.`, error.fault);
+    }
+    const name = checkedName(options.name ?? described.name, "snapshot; --name gives it another");
+    if (hasSnapshot(home, name)) throw nameTaken(name, "--name imports this one under another.");
+    const { files, content } = contents;
+    return withLease(home, "write", () => {
+      const writer = new PackWriter(home);
+      try {
+        const snapshot = {
+          ...described,
+          name,
+          files: [...files].map(([within, entry]) => stored(within, entry, writer)),
+          pointers: content.map((piece) =>
+            writer.put({ kind: piece.kind, bytes: small(piece, MAX_PIECE_BYTES) }).slice(0, ID_CHARS),
+          ),
+        };
+        writer.commit();
+        publishSnapshot(home, snapshot);
+        return snapshot;
+      } finally {
+        writer.discard();
+      }
+    });
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,57 @@
+// The first entry of an archive, which lists all the others.
+import * as z from "zod/mini";
+import { LaganError } from "../../base/errors.ts";
+import { asObject, parseJson } from "../../base/json.ts";
+import { unportable } from "../../system/names.ts";
+import { TRANSCRIPT } from "../../store/content/snapshots.ts";
+
+export const MANIFEST = "manifest.json";
+export const ARCHIVE = { format: "lagan-archive", version: 1 } as const;
+
+const count = z.int().check(z.gte(0));
+const sha256 = z.string().check(z.regex(/^[0-9a-f]{64}$/));
+/** It becomes part of a file's name. */
+export const sessionIdSchema = z.string().check(z.refine((id) => id.length <= 200 && !unportable(id)));
+
+export const isSafePath = (name: string): boolean => name.length <= 1000 && !name.split("/").some(unportable);
+
+const schema = z.object({
+  format: z.literal(ARCHIVE.format),
+  version: z.literal(ARCHIVE.version),
+  snapshot: z.object({
+    name: z.string(),
+    description: z.string(),
+    tags: z.array(z.string()),
+    createdAt: z.iso.datetime(),
+    sessionId: sessionIdSchema,
+    project: z.string(),
+    gitCommit: z.nullable(z.string().check(z.regex(/^[0-9a-f]{40,64}$/))),
+  }),
+  files: z.array(
+    z.object({
+      path: z
+        .string()
+        .check(z.refine((name) => isSafePath(name) && (name === TRANSCRIPT || name.includes("/")))),
+      sizeBytes: count,
+      sha256,
+    }),
+  ),
+  content: z.array(z.object({ sha256, kind: z.enum(["text", "binary"]), sizeBytes: count })),
+});
+
+export type Manifest = z.infer<typeof schema>;
+
+export function parseEntry<T>(name: string, bytes: Buffer, shape: z.ZodMiniType<T>): T {
+  const value = parseJson(bytes.toString().replace(/^\ufeff/, ""));
+  if (value === undefined) throw new LaganError(`its ${name} is not JSON`);
+  const { format, version } = asObject(value) ?? {};
+  if (format === ARCHIVE.format && Number(version) > ARCHIVE.version)
+    throw new LaganError("it was written by a newer lagan; upgrade to read it");
+  const parsed = shape.safeParse(value);
+  if (parsed.success) return parsed.data;
+  throw new LaganError(
+    `in its ${name}, ${parsed.error.issues[0]?.path.join(".") || "the content"} is missing, wrong or unsafe`,
+  );
+}
+
+export const parseManifest = (bytes: Buffer): Manifest => parseEntry(MANIFEST, bytes, schema);

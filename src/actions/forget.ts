@@ -1,0 +1,127 @@
+// Erases all that lagan holds of one session.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../base/errors.ts";
+import { ID_CHARS } from "../core/cut/pointer.ts";
+import { byTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
+import { effortFile, effortFolder } from "../store/logs/effort-steps.ts";
+import { listFolder, removeFile } from "../system/files.ts";
+import { removeAbandoned } from "./gc.ts";
+import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
+import { isRecording, recordingFile, recordingsFolder } from "../clients/recorded/recordings.ts";
+import { forgetSavings } from "../store/billing/saved-savings.ts";
+import { removeSnapshot } from "../store/content/snapshots.ts";
+import { applySweep, planSweep, readRoots, type Roots } from "../store/content/sweep.ts";
+
+/** They name sessions by their titles, and are made again when needed. */
+const CACHES = ["index", "replays"];
+
+export interface Forgetting {
+  readonly session: string;
+  readonly cuts: number;
+  readonly snapshots: readonly string[];
+  readonly recording: boolean;
+  readonly callRecords: boolean;
+  /** Forks whose pointers stand for this session's content. */
+  readonly forks: readonly string[];
+  readonly freedBytes: number;
+  /** Pieces of its content that stay, and the sessions and snapshots that keep them. */
+  readonly sharedPieces: number;
+  readonly sharedWith: readonly string[];
+  /** Snapshots of its forks, and of theirs, which repeat its conversation. */
+  readonly copiedIn: readonly string[];
+}
+
+const concerns = (entry: LedgerEntry, session: string): boolean =>
+  sessionIdOf(entry) === session || (entry.kind === "fork" && entry.sourceId === session);
+
+/** Every session of which lagan holds anything, whether or not its transcript is still there. */
+export function heldSessions(home: string): string[] {
+  const { entries, snapshots } = readRoots(home);
+  return [
+    ...new Set([
+      ...entries.flatMap((entry) =>
+        entry.kind === "fork" ? [entry.sourceId, entry.forkId] : entry.sessionId,
+      ),
+      ...snapshots.map(({ sessionId }) => sessionId),
+      ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
+        isRecording(name) ? path.parse(name).name : [],
+      ),
+      ...listFolder(effortFolder(home)).map(({ name }) => path.parse(name).name),
+      ...readRecords(home).batches.map(({ origin }) => origin.session),
+    ]),
+  ];
+}
+
+function without({ entries, snapshots, doubtful }: Roots, session: string): Roots {
+  return {
+    entries: entries.filter((entry) => !concerns(entry, session)),
+    snapshots: snapshots.filter(({ sessionId }) => sessionId !== session),
+    doubtful,
+  };
+}
+
+function descendantsOf(entries: readonly LedgerEntry[], session: string): Set<string> {
+  const found = new Set([session]);
+  for (const id of found)
+    for (const entry of entries) if (entry.kind === "fork" && entry.sourceId === id) found.add(entry.forkId);
+  return found;
+}
+
+export function planForgetting(home: string, session: string): Forgetting {
+  const roots = readRoots(home);
+  const rest = without(roots, session);
+  const entries = roots.entries.filter((entry) => concerns(entry, session));
+  const snapshots = roots.snapshots.filter(({ sessionId }) => sessionId === session);
+  const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
+  const holders = [
+    ...rest.entries.map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
+    ...rest.snapshots.map(({ name, pointers }) => [name, pointers] as const),
+  ].map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const);
+  const family = descendantsOf(roots.entries, session);
+  return {
+    session,
+    cuts: entries.filter(({ ids }) => ids.length > 0).length,
+    snapshots: snapshots.map(({ name }) => name),
+    recording: fs.existsSync(recordingFile(home, session)),
+    callRecords: readRecords(home).batches.some(({ origin }) => origin.session === session),
+    forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf))].filter(
+      (id) => id !== session,
+    ),
+    freedBytes: planSweep(home, rest).freedBytes,
+    sharedPieces: new Set(holders.flatMap(([, ids]) => ids)).size,
+    sharedWith: [...new Set(holders.flatMap(([holder, ids]) => (ids.length > 0 ? holder : [])))],
+    copiedIn: rest.snapshots.flatMap(({ name, sessionId }) => (family.has(sessionId) ? name : [])),
+  };
+}
+
+/** The caller holds the sweep's lease. What names content goes before the content does. */
+export function forget(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
+  const records = readRecords(home);
+  if (records.faults[0]) throw new LaganError(records.faults[0]);
+  for (const name of snapshots) removeSnapshot(home, name);
+  removeFromLedger(home, (entry) => concerns(entry, session));
+  const roots = readRoots(home);
+  const faults = applySweep(home, planSweep(home, roots));
+  removeAbandoned(home);
+
+  const live = new Set([
+    ...roots.entries.flatMap(heldBy),
+    ...roots.snapshots.flatMap(({ pointers }) => pointers),
+  ]);
+  const recalled = path.join(home, "recalled");
+  for (const { name } of listFolder(recalled))
+    if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
+  if (callRecords)
+    mergeSegments(
+      home,
+      records,
+      byTranscript(records.batches).filter(({ origin }) => origin.session !== session),
+    );
+  forgetSavings(home, session);
+  removeFile(recordingFile(home, session));
+  removeFile(effortFile(home, session));
+  removeFile(path.join(home, "status", `${session}.json`));
+  for (const name of CACHES) removeFile(path.join(home, name));
+  return faults;
+}

@@ -1,0 +1,138 @@
+// Lays the plugin out in lagan's own folder, with a copy of the program. The client runs a plugin
+// from where it was added, so it must not be anywhere that an upgrade of lagan replaces.
+import fs from "node:fs";
+import path from "node:path";
+import { recallCommand } from "../../clients/claude-code/commands.ts";
+import { attempt, listFolder, readWhole, writeWhole } from "../../system/files.ts";
+import { marketplaceFolder } from "../../store/home.ts";
+import { digestOf } from "../../store/content/packs.ts";
+import {
+  ID_SLOT,
+  PROBE_FILE,
+  SETUP_FILE,
+  type PluginOptions,
+  type ProbeSetup,
+  type Setup,
+} from "../../plugin/contract.ts";
+
+export const PLUGIN_NAME = "lagan";
+export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
+const HELPER_TIMEOUT_MS = 20_000;
+const HOOKS_FILE = "plugin-hooks.js";
+const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
+
+export interface PluginSource {
+  /** The folder of the running program. */
+  readonly programDir: string;
+  readonly version: string;
+  readonly home: string;
+}
+
+const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
+const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
+
+/** Leaves a file that is right alone: the client reloads a plugin whose files change. */
+function ensure(file: string, content: Buffer | string): void {
+  const same = fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
+  if (!same) writeWhole(file, content);
+}
+
+/** Each build gets its own copy, which sessions that are running, and old pointers' commands, go on using. */
+function copyProgram({ programDir, version, home }: PluginSource): string {
+  const files = listFolder(programDir)
+    .flatMap((entry) => (entry.isFile() ? entry.name : []))
+    .toSorted();
+  const contents = files.map((name) =>
+    attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
+  );
+  const folder = path.join(home, "program", `${version}-${shortDigest(contents.map(digestOf).join())}`);
+  if (programDir.startsWith(path.join(home, "program"))) return programDir;
+  for (const [i, name] of files.entries()) ensure(path.join(folder, name), contents[i]!);
+  ensure(path.join(folder, "package.json"), json({ type: "module" }));
+  return folder;
+}
+
+const recallCommandIn = (program: string, home: string): string =>
+  recallCommand(path.join(program, "lagan.js"), home)(ID_SLOT);
+
+/** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
+export function lastingRecallCommand(source: PluginSource): string {
+  return recallCommandIn(copyProgram(source), source.home);
+}
+
+function writePlugin(
+  folder: string,
+  hooksFile: string,
+  about: Readonly<Record<"name" | "version" | "description", string>>,
+): void {
+  ensure(path.join(folder, "hooks", "register.js"), fs.readFileSync(hooksFile));
+  ensure(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
+  ensure(
+    path.join(folder, ".claude-plugin", "plugin.json"),
+    json({ ...about, author: { name: "The lagan authors" }, license: "MIT" }),
+  );
+}
+
+/** Lays out the plugin for one run of a probe. */
+export function probeFolder(
+  folder: string,
+  { programDir, version }: PluginSource,
+  setup: ProbeSetup,
+): string {
+  ensure(path.join(folder, PROBE_FILE), json(setup));
+  writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
+    name: "lagan-probe",
+    version,
+    description: "Runs one probe.",
+  });
+  return folder;
+}
+
+function layOut(
+  folderFor: (setup: string) => string,
+  source: PluginSource,
+  kind: Setup["kind"],
+  options: PluginOptions,
+): string {
+  const program = copyProgram(source);
+  const setup: Setup = {
+    version: 1,
+    kind,
+    node: process.execPath,
+    helper: path.join(program, "plugin-helper.js"),
+    home: source.home,
+    timeoutMs: HELPER_TIMEOUT_MS,
+    recallCommand: recallCommandIn(program, source.home),
+    options,
+  };
+  const folder = folderFor(json(setup));
+  ensure(path.join(folder, SETUP_FILE), json(setup));
+  writePlugin(folder, path.join(program, HOOKS_FILE), {
+    name: PLUGIN_NAME,
+    version: source.version,
+    description: DESCRIPTION,
+  });
+  return folder;
+}
+
+/** A folder for `--plugin-dir`. Runs with the same options share it. */
+export function runFolder(source: PluginSource, options: PluginOptions): string {
+  return layOut(
+    (setup) => path.join(source.home, "plugin", "runs", shortDigest(setup)),
+    source,
+    "run",
+    options,
+  );
+}
+
+/** A marketplace that holds the one plugin. */
+export function writeMarketplace(source: PluginSource, options: PluginOptions): string {
+  const folder = marketplaceFolder(source.home);
+  layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
+  const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];
+  ensure(
+    path.join(folder, ".claude-plugin", "marketplace.json"),
+    json({ name: PLUGIN_NAME, description: DESCRIPTION, owner: { name: "The lagan authors" }, plugins }),
+  );
+  return folder;
+}

@@ -1,0 +1,26 @@
+// A snapshot's files are pieces in packs, while the transcript readers need files.
+import fs from "node:fs";
+import path from "node:path";
+import { attempt, makePrivateFolder } from "../../system/files.ts";
+
+/** The caller holds a lease, which tells `gc` that the folder is in use. */
+export function withScratchFile<T>(
+  home: string,
+  name: string,
+  bytes: Iterable<Buffer>,
+  work: (file: string) => T,
+): T {
+  const parent = path.join(home, "scratch");
+  makePrivateFolder(parent);
+  const folder = attempt(`write in ${parent}`, () => fs.mkdtempSync(parent + path.sep));
+  try {
+    const file = path.join(folder, name);
+    attempt(`write in ${parent}`, () => {
+      fs.writeFileSync(file, "", { mode: 0o600 });
+      for (const chunk of bytes) fs.appendFileSync(file, chunk);
+    });
+    return work(file);
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,216 @@
+// Turns a transcript's billed responses into charges, following each conversation to see its misses.
+import { chargeKey, chargesOf, type Billed, type Charge } from "../../../core/billing/charge.ts";
+import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { causeOf, rewrittenTokens, type Miss, type Setting } from "../../../core/billing/misses.ts";
+import { modelTable } from "../../../core/billing/models.ts";
+import {
+  cachedTokens,
+  fuller,
+  readExtras,
+  readUsage,
+  windowTokens,
+  writtenTtl,
+  type BilledUsage,
+  type Extras,
+} from "../../../core/billing/usage.ts";
+import { timeOf, type Inspector } from "./evidence.ts";
+
+/** A conversation's latest call. It is plain data, kept so that reading can go on from there. */
+export interface Thread {
+  readonly key: number;
+  /** Where the response's first row is. */
+  readonly offset: number;
+  readonly at: number;
+  readonly setting: Setting;
+  readonly cachedTokens: number;
+  readonly windowTokens: number;
+  readonly hadHour: boolean;
+  readonly miss: Miss | undefined;
+  /** Whether it has thought since its last miss. */
+  thought: boolean;
+}
+
+interface Seen extends BilledUsage, Billed {
+  finished: boolean;
+}
+
+/** Where a response stands in its file. */
+interface Sighting {
+  readonly offset: number;
+  /** Undefined where the conversation cannot be told from others in the file. */
+  readonly thread: string | undefined;
+  readonly agent: string;
+  readonly secondHand: boolean;
+}
+
+export const MAIN = "main";
+const builtIn = modelTable();
+
+export class Threads {
+  readonly latest: Map<string, Thread>;
+  readonly #seen = new Map<number, Seen>();
+  readonly #inspector: Inspector;
+  readonly #agentType: string;
+  #inherited = false;
+  #sideModel = "";
+
+  constructor(
+    inspector: Inspector,
+    agentType: string,
+    earlier: readonly (readonly [string, Thread])[],
+    inherited: boolean,
+  ) {
+    this.#inspector = inspector;
+    this.#agentType = agentType;
+    this.latest = new Map(earlier);
+    this.#inherited = inherited;
+  }
+
+  /** Whether the file has responses with zeroed usage, as a fork's are. */
+  get inherited(): boolean {
+    return this.#inherited;
+  }
+
+  see(record: JsonObject, offset: number, subagentFile: boolean): void {
+    if (record.type === "assistant") {
+      const inline = record.isSidechain === true && !subagentFile;
+      const agent = inline || subagentFile ? this.#agentType : MAIN;
+      this.#respond(record, {
+        offset,
+        thread: inline ? asString(record.agentId) : MAIN,
+        agent,
+        secondHand: false,
+      });
+    } else if (record.type === "progress") {
+      const inner = asObject(asObject(record.data)?.message);
+      if (inner?.type === "assistant")
+        this.#respond(inner, { offset, thread: undefined, agent: "subagent", secondHand: true });
+    } else if (asObject(record.attachment)?.type === "model_call") {
+      this.#sideCall(record, offset);
+    }
+  }
+
+  /** The client logs its summariser's calls as a request and, some rows later, its answer. */
+  #sideCall(record: JsonObject, offset: number): void {
+    const { sent, came, source } = asObject(record.attachment) ?? {};
+    this.#sideModel = asString(asObject(sent)?.model) ?? this.#sideModel;
+    const { usage, requestId, stop_reason } = asObject(came) ?? {};
+    const message = { id: requestId ?? record.uuid, model: this.#sideModel, usage, stop_reason };
+    const agent = source === "compact" ? "compaction" : "side call";
+    if (usage)
+      this.#respond(
+        { message, timestamp: record.timestamp },
+        { offset, thread: undefined, agent, secondHand: false },
+      );
+  }
+
+  #respond(record: JsonObject, sighting: Sighting): void {
+    const message = asObject(record.message);
+    const model = asString(message?.model) ?? "";
+    if (!message || model === "<synthetic>") return;
+    const usage = readUsage(message.usage);
+    this.#inherited ||= !usage;
+    if (!usage) return;
+    const key = chargeKey(
+      asString(message.id) ??
+        asString(record.requestId) ??
+        asString(record.uuid) ??
+        `at ${sighting.offset} ${timeOf(record)}`,
+    );
+    const earlier = this.#seen.get(key);
+    const extras = readExtras(message.usage, model);
+    let thread = sighting.thread === undefined ? undefined : this.latest.get(sighting.thread);
+    if (sighting.thread !== undefined && !earlier && thread?.key !== key) {
+      thread = this.#advance(thread, record, { key, usage, extras, offset: sighting.offset });
+      this.latest.set(sighting.thread, thread);
+    }
+    if (thread) thread.thought ||= asObject(asArray(message.content)[0])?.type === "thinking";
+    const current = thread?.key === key ? thread : undefined;
+    const seen: Seen = {
+      passes: usage.passes,
+      thinkingTokens: undefined,
+      extras,
+      at: earlier?.at ?? current?.at ?? timeOf(record),
+      model,
+      agent: sighting.agent,
+      finished: false,
+      secondHand: sighting.secondHand,
+      miss: earlier?.miss ?? current?.miss,
+    };
+    const kept = fuller(earlier, seen) ?? seen;
+    kept.finished = typeof message.stop_reason === "string" || earlier?.finished === true;
+    this.#seen.set(key, kept);
+  }
+
+  #advance(
+    previous: Thread | undefined,
+    record: JsonObject,
+    call: { key: number; usage: BilledUsage; extras: Extras; offset: number },
+  ): Thread {
+    const setting: Setting = {
+      model: builtIn(asString(asObject(record.message)?.model) ?? "").id,
+      ttl: writtenTtl(call.usage) ?? previous?.setting.ttl ?? "5m",
+      client: asString(record.version) ?? "",
+      effort: asString(record.effort) ?? "",
+      fast: call.extras.terms.fast,
+    };
+    const rewrote = previous
+      ? rewrittenTokens(previous.cachedTokens, call.usage.passes[0]!) > 0
+      : this.#inherited;
+    const miss = rewrote ? this.#explain(previous, record, setting, call) : undefined;
+    return {
+      key: call.key,
+      offset: call.offset,
+      at: timeOf(record),
+      setting,
+      cachedTokens: cachedTokens(call.usage.passes.at(-1)!),
+      windowTokens: windowTokens(call.usage),
+      hadHour: previous?.hadHour === true || setting.ttl === "1h",
+      miss,
+      thought: !miss && previous?.thought === true,
+    };
+  }
+
+  #explain(
+    previous: Thread | undefined,
+    record: JsonObject,
+    after: Setting,
+    call: { usage: BilledUsage; offset: number },
+  ): Miss | undefined {
+    const sidechain = record.isSidechain === true;
+    const { events, prompted, rewoundTo, forkTokens, respondedAt } = this.#inspector.between(
+      previous?.offset ?? 0,
+      call.offset,
+      sidechain,
+    );
+    const cached = Math.min(rewoundTo ?? Infinity, previous?.cachedTokens ?? forkTokens ?? 0);
+    const tokens = rewrittenTokens(cached, call.usage.passes[0]!);
+    if (tokens === 0) return undefined;
+    if (prompted && previous?.thought && !builtIn(after.model).keepsThinking) {
+      events.set("thinking-dropped", "this model drops it at each new prompt");
+    }
+    const lastUsedAt = previous
+      ? this.#inspector.startOf(previous.offset, previous.at, sidechain)
+      : respondedAt;
+    const gapMs =
+      Math.max(0, this.#inspector.startOf(call.offset, timeOf(record), sidechain) - lastUsedAt) || 0;
+    const apiReason = asString(
+      asObject(asObject(asObject(record.message)?.diagnostics)?.cache_miss_reason)?.type,
+    );
+    const evidence = {
+      before: previous?.setting ?? after,
+      after,
+      gapMs,
+      hadHour: previous?.hadHour === true,
+      apiReason,
+      events,
+    };
+    return { ...causeOf(evidence), tokens, gapMs };
+  }
+
+  charges(): Charge[] {
+    const charges: Charge[] = [];
+    for (const [key, seen] of this.#seen) for (const charge of chargesOf(key, seen)) charges.push(charge);
+    return charges;
+  }
+}

@@ -1,0 +1,174 @@
+// Interprets one transcript record, once. A row remembers where its bytes are, not the bytes.
+import { readContent, type OpenCalls, type TextRole } from "../../../core/conversation/content.ts";
+import type { Block } from "../../../core/conversation/conversation.ts";
+import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../../../core/billing/usage.ts";
+import { attachmentBlocks, userTextRole } from "./injected.ts";
+import type { RawRecord } from "./records.ts";
+
+export const FORK_RECORD = "lagan-fork";
+
+export type RowKind =
+  | "user"
+  | "assistant"
+  /** An attachment or a system note: chained, but nobody's message. */
+  | "note"
+  | "boundary"
+  /** State of the session, of which the last record counts. */
+  | "metadata"
+  /** The client's own accounts, which a resumed session does without. */
+  | "bookkeeping"
+  | "unknown";
+
+/** Messages that a compaction kept. They lie before its boundary and belong after the anchor. */
+export interface Preserved {
+  readonly anchor: string | undefined;
+  readonly uuids: readonly string[];
+  readonly head: string | undefined;
+  readonly tail: string | undefined;
+}
+
+export interface Response {
+  readonly id: string;
+  readonly model: string;
+  readonly terms: Terms;
+  usage: BilledUsage | undefined;
+}
+
+export interface Row {
+  readonly index: number;
+  readonly line: number;
+  readonly offset: number;
+  readonly length: number;
+  readonly copy: RawRecord["copy"];
+  readonly kind: RowKind;
+  /** The record's type; for an attachment, the attachment's. */
+  readonly type: string;
+  readonly uuid: string | undefined;
+  readonly parentUuid: string | undefined;
+  readonly sidechain: boolean;
+  /** A message that the client wrote in the user's name. */
+  readonly meta: boolean;
+  readonly at: number;
+  /** Absent on the notices that the client makes up without a request. */
+  readonly response: Response | undefined;
+  readonly preserved: Preserved | undefined;
+  readonly blocks: readonly Block[];
+}
+
+const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));
+
+const METADATA = names(
+  "summary ai-title custom-title agent-name agent-color agent-setting tag last-prompt mode permission-mode pr-link " +
+    `frame-link bridge-session worktree-state atis-latch cost-state api-request-route ${FORK_RECORD}`,
+);
+const BOOKKEEPING = names(
+  "progress queue-operation file-history-snapshot file-history-delta api-request api-request-shape api-request-blob " +
+    "call-started tools-used",
+);
+
+const CONTENT = ["message", "content"];
+const NO_BLOCKS: readonly Block[] = [];
+const REPLY: TextRole = { kind: "reply" };
+
+function kindOf(type: string, record: JsonObject): RowKind {
+  if (METADATA.has(type)) return "metadata";
+  if (BOOKKEEPING.has(type)) return "bookkeeping";
+  if (typeof record.uuid !== "string") return "unknown";
+  if (type === "user" || type === "assistant") return asObject(record.message) ? type : "unknown";
+  if (type === "system") return record.subtype === "compact_boundary" ? "boundary" : "note";
+  return type === "attachment" ? "note" : "unknown";
+}
+
+function preservedBy(record: JsonObject): Preserved | undefined {
+  const compaction = asObject(record.compactMetadata);
+  const messages = asObject(compaction?.preservedMessages);
+  const segment = asObject(compaction?.preservedSegment);
+  if (!messages && !segment) return undefined;
+  return {
+    anchor: asString(messages?.anchorUuid) ?? asString(segment?.anchorUuid),
+    uuids: asArray(messages?.uuids).filter((uuid) => typeof uuid === "string"),
+    head: asString(segment?.headUuid),
+    tail: asString(segment?.tailUuid),
+  };
+}
+
+function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenCalls): readonly Block[] {
+  const content = asObject(record.message)?.content;
+  const roleOf = (text: string): TextRole => userTextRole(record, text);
+  if (kind === "user") return readContent(content, { source, path: CONTENT }, roleOf, open);
+  if (kind === "assistant" && record.isApiErrorMessage !== true) {
+    return readContent(content, { source, path: CONTENT }, () => REPLY, open);
+  }
+  if (kind === "note" && record.type === "attachment") return attachmentBlocks(record, source);
+  if (kind === "note" && record.subtype === "local_command") {
+    return readContent(record.content, { source, path: ["content"] }, roleOf);
+  }
+  return NO_BLOCKS;
+}
+
+function responseOf(record: JsonObject, previous: Response | undefined): Response | undefined {
+  const message = asObject(record.message);
+  const model = asString(message?.model) ?? "";
+  if (model === "<synthetic>") return undefined;
+  const id = asString(message?.id) ?? asString(record.uuid) ?? "";
+  const usage = readUsage(message?.usage);
+  if (previous?.id !== id)
+    return {
+      id,
+      model: model === previous?.model ? previous.model : model,
+      terms: readTerms(asObject(message?.usage), model),
+      usage,
+    };
+  previous.usage = fuller(previous.usage, usage);
+  return previous;
+}
+
+/** Reads one file's records, in order. */
+export class RowReader {
+  readonly #open: OpenCalls = new Map();
+  #response: Response | undefined;
+  #uuid: string | undefined;
+
+  read({ value: record, offset, length, copy }: RawRecord, line: number, index: number): Row {
+    const type = asString(record.type) ?? "";
+    const kind = kindOf(type, record);
+    const blocks = blocksOf(kind, record, index, this.#open);
+    const response = kind === "assistant" ? responseOf(record, this.#response) : undefined;
+    // Sharing the previous row's string, and trimming an array's spare capacity, add up over a million rows.
+    const parentUuid = record.parentUuid === this.#uuid ? this.#uuid : asString(record.parentUuid);
+    this.#uuid = asString(record.uuid);
+    this.#response = response ?? this.#response;
+    return {
+      index,
+      line,
+      offset,
+      length,
+      copy,
+      kind,
+      type: (kind === "note" && asString(asObject(record.attachment)?.type)) || type,
+      uuid: this.#uuid,
+      parentUuid,
+      sidechain: record.isSidechain === true,
+      meta: record.isMeta === true,
+      at: Date.parse(asString(record.timestamp) ?? ""),
+      response,
+      preserved: kind === "boundary" ? preservedBy(record) : undefined,
+      blocks: blocks.length === 0 ? NO_BLOCKS : blocks.slice(),
+    };
+  }
+}
+
+export function isMessage({ kind }: Row): boolean {
+  return kind === "user" || kind === "assistant";
+}
+
+/** Whether the client itself follows parent links through this row. */
+export function isChained(row: Row): boolean {
+  return isMessage(row) || row.kind === "note" || row.kind === "boundary";
+}
+
+/** A response is stamped when its first block is complete; its request began when the row before was written. */
+export function requestStart(response: Row, previous: Row | undefined): number {
+  return previous && previous.kind !== "assistant" && previous.at <= response.at ? previous.at : response.at;
+}

@@ -1,0 +1,183 @@
+// Reads a transcript file into rows, in one streaming pass.
+import { LaganError } from "../../../base/errors.ts";
+import { asArray, asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { headline } from "../../../base/text.ts";
+import { measure } from "../../../core/conversation/tokens.ts";
+import { readAt, withFile } from "../../../system/files.ts";
+import { eachLine } from "../../../system/lines.ts";
+import { recordsOn } from "./records.ts";
+import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
+import { Titles } from "./titles.ts";
+import { Warnings } from "../../../base/warnings.ts";
+
+/** The system prompt and each tool definition, in the estimator's units. */
+export interface RecordedPrefix {
+  readonly systemUnits: number;
+  readonly tools: readonly { readonly name: string; readonly units: number }[];
+}
+
+/** The client's note of which branch to resume. */
+export interface LeafNote {
+  readonly index: number;
+  readonly uuid: string | undefined;
+  /** Set by a rewind: later rows on that branch are meant to be left out. */
+  readonly explicit: boolean;
+}
+
+/** What a fork records about itself, because its own usage is zeroed. */
+export interface ForkNote {
+  readonly index: number;
+  readonly sourceId: string;
+  readonly tokens: number;
+  readonly prefixTokens: number;
+}
+
+export interface Transcript {
+  readonly file: string;
+  /** How much of the file was read; a running client may have added more. */
+  readonly sizeBytes: number;
+  readonly rows: readonly Row[];
+  readonly title: string;
+  readonly cwd: string | undefined;
+  readonly prefix: RecordedPrefix | undefined;
+  readonly leafNote: LeafNote | undefined;
+  readonly forkNote: ForkNote | undefined;
+  readonly warnings: Warnings;
+}
+
+/** So many lines without one known record: this is some other kind of file. */
+const GIVE_UP_LINES = 1000;
+const KNOWN_OPAQUE =
+  /^(?:tool_reference|search_result|compaction|fallback|(?:server|mcp)_tool_use|\w+_tool_result)$/;
+
+function recordedPrefix(system: unknown, tools: unknown): RecordedPrefix {
+  const parts = typeof system === "string" ? [system] : asArray(system);
+  return {
+    systemUnits: parts.reduce<number>(
+      (sum, part) => sum + measure(asString(asObject(part)?.text ?? part) ?? "").units,
+      0,
+    ),
+    tools: asArray(tools)
+      .map((entry) => asObject(asObject(entry)?.schema ?? entry) ?? {})
+      .filter((tool) => tool.defer_loading !== true)
+      .map((tool) => ({
+        name: asString(tool.name) ?? "unnamed",
+        units: measure(JSON.stringify(tool)).units,
+      })),
+  };
+}
+
+/** Follows a response to its request, and the request to the system prompt and tools that it carried. */
+class PrefixFinder {
+  readonly #shapes = new Map<unknown, RecordedPrefix>();
+  #request: JsonObject | undefined;
+  #sent: RecordedPrefix | undefined;
+  #snapshot: RecordedPrefix | undefined;
+
+  see(row: Row, record: JsonObject): void {
+    if (row.type === "api-request-shape") {
+      const shape = asObject(record.shape);
+      this.#shapes.set(record.shapeHash, recordedPrefix(shape?.system, shape?.tools));
+    } else if (row.type === "api-request") {
+      this.#request = record;
+    } else if (row.type === "prompt_snapshot") {
+      const snapshot = asObject(record.attachment);
+      if (snapshot?.tools) this.#snapshot = recordedPrefix(snapshot.systemPrompt, snapshot.tools);
+    } else if (row.response && this.#request && record.requestRef === this.#request.id) {
+      this.#sent = this.#shapes.get(this.#request.shapeHash);
+    }
+  }
+
+  get prefix(): RecordedPrefix | undefined {
+    return this.#sent ?? this.#snapshot;
+  }
+}
+
+function noteUnknown(row: Row, warnings: Warnings): void {
+  if (row.kind === "unknown") {
+    const known = /^(?:user|assistant|system|attachment|)$/.test(row.type);
+    const what = known
+      ? `incomplete ${row.type} record`.replace("  ", " ")
+      : `unknown record type "${headline(row.type, 40)}"`;
+    warnings.once(row.line, `${what}; not counted, and kept in forks`);
+  }
+  for (const { form, label } of row.blocks) {
+    if (form !== "opaque" || KNOWN_OPAQUE.test(label)) continue;
+    warnings.once(row.line, `unknown block type "${headline(label, 40)}"; estimated, and never cut`);
+  }
+}
+
+function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
+  return new LaganError(`${file} is not a Claude Code transcript: ${why}.`);
+}
+
+/** `observe` sees each record once, for facts that a row does not keep. */
+export function readTranscript(
+  file: string,
+  observe?: (row: Row, record: JsonObject) => void,
+  endByte = Infinity,
+): Transcript {
+  return withFile(file, (fd, wholeBytes) => {
+    const sizeBytes = Math.min(wholeBytes, endByte);
+    const opening = readAt(fd, 0, 64).toString("latin1");
+    if (/^(?:\xff\xfe|\xfe\xff)/.test(opening))
+      throw notATranscript(file, "it is UTF-16, and transcripts are UTF-8");
+    const rows: Row[] = [];
+    const warnings = new Warnings(file);
+    const warn = warnings.add.bind(warnings);
+    const titles = new Titles();
+    const prefixes = new PrefixFinder();
+    const reader = new RowReader();
+    let leafNote: LeafNote | undefined;
+    let forkNote: ForkNote | undefined;
+    let known = false;
+    let foreign = false;
+
+    eachLine({ file, fd, end: sizeBytes }, (line) => {
+      const records = recordsOn(file, line, warn);
+      // A new session's only line can be half written.
+      if (records.length === 0 && !known)
+        foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
+          line.bytes.toString("utf8", 0, 200),
+        );
+      for (const raw of records) {
+        const record = raw.value;
+        const row = reader.read(raw, line.number, rows.length);
+        rows.push(row);
+        known ||= row.kind !== "unknown";
+        noteUnknown(row, warnings);
+        titles.see(record);
+        observe?.(row, record);
+        if (!row.sidechain) prefixes.see(row, record);
+        if (row.kind === "boundary" && !row.sidechain) leafNote = undefined;
+        if (row.type === "last-prompt" && record.leafUuid !== undefined) {
+          const uuid = asString(record.leafUuid);
+          const repeated = leafNote?.explicit === true && leafNote.uuid === uuid;
+          if (!repeated) leafNote = { index: row.index, uuid, explicit: record.explicit === true };
+        }
+        if (row.type === FORK_RECORD && record.v === 1) {
+          const [tokens, prefixTokens] = [asCount(record.tokens), asCount(record.prefixTokens)];
+          forkNote = { index: row.index, sourceId: asString(record.sourceId) ?? "", tokens, prefixTokens };
+        }
+      }
+      if (!known && line.number >= GIVE_UP_LINES && (foreign || rows.length > 0)) throw notATranscript(file);
+    });
+
+    if (!known && (foreign || rows.length > 0)) throw notATranscript(file);
+    const {
+      title,
+      clues: { cwd },
+    } = titles;
+    return {
+      file,
+      sizeBytes,
+      rows,
+      title,
+      cwd,
+      prefix: prefixes.prefix,
+      leafNote,
+      forkNote,
+      warnings,
+    };
+  });
+}

@@ -1,0 +1,95 @@
+// A request and the calls that led to it, as a weighed Conversation.
+import { pairResults, sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
+import type { Model, ModelTable } from "../../core/billing/models.ts";
+import { HOUR_MS } from "../../base/time.ts";
+import { STANDARD_TERMS, type Call, type Usage } from "../../core/billing/usage.ts";
+import { billedPrefix, fitWindow, weigh, type Window } from "../../core/conversation/weights.ts";
+import type { RecordedCall } from "./recorded-call.ts";
+import { shortHash } from "../../wire/canonical.ts";
+import { loadedTools, systemOf, type Request } from "../../wire/request.ts";
+import type { Format } from "../../wire/route.ts";
+
+/** For a provider that lagan knows only by its format. */
+const ASSUMED_AUTOMATIC_MS = HOUR_MS;
+
+export function modelOn(format: Format, id: string, models: ModelTable): Model {
+  const model = models(id);
+  const known = format === "messages" || model.automaticCacheMs !== undefined;
+  return known ? model : { ...model, automaticCacheMs: ASSUMED_AUTOMATIC_MS };
+}
+
+/** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */
+export function callOf(recorded: RecordedCall, models: ModelTable): Call | undefined {
+  const { passes, format, at, thinkingTokens, extras, id = "" } = recorded;
+  if (!passes) return undefined;
+  const model = recorded.served ?? recorded.model;
+  const { automaticCacheMs, prices } = modelOn(format, model, models);
+  const free = automaticCacheMs !== undefined && prices?.write5m === prices?.input;
+  const kept = (pass: Usage): Usage => ({ ...pass, input: 0, write5m: pass.write5m + pass.input });
+  return {
+    id,
+    model,
+    at,
+    thinkingTokens,
+    terms: extras?.terms ?? STANDARD_TERMS,
+    passes: free ? passes.map(kept) : passes,
+  };
+}
+
+/** Names the stretch between two compactions, by the first thing that the user said in it. */
+export function eraNameOf({ messages }: Request): string {
+  return shortHash(...(messages.find(({ role }) => role === "user")?.essences ?? [])).slice(0, 8);
+}
+
+/** The calls on a conversation's present branch; index 0 is step 1. */
+export class Steps {
+  #era: string | undefined;
+  #calls: (Call | undefined)[] = [];
+
+  note({ era, step }: RecordedCall, call: Call): void {
+    if (step === undefined) return;
+    if (era !== this.#era) [this.#era, this.#calls] = [era, []];
+    this.#calls.length = step;
+    this.#calls[step - 1] = call;
+  }
+
+  upTo(era: string | undefined, step: number): (Call | undefined)[] {
+    return Array.from({ length: step }, (_, i) => (era === this.#era ? this.#calls[i] : undefined));
+  }
+}
+
+export function unweighed(
+  { messages }: Request,
+  calls: readonly (Call | undefined)[],
+  model: Model,
+): Conversation {
+  const blocks = [];
+  for (const message of messages) for (const block of message.blocks) blocks.push(block);
+  pairResults(blocks);
+  return { blocks, calls, model };
+}
+
+export function estimatedPrefix(request: Request, model: Model): number {
+  const units = [...systemOf(request), ...loadedTools(request)].reduce((sum, field) => sum + field.units, 0);
+  return Math.round(units * model.tokenScale);
+}
+
+export interface Weighed {
+  readonly conversation: Conversation;
+  readonly window: Window;
+}
+
+/** Messages are shared between requests, and their blocks are weighed in place: use one result at a time. */
+export function weighed(
+  request: Request,
+  calls: readonly (Call | undefined)[],
+  model: Model,
+  models: ModelTable,
+): Weighed {
+  const conversation = unweighed(request, calls, model);
+  weigh(conversation, (id) => (models(id).id === model.id ? model : models(id)));
+  // Only the first request shows the prefix: a later one may have carried what has since been cut.
+  const prefixTokens = calls[0] && billedPrefix(conversation) ? undefined : estimatedPrefix(request, model);
+  const totalTokens = (prefixTokens ?? 0) + sumTokens(conversation.blocks);
+  return { conversation, window: fitWindow(conversation, { prefixTokens, totalTokens }) };
+}

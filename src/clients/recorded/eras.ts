@@ -1,0 +1,122 @@
+// A recording, read as conversations.
+import type { Block } from "../../core/conversation/conversation.ts";
+import { LaganError } from "../../base/errors.ts";
+import { eachString, valueAt } from "../../base/json.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { marksOf, type Marks } from "../../core/replay/needs.ts";
+import { eraOf, type Era } from "../../core/replay/timeline.ts";
+import type { Call } from "../../core/billing/usage.ts";
+import { advances, type RecordedCall } from "./recorded-call.ts";
+import type { Pieces, Recording } from "./recordings.ts";
+import { callOf, modelOn, Steps, unweighed, weighed, type Weighed } from "./conversation.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { readRequest, type Request } from "../../wire/request.ts";
+
+/** The billed calls of a conversation, from one compaction, rewind or cut to the next. */
+export type Stretch = readonly RecordedCall[];
+
+export interface RecordedWindow extends Weighed {
+  readonly request: Request;
+}
+
+export function stretchesOf({ calls }: Recording): Stretch[] {
+  const stretches: RecordedCall[][] = [];
+  const open = new Map<string | undefined, RecordedCall[]>();
+  for (const call of calls) {
+    if (!advances(call) || !call.passes || call.step === undefined) continue;
+    const stretch = open.get(call.agent);
+    const last = stretch?.at(-1);
+    if (last && last.era === call.era && call.step > last.step! && !call.cut) stretch!.push(call);
+    else open.set(call.agent, stretches[stretches.push([call]) - 1]!);
+  }
+  return stretches;
+}
+
+/** The call that shows a session's present state. */
+export function latestOf({ calls }: Recording): RecordedCall | undefined {
+  return (
+    calls.findLast(({ kind, passes }) => kind === "main" && passes) ?? calls.findLast(({ passes }) => passes)
+  );
+}
+
+export function bodyOf(
+  recording: Recording,
+  call: RecordedCall,
+  form: "agent's" | "sent",
+  pieces?: Pieces,
+): Buffer {
+  const layout = (form === "sent" && call.sent) || call.body;
+  if (!layout)
+    throw new LaganError(
+      `Session ${recording.session} was recorded with --no-bodies, which keeps only figures.`,
+    );
+  return recording.bytesOf(layout, pieces);
+}
+
+function sentRequest(recording: Recording, call: RecordedCall): Request {
+  const request = readRequest(bodyOf(recording, call, "sent"), call.format);
+  if (request && call.step !== undefined) return request;
+  throw new LaganError(
+    request
+      ? "That request continues a conversation that the provider holds, so its window did not pass through the proxy."
+      : "That request's body is not JSON that lagan can read.",
+  );
+}
+
+function callsOf(stretch: Stretch, models: ModelTable): (Call | undefined)[] {
+  const steps = new Steps();
+  for (const recorded of stretch) {
+    const call = callOf(recorded, models);
+    if (call) steps.note(recorded, call);
+  }
+  return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0);
+}
+
+/** A session's history ends with its present window, which is then not read twice. */
+const lastRead = new WeakMap<Recording, { readonly call: RecordedCall; readonly request: Request }>();
+
+/** The last request of `stretch` as the model got it. */
+export function windowOf(recording: Recording, stretch: Stretch, models: ModelTable): RecordedWindow {
+  const last = stretch.at(-1)!;
+  const known = lastRead.get(recording);
+  const request = known?.call === last ? known.request : sentRequest(recording, last);
+  lastRead.set(recording, { call: last, request });
+  const model = modelOn(last.format, last.served ?? last.model, models);
+  return { request, ...weighed(request, callsOf(stretch, models), model, models) };
+}
+
+export function windowAt(recording: Recording, call: RecordedCall, models: ModelTable): RecordedWindow {
+  const earlier = recording.calls.slice(0, recording.calls.indexOf(call));
+  return windowOf(
+    recording,
+    [...earlier.filter((each) => advances(each) && each.agent === call.agent), call],
+    models,
+  );
+}
+
+function marksIn({ messages }: Request, block: Block): Marks | undefined {
+  if (block.kind === "thinking" || block.form !== "text") return undefined;
+  const value = valueAt(parseMessage(messages[block.source]!.bytes), block.path);
+  if (typeof value === "string") return marksOf(value);
+  const texts: string[] = [];
+  // A call holds the strings that are not blocks of their own.
+  const own = new Set(
+    messages[block.source]!.blocks.flatMap(({ kind, chars }) => (kind === "input" ? chars : [])),
+  );
+  if (block.kind === "call") eachString(value, [], (text) => texts.push(own.has(text.length) ? "" : text));
+  return marksOf(texts.join("\n"));
+}
+
+/** The main conversation, for replaying. */
+export function erasOf(recording: Recording, models: ModelTable, counts: (call: Call) => boolean): Era[] {
+  return stretchesOf(recording)
+    .filter((stretch) => stretch[0]!.kind === "main")
+    .map((stretch) => {
+      const last = stretch.at(-1)!;
+      const request = sentRequest(recording, last);
+      const on: ModelTable = (id) => modelOn(last.format, id, models);
+      const conversation = unweighed(request, callsOf(stretch, models), on(last.served ?? last.model));
+      const marks = new Map(conversation.blocks.map((block) => [block, marksIn(request, block)]));
+      return eraOf(conversation, { models: on, marks: (block) => marks.get(block), counts });
+    });
+}

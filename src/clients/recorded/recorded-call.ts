@@ -1,0 +1,103 @@
+// What the proxy keeps of one request. docs/storage.md has the format.
+import { chargeKey, chargesOf, type Charge } from "../../core/billing/charge.ts";
+import type { Miss } from "../../core/billing/misses.ts";
+import type { QuotaHeaders } from "../../core/billing/quota.ts";
+import { readExtras, type Extras, type Ttl, type Usage } from "../../core/billing/usage.ts";
+import type { Format } from "../../wire/route.ts";
+import type { CallKind } from "../../wire/sender.ts";
+import type { Layout } from "./body-layout.ts";
+
+export const FINDINGS = {
+  "result-cleared": "result cleared",
+  "result-shortened": "result shortened",
+  "server-dropped-thinking": "thinking dropped by the server",
+  "server-cleared": "cleared by the server",
+  "cache-tier": "cache lifetime",
+  "model-served": "another model answered",
+  quota: "quota running out",
+  "window-withdrawn": "1M window withdrawn",
+  drift: "request changed shape",
+} as const;
+
+export interface Finding {
+  readonly kind: keyof typeof FINDINGS;
+  readonly detail: string;
+  /** Estimated. */
+  readonly tokens?: number;
+  /** Findings with the same key are one event. */
+  readonly key?: string;
+}
+
+export interface RecordedCall {
+  /** When the request began, in epoch milliseconds. */
+  readonly at: number;
+  readonly firstByteMs: number | null;
+  readonly totalMs: number;
+  readonly format: Format;
+  readonly kind: CallKind;
+  readonly agent?: string | undefined;
+  readonly agentType?: string | undefined;
+  readonly version: string;
+  readonly model: string;
+  /** The model that answered, where it is spelled differently. */
+  readonly served?: string | undefined;
+  readonly effort?: string | undefined;
+  /** Zero if the upstream never answered. */
+  readonly status: number;
+  /** Set unless the reply came to its proper end. */
+  readonly unfinished?: true | undefined;
+  /** The id under which a transcript has the same call. */
+  readonly id?: string | undefined;
+  readonly sizeBytes: number;
+  /** Which response of its conversation it asks for, and that conversation's opening. Absent for a continuation. */
+  readonly step?: number | undefined;
+  readonly era?: string | undefined;
+  readonly passes?: readonly Usage[] | undefined;
+  readonly thinkingTokens?: number | undefined;
+  readonly extras?: Extras | undefined;
+  readonly ttl?: Ttl | undefined;
+  readonly miss?: (Miss & { readonly block?: string | undefined }) | undefined;
+  readonly findings?: readonly Finding[] | undefined;
+  /** Only when they differ from the session's last. */
+  readonly quota?: QuotaHeaders | undefined;
+  /** How many thinking blocks the server left out, and how many tokens it cleared. */
+  readonly serverRemoved?: readonly [thinking: number, tokens: number] | undefined;
+  /** It asked for the 1M window by a beta. */
+  readonly wide?: true | undefined;
+  /** The key of the last ledger entry whose edits it carried, and the size that they left. */
+  readonly edit?: string | undefined;
+  readonly sentBytes?: number | undefined;
+  /** The first request after a cut by the proxy. */
+  readonly cut?: true | undefined;
+  /** The response before it did nothing but recall. */
+  readonly afterRecall?: true | undefined;
+  /** Its newest results went behind the last marker, to become pointers next. */
+  readonly deferred?: true | undefined;
+  /** The body as the agent sent it, and as it went upstream if that differs. */
+  readonly body?: Layout | undefined;
+  readonly sent?: Layout | undefined;
+}
+
+/** Whether a call is a step of its conversation. Any other leaves the conversation where it was. */
+export const advances = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
+  kind === "main" || kind === "subagent";
+
+function agentOf({ kind, agentType }: RecordedCall): string {
+  return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
+}
+
+/** None if the reply had no usage. */
+export function chargesIn(call: RecordedCall): Charge[] {
+  if (!call.passes) return [];
+  return chargesOf(chargeKey(call.id ?? ""), {
+    passes: call.passes,
+    extras: call.extras ?? readExtras(undefined, ""),
+    at: call.at + (call.firstByteMs ?? 0),
+    model: call.served ?? call.model,
+    agent: agentOf(call),
+    finished: !call.unfinished,
+    // A transcript knows the call's session and project better.
+    secondHand: true,
+    miss: call.miss,
+  });
+}

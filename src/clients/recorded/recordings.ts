@@ -1,0 +1,146 @@
+// Reads what the proxy recorded: one append-only file for each session.
+import fs from "node:fs";
+import path from "node:path";
+import { inflateRawSync } from "node:zlib";
+import { LaganError } from "../../base/errors.ts";
+import { asObject, asString, parseJson } from "../../base/json.ts";
+import { shortHash } from "../../wire/canonical.ts";
+import { readAt, withFile } from "../../system/files.ts";
+import { expand, LITERAL, type Layout } from "./body-layout.ts";
+import { eachLine } from "../../system/lines.ts";
+import type { RecordedCall } from "./recorded-call.ts";
+
+export const RECORDING_VERSION = 1;
+const EXTENSION = ".wire";
+const MIN_CHUNK_BYTES = 1024;
+const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
+
+export const recordingsFolder = (home: string): string => path.join(home, "recordings");
+export const recordingFile = (home: string, session: string): string =>
+  path.join(recordingsFolder(home), session + EXTENSION);
+export const isRecording = (file: string): boolean => file.endsWith(EXTENSION);
+
+export type Pieces = Map<string, Buffer>;
+
+export interface About {
+  title?: string | undefined;
+  project?: string | undefined;
+}
+
+export class Recording {
+  readonly file: string;
+  readonly session: string;
+  /** False for a stand-in for a file that cannot be read, and so must not be added to. */
+  readonly readable: boolean;
+  readonly about: About = {};
+  /** In the order in which they ended. */
+  readonly calls: RecordedCall[] = [];
+  readonly warnings: string[] = [];
+  /** Where each piece's text lies. */
+  readonly pieces = new Map<string, readonly [offset: number, length: number]>();
+  sizeBytes = 0;
+  readonly #layouts = new Map<string, Layout>();
+  #last: { readonly id: string; readonly tokens: readonly string[] } | undefined;
+
+  constructor(file: string, { readable } = { readable: true }) {
+    this.file = file;
+    this.session = path.basename(file, EXTENSION);
+    this.readable = readable;
+  }
+
+  /** A file that is not there is an empty recording. */
+  static read(file: string): Recording {
+    const recording = new Recording(file);
+    if (fs.existsSync(file)) recording.#read();
+    return recording;
+  }
+
+  #read(): void {
+    const { file } = this;
+    withFile(file, (fd, end) => {
+      this.sizeBytes = end;
+      eachLine({ file, fd, end }, ({ bytes, offset, number, ended }) => {
+        // An unfinished last line may still be being written.
+        if (!ended || bytes.length === 0 || this.#see(bytes, offset)) return;
+        if (this.warnings.length < 3) this.warnings.push(`${file}:${number}: the line is damaged; skipped`);
+      });
+    });
+  }
+
+  #see(bytes: Buffer, offset: number): boolean {
+    const [opening, id] = PIECE_LINE.exec(bytes.toString("latin1", 0, 64)) ?? [];
+    if (opening && id) {
+      const whole = bytes.toString("latin1", bytes.length - 2) === '"}';
+      if (whole) this.pieces.set(id, [offset + opening.length, bytes.length - opening.length - 2]);
+      return whole;
+    }
+    const record = asObject(parseJson(bytes.toString()));
+    if (Number(record?.recording) > RECORDING_VERSION)
+      throw new LaganError(`${this.file} was written by a newer lagan; upgrade to read it.`);
+    if (record?.recording !== undefined) {
+      this.about.title ??= asString(record.title);
+      this.about.project ??= asString(record.project);
+      return true;
+    }
+    const call = asObject(record?.call) as RecordedCall | undefined;
+    if (typeof call?.at !== "number" || typeof call.model !== "string") return false;
+    this.calls.push(call);
+    for (const layout of [call.body, call.sent]) if (layout) this.#layouts.set(layout.id, layout);
+    return true;
+  }
+
+  #damaged(): LaganError {
+    return new LaganError(`${this.file} is damaged: part of that request is missing.`);
+  }
+
+  tokensOf(layout: Layout): readonly string[] {
+    const chain: Layout[] = [];
+    let base: readonly string[] = [];
+    for (let id: string | undefined = layout.id; id !== undefined; id = chain.at(-1)!.base) {
+      if (id === this.#last?.id) {
+        base = this.#last.tokens;
+        break;
+      }
+      const found = this.#layouts.get(id);
+      if (!found || chain.length > this.#layouts.size) throw this.#damaged();
+      chain.push(found);
+    }
+    const tokens = expand(chain, base);
+    if (!tokens) throw this.#damaged();
+    this.#last = { id: layout.id, tokens };
+    return tokens;
+  }
+
+  #piece(fd: number, id: string): Buffer {
+    const [offset, length] = this.pieces.get(id) ?? [0, 0];
+    try {
+      const deflated = Buffer.from(readAt(fd, offset, length).toString("latin1"), "base64");
+      // Most pieces are far smaller than the buffer that zlib would make for each.
+      const bytes = inflateRawSync(deflated, { chunkSize: Math.max(MIN_CHUNK_BYTES, length * 3) });
+      if (shortHash(bytes) === id) return bytes;
+    } catch {
+      // Told below, as a wrong hash is.
+    }
+    throw this.#damaged();
+  }
+
+  /** Reads back every piece, and returns what was wrong with the lines. */
+  verify(): string[] {
+    if (this.pieces.size > 0)
+      withFile(this.file, (fd) => this.pieces.forEach((_, id) => this.#piece(fd, id)));
+    return this.warnings;
+  }
+
+  /** A recorded body, byte for byte. `read` takes the pieces, for another body that repeats them. */
+  bytesOf(layout: Layout, read: Pieces = new Map()): Buffer {
+    const bytes = (fd: number, token: string): Buffer => {
+      if (!read.has(token))
+        read.set(
+          token,
+          token.startsWith(LITERAL) ? Buffer.from(token.slice(1), "latin1") : this.#piece(fd, token),
+        );
+      return read.get(token)!;
+    };
+    return withFile(this.file, (fd) => Buffer.concat(this.tokensOf(layout).map((token) => bytes(fd, token))));
+  }
+}

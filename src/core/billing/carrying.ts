@@ -1,0 +1,99 @@
+// Charges each block for every request that carried it. A request reads the start of its prompt
+// from the cache and writes the rest, so a block's price each time depends on where it lies.
+import type { Block, Conversation } from "../conversation/conversation.ts";
+
+/** One request's prompt as it was billed. */
+export interface PromptBill {
+  /** It carried the blocks before this step. */
+  readonly step: number;
+  readonly readTokens: number;
+  readonly readUsd: number;
+  /** Written to the cache, or plain input. */
+  readonly freshTokens: number;
+  readonly freshUsd: number;
+}
+
+export interface Carried {
+  tokens: number;
+  usd: number;
+}
+
+export interface CarryingCosts {
+  readonly prefix: Carried;
+  readonly unattributed: Carried;
+  /** For each of the conversation's blocks. */
+  readonly blocks: readonly Carried[];
+}
+
+/** The first index in `sorted` whose value is at least `value`. */
+function firstAtLeast(sorted: readonly number[], value: number, length = sorted.length): number {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle]! < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** The results add up to the bills exactly. */
+export function carryingCosts(
+  { blocks, model }: Conversation,
+  prefixTokens: number,
+  bills: readonly PromptBill[],
+): CarryingCosts {
+  // Thinking that the model drops at each prompt is in the window too briefly to place.
+  const weight = (block: Block): number =>
+    block.kind === "thinking" && !model.keepsThinking ? 0 : block.tokens;
+  const steps = blocks.map((block) => block.step);
+  const starts = [0];
+  for (const block of blocks) starts.push(starts.at(-1)! + weight(block));
+  const costs = {
+    prefix: { tokens: 0, usd: 0 },
+    unattributed: { tokens: 0, usd: 0 },
+    blocks: blocks.map(() => ({ tokens: 0, usd: 0 })),
+  };
+  // A rate applies to all the blocks before an index, so each request costs a search and not a pass.
+  const usdRates = new Float64Array(blocks.length + 1);
+  const tokenRates = new Float64Array(blocks.length + 1);
+
+  for (const { step, readTokens, readUsd, freshTokens, freshUsd } of bills) {
+    const total = readTokens + freshTokens;
+    const [readRate, freshRate] = [readUsd / readTokens || 0, freshUsd / freshTokens || 0];
+    const charge = (to: Carried, from: number, tokens: number): void => {
+      const read = Math.max(0, Math.min(tokens, readTokens - from));
+      to.tokens += tokens;
+      to.usd += read * readRate + (tokens - read) * freshRate;
+    };
+    const count = firstAtLeast(steps, step);
+    const prefix = Math.min(prefixTokens, total);
+    const scale = Math.min(1, (total - prefix) / starts[count]! || 0);
+    const spare = Math.max(0, total - prefix - starts[count]! * scale);
+    charge(costs.prefix, 0, prefix);
+    charge(costs.unattributed, prefix, spare);
+    if (scale === 0 || count === 0) continue;
+
+    const boundary = Math.max(0, firstAtLeast(starts, (readTokens - prefix - spare) / scale, count) - 1);
+    charge(
+      costs.blocks[boundary]!,
+      prefix + spare + starts[boundary]! * scale,
+      weight(blocks[boundary]!) * scale,
+    );
+    for (const [rates, before, after] of [
+      [usdRates, readRate, freshRate],
+      [tokenRates, 1, 1],
+    ] as const) {
+      rates[boundary]! += before * scale;
+      rates[count]! += after * scale;
+      rates[boundary + 1]! -= after * scale;
+    }
+  }
+  let [usdRate, tokenRate] = [0, 0];
+  for (let i = blocks.length - 1; i >= 0; i--) {
+    usdRate += usdRates[i + 1]!;
+    tokenRate += tokenRates[i + 1]!;
+    costs.blocks[i]!.usd += usdRate * weight(blocks[i]!);
+    costs.blocks[i]!.tokens += tokenRate * weight(blocks[i]!);
+  }
+  return costs;
+}

@@ -1,0 +1,112 @@
+// The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
+import { cacheState, type CacheState } from "./cache.ts";
+import type { Block } from "../conversation/conversation.ts";
+import { canonicalModelId } from "./models.ts";
+import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usage.ts";
+
+/** A marker finds an entry at its own position or at one of the 19 before. */
+const LOOK_BACK = 20;
+/** OpenAI matches against its latest 80 entries. */
+const AUTOMATIC_LOOK_BACK = 80;
+
+interface Entry {
+  /** It holds the blocks before this step. */
+  readonly step: number;
+  readonly tokens: number;
+  readonly usedAt: number;
+}
+
+/** A run of calls is one position, and so is a run of results. The thinking here goes with the cut. */
+function positionsFrom(blocks: readonly Block[], step: number): number {
+  let count = 0;
+  let run = "";
+  for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step >= step && count < LOOK_BACK; i--) {
+    const { kind } = blocks[i]!;
+    if (kind === "input" || kind === "thinking") continue;
+    if (kind !== run || (kind !== "call" && kind !== "result")) count++;
+    run = kind;
+  }
+  return count;
+}
+
+export class PrefixCache {
+  ttl: Ttl = "5m";
+  /** The entry after the tools and the system prompt, which other sessions keep warm too. */
+  fixedTokens: number;
+  #entries: Entry[] = [];
+  #model = "";
+
+  readonly #automaticMs: number | undefined;
+
+  /** An automatic cache has a lifetime of its own, and finds every request's entry without a marker. */
+  constructor(prefixTokens: number, automaticMs?: number) {
+    this.#automaticMs = automaticMs;
+    this.fixedTokens = prefixTokens;
+  }
+
+  /** What the last request left in the cache. */
+  get latestTokens(): number {
+    return this.#entries.at(-1)?.tokens ?? 0;
+  }
+
+  state(now: number, model: string): CacheState {
+    return cacheState(
+      model === this.#model ? (this.#entries.at(-1)?.usedAt ?? NaN) : NaN,
+      this.ttl,
+      now,
+      this.#automaticMs,
+    );
+  }
+
+  /** What a request that only appends will read. */
+  predictRead(now: number, model: string): number {
+    if (model !== this.#model) return 0;
+    return this.state(now, model).warm ? this.latestTokens : this.fixedTokens;
+  }
+
+  /** What a request still reads after an edit at `step`, which drops the thinking after it. */
+  surviving(blocks: readonly Block[], step: number, now: number): number {
+    const entry = this.#entries.findLast((each) => each.step <= step);
+    const usable =
+      entry &&
+      cacheState(entry.usedAt, this.ttl, now, this.#automaticMs).warm &&
+      (this.#automaticMs !== undefined || positionsFrom(blocks, entry.step) < LOOK_BACK);
+    return usable ? entry.tokens : this.fixedTokens;
+  }
+
+  invalidate(step: number): void {
+    this.#entries = this.#entries.filter((entry) => entry.step <= step);
+  }
+
+  /** Notes a request that carried the blocks before `step`, and ended its cached part at `tokens`. */
+  record(step: number, tokens: number, at: number, model: string): void {
+    if (model !== this.#model) this.#entries = [];
+    this.#model = model;
+    this.#entries.push({ step, tokens, usedAt: at });
+    // An older entry is beyond any marker's reach.
+    if (this.#entries.length > (this.#automaticMs === undefined ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
+      this.#entries.shift();
+  }
+
+  /** Learns from a bill: the lifetime in use, and from a miss how much of the prefix has an entry of its own. */
+  learn(usage: Usage): void {
+    this.ttl = writtenTtl({ passes: [usage] }) ?? this.ttl;
+    if (usage.read > 0 && cachedTokens(usage) > usage.read)
+      this.fixedTokens = Math.min(this.fixedTokens, usage.read);
+  }
+}
+
+/** The cache as a conversation's calls have left it. */
+export function cacheAfter(
+  calls: readonly (Call | undefined)[],
+  prefixTokens: number,
+  automaticMs?: number,
+): PrefixCache {
+  const cache = new PrefixCache(prefixTokens, automaticMs);
+  for (const [i, call] of calls.entries()) {
+    if (!call) continue;
+    cache.learn(call.passes[0]!);
+    cache.record(i + 1, cachedTokens(call.passes.at(-1)!), call.at, canonicalModelId(call.model));
+  }
+  return cache;
+}

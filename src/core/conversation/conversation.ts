@@ -1,0 +1,142 @@
+// What the model sees, as a flat list of typed blocks with token weights.
+import type { JsonPath } from "../../base/json.ts";
+import type { Model } from "../billing/models.ts";
+import type { ImageSize, Measure } from "./tokens.ts";
+import type { ToolCall } from "./tools.ts";
+import type { Call } from "../billing/usage.ts";
+
+export type BlockKind =
+  /** What the user typed or pasted. */
+  | "prompt"
+  /** What the assistant said. */
+  | "reply"
+  /** What a compaction left of the earlier conversation. */
+  | "summary"
+  | "thinking"
+  /** A tool call, less its long strings. */
+  | "call"
+  /** One long string inside a tool call's input. */
+  | "input"
+  /** A tool result, or one part of it. */
+  | "result"
+  /** Context that the client added. */
+  | "injected";
+
+/** What protects a block: nothing, every level below `max`, or every level. */
+export type Hold = "none" | "valued" | "always";
+
+export type Form =
+  | "text"
+  | "image"
+  | "document"
+  /** A pointer; a `guide` also says how to recall. */
+  | "pointer"
+  | "guide"
+  /** The client's stand-in for content that is elsewhere or gone, such as "file unchanged". */
+  | "stub"
+  /** A type of block that lagan does not look into; its label is the type. */
+  | "opaque";
+
+/** How a tool call ended: `failing` is a success whose output shows failures. */
+export type Outcome = "ok" | "failing" | "error";
+
+export interface Block extends Measure {
+  readonly kind: BlockKind;
+  readonly form: Form;
+  /** The name of an injected block's kind, or of an input's field. */
+  readonly label: string;
+  /** Which of the source's messages holds the block. */
+  readonly source: number;
+  /** Where in that message: the string or media block that a pointer would replace. */
+  readonly path: JsonPath;
+  /** The tag that must stay around the pointer, for the client to know the message's kind. */
+  readonly envelope: string | undefined;
+  readonly image: ImageSize | undefined;
+  readonly toolUseId: string | undefined;
+  readonly outcome: Outcome;
+  call: ToolCall | undefined;
+  hold: Hold;
+  /** The response that the block is part of or follows, from 1; 0 before the first. */
+  step: number;
+  /** Its weight in the window. */
+  tokens: number;
+  /** What its pointer says and weighs, once something has asked. A policy asks at every prompt. */
+  description: string | undefined;
+  pointer: Measure | undefined;
+}
+
+export interface Conversation {
+  readonly blocks: readonly Block[];
+  /** The call that produced each step's response; index 0 is step 1. Undefined where none was billed. */
+  readonly calls: readonly (Call | undefined)[];
+  /** The model that would get the next request. */
+  readonly model: Model;
+}
+
+/** Where something lies in its source. */
+export interface Place {
+  readonly source: number;
+  readonly path: JsonPath;
+}
+
+export type BlockFields = Pick<Block, "kind"> & Partial<Omit<Block, keyof Measure | keyof Place>>;
+
+/** Every block has the same fields in the same order, which keeps millions of them small and fast. */
+export function makeBlock(size: Measure, place: Place, fields: BlockFields): Block {
+  return {
+    kind: fields.kind,
+    form: fields.form ?? "text",
+    label: fields.label ?? "",
+    source: place.source,
+    path: place.path,
+    envelope: fields.envelope,
+    image: fields.image,
+    toolUseId: fields.toolUseId,
+    outcome: fields.outcome ?? "ok",
+    call: fields.call,
+    hold: fields.hold ?? "always",
+    step: 0,
+    tokens: 0,
+    description: undefined,
+    pointer: undefined,
+    chars: size.chars,
+    lines: size.lines,
+    units: size.units,
+    fingerprint: size.fingerprint,
+  };
+}
+
+export function isFromModel({ kind }: Block): boolean {
+  return kind === "reply" || kind === "thinking" || kind === "call" || kind === "input";
+}
+
+export function isMedia({ form }: Block): boolean {
+  return form === "image" || form === "document";
+}
+
+export function isCut({ form }: Block): boolean {
+  return form === "pointer" || form === "guide";
+}
+
+export function sumTokens(blocks: Iterable<Block>): number {
+  let sum = 0;
+  for (const block of blocks) sum += block.tokens;
+  return sum;
+}
+
+/** Gives each result its call, and the call's hold. Returns the results that have none. */
+export function pairResults(blocks: readonly Block[]): Set<Block> {
+  const calls = new Map<string, ToolCall>();
+  for (const { kind, call } of blocks)
+    if (kind === "call" && call && !calls.has(call.id)) calls.set(call.id, call);
+  const orphans = new Set<Block>();
+  for (const block of blocks) {
+    // Where an id is used again, the nearest call counts.
+    if (block.kind === "call" && block.call) calls.set(block.call.id, block.call);
+    if (block.kind !== "result") continue;
+    block.call = calls.get(block.toolUseId ?? "");
+    if (!block.call) orphans.add(block);
+    else if (block.hold === "none" || block.call.hold === "always") block.hold = block.call.hold;
+  }
+  return orphans;
+}

@@ -1,0 +1,139 @@
+// What lagan knows about each tool: what a call is about, and what its traffic is worth.
+import type { Hold } from "./conversation.ts";
+import { asCount, asString, type JsonObject } from "../../base/json.ts";
+import { isPointer, pointerSubject } from "../cut/pointer.ts";
+import { shellUse, type Purpose } from "./shell.ts";
+import { headline, pathTail } from "../../base/text.ts";
+
+export interface ToolCall {
+  readonly id: string;
+  readonly name: string;
+  /** Claude Code's name for a tool that does the same. */
+  readonly family: string;
+  /** The file, program or host that the call is about; reports group by it. */
+  readonly target: string;
+  /** A few words that remind the model which call this was. */
+  readonly subject: string;
+  readonly purpose: Purpose;
+  /** The lines that a Read asked for, first and last. */
+  readonly readLines: readonly [number, number] | undefined;
+  /** The hold on the result. */
+  readonly hold: Hold;
+  readonly inputHold: Hold;
+}
+
+const SUBJECT_CHARS = 40;
+/** A Read with no limit returns at most this many lines. */
+const DEFAULT_READ_LINES = 2000;
+const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
+const RECALL_COMMAND = /\blagan(?:\.js['"]?)? recall [0-9a-f]{6}/;
+const RECALL_TARGET = "lagan recall";
+const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
+
+/** Holds on a tool's result and input, where they differ from none. */
+const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
+  ["AskUserQuestion", ["always", "always"]],
+  ["SendUserMessage", ["always", "always"]],
+  // On resume the client rebuilds its scheduled jobs and its task list from these.
+  ["CronCreate", ["always", "always"]],
+  ["CronDelete", ["always", "always"]],
+  ["ScheduleWakeup", ["always", "always"]],
+  ["TodoWrite", ["none", "always"]],
+  ["Skill", ["always", "always"]],
+  ["ToolSearch", ["always", "always"]],
+  ["ExitPlanMode", ["valued", "valued"]],
+  ["Agent", ["valued", "none"]],
+  ["Task", ["valued", "none"]],
+  ["TaskOutput", ["valued", "none"]],
+  ["AgentOutputTool", ["valued", "none"]],
+]);
+
+/** What Codex and opencode call the same tools. */
+const FAMILIES: ReadonlyMap<string, string> = new Map([
+  ...["bash", "shell", "shell_command", "exec_command", "local_shell_call"].map(
+    (name) => [name, "Bash"] as const,
+  ),
+  ...["Read", "Write", "Glob", "Skill", "Task", "TodoWrite"].map(
+    (name) => [name.toLowerCase(), name] as const,
+  ),
+  ["list", "LS"],
+  ["question", "AskUserQuestion"],
+  ["request_user_input", "AskUserQuestion"],
+  ["update_plan", "TodoWrite"],
+  ["tool_search_call", "ToolSearch"],
+  ["wait_agent", "TaskOutput"],
+]);
+
+/** Codex can give a command as its words, often those of `bash -lc SCRIPT`. */
+function commandOf({ command, cmd }: JsonObject): string | undefined {
+  if (!Array.isArray(command)) return asString(command ?? cmd);
+  return command.length === 3 && /^-l?c$/.test(String(command[1])) ? String(command[2]) : command.join(" ");
+}
+
+export function isInstructions(file: string | undefined): boolean {
+  return file !== undefined && INSTRUCTIONS.test(file);
+}
+
+function holdsOf(name: string, file: string | undefined, command = ""): readonly [Hold, Hold] {
+  if (isInstructions(name === "Read" ? file : /^cat +["']?([^\s"']+)["']?$/.exec(command)?.[1]))
+    return ["always", "none"];
+  if (file && PLAN.test(file)) return ["valued", "valued"];
+  return HOLDS.get(name) ?? ["none", "none"];
+}
+
+function readLines(input: JsonObject): readonly [number, number] | undefined {
+  // Pages of a PDF are no line range.
+  if (input.pages !== undefined) return undefined;
+  const first = Math.max(1, asCount(input.offset));
+  return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
+}
+
+export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
+  const family = FAMILIES.get(name) ?? name;
+  const file = asString(input.file_path) ?? asString(input.notebook_path) ?? asString(input.filePath);
+  const command = commandOf(input);
+  let target = "";
+  let subject = "";
+  let purpose: Purpose = "other";
+  if (file !== undefined) {
+    target = file;
+    subject = pathTail(file, SUBJECT_CHARS);
+  } else if (command !== undefined && isPointer(command)) {
+    // The command's own pointer kept its first words.
+    subject = pointerSubject(command);
+    target = shellUse(subject).head;
+  } else if (command !== undefined) {
+    const use = shellUse(command);
+    target = RECALL_COMMAND.test(command) ? RECALL_TARGET : headline(use.head, SUBJECT_CHARS);
+    subject = headline(command.replace(/^cd \S+ *(?:&&|;|\n)/, ""), SUBJECT_CHARS);
+    if (family === "Bash") purpose = use.purpose;
+  } else {
+    const about = [input.url, input.pattern, input.query, input.skill, input.description, input.path];
+    subject = headline(about.find((value) => typeof value === "string") ?? "", SUBJECT_CHARS);
+    target = /^https?:\/\/([^/]+)/.exec(subject)?.[1] ?? subject;
+    if (family === "Glob" || family === "LS") purpose = "listing";
+    if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
+  }
+  const [hold, inputHold] = holdsOf(family, file, command);
+  return {
+    id,
+    name,
+    family,
+    target,
+    subject,
+    purpose,
+    readLines: family === "Read" && file !== undefined ? readLines(input) : undefined,
+    hold,
+    inputHold,
+  };
+}
+
+/** Whether a call fetches cut content back, through the plugin's tool or the shell. */
+export function isRecall({ name, target }: ToolCall): boolean {
+  return name.endsWith("lagan__recall") || target === RECALL_TARGET;
+}
+
+/** Whether a tool can fetch cut content back. */
+export function canRecall(name: string): boolean {
+  return name.endsWith("lagan__recall") || name === "PowerShell" || (FAMILIES.get(name) ?? name) === "Bash";
+}

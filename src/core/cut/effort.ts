@@ -1,0 +1,63 @@
+// When a turn may run at a lower effort than its session.
+import type { Model } from "../billing/models.ts";
+
+/** Lowest first. */
+export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+export interface Phase {
+  /** Skills and commands, with or without the slash. `*` stands for any text. */
+  readonly commands: readonly string[];
+  readonly effort: Effort;
+}
+
+export type SwitchVerdict = "cache-safe" | "breaks-cache" | "never-sent";
+
+/** What a probe's result holds for. */
+export interface ProbeSetting {
+  readonly client: string;
+  readonly model: string;
+  readonly platform: string;
+}
+
+/** What a probe found of a switch at a turn's first step. */
+export interface ProbedSwitch extends ProbeSetting {
+  readonly verdict: SwitchVerdict;
+}
+
+function isNamed(command: string, pattern: string): boolean {
+  const parts = pattern.replace(/^\//, "").split("*");
+  const source = parts.map((part) => part.replace(/[^\w]/g, "\\$&")).join(".*");
+  // A plugin's skill is `plugin:name`.
+  return new RegExp(`^(?:[^:]*:)?${source}$`, "i").test(command);
+}
+
+/** The first phase that names the command decides. */
+export function phaseEffort(phases: readonly Phase[], command: string): Effort | undefined {
+  return phases.find(({ commands }) => commands.some((pattern) => isNamed(command, pattern)))?.effort;
+}
+
+/** False also for a session's effort that is a number or unset, which no level is known to be below. */
+export function isLower(effort: Effort, than: unknown): boolean {
+  return EFFORTS.indexOf(effort) < EFFORTS.findIndex((level) => level === than);
+}
+
+/**
+ * Why a switch might not be sent or might break the cache; undefined if it is safe. `probed` is oldest first.
+ * A bad verdict stands until the next probe, while a good one holds only for the client that was probed.
+ */
+export function switchHazard(
+  { client, platform }: Omit<ProbeSetting, "model">,
+  model: Model,
+  probed: readonly ProbedSwitch[],
+  plainAccount: boolean,
+): string | undefined {
+  const fitting = probed.filter((each) => each.model === model.id && each.platform === platform);
+  const latest = fitting.findLast((each) => each.client === client) ?? fitting.at(-1);
+  if (latest?.verdict === "breaks-cache")
+    return `a probe found that a switch breaks the cache on ${model.id}`;
+  if (latest?.verdict === "never-sent") return `a probe found that a switch is never sent on ${model.id}`;
+  if (!plainAccount) return "this client's settings rule out the cache-safe form of a switch";
+  if (latest?.client === client || (platform === "direct" && model.switchesEffort)) return undefined;
+  return `a switch is not known to keep the cache on ${model.id}${platform === "direct" ? "" : ` through ${platform}`}`;
+}

@@ -1,0 +1,139 @@
+// All that a team is told of a call or a cut. Nothing that is not named here leaves the machine.
+import type { Attributes } from "@opentelemetry/api";
+import * as otel from "@opentelemetry/semantic-conventions/incubating";
+import type { Payer } from "../sessions/billing/bill.ts";
+import type { Charge } from "../core/billing/charge.ts";
+import type { ModelTable, Prices } from "../core/billing/models.ts";
+import { chargeUsd, rewriteUsd } from "../core/billing/pricing.ts";
+import { headline } from "../base/text.ts";
+import { promptTokens } from "../core/billing/usage.ts";
+import type { CutSaving } from "../reports/cuts/savings.ts";
+import { lastSegment } from "../reports/words.ts";
+import { hashOf } from "./destination.ts";
+
+/** The attributes that add up. Marks store them by position, so a new one goes last. */
+export const FIGURES = {
+  call: [
+    "lagan.requests",
+    otel.ATTR_GEN_AI_USAGE_INPUT_TOKENS,
+    otel.ATTR_GEN_AI_USAGE_OUTPUT_TOKENS,
+    otel.ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS,
+    otel.ATTR_GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS,
+    "lagan.usage.uncached_input_tokens",
+    "lagan.cost.usd",
+    "lagan.miss.tokens",
+    "lagan.miss.usd",
+  ],
+  cut: ["lagan.cuts", "lagan.recalls", "lagan.savings.usd"],
+} as const;
+
+type Kind = keyof typeof FIGURES;
+
+export interface Fact {
+  readonly kind: Kind;
+  /** The same in every copy, in every run and on every machine. */
+  readonly id: string;
+  /** Epoch milliseconds; 0 if unknown. */
+  readonly at: number;
+  /** Of its miss; empty if it has none. */
+  readonly cause: string;
+  /** In the order of `FIGURES`. Dollars are zero if it is not `priced`. */
+  readonly figures: readonly number[];
+  readonly priced: boolean;
+  /** Its span's name, and the attributes that do not add up. Most facts were sent long ago, and need neither. */
+  readonly describe: () => { readonly name: string; readonly labels: Attributes };
+}
+
+export interface Labelling {
+  readonly models: ModelTable;
+  readonly projects: boolean;
+}
+
+function whose(session: string, project: string | undefined, { projects }: Labelling): Attributes {
+  return {
+    // A session is named after its file, and a user can call a file anything.
+    [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hashOf(session, 32),
+    // A project with no known folder goes by its transcripts' folder, whose name spells out a whole path.
+    ...(projects && project && /[/\\]/.test(project) && { "lagan.project": lastSegment(project) }),
+  };
+}
+
+function providerOf(model: string): string {
+  if (model.startsWith("claude-")) return otel.GEN_AI_PROVIDER_NAME_VALUE_ANTHROPIC;
+  return /^(?:gpt-|o\d)/.test(model) ? otel.GEN_AI_PROVIDER_NAME_VALUE_OPENAI : "unknown";
+}
+
+export function callFact(
+  charge: Charge,
+  prices: Prices | undefined,
+  payer: Payer,
+  labelling: Labelling,
+): Fact {
+  const { usage, miss, agent } = charge;
+  return {
+    kind: "call",
+    id: charge.key.toString(36),
+    at: charge.at,
+    cause: miss?.cause ?? "",
+    priced: prices !== undefined,
+    figures: [
+      Number(charge.request),
+      promptTokens(usage),
+      usage.output,
+      usage.write5m + usage.write1h,
+      usage.read,
+      usage.input,
+      prices ? chargeUsd(charge, prices) : 0,
+      miss?.tokens ?? 0,
+      miss && prices ? rewriteUsd(miss.tokens, usage, prices).usd : 0,
+    ],
+    describe() {
+      const model = headline(labelling.models(charge.model).id, 200) || "unknown";
+      return {
+        name: `${otel.GEN_AI_OPERATION_NAME_VALUE_CHAT} ${model}`,
+        labels: {
+          [otel.ATTR_GEN_AI_OPERATION_NAME]: otel.GEN_AI_OPERATION_NAME_VALUE_CHAT,
+          [otel.ATTR_GEN_AI_PROVIDER_NAME]: providerOf(model),
+          [otel.ATTR_GEN_AI_REQUEST_MODEL]: model,
+          [otel.ATTR_GEN_AI_RESPONSE_MODEL]: model,
+          // The model chooses a subagent's type, and could write anything there.
+          [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call)$/.test(agent) ? agent : "subagent",
+          ...whose(payer.session, payer.project, labelling),
+          "lagan.basis": prices ? "billed" : "unpriced",
+        },
+      };
+    },
+  };
+}
+
+export type CutName = Pick<CutSaving, "at" | "kind" | "session">;
+
+/** `savings` are those of the cuts made at one instant; none if they were taken back. */
+export function cutFact(
+  { at, kind, session }: CutName,
+  savings: readonly CutSaving[],
+  project: string | undefined,
+  labelling: Labelling,
+): Fact {
+  const priced = savings.length === 0 || savings.some(({ savedUsd }) => savedUsd !== null);
+  return {
+    kind: "cut",
+    id: `cut-${hashOf(`${kind} ${session} ${at}`, 16)}`,
+    at: Date.parse(at) || 0,
+    cause: "",
+    priced,
+    figures: [
+      savings.length,
+      savings.reduce((sum, { recalls }) => sum + recalls, 0),
+      savings.reduce((sum, { savedUsd }) => sum + (savedUsd ?? 0), 0),
+    ],
+    describe: () => ({
+      name: "lagan cut",
+      labels: {
+        "lagan.cut.kind": kind,
+        ...whose(session, project, labelling),
+        "lagan.basis": priced ? "modelled" : "unpriced",
+      },
+    }),
+  };
+}

@@ -1,0 +1,51 @@
+// The calls and cuts that a run covers, as facts.
+import { savingsReport, type CutSaving } from "../reports/cuts/savings.ts";
+import type { Spending } from "../sessions/billing/spending.ts";
+import type { Workspace } from "../sessions/workspace.ts";
+import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
+import { callFact, cutFact, type CutName, type Fact, type Labelling } from "./facts.ts";
+
+/** Visits each fact once, and returns what could not be read. */
+export type Source = (visit: (fact: Fact) => void) => readonly string[];
+
+export function callsIn(spending: Spending, labelling: Labelling): Source {
+  return (visit) => {
+    spending.each((charge, prices, payer) => visit(callFact(charge, prices, payer, labelling)));
+    return [];
+  };
+}
+
+export function cutsIn(
+  { home, flags }: Pick<Workspace, "home" | "flags">,
+  spending: Spending,
+  labelling: Labelling,
+): Source {
+  return (visit) => {
+    const { range, project, models } = spending.scope;
+    const report = savingsReport(home, models);
+    const byInstant = new Map<string, { name: CutName; savings: CutSaving[] }>();
+    const savingsOf = (name: CutName): CutSaving[] => {
+      const key = `${name.kind} ${name.session} ${name.at}`;
+      if (!byInstant.has(key)) byInstant.set(key, { name, savings: [] });
+      return byInstant.get(key)!.savings;
+    };
+    // An entry that earns nothing may have earned once, and must then be taken back.
+    for (const entry of readLedger(home).entries)
+      savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
+    for (const cut of report.cuts) savingsOf(cut).push(cut);
+    if (byInstant.size === 0) return report.unreadable;
+
+    const projects = new Map<string, string>();
+    spending
+      .within({ since: -Infinity, until: Infinity })
+      .eachSum((_sum, _count, _prices, payer) => projects.set(payer.session, payer.project));
+    // The ledger has the cuts of every folder and project.
+    const narrowed = project !== undefined || flags.includes("--dir");
+    for (const { name, savings } of byInstant.values()) {
+      const fact = cutFact(name, savings, projects.get(name.session), labelling);
+      if (fact.at >= range.since && fact.at < range.until && (!narrowed || projects.has(name.session)))
+        visit(fact);
+    }
+    return report.unreadable;
+  };
+}

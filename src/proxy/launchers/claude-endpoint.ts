@@ -1,0 +1,78 @@
+// Where Claude Code would send its requests, and the variable that sends them elsewhere.
+import { LaganError } from "../../base/errors.ts";
+import { isOn } from "../../base/typed.ts";
+import type { Route } from "../../wire/route.ts";
+import { ANTHROPIC_URL, parseBaseUrl } from "./base-url.ts";
+import type { ClaudeSettings } from "./claude-settings.ts";
+
+export const WITHOUT_PROXY = '"lagan run claude" cuts with the plugin, and needs no proxy.';
+
+export interface Endpoint {
+  readonly platform: Route["platform"];
+  readonly variable: string;
+  readonly url: URL;
+}
+
+type Lookup = (name: string) => string | undefined;
+
+const UNROUTED = ["CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"];
+
+function regionIn(valueOf: Lookup, ...names: readonly string[]): string | undefined {
+  const name = names.find(valueOf);
+  const region = name && valueOf(name);
+  // It becomes part of a host's name.
+  if (region && !/^[a-z\d-]+$/.test(region)) throw new LaganError(`${name} is not the name of a region.`);
+  return region;
+}
+
+function bedrockUrl(valueOf: Lookup): string {
+  const region = regionIn(valueOf, "AWS_REGION", "AWS_DEFAULT_REGION");
+  if (!region)
+    throw new LaganError("Set AWS_REGION, so that the proxy knows which Bedrock endpoint to call.");
+  return `https://bedrock-runtime.${region}.amazonaws.com`;
+}
+
+function vertexUrl(valueOf: Lookup): string {
+  const region = regionIn(valueOf, "CLOUD_ML_REGION") ?? "us-east5";
+  if (region === "global") return "https://aiplatform.googleapis.com/v1";
+  return region.includes("-")
+    ? `https://${region}-aiplatform.googleapis.com/v1`
+    : `https://aiplatform.${region}.rep.googleapis.com/v1`;
+}
+
+const PLATFORMS = {
+  direct: { variable: "ANTHROPIC_BASE_URL", defaultUrl: () => ANTHROPIC_URL },
+  bedrock: { variable: "ANTHROPIC_BEDROCK_BASE_URL", defaultUrl: bedrockUrl },
+  vertex: { variable: "ANTHROPIC_VERTEX_BASE_URL", defaultUrl: vertexUrl },
+} as const;
+
+function platformOf(valueOf: Lookup): Route["platform"] {
+  const unrouted = UNROUTED.find((name) => isOn(valueOf(name)));
+  if (unrouted)
+    throw new LaganError(`lagan cannot route Claude Code with ${unrouted} set. ${WITHOUT_PROXY}`, "refused");
+  if (!isOn(valueOf("CLAUDE_CODE_USE_BEDROCK")))
+    return isOn(valueOf("CLAUDE_CODE_USE_VERTEX")) ? "vertex" : "direct";
+  if (valueOf("AWS_BEARER_TOKEN_BEDROCK") || isOn(valueOf("CLAUDE_CODE_SKIP_BEDROCK_AUTH"))) return "bedrock";
+  throw new LaganError(
+    "Claude Code would sign its Bedrock requests with SigV4, which covers the host and the body and so cannot pass a proxy. " +
+      `Set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key. ${WITHOUT_PROXY}`,
+    "refused",
+  );
+}
+
+export function endpointOf({ variables }: ClaudeSettings, chosen: URL | undefined): Endpoint {
+  const valueOf: Lookup = (name) => variables.get(name)?.value;
+  const platform = platformOf(valueOf);
+  const { variable, defaultUrl } = PLATFORMS[platform];
+  const set = variables.get(variable);
+  if (set?.managed) {
+    throw new LaganError(
+      `${set.where} sets ${variable}, and nothing overrides a managed setting: Claude Code would bypass the proxy. ${WITHOUT_PROXY}`,
+      "refused",
+    );
+  }
+  const url =
+    chosen ??
+    (set?.value ? parseBaseUrl(set.value, `${variable} in ${set.where}`) : new URL(defaultUrl(valueOf)));
+  return { platform, variable, url };
+}

@@ -1,0 +1,89 @@
+// Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
+import { randomUUID } from "node:crypto";
+import path from "node:path";
+import { CLAUDE_CODE, clientVersion, hasHooks } from "../../clients/claude-code/launch.ts";
+import { asArray, asObject } from "../../base/json.ts";
+import { writeWhole } from "../../system/files.ts";
+import {
+  loopbackExempt,
+  type Agent,
+  type Invocation,
+  type Launch,
+  type Plan,
+  type Variables,
+} from "./launcher.ts";
+import { flagsIn } from "./arguments.ts";
+import { isAnthropic } from "./base-url.ts";
+import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./claude-endpoint.ts";
+import { readClaudeSettings, type ClaudeSettings } from "./claude-settings.ts";
+
+export const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
+export const ATTRIBUTION_ADVICE =
+  "Unless the upstream passes requests on to Anthropic, set CLAUDE_CODE_ATTRIBUTION_HEADER=0: the billing line that opens Claude Code's system prompt defeats other providers' caches.";
+
+const NETWORK_VARIABLE = /^(?:https?|all|no)_proxy$/i;
+
+/** What the client does by itself for Anthropic, and would stop doing behind the proxy. */
+function keptOn({ platform, url }: Endpoint): Variables {
+  return {
+    ...(platform === "direct" && { ENABLE_TOOL_SEARCH: "true" }),
+    ...(isAnthropic(url) && { CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING: "1" }),
+  };
+}
+
+function notesOn({ platform, url }: Endpoint, current: Variables): string[] {
+  const regional = Object.keys(current).filter((name) => name.startsWith("VERTEX_REGION_"));
+  if (platform === "vertex" && regional.length > 0)
+    return [
+      `The proxy calls one Vertex endpoint, which may not serve the region in ${regional.join(" or ")}.`,
+    ];
+  if (platform !== "direct") return [];
+  const advised = !isAnthropic(url) && current.CLAUDE_CODE_ATTRIBUTION_HEADER === undefined;
+  return [SWITCHED_OFF, ...(advised ? [ATTRIBUTION_ADVICE] : [])];
+}
+
+function merged(under: unknown, over: unknown): unknown {
+  if (Array.isArray(over)) return [...asArray(under), ...asArray(over)];
+  const [below, above] = [asObject(under), asObject(over)];
+  if (!below || !above) return over ?? under;
+  return {
+    ...below,
+    ...Object.fromEntries(Object.keys(above).map((key) => [key, merged(below[key], above[key])])),
+  };
+}
+
+/** The client heeds only one `--settings`. The user's may hold secrets, so their merged copy is a private file. */
+function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
+  const json = JSON.stringify([settings, { env }].reduce(merged, own));
+  const scratchFile = own && path.join(home, "launches", `${randomUUID()}.json`);
+  if (scratchFile) writeWhole(scratchFile, json);
+  const replaced = flagsIn(args, "--settings");
+  const rest = args.filter((_, i) => !replaced.some(({ start, end }) => i >= start && i < end));
+  return { args: ["--settings", scratchFile ?? json, ...rest], env, scratchFile };
+}
+
+function plan(invocation: Invocation): Plan {
+  const settings = readClaudeSettings(invocation.args);
+  const endpoint = endpointOf(settings, invocation.upstream);
+  const current = Object.fromEntries([...settings.variables].map(([name, { value }]) => [name, value]));
+  const version = invocation.recallPlugin && clientVersion();
+  const tooOld = version !== undefined && !hasHooks(version);
+  const unguarded = `Claude Code ${version} cannot load the plugin: the model recalls through its shell, and nothing stops it from writing a pointer into a file.`;
+  return {
+    upstreams: [endpoint.url],
+    relayEnv: Object.fromEntries(Object.entries(current).filter(([name]) => NETWORK_VARIABLE.test(name))),
+    notes: [...notesOn(endpoint, current), ...(tooOld ? [unguarded] : [])],
+    launch([baseUrl]) {
+      const pluginDir = tooOld ? undefined : invocation.recallPlugin?.();
+      const launch = withSettings(invocation, settings, {
+        ...Object.fromEntries(Object.entries(keptOn(endpoint)).filter(([name]) => !current[name])),
+        ...loopbackExempt(current),
+        CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
+        [endpoint.variable]: baseUrl,
+      });
+      return pluginDir ? { ...launch, args: ["--plugin-dir", pluginDir, ...launch.args] } : launch;
+    },
+  };
+}
+
+export const claude: Agent = { ...CLAUDE_CODE, plan };

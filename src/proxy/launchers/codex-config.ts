@@ -1,0 +1,56 @@
+// The settings that decide where Codex sends its requests.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { parse, TomlError } from "smol-toml";
+import { LaganError } from "../../base/errors.ts";
+import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
+import { readWhole } from "../../system/files.ts";
+import { flagsIn, flagValue } from "./arguments.ts";
+
+export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
+
+/** The text at a path of keys. */
+export type CodexConfig = (...keys: readonly string[]) => string | undefined;
+
+function readToml(file: string): JsonObject {
+  if (!fs.existsSync(file)) return {};
+  const text = readWhole(file).toString();
+  try {
+    return parse(text.replace(/^\ufeff/, ""), { integersAsBigInt: "asNeeded" });
+  } catch (error) {
+    // The parser's own message would quote the file.
+    if (error instanceof TomlError) throw new LaganError(`${file}:${error.line}: this is not valid TOML.`);
+    throw error;
+  }
+}
+
+/** `a.b=1` as `{a: {b: 1}}`. Codex takes a value that is not TOML for a string. */
+function overrideOf(typed: string): unknown {
+  const [, key = "", text = ""] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/s.exec(typed) ?? [];
+  const set = (value: unknown): unknown => withValueAt({}, key.split("."), value);
+  try {
+    return set(parse(`value = ${text}`).value);
+  } catch (error) {
+    if (error instanceof TomlError) return set(text);
+    throw error;
+  }
+}
+
+function layered(weakestFirst: readonly unknown[]): CodexConfig {
+  return (...keys) => weakestFirst.flatMap((layer) => asString(valueAt(layer, keys)) ?? []).at(-1);
+}
+
+export function readCodexConfig(args: readonly string[]): CodexConfig {
+  const home = process.env.CODEX_HOME || path.join(os.homedir(), ".codex");
+  const system = process.platform === "win32" ? {} : readToml("/etc/codex/config.toml");
+  const user = args.includes("--ignore-user-config") ? {} : readToml(path.join(home, "config.toml"));
+  const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => overrideOf(value));
+  const name = flagValue(args, "-p", "--profile") ?? layered([user, ...overrides])("profile");
+  // Older builds keep a profile in a table, newer ones in a file of its own.
+  const profile =
+    name === undefined
+      ? []
+      : [asObject(user.profiles)?.[name], readToml(path.join(home, `${name}.config.toml`))];
+  return layered([system, user, ...profile, ...overrides]);
+}

@@ -1,0 +1,75 @@
+// Codex is pointed at the proxy with `-c`. Its provider only gets another base URL: a session remembers
+// its provider, and could not be resumed without lagan if that were one of lagan's own.
+import spawn from "cross-spawn";
+import { LaganError } from "../../base/errors.ts";
+import { loopbackExempt, type Agent, type Invocation, type Plan } from "./launcher.ts";
+import { flagsIn, optionsIn } from "./arguments.ts";
+import { parseBaseUrl } from "./base-url.ts";
+import { OVERRIDE_FLAGS, readCodexConfig, type CodexConfig } from "./codex-config.ts";
+
+const BUILT_IN = "openai";
+/** With these, the model is called by something other than the configured provider. */
+const ELSEWHERE = /^--(?:oss|remote|cloud)(?==|$)/;
+
+function usesChatGpt(args: readonly string[]): boolean {
+  // Only `codex exec` prefers this key to the login.
+  if (process.env.CODEX_API_KEY && optionsIn(args).some((arg) => arg === "exec" || arg === "e")) return false;
+  const { stdout, stderr } = spawn.sync("codex", ["login", "status"], {
+    encoding: "utf8",
+    timeout: 60_000,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  return /^Logged in using ChatGPT/m.test(`${stdout}\n${stderr}`);
+}
+
+/** Codex ignores OPENAI_BASE_URL, so its login must not be sent there. */
+function builtInUrl(config: CodexConfig, args: readonly string[]): URL {
+  const configured = config("openai_base_url");
+  if (configured) return parseBaseUrl(configured, "Codex's openai_base_url");
+  return new URL(usesChatGpt(args) ? "https://chatgpt.com/backend-api/codex" : "https://api.openai.com/v1");
+}
+
+function providerUrl(config: CodexConfig, provider: string, args: readonly string[]): URL {
+  if (provider === BUILT_IN) return builtInUrl(config, args);
+  const configured = config("model_providers", provider, "base_url");
+  if (configured) return parseBaseUrl(configured, `Codex's model_providers.${provider}.base_url`);
+  throw new LaganError(
+    `lagan cannot route Codex's provider "${provider}". Define one with a base_url under [model_providers] in config.toml.`,
+    "refused",
+  );
+}
+
+function plan({ args, upstream }: Invocation): Plan {
+  const elsewhere = optionsIn(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
+  if (elsewhere) throw new LaganError(`With ${elsewhere}, Codex would bypass the proxy.`, "refused");
+  const config = readCodexConfig(args);
+  const provider = config("model_provider") ?? BUILT_IN;
+  if (provider.includes("."))
+    throw new LaganError(
+      `Codex's -c cannot change the provider "${provider}", whose id has a dot.`,
+      "refused",
+    );
+  return {
+    upstreams: [upstream ?? providerUrl(config, provider, args)],
+    // No setting turns the built-in provider's WebSockets off.
+    declinesWebSockets: provider === BUILT_IN,
+    notes: [
+      "Behind the proxy, Codex uses HTTP in place of WebSockets, and may log that one failed to connect.",
+    ],
+    launch([baseUrl]) {
+      const [table, url] = [`model_providers.${provider}`, JSON.stringify(baseUrl)];
+      const overrides =
+        provider === BUILT_IN
+          ? [`openai_base_url=${url}`]
+          : [`${table}.base_url=${url}`, `${table}.supports_websockets=false`];
+      // The last override of a key wins.
+      const at = flagsIn(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;
+      return {
+        args: args.toSpliced(at, 0, ...overrides.flatMap((override) => ["-c", override])),
+        env: loopbackExempt(process.env),
+      };
+    },
+  };
+}
+
+export const codex: Agent = { command: "codex", title: "Codex", plan };

@@ -1,0 +1,195 @@
+// Replays sessions under every strategy, and pools the results.
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import { oldestFirst } from "../../clients/claude-code/locate.ts";
+import { cutOptions } from "../../core/cut/cut.ts";
+import { LaganError } from "../../base/errors.ts";
+import { PRICES_DATE, type ModelTable } from "../../core/billing/models.ts";
+import type { Account, RuleTally } from "../../core/replay/run.ts";
+import {
+  NEEDS_UNBOUND_THINKING,
+  replay,
+  STRATEGIES,
+  type ReplaySettings,
+  type StrategyName,
+} from "../../core/replay/strategies.ts";
+import type { RuleName } from "../../core/cut/rules.ts";
+import { windowTokens, type Call } from "../../core/billing/usage.ts";
+import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
+import { byProfile, sessionResult } from "./session.ts";
+import { readSubject, type BenchSubject } from "./subject.ts";
+
+export interface BenchReport extends BenchResults {
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export interface BenchSource {
+  readonly files: readonly string[];
+  /** With `all`, short sessions are left out and an unreadable file is only noted. */
+  readonly all: boolean;
+  readonly subagentFiles: number;
+  readonly models: ModelTable;
+}
+
+interface Replayed {
+  readonly result: SessionResult;
+  readonly accounts: Record<StrategyName, Account>;
+  readonly bindsThinking: boolean;
+}
+
+const MIN_MESSAGES = 10;
+const MIN_TOKENS = 5000;
+const DEARER_PERCENT = 2;
+
+const savedPercent = (before: number, after: number): number =>
+  before > 0 ? (100 * (before - after)) / before : 0;
+
+function isShort({ messages, eras }: BenchSubject): boolean {
+  const large = eras.some(({ moments }) =>
+    moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
+  );
+  return !large || messages < MIN_MESSAGES;
+}
+
+function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
+  const sum = (field: "usd" | "requests" | "contextTokens" | "cuts" | "recalls", of = name): number =>
+    replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
+  const sessions = replayed.map(({ result, accounts }) => {
+    const { usd, cuts } = accounts[name];
+    return { id: result.id, savedPercent: savedPercent(accounts.billed.usd, usd), usd, cuts };
+  });
+  return {
+    name,
+    usd: sum("usd"),
+    savedPercent: savedPercent(sum("usd", "billed"), sum("usd")),
+    meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
+    cuts: sum("cuts"),
+    recalls: sum("recalls"),
+    dearerSessions: sessions.filter((session) => session.savedPercent < -DEARER_PERCENT).length,
+    worstSavedPercent: sessions.reduce(
+      (worst, session) => Math.min(worst, session.savedPercent),
+      sessions[0]?.savedPercent ?? 0,
+    ),
+    forbiddenSessions: NEEDS_UNBOUND_THINKING.has(name)
+      ? replayed.filter(({ bindsThinking }) => bindsThinking).length
+      : 0,
+    sessions,
+  };
+}
+
+function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
+  const sums = new Map<RuleName, RuleTally>();
+  for (const [rule, tally] of replayed.flatMap(({ accounts }) => [...accounts.auto.rules])) {
+    const sum = sums.get(rule);
+    if (!sum) sums.set(rule, { ...tally });
+    else
+      for (const field of [
+        "cuts",
+        "tokens",
+        "neededCuts",
+        "neededTokens",
+        "soleTokens",
+        "involvedTokens",
+      ] as const)
+        sum[field] += tally[field];
+  }
+  return [...sums].map(([rule, tally]) => ({ rule, ...tally })).toSorted((a, b) => b.tokens - a.tokens);
+}
+
+/** The session's figures, or why it is left out. */
+function replayOne(
+  subject: BenchSubject,
+  all: boolean,
+  settings: ReplaySettings,
+): Replayed | "short" | "copies" | "unpriced" {
+  const { ending, eras } = subject;
+  if (!ending || eras.length === 0 || (all && isShort(subject))) return "short";
+  if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
+  const accounts = replay(eras, settings);
+  const result = sessionResult(ending, accounts.billed.requests, settings);
+  if (!result || !accounts.billed.priced) return "unpriced";
+  return {
+    result,
+    accounts,
+    bindsThinking: (settings.model ?? eras.at(-1)!.moments.at(-1)!.model).bindsThinking,
+  };
+}
+
+/** A replay that can be looked at between sessions. */
+export class Bench {
+  readonly #source: BenchSource;
+  readonly #settings: ReplaySettings;
+  /** Oldest first, so that history which forks share counts once, for the session it came from. */
+  readonly #files: readonly string[];
+  readonly #seen = new Set<string>();
+  readonly #replayed: Replayed[] = [];
+  readonly #warnings: string[] = [];
+  readonly #unreadable: string[] = [];
+  readonly #leftOut = { short: 0, copies: 0, unpriced: 0, sharedRequests: 0 };
+  #done = 0;
+
+  constructor(source: BenchSource, settings: ReplaySettings) {
+    this.#source = source;
+    this.#settings = settings;
+    this.#files = oldestFirst(source.files);
+  }
+
+  get progress(): { readonly done: number; readonly total: number } {
+    return { done: this.#done, total: this.#files.length };
+  }
+
+  readonly #isOwn = ({ id }: Call): boolean => {
+    const shared = this.#seen.has(id);
+    this.#seen.add(id);
+    this.#leftOut.sharedRequests += Number(shared);
+    return !shared;
+  };
+
+  /** Replays one more session. False if none was left. */
+  advance(): boolean {
+    const { all, models } = this.#source;
+    const file = this.#files[this.#done];
+    if (file === undefined) return false;
+    try {
+      const subject = readSubject(file, models, this.#isOwn);
+      this.#warnings.push(...subject.warnings);
+      const outcome = replayOne(subject, all, this.#settings);
+      if (typeof outcome === "string") this.#leftOut[outcome]++;
+      else this.#replayed.push(outcome);
+    } catch (error) {
+      if (!all || !(error instanceof LaganError)) throw error;
+      this.#unreadable.push(error.message);
+    }
+    this.#done++;
+    return true;
+  }
+
+  get report(): BenchReport {
+    const { choices, model, hitRate = 1 } = this.#settings;
+    const replayed = this.#replayed;
+    const sessions = replayed.map(({ result }) => result);
+    return {
+      version: 1,
+      basis: "modelled",
+      settings: {
+        level: cutOptions(choices).level,
+        model: model?.id ?? null,
+        cacheHitRate: hitRate,
+        pricesDate: PRICES_DATE,
+      },
+      policies: STRATEGIES.map((name) => pooled(name, replayed)),
+      rules: needsByRule(replayed),
+      sessions,
+      profiles: byProfile(sessions),
+      leftOut: { subagentFiles: this.#source.subagentFiles, ...this.#leftOut },
+      warnings: this.#warnings,
+      unreadable: this.#unreadable,
+    };
+  }
+}
+
+export function benchReport(source: BenchSource, settings: ReplaySettings, progress: Progress): BenchReport {
+  const bench = new Bench(source, settings);
+  while (bench.advance()) progress(bench.progress.done, bench.progress.total);
+  return bench.report;
+}

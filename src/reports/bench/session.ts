@@ -1,0 +1,93 @@
+// One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
+import { economicsOf, TTL_MS, type Economics } from "../../core/billing/cache.ts";
+import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
+import { cutOptions } from "../../core/cut/cut.ts";
+import type { ReplaySettings } from "../../core/replay/strategies.ts";
+import type { BenchResults, SessionResult } from "./results.ts";
+import type { Ending } from "./subject.ts";
+import { rewriteOf } from "../cuts/trim.ts";
+
+export const PROFILES = ["tool-heavy", "mixed", "conversational"] as const;
+const PROJECTED_REQUESTS = [5, 10, 20, 50];
+
+export function profileOf(toolResultPercent: number): SessionResult["profile"] {
+  return toolResultPercent > 40 ? "tool-heavy" : toolResultPercent > 15 ? "mixed" : "conversational";
+}
+
+/** Counts the request that pays the penalty, as CMV does. */
+export function breakEvenOf({ paybackRequests }: Economics): number | null {
+  return paybackRequests === Infinity ? null : paybackRequests + 1;
+}
+
+export function sessionResult(
+  { id, ttl, planWith }: Ending,
+  requests: number,
+  settings: ReplaySettings,
+): SessionResult | undefined {
+  const plan = planWith(cutOptions(settings.choices));
+  const { conversation, window } = plan.session;
+  const model = settings.model ?? conversation.model;
+  const { tokensBefore, tokensAfter } = plan;
+  const warm = { warm: true, ttl, remainingMs: TTL_MS[ttl] };
+  const rewrite = rewriteOf(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);
+  const untouched = tokensAfter === tokensBefore ? { survivingTokens: rewrite.cachedTokens } : {};
+  const economics = economicsOf({ ...rewrite, ...untouched }, model, warm, settings.hitRate);
+  const whole = economicsOf({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
+  if (!economics || !whole) return undefined;
+  const { penaltyUsd, savedPerRequestUsd } = economics;
+  const composition = withBlocks(
+    onlyPrefix(window.prefixTokens + window.unattributedTokens),
+    conversation.blocks,
+  );
+  return {
+    id,
+    model: model.id,
+    requests,
+    profile: profileOf((100 * composition.toolResults) / tokensBefore),
+    composition,
+    tokensBefore,
+    tokensAfter,
+    reductionPercent: (100 * (tokensBefore - tokensAfter)) / tokensBefore || 0,
+    penaltyUsd,
+    savedPerRequestUsd,
+    requestUsd: whole.savedPerRequestUsd,
+    breakEven: breakEvenOf(economics),
+    projections: PROJECTED_REQUESTS.map((count) => ({
+      requests: count,
+      savedUsd: (count - 1) * savedPerRequestUsd - penaltyUsd,
+    })),
+  };
+}
+
+type Spread = BenchResults["profiles"][number]["breakEven"];
+
+/** Null stands for "never", and sorts last. The mean is of the other values. */
+export function spreadOf(values: readonly (number | null)[]): Spread {
+  const sorted = values.map((value) => value ?? Infinity).toSorted((a, b) => (a === b ? 0 : a - b));
+  const finite = sorted.filter(Number.isFinite);
+  const known = (value = Infinity): number | null => (Number.isFinite(value) ? value : null);
+  return {
+    min: known(sorted[0]),
+    median: known((sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2),
+    mean: known(finite.reduce((a, b) => a + b, 0) / finite.length),
+    max: known(sorted.at(-1)),
+  };
+}
+
+export function byProfile(sessions: readonly SessionResult[]): BenchResults["profiles"] {
+  return [...PROFILES, "all" as const].flatMap((profile) => {
+    const some = sessions.filter((session) => profile === "all" || session.profile === profile);
+    if (some.length === 0) return [];
+    const spread = (field: "reductionPercent" | "penaltyUsd" | "breakEven"): Spread =>
+      spreadOf(some.map((session) => session[field]));
+    const never = some.filter(({ breakEven }) => breakEven === null).length;
+    return {
+      profile,
+      sessions: some.length,
+      never,
+      reductionPercent: spread("reductionPercent"),
+      penaltyUsd: spread("penaltyUsd"),
+      breakEven: spread("breakEven"),
+    };
+  });
+}

@@ -1,0 +1,52 @@
+import { scaleLinear, scaleLog } from "d3-scale";
+import type { VNode } from "preact";
+import { shortCount } from "../../base/figures.ts";
+import { Axes, Frame, largest, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
+
+/** "Never" has a row of its own, this far above the scale. */
+const NEVER_GAP = 28;
+
+export function BreakEven({ results: { sessions }, theme }: PanelProps): VNode {
+  const colours = profileColours(theme);
+  const decades = Math.ceil(
+    Math.log10(
+      largest(
+        sessions.map(({ breakEven }) => breakEven ?? 1),
+        100,
+      ),
+    ),
+  );
+  const x = scaleLinear([0, 100], [PLOT.left + 8, PLOT.right]).clamp(true);
+  const y = scaleLog([1, 10 ** decades], [PLOT.bottom, PLOT.top + NEVER_GAP]).clamp(true);
+  const ticks = Array.from(
+    { length: decades + 1 },
+    (_, power) => [y(10 ** power), shortCount(10 ** power)] as const,
+  );
+  return (
+    <Frame
+      theme={theme}
+      title="Break-even against reduction"
+      note="One dot a session, trimmed on a warm cache. Uncapped."
+      keys={Object.entries(colours)}
+    >
+      <Axes
+        theme={theme}
+        x={x.ticks(5).map((tick) => [x(tick), `${tick}%`])}
+        y={[...ticks, [PLOT.top, "never"]]}
+        xTitle="reduction"
+        yTitle="requests to break even"
+      />
+      {sessions.map(({ reductionPercent, breakEven, profile }) => (
+        <circle
+          cx={px(x(reductionPercent))}
+          cy={breakEven === null ? PLOT.top : px(y(breakEven))}
+          r={4}
+          fill={colours[profile]}
+          fill-opacity={0.8}
+          stroke={theme.paper}
+          stroke-width={0.6}
+        />
+      ))}
+    </Frame>
+  );
+}

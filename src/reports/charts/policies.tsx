@@ -1,0 +1,89 @@
+import { scaleLinear } from "d3-scale";
+import type { VNode } from "preact";
+import { shortCount } from "../../base/figures.ts";
+import type { StrategyName } from "../../core/replay/strategies.ts";
+import type { PolicyResult } from "../bench/results.ts";
+import { forbiddenNote, STRATEGY_LABELS, tenths } from "../bench/words.ts";
+import { Frame, largest, px, type PanelProps } from "./frame.tsx";
+
+const OURS: ReadonlySet<StrategyName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
+/** A greater loss would flatten every other bar, so its own is drawn broken. */
+const DEEPEST_LOSS_PERCENT = 30;
+const [TOP, ROW] = [72, 25];
+const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: PolicyResult) => string])[] = [
+  [780, "mean context", (policy) => shortCount(policy.meanContextTokens)],
+  [860, "dearer", (policy) => String(policy.dearerSessions)],
+  [936, "worst", (policy) => tenths(policy.worstSavedPercent)],
+];
+
+export function Policies({ results, theme }: PanelProps): VNode {
+  const rows = results.policies.filter(({ name }) => name !== "billed");
+  const saved = rows.map(({ savedPercent }) => savedPercent);
+  const loss = Math.min(
+    DEEPEST_LOSS_PERCENT,
+    largest(
+      saved.map((value) => -value),
+      0,
+    ),
+  );
+  const x = scaleLinear([-loss, largest(saved, 1)], [250, 660]).clamp(true);
+  const zero = px(x(0));
+  const colour = ({ name, savedPercent }: PolicyResult): string =>
+    savedPercent < 0 ? theme.red : OURS.has(name) ? theme.blue : theme.grey;
+  return (
+    <Frame
+      theme={theme}
+      title="Share of the bill saved"
+      note="Output included. Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving."
+    >
+      {COLUMNS.map(([at, title]) => (
+        <text x={at} y={TOP - 8} text-anchor="end">
+          {title}
+        </text>
+      ))}
+      {rows.map((policy, i) => {
+        const { name, savedPercent, forbiddenSessions } = policy;
+        const end = px(x(savedPercent));
+        return (
+          <g
+            transform={`translate(0 ${TOP + i * ROW})`}
+            fill={theme.ink}
+            font-size={12}
+            font-weight={name === "auto" ? "bold" : undefined}
+          >
+            <line x1={24} x2={936} stroke={theme.grid} />
+            <text x={24} y={17}>
+              {STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}
+            </text>
+            <rect
+              x={Math.min(zero, end)}
+              y={5}
+              width={px(Math.abs(end - zero))}
+              height={15}
+              fill={colour(policy)}
+            />
+            {savedPercent < -loss && (
+              <path d={`M${end + 14} 22l6 -19m1 19l6 -19`} stroke={theme.paper} stroke-width={3} />
+            )}
+            <text
+              x={savedPercent < 0 ? end - 6 : end + 6}
+              y={17}
+              text-anchor={savedPercent < 0 ? "end" : "start"}
+            >
+              {tenths(savedPercent)}
+            </text>
+            {COLUMNS.map(([at, , cell]) => (
+              <text x={at} y={17} text-anchor="end">
+                {cell(policy)}
+              </text>
+            ))}
+          </g>
+        );
+      })}
+      <line x1={zero} x2={zero} y1={TOP} y2={TOP + rows.length * ROW} stroke={theme.faint} />
+      <text x={24} y={TOP + rows.length * ROW + 18}>
+        {forbiddenNote(results)}
+      </text>
+    </Frame>
+  );
+}

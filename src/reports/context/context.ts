@@ -1,0 +1,168 @@
+// What fills a session's window, as a tree whose parts add up at every level.
+import type { Session } from "../../clients/claude-code/transcript/session.ts";
+import { apportion } from "../../base/apportion.ts";
+import { isMedia, sumTokens, type Block, type BlockKind } from "../../core/conversation/conversation.ts";
+import { nextRequestTokens } from "../../core/conversation/weights.ts";
+import type { SessionSummary } from "../../sessions/summary.ts";
+import { transcribedWindow, type OpenWindow } from "../../sessions/open.ts";
+
+/** `residual` is a billed figure less the estimates that lie inside it. */
+export type Basis = "billed" | "estimated" | "residual";
+
+export interface Part {
+  readonly name: string;
+  readonly tokens: number;
+  readonly basis: Basis;
+  /** How many calls, messages or notices it holds. */
+  readonly count?: number;
+  readonly parts?: readonly Part[];
+}
+
+export interface ContextReport {
+  readonly session: SessionSummary;
+  readonly totalTokens: number;
+  readonly basis: "billed" | "estimated";
+  /** The model's limit, where it is known. */
+  readonly limitTokens: number | null;
+  /** Estimated: the window plus the last reply and anything after it. */
+  readonly nextRequestTokens: number;
+  readonly parts: readonly Part[];
+  readonly warnings: readonly string[];
+}
+
+type Key = (block: Block) => string;
+
+/** Each section's kinds of block, and what they are grouped by, level by level. */
+const SECTIONS = {
+  conversation: [["prompt", "reply", "summary"], [conversationName]],
+  "injected context": [["injected"], [(block) => block.label]],
+  thinking: [["thinking"], []],
+  "tool traffic": [
+    ["call", "input", "result"],
+    [({ call }) => call?.name ?? "", ({ call }) => call?.target ?? ""],
+  ],
+} satisfies Record<string, [BlockKind[], Key[]]>;
+const UNNAMED = "other";
+
+/** The blocks of the part that `names` lead to. */
+export function blocksUnder(
+  { conversation, window }: OpenWindow,
+  [section, ...names]: readonly string[],
+): Block[] {
+  const [kinds = [], keys = []]: readonly [BlockKind[]?, Key[]?] =
+    Object.entries(SECTIONS).find(([name]) => name === section)?.[1] ?? [];
+  return conversation.blocks.filter(
+    (block) =>
+      block.step < window.untilStep &&
+      kinds.includes(block.kind) &&
+      names.every((name, i) => (keys[i]?.(block) || UNNAMED) === name),
+  );
+}
+
+const largestFirst = (parts: readonly Part[]): Part[] =>
+  parts.filter((part) => part.tokens > 0).toSorted((a, b) => b.tokens - a.tokens);
+
+function countOf(blocks: readonly Block[]): number {
+  return new Set(blocks.map((block) => block.call?.id ?? block.source)).size;
+}
+
+/** Groups blocks by each of `keys` in turn. */
+function partsBy(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
+  if (!key) return undefined;
+  const groups = new Map<string, Block[]>();
+  for (const block of blocks) {
+    const name = key(block);
+    if (!groups.get(name)?.push(block)) groups.set(name, [block]);
+  }
+  if (groups.size === 1 && groups.has("")) return undefined;
+  return largestFirst(
+    [...groups].map(([name, members]) => ({
+      name: name || UNNAMED,
+      tokens: sumTokens(members),
+      basis: "estimated",
+      count: countOf(members),
+      parts: partsBy(members, deeper),
+    })),
+  );
+}
+
+function conversationName(block: Block): string {
+  if (block.kind === "summary") return "compaction summary";
+  if (block.kind === "reply") return "assistant replies";
+  return isMedia(block) ? "pasted media" : "your prompts";
+}
+
+function prefixPart({ window, prefix, conversation, onWire }: OpenWindow): Part {
+  const tokens = window.prefixTokens;
+  const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
+  if (!prefix) return part;
+  const estimates = [prefix.systemUnits, ...prefix.tools.map((tool) => tool.units)].map(
+    (units) => units * conversation.model.tokenScale,
+  );
+  const recorded =
+    onWire && estimates.some(Boolean)
+      ? tokens
+      : Math.min(tokens, Math.round(estimates.reduce((a, b) => a + b)));
+  const [system = 0, ...shares] = apportion(recorded, estimates);
+  const tools = prefix.tools.map(({ name }, i): Part => ({ name, tokens: shares[i]!, basis: "estimated" }));
+  return {
+    ...part,
+    parts: largestFirst([
+      { name: "system prompt", tokens: system, basis: "estimated" },
+      {
+        name: "tool definitions",
+        tokens: recorded - system,
+        basis: "estimated",
+        count: tools.length,
+        parts: largestFirst(tools),
+      },
+      { name: "unrecorded", tokens: tokens - recorded, basis: "residual" },
+    ]),
+  };
+}
+
+/** Thinking is billed only if the API reported every bit of it. */
+function thinkingPart({ conversation }: OpenWindow, blocks: readonly Block[]): Part {
+  const tokens = sumTokens(blocks);
+  const steps = new Set(blocks.filter((block) => block.tokens > 0).map((block) => block.step));
+  const reported = [...steps].reduce(
+    (sum, step) => sum + (conversation.calls[step - 1]?.thinkingTokens ?? NaN),
+    0,
+  );
+  return { name: "thinking", tokens, basis: reported === tokens && tokens > 0 ? "billed" : "estimated" };
+}
+
+function pruned(parts: readonly Part[], depth: number): Part[] {
+  return parts.map(({ parts: children, ...part }) =>
+    children && children.length > 0 && depth > 1 ? { ...part, parts: pruned(children, depth - 1) } : part,
+  );
+}
+
+export function windowReport(subject: OpenWindow, now: number, depth = Infinity): ContextReport {
+  const { window, conversation } = subject;
+  const sections = Object.entries(SECTIONS).map(([name, [, keys]]): Part => {
+    const blocks = blocksUnder(subject, [name]);
+    if (name === "thinking") return thinkingPart(subject, blocks);
+    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: partsBy(blocks, keys) };
+  });
+  const parts = [prefixPart(subject), ...sections];
+  if (window.unattributedTokens > 0) {
+    const name = subject.partial ? "history not in this file" : "unattributed";
+    parts.push({ name, tokens: window.unattributedTokens, basis: "residual" });
+  }
+  const limit = conversation.model.windowTokens;
+  return {
+    session: subject.summaryAt(now),
+    totalTokens: window.totalTokens,
+    basis: window.basis,
+    // Some models offered a larger window for a time; a session that outgrew the table had one.
+    limitTokens: limit !== undefined && limit >= window.totalTokens ? limit : null,
+    nextRequestTokens: nextRequestTokens(conversation, window),
+    parts: pruned(parts, depth),
+    warnings: subject.warnings,
+  };
+}
+
+export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
+  return windowReport(transcribedWindow(session), now, depth);
+}

@@ -1,0 +1,75 @@
+// The text behind one part of a window.
+import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { asObject, asString } from "../../base/json.ts";
+import { showControls } from "../../base/text.ts";
+import { blocksUnder } from "./context.ts";
+import type { OpenWindow } from "../../sessions/open.ts";
+
+export interface ShownText {
+  readonly text: string;
+  /** How many characters are left out at the end. */
+  readonly moreChars: number;
+}
+
+export interface Passage extends ShownText {
+  readonly kind: Block["kind"];
+  readonly label: string;
+  /** The response that it is part of or follows. */
+  readonly step: number;
+  readonly tokens: number;
+}
+
+export interface PartText {
+  readonly passages: readonly Passage[];
+  readonly total: number;
+}
+
+const MAX_CHARS = 200_000;
+const MAX_INDENT = 24;
+
+/** JSON with its strings as they read: a line break is one, and needs no escape. */
+function outline(value: unknown, indent: string): string {
+  if (typeof value === "string")
+    return value.includes("\n") ? `\n${value}`.replaceAll("\n", `\n${indent}`) : ` ${value}`;
+  const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
+  if (entries.length === 0 || indent.length > MAX_INDENT) return ` ${JSON.stringify(value)}`;
+  return entries.map(([key, each]) => `\n${indent}${key}:${outline(each, `${indent}  `)}`).join("");
+}
+
+export function shownText(value: unknown): ShownText {
+  const text = asString(value) ?? outline(value ?? null, "").trimStart();
+  return { text: showControls(text.slice(0, MAX_CHARS)), moreChars: Math.max(0, text.length - MAX_CHARS) };
+}
+
+function contentOf(block: Block, { valueOf }: OpenWindow): unknown {
+  if (isMedia(block))
+    return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
+  const value = valueOf(block);
+  const { thinking, input, attachment } = asObject(value) ?? {};
+  if (block.kind === "thinking") return thinking || "(The API does not return this thinking as text.)";
+  return (block.kind === "call" ? input : attachment) ?? value;
+}
+
+/** `names` lead from the top of the context report to the part. */
+export function partText(
+  window: OpenWindow,
+  names: readonly string[],
+  from: number,
+  count: number,
+): PartText {
+  const all = blocksUnder(window, names);
+  // A call's long strings are blocks of their own, but read best inside it.
+  const blocks = all.filter(({ kind }) => kind !== "input");
+  const passages = blocks.slice(from, from + count).map((block): Passage => {
+    const { kind, label, step, call } = block;
+    const inputs = kind === "call" ? all.filter((each) => each.kind === "input" && each.call === call) : [];
+    return {
+      kind,
+      label: call?.name ?? label,
+      step,
+      tokens: sumTokens([block, ...inputs]),
+      ...shownText(contentOf(block, window)),
+    };
+  });
+  return { passages, total: blocks.length };
+}

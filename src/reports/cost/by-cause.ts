@@ -1,0 +1,47 @@
+// Splits the bill into output, new input, carrying, and rewrites by their cause.
+import type { Charge } from "../../core/billing/charge.ts";
+import { MISS_CAUSES } from "../../core/billing/misses.ts";
+import type { Prices } from "../../core/billing/models.ts";
+import { rewriteUsd, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
+import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
+
+const REWRITE = "rewrite:";
+
+export class Causes {
+  readonly #rows = new Map<string, { -readonly [Key in keyof Share]: Share[Key] }>();
+
+  get rows(): Share[] {
+    return dearestFirst([...this.#rows.values()]);
+  }
+
+  #add(key: string, name: string, tokens: number, usd: number): void {
+    let row = this.#rows.get(key);
+    if (!row) this.#rows.set(key, (row = { key, name, tokens: 0, usd: 0, basis: "billed" }));
+    row.tokens += tokens;
+    row.usd += usd;
+    if (key.startsWith(REWRITE)) row.count = (row.count ?? 0) + 1;
+  }
+
+  add({ usage, miss, webSearches }: Charge, prices: Prices | undefined): void {
+    if (!prices) return;
+    const rewritten = miss?.tokens ?? 0;
+    const { usd } = rewriteUsd(rewritten, usage, prices);
+    const fresh = usage.input + usage.write5m + usage.write1h - rewritten;
+    this.#add("carrying", "carrying (cache reads)", usage.read, (usage.read * prices.read) / 1e6);
+    this.#add(
+      "new-input",
+      "new input",
+      fresh,
+      (usage.input * prices.input) / 1e6 + writeUsd(usage, prices) - usd,
+    );
+    this.#add("output", "output", usage.output, (usage.output * prices.output) / 1e6);
+    if (miss) this.#add(REWRITE + miss.cause, `rewrite: ${MISS_CAUSES[miss.cause]}`, rewritten, usd);
+    if (webSearches > 0) this.#add("web-search", "web searches", 0, webSearches * WEB_SEARCH_USD);
+  }
+}
+
+export function costByCause(spending: Spending): Share[] {
+  const causes = new Causes();
+  spending.each((charge, prices) => causes.add(charge, prices));
+  return causes.rows;
+}

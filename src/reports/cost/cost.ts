@@ -1,0 +1,102 @@
+// What was spent, from billed usage at list prices.
+import type { Payer } from "../../sessions/billing/bill.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import type { Charge } from "../../core/billing/charge.ts";
+import { PRICES_DATE } from "../../core/billing/models.ts";
+import { costByCause } from "./by-cause.ts";
+import { costByTool } from "./by-tool.ts";
+import type { Grouping } from "./groupings.ts";
+import {
+  dearestFirst,
+  Tally,
+  type Scope,
+  type Share,
+  type Spending,
+  type Totals,
+} from "../../sessions/billing/spending.ts";
+
+export interface CostRow extends Totals {
+  readonly key: string;
+  /** For a session: its title and project. */
+  readonly title?: string;
+  readonly project?: string;
+}
+
+type Whole = Exclude<Grouping, "tool" | "cause">;
+
+interface Common {
+  readonly totals: Totals;
+  readonly unpricedModels: readonly (Totals & { readonly model: string })[];
+  /** Requests whose response was never recorded as finished; their output is a lower bound. */
+  readonly partialOutputRequests: number;
+  readonly pricesDate: string;
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export type CostReport = Common &
+  (
+    | { readonly by: Whole; readonly rows: readonly CostRow[] }
+    | { readonly by: "tool"; readonly rows: readonly Share[] }
+    | { readonly by: "cause"; readonly rows: readonly Share[] }
+  );
+
+const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
+
+const KEYS: Readonly<Record<Whole, (charge: Charge, payer: Payer, scope: Scope) => string>> = {
+  day: ({ at }, _, { calendar }) => dated(at, calendar.day(at)),
+  week: ({ at }, _, { calendar }) => dated(at, calendar.week(at)),
+  month: ({ at }, _, { calendar }) => dated(at, calendar.day(at).slice(0, 7)),
+  project: (_, { project }) => project,
+  session: (_, { session }) => session,
+  model: ({ model }, _, { models }) => models(model).id || "unknown",
+  agent: ({ agent }) => agent,
+};
+
+export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
+export function costReport(spending: Spending, by: "cause"): CostReport & { readonly by: "cause" };
+export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport;
+export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport {
+  const { scope, history } = spending;
+  const keyOf = by === "tool" || by === "cause" ? undefined : KEYS[by];
+  const total = new Tally();
+  const groups = new Map<string, { tally: Tally; payer: Payer }>();
+  const unpriced = new Map<string, Tally>();
+  let partialOutputRequests = 0;
+  spending.eachSum((charge, count, prices, payer) => {
+    total.add(charge, prices, count);
+    if (charge.partialOutput) partialOutputRequests += count;
+    if (!prices) {
+      const model = scope.models(charge.model);
+      const name = (model.id || "unknown") + (model.prices ? " (fast)" : "");
+      unpriced
+        .set(name, unpriced.get(name) ?? new Tally())
+        .get(name)!
+        .add(charge, prices, count);
+    }
+    if (!keyOf) return;
+    const key = keyOf(charge, payer, scope);
+    let group = groups.get(key);
+    if (!group) groups.set(key, (group = { tally: new Tally(), payer }));
+    group.tally.add(charge, prices, count);
+  });
+
+  const common: Common = {
+    totals: total.totals,
+    unpricedModels: [...unpriced].map(([model, tally]) => ({ model, ...tally.totals })),
+    partialOutputRequests,
+    pricesDate: PRICES_DATE,
+    warnings: history.warnings,
+    unreadable: history.unreadable,
+  };
+  if (by === "cause") return { by, ...common, rows: costByCause(spending) };
+  if (by === "tool") return { by, ...common, rows: costByTool(spending, progress) };
+  const rows = [...groups]
+    .map(([key, { tally, payer }]): CostRow => ({
+      key,
+      ...(by === "session" && { title: payer.title, project: payer.project }),
+      ...tally.totals,
+    }))
+    .toSorted((a, b) => (a.key < b.key ? -1 : 1));
+  return { by, ...common, rows: by === "day" || by === "week" || by === "month" ? rows : dearestFirst(rows) };
+}

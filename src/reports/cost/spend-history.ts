@@ -1,0 +1,70 @@
+// The bill over time, by cause.
+import { DAY_MS } from "../../base/time.ts";
+import { costReport, type CostReport, type CostRow } from "./cost.ts";
+import { Causes } from "./by-cause.ts";
+import type { Share, Spending } from "../../sessions/billing/spending.ts";
+
+export interface Period {
+  /** The first and the last day. */
+  readonly from: string;
+  readonly to: string;
+  readonly usd: number;
+  readonly causes: readonly Share[];
+}
+
+export interface SpendHistory {
+  readonly cost: CostReport & { readonly by: "cause" };
+  readonly unit: "day" | "week" | "month";
+  /** With no gaps. Calls with no date are in `cost` alone. */
+  readonly periods: readonly Period[];
+  readonly projects: readonly CostRow[];
+  readonly models: readonly CostRow[];
+}
+
+const MAX_DAYS = 92;
+const MAX_WEEKS = 80;
+/** A wrong clock can date one call decades away. */
+const MAX_PERIODS = 240;
+
+const dayOf = (wall: number): string => new Date(wall).toISOString().slice(0, 10);
+
+/** The period that a day lies in, as wall times. */
+function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: number, to: number] {
+  const date = new Date(day);
+  const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
+  if (unit === "month") return [Date.UTC(year, month, 1), Date.UTC(year, month + 1, 0)];
+  const from = date.getTime() - (unit === "week" ? ((date.getUTCDay() + 6) % 7) * DAY_MS : 0);
+  return [from, from + (unit === "week" ? 6 * DAY_MS : 0)];
+}
+
+export function spendHistory(spending: Spending): SpendHistory {
+  const { calendar } = spending.scope;
+  const days = costReport(spending, "day").rows.flatMap(({ key }) => (key === "undated" ? [] : key));
+  const [first, last] = [Date.parse(days[0] ?? ""), Date.parse(days.at(-1) ?? "")];
+  const span = (last - first) / DAY_MS || 0;
+  const unit = span < MAX_DAYS ? "day" : span < MAX_WEEKS * 7 ? "week" : "month";
+  const starts = new Map(days.map((day) => [day, periodAround(day, unit)[0]]));
+  const causes = new Map([...starts.values()].map((start) => [start, new Causes()]));
+  spending.each((charge, prices) => {
+    if (charge.at > 0) causes.get(starts.get(calendar.day(charge.at))!)!.add(charge, prices);
+  });
+  const periods: Period[] = [];
+  for (let day = last; day >= first && periods.length < MAX_PERIODS;) {
+    const [from, to] = periodAround(dayOf(day), unit);
+    const rows = causes.get(from)?.rows ?? [];
+    periods.unshift({
+      from: dayOf(from),
+      to: dayOf(to),
+      usd: rows.reduce((sum, { usd }) => sum + usd, 0),
+      causes: rows,
+    });
+    day = from - DAY_MS;
+  }
+  return {
+    cost: costReport(spending, "cause"),
+    unit,
+    periods,
+    projects: costReport(spending, "project").rows,
+    models: costReport(spending, "model").rows,
+  };
+}

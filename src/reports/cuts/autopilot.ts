@@ -1,0 +1,106 @@
+// What the plugin would have saved, for the commands that only mention it and have to stay quick.
+import fs from "node:fs";
+import path from "node:path";
+import { readReplayable } from "../../clients/claude-code/transcript/replayable.ts";
+import { unlessFault } from "../../base/errors.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
+import { attempt, stampOf } from "../../system/files.ts";
+import { readSealed, writeSealed } from "../../store/formats/sealed.ts";
+import type { Range } from "../../base/calendar.ts";
+import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+
+/** Modelled, and net of rewrites and recalls. */
+export interface AutopilotSaving {
+  /** What the replayed requests cost as they ran. */
+  readonly billedUsd: number;
+  readonly savedUsd: number;
+  /** Sessions that are too large to replay in passing. `lagan bench` takes them. */
+  readonly skippedSessions: number;
+}
+
+interface AutopilotSource {
+  readonly models: ModelTable;
+  readonly settings: ReplaySettings;
+}
+
+type Request = readonly [id: string, at: number, billedUsd: number, savedUsd: number];
+/** Null for a session with too many requests. */
+type Requests = readonly Request[] | null;
+type Replays = Record<string, { readonly stamp: string; readonly requests: Requests }>;
+
+const MAX_FILE_BYTES = 20e6;
+const MAX_TOTAL_BYTES = 100e6;
+/** Each decision looks at the whole conversation, so the work grows with the square of this. */
+const MAX_ERA_REQUESTS = 3000;
+const FORMAT = { name: "lagan-replays", version: 1 };
+const FILE = "replays";
+
+/** A file that has gone only costs this aside its figure. */
+const statOf = (file: string): fs.Stats | undefined =>
+  unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)));
+
+function replayed(file: string, { models, settings }: AutopilotSource): Requests {
+  const eras = unlessFault(() => readReplayable(file, models).eras) ?? [];
+  if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
+  const { billed, auto } = replayAuto(eras, settings);
+  if (!billed.priced) return [];
+  return eras
+    .flatMap(({ moments }) => moments.flatMap(({ call }) => call ?? []))
+    .map(({ id, at }, i) => [
+      id,
+      at || 0,
+      billed.requestUsd[i]!,
+      billed.requestUsd[i]! - auto.requestUsd[i]!,
+    ]);
+}
+
+/** A request that forks share counts once. */
+function total(sessions: readonly Requests[], { since, until }: Range): AutopilotSaving {
+  const saving = { billedUsd: 0, savedUsd: 0, skippedSessions: sessions.filter((each) => !each).length };
+  const seen = new Set<string>();
+  for (const [id, at, billedUsd, savedUsd] of sessions.flatMap((requests) => requests ?? [])) {
+    if (at < since || at >= until || seen.has(id)) continue;
+    seen.add(id);
+    saving.billedUsd += billedUsd;
+    saving.savedUsd += savedUsd;
+  }
+  return saving;
+}
+
+export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
+  const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
+  const stats = statOf(file);
+  const sessions = stats?.isFile() ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
+  return total(sessions, { since: -Infinity, until: Infinity });
+}
+
+/** Replays the latest sessions that fit the budget, and of those only the ones that have changed. */
+export function savingWithin(
+  workspace: Workspace,
+  range: Range,
+  latestFirst: readonly string[],
+): AutopilotSaving {
+  const { home, models, version, config } = workspace;
+  const source = { models, settings: replaySettingsOf(workspace, {}) };
+  // What is remembered holds only for the same prices and settings.
+  const key = JSON.stringify([version, source.settings, config.models]);
+  const body = unlessFault(() => readSealed(path.join(home, FILE), FORMAT));
+  const stored = body && (JSON.parse(body.toString()) as { key: string; replays: Replays });
+  const known = stored?.key === key ? stored.replays : {};
+  const replays: Replays = {};
+  let budgetBytes = MAX_TOTAL_BYTES;
+  const sessions = latestFirst.map((file): Requests => {
+    const stats = statOf(file);
+    if (!stats) return [];
+    if (stats.size > Math.min(MAX_FILE_BYTES, budgetBytes)) return null;
+    budgetBytes -= stats.size;
+    const stamp = stampOf(stats);
+    replays[file] = known[file]?.stamp === stamp ? known[file] : { stamp, requests: replayed(file, source) };
+    return replays[file].requests;
+  });
+  if (Object.keys(replays).some((file) => replays[file] !== known[file]))
+    unlessFault(() => writeSealed(home, FORMAT, Buffer.from(JSON.stringify({ key, replays })), () => FILE));
+  return total(sessions.toReversed(), range);
+}

@@ -1,0 +1,151 @@
+// Snapshots, branches and trims as a lineage.
+import fs from "node:fs";
+import { LaganError } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
+import { readLedger } from "../../store/content/ledger.ts";
+import { nameKey } from "../../system/names.ts";
+import {
+  listSnapshots,
+  sizeOfFile,
+  type Snapshot,
+  type SnapshotFacts,
+} from "../../store/content/snapshots.ts";
+import { costReport } from "../cost/cost.ts";
+import { sessionsReport } from "../sessions.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
+
+export interface SnapshotDetails extends SnapshotFacts {
+  readonly imported: boolean;
+  readonly sizeBytes: number;
+  readonly files: readonly string[];
+  readonly pointers: number;
+}
+
+export interface TreeNode {
+  readonly kind: "session" | "snapshot" | "branch" | "trim";
+  /** A session's id, or a snapshot's own. */
+  readonly id: string;
+  readonly name: string;
+  /** The window; null for a session of which nothing is left. */
+  readonly tokens: number | null;
+  /** What the session itself was billed, at list prices; null for a snapshot, a transcript that is not read, or if unpriced. */
+  readonly usd: number | null;
+  readonly unpriced: boolean;
+  /** For a snapshot, when it was last branched or else taken. */
+  readonly usedAt: string | null;
+  /** The transcript; null if it is gone, and for a snapshot. */
+  readonly path: string | null;
+  readonly snapshot?: SnapshotDetails;
+  readonly children: readonly TreeNode[];
+}
+
+export interface TreeReport {
+  readonly roots: readonly TreeNode[];
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export interface TreeQuery {
+  /** A snapshot's or a branch's name, or the start of a session's id. */
+  readonly name?: string | undefined;
+  readonly tags?: readonly string[] | undefined;
+}
+
+export function detailsOf({ id: _id, sourcePath, files, pointers, ...facts }: Snapshot): SnapshotDetails {
+  const sizeBytes = files.reduce((sum, file) => sum + sizeOfFile(file), 0);
+  return {
+    ...facts,
+    imported: sourcePath === null,
+    sizeBytes,
+    files: files.map(({ path }) => path),
+    pointers: pointers.length,
+  };
+}
+
+/** The topmost nodes that match. */
+function matching(nodes: readonly TreeNode[], matches: (node: TreeNode) => boolean): TreeNode[] {
+  return nodes.flatMap((node) => (matches(node) ? node : matching(node.children, matches)));
+}
+
+function narrowed(roots: readonly TreeNode[], { name, tags = [] }: TreeQuery): TreeNode[] {
+  const tagged = ({ snapshot }: TreeNode): boolean =>
+    tags.every((tag) => snapshot?.tags.map(nameKey).includes(nameKey(tag)));
+  const some = matching(roots, tagged);
+  if (name === undefined) return some;
+  const called = (kind: TreeNode["kind"]): TreeNode[] =>
+    matching(some, (node) => node.kind === kind && nameKey(node.name) === nameKey(name));
+  const byId = matching(some, ({ kind, id }) => kind !== "snapshot" && name !== "" && id.startsWith(name));
+  const found = [called("snapshot"), called("branch"), byId].find((nodes) => nodes.length > 0);
+  if (found) return found;
+  throw new LaganError(`There is no snapshot or branch "${headline(name, 60)}". "lagan tree" lists them.`);
+}
+
+export function treeReport(home: string, spending: Spending, query: TreeQuery, now: number): TreeReport {
+  const { snapshots, faults } = listSnapshots(home);
+  const sessions = new Map(
+    sessionsReport(spending.history, {}, now).sessions.map((session) => [session.id, session]),
+  );
+  const cost = costReport(spending, "session");
+  const bills = new Map(cost.rows.map(({ key, usd }) => [key, usd]));
+  const nodes = new Map<string, TreeNode & { children: TreeNode[] }>();
+  const parents = new Map<string, string>();
+  const addSession = (
+    id: string,
+    fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt" | "path">,
+  ): void => {
+    const known = sessions.get(id);
+    nodes.set(id, {
+      kind: fallback.kind,
+      id,
+      name: fallback.kind === "branch" ? fallback.name : (known?.title ?? fallback.name),
+      tokens: known?.tokens ?? fallback.tokens,
+      usd: bills.has(id) ? (bills.get(id) ?? null) : known ? 0 : null,
+      unpriced: bills.get(id) === null,
+      usedAt: (known?.activeAt ?? "") > (fallback.usedAt ?? "") ? known!.activeAt : fallback.usedAt,
+      path: known?.path ?? fallback.path,
+      children: [],
+    });
+  };
+
+  const forks = readLedger(home).entries.filter((entry) => entry.kind === "fork");
+  for (const snapshot of snapshots) {
+    const { id, name, tokens, createdAt } = snapshot;
+    const usedAt = forks.findLast(({ branch }) => branch?.snapshot === id)?.at ?? createdAt;
+    nodes.set(id, {
+      kind: "snapshot",
+      id,
+      name,
+      tokens,
+      usd: null,
+      unpriced: false,
+      usedAt,
+      path: null,
+      snapshot: detailsOf(snapshot),
+      children: [],
+    });
+    if (snapshot.sourcePath !== null) parents.set(id, snapshot.sessionId);
+  }
+  for (const { forkId, forkPath, sourceId, branch, tokensAfter, at } of forks) {
+    addSession(forkId, {
+      kind: branch ? "branch" : "trim",
+      name: branch?.name ?? "",
+      tokens: tokensAfter,
+      usedAt: at,
+      // A fork that was written with --out is in no projects folder.
+      path: fs.existsSync(forkPath) ? forkPath : null,
+    });
+    parents.set(forkId, branch && nodes.has(branch.snapshot) ? branch.snapshot : sourceId);
+  }
+  for (const [child, parent] of parents) {
+    const name = nodes.get(child)?.snapshot?.title ?? "";
+    if (!nodes.has(parent))
+      addSession(parent, { kind: "session", name, tokens: null, usedAt: null, path: null });
+    nodes.get(parent)!.children.push(nodes.get(child)!);
+  }
+  const roots = [...nodes.values()].filter(({ id }) => !parents.has(id));
+  return {
+    roots: narrowed(roots, query),
+    warnings: cost.warnings,
+    unreadable: [...cost.unreadable, ...faults],
+  };
+}

@@ -1,0 +1,85 @@
+// How large lagan's folder is, how fast it grows, and whether all that it promises is still there.
+import fs from "node:fs";
+import { recovering } from "../../base/errors.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
+import { plural } from "../../base/text.ts";
+import { DAY_MS } from "../../base/time.ts";
+import { readRecords } from "../../store/billing/call-records.ts";
+import { statsUnder } from "../../system/files.ts";
+import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
+import { verifyPacks } from "../../store/content/packs.ts";
+import { isRecording, Recording, recordingsFolder } from "../../clients/recorded/recordings.ts";
+import { listSnapshots } from "../../store/content/snapshots.ts";
+
+const WEEK_MS = 7 * DAY_MS;
+const GROWTH_WEEKS = 4;
+
+export interface StoreHealth {
+  readonly sizeBytes: number;
+  /** Over the last four weeks at most; null until the store is a week old. */
+  readonly bytesPerWeek: number | null;
+  readonly pieces: number;
+  readonly faults: readonly string[];
+}
+
+function contentFaults(home: string): { pieces: number; faults: string[] } {
+  // What names content is read first: a pack is always older than that.
+  const { entries, skipped } = readLedger(home);
+  const { snapshots, faults: unreadable } = listSnapshots(home);
+  const { digests, faults } = verifyPacks(home);
+  const ids = new Set([...digests].map((digest) => digest.slice(0, ID_CHARS)));
+  for (const entry of entries) {
+    const missing = heldBy(entry).filter((id) => !ids.has(id)).length;
+    const cure =
+      entry.kind === "fork" && !entry.branch ? ` Trim ${entry.sourceId} again to restore them.` : "";
+    if (missing > 0)
+      faults.push(`${plural(missing, "pointer")} in ${sessionIdOf(entry)} cannot be recalled.${cure}`);
+  }
+  for (const { name, files, pointers } of snapshots) {
+    const whole =
+      files.every(({ chunks }) => chunks.every(([digest]) => digests.has(digest))) &&
+      pointers.every((id) => ids.has(id));
+    if (!whole) faults.push(`Part of the snapshot ${name} is missing or corrupt.`);
+  }
+  if (skipped.length > 0)
+    faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
+  return { pieces: digests.size, faults: [...faults, ...unreadable] };
+}
+
+function recordingFaults(home: string): string[] {
+  return statsUnder(recordingsFolder(home)).flatMap(({ file }) =>
+    isRecording(file)
+      ? recovering(
+          () => Recording.read(file).verify(),
+          ({ message }) => [message],
+        )
+      : [],
+  );
+}
+
+export function storeHealth(home: string, now: number): StoreHealth {
+  const first = contentFaults(home);
+  // A sweep may have been moving pieces, which a second look no longer finds missing.
+  const { pieces, faults } = first.faults.length > 0 ? contentFaults(home) : first;
+  faults.push(...recordingFaults(home));
+  const records = readRecords(home);
+  faults.push(...records.faults);
+  for (const file of [...records.damaged, ...records.setAside])
+    faults.push(`${file} is damaged; calls of deleted transcripts may be missing.`);
+  if (process.platform !== "win32" && fs.existsSync(home) && (fs.statSync(home).mode & 0o022) !== 0)
+    faults.push(`Other users can write to ${home}.`);
+
+  const files = statsUnder(home).map(({ stats }) => stats);
+  const sum = (some: readonly fs.Stats[]): number => some.reduce((total, { size }) => total + size, 0);
+  const weeks = Math.min(
+    GROWTH_WEEKS,
+    (now - files.reduce((oldest, { mtimeMs }) => Math.min(oldest, mtimeMs), now)) / WEEK_MS,
+  );
+  const recent = sum(files.filter(({ mtimeMs }) => mtimeMs >= now - weeks * WEEK_MS - 1));
+  return {
+    sizeBytes: sum(files),
+    bytesPerWeek: weeks < 1 ? null : Math.round(recent / weeks),
+    pieces,
+    faults,
+  };
+}

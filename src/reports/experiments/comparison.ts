@@ -1,0 +1,181 @@
+// What the runs of a comparison show, and what they cannot.
+import { dollars } from "../../base/figures.ts";
+import {
+  ALPHA,
+  average,
+  averageDifference,
+  exactP,
+  rate,
+  rateDifference,
+  type Estimate,
+  type Share,
+} from "../../base/statistics.ts";
+import { plural } from "../../base/text.ts";
+import { ARMS, type Arm, type ComparisonLog, type Run } from "../../store/logs/comparisons.ts";
+
+const AMOUNTS = ["usd", "requests", "recalls", "rereads"] as const;
+export type Measure = "passRate" | (typeof AMOUNTS)[number];
+/** Null where an arm has no run. */
+export type Measures = Readonly<Record<Measure, Estimate | null>>;
+export type ArmNames = Readonly<Record<Arm, string>>;
+
+export interface ArmReport extends Measures {
+  readonly name: string;
+  readonly runs: number;
+  readonly passed: number;
+  readonly totalUsd: number;
+}
+
+export interface ComparisonReport {
+  readonly id: string;
+  readonly runsPerArm: number;
+  /** The arm that lagan cuts, then the other. Amounts are means for one run. */
+  readonly arms: readonly ArmReport[];
+  /** The first less the second. */
+  readonly difference: Measures;
+  readonly verdict: "worse" | "better" | "close" | "too-few-runs";
+  readonly pValue: number | null;
+  readonly conclusions: readonly string[];
+  /** Billed usage at list prices. It includes `unfinishedUsd`, which is in no arm. */
+  readonly totalUsd: number;
+  readonly unfinishedUsd: number;
+  readonly runs: readonly (Omit<Run, "arm"> & { readonly arm: string })[];
+  /** Why it ended early. */
+  readonly stopped: string | null;
+  readonly warnings: readonly string[];
+}
+
+export interface ComparisonFacts {
+  readonly id: string;
+  readonly names: ArmNames;
+  readonly runsPerArm: number;
+  /** The model whose thinking is in the history. */
+  readonly historyModel: string | undefined;
+  readonly stopped: string | null;
+}
+
+/** Arms are called close only if the runs rule out a larger gap in pass rate. */
+const CLOSE = 0.15;
+
+const shareOf = (runs: readonly Run[]): Share => ({
+  hits: runs.filter(({ outcome }) => outcome === "passed").length,
+  trials: runs.length,
+});
+const totalOf = (runs: readonly Run[], key: "usd" | "confined" | "denied"): number =>
+  runs.reduce((sum, run) => sum + run[key], 0);
+const points = (share: number): number => Math.round(Math.abs(share) * 100);
+
+function measures(
+  known: boolean,
+  passRate: () => Estimate,
+  amount: (of: (runs: readonly Run[]) => number[]) => Estimate,
+): Measures {
+  const each = AMOUNTS.map((key) => [key, known ? amount((runs) => runs.map((run) => run[key])) : null]);
+  return { passRate: known ? passRate() : null, ...Object.fromEntries(each) } as Measures;
+}
+
+function verdictOf(gap: Estimate | null, p: number | null): ComparisonReport["verdict"] {
+  if (!gap?.interval || p === null) return "too-few-runs";
+  const [low, high] = gap.interval;
+  // The interval alone would take two runs against two for proof.
+  if (p < ALPHA && (high < 0 || low > 0)) return high < 0 ? "worse" : "better";
+  return Math.max(-low, high) <= CLOSE ? "close" : "too-few-runs";
+}
+
+function onPassing(verdict: ComparisonReport["verdict"], gap: Estimate | null, name: string): string {
+  if (!gap?.interval) return "Pass rate: too few runs to tell.";
+  const [low, high] = gap.interval;
+  if (verdict === "worse")
+    return `Pass rate: ${name} passes less often, by ${points(high)} to ${points(low)} points.`;
+  if (verdict === "better")
+    return `Pass rate: ${name} passes more often, by ${points(low)} to ${points(high)} points.`;
+  const opening = verdict === "close" ? "no difference was found" : "too few runs to tell";
+  const gaps = [
+    ...(low < 0 ? [`${points(low)} points worse`] : []),
+    ...(high > 0 ? [`${points(high)} points better`] : []),
+  ];
+  return `Pass rate: ${opening}. With ${name} it could be up to ${gaps.join(" or ")}.`;
+}
+
+function onCost(gap: Estimate | null, name: string): string {
+  if (!gap?.interval) return "Cost: too few runs to tell.";
+  const [low, high] = gap.interval;
+  if (high < 0 || low > 0)
+    return `Cost: ${name} is billed ${dollars(Math.abs(gap.value))} ${high < 0 ? "less" : "more"} for a run.`;
+  return `Cost: too few runs to tell. With ${name} a run could cost up to ${dollars(-low)} less or ${dollars(high)} more.`;
+}
+
+function doubtsAbout(
+  { runs, damagedLines }: ComparisonLog,
+  { names, historyModel }: ComparisonFacts,
+): string[] {
+  const where = (holds: (run: Run) => boolean, what: string): string[] =>
+    ARMS.flatMap((arm) => {
+      const count = runs.filter((run) => run.arm === arm && holds(run)).length;
+      return count > 0 ? `In ${plural(count, "run")} of ${names[arm]}, ${what}.` : [];
+    });
+  const mixed = (key: "model" | "clientVersion", what: string): string[] => {
+    const values = [...new Set(runs.map((run) => run[key]))];
+    return values.length > 1 ? [`The runs had different ${what}: ${values.join(", ")}.`] : [];
+  };
+  const [confined, denied] = [totalOf(runs, "confined"), totalOf(runs, "denied")];
+  return [
+    ...where((run) => run.borrowedTokens > 0, "the first request read a cache that the run had not paid for"),
+    ...where((run) => run.lostThinking, "the API refused or dropped earlier thinking"),
+    ...where(
+      ({ model }) => historyModel !== undefined && model !== historyModel,
+      `the model was not the snapshot's ${historyModel}, and may not read its thinking`,
+    ),
+    ...where((run) => run.arm === "cut" && run.cutTokens <= 0, "lagan cut nothing"),
+    ...where((run) => run.outcome === "timed-out", "the check timed out, which counts as not passed"),
+    ...(confined > 0 ? [`Refused outside the worktree: ${plural(confined, "file call")}.`] : []),
+    ...(denied > 0 ? [`Denied for lack of a permission: ${plural(denied, "tool call")}.`] : []),
+    ...(runs.length > 1 && shareOf(runs).hits === 0
+      ? ["No run passed, so the task or the check says nothing about cutting."]
+      : []),
+    ...mixed("model", "models"),
+    ...mixed("clientVersion", "versions of Claude Code"),
+    ...(damagedLines > 0
+      ? [`Skipped in the comparison's log: ${plural(damagedLines, "damaged line")}.`]
+      : []),
+  ];
+}
+
+export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): ComparisonReport {
+  const { id, names, runsPerArm, stopped } = facts;
+  const of = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
+  const [cut, whole] = [of("cut"), of("whole")];
+  const both = cut.length > 0 && whole.length > 0;
+  const difference = measures(
+    both,
+    () => rateDifference(shareOf(cut), shareOf(whole)),
+    (amounts) => averageDifference(amounts(cut), amounts(whole)),
+  );
+  const pValue = both ? exactP(shareOf(cut), shareOf(whole)) : null;
+  const verdict = verdictOf(difference.passRate, pValue);
+  const unfinishedUsd = log.spentUsd - totalOf(log.runs, "usd");
+  return {
+    id,
+    runsPerArm,
+    arms: ARMS.map((arm) => {
+      const runs = of(arm);
+      const figures = measures(
+        runs.length > 0,
+        () => rate(shareOf(runs)),
+        (amounts) => average(amounts(runs)),
+      );
+      const passed = shareOf(runs).hits;
+      return { name: names[arm], runs: runs.length, passed, totalUsd: totalOf(runs, "usd"), ...figures };
+    }),
+    difference,
+    verdict,
+    pValue,
+    conclusions: [onPassing(verdict, difference.passRate, names.cut), onCost(difference.usd, names.cut)],
+    totalUsd: log.spentUsd,
+    // The two sums round differently.
+    unfinishedUsd: unfinishedUsd > 1e-9 ? unfinishedUsd : 0,
+    runs: log.runs.map((run) => ({ ...run, arm: names[run.arm] })),
+    stopped,
+    warnings: doubtsAbout(log, facts),
+  };
+}

@@ -1,0 +1,163 @@
+// A probe's verdicts, from what went over the wire and what was billed for it.
+import type { Effort, ProbeSetting } from "../../core/cut/effort.ts";
+import { grouped, plural } from "../../base/text.ts";
+import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../../store/logs/probes.ts";
+import { isBindingRefusal } from "../../wire/reply.ts";
+
+export const SESSION_EFFORT: Effort = "high";
+export const LOWERED_EFFORT: Effort = "low";
+
+export interface ProbeRun {
+  readonly name: string;
+  readonly requests: readonly ProbeRequest[];
+}
+
+export interface ProbeReport extends ProbeSetting {
+  readonly probe: ProbeName;
+  /** The control first. */
+  readonly runs: readonly ProbeRun[];
+  /** None if the probe was stopped. */
+  readonly verdicts: readonly Answer[];
+  /** Billed usage at list prices, side calls included. */
+  readonly usd: number;
+  readonly ledger: string;
+}
+
+type Finding = readonly [verdict: string, reason: string];
+
+/** A few tokens can follow the last marker. */
+const SLACK_TOKENS = 50;
+const READ_TOLERANCE = 0.02;
+/** No bill shows the tools and system prompt alone, so their size is an estimate. */
+const PREFIX_TOLERANCE = 0.25;
+
+/** Its second try reads what the first one cached, which would hide a miss. */
+const BROKEN: Finding = [
+  INCONCLUSIVE,
+  "A reply broke off, and its request was sent again. Run the probe once more.",
+];
+
+const answered = (requests: readonly ProbeRequest[]): ProbeRequest[] =>
+  requests.filter(({ status }) => status === 200);
+
+/** The effort that the model works at: a system message overrides the field. */
+export const effortSent = (request: ProbeRequest): string | undefined =>
+  request.effortMessage ?? request.effortField;
+
+/** How much of what the request before left in the cache each request failed to read. */
+function lostTokens(requests: readonly ProbeRequest[]): number[] {
+  return requests.map(({ cacheReadTokens }, i) => {
+    const before = requests[i - 1];
+    const lost = before ? before.cacheReadTokens + before.cacheWriteTokens - cacheReadTokens : 0;
+    return lost > SLACK_TOKENS ? lost : 0;
+  });
+}
+
+/** Why the control shows nothing to compare with. */
+function flawOf(control: readonly ProbeRequest[]): string | undefined {
+  if (!control.some(({ cacheReadTokens }) => cacheReadTokens > 0))
+    return "Even the control read nothing from the cache.";
+  return lostTokens(control).some(Boolean) ? "Even the control lost part of its cache." : undefined;
+}
+
+function formOf({ effortField, effortMessage }: ProbeRequest): string {
+  const field = `the top-level output_config.effort: "${effortField}"`;
+  if (effortMessage !== LOWERED_EFFORT) return field;
+  return `a system message with output_config.effort: "${effortMessage}"${effortField ? `, and ${field}` : ""}`;
+}
+
+function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+  const at = run.findIndex(({ change }) => change === "switch");
+  const switched = run[at];
+  if (!switched) return [INCONCLUSIVE, "The model called no tool, so there was no such step."];
+  if (control.some((request) => effortSent(request) === LOWERED_EFFORT))
+    return [INCONCLUSIVE, `A setting holds the effort at ${LOWERED_EFFORT}, even in the control.`];
+  if (effortSent(switched) !== LOWERED_EFFORT) {
+    const sent = effortSent(switched);
+    return [
+      "never-sent",
+      `The hook asked for ${LOWERED_EFFORT}, but the request went out ${sent ? `at ${sent}` : "with no effort"}.`,
+    ];
+  }
+  const form = `It went out as ${formOf(switched)}.`;
+  const flaw = flawOf(control);
+  if (flaw) return [INCONCLUSIVE, `${form} ${flaw}`];
+  const lost = lostTokens(run)
+    .slice(at)
+    .reduce((sum, tokens) => sum + tokens, 0);
+  return lost > 0
+    ? ["breaks-cache", `${form} From there on, ${grouped(lost)} cached tokens were not read.`]
+    : ["cache-safe", `${form} That request and those after it read all that was cached.`];
+}
+
+function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+  const cut = run.find(({ change }) => change === "cut");
+  if (!cut) {
+    const paged = run.some(({ turn, step }) => turn === 1 && step > 0);
+    return paged
+      ? ["no-cut", "The plugin did not cut. Auto-compaction is off, or this client no longer lets it."]
+      : [INCONCLUSIVE, "The model called no tool, so there was nothing to cut."];
+  }
+  const flaw = flawOf(control);
+  if (flaw) return [INCONCLUSIVE, flaw];
+  const figures = `After the plugin's cut, which first changed ${cut.divergesAt}, ${grouped(cut.cacheReadTokens)} tokens were read. lagan counts on the tools and system prompt, about ${grouped(cut.prefixTokens)}.`;
+  return [cut.cacheReadTokens >= cut.prefixTokens * (1 - PREFIX_TOLERANCE) ? "kept" : "lost", figures];
+}
+
+function bindingFinding(run: readonly ProbeRequest[]): Finding {
+  const trial = run.findLast(({ change }) => change === "stale thinking");
+  if (!trial) return [INCONCLUSIVE, "The model did not think, so there was no thinking to check."];
+  if (isBindingRefusal(trial.error ?? ""))
+    return ["enforced", "The API refused thinking that follows an edit."];
+  if (trial.status !== 200) return [INCONCLUSIVE, `The edit was refused for another reason: ${trial.error}`];
+  return trial.droppedThinking > 0
+    ? ["enforced", "The API dropped the thinking that follows an edit."]
+    : ["not-enforced", "The API took thinking that follows an edit."];
+}
+
+function midTurnFinding(run: readonly ProbeRequest[]): Finding {
+  const trial = run.findLast(({ change }) => change === "mid-turn cut");
+  if (!trial)
+    return [INCONCLUSIVE, "It takes a step without thinking after one with, and the model made none."];
+  return trial.status === 200
+    ? ["accepted", "The API took a cut that dropped thinking inside an open turn."]
+    : ["refused", `Leave --mid-turn off. The API said: ${trial.error}`];
+}
+
+function isPredicted(request: ProbeRequest): boolean {
+  const { predictedReadTokens: predicted, cacheReadTokens: read, cacheWriteTokens, inputTokens } = request;
+  const estimated = predicted === request.prefixTokens;
+  const allowed = estimated
+    ? predicted * PREFIX_TOLERANCE
+    : (read + cacheWriteTokens + inputTokens) * READ_TOLERANCE;
+  return Math.abs(read - predicted) <= allowed;
+}
+
+function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
+  const wrong = requests.filter((request) => !isPredicted(request));
+  const count = `lagan's model gave the cache read of ${requests.length - wrong.length} of ${plural(requests.length, "request")}.`;
+  if (!wrong[0]) return ["predicts", count];
+  return [
+    "mispredicts",
+    `${count} At the first that it missed, it gave ${grouped(wrong[0].predictedReadTokens)} tokens for ${grouped(wrong[0].cacheReadTokens)}.`,
+  ];
+}
+
+export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeRun[]): Answer[] {
+  const control = answered(first?.requests ?? []);
+  return others.flatMap(({ name, requests }) => {
+    const broken = [...(first?.requests ?? []), ...requests].some(({ status }) => status === 0);
+    const answer = (question: Answer["question"], finding: Finding): Answer => {
+      const [verdict, reason] = broken ? BROKEN : finding;
+      return { question, verdict, reason };
+    };
+    return probe === "effort"
+      ? answer(name === "mid-loop" ? name : "turn-start", switchFinding(control, answered(requests)))
+      : [
+          answer("prefix", prefixFinding(control, answered(requests))),
+          answer("binding", bindingFinding(requests)),
+          answer("mid-turn", midTurnFinding(requests)),
+          answer("cache-model", cacheModelFinding([...control, ...answered(requests)])),
+        ];
+  });
+}

@@ -1,0 +1,162 @@
+// One recorded request taken apart, and set against the one before it.
+import { LaganError } from "../../base/errors.ts";
+import { asObject, asString } from "../../base/json.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { describeBlock } from "../../core/cut/pointer.ts";
+import { headline } from "../../base/text.ts";
+import type { Ttl } from "../../core/billing/usage.ts";
+import { unanchoredTokens } from "../../core/conversation/weights.ts";
+import { advances, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import type { Pieces, Recording } from "../../clients/recorded/recordings.ts";
+import { divergence, type Divergence } from "../../wire/divergence.ts";
+import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
+import { bodyOf } from "../../clients/recorded/eras.ts";
+import { listKeyOf, readRequest, toolName, type Field, type Request } from "../../wire/request.ts";
+import { shownText, type ShownText } from "../context/part-text.ts";
+import { requestRows, type RequestRow } from "./requests.ts";
+import { recordedCall } from "../../sessions/open.ts";
+
+export interface RequestPart {
+  /** As the API writes it, such as `messages.4`. */
+  readonly path: string;
+  readonly section: "tools" | "system" | "messages" | "settings";
+  readonly what: string;
+  /** Estimated. */
+  readonly tokens: number;
+  /** The lifetimes of its cache markers. */
+  readonly markers: readonly Ttl[];
+  readonly change: "same" | "new" | "changed" | "removed";
+}
+
+export interface RequestDetail {
+  readonly row: RequestRow;
+  /** How many the recording has. */
+  readonly total: number;
+  /** The number of the request that it is set against: the last of the same conversation. */
+  readonly previous: number | null;
+  /** Null if it only adds to that request. */
+  readonly divergence: Divergence | null;
+  /** Null if there is no body that lagan can read. */
+  readonly parts: readonly RequestPart[] | null;
+}
+
+export interface OpenRequest {
+  readonly detail: RequestDetail;
+  /** A part as it is, and as it was where that differs. */
+  readonly textOf: (path: string) => { readonly now: ShownText | null; readonly before: ShownText | null };
+}
+
+interface Item extends Omit<RequestPart, "change"> {
+  /** What it is matched by: a tool by its name, anything else by its place. */
+  readonly key: string;
+  readonly essence: string;
+  readonly value: () => unknown;
+}
+
+function whatIs({ role, blocks }: Message): string {
+  const said = blocks.flatMap((block) => {
+    if (block.kind === "input") return [];
+    if (block.form === "pointer" || block.form === "guide") return "pointers";
+    if (block.kind === "call") return `${block.call?.name ?? "a call"} ${block.call?.subject ?? ""}`.trim();
+    return block.kind === "result" ? describeBlock(block) : block.kind;
+  });
+  return headline(`${role}: ${[...new Set(said)].join(", ") || "no content"}`, 160);
+}
+
+function fieldItem(name: string, field: Field, i: number, listed: boolean, scale: number): Item {
+  const path = listed ? `${name}.${i}` : name;
+  const { value, essence, units } = field;
+  const markers = markerOn(name === "cache_control" ? { cache_control: value } : value, []).map(
+    ({ ttl }) => ttl,
+  );
+  const item = { path, key: path, essence, markers, tokens: Math.round(units * scale), value: () => value };
+  if (name === "tools") {
+    const deferred = asObject(value)?.defer_loading === true;
+    const what = toolName(field) + (deferred ? " (deferred)" : "");
+    return {
+      ...item,
+      section: name,
+      key: `tool ${toolName(field)}`,
+      what,
+      tokens: deferred ? 0 : item.tokens,
+    };
+  }
+  if (name === "system" || name === "instructions")
+    return {
+      ...item,
+      section: "system",
+      what: headline(asString(asObject(value)?.text ?? value) ?? "", 160),
+    };
+  return { ...item, section: "settings", what: headline(JSON.stringify(value), 160), tokens: 0 };
+}
+
+function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
+  const fields = [...request.fields].flatMap(([name, list]) =>
+    list.map((field, i) =>
+      fieldItem(name, field, i, list.length > 1 || name === "tools" || name === "system", model.tokenScale),
+    ),
+  );
+  const messages = request.messages.map((message, i): Item => {
+    const path = `${listKeyOf(request.format)}.${i}`;
+    return {
+      path,
+      key: path,
+      section: "messages",
+      what: whatIs(message),
+      tokens: message.blocks.reduce((sum, block) => sum + unanchoredTokens(block, model), 0),
+      markers: message.markers.map(({ ttl }) => ttl),
+      essence: message.essences.join(),
+      value: () => parseMessage(message.bytes),
+    };
+  });
+  return [...fields, ...messages];
+}
+
+/** `number` counts from 1. The request is taken as it went upstream. */
+export function openRequest(recording: Recording, number: number, models: ModelTable): OpenRequest {
+  const call = recordedCall(recording, number);
+  const previous = recording.calls.findLastIndex(
+    (each, i) => i < number - 1 && advances(each) && each.agent === call.agent && each.passes !== undefined,
+  );
+  const pieces: Pieces = new Map();
+  const sent = (each: RecordedCall | undefined, like?: Request): Request | undefined =>
+    each?.body && readRequest(bodyOf(recording, each, "sent", pieces), each.format, like);
+  const request = sent(call);
+  const earlier = sent(recording.calls[previous], request);
+  const model = models(call.served ?? call.model);
+  const items = request ? itemsOf(request, model) : [];
+  const before = new Map((earlier ? itemsOf(earlier, model) : []).map((item) => [item.key, item]));
+  const present = new Set(items.map(({ key }) => key));
+  const pairs = [
+    ...items.map((item) => ({ item, was: before.get(item.key), removed: false })),
+    ...[...before.values()].flatMap((was) =>
+      present.has(was.key)
+        ? []
+        : { item: { ...was, path: `${was.path} before`, markers: [] }, was, removed: true },
+    ),
+  ];
+  const parts = pairs.map(
+    ({ item: { path, section, what, tokens, markers, essence }, was, removed }): RequestPart => {
+      const kept = was?.essence === essence ? "same" : "changed";
+      return { path, section, what, tokens, markers, change: removed ? "removed" : was ? kept : "new" };
+    },
+  );
+  return {
+    detail: {
+      row: requestRows(recording, models)[number - 1]!,
+      total: recording.calls.length,
+      previous: earlier ? previous + 1 : null,
+      divergence: (request && earlier && divergence(earlier, request)) ?? null,
+      parts: request ? parts : null,
+    },
+    textOf(path) {
+      const { item, was, removed } = pairs.find((pair) => pair.item.path === path) ?? {};
+      if (!item) throw new LaganError(`That request has no ${headline(path, 60)}.`, "usage");
+      const differs = was && (removed === true || was.essence !== item.essence);
+      return {
+        now: removed ? null : shownText(item.value()),
+        before: differs ? shownText(was.value()) : null,
+      };
+    },
+  };
+}

@@ -1,0 +1,138 @@
+// Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
+import path from "node:path";
+import type { Charge } from "../../core/billing/charge.ts";
+import type { Miss } from "../../core/billing/misses.ts";
+import type { Batch } from "../../store/billing/call-records.ts";
+import {
+  chargeAt,
+  hashAt,
+  outputAt,
+  rowCount,
+  runAt,
+  type ChargeRun,
+  type RunLimits,
+  keyAt,
+  secondHandAt,
+  timeAt,
+} from "../../store/billing/charge-table.ts";
+import { isRecording } from "../../clients/recorded/recordings.ts";
+
+/** A transcript, under the session and project that it belongs to. */
+export interface Payer {
+  readonly path: string;
+  readonly session: string;
+  readonly title: string;
+  readonly project: string;
+}
+
+interface Account extends Batch {
+  readonly payer: Payer;
+  readonly endedAt: number;
+  /** 1 for each row that is the copy that counts. */
+  readonly owned: Uint8Array;
+}
+
+function accountsOf(batches: readonly Batch[]): Account[] {
+  const sessions = new Map(
+    batches.filter(({ origin }) => origin.main).map(({ origin }) => [origin.session, origin]),
+  );
+  return batches.map(({ origin, table }) => {
+    // A subagent can run in a worktree; its cost is still its session's project's.
+    const { title, project, path: file } = origin.main ? origin : (sessions.get(origin.session) ?? origin);
+    const endedAt = rowCount(table) > 0 ? timeAt(table, rowCount(table) - 1) : 0;
+    const payer = {
+      path: origin.path,
+      session: origin.session,
+      title,
+      project: project || path.basename(path.dirname(file)),
+    };
+    return { origin, table, payer, endedAt, owned: new Uint8Array(rowCount(table)) };
+  });
+}
+
+/** A slot holds a key's hash, an account's number and a row. */
+const SLOT_WORDS = 3;
+
+/**
+ * Gives an account each of its calls that no earlier one has as fully. `slots` is an open-addressed
+ * table: a Map of a million large numbers takes several times the time and memory.
+ */
+function claim(accounts: readonly Account[], index: number, slots: Int32Array): void {
+  const { table, owned } = accounts[index]!;
+  const size = slots.length / SLOT_WORDS;
+  for (let row = 0; row < owned.length; row++) {
+    const hash = hashAt(table, row);
+    let at = (hash % size) * SLOT_WORDS;
+    while (
+      slots[at + 1] !== 0 &&
+      (slots[at] !== hash || keyAt(accounts[slots[at + 1]! - 1]!.table, slots[at + 2]!) !== keyAt(table, row))
+    )
+      at = (at + SLOT_WORDS) % slots.length;
+    if (slots[at + 1] !== 0) {
+      const rival = accounts[slots[at + 1]! - 1]!;
+      const rivalRow = slots[at + 2]!;
+      const lead = outputAt(table, row) - outputAt(rival.table, rivalRow);
+      if (lead < 0 || (lead === 0 && (secondHandAt(table, row) || !secondHandAt(rival.table, rivalRow))))
+        continue;
+      rival.owned[rivalRow] = 0;
+    }
+    owned[row] = 1;
+    slots[at] = hash;
+    slots[at + 1] = index + 1;
+    slots[at + 2] = row;
+  }
+}
+
+export class Bill {
+  readonly #accounts: readonly Account[];
+  #wireMisses: Map<number, Miss> | undefined;
+
+  constructor(batches: readonly Batch[]) {
+    // Of equal copies the first counts, and the session that ended first is the one that was copied.
+    const accounts = accountsOf(batches).toSorted(
+      (a, b) => a.endedAt - b.endedAt || (a.payer.path < b.payer.path ? -1 : 1),
+    );
+    this.#accounts = accounts;
+    const rows = accounts.reduce((sum, { table }) => sum + rowCount(table), 0);
+    const slots = new Int32Array((Math.ceil(rows * 1.5) + 1) * SLOT_WORDS);
+    for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
+  }
+
+  /** The proxy saw the requests themselves, so its cause for a miss beats a transcript's. */
+  #explained(charge: Charge): Charge {
+    if (!this.#wireMisses) {
+      this.#wireMisses = new Map();
+      for (const { table } of this.#accounts.filter(({ origin }) => isRecording(origin.path))) {
+        for (let row = 0; row < rowCount(table); row++) {
+          const { key, miss } = chargeAt(table, row);
+          if (miss && miss.cause !== "unknown") this.#wireMisses.set(key, miss);
+        }
+      }
+    }
+    const miss = this.#wireMisses.size > 0 && this.#wireMisses.get(charge.key);
+    return miss ? { ...charge, miss } : charge;
+  }
+
+  /** Visits transcript by transcript, and within one in the order of its calls. */
+  each(visit: (charge: Charge, payer: Payer) => void): void {
+    for (const { table, owned, payer } of this.#accounts) {
+      for (let row = 0; row < owned.length; row++)
+        if (owned[row] === 1) visit(this.#explained(chargeAt(table, row)), payer);
+    }
+  }
+
+  /** Like `each`, but in runs of like charges, each with its first. */
+  eachRun(
+    limitsOf: (first: Charge) => RunLimits,
+    visit: (first: Charge, run: ChargeRun, payer: Payer) => void,
+  ): void {
+    for (const { table, owned, payer } of this.#accounts) {
+      for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {
+        const first = chargeAt(table, row);
+        const run = runAt(table, owned, row, limitsOf(first));
+        visit(first, run, payer);
+        row = run.end;
+      }
+    }
+  }
+}

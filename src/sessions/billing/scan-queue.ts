@@ -1,0 +1,58 @@
+// Shares a scan between this thread and a few others.
+import os from "node:os";
+import { scan, type Job, type Outcome } from "../../clients/claude-code/billing/scan.ts";
+
+export interface Queue {
+  readonly jobs: readonly Job[];
+  /** Shared between threads: the next job to take, and the kibibytes that are done. */
+  readonly counters: Int32Array;
+}
+
+export type Progress = (done: number, total: number) => void;
+
+/** Starting a thread takes about as long as scanning this much. */
+const BYTES_PER_THREAD = 24 << 20;
+/** Each thread costs some 40 MB, and more of them would wait for the disk. */
+const MAX_THREADS = 3;
+
+export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
+  Math.ceil(Math.max(0, sizeBytes - (earlier?.origin.readTo ?? 0)) / 1024);
+
+export function takeJobs({ jobs, counters }: Queue, afterEach?: () => void): [number, Outcome][] {
+  const outcomes: [number, Outcome][] = [];
+  for (let i = Atomics.add(counters, 0, 1); i < jobs.length; i = Atomics.add(counters, 0, 1)) {
+    outcomes.push([i, scan(jobs[i]!)]);
+    Atomics.add(counters, 1, unreadKib(jobs[i]!));
+    afterEach?.();
+  }
+  return outcomes;
+}
+
+async function startThreads(count: number, queue: Queue): Promise<Promise<[number, Outcome][]>[]> {
+  const { Worker } = await import("node:worker_threads");
+  return Array.from({ length: count }, () => {
+    const worker = new Worker(new URL("scan-worker.js", import.meta.url), {
+      workerData: queue,
+      execArgv: [],
+    });
+    // Whatever a failed thread took is done again on this one, where its error can be seen.
+    return new Promise((resolve) => worker.once("message", resolve).once("error", () => resolve([])));
+  });
+}
+
+export async function scanAll(unordered: readonly Job[], progress?: Progress): Promise<Outcome[]> {
+  // Largest first, so that the threads end together.
+  const jobs = unordered.toSorted((a, b) => unreadKib(b) - unreadKib(a));
+  const totalKib = jobs.reduce((sum, job) => sum + unreadKib(job), 0);
+  const queue = { jobs, counters: new Int32Array(new SharedArrayBuffer(8)) };
+  const count = Math.min(
+    MAX_THREADS,
+    os.availableParallelism(),
+    jobs.length,
+    Math.floor((totalKib * 1024) / BYTES_PER_THREAD),
+  );
+  const others = count > 1 ? await startThreads(count - 1, queue) : [];
+  const own = takeJobs(queue, () => progress?.(Atomics.load(queue.counters, 1), totalKib));
+  const outcomes = new Map([own, ...(await Promise.all(others))].flat());
+  return jobs.map((job, i) => outcomes.get(i) ?? scan(job));
+}

@@ -1,0 +1,134 @@
+// The charges that a report covers, with their prices, and sums of them.
+import { Bill, type Payer } from "./bill.ts";
+import type { History } from "./history.ts";
+import type { Charge } from "../../core/billing/charge.ts";
+import type { ModelTable, Prices } from "../../core/billing/models.ts";
+import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
+import { has } from "../../base/text.ts";
+import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
+
+export interface Scope {
+  readonly models: ModelTable;
+  readonly calendar: Calendar;
+  readonly range: Range;
+  readonly project?: string | undefined;
+}
+
+export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) => void;
+
+export class Spending {
+  readonly history: History;
+  readonly scope: Scope;
+  readonly #bill: Bill;
+
+  constructor(history: History, scope: Scope, bill = new Bill(history.batches)) {
+    this.history = history;
+    this.scope = scope;
+    this.#bill = bill;
+  }
+
+  within(range: Range, project = this.scope.project): Spending {
+    return new Spending(this.history, { ...this.scope, range, project }, this.#bill);
+  }
+
+  #covers({ at }: Charge, payer: Payer): boolean {
+    const { range, project } = this.scope;
+    return at >= range.since && at < range.until && (project === undefined || has(payer.project, project));
+  }
+
+  #prices({ usage, model, terms, at }: Charge): Prices | undefined {
+    return pricesFor(usage, this.scope.models(model), terms, at);
+  }
+
+  /** Visits each charge once, transcript by transcript. `prices` is undefined for an unpriced model. */
+  each(visit: Visit): void {
+    this.#bill.each((charge, payer) => {
+      if (this.#covers(charge, payer)) visit(charge, this.#prices(charge), payer);
+    });
+  }
+
+  /**
+   * For sums alone, and several times faster: charges that share their prices and their quarter of an
+   * hour, and so their day in any zone, come as one. Its other fields are those of the first.
+   */
+  eachSum(visit: (sum: Charge, count: number, prices: Prices | undefined, payer: Payer) => void): void {
+    const { models, range } = this.scope;
+    this.#bill.eachRun(
+      ({ at, model }) => {
+        let since = at - (at % QUARTER_MS);
+        let until = since + QUARTER_MS;
+        for (const edge of [range.since, range.until]) {
+          if (edge <= at) since = Math.max(since, edge);
+          else until = Math.min(until, edge);
+        }
+        return { since, until, tierTokens: models(model).longContext?.aboveTokens ?? Infinity };
+      },
+      (first, { usage, webSearches, count }, payer) => {
+        if (this.#covers(first, payer))
+          visit({ ...first, usage, webSearches }, count, this.#prices(first), payer);
+      },
+    );
+  }
+}
+
+export interface Totals {
+  readonly requests: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cacheWriteTokens: number;
+  readonly cacheReadTokens: number;
+  /** At list prices, for the priced models alone. Null if all of it is unpriced. */
+  readonly usd: number | null;
+  readonly unpricedRequests: number;
+}
+
+export class Tally {
+  #requests = 0;
+  #input = 0;
+  #output = 0;
+  #write = 0;
+  #read = 0;
+  #usd = 0;
+  #priced = 0;
+  #unpriced = 0;
+
+  add({ usage, request, webSearches }: Charge, prices: Prices | undefined, count = 1): void {
+    if (request) this.#requests += count;
+    this.#input += usage.input;
+    this.#output += usage.output;
+    this.#write += usage.write5m + usage.write1h;
+    this.#read += usage.read;
+    if (prices) {
+      this.#usd += chargeUsd({ usage, webSearches }, prices);
+      this.#priced++;
+    } else this.#unpriced += count;
+  }
+
+  get totals(): Totals {
+    return {
+      requests: this.#requests,
+      inputTokens: this.#input,
+      outputTokens: this.#output,
+      cacheWriteTokens: this.#write,
+      cacheReadTokens: this.#read,
+      usd: this.#priced === 0 && this.#unpriced > 0 ? null : this.#usd,
+      unpricedRequests: this.#unpriced,
+    };
+  }
+}
+
+/** A part of the bill that is not a set of whole requests. */
+export interface Share {
+  readonly key: string;
+  readonly name: string;
+  /** Billed tokens: a token that is read 100 times counts 100 times. */
+  readonly tokens: number;
+  readonly usd: number;
+  readonly basis: "billed" | "estimated" | "residual";
+  /** How many misses. */
+  readonly count?: number;
+  readonly parts?: readonly Share[];
+}
+
+export const dearestFirst = <T extends { readonly usd: number | null }>(rows: readonly T[]): T[] =>
+  rows.toSorted((a, b) => (b.usd ?? 0) - (a.usd ?? 0));

@@ -1,0 +1,143 @@
+// A made-up code base, and the things that an agent does in it.
+import type { JsonObject } from "../../base/json.ts";
+
+/** A seeded source of numbers in [0, 1), so that the samples are the same on every machine. */
+export class Dice {
+  #state: number;
+
+  constructor(seed: number) {
+    this.#state = seed;
+  }
+
+  next(): number {
+    this.#state = (this.#state + 0x9e3779b9) | 0;
+    let mixed = Math.imul(this.#state ^ (this.#state >>> 16), 0x85ebca6b);
+    mixed = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35);
+    return ((mixed ^ (mixed >>> 16)) >>> 0) / 2 ** 32;
+  }
+
+  between(low: number, high: number): number {
+    return low + Math.floor(this.next() * (high - low + 1));
+  }
+
+  /** Mostly small and now and then large, as tool output is. */
+  skewed(low: number, high: number): number {
+    return Math.round(low * (high / low) ** (this.next() ** 1.5));
+  }
+
+  pick<T>(choices: readonly T[]): T {
+    return choices[this.between(0, choices.length - 1)]!;
+  }
+
+  hex(digits: number): string {
+    let text = "";
+    while (text.length < digits)
+      text += Math.floor(this.next() * 2 ** 32)
+        .toString(16)
+        .padStart(8, "0");
+    return text.slice(0, digits);
+  }
+
+  uuid(): string {
+    return `${this.hex(8)}-${this.hex(4)}-4${this.hex(3)}-8${this.hex(3)}-${this.hex(12)}`;
+  }
+}
+
+const NOUNS = "berth cargo manifest tide invoice vessel crane route permit customs pilot tariff".split(" ");
+const VERBS = "load check price assign merge release parse quote".split(" ");
+const FOLDERS = ["src/api", "src/billing", "src/schedule"];
+
+const capital = (word: string): string => word[0]!.toUpperCase() + word.slice(1);
+const repeat = (count: number, line: (i: number) => string): string =>
+  Array.from({ length: count }, (_, i) => line(i)).join("\n");
+
+function codeLine(dice: Dice): string {
+  const [noun, other, verb] = [dice.pick(NOUNS), dice.pick(NOUNS), dice.pick(VERBS)];
+  return dice.pick([
+    `export function ${verb}${capital(noun)}(${other}: ${capital(other)}): ${capital(noun)} {`,
+    `  const ${noun} = await store.${verb}("${other}", { limit: ${dice.between(2, 900)} });`,
+    `  if (!${noun}.${other}) throw new Error("no ${other} for this ${noun}");`,
+    `  // A ${noun} can outlive its ${other} — see the ${verb} step.`,
+    `  return ${noun}s.filter((each) => each.${other} !== undefined);`,
+    "}",
+  ]);
+}
+
+export function sentence(dice: Dice): string {
+  const [noun, other, verb] = [dice.pick(NOUNS), dice.pick(NOUNS), dice.pick(VERBS)];
+  return dice.pick([
+    `The ${verb} step drops the ${other} when a ${noun} is late.`,
+    `I will look at how we ${verb} each ${noun} first.`,
+    `Each ${noun} now keeps its own ${other}, and a test covers the empty case.`,
+  ]);
+}
+
+export function request(dice: Dice): string {
+  return `${dice.pick(["Now", "Please also", "Good. Next,"])} ${dice.pick(VERBS)} the ${dice.pick(NOUNS)} before the ${dice.pick(NOUNS)} is saved.`;
+}
+
+export interface Action {
+  readonly name: string;
+  readonly input: JsonObject;
+  readonly result: string;
+  /** What the client records for display beside the result. */
+  readonly display: JsonObject;
+}
+
+function shell(command: string, stdout: string): Action {
+  return { name: "Bash", input: { command }, result: stdout, display: { stdout, stderr: "" } };
+}
+
+export function action(dice: Dice, cwd: string): Action {
+  const code = (low: number, high: number): string => repeat(dice.skewed(low, high), () => codeLine(dice));
+  const file = `${dice.pick(FOLDERS)}/${dice.pick(NOUNS.slice(0, 6))}.ts`;
+  const filePath = `${cwd}/${file}`;
+  const roll = dice.next();
+  if (roll < 0.27) {
+    const content = code(20, 420);
+    const result = content
+      .split("\n")
+      .map((line, i) => `${i + 1}\t${line}`)
+      .join("\n");
+    return {
+      name: "Read",
+      input: { file_path: filePath },
+      result,
+      display: { type: "text", file: { filePath, content } },
+    };
+  }
+  if (roll < 0.52) {
+    const input = { file_path: filePath, old_string: code(1, 25), new_string: code(2, 45) };
+    return {
+      name: "Edit",
+      input,
+      result: `Updated ${file}.`,
+      display: { ...input, originalFile: code(30, 200) },
+    };
+  }
+  if (roll < 0.56) {
+    const input = { file_path: filePath, content: code(30, 200) };
+    return { name: "Write", input, result: `Wrote ${file}.`, display: input };
+  }
+  if (roll < 0.7) {
+    const count = dice.skewed(4, 120);
+    const lines = repeat(
+      count,
+      () => `ok  ${dice.pick(VERBS)}s each ${dice.pick(NOUNS)} (${dice.between(1, 90)} ms)`,
+    );
+    return shell("npm test", `${lines}\n\n${count} passed`);
+  }
+  if (roll < 0.84) {
+    const hits = repeat(dice.skewed(2, 50), () => `${file}:${dice.between(1, 400)}:${codeLine(dice)}`);
+    return shell(`grep -rn ${dice.pick(NOUNS)} src`, hits);
+  }
+  if (roll < 0.92)
+    return shell(
+      "git diff",
+      repeat(dice.skewed(5, 160), () => dice.pick(["+", "-", " "]) + codeLine(dice)),
+    );
+  return shell(
+    `node scripts/${dice.pick(VERBS)}.js`,
+    repeat(dice.skewed(1, 30), () => `${dice.pick(NOUNS)} ${dice.hex(8)} done`),
+  );
+}

@@ -1,0 +1,154 @@
+// lagan's own record of billed calls, which outlives the transcripts. Each run that finds new
+// calls adds one segment. Segments never change and may overlap, so runs need no lock.
+import fs from "node:fs";
+import path from "node:path";
+import type { Charge } from "../../core/billing/charge.ts";
+import { LaganError } from "../../base/errors.ts";
+import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
+import { attempt, errorCode, listFolder } from "../../system/files.ts";
+import { readSealed, writeSealed } from "../formats/sealed.ts";
+
+const FORMAT = { name: "lagan-calls", version: 1 };
+
+/** A transcript, as far as costs need to know it. */
+export interface Origin {
+  readonly path: string;
+  readonly session: string;
+  /** Whether it is the session's own file, and not a subagent's. */
+  readonly main: boolean;
+  readonly project: string;
+  readonly title: string;
+  /** The file's change time when it was last read from its start. A later reading overrules an earlier. */
+  readonly generation: number;
+  /** The bytes that this reading covered. */
+  readonly readFrom: number;
+  readonly readTo: number;
+}
+
+/** The charges that one reading of one transcript found. */
+export interface Batch {
+  readonly origin: Origin;
+  readonly table: ChargeTable;
+}
+
+export interface Records {
+  /** In the order in which they were read from the transcripts. */
+  readonly batches: readonly Batch[];
+  readonly segments: readonly string[];
+  readonly damaged: readonly string[];
+  /** Damaged segments that an earlier run put aside. */
+  readonly setAside: readonly string[];
+  /** Why segments could not be read. */
+  readonly faults: readonly string[];
+}
+
+type Listed = Origin & { readonly texts: string[]; readonly rows: number };
+
+const recordsFolder = (home: string): string => path.join(home, "calls");
+
+export function writeSegment(home: string, batches: readonly Batch[]): string {
+  const json = Buffer.from(
+    JSON.stringify(
+      batches.map(({ origin, table }) => ({ ...origin, texts: table.texts, rows: rowCount(table) })),
+    ),
+  );
+  const list = Buffer.alloc(4 + Math.ceil(json.length / 4) * 4, " ");
+  list.writeUInt32LE(list.length - 4);
+  json.copy(list, 4);
+  const body = Buffer.concat([
+    list,
+    ...batches.map(({ table: { words } }) => Buffer.from(words.buffer, words.byteOffset, words.byteLength)),
+  ]);
+  return writeSealed(recordsFolder(home), FORMAT, body, (digest) => `${digest.slice(0, 32)}.calls`);
+}
+
+function batchesIn(body: Buffer): Batch[] {
+  let at = 4 + body.readUInt32LE(0);
+  // The checksum has shown that lagan wrote this.
+  const listed = JSON.parse(body.toString("utf8", 4, at)) as Listed[];
+  return listed.map(({ texts, rows, ...origin }) => {
+    const words = new Uint32Array(body.buffer, body.byteOffset + at, rows * ROW_WORDS);
+    at += words.byteLength;
+    return { origin, table: { texts, words } };
+  });
+}
+
+const byReading = ({ origin: a }: Batch, { origin: b }: Batch): number =>
+  a.generation - b.generation || a.readTo - b.readTo;
+
+export function readRecords(home: string, tries = 5): Records {
+  const folder = recordsFolder(home);
+  const faults: LaganError[] = [];
+  const orFault = <T>(read: () => T[]): T[] => {
+    try {
+      return read();
+    } catch (error) {
+      // Without a cause it is no failure to read, but a segment from a newer lagan.
+      if (!(error instanceof LaganError) || !error.cause) throw error;
+      faults.push(error);
+      return [];
+    }
+  };
+  const files = orFault(() => listFolder(folder).map(({ name }) => path.join(folder, name)));
+  const read = files
+    .filter((file) => file.endsWith(".calls"))
+    .flatMap((file) => orFault(() => [{ file, body: readSealed(file, FORMAT) }]));
+  // Another run merged the segments between the listing and the read.
+  if (tries > 1 && faults.some(({ cause }) => errorCode(cause) === "ENOENT"))
+    return readRecords(home, tries - 1);
+  return {
+    batches: read.flatMap(({ body }) => (body ? batchesIn(body) : [])).toSorted(byReading),
+    segments: read.flatMap(({ file, body }) => (body ? file : [])),
+    damaged: read.flatMap(({ file, body }) => (body ? [] : file)),
+    setAside: files.filter((file) => file.endsWith(".damaged")),
+    faults: faults.map(({ message }) => message),
+  };
+}
+
+/** Two readings can each see some rows of one response. */
+function completed(earlier: Charge, later: Charge): Charge {
+  return {
+    ...(later.usage.output >= earlier.usage.output ? later : earlier),
+    at: earlier.at,
+    miss: earlier.miss,
+    partialOutput: earlier.partialOutput && later.partialOutput,
+  };
+}
+
+function joined(readings: readonly Batch[]): Batch {
+  const kept = new Map<number, { generation: number; charge: Charge }>();
+  for (const { origin, table } of readings) {
+    const { generation } = origin;
+    for (let row = 0; row < rowCount(table); row++) {
+      const charge = chargeAt(table, row);
+      const earlier = kept.get(charge.key);
+      const continues = earlier?.generation === generation;
+      kept.set(charge.key, { generation, charge: continues ? completed(earlier.charge, charge) : charge });
+    }
+  }
+  return {
+    origin: { ...readings.at(-1)!.origin, readFrom: 0 },
+    table: tabulate([...kept.values()].map(({ charge }) => charge)),
+  };
+}
+
+/** One batch for each transcript. A call that a rewritten transcript no longer shows was still billed, and stays. */
+export function byTranscript(batches: readonly Batch[]): Batch[] {
+  const groups = new Map<string, Batch[]>();
+  for (const batch of batches)
+    if (!groups.get(batch.origin.path)?.push(batch)) groups.set(batch.origin.path, [batch]);
+  return [...groups.values()].map((group) =>
+    group.length === 1 ? group[0]! : joined(group.toSorted(byReading)),
+  );
+}
+
+/** Replaces the segments that were read by one that holds all of `batches`. It is written before they go. */
+export function mergeSegments(home: string, { segments, damaged }: Records, batches: readonly Batch[]): void {
+  const merged = writeSegment(home, batches);
+  attempt(`tidy ${recordsFolder(home)}`, () => {
+    for (const file of segments) if (file !== merged) fs.rmSync(file, { force: true });
+    // What is left of a damaged one may be all that remains of a deleted transcript.
+    for (const file of damaged)
+      if (file !== merged && fs.existsSync(file)) fs.renameSync(file, `${file}.damaged`);
+  });
+}

@@ -1,0 +1,120 @@
+// A snapshot is a small manifest that names pieces in the packs. It is written last, and never changed.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError, recovering } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
+import { attempt, listFolder } from "../../system/files.ts";
+import { renewLease } from "./leases.ts";
+import { nameKey, unportable } from "../../system/names.ts";
+import type { PackReader } from "./packs.ts";
+import { publishSealed, readSealed } from "../formats/sealed.ts";
+
+const FORMAT = { name: "lagan-snapshot", version: 1 };
+const EXTENSION = ".snapshot";
+/** The session's own transcript. Every other path is from the session's folder. */
+export const TRANSCRIPT = "session.jsonl";
+
+export interface StoredFile {
+  readonly path: string;
+  /** Joined, they are the file. */
+  readonly chunks: readonly (readonly [digest: string, sizeBytes: number])[];
+}
+
+/** What a snapshot says of itself, and takes along when it is exported. */
+export interface SnapshotFacts {
+  readonly name: string;
+  readonly description: string;
+  readonly tags: readonly string[];
+  readonly createdAt: string;
+  readonly sessionId: string;
+  readonly title: string;
+  /** The folder that the session ran in; empty if unknown. */
+  readonly project: string;
+  readonly gitCommit: string | null;
+  readonly model: string;
+  readonly tokens: number;
+  readonly prompts: number;
+}
+
+export interface Snapshot extends SnapshotFacts {
+  /** Tells it from a deleted snapshot of the same name. */
+  readonly id: string;
+  /** Null for one that was imported. */
+  readonly sourcePath: string | null;
+  readonly files: readonly StoredFile[];
+  /** The ids of the cut content that it points to. */
+  readonly pointers: readonly string[];
+}
+
+export const snapshotsFolder = (home: string): string => path.join(home, "snapshots");
+const snapshotFile = (home: string, name: string): string =>
+  path.join(snapshotsFolder(home), nameKey(name) + EXTENSION);
+
+export const sizeOfFile = ({ chunks }: StoredFile): number => chunks.reduce((sum, [, size]) => sum + size, 0);
+
+function read(file: string): Snapshot {
+  const body = readSealed(file, FORMAT);
+  if (!body) throw new LaganError(`${file} is damaged. "lagan delete" removes it.`);
+  // The checksum has shown that lagan wrote this.
+  return JSON.parse(body.toString()) as Snapshot;
+}
+
+/** Oldest first. One that cannot be read does not hide the others. */
+export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: string[] } {
+  const snapshots: Snapshot[] = [];
+  const faults: string[] = [];
+  for (const { name } of listFolder(snapshotsFolder(home))) {
+    const file = path.join(snapshotsFolder(home), name);
+    if (!name.endsWith(EXTENSION)) continue;
+    recovering(
+      () => snapshots.push(read(file)),
+      ({ message }) => {
+        // One that was deleted meanwhile is no fault.
+        if (fs.existsSync(file)) faults.push(message);
+      },
+    );
+  }
+  return {
+    snapshots: snapshots.toSorted((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)),
+    faults,
+  };
+}
+
+export const hasSnapshot = (home: string, name: string): boolean =>
+  !unportable(name) && fs.existsSync(snapshotFile(home, name));
+
+function existing(home: string, name: string): string {
+  if (hasSnapshot(home, name)) return snapshotFile(home, name);
+  throw new LaganError(`There is no snapshot "${headline(name, 60)}". "lagan tree" lists them.`);
+}
+
+export function readSnapshot(home: string, name: string): Snapshot {
+  return read(existing(home, name));
+}
+
+export function nameTaken(name: string, advice = "Choose another name, or delete that one."): LaganError {
+  return new LaganError(`There is a snapshot named "${name}" already. ${advice}`, "refused");
+}
+
+/** Its pieces must be on the disk, under the same lease. */
+export function publishSnapshot(home: string, snapshot: Snapshot): void {
+  renewLease();
+  if (!publishSealed(snapshotFile(home, snapshot.name), FORMAT, Buffer.from(JSON.stringify(snapshot))))
+    throw nameTaken(snapshot.name);
+}
+
+export function removeSnapshot(home: string, name: string): void {
+  const file = existing(home, name);
+  attempt(`remove ${file}`, () => fs.rmSync(file));
+}
+
+export function* bytesOf(file: StoredFile, packs: PackReader): Generator<Buffer> {
+  for (const [digest] of file.chunks) {
+    const content = packs.find(digest);
+    if (!content)
+      throw new LaganError(
+        `Part of the snapshot's ${file.path} is missing or corrupt. "lagan doctor" checks the store.`,
+      );
+    yield content.bytes;
+  }
+}

@@ -1,0 +1,75 @@
+// The log of a comparison: figures only, so that deleting a session or a snapshot has nothing to erase here.
+import path from "node:path";
+import { LaganError } from "../../base/errors.ts";
+import { removeFile } from "../../system/files.ts";
+import { appendToJournal, readJournal } from "../formats/journal.ts";
+import { locksIn, tryLock, unlock, type Lock } from "../../system/locks.ts";
+
+const VERSION = 1;
+
+/** The arm in which lagan cuts, and the one in which it does not. */
+export const ARMS = ["cut", "whole"] as const;
+export type Arm = (typeof ARMS)[number];
+
+export interface Run {
+  readonly arm: Arm;
+  readonly outcome: "passed" | "failed" | "timed-out";
+  readonly usd: number;
+  readonly requests: number;
+  readonly recalls: number;
+  readonly rereads: number;
+  /** The tokens that lagan took out, estimated. */
+  readonly cutTokens: number;
+  /** What the first request read from the cache, which only another run or session can have written. */
+  readonly borrowedTokens: number;
+  /** Whether the API refused or dropped thinking that the run was meant to keep. */
+  readonly lostThinking: boolean;
+  /** File calls outside the worktree, and other calls that lacked a permission. */
+  readonly confined: number;
+  readonly denied: number;
+  readonly model: string;
+  readonly clientVersion: string;
+}
+
+/** A request is noted as it is billed, so that its cost outlives a run that never ends. */
+export type Entry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
+
+export interface ComparisonLog {
+  readonly runs: readonly Run[];
+  /** By finished and unfinished runs alike. */
+  readonly spentUsd: number;
+  readonly damagedLines: number;
+}
+
+const folderOf = (home: string): string => path.join(home, "comparisons");
+const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
+
+export function readComparison(home: string, id: string): ComparisonLog {
+  const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
+  const whole = rows.filter(({ usd }) => typeof usd === "number");
+  return {
+    runs: whole.flatMap(({ v: _v, at: _at, kind, ...run }) =>
+      kind === "run" ? (run as unknown as Run) : [],
+    ),
+    spentUsd: whole.reduce((sum, { kind, usd }) => sum + (kind === "request" ? Number(usd) : 0), 0),
+    damagedLines: damagedLines + rows.length - whole.length,
+  };
+}
+
+/** The caller holds the lock. */
+export function appendToComparison(home: string, id: string, entry: Entry): void {
+  appendToJournal(comparisonFile(home, id), VERSION, [{ at: new Date().toISOString(), ...entry }]);
+}
+
+export function clearComparison(home: string, id: string): void {
+  removeFile(comparisonFile(home, id));
+}
+
+export const listLocks = (home: string): Lock[] => locksIn(folderOf(home));
+
+/** Returns the function that gives the lock up. */
+export function lockComparison(home: string, id: string): () => void {
+  const holder = tryLock(folderOf(home), id);
+  if (holder === undefined) return () => unlock(folderOf(home), id);
+  throw new LaganError(`This comparison is running already. If it is not, remove ${holder}.`, "refused");
+}

@@ -1,0 +1,26 @@
+// The record of each step of a session that runs with phase rules.
+import path from "node:path";
+import type { Usage } from "../../core/billing/usage.ts";
+import { appendToJournal } from "../formats/journal.ts";
+
+export interface EffortStep {
+  readonly at: string;
+  readonly turn: string;
+  readonly step: number;
+  /** The skill or command that began the turn. */
+  readonly command: string | undefined;
+  readonly model: string;
+  readonly sessionEffort: string | number | undefined;
+  readonly effort: string | number | undefined;
+  /** Why a rule that named the command was not followed. */
+  readonly hazard: string | undefined;
+  readonly usage: Usage | undefined;
+}
+
+export const effortFolder = (home: string): string => path.join(home, "effort");
+export const effortFile = (home: string, session: string): string =>
+  path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
+
+export function appendSteps(home: string, session: string, steps: readonly EffortStep[]): void {
+  appendToJournal(effortFile(home, session), 1, steps);
+}

@@ -1,0 +1,76 @@
+// What probes have measured: each request as it is billed, and each verdict.
+import path from "node:path";
+import type { ProbedSwitch, ProbeSetting } from "../../core/cut/effort.ts";
+import { appendToJournal, readJournal } from "../formats/journal.ts";
+
+export type ProbeName = "effort" | "cut";
+
+export interface ProbeRequest {
+  /** From 1. */
+  readonly turn: number;
+  /** From 0 in each turn. */
+  readonly step: number;
+  /** Zero if no whole reply came. */
+  readonly status: number;
+  readonly error?: string | undefined;
+  /** The request's `output_config.effort`, and that of its latest system message which has one. */
+  readonly effortField?: string | undefined;
+  readonly effortMessage?: string | undefined;
+  /** What was done to this request that was not done to the one before. */
+  readonly change?: "switch" | "cut" | "mid-turn cut" | "stale thinking" | undefined;
+  /** Where it stopped repeating the one before. */
+  readonly divergesAt?: string | undefined;
+  readonly inputTokens: number;
+  readonly cacheReadTokens: number;
+  readonly cacheWriteTokens: number;
+  readonly outputTokens: number;
+  /** What lagan's cache model expected to be read. */
+  readonly predictedReadTokens: number;
+  /** An estimate of the tools and the system prompt. */
+  readonly prefixTokens: number;
+  /** Thinking blocks that the server says it left out. */
+  readonly droppedThinking: number;
+  readonly usd: number;
+}
+
+export interface Answer {
+  readonly question: "mid-loop" | "turn-start" | "prefix" | "binding" | "mid-turn" | "cache-model";
+  readonly verdict: string;
+  readonly reason: string;
+}
+
+export const INCONCLUSIVE = "inconclusive";
+
+interface Stamp extends ProbeSetting {
+  /** Shared by the rows of one probe. */
+  readonly id: string;
+  readonly at: string;
+  readonly probe: ProbeName;
+}
+
+export interface Verdict extends Stamp, Answer {
+  readonly kind: "verdict";
+}
+
+export type ProbeRow = Verdict | (Stamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
+
+const VERSION = 1;
+
+export const probesFile = (home: string): string => path.join(home, "probes.jsonl");
+
+export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
+  appendToJournal(probesFile(home), VERSION, rows);
+}
+
+/** Oldest first. An inconclusive probe leaves the verdict before it standing. */
+export function readVerdicts(home: string): Verdict[] {
+  return readJournal(probesFile(home), VERSION).rows.flatMap((row) =>
+    row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? (row as unknown as Verdict) : [],
+  );
+}
+
+export function probedSwitches(home: string): ProbedSwitch[] {
+  return readVerdicts(home).filter(
+    (verdict): verdict is Verdict & ProbedSwitch => verdict.question === "turn-start",
+  );
+}

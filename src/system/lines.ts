@@ -1,0 +1,86 @@
+// Splits a file on the byte 0x0A. `readline` is slower, and from Node 24 also splits on U+2028.
+import fs from "node:fs";
+import { LaganError } from "../base/errors.ts";
+import { readAt } from "./files.ts";
+
+/** The longest real lines hold a pasted document twice, some tens of megabytes. */
+const MAX_LINE_BYTES = 128 << 20;
+const CHUNK_BYTES = 1 << 20;
+const TAIL_BYTES = 1 << 16;
+const MAX_TAIL_BYTES = 1 << 24;
+
+export interface Line {
+  /** Valid only during the visit. */
+  readonly bytes: Buffer;
+  readonly offset: number;
+  readonly number: number;
+  /** False for a last line with no newline, which a writer may still be in the middle of. */
+  readonly ended: boolean;
+}
+
+export interface LineRange {
+  readonly file: string;
+  readonly fd: number;
+  readonly start?: number;
+  /** The number of the line at `start`. */
+  readonly firstLine?: number;
+  /** Fixed before reading, so that a file still being written has one consistent state. */
+  readonly end: number;
+  readonly chunkBytes?: number;
+}
+
+export function eachLine(range: LineRange, visit: (line: Line) => void): void {
+  let position = range.start ?? 0;
+  let buffer = Buffer.allocUnsafe(
+    Math.max(1, Math.min(range.chunkBytes ?? CHUNK_BYTES, range.end - position)),
+  );
+  let held = 0;
+  let number = range.firstLine ?? 1;
+  while (position < range.end) {
+    if (held > MAX_LINE_BYTES) {
+      throw new LaganError(
+        `${range.file}:${number}: the line is over the limit of ${MAX_LINE_BYTES >> 20} MiB.`,
+        "refused",
+      );
+    }
+    if (held === buffer.length) {
+      const larger = Buffer.allocUnsafe(Math.min(held * 4, MAX_LINE_BYTES + 1));
+      buffer.copy(larger);
+      buffer = larger;
+    }
+    const got = fs.readSync(
+      range.fd,
+      buffer,
+      held,
+      Math.min(buffer.length - held, range.end - position),
+      position,
+    );
+    if (got === 0) break;
+    const filled = buffer.subarray(0, held + got);
+    const base = position - held;
+    position += got;
+    let start = 0;
+    for (let end = filled.indexOf(0x0a, held); end >= 0; end = filled.indexOf(0x0a, start)) {
+      visit({ bytes: filled.subarray(start, end), offset: base + start, number: number++, ended: true });
+      start = end + 1;
+    }
+    held = start === 0 ? filled.length : filled.copy(buffer, 0, start);
+  }
+  if (held > 0) visit({ bytes: buffer.subarray(0, held), offset: position - held, number, ended: false });
+}
+
+/** What `read` makes of the last line that it accepts, if one is near the end. Lines are Latin-1, and may be torn. */
+export function fromLastLine<T>(
+  fd: number,
+  sizeBytes: number,
+  read: (line: string) => T | undefined,
+): T | undefined {
+  for (let length = TAIL_BYTES; ; length *= 16) {
+    const tail = readAt(fd, Math.max(0, sizeBytes - length), Math.min(sizeBytes, length));
+    for (const line of tail.toString("latin1").split("\n").toReversed()) {
+      const found = read(line);
+      if (found !== undefined) return found;
+    }
+    if (length >= Math.min(sizeBytes, MAX_TAIL_BYTES)) return undefined;
+  }
+}
