@@ -11,7 +11,7 @@ import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "../experiments/compare/
 import { fromNothing, fromSnapshot, type Start } from "../experiments/compare/subject.ts";
 import type { Experiment } from "../experiments/compare/trial.ts";
 import type { PluginSource } from "../actions/install/plugin-folder.ts";
-import { flagValue } from "../proxy/launchers/arguments.ts";
+import { flagValue } from "../base/arguments.ts";
 import { choicesOf } from "../sessions/choices.ts";
 import type { ArmNames } from "../reports/experiments/comparison.ts";
 import type { Workspace } from "../sessions/workspace.ts";

@@ -7,11 +7,11 @@ import { cannotStart, CLAUDE_CODE } from "../clients/claude-code/launch.ts";
 import { asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import { headline } from "../base/text.ts";
 import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
-import type { Launch } from "../proxy/launchers/launcher.ts";
-import { dividedUrl } from "../proxy/launchers/base-url.ts";
-import { claude } from "../proxy/launchers/claude.ts";
+import type { Launch } from "../clients/launcher.ts";
+import { dividedUrl } from "../wire/base-url.ts";
+import { claude } from "../clients/claude-code/launcher.ts";
 import { startRelay } from "../proxy/relay/relay.ts";
-import { meter, type Metering } from "./meter.ts";
+import { meter, type Metering } from "./budget-tap.ts";
 
 export interface Headless extends Metering {
   /** lagan's own folder. */

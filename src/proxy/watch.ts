@@ -19,7 +19,7 @@ import {
 } from "../wire/sender.ts";
 import { DETECTORS } from "./observe/detectors.ts";
 import { Drift } from "./observe/drift.ts";
-import { findingLines, requestLine } from "./observe/lines.ts";
+import { findingLines, requestLine } from "./observe/log-lines.ts";
 import { missOf } from "./observe/miss.ts";
 import type { Observed } from "./observe/observed.ts";
 import { aboutOf, bodyParts, placeOf, quotaIn, replyFigures, tierOf } from "./observe/recording.ts";

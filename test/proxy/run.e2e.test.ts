@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { endpointOf } from "../../src/proxy/launchers/claude-endpoint.ts";
-import { readClaudeSettings } from "../../src/proxy/launchers/claude-settings.ts";
+import { endpointOf } from "../../src/clients/claude-code/endpoint.ts";
+import { readClaudeSettings } from "../../src/clients/claude-code/settings.ts";
 import { otherAgent } from "../client/binary.ts";
 import { clientAvailable, clientEnv, runClient } from "../client/index.ts";
 import { autopilot, coldSession, pathWithClient, pointersIn, sent, until } from "../support/autopilot.ts";

@@ -3,14 +3,8 @@ import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
 import { loopbackPort } from "../../plugin/contract.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
-import {
-  ANTHROPIC_URL,
-  dividedUrl,
-  isAnthropic,
-  parseBaseUrl,
-  shownUrl,
-} from "../../proxy/launchers/base-url.ts";
-import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../proxy/launchers/claude.ts";
+import { ANTHROPIC_URL, dividedUrl, isAnthropic, parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../clients/claude-code/launcher.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
@@ -117,7 +111,7 @@ function jsonLineOf({ kind, at, session, text }: Line): string {
 export async function serve(options: ServeOptions): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   const destination = await chosenDestination(options);
-  const teams = destination && (await import("../../otlp/thread.ts"));
+  const teams = destination && (await import("../../otlp/background.ts"));
   outliveReaders();
   tuneForServing();
   const workspace = await openWorkspace(options);

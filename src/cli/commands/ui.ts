@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import spawn from "cross-spawn";
 import { listTranscripts } from "../../clients/claude-code/locate.ts";
-import { listen } from "../../proxy/relay/listen.ts";
+import { listen } from "../../system/network.ts";
 import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
 import { tuneForReports } from "../../system/engine.ts";
 import type { CommonOptions } from "../options.ts";

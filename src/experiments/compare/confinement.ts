@@ -4,7 +4,7 @@ import path from "node:path";
 import { shellWord } from "../../clients/claude-code/commands.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { flagValue, optionsIn } from "../../proxy/launchers/arguments.ts";
+import { flagValue, optionsIn } from "../../base/arguments.ts";
 
 const FILE_TOOLS = "Read|Write|Edit|MultiEdit|NotebookEdit|Glob|Grep|LSP";
 const BYPASS = "--dangerously-skip-permissions";

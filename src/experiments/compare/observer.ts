@@ -3,7 +3,7 @@ import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
 import type { Run } from "../../store/logs/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
-import type { MeteredCall } from "../meter.ts";
+import type { MeteredCall } from "../budget-tap.ts";
 
 type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
 

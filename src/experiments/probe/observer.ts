@@ -10,7 +10,7 @@ import { parseMessage } from "../../wire/message.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { NO_EDITS, rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
-import type { Asked, Edit, MeteredCall } from "../meter.ts";
+import type { Asked, Edit, MeteredCall } from "../budget-tap.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
 
 export interface ProbeArm {

@@ -15,8 +15,8 @@ import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/l
 import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
 import { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
-import { estimatedTokens, type Asked, type Metering } from "../meter.ts";
-import { SCRIPTS } from "./conversations.ts";
+import { estimatedTokens, type Asked, type Metering } from "../budget-tap.ts";
+import { SCRIPTS } from "./scripts.ts";
 import { Observer, type ProbeArm } from "./observer.ts";
 
 export interface Probe {

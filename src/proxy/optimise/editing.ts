@@ -12,7 +12,7 @@ import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
 import type { Thread } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
-import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./frozen.ts";
+import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./stored-edits.ts";
 
 interface Standing {
   readonly entry: ProxyEntry | undefined;

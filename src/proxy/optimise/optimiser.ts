@@ -16,7 +16,7 @@ import type { Thread } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
 import type { Voice } from "../log.ts";
 import { Editing, type Outgoing } from "./editing.ts";
-import { Frozen } from "./frozen.ts";
+import { Frozen } from "./stored-edits.ts";
 import { deferring, frontierOf, holdsIn, withFrontier, type Frontier } from "./markers.ts";
 import { situationOf, startsTurn } from "./situation.ts";
 

@@ -15,7 +15,7 @@ import {
   unfit,
 } from "./guards.ts";
 import { headOf, without } from "./headers.ts";
-import { listen } from "./listen.ts";
+import { listen } from "../../system/network.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
 import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 

@@ -1,6 +1,6 @@
 // What lagan must know of an agent to run it through the proxy. Planning writes nothing.
-import type { Program } from "../../clients/claude-code/launch.ts";
-import type { JsonObject } from "../../base/json.ts";
+import type { Program } from "./claude-code/launch.ts";
+import type { JsonObject } from "../base/json.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 

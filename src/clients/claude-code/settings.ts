@@ -2,12 +2,12 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { stateFile, stateMember } from "../../clients/claude-code/client-state.ts";
-import { clientFolders } from "../../clients/claude-code/locate.ts";
+import { stateFile, stateMember } from "./client-state.ts";
+import { clientFolders } from "./locate.ts";
 import { asObject, type JsonObject } from "../../base/json.ts";
 import { listFolder, readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
-import { flagValue } from "./arguments.ts";
+import { flagValue } from "../../base/arguments.ts";
 
 export interface Variable {
   readonly value: string;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { LaganError } from "../../base/errors.ts";
+import { LaganError } from "../base/errors.ts";
 
 /** On loopback only. Port 0 takes any free one; the port in use is returned. */
 export async function listen(server: Server, port: number): Promise<number> {

@@ -1,5 +1,5 @@
 // The URLs that agents call. One can hold a password, so no message quotes what was typed.
-import { LaganError, type Fault } from "../../base/errors.ts";
+import { LaganError, type Fault } from "../base/errors.ts";
 
 export const ANTHROPIC_URL = "https://api.anthropic.com";
 

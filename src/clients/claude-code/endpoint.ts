@@ -2,8 +2,8 @@
 import { LaganError } from "../../base/errors.ts";
 import { isOn } from "../../base/typed.ts";
 import type { Route } from "../../wire/route.ts";
-import { ANTHROPIC_URL, parseBaseUrl } from "./base-url.ts";
-import type { ClaudeSettings } from "./claude-settings.ts";
+import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
+import type { ClaudeSettings } from "./settings.ts";
 
 export const WITHOUT_PROXY = '"lagan run claude" cuts with the plugin, and needs no proxy.';
 

@@ -1,7 +1,7 @@
 // Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { CLAUDE_CODE, clientVersion, hasHooks } from "../../clients/claude-code/launch.ts";
+import { CLAUDE_CODE, clientVersion, hasHooks } from "./launch.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import { writeWhole } from "../../system/files.ts";
 import {
@@ -11,11 +11,11 @@ import {
   type Launch,
   type Plan,
   type Variables,
-} from "./launcher.ts";
-import { flagsIn } from "./arguments.ts";
-import { isAnthropic } from "./base-url.ts";
-import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./claude-endpoint.ts";
-import { readClaudeSettings, type ClaudeSettings } from "./claude-settings.ts";
+} from "../launcher.ts";
+import { flagsIn } from "../../base/arguments.ts";
+import { isAnthropic } from "../../wire/base-url.ts";
+import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
+import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
 export const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
 export const ATTRIBUTION_ADVICE =

@@ -6,7 +6,7 @@ import { parse, TomlError } from "smol-toml";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
-import { flagsIn, flagValue } from "./arguments.ts";
+import { flagsIn, flagValue } from "../../base/arguments.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
 

@@ -2,10 +2,10 @@
 // its provider, and could not be resumed without lagan if that were one of lagan's own.
 import spawn from "cross-spawn";
 import { LaganError } from "../../base/errors.ts";
-import { loopbackExempt, type Agent, type Invocation, type Plan } from "./launcher.ts";
-import { flagsIn, optionsIn } from "./arguments.ts";
-import { parseBaseUrl } from "./base-url.ts";
-import { OVERRIDE_FLAGS, readCodexConfig, type CodexConfig } from "./codex-config.ts";
+import { loopbackExempt, type Agent, type Invocation, type Plan } from "../launcher.ts";
+import { flagsIn, optionsIn } from "../../base/arguments.ts";
+import { parseBaseUrl } from "../../wire/base-url.ts";
+import { OVERRIDE_FLAGS, readCodexConfig, type CodexConfig } from "./config.ts";
 
 const BUILT_IN = "openai";
 /** With these, the model is called by something other than the configured provider. */
