@@ -3,18 +3,27 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
-import { byTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
-import { effortFile, effortFolder } from "../store/logs/effort-steps.ts";
+import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
 import { listFolder, removeFile } from "../system/files.ts";
 import { removeAbandoned } from "./gc.ts";
 import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
-import { isRecording, recordingFile, recordingsFolder } from "../clients/recorded/recordings.ts";
+import { isRecording } from "../clients/recorded/recordings.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
 import { applySweep, planSweep, readRoots, type Roots } from "../store/content/sweep.ts";
+import {
+  effortFile,
+  effortFolder,
+  indexFile,
+  recalledFolder,
+  recordingFile,
+  recordingsFolder,
+  replaysFile,
+  statusFile,
+} from "../store/home.ts";
 
 /** They name sessions by their titles, and are made again when needed. */
-const CACHES = ["index", "replays"];
+const CACHES = [indexFile, replaysFile];
 
 export interface Forgetting {
   readonly session: string;
@@ -109,19 +118,19 @@ export function forget(home: string, { session, snapshots, callRecords }: Forget
     ...roots.entries.flatMap(heldBy),
     ...roots.snapshots.flatMap(({ pointers }) => pointers),
   ]);
-  const recalled = path.join(home, "recalled");
+  const recalled = recalledFolder(home);
   for (const { name } of listFolder(recalled))
     if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
   if (callRecords)
     mergeSegments(
       home,
       records,
-      byTranscript(records.batches).filter(({ origin }) => origin.session !== session),
+      joinByTranscript(records.batches).filter(({ origin }) => origin.session !== session),
     );
   forgetSavings(home, session);
   removeFile(recordingFile(home, session));
   removeFile(effortFile(home, session));
-  removeFile(path.join(home, "status", `${session}.json`));
-  for (const name of CACHES) removeFile(path.join(home, name));
+  removeFile(statusFile(home, session));
+  for (const cacheFile of CACHES) removeFile(cacheFile(home));
   return faults;
 }

@@ -2,9 +2,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { DAY_MS } from "../base/time.ts";
-import { attempt, isDraft, listFolder, removeFile, statsUnder } from "../system/files.ts";
+import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
+import { isDraft } from "../system/drafts.ts";
 import { isRecording } from "../clients/recorded/recordings.ts";
 import { applySweep, planSweep, readRoots } from "../store/content/sweep.ts";
+import { packsFolder, scratchFolder } from "../store/home.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;
 /** Anything younger may be in use by a run that holds no lease. */
@@ -42,8 +44,8 @@ const isAbandoned = (name: string): boolean =>
 
 /** The caller holds the sweep's lease. */
 export function removeAbandoned(home: string): void {
-  const scratch = path.join(home, "scratch");
-  for (const { file } of [scratch, path.join(home, "packs")].flatMap(statsUnder))
+  const scratch = scratchFolder(home);
+  for (const { file } of [scratch, packsFolder(home)].flatMap(statsUnder))
     if (isAbandoned(within(home, file))) removeFile(file);
   for (const entry of listFolder(scratch)) {
     const folder = path.join(scratch, entry.name);

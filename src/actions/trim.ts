@@ -15,10 +15,12 @@ import {
 import { LaganError } from "../base/errors.ts";
 import { ID_CHARS, pointerIdsIn } from "../core/cut/pointer.ts";
 import { nextRequestTokens } from "../core/conversation/weights.ts";
-import { Draft, isFolder, readAt, sameContent, withFile } from "../system/files.ts";
-import { lease } from "../store/content/leases.ts";
+import { isFolder, readAt, sameContent, withFile } from "../system/files.ts";
+import { Draft } from "../system/drafts.ts";
+import { takeLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
-import { contentOfMedia, digestOf, PackReader, PackWriter, type Content } from "../store/content/packs.ts";
+import { PackReader, PackWriter } from "../store/content/packs.ts";
+import { contentOfMedia, digestOf, type Content } from "../system/content.ts";
 import type { Snapshot } from "../store/content/snapshots.ts";
 import type { JsonBytes } from "../base/json-spans.ts";
 import { stringBytes } from "../base/json-strings.ts";
@@ -259,7 +261,7 @@ export function applyTrim(plan: TrimPlan, target: TrimTarget): Trimmed {
     let release: (() => void) | undefined;
     let pack: PackWriter | undefined;
     try {
-      release = lease(home, "write");
+      release = takeLease(home, "write");
       const writer = (pack = new PackWriter(home));
       const ids = gather(plan, source, (content) => writer.put(content));
       const writing = { plan, target, source, ids };

@@ -17,7 +17,7 @@ import type { ArmNames } from "../reports/experiments/comparison.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { isFolder, realPath } from "../system/files.ts";
 import { absolutePath } from "../store/home.ts";
-import { digestOf } from "../store/content/packs.ts";
+import { digestOf } from "../system/content.ts";
 import { readSnapshot, type Snapshot } from "../store/content/snapshots.ts";
 import type { CompareOptions } from "./commands/compare.ts";
 import { midTurnOf } from "./options.ts";

@@ -4,7 +4,7 @@ import { cutOptions, NOMINAL_ADVICE, planCut } from "../core/cut/cut.ts";
 import { LaganError } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
 import { readConfig } from "../store/config.ts";
-import { writeWhole } from "../system/files.ts";
+import { writeWhole } from "../system/drafts.ts";
 import type { Outlook } from "./statusline.ts";
 
 interface Places {

@@ -7,7 +7,7 @@ import { dollars, duration, shortCount } from "../base/figures.ts";
 import { asCount, asObject, asString, type JsonObject } from "../base/json.ts";
 import { modelTable, pricesAt, type Model } from "../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../core/billing/usage.ts";
-import { laganHome } from "../store/home.ts";
+import { configFile, laganHome, statusFile } from "../store/home.ts";
 import { Exit } from "./exit.ts";
 
 /** What the last look at a session found. */
@@ -40,8 +40,8 @@ async function outlookOf(
 ): Promise<Outlook | undefined> {
   const transcript = asString(input.transcript_path);
   if (!transcript || !fs.existsSync(transcript)) return undefined;
-  const file = path.join(home, "status", `${path.basename(transcript, ".jsonl")}.json`);
-  const configStamp = fs.statSync(path.join(home, "config.json"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const file = statusFile(home, path.basename(transcript, ".jsonl"));
+  const configStamp = fs.statSync(configFile(home), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const kept = readJson(file) as Outlook | undefined;
   const near =
     kept?.version === 1 &&

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { LaganError } from "../base/errors.ts";
 import { grouped, plural } from "../base/text.ts";
-import { Exported } from "../store/logs/exported.ts";
+import { ExportLog } from "../store/logs/exported.ts";
 import { Collector } from "./collector.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
@@ -39,14 +39,14 @@ export interface Limits {
 export class Sender {
   readonly #shown: string;
   readonly #environment: Environment;
-  readonly #exported: Exported;
+  readonly #exported: ExportLog;
   readonly #collector: Collector;
   #batchSpans = BATCH_SPANS;
 
   constructor(home: string, destination: Destination, environment: Environment) {
     this.#shown = destination.shown;
     this.#environment = environment;
-    this.#exported = new Exported(home, destination.id);
+    this.#exported = new ExportLog(home, destination.id);
     this.#collector = new Collector(destination, environment);
   }
 

@@ -11,10 +11,12 @@ import { appendSteps } from "../store/logs/effort-steps.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
-import { contentOfMedia, PackWriter, recall as recallContent, type Content } from "../store/content/packs.ts";
-import { probedSwitches } from "../store/logs/probes.ts";
+import { PackWriter, recall as recallContent } from "../store/content/packs.ts";
+import { contentOfMedia, type Content } from "../system/content.ts";
+import { readProbedSwitches } from "../store/logs/probes.ts";
 import { textBytes } from "../base/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
+import { recalledFolder } from "../store/home.ts";
 
 /** Under the size at which the client moves a result to a file. */
 const MAX_RECALL_CHARS = 40_000;
@@ -44,8 +46,7 @@ function recallMedia(home: string, id: string, bytes: Buffer): Operations["recal
   if (type && bytes.length <= MAX_IMAGE_BYTES)
     return { base64: bytes.toString("base64"), mediaType: `image/${type}` };
   const file = path.join(
-    home,
-    "recalled",
+    recalledFolder(home),
     `${id}.${type ?? (bytes.toString("latin1", 0, 4) === "%PDF" ? "pdf" : "bin")}`,
   );
   makePrivateFolder(path.dirname(file));
@@ -76,7 +77,7 @@ function recall(home: string, request: Operations["recall"][0]): Operations["rec
 
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "config") return readConfig(home);
-  if (operation === "switches") return probedSwitches(home);
+  if (operation === "switches") return readProbedSwitches(home);
   const chunks: Buffer[] = [];
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.

@@ -1,7 +1,8 @@
 // A proxy that cuts leaves a file named for its port. An installed plugin whose client calls that port
 // then leaves the cutting to it.
 import fs from "node:fs";
-import { removeFile, writeWhole } from "../system/files.ts";
+import { removeFile } from "../system/files.ts";
+import { writeWhole } from "../system/drafts.ts";
 import { proxyMarkFile } from "./contract.ts";
 
 /** Either way, this replaces what a killed proxy left for the port. */

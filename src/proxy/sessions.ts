@@ -2,9 +2,10 @@
 import { unlessFault } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Call } from "../core/billing/usage.ts";
-import { advances, type RecordedCall } from "../clients/recorded/recorded-call.ts";
-import { Recorder, type Written } from "../clients/recorded/recorder.ts";
-import { Recording, recordingFile } from "../clients/recorded/recordings.ts";
+import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
+import { Recorder, type RecordedBody } from "../clients/recorded/recorder.ts";
+import { Recording } from "../clients/recorded/recordings.ts";
+import { recordingFile } from "../store/home.ts";
 import { callOf, Steps } from "../clients/recorded/conversation.ts";
 import { readRequest, type Request } from "../wire/request.ts";
 
@@ -26,7 +27,7 @@ export class Thread {
   /** The last billed request as the agent sent it, and as it went upstream. */
   request: Request | undefined;
   sent: Request | undefined;
-  written: readonly [Written | undefined, Written | undefined] = [undefined, undefined];
+  written: readonly [RecordedBody | undefined, RecordedBody | undefined] = [undefined, undefined];
 
   constructor(session: string, agent: string | undefined) {
     this.session = session;
@@ -57,7 +58,7 @@ export class ProxiedSession {
         (layout) => layout && { layout, request: readRequest(recording.bytesOf(layout), format) },
       );
       [main.request, main.sent] = [own?.request, (forwarded ?? own)?.request];
-      const base = (each: typeof own): Written | undefined =>
+      const base = (each: typeof own): RecordedBody | undefined =>
         each && this.recorder.adopt({ id: each.layout.id, tokens: recording.tokensOf(each.layout) });
       main.written = [base(own), base(forwarded)];
     });
@@ -76,7 +77,7 @@ export class ProxiedSession {
     const call = callOf(recorded, this.#models);
     if (!call) return;
     const thread = this.thread(recorded.agent);
-    if (advances(recorded)) {
+    if (isStep(recorded)) {
       thread.steps.note(recorded, call);
       [thread.last, thread.lastCall] = [recorded, call];
       thread.hadHour ||= recorded.ttl === "1h";

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Model } from "../core/billing/models.ts";
 import { headline } from "../base/text.ts";
-import { advances, type RecordedCall } from "../clients/recorded/recorded-call.ts";
+import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
 import { callOf, modelOn } from "../clients/recorded/conversation.ts";
 import { askedTtl, continued, openingOf, readRequest, type Request } from "../wire/request.ts";
 import {
@@ -111,7 +111,7 @@ class Watch implements Tap {
         request,
         thread,
         at: incoming.at,
-        advances: advances(opened),
+        advances: isStep(opened),
       };
       const optimised = out && this.#optimising && new Optimised(out, model, this.#optimising);
       passage = {
@@ -134,7 +134,7 @@ class Watch implements Tap {
     const isNews = session.quota !== (session.quota = quota ? JSON.stringify(quota) : session.quota);
     // A transcript has its side calls under their request ids.
     const aside =
-      !advances(opened) &&
+      !isStep(opened) &&
       header(incoming.headers, "x-claude-code-session-id") &&
       header(headers, "request-id");
     return {
@@ -157,7 +157,7 @@ class Watch implements Tap {
           ? true
           : undefined,
       quota: isNews ? quota : undefined,
-      cut: (advances(opened) && optimised?.cut) || undefined,
+      cut: (isStep(opened) && optimised?.cut) || undefined,
       deferred: optimised?.deferred || undefined,
     };
   }
@@ -173,7 +173,7 @@ class Watch implements Tap {
       edit: optimised?.entryKey,
       sentBytes: sentBytes?.length,
     };
-    if (!this.edits && thread.last?.edit && advances(opened)) {
+    if (!this.edits && thread.last?.edit && isStep(opened)) {
       this.#voice.warn(
         `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,
       );
@@ -198,7 +198,7 @@ class Watch implements Tap {
     };
 
     session.note(recorded);
-    const moves = call !== undefined && advances(recorded);
+    const moves = call !== undefined && isStep(recorded);
     if (moves) [thread.request, thread.sent] = [request, sent];
     if (outcome.reply.id && opened.sender.session === undefined) {
       this.#sessionByReply.set(outcome.reply.id, session.id);

@@ -6,7 +6,7 @@ import { shortCount } from "../base/figures.ts";
 import type { MissCause } from "../core/billing/misses.ts";
 import { rewriteUsd } from "../core/billing/pricing.ts";
 import { plural } from "../base/text.ts";
-import { isPluginInstalled } from "../store/installed.ts";
+import { isPluginInstalled } from "../store/home.ts";
 import { isRecording } from "../clients/recorded/recordings.ts";
 import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
 import type { Range } from "../base/calendar.ts";

@@ -6,7 +6,8 @@ import { LaganError } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Config } from "../store/config.ts";
 import { readLedger } from "../store/content/ledger.ts";
-import { isRecording, recordingFile } from "../clients/recorded/recordings.ts";
+import { isRecording } from "../clients/recorded/recordings.ts";
+import { recordingFile } from "../store/home.ts";
 
 export interface Workspace {
   readonly home: string;

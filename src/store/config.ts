@@ -1,11 +1,11 @@
 // `config.json` in lagan's folder. People edit it by hand, so comments and trailing commas are fine.
 import fs from "node:fs";
-import path from "node:path";
 import type { Phase } from "../core/cut/effort.ts";
 import type { ModelOverride } from "../core/billing/models.ts";
 import type { PolicyName } from "../core/cut/policy-names.ts";
 import type { Level } from "../core/cut/rules.ts";
 import { readWhole } from "../system/files.ts";
+import { configFile } from "./home.ts";
 
 export interface Config {
   readonly dirs?: readonly string[];
@@ -24,7 +24,7 @@ export interface Config {
 }
 
 export async function readConfig(home: string): Promise<Config> {
-  const file = path.join(home, "config.json");
+  const file = configFile(home);
   if (!fs.existsSync(file)) return {};
   // Most users have no config, and should not wait for its parser to load.
   const { parseConfig } = await import("./config-schema.ts");

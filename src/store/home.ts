@@ -1,9 +1,11 @@
+// lagan's own folder, and the path of everything in it. docs/storage.md says what each holds.
+// The status line loads this at every redraw, so it imports nothing of lagan's.
+// The plugin's hooks cannot load it, having no Node, so `serving/` is named in plugin/contract.ts.
+import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 
-export function defaultHome(): string {
-  return path.join(os.homedir(), ".lagan");
-}
+export const defaultHome = (): string => path.join(os.homedir(), ".lagan");
 
 /** Expands a leading `~`, which no shell has done for a path from a config file or on Windows. */
 export function absolutePath(typed: string, base = "."): string {
@@ -19,5 +21,50 @@ export function laganHome(flag?: string): string {
   return chosen ? absolutePath(chosen) : defaultHome();
 }
 
-/** Exists while the plugin is installed. */
-export const marketplaceFolder = (home: string): string => path.join(home, "plugin", "marketplace");
+type PathInHome = (home: string) => string;
+
+function inHome(name: string): PathInHome {
+  return (home) => path.join(home, name);
+}
+
+export const configFile = inHome("config.json");
+
+// Cut content, and what names it.
+export const packsFolder = inHome("packs");
+export const ledgerFile = inHome("ledger.jsonl");
+export const snapshotsFolder = inHome("snapshots");
+
+// Records and logs.
+export const callsFolder = inHome("calls");
+export const savingsFile = inHome("savings");
+export const recordingsFolder = inHome("recordings");
+export const probesFile = inHome("probes.jsonl");
+export const effortFolder = inHome("effort");
+export const comparisonsFolder = inHome("comparisons");
+export const exportedFolder = inHome("exported");
+
+// Caches, which are made again when they are missing.
+export const indexFile = inHome("index");
+export const replaysFile = inHome("replays");
+export const shapesFile = inHome("shapes");
+
+// The plugin, and the copies of lagan that it runs.
+export const marketplaceFolder = inHome("plugin/marketplace");
+export const pluginRunsFolder = inHome("plugin/runs");
+export const programFolder = inHome("program");
+
+// Temporary files.
+export const launchesFolder = inHome("launches");
+export const recalledFolder = inHome("recalled");
+export const scratchFolder = inHome("scratch");
+
+// One file for each session.
+export const RECORDING_EXTENSION = ".wire";
+export const recordingFile = (home: string, session: string): string =>
+  path.join(recordingsFolder(home), session + RECORDING_EXTENSION);
+export const effortFile = (home: string, session: string): string =>
+  path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
+export const statusFile = (home: string, session: string): string =>
+  path.join(home, "status", `${session}.json`);
+
+export const isPluginInstalled = (home: string): boolean => fs.existsSync(marketplaceFolder(home));

@@ -1,7 +1,7 @@
 // Splits a file on the byte 0x0A. `readline` is slower, and from Node 24 also splits on U+2028.
 import fs from "node:fs";
 import { LaganError } from "../base/errors.ts";
-import { readAt } from "./files.ts";
+import { attempt, readAt } from "./files.ts";
 
 /** The longest real lines hold a pasted document twice, some tens of megabytes. */
 const MAX_LINE_BYTES = 128 << 20;
@@ -83,4 +83,28 @@ export function fromLastLine<T>(
     }
     if (length >= Math.min(sizeBytes, MAX_TAIL_BYTES)) return undefined;
   }
+}
+
+/** Adds JSON lines to a private file in one write, and returns its size. */
+export function appendLines(
+  file: string,
+  records: readonly object[],
+  { durable }: { durable: boolean },
+): number {
+  return attempt(`write ${file}`, () => {
+    const fd = fs.openSync(file, "a+", 0o600);
+    try {
+      // After a crash the last line can be torn; these must not be glued to it.
+      const size = fs.fstatSync(fd).size;
+      const torn = size > 0 && readAt(fd, size - 1, 1)[0] !== 0x0a;
+      const bytes = Buffer.from(
+        `${torn ? "\n" : ""}${records.map((record) => JSON.stringify(record)).join("\n")}\n`,
+      );
+      fs.writeFileSync(fd, bytes);
+      if (durable) fs.fsyncSync(fd);
+      return size + bytes.length;
+    } finally {
+      fs.closeSync(fd);
+    }
+  });
 }

@@ -5,7 +5,7 @@ const MAX_NAME_BYTES = 100;
 const RESERVED = /^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\.|$)/i;
 
 /** Why a text cannot be a file's name on every system; undefined if it can. */
-export function unportable(name: string): string | undefined {
+export function whyUnportable(name: string): string | undefined {
   if (name.trim() === "") return "it is empty";
   if (/[/\\]/.test(name)) return "it has a path separator";
   if (/[<>:"|?*]/.test(name) || inert(name) !== name) return 'it has a control character or one of <>:"|?*';
@@ -16,7 +16,7 @@ export function unportable(name: string): string | undefined {
 /** A name that the user gave a snapshot, a branch or a tag. */
 export function checkedName(typed: string, what: string): string {
   const name = typed.normalize();
-  let why = unportable(name);
+  let why = whyUnportable(name);
   if (/^[-. ]/.test(name)) why ??= "it starts with a dash, a dot or a space";
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) why ??= `it is longer than ${MAX_NAME_BYTES} bytes`;
   if (why) throw new LaganError(`"${headline(typed, 40)}" cannot name a ${what}: ${why}.`, "usage");

@@ -16,7 +16,7 @@ function onEnding(stop: () => void): () => void {
 export const untilSignalled = (): Promise<void> => new Promise((resolve) => void onEnding(resolve));
 
 /** Turns Ctrl-C into an abort, so that `work` can end its children and clean up. */
-export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function withAbortOnSignal<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const forget = onEnding(() => controller.abort());
   try {

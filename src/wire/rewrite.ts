@@ -2,7 +2,7 @@
 import { isMedia, type Block } from "../core/conversation/conversation.ts";
 import { asObject, asString, valueAt } from "../base/json.ts";
 import { splitRider } from "../core/conversation/reminders.ts";
-import { contentOfMedia, type Content } from "../store/content/packs.ts";
+import { contentOfMedia, type Content } from "../system/content.ts";
 import { JsonBytes, rawOf } from "../base/json-spans.ts";
 import { textBytes } from "../base/json-strings.ts";
 import { parseMessage, type Message } from "./message.ts";

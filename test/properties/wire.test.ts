@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { bodyParts } from "../../src/proxy/observe/recording.ts";
 import { expand, runsOf } from "../../src/clients/recorded/body-layout.ts";
-import { Recorder, type Written } from "../../src/clients/recorded/recorder.ts";
+import { Recorder, type RecordedBody } from "../../src/clients/recorded/recorder.ts";
 import { Recording } from "../../src/clients/recorded/recordings.ts";
 import { readRequest } from "../../src/wire/request.ts";
 import { rewrite } from "../../src/wire/rewrite.ts";
@@ -115,7 +115,7 @@ test("every recorded body comes back byte for byte, in any order", () => {
         status: 200,
         sizeBytes: 0,
       } as const;
-      let base: Written | undefined;
+      let base: RecordedBody | undefined;
       for (const body of sent)
         [base] = recorder.append(call, {}, { parts: bodyParts(body, readRequest(body, "messages")), base });
       const recording = Recording.read(file);

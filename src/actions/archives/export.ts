@@ -7,8 +7,9 @@ import { createGzip } from "node:zlib";
 import { createTarPacker } from "modern-tar";
 import { LaganError } from "../../base/errors.ts";
 import { secretsIn } from "../../base/secrets.ts";
-import { Draft } from "../../system/files.ts";
-import { digestOf, PackReader, type Content } from "../../store/content/packs.ts";
+import { Draft } from "../../system/drafts.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import { digestOf, type Content } from "../../system/content.ts";
 import { bytesOf, sizeOfFile, type Snapshot } from "../../store/content/snapshots.ts";
 import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
 

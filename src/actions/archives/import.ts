@@ -11,7 +11,8 @@ import { headline } from "../../base/text.ts";
 import { attempt, readAt, withFile } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
-import { PackWriter, type Content } from "../../store/content/packs.ts";
+import { PackWriter } from "../../store/content/packs.ts";
+import type { Content } from "../../system/content.ts";
 import {
   hasSnapshot,
   nameTaken,

@@ -2,7 +2,7 @@
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, parseJson } from "../../base/json.ts";
-import { unportable } from "../../system/names.ts";
+import { whyUnportable } from "../../system/names.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
 
 export const MANIFEST = "manifest.json";
@@ -11,9 +11,10 @@ export const ARCHIVE = { format: "lagan-archive", version: 1 } as const;
 const count = z.int().check(z.gte(0));
 const sha256 = z.string().check(z.regex(/^[0-9a-f]{64}$/));
 /** It becomes part of a file's name. */
-export const sessionIdSchema = z.string().check(z.refine((id) => id.length <= 200 && !unportable(id)));
+export const sessionIdSchema = z.string().check(z.refine((id) => id.length <= 200 && !whyUnportable(id)));
 
-export const isSafePath = (name: string): boolean => name.length <= 1000 && !name.split("/").some(unportable);
+export const isSafePath = (name: string): boolean =>
+  name.length <= 1000 && !name.split("/").some(whyUnportable);
 
 const schema = z.object({
   format: z.literal(ARCHIVE.format),

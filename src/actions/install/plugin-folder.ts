@@ -3,9 +3,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recallCommand } from "../../clients/claude-code/commands.ts";
-import { attempt, listFolder, readWhole, writeWhole } from "../../system/files.ts";
-import { marketplaceFolder } from "../../store/home.ts";
-import { digestOf } from "../../store/content/packs.ts";
+import { attempt, listFolder, readWhole } from "../../system/files.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import { marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
+import { digestOf } from "../../system/content.ts";
 import {
   ID_SLOT,
   PROBE_FILE,
@@ -45,8 +46,8 @@ function copyProgram({ programDir, version, home }: PluginSource): string {
   const contents = files.map((name) =>
     attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
   );
-  const folder = path.join(home, "program", `${version}-${shortDigest(contents.map(digestOf).join())}`);
-  if (programDir.startsWith(path.join(home, "program"))) return programDir;
+  const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(digestOf).join())}`);
+  if (programDir.startsWith(programFolder(home))) return programDir;
   for (const [i, name] of files.entries()) ensure(path.join(folder, name), contents[i]!);
   ensure(path.join(folder, "package.json"), json({ type: "module" }));
   return folder;
@@ -118,7 +119,7 @@ function layOut(
 /** A folder for `--plugin-dir`. Runs with the same options share it. */
 export function runFolder(source: PluginSource, options: PluginOptions): string {
   return layOut(
-    (setup) => path.join(source.home, "plugin", "runs", shortDigest(setup)),
+    (setup) => path.join(pluginRunsFolder(source.home), shortDigest(setup)),
     source,
     "run",
     options,

@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, makePrivateFolder } from "../../system/files.ts";
+import { scratchFolder } from "../../store/home.ts";
 
 /** The caller holds a lease, which tells `gc` that the folder is in use. */
 export function withScratchFile<T>(
@@ -10,7 +11,7 @@ export function withScratchFile<T>(
   bytes: Iterable<Buffer>,
   work: (file: string) => T,
 ): T {
-  const parent = path.join(home, "scratch");
+  const parent = scratchFolder(home);
   makePrivateFolder(parent);
   const folder = attempt(`write in ${parent}`, () => fs.mkdtempSync(parent + path.sep));
   try {

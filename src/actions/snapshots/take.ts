@@ -9,7 +9,8 @@ import { plural } from "../../base/text.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { checkedName } from "../../system/names.ts";
-import { digestOf, PackReader, PackWriter } from "../../store/content/packs.ts";
+import { PackReader, PackWriter } from "../../store/content/packs.ts";
+import { digestOf } from "../../system/content.ts";
 import {
   hasSnapshot,
   listSnapshots,

@@ -20,7 +20,7 @@ import { designComparison, type Design } from "../comparison-design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import type { PolicyFlags } from "../options.ts";
 import { requireHooks } from "../plugin-source.ts";
-import { interruptibly } from "../../system/signals.ts";
+import { withAbortOnSignal } from "../../system/signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -114,7 +114,7 @@ async function carryOut(design: Design, options: CompareOptions): Promise<LaganE
   await agreeToSpend(plan, options);
   if (options.fresh) clearComparison(source.home, id);
   try {
-    await interruptibly((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
+    await withAbortOnSignal((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
     return undefined;
   } catch (error) {
     if (error instanceof LaganError) return error;

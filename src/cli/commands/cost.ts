@@ -9,7 +9,7 @@ import type { Delivery } from "../../otlp/sender.ts";
 import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions, OtlpFlags, RangeFlags } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
-import { interruptibly } from "../../system/signals.ts";
+import { withAbortOnSignal } from "../../system/signals.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { costView } from "../views/cost.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -67,7 +67,7 @@ async function csvOf(report: CostReport, depth: number): Promise<string> {
 
 async function send(workspace: Workspace, spending: Spending, destination: Destination): Promise<Delivery> {
   const { sendOnce, deliveryLine } = await import("../../otlp/once.ts");
-  const delivery = await interruptibly((signal) =>
+  const delivery = await withAbortOnSignal((signal) =>
     withProgress("Sending", (progress) => sendOnce(workspace, spending, destination, { signal, progress })),
   );
   warn(delivery.warnings);

@@ -7,10 +7,11 @@ import {
   verdictsOf,
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
-import { appendToProbes, probesFile, readVerdicts, type ProbeName } from "../../store/logs/probes.ts";
+import { appendToProbes, readVerdicts, type ProbeName } from "../../store/logs/probes.ts";
+import { probesFile } from "../../store/home.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
 import { requireHooks, pluginSource } from "../plugin-source.ts";
-import { interruptibly } from "../../system/signals.ts";
+import { withAbortOnSignal } from "../../system/signals.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -45,7 +46,7 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
   const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
   const arms = [PROBE_ARMS.control, ...(name === "cut" ? [PROBE_ARMS.cut] : switches)];
   const plan = { name, arms, model: options.model, source: pluginSource(workspace), models };
-  const seen = await interruptibly((signal) => preview({ ...plan, signal }));
+  const seen = await withAbortOnSignal((signal) => preview({ ...plan, signal }));
   const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
   await agreeToSpend(
     { lines: planOf(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
@@ -54,7 +55,9 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
 
   const id = randomUUID();
   const setting = { client: seen.client, model: seen.model, platform: seen.platform };
-  const { runs, stop } = await interruptibly((signal) => runProbe({ ...plan, signal }, setting, id, budget));
+  const { runs, stop } = await withAbortOnSignal((signal) =>
+    runProbe({ ...plan, signal }, setting, id, budget),
+  );
   const verdicts = stop ? [] : verdictsOf(name, runs);
   const report: ProbeReport = {
     probe: name,

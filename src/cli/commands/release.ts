@@ -9,7 +9,7 @@ import { shortId } from "../../reports/words.ts";
 import { forget, heldSessions, planForgetting, type Forgetting } from "../../actions/forget.ts";
 import { collect, DEFAULT_RECORDING_DAYS, type Collected } from "../../actions/gc.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { recordingsFolder } from "../../clients/recorded/recordings.ts";
+import { recordingsFolder } from "../../store/home.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { historyOf } from "../history.ts";

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { CLAUDE_CODE, clientVersion, hasHooks } from "./launch.ts";
 import { asArray, asObject } from "../../base/json.ts";
-import { writeWhole } from "../../system/files.ts";
+import { writeWhole } from "../../system/drafts.ts";
 import {
   loopbackExempt,
   type Agent,
@@ -16,6 +16,7 @@ import { flagsIn } from "../../base/arguments.ts";
 import { isAnthropic } from "../../wire/base-url.ts";
 import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
 import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
+import { launchesFolder } from "../../store/home.ts";
 
 export const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
 export const ATTRIBUTION_ADVICE =
@@ -55,7 +56,7 @@ function merged(under: unknown, over: unknown): unknown {
 /** The client heeds only one `--settings`. The user's may hold secrets, so their merged copy is a private file. */
 function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
   const json = JSON.stringify([settings, { env }].reduce(merged, own));
-  const scratchFile = own && path.join(home, "launches", `${randomUUID()}.json`);
+  const scratchFile = own && path.join(launchesFolder(home), `${randomUUID()}.json`);
   if (scratchFile) writeWhole(scratchFile, json);
   const replaced = flagsIn(args, "--settings");
   const rest = args.filter((_, i) => !replaced.some(({ start, end }) => i >= start && i < end));

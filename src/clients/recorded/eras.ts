@@ -6,7 +6,7 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { marksOf, type Marks } from "../../core/replay/needs.ts";
 import { eraOf, type Era } from "../../core/replay/timeline.ts";
 import type { Call } from "../../core/billing/usage.ts";
-import { advances, type RecordedCall } from "./recorded-call.ts";
+import { isStep, type RecordedCall } from "./recorded-call.ts";
 import type { Pieces, Recording } from "./recordings.ts";
 import { callOf, modelOn, Steps, unweighed, weighed, type Weighed } from "./conversation.ts";
 import { parseMessage } from "../../wire/message.ts";
@@ -23,7 +23,7 @@ export function stretchesOf({ calls }: Recording): Stretch[] {
   const stretches: RecordedCall[][] = [];
   const open = new Map<string | undefined, RecordedCall[]>();
   for (const call of calls) {
-    if (!advances(call) || !call.passes || call.step === undefined) continue;
+    if (!isStep(call) || !call.passes || call.step === undefined) continue;
     const stretch = open.get(call.agent);
     const last = stretch?.at(-1);
     if (last && last.era === call.era && call.step > last.step! && !call.cut) stretch!.push(call);
@@ -89,7 +89,7 @@ export function windowAt(recording: Recording, call: RecordedCall, models: Model
   const earlier = recording.calls.slice(0, recording.calls.indexOf(call));
   return windowOf(
     recording,
-    [...earlier.filter((each) => advances(each) && each.agent === call.agent), call],
+    [...earlier.filter((each) => isStep(each) && each.agent === call.agent), call],
     models,
   );
 }

@@ -79,7 +79,7 @@ export interface RecordedCall {
 }
 
 /** Whether a call is a step of its conversation. Any other leaves the conversation where it was. */
-export const advances = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
+export const isStep = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
   kind === "main" || kind === "subagent";
 
 function agentOf({ kind, agentType }: RecordedCall): string {

@@ -3,13 +3,14 @@ import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { shortHash } from "../../wire/canonical.ts";
-import { appendLines, makePrivateFolder, sizeOf } from "../../system/files.ts";
+import { makePrivateFolder, sizeOf } from "../../system/files.ts";
+import { appendLines } from "../../system/lines.ts";
 import { LITERAL, runsOf, type Layout } from "./body-layout.ts";
 import type { RecordedCall } from "./recorded-call.ts";
-import { RECORDING_VERSION, type About, type Recording } from "./recordings.ts";
+import { RECORDING_VERSION, type Recording, type SessionFacts } from "./recordings.ts";
 
 /** A body that is on record, for later ones to be told from. */
-export interface Written {
+export interface RecordedBody {
   readonly id: string;
   readonly tokens: readonly string[];
 }
@@ -17,7 +18,7 @@ export interface Written {
 /** A body in parts. A part that repeats must be the same Buffer, or it is hashed again. */
 export interface Body {
   readonly parts: readonly Buffer[];
-  readonly base: Written | undefined;
+  readonly base: RecordedBody | undefined;
 }
 
 const MAX_LITERAL_BYTES = 40;
@@ -36,11 +37,11 @@ function deflated(bytes: Buffer): string {
 export class Recorder {
   readonly #file: string;
   readonly #writable: boolean;
-  #about: About;
+  #about: SessionFacts;
   #sizeBytes: number;
   #stored: Set<string>;
   /** The bodies that the file is known to hold. */
-  #bases = new WeakSet<Written>();
+  #bases = new WeakSet<RecordedBody>();
 
   constructor({ file, about, sizeBytes, pieces, readable }: Recording) {
     this.#writable = readable;
@@ -55,12 +56,12 @@ export class Recorder {
   }
 
   /** Takes a body that was read from the file as a base. */
-  adopt(written: Written): Written {
+  adopt(written: RecordedBody): RecordedBody {
     this.#bases.add(written);
     return written;
   }
 
-  #lay({ parts, base }: Body, fresh: Map<string, Buffer>): readonly [Layout, Written] {
+  #lay({ parts, base }: Body, fresh: Map<string, Buffer>): readonly [Layout, RecordedBody] {
     const tokens = parts.map((part) => {
       if (part.length === 1 && part[0] === 0x2c) return COMMA;
       if (part.length <= MAX_LITERAL_BYTES) return LITERAL + part.toString("latin1");
@@ -80,10 +81,10 @@ export class Recorder {
   /** Throws a LaganError if the file cannot be written; a later call can still succeed. */
   append(
     call: RecordedCall,
-    about: About,
+    about: SessionFacts,
     body?: Body,
     sent?: Body,
-  ): readonly [Written | undefined, Written | undefined] {
+  ): readonly [RecordedBody | undefined, RecordedBody | undefined] {
     if (!this.#writable) return [undefined, undefined];
     const sizeBytes = sizeOf(this.#file);
     // It was deleted meanwhile, and with it all that this call would have referred to.

@@ -9,20 +9,17 @@ import { readAt, withFile } from "../../system/files.ts";
 import { expand, LITERAL, type Layout } from "./body-layout.ts";
 import { eachLine } from "../../system/lines.ts";
 import type { RecordedCall } from "./recorded-call.ts";
+import { RECORDING_EXTENSION } from "../../store/home.ts";
 
 export const RECORDING_VERSION = 1;
-const EXTENSION = ".wire";
 const MIN_CHUNK_BYTES = 1024;
 const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
 
-export const recordingsFolder = (home: string): string => path.join(home, "recordings");
-export const recordingFile = (home: string, session: string): string =>
-  path.join(recordingsFolder(home), session + EXTENSION);
-export const isRecording = (file: string): boolean => file.endsWith(EXTENSION);
+export const isRecording = (file: string): boolean => file.endsWith(RECORDING_EXTENSION);
 
 export type Pieces = Map<string, Buffer>;
 
-export interface About {
+export interface SessionFacts {
   title?: string | undefined;
   project?: string | undefined;
 }
@@ -32,7 +29,7 @@ export class Recording {
   readonly session: string;
   /** False for a stand-in for a file that cannot be read, and so must not be added to. */
   readonly readable: boolean;
-  readonly about: About = {};
+  readonly about: SessionFacts = {};
   /** In the order in which they ended. */
   readonly calls: RecordedCall[] = [];
   readonly warnings: string[] = [];
@@ -44,7 +41,7 @@ export class Recording {
 
   constructor(file: string, { readable } = { readable: true }) {
     this.file = file;
-    this.session = path.basename(file, EXTENSION);
+    this.session = path.basename(file, RECORDING_EXTENSION);
     this.readable = readable;
   }
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { readSession } from "../../clients/claude-code/transcript/session.ts";
 import { applyTrim, planTrim } from "../../actions/trim.ts";
-import { writeWhole } from "../../system/files.ts";
+import { writeWhole } from "../../system/drafts.ts";
 import { git } from "./checkout.ts";
 import { SAMPLE_FILES } from "./sample-project.ts";
 import { resuming, type Start, type Trimming } from "./subject.ts";

@@ -18,6 +18,7 @@ import { runHeadless, type Ended } from "../headless.ts";
 import { estimatedTokens, type Asked, type Metering } from "../budget-tap.ts";
 import { SCRIPTS } from "./scripts.ts";
 import { Observer, type ProbeArm } from "./observer.ts";
+import { launchesFolder } from "../../store/home.ts";
 
 export interface Probe {
   readonly name: ProbeName;
@@ -58,7 +59,7 @@ const BARE = [
 async function converse(probe: Probe, arm: ProbeArm, metering: Omit<Metering, "models">): Promise<Ended> {
   const { name, model, source, models, signal } = probe;
   const { prompts, pages } = SCRIPTS[name];
-  const scratch = path.join(source.home, "launches", `probe-${randomUUID()}`);
+  const scratch = path.join(launchesFolder(source.home), `probe-${randomUUID()}`);
   try {
     const cwd = path.join(scratch, "project");
     makePrivateFolder(cwd);

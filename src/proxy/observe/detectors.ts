@@ -4,7 +4,7 @@ import { shortCount } from "../../base/figures.ts";
 import { canonicalModelId, SMALL_WINDOW } from "../../core/billing/models.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
 import { headline, plural } from "../../base/text.ts";
-import { advances, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type Finding } from "../../clients/recorded/recorded-call.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";
 import type { Request } from "../../wire/request.ts";
@@ -29,7 +29,7 @@ function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> 
 }
 
 const changedResults: Detector = ({ request, thread, recorded, call, quotes }) => {
-  if (!request || !thread.request || !call || !advances(recorded) || recorded.era !== thread.last?.era)
+  if (!request || !thread.request || !call || !isStep(recorded) || recorded.era !== thread.last?.era)
     return [];
   const from = sharedMessages(thread.request, request);
   const later = resultsFrom(request, from);
@@ -56,7 +56,7 @@ const changedResults: Detector = ({ request, thread, recorded, call, quotes }) =
 };
 
 const removedByServer: Detector = ({ outcome: { reply }, thread, recorded }) => {
-  if (!advances(recorded)) return [];
+  if (!isStep(recorded)) return [];
   const [thinking, tokens] = recorded.serverRemoved ?? [0, 0];
   const [thinkingBefore, tokensBefore] = thread.last?.serverRemoved ?? [0, 0];
   const findings: Finding[] = [];
@@ -75,7 +75,7 @@ const removedByServer: Detector = ({ outcome: { reply }, thread, recorded }) => 
 const cacheTier: Detector = ({ recorded, thread, call, askedTtl }) => {
   const { ttl } = recorded;
   const before = thread.last?.ttl ?? askedTtl;
-  if (!call || !ttl || ttl === before || !advances(recorded)) return [];
+  if (!call || !ttl || ttl === before || !isStep(recorded)) return [];
   return [
     {
       kind: "cache-tier",
@@ -117,7 +117,7 @@ const windowWithdrawn: Detector = ({ recorded, thread, outcome: { reply }, model
   const limit = limitInRefusal(error) ?? Infinity;
   const wide =
     (model.windowTokens ?? 0) > SMALL_WINDOW || thread.last?.wide === true || recorded.wide === true;
-  const same = thread.last?.model === recorded.model && advances(recorded) && recorded.step !== undefined;
+  const same = thread.last?.model === recorded.model && isStep(recorded) && recorded.step !== undefined;
   let detail;
   if (wide && limit <= SMALL_WINDOW) detail = `refused above ${shortCount(limit)}`;
   else if (/\b(?:1M|long)[ -]context\b/i.test(error)) detail = "the API refused a long-context request";

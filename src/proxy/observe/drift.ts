@@ -1,12 +1,12 @@
 // Notices when a client's requests change shape. Shapes hold names and counts, and no text.
-import path from "node:path";
 import { headline } from "../../base/text.ts";
-import { advances, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type Finding } from "../../clients/recorded/recorded-call.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
 import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";
 import { betasOf, WIDE_BETA } from "../../wire/sender.ts";
 import type { Observed } from "./observed.ts";
+import { shapesFile } from "../../store/home.ts";
 
 type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
 
@@ -61,7 +61,7 @@ export class Drift {
   #known: Map<string, readonly Shape[]> | undefined;
 
   constructor(home: string, warn: (error: unknown) => void) {
-    this.#file = path.join(home, "shapes");
+    this.#file = shapesFile(home);
     this.#warn = warn;
   }
 
@@ -98,7 +98,7 @@ export class Drift {
         return [{ kind: "drift", detail: headline(difference(known.at(-1)!, shape), 200) }];
     }
     const continues =
-      advances(recorded) && thread.last?.model === recorded.model && thread.last.era === recorded.era;
+      isStep(recorded) && thread.last?.model === recorded.model && thread.last.era === recorded.era;
     const changed = continues && thread.request && prefixDivergence(thread.request, request);
     if (!changed) return [];
     const detail = `${changed.path} (${changed.what}) changed in mid-conversation`;

@@ -2,7 +2,7 @@
 import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/models.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
-import { advances, type Finding, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type Finding, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import { divergence, isRewindOf } from "../../wire/divergence.ts";
 import type { Observed } from "./observed.ts";
 
@@ -29,7 +29,7 @@ const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]
 export function missOf(observed: Observed, findings: readonly Finding[]): RecordedCall["miss"] {
   const { recorded, call, thread, request, sent, model, outcome } = observed;
   const { last } = thread;
-  if (!call || !last || !advances(recorded)) return undefined;
+  if (!call || !last || !isStep(recorded)) return undefined;
   const sameEra = recorded.era === last.era;
   const wentBack = sameEra && recorded.step !== undefined && recorded.step <= (last.step ?? 0);
   const before = wentBack ? thread.steps.upTo(recorded.era, recorded.step - 1).at(-1) : thread.lastCall;

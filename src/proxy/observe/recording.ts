@@ -6,7 +6,7 @@ import { headline } from "../../base/text.ts";
 import { isRecall } from "../../core/conversation/tools.ts";
 import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/billing/usage.ts";
 import type { RecordedCall } from "../../clients/recorded/recorded-call.ts";
-import type { About } from "../../clients/recorded/recordings.ts";
+import type { SessionFacts } from "../../clients/recorded/recordings.ts";
 import { eraNameOf } from "../../clients/recorded/conversation.ts";
 import { JsonBytes } from "../../base/json-spans.ts";
 import { parseMessage } from "../../wire/message.ts";
@@ -92,7 +92,7 @@ export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] 
 }
 
 /** A session's first prompt, and the folder that the agent says it is in. */
-export function aboutOf(request: Request): About {
+export function aboutOf(request: Request): SessionFacts {
   const opening = request.messages.filter(({ step }) => step === 0);
   const prompts = opening.flatMap(({ bytes, blocks }) =>
     blocks.flatMap(({ kind, path }) =>

@@ -4,7 +4,7 @@ import { sumTokens } from "../../core/conversation/conversation.ts";
 import { contentFreed, pointerFor, type Cut } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
-import { lease } from "../../store/content/leases.ts";
+import { takeLease } from "../../store/content/leases.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
@@ -176,7 +176,7 @@ export class Editing {
     const { messages } = this.edited;
     const keyOf = (block: Cut["droppedThinking"][number]): string =>
       messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(block)]!;
-    const release = lease(this.#home, "write", MAX_WAIT_MS);
+    const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
       const ids = cut.replacements.map(({ block }) =>

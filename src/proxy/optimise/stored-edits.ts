@@ -2,7 +2,8 @@
 // proxy on this machine finds them by an anchor: a block of the request that first carried them.
 import fs from "node:fs";
 import { attempt } from "../../system/files.ts";
-import { appendToLedger, ledgerFile, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
+import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
+import { ledgerFile } from "../../store/home.ts";
 import type { Request } from "../../wire/request.ts";
 import { NO_EDITS, type Edits } from "../../wire/rewrite.ts";
 import type { Thread } from "../sessions.ts";

@@ -1,15 +1,15 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
 import fs from "node:fs";
-import path from "node:path";
 import { readReplayable } from "../../clients/claude-code/transcript/replayable.ts";
 import { unlessFault } from "../../base/errors.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { attempt, stampOf } from "../../system/files.ts";
-import { readSealed, writeSealed } from "../../store/formats/sealed.ts";
+import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import type { Range } from "../../base/calendar.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { replaysFile } from "../../store/home.ts";
 
 /** Modelled, and net of rewrites and recalls. */
 export interface AutopilotSaving {
@@ -35,7 +35,6 @@ const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
 const FORMAT = { name: "lagan-replays", version: 1 };
-const FILE = "replays";
 
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): fs.Stats | undefined =>
@@ -86,8 +85,9 @@ export function savingWithin(
   const source = { models, settings: replaySettingsOf(workspace, {}) };
   // What is remembered holds only for the same prices and settings.
   const key = JSON.stringify([version, source.settings, config.models]);
-  const body = unlessFault(() => readSealed(path.join(home, FILE), FORMAT));
-  const stored = body && (JSON.parse(body.toString()) as { key: string; replays: Replays });
+  const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
+    | { key: string; replays: Replays }
+    | undefined;
   const known = stored?.key === key ? stored.replays : {};
   const replays: Replays = {};
   let budgetBytes = MAX_TOTAL_BYTES;
@@ -101,6 +101,6 @@ export function savingWithin(
     return replays[file].requests;
   });
   if (Object.keys(replays).some((file) => replays[file] !== known[file]))
-    unlessFault(() => writeSealed(home, FORMAT, Buffer.from(JSON.stringify({ key, replays })), () => FILE));
+    unlessFault(() => writeSealedJson(replaysFile(home), FORMAT, { key, replays }));
   return total(sessions.toReversed(), range);
 }

@@ -9,7 +9,8 @@ import { unlessFault } from "../../base/errors.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
-import { isRecording, Recording, recordingFile } from "../../clients/recorded/recordings.ts";
+import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
+import { recordingFile } from "../../store/home.ts";
 import { readSavings, writeSavings } from "../../store/billing/saved-savings.ts";
 import { happeningsIn, happeningsOnWire } from "../../clients/claude-code/transcript/cut-events.ts";
 

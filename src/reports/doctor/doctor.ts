@@ -14,7 +14,7 @@ import { DAY_MS } from "../../base/time.ts";
 import { isFolder, readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 import { storeHealth } from "./store-health.ts";
-import { isPluginInstalled } from "../../store/installed.ts";
+import { isPluginInstalled } from "../../store/home.ts";
 import { isRecording } from "../../clients/recorded/recordings.ts";
 import { probeChecks } from "./probes.ts";
 

@@ -8,7 +8,8 @@ import { readRecords } from "../../store/billing/call-records.ts";
 import { statsUnder } from "../../system/files.ts";
 import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
-import { isRecording, Recording, recordingsFolder } from "../../clients/recorded/recordings.ts";
+import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
+import { recordingsFolder } from "../../store/home.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
 
 const WEEK_MS = 7 * DAY_MS;

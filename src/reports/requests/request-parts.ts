@@ -6,7 +6,7 @@ import { describeBlock } from "../../core/cut/pointer.ts";
 import { headline } from "../../base/text.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";
-import { advances, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import type { Pieces, Recording } from "../../clients/recorded/recordings.ts";
 import { divergence, type Divergence } from "../../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
@@ -116,7 +116,7 @@ function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
 export function openRequest(recording: Recording, number: number, models: ModelTable): OpenRequest {
   const call = recordedCall(recording, number);
   const previous = recording.calls.findLastIndex(
-    (each, i) => i < number - 1 && advances(each) && each.agent === call.agent && each.passes !== undefined,
+    (each, i) => i < number - 1 && isStep(each) && each.agent === call.agent && each.passes !== undefined,
   );
   const pieces: Pieces = new Map();
   const sent = (each: RecordedCall | undefined, like?: Request): Request | undefined =>

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
 import {
-  byTranscript,
+  joinByTranscript,
   mergeSegments,
   readRecords,
   writeSegment,
@@ -18,10 +18,10 @@ import { listTranscripts } from "../../clients/claude-code/locate.ts";
 import type { Reading } from "../../clients/reading.ts";
 import type { Job } from "../../clients/claude-code/billing/scan.ts";
 import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
+import { indexFile } from "../../store/home.ts";
 
 /** Raise the version when a reading changes its meaning: every transcript is then read again. */
 const INDEX = { name: "lagan-index", version: 2 };
-const indexFile = (home: string): string => path.join(home, "index");
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 
@@ -119,7 +119,7 @@ export async function loadHistory({
       readings.push(outcome.reading);
     }
   }
-  const all = byTranscript([...records.batches, ...fresh]);
+  const all = joinByTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
     const others = [...index.values()].filter((reading) => !liesUnder(roots, reading));
     recovering(

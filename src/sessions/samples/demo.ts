@@ -4,7 +4,8 @@ import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { HOUR_MS } from "../../base/time.ts";
-import { Draft, makePrivateFolder } from "../../system/files.ts";
+import { makePrivateFolder } from "../../system/files.ts";
+import { Draft } from "../../system/drafts.ts";
 import { projectFolderName } from "../../clients/claude-code/locate.ts";
 import { tell, type Story } from "./story.ts";
 

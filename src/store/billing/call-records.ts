@@ -7,6 +7,7 @@ import { LaganError } from "../../base/errors.ts";
 import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
 import { attempt, errorCode, listFolder } from "../../system/files.ts";
 import { readSealed, writeSealed } from "../formats/sealed.ts";
+import { callsFolder } from "../home.ts";
 
 const FORMAT = { name: "lagan-calls", version: 1 };
 
@@ -44,8 +45,6 @@ export interface Records {
 
 type Listed = Origin & { readonly texts: string[]; readonly rows: number };
 
-const recordsFolder = (home: string): string => path.join(home, "calls");
-
 export function writeSegment(home: string, batches: readonly Batch[]): string {
   const json = Buffer.from(
     JSON.stringify(
@@ -59,7 +58,7 @@ export function writeSegment(home: string, batches: readonly Batch[]): string {
     list,
     ...batches.map(({ table: { words } }) => Buffer.from(words.buffer, words.byteOffset, words.byteLength)),
   ]);
-  return writeSealed(recordsFolder(home), FORMAT, body, (digest) => `${digest.slice(0, 32)}.calls`);
+  return writeSealed(callsFolder(home), FORMAT, body, (digest) => `${digest.slice(0, 32)}.calls`);
 }
 
 function batchesIn(body: Buffer): Batch[] {
@@ -77,7 +76,7 @@ const byReading = ({ origin: a }: Batch, { origin: b }: Batch): number =>
   a.generation - b.generation || a.readTo - b.readTo;
 
 export function readRecords(home: string, tries = 5): Records {
-  const folder = recordsFolder(home);
+  const folder = callsFolder(home);
   const faults: LaganError[] = [];
   const orFault = <T>(read: () => T[]): T[] => {
     try {
@@ -133,7 +132,7 @@ function joined(readings: readonly Batch[]): Batch {
 }
 
 /** One batch for each transcript. A call that a rewritten transcript no longer shows was still billed, and stays. */
-export function byTranscript(batches: readonly Batch[]): Batch[] {
+export function joinByTranscript(batches: readonly Batch[]): Batch[] {
   const groups = new Map<string, Batch[]>();
   for (const batch of batches)
     if (!groups.get(batch.origin.path)?.push(batch)) groups.set(batch.origin.path, [batch]);
@@ -145,7 +144,7 @@ export function byTranscript(batches: readonly Batch[]): Batch[] {
 /** Replaces the segments that were read by one that holds all of `batches`. It is written before they go. */
 export function mergeSegments(home: string, { segments, damaged }: Records, batches: readonly Batch[]): void {
   const merged = writeSegment(home, batches);
-  attempt(`tidy ${recordsFolder(home)}`, () => {
+  attempt(`tidy ${callsFolder(home)}`, () => {
     for (const file of segments) if (file !== merged) fs.rmSync(file, { force: true });
     // What is left of a damaged one may be all that remains of a deleted transcript.
     for (const file of damaged)

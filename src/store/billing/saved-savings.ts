@@ -1,9 +1,9 @@
 // The last `savings` figures of each transcript and recording, kept for when it has been deleted.
 import path from "node:path";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
+import { savingsFile } from "../home.ts";
 
 const FORMAT = { name: "lagan-savings", version: 1 };
-const savingsFile = (home: string): string => path.join(home, "savings");
 
 interface Figures {
   readonly cuts: readonly { readonly session: string }[];

@@ -81,7 +81,7 @@ function acquire(home: string, role: Role, waitMs: number): string {
 }
 
 /** Returns the function that gives the lease up. Taking one while holding one only counts. */
-export function lease(home: string, role: Role, waitMs = WAIT_MS): () => void {
+export function takeLease(home: string, role: Role, waitMs = WAIT_MS): () => void {
   const own = (held ??= { file: acquire(home, role, waitMs), depth: 0 });
   own.depth++;
   return () => {
@@ -92,7 +92,7 @@ export function lease(home: string, role: Role, waitMs = WAIT_MS): () => void {
 }
 
 export function withLease<T>(home: string, role: Role, work: () => T, waitMs?: number): T {
-  const release = lease(home, role, waitMs);
+  const release = takeLease(home, role, waitMs);
   try {
     return work();
   } finally {

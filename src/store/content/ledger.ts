@@ -1,9 +1,11 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
 import fs from "node:fs";
-import path from "node:path";
 import { parseJson } from "../../base/json.ts";
-import { appendLines, readAt, replaceFile, withFile } from "../../system/files.ts";
+import { readAt, withFile } from "../../system/files.ts";
+import { appendLines } from "../../system/lines.ts";
+import { replaceFile } from "../../system/drafts.ts";
 import { renewLease, withLease } from "./leases.ts";
+import { ledgerFile } from "../home.ts";
 
 interface ForkEntry {
   readonly kind: "fork";
@@ -67,8 +69,6 @@ export interface Ledger {
   /** Where a later read can go on from. */
   readonly endByte: number;
 }
-
-export const ledgerFile = (home: string): string => path.join(home, "ledger.jsonl");
 
 /** The session in which an entry's pointers stand. */
 export const sessionIdOf = (entry: LedgerEntry): string =>

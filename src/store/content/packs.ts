@@ -1,8 +1,10 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
-import { createHash } from "node:crypto";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { Draft, errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../../system/files.ts";
+import { errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../../system/files.ts";
+import { Draft } from "../../system/drafts.ts";
+import { packsFolder } from "../home.ts";
+import { digestOf, type Content } from "../../system/content.ts";
 
 const VERSION = 1;
 const HEADER = `lagan-pack ${VERSION}\n`;
@@ -13,11 +15,6 @@ const ENTRY_BYTES = DIGEST_BYTES + 11;
 const TRAILER_BYTES = 4 + DIGEST_BYTES;
 const KINDS = ["text", "binary"] as const;
 
-export interface Content {
-  readonly kind: (typeof KINDS)[number];
-  readonly bytes: Buffer;
-}
-
 /** Where one copy of some content lies. */
 export interface Piece {
   readonly digest: string;
@@ -25,17 +22,6 @@ export interface Piece {
   readonly offset: number;
   readonly sizeBytes: number;
   readonly kind: Content["kind"];
-}
-
-export function digestOf(bytes: Buffer): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
-/** Media is stored as its own bytes. Data that is not sound base64 would not survive decoding, and is kept as it stands. */
-export function contentOfMedia(base64: Buffer): Content {
-  const encoded = base64.toString("latin1");
-  const bytes = Buffer.from(encoded, "base64");
-  return bytes.toString("base64") === encoded ? { kind: "binary", bytes } : { kind: "text", bytes: base64 };
 }
 
 function readEntries(pack: string): Buffer {
@@ -48,8 +34,6 @@ function readEntries(pack: string): Buffer {
     return readAt(fd, size - TRAILER_BYTES - length, length);
   });
 }
-
-const packFolder = (home: string): string => path.join(home, "packs");
 
 function piecesIn(pack: string): Piece[] {
   const entries = readEntries(pack);
@@ -68,14 +52,14 @@ function piecesIn(pack: string): Piece[] {
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
 export function listPieces(home: string): { pieces: Piece[]; faults: string[] } {
   const faults: string[] = [];
-  const pieces = listFolder(packFolder(home))
+  const pieces = listFolder(packsFolder(home))
     .filter(({ name }) => name.endsWith(".pack"))
-    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packFolder(home), name)), faults) ?? []);
+    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packsFolder(home), name)), faults) ?? []);
   return { pieces, faults };
 }
 
 /** Undefined unless the bytes are still on the disk, and hash to their address. */
-export function load({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
+export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
   try {
     const bytes = withFile(pack, (fd, size) => readAt(fd, offset, Math.min(size, sizeBytes)));
     return digestOf(bytes) === digest ? { kind, bytes } : undefined;
@@ -102,7 +86,7 @@ export class PackReader {
 
   /** False if the packs are as they were. */
   #refresh(): boolean {
-    const names = listFolder(packFolder(this.#home))
+    const names = listFolder(packsFolder(this.#home))
       .map(({ name }) => name)
       .join();
     if (names === this.#names) return false;
@@ -124,7 +108,7 @@ export class PackReader {
     for (let tries = 0; ; tries++) {
       const intact = new Map<string, Content>();
       for (const piece of this.#copies(id)) {
-        const content = intact.has(piece.digest) ? undefined : load(piece);
+        const content = intact.has(piece.digest) ? undefined : readPiece(piece);
         if (content) intact.set(piece.digest, content);
       }
       if (intact.size > 1)
@@ -160,7 +144,7 @@ export function verifyPacks(home: string): { digests: Set<string>; faults: strin
   const { pieces, faults } = listPieces(home);
   const damaged = new Set<string>();
   for (const piece of pieces) {
-    if (load(piece)) digests.add(piece.digest);
+    if (readPiece(piece)) digests.add(piece.digest);
     else damaged.add(`${piece.pack} has corrupt content.`);
   }
   return { digests, faults: [...faults, ...damaged] };
@@ -177,7 +161,7 @@ export class PackWriter {
 
   /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
   constructor(home: string, { reuse = true } = {}) {
-    this.#folder = packFolder(home);
+    this.#folder = packsFolder(home);
     if (reuse) for (const piece of listPieces(home).pieces) this.#stored.set(piece.digest, piece);
   }
 
@@ -188,7 +172,7 @@ export class PackWriter {
     this.#added.add(digest);
     // An earlier copy is relied on only after reading it back.
     const earlier = this.#stored.get(digest);
-    if (earlier && load(earlier)) return digest;
+    if (earlier && readPiece(earlier)) return digest;
 
     if (!this.#draft) {
       makePrivateFolder(this.#folder);

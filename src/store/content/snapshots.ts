@@ -5,9 +5,10 @@ import { LaganError, recovering } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { attempt, listFolder } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
-import { nameKey, unportable } from "../../system/names.ts";
+import { nameKey, whyUnportable } from "../../system/names.ts";
 import type { PackReader } from "./packs.ts";
 import { publishSealed, readSealed } from "../formats/sealed.ts";
+import { snapshotsFolder } from "../home.ts";
 
 const FORMAT = { name: "lagan-snapshot", version: 1 };
 const EXTENSION = ".snapshot";
@@ -46,7 +47,6 @@ export interface Snapshot extends SnapshotFacts {
   readonly pointers: readonly string[];
 }
 
-export const snapshotsFolder = (home: string): string => path.join(home, "snapshots");
 const snapshotFile = (home: string, name: string): string =>
   path.join(snapshotsFolder(home), nameKey(name) + EXTENSION);
 
@@ -81,7 +81,7 @@ export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: st
 }
 
 export const hasSnapshot = (home: string, name: string): boolean =>
-  !unportable(name) && fs.existsSync(snapshotFile(home, name));
+  !whyUnportable(name) && fs.existsSync(snapshotFile(home, name));
 
 function existing(home: string, name: string): string {
   if (hasSnapshot(home, name)) return snapshotFile(home, name);

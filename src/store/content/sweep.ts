@@ -5,7 +5,7 @@ import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { attempt, sizeOf } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
 import { heldBy, readLedger, type LedgerEntry } from "./ledger.ts";
-import { listPieces, load, PackWriter, type Piece } from "./packs.ts";
+import { listPieces, PackWriter, readPiece, type Piece } from "./packs.ts";
 import { listSnapshots, type Snapshot } from "./snapshots.ts";
 
 /** The filter writes a pack for each request, and a recall opens them all. */
@@ -67,7 +67,7 @@ export function planSweep(home: string, { entries, snapshots, doubtful }: Roots)
         : undefined;
     const first = firstCopies.get(digest);
     // A second copy is spare only if the first can still be read.
-    if (kind && !(first && load(first))) {
+    if (kind && !(first && readPiece(first))) {
       firstCopies.set(digest, piece);
       kept.get(pack)!.push(piece);
       sums[kind] += sizeBytes;
@@ -92,11 +92,11 @@ export function applySweep(home: string, { packs }: Sweep): string[] {
     try {
       for (let sizeBytes = 0; waiting.length > 0 && sizeBytes < MAX_REPACKED_BYTES;) {
         const [pack, pieces] = waiting.shift()!;
-        if (pieces.some((piece) => !load(piece))) {
+        if (pieces.some((piece) => !readPiece(piece))) {
           faults.push(`${pack} has corrupt content, and was left as it is.`);
           continue;
         }
-        for (const piece of pieces) writer.put(load(piece)!);
+        for (const piece of pieces) writer.put(readPiece(piece)!);
         sizeBytes += pieces.reduce((sum, piece) => sum + piece.sizeBytes, 0);
         emptied.push(pack);
       }

@@ -3,7 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
-import { appendLines, makePrivateFolder, readWhole } from "../../system/files.ts";
+import { makePrivateFolder, readWhole } from "../../system/files.ts";
+import { appendLines } from "../../system/lines.ts";
 
 export function appendToJournal(file: string, version: number, rows: readonly object[]): void {
   makePrivateFolder(path.dirname(file));

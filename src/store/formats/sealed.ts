@@ -2,8 +2,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
-import { Draft, makePrivateFolder, readWhole, writeWhole } from "../../system/files.ts";
-import { digestOf } from "../content/packs.ts";
+import { makePrivateFolder, readWhole } from "../../system/files.ts";
+import { Draft, writeWhole } from "../../system/drafts.ts";
+import { digestOf } from "../../system/content.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
 const HEADER_BYTES = 96;

@@ -4,6 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import { removeFile } from "../../system/files.ts";
 import { appendToJournal, readJournal } from "../formats/journal.ts";
 import { locksIn, tryLock, unlock, type Lock } from "../../system/locks.ts";
+import { comparisonsFolder } from "../home.ts";
 
 const VERSION = 1;
 
@@ -41,8 +42,8 @@ export interface ComparisonLog {
   readonly damagedLines: number;
 }
 
-const folderOf = (home: string): string => path.join(home, "comparisons");
-const comparisonFile = (home: string, id: string): string => path.join(folderOf(home), `${id}.jsonl`);
+const comparisonFile = (home: string, id: string): string =>
+  path.join(comparisonsFolder(home), `${id}.jsonl`);
 
 export function readComparison(home: string, id: string): ComparisonLog {
   const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
@@ -65,11 +66,11 @@ export function clearComparison(home: string, id: string): void {
   removeFile(comparisonFile(home, id));
 }
 
-export const listLocks = (home: string): Lock[] => locksIn(folderOf(home));
+export const listLocks = (home: string): Lock[] => locksIn(comparisonsFolder(home));
 
 /** Returns the function that gives the lock up. */
 export function lockComparison(home: string, id: string): () => void {
-  const holder = tryLock(folderOf(home), id);
-  if (holder === undefined) return () => unlock(folderOf(home), id);
+  const holder = tryLock(comparisonsFolder(home), id);
+  if (holder === undefined) return () => unlock(comparisonsFolder(home), id);
   throw new LaganError(`This comparison is running already. If it is not, remove ${holder}.`, "refused");
 }

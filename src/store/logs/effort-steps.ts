@@ -1,7 +1,7 @@
 // The record of each step of a session that runs with phase rules.
-import path from "node:path";
 import type { Usage } from "../../core/billing/usage.ts";
 import { appendToJournal } from "../formats/journal.ts";
+import { effortFile } from "../home.ts";
 
 export interface EffortStep {
   readonly at: string;
@@ -16,10 +16,6 @@ export interface EffortStep {
   readonly hazard: string | undefined;
   readonly usage: Usage | undefined;
 }
-
-export const effortFolder = (home: string): string => path.join(home, "effort");
-export const effortFile = (home: string, session: string): string =>
-  path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
 
 export function appendSteps(home: string, session: string, steps: readonly EffortStep[]): void {
   appendToJournal(effortFile(home, session), 1, steps);

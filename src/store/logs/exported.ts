@@ -8,6 +8,7 @@ import { asArray, asCount } from "../../base/json.ts";
 import { attempt, removeFile, sizeOf } from "../../system/files.ts";
 import { appendToJournal, readJournal } from "../formats/journal.ts";
 import { locksIn, ownLock, tryLock, unlock } from "../../system/locks.ts";
+import { exportedFolder } from "../home.ts";
 
 const VERSION = 1;
 const LOCK_LASTS_MS = 600_000;
@@ -23,7 +24,7 @@ function isMark(value: unknown): value is Mark {
   );
 }
 
-export class Exported {
+export class ExportLog {
   readonly file: string;
   readonly accepted = new Map<string, Mark>();
   readonly offered = new Map<string, Mark>();
@@ -37,7 +38,7 @@ export class Exported {
 
   constructor(home: string, destination: string) {
     this.#destination = destination;
-    this.#folder = path.join(home, "exported");
+    this.#folder = exportedFolder(home);
     this.file = path.join(this.#folder, `${destination}.jsonl`);
     this.#lock = ownLock(this.#folder, destination);
   }

@@ -1,7 +1,7 @@
 // What probes have measured: each request as it is billed, and each verdict.
-import path from "node:path";
 import type { ProbedSwitch, ProbeSetting } from "../../core/cut/effort.ts";
 import { appendToJournal, readJournal } from "../formats/journal.ts";
+import { probesFile } from "../home.ts";
 
 export type ProbeName = "effort" | "cut";
 
@@ -56,8 +56,6 @@ export type ProbeRow = Verdict | (Stamp & { readonly kind: "request"; readonly r
 
 const VERSION = 1;
 
-export const probesFile = (home: string): string => path.join(home, "probes.jsonl");
-
 export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
   appendToJournal(probesFile(home), VERSION, rows);
 }
@@ -69,7 +67,7 @@ export function readVerdicts(home: string): Verdict[] {
   );
 }
 
-export function probedSwitches(home: string): ProbedSwitch[] {
+export function readProbedSwitches(home: string): ProbedSwitch[] {
   return readVerdicts(home).filter(
     (verdict): verdict is Verdict & ProbedSwitch => verdict.question === "turn-start",
   );

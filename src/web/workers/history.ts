@@ -8,7 +8,7 @@ import type { Spending, Totals } from "../../sessions/billing/spending.ts";
 import { treeReport } from "../../reports/cuts/tree.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { fileStamp } from "../../system/files.ts";
-import { snapshotsFolder } from "../../store/content/snapshots.ts";
+import { snapshotsFolder } from "../../store/home.ts";
 import type { PricedSession } from "../contract.ts";
 import { clockStamp, countIn, type Reporters } from "./reporter.ts";
 import { allSpending, historyStamp, spendingFor } from "./spending.ts";

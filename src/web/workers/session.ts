@@ -29,7 +29,8 @@ import {
   type Workspace,
 } from "../../sessions/workspace.ts";
 import { fileStamp, listFolder, realPath } from "../../system/files.ts";
-import { isRecording, Recording, recordingsFolder } from "../../clients/recorded/recordings.ts";
+import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
+import { recordingsFolder } from "../../store/home.ts";
 import { PASSAGES_PER_PAGE, type Query } from "../contract.ts";
 import { clockStamp, countIn, remembering, sessionFile, type Reporters } from "./reporter.ts";
 import { allTime, stampOver } from "./spending.ts";

@@ -6,7 +6,7 @@ import { Calendar } from "../../base/calendar.ts";
 import { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { fileStamp } from "../../system/files.ts";
-import { ledgerFile } from "../../store/content/ledger.ts";
+import { ledgerFile } from "../../store/home.ts";
 import { shortHash } from "../../wire/canonical.ts";
 import type { Query } from "../contract.ts";
 import { remembering } from "./reporter.ts";

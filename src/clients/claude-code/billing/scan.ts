@@ -8,7 +8,7 @@ import type { Origin } from "../../../store/billing/call-records.ts";
 import { tabulate } from "../../../store/billing/charge-table.ts";
 import { readAt, stampOf, withFile } from "../../../system/files.ts";
 import { eachLine, type Line } from "../../../system/lines.ts";
-import { digestOf } from "../../../store/content/packs.ts";
+import { digestOf } from "../../../system/content.ts";
 import { isRecording } from "../../recorded/recordings.ts";
 import { glanceAt, type Glance } from "../../summary.ts";
 import { recordsOn } from "../transcript/records.ts";

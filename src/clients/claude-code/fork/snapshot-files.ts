@@ -6,7 +6,7 @@ import { parseJson } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import { listFolder, readAt, statsUnder, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
-import { unportable } from "../../../system/names.ts";
+import { whyUnportable } from "../../../system/names.ts";
 import { isChained, type Row } from "../transcript/rows.ts";
 import { sessionId } from "../transcript/session.ts";
 import type { Transcript } from "../transcript/transcript.ts";
@@ -89,7 +89,7 @@ export function sideFiles(transcript: string, until: number): SourceFile[] {
     .filter(({ stats }) => stats.isFile())
     .map(({ file }): [string, string] => [path.relative(folder, file).split(path.sep).join("/"), file]);
   const all = [...new Map([...looseSubagents(transcript), ...own])]
-    .filter(([name]) => name.includes("/") && !name.split("/").some(unportable))
+    .filter(([name]) => name.includes("/") && !name.split("/").some(whyUnportable))
     .map(([name, file]) => ({
       path: name,
       file,
@@ -110,7 +110,7 @@ export function sideFiles(transcript: string, until: number): SourceFile[] {
 export function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
   for (const owner of [session, sessionId(transcript)]) {
     const file = path.join(path.dirname(transcript), owner, "tool-results", name);
-    const stats = unportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });
+    const stats = whyUnportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });
     if (stats?.isFile()) return { path: `tool-results/${name}`, file, sizeBytes: stats.size };
   }
   return undefined;

@@ -5,7 +5,7 @@ import type { ModelTable } from "../../../core/billing/models.ts";
 import { isRecall } from "../../../core/conversation/tools.ts";
 import type { Call } from "../../../core/billing/usage.ts";
 import { keepsPrefix, type LedgerEntry, type ProxyEntry } from "../../../store/content/ledger.ts";
-import { advances, type RecordedCall } from "../../recorded/recorded-call.ts";
+import { isStep, type RecordedCall } from "../../recorded/recorded-call.ts";
 import { callOf } from "../../recorded/conversation.ts";
 
 /** A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request. */
@@ -76,7 +76,7 @@ export function happeningsOnWire(
   entries: readonly ProxyEntry[],
   models: ModelTable,
 ): Happening<LedgerEntry>[] {
-  const billed = calls.filter((call) => advances(call) && call.passes);
+  const billed = calls.filter((call) => isStep(call) && call.passes);
   const happenings: Happening<LedgerEntry>[] = [];
   const unseen = new Map(entries.map((entry) => [entry.key, entry]));
   for (const [i, recorded] of billed.entries()) {
