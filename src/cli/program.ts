@@ -2,7 +2,6 @@
 import { Argument, Command, CommanderError, Option } from "commander";
 import { LaganError } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
-import { AGENT_NAMES } from "../proxy/launchers/names.ts";
 import { addExamples } from "./examples.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, type CommonOptions } from "./options.ts";
@@ -12,6 +11,7 @@ import { declareCutting } from "./declare/cut.ts";
 import { declareKeeping } from "./declare/keep.ts";
 import { declareProving } from "./declare/prove.ts";
 import { declareSeeing } from "./declare/see.ts";
+import { LAUNCHER_NAMES } from "../clients/launcher.ts";
 
 function declareUpkeep(program: Command): void {
   program.commandsGroup("Also:").helpCommand(true);
@@ -62,7 +62,9 @@ type Split = readonly [own: readonly string[], client: readonly string[]];
 
 function splitAtAgent(argv: readonly string[]): Split {
   const valued = valuedIn([...commonOptions(), ...withRunFlags(new Command()).options]);
-  const at = argv.findIndex((arg, i) => AGENT_NAMES.some((name) => name === arg) && !valued.has(argv[i - 1]));
+  const at = argv.findIndex(
+    (arg, i) => LAUNCHER_NAMES.some((name) => name === arg) && !valued.has(argv[i - 1]),
+  );
   if (at < 0) return [argv, []];
   // The `--` stops `--drop-tools` from taking the agent for a tool.
   const before = argv.slice(0, argv[at - 1] === "--" ? at - 1 : at);

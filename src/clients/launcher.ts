@@ -1,6 +1,9 @@
 // What lagan must know of an agent to run it through the proxy. Planning writes nothing.
-import type { Program } from "./claude-code/launch.ts";
 import type { JsonObject } from "../base/json.ts";
+import type { Program } from "../system/programs.ts";
+
+export const LAUNCHER_NAMES = ["claude", "codex", "opencode"] as const;
+export type LauncherName = (typeof LAUNCHER_NAMES)[number];
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -37,7 +40,7 @@ export interface Plan {
   readonly launch: (baseUrls: readonly string[]) => Launch;
 }
 
-export interface Agent extends Program {
+export interface Launcher extends Program {
   readonly plan: (invocation: Invocation) => Plan;
 }
 

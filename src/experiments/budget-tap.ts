@@ -10,11 +10,11 @@ import { divergence } from "../wire/divergence.ts";
 import type { Reply } from "../wire/reply.ts";
 import { askedTtl, readRequest, type Request } from "../wire/request.ts";
 import type { Route } from "../wire/route.ts";
-import { kindOf, modelOf, senderOf, type CallKind } from "../wire/sender.ts";
+import { kindOf, modelOf, senderOf, type RequestKind } from "../wire/sender.ts";
 import type { Budget } from "./budget.ts";
 
-export interface Asked {
-  readonly kind: CallKind;
+export interface PendingRequest {
+  readonly kind: RequestKind;
   readonly platform: Route["platform"];
   readonly clientVersion: string;
   readonly model: Model;
@@ -25,7 +25,7 @@ export interface Asked {
 }
 
 /** One request that reached the API, billed or not. */
-export interface MeteredCall extends Asked {
+export interface BilledRequest extends PendingRequest {
   /** Zero if the API never answered. */
   readonly status: number;
   readonly reply: Reply;
@@ -36,15 +36,15 @@ export interface MeteredCall extends Asked {
 
 export type Edit = Pick<Passage, "body" | "refused">;
 
-export interface Metering {
+export interface BudgetTapOptions {
   readonly models: ModelTable;
   readonly budget: Budget;
   /** Told of each request before the budget is asked. Must not throw. */
-  readonly onAsk?: (asked: Asked) => void;
+  readonly onPending?: (pending: PendingRequest) => void;
   /** Must not throw. A call holds its whole body, so keep only what is needed of it. */
-  readonly onCall: (call: MeteredCall) => void;
+  readonly onBilled: (call: BilledRequest) => void;
   /** Must not throw. */
-  readonly edit?: (asked: Asked) => Edit | undefined;
+  readonly edit?: (pending: PendingRequest) => Edit | undefined;
 }
 
 /** For a reply whose length nothing hints at. */
@@ -67,7 +67,10 @@ export function estimatedTokens(request: Request, model: Model): number {
 }
 
 /** Takes the cache to be cold, unless the request only adds to the one before it. */
-function estimateUsd({ request, body, model, at }: Asked, last: Answered | undefined): number | undefined {
+function estimateUsd(
+  { request, body, model, at }: PendingRequest,
+  last: Answered | undefined,
+): number | undefined {
   const ttl = (request && askedTtl(request)) ?? "5m";
   const tokens = request ? estimatedTokens(request, model) : body.length / BYTES_PER_TOKEN;
   const warm =
@@ -82,12 +85,12 @@ function estimateUsd({ request, body, model, at }: Asked, last: Answered | undef
 const unpriced = (model: string): string =>
   `Stopped: ${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
 
-export function meter({ models, budget, onAsk, onCall, edit }: Metering): Tap {
-  const lastByThread = new Map<string, Answered>();
+export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetTapOptions): Tap {
+  const lastByAgent = new Map<string, Answered>();
 
-  function billOf(asked: Asked, { reply }: Outcome): Pick<MeteredCall, "charges" | "usd"> {
-    const { usage, extras, finished, model = asked.model.id } = reply;
-    const billed = { at: asked.at, model, agent: asked.kind, secondHand: false, miss: undefined };
+  function billOf(pending: PendingRequest, { reply }: Outcome): Pick<BilledRequest, "charges" | "usd"> {
+    const { usage, extras, finished, model = pending.model.id } = reply;
+    const billed = { at: pending.at, model, agent: pending.kind, secondHand: false, miss: undefined };
     const charges = usage ? chargesOf(0, { ...billed, passes: usage.passes, extras, finished }) : [];
     let usd = 0;
     for (const charge of charges) {
@@ -102,17 +105,25 @@ export function meter({ models, budget, onAsk, onCall, edit }: Metering): Tap {
     if (route.counts) return { ...UNEDITED, close: () => undefined };
     const { session, agent, version: clientVersion } = senderOf(headers);
     const thread = `${session} ${agent}`;
-    const last = lastByThread.get(thread);
+    const last = lastByAgent.get(thread);
     const request = readRequest(body, route.format, last?.request);
     const model = models(modelOf(route, request));
     const kind = kindOf(route, headers, request);
-    const asked: Asked = { kind, platform: route.platform, clientVersion, model, at, request, body };
-    onAsk?.(asked);
-    const estimate = estimateUsd(asked, last);
+    const pending: PendingRequest = {
+      kind,
+      platform: route.platform,
+      clientVersion,
+      model,
+      at,
+      request,
+      body,
+    };
+    onPending?.(pending);
+    const estimate = estimateUsd(pending, last);
     if (estimate === undefined) budget.halt(unpriced(model.id));
     const settle = budget.hold(estimate ?? 0);
     if (!settle) return { ...UNEDITED, barred: budget.stop, close: () => undefined };
-    const edited = edit?.(asked) ?? UNEDITED;
+    const edited = edit?.(pending) ?? UNEDITED;
     return {
       get body() {
         return edited.body;
@@ -120,13 +131,13 @@ export function meter({ models, budget, onAsk, onCall, edit }: Metering): Tap {
       refused: (message) => edited.refused(message),
       close(outcome) {
         const { status, reply } = outcome;
-        const bill = billOf(asked, outcome);
+        const bill = billOf(pending, outcome);
         settle(bill.usd);
         if (request && reply.usage && (kind === "main" || kind === "subagent")) {
           const tokens = { promptTokens: windowTokens(reply.usage), outputTokens: outputTokens(reply.usage) };
-          lastByThread.set(thread, { request, at, model, ...tokens });
+          lastByAgent.set(thread, { request, at, model, ...tokens });
         }
-        onCall({ ...asked, status, reply, ...bill });
+        onBilled({ ...pending, status, reply, ...bill });
       },
     };
   }

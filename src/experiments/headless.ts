@@ -1,19 +1,18 @@
 // Runs the user's own Claude Code without a terminal, behind a meter.
 import { once } from "node:events";
-import fs from "node:fs";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";
-import { cannotStart, CLAUDE_CODE } from "../clients/claude-code/launch.ts";
+import { CLAUDE_CODE } from "../clients/claude-code/launch.ts";
 import { asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import { headline } from "../base/text.ts";
 import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
 import type { Launch } from "../clients/launcher.ts";
-import { dividedUrl } from "../wire/base-url.ts";
 import { claude } from "../clients/claude-code/launcher.ts";
-import { startRelay } from "../proxy/relay/relay.ts";
-import { meter, type Metering } from "./budget-tap.ts";
+import { budgetTap, type BudgetTapOptions } from "./budget-tap.ts";
+import { cannotStart } from "../system/programs.ts";
+import { withRelays } from "../proxy/run.ts";
 
-export interface Headless extends Metering {
+export interface Headless extends BudgetTapOptions {
   /** lagan's own folder. */
   readonly home: string;
   readonly cwd: string;
@@ -95,15 +94,5 @@ export async function runHeadless(run: Headless): Promise<Ended> {
     recallPlugin: undefined,
     settings: { ...run.settings, enabledPlugins: { [PLUGIN_ID]: false } },
   });
-  Object.assign(process.env, plan.relayEnv);
-  const { upstream, ending } = dividedUrl(plan.upstreams[0]!);
-  const relay = await startRelay({ port: 0, upstream, tap: meter(run), warn: () => undefined });
-  let launch: Launch | undefined;
-  try {
-    launch = plan.launch([relay.url + ending]);
-    return await converse(run, launch);
-  } finally {
-    await relay.close();
-    if (launch?.scratchFile) fs.rmSync(launch.scratchFile, { force: true });
-  }
+  return withRelays(plan, { tap: budgetTap(run), warn: () => undefined }, (launch) => converse(run, launch));
 }

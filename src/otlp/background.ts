@@ -1,11 +1,11 @@
 // The proxy's handle on the thread that sends.
 import { Worker } from "node:worker_threads";
 import { LaganError } from "../base/errors.ts";
-import { leadsTo, proxyFor } from "../proxy/relay/upstream.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
 import type { News, Start } from "./worker.ts";
+import { leadsTo, proxyFor } from "../system/network.ts";
 
 /** At the end no batch starts after the first, so that the last one has until the second to be answered. */
 const LAST_BATCH_MS = 2000;

@@ -16,11 +16,11 @@ import {
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { headline } from "../base/text.ts";
-import { causeOf, proxyFor } from "../proxy/relay/upstream.ts";
 import { errorCode } from "../system/files.ts";
 import { refusalOf, successOf, type Answer } from "./answer.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
+import { causeOf, proxyFor } from "../system/network.ts";
 
 /** The exporter keeps a response's status and type to itself. No other request is made on its thread. */
 const RESPONSES = "http.client.response.finish";

@@ -4,7 +4,7 @@ import type { Model } from "../core/billing/models.ts";
 import { headline } from "../base/text.ts";
 import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
 import { callOf, modelOn } from "../clients/recorded/conversation.ts";
-import { askedTtl, continued, openingOf, readRequest, type Request } from "../wire/request.ts";
+import { askedTtl, continuedResponseId, openingOf, readRequest, type Request } from "../wire/request.ts";
 import {
   betasOf,
   effortOf,
@@ -14,7 +14,7 @@ import {
   senderOf,
   sessionIdFor,
   WIDE_BETA,
-  type CallKind,
+  type RequestKind,
   type Sender,
 } from "../wire/sender.ts";
 import { DETECTORS } from "./observe/detectors.ts";
@@ -38,7 +38,7 @@ interface Opened {
   readonly sender: Sender;
   readonly session: ProxiedSession;
   readonly thread: Thread;
-  readonly kind: CallKind;
+  readonly kind: RequestKind;
   readonly model: Model;
   /** Undefined if the body cannot be parsed. */
   readonly parsed: Request | undefined;
@@ -73,7 +73,7 @@ class Watch implements Tap {
 
   #unnamed({ body, route }: Incoming): string {
     const small = body.includes("previous_") ? readRequest(body, route.format) : undefined;
-    const known = this.#sessionByReply.get((small && continued(small)) ?? "");
+    const known = this.#sessionByReply.get((small && continuedResponseId(small)) ?? "");
     return known ?? sessionIdFor(`opening ${openingOf(body, route.format) ?? "unknown"}`);
   }
 
@@ -88,7 +88,7 @@ class Watch implements Tap {
     // An alias or an inference profile is priced as the model that has been answering for it.
     const id = (thread.last?.model === asked && thread.last.served) || asked;
     const model = modelOn(route.format, id, this.#settings.models);
-    const request = parsed && continued(parsed) === undefined ? parsed : undefined;
+    const request = parsed && continuedResponseId(parsed) === undefined ? parsed : undefined;
     return {
       incoming,
       sender,

@@ -26,7 +26,7 @@ export function isAnthropic({ origin }: URL): boolean {
  * Divides a base URL between the relay and the agent. The agent keeps the ending by which it, and the
  * relay, know the API. The rest may hold an account's id or token, and stays off its command line.
  */
-export function dividedUrl(base: URL): { readonly upstream: URL; readonly ending: string } {
+export function splitBaseUrl(base: URL): { readonly upstream: URL; readonly ending: string } {
   const whole = base.pathname.replace(/\/+$/, "");
   const ending = /\/(?:v1|backend-api\/codex)$/.exec(whole)?.[0] ?? "";
   const upstream = new URL(base);

@@ -29,6 +29,6 @@ function unmarked(part: unknown): unknown {
 }
 
 /** Equal for two parts that the cache takes for the same. */
-export function essenceOf(part: unknown): string {
+export function contentHash(part: unknown): string {
   return shortHash(JSON.stringify(unmarked(part)) ?? "");
 }

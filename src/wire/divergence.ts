@@ -22,7 +22,7 @@ export interface Divergence {
 const SETTINGS = ["tool_choice", "speed", "response_format"];
 
 function inFields(before: readonly Field[], after: readonly Field[]): number {
-  const at = before.findIndex(({ essence }, i) => essence !== after[i]?.essence);
+  const at = before.findIndex(({ hash }, i) => hash !== after[i]?.hash);
   return at < 0 && after.length > before.length ? before.length : at;
 }
 
@@ -45,7 +45,7 @@ function pointersIn({ messages }: Request): number {
 
 function inMessage(before: Message, after: Message | undefined, path: string): Divergence {
   const parts = partsOf(parseMessage(before.bytes).content);
-  const at = before.essences.findIndex((essence, i) => essence !== after?.essences[i]);
+  const at = before.hashes.findIndex((hash, i) => hash !== after?.hashes[i]);
   const type = headline(asString(asObject(parts[at])?.type) ?? "", 40);
   const block = before.blocks.find((each) => type === "" || each.path[1] === at) ?? before.blocks[0];
   const call = block?.call && ` of ${headline(block.call.name, 40)}`;
@@ -83,10 +83,10 @@ export function divergence(before: Request, after: Request): Divergence | undefi
     const { type, budget_tokens } = asObject(valueOf(request, "thinking")) ?? {};
     return JSON.stringify([type, budget_tokens]);
   };
-  const essence = ({ fields }: Request, key: string): string | undefined => fields.get(key)?.[0]?.essence;
+  const hash = ({ fields }: Request, key: string): string | undefined => fields.get(key)?.[0]?.hash;
   const setting =
     thinking(before) === thinking(after)
-      ? SETTINGS.find((key) => essence(before, key) !== essence(after, key))
+      ? SETTINGS.find((key) => hash(before, key) !== hash(after, key))
       : "thinking";
   if (setting) return { path: setting, what: "a setting", cause: "settings-changed" };
   const at = sharedMessages(before, after);

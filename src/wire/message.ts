@@ -4,7 +4,7 @@ import type { Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../base/json.ts";
 import type { Ttl } from "../core/billing/usage.ts";
 import { blocksOf, comparedParts, roleOf, type Role } from "./blocks.ts";
-import { essenceOf, partsOf, shortHash } from "./canonical.ts";
+import { contentHash, partsOf, shortHash } from "./canonical.ts";
 import type { Format } from "./route.ts";
 
 export interface Marker {
@@ -19,7 +19,7 @@ export interface Message {
   readonly role: Role;
   /** The response that it is part of or follows, from 1; 0 before the first. */
   readonly step: number;
-  readonly essences: readonly string[];
+  readonly hashes: readonly string[];
   /** Equal only if all messages up to here are, markers aside. */
   readonly chain: string;
   /** Names the latest response, whatever becomes of the thinking and the results before it. */
@@ -63,7 +63,7 @@ function takesMarker(part: unknown): boolean {
 }
 
 function keyOf(block: Block, message: JsonObject, response: string): string {
-  if (block.kind === "thinking") return `t ${essenceOf(valueAt(message, block.path))}`;
+  if (block.kind === "thinking") return `t ${contentHash(valueAt(message, block.path))}`;
   const owner = `${response} ${block.toolUseId ?? block.call?.id}`;
   return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
 }
@@ -115,15 +115,15 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
   for (const block of blocks)
     [block.step, block.call] = [step, block.call ?? open.get(block.toolUseId ?? "")];
   const response = responseAfter(blocks, earlier);
-  const essences = comparedParts(message).map(essenceOf);
+  const hashes = comparedParts(message).map(contentHash);
   const parts = nested(message.content, ["content"]);
   const plain = format === "messages" && role !== "system" && Array.isArray(message.content);
   return {
     bytes,
     role,
     step,
-    essences,
-    chain: shortHash(before?.chain ?? "", ...essences),
+    hashes,
+    chain: shortHash(before?.chain ?? "", ...hashes),
     response,
     blocks,
     callIds: blocks.flatMap(({ kind, call }) => (kind === "call" ? [call?.id] : [])),

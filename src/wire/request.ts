@@ -4,7 +4,7 @@ import { measure } from "../core/conversation/tokens.ts";
 import type { Ttl } from "../core/billing/usage.ts";
 import { roleOf } from "./blocks.ts";
 import { slotsOf } from "./body.ts";
-import { essenceOf, partsOf, shortHash } from "./canonical.ts";
+import { contentHash, partsOf, shortHash } from "./canonical.ts";
 import type { Span } from "../base/json-spans.ts";
 import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
 import type { Format } from "./route.ts";
@@ -13,7 +13,7 @@ import type { Format } from "./route.ts";
 export interface Field {
   readonly bytes: Buffer;
   readonly value: unknown;
-  readonly essence: string;
+  readonly hash: string;
   readonly units: number;
 }
 
@@ -37,8 +37,8 @@ function readField(bytes: Buffer, key: string): Field {
   const text = bytes.toString();
   const value: unknown = JSON.parse(text);
   const said = key === "tools" ? text : (asString(value) ?? asString(asObject(value)?.text) ?? "");
-  const essence = essenceOf(typeof value === "string" ? partsOf(value)[0] : value);
-  return { bytes, value, essence, units: measure(said).units };
+  const hash = contentHash(typeof value === "string" ? partsOf(value)[0] : value);
+  return { bytes, value, hash, units: measure(said).units };
 }
 
 /** A slice would keep its whole request in memory, and a pooled copy its neighbours. */
@@ -86,7 +86,7 @@ export function readRequest(body: Buffer, format: Format, earlier?: Request): Re
 
 /** Names a conversation by its messages up to the first reply, for clients that send no id. */
 export function openingOf(body: Buffer, format: Format): string | undefined {
-  const essences: string[] = [];
+  const hashes: string[] = [];
   unlessMalformed(() => {
     for (const { key, index, start, end } of slotsOf(body)) {
       if (key !== listKeyOf(format)) continue;
@@ -94,10 +94,10 @@ export function openingOf(body: Buffer, format: Format): string | undefined {
       const message =
         index === undefined ? { content: JSON.parse(bytes.toString()) as unknown } : parseMessage(bytes);
       if (roleOf(message) === "assistant") break;
-      if (roleOf(message) === "user") essences.push(...partsOf(message.content).map(essenceOf));
+      if (roleOf(message) === "user") hashes.push(...partsOf(message.content).map(contentHash));
     }
   });
-  return essences.length > 0 ? shortHash(...essences) : undefined;
+  return hashes.length > 0 ? shortHash(...hashes) : undefined;
 }
 
 export const valueOf = ({ fields }: Request, key: string): unknown => fields.get(key)?.[0]?.value;
@@ -111,7 +111,7 @@ export function latestMessages(request: Request): readonly Message[] {
 }
 
 /** The response whose history the server holds, if the body has only what came after it. */
-export function continued(request: Request): string | undefined {
+export function continuedResponseId(request: Request): string | undefined {
   const thread = asObject(valueOf(request, "thread"));
   const conversation = valueOf(request, "conversation");
   if (thread?.type === "continue") return asString(thread.previous_message_id) ?? "";

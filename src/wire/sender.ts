@@ -5,10 +5,10 @@ import { asObject, asString } from "../base/json.ts";
 import { headline } from "../base/text.ts";
 import { partsOf } from "./canonical.ts";
 import { parseMessage } from "./message.ts";
-import { continued, valueOf, type Request } from "./request.ts";
+import { continuedResponseId, valueOf, type Request } from "./request.ts";
 import type { Route } from "./route.ts";
 
-export type CallKind = "main" | "subagent" | "compaction" | "side" | "count";
+export type RequestKind = "main" | "subagent" | "compaction" | "side" | "count";
 
 export interface Sender {
   readonly session: string | undefined;
@@ -33,7 +33,7 @@ const SESSION_HEADERS = [
 /** The start of the beta that asks for the 1M window. */
 export const WIDE_BETA = "context-1m";
 
-const HINTS: ReadonlyMap<string | undefined, CallKind> = new Map([
+const HINTS: ReadonlyMap<string | undefined, RequestKind> = new Map([
   ["main", "main"],
   ["subagent", "subagent"],
   ["workflow", "subagent"],
@@ -69,7 +69,7 @@ export function senderOf(headers: IncomingHttpHeaders): Sender {
 }
 
 /** Claude Code asks for a summary or an aside on the main prefix, and leaves the question unmarked. */
-function asideIn({ messages }: Request): CallKind | undefined {
+function asideIn({ messages }: Request): RequestKind | undefined {
   const marked = messages.findLastIndex(({ markers }) => markers.length > 0);
   const question = messages.findLastIndex(({ role }) => role === "user");
   const asks = messages[question]?.blocks.some(({ kind }) => kind !== "result");
@@ -83,14 +83,18 @@ function offersTools({ fields, messages }: Request): boolean {
   return fields.has("tools") || messages.some(({ blocks }) => blocks[0]?.label === "additional_tools");
 }
 
-export function kindOf(route: Route, headers: IncomingHttpHeaders, request: Request | undefined): CallKind {
+export function kindOf(
+  route: Route,
+  headers: IncomingHttpHeaders,
+  request: Request | undefined,
+): RequestKind {
   if (route.counts) return "count";
   const hinted = HINTS.get(header(headers, "x-claude-code-request-class"));
   const { session, agent } = senderOf(headers);
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";
   if (hinted || !request || session === undefined) return hinted ?? own;
   // An agent's own loop always has tools; its titles and classifiers have none.
-  if (!offersTools(request) && continued(request) === undefined) return "side";
+  if (!offersTools(request) && continuedResponseId(request) === undefined) return "side";
   if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
   return (header(headers, "x-claude-code-session-id") && asideIn(request)) || own;
 }

@@ -1,7 +1,7 @@
 // `run`, `install` and `uninstall`.
 import fs from "node:fs";
 import { shellWord } from "../../clients/claude-code/commands.ts";
-import { askClient, askForJson, CLAUDE_CODE, launchClient } from "../../clients/claude-code/launch.ts";
+import { askClient, CLAUDE_CODE, launchClient } from "../../clients/claude-code/launch.ts";
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import { inert } from "../../base/text.ts";
@@ -14,6 +14,7 @@ import { requireHooks, pluginSource } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
+import { askForJson } from "../../system/programs.ts";
 
 export interface AutopilotOptions extends CommonOptions, PolicyFlags {
   readonly print?: boolean;

@@ -7,10 +7,10 @@ import { sessionId } from "../../clients/claude-code/transcript/session.ts";
 import { LaganError } from "../../base/errors.ts";
 import { RULE_NAMES } from "../../core/cut/rules.ts";
 import { headline } from "../../base/text.ts";
-import { AGENT_NAMES } from "../../proxy/launchers/names.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
 import { openWorkspace } from "../workspace.ts";
+import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];
 
@@ -68,7 +68,7 @@ export async function complete(program: Command, words: readonly string[]): Prom
   const offers: Readonly<Record<string, Candidates | undefined>> = {
     session: sessions,
     snapshot: words.includes("--session") ? sessions : snapshots,
-    agent: named(AGENT_NAMES),
+    agent: named(LAUNCHER_NAMES),
     tag: tags,
     rule: named(RULE_NAMES),
     "no-rule": named(RULE_NAMES),

@@ -3,7 +3,7 @@ import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
 import { loopbackPort } from "../../plugin/contract.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
-import { ANTHROPIC_URL, dividedUrl, isAnthropic, parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import { ANTHROPIC_URL, splitBaseUrl, isAnthropic, parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../clients/claude-code/launcher.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
@@ -68,7 +68,7 @@ function greeting(
   optimising: Optimising | undefined,
   destination: Destination | undefined,
 ): string[] {
-  const { ending } = dividedUrl(upstream);
+  const { ending } = splitBaseUrl(upstream);
   const notes = [
     'A base URL in an agent\'s settings beats the environment; "lagan run --proxy AGENT" sees to that itself.',
     SWITCHED_OFF,

@@ -1,7 +1,6 @@
 import type { AutopilotOptions } from "../commands/autopilot.ts";
 import { Command, Option } from "commander";
 import { LaganError } from "../../base/errors.ts";
-import { AGENT_NAMES } from "../../proxy/launchers/names.ts";
 import type { ServeOptions } from "../commands/serve.ts";
 import {
   DEFAULT_PORT,
@@ -14,6 +13,7 @@ import {
   type CommonOptions,
 } from "../options.ts";
 import type { ProxyOptions } from "../proxying.ts";
+import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 
 export function withRunFlags(command: Command): Command {
   command.option("--proxy", "through a proxy of its own; implied by the flags that edit");
@@ -30,10 +30,10 @@ function rejectIdlePolicy(command: Command): void {
 
 async function runAgent(typed: string, args: readonly string[], command: Command): Promise<void> {
   const options = command.optsWithGlobals<AutopilotOptions & ProxyOptions & { readonly proxy?: boolean }>();
-  const agent = AGENT_NAMES.find((name) => name === typed);
+  const agent = LAUNCHER_NAMES.find((name) => name === typed);
   if (!agent) {
     throw new LaganError(
-      `lagan can run ${AGENT_NAMES.join(", ")}, but not "${typed}". Its own options go before that name.`,
+      `lagan can run ${LAUNCHER_NAMES.join(", ")}, but not "${typed}". Its own options go before that name.`,
       "usage",
     );
   }
@@ -62,7 +62,7 @@ export function declareAutomating(program: Command, clientArgs: readonly string[
   withRunFlags(program.command("run"))
     .description("run an agent with the plugin or the proxy, changing no settings")
     .usage("[options] <agent> [its arguments]")
-    .argument("<agent>", `${AGENT_NAMES.join(", ")}; all that follows goes to it`)
+    .argument("<agent>", `${LAUNCHER_NAMES.join(", ")}; all that follows goes to it`)
     .action((agent: string, _: unknown, command: Command) => runAgent(agent, clientArgs, command));
   const serve = program
     .command("serve")

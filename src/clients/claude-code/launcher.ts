@@ -6,7 +6,7 @@ import { asArray, asObject } from "../../base/json.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import {
   loopbackExempt,
-  type Agent,
+  type Launcher,
   type Invocation,
   type Launch,
   type Plan,
@@ -87,4 +87,4 @@ function plan(invocation: Invocation): Plan {
   };
 }
 
-export const claude: Agent = { ...CLAUDE_CODE, plan };
+export const claude: Launcher = { ...CLAUDE_CODE, plan };

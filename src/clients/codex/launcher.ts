@@ -1,11 +1,11 @@
 // Codex is pointed at the proxy with `-c`. Its provider only gets another base URL: a session remembers
 // its provider, and could not be resumed without lagan if that were one of lagan's own.
-import spawn from "cross-spawn";
 import { LaganError } from "../../base/errors.ts";
-import { loopbackExempt, type Agent, type Invocation, type Plan } from "../launcher.ts";
+import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagsIn, optionsIn } from "../../base/arguments.ts";
 import { parseBaseUrl } from "../../wire/base-url.ts";
 import { OVERRIDE_FLAGS, readCodexConfig, type CodexConfig } from "./config.ts";
+import { capture } from "../../system/programs.ts";
 
 const BUILT_IN = "openai";
 /** With these, the model is called by something other than the configured provider. */
@@ -14,11 +14,7 @@ const ELSEWHERE = /^--(?:oss|remote|cloud)(?==|$)/;
 function usesChatGpt(args: readonly string[]): boolean {
   // Only `codex exec` prefers this key to the login.
   if (process.env.CODEX_API_KEY && optionsIn(args).some((arg) => arg === "exec" || arg === "e")) return false;
-  const { stdout, stderr } = spawn.sync("codex", ["login", "status"], {
-    encoding: "utf8",
-    timeout: 60_000,
-    stdio: ["ignore", "pipe", "pipe"],
-  });
+  const { stdout, stderr } = capture("codex", ["login", "status"]);
   return /^Logged in using ChatGPT/m.test(`${stdout}\n${stderr}`);
 }
 
@@ -72,4 +68,4 @@ function plan({ args, upstream }: Invocation): Plan {
   };
 }
 
-export const codex: Agent = { command: "codex", title: "Codex", plan };
+export const codex: Launcher = { command: "codex", title: "Codex", plan };

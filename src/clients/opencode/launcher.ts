@@ -1,14 +1,14 @@
 // opencode is pointed at the proxy with OPENCODE_CONFIG_CONTENT, which beats its config files. It can
 // change provider in mid-session, so each one gets a relay.
 import path from "node:path";
-import { ask, askForJson, type Program } from "../claude-code/launch.ts";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt } from "../../base/json.ts";
 import { isFolder } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
-import { loopbackExempt, type Agent, type Invocation, type Plan } from "../launcher.ts";
+import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
+import { ask, askForJson, type Program } from "../../system/programs.ts";
 
 const OPENCODE: Program = { command: "opencode", title: "opencode" };
 const CONTENT = "OPENCODE_CONFIG_CONTENT";
@@ -77,4 +77,4 @@ function plan({ args, upstream }: Invocation): Plan {
   };
 }
 
-export const opencode: Agent = { ...OPENCODE, plan };
+export const opencode: Launcher = { ...OPENCODE, plan };

@@ -38,7 +38,7 @@ export function callOf(recorded: RecordedCall, models: ModelTable): Call | undef
 
 /** Names the stretch between two compactions, by the first thing that the user said in it. */
 export function eraNameOf({ messages }: Request): string {
-  return shortHash(...(messages.find(({ role }) => role === "user")?.essences ?? [])).slice(0, 8);
+  return shortHash(...(messages.find(({ role }) => role === "user")?.hashes ?? [])).slice(0, 8);
 }
 
 /** The calls on a conversation's present branch; index 0 is step 1. */

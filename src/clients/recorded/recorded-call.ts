@@ -4,7 +4,7 @@ import type { Miss } from "../../core/billing/misses.ts";
 import type { QuotaHeaders } from "../../core/billing/quota.ts";
 import { readExtras, type Extras, type Ttl, type Usage } from "../../core/billing/usage.ts";
 import type { Format } from "../../wire/route.ts";
-import type { CallKind } from "../../wire/sender.ts";
+import type { RequestKind } from "../../wire/sender.ts";
 import type { Layout } from "./body-layout.ts";
 
 export const FINDINGS = {
@@ -34,7 +34,7 @@ export interface RecordedCall {
   readonly firstByteMs: number | null;
   readonly totalMs: number;
   readonly format: Format;
-  readonly kind: CallKind;
+  readonly kind: RequestKind;
   readonly agent?: string | undefined;
   readonly agentType?: string | undefined;
   readonly version: string;

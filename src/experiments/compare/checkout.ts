@@ -1,10 +1,9 @@
 // The user's repository, and worktrees of it. Each hangs on a throwaway clone that only borrows the
 // objects, so an agent's commits, stashes and branches reach neither the user nor the next run.
 import path from "node:path";
-import spawn from "cross-spawn";
-import { cannotStart } from "../../clients/claude-code/launch.ts";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
+import { cannotStart, capture } from "../../system/programs.ts";
 
 export interface Checkout {
   readonly root: string;
@@ -23,12 +22,7 @@ export function forgetRepositoryVariables(): void {
 /** `complaint` opens the error, if it fails. */
 export function git(cwd: string, args: readonly string[], complaint: string): string {
   const quiet = ["--no-optional-locks", "-c", "core.hooksPath=/dev/null"];
-  const { status, stdout, stderr, error } = spawn.sync("git", [...quiet, ...args], {
-    cwd,
-    encoding: "utf8",
-    maxBuffer: 1 << 28,
-    stdio: ["ignore", "pipe", "pipe"],
-  });
+  const { status, stdout, stderr, error } = capture("git", [...quiet, ...args], { cwd, timeout: undefined });
   if (error) throw cannotStart({ command: "git", title: "git" }, error);
   if (status !== 0) throw new LaganError(`${complaint} (${headline(stderr.trim(), 200) || "git failed"}).`);
   return stdout.replace(/\r?\n$/, "");

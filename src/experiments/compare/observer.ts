@@ -3,7 +3,7 @@ import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
 import type { Run } from "../../store/logs/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
-import type { MeteredCall } from "../budget-tap.ts";
+import type { BilledRequest } from "../budget-tap.ts";
 
 type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
 
@@ -12,7 +12,7 @@ const refusesThinking = (error: string): boolean =>
 
 export class Observer {
   /** The latest request that the API did not answer properly, unless a later one went well. */
-  trouble: Pick<MeteredCall, "status" | "reply"> | undefined;
+  trouble: Pick<BilledRequest, "status" | "reply"> | undefined;
   readonly #figures = { usd: 0, requests: 0, lostThinking: false };
   readonly #folders: readonly string[];
   readonly #calls = new Map<string, ToolCall>();
@@ -25,7 +25,7 @@ export class Observer {
     this.#folders = folders;
   }
 
-  see({ kind, status, reply, request, charges, usd, model, clientVersion }: MeteredCall): void {
+  see({ kind, status, reply, request, charges, usd, model, clientVersion }: BilledRequest): void {
     this.#figures.usd += usd;
     if (charges.length > 0) this.#figures.requests++;
     if (reply.droppedThinking.length > 0 || refusesThinking(reply.error ?? ""))

@@ -102,7 +102,7 @@ export function runTrial(
         if (kind === "main" && !guard.isActive()) fault.abort(new LaganError(UNGUARDED, "refused"));
         return { body: request && withToolsShuffled(body, request, site.name), refused: () => false };
       },
-      onCall(call) {
+      onBilled(call) {
         observer.see(call);
         try {
           if (call.charges.length > 0) appendToComparison(home, id, { kind: "request", usd: call.usd });

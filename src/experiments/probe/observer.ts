@@ -10,7 +10,7 @@ import { parseMessage } from "../../wire/message.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { NO_EDITS, rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
-import type { Asked, Edit, MeteredCall } from "../budget-tap.ts";
+import type { PendingRequest, Edit, BilledRequest } from "../budget-tap.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
 
 export interface ProbeArm {
@@ -71,19 +71,19 @@ export class Observer {
       : { turn, step: step + 1 };
   }
 
-  #body({ body }: Asked, request: Request): Buffer[] | undefined {
+  #body({ body }: PendingRequest, request: Request): Buffer[] | undefined {
     return rewrite(body, request, {
       ...NO_EDITS,
       blocks: new Map([...this.#standing, ...(this.#trial?.blocks ?? [])]),
     });
   }
 
-  #sent(asked: Asked, request: Request): Request {
-    const parts = this.#body(asked, request);
+  #sent(pending: PendingRequest, request: Request): Request {
+    const parts = this.#body(pending, request);
     return (parts && readRequest(Buffer.concat(parts), request.format)) ?? request;
   }
 
-  #predict(sent: Request, { at, model }: Asked): number {
+  #predict(sent: Request, { at, model }: PendingRequest): number {
     const before = this.#last?.sent;
     const found = before && divergence(before, sent);
     if (!found) return this.#cache.predictRead(at, model.id);
@@ -97,7 +97,7 @@ export class Observer {
   }
 
   #add(
-    asked: Asked,
+    pending: PendingRequest,
     sent: Request,
     outcome: Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>,
   ): void {
@@ -105,7 +105,7 @@ export class Observer {
     const { lower } = this.#arm;
     const switched = lower?.turn === turn && lower.step === step;
     const cut = hasPointer(sent) && !hasPointer(this.#last?.sent);
-    this.#cache.fixedTokens ||= estimatedPrefix(sent, asked.model);
+    this.#cache.fixedTokens ||= estimatedPrefix(sent, pending.model);
     const row: ProbeRequest = {
       turn,
       step,
@@ -113,8 +113,8 @@ export class Observer {
       effortMessage: effortMessageOf(sent),
       change: this.#trial?.change ?? (switched ? "switch" : cut ? "cut" : undefined),
       divergesAt: this.#last && divergence(this.#last.sent, sent)?.path,
-      predictedReadTokens: this.#predict(sent, asked),
-      prefixTokens: estimatedPrefix(sent, asked.model),
+      predictedReadTokens: this.#predict(sent, pending),
+      prefixTokens: estimatedPrefix(sent, pending.model),
       ...UNBILLED,
       ...outcome,
       error: outcome.error && headline(outcome.error, 300),
@@ -123,29 +123,29 @@ export class Observer {
     this.#onRow(row);
   }
 
-  readonly edit = (asked: Asked): Edit | undefined => {
-    const { request, kind } = asked;
+  readonly edit = (pending: PendingRequest): Edit | undefined => {
+    const { request, kind } = pending;
     if (!request || kind !== "main" || !this.#arm.cuts) return undefined;
     const { turn, step } = this.#placeOf(request);
     const midTurn = turn === MID_TURN ? midTurnCut(request, step) : undefined;
     const trial = turn === LAST_TURN ? staleThinking(request, this.#standing) : midTurn;
     this.#trial = trial && !this.#tried.has(trial.change) ? trial : undefined;
     const edit = {
-      body: this.#body(asked, request),
+      body: this.#body(pending, request),
       // The client would answer a 400 by dropping all its thinking, which the later questions need.
       refused: (error: string): boolean => {
         if (!this.#trial) return false;
-        this.#add(asked, this.#sent(asked, request), { status: 400, error });
+        this.#add(pending, this.#sent(pending, request), { status: 400, error });
         this.#tried.add(this.#trial.change);
         this.#trial = undefined;
-        edit.body = this.#body(asked, request);
+        edit.body = this.#body(pending, request);
         return true;
       },
     };
     return edit;
   };
 
-  readonly onCall = (call: MeteredCall): void => {
+  readonly onBilled = (call: BilledRequest): void => {
     const { request, kind, status, reply, usd, at, model } = call;
     if (!request || kind !== "main") return;
     const sent = this.#sent(call, request);

@@ -15,7 +15,7 @@ import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/l
 import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
 import { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
-import { estimatedTokens, type Asked, type Metering } from "../budget-tap.ts";
+import { estimatedTokens, type PendingRequest, type BudgetTapOptions } from "../budget-tap.ts";
 import { SCRIPTS } from "./scripts.ts";
 import { Observer, type ProbeArm } from "./observer.ts";
 import { launchesFolder } from "../../store/home.ts";
@@ -56,7 +56,11 @@ const BARE = [
 ];
 
 /** Nothing of a probe is left in the user's store or among their sessions. */
-async function converse(probe: Probe, arm: ProbeArm, metering: Omit<Metering, "models">): Promise<Ended> {
+async function converse(
+  probe: Probe,
+  arm: ProbeArm,
+  tapOptions: Omit<BudgetTapOptions, "models">,
+): Promise<Ended> {
   const { name, model, source, models, signal } = probe;
   const { prompts, pages } = SCRIPTS[name];
   const scratch = path.join(launchesFolder(source.home), `probe-${randomUUID()}`);
@@ -78,7 +82,7 @@ async function converse(probe: Probe, arm: ProbeArm, metering: Omit<Metering, "m
     ];
     const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
     return await runHeadless({
-      ...metering,
+      ...tapOptions,
       models,
       home: source.home,
       cwd,
@@ -92,7 +96,12 @@ async function converse(probe: Probe, arm: ProbeArm, metering: Omit<Metering, "m
   }
 }
 
-function estimateUsd({ name, arms }: Probe, promptTokens: number, model: Model, asked: Asked): number {
+function estimateUsd(
+  { name, arms }: Probe,
+  promptTokens: number,
+  model: Model,
+  pending: PendingRequest,
+): number {
   const { pages, requests } = SCRIPTS[name];
   const tokens = promptTokens + measure(pages.join()).units * model.tokenScale;
   const prices = pricesAt(model, tokens);
@@ -101,7 +110,7 @@ function estimateUsd({ name, arms }: Probe, promptTokens: number, model: Model, 
       `${model.id} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`,
       "refused",
     );
-  const write = writePrice(prices, (asked.request && askedTtl(asked.request)) ?? "5m");
+  const write = writePrice(prices, (pending.request && askedTtl(pending.request)) ?? "5m");
   return (
     (arms.length * (tokens * write + requests * (tokens * prices.read + OUTPUT_TOKENS * prices.output))) / 1e6
   );
@@ -109,11 +118,11 @@ function estimateUsd({ name, arms }: Probe, promptTokens: number, model: Model, 
 
 /** Starts the client with nothing to spend, to see the request that it would send. */
 export async function preview(probe: Probe): Promise<Preview> {
-  let first: Asked | undefined;
+  let first: PendingRequest | undefined;
   const { failure } = await converse(probe, PROBE_ARMS.control, {
     budget: new Budget(0),
-    onAsk: (asked) => void (first ??= asked.kind === "main" ? asked : undefined),
-    onCall: () => undefined,
+    onPending: (pending) => void (first ??= pending.kind === "main" ? pending : undefined),
+    onBilled: () => undefined,
   });
   if (!first?.request)
     throw new LaganError(
@@ -158,7 +167,11 @@ export async function runProbe(
       }
     };
     const observer = new Observer(arm, SCRIPTS[probe.name].prompts, record);
-    const { failure } = await converse(probe, arm, { budget, edit: observer.edit, onCall: observer.onCall });
+    const { failure } = await converse(probe, arm, {
+      budget,
+      edit: observer.edit,
+      onBilled: observer.onBilled,
+    });
     runs.push({ name: arm.name, requests: observer.rows });
     if (fault) return { runs, stop: fault };
     if (probe.signal.aborted) return { runs, stop: new LaganError("Interrupted.") };

@@ -1,5 +1,6 @@
 // What the relay answers itself, instead of forwarding.
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { crossSiteEvidence, hasLoopbackHost } from "../../system/network.ts";
 
 /** The Messages API's own limit. */
 export const MAX_BODY_BYTES = 128 * 1024 * 1024;
@@ -26,12 +27,14 @@ export const NOT_A_FORWARD_PROXY: Refusal = {
   message: "this proxy forwards only to its upstream: use it as a base URL, not as HTTP_PROXY or HTTPS_PROXY",
 };
 
-/** A web page can point its own name at 127.0.0.1. Any port will do, so that a forwarded port works. */
-export function hasLoopbackHost({ headers: { host = "" } }: IncomingMessage): boolean {
-  return /^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(host);
-}
+const SIGNED: Refusal = {
+  status: 400,
+  message:
+    "this request is signed with AWS SigV4, and the signature covers the host, so it cannot pass " +
+    "through a proxy. Set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key instead",
+};
 
-export function foreignHost(request: IncomingMessage): Refusal | undefined {
+export function refuseForeignHost(request: IncomingMessage): Refusal | undefined {
   if (hasLoopbackHost(request)) return undefined;
   return {
     status: 403,
@@ -39,39 +42,12 @@ export function foreignHost(request: IncomingMessage): Refusal | undefined {
   };
 }
 
-/** What shows that another web page made the request. */
-export function fromElsewhere({ headers }: IncomingMessage): string | undefined {
-  const { origin, host, "sec-fetch-site": site } = headers;
-  if (origin !== undefined && origin.toLowerCase() !== `http://${host}`.toLowerCase())
-    return `Origin ${JSON.stringify(origin)}`;
-  // An image or a link sends no Origin. "same-site" is a page on another local port.
-  return site === "cross-site" || site === "same-site" ? `a ${site} request` : undefined;
-}
-
-function foreignOrigin(request: IncomingMessage): Refusal | undefined {
-  const sign = fromElsewhere(request);
-  return sign === undefined
-    ? undefined
-    : { status: 403, message: `refused ${sign}: web pages may not use the proxy` };
-}
-
-function namesItsTarget({ url }: IncomingMessage): Refusal | undefined {
-  return url?.startsWith("/") ? undefined : NOT_A_FORWARD_PROXY;
-}
-
-function signed({ headers }: IncomingMessage): Refusal | undefined {
-  if (!headers.authorization?.startsWith("AWS4-")) return undefined;
-  return {
-    status: 400,
-    message:
-      "this request is signed with AWS SigV4, and the signature covers the host, so it cannot pass " +
-      "through a proxy. Set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key instead",
-  };
-}
-
 /** Why a request with an acceptable `Host` may still not be forwarded. */
-export function unfit(request: IncomingMessage): Refusal | undefined {
-  return foreignOrigin(request) ?? namesItsTarget(request) ?? signed(request);
+export function refuseForwarding(request: IncomingMessage): Refusal | undefined {
+  const sign = crossSiteEvidence(request);
+  if (sign !== undefined) return { status: 403, message: `refused ${sign}: web pages may not use the proxy` };
+  if (!request.url?.startsWith("/")) return NOT_A_FORWARD_PROXY;
+  return request.headers.authorization?.startsWith("AWS4-") ? SIGNED : undefined;
 }
 
 /** One body serves every client: Anthropic's and OpenAI's read `error.message`, and AWS's read `message`. */

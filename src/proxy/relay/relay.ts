@@ -6,18 +6,18 @@ import { type Route, routeOf } from "../../wire/route.ts";
 import type { Tap } from "../tap.ts";
 import { Exchange, type Junction } from "./exchange.ts";
 import {
-  foreignHost,
+  refuseForeignHost,
   MAX_BODY_BYTES,
   NOT_A_FORWARD_PROXY,
   type Refusal,
   sendRefusal,
   TOO_LARGE,
-  unfit,
+  refuseForwarding,
 } from "./guards.ts";
 import { headOf, without } from "./headers.ts";
-import { listen } from "../../system/network.ts";
+import { listen, leadsTo } from "../../system/network.ts";
 import { responseOn, tunnel } from "./tunnel.ts";
-import { leadsTo, MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
+import { MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 
 export interface RelayOptions {
   /** Zero for any free port. */
@@ -28,8 +28,13 @@ export interface RelayOptions {
   refuse?: (route: Route) => string | undefined;
   /** True if it answered the request itself. Asked after the Host check and before the Origin check. */
   local?: (request: IncomingMessage, response: ServerResponse) => boolean;
+  /** Makes the client fall back to HTTP, since a WebSocket would pass through unread. */
+  declinesWebSockets?: boolean;
   warn: (message: string) => void;
 }
+
+/** The one status on which Codex falls back to HTTP at once, and for the whole session. */
+const WEBSOCKET_DECLINED = "HTTP/1.1 426 Upgrade Required\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 
 export interface Relay {
   /** With no trailing slash. */
@@ -66,11 +71,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   }
 
   function serve(request: IncomingMessage, response: ServerResponse, awaitsContinue = false): void {
-    const foreign = foreignHost(request);
+    const foreign = refuseForeignHost(request);
     if (foreign) return turnAway(response, foreign);
     if (options.local?.(request, response)) return;
     const route = routeOf(request.method, request.url ?? "");
-    const refusal = unfit(request) ?? (route && unwanted(request, route));
+    const refusal = refuseForwarding(request) ?? (route && unwanted(request, route));
     if (refusal) return turnAway(response, refusal);
     if (awaitsContinue) response.writeContinue();
     new Exchange(junction, request, response, route).start();
@@ -85,7 +90,8 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
       socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, plain));
       return void server.emit("connection", socket);
     }
-    const refusal = foreignHost(request) ?? unfit(request);
+    if (options.declinesWebSockets) return void socket.resume().end(WEBSOCKET_DECLINED);
+    const refusal = refuseForeignHost(request) ?? refuseForwarding(request);
     if (refusal) return turnAway(responseOn(request), refusal);
     try {
       tunnel(upstream, request, warn);

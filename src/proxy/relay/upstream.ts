@@ -2,10 +2,10 @@
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { HttpsProxyAgent } from "https-proxy-agent";
-import { getProxyForUrl } from "proxy-from-env";
 import { LaganError } from "../../base/errors.ts";
 import type { Refusal } from "./guards.ts";
 import { withHeader } from "./headers.ts";
+import { causeOf, proxyFor } from "../../system/network.ts";
 
 /** Node's 16 KB is less than some gateways' tokens and cookies. */
 export const MAX_HEADER_BYTES = 256 * 1024;
@@ -18,33 +18,6 @@ export interface Upstream {
   /** Says what went wrong, without the credentials that a URL can hold. */
   failure(error: unknown): Refusal;
   close(): void;
-}
-
-function isLoopback({ hostname }: URL): boolean {
-  return /^(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])$/.test(hostname);
-}
-
-/** Whether `url` leads to a relay that listens on `port` of 127.0.0.1. */
-export function leadsTo(url: URL, port: number): boolean {
-  const target = Number(url.port) || (url.protocol === "https:" ? 443 : 80);
-  return target === port && ["127.0.0.1", "localhost", "0.0.0.0"].includes(url.hostname);
-}
-
-export function proxyFor(url: URL): URL | undefined {
-  const setting = url.protocol === "http:" && isLoopback(url) ? "" : getProxyForUrl(url.href);
-  if (setting === "") return undefined;
-  if (/^https?:/i.test(setting) && URL.canParse(setting)) return new URL(setting);
-  throw new LaganError(
-    `The proxy that HTTPS_PROXY, HTTP_PROXY or ALL_PROXY sets for ${url.host} is not an http or https URL. ` +
-      "Change it, or add the host to NO_PROXY.",
-    "usage",
-  );
-}
-
-export function causeOf(error: unknown): string {
-  // A host with several addresses fails with one error for each, and no message.
-  if (error instanceof AggregateError) return error.errors.map(causeOf).join("; ");
-  return error instanceof Error ? error.message.trim() : String(error);
 }
 
 export function openUpstream(url: URL): Upstream {

@@ -49,7 +49,7 @@ export interface OpenRequest {
 interface Item extends Omit<RequestPart, "change"> {
   /** What it is matched by: a tool by its name, anything else by its place. */
   readonly key: string;
-  readonly essence: string;
+  readonly hash: string;
   readonly value: () => unknown;
 }
 
@@ -65,11 +65,11 @@ function whatIs({ role, blocks }: Message): string {
 
 function fieldItem(name: string, field: Field, i: number, listed: boolean, scale: number): Item {
   const path = listed ? `${name}.${i}` : name;
-  const { value, essence, units } = field;
+  const { value, hash, units } = field;
   const markers = markerOn(name === "cache_control" ? { cache_control: value } : value, []).map(
     ({ ttl }) => ttl,
   );
-  const item = { path, key: path, essence, markers, tokens: Math.round(units * scale), value: () => value };
+  const item = { path, key: path, hash, markers, tokens: Math.round(units * scale), value: () => value };
   if (name === "tools") {
     const deferred = asObject(value)?.defer_loading === true;
     const what = toolName(field) + (deferred ? " (deferred)" : "");
@@ -105,7 +105,7 @@ function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
       what: whatIs(message),
       tokens: message.blocks.reduce((sum, block) => sum + unanchoredTokens(block, model), 0),
       markers: message.markers.map(({ ttl }) => ttl),
-      essence: message.essences.join(),
+      hash: message.hashes.join(),
       value: () => parseMessage(message.bytes),
     };
   });
@@ -136,8 +136,8 @@ export function openRequest(recording: Recording, number: number, models: ModelT
     ),
   ];
   const parts = pairs.map(
-    ({ item: { path, section, what, tokens, markers, essence }, was, removed }): RequestPart => {
-      const kept = was?.essence === essence ? "same" : "changed";
+    ({ item: { path, section, what, tokens, markers, hash }, was, removed }): RequestPart => {
+      const kept = was?.hash === hash ? "same" : "changed";
       return { path, section, what, tokens, markers, change: removed ? "removed" : was ? kept : "new" };
     },
   );
@@ -152,7 +152,7 @@ export function openRequest(recording: Recording, number: number, models: ModelT
     textOf(path) {
       const { item, was, removed } = pairs.find((pair) => pair.item.path === path) ?? {};
       if (!item) throw new LaganError(`That request has no ${headline(path, 60)}.`, "usage");
-      const differs = was && (removed === true || was.essence !== item.essence);
+      const differs = was && (removed === true || was.hash !== item.hash);
       return {
         now: removed ? null : shownText(item.value()),
         before: differs ? shownText(was.value()) : null,

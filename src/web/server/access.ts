@@ -1,9 +1,9 @@
 // The dashboard's address, and who may come in. The rest is loaded at the first visit.
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { fromElsewhere, hasLoopbackHost } from "../../proxy/relay/guards.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { Site } from "./site.ts";
+import { crossSiteEvidence, hasLoopbackHost } from "../../system/network.ts";
 
 export interface Dashboard {
   /** It holds this run's token. A cookie would go to every other server on this machine, and through the proxy. */
@@ -39,7 +39,7 @@ export function dashboard(workspace: Workspace): Dashboard {
     // A link from another page is harmless: that page cannot read what it opens.
     const followsLink =
       request.headers["sec-fetch-dest"] === "document" && request.headers.origin === undefined;
-    if (!followsLink && fromElsewhere(request)) return "Other web pages may not use the dashboard.";
+    if (!followsLink && crossSiteEvidence(request)) return "Other web pages may not use the dashboard.";
     const given = Buffer.alloc(path.length);
     given.write(request.url ?? "");
     return timingSafeEqual(given, Buffer.from(path)) ? undefined : WRONG_ADDRESS;

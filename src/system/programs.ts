@@ -1,0 +1,72 @@
+// Runs other programs: either to read what they print, or in the user's terminal.
+import type { SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
+import os from "node:os";
+import spawn from "cross-spawn";
+import { LaganError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { errorCode } from "./files.ts";
+
+const SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
+
+export interface Program {
+  readonly command: string;
+  readonly title: string;
+}
+
+export function cannotStart({ command, title }: Program, error: Error): LaganError {
+  return new LaganError(
+    `Cannot start ${title}: ${errorCode(error) === "ENOENT" ? `"${command}" is not on the PATH` : error.message}.`,
+  );
+}
+
+/** Runs a command with no input. A failure is in the result, and is not thrown. */
+export function capture(
+  command: string,
+  args: readonly string[],
+  options?: Pick<SpawnSyncOptions, "cwd" | "timeout">,
+): SpawnSyncReturns<string> {
+  return spawn.sync(command, args, {
+    timeout: 60_000,
+    ...options,
+    encoding: "utf8",
+    maxBuffer: 1 << 28,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+}
+
+/** Returns what the program printed, and throws if it failed. */
+export function ask(program: Program, args: readonly string[], cwd?: string): string {
+  const { status, stdout, stderr, error } = capture(program.command, args, { cwd });
+  if (error) throw cannotStart(program, error);
+  if (status === 0) return stdout;
+  throw new LaganError(
+    `"${[program.command, ...args].join(" ")}" failed: ${(stderr || stdout).trim().slice(0, 600)}`,
+  );
+}
+
+export function askForJson(program: Program, args: readonly string[], cwd?: string): unknown {
+  const value = parseJson(ask(program, args, cwd));
+  if (value !== undefined) return value;
+  throw new LaganError(`Cannot understand what "${[program.command, ...args].join(" ")}" printed.`);
+}
+
+/** Hands the terminal to a program, and returns its exit code. */
+export async function launch(
+  program: Program,
+  args: readonly string[],
+  options: Pick<SpawnOptions, "cwd" | "env">,
+): Promise<number> {
+  const child = spawn(program.command, args, { ...options, stdio: "inherit" });
+  const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
+  for (const signal of SIGNALS) process.on(signal, pass);
+  try {
+    return await new Promise<number>((resolve, reject) => {
+      child.on("error", (error) => {
+        reject(cannotStart(program, error));
+      });
+      child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
+    });
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, pass);
+  }
+}
