@@ -16,9 +16,12 @@ export interface Sandbox {
   dispose(): Promise<void>;
 }
 
+// Read once, since a command that runs in this process has a TMPDIR of its own.
+const TEMP = tmpdir();
+
 export async function createSandbox(): Promise<Sandbox> {
   // The client names its transcript folder after the real path, and macOS's temp folder is a link.
-  const root = await realpath(await mkdtemp(join(tmpdir(), "lagan-")));
+  const root = await realpath(await mkdtemp(join(TEMP, "lagan-")));
   const home = join(root, "home");
   const cwd = join(root, "project");
   const tempDir = join(root, "tmp");

@@ -9,7 +9,7 @@ import { mainSessions, projects } from "./corpus.ts";
 const grouped = (count: number) => count.toLocaleString("en-US");
 
 async function scene() {
-  const { home, proxy, agent, turn, pause } = await proxied(["--optimize"]);
+  const { home, proxy, agent, turn, pause } = await proxied(["--optimize"], {}, { asChild: true });
   cpSync(projects, join(home.home, ".claude", "projects"), { recursive: true });
   const ui = await browse(home, proxy.dashboard);
   async function look(name: string, view?: string) {

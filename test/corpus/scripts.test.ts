@@ -85,7 +85,7 @@ async function perform(turns: ReturnType<typeof scriptOf>, mode: "observed" | "p
   const proxy =
     mode === "plugin"
       ? undefined
-      : await startProxy(home, behind.url, mode === "optimised" ? ["--optimize"] : []);
+      : await startProxy(home, behind.url, mode === "optimised" ? ["--optimize"] : [], { asChild: true });
   // The plugin knows an optimising proxy by its port, and then leaves the cutting to it.
   const front = mode === "observed" ? await startTee(proxy!.url) : { url: (proxy ?? api).url, exchanges: [] };
   const args = mode === "observed" ? [] : ["--plugin-dir", pluginDir];

@@ -20,6 +20,7 @@ async function team() {
   async function serve(env: Record<string, string> = { OTEL_BSP_SCHEDULE_DELAY: "50" }) {
     const proxy = await startServe(home, ["--port", "0", "--upstream", api.url, "--otlp", collector.url], {
       env,
+      asChild: true,
     });
     async function ask() {
       const response = await postMessage(proxy.url);

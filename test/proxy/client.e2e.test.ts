@@ -19,7 +19,7 @@ describe.skipIf(!clientAvailable)("Claude Code", () => {
     "a busy but clean session raises nothing and counts once (hints: %s)",
     async (hints) => {
       const { home, api, work } = await autopilot();
-      const proxy = await startProxy(home, api.url);
+      const proxy = await startProxy(home, api.url, [], { asChild: true });
       const options = {
         env: { CLAUDE_CODE_GATEWAY_HINT_HEADERS: hints },
         allowedTools: ["Bash", "Agent", "ToolSearch"],
@@ -64,7 +64,7 @@ describe.skipIf(!clientAvailable)("Claude Code", () => {
     "a cut on %s holds through a recall, a fork and a compaction",
     async (model) => {
       const { home, api, work, pluginDir, small } = await autopilot();
-      const proxy = await startProxy(home, api.url, ["--optimize"]);
+      const proxy = await startProxy(home, api.url, ["--optimize"], { asChild: true });
       const start = (resume?: string, ...args: string[]) =>
         startClient(home, proxy, { model, resume, args: ["--plugin-dir", pluginDir, ...args] });
       // The first turn bypasses the proxy, so only the transcript shows that the cache is cold.

@@ -85,11 +85,11 @@ describe("recording", () => {
   });
 
   test.skipIf(process.platform === "win32")("a full disk stops the recording, not the traffic", async () => {
-    const { api, turn, proxy, home } = await proxied([], {}, [
-      "sh",
-      "-c",
-      'trap "" XFSZ; ulimit -f 24; exec "$0" "$@"',
-    ]);
+    const { api, turn, proxy, home } = await proxied(
+      [],
+      {},
+      { via: ["sh", "-c", 'trap "" XFSZ; ulimit -f 24; exec "$0" "$@"'] },
+    );
     await turn(heavyTurn());
     await turn(heavyTurn());
     expect(api.requests.map(({ status }) => status)).toEqual(Array(18).fill(200));

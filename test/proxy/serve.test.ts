@@ -45,7 +45,10 @@ describe.runIf(posix)("serve", () => {
 
   test("prints JSON lines, and goes on when nobody reads them", async () => {
     const [home, api] = [await scratchHome(), await scratchApi()];
-    const proxy = await startServe(home, [...anyPort, "--json"], { env: { ANTHROPIC_BASE_URL: api.url } });
+    const proxy = await startServe(home, [...anyPort, "--json"], {
+      env: { ANTHROPIC_BASE_URL: api.url },
+      asChild: true,
+    });
     await (await postMessage(proxy.url)).text();
     await until(() => jsonLines(proxy.output()).length > 1);
     expect(jsonLines(proxy.output()).slice(0, 2)).toEqual([
@@ -56,7 +59,7 @@ describe.runIf(posix)("serve", () => {
         text: expect.any(String),
       }),
     ]);
-    proxy.child.stdout.destroy();
+    proxy.child!.stdout!.destroy();
     for (let i = 0; i < 3; i++) expect(await (await postMessage(proxy.url)).text()).toContain("end_turn");
     expect((await proxy.stop()).code).toBe(0);
   });
@@ -212,7 +215,9 @@ test.runIf(posix && clientAvailable)(
       await client.end();
       return { said: said(client), status };
     };
-    const cutting = await startServe(home, [...anyPort, "--upstream", api.url, "--optimize"]);
+    const cutting = await startServe(home, [...anyPort, "--upstream", api.url, "--optimize"], {
+      asChild: true,
+    });
     expect(await comeBack(cutting)).toEqual({
       said: [],
       status: expect.stringContaining("proxy has the cutting"),

@@ -1,22 +1,15 @@
 // A running `lagan ui`, and a real browser on it.
-import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { chromiumPath, launchChromium, settled } from "./chromium.mjs";
-import { startLagan, type Home } from "./lagan.ts";
+import { startServing, type Home } from "./lagan.ts";
 
 /** True whenever it is required, so that its absence fails. */
 export const browserAvailable = chromiumPath !== undefined || process.env.LAGAN_TEST_REQUIRE_CLIENT === "1";
 if (!browserAvailable) process.stderr.write("Skipping browser tests: Chromium is not on the PATH.\n");
 
 export async function startUi(home: Home, ...flags: string[]) {
-  const { child, done } = startLagan(home, ["ui", "--json", ...flags]);
-  const stop = () => (child.kill(), done);
-  home.onDispose(stop);
-  const url = await new Promise<string>((resolve, reject) => {
-    createInterface({ input: child.stdout }).once("line", (line) => resolve(JSON.parse(line).url));
-    done.then(({ stderr }) => reject(new Error(stderr)), reject);
-  });
-  return { url, stop };
+  const { output, stop } = await startServing(home, ["ui", "--json", ...flags]);
+  return { url: String(JSON.parse(output()).url), stop };
 }
 
 /** Fails the test if the page throws, breaks its security policy, opens a dialog or calls another address. */

@@ -9,6 +9,7 @@ import fs from "node:fs";
 import { createRequire } from "node:module";
 import { Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
+import v8 from "node:v8";
 
 export const programFunctionFile = fileURLToPath(new URL("../../.cache/program.cjs", import.meta.url));
 const require = createRequire(import.meta.url);
@@ -18,14 +19,17 @@ export interface Invocation {
   env: Record<string, string>;
   cwd: string;
   stdin?: string | Buffer;
-  now?: number;
+  clock?: () => number;
 }
 
-function capture() {
+type Listener = (chunk: Buffer) => void;
+
+function capture(listener?: Listener) {
   const chunks: Buffer[] = [];
   const stream = new Writable({
     write(chunk, _, written) {
       chunks.push(Buffer.from(chunk));
+      listener?.(chunk);
       written();
     },
   });
@@ -54,56 +58,86 @@ function fsWith(stdin: Buffer, stdout: Writable) {
   };
 }
 
-function replaceEnv(env: NodeJS.ProcessEnv) {
+type Place = Pick<Invocation, "cwd"> & { env: NodeJS.ProcessEnv };
+
+/** The test's own place, and then those of the runs under way. The last is in force. */
+const places: Place[] = [];
+
+function moveTo({ env, cwd }: Place) {
   for (const name of Object.keys(process.env)) if (!(name in env)) delete process.env[name];
   Object.assign(process.env, env);
+  process.chdir(cwd);
 }
 
-async function invoke({ argv, stdin = "", now }: Invocation) {
-  const [out, err] = [capture(), capture()];
+/** Gives the process a run's environment and folder. Returns the function that takes them back. */
+function enter(place: Place) {
+  if (places.length <= 1) places[0] = { env: { ...process.env }, cwd: process.cwd() };
+  moveTo(place);
+  places.push(place);
+  return () => {
+    places.splice(places.indexOf(place), 1);
+    moveTo(places.at(-1)!);
+  };
+}
+
+function invoke({ argv, stdin = "", clock }: Invocation, signals: EventEmitter, onOutput?: Listener) {
+  const [out, err] = [capture(onOutput), capture()];
   const input = Buffer.from(stdin);
-  const signals = new EventEmitter();
-  const own = Object.create(process, {
-    ...Object.getOwnPropertyDescriptors({
+  const own = Object.create(
+    process,
+    Object.getOwnPropertyDescriptors({
       argv,
       stdin: Readable.from([input]),
       stdout: out.stream,
       stderr: err.stream,
-      exitCode: undefined as number | undefined,
+      exitCode: undefined,
       on: signals.on.bind(signals),
       once: signals.once.bind(signals),
       off: signals.off.bind(signals),
     }),
-  });
+  );
   const builtin = (name: string) => modules[name.replace(/^node:/, "")] ?? require(name);
-  // Bundled CommonJS, such as the argument parser, reaches `process` through `createRequire`.
-  const modules = { process: own, fs: fsWith(input, out.stream), module: { createRequire: () => builtin } };
-  await require(programFunctionFile)({
+  const modules = {
+    process: own,
+    fs: fsWith(input, out.stream),
+    // Bundled CommonJS, such as the argument parser, reaches `process` through `createRequire`.
+    module: { createRequire: () => builtin },
+    // A command tunes the engine for its own short life, and the tuning would outlast the run.
+    v8: { ...v8, setFlagsFromString: () => undefined },
+  };
+  const ended: Promise<void> = require(programFunctionFile)({
     process: own,
     console: new Console(out.stream, err.stream),
-    Date: now === undefined ? Date : dateWith(() => now),
+    Date: clock ? dateWith(clock) : Date,
     builtin,
   });
-  const bytes = out.bytes();
-  return { code: own.exitCode ?? 0, bytes, stdout: bytes.toString(), stderr: err.bytes().toString() };
+  return ended.then(() => {
+    const bytes = out.bytes();
+    return {
+      code: Number(own.exitCode ?? 0),
+      bytes,
+      stdout: bytes.toString(),
+      stderr: err.bytes().toString(),
+    };
+  });
+}
+
+/**
+ * Starts a run at once, without waiting for a turn: for a server, beside which other commands run.
+ * A run that hangs is given up once `abandoned` resolves, so that it fails one test and not all later ones.
+ */
+export function startInProcess(invocation: Invocation, abandoned: Promise<unknown>, onOutput?: Listener) {
+  const signals = new EventEmitter();
+  const leave = enter(invocation);
+  const gaveUp = abandoned.then(() => Promise.reject(new Error("The test ended before this run did.")));
+  const done = Promise.race([invoke(invocation, signals, onOutput), gaveUp]).finally(leave);
+  return { done, signal: (name: NodeJS.Signals) => signals.emit(name, name) };
 }
 
 let lastTurn: Promise<unknown> = Promise.resolve();
 
-/** A run that hangs gives up its turn once `abandoned` resolves, so that it fails one test and not all later ones. */
 export function runInProcess(invocation: Invocation, abandoned: Promise<unknown>) {
-  const turn = lastTurn.then(async () => {
-    const before = { env: { ...process.env }, cwd: process.cwd() };
-    process.chdir(invocation.cwd);
-    replaceEnv(invocation.env);
-    try {
-      const gaveUp = abandoned.then(() => Promise.reject(new Error("The test ended before this run did.")));
-      return await Promise.race([invoke(invocation), gaveUp]);
-    } finally {
-      replaceEnv(before.env);
-      process.chdir(before.cwd);
-    }
-  });
+  const turn = lastTurn.then(() => startInProcess(invocation, abandoned).done);
   lastTurn = turn.catch(() => undefined);
   return turn;
 }

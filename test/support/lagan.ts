@@ -1,14 +1,16 @@
 // Runs the built command line in a throwaway home.
-import { spawn } from "node:child_process";
+import { spawn, type ChildProcess } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { createSandbox, type Sandbox } from "../client/index.ts";
-import { runInProcess } from "./in-process.ts";
+import { runInProcess, startInProcess } from "./in-process.ts";
 import type { Builder } from "./transcript.ts";
 
 export const entry = fileURLToPath(new URL("../../dist/lagan.js", import.meta.url));
+
+const STOP_WITHIN_MS = 8000;
 
 export interface RunOptions {
   env?: Record<string, string>;
@@ -46,32 +48,78 @@ export function startLagan(box: Sandbox, args: string[], { env, cwd, stdin, via 
   return { child, done };
 }
 
+function invocationOf(box: Sandbox, args: string[], { env, cwd = box.cwd, stdin }: ChildOptions) {
+  return { argv: [process.execPath, entry, ...args], env: { ...box.env, ...env }, cwd, stdin };
+}
+
+export interface ServerOptions extends ChildOptions {
+  /** Starts it as a child, which can be killed and has a process id of its own. `via` implies it. */
+  asChild?: boolean;
+  /** The server's present, when it runs in this process. */
+  clock?: () => number;
+}
+
+/** Starts a command that runs until it is stopped, and waits for its first line. Disposing of the box stops it. */
+export async function startServing(box: Sandbox, args: string[], options: ServerOptions = {}) {
+  const chunks: Buffer[] = [];
+  const output = () => Buffer.concat(chunks).toString();
+  let spoke: () => void;
+  const firstLine = new Promise<void>((resolve) => (spoke = resolve));
+  const onOutput = (chunk: Buffer) => {
+    chunks.push(chunk);
+    if (chunk.includes("\n")) spoke();
+  };
+  let running: { done: ReturnType<typeof startLagan>["done"]; stop(signal: NodeJS.Signals): unknown };
+  let child: ChildProcess | undefined;
+  if (options.asChild || options.via) {
+    const started = startLagan(box, args, options);
+    child = started.child;
+    started.child.stdout!.on("data", onOutput);
+    running = { done: started.done, stop: (signal) => started.child.kill(signal) };
+  } else {
+    let abandon: (value?: unknown) => void;
+    const abandoned = new Promise((resolve) => (abandon = resolve));
+    const invocation = { ...invocationOf(box, args, options), clock: options.clock };
+    const { done, signal } = startInProcess(invocation, abandoned, onOutput);
+    // Nothing in this process can be killed: it is asked to end, and given up if it does not.
+    const stop = (name: NodeJS.Signals) => {
+      signal(name === "SIGKILL" ? "SIGTERM" : name);
+      setTimeout(abandon, STOP_WITHIN_MS).unref();
+    };
+    running = { done, stop };
+  }
+  const stop = (signal: NodeJS.Signals = "SIGTERM") => (running.stop(signal), running.done);
+  box.onDispose(() => stop("SIGKILL"));
+  const ended = await Promise.race([firstLine, running.done]);
+  if (ended) throw new Error(`"lagan ${args.join(" ")}" did not start: ${ended.stderr}`);
+  return { child, output, stop };
+}
+
+function reportOf({ code, stdout, stderr }: { code: number | null; stdout: string; stderr: string }) {
+  expect(code, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
+
 export function laganIn(box: Sandbox) {
   const disposed = new Promise<void>((resolve) => box.onDispose(async () => resolve()));
-  const run = (args: string[], { env, cwd = box.cwd, stdin, now }: RunOptions = {}) =>
+  const run = (args: string[], { now, ...options }: RunOptions = {}) =>
     runInProcess(
-      {
-        argv: [process.execPath, entry, ...args],
-        env: { ...box.env, ...env },
-        cwd,
-        stdin,
-        now: typeof now === "string" ? Date.parse(now) : now,
-      },
+      { ...invocationOf(box, args, options), clock: now === undefined ? undefined : () => +new Date(now) },
       disposed,
     );
+  const asChild = (args: string[], options?: ChildOptions) => startLagan(box, args, options).done;
   return {
     ...box,
     store: join(box.home, ".lagan"),
     /** Runs a command in this process. Runs take turns, even under `Promise.all`. */
     run,
     /** Runs a command as a child: for pipes, limits, races, and the output of a client that it launches. */
-    spawn: (args: string[], options?: ChildOptions) => startLagan(box, args, options).done,
+    spawn: asChild,
     /** Runs a command that must succeed, and parses its report. */
-    async json(args: string[], options?: RunOptions) {
-      const { code, stdout, stderr } = await run(["--json", ...args], options);
-      expect(code, stderr).toBe(0);
-      return JSON.parse(stdout);
-    },
+    json: async (args: string[], options?: RunOptions) => reportOf(await run(["--json", ...args], options)),
+    /** As `json`, in a child, so that several can really run at once. */
+    spawnJson: async (args: string[], options?: ChildOptions) =>
+      reportOf(await asChild(["--json", ...args], options)),
     /** Saves a session in the current project, as it is or as `content`. */
     save(session: Builder, content: string | Buffer = session.text()) {
       writeFileSync(box.transcriptPath(session.id), content);

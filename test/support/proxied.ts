@@ -1,55 +1,55 @@
 // A running `lagan serve` with a clock that tests move, and a small agent that talks through it.
 import { randomUUID } from "node:crypto";
 import { renameSync } from "node:fs";
-import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import type { Reply, SimulatedApi, SimulatedApiOptions } from "../simulated-api/index.ts";
 import { pointersIn } from "./autopilot.ts";
-import { scratchHome, startLagan, type Home } from "./lagan.ts";
+import { scratchHome, startServing, type Home, type ServerOptions } from "./lagan.ts";
 import { bulk } from "./transcript.ts";
 import { scratchApi } from "./wire.ts";
 
 type Json = ReturnType<typeof JSON.parse>;
 
-const clock = fileURLToPath(new URL("clock.cjs", import.meta.url));
+const childClock = fileURLToPath(new URL("clock.cjs", import.meta.url));
 
-export async function startProxy(home: Home, upstream: string, flags: string[] = [], via: string[] = []) {
+type ProxyOptions = Pick<ServerOptions, "asChild" | "via">;
+
+/** A restart kills a child outright, and ends a proxy in this process as Ctrl-C would. */
+export async function startProxy(home: Home, upstream: string, flags: string[] = [], options?: ProxyOptions) {
   let offsetMs = 0;
-  const env = { NODE_OPTIONS: `--require ${JSON.stringify(clock)}`, CLOCK_FILE: home.write("clock", "0") };
-  const notices: { kind: string; text: string }[] = [];
-  async function start(port: string, given: string[]) {
-    const args = ["serve", "--json", "--port", port, "--upstream", upstream, ...given];
-    const { child, done } = startLagan(home, args, { env, via });
-    const stop = (signal: NodeJS.Signals) => (child.kill(signal), done);
-    home.onDispose(() => stop("SIGKILL"));
-    const { url, dashboard } = await new Promise<{ url: string; dashboard: string }>((resolve, reject) => {
-      createInterface({ input: child.stdout }).on("line", (line) => {
-        const said = JSON.parse(line);
-        if (said.url) resolve(said);
-        else notices.push(said);
-      });
-      done.then(({ stderr }) => reject(new Error(stderr)), reject);
+  const clock = () => Date.now() + offsetMs;
+  const env = {
+    NODE_OPTIONS: `--require ${JSON.stringify(childClock)}`,
+    CLOCK_FILE: home.write("clock", "0"),
+  };
+  const start = (port: string, given: string[]) =>
+    startServing(home, ["serve", "--json", "--port", port, "--upstream", upstream, ...given], {
+      ...options,
+      ...(options?.asChild || options?.via ? { env } : { clock }),
     });
-    return { url, dashboard, stop };
-  }
-  let running = await start("0", flags);
-  const { url, dashboard } = running;
+  const lives = [await start("0", flags)];
+  const lines = () =>
+    lives.flatMap(({ output }) => output().split("\n").slice(0, -1)).map((line) => JSON.parse(line));
+  const { url, dashboard }: { url: string; dashboard: string } = lines()[0];
   /** Returns once the proxy has dealt with every request so far. */
-  const settle = () => fetch(url, { method: "HEAD" }).then(() => new Promise((done) => setTimeout(done, 30)));
+  const settle = () => fetch(url, { method: "HEAD" }).then(() => sleep(lives[0]!.child ? 30 : 2));
   return {
     url,
     dashboard,
     settle,
-    async said(kind: string) {
+    async said(kind: string): Promise<string[]> {
       await settle();
-      return notices.filter((notice) => notice.kind === kind).map(({ text }) => text);
+      return lines().flatMap((notice) => (notice.kind === kind ? [notice.text] : []));
     },
     advance: (ms: number) => renameSync(home.write("clock.next", String((offsetMs += ms))), env.CLOCK_FILE),
     async restart(given = flags) {
       await settle();
-      await running.stop("SIGKILL");
-      running = await start(new URL(url).port, given);
+      await lives.at(-1)!.stop("SIGKILL");
+      // Lets `fetch` see its kept-alive connections close, or it would send the next request down one.
+      await sleep(2);
+      lives.push(await start(new URL(url).port, given));
     },
   };
 }
@@ -156,9 +156,13 @@ export const heavyTurn = (): Reply[] => [
   { thinking: "Hm.", thinkingTokens: 100, text: "Done." },
 ];
 
-export async function proxied(flags: string[] = [], options?: SimulatedApiOptions, via?: string[]) {
+export async function proxied(
+  flags: string[] = [],
+  options?: SimulatedApiOptions,
+  proxyOptions?: ProxyOptions,
+) {
   const [home, api] = [await scratchHome(), await scratchApi(options)];
-  const proxy = await startProxy(home, api.url, flags, via);
+  const proxy = await startProxy(home, api.url, flags, proxyOptions);
   const agent = new Agent(proxy.url);
   return {
     home,

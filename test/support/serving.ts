@@ -1,31 +1,13 @@
 // Runs `lagan serve`, and agents under `lagan run`.
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { until } from "./autopilot.ts";
-import { read, startLagan, type Home, type ChildOptions } from "./lagan.ts";
+import { read, startServing, type Home, type ServerOptions } from "./lagan.ts";
 
 /** Resolves once the proxy has said where it listens. Disposing of the home stops it. */
-export async function startServe(home: Home, args: string[], options?: ChildOptions) {
-  const { child, done } = startLagan(home, ["serve", ...args], options);
-  home.onDispose(() => {
-    child.kill("SIGKILL");
-    return done;
-  });
-  let output = "";
-  child.stdout.on("data", (chunk) => (output += chunk));
-  await until(() => output.includes("\n") || child.exitCode !== null);
-  const [url, port] = /http:\/\/127\.0\.0\.1:(\d+)/.exec(output) ?? [];
-  if (!url || !port) throw new Error(`The proxy did not start: ${(await done).stderr}`);
-  return {
-    url,
-    port,
-    child,
-    output: () => output,
-    stop(signal: NodeJS.Signals = "SIGTERM") {
-      child.kill(signal);
-      return done;
-    },
-  };
+export async function startServe(home: Home, args: string[], options?: ServerOptions) {
+  const server = await startServing(home, ["serve", ...args], options);
+  const { origin, port } = new URL(/http:\/\/127\.0\.0\.1:\d+/.exec(server.output())![0]);
+  return { ...server, url: origin, port };
 }
 
 export function postMessage(url: string, fields: object = {}, headers: Record<string, string> = {}) {
@@ -76,6 +58,6 @@ export function fakeAgent(home: Home, name: string, answers: Record<string, stri
     PATH,
     started: (): Started => JSON.parse(read(log)),
     run: (args: string[], env: Record<string, string> = {}) =>
-      home.spawn(["run", ...args], { env: { PATH, ...env } }),
+      home.run(["run", ...args], { env: { PATH, ...env } }),
   };
 }
