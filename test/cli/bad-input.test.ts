@@ -259,6 +259,9 @@ test("transcript text never reaches the terminal as control codes", async () => 
     commands.flatMap((args) => [home.run(args), home.run([...args, "--json"])]),
   );
   for (const { stdout, stderr } of outputs) expect(stdout + stderr).not.toMatch(/(?!\n)[\p{Control}\u202e]/u);
+  // A crash prints no transcript text, and so would pass.
+  const refused = (args: string[]) => args.includes(nasty);
+  expect(outputs.filter((_, i) => i % 2 === 0).map(({ code }) => code !== 0)).toEqual(commands.map(refused));
 
   // util-linux's `script` gives a command a terminal.
   if (spawnSync("script", ["-qec", "true", "/dev/null"]).status !== 0) return;

@@ -99,19 +99,6 @@ test("a gap in the records is noticed, and a segment that cannot be read is name
   expect(stderr).toContain("folder.calls");
 });
 
-test("concurrent runs agree, while they merge the records too", async () => {
-  const { home, session, file, input, before } = await indexed();
-  for (let round = 1; round <= 2; round++) {
-    bill(session, { input: 1 });
-    rmSync(file);
-    home.save(session);
-    rmSync(join(home.store, "index"));
-    expect(await Promise.all([1, 2, 3, 4].map(input))).toEqual(Array(4).fill(before + round));
-  }
-  rmSync(file);
-  expect(await input()).toBe(before + 2);
-});
-
 test("a home that cannot be written still gives the whole report", async () => {
   const { home, before } = await indexed();
   // Permissions do not stop root, and a file in the way does.

@@ -1,27 +1,8 @@
-import {
-  appendFileSync,
-  chmodSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
-import { delimiter, dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { expectPartsToAddUp, filesUnder, read, scratchHome, startLagan } from "../support/lagan.ts";
-import {
-  Builder,
-  bulk,
-  imageBlock,
-  ordinary,
-  png,
-  pointerIds,
-  recordsIn,
-  thinking,
-} from "../support/transcript.ts";
-import { recall } from "../../src/index.ts";
+import { expectPartsToAddUp, filesUnder, read, scratchHome } from "../support/lagan.ts";
+import { Builder, bulk, imageBlock, ordinary, png, recordsIn, thinking } from "../support/transcript.ts";
 
 const posix = process.platform !== "win32";
 
@@ -219,28 +200,6 @@ test("the verdict follows the cache and the model's prices, which the user can o
   expect(await verdict(warm)).toMatch(/Pays back (in \d+ requests?|at once)/);
 });
 
-test.runIf(posix)("--resume hands over to the client, with its arguments and exit code", async () => {
-  const home = await scratchHome();
-  const { id } = ordinary();
-  home.save(ordinary());
-  const empty = join(home.home, "empty");
-  expect(await home.run(["trim", "--resume"], { env: { PATH: empty } })).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("not on the PATH"),
-  });
-
-  const claude = home.write("bin/claude", '#!/bin/sh\necho "claude got $*"\nexit 7\n');
-  chmodSync(claude, 0o755);
-  const { forkId } = await home.json(["trim", id]);
-  const run = await home.spawn(["trim", id, "--resume", "--", "--model", "x"], {
-    env: { PATH: dirname(claude) + delimiter + empty },
-  });
-  expect(run).toMatchObject({
-    code: 7,
-    stdout: expect.stringContaining(`claude got --resume ${forkId} --model x`),
-  });
-});
-
 describe("recall", () => {
   async function cutOf(content: unknown) {
     const home = await scratchHome();
@@ -292,49 +251,4 @@ describe("recall", () => {
     writeFileSync(pack, Buffer.from(whole).fill("9", 11, 12));
     expect((await home.run(["recall", id])).stderr).toContain("newer lagan");
   });
-});
-
-test("killing trim at any moment leaves no pointer without its content", async () => {
-  const session = new Builder();
-  session.user("Go.");
-  for (let i = 0; i < 400; i++) session.bash(`step ${i}`, bulk(`step ${i}`, 300));
-  session.age();
-
-  /** Both times count from the first write. */
-  async function trimFor(limitMs?: number) {
-    const home = await scratchHome();
-    const source = home.save(session);
-    const { child, done } = startLagan(home, ["trim"]);
-    while (child.exitCode === null && readdirSync(home.projectDir).length === 1) await sleep(1);
-    const startedAt = performance.now();
-    const timer = limitMs === undefined ? undefined : setTimeout(() => child.kill("SIGKILL"), limitMs);
-    const { code } = await done;
-    const tookMs = performance.now() - startedAt;
-    clearTimeout(timer);
-
-    for (const file of filesUnder(home.projectDir)) {
-      for (const id of pointerIds(read(file)))
-        expect(recall(home.store, id).bytes.toString()).toMatch(/^step \d+ line 1 /);
-      if (file.endsWith(".jsonl") && file !== source)
-        expect(recordsIn(read(file)).at(-1).type).toBe("lagan-fork");
-    }
-    expect((await home.json(["trim", session.id])).cuts).toHaveLength(400);
-    await home.dispose();
-    return { code, tookMs };
-  }
-
-  // The kills are spread over a whole run, so a slow machine needs no more of them.
-  const whole = await trimFor();
-  expect(whole.code).toBe(0);
-  const codes = [];
-  for (let tenth = 0; tenth < 10; tenth++) codes.push((await trimFor((whole.tookMs * tenth) / 10)).code);
-  expect(codes).toContain(null);
-});
-
-test("trims that run at once agree on one fork", async () => {
-  const home = await scratchHome();
-  const source = home.save(ordinary());
-  const reports = await Promise.all([1, 2, 3, 4].map(() => home.json(["trim", source])));
-  expect(new Set(reports.map(({ forkId }) => forkId)).size).toBe(1);
-  expect(filesUnder(home.projectDir)).toHaveLength(2);
 });

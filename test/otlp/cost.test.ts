@@ -1,7 +1,6 @@
 import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { until } from "../support/autopilot.ts";
 import { bill, prompted } from "../support/billing.ts";
 import {
   answering,
@@ -10,9 +9,11 @@ import {
   IMPATIENT,
   scratchCollector,
   taking,
+  total,
   type Fault,
 } from "../support/collector.ts";
-import { filesUnder, read, scratchHome, startLagan } from "../support/lagan.ts";
+import { filesUnder, read, scratchHome } from "../support/lagan.ts";
+import { cutSession, running } from "../support/proxied.ts";
 import { Builder, ordinary } from "../support/transcript.ts";
 
 async function team(...sessions: Builder[]) {
@@ -205,18 +206,6 @@ test("a batch that was taken in part is reported, and not repeated", async () =>
   expect(collector.posts.map(({ headers }) => headers["content-type"])).toEqual(["application/x-protobuf"]);
 });
 
-test("runs at once send each call once, and a killed one holds nobody up", async () => {
-  const { home, collector, args, send } = await team(withCalls(1200));
-  collector.answer = hanging;
-  const { child, done } = startLagan(home, args);
-  await until(() => collector.posts.length > 0);
-  child.kill("SIGKILL");
-  await done;
-  collector.answer = (...given) => setTimeout(() => taking(...given), 100);
-  const [{ totals }] = await Promise.all([send(), send(), send()]);
-  expectTotalsOnce(collector.spans, totals);
-});
-
 test("credentials reach the collector, and neither the output nor the disk", async () => {
   const { home, collector } = await team(withCalls(1));
   const echo = { partialSuccess: { rejectedSpans: 1, errorMessage: "bad token-4711 or hunter22" } };
@@ -265,4 +254,22 @@ test("bad settings are named, and nothing is sent", async () => {
   }
   await home.json(["cost"], { env: { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url } });
   expect(collector.posts).toEqual([]);
+});
+
+test("savings add up to those of lagan savings as a session goes on", async () => {
+  const [{ home, proxy, turn }, collector] = [await cutSession(), await scratchCollector()];
+  const cuts = () => collector.spans.filter(({ name }) => name === "lagan cut");
+  await home.json(["cost", "--otlp", collector.url, "--project", "elsewhere"]);
+  expect(collector.spans).toEqual([]);
+  for (const spans of [1, 2]) {
+    await turn([running(2), { text: "Done." }]);
+    await proxy.settle();
+    const cost = await home.json(["cost", "--otlp", collector.url]);
+    const { totals } = await home.json(["savings"]);
+    expect(totals.savedUsd).not.toBe(0);
+    expect(total(cuts(), "lagan.savings.usd")).toBeCloseTo(totals.savedUsd, 10);
+    expect([cuts().length, total(cuts(), "lagan.cuts")]).toEqual([spans, totals.cuts]);
+    expectTotalsOnce(collector.spans, cost.totals);
+  }
+  expect(cuts()[0]!.attributes).toMatchObject({ "lagan.basis": "modelled", "lagan.cut.kind": "proxy" });
 });

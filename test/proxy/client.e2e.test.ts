@@ -1,16 +1,22 @@
 // The real client through the proxy.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { clientAvailable, startClient } from "../client/index.ts";
 import {
   autopilot,
   bash,
+  coldSession,
   expectAppendOnly,
   expectClean,
   idle,
+  pathWithClient,
   pointersIn,
+  said,
   sent,
 } from "../support/autopilot.ts";
 import { startProxy } from "../support/proxied.ts";
+import { startServe } from "../support/serving.ts";
 
 const kinds = (rows: { kind: string }[]) => rows.map(({ kind }) => kind);
 
@@ -112,3 +118,35 @@ describe.skipIf(!clientAvailable)("Claude Code", () => {
     },
   );
 });
+
+test.runIf(process.platform !== "win32" && clientAvailable)(
+  "an installed plugin leaves the cutting to a proxy that cuts, and only to that",
+  async () => {
+    const pilot = await autopilot();
+    const { home, api } = pilot;
+    expect((await home.run(["install"], { env: { PATH: pathWithClient(home) } })).code).toBe(0);
+    const resume = await coldSession(pilot);
+    const comeBack = async (proxy: { url: string }) => {
+      const client = startClient(home, proxy, { resume, args: ["--fork-session"] });
+      await client.send("I am back.");
+      const status = JSON.stringify(await client.send("/lagan")) + JSON.stringify(client.events);
+      await client.end();
+      return { said: said(client), status };
+    };
+    const cutting = await startServe(home, ["--port", "0", "--upstream", api.url, "--optimize"], {
+      asChild: true,
+    });
+    expect(await comeBack(cutting)).toEqual({
+      said: [],
+      status: expect.stringContaining("proxy has the cutting"),
+    });
+    await cutting.stop("SIGKILL");
+    const mark = join(home.store, "serving", `${cutting.port}.json`);
+    expect(existsSync(mark)).toBe(true);
+
+    const observing = await startServe(home, ["--port", cutting.port, "--upstream", api.url]);
+    expect(existsSync(mark)).toBe(false);
+    expect((await comeBack(observing)).said).toEqual([expect.stringContaining("Cut about")]);
+    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
+  },
+);

@@ -1,10 +1,8 @@
-import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { lastAnsweredAt } from "../../src/clients/claude-code/last-answer.ts";
 import { readToolHistory } from "../../src/clients/claude-code/tool-history.ts";
-import { clientAvailable, startClient } from "../client/index.ts";
-import { autopilot, coldSession, pathWithClient, pointersIn, said, until } from "../support/autopilot.ts";
+import { until } from "../support/autopilot.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";
 import { postMessage, startServe } from "../support/serving.ts";
 import { Builder, bulk, uuidOf } from "../support/transcript.ts";
@@ -200,35 +198,3 @@ describe("the user's history", () => {
     expect(lastAnsweredAt(roots, `./${session.id}`)).toBeUndefined();
   });
 });
-
-test.runIf(posix && clientAvailable)(
-  "an installed plugin leaves the cutting to a proxy that cuts, and only to that",
-  async () => {
-    const pilot = await autopilot();
-    const { home, api } = pilot;
-    expect((await home.run(["install"], { env: { PATH: pathWithClient(home) } })).code).toBe(0);
-    const resume = await coldSession(pilot);
-    const comeBack = async (proxy: { url: string }) => {
-      const client = startClient(home, proxy, { resume, args: ["--fork-session"] });
-      await client.send("I am back.");
-      const status = JSON.stringify(await client.send("/lagan")) + JSON.stringify(client.events);
-      await client.end();
-      return { said: said(client), status };
-    };
-    const cutting = await startServe(home, [...anyPort, "--upstream", api.url, "--optimize"], {
-      asChild: true,
-    });
-    expect(await comeBack(cutting)).toEqual({
-      said: [],
-      status: expect.stringContaining("proxy has the cutting"),
-    });
-    await cutting.stop("SIGKILL");
-    const mark = join(home.store, "serving", `${cutting.port}.json`);
-    expect(existsSync(mark)).toBe(true);
-
-    const observing = await startServe(home, ["--port", cutting.port, "--upstream", api.url]);
-    expect(existsSync(mark)).toBe(false);
-    expect((await comeBack(observing)).said).toEqual([expect.stringContaining("Cut about")]);
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
-  },
-);

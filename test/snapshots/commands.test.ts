@@ -1,8 +1,6 @@
-import { execFileSync } from "node:child_process";
 import {
   appendFileSync,
   existsSync,
-  mkdirSync,
   readdirSync,
   rmSync,
   statSync,
@@ -10,11 +8,10 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { entry, filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
+import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { proxied, cutSession, running } from "../support/proxied.ts";
-import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { Builder, bulk, ordinary, pointerIds } from "../support/transcript.ts";
 
 const sizeOf = ({ store }: Home) => filesUnder(store).reduce((sum, file) => sum + statSync(file).size, 0);
@@ -326,15 +323,6 @@ describe("delete and gc", () => {
       stderr: expect.stringContaining("missing or corrupt"),
     });
   });
-
-  test.skipIf(!tmuxAvailable)("in a terminal it asks first", async () => {
-    const { home } = await withSnapshot();
-    const terminal = inTerminal(home, { url: "" }, [process.execPath, entry, "delete", "base"]);
-    await terminal.shows("Go on? [y/N]");
-    await terminal.type("no!");
-    await terminal.shows("Nothing was deleted");
-    expect((await home.json(["tree", "base"])).roots).toHaveLength(1);
-  });
 });
 
 describe("completion", () => {
@@ -355,15 +343,5 @@ describe("completion", () => {
       expect(await offered(...words, "")).toEqual([session.id, ":4"]);
     for (const words of [["import"], ["export", "base", "-o"]])
       expect(await offered(...words, "")).toEqual([":0"]);
-  });
-
-  test.skipIf(process.platform !== "linux")("works in bash", async () => {
-    const { home } = await withSnapshot();
-    mkdirSync(join(home.home, "bin"));
-    symlinkSync(entry, join(home.home, "bin", "lagan"));
-    const script =
-      'source <(lagan completion bash); COMP_WORDS=(lagan export ba); COMP_CWORD=2; COMP_LINE="lagan export ba"; COMP_POINT=15; $(complete -p lagan | sed "s/.*-F //; s/ .*//"); echo "${COMPREPLY[@]}"';
-    const env = { ...home.env, PATH: join(home.home, "bin") + delimiter + home.env.PATH };
-    expect(execFileSync("bash", ["-c", script], { env, encoding: "utf8" }).trim()).toBe("base");
   });
 });

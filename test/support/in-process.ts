@@ -48,6 +48,8 @@ function dateWith(now: () => number) {
 function fsWith(stdin: Buffer, stdout: Writable) {
   return {
     ...fs,
+    // Waiting for the disk was half of the time, and only a power cut could show the difference.
+    fsyncSync: () => undefined,
     // Any plain file will do: the input is not a terminal.
     fstatSync: (fd: number, options) =>
       fd === 0 ? fs.statSync(programFunctionFile) : fs.fstatSync(fd, options),

@@ -48,6 +48,9 @@ export function startLagan(box: Sandbox, args: string[], { env, cwd, stdin, via 
   return { child, done };
 }
 
+/** A child that a signal has ended has no exit code. */
+export const isRunning = (child: ChildProcess) => child.exitCode === null && child.signalCode === null;
+
 function invocationOf(box: Sandbox, args: string[], { env, cwd = box.cwd, stdin }: ChildOptions) {
   return { argv: [process.execPath, entry, ...args], env: { ...box.env, ...env }, cwd, stdin };
 }

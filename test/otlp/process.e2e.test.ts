@@ -1,5 +1,7 @@
+// The export from real processes: beside a proxy that is stopped, and from runs that overlap or are killed.
 import { expect, test } from "vitest";
 import { until } from "../support/autopilot.ts";
+import { bill, prompted } from "../support/billing.ts";
 import {
   answering,
   expectTotalsOnce,
@@ -7,10 +9,8 @@ import {
   scratchCollector,
   taking,
   tokensIn,
-  total,
 } from "../support/collector.ts";
-import { scratchHome } from "../support/lagan.ts";
-import { cutSession, running } from "../support/proxied.ts";
+import { scratchHome, startLagan } from "../support/lagan.ts";
 import { postMessage, startServe } from "../support/serving.ts";
 import { ordinary } from "../support/transcript.ts";
 import { scratchApi } from "../support/wire.ts";
@@ -84,20 +84,18 @@ test("bad settings stop it from starting", async () => {
   );
 });
 
-test("savings add up to those of lagan savings as a session goes on", async () => {
-  const [{ home, proxy, turn }, collector] = [await cutSession(), await scratchCollector()];
-  const cuts = () => collector.spans.filter(({ name }) => name === "lagan cut");
-  await home.json(["cost", "--otlp", collector.url, "--project", "elsewhere"]);
-  expect(collector.spans).toEqual([]);
-  for (const spans of [1, 2]) {
-    await turn([running(2), { text: "Done." }]);
-    await proxy.settle();
-    const cost = await home.json(["cost", "--otlp", collector.url]);
-    const { totals } = await home.json(["savings"]);
-    expect(totals.savedUsd).not.toBe(0);
-    expect(total(cuts(), "lagan.savings.usd")).toBeCloseTo(totals.savedUsd, 10);
-    expect([cuts().length, total(cuts(), "lagan.cuts")]).toEqual([spans, totals.cuts]);
-    expectTotalsOnce(collector.spans, cost.totals);
-  }
-  expect(cuts()[0]!.attributes).toMatchObject({ "lagan.basis": "modelled", "lagan.cut.kind": "proxy" });
+test("runs at once send each call once, and a killed one holds nobody up", async () => {
+  const [{ home, collector }, session] = [await team(), prompted()];
+  for (let i = 0; i < 1200; i++) bill(session, { input: i + 1, output: 7 });
+  home.save(session);
+  const args = ["cost", "--otlp", collector.url];
+  const send = () => home.spawnJson(args);
+  collector.answer = hanging;
+  const { child, done } = startLagan(home, args);
+  await until(() => collector.posts.length > 0);
+  child.kill("SIGKILL");
+  await done;
+  collector.answer = (...given) => setTimeout(() => taking(...given), 100);
+  const [{ totals }] = await Promise.all([send(), send(), send()]);
+  expectTotalsOnce(collector.spans, totals);
 });

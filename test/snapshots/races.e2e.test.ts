@@ -1,12 +1,16 @@
 // Writers and sweeps at once, some of them killed part-way.
-import { existsSync, readdirSync } from "node:fs";
+import type { ChildProcess } from "node:child_process";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { recall } from "../../src/index.ts";
-import { read, scratchHome, startLagan, type Home } from "../support/lagan.ts";
+import { isRunning, read, scratchHome, startLagan, type Home } from "../support/lagan.ts";
 import { Builder, bulk, pointerIds } from "../support/transcript.ts";
+
+const pause = fileURLToPath(new URL("pause-after-pack.cjs", import.meta.url));
 
 /** Sessions share half of their content, so that a writer relies on pieces that a sweep may be freeing. */
 function overlapping(name: string) {
@@ -19,10 +23,14 @@ function overlapping(name: string) {
 const holdsLease = ({ store }: Home, pid = 0) =>
   existsSync(store) && readdirSync(store).some((name) => name.includes(`-${pid}-`));
 
+/** Waits until `reached` holds or the child has ended, for half a minute at most. */
+const whileRunning = (child: ChildProcess, reached: () => boolean) =>
+  expect.poll(() => !isRunning(child) || reached(), { timeout: 30_000, interval: 1 }).toBe(true);
+
 /** Kills a command this long after it has taken its lease, when it is at work on the store. */
 async function runKilled(home: Home, args: string[], afterMs: number) {
   const { child, done } = startLagan(home, args);
-  while (child.exitCode === null && !holdsLease(home, child.pid)) await sleep(1);
+  await whileRunning(child, () => holdsLease(home, child.pid));
   await sleep(afterMs);
   child.kill("SIGKILL");
   return (await done).code;
@@ -42,14 +50,16 @@ test("gc beside trim loses nothing, even of content that had just been released"
   let busy = true;
   const sweeps = (async () => {
     const codes = [];
-    while (busy) codes.push((await home.run(["gc"])).code);
+    while (busy) codes.push((await home.spawn(["gc"])).code);
     return codes;
   })();
+  // Also when a round fails or the test runs out of time.
+  home.onDispose(() => ((busy = false), sweeps));
   for (let round = 0; round < 6; round++) {
     const session = overlapping(`round ${round}`);
     home.save(session);
     await home.json(["snapshot", "passing", session.id]);
-    await Promise.all([home.json(["trim", session.id]), home.json(["delete", "passing"])]);
+    await Promise.all([home.spawnJson(["trim", session.id]), home.spawnJson(["delete", "passing"])]);
   }
   busy = false;
   expect(new Set(await sweeps)).toEqual(new Set([0]));
@@ -59,15 +69,19 @@ test("gc beside trim loses nothing, even of content that had just been released"
 test("a sweep waits for a writer that has stored content and not yet recorded it", async () => {
   const [home, session] = [await scratchHome(), overlapping("paused")];
   home.save(session);
-  const { child, done } = startLagan(home, ["trim"]);
-  const packs = join(home.store, "packs");
-  while (!(existsSync(packs) && readdirSync(packs).length > 0));
-  child.kill("SIGSTOP");
+  const writer = startLagan(home, ["trim"], { env: { NODE_OPTIONS: `--require ${JSON.stringify(pause)}` } });
+  home.onDispose(() => (writer.child.kill("SIGKILL"), writer.done));
+  await whileRunning(writer.child, () => existsSync(join(home.home, "paused")));
+  expect([isRunning(writer.child), holdsLease(home, writer.child.pid)]).toEqual([true, true]);
+
+  const packs = readdirSync(join(home.store, "packs"));
   const sweep = startLagan(home, ["gc"]);
-  while (sweep.child.exitCode === null && !holdsLease(home, sweep.child.pid)) await sleep(1);
+  home.onDispose(() => (sweep.child.kill("SIGKILL"), sweep.done));
+  await whileRunning(sweep.child, () => holdsLease(home, sweep.child.pid));
   await sleep(200);
-  child.kill("SIGCONT");
-  expect([(await done).code, (await sweep.done).code]).toEqual([0, 0]);
+  expect([isRunning(sweep.child), readdirSync(join(home.store, "packs"))]).toEqual([true, packs]);
+  rmSync(join(home.home, "paused"));
+  expect([(await writer.done).code, (await sweep.done).code]).toEqual([0, 0]);
   await expectNothingLost(home);
 });
 
