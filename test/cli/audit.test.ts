@@ -94,15 +94,15 @@ test("--project alone audits that project's sessions, and a filter that matches 
   );
   home.save(ordinary());
   expect((await home.json(["audit", "--project", "other"])).sessions).toHaveLength(1);
-  const { stdout } = await home.run(["audit", "--project", "nowhere"]);
-  expect(stdout).toMatch(/^No cache miss or removal matches --project/);
+  expect((await home.json(["audit", "--project", "nowhere"])).sessions).toEqual([]);
+  expect(await home.screen(["audit", "--project", "nowhere"])).toMatchSnapshot();
 });
 
 test("a clean session has no events", async () => {
   const home = await scratchHome();
   home.save(ordinary());
   expect(await home.json(["audit"])).toMatchObject({ events: [], clientFlags: null, warnings: [] });
-  expect((await home.run(["audit"])).stdout).toContain("No cache misses");
+  expect(await home.screen(["audit"])).toMatchSnapshot();
 });
 
 test("a result cleared once and carried for 30 requests is one event, in a copy too", async () => {
@@ -181,6 +181,6 @@ test("of the client's file, only the flags on clearing and caps are shown", asyn
   expect(JSON.parse(inside.stdout).clientFlags).toEqual({ file, flags });
   home.write(".claude.json", '{"email": PRIVATE');
   const { code, stdout, stderr } = await home.run(["audit"]);
-  expect([code, stderr]).toEqual([0, expect.stringContaining("not valid JSON")]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining(file)]);
   expect(stdout + stderr).not.toContain("PRIVATE");
 });

@@ -31,16 +31,14 @@ describe("a replay", () => {
     expect(projections.map(({ requests, savedUsd }) => [requests, savedUsd >= 0])).toEqual(
       [5, 10, 20, 50].map((requests) => [requests, requests >= breakEven!]),
     );
-    const { stdout } = await home.run(["bench", "--latest"]);
-    expect(stdout).toMatch(/^The plugin would have saved \d+\.\d% .*\nModelled, not billed/);
-    expect(stdout).toContain("The plugin's default is auto");
+    const stdout = await home.screen(["bench", "--latest"]);
+    expect(stdout).toMatchSnapshot();
     // The key speaks of the last three rows.
     expect(results.policies.slice(-3).map(({ name }) => name)).toEqual([
       "cmv-trim",
       "prune-old",
       "send-once",
     ]);
-    expect(stdout).toMatch(/prune after 6 turns \*[^]*binds thinking/);
     expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   });
 
@@ -86,9 +84,7 @@ describe("a replay", () => {
       unpriced: 1,
       sharedRequests: 2 * requests,
     });
-    expect((await home.run(["bench", "--all"])).stdout).toMatch(
-      /median[^]*Left out: 1 subagent file; 1 session/,
-    );
+    expect(await home.screen(["bench", "--all"])).toMatchSnapshot();
   });
 
   test.for([
@@ -218,9 +214,7 @@ describe("what the autopilot would have saved", () => {
       savedUsd(await home.json(["bench"])),
       9,
     );
-    expect((await home.run(["trim", "--dry-run"])).stdout).toMatch(
-      /autopilot would have saved \$[^]*modelled/,
-    );
+    expect(await home.screen(["trim", "--dry-run"])).toMatchSnapshot();
     appendFileSync(file, `${JSON.stringify({ type: "progress", data: "x".repeat(21e6) })}\n`);
     expect((await home.run(["trim", "--dry-run"])).stdout).toContain(`lagan bench ${session.id.slice(0, 8)}`);
   });

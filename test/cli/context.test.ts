@@ -38,7 +38,7 @@ test("tool traffic goes by tool, then by file or command, with repeat counts", a
   expect(partAt(report, "tool traffic", "Read", "/made/up/a.ts")).toMatchObject({ count: 2 });
   expect(partAt(report, "tool traffic", "Bash", "git diff")).toMatchObject({ count: 1 });
   expect(partAt(report, "unattributed")).toBeUndefined();
-  expect((await home.run(["context", "--depth", "3"])).stdout).toMatch(/^ {4}a\.ts ×2 .*[█▏▎▍▌▋▊▉]/m);
+  expect(await home.screen(["context", "--depth", "3"])).toMatchSnapshot();
   expect((await home.run(["context", "--depth", "1"])).stdout).not.toContain("Read");
 });
 

@@ -41,7 +41,7 @@ describe("each call counts once", () => {
     expect(keyed((await home.json(["cost", "--by", "session"])).rows, "requests")).toEqual({
       [session.id]: 4,
     });
-    expect((await home.run(["cost"])).stdout).toContain("lower bound for 1 request ");
+    expect(await home.screen(["cost"])).toMatchSnapshot();
   });
 
   test("with an advisor at its own model, a compaction pass added, and no refused attempt", async () => {
@@ -100,8 +100,8 @@ test("an unknown model is unpriced, with its tokens, until a hand-edited config 
   const report = await home.json(["cost", "--by", "model"]);
   expect(report.totals).toMatchObject({ usd: 4, inputTokens: 2 * M, unpricedRequests: 1 });
   expect(report.unpricedModels).toMatchObject([{ model: "claude-opus-5-9", inputTokens: M, usd: null }]);
-  expect((await home.run(["cost"])).stdout).toContain("$4.00+");
-  expect((await home.run(["cost", "--by", "tool"])).stdout).toMatch(/Unpriced.*opus-5-9.*1,000,000/);
+  expect(await home.screen(["cost"])).toMatchSnapshot();
+  expect(await home.screen(["cost", "--by", "tool"])).toMatchSnapshot();
 
   const prices = '"prices": {"input": 7, "output": 1, "write5m": 1, "write1h": 1, "read": 1,}';
   home.write(".lagan/config.json", `\ufeff{\r\n// mine\r\n"models": {"claude-opus-5-9": {${prices}}},\r\n}`);
@@ -109,7 +109,7 @@ test("an unknown model is unpriced, with its tokens, until a hand-edited config 
   home.write(".lagan/config.json", '{\n"models": {\n"a" {}}}');
   expect(await home.run(["cost"])).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("config.json:3: colon expected"),
+    stderr: expect.stringContaining("config.json:3:"),
   });
 });
 

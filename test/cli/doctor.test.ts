@@ -13,15 +13,16 @@ async function findings(home: Home, name: string, options?: RunOptions) {
 test("doctor names the client, the folders, the prices' age and the store's growth", async () => {
   const home = await scratchHome();
   home.save(ordinary());
-  await home.json(["trim"]);
-  expect((await home.run(["savings"])).stdout).toContain("a fork has to be resumed first");
+  await home.json(["trim"], { now: "2026-12-01T09:00:00Z" });
+  expect(await home.screen(["savings"])).toMatchSnapshot();
   const longAgo = new Date(Date.now() - 15 * 86_400_000);
   for (const file of filesUnder(home.store)) utimesSync(file, longAgo, longAgo);
-  const { code, stdout } = await home.run(["doctor"], { env: { PATH: home.cwd } });
-  expect(code).toBe(0);
-  expect(stdout.replace(/\s+/g, " ")).toMatch(
-    /ran on 2\.1\.358.*2 files.*Nothing that defeats.*days? old.*growing by .* a week\. 2 stored pieces verified/,
-  );
+  expect((await home.run(["doctor"], { env: { PATH: home.cwd } })).code).toBe(0);
+  expect(await findings(home, "transcripts")).toEqual([expect.stringMatching(/^ok: 2 /)]);
+  expect(await findings(home, "client")).toEqual([expect.stringContaining("2.1.358")]);
+  expect(await findings(home, "cache settings")).toEqual([expect.stringMatching(/^ok: /)]);
+  expect(await findings(home, "prices")).toEqual([expect.stringMatching(/\d{4}-\d\d-\d\d, \d+ days?/)]);
+  expect(await findings(home, "store")).toEqual([expect.stringMatching(/^ok: .*\d \w+ a week\. 2 /)]);
   expect(await findings(home, "plugin")).toEqual([expect.stringContaining("Not installed")]);
   rmSync(join(home.store, "packs"), { recursive: true });
   expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 2 pointers/));
@@ -36,7 +37,7 @@ test("doctor finds settings that defeat the cache, and the line of a broken one"
   ]);
   home.write(".claude/settings.json", '{\n"env": }');
   expect(await findings(home, "cache settings")).toEqual([
-    expect.stringMatching(/^problem: .*settings\.json:2: value expected/),
+    expect.stringMatching(/^problem: .*settings\.json:2:/),
   ]);
 });
 

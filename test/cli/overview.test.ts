@@ -4,13 +4,13 @@ import { scratchHome } from "../support/lagan.ts";
 
 test("with no sessions, bare lagan shows the samples on one screen, with commands that run", async () => {
   const home = await scratchHome();
-  const { code, stdout, stderr } = await home.run([]);
+  const { code, stdout, stderr } = await home.run([], { now: "2026-12-20T12:00:00Z", env: { TZ: "UTC" } });
   expect([code, stderr]).toEqual([0, expect.stringContaining("made-up")]);
-  expect(stdout).toMatch(/last 7 days[^]*Largest open sessions[^]*Sample:[^]*Worth doing/);
+  expect(stdout).toMatchSnapshot();
   expect(stdout).not.toMatch(/.{81}/);
   expect(stdout.split("\n").length).toBeLessThanOrEqual(30);
 
-  const { days, causes, totals, actions } = await home.json([]);
+  const { days, causes, totals, actions } = await home.json([], { now: "2026-12-20T12:00:00Z" });
   for (const rows of [days, causes]) expect(sumOf(rows, "usd")).toBeCloseTo(totals.usd, 9);
   expect(actions).toHaveLength(3);
   const { command } = actions.find((action: { command: string }) => action.command.endsWith("--demo"));

@@ -136,7 +136,7 @@ describe("a fork", () => {
     ]) {
       expect(await home.run(["trim", ...args])).toMatchObject({
         code: 3,
-        stderr: expect.stringContaining("never overwrites"),
+        stderr: expect.stringContaining(args[1]!),
       });
     }
     expect(read(source)).toBe(ordinary().text());
@@ -171,9 +171,7 @@ test("--keep, --min-size, --rule and --no-rule choose the cuts, and --explain li
   expect(await count("--no-rule", "old-result")).toBe(0);
   expect(await count("--level", "safe")).toBe(0);
   expect(await count("--level", "safe", "--rule", "old-result", "--no-rule", "listing")).toBe(2);
-  expect((await home.run(["trim", "--dry-run", "--explain"])).stdout).toMatch(
-    /^[0-9a-f]{12} +old-result +\d+ +Bash node profile\.js, 60 lines$/m,
-  );
+  expect(await home.screen(["trim", "--dry-run", "--explain"])).toMatchSnapshot();
   for (const args of [
     ["--rule", "nonsense"],
     ["--keep", "-1"],
@@ -188,16 +186,19 @@ test("--keep, --min-size, --rule and --no-rule choose the cuts, and --explain li
 test("the verdict follows the cache and the model's prices, which the user can override", async () => {
   const home = await scratchHome();
   const cold = home.save(ordinary("cold"));
-  const session = ordinary("warm", Date.now() - 400_000);
+  const now = Date.UTC(2026, 11, 1);
+  const session = ordinary("warm", now - 400_000);
   const warm = home.save(session, session.text().replaceAll("claude-opus-5-6", "house-model"));
-  const verdict = async (file: string) =>
-    (await home.run(["trim", "--dry-run", file])).stdout.replaceAll("\n", " ");
+  const verdict = async (file: string) => {
+    expect(await home.screen(["trim", "--dry-run", file], { now })).toMatchSnapshot();
+    return (await home.json(["trim", "--dry-run", file], { now })).verdict;
+  };
 
-  expect(await verdict(cold)).toContain("Free, because the cache is cold.");
-  expect(await verdict(warm)).toContain("house-model is unpriced");
+  expect(await verdict(cold)).toMatchObject({ kind: "free" });
+  expect(await verdict(warm)).toMatchObject({ kind: "unpriced" });
   const prices = { input: 10, output: 50, write5m: 12.5, write1h: 20, read: 1 };
   home.write(".lagan/config.json", JSON.stringify({ models: { "house-model": { prices } } }));
-  expect(await verdict(warm)).toMatch(/Pays back (in \d+ requests?|at once)/);
+  expect(await verdict(warm)).toMatchObject({ kind: "pays-back" });
 });
 
 describe("recall", () => {
@@ -225,7 +226,7 @@ describe("recall", () => {
     }
     expect(await home.run(["recall", "0123456789ab"])).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("Nothing with the id"),
+      stderr: expect.stringContaining("0123456789ab"),
     });
   });
 

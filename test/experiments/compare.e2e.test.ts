@@ -53,6 +53,7 @@ async function project(subfolder = "") {
   git("commit", "-m", "one");
   const env = { ...clientEnv(home, api), PATH: pathWithClient(home) };
   const start = (...args: string[]) => startLagan(home, ["compare", ...args], { env, cwd });
+  const run = (...args: string[]) => home.run(["compare", ...args], { env, cwd });
   const runs = () =>
     [...new Set(api.mainRequests.map(placeIn))].map((place) =>
       api.mainRequests.filter((request) => placeIn(request) === place),
@@ -63,6 +64,7 @@ async function project(subfolder = "") {
     cwd,
     git,
     start,
+    run,
     runs,
     /** Takes the snapshot "study" of a session that has read the notes, and whose cache is warm. */
     study: async (options: ClientOptions = {}) => {
@@ -80,12 +82,12 @@ async function project(subfolder = "") {
     /** The model's replies in each run. */
     play: (replies: (place: string, first: RecordedRequest) => Reply[]) => {
       api.script = (request) => {
-        const run = runs().at(-1)!;
-        return replies(placeIn(request), run[0]!)[run.length - 1];
+        const latest = runs().at(-1)!;
+        return replies(placeIn(request), latest[0]!)[latest.length - 1];
       };
     },
     compare: async (...args: string[]) => {
-      const ended = await start("--json", "--yes", ...args).done;
+      const ended = await run("--json", "--yes", ...args);
       return { ...ended, report: ended.stdout ? JSON.parse(ended.stdout) : undefined };
     },
     leftovers: () =>
@@ -97,7 +99,7 @@ async function project(subfolder = "") {
 
 describe.skipIf(!clientAvailable)("with the real client", () => {
   test("tells a model that fails when trimmed, at the API's own bill, with each run's cache apart", async () => {
-    const { home, api, git, study, play, compare, start, runs, leftovers } = await project();
+    const { home, api, git, study, play, compare, run: rerun, runs, leftovers } = await project();
     await study();
     writeFileSync(join(home.cwd, ".git/hooks/post-checkout"), `#!/bin/sh\ntouch ${home.cwd}/hooked\n`, {
       mode: 0o755,
@@ -150,7 +152,7 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     expect(read(log!)).not.toMatch(/notes|answer|study/);
 
     // Done already, so it needs no consent and sends nothing.
-    const shown = await start(...args).done;
+    const shown = await rerun(...args);
     expect(shown.stdout).toContain("trimmed passes less often");
     expect(Math.max(...shown.stdout.split("\n").map(({ length }) => length))).toBeLessThanOrEqual(80);
     expect(api.mainRequests).toHaveLength(12);
@@ -361,17 +363,17 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
   });
 
   test("spends nothing when it cannot run, or is not agreed to", async () => {
-    const { home, api, start } = await project();
-    const ends = async (running: ReturnType<typeof start>["done"], code: number, words: string) =>
+    const { home, api, run } = await project();
+    const ends = async (running: ReturnType<typeof run>, code: number, words: string) =>
       expect(await running).toMatchObject({ code, stderr: expect.stringContaining(words) });
     const fresh = ["--autopilot", "--yes", ...TASK];
-    await ends(start("--sample").done, 3, "Pass --yes");
-    await ends(start(...TASK).done, 2, "Name a snapshot");
-    await ends(start("--autopilot", "--task", "x").done, 2, "--check");
-    await ends(start(...fresh, "--", "--bare").done, 2, "switches off the hook");
-    await ends(start(...fresh, "--project", home.home).done, 1, "in no repository");
-    await ends(start(...fresh, "--check", "no-such-check").done, 1, "--check cannot be run");
-    await ends(start(...fresh, "--setup", "echo broken; false").done, 1, "--setup failed: broken");
+    await ends(run("--sample"), 3, "Pass --yes");
+    await ends(run(...TASK), 2, "Name a snapshot");
+    await ends(run("--autopilot", "--task", "x"), 2, "--check");
+    await ends(run(...fresh, "--", "--bare"), 2, "switches off the hook");
+    await ends(run(...fresh, "--project", home.home), 1, "in no repository");
+    await ends(run(...fresh, "--check", "no-such-check"), 1, "--check cannot be run");
+    await ends(run(...fresh, "--setup", "echo broken; false"), 1, "--setup failed: broken");
     const bin = join(home.home, "empty");
     await ends(home.run(["compare", "--sample"], { env: { PATH: bin } }), 1, '"claude" is not on the PATH');
     await ends(home.run(["compare", ...fresh], { env: { PATH: bin } }), 1, '"git" is not on the PATH');

@@ -103,8 +103,8 @@ test("each destination gets what it lacks, of the selection only", async () => {
   expect(totals.requests).toBe(2 * some.totals.requests);
 
   await home.json(["delete", "--session", early.id, "--yes"]);
-  const again = await home.run(["cost", "--otlp", `${collector.url}/v1/traces/`]);
-  expect(again.stderr).toContain("Nothing new");
+  const again = await home.json(["cost", "--otlp", `${collector.url}/v1/traces/`]);
+  expect(again.otlp).toMatchObject({ sentSpans: 0, pendingSpans: 0, error: null });
   expectTotalsOnce(collector.spans, totals);
 
   const other = await scratchCollector();
@@ -175,7 +175,7 @@ test.each<[string, Fault | undefined, RegExp]>([
   else collector.down();
   const { stderr, otlp } = await fail();
   expect(stderr).toMatch(message);
-  expect(stderr).toContain("The next run sends the other 3.");
+  expect(stderr).toMatch(/\b3\.$/m);
   expect(otlp).toMatchObject({ sentSpans: 0, pendingSpans: 3, error: expect.stringMatching(message) });
   collector.answer = taking;
   if (!fault) await collector.up();

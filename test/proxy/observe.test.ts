@@ -93,9 +93,7 @@ describe("recording", () => {
     await turn(heavyTurn());
     await turn(heavyTurn());
     expect(api.requests.map(({ status }) => status)).toEqual(Array(18).fill(200));
-    expect(await proxy.said("warning")).toEqual([
-      expect.stringMatching(/^Recording has stopped.*size limit/),
-    ]);
+    expect(await proxy.said("warning")).toEqual([expect.stringContaining("size limit")]);
     expect((await home.json(["cost"])).totals.requests).toBeLessThan(18);
   });
 

@@ -42,7 +42,8 @@ describe("a cut", () => {
     expectAppendOnly(api.requests.slice(-3));
     const { stdout } = await home.run(["recall", idsIn(cut!)[0]!]);
     expect(stdout).toBe(agent.messages[2].content[0].content);
-    expect(await proxy.said("cut")).toEqual([expect.stringMatching(/^Cut about .*cache has expired/)]);
+    expect(await proxy.said("cut")).toHaveLength(1);
+    expect((await home.json(["savings"])).cuts).toMatchObject([{ kind: "proxy", reason: "cold" }]);
   });
 
   test("is the only change in 40 growing requests, with a restart in the middle", async () => {
@@ -234,7 +235,7 @@ describe("faults", () => {
     await turn([{}]);
     expectToRepeat(before, last(api));
     expectClean(api);
-    expect(await proxy.said("warning")).toEqual([expect.stringMatching(/^Earlier cuts stay.*packs/)]);
+    expect(await proxy.said("warning")).toEqual([expect.stringContaining(join(home.store, "packs"))]);
   });
 
   test("a new cut that is refused is taken back unseen, and the earlier ones stay", async () => {

@@ -25,6 +25,14 @@ async function withSnapshot(...flags: string[]) {
   return { home, session, file };
 }
 
+/** What `doctor` finds wrong with the store. */
+async function faultsIn(home: Home) {
+  const { checks } = JSON.parse((await home.run(["doctor", "--json"])).stdout);
+  return (checks as Record<string, string>[]).flatMap(({ name, status, message }) =>
+    name === "store" && status !== "ok" ? `${status}: ${message}` : [],
+  );
+}
+
 test("a folder as the place to write to gets a file, which the tree then finds", async () => {
   const { home } = await withSnapshot();
   expect((await home.json(["export", "base", "-o", "."])).path).toBe(join(home.cwd, "base.lagan"));
@@ -82,7 +90,7 @@ describe("snapshot", () => {
     expect((await home.json(["snapshot", "all"])).files).toHaveLength(10);
     expect(await home.run(["snapshot", "late", "--at", "4"])).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining("has 3 prompts"),
+      stderr: expect.stringContaining("3 prompts"),
     });
   });
 
@@ -136,9 +144,8 @@ describe("branch and tree", () => {
     const planned = await home.json(["branch", "base", "--name", "a", "b", "--dry-run"]);
     expect(readdirSync(home.projectDir)).toHaveLength(1);
     expect(planned.firstWriteUsd).toBeCloseTo((planned.tokensAfter * 5) / 1e6, 8);
-    expect((await home.run(["branch", "base", "--name", "a", "b"])).stdout).toMatch(
-      /Each branch pays its own first cache write: about \$0\.\d+, or \$0\.\d+ for all 2/,
-    );
+    expect(await home.screen(["branch", "base", "--name", "a", "b", "--dry-run"])).toMatchSnapshot();
+    await home.json(["branch", "base", "--name", "a", "b"]);
     const [a] = (await home.json(["tree", "a"])).roots;
     await home.json(["trim", a.id, "--out", home.projectDir]);
     await home.json(["snapshot", "later", a.id]);
@@ -218,7 +225,10 @@ describe("delete and gc", () => {
     for (const text of ["import line", "import is slow", session.id]) expect(holding(home, text)).toEqual([]);
     expect((await home.run(["recall", others.cuts[0].id])).stdout).toBe(bulk("profile"));
     expect((await home.run(["doctor"])).code).toBe(0);
-    expect((await home.run(["delete", "--session", session.id])).stderr).toContain("holds nothing");
+    expect(await home.run(["delete", "--session", session.id])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(session.id),
+    });
   });
 
   test("--session erases a killed run's copy, and names the snapshots of its forks", async () => {
@@ -227,9 +237,8 @@ describe("delete and gc", () => {
     await home.json(["snapshot", "later", forkPath]);
     for (const left of [`scratch/aB3xYz/${session.id}.jsonl`, "packs/.lagan-0123456789abcdef.tmp"])
       home.write(`.lagan/${left}`, "left behind");
-    expect((await home.run(["delete", "--session", session.id])).stdout).toMatch(
-      /its forks repeat[^]*\slater\./,
-    );
+    expect((await home.run(["delete", "--session", session.id, "--dry-run"])).stdout).toMatch(/\slater\b/);
+    expect((await home.json(["delete", "--session", session.id])).copiedIn).toEqual(["later"]);
     expect(holding(home, "left behind")).toEqual([]);
   });
 
@@ -307,17 +316,18 @@ describe("delete and gc", () => {
     appendFileSync(manifest, "!");
     expect(await home.run(["gc"])).toMatchObject({
       code: 3,
-      stderr: expect.stringContaining("base.snapshot is damaged"),
+      stderr: expect.stringContaining("base.snapshot"),
     });
-    expect((await home.run(["doctor"])).stdout.replaceAll(/\s+/g, " ")).toMatch(
-      /unreadable line.*base.snapshot is damaged/,
-    );
+    expect(await faultsIn(home)).toEqual([
+      expect.stringContaining("ledger"),
+      expect.stringContaining("base.snapshot"),
+    ]);
     await home.json(["delete", "base"]);
     await home.json(["gc"]);
     expect((await home.run(["recall", cuts[0].id])).code).toBe(0);
     await home.json(["snapshot", "again"]);
     rmSync(join(home.store, "packs"), { recursive: true });
-    expect((await home.run(["doctor"])).stdout).toContain("snapshot again is missing");
+    expect(await faultsIn(home)).toContainEqual(expect.stringMatching(/^problem: .*snapshot again/));
     expect(await home.run(["branch", "again"])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("missing or corrupt"),

@@ -11,6 +11,7 @@ import type { Builder } from "./transcript.ts";
 export const entry = fileURLToPath(new URL("../../dist/lagan.js", import.meta.url));
 
 const STOP_WITHIN_MS = 8000;
+const SNAPSHOT_DAY = "2026-12-20T12:00:00Z";
 
 export interface RunOptions {
   env?: Record<string, string>;
@@ -123,6 +124,13 @@ export function laganIn(box: Sandbox) {
     /** As `json`, in a child, so that several can really run at once. */
     spawnJson: async (args: string[], options?: ChildOptions) =>
       reportOf(await asChild(["--json", ...args], options)),
+    /** What a command that must succeed prints, for a snapshot: on a fixed day, and with no temporary path. */
+    async screen(args: string[], options?: RunOptions) {
+      const env = { TZ: "UTC", ...options?.env };
+      const { code, stdout, stderr } = await run(args, { now: SNAPSHOT_DAY, ...options, env });
+      expect(code, stderr).toBe(0);
+      return stdout.replaceAll(box.projectDir, "<sessions>").replaceAll(dirname(box.home), "<scratch>");
+    },
     /** Saves a session in the current project, as it is or as `content`. */
     save(session: Builder, content: string | Buffer = session.text()) {
       writeFileSync(box.transcriptPath(session.id), content);
