@@ -1,5 +1,6 @@
 // Installs lagan outside the checkout, in each way that a user might, and trims a session with it.
 // The clone and the git installs use the last commit. With `--run-with CMD...`, lagan runs through CMD, followed by a home folder.
+// Packing builds dist/ afresh, so beside running tests LAGAN_TEST_TARBALL names a tarball that is packed already.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
@@ -11,7 +12,10 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), "lagan-install-"));
 const wrapper = process.argv[2] === "--run-with" ? process.argv.slice(3) : [];
 const npm = (cwd, ...args) =>
-  execFileSync("npm", [...args, "--loglevel=error"], { cwd, stdio: ["ignore", "ignore", "inherit"] });
+  execFileSync("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"], {
+    cwd,
+    stdio: ["ignore", "ignore", "inherit"],
+  });
 
 /** A command that runs with `folder` as its home. */
 const confined = (folder, command) => [
@@ -79,9 +83,13 @@ function fromClone(folder, run) {
   return join(folder, "bin", "lagan");
 }
 
-try {
+function pack() {
   npm(root, "pack", "--pack-destination", scratch);
-  const tarball = join(scratch, readdirSync(scratch)[0]);
+  return join(scratch, readdirSync(scratch)[0]);
+}
+
+try {
+  const tarball = process.env.LAGAN_TEST_TARBALL ?? pack();
   const gitUrl = `git+${pathToFileURL(root).href}`;
   const locally = (source) => (folder) => (
     npm(folder, "install", source),
