@@ -2,13 +2,14 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
+import { headline } from "../base/text.ts";
+import { sessionId } from "../clients/claude-code/transcript/session.ts";
+import { isRecording } from "../clients/recorded/recordings.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
 import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
-import { listFolder, removeFile } from "../system/files.ts";
-import { removeAbandoned } from "./gc.ts";
-import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
-import { isRecording } from "../clients/recorded/recordings.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
+import { withLease } from "../store/content/leases.ts";
+import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
 import { applySweep, planSweep, readRoots, type Roots } from "../store/content/sweep.ts";
 import {
@@ -21,10 +22,13 @@ import {
   replaysFile,
   statusFile,
 } from "../store/home.ts";
+import { listFolder, removeFile } from "../system/files.ts";
+import { removeAbandoned } from "./gc.ts";
 
-/** They name sessions by their titles, and are made again when needed. */
+/** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
 const CACHES = [indexFile, replaysFile];
 
+/** What `delete --session` erases, and what it has to leave. */
 export interface Forgetting {
   readonly session: string;
   readonly cuts: number;
@@ -37,7 +41,7 @@ export interface Forgetting {
   /** Pieces of its content that stay, and the sessions and snapshots that keep them. */
   readonly sharedPieces: number;
   readonly sharedWith: readonly string[];
-  /** Snapshots of its forks, and of theirs, which repeat its conversation. */
+  /** Snapshots of the forks that descend from it, which repeat its conversation. */
   readonly copiedIn: readonly string[];
 }
 
@@ -45,7 +49,7 @@ const concerns = (entry: LedgerEntry, session: string): boolean =>
   sessionIdOf(entry) === session || (entry.kind === "fork" && entry.sourceId === session);
 
 /** Every session of which lagan holds anything, whether or not its transcript is still there. */
-export function heldSessions(home: string): string[] {
+function heldSessions(home: string): string[] {
   const { entries, snapshots } = readRoots(home);
   return [
     ...new Set([
@@ -60,6 +64,18 @@ export function heldSessions(home: string): string[] {
       ...readRecords(home).batches.map(({ origin }) => origin.session),
     ]),
   ];
+}
+
+export function findHeldSession(home: string, typed: string): string {
+  const wanted = sessionId(typed);
+  const begun = heldSessions(home).filter((id) => wanted !== "" && id.startsWith(wanted));
+  const found = begun.includes(wanted) ? [wanted] : begun;
+  if (found.length === 1) return found[0]!;
+  if (found.length === 0) throw new LaganError(`lagan holds nothing of a session "${headline(typed, 60)}".`);
+  throw new LaganError(
+    `"${wanted}" is ambiguous: it matches ${found.length} sessions (${found.slice(0, 5).join(", ")}).`,
+    "usage",
+  );
 }
 
 function without({ entries, snapshots, doubtful }: Roots, session: string): Roots {
@@ -104,8 +120,16 @@ export function planForgetting(home: string, session: string): Forgetting {
   };
 }
 
-/** The caller holds the sweep's lease. What names content goes before the content does. */
-export function forget(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
+/** Plans again under the lease, since the store may have changed while the user was asked. */
+export function forget(home: string, session: string): { erased: Forgetting; faults: string[] } {
+  return withLease(home, "sweep", () => {
+    const erased = planForgetting(home, session);
+    return { erased, faults: erase(home, erased) };
+  });
+}
+
+/** Snapshots and ledger entries go before the content that they name, so that a crash leaves no pointer to nothing. */
+function erase(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
   const records = readRecords(home);
   if (records.faults[0]) throw new LaganError(records.faults[0]);
   for (const name of snapshots) removeSnapshot(home, name);

@@ -1,18 +1,19 @@
-// What the store holds, by kind, and what of it can go.
+// Measures lagan's folder by kind of file, and removes what nothing needs any more.
 import fs from "node:fs";
 import path from "node:path";
 import { DAY_MS } from "../base/time.ts";
-import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
-import { isDraft } from "../system/drafts.ts";
 import { isRecording } from "../clients/recorded/recordings.ts";
+import { withLease } from "../store/content/leases.ts";
 import { applySweep, planSweep, readRoots } from "../store/content/sweep.ts";
-import { packsFolder, scratchFolder } from "../store/home.ts";
+import { packsFolder, recordingsFolder, scratchFolder } from "../store/home.ts";
+import { isDraft } from "../system/drafts.ts";
+import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;
-/** Anything younger may be in use by a run that holds no lease. */
+/** A temporary file younger than this may be in use by a run that holds no lease. */
 const IN_USE_MS = DAY_MS;
 
-export interface KindSize {
+interface KindSize {
   readonly kind: string;
   readonly keptBytes: number;
   readonly freedBytes: number;
@@ -22,6 +23,8 @@ export interface Collected {
   readonly kinds: readonly KindSize[];
   readonly freedBytes: number;
   readonly warnings: readonly string[];
+  readonly dryRun: boolean;
+  readonly recordingDays: number;
 }
 
 const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
@@ -31,14 +34,14 @@ const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["plugin and program", /^(?:plugin|program)$/],
 ];
 
-// `--home` can name a folder that has other files too, so only what lagan would have named goes.
+// `--home` can name a folder that has other files too, so only files with names that lagan gives are removed.
 const SCRATCH = /^scratch\/[A-Za-z0-9]{6}\/(?:log|[^/]+\.jsonl)$/;
 const TEMPORARY =
   /^(?:recalled\/[0-9a-f]{12}\.\w+$|(?:launches|status)\/(?:\w+-)?[0-9a-f]{8}-[0-9a-f-]{27}(?:\.json$|\/))/;
 
 const within = (home: string, file: string): string => path.relative(home, file).split(path.sep).join("/");
 
-/** Whoever writes these holds a lease, so under the sweep's they were left by a run that was killed. */
+/** These files are written only under a lease. A sweep has waited for every lease, so a killed run left them. */
 const isAbandoned = (name: string): boolean =>
   SCRATCH.test(name) || (name.startsWith("packs/") && isDraft(path.basename(name)));
 
@@ -54,14 +57,22 @@ export function removeAbandoned(home: string): void {
   }
 }
 
-interface Timing {
-  readonly now: number;
+interface GcRequest {
   readonly recordingDays: number;
   readonly dryRun: boolean;
+  /** Saves the costs and savings that the recordings in a folder show, which must outlive them. */
+  readonly saveFigures: (recordings: string) => Promise<void>;
 }
 
-/** Unless it is a dry run, the caller holds the sweep's lease. */
-export function collect(home: string, { now, recordingDays, dryRun }: Timing): Collected {
+export async function collectGarbage(home: string, request: GcRequest): Promise<Collected> {
+  // Taking a lease would create a folder that is not there.
+  if (request.dryRun || !fs.existsSync(home)) return collect(home, request.recordingDays, true);
+  if (fs.existsSync(recordingsFolder(home))) await request.saveFigures(recordingsFolder(home));
+  return withLease(home, "sweep", () => collect(home, request.recordingDays, false));
+}
+
+function collect(home: string, recordingDays: number, dryRun: boolean): Collected {
+  const now = Date.now();
   const sweep = planSweep(home, readRoots(home));
   const sizes = new Map<string, { keptBytes: number; freedBytes: number }>([
     ["cut content", { keptBytes: sweep.cutBytes, freedBytes: 0 }],
@@ -95,5 +106,6 @@ export function collect(home: string, { now, recordingDays, dryRun }: Timing): C
     warnings.push(...applySweep(home, sweep));
   }
   const kinds = [...sizes].map(([kind, size]) => ({ kind, ...size }));
-  return { kinds, freedBytes: kinds.reduce((sum, { freedBytes }) => sum + freedBytes, 0), warnings };
+  const freedBytes = kinds.reduce((sum, kind) => sum + kind.freedBytes, 0);
+  return { kinds, freedBytes, warnings, dryRun, recordingDays };
 }

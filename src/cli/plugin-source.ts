@@ -9,6 +9,9 @@ export function pluginSource({ program, version, home }: Workspace): PluginSourc
   return { programDir: path.dirname(program), version, home };
 }
 
+export const WITHOUT_HOOKS =
+  'Upgrade it, cut between sessions with "lagan trim --resume", or cut through the proxy with "lagan run --optimize claude".';
+
 /** `advice` says what else the user can do with an older client. */
 export function requireHooks(advice = "Upgrade it."): void {
   const version = clientVersion();

@@ -1,7 +1,7 @@
 // What `serve` and `run --proxy` share: the proxy's settings, from flags, the environment and the config.
 import { lastAnsweredAt } from "../clients/claude-code/last-answer.ts";
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
-import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../plugin/contract.ts";
+import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
 import { lastingRecallCommand } from "../actions/install/plugin-folder.ts";
 import type { Optimising } from "../proxy/settings.ts";
 import { choicesOf } from "../sessions/choices.ts";

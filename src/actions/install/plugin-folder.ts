@@ -14,7 +14,7 @@ import {
   type PluginOptions,
   type ProbeSetup,
   type Setup,
-} from "../../plugin/contract.ts";
+} from "../../clients/claude-code/plugin-setup.ts";
 
 export const PLUGIN_NAME = "lagan";
 export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;

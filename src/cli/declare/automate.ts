@@ -78,13 +78,13 @@ export function declareAutomating(program: Command, clientArgs: readonly string[
   withPluginFlags(program.command("install"))
     .description("install the plugin for every session")
     .action(async (_: unknown, command: Command) => {
-      await (await import("../commands/autopilot.ts")).install(command.optsWithGlobals<AutopilotOptions>());
+      await (await import("../commands/install.ts")).install(command.optsWithGlobals<AutopilotOptions>());
     });
   program
     .command("uninstall")
     .description("remove the plugin; what it cut stays recallable")
     .action(async (_: unknown, command: Command) => {
-      (await import("../commands/autopilot.ts")).uninstall(command.optsWithGlobals<CommonOptions>());
+      (await import("../commands/install.ts")).uninstall(command.optsWithGlobals<CommonOptions>());
     });
   program
     .command("statusline")

@@ -1,7 +1,8 @@
 import { Option, type Command } from "commander";
 import type { ExportOptions, ImportOptions } from "../commands/archives.ts";
 import type { BranchOptions } from "../commands/branch.ts";
-import type { DeleteOptions, GcOptions } from "../commands/release.ts";
+import type { DeleteOptions } from "../commands/delete.ts";
+import type { GcOptions } from "../commands/gc.ts";
 import type { SnapshotOptions } from "../commands/snapshot.ts";
 import type { TreeOptions } from "../commands/tree.ts";
 import { byteCount, count, positiveCount, rejectTyped, withCutFlags, withSession } from "../options.ts";
@@ -88,7 +89,7 @@ export function declareKeeping(program: Command, clientArgs: readonly string[]):
     .option("-y, --yes", "do not ask")
     .action(async (name: string, _: unknown, command: Command) => {
       await (
-        await import("../commands/release.ts")
+        await import("../commands/delete.ts")
       ).deleteCommand(name, command.optsWithGlobals<DeleteOptions>());
     });
   program
@@ -97,6 +98,6 @@ export function declareKeeping(program: Command, clientArgs: readonly string[]):
     .option("--dry-run", "show the sizes and free nothing")
     .option("--recording-days <n>", "keep a recording this long after its last request (default: 30)", count)
     .action(async (_: unknown, command: Command) => {
-      await (await import("../commands/release.ts")).gc(command.optsWithGlobals<GcOptions>());
+      await (await import("../commands/gc.ts")).gc(command.optsWithGlobals<GcOptions>());
     });
 }

@@ -5,7 +5,7 @@ import { makeBranches, type BranchRequest } from "../../actions/snapshots/branch
 import type { TrimPlan } from "../../actions/trim.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { ID_SLOT, toolAdvice, type PluginOptions } from "../../plugin/contract.ts";
+import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
 import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import type { Arm } from "../../store/logs/comparisons.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";

@@ -7,7 +7,7 @@ import type { ProbeSetting } from "../../core/cut/effort.ts";
 import { LaganError } from "../../base/errors.ts";
 import { pricesAt, type Model, type ModelTable } from "../../core/billing/models.ts";
 import { measure } from "../../core/conversation/tokens.ts";
-import { PROBE_TOOL } from "../../plugin/contract.ts";
+import { PROBE_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import { probeFolder, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/experiments/probe.ts";
 import { makePrivateFolder } from "../../system/files.ts";

@@ -5,7 +5,7 @@ import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { pricesAt, type Model } from "../../core/billing/models.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
-import { toolAdvice } from "../contract.ts";
+import { toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
 import type { Host, SessionStart } from "./host.ts";
 import type { Settings } from "./settings.ts";
 import { viewOf, type View } from "./view.ts";

@@ -6,14 +6,8 @@ import type { Policy } from "../../core/cut/policy.ts";
 import { POLICIES } from "../../core/cut/policy-names.ts";
 import { LEVELS } from "../../core/cut/rules.ts";
 import { isOn, parseCount } from "../../base/typed.ts";
-import {
-  loopbackPort,
-  proxyMarkFile,
-  SETUP_FILE,
-  type Operations,
-  type PluginOptions,
-  type Setup,
-} from "../contract.ts";
+import { SETUP_FILE, type PluginOptions, type Setup } from "../../clients/claude-code/plugin-setup.ts";
+import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
 import type { Host } from "./host.ts";
 
 export interface Settings {

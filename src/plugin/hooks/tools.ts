@@ -1,7 +1,8 @@
 // What the model gets: a tool to recall with, and a guard against writing a pointer into a file.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { isJustAPointer } from "../../core/cut/pointer.ts";
-import { RECALL_TOOL, type Operations } from "../contract.ts";
+import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
+import type { Operations } from "../contract.ts";
 import type { Host } from "./host.ts";
 import { askHelper, type Settings } from "./settings.ts";
 

@@ -1,0 +1,53 @@
+// `gc`.
+import { collectGarbage, DEFAULT_RECORDING_DAYS, type Collected } from "../../actions/gc.ts";
+import { shortBytes } from "../../base/figures.ts";
+import { plural } from "../../base/text.ts";
+import { savingsReport } from "../../reports/cuts/savings.ts";
+import { historyOf } from "../history.ts";
+import type { CommonOptions } from "../options.ts";
+import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export interface GcOptions extends CommonOptions {
+  readonly dryRun?: boolean;
+  readonly recordingDays?: number;
+}
+
+function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string[] {
+  const size = (bytes: number): string => (bytes > 0 ? shortBytes(bytes) : "-");
+  const rows = kinds
+    .filter((row) => row.keptBytes + row.freedBytes > 0)
+    .map((row) => [row.kind, size(row.keptBytes), size(row.freedBytes)]);
+  const layout = [
+    { title: "kind" },
+    { title: "kept", right: true },
+    { title: dryRun ? "to free" : "freed", right: true },
+  ];
+  return [
+    ...(rows.length > 0 ? [...table(layout, rows), ""] : []),
+    paint.bold(
+      freedBytes === 0 ? "Nothing to free." : `${dryRun ? "Would free" : "Freed"} ${shortBytes(freedBytes)}.`,
+    ),
+    paint.dim(
+      paragraph(
+        `A recording is kept for ${plural(recordingDays, "day")} after its last request. Cut content and snapshots are kept until you delete them.`,
+      ),
+    ),
+  ];
+}
+
+export async function gc(options: GcOptions): Promise<void> {
+  const { home, config, models } = await openWorkspace(options);
+  const collected = await collectGarbage(home, {
+    recordingDays: options.recordingDays ?? config.recordingDays ?? DEFAULT_RECORDING_DAYS,
+    dryRun: options.dryRun === true,
+    // Both reports save what they work out.
+    async saveFigures(recordings) {
+      await historyOf({ home, sources: [recordings] });
+      savingsReport(home, models);
+    },
+  });
+  warn(collected.warnings);
+  if (options.json) printJson(collected);
+  else print(gcView(collected));
+}
