@@ -1,4 +1,4 @@
-// Finds a flag among the arguments that are meant for an agent.
+// Finds flags among the command-line arguments that lagan passes on to a client.
 
 export interface Flag {
   readonly value: string;
@@ -25,7 +25,7 @@ export function flagsIn(args: readonly string[], ...names: readonly string[]): F
   });
 }
 
-/** The value that counts, which is the last. */
+/** If the flag is repeated, its last value. */
 export function flagValue(args: readonly string[], ...names: readonly string[]): string | undefined {
   return flagsIn(args, ...names).at(-1)?.value;
 }

@@ -1,10 +1,10 @@
-// Stands between a client and the API: prices each request, and lets none pass that the budget cannot cover.
+// The experiments' tap on the relay: prices each request, and refuses any that the budget cannot cover.
 import { TTL_MS, writePrice } from "../core/billing/cache.ts";
 import { chargesOf, type Charge } from "../core/billing/charge.ts";
 import { pricesAt, type Model, type ModelTable } from "../core/billing/models.ts";
 import { listUsd } from "../core/billing/pricing.ts";
 import { outputTokens, windowTokens } from "../core/billing/usage.ts";
-import type { Incoming, Outcome, Passage, Tap } from "../proxy/tap.ts";
+import { type Incoming, type Outcome, type Passage, type Tap, UNTOUCHED } from "../proxy/tap.ts";
 import { estimatedPrefix } from "../clients/recorded/conversation.ts";
 import { divergence } from "../wire/divergence.ts";
 import type { Reply } from "../wire/reply.ts";
@@ -12,6 +12,7 @@ import { askedTtl, readRequest, type Request } from "../wire/request.ts";
 import type { Route } from "../wire/route.ts";
 import { kindOf, modelOf, senderOf, type RequestKind } from "../wire/sender.ts";
 import type { Budget } from "./budget.ts";
+import { isStep } from "../clients/recorded/recorded-call.ts";
 
 export interface PendingRequest {
   readonly kind: RequestKind;
@@ -41,16 +42,15 @@ export interface BudgetTapOptions {
   readonly budget: Budget;
   /** Told of each request before the budget is asked. Must not throw. */
   readonly onPending?: (pending: PendingRequest) => void;
-  /** Must not throw. A call holds its whole body, so keep only what is needed of it. */
+  /** Must not throw. Its argument holds the whole body, so keep only what is needed. */
   readonly onBilled: (call: BilledRequest) => void;
   /** Must not throw. */
   readonly edit?: (pending: PendingRequest) => Edit | undefined;
 }
 
-/** For a reply whose length nothing hints at. */
+/** The shortest reply that an estimate assumes. */
 const LEAST_OUTPUT_TOKENS = 200;
 const BYTES_PER_TOKEN = 3;
-const UNEDITED: Edit = { body: undefined, refused: () => false };
 
 interface Answered {
   readonly request: Request;
@@ -82,8 +82,8 @@ function estimateUsd(
   return prices && (read * prices.read + written * writePrice(prices, ttl) + output * prices.output) / 1e6;
 }
 
-const unpriced = (model: string): string =>
-  `Stopped: ${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
+export const unpricedMessage = (model: string): string =>
+  `${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
 
 export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetTapOptions): Tap {
   const lastByAgent = new Map<string, Answered>();
@@ -95,17 +95,17 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
     let usd = 0;
     for (const charge of charges) {
       const cost = listUsd(charge, models);
-      if (cost === undefined) budget.halt(unpriced(charge.model));
+      if (cost === undefined) budget.halt(`Stopped: ${unpricedMessage(charge.model)}`);
       else usd += cost;
     }
     return { charges, usd };
   }
 
   function open({ route, headers, body, at }: Incoming): Passage {
-    if (route.counts) return { ...UNEDITED, close: () => undefined };
+    if (route.counts) return UNTOUCHED;
     const { session, agent, version: clientVersion } = senderOf(headers);
-    const thread = `${session} ${agent}`;
-    const last = lastByAgent.get(thread);
+    const agentKey = `${session} ${agent}`;
+    const last = lastByAgent.get(agentKey);
     const request = readRequest(body, route.format, last?.request);
     const model = models(modelOf(route, request));
     const kind = kindOf(route, headers, request);
@@ -120,10 +120,10 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
     };
     onPending?.(pending);
     const estimate = estimateUsd(pending, last);
-    if (estimate === undefined) budget.halt(unpriced(model.id));
+    if (estimate === undefined) budget.halt(`Stopped: ${unpricedMessage(model.id)}`);
     const settle = budget.hold(estimate ?? 0);
-    if (!settle) return { ...UNEDITED, barred: budget.stop, close: () => undefined };
-    const edited = edit?.(pending) ?? UNEDITED;
+    if (!settle) return { ...UNTOUCHED, refusal: budget.stop };
+    const edited = edit?.(pending) ?? UNTOUCHED;
     return {
       get body() {
         return edited.body;
@@ -133,9 +133,9 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
         const { status, reply } = outcome;
         const bill = billOf(pending, outcome);
         settle(bill.usd);
-        if (request && reply.usage && (kind === "main" || kind === "subagent")) {
+        if (request && reply.usage && isStep(pending)) {
           const tokens = { promptTokens: windowTokens(reply.usage), outputTokens: outputTokens(reply.usage) };
-          lastByAgent.set(thread, { request, at, model, ...tokens });
+          lastByAgent.set(agentKey, { request, at, model, ...tokens });
         }
         onBilled({ ...pending, status, reply, ...bill });
       },

@@ -1,4 +1,4 @@
-// The limit on what an experiment spends.
+// The limit on what an experiment spends (`--max-usd`).
 import { dollars } from "../base/figures.ts";
 
 export class Budget {
@@ -25,7 +25,7 @@ export class Budget {
     this.#stop ??= why;
   }
 
-  /** Sets a request's estimate aside until its bill is known. Undefined, from then on, once one does not fit. */
+  /** Reserves a request's estimate, and returns the function that settles its bill. Undefined once halted. */
   hold(estimateUsd: number): ((billedUsd: number) => void) | undefined {
     if (this.#spentUsd + this.#heldUsd + estimateUsd > this.maxUsd)
       this.halt(

@@ -1,4 +1,4 @@
-// Runs the user's own Claude Code without a terminal, behind a meter.
+// Runs the user's own Claude Code without a terminal, behind a relay that enforces the budget.
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";

@@ -41,7 +41,7 @@ function adviceFor(status: number): string {
   return status === 415 ? "; try OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf" : "";
 }
 
-/** Its body is left out, since it can echo the request's headers. */
+/** The response's body is not quoted, since it can echo the request's headers. */
 export function refusalOf(status: number): Answer {
   const why = `it answered ${`${status} ${STATUS_CODES[status] ?? ""}`.trim()}${adviceFor(status)}`;
   return { kind: status === 413 ? "too-large" : "failed", why };

@@ -1,22 +1,22 @@
-// The proxy's handle on the thread that sends.
+// Starts and stops the worker that exports while `serve` runs.
 import { Worker } from "node:worker_threads";
 import { LaganError } from "../base/errors.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import type { News, Start } from "./worker.ts";
+import type { ExportNotice, Start } from "./worker.ts";
 import { leadsTo, proxyFor } from "../system/network.ts";
 
-/** At the end no batch starts after the first, so that the last one has until the second to be answered. */
+/** At shutdown, batches may start for this long, and the last has until FLUSH_MS to be answered. */
 const LAST_BATCH_MS = 2000;
 const FLUSH_MS = 4000;
 
-/** Throws on bad settings. Returns the function that tries a last flush, and ends the thread. */
+/** Throws on bad settings. Returns a function that flushes and stops the worker. */
 export function keepSending(
   { home, config, sources, flags, version }: Workspace,
   destination: Destination,
   ownPort: number,
-  tell: (news: News) => void,
+  tell: (news: ExportNotice) => void,
 ): () => Promise<void> {
   const url = new URL(destination.url);
   if (leadsTo(url, ownPort)) throw new LaganError("--otlp is this proxy's own address.", "usage");

@@ -22,7 +22,10 @@ import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
 import { causeOf, proxyFor } from "../system/network.ts";
 
-/** The exporter keeps a response's status and type to itself. No other request is made on its thread. */
+/**
+ * The exporter hides a response's status and type, so they are read from Node's diagnostics channel. That is
+ * safe because this thread makes no other request.
+ */
 const RESPONSES = "http.client.response.finish";
 
 export class Collector {

@@ -8,7 +8,7 @@ export interface Destination {
   /** The endpoint for traces, with any user name and password. */
   readonly url: string;
   readonly shown: string;
-  /** Names what it has been sent. A new password leaves it the same. */
+  /** Names the log of what it has been sent. A new password leaves it the same. */
   readonly id: string;
   /** Whether spans name their project's folder. */
   readonly projects: boolean;

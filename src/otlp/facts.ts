@@ -1,4 +1,5 @@
-// All that a team is told of a call or a cut. Nothing that is not named here leaves the machine.
+// A fact is all that a collector is told of one request or cut. Nothing that is not named here leaves the
+// machine.
 import type { Attributes } from "@opentelemetry/api";
 import * as otel from "@opentelemetry/semantic-conventions/incubating";
 import type { Payer } from "../sessions/billing/bill.ts";
@@ -11,7 +12,7 @@ import type { CutSaving } from "../reports/cuts/savings.ts";
 import { lastSegment } from "../reports/words.ts";
 import { hashOf } from "./destination.ts";
 
-/** The attributes that add up. Marks store them by position, so a new one goes last. */
+/** The attributes that can be summed. The log of what was sent stores them by position: add at the end. */
 export const FIGURES = {
   call: [
     "lagan.requests",
@@ -31,16 +32,16 @@ type Kind = keyof typeof FIGURES;
 
 export interface Fact {
   readonly kind: Kind;
-  /** The same in every copy, in every run and on every machine. */
+  /** The same in every copy of a transcript, in every run and on every machine. */
   readonly id: string;
   /** Epoch milliseconds; 0 if unknown. */
   readonly at: number;
-  /** Of its miss; empty if it has none. */
+  /** The cause of its cache miss; empty if it has none. */
   readonly cause: string;
   /** In the order of `FIGURES`. Dollars are zero if it is not `priced`. */
   readonly figures: readonly number[];
   readonly priced: boolean;
-  /** Its span's name, and the attributes that do not add up. Most facts were sent long ago, and need neither. */
+  /** Its span's name and other attributes. Lazy, since most facts were sent long ago. */
   readonly describe: () => { readonly name: string; readonly labels: Attributes };
 }
 
@@ -49,7 +50,7 @@ export interface Labelling {
   readonly projects: boolean;
 }
 
-function whose(session: string, project: string | undefined, { projects }: Labelling): Attributes {
+function sessionLabels(session: string, project: string | undefined, { projects }: Labelling): Attributes {
   return {
     // A session is named after its file, and a user can call a file anything.
     [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hashOf(session, 32),
@@ -63,7 +64,7 @@ function providerOf(model: string): string {
   return /^(?:gpt-|o\d)/.test(model) ? otel.GEN_AI_PROVIDER_NAME_VALUE_OPENAI : "unknown";
 }
 
-export function callFact(
+export function requestFact(
   charge: Charge,
   prices: Prices | undefined,
   payer: Payer,
@@ -98,7 +99,7 @@ export function callFact(
           [otel.ATTR_GEN_AI_RESPONSE_MODEL]: model,
           // The model chooses a subagent's type, and could write anything there.
           [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call)$/.test(agent) ? agent : "subagent",
-          ...whose(payer.session, payer.project, labelling),
+          ...sessionLabels(payer.session, payer.project, labelling),
           "lagan.basis": prices ? "billed" : "unpriced",
         },
       };
@@ -131,7 +132,7 @@ export function cutFact(
       name: "lagan cut",
       labels: {
         "lagan.cut.kind": kind,
-        ...whose(session, project, labelling),
+        ...sessionLabels(session, project, labelling),
         "lagan.basis": priced ? "modelled" : "unpriced",
       },
     }),

@@ -1,10 +1,10 @@
-// One run of the export, for `cost`.
+// Sends what is new once, for `cost --otlp`.
 import { grouped, plural } from "../base/text.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import { callsIn, cutsIn } from "./selection.ts";
+import { requestsIn, cutsIn } from "./selection.ts";
 import { Sender, type Delivery, type Limits } from "./sender.ts";
 
 const WAIT_MS = 60_000;
@@ -18,7 +18,7 @@ export async function sendOnce(
   const labelling = { models: workspace.models, projects: destination.projects };
   const sender = new Sender(workspace.home, destination, readEnvironment(workspace.version));
   try {
-    const sources = [callsIn(spending, labelling), cutsIn(workspace, spending, labelling)];
+    const sources = [requestsIn(spending, labelling), cutsIn(workspace, spending, labelling)];
     return await sender.send(sources, { ...limits, waitMs: WAIT_MS });
   } finally {
     sender.close();

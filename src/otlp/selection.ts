@@ -1,16 +1,16 @@
-// The calls and cuts that a run covers, as facts.
+// Lists the requests and cuts to export, as facts.
 import { savingsReport, type CutSaving } from "../reports/cuts/savings.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
-import { callFact, cutFact, type CutName, type Fact, type Labelling } from "./facts.ts";
+import { requestFact, cutFact, type CutName, type Fact, type Labelling } from "./facts.ts";
 
 /** Visits each fact once, and returns what could not be read. */
 export type Source = (visit: (fact: Fact) => void) => readonly string[];
 
-export function callsIn(spending: Spending, labelling: Labelling): Source {
+export function requestsIn(spending: Spending, labelling: Labelling): Source {
   return (visit) => {
-    spending.each((charge, prices, payer) => visit(callFact(charge, prices, payer, labelling)));
+    spending.each((charge, prices, payer) => visit(requestFact(charge, prices, payer, labelling)));
     return [];
   };
 }
@@ -29,7 +29,7 @@ export function cutsIn(
       if (!byInstant.has(key)) byInstant.set(key, { name, savings: [] });
       return byInstant.get(key)!.savings;
     };
-    // An entry that earns nothing may have earned once, and must then be taken back.
+    // An entry that now saves nothing may have been sent with a saving, which must then be taken back.
     for (const entry of readLedger(home).entries)
       savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
     for (const cut of report.cuts) savingsOf(cut).push(cut);

@@ -1,4 +1,5 @@
-// Sends one collector what it lacks. There is no queue: what is owed follows from the records and the marks.
+// Sends one collector what it lacks. There is no queue: each run compares the facts with the log of what was
+// sent.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { LaganError } from "../base/errors.ts";
@@ -9,7 +10,7 @@ import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
 import type { Source } from "./selection.ts";
 import { spanOf } from "./spans.ts";
-import { changeIn, REQUESTS, stepsFor, type Step } from "./steps.ts";
+import { changeIn, REQUESTS, updatesFor, type Update } from "./updates.ts";
 
 /** About 600 kB of JSON, under the usual limit of a reverse proxy. */
 const BATCH_SPANS = 500;
@@ -84,14 +85,14 @@ export class Sender {
     }
   }
 
-  /** Each fact's first step is in the first round, and so on, so that no batch has two steps of one fact. */
-  #plan(sources: readonly Source[], tally: Tally): Step[][] {
+  /** Round N has each fact's Nth update, so that no batch has two updates of one fact. */
+  #plan(sources: readonly Source[], tally: Tally): Update[][] {
     const { accepted, offered, damagedLines, file } = this.#exported;
-    const rounds: Step[][] = [];
+    const rounds: Update[][] = [];
     const unreadable = sources.flatMap((source) =>
       source((fact) => {
-        for (const [i, step] of stepsFor(fact, accepted.get(fact.id), offered.get(fact.id)).entries())
-          (rounds[i] ??= []).push(step);
+        for (const [i, update] of updatesFor(fact, accepted.get(fact.id), offered.get(fact.id)).entries())
+          (rounds[i] ??= []).push(update);
       }),
     );
     tally.pendingSpans = rounds.reduce((sum, round) => sum + round.length, 0);
@@ -101,7 +102,7 @@ export class Sender {
     return rounds.map((round) => round.toSorted((a, b) => b.fact.at - a.fact.at));
   }
 
-  async #deliver(rounds: readonly Step[][], tally: Tally, { signal, progress }: Limits): Promise<void> {
+  async #deliver(rounds: readonly Update[][], tally: Tally, { signal, progress }: Limits): Promise<void> {
     const total = tally.pendingSpans ?? 0;
     let done = 0;
     for (const round of rounds) {
@@ -111,7 +112,7 @@ export class Sender {
         const marks = batch.map(({ to }) => to);
         this.#exported.offer(marks);
         const answer = await this.#collector.send(
-          batch.map((step) => spanOf(step, this.#environment.resource, Date.now())),
+          batch.map((update) => spanOf(update, this.#environment.resource, Date.now())),
         );
         if (answer.kind === "too-large" && batch.length > 1) {
           this.#batchSpans = Math.ceil(batch.length / 2);
@@ -127,8 +128,8 @@ export class Sender {
         done += batch.length;
         tally.pendingSpans = total - done;
         tally.sentSpans += batch.length - answer.rejected;
-        for (const step of batch)
-          if (step.fact.kind === "call") tally.sentRequests += changeIn(step, REQUESTS);
+        for (const update of batch)
+          if (update.fact.kind === "call") tally.sentRequests += changeIn(update, REQUESTS);
         progress?.(done, total);
         if (answer.rejected > 0) {
           throw new LaganError(

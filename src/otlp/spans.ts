@@ -1,16 +1,16 @@
-// Steps as finished spans. They pass no tracer, whose sampler, limits and queue would each lose some.
+// Builds finished spans directly. A tracer's sampler, limits and queue would each lose some.
 import { SpanKind, SpanStatusCode, TraceFlags, type Attributes } from "@opentelemetry/api";
 import { millisToHrTime } from "@opentelemetry/core";
 import type { Resource } from "@opentelemetry/resources";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { hashOf } from "./destination.ts";
 import { FIGURES } from "./facts.ts";
-import { changeIn, isOfMiss, type Step } from "./steps.ts";
+import { changeIn, isOfMiss, type Update } from "./updates.ts";
 
 const SCOPE = { name: "lagan" };
 
-export function spanOf(step: Step, resource: Resource, now: number): ReadableSpan {
-  const { fact, from, to } = step;
+export function spanOf(update: Update, resource: Resource, now: number): ReadableSpan {
+  const { fact, from, to } = update;
   const [id, revision] = to;
   const cause = to[2] || from?.[2];
   const { name, labels } = fact.describe();
@@ -18,7 +18,7 @@ export function spanOf(step: Step, resource: Resource, now: number): ReadableSpa
   if (cause) attributes["lagan.miss.cause"] = cause;
   if (fact.at === 0) attributes["lagan.undated"] = true;
   for (const [i, attribute] of FIGURES[fact.kind].entries()) {
-    const change = changeIn(step, i);
+    const change = changeIn(update, i);
     const unknown = attribute.endsWith(".usd") && !fact.priced && change === 0;
     if (!unknown && (cause || !isOfMiss(attribute))) attributes[attribute] = change;
   }

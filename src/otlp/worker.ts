@@ -1,4 +1,4 @@
-// The thread that sends beside the proxy. It shares nothing with a request, and reads what is on the disk.
+// The worker thread that exports while `serve` runs. It reads only the disk, so it never delays a request.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { loadHistory } from "../sessions/billing/history.ts";
@@ -12,7 +12,7 @@ import { fileStamp } from "../system/files.ts";
 import { ledgerFile, recordingsFolder } from "../store/home.ts";
 import { hashOf, type Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import { callsIn, cutsIn, type Source } from "./selection.ts";
+import { requestsIn, cutsIn, type Source } from "./selection.ts";
 import { Sender } from "./sender.ts";
 
 export interface Start {
@@ -20,7 +20,7 @@ export interface Start {
   readonly destination: Destination;
 }
 
-export interface News {
+export interface ExportNotice {
   readonly kind: "warning" | "export";
   readonly text: string;
 }
@@ -38,9 +38,9 @@ const environment = readEnvironment(place.version);
 const sender = new Sender(home, destination, environment);
 const ending = new AbortController();
 const overdue = new AbortController();
-const tell = (news: News): void => parentPort!.postMessage(news);
+const tell = (news: ExportNotice): void => parentPort!.postMessage(news);
 
-/** The state of the files when each was last sent in full. */
+/** The files' stamp when requests, and cuts, were last sent in full. */
 const sentAt = { calls: "", cuts: "" };
 const warned = new Set<string>();
 let failing = false;
@@ -54,7 +54,7 @@ function warnOnce(text: string): void {
 async function deliver(source: Source): Promise<void> {
   const delivery = await sender.send([source], { waitMs: WAIT_MS, signal: overdue.signal });
   delivery.warnings.forEach(warnOnce);
-  // A loss is news even in the middle of an outage.
+  // Dropped spans are reported even in the middle of an outage.
   if (delivery.rejectedSpans > (rejectedSpans ?? Infinity)) failing = false;
   ({ rejectedSpans } = delivery);
   if (delivery.error !== null) throw new LaganError(delivery.error);
@@ -69,7 +69,7 @@ async function catchUp(withCuts: boolean): Promise<void> {
   history.unreadable.forEach(warnOnce);
   const range = { since: -Infinity, until: Infinity };
   const spending = new Spending(history, { models, calendar: new Calendar("UTC"), range });
-  await deliver(callsIn(spending, labelling));
+  await deliver(requestsIn(spending, labelling));
   sentAt.calls = stamp;
   if (cutsDue) {
     await deliver(cutsIn(place, spending, labelling));

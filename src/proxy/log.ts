@@ -1,25 +1,25 @@
-// How the proxy speaks. A fault tends to repeat with every request, so each is told once.
+// Logs what the proxy does. Each warning is logged once, since a fault repeats with every request.
 import { LaganError } from "../base/errors.ts";
 import type { Notice } from "./settings.ts";
 
-const MAX_REMEMBERED = 200;
+const MAX_WARNINGS = 200;
 
-export class Voice {
+export class Log {
   readonly #tell: (notice: Notice) => void;
-  readonly #told = new Set<string>();
+  readonly #warned = new Set<string>();
 
   constructor(tell: (notice: Notice) => void) {
     this.#tell = tell;
   }
 
-  say(kind: Notice["kind"], session: string | undefined, text: string): void {
+  write(kind: Notice["kind"], session: string | undefined, text: string): void {
     this.#tell({ kind, at: Date.now(), session, text });
   }
 
   warn(text: string): void {
-    if (this.#told.has(text) || this.#told.size >= MAX_REMEMBERED) return;
-    this.#told.add(text);
-    this.say("warning", undefined, text);
+    if (this.#warned.has(text) || this.#warned.size >= MAX_WARNINGS) return;
+    this.#warned.add(text);
+    this.write("warning", undefined, text);
   }
 
   fault(consequence: string, error: unknown): void {
@@ -27,8 +27,8 @@ export class Voice {
     this.warn(`${consequence}. ${cause}`);
   }
 
-  /** False if the work failed, which must never fail the request. */
-  tries(consequence: string, work: () => void): boolean {
+  /** Logs a failure and returns false, so that it never fails the client's request. */
+  attempt(consequence: string, work: () => void): boolean {
     try {
       work();
       return true;

@@ -10,46 +10,50 @@ import { callOf, Steps } from "../clients/recorded/conversation.ts";
 import { readRequest, type Request } from "../wire/request.ts";
 
 const MAX_SESSIONS = 128;
-const MAX_THREADS = 32;
+const MAX_AGENTS = 32;
 const MAX_REMEMBERED_BYTES = 256e6;
 
-/** One conversation of a session: the main one, or a subagent's. Side calls leave it as it is. */
-export class Thread {
-  readonly session: string;
-  readonly agent: string | undefined;
+/** The state of a session's main conversation, or of one subagent. Side requests do not advance it. */
+export class AgentState {
+  readonly sessionId: string;
+  /** Undefined for the main conversation. */
+  readonly id: string | undefined;
   readonly steps = new Steps();
-  /** Its last billed call. */
+  /** Its last billed request, as recorded and as billed. */
   last: RecordedCall | undefined;
   lastCall: Call | undefined;
+  /** Whether it has ever had the one-hour cache. */
   hadHour = false;
-  /** When a side call last read its prefix, which keeps it warm. */
+  /** When a side request last read its prefix, which keeps the cache warm. */
   touchedAt = -Infinity;
-  /** The last billed request as the agent sent it, and as it went upstream. */
+  /** The last billed body as the client sent it, and as it went upstream. */
   request: Request | undefined;
   sent: Request | undefined;
+  /** Where the recorder put those two, so that it can store the next ones as differences. */
   written: readonly [RecordedBody | undefined, RecordedBody | undefined] = [undefined, undefined];
 
-  constructor(session: string, agent: string | undefined) {
-    this.session = session;
-    this.agent = agent;
+  constructor(sessionId: string, id: string | undefined) {
+    this.sessionId = sessionId;
+    this.id = id;
   }
 }
 
 export class ProxiedSession {
   readonly id: string;
   readonly recorder: Recorder;
-  /** The keys of the findings that have been made. */
+  /** The keys of findings already reported, so that none is reported twice. */
   readonly found = new Set<string>();
+  /** The quota headers last recorded, as JSON. */
   quota = "";
   readonly #models: ModelTable;
-  readonly #threads = new Map<string | undefined, Thread>();
+  readonly #agents = new Map<string | undefined, AgentState>();
 
   constructor(recording: Recording, models: ModelTable) {
     this.id = recording.session;
     this.recorder = new Recorder(recording);
     this.#models = models;
     for (const call of recording.calls) this.note(call);
-    const main = this.thread(undefined);
+    const main = this.agent(undefined);
     const { body, sent, format } = main.last ?? {};
     if (!body || !format) return;
     // If this fails, only the next request cannot be compared with its predecessor.
@@ -64,31 +68,31 @@ export class ProxiedSession {
     });
   }
 
-  thread(agent: string | undefined): Thread {
-    const thread = this.#threads.get(agent) ?? new Thread(this.id, agent);
-    this.#threads.delete(agent);
-    this.#threads.set(agent, thread);
-    if (this.#threads.size > MAX_THREADS) this.#threads.delete([...this.#threads.keys()].find(Boolean));
-    return thread;
+  agent(id: string | undefined): AgentState {
+    const agent = this.#agents.get(id) ?? new AgentState(this.id, id);
+    this.#agents.delete(id);
+    this.#agents.set(id, agent);
+    if (this.#agents.size > MAX_AGENTS) this.#agents.delete([...this.#agents.keys()].find(Boolean));
+    return agent;
   }
 
   note(recorded: RecordedCall): void {
     for (const { key } of recorded.findings ?? []) if (key) this.found.add(key);
     const call = callOf(recorded, this.#models);
     if (!call) return;
-    const thread = this.thread(recorded.agent);
+    const agent = this.agent(recorded.agent);
     if (isStep(recorded)) {
-      thread.steps.note(recorded, call);
-      [thread.last, thread.lastCall] = [recorded, call];
-      thread.hadHour ||= recorded.ttl === "1h";
-    } else if (recorded.era === thread.last?.era && call.model === thread.lastCall?.model) {
-      thread.touchedAt = recorded.at;
+      agent.steps.note(recorded, call);
+      [agent.last, agent.lastCall] = [recorded, call];
+      agent.hadHour ||= recorded.ttl === "1h";
+    } else if (recorded.era === agent.last?.era && call.model === agent.lastCall?.model) {
+      agent.touchedAt = recorded.at;
     }
   }
 
   get sizeBytes(): number {
     let sum = 0;
-    for (const { request, sent } of this.#threads.values())
+    for (const { request, sent } of this.#agents.values())
       sum += (request?.sizeBytes ?? 0) + (sent === request ? 0 : (sent?.sizeBytes ?? 0));
     return sum;
   }

@@ -1,16 +1,17 @@
+// How the proxy is configured, and the notices that it gives back.
 import type { RecallAdvice } from "../core/cut/cut.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Policy } from "../core/cut/policy.ts";
 
 export interface Optimising {
   readonly policy: Policy;
-  /** Send a spent result in full once, and as a pointer from then on. */
+  /** Send a result that is needed only once in full that one time, and as a pointer from then on. */
   readonly filter: boolean;
   /** Whether to leave a tool out of new conversations. */
   readonly dropsTool: ((name: string) => boolean) | undefined;
   /** How the model can recall, given the names of the request's tools. */
   readonly adviceFor: (tools: readonly string[]) => RecallAdvice;
-  /** When a session was last answered, where something other than the proxy knows. */
+  /** When a session was last answered according to its transcript, for requests that the proxy missed. */
   readonly lastAnsweredAt: (session: string) => number | undefined;
 }
 
@@ -25,11 +26,11 @@ export interface Notice {
 export interface ProxySettings {
   readonly home: string;
   readonly models: ModelTable;
-  /** False keeps only figures. */
+  /** Whether recordings keep request bodies as well as figures. */
   readonly bodies: boolean;
-  /** The folder that the agent runs in, if the proxy serves just one. */
+  /** The folder that the client runs in, if the proxy serves just one. */
   readonly project: string | undefined;
-  /** Undefined to observe. */
+  /** Undefined if the proxy only observes. */
   readonly optimising: Optimising | undefined;
   readonly tell: (notice: Notice) => void;
 }

@@ -1,4 +1,4 @@
-// What the relay tells the rest of the proxy. The relay moves bytes and knows nothing of conversations.
+// A tap is how other code sees and edits requests. The relay itself only moves bytes.
 import type { IncomingHttpHeaders } from "node:http";
 import type { Reply } from "../wire/reply.ts";
 import type { Route } from "../wire/route.ts";
@@ -25,17 +25,19 @@ export interface Outcome {
   readonly ending: "complete" | "client-left" | "upstream-failed";
 }
 
-/** One request on its way through. None of its methods throws. */
+/** A tap's handle on one request. None of its methods throws. */
 export interface Passage {
   /** What to send in place of the body, unencoded; undefined to send the bytes as they came. */
   readonly body: readonly Buffer[] | undefined;
-  /** If a tap that edits sets it, the request is not sent, and the client gets this as a 400. */
-  readonly barred?: string | undefined;
+  /** If set, by a tap that edits, the request is not sent and the client gets this message as a 400. */
+  readonly refusal?: string | undefined;
   /** Asked after a 400 to an edited body. True means that `body` has changed, and is to be sent again. */
   refused(message: string): boolean;
   /** Called once, however the request ends. */
   close(outcome: Outcome): void;
 }
+
+export const UNTOUCHED: Passage = { body: undefined, refused: () => false, close: () => undefined };
 
 export interface Tap {
   /** If not, bodies are streamed upstream as they arrive, and `open` is called only once the reply has ended. */

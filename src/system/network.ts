@@ -1,3 +1,5 @@
+// What lagan's servers and senders share: listening on loopback, telling local requests from a web page's,
+// and finding the user's HTTP proxy.
 import { once } from "node:events";
 import type { Server, IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -16,12 +18,12 @@ export async function listen(server: Server, port: number): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
-/** A web page can point its own name at 127.0.0.1. Any port will do, so that a forwarded port works. */
+/** Defeats DNS rebinding. Any port will do, so that a forwarded port works. */
 export function hasLoopbackHost({ headers: { host = "" } }: IncomingMessage): boolean {
   return /^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(host);
 }
 
-/** What shows that another web page made the request. */
+/** Describes the header that shows that another web page made the request, if one does. */
 export function crossSiteEvidence({ headers }: IncomingMessage): string | undefined {
   const { origin, host, "sec-fetch-site": site } = headers;
   if (origin !== undefined && origin.toLowerCase() !== `http://${host}`.toLowerCase())

@@ -1,4 +1,4 @@
-// The URLs that agents call. One can hold a password, so no message quotes what was typed.
+// The base URLs of providers' APIs. One can hold a password, so no message quotes what was typed.
 import { LaganError, type Fault } from "../base/errors.ts";
 
 export const ANTHROPIC_URL = "https://api.anthropic.com";
@@ -23,8 +23,8 @@ export function isAnthropic({ origin }: URL): boolean {
 }
 
 /**
- * Divides a base URL between the relay and the agent. The agent keeps the ending by which it, and the
- * relay, know the API. The rest may hold an account's id or token, and stays off its command line.
+ * The client keeps the `ending`, by which it and the relay recognise the API. The relay keeps the rest, which
+ * may hold an account's id or token and so must stay off the client's command line.
  */
 export function splitBaseUrl(base: URL): { readonly upstream: URL; readonly ending: string } {
   const whole = base.pathname.replace(/\/+$/, "");

@@ -12,7 +12,7 @@ export type Role = "user" | "assistant" | "system";
 
 const CONTENT = ["content"];
 const REPLY: TextRole = { kind: "reply" };
-/** One system entry can join any notes, the user's words among them, with nothing to tell them apart. */
+/** A system message can mix the client's notes with the user's words, with nothing to tell them apart. */
 const SYSTEM: TextRole = { kind: "injected", label: "system messages" };
 const NOTE: TextRole = { kind: "injected", label: "instructions and notes" };
 
@@ -25,7 +25,7 @@ export function roleOf({ role, type }: JsonObject): Role {
 function userText(text: string): TextRole {
   const role = sentTextRole(text);
   if (role.kind === "prompt") return role;
-  // Words after the closing tag are not the note's.
+  // Text after the closing tag may be the user's, and must not be cut with the reminder.
   const whole = text.trimEnd().endsWith("</system-reminder>");
   return role.hold === "none" && whole ? { ...role, envelope: "system-reminder" } : NOTE;
 }
@@ -37,29 +37,29 @@ const TEXT_ROLES: Readonly<Record<Role, (text: string) => TextRole>> = {
 };
 
 function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
-  const riders: string[] = [];
+  const attachments: string[] = [];
   const pinned = new Set<unknown>();
   const own = (text: string): string => {
-    const [first, rider] = splitRider(text);
-    if (rider !== "") riders.push(rider);
+    const [first, attachment] = splitRider(text);
+    if (attachment !== "") attachments.push(attachment);
     return first;
   };
-  const withoutRiders = (entry: unknown): unknown => {
+  const withoutAttachments = (entry: unknown): unknown => {
     const part = asObject(entry);
     if (part?.type !== "tool_result") return entry;
     if (typeof part.content === "string") return { ...part, content: own(part.content) };
     const inner = asArray(part.content).map(asObject);
     const at = inner.findIndex((each) => asString(each?.text)?.includes(REMINDER_TAG));
-    // A rider can run on into the later parts.
+    // An attachment can continue into the later parts, so this result is never cut.
     if (at >= 0 && at < inner.length - 1) pinned.add(part.tool_use_id);
     if (at < 0 || at < inner.length - 1) return part;
     return { ...part, content: inner.with(at, { type: "text", text: own(String(inner[at]?.text)) }) };
   };
-  const content = Array.isArray(message.content) ? message.content.map(withoutRiders) : message.content;
+  const content = Array.isArray(message.content) ? message.content.map(withoutAttachments) : message.content;
   const place = { source, path: CONTENT };
   const blocks = readContent(content, place, TEXT_ROLES[roleOf(message)], open);
   for (const block of blocks) if (pinned.has(block.toolUseId)) block.hold = "always";
-  return blocks.concat(riders.map((text) => textBlock(text, place, NOTE)));
+  return blocks.concat(attachments.map((text) => textBlock(text, place, NOTE)));
 }
 
 /** Media is given no data here, so it is weighed as typical and never cut. */

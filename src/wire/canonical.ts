@@ -1,4 +1,4 @@
-// What a part of a request says, apart from how it is spelled and marked.
+// Hashes of a request's parts that ignore what the cache ignores: markers, and the two ways to write a text.
 import crypto from "node:crypto";
 import { asArray, asObject, type JsonObject } from "../base/json.ts";
 

@@ -33,7 +33,7 @@ export function sharedMessages(before: Request, after: Request): number {
   return count;
 }
 
-/** Whether `after` has nothing from the model that `before` lacks. */
+/** Whether `after` went back to an earlier point: it has no response that `before` lacks. */
 export function isRewindOf(before: Request, after: Request): boolean {
   const lastResponse = after.messages.findLastIndex(({ role }) => role === "assistant");
   return lastResponse >= 0 && sharedMessages(before, after) > lastResponse;

@@ -14,7 +14,7 @@ export interface Framing {
   end(): void;
 }
 
-export function whole(take: (bytes: Buffer) => void): Framing {
+export function wholeBody(take: (bytes: Buffer) => void): Framing {
   const chunks: Buffer[] = [];
   let sizeBytes = 0;
   return {

@@ -1,4 +1,4 @@
-// One message of a request, in its place. It is read once, and shared by the later requests that repeat it.
+// One message of a request. It is parsed once, and shared by the later requests that repeat it.
 import type { OpenCalls } from "../core/conversation/content.ts";
 import type { Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../base/json.ts";
@@ -20,20 +20,20 @@ export interface Message {
   /** The response that it is part of or follows, from 1; 0 before the first. */
   readonly step: number;
   readonly hashes: readonly string[];
-  /** Equal only if all messages up to here are, markers aside. */
+  /** A hash of all messages up to and including this one, markers aside. */
   readonly chain: string;
-  /** Names the latest response, whatever becomes of the thinking and the results before it. */
+  /** An id for the latest response, which stays the same when earlier thinking or results are edited. */
   readonly response: string;
   readonly blocks: readonly Block[];
   readonly callIds: readonly (string | undefined)[];
-  /** For each block, a name that it has in every request and that no other block has. */
+  /** For each block, a unique key that is the same in every request. Edits are stored by these. */
   readonly keys: readonly string[];
-  /** Names for its prompts and results that last even if a result is cleared. A cut is tied to one. */
+  /** Ids for its prompts and results that last even if a result is cleared. A cut is found again by one. */
   readonly anchors: readonly string[];
   readonly markers: readonly Marker[];
   /** The last of its parts that can take a marker; -1 if there is none. */
   readonly markable: number;
-  /** The tools that it names as loaded. */
+  /** The deferred tools that it loads or refers to. */
   readonly references: readonly string[];
 }
 
@@ -44,9 +44,9 @@ export function markerOn(part: unknown, path: JsonPath): Marker[] {
 }
 
 /** Each part, after those inside it. */
-function nested(content: unknown, path: JsonPath): (readonly [unknown, JsonPath])[] {
+function nestedParts(content: unknown, path: JsonPath): (readonly [unknown, JsonPath])[] {
   return asArray(content).flatMap((part, i) => [
-    ...nested(asObject(part)?.content, [...path, i, "content"]),
+    ...nestedParts(asObject(part)?.content, [...path, i, "content"]),
     [part, [...path, i]] as const,
   ]);
 }
@@ -68,7 +68,7 @@ function keyOf(block: Block, message: JsonObject, response: string): string {
   return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
 }
 
-/** How often each call id is in a request's messages, which only grow as it is read. */
+/** Counts tool call ids in a request's messages. The list only grows, so counting resumes where it stopped. */
 const tallies = new WeakMap<readonly Message[], { counted: number; uses: Map<string | undefined, number> }>();
 
 function usesOf(id: string | undefined, earlier: readonly Message[]): number {
@@ -82,7 +82,7 @@ function usesOf(id: string | undefined, earlier: readonly Message[]): number {
   return tally.uses.get(id) ?? 0;
 }
 
-function responseAfter(blocks: readonly Block[], earlier: readonly Message[]): string {
+function responseId(blocks: readonly Block[], earlier: readonly Message[]): string {
   let name = earlier.at(-1)?.response ?? "";
   for (const { kind, call, fingerprint } of blocks) {
     // Some providers give every call the same id.
@@ -114,9 +114,9 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
   const blocks = blocksOf(message, format, earlier.length, new Map(open));
   for (const block of blocks)
     [block.step, block.call] = [step, block.call ?? open.get(block.toolUseId ?? "")];
-  const response = responseAfter(blocks, earlier);
+  const response = responseId(blocks, earlier);
   const hashes = comparedParts(message).map(contentHash);
-  const parts = nested(message.content, ["content"]);
+  const parts = nestedParts(message.content, ["content"]);
   const plain = format === "messages" && role !== "system" && Array.isArray(message.content);
   return {
     bytes,

@@ -1,4 +1,5 @@
-// What each format's events and bodies say. How they are framed on the wire is not known here.
+// Reads the id, usage and errors from each format's events and bodies. framings.ts splits the bytes into
+// events.
 import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/billing/usage.ts";
 import type { Reply } from "./reply.ts";
@@ -107,13 +108,13 @@ function takeOpenAi(draft: ReplyDraft, source: JsonObject | undefined): void {
   if (source?.error) draft.error = errorMessage(source) ?? "error";
 }
 
-/** Quotes inside content are escaped, so content cannot match. */
-const TELLING_CHUNK = /"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"/;
+/** Finds a chunk worth parsing. Quotes inside content are escaped, so content cannot match. */
+const CHUNK_TO_PARSE = /"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"/;
 
 const chat: Dialect = {
   event(draft, data) {
     if (data.startsWith("[DONE]")) draft.finished = draft.over = true;
-    else if (draft.id === undefined || TELLING_CHUNK.test(data)) {
+    else if (draft.id === undefined || CHUNK_TO_PARSE.test(data)) {
       const chunk = parseObject(data);
       takeOpenAi(draft, chunk);
       // Not every gateway sends [DONE].
@@ -127,12 +128,12 @@ const chat: Dialect = {
   usage: readOpenAiUsage,
 };
 
-const TELLING_EVENT = /^(?:error|response\.(?:created|completed|incomplete|failed))$/;
+const EVENT_TO_PARSE = /^(?:error|response\.(?:created|completed|incomplete|failed))$/;
 
 const responses: Dialect = {
   event(draft, data, name) {
     const type = typeOf(data, name);
-    if (type !== undefined && !TELLING_EVENT.test(type)) return;
+    if (type !== undefined && !EVENT_TO_PARSE.test(type)) return;
     const event = parseObject(data);
     if (!event) return;
     const kind = event.type ?? name;

@@ -1,7 +1,7 @@
 // Reads a copy of a reply as it passes. Whatever the bytes are, it never throws and holds a bounded amount.
 import type { IncomingHttpHeaders } from "node:http";
 import { codingsOf, decode } from "./encodings.ts";
-import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, whole } from "./framings.ts";
+import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, wholeBody } from "./framings.ts";
 import type { Reply } from "./reply.ts";
 import { DIALECTS, type ReplyDraft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
 import type { Route } from "./route.ts";
@@ -19,8 +19,8 @@ const MAX_ERROR_CHARACTERS = 1000;
 const WHITESPACE = new Set(Buffer.from(" \t\r\n"));
 const JSON_OPENERS = new Set(Buffer.from("{["));
 
-function failure(draft: ReplyDraft): Framing {
-  return whole((bytes) => {
+function readErrorBody(draft: ReplyDraft): Framing {
+  return wholeBody((bytes) => {
     const text = bytes.toString();
     // A gateway's error can be plain text or a page.
     draft.error =
@@ -34,14 +34,14 @@ function framingFor(firstByte: number, route: Route, draft: ReplyDraft): Framing
   const event = (data: string, name?: string): void => dialect.event(draft, data, name);
   if (firstByte === 0) return awsFrames(event, (message) => (draft.error = message));
   if (!JSON_OPENERS.has(firstByte)) return serverSentEvents(event);
-  return whole((bytes) => {
+  return wholeBody((bytes) => {
     const body = parseObject(bytes.toString());
     if (body) dialect.body(draft, body);
     if (body?.error) draft.error = errorMessage(body) ?? "error";
   });
 }
 
-function success(route: Route, draft: ReplyDraft): Framing {
+function readSuccessBody(route: Route, draft: ReplyDraft): Framing {
   let framing: Framing | undefined;
   return {
     push(chunk) {
@@ -58,7 +58,7 @@ function success(route: Route, draft: ReplyDraft): Framing {
 
 /** Decompressing in one go at the end keeps the reader synchronous, so replies are reported in order. */
 function decompressing(codings: readonly string[], inner: Framing): Framing {
-  return whole((bytes) => {
+  return wholeBody((bytes) => {
     const plain = decode(bytes, codings, { maxBytes: MAX_HELD_BYTES, partial: true });
     if (plain) inner.push(plain);
     inner.end();
@@ -68,7 +68,7 @@ function decompressing(codings: readonly string[], inner: Framing): Framing {
 export function createReplyReader(route: Route, status: number, headers: IncomingHttpHeaders): ReplyReader {
   const draft: ReplyDraft = {};
   const codings = codingsOf(headers["content-encoding"]);
-  const plain = status >= 400 ? failure(draft) : success(route, draft);
+  const plain = status >= 400 ? readErrorBody(draft) : readSuccessBody(route, draft);
   let framing: Framing | undefined = codings.length > 0 ? decompressing(codings, plain) : plain;
 
   function attempt(step: () => void): void {

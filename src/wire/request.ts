@@ -8,6 +8,7 @@ import { contentHash, partsOf, shortHash } from "./canonical.ts";
 import type { Span } from "../base/json-spans.ts";
 import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
 import type { Format } from "./route.ts";
+import type { Block } from "../core/conversation/conversation.ts";
 
 /** A top-level value, or one element of a top-level list. */
 export interface Field {
@@ -84,7 +85,7 @@ export function readRequest(body: Buffer, format: Format, earlier?: Request): Re
   });
 }
 
-/** Names a conversation by its messages up to the first reply, for clients that send no id. */
+/** A hash of the user's messages before the first reply: an id for clients that send none. */
 export function openingOf(body: Buffer, format: Format): string | undefined {
   const hashes: string[] = [];
   unlessMalformed(() => {
@@ -103,6 +104,10 @@ export function openingOf(body: Buffer, format: Format): string | undefined {
 export const valueOf = ({ fields }: Request, key: string): unknown => fields.get(key)?.[0]?.value;
 
 export const stepOf = ({ messages }: Request): number => messages.at(-1)?.step ?? 0;
+
+/** Every block, with the key by which an edit names it. */
+export const keyedBlocks = ({ messages }: Request): { block: Block; key: string }[] =>
+  messages.flatMap(({ blocks, keys }) => blocks.map((block, i) => ({ block, key: keys[i]! })));
 
 /** The last response, and the messages after it. */
 export function latestMessages(request: Request): readonly Message[] {
@@ -150,7 +155,7 @@ export function markersOf(
   return { tools: on("tools"), system: on("system"), messages, last };
 }
 
-/** The lifetime of the last marker, which is that of the conversation's entry. */
+/** The cache lifetime that the request asks for, which is that of its last marker. */
 export function askedTtl(request: Request): Ttl | undefined {
   const { tools, system, messages, last } = markersOf(request);
   return [...tools, ...system, ...messages, ...last].at(-1)?.ttl;

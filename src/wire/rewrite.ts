@@ -28,7 +28,7 @@ export const NO_MARKING: Marking = { add: new Map(), clearFrom: Infinity };
 const NO_THINKING = JSON.stringify({ type: "text", text: "[lagan: thinking left out]" });
 const COMMA = Buffer.from(",");
 
-/** What a pointer would stand for. */
+/** The content to store before the block is replaced by a pointer. */
 export function contentOf(message: Message, block: Block): Content {
   const value = valueAt(parseMessage(message.bytes), block.path);
   if (typeof value === "string")
@@ -38,7 +38,7 @@ export function contentOf(message: Message, block: Block): Content {
   return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
 }
 
-function rewritten(message: Message, edits: Edits, marker: string | undefined, clear: boolean): Buffer {
+function editMessage(message: Message, edits: Edits, marker: string | undefined, clear: boolean): Buffer {
   const json = new JsonBytes(message.bytes.toString("latin1"));
   const value = parseMessage(message.bytes);
   const emptied = message.blocks.every((_, i) => edits.blocks.get(message.keys[i]!) === null);
@@ -52,8 +52,8 @@ function rewritten(message: Message, edits: Edits, marker: string | undefined, c
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
       json.replace(block.path, JSON.stringify({ type: "text", text: pointer, cache_control }));
     } else {
-      const rider = block.kind === "result" ? splitRider(asString(old) ?? "")[1] : "";
-      json.replace(block.path, JSON.stringify(pointer + rider));
+      const attachment = block.kind === "result" ? splitRider(asString(old) ?? "")[1] : "";
+      json.replace(block.path, JSON.stringify(pointer + attachment));
     }
   }
   if (clear) for (const { path } of message.markers) json.remove(path);
@@ -62,9 +62,9 @@ function rewritten(message: Message, edits: Edits, marker: string | undefined, c
   return Buffer.from(json.edited(), "latin1");
 }
 
-const lastForms = new WeakMap<Message, { readonly changes: string; readonly bytes: Buffer }>();
+const lastEdited = new WeakMap<Message, { readonly changes: string; readonly bytes: Buffer }>();
 
-function formOf(
+function editedBytes(
   message: Message,
   edits: Edits,
   marker: string | undefined,
@@ -76,9 +76,9 @@ function formOf(
     if (edit !== undefined) changes += key + edit;
   }
   if (changes === "") return undefined;
-  if (lastForms.get(message)?.changes !== changes)
-    lastForms.set(message, { changes, bytes: rewritten(message, edits, marker, clear) });
-  return lastForms.get(message)!.bytes;
+  if (lastEdited.get(message)?.changes !== changes)
+    lastEdited.set(message, { changes, bytes: editMessage(message, edits, marker, clear) });
+  return lastEdited.get(message)!.bytes;
 }
 
 /** Those of the named tools that the request can do without: loaded, and not forced. */
@@ -91,8 +91,8 @@ export function droppableTools(request: Request, drops: (name: string) => boolea
   return free.length < loaded.length ? free : [];
 }
 
-/** A tool that the history refers to must be there. Deferred, it is no part of the prefix, which so stays as it was. */
-function deferred({ bytes }: Field): Buffer {
+/** A tool that the history refers to cannot be removed. Deferring it keeps it out of the prefix just as well. */
+function deferTool({ bytes }: Field): Buffer {
   const json = new JsonBytes(bytes.toString("latin1"));
   for (const key of ["cache_control", "defer_loading"]) json.remove([key]);
   return Buffer.from(`${json.edited().slice(0, -1)},"defer_loading":true}`, "latin1");
@@ -115,11 +115,11 @@ export function rewrite(
   for (const { key, start, end, item } of request.places) {
     if (key === "tools" && dropped.size > 0 && "value" in item) {
       if (!inTools) parts.push(body.subarray(at, start));
-      const form = dropped.has(item) ? referred.has(toolName(item)) && deferred(item) : item.bytes;
+      const form = dropped.has(item) ? referred.has(toolName(item)) && deferTool(item) : item.bytes;
       if (form) parts.push(...(keptTools++ > 0 ? [COMMA] : []), form);
       [at, inTools] = [end, true];
     } else if (key === listKey && "blocks" in item) {
-      const form = formOf(item, edits, marking.add.get(index), index++ >= marking.clearFrom);
+      const form = editedBytes(item, edits, marking.add.get(index), index++ >= marking.clearFrom);
       if (!form) continue;
       parts.push(body.subarray(at, start), form);
       at = end;

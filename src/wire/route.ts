@@ -1,4 +1,4 @@
-// Which requests are calls to a model, and in which format.
+// Tells from its path whether an HTTP request is for a model, and in which format.
 
 export type Format = "messages" | "chat" | "responses";
 

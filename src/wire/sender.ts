@@ -1,4 +1,4 @@
-// Who sent a request, and what for.
+// Which client, session and agent sent a request, for what purpose, and with which settings.
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString } from "../base/json.ts";
@@ -45,7 +45,7 @@ export function header(headers: IncomingHttpHeaders, name: string): string | und
   return headers[name]?.toString() || undefined;
 }
 
-/** A session's id names its file, so only a plain one is taken as it is. */
+/** A session's id becomes a file name, so any but a plain one is replaced by its hash. */
 export function sessionIdFor(name: string): string {
   if (/^[0-9a-z][\w-]{7,79}$/i.test(name)) return name;
   const hex = createHash("sha256").update(name).digest("hex");
@@ -68,8 +68,8 @@ export function senderOf(headers: IncomingHttpHeaders): Sender {
   };
 }
 
-/** Claude Code asks for a summary or an aside on the main prefix, and leaves the question unmarked. */
-function asideIn({ messages }: Request): RequestKind | undefined {
+/** Claude Code asks for a summary or a side answer by adding a question, with no marker, to the main history. */
+function sideRequestKind({ messages }: Request): RequestKind | undefined {
   const marked = messages.findLastIndex(({ markers }) => markers.length > 0);
   const question = messages.findLastIndex(({ role }) => role === "user");
   const asks = messages[question]?.blocks.some(({ kind }) => kind !== "result");
@@ -96,7 +96,7 @@ export function kindOf(
   // An agent's own loop always has tools; its titles and classifiers have none.
   if (!offersTools(request) && continuedResponseId(request) === undefined) return "side";
   if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
-  return (header(headers, "x-claude-code-session-id") && asideIn(request)) || own;
+  return (header(headers, "x-claude-code-session-id") && sideRequestKind(request)) || own;
 }
 
 export function modelOf(route: Route, request: Request | undefined): string {

@@ -4,7 +4,7 @@ import { emptyResource } from "@opentelemetry/resources";
 import type { Mark } from "../../src/store/logs/exported.ts";
 import type { Fact } from "../../src/otlp/facts.ts";
 import { spanOf } from "../../src/otlp/spans.ts";
-import { stepsFor } from "../../src/otlp/steps.ts";
+import { updatesFor } from "../../src/otlp/updates.ts";
 
 const sighting = fc.record({
   growth: fc.nat(3),
@@ -27,7 +27,7 @@ test("whatever changes and whatever is lost, the distinct spans add up to the ca
         const figures = [1, 10, output, 0, 0, 10, output / 4, cause ? 2000 : 0, cause ? 0.5 : 0];
         const describe = () => ({ name: "chat", labels: {} });
         const fact: Fact = { kind: "call", id: "a", at: 1, cause, figures, priced: true, describe };
-        for (const [i, step] of stepsFor(fact, accepted, offered).entries()) {
+        for (const [i, step] of updatesFor(fact, accepted, offered).entries()) {
           const span = spanOf(step, emptyResource(), 1);
           const { spanId } = span.spanContext();
           offered = step.to;

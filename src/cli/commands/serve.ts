@@ -10,7 +10,7 @@ import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
 import type { Config } from "../../store/config.ts";
 import type { Destination } from "../../otlp/destination.ts";
-import type { News } from "../../otlp/worker.ts";
+import type { ExportNotice } from "../../otlp/worker.ts";
 import { dashboard } from "../../web/server/access.ts";
 import type { Route } from "../../wire/route.ts";
 import { tuneForServing } from "../../system/engine.ts";
@@ -33,7 +33,7 @@ export interface ServeOptions extends ProxyOptions, OtlpFlags {
   readonly port?: number;
 }
 
-type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | News["kind"] };
+type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | ExportNotice["kind"] };
 
 /** Undefined if the user has named none. */
 function chosenUpstream(typed: string | undefined, config: Config, port: number): URL | undefined {

@@ -24,8 +24,8 @@ export const ATTRIBUTION_ADVICE =
 
 const NETWORK_VARIABLE = /^(?:https?|all|no)_proxy$/i;
 
-/** What the client does by itself for Anthropic, and would stop doing behind the proxy. */
-function keptOn({ platform, url }: Endpoint): Variables {
+/** Features that the client turns on for Anthropic's own URL, and would leave off behind the proxy. */
+function featuresToKeep({ platform, url }: Endpoint): Variables {
   return {
     ...(platform === "direct" && { ENABLE_TOOL_SEARCH: "true" }),
     ...(isAnthropic(url) && { CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING: "1" }),
@@ -43,19 +43,19 @@ function notesOn({ platform, url }: Endpoint, current: Variables): string[] {
   return [SWITCHED_OFF, ...(advised ? [ATTRIBUTION_ADVICE] : [])];
 }
 
-function merged(under: unknown, over: unknown): unknown {
+function mergeSettings(under: unknown, over: unknown): unknown {
   if (Array.isArray(over)) return [...asArray(under), ...asArray(over)];
   const [below, above] = [asObject(under), asObject(over)];
   if (!below || !above) return over ?? under;
   return {
     ...below,
-    ...Object.fromEntries(Object.keys(above).map((key) => [key, merged(below[key], above[key])])),
+    ...Object.fromEntries(Object.keys(above).map((key) => [key, mergeSettings(below[key], above[key])])),
   };
 }
 
 /** The client heeds only one `--settings`. The user's may hold secrets, so their merged copy is a private file. */
 function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
-  const json = JSON.stringify([settings, { env }].reduce(merged, own));
+  const json = JSON.stringify([settings, { env }].reduce(mergeSettings, own));
   const scratchFile = own && path.join(launchesFolder(home), `${randomUUID()}.json`);
   if (scratchFile) writeWhole(scratchFile, json);
   const replaced = flagsIn(args, "--settings");
@@ -77,7 +77,7 @@ function plan(invocation: Invocation): Plan {
     launch([baseUrl]) {
       const pluginDir = tooOld ? undefined : invocation.recallPlugin?.();
       const launch = withSettings(invocation, settings, {
-        ...Object.fromEntries(Object.entries(keptOn(endpoint)).filter(([name]) => !current[name])),
+        ...Object.fromEntries(Object.entries(featuresToKeep(endpoint)).filter(([name]) => !current[name])),
         ...loopbackExempt(current),
         CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
         [endpoint.variable]: baseUrl,

@@ -38,7 +38,7 @@ function readSettings(file: string): JsonObject {
 }
 
 /** A permission such as `Read(/secrets)` starts at the folder of its file, and `Read(//secrets)` at the root. */
-function anchored(settings: JsonObject, folder: string): JsonObject {
+function anchorPermissions(settings: JsonObject, folder: string): JsonObject {
   const permissions = asObject(settings.permissions);
   if (!permissions) return settings;
   const root = folder
@@ -62,7 +62,7 @@ function anchored(settings: JsonObject, folder: string): JsonObject {
 function ownSettings(typed: string): JsonObject {
   return typed.trimStart().startsWith("{")
     ? parseSettings("--settings", Buffer.from(typed))
-    : anchored(readSettings(typed), path.dirname(path.resolve(typed)));
+    : anchorPermissions(readSettings(typed), path.dirname(path.resolve(typed)));
 }
 
 function repositoryOf(folder: string): string | undefined {
@@ -70,8 +70,8 @@ function repositoryOf(folder: string): string | undefined {
   return fs.existsSync(path.join(folder, ".git")) ? folder : repositoryOf(path.dirname(folder));
 }
 
-/** Weakest first. */
-function usersFiles(args: readonly string[]): string[] {
+/** The user's settings files; a later one overrides an earlier one. */
+function userFiles(args: readonly string[]): string[] {
   const cwd = process.cwd();
   const sources = {
     user: [path.join(clientFolders()[0]!, "settings.json")],
@@ -86,7 +86,7 @@ function usersFiles(args: readonly string[]): string[] {
   return Object.entries(sources).flatMap(([name, files]) => (!chosen || chosen.includes(name) ? files : []));
 }
 
-/** Weakest first. */
+/** The organisation's settings files, in the same order. */
 function managedFiles(folder: string): string[] {
   const parts = path.join(folder, "managed-settings.d");
   const names = listFolder(parts).flatMap(({ name }) => (/^[^.].*\.json$/.test(name) ? name : []));
@@ -99,7 +99,7 @@ function managedFiles(folder: string): string[] {
 /** A file that cannot be read is an error: it may name the gateway that the user's key is for. */
 export function readClaudeSettings(args: readonly string[], managedIn = managedFolder()): ClaudeSettings {
   const variables = new Map<string, Variable>();
-  const lay = ({ env }: JsonObject, where: string, managed = false): void => {
+  const addVariables = ({ env }: JsonObject, where: string, managed = false): void => {
     for (const [name, value] of Object.entries(asObject(env) ?? {})) {
       if (typeof value === "string" || typeof value === "number" || typeof value === "boolean")
         variables.set(name, { value: String(value), where, managed });
@@ -108,10 +108,11 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
   const typed = flagValue(args, "--settings");
   const own = typed === undefined ? undefined : ownSettings(typed);
   const state = stateFile();
-  lay({ env: process.env }, "the environment");
-  if (state) lay({ env: stateMember(state, "env") }, state);
-  for (const file of usersFiles(args).filter(fs.existsSync)) lay(readSettings(file), file);
-  lay(own ?? {}, "--settings");
-  for (const file of managedFiles(managedIn).filter(fs.existsSync)) lay(readSettings(file), file, true);
+  addVariables({ env: process.env }, "the environment");
+  if (state) addVariables({ env: stateMember(state, "env") }, state);
+  for (const file of userFiles(args).filter(fs.existsSync)) addVariables(readSettings(file), file);
+  addVariables(own ?? {}, "--settings");
+  for (const file of managedFiles(managedIn).filter(fs.existsSync))
+    addVariables(readSettings(file), file, true);
   return { variables, own };
 }

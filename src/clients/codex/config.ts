@@ -10,7 +10,7 @@ import { flagsIn, flagValue } from "../../base/arguments.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
 
-/** The text at a path of keys. */
+/** Looks up a string setting by its path of keys. */
 export type CodexConfig = (...keys: readonly string[]) => string | undefined;
 
 function readToml(file: string): JsonObject {

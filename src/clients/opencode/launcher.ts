@@ -35,7 +35,7 @@ function upstreamOf(config: unknown, provider: string): URL | undefined {
     asString(valueAt(entry, ["options", "baseURL"])) ||
     asString(asObject(entry)?.api) ||
     defaultUrl(provider);
-  // opencode masks a URL that holds a credential, and fills in ${NAME} only when it makes a call.
+  // opencode masks a URL that holds a credential, and fills in ${NAME} only at request time.
   if (typed === undefined || /\*\*\*|\$\{/.test(typed)) return undefined;
   return parseBaseUrl(typed, `The base URL of opencode's provider "${provider}"`);
 }

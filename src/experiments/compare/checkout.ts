@@ -1,5 +1,5 @@
-// The user's repository, and worktrees of it. Each hangs on a throwaway clone that only borrows the
-// objects, so an agent's commits, stashes and branches reach neither the user nor the next run.
+// The user's repository, and worktrees of it. Each belongs to a throwaway clone that shares only the objects,
+// so the model's commits, stashes and branches reach neither the user nor the next run.
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";

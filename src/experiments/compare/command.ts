@@ -3,7 +3,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** A shell's command line, or a module for Node, which gets it on its input and so never from the disk. */
+/** A shell's command line, or the source of a module. Node reads that from stdin, so the model cannot see it. */
 export type Command = { readonly line: string } | { readonly module: string };
 
 export interface Finished {
@@ -23,7 +23,7 @@ function endWithChildren(pid: number | undefined): void {
     if (WINDOWS) spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"], { stdio: "ignore" });
     else process.kill(-pid, "SIGKILL");
   } catch {
-    // None of them is left.
+    // They have all ended already.
   }
 }
 
@@ -55,7 +55,7 @@ export async function runCommand(
   if (signal.aborted) end();
   try {
     const [code] = (await once(child, "exit")) as [number | null];
-    // A server that it left running would answer the next run's check. Windows may have reused the number.
+    // A server left running would answer the next run's check. On Windows the pid may be another's by now.
     if (!WINDOWS) end();
     await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
     return {

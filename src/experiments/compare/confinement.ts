@@ -18,29 +18,31 @@ const RESERVED: readonly (readonly [flags: readonly string[], why: string])[] = 
   [["--input-format", "--output-format", "--"], "lagan talks to the client itself"],
 ];
 
-const among = (args: readonly string[], flags: readonly string[]): string | undefined =>
+const findFlag = (args: readonly string[], flags: readonly string[]): string | undefined =>
   flags.find((flag) => args.some((arg) => arg === flag || arg.startsWith(`${flag}=`)));
 
 export function checkClientArgs(args: readonly string[]): void {
   for (const [flags, why] of RESERVED) {
-    const flag = among(args, flags);
+    const flag = findFlag(args, flags);
     if (flag) throw new LaganError(`${flag} cannot be passed to Claude Code here: ${why}.`, "usage");
   }
 }
 
 export const passesPermissions = (args: readonly string[]): boolean =>
-  among(optionsIn(args), PERMITTING) !== undefined;
+  findFlag(optionsIn(args), PERMITTING) !== undefined;
 
 /** Left to itself, the client may choose auto mode, or the mode that the snapshot's session was in. */
 export function modeArgs(args: readonly string[]): string[] {
-  return flagValue(args, "--permission-mode") || among(args, [BYPASS]) ? [] : ["--permission-mode", "manual"];
+  return flagValue(args, "--permission-mode") || findFlag(args, [BYPASS])
+    ? []
+    : ["--permission-mode", "manual"];
 }
 
 export interface Confinement {
   readonly settings: JsonObject;
   /** Whether the client has run the guard. A managed setting can forbid that. */
   isActive(): boolean;
-  /** The ids of the calls that it refused. */
+  /** The ids of the tool calls that the guard refused. */
   refused(): string[];
 }
 

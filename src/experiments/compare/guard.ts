@@ -11,34 +11,34 @@ const REFUSE = 2;
 const MAX_LINKS = 40;
 const SEPARATOR = process.platform === "win32" ? /[/\\]/ : "/";
 
-/** Where the system would arrive. Unlike `realpath`, it follows a link to a file that is not there yet. */
-function followed(from: string, file: string, links = 0): string {
+/** Resolves a path's links. Unlike `realpath`, it follows a link to a file that is not there yet. */
+function resolveLinks(from: string, file: string, links = 0): string {
   if (links > MAX_LINKS) throw new Error("the path has a loop of links");
   const { root } = path.parse(file);
   let at = root ? path.resolve(from, root) : from;
   for (const part of file.slice(root.length).split(SEPARATOR)) {
     const next = path.join(at, part);
     const isLink = fs.lstatSync(next, { throwIfNoEntry: false })?.isSymbolicLink();
-    at = isLink ? followed(at, fs.readlinkSync(next), links + 1) : next;
+    at = isLink ? resolveLinks(at, fs.readlinkSync(next), links + 1) : next;
   }
   return at;
 }
 
 function isInside(folder: string, file: string): boolean {
-  const relative = path.relative(followed(folder, folder), file);
+  const relative = path.relative(resolveLinks(folder, folder), file);
   return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
 }
 
-const expanded = (typed: string): string => typed.trim().replace(/^~(?=$|[/\\])/, () => os.homedir());
+const expandHome = (typed: string): string => typed.trim().replace(/^~(?=$|[/\\])/, () => os.homedir());
 
 function pathsIn(tool: unknown, input: JsonObject, cwd: string): string[] {
   const typed = [input.file_path, input.notebook_path, input.filePath, input.path];
-  const named = typed.flatMap((each) => (typeof each === "string" ? expanded(each) : []));
+  const named = typed.flatMap((each) => (typeof each === "string" ? expandHome(each) : []));
   const pattern = tool === "Glob" ? asString(input.pattern) : undefined;
   if (pattern === undefined) return named.length > 0 ? named : [cwd];
   const base = path.resolve(cwd, named[0] ?? "");
   // Each alternative in braces can start a path of its own.
-  return [base, ...pattern.split(/[{,](?=[/~]|\.\.)/).map((each) => path.resolve(base, expanded(each)))];
+  return [base, ...pattern.split(/[{,](?=[/~]|\.\.)/).map((each) => path.resolve(base, expandHome(each)))];
 }
 
 function refusalOf(event: JsonObject, worktree: string): string | undefined {
@@ -50,7 +50,7 @@ function refusalOf(event: JsonObject, worktree: string): string | undefined {
   const outside = pathsIn(event.tool_name, asObject(event.tool_input) ?? {}, cwd).find((file) =>
     // The client may resolve `..` before the links, or leave both to the system.
     [file, path.resolve(cwd, file)].some(
-      (form) => !allowed.some((folder) => isInside(folder, followed(cwd, form))),
+      (form) => !allowed.some((folder) => isInside(folder, resolveLinks(cwd, form))),
     ),
   );
   return outside && `${outside} is outside your copy of the project, which is in ${worktree}. Use that copy.`;

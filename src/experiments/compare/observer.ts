@@ -1,9 +1,10 @@
-// Counts what a run does, from its requests alone.
+// Counts a run's cost, recalls and repeated reads, from its requests alone.
 import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
 import type { Run } from "../../store/logs/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
+import { isStep } from "../../clients/recorded/recorded-call.ts";
 
 type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
 
@@ -12,12 +13,12 @@ const refusesThinking = (error: string): boolean =>
 
 export class Observer {
   /** The latest request that the API did not answer properly, unless a later one went well. */
-  trouble: Pick<BilledRequest, "status" | "reply"> | undefined;
+  lastFailure: Pick<BilledRequest, "status" | "reply"> | undefined;
   readonly #figures = { usd: 0, requests: 0, lostThinking: false };
   readonly #folders: readonly string[];
   readonly #calls = new Map<string, ToolCall>();
   #first: Pick<Run, "borrowedTokens" | "model" | "clientVersion"> | undefined;
-  /** How many of the calls were in the history that the run started from. */
+  /** How many tool calls were already in the history that the run started from. */
   #inherited: number | undefined;
 
   /** The project's folder in the worktree, then where the history has it. */
@@ -25,13 +26,13 @@ export class Observer {
     this.#folders = folders;
   }
 
-  see({ kind, status, reply, request, charges, usd, model, clientVersion }: BilledRequest): void {
+  add({ kind, status, reply, request, charges, usd, model, clientVersion }: BilledRequest): void {
     this.#figures.usd += usd;
     if (charges.length > 0) this.#figures.requests++;
     if (reply.droppedThinking.length > 0 || refusesThinking(reply.error ?? ""))
       this.#figures.lostThinking = true;
-    if (kind !== "main" && kind !== "subagent") return;
-    this.trouble = status === 200 && !reply.error ? undefined : { status, reply };
+    if (!isStep({ kind })) return;
+    this.lastFailure = status === 200 && !reply.error ? undefined : { status, reply };
     for (const { blocks } of request?.messages ?? []) {
       for (const { call } of blocks) if (call && !this.#calls.has(call.id)) this.#calls.set(call.id, call);
     }
@@ -39,13 +40,13 @@ export class Observer {
     if (charges[0]) this.#first ??= { borrowedTokens: charges[0].usage.read, model: model.id, clientVersion };
   }
 
-  /** The same for a file in the checkout and in the worktree. */
+  /** A file's name relative to the project, so that it is the same in the checkout and in the worktree. */
   #nameOf(file: string): string {
     const folder = this.#folders.find((each) => file.startsWith(each + path.sep));
     return path.normalize(folder ? path.relative(folder, file) : file);
   }
 
-  /** A call that was `refused` read nothing. */
+  /** `refused` has the ids of tool calls that the guard refused, which read nothing. */
   figures(refused: readonly string[]): Figures {
     const reads = new Map<string, (readonly [number, number])[]>();
     let [recalls, rereads] = [0, 0];

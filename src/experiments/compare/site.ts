@@ -1,5 +1,5 @@
-// Where one run takes place, and the removal of all that it leaves. Whatever belongs to a run has the
-// name of its folder in its path, so the same search cleans up after a run that was killed.
+// A site is the temporary folder of one run. Every file that a run leaves anywhere has that folder's name in
+// its path, so one search cleans up both after a finished run and after a killed one.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";

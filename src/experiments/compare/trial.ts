@@ -1,4 +1,4 @@
-// One run: a worktree, the agent, and the check.
+// One run of a comparison: makes a worktree, gives the client its task, and runs the check.
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asObject } from "../../base/json.ts";
@@ -29,7 +29,7 @@ export interface Experiment {
   readonly clientArgs: readonly string[];
 }
 
-/** The agent used up what the user gave it, which is the run's result and no fault of the client. */
+/** Reaching a limit that the user set is a result of the run, and not a fault of the client. */
 const USERS_LIMIT = /^error_max_(?:turns|budget_usd)$/;
 const UNGUARDED =
   "Claude Code did not run the hook that keeps file tools in the worktree; a managed setting may forbid hooks.";
@@ -48,7 +48,7 @@ async function prepare(
   return cwd;
 }
 
-/** The check on a worktree that no agent has touched. Later, a command that is missing is the agent's doing. */
+/** Tries the check on an untouched worktree, where a missing command cannot be the model's doing. */
 export function tryCheck(experiment: Experiment, signal: AbortSignal): Promise<Finished["outcome"]> {
   const { source, id, check, timeoutMs } = experiment;
   return withSite(source.home, id, async (site) => {
@@ -61,8 +61,8 @@ export function tryCheck(experiment: Experiment, signal: AbortSignal): Promise<F
   });
 }
 
-function clientFault({ failure }: Ended, { trouble }: Observer): LaganError {
-  const { status, reply } = trouble ?? {};
+function clientFault({ failure }: Ended, { lastFailure }: Observer): LaganError {
+  const { status, reply } = lastFailure ?? {};
   const words = reply?.error ?? failure;
   if (status === 401 || status === 403 || /not logged in|\/login/i.test(failure ?? ""))
     return new LaganError(`Claude Code cannot log in: ${words}`);
@@ -102,10 +102,10 @@ export function runTrial(
         if (kind === "main" && !guard.isActive()) fault.abort(new LaganError(UNGUARDED, "refused"));
         return { body: request && withToolsShuffled(body, request, site.name), refused: () => false };
       },
-      onBilled(call) {
-        observer.see(call);
+      onBilled(billed) {
+        observer.add(billed);
         try {
-          if (call.charges.length > 0) appendToComparison(home, id, { kind: "request", usd: call.usd });
+          if (billed.charges.length > 0) appendToComparison(home, id, { kind: "request", usd: billed.usd });
         } catch (error) {
           fault.abort(error);
         }

@@ -1,4 +1,5 @@
-// Follows one run of a probe on the wire, and turns each request of its conversation into a row.
+// Follows one run of a probe on the wire, makes its edits, and turns each main request into a row of the
+// report.
 import { asObject, asString } from "../../base/json.ts";
 import { PrefixCache } from "../../core/billing/prefix-cache.ts";
 import { headline } from "../../base/text.ts";
@@ -145,17 +146,17 @@ export class Observer {
     return edit;
   };
 
-  readonly onBilled = (call: BilledRequest): void => {
-    const { request, kind, status, reply, usd, at, model } = call;
+  readonly onBilled = (billed: BilledRequest): void => {
+    const { request, kind, status, reply, usd, at, model } = billed;
     if (!request || kind !== "main") return;
-    const sent = this.#sent(call, request);
+    const sent = this.#sent(billed, request);
     const usage = reply.usage?.passes[0];
     const broken = status === 200 && !reply.finished;
     const ending = broken
       ? { status: 0, error: reply.error ?? "The reply broke off." }
       : { status, error: reply.error };
-    if (!usage) return this.#add(call, sent, ending);
-    this.#add(call, sent, {
+    if (!usage) return this.#add(billed, sent, ending);
+    this.#add(billed, sent, {
       ...ending,
       inputTokens: usage.input,
       cacheReadTokens: usage.read,
@@ -173,7 +174,7 @@ export class Observer {
     this.#cache.record(stepOf(sent) + 1, cachedTokens(usage), at, model.id);
     this.#last = { ...this.#placeOf(sent), sent };
     if (!this.#trial) return;
-    // Undoing an edit is an edit too.
+    // Later requests must repeat the edit, or they would change the history again.
     this.#standing = new Map([...this.#standing, ...this.#trial.blocks]);
     this.#tried.add(this.#trial.change);
     this.#trial = undefined;

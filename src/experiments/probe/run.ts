@@ -15,7 +15,12 @@ import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/l
 import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
 import { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
-import { estimatedTokens, type PendingRequest, type BudgetTapOptions } from "../budget-tap.ts";
+import {
+  estimatedTokens,
+  type PendingRequest,
+  type BudgetTapOptions,
+  unpricedMessage,
+} from "../budget-tap.ts";
 import { SCRIPTS } from "./scripts.ts";
 import { Observer, type ProbeArm } from "./observer.ts";
 import { launchesFolder } from "../../store/home.ts";
@@ -81,16 +86,8 @@ async function converse(
       ...plugins.flatMap((folder) => ["--plugin-dir", folder]),
     ];
     const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
-    return await runHeadless({
-      ...tapOptions,
-      models,
-      home: source.home,
-      cwd,
-      args,
-      settings,
-      prompts,
-      signal,
-    });
+    const { home } = source;
+    return await runHeadless({ ...tapOptions, models, home, cwd, args, settings, prompts, signal });
   } finally {
     fs.rmSync(scratch, { recursive: true, force: true });
   }
@@ -105,11 +102,7 @@ function estimateUsd(
   const { pages, requests } = SCRIPTS[name];
   const tokens = promptTokens + measure(pages.join()).units * model.tokenScale;
   const prices = pricesAt(model, tokens);
-  if (!prices)
-    throw new LaganError(
-      `${model.id} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`,
-      "refused",
-    );
+  if (!prices) throw new LaganError(unpricedMessage(model.id), "refused");
   const write = writePrice(prices, (pending.request && askedTtl(pending.request)) ?? "5m");
   return (
     (arms.length * (tokens * write + requests * (tokens * prices.read + OUTPUT_TOKENS * prices.output))) / 1e6

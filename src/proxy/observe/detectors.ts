@@ -1,4 +1,5 @@
-// What changed without anyone saying so. Each detector speaks when its condition begins, and not while it lasts.
+// Detects what the client or the provider changed unannounced. Each detector reports a condition as it
+// begins.
 import { isCut, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { shortCount } from "../../base/figures.ts";
 import { canonicalModelId, SMALL_WINDOW } from "../../core/billing/models.ts";
@@ -14,7 +15,7 @@ type Detector = (observed: Observed) => Finding[];
 
 /** Clients trim white space and swap small notices. */
 const MIN_LOST_CHARS = 64;
-/** Early in a window a burst projects an end that rarely comes. */
+/** Below this share of a quota window, one burst would predict an exhaustion that rarely comes. */
 const MIN_QUOTA_USED = 0.5;
 
 function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
@@ -28,16 +29,15 @@ function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> 
   return results;
 }
 
-const changedResults: Detector = ({ request, thread, recorded, call, quotes }) => {
-  if (!request || !thread.request || !call || !isStep(recorded) || recorded.era !== thread.last?.era)
-    return [];
-  const from = sharedMessages(thread.request, request);
+const changedResults: Detector = ({ request, agent, recorded, call, quotes }) => {
+  if (!request || !agent.request || !call || !isStep(recorded) || recorded.era !== agent.last?.era) return [];
+  const from = sharedMessages(agent.request, request);
   const later = resultsFrom(request, from);
   const total = (blocks: readonly Block[], field: "chars" | "units"): number =>
     blocks.reduce((sum, block) => sum + block[field], 0);
-  return [...resultsFrom(thread.request, from)].flatMap(([id, old]): Finding[] => {
+  return [...resultsFrom(agent.request, from)].flatMap(([id, old]): Finding[] => {
     const now = later.get(id);
-    // A pointer is lagan's own plugin at work.
+    // A pointer means that lagan's own plugin made the change.
     if (!now || now.some(isCut)) return [];
     const [before, after] = [total(old, "chars"), total(now, "chars")];
     const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
@@ -55,10 +55,10 @@ const changedResults: Detector = ({ request, thread, recorded, call, quotes }) =
   });
 };
 
-const removedByServer: Detector = ({ outcome: { reply }, thread, recorded }) => {
+const removedByServer: Detector = ({ outcome: { reply }, agent, recorded }) => {
   if (!isStep(recorded)) return [];
   const [thinking, tokens] = recorded.serverRemoved ?? [0, 0];
-  const [thinkingBefore, tokensBefore] = thread.last?.serverRemoved ?? [0, 0];
+  const [thinkingBefore, tokensBefore] = agent.last?.serverRemoved ?? [0, 0];
   const findings: Finding[] = [];
   const first = reply.droppedThinking[thinkingBefore];
   if (first) {
@@ -72,9 +72,9 @@ const removedByServer: Detector = ({ outcome: { reply }, thread, recorded }) => 
   return findings;
 };
 
-const cacheTier: Detector = ({ recorded, thread, call, askedTtl }) => {
+const cacheTier: Detector = ({ recorded, agent, call, askedTtl }) => {
   const { ttl } = recorded;
-  const before = thread.last?.ttl ?? askedTtl;
+  const before = agent.last?.ttl ?? askedTtl;
   if (!call || !ttl || ttl === before || !isStep(recorded)) return [];
   return [
     {
@@ -112,17 +112,17 @@ const quota: Detector = ({ recorded: { quota: headers = {}, at } }) =>
       key: `quota ${window.name} ${window.resetsAt} ${window.exhaustedAt! <= at ? "spent" : "low"}`,
     }));
 
-const windowWithdrawn: Detector = ({ recorded, thread, outcome: { reply }, model }) => {
+const windowWithdrawn: Detector = ({ recorded, agent, outcome: { reply }, model }) => {
   const error = reply.error ?? "";
   const limit = limitInRefusal(error) ?? Infinity;
   const wide =
-    (model.windowTokens ?? 0) > SMALL_WINDOW || thread.last?.wide === true || recorded.wide === true;
-  const same = thread.last?.model === recorded.model && isStep(recorded) && recorded.step !== undefined;
+    (model.windowTokens ?? 0) > SMALL_WINDOW || agent.last?.wide === true || recorded.wide === true;
+  const same = agent.last?.model === recorded.model && isStep(recorded) && recorded.step !== undefined;
   let detail;
   if (wide && limit <= SMALL_WINDOW) detail = `refused above ${shortCount(limit)}`;
   else if (/\b(?:1M|long)[ -]context\b/i.test(error)) detail = "the API refused a long-context request";
-  else if (same && thread.last?.wide && !recorded.wide) detail = "the client stopped asking for it";
-  return detail ? [{ kind: "window-withdrawn", detail, key: `window ${thread.session} ${model.id}` }] : [];
+  else if (same && agent.last?.wide && !recorded.wide) detail = "the client stopped asking for it";
+  return detail ? [{ kind: "window-withdrawn", detail, key: `window ${agent.sessionId} ${model.id}` }] : [];
 };
 
 export const DETECTORS: readonly Detector[] = [

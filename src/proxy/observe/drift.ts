@@ -12,7 +12,7 @@ type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly 
 
 const FORMAT = { name: "lagan-shapes", version: 1 };
 
-/** A client has a few usual shapes, one for each of its modes; going back to one is no news. */
+/** A client has one shape for each of its modes, so going back to a known shape is not reported. */
 const SHAPES_PER_KEY = 8;
 const MAX_KEYS = 200;
 const SIZES = [
@@ -67,7 +67,7 @@ export class Drift {
 
   #shapes(): Map<string, readonly Shape[]> {
     if (this.#known) return this.#known;
-    // If the file cannot be read, that is told once.
+    // Set first, so that a file which cannot be read throws only once.
     this.#known = new Map();
     return (this.#known = new Map(readSealedJson(this.#file, FORMAT) as [string, Shape[]][] | undefined));
   }
@@ -84,8 +84,8 @@ export class Drift {
     }
   }
 
-  readonly detect = ({ request, incoming, sender, recorded, thread, call, model }: Observed): Finding[] => {
-    // Side calls serve many purposes, each with a shape of its own.
+  readonly detect = ({ request, incoming, sender, recorded, agent, call, model }: Observed): Finding[] => {
+    // Side requests serve many purposes, each with a shape of its own.
     if (!request || !call || recorded.kind === "side") return [];
     const shape = shapeOf(request, betasOf(incoming.headers, request));
     // Without the client's hint, a subagent's type shows only in its tools and its prompt.
@@ -98,10 +98,10 @@ export class Drift {
         return [{ kind: "drift", detail: headline(difference(known.at(-1)!, shape), 200) }];
     }
     const continues =
-      isStep(recorded) && thread.last?.model === recorded.model && thread.last.era === recorded.era;
-    const changed = continues && thread.request && prefixDivergence(thread.request, request);
+      isStep(recorded) && agent.last?.model === recorded.model && agent.last.era === recorded.era;
+    const changed = continues && agent.request && prefixDivergence(agent.request, request);
     if (!changed) return [];
     const detail = `${changed.path} (${changed.what}) changed in mid-conversation`;
-    return [{ kind: "drift", detail, key: `drift ${thread.session} ${changed.path}` }];
+    return [{ kind: "drift", detail, key: `drift ${agent.sessionId} ${changed.path}` }];
   };
 }

@@ -1,4 +1,4 @@
-// What the proxy says of a call as it ends.
+// The lines that the proxy logs when a request ends.
 import { percent, shortCount } from "../../base/figures.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/models.ts";

@@ -1,4 +1,4 @@
-// Explains a cache miss from the two requests themselves.
+// Explains a cache miss by comparing the request with the one before it.
 import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/models.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
@@ -26,18 +26,18 @@ const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]
   "server-dropped-thinking": ["thinking-dropped", "by the server"],
 };
 
-export function missOf(observed: Observed, findings: readonly Finding[]): RecordedCall["miss"] {
-  const { recorded, call, thread, request, sent, model, outcome } = observed;
-  const { last } = thread;
+export function explainMiss(observed: Observed, findings: readonly Finding[]): RecordedCall["miss"] {
+  const { recorded, call, agent, request, sent, model, outcome } = observed;
+  const { last } = agent;
   if (!call || !last || !isStep(recorded)) return undefined;
   const sameEra = recorded.era === last.era;
   const wentBack = sameEra && recorded.step !== undefined && recorded.step <= (last.step ?? 0);
-  const before = wentBack ? thread.steps.upTo(recorded.era, recorded.step - 1).at(-1) : thread.lastCall;
+  const before = wentBack ? agent.steps.upTo(recorded.era, recorded.step - 1).at(-1) : agent.lastCall;
   const tokens = before ? rewrittenTokens(cachedTokens(before.passes.at(-1)!), call.passes[0]!) : 0;
   if (!before || tokens === 0) return undefined;
 
-  // The filter changes what was sent at every request, but only behind the last marker.
-  const [old, now] = recorded.cut || !last.deferred ? [thread.sent, sent] : [thread.request, request];
+  // --filter edits every request, but only its uncached end, so then the client's own bodies are compared.
+  const [old, now] = recorded.cut || !last.deferred ? [agent.sent, sent] : [agent.request, request];
   let found = old && now && divergence(old, now);
   // After a rewind the two differ where the conversation went back to, which loses nothing.
   if (old && now && found?.inMessages && wentBack && isRewindOf(old, now)) found = undefined;
@@ -46,13 +46,13 @@ export function missOf(observed: Observed, findings: readonly Finding[]): Record
   if (recorded.cut) events.set("lagan-cut", "by the proxy");
   else if (found?.toPointer) events.set("lagan-cut", "by the plugin");
   if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
-  const gapMs = recorded.at - Math.max(before.at, wentBack ? 0 : thread.touchedAt);
+  const gapMs = recorded.at - Math.max(before.at, wentBack ? 0 : agent.touchedAt);
   const automatic = model.automaticCacheMs !== undefined;
   const { cause, detail } = causeOf({
     before: settingOf(last, automatic),
     after: settingOf(recorded, automatic),
     gapMs,
-    hadHour: thread.hadHour,
+    hadHour: agent.hadHour,
     apiReason: outcome.reply.missReason,
     events,
   });

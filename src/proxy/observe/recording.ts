@@ -1,4 +1,4 @@
-// What goes into a recording: a call's figures, and its body less any credential.
+// What goes into a recording: a request's figures, and its body less any credential.
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString, valueAt } from "../../base/json.ts";
 import type { QuotaHeaders } from "../../core/billing/quota.ts";
@@ -28,8 +28,8 @@ export function quotaIn(headers: IncomingHttpHeaders): QuotaHeaders | undefined 
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** The lifetime that the entries really got. A request that wrote nothing shows no change for the better. */
-export function tierOf(
+/** The cache lifetime that was billed. A request that wrote nothing shows none, so the earlier one stands. */
+export function billedTtl(
   asked: Ttl | undefined,
   usage: Usage | undefined,
   earlier: Ttl | undefined,
@@ -60,7 +60,7 @@ export function replyFigures({
   };
 }
 
-export function placeOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {
+export function positionOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {
   const calls = latestMessages(request).flatMap(({ blocks }) =>
     blocks.flatMap(({ kind, call }) => (kind === "call" && call ? call : [])),
   );
@@ -91,7 +91,7 @@ export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] 
   return parts;
 }
 
-/** A session's first prompt, and the folder that the agent says it is in. */
+/** A session's first prompt, and the folder that the client says it runs in. */
 export function aboutOf(request: Request): SessionFacts {
   const opening = request.messages.filter(({ step }) => step === 0);
   const prompts = opening.flatMap(({ bytes, blocks }) =>

@@ -1,6 +1,7 @@
-// The edits of one request: those that stand from before, and at most one new one.
+// The edits of one request. Every earlier edit of its conversation is repeated, since the client resends the
+// uncut history; new ones are stored before they are made.
 import { randomBytes } from "node:crypto";
-import { sumTokens } from "../../core/conversation/conversation.ts";
+import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { contentFreed, pointerFor, type Cut } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
@@ -8,31 +9,31 @@ import { takeLease } from "../../store/content/leases.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
-import { readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { readRequest, stepOf, type Request, keyedBlocks } from "../../wire/request.ts";
 import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
-import type { Thread } from "../sessions.ts";
+import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
-import { editsIn, isOwn, MAX_WAIT_MS, type Frozen } from "./stored-edits.ts";
+import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
 
-interface Standing {
+interface EditState {
   readonly entry: ProxyEntry | undefined;
   readonly edits: Edits;
-  /** What stood before, for as long as no request has been answered with these edits. */
-  readonly earlier?: Standing | undefined;
+  /** The state to go back to if the API refuses these edits. Dropped once it has accepted them. */
+  readonly earlier?: EditState | undefined;
 }
 
 export type Addition = Pick<ProxyEntry, "reason"> & Partial<ProxyEntry>;
 
-const NOTHING: Standing = { entry: undefined, edits: NO_EDITS };
-/** What each thread's last request carried. */
-const carried = new WeakMap<Thread, Standing>();
+const NOTHING: EditState = { entry: undefined, edits: NO_EDITS };
+/** The edits in each agent's last request. */
+const lastEdits = new WeakMap<AgentState, EditState>();
 
 export interface Outgoing {
   readonly bytes: Buffer;
   readonly request: Request;
-  readonly thread: Thread;
+  readonly agent: AgentState;
   readonly at: number;
-  /** False for a side call or a token count, which repeats edits and never stores one. */
+  /** False for a side request or a token count, which repeats edits and never stores one. */
   readonly advances: boolean;
 }
 
@@ -45,39 +46,40 @@ function anchorIn({ messages }: Request, step = Infinity): string {
   return anchor;
 }
 
-export class Editing {
+export class RequestEdits {
   marking: Marking = NO_MARKING;
   readonly #out: Outgoing;
-  readonly #frozen: Frozen;
+  readonly #stored: StoredEdits;
   readonly #home: string;
-  #now = NOTHING;
+  #current = NOTHING;
   #edited: Request | undefined;
 
-  constructor(out: Outgoing, frozen: Frozen, home: string) {
+  constructor(out: Outgoing, stored: StoredEdits, home: string) {
     this.#out = out;
-    this.#frozen = frozen;
+    this.#stored = stored;
     this.#home = home;
   }
 
   get entry(): ProxyEntry | undefined {
-    return this.#now.entry;
+    return this.#current.entry;
   }
 
   get isNew(): boolean {
-    return this.#now.earlier !== undefined && this.#out.advances;
+    return this.#current.earlier !== undefined && this.#out.advances;
   }
 
-  #stand(standing: Standing): void {
-    [this.#now, this.#edited] = [standing, undefined];
-    if (this.#out.advances) carried.set(this.#out.thread, standing);
+  #setState(state: EditState): void {
+    [this.#current, this.#edited] = [state, undefined];
+    if (this.#out.advances) lastEdits.set(this.#out.agent, state);
   }
 
-  /** Which of other conversations' entries this one may take over. */
+  /** Which entries of other conversations this one may adopt, as a fork of them. */
   #inherits(dropsTool: Optimising["dropsTool"]): (entry: ProxyEntry) => boolean {
-    const { request, thread } = this.#out;
-    const [first] = this.#frozen.of(thread);
-    // Once it has been sent, its thinking is bound to the form that it was sent in.
-    let until = !thread.last || carried.get(thread)?.entry ? Infinity : -Infinity;
+    const { request, agent } = this.#out;
+    const [first] = this.#stored.ownedBy(agent);
+    // A conversation that has gone out without edits cannot adopt any: its thinking is bound to what was
+    // sent.
+    let until = !agent.last || lastEdits.get(agent)?.entry ? Infinity : -Infinity;
     if (first) until = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
     // Unrelated conversations can open with the same prompt.
     return ({ at, step, tools }) =>
@@ -86,35 +88,35 @@ export class Editing {
       (step > 0 || tools.every((name) => dropsTool?.(name)));
   }
 
-  /** Finds what stands. If storing that fails, the edits are still made: their content is on record already. */
+  /** Finds the earlier edits that apply. They are made even if storing throws: their content is already stored. */
   resume(dropsTool: Optimising["dropsTool"]): void {
-    const { request, thread, advances } = this.#out;
-    const frozen = this.#frozen;
-    const known = carried.get(thread);
-    const previous = known ? known.entry : frozen.of(thread).findLast((entry) => frozen.stands(entry));
-    let entry = frozen.anchoredIn(request, thread, this.#inherits(dropsTool));
+    const { request, agent, advances } = this.#out;
+    const stored = this.#stored;
+    const known = lastEdits.get(agent);
+    const previous = known ? known.entry : stored.ownedBy(agent).findLast((entry) => stored.isInForce(entry));
+    let entry = stored.anchoredIn(request, agent, this.#inherits(dropsTool));
     const lost =
       previous !== undefined &&
       previous.key !== entry?.key &&
-      frozen.stands(previous) &&
+      stored.isInForce(previous) &&
       !request.messages.some(({ anchors }) => anchors.includes(previous.anchor));
-    const before = lost ? thread.request : undefined;
+    const before = lost ? agent.request : undefined;
     const rewound = before !== undefined && isRewindOf(before, request);
     // Some clients add a note to the newest message only, and take it away again.
     const follows =
       before !== undefined &&
-      thread.last?.edit === previous?.key &&
+      agent.last?.edit === previous?.key &&
       stepOf(request) === stepOf(before) + 1 &&
       isRewindOf(request, before);
     if (rewound || follows) entry = previous;
     const same = known !== undefined && known.entry?.key === entry?.key;
-    let edits = same ? known.edits : editsIn(frozen.lineage(entry));
-    // A compaction leaves no anchor, but the tools stay as they were.
-    const tools = lost && !entry ? [...editsIn(frozen.lineage(previous)).tools] : [];
+    let edits = same ? known.edits : editsIn(stored.lineage(entry));
+    // A compaction removes every anchor, but the dropped tools must stay dropped.
+    const tools = lost && !entry ? [...editsIn(stored.lineage(previous)).tools] : [];
     if (tools.length > 0) edits = editsIn([{ edits: [], tools }]);
-    this.#stand({ entry, edits, earlier: same ? known.earlier : undefined });
+    this.#setState({ entry, edits, earlier: same ? known.earlier : undefined });
     if (!advances) return;
-    if (entry && !isOwn(entry, thread)) this.#inherit(entry);
+    if (entry && !isOwn(entry, agent)) this.#inherit(entry);
     else if (follows) this.#store({ reason: "carried", anchor: anchorIn(request, stepOf(before)) });
     else if (rewound || tools.length > 0 || (entry?.step === 0 && stepOf(request) > 0))
       this.#store({ reason: "carried", tools });
@@ -122,34 +124,35 @@ export class Editing {
 
   /** The API has taken these edits, so they can no longer be taken back. */
   settle(): void {
-    const { thread } = this.#out;
-    if (carried.get(thread) === this.#now) carried.set(thread, { ...this.#now, earlier: undefined });
+    const { agent } = this.#out;
+    if (lastEdits.get(agent) === this.#current)
+      lastEdits.set(agent, { ...this.#current, earlier: undefined });
   }
 
   /** A fork gets a copy, so that it does not depend on a session that may be deleted. */
   #inherit({ anchor, step }: ProxyEntry): void {
-    const line = this.#frozen.lineage(this.entry);
+    const line = this.#stored.lineage(this.entry);
     const contentTokens = line.reduce((sum, entry) => sum + entry.tokensBefore - entry.tokensAfter, 0);
     this.#store({
       reason: "inherited",
       parent: undefined,
       anchor,
       step,
-      edits: [...this.#now.edits.blocks],
-      tools: [...this.#now.edits.tools],
+      edits: [...this.#current.edits.blocks],
+      tools: [...this.#current.edits.tools],
       ids: [...new Set(line.flatMap(({ ids }) => ids))],
       tokensBefore: contentTokens,
       contentTokens,
     });
   }
 
-  #store(addition: Addition, earlier = this.#now.earlier): void {
-    const { request, thread, at, advances } = this.#out;
+  #store(addition: Addition, earlier = this.#current.earlier): void {
+    const { request, agent, at, advances } = this.#out;
     const entry: ProxyEntry = {
       kind: "proxy",
       at: new Date(at).toISOString(),
-      sessionId: thread.session,
-      agentId: thread.agent,
+      sessionId: agent.sessionId,
+      agentId: agent.id,
       key: randomBytes(9).toString("base64url"),
       parent: this.entry?.key,
       anchor: anchorIn(request),
@@ -162,19 +165,23 @@ export class Editing {
       tools: [],
       ...addition,
     };
-    if (advances) this.#frozen.add(entry);
-    this.#stand({ entry: advances ? entry : this.entry, edits: editsIn([entry], this.#now.edits), earlier });
+    if (advances) this.#stored.add(entry);
+    this.#setState({
+      entry: advances ? entry : this.entry,
+      edits: editsIn([entry], this.#current.edits),
+      earlier,
+    });
   }
 
   /** Stores an edit, and only then makes it. */
   add(addition: Addition): void {
-    this.#store(addition, this.#now.earlier ?? this.#now);
+    this.#store(addition, this.#current.earlier ?? this.#current);
   }
 
   /** `cut` was planned on `edited`. The content goes first, so that no pointer ever points at nothing. */
   addCut(cut: Cut, reason: string, { tokens, advice, conversation }: Situation): void {
     const { messages } = this.edited;
-    const keyOf = (block: Cut["droppedThinking"][number]): string =>
+    const keyOf = (block: Block): string =>
       messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(block)]!;
     const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
@@ -204,10 +211,8 @@ export class Editing {
 
   /** Leaves out all thinking before a step. False if there is none. */
   dropThinking(beforeStep: number, tokens: number): boolean {
-    const found = this.edited.messages.flatMap(({ blocks, keys }) =>
-      blocks.flatMap((block, i) =>
-        block.kind === "thinking" && block.step < beforeStep ? { block, key: keys[i]! } : [],
-      ),
+    const found = keyedBlocks(this.edited).filter(
+      ({ block }) => block.kind === "thinking" && block.step < beforeStep,
     );
     if (found.length === 0) return false;
     const tokensAfter = tokens - sumTokens(found.map(({ block }) => block));
@@ -222,27 +227,25 @@ export class Editing {
 
   /** Takes back what this request added. */
   withdraw(): void {
-    const { earlier } = this.#now;
+    const { earlier } = this.#current;
     if (!earlier) return;
-    const line = this.#frozen.lineage(this.entry);
+    const line = this.#stored.lineage(this.entry);
     const added = line.slice(line.findIndex(({ key }) => key === earlier.entry?.key) + 1);
-    this.#stand(earlier);
-    this.#frozen.withdraw(added);
+    this.#setState(earlier);
+    this.#stored.withdraw(added);
   }
 
   /** The request with its edits made, and its markers as the client placed them. */
   get edited(): Request {
     if (this.#edited) return this.#edited;
-    const { bytes, request, thread } = this.#out;
-    const parts = rewrite(bytes, request, this.#now.edits);
-    const edited = parts
-      ? readRequest(Buffer.concat(parts), request.format, thread.sent ?? request)
-      : request;
+    const { bytes, request, agent } = this.#out;
+    const parts = rewrite(bytes, request, this.#current.edits);
+    const edited = parts ? readRequest(Buffer.concat(parts), request.format, agent.sent ?? request) : request;
     if (!edited) throw new Error("an edit left the request malformed");
     return (this.#edited = edited);
   }
 
   get body(): Buffer[] | undefined {
-    return rewrite(this.#out.bytes, this.#out.request, this.#now.edits, this.marking);
+    return rewrite(this.#out.bytes, this.#out.request, this.#current.edits, this.marking);
   }
 }

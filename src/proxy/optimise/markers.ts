@@ -8,11 +8,11 @@ const MAX_MARKERS = 4;
 /** A marker that would save less is not worth changing a request for. */
 const MIN_KEPT_TOKENS = 2000;
 
-/** The end of the stretch that no later cut will touch. With an entry there, a cut rewrites only what follows. */
+/** The end of the history that no later cut will touch. With a marker there, a cut rewrites only what follows. */
 export interface Frontier {
   /** The message to mark; -1 if none is worth it. */
   readonly index: number;
-  /** That of the first message that can be cut, to tell when the history has changed. */
+  /** The position and hash of the first message that can be cut, to tell when the history has changed. */
   readonly until: readonly [index: number, chain: string];
   readonly step: number;
   readonly tokens: number;
@@ -35,11 +35,11 @@ export function frontierOf(
   return { index: tokens >= MIN_KEPT_TOKENS ? index : -1, until, step: first.step, tokens };
 }
 
-export const holdsIn = ({ until: [index, chain] }: Frontier, { messages }: Request): boolean =>
+export const frontierHolds = ({ until: [index, chain] }: Frontier, { messages }: Request): boolean =>
   messages[index]?.chain === chain;
 
 /** Moves the client's last marker to just before a message, so that what follows is sent but not cached. */
-export function deferring(request: Request, from: number): Marking | undefined {
+export function deferCaching(request: Request, from: number): Marking | undefined {
   const { messages, last } = markersOf(request);
   const moved = messages.findLast(({ path }) => Number(path[1]) >= from);
   const index = markableBefore(request, from);

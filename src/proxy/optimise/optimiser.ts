@@ -1,5 +1,5 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
-import { planCut } from "../../core/cut/cut.ts";
+import { planCut, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { FILTER } from "../../core/cut/filter.ts";
 import { asObject } from "../../base/json.ts";
@@ -12,19 +12,21 @@ import { eraNameOf } from "../../clients/recorded/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
-import type { Thread } from "../sessions.ts";
+import type { AgentState } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
-import type { Voice } from "../log.ts";
-import { Editing, type Outgoing } from "./editing.ts";
-import { Frozen } from "./stored-edits.ts";
-import { deferring, frontierOf, holdsIn, withFrontier, type Frontier } from "./markers.ts";
+import type { Log } from "../log.ts";
+import { RequestEdits, type Outgoing } from "./editing.ts";
+import { StoredEdits } from "./stored-edits.ts";
+import { deferCaching, frontierOf, frontierHolds, withFrontier, type Frontier } from "./markers.ts";
 import { situationOf, startsTurn } from "./situation.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
+const NO_NEW_CUTS = "Earlier cuts stay, and nothing new is cut";
 const TOO_LONG = /prompt is too long|context.length|context window/i;
 
-interface Habits {
+/** What is remembered of an agent from one request to the next. */
+interface AgentMemory {
   frontier: Frontier | undefined;
   /** Where the last request had lagan's marker. */
   marked: Frontier | undefined;
@@ -33,116 +35,109 @@ interface Habits {
 
 const toolsOf = ({ fields }: Request): string[] => fields.get("tools")?.map(toolName) ?? [];
 
-const habits = new WeakMap<Thread, Habits>();
+const memories = new WeakMap<AgentState, AgentMemory>();
 
-export interface Shared {
+/** What the requests of one proxy share. */
+export interface OptimiserState {
   readonly settings: ProxySettings;
   readonly options: Optimising;
-  readonly frozen: Frozen;
-  readonly voice: Voice;
+  readonly stored: StoredEdits;
+  readonly log: Log;
 }
 
-export function sharedFor(settings: ProxySettings, options: Optimising, voice: Voice): Shared {
-  return { settings, options, voice, frozen: new Frozen(settings.home) };
-}
-
-export class Optimised {
+export class OptimisedRequest {
   body: Buffer[] | undefined;
   /** Whether its newest results are to become pointers in the next request. */
   deferred = false;
   readonly #out: Outgoing;
   readonly #model: Model;
-  readonly #shared: Shared;
-  readonly #editing: Editing;
-  readonly #habits: Habits;
+  readonly #shared: OptimiserState;
+  readonly #editing: RequestEdits;
+  readonly #memory: AgentMemory;
   #retried = false;
 
-  constructor(out: Outgoing, model: Model, shared: Shared) {
+  constructor(out: Outgoing, model: Model, shared: OptimiserState) {
     this.#out = out;
     this.#model = model;
     this.#shared = shared;
-    this.#editing = new Editing(out, shared.frozen, shared.settings.home);
-    this.#habits = habits.get(out.thread) ?? { frontier: undefined, marked: undefined, pausedFor: 0 };
-    habits.set(out.thread, this.#habits);
-    const { voice, frozen } = shared;
-    const readable = voice.tries("The ledger cannot be read, so nothing new is cut", () => frozen.refresh());
-    const resumed = voice.tries("Earlier cuts stay, and nothing new is cut", () =>
-      this.#editing.resume(shared.options.dropsTool),
-    );
-    // The server keeps a thread's history, and the requests that continue it cannot be edited.
-    const opensThread = asObject(valueOf(out.request, "thread")) !== undefined;
-    if (readable && resumed && out.advances && !opensThread && this.#habits.pausedFor-- <= 0)
-      voice.tries("Earlier cuts stay, and nothing new is cut", () => this.#improve());
+    this.#editing = new RequestEdits(out, shared.stored, shared.settings.home);
+    this.#memory = memories.get(out.agent) ?? { frontier: undefined, marked: undefined, pausedFor: 0 };
+    memories.set(out.agent, this.#memory);
+    const { log, stored } = shared;
+    const readable = log.attempt("The ledger cannot be read, so nothing new is cut", () => stored.refresh());
+    const resumed = log.attempt(NO_NEW_CUTS, () => this.#editing.resume(shared.options.dropsTool));
+    // With the API's `thread` field the server keeps the history, so later requests could not repeat an edit.
+    const serverKeepsHistory = asObject(valueOf(out.request, "thread")) !== undefined;
+    if (readable && resumed && out.advances && !serverKeepsHistory && this.#memory.pausedFor-- <= 0)
+      log.attempt(NO_NEW_CUTS, () => this.#addEdits());
     this.body = this.#editing.body;
   }
 
-  /** Whether its prefix is being sent in a new form. */
+  /** Whether this is the first request since a cut. */
   get cut(): boolean {
-    const since = this.#out.thread.last?.at ?? -Infinity;
+    const since = this.#out.agent.last?.at ?? -Infinity;
     const { entry } = this.#editing;
     if (!entry || Date.parse(entry.at) <= since) return false;
-    return this.#shared.frozen
+    return this.#shared.stored
       .lineage(entry)
       .some((each) => Date.parse(each.at) > since && !keepsPrefix(each));
   }
 
   #tell(text: string): void {
-    this.#shared.voice.say("cut", this.#out.thread.session, text);
+    this.#shared.log.write("cut", this.#out.agent.sessionId, text);
   }
 
   #situation(): Situation {
-    const { thread, request, at } = this.#out;
-    const { settings, options, frozen } = this.#shared;
-    const cuts = frozen
+    const { agent, request, at } = this.#out;
+    const { settings, options, stored } = this.#shared;
+    const cuts = stored
       .lineage(this.#editing.entry)
       .filter(({ edits, reason }) => edits.length > 0 && reason !== "filter");
     return situationOf(this.#editing.edited, {
-      thread,
+      agent,
       era: eraNameOf(request),
       at,
       model: this.#model,
       models: settings.models,
       advice: options.adviceFor(toolsOf(this.#editing.edited)),
-      marked: this.#habits.marked,
+      marked: this.#memory.marked,
       lastCutStep: cuts.at(-1)?.step ?? -Infinity,
       lastAnsweredAt: options.lastAnsweredAt,
     });
   }
 
-  #improve(): void {
+  #addEdits(): void {
     const { request } = this.#out;
-    const { options } = this.#shared;
-    const own = this.#habits;
-    if (own.frontier && !holdsIn(own.frontier, request)) own.frontier = own.marked = undefined;
+    const { options, log } = this.#shared;
+    const memory = this.#memory;
+    if (memory.frontier && !frontierHolds(memory.frontier, request))
+      memory.frontier = memory.marked = undefined;
     if (request.messages.length === 0 || request.messages.at(-1)?.role === "assistant") return;
-    if (options.dropsTool) this.#dropTools(options.dropsTool);
-    if (
-      options.dropsTool &&
-      toolsOf(request).some(canRecall) &&
-      !toolsOf(request).some((name) => canRecall(name) && !options.dropsTool?.(name))
-    )
-      return this.#shared.voice.warn(
-        "Nothing is cut: --drop-tools leaves the model no shell to recall with.",
-      );
+    if (options.dropsTool) {
+      this.#dropTools(options.dropsTool);
+      const shells = toolsOf(request).filter(canRecall);
+      if (shells.length > 0 && shells.every(options.dropsTool))
+        return log.warn("Nothing is cut: --drop-tools leaves the model no shell to recall with.");
+    }
     if (options.filter) this.#filter();
     if (options.policy.name === "off") return;
     const cut = this.#cut();
     if (request.format !== "messages" || this.#model.automaticCacheMs !== undefined) return;
     // A warm cut still needs the old marker, to read up to it.
-    const old = cut === "warm" ? own.marked : undefined;
-    if (cut || !own.frontier) {
+    const old = cut === "warm" ? memory.marked : undefined;
+    if (cut || !memory.frontier) {
       const { conversation, advice } = this.#situation();
-      own.frontier = frontierOf(request, conversation, options.policy.cut, advice);
+      memory.frontier = frontierOf(request, conversation, options.policy.cut, advice);
     }
-    const target = old ?? own.frontier;
+    const target = old ?? memory.frontier;
     const before = this.#editing.marking;
     if (target) this.#editing.marking = withFrontier(request, before, target);
-    own.marked = this.#editing.marking === before || old ? undefined : target;
+    memory.marked = this.#editing.marking === before || old ? undefined : target;
   }
 
   #dropTools(drops: (name: string) => boolean): void {
     const { request } = this.#out;
-    // Any later, it would rewrite the whole prefix and unbind all thinking.
+    // Only in the first request: later it would rewrite the whole prefix and invalidate all thinking.
     if (stepOf(request) > 0 || this.#editing.entry) return;
     const tools = droppableTools(request, drops);
     if (tools.length === 0) return;
@@ -159,14 +154,14 @@ export class Optimised {
   }
 
   #filter(): void {
-    const { request, thread } = this.#out;
+    const { request, agent } = this.#out;
     if (this.#model.bindsThinking && request.format !== "chat") {
       const why =
         "its thinking can be bound to the results that it read, and replacing one would invalidate it";
-      return this.#shared.voice.warn(`--filter stays off for ${this.#model.id}: ${why}.`);
+      return this.#shared.log.warn(`--filter stays off for ${this.#model.id}: ${why}.`);
     }
     const step = stepOf(request);
-    const planFor = (wanted: number): readonly [ReturnType<typeof planCut>, Situation] => {
+    const planFor = (wanted: number): readonly [Cut, Situation] => {
       const situation = this.#situation();
       const { conversation, advice } = situation;
       const blocks = conversation.blocks.filter(
@@ -175,32 +170,32 @@ export class Optimised {
       return [planCut({ ...conversation, blocks }, FILTER, advice), situation];
     };
     // Only what was kept out of the cache can be replaced for free.
-    if (thread.last?.deferred && thread.last.step === step && thread.last.era === eraNameOf(request)) {
+    if (agent.last?.deferred && agent.last.step === step && agent.last.era === eraNameOf(request)) {
       const [cut, situation] = planFor(step - 1);
       if (cut.replacements.length > 0) this.#editing.addCut(cut, "filter", situation);
     }
     const first = planFor(step)[0].replacements[0]?.block;
-    const marking = first && deferring(request, first.source);
+    const marking = first && deferCaching(request, first.source);
     if (marking) [this.#editing.marking, this.deferred] = [marking, true];
   }
 
   #cut(): "warm" | "cold" | undefined {
     const { policy } = this.#shared.options;
-    const { request, thread } = this.#out;
+    const { request, agent } = this.#out;
     if (stepOf(request) === 0 || !(policy.midTurn || startsTurn(request))) return undefined;
     const situation = this.#situation();
     const { cut, reason, explain } = decide(policy, situation);
     if (!cut) return undefined;
     const { tokens, cache } = situation;
     this.#editing.addCut(cut, reason, situation);
-    const whose = thread.agent === undefined ? "" : " in a subagent";
+    const whose = agent.id === undefined ? "" : " in a subagent";
     this.#tell(
       `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)})${whose}. ${explain()}`,
     );
     return cache.warm ? "warm" : "cold";
   }
 
-  /** Thinking that was made while the session bypassed the proxy does not fit the cuts. */
+  /** Drops thinking that was made while the session bypassed the proxy, and so does not fit the cuts. */
   #repair(): boolean {
     const { request } = this.#out;
     if (!this.#editing.entry) return false;
@@ -216,16 +211,16 @@ export class Optimised {
     return dropped;
   }
 
-  /** Whether there is another body to try. The earlier cuts are in every one. */
+  /** Called after a 400. True if `body` has changed and is worth sending; it still has the earlier cuts. */
   refused(message: string): boolean {
     const editing = this.#editing;
     let changed = false;
-    this.#shared.voice.tries("The API refused a request", () => {
+    this.#shared.log.attempt("The API refused a request", () => {
       if (TOO_LONG.test(message)) return;
       if (isBindingRefusal(message) && this.#repair()) changed = true;
       else if (editing.isNew || editing.marking.add.size > 0 || editing.marking.clearFrom < Infinity) {
         [changed, this.#retried, this.deferred, editing.marking] = [true, true, false, NO_MARKING];
-        this.#habits.frontier = this.#habits.marked = undefined;
+        this.#memory.frontier = this.#memory.marked = undefined;
         editing.withdraw();
       }
     });
@@ -240,7 +235,7 @@ export class Optimised {
   close(status: number): void {
     if (status === 200) this.#editing.settle();
     if (!this.#retried || status !== 200) return;
-    this.#habits.pausedFor = PAUSE_REQUESTS;
+    this.#memory.pausedFor = PAUSE_REQUESTS;
     this.#tell(
       `The API refused lagan's new edit, and took the request without it. No new edit is made for ${PAUSE_REQUESTS} requests.`,
     );

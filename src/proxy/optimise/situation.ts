@@ -1,4 +1,4 @@
-// The policy's view of a request that is about to go out.
+// Turns a request that is about to go out into the `Situation` on which the policy decides.
 import { cacheState } from "../../core/billing/cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import type { RecallAdvice } from "../../core/cut/cut.ts";
@@ -8,7 +8,7 @@ import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { weighed } from "../../clients/recorded/conversation.ts";
 import { askedTtl, latestMessages, stepOf, type Request } from "../../wire/request.ts";
-import type { Thread } from "../sessions.ts";
+import type { AgentState } from "../sessions.ts";
 import type { Frontier } from "./markers.ts";
 
 /** Whether the last response called no tools, so that its turn is over and its thinking can go. */
@@ -20,25 +20,25 @@ export function startsTurn(request: Request): boolean {
   return !inRound && latest.some(({ role }) => role === "user");
 }
 
-export interface Circumstances {
-  readonly thread: Thread;
+export interface RequestContext {
+  readonly agent: AgentState;
   readonly era: string;
   readonly at: number;
   readonly model: Model;
   readonly models: ModelTable;
   readonly advice: RecallAdvice;
-  /** Set if the last request had a marker there. */
+  /** Where the last request had lagan's own cache marker, if it had one. */
   readonly marked: Frontier | undefined;
   readonly lastCutStep: number;
   readonly lastAnsweredAt: (session: string) => number | undefined;
 }
 
 /** `sent` is the request with its earlier edits made. */
-export function situationOf(sent: Request, circumstances: Circumstances): Situation {
-  const { thread, at, model, marked } = circumstances;
+export function situationOf(sent: Request, context: RequestContext): Situation {
+  const { agent, at, model, marked } = context;
   const step = stepOf(sent);
-  const calls = thread.steps.upTo(circumstances.era, step);
-  const { conversation, window } = weighed(sent, calls, model, circumstances.models);
+  const calls = agent.steps.upTo(context.era, step);
+  const { conversation, window } = weighed(sent, calls, model, context.models);
   const tokens = nextRequestTokens(conversation, window);
   const automatic = model.automaticCacheMs !== undefined;
   // These providers refuse a tool call that comes without its reasoning.
@@ -47,14 +47,12 @@ export function situationOf(sent: Request, circumstances: Circumstances): Situat
     : conversation.blocks;
   const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
   const last = calls.at(-1);
-  const ttl = (last && thread.last?.ttl) ?? askedTtl(sent) ?? "5m";
+  const ttl = (last && agent.last?.ttl) ?? askedTtl(sent) ?? "5m";
   const atPrompt = startsTurn(sent);
-  // Of a request that went by unseen, only a transcript can show that it was long ago.
+  // If the proxy missed the last request, the cache counts as warm unless the transcript shows otherwise.
   let usedAt = at;
-  if (last)
-    usedAt = circumstances.models(last.model).id === model.id ? Math.max(last.at, thread.touchedAt) : NaN;
-  else if (atPrompt && thread.agent === undefined)
-    usedAt = circumstances.lastAnsweredAt(thread.session) ?? at;
+  if (last) usedAt = context.models(last.model).id === model.id ? Math.max(last.at, agent.touchedAt) : NaN;
+  else if (atPrompt && agent.id === undefined) usedAt = context.lastAnsweredAt(agent.sessionId) ?? at;
   const fresh = sumTokens(blocks.filter((block) => block.step === step));
   return {
     conversation: { ...conversation, blocks },
@@ -67,7 +65,7 @@ export function situationOf(sent: Request, circumstances: Circumstances): Situat
         cache.surviving(blocks, edited, at),
         marked && edited >= marked.step ? window.prefixTokens + marked.tokens : 0,
       ),
-    requestsSinceCut: step - circumstances.lastCutStep,
-    advice: circumstances.advice,
+    requestsSinceCut: step - context.lastCutStep,
+    advice: context.advice,
   };
 }

@@ -1,22 +1,22 @@
-// The edits that have been sent, and so must be sent again. They live in the ledger, where every
-// proxy on this machine finds them by an anchor: a block of the request that first carried them.
+// The edits that have been sent, and so must be sent again. They live in the ledger, where every proxy on
+// this machine finds them by their anchor: the name of a block in the request that first carried them.
 import fs from "node:fs";
 import { attempt } from "../../system/files.ts";
 import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
 import { ledgerFile } from "../../store/home.ts";
 import type { Request } from "../../wire/request.ts";
 import { NO_EDITS, type Edits } from "../../wire/rewrite.ts";
-import type { Thread } from "../sessions.ts";
+import type { AgentState } from "../sessions.ts";
 
 /** How long a request may be held up by a sweep of the store. */
 export const MAX_WAIT_MS = 200;
 
 const ownerOf = (session: string, agent: string | undefined): string => `${session} ${agent ?? ""}`;
 
-export const isOwn = (entry: ProxyEntry, thread: Thread): boolean =>
-  entry.sessionId === thread.session && entry.agentId === thread.agent;
+export const isOwn = (entry: ProxyEntry, agent: AgentState): boolean =>
+  entry.sessionId === agent.sessionId && entry.agentId === agent.id;
 
-export class Frozen {
+export class StoredEdits {
   readonly #home: string;
   readonly #byKey = new Map<string, ProxyEntry>();
   readonly #byAnchor = new Map<string, ProxyEntry[]>();
@@ -55,37 +55,37 @@ export class Frozen {
     this.#index(entry);
   }
 
-  /** It holds for this process even if it cannot be written down. */
+  /** This process stops using the entries even if writing to the ledger fails. */
   withdraw(entries: readonly ProxyEntry[]): void {
     for (const { key } of entries) this.#withdrawn.add(key);
     for (const entry of entries) this.add({ ...entry, reason: "withdrawn", ids: [], edits: [], tools: [] });
   }
 
-  stands(entry: ProxyEntry): boolean {
+  isInForce(entry: ProxyEntry): boolean {
     return this.#byKey.has(entry.key) && !this.#withdrawn.has(entry.key);
   }
 
-  of({ session, agent }: Thread): readonly ProxyEntry[] {
-    return this.#byOwner.get(ownerOf(session, agent)) ?? [];
+  ownedBy({ sessionId, id }: AgentState): readonly ProxyEntry[] {
+    return this.#byOwner.get(ownerOf(sessionId, id)) ?? [];
   }
 
   /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits` takes it. */
   anchoredIn(
     { messages }: Request,
-    thread: Thread,
+    agent: AgentState,
     inherits: (entry: ProxyEntry) => boolean,
   ): ProxyEntry | undefined {
     for (let i = messages.length - 1; i >= 0 && this.#byAnchor.size > 0; i--) {
       for (const anchor of messages[i]!.anchors.toReversed()) {
-        const entries = this.#byAnchor.get(anchor)?.filter((entry) => this.stands(entry));
-        const found = entries?.findLast((entry) => isOwn(entry, thread)) ?? entries?.findLast(inherits);
+        const entries = this.#byAnchor.get(anchor)?.filter((entry) => this.isInForce(entry));
+        const found = entries?.findLast((entry) => isOwn(entry, agent)) ?? entries?.findLast(inherits);
         if (found) return found;
       }
     }
     return undefined;
   }
 
-  /** An entry and its forebears, oldest first. */
+  /** An entry and its ancestors, oldest first. */
   lineage(entry: ProxyEntry | undefined): ProxyEntry[] {
     const line: ProxyEntry[] = [];
     for (let each = entry; each && line.length <= this.#byKey.size; each = this.#byKey.get(each.parent ?? ""))

@@ -1,8 +1,9 @@
-// Gets one request to the upstream, up to the head of its reply.
+// Sends one request upstream and waits for the reply's headers. It retries once if a pooled connection was
+// stale.
 import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Upstream } from "./upstream.ts";
 
-export interface Parcel {
+export interface OutgoingRequest {
   readonly original: IncomingMessage;
   readonly headers: readonly string[];
   /** Writes the body from its start. */
@@ -12,19 +13,23 @@ export interface Parcel {
 }
 
 /** Exactly one of the two is called, unless the delivery is aborted first. */
-export interface Recipient {
+export interface DeliveryHandlers {
   readonly replied: (reply: IncomingMessage) => void;
   readonly failed: (error: unknown) => void;
 }
 
 /** Returns a function that aborts the request. */
-export function deliver(upstream: Upstream, parcel: Parcel, { replied, failed }: Recipient): () => void {
+export function deliver(
+  upstream: Upstream,
+  toSend: OutgoingRequest,
+  { replied, failed }: DeliveryHandlers,
+): () => void {
   let current: ClientRequest | undefined;
   let reply: IncomingMessage | undefined;
   let aborted = false;
 
   function attempt(mayRetry: boolean): void {
-    const outgoing = (current = upstream.request(parcel.original, parcel.headers));
+    const outgoing = (current = upstream.request(toSend.original, toSend.headers));
     let bytesBefore = 0;
     let lost = false;
     outgoing.once("socket", (socket) => (bytesBefore = socket.bytesRead));
@@ -42,11 +47,11 @@ export function deliver(upstream: Upstream, parcel: Parcel, { replied, failed }:
         outgoing.reusedSocket &&
         (error.code === "ECONNRESET" || error.code === "EPIPE") &&
         (outgoing.socket?.bytesRead ?? bytesBefore) === bytesBefore;
-      if (!(stale && mayRetry && parcel.repeatable())) return failed(error);
+      if (!(stale && mayRetry && toSend.repeatable())) return failed(error);
       upstream.dropIdle();
       attempt(false);
     });
-    parcel.write(outgoing);
+    toSend.write(outgoing);
   }
 
   try {

@@ -1,34 +1,34 @@
-// One request and its reply. Bytes go on before anything reads them, and the tap hears of the end once.
+// Relays one request and its reply. The reply is forwarded before it is parsed, so parsing adds no delay.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { codingsOf, decode } from "../../wire/encodings.ts";
 import { createReplyReader, noReply, type ReplyReader } from "../../wire/reply-reader.ts";
 import type { Route } from "../../wire/route.ts";
 import type { Outcome, Passage, Tap } from "../tap.ts";
-import { deliver, type Parcel } from "./delivery.ts";
+import { deliver, type OutgoingRequest } from "./delivery.ts";
 import { MAX_BODY_BYTES, type Refusal, sendRefusal, TOO_LARGE } from "./guards.ts";
 import { endToEnd, withHeader, without } from "./headers.ts";
 import { Upload } from "./upload.ts";
 import type { Upstream } from "./upstream.ts";
 
 const MAX_RESENDS = 3;
-/** A 400 that is longer is no complaint about an edit, and is relayed unasked. */
-const MAX_COMPLAINT_BYTES = 64 * 1024;
-/** How much of a body that is not a model call is kept for a second attempt. */
+/** A longer 400 cannot be the API refusing an edit, and is relayed without asking the tap. */
+const MAX_REFUSAL_BYTES = 64 * 1024;
+/** For a request that is not to a model, how much of the body is kept for a retry. */
 const MAX_REPEATED_BYTES = 1024 * 1024;
 
 const NOTHING = Buffer.alloc(0);
 
 /** What the exchanges of one relay share. */
-export interface Junction {
+export interface RelayState {
   readonly upstream: Upstream;
   readonly tap: Tap;
   readonly warn: (message: string) => void;
   /** Exchanges whose client has the stream's last event, while the upstream has yet to end the reply. */
-  readonly due: Set<Exchange>;
+  readonly closing: Set<Exchange>;
 }
 
 export class Exchange {
-  readonly #junction: Junction;
+  readonly #state: RelayState;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #route: Route | undefined;
@@ -45,8 +45,8 @@ export class Exchange {
   #ended = false;
   #reported = false;
 
-  constructor(junction: Junction, request: IncomingMessage, response: ServerResponse, route?: Route) {
-    this.#junction = junction;
+  constructor(state: RelayState, request: IncomingMessage, response: ServerResponse, route?: Route) {
+    this.#state = state;
     this.#request = request;
     this.#response = response;
     this.#route = route;
@@ -64,11 +64,11 @@ export class Exchange {
       socket.off("close", left);
       left();
     });
-    if (!this.#route || !this.#junction.tap.edits) return this.#send();
+    if (!this.#route || !this.#state.tap.edits) return this.#send();
     this.#request.on("end", () => {
       if (this.#ended) return;
       this.#passage = this.#open();
-      const message = this.#passage?.barred;
+      const message = this.#passage?.refusal;
       if (message === undefined) this.#send();
       else this.#fail({ status: 400, message });
     });
@@ -78,15 +78,16 @@ export class Exchange {
     const route = this.#route;
     const bytes = route && this.#upload.bytes();
     if (!route || !bytes) return undefined;
-    // A client may go on at a stream's last event, and the tap must see its requests in order.
-    for (const earlier of this.#junction.due) earlier.#report("complete");
+    // A client can send its next request before the last reply has closed, and the tap must see them in
+    // order.
+    for (const earlier of this.#state.closing) earlier.#report("complete");
     const { url = "", headers } = this.#request;
     const bounds = { maxBytes: MAX_BODY_BYTES, partial: false };
     const body = decode(bytes, codingsOf(headers["content-encoding"]), bounds) ?? bytes;
-    return this.#junction.tap.open({ route, url, headers, at: this.#at, body });
+    return this.#state.tap.open({ route, url, headers, at: this.#at, body });
   }
 
-  #parcel(edited: readonly Buffer[] | undefined): Parcel {
+  #toSend(edited: readonly Buffer[] | undefined): OutgoingRequest {
     const original = this.#request;
     const headers = endToEnd(original);
     if (!edited) {
@@ -114,25 +115,28 @@ export class Exchange {
   }
 
   #send(): void {
-    const { upstream } = this.#junction;
+    const { upstream } = this.#state;
     const edited = this.#passage?.body;
-    this.#abort = deliver(upstream, this.#parcel(edited), {
+    this.#abort = deliver(upstream, this.#toSend(edited), {
       failed: (error) => this.#fail(upstream.failure(error)),
       replied: (reply) => {
         reply.on("error", (error) => this.#fail(upstream.failure(error)));
-        if (edited && reply.statusCode === 400 && this.#resends < MAX_RESENDS) this.#hearComplaint(reply);
+        if (edited && reply.statusCode === 400 && this.#resends < MAX_RESENDS) this.#holdRefusal(reply);
         else this.#relay(reply, []);
       },
     });
   }
 
-  /** Holds back a 400 that an edit may have caused. The client would answer it by switching features off. */
-  #hearComplaint(reply: IncomingMessage): void {
+  /**
+   * Holds back a 400 so that the tap can undo its edit and retry. The client would react by switching
+   * features off.
+   */
+  #holdRefusal(reply: IncomingMessage): void {
     const chunks: Buffer[] = [];
     let sizeBytes = 0;
     const hold = (chunk: Buffer): void => {
       chunks.push(chunk);
-      if ((sizeBytes += chunk.length) <= MAX_COMPLAINT_BYTES) return;
+      if ((sizeBytes += chunk.length) <= MAX_REFUSAL_BYTES) return;
       reply.off("data", hold).off("end", ask);
       this.#relay(reply, chunks);
     };
@@ -157,7 +161,7 @@ export class Exchange {
       response.sendDate = false;
       response.writeHead(reply.statusCode ?? 0, reply.statusMessage, endToEnd(reply));
     } catch (error) {
-      return this.#fail(this.#junction.upstream.failure(error));
+      return this.#fail(this.#state.upstream.failure(error));
     }
     this.#reply = reply;
     this.#reader = this.#readerOf(reply);
@@ -165,7 +169,7 @@ export class Exchange {
       if (this.#ended) return;
       if (!response.write(chunk) && !reply.complete) reply.pause();
       this.#firstByteMs ??= performance.now() - this.#startedAt;
-      // Node sends what was written on the next tick, so reading waits its turn behind that.
+      // Node sends what was written on the next tick, so parsing is queued behind that.
       if (this.#reader && this.#unread.push(chunk) === 1) process.nextTick(() => this.#read());
     };
     const finish = (): void => {
@@ -183,12 +187,12 @@ export class Exchange {
 
   #read(): void {
     for (const chunk of this.#unread.splice(0)) this.#reader?.push(chunk);
-    if (!this.#reported && this.#reader?.over() && this.#request.readableEnded) this.#junction.due.add(this);
+    if (!this.#reported && this.#reader?.over() && this.#request.readableEnded) this.#state.closing.add(this);
   }
 
   #fail(refusal: Refusal): void {
     if (this.#ended) return;
-    this.#junction.warn(refusal.message);
+    this.#state.warn(refusal.message);
     // A clean end would pass half a reply off as a whole one.
     if (this.#response.headersSent) this.#response.destroy();
     else sendRefusal(this.#response, refusal);
@@ -208,9 +212,9 @@ export class Exchange {
     const route = this.#route;
     if (this.#reported) return;
     this.#reported = true;
-    this.#junction.due.delete(this);
+    this.#state.closing.delete(this);
     const totalMs = performance.now() - this.#startedAt;
-    const passage = this.#junction.tap.edits ? this.#passage : this.#open();
+    const passage = this.#state.tap.edits ? this.#passage : this.#open();
     this.#read();
     const reader = this.#reader;
     this.#passage = this.#reader = undefined;

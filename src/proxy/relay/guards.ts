@@ -1,4 +1,4 @@
-// What the relay answers itself, instead of forwarding.
+// The requests that the relay refuses to forward, and the error that it answers with.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { crossSiteEvidence, hasLoopbackHost } from "../../system/network.ts";
 

@@ -30,7 +30,7 @@ export function withHeader(headers: readonly string[], name: string, value: stri
   return at < 0 ? [...headers, name, value] : headers.with(at + 1, value);
 }
 
-/** The headers that are meant for the far end. */
+/** All but the hop-by-hop headers. */
 export function endToEnd({ rawHeaders, headers }: IncomingMessage): string[] {
   const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
   // Without its length, a body would be taken for the next request.
@@ -40,7 +40,7 @@ export function endToEnd({ rawHeaders, headers }: IncomingMessage): string[] {
   );
 }
 
-/** The head of a message, for a socket that Node's HTTP has let go of. */
+/** Serialises a first line and headers, for a raw socket after an upgrade. */
 export function headOf(firstLine: string, headers: readonly string[]): Buffer {
   const lines = headers.map((entry, at) => (at % 2 === 0 ? `${entry}: ` : `${entry}\r\n`));
   return Buffer.from(`${firstLine}\r\n${lines.join("")}\r\n`, "latin1");

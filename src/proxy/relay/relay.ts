@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { LaganError } from "../../base/errors.ts";
 import { type Route, routeOf } from "../../wire/route.ts";
 import type { Tap } from "../tap.ts";
-import { Exchange, type Junction } from "./exchange.ts";
+import { Exchange, type RelayState } from "./exchange.ts";
 import {
   refuseForeignHost,
   MAX_BODY_BYTES,
@@ -24,7 +24,7 @@ export interface RelayOptions {
   port: number;
   upstream: URL;
   tap: Tap;
-  /** A reason not to forward this model call, which the client gets as a 400 that it must not retry. */
+  /** A reason not to forward this model request. The client gets it as a 400 that it must not retry. */
   refuse?: (route: Route) => string | undefined;
   /** True if it answered the request itself. Asked after the Host check and before the Origin check. */
   local?: (request: IncomingMessage, response: ServerResponse) => boolean;
@@ -40,14 +40,14 @@ export interface Relay {
   /** With no trailing slash. */
   url: string;
   port: number;
-  /** Cuts off what is in flight, and waits until every passage is closed. */
+  /** Aborts the requests in flight, and waits until the tap has been told of each. */
   close(): Promise<void>;
 }
 
 export async function startRelay(options: RelayOptions): Promise<Relay> {
   const { tap, warn } = options;
   const upstream = openUpstream(options.upstream);
-  const junction: Junction = { upstream, tap, warn, due: new Set() };
+  const state: RelayState = { upstream, tap, warn, closing: new Set() };
   const sockets = new Set<Socket>();
   // A model can think for longer than any time-out, and an idle connection is the client's to close.
   const server = createServer({
@@ -59,12 +59,12 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     maxHeaderSize: MAX_HEADER_BYTES,
   });
 
-  function turnAway(response: ServerResponse, refusal: Refusal): void {
+  function refuse(response: ServerResponse, refusal: Refusal): void {
     warn(refusal.message);
     sendRefusal(response, refusal);
   }
 
-  function unwanted({ headers }: IncomingMessage, route: Route): Refusal | undefined {
+  function refuseModelRequest({ headers }: IncomingMessage, route: Route): Refusal | undefined {
     if (Number(headers["content-length"]) > MAX_BODY_BYTES) return TOO_LARGE;
     const message = options.refuse?.(route);
     return message === undefined ? undefined : { status: 400, message };
@@ -72,31 +72,31 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 
   function serve(request: IncomingMessage, response: ServerResponse, awaitsContinue = false): void {
     const foreign = refuseForeignHost(request);
-    if (foreign) return turnAway(response, foreign);
+    if (foreign) return refuse(response, foreign);
     if (options.local?.(request, response)) return;
     const route = routeOf(request.method, request.url ?? "");
-    const refusal = refuseForwarding(request) ?? (route && unwanted(request, route));
-    if (refusal) return turnAway(response, refusal);
+    const refusal = refuseForwarding(request) ?? (route && refuseModelRequest(request, route));
+    if (refusal) return refuse(response, refusal);
     if (awaitsContinue) response.writeContinue();
-    new Exchange(junction, request, response, route).start();
+    new Exchange(state, request, response, route).start();
   }
 
   function upgrade(request: IncomingMessage, early: Buffer): void {
     const { socket, method, url, httpVersion, rawHeaders, headers } = request;
     socket.unshift(early);
     if (headers.upgrade?.toLowerCase() !== "websocket") {
-      // An offer of HTTP/2 rides on an ordinary request, which is read again without it.
+      // An offer of HTTP/2 comes on an ordinary request, which is parsed again without that header.
       const plain = without(rawHeaders, (name) => name === "upgrade");
       socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, plain));
       return void server.emit("connection", socket);
     }
     if (options.declinesWebSockets) return void socket.resume().end(WEBSOCKET_DECLINED);
     const refusal = refuseForeignHost(request) ?? refuseForwarding(request);
-    if (refusal) return turnAway(responseOn(request), refusal);
+    if (refusal) return refuse(responseOn(request), refusal);
     try {
       tunnel(upstream, request, warn);
     } catch (error) {
-      turnAway(responseOn(request), upstream.failure(error));
+      refuse(responseOn(request), upstream.failure(error));
     }
   }
 
@@ -109,7 +109,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   server.on("request", serve);
   server.on("checkContinue", (request, response) => serve(request, response, true));
   server.on("upgrade", (request, _socket, early) => upgrade(request, early));
-  server.on("connect", (request) => turnAway(responseOn(request), NOT_A_FORWARD_PROXY));
+  server.on("connect", (request) => refuse(responseOn(request), NOT_A_FORWARD_PROXY));
 
   const port = await listen(server, options.port);
   server.on("error", (error) => warn(`could not accept a connection: ${error.message}`));

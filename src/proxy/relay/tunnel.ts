@@ -4,7 +4,7 @@ import { sendRefusal } from "./guards.ts";
 import { endToEnd, headOf } from "./headers.ts";
 import type { Upstream } from "./upstream.ts";
 
-/** A last response, on a socket that the server has handed over. */
+/** Makes a response that closes the connection, for a raw socket after an upgrade or a CONNECT. */
 export function responseOn(request: IncomingMessage): ServerResponse {
   const { socket } = request;
   const response = new ServerResponse(request);

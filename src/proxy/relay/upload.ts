@@ -59,7 +59,7 @@ export class Upload {
       then();
     };
     request.on("end", over);
-    // A request that has been answered no longer hears of its socket closing.
+    // Once a request has been answered, it gets no event when its socket closes.
     socket.on("close", over);
   }
 

@@ -44,7 +44,7 @@ export function openUpstream(url: URL): Upstream {
         headers: withHeader(headers, "Host", url.host),
         maxHeaderSize: MAX_HEADER_BYTES,
       });
-      // Left alone, the agent would pass off the proxy's refusal as the upstream's reply.
+      // HttpsProxyAgent would otherwise pass off the HTTP proxy's refusal as the upstream's reply.
       return outgoing.once("proxyConnect", ({ statusCode }: { statusCode: number }) => {
         if (statusCode !== 200) outgoing.destroy(new Error(`the proxy answered CONNECT with ${statusCode}`));
       });

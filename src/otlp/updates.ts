@@ -1,4 +1,5 @@
-// What a collector lacks of a fact. A span cannot be changed once sent, so a change is a span of the difference.
+// Works out what a collector lacks of a fact. A span cannot be changed once sent, so a change is sent as a
+// further span of the difference. A `Mark` records the figures that the collector has for one fact.
 import { ATTR_GEN_AI_USAGE_OUTPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
 import type { Mark } from "../store/logs/exported.ts";
 import { FIGURES, type Fact } from "./facts.ts";
@@ -11,7 +12,7 @@ const OUTPUT = FIGURES.call.indexOf(ATTR_GEN_AI_USAGE_OUTPUT_TOKENS);
 export const isOfMiss = (attribute: string): boolean => attribute.startsWith("lagan.miss.");
 
 /** One span: it takes the collector's sums for a fact from one mark to the next. */
-export interface Step {
+export interface Update {
   readonly fact: Fact;
   readonly from: Mark | undefined;
   readonly to: Mark;
@@ -19,13 +20,13 @@ export interface Step {
 
 const figureOf = (mark: Mark | undefined, i: number): number => Number(mark?.[i + 3] ?? 0);
 
-export const changeIn = ({ from, to }: Step, i: number): number => figureOf(to, i) - figureOf(from, i);
+export const changeIn = ({ from, to }: Update, i: number): number => figureOf(to, i) - figureOf(from, i);
 
 function markAfter(fact: Fact, from: Mark | undefined): Mark | undefined {
   const { id, kind, cause, figures } = fact;
   if (!from) return kind === "cut" && figures[0] === 0 ? undefined : [id, 0, cause, ...figures];
   const [, revision, sentCause] = from;
-  // A run over other folders can see only an earlier copy of the call.
+  // A run over other folders may see only an earlier, unfinished copy of the request.
   if (kind === "call" && figures[REQUESTS] === 1 && figures[OUTPUT]! < figureOf(from, OUTPUT))
     return undefined;
   // A miss leaves its old cause before it joins the new one, so that sums by cause hold too.
@@ -40,10 +41,10 @@ function markAfter(fact: Fact, from: Mark | undefined): Mark | undefined {
   return changed ? [id, revision + 1, cause, ...figures] : undefined;
 }
 
-/** In the order in which they must be accepted. An offer that was never answered comes first, as it was. */
-export function stepsFor(fact: Fact, accepted: Mark | undefined, offered: Mark | undefined): Step[] {
-  const steps: Step[] = [];
+/** In sending order. An update that was sent but never answered comes first, unchanged. */
+export function updatesFor(fact: Fact, accepted: Mark | undefined, offered: Mark | undefined): Update[] {
+  const updates: Update[] = [];
   for (let from = accepted, to = offered ?? markAfter(fact, from); to; from = to, to = markAfter(fact, from))
-    steps.push({ fact, from, to });
-  return steps;
+    updates.push({ fact, from, to });
+  return updates;
 }
