@@ -7,7 +7,7 @@ const args = process.argv.slice(2);
 if (args.length === 1 && (args[0] === "--version" || args[0] === "-V")) {
   process.stdout.write(`${LAGAN_VERSION}\n`);
 } else if (args.length === 1 && args[0] === "statusline") {
-  await (await import("./statusline.ts")).statusline({});
+  await (await import("./commands/statusline.ts")).statusline({});
 } else {
   const { run } = await import("./program.ts");
   await run(args, LAGAN_VERSION);

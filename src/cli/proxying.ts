@@ -6,7 +6,7 @@ import { lastingRecallCommand } from "../actions/install/plugin-folder.ts";
 import type { Optimising } from "../proxy/settings.ts";
 import { choicesOf } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
-import { droppedTools } from "./dropped-tools.ts";
+import { droppedTools } from "../proxy/dropped-tools.ts";
 import { midTurnOf, UNUSED_TOOLS, type CommonOptions, type ProxyFlags } from "./options.ts";
 import { pluginSource } from "./plugin-source.ts";
 import { warn } from "./terminal.ts";

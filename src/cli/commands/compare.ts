@@ -16,7 +16,7 @@ import {
   type Arm,
   type ComparisonLog,
 } from "../../store/logs/comparisons.ts";
-import { designComparison, type Design } from "../comparison-design.ts";
+import { designComparison, type Design } from "../../experiments/compare/design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import type { PolicyFlags } from "../options.ts";
 import { requireHooks } from "../plugin-source.ts";

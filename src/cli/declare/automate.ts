@@ -45,7 +45,7 @@ async function runAgent(typed: string, args: readonly string[], command: Command
     );
     rejectTyped(command, ["shorten"], "is the plugin's, and cannot be used with the proxy");
     rejectIdlePolicy(command);
-    return (await import("../commands/proxied-run.ts")).runProxied(agent, args, options);
+    return (await import("../commands/run-proxied.ts")).runProxied(agent, args, options);
   }
   if (agent !== "claude") {
     throw new LaganError(
@@ -90,6 +90,6 @@ export function declareAutomating(program: Command, clientArgs: readonly string[
     .command("statusline")
     .description("print a line for Claude Code's status bar")
     .action(async (_: unknown, command: Command) => {
-      await (await import("../statusline.ts")).statusline(command.optsWithGlobals<CommonOptions>());
+      await (await import("../commands/statusline.ts")).statusline(command.optsWithGlobals<CommonOptions>());
     });
 }

@@ -2,13 +2,13 @@
 // only once the window has moved.
 import fs from "node:fs";
 import path from "node:path";
-import { writePrice } from "../core/billing/cache.ts";
-import { dollars, duration, shortCount } from "../base/figures.ts";
-import { asCount, asObject, asString, type JsonObject } from "../base/json.ts";
-import { modelTable, pricesAt, type Model } from "../core/billing/models.ts";
-import { readUsage, windowTokens, type Ttl } from "../core/billing/usage.ts";
-import { configFile, laganHome, statusFile } from "../store/home.ts";
-import { Exit } from "./exit.ts";
+import { writePrice } from "../../core/billing/cache.ts";
+import { dollars, duration, shortCount } from "../../base/figures.ts";
+import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { modelTable, pricesAt, type Model } from "../../core/billing/models.ts";
+import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
+import { configFile, laganHome, statusFile } from "../../store/home.ts";
+import { Exit } from "../exit.ts";
 
 /** What the last look at a session found. */
 export interface Outlook {
@@ -48,7 +48,7 @@ async function outlookOf(
     reportedTokens > 0 &&
     Math.abs(kept.reportedTokens - reportedTokens) <= reportedTokens * STALE_SHARE;
   if (near && kept.configStamp === configStamp) return kept;
-  const { refreshOutlook } = await import("./statusline-outlook.ts");
+  const { refreshOutlook } = await import("../../reports/status/outlook.ts");
   return refreshOutlook({ transcript, file, home }, { reportedTokens, configStamp });
 }
 

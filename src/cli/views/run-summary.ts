@@ -1,7 +1,7 @@
 // An agent owns the terminal while it runs, so what the proxy has to say waits until it has ended.
-import { plural } from "../base/text.ts";
-import type { Notice } from "../proxy/settings.ts";
-import { notice, warn } from "./terminal.ts";
+import { plural } from "../../base/text.ts";
+import type { Notice } from "../../proxy/settings.ts";
+import { notice, warn } from "../terminal.ts";
 
 /** Of each kind, the latest. */
 const MAX_SHOWN = 10;

@@ -1,11 +1,11 @@
-import { readSession } from "../clients/claude-code/transcript/session.ts";
-import { TTL_MS } from "../core/billing/cache.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut } from "../core/cut/cut.ts";
-import { LaganError } from "../base/errors.ts";
-import { modelTable } from "../core/billing/models.ts";
-import { readConfig } from "../store/config.ts";
-import { writeWhole } from "../system/drafts.ts";
-import type { Outlook } from "./statusline.ts";
+import { readSession } from "../../clients/claude-code/transcript/session.ts";
+import { TTL_MS } from "../../core/billing/cache.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut } from "../../core/cut/cut.ts";
+import { LaganError } from "../../base/errors.ts";
+import { modelTable } from "../../core/billing/models.ts";
+import { readConfig } from "../../store/config.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import type { Outlook } from "../../cli/commands/statusline.ts";
 
 interface Places {
   readonly transcript: string;

@@ -3,8 +3,8 @@ import { readToolHistory } from "../clients/claude-code/tool-history.ts";
 import { LaganError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import { RECALL_TOOL } from "../clients/claude-code/plugin-setup.ts";
-import { UNUSED_TOOLS } from "./options.ts";
-import { notice, warn } from "./terminal.ts";
+import { UNUSED_TOOLS } from "../cli/options.ts";
+import { notice, warn } from "../cli/terminal.ts";
 
 type DropsTool = (name: string) => boolean;
 

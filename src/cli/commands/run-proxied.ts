@@ -16,7 +16,7 @@ import {
   outliveReaders,
   type ProxyOptions,
 } from "../proxying.ts";
-import { runSummary } from "../run-summary.ts";
+import { runSummary } from "../views/run-summary.ts";
 import { notice } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
