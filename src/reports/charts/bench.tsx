@@ -67,7 +67,7 @@ export function combinedChart(props: PanelProps): string {
   return svg(props, 2 * PANEL.width, HEADER_PX + 3 * PANEL.height + 8, <Sheet {...props} />);
 }
 
-/** A panel that travels alone still says what its figures are. */
+/** One SVG for each panel, with a footer that says what its figures are based on. */
 export function panelCharts(props: PanelProps): (readonly [name: string, svg: string])[] {
   const [basis, , ...settings] = basisNote(props.results).split("; ");
   const lines = [`${basis}; ${plural(props.results.sessions.length, "session")};`, settings.join("; ")];

@@ -1,3 +1,4 @@
+// Scatter plot: how many requests each session's trim takes to pay for itself.
 import { scaleLinear, scaleLog } from "d3-scale";
 import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";

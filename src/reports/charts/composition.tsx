@@ -1,3 +1,4 @@
+// Stacked bars: what each session's window holds.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import type { Composition } from "../../core/conversation/composition.ts";

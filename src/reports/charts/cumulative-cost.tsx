@@ -1,3 +1,4 @@
+// Line chart: the cost of a typical session as it goes on, whole and trimmed.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { grouped } from "../../base/text.ts";

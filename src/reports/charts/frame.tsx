@@ -18,13 +18,13 @@ export function profileColours(theme: Theme): Record<SessionResult["profile"], s
   return { "tool-heavy": theme.blue, mixed: theme.orange, conversational: theme.green };
 }
 
-/** Keeps the files small, and the same on every machine. */
+/** Rounds a coordinate, which keeps the files small and the same on every machine. */
 export const px = (value: number): number => Math.round(value * 10) / 10 || 0;
 
 export const largest = (values: readonly number[], floor: number): number =>
   values.reduce((most, value) => Math.max(most, value), floor);
 
-/** SVG cannot measure text, so a legend is spaced by a wide font's narrow and other letters. */
+/** Estimates a label's width in a wide font, since SVG cannot measure text. */
 const widthOf = (label: string): number =>
   label.length * 7.2 - (label.match(/[fijlrt -]/g)?.length ?? 0) * 3.4;
 

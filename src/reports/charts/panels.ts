@@ -1,3 +1,4 @@
+// The list of charts, for both the SVG files and the dashboard.
 import { BreakEven } from "./break-even.tsx";
 import { ContextComposition } from "./composition.tsx";
 import { CumulativeCost } from "./cumulative-cost.tsx";

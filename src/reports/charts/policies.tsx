@@ -1,3 +1,4 @@
+// Bar chart: the share of the bill that each policy saves.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";
@@ -6,8 +7,8 @@ import type { PolicyResult } from "../bench/results.ts";
 import { forbiddenNote, STRATEGY_LABELS, tenths } from "../bench/words.ts";
 import { Frame, largest, px, type PanelProps } from "./frame.tsx";
 
-const OURS: ReadonlySet<StrategyName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
-/** A greater loss would flatten every other bar, so its own is drawn broken. */
+const LAGAN_POLICIES: ReadonlySet<StrategyName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
+/** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
 const [TOP, ROW] = [72, 25];
 const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: PolicyResult) => string])[] = [
@@ -29,7 +30,7 @@ export function Policies({ results, theme }: PanelProps): VNode {
   const x = scaleLinear([-loss, largest(saved, 1)], [250, 660]).clamp(true);
   const zero = px(x(0));
   const colour = ({ name, savedPercent }: PolicyResult): string =>
-    savedPercent < 0 ? theme.red : OURS.has(name) ? theme.blue : theme.grey;
+    savedPercent < 0 ? theme.red : LAGAN_POLICIES.has(name) ? theme.blue : theme.grey;
   return (
     <Frame
       theme={theme}

@@ -1,3 +1,4 @@
+// Histogram: how much one trim removes from each session.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { grouped } from "../../base/text.ts";

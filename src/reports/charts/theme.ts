@@ -1,4 +1,4 @@
-// The hues are Okabe and Ito's, which stay apart for colour-blind readers.
+// The charts' colours. The hues are Okabe and Ito's, which stay apart for colour-blind readers.
 import type { Composition } from "../../core/conversation/composition.ts";
 
 export interface Theme {

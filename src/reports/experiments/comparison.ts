@@ -1,4 +1,4 @@
-// What the runs of a comparison show, and what they cannot.
+// The report of `compare`: each arm's figures, their difference, and reasons to doubt it.
 import { dollars } from "../../base/figures.ts";
 import {
   ALPHA,
@@ -31,7 +31,7 @@ export interface ComparisonReport {
   readonly runsPerArm: number;
   /** The arm that lagan cuts, then the other. Amounts are means for one run. */
   readonly arms: readonly ArmReport[];
-  /** The first less the second. */
+  /** The first arm minus the second. */
   readonly difference: Measures;
   readonly verdict: "worse" | "better" | "close" | "too-few-runs";
   readonly pValue: number | null;
@@ -55,7 +55,7 @@ export interface ComparisonFacts {
 }
 
 /** Arms are called close only if the runs rule out a larger gap in pass rate. */
-const CLOSE = 0.15;
+const MAX_CLOSE_GAP = 0.15;
 
 const shareOf = (runs: readonly Run[]): Share => ({
   hits: runs.filter(({ outcome }) => outcome === "passed").length,
@@ -77,12 +77,12 @@ function measures(
 function verdictOf(gap: Estimate | null, p: number | null): ComparisonReport["verdict"] {
   if (!gap?.interval || p === null) return "too-few-runs";
   const [low, high] = gap.interval;
-  // The interval alone would take two runs against two for proof.
+  // The interval alone would call two passes against two failures a proven difference.
   if (p < ALPHA && (high < 0 || low > 0)) return high < 0 ? "worse" : "better";
-  return Math.max(-low, high) <= CLOSE ? "close" : "too-few-runs";
+  return Math.max(-low, high) <= MAX_CLOSE_GAP ? "close" : "too-few-runs";
 }
 
-function onPassing(verdict: ComparisonReport["verdict"], gap: Estimate | null, name: string): string {
+function describePassRate(verdict: ComparisonReport["verdict"], gap: Estimate | null, name: string): string {
   if (!gap?.interval) return "Pass rate: too few runs to tell.";
   const [low, high] = gap.interval;
   if (verdict === "worse")
@@ -97,7 +97,7 @@ function onPassing(verdict: ComparisonReport["verdict"], gap: Estimate | null, n
   return `Pass rate: ${opening}. With ${name} it could be up to ${gaps.join(" or ")}.`;
 }
 
-function onCost(gap: Estimate | null, name: string): string {
+function describeCost(gap: Estimate | null, name: string): string {
   if (!gap?.interval) return "Cost: too few runs to tell.";
   const [low, high] = gap.interval;
   if (high < 0 || low > 0)
@@ -105,7 +105,7 @@ function onCost(gap: Estimate | null, name: string): string {
   return `Cost: too few runs to tell. With ${name} a run could cost up to ${dollars(-low)} less or ${dollars(high)} more.`;
 }
 
-function doubtsAbout(
+function listWarnings(
   { runs, damagedLines }: ComparisonLog,
   { names, historyModel }: ComparisonFacts,
 ): string[] {
@@ -170,12 +170,15 @@ export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): Co
     difference,
     verdict,
     pValue,
-    conclusions: [onPassing(verdict, difference.passRate, names.cut), onCost(difference.usd, names.cut)],
+    conclusions: [
+      describePassRate(verdict, difference.passRate, names.cut),
+      describeCost(difference.usd, names.cut),
+    ],
     totalUsd: log.spentUsd,
     // The two sums round differently.
     unfinishedUsd: unfinishedUsd > 1e-9 ? unfinishedUsd : 0,
     runs: log.runs.map((run) => ({ ...run, arm: names[run.arm] })),
     stopped,
-    warnings: doubtsAbout(log, facts),
+    warnings: listWarnings(log, facts),
   };
 }

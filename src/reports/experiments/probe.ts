@@ -31,7 +31,7 @@ const READ_TOLERANCE = 0.02;
 /** No bill shows the tools and system prompt alone, so their size is an estimate. */
 const PREFIX_TOLERANCE = 0.25;
 
-/** Its second try reads what the first one cached, which would hide a miss. */
+/** A resent request reads what its first try cached, which would hide a miss. */
 const BROKEN: Finding = [
   INCONCLUSIVE,
   "A reply broke off, and its request was sent again. Run the probe once more.",
@@ -44,7 +44,7 @@ const answered = (requests: readonly ProbeRequest[]): ProbeRequest[] =>
 export const effortSent = (request: ProbeRequest): string | undefined =>
   request.effortMessage ?? request.effortField;
 
-/** How much of what the request before left in the cache each request failed to read. */
+/** For each request, the tokens that the one before had cached and that it did not read. */
 function lostTokens(requests: readonly ProbeRequest[]): number[] {
   return requests.map(({ cacheReadTokens }, i) => {
     const before = requests[i - 1];
@@ -53,14 +53,14 @@ function lostTokens(requests: readonly ProbeRequest[]): number[] {
   });
 }
 
-/** Why the control shows nothing to compare with. */
-function flawOf(control: readonly ProbeRequest[]): string | undefined {
+/** Why the control run is no basis for a comparison, if it is not. */
+function controlFlaw(control: readonly ProbeRequest[]): string | undefined {
   if (!control.some(({ cacheReadTokens }) => cacheReadTokens > 0))
     return "Even the control read nothing from the cache.";
   return lostTokens(control).some(Boolean) ? "Even the control lost part of its cache." : undefined;
 }
 
-function formOf({ effortField, effortMessage }: ProbeRequest): string {
+function describeEffortForm({ effortField, effortMessage }: ProbeRequest): string {
   const field = `the top-level output_config.effort: "${effortField}"`;
   if (effortMessage !== LOWERED_EFFORT) return field;
   return `a system message with output_config.effort: "${effortMessage}"${effortField ? `, and ${field}` : ""}`;
@@ -79,8 +79,8 @@ function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
       `The hook asked for ${LOWERED_EFFORT}, but the request went out ${sent ? `at ${sent}` : "with no effort"}.`,
     ];
   }
-  const form = `It went out as ${formOf(switched)}.`;
-  const flaw = flawOf(control);
+  const form = `It went out as ${describeEffortForm(switched)}.`;
+  const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, `${form} ${flaw}`];
   const lost = lostTokens(run)
     .slice(at)
@@ -98,7 +98,7 @@ function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
       ? ["no-cut", "The plugin did not cut. Auto-compaction is off, or this client no longer lets it."]
       : [INCONCLUSIVE, "The model called no tool, so there was nothing to cut."];
   }
-  const flaw = flawOf(control);
+  const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, flaw];
   const figures = `After the plugin's cut, which first changed ${cut.divergesAt}, ${grouped(cut.cacheReadTokens)} tokens were read. lagan counts on the tools and system prompt, about ${grouped(cut.prefixTokens)}.`;
   return [cut.cacheReadTokens >= cut.prefixTokens * (1 - PREFIX_TOLERANCE) ? "kept" : "lost", figures];

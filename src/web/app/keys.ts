@@ -1,4 +1,4 @@
-// Shortcuts. Everything can also be reached with Tab, since it is all links and buttons.
+// Keyboard shortcuts. An element gets one by its `aria-keyshortcuts` attribute.
 
 function moveAmongRows(by: number): void {
   const links = [...document.querySelectorAll<HTMLElement>("main [data-row]")];

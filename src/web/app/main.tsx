@@ -1,3 +1,4 @@
+// The dashboard's entry point: the header and footer, and the choice of a view from the address.
 import { render, type VNode } from "preact";
 import { useEffect, useErrorBoundary, useState } from "preact/hooks";
 import { onKey } from "./keys.ts";

@@ -1,4 +1,4 @@
-// Fetches a report, and follows it: the server answers 304 until the files behind it change.
+// Fetches a report and polls for changes: the server answers 304 until the files behind it change.
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answers, Name, Query } from "../contract.ts";
 import { searchOf } from "./route.ts";
@@ -10,14 +10,14 @@ export interface Fetched<Answer> {
   readonly loading: boolean;
 }
 
-interface Following<Answer> {
+interface PollOptions<Answer> {
   /** How soon to ask again; Infinity for never. */
   readonly everyMs?: number | ((answer: Answer) => number);
   /** Nothing is asked while this is set. */
   readonly wait?: boolean;
 }
 
-const USUAL_MS = 2000;
+const POLL_MS = 2000;
 const GONE = 'lagan does not answer. If it has ended, run "lagan ui" again.';
 const EXPIRED = "This address is from an earlier run of lagan. Open the one that it printed.";
 
@@ -32,15 +32,15 @@ const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout
 export function useReport<N extends Name>(
   name: N,
   query: Query = {},
-  { everyMs = USUAL_MS, wait }: Following<Answers[N]> = {},
+  { everyMs = POLL_MS, wait }: PollOptions<Answers[N]> = {},
 ): Fetched<Answers[N]> {
   const url = `api/${name}${searchOf(query)}`;
   const [state, setState] = useState<{ url?: string; answer?: Answers[N]; error?: string }>({});
   // Not an ordinary effect, which would wait for the first paint.
   useLayoutEffect(() => {
-    const left = new AbortController();
-    const { signal } = left;
-    let [tag, delayMs] = ["", USUAL_MS];
+    const unmounted = new AbortController();
+    const { signal } = unmounted;
+    let [tag, delayMs] = ["", POLL_MS];
     let answer: Answers[N] | undefined;
     async function ask(): Promise<void> {
       const response = await fetch(url, { signal, headers: tag ? { "if-none-match": tag } : {} });
@@ -48,25 +48,24 @@ export function useReport<N extends Name>(
       const error = response.ok ? undefined : await errorOf(response);
       if (response.ok) answer = (await response.json()) as Answers[N];
       tag = response.headers.get("etag") ?? "";
-      delayMs = error !== undefined ? USUAL_MS : typeof everyMs === "number" ? everyMs : everyMs(answer!);
+      delayMs = error !== undefined ? POLL_MS : typeof everyMs === "number" ? everyMs : everyMs(answer!);
       setState({ url, answer, error });
     }
-    async function follow(): Promise<void> {
+    async function poll(): Promise<void> {
       while (!signal.aborted && delayMs < Infinity) {
         const startedAt = performance.now();
         if (!document.hidden || answer === undefined)
           await ask().catch(() => {
-            [tag, delayMs] = ["", USUAL_MS];
+            [tag, delayMs] = ["", POLL_MS];
             if (!signal.aborted) setState((last) => ({ ...last, url, error: GONE }));
           });
-        // A report that is slow to make is not made back to back.
+        // Waiting at least as long as the report took keeps a slow one from occupying the server.
         const tookMs = performance.now() - startedAt;
-        if (delayMs < Infinity)
-          await pause(document.hidden ? USUAL_MS : delayMs && Math.max(delayMs, tookMs));
+        if (delayMs < Infinity) await pause(document.hidden ? POLL_MS : delayMs && Math.max(delayMs, tookMs));
       }
     }
-    if (!wait) void follow();
-    return () => left.abort();
+    if (!wait) void poll();
+    return () => unmounted.abort();
   }, [url, wait]);
   return {
     answer: state.answer,

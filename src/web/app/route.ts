@@ -1,4 +1,4 @@
-// The view is all in the address, after the #, so that each can be linked to.
+// Routing. A view's whole state is in the address, after the #, so that it can be linked to.
 import { useEffect, useState } from "preact/hooks";
 import type { Query } from "../contract.ts";
 
@@ -19,7 +19,7 @@ export function href(path: readonly (string | number)[], query: Query = {}): str
   return `#/${segments.join("/")}${searchOf(query)}`;
 }
 
-function decoded(segment: string): string {
+function decodeSegment(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {
@@ -27,18 +27,18 @@ function decoded(segment: string): string {
   }
 }
 
-function current(): Route {
+function currentRoute(): Route {
   const [, path = "", search] = /^#?([^?]*)(.*)/s.exec(location.hash) ?? [];
   return {
-    path: path.split("/").filter(Boolean).map(decoded),
+    path: path.split("/").filter(Boolean).map(decodeSegment),
     query: Object.fromEntries(new URLSearchParams(search)),
   };
 }
 
 export function useRoute(): Route {
-  const [route, setRoute] = useState(current);
+  const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
-    const follow = (): void => setRoute(current());
+    const follow = (): void => setRoute(currentRoute());
     addEventListener("hashchange", follow);
     follow();
     return () => removeEventListener("hashchange", follow);
@@ -46,11 +46,11 @@ export function useRoute(): Route {
   return route;
 }
 
-/** The present view with some of its query changed. */
-export const changed = ({ path, query }: Route, changes: Query): string =>
+/** The link to the current view with some of its query changed. */
+export const hrefWith = ({ path, query }: Route, changes: Query): string =>
   href(path, { ...query, ...changes });
 
-/** For a change that is no step of its own for the Back button, such as a letter of a search. */
-export function refine(changes: Query): void {
-  location.replace(changed(current(), changes));
+/** Changes the query without adding to the browser's history, as for each letter of a search. */
+export function replaceQuery(changes: Query): void {
+  location.replace(hrefWith(currentRoute(), changes));
 }

@@ -6,13 +6,13 @@ export type ThemeChoice = (typeof CHOICES)[number];
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-/** For charts, which then follow the page without being drawn again. */
+/** Each colour as a CSS variable, so that charts follow the theme without being drawn again. */
 export const PAGE_THEME = Object.fromEntries(
   Object.keys(THEMES.light).map((name) => [name, `var(--${name})`]),
 ) as Record<keyof Theme, string>;
 
-/** A browser can forbid storage. */
-function stored(value?: ThemeChoice): string | null {
+/** Saves `value`, if given, and returns the saved choice. A browser can forbid storage. */
+function savedChoice(value?: ThemeChoice): string | null {
   try {
     if (value) localStorage.setItem("theme", value);
     return localStorage.getItem("theme");
@@ -21,7 +21,7 @@ function stored(value?: ThemeChoice): string | null {
   }
 }
 
-let choice: ThemeChoice = CHOICES.find((name) => name === stored()) ?? "system";
+let choice: ThemeChoice = CHOICES.find((name) => name === savedChoice()) ?? "system";
 
 function apply(): void {
   const name = choice === "system" ? (prefersDark.matches ? "dark" : "light") : choice;
@@ -39,7 +39,7 @@ export const themeChoice = (): ThemeChoice => choice;
 
 export function nextTheme(): ThemeChoice {
   choice = CHOICES[(CHOICES.indexOf(choice) + 1) % CHOICES.length]!;
-  stored(choice);
+  savedChoice(choice);
   apply();
   return choice;
 }

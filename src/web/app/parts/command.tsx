@@ -1,3 +1,4 @@
+// A shell command with a button that copies it.
 import { createContext, type VNode } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
 import { inert } from "../../../base/text.ts";
@@ -5,7 +6,7 @@ import type { Answers } from "../../contract.ts";
 
 export const About = createContext<Answers["about"] | undefined>(undefined);
 
-/** A shell command to copy. `here` adds the flags with which it works on the same sessions as the page. */
+/** `here` adds the flags that point the command at the same sessions as the page. */
 export function Command({ text, here }: { text: string; here?: boolean }): VNode {
   const flags = useContext(About)?.flags;
   const whole = inert(here && flags ? `${text} ${flags}` : text);

@@ -27,7 +27,7 @@ interface LoadedProps<Answer> {
   readonly children: (answer: Answer) => ComponentChildren;
 }
 
-/** An answer stays up, under the error, when a later fetch fails. */
+/** If a later fetch fails, the last answer stays on the page under the error. */
 export function Loaded<Answer>({
   report: { answer, error, loading },
   doing,

@@ -1,3 +1,4 @@
+// A session's Audit tab: its cache misses, and what was removed from it.
 import type { VNode } from "preact";
 import { percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert } from "../../../base/text.ts";
@@ -5,7 +6,7 @@ import type { AuditEvent, AuditReport } from "../../../reports/audit.ts";
 import { AUDIT_PRICES, price } from "../../../reports/words.ts";
 import { Empty, Loaded } from "../parts/states.tsx";
 import type { Fetched } from "../report.ts";
-import { minute } from "../time.ts";
+import { toMinute } from "../time.ts";
 
 function Figures({ tokens, usd, basis }: Pick<AuditEvent, "tokens" | "usd" | "basis">): VNode {
   return (
@@ -56,7 +57,7 @@ function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
           <tbody>
             {events.map((event) => (
               <tr>
-                <td class="faint">{minute(event.at)}</td>
+                <td class="faint">{toMinute(event.at)}</td>
                 <td class={event.kind === "miss" ? "warn" : undefined}>
                   {event.name} {event.agent !== undefined && <span class="badge">{inert(event.agent)}</span>}
                 </td>

@@ -17,13 +17,13 @@ export interface Mark {
   readonly text: string;
 }
 
-const WHO = {
+const CUT_KINDS = {
   fork: "Trimmed into this fork",
   plugin: "The plugin cut",
   arrival: "The plugin shortened a result",
   proxy: "The proxy cut",
 };
-const WHY: Readonly<Record<string, string>> = {
+const CUT_REASONS: Readonly<Record<string, string>> = {
   cold: "the cache had expired, so that was free",
   paid: "carrying had cost more than the rewrite",
   full: "the window was too full",
@@ -33,8 +33,8 @@ const WHY: Readonly<Record<string, string>> = {
 };
 
 function cutText({ kind, reason, tokensBefore, tokensAfter }: CutMark): string {
-  const why = Object.hasOwn(WHY, reason) ? `: ${WHY[reason]}` : "";
-  return `${WHO[kind]}, from about ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)} tokens${why}.`;
+  const why = Object.hasOwn(CUT_REASONS, reason) ? `: ${CUT_REASONS[reason]}` : "";
+  return `${CUT_KINDS[kind]}, from about ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)} tokens${why}.`;
 }
 
 function eventText({ kind, name, tokens, usd, detail }: AuditEvent): string {
@@ -45,22 +45,23 @@ function eventText({ kind, name, tokens, usd, detail }: AuditEvent): string {
 }
 
 export function marksOf({ points, cuts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {
-  // A miss is dated by its response. The others come before a request, which is dated by its prompt: that can be earlier.
-  const before = (at: string | null): number =>
+  // A miss has its response's time. A cut or compaction belongs to the request after it, but a request has
+  // its prompt's time, which can be earlier; so a drop in tokens decides which request that is.
+  const requestBefore = (at: string | null): number =>
     Math.max(
       0,
       points.findLastIndex((point) => point.at <= Date.parse(at ?? "")),
     );
-  const after = (at: string | null): number => {
-    const i = before(at);
+  const requestAfter = (at: string | null): number => {
+    const i = requestBefore(at);
     const fell = i === 0 ? points[0]!.at > Date.parse(at ?? "") : points[i]!.tokens < points[i - 1]!.tokens;
     return fell ? i : Math.min(points.length - 1, i + 1);
   };
   const marks = events.flatMap((event): Mark[] => {
     const { kind, at, agent } = event;
     if (agent !== undefined || (kind !== "miss" && kind !== "compaction")) return [];
-    return [{ kind, request: (kind === "miss" ? before : after)(at), text: eventText(event) }];
+    return [{ kind, request: (kind === "miss" ? requestBefore : requestAfter)(at), text: eventText(event) }];
   });
-  const made = cuts.map((cut): Mark => ({ kind: "cut", request: after(cut.at), text: cutText(cut) }));
+  const made = cuts.map((cut): Mark => ({ kind: "cut", request: requestAfter(cut.at), text: cutText(cut) }));
   return [...made, ...marks].toSorted((a, b) => a.request - b.request);
 }

@@ -1,3 +1,4 @@
+// The first view: spend over time, by cause, model and project, and what would save money.
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
@@ -9,7 +10,7 @@ import { About, Command } from "../parts/command.tsx";
 import { Bar, Swatch, Tile } from "../parts/figures.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
-import { changed, href, refine, type Route } from "../route.ts";
+import { hrefWith, href, replaceQuery, type Route } from "../route.ts";
 import { QuotaCard } from "./quota.tsx";
 import { causeColour, SpendChart } from "./spend-chart.tsx";
 
@@ -31,7 +32,7 @@ function Filters({ route, projects }: { route: Route; projects: readonly string[
         type="date"
         value={/^\d{4}-/.test(route.query[name] ?? "") ? route.query[name] : ""}
         // A year that is still being typed is not yet a date.
-        onChange={({ currentTarget: { value } }) => value.startsWith("0") || refine({ [name]: value })}
+        onChange={({ currentTarget: { value } }) => value.startsWith("0") || replaceQuery({ [name]: value })}
       />
     </label>
   );
@@ -40,7 +41,7 @@ function Filters({ route, projects }: { route: Route; projects: readonly string[
       <nav class="segments" aria-label="Date range">
         {PRESETS.map(([preset, label]) => (
           <a
-            href={changed(route, { since: preset, until: undefined })}
+            href={hrefWith(route, { since: preset, until: undefined })}
             aria-current={preset === since && !until ? "true" : undefined}
           >
             {label}
@@ -52,7 +53,7 @@ function Filters({ route, projects }: { route: Route; projects: readonly string[
       <select
         aria-label="Project"
         value={project}
-        onChange={({ currentTarget: { value } }) => refine({ project: value })}
+        onChange={({ currentTarget: { value } }) => replaceQuery({ project: value })}
       >
         <option value="">All projects</option>
         {[...new Set([...projects, project])].filter(Boolean).map((name) => (
@@ -194,7 +195,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
           <h2>Spend for each {spend.unit}</h2>
           <SpendChart
             spend={spend}
-            onPick={({ from, to }) => (location.hash = changed(route, { since: from, until: to }))}
+            onPick={({ from, to }) => (location.hash = hrefWith(route, { since: from, until: to }))}
           />
         </section>
       )}
@@ -226,7 +227,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
             title="By project"
             rows={spend.projects}
             name={(key) => (
-              <a href={changed(route, { project: key })} data-row>
+              <a href={hrefWith(route, { project: key })} data-row>
                 {pathTail(key, 48)}
               </a>
             )}

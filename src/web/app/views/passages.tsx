@@ -1,3 +1,4 @@
+// The text of one part of a window, shown at the treemap's last level.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { shortCount } from "../../../base/figures.ts";
@@ -7,7 +8,6 @@ import { Text } from "../parts/figures.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 
-/** The text of one part of a window. */
 export function Passages({
   id,
   trail: [part0, part1, part2],

@@ -1,3 +1,4 @@
+// The card that shows how much of the subscription's quota is used.
 import type { VNode } from "preact";
 import { describeQuota } from "../../../core/billing/quota.ts";
 import { inert } from "../../../base/text.ts";

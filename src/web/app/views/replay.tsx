@@ -1,3 +1,4 @@
+// The Replay view: the charts of `bench`, filled in as the sessions are replayed.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { PANEL } from "../../../reports/charts/frame.tsx";
@@ -17,7 +18,7 @@ import { href, type Route } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 
 const LATEST = 100;
-/** Names this page's replay, which a later visit to the view then finds done. */
+/** The id of the latest replay. Coming back to the view asks for the same one, which is done already. */
 let lastRun = String(Date.now());
 
 function Charts({ results }: { results: BenchReport }): VNode {

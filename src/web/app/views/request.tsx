@@ -1,3 +1,4 @@
+// One proxied request: its parts, and what changed since the request before.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
@@ -8,8 +9,8 @@ import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Text, Tile } from "../parts/figures.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
-import { changed, href, type Route } from "../route.ts";
-import { second } from "../time.ts";
+import { hrefWith, href, type Route } from "../route.ts";
+import { toSecond } from "../time.ts";
 import { Notes } from "./requests.tsx";
 
 interface Props {
@@ -25,8 +26,8 @@ const SECTIONS = [
   ["settings", "Settings"],
 ] as const;
 const TONES = { new: "good", changed: "warn", removed: "bad" };
-/** A section with more parts is folded to the ones that matter, and to this many of those. */
-const FEW = 6;
+/** A section with more parts shows only the changed and marked ones, until the rest are asked for. */
+const MAX_PARTS_SHOWN_WHOLE = 6;
 const MOST_ROWS = 100;
 
 const tokensOf = (parts: readonly RequestPart[]): number =>
@@ -67,7 +68,7 @@ function Section({
   const open = props.route.query.part;
   const notable = parts.filter(({ change }) => change !== "same").slice(0, MOST_ROWS);
   const shown =
-    all || parts.length <= FEW
+    all || parts.length <= MAX_PARTS_SHOWN_WHOLE
       ? parts
       : parts.filter((part) => notable.includes(part) || part.markers.length > 0 || part.path === open);
   return (
@@ -86,7 +87,7 @@ function Section({
               <tr>
                 <td class="place">
                   <a
-                    href={changed(props.route, { part: path === open ? undefined : path })}
+                    href={hrefWith(props.route, { part: path === open ? undefined : path })}
                     aria-expanded={path === open}
                     data-row
                   >
@@ -156,7 +157,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
             </a>
           </h1>
           <p class="faint">
-            {second(row.at)} · {row.kind} · {shortModel(row.servedModel ?? row.model)} ·{" "}
+            {toSecond(row.at)} · {row.kind} · {shortModel(row.servedModel ?? row.model)} ·{" "}
             {shortBytes(row.sizeBytes)} <Notes row={row} />
           </p>
         </div>

@@ -1,3 +1,4 @@
+// The list of proxied requests.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { percent, shortCount } from "../../../base/figures.ts";
@@ -9,7 +10,7 @@ import { Command } from "../parts/command.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
-import { second } from "../time.ts";
+import { toSecond } from "../time.ts";
 import { QuotaCard } from "./quota.tsx";
 
 const PAGE = 100;
@@ -45,7 +46,7 @@ function Row({ row }: { row: RequestRow }): VNode {
           <code>{shortId(session)}</code> #{number}
         </a>
       </td>
-      <td class="faint">{second(at)}</td>
+      <td class="faint">{toSecond(at)}</td>
       <td>{kind}</td>
       <td>{shortModel(row.servedModel ?? row.model)}</td>
       {[...billed, `${grouped(totalMs)} ms`].map((figure) => (
@@ -58,7 +59,7 @@ function Row({ row }: { row: RequestRow }): VNode {
   );
 }
 
-/** One session's, or else those of the latest recordings. */
+/** The requests of session `id`, or else those of the latest recordings. */
 export function RequestList({ id }: { id?: string }): VNode {
   const [limit, setLimit] = useState(PAGE);
   const report = useReport("requests", { id, limit: String(limit) }, { everyMs: 500 });

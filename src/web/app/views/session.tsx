@@ -1,3 +1,4 @@
+// One session: its heading, and its tabs.
 import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";

@@ -1,3 +1,4 @@
+// The list of sessions, with search and sorting.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { CacheState } from "../../../core/billing/cache.ts";
@@ -7,7 +8,7 @@ import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/word
 import type { PricedSession } from "../../contract.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
-import { changed, href, refine, type Route } from "../route.ts";
+import { hrefWith, href, replaceQuery, type Route } from "../route.ts";
 import { ago } from "../time.ts";
 
 const PAGE = 100;
@@ -50,7 +51,7 @@ export function Sessions({ route }: { route: Route }): VNode {
   const { search = "", sort = "age", reverse } = route.query;
   const [limit, setLimit] = useState(PAGE);
   const input = useRef<HTMLInputElement>(null);
-  // The address lags behind the keys, so it must not set the text while that is being typed.
+  // The address lags behind the typing, so it must not overwrite the field while that has the focus.
   useEffect(() => {
     if (input.current && input.current !== document.activeElement) input.current.value = search;
   }, [search]);
@@ -65,7 +66,7 @@ export function Sessions({ route }: { route: Route }): VNode {
           aria-keyshortcuts="/"
           placeholder="Search titles, projects and ids"
           ref={input}
-          onInput={({ currentTarget: { value } }) => refine({ search: value })}
+          onInput={({ currentTarget: { value } }) => replaceQuery({ search: value })}
         />
       </div>
       <Loaded report={report} doing="Reading transcripts">
@@ -78,15 +79,15 @@ export function Sessions({ route }: { route: Route }): VNode {
                 <table aria-label="Sessions">
                   <thead>
                     <tr>
-                      {COLUMNS.map(([key, title, falls]) => (
+                      {COLUMNS.map(([key, title, descends]) => (
                         <th
-                          class={falls ? "number" : undefined}
+                          class={descends ? "number" : undefined}
                           aria-sort={
-                            key !== sort ? undefined : falls === !reverse ? "descending" : "ascending"
+                            key !== sort ? undefined : descends === !reverse ? "descending" : "ascending"
                           }
                         >
                           <a
-                            href={changed(route, {
+                            href={hrefWith(route, {
                               sort: key,
                               reverse: key === sort && !reverse ? "1" : undefined,
                             })}

@@ -1,3 +1,4 @@
+// The tree of snapshots, branches and forks.
 import type { VNode } from "preact";
 import { shortBytes, shortCount } from "../../../base/figures.ts";
 import { inert, plural } from "../../../base/text.ts";
@@ -7,7 +8,7 @@ import { Command } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
-import { ago, minute } from "../time.ts";
+import { ago, toMinute } from "../time.ts";
 
 function Facts({
   description,
@@ -19,7 +20,7 @@ function Facts({
   imported,
 }: SnapshotDetails): VNode {
   const facts = [
-    `${imported ? "imported, " : ""}taken ${minute(createdAt)} after ${plural(prompts, "prompt")}`,
+    `${imported ? "imported, " : ""}taken ${toMinute(createdAt)} after ${plural(prompts, "prompt")}`,
     shortModel(model),
     shortBytes(sizeBytes),
     ...(gitCommit ? [`commit ${inert(gitCommit.slice(0, 8))}`] : []),

@@ -1,3 +1,4 @@
+// The overview's stacked bars of spend for each period, by cause.
 import type { VNode } from "preact";
 import { dollars, shortCount } from "../../../base/figures.ts";
 import type { Period, SpendHistory } from "../../../reports/cost/spend-history.ts";

@@ -8,7 +8,7 @@ import type { ContextReport, Part } from "../../../reports/context/context.ts";
 import { lastSegment } from "../../../reports/words.ts";
 import { Bar } from "../parts/figures.tsx";
 import { useWidth } from "../parts/plot.tsx";
-import { changed, type Route } from "../route.ts";
+import { hrefWith, type Route } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 import { Passages } from "./passages.tsx";
 
@@ -35,13 +35,13 @@ interface LevelProps {
 const colourOf = ([section = ""]: readonly string[]): string => COLOURS.get(section) ?? PAGE_THEME.grey;
 const sizeOf = ({ tokens, basis }: Part): string => (basis === "billed" ? "" : "~") + shortCount(tokens);
 const isPath = (name: string): boolean => /^(?:[A-Za-z]:|[~.]*)[/\\]|^\S*[/\\]\S*$/.test(name);
-/** A path is known by its end, and anything else by its start. */
+/** A path is shortened to its end, which says the most. */
 const longName = (name: string): string => (isPath(name) ? pathTail(name, 100) : inert(name));
 const shortName = (name: string): string =>
   inert(isPath(name) ? lastSegment(name) : name.replace(/^mcp__.*__/, ""));
 
-/** The nameless rest stands for what is too small to draw. */
-function drawn({ parts = [], tokens }: Part, levels: number): Part[] {
+/** The parts large enough to draw, and one nameless part for the rest. */
+function drawableParts({ parts = [], tokens }: Part, levels: number): Part[] {
   const shown = parts
     .filter((part) => part.tokens > 0)
     .toSorted((a, b) => b.tokens - a.tokens)
@@ -50,7 +50,7 @@ function drawn({ parts = [], tokens }: Part, levels: number): Part[] {
   return [
     ...shown.map((part) => ({
       ...part,
-      parts: levels > 1 && part.parts ? drawn(part, levels - 1) : undefined,
+      parts: levels > 1 && part.parts ? drawableParts(part, levels - 1) : undefined,
     })),
     ...(rest > 0 ? [{ name: "", tokens: rest, basis: "estimated" } as const] : []),
   ];
@@ -77,7 +77,7 @@ function Cell({
     <a
       class={children ? "cell parent" : "cell"}
       href={link(names.filter(Boolean))}
-      // The table below is the way through for a keyboard.
+      // Keyboard users have the same links in the table below.
       tabIndex={-1}
       title={`${inert(name)}: ${sizeOf(data)} tokens`}
       style={{
@@ -100,7 +100,7 @@ function Cell({
 
 function Areas({ part, trail, link }: LevelProps): VNode {
   const [box, width] = useWidth();
-  const root = hierarchy<Part>({ ...part, parts: drawn(part, 2) }, ({ parts }) => parts).sum(
+  const root = hierarchy<Part>({ ...part, parts: drawableParts(part, 2) }, ({ parts }) => parts).sum(
     ({ parts, tokens }) => (parts ? 0 : tokens),
   );
   const layout = treemap<Part>()
@@ -153,7 +153,7 @@ function Rows({ part: { parts = [], tokens }, trail, link }: LevelProps): VNode 
 }
 
 export function Treemap({ context, route }: { context: ContextReport; route: Route }): VNode {
-  const link: Link = ([part0, part1, part2]) => changed(route, { part0, part1, part2 });
+  const link: Link = ([part0, part1, part2]) => hrefWith(route, { part0, part1, part2 });
   let part: Part = {
     name: "window",
     tokens: context.totalTokens,

@@ -1,3 +1,4 @@
+// A session's Trim tab: what a trim at each level would remove.
 import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import type { Level } from "../../../core/cut/rules.ts";

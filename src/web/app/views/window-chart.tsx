@@ -1,3 +1,4 @@
+// The size of a session's window at each request, stacked by kind of content.
 import { area, curveStepAfter } from "d3-shape";
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
@@ -9,7 +10,7 @@ import type { WindowHistory, WindowPoint } from "../../../reports/context/window
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
 import { PAGE_THEME } from "../theme.ts";
-import { minute } from "../time.ts";
+import { toMinute } from "../time.ts";
 import { MARKS, marksOf, type Mark } from "./marks.ts";
 
 interface Layer {
@@ -18,7 +19,7 @@ interface Layer {
   readonly of: (point: WindowPoint) => number;
 }
 
-/** As the treemap below calls them. */
+/** The treemap's names for these parts, so that the two agree. */
 const FULL_NAMES: Readonly<Record<string, string>> = { prefix: "fixed prefix", conversation: "conversation" };
 
 const LAYERS: readonly Layer[] = [
@@ -111,7 +112,7 @@ export function WindowChart({
         readout={(i) => (
           <>
             <b>
-              Request {grouped(i + 1)}, {minute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
+              Request {grouped(i + 1)}, {toMinute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
             </b>
             {present.toReversed().map(({ label, colour, of }) => (
               <div>
