@@ -1,4 +1,4 @@
-// Drives the real client with the plugin loaded.
+// Drives the real client with the plugin loaded. Its scripts and checks also serve the scripted host in test/plugin/host.
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
@@ -6,12 +6,19 @@ import { clientPath, startClient, type ClientOptions, type LiveClient } from "..
 import type { SimulatedApi } from "../simulated-api/index.ts";
 import { scratchHome, type Home } from "./lagan.ts";
 import { bulk } from "./transcript.ts";
-import { scratchApi } from "./wire.ts";
+import { scratchApi, sentOfType } from "./wire.ts";
 
 type Request = SimulatedApi["requests"][number];
 
 export const bash = (command: string) => ({ name: "Bash", input: { command } });
+export const agent = (prompt: string) => ({
+  name: "Agent",
+  input: { description: "Look", prompt, subagent_type: "general-purpose", run_in_background: false },
+});
 export const think = { thinking: "Hm.", thinkingTokens: 200 };
+
+/** Outlasts any cache. */
+export const LONG_PAUSE_MS = 2 * 3_600_000;
 
 /** A PATH on which `claude` is the real client. */
 export function pathWithClient(home: Home) {
@@ -31,11 +38,18 @@ export function idle(api: SimulatedApi, transcript: string, ms: number) {
   writeFileSync(transcript, aged);
 }
 
-export const said = (client: LiveClient) =>
+export const said = (client: Pick<LiveClient, "events">) =>
   client.events.flatMap((event) => (event.subtype === "ui_log" ? [String(event.text)] : []));
 export const sent = (request: Request | undefined) => JSON.stringify(request?.body.messages);
 export const pointersIn = (request: Request | undefined) =>
   sent(request).match(/\[lagan:[0-9a-f]{12}/g)?.length ?? 0;
+
+export const lastResult = (api: SimulatedApi) => sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
+export const summariesIn = (api: SimulatedApi) =>
+  api.requests.filter((request) => request.class === "compaction").length;
+export const effortOf = ({ body }: Request) =>
+  body.messages.findLast((message) => message.output_config?.effort)?.output_config?.effort ??
+  body.output_config?.effort;
 
 /** No summariser ran and nothing was refused. */
 export function expectClean(api: SimulatedApi) {
@@ -54,9 +68,8 @@ export function expectAppendOnly(requests: Request[]) {
   );
 }
 
-export async function autopilot(...flags: string[]) {
-  const [home, api] = [await scratchHome(), await scratchApi()];
-  const { pluginDir } = await home.json(["run", "--print", ...flags, "claude"]);
+/** Pieces of a script for the model. */
+export function scripts(home: Home) {
   let files = 0;
   /** A call whose result is about 10k tokens. */
   const large = () => {
@@ -66,26 +79,30 @@ export async function autopilot(...flags: string[]) {
   };
   const small = (count: number, fields: object = think) =>
     Array.from({ length: count }, (_, i) => ({ ...fields, tools: [bash(`echo ${i}`)] }));
-  const start = (options: ClientOptions = {}) =>
-    startClient(home, api, { ...options, args: ["--plugin-dir", pluginDir, ...(options.args ?? [])] });
+  /** A turn with three large results and then `steps` small ones. */
+  const work = (steps = 6) => [
+    { ...think, tools: [large(), large()] },
+    { ...think, tools: [large()] },
+    ...small(steps),
+    { ...think, text: "Done." },
+  ];
+  return { large, small, work };
+}
+
+export async function autopilot(...flags: string[]) {
+  const [home, api] = [await scratchHome(), await scratchApi()];
+  const pluginDir: string = (await home.json(["run", "--print", ...flags, "claude"])).pluginDir;
   return {
     home,
     api,
-    pluginDir: String(pluginDir),
-    large,
-    small,
-    start,
-    /** A turn with three large results and then `steps` small ones. */
-    work: (steps = 6) => [
-      { ...think, tools: [large(), large()] },
-      { ...think, tools: [large()] },
-      ...small(steps),
-      { ...think, text: "Done." },
-    ],
+    pluginDir,
+    ...scripts(home),
+    start: (options: ClientOptions = {}) =>
+      startClient(home, api, { ...options, args: ["--plugin-dir", pluginDir, ...(options.args ?? [])] }),
     /** Ends the client, lets the cache expire, and returns the session's id. */
     async leave(client: LiveClient) {
       const { sessionId, transcriptPath } = await client.end();
-      idle(api, transcriptPath, 2 * 3_600_000);
+      idle(api, transcriptPath, LONG_PAUSE_MS);
       return sessionId;
     },
   };
@@ -93,8 +110,20 @@ export async function autopilot(...flags: string[]) {
 
 export type Autopilot = Awaited<ReturnType<typeof autopilot>>;
 
+/** The real client or the scripted host. */
+export interface Pilot<Client, Options> extends ReturnType<typeof scripts> {
+  home: Home;
+  api: SimulatedApi;
+  pluginDir: string;
+  start(options?: Options): Client;
+  leave(client: Client): Promise<string>;
+}
+
 /** A session that is worth cutting and whose cache has expired. */
-export async function coldSession(pilot: Autopilot, options?: ClientOptions) {
+export async function coldSession<Client extends { send(prompt: string): Promise<unknown> }, Options>(
+  pilot: Pilot<Client, Options>,
+  options?: Options,
+) {
   pilot.api.script = pilot.work();
   const client = pilot.start(options);
   await client.send("Work.");

@@ -1,0 +1,306 @@
+// One run of the client: it takes input, runs turns and compacts, and fires the hooks in the real client's order.
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import type { Host } from "../../../src/plugin/hooks/host.ts";
+import { clientVersion, type ClientEvent } from "../../client/index.ts";
+import { beta, marked, sized, tool, user, type Caller } from "../../simulated-api/caller.ts";
+import type { Block, Message } from "../../simulated-api/index.ts";
+import { findModel } from "../../simulated-api/models.ts";
+import { priceUsd } from "../../simulated-api/prices.ts";
+import type { Home } from "../../support/lagan.ts";
+import { asProcess, type RunProcess } from "./helper.ts";
+import type { History } from "./history.ts";
+import { Hooks, LAGAN_HOOKS } from "./hooks.ts";
+import type { Session } from "./session.ts";
+import { BUILT_IN, type Tool } from "./tools.ts";
+
+export interface HostOptions {
+  model?: string;
+  effort?: string;
+  /** The client's variables. The plugin reads and sets them. */
+  env?: Record<string, string | undefined>;
+  /** Laid over the built-in tools. */
+  tools?: Record<string, Tool>;
+  /** The sources of the plugins to load, outermost first. Default: lagan's. */
+  plugins?: URL[];
+  /** Answers in the helper's place. */
+  runProcess?: RunProcess;
+}
+
+export interface Surroundings {
+  home: Home;
+  api: Caller;
+  pluginDir: string;
+  session: Session;
+}
+
+/** The size of the real client's tools and system prompt. */
+const PREFIX_TOKENS = { main: 20_400, subagent: 13_700 };
+const CACHE_MS = 300_000;
+/** The client compacts this far below the window. */
+const MARGIN_TOKENS = 33_000;
+
+export class ScriptedClient {
+  /** What the plugins logged, in the form that the real client prints it. */
+  readonly events: ClientEvent[] = [];
+  readonly env: Record<string, string | undefined>;
+  readonly #around: Surroundings;
+  readonly #options: HostOptions & { model: string; effort: string };
+  readonly #hooks: Hooks;
+  readonly #commands = new Set(["compact"]);
+  #timers: { at: number; run: () => Promise<void> }[] = [];
+  #queue: Promise<unknown>;
+  /** The running turn of the main conversation, and what the user has typed during it. */
+  #turn: { id: string; typed: string[] } | undefined;
+  /** A client knows nothing of the cache until it has sent a request of its own. */
+  #hasSent = false;
+
+  constructor(around: Surroundings, options: HostOptions) {
+    this.#around = around;
+    this.#options = { model: "claude-opus-5-6", effort: "medium", ...options };
+    this.env = { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "1000000", ...options.env };
+    this.#hooks = new Hooks(this.#pluginApi());
+    for (const source of options.plugins ?? [LAGAN_HOOKS]) this.#hooks.load(source, around.session.now);
+    this.#queue = this.#start();
+  }
+
+  /** Takes a prompt or a command, and waits until the client is idle again. Text sent during a turn joins that turn. */
+  async send(text: string): Promise<{ result: string }> {
+    const [, name, args = ""] = /^\/(\S+) ?(.*)$/s.exec(text) ?? [];
+    const turn = this.#turn;
+    if (turn && !name) {
+      turn.typed.push(text);
+      await this.#hooks.fire("prompt.submit", { text, turnId: turn.id });
+      return { result: "" };
+    }
+    const answer = this.#enqueue(() =>
+      name && this.#commands.has(name) ? this.#command(name, args) : this.#prompt(text, name),
+    );
+    await this.#idle();
+    return { result: await answer };
+  }
+
+  /** Lets time pass, for the client, the plugins' timers and the API's cache. */
+  async wait(ms: number) {
+    this.#around.api.clock.advance(ms);
+    void this.#enqueue(async () => "");
+    await this.#idle();
+  }
+
+  async end() {
+    await this.#idle();
+    const { id, transcriptPath } = this.#around.session;
+    return { sessionId: id, transcriptPath };
+  }
+
+  #enqueue(work: () => Promise<string>) {
+    const answer = this.#queue.then(work);
+    this.#queue = answer.then(() => this.#runDueTimers());
+    return answer;
+  }
+
+  async #idle() {
+    for (let seen; seen !== this.#queue; ) await (seen = this.#queue);
+  }
+
+  async #runDueTimers() {
+    const due = this.#timers.filter(({ at }) => at <= this.#around.session.now());
+    this.#timers = this.#timers.filter((timer) => !due.includes(timer));
+    for (const { run } of due) await run();
+  }
+
+  #pluginApi(): Host {
+    const { home, pluginDir, session } = this.#around;
+    return {
+      plugin: { root: pluginDir },
+      env: {
+        get: async (name) => this.env[name],
+        set: async (name, value) => ((this.env[name] = value), {}),
+      },
+      fs: { read: async (path) => readFileSync(path, "utf8"), exists: async (path) => existsSync(path) },
+      process: { run: this.#options.runProcess ?? asProcess(home.env) },
+      session: {
+        id: async () => session.id,
+        model: async () => this.#options.model,
+        info: async () => ({ transcriptPath: session.transcriptPath }),
+        version: async () => ({ version: clientVersion }),
+        usage: async () => {
+          const expiresAt = session.main.lastRequestAt + CACHE_MS;
+          const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: "5m" } as const;
+          const context = { tokens: session.main.promptTokens, window: this.#windowTokens() };
+          return { context, ...(this.#hasSent && { promptCache }) };
+        },
+        messages: async ({ agentId }) => structuredClone(session.historyOf(agentId).messages()),
+      },
+      config: { list: async () => [{ key: "autoCompact", value: true }] },
+      clock: { after: (ms, run) => this.#timers.push({ at: session.now() + ms, run }) },
+      tool: { register: async ({ name }: any) => session.pluginTools.add(`mcp__lagan__${name}`) },
+      command: {
+        register: async ({ name }: any) => this.#commands.add(name),
+        run: async ({ command, args }) => void this.#enqueue(() => this.#command(command, args)),
+      },
+      ui: { log: (text) => void this.events.push({ type: "system", subtype: "ui_log", text }) },
+    };
+  }
+
+  async #start() {
+    const { main, now } = this.#around.session;
+    const idleMs = now() - main.lastRequestAt;
+    const last = main.lastResponse;
+    const tokens = last && main.promptTokens! + last.usage.output_tokens;
+    const resumed = last && {
+      context_tokens: tokens,
+      seconds_since_last_response: Math.round(idleMs / 1000),
+      prompt_cache_likely_expired: idleMs >= CACHE_MS,
+      estimated_cache_write_usd: priceUsd(findModel(last.model), {
+        ...last.usage,
+        input_tokens: 0,
+        output_tokens: 0,
+        cache_read_input_tokens: 0,
+        cache_creation: { ephemeral_5m_input_tokens: tokens!, ephemeral_1h_input_tokens: 0 },
+      }),
+    };
+    await this.#hooks.fire("classic.SessionStart", {
+      source: main.rows.length > 0 ? "resume" : "startup",
+      ...resumed,
+    });
+    await this.#hooks.fire("session.start", {});
+  }
+
+  async #command(command: string, args: string): Promise<string> {
+    const { text = "" } = await this.#hooks.fire("command.run", { command, args }, async () => {
+      await this.#compact(undefined, "manual", args || undefined);
+      return {};
+    });
+    return text;
+  }
+
+  /** `command` names the user's own command or skill, if the prompt is one. */
+  async #prompt(text: string, command: string | undefined) {
+    await this.#hooks.fire("prompt.submit", { text, ...(command && { command: { name: command } }) });
+    await this.#hooks.fire("classic.UserPromptSubmit", { prompt: text });
+    this.#turn = { id: randomUUID(), typed: [] };
+    const answer = await this.#runTurn(undefined, this.#turn.id, text);
+    this.#turn = undefined;
+    return answer;
+  }
+
+  async #runTurn(agentId: string | undefined, turnId: string, prompt: string): Promise<string> {
+    const history = this.#around.session.historyOf(agentId);
+    const { model, effort } = this.#options;
+    const compactedAt: number[] = [];
+    history.addText(prompt);
+    for (let index = 0; ; index++) {
+      if (history.nextTokens > this.#thresholdTokens() && (await this.#compact(agentId, "auto")))
+        compactedAt.push(index);
+      if (compactedAt.at(-1)! - compactedAt.at(-3)! <= 4)
+        throw new Error("The client gives up a turn that compacts three times within a few steps.");
+      await this.#hooks.stream("turn.step", { turnId, index, model, effort, agentId }, (step) =>
+        this.#step(history, agentId, step.model, step.effort),
+      );
+      const { content } = history.lastResponse!;
+      const calls = content.filter(({ type }) => type === "tool_use");
+      if (calls.length === 0) {
+        await this.#hooks.fire("turn.complete", { turnId, agentId });
+        return content.at(-1)?.text ?? "";
+      }
+      for (const call of calls) await this.#useTool(history, agentId, call);
+      await this.#hooks.fire("classic.PostToolBatch", { agent_id: agentId });
+      for (const text of agentId === undefined ? this.#turn!.typed.splice(0) : []) {
+        await this.#hooks.fire("classic.UserPromptSubmit", { prompt: text });
+        history.attach(`The user sent a new message while you were working:\n${text}`);
+      }
+    }
+  }
+
+  async #step(history: History, agentId: string | undefined, model: string, asked: string) {
+    const last = history.rows.at(-1)!;
+    let effort = asked;
+    if (findModel(model).takesEffortEntries) {
+      // A switch goes out only along with words of the user's.
+      const current = history.rows.findLast((row) => row.effort)?.effort ?? this.#options.effort;
+      if (last.content[0]?.type === "tool_result" && !last.attachments) effort = current;
+      if (effort !== current) last.effort = effort;
+    }
+    history.lastRequestAt = this.#around.session.now();
+    const messages = history.messages({ withEffort: true });
+    const response = await this.#request(agentId ? "subagent" : "main", messages, model, effort);
+    history.addResponse(response);
+    this.#hasSent ||= agentId === undefined;
+    return { usage: { ...response.usage, ...response.usage.cache_creation, model } };
+  }
+
+  async #request(kind: "main" | "subagent" | "compaction", messages: Message[], model: string, effort: string) {
+    const { api, session } = this.#around;
+    const last = messages.findLast(({ content }) => content.length > 0)!.content as Block[];
+    last.push(marked(last.pop()!));
+    const { response, error } = await api.send(
+      {
+        model,
+        messages,
+        tools: [...Object.keys(BUILT_IN), "Agent", ...session.pluginTools].map((name) => tool(name)),
+        system: [marked(sized(PREFIX_TOKENS[kind === "subagent" ? kind : "main"]))],
+        thinking: findModel(model).modern ? { type: "adaptive" } : { type: "enabled", budget_tokens: 2048 },
+        output_config: { effort },
+      },
+      { "x-claude-code-request-class": kind, ...beta("per-turn-control-2026-07-01") },
+    );
+    api.clock.advance(1000);
+    if (!response) throw new Error(`The API refused a request: ${error}`);
+    return response;
+  }
+
+  async #useTool(history: History, agentId: string | undefined, { id, name, input }: Block) {
+    const attachments: string[] = [];
+    const context = { cwd: this.#around.home.cwd, env: this.env, attach: (text: string) => attachments.push(text) };
+    const tools: Record<string, Tool> = {
+      ...BUILT_IN,
+      Agent: async ({ prompt }) => [
+        { type: "text", text: await this.#runTurn(randomUUID().slice(-12), randomUUID(), prompt) },
+      ],
+      ...this.#options.tools,
+    };
+    const event = { ...input, tool: name, tool_use_id: id, agentId };
+    const answer = await this.#hooks.fire("tool.call", event, async () => {
+      await this.#hooks.fire("tool.check", { tool: name, input, agentId });
+      return this.#hooks.fire("tool.run", event, async () => ({ content: await tools[name!]!(input, context) }));
+    });
+    const content = answer.deny ?? answer.content ?? answer.result;
+    const result = { type: "tool_result", tool_use_id: id, content, is_error: "deny" in answer };
+    const uuid = randomUUID();
+    await this.#hooks.fire(
+      "session.append",
+      { door: "tool-result", uuid, agentId, origin: { tool: name }, message: { content: [result] } },
+      ({ message }) => history.add({ role: "user", content: message.content }, uuid),
+    );
+    for (const text of attachments) history.attach(text);
+  }
+
+  #windowTokens() {
+    const set = Number(this.env.CLAUDE_CODE_AUTO_COMPACT_WINDOW ?? Infinity);
+    return Math.min(set, findModel(this.#options.model).windowTokens);
+  }
+
+  /** Read again before every request, which is what lets a plugin ask for a compaction. */
+  #thresholdTokens() {
+    if (this.env.DISABLE_AUTO_COMPACT) return Infinity;
+    const share = Number(this.env.CLAUDE_AUTOCOMPACT_PCT_OVERRIDE ?? 100) / 100;
+    return Math.min(this.#windowTokens() * share, this.#windowTokens() - MARGIN_TOKENS);
+  }
+
+  /** False if a hook skipped it. */
+  async #compact(agentId: string | undefined, trigger: "auto" | "manual", instructions?: string) {
+    const history = this.#around.session.historyOf(agentId);
+    const { model, effort } = this.#options;
+    const event = { trigger, agentId, instructions, messages: history.list() };
+    const { skip, messages } = await this.#hooks.fire("session.compact", event, async () => {
+      const asking = [...history.messages({ withEffort: true }), user("Summarise.")];
+      history.summarise((await this.#request("compaction", asking, model, effort)).content.at(-1)!.text!, trigger);
+      return {};
+    });
+    if (skip !== undefined) return false;
+    if (messages) history.replace(messages, trigger);
+    await this.#hooks.fire("classic.SessionStart", { source: "compact", model });
+    return true;
+  }
+}
