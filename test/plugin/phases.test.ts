@@ -1,37 +1,36 @@
-// Effort by phase, in the real client.
-import { existsSync, writeFileSync } from "node:fs";
+// Effort by phase: a turn that starts with one of the listed commands runs at a lower effort.
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, clientVersion, startClient, type ClientOptions } from "../client/index.ts";
-import type { RecordedRequest, SimulatedApiOptions } from "../simulated-api/index.ts";
-import { bash, expectAppendOnly, expectClean, said, think, until } from "../support/autopilot.ts";
+import type { PluginOptions } from "../../src/plugin/contract.ts";
+import { clientVersion } from "../client/index.ts";
+import type { SimulatedApiOptions } from "../simulated-api/index.ts";
+import { agent, bash, effortOf, expectAppendOnly, expectClean, said, think } from "../support/autopilot.ts";
 import { read, scratchHome } from "../support/lagan.ts";
-import { scratchApi } from "../support/wire.ts";
+import { scriptedHost, type HostOptions } from "./host/index.ts";
 
-const PHASES = [
+const PHASES: PluginOptions["phases"] = [
   { commands: ["/ship", "tidy-*"], effort: "low" },
   { commands: ["ponder"], effort: "max" },
 ];
 
-const effortOf = ({ body }: RecordedRequest) =>
-  body.messages.findLast((message) => message.output_config?.effort)?.output_config?.effort ??
-  body.output_config?.effort;
-
-interface Given extends ClientOptions, SimulatedApiOptions {
-  phases?: object[];
+interface Given extends HostOptions, SimulatedApiOptions {
+  phases?: PluginOptions["phases"];
   probed?: object;
-  flags?: string[];
+  unattended?: boolean;
 }
 
 async function session({
   phases = PHASES,
   probed,
-  flags = [],
+  unattended,
   effortEntriesKeepCache,
   ...options
 }: Given = {}) {
-  const [home, api] = [await scratchHome(), await scratchApi({ effortEntriesKeepCache })];
-  home.write(".lagan/config.json", JSON.stringify(phases.length > 0 ? { phases } : {}));
+  const { home, api, start } = await scriptedHost({
+    options: { phases, unattended },
+    effortEntriesKeepCache,
+  });
   const verdict = {
     v: 1,
     kind: "verdict",
@@ -41,28 +40,18 @@ async function session({
     client: clientVersion,
   };
   if (probed) home.write(".lagan/probes.jsonl", `${JSON.stringify({ ...verdict, ...probed })}\n`);
-  for (const name of ["ship", "ponder"]) home.write(`.claude/commands/${name}.md`, "Do the usual.");
-  home.write(".claude/skills/tidy-up/SKILL.md", "---\nname: tidy-up\ndescription: Tidies\n---\nTidy up.");
-  const { pluginDir } = await home.json(["run", "--print", ...flags, "claude"]);
-  const client = startClient(home, api, {
-    ...options,
-    args: ["--plugin-dir", pluginDir, "--effort", "high"],
-  });
+  const client = start({ ...options, effort: "high" });
   /** The effort on the wire at each request of a turn. */
   async function turn(prompt: string, script: object[] = [{ ...think, tools: [bash("true")] }]) {
     const from = api.requests.length;
     api.script = script;
     await client.send(prompt);
-    return api.requests
-      .slice(from)
-      .filter((request) => request.class !== "auxiliary")
-      .map(effortOf)
-      .join(" ");
+    return api.requests.slice(from).map(effortOf).join(" ");
   }
   return { home, api, client, turn };
 }
 
-describe.skipIf(!clientAvailable)("a phase rule", () => {
+describe("a phase rule", () => {
   test("lowers a mechanical turn's effort, keeps the cache, and records each step", async () => {
     const { home, api, client, turn } = await session();
     expect(await turn("Work on /ship.")).toBe("high high");
@@ -87,24 +76,17 @@ describe.skipIf(!clientAvailable)("a phase rule", () => {
   });
 
   test("ends at a message that is typed during the turn", async () => {
-    const { home, api, client, turn } = await session();
-    const wait = bash("touch begun; until [ -e typed ]; do sleep 0.1; done; sleep 0.5");
-    const efforts = turn("/ship", [{ tools: [wait] }, { tools: [bash("true")] }]);
-    await until(() => existsSync(join(home.cwd, "begun")));
-    // It joins the running turn, and gets no result of its own.
-    client.send("And why does it deadlock?").catch(() => undefined);
-    writeFileSync(join(home.cwd, "typed"), "");
-    expect(await efforts).toBe("low high high");
+    const { api, client, turn } = await session({
+      tools: { Slow: async (): Promise<string> => (await client.send("And why does it deadlock?"), "ok") },
+    });
+    const script = [{ tools: [{ name: "Slow", input: {} }] }, { tools: [bash("true")] }];
+    expect(await turn("/ship", script)).toBe("low high high");
     expectAppendOnly(api.mainRequests);
   });
 
   test("leaves subagents alone, and a skill that the model calls in mid-turn", async () => {
-    const { turn } = await session({ allowedTools: ["Agent", "Skill"] });
-    const agent = {
-      name: "Agent",
-      input: { description: "Look", prompt: "/ship", run_in_background: false },
-    };
-    expect(await turn("/ship", [{ tools: [agent] }])).toBe("low high low");
+    const { turn } = await session();
+    expect(await turn("/ship", [{ tools: [agent("/ship")] }])).toBe("low high low");
     expect(await turn("Go.", [{ tools: [{ name: "Skill", input: { skill: "tidy-up" } }] }])).toBe(
       "high high",
     );
@@ -112,19 +94,15 @@ describe.skipIf(!clientAvailable)("a phase rule", () => {
   });
 
   const opus = "claude-opus-5-6";
-  test.each<[string, Given, string | undefined]>([
-    ["with no rules", { phases: [] }, undefined],
-    ["unattended", { flags: ["--unattended"] }, undefined],
-    [
-      "on a model where a switch breaks the cache",
-      { model: "claude-opus-4-6" },
-      "not known to keep the cache",
-    ],
-    ["without betas", { env: { CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS: "1" } }, "settings rule out"],
+  test.for<[string, Given, warns: boolean]>([
+    ["with no rules", { phases: [] }, false],
+    ["unattended", { unattended: true }, false],
+    ["on a model where a switch breaks the cache", { model: "claude-opus-4-6" }, true],
+    ["without betas", { env: { CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS: "1" } }, true],
     [
       "against a probe's verdict",
       { probed: { model: opus, verdict: "breaks-cache", client: "2.1.300" } },
-      "a probe found",
+      true,
     ],
     [
       "on an outdated probe's word",
@@ -132,13 +110,14 @@ describe.skipIf(!clientAvailable)("a phase rule", () => {
         model: "claude-opus-5",
         probed: { model: "claude-opus-5", verdict: "cache-safe", client: "2.1.300" },
       },
-      "not known",
+      true,
     ],
-  ])("switches nothing %s", async (_, given, why) => {
+  ])("switches nothing %s", async ([, given, warns]) => {
     const { api, client, turn } = await session(given);
     expect([await turn("Work."), await turn("/ship")]).toEqual(["high high", "high high"]);
     expectAppendOnly(api.mainRequests.slice(1));
-    expect(said(client)).toEqual(why ? [expect.stringContaining(why)] : []);
+    expect(said(client)).toHaveLength(Number(warns));
+    if (warns) expect(said(client)[0]).toMatchSnapshot();
   });
 
   test("acts on a probe's word where the model table says nothing", async () => {
@@ -157,7 +136,7 @@ describe.skipIf(!clientAvailable)("a phase rule", () => {
       "high high",
       "high high",
     ]);
-    expect(said(client).join()).toContain("The cache was lost");
+    expect(said(client)).toMatchSnapshot();
   });
 });
 
@@ -165,5 +144,5 @@ test("a phase with an unknown effort is an error that names its line", async () 
   const home = await scratchHome();
   home.write(".lagan/config.json", '{"phases": [\n{"commands": ["ship"], "effort": "tiny"}]}');
   const { code, stderr } = await home.run(["sessions"]);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/config\.json:2.*effort must be one of low/)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/config\.json:2.*effort.*low/)]);
 });

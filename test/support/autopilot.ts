@@ -5,7 +5,7 @@ import { expect } from "vitest";
 import { clientPath, startClient, type ClientOptions, type LiveClient } from "../client/index.ts";
 import type { SimulatedApi } from "../simulated-api/index.ts";
 import { scratchHome, type Home } from "./lagan.ts";
-import { bulk } from "./transcript.ts";
+import { bulk, recordsIn } from "./transcript.ts";
 import { scratchApi, sentOfType } from "./wire.ts";
 
 type Request = SimulatedApi["requests"][number];
@@ -47,6 +47,12 @@ export const pointersIn = (request: Request | undefined) =>
 export const lastResult = (api: SimulatedApi) => sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
 export const summariesIn = (api: SimulatedApi) =>
   api.requests.filter((request) => request.class === "compaction").length;
+/** The ledger's entries, as they are stored. */
+export function ledgerOf({ store }: Home) {
+  const file = join(store, "ledger.jsonl");
+  return existsSync(file) ? recordsIn(readFileSync(file, "utf8")) : [];
+}
+export const reasonsIn = (home: Home) => ledgerOf(home).map(({ reason }) => reason);
 export const effortOf = ({ body }: Request) =>
   body.messages.findLast((message) => message.output_config?.effort)?.output_config?.effort ??
   body.output_config?.effort;
@@ -117,6 +123,12 @@ export interface Pilot<Client, Options> extends ReturnType<typeof scripts> {
   pluginDir: string;
   start(options?: Options): Client;
   leave(client: Client): Promise<string>;
+}
+
+/** Changes the plugin's `lagan.json`, for the clients that start from now on. */
+export function changeSetup({ pluginDir }: { pluginDir: string }, change: object) {
+  const file = join(pluginDir, "lagan.json");
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), ...change }));
 }
 
 /** A session that is worth cutting and whose cache has expired. */

@@ -35,7 +35,7 @@ export interface Surroundings {
 }
 
 /** The size of the real client's tools and system prompt. */
-const PREFIX_TOKENS = { main: 20_400, subagent: 13_700 };
+const PREFIX_TOKENS = { main: 16_100, subagent: 9_400 };
 const CACHE_MS = 300_000;
 /** The client compacts this far below the window. */
 const MARGIN_TOKENS = 33_000;
@@ -47,7 +47,8 @@ export class ScriptedClient {
   readonly #around: Surroundings;
   readonly #options: HostOptions & { model: string; effort: string };
   readonly #hooks: Hooks;
-  readonly #commands = new Set(["compact"]);
+  /** The commands that run with no request: `/compact`, and what the plugins registered. */
+  readonly commands = new Set(["compact"]);
   #timers: { at: number; run: () => Promise<void> }[] = [];
   #queue: Promise<unknown>;
   /** The running turn of the main conversation, and what the user has typed during it. */
@@ -74,7 +75,7 @@ export class ScriptedClient {
       return { result: "" };
     }
     const answer = this.#enqueue(() =>
-      name && this.#commands.has(name) ? this.#command(name, args) : this.#prompt(text, name),
+      name && this.commands.has(name) ? this.#command(name, args) : this.#prompt(text, name),
     );
     await this.#idle();
     return { result: await answer };
@@ -100,7 +101,7 @@ export class ScriptedClient {
   }
 
   async #idle() {
-    for (let seen; seen !== this.#queue; ) await (seen = this.#queue);
+    for (let seen; seen !== this.#queue;) await (seen = this.#queue);
   }
 
   async #runDueTimers() {
@@ -136,7 +137,7 @@ export class ScriptedClient {
       clock: { after: (ms, run) => this.#timers.push({ at: session.now() + ms, run }) },
       tool: { register: async ({ name }: any) => session.pluginTools.add(`mcp__lagan__${name}`) },
       command: {
-        register: async ({ name }: any) => this.#commands.add(name),
+        register: async ({ name }: any) => this.commands.add(name),
         run: async ({ command, args }) => void this.#enqueue(() => this.#command(command, args)),
       },
       ui: { log: (text) => void this.events.push({ type: "system", subtype: "ui_log", text }) },
@@ -168,10 +169,15 @@ export class ScriptedClient {
   }
 
   async #command(command: string, args: string): Promise<string> {
-    const { text = "" } = await this.#hooks.fire("command.run", { command, args }, async () => {
-      await this.#compact(undefined, "manual", args || undefined);
-      return {};
-    });
+    const { text = "", isTextDisplayOnly } = await this.#hooks.fire(
+      "command.run",
+      { command, args },
+      async () => {
+        await this.#compact(undefined, "manual", args || undefined);
+        return {};
+      },
+    );
+    if (text && !isTextDisplayOnly) this.#around.session.main.addText(text);
     return text;
   }
 
@@ -230,7 +236,12 @@ export class ScriptedClient {
     return { usage: { ...response.usage, ...response.usage.cache_creation, model } };
   }
 
-  async #request(kind: "main" | "subagent" | "compaction", messages: Message[], model: string, effort: string) {
+  async #request(
+    kind: "main" | "subagent" | "compaction",
+    messages: Message[],
+    model: string,
+    effort: string,
+  ) {
     const { api, session } = this.#around;
     const last = messages.findLast(({ content }) => content.length > 0)!.content as Block[];
     last.push(marked(last.pop()!));
@@ -252,7 +263,11 @@ export class ScriptedClient {
 
   async #useTool(history: History, agentId: string | undefined, { id, name, input }: Block) {
     const attachments: string[] = [];
-    const context = { cwd: this.#around.home.cwd, env: this.env, attach: (text: string) => attachments.push(text) };
+    const context = {
+      cwd: this.#around.home.cwd,
+      env: this.env,
+      attach: (text: string) => attachments.push(text),
+    };
     const tools: Record<string, Tool> = {
       ...BUILT_IN,
       Agent: async ({ prompt }) => [
@@ -263,7 +278,9 @@ export class ScriptedClient {
     const event = { ...input, tool: name, tool_use_id: id, agentId };
     const answer = await this.#hooks.fire("tool.call", event, async () => {
       await this.#hooks.fire("tool.check", { tool: name, input, agentId });
-      return this.#hooks.fire("tool.run", event, async () => ({ content: await tools[name!]!(input, context) }));
+      return this.#hooks.fire("tool.run", event, async () => ({
+        content: await tools[name!]!(input, context),
+      }));
     });
     const content = answer.deny ?? answer.content ?? answer.result;
     const result = { type: "tool_result", tool_use_id: id, content, is_error: "deny" in answer };
@@ -295,7 +312,10 @@ export class ScriptedClient {
     const event = { trigger, agentId, instructions, messages: history.list() };
     const { skip, messages } = await this.#hooks.fire("session.compact", event, async () => {
       const asking = [...history.messages({ withEffort: true }), user("Summarise.")];
-      history.summarise((await this.#request("compaction", asking, model, effort)).content.at(-1)!.text!, trigger);
+      history.summarise(
+        (await this.#request("compaction", asking, model, effort)).content.at(-1)!.text!,
+        trigger,
+      );
       return {};
     });
     if (skip !== undefined) return false;

@@ -24,6 +24,9 @@ const textOf = (content: Block["content"]) =>
 const ofType = ({ content }: Row, type: string) => content.filter((block) => block.type === type);
 const reminder = (text: string) => `<system-reminder>\n${text}\n</system-reminder>`;
 
+/** The client opens every conversation with about 4k tokens of its own notes, and again after a compaction. */
+const OPENING = { type: "text", text: reminder("A note on the environment. ".repeat(375)) };
+
 function sentBlocks({ content, attachments = [] }: Row): Block[] {
   if (attachments.length === 0) return content;
   const [result] = content;
@@ -112,7 +115,7 @@ export class History {
 
   /** Switches of effort are on the wire, but a plugin is not shown them. */
   messages({ withEffort = false } = {}) {
-    const messages: (Message & { content: Block[] })[] = [];
+    const messages: (Message & { content: Block[] })[] = [{ role: "user", content: [OPENING] }];
     for (const row of this.rows) {
       if (messages.at(-1)?.role !== row.role) messages.push({ role: row.role, content: [] });
       messages.at(-1)!.content.push(...sentBlocks(row));
@@ -146,7 +149,9 @@ export class History {
 
   /** Takes a hook's list. Every row is written again, with a new id and no usage. */
   replace(list: readonly ListedRow[], trigger: string) {
-    const rows = list.map((listed) => this.rows.find(({ uuid }) => uuid === listed.handle) ?? rebuilt(listed));
+    const rows = list.map(
+      (listed) => this.rows.find(({ uuid }) => uuid === listed.handle) ?? rebuilt(listed),
+    );
     this.#startAgain(trigger);
     for (const row of rows) {
       const response = row.response && { ...row.response, usage: { input_tokens: 0, output_tokens: 0 } };

@@ -1,30 +1,40 @@
 // The scripted twin of `autopilot()`: the same home, API and scripts, with no client process.
+import { dirname, join } from "node:path";
+import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "../../../src/plugin/contract.ts";
 import { startCaller } from "../../simulated-api/caller.ts";
 import type { SimulatedApiOptions } from "../../simulated-api/index.ts";
 import { LONG_PAUSE_MS, scripts } from "../../support/autopilot.ts";
-import { scratchHome } from "../../support/lagan.ts";
+import { entry, scratchHome } from "../../support/lagan.ts";
 import { ScriptedClient, type HostOptions } from "./client.ts";
 import { Session } from "./session.ts";
 
 export type { HostOptions, ScriptedClient };
 
-interface Setup extends SimulatedApiOptions {
-  /** Of `lagan run`. */
-  flags?: string[];
-  /** lagan's `config.json`. */
-  config?: object;
+export interface Given extends SimulatedApiOptions {
+  /** The plugin's options, as `lagan run` makes them from its flags and the config. */
+  options?: PluginOptions;
 }
 
-export async function scriptedHost({ flags = [], config, ...apiOptions }: Setup = {}) {
+export async function scriptedHost({ options = {}, ...apiOptions }: Given = {}) {
   const [home, api] = [await scratchHome(), await startCaller(apiOptions)];
-  if (config) home.write(".lagan/config.json", JSON.stringify(config));
-  const pluginDir: string = (await home.json(["run", "--print", ...flags, "claude"])).pluginDir;
+  // `lagan run` would also copy the whole program, which takes longer than most tests do.
+  const setup: Setup = {
+    version: 1,
+    kind: "run",
+    node: process.execPath,
+    helper: join(dirname(entry), "plugin-helper.js"),
+    home: home.store,
+    timeoutMs: 20_000,
+    recallCommand: `lagan recall ${ID_SLOT}`,
+    options,
+  };
+  const pluginDir = dirname(home.write(`plugin/${SETUP_FILE}`, JSON.stringify(setup)));
   const sessions = new Map<string, Session>();
 
-  function start({ resume, ...options }: HostOptions & { resume?: string } = {}) {
+  function start({ resume, ...rest }: HostOptions & { resume?: string } = {}) {
     const session = resume === undefined ? new Session(home, api) : sessions.get(resume)!;
     sessions.set(session.id, session);
-    return new ScriptedClient({ home, api, pluginDir, session }, options);
+    return new ScriptedClient({ home, api, pluginDir, session }, rest);
   }
 
   /** Ends the client, lets the cache expire, and returns the session's id. */

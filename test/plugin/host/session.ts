@@ -34,7 +34,13 @@ export class Session {
     if (!this.#histories.has(agentId)) {
       const { projectDir, cwd } = this.#home;
       const file = agentId && join(projectDir, this.id, "subagents", `agent-${agentId}.jsonl`);
-      const fields = { sessionId: this.id, cwd, version: clientVersion, isSidechain: Boolean(agentId), agentId };
+      const fields = {
+        sessionId: this.id,
+        cwd,
+        version: clientVersion,
+        isSidechain: Boolean(agentId),
+        agentId,
+      };
       const stamp = () => ({ ...fields, timestamp: new Date(this.now()).toISOString() });
       this.#histories.set(agentId, new History(file ?? this.transcriptPath, stamp));
     }

@@ -57,7 +57,14 @@ export function register(on: On): void {
   on("session.compact", async ($, event, next) => {
     const { trigger, agentId, instructions, messages } = event;
     // The real client also lists the echo of each command, and some rows from before a summary.
-    note($, "session.compact", whose(agentId), trigger, instructions, ...(trigger === "auto" ? messages.map(shapeOf) : []));
+    note(
+      $,
+      "session.compact",
+      whose(agentId),
+      trigger,
+      instructions,
+      ...(trigger === "auto" ? messages.map(shapeOf) : []),
+    );
     const answer = (await next(event)) as { messages?: ListedRow[] };
     if (trigger === "auto") note($, "answer", ...(answer.messages ?? []).map(shapeOf));
     return answer;

@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Block } from "../../simulated-api/index.ts";
+import { imageBlock } from "../../support/transcript.ts";
 
 export interface ToolContext {
   cwd: string;
@@ -21,7 +22,8 @@ export const BUILT_IN: Record<string, Tool> = {
     if (program === "sleep" || program === "true") return "(no output)";
     throw new Error(`The scripted shell has no ${program}.`);
   },
-  Read: ({ file_path }) => readFileSync(file_path, "utf8"),
+  Read: ({ file_path }) =>
+    file_path.endsWith(".png") ? [imageBlock(readFileSync(file_path))] : readFileSync(file_path, "utf8"),
   Write({ file_path, content }) {
     writeFileSync(file_path, content);
     return "Written.";
