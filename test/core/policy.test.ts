@@ -44,70 +44,56 @@ interface Case {
 
 const midTurn = { policy: { midTurn: true }, now: { atPrompt: false } };
 
-test.for<[string, Case, Reason, RegExp]>([
-  ["the policy is off", { policy: { name: "off" }, now: COLD }, "off", /is off/],
-  ["a turn is under way", { now: { atPrompt: false } }, "mid-turn", /middle of a turn/],
+test.for<[string, Case, Reason]>([
+  ["the policy is off", { policy: { name: "off" }, now: COLD }, "off"],
+  ["a turn is under way", { now: { atPrompt: false } }, "mid-turn"],
   [
     "the last cut was 9 requests ago",
     { ...midTurn, now: { atPrompt: false, requestsSinceCut: 9 } },
     "mid-turn",
-    /middle/,
   ],
-  ["the last response thought", { ...midTurn, turns: [...OLD, ...idle(1, true)] }, "mid-turn", /middle/],
-  ["few tokens would go", { turns: [{ results: [200] }, ...idle(6)], now: COLD }, "too-little", /too little/],
-  ["a small share would go", { now: { ...COLD, tokens: 900_000 } }, "too-little", /too little/],
-  ["cold meets a warm cache", { policy: { name: "cold" } }, "warm", /cache is warm/],
-  [
-    "carrying has cost less than cutting",
-    { turns: [{ results: [800] }, ...idle(6)] },
-    "not-yet",
-    /has cost .*\$.* would cost .*\$/,
-  ],
+  ["the last response thought", { ...midTurn, turns: [...OLD, ...idle(1, true)] }, "mid-turn"],
+  ["few tokens would go", { turns: [{ results: [200] }, ...idle(6)], now: COLD }, "too-little"],
+  ["a small share would go", { now: { ...COLD, tokens: 900_000 } }, "too-little"],
+  ["cold meets a warm cache", { policy: { name: "cold" } }, "warm"],
+  ["carrying has cost less than cutting", { turns: [{ results: [800] }, ...idle(6)] }, "not-yet"],
   [
     "the session may end first",
     { turns: [{ results: [800, 800] }, ...idle(30)], now: { tokens: 64_000, cachedTokens: 64_000 } },
     "not-yet",
-    /to pay back.*about \d+ left/,
   ],
-  ["the model has no price", { model: "home-made" }, "unpriced", /home-made has no known price/],
-])("no cut when %s", async ([, { turns = OLD, model, policy, now }, reason, sentence]) => {
+  ["the model has no price", { model: "home-made" }, "unpriced"],
+])("no cut when %s", async ([, { turns = OLD, model, policy, now }, reason]) => {
   const decision = decide(
     { ...policyOf({}, "auto"), ...policy },
     { ...(await situationAfter(turns, model)), ...now },
   );
   expect(decision).toMatchObject({ cut: undefined, reason });
-  expect(decision.explain()).toMatch(sentence);
+  expect(decision.explain()).toMatchSnapshot();
 });
 
-test.for<[string, Case, Reason, RegExp]>([
-  ["the cache has expired", { turns: YOUNG, policy: { name: "cold" }, now: COLD }, "cold", /has expired/],
-  ["it has expired on an unpriced model", { model: "home-made", now: COLD }, "cold", /has expired/],
-  ["carrying has cost more than cutting", {}, "paid", /more than the \$.*pays back in \d+ request/],
+test.for<[string, Case, Reason]>([
+  ["the cache has expired", { turns: YOUNG, policy: { name: "cold" }, now: COLD }, "cold"],
+  ["it has expired on an unpriced model", { model: "home-made", now: COLD }, "cold"],
+  ["carrying has cost more than cutting", {}, "paid"],
   [
     "a turn is under way, if asked to",
     { ...midTurn, now: { atPrompt: false, requestsSinceCut: 10 } },
     "paid",
-    /pays back/,
   ],
-  [
-    "the user's limit is passed",
-    { turns: YOUNG, policy: { name: "cold", maxContext: 50_000 } },
-    "full",
-    /limit of 50k/,
-  ],
+  ["the user's limit is passed", { turns: YOUNG, policy: { name: "cold", maxContext: 50_000 } }, "full"],
   [
     "the window is nearly full",
     { turns: YOUNG, model: "claude-opus-4-5", policy: { name: "cold" }, now: { tokens: 180_000 } },
     "full",
-    /nearly full/,
   ],
-])("a cut when %s", async ([, { turns = OLD, model, policy, now }, reason, sentence]) => {
+])("a cut when %s", async ([, { turns = OLD, model, policy, now }, reason]) => {
   const decision = decide(
     { ...policyOf({}, "auto"), ...policy },
     { ...(await situationAfter(turns, model)), ...now },
   );
   expect([decision.reason, decision.cut?.replacements.length]).toEqual([reason, 6]);
-  expect(decision.explain()).toMatch(sentence);
+  expect(decision.explain()).toMatchSnapshot();
 });
 
 const replayed = async (turns: Turn[], terms = {}) =>

@@ -8,6 +8,7 @@ import { withFile } from "../../src/system/files.ts";
 import { containerEnd, JsonBytes, rawOf } from "../../src/base/json-spans.ts";
 import { stringBytes } from "../../src/base/json-strings.ts";
 import { scratchHome } from "../support/lagan.ts";
+import { coverage } from "./coverage.ts";
 
 const seeded = { seed: 3, numRuns: 400 };
 const tricky = fc.string({
@@ -81,15 +82,18 @@ test("shortened text is well formed, whatever is cut through", () => {
     maxLength: 60,
     size: "max",
   });
+  const seen = coverage({ "cut through": 250 });
   fc.assert(
     fc.property(halves, fc.integer({ min: 2, max: 12 }), (text, max) => {
       for (const short of [headline(text, max), pathTail(text, max)]) {
         expect(short).not.toMatch(/[\p{Surrogate}\p{Control}]/u);
         expect(Array.from(short).length).toBeLessThanOrEqual(max);
+        seen.count("cut through", Array.from(short).length === max && Array.from(text).length > max);
       }
     }),
     seeded,
   );
+  seen.expectEnough();
 });
 
 test("shares add up exactly, and each is within one of its due", () => {

@@ -7,6 +7,7 @@ import { decide, modelTable, readReplayable, replay, type Policy } from "../../s
 import { scratchHome, type Home } from "../support/lagan.ts";
 import { generatedTurn, paced, type Turn } from "../support/paced.ts";
 import { Builder } from "../support/transcript.ts";
+import { coverage } from "./coverage.ts";
 
 const turns = (minLength: number, maxLength: number) =>
   fc.array(generatedTurn, { minLength, maxLength, size: "max" });
@@ -19,46 +20,58 @@ function erasOf(home: Home, story: Turn[], chosen: object) {
   return readReplayable(home.save(paced(story, Object.assign(new Builder(), chosen))), modelTable()).eras;
 }
 
-test("no policy beats hindsight", async () => {
-  const home = await scratchHome();
-  let cuts = 0;
-  fc.assert(
-    fc.property(turns(1, 14), terms, (story, chosen) => {
-      const accounts = replay(erasOf(home, story, chosen));
-      for (const name of ["billed", "cold", "auto", "auto-mid-turn"] as const)
-        expect(accounts.hindsight.usd, name).toBeLessThanOrEqual(accounts[name].usd);
-      cuts += accounts.auto.cuts;
-    }),
-    { seed: 4, numRuns: 40 },
-  );
-  expect(cuts).toBeGreaterThan(20);
-});
+const MOST_CUT_POINTS = 7;
 
-test("the search alone comes within 1% of the best of all schedules", async () => {
+test("no policy beats the best of all schedules, and hindsight comes within 1% of it", async () => {
   const home = await scratchHome();
   const { cut } = policyOf({}, "auto");
-  let worthCutting = 0;
+  const seen = coverage({
+    "cutting pays": 12,
+    "a policy cuts": 12,
+    "every policy loses": 5,
+    "a mid-turn cut is best": 1,
+  });
+  // A step with thinking cannot be cut at, so few turns go without it.
+  const turn = fc.tuple(generatedTurn, fc.nat(3)).map(([each, odds]) => ({ ...each, thinks: odds > 0 }));
   fc.assert(
-    fc.property(turns(3, 8), terms, (story, chosen) => {
-      // With thinking at every step only the prompts can be cut at, so there are few enough schedules to try.
-      const eras = erasOf(
-        home,
-        story.map((turn) => ({ ...turn, thinks: true })),
-        chosen,
-      );
+    fc.property(fc.array(turn, { minLength: 3, maxLength: 7, size: "max" }), terms, (story, chosen) => {
+      const eras = erasOf(home, story, chosen);
+      const points = eras[0]!.moments
+        .slice(cut.keep)
+        .filter(
+          ({ call, atPrompt, added }) => call && (atPrompt || added.every(({ kind }) => kind !== "thinking")),
+        );
+      fc.pre(points.length <= MOST_CUT_POINTS);
       const usdOf = (schedule: Moment[]) => play(eras, cuttingAt(new Set(schedule), cut), {}).usd;
-      const prompts = eras[0]!.moments.slice(1).filter(({ atPrompt }) => atPrompt);
-      const bills = Array.from({ length: 2 ** prompts.length }, (_, bits) =>
-        usdOf(prompts.filter((_moment, i) => (bits >> i) & 1)),
+      const schedules = Array.from({ length: 2 ** points.length }, (_, bits) =>
+        points.filter((_point, i) => (bits >> i) & 1),
       );
-      const excess = usdOf(bestSchedule(eras[0]!, cut, {})) / Math.min(...bills) - 1;
-      expect(excess).toBeGreaterThanOrEqual(0);
-      expect(excess).toBeLessThan(0.01);
-      if (Math.min(...bills) < bills[0]! * 0.95) worthCutting++;
+      const bills = schedules.map(usdOf);
+      const least = Math.min(...bills);
+
+      const accounts = replay(eras);
+      const policies = [accounts.billed, accounts.cold, accounts.auto, accounts["auto-mid-turn"]];
+      const searched = usdOf(bestSchedule(eras[0]!, cut, {}));
+      for (const usd of [...policies.map((account) => account.usd), accounts.hindsight.usd, searched])
+        expect(usd).toBeGreaterThanOrEqual(least);
+      for (const { usd } of policies) expect(accounts.hindsight.usd).toBeLessThanOrEqual(usd);
+      expect(accounts.hindsight.usd / least).toBeLessThan(1.01);
+      expect(searched / least, "the search alone").toBeLessThan(1.01);
+
+      seen.count("cutting pays", least < bills[0]! * 0.95);
+      seen.count("a policy cuts", accounts.auto.cuts > 0);
+      seen.count(
+        "every policy loses",
+        policies.every(({ usd }) => usd > least * 1.01),
+      );
+      seen.count(
+        "a mid-turn cut is best",
+        schedules[bills.indexOf(least)]!.some(({ atPrompt }) => !atPrompt),
+      );
     }),
     { seed: 4, numRuns: 50 },
   );
-  expect(worthCutting).toBeGreaterThan(10);
+  seen.expectEnough();
 });
 
 test("changing a session's future never changes an earlier decision", async () => {
@@ -82,7 +95,7 @@ test("changing a session's future never changes an earlier decision", async () =
     );
     return made;
   };
-  let withCuts = 0;
+  const seen = coverage({ "an earlier cut": 11 });
   fc.assert(
     fc.property(
       turns(3, 10),
@@ -100,10 +113,10 @@ test("changing a session's future never changes an earlier decision", async () =
         const earlier = decisions([...past, ...first], chosen, policy).slice(0, shared);
         expect(earlier).toHaveLength(shared);
         expect(decisions([...past, ...second], chosen, policy).slice(0, shared)).toEqual(earlier);
-        if (JSON.stringify(earlier).includes("toolu_")) withCuts++;
+        seen.count("an earlier cut", JSON.stringify(earlier).includes("toolu_"));
       },
     ),
     { seed: 4, numRuns: 40 },
   );
-  expect(withCuts).toBeGreaterThan(10);
+  seen.expectEnough();
 });

@@ -14,6 +14,7 @@ import { Spending, Tally } from "../../src/sessions/billing/spending.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { recordsIn, thinking } from "../support/transcript.ts";
+import { coverage } from "./coverage.ts";
 
 const text = fc.string({
   unit: fc.constantFrom("a", '"', "\\", "]", "}", "[{", ",", "é", "\u2028", '"usage":{"output_tokens":9}'),
@@ -85,6 +86,7 @@ test("sums over runs of charges equal the sums over each", async () => {
     shiftMs: fc.constantFrom(0, 0, 200_000, -200_000),
   });
   const calendar = new Calendar("UTC");
+  const seen = coverage({ "charges in range": 150, "two days": 7 });
   await fc.assert(
     fc.asyncProperty(
       fc.array(call, { maxLength: 40, size: "max" }),
@@ -103,12 +105,14 @@ test("sums over runs of charges equal the sums over each", async () => {
         });
         const days = new Map<string, Tally>();
         spending.each((charge, prices) => {
+          seen.count("charges in range");
           const day = calendar.day(charge.at);
           days
             .set(day, days.get(day) ?? new Tally())
             .get(day)!
             .add(charge, prices);
         });
+        seen.count("two days", days.size > 1);
         expect(costReport(spending, "day").rows).toEqual(
           [...days.keys()].toSorted().map((key) => {
             const { totals } = days.get(key)!;
@@ -119,6 +123,7 @@ test("sums over runs of charges equal the sums over each", async () => {
     ),
     { seed: 5, numRuns: 60 },
   );
+  seen.expectEnough();
 });
 
 test("a whole row is skimmed, and one that was torn and joined to the next never is", () => {

@@ -94,6 +94,8 @@ test.each([2, 3, 5, 12])("equal arms of %i runs are told apart at most one time 
   const alarms = counts.flatMap((a) =>
     counts.filter((b) => /worse|better/.test(reportOf(a, b, trials).verdict)).map((b) => [a, b] as const),
   );
+  // With three runs or fewer in each arm, no result is extreme enough.
+  expect(alarms.length > 0).toBe(trials > 3);
   for (const p of [0.1, 0.5, 0.8])
     expect(alarms.reduce((sum, [a, b]) => sum + chance(a, trials, p) * chance(b, trials, p), 0)).toBeLessThan(
       0.05,
@@ -101,8 +103,20 @@ test.each([2, 3, 5, 12])("equal arms of %i runs are told apart at most one time 
 });
 
 test("no difference is claimed only with many runs, and with the gap that they could have missed", () => {
-  expect(reportOf(5, 5, 5).conclusions[0]).toMatch(/too few runs to tell.*43 points worse/);
-  expect(reportOf(22, 22, 22).conclusions[0]).toMatch(/no difference was found.*15 points worse/);
+  expect(
+    [reportOf(5, 5, 5), reportOf(22, 22, 22)].map(({ verdict, conclusions }) => [verdict, conclusions[0]]),
+  ).toMatchInlineSnapshot(`
+    [
+      [
+        "too-few-runs",
+        "Pass rate: too few runs to tell. With a it could be up to 43 points worse or 43 points better.",
+      ],
+      [
+        "close",
+        "Pass rate: no difference was found. With a it could be up to 15 points worse or 15 points better.",
+      ],
+    ]
+  `);
   expect([reportOf(21, 21, 21), reportOf(4, 0, 4)].map(({ verdict }) => verdict)).toEqual([
     "too-few-runs",
     "better",

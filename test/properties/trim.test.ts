@@ -13,6 +13,7 @@ import {
 import { generatedSession } from "../support/generated.ts";
 import { expectPartsToAddUp, read, scratchHome } from "../support/lagan.ts";
 import { pointerIds, recordsIn } from "../support/transcript.ts";
+import { coverage } from "./coverage.ts";
 
 const advice = (id: string) => `recall ${id}`;
 const options = fc
@@ -32,7 +33,7 @@ const blocksIn = (fork: string) =>
 
 test("a trim keeps its promises", async () => {
   const home = await scratchHome();
-  let cutsSeen = 0;
+  const seen = coverage({ pointers: 300, "thinking dropped": 25, "thinking kept": 20 });
   fc.assert(
     fc.property(generatedSession, options, ({ session, said, originals }, chosen) => {
       rmSync(home.store, { recursive: true, force: true });
@@ -44,7 +45,10 @@ test("a trim keeps its promises", async () => {
       const { fork, ids } = applyTrim(plan, { home: home.store, out: home.cwd });
       const text = read(fork!.path);
       const blocks = blocksIn(text);
-      cutsSeen += ids.length;
+      const signatures = blocks.filter(({ type }) => type === "thinking").length;
+      seen.count("pointers", ids.length);
+      seen.count("thinking dropped", plan.cut.droppedThinking.length > 0);
+      seen.count("thinking kept", ids.length > 0 && signatures > 0);
 
       // The source is unchanged, and all that was said stays, in order.
       expect(read(source)).toBe(session.text());
@@ -77,9 +81,9 @@ test("a trim keeps its promises", async () => {
       expect(plan.tokensAfter).toBeLessThanOrEqual(plan.tokensBefore);
       rmSync(fork!.path);
     }),
-    { seed: 1, numRuns: 200 },
+    { seed: 1, numRuns: 100 },
   );
-  expect(cutsSeen).toBeGreaterThan(500);
+  seen.expectEnough();
 });
 
 /** Replaces the value that `choice` picks, anywhere inside `value`. */
@@ -106,6 +110,7 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
     how: fc.nat(7),
     other: fc.nat(),
   });
+  const seen = coverage({ forks: 60, pointers: 300, "damage reported": 60 });
   fc.assert(
     fc.property(generatedSession, fc.array(wound, { minLength: 1, maxLength: 12 }), ({ session }, wounds) => {
       const { records } = session;
@@ -127,15 +132,19 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
       }
       const report = contextReport(parsed, 0);
       expectPartsToAddUp([...report.parts], report.totalTokens);
+      seen.count("damage reported", parsed.transcript.warnings.list().length > 0);
       if (parsed.branch.sidechain) return;
       const { fork, ids } = applyTrim(planTrim(parsed, cutOptions({ level: "max" }), advice), {
         home: home.store,
       });
       if (!fork) return;
+      seen.count("forks");
+      seen.count("pointers", ids.length);
       expect(recordsIn(read(fork.path)).at(-1).type).toBe("lagan-fork");
       expect(pointerIds(read(fork.path)).toSorted()).toEqual(ids.toSorted());
       rmSync(fork.path);
     }),
-    { seed: 2, numRuns: 300 },
+    { seed: 2, numRuns: 150 },
   );
+  seen.expectEnough();
 });

@@ -9,6 +9,7 @@ import { Recorder, type RecordedBody } from "../../src/clients/recorded/recorder
 import { Recording } from "../../src/clients/recorded/recordings.ts";
 import { readRequest } from "../../src/wire/request.ts";
 import { rewrite } from "../../src/wire/rewrite.ts";
+import { coverage } from "./coverage.ts";
 
 const seeded = { seed: 20261225, numRuns: 150 };
 const text = fc.string({ unit: "binary", maxLength: 60 });
@@ -51,28 +52,39 @@ const bodies = fc.array(message, { minLength: 1, maxLength: 6 }).chain((pool) =>
 );
 
 test("a request reads the same with its predecessor's help as without", () => {
+  const seen = coverage({ "a message taken over": 7 });
   fc.assert(
     fc.property(bodies, format, ([first, second], kind) => {
-      const helped = readRequest(second!, kind, readRequest(first!, kind));
+      const before = readRequest(first!, kind);
+      const helped = readRequest(second!, kind, before);
       expect(helped).toBeDefined();
       expect(helped).toEqual(readRequest(second!, kind));
+      seen.count(
+        "a message taken over",
+        helped!.messages.some((each) => before!.messages.some(({ blocks }) => blocks === each.blocks)),
+      );
     }),
     seeded,
   );
+  seen.expectEnough();
 });
 
 test("a damaged body is read only if JSON.parse reads it too", () => {
+  const seen = coverage({ read: 100, refused: 100 });
   fc.assert(
     fc.property(bodies, fc.nat(), fc.constantFrom(...'"\\,:[]{} 1'.split("")), ([first], at, character) => {
       const damaged = Buffer.from(first!).fill(character, at % first!.length, (at % first!.length) + 1);
-      if (readRequest(damaged, "messages", readRequest(first!, "messages")))
-        expect(() => JSON.parse(damaged.toString())).not.toThrow();
+      const request = readRequest(damaged, "messages", readRequest(first!, "messages"));
+      seen.count(request ? "read" : "refused", !damaged.equals(first!));
+      if (request) expect(() => JSON.parse(damaged.toString())).not.toThrow();
     }),
     { ...seeded, numRuns: 500 },
   );
+  seen.expectEnough();
 });
 
 test("dropping all thinking leaves valid JSON, no empty message, and every other part as it was", () => {
+  const seen = coverage({ "thinking dropped": 15, "a message emptied": 3 });
   fc.assert(
     fc.property(bodies, ([body]) => {
       const request = readRequest(body!, "messages")!;
@@ -87,12 +99,15 @@ test("dropping all thinking leaves valid JSON, no empty message, and every other
       for (const each of expected.messages) {
         if (typeof each.content === "string" || each.content.length === 0) continue;
         each.content = each.content.filter((block: { type?: string } | null) => block?.type !== "thinking");
+        seen.count("a message emptied", each.content.length === 0);
         if (each.content.length === 0) each.content = [{ type: "text", text: "[lagan: thinking left out]" }];
       }
       expect(JSON.parse(Buffer.concat(parts ?? [body!]).toString())).toEqual(expected);
+      seen.count("thinking dropped", keys.length);
     }),
     seeded,
   );
+  seen.expectEnough();
 });
 
 test("every recorded body comes back byte for byte, in any order", () => {
@@ -130,13 +145,19 @@ test("a chain of layouts gives back each body's tokens, from any body that is kn
   const bodies = fc.array(fc.array(fc.constantFrom("a", "b", "c", "d", "e", "=,"), { maxLength: 30 }), {
     minLength: 1,
   });
+  const seen = coverage({ "a run taken from the body before": 40 });
   fc.assert(
     fc.property(bodies, fc.nat(), (all, pick) => {
       const layouts = all.map((tokens, i) => ({ id: `${i}`, runs: runsOf(tokens, all[i - 1] ?? []) }));
       const known = pick % (all.length + 1);
       expect(expand(layouts.slice(known).toReversed(), all[known - 1] ?? [])).toEqual(all.at(-1));
+      seen.count(
+        "a run taken from the body before",
+        known < all.length && layouts.at(-1)!.runs.some(Array.isArray),
+      );
     }),
     seeded,
   );
+  seen.expectEnough();
   expect(expand([{ id: "0", runs: ["a", [1, 2]] }], ["b", "c"])).toBeUndefined();
 });

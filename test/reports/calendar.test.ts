@@ -28,7 +28,10 @@ test.for([
 });
 
 test.for(["", "soon", "2026-02-30", "2026-13", "3/4/2026", "Dec 1 or so"])("%j is refused", async (typed) => {
-  await expect(berlin.period(typed, now)).rejects.toThrow("not a date");
+  await expect(berlin.period(typed, now)).rejects.toMatchObject({
+    fault: "usage",
+    message: expect.stringContaining(typed),
+  });
 });
 
 test("a day has the hours that its clock changes give it", async () => {
