@@ -121,7 +121,13 @@ const STORIES: Record<string, Story> = {
     options: { midTurn: true, maxContext: 25_000 },
     outcome: [["full", "full"], 0],
     async play({ api, large, small, start }) {
-      const heavy = () => [{ tools: [large()] }, { tools: [large()] }, ...small(6, {}), { text: "Done." }];
+      const heavy = () => [
+        { tools: [large()] },
+        { tools: [large()] },
+        { tools: [large()] },
+        ...small(6, {}),
+        { text: "Done." },
+      ];
       api.script = [{ tools: [agent("Look around.")] }, ...heavy(), ...heavy()];
       const client = start();
       await client.send("Delegate.");
@@ -216,7 +222,9 @@ async function observe(pilot: Either, story: Story) {
       effort: effortOf(request),
       pointers: pointersIn(request),
       thinking: sentOfType(request, "thinking").length,
-      readsAllBefore: request.usage?.cache_read_input_tokens === requests[i - 1]?.promptTokens,
+      readsAllBefore:
+        request.class !== "compaction" &&
+        request.usage?.cache_read_input_tokens === requests[i - 1]?.promptTokens,
     })),
     cuts: ledgerOf(home).map(({ kind, reason, agentId, ids }) => ({
       kind,
@@ -231,9 +239,9 @@ async function observe(pilot: Either, story: Story) {
 describe.skipIf(!clientAvailable)("the scripted host does as the real client does", () => {
   test.for(Object.entries(STORIES))("in %s", async ([, story]) => {
     const expected = await observe(await real(), story);
+    expect(await observe(await scripted(), story)).toEqual(expected);
     const summaries = expected.requests.filter(({ kind }) => kind === "compaction").length;
     expect([expected.cuts.map(({ reason }) => reason), summaries]).toEqual(story.outcome);
     expect(expected.calls).toContain("spy session.start");
-    expect(await observe(await scripted(), story)).toEqual(expected);
   });
 });

@@ -9,7 +9,7 @@ import { findModel } from "../../simulated-api/models.ts";
 import { priceUsd } from "../../simulated-api/prices.ts";
 import type { Home } from "../../support/lagan.ts";
 import { asProcess, type RunProcess } from "./helper.ts";
-import type { History } from "./history.ts";
+import type { History, Row } from "./history.ts";
 import { Hooks, LAGAN_HOOKS } from "./hooks.ts";
 import type { Session } from "./session.ts";
 import { BUILT_IN, type Tool } from "./tools.ts";
@@ -71,7 +71,6 @@ export class ScriptedClient {
     const turn = this.#turn;
     if (turn && !name) {
       turn.typed.push(text);
-      await this.#hooks.fire("prompt.submit", { text, turnId: turn.id });
       return { result: "" };
     }
     const answer = this.#enqueue(() =>
@@ -211,8 +210,11 @@ export class ScriptedClient {
         return content.at(-1)?.text ?? "";
       }
       for (const call of calls) await this.#useTool(history, agentId, call);
+      if (agentId !== undefined && index === 0)
+        history.attach("A note that a subagent gets after its first result.");
       await this.#hooks.fire("classic.PostToolBatch", { agent_id: agentId });
       for (const text of agentId === undefined ? this.#turn!.typed.splice(0) : []) {
+        await this.#hooks.fire("prompt.submit", { text, turnId });
         await this.#hooks.fire("classic.UserPromptSubmit", { prompt: text });
         history.attach(`The user sent a new message while you were working:\n${text}`);
       }
@@ -284,13 +286,24 @@ export class ScriptedClient {
     });
     const content = answer.deny ?? answer.content ?? answer.result;
     const result = { type: "tool_result", tool_use_id: id, content, is_error: "deny" in answer };
+    await this.#appendResult(agentId, {
+      role: "user",
+      content: [result],
+      ...(attachments.length > 0 && { attachments }),
+    });
+  }
+
+  async #appendResult(agentId: string | undefined, row: Omit<Row, "uuid">) {
+    const history = this.#around.session.historyOf(agentId);
+    const call = history.rows
+      .flatMap(({ content }) => content)
+      .find(({ id }) => id === row.content[0]!.tool_use_id);
     const uuid = randomUUID();
     await this.#hooks.fire(
       "session.append",
-      { door: "tool-result", uuid, agentId, origin: { tool: name }, message: { content: [result] } },
-      ({ message }) => history.add({ role: "user", content: message.content }, uuid),
+      { door: "tool-result", uuid, agentId, origin: { tool: call?.name }, message: { content: row.content } },
+      ({ message }) => history.add({ ...row, content: message.content }, uuid),
     );
-    for (const text of attachments) history.attach(text);
   }
 
   #windowTokens() {
@@ -310,17 +323,26 @@ export class ScriptedClient {
     const history = this.#around.session.historyOf(agentId);
     const { model, effort } = this.#options;
     const event = { trigger, agentId, instructions, messages: history.list() };
+    const announce = () => this.#hooks.fire("classic.SessionStart", { source: "compact", model });
+    let summary: Row | undefined;
     const { skip, messages } = await this.#hooks.fire("session.compact", event, async () => {
       const asking = [...history.messages({ withEffort: true }), user("Summarise.")];
-      history.summarise(
-        (await this.#request("compaction", asking, model, effort)).content.at(-1)!.text!,
-        trigger,
-      );
-      return {};
+      const { content } = await this.#request("compaction", asking, model, effort);
+      summary = { uuid: randomUUID(), role: "user", content };
+      history.rows.unshift(summary);
+      await announce();
+      return { messages: [history.list()[0], ...history.tail()] };
     });
     if (skip !== undefined) return false;
-    if (messages) history.replace(messages, trigger);
-    await this.#hooks.fire("classic.SessionStart", { source: "compact", model });
+    if (!summary) await announce();
+    const rows = history.rowsOf(messages);
+    history.startAgain(trigger);
+    for (const row of rows) {
+      if (row === summary) history.add(row, row.uuid, { isCompactSummary: true });
+      // The results in a plugin's own list go through `session.append` a second time.
+      else if (!summary && row.content[0]?.type === "tool_result") await this.#appendResult(agentId, row);
+      else history.addCopy(row);
+    }
     return true;
   }
 }

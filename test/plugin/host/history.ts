@@ -131,15 +131,29 @@ export class History {
     return usage && usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
   }
 
-  /** The client's estimate of the next request: the last bill, and four characters a token since. */
+  /** The client's estimate of the next request: the last bill, and three characters a token since. */
   get nextTokens() {
     if (!this.lastResponse) return 0;
     const since = this.rows.slice(this.rows.findLastIndex(({ role }) => role === "assistant") + 1);
-    const added = JSON.stringify(since.map(sentBlocks)).length / 4;
+    const added = JSON.stringify(since.map(sentBlocks)).length / 3;
     return this.promptTokens! + this.lastResponse.usage.output_tokens + added;
   }
 
-  #startAgain(trigger: string) {
+  /** The rows that a summary leaves in place: the last response, without its thinking, and all after it. */
+  tail() {
+    const start = this.rows.findLastIndex(
+      ({ role }, i) => role === "assistant" && this.rows[i - 1]?.role === "user",
+    );
+    return this.list().filter((_, i) => i >= start && this.rows[i]!.content[0]?.type !== "thinking");
+  }
+
+  /** The rows that a compaction's answer stands for: one with a handle is as it was, and any other is built anew. */
+  rowsOf(list: readonly ListedRow[]) {
+    return list.map((listed) => this.rows.find(({ uuid }) => uuid === listed.handle) ?? rebuilt(listed));
+  }
+
+  /** Writes a compaction's boundary, and forgets all before it. */
+  startAgain(trigger: string) {
     const compactMetadata = { trigger, preTokens: this.promptTokens };
     const boundary = { subtype: "compact_boundary", parentUuid: null, logicalParentUuid: this.#head };
     this.#write(randomUUID(), { type: "system", ...boundary, compactMetadata });
@@ -147,20 +161,9 @@ export class History {
     this.lastResponse = undefined;
   }
 
-  /** Takes a hook's list. Every row is written again, with a new id and no usage. */
-  replace(list: readonly ListedRow[], trigger: string) {
-    const rows = list.map(
-      (listed) => this.rows.find(({ uuid }) => uuid === listed.handle) ?? rebuilt(listed),
-    );
-    this.#startAgain(trigger);
-    for (const row of rows) {
-      const response = row.response && { ...row.response, usage: { input_tokens: 0, output_tokens: 0 } };
-      this.add({ ...row, response: response as ResponseMessage | undefined });
-    }
-  }
-
-  summarise(summary: string, trigger: string) {
-    this.#startAgain(trigger);
-    this.addText(summary, { isCompactSummary: true });
+  /** A row that outlasts a compaction is written again, with a new id and no usage. */
+  addCopy(row: Row) {
+    const response = row.response && { ...row.response, usage: { input_tokens: 0, output_tokens: 0 } };
+    this.add({ ...row, response: response as ResponseMessage | undefined });
   }
 }

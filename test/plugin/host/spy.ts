@@ -63,10 +63,10 @@ export function register(on: On): void {
       whose(agentId),
       trigger,
       instructions,
-      ...(trigger === "auto" ? messages.map(shapeOf) : []),
+      trigger === "auto" ? messages.map(shapeOf).join(" ") : undefined,
     );
     const answer = (await next(event)) as { messages?: ListedRow[] };
-    if (trigger === "auto") note($, "answer", ...(answer.messages ?? []).map(shapeOf));
+    if (trigger === "auto") note($, "answer", answer.messages?.map(shapeOf).join(" "));
     return answer;
   });
 }
