@@ -17,7 +17,7 @@ const { metafile } = await build({
     lagan: "src/cli/main.ts",
     index: "src/index.ts",
     "plugin-helper": "src/plugin/helper.ts",
-    "dashboard-worker": "src/web/workers/worker.ts",
+    "dashboard-worker": "src/web/server/worker.ts",
     "otlp-worker": "src/otlp/worker.ts",
     "scan-worker": "src/sessions/billing/scan-worker.ts",
     "compare-guard": "src/experiments/compare/guard.ts",

@@ -1,4 +1,8 @@
 // lagan as a library: read a session, plan a cut, price it, apply it, and recall.
+import { openWindow } from "./clients/claude-code/open.ts";
+import type { Session } from "./clients/claude-code/transcript/session.ts";
+import { windowReport, type ContextReport } from "./reports/context/context.ts";
+
 export { readSession, type Session } from "./clients/claude-code/transcript/session.ts";
 export {
   applyTrim,
@@ -28,10 +32,14 @@ export {
 } from "./core/billing/models.ts";
 export type { Level, RuleName } from "./core/cut/rules.ts";
 export type { Call, Usage } from "./core/billing/usage.ts";
-export { contextReport, type ContextReport, type Part } from "./reports/context/context.ts";
+export type { ContextReport, Part } from "./reports/context/context.ts";
 export { laganHome } from "./store/home.ts";
 export { recall } from "./store/content/packs.ts";
 export type { Content } from "./system/content.ts";
 export { readReplayable, type Replayable } from "./clients/claude-code/transcript/replayable.ts";
 export { decide, type Decision, type Policy, type Situation } from "./core/cut/policy.ts";
 export { replay, type ReplaySettings, type StrategyName } from "./core/replay/strategies.ts";
+
+export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
+  return windowReport(openWindow(session), now, depth);
+}

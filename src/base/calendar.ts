@@ -12,6 +12,8 @@ export interface Range {
   readonly until: number;
 }
 
+export const ALL_TIME: Range = { since: -Infinity, until: Infinity };
+
 /** "Wall" times are clock readings, written as if they were UTC. */
 export class Calendar {
   readonly zone: string | undefined;

@@ -2,16 +2,16 @@
 import { Argument, Command, CommanderError, Option } from "commander";
 import { LaganError } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
-import { addExamples } from "./examples.ts";
-import { Exit } from "./exit.ts";
-import { commonOptions, type CommonOptions } from "./options.ts";
+import { LAUNCHER_NAMES } from "../clients/launcher.ts";
 import { declareAutomating, withRunFlags } from "./declare/automate.ts";
 import { declareComparing } from "./declare/compare.ts";
 import { declareCutting } from "./declare/cut.ts";
 import { declareKeeping } from "./declare/keep.ts";
 import { declareProving } from "./declare/prove.ts";
 import { declareSeeing } from "./declare/see.ts";
-import { LAUNCHER_NAMES } from "../clients/launcher.ts";
+import { addExamples } from "./examples.ts";
+import { Exit } from "./exit.ts";
+import { commonOptions, type CommonOptions } from "./options.ts";
 
 function declareUpkeep(program: Command): void {
   program.commandsGroup("Also:").helpCommand(true);
@@ -94,7 +94,7 @@ export async function run(argv: readonly string[], version: string): Promise<voi
     // With an action of its own, the program would take a mistyped command for an argument and suggest nothing.
     if (commandIn(args) === undefined) {
       program.action(async () =>
-        (await import("./commands/overview.ts")).overview(program.opts<CommonOptions>()),
+        (await import("./commands/overview.ts")).overviewCommand(program.opts<CommonOptions>()),
       );
     }
     await program.parseAsync(args, { from: "user" });

@@ -1,22 +1,16 @@
 // Opens the workspace that the flags name, and finds a session in it.
 import fs from "node:fs";
 import path from "node:path";
-import {
-  defaultRoots,
-  findSession,
-  oldestFirst,
-  listSessions,
-  ofProject,
-} from "../clients/claude-code/locate.ts";
-import { readSession, sessionId, type Session } from "../clients/claude-code/transcript/session.ts";
 import { LaganError } from "../base/errors.ts";
+import { readSession, type Session } from "../clients/claude-code/transcript/session.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { recordingOf, transcriptOnly, type Workspace } from "../sessions/workspace.ts";
+import { findSession, listSessions, ofProject, oldestFirst } from "../sessions/find.ts";
+import { transcriptOnly } from "../sessions/open.ts";
+import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
-import { isFolder } from "../system/files.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
-import { Recording } from "../clients/recorded/recordings.ts";
 import { tuneFor } from "../system/engine.ts";
+import { isFolder } from "../system/files.ts";
 import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
@@ -50,16 +44,19 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
   for (const dir of named ?? []) {
     if (!isFolder(dir)) throw new LaganError(`--dir ${dir} is not a folder.`);
   }
-  const configured = process.env.CLAUDE_CONFIG_DIR
-    ? undefined
-    : config.dirs?.map((dir) => absolutePath(dir, home));
-  const roots = named ?? configured ?? defaultRoots();
-  const sources = named ?? [...roots, recordingsFolder(home)];
   const flags = [
     ...(named ?? []).flatMap((dir) => ["--dir", dir]),
     ...(options.home === undefined ? [] : ["--home", home]),
   ];
-  return { home, config, models: modelTable(config.models), roots, sources, demo: false, flags, ...running };
+  return {
+    home,
+    config,
+    models: modelTable(config.models),
+    ...foldersToRead(home, config, named),
+    demo: false,
+    flags,
+    ...running,
+  };
 }
 
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
@@ -94,10 +91,4 @@ export function chooseSession(
 export function loadSession({ models }: Workspace, file: string): Session {
   tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
   return readSession(transcriptOnly(file), models);
-}
-
-export function loadRecording(workspace: Workspace, file: string): Recording {
-  const recorded = recordingOf(workspace, file);
-  if (!recorded) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
-  return Recording.read(recorded);
 }

@@ -1,24 +1,48 @@
+// The few facts about a session that lists show, and that every report on it opens with.
+import path from "node:path";
+import { cacheState, type CacheState } from "../core/billing/cache.ts";
 import type { Ttl } from "../core/billing/usage.ts";
-import type { Session } from "./claude-code/transcript/session.ts";
 
-/** A session's present state, small enough to keep for thousands of them. */
-export interface Glance {
+export interface SessionFacts {
+  readonly id: string;
+  readonly path: string;
+  readonly title: string;
+  /** The folder that the session ran in. */
+  readonly project: string;
+  /** The session that this one was trimmed from. */
+  readonly forkOf: string | null;
+}
+
+/** A window's present state, small enough for the index to keep for thousands of sessions. */
+export interface WindowSummary {
   readonly model: string;
   readonly ttl: Ttl;
   readonly tokens: number;
   readonly basis: "billed" | "estimated";
-  /** When its last request began. */
+  /** When its last request began, which is when the cache's lifetime started. */
   readonly lastUsedAt: number | null;
   readonly activeAt: number | null;
 }
 
-export function glanceAt({ conversation, ttl, window, lastCall, activeAt }: Session): Glance {
+export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model" | "tokens" | "basis"> {
+  /** ISO time of the last activity. */
+  readonly activeAt: string | null;
+  /** Modelled from the last request's time and cache lifetime. */
+  readonly cache: CacheState;
+}
+
+export function summarise(
+  { facts, summary }: { readonly facts: SessionFacts; readonly summary: WindowSummary },
+  now: number,
+): SessionSummary {
+  const { model, tokens, basis, activeAt, lastUsedAt, ttl } = summary;
   return {
-    model: conversation.model.id,
-    ttl,
-    tokens: window.totalTokens,
-    basis: window.basis,
-    lastUsedAt: lastCall?.at || null,
-    activeAt: activeAt || null,
+    ...facts,
+    project: facts.project || path.basename(path.dirname(facts.path)),
+    model,
+    activeAt: activeAt === null ? null : new Date(activeAt).toISOString(),
+    tokens,
+    basis,
+    cache: cacheState(lastUsedAt ?? NaN, ttl, now),
   };
 }

@@ -1,9 +1,10 @@
 // Lists the requests and cuts to export, as facts.
+import { ALL_TIME } from "../base/calendar.ts";
 import { savingsReport, type CutSaving } from "../reports/cuts/savings.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
-import { requestFact, cutFact, type CutName, type Fact, type Labelling } from "./facts.ts";
+import { cutFact, requestFact, type CutName, type Fact, type Labelling } from "./facts.ts";
 
 /** Visits each fact once, and returns what could not be read. */
 export type Source = (visit: (fact: Fact) => void) => readonly string[];
@@ -37,7 +38,7 @@ export function cutsIn(
 
     const projects = new Map<string, string>();
     spending
-      .within({ since: -Infinity, until: Infinity })
+      .narrowed({ range: ALL_TIME })
       .eachSum((_sum, _count, _prices, payer) => projects.set(payer.session, payer.project));
     // The ledger has the cuts of every folder and project.
     const narrowed = project !== undefined || flags.includes("--dir");

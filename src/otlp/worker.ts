@@ -1,18 +1,18 @@
 // The worker thread that exports while `serve` runs. It reads only the disk, so it never delays a request.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
-import { loadHistory } from "../sessions/billing/history.ts";
-import { listTranscripts } from "../clients/claude-code/locate.ts";
+import { Calendar } from "../base/calendar.ts";
 import { LaganError } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { Calendar } from "../base/calendar.ts";
+import { loadHistory } from "../sessions/billing/history.ts";
 import { Spending } from "../sessions/billing/spending.ts";
+import { listBilledFiles } from "../sessions/find.ts";
 import type { Workspace } from "../sessions/workspace.ts";
-import { fileStamp } from "../system/files.ts";
 import { ledgerFile, recordingsFolder } from "../store/home.ts";
+import { fileStamp } from "../system/files.ts";
 import { hashOf, type Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import { requestsIn, cutsIn, type Source } from "./selection.ts";
+import { cutsIn, requestsIn, type Source } from "./selection.ts";
 import { Sender } from "./sender.ts";
 
 export interface Start {
@@ -61,7 +61,7 @@ async function deliver(source: Source): Promise<void> {
 }
 
 async function catchUp(withCuts: boolean): Promise<void> {
-  const files = [...listTranscripts(roots).files, ledgerFile(home)];
+  const files = [...listBilledFiles(roots).files, ledgerFile(home)];
   const stamp = hashOf(files.map(fileStamp).join(), 32);
   const cutsDue = withCuts && sentAt.cuts !== stamp;
   if (sentAt.calls === stamp && !cutsDue) return;

@@ -1,22 +1,21 @@
 // A timeline of what happened to the cache and the context, each event once.
-import type { Progress } from "../sessions/billing/scan-queue.ts";
-import type { ClientFlags } from "../clients/claude-code/client-state.ts";
-import { unlessFault } from "../base/errors.ts";
-import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
-import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
+import { LaganError, unlessFault } from "../base/errors.ts";
 import { has } from "../base/text.ts";
-import { FINDINGS } from "../clients/recorded/recorded-call.ts";
-import { isRecording, Recording } from "../clients/recorded/recordings.ts";
+import type { ClientFlags } from "../clients/claude-code/client-state.ts";
 import {
-  auditContext,
-  readForAudit,
-  type Audited,
-  type ContextAudit,
+  CONTEXT_EVENTS,
   type ContextEvent,
   type ContextEventKind,
-} from "../clients/claude-code/transcript/audit.ts";
-import { findingsOf, latestQuota, type Quota } from "./requests/requests.ts";
+  type QuotaReading,
+} from "../clients/context-events.ts";
+import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
+import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
+import { conversationFiles } from "../sessions/billing/history.ts";
+import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
+import { Sessions, type SpendingFilter } from "../sessions/sessions.ts";
+import { sessionFile, type Report } from "./report.ts";
+import { latestQuota, type Quota } from "./requests/requests.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {
   readonly at: string | null;
@@ -53,17 +52,6 @@ export interface AuditReport {
   readonly unreadable: readonly string[];
 }
 
-const NAMES: Readonly<Record<ContextEventKind, string>> = {
-  ...FINDINGS,
-  "result-capped": "result capped",
-  "result-moved": "result moved to a file",
-  "thinking-stripped": "thinking stripped",
-  "window-shrank": "window shrank",
-  "window-limit-fell": "window fell to 200k",
-  compaction: "compaction",
-  "made-up-rate-limit": "made-up rate limit",
-};
-
 /** The summariser's call is recorded as it ends, a moment before the boundary. */
 const SAME_COMPACTION_MS = 10_000;
 
@@ -85,17 +73,7 @@ function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
   return dearestFirst([...sums.values()]);
 }
 
-export interface AuditAids {
-  readonly progress?: Progress | undefined;
-  /** For a caller that has read a transcript already. */
-  readonly open?: (file: string) => Audited;
-}
-
-export function auditReport(
-  spending: Spending,
-  clientFlags: ClientFlags | null,
-  { progress, open = readForAudit }: AuditAids = {},
-): AuditReport {
+function auditReport(spending: Spending, sessions: Sessions, progress: Progress): AuditReport {
   const { history, scope } = spending;
   const events: AuditEvent[] = [];
   const summarisers: { session: string; at: number; usd: number }[] = [];
@@ -123,34 +101,28 @@ export function auditReport(
   });
 
   const seen = new Set<string>();
-  const sessions: AuditReport["sessions"][number][] = [];
+  const sizes: AuditReport["sessions"][number][] = [];
   const warnings = new Set(history.warnings);
   const unreadable = [...history.unreadable];
   // An event that several sessions share belongs to the one that the others were copied from.
-  const readings = history.readings
+  const files = conversationFiles(history)
     .filter(
-      ({ origin, glance }) =>
-        !origin.path.endsWith(".record") &&
-        has(origin.project, scope.project) &&
-        (glance?.activeAt ?? Infinity) >= scope.range.since,
+      ({ origin, summary }) =>
+        has(origin.project, scope.project) && (summary?.activeAt ?? Infinity) >= scope.range.since,
     )
     .toSorted(
       (a, b) =>
-        (a.glance?.activeAt ?? 0) - (b.glance?.activeAt ?? 0) ||
+        (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0) ||
         Number(a.forkOf !== null) - Number(b.forkOf !== null),
     );
-  let quota: Quota | null = null;
-  const read = (file: string): Pick<ContextAudit, "events" | "warnings"> & Partial<ContextAudit> => {
-    if (!isRecording(file)) return auditContext(open(file), scope.models);
-    const recording = Recording.read(file);
-    quota = latestQuota(recording, quota);
-    return { events: findingsOf(recording, scope.models), warnings: [] };
-  };
-  for (const [i, { origin }] of readings.entries()) {
+  const quotas: (QuotaReading | undefined)[] = [];
+  for (const [i, { origin, subagent }] of files.entries()) {
     unlessFault(() => {
       const { session } = origin;
-      const { liveTokens = 0, everReadTokens = 0, ...audit } = read(origin.path);
-      if (origin.main) sessions.push({ id: session, liveTokens, everReadTokens });
+      const audit = sessions.audit(origin.path);
+      if (!audit) return;
+      if (origin.main && audit.size) sizes.push({ id: session, ...audit.size });
+      quotas.push(audit.quota);
       for (const warning of audit.warnings) warnings.add(warning);
       for (const { key, at, ...event } of audit.events) {
         // The transcript only sees that the window shrank; the proxy saw what went.
@@ -163,23 +135,39 @@ export function auditReport(
         events.push({
           at: iso(at),
           session,
-          name: NAMES[event.kind],
+          name: CONTEXT_EVENTS[event.kind],
           ...event,
           ...(billed && { usd: billed.usd, basis: "billed" }),
-          ...(!origin.main && !isRecording(origin.path) && { agent: "subagent" }),
+          ...(subagent && { agent: "subagent" }),
         });
       }
     }, unreadable);
-    progress?.(i + 1, readings.length);
+    progress(i + 1, files.length);
   }
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));
   return {
     events,
     summary: summaryOf(events),
-    sessions,
-    quota,
-    clientFlags,
+    sessions: sizes,
+    quota: latestQuota(quotas),
+    clientFlags: null,
     warnings: [...warnings],
     unreadable,
   };
 }
+
+export interface AuditQuery extends SpendingFilter {
+  /** Undefined for every session. */
+  readonly file: string | undefined;
+}
+
+export const audit: Report<AuditQuery, AuditReport> = {
+  query: { file: sessionFile },
+  stamp: ({ file }, sessions) => sessions.stamp(file),
+  async run({ file, ...filter }, sessions) {
+    const spending = await sessions.spending(filter, file);
+    const { files, unreadable } = spending.history;
+    if (file && files.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
+    return sessions.track("Auditing", (progress) => auditReport(spending, sessions, progress));
+  },
+};

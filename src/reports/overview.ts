@@ -1,23 +1,25 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
-import { readSession } from "../clients/claude-code/transcript/session.ts";
-import { TTL_MS } from "../core/billing/cache.ts";
+import type { Range } from "../base/calendar.ts";
 import { LaganError } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
+import { plural } from "../base/text.ts";
+import { readSession } from "../clients/claude-code/transcript/session.ts";
+import type { SessionSummary } from "../clients/summary.ts";
+import { TTL_MS } from "../core/billing/cache.ts";
 import type { MissCause } from "../core/billing/misses.ts";
 import { rewriteUsd } from "../core/billing/pricing.ts";
-import { plural } from "../base/text.ts";
-import { isPluginInstalled } from "../store/home.ts";
-import { isRecording } from "../clients/recorded/recordings.ts";
-import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
-import type { Range } from "../base/calendar.ts";
-import { planWith } from "../sessions/choices.ts";
-import { costReport } from "./cost/cost.ts";
-import { costByCause } from "./cost/by-cause.ts";
-import { sessionsReport } from "./sessions.ts";
+import { cuttable } from "../sessions/billing/history.ts";
 import { dearestFirst, type Share, type Spending, type Totals } from "../sessions/billing/spending.ts";
-import type { SessionSummary } from "../sessions/summary.ts";
-import { trimOutlook } from "./cuts/trim.ts";
+import { planWith } from "../sessions/choices.ts";
+import type { SpendingFilter } from "../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../sessions/workspace.ts";
+import { isPluginInstalled } from "../store/home.ts";
+import { costByCause } from "./cost/by-cause.ts";
+import { costReport } from "./cost/cost.ts";
+import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
+import { trimOutlook } from "./cuts/trim.ts";
+import { historyStamp, text, type Report } from "./report.ts";
+import { sessionsReport } from "./sessions.ts";
 
 export interface Action {
   readonly title: string;
@@ -126,10 +128,10 @@ function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   }
 }
 
-export function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
+function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
   const range = latestWeek(spending, workspace.now);
-  const week = spending.within(range);
+  const week = spending.narrowed({ range });
   const { totals, rows, unpricedModels, warnings, unreadable } = costReport(week, "day");
   const days = Array.from({ length: DAYS }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
 
@@ -139,9 +141,7 @@ export function overviewReport(spending: Spending, workspace: Workspace): Overvi
     workspace.now,
   );
   const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
-  const active = sessions.filter(
-    ({ activeAt, path }) => !isRecording(path) && Date.parse(activeAt ?? "") >= range.since,
-  );
+  const active = cuttable(sessions).filter(({ activeAt }) => Date.parse(activeAt ?? "") >= range.since);
   // A session whose fork is at least as recent has been left for that fork.
   const open = active.filter(({ id, activeAt }) => (trimmedAt.get(id) ?? "") < activeAt!);
   const autopilot = savingWithin(
@@ -177,3 +177,9 @@ export function overviewReport(spending: Spending, workspace: Workspace): Overvi
     unreadable,
   };
 }
+
+export const overview: Report<Pick<SpendingFilter, "project">, OverviewReport> = {
+  query: { project: text },
+  stamp: historyStamp,
+  run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions.workspace),
+};

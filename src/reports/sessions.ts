@@ -1,9 +1,11 @@
 // The list of sessions.
-import type { History } from "../sessions/billing/history.ts";
 import { has } from "../base/text.ts";
-import { isRecording } from "../clients/recorded/recordings.ts";
-import type { SESSION_ORDERS } from "./cost/groupings.ts";
-import { summaryOf, type SessionSummary } from "../sessions/summary.ts";
+import type { SessionSummary } from "../clients/summary.ts";
+import { summariesIn, type History } from "../sessions/billing/history.ts";
+import { Spending, type Totals } from "../sessions/billing/spending.ts";
+import { costReport } from "./cost/cost.ts";
+import { SESSION_ORDERS } from "./cost/groupings.ts";
+import { count, flag, historyStamp, oneOf, text, type Report } from "./report.ts";
 
 export interface SessionsQuery {
   /** Matches part of the title, project or id. */
@@ -50,21 +52,57 @@ function matches(session: SessionSummary, query: SessionsQuery): boolean {
   );
 }
 
-export function sessionsReport(
-  { readings, warnings, unreadable }: History,
-  query: SessionsQuery,
-  now: number,
-): SessionsReport {
-  const transcribed = new Set(
-    readings.flatMap(({ origin, glance }) => (origin.main && glance ? origin.session : [])),
-  );
-  const found = readings
-    .filter(({ origin }) => !isRecording(origin.path) || !transcribed.has(origin.session))
-    .flatMap(({ origin: { session, path, title, project }, forkOf, glance }) =>
-      glance ? summaryOf({ id: session, path, title, project, forkOf }, glance, now) : [],
-    )
-    .filter((session) => matches(session, query));
+export function sessionsReport(history: History, query: SessionsQuery, now: number): SessionsReport {
+  const found = summariesIn(history, now).filter((session) => matches(session, query));
   const sorted = found.toSorted(newestFirst).toSorted(ORDERS[query.sort ?? "age"]);
   const sessions = (query.reverse ? sorted.toReversed() : sorted).slice(0, query.limit);
-  return { sessions, total: found.length, warnings, unreadable };
+  return { sessions, total: found.length, warnings: history.warnings, unreadable: history.unreadable };
 }
+
+export interface PricedSession extends SessionSummary {
+  /** Null if nothing was billed to it. */
+  readonly cost: Totals | null;
+}
+
+const bills = new WeakMap<History, Map<string, Totals>>();
+
+/** Each session's share of the whole bill. */
+function billsOf(spending: Spending): ReadonlyMap<string, Totals> {
+  if (!bills.has(spending.history)) {
+    const { rows } = costReport(spending, "session");
+    const bySession = rows.map(
+      ({ key, title: _title, project: _project, ...totals }) => [key, totals] as const,
+    );
+    bills.set(spending.history, new Map(bySession));
+  }
+  return bills.get(spending.history)!;
+}
+
+/** The same list with each session's cost, by which it can also be sorted. */
+export const pricedSessions: Report<
+  Omit<SessionsQuery, "sort"> & { readonly sort: SessionsQuery["sort"] | "cost" },
+  Omit<SessionsReport, "sessions"> & { readonly sessions: readonly PricedSession[] }
+> = {
+  query: {
+    search: text,
+    sort: oneOf([...SESSION_ORDERS, "cost"], "age"),
+    reverse: flag,
+    limit: count(Infinity),
+  },
+  stamp: historyStamp,
+  async run({ search, sort, reverse, limit }, sessions) {
+    const spending = await sessions.spending();
+    const query = { search, sort: sort === "cost" ? undefined : sort };
+    const report = sessionsReport(spending.history, query, sessions.workspace.now);
+    const priced = report.sessions.map((each) => ({ ...each, cost: billsOf(spending).get(each.id) ?? null }));
+    if (sort === "cost") priced.sort((a, b) => (b.cost?.usd ?? 0) - (a.cost?.usd ?? 0));
+    if (reverse) priced.reverse();
+    return { ...report, sessions: priced.slice(0, limit) };
+  },
+};
+
+export const bill: Report<{ readonly id: string | undefined }, Pick<PricedSession, "cost">> = {
+  query: { id: text },
+  stamp: (_, sessions) => sessions.stamp(),
+  run: async ({ id = "" }, sessions) => ({ cost: billsOf(await sessions.spending()).get(id) ?? null }),
+};

@@ -1,10 +1,10 @@
 // What the terminal and the dashboard both say. Nothing here needs Node.
-import type { Verdict } from "../core/billing/cache.ts";
 import { dollars, percent } from "../base/figures.ts";
 import { headline, plural } from "../base/text.ts";
-import type { AutopilotSaving } from "./cuts/autopilot.ts";
+import type { SessionSummary } from "../clients/summary.ts";
+import type { Verdict } from "../core/billing/cache.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
-import type { SessionSummary } from "../sessions/summary.ts";
+import type { AutopilotSaving } from "./cuts/autopilot.ts";
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
 export const AUDIT_PRICES =
@@ -81,3 +81,6 @@ export function autopilotWords(
       : "";
   return `The autopilot would have ${outcome} ${scope} (modelled, net of cache writes and recalls).${skipped}`;
 }
+
+/** How many passages of a part's text the dashboard shows at a time. */
+export const PASSAGES_PER_PAGE = 10;

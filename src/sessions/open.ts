@@ -1,97 +1,78 @@
-// One window, from a transcript or from the wire, with a way back to its text.
-import { RowBytes } from "../clients/claude-code/transcript/row-bytes.ts";
-import type { Session } from "../clients/claude-code/transcript/session.ts";
-import type { Block } from "../core/conversation/conversation.ts";
+// Opens one session from every file that shows it: its client's own, and the proxy's recording.
+import fs from "node:fs";
+import path from "node:path";
 import { LaganError } from "../base/errors.ts";
-import { valueAt } from "../base/json.ts";
-import { plural } from "../base/text.ts";
-import { withFile } from "../system/files.ts";
-import type { RecordedCall } from "../clients/recorded/recorded-call.ts";
-import { isRecording, Recording } from "../clients/recorded/recordings.ts";
-import type { Weighed } from "../clients/recorded/conversation.ts";
-import { parseMessage } from "../wire/message.ts";
-import { latestOf, windowAt } from "../clients/recorded/eras.ts";
-import { loadedTools, systemOf, toolName } from "../wire/request.ts";
-import { summarise, summariseRecorded, type SessionSummary } from "./summary.ts";
-import { asSent, type Workspace } from "./workspace.ts";
+import type { OpenSession } from "../clients/client.ts";
+import { clientOf } from "../clients/index.ts";
+import { openRecording, recordedCall } from "../clients/recorded/open.ts";
+import { Recording } from "../clients/recorded/recordings.ts";
+import type { ModelTable } from "../core/billing/models.ts";
+import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
+import { recordingFile } from "../store/home.ts";
+import { isObserved, sessionId } from "./find.ts";
 
-export interface OpenWindow extends Weighed {
-  readonly prefix: Session["transcript"]["prefix"];
-  /** Whether earlier history is missing from the source. */
-  readonly partial: boolean;
-  /** A request has all of its prefix; a transcript may not. */
-  readonly onWire: boolean;
-  readonly warnings: readonly string[];
-  readonly summaryAt: (now: number) => SessionSummary;
-  /** The JSON value that a block stands for. */
-  readonly valueOf: (block: Block) => unknown;
+/** The recording of a session, if the proxy made one. */
+export function recordingOf(home: string, file: string): string | undefined {
+  const recording = isObserved(file) ? file : recordingFile(home, sessionId(file));
+  return fs.existsSync(recording) ? recording : undefined;
 }
 
-export function transcribedWindow(session: Session): OpenWindow {
-  const { conversation, window, branch, transcript } = session;
-  const { file, rows, prefix, warnings } = transcript;
-  const recordOf = ({ source }: Block): unknown =>
-    withFile(
-      file,
-      (fd) =>
-        JSON.parse(
-          Buffer.from(new RowBytes(file, fd).read(rows[source]!).raw, "latin1").toString(),
-        ) as unknown,
-    );
-  return {
-    conversation,
-    window,
-    prefix,
-    partial: branch.partial,
-    onWire: false,
-    warnings: warnings.list(),
-    summaryAt: (now) => summarise(session, now),
-    valueOf: (block) => valueAt(recordOf(block), block.path),
-  };
+/** Every file or folder that can hold a session's requests. */
+export function pathsOf(home: string, file: string): string[] {
+  const recording = recordingOf(home, file);
+  return [file, ...(clientOf(file).relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
 }
 
-/** The nth request, from 1, or else the one that shows the session's present state. */
-export function recordedCall(recording: Recording, number?: number): RecordedCall {
-  const call =
-    number === undefined ? (latestOf(recording) ?? recording.calls.at(-1)) : recording.calls[number - 1];
-  if (call) return call;
-  throw new LaganError(
-    `The proxy recorded ${plural(recording.calls.length, "request")} of that session. "lagan audit --requests" lists them.`,
+/** A client's own file does not show the proxy's edits, so a session that has some is read from its recording. */
+export function asSent(home: string, files: readonly string[]): string[] {
+  const recordings = files.map((file) => recordingOf(home, file));
+  if (!recordings.some(Boolean)) return [...files];
+  const edited = new Set(
+    readLedger(home).entries.flatMap((entry) => (entry.kind === "proxy" ? entry.sessionId : [])),
   );
+  return files.map((file, i) => (edited.has(sessionId(file)) && recordings[i]) || file);
 }
 
-/** One request that the proxy recorded, as the model got it. */
-export function recordedWindow({ models }: Workspace, recording: Recording, call: RecordedCall): OpenWindow {
-  const { request, ...weighed } = windowAt(recording, call, models);
+export function openFile(file: string, models: ModelTable, willAudit = false): OpenSession {
+  return clientOf(file).open(file, models, willAudit);
+}
+
+/** What the model got, which is `own` unless the proxy edited the session's requests. */
+export function openAsSent(home: string, file: string, own: OpenSession, models: ModelTable): OpenSession {
+  const [sent = file] = asSent(home, [file]);
+  if (sent === file) return own;
+  const recording = Recording.read(sent);
+  const recorded = openRecording(recording, models);
   return {
-    ...weighed,
-    prefix: {
-      systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
-      tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
+    ...recorded,
+    window() {
+      const [window, last] = [own.window(), recordedCall(recording)];
+      // Once the session has gone on without the proxy, the client's file is right again.
+      const current = last.body && last.id === window.conversation.calls.findLast(Boolean)?.id;
+      return current ? recorded.window() : window;
     },
-    partial: false,
-    onWire: true,
-    warnings: recording.warnings,
-    summaryAt: (now) => summariseRecorded(recording, call, now),
-    valueOf: ({ source, path }) => valueAt(parseMessage(request.messages[source]!.bytes), path),
   };
 }
 
-/** A session's window as it was last sent. There must be a transcript or a recording. */
-export function windowFrom(
-  workspace: Workspace,
-  session: Session | undefined,
-  recording: Recording | undefined,
-): OpenWindow {
-  if (!recording) return transcribedWindow(session!);
-  const call = recordedCall(recording);
-  // The transcript is the truth again once the session has gone on without the proxy.
-  const superseded = session && !(call.body && call.id === session.lastCall?.id);
-  return superseded ? transcribedWindow(session) : recordedWindow(workspace, recording, call);
+/** The file in which a ledger entry's cut can be seen to have taken effect. */
+export function fileOfCut(home: string, entry: LedgerEntry): string {
+  if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
+  if (entry.kind === "fork") return entry.forkPath;
+  const { transcriptPath, agentId } = entry;
+  return agentId
+    ? path.join(transcriptPath.replace(/\.jsonl$/, ""), "subagents", `agent-${agentId}.jsonl`)
+    : transcriptPath;
 }
 
-/** `session` is undefined if `file` is a recording. */
-export function currentWindow(workspace: Workspace, file: string, session: Session | undefined): OpenWindow {
-  const [source = file] = asSent(workspace, [file]);
-  return windowFrom(workspace, session, isRecording(source) ? Recording.read(source) : undefined);
+export function transcriptOnly(file: string): string {
+  if (isObserved(file))
+    throw new LaganError(
+      `Session ${sessionId(file)} is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.`,
+      "refused",
+    );
+  return file;
 }
+
+/** Why a request that was billed to the main agent of this file can be in none of its eras. */
+export const whyNotShown = (file: string): string =>
+  isObserved(file) ? "body not recorded" : "rewound or rewritten";

@@ -1,17 +1,17 @@
-import { readFlags, stateFile, type ClientFlags } from "../../clients/claude-code/client-state.ts";
+import { Calendar } from "../../base/calendar.ts";
 import { LaganError, recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { describeQuota } from "../../core/billing/quota.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
-import { auditReport, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
-import type { Calendar } from "../../base/calendar.ts";
+import { readFlags, stateFile, type ClientFlags } from "../../clients/claude-code/client-state.ts";
+import { describeQuota } from "../../core/billing/quota.ts";
+import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
-import { sourcesOf, type Workspace } from "../../sessions/workspace.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import { withFile } from "../../system/files.ts";
-import { disclose, spendingOf } from "../history.ts";
 import type { RangeFlags, SessionOptions } from "../options.ts";
-import { columns, fit, paint, paragraph, print, printJson, table, warn, withProgress } from "../terminal.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { disclose, openSessions } from "../report.ts";
+import { columns, fit, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { chooseSession } from "../workspace.ts";
 import { listRequests } from "./requests.ts";
 
 export interface AuditOptions extends SessionOptions, RangeFlags {
@@ -139,25 +139,21 @@ function clientFlags({ demo, roots }: Workspace, { dir }: AuditOptions): ClientF
   );
 }
 
-export async function audit(wanted: string | undefined, given: AuditOptions): Promise<void> {
+export async function auditCommand(wanted: string | undefined, given: AuditOptions): Promise<void> {
   // The latest session may well belong to another project.
   const wholeProject = given.project !== undefined && wanted === undefined && !given.latest;
   const options = { ...given, all: given.all === true || wholeProject };
   if (options.all && (wanted !== undefined || options.latest))
     throw new LaganError("Name a session or pass --all, not both.", "usage");
-  const workspace = await openWorkspace(options);
+  const sessions = await openSessions(options);
+  const { workspace } = sessions;
   const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
   // Fails with the cause, where a report on many files would only warn.
   if (file) withFile(file, () => undefined);
-  if (options.requests) return listRequests(workspace, file, options);
-  const sources = file ? sourcesOf(workspace, file) : workspace.sources;
-  const spending = await spendingOf({ ...workspace, sources }, options);
-  const { readings, unreadable } = spending.history;
-  if (file && readings.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
-  const report = await withProgress("Auditing", (progress) =>
-    auditReport(spending, clientFlags(workspace, options), { progress }),
-  );
+  if (options.requests) return listRequests(sessions, file, options);
+  const audited = await audit.run({ ...options, file }, sessions);
+  const report = { ...audited, clientFlags: clientFlags(workspace, options) };
   disclose(report);
   if (options.json) printJson({ ...report, events: report.events.slice(-(options.limit ?? Infinity)) });
-  else print(view(report, spending.scope.calendar, options));
+  else print(view(report, new Calendar(options.timezone), options));
 }

@@ -1,23 +1,18 @@
-import fs from "node:fs";
-import { listSessions, listTranscripts } from "../../clients/claude-code/locate.ts";
 import { LaganError } from "../../base/errors.ts";
 import { asObject } from "../../base/json.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import { benchReport, type BenchReport } from "../../reports/bench/bench.ts";
+import { bench, type BenchReport } from "../../reports/bench/bench.ts";
 import type { BenchResults } from "../../reports/bench/results.ts";
-import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
-import { asSent } from "../../sessions/workspace.ts";
-import { readWhole } from "../../system/files.ts";
-import { replaceFile } from "../../system/drafts.ts";
+import type { CutFlags } from "../../sessions/choices.ts";
 import { absolutePath } from "../../store/home.ts";
-import { isRecording } from "../../clients/recorded/recordings.ts";
-import { tuneFor } from "../../system/engine.ts";
-import { disclose } from "../history.ts";
+import { replaceFile } from "../../system/drafts.ts";
+import { readWhole } from "../../system/files.ts";
 import type { SessionOptions } from "../options.ts";
-import { notice, print, printJson, withProgress } from "../terminal.ts";
+import { disclose, openSessions } from "../report.ts";
+import { notice, print, printJson } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { chooseSession } from "../workspace.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {
   readonly all?: boolean;
@@ -33,28 +28,16 @@ export interface BenchOptions extends SessionOptions, CutFlags {
 async function replayed(wanted: string | undefined, options: BenchOptions): Promise<BenchReport> {
   if (options.all && (wanted !== undefined || options.latest))
     throw new LaganError("Name a session or pass --all, not both.", "usage");
-  const workspace = await openWorkspace(options);
-  const { models, roots, sources } = workspace;
-  const model = options.model === undefined ? undefined : models(options.model);
+  const sessions = await openSessions(options);
+  const { workspace } = sessions;
+  const model = options.model === undefined ? undefined : workspace.models(options.model);
   if (model && !model.prices)
     throw new LaganError(
       `"${options.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
       "usage",
     );
-  const { files: listed, faults } = options.all
-    ? listSessions(sources)
-    : { files: [chooseSession(workspace, wanted, options, "read")], faults: [] };
-  const subagentFiles = options.all
-    ? listTranscripts(roots).files.filter((file) => file.endsWith(".jsonl")).length -
-      listed.filter((file) => !isRecording(file)).length
-    : 0;
-  const files = asSent(workspace, listed);
-  tuneFor(files.reduce((sum, file) => sum + (fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0), 0));
-  const settings = { ...replaySettingsOf(workspace, options), model, hitRate: options.cacheHitRate };
-  const report = await withProgress("Replaying", (progress) =>
-    benchReport({ files, all: options.all === true, subagentFiles, models }, settings, progress),
-  );
-  return { ...report, unreadable: [...faults, ...report.unreadable] };
+  const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
+  return bench.run({ ...options, file, model }, sessions);
 }
 
 async function saved(file: string): Promise<BenchReport> {
@@ -112,7 +95,7 @@ async function draw(results: BenchResults, file: string, options: BenchOptions):
   for (const [name, svg] of panelCharts(props)) write(file.replace(/\.svg$/i, `-${name}$&`), svg);
 }
 
-export async function bench(wanted: string | undefined, options: BenchOptions): Promise<void> {
+export async function benchCommand(wanted: string | undefined, options: BenchOptions): Promise<void> {
   if (options.from !== undefined && wanted !== undefined)
     throw new LaganError("Name a session or pass --from, not both.", "usage");
   // A slip of the hand must not replace a transcript.

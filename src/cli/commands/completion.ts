@@ -2,15 +2,15 @@
 import { script, type RootCommand } from "@bomb.sh/tab";
 import tab from "@bomb.sh/tab/commander";
 import type { Command } from "commander";
-import { listSessions } from "../../clients/claude-code/locate.ts";
-import { sessionId } from "../../clients/claude-code/transcript/session.ts";
 import { LaganError } from "../../base/errors.ts";
-import { RULE_NAMES } from "../../core/cut/rules.ts";
 import { headline } from "../../base/text.ts";
+import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
+import { RULE_NAMES } from "../../core/cut/rules.ts";
+import { listSessions } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
 import { openWorkspace } from "../workspace.ts";
-import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];
 

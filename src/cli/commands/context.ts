@@ -1,13 +1,13 @@
 import { LaganError } from "../../base/errors.ts";
 import { showControls } from "../../base/text.ts";
-import { windowReport } from "../../reports/context/context.ts";
-import { currentWindow, recordedCall, recordedWindow, type OpenWindow } from "../../sessions/open.ts";
-import { isRecording } from "../../clients/recorded/recordings.ts";
 import { bodyOf } from "../../clients/recorded/eras.ts";
+import { recordedCall } from "../../clients/recorded/open.ts";
+import { context } from "../../reports/context/context.ts";
 import type { SessionOptions } from "../options.ts";
+import { openSessions } from "../report.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { contextView } from "../views/context.ts";
-import { chooseSession, loadRecording, loadSession, openWorkspace } from "../workspace.ts";
+import { chooseSession } from "../workspace.ts";
 
 export interface ContextOptions extends SessionOptions {
   readonly depth?: number;
@@ -16,27 +16,20 @@ export interface ContextOptions extends SessionOptions {
   readonly sent?: boolean;
 }
 
-export async function context(wanted: string | undefined, options: ContextOptions): Promise<void> {
+export async function contextCommand(wanted: string | undefined, options: ContextOptions): Promise<void> {
   if (options.sent && !options.raw) throw new LaganError("--sent needs --raw.", "usage");
   if (options.raw && options.json) throw new LaganError("Pass --raw or --json, not both.", "usage");
-  const workspace = await openWorkspace(options);
-  const { now } = workspace;
-  const depth = options.depth ?? (options.json ? Infinity : 2);
-  const file = chooseSession(workspace, wanted, options, "read");
-  let window: OpenWindow;
-  if (options.raw || options.request !== undefined) {
-    const recording = loadRecording(workspace, file);
+  const sessions = await openSessions(options);
+  const file = chooseSession(sessions.workspace, wanted, options, "read");
+  if (options.raw) {
+    const recording = sessions.recordings.of(file);
     const call = recordedCall(recording, options.request);
-    if (options.raw) {
-      const bytes = bodyOf(recording, call, options.sent ? "sent" : "agent's");
-      return void process.stdout.write(process.stdout.isTTY ? `${showControls(bytes.toString())}\n` : bytes);
-    }
-    window = recordedWindow(workspace, recording, call);
-  } else {
-    window = currentWindow(workspace, file, isRecording(file) ? undefined : loadSession(workspace, file));
+    const bytes = bodyOf(recording, call, options.sent ? "sent" : "agent's");
+    return void process.stdout.write(process.stdout.isTTY ? `${showControls(bytes.toString())}\n` : bytes);
   }
-  const report = windowReport(window, now, depth);
+  const depth = options.depth ?? (options.json ? Infinity : 2);
+  const report = await context.run({ file, depth, request: options.request }, sessions);
   warn(report.warnings);
   if (options.json) printJson(report);
-  else print(contextView(report, now));
+  else print(contextView(report, sessions.workspace.now));
 }

@@ -1,18 +1,17 @@
 import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
-import { costReport, type CostReport } from "../../reports/cost/cost.ts";
+import type { Destination } from "../../otlp/destination.ts";
+import type { Delivery } from "../../otlp/sender.ts";
+import { cost, type CostReport } from "../../reports/cost/cost.ts";
 import type { Grouping } from "../../reports/cost/groupings.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import type { Destination } from "../../otlp/destination.ts";
-import type { Delivery } from "../../otlp/sender.ts";
-import { disclose, spendingOf } from "../history.ts";
+import { withAbortOnSignal } from "../../system/signals.ts";
 import type { CommonOptions, OtlpFlags, RangeFlags } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
-import { withAbortOnSignal } from "../../system/signals.ts";
+import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { costView } from "../views/cost.ts";
-import { openWorkspace } from "../workspace.ts";
 
 export interface CostOptions extends CommonOptions, RangeFlags, OtlpFlags {
   readonly by: Grouping;
@@ -75,16 +74,14 @@ async function send(workspace: Workspace, spending: Spending, destination: Desti
   return delivery;
 }
 
-export async function cost(options: CostOptions): Promise<void> {
+export async function costCommand(options: CostOptions): Promise<void> {
   if (options.csv && options.json) throw new LaganError("Pass --csv or --json, not both.", "usage");
   const destination = await chosenDestination(options);
-  const workspace = await openWorkspace(options);
-  const spending = await spendingOf(workspace, options);
-  const report = await withProgress("Weighing sessions", (progress) =>
-    costReport(spending, options.by, progress),
-  );
+  const sessions = await openSessions(options);
+  const { workspace } = sessions;
+  const report = await cost.run(options, sessions);
   disclose(report);
-  const otlp = destination && (await send(workspace, spending, destination));
+  const otlp = destination && (await send(workspace, await sessions.spending(options), destination));
   const depth = options.depth ?? 2;
   if (options.json) {
     printJson({ ...report, otlp });

@@ -4,27 +4,26 @@ import { costReport } from "../../reports/cost/cost.ts";
 import { doctorReport } from "../../reports/doctor/doctor.ts";
 import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
-import { spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
+import { openSessions } from "../report.ts";
 import { paint, paragraph, print, printJson } from "../terminal.ts";
 import { GUARANTEES, isUnattended } from "../unattended.ts";
-import { openWorkspace } from "../workspace.ts";
 
 const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };
 
 export async function doctor(options: CommonOptions): Promise<void> {
   let configFault: string | undefined;
-  const workspace = await openWorkspace(options, (home) =>
+  const sessions = await openSessions(options, (home) =>
     readConfig(home).catch((error: unknown) => {
       if (!(error instanceof LaganError)) throw error;
       configFault = error.message;
       return {};
     }),
   );
-  const spending = await spendingOf(workspace);
+  const spending = await sessions.spending();
   const unpricedModels = costReport(spending, "model").unpricedModels.map(({ model }) => model);
   const report = doctorReport({
-    ...workspace,
+    ...sessions.workspace,
     history: spending.history,
     unpricedModels,
     configFault,

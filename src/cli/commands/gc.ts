@@ -3,7 +3,7 @@ import { collectGarbage, DEFAULT_RECORDING_DAYS, type Collected } from "../../ac
 import { shortBytes } from "../../base/figures.ts";
 import { plural } from "../../base/text.ts";
 import { savingsReport } from "../../reports/cuts/savings.ts";
-import { historyOf } from "../history.ts";
+import { loadHistory } from "../../sessions/billing/history.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -43,7 +43,7 @@ export async function gc(options: GcOptions): Promise<void> {
     dryRun: options.dryRun === true,
     // Both reports save what they work out.
     async saveFigures(recordings) {
-      await historyOf({ home, sources: [recordings] });
+      await loadHistory({ home, roots: [recordings] });
       savingsReport(home, models);
     },
   });

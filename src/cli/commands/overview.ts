@@ -1,14 +1,14 @@
+import { Calendar } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
-import { overviewReport, type OverviewReport } from "../../reports/overview.ts";
+import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
-import { disclose, spendingOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
+import { disclose, openSessions } from "../report.ts";
 import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { folded } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
-import { openWorkspace } from "../workspace.ts";
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
@@ -69,18 +69,16 @@ function view(report: OverviewReport, today: string, now: number): string[] {
   return lines;
 }
 
-export async function overview(options: CommonOptions): Promise<void> {
-  let workspace = await openWorkspace(options);
-  let spending = await spendingOf(workspace);
-  const { batches, unreadable } = spending.history;
+export async function overviewCommand(options: CommonOptions): Promise<void> {
+  let sessions = await openSessions(options);
+  const { batches, unreadable } = (await sessions.spending()).history;
   if (batches.length + unreadable.length === 0 && !options.dir) {
-    notice(`No sessions in ${workspace.roots.join(" or ")}.`);
-    workspace = await openWorkspace({ demo: true });
-    spending = await spendingOf(workspace);
+    notice(`No sessions in ${sessions.workspace.roots.join(" or ")}.`);
+    sessions = await openSessions({ demo: true });
   }
-  const { now } = workspace;
-  const report = overviewReport(spending, workspace);
+  const { now } = sessions.workspace;
+  const report = await overview.run({}, sessions);
   disclose(report);
   if (options.json) printJson(report);
-  else print(view(report, spending.scope.calendar.day(now), now));
+  else print(view(report, new Calendar().day(now), now));
 }

@@ -1,23 +1,22 @@
 // `audit --requests`.
+import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { Calendar } from "../../base/calendar.ts";
 import { requestRows } from "../../reports/requests/requests.ts";
 import { price, shortModel } from "../../reports/words.ts";
-import type { Workspace } from "../../sessions/workspace.ts";
+import { Sessions } from "../../sessions/sessions.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
-import { loadRecording } from "../workspace.ts";
 
 const SCREENFUL = 40;
 
 export async function listRequests(
-  workspace: Workspace,
+  { workspace, recordings }: Sessions,
   file: string | undefined,
   options: CommonOptions & RangeFlags & { readonly limit?: number },
 ): Promise<void> {
   if (file === undefined) throw new LaganError("--requests lists one session's; name one.", "usage");
-  const recording = loadRecording(workspace, file);
+  const recording = recordings.of(file);
   const calendar = new Calendar(options.timezone);
   const { since, until } = await calendar.range(options.since, options.until, workspace.now);
   const all = requestRows(recording, workspace.models).filter(

@@ -1,12 +1,11 @@
+import { Calendar } from "../../base/calendar.ts";
 import { dollars, shortCount } from "../../base/figures.ts";
 import { grouped, plural } from "../../base/text.ts";
-import { Calendar } from "../../base/calendar.ts";
-import { savingsReport, type SavingsReport } from "../../reports/cuts/savings.ts";
+import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { price, shortId } from "../../reports/words.ts";
-import { disclose } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
-import { fit, paint, paragraph, print, printJson, table, withProgress } from "../terminal.ts";
-import { openWorkspace } from "../workspace.ts";
+import { disclose, openSessions } from "../report.ts";
+import { fit, paint, paragraph, print, printJson, table } from "../terminal.ts";
 
 const SCREENFUL = 20;
 
@@ -70,11 +69,8 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
   ];
 }
 
-export async function savings(options: CommonOptions): Promise<void> {
-  const { home, models } = await openWorkspace(options);
-  const report = await withProgress("Reading transcripts", (progress) =>
-    savingsReport(home, models, progress),
-  );
+export async function savingsCommand(options: CommonOptions): Promise<void> {
+  const report = await savings.run({}, await openSessions(options));
   disclose(report);
   if (options.json) printJson(report);
   else print(view(report));

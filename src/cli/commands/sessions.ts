@@ -1,9 +1,8 @@
 import { sessionsReport, type SessionsQuery } from "../../reports/sessions.ts";
-import { disclose, historyOf } from "../history.ts";
 import type { CommonOptions } from "../options.ts";
+import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson } from "../terminal.ts";
 import { sessionsTable } from "../views/session.ts";
-import { openWorkspace } from "../workspace.ts";
 
 export interface SessionsOptions extends CommonOptions, SessionsQuery {
   readonly all?: boolean;
@@ -11,11 +10,11 @@ export interface SessionsOptions extends CommonOptions, SessionsQuery {
 
 const SCREENFUL = 20;
 
-export async function sessions(search: string | undefined, options: SessionsOptions): Promise<void> {
-  const workspace = await openWorkspace(options);
-  const { roots, now } = workspace;
+export async function sessionsCommand(search: string | undefined, options: SessionsOptions): Promise<void> {
+  const sessions = await openSessions(options);
+  const { roots, now } = sessions.workspace;
   const limit = options.limit ?? (options.all || options.json ? undefined : SCREENFUL);
-  const report = sessionsReport(await historyOf(workspace), { ...options, search, limit }, now);
+  const report = sessionsReport((await sessions.spending()).history, { ...options, search, limit }, now);
   disclose(report);
   if (options.json) return printJson(report);
   if (report.total === 0)

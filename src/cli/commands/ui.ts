@@ -1,11 +1,11 @@
 import { createServer } from "node:http";
 import spawn from "cross-spawn";
-import { listTranscripts } from "../../clients/claude-code/locate.ts";
-import { listen } from "../../system/network.ts";
-import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
+import { listBilledFiles } from "../../sessions/find.ts";
 import { tuneForReports } from "../../system/engine.ts";
-import type { CommonOptions } from "../options.ts";
+import { listen } from "../../system/network.ts";
 import { untilSignalled } from "../../system/signals.ts";
+import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
+import type { CommonOptions } from "../options.ts";
 import { notice, paint, print } from "../terminal.ts";
 import { isUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -47,7 +47,7 @@ export async function ui(options: UiOptions): Promise<void> {
           "Anyone on this machine with that address can read your sessions. Ctrl-C ends it.",
         ],
   );
-  if (listTranscripts(workspace.sources).files.length === 0)
+  if (listBilledFiles(workspace.sources).files.length === 0)
     notice(`No sessions in ${workspace.roots.join(" or ")} yet. "lagan ui --demo" shows samples.`);
   if (options.open && process.stdout.isTTY && !isUnattended(options)) openBrowser(url);
   await signalled;

@@ -56,7 +56,7 @@ export function declareKeeping(program: Command, clientArgs: readonly string[]):
     .argument("[snapshot]", "a snapshot or branch, to see in detail")
     .option("-t, --tag <tag>", "only snapshots with this tag (repeatable)", listed)
     .action(async (name: string | undefined, _: unknown, command: Command) => {
-      await (await import("../commands/tree.ts")).tree(name, command.optsWithGlobals<TreeOptions>());
+      await (await import("../commands/tree.ts")).treeCommand(name, command.optsWithGlobals<TreeOptions>());
     });
   program
     .command("export")

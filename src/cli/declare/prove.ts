@@ -41,13 +41,15 @@ export function declareProving(program: Command): void {
       const typed = (name: string): boolean => command.getOptionValueSource(name) === "cli";
       if (typed("from") && ["level", "keep", "minSize"].some(typed))
         command.error("error: option '--from <file>' cannot be used with --level, --keep or --min-size");
-      await (await import("../commands/bench.ts")).bench(session, command.optsWithGlobals<BenchOptions>());
+      await (
+        await import("../commands/bench.ts")
+      ).benchCommand(session, command.optsWithGlobals<BenchOptions>());
     });
   program
     .command("savings")
     .description("show what this installation's cuts have saved")
     .action(async (_: unknown, command: Command) => {
-      await (await import("../commands/savings.ts")).savings(command.optsWithGlobals<CommonOptions>());
+      await (await import("../commands/savings.ts")).savingsCommand(command.optsWithGlobals<CommonOptions>());
     });
   const probe = program
     .command("probe")

@@ -1,8 +1,8 @@
+import { Command, Option } from "commander";
 import { GROUPINGS, SESSION_ORDERS } from "../../reports/cost/groupings.ts";
 import type { AuditOptions } from "../commands/audit.ts";
-import type { CostOptions } from "../commands/cost.ts";
-import { Command, Option } from "commander";
 import type { ContextOptions } from "../commands/context.ts";
+import type { CostOptions } from "../commands/cost.ts";
 import type { SessionsOptions } from "../commands/sessions.ts";
 import type { UiOptions } from "../commands/ui.ts";
 import {
@@ -32,7 +32,7 @@ export function declareSeeing(program: Command): void {
     .action(async (text: string | undefined, _: unknown, command: Command) => {
       await (
         await import("../commands/sessions.ts")
-      ).sessions(text, command.optsWithGlobals<SessionsOptions>());
+      ).sessionsCommand(text, command.optsWithGlobals<SessionsOptions>());
     });
   withSession(program.command("context"))
     .description("show what fills a session's window")
@@ -43,7 +43,7 @@ export function declareSeeing(program: Command): void {
     .action(async (session: string | undefined, _: unknown, command: Command) => {
       await (
         await import("../commands/context.ts")
-      ).context(session, command.optsWithGlobals<ContextOptions>());
+      ).contextCommand(session, command.optsWithGlobals<ContextOptions>());
     });
   withOtlpFlags(withRange(program.command("cost")))
     .description("show what was spent, and on what")
@@ -51,7 +51,7 @@ export function declareSeeing(program: Command): void {
     .option("--depth <n>", "with --by tool, 2 reaches files and commands (default: 2)", positiveCount)
     .addOption(new Option("--csv", "print the rows as CSV"))
     .action(async (_: unknown, command: Command) => {
-      await (await import("../commands/cost.ts")).cost(command.optsWithGlobals<CostOptions>());
+      await (await import("../commands/cost.ts")).costCommand(command.optsWithGlobals<CostOptions>());
     });
   withRange(withSession(program.command("audit")))
     .description("list cache misses with their causes, and what the client removed")
@@ -59,7 +59,9 @@ export function declareSeeing(program: Command): void {
     .option("--requests", "list the requests that the proxy recorded")
     .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount)
     .action(async (session: string | undefined, _: unknown, command: Command) => {
-      await (await import("../commands/audit.ts")).audit(session, command.optsWithGlobals<AuditOptions>());
+      await (
+        await import("../commands/audit.ts")
+      ).auditCommand(session, command.optsWithGlobals<AuditOptions>());
     });
   program
     .command("ui")

@@ -1,6 +1,6 @@
 import { duration, shortCount } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
-import type { SessionSummary } from "../../sessions/summary.ts";
+import type { SessionSummary } from "../../clients/summary.ts";
 import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
 

@@ -1,7 +1,7 @@
 import { dollars, percent } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
+import type { SessionSummary } from "../../clients/summary.ts";
 import type { BranchReport } from "../../reports/cuts/branch.ts";
-import type { SessionSummary } from "../../sessions/summary.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/cuts/trim.ts";
 import { shortId, verdictWords } from "../../reports/words.ts";
 import { paint, paragraph, table } from "../terminal.ts";

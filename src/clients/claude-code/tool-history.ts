@@ -2,9 +2,10 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, asString, parseJson, valueAt } from "../../base/json.ts";
-import { withFile } from "../../system/files.ts";
+import { realPath, withFile } from "../../system/files.ts";
+import { findFiles } from "../../system/find-files.ts";
 import { eachLine } from "../../system/lines.ts";
-import { listTranscripts } from "./locate.ts";
+import { claudeCode } from "./client.ts";
 
 export interface ToolHistory {
   readonly called: ReadonlySet<string>;
@@ -39,7 +40,11 @@ function namesIn(line: Buffer): string[] {
 }
 
 export function readToolHistory(roots: readonly string[]): ToolHistory {
-  const { files, faults } = listTranscripts(roots);
+  const { files, faults } = findFiles(roots.map(realPath), {
+    depth: Infinity,
+    skip: "tool-results",
+    wanted: (name) => claudeCode.roleOf(name) !== undefined,
+  });
   const called = new Set<string>();
   let [sessions, calls] = [0, 0];
   for (const file of files) {

@@ -1,13 +1,14 @@
 // A request and the calls that led to it, as a weighed Conversation.
-import { pairResults, sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
-import type { Model, ModelTable } from "../../core/billing/models.ts";
 import { HOUR_MS } from "../../base/time.ts";
+import type { Model, ModelTable } from "../../core/billing/models.ts";
 import { STANDARD_TERMS, type Call, type Usage } from "../../core/billing/usage.ts";
-import { billedPrefix, fitWindow, weigh, type Window } from "../../core/conversation/weights.ts";
-import type { RecordedCall } from "./recorded-call.ts";
+import { pairResults, sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
+import { billedPrefix, fitWindow, weigh } from "../../core/conversation/weights.ts";
 import { shortHash } from "../../wire/canonical.ts";
 import { loadedTools, systemOf, type Request } from "../../wire/request.ts";
 import type { Format } from "../../wire/route.ts";
+import type { Weighed } from "../client.ts";
+import type { RecordedCall } from "./recorded-call.ts";
 
 /** For a provider that lagan knows only by its format. */
 const ASSUMED_AUTOMATIC_MS = HOUR_MS;
@@ -72,11 +73,6 @@ export function unweighed(
 export function estimatedPrefix(request: Request, model: Model): number {
   const units = [...systemOf(request), ...loadedTools(request)].reduce((sum, field) => sum + field.units, 0);
   return Math.round(units * model.tokenScale);
-}
-
-export interface Weighed {
-  readonly conversation: Conversation;
-  readonly window: Window;
 }
 
 /** Messages are shared between requests, and their blocks are weighed in place: use one result at a time. */

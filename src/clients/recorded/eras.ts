@@ -1,16 +1,17 @@
 // A recording, read as conversations.
-import type { Block } from "../../core/conversation/conversation.ts";
 import { LaganError } from "../../base/errors.ts";
 import { eachString, valueAt } from "../../base/json.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
+import type { Call } from "../../core/billing/usage.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
 import { marksOf, type Marks } from "../../core/replay/needs.ts";
 import { eraOf, type Era } from "../../core/replay/timeline.ts";
-import type { Call } from "../../core/billing/usage.ts";
-import { isStep, type RecordedCall } from "./recorded-call.ts";
-import type { Pieces, Recording } from "./recordings.ts";
-import { callOf, modelOn, Steps, unweighed, weighed, type Weighed } from "./conversation.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { readRequest, type Request } from "../../wire/request.ts";
+import type { Weighed } from "../client.ts";
+import { callOf, modelOn, Steps, unweighed, weighed } from "./conversation.ts";
+import { isStep, type RecordedCall } from "./recorded-call.ts";
+import type { Pieces, Recording } from "./recordings.ts";
 
 /** The billed calls of a conversation, from one compaction, rewind or cut to the next. */
 export type Stretch = readonly RecordedCall[];

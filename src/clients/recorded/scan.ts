@@ -1,19 +1,27 @@
-// Reads a proxy's recording for its bill, in the terms of a transcript's reading.
+// Reads a recording for its billed requests and its present state.
 import fs from "node:fs";
 import { canonicalModelId } from "../../core/billing/models.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
+import type { Scan } from "../client.ts";
+import type { WindowSummary } from "../summary.ts";
+import { latestOf } from "./eras.ts";
 import { chargesIn, type RecordedCall } from "./recorded-call.ts";
 import { Recording } from "./recordings.ts";
-import { latestOf } from "./eras.ts";
-import type { Glance } from "../summary.ts";
-import type { Scanned } from "../reading.ts";
 
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";
 
-export function glanceAtCall({ served, model, ttl, format, passes = [], at, totalMs }: RecordedCall): Glance {
+export function summaryOf({
+  served,
+  model,
+  ttl,
+  format,
+  passes = [],
+  at,
+  totalMs,
+}: RecordedCall): WindowSummary {
   return {
     model: canonicalModelId(served ?? model),
     ttl: ttl ?? (format === "messages" ? "5m" : "1h"),
@@ -24,7 +32,7 @@ export function glanceAtCall({ served, model, ttl, format, passes = [], at, tota
   };
 }
 
-export function scanRecording(file: string): Scanned {
+export function scanRecording(file: string): Scan {
   const stats = attempt(`read ${file}`, () => fs.statSync(file));
   const recording = Recording.read(file);
   const charges = recording.calls.flatMap(chargesIn);
@@ -40,9 +48,9 @@ export function scanRecording(file: string): Scanned {
     readTo: sizeBytes,
   };
   const latest = latestOf(recording);
-  const unread = { fingerprint: "", lines: 0, clues: {}, threads: [], inherited: false, forkOf: null };
+  const summary = latest && summaryOf(latest);
   return {
-    reading: { origin, stamp: stampOf(stats), ...unread, warnings, glance: latest && glanceAtCall(latest) },
+    file: { origin, stamp: stampOf(stats), forkOf: null, warnings, summary },
     batch: { origin, table: tabulate(charges) },
   };
 }

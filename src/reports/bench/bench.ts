@@ -1,9 +1,10 @@
 // Replays sessions under every strategy, and pools the results.
-import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { oldestFirst } from "../../clients/claude-code/locate.ts";
-import { cutOptions } from "../../core/cut/cut.ts";
 import { LaganError } from "../../base/errors.ts";
-import { PRICES_DATE, type ModelTable } from "../../core/billing/models.ts";
+import type { OpenSession, PlannedCut, SessionReplay, Weighed } from "../../clients/client.ts";
+import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
+import { windowTokens, type Call } from "../../core/billing/usage.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
+import type { RuleName } from "../../core/cut/rules.ts";
 import type { Account, RuleTally } from "../../core/replay/run.ts";
 import {
   NEEDS_UNBOUND_THINKING,
@@ -12,11 +13,13 @@ import {
   type ReplaySettings,
   type StrategyName,
 } from "../../core/replay/strategies.ts";
-import type { RuleName } from "../../core/cut/rules.ts";
-import { windowTokens, type Call } from "../../core/billing/usage.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
+import { asSent, openFile } from "../../sessions/open.ts";
+import type { Report } from "../report.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
 import { byProfile, sessionResult } from "./session.ts";
-import { readSubject, type BenchSubject } from "./subject.ts";
 
 export interface BenchReport extends BenchResults {
   readonly warnings: readonly string[];
@@ -44,7 +47,7 @@ const DEARER_PERCENT = 2;
 const savedPercent = (before: number, after: number): number =>
   before > 0 ? (100 * (before - after)) / before : 0;
 
-function isShort({ messages, eras }: BenchSubject): boolean {
+function isShort({ messages, eras }: SessionReplay): boolean {
   const large = eras.some(({ moments }) =>
     moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
   );
@@ -96,17 +99,25 @@ function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
   return [...sums].map(([rule, tally]) => ({ rule, ...tally })).toSorted((a, b) => b.tokens - a.tokens);
 }
 
+function cutWindow(session: Weighed, options: CutOptions): PlannedCut {
+  const cut = planCut(session.conversation, options, NOMINAL_ADVICE);
+  const { totalTokens } = session.window;
+  return { session, cut, tokensBefore: totalTokens, tokensAfter: totalTokens - cut.freedTokens };
+}
+
 /** The session's figures, or why it is left out. */
 function replayOne(
-  subject: BenchSubject,
+  { id, open, played }: { readonly id: string; readonly open: OpenSession; readonly played: SessionReplay },
   all: boolean,
   settings: ReplaySettings,
 ): Replayed | "short" | "copies" | "unpriced" {
-  const { ending, eras } = subject;
-  if (!ending || eras.length === 0 || (all && isShort(subject))) return "short";
+  const { end, eras } = played;
+  if (!end || eras.length === 0 || (all && isShort(played))) return "short";
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
   const accounts = replay(eras, settings);
-  const result = sessionResult(ending, accounts.billed.requests, settings);
+  const options = cutOptions(settings.choices);
+  const plan = open.planCut?.(options) ?? cutWindow(end, options);
+  const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
   if (!result || !accounts.billed.priced) return "unpriced";
   return {
     result,
@@ -151,9 +162,10 @@ export class Bench {
     const file = this.#files[this.#done];
     if (file === undefined) return false;
     try {
-      const subject = readSubject(file, models, this.#isOwn);
-      this.#warnings.push(...subject.warnings);
-      const outcome = replayOne(subject, all, this.#settings);
+      const open = openFile(file, models);
+      const played = open.replay(this.#isOwn);
+      this.#warnings.push(...played.warnings);
+      const outcome = replayOne({ id: sessionId(file), open, played }, all, this.#settings);
       if (typeof outcome === "string") this.#leftOut[outcome]++;
       else this.#replayed.push(outcome);
     } catch (error) {
@@ -193,3 +205,26 @@ export function benchReport(source: BenchSource, settings: ReplaySettings, progr
   while (bench.advance()) progress(bench.progress.done, bench.progress.total);
   return bench.report;
 }
+
+export interface BenchQuery extends CutFlags {
+  /** Undefined for every session. */
+  readonly file: string | undefined;
+  readonly model: Model | undefined;
+  readonly cacheHitRate?: number;
+}
+
+export const bench: Report<BenchQuery, BenchReport> = {
+  query: {},
+  async run(query, sessions) {
+    const { file, model, cacheHitRate: hitRate } = query;
+    const { home, models, sources } = sessions.workspace;
+    const all = file === undefined;
+    const { files: listed, faults } = all ? listSessions(sources) : { files: [file], faults: [] };
+    const files = asSent(home, listed);
+    sessions.willRead(files);
+    const source = { files, all, subagentFiles: all ? countSubagentFiles(sources) : 0, models };
+    const settings = { ...replaySettingsOf(sessions.workspace, query), model, hitRate };
+    const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
+    return { ...report, unreadable: [...faults, ...report.unreadable] };
+  },
+};

@@ -1,11 +1,11 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
+import type { PlannedCut } from "../../clients/client.ts";
 import { economicsOf, TTL_MS, type Economics } from "../../core/billing/cache.ts";
+import type { Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
-import { cutOptions } from "../../core/cut/cut.ts";
 import type { ReplaySettings } from "../../core/replay/strategies.ts";
-import type { BenchResults, SessionResult } from "./results.ts";
-import type { Ending } from "./subject.ts";
 import { rewriteOf } from "../cuts/trim.ts";
+import type { BenchResults, SessionResult } from "./results.ts";
 
 export const PROFILES = ["tool-heavy", "mixed", "conversational"] as const;
 const PROJECTED_REQUESTS = [5, 10, 20, 50];
@@ -19,12 +19,18 @@ export function breakEvenOf({ paybackRequests }: Economics): number | null {
   return paybackRequests === Infinity ? null : paybackRequests + 1;
 }
 
+/** A session as it ended, and one cut of it. */
+interface Ending {
+  readonly id: string;
+  readonly ttl: Ttl;
+  readonly plan: PlannedCut;
+}
+
 export function sessionResult(
-  { id, ttl, planWith }: Ending,
+  { id, ttl, plan }: Ending,
   requests: number,
   settings: ReplaySettings,
 ): SessionResult | undefined {
-  const plan = planWith(cutOptions(settings.choices));
   const { conversation, window } = plan.session;
   const model = settings.model ?? conversation.model;
   const { tokensBefore, tokensAfter } = plan;

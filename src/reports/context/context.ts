@@ -1,10 +1,11 @@
 // What fills a session's window, as a tree whose parts add up at every level.
-import type { Session } from "../../clients/claude-code/transcript/session.ts";
 import { apportion } from "../../base/apportion.ts";
+import type { OpenWindow } from "../../clients/client.ts";
+import { recordedCall, requestWindow } from "../../clients/recorded/open.ts";
+import { summarise, type SessionSummary } from "../../clients/summary.ts";
 import { isMedia, sumTokens, type Block, type BlockKind } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import type { SessionSummary } from "../../sessions/summary.ts";
-import { transcribedWindow, type OpenWindow } from "../../sessions/open.ts";
+import { count, sessionFile, windowStamp, type Report } from "../report.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";
@@ -92,7 +93,7 @@ function conversationName(block: Block): string {
   return isMedia(block) ? "pasted media" : "your prompts";
 }
 
-function prefixPart({ window, prefix, conversation, onWire }: OpenWindow): Part {
+function prefixPart({ window, prefix, conversation, prefixIsWhole }: OpenWindow): Part {
   const tokens = window.prefixTokens;
   const part: Part = { name: "fixed prefix", tokens, basis: window.prefixBasis };
   if (!prefix) return part;
@@ -100,7 +101,7 @@ function prefixPart({ window, prefix, conversation, onWire }: OpenWindow): Part 
     (units) => units * conversation.model.tokenScale,
   );
   const recorded =
-    onWire && estimates.some(Boolean)
+    prefixIsWhole && estimates.some(Boolean)
       ? tokens
       : Math.min(tokens, Math.round(estimates.reduce((a, b) => a + b)));
   const [system = 0, ...shares] = apportion(recorded, estimates);
@@ -152,7 +153,7 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
   }
   const limit = conversation.model.windowTokens;
   return {
-    session: subject.summaryAt(now),
+    session: summarise(subject, now),
     totalTokens: window.totalTokens,
     basis: window.basis,
     // Some models offered a larger window for a time; a session that outgrew the table had one.
@@ -163,6 +164,20 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
   };
 }
 
-export function contextReport(session: Session, now: number, depth = Infinity): ContextReport {
-  return windowReport(transcribedWindow(session), now, depth);
+export interface ContextQuery {
+  readonly file: string;
+  readonly depth: number;
+  /** One of the requests that the proxy recorded, from 1, in place of the present window. */
+  readonly request?: number | undefined;
 }
+
+export const context: Report<ContextQuery, ContextReport> = {
+  query: { file: sessionFile, depth: count(Infinity) },
+  stamp: windowStamp,
+  run({ file, depth, request }, sessions) {
+    const { models, now } = sessions.workspace;
+    if (request === undefined) return windowReport(sessions.open(file).window(), now, depth);
+    const recording = sessions.recordings.of(file);
+    return windowReport(requestWindow(recording, recordedCall(recording, request), models), now, depth);
+  },
+};

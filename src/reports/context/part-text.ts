@@ -1,9 +1,11 @@
 // The text behind one part of a window.
-import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { asObject, asString } from "../../base/json.ts";
 import { showControls } from "../../base/text.ts";
+import type { OpenWindow } from "../../clients/client.ts";
+import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { count, sessionFile, text, type Report } from "../report.ts";
+import { PASSAGES_PER_PAGE } from "../words.ts";
 import { blocksUnder } from "./context.ts";
-import type { OpenWindow } from "../../sessions/open.ts";
 
 export interface ShownText {
   readonly text: string;
@@ -41,26 +43,21 @@ export function shownText(value: unknown): ShownText {
   return { text: showControls(text.slice(0, MAX_CHARS)), moreChars: Math.max(0, text.length - MAX_CHARS) };
 }
 
-function contentOf(block: Block, { valueOf }: OpenWindow): unknown {
+function contentOf(block: Block, window: OpenWindow): unknown {
   if (isMedia(block))
     return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
-  const value = valueOf(block);
+  const value = window.read(block);
   const { thinking, input, attachment } = asObject(value) ?? {};
   if (block.kind === "thinking") return thinking || "(The API does not return this thinking as text.)";
   return (block.kind === "call" ? input : attachment) ?? value;
 }
 
 /** `names` lead from the top of the context report to the part. */
-export function partText(
-  window: OpenWindow,
-  names: readonly string[],
-  from: number,
-  count: number,
-): PartText {
+function textOfPart(window: OpenWindow, names: readonly string[], from: number): PartText {
   const all = blocksUnder(window, names);
   // A call's long strings are blocks of their own, but read best inside it.
   const blocks = all.filter(({ kind }) => kind !== "input");
-  const passages = blocks.slice(from, from + count).map((block): Passage => {
+  const passages = blocks.slice(from, from + PASSAGES_PER_PAGE).map((block): Passage => {
     const { kind, label, step, call } = block;
     const inputs = kind === "call" ? all.filter((each) => each.kind === "input" && each.call === call) : [];
     return {
@@ -73,3 +70,15 @@ export function partText(
   });
   return { passages, total: blocks.length };
 }
+
+export const partText: Report<
+  { readonly file: string; readonly from: number } & Readonly<Record<`part${0 | 1 | 2}`, string | undefined>>,
+  PartText
+> = {
+  query: { file: sessionFile, from: count(0), part0: text, part1: text, part2: text },
+  stamp: ({ file }, sessions) => sessions.windowStamp(file),
+  run({ file, from, part0, part1, part2 }, sessions) {
+    const names = [part0, part1, part2].filter((name) => name !== undefined);
+    return textOfPart(sessions.open(file).window(), names, from);
+  },
+};

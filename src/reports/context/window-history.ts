@@ -1,20 +1,16 @@
 // A session's window at each of its requests, by kind of content.
-import { eras } from "../../clients/claude-code/transcript/chain.ts";
-import { conversationOn, hintsFor, sessionId } from "../../clients/claude-code/transcript/session.ts";
-import type { Transcript } from "../../clients/claude-code/transcript/transcript.ts";
-import { Warnings } from "../../base/warnings.ts";
 import { apportion } from "../../base/apportion.ts";
+import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import type { OpenSession } from "../../clients/client.ts";
+import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
+import { byStep } from "../../core/conversation/weights.ts";
 import type { Happening } from "../../core/cut/counterfactual.ts";
-import { windowTokens, type Call } from "../../core/billing/usage.ts";
-import { billedPrefix, byStep } from "../../core/conversation/weights.ts";
+import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
-import type { Recording } from "../../clients/recorded/recordings.ts";
-import { callOf } from "../../clients/recorded/conversation.ts";
-import { stretchesOf, windowOf } from "../../clients/recorded/eras.ts";
-import { happeningsIn, happeningsOnWire } from "../../clients/claude-code/transcript/cut-events.ts";
-import type { Workspace } from "../../sessions/workspace.ts";
+import { sessionFile, windowStamp, type Report } from "../report.ts";
+import { windowReport, type ContextReport } from "./context.ts";
 
 /** `tokens` is billed, and its split is estimated. What nothing accounts for is in no part. */
 export interface WindowPoint extends Readonly<Composition> {
@@ -70,27 +66,28 @@ function cutsIn(happenings: readonly Happening<LedgerEntry>[]): CutMark[] {
   });
 }
 
-/** It weighs the transcript's blocks anew, so make the session from them afterwards. */
-export function transcribedHistory({ home, models }: Workspace, transcript: Transcript): WindowHistory {
-  const points = eras({ ...transcript, warnings: new Warnings(transcript.file) }).flatMap((branch) => {
-    const { conversation } = conversationOn(branch, transcript, models);
-    const { prefixTokens } = hintsFor(transcript, branch, conversation);
-    return pointsOf(conversation, prefixTokens ?? billedPrefix(conversation) ?? 0);
-  });
-  return {
-    points,
-    cuts: cutsIn(happeningsIn(transcript.rows, mainEntries(home, sessionId(transcript.file)))),
-  };
+/** A page asks again as the clock moves, when the session has not changed. */
+const histories = new WeakMap<OpenSession, WindowHistory>();
+
+function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
+  if (!histories.has(open)) {
+    const points = [...open.eras("main")].flatMap((era) => pointsOf(era.conversation, era.prefixTokens));
+    histories.set(open, { points, cuts: cutsIn(open.cutEvents?.(mainEntries(home, id)).flat() ?? []) });
+  }
+  return histories.get(open)!;
 }
 
-export function recordedHistory({ home, models }: Workspace, recording: Recording): WindowHistory {
-  const stretches = stretchesOf(recording).filter((calls) => calls[0]!.kind === "main");
-  const points = stretches.flatMap((calls) => {
-    if (!calls.at(-1)!.body) return calls.map((call) => fitted(callOf(call, models)!, onlyPrefix(0)));
-    const { conversation, window } = windowOf(recording, calls, models);
-    return pointsOf(conversation, window.prefixTokens);
-  });
-  const entries = mainEntries(home, recording.session).filter((entry) => entry.kind === "proxy");
-  const main = recording.calls.filter(({ agent }) => agent === undefined);
-  return { points, cuts: cutsIn(happeningsOnWire(main, entries, models)) };
-}
+/** What the dashboard's page on one session opens with. */
+export const session: Report<
+  { readonly file: string },
+  { readonly context: ContextReport; readonly history: WindowHistory; readonly recorded: boolean }
+> = {
+  query: { file: sessionFile },
+  stamp: windowStamp,
+  run({ file }, sessions) {
+    const { home, now } = sessions.workspace;
+    const { sent, window } = sessions.open(file);
+    const history = historyOf(sent(), home, sessionId(file));
+    return { context: windowReport(window(), now), history, recorded: recordingOf(home, file) !== undefined };
+  },
+};

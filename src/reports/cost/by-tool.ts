@@ -1,21 +1,15 @@
 // Splits the bill by what the requests carried. This reads each transcript whole.
 import fs from "node:fs";
-import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { eras } from "../../clients/claude-code/transcript/chain.ts";
-import { conversationOn, hintsFor } from "../../clients/claude-code/transcript/session.ts";
-import { readTranscript } from "../../clients/claude-code/transcript/transcript.ts";
 import { apportion } from "../../base/apportion.ts";
+import { recovering } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
-import type { Block, Conversation } from "../../core/conversation/conversation.ts";
-import { recovering } from "../../base/errors.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
 import { WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { billedPrefix } from "../../core/conversation/weights.ts";
-import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
-import { stretchesOf, windowOf } from "../../clients/recorded/eras.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
+import { openFile, whyNotShown } from "../../sessions/open.ts";
 
 type Unplaced = Map<number, Omit<PromptBill, "step"> & { readonly agent: string }>;
 
@@ -75,29 +69,10 @@ class Shares {
   }
 }
 
-/** Each era of a file, with its prefix. Use one before taking the next. */
-function* conversationsIn(file: string, models: ModelTable): Generator<readonly [Conversation, number]> {
-  if (isRecording(file)) {
-    const recording = Recording.read(file);
-    for (const stretch of stretchesOf(recording).filter((calls) => calls.at(-1)?.body)) {
-      const { conversation, window } = windowOf(recording, stretch, models);
-      yield [conversation, window.prefixTokens];
-    }
-    return;
-  }
-  const transcript = readTranscript(file);
-  for (const branch of eras(transcript)) {
-    const { conversation } = conversationOn(branch, transcript, models);
-    yield [
-      conversation,
-      hintsFor(transcript, branch, conversation).prefixTokens ?? billedPrefix(conversation) ?? 0,
-    ];
-  }
-}
-
 /** Moves each request that the transcript shows out of `unplaced`, and into `shares`. */
 function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spending): void {
-  for (const [conversation, prefixTokens] of conversationsIn(file, scope.models)) {
+  for (const { conversation, prefixTokens, figuresOnly } of openFile(file, scope.models).eras("all")) {
+    if (figuresOnly) continue;
     const bills = conversation.calls.flatMap((call, i) =>
       (call?.passes ?? []).flatMap((_, pass) => {
         const key = chargeKey(call!.id, pass);
@@ -137,14 +112,10 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
         () => (why = "unreadable"),
       );
     for (const { agent, readTokens, readUsd, freshTokens, freshUsd } of unplaced.values()) {
-      shares.add(
-        "no transcript",
-        why ?? (agent !== "main" ? agent : isRecording(file) ? "body not recorded" : "rewound or rewritten"),
-        {
-          tokens: readTokens + freshTokens,
-          usd: readUsd + freshUsd,
-        },
-      );
+      shares.add("no transcript", why ?? (agent !== "main" ? agent : whyNotShown(file)), {
+        tokens: readTokens + freshTokens,
+        usd: readUsd + freshUsd,
+      });
     }
     progress?.(i + 1, files.size);
   }

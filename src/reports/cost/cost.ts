@@ -1,11 +1,8 @@
 // What was spent, from billed usage at list prices.
-import type { Payer } from "../../sessions/billing/bill.ts";
-import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
-import { costByCause } from "./by-cause.ts";
-import { costByTool } from "./by-tool.ts";
-import type { Grouping } from "./groupings.ts";
+import type { Payer } from "../../sessions/billing/bill.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import {
   dearestFirst,
   Tally,
@@ -14,6 +11,11 @@ import {
   type Spending,
   type Totals,
 } from "../../sessions/billing/spending.ts";
+import type { SpendingFilter } from "../../sessions/sessions.ts";
+import { historyStamp, oneOf, SPENDING_FILTER, type Report } from "../report.ts";
+import { costByCause } from "./by-cause.ts";
+import { costByTool } from "./by-tool.ts";
+import { GROUPINGS, type Grouping } from "./groupings.ts";
 
 export interface CostRow extends Totals {
   readonly key: string;
@@ -100,3 +102,12 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));
   return { by, ...common, rows: by === "day" || by === "week" || by === "month" ? rows : dearestFirst(rows) };
 }
+
+export const cost: Report<SpendingFilter & { readonly by: Grouping }, CostReport> = {
+  query: { ...SPENDING_FILTER, by: oneOf(GROUPINGS, "day") },
+  stamp: historyStamp,
+  async run(query, sessions) {
+    const spending = await sessions.spending(query);
+    return sessions.track("Weighing sessions", (progress) => costReport(spending, query.by, progress));
+  },
+};

@@ -1,8 +1,10 @@
 // The bill over time, by cause.
 import { DAY_MS } from "../../base/time.ts";
-import { costReport, type CostReport, type CostRow } from "./cost.ts";
-import { Causes } from "./by-cause.ts";
 import type { Share, Spending } from "../../sessions/billing/spending.ts";
+import type { SpendingFilter } from "../../sessions/sessions.ts";
+import { historyStamp, SPENDING_FILTER, type Report } from "../report.ts";
+import { Causes } from "./by-cause.ts";
+import { costReport, type CostReport, type CostRow } from "./cost.ts";
 
 export interface Period {
   /** The first and the last day. */
@@ -37,7 +39,7 @@ function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: 
   return [from, from + (unit === "week" ? 6 * DAY_MS : 0)];
 }
 
-export function spendHistory(spending: Spending): SpendHistory {
+function spendHistory(spending: Spending): SpendHistory {
   const { calendar } = spending.scope;
   const days = costReport(spending, "day").rows.flatMap(({ key }) => (key === "undated" ? [] : key));
   const [first, last] = [Date.parse(days[0] ?? ""), Date.parse(days.at(-1) ?? "")];
@@ -68,3 +70,12 @@ export function spendHistory(spending: Spending): SpendHistory {
     models: costReport(spending, "model").rows,
   };
 }
+
+export const spend: Report<SpendingFilter, SpendHistory & { readonly allProjects: readonly string[] }> = {
+  query: SPENDING_FILTER,
+  stamp: historyStamp,
+  async run(filter, sessions) {
+    const allProjects = costReport(await sessions.spending(), "project").rows.map(({ key }) => key);
+    return { ...spendHistory(await sessions.spending(filter)), allProjects };
+  },
+};

@@ -1,15 +1,21 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
 import fs from "node:fs";
-import { readReplayable } from "../../clients/claude-code/transcript/replayable.ts";
+import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
+import { has } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
-import { attempt, stampOf } from "../../system/files.ts";
-import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
-import type { Range } from "../../base/calendar.ts";
+import { cuttable } from "../../sessions/billing/history.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import { openFile } from "../../sessions/open.ts";
+import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { replaysFile } from "../../store/home.ts";
+import { attempt, stampOf } from "../../system/files.ts";
+import { SPENDING_FILTER, type Report } from "../report.ts";
+import { sessionsReport } from "../sessions.ts";
+import { savingsReport } from "./savings.ts";
 
 /** Modelled, and net of rewrites and recalls. */
 export interface AutopilotSaving {
@@ -41,7 +47,7 @@ const statOf = (file: string): fs.Stats | undefined =>
   unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)));
 
 function replayed(file: string, { models, settings }: AutopilotSource): Requests {
-  const eras = unlessFault(() => readReplayable(file, models).eras) ?? [];
+  const eras = unlessFault(() => openFile(file, models).replay(() => true).eras) ?? [];
   if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
   const { billed, auto } = replayAuto(eras, settings);
   if (!billed.priced) return [];
@@ -72,7 +78,7 @@ export function sessionSaving(workspace: Workspace, file: string, flags: CutFlag
   const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
   const stats = statOf(file);
   const sessions = stats?.isFile() ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
-  return total(sessions, { since: -Infinity, until: Infinity });
+  return total(sessions, ALL_TIME);
 }
 
 /** Replays the latest sessions that fit the budget, and of those only the ones that have changed. */
@@ -104,3 +110,29 @@ export function savingWithin(
     unlessFault(() => writeSealedJson(replaysFile(home), FORMAT, { key, replays }));
   return total(sessions.toReversed(), range);
 }
+
+/** What the cuts of a period did save, beside what the autopilot would have. */
+export const autopilot: Report<
+  SpendingFilter,
+  { readonly cuts: number; readonly savedUsd: number; readonly wouldSave: AutopilotSaving }
+> = {
+  query: SPENDING_FILTER,
+  stamp: (_, sessions) => sessions.stamp(),
+  async run(filter, sessions) {
+    const { workspace } = sessions;
+    const { history, scope } = await sessions.spending(filter);
+    const { range, project } = scope;
+    const files = cuttable(sessionsReport(history, { project }, workspace.now).sessions).flatMap(
+      ({ path, activeAt }) => (Date.parse(activeAt ?? "") >= range.since ? path : []),
+    );
+    const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
+    const cuts = savingsReport(workspace.home, workspace.models).cuts.filter(
+      ({ at, session }) =>
+        Date.parse(at) >= range.since &&
+        Date.parse(at) < range.until &&
+        has(projects.get(session) ?? "", project),
+    );
+    const savedUsd = cuts.reduce((sum, cut) => sum + (cut.savedUsd ?? 0), 0);
+    return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(workspace, range, files) };
+  },
+};

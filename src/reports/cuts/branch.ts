@@ -1,10 +1,11 @@
 // What a set of branches is, and what starting each one costs.
 import type { Branched } from "../../actions/snapshots/branches.ts";
 import type { Fork } from "../../actions/trim.ts";
+import { openWindow } from "../../clients/claude-code/open.ts";
+import { summarise } from "../../clients/summary.ts";
 import { writePrice } from "../../core/billing/cache.ts";
 import { pricesAt } from "../../core/billing/models.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
-import { summarise } from "../../sessions/summary.ts";
 import { cutItems, trimOutlook, type CutItem, type TrimOutlook } from "./trim.ts";
 
 export interface BranchReport extends Omit<TrimOutlook, "verdict"> {
@@ -59,7 +60,7 @@ export function branchReport(
     dryRun,
     firstWriteUsd: prices ? (tokensAfter * writePrice(prices, session.ttl)) / 1e6 : null,
     ttl: session.ttl,
-    sharesCache: ids.length === 0 && !moved && summarise(session, now).cache.warm,
+    sharesCache: ids.length === 0 && !moved && summarise(openWindow(session), now).cache.warm,
     warnings: session.transcript.warnings
       .list()
       .map((warning) => warning.replace(session.transcript.file, snapshot)),

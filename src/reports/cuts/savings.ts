@@ -1,18 +1,15 @@
 // This installation's cuts, joined to the requests that were billed after them.
 import fs from "node:fs";
-import path from "node:path";
-import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { sessionId } from "../../clients/claude-code/transcript/session.ts";
-import { readTranscript } from "../../clients/claude-code/transcript/transcript.ts";
-import { outcomesOf, type Happening, type Outcome } from "../../core/cut/counterfactual.ts";
 import { unlessFault } from "../../base/errors.ts";
+import { sessionId } from "../../clients/claude-code/transcript/session.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
-import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
-import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
-import { recordingFile } from "../../store/home.ts";
+import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import { fileOfCut, openFile } from "../../sessions/open.ts";
 import { readSavings, writeSavings } from "../../store/billing/saved-savings.ts";
-import { happeningsIn, happeningsOnWire } from "../../clients/claude-code/transcript/cut-events.ts";
+import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import type { Report } from "../report.ts";
 
 export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">> {
   readonly at: string;
@@ -45,34 +42,8 @@ interface Joined {
   readonly billedUsd: number;
 }
 
-function fileOf(entry: LedgerEntry, home: string): string {
-  if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
-  if (entry.kind === "fork") return entry.forkPath;
-  const { transcriptPath, agentId } = entry;
-  return agentId
-    ? path.join(transcriptPath.replace(/\.jsonl$/, ""), "subagents", `agent-${agentId}.jsonl`)
-    : transcriptPath;
-}
-
-function threadsIn(
-  file: string,
-  entries: readonly LedgerEntry[],
-  models: ModelTable,
-): Happening<LedgerEntry>[][] {
-  if (!isRecording(file)) return [happeningsIn(readTranscript(file).rows, entries)];
-  const { calls } = Recording.read(file);
-  const own = entries.filter((entry) => entry.kind === "proxy");
-  return [...new Set(own.map(({ agentId }) => agentId))].map((agent) =>
-    happeningsOnWire(
-      calls.filter((call) => call.agent === agent),
-      own.filter(({ agentId }) => agentId === agent),
-      models,
-    ),
-  );
-}
-
 /** Leaves out forks that cut nothing, and edits that the proxy took back. */
-function earning(entries: readonly LedgerEntry[]): LedgerEntry[] {
+function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   const withdrawn = new Set(
     entries.flatMap((entry) => (entry.kind === "proxy" && entry.reason === "withdrawn" ? entry.key : [])),
   );
@@ -82,8 +53,8 @@ function earning(entries: readonly LedgerEntry[]): LedgerEntry[] {
 }
 
 function join(file: string, entries: readonly LedgerEntry[], models: ModelTable): Joined {
-  const threads = threadsIn(file, entries, models);
-  const cuts = threads
+  const agents = openFile(file, models).cutEvents?.(entries) ?? [];
+  const cuts = agents
     .flatMap((happenings) => [...outcomesOf(happenings, models)])
     .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
       const about =
@@ -93,7 +64,7 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
       return { at: entry.at, kind: entry.kind, ...about, ...outcome, savedUsd: priced ? savedUsd : null };
     });
   let billedUsd = 0;
-  for (const happening of threads.flat()) {
+  for (const happening of agents.flat()) {
     if (happening.kind !== "call") continue;
     const { passes, model, terms, at } = happening.call;
     for (const usage of passes)
@@ -104,10 +75,10 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
 
 export function savingsReport(home: string, models: ModelTable, progress?: Progress): SavingsReport {
   const { entries: all, skipped } = readLedger(home);
-  const entries = earning(all);
+  const entries = entriesThatCanSave(all);
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
-    if (!byFile.get(fileOf(entry, home))?.push(entry)) byFile.set(fileOf(entry, home), [entry]);
+    if (!byFile.get(fileOfCut(home, entry))?.push(entry)) byFile.set(fileOfCut(home, entry), [entry]);
   const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
@@ -145,3 +116,10 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
     unreadable,
   };
 }
+
+export const savings: Report<object, SavingsReport> = {
+  query: {},
+  stamp: (_, sessions) => sessions.stamp(),
+  run: (_, { track, workspace: { home, models } }) =>
+    track("Reading transcripts", (progress) => savingsReport(home, models, progress)),
+};

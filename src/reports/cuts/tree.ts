@@ -2,17 +2,20 @@
 import fs from "node:fs";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
 import { readLedger } from "../../store/content/ledger.ts";
-import { nameKey } from "../../system/names.ts";
 import {
   listSnapshots,
   sizeOfFile,
   type Snapshot,
   type SnapshotFacts,
 } from "../../store/content/snapshots.ts";
+import { snapshotsFolder } from "../../store/home.ts";
+import { fileStamp } from "../../system/files.ts";
+import { nameKey } from "../../system/names.ts";
 import { costReport } from "../cost/cost.ts";
+import { historyStamp, type Report } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
-import type { Spending } from "../../sessions/billing/spending.ts";
 
 export interface SnapshotDetails extends SnapshotFacts {
   readonly imported: boolean;
@@ -80,7 +83,7 @@ function narrowed(roots: readonly TreeNode[], { name, tags = [] }: TreeQuery): T
   throw new LaganError(`There is no snapshot or branch "${headline(name, 60)}". "lagan tree" lists them.`);
 }
 
-export function treeReport(home: string, spending: Spending, query: TreeQuery, now: number): TreeReport {
+function treeReport(home: string, spending: Spending, query: TreeQuery, now: number): TreeReport {
   const { snapshots, faults } = listSnapshots(home);
   const sessions = new Map(
     sessionsReport(spending.history, {}, now).sessions.map((session) => [session.id, session]),
@@ -149,3 +152,11 @@ export function treeReport(home: string, spending: Spending, query: TreeQuery, n
     unreadable: [...cost.unreadable, ...faults],
   };
 }
+
+export const tree: Report<TreeQuery, TreeReport> = {
+  query: {},
+  stamp: (query, sessions) =>
+    `${historyStamp(query, sessions)} ${fileStamp(snapshotsFolder(sessions.workspace.home))}`,
+  run: async (query, sessions) =>
+    treeReport(sessions.workspace.home, await sessions.spending(), query, sessions.workspace.now),
+};

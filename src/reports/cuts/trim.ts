@@ -1,14 +1,15 @@
 // What a trim removes, and whether that pays.
 import type { Trimmed, TrimPlan } from "../../actions/trim.ts";
+import { inert } from "../../base/text.ts";
+import { openWindow } from "../../clients/claude-code/open.ts";
+import type { PlannedCut } from "../../clients/client.ts";
+import { summarise, type SessionSummary } from "../../clients/summary.ts";
 import { verdictOf, type Rewrite, type Verdict } from "../../core/billing/cache.ts";
+import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
-import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import type { Level, RuleName } from "../../core/cut/rules.ts";
-import { inert } from "../../base/text.ts";
-import type { Weighed } from "../../clients/recorded/conversation.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
-import { summarise, type SessionSummary } from "../../sessions/summary.ts";
 
 /** What a plan comes to. Tokens are estimates for the next request. */
 export interface TrimOutlook {
@@ -43,10 +44,7 @@ export interface TrimReport extends TrimOutlook {
   readonly warnings: readonly string[];
 }
 
-/** A cut of a window, from a transcript or from the wire. */
-export type Planned = Pick<TrimPlan, "cut" | "tokensBefore" | "tokensAfter"> & { readonly session: Weighed };
-
-export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: Planned, now: number): Rewrite {
+export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCut, now: number): Rewrite {
   const { window, conversation } = session;
   const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model.automaticCacheMs);
   const survivingTokens = cache.surviving(conversation.blocks, cut.replacements[0]?.block.step ?? 0, now);
@@ -66,7 +64,11 @@ export function trimOutlook(plan: TrimPlan, now: number): TrimOutlook {
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
-    verdict: verdictOf(rewriteOf(plan, now), session.conversation.model, summarise(session, now).cache),
+    verdict: verdictOf(
+      rewriteOf(plan, now),
+      session.conversation.model,
+      summarise(openWindow(session), now).cache,
+    ),
   };
 }
 
@@ -105,7 +107,7 @@ export function trimReport(
   let status: TrimReport["status"] = "nothing-to-cut";
   if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
   return {
-    session: summarise(plan.session, now),
+    session: summarise(openWindow(plan.session), now),
     forkId: fork?.id ?? null,
     forkPath: fork?.path ?? null,
     status,

@@ -1,22 +1,22 @@
 // Whether lagan and the client are set up to work well together.
 import fs from "node:fs";
 import path from "node:path";
-import type { History } from "../../sessions/billing/history.ts";
-import { hazardsIn } from "../../clients/claude-code/client-state.ts";
-import { clientVersion } from "../../clients/claude-code/launch.ts";
-import { clientFolders } from "../../clients/claude-code/locate.ts";
 import { recovering } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { asObject } from "../../base/json.ts";
-import { PRICES_DATE } from "../../core/billing/models.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
+import { lastClientVersion } from "../../clients/claude-code/billing/scan.ts";
+import { hazardsIn } from "../../clients/claude-code/client-state.ts";
+import { clientVersion } from "../../clients/claude-code/launch.ts";
+import { clientFolders } from "../../clients/claude-code/locate.ts";
+import { PRICES_DATE } from "../../core/billing/models.ts";
+import { clientFiles, type History } from "../../sessions/billing/history.ts";
+import { isPluginInstalled } from "../../store/home.ts";
 import { isFolder, readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
-import { storeHealth } from "./store-health.ts";
-import { isPluginInstalled } from "../../store/home.ts";
-import { isRecording } from "../../clients/recorded/recordings.ts";
 import { probeChecks } from "./probes.ts";
+import { storeHealth } from "./store-health.ts";
 
 export interface Check {
   readonly name: string;
@@ -49,9 +49,8 @@ function guarded(name: string, check: () => Check[]): Check[] {
 }
 
 function client({ history, guarantees }: DoctorFacts, installed: string | undefined): Check {
-  const [, latest] =
-    history.readings.flatMap(({ threads }) => threads).toSorted((a, b) => b[1].at - a[1].at)[0] ?? [];
-  const used = latest?.setting.client ? ` The latest session ran on ${latest.setting.client}.` : "";
+  const version = lastClientVersion(history.files);
+  const used = version ? ` The latest session ran on ${version}.` : "";
   if (guarantees) return { name: "client", status: "ok", message: `Not started in unattended mode.${used}` };
   if (!installed)
     return {
@@ -74,13 +73,13 @@ function folders({ roots, history }: DoctorFacts): Check[] {
   const present = roots.filter(isFolder);
   if (present.length === 0)
     return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
-  const readings = history.readings.filter(({ origin }) => !isRecording(origin.path));
-  const sizeBytes = readings.reduce((sum, { origin }) => sum + origin.readTo, 0);
+  const files = clientFiles(history);
+  const sizeBytes = files.reduce((sum, { origin }) => sum + origin.readTo, 0);
   return [
     {
       name: "transcripts",
       status: "ok",
-      message: `${plural(readings.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
+      message: `${plural(files.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
     },
     ...history.unreadable.map((message): Check => ({ name: "transcripts", status: "warning", message })),
   ];

@@ -1,20 +1,23 @@
 // One recorded request taken apart, and set against the one before it.
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString } from "../../base/json.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
-import { describeBlock } from "../../core/cut/pointer.ts";
+import { rememberLast } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
-import type { Ttl } from "../../core/billing/usage.ts";
-import { unanchoredTokens } from "../../core/conversation/weights.ts";
+import { bodyOf } from "../../clients/recorded/eras.ts";
+import { recordedCall } from "../../clients/recorded/open.ts";
 import { isStep, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import type { Pieces, Recording } from "../../clients/recorded/recordings.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import type { Ttl } from "../../core/billing/usage.ts";
+import { unanchoredTokens } from "../../core/conversation/weights.ts";
+import { describeBlock } from "../../core/cut/pointer.ts";
+import { Sessions } from "../../sessions/sessions.ts";
 import { divergence, type Divergence } from "../../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
-import { bodyOf } from "../../clients/recorded/eras.ts";
 import { listKeyOf, readRequest, toolName, type Field, type Request } from "../../wire/request.ts";
 import { shownText, type ShownText } from "../context/part-text.ts";
+import { count, text, type Report } from "../report.ts";
 import { requestRows, type RequestRow } from "./requests.ts";
-import { recordedCall } from "../../sessions/open.ts";
 
 export interface RequestPart {
   /** As the API writes it, such as `messages.4`. */
@@ -160,3 +163,35 @@ export function openRequest(recording: Recording, number: number, models: ModelT
     },
   };
 }
+
+interface RequestQuery {
+  readonly id: string | undefined;
+  readonly number: number;
+}
+
+/** The page asks for a request's parts one by one. */
+const lastOpened = rememberLast<OpenRequest>();
+
+function findRequest({ id = "", number }: RequestQuery, { recordings, workspace }: Sessions): OpenRequest {
+  return lastOpened(`${id} ${number} ${recordings.stamp(id)}`, () => {
+    const [recording] = recordings.list(id);
+    if (!recording) throw new LaganError("The proxy has no recording of that session.", "usage");
+    return openRequest(recording, number, workspace.models);
+  });
+}
+
+export const request: Report<RequestQuery, RequestDetail> = {
+  query: { id: text, number: count() },
+  stamp: ({ id }, { recordings }) => recordings.stamp(id),
+  run: (query, sessions) => findRequest(query, sessions).detail,
+};
+
+export const requestPart: Report<
+  RequestQuery & { readonly path: string | undefined },
+  ReturnType<OpenRequest["textOf"]>
+> = {
+  query: { ...request.query, path: text },
+  // A request that has been recorded never changes.
+  stamp: () => "",
+  run: (query, sessions) => findRequest(query, sessions).textOf(query.path ?? ""),
+};

@@ -1,11 +1,13 @@
 // What the proxy recorded, request by request, and what it found.
-import type { ModelTable } from "../../core/billing/models.ts";
-import { listUsd, rereadUsd } from "../../core/billing/pricing.ts";
-import { quotaWindows, type QuotaWindow } from "../../core/billing/quota.ts";
-import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
+import type { QuotaReading } from "../../clients/context-events.ts";
+import { lastQuota } from "../../clients/recorded/open.ts";
 import { chargesIn, FINDINGS, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import type { Recording } from "../../clients/recorded/recordings.ts";
-import type { ContextEvent } from "../../clients/claude-code/transcript/audit.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { listUsd } from "../../core/billing/pricing.ts";
+import { quotaWindows, type QuotaWindow } from "../../core/billing/quota.ts";
+import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
+import { count, text, type Report } from "../report.ts";
 
 export interface RequestRow extends Pick<
   RecordedCall,
@@ -70,23 +72,32 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
   });
 }
 
-export function findingsOf({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
-  return calls.flatMap(({ findings = [], at, model }, i) =>
-    findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => ({
-      key,
-      kind,
-      at,
-      tokens,
-      usd: tokens > 0 ? rereadUsd(tokens, models(model)) : null,
-      basis: "estimated",
-      detail,
-    })),
-  );
+export function latestQuota(readings: readonly (QuotaReading | undefined)[]): Quota | null {
+  const last = readings
+    .flatMap((each) => each ?? [])
+    .toSorted((a, b) => a.at - b.at)
+    .at(-1);
+  if (!last) return null;
+  const { at, headers } = last;
+  return { at: new Date(at).toISOString(), windows: quotaWindows(headers, at), headers };
 }
 
-/** The later of `known` and the last quota in the recording. */
-export function latestQuota({ calls }: Recording, known: Quota | null): Quota | null {
-  const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
-  if (!quota || (known && Date.parse(known.at) > at)) return known;
-  return { at: new Date(at).toISOString(), windows: quotaWindows(quota, at), headers: quota };
-}
+/** The latest requests first: of the session with this id, or of all. */
+export const latestRequests: Report<
+  { readonly id: string | undefined; readonly limit: number },
+  { readonly requests: readonly RequestRow[]; readonly more: boolean; readonly quota: Quota | null }
+> = {
+  query: { id: text, limit: count(Infinity) },
+  stamp: ({ id }, { recordings }) => recordings.stamp(id),
+  run({ id, limit }, { recordings, workspace }) {
+    const read = recordings.list(id);
+    const rows = read
+      .flatMap((recording) => requestRows(recording, workspace.models))
+      .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at) || b.number - a.number);
+    return {
+      requests: rows.slice(0, limit),
+      more: rows.length > limit,
+      quota: latestQuota(read.map(lastQuota)),
+    };
+  },
+};

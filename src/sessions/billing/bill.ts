@@ -6,16 +6,16 @@ import type { Batch } from "../../store/billing/call-records.ts";
 import {
   chargeAt,
   hashAt,
+  keyAt,
   outputAt,
   rowCount,
   runAt,
-  type ChargeRun,
-  type RunLimits,
-  keyAt,
   secondHandAt,
   timeAt,
+  type ChargeRun,
+  type RunLimits,
 } from "../../store/billing/charge-table.ts";
-import { isRecording } from "../../clients/recorded/recordings.ts";
+import { isObserved } from "../find.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {
@@ -102,7 +102,7 @@ export class Bill {
   #explained(charge: Charge): Charge {
     if (!this.#wireMisses) {
       this.#wireMisses = new Map();
-      for (const { table } of this.#accounts.filter(({ origin }) => isRecording(origin.path))) {
+      for (const { table } of this.#accounts.filter(({ origin }) => isObserved(origin.path))) {
         for (let row = 0; row < rowCount(table); row++) {
           const { key, miss } = chargeAt(table, row);
           if (miss && miss.cause !== "unknown") this.#wireMisses.set(key, miss);

@@ -3,6 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
+import type { ScannedFile } from "../../clients/client.ts";
+import { summarise, type SessionSummary } from "../../clients/summary.ts";
 import {
   joinByTranscript,
   mergeSegments,
@@ -12,22 +14,20 @@ import {
   type Records,
 } from "../../store/billing/call-records.ts";
 import { rowCount } from "../../store/billing/charge-table.ts";
-import { attempt, stampOf } from "../../system/files.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
-import { listTranscripts } from "../../clients/claude-code/locate.ts";
-import type { Reading } from "../../clients/reading.ts";
-import type { Job } from "../../clients/claude-code/billing/scan.ts";
-import { scanAll, unreadKib, type Progress } from "./scan-queue.ts";
 import { indexFile } from "../../store/home.ts";
+import { attempt, stampOf } from "../../system/files.ts";
+import { isObserved, listBilledFiles, roleOf } from "../find.ts";
+import { scanAll, unreadKib, type Job, type Progress } from "./scan-queue.ts";
 
 /** Raise the version when a reading changes its meaning: every transcript is then read again. */
-const INDEX = { name: "lagan-index", version: 2 };
+const INDEX = { name: "lagan-index", version: 3 };
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 
 export interface History {
   /** The transcripts that exist and could be read. */
-  readonly readings: readonly Reading[];
+  readonly files: readonly ScannedFile[];
   /** One for each transcript, deleted ones included. */
   readonly batches: readonly Batch[];
   readonly warnings: readonly string[];
@@ -44,12 +44,12 @@ export interface HistorySource {
   readonly beforeScan?: (unreadBytes: number) => void;
 }
 
-function readIndex(home: string): Reading[] {
-  return (unlessFault(() => readSealedJson(indexFile(home), INDEX)) as Reading[] | undefined) ?? [];
+function readIndex(home: string): ScannedFile[] {
+  return (unlessFault(() => readSealedJson(indexFile(home), INDEX)) as ScannedFile[] | undefined) ?? [];
 }
 
 /** A reading counts only if the records hold what it found, from the first byte on and with no gap. */
-function backedBy({ batches, damaged }: Records, readings: readonly Reading[]): Map<string, Reading> {
+function backedBy({ batches, damaged }: Records, readings: readonly ScannedFile[]): Map<string, ScannedFile> {
   const reached = new Map<string, number>();
   for (const { origin } of damaged.length > 0 ? [] : batches) {
     const key = `${origin.generation} ${origin.path}`;
@@ -67,7 +67,7 @@ function save(
   records: Records,
   fresh: readonly Batch[],
   all: readonly Batch[],
-  readings: Iterable<Reading>,
+  readings: Iterable<ScannedFile>,
 ): void {
   const rows = (batches: readonly Batch[]): number =>
     batches.reduce((sum, { table }) => sum + rowCount(table), 0);
@@ -78,7 +78,7 @@ function save(
   writeSealedJson(indexFile(home), INDEX, [...readings]);
 }
 
-function liesUnder(roots: readonly string[], { origin }: Reading | Batch): boolean {
+function liesUnder(roots: readonly string[], { origin }: ScannedFile | Batch): boolean {
   return roots.some((root) => origin.path === root || origin.path.startsWith(root + path.sep));
 }
 
@@ -88,7 +88,7 @@ export async function loadHistory({
   progress,
   beforeScan,
 }: HistorySource): Promise<History> {
-  const { files, roots, faults: unreadable } = listTranscripts(named);
+  const { files, roots, faults: unreadable } = listBilledFiles(named);
   // The index is read first: any records that it relies on were written before it.
   const indexed = readIndex(home);
   const records = readRecords(home);
@@ -99,7 +99,7 @@ export async function loadHistory({
     ...records.setAside.map((file) => `${file} was damaged. ${AFTER_DAMAGE} Delete it to end this warning.`),
   ];
 
-  const readings: Reading[] = [];
+  const readings: ScannedFile[] = [];
   const jobs: Job[] = [];
   for (const file of files) {
     const stats = unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)), unreadable);
@@ -116,7 +116,7 @@ export async function loadHistory({
       unreadable.push(outcome.fault);
     } else {
       fresh.push(outcome.batch);
-      readings.push(outcome.reading);
+      readings.push(outcome.file);
     }
   }
   const all = joinByTranscript([...records.batches, ...fresh]);
@@ -130,9 +130,34 @@ export async function loadHistory({
   }
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
   return {
-    readings,
+    files: readings,
     batches: all.filter((batch) => liesUnder(roots, batch)),
     warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
     unreadable,
   };
 }
+
+/** One for each session. The proxy's view of one counts only if its client has no file. */
+export function summariesIn({ files }: History, now: number): SessionSummary[] {
+  const own = new Set(files.flatMap(({ origin, summary }) => (origin.main && summary ? origin.session : [])));
+  return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) =>
+    summary && !(own.has(id) && isObserved(path))
+      ? summarise({ facts: { id, path, title, project, forkOf }, summary }, now)
+      : [],
+  );
+}
+
+/** The files that clients wrote themselves. */
+export const clientFiles = ({ files }: History): ScannedFile[] =>
+  files.filter(({ origin }) => !isObserved(origin.path));
+
+/** The files that can hold a conversation, and whether each is a subagent's. */
+export function conversationFiles({ files }: History): (ScannedFile & { readonly subagent: boolean })[] {
+  return files
+    .filter(({ origin }) => roleOf(origin.path) !== "log")
+    .map((file) => ({ ...file, subagent: !file.origin.main && !isObserved(file.origin.path) }));
+}
+
+/** The sessions that a fork or the plugin could cut: those that their own client has on file. */
+export const cuttable = (sessions: readonly SessionSummary[]): SessionSummary[] =>
+  sessions.filter(({ path }) => !isObserved(path));

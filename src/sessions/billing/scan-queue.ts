@@ -1,6 +1,16 @@
 // Shares a scan between this thread and a few others.
 import os from "node:os";
-import { scan, type Job, type Outcome } from "../../clients/claude-code/billing/scan.ts";
+import { recovering } from "../../base/errors.ts";
+import type { Scan, ScannedFile } from "../../clients/client.ts";
+import { clientOf } from "../../clients/index.ts";
+
+export interface Job {
+  readonly file: string;
+  readonly sizeBytes: number;
+  readonly earlier: ScannedFile | undefined;
+}
+
+type Outcome = Scan | { readonly fault: string };
 
 export interface Queue {
   readonly jobs: readonly Job[];
@@ -17,6 +27,13 @@ const MAX_THREADS = 3;
 
 export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
   Math.ceil(Math.max(0, sizeBytes - (earlier?.origin.readTo ?? 0)) / 1024);
+
+function scan({ file, earlier }: Job): Outcome {
+  return recovering(
+    () => clientOf(file).scan(file, earlier),
+    ({ message }) => ({ fault: message }),
+  );
+}
 
 export function takeJobs({ jobs, counters }: Queue, afterEach?: () => void): [number, Outcome][] {
   const outcomes: [number, Outcome][] = [];

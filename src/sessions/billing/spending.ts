@@ -1,11 +1,12 @@
 // The charges that a report covers, with their prices, and sums of them.
-import { Bill, type Payer } from "./bill.ts";
-import type { History } from "./history.ts";
+import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
+import { once } from "../../base/remember.ts";
+import { has } from "../../base/text.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
 import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
-import { has } from "../../base/text.ts";
-import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
+import { Bill, type Payer } from "./bill.ts";
+import type { History } from "./history.ts";
 
 export interface Scope {
   readonly models: ModelTable;
@@ -19,16 +20,17 @@ export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) =
 export class Spending {
   readonly history: History;
   readonly scope: Scope;
-  readonly #bill: Bill;
+  readonly #bill: () => Bill;
 
-  constructor(history: History, scope: Scope, bill = new Bill(history.batches)) {
+  /** The bill is made when it is first needed, since a list of sessions does without. */
+  constructor(history: History, scope: Scope, bill = once(() => new Bill(history.batches))) {
     this.history = history;
     this.scope = scope;
     this.#bill = bill;
   }
 
-  within(range: Range, project = this.scope.project): Spending {
-    return new Spending(this.history, { ...this.scope, range, project }, this.#bill);
+  narrowed(scope: Partial<Scope>): Spending {
+    return new Spending(this.history, { ...this.scope, ...scope }, this.#bill);
   }
 
   #covers({ at }: Charge, payer: Payer): boolean {
@@ -42,7 +44,7 @@ export class Spending {
 
   /** Visits each charge once, transcript by transcript. `prices` is undefined for an unpriced model. */
   each(visit: Visit): void {
-    this.#bill.each((charge, payer) => {
+    this.#bill().each((charge, payer) => {
       if (this.#covers(charge, payer)) visit(charge, this.#prices(charge), payer);
     });
   }
@@ -53,7 +55,7 @@ export class Spending {
    */
   eachSum(visit: (sum: Charge, count: number, prices: Prices | undefined, payer: Payer) => void): void {
     const { models, range } = this.scope;
-    this.#bill.eachRun(
+    this.#bill().eachRun(
       ({ at, model }) => {
         let since = at - (at % QUARTER_MS);
         let until = since + QUARTER_MS;

@@ -1,6 +1,8 @@
 // Fetches a report and polls for changes: the server answers 304 until the files behind it change.
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Answers, Name, Query } from "../contract.ts";
+import type { Answers } from "../../reports/index.ts";
+import type { ReportName } from "../../reports/index.ts";
+import type { Query } from "./route.ts";
 import { searchOf } from "./route.ts";
 
 export interface Fetched<Answer> {
@@ -29,7 +31,7 @@ async function errorOf(response: Response): Promise<string> {
 
 const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-export function useReport<N extends Name>(
+export function useReport<N extends ReportName>(
   name: N,
   query: Query = {},
   { everyMs = POLL_MS, wait }: PollOptions<Answers[N]> = {},

@@ -1,6 +1,7 @@
 // Routing. A view's whole state is in the address, after the #, so that it can be linked to.
 import { useEffect, useState } from "preact/hooks";
-import type { Query } from "../contract.ts";
+
+export type Query = Readonly<Record<string, string | undefined>>;
 
 export interface Route {
   readonly path: readonly string[];

@@ -1,11 +1,11 @@
-// Asks one lane's thread, a question at a time. The thread runs only while a page is open.
+// Asks one worker thread for reports, one at a time. The thread runs only while a page is open.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { Question, Reply, Start } from "../workers/worker.ts";
+import type { Question, Reply, Start } from "./worker.ts";
 
 const IDLE_MS = 120_000;
 
-export class LaneThread {
+export class ReportWorker {
   readonly #start: Start;
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
@@ -15,7 +15,7 @@ export class LaneThread {
     this.#start = start;
   }
 
-  wake(): Worker {
+  #wake(): Worker {
     clearTimeout(this.#idle);
     this.#idle = setTimeout(() => this.#enqueue(() => this.close()), IDLE_MS).unref();
     if (this.#worker) return this.#worker;
@@ -43,7 +43,7 @@ export class LaneThread {
 
   async #exchange(question: Question): Promise<Reply> {
     try {
-      const worker = this.wake();
+      const worker = this.#wake();
       worker.postMessage(question);
       return (await once(worker, "message"))[0] as Reply;
     } catch (error) {

@@ -3,9 +3,9 @@ import fs from "node:fs";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
+import { REPORTS, type ReportName, type WorkerName } from "../../reports/index.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { LANES, type Lane, type Name } from "../contract.ts";
-import { LaneThread } from "./report-worker.ts";
+import { ReportWorker } from "./report-worker.ts";
 
 export interface Site {
   readonly listener: ReturnType<typeof getRequestListener>;
@@ -39,11 +39,11 @@ const HEADERS = secureHeaders({
 });
 const STATUS = { usage: 400, refused: 409, failed: 500 } as const;
 
-const isName = (name: string): name is Name => Object.hasOwn(LANES, name);
+const isName = (name: string): name is ReportName => Object.hasOwn(REPORTS, name);
 
 export function openSite({ models: _models, now: _now, ...place }: Workspace, path: string): Site {
-  const thread = (lane: Lane): LaneThread => new LaneThread({ lane, place });
-  const lanes = { history: thread("history"), session: thread("session"), replay: thread("replay") };
+  const start = (): ReportWorker => new ReportWorker({ place });
+  const workers: Record<WorkerName, ReportWorker> = { history: start(), session: start(), replay: start() };
   const app = new Hono().basePath(path);
   app.use(HEADERS, async (context, next) => {
     context.header("cache-control", "no-store");
@@ -57,7 +57,7 @@ export function openSite({ models: _models, now: _now, ...place }: Workspace, pa
     const { req } = context;
     const name = req.param("name");
     if (!isName(name)) return context.json({ error: "There is no such report." }, 404);
-    const reply = await lanes[LANES[name]].ask(
+    const reply = await workers[REPORTS[name].worker].ask(
       { name, query: req.query(), known: req.header("if-none-match") },
       req.raw.signal,
     );
@@ -69,12 +69,12 @@ export function openSite({ models: _models, now: _now, ...place }: Workspace, pa
     });
   });
   // These start while the browser loads the page.
-  lanes.session.wake();
-  void lanes.history.ask({ name: "sessions", query: { limit: "0" }, known: undefined });
+  void workers.session.ask({ name: "session", query: {}, known: undefined });
+  void workers.history.ask({ name: "sessions", query: { limit: "0" }, known: undefined });
   return {
     listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }),
     async close() {
-      await Promise.all(Object.values(lanes).map((lane) => lane.close()));
+      await Promise.all(Object.values(workers).map((worker) => worker.close()));
     },
   };
 }

@@ -2,33 +2,35 @@
 // only grown is read from where the last reading stopped.
 import fs from "node:fs";
 import path from "node:path";
-import { recovering } from "../../../base/errors.ts";
 import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import type { Origin } from "../../../store/billing/call-records.ts";
 import { tabulate } from "../../../store/billing/charge-table.ts";
+import { digestOf } from "../../../system/content.ts";
 import { readAt, stampOf, withFile } from "../../../system/files.ts";
 import { eachLine, type Line } from "../../../system/lines.ts";
-import { digestOf } from "../../../system/content.ts";
-import { isRecording } from "../../recorded/recordings.ts";
-import { glanceAt, type Glance } from "../../summary.ts";
+import type { Scan, ScannedFile } from "../../client.ts";
+import type { WindowSummary } from "../../summary.ts";
 import { recordsOn } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
-import { readSession, sessionId } from "../transcript/session.ts";
-import { Titles } from "../transcript/titles.ts";
+import { readSession, sessionId, summaryOf } from "../transcript/session.ts";
+import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
-import { Inspector, timeOf } from "./evidence.ts";
-import type { Reading, Scanned } from "../../reading.ts";
-import { scanRecording } from "../../recorded/scan.ts";
-import { Skimmer } from "./skim.ts";
 import { MAIN, Threads, type Thread } from "./agents.ts";
+import { Inspector, timeOf } from "./evidence.ts";
+import { Skimmer } from "./skim.ts";
 
-export interface Job {
-  readonly file: string;
-  readonly sizeBytes: number;
-  readonly earlier: Reading | undefined;
+/** Where a scan stopped, and what it knew then. */
+export interface Bookmark {
+  /** A hash of the first and last bytes that were read, to tell growth from a rewrite. */
+  readonly fingerprint: string;
+  readonly lines: number;
+  readonly clues: TitleClues;
+  /** Each agent's latest request. */
+  readonly threads: readonly (readonly [string, Thread])[];
+  readonly inherited: boolean;
 }
 
-export type Outcome = Scanned | { readonly fault: string };
+type Earlier = ScannedFile & Bookmark;
 
 const FINGERPRINT_BYTES = 4096;
 const SHORT_LINE_BYTES = 700;
@@ -46,7 +48,7 @@ function fingerprintOf(fd: number, end: number): string {
   return digestOf(Buffer.concat([readAt(fd, 0, length), readAt(fd, end - length, length)])).slice(0, 16);
 }
 
-function hasOnlyGrown(earlier: Reading, fd: number, stats: fs.Stats): boolean {
+function hasOnlyGrown(earlier: Earlier, fd: number, stats: fs.Stats): boolean {
   const [size, , , inode] = earlier.stamp.split(" ").map(Number);
   return (
     stats.ino === inode &&
@@ -71,12 +73,12 @@ function agentTypeOf(file: string): string {
 }
 
 /** The last call tells a session's state, unless something after it changed the window. */
-function glanceFrom(
+function summaryAfter(
   inspector: Inspector,
   thread: Thread | undefined,
   file: string,
   end: number,
-): Glance | undefined {
+): WindowSummary | undefined {
   let settled = thread !== undefined;
   let activeAt = thread?.at ?? NaN;
   if (thread) {
@@ -87,7 +89,7 @@ function glanceFrom(
   }
   if (!thread || !settled) {
     const session = readSession(file);
-    return session.branch.rows.length === 0 || session.branch.sidechain ? undefined : glanceAt(session);
+    return session.branch.rows.length === 0 || session.branch.sidechain ? undefined : summaryOf(session);
   }
   const { model, ttl } = thread.setting;
   const lastUsedAt = inspector.startOf(thread.offset, thread.at, false);
@@ -101,7 +103,7 @@ function glanceFrom(
   };
 }
 
-function read({ file, earlier: known }: Job, fd: number): Outcome {
+function scan(file: string, fd: number, known: Earlier | undefined): Scan {
   const stats = fs.fstatSync(fd);
   const earlier = known && hasOnlyGrown(known, fd, stats) ? known : undefined;
   const parent = /.*[/\\]([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?(?:agent-[^/\\]*|[^/\\]*\.record)$/.exec(
@@ -165,24 +167,26 @@ function read({ file, earlier: known }: Job, fd: number): Outcome {
     readFrom: earlier?.origin.readTo ?? 0,
     readTo,
   };
-  const reading: Reading = {
-    origin,
-    stamp: stampOf(stats),
+  const bookmark: Bookmark = {
     fingerprint: fingerprintOf(fd, readTo),
     lines,
     clues: titles.clues,
     threads: [...threads.latest],
     inherited: threads.inherited,
-    forkOf,
-    warnings,
-    glance: main ? glanceFrom(inspector, threads.latest.get(MAIN), file, stats.size) : undefined,
   };
-  return { reading, batch: { origin, table: tabulate(charges) } };
+  const summary = main ? summaryAfter(inspector, threads.latest.get(MAIN), file, stats.size) : undefined;
+  return {
+    file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, bookmark },
+    batch: { origin, table: tabulate(charges) },
+  };
 }
 
-export function scan(job: Job): Outcome {
-  return recovering(
-    () => (isRecording(job.file) ? scanRecording(job.file) : withFile(job.file, (fd) => read(job, fd))),
-    ({ message }) => ({ fault: message }),
-  );
+export function scanTranscript(file: string, earlier: ScannedFile | undefined): Scan {
+  return withFile(file, (fd) => scan(file, fd, earlier && { ...earlier, ...(earlier.bookmark as Bookmark) }));
+}
+
+/** The version of Claude Code that made the latest request in these files. */
+export function lastClientVersion(files: readonly ScannedFile[]): string | undefined {
+  const latest = files.flatMap(({ bookmark }) => (bookmark as Partial<Bookmark> | undefined)?.threads ?? []);
+  return latest.toSorted((a, b) => b[1].at - a[1].at)[0]?.[1].setting.client;
 }

@@ -1,48 +1,18 @@
 // What happened to one transcript's context: removals on record, and those that only its bills show.
+import { shortCount } from "../../../base/figures.ts";
+import { headline } from "../../../base/text.ts";
+import { Warnings } from "../../../base/warnings.ts";
+import { chargeKey } from "../../../core/billing/charge.ts";
+import { pricesAt, SMALL_WINDOW, type ModelTable } from "../../../core/billing/models.ts";
+import { rereadUsd } from "../../../core/billing/pricing.ts";
+import { promptTokens, windowTokens } from "../../../core/billing/usage.ts";
+import { sumTokens, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
+import { byStep } from "../../../core/conversation/weights.ts";
+import type { ContextAudit, ContextEvent, ContextEventKind } from "../../context-events.ts";
 import { eras } from "./chain.ts";
 import { RemovalLog, type Sighted } from "./removals.ts";
 import { conversationOn, sessionOf } from "./session.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
-import { Warnings } from "../../../base/warnings.ts";
-import { chargeKey } from "../../../core/billing/charge.ts";
-import { sumTokens, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
-import { shortCount } from "../../../base/figures.ts";
-import { pricesAt, SMALL_WINDOW, type ModelTable } from "../../../core/billing/models.ts";
-import { rereadUsd } from "../../../core/billing/pricing.ts";
-import { headline } from "../../../base/text.ts";
-import { promptTokens, windowTokens } from "../../../core/billing/usage.ts";
-import { byStep } from "../../../core/conversation/weights.ts";
-import type { Finding } from "../../recorded/recorded-call.ts";
-
-export type ContextEventKind =
-  | "result-cleared"
-  | "result-capped"
-  | "result-moved"
-  | "thinking-stripped"
-  | "window-shrank"
-  | "window-limit-fell"
-  | "compaction"
-  | "made-up-rate-limit"
-  | Finding["kind"];
-
-export interface ContextEvent {
-  /** The same in every copy of the transcript. */
-  readonly key: string;
-  readonly kind: ContextEventKind;
-  readonly at: number;
-  readonly tokens: number;
-  readonly usd: number | null;
-  readonly basis: "billed" | "estimated" | "modelled";
-  readonly detail: string;
-}
-
-export interface ContextAudit {
-  readonly events: readonly ContextEvent[];
-  readonly liveTokens: number;
-  /** The prefix and everything that ever entered the window. */
-  readonly everReadTokens: number;
-  readonly warnings: readonly string[];
-}
 
 /** Smaller falls are reminders that came and went. */
 const MIN_SHRINK_TOKENS = 2000;
@@ -246,5 +216,9 @@ export function auditContext({ transcript, sighted }: Audited, models: ModelTabl
     window.totalTokens,
     window.prefixTokens + window.unattributedTokens + readTokens,
   );
-  return { events, liveTokens: window.totalTokens, everReadTokens, warnings: transcript.warnings.list() };
+  return {
+    events,
+    size: { liveTokens: window.totalTokens, everReadTokens },
+    warnings: transcript.warnings.list(),
+  };
 }

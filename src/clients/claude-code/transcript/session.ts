@@ -1,8 +1,8 @@
 // A transcript, read as the conversation that the model sees.
 import path from "node:path";
-import { pairResults, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
 import { modelTable, type ModelTable } from "../../../core/billing/models.ts";
 import { fuller, writtenTtl, type Call, type Ttl } from "../../../core/billing/usage.ts";
+import { pairResults, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
 import {
   fitWindow,
   TYPICAL_PREFIX_TOKENS,
@@ -10,6 +10,7 @@ import {
   type Window,
   type WindowHints,
 } from "../../../core/conversation/weights.ts";
+import type { WindowSummary } from "../../summary.ts";
 import { liveBranch, type Branch } from "./chain.ts";
 import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
@@ -32,7 +33,7 @@ export interface Session {
 }
 
 export function sessionId(file: string): string {
-  return path.basename(file).replace(/\.(?:jsonl|wire)$/i, "");
+  return path.basename(file).replace(/\.jsonl$/i, "");
 }
 
 /** Numbers the responses, and gives each block its step. */
@@ -144,5 +145,16 @@ export function sessionOf(transcript: Transcript, models: ModelTable): Session {
       (latest, { at }) => (at > latest || Number.isNaN(latest) ? at : latest),
       NaN,
     ),
+  };
+}
+
+export function summaryOf({ conversation, ttl, window, lastCall, activeAt }: Session): WindowSummary {
+  return {
+    model: conversation.model.id,
+    ttl,
+    tokens: window.totalTokens,
+    basis: window.basis,
+    lastUsedAt: lastCall?.at || null,
+    activeAt: activeAt || null,
   };
 }

@@ -2,19 +2,14 @@
 import { LaganError } from "../../../base/errors.ts";
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { headline } from "../../../base/text.ts";
+import { Warnings } from "../../../base/warnings.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
 import { readAt, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
+import type { RecordedPrefix } from "../../client.ts";
 import { recordsOn } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Titles } from "./titles.ts";
-import { Warnings } from "../../../base/warnings.ts";
-
-/** The system prompt and each tool definition, in the estimator's units. */
-export interface RecordedPrefix {
-  readonly systemUnits: number;
-  readonly tools: readonly { readonly name: string; readonly units: number }[];
-}
 
 /** The client's note of which branch to resume. */
 export interface LeafNote {

@@ -2,7 +2,7 @@
 import { createContext, type VNode } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
 import { inert } from "../../../base/text.ts";
-import type { Answers } from "../../contract.ts";
+import type { Answers } from "../../../reports/index.ts";
 
 export const About = createContext<Answers["about"] | undefined>(undefined);
 

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { shortCount } from "../../../base/figures.ts";
 import { grouped, inert } from "../../../base/text.ts";
-import { PASSAGES_PER_PAGE } from "../../contract.ts";
+import { PASSAGES_PER_PAGE } from "../../../reports/words.ts";
 import { Text } from "../parts/figures.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";

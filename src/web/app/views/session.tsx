@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, shortId, shortModel } from "../../../reports/words.ts";
-import type { Answers } from "../../contract.ts";
+import type { Answers } from "../../../reports/index.ts";
 import { Caveats, Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport, type Fetched } from "../report.ts";
 import { href, type Route } from "../route.ts";

@@ -5,7 +5,7 @@ import type { CacheState } from "../../../core/billing/cache.ts";
 import { duration, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
-import type { PricedSession } from "../../contract.ts";
+import type { PricedSession } from "../../../reports/sessions.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { hrefWith, href, replaceQuery, type Route } from "../route.ts";

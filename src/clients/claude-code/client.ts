@@ -1,0 +1,31 @@
+// Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
+import path from "node:path";
+import { withFile } from "../../system/files.ts";
+import { fromLastLine } from "../../system/lines.ts";
+import type { Client } from "../client.ts";
+import { scanTranscript } from "./billing/scan.ts";
+import { defaultRoots, projectFolderName } from "./locate.ts";
+import { openTranscript } from "./open.ts";
+import { sessionId } from "./transcript/session.ts";
+
+function messageTimestamp(line: string): string | undefined {
+  if (!/"type": ?"(?:user|assistant)"/.test(line)) return undefined;
+  return [...line.matchAll(/"timestamp": ?"([^"]+)"/g)].at(-1)?.[1];
+}
+
+export const claudeCode: Client = {
+  name: "claude-code",
+  folders: defaultRoots,
+  depth: 1,
+  roleOf(name) {
+    if (name.endsWith(".jsonl")) return name.startsWith("agent-") ? "agent" : "session";
+    return name.endsWith(".jsonl.record") ? "log" : undefined;
+  },
+  sessionId,
+  relatedPaths: (file) => [file.replace(/\.jsonl$/, "")],
+  ranIn: (file, folder) => path.basename(path.dirname(file)) === projectFolderName(folder),
+  lastActiveAt: (file) =>
+    withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
+  scan: scanTranscript,
+  open: openTranscript,
+};

@@ -1,0 +1,72 @@
+// A transcript as an `OpenSession`. The file is read once, by whichever method is called first.
+import { planTrim } from "../../actions/trim.ts";
+import { valueAt } from "../../base/json.ts";
+import { Warnings } from "../../base/warnings.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
+import { billedPrefix } from "../../core/conversation/weights.ts";
+import { NOMINAL_ADVICE } from "../../core/cut/cut.ts";
+import { withFile } from "../../system/files.ts";
+import type { OpenSession, OpenWindow } from "../client.ts";
+import { auditContext, readForAudit } from "./transcript/audit.ts";
+import { eras } from "./transcript/chain.ts";
+import { happeningsIn } from "./transcript/cut-events.ts";
+import { RemovalLog } from "./transcript/removals.ts";
+import { readReplayable } from "./transcript/replayable.ts";
+import { RowBytes } from "./transcript/row-bytes.ts";
+import { isMessage } from "./transcript/rows.ts";
+import { conversationOn, hintsFor, sessionOf, summaryOf, type Session } from "./transcript/session.ts";
+import { readTranscript, type Transcript } from "./transcript/transcript.ts";
+
+export function openWindow(session: Session): OpenWindow {
+  const { id, conversation, window, branch, transcript } = session;
+  const { file, rows, prefix, title, cwd = "", forkNote, warnings } = transcript;
+  function read({ source, path }: Block): unknown {
+    const { raw } = withFile(file, (fd) => new RowBytes(file, fd).read(rows[source]!));
+    return valueAt(JSON.parse(Buffer.from(raw, "latin1").toString()), path);
+  }
+  return {
+    conversation,
+    window,
+    facts: { id, path: file, title, project: cwd, forkOf: forkNote?.sourceId ?? null },
+    summary: summaryOf(session),
+    warnings: warnings.list(),
+    read,
+    prefix,
+    partial: branch.partial,
+  };
+}
+
+export function openTranscript(file: string, models: ModelTable, willAudit: boolean): OpenSession {
+  const removals = willAudit ? new RemovalLog() : undefined;
+  const known: { transcript?: Transcript; session?: Session } = {};
+  const transcript = (): Transcript => (known.transcript ??= readTranscript(file, removals?.see));
+  const session = (): Session => (known.session ??= sessionOf(transcript(), models));
+  /** Following the rows' links warns of the broken ones, which `session` does once for all. */
+  const unwarned = (): Transcript => ({ ...transcript(), warnings: new Warnings(file) });
+  return {
+    window: () => openWindow(session()),
+    *eras() {
+      for (const branch of eras(unwarned())) {
+        const { conversation } = conversationOn(branch, transcript(), models);
+        const hints = hintsFor(transcript(), branch, conversation);
+        yield { conversation, prefixTokens: hints.prefixTokens ?? billedPrefix(conversation) ?? 0 };
+      }
+    },
+    replay(counts) {
+      // A replay needs more of each record than a row keeps, so it reads the file itself.
+      const { session: end, eras: played } = readReplayable(file, models, counts);
+      const { rows, warnings } = end.transcript;
+      known.session ??= end;
+      const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
+      return { eras: played, messages, warnings: warnings.list(), end };
+    },
+    planCut: (options) => planTrim(session(), options, NOMINAL_ADVICE),
+    audit: () =>
+      auditContext(
+        removals ? { transcript: session().transcript, sighted: removals.list() } : readForAudit(file),
+        models,
+      ),
+    cutEvents: (cuts) => [happeningsIn(transcript().rows, cuts)],
+  };
+}

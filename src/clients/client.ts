@@ -1,0 +1,119 @@
+// What lagan needs from a client. Everything above `sessions` works through these interfaces alone.
+import type { ModelTable } from "../core/billing/models.ts";
+import type { Call, Ttl } from "../core/billing/usage.ts";
+import type { Block, Conversation } from "../core/conversation/conversation.ts";
+import type { Window } from "../core/conversation/weights.ts";
+import type { Happening } from "../core/cut/counterfactual.ts";
+import type { Cut, CutOptions } from "../core/cut/cut.ts";
+import type { Era } from "../core/replay/timeline.ts";
+import type { Batch, Origin } from "../store/billing/call-records.ts";
+import type { LedgerEntry } from "../store/content/ledger.ts";
+import type { ContextAudit } from "./context-events.ts";
+import type { SessionFacts, WindowSummary } from "./summary.ts";
+
+/** A session's own file, a subagent's, or a log that holds billed requests and no conversation. */
+export type FileRole = "session" | "agent" | "log";
+
+export interface Client {
+  readonly name: string;
+  /** Set if its files are a second view of other clients' sessions, as the proxy's recordings are. */
+  readonly observes?: true;
+  /** Where it keeps its files. `home` is lagan's own folder. */
+  folders(home: string): string[];
+  /** How many levels of folders can lie between one of those and a session's file. */
+  readonly depth: number;
+  /** Undefined for a file that is not this client's. */
+  roleOf(fileName: string): FileRole | undefined;
+  sessionId(file: string): string;
+  /** Other files or folders that hold the session's requests, such as its subagents'. */
+  relatedPaths?(file: string): string[];
+  /** Whether the session was started in this very folder. */
+  ranIn?(file: string, folder: string): boolean;
+  /** The time of the last message, in epoch milliseconds. Without it, the file's own time counts. */
+  lastActiveAt?(file: string): number;
+  /** The fast path, run over every file: billed requests only. `earlier` is the last scan of the same file. */
+  scan(file: string, earlier: ScannedFile | undefined): Scan;
+  /** The slow path, for one session. `willAudit` is a hint, for a client whose audit needs a closer reading. */
+  open(file: string, models: ModelTable, willAudit: boolean): OpenSession;
+}
+
+/** What the index keeps about one file. It is stored as JSON. */
+export interface ScannedFile {
+  readonly origin: Origin;
+  /** From `stampOf`. While it holds, the file is not scanned again. */
+  readonly stamp: string;
+  readonly forkOf: string | null;
+  readonly warnings: readonly string[];
+  /** Absent for a subagent's file, or one with no conversation. */
+  readonly summary: WindowSummary | undefined;
+  /** Whatever the client needs to scan only the part that is added later. */
+  readonly bookmark?: unknown;
+}
+
+export interface Scan {
+  readonly file: ScannedFile;
+  /** The billed requests in the bytes that `file.origin` says were read. */
+  readonly batch: Batch;
+}
+
+export interface OpenSession {
+  /** The window as the model last got it. */
+  window(): OpenWindow;
+  /** The conversation as it stood before each compaction, oldest first, and then as it stands now. */
+  eras(agents: "main" | "all"): Iterable<WeighedEra>;
+  /** `counts` is asked once about each request; it is false for one that another session has already counted. */
+  replay(counts: (call: Call) => boolean): SessionReplay;
+  /** A cut as a fork would make it, where that differs from a plain cut of the window. */
+  planCut?(options: CutOptions): PlannedCut;
+  /** What the client, or the provider, took out of the window. */
+  audit?(): ContextAudit;
+  /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */
+  cutEvents?(cuts: readonly LedgerEntry[]): Happening<LedgerEntry>[][];
+}
+
+export interface Weighed {
+  readonly conversation: Conversation;
+  readonly window: Window;
+}
+
+export interface PlannedCut {
+  readonly session: Weighed;
+  readonly cut: Cut;
+  /** The size of the next request without the cut, and with it. */
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+}
+
+/** The system prompt and each tool definition, in the token estimator's units. */
+export interface RecordedPrefix {
+  readonly systemUnits: number;
+  readonly tools: readonly { readonly name: string; readonly units: number }[];
+}
+
+export interface OpenWindow extends Weighed {
+  readonly facts: SessionFacts;
+  readonly summary: WindowSummary;
+  readonly warnings: readonly string[];
+  /** The JSON value that a block stands for. */
+  read(block: Block): unknown;
+  readonly prefix?: RecordedPrefix | undefined;
+  /** Set if `prefix` is known to list everything that was sent before the messages. */
+  readonly prefixIsWhole?: boolean;
+  /** Set if the model had earlier history that the file lacks. */
+  readonly partial?: boolean;
+}
+
+export interface WeighedEra {
+  readonly conversation: Conversation;
+  readonly prefixTokens: number;
+  /** Set if only its requests' figures were kept, so that the conversation has no blocks. */
+  readonly figuresOnly?: true;
+}
+
+export interface SessionReplay {
+  readonly eras: readonly Era[];
+  readonly messages: number;
+  readonly warnings: readonly string[];
+  /** The session as it ended; undefined when there is nothing to replay. */
+  readonly end: (Weighed & { readonly ttl: Ttl }) | undefined;
+}

@@ -1,0 +1,14 @@
+// Every client that lagan can read.
+import path from "node:path";
+import { claudeCode } from "./claude-code/client.ts";
+import type { Client } from "./client.ts";
+import { recorded } from "./recorded/client.ts";
+
+/** A file goes to the first client that knows its name. Claude Code takes any `.jsonl`, so it stays last. */
+export const CLIENTS: readonly Client[] = [recorded, claudeCode];
+
+/** A file that the user named can be called anything, and is then read as a Claude Code transcript. */
+export function clientOf(file: string): Client {
+  const name = path.basename(file);
+  return CLIENTS.find((client) => client.roleOf(name)) ?? claudeCode;
+}

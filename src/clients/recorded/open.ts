@@ -1,0 +1,105 @@
+// A recording as an `OpenSession`.
+import { LaganError } from "../../base/errors.ts";
+import { valueAt } from "../../base/json.ts";
+import { plural } from "../../base/text.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { rereadUsd } from "../../core/billing/pricing.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
+import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
+import type { ContextEvent, QuotaReading } from "../context-events.ts";
+import { callOf } from "./conversation.ts";
+import { happeningsOnWire } from "./cut-events.ts";
+import { erasOf, latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
+import type { RecordedCall } from "./recorded-call.ts";
+import type { Recording } from "./recordings.ts";
+import { NO_PROJECT, summaryOf } from "./scan.ts";
+
+/** The nth request, from 1, or else the one that shows the session's present state. */
+export function recordedCall(recording: Recording, number?: number): RecordedCall {
+  const call =
+    number === undefined ? (latestOf(recording) ?? recording.calls.at(-1)) : recording.calls[number - 1];
+  if (call) return call;
+  throw new LaganError(
+    `The proxy recorded ${plural(recording.calls.length, "request")} of that session. "lagan audit --requests" lists them.`,
+  );
+}
+
+/** The window of one request, as the model got it. */
+export function requestWindow(recording: Recording, call: RecordedCall, models: ModelTable): OpenWindow {
+  const { request, ...weighed } = windowAt(recording, call, models);
+  const { title = "", project = NO_PROJECT } = recording.about;
+  return {
+    ...weighed,
+    facts: { id: recording.session, path: recording.file, title, project, forkOf: null },
+    summary: summaryOf(call),
+    warnings: recording.warnings,
+    read: ({ source, path }) => valueAt(parseMessage(request.messages[source]!.bytes), path),
+    prefix: {
+      systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
+      tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
+    },
+    prefixIsWhole: true,
+  };
+}
+
+export function lastQuota({ calls }: Recording): QuotaReading | undefined {
+  const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
+  return quota && { at, headers: quota };
+}
+
+function findingsIn({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
+  return calls.flatMap(({ findings = [], at, model }, i) =>
+    findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
+      const usd = tokens > 0 ? rereadUsd(tokens, models(model)) : null;
+      return { key, kind, at, tokens, usd, basis: "estimated", detail };
+    }),
+  );
+}
+
+export function openRecording(recording: Recording, models: ModelTable): OpenSession {
+  const stretches = (agents: "main" | "all"): Stretch[] =>
+    stretchesOf(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
+  return {
+    window: () => requestWindow(recording, recordedCall(recording), models),
+    *eras(agents): Generator<WeighedEra> {
+      for (const stretch of stretches(agents)) {
+        if (stretch.at(-1)!.body) {
+          const { conversation, window } = windowOf(recording, stretch, models);
+          yield { conversation, prefixTokens: window.prefixTokens };
+        } else {
+          const calls = stretch.map((call) => callOf(call, models));
+          const conversation = { blocks: [], calls, model: models(stretch.at(-1)!.model) };
+          yield { conversation, prefixTokens: 0, figuresOnly: true };
+        }
+      }
+    },
+    replay(counts): SessionReplay {
+      const main = stretches("main");
+      const last = main.at(-1);
+      const nothing = { eras: [], messages: 0, warnings: recording.warnings, end: undefined };
+      if (!last) return nothing;
+      if (main.some((calls) => !calls.at(-1)!.body)) {
+        const warning = `${recording.session} was recorded with --no-bodies, and cannot be replayed.`;
+        return { ...nothing, warnings: [warning] };
+      }
+      return {
+        eras: erasOf(recording, models, counts),
+        messages: main.flat().length * 2,
+        warnings: recording.warnings,
+        end: { ...windowOf(recording, last, models), ttl: last.at(-1)!.ttl ?? "5m" },
+      };
+    },
+    audit: () => ({ events: findingsIn(recording, models), warnings: [], quota: lastQuota(recording) }),
+    cutEvents(cuts) {
+      const own = cuts.filter((entry) => entry.kind === "proxy");
+      return [...new Set(own.map(({ agentId }) => agentId))].map((agent) =>
+        happeningsOnWire(
+          recording.calls.filter((call) => call.agent === agent),
+          own.filter(({ agentId }) => agentId === agent),
+          models,
+        ),
+      );
+    },
+  };
+}

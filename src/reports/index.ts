@@ -1,0 +1,43 @@
+// Every report, by the name of its route on the dashboard: `api/NAME?QUERY`.
+import type { Report } from "./report.ts";
+
+/**
+ * The dashboard has one worker thread for each kind of work, so that a slow report holds up neither a
+ * quick one nor the proxy. A report's code loads when it is first asked for.
+ */
+export type WorkerName = "history" | "session" | "replay";
+
+export const REPORTS = {
+  about: { worker: "history", load: async () => (await import("./about.ts")).about },
+  sessions: { worker: "history", load: async () => (await import("./sessions.ts")).pricedSessions },
+  bill: { worker: "history", load: async () => (await import("./sessions.ts")).bill },
+  cost: { worker: "replay", load: async () => (await import("./cost/cost.ts")).cost },
+  spend: { worker: "history", load: async () => (await import("./cost/spend-history.ts")).spend },
+  tree: { worker: "history", load: async () => (await import("./cuts/tree.ts")).tree },
+  context: { worker: "session", load: async () => (await import("./context/context.ts")).context },
+  session: { worker: "session", load: async () => (await import("./context/window-history.ts")).session },
+  text: { worker: "session", load: async () => (await import("./context/part-text.ts")).partText },
+  audit: { worker: "session", load: async () => (await import("./audit.ts")).audit },
+  trims: { worker: "session", load: async () => (await import("./cuts/trim-levels.ts")).trims },
+  requests: { worker: "session", load: async () => (await import("./requests/requests.ts")).latestRequests },
+  request: { worker: "session", load: async () => (await import("./requests/request-parts.ts")).request },
+  requestPart: {
+    worker: "session",
+    load: async () => (await import("./requests/request-parts.ts")).requestPart,
+  },
+  savings: { worker: "replay", load: async () => (await import("./cuts/savings.ts")).savings },
+  autopilot: { worker: "replay", load: async () => (await import("./cuts/autopilot.ts")).autopilot },
+  week: { worker: "replay", load: async () => (await import("./overview.ts")).overview },
+  replay: { worker: "replay", load: async () => (await import("./bench/slices.ts")).benchInSlices },
+} as const satisfies Record<
+  string,
+  { worker: WorkerName; load: () => Promise<Pick<Report<never, unknown>, "run">> }
+>;
+
+export type ReportName = keyof typeof REPORTS;
+
+export type Answers = {
+  readonly [Name in ReportName]: Awaited<
+    ReturnType<Awaited<ReturnType<(typeof REPORTS)[Name]["load"]>>["run"]>
+  >;
+};

@@ -1,0 +1,57 @@
+// The proxy's recordings, for the reports that go request by request.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../base/errors.ts";
+import { isRecording, Recording } from "../clients/recorded/recordings.ts";
+import { recordingsFolder } from "../store/home.ts";
+import { fileStamp, listFolder } from "../system/files.ts";
+import { sessionId } from "./find.ts";
+import { recordingOf } from "./open.ts";
+
+/** The list of all requests is made from this many of the latest; one session's list is whole. */
+const RECENT = 12;
+
+export class Recordings {
+  readonly #home: string;
+  /** By file and stamp. The dashboard asks twice a second, and most have not changed. */
+  #read = new Map<string, Recording>();
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  /** The recording of the session in `file`. */
+  of(file: string): Recording {
+    const recording = recordingOf(this.#home, file);
+    if (!recording) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
+    return Recording.read(recording);
+  }
+
+  #files(id: string | undefined): string[] {
+    const folder = recordingsFolder(this.#home);
+    const files = listFolder(folder).flatMap(({ name }) =>
+      isRecording(name) ? path.join(folder, name) : [],
+    );
+    if (id !== undefined) return files.filter((file) => sessionId(file) === id);
+    return files
+      .map((file) => ({ file, at: fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+      .toSorted((a, b) => b.at - a.at)
+      .slice(0, RECENT)
+      .map(({ file }) => file);
+  }
+
+  stamp(id: string | undefined): string {
+    return this.#files(id).map(fileStamp).join();
+  }
+
+  /** The recording of the session with this id, if there is one; with no id, the latest recordings. */
+  list(id: string | undefined): Recording[] {
+    const read = this.#files(id).map((file) => {
+      const key = `${file} ${fileStamp(file)}`;
+      return [key, this.#read.get(key) ?? Recording.read(file)] as const;
+    });
+    const others = [...this.#read].filter(([, { file }]) => !read.some(([, each]) => each.file === file));
+    this.#read = new Map([...others, ...read].slice(-RECENT - 1));
+    return read.map(([, recording]) => recording);
+  }
+}

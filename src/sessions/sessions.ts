@@ -1,0 +1,149 @@
+// All that a report can ask about the user's sessions, whichever client wrote them.
+import fs from "node:fs";
+import { ALL_TIME, Calendar } from "../base/calendar.ts";
+import { LaganError } from "../base/errors.ts";
+import { once, rememberLast } from "../base/remember.ts";
+import { headline } from "../base/text.ts";
+import type { OpenSession, OpenWindow } from "../clients/client.ts";
+import type { ContextAudit } from "../clients/context-events.ts";
+import { ledgerFile } from "../store/home.ts";
+import { fileStamp, realPath } from "../system/files.ts";
+import { shortHash } from "../wire/canonical.ts";
+import { loadHistory } from "./billing/history.ts";
+import type { Progress } from "./billing/scan-queue.ts";
+import { Spending } from "./billing/spending.ts";
+import { isObserved, listBilledFiles, listSessions, matchId, oldestFirst, sessionId } from "./find.ts";
+import { openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
+import { Recordings } from "./recordings.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** What `--since`, `--until`, `--timezone` and `--project` say, as typed. */
+export interface SpendingFilter {
+  readonly since?: string | undefined;
+  readonly until?: string | undefined;
+  readonly timezone?: string | undefined;
+  readonly project?: string | undefined;
+}
+
+/** How the front end wants sessions read. */
+export interface ReadingOptions {
+  /** Set by a server: files can change between questions, and what is unchanged is not read again. */
+  readonly live?: boolean;
+  /** Runs a slow job, and may show how far it is. */
+  readonly track?: <T>(label: string, job: (progress: Progress) => T | Promise<T>) => Promise<T>;
+  /** Told how many bytes are about to be read. */
+  readonly beforeRead?: (sizeBytes: number) => void;
+}
+
+export interface Opened {
+  /** As its client's file shows it. */
+  readonly own: OpenSession;
+  /** As the model got it, which differs if the proxy edited its requests. */
+  readonly sent: () => OpenSession;
+  readonly window: () => OpenWindow;
+}
+
+/** The reports of one view are asked for together, and share one look at the files. */
+const STAMP_LASTS_MS = 500;
+/** A recording stands for a session only until its client's own file appears. */
+const RECORDING_STANDS_MS = 2000;
+
+export class Sessions {
+  /** A server sets a new one for each question, since it holds the time. */
+  workspace: Workspace;
+  readonly recordings: Recordings;
+  readonly track: NonNullable<ReadingOptions["track"]>;
+  readonly #options: ReadingOptions;
+  readonly #found = new Map<string, { readonly file: string; readonly until: number }>();
+  readonly #spending = rememberLast<Promise<Spending>>();
+  readonly #opened = rememberLast<Opened>();
+  #openFile: string | undefined;
+  #looked: { readonly at: number; readonly stamp: string } | undefined;
+
+  constructor(workspace: Workspace, options: ReadingOptions = {}) {
+    this.workspace = workspace;
+    this.recordings = new Recordings(workspace.home);
+    this.track = options.track ?? (async (_, job) => job(() => undefined));
+    this.#options = options;
+  }
+
+  /** The file of a listed session. Unlike `findSession` it never takes a path, so a web page can ask. */
+  withId(id: string): string {
+    const known = this.#found.get(id);
+    if (known && performance.now() < known.until && fs.existsSync(known.file)) return known.file;
+    const { matches, exact } = matchId(id, listSessions(this.workspace.sources).files, sessionId);
+    const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : undefined;
+    if (file === undefined)
+      throw new LaganError(
+        `There is no session "${headline(id, 60)}". Claude Code deletes transcripts after 30 days.`,
+        "usage",
+      );
+    this.#found.set(id, {
+      file,
+      until: isObserved(file) ? performance.now() + RECORDING_STANDS_MS : Infinity,
+    });
+    return file;
+  }
+
+  /** Changes whenever a request or a cut is added to any session, or to the one in `file`. */
+  stamp(file?: string): string {
+    const { home, sources } = this.workspace;
+    if (file !== undefined) return stampOfFiles(home, pathsOf(home, file));
+    if (!this.#looked || performance.now() - this.#looked.at > STAMP_LASTS_MS)
+      this.#looked = { stamp: stampOfFiles(home, sources), at: performance.now() };
+    return this.#looked.stamp;
+  }
+
+  /** Changes whenever the window of the session in `file` does. */
+  windowStamp(file: string): string {
+    return `${file} ${fileStamp(file)} ${fileStamp(recordingOf(this.workspace.home, file))}`;
+  }
+
+  async #allTime(roots: readonly string[]): Promise<Spending> {
+    const { home, models } = this.workspace;
+    const history = await this.track("Reading transcripts", (progress) =>
+      loadHistory({ home, roots, progress, beforeScan: this.#options.beforeRead }),
+    );
+    return new Spending(history, { models, calendar: new Calendar(), range: ALL_TIME });
+  }
+
+  /** The billed requests of every session, or of the one in `file` and its subagents. */
+  async spending({ since, until, timezone, project }: SpendingFilter = {}, file?: string): Promise<Spending> {
+    const { home, sources, now } = this.workspace;
+    const calendar = new Calendar(timezone);
+    const range = await calendar.range(since, until, now);
+    const all =
+      file === undefined
+        ? this.#spending(this.#options.live ? this.stamp() : "", () => this.#allTime(sources))
+        : this.#allTime(pathsOf(home, file));
+    return (await all).narrowed({ calendar, range, project });
+  }
+
+  /** Tells the front end that these files are about to be read whole. */
+  willRead(files: readonly string[]): void {
+    const sizes = files.map((file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
+    this.#options.beforeRead?.(sizes.reduce((a, b) => a + b, 0));
+  }
+
+  /** Undefined if the file's client has no audit. A session that is open already is not read again. */
+  audit(file: string): ContextAudit | undefined {
+    const open = this.#openFile !== undefined && realPath(this.#openFile) === file;
+    return (open ? this.open(this.#openFile!).own : openFile(file, this.workspace.models)).audit?.();
+  }
+
+  /** The last session that was opened stays open, for the next report on it. */
+  open(file: string): Opened {
+    const { home, models } = this.workspace;
+    this.#openFile = file;
+    return this.#opened(this.windowStamp(file), () => {
+      this.willRead([file]);
+      const own = openFile(file, models, this.#options.live);
+      const sent = once(() => openAsSent(home, file, own, models));
+      return { own, sent, window: once(() => sent().window()) };
+    });
+  }
+}
+
+function stampOfFiles(home: string, roots: readonly string[]): string {
+  return shortHash([ledgerFile(home), ...listBilledFiles(roots).files].map(fileStamp).join());
+}
