@@ -67,7 +67,7 @@ export class Sender {
         this.#exported.refresh();
         await this.#deliver(this.#plan(sources, tally), tally, limits);
       } finally {
-        this.#exported.unlock();
+        this.#exported.lock.release();
       }
     } catch (error) {
       if (!(error instanceof LaganError)) throw error;
@@ -78,7 +78,7 @@ export class Sender {
 
   async #lock({ waitMs, signal }: Limits): Promise<void> {
     const deadline = performance.now() + waitMs;
-    for (let other = this.#exported.tryLock(); other; other = this.#exported.tryLock()) {
+    for (let other = this.#exported.lock.tryTake(); other; other = this.#exported.lock.tryTake()) {
       if (signal.aborted || performance.now() > deadline)
         throw new LaganError(`Another lagan is sending to ${this.#shown}. If none is, remove ${other}.`);
       await sleep(20 + Math.random() * 100);

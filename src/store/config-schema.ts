@@ -5,8 +5,9 @@ import { POLICIES } from "../core/cut/policy-names.ts";
 import { LEVELS } from "../core/cut/rules.ts";
 import type { Config } from "./config.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";
+import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
 
-const VERSION = 1;
+const CONFIG = defineFormat({ name: "lagan-config", version: 1 });
 
 const count = z.int("must be a whole number").check(z.gte(0, "must not be negative"));
 const amount = z.number("must be a number").check(z.gte(0, "must not be negative"));
@@ -15,7 +16,7 @@ const object = <Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObj
 const prices = object({ input: amount, output: amount, write5m: amount, write1h: amount, read: amount });
 
 const schema = object({
-  version: z.optional(z.literal(VERSION, `must be ${VERSION}`)),
+  version: z.optional(z.literal(CONFIG.version, `must be ${CONFIG.version}`)),
   dirs: z.optional(z.array(z.string("must be a path"), "must be a list of paths")),
   level: z.optional(z.enum(LEVELS, `must be one of ${LEVELS.join(", ")}`)),
   keep: z.optional(count),
@@ -65,8 +66,8 @@ const schema = object({
 
 export function parseConfig(file: string, bytes: Buffer): Config {
   const { value, fail } = parseHandEdited(file, bytes);
-  if (Number(asObject(value)?.version) > VERSION) fail([], "this config is for a newer lagan");
-  const result = schema.safeParse(value);
+  if (isNewer(CONFIG, asObject(value)?.version)) fail([], "this config is for a newer lagan");
+  const result = schema.safeParse(upgradeDocument(CONFIG, value, file));
   if (result.success) return result.data;
 
   const issue =

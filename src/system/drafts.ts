@@ -115,19 +115,29 @@ export class Draft {
   }
 }
 
-/** Replaces a file in one step. */
-export function replaceFile(file: string, ...parts: readonly (Buffer | string)[]): void {
+function withDraft<T>(file: string, parts: readonly (Buffer | string)[], name: (draft: Draft) => T): T {
   const draft = new Draft(path.dirname(file));
   try {
     for (const part of parts) draft.write(part);
-    draft.replace(file);
+    return name(draft);
   } finally {
     draft.discard();
   }
+}
+
+/** Replaces a file in one step. */
+export function replaceFile(file: string, ...parts: readonly (Buffer | string)[]): void {
+  withDraft(file, parts, (draft) => draft.replace(file));
 }
 
 /** The same for one of lagan's own files, whose folder it makes if need be. */
 export function writeWhole(file: string, ...parts: readonly (Buffer | string)[]): void {
   makePrivateFolder(path.dirname(file));
   replaceFile(file, ...parts);
+}
+
+/** Like `writeWhole`, but returns false if the file is there already. */
+export function writeNew(file: string, ...parts: readonly (Buffer | string)[]): boolean {
+  makePrivateFolder(path.dirname(file));
+  return withDraft(file, parts, (draft) => draft.publish(file));
 }

@@ -1,44 +1,112 @@
-// One process at a time for one name in a folder. Each leaves its own file and then looks for
-// others, so that of two at once at least one sees the other.
+// Locks between processes. To take one, a process creates a file of its own and then looks for its
+// rivals' files. Of two that try at once, at least one sees the other and backs off.
+import { createHash } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
-import { attempt, listFolder, makePrivateFolder } from "./files.ts";
-import { isRunning, machineId } from "../store/content/leases.ts";
+import { attempt, errorCode, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 
-const LOCK = /^(\w+)\.lock-(\w+)-(\d+)$/;
+export interface LockKind {
+  /** `owner` is MACHINE-PID. Other builds of lagan look for these names, so they are a stored format. */
+  readonly fileName: (name: string, owner: string) => string;
+  /** Matches such a file name, and captures the lock's name, the machine and the pid. */
+  readonly pattern: RegExp;
+  /** A lock that is not renewed ends after this, in case its process is on another machine or its pid was reused. */
+  readonly lastsMs: number;
+  /** Which abandoned locks are removed while looking for a rival. */
+  readonly removes: "all" | "rivals" | "none";
+}
 
-export interface Lock {
-  readonly id: string;
+/** The file names of a lock that lies beside the log that it guards. */
+export const BESIDE_LOG: Pick<LockKind, "fileName" | "pattern"> = {
+  fileName: (name, owner) => `${name}.lock-${owner}`,
+  pattern: /^(\w+)\.lock-(\w+)-(\d+)$/,
+};
+
+export interface LockFile {
+  readonly name: string;
   readonly file: string;
-  /** Its process is gone, and has not cleaned up. */
+  /** Its process has ended without releasing it, or it has run out. */
   readonly abandoned: boolean;
 }
 
-export const ownLock = (folder: string, id: string): string =>
-  path.join(folder, `${id}.lock-${machineId()}-${process.pid}`);
+let ownMachine: string | undefined;
+const ownFiles = new Set<string>();
 
-/** `lastsMs` ends an untouched lock of another machine, or of a process number that was given out again. */
-export function locksIn(folder: string, lastsMs = Infinity): Lock[] {
-  return listFolder(folder).flatMap(({ name }) => {
-    const [, id, machine, pid] = LOCK.exec(name) ?? [];
-    if (id === undefined) return [];
-    const file = path.join(folder, name);
-    const stats = fs.statSync(file, { throwIfNoEntry: false });
-    const ended = machine === machineId() && !isRunning(Number(pid));
-    return stats ? { id, file, abandoned: ended || Date.now() - stats.mtimeMs >= lastsMs } : [];
+/** A pid means something only on its own machine, and in its own container. */
+function machineId(): string {
+  const container = (): string =>
+    fs.existsSync("/proc/self/ns/pid") ? fs.readlinkSync("/proc/self/ns/pid") : "";
+  return (ownMachine ??= createHash("sha256")
+    .update(os.hostname() + container())
+    .digest("hex")
+    .slice(0, 8));
+}
+
+function isHeld(file: string, pid: number): boolean {
+  // A file with this process's pid that it did not create was left by an earlier process.
+  if (pid === process.pid) return ownFiles.has(file);
+  try {
+    // Signal zero only asks whether the process exists.
+    return process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) !== "ESRCH";
+  }
+}
+
+export function listLocks(folder: string, { pattern, lastsMs }: LockKind): LockFile[] {
+  return listFolder(folder).flatMap((entry) => {
+    const [, name, machine, pid] = pattern.exec(entry.name) ?? [];
+    if (name === undefined) return [];
+    const file = path.join(folder, entry.name);
+    const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
+    const ended = machine === machineId() && !isHeld(file, Number(pid));
+    return stats ? { name, file, abandoned: ended || Date.now() - stats.mtimeMs >= lastsMs } : [];
   });
 }
 
-export function unlock(folder: string, id: string): void {
-  fs.rmSync(ownLock(folder, id), { force: true });
-}
+export class Lock {
+  readonly #folder: string;
+  readonly #kind: LockKind;
+  readonly #name: string;
+  readonly #file: string;
 
-/** Returns the holder's file, or undefined once the lock is held. */
-export function tryLock(folder: string, id: string): string | undefined {
-  const own = ownLock(folder, id);
-  makePrivateFolder(folder);
-  attempt(`write in ${folder}`, () => fs.writeFileSync(own, "", { mode: 0o600 }));
-  const holder = locksIn(folder).find((lock) => lock.id === id && lock.file !== own && !lock.abandoned);
-  if (holder) unlock(folder, id);
-  return holder?.file;
+  constructor(folder: string, kind: LockKind, name: string) {
+    this.#folder = folder;
+    this.#kind = kind;
+    this.#name = name;
+    this.#file = path.join(folder, kind.fileName(name, `${machineId()}-${process.pid}`));
+  }
+
+  /** The file of another process that holds a lock named `rival`. */
+  findHolder(rival: string): string | undefined {
+    const { removes } = this.#kind;
+    const others = listLocks(this.#folder, this.#kind).filter(({ file }) => file !== this.#file);
+    // Should its holder only have been asleep, `renew` now tells it that the lock is lost.
+    for (const { name, file, abandoned } of others)
+      if (abandoned && (removes === "all" || (removes === "rivals" && name === rival))) removeFile(file);
+    return others.find(({ name, abandoned }) => name === rival && !abandoned)?.file;
+  }
+
+  /** Takes the lock and returns undefined, or returns the file of a rival that is in the way. */
+  tryTake(rival = this.#name): string | undefined {
+    makePrivateFolder(this.#folder);
+    attempt(`write in ${this.#folder}`, () => fs.writeFileSync(this.#file, "", { mode: 0o600 }));
+    ownFiles.add(this.#file);
+    const holder = this.findHolder(rival);
+    if (holder) this.release();
+    return holder;
+  }
+
+  /** False if the lock ran out and another process removed it. */
+  renew(): boolean {
+    if (!fs.existsSync(this.#file)) return false;
+    attempt(`write ${this.#file}`, () => fs.utimesSync(this.#file, new Date(), new Date()));
+    return true;
+  }
+
+  release(): void {
+    ownFiles.delete(this.#file);
+    removeFile(this.#file);
+  }
 }

@@ -4,9 +4,11 @@ import { LaganError } from "../../base/errors.ts";
 import { asObject, parseJson } from "../../base/json.ts";
 import { whyUnportable } from "../../system/names.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
+import { defineFormat, isNewer, upgradeDocument } from "../../store/formats/format.ts";
 
 export const MANIFEST = "manifest.json";
-export const ARCHIVE = { format: "lagan-archive", version: 1 } as const;
+const FORMAT = defineFormat({ name: "lagan-archive", version: 1 });
+export const ARCHIVE = { format: FORMAT.name, version: FORMAT.version };
 
 const count = z.int().check(z.gte(0));
 const sha256 = z.string().check(z.regex(/^[0-9a-f]{64}$/));
@@ -45,10 +47,10 @@ export type Manifest = z.infer<typeof schema>;
 export function parseEntry<T>(name: string, bytes: Buffer, shape: z.ZodMiniType<T>): T {
   const value = parseJson(bytes.toString().replace(/^\ufeff/, ""));
   if (value === undefined) throw new LaganError(`its ${name} is not JSON`);
-  const { format, version } = asObject(value) ?? {};
-  if (format === ARCHIVE.format && Number(version) > ARCHIVE.version)
+  const isManifest = asObject(value)?.format === FORMAT.name;
+  if (isManifest && isNewer(FORMAT, asObject(value)?.version))
     throw new LaganError("it was written by a newer lagan; upgrade to read it");
-  const parsed = shape.safeParse(value);
+  const parsed = shape.safeParse(isManifest ? upgradeDocument(FORMAT, value, name) : value);
   if (parsed.success) return parsed.data;
   throw new LaganError(
     `in its ${name}, ${parsed.error.issues[0]?.path.join(".") || "the content"} is missing, wrong or unsafe`,

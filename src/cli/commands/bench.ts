@@ -1,5 +1,4 @@
 import { LaganError } from "../../base/errors.ts";
-import { asObject } from "../../base/json.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { bench, type BenchReport } from "../../reports/bench/bench.ts";
 import type { BenchResults } from "../../reports/bench/results.ts";
@@ -12,7 +11,8 @@ import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
-import { chooseSession } from "../workspace.ts";
+import { chooseSession, openWorkspace } from "../workspace.ts";
+import { upgradeDocument } from "../../store/formats/format.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {
   readonly all?: boolean;
@@ -41,14 +41,12 @@ async function replayed(wanted: string | undefined, options: BenchOptions): Prom
 }
 
 async function saved(file: string): Promise<BenchReport> {
-  const [{ parseHandEdited }, { resultsSchema, RESULTS_VERSION }] = await Promise.all([
+  const [{ parseHandEdited }, { resultsSchema, RESULTS }] = await Promise.all([
     import("../../system/hand-edited.ts"),
     import("../../reports/bench/results.ts"),
   ]);
   const { value } = parseHandEdited(file, readWhole(file));
-  if (Number(asObject(value)?.version) > RESULTS_VERSION)
-    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
-  const parsed = resultsSchema.safeParse(value);
+  const parsed = resultsSchema.safeParse(upgradeDocument(RESULTS, value, file));
   if (parsed.success) return { ...parsed.data, warnings: [], unreadable: [] };
   throw new LaganError(
     `${file} is not from "lagan bench --out": ${parsed.error.issues[0]?.path.join(".") || "its content"} is missing or wrong.`,

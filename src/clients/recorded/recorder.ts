@@ -7,7 +7,7 @@ import { makePrivateFolder, sizeOf } from "../../system/files.ts";
 import { appendLines } from "../../system/lines.ts";
 import { LITERAL, runsOf, type Layout } from "./body-layout.ts";
 import type { RecordedCall } from "./recorded-call.ts";
-import { RECORDING_VERSION, type Recording, type SessionFacts } from "./recordings.ts";
+import { RECORDING, type Recording, type SessionFacts } from "./recordings.ts";
 
 /** A body that is on record, for later ones to be told from. */
 export interface RecordedBody {
@@ -39,15 +39,17 @@ export class Recorder {
   readonly #writable: boolean;
   #about: SessionFacts;
   #sizeBytes: number;
+  #version: number;
   #stored: Set<string>;
   /** The bodies that the file is known to hold. */
   #bases = new WeakSet<RecordedBody>();
 
-  constructor({ file, about, sizeBytes, pieces, readable }: Recording) {
+  constructor({ file, about, sizeBytes, version, pieces, readable }: Recording) {
     this.#writable = readable;
     this.#file = file;
     this.#about = about;
     this.#sizeBytes = sizeBytes;
+    this.#version = version;
     this.#stored = new Set(pieces.keys());
   }
 
@@ -93,10 +95,13 @@ export class Recorder {
     const fresh = new Map<string, Buffer>();
     const [own, forwarded] = [body, sent].map((each) => each && this.#lay(each, fresh));
     const merged = { title: this.#about.title ?? about.title, project: this.#about.project ?? about.project };
-    const isNews =
-      sizeBytes === 0 || merged.title !== this.#about.title || merged.project !== this.#about.project;
+    const needsHeader =
+      sizeBytes === 0 ||
+      this.#version !== RECORDING.version ||
+      merged.title !== this.#about.title ||
+      merged.project !== this.#about.project;
     const records = [
-      ...(isNews ? [{ recording: RECORDING_VERSION, ...merged }] : []),
+      ...(needsHeader ? [{ recording: RECORDING.version, ...merged }] : []),
       ...[...fresh].map(([piece, bytes]) => ({
         piece,
         deflated: deflated(bytes),
@@ -106,6 +111,7 @@ export class Recorder {
     if (sizeBytes === 0) makePrivateFolder(path.dirname(this.#file));
     this.#sizeBytes = appendLines(this.#file, records, { durable: false });
     this.#about = merged;
+    this.#version = RECORDING.version;
     for (const id of fresh.keys()) this.#stored.add(id);
     return [own && this.adopt(own[1]), forwarded && this.adopt(forwarded[1])];
   }

@@ -10,8 +10,10 @@ import { expand, LITERAL, type Layout } from "./body-layout.ts";
 import { eachLine } from "../../system/lines.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import { RECORDING_EXTENSION } from "../../store/home.ts";
+import { defineFormat, upgrade } from "../../store/formats/format.ts";
 
-export const RECORDING_VERSION = 1;
+/** An upgrade step converts one parsed line. The lines of pieces are never parsed, and do not go through it. */
+export const RECORDING = defineFormat({ name: "lagan-recording", version: 1 });
 const MIN_CHUNK_BYTES = 1024;
 const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
 
@@ -36,6 +38,8 @@ export class Recording {
   /** Where each piece's text lies. */
   readonly pieces = new Map<string, readonly [offset: number, length: number]>();
   sizeBytes = 0;
+  /** The version in the last header line, which holds for the lines after it. */
+  version = RECORDING.version;
   readonly #layouts = new Map<string, Layout>();
   #last: { readonly id: string; readonly tokens: readonly string[] } | undefined;
 
@@ -71,9 +75,9 @@ export class Recording {
       if (whole) this.pieces.set(id, [offset + opening.length, bytes.length - opening.length - 2]);
       return whole;
     }
-    const record = asObject(parseJson(bytes.toString()));
-    if (Number(record?.recording) > RECORDING_VERSION)
-      throw new LaganError(`${this.file} was written by a newer lagan; upgrade to read it.`);
+    const line = asObject(parseJson(bytes.toString()));
+    if (line?.recording !== undefined) this.version = Math.max(1, Number(line.recording) || 1);
+    const record = line && upgrade(RECORDING, this.version, line, this.file);
     if (record?.recording !== undefined) {
       this.about.title ??= asString(record.title);
       this.about.project ??= asString(record.project);

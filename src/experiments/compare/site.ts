@@ -5,7 +5,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { defaultRoots } from "../../clients/claude-code/locate.ts";
-import { listLocks } from "../../store/logs/comparisons.ts";
+import { listComparisonLocks } from "../../store/logs/comparisons.ts";
 import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { readLedger, removeFromLedger, type LedgerEntry } from "../../store/content/ledger.ts";
@@ -51,9 +51,9 @@ function clear(home: string, name: string): void {
 
 /** The caller holds the lock of `ownId`, and has no run going. */
 export function clearAbandoned(home: string, ownId: string): void {
-  const locks = listLocks(home);
-  for (const { id, file } of locks.filter(({ abandoned }) => abandoned)) {
-    if (id !== ownId && locks.some((lock) => lock.id === id && !lock.abandoned)) continue;
+  const locks = listComparisonLocks(home);
+  for (const { name: id, file } of locks.filter(({ abandoned }) => abandoned)) {
+    if (id !== ownId && locks.some((lock) => lock.name === id && !lock.abandoned)) continue;
     clear(home, prefixOf(id));
     fs.rmSync(file, { force: true });
   }

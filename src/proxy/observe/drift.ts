@@ -7,10 +7,11 @@ import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../
 import { betasOf, WIDE_BETA } from "../../wire/sender.ts";
 import type { Observed } from "./observed.ts";
 import { shapesFile } from "../../store/home.ts";
+import { defineFormat } from "../../store/formats/format.ts";
 
 type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
 
-const FORMAT = { name: "lagan-shapes", version: 1 };
+const FORMAT = defineFormat<unknown>({ name: "lagan-shapes", version: 1 });
 
 /** A client has one shape for each of its modes, so going back to a known shape is not reported. */
 const SHAPES_PER_KEY = 8;

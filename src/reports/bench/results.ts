@@ -3,8 +3,9 @@ import * as z from "zod/mini";
 import { STRATEGIES } from "../../core/replay/strategies.ts";
 import { LEVELS, RULE_NAMES } from "../../core/cut/rules.ts";
 import { PROFILES } from "./session.ts";
+import { defineFormat } from "../../store/formats/format.ts";
 
-export const RESULTS_VERSION = 1;
+export const RESULTS = defineFormat({ name: "lagan-bench", version: 1 });
 
 const number = z.number();
 /** Null is "never". */
@@ -53,7 +54,7 @@ const session = z.object({
 });
 
 export const resultsSchema = z.object({
-  version: z.literal(RESULTS_VERSION),
+  version: z.literal(RESULTS.version),
   basis: z.literal("modelled"),
   settings: z.object({
     level: z.enum(LEVELS),

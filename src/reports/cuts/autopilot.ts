@@ -16,6 +16,7 @@ import { attempt, stampOf } from "../../system/files.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
 import { savingsReport } from "./savings.ts";
+import { defineFormat } from "../../store/formats/format.ts";
 
 /** Modelled, and net of rewrites and recalls. */
 export interface AutopilotSaving {
@@ -40,7 +41,7 @@ const MAX_FILE_BYTES = 20e6;
 const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
-const FORMAT = { name: "lagan-replays", version: 1 };
+const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): fs.Stats | undefined =>

@@ -3,25 +3,43 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { ScannedFile } from "../../clients/client.ts";
-import { summarise, type SessionSummary } from "../../clients/summary.ts";
+import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import {
+  type Batch,
   joinByTranscript,
   mergeSegments,
   readRecords,
-  writeSegment,
-  type Batch,
   type Records,
+  writeSegment,
 } from "../../store/billing/call-records.ts";
 import { rowCount } from "../../store/billing/charge-table.ts";
+import { defineFormat } from "../../store/formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { indexFile } from "../../store/home.ts";
 import { attempt, stampOf } from "../../system/files.ts";
 import { isObserved, listBilledFiles, roleOf } from "../find.ts";
-import { scanAll, unreadKib, type Job, type Progress } from "./scan-queue.ts";
+import { type Job, type Progress, scanAll, unreadKib } from "./scan-queue.ts";
 
-/** Raise the version when a reading changes its meaning: every transcript is then read again. */
-const INDEX = { name: "lagan-index", version: 3 };
+/** When a scan changes its meaning, add a step that returns nothing: every file is then read again. */
+const INDEX = defineFormat<unknown>({
+  name: "lagan-index",
+  version: 3,
+  upgrades: {
+    1: () => [],
+    // Version 2 kept Claude Code's bookmark among the fields that every client has.
+    2: (files) =>
+      (files as JsonObject[]).map(({ origin, stamp, forkOf, warnings, glance: summary, ...bookmark }) => ({
+        origin,
+        stamp,
+        forkOf,
+        warnings,
+        summary,
+        bookmark,
+      })),
+  },
+});
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 

@@ -6,10 +6,14 @@ import type { Charge } from "../../core/billing/charge.ts";
 import { LaganError } from "../../base/errors.ts";
 import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
 import { attempt, errorCode, listFolder } from "../../system/files.ts";
-import { readSealed, writeSealed } from "../formats/sealed.ts";
+import { readSealed, sealedHeader } from "../formats/sealed.ts";
 import { callsFolder } from "../home.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import { digestOf } from "../../system/content.ts";
+import { defineFormat } from "../formats/format.ts";
 
-const FORMAT = { name: "lagan-calls", version: 1 };
+/** An upgrade step converts a segment's body. */
+const CALLS = defineFormat<Buffer>({ name: "lagan-calls", version: 1 });
 
 /** A transcript, as far as costs need to know it. */
 export interface Origin {
@@ -58,7 +62,10 @@ export function writeSegment(home: string, batches: readonly Batch[]): string {
     list,
     ...batches.map(({ table: { words } }) => Buffer.from(words.buffer, words.byteOffset, words.byteLength)),
   ]);
-  return writeSealed(callsFolder(home), FORMAT, body, (digest) => `${digest.slice(0, 32)}.calls`);
+  const digest = digestOf(body);
+  const file = path.join(callsFolder(home), `${digest.slice(0, 32)}.calls`);
+  writeWhole(file, sealedHeader(CALLS, digest), body);
+  return file;
 }
 
 function batchesIn(body: Buffer): Batch[] {
@@ -91,7 +98,7 @@ export function readRecords(home: string, tries = 5): Records {
   const files = orFault(() => listFolder(folder).map(({ name }) => path.join(folder, name)));
   const read = files
     .filter((file) => file.endsWith(".calls"))
-    .flatMap((file) => orFault(() => [{ file, body: readSealed(file, FORMAT) }]));
+    .flatMap((file) => orFault(() => [{ file, body: readSealed(file, CALLS, (body) => body) }]));
   // Another run merged the segments between the listing and the read.
   if (tries > 1 && faults.some(({ cause }) => errorCode(cause) === "ENOENT"))
     return readRecords(home, tries - 1);

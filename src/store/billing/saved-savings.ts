@@ -2,8 +2,9 @@
 import path from "node:path";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { savingsFile } from "../home.ts";
+import { defineFormat } from "../formats/format.ts";
 
-const FORMAT = { name: "lagan-savings", version: 1 };
+const FORMAT = defineFormat<unknown>({ name: "lagan-savings", version: 1 });
 
 interface Figures {
   readonly cuts: readonly { readonly session: string }[];

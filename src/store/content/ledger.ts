@@ -1,11 +1,14 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
-import fs from "node:fs";
-import { parseJson } from "../../base/json.ts";
-import { readAt, withFile } from "../../system/files.ts";
-import { appendLines } from "../../system/lines.ts";
-import { replaceFile } from "../../system/drafts.ts";
 import { renewLease, withLease } from "./leases.ts";
 import { ledgerFile } from "../home.ts";
+import {
+  appendToJournal,
+  readJournal,
+  removeFromJournal,
+  type Journal,
+  type JournalFormat,
+} from "../formats/journal.ts";
+import { defineFormat } from "../formats/format.ts";
 
 interface ForkEntry {
   readonly kind: "fork";
@@ -61,15 +64,6 @@ export interface ProxyEntry extends Pick<
 
 export type LedgerEntry = ForkEntry | PluginEntry | ProxyEntry;
 
-export interface Ledger {
-  readonly entries: LedgerEntry[];
-  /** The numbers of the lines that are torn or from a newer lagan. */
-  readonly skipped: number[];
-  readonly skippedLines: string[];
-  /** Where a later read can go on from. */
-  readonly endByte: number;
-}
-
 /** The session in which an entry's pointers stand. */
 export const sessionIdOf = (entry: LedgerEntry): string =>
   entry.kind === "fork" ? entry.forkId : entry.sessionId;
@@ -82,48 +76,26 @@ export const heldBy = (entry: LedgerEntry): readonly string[] =>
 export const keepsPrefix = ({ reason }: ProxyEntry): boolean =>
   reason === "filter" || reason === "tools" || reason === "inherited";
 
-function entryOn(line: string): LedgerEntry | undefined {
-  const entry = parseJson(line) as (LedgerEntry & { v: unknown }) | null | undefined;
-  return entry?.v === 1 && Array.isArray(entry.ids) ? entry : undefined;
-}
+const LEDGER: JournalFormat = {
+  ...defineFormat({ name: "lagan-ledger", version: 1 }),
+  isEntry: ({ ids }) => Array.isArray(ids),
+  // A plugin or proxy of an older build can share the ledger with a newer lagan, and must keep working.
+  skipsNewer: true,
+};
 
-export function readLedger(home: string, fromByte = 0): Ledger {
-  const file = ledgerFile(home);
-  const bytes = fs.existsSync(file)
-    ? withFile(file, (fd, size) => readAt(fd, fromByte, Math.max(0, size - fromByte)))
-    : Buffer.alloc(0);
-  const ledger: Ledger = {
-    entries: [],
-    skipped: [],
-    skippedLines: [],
-    endByte: fromByte + bytes.lastIndexOf(0x0a) + 1,
-  };
-  for (const [i, line] of bytes.toString().split("\n").entries()) {
-    const entry = entryOn(line);
-    if (entry) ledger.entries.push(entry);
-    if (entry || line === "") continue;
-    ledger.skipped.push(i + 1);
-    ledger.skippedLines.push(line);
-  }
-  return ledger;
+export function readLedger(home: string, fromByte = 0): Journal<LedgerEntry> {
+  return readJournal(ledgerFile(home), LEDGER, fromByte);
 }
 
 export function appendToLedger(home: string, entry: LedgerEntry, waitMs?: number): void {
   const append = (): void => {
     renewLease();
-    appendLines(ledgerFile(home), [{ v: 1, ...entry }], { durable: true });
+    appendToJournal(ledgerFile(home), LEDGER, [entry]);
   };
   withLease(home, "write", append, waitMs);
 }
 
 /** The one change that is not an append. The caller holds the sweep's lease. */
-export function removeFromLedger(home: string, goes: (entry: LedgerEntry) => boolean): void {
-  const file = ledgerFile(home);
-  if (!fs.existsSync(file)) return;
-  const lines = withFile(file, (fd, size) => readAt(fd, 0, size).toString()).split("\n");
-  const kept = lines.filter((line) => {
-    const entry = entryOn(line);
-    return !entry || !goes(entry);
-  });
-  if (kept.length < lines.length) replaceFile(file, kept.join("\n"));
+export function removeFromLedger(home: string, remove: (entry: LedgerEntry) => boolean): void {
+  removeFromJournal(ledgerFile(home), LEDGER, remove);
 }

@@ -5,9 +5,14 @@ import { errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../.
 import { Draft } from "../../system/drafts.ts";
 import { packsFolder } from "../home.ts";
 import { digestOf, type Content } from "../../system/content.ts";
+import { defineFormat, upgrade } from "../formats/format.ts";
 
-const VERSION = 1;
-const HEADER = `lagan-pack ${VERSION}\n`;
+/** Reads a pack's index, given the size of one entry, which can differ from version to version. */
+type IndexReader = (entryBytes: number) => Buffer;
+
+/** An upgrade step wraps the reader: it reads with the older entry size, and converts the entries. */
+const PACK = defineFormat<IndexReader>({ name: "lagan-pack", version: 1 });
+const HEADER = `${PACK.name} ${PACK.version}\n`;
 const DIGEST_BYTES = 32;
 /** Digest, 6-byte offset, 4-byte length, kind. */
 const ENTRY_BYTES = DIGEST_BYTES + 11;
@@ -24,19 +29,22 @@ export interface Piece {
   readonly kind: Content["kind"];
 }
 
-function readEntries(pack: string): Buffer {
+function readIndex(pack: string): Buffer {
   return withFile(pack, (fd, size) => {
+    const read: IndexReader = (entryBytes) => {
+      const trailer = readAt(fd, Math.max(0, size - TRAILER_BYTES), TRAILER_BYTES);
+      const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * entryBytes : Infinity;
+      if (length > size - TRAILER_BYTES) throw new LaganError(`${pack} is corrupt: its index is missing.`);
+      return readAt(fd, size - TRAILER_BYTES - length, length);
+    };
     const version = Number(/^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1]);
-    if (version > VERSION) throw new LaganError(`${pack} was written by a newer lagan; upgrade to read it.`);
-    const trailer = readAt(fd, Math.max(0, size - TRAILER_BYTES), TRAILER_BYTES);
-    const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * ENTRY_BYTES : Infinity;
-    if (length > size - TRAILER_BYTES) throw new LaganError(`${pack} is corrupt: its index is missing.`);
-    return readAt(fd, size - TRAILER_BYTES - length, length);
+    // A damaged header does not hide the content, since each piece is checked against its digest.
+    return (upgrade(PACK, version, read, pack) ?? read)(ENTRY_BYTES);
   });
 }
 
 function piecesIn(pack: string): Piece[] {
-  const entries = readEntries(pack);
+  const entries = readIndex(pack);
   return Array.from({ length: entries.length / ENTRY_BYTES }, (_, i) => {
     const at = i * ENTRY_BYTES + DIGEST_BYTES;
     return {

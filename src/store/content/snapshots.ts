@@ -7,10 +7,12 @@ import { attempt, listFolder } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
 import { nameKey, whyUnportable } from "../../system/names.ts";
 import type { PackReader } from "./packs.ts";
-import { publishSealed, readSealed } from "../formats/sealed.ts";
+import { readSealedJson, sealJson } from "../formats/sealed.ts";
 import { snapshotsFolder } from "../home.ts";
+import { writeNew } from "../../system/drafts.ts";
+import { defineFormat } from "../formats/format.ts";
 
-const FORMAT = { name: "lagan-snapshot", version: 1 };
+const SNAPSHOT = defineFormat<unknown>({ name: "lagan-snapshot", version: 1 });
 const EXTENSION = ".snapshot";
 /** The session's own transcript. Every other path is from the session's folder. */
 export const TRANSCRIPT = "session.jsonl";
@@ -53,10 +55,9 @@ const snapshotFile = (home: string, name: string): string =>
 export const sizeOfFile = ({ chunks }: StoredFile): number => chunks.reduce((sum, [, size]) => sum + size, 0);
 
 function read(file: string): Snapshot {
-  const body = readSealed(file, FORMAT);
-  if (!body) throw new LaganError(`${file} is damaged. "lagan delete" removes it.`);
-  // The checksum has shown that lagan wrote this.
-  return JSON.parse(body.toString()) as Snapshot;
+  const snapshot = readSealedJson(file, SNAPSHOT) as Snapshot | undefined;
+  if (!snapshot) throw new LaganError(`${file} is damaged. "lagan delete" removes it.`);
+  return snapshot;
 }
 
 /** Oldest first. One that cannot be read does not hide the others. */
@@ -99,7 +100,7 @@ export function nameTaken(name: string, advice = "Choose another name, or delete
 /** Its pieces must be on the disk, under the same lease. */
 export function publishSnapshot(home: string, snapshot: Snapshot): void {
   renewLease();
-  if (!publishSealed(snapshotFile(home, snapshot.name), FORMAT, Buffer.from(JSON.stringify(snapshot))))
+  if (!writeNew(snapshotFile(home, snapshot.name), ...sealJson(SNAPSHOT, snapshot)))
     throw nameTaken(snapshot.name);
 }
 

@@ -1,65 +1,43 @@
-// A file that says its own kind and version, and proves that it is whole.
+// A sealed file has a header with its format's name, its version and the SHA-256 of its body.
+// A body that matches its digest is as lagan wrote it, so readers need no schema.
 import fs from "node:fs";
-import path from "node:path";
-import { LaganError } from "../../base/errors.ts";
-import { makePrivateFolder, readWhole } from "../../system/files.ts";
-import { Draft, writeWhole } from "../../system/drafts.ts";
 import { digestOf } from "../../system/content.ts";
+import { readWhole } from "../../system/files.ts";
+import { refuseNewer, upgrade, type Format } from "./format.ts";
+import { writeWhole } from "../../system/drafts.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
 const HEADER_BYTES = 96;
 
-export interface Format {
-  readonly name: string;
-  readonly version: number;
+export function sealedHeader<Stored>({ name, version }: Format<Stored>, digest: string): string {
+  return `${`${name} ${version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`;
 }
 
-const headerOf = ({ name, version }: Format, digest: string): string =>
-  `${`${name} ${version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`;
-
-/** Writes the file that `nameFor` the body's digest gives, replacing any that is there. */
-export function writeSealed(
-  folder: string,
-  format: Format,
-  body: Buffer,
-  nameFor: (digest: string) => string,
-): string {
-  const digest = digestOf(body);
-  const file = path.join(folder, nameFor(digest));
-  writeWhole(file, headerOf(format, digest), body);
-  return file;
-}
-
-/** False if the file is there already. */
-export function publishSealed(file: string, format: Format, body: Buffer): boolean {
-  makePrivateFolder(path.dirname(file));
-  const draft = new Draft(path.dirname(file));
-  try {
-    draft.write(headerOf(format, digestOf(body)));
-    draft.write(body);
-    return draft.publish(file);
-  } finally {
-    draft.discard();
-  }
-}
-
-/** The body, or undefined if the file is damaged or of an older version. */
-export function readSealed(file: string, format: Format): Buffer | undefined {
+/** The parsed body, upgraded. Undefined if the file is damaged, or of a version that is discarded. */
+export function readSealed<Stored>(
+  file: string,
+  format: Format<Stored>,
+  parse: (body: Buffer) => Stored,
+): Stored | undefined {
   const bytes = readWhole(file);
   const [name, version, digest] = bytes.toString("latin1", 0, HEADER_BYTES).trim().split(" ");
   const body = bytes.subarray(HEADER_BYTES);
   if (name !== format.name || digest !== digestOf(body)) return undefined;
-  if (Number(version) > format.version)
-    throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`);
-  return Number(version) === format.version ? body : undefined;
+  // A newer version's body may not parse, so that is refused first.
+  refuseNewer(format, version, file);
+  return upgrade(format, Number(version), parse(body), file);
 }
 
-/** A value that `writeSealedJson` wrote. Undefined if the file is missing, damaged or of an older version. */
-export function readSealedJson(file: string, format: Format): unknown {
-  const body = fs.existsSync(file) ? readSealed(file, format) : undefined;
-  return body && JSON.parse(body.toString());
+/** The same for a JSON body. A missing file gives undefined too. */
+export function readSealedJson(file: string, format: Format<unknown>): unknown {
+  return fs.existsSync(file) ? readSealed(file, format, (body) => JSON.parse(body.toString())) : undefined;
 }
 
-export function writeSealedJson(file: string, format: Format, value: unknown): void {
-  writeSealed(path.dirname(file), format, Buffer.from(JSON.stringify(value)), () => path.basename(file));
+export function sealJson(format: Format<unknown>, value: unknown): [header: string, body: Buffer] {
+  const body = Buffer.from(JSON.stringify(value));
+  return [sealedHeader(format, digestOf(body)), body];
+}
+
+export function writeSealedJson(file: string, format: Format<unknown>, value: unknown): void {
+  writeWhole(file, ...sealJson(format, value));
 }

@@ -2,11 +2,17 @@
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { removeFile } from "../../system/files.ts";
-import { appendToJournal, readJournal } from "../formats/journal.ts";
-import { locksIn, tryLock, unlock, type Lock } from "../../system/locks.ts";
+import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
+import { BESIDE_LOG, listLocks, Lock, type LockFile, type LockKind } from "../../system/locks.ts";
 import { comparisonsFolder } from "../home.ts";
+import { defineFormat } from "../formats/format.ts";
 
-const VERSION = 1;
+const COMPARISON: JournalFormat = {
+  ...defineFormat({ name: "lagan-comparison", version: 1 }),
+  isEntry: ({ usd }) => typeof usd === "number",
+};
+/** An abandoned lock stays, because it tells the next comparison that a killed run needs cleaning up. */
+const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: Infinity, removes: "none" };
 
 /** The arm in which lagan cuts, and the one in which it does not. */
 export const ARMS = ["cut", "whole"] as const;
@@ -46,31 +52,31 @@ const comparisonFile = (home: string, id: string): string =>
   path.join(comparisonsFolder(home), `${id}.jsonl`);
 
 export function readComparison(home: string, id: string): ComparisonLog {
-  const { rows, damagedLines } = readJournal(comparisonFile(home, id), VERSION);
-  const whole = rows.filter(({ usd }) => typeof usd === "number");
+  const { entries, skipped } = readJournal(comparisonFile(home, id), COMPARISON);
   return {
-    runs: whole.flatMap(({ v: _v, at: _at, kind, ...run }) =>
+    runs: entries.flatMap(({ v: _v, at: _at, kind, ...run }) =>
       kind === "run" ? (run as unknown as Run) : [],
     ),
-    spentUsd: whole.reduce((sum, { kind, usd }) => sum + (kind === "request" ? Number(usd) : 0), 0),
-    damagedLines: damagedLines + rows.length - whole.length,
+    spentUsd: entries.reduce((sum, { kind, usd }) => sum + (kind === "request" ? Number(usd) : 0), 0),
+    damagedLines: skipped.length,
   };
 }
 
 /** The caller holds the lock. */
 export function appendToComparison(home: string, id: string, entry: Entry): void {
-  appendToJournal(comparisonFile(home, id), VERSION, [{ at: new Date().toISOString(), ...entry }]);
+  appendToJournal(comparisonFile(home, id), COMPARISON, [{ at: new Date().toISOString(), ...entry }]);
 }
 
 export function clearComparison(home: string, id: string): void {
   removeFile(comparisonFile(home, id));
 }
 
-export const listLocks = (home: string): Lock[] => locksIn(comparisonsFolder(home));
+export const listComparisonLocks = (home: string): LockFile[] => listLocks(comparisonsFolder(home), LOCK);
 
-/** Returns the function that gives the lock up. */
+/** Returns the function that releases the lock. */
 export function lockComparison(home: string, id: string): () => void {
-  const holder = tryLock(comparisonsFolder(home), id);
-  if (holder === undefined) return () => unlock(comparisonsFolder(home), id);
+  const lock = new Lock(comparisonsFolder(home), LOCK, id);
+  const holder = lock.tryTake();
+  if (holder === undefined) return () => lock.release();
   throw new LaganError(`This comparison is running already. If it is not, remove ${holder}.`, "refused");
 }

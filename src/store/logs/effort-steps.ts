@@ -2,6 +2,7 @@
 import type { Usage } from "../../core/billing/usage.ts";
 import { appendToJournal } from "../formats/journal.ts";
 import { effortFile } from "../home.ts";
+import { defineFormat } from "../formats/format.ts";
 
 export interface EffortStep {
   readonly at: string;
@@ -17,6 +18,8 @@ export interface EffortStep {
   readonly usage: Usage | undefined;
 }
 
+const EFFORT_STEPS = defineFormat({ name: "lagan-effort", version: 1 });
+
 export function appendSteps(home: string, session: string, steps: readonly EffortStep[]): void {
-  appendToJournal(effortFile(home, session), 1, steps);
+  appendToJournal(effortFile(home, session), EFFORT_STEPS, steps);
 }

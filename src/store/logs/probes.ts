@@ -2,6 +2,7 @@
 import type { ProbedSwitch, ProbeSetting } from "../../core/cut/effort.ts";
 import { appendToJournal, readJournal } from "../formats/journal.ts";
 import { probesFile } from "../home.ts";
+import { defineFormat } from "../formats/format.ts";
 
 export type ProbeName = "effort" | "cut";
 
@@ -52,18 +53,18 @@ export interface Verdict extends Stamp, Answer {
   readonly kind: "verdict";
 }
 
-export type ProbeRow = Verdict | (Stamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
+type ProbeRow = Verdict | (Stamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
 
-const VERSION = 1;
+const PROBES = defineFormat({ name: "lagan-probes", version: 1 });
 
 export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
-  appendToJournal(probesFile(home), VERSION, rows);
+  appendToJournal(probesFile(home), PROBES, rows);
 }
 
 /** Oldest first. An inconclusive probe leaves the verdict before it standing. */
 export function readVerdicts(home: string): Verdict[] {
-  return readJournal(probesFile(home), VERSION).rows.flatMap((row) =>
-    row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? (row as unknown as Verdict) : [],
+  return readJournal<ProbeRow>(probesFile(home), PROBES).entries.flatMap((row) =>
+    row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? row : [],
   );
 }
 
