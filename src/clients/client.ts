@@ -2,7 +2,7 @@
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
-import type { Window } from "../core/conversation/weights.ts";
+import type { Weighed } from "../core/conversation/weights.ts";
 import type { Happening } from "../core/cut/counterfactual.ts";
 import type { Cut, CutOptions } from "../core/cut/cut.ts";
 import type { Era } from "../core/replay/timeline.ts";
@@ -69,11 +69,6 @@ export interface OpenSession {
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */
   cutEvents?(cuts: readonly LedgerEntry[]): Happening<LedgerEntry>[][];
-}
-
-export interface Weighed {
-  readonly conversation: Conversation;
-  readonly window: Window;
 }
 
 export interface PlannedCut {

@@ -7,7 +7,7 @@ import { clientOf } from "../clients/index.ts";
 import { openRecording, recordedCall } from "../clients/recorded/open.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
-import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
+import { type LedgerEntry, readLedger } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
 import { isObserved, sessionId } from "./find.ts";
 

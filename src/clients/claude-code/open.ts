@@ -15,7 +15,7 @@ import { RemovalLog } from "./transcript/removals.ts";
 import { readReplayable } from "./transcript/replayable.ts";
 import { RowBytes } from "./transcript/row-bytes.ts";
 import { isMessage } from "./transcript/rows.ts";
-import { conversationOn, hintsFor, sessionOf, summaryOf, type Session } from "./transcript/session.ts";
+import { conversationOn, hintsFor, type Session, sessionOf, summaryOf } from "./transcript/session.ts";
 import { readTranscript, type Transcript } from "./transcript/transcript.ts";
 
 export function openWindow(session: Session): OpenWindow {

@@ -1,13 +1,12 @@
 // A request and the calls that led to it, as a weighed Conversation.
 import { HOUR_MS } from "../../base/time.ts";
 import type { Model, ModelTable } from "../../core/billing/models.ts";
-import { STANDARD_TERMS, type Call, type Usage } from "../../core/billing/usage.ts";
-import { pairResults, sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
-import { billedPrefix, fitWindow, weigh } from "../../core/conversation/weights.ts";
+import { type Call, STANDARD_TERMS, type Usage } from "../../core/billing/usage.ts";
+import { sumTokens, type Unweighed } from "../../core/conversation/conversation.ts";
+import { billedPrefix, type Weighed, weighWindow } from "../../core/conversation/weights.ts";
 import { shortHash } from "../../wire/canonical.ts";
-import { loadedTools, systemOf, type Request } from "../../wire/request.ts";
+import { loadedTools, type Request, systemOf } from "../../wire/request.ts";
 import type { Format } from "../../wire/route.ts";
-import type { Weighed } from "../client.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 
 /** For a provider that lagan knows only by its format. */
@@ -63,11 +62,10 @@ export function unweighed(
   { messages }: Request,
   calls: readonly (Call | undefined)[],
   model: Model,
-): Conversation {
+): Unweighed {
   const blocks = [];
   for (const message of messages) for (const block of message.blocks) blocks.push(block);
-  pairResults(blocks);
-  return { blocks, calls, model };
+  return { blocks, calls, model, stepOf: (source) => messages[source]!.step };
 }
 
 export function estimatedPrefix(request: Request, model: Model): number {
@@ -75,17 +73,17 @@ export function estimatedPrefix(request: Request, model: Model): number {
   return Math.round(units * model.tokenScale);
 }
 
-/** Messages are shared between requests, and their blocks are weighed in place: use one result at a time. */
 export function weighed(
   request: Request,
   calls: readonly (Call | undefined)[],
   model: Model,
   models: ModelTable,
 ): Weighed {
-  const conversation = unweighed(request, calls, model);
-  weigh(conversation, (id) => (models(id).id === model.id ? model : models(id)));
-  // Only the first request shows the prefix: a later one may have carried what has since been cut.
-  const prefixTokens = calls[0] && billedPrefix(conversation) ? undefined : estimatedPrefix(request, model);
-  const totalTokens = (prefixTokens ?? 0) + sumTokens(conversation.blocks);
-  return { conversation, window: fitWindow(conversation, { prefixTokens, totalTokens }) };
+  const modelOf = (id: string): Model => (models(id).id === model.id ? model : models(id));
+  const { conversation, window } = weighWindow(unweighed(request, calls, model), modelOf, (found) => {
+    // Only the first request shows the prefix: a later one may have carried what has since been cut.
+    const prefixTokens = calls[0] && billedPrefix(found) ? undefined : estimatedPrefix(request, model);
+    return { prefixTokens, totalTokens: (prefixTokens ?? 0) + sumTokens(found.blocks) };
+  });
+  return { conversation, window };
 }

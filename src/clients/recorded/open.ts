@@ -10,7 +10,7 @@ import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../clie
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
 import { callOf } from "./conversation.ts";
 import { happeningsOnWire } from "./cut-events.ts";
-import { erasOf, latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
+import { erasOf, latestOf, type Stretch, stretchesOf, windowAt, windowOf } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import type { Recording } from "./recordings.ts";
 import { NO_PROJECT, summaryOf } from "./scan.ts";

@@ -40,6 +40,7 @@ export type Form =
 /** How a tool call ended: `failing` is a success whose output shows failures. */
 export type Outcome = "ok" | "failing" | "error";
 
+/** A reader gives blocks with no `tokens`. A Conversation holds weighed copies of them, which nothing changes. */
 export interface Block extends Measure {
   readonly kind: BlockKind;
   readonly form: Form;
@@ -63,6 +64,8 @@ export interface Block extends Measure {
   /** What its pointer says and weighs, once something has asked. A policy asks at every prompt. */
   description: string | undefined;
   pointer: Measure | undefined;
+  /** The block that this one is a copy of. */
+  readonly origin?: Block | undefined;
 }
 
 export interface Conversation {
@@ -71,6 +74,16 @@ export interface Conversation {
   readonly calls: readonly (Call | undefined)[];
   /** The model that would get the next request. */
   readonly model: Model;
+}
+
+/** A conversation as a reader gives it. Its blocks may be shared with other eras or requests. */
+export interface Unweighed extends Conversation {
+  /** The step of each of the source's messages. */
+  readonly stepOf: (source: number) => number;
+  /** The client leaves out a result whose call is missing. */
+  readonly dropsOrphans?: boolean;
+  /** The reader has no further use for its unweighed blocks, so they need no copies. */
+  readonly handedOver?: boolean;
 }
 
 /** Where something lies in its source. */
@@ -106,6 +119,34 @@ export function makeBlock(size: Measure, place: Place, fields: BlockFields): Blo
   };
 }
 
+/** A copy of a block with another step and weight. Spelled out, as a spread is several times slower. */
+export function copyBlock(block: Block, step: number, tokens: number): Block {
+  return {
+    kind: block.kind,
+    form: block.form,
+    label: block.label,
+    source: block.source,
+    path: block.path,
+    envelope: block.envelope,
+    image: block.image,
+    toolUseId: block.toolUseId,
+    outcome: block.outcome,
+    call: block.call,
+    hold: block.hold,
+    step,
+    tokens,
+    description: undefined,
+    pointer: undefined,
+    chars: block.chars,
+    lines: block.lines,
+    units: block.units,
+    fingerprint: block.fingerprint,
+    origin: block,
+  };
+}
+
+export const originOf = (block: Block): Block => block.origin ?? block;
+
 export function isFromModel({ kind }: Block): boolean {
   return kind === "reply" || kind === "thinking" || kind === "call" || kind === "input";
 }
@@ -125,7 +166,7 @@ export function sumTokens(blocks: Iterable<Block>): number {
 }
 
 /** Gives each result its call, and the call's hold. Returns the results that have none. */
-export function pairResults(blocks: readonly Block[]): Set<Block> {
+function pairResults(blocks: readonly Block[]): Set<Block> {
   const calls = new Map<string, ToolCall>();
   for (const { kind, call } of blocks)
     if (kind === "call" && call && !calls.has(call.id)) calls.set(call.id, call);
@@ -139,4 +180,19 @@ export function pairResults(blocks: readonly Block[]): Set<Block> {
     else if (block.hold === "none" || block.call.hold === "always") block.hold = block.call.hold;
   }
   return orphans;
+}
+
+export interface Assembled {
+  readonly conversation: Conversation;
+  /** Results whose call is missing. */
+  readonly orphans: ReadonlySet<Block>;
+}
+
+/** Gives blocks of the caller's own to weigh: each has its step, and each result its call. */
+export function assemble({ blocks, calls, model, stepOf, dropsOrphans, handedOver }: Unweighed): Assembled {
+  if (handedOver) for (const block of blocks) block.step = stepOf(block.source);
+  const own = handedOver ? blocks : blocks.map((block) => copyBlock(block, stepOf(block.source), 0));
+  const orphans = pairResults(own);
+  const sent = dropsOrphans && orphans.size > 0 ? own.filter((block) => !orphans.has(block)) : own;
+  return { conversation: { blocks: sent, calls, model }, orphans };
 }

@@ -1,7 +1,16 @@
 // Gives each block its weight in tokens. Estimates only share out what was billed: a response
 // weighs its billed output, and what follows it weighs the rest of the growth to the next request.
 import { apportion } from "../../base/apportion.ts";
-import { isFromModel, isMedia, sumTokens, type Block, type Conversation } from "./conversation.ts";
+import {
+  assemble,
+  isFromModel,
+  isMedia,
+  sumTokens,
+  type Assembled,
+  type Block,
+  type Conversation,
+  type Unweighed,
+} from "./conversation.ts";
 import type { Model } from "../billing/models.ts";
 import { imageTokens } from "./tokens.ts";
 import { outputTokens, promptTokens, windowTokens, type Call } from "../billing/usage.ts";
@@ -20,6 +29,7 @@ export function byStep({ blocks, calls }: Conversation): Block[][] {
   return steps;
 }
 
+/** Shares `total` among blocks that are still being weighed, as `weighAhead` and `anchor` also take them. */
 export function rescale(blocks: readonly Block[], total: number): void {
   const weights = blocks.map((block) => block.tokens);
   apportion(Math.max(0, Math.round(total)), weights).forEach((share, i) => (blocks[i]!.tokens = share));
@@ -66,8 +76,9 @@ export function anchor(step: readonly Block[], call: Call, next: Call): void {
   if (unsized.length > 0 ? target > 0 : ratio >= TRUST.low && ratio <= TRUST.high) rescale(loose, target);
 }
 
-/** Sets `tokens` on every block to what it weighed when it first went out. */
-export function weigh(conversation: Conversation, modelOf: (id: string) => Model): void {
+/** The conversation with each block at what it weighed when it first went out. */
+export function weigh(unweighed: Unweighed, modelOf: (id: string) => Model): Assembled {
+  const { conversation, orphans } = assemble(unweighed);
   const { calls, model } = conversation;
   for (const [index, step] of byStep(conversation).entries()) {
     const call = calls[index - 1];
@@ -80,6 +91,7 @@ export function weigh(conversation: Conversation, modelOf: (id: string) => Model
     if (ratio !== 1)
       for (const block of step) if (!block.image) block.tokens = Math.round(block.tokens * ratio);
   }
+  return { conversation, orphans };
 }
 
 /** The window's accounts. Its blocks' tokens, the prefix and the unattributed rest add up to the total. */
@@ -102,6 +114,8 @@ export interface WindowHints {
   readonly prefixTokens?: number | undefined;
   /** An earlier estimate of the whole, for a conversation with no billed call. */
   readonly totalTokens?: number | undefined;
+  /** The client no longer sends the thinking in this many blocks at the start. */
+  readonly thinkingFrom?: number | undefined;
 }
 
 /** Claude Code's prefix with its default tools, for when nothing shows the real one. */
@@ -130,17 +144,29 @@ export function billedPrefix({ blocks, calls }: Conversation): number | undefine
   return rest !== undefined && rest > 0 ? rest : undefined;
 }
 
-/** Fits the weighed blocks into the last billed request. */
-export function fitWindow(conversation: Conversation, hints: WindowHints = {}): Window {
+export interface Weighed {
+  readonly conversation: Conversation;
+  readonly window: Window;
+}
+
+/** The conversation as it now stands: weighed, and then fitted into the last billed request. */
+export function weighWindow(
+  unweighed: Unweighed,
+  modelOf: (id: string) => Model,
+  hintsOf: (weighed: Conversation) => WindowHints,
+): Weighed & Assembled {
+  const weighed = weigh(unweighed, modelOf);
+  return { ...weighed, window: fitWindow(weighed.conversation, hintsOf(weighed.conversation)) };
+}
+
+function fitWindow(conversation: Conversation, hints: WindowHints): Window {
   const { blocks, calls, model } = conversation;
   const untilStep = calls.findLastIndex((call) => call !== undefined) + 1;
-  if (!model.keepsThinking) {
-    const lastPrompt = blocks.findLastIndex(
-      (block) => block.kind === "prompt" && (untilStep === 0 || block.step < untilStep),
-    );
-    for (const block of blocks.slice(0, Math.max(0, lastPrompt)))
-      if (block.kind === "thinking") block.tokens = 0;
-  }
+  const lastPrompt = model.keepsThinking
+    ? 0
+    : blocks.findLastIndex((block) => block.kind === "prompt" && (untilStep === 0 || block.step < untilStep));
+  for (const block of blocks.slice(0, Math.max(hints.thinkingFrom ?? 0, lastPrompt)))
+    if (block.kind === "thinking") block.tokens = 0;
   const last = calls[untilStep - 1];
   let prefixTokens = hints.prefixTokens ?? billedPrefix(conversation);
   const carried = last ? blocks.filter((block) => block.step < untilStep) : blocks;

@@ -113,7 +113,10 @@ export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
 }
 
 function plainPointer(block: Block): Measure {
-  return (block.pointer ??= measure(pointerText(block, SAMPLE_ID)));
+  // Remembered on the original, since the proxy weighs new copies of the same blocks at every prompt.
+  const { origin } = block;
+  const holder = origin && origin.call === block.call ? origin : block;
+  return (holder.pointer ??= measure(pointerText(block, SAMPLE_ID)));
 }
 
 export function planCut({ blocks, model }: Conversation, options: CutOptions, advice: RecallAdvice): Cut {

@@ -52,9 +52,7 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   const { moments } = era;
   const count = moments.length;
   const rates = ratesOf(era, assumed);
-  const blocks = moments.flatMap(({ added, billed }) =>
-    added.map((block, i) => ((block.tokens = billed[i]!), block)),
-  );
+  const blocks = moments.flatMap(({ added }) => added);
   const whole = planCut(
     { blocks, calls: [], model: moments.at(-1)!.model },
     { ...options, keep: 0 },

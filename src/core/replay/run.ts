@@ -1,7 +1,7 @@
 // Plays one era's real requests again with some content cut, and works out what they would have cost.
 // Wherever the real request missed the cache, so does the replayed one.
 import { TTL_MS, type CacheState } from "../billing/cache.ts";
-import type { Block, Conversation } from "../conversation/conversation.ts";
+import { copyBlock, type Block, type Conversation } from "../conversation/conversation.ts";
 import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut/cut.ts";
 import { rewrittenTokens } from "../billing/misses.ts";
 import type { Model } from "../billing/models.ts";
@@ -73,7 +73,8 @@ export class Run {
   readonly #cache: PrefixCache;
   /** The recorded blocks that are cut and not recalled. */
   readonly #gone = new Map<Block, Gone>();
-  readonly #recalledFrom = new Map<Block, Block>();
+  /** The recorded block behind each copy that this run has made of one. */
+  readonly #recorded = new Map<Block, Block>();
   #moment: Moment;
   #previous: Call | undefined;
   /** The recorded conversation's weight, and how much of it is gone, net of pointers and recalls. */
@@ -96,18 +97,24 @@ export class Run {
   /** `act` may change the conversation before each request but the first. */
   play(act: (run: Run, moment: Moment) => void): void {
     for (const moment of this.#era.moments) {
-      const { added, foreseen, billed, call } = moment;
+      const { added, foreseen, call } = moment;
       this.#moment = moment;
-      for (const [i, block] of added.entries()) {
-        this.#addedTokens += block.tokens = foreseen[i]!;
-        this.blocks.push(block);
-      }
+      // A strategy must not know what the bill will show, so it sees the new blocks at their foreseen weights.
+      const seen = added.map((block, i) => {
+        this.#addedTokens += foreseen[i]!;
+        const copy = foreseen[i] === block.tokens ? block : copyBlock(block, block.step, foreseen[i]!);
+        if (copy !== block) this.#recorded.set(copy, block);
+        this.blocks.push(copy);
+        return copy;
+      });
       if (call && this.#previous) act(this, moment);
       for (const [i, block] of added.entries()) {
-        this.#contentTokens += billed[i]!;
-        if (block.tokens !== billed[i] && this.blocks.lastIndexOf(block) < 0)
-          this.#removedTokens += billed[i]! - block.tokens;
-        block.tokens = billed[i]!;
+        this.#contentTokens += block.tokens;
+        if (seen[i] === block) continue;
+        this.#recorded.delete(seen[i]!);
+        const at = this.blocks.lastIndexOf(seen[i]!);
+        if (at >= 0) this.blocks[at] = block;
+        else this.#removedTokens += block.tokens - foreseen[i]!;
       }
       if (call) this.#request(moment, call);
     }
@@ -156,7 +163,7 @@ export class Run {
   }
 
   #note({ block, rule }: Replacement): void {
-    const recorded = this.#recalledFrom.get(block) ?? block;
+    const recorded = this.#recorded.get(block) ?? block;
     const tally = this.#moment.counted
       ? (this.account.rules.get(rule) ?? {
           cuts: 0,
@@ -283,7 +290,7 @@ export class Run {
         step: step - 1,
       };
       this.#gone.delete(block);
-      this.#recalledFrom.set(copy, block);
+      this.#recorded.set(copy, block);
       this.blocks.push(copy);
       sizes.push(block.tokens + RECALL_OUTPUT_TOKENS);
     }

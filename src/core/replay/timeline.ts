@@ -1,5 +1,5 @@
 // A recorded conversation, laid out request by request for replaying.
-import type { Block, Conversation } from "../conversation/conversation.ts";
+import { assemble, originOf, type Block, type Unweighed } from "../conversation/conversation.ts";
 import type { Model, ModelTable } from "../billing/models.ts";
 import type { Call } from "../billing/usage.ts";
 import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
@@ -11,6 +11,7 @@ export interface Moment {
   /** Undefined where the response was not billed here, as in the history that a fork inherited. */
   readonly call: Call | undefined;
   readonly model: Model;
+  /** At their billed weights. */
   readonly added: readonly Block[];
   /** What each added block seemed to weigh beforehand, and what the bill then showed. */
   readonly foreseen: readonly number[];
@@ -34,13 +35,11 @@ export interface EraSource {
   readonly prefixTokens?: number | undefined;
 }
 
-export function eraOf(conversation: Conversation, { models, marks, counts, prefixTokens }: EraSource): Era {
+export function eraOf(unweighed: Unweighed, { models, marks, counts, prefixTokens }: EraSource): Era {
+  const { conversation } = assemble(unweighed);
   const { calls } = conversation;
-  // Copies, because a compaction's preserved blocks are in two eras at once.
-  const originals = new Map(conversation.blocks.map((block) => [{ ...block }, block]));
-  const copy = { ...conversation, blocks: [...originals.keys()] };
-  const steps = byStep(copy);
-  const uses = usesByStep(steps, (block) => marks(originals.get(block)!));
+  const steps = byStep(conversation);
+  const uses = usesByStep(steps, (block) => marks(originOf(block)));
   let model = models(calls.find(Boolean)?.model ?? "");
   const moments = calls.map((call, i): Moment => {
     const [added, before] = [steps[i]!, calls[i - 1]];
@@ -67,5 +66,8 @@ export function eraOf(conversation: Conversation, { models, marks, counts, prefi
       counted: call !== undefined && counts(call),
     };
   });
-  return { prefixTokens: prefixTokens ?? billedPrefix(copy) ?? 0, moments };
+  const era = { prefixTokens: prefixTokens ?? billedPrefix(conversation) ?? 0, moments };
+  for (const { added, billed } of moments)
+    for (const [i, block] of added.entries()) block.tokens = billed[i]!;
+  return era;
 }

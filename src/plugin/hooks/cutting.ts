@@ -1,4 +1,5 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
+import type { Block } from "../../core/conversation/conversation.ts";
 import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { mayCutMidTurn } from "../../core/cut/policy.ts";
@@ -24,12 +25,13 @@ const CLOSING_ROW: ListedRow = {
 };
 
 function planFor(view: View, settings: Settings): Cut {
-  const plan = (): Cut => planCut(view.conversation, settings.policy.cut, adviceOf(settings));
-  const cut = plan();
+  const plan = (blocks: readonly Block[]): Cut =>
+    planCut({ ...view.conversation, blocks }, settings.policy.cut, adviceOf(settings));
+  const { blocks } = view.conversation;
+  const cut = plan(blocks);
   const stuck = stepsWithUncutMedia(view, cut);
   if (!cut.replacements.some(({ block }) => stuck.has(block.step))) return cut;
-  for (const block of view.conversation.blocks) if (stuck.has(block.step)) block.hold = "always";
-  return plan();
+  return plan(blocks.map((block) => (stuck.has(block.step) ? { ...block, hold: "always" } : block)));
 }
 
 /** The new list, or undefined if a cut would not do what `motive` asks. */

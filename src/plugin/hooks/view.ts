@@ -1,8 +1,8 @@
 // Reads the client's API view of a loop into a Conversation.
 import { readContent, type OpenCalls, type TextRole } from "../../core/conversation/content.ts";
 import {
+  assemble,
   isFromModel,
-  pairResults,
   sumTokens,
   type Block,
   type Conversation,
@@ -112,24 +112,22 @@ export function viewOf(
 ): View {
   const contents = messages.map((message) => separated(message, ownTexts));
   const open: OpenCalls = new Map();
-  const blocks: Block[] = [];
-  let step = 0;
-  for (const [source, content] of contents.entries()) {
+  const steps: number[] = [];
+  const read = contents.flatMap((content, source) => {
     const fromModel = messages[source]!.role === "assistant";
-    if (fromModel && messages[source - 1]?.role !== "assistant") step++;
-    for (const block of readContent(
-      content,
-      { source, path: ROOT },
-      fromModel ? () => REPLY : sentTextRole,
-      open,
-    )) {
-      block.step = step;
-      blocks.push(block);
-    }
-  }
-  pairResults(blocks);
+    steps.push((steps.at(-1) ?? 0) + Number(fromModel && messages[source - 1]?.role !== "assistant"));
+    return readContent(content, { source, path: ROOT }, fromModel ? () => REPLY : sentTextRole, open);
+  });
+  const { conversation } = assemble({
+    blocks: read,
+    calls: [],
+    model,
+    stepOf: (source) => steps[source]!,
+    handedOver: true,
+  });
+  const { blocks } = conversation;
   // In the client's list a server tool's row looks like a thinking row, so no cut may come before one.
   const lastOpaque = blocks.findLast((block) => block.form === "opaque" && isFromModel(block))?.step ?? -1;
   for (const block of blocks) if (block.step <= lastOpaque) block.hold = "always";
-  return { conversation: { blocks, calls: [], model }, contents, ...weigh(blocks, contents, model, billed) };
+  return { conversation, contents, ...weigh(blocks, contents, model, billed) };
 }

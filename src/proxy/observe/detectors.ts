@@ -48,7 +48,7 @@ const changedResults: Detector = ({ request, agent, recorded, call, quotes }) =>
       {
         kind: cleared ? "result-cleared" : "result-shortened",
         detail: cleared ? what : `${what}, from ${shortCount(before)} to ${shortCount(after)} characters`,
-        tokens: Math.max(0, (sumTokens(old) || total(old, "units")) - total(now, "units")),
+        tokens: Math.max(0, total(old, "units") - total(now, "units")),
         key: `${cleared ? "result-cleared" : `result-shortened ${after}`} ${old[0]!.toolUseId}`,
       },
     ];

@@ -1,16 +1,16 @@
 // The edits of one request. Every earlier edit of its conversation is repeated, since the client resends the
 // uncut history; new ones are stored before they are made.
 import { randomBytes } from "node:crypto";
-import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
-import { contentFreed, pointerFor, type Cut } from "../../core/cut/cut.ts";
+import { type Block, originOf, sumTokens } from "../../core/conversation/conversation.ts";
+import { contentFreed, type Cut, pointerFor } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import { takeLease } from "../../store/content/leases.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
-import { readRequest, stepOf, type Request, keyedBlocks } from "../../wire/request.ts";
-import { contentOf, NO_EDITS, NO_MARKING, rewrite, type Edits, type Marking } from "../../wire/rewrite.ts";
+import { readRequest, type Request, stepOf } from "../../wire/request.ts";
+import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING, rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
 import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
@@ -182,7 +182,7 @@ export class RequestEdits {
   addCut(cut: Cut, reason: string, { tokens, advice, conversation }: Situation): void {
     const { messages } = this.edited;
     const keyOf = (block: Block): string =>
-      messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(block)]!;
+      messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(originOf(block))]!;
     const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
@@ -210,15 +210,17 @@ export class RequestEdits {
   }
 
   /** Leaves out all thinking before a step. False if there is none. */
-  dropThinking(beforeStep: number, tokens: number): boolean {
-    const found = keyedBlocks(this.edited).filter(
-      ({ block }) => block.kind === "thinking" && block.step < beforeStep,
+  dropThinking(beforeStep: number, { tokens, conversation }: Situation): boolean {
+    const found = this.edited.messages.flatMap(({ blocks, keys }) =>
+      blocks.flatMap((block, i) => (block.kind === "thinking" && block.step < beforeStep ? keys[i]! : [])),
     );
     if (found.length === 0) return false;
-    const tokensAfter = tokens - sumTokens(found.map(({ block }) => block));
+    const tokensAfter =
+      tokens -
+      sumTokens(conversation.blocks.filter(({ kind, step }) => kind === "thinking" && step < beforeStep));
     this.add({
       reason: "repair",
-      edits: found.map(({ key }) => [key, null]),
+      edits: found.map((key) => [key, null]),
       tokensBefore: tokens,
       tokensAfter,
     });

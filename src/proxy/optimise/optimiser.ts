@@ -200,10 +200,7 @@ export class OptimisedRequest {
     const { request } = this.#out;
     if (!this.#editing.entry) return false;
     const step = stepOf(request);
-    const dropped = this.#editing.dropThinking(
-      startsTurn(request) ? step + 1 : step,
-      this.#situation().tokens,
-    );
+    const dropped = this.#editing.dropThinking(startsTurn(request) ? step + 1 : step, this.#situation());
     if (dropped)
       this.#tell(
         "The API refused thinking that does not fit the earlier cuts. It is now left out, and the request was sent again.",

@@ -2,10 +2,10 @@
 import { apportion } from "../../base/apportion.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { recordedCall, requestWindow } from "../../clients/recorded/open.ts";
-import { summarise, type SessionSummary } from "../../clients/summary.ts";
-import { isMedia, sumTokens, type Block, type BlockKind } from "../../core/conversation/conversation.ts";
+import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { type Block, type BlockKind, isMedia, sumTokens } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import { count, sessionFile, windowStamp, type Report } from "../report.ts";
+import { count, type Report, sessionFile, windowStamp } from "../report.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";

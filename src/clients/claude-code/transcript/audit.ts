@@ -49,16 +49,18 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
 class Describer {
   readonly #transcript: Transcript;
   readonly #models: ModelTable;
+  readonly #weighed: (block: Block) => Block;
   /** The fullest form of each result. */
   readonly #results = new Map<string, { tokens: number; call: Block["call"] }>();
 
-  constructor(transcript: Transcript, models: ModelTable) {
+  constructor(transcript: Transcript, models: ModelTable, weighed: ReadonlyMap<Block | undefined, Block>) {
+    this.#weighed = (block) => weighed.get(block) ?? { ...block, tokens: 0 };
     this.#transcript = transcript;
     this.#models = models;
     for (const { blocks } of transcript.rows) {
       for (const { toolUseId } of blocks) {
         if (toolUseId === undefined) continue;
-        const parts = blocks.filter((block) => block.toolUseId === toolUseId);
+        const parts = blocks.filter((block) => block.toolUseId === toolUseId).map(this.#weighed);
         const tokens = parts[0]?.form === "stub" ? 0 : sumTokens(parts);
         const known = this.#results.get(toolUseId);
         this.#results.set(toolUseId, {
@@ -134,7 +136,7 @@ class Describer {
         const { trigger, preTokens } = removal;
         const summary = this.#transcript.rows
           .slice(row.index, row.index + 20)
-          .flatMap(({ blocks }) => blocks)
+          .flatMap(({ blocks }) => blocks.map(this.#weighed))
           .find(({ kind }) => kind === "summary");
         // The plugin's cut is no summary, and shows as the miss that it causes.
         const copies = this.#transcript.rows.slice(row.index + 1);
@@ -184,35 +186,39 @@ export function readForAudit(file: string): Audited {
   return { transcript, sighted: log.list() };
 }
 
-/** It weighs the transcript's blocks anew, and leaves them as its session has them. */
 export function auditContext({ transcript, sighted }: Audited, models: ModelTable): ContextAudit {
   const explained = sighted.flatMap(({ removal: { kind }, row }) =>
     kind === "result-cleared" || kind === "thinking-stripped" ? row.index : [],
   );
   const events: ContextEvent[] = [];
-  const everRead = new Set<Block>();
+  // Each block that was read, at its weight in the last era that held it.
+  const everRead = new Map<Block | undefined, Block>();
   for (const branch of eras(transcript)) {
     const { conversation } = conversationOn(branch, transcript, models);
     events.push(...shrinks(conversation, explained));
-    for (const block of conversation.blocks) everRead.add(block);
+    for (const block of conversation.blocks) everRead.set(block.origin, block);
   }
-  const describer = new Describer(transcript, models);
+  const describer = new Describer(transcript, models, everRead);
   let since = 0;
   for (const each of sighted) {
     const { kind } = each.removal;
     const era =
       kind === "thinking-stripped"
-        ? [...everRead].filter(({ source }) => source >= since && source < each.row.index)
+        ? [...everRead.values()].filter(({ source }) => source >= since && source < each.row.index)
         : [];
     if (kind === "thinking-stripped" || kind === "compaction") since = each.row.index;
     events.push(...describer.describe(each, era));
   }
-  const readTokens = sumTokens(everRead);
-  const { window } = sessionOf({ ...transcript, warnings: new Warnings(transcript.file) }, models);
+  const readTokens = sumTokens(everRead.values());
+  const { window, conversation } = sessionOf(
+    { ...transcript, warnings: new Warnings(transcript.file) },
+    models,
+  );
+  for (const block of conversation.blocks) everRead.set(block.origin, block);
   // The prefix can differ between eras, so the largest window and all that came after it can be more.
   const peak = peakOf(transcript);
   const everReadTokens = Math.max(
-    peak.tokens + sumTokens([...everRead].filter(({ source }) => source >= peak.row)),
+    peak.tokens + sumTokens([...everRead.values()].filter(({ source }) => source >= peak.row)),
     window.totalTokens,
     window.prefixTokens + window.unattributedTokens + readTokens,
   );

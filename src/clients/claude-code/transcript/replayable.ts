@@ -45,11 +45,11 @@ export function readReplayable(
     for (const block of blocks) marks.set(block, marksIn(block, blocks, record));
   });
   const played = eras({ ...transcript, warnings: new Warnings(file) }).flatMap((branch) => {
-    const { conversation } = unweighed(branch, transcript, models);
+    const conversation = unweighed(branch, transcript, models);
     const { prefixTokens } = hintsFor(transcript, branch, conversation);
     return conversation.calls.some(Boolean)
       ? eraOf(conversation, { models, marks: (block) => marks.get(block), counts, prefixTokens })
       : [];
   });
-  return { session: sessionOf(transcript, models), eras: played };
+  return { session: sessionOf(transcript, models, true), eras: played };
 }

@@ -1,17 +1,17 @@
 // A transcript, read as the conversation that the model sees.
 import path from "node:path";
 import { modelTable, type ModelTable } from "../../../core/billing/models.ts";
-import { fuller, writtenTtl, type Call, type Ttl } from "../../../core/billing/usage.ts";
-import { pairResults, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
+import { type Call, fuller, type Ttl, writtenTtl } from "../../../core/billing/usage.ts";
+import type { Assembled, Block, Conversation, Unweighed } from "../../../core/conversation/conversation.ts";
 import {
-  fitWindow,
   TYPICAL_PREFIX_TOKENS,
   weigh,
+  weighWindow,
   type Window,
   type WindowHints,
 } from "../../../core/conversation/weights.ts";
 import type { WindowSummary } from "../../summary.ts";
-import { liveBranch, type Branch } from "./chain.ts";
+import { type Branch, liveBranch } from "./chain.ts";
 import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -36,8 +36,8 @@ export function sessionId(file: string): string {
   return path.basename(file).replace(/\.jsonl$/i, "");
 }
 
-/** Numbers the responses, and gives each block its step. */
-function callsOn({ rows, preserved }: Branch): (Call | undefined)[] {
+/** Numbers the responses, and notes each row's step in `steps`. */
+function callsOn({ rows, preserved }: Branch, steps: Int32Array): (Call | undefined)[] {
   const calls: (Call | undefined)[] = [];
   let currentId: string | undefined;
   let startedAt = NaN;
@@ -61,7 +61,7 @@ function callsOn({ rows, preserved }: Branch): (Call | undefined)[] {
       };
       calls[calls.length - 1] = fuller(calls.at(-1), call);
     }
-    for (const block of row.blocks) block.step = calls.length;
+    steps[row.index] = calls.length;
     previous = row;
   }
   return calls;
@@ -80,45 +80,65 @@ export function hintsFor(transcript: Transcript, branch: Branch, conversation: C
   return conversation.calls.some(Boolean) ? {} : { prefixTokens: recorded };
 }
 
-/** Rows are shared between eras, and their blocks are weighed in place: use one conversation at a time. */
-export function conversationOn(
-  branch: Branch,
-  transcript: Transcript,
-  models: ModelTable,
-): Pick<Session, "conversation" | "orphans"> {
-  const found = unweighed(branch, transcript, models);
-  weigh(found.conversation, models);
-  return found;
+/** The conversation of one era, each block at what it weighed when it first went out. */
+export function conversationOn(branch: Branch, transcript: Transcript, models: ModelTable): Assembled {
+  return weigh(unweighed(branch, transcript, models), models);
 }
 
-export function unweighed(
-  branch: Branch,
-  transcript: Transcript,
-  models: ModelTable,
-): Pick<Session, "conversation" | "orphans"> {
-  const calls = callsOn(branch);
-  const all: Block[] = [];
-  for (const row of branch.rows) for (const block of row.blocks) all.push(block);
-  const orphans = pairResults(all);
+export function unweighed(branch: Branch, transcript: Transcript, models: ModelTable): Unweighed {
+  const steps = new Int32Array(transcript.rows.length);
+  const blocks: Block[] = [];
+  for (const row of branch.rows) for (const block of row.blocks) blocks.push(block);
   const lastModel = (
     branch.rows.findLast((row) => row.response) ?? transcript.rows.findLast((row) => row.response)
   )?.response?.model;
-  const conversation = {
-    blocks: orphans.size > 0 ? all.filter((block) => !orphans.has(block)) : all,
-    calls,
+  return {
+    blocks,
+    calls: callsOn(branch, steps),
     model: models(lastModel ?? ""),
+    stepOf: (source) => steps[source]!,
+    dropsOrphans: true,
   };
-  return { conversation, orphans };
+}
+
+/** The branch with weighed blocks in its rows. */
+function weighedBranch(branch: Branch, { conversation, orphans }: Assembled): Branch {
+  const weighed = new Map([...conversation.blocks, ...orphans].map((block) => [block.origin, block]));
+  const rows = new Map<Row | undefined, Row>(
+    branch.rows.map((row) => [row, { ...row, blocks: row.blocks.map((block) => weighed.get(block)!) }]),
+  );
+  return {
+    ...branch,
+    rows: [...rows.values()],
+    preserved: new Set([...branch.preserved].map((row) => rows.get(row) ?? row)),
+    firstBreak: rows.get(branch.firstBreak) ?? branch.firstBreak,
+  };
+}
+
+/** After a thinking error the client stops sending all the thinking that came before. */
+function thinkingFrom({ rows }: Branch, { blocks }: Conversation): number {
+  const stripped = rows.findLastIndex((row) => row.type === "thinking_stripped");
+  if (stripped < 0) return 0;
+  const before = new Set(rows.slice(0, stripped).map(({ index }) => index));
+  return blocks.findLastIndex(({ source }) => before.has(source)) + 1;
 }
 
 export function readSession(file: string, models: ModelTable = modelTable()): Session {
-  return sessionOf(readTranscript(file), models);
+  return sessionOf(readTranscript(file), models, true);
 }
 
-export function sessionOf(transcript: Transcript, models: ModelTable): Session {
+/**
+ * With `handedOver`, the session takes the transcript's own blocks in place of copies, which saves a large
+ * trim much memory. Eras can still be made from that transcript, but no second session that is handed over.
+ */
+export function sessionOf(transcript: Transcript, models: ModelTable, handedOver = false): Session {
   const branch = liveBranch(transcript);
   if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
-  const { conversation, orphans } = conversationOn(branch, transcript, models);
+  const weighed = weighWindow({ ...unweighed(branch, transcript, models), handedOver }, models, (found) => ({
+    ...hintsFor(transcript, branch, found),
+    thinkingFrom: thinkingFrom(branch, found),
+  }));
+  const { conversation, window, orphans } = weighed;
   const { calls } = conversation;
   for (const orphan of orphans) {
     transcript.warnings.once(
@@ -126,18 +146,13 @@ export function sessionOf(transcript: Transcript, models: ModelTable): Session {
       "a tool result has no call; left out, as are any others",
     );
   }
-  // After a thinking error the client stops sending all the thinking that came before.
-  const stripped = branch.rows.findLastIndex((row) => row.type === "thinking_stripped");
-  for (const row of branch.rows.slice(0, Math.max(0, stripped))) {
-    for (const block of row.blocks) if (block.kind === "thinking") block.tokens = 0;
-  }
   const writer = calls.findLast((call) => call && writtenTtl(call));
   return {
     id: sessionId(transcript.file),
     transcript,
-    branch,
+    branch: handedOver ? branch : weighedBranch(branch, weighed),
     conversation,
-    window: fitWindow(conversation, hintsFor(transcript, branch, conversation)),
+    window,
     orphans,
     lastCall: calls.findLast(Boolean),
     ttl: (writer && writtenTtl(writer)) ?? "5m",
