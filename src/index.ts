@@ -4,14 +4,9 @@ import type { Session } from "./clients/claude-code/transcript/session.ts";
 import { windowReport, type ContextReport } from "./reports/context/context.ts";
 
 export { readSession, type Session } from "./clients/claude-code/transcript/session.ts";
-export {
-  applyTrim,
-  planTrim,
-  type Fork,
-  type Trimmed,
-  type TrimPlan,
-  type TrimTarget,
-} from "./actions/trim.ts";
+export { applyTrim, planTrim, type TrimPlan } from "./library.ts";
+export type { Trimmed, TrimTarget } from "./actions/trim.ts";
+export type { Fork } from "./clients/forking.ts";
 export { cacheState, verdictOf, type CacheState, type Rewrite, type Verdict } from "./core/billing/cache.ts";
 export type { Block, Conversation } from "./core/conversation/conversation.ts";
 export {

@@ -4,11 +4,12 @@ import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
 import type { Happening } from "../core/cut/counterfactual.ts";
-import type { Cut, CutOptions } from "../core/cut/cut.ts";
+import type { Cut } from "../core/cut/cut.ts";
 import type { Era } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
 import type { ContextAudit } from "./context-events.ts";
+import type { Forking } from "./forking.ts";
 import type { SessionFacts, WindowSummary } from "./summary.ts";
 
 /** A session's own file, a subagent's, or a log that holds billed requests and no conversation. */
@@ -63,8 +64,8 @@ export interface OpenSession {
   eras(agents: "main" | "all"): Iterable<WeighedEra>;
   /** `counts` is asked once about each request; it is false for one that another session has already counted. */
   replay(counts: (call: Call) => boolean): SessionReplay;
-  /** A cut as a fork would make it, where that differs from a plain cut of the window. */
-  planCut?(options: CutOptions): PlannedCut;
+  /** Absent where the client cannot resume a session that lagan wrote. */
+  forking?(): Forking;
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */

@@ -16,9 +16,9 @@ import { commandIn, type Workspace } from "../sessions/workspace.ts";
 import { isPluginInstalled } from "../store/home.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
-import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
+import { type AutopilotSaving, savingWithin } from "./cuts/autopilot.ts";
 import { trimOutlook } from "./cuts/trim.ts";
-import { historyStamp, text, type Report } from "./report.ts";
+import { historyStamp, type Report, text } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
 export interface Action {

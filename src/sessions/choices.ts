@@ -1,9 +1,9 @@
 // What to cut, from the user's flags and config.
 import { recallAdvice } from "../clients/claude-code/commands.ts";
 import type { Session } from "../clients/claude-code/transcript/session.ts";
-import { planTrim, type TrimPlan } from "../actions/trim.ts";
-import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
+import { type CutChoices, cutOptions } from "../core/cut/cut.ts";
 import type { Level, RuleName } from "../core/cut/rules.ts";
+import { planTrim, type TrimPlan } from "../library.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface CutFlags {

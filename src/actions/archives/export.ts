@@ -16,7 +16,7 @@ import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
 /** A secret can straddle two chunks. */
 const OVERLAP_CHARS = 300;
 
-export interface Exported {
+interface Exported {
   readonly sizeBytes: number;
   readonly files: number;
   readonly pieces: number;
@@ -37,6 +37,7 @@ function contentOf(id: string, packs: PackReader): Content {
   );
 }
 
+/** Reads everything once before writing, for the manifest's hashes and to look for secrets. */
 function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; secrets: Exported["secrets"] } {
   const found = new Map<string, Set<string>>();
   const scan = (text: string, where: string): void => {

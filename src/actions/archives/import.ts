@@ -1,4 +1,4 @@
-// Imports lagan's archives and CMV's. Nothing enters the store until all of an archive has been checked.
+// Imports archives written by lagan or by CMV, another tool that snapshots sessions. Nothing enters the store until all of an archive has been checked.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
@@ -8,7 +8,7 @@ import { LaganError } from "../../base/errors.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { headline } from "../../base/text.ts";
-import { attempt, readAt, withFile } from "../../system/files.ts";
+import { attempt, readWhole, withFile } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
 import { PackWriter } from "../../store/content/packs.ts";
@@ -19,10 +19,9 @@ import {
   publishSnapshot,
   TRANSCRIPT,
   type Snapshot,
-  type StoredFile,
 } from "../../store/content/snapshots.ts";
-import { sessionOf } from "../../clients/claude-code/transcript/session.ts";
-import { factsOf, MAX_CHUNK_BYTES, readPrompts } from "../snapshots/take.ts";
+import { openForking } from "../../sessions/forking.ts";
+import { storeInChunks } from "../snapshots/chunks.ts";
 import { MANIFEST, parseEntry, parseManifest, sessionIdSchema, type Manifest } from "./manifest.ts";
 import { unpack, type Unpacked } from "./unpack.ts";
 
@@ -39,15 +38,19 @@ interface Contents {
   readonly content: readonly (Unpacked & Pick<Content, "kind">)[];
 }
 
-export interface ImportOptions {
+interface ImportOptions {
   /** In place of the archive's own. */
   readonly name: string | undefined;
   readonly maxBytes: number;
 }
 
-function small({ file, sizeBytes }: Unpacked, maxBytes: number): Buffer {
+function refuseLarge({ sizeBytes }: Unpacked, maxBytes: number): void {
   if (sizeBytes > maxBytes) throw new LaganError("one of its entries is far too large", "refused");
-  return withFile(file, (fd) => readAt(fd, 0, sizeBytes));
+}
+
+function readManifestBytes(entry: Unpacked): Buffer {
+  refuseLarge(entry, MAX_MANIFEST_BYTES);
+  return readWhole(entry.file);
 }
 
 function refuseOthers(entries: Entries, expected: readonly string[]): void {
@@ -94,7 +97,7 @@ const cmvSchema = z.object({
 });
 
 function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
-  const meta = parseEntry(CMV_META, small(metaEntry, MAX_MANIFEST_BYTES), cmvSchema);
+  const meta = parseEntry(CMV_META, readManifestBytes(metaEntry), cmvSchema);
   if (parseInt(meta.cmv_version ?? "1") > 1)
     throw new LaganError("it is in a newer format of CMV's than lagan reads");
   const name = `session/${meta.source_session_id}.jsonl`;
@@ -114,42 +117,27 @@ function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
 
 function contentsOf(entries: Entries): Contents {
   const [manifest, meta] = [entries.get(MANIFEST), entries.get(CMV_META)];
-  if (manifest) return ownContents(entries, parseManifest(small(manifest, MAX_MANIFEST_BYTES)));
+  if (manifest) return ownContents(entries, parseManifest(readManifestBytes(manifest)));
   if (meta) return cmvContents(entries, meta);
   throw new LaganError("it is not a lagan or CMV archive");
 }
 
-/** The figures come from the transcript itself, which also shows that it is one. */
-function describe({ about, files }: Contents, models: ModelTable): Omit<Snapshot, "files" | "pointers"> {
+/** Takes the figures from the transcript, not from the manifest. Reading it also proves that it is a transcript. */
+function describeSession(
+  { about, files }: Contents,
+  models: ModelTable,
+): Omit<Snapshot, "files" | "pointers"> {
   const file = files.get(TRANSCRIPT)?.file;
   if (!file) throw new LaganError("it holds no transcript");
   try {
-    const { transcript, prompts } = readPrompts(file);
-    const facts = factsOf(sessionOf(transcript, models));
-    return {
-      id: randomUUID(),
-      sourcePath: null,
-      ...facts,
-      ...about,
-      project: facts.project || about.project,
-      prompts: prompts.length,
-    };
+    const { prompts, ...facts } = openForking(file, models).snapshotSource().facts;
+    const project = facts.project || about.project;
+    return { id: randomUUID(), sourcePath: null, ...facts, ...about, project, prompts };
   } catch (error) {
     if (error instanceof LaganError)
       throw new LaganError(error.message.replace(file, "its session").replace(/\.$/, ""), error.fault);
     throw error;
   }
-}
-
-function stored(name: string, { file, sizeBytes }: Unpacked, writer: PackWriter): StoredFile {
-  const chunks: [string, number][] = [];
-  withFile(file, (fd) => {
-    for (let at = 0; at < sizeBytes; at += MAX_CHUNK_BYTES) {
-      const bytes = readAt(fd, at, Math.min(MAX_CHUNK_BYTES, sizeBytes - at));
-      chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
-    }
-  });
-  return { path: name, chunks };
 }
 
 export async function importArchive(
@@ -158,6 +146,7 @@ export async function importArchive(
   home: string,
   models: ModelTable,
 ): Promise<Snapshot> {
+  // A missing file gets the usual error, not "Cannot import".
   withFile(archive, () => undefined);
   const folder = attempt("make a temporary folder", () =>
     fs.mkdtempSync(path.join(os.tmpdir(), "lagan-import-")),
@@ -166,9 +155,8 @@ export async function importArchive(
     let contents, described;
     try {
       contents = contentsOf(await unpack(archive, folder, options.maxBytes));
-      described = describe(contents, models);
-      for (const piece of contents.content)
-        if (piece.sizeBytes > MAX_PIECE_BYTES) small(piece, MAX_PIECE_BYTES);
+      described = describeSession(contents, models);
+      for (const piece of contents.content) refuseLarge(piece, MAX_PIECE_BYTES);
     } catch (error) {
       if (!(error instanceof LaganError) || error.cause) throw error;
       throw new LaganError(`Cannot import ${archive}: ${error.message}.`, error.fault);
@@ -182,9 +170,9 @@ export async function importArchive(
         const snapshot = {
           ...described,
           name,
-          files: [...files].map(([within, entry]) => stored(within, entry, writer)),
+          files: [...files].map(([within, entry]) => storeInChunks({ ...entry, path: within }, writer)),
           pointers: content.map((piece) =>
-            writer.put({ kind: piece.kind, bytes: small(piece, MAX_PIECE_BYTES) }).slice(0, ID_CHARS),
+            writer.put({ kind: piece.kind, bytes: readWhole(piece.file) }).slice(0, ID_CHARS),
           ),
         };
         writer.commit();

@@ -77,7 +77,7 @@ export async function unpack(
     for await (const chunk of compressed
       .on("error", (error) => gunzip.destroy(error))
       .pipe(gunzip) as AsyncIterable<Buffer>) {
-      // Headers and padding count too, or they could be endless.
+      // Headers and padding count toward the limit too, or an archive of nothing else could expand for ever.
       if ((sizeBytes += chunk.length) > maxBytes) throw tooLarge(maxBytes);
       await writer.write(chunk);
     }

@@ -32,13 +32,13 @@ export interface PluginSource {
 const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
 const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
 
-/** Leaves a file that is right alone: the client reloads a plugin whose files change. */
-function ensure(file: string, content: Buffer | string): void {
+/** Writes only if the content differs, since the client reloads a plugin whose files change. */
+function writeIfChanged(file: string, content: Buffer | string): void {
   const same = fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
   if (!same) writeWhole(file, content);
 }
 
-/** Each build gets its own copy, which sessions that are running, and old pointers' commands, go on using. */
+/** Each build gets a folder of its own, so that running sessions and the commands in old pointers survive an upgrade. */
 function copyProgram({ programDir, version, home }: PluginSource): string {
   const files = listFolder(programDir)
     .flatMap((entry) => (entry.isFile() ? entry.name : []))
@@ -48,8 +48,8 @@ function copyProgram({ programDir, version, home }: PluginSource): string {
   );
   const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(digestOf).join())}`);
   if (programDir.startsWith(programFolder(home))) return programDir;
-  for (const [i, name] of files.entries()) ensure(path.join(folder, name), contents[i]!);
-  ensure(path.join(folder, "package.json"), json({ type: "module" }));
+  for (const [i, name] of files.entries()) writeIfChanged(path.join(folder, name), contents[i]!);
+  writeIfChanged(path.join(folder, "package.json"), json({ type: "module" }));
   return folder;
 }
 
@@ -66,9 +66,9 @@ function writePlugin(
   hooksFile: string,
   about: Readonly<Record<"name" | "version" | "description", string>>,
 ): void {
-  ensure(path.join(folder, "hooks", "register.js"), fs.readFileSync(hooksFile));
-  ensure(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
-  ensure(
+  writeIfChanged(path.join(folder, "hooks", "register.js"), fs.readFileSync(hooksFile));
+  writeIfChanged(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
+  writeIfChanged(
     path.join(folder, ".claude-plugin", "plugin.json"),
     json({ ...about, author: { name: "The lagan authors" }, license: "MIT" }),
   );
@@ -80,7 +80,7 @@ export function probeFolder(
   { programDir, version }: PluginSource,
   setup: ProbeSetup,
 ): string {
-  ensure(path.join(folder, PROBE_FILE), json(setup));
+  writeIfChanged(path.join(folder, PROBE_FILE), json(setup));
   writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
     name: "lagan-probe",
     version,
@@ -107,7 +107,7 @@ function layOut(
     options,
   };
   const folder = folderFor(json(setup));
-  ensure(path.join(folder, SETUP_FILE), json(setup));
+  writeIfChanged(path.join(folder, SETUP_FILE), json(setup));
   writePlugin(folder, path.join(program, HOOKS_FILE), {
     name: PLUGIN_NAME,
     version: source.version,
@@ -131,7 +131,7 @@ export function writeMarketplace(source: PluginSource, options: PluginOptions): 
   const folder = marketplaceFolder(source.home);
   layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
   const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];
-  ensure(
+  writeIfChanged(
     path.join(folder, ".claude-plugin", "marketplace.json"),
     json({ name: PLUGIN_NAME, description: DESCRIPTION, owner: { name: "The lagan authors" }, plugins }),
   );

@@ -1,144 +1,176 @@
 // Starts new sessions from a snapshot. They are the same up to a closing message, which holds each one's focus.
-import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
 import { LaganError } from "../../base/errors.ts";
+import { localFolder, recallCommand } from "../../clients/claude-code/commands.ts";
+import type { Fork, Forking, ForkPlan, SideFile } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { makePrivateFolder, withFile } from "../../system/files.ts";
-import { Draft } from "../../system/drafts.ts";
+import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import { openForking } from "../../sessions/forking.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { readLedger } from "../../store/content/ledger.ts";
-import { eachLine } from "../../system/lines.ts";
-import { checkedName, nameKey } from "../../system/names.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import {
-  bytesOf,
-  readSnapshot,
-  TRANSCRIPT,
-  type Snapshot,
-  type StoredFile,
-} from "../../store/content/snapshots.ts";
-import { JsonBytes } from "../../base/json-spans.ts";
-import { zeroUsage } from "../../clients/claude-code/fork/write.ts";
-import { recordsOn } from "../../clients/claude-code/transcript/records.ts";
-import { readSession } from "../../clients/claude-code/transcript/session.ts";
-import { applyTrim, planTrim, type Fork, type TrimPlan } from "../trim.ts";
+import { bytesOf, readSnapshot, type Snapshot, TRANSCRIPT } from "../../store/content/snapshots.ts";
+import { absolutePath } from "../../store/home.ts";
+import { Draft } from "../../system/drafts.ts";
+import { isFolder, makePrivateFolder, realPath } from "../../system/files.ts";
+import { checkedName, nameKey } from "../../system/names.ts";
+import { writeTrim } from "../trim.ts";
 import { withScratchFile } from "./scratch.ts";
+import { gitCommitOf } from "./take.ts";
+
+export interface OpenSnapshot {
+  readonly home: string;
+  readonly snapshot: Snapshot;
+  readonly packs: PackReader;
+  readonly forking: Forking;
+}
 
 export interface BranchRequest {
-  readonly snapshot: Snapshot;
-  readonly branches: readonly { readonly name: string; readonly focus: string | undefined }[];
+  /** Left out, there is one branch, numbered after the snapshot. */
+  readonly names: readonly string[] | undefined;
+  /** None, one for all the branches, or one for each. */
+  readonly focus?: readonly string[] | undefined;
   /** With no rules, nothing is cut. */
   readonly options: CutOptions;
   readonly advice: RecallAdvice;
-  /** The folder that the branches work in, and the one in which the client keeps its sessions. */
+  /** The folder that the branches work in, and the one that their files go in. */
   readonly project: string;
   readonly folder: string;
   readonly dryRun: boolean;
 }
 
-export interface Branched {
-  readonly plan: TrimPlan;
+export interface Branched
+  extends Pick<OpenSnapshot, "snapshot" | "forking">, Pick<BranchRequest, "project" | "dryRun"> {
+  readonly plan: ForkPlan;
   readonly ids: readonly string[];
   readonly forks: readonly (Fork & { readonly name: string })[];
+  readonly warnings: readonly string[];
 }
 
-/** The names of a snapshot's branches whose sessions are still there. */
-export function branchNames(home: string, { id }: Snapshot): string[] {
-  return readLedger(home).entries.flatMap((entry) =>
-    entry.kind === "fork" && entry.branch?.snapshot === id && fs.existsSync(entry.forkPath)
+/** Opens a snapshot's transcript as a session, whose file lasts only as long as `work`. */
+export function withOpenSnapshot<T>(
+  home: string,
+  name: string,
+  models: ModelTable,
+  work: (open: OpenSnapshot) => T,
+): T {
+  return withLease(home, "write", () => {
+    // Read under the lease, so that its pieces cannot be freed meanwhile.
+    const snapshot = readSnapshot(home, name);
+    const packs = new PackReader(home);
+    const transcript = snapshot.files.find((file) => file.path === TRANSCRIPT)!;
+    return withScratchFile(home, `${snapshot.sessionId}.jsonl`, bytesOf(transcript, packs), (file) =>
+      work({ home, snapshot, packs, forking: openForking(file, models) }),
+    );
+  });
+}
+
+/** A name is free again once its branch's file has gone. */
+function newNames({ home, snapshot }: OpenSnapshot, typed: readonly string[] | undefined): string[] {
+  const used = readLedger(home).entries.flatMap((entry) =>
+    entry.kind === "fork" && entry.branch?.snapshot === snapshot.id && fs.existsSync(entry.forkPath)
       ? entry.branch.name
       : [],
   );
+  let number = 1;
+  while (used.includes(`${snapshot.name}-${number}`)) number++;
+  const taken = new Set(used.map(nameKey));
+  return (typed ?? [`${snapshot.name}-${number}`]).map((each) => {
+    const name = checkedName(each, "branch");
+    if (taken.size < taken.add(nameKey(name)).size) return name;
+    throw new LaganError(
+      `"${snapshot.name}" has a branch named "${name}" already. Choose another name.`,
+      "refused",
+    );
+  });
 }
 
-function checkNames(home: string, { snapshot, branches }: BranchRequest): void {
-  const taken = new Set(branchNames(home, snapshot).map(nameKey));
-  for (const { name } of branches) {
-    if (taken.size === taken.add(nameKey(checkedName(name, "branch"))).size)
-      throw new LaganError(
-        `"${snapshot.name}" has a branch named "${name}" already. Choose another name.`,
-        "refused",
-      );
-  }
+/** What has changed since the history was written. It is said at the end, because editing the history would invalidate its thinking. */
+function changesSince(
+  { project: old, pointers, sourcePath }: Snapshot,
+  { project, advice }: BranchRequest,
+): string[] {
+  const notes: string[] = [];
+  if (old !== "" && old !== project)
+    notes.push(`The project was in ${old} and is now in ${project}; use the new path.`);
+  if (sourcePath === null && pointers[0])
+    notes.push(
+      `On this machine, to get back what a lagan pointer stands for, ${advice(pointers[0])}, with that pointer's id.`,
+    );
+  return notes;
 }
 
-/** What has changed since the history was written. Editing the history instead would unbind its thinking. */
-function changesSince({ snapshot, project, advice }: BranchRequest, ownFolder: string): string[] {
-  const { pointers, files, sourcePath } = snapshot;
-  return [
-    ...(snapshot.project !== "" && snapshot.project !== project
-      ? [`The project was in ${snapshot.project} and is now in ${project}; use the new path.`]
-      : []),
-    ...(sourcePath === null && pointers[0]
-      ? [
-          `On this machine, to get back what a lagan pointer stands for, ${advice(pointers[0])}, with that pointer's id.`,
-        ]
-      : []),
-    ...(files.some((file) => file.path.startsWith("tool-results/"))
-      ? [`Tool outputs that were saved to files are now in ${path.join(ownFolder, "tool-results")}.`]
-      : []),
-  ];
-}
-
-/** A subagent's calls were billed to the source, so its copy has no usage. */
-function writeSubagent(source: string, id: string, draft: Draft): void {
-  withFile(source, (fd, end) =>
-    eachLine({ file: source, fd, end }, (line) => {
-      for (const { offset, length } of recordsOn(source, line, () => undefined)) {
-        const json = new JsonBytes(
-          line.bytes.toString("latin1", offset - line.offset, offset - line.offset + length),
-        );
-        zeroUsage(json);
-        json.replace(["sessionId"], JSON.stringify(id));
-        draft.write(`${json.edited()}\n`, "latin1");
-      }
-    }),
-  );
-}
-
-function restore(file: StoredFile, ownFolder: string, home: string, packs: PackReader): void {
-  const target = path.join(ownFolder, ...file.path.split("/"));
+function restore({ stored, target, rewrite }: SideFile, { home, packs }: OpenSnapshot): void {
   makePrivateFolder(path.dirname(target));
   const draft = new Draft(path.dirname(target));
   try {
-    if (file.path.endsWith(".jsonl"))
-      withScratchFile(home, "log", bytesOf(file, packs), (source) =>
-        writeSubagent(source, path.basename(ownFolder), draft),
-      );
-    else for (const chunk of bytesOf(file, packs)) draft.write(chunk);
+    const bytes = bytesOf(stored, packs);
+    if (rewrite)
+      withScratchFile(home, "log", bytes, (source) => rewrite(source, (raw) => draft.write(raw, "latin1")));
+    else for (const chunk of bytes) draft.write(chunk);
     draft.replace(target);
   } finally {
     draft.discard();
   }
 }
 
-export function makeBranches(request: BranchRequest, home: string, models: ModelTable): Branched {
-  return withLease(home, "write", () => {
-    const { options, advice, project, folder, dryRun } = request;
-    // Read again under the lease: it may have been deleted, and its pieces freed.
-    const snapshot = readSnapshot(home, request.snapshot.name);
-    checkNames(home, request);
-    const packs = new PackReader(home);
-    const transcript = snapshot.files.find((file) => file.path === TRANSCRIPT)!;
-    // The client's log of its side calls is only a bill.
-    const sides = snapshot.files.filter((file) => file !== transcript && !file.path.endsWith(".record"));
-    return withScratchFile(home, `${snapshot.sessionId}.jsonl`, bytesOf(transcript, packs), (file) => {
-      const plan = planTrim(readSession(file, models), options, advice);
-      if (!dryRun) makePrivateFolder(folder);
-      const made = request.branches.map(({ name, focus }) => {
-        const ownFolder = path.join(folder, randomUUID());
-        const notes = changesSince(request, ownFolder);
-        const closing = [
-          ...(focus ? [`Focus for this session: ${focus}`] : []),
-          ...(notes.length > 0 ? [`[lagan: ${notes.join(" ")}]`] : []),
-        ];
-        if (!dryRun) for (const side of sides) restore(side, ownFolder, home, packs);
-        const branch = { name, snapshot, cwd: project, closing: closing.join("\n\n") };
-        return { name, ...applyTrim(plan, { home, out: `${ownFolder}.jsonl`, dryRun, branch }) };
-      });
-      return { plan, ids: made[0]!.ids, forks: made.map(({ name, fork }) => ({ ...fork!, name })) };
-    });
+export function writeBranches(open: OpenSnapshot, request: BranchRequest): Branched {
+  const { home, snapshot, forking } = open;
+  const { project, folder, dryRun, focus = [] } = request;
+  if (focus.length > 1 && focus.length !== (request.names?.length ?? 1))
+    throw new LaganError("Give one --focus for all the branches, or one for each name.", "usage");
+  const names = newNames(open, request.names);
+  const plan = forking.plan(request.options, request.advice);
+  if (!dryRun) makePrivateFolder(folder);
+  const made = names.map((name, i) => {
+    const files = forking.branchFiles(snapshot, folder);
+    const notes = [...changesSince(snapshot, request), ...files.notes].join(" ");
+    const aim = (focus[i] ?? focus[0])?.trim();
+    const closing = [aim && `Focus for this session: ${aim}`, notes && `[lagan: ${notes}]`].filter(Boolean);
+    if (!dryRun) for (const side of files.sideFiles) restore(side, open);
+    const branch = { name, snapshot, cwd: project, closing: closing.join("\n\n") };
+    return { name, ...writeTrim(forking, plan, { home, out: files.file, dryRun, branch }) };
   });
+  const forks = made.map(({ name, fork }) => ({ ...fork!, name }));
+  const { facts, warnings: found } = forking.source;
+  const warnings = found.map((warning) => warning.replace(facts.path, snapshot.name));
+  return { snapshot, forking, project, dryRun, plan, ids: made[0]!.ids, forks, warnings };
+}
+
+interface TypedRequest extends Pick<BranchRequest, "names" | "focus" | "options" | "dryRun"> {
+  /** As the user typed them; by default the snapshot's project, and the client's folder for that. */
+  readonly project: string | undefined;
+  readonly out: string | undefined;
+  /** Throws if the branches may not be written there. */
+  readonly checkFolder: (folder: string) => void;
+}
+
+function typedFolder(typed: string | undefined): string | undefined {
+  const folder = typed === undefined ? undefined : realPath(absolutePath(typed));
+  if (folder && !isFolder(folder)) throw new LaganError(`${folder} is not a folder.`, "usage");
+  return folder;
+}
+
+export function branchSnapshot(
+  { home, models, roots, demo, program }: Workspace,
+  name: string,
+  request: TypedRequest,
+): Branched {
+  const { sourcePath, project: old, gitCommit: then } = readSnapshot(home, name);
+  // An imported snapshot's project is a path on another machine, even if this one has it too.
+  const own = sourcePath === null ? undefined : demo ? old : localFolder(old);
+  const project = typedFolder(request.project) ?? own ?? process.cwd();
+  const out = typedFolder(request.out);
+  const branched = withOpenSnapshot(home, name, models, (open) => {
+    const folder = out ?? open.forking.sessionFolder(project, roots, sourcePath);
+    if (!request.dryRun) request.checkFolder(folder);
+    const advice = open.forking.recallAdvice(recallCommand(program, home));
+    return writeBranches(open, { ...request, advice, project, folder });
+  });
+  const now = then && gitCommitOf(project);
+  if (!then || !now || now === then) return branched;
+  const stale = `The project is at commit ${now.slice(0, 8)}, and was at ${then.slice(0, 8)}: what the session read may be out of date.`;
+  return { ...branched, warnings: [...branched.warnings, stale] };
 }

@@ -1,4 +1,4 @@
-// A snapshot's files are pieces in packs, while the transcript readers need files.
+// Puts a snapshot's chunks together as a temporary file, since clients read sessions from files.
 import fs from "node:fs";
 import path from "node:path";
 import { attempt, makePrivateFolder } from "../../system/files.ts";

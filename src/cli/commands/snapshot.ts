@@ -21,7 +21,7 @@ export async function snapshot(
   options: SnapshotOptions,
 ): Promise<void> {
   const workspace = await openWorkspace(options);
-  const file = transcriptOnly(chooseSession(workspace, wanted, options, "write"));
+  const file = chooseSession(workspace, wanted, options, "write");
   const { description = "", tag: tags = [], at } = options;
   const taken = takeSnapshot(file, { name, description, tags, at }, workspace.home, workspace.models);
   const { newBytes, warnings } = taken;

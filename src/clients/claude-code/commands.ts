@@ -1,13 +1,13 @@
 // Commands that lagan tells a person or a model to run. Each must work as written on this machine.
 import path from "node:path";
 import which from "which";
-import type { RecallAdvice } from "../../core/cut/cut.ts";
 import { inert } from "../../base/text.ts";
-import { isFolder, realPath } from "../../system/files.ts";
+import type { RecallAdvice } from "../../core/cut/cut.ts";
 import { defaultHome } from "../../store/home.ts";
+import { isFolder, realPath } from "../../system/files.ts";
+import type { Fork } from "../forking.ts";
 import { defaultRoots } from "./locate.ts";
 import { sessionId } from "./transcript/session.ts";
-import type { Fork } from "../../actions/trim.ts";
 
 /** Forward slashes and double quotes suit cmd, PowerShell and the client's Git Bash alike. */
 export function shellWord(word: string): string {

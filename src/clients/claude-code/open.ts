@@ -1,13 +1,12 @@
 // A transcript as an `OpenSession`. The file is read once, by whichever method is called first.
-import { planTrim } from "../../actions/trim.ts";
 import { valueAt } from "../../base/json.ts";
 import { Warnings } from "../../base/warnings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import { billedPrefix } from "../../core/conversation/weights.ts";
-import { NOMINAL_ADVICE } from "../../core/cut/cut.ts";
 import { withFile } from "../../system/files.ts";
 import type { OpenSession, OpenWindow } from "../client.ts";
+import { forkingOf } from "./fork/forking.ts";
 import { auditContext, readForAudit } from "./transcript/audit.ts";
 import { eras } from "./transcript/chain.ts";
 import { happeningsIn } from "./transcript/cut-events.ts";
@@ -61,7 +60,7 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
       const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
       return { eras: played, messages, warnings: warnings.list(), end };
     },
-    planCut: (options) => planTrim(session(), options, NOMINAL_ADVICE),
+    forking: () => forkingOf(session(), openWindow(session()), models),
     audit: () =>
       auditContext(
         removals ? { transcript: session().transcript, sighted: removals.list() } : readForAudit(file),

@@ -1,12 +1,12 @@
 // Sets the sample up for a run: its repository, and a made-up session in which the model has read it all.
 import { randomUUID } from "node:crypto";
-import path from "node:path";
 import { readSession } from "../../clients/claude-code/transcript/session.ts";
-import { applyTrim, planTrim } from "../../actions/trim.ts";
+import { applyTrim, planTrim } from "../../library.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { git } from "./checkout.ts";
 import { SAMPLE_FILES } from "./sample-project.ts";
 import { resuming, type Start, type Trimming } from "./subject.ts";
+import path from "node:path";
 
 /** Only for the estimate: the client's prompt and tools, and with the project read. */
 const TOKENS = { cut: 16_000, whole: 22_000 };

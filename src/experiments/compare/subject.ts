@@ -1,14 +1,14 @@
 // What is compared: a project, and the two ways in which a run starts.
 import fs from "node:fs";
 import path from "node:path";
-import { makeBranches, type BranchRequest } from "../../actions/snapshots/branches.ts";
-import type { TrimPlan } from "../../actions/trim.ts";
-import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import { lastingRecallCommand, type PluginSource, runFolder } from "../../actions/install/plugin-folder.ts";
+import { type BranchRequest, makeBranches } from "../../actions/snapshots/branches.ts";
+import { ID_SLOT, type PluginOptions, toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
-import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
-import type { Arm } from "../../store/logs/comparisons.ts";
+import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import type { TrimPlan } from "../../library.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";
+import type { Arm } from "../../store/logs/comparisons.ts";
 import type { Site } from "./site.ts";
 
 export interface Start {

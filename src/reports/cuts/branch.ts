@@ -1,12 +1,10 @@
 // What a set of branches is, and what starting each one costs.
 import type { Branched } from "../../actions/snapshots/branches.ts";
-import type { Fork } from "../../actions/trim.ts";
-import { openWindow } from "../../clients/claude-code/open.ts";
 import { summarise } from "../../clients/summary.ts";
 import { writePrice } from "../../core/billing/cache.ts";
 import { pricesAt } from "../../core/billing/models.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
-import { cutItems, trimOutlook, type CutItem, type TrimOutlook } from "./trim.ts";
+import { type CutItem, cutItems, trimOutlook, type TrimOutlook } from "./trim.ts";
 
 export interface BranchReport extends Omit<TrimOutlook, "verdict"> {
   readonly snapshot: string;
@@ -29,40 +27,28 @@ export interface BranchReport extends Omit<TrimOutlook, "verdict"> {
   readonly warnings: readonly string[];
 }
 
-interface BranchRun {
-  readonly snapshot: string;
-  readonly dryRun: boolean;
-  readonly now: number;
-  readonly moved: boolean;
-  readonly resumeCommand: (fork: Fork) => string;
-}
-
-export function branchReport(
-  { plan, ids, forks }: Branched,
-  { snapshot, dryRun, now, moved, resumeCommand }: BranchRun,
-): BranchReport {
-  const { session, tokensAfter } = plan;
-  const { verdict: _verdict, ...outlook } = trimOutlook(plan, now);
-  const prices = pricesAt(session.conversation.model, tokensAfter);
-  const branches = forks.map((fork) => ({
-    name: fork.name,
-    forkId: fork.id,
-    forkPath: fork.path,
-    resumeCommand: resumeCommand(fork),
-  }));
+export function branchReport(branched: Branched, now: number): BranchReport {
+  const { snapshot, forking, plan, ids, forks, project, dryRun, warnings } = branched;
+  const { verdict: _verdict, ...outlook } = trimOutlook(forking, plan, now);
+  const { conversation, summary } = forking.source;
+  const prices = pricesAt(conversation.model, plan.tokensAfter);
+  const imported = snapshot.sourcePath === null;
   return {
-    snapshot,
+    snapshot: snapshot.name,
     forkId: forks[0]!.id,
     forkPath: forks[0]!.path,
-    branches,
+    branches: forks.map((fork) => ({
+      name: fork.name,
+      forkId: fork.id,
+      forkPath: fork.path,
+      resumeCommand: forking.resume(fork, project).command,
+    })),
     ...outlook,
-    cuts: cutItems(plan, ids),
+    cuts: cutItems(forking, plan, ids),
     dryRun,
-    firstWriteUsd: prices ? (tokensAfter * writePrice(prices, session.ttl)) / 1e6 : null,
-    ttl: session.ttl,
-    sharesCache: ids.length === 0 && !moved && summarise(openWindow(session), now).cache.warm,
-    warnings: session.transcript.warnings
-      .list()
-      .map((warning) => warning.replace(session.transcript.file, snapshot)),
+    firstWriteUsd: prices ? (plan.tokensAfter * writePrice(prices, summary.ttl)) / 1e6 : null,
+    ttl: summary.ttl,
+    sharesCache: ids.length === 0 && !imported && summarise(forking.source, now).cache.warm,
+    warnings,
   };
 }

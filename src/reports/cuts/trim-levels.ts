@@ -1,13 +1,13 @@
 // What a trim of one session would come to at each level.
 import { openWindow } from "../../clients/claude-code/open.ts";
 import { readSession } from "../../clients/claude-code/transcript/session.ts";
-import { summarise, type SessionSummary } from "../../clients/summary.ts";
+import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { LEVELS } from "../../core/cut/rules.ts";
 import { planWith } from "../../sessions/choices.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { transcriptOnly } from "../../sessions/open.ts";
 import { commandIn } from "../../sessions/workspace.ts";
-import { sessionFile, windowStamp, type Report } from "../report.ts";
+import { type Report, sessionFile, windowStamp } from "../report.ts";
 import { trimOutlook, type TrimOutlook } from "./trim.ts";
 
 interface TrimLevels {

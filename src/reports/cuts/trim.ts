@@ -1,17 +1,17 @@
 // What a trim removes, and whether that pays.
-import type { Trimmed, TrimPlan } from "../../actions/trim.ts";
+import type { Trimmed } from "../../actions/trim.ts";
 import { inert } from "../../base/text.ts";
-import { openWindow } from "../../clients/claude-code/open.ts";
 import type { PlannedCut } from "../../clients/client.ts";
-import { summarise, type SessionSummary } from "../../clients/summary.ts";
-import { verdictOf, type Rewrite, type Verdict } from "../../core/billing/cache.ts";
+import type { Forking, ForkPlan } from "../../clients/forking.ts";
+import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { type Rewrite, type Verdict, verdictOf } from "../../core/billing/cache.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
-import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
 import type { Level, RuleName } from "../../core/cut/rules.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
 
-/** What a plan comes to. Tokens are estimates for the next request. */
+/** A plan in figures. Tokens are estimates for the next request. */
 export interface TrimOutlook {
   readonly level: Level;
   readonly tokensBefore: number;
@@ -39,7 +39,7 @@ export interface TrimReport extends TrimOutlook {
   readonly status: "written" | "existed" | "dry-run" | "nothing-to-cut";
   readonly resumeCommand: string;
   readonly cuts: readonly CutItem[];
-  /** Over the session so far. */
+  /** What the autopilot would have saved in the session so far. */
   readonly autopilot: AutopilotSaving;
   readonly warnings: readonly string[];
 }
@@ -51,8 +51,8 @@ export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCu
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
 
-export function trimOutlook(plan: TrimPlan, now: number): TrimOutlook {
-  const { session, options, cut, tokensBefore, tokensAfter } = plan;
+export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): TrimOutlook {
+  const { options, cut, tokensBefore, tokensAfter } = plan;
   const byRule = new Map<RuleName, { rule: RuleName; count: number; tokens: number }>();
   for (const { rule, freedTokens } of cut.replacements) {
     const sum = byRule.get(rule) ?? { rule, count: 0, tokens: 0 };
@@ -64,15 +64,11 @@ export function trimOutlook(plan: TrimPlan, now: number): TrimOutlook {
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
-    verdict: verdictOf(
-      rewriteOf(plan, now),
-      session.conversation.model,
-      summarise(openWindow(session), now).cache,
-    ),
+    verdict: verdictOf(rewriteOf(plan, now), source.conversation.model, summarise(source, now).cache),
   };
 }
 
-/** An input's pointer stands inside its call; in a list, the call has to be named too. */
+/** A pointer in a tool's input need not name the tool, which is beside it. A list of cuts must. */
 function describeCut(block: Block): string {
   const { call, kind, label } = block;
   const within =
@@ -80,7 +76,7 @@ function describeCut(block: Block): string {
   return within + describeBlock(block);
 }
 
-export function cutItems({ cut, session }: TrimPlan, ids: readonly string[]): CutItem[] {
+export function cutItems(forking: Forking, { cut }: ForkPlan, ids: readonly string[]): CutItem[] {
   return cut.replacements.map(({ block, rule, freedTokens }, i) => ({
     id: ids[i]!,
     rule,
@@ -88,33 +84,32 @@ export function cutItems({ cut, session }: TrimPlan, ids: readonly string[]): Cu
     get what(): string {
       return describeCut(block);
     },
-    line: session.transcript.rows[block.source]!.line,
+    line: forking.lineOf(block),
   }));
 }
 
-export interface TrimRun extends Trimmed {
+interface TrimRun extends Trimmed {
   readonly dryRun: boolean;
   readonly autopilot: AutopilotSaving;
-  readonly resumeCommand: string;
 }
 
 export function trimReport(
-  plan: TrimPlan,
-  { fork, ids, dryRun, resumeCommand, autopilot }: TrimRun,
+  forking: Forking,
+  plan: ForkPlan,
+  { fork, ids, dryRun, autopilot }: TrimRun,
   now: number,
 ): TrimReport {
-  const { warnings } = plan.session.transcript;
   let status: TrimReport["status"] = "nothing-to-cut";
   if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
   return {
-    session: summarise(openWindow(plan.session), now),
+    session: summarise(forking.source, now),
     forkId: fork?.id ?? null,
     forkPath: fork?.path ?? null,
     status,
-    resumeCommand,
-    ...trimOutlook(plan, now),
-    cuts: cutItems(plan, ids),
+    resumeCommand: forking.resume(fork).command,
+    ...trimOutlook(forking, plan, now),
+    cuts: cutItems(forking, plan, ids),
     autopilot,
-    warnings: warnings.list(),
+    warnings: forking.source.warnings,
   };
 }

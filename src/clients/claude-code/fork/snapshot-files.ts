@@ -2,40 +2,44 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
-import { parseJson } from "../../../base/json.ts";
+import { asObject, parseJson, valueAt } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
+import type { ModelTable } from "../../../core/billing/models.ts";
+import { TRANSCRIPT } from "../../../store/content/snapshots.ts";
 import { listFolder, readAt, statsUnder, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import { whyUnportable } from "../../../system/names.ts";
+import { partsOf } from "../../../wire/canonical.ts";
+import type { SnapshotSource, SourceFile } from "../../forking.ts";
+import { RowBytes } from "../transcript/row-bytes.ts";
 import { isChained, type Row } from "../transcript/rows.ts";
-import { sessionId } from "../transcript/session.ts";
-import type { Transcript } from "../transcript/transcript.ts";
-
-export interface SourceFile {
-  /** Its path within the snapshot. */
-  readonly path: string;
-  readonly file: string;
-  readonly sizeBytes: number;
-}
+import { type Session, sessionId, sessionOf } from "../transcript/session.ts";
+import { readTranscript, type Transcript } from "../transcript/transcript.ts";
 
 const OPENING_BYTES = 8192;
 const LOG = /\.jsonl(?:\.record)?$/;
+const SAVED_OUTPUT = /([\w-]{8,64})[\\/]+tool-results[\\/]+([\w.-]{0,200}\w)(?=[^\w.-]|\.\W)/g;
+const NOT_A_PROMPT =
+  /^(?:\[Request interrupted|\[lagan|<(?:bash-input|command-name>\/(?:clear|compact|model|effort|lagan)\b))/;
 
 /** The rows at which the user said something new. A compaction's copies, and interruptions, do not count. */
-export function promptsIn({ rows }: Transcript, typed: ReadonlySet<number>): Row[] {
+function promptsIn({ file, rows }: Transcript): Row[] {
   const seen = new Set<string>();
-  return rows.filter(({ index, blocks, at }) => {
-    const key = `${at} ${blocks.map(({ fingerprint }) => fingerprint).join()}`;
-    return typed.has(index) && seen.size < seen.add(key).size;
+  return withFile(file, (fd) => {
+    const source = new RowBytes(file, fd);
+    return rows.filter((row) => {
+      const has = (kind: string): boolean => row.blocks.some((block) => block.kind === kind);
+      if (row.kind !== "user" || row.sidechain || !has("prompt") || has("result")) return false;
+      const parts = partsOf(valueAt(parseJson(source.read(row).raw), ["message", "content"]));
+      if (parts.every((part) => NOT_A_PROMPT.test(String(asObject(part)?.text)))) return false;
+      const key = `${row.at} ${row.blocks.map(({ fingerprint }) => fingerprint).join()}`;
+      return seen.size < seen.add(key).size;
+    });
   });
 }
 
 /** The last row to take: the end of the nth prompt's turn, or else the last whole record. */
-export function lastRow(
-  { rows }: Transcript,
-  prompts: readonly Row[],
-  at: number | undefined,
-): Row | undefined {
+function lastRow({ rows }: Transcript, prompts: readonly Row[], at: number | undefined): Row | undefined {
   if (at !== undefined && at > prompts.length)
     throw new LaganError(
       `--at ${at} is too far: the session has ${plural(prompts.length, "prompt")}.`,
@@ -46,14 +50,14 @@ export function lastRow(
   return next ? rows.findLast((row) => row.index < next.index && isChained(row)) : rows.at(-1);
 }
 
-/** With its line's end, if that has been written. */
-export function endOf(file: string, { offset, length }: Row): number {
+/** The offset after a row, and after its newline if that has been written. */
+function endOf(file: string, { offset, length }: Row): number {
   const after = withFile(file, (fd) => readAt(fd, offset + length, 2).toString("latin1"));
   return offset + length + (/^\r?\n/.exec(after)?.[0].length ?? 0);
 }
 
-/** How much of a log is whole lines, written by `until`. */
-function wholeUntil(file: string, until: number): number {
+/** How many bytes of a log are whole lines that were written by the time `until`. */
+function bytesWrittenBy(file: string, until: number): number {
   return withFile(file, (fd, end) => {
     let [whole, over, dated] = [0, false, until === Infinity];
     eachLine({ file, fd, end }, ({ bytes, offset, ended }) => {
@@ -83,7 +87,7 @@ function looseSubagents(transcript: string): [string, string][] {
 }
 
 /** The files in the session's folder, as they stood at `until`. Links are not followed. */
-export function sideFiles(transcript: string, until: number): SourceFile[] {
+function sideFiles(transcript: string, until: number): SourceFile[] {
   const folder = path.join(path.dirname(transcript), sessionId(transcript));
   const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statsUnder(folder) : [])
     .filter(({ stats }) => stats.isFile())
@@ -93,12 +97,12 @@ export function sideFiles(transcript: string, until: number): SourceFile[] {
     .map(([name, file]) => ({
       path: name,
       file,
-      sizeBytes: LOG.test(name) ? wholeUntil(file, until) : fs.statSync(file).size,
+      sizeBytes: LOG.test(name) ? bytesWrittenBy(file, until) : fs.statSync(file).size,
     }));
   const logs = new Set(
     all.filter((each) => LOG.test(each.path) && each.sizeBytes > 0).map((each) => each.path),
   );
-  // A saved output has no time of its own; it comes along if the text that is taken names it.
+  // A saved output has no timestamp, so a snapshot that stops early gets only those that its text names.
   return all.filter(
     ({ path: name }) =>
       logs.has(name) ||
@@ -106,12 +110,61 @@ export function sideFiles(transcript: string, until: number): SourceFile[] {
   );
 }
 
-/** A saved output that the text names. A fork's are in its source's folder. */
-export function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
+/** Looks first under `session`, which the text names as the owner: a fork's outputs are in its source's folder. */
+function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
   for (const owner of [session, sessionId(transcript)]) {
     const file = path.join(path.dirname(transcript), owner, "tool-results", name);
     const stats = whyUnportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });
     if (stats?.isFile()) return { path: `tool-results/${name}`, file, sizeBytes: stats.size };
   }
   return undefined;
+}
+
+export function snapshotSource(
+  whole: Session,
+  lastPrompt: number | undefined,
+  models: ModelTable,
+): SnapshotSource {
+  const { file } = whole.transcript;
+  const allPrompts = promptsIn(whole.transcript);
+  const last = lastRow(whole.transcript, allPrompts, lastPrompt);
+  const sizeBytes = last ? endOf(file, last) : 0;
+  const partial = last !== whole.transcript.rows.at(-1);
+  const session = partial ? sessionOf(readTranscript(file, undefined, sizeBytes), models) : whole;
+  const { transcript, branch } = session;
+  if (branch.sidechain)
+    throw new LaganError(`${file} is a subagent's transcript. Its parent session holds it.`, "refused");
+  if (branch.rows.length === 0) throw new LaganError(`${file} holds no conversation.`);
+  const prompts = allPrompts.filter(({ offset }) => offset < sizeBytes);
+  const ownerByOutput = new Map<string, string>();
+  return {
+    facts: {
+      title: transcript.title,
+      project: transcript.cwd ?? "",
+      model: session.conversation.model.id,
+      tokens: session.window.totalTokens,
+      prompts: prompts.length,
+    },
+    warnings: transcript.warnings.list(),
+    files() {
+      const turnEnds = prompts
+        .slice(1)
+        .flatMap((_, i) => lastRow(transcript, prompts, i + 1) ?? [])
+        .map(({ offset, length }) => offset + length + 1);
+      return [
+        { path: TRANSCRIPT, file, sizeBytes, turnEnds },
+        ...sideFiles(file, partial ? session.activeAt : Infinity),
+      ];
+    },
+    see(text) {
+      if (text.includes("tool-results"))
+        for (const [, owner, name] of text.matchAll(SAVED_OUTPUT)) ownerByOutput.set(name!, owner!);
+    },
+    *namedFiles() {
+      for (const [name, owner] of ownerByOutput) {
+        const found = savedOutput(file, owner, name);
+        if (found) yield found;
+      }
+    },
+  };
 }

@@ -1,36 +1,34 @@
-// Writes a session's live branch as a new transcript. Each row is its original bytes with a few
+// Writes the rows that a resumed session would send as a new transcript. Each is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
 import { randomUUID } from "node:crypto";
-import { isMedia, type Block } from "../../../core/conversation/conversation.ts";
-import { rawOf, type JsonBytes } from "../../../base/json-spans.ts";
-import { withoutLoneSurrogates } from "../../../base/json-strings.ts";
+import { type JsonBytes, rawOf } from "../../../base/json-spans.ts";
+import { stringBytes, withoutLoneSurrogates } from "../../../base/json-strings.ts";
+import { type Block, isMedia } from "../../../core/conversation/conversation.ts";
+import { pointerFor } from "../../../core/cut/cut.ts";
+import { type Content, contentOfMedia } from "../../../system/content.ts";
+import type { BranchStart, ForkPlan, WriteRaw } from "../../forking.ts";
 import { MAX_DISPLAY_COPY_BYTES } from "../transcript/records.ts";
 import type { RowBytes } from "../transcript/row-bytes.ts";
 import { FORK_RECORD, type Row } from "../transcript/rows.ts";
 import type { Session } from "../transcript/session.ts";
 
-/** What makes a fork a session of its own. */
-export interface Start {
-  /** Its title. */
-  readonly name: string;
-  readonly cwd: string;
-  /** A last message in the user's name; empty for none. */
-  readonly closing: string;
+interface NewFork {
+  readonly id: string;
+  readonly plan: ForkPlan;
+  /** The pointer id of each of the plan's replacements. */
+  readonly ids: readonly string[];
+  readonly start: BranchStart | undefined;
 }
 
-export interface ForkEdits {
-  readonly id: string;
+interface Edits extends Pick<NewFork, "start"> {
   /** The pointer that replaces each cut block; undefined for a block that stays. Asked once a block, in order. */
   readonly pointerOf: (block: Block) => string | undefined;
   /** Thinking and orphaned results. */
   readonly dropped: ReadonlySet<Block>;
-  readonly start: Start | undefined;
-  /** Fields of the record that ends the fork. */
-  readonly note: Readonly<Record<string, string | number>>;
 }
 
-/** The names, ties and permissions of the session that a branch came from, which may be a stranger's. */
-const OF_THE_SOURCE =
+/** Records that a branch leaves out: its source's names, links and permissions, which may be a stranger's. */
+const SOURCE_ONLY =
   /^(?:custom-title|agent-name|worktree-state|bridge-session|pr-link|cost-state|permission-mode)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
@@ -48,10 +46,10 @@ export function zeroUsage(json: JsonBytes): void {
 }
 
 /** An orphaned result can carry the user's words, which stay as plain text. */
-const saysSomething = ({ kind, form, hold }: Block): boolean =>
+const holdsUserWords = ({ kind, form, hold }: Block): boolean =>
   kind === "result" && form === "text" && hold === "always";
 
-function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: boolean): void {
+function editBlocks(json: JsonBytes, row: Row, edits: Edits, opensFork: boolean): void {
   let cut = false;
   for (const block of row.blocks) {
     const pointer = edits.pointerOf(block);
@@ -59,7 +57,7 @@ function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: bool
       json.replace(block.path, isMedia(block) ? textPart(pointer) : JSON.stringify(pointer));
     } else if (edits.dropped.has(block)) {
       const part = block.path.slice(0, 3);
-      const words = saysSomething(block) ? json.find(block.path) : undefined;
+      const words = holdsUserWords(block) ? json.find(block.path) : undefined;
       const whole = words && json.find(part);
       if (words && whole)
         json.splice(whole, `{"type":"text","text":${json.raw.slice(words.start, words.end)}}`);
@@ -70,18 +68,18 @@ function editBlocks(json: JsonBytes, row: Row, edits: ForkEdits, opensFork: bool
     cut ||= pointer !== undefined || edits.dropped.has(block);
   }
   // Every branch would otherwise run its source's scheduled prompts, unasked and at a cost.
-  if (edits.start && schedules(row)) json.remove(DISPLAY_COPY);
+  if (edits.start && schedulesPrompt(row)) json.remove(DISPLAY_COPY);
   else if (row.kind === "user" && !holdsState(row)) editDisplayCopy(json, row, cut);
 }
 
-const schedules = (row: Row): boolean =>
+const schedulesPrompt = (row: Row): boolean =>
   row.blocks.some(({ call }) => call?.name === "CronCreate" || call?.name === "ScheduleWakeup");
 const reportsOnAgent = (row: Row): boolean => row.blocks.some(({ call }) => call?.hold === "valued");
 /** The client restores state, such as scheduled jobs, from the copies of these results. */
 const holdsState = (row: Row): boolean =>
   row.blocks.some(({ call }) => call?.inputHold === "always" && call.hold === "always");
 
-/** The client's second copy of a result is never sent. */
+/** The client keeps a second copy of each result, for the screen. It is never sent, so a large or cut one goes. */
 function editDisplayCopy(json: JsonBytes, row: Row, cut: boolean): void {
   const copy = json.find(DISPLAY_COPY);
   if (!copy || !(cut || row.copy || copy.end - copy.start > MAX_DISPLAY_COPY_BYTES)) return;
@@ -92,24 +90,44 @@ function editDisplayCopy(json: JsonBytes, row: Row, cut: boolean): void {
 }
 
 /** The last of each kind of metadata, and every record that lagan does not know, in file order. */
-function looseRows({ transcript }: Session): Row[] {
+function unchainedRows({ transcript }: Session): Row[] {
   const last = new Map<string, Row>();
   for (const row of transcript.rows) if (row.kind === "metadata") last.set(row.type, row);
   last.delete(FORK_RECORD);
   return transcript.rows.filter((row) => row.kind === "unknown" || last.get(row.type) === row);
 }
 
-/** `write` gets each line's bytes as a Latin-1 string. */
-export function writeFork(
-  session: Session,
-  source: RowBytes,
-  edits: ForkEdits,
-  write: (raw: string) => void,
-): void {
-  const id = JSON.stringify(edits.id);
-  const { start } = edits;
+/** Reads back blocks' contents. Neighbouring blocks share a row, which is then read once. */
+export function contentReader({ transcript }: Session, source: RowBytes): (block: Block) => Content {
+  let json: JsonBytes | undefined;
+  let loaded: Row | undefined;
+  return (block) => {
+    const row = transcript.rows[block.source]!;
+    if (!json || row !== loaded) json = source.read(row, row.copy);
+    loaded = row;
+    const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
+    if (!span || json.raw[span.start] !== '"') throw source.changed();
+    const bytes = stringBytes(json.raw.slice(span.start, span.end));
+    // Media is base64, except a document of plain text, which is the only kind that has lines.
+    return isMedia(block) && block.lines === 0 ? contentOfMedia(bytes) : { kind: "text", bytes };
+  };
+}
+
+export function writeFork(session: Session, source: RowBytes, fork: NewFork, write: WriteRaw): void {
+  const { plan, ids, start } = fork;
+  const id = JSON.stringify(fork.id);
+  // Blocks are written in the order of the plan, so only its next replacement can match.
+  let next = 0;
+  const edits: Edits = {
+    start,
+    dropped: new Set([...plan.cut.droppedThinking, ...session.orphans]),
+    pointerOf(block) {
+      const replacement = plan.cut.replacements[next];
+      return replacement?.block === block ? pointerFor(replacement, ids[next++]!, plan.advice) : undefined;
+    },
+  };
   const add = (record: object): void =>
-    write(withoutLoneSurrogates(rawOf(`${JSON.stringify({ ...record, sessionId: edits.id })}\n`)));
+    write(withoutLoneSurrogates(rawOf(`${JSON.stringify({ ...record, sessionId: fork.id })}\n`)));
   const emit = (json: JsonBytes): void => {
     json.replace(["sessionId"], id);
     if (start) json.replace(["cwd"], JSON.stringify(start.cwd));
@@ -127,7 +145,7 @@ export function writeFork(
     if (
       !opensFork &&
       row.blocks.length > 0 &&
-      row.blocks.every((block) => edits.dropped.has(block) && !saysSomething(block))
+      row.blocks.every((block) => edits.dropped.has(block) && !holdsUserWords(block))
     )
       continue;
     opened ||= row.kind === "user" || row.kind === "assistant";
@@ -152,6 +170,8 @@ export function writeFork(
     parent = row.uuid ?? null;
   }
 
+  if (next !== ids.length) throw source.changed();
+
   if (start?.closing) {
     const [parentUuid, uuid] = [parent, (parent = randomUUID())];
     const message = { role: "user", content: start.closing };
@@ -166,12 +186,22 @@ export function writeFork(
     });
   }
 
-  for (const row of looseRows(session)) {
-    if (start && OF_THE_SOURCE.test(row.type)) continue;
+  for (const row of unchainedRows(session)) {
+    if (start && SOURCE_ONLY.test(row.type)) continue;
     const json = source.read(row);
     if (row.type === "last-prompt") json.replace(["leafUuid"], JSON.stringify(parent));
     emit(json);
   }
   if (start) add({ type: "custom-title", customTitle: start.name });
-  write(rawOf(`${JSON.stringify({ type: FORK_RECORD, v: 1, sessionId: edits.id, ...edits.note })}\n`));
+  // The fork's usage is zeroed, so only this record tells its size.
+  const note = {
+    type: FORK_RECORD,
+    v: 1,
+    sessionId: fork.id,
+    sourceId: session.id,
+    level: plan.options.level,
+    tokens: plan.tokensAfter,
+    prefixTokens: session.window.prefixTokens,
+  };
+  write(rawOf(`${JSON.stringify(note)}\n`));
 }

@@ -1,0 +1,48 @@
+// Stores a file as chunks, split where other snapshots of the same session split it, so that they share them.
+import { LaganError } from "../../base/errors.ts";
+import type { SourceFile } from "../../clients/forking.ts";
+import type { PackWriter } from "../../store/content/packs.ts";
+import type { Snapshot, StoredFile } from "../../store/content/snapshots.ts";
+import { digestOf } from "../../system/content.ts";
+import { readAt, withFile } from "../../system/files.ts";
+
+const MAX_CHUNK_BYTES = 1 << 20;
+/** A chunk ends at the end of a turn where it can, so that `--at` snapshots share all but their last. */
+const MIN_CHUNK_BYTES = 16 << 10;
+
+/** For each offset in the file, the sizes of the chunks that start there, by digest. */
+function chunksByOffset(snapshots: readonly Snapshot[], name: string): Map<number, Map<string, number>> {
+  const found = new Map<number, Map<string, number>>();
+  for (const { chunks } of snapshots.flatMap(({ files }) => files.filter(({ path }) => path === name))) {
+    let at = 0;
+    for (const [digest, size] of chunks) {
+      found.set(at, (found.get(at) ?? new Map<string, number>()).set(digest, size));
+      at += size;
+    }
+  }
+  return found;
+}
+
+export function storeInChunks(
+  { path, file, sizeBytes, turnEnds = [] }: SourceFile,
+  writer: PackWriter,
+  earlier: readonly Snapshot[] = [],
+  see?: (bytes: Buffer) => void,
+): StoredFile {
+  const stored = chunksByOffset(earlier, path);
+  const chunks: [string, number][] = [];
+  withFile(file, (fd) => {
+    for (let at = 0; at < sizeBytes; at += chunks.at(-1)![1]) {
+      const most = readAt(fd, at, Math.min(MAX_CHUNK_BYTES, sizeBytes - at));
+      if (most.length === 0) throw new LaganError(`${file} was rewritten while lagan read it. Try again.`);
+      const same = [...(stored.get(at) ?? [])].find(
+        ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
+      );
+      const turnEnd = turnEnds.find((end) => end >= at + MIN_CHUNK_BYTES) ?? Infinity;
+      const bytes = most.subarray(0, same?.[1] ?? turnEnd - at);
+      see?.(bytes);
+      chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
+    }
+  });
+  return { path, chunks };
+}

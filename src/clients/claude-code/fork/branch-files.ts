@@ -1,0 +1,45 @@
+// Where a branch's transcript, subagents and saved tool outputs go.
+import { randomUUID } from "node:crypto";
+import path from "node:path";
+import { JsonBytes } from "../../../base/json-spans.ts";
+import { TRANSCRIPT, type Snapshot } from "../../../store/content/snapshots.ts";
+import { withFile } from "../../../system/files.ts";
+import { eachLine } from "../../../system/lines.ts";
+import type { BranchFiles, WriteRaw } from "../../forking.ts";
+import { recordsOn } from "../transcript/records.ts";
+import { zeroUsage } from "./write.ts";
+
+/** A subagent's requests were billed to the source, so its copy has no usage. */
+function copySubagent(file: string, id: string, write: WriteRaw): void {
+  withFile(file, (fd, end) =>
+    eachLine({ file, fd, end }, (line) => {
+      for (const { offset, length } of recordsOn(file, line, () => undefined)) {
+        const start = offset - line.offset;
+        const json = new JsonBytes(line.bytes.toString("latin1", start, start + length));
+        zeroUsage(json);
+        json.replace(["sessionId"], JSON.stringify(id));
+        write(`${json.edited()}\n`);
+      }
+    }),
+  );
+}
+
+export function branchFiles({ files }: Snapshot, folder: string): BranchFiles {
+  const id = randomUUID();
+  const ownFolder = path.join(folder, id);
+  const rewrite = (source: string, write: WriteRaw): void => copySubagent(source, id, write);
+  return {
+    file: `${ownFolder}.jsonl`,
+    sideFiles: files
+      // A `.record` file logs the client's side requests, which a copy would bill a second time.
+      .filter((stored) => stored.path !== TRANSCRIPT && !stored.path.endsWith(".record"))
+      .map((stored) => ({
+        stored,
+        target: path.join(ownFolder, ...stored.path.split("/")),
+        rewrite: stored.path.endsWith(".jsonl") ? rewrite : undefined,
+      })),
+    notes: files.some((stored) => stored.path.startsWith("tool-results/"))
+      ? [`Tool outputs that were saved to files are now in ${path.join(ownFolder, "tool-results")}.`]
+      : [],
+  };
+}

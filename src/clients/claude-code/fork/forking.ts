@@ -1,0 +1,76 @@
+// Plans forks of a Claude Code session, and brings together the parts that write, resume and snapshot it.
+import { LaganError } from "../../../base/errors.ts";
+import { sumTokens, type Block } from "../../../core/conversation/conversation.ts";
+import { nextRequestTokens } from "../../../core/conversation/weights.ts";
+import { planCut, thinkingAfter, type CutOptions, type RecallAdvice } from "../../../core/cut/cut.ts";
+import type { ModelTable } from "../../../core/billing/models.ts";
+import { withFile } from "../../../system/files.ts";
+import type { OpenWindow } from "../../client.ts";
+import type { Forking, ForkPlan } from "../../forking.ts";
+import { RowBytes } from "../transcript/row-bytes.ts";
+import type { Session } from "../transcript/session.ts";
+import { branchFiles } from "./branch-files.ts";
+import { forkPlaces, resumeOf, sessionFolder } from "./places.ts";
+import { snapshotSource } from "./snapshot-files.ts";
+import { contentReader, writeFork } from "./write.ts";
+
+/** Leaving out an orphaned result or mending a broken link edits the history, so later thinking must go too. */
+function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block[] {
+  if (!branch.firstBreak && orphans.size === 0) return [];
+  const first = branch.rows.findIndex(
+    (row) => row === branch.firstBreak || row.blocks.some((block) => orphans.has(block)),
+  );
+  const from = branch.rows.find(
+    (row, i) => i >= first && first >= 0 && row.blocks.some((block) => !orphans.has(block)),
+  );
+  const next = from?.blocks.find((block) => !orphans.has(block));
+  return thinkingAfter(conversation.blocks, next);
+}
+
+export function planFork(session: Session, options: CutOptions, advice: RecallAdvice): ForkPlan {
+  const { conversation, window, branch } = session;
+  let cut = planCut(conversation, options, advice);
+  const thinking = cut.replacements.length > 0 ? thinkingAfterRepairs(session) : [];
+  if (thinking.length > cut.droppedThinking.length) {
+    const freedTokens = cut.freedTokens + sumTokens(thinking) - sumTokens(cut.droppedThinking);
+    cut = { replacements: cut.replacements, droppedThinking: thinking, freedTokens };
+  }
+  // History that is missing from the file is not sent on resume, and is not lagan's saving.
+  const tokensBefore =
+    nextRequestTokens(conversation, window) - (branch.partial ? window.unattributedTokens : 0);
+  return { session, options, advice, cut, tokensBefore, tokensAfter: tokensBefore - cut.freedTokens };
+}
+
+export function forkingOf(session: Session, source: OpenWindow, models: ModelTable): Forking {
+  const { id, branch, transcript } = session;
+  const { file } = transcript;
+  return {
+    source,
+    recallAdvice: (command) => (pointer) =>
+      `run \`${command(pointer)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`,
+    plan: (options, advice) => planFork(session, options, advice),
+    lineOf: (block) => transcript.rows[block.source]!.line,
+    withWriter(plan, work) {
+      if (branch.sidechain) {
+        throw new LaganError(
+          `${file} is a subagent's transcript, which Claude Code cannot resume. Trim its parent session.`,
+          "refused",
+        );
+      }
+      if (branch.rows.length === 0) return undefined;
+      return withFile(file, (fd) => {
+        const bytes = new RowBytes(file, fd);
+        return work({
+          contentOf: contentReader(session, bytes),
+          places: (out) => forkPlaces(session, plan, out),
+          write: (fork, ids, start, write) =>
+            writeFork(session, bytes, { id: fork.id, plan, ids, start }, write),
+        });
+      });
+    },
+    resume: (fork, project = transcript.cwd) => resumeOf(fork?.id ?? id, fork?.path ?? file, project),
+    snapshotSource: (lastPrompt) => snapshotSource(session, lastPrompt, models),
+    sessionFolder,
+    branchFiles,
+  };
+}

@@ -1,0 +1,76 @@
+// What a fork is called, where it goes, and how Claude Code is told to resume it from there.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError } from "../../../base/errors.ts";
+import { isFolder, realPath, withFile } from "../../../system/files.ts";
+import { fromLastLine } from "../../../system/lines.ts";
+import type { Fork, ForkPlan, Resume } from "../../forking.ts";
+import { localFolder, shellWord } from "../commands.ts";
+import { defaultRoots, projectFolderName } from "../locate.ts";
+import { FORK_RECORD } from "../transcript/rows.ts";
+import { sessionId, type Session } from "../transcript/session.ts";
+
+/**
+ * Looks like a random UUID, but is a hash of the source's state and the options, so that the same trim
+ * finds its earlier fork. If two different forks get one id, the writer sees that and tries the next `attempt`.
+ */
+function forkId(session: Session, { options, advice, tokensAfter }: ForkPlan, attempt: number): string {
+  const last = session.transcript.rows.at(-1);
+  const state = [session.id, session.branch.rows.at(-1)?.uuid, last?.offset, last?.length, tokensAfter];
+  const seed = JSON.stringify([state, options, advice(""), attempt]);
+  const hex = createHash("sha256").update(seed).digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+}
+
+/** A fork ends with lagan's own record until the client appends to it. */
+function isUnusedFork(file: string, { tokensAfter }: ForkPlan): boolean {
+  const last =
+    withFile(file, (fd, size) => fromLastLine(fd, size, (line) => line.trimEnd() || undefined)) ?? "";
+  return last.startsWith(`{"type":"${FORK_RECORD}"`) && last.includes(`"tokens":${tokensAfter},`);
+}
+
+export function* forkPlaces(
+  session: Session,
+  plan: ForkPlan,
+  out = path.dirname(session.transcript.file),
+): Generator<Fork, never> {
+  if (isFolder(out)) {
+    for (let attempt = 0; ; attempt++) {
+      const id = forkId(session, plan, attempt);
+      const file = path.join(out, `${id}.jsonl`);
+      const existed = fs.existsSync(file);
+      if (!existed || isUnusedFork(file, plan)) yield { id, path: file, existed };
+    }
+  }
+  if (!out.endsWith(".jsonl"))
+    throw new LaganError(
+      `${out} is neither a folder nor a name ending in .jsonl, which Claude Code needs.`,
+      "usage",
+    );
+  // The client takes a session's id from its file name.
+  const named = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(sessionId(out));
+  const existed = fs.existsSync(out);
+  if (!existed || isUnusedFork(out, plan))
+    yield { id: named ? sessionId(out) : forkId(session, plan, 0), path: out, existed };
+  throw new LaganError(`${out} already exists, and lagan never overwrites a file.`, "refused");
+}
+
+export function sessionFolder(project: string, roots: readonly string[], sourcePath: string | null): string {
+  const root = roots.find((each) => sourcePath?.startsWith(each + path.sep)) ?? roots[0]!;
+  return path.join(root, projectFolderName(project));
+}
+
+export function resumeOf(id: string, file: string, project: string | undefined): Resume {
+  const root = realPath(path.dirname(path.dirname(file)));
+  const named = sessionId(file) === id;
+  const listed = named && /^\w/.test(id) && defaultRoots().some((known) => realPath(known) === root);
+  // Given a path, the client writes to a file named after the id inside it, unless told to fork.
+  const args = ["--resume", listed ? id : file, ...(named ? [] : ["--fork-session"])];
+  const cwd = localFolder(project);
+  const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
+  return {
+    command: `${move}claude ${args.map(shellWord).join(" ")}`,
+    launch: async (more) => (await import("../launch.ts")).launchClient([...args, ...more], cwd),
+  };
+}

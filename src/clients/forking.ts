@@ -1,0 +1,103 @@
+// What a session offers when its client can resume a session that lagan wrote. `trim`, `snapshot` and
+// `branch` are built on this alone: the client knows its formats and folders, and src/actions does the storing.
+import type { Block } from "../core/conversation/conversation.ts";
+import type { CutOptions, RecallAdvice } from "../core/cut/cut.ts";
+import type { Snapshot, StoredFile } from "../store/content/snapshots.ts";
+import type { Content } from "../system/content.ts";
+import type { OpenWindow, PlannedCut } from "./client.ts";
+
+export interface Forking {
+  /** The session as the client's own file has it, without any edits that the proxy made. */
+  readonly source: OpenWindow;
+  /** Tells this client's model to run `command` for a pointer's content. */
+  recallAdvice(command: (id: string) => string): RecallAdvice;
+  /** The cut, with whatever else must go for the client and its provider to accept the fork. */
+  plan(options: CutOptions, advice: RecallAdvice): ForkPlan;
+  /** The line of the session's file that holds a block. */
+  lineOf(block: Block): number;
+  /** Undefined if the session holds no conversation. Throws if the client could not resume it. */
+  withWriter<T>(plan: ForkPlan, work: (writer: ForkWriter) => T): T | undefined;
+  /** How to resume a fork, or else the session itself, in `project` or else the folder that it ran in. */
+  resume(fork?: Fork, project?: string): Resume;
+  /** What a snapshot holds: the session up to the end of that prompt's turn, or all of it. */
+  snapshotSource(lastPrompt?: number): SnapshotSource;
+  /** Where the client looks for a project's sessions, under the one of `roots` that held `sourcePath` if any did. */
+  sessionFolder(project: string, roots: readonly string[], sourcePath: string | null): string;
+  /** The files of one new branch in `folder`. This session is the snapshot's transcript. */
+  branchFiles(snapshot: Snapshot, folder: string): BranchFiles;
+}
+
+export interface ForkPlan extends PlannedCut {
+  readonly options: CutOptions;
+  readonly advice: RecallAdvice;
+}
+
+export interface Fork {
+  readonly id: string;
+  readonly path: string;
+  /** The same fork was there already. */
+  readonly existed: boolean;
+}
+
+/** Takes a file's next bytes, as a Latin-1 string. */
+export type WriteRaw = (raw: string) => void;
+
+export interface ForkWriter {
+  /** The exact bytes of a block that the plan replaces. */
+  contentOf(block: Block): Content;
+  /** Where the fork may go, best first. `out` is the user's file or folder. Never a session that has been continued. */
+  places(out: string | undefined): Iterator<Fork, never>;
+  /** `ids` has the pointer id of each of the plan's replacements. */
+  write(fork: Fork, ids: readonly string[], start: BranchStart | undefined, write: WriteRaw): void;
+}
+
+/** What a branch has of its own, where any other fork keeps its source's. */
+export interface BranchStart {
+  /** Its title. */
+  readonly name: string;
+  readonly cwd: string;
+  /** A last message in the user's name; empty for none. */
+  readonly closing: string;
+}
+
+export interface Resume {
+  /** For the user to type. */
+  readonly command: string;
+  /** Hands the terminal to the client, with more arguments, and returns its exit code. */
+  launch(args: readonly string[]): Promise<number>;
+}
+
+/** The first `sizeBytes` of a file. */
+export interface SourceFile {
+  /** Its path within the snapshot. */
+  readonly path: string;
+  readonly file: string;
+  readonly sizeBytes: number;
+  /** The offsets at which a shorter snapshot of this file would end. */
+  readonly turnEnds?: readonly number[];
+}
+
+export interface SnapshotSource {
+  readonly facts: Pick<Snapshot, "title" | "project" | "model" | "tokens" | "prompts">;
+  readonly warnings: readonly string[];
+  /** The transcript, then the files that belong with it. */
+  files(): SourceFile[];
+  /** Call with all the text that the snapshot keeps, so that `namedFiles` can give the files that it refers to. */
+  see(text: string): void;
+  namedFiles(): Iterable<SourceFile>;
+}
+
+export interface BranchFiles {
+  /** The new session's file. */
+  readonly file: string;
+  readonly sideFiles: readonly SideFile[];
+  /** What the model must be told of where those now are. */
+  readonly notes: readonly string[];
+}
+
+export interface SideFile {
+  readonly stored: StoredFile;
+  readonly target: string;
+  /** Absent for a file that is restored as it was. */
+  readonly rewrite?: ((source: string, write: WriteRaw) => void) | undefined;
+}

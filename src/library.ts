@@ -1,0 +1,21 @@
+// The library's trim, which takes the Claude Code session that `readSession` returns.
+import { writeTrim, type Trimmed, type TrimTarget } from "./actions/trim.ts";
+import { forkingOf, planFork } from "./clients/claude-code/fork/forking.ts";
+import { openWindow } from "./clients/claude-code/open.ts";
+import type { Session } from "./clients/claude-code/transcript/session.ts";
+import type { ForkPlan } from "./clients/forking.ts";
+import { modelTable } from "./core/billing/models.ts";
+import type { CutOptions, RecallAdvice } from "./core/cut/cut.ts";
+
+export interface TrimPlan extends ForkPlan {
+  readonly session: Session;
+}
+
+export function planTrim(session: Session, options: CutOptions, advice: RecallAdvice): TrimPlan {
+  return { ...planFork(session, options, advice), session };
+}
+
+/** Stores what the plan cuts, and writes the rest as a new session. A dry run finds the same ids and writes nothing. */
+export function applyTrim(plan: TrimPlan, target: TrimTarget): Trimmed {
+  return writeTrim(forkingOf(plan.session, openWindow(plan.session), modelTable()), plan, target);
+}
