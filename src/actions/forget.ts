@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { headline } from "../base/text.ts";
-import { sessionId } from "../clients/claude-code/transcript/session.ts";
+import { sessionId } from "../sessions/find.ts";
 import { isRecording } from "../clients/recorded/recordings.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
 import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";

@@ -1,9 +1,21 @@
-// Options that several commands share, each declared once.
-import { POLICIES, type PolicyName } from "../core/cut/policy-names.ts";
-import { isOn, parseCount } from "../base/typed.ts";
+// Flags that several commands share, and how their values are read. Those that a variable or config.json
+// can also set are declared in core/options.ts, and become flags in `withOptions`.
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { LEVELS, RULE_NAMES, type RuleName } from "../core/cut/rules.ts";
-import type { CutFlags } from "../sessions/choices.ts";
+import { recovering } from "../base/errors.ts";
+import { RULE_NAMES, type RuleName } from "../core/cut/rules.ts";
+import {
+  COUNT,
+  CUT_OPTIONS,
+  OPTIONS,
+  PLUGIN_OPTIONS,
+  PORT,
+  POSITIVE_COUNT,
+  resolveOptions,
+  type Declaration,
+  type OptionName,
+  type ValueType,
+} from "../core/options.ts";
+import { UNUSED_TOOLS } from "../proxy/settings.ts";
 
 export interface CommonOptions {
   readonly dir?: readonly string[];
@@ -17,16 +29,25 @@ export interface SessionOptions extends CommonOptions {
   readonly latest?: boolean;
 }
 
-export function count(typed: string): number {
-  const value = parseCount(typed);
-  if (value === undefined) throw new InvalidArgumentError("It must be a whole number, such as 5 or 2k.");
-  return value;
-}
+const parserOf =
+  <Value>({ read }: ValueType<Value>) =>
+  (typed: string): Value =>
+    recovering(
+      () => read(typed),
+      ({ message }) => {
+        throw new InvalidArgumentError(message);
+      },
+    );
 
-export function positiveCount(typed: string): number {
-  if (count(typed) === 0) throw new InvalidArgumentError("It must be at least 1.");
-  return count(typed);
-}
+export const count = parserOf(COUNT);
+export const positiveCount = parserOf(POSITIVE_COUNT);
+export const port = parserOf(PORT);
+
+export const repeated = (typed: string, earlier: readonly string[] = []): string[] => [...earlier, typed];
+export const commaList = (typed: string, earlier: readonly string[] = []): string[] => [
+  ...earlier,
+  ...typed.split(",").map((item) => item.trim()),
+];
 
 export function byteCount(typed: string): number {
   const [, digits, unit = ""] = /^(\d+(?:\.\d+)?) ?([kMG]?)B?$/i.exec(typed.trim()) ?? [];
@@ -35,23 +56,43 @@ export function byteCount(typed: string): number {
 }
 
 function rules(typed: string, earlier: readonly RuleName[] = []): RuleName[] {
-  const named = typed.split(",").map((name) => {
-    const rule = RULE_NAMES.find((known) => known === name.trim());
+  const named = commaList(typed).map((name) => {
+    const rule = RULE_NAMES.find((known) => known === name);
     if (!rule) throw new InvalidArgumentError(`The rules are ${RULE_NAMES.join(", ")}.`);
     return rule;
   });
   return [...earlier, ...named];
 }
 
+/** A flag made from `OPTIONS`. Commander is not given its variable, which only `resolveOption` reads. */
+export class DeclaredOption extends Option {
+  readonly listedVariable: string | undefined;
+
+  constructor(name: OptionName, help: string = OPTIONS[name].help) {
+    const { flag, type, variable, variableUnlisted }: Declaration = OPTIONS[name];
+    super(flag, help);
+    this.listedVariable = variableUnlisted ? undefined : variable;
+    if (type.choices) this.choices(type.choices);
+    if (this.required) this.argParser(parserOf(type));
+  }
+}
+
+export function withOptions(command: Command, names: readonly OptionName[]): Command {
+  // Commander presets a `--no-` flag to true, which would hide the variable and the config.
+  for (const name of names) command.addOption(new DeclaredOption(name)).setOptionValue(name, undefined);
+  // A bad variable is a usage error before the command has done anything.
+  return command.hook("preAction", () => {
+    resolveOptions(names, { flags: command.opts(), variables: process.env });
+  });
+}
+
 export function commonOptions(): Option[] {
   return [
     new Option("--json", "print the report as JSON"),
-    new Option("--dir <path>", "read this projects folder (repeatable)").argParser(
-      (dir: string, earlier: readonly string[] | undefined) => [...(earlier ?? []), dir],
-    ),
+    new Option("--dir <path>", "read this projects folder (repeatable)").argParser(repeated),
     new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),
     new Option("--home <path>", "lagan's own folder (default: $LAGAN_HOME, else ~/.lagan)"),
-    new Option("--unattended", 'for a harness: see "lagan doctor" (or LAGAN_UNATTENDED=1)'),
+    new DeclaredOption("unattended"),
   ];
 }
 
@@ -61,99 +102,50 @@ export function withSession(command: Command): Command {
     .option("--latest", "the latest session of any project");
 }
 
-function withLevelFlags(command: Command): Command {
-  return command
-    .addOption(
-      new Option("--level <level>", "how much to cut (default: standard)").choices(LEVELS).env("LAGAN_LEVEL"),
-    )
-    .addOption(
-      new Option("--keep <n>", "leave the last n requests whole (default: 5; 0 at max)")
-        .argParser(count)
-        .env("LAGAN_KEEP"),
-    )
-    .addOption(
-      new Option("--min-size <chars>", "leave shorter texts (default: 120; 0 at max)")
-        .argParser(count)
-        .env("LAGAN_MIN_SIZE"),
-    );
-}
-
 export function withCutFlags(command: Command): Command {
   const noRule = new Option("--no-rule <name>", "leave a rule out (repeatable)").argParser(rules);
   // It takes a value and has a list of its own, so it is not the negation that its name suggests.
   noRule.negate = false;
-  return withLevelFlags(command)
+  return withOptions(command, CUT_OPTIONS)
     .addOption(new Option("--rule <name>", "add a rule to the level's (repeatable)").argParser(rules))
     .addOption(noRule);
 }
 
-export interface PolicyFlags extends CutFlags {
-  readonly policy?: PolicyName;
-  readonly midTurn?: boolean;
-  readonly shorten?: boolean;
-}
-
-/** The flag, else the environment. Commander would take any value of the variable for true. */
-export function midTurnOf({ midTurn }: PolicyFlags): boolean | undefined {
-  return midTurn ?? (process.env.LAGAN_MID_TURN ? isOn(process.env.LAGAN_MID_TURN) : undefined);
-}
-
-export function withPolicyFlags(command: Command): Command {
-  return withLevelFlags(
-    command.addOption(
-      new Option("--policy <policy>", "when to cut (default: auto)").choices(POLICIES).env("LAGAN_POLICY"),
-    ),
-  )
-    .addOption(maxContextOption())
-    .option("--mid-turn", "also cut inside long turns and in subagents");
-}
-
-export function withPluginFlags(command: Command): Command {
-  return withPolicyFlags(command).option("--no-shorten", "leave results as they arrive");
-}
-
-export const DEFAULT_PORT = 7171;
-/** Among the names for `--drop-tools`, the tools that the user's history never calls. */
-export const UNUSED_TOOLS = "unused";
-
-export interface ProxyFlags extends PolicyFlags {
-  readonly upstream?: string;
-  readonly bodies?: boolean;
-  readonly optimize?: boolean;
-  readonly filter?: boolean;
-  /** True if given with no names. */
-  readonly dropTools?: readonly string[] | true;
-}
-
-export function port(typed: string): number {
-  if (!/^\d+$/.test(typed.trim()) || Number(typed) > 65_535)
-    throw new InvalidArgumentError("It must be from 0 to 65535.");
-  return Number(typed);
-}
-
-function toolNames(typed: string, earlier: ProxyFlags["dropTools"] = []): string[] {
-  const names = typed.split(",").map((name) => name.trim());
+/** `earlier` is true after a `--drop-tools` with no names. */
+function toolNames(typed: string, earlier: readonly string[] | true = []): string[] {
+  const names = commaList(typed);
   if (!names.every((name) => /^[\w.:-]+$/.test(name)))
     throw new InvalidArgumentError(`It must be tool names or "${UNUSED_TOOLS}", with commas between them.`);
   return [...(earlier === true ? [UNUSED_TOOLS] : earlier), ...names];
 }
 
-/** `--upstream` has no parser, since commander's errors quote the value and a URL can hold a password. */
-export function withProxyFlags(command: Command, defaultUpstream: string): Command {
+export function withProxyFlags(command: Command): Command {
   return command
-    .option("--upstream <url>", `where requests go (default: ${defaultUpstream})`)
     .option("--no-bodies", "record only figures, not what requests say")
     .option("--optimize", "cut requests on their way, by the policy")
     .option("--filter", "send listings and passing checks once, then as pointers")
     .option("--drop-tools [names]", "leave out these tools (default: those you never use)", toolNames);
 }
 
-/** Ends with a usage error if any of these options is on the command line. Their variables are no fault. */
+export function withRunFlags(command: Command): Command {
+  command
+    .option("--proxy", "through a proxy of its own; implied by the flags that edit")
+    .addOption(
+      new DeclaredOption("upstream", "where requests go (default: where the agent would send them)"),
+    );
+  return withOptions(withProxyFlags(command), PLUGIN_OPTIONS).option(
+    "--print",
+    "print the command instead of running it",
+  );
+}
+
+export const wasTyped = (command: Command, name: string): boolean =>
+  command.getOptionValueSource(name) === "cli";
+
+/** Ends with a usage error if any of these flags is on the command line. Their variables may be set. */
 export function rejectTyped(command: Command, names: readonly string[], why: string): void {
   const typed = command.options.find(
-    (option) =>
-      names.includes(option.attributeName()) &&
-      command.getOptionValueSource(option.attributeName()) === "cli",
+    (option) => names.includes(option.attributeName()) && wasTyped(command, option.attributeName()),
   );
   if (typed) command.error(`error: option '${typed.flags}' ${why}`);
 }
@@ -184,7 +176,10 @@ export interface OtlpFlags {
   readonly otlpProjects?: boolean;
 }
 
-/** Like `--upstream`, it has no parser. It has no variable either, so that nothing is sent unasked. */
+/**
+ * `--otlp` has no parser, since commander's errors quote the value and a URL can hold a password.
+ * It has no variable, so that nothing is sent unasked.
+ */
 export function withOtlpFlags(command: Command): Command {
   return command
     .option("--otlp <url>", "send new calls' figures to an OpenTelemetry collector")
@@ -198,12 +193,6 @@ export function share(typed: string): number {
   if (!(value >= 0 && value <= 1))
     throw new InvalidArgumentError("It must be from 0 to 1, such as 0.9 or 90%.");
   return value;
-}
-
-export function maxContextOption(): Option {
-  return new Option("--max-context <tokens>", "cut above this size, whatever it costs")
-    .argParser(positiveCount)
-    .env("LAGAN_MAX_CONTEXT");
 }
 
 function amount(typed: string): number {

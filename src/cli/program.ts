@@ -1,31 +1,22 @@
-// Declares the commands. Each one's code loads only when it runs.
-import { Argument, Command, CommanderError, Option } from "commander";
+// Builds the command line's parser from the table of commands, runs it, and turns errors into exit codes.
+import { Command, CommanderError, Help, type Option } from "commander";
 import { LaganError } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
 import { LAUNCHER_NAMES } from "../clients/launcher.ts";
-import { declareAutomating, withRunFlags } from "./declare/automate.ts";
-import { declareComparing } from "./declare/compare.ts";
-import { declareCutting } from "./declare/cut.ts";
-import { declareKeeping } from "./declare/keep.ts";
-import { declareProving } from "./declare/prove.ts";
-import { declareSeeing } from "./declare/see.ts";
-import { addExamples } from "./examples.ts";
+import { COMMANDS, MAIN_EXAMPLES, type Examples } from "./command-table.ts";
 import { Exit } from "./exit.ts";
-import { commonOptions, type CommonOptions } from "./options.ts";
+import { commonOptions, DeclaredOption, withRunFlags, type CommonOptions } from "./options.ts";
 
-function declareUpkeep(program: Command): void {
-  program.commandsGroup("Also:").helpCommand(true);
-  program
-    .command("doctor")
-    .description("check the client, its settings and lagan's store")
-    .action(async (_: unknown, command: Command) => {
-      await (await import("./commands/doctor.ts")).doctor(command.optsWithGlobals<CommonOptions>());
-    });
-  program
-    .command("completion")
-    .description("print a shell's completion script")
-    .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish", "powershell"]))
-    .action(async (shell: string) => (await import("./commands/completion.ts")).printScript(shell));
+function examplesHelp(examples: Examples): string {
+  const width = Math.max(...Object.keys(examples).map(({ length }) => length));
+  const lines = Object.entries(examples).map(([args, what]) => `  lagan ${args.padEnd(width)}  # ${what}`);
+  return ["\nExamples:", ...lines].join("\n");
+}
+
+/** Commander's description, with the variable that it would name if it read the variable itself. */
+function optionDescription(option: Option): string {
+  const envVar = option instanceof DeclaredOption ? option.listedVariable : undefined;
+  return new Help().optionDescription(Object.assign(Object.create(option) as Option, { envVar }));
 }
 
 function buildProgram(version: string, clientArgs: readonly string[]): Command {
@@ -35,20 +26,27 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
     )
     .version(version)
     .exitOverride()
-    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureHelp({
+      showGlobalOptions: true,
+      subcommandTerm: (command) => command.name(),
+      optionDescription,
+    })
     .configureOutput({ outputError: (text, write) => write(showControls(text)) });
   for (const option of commonOptions()) program.addOption(option);
-  declareSeeing(program);
-  declareCutting(program, clientArgs);
-  declareKeeping(program, clientArgs);
-  declareAutomating(program, clientArgs);
-  declareProving(program);
-  declareComparing(program, clientArgs);
-  declareUpkeep(program);
-  addExamples(program);
-  return program;
+  for (const [heading, entries] of Object.entries(COMMANDS)) {
+    program.commandsGroup(`${heading}:`);
+    for (const [name, { description, declare, examples, run }] of Object.entries(entries)) {
+      const command = program.command(name).description(description);
+      declare?.(command);
+      if (examples) command.addHelpText("after", () => examplesHelp(examples));
+      const flags = command.optsWithGlobals.bind(command);
+      command.action(() => run({ command, args: command.args, flags, clientArgs }));
+    }
+  }
+  return program.helpCommand(true).addHelpText("after", () => examplesHelp(MAIN_EXAMPLES));
 }
 
+/** The flags that take a value, which is therefore not the name of a command or a client. */
 const valuedIn = (options: readonly Option[]): Set<string | undefined> =>
   new Set(options.flatMap((option) => (option.required ? [option.long] : [])));
 
@@ -75,7 +73,8 @@ function splitAtAgent(argv: readonly string[]): Split {
 function split(argv: readonly string[]): Split {
   const name = commandIn(argv);
   if (name === "run") return splitAtAgent(argv);
-  const at = name === "trim" || name === "branch" || name === "compare" ? argv.indexOf("--") : -1;
+  const takesClientArgs = Object.values(COMMANDS).some((entries) => entries[name ?? ""]?.takesClientArgs);
+  const at = takesClientArgs ? argv.indexOf("--") : -1;
   return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
 }
 

@@ -2,7 +2,7 @@
 import path from "node:path";
 import { clientFolders } from "../clients/claude-code/locate.ts";
 import { LaganError } from "../base/errors.ts";
-import { isOn } from "../base/typed.ts";
+import { resolveOption } from "../core/options.ts";
 import { realPath } from "../system/files.ts";
 import type { CommonOptions } from "./options.ts";
 
@@ -16,7 +16,7 @@ export const GUARANTEES = [
 ] as const;
 
 export function isUnattended(options: CommonOptions): boolean {
-  return options.unattended === true || isOn(process.env.LAGAN_UNATTENDED);
+  return resolveOption("unattended", { flags: options, variables: process.env }).value === true;
 }
 
 export function refuseIfUnattended(options: CommonOptions, message: string): void {

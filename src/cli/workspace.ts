@@ -2,14 +2,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
-import { readSession, type Session } from "../clients/claude-code/transcript/session.ts";
 import { modelTable } from "../core/billing/models.ts";
 import { findSession, listSessions, ofProject, oldestFirst } from "../sessions/find.ts";
-import { transcriptOnly } from "../sessions/open.ts";
 import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
-import { tuneFor } from "../system/engine.ts";
 import { isFolder } from "../system/files.ts";
 import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
@@ -86,9 +83,4 @@ export function chooseSession(
     );
   notice(`${here}; this is the latest of any project.`);
   return latest;
-}
-
-export function loadSession({ models }: Workspace, file: string): Session {
-  tuneFor(fs.existsSync(file) ? fs.statSync(file).size : 0);
-  return readSession(transcriptOnly(file), models);
 }

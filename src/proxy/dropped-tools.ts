@@ -1,23 +1,28 @@
-// What `--drop-tools` leaves out.
+// Decides which tools `--drop-tools` leaves out of requests.
 import { readToolHistory } from "../clients/claude-code/tool-history.ts";
 import { LaganError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import { RECALL_TOOL } from "../clients/claude-code/plugin-setup.ts";
-import { UNUSED_TOOLS } from "../cli/options.ts";
-import { notice, warn } from "../cli/terminal.ts";
+import { UNUSED_TOOLS } from "./settings.ts";
+
+/** How to tell the user what was decided. */
+export interface Messages {
+  readonly notice: (message: string) => void;
+  readonly warn: (messages: readonly string[]) => void;
+}
 
 type DropsTool = (name: string) => boolean;
 
 const MIN_SESSIONS = 20;
 const MIN_CALLS = 200;
-/** The way to the deferred tools, and to what was cut. */
+/** The model needs these to load a deferred tool and to recall what was cut. */
 const NEVER_DROPPED = ["ToolSearch", RECALL_TOOL];
 /** The client offers these when it cannot go on without them, however rare that is. */
 const NEEDED_WHEN_OFFERED = ["StructuredOutput", "ExitPlanMode"];
-/** The history says nothing of another agent's tools, whose names are in lower case. */
-const CLAUDE_CODES = /^(?:[A-Z]|mcp__)/;
+/** The history says nothing of another client's tools, whose names are in lower case. */
+const CLAUDE_CODE_TOOL = /^(?:[A-Z]|mcp__)/;
 
-function unusedIn(roots: readonly string[] | undefined): DropsTool | undefined {
+function unusedIn(roots: readonly string[] | undefined, { notice, warn }: Messages): DropsTool | undefined {
   if (!roots) {
     warn(["No tool is dropped as unused: lagan knows only Claude Code's history. Name the tools to drop."]);
     return undefined;
@@ -33,13 +38,14 @@ function unusedIn(roots: readonly string[] | undefined): DropsTool | undefined {
   }
   notice(`Dropping Claude Code's tools but the ${called.size} that your history calls (${history}).`);
   const kept = new Set([...called, ...NEVER_DROPPED, ...NEEDED_WHEN_OFFERED]);
-  return (name) => CLAUDE_CODES.test(name) && !kept.has(name);
+  return (name) => CLAUDE_CODE_TOOL.test(name) && !kept.has(name);
 }
 
-/** `roots` hold the agent's history, if it is Claude Code. Undefined if nothing is to be dropped. */
+/** `roots` hold the client's history, if it is Claude Code. Undefined if nothing is to be dropped. */
 export function droppedTools(
   names: readonly string[],
   roots: readonly string[] | undefined,
+  messages: Messages,
 ): DropsTool | undefined {
   const needed = names.find((name) => NEVER_DROPPED.includes(name));
   if (needed)
@@ -48,6 +54,6 @@ export function droppedTools(
       "usage",
     );
   const named = new Set(names.filter((name) => name !== UNUSED_TOOLS));
-  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(roots) : undefined;
+  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(roots, messages) : undefined;
   return named.size > 0 ? (name) => named.has(name) || unused?.(name) === true : unused;
 }

@@ -3,6 +3,9 @@ import type { RecallAdvice } from "../core/cut/cut.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Policy } from "../core/cut/policy.ts";
 
+/** Among the names for `--drop-tools`, stands for the tools that the user's history never calls. */
+export const UNUSED_TOOLS = "unused";
+
 export interface Optimising {
   readonly policy: Policy;
   /** Send a result that is needed only once in full that one time, and as a pointer from then on. */

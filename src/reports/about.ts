@@ -1,6 +1,6 @@
 // Which lagan this is and where it reads, for the dashboard's heading and the commands that it shows.
-import { shellWord } from "../clients/claude-code/commands.ts";
 import type { Workspace } from "../sessions/workspace.ts";
+import { shellWord } from "../system/shell-words.ts";
 import type { Report } from "./report.ts";
 
 interface About extends Pick<Workspace, "version" | "demo" | "roots"> {

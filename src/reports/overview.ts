@@ -3,7 +3,6 @@ import type { Range } from "../base/calendar.ts";
 import { LaganError } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
 import { plural } from "../base/text.ts";
-import { readSession } from "../clients/claude-code/transcript/session.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import { TTL_MS } from "../core/billing/cache.ts";
 import type { MissCause } from "../core/billing/misses.ts";
@@ -11,14 +10,15 @@ import { rewriteUsd } from "../core/billing/pricing.ts";
 import { cuttable } from "../sessions/billing/history.ts";
 import { dearestFirst, type Share, type Spending, type Totals } from "../sessions/billing/spending.ts";
 import { planWith } from "../sessions/choices.ts";
+import { openForking } from "../sessions/open.ts";
 import type { SpendingFilter } from "../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../sessions/workspace.ts";
 import { isPluginInstalled } from "../store/home.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
-import { type AutopilotSaving, savingWithin } from "./cuts/autopilot.ts";
+import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
 import { trimOutlook } from "./cuts/trim.ts";
-import { historyStamp, type Report, text } from "./report.ts";
+import { historyStamp, text, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
 export interface Action {
@@ -106,8 +106,10 @@ function habits(week: Spending, from: string, workspace: Workspace): Action[] {
 
 function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   try {
+    const forking = openForking(session.path, workspace.models);
     const { verdict, tokensBefore, tokensAfter } = trimOutlook(
-      planWith(workspace, readSession(session.path, workspace.models), {}),
+      forking,
+      planWith(workspace, forking, {}),
       workspace.now,
     );
     if (verdict.kind !== "free" && verdict.kind !== "pays-back") return [];

@@ -1,47 +1,53 @@
-// What to cut, from the user's flags and config.
-import { recallAdvice } from "../clients/claude-code/commands.ts";
-import type { Session } from "../clients/claude-code/transcript/session.ts";
-import { type CutChoices, cutOptions } from "../core/cut/cut.ts";
-import type { Level, RuleName } from "../core/cut/rules.ts";
-import { planTrim, type TrimPlan } from "../library.ts";
+// The user's options, as a command finds them: in its flags, this process's environment and the workspace's config.
+import type { Forking, ForkPlan } from "../clients/forking.ts";
+import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
+import type { RuleName } from "../core/cut/rules.ts";
+import {
+  CUT_OPTIONS,
+  cutChoicesOf,
+  resolveOptions,
+  type NameAbout,
+  type OptionName,
+  type Options,
+} from "../core/options.ts";
+import { recallCommand } from "./recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 
-export interface CutFlags {
-  readonly maxContext?: number;
-  readonly level?: Level;
-  readonly keep?: number;
-  readonly minSize?: number;
+type Configured = Pick<Workspace, "config">;
+
+export interface CutFlags extends Options<NameAbout<"cut"> | "maxContext"> {
   readonly rule?: readonly RuleName[];
   readonly noRule?: readonly RuleName[];
 }
 
-/** The user's choices: flags and the environment first, then the config. */
-export function choicesOf(
-  { config }: Workspace,
-  flags: CutFlags,
-): CutChoices & { maxContext: number | undefined } {
-  return {
-    level: flags.level ?? config.level,
-    keep: flags.keep ?? config.keep,
-    minChars: flags.minSize ?? config.minSize,
-    withRules: flags.rule,
-    withoutRules: flags.noRule,
-    maxContext: flags.maxContext ?? config.maxContext,
-  };
+export function optionsOf<Name extends OptionName>(
+  { config }: Configured,
+  flags: Options,
+  names: readonly Name[],
+): Options<Name> {
+  return resolveOptions(names, { flags, variables: process.env, config });
+}
+
+/** The policy from the flag or the variable. Unlike the config's, it was chosen for this very run. */
+export function givenPolicy(flags: Options): Options["policy"] {
+  return optionsOf({ config: {} }, flags, ["policy"]).policy;
+}
+
+/** What to cut. */
+export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
+  const choices = cutChoicesOf(optionsOf(workspace, flags, CUT_OPTIONS));
+  return { ...choices, withRules: flags.rule, withoutRules: flags.noRule };
 }
 
 export function replaySettingsOf(
-  workspace: Workspace,
+  workspace: Configured,
   flags: CutFlags,
 ): { choices: CutChoices; maxContext: number | undefined } {
-  const { maxContext, ...choices } = choicesOf(workspace, flags);
-  return { choices, maxContext };
+  const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
+  return { choices: choicesOf(workspace, flags), maxContext };
 }
 
-export function planWith(workspace: Workspace, session: Session, flags: CutFlags): TrimPlan {
-  return planTrim(
-    session,
-    cutOptions(choicesOf(workspace, flags)),
-    recallAdvice(workspace.program, workspace.home),
-  );
+export function planWith(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {
+  const advice = forking.recallAdvice(recallCommand(workspace.program, workspace.home));
+  return forking.plan(cutOptions(choicesOf(workspace, flags)), advice);
 }

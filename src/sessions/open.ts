@@ -3,11 +3,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import type { OpenSession } from "../clients/client.ts";
+import type { Forking } from "../clients/forking.ts";
 import { clientOf } from "../clients/index.ts";
 import { openRecording, recordedCall } from "../clients/recorded/open.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
-import { type LedgerEntry, readLedger } from "../store/content/ledger.ts";
+import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
 import { isObserved, sessionId } from "./find.ts";
 
@@ -64,13 +65,14 @@ export function fileOfCut(home: string, entry: LedgerEntry): string {
     : transcriptPath;
 }
 
-export function transcriptOnly(file: string): string {
-  if (isObserved(file))
-    throw new LaganError(
-      `Session ${sessionId(file)} is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.`,
-      "refused",
-    );
-  return file;
+/** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. */
+export function openForking(file: string, models: ModelTable): Forking {
+  const forking = openFile(file, models).forking?.();
+  if (forking) return forking;
+  const why = isObserved(file)
+    ? 'is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.'
+    : `belongs to ${clientOf(file).name}, which cannot resume a fork.`;
+  throw new LaganError(`Session ${sessionId(file)} ${why}`, "refused");
 }
 
 /** Why a request that was billed to the main agent of this file can be in none of its eras. */

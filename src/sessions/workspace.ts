@@ -1,10 +1,10 @@
 // Where a run of lagan works: its own folder, its config, and the folders that hold sessions.
 import { claudeCode } from "../clients/claude-code/client.ts";
-import { shellWord } from "../clients/claude-code/commands.ts";
 import { CLIENTS } from "../clients/index.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Config } from "../store/config.ts";
 import { absolutePath } from "../store/home.ts";
+import { shellWord } from "../system/shell-words.ts";
 
 export interface Workspace {
   readonly home: string;

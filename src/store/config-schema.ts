@@ -1,8 +1,7 @@
 import * as z from "zod/mini";
 import { EFFORTS } from "../core/cut/effort.ts";
 import { asObject } from "../base/json.ts";
-import { POLICIES } from "../core/cut/policy-names.ts";
-import { LEVELS } from "../core/cut/rules.ts";
+import { OPTION_NAMES, OPTIONS, type ValueType } from "../core/options.ts";
 import type { Config } from "./config.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";
 import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
@@ -15,18 +14,24 @@ const object = <Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObj
   z.strictObject(shape, "must be an object");
 const prices = object({ input: amount, output: amount, write5m: amount, write1h: amount, read: amount });
 
+const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
+  choice: (choices) => z.enum(choices, `must be one of ${choices.join(", ")}`),
+  count: () => count,
+  positiveCount: () =>
+    z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
+  port: () => count.check(z.lte(65_535, "must be at most 65535")),
+  switch: () => z.boolean("must be true or false"),
+  url: () => z.string("must be a URL"),
+};
+const options = OPTION_NAMES.filter((name) => name !== "unattended").map((name) => {
+  const { type } = OPTIONS[name];
+  return [name, z.optional(CHECKS[type.name](type.choices ?? []))] as const;
+});
+
 const schema = object({
   version: z.optional(z.literal(CONFIG.version, `must be ${CONFIG.version}`)),
   dirs: z.optional(z.array(z.string("must be a path"), "must be a list of paths")),
-  level: z.optional(z.enum(LEVELS, `must be one of ${LEVELS.join(", ")}`)),
-  keep: z.optional(count),
-  minSize: z.optional(count),
-  maxContext: z.optional(
-    z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
-  ),
-  policy: z.optional(z.enum(POLICIES, `must be one of ${POLICIES.join(", ")}`)),
-  midTurn: z.optional(z.boolean("must be true or false")),
-  shorten: z.optional(z.boolean("must be true or false")),
+  ...Object.fromEntries(options),
   phases: z.optional(
     z.array(
       object({
@@ -43,9 +48,6 @@ const schema = object({
       "must be a list of rules",
     ),
   ),
-  port: z.optional(count.check(z.lte(65_535, "must be at most 65535"))),
-  upstream: z.optional(z.string("must be a URL")),
-  recordingDays: z.optional(count),
   models: z.optional(
     z.record(
       z.string(),

@@ -2,24 +2,13 @@
 import fs from "node:fs";
 import type { Phase } from "../core/cut/effort.ts";
 import type { ModelOverride } from "../core/billing/models.ts";
-import type { PolicyName } from "../core/cut/policy-names.ts";
-import type { Level } from "../core/cut/rules.ts";
+import type { Options } from "../core/options.ts";
 import { readWhole } from "../system/files.ts";
 import { configFile } from "./home.ts";
 
-export interface Config {
+export interface Config extends Omit<Options, "unattended"> {
   readonly dirs?: readonly string[];
-  readonly level?: Level;
-  readonly keep?: number;
-  readonly minSize?: number;
-  readonly maxContext?: number;
-  readonly policy?: PolicyName;
-  readonly midTurn?: boolean;
-  readonly shorten?: boolean;
   readonly phases?: readonly Phase[];
-  readonly port?: number;
-  readonly upstream?: string;
-  readonly recordingDays?: number;
   readonly models?: Readonly<Record<string, ModelOverride>>;
 }
 

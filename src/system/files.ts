@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
+import { inert } from "../base/text.ts";
 
 const CAUSES: Readonly<Record<string, string>> = {
   EACCES: "permission denied",
@@ -134,4 +135,10 @@ export function sameContent(a: string, b: string): boolean {
       return true;
     }),
   );
+}
+
+/** A folder that a session's file names, if it is one on this machine. A network path must not make Windows connect to it. */
+export function localFolder(cwd: string | undefined): string | undefined {
+  const plain = cwd !== undefined && inert(cwd) === cwd && path.isAbsolute(cwd) && !/^[/\\]{2}/.test(cwd);
+  return plain && isFolder(cwd) ? cwd : undefined;
 }

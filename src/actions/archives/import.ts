@@ -5,14 +5,12 @@ import os from "node:os";
 import path from "node:path";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { headline } from "../../base/text.ts";
-import { attempt, readWhole, withFile } from "../../system/files.ts";
+import { openForking } from "../../sessions/open.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { checkedName, nameKey } from "../../system/names.ts";
 import { PackWriter } from "../../store/content/packs.ts";
-import type { Content } from "../../system/content.ts";
 import {
   hasSnapshot,
   nameTaken,
@@ -20,7 +18,9 @@ import {
   TRANSCRIPT,
   type Snapshot,
 } from "../../store/content/snapshots.ts";
-import { openForking } from "../../sessions/forking.ts";
+import type { Content } from "../../system/content.ts";
+import { attempt, readWhole, withFile } from "../../system/files.ts";
+import { checkedName, nameKey } from "../../system/names.ts";
 import { storeInChunks } from "../snapshots/chunks.ts";
 import { MANIFEST, parseEntry, parseManifest, sessionIdSchema, type Manifest } from "./manifest.ts";
 import { unpack, type Unpacked } from "./unpack.ts";

@@ -2,11 +2,6 @@
 // from where it was added, so it must not be anywhere that an upgrade of lagan replaces.
 import fs from "node:fs";
 import path from "node:path";
-import { recallCommand } from "../../clients/claude-code/commands.ts";
-import { attempt, listFolder, readWhole } from "../../system/files.ts";
-import { writeWhole } from "../../system/drafts.ts";
-import { marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
-import { digestOf } from "../../system/content.ts";
 import {
   ID_SLOT,
   PROBE_FILE,
@@ -15,6 +10,11 @@ import {
   type ProbeSetup,
   type Setup,
 } from "../../clients/claude-code/plugin-setup.ts";
+import { recallCommand } from "../../sessions/recall-command.ts";
+import { marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
+import { digestOf } from "../../system/content.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import { attempt, listFolder, readWhole } from "../../system/files.ts";
 
 export const PLUGIN_NAME = "lagan";
 export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;

@@ -1,10 +1,9 @@
 // Takes a snapshot: a byte copy of a session, in pieces that it shares with the session's other snapshots.
 import { randomUUID } from "node:crypto";
 import { plural } from "../../base/text.ts";
-import { localFolder } from "../../clients/claude-code/commands.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
-import { openForking } from "../../sessions/forking.ts";
+import { openForking } from "../../sessions/open.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackReader, PackWriter } from "../../store/content/packs.ts";
 import {
@@ -14,6 +13,7 @@ import {
   publishSnapshot,
   type Snapshot,
 } from "../../store/content/snapshots.ts";
+import { localFolder } from "../../system/files.ts";
 import { checkedName } from "../../system/names.ts";
 import { storeInChunks } from "./chunks.ts";
 import spawn from "cross-spawn";

@@ -2,13 +2,13 @@
 import path from "node:path";
 import { exportSnapshot } from "../../actions/archives/export.ts";
 import { DEFAULT_MAX_BYTES, importArchive } from "../../actions/archives/import.ts";
-import { shellWord } from "../../clients/claude-code/commands.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { detailsOf } from "../../reports/cuts/tree.ts";
-import { isFolder } from "../../system/files.ts";
-import { absolutePath } from "../../store/home.ts";
 import { readSnapshot } from "../../store/content/snapshots.ts";
+import { absolutePath } from "../../store/home.ts";
+import { isFolder } from "../../system/files.ts";
+import { shellWord } from "../../system/shell-words.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";

@@ -1,3 +1,4 @@
+// `compare`: shows the plan, asks, runs the trials that are still to do, and prints the result.
 import { LaganError } from "../../base/errors.ts";
 import { dollars } from "../../base/figures.ts";
 import { headline, plural } from "../../base/text.ts";
@@ -16,30 +17,19 @@ import {
   type Arm,
   type ComparisonLog,
 } from "../../store/logs/comparisons.ts";
-import { designComparison, type Design } from "../../experiments/compare/design.ts";
+import { designComparison, type Design, type DesignFlags } from "../../experiments/compare/design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
-import type { PolicyFlags } from "../options.ts";
-import { requireHooks } from "../plugin-source.ts";
+import { pluginSource, requireHooks } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface CompareOptions extends SpendOptions, PolicyFlags {
-  readonly task?: readonly string[];
-  readonly check?: string;
-  readonly runs: number;
-  readonly autopilot?: boolean;
-  readonly sample?: boolean;
-  readonly setup?: string;
-  readonly timeout: number;
-  readonly project?: string;
-  readonly fresh?: boolean;
-}
+type CompareOptions = SpendOptions & DesignFlags & { readonly runs: number; readonly fresh?: boolean };
 
 const NOTHING_YET: ComparisonLog = { runs: [], spentUsd: 0, damagedLines: 0 };
 const MAX_RUNS = 1000;
-/** With fewer, not even all against none is beyond chance. */
+/** With fewer, even one arm passing every run and the other none could be chance. */
 const FEWEST_TELLING_RUNS = 4;
 
 function planOf(
@@ -132,7 +122,7 @@ export async function compare(
   forgetRepositoryVariables();
   const workspace = await openWorkspace(options);
   const { home } = workspace;
-  const design = designComparison(name, clientArgs, options, workspace);
+  const design = designComparison(name, clientArgs, options, workspace, pluginSource(workspace));
   const { experiment, names, historyModel } = design;
   const unlock = lockComparison(home, experiment.id);
   const stop = await carryOut(design, options).finally(unlock);

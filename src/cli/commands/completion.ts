@@ -4,7 +4,7 @@ import tab from "@bomb.sh/tab/commander";
 import type { Command } from "commander";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
-import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { sessionId } from "../../sessions/find.ts";
 import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 import { RULE_NAMES } from "../../core/cut/rules.ts";
 import { listSessions } from "../../sessions/find.ts";

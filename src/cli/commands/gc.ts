@@ -4,6 +4,7 @@ import { shortBytes } from "../../base/figures.ts";
 import { plural } from "../../base/text.ts";
 import { savingsReport } from "../../reports/cuts/savings.ts";
 import { loadHistory } from "../../sessions/billing/history.ts";
+import { optionsOf } from "../../sessions/choices.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -38,8 +39,9 @@ function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string
 
 export async function gc(options: GcOptions): Promise<void> {
   const { home, config, models } = await openWorkspace(options);
+  const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, options, ["recordingDays"]);
   const collected = await collectGarbage(home, {
-    recordingDays: options.recordingDays ?? config.recordingDays ?? DEFAULT_RECORDING_DAYS,
+    recordingDays: recordingDays,
     dryRun: options.dryRun === true,
     // Both reports save what they work out.
     async saveFigures(recordings) {

@@ -2,22 +2,21 @@
 import { installPlugin, uninstallPlugin } from "../../actions/install/install.ts";
 import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
+import { PLUGIN_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
 import { paragraph, print, printJson } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
-import { flagsOf, type AutopilotOptions } from "./autopilot.ts";
 
-export async function install(options: AutopilotOptions): Promise<void> {
+export async function install(options: CommonOptions & Options): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   requireHooks(WITHOUT_HOOKS);
-  const { folder, wasInstalled } = installPlugin(
-    pluginSource(await openWorkspace(options)),
-    flagsOf(options),
-  );
+  const variables = { ...process.env, LAGAN_MID_TURN: undefined };
+  const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables });
+  const { folder, wasInstalled } = installPlugin(pluginSource(await openWorkspace(options)), remembered);
   if (options.json) return printJson({ installed: true, folder });
   print([
     paragraph(

@@ -7,13 +7,13 @@ import { claude } from "../../clients/claude-code/launcher.ts";
 import { codex } from "../../clients/codex/launcher.ts";
 import { opencode } from "../../clients/opencode/launcher.ts";
 import { watch } from "../../proxy/watch.ts";
+import { leavesPointers } from "../../proxy/optimising.ts";
 import { pluginSource } from "../plugin-source.ts";
 import {
+  chosenOptimising,
+  ignoreOutputErrors,
   LEAVING_COSTS,
-  leavesPointers,
   modeOf,
-  optimisingOf,
-  outliveReaders,
   type ProxyOptions,
 } from "../proxying.ts";
 import { runSummary } from "../views/run-summary.ts";
@@ -32,13 +32,14 @@ export async function runProxied(
 ): Promise<void> {
   refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
-  outliveReaders();
+  ignoreOutputErrors();
   const launcher = LAUNCHERS[name];
+  // Only the flag counts: the variable and the config name the upstream of `serve`.
   const upstream =
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const optimising = optimisingOf(workspace, options, launcher === claude);
+  const optimising = chosenOptimising(workspace, options, launcher === claude);
   const recallPlugin = (): string =>
     runFolder(pluginSource(workspace), { proxied: true, phases: config.phases });
   const plan = launcher.plan({

@@ -1,27 +1,27 @@
-// `serve`: the proxy on a port of its own, for any agent that is pointed at it.
+// `serve`: the proxy on a port of its own, for any client that is pointed at it.
 import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
-import { loopbackPort } from "../../plugin/contract.ts";
+import { DEFAULT_PORT } from "../../core/options.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
-import { ANTHROPIC_URL, splitBaseUrl, isAnthropic, parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import { ANTHROPIC_URL, splitBaseUrl, isAnthropic, shownUrl } from "../../wire/base-url.ts";
 import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../clients/claude-code/launcher.ts";
+import { chosenUpstream, refuseOtherProviders } from "../../proxy/chosen-upstream.ts";
+import { leavesPointers } from "../../proxy/optimising.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { watch } from "../../proxy/watch.ts";
-import type { Config } from "../../store/config.ts";
+import { optionsOf } from "../../sessions/choices.ts";
 import type { Destination } from "../../otlp/destination.ts";
 import type { ExportNotice } from "../../otlp/worker.ts";
 import { dashboard } from "../../web/server/access.ts";
-import type { Route } from "../../wire/route.ts";
 import { tuneForServing } from "../../system/engine.ts";
-import { DEFAULT_PORT, type OtlpFlags } from "../options.ts";
+import type { OtlpFlags } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
 import {
+  chosenOptimising,
+  ignoreOutputErrors,
   LEAVING_COSTS,
-  leavesPointers,
   modeOf,
-  optimisingOf,
-  outliveReaders,
   type ProxyOptions,
 } from "../proxying.ts";
 import { untilSignalled } from "../../system/signals.ts";
@@ -29,37 +29,7 @@ import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface ServeOptions extends ProxyOptions, OtlpFlags {
-  readonly port?: number;
-}
-
 type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | ExportNotice["kind"] };
-
-/** Undefined if the user has named none. */
-function chosenUpstream(typed: string | undefined, config: Config, port: number): URL | undefined {
-  const { LAGAN_UPSTREAM, ANTHROPIC_BASE_URL } = process.env;
-  const named = [
-    ["--upstream", typed],
-    ["LAGAN_UPSTREAM", LAGAN_UPSTREAM || undefined],
-    ["upstream in config.json", config.upstream],
-  ] as const;
-  for (const [source, value] of named) {
-    if (value === undefined) continue;
-    const url = parseBaseUrl(value, source, "usage");
-    if (loopbackPort(url.href) === port)
-      throw new LaganError(`${source} is this proxy's own address.`, "usage");
-    return url;
-  }
-  // The shell that starts the proxy may well be set up to use it.
-  return ANTHROPIC_BASE_URL && loopbackPort(ANTHROPIC_BASE_URL) !== port
-    ? parseBaseUrl(ANTHROPIC_BASE_URL, "ANTHROPIC_BASE_URL", "usage")
-    : undefined;
-}
-
-function refuseOtherProviders({ format, platform }: Route): string | undefined {
-  if (format === "messages" && platform === "direct") return undefined;
-  return `This request is not for Anthropic's API, so lagan has not sent it, or its key, to ${ANTHROPIC_URL}. Start "lagan serve" with --upstream and the provider's URL.`;
-}
 
 function greeting(
   url: string,
@@ -101,25 +71,25 @@ function lineOf({ kind, at, session, text }: Line): string {
   return `${paint.dim(stamp)} ${colour(`${kind === "warning" ? "warning: " : ""}${inert(text)}`)}`;
 }
 
-/** JSON leaves some controls raw, and `showControls` writes them as JSON would. */
+/** JSON leaves some control characters raw; `showControls` escapes them, and the line stays valid JSON. */
 const jsonLine = (value: object): string => showControls(JSON.stringify(value));
 
 function jsonLineOf({ kind, at, session, text }: Line): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
-export async function serve(options: ServeOptions): Promise<void> {
+export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   const destination = await chosenDestination(options);
-  const teams = destination && (await import("../../otlp/background.ts"));
-  outliveReaders();
+  const exporter = destination && (await import("../../otlp/background.ts"));
+  ignoreOutputErrors();
   tuneForServing();
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const port = options.port ?? config.port ?? DEFAULT_PORT;
-  const chosen = chosenUpstream(options.upstream, config, port);
+  const { port = DEFAULT_PORT } = optionsOf(workspace, options, ["port"]);
+  const chosen = chosenUpstream(options, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
-  const optimising = optimisingOf(workspace, options, true);
+  const optimising = chosenOptimising(workspace, options, true);
   const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
   const site = dashboard(workspace);
   const relay = await startRelay({
@@ -134,7 +104,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   try {
     flush =
       destination &&
-      teams?.keepSending(workspace, destination, relay.port, (news) =>
+      exporter?.keepSending(workspace, destination, relay.port, (news) =>
         tell({ ...news, at: Date.now(), session: undefined }),
       );
     markProxy(home, relay.port, leavesPointers(optimising));
@@ -153,7 +123,7 @@ export async function serve(options: ServeOptions): Promise<void> {
         : greeting(relay.url, site.path, upstream, optimising, destination),
     );
     await signalled;
-    // While the port is still held, the mark cannot be a later proxy's.
+    // Removed before the port is released, so that a later proxy's mark is never removed by mistake.
     markProxy(home, relay.port, false);
   } finally {
     await relay.close();

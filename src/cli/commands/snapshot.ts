@@ -1,9 +1,8 @@
 import { takeSnapshot } from "../../actions/snapshots/take.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
-import { shellWord } from "../../clients/claude-code/commands.ts";
 import { detailsOf } from "../../reports/cuts/tree.ts";
-import { transcriptOnly } from "../../sessions/open.ts";
+import { shellWord } from "../../system/shell-words.ts";
 import type { SessionOptions } from "../options.ts";
 import { paint, print, printJson, warn } from "../terminal.ts";
 import { snapshotLines } from "../views/tree.ts";

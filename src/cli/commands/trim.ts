@@ -1,11 +1,13 @@
 // `trim`.
+import fs from "node:fs";
 import { writeTrim } from "../../actions/trim.ts";
 import { LaganError } from "../../base/errors.ts";
 import { sessionSaving } from "../../reports/cuts/autopilot.ts";
 import { trimReport } from "../../reports/cuts/trim.ts";
-import { type CutFlags, planWith } from "../../sessions/choices.ts";
-import { openForking } from "../../sessions/forking.ts";
+import { planWith, type CutFlags } from "../../sessions/choices.ts";
+import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
+import { tuneFor } from "../../system/engine.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -33,6 +35,7 @@ export async function trim(
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
   const file = chooseSession(workspace, wanted, options, dryRun ? "read" : "write");
+  tuneFor(fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
   const forking = openForking(file, workspace.models);
   const plan = planWith(workspace, forking, options);
   const trimmed = writeTrim(forking, plan, { home: workspace.home, out, dryRun });

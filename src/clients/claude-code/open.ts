@@ -40,7 +40,7 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
   const removals = willAudit ? new RemovalLog() : undefined;
   const known: { transcript?: Transcript; session?: Session } = {};
   const transcript = (): Transcript => (known.transcript ??= readTranscript(file, removals?.see));
-  const session = (): Session => (known.session ??= sessionOf(transcript(), models));
+  const session = (): Session => (known.session ??= sessionOf(transcript(), models, true));
   /** Following the rows' links warns of the broken ones, which `session` does once for all. */
   const unwarned = (): Transcript => ({ ...transcript(), warnings: new Warnings(file) });
   return {

@@ -3,8 +3,7 @@
 import type { RecallAdvice } from "../../core/cut/cut.ts";
 import type { Effort, Phase } from "../../core/cut/effort.ts";
 import type { ModelOverride } from "../../core/billing/models.ts";
-import type { PolicyName } from "../../core/cut/policy-names.ts";
-import type { Level } from "../../core/cut/rules.ts";
+import type { NameAbout, Options } from "../../core/options.ts";
 
 export const RECALL_TOOL = "mcp__lagan__recall";
 export const SETUP_FILE = "lagan.json";

@@ -1,10 +1,10 @@
 // What the client is started with, so that a run stays in its worktree and leaves nothing for the next.
 import fs from "node:fs";
 import path from "node:path";
-import { shellWord } from "../../clients/claude-code/commands.ts";
+import { flagValue, optionsIn } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { flagValue, optionsIn } from "../../base/arguments.ts";
+import { shellWord } from "../../system/shell-words.ts";
 
 const FILE_TOOLS = "Read|Write|Edit|MultiEdit|NotebookEdit|Glob|Grep|LSP";
 const BYPASS = "--dangerously-skip-permissions";

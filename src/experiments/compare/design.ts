@@ -1,27 +1,35 @@
 // Turns the arguments of `compare` into an experiment, or says what is wrong with them.
-import { localFolder } from "../../clients/claude-code/commands.ts";
-import { cutOptions } from "../../core/cut/cut.ts";
+import type { PluginSource } from "../../actions/install/plugin-folder.ts";
+import { flagValue } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { addWorktree, checkoutOf, type Checkout } from "./checkout.ts";
-import { checkClientArgs } from "./confinement.ts";
-import { fromSampleStudy, laySampleOut } from "./sample.ts";
-import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "./sample-project.ts";
-import { fromNothing, fromSnapshot, type Start } from "./subject.ts";
-import type { Experiment } from "./trial.ts";
-import type { PluginSource } from "../../actions/install/plugin-folder.ts";
-import { flagValue } from "../../base/arguments.ts";
-import { choicesOf } from "../../sessions/choices.ts";
+import { cutOptions } from "../../core/cut/cut.ts";
+import { PLUGIN_OPTIONS, type Options } from "../../core/options.ts";
 import type { ArmNames } from "../../reports/experiments/comparison.ts";
+import { choicesOf, givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { isFolder, realPath } from "../../system/files.ts";
+import { readSnapshot, type Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
-import { readSnapshot, type Snapshot } from "../../store/content/snapshots.ts";
-import type { CompareOptions } from "../../cli/commands/compare.ts";
-import { midTurnOf } from "../../cli/options.ts";
-import { pluginSource } from "../../cli/plugin-source.ts";
+import { isFolder, localFolder, realPath } from "../../system/files.ts";
+import { addWorktree, checkoutOf, type Checkout } from "./checkout.ts";
+import { checkClientArgs } from "./confinement.ts";
+import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "./sample-project.ts";
+import { fromSampleStudy, laySampleOut } from "./sample.ts";
+import { fromNothing, fromSnapshot, type Start } from "./subject.ts";
+import type { Experiment } from "./trial.ts";
+
+export interface DesignFlags extends Options {
+  readonly task?: readonly string[];
+  readonly check?: string;
+  readonly autopilot?: boolean;
+  readonly sample?: boolean;
+  readonly setup?: string;
+  /** In seconds. */
+  readonly timeout: number;
+  readonly project?: string;
+}
 
 export interface Design {
   readonly experiment: Experiment;
@@ -30,13 +38,13 @@ export interface Design {
   readonly about: string;
   readonly checkout: Checkout | undefined;
   readonly historyModel: string | undefined;
-  /** The one that the estimate is for. */
+  /** The model that the cost estimate assumes. */
   readonly model: Model;
 }
 
 interface Arms extends Pick<Design, "names" | "about"> {
   readonly start: Start;
-  /** What tells these arms from those of another comparison. */
+  /** The options in force. They are part of the comparison's id, so other options start another one. */
   readonly choices: object;
 }
 
@@ -44,23 +52,22 @@ interface Arms extends Pick<Design, "names" | "about"> {
 const USUAL_MODEL = "claude-opus-5-6";
 const BRANCHES: ArmNames = { cut: "trimmed", whole: "untrimmed" };
 
-function checkUsage(
-  name: string | undefined,
-  { sample, autopilot, task, check, policy }: CompareOptions,
-): void {
+function checkUsage(name: string | undefined, options: DesignFlags): void {
+  const { sample, autopilot, task, check } = options;
   const wrong = (message: string): never => {
     throw new LaganError(message, "usage");
   };
   if (name === undefined && !sample && !autopilot) wrong("Name a snapshot, or pass --autopilot or --sample.");
   if (name !== undefined && (sample || autopilot))
     wrong(`${sample ? "--sample" : "--autopilot"} starts from no snapshot, so name none.`);
-  if (autopilot && policy === "off") wrong('With the policy "off", both arms would be the same.');
+  if (autopilot && givenPolicy(options) === "off")
+    wrong('With the policy "off", both arms would be the same.');
   if (sample) return;
   if (!task?.every((each) => each.trim())) wrong("Say what the agent is to do, with --task.");
   if (!check?.trim()) wrong("Give a command that exits 0 if the task is done, with --check.");
 }
 
-function projectOf(snapshot: Snapshot | undefined, { project }: CompareOptions): string {
+function projectOf(snapshot: Snapshot | undefined, { project }: DesignFlags): string {
   const named = project === undefined ? undefined : realPath(absolutePath(project));
   if (named && !isFolder(named)) throw new LaganError(`${named} is not a folder.`, "usage");
   return named ?? (snapshot?.sourcePath ? localFolder(snapshot.project) : undefined) ?? process.cwd();
@@ -70,21 +77,14 @@ function armsOf(
   snapshot: Snapshot | undefined,
   workspace: Workspace,
   source: PluginSource,
-  options: CompareOptions,
+  options: DesignFlags,
 ): Arms {
   const { config, models } = workspace;
-  const chosen = choicesOf(workspace, options);
   if (options.autopilot) {
-    const policy = options.policy ?? config.policy;
-    const choices = {
-      policy: policy === "off" ? undefined : policy,
-      level: chosen.level,
-      keep: chosen.keep,
-      minSize: chosen.minChars,
-      maxContext: chosen.maxContext,
-      midTurn: midTurnOf(options) ?? config.midTurn,
-      shorten: options.shorten !== false && config.shorten !== false,
-    };
+    const given = optionsOf(workspace, options, PLUGIN_OPTIONS);
+    // A config that turns the autopilot off does not turn off the arm that tests it.
+    const policy = given.policy === "off" ? undefined : given.policy;
+    const choices = { ...given, policy, shorten: given.shorten !== false };
     return {
       names: { cut: "autopilot on", whole: "autopilot off" },
       about: "with the autopilot on and off, from a fresh session",
@@ -92,6 +92,7 @@ function armsOf(
       choices,
     };
   }
+  const chosen = choicesOf(workspace, options);
   // The sample's session is so short that the usual last five requests would be most of it.
   const choices = cutOptions({ ...chosen, keep: chosen.keep ?? (snapshot ? undefined : 0) });
   const trimming = { source, models, options: choices };
@@ -112,13 +113,13 @@ function armsOf(
 export function designComparison(
   name: string | undefined,
   clientArgs: readonly string[],
-  options: CompareOptions,
+  options: DesignFlags,
   workspace: Workspace,
+  source: PluginSource,
 ): Design {
   checkUsage(name, options);
   checkClientArgs(clientArgs);
   const { home, models } = workspace;
-  const source = pluginSource(workspace);
   const snapshot = name === undefined ? undefined : readSnapshot(home, name);
   const checkout = options.sample
     ? undefined

@@ -1,12 +1,17 @@
 // What is compared: a project, and the two ways in which a run starts.
 import fs from "node:fs";
 import path from "node:path";
-import { lastingRecallCommand, type PluginSource, runFolder } from "../../actions/install/plugin-folder.ts";
-import { type BranchRequest, makeBranches } from "../../actions/snapshots/branches.ts";
-import { ID_SLOT, type PluginOptions, toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
+import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import {
+  withOpenSnapshot,
+  writeBranches,
+  type Branched,
+  type BranchRequest,
+} from "../../actions/snapshots/branches.ts";
+import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
+import type { ForkPlan } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
-import type { TrimPlan } from "../../library.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";
 import type { Arm } from "../../store/logs/comparisons.ts";
 import type { Site } from "./site.ts";
@@ -55,13 +60,12 @@ export function resuming({ source, options }: Trimming, branch: Brancher): Start
   };
 }
 
-export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): Start & { plan: TrimPlan } {
+export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): Start & { plan: ForkPlan } {
   const { source, models } = trimming;
-  const make = (
-    name: string,
-    request: Omit<BranchRequest, "snapshot" | "branches">,
-  ): ReturnType<typeof makeBranches> =>
-    makeBranches({ ...request, snapshot, branches: [{ name, focus: undefined }] }, source.home, models);
+  const make = (name: string, request: Omit<BranchRequest, "names">): Branched =>
+    withOpenSnapshot(source.home, snapshot.name, models, (open) =>
+      writeBranches(open, { ...request, names: [name] }),
+    );
   const { plan } = make("lagan-compare-plan", {
     options: trimming.options,
     advice: toolAdvice(`lagan recall ${ID_SLOT}`),

@@ -1,12 +1,16 @@
 // The plugin's options, and its line to the helper process.
+import { SETUP_FILE, type PluginOptionName, type Setup } from "../../clients/claude-code/plugin-setup.ts";
+import { modelTable, type ModelTable } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import type { Phase } from "../../core/cut/effort.ts";
-import { modelTable, type ModelTable } from "../../core/billing/models.ts";
 import type { Policy } from "../../core/cut/policy.ts";
-import { POLICIES } from "../../core/cut/policy-names.ts";
-import { LEVELS } from "../../core/cut/rules.ts";
-import { isOn, parseCount } from "../../base/typed.ts";
-import { SETUP_FILE, type PluginOptions, type Setup } from "../../clients/claude-code/plugin-setup.ts";
+import {
+  cutChoicesOf,
+  PLUGIN_OPTIONS,
+  resolveOptions,
+  type Sources,
+  type VariableOf,
+} from "../../core/options.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
 import type { Host } from "./host.ts";
 
@@ -37,41 +41,28 @@ export async function askHelper<Name extends keyof Operations>(
   return JSON.parse(stdout) as Operations[Name][1];
 }
 
-function known<Value>(
-  name: string,
-  typed: string | undefined,
-  read: (typed: string) => Value | undefined,
-): Value | undefined {
-  const value = typed ? read(typed) : undefined;
-  if (typed && value === undefined) throw new Error(`${name}=${typed} is not a value that lagan knows`);
-  return value;
+/** The client accepts only literal names here. The type makes the compiler ask for a new option's variable. */
+async function readVariables($: Host): Promise<Record<string, string | undefined>> {
+  const pending: Record<VariableOf<PluginOptionName>, Promise<string | undefined>> = {
+    LAGAN_POLICY: $.env.get("LAGAN_POLICY"),
+    LAGAN_LEVEL: $.env.get("LAGAN_LEVEL"),
+    LAGAN_KEEP: $.env.get("LAGAN_KEEP"),
+    LAGAN_MIN_SIZE: $.env.get("LAGAN_MIN_SIZE"),
+    LAGAN_MAX_CONTEXT: $.env.get("LAGAN_MAX_CONTEXT"),
+    LAGAN_MID_TURN: $.env.get("LAGAN_MID_TURN"),
+    LAGAN_UNATTENDED: $.env.get("LAGAN_UNATTENDED"),
+  };
+  const values = await Promise.all(Object.values(pending));
+  return Object.fromEntries(Object.keys(pending).map((name, i) => [name, values[i]]));
 }
 
-async function fromEnvironment($: Host): Promise<PluginOptions> {
-  const [policy, level, keep, minSize, maxContext, midTurn, unattended] = await Promise.all([
-    $.env.get("LAGAN_POLICY"),
-    $.env.get("LAGAN_LEVEL"),
-    $.env.get("LAGAN_KEEP"),
-    $.env.get("LAGAN_MIN_SIZE"),
-    $.env.get("LAGAN_MAX_CONTEXT"),
-    $.env.get("LAGAN_MID_TURN"),
-    $.env.get("LAGAN_UNATTENDED"),
-  ]);
-  return {
-    policy: known("LAGAN_POLICY", policy, (typed) => POLICIES.find((name) => name === typed)),
-    level: known("LAGAN_LEVEL", level, (typed) => LEVELS.find((name) => name === typed)),
-    keep: known("LAGAN_KEEP", keep, parseCount),
-    minSize: known("LAGAN_MIN_SIZE", minSize, parseCount),
-    maxContext: known("LAGAN_MAX_CONTEXT", maxContext, (typed) => parseCount(typed) || undefined),
-    midTurn: midTurn ? isOn(midTurn) : undefined,
-    unattended: isOn(unattended) || undefined,
-  };
-}
+const complaint = (variable: string, typed: string): string =>
+  `${variable}=${typed} is not a value that lagan knows`;
 
 export async function readSettings($: Host): Promise<Settings> {
-  const [text, environment] = await Promise.all([
+  const [text, variables] = await Promise.all([
     $.fs.read(`${$.plugin.root}/${SETUP_FILE}`),
-    fromEnvironment($),
+    readVariables($),
   ]);
   const setup = JSON.parse(text) as Setup;
   const installed = setup.kind === "installed";
@@ -79,29 +70,26 @@ export async function readSettings($: Host): Promise<Settings> {
     installed && (await $.fs.exists(`${setup.home}/config.json`))
       ? await askHelper($, setup, "config", {})
       : {};
-  const layers = installed ? [environment, setup.options, config] : [setup.options, environment];
-  const option = <Name extends keyof PluginOptions>(name: Name): PluginOptions[Name] =>
-    layers.find((layer) => layer[name] !== undefined)?.[name];
-  const unattended = option("unattended") === true;
+  // What `install` remembered counts as config, which a variable overrides. What `run` chose counts as flags.
+  const stored = { ...config, ...setup.options };
+  const sources: Sources = { variables, complaint, ...(installed ? { config: stored } : { flags: stored }) };
+  const options = resolveOptions([...PLUGIN_OPTIONS, "unattended"], sources);
+  const unattended = options.unattended === true;
   // Unattended, a policy counts only if the harness itself gave it.
-  const harness =
-    (setup.options.unattended ? setup.options.policy : undefined) ?? environment.policy ?? "off";
+  const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
   return {
     setup,
     policy: {
-      name: unattended ? harness : (option("policy") ?? "auto"),
-      cut: cutOptions({
-        level: option("level"),
-        keep: option("keep"),
-        minChars: option("minSize"),
-        reach: "plugin",
-      }),
-      midTurn: option("midTurn") === true,
-      maxContext: option("maxContext"),
+      name: unattended
+        ? (resolveOptions(["policy"], fromHarness).policy ?? "off")
+        : (options.policy ?? "auto"),
+      cut: cutOptions({ ...cutChoicesOf(options), reach: "plugin" }),
+      midTurn: options.midTurn === true,
+      maxContext: options.maxContext,
     },
-    models: modelTable(option("models")),
-    shorten: !unattended && option("shorten") !== false,
-    phases: unattended ? [] : (option("phases") ?? []),
+    models: modelTable(stored.models),
+    shorten: !unattended && options.shorten !== false,
+    phases: unattended ? [] : (stored.phases ?? []),
     unattended,
     proxied: false,
   };

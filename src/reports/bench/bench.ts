@@ -117,7 +117,7 @@ function replayOne(
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
   const accounts = replay(eras, settings);
   const options = cutOptions(settings.choices);
-  const plan = open.planCut?.(options) ?? cutWindow(end, options);
+  const plan = open.forking?.().plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
   const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
   if (!result || !accounts.billed.priced) return "unpriced";
   return {

@@ -1,6 +1,6 @@
 // A session's window at each of its requests, by kind of content.
 import { apportion } from "../../base/apportion.ts";
-import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { sessionId } from "../../sessions/find.ts";
 import type { OpenSession } from "../../clients/client.ts";
 import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";

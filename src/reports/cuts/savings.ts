@@ -1,7 +1,7 @@
 // This installation's cuts, joined to the requests that were billed after them.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { sessionId } from "../../clients/claude-code/transcript/session.ts";
+import { sessionId } from "../../sessions/find.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";

@@ -1,13 +1,11 @@
 // What a trim of one session would come to at each level.
-import { openWindow } from "../../clients/claude-code/open.ts";
-import { readSession } from "../../clients/claude-code/transcript/session.ts";
-import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { summarise, type SessionSummary } from "../../clients/summary.ts";
 import { LEVELS } from "../../core/cut/rules.ts";
 import { planWith } from "../../sessions/choices.ts";
 import { sessionId } from "../../sessions/find.ts";
-import { transcriptOnly } from "../../sessions/open.ts";
+import { openForking } from "../../sessions/open.ts";
 import { commandIn } from "../../sessions/workspace.ts";
-import { type Report, sessionFile, windowStamp } from "../report.ts";
+import { sessionFile, windowStamp, type Report } from "../report.ts";
 import { trimOutlook, type TrimOutlook } from "./trim.ts";
 
 interface TrimLevels {
@@ -19,13 +17,13 @@ export const trims: Report<{ readonly file: string }, TrimLevels> = {
   query: { file: sessionFile },
   stamp: windowStamp,
   run({ file }, { workspace }) {
-    const id = sessionId(transcriptOnly(file));
-    const session = readSession(file, workspace.models);
+    const id = sessionId(file);
+    const forking = openForking(file, workspace.models);
     const levels = LEVELS.map((level) => ({
-      ...trimOutlook(planWith(workspace, session, { level }), workspace.now),
+      ...trimOutlook(forking, planWith(workspace, forking, { level }), workspace.now),
       // An id that starts with a dash would be taken for a flag.
       command: commandIn(workspace, "trim", id.startsWith("-") ? file : id, "--level", level),
     }));
-    return { session: summarise(openWindow(session), workspace.now), levels };
+    return { session: summarise(forking.source, workspace.now), levels };
   },
 };

@@ -1,11 +1,13 @@
-import { readSession } from "../../clients/claude-code/transcript/session.ts";
-import { TTL_MS } from "../../core/billing/cache.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut } from "../../core/cut/cut.ts";
+// The status line's slow path: reads the session, plans a cut, and stores the result for later redraws.
 import { LaganError } from "../../base/errors.ts";
+import { TTL_MS } from "../../core/billing/cache.ts";
 import { modelTable } from "../../core/billing/models.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut } from "../../core/cut/cut.ts";
+import { CUT_OPTIONS, cutChoicesOf, resolveOptions } from "../../core/options.ts";
+import { openFile } from "../../sessions/open.ts";
 import { readConfig } from "../../store/config.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import type { Outlook } from "../../cli/commands/statusline.ts";
+import type { Outlook, Stamps } from "./status.ts";
 
 interface Places {
   readonly transcript: string;
@@ -16,18 +18,20 @@ interface Places {
 /** A status line has no room for errors: it leaves out what it cannot work out, and `doctor` says why. */
 export async function refreshOutlook(
   { transcript, file, home }: Places,
-  stamps: Pick<Outlook, "reportedTokens" | "configStamp">,
+  stamps: Stamps,
 ): Promise<Outlook | undefined> {
   let outlook: Outlook | undefined;
   try {
-    const { models, level, keep, minSize } = await readConfig(home);
-    const { conversation, window, ttl, lastCall } = readSession(transcript, modelTable(models));
+    const config = await readConfig(home);
+    const choices = cutChoicesOf(resolveOptions(CUT_OPTIONS, { variables: process.env, config }));
+    const { conversation, window, summary } = openFile(transcript, modelTable(config.models)).window();
+    const { ttl, lastUsedAt } = summary;
     const { freedTokens } = planCut(
       conversation,
-      cutOptions({ level, keep, minChars: minSize, reach: "plugin" }),
+      cutOptions({ ...choices, reach: "plugin" }),
       NOMINAL_ADVICE,
     );
-    const expiresAt = (lastCall?.at || 0) + TTL_MS[ttl];
+    const expiresAt = (lastUsedAt ?? 0) + TTL_MS[ttl];
     outlook = {
       version: 1,
       ...stamps,

@@ -1,0 +1,392 @@
+// Every command: its help, flags and examples, and the code that it runs, which loads only then.
+import { Argument, Option, type Command } from "commander";
+import { RULES } from "../core/cut/rules.ts";
+import { CUT_OPTIONS, namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../core/options.ts";
+import { LAUNCHER_NAMES } from "../clients/launcher.ts";
+import { GROUPINGS, SESSION_ORDERS } from "../reports/cost/groupings.ts";
+import {
+  byteCount,
+  commaList,
+  count,
+  port,
+  positiveCount,
+  projectOption,
+  rejectTyped,
+  repeated,
+  share,
+  wasTyped,
+  withCutFlags,
+  withOptions,
+  withOtlpFlags,
+  withProxyFlags,
+  withRange,
+  withRunFlags,
+  withSession,
+  withSpendFlags,
+} from "./options.ts";
+
+interface Invocation {
+  readonly command: Command;
+  readonly args: readonly string[];
+  /** The command's flags and the common ones, as the type that the command's code asks for. */
+  readonly flags: <Flags extends object>() => Flags;
+  readonly clientArgs: readonly string[];
+}
+
+/** What each line of arguments does. */
+export type Examples = Readonly<Record<string, string>>;
+
+export interface CommandEntry {
+  readonly description: string;
+  readonly examples?: Examples;
+  /** Adds the arguments and flags, in the order of the help. */
+  readonly declare?: (command: Command) => Command;
+  /** What follows `--` goes to the client. */
+  readonly takesClientArgs?: true;
+  readonly run: (invocation: Invocation) => Promise<void>;
+}
+
+const withForkFlags = (command: Command, resumed: string): Command =>
+  command
+    .option("--dry-run", "show the plan and write nothing")
+    .option("--explain", "list every cut with its rule")
+    .addOption(
+      new Option("--resume", `launch Claude Code on ${resumed}; arguments after -- go to it`).conflicts([
+        "dryRun",
+        "demo",
+      ]),
+    );
+
+const rulesHelp = (): string =>
+  [
+    "\nRules, and the level at which each starts:",
+    ...RULES.map(({ name, level, summary }) => `  ${name.padEnd(16)} ${level.padEnd(9)} ${summary}`),
+  ].join("\n");
+
+export const MAIN_EXAMPLES: Examples = {
+  "": "the last week, and what is worth doing",
+  "ui --demo": "the dashboard, on made-up sessions",
+  "trim --resume": "go on in a smaller copy of this session",
+  install: "cut automatically, whenever that pays",
+  "help cost": "one command's options and examples",
+};
+
+/** By heading in `lagan --help`, then by name. */
+export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEntry>>>> = {
+  See: {
+    sessions: {
+      description: "list sessions, with their size and cache state",
+      examples: {
+        "sessions --sort size": "the largest first",
+        "sessions --warm": "those that are cheap to go on with",
+      },
+      declare: (command) =>
+        command
+          .argument("[text]", "only those with this in the title, project or id")
+          .addOption(projectOption())
+          .option("--model <text>", "only models whose id has this")
+          .option("--warm", "only those whose cache is still warm")
+          .option("--min-tokens <n>", "only windows of at least this size", count)
+          .addOption(new Option("--sort <key>", "the order").choices(SESSION_ORDERS).default("age"))
+          .option("--reverse", "reverse the order")
+          .option("--limit <n>", "show at most n (default: 20; all with --json)", positiveCount)
+          .option("--all", "show every match"),
+      run: async ({ args, flags }) =>
+        (await import("./commands/sessions.ts")).sessionsCommand(args[0], flags()),
+    },
+    context: {
+      description: "show what fills a session's window",
+      examples: { "context --depth 3": "down to files and commands" },
+      declare: (command) =>
+        withSession(command)
+          .option("--depth <n>", "levels to show; 3 reaches files and commands (default: 2)", positiveCount)
+          .option("--request <n>", "the nth request that the proxy recorded", positiveCount)
+          .option("--raw", "print that request's bytes")
+          .option("--sent", "as it went upstream, not as the agent sent it"),
+      run: async ({ args, flags }) =>
+        (await import("./commands/context.ts")).contextCommand(args[0], flags()),
+    },
+    cost: {
+      description: "show what was spent, and on what",
+      examples: {
+        "cost --by cause --since 7d": "why the last week cost what it did",
+        "cost --by project --csv": "for a spreadsheet",
+      },
+      declare: (command) =>
+        withOtlpFlags(withRange(command))
+          .addOption(new Option("--by <what>", "the rows").choices(GROUPINGS).default("day"))
+          .option("--depth <n>", "with --by tool, 2 reaches files and commands (default: 2)", positiveCount)
+          .option("--csv", "print the rows as CSV"),
+      run: async ({ flags }) => (await import("./commands/cost.ts")).costCommand(flags()),
+    },
+    audit: {
+      description: "list cache misses with their causes, and what the client removed",
+      examples: { "audit --all --since 7d": "every miss of the last week" },
+      declare: (command) =>
+        withRange(withSession(command))
+          .option("--all", "every session")
+          .option("--requests", "list the requests that the proxy recorded")
+          .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount),
+      run: async ({ args, flags }) => (await import("./commands/audit.ts")).auditCommand(args[0], flags()),
+    },
+    ui: {
+      description: "open the dashboard in a browser",
+      examples: { "ui --demo": "look around, on made-up sessions" },
+      declare: (command) =>
+        command
+          .option("--port <n>", "listen on this port (default: any free one)", port)
+          .option("--no-open", "only print the address"),
+      run: async ({ flags }) => (await import("./commands/ui.ts")).ui(flags()),
+    },
+  },
+
+  Cut: {
+    trim: {
+      description: "write a smaller copy of a session, to resume",
+      examples: {
+        "trim --dry-run --explain": "list what would be cut",
+        "trim --resume": "go on in the smaller copy",
+      },
+      declare: (command) => {
+        withCutFlags(withSession(command)).option("--out <path>", "write the fork to this file or folder");
+        return withForkFlags(command, "the fork").addHelpText("after", rulesHelp);
+      },
+      takesClientArgs: true,
+      run: async ({ args, clientArgs, flags }) =>
+        (await import("./commands/trim.ts")).trim(args[0], clientArgs, flags()),
+    },
+    recall: {
+      description: "print what a pointer replaced",
+      examples: { "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for" },
+      declare: (command) =>
+        command
+          .argument("<id>", "the id in [lagan:ID ...]")
+          .option("--lines <range>", "only these lines, such as 10-40")
+          .option("--grep <pattern>", "only lines that match this regular expression"),
+      run: async ({ args, flags }) => (await import("./commands/recall.ts")).recall(args[0]!, flags()),
+    },
+  },
+
+  Keep: {
+    snapshot: {
+      description: "keep a copy of a session, to start others from",
+      examples: { 'snapshot study -d "Knows the API"': "keep this session under a name" },
+      declare: (command) =>
+        withSession(command.argument("<name>", "a new name"))
+          .option("-d, --description <text>", "what it is")
+          .option("-t, --tag <tag>", "a tag (repeatable)", commaList)
+          .option("--at <n>", "only up to the end of the nth prompt's turn", positiveCount),
+      run: async ({ args, flags }) =>
+        (await import("./commands/snapshot.ts")).snapshot(args[0]!, args[1], flags()),
+    },
+    branch: {
+      description: "start new sessions from a snapshot, trimmed",
+      examples: { "branch study --name auth --resume": "start a task from a snapshot" },
+      declare: (command) => {
+        command
+          .argument("<snapshot>", "a snapshot's name")
+          .option("-n, --name <names...>", "the new session's title; several make several", commaList)
+          .option("--focus <text>", "tell the model what it is for (once, or once for each name)", repeated)
+          .option("--no-trim", "keep everything");
+        withCutFlags(command)
+          .option("--project <folder>", "where it works (default: the snapshot's project, else here)")
+          .option("--out <folder>", "write the sessions there, not among the client's");
+        return withForkFlags(command, "it");
+      },
+      takesClientArgs: true,
+      async run({ command, args, clientArgs, flags }) {
+        if (wasTyped(command, "trim"))
+          rejectTyped(command, [...CUT_OPTIONS, "rule", "noRule"], "cannot be used with --no-trim");
+        await (await import("./commands/branch.ts")).branch(args[0]!, clientArgs, flags());
+      },
+    },
+    tree: {
+      description: "show snapshots, branches and trims as a lineage",
+      examples: { "tree study": "one snapshot and its branches" },
+      declare: (command) =>
+        command
+          .argument("[snapshot]", "a snapshot or branch, to see in detail")
+          .option("-t, --tag <tag>", "only snapshots with this tag (repeatable)", commaList),
+      run: async ({ args, flags }) => (await import("./commands/tree.ts")).treeCommand(args[0], flags()),
+    },
+    export: {
+      description: "write a snapshot and its cut content to one archive",
+      examples: { "export study -o study.lagan": "one file, for another machine" },
+      declare: (command) =>
+        command
+          .argument("<snapshot>", "a snapshot's name")
+          .option("-o, --out <file>", "the archive (default: NAME.lagan)")
+          .option("--force", "replace the file if it is there"),
+      run: async ({ args, flags }) =>
+        (await import("./commands/archives.ts")).exportCommand(args[0]!, flags()),
+    },
+    import: {
+      description: "read a lagan or CMV archive",
+      examples: { "import study.lagan --name theirs": "under a name of your own" },
+      declare: (command) =>
+        command
+          .argument("<file>", "the archive")
+          .option("-n, --name <name>", "give the snapshot another name")
+          .option("--max-size <bytes>", "refuse one that expands past this (default: 2GB)", byteCount),
+      run: async ({ args, flags }) =>
+        (await import("./commands/archives.ts")).importCommand(args[0]!, flags()),
+    },
+    delete: {
+      description: "delete a snapshot, or erase all that lagan holds of a session",
+      examples: { "delete study --dry-run": "what deleting a snapshot would do" },
+      declare: (command) =>
+        command
+          .argument("<snapshot>", "a snapshot's name; with --session, a session's id or a prefix")
+          .option("--session", "erase a session's cut content, snapshots, recording and calls")
+          .option("--dry-run", "show what would go")
+          .option("-y, --yes", "do not ask"),
+      run: async ({ args, flags }) => (await import("./commands/delete.ts")).deleteCommand(args[0]!, flags()),
+    },
+    gc: {
+      description: "free the space of what was deleted, and of old recordings",
+      examples: { "gc --dry-run": "sizes by kind, and what would go" },
+      declare: (command) =>
+        withOptions(command.option("--dry-run", "show the sizes and free nothing"), ["recordingDays"]),
+      run: async ({ flags }) => (await import("./commands/gc.ts")).gc(flags()),
+    },
+  },
+
+  Automate: {
+    run: {
+      description: "run an agent with the plugin or the proxy, changing no settings",
+      examples: {
+        "run claude --continue": "with the plugin, for this run only",
+        "run --proxy codex": "watch another agent's requests",
+      },
+      declare: (command) =>
+        withRunFlags(command)
+          .usage("[options] <agent> [its arguments]")
+          .argument("<agent>", `${LAUNCHER_NAMES.join(", ")}; all that follows goes to it`),
+      run: async ({ command, args, clientArgs }) =>
+        (await import("./commands/run.ts")).run(args[0]!, clientArgs, command),
+    },
+    serve: {
+      description: "run the proxy, to record any agent's requests or cut them",
+      examples: { "serve --optimize": "cut any agent's requests on their way" },
+      declare: (command) => {
+        withProxyFlags(withOptions(command, ["port", "upstream"]));
+        return withOtlpFlags(withOptions(command, POLICY_OPTIONS));
+      },
+      async run({ command, flags }) {
+        if (!wasTyped(command, "optimize")) rejectTyped(command, POLICY_OPTIONS, "needs --optimize");
+        await (await import("./commands/serve.ts")).serve(flags());
+      },
+    },
+    install: {
+      description: "install the plugin for every session",
+      examples: { "install --policy cold": "cut only when the cache has expired" },
+      declare: (command) => withOptions(command, PLUGIN_OPTIONS),
+      run: async ({ flags }) => (await import("./commands/install.ts")).install(flags()),
+    },
+    uninstall: {
+      description: "remove the plugin; what it cut stays recallable",
+      run: async ({ flags }) => (await import("./commands/install.ts")).uninstall(flags()),
+    },
+    statusline: {
+      description: "print a line for Claude Code's status bar",
+      run: async ({ flags }) => (await import("./commands/statusline.ts")).statusline(flags()),
+    },
+  },
+
+  Prove: {
+    bench: {
+      description: "replay past sessions to see what each policy would have saved",
+      examples: { "bench --all --chart bench.svg": "replay every session, and draw it" },
+      declare: (command) =>
+        withOptions(withCutFlags(withSession(command)).option("--all", "every session"), ["maxContext"])
+          .option("--model <id>", "price every request as this model")
+          .option(
+            "--cache-hit-rate <share>",
+            "assume that only this share of cache reads hit, such as 0.9",
+            share,
+          )
+          .option("--out <file>", "save the figures, with no text or paths")
+          .addOption(
+            new Option("--from <file>", "show saved figures again").conflicts(
+              "all latest model cacheHitRate maxContext rule noRule".split(" "),
+            ),
+          )
+          .option("--chart <file>", "draw the charts into this SVG file")
+          .option("--split", "with --chart, one file for each panel")
+          .addOption(
+            new Option("--theme <theme>", "the charts' colours").choices(["light", "dark"]).default("light"),
+          ),
+      async run({ command, args, flags }) {
+        if (wasTyped(command, "from") && CUT_OPTIONS.some((name) => wasTyped(command, name)))
+          command.error("error: option '--from <file>' cannot be used with --level, --keep or --min-size");
+        await (await import("./commands/bench.ts")).benchCommand(args[0], flags());
+      },
+    },
+    savings: {
+      description: "show what this installation's cuts have saved",
+      run: async ({ flags }) => (await import("./commands/savings.ts")).savingsCommand(flags()),
+    },
+    probe: {
+      description: "measure how your client and account treat the cache; spends money",
+      examples: { "probe effort --model sonnet": "does a switch of effort keep the cache?" },
+      declare: (command) => {
+        command
+          .addArgument(new Argument("<what>", "a switch of effort, or cuts").choices(["effort", "cut"]))
+          .option("--model <id>", "the model to probe (default: the client's)")
+          .addOption(
+            new Option("--at <step>", "for effort, switch only here (default: both)").choices([
+              "mid-loop",
+              "turn-start",
+            ]),
+          );
+        return withSpendFlags(command, "1");
+      },
+      async run({ command, args, flags }) {
+        const what = args[0] as "effort" | "cut";
+        if (what === "cut") rejectTyped(command, ["at"], "is only for probe effort");
+        await (await import("./commands/probe.ts")).probe(what, flags());
+      },
+    },
+    compare: {
+      description: "run one task trimmed and untrimmed, and compare (spends money)",
+      examples: { "compare --sample -- --permission-mode acceptEdits": "on a sample project" },
+      declare: (command) => {
+        command
+          .usage("[options] [snapshot] [-- arguments for Claude Code]")
+          .argument("[snapshot]", "the snapshot that each run starts from")
+          .option("--task <text>", "what the agent is to do (repeat it for several prompts)", repeated)
+          .option("--check <command>", "a shell command that exits 0 if the task is done")
+          .option("--runs <n>", "runs for each arm", positiveCount, 5)
+          .option("--autopilot", "compare the autopilot on and off, from a fresh session")
+          .option("--sample", "use lagan's own sample project, task and check")
+          .option("--setup <command>", "prepare each worktree, such as npm ci")
+          .option("--timeout <seconds>", "the limit for --check and --setup", positiveCount, 600)
+          .option("--project <folder>", "the checkout (default: the snapshot's project, else here)")
+          .option("--fresh", "forget this comparison's earlier runs");
+        return withOptions(withSpendFlags(command, "twice the estimate"), PLUGIN_OPTIONS);
+      },
+      takesClientArgs: true,
+      async run({ command, args, clientArgs, flags }) {
+        if (wasTyped(command, "sample"))
+          rejectTyped(command, ["task", "check", "setup", "project"], "cannot be used with --sample");
+        if (!wasTyped(command, "autopilot"))
+          rejectTyped(command, namesAbout("policy", "plugin"), "needs --autopilot");
+        await (await import("./commands/compare.ts")).compare(args[0], clientArgs, flags());
+      },
+    },
+  },
+
+  Also: {
+    doctor: {
+      description: "check the client, its settings and lagan's store",
+      run: async ({ flags }) => (await import("./commands/doctor.ts")).doctor(flags()),
+    },
+    completion: {
+      description: "print a shell's completion script",
+      examples: { "completion bash": "a script for your shell to source" },
+      declare: (command) =>
+        command.addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish", "powershell"])),
+      run: async ({ args }) => (await import("./commands/completion.ts")).printScript(args[0]!),
+    },
+  },
+};

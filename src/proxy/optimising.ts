@@ -1,0 +1,50 @@
+// Works out, from the user's options, how the proxy is to edit requests.
+import { lastingRecallCommand, type PluginSource } from "../actions/install/plugin-folder.ts";
+import { lastAnsweredAt } from "../clients/claude-code/last-answer.ts";
+import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
+import { POLICY_OPTIONS, type Options } from "../core/options.ts";
+import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
+import { choicesOf, optionsOf } from "../sessions/choices.ts";
+import type { Workspace } from "../sessions/workspace.ts";
+import { droppedTools, type Messages } from "./dropped-tools.ts";
+import { UNUSED_TOOLS, type Optimising } from "./settings.ts";
+
+export interface EditFlags extends Options {
+  readonly optimize?: boolean;
+  readonly filter?: boolean;
+  /** True if given with no names. */
+  readonly dropTools?: readonly string[] | true;
+}
+
+interface Surroundings extends Messages {
+  readonly source: PluginSource;
+  /** Whether Claude Code may be among the proxy's clients. */
+  readonly claudeCode: boolean;
+}
+
+function shellAdvice(recallCommand: string): RecallAdvice {
+  return (id) =>
+    `run \`${recallCommand.replace(ID_SLOT, id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`;
+}
+
+export function optimisingOf(workspace: Workspace, flags: EditFlags, surroundings: Surroundings): Optimising {
+  const { optimize, filter = false, dropTools } = flags;
+  const { roots } = workspace;
+  const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
+  const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
+  const { policy = "auto", midTurn = false, maxContext } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
+  const recallCommand = lastingRecallCommand(surroundings.source);
+  return {
+    policy: { name: optimize ? policy : "off", cut, midTurn, maxContext },
+    filter,
+    dropsTool,
+    adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
+    lastAnsweredAt: (session) => lastAnsweredAt(roots, session),
+  };
+}
+
+/** Whether the proxy puts pointers into conversations, in which case the plugin must not cut as well. */
+export function leavesPointers(optimising: Optimising | undefined): boolean {
+  return optimising !== undefined && (optimising.policy.name !== "off" || optimising.filter);
+}
