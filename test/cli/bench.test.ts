@@ -2,14 +2,14 @@ import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
-import { read, scratchHome } from "../support/lagan.ts";
+import { read, installedHome } from "../support/lagan.ts";
 import { paced, WORKDAY } from "../support/paced.ts";
 import { Builder, ordinary } from "../support/transcript.ts";
 
 const of = (results: BenchResults, name: string) => results.policies.find((policy) => policy.name === name)!;
 
 async function workday(session = new Builder()) {
-  const home = await scratchHome();
+  const home = await installedHome();
   return { home, session, file: home.save(paced(WORKDAY, session)) };
 }
 
@@ -99,7 +99,7 @@ describe("a replay", () => {
     [["--split"], /needs --chart/],
     [["--theme", "blue"], /light, dark/],
   ] as const)("refuses %j", async ([flags, message]) => {
-    expect(await (await scratchHome()).run(["bench", ...flags])).toMatchObject({
+    expect(await (await installedHome()).run(["bench", ...flags])).toMatchObject({
       code: 2,
       stdout: "",
       stderr: expect.stringMatching(message),
@@ -109,7 +109,7 @@ describe("a replay", () => {
 
 describe("saved results", () => {
   test("hold no text, names or paths, and show and plot the same again", async () => {
-    const home = await scratchHome();
+    const home = await installedHome();
     home.write(
       ".lagan/config.json",
       JSON.stringify({
@@ -142,7 +142,7 @@ describe("saved results", () => {
     ["from a later release", '{"version":2}', /newer lagan/],
     ["missing", undefined, /bad\.json/],
   ] as const)("that are %s are refused", async ([, content, message]) => {
-    const home = await scratchHome();
+    const home = await installedHome();
     const file = content === undefined ? "bad.json" : home.write("bad.json", content);
     expect(await home.run(["bench", "--from", file])).toMatchObject({
       code: 1,
@@ -192,7 +192,7 @@ describe("charts", () => {
   });
 
   test("cope with no session, and with one that never breaks even", async () => {
-    const home = await scratchHome();
+    const home = await installedHome();
     const drawn = async (session: Builder) => {
       home.save(session);
       await home.json(["bench", "--all", "--chart", "c.svg"]);

@@ -1,7 +1,7 @@
 import { rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { filesUnder, scratchHome, type Home, type RunOptions } from "../support/lagan.ts";
+import { filesUnder, installedHome, scratchHome, type Home, type RunOptions } from "../support/lagan.ts";
 import { ordinary } from "../support/transcript.ts";
 
 async function findings(home: Home, name: string, options?: RunOptions) {
@@ -11,7 +11,7 @@ async function findings(home: Home, name: string, options?: RunOptions) {
 }
 
 test("doctor names the client, the folders, the prices' age and the store's growth", async () => {
-  const home = await scratchHome();
+  const home = await installedHome();
   home.save(ordinary());
   await home.json(["trim"], { now: "2026-12-01T09:00:00Z" });
   expect(await home.screen(["savings"])).toMatchSnapshot();

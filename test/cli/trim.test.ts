@@ -1,7 +1,7 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { expectPartsToAddUp, filesUnder, read, scratchHome } from "../support/lagan.ts";
+import { expectPartsToAddUp, filesUnder, installedHome, read, scratchHome } from "../support/lagan.ts";
 import { Builder, bulk, imageBlock, ordinary, png, recordsIn, thinking } from "../support/transcript.ts";
 
 const posix = process.platform !== "win32";
@@ -163,7 +163,7 @@ test("options come from the flag, then the environment, then the config", async 
 });
 
 test("--keep, --min-size, --rule and --no-rule choose the cuts, and --explain lists them", async () => {
-  const home = await scratchHome();
+  const home = await installedHome();
   home.save(ordinary());
   const count = async (...args: string[]) => (await home.json(["trim", "--dry-run", ...args])).cuts.length;
   expect(await count("--keep", "16")).toBe(1);
@@ -184,7 +184,7 @@ test("--keep, --min-size, --rule and --no-rule choose the cuts, and --explain li
 });
 
 test("the verdict follows the cache and the model's prices, which the user can override", async () => {
-  const home = await scratchHome();
+  const home = await installedHome();
   const cold = home.save(ordinary("cold"));
   const now = Date.UTC(2026, 11, 1);
   const session = ordinary("warm", now - 400_000);

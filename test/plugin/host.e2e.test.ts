@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { PluginOptions } from "../../src/plugin/contract.ts";
+import type { PluginOptions } from "../../src/clients/claude-code/plugin-setup.ts";
 import { clientAvailable, startClient, type LiveClient } from "../client/index.ts";
 import {
   agent,

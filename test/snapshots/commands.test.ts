@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
+import { filesUnder, installedHome, read, scratchHome, type Home } from "../support/lagan.ts";
 import { proxied, cutSession, running } from "../support/proxied.ts";
 import { Builder, bulk, ordinary, pointerIds } from "../support/transcript.ts";
 
@@ -19,7 +19,7 @@ const holding = ({ store }: Home, text: string) =>
   filesUnder(store).filter((file) => read(file).includes(text));
 
 async function withSnapshot(...flags: string[]) {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const [home, session] = [await installedHome(), ordinary()];
   const file = home.save(session);
   await home.json(["snapshot", "base", ...flags]);
   return { home, session, file };

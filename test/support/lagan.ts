@@ -1,7 +1,7 @@
 // Runs the built command line in a throwaway home.
 import { spawn, type ChildProcess } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { createSandbox, type Sandbox } from "../client/index.ts";
@@ -151,6 +151,19 @@ export async function scratchHome() {
   const box = await createSandbox();
   onTestFinished(() => box.dispose());
   return laganIn(box);
+}
+
+/**
+ * A home with `lagan` on its PATH. Elsewhere a pointer spells out the paths of Node and of the checkout,
+ * so its size, and every figure after a cut, would differ between machines.
+ */
+export async function installedHome() {
+  const home = await scratchHome();
+  const bin = join(home.home, "installed");
+  mkdirSync(bin);
+  symlinkSync(entry, join(bin, "lagan"));
+  home.env.PATH = bin + delimiter + home.env.PATH;
+  return home;
 }
 
 export const read = (file: string) => readFileSync(file, "utf8");

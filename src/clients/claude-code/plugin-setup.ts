@@ -16,16 +16,10 @@ export function toolAdvice(recallCommand: string): RecallAdvice {
     `call the ${RECALL_TOOL} tool with id "${id}" (without that tool, run \`${recallCommand.replace(ID_SLOT, id)}\`)`;
 }
 
-export interface PluginOptions {
-  readonly policy?: PolicyName | undefined;
-  readonly level?: Level | undefined;
-  readonly keep?: number | undefined;
-  readonly minSize?: number | undefined;
-  readonly maxContext?: number | undefined;
-  readonly midTurn?: boolean | undefined;
-  readonly shorten?: boolean | undefined;
+export type PluginOptionName = NameAbout<"cut" | "policy" | "plugin"> | "unattended";
+
+export interface PluginOptions extends Options<PluginOptionName> {
   readonly phases?: readonly Phase[] | undefined;
-  readonly unattended?: boolean | undefined;
   /** The proxy does the cutting, so the plugin only recalls and guards writes. */
   readonly proxied?: boolean | undefined;
   readonly models?: Readonly<Record<string, ModelOverride>> | undefined;

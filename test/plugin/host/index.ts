@@ -1,6 +1,11 @@
 // The scripted twin of `autopilot()`: the same home, API and scripts, with no client process.
 import { dirname, join } from "node:path";
-import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "../../../src/plugin/contract.ts";
+import {
+  ID_SLOT,
+  SETUP_FILE,
+  type PluginOptions,
+  type Setup,
+} from "../../../src/clients/claude-code/plugin-setup.ts";
 import { startCaller } from "../../simulated-api/caller.ts";
 import type { SimulatedApiOptions } from "../../simulated-api/index.ts";
 import { LONG_PAUSE_MS, scripts } from "../../support/autopilot.ts";
