@@ -6,10 +6,15 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { readRecords } from "../../src/store/billing/call-records.ts";
 import { chargeAt, rowCount } from "../../src/store/billing/charge-table.ts";
+import { writeSealedJson } from "../../src/store/formats/sealed.ts";
+import { readComparison } from "../../src/store/logs/comparisons.ts";
+import { ExportLog } from "../../src/store/logs/exported.ts";
+import { readVerdicts } from "../../src/store/logs/probes.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
 import { Agent, startProxy } from "../support/proxied.ts";
-import { bulk } from "../support/transcript.ts";
+import { bulk, ordinary } from "../support/transcript.ts";
+import { differences } from "./differences.ts";
 
 const fixtures = fileURLToPath(new URL("../fixtures", import.meta.url));
 
@@ -43,4 +48,47 @@ test.each(readdirSync(fixtures))("%s opens whole", async (name) => {
   await agent.post((await home.run(["context", expected.proxied, "--raw"])).stdout);
   expect(upstream.requests[0]!.raw.toString()).toContain("[lagan:");
   expect(createHash("sha256").update(upstream.requests[0]!.raw).digest("hex")).toBe(expected.sentSha256);
+});
+
+test("the release's logs, config and saved bench results open", async () => {
+  const [home, from] = [await scratchHome(), join(fixtures, "store-1")];
+  const store = join(from, "home");
+  expect(readVerdicts(store)).toMatchObject([{ question: "turn-start", verdict: "cache-safe" }]);
+  expect(readComparison(store, "c1")).toMatchObject({
+    runs: [{ arm: "cut", cutTokens: 12_000 }],
+    spentUsd: 0.25,
+    damagedLines: 0,
+  });
+  const exported = new ExportLog(store, "e1");
+  exported.refresh();
+  expect([[...exported.accepted.keys()], [...exported.offered.keys()], exported.rejectedSpans]).toEqual([
+    ["a1"],
+    ["b2"],
+    1,
+  ]);
+
+  home.write(".lagan/config.json", read(join(from, "config.json")));
+  home.save(ordinary());
+  expect((await home.json(["trim", "--dry-run"])).level).toBe("safe");
+  const { version: _, ...saved } = JSON.parse(read(join(from, "bench.json")));
+  expect(differences(saved, await home.json(["bench", "--from", join(from, "bench.json")]))).toEqual([]);
+});
+
+test("the release's index is upgraded, so that its transcripts are not read again", async () => {
+  const home = await scratchHome();
+  const file = home.save(ordinary());
+  await home.json(["cost"]);
+  // The fixture's entry, as if it had been made from this file.
+  const [header, body] = read(join(fixtures, "store-1/home/index")).split("\n");
+  const [released] = JSON.parse(body!);
+  const [current] = JSON.parse(read(join(home.store, "index")).split("\n")[1]!);
+  const entry = {
+    ...released,
+    origin: current.origin,
+    stamp: current.stamp,
+    warnings: [`${file}:1: as the release saw it`],
+  };
+  expect(header).toMatch(/^lagan-index 2 /);
+  writeSealedJson(join(home.store, "index"), { name: "lagan-index", version: 2 }, [entry]);
+  expect((await home.json(["cost"])).warnings).toEqual(entry.warnings);
 });
