@@ -7,7 +7,8 @@ export { readSession, type Session } from "./clients/claude-code/transcript/sess
 export { applyTrim, planTrim, type TrimPlan } from "./library.ts";
 export type { Trimmed, TrimTarget } from "./actions/trim.ts";
 export type { Fork } from "./clients/forking.ts";
-export { cacheState, verdictOf, type CacheState, type Rewrite, type Verdict } from "./core/billing/cache.ts";
+export { cacheState, type CacheState } from "./core/billing/cache.ts";
+export { verdictOf, type Rewrite, type Verdict } from "./core/cut/cost.ts";
 export type { Block, Conversation } from "./core/conversation/conversation.ts";
 export {
   cutOptions,

@@ -4,7 +4,6 @@ import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { headline } from "../base/text.ts";
 import { sessionId } from "../sessions/find.ts";
-import { isRecording } from "../clients/recorded/recordings.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
 import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
@@ -13,6 +12,7 @@ import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../stor
 import { removeSnapshot } from "../store/content/snapshots.ts";
 import { applySweep, planSweep, readRoots, type Roots } from "../store/content/sweep.ts";
 import {
+  isRecordingFile,
   effortFile,
   effortFolder,
   indexFile,
@@ -58,7 +58,7 @@ function heldSessions(home: string): string[] {
       ),
       ...snapshots.map(({ sessionId }) => sessionId),
       ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
-        isRecording(name) ? path.parse(name).name : [],
+        isRecordingFile(name) ? path.parse(name).name : [],
       ),
       ...listFolder(effortFolder(home)).map(({ name }) => path.parse(name).name),
       ...readRecords(home).batches.map(({ origin }) => origin.session),

@@ -2,10 +2,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { DAY_MS } from "../base/time.ts";
-import { isRecording } from "../clients/recorded/recordings.ts";
 import { withLease } from "../store/content/leases.ts";
 import { applySweep, planSweep, readRoots } from "../store/content/sweep.ts";
-import { packsFolder, recordingsFolder, scratchFolder } from "../store/home.ts";
+import { isRecordingFile, packsFolder, recordingsFolder, scratchFolder } from "../store/home.ts";
 import { isDraft } from "../system/drafts.ts";
 import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
 
@@ -91,7 +90,7 @@ function collect(home: string, recordingDays: number, dryRun: boolean): Collecte
       : (KINDS.find(([, pattern]) => pattern.test(top))?.[0] ?? "other");
     const ageMs = now - stats.mtimeMs;
     const goes =
-      top === "recordings" && isRecording(file)
+      top === "recordings" && isRecordingFile(file)
         ? ageMs >= recordingDays * DAY_MS
         : isAbandoned(name) || (temporary && ageMs > IN_USE_MS);
     const size = sizes.get(kind) ?? { keptBytes: 0, freedBytes: 0 };

@@ -1,3 +1,5 @@
+// Whole-number shares that add up exactly, so that the parts of a report never differ from its total.
+
 /** Splits `total` into whole numbers in proportion to `weights`, so that they add up exactly. */
 export function apportion(total: number, weights: readonly number[]): number[] {
   const sum = weights.reduce((a, b) => a + b, 0);

@@ -1,3 +1,5 @@
+// The error that is meant for the user, and ways to go on after one.
+
 /** Decides the exit code: the work failed, the request was malformed, or a guard refused it. */
 export type Fault = "failed" | "usage" | "refused";
 

@@ -1,4 +1,5 @@
 // Estimates from a handful of runs. Every interval is two-sided, at 95%.
+import jStat from "jstat";
 
 export interface Estimate {
   readonly value: number;
@@ -14,7 +15,6 @@ export interface Share {
 
 export const ALPHA = 0.05;
 const Z = 1.959963984540054;
-const SIMPSON_STEPS = 400;
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 const mean = (values: readonly number[]): number => sum(values) / values.length;
@@ -42,11 +42,7 @@ export function rateDifference(a: Share, b: Share): Estimate {
   };
 }
 
-function logChoose(n: number, k: number): number {
-  let log = 0;
-  for (let i = 1; i <= k; i++) log += Math.log((n - k + i) / i);
-  return log;
-}
+const logChoose = (n: number, k: number): number => jStat.combinationln(n, k);
 
 /** Fisher's exact test: the chance of a split at least this unlikely, if both have one rate. */
 export function exactP(a: Share, b: Share): number {
@@ -62,25 +58,8 @@ export function exactP(a: Share, b: Share): number {
   return Math.min(1, p);
 }
 
-/** Student's critical value. With t = sqrt(df) tan(x), the density is cos(x)^(df - 1), for whole df or not. */
-export function criticalT(df: number): number {
-  const area = (to: number): number => {
-    let total = 0;
-    for (let i = 0; i <= SIMPSON_STEPS; i++) {
-      const weight = i % SIMPSON_STEPS === 0 ? 1 : 2 + 2 * (i % 2);
-      total += weight * Math.abs(Math.cos((to * i) / SIMPSON_STEPS)) ** (df - 1);
-    }
-    return total * to;
-  };
-  let [low, high] = [0, Math.PI / 2];
-  const wanted = (1 - ALPHA) * area(high);
-  while (high - low > 1e-10) {
-    const middle = (low + high) / 2;
-    if (area(middle) < wanted) low = middle;
-    else high = middle;
-  }
-  return Math.sqrt(df) * Math.tan(low);
-}
+/** Student's critical value. */
+export const criticalT = (df: number): number => jStat.studentt.inv(1 - ALPHA / 2, df);
 
 function varianceOfMean(values: readonly number[]): number {
   const centre = mean(values);

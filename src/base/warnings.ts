@@ -1,3 +1,5 @@
+// Collects what a reader skipped or repaired, by line, up to a limit.
+
 /** A file with thousands of damaged lines must not bury the report. */
 const MAX_WARNINGS = 20;
 

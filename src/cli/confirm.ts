@@ -1,3 +1,4 @@
+// Asks the user a yes-or-no question.
 import { createInterface } from "node:readline/promises";
 
 export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY;

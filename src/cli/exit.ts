@@ -1,3 +1,5 @@
+// The exit codes, which scripts rely on.
+
 export const Exit = {
   done: 0,
   failed: 1,

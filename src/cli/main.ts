@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// The program's entry point. The status line and `--version` skip the parser, to start quickly.
 
 /** Set by the build. */
 declare const LAGAN_VERSION: string;

@@ -1,3 +1,4 @@
+// What the commands that set the plugin up need: this build, and a client that is new enough.
 import path from "node:path";
 import { clientVersion, FIRST_WITH_HOOKS, hasHooks } from "../clients/claude-code/launch.ts";
 import { LaganError } from "../base/errors.ts";

@@ -1,5 +1,4 @@
 // Opens the workspace that the flags name, and finds a session in it.
-import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";

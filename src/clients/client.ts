@@ -3,7 +3,7 @@ import type { ModelTable } from "../core/billing/models.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
-import type { Happening } from "../core/cut/counterfactual.ts";
+import type { CutEvent } from "../core/cut/counterfactual.ts";
 import type { Cut } from "../core/cut/cut.ts";
 import type { Era } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
@@ -69,7 +69,7 @@ export interface OpenSession {
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */
-  cutEvents?(cuts: readonly LedgerEntry[]): Happening<LedgerEntry>[][];
+  cutEvents?(cuts: readonly LedgerEntry[]): CutEvent<LedgerEntry>[][];
 }
 
 export interface PlannedCut {

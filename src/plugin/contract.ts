@@ -1,5 +1,6 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginOptions } from "../clients/claude-code/plugin-setup.ts";
+import type { CutOptions } from "../core/cut/cut.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/logs/effort-steps.ts";
 import type { PluginEntry } from "../store/content/ledger.ts";
@@ -34,6 +35,11 @@ export interface Operations {
       readonly offset?: number | undefined;
     },
     { readonly text: string } | { readonly base64: string; readonly mediaType: string },
+  ];
+  /** Null if the session has no transcript to read. */
+  readonly forecast: readonly [
+    { readonly transcript: string; readonly options: CutOptions },
+    { readonly freedTokens: number; readonly prefixTokens: number } | null,
   ];
   readonly config: readonly [Record<string, never>, PluginOptions];
   readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];

@@ -1,7 +1,8 @@
 // The process that stores and recalls for the plugin: `helper.js OPERATION HOME`, with JSON in and out.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../base/errors.ts";
+import { LaganError, unlessFault } from "../base/errors.ts";
+import { modelTable } from "../core/billing/models.ts";
 import { excerpt, parseLineRange, parsePattern } from "../core/cut/excerpt.ts";
 import { ID_CHARS, parsePointerId } from "../core/cut/pointer.ts";
 import { grouped } from "../base/text.ts";
@@ -75,6 +76,15 @@ function recall(home: string, request: Operations["recall"][0]): Operations["rec
   };
 }
 
+async function forecast(
+  home: string,
+  { transcript, options }: Operations["forecast"][0],
+): Promise<Operations["forecast"][1]> {
+  const { forecastCut } = await import("../reports/status/outlook.ts");
+  const models = modelTable((await readConfig(home)).models);
+  return unlessFault(() => forecastCut(transcript, options, models)) ?? null;
+}
+
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "config") return readConfig(home);
   if (operation === "switches") return readProbedSwitches(home);
@@ -82,6 +92,7 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
+  if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
   if (operation === "steps") {
     const { sessionId, steps } = request as Operations["steps"][0];
     appendSteps(home, sessionId, steps);

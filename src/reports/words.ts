@@ -2,7 +2,7 @@
 import { dollars, percent } from "../base/figures.ts";
 import { headline, plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
-import type { Verdict } from "../core/billing/cache.ts";
+import type { Verdict } from "../core/cut/cost.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
 

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
-import { isRecording, Recording } from "../clients/recorded/recordings.ts";
-import { recordingsFolder } from "../store/home.ts";
+import { Recording } from "../clients/recorded/recordings.ts";
+import { isRecordingFile, recordingsFolder } from "../store/home.ts";
 import { fileStamp, listFolder } from "../system/files.ts";
 import { sessionId } from "./find.ts";
 import { recordingOf } from "./open.ts";
@@ -30,7 +30,7 @@ export class Recordings {
   #files(id: string | undefined): string[] {
     const folder = recordingsFolder(this.#home);
     const files = listFolder(folder).flatMap(({ name }) =>
-      isRecording(name) ? path.join(folder, name) : [],
+      isRecordingFile(name) ? path.join(folder, name) : [],
     );
     if (id !== undefined) return files.filter((file) => sessionId(file) === id);
     return files

@@ -1,3 +1,4 @@
+// Checks config.json. It is apart from config.ts so that the schema library loads only when there is a config.
 import * as z from "zod/mini";
 import { EFFORTS } from "../core/cut/effort.ts";
 import { asObject } from "../base/json.ts";

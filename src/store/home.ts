@@ -50,6 +50,7 @@ export const shapesFile = inHome("shapes");
 
 // The plugin, and the copies of lagan that it runs.
 export const marketplaceFolder = inHome("plugin/marketplace");
+export const installedSetupFile = inHome("plugin/marketplace/lagan/lagan.json");
 export const pluginRunsFolder = inHome("plugin/runs");
 export const programFolder = inHome("program");
 
@@ -59,7 +60,8 @@ export const recalledFolder = inHome("recalled");
 export const scratchFolder = inHome("scratch");
 
 // One file for each session.
-export const RECORDING_EXTENSION = ".wire";
+const RECORDING_EXTENSION = ".wire";
+export const isRecordingFile = (file: string): boolean => file.endsWith(RECORDING_EXTENSION);
 export const recordingFile = (home: string, session: string): string =>
   path.join(recordingsFolder(home), session + RECORDING_EXTENSION);
 export const effortFile = (home: string, session: string): string =>

@@ -1,3 +1,4 @@
+// Sets V8's flags to suit a short job or a long-running server.
 import v8 from "node:v8";
 
 const WORTH_TUNING_BYTES = 4 << 20;

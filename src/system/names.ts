@@ -1,3 +1,4 @@
+// Checks names that become file names.
 import { LaganError } from "../base/errors.ts";
 import { headline, inert } from "../base/text.ts";
 

@@ -1,3 +1,5 @@
+// Ends work cleanly on Ctrl-C and other signals.
+
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Calls `stop` at the first signal to end. A second one finds no listener, and ends the process at once. */

@@ -2,7 +2,7 @@
 import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/conversation/content.ts";
 import { makeBlock, type Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
-import { REMINDER_TAG, sentTextRole, splitRider } from "../core/conversation/reminders.ts";
+import { REMINDER_TAG, sentTextRole, splitAttachment } from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import { partsOf } from "./canonical.ts";
 import type { Format } from "./route.ts";
@@ -40,7 +40,7 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   const attachments: string[] = [];
   const pinned = new Set<unknown>();
   const own = (text: string): string => {
-    const [first, attachment] = splitRider(text);
+    const [first, attachment] = splitAttachment(text);
     if (attachment !== "") attachments.push(attachment);
     return first;
   };

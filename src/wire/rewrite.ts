@@ -1,7 +1,7 @@
 // Splices edits into a request's own bytes. The same edits always give the same bytes.
 import { isMedia, type Block } from "../core/conversation/conversation.ts";
 import { asObject, asString, valueAt } from "../base/json.ts";
-import { splitRider } from "../core/conversation/reminders.ts";
+import { splitAttachment } from "../core/conversation/reminders.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
 import { JsonBytes, rawOf } from "../base/json-spans.ts";
 import { textBytes } from "../base/json-strings.ts";
@@ -32,7 +32,7 @@ const COMMA = Buffer.from(",");
 export function contentOf(message: Message, block: Block): Content {
   const value = valueAt(parseMessage(message.bytes), block.path);
   if (typeof value === "string")
-    return { kind: "text", bytes: textBytes(block.kind === "result" ? splitRider(value)[0] : value) };
+    return { kind: "text", bytes: textBytes(block.kind === "result" ? splitAttachment(value)[0] : value) };
   const { type, data } = asObject(asObject(value)?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
   return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
@@ -52,7 +52,7 @@ function editMessage(message: Message, edits: Edits, marker: string | undefined,
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
       json.replace(block.path, JSON.stringify({ type: "text", text: pointer, cache_control }));
     } else {
-      const attachment = block.kind === "result" ? splitRider(asString(old) ?? "")[1] : "";
+      const attachment = block.kind === "result" ? splitAttachment(asString(old) ?? "")[1] : "";
       json.replace(block.path, JSON.stringify(pointer + attachment));
     }
   }

@@ -42,7 +42,7 @@ test("tool traffic goes by tool, then by file or command, with repeat counts", a
   expect((await home.run(["context", "--depth", "1"])).stdout).not.toContain("Read");
 });
 
-test("only the live branch counts: no rewound turn, and of the compacted history only what was preserved", async () => {
+test("only the live chain counts: no rewound turn, and of the compacted history only what was preserved", async () => {
   const home = await scratchHome();
   const session = new Builder();
   session.user("Start.");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../src/core/billing/cache.ts";
+import { economicsOf } from "../../src/core/cut/cost.ts";
 import { sumTokens } from "../../src/core/conversation/conversation.ts";
 import type { Reason } from "../../src/core/cut/policy.ts";
 import { policyOf } from "../../src/core/replay/strategies.ts";

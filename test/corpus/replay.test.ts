@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../src/core/billing/cache.ts";
+import { economicsOf } from "../../src/core/cut/cost.ts";
 import { rewrittenTokens } from "../../src/core/billing/misses.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cachedTokens, promptTokens } from "../../src/core/billing/usage.ts";

@@ -186,6 +186,24 @@ test("a cut takes the place of the client's summary, which runs only when a cut 
 });
 
 describe("/lagan", () => {
+  test("and the status line give one figure, after a resume and as results age", async () => {
+    const host = await scriptedHost({ options: { policy: "off" } });
+    const { home, api, large, small } = host;
+    const resume = await coldSession(host);
+    const client = host.start({ resume });
+    const figures = [];
+    for (const script of [[{ tools: [large()] }, ...small(2)], small(3)]) {
+      api.script = [...script, { text: "Done." }];
+      await client.send("Go on.");
+      const context_window = { current_usage: api.mainRequests.at(-1)!.usage };
+      const stdin = JSON.stringify({ transcript_path: home.transcriptPath(resume), context_window });
+      const line = (await home.run(["statusline"], { stdin })).stdout;
+      figures.push(Number(/cut frees ~(\d+)k/.exec(line)![1]));
+      expect((await client.send("/lagan")).result).toContain(`would free about ${figures.at(-1)}k`);
+    }
+    expect(figures[1]! - figures[0]!).toBeGreaterThan(5);
+  });
+
   test("shows the next decision, out of the model's sight, and cuts on /lagan trim", async () => {
     const { home, api, work, start } = await scriptedHost();
     api.script = work();

@@ -58,8 +58,8 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     expect([said(both).length, pointersIn(api.mainRequests.at(-1))]).toEqual([1, 3]);
     expectClean(api);
 
-    for (const name of ["uninstall", "uninstall again"])
-      expect((await home.run(["uninstall"], { env })).stdout.split(".")[0]).toMatchSnapshot(name);
+    const uninstall = async () => (await home.run(["uninstall"], { env })).stdout.split(".")[0];
+    expect([await uninstall(), await uninstall()]).toMatchInlineSnapshot();
     expect(JSON.parse(read(settings))).toEqual({ ...mine, enabledPlugins: {}, extraKnownMarketplaces: {} });
     const after = startClient(home, api);
     await after.send("Hello.");

@@ -120,7 +120,7 @@ describe("a cut", () => {
   });
 
   test("keeps what rides in a result, and never touches a result that loaded a tool", async () => {
-    const rider = "\n\n<system-reminder>\nThe user sent a new message: use tabs 😀\n</system-reminder>";
+    const attachment = "\n\n<system-reminder>\nThe user sent a new message: use tabs 😀\n</system-reminder>";
     const reference = [
       { type: "tool_reference", tool_name: "Late" },
       { type: "text", text: bulk("loaded", 200) },
@@ -129,11 +129,12 @@ describe("a cut", () => {
       const { output } = agent;
       let count = 0;
       agent.fields.tools.push({ ...toolNamed("Late"), defer_loading: true });
-      agent.output = (command) => (++count === 4 ? reference : output(command) + (count === 1 ? rider : ""));
+      agent.output = (command) =>
+        ++count === 4 ? reference : output(command) + (count === 1 ? attachment : "");
     });
     const results = sentOfType(last(api), "tool_result");
     expect(results[0]!.content).toMatch(/^\[lagan:.*\)\n\n<system/);
-    expect((results[0]!.content as string).endsWith(rider)).toBe(true);
+    expect((results[0]!.content as string).endsWith(attachment)).toBe(true);
     expect(results[3]!.content).toEqual(reference);
     expect((await home.run(["recall", idsIn(last(api))[0]!])).stdout).not.toContain("tabs");
     expectClean(api);

@@ -1,4 +1,4 @@
-// Generated sessions, which remember what was said on the live branch and every original text.
+// Generated sessions, which remember what was said on the live chain and every original text.
 import fc from "fast-check";
 import { Builder, bulk, imageBlock, png, thinking } from "./transcript.ts";
 
@@ -36,7 +36,7 @@ const move = fc.oneof(
 
 export interface Generated {
   session: Builder;
-  /** Prompts and replies on the live branch, in order. */
+  /** Prompts and replies on the live chain, in order. */
   said: string[];
   originals: Buffer[];
 }

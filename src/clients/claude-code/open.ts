@@ -9,7 +9,7 @@ import type { OpenSession, OpenWindow } from "../client.ts";
 import { forkingOf } from "./fork/forking.ts";
 import { auditContext, readForAudit } from "./transcript/audit.ts";
 import { eras } from "./transcript/chain.ts";
-import { happeningsIn } from "./transcript/cut-events.ts";
+import { cutEventsIn } from "./transcript/cut-events.ts";
 import { RemovalLog } from "./transcript/removals.ts";
 import { readReplayable } from "./transcript/replayable.ts";
 import { RowBytes } from "./transcript/row-bytes.ts";
@@ -63,9 +63,9 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
     forking: () => forkingOf(session(), openWindow(session()), models),
     audit: () =>
       auditContext(
-        removals ? { transcript: session().transcript, sighted: removals.list() } : readForAudit(file),
+        removals ? { transcript: session().transcript, removals: removals.list() } : readForAudit(file),
         models,
       ),
-    cutEvents: (cuts) => [happeningsIn(transcript().rows, cuts)],
+    cutEvents: (cuts) => [cutEventsIn(transcript().rows, cuts)],
   };
 }

@@ -1,9 +1,9 @@
 // The proxy's recordings as a `Client`. They show any client's requests exactly as they were sent.
 import path from "node:path";
-import { recordingsFolder } from "../../store/home.ts";
+import { isRecordingFile, recordingsFolder } from "../../store/home.ts";
 import type { Client } from "../client.ts";
 import { openRecording } from "./open.ts";
-import { isRecording, Recording } from "./recordings.ts";
+import { Recording } from "./recordings.ts";
 import { scanRecording } from "./scan.ts";
 
 export const recorded: Client = {
@@ -11,7 +11,7 @@ export const recorded: Client = {
   observes: true,
   folders: (home) => [recordingsFolder(home)],
   depth: 1,
-  roleOf: (name) => (isRecording(name) ? "session" : undefined),
+  roleOf: (name) => (isRecordingFile(name) ? "session" : undefined),
   sessionId: (file) => path.parse(file).name,
   scan: scanRecording,
   open: (file, models) => openRecording(Recording.read(file), models),

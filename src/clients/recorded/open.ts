@@ -9,7 +9,7 @@ import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
 import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
 import { callOf } from "./conversation.ts";
-import { happeningsOnWire } from "./cut-events.ts";
+import { cutEventsOnWire } from "./cut-events.ts";
 import { erasOf, latestOf, type Stretch, stretchesOf, windowAt, windowOf } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import type { Recording } from "./recordings.ts";
@@ -94,7 +94,7 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
     cutEvents(cuts) {
       const own = cuts.filter((entry) => entry.kind === "proxy");
       return [...new Set(own.map(({ agentId }) => agentId))].map((agent) =>
-        happeningsOnWire(
+        cutEventsOnWire(
           recording.calls.filter((call) => call.agent === agent),
           own.filter(({ agentId }) => agentId === agent),
           models,

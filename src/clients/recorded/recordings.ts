@@ -9,15 +9,12 @@ import { readAt, withFile } from "../../system/files.ts";
 import { expand, LITERAL, type Layout } from "./body-layout.ts";
 import { eachLine } from "../../system/lines.ts";
 import type { RecordedCall } from "./recorded-call.ts";
-import { RECORDING_EXTENSION } from "../../store/home.ts";
 import { defineFormat, upgrade } from "../../store/formats/format.ts";
 
 /** An upgrade step converts one parsed line. The lines of pieces are never parsed, and do not go through it. */
 export const RECORDING = defineFormat({ name: "lagan-recording", version: 1 });
 const MIN_CHUNK_BYTES = 1024;
 const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
-
-export const isRecording = (file: string): boolean => file.endsWith(RECORDING_EXTENSION);
 
 export type Pieces = Map<string, Buffer>;
 
@@ -45,7 +42,7 @@ export class Recording {
 
   constructor(file: string, { readable } = { readable: true }) {
     this.file = file;
-    this.session = path.basename(file, RECORDING_EXTENSION);
+    this.session = path.parse(file).name;
     this.readable = readable;
   }
 

@@ -1,3 +1,4 @@
+// A charge is the unit that costs are added up from.
 import type { Miss } from "./misses.ts";
 import type { Extras, Terms, Usage } from "./usage.ts";
 

@@ -1,3 +1,4 @@
+// Billed tokens, and how they are read from a response's `usage` object.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 
 export type Ttl = "5m" | "1h";

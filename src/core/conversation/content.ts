@@ -48,7 +48,7 @@ const THROWAWAY_REMINDER =
   /^\s*(?:Whenever you read a file|This memory is|Warning: the file exists|The (?:TodoWrite|task) tools? ha|Token usage|<total_tokens>)/;
 
 /** Clients append the user's mid-turn messages and standing instructions to a result's text. */
-function hasRider(text: string): boolean {
+function hasLastingAttachment(text: string): boolean {
   if (USER_ANSWERS.test(text) || USER_INTERRUPTS.test(text)) return true;
   const tag = "<system-reminder>";
   for (let at = text.indexOf(tag); at >= 0; at = text.indexOf(tag, at + 1)) {
@@ -124,7 +124,7 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
       toolUseId,
       form: pointerForm(text) ?? (STUB.test(text) ? "stub" : "text"),
       outcome: result.is_error === true ? "error" : maybeCheck && showsFailure(text) ? "failing" : "ok",
-      hold: hasRider(text) ? "always" : "none",
+      hold: hasLastingAttachment(text) ? "always" : "none",
     });
   const { content } = result;
   if (!Array.isArray(content) || content.length === 0) {
@@ -140,7 +140,7 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
     }
     return opaqueBlock(entry, at, "result", toolUseId);
   });
-  // Editing a result that loaded a tool changes the tool list, and a rider can run on into later parts.
+  // Editing a result that loaded a tool changes the tool list, and an attachment can run on into later parts.
   if (
     blocks.some(
       (block) => block.label === "tool_reference" || (block.hold === "always" && block.form === "text"),

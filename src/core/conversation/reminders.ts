@@ -23,7 +23,7 @@ export function sentTextRole(text: string): TextRole {
 }
 
 /** A result's own text, and whatever rides after it. */
-export function splitRider(text: string): readonly [own: string, rider: string] {
+export function splitAttachment(text: string): readonly [own: string, attachment: string] {
   const at = text.indexOf(REMINDER_TAG);
   const own = at < 0 ? text : text.slice(0, at).trimEnd();
   return [own, text.slice(own.length)];

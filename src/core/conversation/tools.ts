@@ -1,5 +1,6 @@
-// What lagan knows about each tool: what a call is about, and what its traffic is worth.
-import type { Hold } from "./conversation.ts";
+// What lagan knows about each client's tools: what a call is about, and what its traffic is worth. It is one
+// table, and not part of each client, because a request on the wire need not say which client sent it.
+import type { Block, Hold } from "./conversation.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { isPointer, pointerSubject } from "../cut/pointer.ts";
 import { shellUse, type Purpose } from "./shell.ts";
@@ -136,4 +137,15 @@ export function isRecall({ name, target }: ToolCall): boolean {
 /** Whether a tool can fetch cut content back. */
 export function canRecall(name: string): boolean {
   return name.endsWith("lagan__recall") || name === "PowerShell" || (FAMILIES.get(name) ?? name) === "Bash";
+}
+
+/** Whether a block is the part of an edit that repeats the lines to be replaced. */
+export function quotesLines({ kind, label, call }: Block): boolean {
+  return label === "old_string" || (kind === "call" && call?.name.endsWith("Edit") === true);
+}
+
+/** Whether a block holds a file's text, as the model read it or wrote it. */
+export function fileCopyIn({ kind, call }: Block): "read" | "written" | undefined {
+  if (kind === "result" && call?.family === "Read") return "read";
+  return kind === "input" && call?.family === "Write" ? "written" : undefined;
 }

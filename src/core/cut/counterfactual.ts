@@ -3,11 +3,11 @@
 import { cacheState } from "../billing/cache.ts";
 import { rewrittenTokens } from "../billing/misses.ts";
 import type { ModelTable } from "../billing/models.ts";
-import { FULL_MARGIN_TOKENS, RETHINKING_SHARE } from "./policy.ts";
+import { FULL_MARGIN_TOKENS, RETHINKING_SHARE } from "./cost.ts";
 import { pricesFor, usdOf } from "../billing/pricing.ts";
 import { cachedTokens, promptTokens, writtenTtl, type Call, type Ttl } from "../billing/usage.ts";
 
-export type Happening<Cut> =
+export type CutEvent<Cut> =
   | {
       readonly kind: "call";
       readonly call: Call;
@@ -53,15 +53,12 @@ function newOutcome(windowBefore: number | null): Outcome {
   };
 }
 
-export function outcomesOf<Cut>(
-  happenings: readonly Happening<Cut>[],
-  models: ModelTable,
-): Map<Cut, Outcome> {
+export function outcomesOf<Cut>(events: readonly CutEvent<Cut>[], models: ModelTable): Map<Cut, Outcome> {
   const outcomes = new Map<Cut, Outcome>();
   let current: Outcome | undefined;
   /** The first deferral saves a write one request before its pointer is on record. */
   let early: Outcome | undefined;
-  let cutJustNow: Extract<Happening<Cut>, { kind: "cut" }> | undefined;
+  let cutJustNow: Extract<CutEvent<Cut>, { kind: "cut" }> | undefined;
   let previous: Call | undefined;
   let afterRecall = false;
   let rethinking = false;
@@ -71,27 +68,27 @@ export function outcomesOf<Cut>(
   let cached = 0;
   let readLimit = Infinity;
 
-  for (const happening of happenings) {
-    if (happening.kind === "compaction") {
+  for (const event of events) {
+    if (event.kind === "compaction") {
       [current, cutJustNow, extra, rethinking, afterRecall] = [undefined, undefined, 0, false, false];
       continue;
     }
-    if (happening.kind === "shrunk") {
-      extra *= happening.share;
-      rethinking &&= happening.share > 0;
+    if (event.kind === "shrunk") {
+      extra *= event.share;
+      rethinking &&= event.share > 0;
       continue;
     }
-    if (happening.kind !== "call") {
+    if (event.kind !== "call") {
       const windowBefore = previous ? promptTokens(previous.passes.at(-1)!) : null;
       const outcome = early ?? newOutcome(windowBefore);
       early = undefined;
-      outcomes.set(happening.cut, outcome);
-      if (happening.kind === "cut") [current, cutJustNow] = [outcome, cutJustNow ?? happening];
-      else [current, extra] = [rethinking ? current : outcome, extra + happening.freedTokens];
+      outcomes.set(event.cut, outcome);
+      if (event.kind === "cut") [current, cutJustNow] = [outcome, cutJustNow ?? event];
+      else [current, extra] = [rethinking ? current : outcome, extra + event.freedTokens];
       continue;
     }
 
-    const { call, onlyRecalls } = happening;
+    const { call, onlyRecalls } = event;
     const real = call.passes[0]!;
     const before = previous?.passes.at(-1);
     const model = models(call.model);
@@ -117,7 +114,7 @@ export function outcomesOf<Cut>(
 
     // Past its limit the uncut session would have been summarised; no credit is taken for more than that.
     const room = Math.max(promptTokens(real), (model.windowTokens ?? Infinity) - FULL_MARGIN_TOKENS);
-    const input = happening.deferred ? 0 : real.input;
+    const input = event.deferred ? 0 : real.input;
     const prompt = Math.min(room, promptTokens(real) + extra) - input;
     const read = Math.max(0, Math.min(cached, readLimit, prompt));
     const written = { write5m: ttl === "5m" ? prompt - read : 0, write1h: ttl === "1h" ? prompt - read : 0 };
@@ -128,7 +125,7 @@ export function outcomesOf<Cut>(
       ...written,
     };
     if (!afterRecall) [cached, readLimit] = [prompt, Infinity];
-    if (happening.deferred) current ??= early = newOutcome(null);
+    if (event.deferred) current ??= early = newOutcome(null);
     if (!current) continue;
 
     const [realPrices, uncutPrices] = [real, uncut].map((usage) =>

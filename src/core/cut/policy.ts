@@ -1,9 +1,9 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
-import { economicsOf, writePrice, type CacheState } from "../billing/cache.ts";
+import type { CacheState } from "../billing/cache.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
 import { isCandidate, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import { pricesAt } from "../billing/models.ts";
+import { economicsOf, FULL_MARGIN_TOKENS, ratesAt, recallUsd, rethinkingUsd } from "./cost.ts";
 import type { PolicyName } from "./policy-names.ts";
 import { plural } from "../../base/text.ts";
 
@@ -57,13 +57,8 @@ const MIN_FREED_SHARE = 0.1;
 const REQUESTS_LEFT_PER_REQUEST = 0.35;
 const MOST_REQUESTS_LEFT = 150;
 
-/** A recall is one short call, and one more request. */
-export const RECALL_OUTPUT_TOKENS = 80;
-/** The provider's estimate of the extra output, at medium effort, of a session that has lost its thinking once. */
-export const RETHINKING_SHARE = 0.039;
+/** The fewest requests between two cuts within a turn. */
 export const MID_TURN_SPACING = 10;
-/** The client compacts about 33k below the limit. */
-export const FULL_MARGIN_TOKENS = 33_000;
 /** About this much is fetched back, by count and by size. */
 const RECALLED_POINTER_SHARE = 0.04;
 const RECALLED_TOKEN_SHARE = 0.1;
@@ -134,9 +129,9 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
     cachedTokens,
     survivingTokens: situation.surviving(found.firstStep),
   };
-  const [economics, prices] = [economicsOf(rewrite, model, cache), pricesAt(model, tokensAfter)];
+  const [economics, rates] = [economicsOf(rewrite, model, cache), ratesAt(model, tokensAfter, cache.ttl)];
   const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
-  if (!economics || !prices) {
+  if (!economics || !rates) {
     return cache.warm
       ? [
           "unpriced",
@@ -150,28 +145,22 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   const requests = blocks.at(-1)?.step ?? 0;
   const horizon = Math.min(MOST_REQUESTS_LEFT, requests * REQUESTS_LEFT_PER_REQUEST);
   const recalledTokens = (freedTokens - found.thinkingTokens) * RECALLED_TOKEN_SHARE;
-  const recallUsd =
-    (found.pointers *
-      RECALLED_POINTER_SHARE *
-      (tokensAfter * prices.read + RECALL_OUTPUT_TOKENS * prices.output) +
-      recalledTokens * writePrice(prices, cache.ttl)) /
-    1e6;
+  const recallsUsd = recallUsd(rates, found.pointers * RECALLED_POINTER_SHARE, tokensAfter, recalledTokens);
   const rethinking = found.thinkingTokens > 0 && situation.requestsSinceCut === Infinity;
+  // Every later request carries what was recalled, and thinks a little more.
   const dragUsd =
-    (recalledTokens * prices.read +
-      (rethinking ? TYPICAL_OUTPUT_TOKENS * RETHINKING_SHARE * prices.output : 0)) /
-    1e6;
-  const costUsd = Math.max(0, economics.penaltyUsd) + recallUsd;
+    recalledTokens * rates.read + (rethinking ? rethinkingUsd(rates, TYPICAL_OUTPUT_TOKENS) : 0);
+  const costUsd = Math.max(0, economics.penaltyUsd) + recallsUsd;
   const gainUsd = economics.savedPerRequestUsd - dragUsd;
   const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
-  const rentUsd = (found.carriedTokens * prices.read) / 1e6;
+  const carriedUsd = found.carriedTokens * rates.read;
   const atLeast = atMost && "at least ";
-  if (rentUsd < costUsd) {
+  if (carriedUsd < costUsd) {
     return [
       "not-yet",
       false,
       () =>
-        `Carrying ${frees()} has cost ${atMost}${dollars(rentUsd)} so far, and cutting a warm cache would cost ${atLeast}${dollars(costUsd)}.`,
+        `Carrying ${frees()} has cost ${atMost}${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${atLeast}${dollars(costUsd)}.`,
     ];
   }
   if (payback > horizon) {
@@ -186,7 +175,7 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
     "paid",
     true,
     () =>
-      `Carrying it has cost ${dollars(rentUsd)}, more than the ${dollars(costUsd)} that the cut costs; it pays back in ${plural(payback, "request")}.`,
+      `Carrying it has cost ${dollars(carriedUsd)}, more than the ${dollars(costUsd)} that the cut costs; it pays back in ${plural(payback, "request")}.`,
   ];
 }
 

@@ -6,7 +6,7 @@ export type Reach = "all" | "plugin";
 
 /**
  * The client deletes whatever it attached after a result row that a plugin rebuilds. The plugin
- * puts these kinds back, as text or as pointers; any other rider puts its whole step out of reach.
+ * puts these kinds back, as text or as pointers; any other attachment puts its whole step out of reach.
  */
 const STALE = new Set(["reminder", "hook output", "file-change notice", "diagnostics"]);
 
@@ -22,16 +22,20 @@ function limitStep(step: readonly Block[], unreachable: Set<Block>): void {
   const calls = step.filter(({ kind }) => kind === "call").length;
   const firstCall = step.findIndex(({ kind }) => kind === "call");
   const answered = step.some(({ kind }) => kind === "result");
-  const riders =
+  const attachments =
     firstCall < 0
       ? []
       : step.slice(firstCall).filter((block) => !isFromModel(block) && block.kind !== "result");
-  const hooked = riders.some(({ label }) => label === BEFORE_TOOL);
-  const ridden = riders.some((block) => (block.label === BEFORE_TOOL ? calls > 1 : !isStale(block)));
+  const hooked = attachments.some(({ label }) => label === BEFORE_TOOL);
+  const wouldLoseAttachment = attachments.some((block) =>
+    block.label === BEFORE_TOOL ? calls > 1 : !isStale(block),
+  );
   for (const block of step) {
     // Rebuilding one call of a parallel batch splits its response, and its siblings lose their results.
     const reachable =
-      block.kind === "input" ? calls === 1 && !hooked : answered && !ridden && block.label !== BEFORE_TOOL;
+      block.kind === "input"
+        ? calls === 1 && !hooked
+        : answered && !wouldLoseAttachment && block.label !== BEFORE_TOOL;
     if (!reachable && block.hold !== "always") unreachable.add(block);
   }
 }

@@ -1,5 +1,6 @@
 // The rules that say what may be cut. Guards that hold for every rule are in cut.ts.
 import { isMedia, type Block } from "../conversation/conversation.ts";
+import { fileCopyIn } from "../conversation/tools.ts";
 
 export const LEVELS = ["safe", "standard", "max"] as const;
 export type Level = (typeof LEVELS)[number];
@@ -152,11 +153,8 @@ export function hindsightOf(blocks: readonly Block[]): Hindsight {
 }
 
 /** For how many requests the latest whole copy of a file is likely to be edited from. */
-const WORKING_STEPS: ReadonlyMap<string | undefined, number> = new Map([
-  ["Read result", 15],
-  ["Write input", 40],
-]);
-const LONGEST_WORKING_STEPS = Math.max(...WORKING_STEPS.values());
+const WORKING_STEPS = { read: 15, written: 40 };
+const LONGEST_WORKING_STEPS = Math.max(...Object.values(WORKING_STEPS));
 
 /** Of all cuts, these are the ones most often needed again. */
 function inUse(blocks: readonly Block[]): Set<Block> {
@@ -165,7 +163,8 @@ function inUse(blocks: readonly Block[]): Set<Block> {
   const seen = new Set<string>();
   for (let i = blocks.length - 1; i >= 0 && lastStep - blocks[i]!.step < LONGEST_WORKING_STEPS; i--) {
     const block = blocks[i]!;
-    const steps = block.call && WORKING_STEPS.get(`${block.call.family} ${block.kind}`);
+    const copy = fileCopyIn(block);
+    const steps = copy && WORKING_STEPS[copy];
     if (!block.call || !steps || seen.has(block.call.target)) continue;
     // These hold no copy. A pointer does count, so that a second cut agrees with the first.
     if (block.form === "stub" || block.outcome === "error") continue;

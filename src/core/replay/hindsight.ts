@@ -1,20 +1,16 @@
 // The best moments to cut, knowing the whole session. A cut leaves the same conversation whatever
 // was cut before it, near enough, so the best schedule is a shortest path through the moments.
-import { writePrice } from "../billing/cache.ts";
 import type { Block } from "../conversation/conversation.ts";
 import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut/cut.ts";
-import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../cut/policy.ts";
+import { ratesOf, RECALL_OUTPUT_TOKENS, recallUsd, rethinkingUsd, type Rates } from "../cut/cost.ts";
 import { pricesFor } from "../billing/pricing.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
 import type { Assumptions } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";
 
-/** One request's prices, in dollars a token; all zero if it is not counted. */
-interface Rates {
+/** One request's rates and sizes; all zero if it is not counted. */
+interface RequestRates extends Rates {
   readonly prompt: number;
-  readonly read: number;
-  readonly write: number;
-  readonly output: number;
   readonly outputTokens: number;
   /** What it really read beyond the prefix, and would write again after a cut. */
   readonly exposed: number;
@@ -22,28 +18,32 @@ interface Rates {
   readonly carry: number;
 }
 
-const UNBILLED: Rates = { prompt: 0, read: 0, write: 0, output: 0, outputTokens: 0, exposed: 0, carry: 0 };
+const UNBILLED: RequestRates = {
+  prompt: 0,
+  read: 0,
+  write: 0,
+  output: 0,
+  outputTokens: 0,
+  exposed: 0,
+  carry: 0,
+};
 
-function ratesOf({ moments, prefixTokens }: Era, assumed: Assumptions): Rates[] {
+function requestRates({ moments, prefixTokens }: Era, assumed: Assumptions): RequestRates[] {
   let ttl: Ttl = "5m";
   return moments.map(({ call, model, counted }) => {
     const usage = call?.passes[0];
     ttl = (call && writtenTtl(call)) ?? ttl;
     const prices = usage && counted && pricesFor(usage, assumed.model ?? model);
     if (!usage || !prices) return UNBILLED;
-    const hitRate = assumed.hitRate ?? 1;
-    const write = writePrice(prices, ttl) / 1e6;
-    const read = (hitRate * prices.read) / 1e6 + (1 - hitRate) * write;
+    const rates = ratesOf(prices, ttl, assumed.hitRate);
     const exposed = Math.max(0, usage.read - prefixTokens);
     const hit = exposed / Math.max(1, promptTokens(usage) - prefixTokens) > 0.5;
     return {
+      ...rates,
       prompt: promptTokens(usage),
-      read,
-      write,
-      output: prices.output / 1e6,
       outputTokens: usage.output,
       exposed,
-      carry: hit ? read : write,
+      carry: hit ? rates.read : rates.write,
     };
   });
 }
@@ -51,7 +51,7 @@ function ratesOf({ moments, prefixTokens }: Era, assumed: Assumptions): Rates[] 
 export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions): Moment[] {
   const { moments } = era;
   const count = moments.length;
-  const rates = ratesOf(era, assumed);
+  const rates = requestRates(era, assumed);
   const blocks = moments.flatMap(({ added }) => added);
   const whole = planCut(
     { blocks, calls: [], model: moments.at(-1)!.model },
@@ -78,15 +78,15 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   );
   /** What one token costs to carry from request t to the end. */
   const carryUsd = new Float64Array(count + 1);
-  const rethinkingUsd = new Float64Array(count + 1);
+  const lostThinkingUsd = new Float64Array(count + 1);
   for (let t = count - 1; t >= 0; t--) {
     carryUsd[t] = carryUsd[t + 1]! + rates[t]!.carry;
-    const lost = whole.droppedThinking.length > 0 ? RETHINKING_SHARE : 0;
-    rethinkingUsd[t] = rethinkingUsd[t + 1]! + rates[t]!.outputTokens * rates[t]!.output * lost;
+    const lost = whole.droppedThinking.length > 0 ? rethinkingUsd(rates[t]!, rates[t]!.outputTokens) : 0;
+    lostThinkingUsd[t] = lostThinkingUsd[t + 1]! + lost;
   }
 
   // `gain[t]` is the most that can be saved before request t by a schedule that cuts there; `count` is the end.
-  const gain = Array.from(rethinkingUsd, (usd) => -usd);
+  const gain = Array.from(lostThinkingUsd, (usd) => -usd);
   const previous = Array.from(gain, () => -1);
   for (let s = earliest; s < count; s++) {
     const { call, atPrompt, added } = moments[s]!;
@@ -103,10 +103,7 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
       for (const { since, block } of needs[t]!) {
         if (since > s || back.has(block)) continue;
         back.add(block);
-        saved -=
-          (rate.prompt - removed) * rate.read +
-          RECALL_OUTPUT_TOKENS * rate.output +
-          block.tokens * rate.write;
+        saved -= recallUsd(rate, 1, rate.prompt - removed, block.tokens);
         removed -= block.tokens + RECALL_OUTPUT_TOKENS;
         recent.push([t, block.tokens]);
       }

@@ -1,6 +1,7 @@
 // Finds where a session later used something that only cuttable content held: an identifier of 12
-// or more characters in an assistant's message, or a line of an edit's `old_string`.
+// or more characters in an assistant's message, or a line that an edit replaces.
 import { isFromModel, type Block } from "../conversation/conversation.ts";
+import { quotesLines } from "../conversation/tools.ts";
 
 /** Hashes of what a block's text holds. */
 export interface Marks {
@@ -48,9 +49,6 @@ export function marksOf(text: string): Marks {
   return { identifiers, lines };
 }
 
-const isEdit = ({ kind, label, call }: Block): boolean =>
-  label === "old_string" || (kind === "call" && call?.name.endsWith("Edit") === true);
-
 /** The uses in each step's response. */
 export function usesByStep(
   steps: readonly (readonly Block[])[],
@@ -58,7 +56,7 @@ export function usesByStep(
 ): Use[][] {
   const used = (block: Block): readonly number[] => {
     const { identifiers = [], lines = [] } = (isFromModel(block) && marks(block)) || {};
-    return isEdit(block) ? identifiers.concat(lines) : identifiers;
+    return quotesLines(block) ? identifiers.concat(lines) : identifiers;
   };
   // Null once something that is never cut holds it.
   const holders = new Map<number, Block[] | null>();

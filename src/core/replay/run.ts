@@ -5,7 +5,8 @@ import { copyBlock, type Block, type Conversation } from "../conversation/conver
 import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut/cut.ts";
 import { rewrittenTokens } from "../billing/misses.ts";
 import type { Model } from "../billing/models.ts";
-import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE, type Situation } from "../cut/policy.ts";
+import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../cut/cost.ts";
+import type { Situation } from "../cut/policy.ts";
 import { PrefixCache } from "../billing/prefix-cache.ts";
 import { pricesFor, usdOf } from "../billing/pricing.ts";
 import type { RuleName } from "../cut/rules.ts";

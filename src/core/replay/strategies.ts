@@ -59,7 +59,7 @@ export function play(eras: readonly Era[], act: Act, assumed: Assumptions): Acco
   return account;
 }
 
-function following(policy: Policy): Act {
+function cutByPolicy(policy: Policy): Act {
   return (run) => {
     const { cut } = decide(policy, run.situation());
     if (cut) run.apply(cut);
@@ -116,13 +116,13 @@ export function replayAuto(
 ): { billed: Account; auto: Account } {
   return {
     billed: play(eras, () => undefined, settings),
-    auto: play(eras, following(policyOf(settings, "auto")), settings),
+    auto: play(eras, cutByPolicy(policyOf(settings, "auto")), settings),
   };
 }
 
 export function replay(eras: readonly Era[], settings: ReplaySettings = {}): Record<StrategyName, Account> {
   const { cut } = policyOf(settings, "auto");
-  const under = (policy: Policy): Account => play(eras, following(policy), settings);
+  const under = (policy: Policy): Account => play(eras, cutByPolicy(policy), settings);
   const billed = play(eras, () => undefined, settings);
   const [cold, auto, midTurn] = [
     under(policyOf(settings, "cold")),

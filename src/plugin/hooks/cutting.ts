@@ -4,7 +4,7 @@ import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut/cut.
 import { percent, shortCount } from "../../base/figures.ts";
 import { mayCutMidTurn } from "../../core/cut/policy.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
-import { adviceOf, readView, type Loop } from "./loop.ts";
+import { adviceOf, readView, type Agent } from "./agent.ts";
 import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";
 import { askHelper, type Settings } from "./settings.ts";
 import type { View } from "./view.ts";
@@ -38,7 +38,7 @@ function planFor(view: View, settings: Settings): Cut {
 export async function cutList(
   $: Host,
   { messages: rows }: Compaction,
-  loop: Loop,
+  agent: Agent,
   settings: Settings,
   motive: Motive,
 ): Promise<ListedRow[] | undefined> {
@@ -47,7 +47,7 @@ export async function cutList(
       toolResults.map(({ tool_use_id, text }) => [tool_use_id, text] as const),
     ),
   );
-  const view = await readView($, loop, settings, ownTexts);
+  const view = await readView($, agent, settings, ownTexts);
   const cut = planFor(view, settings);
   const mustClose =
     (rows.at(-1)?.toolResults?.length ?? 0) > 0 && !mayCutMidTurn(view.conversation.blocks, Infinity);
@@ -62,7 +62,7 @@ export async function cutList(
     kind: "plugin",
     sessionId: await $.session.id(),
     transcriptPath: (await $.session.info()).transcriptPath,
-    agentId: loop.agentId,
+    agentId: agent.agentId,
     afterUuid: rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
     reason: motive.reason,
     tokensBefore: view.tokens,
@@ -83,10 +83,10 @@ export async function cutList(
     ),
   );
 
-  loop.promptTokens = undefined;
-  loop.requestsSinceCut = 0;
-  loop.results.clear();
-  const whose = loop.agentId === undefined ? "" : " in a subagent";
+  agent.promptTokens = undefined;
+  agent.requestsSinceCut = 0;
+  agent.results.clear();
+  const whose = agent.agentId === undefined ? "" : " in a subagent";
   $.ui.log(
     `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}. ${motive.why}`,
   );

@@ -6,9 +6,9 @@ import { isOn } from "../../base/typed.ts";
 import { readUsage } from "../../core/billing/usage.ts";
 import type { EffortStep } from "../contract.ts";
 import type { Host, Step } from "./host.ts";
-import type { Loop } from "./loop.ts";
+import type { Agent } from "./agent.ts";
 import { askHelper, type Settings } from "./settings.ts";
-import { tellOnce } from "./telling.ts";
+import { tellOnce } from "./messages.ts";
 
 /** Bounds what a killed client leaves unrecorded. */
 const STEPS_PER_WRITE = 10;
@@ -90,7 +90,7 @@ export async function writeSteps($: Host, { setup }: Settings): Promise<void> {
 export async function noteStep(
   $: Host,
   { asked, sent, startedAt }: { readonly asked: Step; readonly sent: Step; readonly startedAt: number },
-  before: Loop,
+  before: Agent,
   raw: JsonObject | null,
   settings: Settings,
 ): Promise<void> {

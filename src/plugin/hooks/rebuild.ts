@@ -46,7 +46,7 @@ function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
       edits.inputs.get(block.call.id) ?? valueAt(view.contents[block.source], block.path.slice(0, 2));
     edits.inputs.set(block.call.id, asObject(withValueAt(input, block.path.slice(2), pointer)) ?? {});
   }
-  // The list does not say which row a rider follows, so all of a step's results are rebuilt, and its riders put back.
+  // The list does not say which row an attachment follows, so all of a step's results are rebuilt, and its attachments put back.
   let lastId: string | undefined;
   for (const block of view.conversation.blocks) {
     if (block.kind === "call") lastId = undefined;

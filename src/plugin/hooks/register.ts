@@ -2,15 +2,15 @@
 import { asObject } from "../../base/json.ts";
 import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { headline } from "../../base/text.ts";
-import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./arming.ts";
-import { shortened } from "./arrival.ts";
+import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
+import { shortened } from "./shortening.ts";
 import { cutList, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
-import { newLoop, noteResponse, resumed, situationOf, type Loop } from "./loop.ts";
+import { newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { statusText } from "./status.ts";
-import { mayTellAgain, tellOnce } from "./telling.ts";
+import { mayTellAgain, tellOnce } from "./messages.ts";
 import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
@@ -28,7 +28,7 @@ const TRIM_MARK = "(lagan trim, no summary)";
 /** The client aborts a turn that compacts three times within a few steps. */
 const MIN_REQUESTS_BETWEEN = 3;
 
-const loops = new Map<string | undefined, Loop>();
+const agents = new Map<string | undefined, Agent>();
 let loading: Promise<Settings> | undefined;
 /** The compaction that lagan has asked for. */
 let pending: { readonly agentId: string | undefined; readonly motive: Motive } | undefined;
@@ -38,9 +38,9 @@ let startsTurn = false;
 let justCut = false;
 let failed = false;
 
-function loopOf(agentId: string | undefined): Loop {
-  if (!loops.has(agentId)) loops.set(agentId, newLoop(agentId));
-  return loops.get(agentId)!;
+function agentOf(agentId: string | undefined): Agent {
+  if (!agents.has(agentId)) agents.set(agentId, newAgent(agentId));
+  return agents.get(agentId)!;
 }
 
 async function settingsOf($: Host): Promise<Settings> {
@@ -91,10 +91,10 @@ async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>):
 async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await settingsOf($);
   const { policy } = settings;
-  const loop = loopOf(agentId);
-  if (failed || pending || policy.name === "off" || (loop.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
-  if (!atPrompt && (!policy.midTurn || loop.requestsSinceCut < MID_TURN_SPACING)) return;
-  const { cut, reason, explain } = decide(policy, await situationOf($, loop, settings, atPrompt));
+  const agent = agentOf(agentId);
+  if (failed || pending || policy.name === "off" || (agent.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
+  if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
+  const { cut, reason, explain } = decide(policy, await situationOf($, agent, settings, atPrompt));
   if (!cut) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
   pending = { agentId, motive: { reason, why: explain(), minShare: 0 } };
@@ -119,23 +119,23 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   const byCommand = event.instructions === TRIM_MARK ? { agentId, motive: ASKED } : undefined;
   const asked = trigger === "manual" ? byCommand : pending;
   answeringOwn = asked !== undefined;
-  // The lowered threshold is process-wide, and another loop can reach it first.
+  // The lowered threshold is process-wide, and another agent can reach it first.
   if (asked && (asked.agentId !== agentId || trigger === "precompute"))
     return { skip: "lagan is cutting another conversation" };
   await standDown($);
   const settings = await settingsOf($);
-  const loop = loopOf(agentId);
+  const agent = agentOf(agentId);
   const active = settings.policy.name !== "off" && !failed;
   if (trigger === "precompute" && active) return { skip: "lagan cuts first" };
-  const first = trigger === "auto" && active && loop.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
+  const first = trigger === "auto" && active && agent.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
   const motive = asked?.motive ?? (first ? INSTEAD_OF_SUMMARY : undefined);
-  const messages = motive && (await cutList($, event, loop, settings, motive));
+  const messages = motive && (await cutList($, event, agent, settings, motive));
   if (messages) {
     [justCut, failed] = [agentId === undefined, false];
     return { messages };
   }
   if (asked) return { skip: "lagan found nothing to cut" };
-  loops.delete(agentId);
+  agents.delete(agentId);
   return next(event);
 }
 
@@ -156,7 +156,7 @@ async function command($: Host, args: string): Promise<string> {
   if (args !== "") return "Use /lagan to see the window, or /lagan trim to cut now.";
   const paused = failed ? "no cut. lagan is paused after a fault." : undefined;
   const hindrance = (await autoCompactionIsOn($)) ? paused : `no cut. ${OBSERVING}`;
-  return statusText(settings.policy, await situationOf($, loopOf(undefined), settings, true), hindrance);
+  return statusText($, agentOf(undefined), settings, hindrance);
 }
 
 async function answerRecall(
@@ -183,14 +183,14 @@ export function register(on: On): void {
       return {};
     }
     if (event.source !== "compact") {
-      loops.clear();
+      agents.clear();
       await standDown($);
     }
     if (event.context_tokens !== undefined && event.source !== "compact") {
       await guarded(
         $,
         async () =>
-          void loops.set(
+          void agents.set(
             undefined,
             resumed(event, (await settingsOf($)).models(event.model ?? (await $.session.model()))),
           ),
@@ -234,16 +234,16 @@ export function register(on: On): void {
     const result = yield* next(sent);
     if (main)
       await withPhases($, (settings) =>
-        noteStep($, { asked: event, sent, startedAt }, loopOf(undefined), result.usage, settings),
+        noteStep($, { asked: event, sent, startedAt }, agentOf(undefined), result.usage, settings),
       );
-    noteResponse(loopOf(event.agentId), startedAt, result.usage);
+    noteResponse(agentOf(event.agentId), startedAt, result.usage);
     return result;
   });
 
   on("turn.complete", async ($, event, next) => {
     if (pending && pending.agentId === event.agentId) await standDown($);
     if (event.agentId === undefined) await withPhases($, (settings) => writeSteps($, settings));
-    else loops.delete(event.agentId);
+    else agents.delete(event.agentId);
     return next(event);
   });
 
@@ -258,7 +258,7 @@ export function register(on: On): void {
     await guarded($, async () => {
       const settings = await settingsOf($);
       if (settings.shorten && settings.policy.name !== "off" && !failed)
-        short = await shortened($, event, loopOf(event.agentId), settings);
+        short = await shortened($, event, agentOf(event.agentId), settings);
     });
     return next(short);
   });

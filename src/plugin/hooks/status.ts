@@ -2,13 +2,28 @@
 import { sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
 import { planCut } from "../../core/cut/cut.ts";
 import { duration, percent, shortCount } from "../../base/figures.ts";
-import { decide, type Policy, type Situation } from "../../core/cut/policy.ts";
+import { decide } from "../../core/cut/policy.ts";
+import type { Host } from "./host.ts";
+import { situationOf, type Agent } from "./agent.ts";
+import { askHelper, type Settings } from "./settings.ts";
 
-export function statusText(policy: Policy, situation: Situation, hindrance: string | undefined): string {
+/** `hindrance` says why there can be no cut, whatever the policy would decide. */
+export async function statusText(
+  $: Host,
+  agent: Agent,
+  settings: Settings,
+  hindrance: string | undefined,
+): Promise<string> {
+  const { policy, setup } = settings;
+  // The transcript has every request's bill, where the hooks know only the last. The status line reads it too.
+  const { transcriptPath: transcript } = await $.session.info();
+  const forecast = await askHelper($, setup, "forecast", { transcript, options: policy.cut });
+  agent.prefixTokens ??= forecast?.prefixTokens;
+  const situation = await situationOf($, agent, settings, true);
   const { conversation, tokens, cache, advice } = situation;
   const of = (...kinds: BlockKind[]): string =>
     shortCount(sumTokens(conversation.blocks.filter(({ kind }) => kinds.includes(kind))));
-  const { freedTokens } = planCut(conversation, policy.cut, advice);
+  const { freedTokens } = forecast ?? planCut(conversation, policy.cut, advice);
   const { cut, explain } = decide(policy, situation);
   return [
     `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,

@@ -1,4 +1,4 @@
-// Reads the client's API view of a loop into a Conversation.
+// Reads the client's API view of an agent into a Conversation.
 import { readContent, type OpenCalls, type TextRole } from "../../core/conversation/content.ts";
 import {
   assemble,
@@ -15,7 +15,7 @@ import type { ApiMessage } from "./host.ts";
 
 export interface View {
   readonly conversation: Conversation;
-  /** Each message's content, with every rider moved out of its result into a text block of its own. */
+  /** Each message's content, with every attachment moved out of its result into a text block of its own. */
   readonly contents: readonly (readonly JsonObject[])[];
   readonly prefixTokens: number;
   /** The size of the next request. */
@@ -27,18 +27,19 @@ export interface Billed {
   readonly promptTokens: number | undefined;
   /** The first request's prompt, if the plugin saw it: the prefix, and what came before the first response. */
   readonly firstPromptTokens: number | undefined;
+  readonly prefixTokens?: number | undefined;
 }
 
-const RIDER_START = `\n\n${REMINDER_TAG}\n`;
+const ATTACHMENT_START = `\n\n${REMINDER_TAG}\n`;
 const REPLY: TextRole = { kind: "reply" };
 
-/** `own` is the result's text as the client's list has it. Without it, the riders' start is a guess. */
-function peel(text: string, own: string | undefined, riders: JsonObject[]): string {
+/** `own` is the result's text as the client's list has it. Without it, the attachments' start is a guess. */
+function peel(text: string, own: string | undefined, attachments: JsonObject[]): string {
   const known = own !== undefined && text.startsWith(own.trimEnd());
-  const at = text.indexOf(RIDER_START, known ? own.trimEnd().length : 0);
+  const at = text.indexOf(ATTACHMENT_START, known ? own.trimEnd().length : 0);
   if (at < 0 || (known && at > own.length) || !text.trimEnd().endsWith("</system-reminder>")) return text;
-  for (const rider of text.slice(at + 2).split(/(?<=<\/system-reminder>)\n+(?=<system-reminder>\n)/))
-    riders.push({ type: "text", text: rider });
+  for (const attachment of text.slice(at + 2).split(/(?<=<\/system-reminder>)\n+(?=<system-reminder>\n)/))
+    attachments.push({ type: "text", text: attachment });
   return known ? own : text.slice(0, at);
 }
 
@@ -47,10 +48,10 @@ function separated(
   ownTexts: ReadonlyMap<unknown, string> | undefined,
 ): readonly JsonObject[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
-  const riders: JsonObject[] = [];
+  const attachments: JsonObject[] = [];
   const peelPart = (part: unknown): unknown => {
     const text = asString(asObject(part)?.text);
-    return text === undefined ? part : { type: "text", text: peel(text, undefined, riders) };
+    return text === undefined ? part : { type: "text", text: peel(text, undefined, attachments) };
   };
   const blocks = content.map((block) => {
     if (block.type !== "tool_result") return block;
@@ -59,11 +60,11 @@ function separated(
       ...block,
       content:
         typeof inner === "string"
-          ? peel(inner, ownTexts?.get(block.tool_use_id), riders)
+          ? peel(inner, ownTexts?.get(block.tool_use_id), attachments)
           : asArray(inner).map(peelPart),
     };
   });
-  return blocks.concat(riders);
+  return blocks.concat(attachments);
 }
 
 /**
@@ -83,7 +84,7 @@ function weigh(
   const opening = sumTokens(blocks.filter((block) => block.step === 0));
   const prefix =
     billed.firstPromptTokens === undefined
-      ? TYPICAL_PREFIX_TOKENS
+      ? (billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS)
       : Math.max(0, billed.firstPromptTokens - opening);
   const total = billed.promptTokens ?? visible + prefix;
   let prefixTokens = Math.min(total, prefix);

@@ -1,6 +1,6 @@
 // Detects what the client or the provider changed unannounced. Each detector reports a condition as it
 // begins.
-import { isCut, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { shortCount } from "../../base/figures.ts";
 import { canonicalModelId, SMALL_WINDOW } from "../../core/billing/models.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";

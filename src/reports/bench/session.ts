@@ -1,6 +1,7 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
 import type { PlannedCut } from "../../clients/client.ts";
-import { economicsOf, TTL_MS, type Economics } from "../../core/billing/cache.ts";
+import { TTL_MS } from "../../core/billing/cache.ts";
+import { economicsOf, type Economics } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
 import type { ReplaySettings } from "../../core/replay/strategies.ts";

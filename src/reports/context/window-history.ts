@@ -6,7 +6,7 @@ import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { byStep } from "../../core/conversation/weights.ts";
-import type { Happening } from "../../core/cut/counterfactual.ts";
+import type { CutEvent } from "../../core/cut/counterfactual.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sessionFile, windowStamp, type Report } from "../report.ts";
@@ -57,10 +57,10 @@ function mainEntries(home: string, session: string): LedgerEntry[] {
   );
 }
 
-function cutsIn(happenings: readonly Happening<LedgerEntry>[]): CutMark[] {
-  return happenings.flatMap((happening) => {
-    if (happening.kind !== "cut" || happening.cut.tokensAfter === happening.cut.tokensBefore) return [];
-    const { cut } = happening;
+function cutsIn(events: readonly CutEvent<LedgerEntry>[]): CutMark[] {
+  return events.flatMap((event) => {
+    if (event.kind !== "cut" || event.cut.tokensAfter === event.cut.tokensBefore) return [];
+    const { cut } = event;
     const { at, kind, tokensBefore, tokensAfter } = cut;
     return { at, kind, tokensBefore, tokensAfter, reason: cut.kind === "fork" ? "trim" : cut.reason };
   });

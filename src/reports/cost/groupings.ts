@@ -1,3 +1,5 @@
+// The values of `cost --by`. They are apart from the report, so that declaring the flag does not load it.
+
 export const GROUPINGS = [
   "day",
   "week",

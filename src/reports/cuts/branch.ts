@@ -1,8 +1,7 @@
 // What a set of branches is, and what starting each one costs.
 import type { Branched } from "../../actions/snapshots/branches.ts";
 import { summarise } from "../../clients/summary.ts";
-import { writePrice } from "../../core/billing/cache.ts";
-import { pricesAt } from "../../core/billing/models.ts";
+import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { type CutItem, cutItems, trimOutlook, type TrimOutlook } from "./trim.ts";
 
@@ -31,7 +30,7 @@ export function branchReport(branched: Branched, now: number): BranchReport {
   const { snapshot, forking, plan, ids, forks, project, dryRun, warnings } = branched;
   const { verdict: _verdict, ...outlook } = trimOutlook(forking, plan, now);
   const { conversation, summary } = forking.source;
-  const prices = pricesAt(conversation.model, plan.tokensAfter);
+  const rates = ratesAt(conversation.model, plan.tokensAfter, summary.ttl);
   const imported = snapshot.sourcePath === null;
   return {
     snapshot: snapshot.name,
@@ -46,7 +45,7 @@ export function branchReport(branched: Branched, now: number): BranchReport {
     ...outlook,
     cuts: cutItems(forking, plan, ids),
     dryRun,
-    firstWriteUsd: prices ? (plan.tokensAfter * writePrice(prices, summary.ttl)) / 1e6 : null,
+    firstWriteUsd: rates ? promptUsd(rates, plan.tokensAfter, 0) : null,
     ttl: summary.ttl,
     sharesCache: ids.length === 0 && !imported && summarise(forking.source, now).cache.warm,
     warnings,

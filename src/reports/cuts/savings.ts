@@ -55,7 +55,7 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
 function join(file: string, entries: readonly LedgerEntry[], models: ModelTable): Joined {
   const agents = openFile(file, models).cutEvents?.(entries) ?? [];
   const cuts = agents
-    .flatMap((happenings) => [...outcomesOf(happenings, models)])
+    .flatMap((events) => [...outcomesOf(events, models)])
     .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
       const about =
         entry.kind === "fork"
@@ -64,9 +64,9 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
       return { at: entry.at, kind: entry.kind, ...about, ...outcome, savedUsd: priced ? savedUsd : null };
     });
   let billedUsd = 0;
-  for (const happening of agents.flat()) {
-    if (happening.kind !== "call") continue;
-    const { passes, model, terms, at } = happening.call;
+  for (const event of agents.flat()) {
+    if (event.kind !== "call") continue;
+    const { passes, model, terms, at } = event.call;
     for (const usage of passes)
       billedUsd += listUsd({ usage, webSearches: 0, model, terms, at }, models) ?? 0;
   }

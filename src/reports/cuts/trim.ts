@@ -4,7 +4,7 @@ import { inert } from "../../base/text.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
-import { type Rewrite, type Verdict, verdictOf } from "../../core/billing/cache.ts";
+import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";

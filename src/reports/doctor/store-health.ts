@@ -8,8 +8,8 @@ import { readRecords } from "../../store/billing/call-records.ts";
 import { statsUnder } from "../../system/files.ts";
 import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
-import { isRecording, Recording } from "../../clients/recorded/recordings.ts";
-import { recordingsFolder } from "../../store/home.ts";
+import { Recording } from "../../clients/recorded/recordings.ts";
+import { isRecordingFile, recordingsFolder } from "../../store/home.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
 
 const WEEK_MS = 7 * DAY_MS;
@@ -49,7 +49,7 @@ function contentFaults(home: string): { pieces: number; faults: string[] } {
 
 function recordingFaults(home: string): string[] {
   return statsUnder(recordingsFolder(home)).flatMap(({ file }) =>
-    isRecording(file)
+    isRecordingFile(file)
       ? recovering(
           () => Recording.read(file).verify(),
           ({ message }) => [message],

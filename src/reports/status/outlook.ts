@@ -1,13 +1,27 @@
-// The status line's slow path: reads the session, plans a cut, and stores the result for later redraws.
+// What a cut of a live session would free. The status line and `/lagan` both show this figure.
 import { LaganError } from "../../base/errors.ts";
+import { asObject } from "../../base/json.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
-import { modelTable } from "../../core/billing/models.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut } from "../../core/cut/cut.ts";
+import { modelTable, type ModelTable } from "../../core/billing/models.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { CUT_OPTIONS, cutChoicesOf, resolveOptions } from "../../core/options.ts";
 import { openFile } from "../../sessions/open.ts";
 import { readConfig } from "../../store/config.ts";
+import { installedSetupFile } from "../../store/home.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import type { Outlook, Stamps } from "./status.ts";
+import { readJson, type Forecast, type Outlook, type Stamps } from "./status.ts";
+
+export function forecastCut(transcript: string, options: CutOptions, models: ModelTable): Forecast {
+  const { conversation, window, summary } = openFile(transcript, models).window();
+  return {
+    tokens: window.totalTokens,
+    prefixTokens: window.prefixTokens + window.unattributedTokens,
+    freedTokens: planCut(conversation, options, NOMINAL_ADVICE).freedTokens,
+    model: conversation.model,
+    ttl: summary.ttl,
+    expiresAt: (summary.lastUsedAt ?? 0) + TTL_MS[summary.ttl],
+  };
+}
 
 interface Places {
   readonly transcript: string;
@@ -15,32 +29,21 @@ interface Places {
   readonly home: string;
 }
 
-/** A status line has no room for errors: it leaves out what it cannot work out, and `doctor` says why. */
+/**
+ * The status line's slow path, which stores its result for later redraws. A status line has no room for
+ * errors: it leaves out what it cannot work out, and `doctor` says why.
+ */
 export async function refreshOutlook(
   { transcript, file, home }: Places,
   stamps: Stamps,
 ): Promise<Outlook | undefined> {
   let outlook: Outlook | undefined;
   try {
-    const config = await readConfig(home);
+    // As in the plugin, what `install` remembered counts as config.
+    const config = { ...(await readConfig(home)), ...asObject(readJson(installedSetupFile(home))?.options) };
     const choices = cutChoicesOf(resolveOptions(CUT_OPTIONS, { variables: process.env, config }));
-    const { conversation, window, summary } = openFile(transcript, modelTable(config.models)).window();
-    const { ttl, lastUsedAt } = summary;
-    const { freedTokens } = planCut(
-      conversation,
-      cutOptions({ ...choices, reach: "plugin" }),
-      NOMINAL_ADVICE,
-    );
-    const expiresAt = (lastUsedAt ?? 0) + TTL_MS[ttl];
-    outlook = {
-      version: 1,
-      ...stamps,
-      tokens: window.totalTokens,
-      freedTokens,
-      model: conversation.model,
-      ttl,
-      expiresAt,
-    };
+    const options = cutOptions({ ...choices, reach: "plugin" });
+    outlook = { version: 1, ...stamps, ...forecastCut(transcript, options, modelTable(config.models)) };
     writeWhole(file, JSON.stringify(outlook));
   } catch (error) {
     if (!(error instanceof LaganError)) throw error;

@@ -3,28 +3,33 @@
 import fs from "node:fs";
 import path from "node:path";
 import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
-import { writePrice } from "../../core/billing/cache.ts";
-import { modelTable, pricesAt, type Model } from "../../core/billing/models.ts";
+import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
+import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
-import { configFile, statusFile } from "../../store/home.ts";
+import { configFile, installedSetupFile, statusFile } from "../../store/home.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
 export interface Stamps {
   /** The window's size, as the client reported it. */
   readonly reportedTokens: number;
-  /** When config.json was changed. */
+  /** Changes when config.json or the installed plugin's options do. */
   readonly configStamp: number;
   readonly variables: string;
 }
 
-/** What the last reading of a session found. It is stored in `status/`. */
-export interface Outlook extends Stamps {
-  readonly version: 1;
+export interface Forecast {
   readonly tokens: number;
+  /** The part of the window that is no message, so that no cut can take it. */
+  readonly prefixTokens: number;
   readonly freedTokens: number;
   readonly model: Model;
   readonly ttl: Ttl;
   readonly expiresAt: number;
+}
+
+/** What the last reading of a session found. It is stored in `status/`. */
+export interface Outlook extends Forecast, Stamps {
+  readonly version: 1;
 }
 
 export interface Status {
@@ -36,8 +41,12 @@ export interface Status {
   readonly freedTokens: number | null;
 }
 
-/** A window that has grown or shrunk by more than this share is read again. */
-const STALE_SHARE = 0.05;
+/**
+ * One small request can age a large result past `keep`, so a transcript is read again after each. One that
+ * is too large for that is read again when the window has moved by this share.
+ */
+const LARGE_BYTES = 20 << 20;
+const LARGE_STALE_SHARE = 0.05;
 
 /** Undefined for anything but a JSON object: the caller then does without. */
 export function readJson(file: string | number): JsonObject | undefined {
@@ -57,21 +66,25 @@ function variablesStamp(): string {
     .join();
 }
 
+const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
 async function outlookOf(
   input: JsonObject,
   reportedTokens: number,
   home: string,
 ): Promise<Outlook | undefined> {
   const transcript = asString(input.transcript_path);
-  if (!transcript || !fs.existsSync(transcript)) return undefined;
+  const stats = transcript && fs.statSync(transcript, { throwIfNoEntry: false });
+  if (!transcript || !stats) return undefined;
+  const staleShare = stats.size > LARGE_BYTES ? LARGE_STALE_SHARE : 0;
   const file = statusFile(home, path.basename(transcript, ".jsonl"));
-  const configStamp = fs.statSync(configFile(home), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const configStamp = changedAt(configFile(home)) + changedAt(installedSetupFile(home));
   const variables = variablesStamp();
   const kept = readJson(file) as Outlook | undefined;
   const near =
     kept?.version === 1 &&
     reportedTokens > 0 &&
-    Math.abs(kept.reportedTokens - reportedTokens) <= reportedTokens * STALE_SHARE;
+    Math.abs(kept.reportedTokens - reportedTokens) <= reportedTokens * staleShare;
   if (near && kept.configStamp === configStamp && kept.variables === variables) return kept;
   const { refreshOutlook } = await import("./outlook.ts");
   return refreshOutlook({ transcript, file, home }, { reportedTokens, configStamp, variables });
@@ -99,10 +112,10 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
       : Math.max(0, (timeOf(cache?.expires_at) || (outlook?.expiresAt ?? 0)) - Date.now());
   const ttl = (cache?.ttl ?? outlook?.ttl) === "1h" ? "1h" : "5m";
   const named = modelTable()(asString(asObject(input.model)?.id) ?? outlook?.model.id ?? "");
-  const prices = pricesAt(outlook?.model.id === named.id ? outlook.model : named, tokens);
+  const rates = ratesAt(outlook?.model.id === named.id ? outlook.model : named, tokens, ttl);
   const coldTokens = asCount(cache?.recache_tokens_if_cold) || tokens;
-  const [warmUsd, coldUsd] = prices
-    ? [(tokens * prices.read) / 1e6, (coldTokens * writePrice(prices, ttl)) / 1e6]
+  const [warmUsd, coldUsd] = rates
+    ? [promptUsd(rates, tokens, tokens), promptUsd(rates, coldTokens, 0)]
     : [null, null];
   return { tokens, remainingMs, warmUsd, coldUsd, freedTokens: outlook?.freedTokens ?? null };
 }

@@ -15,8 +15,8 @@ import {
 } from "../../../core/billing/usage.ts";
 import { timeOf, type Inspector } from "./evidence.ts";
 
-/** A conversation's latest call. It is plain data, kept so that reading can go on from there. */
-export interface Thread {
+/** An agent's latest request. It is plain data, kept so that reading can go on from there. */
+export interface LastRequest {
   readonly key: number;
   /** Where the response's first row is. */
   readonly offset: number;
@@ -35,10 +35,10 @@ interface Seen extends BilledUsage, Billed {
 }
 
 /** Where a response stands in its file. */
-interface Sighting {
+interface ResponsePlace {
   readonly offset: number;
-  /** Undefined where the conversation cannot be told from others in the file. */
-  readonly thread: string | undefined;
+  /** Undefined where the agent cannot be told from others in the file. */
+  readonly agentKey: string | undefined;
   readonly agent: string;
   readonly secondHand: boolean;
 }
@@ -46,8 +46,8 @@ interface Sighting {
 export const MAIN = "main";
 const builtIn = modelTable();
 
-export class Threads {
-  readonly latest: Map<string, Thread>;
+export class BilledResponses {
+  readonly latest: Map<string, LastRequest>;
   readonly #seen = new Map<number, Seen>();
   readonly #inspector: Inspector;
   readonly #agentType: string;
@@ -57,7 +57,7 @@ export class Threads {
   constructor(
     inspector: Inspector,
     agentType: string,
-    earlier: readonly (readonly [string, Thread])[],
+    earlier: readonly (readonly [string, LastRequest])[],
     inherited: boolean,
   ) {
     this.#inspector = inspector;
@@ -77,14 +77,14 @@ export class Threads {
       const agent = inline || subagentFile ? this.#agentType : MAIN;
       this.#respond(record, {
         offset,
-        thread: inline ? asString(record.agentId) : MAIN,
+        agentKey: inline ? asString(record.agentId) : MAIN,
         agent,
         secondHand: false,
       });
     } else if (record.type === "progress") {
       const inner = asObject(asObject(record.data)?.message);
       if (inner?.type === "assistant")
-        this.#respond(inner, { offset, thread: undefined, agent: "subagent", secondHand: true });
+        this.#respond(inner, { offset, agentKey: undefined, agent: "subagent", secondHand: true });
     } else if (asObject(record.attachment)?.type === "model_call") {
       this.#sideCall(record, offset);
     }
@@ -100,11 +100,11 @@ export class Threads {
     if (usage)
       this.#respond(
         { message, timestamp: record.timestamp },
-        { offset, thread: undefined, agent, secondHand: false },
+        { offset, agentKey: undefined, agent, secondHand: false },
       );
   }
 
-  #respond(record: JsonObject, sighting: Sighting): void {
+  #respond(record: JsonObject, place: ResponsePlace): void {
     const message = asObject(record.message);
     const model = asString(message?.model) ?? "";
     if (!message || model === "<synthetic>") return;
@@ -115,26 +115,26 @@ export class Threads {
       asString(message.id) ??
         asString(record.requestId) ??
         asString(record.uuid) ??
-        `at ${sighting.offset} ${timeOf(record)}`,
+        `at ${place.offset} ${timeOf(record)}`,
     );
     const earlier = this.#seen.get(key);
     const extras = readExtras(message.usage, model);
-    let thread = sighting.thread === undefined ? undefined : this.latest.get(sighting.thread);
-    if (sighting.thread !== undefined && !earlier && thread?.key !== key) {
-      thread = this.#advance(thread, record, { key, usage, extras, offset: sighting.offset });
-      this.latest.set(sighting.thread, thread);
+    let last = place.agentKey === undefined ? undefined : this.latest.get(place.agentKey);
+    if (place.agentKey !== undefined && !earlier && last?.key !== key) {
+      last = this.#advance(last, record, { key, usage, extras, offset: place.offset });
+      this.latest.set(place.agentKey, last);
     }
-    if (thread) thread.thought ||= asObject(asArray(message.content)[0])?.type === "thinking";
-    const current = thread?.key === key ? thread : undefined;
+    if (last) last.thought ||= asObject(asArray(message.content)[0])?.type === "thinking";
+    const current = last?.key === key ? last : undefined;
     const seen: Seen = {
       passes: usage.passes,
       thinkingTokens: undefined,
       extras,
       at: earlier?.at ?? current?.at ?? timeOf(record),
       model,
-      agent: sighting.agent,
+      agent: place.agent,
       finished: false,
-      secondHand: sighting.secondHand,
+      secondHand: place.secondHand,
       miss: earlier?.miss ?? current?.miss,
     };
     const kept = fuller(earlier, seen) ?? seen;
@@ -143,10 +143,10 @@ export class Threads {
   }
 
   #advance(
-    previous: Thread | undefined,
+    previous: LastRequest | undefined,
     record: JsonObject,
     call: { key: number; usage: BilledUsage; extras: Extras; offset: number },
-  ): Thread {
+  ): LastRequest {
     const setting: Setting = {
       model: builtIn(asString(asObject(record.message)?.model) ?? "").id,
       ttl: writtenTtl(call.usage) ?? previous?.setting.ttl ?? "5m",
@@ -172,7 +172,7 @@ export class Threads {
   }
 
   #explain(
-    previous: Thread | undefined,
+    previous: LastRequest | undefined,
     record: JsonObject,
     after: Setting,
     call: { usage: BilledUsage; offset: number },

@@ -15,7 +15,7 @@ import { FORK_RECORD } from "../transcript/rows.ts";
 import { readSession, sessionId, summaryOf } from "../transcript/session.ts";
 import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
-import { MAIN, Threads, type Thread } from "./agents.ts";
+import { MAIN, BilledResponses, type LastRequest } from "./agents.ts";
 import { Inspector, timeOf } from "./evidence.ts";
 import { Skimmer } from "./skim.ts";
 
@@ -25,8 +25,8 @@ export interface Bookmark {
   readonly fingerprint: string;
   readonly lines: number;
   readonly clues: TitleClues;
-  /** Each agent's latest request. */
-  readonly threads: readonly (readonly [string, Thread])[];
+  /** Each agent's latest request. The index stores it under this name. */
+  readonly threads: readonly (readonly [string, LastRequest])[];
   readonly inherited: boolean;
 }
 
@@ -75,28 +75,28 @@ function agentTypeOf(file: string): string {
 /** The last call tells a session's state, unless something after it changed the window. */
 function summaryAfter(
   inspector: Inspector,
-  thread: Thread | undefined,
+  last: LastRequest | undefined,
   file: string,
   end: number,
 ): WindowSummary | undefined {
-  let settled = thread !== undefined;
-  let activeAt = thread?.at ?? NaN;
-  if (thread) {
-    inspector.each(thread.offset, end, (record: JsonObject) => {
+  let settled = last !== undefined;
+  let activeAt = last?.at ?? NaN;
+  if (last) {
+    inspector.each(last.offset, end, (record: JsonObject) => {
       settled &&= record.subtype !== "compact_boundary" && record.explicit !== true;
       if (record.uuid !== undefined && timeOf(record) > activeAt) activeAt = timeOf(record);
     });
   }
-  if (!thread || !settled) {
+  if (!last || !settled) {
     const session = readSession(file);
     return session.branch.rows.length === 0 || session.branch.sidechain ? undefined : summaryOf(session);
   }
-  const { model, ttl } = thread.setting;
-  const lastUsedAt = inspector.startOf(thread.offset, thread.at, false);
+  const { model, ttl } = last.setting;
+  const lastUsedAt = inspector.startOf(last.offset, last.at, false);
   return {
     model,
     ttl,
-    tokens: thread.windowTokens,
+    tokens: last.windowTokens,
     basis: "billed",
     lastUsedAt: lastUsedAt || null,
     activeAt: activeAt || null,
@@ -111,7 +111,7 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
   )?.[1];
   const main = parent === undefined && !path.basename(file).startsWith("agent-");
   const inspector = new Inspector(file, fd);
-  const threads = new Threads(
+  const responses = new BilledResponses(
     inspector,
     main ? "subagent" : agentTypeOf(file),
     earlier?.threads ?? [],
@@ -143,18 +143,18 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     // A skim leaves out the folder and the session, which the first rows give.
     const skimmed =
       billed && session !== undefined && titles.clues.cwd !== undefined && skimmer.skim(line.bytes);
-    if (skimmed) return threads.see(skimmed, line.offset, !main);
+    if (skimmed) return responses.see(skimmed, line.offset, !main);
     if (!billed && !wanted(line)) return;
     for (const { value } of recordsOn(file, line, warn)) {
       skimmer.learn(value);
       titles.see(value);
-      threads.see(value, line.offset, !main);
+      responses.see(value, line.offset, !main);
       session ??= asString(value.sessionId);
       if (value.type === FORK_RECORD) forkOf = asString(value.sourceId) ?? null;
     }
   });
 
-  const charges = threads.charges();
+  const charges = responses.charges();
   // Only the full reader can tell an empty session from a file of another kind.
   if (!main && !earlier && charges.length === 0) readTranscript(file);
   const origin: Origin = {
@@ -171,10 +171,10 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     fingerprint: fingerprintOf(fd, readTo),
     lines,
     clues: titles.clues,
-    threads: [...threads.latest],
-    inherited: threads.inherited,
+    threads: [...responses.latest],
+    inherited: responses.inherited,
   };
-  const summary = main ? summaryAfter(inspector, threads.latest.get(MAIN), file, stats.size) : undefined;
+  const summary = main ? summaryAfter(inspector, responses.latest.get(MAIN), file, stats.size) : undefined;
   return {
     file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, bookmark },
     batch: { origin, table: tabulate(charges) },

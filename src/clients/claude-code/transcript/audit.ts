@@ -10,7 +10,7 @@ import { sumTokens, type Block, type Conversation } from "../../../core/conversa
 import { byStep } from "../../../core/conversation/weights.ts";
 import type { ContextAudit, ContextEvent, ContextEventKind } from "../../context-events.ts";
 import { eras } from "./chain.ts";
-import { RemovalLog, type Sighted } from "./removals.ts";
+import { RemovalLog, type FoundRemoval } from "./removals.ts";
 import { conversationOn, sessionOf } from "./session.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -71,7 +71,7 @@ class Describer {
     }
   }
 
-  describe({ removal, key, row, at }: Sighted, era: readonly Block[]): ContextEvent[] {
+  describe({ removal, key, row, at }: FoundRemoval, era: readonly Block[]): ContextEvent[] {
     const responses = this.#transcript.rows.filter(
       ({ response, sidechain }) => response && sidechain === row.sidechain,
     );
@@ -177,17 +177,17 @@ function peakOf({ rows }: Transcript): { tokens: number; row: number } {
 /** A transcript with the removals that are on record in it. */
 export interface Audited {
   readonly transcript: Transcript;
-  readonly sighted: readonly Sighted[];
+  readonly removals: readonly FoundRemoval[];
 }
 
 export function readForAudit(file: string): Audited {
   const log = new RemovalLog();
   const transcript = readTranscript(file, log.see);
-  return { transcript, sighted: log.list() };
+  return { transcript, removals: log.list() };
 }
 
-export function auditContext({ transcript, sighted }: Audited, models: ModelTable): ContextAudit {
-  const explained = sighted.flatMap(({ removal: { kind }, row }) =>
+export function auditContext({ transcript, removals }: Audited, models: ModelTable): ContextAudit {
+  const explained = removals.flatMap(({ removal: { kind }, row }) =>
     kind === "result-cleared" || kind === "thinking-stripped" ? row.index : [],
   );
   const events: ContextEvent[] = [];
@@ -200,7 +200,7 @@ export function auditContext({ transcript, sighted }: Audited, models: ModelTabl
   }
   const describer = new Describer(transcript, models, everRead);
   let since = 0;
-  for (const each of sighted) {
+  for (const each of removals) {
     const { kind } = each.removal;
     const era =
       kind === "thinking-stripped"

@@ -1,11 +1,11 @@
-// Finds the live branch: the rows that a resumed session sends, in order. Where the client would
+// Finds the live chain: the rows that a resumed session sends, in order. Where the client would
 // lose rows to a broken link, lagan keeps them; it never keeps less than the client does.
 import { windowTokens } from "../../../core/billing/usage.ts";
 import { isChained, isMessage, type Row } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
 import { Warnings } from "../../../base/warnings.ts";
 
-export interface Branch {
+export interface Chain {
   readonly rows: readonly Row[];
   /** Rows kept through a compaction. Their usage describes the window before it. */
   readonly preserved: ReadonlySet<Row>;
@@ -26,7 +26,7 @@ const resultId = (row: Row): string | undefined =>
   row.blocks.find(({ toolUseId }) => toolUseId !== undefined)?.toolUseId;
 const billedWindow = ({ response }: Row): number => (response?.usage ? windowTokens(response.usage) : 0);
 
-/** The parent links of one thread, resolved over the whole file. */
+/** The parent links of one agent's rows, resolved over the whole file. */
 class Tree {
   readonly rows: readonly Row[];
   readonly preserved = new Set<Row>();
@@ -34,12 +34,12 @@ class Tree {
   readonly #moved = new Map<Row, Row>();
   readonly #boundaries: Row[];
 
-  constructor(thread: readonly Row[]) {
-    for (const row of thread) this.#byUuid.set(row.uuid, row);
+  constructor(agentRows: readonly Row[]) {
+    for (const row of agentRows) this.#byUuid.set(row.uuid, row);
     this.rows =
-      this.#byUuid.size === thread.length
-        ? thread
-        : thread.filter((row) => this.#byUuid.get(row.uuid) === row);
+      this.#byUuid.size === agentRows.length
+        ? agentRows
+        : agentRows.filter((row) => this.#byUuid.get(row.uuid) === row);
     this.#boundaries = this.rows.filter((row) => row.kind === "boundary");
     const boundary = this.#boundaries.at(-1);
     if (boundary) {
@@ -207,7 +207,7 @@ function lastRow(tree: Tree): Row | undefined {
   return last && tree.descend(last);
 }
 
-export function liveBranch({ rows, leafNote, warnings }: Transcript): Branch {
+export function liveChain({ rows, leafNote, warnings }: Transcript): Chain {
   const sidechain = rows.some(isMessage) && !rows.some((row) => isMessage(row) && !row.sidechain);
   const tree = new Tree(rows.filter((row) => row.uuid !== undefined && row.sidechain === sidechain));
   const last = lastRow(tree);
@@ -227,7 +227,7 @@ export function liveBranch({ rows, leafNote, warnings }: Transcript): Branch {
       if (!rewound)
         warnings.add(
           last.line,
-          `not on the branch that Claude Code resumes, which ends at line ${noted.line}`,
+          `not on the chain that Claude Code resumes, which ends at line ${noted.line}`,
         );
       chosen = other;
       live = withSiblings(tree, other.rows);
@@ -244,8 +244,8 @@ export function liveBranch({ rows, leafNote, warnings }: Transcript): Branch {
 }
 
 /** The branch as it stood before each compaction, oldest first, and then the live one. */
-export function eras(transcript: Transcript): Branch[] {
-  const live = liveBranch(transcript);
+export function eras(transcript: Transcript): Chain[] {
+  const live = liveChain(transcript);
   const branches = [live];
   const quiet = new Warnings(transcript.file);
   const boundaries = transcript.rows.filter(
@@ -255,7 +255,7 @@ export function eras(transcript: Transcript): Branch[] {
     if (boundaries[i]!.index > (live.rows[0]?.index ?? Infinity)) continue;
     // A compaction can preserve rows from the era before its own, and from none earlier.
     const rows = transcript.rows.slice(boundaries[i - 2]?.index ?? 0, boundaries[i]!.index);
-    const branch = liveBranch({ ...transcript, rows, leafNote: undefined, warnings: quiet });
+    const branch = liveChain({ ...transcript, rows, leafNote: undefined, warnings: quiet });
     if (branch.rows.length > 0 && branch.sidechain === live.sidechain) branches.push(branch);
   }
   return branches.toReversed();

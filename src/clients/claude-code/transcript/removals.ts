@@ -18,7 +18,7 @@ export type Removal =
   | { readonly kind: "made-up-rate-limit"; readonly text: string }
   | { readonly kind: "window-limit"; readonly limitTokens: number };
 
-export interface Sighted {
+export interface FoundRemoval {
   readonly removal: Removal;
   /** The same in every copy of the record, and in every request that carries the result. */
   readonly key: string;
@@ -102,7 +102,7 @@ function removalsIn(row: Row, record: JsonObject): Removal[] {
 
 /** Collects removals from a transcript's records, each once. */
 export class RemovalLog {
-  readonly #found = new Map<string, Sighted>();
+  readonly #found = new Map<string, FoundRemoval>();
   #at = 0;
 
   readonly see = (row: Row, record: JsonObject): void => {
@@ -113,7 +113,7 @@ export class RemovalLog {
     }
   };
 
-  list(): Sighted[] {
+  list(): FoundRemoval[] {
     return [...this.#found.values()];
   }
 }

@@ -11,7 +11,7 @@ import {
   type WindowHints,
 } from "../../../core/conversation/weights.ts";
 import type { WindowSummary } from "../../summary.ts";
-import { type Branch, liveBranch } from "./chain.ts";
+import { type Chain, liveChain } from "./chain.ts";
 import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -19,16 +19,17 @@ export interface Session {
   /** The file's name, which is the id that the client resumes it by. */
   readonly id: string;
   readonly transcript: Transcript;
-  readonly branch: Branch;
+  /** The rows that a resumed session sends. The name is part of the library. */
+  readonly branch: Chain;
   readonly conversation: Conversation;
   readonly window: Window;
-  /** Results whose call is not on the branch. The client sends none of them. */
+  /** Results whose call is not on the chain. The client sends none of them. */
   readonly orphans: ReadonlySet<Block>;
-  /** The last billed request on the branch. */
+  /** The last billed request on the chain. */
   readonly lastCall: Call | undefined;
   /** The cache lifetime that the session uses. */
   readonly ttl: Ttl;
-  /** The time of the branch's latest row, in epoch milliseconds; NaN if unknown. */
+  /** The time of the chain's latest row, in epoch milliseconds; NaN if unknown. */
   readonly activeAt: number;
 }
 
@@ -37,7 +38,7 @@ export function sessionId(file: string): string {
 }
 
 /** Numbers the responses, and notes each row's step in `steps`. */
-function callsOn({ rows, preserved }: Branch, steps: Int32Array): (Call | undefined)[] {
+function callsOn({ rows, preserved }: Chain, steps: Int32Array): (Call | undefined)[] {
   const calls: (Call | undefined)[] = [];
   let currentId: string | undefined;
   let startedAt = NaN;
@@ -67,7 +68,7 @@ function callsOn({ rows, preserved }: Branch, steps: Int32Array): (Call | undefi
   return calls;
 }
 
-export function hintsFor(transcript: Transcript, branch: Branch, conversation: Conversation): WindowHints {
+export function hintsFor(transcript: Transcript, branch: Chain, conversation: Conversation): WindowHints {
   const { forkNote, prefix } = transcript;
   const units = prefix && prefix.tools.reduce((sum, tool) => sum + tool.units, prefix.systemUnits);
   const recorded = units && Math.round(units * conversation.model.tokenScale);
@@ -75,17 +76,17 @@ export function hintsFor(transcript: Transcript, branch: Branch, conversation: C
     const continued = branch.rows.some((row) => row.index > forkNote.index);
     return { prefixTokens: forkNote.prefixTokens, totalTokens: continued ? undefined : forkNote.tokens };
   }
-  // The first call shows the prefix only if all that it carried is on the branch.
+  // The first call shows the prefix only if all that it carried is on the chain.
   if (branch.partial) return { prefixTokens: recorded ?? TYPICAL_PREFIX_TOKENS };
   return conversation.calls.some(Boolean) ? {} : { prefixTokens: recorded };
 }
 
 /** The conversation of one era, each block at what it weighed when it first went out. */
-export function conversationOn(branch: Branch, transcript: Transcript, models: ModelTable): Assembled {
+export function conversationOn(branch: Chain, transcript: Transcript, models: ModelTable): Assembled {
   return weigh(unweighed(branch, transcript, models), models);
 }
 
-export function unweighed(branch: Branch, transcript: Transcript, models: ModelTable): Unweighed {
+export function unweighed(branch: Chain, transcript: Transcript, models: ModelTable): Unweighed {
   const steps = new Int32Array(transcript.rows.length);
   const blocks: Block[] = [];
   for (const row of branch.rows) for (const block of row.blocks) blocks.push(block);
@@ -101,8 +102,8 @@ export function unweighed(branch: Branch, transcript: Transcript, models: ModelT
   };
 }
 
-/** The branch with weighed blocks in its rows. */
-function weighedBranch(branch: Branch, { conversation, orphans }: Assembled): Branch {
+/** The chain with weighed blocks in its rows. */
+function weighedChain(branch: Chain, { conversation, orphans }: Assembled): Chain {
   const weighed = new Map([...conversation.blocks, ...orphans].map((block) => [block.origin, block]));
   const rows = new Map<Row | undefined, Row>(
     branch.rows.map((row) => [row, { ...row, blocks: row.blocks.map((block) => weighed.get(block)!) }]),
@@ -116,7 +117,7 @@ function weighedBranch(branch: Branch, { conversation, orphans }: Assembled): Br
 }
 
 /** After a thinking error the client stops sending all the thinking that came before. */
-function thinkingFrom({ rows }: Branch, { blocks }: Conversation): number {
+function thinkingFrom({ rows }: Chain, { blocks }: Conversation): number {
   const stripped = rows.findLastIndex((row) => row.type === "thinking_stripped");
   if (stripped < 0) return 0;
   const before = new Set(rows.slice(0, stripped).map(({ index }) => index));
@@ -132,7 +133,7 @@ export function readSession(file: string, models: ModelTable = modelTable()): Se
  * trim much memory. Eras can still be made from that transcript, but no second session that is handed over.
  */
 export function sessionOf(transcript: Transcript, models: ModelTable, handedOver = false): Session {
-  const branch = liveBranch(transcript);
+  const branch = liveChain(transcript);
   if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
   const weighed = weighWindow({ ...unweighed(branch, transcript, models), handedOver }, models, (found) => ({
     ...hintsFor(transcript, branch, found),
@@ -150,7 +151,7 @@ export function sessionOf(transcript: Transcript, models: ModelTable, handedOver
   return {
     id: sessionId(transcript.file),
     transcript,
-    branch: handedOver ? branch : weighedBranch(branch, weighed),
+    branch: handedOver ? branch : weighedChain(branch, weighed),
     conversation,
     window,
     orphans,

@@ -5,13 +5,13 @@ import { REMINDER_TAG } from "../../core/conversation/reminders.ts";
 import { MIN_TIDY_TOKENS, tidied } from "../../core/cut/shorten.ts";
 import { measure } from "../../core/conversation/tokens.ts";
 import type { Append, Host } from "./host.ts";
-import type { Loop } from "./loop.ts";
+import type { Agent } from "./agent.ts";
 import { askHelper, type Settings } from "./settings.ts";
 
 /** Only a shell's output is terminal output. In a file's text the same bytes are content. */
 const SHELL = /^(?:Bash|PowerShell)$/;
 
-export async function shortened($: Host, event: Append, loop: Loop, { setup }: Settings): Promise<Append> {
+export async function shortened($: Host, event: Append, agent: Agent, { setup }: Settings): Promise<Append> {
   const [block, ...others] = event.message.content;
   const text = asString(block?.content);
   if (
@@ -25,8 +25,8 @@ export async function shortened($: Host, event: Append, loop: Loop, { setup }: S
     return event;
   // An error is what the model is working on, and a second look at one is no waste.
   const repeated =
-    block.is_error !== true && loop.results.has(text) && measure(text).units >= MIN_TIDY_TOKENS * 2;
-  loop.results.add(text);
+    block.is_error !== true && agent.results.has(text) && measure(text).units >= MIN_TIDY_TOKENS * 2;
+  agent.results.add(text);
   const short = repeated ? "" : tidied(text);
   if (short === undefined) return event;
 
@@ -35,7 +35,7 @@ export async function shortened($: Host, event: Append, loop: Loop, { setup }: S
     kind: "arrival",
     sessionId: await $.session.id(),
     transcriptPath: (await $.session.info()).transcriptPath,
-    agentId: loop.agentId,
+    agentId: agent.agentId,
     afterUuid: event.uuid,
     reason: repeated ? "repeat" : "noise",
     tokensBefore,

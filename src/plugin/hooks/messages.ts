@@ -1,3 +1,4 @@
+// Tells the user each thing once, since a fault repeats at every prompt.
 import type { Host } from "./host.ts";
 
 const told = new Set<string>();

@@ -1,9 +1,10 @@
-// No call compacts just before a request. Lowering the client's own threshold does, because it
-// reads the variable again at every step; the compaction hook then answers with the cut.
+// Makes the client compact just before its next request, which no hook can ask for directly. "Arming" lowers
+// the client's auto-compaction threshold, which it reads at every step; lagan's compaction hook then answers
+// with a cut in place of a summary, and "disarms" by restoring the variables.
 import { isOn } from "../../base/typed.ts";
 import type { Host } from "./host.ts";
 
-/** Odd enough to be recognised as lagan's when it is left behind. */
+/** An unusual threshold, so that a value left by a crashed run is known to be ours. */
 const MARKER = "0.01071";
 /** Some models ignore the percentage unless a window is set too. */
 const WINDOW = "999971";

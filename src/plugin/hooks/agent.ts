@@ -10,11 +10,13 @@ import type { Host, SessionStart } from "./host.ts";
 import type { Settings } from "./settings.ts";
 import { viewOf, type View } from "./view.ts";
 
-export interface Loop {
+export interface Agent {
   readonly agentId: string | undefined;
   /** The last request's prompt; unknown from a cut until the next response. */
   promptTokens: number | undefined;
   firstPromptTokens: number | undefined;
+  /** The system prompt and tools, once the transcript has been asked. */
+  prefixTokens: number | undefined;
   model: string | undefined;
   lastUsedAt: number;
   ttl: Ttl;
@@ -23,11 +25,12 @@ export interface Loop {
   readonly results: Set<string>;
 }
 
-export function newLoop(agentId?: string): Loop {
+export function newAgent(agentId?: string): Agent {
   return {
     agentId,
     promptTokens: undefined,
     firstPromptTokens: undefined,
+    prefixTokens: undefined,
     model: undefined,
     lastUsedAt: NaN,
     ttl: "5m",
@@ -37,7 +40,7 @@ export function newLoop(agentId?: string): Loop {
 }
 
 /** After a resume the client has no cache state of its own, only what it tells this hook. */
-export function resumed(start: SessionStart, model: Model): Loop {
+export function resumed(start: SessionStart, model: Model): Agent {
   const tokens = start.context_tokens;
   const idleMs = (start.seconds_since_last_response ?? NaN) * 1000;
   const prices = pricesAt(model, tokens ?? 0);
@@ -45,20 +48,20 @@ export function resumed(start: SessionStart, model: Model): Loop {
   const pricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
   const expired = start.prompt_cache_likely_expired === true;
   const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
-  return { ...newLoop(), promptTokens: tokens, ttl, lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0) };
+  return { ...newAgent(), promptTokens: tokens, ttl, lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0) };
 }
 
-export function noteResponse(loop: Loop, startedAt: number, raw: JsonObject | null): void {
+export function noteResponse(agent: Agent, startedAt: number, raw: JsonObject | null): void {
   const usage = readUsage(raw);
   if (!usage || !raw) return;
-  if (loop.promptTokens === undefined && loop.requestsSinceCut === Infinity)
-    loop.firstPromptTokens = windowTokens(usage);
-  loop.promptTokens = windowTokens(usage);
-  loop.model = asString(raw.model);
-  loop.lastUsedAt = startedAt;
-  loop.requestsSinceCut++;
+  if (agent.promptTokens === undefined && agent.requestsSinceCut === Infinity)
+    agent.firstPromptTokens = windowTokens(usage);
+  agent.promptTokens = windowTokens(usage);
+  agent.model = asString(raw.model);
+  agent.lastUsedAt = startedAt;
+  agent.requestsSinceCut++;
   if (asCount(raw.ephemeral_1h_input_tokens) + asCount(raw.ephemeral_5m_input_tokens) > 0) {
-    loop.ttl = asCount(raw.ephemeral_1h_input_tokens) > asCount(raw.ephemeral_5m_input_tokens) ? "1h" : "5m";
+    agent.ttl = asCount(raw.ephemeral_1h_input_tokens) > asCount(raw.ephemeral_5m_input_tokens) ? "1h" : "5m";
   }
 }
 
@@ -68,24 +71,24 @@ export function adviceOf({ setup }: Settings): RecallAdvice {
 
 export async function readView(
   $: Host,
-  loop: Loop,
+  agent: Agent,
   settings: Settings,
   ownTexts?: ReadonlyMap<unknown, string>,
 ): Promise<View> {
-  const { agentId } = loop;
+  const { agentId } = agent;
   const messages = await $.session.messages(agentId === undefined ? { as: "api" } : { as: "api", agentId });
   if ("deny" in messages) throw new Error(messages.deny);
-  const model = settings.models(agentId === undefined ? await $.session.model() : (loop.model ?? ""));
+  const model = settings.models(agentId === undefined ? await $.session.model() : (agent.model ?? ""));
   // Another model's bill says little: it counted differently, and its thinking is not sent to this one.
-  const switched = loop.model !== undefined && settings.models(loop.model).id !== model.id;
-  return viewOf(messages, model, switched ? { ...loop, promptTokens: undefined } : loop, ownTexts);
+  const switched = agent.model !== undefined && settings.models(agent.model).id !== model.id;
+  return viewOf(messages, model, switched ? { ...agent, promptTokens: undefined } : agent, ownTexts);
 }
 
-async function cacheOf($: Host, loop: Loop, model: Model, { models }: Settings): Promise<CacheState> {
-  if (loop.model !== undefined && models(loop.model).id !== model.id) return cacheState(NaN, loop.ttl, 0);
+async function cacheOf($: Host, agent: Agent, model: Model, { models }: Settings): Promise<CacheState> {
+  if (agent.model !== undefined && models(agent.model).id !== model.id) return cacheState(NaN, agent.ttl, 0);
   // The client also counts requests that the plugin does not see, such as a keep-alive.
-  const known = loop.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
-  if (!known) return cacheState(loop.lastUsedAt, loop.ttl, Date.now());
+  const known = agent.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
+  if (!known) return cacheState(agent.lastUsedAt, agent.ttl, Date.now());
   return {
     warm: known.isWarm,
     ttl: known.ttl,
@@ -95,19 +98,19 @@ async function cacheOf($: Host, loop: Loop, model: Model, { models }: Settings):
 
 export async function situationOf(
   $: Host,
-  loop: Loop,
+  agent: Agent,
   settings: Settings,
   atPrompt: boolean,
 ): Promise<Situation> {
-  const { conversation, tokens, prefixTokens } = await readView($, loop, settings);
+  const { conversation, tokens, prefixTokens } = await readView($, agent, settings);
   return {
     conversation,
     atPrompt,
     tokens,
-    cache: await cacheOf($, loop, conversation.model, settings),
-    cachedTokens: loop.promptTokens ?? tokens,
+    cache: await cacheOf($, agent, conversation.model, settings),
+    cachedTokens: agent.promptTokens ?? tokens,
     surviving: () => prefixTokens,
-    requestsSinceCut: loop.requestsSinceCut,
+    requestsSinceCut: agent.requestsSinceCut,
     advice: adviceOf(settings),
   };
 }

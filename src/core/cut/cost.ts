@@ -1,0 +1,123 @@
+// The one model of what a cut costs and saves. The policy, the verdict of `trim`, the status line, the
+// replay and `savings` all take their rates and their assumptions from here.
+import { writePrice, type CacheState } from "../billing/cache.ts";
+import { pricesAt, type Model, type Prices } from "../billing/models.ts";
+import type { Ttl } from "../billing/usage.ts";
+
+/** A recall is one short tool call, and one more request. */
+export const RECALL_OUTPUT_TOKENS = 80;
+/** The provider's estimate of the extra output, at medium effort, of a session that has lost its thinking once. */
+export const RETHINKING_SHARE = 0.039;
+/** The client summarises about 33k below the model's limit. */
+export const FULL_MARGIN_TOKENS = 33_000;
+
+/** Dollars for one token. */
+export interface Rates {
+  readonly read: number;
+  readonly write: number;
+  readonly output: number;
+}
+
+/** Below a `hitRate` of 1, that share of what is cached is written again anyway, which makes a read dearer. */
+export function ratesOf(prices: Prices, ttl: Ttl, hitRate = 1): Rates {
+  const write = writePrice(prices, ttl) / 1e6;
+  return { read: (hitRate * prices.read) / 1e6 + (1 - hitRate) * write, write, output: prices.output / 1e6 };
+}
+
+/** The rates of a prompt of this size. Undefined for an unpriced model. */
+export function ratesAt(model: Model, tokens: number, ttl: Ttl, hitRate = 1): Rates | undefined {
+  const prices = pricesAt(model, tokens);
+  return prices && ratesOf(prices, ttl, hitRate);
+}
+
+/** A prompt reads as much of its start as is cached, and writes the rest. */
+export function promptUsd(rates: Rates, tokens: number, cachedTokens: number): number {
+  const read = Math.min(cachedTokens, tokens);
+  return read * rates.read + (tokens - read) * rates.write;
+}
+
+/** Each recall sends the window once more, and what comes back is written to the cache. */
+export function recallUsd(
+  rates: Rates,
+  recalls: number,
+  windowTokens: number,
+  recalledTokens: number,
+): number {
+  return (
+    recalls * (windowTokens * rates.read + RECALL_OUTPUT_TOKENS * rates.output) + recalledTokens * rates.write
+  );
+}
+
+/** What a response of this size costs extra once the session has lost its thinking. */
+export function rethinkingUsd(rates: Rates, outputTokens: number): number {
+  return outputTokens * RETHINKING_SHARE * rates.output;
+}
+
+/** The next request, with and without a cut. */
+export interface Rewrite {
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  /** What the next request would read from the cache if nothing were cut. */
+  readonly cachedTokens: number;
+  /** What it still reads after the cut: the last usable entry before the first edit. */
+  readonly survivingTokens: number;
+}
+
+/** Dollar figures are modelled, and null for an unpriced model. */
+export type Verdict =
+  | { readonly kind: "never" }
+  | { readonly kind: "unpriced" }
+  | { readonly kind: "free"; readonly savedNowUsd: number | null; readonly savedPerRequestUsd: number | null }
+  | {
+      readonly kind: "pays-back";
+      /** Requests after the first; zero when the first is already cheaper. */
+      readonly requests: number;
+      readonly extraNowUsd: number;
+      readonly savedPerRequestUsd: number;
+    };
+
+export interface Economics {
+  /** What the first request after the cut costs beyond the same request uncut; negative when it is cheaper. */
+  readonly penaltyUsd: number;
+  readonly savedPerRequestUsd: number;
+  /** Requests after the first until the cut has paid; Infinity if it never does. */
+  readonly paybackRequests: number;
+}
+
+/**
+ * With all S tokens after the surviving entry cached, and D of them cut, the payback is
+ * ((w-r)/r)(S/D) - w/r requests.
+ */
+export function economicsOf(
+  rewrite: Rewrite,
+  model: Model,
+  cache: CacheState,
+  hitRate = 1,
+): Economics | undefined {
+  const { tokensBefore, tokensAfter } = rewrite;
+  const before = ratesAt(model, tokensBefore, cache.ttl, hitRate);
+  const after = ratesAt(model, tokensAfter, cache.ttl, hitRate);
+  if (!before || !after) return undefined;
+  const [cached, surviving] = cache.warm ? [rewrite.cachedTokens, rewrite.survivingTokens] : [0, 0];
+  const penaltyUsd = promptUsd(after, tokensAfter, surviving) - promptUsd(before, tokensBefore, cached);
+  const savedPerRequestUsd =
+    promptUsd(before, tokensBefore, Infinity) - promptUsd(after, tokensAfter, Infinity);
+  // The allowance keeps an exact 18 from becoming 19 through rounding error.
+  const requests = savedPerRequestUsd > 0 ? Math.ceil(penaltyUsd / savedPerRequestUsd - 1e-9) : Infinity;
+  return {
+    penaltyUsd,
+    savedPerRequestUsd,
+    paybackRequests: tokensAfter < tokensBefore && penaltyUsd <= 0 ? 0 : requests,
+  };
+}
+
+export function verdictOf(rewrite: Rewrite, model: Model, cache: CacheState): Verdict {
+  if (rewrite.tokensAfter >= rewrite.tokensBefore) return { kind: "never" };
+  const economics = economicsOf(rewrite, model, cache);
+  if (!economics)
+    return cache.warm ? { kind: "unpriced" } : { kind: "free", savedNowUsd: null, savedPerRequestUsd: null };
+  const { penaltyUsd, savedPerRequestUsd, paybackRequests } = economics;
+  if (!cache.warm) return { kind: "free", savedNowUsd: -penaltyUsd, savedPerRequestUsd };
+  if (paybackRequests === Infinity) return { kind: "never" };
+  return { kind: "pays-back", requests: paybackRequests, extraNowUsd: penaltyUsd, savedPerRequestUsd };
+}
