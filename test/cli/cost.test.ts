@@ -41,7 +41,7 @@ describe("each call counts once", () => {
     expect(keyed((await home.json(["cost", "--by", "session"])).rows, "requests")).toEqual({
       [session.id]: 4,
     });
-    expect(await home.screen(["cost"])).toMatchSnapshot();
+    expect(await home.screen(["cost"])).toMatchSnapshot("by day");
   });
 
   test("with an advisor at its own model, a compaction pass added, and no refused attempt", async () => {
@@ -100,8 +100,8 @@ test("an unknown model is unpriced, with its tokens, until a hand-edited config 
   const report = await home.json(["cost", "--by", "model"]);
   expect(report.totals).toMatchObject({ usd: 4, inputTokens: 2 * M, unpricedRequests: 1 });
   expect(report.unpricedModels).toMatchObject([{ model: "claude-opus-5-9", inputTokens: M, usd: null }]);
-  expect(await home.screen(["cost"])).toMatchSnapshot();
-  expect(await home.screen(["cost", "--by", "tool"])).toMatchSnapshot();
+  expect(await home.screen(["cost"])).toMatchSnapshot("by day");
+  expect(await home.screen(["cost", "--by", "tool"])).toMatchSnapshot("by tool");
 
   const prices = '"prices": {"input": 7, "output": 1, "write5m": 1, "write1h": 1, "read": 1,}';
   home.write(".lagan/config.json", `\ufeff{\r\n// mine\r\n"models": {"claude-opus-5-9": {${prices}}},\r\n}`);

@@ -59,7 +59,12 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     expectClean(api);
 
     const uninstall = async () => (await home.run(["uninstall"], { env })).stdout.split(".")[0];
-    expect([await uninstall(), await uninstall()]).toMatchInlineSnapshot();
+    expect([await uninstall(), await uninstall()]).toMatchInlineSnapshot(`
+      [
+        "The plugin is removed",
+        "The plugin was not installed",
+      ]
+    `);
     expect(JSON.parse(read(settings))).toEqual({ ...mine, enabledPlugins: {}, extraKnownMarketplaces: {} });
     const after = startClient(home, api);
     await after.send("Hello.");

@@ -1,8 +1,8 @@
 // Holds a child still once it has put its first pack in place, until the test removes the file "paused" from its home.
 const fs = require("node:fs");
-const { join } = require("node:path");
+const path = require("node:path");
 
-const mark = join(process.env.HOME, "paused");
+const mark = path.join(process.env.HOME, "paused");
 let hasPaused = false;
 
 for (const name of ["renameSync", "linkSync"]) {

@@ -121,7 +121,7 @@ export interface Pilot<Client, Options> extends ReturnType<typeof scripts> {
   home: Home;
   api: SimulatedApi;
   pluginDir: string;
-  start(options?: Options): Client;
+  start: (options?: Options) => Client;
   leave(client: Client): Promise<string>;
 }
 

@@ -11,7 +11,7 @@ import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { chooseSession } from "../workspace.ts";
 import { upgradeDocument } from "../../store/formats/format.ts";
 
 export interface BenchOptions extends SessionOptions, CutFlags {

@@ -30,7 +30,9 @@ export function readSealed<Stored>(
 
 /** The same for a JSON body. A missing file gives undefined too. */
 export function readSealedJson(file: string, format: Format<unknown>): unknown {
-  return fs.existsSync(file) ? readSealed(file, format, (body) => JSON.parse(body.toString())) : undefined;
+  return fs.existsSync(file)
+    ? readSealed(file, format, (body): unknown => JSON.parse(body.toString()))
+    : undefined;
 }
 
 export function sealJson(format: Format<unknown>, value: unknown): [header: string, body: Buffer] {

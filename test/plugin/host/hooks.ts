@@ -99,6 +99,6 @@ export class Hooks {
         return result;
       },
     );
-    for await (const chunk of chain(event)) void chunk;
+    for await (const _chunk of chain(event));
   }
 }

@@ -3,7 +3,12 @@
 import type { Host, ListedRow, On } from "../../../src/plugin/hooks/host.ts";
 
 function note($: Host, ...words: unknown[]) {
-  $.ui.log(`spy ${words.filter((word) => word !== undefined).join(" ")}`);
+  $.ui.log(
+    `spy ${words
+      .filter((word) => word !== undefined)
+      .map(String)
+      .join(" ")}`,
+  );
 }
 
 const whose = (agentId: string | undefined) => (agentId === undefined ? "main" : "subagent");

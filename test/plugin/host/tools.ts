@@ -9,7 +9,7 @@ export interface ToolContext {
   /** The client's variables, which a tool inherits. */
   env: Record<string, string | undefined>;
   /** Adds a note after this call's result, as a user's hook or a nested CLAUDE.md does. */
-  attach(text: string): void;
+  attach: (text: string) => void;
 }
 
 export type Tool = (input: any, context: ToolContext) => string | Block[] | Promise<string | Block[]>;
