@@ -63,7 +63,7 @@ export class ProxiedSession {
       );
       [main.request, main.sent] = [own?.request, (forwarded ?? own)?.request];
       const base = (each: typeof own): RecordedBody | undefined =>
-        each && this.recorder.adopt({ id: each.layout.id, tokens: recording.tokensOf(each.layout) });
+        each && this.recorder.adopt({ id: each.layout.id, segments: recording.segmentsOf(each.layout) });
       main.written = [base(own), base(forwarded)];
     });
   }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { bill, prompted, sumOf } from "../support/billing.ts";
-import { installedHome, scratchHome } from "../support/lagan.ts";
+import { scratchHome } from "../support/lagan.ts";
 
 test("with no sessions, bare lagan shows the samples on one screen, with commands that run", async () => {
   const home = await scratchHome();
@@ -36,10 +36,7 @@ test("after a quiet week it shows the latest active one, and what its misses cos
 });
 
 test("the overview follows LAGAN_LEVEL, as every other command does", async () => {
-  const home = await installedHome();
-  const env = { LAGAN_LEVEL: "safe" };
-  const { tokensAfter } = await home.json(["--demo", "trim", "--dry-run"], { env });
-  const shown = `to ${Math.round(tokensAfter / 1000)}k`;
-  expect((await home.run(["--demo"], { env })).stdout).toContain(shown);
-  expect((await home.run(["--demo"])).stdout).not.toContain(shown);
+  const home = await scratchHome();
+  const saved = async (env = {}) => (await home.json(["--demo"], { env })).autopilot.savedUsd;
+  expect(await saved({ LAGAN_LEVEL: "safe" })).toBeLessThan((await saved()) * 0.8);
 });

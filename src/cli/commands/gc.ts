@@ -43,7 +43,7 @@ export async function gc(options: GcOptions): Promise<void> {
   const collected = await collectGarbage(home, {
     recordingDays: recordingDays,
     dryRun: options.dryRun === true,
-    // Both reports save what they work out.
+    // These store the costs and savings that they find, which must outlive the recordings.
     async saveFigures(recordings) {
       await loadHistory({ home, roots: [recordings] });
       savingsReport(home, models);

@@ -1,9 +1,9 @@
-// A body as tokens, written as its difference from an earlier body.
+// A body as a list of segments, written as its difference from an earlier body.
 
-/** Starts a token that is the bytes themselves, as Latin-1. Any other is a piece's id. */
+/** Starts a segment that is the bytes themselves, as Latin-1. Any other is a piece's id. */
 export const LITERAL = "=";
 
-/** A token, or a stretch of the base's tokens. */
+/** A segment, or a stretch of the base's segments. */
 type Run = string | readonly [from: number, count: number];
 
 export interface Layout {
@@ -12,33 +12,33 @@ export interface Layout {
   readonly runs: readonly Run[];
 }
 
-export function runsOf(tokens: readonly string[], base: readonly string[]): Run[] {
+export function runsOf(segments: readonly string[], base: readonly string[]): Run[] {
   const runs: Run[] = [];
-  for (let i = 0, next = 0; i < tokens.length;) {
-    const token = tokens[i]!;
-    let from = base[next] === token ? next : -1;
-    if (from < 0 && !token.startsWith(LITERAL)) from = base.indexOf(token);
+  for (let i = 0, next = 0; i < segments.length;) {
+    const segment = segments[i]!;
+    let from = base[next] === segment ? next : -1;
+    if (from < 0 && !segment.startsWith(LITERAL)) from = base.indexOf(segment);
     let count = 0;
-    while (from >= 0 && i + count < tokens.length && base[from + count] === tokens[i + count]) count++;
-    runs.push(count > 0 ? [from, count] : token);
+    while (from >= 0 && i + count < segments.length && base[from + count] === segments[i + count]) count++;
+    runs.push(count > 0 ? [from, count] : segment);
     next = count > 0 ? from + count : next + 1;
     i += count || 1;
   }
   return runs;
 }
 
-/** `count` tokens of a layout, starting at `from`, that belong at `to` in the result. */
+/** `count` segments of a layout, starting at `from`, that belong at `to` in the result. */
 type Gap = readonly [to: number, from: number, count: number];
 
 const lengthOf = (run: Run): number => (typeof run === "string" ? 1 : run[1]);
 
 /**
- * The tokens of `chain[0]`. Each layout is based on the next, and the last on `base`; undefined if they do not fit.
+ * The segments of `chain[0]`. Each layout is based on the next, and the last on `base`; undefined if they do not fit.
  * It follows only what is still missing down the chain: building each layout in turn is quadratic.
  */
 export function expand(chain: readonly Layout[], base: readonly string[]): readonly string[] | undefined {
   const length = chain[0]?.runs.reduce((sum, run) => sum + lengthOf(run), 0) ?? base.length;
-  const tokens = Array.from<string | undefined>({ length });
+  const segments = Array.from<string | undefined>({ length });
   let gaps: Gap[] = [[0, 0, length]];
   for (const { runs } of chain) {
     const left: Gap[] = [];
@@ -46,7 +46,7 @@ export function expand(chain: readonly Layout[], base: readonly string[]): reado
       let at = 0;
       for (const run of runs) {
         const [start, end] = [Math.max(at, from), Math.min(at + lengthOf(run), from + count)];
-        if (start < end && typeof run === "string") tokens[to + start - from] = run;
+        if (start < end && typeof run === "string") segments[to + start - from] = run;
         else if (start < end) left.push([to + start - from, (run[0] as number) + start - at, end - start]);
         at += lengthOf(run);
         if (at >= from + count) break;
@@ -54,6 +54,6 @@ export function expand(chain: readonly Layout[], base: readonly string[]): reado
     }
     gaps = left;
   }
-  for (const [to, from, count] of gaps) for (let i = 0; i < count; i++) tokens[to + i] = base[from + i];
-  return tokens.every((token) => token !== undefined) ? tokens : undefined;
+  for (const [to, from, count] of gaps) for (let i = 0; i < count; i++) segments[to + i] = base[from + i];
+  return segments.every((segment) => segment !== undefined) ? segments : undefined;
 }

@@ -49,8 +49,9 @@ export interface RecordedCall {
   /** The id under which a transcript has the same call. */
   readonly id?: string | undefined;
   readonly sizeBytes: number;
-  /** Which response of its conversation it asks for, and that conversation's opening. Absent for a continuation. */
+  /** How many responses its history holds. Absent if the server keeps the history, so that it sent only what is new. */
   readonly step?: number | undefined;
+  /** A hash of its history's first prompt, which a compaction changes. */
   readonly era?: string | undefined;
   readonly passes?: readonly Usage[] | undefined;
   readonly thinkingTokens?: number | undefined;
@@ -62,7 +63,7 @@ export interface RecordedCall {
   readonly quota?: QuotaHeaders | undefined;
   /** How many thinking blocks the server left out, and how many tokens it cleared. */
   readonly serverRemoved?: readonly [thinking: number, tokens: number] | undefined;
-  /** It asked for the 1M window by a beta. */
+  /** It asked for the 1M-token window in a beta header. */
   readonly wide?: true | undefined;
   /** The key of the last ledger entry whose edits it carried, and the size that they left. */
   readonly edit?: string | undefined;
@@ -71,7 +72,7 @@ export interface RecordedCall {
   readonly cut?: true | undefined;
   /** The response before it did nothing but recall. */
   readonly afterRecall?: true | undefined;
-  /** Its newest results went behind the last marker, to become pointers next. */
+  /** Its newest results were kept out of the cache, so that the next request can cut them for free. */
   readonly deferred?: true | undefined;
   /** The body as the agent sent it, and as it went upstream if that differs. */
   readonly body?: Layout | undefined;

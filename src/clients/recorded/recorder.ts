@@ -12,7 +12,7 @@ import { RECORDING, type Recording, type SessionFacts } from "./recordings.ts";
 /** A body that is on record, for later ones to be told from. */
 export interface RecordedBody {
   readonly id: string;
-  readonly tokens: readonly string[];
+  readonly segments: readonly string[];
 }
 
 /** A body in parts. A part that repeats must be the same Buffer, or it is hashed again. */
@@ -64,7 +64,7 @@ export class Recorder {
   }
 
   #lay({ parts, base }: Body, fresh: Map<string, Buffer>): readonly [Layout, RecordedBody] {
-    const tokens = parts.map((part) => {
+    const segments = parts.map((part) => {
       if (part.length === 1 && part[0] === 0x2c) return COMMA;
       if (part.length <= MAX_LITERAL_BYTES) return LITERAL + part.toString("latin1");
       const id = ids.get(part) ?? shortHash(part);
@@ -75,8 +75,8 @@ export class Recorder {
     const known = base && this.#bases.has(base) ? base : undefined;
     const id = randomBytes(6).toString("base64url");
     return [
-      { id, base: known?.id, runs: runsOf(tokens, known?.tokens ?? []) },
-      { id, tokens },
+      { id, base: known?.id, runs: runsOf(segments, known?.segments ?? []) },
+      { id, segments },
     ];
   }
 

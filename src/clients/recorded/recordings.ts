@@ -38,7 +38,7 @@ export class Recording {
   /** The version in the last header line, which holds for the lines after it. */
   version = RECORDING.version;
   readonly #layouts = new Map<string, Layout>();
-  #last: { readonly id: string; readonly tokens: readonly string[] } | undefined;
+  #last: { readonly id: string; readonly segments: readonly string[] } | undefined;
 
   constructor(file: string, { readable } = { readable: true }) {
     this.file = file;
@@ -91,22 +91,22 @@ export class Recording {
     return new LaganError(`${this.file} is damaged: part of that request is missing.`);
   }
 
-  tokensOf(layout: Layout): readonly string[] {
+  segmentsOf(layout: Layout): readonly string[] {
     const chain: Layout[] = [];
     let base: readonly string[] = [];
     for (let id: string | undefined = layout.id; id !== undefined; id = chain.at(-1)!.base) {
       if (id === this.#last?.id) {
-        base = this.#last.tokens;
+        base = this.#last.segments;
         break;
       }
       const found = this.#layouts.get(id);
       if (!found || chain.length > this.#layouts.size) throw this.#damaged();
       chain.push(found);
     }
-    const tokens = expand(chain, base);
-    if (!tokens) throw this.#damaged();
-    this.#last = { id: layout.id, tokens };
-    return tokens;
+    const segments = expand(chain, base);
+    if (!segments) throw this.#damaged();
+    this.#last = { id: layout.id, segments };
+    return segments;
   }
 
   #piece(fd: number, id: string): Buffer {
@@ -131,14 +131,16 @@ export class Recording {
 
   /** A recorded body, byte for byte. `read` takes the pieces, for another body that repeats them. */
   bytesOf(layout: Layout, read: Pieces = new Map()): Buffer {
-    const bytes = (fd: number, token: string): Buffer => {
-      if (!read.has(token))
+    const bytes = (fd: number, segment: string): Buffer => {
+      if (!read.has(segment))
         read.set(
-          token,
-          token.startsWith(LITERAL) ? Buffer.from(token.slice(1), "latin1") : this.#piece(fd, token),
+          segment,
+          segment.startsWith(LITERAL) ? Buffer.from(segment.slice(1), "latin1") : this.#piece(fd, segment),
         );
-      return read.get(token)!;
+      return read.get(segment)!;
     };
-    return withFile(this.file, (fd) => Buffer.concat(this.tokensOf(layout).map((token) => bytes(fd, token))));
+    return withFile(this.file, (fd) =>
+      Buffer.concat(this.segmentsOf(layout).map((segment) => bytes(fd, segment))),
+    );
   }
 }

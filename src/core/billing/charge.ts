@@ -19,7 +19,7 @@ export interface Charge {
   readonly request: boolean;
   /** The response was never recorded as finished, so its output count is a lower bound. */
   readonly partialOutput: boolean;
-  /** Seen only in a parent's progress notes, and so second to the same call in its own file. */
+  /** Seen indirectly, in a parent's progress notes or by the proxy. The same call in its own transcript counts instead. */
   readonly secondHand: boolean;
   readonly miss: Miss | undefined;
 }

@@ -1,5 +1,5 @@
 // The one model of what a cut costs and saves. The policy, the verdict of `trim`, the status line, the
-// replay and `savings` all take their rates and their assumptions from here.
+// replay and `savings` all take their rates from here. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
 import { pricesAt, type Model, type Prices } from "../billing/models.ts";
 import type { Ttl } from "../billing/usage.ts";

@@ -59,8 +59,9 @@ const MOST_REQUESTS_LEFT = 150;
 
 /** The fewest requests between two cuts within a turn. */
 export const MID_TURN_SPACING = 10;
-/** About this much is fetched back, by count and by size. */
+/** The share of a cut's pointers that the model is expected to recall. */
 const RECALLED_POINTER_SHARE = 0.04;
+/** The same share of its tokens, leaving out thinking. */
 const RECALLED_TOKEN_SHARE = 0.1;
 const TYPICAL_OUTPUT_TOKENS = 500;
 
