@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 await import("./install-tools.mjs");
+await import("./generate-prices.mjs");
 const { build } = await import("esbuild");
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -75,6 +76,8 @@ const page = await build({
 const bundled = Object.keys({ ...metafile.inputs, ...page.metafile.inputs }).flatMap(
   (file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [],
 );
+// The price table is made from this package's data.
+bundled.push("node_modules/@pydantic/genai-prices");
 const notices = [...new Set(bundled)].toSorted().map((folder) => {
   const { name, version, license, author } = manifestOf(folder);
   const file = readdirSync(join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));

@@ -1,16 +1,16 @@
 // Erases all that lagan holds of one session.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../base/errors.ts";
+import { LaganError, unlessFault } from "../base/errors.ts";
 import { headline } from "../base/text.ts";
 import { sessionId } from "../sessions/find.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
 import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
-import { heldBy, removeFromLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
+import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
-import { applySweep, planSweep, readRoots, type Roots } from "../store/content/sweep.ts";
+import { planSweep, readRoots, sweep, type Release } from "../store/content/sweep.ts";
 import {
   isRecordingFile,
   effortFile,
@@ -23,7 +23,8 @@ import {
   statusFile,
 } from "../store/home.ts";
 import { listFolder, removeFile } from "../system/files.ts";
-import { removeAbandoned } from "./gc.ts";
+import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
+import { listSetAsidePacks } from "./mend.ts";
 
 /** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
 const CACHES = [indexFile, replaysFile];
@@ -50,13 +51,13 @@ const concerns = (entry: LedgerEntry, session: string): boolean =>
 
 /** Every session of which lagan holds anything, whether or not its transcript is still there. */
 function heldSessions(home: string): string[] {
-  const { entries, snapshots } = readRoots(home);
+  const { entries, snapshots, deleted } = readRoots(home);
   return [
     ...new Set([
       ...entries.flatMap((entry) =>
         entry.kind === "fork" ? [entry.sourceId, entry.forkId] : entry.sessionId,
       ),
-      ...snapshots.map(({ sessionId }) => sessionId),
+      ...[...snapshots, ...deleted.values()].flatMap((snapshot) => snapshot?.sessionId ?? []),
       ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
         isRecordingFile(name) ? path.parse(name).name : [],
       ),
@@ -78,13 +79,10 @@ export function findHeldSession(home: string, typed: string): string {
   );
 }
 
-function without({ entries, snapshots, doubtful }: Roots, session: string): Roots {
-  return {
-    entries: entries.filter((entry) => !concerns(entry, session)),
-    snapshots: snapshots.filter(({ sessionId }) => sessionId !== session),
-    doubtful,
-  };
-}
+const releaseOf = (session: string): Required<Pick<Release, "entry" | "snapshot">> => ({
+  entry: (entry) => concerns(entry, session),
+  snapshot: ({ sessionId }) => sessionId === session,
+});
 
 function descendantsOf(entries: readonly LedgerEntry[], session: string): Set<string> {
   const found = new Set([session]);
@@ -95,9 +93,15 @@ function descendantsOf(entries: readonly LedgerEntry[], session: string): Set<st
 
 export function planForgetting(home: string, session: string): Forgetting {
   const roots = readRoots(home);
-  const rest = without(roots, session);
-  const entries = roots.entries.filter((entry) => concerns(entry, session));
-  const snapshots = roots.snapshots.filter(({ sessionId }) => sessionId === session);
+  const release = releaseOf(session);
+  const [entries, snapshots] = [
+    roots.entries.filter(release.entry),
+    roots.snapshots.filter(release.snapshot),
+  ];
+  const rest = {
+    entries: roots.entries.filter((entry) => !release.entry(entry)),
+    snapshots: roots.snapshots.filter((snapshot) => !release.snapshot(snapshot)),
+  };
   const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
   const holders = [
     ...rest.entries.map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
@@ -113,7 +117,7 @@ export function planForgetting(home: string, session: string): Forgetting {
     forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf))].filter(
       (id) => id !== session,
     ),
-    freedBytes: planSweep(home, rest).freedBytes,
+    freedBytes: planSweep(home, roots, release).freedBytes,
     sharedPieces: new Set(holders.flatMap(([, ids]) => ids)).size,
     sharedWith: [...new Set(holders.flatMap(([holder, ids]) => (ids.length > 0 ? holder : [])))],
     copiedIn: rest.snapshots.flatMap(({ name, sessionId }) => (family.has(sessionId) ? name : [])),
@@ -128,33 +132,46 @@ export function forget(home: string, session: string): { erased: Forgetting; fau
   });
 }
 
-/** Snapshots and ledger entries go before the content that they name, so that a crash leaves no pointer to nothing. */
+/**
+ * Each thing that makes lagan list the session goes only after what hangs on it, so that an interrupted run
+ * can be run again. Whole files go first, and a step that fails does not stop the rest: the disk may be full.
+ */
 function erase(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
   const records = readRecords(home);
   if (records.faults[0]) throw new LaganError(records.faults[0]);
-  for (const name of snapshots) removeSnapshot(home, name);
-  removeFromLedger(home, (entry) => concerns(entry, session));
-  const roots = readRoots(home);
-  const faults = applySweep(home, planSweep(home, roots));
+  for (const cacheFile of CACHES) removeFile(cacheFile(home));
+  removeFile(statusFile(home, session));
   removeAbandoned(home);
-
+  const release = releaseOf(session);
+  const roots = readRoots(home);
   const live = new Set([
-    ...roots.entries.flatMap(heldBy),
-    ...roots.snapshots.flatMap(({ pointers }) => pointers),
+    ...roots.entries.filter((entry) => !release.entry(entry)).flatMap(heldBy),
+    ...roots.snapshots.flatMap((snapshot) => (release.snapshot(snapshot) ? [] : snapshot.pointers)),
   ]);
   const recalled = recalledFolder(home);
   for (const { name } of listFolder(recalled))
     if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
-  if (callRecords)
-    mergeSegments(
-      home,
-      records,
-      joinByTranscript(records.batches).filter(({ origin }) => origin.session !== session),
-    );
-  forgetSavings(home, session);
   removeFile(recordingFile(home, session));
   removeFile(effortFile(home, session));
-  removeFile(statusFile(home, session));
-  for (const cacheFile of CACHES) removeFile(cacheFile(home));
-  return faults;
+  for (const name of snapshots) removeSnapshot(home, name);
+
+  const failures: string[] = [];
+  const savingsGone = unlessFault(() => (forgetSavings(home, session), true));
+  const swept = unlessFault(() => sweep(home, release), failures);
+  if (!savingsGone) unlessFault(() => forgetSavings(home, session), failures);
+  const others = joinByTranscript(records.batches).filter(({ origin }) => origin.session !== session);
+  if (callRecords) unlessFault(() => mergeSegments(home, records, others), failures);
+  if (swept && !swept.complete) failures.push(...swept.faults);
+  if (failures[0])
+    throw new LaganError(
+      `${failures[0]} Part of the session is still stored. Once that is mended, run this command again.`,
+    );
+  const remains = [...listSetAsidePacks(home), ...records.damaged, ...records.setAside];
+  return [
+    ...swept!.faults,
+    ...remains.map((file) => `${file} is damaged, and may hold some of the session. You can delete it.`),
+    ...(swept!.unclaimedBytes > 0
+      ? [`Some stored content belongs to no known session. ${UNCLAIMED_ADVICE}`]
+      : []),
+  ];
 }

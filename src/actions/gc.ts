@@ -3,12 +3,16 @@ import fs from "node:fs";
 import path from "node:path";
 import { DAY_MS } from "../base/time.ts";
 import { withLease } from "../store/content/leases.ts";
-import { applySweep, planSweep, readRoots } from "../store/content/sweep.ts";
+import { planSweep, readRoots, sweep } from "../store/content/sweep.ts";
 import { isRecordingFile, packsFolder, recordingsFolder, scratchFolder } from "../store/home.ts";
 import { isDraft } from "../system/drafts.ts";
 import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
+import { removeAbandonedImports } from "./archives/import-folder.ts";
+import { retireProgramCopy, spareProgramCopies } from "./install/program-copies.ts";
+import { listSetAsidePacks } from "./mend.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;
+export const UNCLAIMED_ADVICE = 'Pointers may still lead to it, so it stays until "lagan gc --unclaimed".';
 /** A temporary file younger than this may be in use by a run that holds no lease. */
 const IN_USE_MS = DAY_MS;
 
@@ -28,6 +32,7 @@ export interface Collected {
 
 const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["snapshots", /^snapshots$/],
+  ["unclaimed content", /^packs$/],
   ["recordings", /^recordings$/],
   ["billed calls and ledger", /^(?:calls|savings|effort|comparisons|exported|.*\.jsonl)$/],
   ["plugin and program", /^(?:plugin|program)$/],
@@ -46,6 +51,7 @@ const isAbandoned = (name: string): boolean =>
 
 /** The caller holds the sweep's lease. */
 export function removeAbandoned(home: string): void {
+  removeAbandonedImports();
   const scratch = scratchFolder(home);
   for (const { file } of [scratch, packsFolder(home)].flatMap(statsUnder))
     if (isAbandoned(within(home, file))) removeFile(file);
@@ -59,31 +65,37 @@ export function removeAbandoned(home: string): void {
 interface GcRequest {
   readonly recordingDays: number;
   readonly dryRun: boolean;
+  /** Also erases the content that nothing names, and the remains of damaged packs. */
+  readonly unclaimed: boolean;
   /** Saves the costs and savings that the recordings in a folder show, which must outlive them. */
   readonly saveFigures: (recordings: string) => Promise<void>;
 }
 
 export async function collectGarbage(home: string, request: GcRequest): Promise<Collected> {
   // Taking a lease would create a folder that is not there.
-  if (request.dryRun || !fs.existsSync(home)) return collect(home, request.recordingDays, true);
+  if (request.dryRun || !fs.existsSync(home)) return collect(home, { ...request, dryRun: true });
   if (fs.existsSync(recordingsFolder(home))) await request.saveFigures(recordingsFolder(home));
-  return withLease(home, "sweep", () => collect(home, request.recordingDays, false));
+  return withLease(home, "sweep", () => collect(home, request));
 }
 
-function collect(home: string, recordingDays: number, dryRun: boolean): Collected {
+function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest): Collected {
   const now = Date.now();
-  const sweep = planSweep(home, readRoots(home));
+  const plan = planSweep(home, readRoots(home), { unclaimed });
+  const setAside = new Set(listSetAsidePacks(home));
+  const programs = spareProgramCopies(home);
   const sizes = new Map<string, { keptBytes: number; freedBytes: number }>([
-    ["cut content", { keptBytes: sweep.cutBytes, freedBytes: 0 }],
-    ["snapshots", { keptBytes: sweep.snapshotBytes, freedBytes: 0 }],
-    ["released content", { keptBytes: 0, freedBytes: sweep.freedBytes }],
+    ["cut content", { keptBytes: plan.cutBytes, freedBytes: 0 }],
+    ["snapshots", { keptBytes: plan.snapshotBytes, freedBytes: 0 }],
+    ["released content", { keptBytes: 0, freedBytes: plan.freedBytes }],
   ]);
+  if (plan.unclaimedBytes > 0)
+    sizes.set("unclaimed content", { keptBytes: plan.unclaimedBytes, freedBytes: 0 });
   const spare: string[] = [];
   for (const { file, stats } of statsUnder(home)) {
     const name = within(home, file);
     const [top = ""] = name.split("/");
     const draft = isDraft(path.basename(file));
-    if ((top === "packs" && !draft) || top.startsWith(".lease-")) continue;
+    if ((top === "packs" && !draft && !setAside.has(file)) || top.startsWith(".lease-")) continue;
     const temporary = draft || isAbandoned(name) || TEMPORARY.test(name);
     const kind = temporary
       ? "temporary files"
@@ -92,18 +104,21 @@ function collect(home: string, recordingDays: number, dryRun: boolean): Collecte
     const goes =
       top === "recordings" && isRecordingFile(file)
         ? ageMs >= recordingDays * DAY_MS
-        : isAbandoned(name) || (temporary && ageMs > IN_USE_MS);
+        : isAbandoned(name) || (temporary && ageMs > IN_USE_MS) || (unclaimed && setAside.has(file));
+    const retired = programs.spare.includes(path.dirname(file));
     const size = sizes.get(kind) ?? { keptBytes: 0, freedBytes: 0 };
-    size[goes ? "freedBytes" : "keptBytes"] += stats.size;
+    size[goes || retired ? "freedBytes" : "keptBytes"] += stats.size;
     sizes.set(kind, size);
     if (goes) spare.push(file);
   }
-  const warnings = [...sweep.faults];
+  const warnings = dryRun ? [...plan.faults] : [];
   if (!dryRun) {
     for (const file of spare) removeFile(file);
+    for (const folder of programs.spare) retireProgramCopy(folder, programs.latest);
     removeAbandoned(home);
-    warnings.push(...applySweep(home, sweep));
+    warnings.push(...sweep(home, { unclaimed }).faults);
   }
+  if (plan.unclaimedBytes > 0) warnings.push(`Nothing names some of the stored content. ${UNCLAIMED_ADVICE}`);
   const kinds = [...sizes].map(([kind, size]) => ({ kind, ...size }));
   const freedBytes = kinds.reduce((sum, kind) => sum + kind.freedBytes, 0);
   return { kinds, freedBytes, warnings, dryRun, recordingDays };

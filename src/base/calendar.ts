@@ -78,7 +78,7 @@ export class Calendar {
   }
 
   /** The stretch of time that a typed date names: a whole day or month, or an instant. */
-  async period(typed: string, now: number): Promise<Range> {
+  async period(typed: string, now: number, mayBeAhead = false): Promise<Range> {
     const text = typed.normalize("NFKC").trim().toLowerCase();
     const refuse = (why = "Try 2026-12-01, Dec 1, yesterday or 7d."): never => {
       throw new LaganError(`"${typed}" is not a date that lagan can read. ${why}`, "usage");
@@ -112,7 +112,10 @@ export class Calendar {
         refuse("Day and month are ambiguous: write it as 2026-12-01.");
       const year = Number(yearLast[4]?.padStart(4, "20") ?? this.day(now).slice(0, 4));
       const [month, day] = dotted || first > 12 ? [second, first] : [first, second];
-      const ahead = yearLast[4] === undefined && Date.UTC(year, month - 1, day) > Date.parse(this.day(now));
+      const ahead =
+        !mayBeAhead &&
+        yearLast[4] === undefined &&
+        Date.UTC(year, month - 1, day) > Date.parse(this.day(now));
       return whole(ahead ? year - 1 : year, month, day);
     }
 
@@ -126,7 +129,7 @@ export class Calendar {
     let wall = Date.UTC(part("year"), part("month") - 1, part("day"));
     let year = part("year");
     // A bill is about the past: "Friday" and "Dec 30" mean the latest one.
-    if (wall > Date.parse(this.day(now)) && !start.isCertain("year")) {
+    if (!mayBeAhead && wall > Date.parse(this.day(now)) && !start.isCertain("year")) {
       wall = start.isCertain("month") ? Date.UTC(--year, part("month") - 1, part("day")) : wall - 7 * DAY_MS;
     }
     if (start.isCertain("hour"))
@@ -144,6 +147,8 @@ export class Calendar {
       since: since === undefined ? -Infinity : (await this.period(since, now)).since,
       until: until === undefined ? Infinity : (await this.period(until, now)).until,
     };
+    // "Dec 1" to "Dec 31", asked in December, ends this year although that day is still to come.
+    if (range.since >= range.until) range.until = (await this.period(until!, now, true)).until;
     if (range.since >= range.until)
       throw new LaganError(`--since ${since} is after --until ${until}.`, "usage");
     return range;

@@ -246,7 +246,12 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       description: "free the space of what was deleted, and of old recordings",
       examples: { "gc --dry-run": "sizes by kind, and what would go" },
       declare: (command) =>
-        withOptions(command.option("--dry-run", "show the sizes and free nothing"), ["recordingDays"]),
+        withOptions(
+          command
+            .option("--dry-run", "show the sizes and free nothing")
+            .option("--unclaimed", "also erase content that no record names, though pointers may"),
+          ["recordingDays"],
+        ),
       run: async ({ flags }) => (await import("./commands/gc.ts")).gc(flags()),
     },
   },

@@ -57,7 +57,7 @@ export function byteCount(typed: string): number {
 
 function rules(typed: string, earlier: readonly RuleName[] = []): RuleName[] {
   const named = commaList(typed).map((name) => {
-    const rule = RULE_NAMES.find((known) => known === name);
+    const rule = RULE_NAMES.find((known) => known === name.toLowerCase());
     if (!rule) throw new InvalidArgumentError(`The rules are ${RULE_NAMES.join(", ")}.`);
     return rule;
   });
@@ -158,9 +158,7 @@ export interface RangeFlags {
 }
 
 export function projectOption(): Option {
-  return new Option("--project <text>", 'only projects whose path has this ("." for this one)').argParser(
-    (text: string) => (text === "." ? process.cwd() : text),
-  );
+  return new Option("--project <text>", 'only projects whose path has this ("." for this one)');
 }
 
 export function withRange(command: Command): Command {

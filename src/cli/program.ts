@@ -1,8 +1,10 @@
 // Builds the command line's parser from the table of commands, runs it, and turns errors into exit codes.
-import { Command, CommanderError, Help, type Option } from "commander";
-import { LaganError } from "../base/errors.ts";
+import fs from "node:fs";
+import { Command, CommanderError, Help, type Argument, type Option } from "commander";
+import { LaganError, recovering } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
 import { LAUNCHER_NAMES } from "../clients/launcher.ts";
+import { attempt } from "../system/files.ts";
 import { COMMANDS, MAIN_EXAMPLES, type Examples } from "./command-table.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, DeclaredOption, withRunFlags, type CommonOptions } from "./options.ts";
@@ -17,6 +19,16 @@ function examplesHelp(examples: Examples): string {
 function optionDescription(option: Option): string {
   const envVar = option instanceof DeclaredOption ? option.listedVariable : undefined;
   return new Help().optionDescription(Object.assign(Object.create(option) as Option, { envVar }));
+}
+
+/** Commander compares choices exactly. */
+function ignoreCase(choosable: Option | Argument): void {
+  const { argChoices, parseArg } = choosable as {
+    argChoices?: string[];
+    parseArg?: (typed: string, earlier: unknown) => unknown;
+  };
+  if (argChoices && parseArg)
+    choosable.argParser((typed: string, earlier: unknown) => parseArg(typed.toLowerCase(), earlier));
 }
 
 function buildProgram(version: string, clientArgs: readonly string[]): Command {
@@ -38,6 +50,7 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
     for (const [name, { description, declare, examples, run }] of Object.entries(entries)) {
       const command = program.command(name).description(description);
       declare?.(command);
+      for (const choosable of [...command.options, ...command.registeredArguments]) ignoreCase(choosable);
       if (examples) command.addHelpText("after", () => examplesHelp(examples));
       const flags = command.optsWithGlobals.bind(command);
       command.action(() => run({ command, args: command.args, flags, clientArgs }));
@@ -79,9 +92,17 @@ function split(argv: readonly string[]): Split {
 }
 
 export async function run(argv: readonly string[], version: string): Promise<void> {
+  // To a file, Node writes once and ignores how much was written, so a full disk would pass for success.
+  const { fd } = process.stdout as { fd?: number };
+  if (fd !== undefined && fs.fstatSync(fd).isFile())
+    process.stdout._write = (chunk: Buffer, _, done) =>
+      recovering(() => (attempt("write the output", () => fs.writeFileSync(fd, chunk)), done()), done);
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     // A reader that has seen enough, such as `head`, is no failure.
-    if (error.code !== "EPIPE") process.stderr.write(`error: Cannot write the output: ${error.message}.\n`);
+    if (error.code !== "EPIPE")
+      process.stderr.write(
+        `error: ${error instanceof LaganError ? error.message : `Cannot write the output: ${error.message}.`}\n`,
+      );
     process.exit(error.code === "EPIPE" ? Exit.done : Exit.failed);
   });
   const [args, clientArgs] = split(argv);

@@ -28,8 +28,14 @@ export interface Client {
   sessionId(file: string): string;
   /** Other files or folders that hold the session's requests, such as its subagents'. */
   relatedPaths?(file: string): string[];
-  /** Whether the session was started in this very folder. */
-  ranIn?(file: string, folder: string): boolean;
+  /** False for a file that is named as a session's could be, but is something else. */
+  isSession?(file: string): boolean;
+  /** The same for two files of one conversation. Undefined for a file that holds none. */
+  conversationIn?(file: string): string | undefined;
+  /** The folder that the session runs in, by its own records. */
+  folderOf?(file: string): string | undefined;
+  /** Whether the file lies where the client keeps that folder's sessions. */
+  isFiledUnder?(file: string, folder: string): boolean;
   /** The time of the last message, in epoch milliseconds. Without it, the file's own time counts. */
   lastActiveAt?(file: string): number;
   /** The fast path, run over every file: billed requests only. `earlier` is the last scan of the same file. */
@@ -47,6 +53,8 @@ export interface ScannedFile {
   readonly warnings: readonly string[];
   /** Absent for a subagent's file, or one with no conversation. */
   readonly summary: WindowSummary | undefined;
+  /** Set for a file that turned out to be none of the client's own. Reports leave it out. */
+  readonly foreign?: true;
   /** Whatever the client needs to scan only the part that is added later. */
   readonly bookmark?: unknown;
 }
@@ -64,8 +72,8 @@ export interface OpenSession {
   eras(agents: "main" | "all"): Iterable<WeighedEra>;
   /** `counts` is asked once about each request; it is false for one that another session has already counted. */
   replay(counts: (call: Call) => boolean): SessionReplay;
-  /** Absent where the client cannot resume a session that lagan wrote. */
-  forking?(): Forking;
+  /** Absent where the client cannot resume a session that lagan wrote. With `cutByProxy`, its bills are for less than it holds. */
+  forking?(cutByProxy: boolean): Forking;
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */

@@ -1,6 +1,7 @@
 // The few facts about a session that lists show, and that every report on it opens with.
 import path from "node:path";
 import { cacheState, type CacheState } from "../core/billing/cache.ts";
+import { modelTable } from "../core/billing/models.ts";
 import type { Ttl } from "../core/billing/usage.ts";
 
 export interface SessionFacts {
@@ -31,6 +32,8 @@ export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model
   readonly cache: CacheState;
 }
 
+const builtIn = modelTable();
+
 export function summarise(
   { facts, summary }: { readonly facts: SessionFacts; readonly summary: WindowSummary },
   now: number,
@@ -43,6 +46,6 @@ export function summarise(
     activeAt: activeAt === null ? null : new Date(activeAt).toISOString(),
     tokens,
     basis,
-    cache: cacheState(lastUsedAt ?? NaN, ttl, now),
+    cache: cacheState(lastUsedAt ?? NaN, ttl, now, builtIn(model).automaticCacheMs),
   };
 }

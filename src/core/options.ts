@@ -22,7 +22,8 @@ const oneOf = <Value extends string>(choices: readonly Value[]): ValueType<Value
   name: "choice",
   choices,
   read: (typed) =>
-    choices.find((choice) => choice === typed) ?? reject(`Allowed choices are ${choices.join(", ")}.`),
+    choices.find((choice) => choice === typed.trim().toLowerCase()) ??
+    reject(`Allowed choices are ${choices.join(", ")}.`),
 });
 export const COUNT: ValueType<number> = {
   name: "count",

@@ -1,6 +1,8 @@
 // The experiments' tap on the relay: prices each request, and refuses any that the budget cannot cover.
+import { randomUUID } from "node:crypto";
 import { TTL_MS, writePrice } from "../core/billing/cache.ts";
-import { chargesOf, type Charge } from "../core/billing/charge.ts";
+import { chargeKey, chargesOf, type Charge } from "../core/billing/charge.ts";
+import { isGenericId } from "../core/billing/reply-ids.ts";
 import { pricesAt, type Model, type ModelTable } from "../core/billing/models.ts";
 import { listUsd } from "../core/billing/pricing.ts";
 import { outputTokens, windowTokens } from "../core/billing/usage.ts";
@@ -90,8 +92,9 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
 
   function billOf(pending: PendingRequest, { reply }: Outcome): Pick<BilledRequest, "charges" | "usd"> {
     const { usage, extras, finished, model = pending.model.id } = reply;
-    const billed = { at: pending.at, model, agent: pending.kind, secondHand: false, miss: undefined };
-    const charges = usage ? chargesOf(0, { ...billed, passes: usage.passes, extras, finished }) : [];
+    const billed = { at: pending.at, model, agent: pending.kind, secondHand: true, miss: undefined };
+    const key = chargeKey(reply.id && !isGenericId(reply.id) ? reply.id : randomUUID());
+    const charges = usage ? chargesOf(key, { ...billed, passes: usage.passes, extras, finished }) : [];
     let usd = 0;
     for (const charge of charges) {
       const cost = listUsd(charge, models);

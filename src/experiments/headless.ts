@@ -1,5 +1,6 @@
 // Runs the user's own Claude Code without a terminal, behind a relay that enforces the budget.
 import { once } from "node:events";
+import path from "node:path";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";
 import { CLAUDE_CODE } from "../clients/claude-code/launch.ts";
@@ -8,13 +9,20 @@ import { headline } from "../base/text.ts";
 import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
 import type { Launch } from "../clients/launcher.ts";
 import { claude } from "../clients/claude-code/launcher.ts";
-import { budgetTap, type BudgetTapOptions } from "./budget-tap.ts";
-import { cannotStart } from "../system/programs.ts";
+import { unlessFault } from "../base/errors.ts";
+import { writeSegment } from "../store/billing/call-records.ts";
+import { tabulate } from "../store/billing/charge-table.ts";
+import { recordingsFolder } from "../store/home.ts";
+import { realPath } from "../system/files.ts";
+import { budgetTap, type BilledRequest, type BudgetTapOptions } from "./budget-tap.ts";
+import { cannotStart, commandLine } from "../system/programs.ts";
 import { withRelays } from "../proxy/run.ts";
 
 export interface Headless extends BudgetTapOptions {
   /** lagan's own folder. */
   readonly home: string;
+  /** The command under whose name the spending shows in `lagan cost`. */
+  readonly command: "probe" | "compare";
   readonly cwd: string;
   /** For the client, beside those that make it headless. */
   readonly args: readonly string[];
@@ -44,7 +52,7 @@ function environment(): NodeJS.ProcessEnv {
 }
 
 async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launch): Promise<Ended> {
-  const child = spawn(CLAUDE_CODE.command, args, {
+  const child = spawn(...commandLine(CLAUDE_CODE, args), {
     cwd,
     env: { CLAUDE_CODE_MAX_RETRIES: MAX_RETRIES, ...environment(), ...env },
   });
@@ -85,6 +93,16 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   }
 }
 
+/** An experiment's transcripts are removed, so its bill goes straight into lagan's records, beside the proxy's. */
+function recordSpending({ home, command }: Headless, { charges }: BilledRequest): void {
+  const name = `lagan ${command}`;
+  const file = path.join(realPath(recordingsFolder(home)), command);
+  const origin = { path: file, session: command, main: false, project: `(${name})`, title: name };
+  const batch = { origin: { ...origin, generation: 0, readFrom: 0, readTo: 0 }, table: tabulate(charges) };
+  // The experiment's own log is on the same disk, and reports a failure to write.
+  if (charges.length > 0) unlessFault(() => writeSegment(home, [batch]));
+}
+
 /** An installed lagan plugin is switched off, so that only what `args` loads can cut. */
 export async function runHeadless(run: Headless): Promise<Ended> {
   const plan = claude.plan({
@@ -94,5 +112,9 @@ export async function runHeadless(run: Headless): Promise<Ended> {
     recallPlugin: undefined,
     settings: { ...run.settings, enabledPlugins: { [PLUGIN_ID]: false } },
   });
-  return withRelays(plan, { tap: budgetTap(run), warn: () => undefined }, (launch) => converse(run, launch));
+  const tap = budgetTap({
+    ...run,
+    onBilled: (request) => (recordSpending(run, request), run.onBilled(request)),
+  });
+  return withRelays(plan, { tap, warn: () => undefined }, (launch) => converse(run, launch));
 }

@@ -9,7 +9,8 @@ export type Answer =
 
 function decoded(contentType: string, body: Uint8Array): JsonObject | undefined {
   if (/html|xml/.test(contentType)) return undefined;
-  if (body.length === 0) return {};
+  // Any server can answer with an empty 200. A collector names the encoding, even of an empty message.
+  if (body.length === 0) return /protobuf|json/.test(contentType) ? {} : undefined;
   try {
     return asObject(
       contentType.includes("protobuf")

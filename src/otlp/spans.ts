@@ -4,6 +4,7 @@ import { millisToHrTime } from "@opentelemetry/core";
 import type { Resource } from "@opentelemetry/resources";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { hashOf } from "./destination.ts";
+import { ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
 import { FIGURES } from "./facts.ts";
 import { changeIn, isOfMiss, type Update } from "./updates.ts";
 
@@ -22,6 +23,9 @@ export function spanOf(update: Update, resource: Resource, now: number): Readabl
     const unknown = attribute.endsWith(".usd") && !fact.priced && change === 0;
     if (!unknown && (cause || !isOfMiss(attribute))) attributes[attribute] = change;
   }
+  // The conventions renamed this attribute. Both are sent, for dashboards made before and after.
+  const written = attributes[ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS];
+  if (written !== undefined) attributes["gen_ai.usage.cache_write.input_tokens"] = written;
   const context = {
     traceId: hashOf(`trace ${id}`, 32),
     spanId: hashOf(`span ${id} ${revision}`, 16),

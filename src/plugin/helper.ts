@@ -3,8 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { excerpt, parseLineRange, parsePattern } from "../core/cut/excerpt.ts";
-import { ID_CHARS, parsePointerId } from "../core/cut/pointer.ts";
+import { recallPart } from "../actions/recall.ts";
+import { ID_CHARS } from "../core/cut/pointer.ts";
 import { grouped } from "../base/text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
@@ -12,7 +12,7 @@ import { appendSteps } from "../store/logs/effort-steps.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
-import { PackWriter, recall as recallContent } from "../store/content/packs.ts";
+import { PackWriter } from "../store/content/packs.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
 import { readProbedSwitches } from "../store/logs/probes.ts";
 import { textBytes } from "../base/json-strings.ts";
@@ -56,12 +56,10 @@ function recallMedia(home: string, id: string, bytes: Buffer): Operations["recal
 }
 
 function recall(home: string, request: Operations["recall"][0]): Operations["recall"][1] {
-  const id = parsePointerId(request.id);
-  const { kind, bytes } = recallContent(home, id);
+  const filter = { lines: request.lines || undefined, grep: request.pattern || undefined, mediaWhole: true };
+  const { id, kind, bytes } = recallPart(home, request.id, filter);
   if (kind === "binary") return recallMedia(home, id, bytes);
-  const lines = request.lines ? parseLineRange(request.lines) : undefined;
-  const pattern = request.pattern ? parsePattern(request.pattern) : undefined;
-  const whole = excerpt(bytes.toString(), { lines, matches: pattern && ((line) => pattern.test(line)) });
+  const whole = bytes.toString();
   const start = request.offset ?? 0;
   if (whole.length <= start)
     return { text: start > 0 ? "There is nothing past that offset." : "No line matches." };

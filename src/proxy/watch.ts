@@ -25,6 +25,7 @@ import { Sessions } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
 import { type Incoming, type Outcome, type Passage, type Tap, UNTOUCHED } from "./tap.ts";
 import { Log } from "./log.ts";
+import { StoredContent } from "./optimise/stored-content.ts";
 import { StoredEdits } from "./optimise/stored-edits.ts";
 
 const NOT_RECORDED = "A request was passed on, but not recorded";
@@ -51,7 +52,13 @@ class Watch implements Tap {
       log.fault("A session is not being recorded", error),
     );
     this.#drift = new Drift(home, (error) => log.fault("Request shapes are not being kept", error));
-    this.#optimising = optimising && { settings, options: optimising, log, stored: new StoredEdits(home) };
+    this.#optimising = optimising && {
+      settings,
+      options: optimising,
+      log,
+      stored: new StoredEdits(home),
+      content: new StoredContent(home),
+    };
     this.edits = optimising !== undefined;
   }
 

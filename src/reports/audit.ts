@@ -1,6 +1,6 @@
 // A timeline of what happened to the cache and the context, each event once.
 import { LaganError, unlessFault } from "../base/errors.ts";
-import { has } from "../base/text.ts";
+import { matchesProject } from "../sessions/projects.ts";
 import type { ClientFlags } from "../clients/claude-code/client-state.ts";
 import {
   CONTEXT_EVENTS,
@@ -108,7 +108,7 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
   const files = conversationFiles(history)
     .filter(
       ({ origin, summary }) =>
-        has(origin.project, scope.project) && (summary?.activeAt ?? Infinity) >= scope.range.since,
+        matchesProject(origin.project, scope.project) && (summary?.activeAt ?? Infinity) >= scope.range.since,
     )
     .toSorted(
       (a, b) =>

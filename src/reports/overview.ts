@@ -106,7 +106,7 @@ function habits(week: Spending, from: string, workspace: Workspace): Action[] {
 
 function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   try {
-    const forking = openForking(session.path, workspace.models);
+    const forking = openForking(session.path, workspace.models, workspace.home);
     const { verdict, tokensBefore, tokensAfter } = trimOutlook(
       forking,
       planWith(workspace, forking, {}),

@@ -3,6 +3,7 @@ import { has } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import { summariesIn, type History } from "../sessions/billing/history.ts";
 import { Spending, type Totals } from "../sessions/billing/spending.ts";
+import { matchesProject } from "../sessions/projects.ts";
 import { costReport } from "./cost/cost.ts";
 import { SESSION_ORDERS } from "./cost/groupings.ts";
 import { count, flag, historyStamp, oneOf, text, type Report } from "./report.ts";
@@ -45,7 +46,7 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
 function matches(session: SessionSummary, query: SessionsQuery): boolean {
   return (
     [session.title, session.project, session.id].some((text) => has(text, query.search)) &&
-    has(session.project, query.project) &&
+    matchesProject(session.project, query.project) &&
     has(session.model, query.model) &&
     session.tokens >= (query.minTokens ?? 0) &&
     (!query.warm || session.cache.warm)

@@ -84,3 +84,15 @@ export function autopilotWords(
 
 /** How many passages of a part's text the dashboard shows at a time. */
 export const PASSAGES_PER_PAGE = 10;
+
+/** Undefined for a request that succeeded. */
+export function failureOf({
+  status,
+  unfinished,
+}: {
+  status: number;
+  unfinished: boolean;
+}): string | undefined {
+  if (status !== 200) return String(status || "no answer");
+  return unfinished ? "broken off" : undefined;
+}

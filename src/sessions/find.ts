@@ -7,6 +7,7 @@ import type { FileRole } from "../clients/client.ts";
 import { clientOf, CLIENTS } from "../clients/index.ts";
 import { attempt, realPath } from "../system/files.ts";
 import { findFiles, type Listing } from "../system/find-files.ts";
+import { folderKey, projectOf } from "./projects.ts";
 
 /** Claude Code saves large tool outputs here, by the thousand, and none of them is a session. */
 const SKIPPED_FOLDER = "tool-results";
@@ -20,13 +21,33 @@ export function roleOf(file: string): FileRole | undefined {
 /** Whether a file is only a second view of a session, which its own client may have on file too. */
 export const isObserved = (file: string): boolean => clientOf(file).observes === true;
 
+/** A session that changes folder can leave a stub or a shorter copy behind. The file that goes furthest holds it. */
+export function withoutLeftovers(files: readonly string[]): string[] {
+  const byId = new Map<string, string[]>();
+  for (const file of files.filter((each) => clientOf(each).conversationIn))
+    if (!byId.get(sessionId(file))?.push(file)) byId.set(sessionId(file), [file]);
+  const leftovers = new Set<string>();
+  for (const group of byId.values()) {
+    if (group.length === 1) continue;
+    const furthest = new Map(
+      oldestFirst(group).map((file) => [unlessFault(() => clientOf(file).conversationIn!(file)), file]),
+    );
+    if (furthest.size > 1) furthest.delete(undefined);
+    for (const file of group) if (![...furthest.values()].includes(file)) leftovers.add(file);
+  }
+  return files.filter((file) => !leftovers.has(file));
+}
+
 /** One file for each session. The proxy's view of one is listed only if its client has no file. */
 export function listSessions(folders: readonly string[]): Listing {
-  const { files, faults } = findFiles(folders, {
+  const { files: found, faults } = findFiles(folders, {
     depth: Math.max(...CLIENTS.map(({ depth }) => depth)),
     skip: SKIPPED_FOLDER,
     wanted: (name, depth) => roleOf(name) === "session" && depth <= clientOf(name).depth,
   });
+  const files = withoutLeftovers(
+    found.filter((file) => unlessFault(() => clientOf(file).isSession?.(file)) !== false),
+  );
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
   return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults };
 }
@@ -56,14 +77,48 @@ export function oldestFirst(files: readonly string[]): string[] {
     .map(({ file }) => file);
 }
 
-/** The sessions of the project that `cwd` is in: its own, or else its nearest parent's. */
+function ranIn(
+  files: readonly string[],
+  folder: string,
+  folderOf: (file: string) => string | undefined,
+): string[] {
+  const key = folderKey(folder);
+  const isHere = (ran: string): boolean => [ran, projectOf(ran)].some((each) => folderKey(each) === key);
+  /** Directories that are named after another project's folder, and so hold none of this one's sessions. */
+  const others = new Set<string>();
+  return files.filter((file) => {
+    const client = clientOf(file);
+    if (others.has(path.dirname(file))) return false;
+    const [ran, filedHere] = [folderOf(file), client.isFiledUnder?.(file, folder) === true];
+    if (ran !== undefined && isHere(ran)) return true;
+    if (ran === undefined || !client.isFiledUnder?.(file, ran)) return filedHere;
+    if (!filedHere && !client.isFiledUnder(file, ran.replace(projectOf(ran), folder)))
+      others.add(path.dirname(file));
+    return false;
+  });
+}
+
+/** The sessions of the project that `cwd` is in, its worktrees' included: its own, or else its nearest parent's. */
 export function ofProject(files: readonly string[], cwd: string): string[] {
-  for (let folder = cwd; ; folder = path.dirname(folder)) {
-    const own = files.filter((file) => clientOf(file).ranIn?.(file, folder));
-    // Every folder lies under the home folder and the root; that makes neither its project.
-    const parent = path.dirname(folder);
-    if (own.length > 0 || parent === os.homedir() || parent === path.dirname(parent)) return own;
+  const known = new Map<string, string | undefined>();
+  const folderOf = (file: string): string | undefined =>
+    (known.has(file)
+      ? known
+      : known.set(
+          file,
+          unlessFault(() => clientOf(file).folderOf?.(file)),
+        )
+    ).get(file);
+  for (const start of new Set([cwd, projectOf(cwd)])) {
+    for (let folder = start; ; folder = path.dirname(folder)) {
+      const own = ranIn(files, folder, folderOf);
+      if (own.length > 0) return own;
+      // Every folder lies under the home folder and the root; that makes neither its project.
+      const parent = path.dirname(folder);
+      if (parent === os.homedir() || parent === path.dirname(parent)) break;
+    }
   }
+  return [];
 }
 
 /** Those whose id is `typed`, in any letter case, or else those whose id starts with it. */

@@ -65,9 +65,9 @@ export function fileOfCut(home: string, entry: LedgerEntry): string {
     : transcriptPath;
 }
 
-/** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. */
-export function openForking(file: string, models: ModelTable): Forking {
-  const forking = openFile(file, models).forking?.();
+/** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. `home` has the proxy's cuts. */
+export function openForking(file: string, models: ModelTable, home?: string): Forking {
+  const forking = openFile(file, models).forking?.(home !== undefined && asSent(home, [file])[0] !== file);
   if (forking) return forking;
   const why = isObserved(file)
     ? 'is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.'

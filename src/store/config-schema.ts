@@ -15,8 +15,14 @@ const object = <Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObj
   z.strictObject(shape, "must be an object");
 const prices = object({ input: amount, output: amount, write5m: amount, write1h: amount, read: amount });
 
+const choice = <Value extends string>(choices: readonly Value[]): z.ZodMiniType<Value> =>
+  z.pipe(
+    z.transform((typed) => (typeof typed === "string" ? typed.trim().toLowerCase() : typed)),
+    z.enum(choices, `must be one of ${choices.join(", ")}`),
+  );
+
 const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
-  choice: (choices) => z.enum(choices, `must be one of ${choices.join(", ")}`),
+  choice,
   count: () => count,
   positiveCount: () =>
     z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
@@ -44,7 +50,7 @@ const schema = object({
             ),
           "must be a list of names",
         ),
-        effort: z.enum(EFFORTS, `must be one of ${EFFORTS.join(", ")}`),
+        effort: choice(EFFORTS),
       }),
       "must be a list of rules",
     ),
@@ -58,7 +64,7 @@ const schema = object({
         fastFactor: z.optional(amount),
         regionalFactor: z.optional(amount),
         windowTokens: z.optional(count),
-        tokenizer: z.optional(z.enum(["current", "legacy"], "must be current or legacy")),
+        tokenizer: z.optional(choice(["current", "legacy"])),
         tokenScale: z.optional(amount.check(z.gt(0, "must be above 0"))),
         keepsThinking: z.optional(z.boolean("must be true or false")),
       }),

@@ -32,6 +32,7 @@ export const configFile = inHome("config.json");
 // Cut content, and what names it.
 export const packsFolder = inHome("packs");
 export const ledgerFile = inHome("ledger.jsonl");
+export const ledgerCopyFile = inHome("ledger.copy.jsonl");
 export const snapshotsFolder = inHome("snapshots");
 
 // Records and logs.

@@ -1,5 +1,6 @@
 // JSON that people edit by hand: with a BOM, in UTF-16, with comments or trailing commas.
 import {
+  createScanner,
   findNodeAtLocation,
   getNodeValue,
   parseTree,
@@ -8,6 +9,8 @@ import {
 } from "jsonc-parser";
 import { LaganError } from "../base/errors.ts";
 import type { JsonPath } from "../base/json.ts";
+
+const MAX_DEPTH = 100;
 
 export interface HandEdited {
   readonly value: unknown;
@@ -26,6 +29,15 @@ export function parseHandEdited(file: string, bytes: Buffer): HandEdited {
   const failAt = (offset: number, cause: string): never => {
     throw new LaganError(`${file}:${text.slice(0, offset).split(/\r\n?|\n/).length}: ${cause}.`);
   };
+  // The parser recurses, and would overflow the stack.
+  const scanner = createScanner(text, true);
+  for (let depth = 0; scanner.getPosition() < text.length;) {
+    scanner.scan();
+    const character = text[scanner.getTokenOffset()] ?? "";
+    depth = Math.max(0, depth + Number(/[[{]/.test(character)) - Number(/[\]}]/.test(character)));
+    if (depth > MAX_DEPTH)
+      failAt(scanner.getTokenOffset(), `it nests deeper than the limit of ${MAX_DEPTH} levels`);
+  }
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   // The parser returns half an object for broken input.

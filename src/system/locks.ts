@@ -43,9 +43,13 @@ function machineId(): string {
     .slice(0, 8));
 }
 
-function isHeld(file: string, pid: number): boolean {
-  // A file with this process's pid that it did not create was left by an earlier process.
-  if (pid === process.pid) return ownFiles.has(file);
+/** File times are coarser than the clock. */
+const SLACK_MS = 20;
+
+function isHeld(file: string, pid: number, changedAt: number): boolean {
+  // Threads share a pid. Only a file from before this process started was left by an earlier one.
+  const startedAt = performance.timeOrigin + performance.now() - process.uptime() * 1000;
+  if (pid === process.pid) return ownFiles.has(file) || changedAt >= startedAt - SLACK_MS;
   try {
     // Signal zero only asks whether the process exists.
     return process.kill(pid, 0);
@@ -60,7 +64,7 @@ export function listLocks(folder: string, { pattern, lastsMs }: LockKind): LockF
     if (name === undefined) return [];
     const file = path.join(folder, entry.name);
     const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
-    const ended = machine === machineId() && !isHeld(file, Number(pid));
+    const ended = machine === machineId() && !isHeld(file, Number(pid), stats?.mtimeMs ?? 0);
     return stats ? { name, file, abandoned: ended || Date.now() - stats.mtimeMs >= lastsMs } : [];
   });
 }

@@ -1,10 +1,12 @@
 // Runs other programs: either to read what they print, or in the user's terminal.
 import type { SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
 import os from "node:os";
+import path from "node:path";
 import spawn from "cross-spawn";
+import which from "which";
 import { LaganError } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
-import { errorCode } from "./files.ts";
+import { errorCode, readWhole } from "./files.ts";
 
 const SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
 
@@ -50,13 +52,33 @@ export function askForJson(program: Program, args: readonly string[], cwd?: stri
   throw new LaganError(`Cannot understand what "${[program.command, ...args].join(" ")}" printed.`);
 }
 
+/** What npm's `.cmd` file starts: a program, or Node and a script. */
+export function shimTarget(shim: string, text: string): string[] | undefined {
+  const relative = /"%~?dp0%?\\([^"]+)"\s+%\*/.exec(text)?.[1];
+  const target = relative && path.win32.join(path.win32.dirname(shim), relative);
+  return target ? (/\.(?:exe|com)$/i.test(target) ? [target] : [process.execPath, target]) : undefined;
+}
+
+/** Windows runs a `.cmd` file through its shell, which cannot pass a line break, so that goes to the file's target. */
+export function commandLine(
+  { command }: Program,
+  args: readonly string[],
+): [command: string, args: string[]] {
+  const multiLine = process.platform === "win32" && args.some((arg) => /[\r\n]/.test(arg));
+  const shim = multiLine && which.sync(command, { nothrow: true });
+  if (!shim || !/\.(?:cmd|bat)$/i.test(shim)) return [command, [...args]];
+  const [program, ...before] = shimTarget(shim, readWhole(shim).toString()) ?? [];
+  if (program) return [program, [...before, ...args]];
+  throw new LaganError(`${shim} cannot take an argument of several lines. Put it on one line.`, "usage");
+}
+
 /** Hands the terminal to a program, and returns its exit code. */
 export async function launch(
   program: Program,
   args: readonly string[],
   options: Pick<SpawnOptions, "cwd" | "env">,
 ): Promise<number> {
-  const child = spawn(program.command, args, { ...options, stdio: "inherit" });
+  const child = spawn(...commandLine(program, args), { ...options, stdio: "inherit" });
   const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
   for (const signal of SIGNALS) process.on(signal, pass);
   try {

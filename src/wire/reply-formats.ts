@@ -1,7 +1,7 @@
 // Reads the id, usage and errors from each format's events and bodies. framings.ts splits the bytes into
 // events.
 import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
-import { type BilledUsage, promptTokens, readExtras, readUsage } from "../core/billing/usage.ts";
+import { type BilledUsage, type Extras, promptTokens, readExtras, readUsage } from "../core/billing/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
 
@@ -11,6 +11,8 @@ export interface ReplyDraft {
   model?: string;
   /** As the provider wrote it. */
   usage?: JsonObject;
+  /** OpenAI's service tier, as it was granted. */
+  tier?: string;
   finished?: boolean;
   /** The stream's very last event has been seen. */
   over?: boolean;
@@ -51,11 +53,20 @@ function takeIdentity(draft: ReplyDraft, source: JsonObject | undefined): void {
   draft.model = asString(source?.model) || draft.model;
 }
 
+/** Counts are cumulative, and a later usage leaves out, nulls or zeroes what only the first one says. */
+function mergeUsage(earlier: JsonObject, later: JsonObject): JsonObject {
+  const stated = Object.entries(later).flatMap(([name, value]): [string, unknown][] => {
+    const [before, after] = [asObject(earlier[name]), asObject(value)];
+    if (before && after) return [[name, mergeUsage(before, after)]];
+    const empty = !value || (Array.isArray(value) && value.length === 0);
+    return empty && Object.hasOwn(earlier, name) ? [] : [[name, value]];
+  });
+  return { ...earlier, ...Object.fromEntries(stated) };
+}
+
 function takeMessage(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
-  // A later usage is cumulative, but leaves out or nulls what only the first one says.
-  const stated = Object.entries(asObject(source?.usage) ?? {}).filter(([, value]) => value !== null);
-  draft.usage = { ...draft.usage, ...Object.fromEntries(stated) };
+  draft.usage = mergeUsage(draft.usage ?? {}, asObject(source?.usage) ?? {});
   draft.transformations = source?.input_transformations ?? draft.transformations;
   draft.edits = asObject(source?.context_management)?.applied_edits ?? draft.edits;
   const miss = asObject(asObject(source?.diagnostics)?.cache_miss_reason);
@@ -104,7 +115,9 @@ function readOpenAiUsage(raw: JsonObject): BilledUsage | undefined {
 
 function takeOpenAi(draft: ReplyDraft, source: JsonObject | undefined): void {
   takeIdentity(draft, source);
-  draft.usage = asObject(source?.usage) ?? draft.usage;
+  const usage = asObject(source?.usage);
+  if (usage) draft.usage = mergeUsage(draft.usage ?? {}, usage);
+  draft.tier = asString(source?.service_tier) ?? draft.tier;
   if (source?.error) draft.error = errorMessage(source) ?? "error";
 }
 
@@ -152,14 +165,25 @@ const responses: Dialect = {
 
 export const DIALECTS: Readonly<Record<Format, Dialect>> = { messages, chat, responses };
 
+function extrasOf({ usage, model, tier }: ReplyDraft, route: Route): Extras {
+  // Only Bedrock's path tells a regional profile from a global one.
+  const extras = readExtras(
+    route.format === "messages" && !route.counts ? usage : undefined,
+    route.model ?? model ?? "",
+  );
+  if (route.regional) return { ...extras, terms: { ...extras.terms, regional: true } };
+  // OpenAI's flex tier has the batch price.
+  const [fast, batch] = [tier === "priority" || tier === "fast", tier === "flex"];
+  return fast || batch ? { ...extras, terms: { ...extras.terms, fast, batch } } : extras;
+}
+
 export function replyOf(draft: ReplyDraft, route: Route): Reply {
   const usage = route.counts ? undefined : draft.usage;
   return {
     id: draft.id,
     model: draft.model,
     usage: usage && DIALECTS[route.format].usage(usage),
-    // Only Bedrock's path tells a regional profile from a global one.
-    extras: readExtras(route.format === "messages" ? usage : undefined, route.model ?? draft.model ?? ""),
+    extras: extrasOf(draft, route),
     finished: draft.finished === true && draft.error === undefined,
     droppedThinking: asArray(draft.transformations)
       .map(asObject)

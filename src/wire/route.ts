@@ -7,6 +7,10 @@ export interface Route {
   readonly platform: "direct" | "vertex" | "bedrock";
   /** A token count, which is not billed. */
   readonly counts: boolean;
+  /** It asks the server for a compacted history. */
+  readonly compacts?: boolean;
+  /** Pinned to one of a cloud's regions, which costs more. */
+  readonly regional?: boolean;
   /** The clouds name the model in the path. */
   readonly model: string | undefined;
 }
@@ -17,7 +21,7 @@ const DIRECT: readonly (readonly [RegExp, Format, counts: boolean])[] = [
   [/\/v1\/messages$/, "messages", false],
   [/\/v1\/messages\/count_tokens$/, "messages", true],
   [/\/chat\/completions$/, "chat", false],
-  [/\/responses$/, "responses", false],
+  [/\/responses(?:\/compact)?$/, "responses", false],
   [/\/responses\/input_tokens$/, "responses", true],
 ];
 
@@ -34,11 +38,19 @@ export function routeOf(method: string | undefined, url: string): Route | undefi
   if (method !== "POST") return undefined;
   const [path = ""] = url.split("?", 1);
   const direct = DIRECT.find(([pattern]) => pattern.test(path));
-  if (direct) return { format: direct[1], platform: "direct", counts: direct[2], model: undefined };
+  if (direct)
+    return {
+      format: direct[1],
+      platform: "direct",
+      counts: direct[2],
+      compacts: path.endsWith("/compact"),
+      model: undefined,
+    };
   const vertex = VERTEX.exec(path)?.[1];
   const model = vertex ?? BEDROCK.exec(path)?.[1];
   if (model === undefined) return undefined;
   const counts = model === "count-tokens";
   const platform = vertex === undefined ? "bedrock" : "vertex";
-  return { format: "messages", platform, counts, model: counts ? undefined : unescaped(model) };
+  const regional = platform === "vertex" && /\/locations\/(?!global\/)/.test(path);
+  return { format: "messages", platform, counts, regional, model: counts ? undefined : unescaped(model) };
 }

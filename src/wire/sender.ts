@@ -89,6 +89,7 @@ export function kindOf(
   request: Request | undefined,
 ): RequestKind {
   if (route.counts) return "count";
+  if (route.compacts) return "compaction";
   const hinted = HINTS.get(header(headers, "x-claude-code-request-class"));
   const { session, agent } = senderOf(headers);
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";

@@ -26,7 +26,7 @@ const DAMAGED: Record<string, [content: string, warning?: RegExp]> = {
   "a child before its parent": [file(lines[0]!, lines[2]!, lines[1]!, ...lines.slice(3))],
   "a last child before its parent": [file(...lines.slice(0, -2), lines.at(-1)!, lines.at(-2)!)],
   "a torn last line": [session.text() + lines[1]!.slice(0, 90), /:35: unfinished last line/],
-  "glued records": [file(lines[0]! + lines[1]!, ...lines.slice(2)), /:1: 2 records on one line/],
+  "glued records": [file(lines[0]! + lines[1]!, ...lines.slice(2)), undefined],
   "a torn record glued to a whole one": [
     file(lines[0]!, lines[2]!.slice(0, 400) + lines[1]!, ...lines.slice(2)),
     /:2: part of the line/,

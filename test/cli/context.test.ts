@@ -149,7 +149,7 @@ test("sessions lists title, size and cache state, and filters and sorts", async 
   expect(await titles("--project", "nowhere")).toEqual([]);
   expect((await home.run(["sessions"])).stdout).toMatch(/20k +\d\dm left +sonnet-5-6 +up +Rename/);
 
-  home.write(`.claude/projects/p/notes.jsonl`, "not a transcript\n");
+  home.write(`.claude/projects/p/agent-notes.jsonl`, "not a transcript\n");
   expect(await home.run(["sessions"])).toMatchObject({
     code: 4,
     stdout: expect.stringContaining("Slow import"),

@@ -42,7 +42,7 @@ test("shortening results on arrival is a net gain", () => {
       const costs = carryingCosts(conversation, 20_000, bills);
       const earlier = new Set<string>();
       for (const [i, block] of conversation.blocks.entries()) {
-        const text = texts.get(block)!;
+        const text = texts.get(block.origin ?? block)!;
         if (block.kind !== "result" || block.call?.name !== "Bash" || costs.blocks[i]!.usd === 0) continue;
         const short =
           earlier.has(text) && block.outcome !== "error" && block.units >= MIN_TIDY_TOKENS * 2

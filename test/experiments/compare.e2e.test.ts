@@ -126,6 +126,10 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
       ],
     });
     expect(report.totalUsd).toBeCloseTo(api.billUsd(), 9);
+    expect((await home.json(["cost", "--project", "lagan compare"])).totals.usd).toBeCloseTo(
+      api.billUsd(),
+      9,
+    );
     expect(report.runs.map(({ usd }: { usd: number }) => usd)).toEqual(
       runs().map((run) =>
         expect.closeTo(

@@ -51,6 +51,7 @@ describe.skipIf(!clientAvailable)("probe effort", () => {
     expect(report).toMatchObject({ client: clientVersion, model: "claude-opus-5-6" });
     expect(report.verdicts[1].reason).toContain('a system message with output_config.effort: "low"');
     expect(report.usd).toBeCloseTo(api.billUsd(), 9);
+    expect((await home.json(["cost", "--project", "lagan probe"])).totals.usd).toBeCloseTo(api.billUsd(), 9);
 
     const sent = api.mainRequests;
     const each = (efforts: string) => efforts.split(" ");

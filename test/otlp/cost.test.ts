@@ -77,6 +77,7 @@ test("a call is one span in the GenAI conventions, with nothing of the conversat
     "gen_ai.usage.input_tokens": 20_504,
     "gen_ai.usage.output_tokens": 60,
     "gen_ai.usage.cache_creation.input_tokens": 20_500,
+    "gen_ai.usage.cache_write.input_tokens": 20_500,
     "gen_ai.usage.cache_read.input_tokens": 0,
     "lagan.usage.uncached_input_tokens": 4,
     "lagan.requests": 1,
@@ -272,4 +273,17 @@ test("savings add up to those of lagan savings as a session goes on", async () =
     expectTotalsOnce(collector.spans, cost.totals);
   }
   expect(cuts()[0]!.attributes).toMatchObject({ "lagan.basis": "modelled", "lagan.cut.kind": "proxy" });
+});
+
+test("cache writes go under both their names, and an empty answer from just any server is no receipt", async () => {
+  const { collector, send, fail } = await team(bill(prompted(), { write5m: 900 }));
+  const answer = collector.answer;
+  collector.answer = (response) => response.end();
+  expect((await fail()).stderr).toContain("not as an OTLP collector");
+  collector.answer = answer;
+  await send();
+  expect(collector.spans[0]!.attributes).toMatchObject({
+    "gen_ai.usage.cache_creation.input_tokens": 900,
+    "gen_ai.usage.cache_write.input_tokens": 900,
+  });
 });

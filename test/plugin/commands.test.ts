@@ -136,9 +136,55 @@ test("statusline gives the window, the time left, both prices and what a cut wou
   const first = (await line(status)).stdout;
   expect(first).toMatch(/^100k tokens · cache 20m · next ~\$0\.020 warm, ~\$0\.80 cold · cut frees ~1\dk\n$/);
   expect((await line(status)).stdout).toBe(first);
-  expect((await line({ ...status, prompt_cache: undefined, model: { id: "other\x1b" } })).stdout).toMatch(
+  expect((await line({ ...status, prompt_cache: undefined, model: { id: "other-1\x1b" } })).stdout).toMatch(
     /^100k tokens · cache cold · unpriced/,
   );
   expect((await line({})).stdout).toBe("no request yet\n");
   expect(await line(undefined)).toMatchObject({ code: 2, stderr: expect.stringContaining("statusLine") });
+});
+
+describe.runIf(posix)("install", () => {
+  const ENABLED = `[ "$2" = list ] && echo '[{"id":"lagan@lagan","enabled":true}]' || echo '[]'`;
+  const checks = async (home: Home, name: string, options: object) =>
+    JSON.parse((await home.run(["doctor", "--json"], options)).stdout).checks.filter(
+      (check: any) => check.name === name,
+    );
+
+  test("remembers flags, and not the environment", async () => {
+    const home = await scratchHome();
+    const { env } = fakeClient(home, "2.1.358", ENABLED);
+    const { folder } = await home.json(["install", "--keep", "3"], { env: { ...env, LAGAN_LEVEL: "max" } });
+    expect(JSON.parse(read(join(folder, "lagan/lagan.json"))).options).toEqual({ keep: 3 });
+  });
+
+  test("is not undone by uninstall --demo", async () => {
+    const home = await scratchHome();
+    const { env } = fakeClient(home, "2.1.358", ENABLED);
+    const { folder } = await home.json(["install"], { env });
+    expect([(await home.run(["uninstall", "--demo"], { env })).code, existsSync(folder)]).toEqual([2, true]);
+  });
+
+  test("that failed, or that the client has lost, is not called set up", async () => {
+    const home = await scratchHome();
+    const { env } = fakeClient(home, "2.1.358", "echo '[]'");
+    expect((await home.run(["install"], { env })).code).toBe(1);
+    expect(await checks(home, "plugin", { env })).toMatchObject([
+      { message: expect.stringContaining("Not installed") },
+    ]);
+    fakeClient(home, "2.1.358", ENABLED);
+    await home.json(["install"], { env });
+    fakeClient(home, "2.1.358", "echo '[]'");
+    expect(await checks(home, "plugin", { env })).toMatchObject([{ status: "warning" }]);
+  });
+
+  test("doctor reads the settings in .claude.json and at the repository's root", async () => {
+    const home = await scratchHome();
+    const settings = JSON.stringify({ env: { DISABLE_PROMPT_CACHING: "1" } });
+    const files = [".claude.json", "repo/.claude/settings.local.json"].map((name) =>
+      home.write(name, settings),
+    );
+    home.write("repo/.git/HEAD", "");
+    const found = await checks(home, "cache settings", { cwd: dirname(home.write("repo/web/file", "")) });
+    expect(found).toMatchObject(files.map((file) => ({ message: expect.stringContaining(file) })));
+  });
 });

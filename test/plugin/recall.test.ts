@@ -109,3 +109,15 @@ test("terminal noise and exact repeats are shortened as they arrive, and the ori
     savedUsd: expect.toSatisfy((usd: number) => usd > 0),
   });
 });
+
+test("a repeat of output that a rewind has taken away arrives whole", async () => {
+  const { home, api, start } = await scriptedHost();
+  writeFileSync(join(home.cwd, "plain"), bulk("plain"));
+  const client = start();
+  for (let turn = 0; turn < 2; turn++) {
+    api.script = [{ tools: [bash("cat plain")] }];
+    await client.send("Work.");
+    expect(lastResult(api)?.content).toBe(bulk("plain"));
+    client.rewind();
+  }
+});

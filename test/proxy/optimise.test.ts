@@ -236,7 +236,9 @@ describe("faults", () => {
     await turn([{}]);
     expectToRepeat(before, last(api));
     expectClean(api);
-    expect(await proxy.said("warning")).toEqual([expect.stringContaining(join(home.store, "packs"))]);
+    expect(await proxy.said("warning")).toEqual(
+      ["cannot be recalled", "nothing new is cut"].map((what) => expect.stringMatching(`${what}.*packs`)),
+    );
   });
 
   test("a new cut that is refused is taken back unseen, and the earlier ones stay", async () => {
@@ -386,7 +388,7 @@ describe("other providers", () => {
 
   test.each([
     ["deepseek", "/v1/chat/completions", "deepseek-v4-pro", chat, 25],
-    ["responses", "/v1/responses", "gpt-5.5", responses, 2],
+    ["responses", "/v1/responses", "gpt-5.5", responses, 25],
     ["bedrock", "/model/us.anthropic.claude-opus-5-6/invoke", undefined, messages, 2],
     [
       "vertex",

@@ -6,7 +6,6 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { readRecords } from "../../src/store/billing/call-records.ts";
 import { chargeAt, rowCount } from "../../src/store/billing/charge-table.ts";
-import { writeSealedJson } from "../../src/store/formats/sealed.ts";
 import { readComparison } from "../../src/store/logs/comparisons.ts";
 import { ExportLog } from "../../src/store/logs/exported.ts";
 import { readVerdicts } from "../../src/store/logs/probes.ts";
@@ -72,23 +71,4 @@ test("the release's logs, config and saved bench results open", async () => {
   expect((await home.json(["trim", "--dry-run"])).level).toBe("safe");
   const { version: _, ...saved } = JSON.parse(read(join(from, "bench.json")));
   expect(differences(saved, await home.json(["bench", "--from", join(from, "bench.json")]))).toEqual([]);
-});
-
-test("the release's index is upgraded, so that its transcripts are not read again", async () => {
-  const home = await scratchHome();
-  const file = home.save(ordinary());
-  await home.json(["cost"]);
-  // The fixture's entry, as if it had been made from this file.
-  const [header, body] = read(join(fixtures, "store-1/home/index")).split("\n");
-  const [released] = JSON.parse(body!);
-  const [current] = JSON.parse(read(join(home.store, "index")).split("\n")[1]!);
-  const entry = {
-    ...released,
-    origin: current.origin,
-    stamp: current.stamp,
-    warnings: [`${file}:1: as the release saw it`],
-  };
-  expect(header).toMatch(/^lagan-index 2 /);
-  writeSealedJson(join(home.store, "index"), { name: "lagan-index", version: 2 }, [entry]);
-  expect((await home.json(["cost"])).warnings).toEqual(entry.warnings);
 });

@@ -319,8 +319,9 @@ describe("delete and gc", () => {
       stderr: expect.stringContaining("base.snapshot"),
     });
     expect(await faultsIn(home)).toEqual([
-      expect.stringContaining("ledger"),
       expect.stringContaining("base.snapshot"),
+      expect.stringContaining("ledger"),
+      expect.stringContaining("Nothing names"),
     ]);
     await home.json(["delete", "base"]);
     await home.json(["gc"]);

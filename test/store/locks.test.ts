@@ -35,7 +35,9 @@ test.each([
   ["sweep", `write-elsewhere-${ENDED}`, 59, "waits"],
   ["sweep", `write-elsewhere-${ENDED}`, 61, "removes"],
   ["write", `write-HERE-${ENDED}`, 0, "removes"],
-  ["write", `sweep-HERE-${process.pid}`, 0, "removes"],
+  // Another thread's, and one of an earlier process that had this pid.
+  ["write", `sweep-HERE-${process.pid}`, 0, "waits"],
+  ["write", `sweep-HERE-${process.pid}`, 50, "removes"],
 ] as const)("case %#: a %s meets another lease", (role, other, ageMinutes, outcome) => {
   const { home, leave } = scratchStore();
   const file = leave(`.lease-${other}-0a1b2c3d`, ageMinutes);

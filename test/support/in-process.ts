@@ -55,8 +55,8 @@ function fsWith(stdin: Buffer, stdout: Writable) {
       fd === 0 ? fs.statSync(programFunctionFile) : fs.fstatSync(fd, options),
     readFileSync: (file, encoding) =>
       file === 0 ? (encoding ? stdin.toString(encoding) : stdin) : fs.readFileSync(file, encoding),
-    writeSync: (fd: number, data, ...rest) =>
-      fd === 1 ? (stdout.write(data), Buffer.byteLength(data)) : fs.writeSync(fd, data, ...rest),
+    writeFileSync: (file, data, options) =>
+      file === 1 ? void stdout.write(data) : fs.writeFileSync(file, data, options),
   };
 }
 

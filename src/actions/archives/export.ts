@@ -69,7 +69,12 @@ function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; se
   };
 }
 
-async function writeTar(entries: readonly Entry[], mtime: Date, draft: Draft): Promise<void> {
+async function writeTar(
+  entries: readonly Entry[],
+  mtime: Date,
+  draft: Draft,
+  signal: AbortSignal,
+): Promise<void> {
   const { readable, controller } = createTarPacker();
   const fill = async (): Promise<void> => {
     for (const { name, size, bytes } of entries) {
@@ -80,7 +85,10 @@ async function writeTar(entries: readonly Entry[], mtime: Date, draft: Draft): P
     controller.finalize();
   };
   const drain = pipeline(Readable.from(readable), createGzip(), async (chunks: AsyncIterable<Buffer>) => {
-    for await (const chunk of chunks) draft.write(chunk);
+    for await (const chunk of chunks) {
+      if (signal.aborted) throw new LaganError("The export was interrupted.");
+      draft.write(chunk);
+    }
   });
   await Promise.all([fill(), drain]);
 }
@@ -90,6 +98,7 @@ export async function exportSnapshot(
   home: string,
   file: string,
   overwrite: boolean,
+  signal: AbortSignal,
 ): Promise<Exported> {
   const packs = new PackReader(home);
   const draft = new Draft(path.dirname(file));
@@ -109,7 +118,7 @@ export async function exportSnapshot(
         bytes: () => [contentOf(sha256, packs).bytes],
       })),
     ];
-    await writeTar(entries, new Date(snapshot.createdAt), draft);
+    await writeTar(entries, new Date(snapshot.createdAt), draft, signal);
     if (overwrite) draft.replace(file);
     else if (!draft.publish(file))
       throw new LaganError(`${file} already exists. Pass --force to replace it.`, "refused");

@@ -1,8 +1,6 @@
-// Imports archives written by lagan or by CMV, another tool that snapshots sessions. Nothing enters the store until all of an archive has been checked.
+// Imports archives written by lagan or by CMV, another tool that snapshots sessions.
+// Nothing enters the store until all of an archive has been checked.
 import { randomUUID } from "node:crypto";
-import fs from "node:fs";
-import os from "node:os";
-import path from "node:path";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
@@ -19,9 +17,10 @@ import {
   type Snapshot,
 } from "../../store/content/snapshots.ts";
 import type { Content } from "../../system/content.ts";
-import { attempt, readWhole, withFile } from "../../system/files.ts";
+import { readWhole, withFile } from "../../system/files.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
 import { storeInChunks } from "../snapshots/chunks.ts";
+import { makeImportFolder, removeImportFolder } from "./import-folder.ts";
 import { MANIFEST, parseEntry, parseManifest, sessionIdSchema, type Manifest } from "./manifest.ts";
 import { unpack, type Unpacked } from "./unpack.ts";
 
@@ -42,6 +41,7 @@ interface ImportOptions {
   /** In place of the archive's own. */
   readonly name: string | undefined;
   readonly maxBytes: number;
+  readonly signal: AbortSignal;
 }
 
 function refuseLarge({ sizeBytes }: Unpacked, maxBytes: number): void {
@@ -148,13 +148,11 @@ export async function importArchive(
 ): Promise<Snapshot> {
   // A missing file gets the usual error, not "Cannot import".
   withFile(archive, () => undefined);
-  const folder = attempt("make a temporary folder", () =>
-    fs.mkdtempSync(path.join(os.tmpdir(), "lagan-import-")),
-  );
+  const folder = makeImportFolder();
   try {
     let contents, described;
     try {
-      contents = contentsOf(await unpack(archive, folder, options.maxBytes));
+      contents = contentsOf(await unpack(archive, folder, options.maxBytes, options.signal));
       described = describeSession(contents, models);
       for (const piece of contents.content) refuseLarge(piece, MAX_PIECE_BYTES);
     } catch (error) {
@@ -183,6 +181,6 @@ export async function importArchive(
       }
     });
   } finally {
-    fs.rmSync(folder, { recursive: true, force: true });
+    removeImportFolder(folder);
   }
 }

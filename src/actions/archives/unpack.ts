@@ -66,6 +66,7 @@ export async function unpack(
   archive: string,
   folder: string,
   maxBytes: number,
+  signal: AbortSignal,
 ): Promise<Map<string, Unpacked>> {
   if (withFile(archive, (fd) => readAt(fd, 0, 2).toString("hex")) !== "1f8b")
     throw new LaganError("it is not a lagan or CMV archive");
@@ -77,6 +78,7 @@ export async function unpack(
     for await (const chunk of compressed
       .on("error", (error) => gunzip.destroy(error))
       .pipe(gunzip) as AsyncIterable<Buffer>) {
+      if (signal.aborted) throw new LaganError("it was interrupted");
       // Headers and padding count toward the limit too, or an archive of nothing else could expand for ever.
       if ((sizeBytes += chunk.length) > maxBytes) throw tooLarge(maxBytes);
       await writer.write(chunk);

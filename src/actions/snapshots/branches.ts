@@ -62,7 +62,7 @@ export function withOpenSnapshot<T>(
     const packs = new PackReader(home);
     const transcript = snapshot.files.find((file) => file.path === TRANSCRIPT)!;
     return withScratchFile(home, `${snapshot.sessionId}.jsonl`, bytesOf(transcript, packs), (file) =>
-      work({ home, snapshot, packs, forking: openForking(file, models) }),
+      work({ home, snapshot, packs, forking: openForking(file, models, home) }),
     );
   });
 }

@@ -53,7 +53,7 @@ export function takeSnapshot(
   const name = checkedName(request.name, "snapshot");
   const tags = [...new Set(request.tags.map((tag) => checkedName(tag, "tag")))];
   if (hasSnapshot(home, name)) throw nameTaken(name);
-  const forking = openForking(file, models);
+  const forking = openForking(file, models, home);
   const sessionId = forking.source.facts.id;
   const source = forking.snapshotSource(request.at);
   const { prompts, ...facts } = source.facts;

@@ -9,6 +9,7 @@ import { readSnapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { isFolder } from "../../system/files.ts";
 import { shellWord } from "../../system/shell-words.ts";
+import { withAbortOnSignal } from "../../system/signals.ts";
 import type { CommonOptions } from "../options.ts";
 import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
@@ -33,7 +34,9 @@ export async function exportCommand(name: string, options: ExportOptions): Promi
   const out = absolutePath(options.out ?? ".");
   const file = isFolder(out) ? path.join(out, `${snapshot.name}.lagan`) : out;
   refuseWriteInClientFolder(options, file);
-  const exported = await exportSnapshot(snapshot, home, file, options.force === true);
+  const exported = await withAbortOnSignal((signal) =>
+    exportSnapshot(snapshot, home, file, options.force === true, signal),
+  );
   const warnings = exported.secrets.map(({ what, where }) => {
     const more = where.length > PLACES_SHOWN ? ` and ${where.length - PLACES_SHOWN} more` : "";
     return `The archive seems to hold a secret: ${what}, in ${where.slice(0, PLACES_SHOWN).join(", ")}${more}.`;
@@ -53,7 +56,9 @@ export async function importCommand(file: string, options: ImportOptions): Promi
   const { home, models } = await openWorkspace(options);
   const maxBytes = options.maxSize ?? DEFAULT_MAX_BYTES;
   const details = detailsOf(
-    await importArchive(absolutePath(file), { name: options.name, maxBytes }, home, models),
+    await withAbortOnSignal((signal) =>
+      importArchive(absolutePath(file), { name: options.name, maxBytes, signal }, home, models),
+    ),
   );
   if (options.json) return printJson(details);
   print([

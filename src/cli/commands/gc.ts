@@ -11,6 +11,7 @@ import { openWorkspace } from "../workspace.ts";
 
 export interface GcOptions extends CommonOptions {
   readonly dryRun?: boolean;
+  readonly unclaimed?: boolean;
   readonly recordingDays?: number;
 }
 
@@ -41,7 +42,8 @@ export async function gc(options: GcOptions): Promise<void> {
   const { home, config, models } = await openWorkspace(options);
   const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, options, ["recordingDays"]);
   const collected = await collectGarbage(home, {
-    recordingDays: recordingDays,
+    recordingDays,
+    unclaimed: options.unclaimed === true,
     dryRun: options.dryRun === true,
     // These store the costs and savings that they find, which must outlive the recordings.
     async saveFigures(recordings) {

@@ -14,8 +14,8 @@ export async function install(options: CommonOptions & Options): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   requireHooks(WITHOUT_HOOKS);
-  const variables = { ...process.env, LAGAN_MID_TURN: undefined };
-  const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables });
+  // A variable holds for the shell that has it, so only flags are remembered.
+  const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables: {} });
   const { folder, wasInstalled } = installPlugin(pluginSource(await openWorkspace(options)), remembered);
   if (options.json) return printJson({ installed: true, folder });
   print([
@@ -36,6 +36,7 @@ export async function install(options: CommonOptions & Options): Promise<void> {
 
 export function uninstall(options: CommonOptions): void {
   refuseIfUnattended(options, "lagan installs and removes nothing.");
+  if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
   const home = laganHome(options.home);
   const wasInstalled = uninstallPlugin(home);
   if (options.json) return printJson({ installed: false });

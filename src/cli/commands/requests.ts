@@ -1,4 +1,5 @@
 // `audit --requests`.
+import { failureOf } from "../../reports/words.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
@@ -48,11 +49,7 @@ export async function listRequests(
           price(row.usd),
         ]),
     paint.yellow(
-      [
-        row.status !== 200 && (row.status || "no answer"),
-        row.miss && "miss",
-        ...row.findings.map(({ name }) => name),
-      ]
+      [failureOf(row), row.miss && "miss", ...row.findings.map(({ name }) => name)]
         .filter(Boolean)
         .join(", "),
     ),

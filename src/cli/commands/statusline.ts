@@ -28,5 +28,5 @@ export async function statusline(options: {
     ...(freedTokens ? [`cut frees ~${shortCount(freedTokens)}`] : []),
   ];
   const line = tokens === 0 ? "no request yet" : parts.join(" · ");
-  fs.writeSync(1, `${options.json ? JSON.stringify(status) : line}\n`);
+  fs.writeFileSync(1, `${options.json ? JSON.stringify(status) : line}\n`);
 }

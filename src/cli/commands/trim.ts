@@ -36,7 +36,7 @@ export async function trim(
   const dryRun = options.dryRun === true;
   const file = chooseSession(workspace, wanted, options, dryRun ? "read" : "write");
   tuneFor(fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
-  const forking = openForking(file, workspace.models);
+  const forking = openForking(file, workspace.models, workspace.home);
   const plan = planWith(workspace, forking, options);
   const trimmed = writeTrim(forking, plan, { home: workspace.home, out, dryRun });
   const autopilot = sessionSaving(workspace, file, options);

@@ -1,10 +1,10 @@
 // Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
-import path from "node:path";
 import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
-import { defaultRoots, projectFolderName } from "./locate.ts";
+import { folderOf, identify, isFiledUnder, isNamedAsTranscript } from "./identify.ts";
+import { appRoots, defaultRoots } from "./locate.ts";
 import { openTranscript } from "./open.ts";
 import { sessionId } from "./transcript/session.ts";
 
@@ -15,7 +15,7 @@ function messageTimestamp(line: string): string | undefined {
 
 export const claudeCode: Client = {
   name: "claude-code",
-  folders: defaultRoots,
+  folders: () => [...defaultRoots(), ...appRoots()],
   depth: 1,
   roleOf(name) {
     if (name.endsWith(".jsonl")) return name.startsWith("agent-") ? "agent" : "session";
@@ -23,7 +23,10 @@ export const claudeCode: Client = {
   },
   sessionId,
   relatedPaths: (file) => [file.replace(/\.jsonl$/, "")],
-  ranIn: (file, folder) => path.basename(path.dirname(file)) === projectFolderName(folder),
+  conversationIn: (file) => identify(file).firstUuid,
+  isSession: (file) => isNamedAsTranscript(file) || identify(file).firstUuid !== undefined,
+  folderOf,
+  isFiledUnder,
   lastActiveAt: (file) =>
     withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
   scan: scanTranscript,

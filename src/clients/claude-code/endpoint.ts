@@ -15,7 +15,12 @@ export interface Endpoint {
 
 type Lookup = (name: string) => string | undefined;
 
-const UNROUTED = ["CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"];
+const UNROUTED = [
+  "CLAUDE_CODE_USE_FOUNDRY",
+  "CLAUDE_CODE_USE_MANTLE",
+  "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+  "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+];
 
 function regionIn(valueOf: Lookup, ...names: readonly string[]): string | undefined {
   const name = names.find(valueOf);

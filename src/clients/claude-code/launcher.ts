@@ -22,7 +22,8 @@ export const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off 
 export const ATTRIBUTION_ADVICE =
   "Unless the upstream passes requests on to Anthropic, set CLAUDE_CODE_ATTRIBUTION_HEADER=0: the billing line that opens Claude Code's system prompt defeats other providers' caches.";
 
-const NETWORK_VARIABLE = /^(?:https?|all|no)_proxy$/i;
+const NETWORK_VARIABLE =
+  /^(?:(?:https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|NODE_TLS_REJECT_UNAUTHORIZED|CLAUDE_CODE_(?:CERT_STORE|CLIENT_(?:CERT|KEY|KEY_PASSPHRASE)))$/i;
 
 /** Features that the client turns on for Anthropic's own URL, and would leave off behind the proxy. */
 function featuresToKeep({ platform, url }: Endpoint): Variables {

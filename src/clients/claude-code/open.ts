@@ -60,7 +60,10 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
       const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
       return { eras: played, messages, warnings: warnings.list(), end };
     },
-    forking: () => forkingOf(session(), openWindow(session()), models),
+    forking(cutByProxy) {
+      const source = cutByProxy ? sessionOf(readTranscript(file), models, true, true) : session();
+      return forkingOf(source, openWindow(source), models);
+    },
     audit: () =>
       auditContext(
         removals ? { transcript: session().transcript, removals: removals.list() } : readForAudit(file),

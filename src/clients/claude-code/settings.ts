@@ -96,6 +96,18 @@ function managedFiles(folder: string): string[] {
   ];
 }
 
+/** Every settings file that exists and bears on a session in this folder, or at its repository's root. */
+export function settingsFiles(): string[] {
+  const root = repositoryOf(process.cwd());
+  const files = [
+    ...clientFolders().map((folder) => path.join(folder, "settings.json")),
+    ...(root ? [path.join(root, ".claude", "settings.json")] : []),
+    ...userFiles([]),
+    ...managedFiles(managedFolder()),
+  ];
+  return [...new Set(files)].filter(fs.existsSync);
+}
+
 /** A file that cannot be read is an error: it may name the gateway that the user's key is for. */
 export function readClaudeSettings(args: readonly string[], managedIn = managedFolder()): ClaudeSettings {
   const variables = new Map<string, Variable>();

@@ -1,5 +1,5 @@
 // A request and the calls that led to it, as a weighed Conversation.
-import { HOUR_MS } from "../../base/time.ts";
+import { DAY_MS } from "../../base/time.ts";
 import type { Model, ModelTable } from "../../core/billing/models.ts";
 import { type Call, STANDARD_TERMS, type Usage } from "../../core/billing/usage.ts";
 import { sumTokens, type Unweighed } from "../../core/conversation/conversation.ts";
@@ -10,7 +10,7 @@ import type { Format } from "../../wire/route.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 
 /** For a provider that lagan knows only by its format. */
-const ASSUMED_AUTOMATIC_MS = HOUR_MS;
+const ASSUMED_AUTOMATIC_MS = DAY_MS;
 
 export function modelOn(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);

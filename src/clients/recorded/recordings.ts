@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { LaganError } from "../../base/errors.ts";
+import { distinctId, isGenericId } from "../../core/billing/reply-ids.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
 import { shortHash } from "../../wire/canonical.ts";
 import { readAt, withFile } from "../../system/files.ts";
@@ -37,6 +38,8 @@ export class Recording {
   sizeBytes = 0;
   /** The version in the last header line, which holds for the lines after it. */
   version = RECORDING.version;
+  /** The ids that the replies came with. */
+  readonly givenIds = new Set<string>();
   readonly #layouts = new Map<string, Layout>();
   #last: { readonly id: string; readonly segments: readonly string[] } | undefined;
 
@@ -82,7 +85,11 @@ export class Recording {
     }
     const call = asObject(record?.call) as RecordedCall | undefined;
     if (typeof call?.at !== "number" || typeof call.model !== "string") return false;
-    this.calls.push(call);
+    // Each line is a request of its own, even where a gateway gives them one id.
+    const given = call.id;
+    const reused = given !== undefined && (isGenericId(given) || this.givenIds.has(given));
+    if (given !== undefined) this.givenIds.add(given);
+    this.calls.push(reused ? { ...call, id: distinctId(given, call.at, this.calls.length) } : call);
     for (const layout of [call.body, call.sent]) if (layout) this.#layouts.set(layout.id, layout);
     return true;
   }

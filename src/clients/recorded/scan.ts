@@ -1,7 +1,10 @@
 // Reads a recording for its billed requests and its present state.
 import fs from "node:fs";
-import { canonicalModelId } from "../../core/billing/models.ts";
+import { canonicalModelId } from "../../core/billing/model-ids.ts";
+import { chargeKey } from "../../core/billing/charge.ts";
+import { isGenericId } from "../../core/billing/reply-ids.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
+import { generationOf } from "../../store/billing/call-records.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
 import type { Scan } from "../client.ts";
@@ -43,9 +46,10 @@ export function scanRecording(file: string): Scan {
     main: false,
     project: about.project ?? NO_PROJECT,
     title: about.title ?? "",
-    generation: stats.ctimeMs,
+    generation: generationOf(stats.ctimeMs),
     readFrom: 0,
     readTo: sizeBytes,
+    replaces: [...recording.givenIds].filter(isGenericId).map((id) => chargeKey(id)),
   };
   const latest = latestOf(recording);
   const summary = latest && summaryOf(latest);

@@ -10,7 +10,7 @@ export interface Charge {
   readonly at: number;
   /** As the API spelled it. */
   readonly model: string;
-  /** `main`, a subagent's type, `advisor` or `compaction`. */
+  /** `main`, a subagent's type, `advisor`, `compaction` or `declined attempt`. */
   readonly agent: string;
   readonly usage: Usage;
   readonly terms: Terms;

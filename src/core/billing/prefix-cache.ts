@@ -1,7 +1,7 @@
 // The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
-import { cacheState, type CacheState } from "./cache.ts";
 import type { Block } from "../conversation/conversation.ts";
-import { canonicalModelId } from "./models.ts";
+import { cacheState, type CacheState } from "./cache.ts";
+import { canonicalModelId } from "./model-ids.ts";
 import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usage.ts";
 
 /** A marker finds an entry at its own position or at one of the 19 before. */

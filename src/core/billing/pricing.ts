@@ -1,10 +1,16 @@
 // What billed tokens cost.
+import type { Conversation } from "../conversation/conversation.ts";
 import type { Charge } from "./charge.ts";
 import { pricesAt, scaled, type Model, type ModelTable, type Prices } from "./models.ts";
 import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
 export const WEB_SEARCH_USD = 0.01;
+
+function factorOf(model: Model, { fast, regional, batch }: Terms): number | undefined {
+  const speed = fast ? model.fastFactor : 1;
+  return speed && speed * (regional ? model.regionalFactor : 1) * (batch ? BATCH_FACTOR : 1);
+}
 
 /** The prices of one pass, under its terms. Undefined if the model, or its fast mode, is unpriced. */
 export function pricesFor(
@@ -14,10 +20,22 @@ export function pricesFor(
   at = Infinity,
 ): Prices | undefined {
   const list = pricesAt(model, promptTokens(usage), at);
-  const speed = terms.fast ? model.fastFactor : 1;
-  if (!list || speed === undefined) return undefined;
-  const factor = speed * (terms.regional ? model.regionalFactor : 1) * (terms.batch ? BATCH_FACTOR : 1);
+  const factor = factorOf(model, terms);
+  if (!list || factor === undefined) return undefined;
   return factor === 1 ? list : scaled(list, factor);
+}
+
+/** The model as the next request would pay for it: under the terms, such as fast mode, of the conversation's last. */
+export function modelInUse({ model, calls }: Pick<Conversation, "model" | "calls">): Model {
+  const factor = factorOf(model, calls.findLast(Boolean)?.terms ?? STANDARD_TERMS);
+  const { prices, longContext } = model;
+  if (factor === 1 || !prices) return model;
+  if (factor === undefined) return { ...model, prices: undefined, longContext: undefined };
+  return {
+    ...model,
+    prices: scaled(prices, factor),
+    longContext: longContext && { ...longContext, prices: scaled(longContext.prices, factor) },
+  };
 }
 
 export function writeUsd(usage: Usage, prices: Prices): number {

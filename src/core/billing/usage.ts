@@ -34,7 +34,7 @@ export interface Extras {
   readonly webSearches: number;
   /** Passes that the top level leaves out. One without a model ran on the response's own. */
   readonly others: readonly {
-    readonly role: "advisor" | "compaction";
+    readonly role: "advisor" | "compaction" | "declined attempt";
     readonly model: string | undefined;
     readonly usage: Usage;
   }[];
@@ -42,7 +42,7 @@ export interface Extras {
 
 /** One API request. */
 export interface Call extends BilledUsage {
-  /** The response's `message.id`, which forks and copies of a transcript share. */
+  /** The response's `message.id`, which forks and copies of a transcript share. One that a gateway reuses is made distinct. */
   readonly id: string;
   readonly model: string;
   /** When the request started, in epoch milliseconds; NaN if unknown. */
@@ -125,8 +125,14 @@ export function readTerms(raw: JsonObject | undefined, model: string): Terms {
 export function readExtras(value: unknown, model: string): Extras {
   const raw = asObject(value) ?? {};
   const others: Extras["others"][number][] = [];
-  for (const entry of asArray(raw.iterations)) {
-    const iteration = asObject(entry);
+  const iterations = asArray(raw.iterations).map(asObject);
+  const answeredAt = iterations.findLastIndex((iteration) => iteration?.type === "fallback_message");
+  for (const [i, iteration] of iterations.entries()) {
+    // An attempt that was declined part-way is billed. One with no output is free in most categories of refusal.
+    const declined =
+      i < answeredAt && (iteration?.type === "message" || iteration?.type === "fallback_message");
+    if (declined && asCount(iteration.output_tokens) > 0)
+      others.push({ role: "declined attempt", model: asString(iteration.model), usage: readPass(iteration) });
     if (iteration?.type !== "advisor_message" && iteration?.type !== "compaction") continue;
     const role = iteration.type === "compaction" ? "compaction" : "advisor";
     others.push({ role, model: asString(iteration.model), usage: readPass(iteration) });

@@ -10,7 +10,7 @@ import {
 } from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "../../base/json.ts";
 import { pointerForm } from "../cut/pointer.ts";
-import { showsFailure } from "./shell.ts";
+import { showsSuccess } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
 import { describeCall, type ToolCall } from "./tools.ts";
 
@@ -123,7 +123,12 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
       kind: "result",
       toolUseId,
       form: pointerForm(text) ?? (STUB.test(text) ? "stub" : "text"),
-      outcome: result.is_error === true ? "error" : maybeCheck && showsFailure(text) ? "failing" : "ok",
+      outcome:
+        result.is_error === true
+          ? "error"
+          : maybeCheck && !showsSuccess(text, call?.showsExitCode === true)
+            ? "failing"
+            : "ok",
       hold: hasLastingAttachment(text) ? "always" : "none",
     });
   const { content } = result;

@@ -37,7 +37,7 @@ export type Form =
   /** A type of block that lagan does not look into; its label is the type. */
   | "opaque";
 
-/** How a tool call ended: `failing` is a success whose output shows failures. */
+/** How a tool call ended: `failing` is a check that is not marked as an error, but did not show that it passed. */
 export type Outcome = "ok" | "failing" | "error";
 
 /** A reader gives blocks with no `tokens`. A Conversation holds weighed copies of them, which nothing changes. */

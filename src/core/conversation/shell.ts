@@ -126,7 +126,18 @@ export function shellUse(whole: string): ShellUse {
 const FAILURE =
   /\b(?:FAIL(?:ED|URE)?|ERR(?:OR)?|Traceback|panic(?:ked)?)\b|[Ee]rror(?::|\[| TS)|\b[1-9]\d* (?:fail|error|problem|issue)|^not ok|[✗✘×]/m;
 
-/** A pipe hides a check's exit code (`npm test | tail`), so the output itself must show no failure. */
-export function showsFailure(output: string): boolean {
-  return FAILURE.test(output);
+/** How a run that went wrong can end without any of the words above. */
+const BAD_ENDING =
+  /(?<!\b0 |\bno )\b(?:fail(?:ed|ures?|ing)|fatal|segmentation fault|core dumped|killed|aborted|terminated|timed out|out of memory|not found|permission denied|exception)\b(?![:=]? ?0\b)|\bexit(?:ed with)? (?:code|status):? [1-9]/i;
+const GOOD_ENDING =
+  /\b(?:pass(?:ed|ing)?|ok|succe(?:ss|eded|ssful(?:ly)?)|(?:done|built|compiled|finished|completed?) in|(?:no|0) (?:errors|failures|failed|issues|problems))\b|^\s*Finished |[✓✔]/im;
+const ENDING_LINES = 6;
+
+/** Whether a script ends with the exit code of its check. After `npm test | tail` it has that of `tail`. */
+export const keepsExitCode = (script: string): boolean => !/[|;\n]|(?<![&>])&(?![&>])/.test(script.trim());
+
+/** A check has passed if its output shows no failure, and its exit code or its last lines show success. */
+export function showsSuccess(output: string, exitedWell: boolean): boolean {
+  const ending = output.slice(-2000).trimEnd().split(/\n+/).slice(-ENDING_LINES).join("\n");
+  return !FAILURE.test(output) && !BAD_ENDING.test(ending) && (exitedWell || GOOD_ENDING.test(ending));
 }

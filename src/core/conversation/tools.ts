@@ -3,7 +3,7 @@
 import type { Block, Hold } from "./conversation.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { isPointer, pointerSubject } from "../cut/pointer.ts";
-import { shellUse, type Purpose } from "./shell.ts";
+import { keepsExitCode, shellUse, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "../../base/text.ts";
 
 export interface ToolCall {
@@ -16,6 +16,8 @@ export interface ToolCall {
   /** A few words that remind the model which call this was. */
   readonly subject: string;
   readonly purpose: Purpose;
+  /** Whether its result is marked as an error if its check fails. */
+  readonly showsExitCode?: boolean;
   /** The lines that a Read asked for, first and last. */
   readonly readLines: readonly [number, number] | undefined;
   /** The hold on the result. */
@@ -123,6 +125,7 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     target,
     subject,
     purpose,
+    showsExitCode: purpose === "check" && name === "Bash" && keepsExitCode(command ?? ""),
     readLines: family === "Read" && file !== undefined ? readLines(input) : undefined,
     hold,
     inputHold,

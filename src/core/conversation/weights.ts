@@ -116,6 +116,8 @@ export interface WindowHints {
   readonly totalTokens?: number | undefined;
   /** The client no longer sends the thinking in this many blocks at the start. */
   readonly thinkingFrom?: number | undefined;
+  /** The bills are for less than the blocks hold, because a proxy cut the requests. */
+  readonly billedAfterCuts?: boolean | undefined;
 }
 
 /** Claude Code's prefix with its default tools, for when nothing shows the real one. */
@@ -172,14 +174,18 @@ function fitWindow(conversation: Conversation, hints: WindowHints): Window {
   const carried = last ? blocks.filter((block) => block.step < untilStep) : blocks;
   const content = sumTokens(carried);
   prefixTokens ??= last || blocks.length === 0 ? 0 : TYPICAL_PREFIX_TOKENS;
-  const totalTokens = last ? windowTokens(last) : (hints.totalTokens ?? prefixTokens + content);
+  const billedTokens = last && windowTokens(last);
+  const overBill = hints.billedAfterCuts === true && prefixTokens + content > (billedTokens ?? Infinity);
+  const totalTokens = overBill
+    ? prefixTokens + content
+    : (billedTokens ?? hints.totalTokens ?? prefixTokens + content);
   prefixTokens = Math.min(prefixTokens, totalTokens);
 
   const spare = totalTokens - prefixTokens - content;
   if (spare < 0) shed(carried, -spare);
   return {
     totalTokens,
-    basis: last ? "billed" : "estimated",
+    basis: last && !overBill ? "billed" : "estimated",
     prefixTokens,
     prefixBasis: last && hints.prefixTokens === undefined ? "residual" : "estimated",
     unattributedTokens: Math.max(0, spare),

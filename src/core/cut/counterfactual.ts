@@ -99,7 +99,9 @@ export function outcomesOf<Cut>(events: readonly CutEvent<Cut>[], models: ModelT
       extra += sameModel ? cutJustNow.tokensBefore - promptTokens(real) : cutJustNow.contentTokens;
       rethinking = true;
       cached ||= cutJustNow.tokensBefore;
-      const warm = sameModel && cacheState(last.at, previous ? ttl : (writtenTtl(call) ?? ttl), call.at).warm;
+      const warm =
+        sameModel &&
+        cacheState(last.at, previous ? ttl : (writtenTtl(call) ?? ttl), call.at, model.automaticCacheMs).warm;
       if (!warm) readLimit = real.read;
     } else if (before) {
       if (rewrittenTokens(cachedTokens(before), real) > 0) readLimit = Math.min(readLimit, real.read);

@@ -43,7 +43,7 @@ export const RULES = [
   {
     name: "passing-check",
     level: "safe",
-    summary: "a test, build or lint run that shows no failure",
+    summary: "a test, build or lint run that passed",
     matches: (block) => succeeded(block, "check") && block.outcome === "ok",
   },
   {

@@ -8,7 +8,8 @@ import { defaultRoots } from "../../clients/claude-code/locate.ts";
 import { listComparisonLocks } from "../../store/logs/comparisons.ts";
 import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { readLedger, removeFromLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { sweep } from "../../store/content/sweep.ts";
 
 export interface Site {
   readonly name: string;
@@ -46,7 +47,7 @@ function clear(home: string, name: string): void {
       if (entry.name.includes(name)) remove(path.join(parent, entry.name));
   }
   if (cutsAt(home, name).length > 0)
-    withLease(home, "sweep", () => removeFromLedger(home, (entry) => belongsTo(name, entry)));
+    withLease(home, "sweep", () => sweep(home, { entry: (entry) => belongsTo(name, entry) }));
 }
 
 /** The caller holds the lock of `ownId`, and has no run going. */

@@ -90,6 +90,7 @@ export function runTrial(
     const fault = new AbortController();
     const note = `[You are now in ${cwd}, a copy of the project. Work only there, in the shell too; file tools are refused elsewhere.]`;
     const ended = await runHeadless({
+      command: "compare",
       home,
       cwd,
       models,

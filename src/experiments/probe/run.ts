@@ -87,7 +87,17 @@ async function converse(
     ];
     const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
     const { home } = source;
-    return await runHeadless({ ...tapOptions, models, home, cwd, args, settings, prompts, signal });
+    return await runHeadless({
+      ...tapOptions,
+      command: "probe",
+      models,
+      home,
+      cwd,
+      args,
+      settings,
+      prompts,
+      signal,
+    });
   } finally {
     fs.rmSync(scratch, { recursive: true, force: true });
   }

@@ -46,7 +46,7 @@ export function resumed(start: SessionStart, model: Model): Agent {
   const prices = pricesAt(model, tokens ?? 0);
   const perMillion = ((start.estimated_cache_write_usd ?? NaN) * 1e6) / (tokens ?? NaN);
   const pricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
-  const expired = start.prompt_cache_likely_expired === true;
+  const expired = start.prompt_cache_likely_expired === true && model.automaticCacheMs === undefined;
   const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
   return { ...newAgent(), promptTokens: tokens, ttl, lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0) };
 }
@@ -86,6 +86,9 @@ export async function readView(
 
 async function cacheOf($: Host, agent: Agent, model: Model, { models }: Settings): Promise<CacheState> {
   if (agent.model !== undefined && models(agent.model).id !== model.id) return cacheState(NaN, agent.ttl, 0);
+  // The client takes every provider's cache to last as long as Anthropic's.
+  if (model.automaticCacheMs !== undefined)
+    return cacheState(agent.lastUsedAt, agent.ttl, Date.now(), model.automaticCacheMs);
   // The client also counts requests that the plugin does not see, such as a keep-alive.
   const known = agent.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
   if (!known) return cacheState(agent.lastUsedAt, agent.ttl, Date.now());

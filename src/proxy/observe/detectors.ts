@@ -1,11 +1,12 @@
 // Detects what the client or the provider changed unannounced. Each detector reports a condition as it
 // begins.
-import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { shortCount } from "../../base/figures.ts";
-import { canonicalModelId, SMALL_WINDOW } from "../../core/billing/models.ts";
-import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
 import { headline, plural } from "../../base/text.ts";
 import { isStep, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { canonicalModelId } from "../../core/billing/model-ids.ts";
+import { SMALL_WINDOW } from "../../core/billing/models.ts";
+import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
+import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";
 import type { Request } from "../../wire/request.ts";

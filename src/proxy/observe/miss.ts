@@ -1,8 +1,8 @@
 // Explains a cache miss by comparing the request with the one before it.
-import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
-import { canonicalModelId } from "../../core/billing/models.ts";
-import { cachedTokens } from "../../core/billing/usage.ts";
 import { isStep, type Finding, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
+import { canonicalModelId } from "../../core/billing/model-ids.ts";
+import { cachedTokens } from "../../core/billing/usage.ts";
 import { divergence, isRewindOf } from "../../wire/divergence.ts";
 import type { Observed } from "./observed.ts";
 

@@ -52,7 +52,10 @@ export function replyFigures({
     status,
     firstByteMs: firstByteMs && Math.round(firstByteMs),
     totalMs: Math.round(totalMs),
-    unfinished: ending !== "complete" || (usage && !reply.finished) ? true : undefined,
+    unfinished:
+      ending !== "complete" || (status < 300 && (usage ?? reply.id ?? reply.error) && !reply.finished)
+        ? true
+        : undefined,
     passes: usage?.passes,
     thinkingTokens: usage?.thinkingTokens,
     extras: plain ? undefined : extras,

@@ -13,6 +13,7 @@ import { readRequest, type Request, stepOf } from "../../wire/request.ts";
 import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING, rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
+import type { StoredContent } from "./stored-content.ts";
 import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
 
 interface EditState {
@@ -50,11 +51,13 @@ export class RequestEdits {
   marking: Marking = NO_MARKING;
   readonly #out: Outgoing;
   readonly #stored: StoredEdits;
+  readonly #content: StoredContent;
   readonly #home: string;
   #current = NOTHING;
   #edited: Request | undefined;
 
-  constructor(out: Outgoing, stored: StoredEdits, home: string) {
+  constructor(out: Outgoing, stored: StoredEdits, content: StoredContent, home: string) {
+    this.#content = content;
     this.#out = out;
     this.#stored = stored;
     this.#home = home;
@@ -120,6 +123,15 @@ export class RequestEdits {
     else if (follows) this.#store({ reason: "carried", anchor: anchorIn(request, stepOf(before)) });
     else if (rewound || tools.length > 0 || (entry?.step === 0 && stepOf(request) > 0))
       this.#store({ reason: "carried", tools });
+  }
+
+  /** Stores again the content of any pointer that the store has lost. Returns how many there were. */
+  restoreContent(): number {
+    const { entry, edits } = this.#current;
+    return this.#content.restore(this.#out.request, edits, () => {
+      this.#stored.refresh();
+      return entry !== undefined && this.#stored.isInForce(entry);
+    });
   }
 
   /** The API has taken these edits, so they can no longer be taken back. */
@@ -189,7 +201,7 @@ export class RequestEdits {
       const ids = cut.replacements.map(({ block }) =>
         pack.put(contentOf(messages[block.source]!, block)).slice(0, ID_CHARS),
       );
-      pack.commit();
+      this.#content.note(pack.commit(), ids);
       this.add({
         reason,
         ids: [...new Set(ids)],

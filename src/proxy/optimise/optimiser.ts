@@ -16,6 +16,7 @@ import type { AgentState } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
 import type { Log } from "../log.ts";
 import { RequestEdits, type Outgoing } from "./editing.ts";
+import type { StoredContent } from "./stored-content.ts";
 import { StoredEdits } from "./stored-edits.ts";
 import { deferCaching, frontierOf, frontierHolds, withFrontier, type Frontier } from "./markers.ts";
 import { situationOf, startsTurn } from "./situation.ts";
@@ -42,6 +43,7 @@ export interface OptimiserState {
   readonly settings: ProxySettings;
   readonly options: Optimising;
   readonly stored: StoredEdits;
+  readonly content: StoredContent;
   readonly log: Log;
 }
 
@@ -60,12 +62,17 @@ export class OptimisedRequest {
     this.#out = out;
     this.#model = model;
     this.#shared = shared;
-    this.#editing = new RequestEdits(out, shared.stored, shared.settings.home);
+    this.#editing = new RequestEdits(out, shared.stored, shared.content, shared.settings.home);
     this.#memory = memories.get(out.agent) ?? { frontier: undefined, marked: undefined, pausedFor: 0 };
     memories.set(out.agent, this.#memory);
     const { log, stored } = shared;
     const readable = log.attempt("The ledger cannot be read, so nothing new is cut", () => stored.refresh());
     const resumed = log.attempt(NO_NEW_CUTS, () => this.#editing.resume(shared.options.dropsTool));
+    log.attempt("Some pointers cannot be recalled", () => {
+      const restored = this.#editing.restoreContent();
+      if (restored > 0)
+        this.#tell(`The store had lost the content of ${plural(restored, "pointer")}. It is stored again.`);
+    });
     // With the API's `thread` field the server keeps the history, so later requests could not repeat an edit.
     const serverKeepsHistory = asObject(valueOf(out.request, "thread")) !== undefined;
     if (readable && resumed && out.advances && !serverKeepsHistory && this.#memory.pausedFor-- <= 0)

@@ -3,6 +3,7 @@ import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { LaganError } from "../../base/errors.ts";
+import { secureContextOf } from "./certificates.ts";
 import type { Refusal } from "./guards.ts";
 import { withHeader } from "./headers.ts";
 import { causeOf, proxyFor } from "../../system/network.ts";
@@ -25,8 +26,9 @@ export function openUpstream(url: URL): Upstream {
     throw new LaganError(`The upstream must be an http or https URL, not ${url.protocol}`, "usage");
   const transport = url.protocol === "https:" ? https : http;
   const proxy = proxyFor(url);
+  const secure = transport === https ? { secureContext: secureContextOf(process.env) } : {};
   // Node gives each of a host's addresses 250 ms, which is too short for a distant one.
-  const pooling = { keepAlive: true, noDelay: true, autoSelectFamilyAttemptTimeout: 2000 };
+  const pooling = { ...secure, keepAlive: true, noDelay: true, autoSelectFamilyAttemptTimeout: 2000 };
   const agent = proxy ? new HttpsProxyAgent(proxy, pooling) : new transport.Agent(pooling);
   const prefix = url.pathname.replace(/\/+$/, "");
   const query = url.search.slice(1);
@@ -35,6 +37,7 @@ export function openUpstream(url: URL): Upstream {
   return {
     request({ method, url: path = "/" }, headers) {
       const outgoing = transport.request({
+        ...secure,
         agent,
         protocol: url.protocol,
         host: url.hostname.replace(/^\[|\]$/g, ""),

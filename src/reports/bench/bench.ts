@@ -1,21 +1,21 @@
 // Replays sessions under every strategy, and pools the results.
 import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
-import { type Model, type ModelTable, PRICES_DATE } from "../../core/billing/models.ts";
-import { type Call, windowTokens } from "../../core/billing/usage.ts";
+import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
+import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
-import { cutOptions, type CutOptions, NOMINAL_ADVICE, planCut } from "../../core/cut/cut.ts";
+import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { RuleName } from "../../core/cut/rules.ts";
 import type { Account, RuleTally } from "../../core/replay/run.ts";
 import {
   NEEDS_UNBOUND_THINKING,
   replay,
-  type ReplaySettings,
   STRATEGIES,
+  type ReplaySettings,
   type StrategyName,
 } from "../../core/replay/strategies.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { type CutFlags, replaySettingsOf } from "../../sessions/choices.ts";
+import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
 import type { Report } from "../report.ts";
@@ -117,7 +117,7 @@ function replayOne(
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
   const accounts = replay(eras, settings);
   const options = cutOptions(settings.choices);
-  const plan = open.forking?.().plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
+  const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
   const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
   if (!result || !accounts.billed.priced) return "unpriced";
   return {

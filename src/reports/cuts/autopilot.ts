@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
-import { has } from "../../base/text.ts";
+import { matchesProject } from "../../sessions/projects.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { cuttable } from "../../sessions/billing/history.ts";
@@ -131,7 +131,7 @@ export const autopilot: Report<
       ({ at, session }) =>
         Date.parse(at) >= range.since &&
         Date.parse(at) < range.until &&
-        has(projects.get(session) ?? "", project),
+        matchesProject(projects.get(session) ?? "", project),
     );
     const savedUsd = cuts.reduce((sum, cut) => sum + (cut.savedUsd ?? 0), 0);
     return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(workspace, range, files) };

@@ -1,6 +1,7 @@
 // What a set of branches is, and what starting each one costs.
 import type { Branched } from "../../actions/snapshots/branches.ts";
 import { summarise } from "../../clients/summary.ts";
+import { modelInUse } from "../../core/billing/pricing.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { type CutItem, cutItems, trimOutlook, type TrimOutlook } from "./trim.ts";
@@ -30,7 +31,7 @@ export function branchReport(branched: Branched, now: number): BranchReport {
   const { snapshot, forking, plan, ids, forks, project, dryRun, warnings } = branched;
   const { verdict: _verdict, ...outlook } = trimOutlook(forking, plan, now);
   const { conversation, summary } = forking.source;
-  const rates = ratesAt(conversation.model, plan.tokensAfter, summary.ttl);
+  const rates = ratesAt(modelInUse(conversation), plan.tokensAfter, summary.ttl);
   const imported = snapshot.sourcePath === null;
   return {
     snapshot: snapshot.name,

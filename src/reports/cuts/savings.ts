@@ -7,7 +7,7 @@ import { listUsd } from "../../core/billing/pricing.ts";
 import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
-import { readSavings, writeSavings } from "../../store/billing/saved-savings.ts";
+import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
 import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
 import type { Report } from "../report.ts";
 
@@ -88,6 +88,7 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
     progress?.(i + 1, byFile.size);
   }
   if (joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
+  warnings.push(...savingsFaults(home));
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
   const cuts = found.flatMap(([, each]) => each.cuts).toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));

@@ -18,7 +18,7 @@ export const trims: Report<{ readonly file: string }, TrimLevels> = {
   stamp: windowStamp,
   run({ file }, { workspace }) {
     const id = sessionId(file);
-    const forking = openForking(file, workspace.models);
+    const forking = openForking(file, workspace.models, workspace.home);
     const levels = LEVELS.map((level) => ({
       ...trimOutlook(forking, planWith(workspace, forking, { level }), workspace.now),
       // An id that starts with a dash would be taken for a flag.

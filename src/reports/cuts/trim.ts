@@ -4,6 +4,7 @@ import { inert } from "../../base/text.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
@@ -64,7 +65,7 @@ export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): T
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
-    verdict: verdictOf(rewriteOf(plan, now), source.conversation.model, summarise(source, now).cache),
+    verdict: verdictOf(rewriteOf(plan, now), modelInUse(source.conversation), summarise(source, now).cache),
   };
 }
 

@@ -1,15 +1,15 @@
 // Whether lagan and the client are set up to work well together.
-import fs from "node:fs";
-import path from "node:path";
+import { UNCLAIMED_ADVICE } from "../../actions/gc.ts";
+import { isPluginEnabled } from "../../actions/install/install.ts";
 import { recovering } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { asObject } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { lastClientVersion } from "../../clients/claude-code/billing/scan.ts";
-import { hazardsIn } from "../../clients/claude-code/client-state.ts";
+import { hazardsIn, stateFile, stateMember } from "../../clients/claude-code/client-state.ts";
 import { clientVersion } from "../../clients/claude-code/launch.ts";
-import { clientFolders } from "../../clients/claude-code/locate.ts";
+import { settingsFiles } from "../../clients/claude-code/settings.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { clientFiles, type History } from "../../sessions/billing/history.ts";
 import { isPluginInstalled } from "../../store/home.ts";
@@ -62,11 +62,17 @@ function client({ history, guarantees }: DoctorFacts, installed: string | undefi
   return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
 }
 
-function plugin({ home }: DoctorFacts): Check {
-  const message = isPluginInstalled(home)
-    ? "Set up. In a session, /lagan shows that it runs."
-    : 'Not installed; "lagan install" turns it on.';
-  return { name: "plugin", status: "ok", message };
+function plugin({ home }: DoctorFacts, clientRuns: boolean): Check {
+  const name = "plugin";
+  if (!isPluginInstalled(home))
+    return { name, status: "ok", message: 'Not installed; "lagan install" turns it on.' };
+  return clientRuns && !isPluginEnabled()
+    ? {
+        name,
+        status: "warning",
+        message: 'Claude Code does not list it as enabled. Run "lagan install" again.',
+      }
+    : { name, status: "ok", message: "Set up. In a session, /lagan shows that it runs." };
 }
 
 function folders({ roots, history }: DoctorFacts): Check[] {
@@ -87,10 +93,7 @@ function folders({ roots, history }: DoctorFacts): Check[] {
 
 function settings(): Check[] {
   const name = "cache settings";
-  const project = ["settings.json", "settings.local.json"].map((file) => path.resolve(".claude", file));
-  const files = [
-    ...new Set([...clientFolders().map((folder) => path.join(folder, "settings.json")), ...project]),
-  ].filter((file) => fs.existsSync(file));
+  const state = stateFile();
   const found = (values: unknown, where: string): Check[] =>
     hazardsIn(asObject(values) ?? {}, where).map((hazard) => ({
       name,
@@ -99,7 +102,8 @@ function settings(): Check[] {
     }));
   const checks = [
     ...found({ env: process.env }, "the environment"),
-    ...files.flatMap((file) =>
+    ...(state ? guarded(name, () => found({ env: stateMember(state, "env") }, state)) : []),
+    ...settingsFiles().flatMap((file) =>
       guarded(name, () => found(parseHandEdited(file, readWhole(file)).value, file)),
     ),
   ];
@@ -119,11 +123,12 @@ function prices({ now, unpricedModels }: DoctorFacts): Check {
 }
 
 function store({ home, now }: DoctorFacts): Check[] {
-  const { sizeBytes, bytesPerWeek, pieces, faults } = storeHealth(home, now);
+  const { sizeBytes, bytesPerWeek, pieces, unclaimedPieces, faults } = storeHealth(home, now);
   const growth =
     bytesPerWeek === null
       ? "under a week old, so no growth rate yet"
       : `growing by ${shortBytes(bytesPerWeek)} a week`;
+  const unclaimed = `Nothing names some of the stored content (${plural(unclaimedPieces, "piece")}): a cut was interrupted, or its record is lost. ${UNCLAIMED_ADVICE}`;
   return [
     {
       name: "store",
@@ -131,6 +136,7 @@ function store({ home, now }: DoctorFacts): Check[] {
       message: `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "stored piece")} verified.`,
     },
     ...faults.map((message): Check => ({ name: "store", status: "problem", message })),
+    ...(unclaimedPieces > 0 ? [{ name: "store", status: "warning", message: unclaimed } as const] : []),
   ];
 }
 
@@ -142,7 +148,7 @@ export function doctorReport(facts: DoctorFacts): DoctorReport {
         ? [{ name: "config", status: "problem", message: facts.configFault } as const]
         : []),
       client(facts, installed),
-      plugin(facts),
+      ...guarded("plugin", () => [plugin(facts, installed !== undefined)]),
       ...guarded("probes", () => probeChecks(facts.home, installed)),
       ...folders(facts),
       ...settings(),

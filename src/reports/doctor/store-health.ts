@@ -6,11 +6,14 @@ import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
 import { statsUnder } from "../../system/files.ts";
-import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
+import { heldBy, readBothLedgers, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
 import { Recording } from "../../clients/recorded/recordings.ts";
-import { isRecordingFile, recordingsFolder } from "../../store/home.ts";
-import { listSnapshots } from "../../store/content/snapshots.ts";
+import { isRecordingFile, ledgerFile, recordingsFolder } from "../../store/home.ts";
+import { listDeletedSnapshots, listSnapshots } from "../../store/content/snapshots.ts";
+import { chunkIdsOf } from "../../store/content/sweep.ts";
+import { listSetAsidePacks, mendStore } from "../../actions/mend.ts";
+import { savingsFaults } from "../../store/billing/saved-savings.ts";
 
 const WEEK_MS = 7 * DAY_MS;
 const GROWTH_WEEKS = 4;
@@ -20,14 +23,23 @@ export interface StoreHealth {
   /** Over the last four weeks at most; null until the store is a week old. */
   readonly bytesPerWeek: number | null;
   readonly pieces: number;
+  /** Pieces that no ledger entry or snapshot names. */
+  readonly unclaimedPieces: number;
   readonly faults: readonly string[];
 }
 
-function contentFaults(home: string): { pieces: number; faults: string[] } {
+type ContentHealth = Pick<StoreHealth, "pieces" | "unclaimedPieces"> & {
+  readonly faults: string[];
+  readonly damagedPacks: ReadonlySet<string>;
+};
+
+function contentHealth(home: string): ContentHealth {
   // What names content is read first: a pack is always older than that.
   const { entries, skipped } = readLedger(home);
   const { snapshots, faults: unreadable } = listSnapshots(home);
-  const { digests, faults } = verifyPacks(home);
+  const verified = verifyPacks(home);
+  const faults = [...verified.faults];
+  const digests = new Set(verified.pieces.map(({ digest }) => digest));
   const ids = new Set([...digests].map((digest) => digest.slice(0, ID_CHARS)));
   for (const entry of entries) {
     const missing = heldBy(entry).filter((id) => !ids.has(id)).length;
@@ -44,7 +56,21 @@ function contentFaults(home: string): { pieces: number; faults: string[] } {
   }
   if (skipped.length > 0)
     faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
-  return { pieces: digests.size, faults: [...faults, ...unreadable] };
+  const both = readBothLedgers(home);
+  const named = new Set([
+    ...both.entries.flatMap(heldBy),
+    ...[...snapshots, ...listDeletedSnapshots(home).values()].flatMap((each) =>
+      each ? [...each.pointers, ...chunkIdsOf(each)] : [],
+    ),
+  ]);
+  const unclaimedPieces = [...ids].filter((id) => !named.has(id)).length;
+  if (unclaimedPieces > 0 && !both.found) faults.push(`${ledgerFile(home)} is missing or damaged.`);
+  return {
+    pieces: digests.size,
+    unclaimedPieces,
+    faults: [...faults, ...unreadable],
+    damagedPacks: verified.damaged,
+  };
 }
 
 function recordingFaults(home: string): string[] {
@@ -59,10 +85,17 @@ function recordingFaults(home: string): string[] {
 }
 
 export function storeHealth(home: string, now: number): StoreHealth {
-  const first = contentFaults(home);
+  const first = contentHealth(home);
+  const mended = recovering(
+    () => mendStore(home, first.damagedPacks),
+    ({ message }) => [message],
+  );
   // A sweep may have been moving pieces, which a second look no longer finds missing.
-  const { pieces, faults } = first.faults.length > 0 ? contentFaults(home) : first;
-  faults.push(...recordingFaults(home));
+  const { pieces, unclaimedPieces, faults } =
+    first.faults.length + mended.length > 0 ? contentHealth(home) : first;
+  faults.push(...mended, ...recordingFaults(home), ...savingsFaults(home));
+  for (const file of listSetAsidePacks(home))
+    faults.push(`${file} is what could not be recovered of a pack. "lagan gc --unclaimed" erases it.`);
   const records = readRecords(home);
   faults.push(...records.faults);
   for (const file of [...records.damaged, ...records.setAside])
@@ -81,6 +114,7 @@ export function storeHealth(home: string, now: number): StoreHealth {
     sizeBytes: sum(files),
     bytesPerWeek: weeks < 1 ? null : Math.round(recent / weeks),
     pieces,
+    unclaimedPieces,
     faults,
   };
 }

@@ -26,6 +26,8 @@ export interface RequestRow extends Pick<
   readonly cacheReadTokens: number | null;
   readonly outputTokens: number | null;
   readonly usd: number | null;
+  /** Its stream was dropped or carried an error, whatever its status. */
+  readonly unfinished: boolean;
   readonly edited: boolean;
   readonly miss: RecordedCall["miss"] | null;
   readonly findings: readonly { readonly kind: string; readonly name: string; readonly detail: string }[];
@@ -61,6 +63,7 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
       cacheReadTokens: last?.read ?? null,
       outputTokens: passes ? outputTokens({ passes }) : null,
       usd: passes && !Number.isNaN(usd) ? usd : null,
+      unfinished: call.unfinished === true,
       edited: call.sent !== undefined || call.cut === true,
       miss: call.miss ?? null,
       findings: (call.findings ?? []).map(({ kind: found, detail }) => ({

@@ -3,6 +3,7 @@ import { LaganError } from "../../base/errors.ts";
 import { asObject } from "../../base/json.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { modelTable, type ModelTable } from "../../core/billing/models.ts";
+import { modelInUse } from "../../core/billing/pricing.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { CUT_OPTIONS, cutChoicesOf, resolveOptions } from "../../core/options.ts";
 import { openFile } from "../../sessions/open.ts";
@@ -17,9 +18,10 @@ export function forecastCut(transcript: string, options: CutOptions, models: Mod
     tokens: window.totalTokens,
     prefixTokens: window.prefixTokens + window.unattributedTokens,
     freedTokens: planCut(conversation, options, NOMINAL_ADVICE).freedTokens,
-    model: conversation.model,
+    model: modelInUse(conversation),
+    estimated: window.basis === "estimated",
     ttl: summary.ttl,
-    expiresAt: (summary.lastUsedAt ?? 0) + TTL_MS[summary.ttl],
+    expiresAt: (summary.lastUsedAt ?? 0) + (conversation.model.automaticCacheMs ?? TTL_MS[summary.ttl]),
   };
 }
 

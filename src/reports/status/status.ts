@@ -6,6 +6,7 @@ import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
+import { readAt, withFile } from "../../system/files.ts";
 import { configFile, installedSetupFile, statusFile } from "../../store/home.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
@@ -15,12 +16,15 @@ export interface Stamps {
   /** Changes when config.json or the installed plugin's options do. */
   readonly configStamp: number;
   readonly variables: string;
+  readonly transcriptBytes: number;
 }
 
 export interface Forecast {
   readonly tokens: number;
   /** The part of the window that is no message, so that no cut can take it. */
   readonly prefixTokens: number;
+  /** No request has been billed for this window, as just after a compaction. */
+  readonly estimated: boolean;
   readonly freedTokens: number;
   readonly model: Model;
   readonly ttl: Ttl;
@@ -68,6 +72,23 @@ function variablesStamp(): string {
 
 const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
+/** After a compaction the client goes on reporting the old window, so only the transcript shows it. */
+function isSameWindow(
+  { transcriptBytes, estimated }: Outlook,
+  transcript: string,
+  sizeBytes: number,
+): boolean {
+  const addedBytes = sizeBytes - transcriptBytes;
+  if (addedBytes === 0) return true;
+  if (estimated || !(addedBytes > 0 && addedBytes < LARGE_BYTES)) return false;
+  return !withFile(transcript, (fd) => readAt(fd, transcriptBytes, addedBytes)).includes(
+    '"compact_boundary"',
+  );
+}
+
+/** An alias or a display name. What it stands for differs by client and account, but the transcript knows. */
+const isAlias = (id: string): boolean => !/\d/.test(id.replace("[1m]", "")) || /\s|^arn:/.test(id);
+
 async function outlookOf(
   input: JsonObject,
   reportedTokens: number,
@@ -85,9 +106,13 @@ async function outlookOf(
     kept?.version === 1 &&
     reportedTokens > 0 &&
     Math.abs(kept.reportedTokens - reportedTokens) <= reportedTokens * staleShare;
-  if (near && kept.configStamp === configStamp && kept.variables === variables) return kept;
+  const sameOptions = near && kept.configStamp === configStamp && kept.variables === variables;
+  if (sameOptions && isSameWindow(kept, transcript, stats.size)) return kept;
   const { refreshOutlook } = await import("./outlook.ts");
-  return refreshOutlook({ transcript, file, home }, { reportedTokens, configStamp, variables });
+  return refreshOutlook(
+    { transcript, file, home },
+    { reportedTokens, configStamp, variables, transcriptBytes: stats.size },
+  );
 }
 
 /** Epoch seconds, epoch milliseconds or an ISO time. */
@@ -104,16 +129,18 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const usage = readUsage(asObject(input.context_window)?.current_usage);
   const reported = usage ? windowTokens(usage) : 0;
   const outlook = await outlookOf(input, reported, home);
-  const tokens = reported || (outlook?.tokens ?? 0);
-  const cache = asObject(input.prompt_cache);
+  const tokens = (!outlook?.estimated && reported) || (outlook?.tokens ?? 0);
+  // The client takes every provider's cache to last as long as Anthropic's.
+  const cache = outlook?.model.automaticCacheMs === undefined ? asObject(input.prompt_cache) : undefined;
   const remainingMs =
     cache?.warm === false
       ? 0
       : Math.max(0, (timeOf(cache?.expires_at) || (outlook?.expiresAt ?? 0)) - Date.now());
   const ttl = (cache?.ttl ?? outlook?.ttl) === "1h" ? "1h" : "5m";
-  const named = modelTable()(asString(asObject(input.model)?.id) ?? outlook?.model.id ?? "");
-  const rates = ratesAt(outlook?.model.id === named.id ? outlook.model : named, tokens, ttl);
-  const coldTokens = asCount(cache?.recache_tokens_if_cold) || tokens;
+  const named = modelTable()(asString(asObject(input.model)?.id) ?? "");
+  const model = outlook && (outlook.model.id === named.id || isAlias(named.id)) ? outlook.model : named;
+  const rates = ratesAt(model, tokens, ttl);
+  const coldTokens = (!outlook?.estimated && asCount(cache?.recache_tokens_if_cold)) || tokens;
   const [warmUsd, coldUsd] = rates
     ? [promptUsd(rates, tokens, tokens), promptUsd(rates, coldTokens, 0)]
     : [null, null];

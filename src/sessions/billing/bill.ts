@@ -4,7 +4,10 @@ import type { Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import {
+  agentAt,
   chargeAt,
+  partialAt,
+  promptAt,
   hashAt,
   keyAt,
   outputAt,
@@ -13,9 +16,11 @@ import {
   secondHandAt,
   timeAt,
   type ChargeRun,
+  type ChargeTable,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
 import { isObserved } from "../find.ts";
+import { projectNamer } from "../projects.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {
@@ -23,6 +28,8 @@ export interface Payer {
   readonly session: string;
   readonly title: string;
   readonly project: string;
+  /** Where it ran, which can be one of the project's worktrees. */
+  readonly folder: string;
 }
 
 interface Account extends Batch {
@@ -36,6 +43,7 @@ function accountsOf(batches: readonly Batch[]): Account[] {
   const sessions = new Map(
     batches.filter(({ origin }) => origin.main).map(({ origin }) => [origin.session, origin]),
   );
+  const projectName = projectNamer();
   return batches.map(({ origin, table }) => {
     // A subagent can run in a worktree; its cost is still its session's project's.
     const { title, project, path: file } = origin.main ? origin : (sessions.get(origin.session) ?? origin);
@@ -44,10 +52,47 @@ function accountsOf(batches: readonly Batch[]): Account[] {
       path: origin.path,
       session: origin.session,
       title,
-      project: project || path.basename(path.dirname(file)),
+      project: project ? projectName(project) : path.basename(path.dirname(file)),
+      folder: project,
     };
     return { origin, table, payer, endedAt, owned: new Uint8Array(rowCount(table)) };
   });
+}
+
+/** Two finished replies to prompts of different sizes are two calls, whatever id a gateway gave them. */
+function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+  if (keyAt(a, row) !== keyAt(b, other)) return false;
+  return promptAt(a, row) === promptAt(b, other) || partialAt(a, row) || partialAt(b, other);
+}
+
+/** The fuller copy counts. Of equal ones, a transcript's beats one seen second-hand. */
+function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+  const lead = outputAt(a, row) - outputAt(b, other);
+  if (lead !== 0 || secondHandAt(a, row)) return lead > 0;
+  // A side question's transcript opens with a copy of the main conversation.
+  return secondHandAt(b, other) || (agentAt(a, row) === "main" && agentAt(b, other) !== "main");
+}
+
+/** Where a gateway reuses one id, the proxy and the transcript key a call differently, but bill it the same. */
+function dropRepeatsOnWire(accounts: readonly Account[]): void {
+  const figuresAt = ({ table }: Account, row: number): string =>
+    `${promptAt(table, row)} ${outputAt(table, row)}`;
+  for (const wire of accounts.filter(({ origin, owned }) => isObserved(origin.path) && owned.includes(1))) {
+    const unmatched = new Map<string, number>();
+    const keys = new Set(Array.from(wire.owned, (_, row) => keyAt(wire.table, row)));
+    for (const own of accounts) {
+      if (own === wire || own.origin.session !== wire.origin.session) continue;
+      for (let row = 0; row < own.owned.length; row++)
+        if (!keys.has(keyAt(own.table, row)))
+          unmatched.set(figuresAt(own, row), (unmatched.get(figuresAt(own, row)) ?? 0) + 1);
+    }
+    for (let row = 0; row < wire.owned.length && unmatched.size > 0; row++) {
+      const left = wire.owned[row] === 1 && unmatched.get(figuresAt(wire, row));
+      if (!left) continue;
+      wire.owned[row] = 0;
+      unmatched.set(figuresAt(wire, row), left - 1);
+    }
+  }
 }
 
 /** A slot holds a key's hash, an account's number and a row. */
@@ -65,15 +110,13 @@ function claim(accounts: readonly Account[], index: number, slots: Int32Array): 
     let at = (hash % size) * SLOT_WORDS;
     while (
       slots[at + 1] !== 0 &&
-      (slots[at] !== hash || keyAt(accounts[slots[at + 1]! - 1]!.table, slots[at + 2]!) !== keyAt(table, row))
+      (slots[at] !== hash || !isSameCall(table, row, accounts[slots[at + 1]! - 1]!.table, slots[at + 2]!))
     )
       at = (at + SLOT_WORDS) % slots.length;
     if (slots[at + 1] !== 0) {
       const rival = accounts[slots[at + 1]! - 1]!;
       const rivalRow = slots[at + 2]!;
-      const lead = outputAt(table, row) - outputAt(rival.table, rivalRow);
-      if (lead < 0 || (lead === 0 && (secondHandAt(table, row) || !secondHandAt(rival.table, rivalRow))))
-        continue;
+      if (!outranks(table, row, rival.table, rivalRow)) continue;
       rival.owned[rivalRow] = 0;
     }
     owned[row] = 1;
@@ -96,6 +139,7 @@ export class Bill {
     const rows = accounts.reduce((sum, { table }) => sum + rowCount(table), 0);
     const slots = new Int32Array((Math.ceil(rows * 1.5) + 1) * SLOT_WORDS);
     for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
+    dropRepeatsOnWire(accounts);
   }
 
   /** The proxy saw the requests themselves, so its cause for a miss beats a transcript's. */

@@ -3,7 +3,6 @@
 import fs from "node:fs";
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
-import type { JsonObject } from "../../base/json.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import {
@@ -19,26 +18,14 @@ import { defineFormat } from "../../store/formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { indexFile } from "../../store/home.ts";
 import { attempt, stampOf } from "../../system/files.ts";
-import { isObserved, listBilledFiles, roleOf } from "../find.ts";
+import { isObserved, listBilledFiles, roleOf, withoutLeftovers } from "../find.ts";
 import { type Job, type Progress, scanAll, unreadKib } from "./scan-queue.ts";
 
-/** When a scan changes its meaning, add a step that returns nothing: every file is then read again. */
+/** When a scan changes its meaning, raise this version and `SCAN_REVISION`: every file is then read again. */
 const INDEX = defineFormat<unknown>({
   name: "lagan-index",
-  version: 3,
-  upgrades: {
-    1: () => [],
-    // Version 2 kept Claude Code's bookmark among the fields that every client has.
-    2: (files) =>
-      (files as JsonObject[]).map(({ origin, stamp, forkOf, warnings, glance: summary, ...bookmark }) => ({
-        origin,
-        stamp,
-        forkOf,
-        warnings,
-        summary,
-        bookmark,
-      })),
-  },
+  version: 4,
+  upgrades: "discard",
 });
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
@@ -148,7 +135,7 @@ export async function loadHistory({
   }
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
   return {
-    files: readings,
+    files: readings.filter(({ foreign }) => !foreign),
     batches: all.filter((batch) => liesUnder(roots, batch)),
     warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
     unreadable,
@@ -158,8 +145,11 @@ export async function loadHistory({
 /** One for each session. The proxy's view of one counts only if its client has no file. */
 export function summariesIn({ files }: History, now: number): SessionSummary[] {
   const own = new Set(files.flatMap(({ origin, summary }) => (origin.main && summary ? origin.session : [])));
+  const current = new Set(
+    withoutLeftovers(files.flatMap(({ origin, summary }) => (summary ? origin.path : []))),
+  );
   return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) =>
-    summary && !(own.has(id) && isObserved(path))
+    summary && current.has(path) && !(own.has(id) && isObserved(path))
       ? summarise({ facts: { id, path, title, project, forkOf }, summary }, now)
       : [],
   );

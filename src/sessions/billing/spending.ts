@@ -1,10 +1,10 @@
 // The charges that a report covers, with their prices, and sums of them.
 import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
 import { once } from "../../base/remember.ts";
-import { has } from "../../base/text.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
 import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
+import { matchesProject } from "../projects.ts";
 import { Bill, type Payer } from "./bill.ts";
 import type { History } from "./history.ts";
 
@@ -21,6 +21,8 @@ export class Spending {
   readonly history: History;
   readonly scope: Scope;
   readonly #bill: () => Bill;
+  /** Charges come transcript by transcript, so one answer serves many. */
+  #asked: { readonly payer: Payer; readonly matches: boolean } | undefined;
 
   /** The bill is made when it is first needed, since a list of sessions does without. */
   constructor(history: History, scope: Scope, bill = once(() => new Bill(history.batches))) {
@@ -33,9 +35,15 @@ export class Spending {
     return new Spending(this.history, { ...this.scope, ...scope }, this.#bill);
   }
 
+  #inProject(payer: Payer): boolean {
+    if (payer !== this.#asked?.payer)
+      this.#asked = { payer, matches: matchesProject(payer.folder || payer.project, this.scope.project) };
+    return this.#asked.matches;
+  }
+
   #covers({ at }: Charge, payer: Payer): boolean {
     const { range, project } = this.scope;
-    return at >= range.since && at < range.until && (project === undefined || has(payer.project, project));
+    return at >= range.since && at < range.until && (project === undefined || this.#inProject(payer));
   }
 
   #prices({ usage, model, terms, at }: Charge): Prices | undefined {
@@ -63,7 +71,14 @@ export class Spending {
           if (edge <= at) since = Math.max(since, edge);
           else until = Math.min(until, edge);
         }
-        return { since, until, tierTokens: models(model).longContext?.aboveTokens ?? Infinity };
+        const { longContext, earlier } = models(model);
+        return {
+          since,
+          until,
+          tierTokens:
+            (earlier?.find((period) => at < period.until) ?? { longContext }).longContext?.aboveTokens ??
+            Infinity,
+        };
       },
       (first, { usage, webSearches, count }, payer) => {
         if (this.#covers(first, payer))

@@ -28,7 +28,13 @@ export interface Origin {
   /** The bytes that this reading covered. */
   readonly readFrom: number;
   readonly readTo: number;
+  /** The keys of ids that turned out to be reused. What earlier readings have under them is now under others. */
+  readonly replaces?: readonly number[] | undefined;
 }
+
+/** Raised whenever a scan changes its meaning, so that a new reading of an unchanged file overrules the old. */
+const SCAN_REVISION = 1;
+export const generationOf = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
 
 /** The charges that one reading of one transcript found. */
 export interface Batch {
@@ -125,6 +131,7 @@ function joined(readings: readonly Batch[]): Batch {
   const kept = new Map<number, { generation: number; charge: Charge }>();
   for (const { origin, table } of readings) {
     const { generation } = origin;
+    for (const key of origin.replaces ?? []) kept.delete(key);
     for (let row = 0; row < rowCount(table); row++) {
       const charge = chargeAt(table, row);
       const earlier = kept.get(charge.key);

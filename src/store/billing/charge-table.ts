@@ -54,6 +54,14 @@ export const hashAt = ({ words }: ChargeTable, row: number): number =>
 export const timeAt = ({ words }: ChargeTable, row: number): number =>
   words[row * ROW_WORDS + 2]! * WORD + words[row * ROW_WORDS + 3]!;
 export const outputAt = ({ words }: ChargeTable, row: number): number => words[row * ROW_WORDS + 8]!;
+export const promptAt = ({ words }: ChargeTable, row: number): number => {
+  const at = row * ROW_WORDS;
+  return words[at + 7]! + words[at + 9]! + words[at + 10]! + words[at + 11]!;
+};
+export const agentAt = ({ words, texts }: ChargeTable, row: number): string =>
+  texts[words[row * ROW_WORDS + 5]!] ?? "";
+export const partialAt = ({ words }: ChargeTable, row: number): boolean =>
+  (words[row * ROW_WORDS + 6]! & FLAG.partialOutput) !== 0;
 export const secondHandAt = ({ words }: ChargeTable, row: number): boolean =>
   (words[row * ROW_WORDS + 6]! & FLAG.secondHand) !== 0;
 

@@ -1,5 +1,7 @@
 // The last `savings` figures of each transcript and recording, kept for when it has been deleted.
+import fs from "node:fs";
 import path from "node:path";
+import { attempt } from "../../system/files.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { savingsFile } from "../home.ts";
 import { defineFormat } from "../formats/format.ts";
@@ -15,7 +17,23 @@ export function readSavings<Saved extends Figures>(home: string): Map<string, Sa
   return new Map(readSealedJson(savingsFile(home), FORMAT) as [string, Saved][] | undefined);
 }
 
+const setAsideFile = (home: string): string => `${savingsFile(home)}.damaged`;
+const isDamaged = (home: string): boolean =>
+  fs.existsSync(savingsFile(home)) && readSealedJson(savingsFile(home), FORMAT) === undefined;
+
+export function savingsFaults(home: string): string[] {
+  const file = isDamaged(home) ? savingsFile(home) : setAsideFile(home);
+  return fs.existsSync(file)
+    ? [
+        `${file} is damaged, so the savings of deleted transcripts are missing. Delete it to end this warning.`,
+      ]
+    : [];
+}
+
+/** A damaged file is set aside, since it may be all that is left of those figures. */
 export function writeSavings(home: string, figures: Iterable<readonly [string, Figures]>): void {
+  if (isDamaged(home))
+    attempt(`rename ${savingsFile(home)}`, () => fs.renameSync(savingsFile(home), setAsideFile(home)));
   writeSealedJson(savingsFile(home), FORMAT, [...figures]);
 }
 

@@ -1,6 +1,11 @@
 // The append-only record of every cut. It says which session each piece of stored content belongs to.
+// It is kept twice: content is freed by what the ledger says, so damage to one file must not free any.
+import fs from "node:fs";
+import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { replaceFile, writeNew } from "../../system/drafts.ts";
+import { readWhole } from "../../system/files.ts";
 import { renewLease, withLease } from "./leases.ts";
-import { ledgerFile } from "../home.ts";
+import { ledgerCopyFile, ledgerFile } from "../home.ts";
 import {
   appendToJournal,
   readJournal,
@@ -8,7 +13,7 @@ import {
   type Journal,
   type JournalFormat,
 } from "../formats/journal.ts";
-import { defineFormat } from "../formats/format.ts";
+import { defineFormat, isNewer } from "../formats/format.ts";
 
 interface ForkEntry {
   readonly kind: "fork";
@@ -76,9 +81,20 @@ export const heldBy = (entry: LedgerEntry): readonly string[] =>
 export const keepsPrefix = ({ reason }: ProxyEntry): boolean =>
   reason === "filter" || reason === "tools" || reason === "inherited";
 
+const isText = (value: unknown): boolean => typeof value === "string";
+
+function isEntry(line: JsonObject): boolean {
+  const { kind, at, ids, sessionId } = line;
+  if (!isText(at) || !Array.isArray(ids) || !ids.every(isText)) return false;
+  if (kind === "fork") return [line.sourceId, line.sourcePath, line.forkId, line.forkPath].every(isText);
+  if (kind === "proxy")
+    return [sessionId, line.key, line.anchor].every(isText) && [line.edits, line.tools].every(Array.isArray);
+  return (kind === "plugin" || kind === "arrival") && [sessionId, line.transcriptPath].every(isText);
+}
+
 const LEDGER: JournalFormat = {
   ...defineFormat({ name: "lagan-ledger", version: 1 }),
-  isEntry: ({ ids }) => Array.isArray(ids),
+  isEntry,
   // A plugin or proxy of an older build can share the ledger with a newer lagan, and must keep working.
   skipsNewer: true,
 };
@@ -87,15 +103,76 @@ export function readLedger(home: string, fromByte = 0): Journal<LedgerEntry> {
   return readJournal(ledgerFile(home), LEDGER, fromByte);
 }
 
+/** An older lagan kept no copy. The caller holds a lease. */
+export function startCopy(home: string): void {
+  if (!fs.existsSync(ledgerCopyFile(home)) && readLedger(home).entries.length > 0)
+    writeNew(ledgerCopyFile(home), readWhole(ledgerFile(home)));
+}
+
 export function appendToLedger(home: string, entry: LedgerEntry, waitMs?: number): void {
   const append = (): void => {
     renewLease();
+    startCopy(home);
     appendToJournal(ledgerFile(home), LEDGER, [entry]);
+    appendToJournal(ledgerCopyFile(home), LEDGER, [entry], false);
   };
   withLease(home, "write", append, waitMs);
 }
 
 /** The one change that is not an append. The caller holds the sweep's lease. */
 export function removeFromLedger(home: string, remove: (entry: LedgerEntry) => boolean): void {
-  removeFromJournal(ledgerFile(home), LEDGER, remove);
+  // The copy is never ahead of the ledger, unless the ledger is damaged.
+  for (const file of [ledgerCopyFile(home), ledgerFile(home)]) removeFromJournal(file, LEDGER, remove);
+}
+
+/** What the ledger and its copy say together. */
+export interface BothLedgers {
+  readonly entries: readonly LedgerEntry[];
+  /** The entries that only the copy has. */
+  readonly lost: readonly LedgerEntry[];
+  /** Whatever looks like a pointer's id on a line that cannot be read. */
+  readonly doubtful: readonly string[];
+  /** False if neither file is there to say what has been cut. */
+  readonly found: boolean;
+}
+
+/** Tells one cut from another, even if one of its figures or ids is damaged. */
+function identityOf(entry: LedgerEntry): string {
+  const own =
+    entry.kind === "proxy" ? [entry.key, entry.reason] : entry.kind === "fork" ? [] : [entry.afterUuid];
+  return JSON.stringify([entry.at, sessionIdOf(entry), ...own]);
+}
+
+const idsOn = (line: string): string[] => line.match(/(?<![\w-])[0-9a-f]{12}\b/g) ?? [];
+
+export function readBothLedgers(home: string): BothLedgers {
+  // The copy is written last, so it is read first.
+  const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
+  const own = readLedger(home);
+  const known = new Set(own.entries.map(identityOf));
+  const all = new Map([...own.entries, ...copy.entries].map((entry) => [JSON.stringify(entry), entry]));
+  return {
+    entries: [...all.values()],
+    lost: copy.entries.filter((entry) => !known.has(identityOf(entry))),
+    doubtful: [...own.skippedLines, ...copy.skippedLines].flatMap(idsOn),
+    found: fs.existsSync(ledgerCopyFile(home)) || (own.entries.length > 0 && own.skipped.length === 0),
+  };
+}
+
+/**
+ * Gives the ledger back the entries that only its copy has, and drops the torn lines that they explain.
+ * Returns how many it restored. The caller holds the sweep's lease.
+ */
+export function restoreLedger(home: string): number {
+  const { entries, lost } = readBothLedgers(home);
+  if (lost.length === 0) return 0;
+  const own = readLedger(home);
+  const held = new Set(entries.flatMap(heldBy));
+  const unexplained = own.skippedLines.filter(
+    (line) => isNewer(LEDGER, asObject(parseJson(line))?.v) || idsOn(line).some((id) => !held.has(id)),
+  );
+  const restored = [...own.entries, ...lost].toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  const lines = [...restored.map((entry) => JSON.stringify(entry)), ...unexplained];
+  replaceFile(ledgerFile(home), lines.map((line) => `${line}\n`).join(""));
+  return lost.length;
 }

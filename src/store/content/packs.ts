@@ -1,76 +1,56 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
+import { isUtf8 } from "node:buffer";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../../system/files.ts";
 import { Draft } from "../../system/drafts.ts";
 import { packsFolder } from "../home.ts";
 import { digestOf, type Content } from "../../system/content.ts";
-import { defineFormat, upgrade } from "../formats/format.ts";
+import { imageType } from "../../core/conversation/tokens.ts";
+import {
+  ENTRY_BYTES,
+  HEADER,
+  readIndex,
+  salvagePieces,
+  trailerOf,
+  writeEntry,
+  type Piece,
+} from "./pack-index.ts";
 
-/** Reads a pack's index, given the size of one entry, which can differ from version to version. */
-type IndexReader = (entryBytes: number) => Buffer;
-
-/** An upgrade step wraps the reader: it reads with the older entry size, and converts the entries. */
-const PACK = defineFormat<IndexReader>({ name: "lagan-pack", version: 1 });
-const HEADER = `${PACK.name} ${PACK.version}\n`;
-const DIGEST_BYTES = 32;
-/** Digest, 6-byte offset, 4-byte length, kind. */
-const ENTRY_BYTES = DIGEST_BYTES + 11;
-/** Entry count, then the digest of the entries. */
-const TRAILER_BYTES = 4 + DIGEST_BYTES;
-const KINDS = ["text", "binary"] as const;
-
-/** Where one copy of some content lies. */
-export interface Piece {
-  readonly digest: string;
-  readonly pack: string;
-  readonly offset: number;
-  readonly sizeBytes: number;
-  readonly kind: Content["kind"];
-}
-
-function readIndex(pack: string): Buffer {
-  return withFile(pack, (fd, size) => {
-    const read: IndexReader = (entryBytes) => {
-      const trailer = readAt(fd, Math.max(0, size - TRAILER_BYTES), TRAILER_BYTES);
-      const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * entryBytes : Infinity;
-      if (length > size - TRAILER_BYTES) throw new LaganError(`${pack} is corrupt: its index is missing.`);
-      return readAt(fd, size - TRAILER_BYTES - length, length);
-    };
-    const version = Number(/^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1]);
-    // A damaged header does not hide the content, since each piece is checked against its digest.
-    return (upgrade(PACK, version, read, pack) ?? read)(ENTRY_BYTES);
-  });
-}
-
-function piecesIn(pack: string): Piece[] {
-  const entries = readIndex(pack);
-  return Array.from({ length: entries.length / ENTRY_BYTES }, (_, i) => {
-    const at = i * ENTRY_BYTES + DIGEST_BYTES;
-    return {
-      digest: entries.toString("hex", at - DIGEST_BYTES, at),
-      pack,
-      offset: entries.readUIntBE(at, 6),
-      sizeBytes: entries.readUInt32BE(at + 6),
-      kind: KINDS[entries[at + 10]!] ?? "binary",
-    };
-  });
+export interface Pieces {
+  /** Of two copies of one content, that stored as media comes first. */
+  readonly pieces: readonly Piece[];
+  /** The packs whose index is damaged. They may hold more than `pieces` lists, so nothing removes them. */
+  readonly damaged: ReadonlySet<string>;
+  readonly faults: readonly string[];
 }
 
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
-export function listPieces(home: string): { pieces: Piece[]; faults: string[] } {
-  const faults: string[] = [];
+export function listPieces(home: string): Pieces {
+  const [faults, damaged] = [[] as string[], new Set<string>()];
+  const piecesIn = (pack: string): Piece[] => {
+    const indexed = readIndex(pack);
+    if (indexed) return indexed;
+    damaged.add(pack);
+    faults.push(`${pack} is corrupt, and is kept as it is. "lagan doctor" recovers what it can.`);
+    return salvagePieces(pack);
+  };
   const pieces = listFolder(packsFolder(home))
     .filter(({ name }) => name.endsWith(".pack"))
-    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packsFolder(home), name)), faults) ?? []);
-  return { pieces, faults };
+    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packsFolder(home), name)), faults) ?? [])
+    .toSorted((a, b) => Number(a.kind === "text") - Number(b.kind === "text"));
+  return { pieces, damaged, faults };
 }
+
+/** A snapshot stores every file as text, and an older lagan let a cut image share that piece. */
+const isMediaFile = (bytes: Buffer): boolean =>
+  (imageType(bytes) !== undefined || bytes.toString("latin1", 0, 5) === "%PDF-") && !isUtf8(bytes);
 
 /** Undefined unless the bytes are still on the disk, and hash to their address. */
 export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
   try {
     const bytes = withFile(pack, (fd, size) => readAt(fd, offset, Math.min(size, sizeBytes)));
-    return digestOf(bytes) === digest ? { kind, bytes } : undefined;
+    return digestOf(bytes) === digest ? { kind: isMediaFile(bytes) ? "binary" : kind, bytes } : undefined;
   } catch (error) {
     if (error instanceof LaganError && errorCode(error.cause) === "ENOENT") return undefined;
     throw error;
@@ -146,16 +126,16 @@ export function recall(home: string, id: string): Content {
   return new PackReader(home).recall(id);
 }
 
-/** Reads back every piece. Returns the digests of those that are intact, and what is damaged. */
-export function verifyPacks(home: string): { digests: Set<string>; faults: string[] } {
-  const digests = new Set<string>();
-  const { pieces, faults } = listPieces(home);
-  const damaged = new Set<string>();
-  for (const piece of pieces) {
-    if (readPiece(piece)) digests.add(piece.digest);
-    else damaged.add(`${piece.pack} has corrupt content.`);
-  }
-  return { digests, faults: [...faults, ...damaged] };
+/** Reads back every piece. Returns those that are intact, and the packs that are damaged in any way. */
+export function verifyPacks(home: string): Pieces {
+  const all = listPieces(home);
+  const corrupt = new Set(all.pieces.filter((piece) => !readPiece(piece)));
+  const packs = new Set([...corrupt].map(({ pack }) => pack));
+  return {
+    pieces: all.pieces.filter((piece) => !corrupt.has(piece)),
+    damaged: new Set([...all.damaged, ...packs]),
+    faults: [...all.faults, ...[...packs].map((pack) => `${pack} has corrupt content.`)],
+  };
 }
 
 /** Collects the content of one cut. Nothing may point at it until `commit` returns. Hold a lease until something does, and always call `discard`. */
@@ -170,7 +150,8 @@ export class PackWriter {
   /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
   constructor(home: string, { reuse = true } = {}) {
     this.#folder = packsFolder(home);
-    if (reuse) for (const piece of listPieces(home).pieces) this.#stored.set(piece.digest, piece);
+    if (reuse)
+      for (const piece of listPieces(home).pieces.toReversed()) this.#stored.set(piece.digest, piece);
   }
 
   /** Returns the content's digest. */
@@ -180,7 +161,8 @@ export class PackWriter {
     this.#added.add(digest);
     // An earlier copy is relied on only after reading it back.
     const earlier = this.#stored.get(digest);
-    if (earlier && readPiece(earlier)) return digest;
+    const copy = earlier && readPiece(earlier);
+    if (copy && (kind === "text" || copy.kind === kind)) return digest;
 
     if (!this.#draft) {
       makePrivateFolder(this.#folder);
@@ -189,10 +171,7 @@ export class PackWriter {
     }
     const at = this.#count++ * ENTRY_BYTES;
     if (at === this.#entries.length) this.#entries = Buffer.concat([this.#entries], at * 2);
-    this.#entries.write(digest, at, "hex");
-    this.#entries.writeUIntBE(this.#draft.sizeBytes, at + DIGEST_BYTES, 6);
-    this.#entries.writeUInt32BE(bytes.length, at + DIGEST_BYTES + 6);
-    this.#entries[at + ENTRY_BYTES - 1] = KINDS.indexOf(kind);
+    writeEntry(this.#entries, at, { digest, offset: this.#draft.sizeBytes, sizeBytes: bytes.length, kind });
     this.#draft.write(bytes);
     return digest;
   }
@@ -207,11 +186,8 @@ export class PackWriter {
     if (!this.#draft) return undefined;
     const entries = this.#entries.subarray(0, this.#count * ENTRY_BYTES);
     const name = digestOf(entries);
-    const trailer = Buffer.alloc(TRAILER_BYTES);
-    trailer.writeUInt32BE(this.#count);
-    trailer.write(name, 4, "hex");
     this.#draft.write(entries);
-    this.#draft.write(trailer);
+    this.#draft.write(trailerOf(entries));
     // Equal names mean equal content, so replacing can only mend a damaged pack.
     const file = path.join(this.#folder, `${name.slice(0, 32)}.pack`);
     this.#draft.replace(file);

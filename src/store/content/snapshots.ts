@@ -1,7 +1,8 @@
 // A snapshot is a small manifest that names pieces in the packs. It is written last, and never changed.
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError, recovering } from "../../base/errors.ts";
+import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { attempt, listFolder } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
@@ -14,6 +15,8 @@ import { defineFormat } from "../formats/format.ts";
 
 const SNAPSHOT = defineFormat<unknown>({ name: "lagan-snapshot", version: 1 });
 const EXTENSION = ".snapshot";
+/** A deleted snapshot's manifest stays until a sweep, as the proof that its content was released. */
+const DELETED = ".deleted";
 /** The session's own transcript. Every other path is from the session's folder. */
 export const TRANSCRIPT = "session.jsonl";
 
@@ -104,9 +107,20 @@ export function publishSnapshot(home: string, snapshot: Snapshot): void {
     throw nameTaken(snapshot.name);
 }
 
+/** A rename needs no space, so this works on a full disk. */
 export function removeSnapshot(home: string, name: string): void {
   const file = existing(home, name);
-  attempt(`remove ${file}`, () => fs.rmSync(file));
+  attempt(`remove ${file}`, () =>
+    fs.renameSync(file, path.join(snapshotsFolder(home), randomUUID() + DELETED)),
+  );
+}
+
+/** The snapshots whose content is still to be freed, by their file. A damaged one proves nothing, and is undefined. */
+export function listDeletedSnapshots(home: string): Map<string, Snapshot | undefined> {
+  const files = listFolder(snapshotsFolder(home)).flatMap(({ name }) =>
+    name.endsWith(DELETED) ? path.join(snapshotsFolder(home), name) : [],
+  );
+  return new Map(files.map((file) => [file, unlessFault(() => read(file))]));
 }
 
 export function* bytesOf(file: StoredFile, packs: PackReader): Generator<Buffer> {

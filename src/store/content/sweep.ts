@@ -1,31 +1,48 @@
-// Frees the pieces that nothing names any more. The caller holds the sweep's lease.
-import fs from "node:fs";
+// Frees the pieces that were released, and that nothing else names. A piece that nothing names at all is
+// "unclaimed" and stays: the file that named it may have been lost. The caller holds the sweep's lease.
 import { LaganError } from "../../base/errors.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { attempt, sizeOf } from "../../system/files.ts";
+import { removeFile, sizeOf } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
-import { heldBy, readLedger, type LedgerEntry } from "./ledger.ts";
-import { listPieces, PackWriter, readPiece, type Piece } from "./packs.ts";
-import { listSnapshots, type Snapshot } from "./snapshots.ts";
+import {
+  heldBy,
+  readBothLedgers,
+  removeFromLedger,
+  startCopy,
+  type BothLedgers,
+  type LedgerEntry,
+} from "./ledger.ts";
+import type { Piece } from "./pack-index.ts";
+import { listPieces, PackWriter, readPiece } from "./packs.ts";
+import { listDeletedSnapshots, listSnapshots, type Snapshot } from "./snapshots.ts";
 
 /** The filter writes a pack for each request, and a recall opens them all. */
 const SMALL_PACK_BYTES = 256 << 10;
 const MANY_PACKS = 32;
 const MAX_REPACKED_BYTES = 256 << 20;
 
-export interface Roots {
-  readonly entries: readonly LedgerEntry[];
+/** All that names content. */
+export interface Roots extends BothLedgers {
   readonly snapshots: readonly Snapshot[];
-  /** Whatever looks like an id on a line of the ledger that cannot be read. */
-  readonly doubtful: readonly string[];
+  readonly deleted: ReadonlyMap<string, Snapshot | undefined>;
+}
+
+/** What the user gives up now, besides the snapshots that are deleted already. */
+export interface Release {
+  readonly entry?: (entry: LedgerEntry) => boolean;
+  readonly snapshot?: (snapshot: Snapshot) => boolean;
+  readonly unclaimed?: boolean | undefined;
 }
 
 export interface Sweep {
   readonly cutBytes: number;
   readonly snapshotBytes: number;
+  readonly unclaimedBytes: number;
   readonly freedBytes: number;
   /** The packs to replace, each with the pieces to take along. */
   readonly packs: ReadonlyMap<string, readonly Piece[]>;
+  /** Whether a damaged pack holds, or may hold, some of what was released. */
+  readonly blocked: boolean;
   readonly faults: readonly string[];
 }
 
@@ -36,55 +53,89 @@ export function readRoots(home: string): Roots {
       `${faults[0]} Until then nothing is freed, since what it holds cannot be told.`,
       "refused",
     );
-  const { entries, skippedLines } = readLedger(home);
-  return {
-    entries,
-    snapshots,
-    doubtful: skippedLines.flatMap((line) => line.match(/\b[0-9a-f]{12}\b/g) ?? []),
-  };
+  return { ...readBothLedgers(home), snapshots, deleted: listDeletedSnapshots(home) };
 }
 
-export function planSweep(home: string, { entries, snapshots, doubtful }: Roots): Sweep {
-  const ids = new Set([
-    ...entries.flatMap(heldBy),
-    ...snapshots.flatMap(({ pointers }) => pointers),
-    ...doubtful,
-  ]);
-  const chunks = new Set(
-    snapshots.flatMap(({ files }) => files.flatMap((file) => file.chunks.map(([digest]) => digest))),
+const idOf = (digest: string): string => digest.slice(0, ID_CHARS);
+
+export const chunkIdsOf = ({ files }: Snapshot): string[] =>
+  files.flatMap(({ chunks }) => chunks.map(([digest]) => idOf(digest)));
+
+type Use = "cutBytes" | "snapshotBytes" | "freedBytes";
+
+/** What each id is stored for. Where several things name one, the later overrules the earlier. */
+function usesIn(roots: Roots, release: Release): Map<string, Use> {
+  const uses = new Map<string, Use>();
+  const mark = (ids: readonly string[], use: Use): void => ids.forEach((id) => uses.set(id, use));
+  const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
+  for (const snapshot of [...roots.deleted.values(), ...roots.snapshots]) {
+    if (!snapshot) continue;
+    mark(chunkIdsOf(snapshot), "freedBytes");
+    // Without a ledger, there is no telling which sessions still have the same pointers.
+    if (roots.found || snapshot.sourcePath === null) mark(snapshot.pointers, "freedBytes");
+  }
+  mark(roots.entries.flatMap(heldBy), "freedBytes");
+  mark(snapshots.flatMap(chunkIdsOf), "snapshotBytes");
+  mark(
+    snapshots.flatMap(({ pointers }) => pointers),
+    "cutBytes",
   );
-  const { pieces, faults } = listPieces(home);
-  const sums = { cutBytes: 0, snapshotBytes: 0, freedBytes: 0 };
-  const kept = new Map<string, Piece[]>(pieces.map(({ pack }) => [pack, []]));
+  mark(roots.entries.filter((entry) => !release.entry?.(entry)).flatMap(heldBy), "cutBytes");
+  // A torn line is taken for a piece of the entry that the other ledger has whole, if there is one.
+  const explained = new Set(roots.entries.flatMap(heldBy));
+  mark(
+    roots.doubtful.filter((id) => !explained.has(id) || roots.lost.length === 0),
+    "cutBytes",
+  );
+  return uses;
+}
+
+export function planSweep(home: string, roots: Roots, release: Release = {}): Sweep {
+  const uses = usesIn(roots, release);
+  const { pieces, damaged, faults } = listPieces(home);
+  const sums = { cutBytes: 0, snapshotBytes: 0, unclaimedBytes: 0, freedBytes: 0 };
+  const kept = new Map<string, Piece[]>();
   const firstCopies = new Map<string, Piece>();
   const wasteful = new Set<string>();
+  let blocked = false;
   for (const piece of pieces) {
     const { digest, pack, sizeBytes } = piece;
-    const kind = ids.has(digest.slice(0, ID_CHARS))
-      ? "cutBytes"
-      : chunks.has(digest)
-        ? "snapshotBytes"
-        : undefined;
+    let use: keyof typeof sums =
+      uses.get(idOf(digest)) ?? (release.unclaimed ? "freedBytes" : "unclaimedBytes");
+    if (damaged.has(pack)) {
+      blocked ||= use === "freedBytes";
+      sums[use === "freedBytes" ? "unclaimedBytes" : use] += sizeBytes;
+      continue;
+    }
     const first = firstCopies.get(digest);
     // A second copy is spare only if the first can still be read.
-    if (kind && !(first && readPiece(first))) {
+    if (first && readPiece(first)) use = "freedBytes";
+    sums[use] += sizeBytes;
+    if (!kept.has(pack)) kept.set(pack, []);
+    if (use === "freedBytes") {
+      wasteful.add(pack);
+    } else {
       firstCopies.set(digest, piece);
       kept.get(pack)!.push(piece);
-      sums[kind] += sizeBytes;
-    } else {
-      wasteful.add(pack);
-      sums.freedBytes += sizeBytes;
     }
   }
-  const small = [...kept.keys()].filter((pack) => sizeOf(pack) < SMALL_PACK_BYTES);
+  if (faults.length > 0) {
+    const listed = new Set(pieces.map(({ digest }) => idOf(digest)));
+    blocked ||= [...uses].some(([id, use]) => use === "freedBytes" && !listed.has(id));
+  }
+  // Merging packs takes space, which a deletion on a full disk does not have.
+  const small = release.entry ? [] : [...kept.keys()].filter((pack) => sizeOf(pack) < SMALL_PACK_BYTES);
   const replaced = new Set([...wasteful, ...(small.length > MANY_PACKS ? small : [])]);
-  return { ...sums, packs: new Map([...kept].filter(([pack]) => replaced.has(pack))), faults };
+  return { ...sums, packs: new Map([...kept].filter(([pack]) => replaced.has(pack))), blocked, faults };
 }
 
-/** A pack goes only once its live pieces are in another. Returns what could not be done. */
-export function applySweep(home: string, { packs }: Sweep): string[] {
+/** A pack goes only once its live pieces are in another. Returns why any had to stay. */
+function repack(home: string, { packs }: Sweep): string[] {
   const faults: string[] = [];
-  const waiting = [...packs];
+  // The packs that go whole go first, which makes room for rewriting the others.
+  renewLease();
+  for (const [pack, pieces] of packs) if (pieces.length === 0) removeFile(pack);
+  const waiting = [...packs].filter(([, pieces]) => pieces.length > 0);
   const written = new Set<string | undefined>();
   while (waiting.length > 0) {
     const writer = new PackWriter(home, { reuse: false });
@@ -93,7 +144,9 @@ export function applySweep(home: string, { packs }: Sweep): string[] {
       for (let sizeBytes = 0; waiting.length > 0 && sizeBytes < MAX_REPACKED_BYTES;) {
         const [pack, pieces] = waiting.shift()!;
         if (pieces.some((piece) => !readPiece(piece))) {
-          faults.push(`${pack} has corrupt content, and was left as it is.`);
+          faults.push(
+            `${pack} has corrupt content, and was left as it is. "lagan doctor" recovers what it can.`,
+          );
           continue;
         }
         for (const piece of pieces) writer.put(readPiece(piece)!);
@@ -106,7 +159,26 @@ export function applySweep(home: string, { packs }: Sweep): string[] {
     }
     renewLease();
     // A pack is named for its content, so a new one can have an old one's name.
-    for (const pack of emptied) if (!written.has(pack)) attempt(`remove ${pack}`, () => fs.rmSync(pack));
+    for (const pack of emptied) if (!written.has(pack)) removeFile(pack);
   }
   return faults;
+}
+
+export interface Swept extends Sweep {
+  /** Whether all that was released is gone. If not, what names it stays, so that another sweep can finish. */
+  readonly complete: boolean;
+}
+
+/** The content goes before the records that release it, so that an interrupted sweep can be run again. */
+export function sweep(home: string, release: Omit<Release, "snapshot"> = {}): Swept {
+  const roots = readRoots(home);
+  const plan = planSweep(home, roots, release);
+  const stuck = repack(home, plan);
+  const complete = !plan.blocked && stuck.length === 0;
+  if (complete) {
+    startCopy(home);
+    if (release.entry) removeFromLedger(home, release.entry);
+    for (const file of roots.deleted.keys()) removeFile(file);
+  }
+  return { ...plan, faults: [...plan.faults, ...stuck], complete };
 }

@@ -24,11 +24,16 @@ export interface Journal<Entry> {
   readonly endByte: number;
 }
 
-/** The entries are on the disk when this returns. */
-export function appendToJournal(file: string, format: Format, entries: readonly object[]): void {
+/** If `durable`, the entries are on the disk when this returns. */
+export function appendToJournal(
+  file: string,
+  format: Format,
+  entries: readonly object[],
+  durable = true,
+): void {
   makePrivateFolder(path.dirname(file));
   const lines = entries.map((entry) => ({ v: format.version, ...entry }));
-  appendLines(file, lines, { durable: true });
+  appendLines(file, lines, { durable });
 }
 
 function readFrom(file: string, fromByte: number): Buffer {

@@ -56,6 +56,11 @@ export class ScriptedClient {
   /** A client knows nothing of the cache until it has sent a request of its own. */
   #hasSent = false;
 
+  /** Goes back to before the first prompt. No hook is told. */
+  rewind() {
+    this.#around.session.main.rows = [];
+  }
+
   constructor(around: Surroundings, options: HostOptions) {
     this.#around = around;
     this.#options = { model: "claude-opus-5-6", effort: "medium", ...options };

@@ -13,6 +13,7 @@ import {
   type BilledUsage,
   type Extras,
 } from "../../../core/billing/usage.ts";
+import { isGenericId, replyOf, startsAnotherReply, type SeenReply } from "../../../core/billing/reply-ids.ts";
 import { timeOf, type Inspector } from "./evidence.ts";
 
 /** An agent's latest request. It is plain data, kept so that reading can go on from there. */
@@ -43,11 +44,20 @@ interface ResponsePlace {
   readonly secondHand: boolean;
 }
 
+/** The latest reply, and the ids that have turned out to name several. */
+export interface ReplyIds {
+  last?: SeenReply | undefined;
+  readonly reused: string[];
+}
+
 export const MAIN = "main";
 const builtIn = modelTable();
 
 export class BilledResponses {
   readonly latest: Map<string, LastRequest>;
+  readonly ids: ReplyIds;
+  /** The keys that reused ids would have had. */
+  readonly replaced = new Set<number>();
   readonly #seen = new Map<number, Seen>();
   readonly #inspector: Inspector;
   readonly #agentType: string;
@@ -59,7 +69,9 @@ export class BilledResponses {
     agentType: string,
     earlier: readonly (readonly [string, LastRequest])[],
     inherited: boolean,
+    ids: ReplyIds,
   ) {
+    this.ids = { last: ids.last, reused: [...ids.reused] };
     this.#inspector = inspector;
     this.#agentType = agentType;
     this.latest = new Map(earlier);
@@ -104,6 +116,16 @@ export class BilledResponses {
       );
   }
 
+  #idOf(given: string, record: JsonObject, usage: BilledUsage, finished: boolean): string {
+    const { ids } = this;
+    const known = ids.reused.includes(given) || isGenericId(given);
+    if (known) this.replaced.add(chargeKey(given));
+    // Parsing a time for every row would slow the scan.
+    const row = { given, at: known ? timeOf(record) : 0, usage, finished };
+    if (!known && startsAnotherReply(ids.last, row)) ids.reused.push(given);
+    return (ids.last = replyOf(ids.last, row, known)).id;
+  }
+
   #respond(record: JsonObject, place: ResponsePlace): void {
     const message = asObject(record.message);
     const model = asString(message?.model) ?? "";
@@ -111,12 +133,13 @@ export class BilledResponses {
     const usage = readUsage(message.usage);
     this.#inherited ||= !usage;
     if (!usage) return;
-    const key = chargeKey(
+    const given =
       asString(message.id) ??
-        asString(record.requestId) ??
-        asString(record.uuid) ??
-        `at ${place.offset} ${timeOf(record)}`,
-    );
+      asString(record.requestId) ??
+      asString(record.uuid) ??
+      `at ${place.offset} ${timeOf(record)}`;
+    const finished = typeof message.stop_reason === "string";
+    const key = chargeKey(this.#idOf(given, record, usage, finished));
     const earlier = this.#seen.get(key);
     const extras = readExtras(message.usage, model);
     let last = place.agentKey === undefined ? undefined : this.latest.get(place.agentKey);
@@ -138,7 +161,7 @@ export class BilledResponses {
       miss: earlier?.miss ?? current?.miss,
     };
     const kept = fuller(earlier, seen) ?? seen;
-    kept.finished = typeof message.stop_reason === "string" || earlier?.finished === true;
+    kept.finished = finished || earlier?.finished === true;
     this.#seen.set(key, kept);
   }
 

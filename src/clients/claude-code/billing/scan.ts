@@ -2,20 +2,22 @@
 // only grown is read from where the last reading stopped.
 import fs from "node:fs";
 import path from "node:path";
+import { recovering } from "../../../base/errors.ts";
 import { asObject, asString, type JsonObject } from "../../../base/json.ts";
-import type { Origin } from "../../../store/billing/call-records.ts";
-import { tabulate } from "../../../store/billing/charge-table.ts";
+import { generationOf, type Origin } from "../../../store/billing/call-records.ts";
+import { rowCount, tabulate } from "../../../store/billing/charge-table.ts";
 import { digestOf } from "../../../system/content.ts";
-import { readAt, stampOf, withFile } from "../../../system/files.ts";
+import { attempt, readAt, stampOf, withFile } from "../../../system/files.ts";
 import { eachLine, type Line } from "../../../system/lines.ts";
 import type { Scan, ScannedFile } from "../../client.ts";
 import type { WindowSummary } from "../../summary.ts";
-import { recordsOn } from "../transcript/records.ts";
+import { identify, isNamedAsTranscript } from "../identify.ts";
+import { recordsOn, uselessLineLimit } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 import { readSession, sessionId, summaryOf } from "../transcript/session.ts";
 import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
-import { MAIN, BilledResponses, type LastRequest } from "./agents.ts";
+import { MAIN, BilledResponses, type LastRequest, type ReplyIds } from "./agents.ts";
 import { Inspector, timeOf } from "./evidence.ts";
 import { Skimmer } from "./skim.ts";
 
@@ -28,18 +30,20 @@ export interface Bookmark {
   /** Each agent's latest request. The index stores it under this name. */
   readonly threads: readonly (readonly [string, LastRequest])[];
   readonly inherited: boolean;
+  readonly ids: ReplyIds;
 }
 
 type Earlier = ScannedFile & Bookmark;
 
 const FINGERPRINT_BYTES = 4096;
+const SHORTEST_RECORD_BYTES = 10;
 const SHORT_LINE_BYTES = 700;
 /** The first real prompt comes early or not at all. */
 const OPENING_LINES = 200;
 const MAX_WARNINGS = 3;
 /** Ends the name of every count in a usage. The search is fastest from a rare first letter. */
 const USAGE = Buffer.from('kens"');
-const TITLE_OR_FORK = new RegExp(`"(?:custom-title|ai-title|summary|${FORK_RECORD})"`);
+const ABOUT_SESSION = new RegExp(`"(?:custom-title|ai-title|summary|relocated|${FORK_RECORD})"`);
 
 const skimmer = new Skimmer();
 
@@ -103,7 +107,7 @@ function summaryAfter(
   };
 }
 
-function scan(file: string, fd: number, known: Earlier | undefined): Scan {
+function scan(file: string, fd: number, known: Earlier | undefined, reused: string[] = []): Scan {
   const stats = fs.fstatSync(fd);
   const earlier = known && hasOnlyGrown(known, fd, stats) ? known : undefined;
   const parent = /.*[/\\]([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?(?:agent-[^/\\]*|[^/\\]*\.record)$/.exec(
@@ -116,6 +120,7 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     main ? "subagent" : agentTypeOf(file),
     earlier?.threads ?? [],
     earlier?.inherited ?? false,
+    earlier?.ids ?? { reused },
   );
   const titles = new Titles(earlier?.clues);
   // What was wrong with an unfinished last line may have been mended since.
@@ -129,16 +134,21 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
   let lines = earlier?.lines ?? 0;
   let readTo = earlier?.origin.readTo ?? 0;
 
+  const count = uselessLineLimit(file);
   const sideCalls = file.endsWith(".record");
   const wanted = ({ bytes, number }: Line): boolean =>
     // Not ending as a record does, it may be a torn one that had usage.
     (bytes[bytes.length - 1] !== 0x7d && bytes[bytes.length - 2] !== 0x7d) ||
     (titles.clues.prompt === undefined && number <= OPENING_LINES) ||
-    (bytes.length < SHORT_LINE_BYTES && TITLE_OR_FORK.test(bytes.toString("latin1"))) ||
+    (bytes.length < SHORT_LINE_BYTES && ABOUT_SESSION.test(bytes.toString("latin1"))) ||
     sideCalls;
   eachLine({ file, fd, start: readTo, firstLine: lines + 1, end: stats.size }, (line) => {
     // An unfinished line is read again once the file has grown.
     if (line.ended) [lines, readTo] = [line.number, line.offset + line.bytes.length + 1];
+    count(
+      line,
+      line.bytes.length > SHORTEST_RECORD_BYTES && line.bytes.lastIndexOf(0x7d) >= line.bytes.length - 8,
+    );
     const billed = line.bytes.includes(USAGE);
     // A skim leaves out the folder and the session, which the first rows give.
     const skimmed =
@@ -154,6 +164,9 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     }
   });
 
+  // The first reply with a reused id was taken for the only one, so the file is read again knowing better.
+  if (responses.ids.reused.length > (earlier?.ids.reused ?? reused).length && reused.length === 0)
+    return scan(file, fd, undefined, responses.ids.reused);
   const charges = responses.charges();
   // Only the full reader can tell an empty session from a file of another kind.
   if (!main && !earlier && charges.length === 0) readTranscript(file);
@@ -163,9 +176,10 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     main,
     project: titles.clues.cwd ?? "",
     title: main ? titles.title : "",
-    generation: earlier?.origin.generation ?? stats.ctimeMs,
+    generation: earlier?.origin.generation ?? generationOf(stats.ctimeMs),
     readFrom: earlier?.origin.readTo ?? 0,
     readTo,
+    ...(responses.replaced.size > 0 && { replaces: [...responses.replaced] }),
   };
   const bookmark: Bookmark = {
     fingerprint: fingerprintOf(fd, readTo),
@@ -173,6 +187,7 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
     clues: titles.clues,
     threads: [...responses.latest],
     inherited: responses.inherited,
+    ids: responses.ids,
   };
   const summary = main ? summaryAfter(inspector, responses.latest.get(MAIN), file, stats.size) : undefined;
   return {
@@ -181,8 +196,28 @@ function scan(file: string, fd: number, known: Earlier | undefined): Scan {
   };
 }
 
+/** Workflows, hooks and plugins leave logs among the transcripts. They are neither sessions nor faults. */
+function otherKindOfFile(file: string): Scan {
+  const stats = attempt(`read ${file}`, () => fs.statSync(file));
+  const read = { generation: generationOf(stats.ctimeMs), readFrom: 0, readTo: stats.size };
+  const origin = { path: file, session: "", main: false, project: "", title: "", ...read };
+  return {
+    file: { origin, stamp: stampOf(stats), forkOf: null, warnings: [], summary: undefined, foreign: true },
+    batch: { origin, table: tabulate([]) },
+  };
+}
+
 export function scanTranscript(file: string, earlier: ScannedFile | undefined): Scan {
-  return withFile(file, (fd) => scan(file, fd, earlier && { ...earlier, ...(earlier.bookmark as Bookmark) }));
+  const known = earlier?.bookmark ? { ...earlier, ...(earlier.bookmark as Bookmark) } : undefined;
+  const read = (): Scan => withFile(file, (fd) => scan(file, fd, known));
+  if (isNamedAsTranscript(file) || file.endsWith(".record")) return read();
+  const found = recovering(read, (error) => {
+    if (error.cause || identify(file).firstUuid) throw error;
+    return undefined;
+  });
+  return found && (found.file.summary || rowCount(found.batch.table) > 0 || found.file.origin.readFrom > 0)
+    ? found
+    : otherKindOfFile(file);
 }
 
 /** The version of Claude Code that made the latest request in these files. */

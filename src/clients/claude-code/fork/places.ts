@@ -7,7 +7,7 @@ import { isFolder, localFolder, realPath, withFile } from "../../../system/files
 import { fromLastLine } from "../../../system/lines.ts";
 import { shellWord } from "../../../system/shell-words.ts";
 import type { Fork, ForkPlan, Resume } from "../../forking.ts";
-import { defaultRoots, projectFolderName } from "../locate.ts";
+import { defaultRoots, newSessionFolderName } from "../locate.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 import { sessionId, type Session } from "../transcript/session.ts";
 
@@ -58,7 +58,7 @@ export function* forkPlaces(
 
 export function sessionFolder(project: string, roots: readonly string[], sourcePath: string | null): string {
   const root = roots.find((each) => sourcePath?.startsWith(each + path.sep)) ?? roots[0]!;
-  return path.join(root, projectFolderName(project));
+  return path.join(root, newSessionFolderName(project));
 }
 
 export function resumeOf(id: string, file: string, project: string | undefined): Resume {

@@ -1,5 +1,6 @@
 // Writes the rows that a resumed session would send as a new transcript. Each is its original bytes with a few
 // values spliced in, so whatever precedes the first cut reaches the API exactly as it did before.
+import { isMadeDistinct } from "../../../core/billing/reply-ids.ts";
 import { randomUUID } from "node:crypto";
 import { type JsonBytes, rawOf } from "../../../base/json-spans.ts";
 import { stringBytes, withoutLoneSurrogates } from "../../../base/json-strings.ts";
@@ -29,7 +30,7 @@ interface Edits extends Pick<NewFork, "start"> {
 
 /** Records that a branch leaves out: its source's names, links and permissions, which may be a stranger's. */
 const SOURCE_ONLY =
-  /^(?:custom-title|agent-name|worktree-state|bridge-session|pr-link|cost-state|permission-mode)$/;
+  /^(?:custom-title|agent-name|worktree-state|relocated|bridge-session|pr-link|cost-state|permission-mode)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
 
@@ -161,6 +162,9 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
       else json.splice({ start: uuid.end, end: uuid.end }, rawOf(`,"parentUuid":${link}`));
     }
     if (row.kind === "assistant") zeroUsage(json);
+    // With their usage zeroed, only their ids can tell apart the replies of a gateway that reuses one.
+    if (row.response && isMadeDistinct(row.response.id))
+      json.replace(["message", "id"], JSON.stringify(row.response.id));
     if (row.preserved) {
       json.remove(["compactMetadata", "preservedSegment"]);
       json.remove(["compactMetadata", "preservedMessages"]);

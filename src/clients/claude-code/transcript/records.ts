@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../../../base/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../../../base/json.ts";
+import { grouped } from "../../../base/text.ts";
 import type { Line } from "../../../system/lines.ts";
 import { containerEnd, TOO_DEEP, type Span } from "../../../base/json-spans.ts";
 
@@ -108,10 +109,26 @@ export function recordsOn(file: string, line: Line, warn: Warn): RawRecord[] {
   }
   const records = value === undefined ? salvage(file, line, start, end) : [];
   const whole = records.reduce((sum, record) => sum + record.length, 0) === end - start;
-  if (whole) warn(line.number, `${records.length} records on one line; all were read`);
-  else if (records.length > 0) warn(line.number, "part of the line is damaged; its whole records were read");
+  // Two writers at once can glue their records together, which loses nothing.
+  if (whole) return records;
+  if (records.length > 0) warn(line.number, "part of the line is damaged; its whole records were read");
   else if (value !== undefined) warn(line.number, "not a record; skipped");
   else if (line.ended) warn(line.number, "damaged line; skipped");
   else warn(line.number, "unfinished last line (is the session still running?); skipped");
   return records;
+}
+
+const MAX_USELESS_LINES = 50_000;
+
+/** Call the result for each line read. It refuses a file that is mostly empty or damaged lines, which cost time each. */
+export function uselessLineLimit(file: string): (line: Line, useful: boolean) => void {
+  let balance = 0;
+  return (line, useful) => {
+    balance += useful ? -2 : 1;
+    if (balance > MAX_USELESS_LINES)
+      throw new LaganError(
+        `${file}:${line.number}: over ${grouped(MAX_USELESS_LINES)} lines hold no record.`,
+        "refused",
+      );
+  };
 }

@@ -2,9 +2,9 @@
 import { readContent, type OpenCalls, type TextRole } from "../../../core/conversation/content.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
 import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
-import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../../../core/billing/usage.ts";
 import { attachmentBlocks, userTextRole } from "./injected.ts";
 import type { RawRecord } from "./records.ts";
+import { Responses, type Response } from "./responses.ts";
 
 export const FORK_RECORD = "lagan-fork";
 
@@ -26,13 +26,6 @@ export interface Preserved {
   readonly uuids: readonly string[];
   readonly head: string | undefined;
   readonly tail: string | undefined;
-}
-
-export interface Response {
-  readonly id: string;
-  readonly model: string;
-  readonly terms: Terms;
-  usage: BilledUsage | undefined;
 }
 
 export interface Row {
@@ -60,7 +53,7 @@ const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
 const METADATA = names(
   "summary ai-title custom-title agent-name agent-color agent-setting tag last-prompt mode permission-mode pr-link " +
-    `frame-link bridge-session worktree-state atis-latch cost-state api-request-route ${FORK_RECORD}`,
+    `frame-link relocated bridge-session worktree-state atis-latch cost-state api-request-route ${FORK_RECORD}`,
 );
 const BOOKKEEPING = names(
   "progress queue-operation file-history-snapshot file-history-delta api-request api-request-shape api-request-blob " +
@@ -107,38 +100,23 @@ function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenC
   return NO_BLOCKS;
 }
 
-function responseOf(record: JsonObject, previous: Response | undefined): Response | undefined {
-  const message = asObject(record.message);
-  const model = asString(message?.model) ?? "";
-  if (model === "<synthetic>") return undefined;
-  const id = asString(message?.id) ?? asString(record.uuid) ?? "";
-  const usage = readUsage(message?.usage);
-  if (previous?.id !== id)
-    return {
-      id,
-      model: model === previous?.model ? previous.model : model,
-      terms: readTerms(asObject(message?.usage), model),
-      usage,
-    };
-  previous.usage = fuller(previous.usage, usage);
-  return previous;
-}
-
 /** Reads one file's records, in order. */
 export class RowReader {
   readonly #open: OpenCalls = new Map();
-  #response: Response | undefined;
+  readonly #responses = new Responses();
+  #afterReply = false;
   #uuid: string | undefined;
 
   read({ value: record, offset, length, copy }: RawRecord, line: number, index: number): Row {
     const type = asString(record.type) ?? "";
     const kind = kindOf(type, record);
     const blocks = blocksOf(kind, record, index, this.#open);
-    const response = kind === "assistant" ? responseOf(record, this.#response) : undefined;
+    const at = Date.parse(asString(record.timestamp) ?? "");
+    const response = kind === "assistant" ? this.#responses.of(record, at, this.#afterReply) : undefined;
+    if (kind === "assistant" || kind === "user") this.#afterReply = kind === "assistant";
     // Sharing the previous row's string, and trimming an array's spare capacity, add up over a million rows.
     const parentUuid = record.parentUuid === this.#uuid ? this.#uuid : asString(record.parentUuid);
     this.#uuid = asString(record.uuid);
-    this.#response = response ?? this.#response;
     return {
       index,
       line,
@@ -151,7 +129,7 @@ export class RowReader {
       parentUuid,
       sidechain: record.isSidechain === true,
       meta: record.isMeta === true,
-      at: Date.parse(asString(record.timestamp) ?? ""),
+      at,
       response,
       preserved: kind === "boundary" ? preservedBy(record) : undefined,
       blocks: blocks.length === 0 ? NO_BLOCKS : blocks.slice(),

@@ -132,12 +132,18 @@ export function readSession(file: string, models: ModelTable = modelTable()): Se
  * With `handedOver`, the session takes the transcript's own blocks in place of copies, which saves a large
  * trim much memory. Eras can still be made from that transcript, but no second session that is handed over.
  */
-export function sessionOf(transcript: Transcript, models: ModelTable, handedOver = false): Session {
+export function sessionOf(
+  transcript: Transcript,
+  models: ModelTable,
+  handedOver = false,
+  billedAfterCuts = false,
+): Session {
   const branch = liveChain(transcript);
   if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
   const weighed = weighWindow({ ...unweighed(branch, transcript, models), handedOver }, models, (found) => ({
     ...hintsFor(transcript, branch, found),
     thinkingFrom: thinkingFrom(branch, found),
+    billedAfterCuts,
   }));
   const { conversation, window, orphans } = weighed;
   const { calls } = conversation;

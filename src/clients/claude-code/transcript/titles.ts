@@ -16,7 +16,7 @@ function textsOf(content: unknown): string[] {
 
 /** What has been seen so far, as plain data, so that a later read can go on from it. */
 export interface TitleClues {
-  /** The folder that the session started in, which is where it resumes. */
+  /** The folder that the session started in or last moved to, which is where it resumes. */
   cwd?: string;
   custom?: string;
   generated?: string;
@@ -36,7 +36,8 @@ export class Titles {
 
   see(record: JsonObject): void {
     this.clues.cwd ??= asString(record.cwd);
-    if (record.type === "custom-title") this.clues.custom = titleOf(record.customTitle);
+    if (record.type === "relocated") this.clues.cwd = asString(record.relocatedCwd) ?? this.clues.cwd;
+    else if (record.type === "custom-title") this.clues.custom = titleOf(record.customTitle);
     else if (record.type === "ai-title") this.clues.generated = titleOf(record.aiTitle);
     // Old clients file other sessions' summaries here too, so one is a last resort.
     else if (record.type === "summary") this.clues.summary = titleOf(record.summary);

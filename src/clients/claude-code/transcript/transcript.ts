@@ -7,7 +7,7 @@ import { measure } from "../../../core/conversation/tokens.ts";
 import { readAt, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import type { RecordedPrefix } from "../../client.ts";
-import { recordsOn } from "./records.ts";
+import { recordsOn, uselessLineLimit } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Titles } from "./titles.ts";
 
@@ -125,11 +125,13 @@ export function readTranscript(
     const reader = new RowReader();
     let leafNote: LeafNote | undefined;
     let forkNote: ForkNote | undefined;
+    const count = uselessLineLimit(file);
     let known = false;
     let foreign = false;
 
     eachLine({ file, fd, end: sizeBytes }, (line) => {
       const records = recordsOn(file, line, warn);
+      count(line, records[0]?.value.type !== undefined);
       // A new session's only line can be half written.
       if (records.length === 0 && !known)
         foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(

@@ -7,6 +7,7 @@ import { grouped } from "../../../base/text.ts";
 import type { RequestRow } from "../../../reports/requests/requests.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
+import { failureOf } from "../../../reports/words.ts";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
@@ -15,10 +16,11 @@ import { QuotaCard } from "./quota.tsx";
 
 const PAGE = 100;
 
-export function Notes({ row: { status, miss, edited, findings } }: { row: RequestRow }): VNode {
+export function Notes({ row }: { row: RequestRow }): VNode {
+  const { miss, edited, findings } = row;
   return (
     <>
-      {status !== 200 && <span class="badge bad">{status || "no answer"}</span>}
+      {failureOf(row) && <span class="badge bad">{failureOf(row)}</span>}
       {miss && <span class="badge warn">miss: {MISS_CAUSES[miss.cause]}</span>}
       {edited && <span class="badge good">edited by lagan</span>}
       {findings.map(({ name }) => (

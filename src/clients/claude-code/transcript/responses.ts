@@ -1,0 +1,57 @@
+// Groups a transcript's assistant rows into the replies that they are parts of.
+import { asObject, asString, type JsonObject } from "../../../base/json.ts";
+import {
+  distinctId,
+  isGenericId,
+  replyOf,
+  startsAnotherReply,
+  type SeenReply,
+} from "../../../core/billing/reply-ids.ts";
+import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../../../core/billing/usage.ts";
+
+export interface Response {
+  /** Differs from the message's own id where a gateway reuses that. */
+  id: string;
+  readonly model: string;
+  readonly terms: Terms;
+  usage: BilledUsage | undefined;
+}
+
+export class Responses {
+  readonly #reused = new Set<string>();
+  #latest: { response: Response; given: string; at: number; seen: SeenReply | undefined } | undefined;
+
+  /** `follows` is whether the message before was the assistant's too. */
+  of(record: JsonObject, at: number, follows: boolean): Response | undefined {
+    const message = asObject(record.message);
+    const model = asString(message?.model) ?? "";
+    if (model === "<synthetic>") return undefined;
+    const given = asString(message?.id) ?? asString(record.uuid) ?? "";
+    const usage = readUsage(message?.usage);
+    const last = this.#latest?.given === given ? this.#latest : undefined;
+    const row = usage && { given, at, usage, finished: typeof message?.stop_reason === "string" };
+    const another = row !== undefined && startsAnotherReply(last?.seen, row);
+    if (another && last?.seen?.id === given) {
+      this.#reused.add(given);
+      last.response.id = distinctId(given, last.at, last.seen.tokens);
+    }
+    const reused = this.#reused.has(given) || isGenericId(given);
+    const seen = row && replyOf(last?.seen, row, reused);
+    // Without usage to tell them apart, only rows that touch are one reply.
+    if (last && !another && (!reused || follows || (seen && last.seen))) {
+      if (seen && !last.seen) [last.response.id, last.at] = [seen.id, at];
+      last.seen = seen ?? last.seen;
+      last.response.usage = fuller(last.response.usage, usage);
+      return last.response;
+    }
+    const previous = this.#latest?.response.model;
+    const response = {
+      id: seen?.id ?? (reused ? distinctId(given, at, 0) : given),
+      model: model === previous ? previous : model,
+      terms: readTerms(asObject(message?.usage), model),
+      usage,
+    };
+    this.#latest = { response, given, at, seen };
+    return response;
+  }
+}

@@ -1,0 +1,43 @@
+// Tells replies apart where a gateway gives them all one id. Any other id is left as it is, since records,
+// forks and the proxy all know a request by it.
+import { outputTokens, windowTokens, type BilledUsage } from "./usage.ts";
+
+/** A word such as "relay", which cannot be meant for one reply alone. */
+export const isGenericId = (id: string): boolean => !/\d|^msg_.|^..?$/.test(id);
+
+export const distinctId = (given: string, at: number, tokens: number): string =>
+  `${given}_${at || 0}_${tokens}`;
+
+/** A reply as far as it has been seen. It is plain data, so that reading can go on from it. */
+export interface SeenReply {
+  /** The id that it came with, and the one that it goes by. */
+  readonly given: string;
+  readonly id: string;
+  readonly tokens: number;
+  readonly output: number;
+  readonly finished: boolean;
+}
+
+export interface ReplyRow {
+  readonly given: string;
+  readonly at: number;
+  readonly usage: BilledUsage;
+  readonly finished: boolean;
+}
+
+/** The rows of one reply have one prompt, unless a server tool ran: then it grows with the output, until the end. */
+export function startsAnotherReply(last: SeenReply | undefined, { given, usage }: ReplyRow): boolean {
+  if (last?.given !== given || last.tokens === 0 || last.tokens === windowTokens(usage)) return false;
+  return last.finished || last.id !== given || outputTokens(usage) <= last.output;
+}
+
+/** The reply that a row belongs to. `reused` says whether its id is known to name several. */
+export function replyOf(last: SeenReply | undefined, row: ReplyRow, reused: boolean): SeenReply {
+  const { given, at, usage, finished } = row;
+  const tokens = windowTokens(usage);
+  const goesOn = last?.given === given && !startsAnotherReply(last, row);
+  const id = goesOn ? last.id : reused || isGenericId(given) ? distinctId(given, at, tokens) : given;
+  return { given, id, tokens, output: outputTokens(usage), finished };
+}
+
+export const isMadeDistinct = (id: string): boolean => /_\d+_\d+$/.test(id);

@@ -1,0 +1,71 @@
+// Keeps the proxy from sending a pointer whose content has gone from the store. Each request still holds
+// the originals, so what is missing is stored again.
+import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
+import { fileStamp } from "../../system/files.ts";
+import type { Request } from "../../wire/request.ts";
+import { contentOf, type Edits } from "../../wire/rewrite.ts";
+import { MAX_WAIT_MS } from "./stored-edits.ts";
+
+export class StoredContent {
+  readonly #home: string;
+  /** The ids that have been seen intact in each pack, and the pack's stamp at that time. */
+  readonly #packs = new Map<string, { readonly stamp: string; readonly ids: string[] }>();
+  readonly #intact = new Set<string>();
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  note(pack: string | undefined, ids: readonly string[]): void {
+    if (pack === undefined) return;
+    if (!this.#packs.has(pack)) this.#packs.set(pack, { stamp: fileStamp(pack), ids: [] });
+    for (const id of ids) {
+      this.#packs.get(pack)!.ids.push(id);
+      this.#intact.add(id);
+    }
+  }
+
+  #forgetChangedPacks(): void {
+    for (const [pack, { stamp, ids }] of this.#packs) {
+      if (fileStamp(pack) === stamp) continue;
+      this.#packs.delete(pack);
+      for (const id of ids) this.#intact.delete(id);
+    }
+  }
+
+  /** Returns how many pieces it stored again. `stillWanted` is asked under the lease, as the user may just have erased them. */
+  restore({ messages }: Request, edits: Edits, stillWanted: () => boolean): number {
+    if (edits.blocks.size === 0) return 0;
+    this.#forgetChangedPacks();
+    const doubtful = new Map<string, () => ReturnType<typeof contentOf>>();
+    for (const message of messages) {
+      for (const [i, key] of message.keys.entries()) {
+        const pointer = edits.blocks.get(key);
+        const [id] = pointer ? pointerIdsIn(pointer) : [];
+        if (id && !this.#intact.has(id)) doubtful.set(id, () => contentOf(message, message.blocks[i]!));
+      }
+    }
+    if (doubtful.size === 0) return 0;
+    for (const piece of listPieces(this.#home).pieces) {
+      const id = piece.digest.slice(0, ID_CHARS);
+      if (!doubtful.has(id) || !readPiece(piece)) continue;
+      doubtful.delete(id);
+      this.note(piece.pack, [id]);
+    }
+    if (doubtful.size === 0) return 0;
+    const store = (): number => {
+      const writer = new PackWriter(this.#home, { reuse: false });
+      try {
+        if (!stillWanted()) return 0;
+        for (const content of doubtful.values()) writer.put(content());
+        this.note(writer.commit(), [...doubtful.keys()]);
+        return doubtful.size;
+      } finally {
+        writer.discard();
+      }
+    };
+    return withLease(this.#home, "write", store, MAX_WAIT_MS);
+  }
+}

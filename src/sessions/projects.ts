@@ -1,0 +1,62 @@
+// Which project a folder belongs to. A repository's worktrees are part of it, and one path can be spelled
+// in several ways.
+import fs from "node:fs";
+import path from "node:path";
+import { unlessFault } from "../base/errors.ts";
+import { has } from "../base/text.ts";
+import { localFolder, readAt, withFile } from "../system/files.ts";
+
+const WINDOWS_PATH = /^(?:[a-z]:[/\\]|\\\\)/i;
+/** Where Claude Code makes its worktrees. They are mostly gone by the time of a report. */
+const CLIENT_WORKTREE = /[/\\]\.claude[/\\]worktrees[/\\][^/\\]+/gi;
+
+/** The same for every spelling of one folder. Windows ignores case, wherever its transcripts are read. */
+export function folderKey(folder: string): string {
+  const composed = folder.normalize("NFC");
+  const key = WINDOWS_PATH.test(composed) ? composed.toLowerCase().replaceAll("\\", "/") : composed;
+  return key.replace(/(?<=.)\/$/, "");
+}
+
+/** A worktree's `.git` is a file that names a folder inside its repository's. */
+function outOfWorktree(folder: string): string {
+  for (let root = folder; root !== path.dirname(root); root = path.dirname(root)) {
+    const marker = path.join(root, ".git");
+    if (!fs.existsSync(marker)) continue;
+    const text = unlessFault(() => withFile(marker, (fd) => readAt(fd, 0, 4096).toString()));
+    const repository = /^gitdir: (.+?)(?:[/\\]\.git)?[/\\]worktrees[/\\][^/\\]+$/.exec(
+      text?.trim() ?? "",
+    )?.[1];
+    return repository ? path.join(path.resolve(root, repository), path.relative(root, folder)) : folder;
+  }
+  return folder;
+}
+
+const projects = new Map<string, string>();
+
+export function projectOf(folder: string): string {
+  if (!projects.has(folder)) {
+    const outside = folder.replace(CLIENT_WORKTREE, "");
+    projects.set(folder, (localFolder(outside) ? outOfWorktree(outside) : outside).normalize("NFC"));
+  }
+  return projects.get(folder)!;
+}
+
+/** Names each folder's project, by the first spelling of it that was asked for. */
+export function projectNamer(): (folder: string) => string {
+  const names = new Map<string, string>();
+  return (folder) => {
+    const project = projectOf(folder).replace(/^[a-z]:/, (drive) => drive.toUpperCase());
+    const key = folderKey(project);
+    return names.get(key) ?? names.set(key, project).get(key)!;
+  };
+}
+
+/** Whether `--project` takes a session that ran in `folder`. "." is this folder and those under it; other text is any part of a path. */
+export function matchesProject(folder: string, typed: string | undefined): boolean {
+  if (typed === undefined) return true;
+  const spellings = [folder, projectOf(folder)].map(folderKey);
+  if (!/^\.\.?(?:[/\\]|$)/.test(typed))
+    return spellings.some((each) => has(each, folderKey(typed)) || has(folder, typed));
+  const here = folderKey(path.resolve(typed)).replace(/\/?$/, "/");
+  return spellings.some((each) => `${each}/`.startsWith(here));
+}
