@@ -24,7 +24,7 @@ export const isObserved = (file: string): boolean => clientOf(file).observes ===
 /** A session that changes folder can leave a stub or a shorter copy behind. The file that goes furthest holds it. */
 export function withoutLeftovers(files: readonly string[]): string[] {
   const byId = new Map<string, string[]>();
-  for (const file of files.filter((each) => clientOf(each).conversationIn))
+  for (const file of files.filter((each) => clientOf(each).conversationIn !== undefined))
     if (!byId.get(sessionId(file))?.push(file)) byId.set(sessionId(file), [file]);
   const leftovers = new Set<string>();
   for (const group of byId.values()) {

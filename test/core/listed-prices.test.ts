@@ -35,7 +35,7 @@ test("each correction adds something that the source lacks", () => {
   expect(Object.keys(PRICED_AS).filter((id) => id in LISTED)).toEqual([]);
 });
 
-test("every other request costs what the source's own calculator says, except in DeepSeek's peak hours at a weekend", () => {
+test("every other request costs what the source's own calculator says, but for those corrections and DeepSeek's weekends", () => {
   const differing = new Set<string>();
   for (const model of Object.keys(LISTED))
     for (const time of ["2026-02-02T12:00Z", "2026-08-03T12:00Z", "2026-12-25T02:00Z", "2026-12-26T02:00Z"])
@@ -46,11 +46,21 @@ test("every other request costs what the source's own calculator says, except in
           modelTable(),
         )!;
         const tokens = { input_tokens: input + 2000, cache_read_tokens: 2000, output_tokens: 500 };
-        const when = { timestamp: new Date(time) };
-        const theirs = (calcPrice(tokens, model, when) ?? calcPrice(tokens, `${model}-latest`, when))!
-          .total_price;
+        const when = {
+          timestamp: new Date(time),
+          providerId: /^deepseek|^claude/.test(model) ? undefined : "openai",
+        };
+        const spelled = [model, `${model}-latest`, `${model}-20240229`, `${model}-20240307`];
+        const theirs = spelled.map((id) => calcPrice(tokens, id, when)).find(Boolean)?.total_price ?? 0;
         if (Math.abs(ours / theirs - 1) > 1e-9)
           differing.add(model.startsWith("deepseek") ? `${model} at ${time}` : model);
       }
-  expect([...differing]).toMatchInlineSnapshot();
+  expect([...differing]).toMatchInlineSnapshot(`
+    [
+      "claude-sonnet-4-0",
+      "deepseek-flash at 2026-12-26T02:00Z",
+      "deepseek-v4-flash at 2026-12-26T02:00Z",
+      "deepseek-v4-pro at 2026-12-26T02:00Z",
+    ]
+  `);
 });
