@@ -1,4 +1,5 @@
 // Reads what the proxy recorded: one append-only file for each session.
+import { isTime } from "../../base/time.ts";
 import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
@@ -84,7 +85,8 @@ export class Recording {
       return true;
     }
     const call = asObject(record?.call) as RecordedCall | undefined;
-    if (typeof call?.at !== "number" || typeof call.model !== "string") return false;
+    if (typeof call?.model !== "string" || !isTime(call.at) || !isTime(call.at + (call.firstByteMs ?? 0)))
+      return false;
     // Each line is a request of its own, even where a gateway gives them one id.
     const given = call.id;
     const reused = given !== undefined && (isGenericId(given) || this.givenIds.has(given));
