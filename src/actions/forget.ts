@@ -22,6 +22,7 @@ import {
   replaysFile,
   statusFile,
 } from "../store/home.ts";
+import { forgetMember, readMembers } from "../store/logs/holdout.ts";
 import { listFolder, removeFile } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
 import { listSetAsidePacks } from "./mend.ts";
@@ -61,6 +62,7 @@ function heldSessions(home: string): string[] {
       ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
         isRecordingFile(name) ? path.parse(name).name : [],
       ),
+      ...readMembers(home).keys(),
       ...listFolder(effortFolder(home)).map(({ name }) => path.parse(name).name),
       ...readRecords(home).batches.map(({ origin }) => origin.session),
     ]),
@@ -159,6 +161,7 @@ function erase(home: string, { session, snapshots, callRecords }: Forgetting): s
   const savingsGone = unlessFault(() => (forgetSavings(home, session), true));
   const swept = unlessFault(() => sweep(home, release), failures);
   if (!savingsGone) unlessFault(() => forgetSavings(home, session), failures);
+  unlessFault(() => forgetMember(home, session), failures);
   const others = joinByTranscript(records.batches).filter(({ origin }) => origin.session !== session);
   if (callRecords) unlessFault(() => mergeSegments(home, records, others), failures);
   if (swept && !swept.complete) failures.push(...swept.faults);

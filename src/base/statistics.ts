@@ -17,7 +17,7 @@ export const ALPHA = 0.05;
 const Z = 1.959963984540054;
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
-const mean = (values: readonly number[]): number => sum(values) / values.length;
+export const mean = (values: readonly number[]): number => sum(values) / values.length;
 
 function wilson({ hits, trials }: Share): [low: number, high: number] {
   const centre = hits + Z ** 2 / 2;
@@ -85,4 +85,19 @@ export function average(amounts: readonly number[]): Estimate {
 
 export function averageDifference(a: readonly number[], b: readonly number[]): Estimate {
   return around(mean(a) - mean(b), [a, b]);
+}
+
+/**
+ * For two groups drawn at random, when `looks` differences are judged at once and at most 5% of such
+ * judgements may hold a false one. A small group that happens to vary little fools Welch's interval, and
+ * a rare large value fools Student's, so this is the wider of the two.
+ */
+export function cautiousDifference(a: readonly number[], b: readonly number[], looks: number): Estimate {
+  const value = mean(a) - mean(b);
+  if (a.length < 2 || b.length < 2) return { value, interval: null };
+  const apart = varianceOfMean(a) + varianceOfMean(b);
+  const pooled = varianceOfMean([...a, ...b]) * (a.length + b.length) * (1 / a.length + 1 / b.length);
+  const critical = jStat.studentt.inv(1 - ALPHA / 2 / looks, Math.min(a.length, b.length) - 1);
+  const half = critical * Math.sqrt(Math.max(apart, pooled));
+  return { value, interval: [value - half, value + half] };
 }

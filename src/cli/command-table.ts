@@ -300,10 +300,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
 
   Prove: {
     bench: {
-      description: "replay past sessions to see what each policy would have saved",
+      description: "replay past sessions: would cutting beat the client's summary?",
       examples: { "bench --all --chart bench.svg": "replay every session, and draw it" },
       declare: (command) =>
-        withOptions(withCutFlags(withSession(command)).option("--all", "every session"), ["maxContext"])
+        withOptions(withCutFlags(withRange(withSession(command).option("--all", "every session"))), [
+          "maxContext",
+        ])
+          .option("--details", "also other tools' methods, and what was cut")
           .option("--model <id>", "price every request as this model")
           .option(
             "--cache-hit-rate <share>",
@@ -313,7 +316,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           .option("--out <file>", "save the figures, with no text or paths")
           .addOption(
             new Option("--from <file>", "show saved figures again").conflicts(
-              "all latest model cacheHitRate maxContext rule noRule".split(" "),
+              "all latest since until project model cacheHitRate maxContext rule noRule".split(" "),
             ),
           )
           .option("--chart <file>", "draw the charts into this SVG file")
@@ -328,7 +331,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       },
     },
     savings: {
-      description: "show what this installation's cuts have saved",
+      description: "show what the cuts have saved, against the client alone",
       run: async ({ flags }) => (await import("./commands/savings.ts")).savingsCommand(flags()),
     },
     probe: {
@@ -363,6 +366,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           .option("--check <command>", "a shell command that exits 0 if the task is done")
           .option("--runs <n>", "runs for each arm", positiveCount, 5)
           .option("--autopilot", "compare the autopilot on and off, from a fresh session")
+          .option("--against-summary", "let the client summarise the uncut arm")
           .option("--sample", "use lagan's own sample project, task and check")
           .option("--setup <command>", "prepare each worktree, such as npm ci")
           .option("--timeout <seconds>", "the limit for --check and --setup", positiveCount, 600)

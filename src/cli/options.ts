@@ -11,6 +11,7 @@ import {
   PORT,
   POSITIVE_COUNT,
   resolveOptions,
+  SHARE,
   type Declaration,
   type OptionName,
   type ValueType,
@@ -41,6 +42,7 @@ const parserOf =
 
 export const count = parserOf(COUNT);
 export const positiveCount = parserOf(POSITIVE_COUNT);
+export const share = parserOf(SHARE);
 export const port = parserOf(PORT);
 
 export const repeated = (typed: string, earlier: readonly string[] = []): string[] => [...earlier, typed];
@@ -182,15 +184,6 @@ export function withOtlpFlags(command: Command): Command {
   return command
     .option("--otlp <url>", "send new calls' figures to an OpenTelemetry collector")
     .option("--otlp-projects", "also send the name of each project's folder");
-}
-
-/** 0.9 or 90%. */
-export function share(typed: string): number {
-  const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(typed.trim().replace(",", ".")) ?? [];
-  const value = Number(digits) / (percent ? 100 : 1);
-  if (!(value >= 0 && value <= 1))
-    throw new InvalidArgumentError("It must be from 0 to 1, such as 0.9 or 90%.");
-  return value;
 }
 
 function amount(typed: string): number {

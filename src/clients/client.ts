@@ -3,8 +3,9 @@ import type { ModelTable } from "../core/billing/models.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
-import type { CutEvent } from "../core/cut/counterfactual.ts";
+import type { CutEvent } from "../core/cut/cut-events.ts";
 import type { Cut } from "../core/cut/cut.ts";
+import type { SummaryEvidence } from "../core/cut/summary.ts";
 import type { Era } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
@@ -77,7 +78,16 @@ export interface OpenSession {
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */
-  cutEvents?(cuts: readonly LedgerEntry[]): CutEvent<LedgerEntry>[][];
+  cutEvents?(cuts: readonly LedgerEntry[], withDetours?: boolean): CutEvent<LedgerEntry>[][];
+  /** What the main conversation went through from this time on. */
+  activity?(since: number): Activity;
+}
+
+export interface Activity {
+  readonly prompts: number;
+  readonly summaries: number;
+  readonly toolErrors: number;
+  readonly interruptions: number;
 }
 
 export interface PlannedCut {
@@ -105,6 +115,8 @@ export interface OpenWindow extends Weighed {
   readonly prefixIsWhole?: boolean;
   /** Set if the model had earlier history that the file lacks. */
   readonly partial?: boolean;
+  /** What the session shows of when its client summarises. */
+  readonly summaryEvidence?: SummaryEvidence;
 }
 
 export interface WeighedEra {

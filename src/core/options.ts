@@ -8,7 +8,7 @@ import { LEVELS } from "./cut/rules.ts";
 
 export interface ValueType<Value> {
   /** Chooses the check of the value in config.json. */
-  readonly name: "choice" | "count" | "positiveCount" | "port" | "switch" | "url";
+  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "switch" | "url";
   readonly choices?: readonly string[];
   /** Reads a flag's or a variable's text. Throws a LaganError that says what it must be. */
   readonly read: (typed: string) => Value;
@@ -39,6 +39,15 @@ export const PORT: ValueType<number> = {
     /^\d+$/.test(typed.trim()) && Number(typed) <= 65_535
       ? Number(typed)
       : reject("It must be from 0 to 65535."),
+};
+/** 0.9 or 90%. */
+export const SHARE: ValueType<number> = {
+  name: "share",
+  read(typed) {
+    const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(typed.trim().replace(",", ".")) ?? [];
+    const value = Number(digits) / (percent ? 100 : 1);
+    return value >= 0 && value <= 1 ? value : reject("It must be from 0 to 1, such as 0.9 or 90%.");
+  },
 };
 const SWITCH: ValueType<boolean> = { name: "switch", read: isOn };
 /** Checked where it is used: an error from here would quote the URL, which can hold a password. */
@@ -108,6 +117,14 @@ export const OPTIONS = {
     help: "also cut inside long turns and in subagents",
     type: SWITCH,
     variable: "LAGAN_MID_TURN",
+    variableUnlisted: true,
+  },
+  holdout: {
+    topic: "policy",
+    flag: "--holdout <share>",
+    help: 'leave this share of sessions uncut, such as 20%, for "lagan savings" to compare',
+    type: SHARE,
+    variable: "LAGAN_HOLDOUT",
     variableUnlisted: true,
   },
   shorten: { topic: "plugin", flag: "--no-shorten", help: "leave results as they arrive", type: SWITCH },

@@ -10,6 +10,7 @@ import { headline } from "../base/text.ts";
 import { promptTokens } from "../core/billing/usage.ts";
 import type { CutSaving } from "../reports/cuts/savings.ts";
 import { lastSegment } from "../reports/words.ts";
+import type { Member } from "../store/logs/holdout.ts";
 import { hashOf } from "./destination.ts";
 
 /** The attributes that can be summed. The log of what was sent stores them by position: add at the end. */
@@ -48,10 +49,19 @@ export interface Fact {
 export interface Labelling {
   readonly models: ModelTable;
   readonly projects: boolean;
+  /** The holdout's sessions, by id. */
+  readonly members: () => ReadonlyMap<string, Member>;
 }
 
-function sessionLabels(session: string, project: string | undefined, { projects }: Labelling): Attributes {
+function sessionLabels(
+  session: string,
+  project: string | undefined,
+  at: number,
+  { projects, members }: Labelling,
+): Attributes {
+  const member = members().get(session);
   return {
+    ...(member && at >= Date.parse(member.at) && { "lagan.holdout.group": member.group }),
     // A session is named after its file, and a user can call a file anything.
     [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hashOf(session, 32),
     // A project with no known folder goes by its transcripts' folder, whose name spells out a whole path.
@@ -99,7 +109,7 @@ export function requestFact(
           [otel.ATTR_GEN_AI_RESPONSE_MODEL]: model,
           // The model chooses a subagent's type, and could write anything there.
           [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call)$/.test(agent) ? agent : "subagent",
-          ...sessionLabels(payer.session, payer.project, labelling),
+          ...sessionLabels(payer.session, payer.project, charge.at, labelling),
           "lagan.basis": prices ? "billed" : "unpriced",
         },
       };
@@ -132,7 +142,7 @@ export function cutFact(
       name: "lagan cut",
       labels: {
         "lagan.cut.kind": kind,
-        ...sessionLabels(session, project, labelling),
+        ...sessionLabels(session, project, Date.parse(at), labelling),
         "lagan.basis": priced ? "modelled" : "unpriced",
       },
     }),

@@ -1,4 +1,6 @@
 // Sends what is new once, for `cost --otlp`.
+import { once } from "../base/remember.ts";
+import { readMembers } from "../store/logs/holdout.ts";
 import { grouped, plural } from "../base/text.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
@@ -15,7 +17,11 @@ export async function sendOnce(
   destination: Destination,
   limits: Omit<Limits, "waitMs">,
 ): Promise<Delivery> {
-  const labelling = { models: workspace.models, projects: destination.projects };
+  const labelling = {
+    models: workspace.models,
+    projects: destination.projects,
+    members: once(() => readMembers(workspace.home)),
+  };
   const sender = new Sender(workspace.home, destination, readEnvironment(workspace.version));
   try {
     const sources = [requestsIn(spending, labelling), cutsIn(workspace, spending, labelling)];

@@ -17,13 +17,13 @@ export function requestsIn(spending: Spending, labelling: Labelling): Source {
 }
 
 export function cutsIn(
-  { home, flags }: Pick<Workspace, "home" | "flags">,
+  { home, flags, sources }: Pick<Workspace, "home" | "flags" | "sources">,
   spending: Spending,
   labelling: Labelling,
 ): Source {
   return (visit) => {
     const { range, project, models } = spending.scope;
-    const report = savingsReport(home, models);
+    const report = savingsReport({ home, models, sources, demo: flags.includes("--demo") });
     const byInstant = new Map<string, { name: CutName; savings: CutSaving[] }>();
     const savingsOf = (name: CutName): CutSaving[] => {
       const key = `${name.kind} ${name.session} ${name.at}`;

@@ -1,4 +1,6 @@
 // The worker thread that exports while `serve` runs. It reads only the disk, so it never delays a request.
+import { once } from "../base/remember.ts";
+import { readMembers } from "../store/logs/holdout.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { Calendar } from "../base/calendar.ts";
@@ -33,7 +35,6 @@ const { place, destination } = workerData as Start;
 const { home } = place;
 const roots = [...place.sources, recordingsFolder(home)];
 const models = modelTable(place.config.models);
-const labelling = { models, projects: destination.projects };
 const environment = readEnvironment(place.version);
 const sender = new Sender(home, destination, environment);
 const ending = new AbortController();
@@ -69,6 +70,7 @@ async function catchUp(withCuts: boolean): Promise<void> {
   history.unreadable.forEach(warnOnce);
   const range = { since: -Infinity, until: Infinity };
   const spending = new Spending(history, { models, calendar: new Calendar("UTC"), range });
+  const labelling = { models, projects: destination.projects, members: once(() => readMembers(home)) };
   await deliver(requestsIn(spending, labelling));
   sentAt.calls = stamp;
   if (cutsDue) {

@@ -41,6 +41,16 @@ export interface Operations {
     { readonly transcript: string; readonly options: CutOptions },
     { readonly freedTokens: number; readonly prefixTokens: number } | null,
   ];
+  /** True if the session is to be left alone. */
+  readonly holdout: readonly [
+    {
+      readonly at: string;
+      readonly sessionId: string;
+      readonly transcriptPath: string;
+      readonly share: number;
+    },
+    boolean,
+  ];
   readonly config: readonly [Record<string, never>, PluginOptions];
   readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];
   readonly steps: readonly [{ readonly sessionId: string; readonly steps: readonly EffortStep[] }, null];

@@ -9,6 +9,7 @@ import { grouped } from "../base/text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
+import { isHeldOut } from "../store/logs/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
@@ -78,9 +79,12 @@ async function forecast(
   home: string,
   { transcript, options }: Operations["forecast"][0],
 ): Promise<Operations["forecast"][1]> {
-  const { forecastCut } = await import("../reports/status/outlook.ts");
+  const [{ forecastCut }, { openFile }] = await Promise.all([
+    import("../reports/status/outlook.ts"),
+    import("../sessions/open.ts"),
+  ]);
   const models = modelTable((await readConfig(home)).models);
-  return unlessFault(() => forecastCut(transcript, options, models)) ?? null;
+  return unlessFault(() => forecastCut(openFile(transcript, models).window(), options)) ?? null;
 }
 
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
@@ -91,6 +95,10 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
   if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
+  if (operation === "holdout") {
+    const { share, ...session } = request as Operations["holdout"][0];
+    return isHeldOut(home, session, share);
+  }
   if (operation === "steps") {
     const { sessionId, steps } = request as Operations["steps"][0];
     appendSteps(home, sessionId, steps);

@@ -4,7 +4,7 @@ import { lastAnsweredAt } from "../clients/claude-code/last-answer.ts";
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../core/options.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
-import { choicesOf, optionsOf } from "../sessions/choices.ts";
+import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { droppedTools, type Messages } from "./dropped-tools.ts";
 import { UNUSED_TOOLS, type Optimising } from "./settings.ts";
@@ -32,11 +32,18 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
   const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
-  const { policy = "auto", midTurn = false, maxContext } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const {
+    policy = "auto",
+    midTurn = false,
+    maxContext,
+    holdout = 0,
+  } = optionsOf(workspace, flags, POLICY_OPTIONS);
   const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
   const recallCommand = lastingRecallCommand(surroundings.source);
   return {
     policy: { name: optimize ? policy : "off", cut, midTurn, maxContext },
+    holdout,
+    client: surroundings.claudeCode ? summarySettingsOf(workspace) : undefined,
     filter,
     dropsTool,
     adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),

@@ -2,12 +2,17 @@
 import type { RecallAdvice } from "../core/cut/cut.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Policy } from "../core/cut/policy.ts";
+import type { SummarySettings } from "../core/cut/summary.ts";
 
 /** Among the names for `--drop-tools`, stands for the tools that the user's history never calls. */
 export const UNUSED_TOOLS = "unused";
 
 export interface Optimising {
   readonly policy: Policy;
+  /** The share of sessions to leave alone. */
+  readonly holdout: number;
+  /** When Claude Code summarises; undefined if it is not among the proxy's clients. */
+  readonly client: SummarySettings | undefined;
   /** Send a result that is needed only once in full that one time, and as a pointer from then on. */
   readonly filter: boolean;
   /** Whether to leave a tool out of new conversations. */

@@ -140,6 +140,7 @@ class Watch implements Tap {
       wide: betas.some((beta) => beta.startsWith(WIDE_BETA)) || undefined,
       quota: quotaChanged ? quota : undefined,
       cut: (isStep(opened) && optimised?.cut) || undefined,
+      afterRepeat: optimised?.followsRepeat || undefined,
       deferred: optimised?.deferred || undefined,
     };
   }

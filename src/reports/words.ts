@@ -1,9 +1,10 @@
 // What the terminal and the dashboard both say. Nothing here needs Node.
-import { dollars, percent } from "../base/figures.ts";
+import { dollars, percent, shortCount } from "../base/figures.ts";
 import { headline, plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import type { Verdict } from "../core/cut/cost.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
+import type { ContextReport } from "./context/context.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
@@ -25,6 +26,15 @@ export const price = (usd: number | null): string => (usd === null ? "unpriced" 
 /** A plus marks a sum that leaves unpriced requests out. */
 export const priceOf = ({ usd, unpricedRequests }: Pick<Totals, "usd" | "unpricedRequests">): string =>
   price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
+
+/** Follows a window's size. */
+export function windowShare({ totalTokens, limitTokens, summaryAtTokens }: ContextReport): string {
+  if (summaryAtTokens)
+    return `, ${percent(totalTokens, summaryAtTokens)} of the ${shortCount(summaryAtTokens)} at which the client summarises`;
+  return limitTokens === null
+    ? ""
+    : `, ${percent(totalTokens, limitTokens)} of the ${shortCount(limitTokens)} window`;
+}
 
 export interface VerdictWords {
   readonly tone: "good" | "doubtful" | "plain";
@@ -79,7 +89,7 @@ export function autopilotWords(
     skippedSessions > 0
       ? ` That leaves out ${plural(skippedSessions, "session")}, for speed; see ${bench}`
       : "";
-  return `The autopilot would have ${outcome} ${scope} (modelled, net of cache writes and recalls).${skipped}`;
+  return `The autopilot would have ${outcome} ${scope} (modelled against the client's own summaries, net of cache writes and recalls).${skipped}`;
 }
 
 /** How many passages of a part's text the dashboard shows at a time. */

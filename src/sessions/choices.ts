@@ -10,6 +10,9 @@ import {
   type OptionName,
   type Options,
 } from "../core/options.ts";
+import { readSummarySettings } from "../clients/claude-code/summary-settings.ts";
+import type { SummarySettings } from "../core/cut/summary.ts";
+import type { ReplaySettings } from "../core/replay/strategies.ts";
 import { recallCommand } from "./recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -39,12 +42,13 @@ export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
   return { ...choices, withRules: flags.rule, withoutRules: flags.noRule };
 }
 
-export function replaySettingsOf(
-  workspace: Configured,
-  flags: CutFlags,
-): { choices: CutChoices; maxContext: number | undefined } {
+/** When the user's client summarises. The samples of `--demo` have its defaults. */
+export const summarySettingsOf = ({ demo }: Pick<Workspace, "demo">): SummarySettings =>
+  demo ? {} : readSummarySettings();
+
+export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings {
   const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
-  return { choices: choicesOf(workspace, flags), maxContext };
+  return { choices: choicesOf(workspace, flags), maxContext, client: summarySettingsOf(workspace) };
 }
 
 export function planWith(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {

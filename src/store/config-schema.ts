@@ -1,8 +1,9 @@
 // Checks config.json. It is apart from config.ts so that the schema library loads only when there is a config.
 import * as z from "zod/mini";
 import { EFFORTS } from "../core/cut/effort.ts";
+import { unlessFault } from "../base/errors.ts";
 import { asObject } from "../base/json.ts";
-import { OPTION_NAMES, OPTIONS, type ValueType } from "../core/options.ts";
+import { OPTION_NAMES, OPTIONS, SHARE, type ValueType } from "../core/options.ts";
 import type { Config } from "./config.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";
 import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
@@ -21,12 +22,19 @@ const choice = <Value extends string>(choices: readonly Value[]): z.ZodMiniType<
     z.enum(choices, `must be one of ${choices.join(", ")}`),
   );
 
+const NOT_A_SHARE = 'must be from 0 to 1, such as 0.2 or "20%"';
+
 const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
   choice,
   count: () => count,
   positiveCount: () =>
     z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
   port: () => count.check(z.lte(65_535, "must be at most 65535")),
+  share: () =>
+    z.pipe(
+      z.transform((typed) => (typeof typed === "string" ? unlessFault(() => SHARE.read(typed)) : typed)),
+      z.number(NOT_A_SHARE).check(z.gte(0, NOT_A_SHARE), z.lte(1, NOT_A_SHARE)),
+    ),
   switch: () => z.boolean("must be true or false"),
   url: () => z.string("must be a URL"),
 };

@@ -40,6 +40,7 @@ export const callsFolder = inHome("calls");
 export const savingsFile = inHome("savings");
 export const recordingsFolder = inHome("recordings");
 export const probesFile = inHome("probes.jsonl");
+export const holdoutFile = inHome("holdout.jsonl");
 export const effortFolder = inHome("effort");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");

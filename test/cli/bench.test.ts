@@ -33,12 +33,7 @@ describe("a replay", () => {
     );
     const stdout = await home.screen(["bench", "--latest"]);
     expect(stdout).toMatchSnapshot();
-    // The key speaks of the last three rows.
-    expect(results.policies.slice(-3).map(({ name }) => name)).toEqual([
-      "cmv-trim",
-      "prune-old",
-      "send-once",
-    ]);
+    expect(await home.screen(["bench", "--latest", "--details"])).toMatchSnapshot();
     expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   });
 

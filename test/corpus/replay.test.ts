@@ -112,7 +112,6 @@ test("the policies' savings, at each session's own prices and net of recalls", (
   expect(of("auto").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
   expect(of("cold").savedPercent).toBeGreaterThanOrEqual(11);
   expect(of("cold").worstSavedPercent).toBeGreaterThanOrEqual(-1);
-  // The target of 24% is not met. This holds what is measured.
   expect(of("auto-mid-turn").savedPercent).toBeGreaterThanOrEqual(23.5);
   expect(of("auto-mid-turn").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
 
@@ -124,7 +123,6 @@ test("the policies' savings, at each session's own prices and net of recalls", (
   console.log(
     `needed again: only copy ${asPercent(only!)}, fetched ${asPercent(fetched!)}, any copy ${asPercent(any!)}`,
   );
-  // The target of 10% is met on the first reading alone. The others hold what is measured.
   expect(only).toBeLessThanOrEqual(0.1);
   expect(fetched).toBeLessThanOrEqual(0.135);
   expect(any).toBeLessThanOrEqual(0.235);

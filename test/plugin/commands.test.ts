@@ -134,7 +134,9 @@ test("statusline gives the window, the time left, both prices and what a cut wou
     prompt_cache: { warm: true, ttl: "1h", expires_at: Date.now() / 1000 + 1250 },
   };
   const first = (await line(status)).stdout;
-  expect(first).toMatch(/^100k tokens · cache 20m · next ~\$0\.020 warm, ~\$0\.80 cold · cut frees ~1\dk\n$/);
+  expect(first).toMatch(
+    /^100k tokens · cache 20m · next ~\$0\.020 warm, ~\$0\.80 cold · cut frees ~1\dk · 10% of the 967k summary point\n$/,
+  );
   expect((await line(status)).stdout).toBe(first);
   expect((await line({ ...status, prompt_cache: undefined, model: { id: "other-1\x1b" } })).stdout).toMatch(
     /^100k tokens · cache cold · unpriced/,

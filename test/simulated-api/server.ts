@@ -59,6 +59,8 @@ export interface SimulatedApiOptions {
   effortEntriesKeepCache?: boolean;
   /** Whether a reference to a tool that is not in `tools` is a 400. Default: true. */
   checkToolReferences?: boolean;
+  /** Whether an open round without its thinking is a 400 even when no thinking is left. Default: false. */
+  strictOpenRound?: boolean;
 }
 
 export interface SimulatedApi {
@@ -76,6 +78,9 @@ export interface SimulatedApi {
   close(): Promise<void>;
 }
 
+/** As long as the median real summary: 12,500 characters. */
+const SUMMARY = `<summary>${"Work so far: a file was read, and then a test was run.\n".repeat(228)}</summary>`;
+
 export async function startSimulatedApi(options: SimulatedApiOptions = {}): Promise<SimulatedApi> {
   const { enforceBinding = true, checkToolReferences = true } = options;
   const cache = new PromptCache(options.effortEntriesKeepCache);
@@ -90,7 +95,7 @@ export async function startSimulatedApi(options: SimulatedApiOptions = {}): Prom
     const reply =
       typeof cursor.script === "function" ? await cursor.script(request, index) : cursor.script[index];
     // Claude Code asks again for a summary that comes without its tags.
-    return reply ?? (request.class === "compaction" ? { text: "<summary>Work so far.</summary>" } : {});
+    return reply ?? (request.class === "compaction" ? { text: SUMMARY } : {});
   }
 
   async function answer(request: RecordedRequest, response: ServerResponse): Promise<void> {
@@ -102,7 +107,7 @@ export async function startSimulatedApi(options: SimulatedApiOptions = {}): Prom
     const betas = new Set(headerText(headers, "anthropic-beta")?.split(/\s*,\s*/));
     const prompt = readPrompt(body, findModel(body.model), betas);
     validate(prompt, { checkToolReferences, apiVersion: headerText(headers, "anthropic-version") });
-    const review = reviewThinking(prompt, enforceBinding);
+    const review = reviewThinking(prompt, enforceBinding, options.strictOpenRound);
     const parts = countParts(prompt, review.kept);
     const promptTokens = (request.promptTokens = sumTokens(parts));
     request.transformations = review.transformations;

@@ -200,12 +200,13 @@ test.for([
 });
 
 test.for<[Message[]]>([[[]], [[system("Note.")]]])(
-  "an open round must keep its thinking, with %j after it",
+  "an open round may lose its thinking along with all the rest, unless the API is strict, with %j after it",
   async ([trailing]) => {
     const { body } = await converse();
     strip(body, 1, 3, 5);
     body.messages.push(...trailing);
-    expect((await (await startCaller()).send(body)).error).toMatch(
+    expect((await (await startCaller()).send(body)).status).toBe(200);
+    expect((await (await startCaller({ strictOpenRound: true })).send(body)).error).toMatch(
       /^messages\.5\.content\.0\.type: Expected `thinking`/,
     );
   },

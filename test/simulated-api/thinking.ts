@@ -21,7 +21,11 @@ export interface ThinkingReview {
   binding: Pick<ThinkingRecord, "prefixDigest" | "previousId" | "earlierCount">;
 }
 
-export function reviewThinking(prompt: Prompt, accountEnforces: boolean): ThinkingReview {
+export function reviewThinking(
+  prompt: Prompt,
+  accountEnforces: boolean,
+  strictOpenRound = false,
+): ThinkingReview {
   const { model, parts } = prompt;
   const onMismatch = mismatchBehavior(prompt, accountEnforces);
   const turnStart = parts.findLastIndex(
@@ -66,7 +70,8 @@ export function reviewThinking(prompt: Prompt, accountEnforces: boolean): Thinki
     chain.push(record.id);
     if (model.keepsEarlierThinking || i > turnStart) kept.set(part, record.tokens);
   }
-  checkOpenRound(prompt);
+  // The client's own summary leaves an open round with no thinking at all, so that must pass.
+  if (strictOpenRound || chain.length > 0) checkOpenRound(prompt);
   return { kept, transformations, binding: bindingHere() };
 }
 

@@ -6,7 +6,7 @@ import type { CutFlags } from "../../sessions/choices.ts";
 import { absolutePath } from "../../store/home.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
-import type { SessionOptions } from "../options.ts";
+import type { RangeFlags, SessionOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
@@ -14,7 +14,8 @@ import { benchView } from "../views/bench.ts";
 import { chooseSession } from "../workspace.ts";
 import { upgradeDocument } from "../../store/formats/format.ts";
 
-export interface BenchOptions extends SessionOptions, CutFlags {
+export interface BenchOptions extends SessionOptions, RangeFlags, CutFlags {
+  readonly details?: boolean;
   readonly all?: boolean;
   readonly model?: string;
   readonly cacheHitRate?: number;
@@ -36,7 +37,12 @@ async function replayed(wanted: string | undefined, options: BenchOptions): Prom
       `"${options.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
       "usage",
     );
-  const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
+  const named = wanted !== undefined || options.latest === true;
+  if (named && options.project !== undefined)
+    throw new LaganError("Name a session or pass --project, not both.", "usage");
+  const narrowed = [options.since, options.until, options.project].some((typed) => typed !== undefined);
+  const file =
+    options.all || (narrowed && !named) ? undefined : chooseSession(workspace, wanted, options, "read");
   return bench.run({ ...options, file, model }, sessions);
 }
 
@@ -111,5 +117,5 @@ export async function benchCommand(wanted: string | undefined, options: BenchOpt
     write(absolutePath(options.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
   if (options.chart !== undefined) await draw(shareable(report), absolutePath(options.chart), options);
   if (options.json) printJson(report);
-  else print(benchView(report));
+  else print(benchView(report, options.details === true));
 }

@@ -39,7 +39,8 @@ function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string
 }
 
 export async function gc(options: GcOptions): Promise<void> {
-  const { home, config, models } = await openWorkspace(options);
+  const workspace = await openWorkspace(options);
+  const { home, config } = workspace;
   const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, options, ["recordingDays"]);
   const collected = await collectGarbage(home, {
     recordingDays,
@@ -48,7 +49,7 @@ export async function gc(options: GcOptions): Promise<void> {
     // These store the costs and savings that they find, which must outlive the recordings.
     async saveFigures(recordings) {
       await loadHistory({ home, roots: [recordings] });
-      savingsReport(home, models);
+      savingsReport(workspace);
     },
   });
   warn(collected.warnings);

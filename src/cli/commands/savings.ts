@@ -6,12 +6,13 @@ import { price, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { fit, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { holdoutView } from "../views/holdout.ts";
 
 const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-function view({ cuts, totals, unjoined }: SavingsReport): string[] {
+function cutLines({ cuts, totals, unjoined }: SavingsReport): string[] {
   const notes =
     unjoined > 0
       ? [
@@ -48,22 +49,25 @@ function view({ cuts, totals, unjoined }: SavingsReport): string[] {
     notes.push(
       `The total includes ${plural(cuts.length - listed.length, "result or batch", "results or batches")} shortened on arrival or by the filter.`,
     );
-  const verb =
-    totals.savedUsd < 0
-      ? `cost ${dollars(-totals.savedUsd)} more than they saved`
-      : `saved ${dollars(totals.savedUsd)}`;
+  const money = `${dollars(Math.abs(totals.savedUsd))} ${totals.savedUsd < 0 ? "more" : "less"}`;
+  const { summariesAvoided: avoided } = totals;
+  const summaries = avoided === 0 ? "no summary" : plural(avoided, "summary", "summaries");
+  if (totals.repeats + totals.refusedEdits > 0)
+    notes.push(
+      `Also charged: ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
+    );
   const columns = [
     ...["time", "session", "why"].map((title) => ({ title })),
     ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),
   ];
   return [
     paragraph(
-      `${paint.bold(`lagan's cuts ${verb}`)} (${totals.savedPercent.toFixed(1)}% of the uncut bill, modelled), in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
+      `${paint.bold(`With lagan you paid ${money} than the client alone would have cost, and it spared you ${summaries}.`)} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
     ),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",
     ...[
-      "Windows are as billed. Savings are modelled against the same requests uncut, net of rewrites and recalls; each row runs until the next cut.",
+      "Windows are as billed. Savings are modelled against the same requests in a client that summarises, net of rewrites and recalls; each row runs until the next cut.",
       ...notes,
     ].map((note) => paint.dim(paragraph(note))),
   ];
@@ -73,5 +77,5 @@ export async function savingsCommand(options: CommonOptions): Promise<void> {
   const report = await savings.run({}, await openSessions(options));
   disclose(report);
   if (options.json) printJson(report);
-  else print(view(report));
+  else print([...cutLines(report), ...(report.holdout ? ["", ...holdoutView(report.holdout)] : [])]);
 }

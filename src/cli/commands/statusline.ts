@@ -1,6 +1,6 @@
 // `statusline`: one line for Claude Code's status bar. main.ts loads it without the command line's parser.
 import fs from "node:fs";
-import { dollars, duration, shortCount } from "../../base/figures.ts";
+import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
 import { readJson, statusReport } from "../../reports/status/status.ts";
 import { laganHome } from "../../store/home.ts";
 import { Exit } from "../exit.ts";
@@ -18,7 +18,7 @@ export async function statusline(options: {
     return;
   }
   const status = await statusReport(input, laganHome(options.home));
-  const { tokens, remainingMs, warmUsd, coldUsd, freedTokens } = status;
+  const { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens } = status;
   const parts = [
     `${shortCount(tokens)} tokens`,
     remainingMs > 0 ? `cache ${duration(remainingMs)}` : "cache cold",
@@ -26,6 +26,9 @@ export async function statusline(options: {
       ? "unpriced"
       : `next ~${dollars(warmUsd)} warm, ~${dollars(coldUsd)} cold`,
     ...(freedTokens ? [`cut frees ~${shortCount(freedTokens)}`] : []),
+    ...(summaryAtTokens
+      ? [`${percent(tokens, summaryAtTokens)} of the ${shortCount(summaryAtTokens)} summary point`]
+      : []),
   ];
   const line = tokens === 0 ? "no request yet" : parts.join(" · ");
   fs.writeFileSync(1, `${options.json ? JSON.stringify(status) : line}\n`);

@@ -1,10 +1,14 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import type { RuleTally } from "../../core/replay/run.ts";
+import type { RuleTally } from "../../core/replay/account.ts";
 import { grouped, plural } from "../../base/text.ts";
 import type { BenchResults, SessionResult } from "../../reports/bench/results.ts";
 import {
   basisNote,
   forbiddenNote,
+  MAIN_ROWS,
+  orderedRows,
+  OTHERS_KEY,
+  spareRequestsNote,
   outcomeWords,
   leftOutNote,
   requestCount,
@@ -17,40 +21,37 @@ import { paint, paragraph, table, type Column } from "../terminal.ts";
 
 const figures = (...titles: string[]): Column[] => titles.map((title) => ({ title, right: true }));
 
-function policiesTable(results: BenchResults): string[] {
-  const rows = results.policies.map(
-    ({
-      name,
-      usd,
-      savedPercent,
-      meanContextTokens,
-      dearerSessions,
-      worstSavedPercent,
-      forbiddenSessions,
-    }) => {
-      const compared =
-        name === "billed"
-          ? ["", "", ""]
-          : [tenths(savedPercent), String(dearerSessions), tenths(worstSavedPercent)];
-      const cells = [
-        STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : ""),
-        dollars(usd),
-        compared[0]!,
-        shortCount(meanContextTokens),
-        ...compared.slice(1),
-      ];
-      return name === "auto" ? cells.map((cell) => paint.bold(cell)) : cells;
-    },
-  );
-  const forbidden = forbiddenNote(results);
+function policiesTable(results: BenchResults, details: boolean): string[] {
+  const shown = orderedRows(results).filter(({ name }) => details || MAIN_ROWS.includes(name));
+  const rows = shown.map((policy) => {
+    const { name, savedVsClientPercent: vsClient } = policy;
+    const cells = [
+      STRATEGY_LABELS[name] + (policy.forbiddenSessions > 0 ? " *" : ""),
+      dollars(policy.usd),
+      name === "billed" ? "" : tenths(policy.savedPercent),
+      name === "client" || vsClient === undefined ? "" : tenths(vsClient),
+      String(policy.summaries ?? ""),
+      name === "billed" ? "" : String(policy.dearerSessions),
+    ];
+    return name === "auto" ? cells.map((cell) => paint.bold(cell)) : cells;
+  });
+  const notes = [
+    STRATEGY_KEY,
+    details && OTHERS_KEY,
+    "Saved is against the sessions as they ran, and dearer counts those whose bill rises by over 2%.",
+    details
+      ? forbiddenNote(results)
+      : "--details adds other policies, other tools' methods, and what was cut.",
+  ];
   return [
     ...table(
-      [{ title: "strategy", flexible: true }, ...figures("bill", "saved", "mean context", "dearer", "worst")],
+      [
+        { title: "strategy", flexible: true },
+        ...figures("bill", "saved", "vs client", "summaries", "dearer"),
+      ],
       rows,
     ),
-    paint.dim(paragraph(STRATEGY_KEY)),
-    paint.dim(paragraph("Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving.")),
-    ...(forbidden ? [paint.dim(paragraph(forbidden))] : []),
+    ...notes.flatMap((note) => (note ? paint.dim(paragraph(note)) : [])),
   ];
 }
 
@@ -118,22 +119,26 @@ function leftOutLines(results: BenchResults): string[] {
   return note ? ["", paint.dim(paragraph(note))] : [];
 }
 
-export function benchView(results: BenchResults): string[] {
+export function benchView(results: BenchResults, details: boolean): string[] {
   const { sessions, policies } = results;
   const [only] = sessions.length === 1 ? sessions : [];
   const auto = policies.find(({ name }) => name === "auto");
   if (sessions.length === 0 || !auto) return ["No session to replay.", ...leftOutLines(results)];
   return [
     paragraph(
-      `${paint.bold(outcomeWords(auto.savedPercent))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}).`,
+      `${paint.bold(outcomeWords(auto))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}). ${spareRequestsNote(auto) ?? ""}`.trim(),
     ),
     paint.dim(paragraph(basisNote(results))),
     "",
-    ...policiesTable(results),
-    ...needsTable(results),
-    "",
-    paint.bold(`One trim at the end of ${only ? "the" : "each"} session, on a warm cache`),
-    ...(only ? oneTrim(only) : profilesTable(results)),
+    ...policiesTable(results, details),
+    ...(details
+      ? [
+          ...needsTable(results),
+          "",
+          paint.bold(`One trim at the end of ${only ? "the" : "each"} session, on a warm cache`),
+          ...(only ? oneTrim(only) : profilesTable(results)),
+        ]
+      : []),
     ...leftOutLines(results),
   ];
 }

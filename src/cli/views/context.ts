@@ -1,6 +1,7 @@
-import { percent, shortCount } from "../../base/figures.ts";
+import { percent } from "../../base/figures.ts";
 import { grouped } from "../../base/text.ts";
 import type { ContextReport, Part } from "../../reports/context/context.ts";
+import { windowShare } from "../../reports/words.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 import { sessionHeading } from "./session.ts";
 
@@ -43,11 +44,8 @@ function rowsOf(
 }
 
 export function contextView(report: ContextReport, now: number): string[] {
-  const { totalTokens, limitTokens } = report;
-  const share =
-    limitTokens === null
-      ? ""
-      : `, ${percent(totalTokens, limitTokens)} of the ${shortCount(limitTokens)} window`;
+  const { totalTokens } = report;
+  const share = windowShare(report);
   const basis =
     report.basis === "billed"
       ? "as billed for the last request"

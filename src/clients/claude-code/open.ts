@@ -10,6 +10,8 @@ import { forkingOf } from "./fork/forking.ts";
 import { auditContext, readForAudit } from "./transcript/audit.ts";
 import { eras } from "./transcript/chain.ts";
 import { cutEventsIn } from "./transcript/cut-events.ts";
+import { activityIn } from "./transcript/activity.ts";
+import { readWithTexts } from "./transcript/detours.ts";
 import { RemovalLog } from "./transcript/removals.ts";
 import { readReplayable } from "./transcript/replayable.ts";
 import { RowBytes } from "./transcript/row-bytes.ts";
@@ -33,6 +35,7 @@ export function openWindow(session: Session): OpenWindow {
     read,
     prefix,
     partial: branch.partial,
+    summaryEvidence: transcript.summaryEvidence,
   };
 }
 
@@ -69,6 +72,10 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
         removals ? { transcript: session().transcript, removals: removals.list() } : readForAudit(file),
         models,
       ),
-    cutEvents: (cuts) => [cutEventsIn(transcript().rows, cuts)],
+    cutEvents(cuts, closely) {
+      const read = closely ? readWithTexts(file) : { transcript: transcript(), texts: undefined };
+      return [cutEventsIn(read.transcript, cuts, models, read.texts)];
+    },
+    activity: (since) => activityIn(file, since),
   };
 }

@@ -19,9 +19,14 @@ export interface Variable {
 
 export interface ClaudeSettings {
   readonly variables: ReadonlyMap<string, Variable>;
+  /** The top-level keys of every source, a later one overriding an earlier one. */
+  readonly merged: JsonObject;
   /** What the user passed as `--settings`, in a form that means the same in any folder. */
   readonly own: JsonObject | undefined;
 }
+
+/** The settings that can also lie in the state file. */
+const STATE_KEYS = ["env", "autoCompactEnabled"];
 
 function managedFolder(): string {
   if (process.platform === "darwin") return "/Library/Application Support/ClaudeCode";
@@ -111,7 +116,9 @@ export function settingsFiles(): string[] {
 /** A file that cannot be read is an error: it may name the gateway that the user's key is for. */
 export function readClaudeSettings(args: readonly string[], managedIn = managedFolder()): ClaudeSettings {
   const variables = new Map<string, Variable>();
-  const addVariables = ({ env }: JsonObject, where: string, managed = false): void => {
+  const merged: Record<string, unknown> = {};
+  const addVariables = ({ env, ...rest }: JsonObject, where: string, managed = false): void => {
+    Object.assign(merged, rest);
     for (const [name, value] of Object.entries(asObject(env) ?? {})) {
       if (typeof value === "string" || typeof value === "number" || typeof value === "boolean")
         variables.set(name, { value: String(value), where, managed });
@@ -121,10 +128,10 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
   const own = typed === undefined ? undefined : ownSettings(typed);
   const state = stateFile();
   addVariables({ env: process.env }, "the environment");
-  if (state) addVariables({ env: stateMember(state, "env") }, state);
+  if (state) addVariables(Object.fromEntries(STATE_KEYS.map((key) => [key, stateMember(state, key)])), state);
   for (const file of userFiles(args).filter(fs.existsSync)) addVariables(readSettings(file), file);
   addVariables(own ?? {}, "--settings");
   for (const file of managedFiles(managedIn).filter(fs.existsSync))
     addVariables(readSettings(file), file, true);
-  return { variables, own };
+  return { variables, merged, own };
 }

@@ -1,7 +1,8 @@
 // The billed requests of a recording in order, with the proxy's cuts where they took effect.
 import type { ModelTable } from "../../core/billing/models.ts";
-import type { CutEvent } from "../../core/cut/counterfactual.ts";
-import { keepsPrefix, type LedgerEntry, type ProxyEntry } from "../../store/content/ledger.ts";
+import type { CutEvent } from "../../core/cut/cut-events.ts";
+import { windowTokens } from "../../core/billing/usage.ts";
+import { keepsPrefix, summariserIn, type LedgerEntry, type ProxyEntry } from "../../store/content/ledger.ts";
 import { callOf } from "./conversation.ts";
 import { isStep, type RecordedCall } from "./recorded-call.ts";
 
@@ -16,7 +17,20 @@ export function cutEventsOnWire(
   models: ModelTable,
 ): CutEvent<LedgerEntry>[] {
   const billed = calls.filter((call) => isStep(call) && call.passes);
-  const events: CutEvent<LedgerEntry>[] = [];
+  const windows = billed.map(({ passes }) => windowTokens({ passes: passes! }));
+  // A request's figures do not say how much of it is prefix, but one that follows a cut reads just that.
+  const openingTokens = windows[0] ?? 0;
+  const prefixTokens = billed.find(({ cut }) => cut)?.passes?.[0]?.read || openingTokens;
+  const evidence = { asked: summariserIn(entries), peakTokens: windows.reduce((a, b) => Math.max(a, b), 0) };
+  const events: CutEvent<LedgerEntry>[] = [
+    {
+      kind: "start",
+      prefixTokens: Math.min(prefixTokens, openingTokens),
+      openingTokens,
+      toolTokens: 0,
+      evidence,
+    },
+  ];
   const unseen = new Map(entries.map((entry) => [entry.key, entry]));
   for (const [i, recorded] of billed.entries()) {
     if (i > 0 && recorded.era !== billed[i - 1]!.era) events.push({ kind: "compaction" });
@@ -47,10 +61,13 @@ export function cutEventsOnWire(
           last: { model: call.model, at: cut.reason === "cold" ? NaN : call.at },
         });
     }
+    const { afterRecall, afterRepeat } = billed[i + 1] ?? {};
+    const detours = afterRecall ? (["recall"] as const) : afterRepeat ? (["repeat"] as const) : [];
     events.push({
       kind: "call",
       call,
-      onlyRecalls: billed[i + 1]?.afterRecall === true,
+      detours,
+      onlyDetours: detours.length > 0,
       deferred: recorded.deferred,
     });
   }

@@ -105,7 +105,7 @@ function marksIn({ messages }: Request, block: Block): Marks | undefined {
     messages[block.source]!.blocks.flatMap(({ kind, chars }) => (kind === "input" ? chars : [])),
   );
   if (block.kind === "call") eachString(value, [], (text) => texts.push(own.has(text.length) ? "" : text));
-  return marksOf(texts.join("\n"));
+  return { ...marksOf(texts.join("\n")), lasting: marksOf(block.call?.subject ?? "").identifiers };
 }
 
 /** The main conversation, for replaying. */

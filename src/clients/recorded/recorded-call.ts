@@ -72,6 +72,8 @@ export interface RecordedCall {
   readonly cut?: true | undefined;
   /** The response before it did nothing but recall. */
   readonly afterRecall?: true | undefined;
+  /** The response before it did nothing but fetch again, by a tool, output that had been cut. */
+  readonly afterRepeat?: true | undefined;
   /** Its newest results were kept out of the cache, so that the next request can cut them for free. */
   readonly deferred?: true | undefined;
   /** The body as the agent sent it, and as it went upstream if that differs. */

@@ -74,6 +74,11 @@ export class PrefixCache {
     return usable ? entry.tokens : this.fixedTokens;
   }
 
+  /** Follows a conversation whose steps have all moved by this much. */
+  renumber(by: number): void {
+    this.#entries = this.#entries.map((entry) => ({ ...entry, step: entry.step + by }));
+  }
+
   invalidate(step: number): void {
     this.#entries = this.#entries.filter((entry) => entry.step <= step);
   }

@@ -1,15 +1,18 @@
-// The one model of what a cut costs and saves. The policy, the verdict of `trim`, the status line, the
+// The one model of what a cut or the client's summary costs and saves. The policy, the verdict of `trim`, the status line, the
 // replay and `savings` all take their rates from here. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
 import { pricesAt, type Model, type Prices } from "../billing/models.ts";
-import type { Ttl } from "../billing/usage.ts";
+import type { Ttl, Usage } from "../billing/usage.ts";
+import { SUMMARY_REQUEST_TOKENS, summaryTokens } from "./summary.ts";
 
 /** A recall is one short tool call, and one more request. */
 export const RECALL_OUTPUT_TOKENS = 80;
+/** The recall tool's definition, which every request carries. */
+export const RECALL_TOOL_TOKENS = 220;
 /** The provider's estimate of the extra output, at medium effort, of a session that has lost its thinking once. */
 export const RETHINKING_SHARE = 0.039;
-/** The client summarises about 33k below the model's limit. */
-export const FULL_MARGIN_TOKENS = 33_000;
+/** What an ordinary request gets as output, and adds to the window. */
+export const TYPICAL_REQUEST = { outputTokens: 500, addedTokens: 1500 };
 
 /** Dollars for one token. */
 export interface Rates {
@@ -46,6 +49,20 @@ export function recallUsd(
   return (
     recalls * (windowTokens * rates.read + RECALL_OUTPUT_TOKENS * rates.output) + recalledTokens * rates.write
   );
+}
+
+/** A request that reads what it can of its prompt from the cache, and writes the rest. */
+export function usageOf(tokens: number, cachedTokens: number, output: number, ttl: Ttl): Usage {
+  const read = Math.max(0, Math.min(cachedTokens, tokens));
+  const written = tokens - read;
+  return { input: 0, output, read, write5m: ttl === "5m" ? written : 0, write1h: ttl === "1h" ? written : 0 };
+}
+
+/** The summariser's pass over the history. What it cannot read is plain input, as nothing reads it again. */
+export function summaryUsage(model: Model, tokens: number, cachedTokens: number): Usage {
+  const read = Math.max(0, Math.min(cachedTokens, tokens));
+  const input = tokens - read + SUMMARY_REQUEST_TOKENS;
+  return { input, output: summaryTokens(model), read, write5m: 0, write1h: 0 };
 }
 
 /** What a response of this size costs extra once the session has lost its thinking. */

@@ -3,7 +3,8 @@ import type { CacheState } from "../billing/cache.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
 import { isCandidate, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import { economicsOf, FULL_MARGIN_TOKENS, ratesAt, recallUsd, rethinkingUsd } from "./cost.ts";
+import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { FULL_MARGIN_TOKENS } from "./summary.ts";
 import type { PolicyName } from "./policy-names.ts";
 import { plural } from "../../base/text.ts";
 
@@ -14,7 +15,27 @@ export interface Policy {
   readonly midTurn: boolean;
   /** Cut above this size whatever it costs. */
   readonly maxContext: number | undefined;
+  /** Only `scripts/refit.mjs` sets this. */
+  readonly expectations?: Expectations | undefined;
 }
+
+/** What the policy expects of the future. These were fitted on real sessions. */
+export interface Expectations {
+  /** Sessions have no typical length: the longer one has run, the longer it tends to go on. */
+  readonly requestsLeftPerRequest: number;
+  readonly mostRequestsLeft: number;
+  /** The share of a cut's pointers that the model recalls. */
+  readonly recalledPointerShare: number;
+  /** The same share of its tokens, leaving out thinking. */
+  readonly recalledTokenShare: number;
+}
+
+export const EXPECTATIONS: Expectations = {
+  requestsLeftPerRequest: 0.35,
+  mostRequestsLeft: 150,
+  recalledPointerShare: 0.04,
+  recalledTokenShare: 0.1,
+};
 
 /** All that is known just before a request. */
 export interface Situation {
@@ -29,6 +50,10 @@ export interface Situation {
   /** Infinity if there has been none. */
   readonly requestsSinceCut: number;
   readonly advice: RecallAdvice;
+  /** How many requests the conversation has had, if its steps no longer show that. */
+  readonly requests?: number | undefined;
+  /** The size at which the client summarises, where that is known. */
+  readonly thresholdTokens?: number | undefined;
 }
 
 export type Reason =
@@ -53,17 +78,11 @@ export interface Decision {
 /** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
 export const MIN_FREED_TOKENS = 10_000;
 const MIN_FREED_SHARE = 0.1;
-/** Sessions have no typical length: the longer one has run, the longer it tends to go on. */
-const REQUESTS_LEFT_PER_REQUEST = 0.35;
-const MOST_REQUESTS_LEFT = 150;
+/** A cut that frees less would soon be followed by the summariser anyway. */
+const MIN_SHARE_BEFORE_SUMMARY = 0.3;
 
 /** The fewest requests between two cuts within a turn. */
 export const MID_TURN_SPACING = 10;
-/** The share of a cut's pointers that the model is expected to recall. */
-const RECALLED_POINTER_SHARE = 0.04;
-/** The same share of its tokens, leaving out thinking. */
-const RECALLED_TOKEN_SHARE = 0.1;
-const TYPICAL_OUTPUT_TOKENS = 500;
 
 /** What a cut would come to. */
 interface Yield {
@@ -118,7 +137,7 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   if (tokens > (policy.maxContext ?? Infinity))
     return ["full", true, () => `The window is over your limit of ${shortCount(policy.maxContext ?? 0)}.`];
   const limit = model.windowTokens ?? Infinity;
-  if (tokens > limit - FULL_MARGIN_TOKENS && tokens <= limit)
+  if (tokens > (situation.thresholdTokens ?? limit - FULL_MARGIN_TOKENS) && tokens <= limit)
     return ["full", true, () => "The window is nearly full."];
   if (cache.warm && policy.name === "cold")
     return ["warm", false, () => `A cut would free ${frees()}, but the cache is warm.`];
@@ -143,14 +162,20 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   }
   if (!cache.warm) return free;
 
-  const requests = blocks.at(-1)?.step ?? 0;
-  const horizon = Math.min(MOST_REQUESTS_LEFT, requests * REQUESTS_LEFT_PER_REQUEST);
-  const recalledTokens = (freedTokens - found.thinkingTokens) * RECALLED_TOKEN_SHARE;
-  const recallsUsd = recallUsd(rates, found.pointers * RECALLED_POINTER_SHARE, tokensAfter, recalledTokens);
+  const expected = policy.expectations ?? EXPECTATIONS;
+  const requests = situation.requests ?? blocks.at(-1)?.step ?? 0;
+  const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest);
+  const recalledTokens = (freedTokens - found.thinkingTokens) * expected.recalledTokenShare;
+  const recallsUsd = recallUsd(
+    rates,
+    found.pointers * expected.recalledPointerShare,
+    tokensAfter,
+    recalledTokens,
+  );
   const rethinking = found.thinkingTokens > 0 && situation.requestsSinceCut === Infinity;
   // Every later request carries what was recalled, and thinks a little more.
   const dragUsd =
-    recalledTokens * rates.read + (rethinking ? rethinkingUsd(rates, TYPICAL_OUTPUT_TOKENS) : 0);
+    recalledTokens * rates.read + (rethinking ? rethinkingUsd(rates, TYPICAL_REQUEST.outputTokens) : 0);
   const costUsd = Math.max(0, economics.penaltyUsd) + recallsUsd;
   const gainUsd = economics.savedPerRequestUsd - dragUsd;
   const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
@@ -214,4 +239,13 @@ export function decide(policy: Policy, situation: Situation): Decision {
     "",
   );
   return { cut: ruling[1] ? cut : undefined, reason: ruling[0], explain: ruling[2] };
+}
+
+/** The cut to make when the client is about to summarise. Undefined to let it. */
+export function cutBeforeSummary(
+  policy: Policy,
+  { conversation, tokens, advice }: Situation,
+): Cut | undefined {
+  const cut = planCut(conversation, policy.cut, advice);
+  return cut.freedTokens >= tokens * MIN_SHARE_BEFORE_SUMMARY ? cut : undefined;
 }

@@ -5,7 +5,7 @@ import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut/cut.ts";
 import { ratesOf, RECALL_OUTPUT_TOKENS, recallUsd, rethinkingUsd, type Rates } from "../cut/cost.ts";
 import { pricesFor } from "../billing/pricing.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
-import type { Assumptions } from "./run.ts";
+import type { Assumptions } from "./bill.ts";
 import type { Era, Moment } from "./timeline.ts";
 
 /** One request's rates and sizes; all zero if it is not counted. */

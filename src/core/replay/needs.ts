@@ -7,6 +7,8 @@ import { quotesLines } from "../conversation/tools.ts";
 export interface Marks {
   readonly identifiers: readonly number[];
   readonly lines: readonly number[];
+  /** A call's few naming words, which outlast it in an index or a summary. */
+  readonly lasting?: readonly number[];
 }
 
 /** One use, and the earlier blocks that could have supplied it. It is a need once all of them are cut. */
@@ -70,10 +72,11 @@ export function usesByStep(
     }
     for (const block of step) {
       const found = block.kind === "thinking" ? undefined : marks(block);
+      for (const mark of found?.lasting ?? []) if (holders.has(mark)) holders.set(mark, null);
       for (const list of found ? [found.identifiers, found.lines] : []) {
         for (const mark of list) {
           const held = holders.get(mark);
-          if (held && block.hold === "always") holders.set(mark, null);
+          if (held && block.hold === "always" && block.kind !== "call") holders.set(mark, null);
           else if (held && held.at(-1) !== block) held.push(block);
         }
       }

@@ -1,65 +1,40 @@
-// Plays one era's real requests again with some content cut, and works out what they would have cost.
+// Plays a session's real requests again with some content cut, and works out what they would have cost.
 // Wherever the real request missed the cache, so does the replayed one.
 import { TTL_MS, type CacheState } from "../billing/cache.ts";
-import { copyBlock, type Block, type Conversation } from "../conversation/conversation.ts";
-import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut/cut.ts";
 import { rewrittenTokens } from "../billing/misses.ts";
-import type { Model } from "../billing/models.ts";
-import { RECALL_OUTPUT_TOKENS, RETHINKING_SHARE } from "../cut/cost.ts";
-import type { Situation } from "../cut/policy.ts";
 import { PrefixCache } from "../billing/prefix-cache.ts";
-import { pricesFor, usdOf } from "../billing/pricing.ts";
-import type { RuleName } from "../cut/rules.ts";
-import { describeCall } from "../conversation/tools.ts";
 import {
   cachedTokens,
   promptTokens,
-  STANDARD_TERMS,
+  windowTokens,
   type Call,
   type Ttl,
   type Usage,
 } from "../billing/usage.ts";
+import { copyBlock, sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
+import { describeCall } from "../conversation/tools.ts";
+import {
+  RECALL_OUTPUT_TOKENS,
+  RETHINKING_SHARE,
+  summaryUsage,
+  TYPICAL_REQUEST,
+  usageOf,
+} from "../cut/cost.ts";
+import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
+import type { Situation } from "../cut/policy.ts";
+import { summarisesIdle, tokensAfterSummary, type Summariser } from "../cut/summary.ts";
+import type { Account } from "./account.ts";
+import { replayedUsd, type Assumptions } from "./bill.ts";
+import { Removed } from "./removed.ts";
 import type { Era, Moment } from "./timeline.ts";
 
-export interface Assumptions {
-  /** Prices every request as this model. */
-  readonly model?: Model | undefined;
-  /** The share of cache reads that really hit; the rest is written again. */
-  readonly hitRate?: number | undefined;
-  /** Swaps the 5m lifetime for 1h and the reverse. */
-  readonly otherLifetime?: boolean | undefined;
-}
+/** May change the conversation before each request but the first. */
+export type Act = (run: Run, moment: Moment) => void;
 
-export interface RuleTally {
-  cuts: number;
-  tokens: number;
-  neededCuts: number;
-  /** Cut, and then fetched back. */
-  neededTokens: number;
-  /** Of those, the ones that no other cut could have supplied. */
-  soleTokens: number;
-  /** Every cut that held something that was needed, whether or not it was the one fetched. */
-  involvedTokens: number;
-}
-
-/** Sums over the counted requests, kept across a session's eras. */
-export class Account {
-  usd = 0;
-  /** What each request cost, with its recalls. */
-  readonly requestUsd: number[] = [];
-  requests = 0;
-  contextTokens = 0;
-  cuts = 0;
-  recalls = 0;
-  priced = true;
-  rethinking = false;
-  readonly rules = new Map<RuleName, RuleTally>();
-}
-
-interface Gone {
-  readonly tally: RuleTally | undefined;
-  readonly tokens: number;
-  involved: boolean;
+/** The client under a strategy. Without one, summaries stay where they happened and no other is made. */
+export interface ClientModel extends Summariser {
+  /** The strategy's cut in place of a summary, if it has one. */
+  readonly instead?: ((situation: Situation) => Cut | undefined) | undefined;
 }
 
 const RECALL_CALL = describeCall("", "recall", {});
@@ -69,13 +44,15 @@ export class Run {
   /** The conversation as this strategy has left it. */
   blocks: Block[] = [];
   readonly account: Account;
-  readonly #era: Era;
   readonly #assumed: Assumptions;
+  readonly #client: ClientModel | undefined;
   readonly #cache: PrefixCache;
-  /** The recorded blocks that are cut and not recalled. */
-  readonly #gone = new Map<Block, Gone>();
+  readonly #removed = new Removed();
   /** The recorded block behind each copy that this run has made of one. */
   readonly #recorded = new Map<Block, Block>();
+  /** The prefix and the client's opening notes, which a summary does not shrink. */
+  readonly #openingTokens: number;
+  #era: Era;
   #moment: Moment;
   #previous: Call | undefined;
   /** The recorded conversation's weight, and how much of it is gone, net of pointers and recalls. */
@@ -86,18 +63,22 @@ export class Run {
   #readLimit = Infinity;
   #uncachedTokens = 0;
   #lastCutStep = -Infinity;
+  #earlierSteps = 0;
+  /** For summaries made or avoided since the last request. */
+  #owedUsd = 0;
+  /** The real request starts afresh after a summary that this run did without. */
+  #skippedSummary = false;
 
-  constructor(era: Era, assumed: Assumptions, account: Account) {
-    this.#era = era;
-    this.#assumed = assumed;
-    this.account = account;
-    this.#cache = new PrefixCache(era.prefixTokens, era.moments[0]!.model.automaticCacheMs);
+  constructor(era: Era, assumed: Assumptions, account: Account, client?: ClientModel) {
+    [this.#era, this.#assumed, this.account, this.#client] = [era, assumed, account, client];
     this.#moment = era.moments[0]!;
+    this.#cache = new PrefixCache(era.prefixTokens, this.#moment.model.automaticCacheMs);
+    const notes = this.#moment.added.filter(({ kind, hold }) => kind === "injected" && hold === "always");
+    this.#openingTokens = era.prefixTokens + sumTokens(notes);
   }
 
-  /** `act` may change the conversation before each request but the first. */
-  play(act: (run: Run, moment: Moment) => void): void {
-    for (const moment of this.#era.moments) {
+  play(act: Act, moments = this.#era.moments): void {
+    for (const moment of moments) {
       const { added, foreseen, call } = moment;
       this.#moment = moment;
       // A strategy must not know what the bill will show, so it sees the new blocks at their foreseen weights.
@@ -108,7 +89,7 @@ export class Run {
         this.blocks.push(copy);
         return copy;
       });
-      if (call && this.#previous) act(this, moment);
+      const summary = call && this.#previous && this.#prepare(act, call, this.#previous);
       for (const [i, block] of added.entries()) {
         this.#contentTokens += block.tokens;
         if (seen[i] === block) continue;
@@ -117,8 +98,71 @@ export class Run {
         if (at >= 0) this.blocks[at] = block;
         else this.#removedTokens += block.tokens - foreseen[i]!;
       }
+      if (summary) this.#summarise(call, summary);
       if (call) this.#request(moment, call);
     }
+  }
+
+  /** Lets the strategy act. Returns why the client then summarises, if it does. */
+  #prepare(act: Act, call: Call, previous: Call): "idle" | "full" | undefined {
+    const client = this.#client;
+    const isAverted = (): boolean => {
+      const cut = client?.instead?.(this.situation());
+      if (cut) this.apply(cut);
+      return cut !== undefined;
+    };
+    const pauseMs = call.at - previous.at;
+    if (client && summarisesIdle(client, this.#lastTokens, this.#cache.ttl, pauseMs) && !isAverted())
+      return "idle";
+    act(this, this.#moment);
+    const real = call.passes[0]!;
+    const full =
+      client &&
+      promptTokens(real) - this.#spared(real, sumTokens(this.#moment.added)) > client.thresholdTokens;
+    return full && !isAverted() ? "full" : undefined;
+  }
+
+  /**
+   * Plays the next era with this run's own window, in place of the summary that it really began with.
+   * False if this run would have had that summary too.
+   */
+  playOn(era: Era, act: Act): boolean {
+    const [{ summary }, previous, client] = [era, this.#previous, this.#client];
+    const first = era.moments.findIndex(({ call }) => call);
+    if (!client || !previous || !summary || summary.cause === "asked") return false;
+    const realTokens = Math.max(summary.tokensBefore, windowTokens(previous));
+    const spared = windowTokens(previous) - this.#lastTokens;
+    if (spared <= 0 && !client.instead) return false;
+
+    const moment = era.moments[first]!;
+    const shift = this.#moment.step - moment.step + 1;
+    this.blocks = this.blocks.map((block) => {
+      const copy = copyBlock(block, block.step - shift, block.tokens);
+      this.#recorded.set(copy, this.#recorded.get(block) ?? block);
+      return copy;
+    });
+    this.#cache.renumber(-shift);
+    this.#lastCutStep -= shift;
+    this.#earlierSteps += shift;
+    // Of what the era opens with, only a new prompt would have been sent. Files that came back are not there.
+    const prompts = moment.added.filter(({ kind }) => kind === "prompt");
+    const skipped = era.moments
+      .slice(0, first + 1)
+      .flatMap(({ added }) => added)
+      .filter((block) => !prompts.includes(block));
+    for (const block of skipped) if (block.label === "attached file") this.#removed.add(block, block.tokens);
+    [this.#era, this.#moment, this.#skippedSummary] = [era, moment, true];
+    this.#contentTokens = sumTokens(skipped);
+    this.#addedTokens = realTokens - windowTokens(previous);
+    const real = promptTokens(moment.call!.passes[0]!);
+    this.#removedTokens = real - sumTokens(prompts) - (realTokens - spared);
+    // No row has the real summary's own bill, which transcripts lack. So a row that avoids it gets a credit.
+    const pass = summaryUsage(moment.model, realTokens, cachedTokens(previous.passes.at(-1)!));
+    this.#owedUsd -= this.#bill(pass, moment.call!);
+    const atPrompt = moment.atPrompt && prompts.length > 0;
+    const opening = { ...moment, added: prompts, foreseen: prompts.map(({ tokens }) => tokens), atPrompt };
+    this.play(act, [opening, ...era.moments.slice(first + 1)]);
+    return true;
   }
 
   get conversation(): Conversation {
@@ -150,6 +194,8 @@ export class Run {
       surviving: (step) => this.#cache.surviving(this.blocks, step, at),
       requestsSinceCut: this.requestsSinceCut,
       advice: NOMINAL_ADVICE,
+      requests: this.#earlierSteps + this.#moment.step - 1,
+      thresholdTokens: this.#client?.thresholdTokens,
     };
   }
 
@@ -163,39 +209,16 @@ export class Run {
     this.#uncachedTokens = tokens;
   }
 
-  #note({ block, rule }: Replacement): void {
-    const recorded = this.#recorded.get(block) ?? block;
-    const tally = this.#moment.counted
-      ? (this.account.rules.get(rule) ?? {
-          cuts: 0,
-          tokens: 0,
-          neededCuts: 0,
-          neededTokens: 0,
-          soleTokens: 0,
-          involvedTokens: 0,
-        })
-      : undefined;
-    if (tally) {
-      this.account.rules.set(rule, tally);
-      tally.cuts++;
-      tally.tokens += block.tokens;
-    }
-    this.#gone.set(recorded, { tally, tokens: block.tokens, involved: false });
-  }
-
   /** `cached` is false for content that never entered the cache, so that replacing it costs no rewrite. */
   apply({ replacements, droppedThinking, freedTokens }: Cut, cached = true): void {
     const first = replacements[0]?.block;
     if (!first) return;
+    const { counted, call } = this.#moment;
     const pointers = new Map<Block, Block | undefined>(droppedThinking.map((block) => [block, undefined]));
-    for (const replacement of replacements) {
-      const { block, guide } = replacement;
-      pointers.set(block, {
-        ...block,
-        form: guide ? "guide" : "pointer",
-        tokens: block.tokens - replacement.freedTokens,
-      });
-      this.#note(replacement);
+    for (const { block, guide, rule, freedTokens: freed } of replacements) {
+      pointers.set(block, { ...block, form: guide ? "guide" : "pointer", tokens: block.tokens - freed });
+      const tally = counted ? this.account.tallyOf(rule) : undefined;
+      this.#removed.add(this.#recorded.get(block) ?? block, block.tokens, tally);
     }
     let from = this.blocks.length;
     while (from > 0 && this.blocks[from - 1]!.step >= first.step) from--;
@@ -204,12 +227,56 @@ export class Run {
       if (kept) this.blocks.push(kept);
     }
     this.#removedTokens += freedTokens;
+    this.#addedTokens -= freedTokens;
     this.account.rethinking ||= droppedThinking.length > 0;
     this.#lastCutStep = this.#moment.step;
-    if (this.#moment.counted) this.account.cuts++;
+    if (counted && call) {
+      const { addedTokens, outputTokens } = TYPICAL_REQUEST;
+      const left = this.#lastTokens + this.#addedTokens;
+      this.account.cuts++;
+      this.account.extraRequestUsd += this.#bill(
+        usageOf(left + addedTokens, left, outputTokens, this.#cache.ttl),
+        call,
+      );
+    }
     if (!cached) return;
-    this.#readLimit = this.#cache.surviving(this.blocks, first.step, this.#moment.call?.at ?? NaN);
+    this.#readLimit = Math.min(
+      this.#readLimit,
+      this.#cache.surviving(this.blocks, first.step, call?.at ?? NaN),
+    );
     this.#cache.invalidate(first.step);
+  }
+
+  /** Replaces the history by a summary and the last round. */
+  #summarise(call: Call, cause: "idle" | "full"): void {
+    const { model, step, counted } = this.#moment;
+    const real = call.passes[0]!;
+    const tokens = promptTokens(real) - this.#spared(real);
+    const warm = cause === "idle" || this.#state().warm;
+    const { latestTokens, fixedTokens } = this.#cache;
+    this.#owedUsd += this.#bill(summaryUsage(model, tokens, warm ? latestTokens : fixedTokens), call);
+    const kept = new Set(this.blocks.filter((block) => block.step >= step - 1 && block.kind !== "thinking"));
+    for (const block of this.blocks)
+      if (!kept.has(block)) this.#removed.add(this.#recorded.get(block) ?? block, block.tokens);
+    this.account.rethinking ||= this.blocks.some(({ kind }) => kind === "thinking");
+    this.blocks = this.blocks.filter((block) => kept.has(block));
+    const removed =
+      promptTokens(real) - Math.min(tokens, tokensAfterSummary(model, this.#openingTokens, sumTokens(kept)));
+    this.#removedTokens = removed > 0 ? removed / (this.#present(real) || 1) : removed;
+    [this.#readLimit, this.#earlierSteps] = [fixedTokens, 1 - step];
+    this.#cache.invalidate(-Infinity);
+    if (counted) this.account.summaries++;
+  }
+
+  /** If the client shrank the window by itself, only this share of what was cut was still there to cut. */
+  #present(real: Usage, addedTokens = 0): number {
+    const content = Math.max(1, this.#contentTokens + addedTokens);
+    return Math.min(1, Math.max(0, promptTokens(real) - this.#era.prefixTokens) / content);
+  }
+
+  /** How much smaller than the real request the replayed one is. */
+  #spared(real: Usage, addedTokens = 0): number {
+    return Math.round(this.#removedTokens * (this.#removedTokens > 0 ? this.#present(real, addedTokens) : 1));
   }
 
   /** What the replayed request reads, given what the real one did. */
@@ -217,6 +284,7 @@ export class Run {
     const before = this.#previous?.passes.at(-1);
     const { fixedTokens, latestTokens, ttl } = this.#cache;
     if (!before) return real.read;
+    if (this.#skippedSummary) return Math.min(this.#readLimit, this.#state().warm ? latestTokens : real.read);
     const realCached = cachedTokens(before);
     let missed = rewrittenTokens(realCached, real) > 0;
     if (this.#assumed.otherLifetime && call.model === this.#previous?.model) {
@@ -235,78 +303,28 @@ export class Run {
   }
 
   #bill(usage: Usage, call: Call): number {
-    const { model = this.#moment.model, hitRate = 1, otherLifetime } = this.#assumed;
-    const ttl = this.#cache.ttl;
-    const lost = usage.read * (1 - hitRate);
-    const [write5m, write1h] = [
-      usage.write5m + (ttl === "5m" ? lost : 0),
-      usage.write1h + (ttl === "1h" ? lost : 0),
-    ];
-    const billed = {
-      ...usage,
-      read: usage.read - lost,
-      write5m: otherLifetime ? write1h : write5m,
-      write1h: otherLifetime ? write5m : write1h,
-    };
-    const prices = pricesFor(
-      billed,
-      model,
-      this.#assumed.model ? STANDARD_TERMS : call.terms,
-      this.#assumed.model ? Infinity : call.at,
-    );
-    this.account.priced &&= prices !== undefined;
-    return prices ? usdOf(billed, prices) : 0;
+    const usd = replayedUsd(usage, { call, model: this.#moment.model, ttl: this.#cache.ttl }, this.#assumed);
+    this.account.priced &&= usd !== undefined;
+    return usd ?? 0;
   }
 
-  /** Brings back the latest holder of each thing that the response needs. Returns their sizes. */
-  #recall({ uses, step }: Moment): number[] {
-    const sizes: number[] = [];
-    if (this.#gone.size === 0) return sizes;
-    const allGone = ({ holders, count }: Moment["uses"][number]): boolean => {
-      for (let i = count - 1; i >= 0; i--) if (!this.#gone.has(holders[i]!)) return false;
-      return true;
-    };
-    for (const use of uses) {
-      if (!allGone(use)) continue;
-      const block = use.holders[use.count - 1]!;
-      for (const holder of use.holders.slice(0, use.count)) {
-        const gone = this.#gone.get(holder)!;
-        if (gone.tally && !gone.involved) gone.tally.involvedTokens += gone.tokens;
-        gone.involved = true;
-      }
-      const { tally, tokens } = this.#gone.get(block)!;
-      if (tally) {
-        tally.neededCuts++;
-        tally.neededTokens += tokens;
-        if (use.count === 1) tally.soleTokens += tokens;
-      }
-      const copy: Block = {
-        ...block,
-        description: undefined,
-        pointer: undefined,
-        kind: "result",
-        call: RECALL_CALL,
-        hold: "none",
-        outcome: "ok",
-        step: step - 1,
-      };
-      this.#gone.delete(block);
+  /** Brings back what the response needs, all in one request. Returns how many tokens that adds. */
+  #recall({ uses, step, counted }: Moment): number {
+    const fetched = this.#removed.fetch(uses);
+    for (const block of fetched) {
+      const fields = { kind: "result", call: RECALL_CALL, hold: "none", outcome: "ok" } as const;
+      const copy: Block = { ...copyBlock(block, step - 1, block.tokens), ...fields };
       this.#recorded.set(copy, block);
       this.blocks.push(copy);
-      sizes.push(block.tokens + RECALL_OUTPUT_TOKENS);
     }
-    return sizes;
+    if (counted) this.account.recalls += fetched.length;
+    return fetched.length > 0 ? sumTokens(fetched) + RECALL_OUTPUT_TOKENS : 0;
   }
 
   #request(moment: Moment, call: Call): void {
     const real = call.passes[0]!;
     this.#cache.learn(real);
-    // If the client shrank the window by itself, some of what was cut had gone anyway.
-    const present = Math.min(
-      1,
-      Math.max(0, promptTokens(real) - this.#era.prefixTokens) / Math.max(1, this.#contentTokens),
-    );
-    const removed = Math.round(this.#removedTokens * (this.#removedTokens > 0 ? present : 1));
+    const removed = this.#spared(real);
     let prompt = promptTokens(real) - removed;
     let input = Math.min(prompt, real.input + this.#uncachedTokens);
     let read = Math.max(0, Math.min(prompt - input, this.#read(call, real, removed)));
@@ -317,13 +335,13 @@ export class Run {
       return { input, output, read, write1h: written * hourShare, write5m: written * (1 - hourShare) };
     };
 
-    let usd = 0;
+    let usd = this.#owedUsd;
     const recalled = this.#recall(moment);
-    for (const tokens of recalled) {
+    if (recalled > 0) {
       usd += this.#bill(usage(RECALL_OUTPUT_TOKENS), call);
       [read, input] = [prompt - input, real.input];
-      prompt += tokens;
-      this.#removedTokens -= tokens / (present || 1);
+      prompt += recalled;
+      this.#removedTokens -= recalled / ((removed > 0 && this.#present(real)) || 1);
     }
     const extra = this.account.rethinking ? 1 + RETHINKING_SHARE : 1;
     usd += this.#bill(usage(real.output * extra), call);
@@ -341,12 +359,12 @@ export class Run {
     this.#previous = call;
     this.#lastTokens = promptTokens(last) - spared;
     [this.#addedTokens, this.#uncachedTokens, this.#readLimit] = [0, 0, Infinity];
+    [this.#owedUsd, this.#skippedSummary] = [0, false];
     if (!moment.counted) return;
     const { account } = this;
     account.usd += usd;
     account.requestUsd.push(usd);
     account.requests++;
-    account.recalls += recalled.length;
     account.contextTokens += prompt;
   }
 }

@@ -9,9 +9,19 @@ import {
   type CutOptions,
 } from "../cut/cut.ts";
 import { FILTER } from "../cut/filter.ts";
-import { decide, type Policy } from "../cut/policy.ts";
+import { windowTokens } from "../billing/usage.ts";
+import { cutBeforeSummary, decide, type Expectations, type Policy } from "../cut/policy.ts";
+import {
+  configuredThreshold,
+  EARLY_THRESHOLD_TOKENS,
+  summariserOf,
+  type Summariser,
+  type SummarySettings,
+} from "../cut/summary.ts";
+import { Account } from "./account.ts";
+import type { Assumptions } from "./bill.ts";
 import { bestSchedule } from "./hindsight.ts";
-import { Account, Run, type Assumptions } from "./run.ts";
+import { Run, type Act, type ClientModel } from "./run.ts";
 import type { Era, Moment } from "./timeline.ts";
 
 export const STRATEGIES = [
@@ -25,18 +35,23 @@ export const STRATEGIES = [
   "cmv-trim",
   "prune-old",
   "send-once",
+  "client",
+  "summarise-early",
 ] as const;
-export type StrategyName = (typeof STRATEGIES)[number];
+export type RowName = (typeof STRATEGIES)[number];
+/** The library's type, which leaves out the rows in which only the client acts. */
+export type StrategyName = Exclude<RowName, "client" | "summarise-early">;
 
 /** These edit history and leave the later thinking in place, which a model that binds thinking refuses. */
-export const NEEDS_UNBOUND_THINKING: ReadonlySet<StrategyName> = new Set(["prune-old", "send-once"]);
+export const NEEDS_UNBOUND_THINKING: ReadonlySet<RowName> = new Set(["prune-old", "send-once"]);
 
 export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate"> {
   readonly choices?: CutChoices | undefined;
   readonly maxContext?: number | undefined;
+  /** The client's settings that say when it summarises. */
+  readonly client?: SummarySettings | undefined;
+  readonly expectations?: Expectations | undefined;
 }
-
-type Act = (run: Run, moment: Moment) => void;
 
 const PRUNE_AFTER_TURNS = 6;
 const CMV = cutOptions({
@@ -53,17 +68,44 @@ const PRUNE = cutOptions({
   withRules: ["old-result", "result-image", "valued"],
 });
 
-export function play(eras: readonly Era[], act: Act, assumed: Assumptions): Account {
+export function play(eras: readonly Era[], act: Act, assumed: Assumptions, client?: ClientModel): Account {
   const account = new Account();
-  for (const era of eras) new Run(era, assumed, account).play(act);
+  let run: Run | undefined;
+  for (const era of eras) {
+    if (run?.playOn(era, act)) continue;
+    const counted = era.moments.find(({ call }) => call)?.counted;
+    if (run && counted && era.summary && era.summary.cause !== "asked") account.summaries++;
+    (run = new Run(era, assumed, account, client)).play(act);
+  }
   return account;
 }
 
-function cutByPolicy(policy: Policy): Act {
-  return (run) => {
+const NOTHING: Act = () => undefined;
+
+/** The client as the user has it today: by its settings, or else by what the session shows. */
+function clientFor(eras: readonly Era[], { client = {} }: ReplaySettings): Summariser {
+  const model = eras.at(-1)?.moments.at(-1)?.model;
+  if (!model) return { thresholdTokens: Infinity, idleTokens: Infinity };
+  let [peakTokens, summarisedAt] = [0, 0];
+  for (const { moments, summary } of eras) {
+    if (summary?.cause === "full") summarisedAt = Math.max(summarisedAt, summary.tokensBefore);
+    for (const { call } of moments) peakTokens = Math.max(peakTokens, call ? windowTokens(call) : 0);
+  }
+  const shown = summariserOf(model, client, { peakTokens, summarisedAtTokens: summarisedAt || undefined });
+  return { ...shown, thresholdTokens: configuredThreshold(model, client) ?? shown.thresholdTokens };
+}
+
+const answering = (client: Summariser, policy: Policy): ClientModel => ({
+  ...client,
+  instead: (situation) => cutBeforeSummary(policy, situation),
+});
+
+export function playPolicy(eras: readonly Era[], policy: Policy, settings: ReplaySettings): Account {
+  const act: Act = (run) => {
     const { cut } = decide(policy, run.situation());
     if (cut) run.apply(cut);
   };
+  return play(eras, act, settings, answering(clientFor(eras, settings), policy));
 }
 
 export function cuttingAt(moments: ReadonlySet<Moment>, options: CutOptions): Act {
@@ -102,55 +144,48 @@ function middlePrompt(eras: readonly Era[]): Set<Moment> {
 }
 
 export function policyOf(
-  { choices, maxContext }: ReplaySettings,
+  { choices, maxContext, expectations }: ReplaySettings,
   name: Policy["name"],
   midTurn = false,
 ): Policy {
-  return { name, midTurn, maxContext, cut: cutOptions({ reach: "plugin", ...choices }) };
+  return { name, midTurn, maxContext, expectations, cut: cutOptions({ reach: "plugin", ...choices }) };
 }
 
-/** What the plugin would have saved with its default policy. */
+/** The session as it ran, under the client alone, and under the plugin's default policy. */
 export function replayAuto(
   eras: readonly Era[],
   settings: ReplaySettings,
-): { billed: Account; auto: Account } {
+): Record<"billed" | "client" | "auto", Account> {
   return {
-    billed: play(eras, () => undefined, settings),
-    auto: play(eras, cutByPolicy(policyOf(settings, "auto")), settings),
+    billed: play(eras, NOTHING, settings),
+    client: play(eras, NOTHING, settings, clientFor(eras, settings)),
+    auto: playPolicy(eras, policyOf(settings, "auto"), settings),
   };
 }
 
-export function replay(eras: readonly Era[], settings: ReplaySettings = {}): Record<StrategyName, Account> {
-  const { cut } = policyOf(settings, "auto");
-  const under = (policy: Policy): Account => play(eras, cutByPolicy(policy), settings);
-  const billed = play(eras, () => undefined, settings);
-  const [cold, auto, midTurn] = [
-    under(policyOf(settings, "cold")),
-    under(policyOf(settings, "auto")),
-    under(policyOf(settings, "auto", true)),
-  ];
-  // The search prices schedules approximately, so the policies' own schedules stay in the running.
-  const searched = play(
-    eras,
-    cuttingAt(new Set(eras.flatMap((era) => bestSchedule(era, cut, settings))), cut),
-    settings,
-  );
+export function replay(eras: readonly Era[], settings: ReplaySettings = {}): Record<RowName, Account> {
+  const policy = policyOf(settings, "auto");
+  const client = clientFor(eras, settings);
+  const under = (chosen: Policy): Account => playPolicy(eras, chosen, settings);
+  const rival = (act: Act): Account => play(eras, act, settings, { ...client, idleTokens: Infinity });
+  const usual = replayAuto(eras, settings);
+  const [cold, midTurn] = [under(policyOf(settings, "cold")), under(policyOf(settings, "auto", true))];
+  const schedule = new Set(eras.flatMap((era) => bestSchedule(era, policy.cut, settings)));
+  const searched = play(eras, cuttingAt(schedule, policy.cut), settings, answering(client, policy));
+  const early = Math.min(client.thresholdTokens, EARLY_THRESHOLD_TOKENS);
   return {
-    billed,
+    ...usual,
     cold,
-    auto,
     "auto-mid-turn": midTurn,
-    "auto-proxy": under(policyOf({ ...settings, choices: { ...settings.choices, reach: "all" } }, "auto")),
-    hindsight: [billed, cold, auto, midTurn, searched].reduce((best, each) =>
+    "auto-proxy": under({ ...policy, cut: { ...policy.cut, reach: "all" } }),
+    // The search prices schedules approximately, so the policies' own schedules stay in the running.
+    hindsight: [usual.billed, cold, usual.auto, midTurn, searched].reduce((best, each) =>
       each.usd < best.usd ? each : best,
     ),
-    "other-lifetime": play(eras, () => undefined, { ...settings, otherLifetime: true }),
-    "cmv-trim": play(eras, cuttingAt(middlePrompt(eras), CMV), settings),
-    "prune-old": play(
-      eras,
-      (run, { step }) => run.apply(resultsOf(run, step - 1 - PRUNE_AFTER_TURNS, PRUNE)),
-      settings,
-    ),
-    "send-once": play(eras, sendOnce, settings),
+    "other-lifetime": play(eras, NOTHING, { ...settings, otherLifetime: true }),
+    "cmv-trim": rival(cuttingAt(middlePrompt(eras), CMV)),
+    "prune-old": rival((run, { step }) => run.apply(resultsOf(run, step - 1 - PRUNE_AFTER_TURNS, PRUNE))),
+    "send-once": rival(sendOnce),
+    "summarise-early": play(eras, NOTHING, settings, { ...client, thresholdTokens: early }),
   };
 }

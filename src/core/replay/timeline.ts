@@ -3,6 +3,7 @@ import { assemble, originOf, type Block, type Unweighed } from "../conversation/
 import type { Model, ModelTable } from "../billing/models.ts";
 import type { Call } from "../billing/usage.ts";
 import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
+import type { PastSummary } from "../cut/summary.ts";
 import { usesByStep, type Marks, type Use } from "./needs.ts";
 
 /** One response, and what was added to the conversation before the request for it. */
@@ -26,6 +27,8 @@ export interface Moment {
 export interface Era {
   readonly prefixTokens: number;
   readonly moments: readonly Moment[];
+  /** The summary that it begins with, if that is on record. */
+  readonly summary?: PastSummary | undefined;
 }
 
 export interface EraSource {

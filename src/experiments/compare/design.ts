@@ -3,7 +3,7 @@ import type { PluginSource } from "../../actions/install/plugin-folder.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
-import type { Model } from "../../core/billing/models.ts";
+import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { PLUGIN_OPTIONS, type Options } from "../../core/options.ts";
 import type { ArmNames } from "../../reports/experiments/comparison.ts";
@@ -25,6 +25,8 @@ export interface DesignFlags extends Options {
   readonly check?: string;
   readonly autopilot?: boolean;
   readonly sample?: boolean;
+  /** The client summarises the second arm. */
+  readonly againstSummary?: boolean;
   readonly setup?: string;
   /** In seconds. */
   readonly timeout: number;
@@ -84,7 +86,7 @@ function armsOf(
     const given = optionsOf(workspace, options, PLUGIN_OPTIONS);
     // A config that turns the autopilot off does not turn off the arm that tests it.
     const policy = given.policy === "off" ? undefined : given.policy;
-    const choices = { ...given, policy, shorten: given.shorten !== false };
+    const choices = { ...given, policy, holdout: undefined, shorten: given.shorten !== false };
     return {
       names: { cut: "autopilot on", whole: "autopilot off" },
       about: "with the autopilot on and off, from a fresh session",
@@ -110,6 +112,19 @@ function armsOf(
   return { names: BRANCHES, about, start, choices };
 }
 
+/** The second arm gets the client's summary: of its history before the task, or whenever its window reaches 167k. */
+function summarised({ names, about, start, choices }: Arms, { autopilot }: DesignFlags): Arms {
+  const early = ["--autocompact", String(SMALL_WINDOW)];
+  return {
+    names: { cut: names.cut, whole: "summarised" },
+    about: `${about}; in the second arm the client summarises ${autopilot ? "at 167k" : "first"}`,
+    start: autopilot
+      ? { ...start, open: (arm, ...rest) => [...start.open(arm, ...rest), ...(arm === "whole" ? early : [])] }
+      : { ...start, firstPrompts: (arm) => (arm === "whole" ? ["/compact"] : []) },
+    choices: { ...choices, againstSummary: true },
+  };
+}
+
 export function designComparison(
   name: string | undefined,
   clientArgs: readonly string[],
@@ -124,7 +139,8 @@ export function designComparison(
   const checkout = options.sample
     ? undefined
     : checkoutOf(projectOf(snapshot, options), snapshot?.gitCommit ?? null);
-  const { start, choices, ...words } = armsOf(snapshot, workspace, source, options);
+  const usual = armsOf(snapshot, workspace, source, options);
+  const { start, choices, ...words } = options.againstSummary ? summarised(usual, options) : usual;
   const work = {
     tasks: options.task ?? [SAMPLE_TASK],
     check: options.check === undefined ? { module: HIDDEN_TESTS } : { line: options.check },

@@ -21,6 +21,8 @@ export interface Start {
   readonly tokens: Readonly<Record<Arm, number>>;
   /** Where the history has the project. */
   readonly formerFolders: readonly string[];
+  /** What is sent before the task. */
+  readonly firstPrompts?: (arm: Arm) => readonly string[];
   /** Prepares a run's session, and returns the client's arguments for it. */
   open(arm: Arm, site: Site, cwd: string): string[];
 }

@@ -97,7 +97,7 @@ export function runTrial(
       budget,
       args: [...start.open(arm, site, cwd), ...modeArgs(clientArgs), ...clientArgs],
       settings: guard.settings,
-      prompts: tasks.with(0, `${tasks[0]}\n\n${note}`),
+      prompts: [...(start.firstPrompts?.(arm) ?? []), ...tasks.with(0, `${tasks[0]}\n\n${note}`)],
       signal: AbortSignal.any([signal, fault.signal]),
       edit({ body, request, kind }) {
         if (kind === "main" && !guard.isActive()) fault.abort(new LaganError(UNGUARDED, "refused"));

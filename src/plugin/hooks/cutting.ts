@@ -7,6 +7,7 @@ import type { Compaction, Host, ListedRow } from "./host.ts";
 import { adviceOf, readView, type Agent } from "./agent.ts";
 import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";
 import { askHelper, type Settings } from "./settings.ts";
+import { askSummariser } from "./threshold.ts";
 import type { View } from "./view.ts";
 
 export interface Motive {
@@ -65,6 +66,7 @@ export async function cutList(
     agentId: agent.agentId,
     afterUuid: rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
     reason: motive.reason,
+    summariser: await askSummariser($),
     tokensBefore: view.tokens,
     tokensAfter: view.tokens - cut.freedTokens,
     contentTokens: contentFreed(cut, view.conversation.model),

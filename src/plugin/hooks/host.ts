@@ -30,7 +30,11 @@ export interface ApiMessage {
 }
 
 export interface SessionUsage {
-  readonly context: { readonly tokens?: number; readonly window: number };
+  readonly context: {
+    readonly tokens?: number;
+    readonly window: number;
+    readonly breakdown?: { readonly autoCompactThreshold?: number };
+  };
   readonly promptCache?: { readonly isWarm: boolean; readonly expiresAt?: number; readonly ttl: Ttl };
 }
 
@@ -52,7 +56,7 @@ export interface Host {
     model(): Promise<string>;
     info(): Promise<{ readonly transcriptPath: string; readonly dataRules?: readonly string[] }>;
     version(): Promise<{ readonly version: string }>;
-    usage(): Promise<SessionUsage>;
+    usage(args?: { breakdown: "summary" }): Promise<SessionUsage>;
     messages(args: {
       as: "api";
       agentId?: string;

@@ -3,6 +3,7 @@ import { asObject } from "../../base/json.ts";
 import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
+import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
 import { shortened } from "./shortening.ts";
 import { cutList, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
@@ -95,7 +96,7 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   if (failed || pending || policy.name === "off" || (agent.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
   const { cut, reason, explain } = decide(policy, await situationOf($, agent, settings, atPrompt));
-  if (!cut) return;
+  if (!cut || (await isHeldOut($, settings))) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
   pending = { agentId, motive: { reason, why: explain(), minShare: 0 } };
   await arm($);
@@ -125,10 +126,10 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   await standDown($);
   const settings = await settingsOf($);
   const agent = agentOf(agentId);
-  const active = settings.policy.name !== "off" && !failed;
+  const active = settings.policy.name !== "off" && !failed && !(await isKnownHeldOut($));
   if (trigger === "precompute" && active) return { skip: "lagan cuts first" };
   const first = trigger === "auto" && active && agent.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
-  const motive = asked?.motive ?? (first ? INSTEAD_OF_SUMMARY : undefined);
+  const motive = asked?.motive ?? (first && !(await isHeldOut($, settings)) ? INSTEAD_OF_SUMMARY : undefined);
   const messages = motive && (await cutList($, event, agent, settings, motive));
   if (messages) {
     [justCut, failed] = [agentId === undefined, false];
@@ -257,7 +258,7 @@ export function register(on: On): void {
     let short = event;
     await guarded($, async () => {
       const settings = await settingsOf($);
-      if (settings.shorten && settings.policy.name !== "off" && !failed)
+      if (settings.shorten && settings.policy.name !== "off" && !failed && !(await isKnownHeldOut($)))
         short = await shortened($, event, agentOf(event.agentId), settings);
     });
     return next(short);

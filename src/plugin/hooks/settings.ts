@@ -18,6 +18,8 @@ export interface Settings {
   readonly setup: Setup;
   readonly policy: Policy;
   readonly models: ModelTable;
+  /** The share of sessions to leave alone. */
+  readonly holdout: number;
   readonly shorten: boolean;
   readonly phases: readonly Phase[];
   readonly unattended: boolean;
@@ -50,6 +52,7 @@ async function readVariables($: Host): Promise<Record<string, string | undefined
     LAGAN_MIN_SIZE: $.env.get("LAGAN_MIN_SIZE"),
     LAGAN_MAX_CONTEXT: $.env.get("LAGAN_MAX_CONTEXT"),
     LAGAN_MID_TURN: $.env.get("LAGAN_MID_TURN"),
+    LAGAN_HOLDOUT: $.env.get("LAGAN_HOLDOUT"),
     LAGAN_UNATTENDED: $.env.get("LAGAN_UNATTENDED"),
   };
   const values = await Promise.all(Object.values(pending));
@@ -88,6 +91,7 @@ export async function readSettings($: Host): Promise<Settings> {
       maxContext: options.maxContext,
     },
     models: modelTable(stored.models),
+    holdout: options.holdout ?? 0,
     shorten: !unattended && options.shorten !== false,
     phases: unattended ? [] : (stored.phases ?? []),
     unattended,

@@ -1,7 +1,8 @@
 // Makes the client compact just before its next request, which no hook can ask for directly. "Arming" lowers
 // the client's auto-compaction threshold, which it reads at every step; lagan's compaction hook then answers
 // with a cut in place of a summary, and "disarms" by restoring the variables.
-import { isOn } from "../../base/typed.ts";
+import { isOn, parseCount } from "../../base/typed.ts";
+import { IDLE_SUMMARY_TOKENS, type Summariser } from "../../core/cut/summary.ts";
 import type { Host } from "./host.ts";
 
 /** An unusual threshold, so that a value left by a crashed run is known to be ours. */
@@ -44,4 +45,19 @@ export async function clearLeftovers($: Host): Promise<void> {
 export async function autoCompactionIsOn($: Host): Promise<boolean> {
   if (isOn(await $.env.get("DISABLE_AUTO_COMPACT")) || isOn(await $.env.get("DISABLE_COMPACT"))) return false;
   return (await $.config.list()).find(({ key }) => key === "autoCompact")?.value !== false;
+}
+
+/** When the client summarises. Not to be asked while it is armed. Undefined if the client does not say. */
+export async function askSummariser($: Host): Promise<Summariser | undefined> {
+  if (!(await autoCompactionIsOn($))) return { thresholdTokens: Infinity, idleTokens: Infinity };
+  const [{ context }, config, offline, least] = await Promise.all([
+    $.session.usage({ breakdown: "summary" }),
+    $.config.list(),
+    $.env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
+    $.env.get("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"),
+  ]);
+  const thresholdTokens = context.breakdown?.autoCompactThreshold;
+  const idles = !offline && config.find(({ key }) => key === "idleCompaction")?.value === true;
+  const idleTokens = idles ? (parseCount(least ?? "") ?? IDLE_SUMMARY_TOKENS) : Infinity;
+  return thresholdTokens === undefined ? undefined : { thresholdTokens, idleTokens };
 }

@@ -5,11 +5,14 @@ import { type Block, originOf, sumTokens } from "../../core/conversation/convers
 import { contentFreed, type Cut, pointerFor } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
+import type { Summariser } from "../../core/cut/summary.ts";
 import { takeLease } from "../../store/content/leases.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
-import { readRequest, type Request, stepOf } from "../../wire/request.ts";
+import { mayRepeat } from "../../core/cut/cut-events.ts";
+import { digestOf } from "../../system/content.ts";
+import { latestMessages, readRequest, type Request, stepOf } from "../../wire/request.ts";
 import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING, rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
@@ -134,6 +137,19 @@ export class RequestEdits {
     });
   }
 
+  /** Whether every result of the last round is content that an earlier cut took. */
+  followsRepeat(): boolean {
+    const results = latestMessages(this.#out.request).flatMap((message) =>
+      message.blocks.filter(({ kind }) => kind === "result").map((block) => ({ message, block })),
+    );
+    const ids = new Set(this.#stored.lineage(this.entry).flatMap((entry) => entry.ids));
+    if (ids.size === 0 || results.length === 0) return false;
+    return results.every(
+      ({ message, block }) =>
+        mayRepeat(block.call, block) && ids.has(digestOf(contentOf(message, block).bytes).slice(0, ID_CHARS)),
+    );
+  }
+
   /** The API has taken these edits, so they can no longer be taken back. */
   settle(): void {
     const { agent } = this.#out;
@@ -191,7 +207,12 @@ export class RequestEdits {
   }
 
   /** `cut` was planned on `edited`. The content goes first, so that no pointer ever points at nothing. */
-  addCut(cut: Cut, reason: string, { tokens, advice, conversation }: Situation): void {
+  addCut(
+    cut: Cut,
+    reason: string,
+    { tokens, advice, conversation }: Situation,
+    summariser?: Summariser,
+  ): void {
     const { messages } = this.edited;
     const keyOf = (block: Block): string =>
       messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(originOf(block))]!;
@@ -204,6 +225,7 @@ export class RequestEdits {
       this.#content.note(pack.commit(), ids);
       this.add({
         reason,
+        summariser,
         ids: [...new Set(ids)],
         edits: [
           ...cut.replacements.map(

@@ -5,6 +5,8 @@ import { FILTER } from "../../core/cut/filter.ts";
 import { asObject } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
+import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
+import { isHeldOut } from "../../store/logs/holdout.ts";
 import { plural } from "../../base/text.ts";
 import { canRecall } from "../../core/conversation/tools.ts";
 import { keepsPrefix } from "../../store/content/ledger.ts";
@@ -32,6 +34,7 @@ interface AgentMemory {
   /** Where the last request had lagan's marker. */
   marked: Frontier | undefined;
   pausedFor: number;
+  heldOut?: boolean;
 }
 
 const toolsOf = ({ fields }: Request): string[] => fields.get("tools")?.map(toolName) ?? [];
@@ -51,6 +54,8 @@ export class OptimisedRequest {
   body: Buffer[] | undefined;
   /** Whether its newest results are to become pointers in the next request. */
   deferred = false;
+  /** Whether the last round only fetched again what had been cut. */
+  followsRepeat = false;
   readonly #out: Outgoing;
   readonly #model: Model;
   readonly #shared: OptimiserState;
@@ -73,6 +78,10 @@ export class OptimisedRequest {
       if (restored > 0)
         this.#tell(`The store had lost the content of ${plural(restored, "pointer")}. It is stored again.`);
     });
+    log.attempt(
+      "A repeated read may go uncounted",
+      () => (this.followsRepeat = this.#editing.followsRepeat()),
+    );
     // With the API's `thread` field the server keeps the history, so later requests could not repeat an edit.
     const serverKeepsHistory = asObject(valueOf(out.request, "thread")) !== undefined;
     if (readable && resumed && out.advances && !serverKeepsHistory && this.#memory.pausedFor-- <= 0)
@@ -186,15 +195,29 @@ export class OptimisedRequest {
     if (marking) [this.#editing.marking, this.deferred] = [marking, true];
   }
 
+  #isHeldOut(): boolean {
+    const { settings, options } = this.#shared;
+    const session = { at: new Date(this.#out.at).toISOString(), sessionId: this.#out.agent.sessionId };
+    return (
+      options.holdout > 0 && (this.#memory.heldOut ??= isHeldOut(settings.home, session, options.holdout))
+    );
+  }
+
+  /** Undefined for a client other than Claude Code. */
+  #summariser(): Summariser | undefined {
+    const { client } = this.#shared.options;
+    return client && this.#out.request.format === "messages" ? summariserOf(this.#model, client) : undefined;
+  }
+
   #cut(): "warm" | "cold" | undefined {
     const { policy } = this.#shared.options;
     const { request, agent } = this.#out;
     if (stepOf(request) === 0 || !(policy.midTurn || startsTurn(request))) return undefined;
     const situation = this.#situation();
     const { cut, reason, explain } = decide(policy, situation);
-    if (!cut) return undefined;
+    if (!cut || this.#isHeldOut()) return undefined;
     const { tokens, cache } = situation;
-    this.#editing.addCut(cut, reason, situation);
+    this.#editing.addCut(cut, reason, situation, this.#summariser());
     const whose = agent.id === undefined ? "" : " in a subagent";
     this.#tell(
       `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)})${whose}. ${explain()}`,

@@ -1,4 +1,5 @@
 // Replays sessions under every strategy, and pools the results.
+import { ALL_TIME, Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
@@ -6,18 +7,20 @@ import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { RuleName } from "../../core/cut/rules.ts";
-import type { Account, RuleTally } from "../../core/replay/run.ts";
+import type { Account, RuleTally } from "../../core/replay/account.ts";
 import {
   NEEDS_UNBOUND_THINKING,
   replay,
   STRATEGIES,
   type ReplaySettings,
-  type StrategyName,
+  type RowName,
 } from "../../core/replay/strategies.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
+import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
+import { sessionsReport } from "../sessions.ts";
 import type { Report } from "../report.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
 import { byProfile, sessionResult } from "./session.ts";
@@ -33,11 +36,13 @@ export interface BenchSource {
   readonly all: boolean;
   readonly subagentFiles: number;
   readonly models: ModelTable;
+  /** Only the requests of this period count. */
+  readonly range?: Range | undefined;
 }
 
 interface Replayed {
   readonly result: SessionResult;
-  readonly accounts: Record<StrategyName, Account>;
+  readonly accounts: Record<RowName, Account>;
   readonly bindsThinking: boolean;
 }
 
@@ -55,17 +60,25 @@ function isShort({ messages, eras }: SessionReplay): boolean {
   return !large || messages < MIN_MESSAGES;
 }
 
-function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
-  const sum = (field: "usd" | "requests" | "contextTokens" | "cuts" | "recalls", of = name): number =>
-    replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
+function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
+  const sum = (
+    field: "usd" | "requests" | "contextTokens" | "cuts" | "recalls" | "summaries" | "extraRequestUsd",
+    of = name,
+  ): number => replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
   const sessions = replayed.map(({ result, accounts }) => {
     const { usd, cuts } = accounts[name];
     return { id: result.id, savedPercent: savedPercent(accounts.billed.usd, usd), usd, cuts };
   });
+  const cutting = sum("extraRequestUsd") > 0;
   return {
     name,
     usd: sum("usd"),
     savedPercent: savedPercent(sum("usd", "billed"), sum("usd")),
+    savedVsClientPercent: savedPercent(sum("usd", "client"), sum("usd")),
+    summaries: sum("summaries"),
+    spareRequestsPerCut: cutting
+      ? Math.max(0, (sum("usd", "client") - sum("usd")) / sum("extraRequestUsd"))
+      : null,
     meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
     cuts: sum("cuts"),
     recalls: sum("recalls"),
@@ -150,7 +163,9 @@ export class Bench {
     return { done: this.#done, total: this.#files.length };
   }
 
-  readonly #isOwn = ({ id }: Call): boolean => {
+  readonly #isOwn = ({ id, at }: Call): boolean => {
+    const { since, until } = this.#source.range ?? ALL_TIME;
+    if ((at || 0) < since || (at || 0) >= until) return false;
     const shared = this.#seen.has(id);
     this.#seen.add(id);
     this.#leftOut.sharedRequests += Number(shared);
@@ -207,23 +222,39 @@ export function benchReport(source: BenchSource, settings: ReplaySettings, progr
   return bench.report;
 }
 
-export interface BenchQuery extends CutFlags {
+export interface BenchQuery extends CutFlags, SpendingFilter {
   /** Undefined for every session. */
   readonly file: string | undefined;
   readonly model: Model | undefined;
   readonly cacheHitRate?: number;
 }
 
+/** Those of the files that belong to the project, and were in use since the period began. */
+async function within(
+  files: readonly string[],
+  query: SpendingFilter,
+  sessions: Sessions,
+): Promise<string[]> {
+  if (query.project === undefined && query.since === undefined) return [...files];
+  const { history, scope } = await sessions.spending(query);
+  const found = sessionsReport(history, { project: query.project }, sessions.workspace.now).sessions;
+  const ids = new Set(
+    found.flatMap(({ id, activeAt }) => (Date.parse(activeAt ?? "") < scope.range.since ? [] : id)),
+  );
+  return files.filter((file) => ids.has(sessionId(file)));
+}
+
 export const bench: Report<BenchQuery, BenchReport> = {
   query: {},
   async run(query, sessions) {
     const { file, model, cacheHitRate: hitRate } = query;
-    const { home, models, sources } = sessions.workspace;
+    const { home, models, sources, now } = sessions.workspace;
     const all = file === undefined;
     const { files: listed, faults } = all ? listSessions(sources) : { files: [file], faults: [] };
-    const files = asSent(home, listed);
+    const range = await new Calendar(query.timezone).range(query.since, query.until, now);
+    const files = asSent(home, all ? await within(listed, query, sessions) : listed);
     sessions.willRead(files);
-    const source = { files, all, subagentFiles: all ? countSubagentFiles(sources) : 0, models };
+    const source = { files, all, subagentFiles: all ? countSubagentFiles(sources) : 0, models, range };
     const settings = { ...replaySettingsOf(sessions.workspace, query), model, hitRate };
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };

@@ -16,6 +16,11 @@ const policy = z.object({
   name: z.enum(STRATEGIES),
   usd: number,
   savedPercent: number,
+  /** These three are missing from results that an earlier release saved. */
+  savedVsClientPercent: z.optional(number),
+  summaries: z.optional(number),
+  /** How many extra requests each cut could cause before the saving against the client is gone. */
+  spareRequestsPerCut: z.optional(orNever),
   meanContextTokens: number,
   cuts: number,
   recalls: number,

@@ -1,11 +1,13 @@
 // What the terminal and the charts both say about a replay.
 import { percent } from "../../base/figures.ts";
-import type { StrategyName } from "../../core/replay/strategies.ts";
+import type { RowName } from "../../core/replay/strategies.ts";
 import { inert, plural } from "../../base/text.ts";
-import type { BenchResults } from "./results.ts";
+import type { BenchResults, PolicyResult } from "./results.ts";
 
-export const STRATEGY_LABELS: Readonly<Record<StrategyName, string>> = {
+export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
   billed: "as it ran",
+  client: "the client's summary",
+  "summarise-early": "summarising at 167k",
   cold: "cold",
   auto: "auto",
   "auto-mid-turn": "auto --mid-turn",
@@ -17,14 +19,31 @@ export const STRATEGY_LABELS: Readonly<Record<StrategyName, string>> = {
   "send-once": "winnow's send-once filter",
 };
 
+/** The rows that a user decides by. */
+export const MAIN_ROWS: readonly RowName[] = ["billed", "client", "summarise-early", "cold", "auto"];
+
+/** In the order of the labels. */
+export function orderedRows({ policies }: BenchResults): PolicyResult[] {
+  return Object.keys(STRATEGY_LABELS).flatMap((name) => policies.filter((policy) => policy.name === name));
+}
+
 export const STRATEGY_KEY =
-  "The plugin's default is auto, which cuts whenever that should pay; cold cuts only once the cache has expired. A fork can reach a few blocks that the plugin cannot. The last three rows are other tools' methods.";
+  "The client's summary is what you have for free, and one setting makes it summarise at 167k. The plugin's default is auto, which cuts whenever that should pay; cold cuts only once the cache has expired.";
+export const OTHERS_KEY =
+  "A fork can reach a few blocks that the plugin cannot. The last three rows are other tools' methods.";
 
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
-export function outcomeWords(savedPercent: number): string {
-  const outcome = savedPercent < 0 ? `cost ${tenths(-savedPercent)} more` : `saved ${tenths(savedPercent)}`;
-  return `The plugin would have ${outcome}`;
+export function outcomeWords({ savedPercent, savedVsClientPercent }: PolicyResult): string {
+  const saved = savedVsClientPercent ?? savedPercent;
+  const against = savedVsClientPercent === undefined ? "as it ran" : "the client alone";
+  return `The plugin would have cost ${tenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;
+}
+
+export function spareRequestsNote({ spareRequestsPerCut: spare }: PolicyResult): string | undefined {
+  if (!spare) return undefined;
+  const count = spare < 1 ? "one extra request" : `${plural(Math.round(spare), "extra request")}`;
+  return `That saving is gone if each cut makes the model spend ${count}, which a replay cannot see.`;
 }
 
 export function requestCount({ sessions }: BenchResults): string {

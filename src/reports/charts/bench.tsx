@@ -16,7 +16,7 @@ function titleOf({ results }: PanelProps): string {
   const { sessions, policies } = results;
   const auto = policies.find(({ name }) => name === "auto");
   if (sessions.length === 0 || !auto) return EMPTY;
-  return `${outcomeWords(auto.savedPercent)} on ${plural(sessions.length, "session")} (${requestCount(results)})`;
+  return `${outcomeWords(auto)} on ${plural(sessions.length, "session")} (${requestCount(results)})`;
 }
 
 function svg(props: PanelProps, width: number, height: number, children: ComponentChildren): string {

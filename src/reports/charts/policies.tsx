@@ -2,23 +2,24 @@
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";
-import type { StrategyName } from "../../core/replay/strategies.ts";
+import type { RowName } from "../../core/replay/strategies.ts";
 import type { PolicyResult } from "../bench/results.ts";
-import { forbiddenNote, STRATEGY_LABELS, tenths } from "../bench/words.ts";
+import { forbiddenNote, orderedRows, STRATEGY_LABELS, tenths } from "../bench/words.ts";
 import { Frame, largest, px, type PanelProps } from "./frame.tsx";
 
-const LAGAN_POLICIES: ReadonlySet<StrategyName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
+const LAGAN_POLICIES: ReadonlySet<RowName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
 /** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
-const [TOP, ROW] = [72, 25];
+const [TOP, ROW] = [72, 21];
 const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: PolicyResult) => string])[] = [
-  [780, "mean context", (policy) => shortCount(policy.meanContextTokens)],
+  [715, "summaries", (policy) => String(policy.summaries ?? "")],
+  [800, "mean context", (policy) => shortCount(policy.meanContextTokens)],
   [860, "dearer", (policy) => String(policy.dearerSessions)],
   [936, "worst", (policy) => tenths(policy.worstSavedPercent)],
 ];
 
 export function Policies({ results, theme }: PanelProps): VNode {
-  const rows = results.policies.filter(({ name }) => name !== "billed");
+  const rows = orderedRows(results).filter(({ name }) => name !== "billed");
   const saved = rows.map(({ savedPercent }) => savedPercent);
   const loss = Math.min(
     DEEPEST_LOSS_PERCENT,
@@ -27,14 +28,14 @@ export function Policies({ results, theme }: PanelProps): VNode {
       0,
     ),
   );
-  const x = scaleLinear([-loss, largest(saved, 1)], [250, 660]).clamp(true);
+  const x = scaleLinear([-loss, largest(saved, 1)], [250, 610]).clamp(true);
   const zero = px(x(0));
   const colour = ({ name, savedPercent }: PolicyResult): string =>
     savedPercent < 0 ? theme.red : LAGAN_POLICIES.has(name) ? theme.blue : theme.grey;
   return (
     <Frame
       theme={theme}
-      title="Share of the bill saved"
+      title="Share of the bill saved, against the sessions as they ran"
       note="Output included. Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving."
     >
       {COLUMNS.map(([at, title]) => (
@@ -53,28 +54,28 @@ export function Policies({ results, theme }: PanelProps): VNode {
             font-weight={name === "auto" ? "bold" : undefined}
           >
             <line x1={24} x2={936} stroke={theme.grid} />
-            <text x={24} y={17}>
+            <text x={24} y={15}>
               {STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}
             </text>
             <rect
               x={Math.min(zero, end)}
-              y={5}
+              y={3}
               width={px(Math.abs(end - zero))}
               height={15}
               fill={colour(policy)}
             />
             {savedPercent < -loss && (
-              <path d={`M${end + 14} 22l6 -19m1 19l6 -19`} stroke={theme.paper} stroke-width={3} />
+              <path d={`M${end + 14} 20l6 -19m1 19l6 -19`} stroke={theme.paper} stroke-width={3} />
             )}
             <text
               x={savedPercent < 0 ? end - 6 : end + 6}
-              y={17}
+              y={15}
               text-anchor={savedPercent < 0 ? "end" : "start"}
             >
               {tenths(savedPercent)}
             </text>
             {COLUMNS.map(([at, , cell]) => (
-              <text x={at} y={17} text-anchor="end">
+              <text x={at} y={15} text-anchor="end">
                 {cell(policy)}
               </text>
             ))}

@@ -1,4 +1,6 @@
 // What fills a session's window, as a tree whose parts add up at every level.
+import { thresholdOf } from "../../sessions/threshold.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import { apportion } from "../../base/apportion.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { recordedCall, requestWindow } from "../../clients/recorded/open.ts";
@@ -25,6 +27,8 @@ export interface ContextReport {
   readonly basis: "billed" | "estimated";
   /** The model's limit, where it is known. */
   readonly limitTokens: number | null;
+  /** The size at which the client summarises. Null if it never does, or if that is not known. */
+  readonly summaryAtTokens?: number | null;
   /** Estimated: the window plus the last reply and anything after it. */
   readonly nextRequestTokens: number;
   readonly parts: readonly Part[];
@@ -164,6 +168,10 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
   };
 }
 
+export function contextOf(workspace: Workspace, subject: OpenWindow, depth = Infinity): ContextReport {
+  return { ...windowReport(subject, workspace.now, depth), summaryAtTokens: thresholdOf(workspace, subject) };
+}
+
 export interface ContextQuery {
   readonly file: string;
   readonly depth: number;
@@ -176,7 +184,7 @@ export const context: Report<ContextQuery, ContextReport> = {
   stamp: windowStamp,
   run({ file, depth, request }, sessions) {
     const { models, now } = sessions.workspace;
-    if (request === undefined) return windowReport(sessions.open(file).window(), now, depth);
+    if (request === undefined) return contextOf(sessions.workspace, sessions.open(file).window(), depth);
     const recording = sessions.recordings.of(file);
     return windowReport(requestWindow(recording, recordedCall(recording, request), models), now, depth);
   },

@@ -6,11 +6,11 @@ import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { byStep } from "../../core/conversation/weights.ts";
-import type { CutEvent } from "../../core/cut/counterfactual.ts";
+import type { CutEvent } from "../../core/cut/cut-events.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sessionFile, windowStamp, type Report } from "../report.ts";
-import { windowReport, type ContextReport } from "./context.ts";
+import { contextOf, type ContextReport } from "./context.ts";
 
 /** `tokens` is billed, and its split is estimated. What nothing accounts for is in no part. */
 export interface WindowPoint extends Readonly<Composition> {
@@ -85,9 +85,13 @@ export const session: Report<
   query: { file: sessionFile },
   stamp: windowStamp,
   run({ file }, sessions) {
-    const { home, now } = sessions.workspace;
+    const { home } = sessions.workspace;
     const { sent, window } = sessions.open(file);
     const history = historyOf(sent(), home, sessionId(file));
-    return { context: windowReport(window(), now), history, recorded: recordingOf(home, file) !== undefined };
+    return {
+      context: contextOf(sessions.workspace, window()),
+      history,
+      recorded: recordingOf(home, file) !== undefined,
+    };
   },
 };

@@ -18,7 +18,7 @@ import { sessionsReport } from "../sessions.ts";
 import { savingsReport } from "./savings.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 
-/** Modelled, and net of rewrites and recalls. */
+/** Modelled against the client's own summaries, and net of rewrites and recalls. */
 export interface AutopilotSaving {
   /** What the replayed requests cost as they ran. */
   readonly billedUsd: number;
@@ -41,6 +41,8 @@ const MAX_FILE_BYTES = 20e6;
 const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
+/** Raised when the replay changes, so that remembered figures are worked out again. */
+const REPLAY_REVISION = 2;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
@@ -50,7 +52,7 @@ const statOf = (file: string): fs.Stats | undefined =>
 function replayed(file: string, { models, settings }: AutopilotSource): Requests {
   const eras = unlessFault(() => openFile(file, models).replay(() => true).eras) ?? [];
   if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
-  const { billed, auto } = replayAuto(eras, settings);
+  const { billed, client, auto } = replayAuto(eras, settings);
   if (!billed.priced) return [];
   return eras
     .flatMap(({ moments }) => moments.flatMap(({ call }) => call ?? []))
@@ -58,7 +60,7 @@ function replayed(file: string, { models, settings }: AutopilotSource): Requests
       id,
       at || 0,
       billed.requestUsd[i]!,
-      billed.requestUsd[i]! - auto.requestUsd[i]!,
+      client.requestUsd[i]! - auto.requestUsd[i]!,
     ]);
 }
 
@@ -91,7 +93,7 @@ export function savingWithin(
   const { home, models, version, config } = workspace;
   const source = { models, settings: replaySettingsOf(workspace, {}) };
   // What is remembered holds only for the same prices and settings.
-  const key = JSON.stringify([version, source.settings, config.models]);
+  const key = JSON.stringify([REPLAY_REVISION, version, source.settings, config.models]);
   const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
     | { key: string; replays: Replays }
     | undefined;
@@ -127,7 +129,7 @@ export const autopilot: Report<
       ({ path, activeAt }) => (Date.parse(activeAt ?? "") >= range.since ? path : []),
     );
     const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
-    const cuts = savingsReport(workspace.home, workspace.models).cuts.filter(
+    const cuts = savingsReport(workspace).cuts.filter(
       ({ at, session }) =>
         Date.parse(at) >= range.since &&
         Date.parse(at) < range.until &&

@@ -1,9 +1,13 @@
-// This installation's cuts, joined to the requests that were billed after them.
+// This installation's cuts, joined to the requests that were billed after them, against the client alone.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { sessionId } from "../../sessions/find.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
-import { listUsd } from "../../core/billing/pricing.ts";
+import { listSessions, sessionId } from "../../sessions/find.ts";
+import type { SummarySettings } from "../../core/cut/summary.ts";
+import { billOf } from "../../sessions/billing/session-bill.ts";
+import { summarySettingsOf } from "../../sessions/choices.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { readMembers, type Member } from "../../store/logs/holdout.ts";
+import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
 import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
@@ -23,14 +27,19 @@ export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">
 export interface SavingsReport {
   readonly basis: "modelled";
   readonly cuts: readonly CutSaving[];
-  /** `billedUsd` is the whole bill of the conversations that were cut, and the percentage is of that bill uncut. */
+  /** `billedUsd` is the whole bill of the sessions that were cut, and the percentage is of that bill without lagan. */
   readonly totals: {
     readonly cuts: number;
     readonly recalls: number;
+    readonly repeats: number;
+    readonly refusedEdits: number;
+    readonly summariesAvoided: number;
     readonly billedUsd: number;
     readonly savedUsd: number;
     readonly savedPercent: number;
   };
+  /** Null unless `--holdout` has been in use. */
+  readonly holdout: HoldoutReport | null;
   /** Ledger entries that no transcript shows, and so earn nothing. */
   readonly unjoined: number;
   readonly warnings: readonly string[];
@@ -40,7 +49,13 @@ export interface SavingsReport {
 interface Joined {
   readonly cuts: readonly CutSaving[];
   readonly billedUsd: number;
+  readonly observed?: Observed | undefined;
 }
+
+type Place = Pick<Workspace, "home" | "models" | "sources" | "demo">;
+
+/** An earlier release saved no such figures. */
+const NO_DETOURS = { repeats: 0, refusedEdits: 0, summariesAvoided: 0 };
 
 /** Leaves out forks that cut nothing, and edits that the proxy took back. */
 function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
@@ -52,10 +67,15 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   );
 }
 
-function join(file: string, entries: readonly LedgerEntry[], models: ModelTable): Joined {
-  const agents = openFile(file, models).cutEvents?.(entries) ?? [];
+function join(
+  file: string,
+  entries: readonly LedgerEntry[],
+  { home, models }: Place,
+  settings: SummarySettings,
+): Joined {
+  const agents = openFile(file, models).cutEvents?.(entries, true) ?? [];
   const cuts = agents
-    .flatMap((events) => [...outcomesOf(events, models)])
+    .flatMap((events) => [...outcomesOf(events, models, settings)])
     .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
       const about =
         entry.kind === "fork"
@@ -63,17 +83,33 @@ function join(file: string, entries: readonly LedgerEntry[], models: ModelTable)
           : { session: entry.sessionId, reason: entry.reason };
       return { at: entry.at, kind: entry.kind, ...about, ...outcome, savedUsd: priced ? savedUsd : null };
     });
-  let billedUsd = 0;
-  for (const event of agents.flat()) {
-    if (event.kind !== "call") continue;
-    const { passes, model, terms, at } = event.call;
-    for (const usage of passes)
-      billedUsd += listUsd({ usage, webSearches: 0, model, terms, at }, models) ?? 0;
-  }
-  return { cuts, billedUsd };
+  const [first] = entries;
+  const session =
+    first && "transcriptPath" in first && fs.existsSync(first.transcriptPath) ? first.transcriptPath : file;
+  return { cuts, billedUsd: billOf(home, session, models).usd };
 }
 
-export function savingsReport(home: string, models: ModelTable, progress?: Progress): SavingsReport {
+function observe(file: string, { at, group }: Member, { home, models }: Place): Observed | undefined {
+  const activity = openFile(file, models).activity?.(Date.parse(at));
+  return activity && { group, ...activity, ...billOf(home, file, models, Date.parse(at)) };
+}
+
+/** Adds each holdout session's figures to those of its file, where they outlive the file. */
+function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: string[]): void {
+  const members = [...readMembers(place.home).values()];
+  const listed = members.some(({ transcriptPath }) => !transcriptPath)
+    ? listSessions(place.sources).files
+    : [];
+  for (const member of members) {
+    const file = member.transcriptPath ?? listed.find((each) => sessionId(each) === member.sessionId);
+    const observed =
+      file && fs.existsSync(file) && unlessFault(() => observe(file, member, place), unreadable);
+    if (observed) joined.set(file, { cuts: [], billedUsd: 0, ...joined.get(file), observed });
+  }
+}
+
+export function savingsReport(place: Place, progress?: Progress): SavingsReport {
+  const { home } = place;
   const { entries: all, skipped } = readLedger(home);
   const entries = entriesThatCanSave(all);
   const byFile = new Map<string, LedgerEntry[]>();
@@ -82,25 +118,36 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
   const joined = readSavings<Joined>(home);
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
+  const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
 
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (fs.existsSync(file)) unlessFault(() => joined.set(file, join(file, own, models)), unreadable);
+    if (fs.existsSync(file))
+      unlessFault(() => joined.set(file, join(file, own, place, settings)), unreadable);
     progress?.(i + 1, byFile.size);
   }
+  observeMembers(place, joined, unreadable);
   if (joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
   warnings.push(...savingsFaults(home));
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
-  const cuts = found.flatMap(([, each]) => each.cuts).toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  const savedUsd = cuts.reduce((sum, cut) => sum + (cut.savedUsd ?? 0), 0);
+  const cuts = found
+    .flatMap(([, each]) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut })))
+    .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  const savedUsd = cuts.reduce((total, cut) => total + (cut.savedUsd ?? 0), 0);
   // A session that was cut both in its transcript and on the wire has one bill.
   const bills = new Map<string, number>();
-  for (const [file, each] of found)
-    bills.set(sessionId(file), Math.max(each.billedUsd, bills.get(sessionId(file)) ?? 0));
+  for (const [, { cuts: own, billedUsd: usd }] of found)
+    bills.set(own[0]!.session, Math.max(usd, bills.get(own[0]!.session) ?? 0));
+  const observed = [...joined.values()].flatMap((each) => each.observed ?? []);
+  const sum = (field: keyof typeof NO_DETOURS | "recalls"): number =>
+    cuts.reduce((total, cut) => total + cut[field], 0);
   const billedUsd = [...bills.values()].reduce((a, b) => a + b, 0);
   const totals = {
     cuts: cuts.length,
-    recalls: cuts.reduce((sum, cut) => sum + cut.recalls, 0),
+    recalls: sum("recalls"),
+    repeats: sum("repeats"),
+    refusedEdits: sum("refusedEdits"),
+    summariesAvoided: Math.max(0, sum("summariesAvoided")),
     billedUsd,
     savedUsd,
     savedPercent: (100 * savedUsd) / (billedUsd + savedUsd) || 0,
@@ -109,6 +156,7 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
     basis: "modelled",
     cuts,
     totals,
+    holdout: observed.length > 0 ? holdoutReport(observed) : null,
     unjoined: Math.max(
       0,
       entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length - cuts.length,
@@ -121,6 +169,6 @@ export function savingsReport(home: string, models: ModelTable, progress?: Progr
 export const savings: Report<object, SavingsReport> = {
   query: {},
   stamp: (_, sessions) => sessions.stamp(),
-  run: (_, { track, workspace: { home, models } }) =>
-    track("Reading transcripts", (progress) => savingsReport(home, models, progress)),
+  run: (_, { track, workspace }) =>
+    track("Reading transcripts", (progress) => savingsReport(workspace, progress)),
 };

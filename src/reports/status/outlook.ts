@@ -2,18 +2,20 @@
 import { LaganError } from "../../base/errors.ts";
 import { asObject } from "../../base/json.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
-import { modelTable, type ModelTable } from "../../core/billing/models.ts";
+import { modelTable } from "../../core/billing/models.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { CUT_OPTIONS, cutChoicesOf, resolveOptions } from "../../core/options.ts";
+import type { OpenWindow } from "../../clients/client.ts";
+import { thresholdOf } from "../../sessions/threshold.ts";
 import { openFile } from "../../sessions/open.ts";
 import { readConfig } from "../../store/config.ts";
 import { installedSetupFile } from "../../store/home.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { readJson, type Forecast, type Outlook, type Stamps } from "./status.ts";
 
-export function forecastCut(transcript: string, options: CutOptions, models: ModelTable): Forecast {
-  const { conversation, window, summary } = openFile(transcript, models).window();
+export function forecastCut(open: OpenWindow, options: CutOptions): Forecast {
+  const { conversation, window, summary } = open;
   return {
     tokens: window.totalTokens,
     prefixTokens: window.prefixTokens + window.unattributedTokens,
@@ -38,6 +40,7 @@ interface Places {
 export async function refreshOutlook(
   { transcript, file, home }: Places,
   stamps: Stamps,
+  windowTokens: number | undefined,
 ): Promise<Outlook | undefined> {
   let outlook: Outlook | undefined;
   try {
@@ -45,7 +48,9 @@ export async function refreshOutlook(
     const config = { ...(await readConfig(home)), ...asObject(readJson(installedSetupFile(home))?.options) };
     const choices = cutChoicesOf(resolveOptions(CUT_OPTIONS, { variables: process.env, config }));
     const options = cutOptions({ ...choices, reach: "plugin" });
-    outlook = { version: 1, ...stamps, ...forecastCut(transcript, options, modelTable(config.models)) };
+    const open = openFile(transcript, modelTable(config.models)).window();
+    const summaryAtTokens = thresholdOf({ home, demo: false }, open, windowTokens);
+    outlook = { version: 1, ...stamps, ...forecastCut(open, options), summaryAtTokens };
     writeWhole(file, JSON.stringify(outlook));
   } catch (error) {
     if (!(error instanceof LaganError)) throw error;

@@ -34,6 +34,7 @@ export interface Forecast {
 /** What the last reading of a session found. It is stored in `status/`. */
 export interface Outlook extends Forecast, Stamps {
   readonly version: 1;
+  readonly summaryAtTokens?: number | null;
 }
 
 export interface Status {
@@ -43,6 +44,8 @@ export interface Status {
   readonly warmUsd: number | null;
   readonly coldUsd: number | null;
   readonly freedTokens: number | null;
+  /** The size at which the client summarises. */
+  readonly summaryAtTokens: number | null;
 }
 
 /**
@@ -64,7 +67,7 @@ export function readJson(file: string | number): JsonObject | undefined {
 /** lagan's variables, without loading their table. Paths and URLs are left out, since a URL can hold a password. */
 function variablesStamp(): string {
   return Object.keys(process.env)
-    .filter((name) => name.startsWith("LAGAN_") && !/[/@]/.test(process.env[name]!))
+    .filter((name) => /^LAGAN_|COMPACT/.test(name) && !/[/@]/.test(process.env[name]!))
     .map((name) => `${name}=${process.env[name]}`)
     .sort()
     .join();
@@ -112,6 +115,7 @@ async function outlookOf(
   return refreshOutlook(
     { transcript, file, home },
     { reportedTokens, configStamp, variables, transcriptBytes: stats.size },
+    asCount(asObject(input.context_window)?.context_window_size) || undefined,
   );
 }
 
@@ -144,5 +148,6 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const [warmUsd, coldUsd] = rates
     ? [promptUsd(rates, tokens, tokens), promptUsd(rates, coldTokens, 0)]
     : [null, null];
-  return { tokens, remainingMs, warmUsd, coldUsd, freedTokens: outlook?.freedTokens ?? null };
+  const { freedTokens = null, summaryAtTokens = null } = outlook ?? {};
+  return { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens };
 }

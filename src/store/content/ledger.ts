@@ -2,6 +2,7 @@
 // It is kept twice: content is freed by what the ledger says, so damage to one file must not free any.
 import fs from "node:fs";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import type { Summariser } from "../../core/cut/summary.ts";
 import { replaceFile, writeNew } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
 import { renewLease, withLease } from "./leases.ts";
@@ -48,12 +49,14 @@ export interface PluginEntry extends Pick<
   /** The transcript's last response before the cut; for an arrival, the result's own row. */
   readonly afterUuid: string;
   readonly reason: string;
+  /** When the client would have summarised, as it was at the time. Null is never. */
+  readonly summariser?: Readonly<Record<keyof Summariser, number | null>> | undefined;
 }
 
 /** An edit that the proxy repeats on every request that has its anchor, together with its parent's. */
 export interface ProxyEntry extends Pick<
   PluginEntry,
-  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "sessionId" | "agentId"
+  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "sessionId" | "agentId" | "summariser"
 > {
   readonly kind: "proxy";
   /** The policy's, or: filter, tools, inherited, carried, repair. `withdrawn` takes back the entry with the same key. */
@@ -76,6 +79,17 @@ export const sessionIdOf = (entry: LedgerEntry): string =>
 /** The ids of the content that an entry keeps alive. */
 export const heldBy = (entry: LedgerEntry): readonly string[] =>
   entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
+
+/** The latest word on when the session's client summarises. */
+export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {
+  const stored = entries.flatMap((entry) => (entry.kind === "fork" ? [] : (entry.summariser ?? []))).at(-1);
+  return (
+    stored && {
+      thresholdTokens: stored.thresholdTokens ?? Infinity,
+      idleTokens: stored.idleTokens ?? Infinity,
+    }
+  );
+}
 
 /** Whether an edit of the proxy's leaves all that was cached as it is. */
 export const keepsPrefix = ({ reason }: ProxyEntry): boolean =>

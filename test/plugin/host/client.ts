@@ -132,7 +132,8 @@ export class ScriptedClient {
         usage: async () => {
           const expiresAt = session.main.lastRequestAt + CACHE_MS;
           const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: "5m" } as const;
-          const context = { tokens: session.main.promptTokens, window: this.#windowTokens() };
+          const breakdown = { autoCompactThreshold: this.#thresholdTokens() };
+          const context = { tokens: session.main.promptTokens, window: this.#windowTokens(), breakdown };
           return { context, ...(this.#hasSent && { promptCache }) };
         },
         messages: async ({ agentId }) => structuredClone(session.historyOf(agentId).messages()),

@@ -1,61 +1,89 @@
 // The billed requests of a transcript in order, with lagan's cuts where they took effect.
-import type { Call } from "../../../core/billing/usage.ts";
-import { isRecall } from "../../../core/conversation/tools.ts";
-import type { CutEvent } from "../../../core/cut/counterfactual.ts";
-import type { LedgerEntry } from "../../../store/content/ledger.ts";
-import { FORK_RECORD, requestStart, type Row } from "./rows.ts";
+import type { ModelTable } from "../../../core/billing/models.ts";
+import { promptTokens, type Call } from "../../../core/billing/usage.ts";
+import type { Block } from "../../../core/conversation/conversation.ts";
+import { unanchoredTokens } from "../../../core/conversation/weights.ts";
+import { RECALL_TOOL_TOKENS } from "../../../core/cut/cost.ts";
+import type { CutEvent, StartEvent } from "../../../core/cut/cut-events.ts";
+import { summariserIn, type LedgerEntry } from "../../../store/content/ledger.ts";
+import { Detours, type Texts } from "./detours.ts";
+import { milestonesOf } from "./rounds.ts";
+import { FORK_RECORD } from "./rows.ts";
+import type { Transcript } from "./transcript.ts";
 
-/** A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request. */
-export function cutEventsIn(rows: readonly Row[], entries: readonly LedgerEntry[]): CutEvent<LedgerEntry>[] {
-  const byRow = new Map(
-    entries.flatMap((entry) => ("afterUuid" in entry ? [[entry.afterUuid, entry] as const] : [])),
-  );
+function startOf(transcript: Transcript, entries: readonly LedgerEntry[], models: ModelTable): StartEvent {
+  const { rows, forkNote, summaryEvidence } = transcript;
+  const first = rows.findIndex(({ response }) => response);
+  const response = rows[first]?.response;
+  const opening = rows.slice(0, first).flatMap(({ blocks }) => blocks);
+  const weight = (blocks: readonly Block[]): number =>
+    blocks.reduce((sum, block) => sum + unanchoredTokens(block, models(response?.model ?? "")), 0);
+  const billed = response?.usage && promptTokens(response.usage.passes[0]!) - weight(opening);
+  const prefixTokens = Math.max(0, forkNote?.prefixTokens ?? billed ?? 0);
+  // A release before this one kept no threshold, but it did say which cuts stood in for a summary.
+  const answered = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
+  return {
+    kind: "start",
+    prefixTokens,
+    openingTokens: prefixTokens + weight(opening.filter(({ kind }) => kind === "injected")),
+    toolTokens: entries.some(({ kind }) => kind !== "fork") ? RECALL_TOOL_TOKENS : 0,
+    evidence: {
+      ...summaryEvidence,
+      summarisedAtTokens: summaryEvidence.summarisedAtTokens ?? answered?.tokensBefore,
+      asked: summariserIn(entries),
+    },
+  };
+}
+
+/**
+ * A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request.
+ * Without `texts`, the events show no detours and no needs.
+ */
+export function cutEventsIn(
+  transcript: Transcript,
+  entries: readonly LedgerEntry[],
+  models: ModelTable,
+  texts?: Texts,
+): CutEvent<LedgerEntry>[] {
+  const unused = new Map<string | undefined, LedgerEntry[]>();
+  for (const entry of entries)
+    if ("afterUuid" in entry && !unused.get(entry.afterUuid)?.push(entry))
+      unused.set(entry.afterUuid, [entry]);
   const fork = entries.findLast((entry) => entry.kind === "fork");
-  const events: CutEvent<LedgerEntry>[] = [];
-  const calls = new Map<string, { kind: "call"; call: Call; onlyRecalls: boolean }>();
-  let awaited: LedgerEntry | undefined;
-  let previous: Row | undefined;
+  const events: CutEvent<LedgerEntry>[] = [startOf(transcript, entries, models)];
+  const detours = texts && new Detours(texts, models);
+  /** The row after which a cut would now be made. */
+  let afterUuid: string | undefined;
   let last: Pick<Call, "at" | "model"> | undefined;
-  const cutOf = (cut: LedgerEntry): CutEvent<LedgerEntry> => ({
-    kind: "cut",
-    cut,
-    tokensBefore: cut.tokensBefore,
-    contentTokens: cut.contentTokens,
-    last,
-  });
-  for (const row of rows) {
-    const { response, blocks } = row;
-    const entry = byRow.get(row.uuid ?? "");
-    if (response?.usage) {
-      const known = calls.get(response.id);
-      const at = known?.call.at ?? requestStart(row, previous);
-      const event = known ?? {
-        kind: "call",
-        call: { ...response, ...response.usage, at },
-        onlyRecalls: false,
-      };
-      const uses = blocks.flatMap(({ kind, call }) => (kind === "call" && call ? [call] : []));
-      // A response that also does other work would have been requested anyway.
-      if (uses.length > 0)
-        event.onlyRecalls =
-          uses.every(isRecall) &&
-          (event.onlyRecalls || !previous?.blocks.some(({ kind }) => kind === "call"));
-      if (!known) {
-        events.push(event);
-        calls.set(response.id, event);
-        awaited = undefined;
-      }
+  const addCut = (cut: LedgerEntry): void => {
+    events.push({ kind: "cut", cut, tokensBefore: cut.tokensBefore, contentTokens: cut.contentTokens, last });
+    for (const id of cut.ids) detours?.cutIds.add(id);
+  };
+  for (const milestone of milestonesOf(transcript)) {
+    if (milestone.kind === "rewound") {
+      events.push(milestone);
+      afterUuid = milestone.afterUuid;
     }
-    if (response) last = { at: row.at, model: response.model };
-    if (entry?.kind === "plugin") awaited = entry;
+    if (milestone.kind === "round") {
+      const { round } = milestone;
+      afterUuid = undefined;
+      events.push(
+        detours?.eventOf(round) ?? { kind: "call", call: round.call, detours: [], onlyDetours: false },
+      );
+    }
+    if (milestone.kind !== "row") continue;
+    const { row } = milestone;
+    const entry = unused.get(row.uuid)?.[0];
+    if (row.response) last = { at: row.at, model: row.response.model };
+    if (entry?.kind === "plugin") afterUuid = row.uuid;
     if (entry?.kind === "arrival")
       events.push({ kind: "shortened", cut: entry, freedTokens: entry.contentTokens });
-    if (row.type === FORK_RECORD && fork) events.push(cutOf(fork));
-    if (row.kind === "boundary") {
-      events.push(awaited ? cutOf(awaited) : { kind: "compaction" });
-      awaited = undefined;
-    }
-    if (row.uuid !== undefined) previous = row;
+    if (row.type === FORK_RECORD && fork) addCut(fork);
+    if (row.kind !== "boundary") continue;
+    const cut = unused.get(afterUuid)?.shift();
+    if (cut) addCut(cut);
+    else events.push({ kind: "compaction", summary: transcript.summaries.get(row.index) });
   }
+  detours?.finish(models(last?.model ?? ""));
   return events;
 }

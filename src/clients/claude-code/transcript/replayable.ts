@@ -15,7 +15,7 @@ export interface Replayable {
   readonly eras: readonly Era[];
 }
 
-function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): Marks | undefined {
+export function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): Marks | undefined {
   const value = valueAt(record, block.path);
   if (typeof value === "string") return marksOf(value);
   if (block.kind === "thinking") return marksOf(String(asObject(value)?.thinking));
@@ -31,7 +31,11 @@ function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): 
     if (!own.has(text.length)) (!block.call || path.at(-1) === "old_string" ? edited : texts).push(text);
   });
   const [plain, lined] = [marksOf(texts.join("\n")), marksOf(edited.join("\n"))];
-  return { identifiers: plain.identifiers.concat(lined.identifiers), lines: lined.lines };
+  return {
+    identifiers: plain.identifiers.concat(lined.identifiers),
+    lines: lined.lines,
+    lasting: marksOf(texts[0]!).identifiers,
+  };
 }
 
 /** `counts` says whether a call is this session's own, and not shared with one that was read before. */
@@ -47,9 +51,9 @@ export function readReplayable(
   const played = eras({ ...transcript, warnings: new Warnings(file) }).flatMap((branch) => {
     const conversation = unweighed(branch, transcript, models);
     const { prefixTokens } = hintsFor(transcript, branch, conversation);
-    return conversation.calls.some(Boolean)
-      ? eraOf(conversation, { models, marks: (block) => marks.get(block), counts, prefixTokens })
-      : [];
+    if (!conversation.calls.some(Boolean)) return [];
+    const era = eraOf(conversation, { models, marks: (block) => marks.get(block), counts, prefixTokens });
+    return { ...era, summary: transcript.summaries.get(branch.rows[0]!.index) };
   });
   return { session: sessionOf(transcript, models, true), eras: played };
 }

@@ -9,6 +9,8 @@ import { eachLine } from "../../../system/lines.ts";
 import type { RecordedPrefix } from "../../client.ts";
 import { recordsOn, uselessLineLimit } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
+import { Summaries } from "./summaries.ts";
+import type { PastSummary, SummaryEvidence } from "../../../core/cut/summary.ts";
 import { Titles } from "./titles.ts";
 
 /** The client's note of which branch to resume. */
@@ -37,6 +39,9 @@ export interface Transcript {
   readonly prefix: RecordedPrefix | undefined;
   readonly leafNote: LeafNote | undefined;
   readonly forkNote: ForkNote | undefined;
+  /** By the index of each one's boundary. */
+  readonly summaries: ReadonlyMap<number, PastSummary>;
+  readonly summaryEvidence: SummaryEvidence;
   readonly warnings: Warnings;
 }
 
@@ -121,6 +126,7 @@ export function readTranscript(
     const warnings = new Warnings(file);
     const warn = warnings.add.bind(warnings);
     const titles = new Titles();
+    const summaries = new Summaries();
     const prefixes = new PrefixFinder();
     const reader = new RowReader();
     let leafNote: LeafNote | undefined;
@@ -144,6 +150,7 @@ export function readTranscript(
         known ||= row.kind !== "unknown";
         noteUnknown(row, warnings);
         titles.see(record);
+        summaries.see(row, record);
         observe?.(row, record);
         if (!row.sidechain) prefixes.see(row, record);
         if (row.kind === "boundary" && !row.sidechain) leafNote = undefined;
@@ -174,6 +181,8 @@ export function readTranscript(
       prefix: prefixes.prefix,
       leafNote,
       forkNote,
+      summaries: summaries.found,
+      summaryEvidence: summaries.evidence,
       warnings,
     };
   });

@@ -10,6 +10,8 @@ import {
   outcomeWords,
   leftOutNote,
   requestCount,
+  OTHERS_KEY,
+  spareRequestsNote,
   STRATEGY_KEY,
 } from "../../../reports/bench/words.ts";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
@@ -27,13 +29,14 @@ function Charts({ results }: { results: BenchReport }): VNode {
     <>
       <section class="card">
         <h2 class="lead">
-          {outcomeWords(auto.savedPercent)} on {plural(results.sessions.length, "session")} (
-          {requestCount(results)})
+          {outcomeWords(auto)} on {plural(results.sessions.length, "session")} ({requestCount(results)})
         </h2>
         <p class="faint">
           {basisNote(results)} {leftOutNote(results)}
         </p>
-        <p class="faint">{STRATEGY_KEY}</p>
+        <p class="faint">
+          {spareRequestsNote(auto)} {STRATEGY_KEY} {OTHERS_KEY}
+        </p>
       </section>
       <div class="columns">
         {PANELS.map(({ name, Panel, columns }) => (

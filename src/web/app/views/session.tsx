@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
-import { priceOf, shortId, shortModel } from "../../../reports/words.ts";
+import { priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import { Caveats, Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport, type Fetched } from "../report.ts";
@@ -39,7 +39,7 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
   if (tab === "trim") return <Trims id={id} />;
   if (tab === "requests") return <RequestList id={id} />;
   if (tab !== undefined) return <Empty title="There is no such view" />;
-  const { totalTokens, limitTokens, basis } = context;
+  const { totalTokens, basis } = context;
   return (
     <>
       <section class="card" aria-busy={audit.loading}>
@@ -56,7 +56,7 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
           What fills it now: {grouped(totalTokens)} tokens{" "}
           <small>
             {basis}
-            {limitTokens !== null && `, ${percent(totalTokens, limitTokens)} of the limit`}
+            {windowShare(context)}
           </small>
         </h2>
         <Treemap context={context} route={route} />

@@ -1,0 +1,50 @@
+// Finds the summaries in a transcript. A plugin's cut leaves the same boundary, but no summary after it.
+import { asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { windowTokens } from "../../../core/billing/usage.ts";
+import { IDLE_SUMMARY_MS, type PastSummary, type SummaryEvidence } from "../../../core/cut/summary.ts";
+import type { Row } from "./rows.ts";
+
+export class Summaries {
+  /** By the index of the boundary's row. */
+  readonly found = new Map<number, PastSummary>();
+  readonly #seen = new Set<string>();
+  #boundary: readonly [number, PastSummary] | undefined;
+  #lastActiveAt = NaN;
+  #lastTokens = 0;
+  #peakTokens = 0;
+  #headless = false;
+
+  see(row: Row, record: JsonObject): void {
+    if (row.response?.usage) {
+      this.#lastTokens = windowTokens(row.response.usage);
+      this.#peakTokens = Math.max(this.#peakTokens, this.#lastTokens);
+      this.#headless = asString(record.entrypoint)?.startsWith("sdk") === true;
+    }
+    if (row.kind === "boundary") {
+      const { trigger, preTokens } = asObject(record.compactMetadata) ?? {};
+      // The boundary is stamped after the summary, and the pause is counted from the request before it.
+      const idle = row.at - this.#lastActiveAt > IDLE_SUMMARY_MS * 0.8;
+      const cause = trigger === "manual" ? "asked" : idle ? "idle" : "full";
+      this.#boundary = [row.index, { cause, tokensBefore: asCount(preTokens) || this.#lastTokens }];
+    }
+    if (record.isCompactSummary === true) {
+      // A cut writes an earlier summary again, under a new boundary.
+      const key = `${row.blocks[0]?.fingerprint} ${row.at}`;
+      if (this.#boundary && !this.#seen.has(key)) this.found.set(...this.#boundary);
+      this.#seen.add(key);
+    }
+    if (row.kind === "assistant") [this.#boundary, this.#lastActiveAt] = [undefined, row.at];
+    if (row.kind === "user" && !this.#boundary) this.#lastActiveAt = row.at;
+  }
+
+  get evidence(): SummaryEvidence {
+    const full = [...this.found.values()].flatMap(({ cause, tokensBefore }) =>
+      cause === "full" ? tokensBefore : [],
+    );
+    return {
+      summarisedAtTokens: full.length > 0 ? Math.max(...full) : undefined,
+      peakTokens: this.#peakTokens,
+      headless: this.#headless,
+    };
+  }
+}

@@ -1,0 +1,37 @@
+// What a replay adds up for one strategy.
+import type { RuleName } from "../cut/rules.ts";
+
+export interface RuleTally {
+  cuts: number;
+  tokens: number;
+  neededCuts: number;
+  /** Cut, and then fetched back. */
+  neededTokens: number;
+  /** Of those, the ones that no other cut could have supplied. */
+  soleTokens: number;
+  /** Every cut that held something that was needed, whether or not it was the one fetched. */
+  involvedTokens: number;
+}
+
+/** Sums over the counted requests, kept across a session's eras. */
+export class Account {
+  usd = 0;
+  /** What each request cost, with its recalls and any summary before it. */
+  readonly requestUsd: number[] = [];
+  requests = 0;
+  contextTokens = 0;
+  cuts = 0;
+  recalls = 0;
+  /** Those that the user did not ask for. */
+  summaries = 0;
+  /** What it would cost if every cut caused one more ordinary request. */
+  extraRequestUsd = 0;
+  priced = true;
+  rethinking = false;
+  readonly rules = new Map<RuleName, RuleTally>();
+
+  tallyOf(rule: RuleName): RuleTally {
+    const empty = { cuts: 0, tokens: 0, neededCuts: 0, neededTokens: 0, soleTokens: 0, involvedTokens: 0 };
+    return this.rules.get(rule) ?? this.rules.set(rule, empty).get(rule)!;
+  }
+}

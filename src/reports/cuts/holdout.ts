@@ -1,0 +1,70 @@
+// Compares the sessions that the autopilot cut with those that it was told to leave alone, in billed figures.
+import { cautiousDifference, mean, type Estimate } from "../../base/statistics.ts";
+import type { Activity } from "../../clients/client.ts";
+import type { Group } from "../../store/logs/holdout.ts";
+
+/** One session, from the moment that it reached its first cut. */
+export interface Observed extends Activity {
+  readonly group: Group;
+  readonly usd: number;
+  readonly requests: number;
+}
+
+const MEASURES = ["usd", "requests", "summaries", "toolErrors", "interruptions"] as const;
+export type HoldoutMeasure = (typeof MEASURES)[number];
+
+export interface Difference extends Estimate {
+  readonly name: HoldoutMeasure;
+  /** Each group's mean, over its sessions, of the figure for one prompt. `value` is the first less the second. */
+  readonly cut: number;
+  readonly heldOut: number;
+  readonly verdict: "lower" | "higher" | "unclear";
+}
+
+export interface HoldoutReport {
+  readonly basis: "billed";
+  readonly sessions: Readonly<Record<"cut" | "heldOut", number>>;
+  /** Empty until each group has a session. */
+  readonly measures: readonly Difference[];
+  /** Roughly, until the cost's interval leaves out zero. Zero once it does. */
+  readonly moreSessionsNeeded: number;
+}
+
+/** With fewer in a group, no interval can be trusted. */
+const FEWEST_SESSIONS = 5;
+/** The wait is worked out for a difference in cost of at least this share. */
+const LEAST_EFFECT = 0.2;
+/** Before there is a spread to go by: what the spread of real sessions would take. */
+const FIRST_GUESS_SESSIONS = 1000;
+
+function sessionsNeeded(cost: Difference | undefined, count: number): number {
+  if (!cost?.interval) return Math.max(FEWEST_SESSIONS, FIRST_GUESS_SESSIONS - count);
+  if (cost.verdict !== "unclear") return 0;
+  const effect = Math.max(Math.abs(cost.value), cost.heldOut * LEAST_EFFECT);
+  const needed = count * (((cost.interval[1] - cost.value) / effect || 0) ** 2 - 1);
+  return Number(Math.max(FEWEST_SESSIONS, Math.min(needed, 1e6)).toPrecision(1));
+}
+
+export function holdoutReport(observed: readonly Observed[]): HoldoutReport {
+  const of = (group: Group): Observed[] =>
+    observed.filter((each) => each.group === group && each.prompts > 0);
+  const [cut, heldOut] = [of("cut"), of("held-out")];
+  const fewest = Math.min(cut.length, heldOut.length);
+  const measures = (fewest === 0 ? [] : MEASURES).map((name): Difference => {
+    const [a, b] = [cut, heldOut].map((some) => some.map((each) => each[name] / each.prompts)) as [
+      number[],
+      number[],
+    ];
+    const { value, interval } = cautiousDifference(a, b, MEASURES.length);
+    const trusted = fewest >= FEWEST_SESSIONS ? interval : null;
+    const [low, high] = trusted ?? [0, 0];
+    const verdict = high < 0 ? "lower" : low > 0 ? "higher" : "unclear";
+    return { name, cut: mean(a), heldOut: mean(b), value, interval: trusted, verdict };
+  });
+  return {
+    basis: "billed",
+    sessions: { cut: cut.length, heldOut: heldOut.length },
+    measures,
+    moreSessionsNeeded: sessionsNeeded(measures[0], cut.length + heldOut.length),
+  };
+}

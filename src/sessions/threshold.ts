@@ -1,0 +1,25 @@
+// Where one session's client summarises, from all that is known of it.
+import { unlessFault } from "../base/errors.ts";
+import type { OpenWindow } from "../clients/client.ts";
+import { summariserOf } from "../core/cut/summary.ts";
+import { readLedger, sessionIdOf, summariserIn } from "../store/content/ledger.ts";
+import { summarySettingsOf } from "./choices.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** Null if it never does, or if lagan cannot tell. `windowTokens` is the window that a running client reports. */
+export function thresholdOf(
+  workspace: Pick<Workspace, "home" | "demo">,
+  { facts, conversation: { model }, summaryEvidence }: OpenWindow,
+  windowTokens = model.windowTokens,
+): number | null {
+  if (!summaryEvidence) return null;
+  const cuts = unlessFault(() => readLedger(workspace.home).entries) ?? [];
+  const asked = summariserIn(
+    cuts.filter((entry) => entry.kind === "plugin" && !entry.agentId && sessionIdOf(entry) === facts.id),
+  );
+  const { thresholdTokens } = summariserOf({ ...model, windowTokens }, summarySettingsOf(workspace), {
+    ...summaryEvidence,
+    asked,
+  });
+  return Number.isFinite(thresholdTokens) ? thresholdTokens : null;
+}

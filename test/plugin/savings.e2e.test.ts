@@ -1,0 +1,170 @@
+// Each script runs through the real client twice, bare and with the plugin, so the true difference is known.
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { modelTable } from "../../src/core/billing/models.ts";
+import { usdOf } from "../../src/core/billing/pricing.ts";
+import { summaryUsage, usageOf } from "../../src/core/cut/cost.ts";
+import { tokensAfterSummary } from "../../src/core/cut/summary.ts";
+import { clientAvailable, startClient, type ClientOptions } from "../client/index.ts";
+import {
+  agent,
+  autopilot,
+  bash,
+  idle,
+  ledgerOf,
+  LONG_PAUSE_MS,
+  summariesIn,
+  think,
+} from "../support/autopilot.ts";
+import { bulk, recordsIn } from "../support/transcript.ts";
+
+async function stage(withPlugin: boolean, window: number, env: ClientOptions["env"] = {}) {
+  const { home, api, pluginDir } = await autopilot();
+  const options = {
+    args: withPlugin ? ["--plugin-dir", pluginDir] : [],
+    env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(window), ...env },
+    allowedTools: ["Read", "Bash", "Agent"],
+    timeoutMs: 240_000,
+  };
+  let client = startClient(home, api, options);
+  let files = 0;
+  const file = (bytes: number) => {
+    const name = `f${files++}.txt`;
+    writeFileSync(join(home.cwd, name), bulk(name, bytes / 20).slice(0, bytes));
+    return name;
+  };
+  const steps = (count: number, tool: () => object) =>
+    Array.from({ length: count }, () => ({ ...think, tools: [tool() as ReturnType<typeof bash>] }));
+  const restart = async (change: (transcript: string) => void) => {
+    const { sessionId, transcriptPath } = await client.end();
+    change(transcriptPath);
+    client = startClient(home, api, { ...options, resume: sessionId });
+  };
+  return {
+    home,
+    api,
+    reads: (count: number, bytes: number) =>
+      steps(count, () => ({ name: "Read", input: { file_path: join(home.cwd, file(bytes)) } })),
+    cats: (count: number, bytes: number) => steps(count, () => bash(`cat ${file(bytes)}`)),
+    async turn(script: object[], prompt = "Go on.") {
+      api.script = [...script, { ...think, text: "Done." }];
+      expect((await client.send(prompt)).result).toBe("Done.");
+    },
+    pause: () => restart((transcript) => idle(api, transcript, LONG_PAUSE_MS)),
+    /** As /rewind does, to the end of the first turn. */
+    rewind: () =>
+      restart((transcript) => {
+        const { uuid, sessionId } = recordsIn(readFileSync(transcript, "utf8")).find(
+          ({ message }) => message?.content?.[0]?.text === "Done.",
+        );
+        appendFileSync(
+          transcript,
+          `${JSON.stringify({ type: "last-prompt", leafUuid: uuid, explicit: true, sessionId })}\n`,
+        );
+      }),
+    end: () => client.end(),
+  };
+}
+
+type Stage = Awaited<ReturnType<typeof stage>>;
+
+const SCRIPTS: Record<
+  string,
+  { window: number; env?: ClientOptions["env"]; play: (s: Stage) => Promise<void> }
+> = {
+  "one long turn": { window: 200_000, play: (s) => s.turn(s.reads(150, 6000)) },
+  "one long turn, at a low threshold": { window: 100_000, play: (s) => s.turn(s.cats(50, 8000)) },
+  "many prompts": {
+    window: 200_000,
+    async play(s) {
+      for (let i = 0; i < 9; i++) await s.turn(s.reads(8, 9000));
+    },
+  },
+  "idle gaps": {
+    window: 150_000,
+    env: { ENABLE_PROMPT_CACHING_1H: "1" },
+    async play(s) {
+      for (let i = 0; i < 4; i++) {
+        if (i > 0) await s.pause();
+        await s.turn(s.cats(10, 12_000));
+      }
+    },
+  },
+  "a rewind": {
+    window: 200_000,
+    async play(s) {
+      await s.turn(s.cats(12, 12_000));
+      await s.turn(s.cats(2, 500));
+      await s.pause();
+      await s.turn(s.cats(3, 500));
+      await s.rewind();
+      await s.turn(s.cats(34, 500));
+    },
+  },
+  subagents: {
+    window: 100_000,
+    async play(s) {
+      await s.turn([
+        ...s.cats(10, 8000),
+        { tools: [agent("Look.")] },
+        ...s.cats(30, 8000),
+        { text: "Found it." },
+      ]);
+      await s.pause();
+      await s.turn(s.cats(12, 4000));
+    },
+  },
+};
+
+/** The model's price of each summary and of the request after it, against their simulated bill. */
+function summaryErrors({ requests }: Stage["api"]) {
+  const model = modelTable()("claude-opus-5-6");
+  const billed = requests.filter(({ usage }) => usage);
+  return billed.flatMap((request, i) => {
+    if (request.class !== "compaction") return [];
+    const [before, last, next] = [billed[i - 2]!, billed[i - 1]!, billed[i + 1]!];
+    const opening = billed.find((each) => each.class === next.class)!.promptTokens!;
+    const round = last.promptTokens! - before.promptTokens!;
+    const { cache_read_input_tokens: prefix, output_tokens: output, cache_creation: written } = next.usage!;
+    const ttl = written.ephemeral_1h_input_tokens > 0 ? "1h" : "5m";
+    const modelled = [
+      summaryUsage(model, last.promptTokens! + round, last.promptTokens!),
+      usageOf(tokensAfterSummary(model, opening, round), prefix, output, ttl),
+    ];
+    return (
+      modelled.reduce((sum, usage) => sum + usdOf(usage, model.prices!), 0) / (request.usd + next.usd) - 1
+    );
+  });
+}
+
+describe.skipIf(!clientAvailable)("against the bare client", () => {
+  test.for(Object.keys(SCRIPTS))(
+    "savings gives the true difference: %s",
+    { timeout: 300_000 },
+    async (name) => {
+      const { window, env, play } = SCRIPTS[name]!;
+      const [bare, cut] = (await Promise.all(
+        [false, true].map(async (withPlugin) => {
+          const s = await stage(withPlugin, window, env);
+          await play(s);
+          await s.end();
+          return s;
+        }),
+      )) as [Stage, Stage];
+      const [bareUsd, cutUsd] = [bare.api.billUsd(), cut.api.billUsd()];
+      const { totals } = await cut.home.json(["savings"]);
+      const errors = summaryErrors(bare.api);
+      console.log(
+        `${name}: simulated $${bareUsd.toFixed(2)} bare with ${summariesIn(bare.api)} summaries, $${cutUsd.toFixed(2)} with ${totals.cuts} cuts; ` +
+          `the difference is $${(bareUsd - cutUsd).toFixed(2)}, and savings says $${totals.savedUsd.toFixed(2)} and ${totals.summariesAvoided}`,
+        `; the summary model is off by ${errors.map((error) => `${Math.round(error * 100)}%`).join(" ")}`,
+      );
+      expect(Math.abs(totals.savedUsd - (bareUsd - cutUsd))).toBeLessThan(bareUsd * 0.05);
+      expect(errors.filter((error) => Math.abs(error) > 0.15)).toEqual([]);
+      expect(totals.summariesAvoided).toBe(summariesIn(bare.api) - summariesIn(cut.api));
+      expect(totals.billedUsd).toBeCloseTo(cutUsd, 2);
+      expect(ledgerOf(cut.home).at(-1).summariser.thresholdTokens).toBe(window - 33_000);
+    },
+  );
+});
