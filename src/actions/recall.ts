@@ -1,8 +1,10 @@
-// Gives back what a pointer replaced, or some of its lines.
+// Gives back what was cut, or some of its lines: by id, or by searching all of a session's.
 import { LaganError } from "../base/errors.ts";
 import { excerpt, parseLineRange, parsePattern } from "../core/cut/excerpt.ts";
-import { parsePointerId } from "../core/cut/pointer.ts";
-import { recall } from "../store/content/packs.ts";
+import { parsePointerIds } from "../core/cut/pointer.ts";
+import { withNested } from "../store/content/keeping.ts";
+import { heldBy, readLedger, sessionIdOf } from "../store/content/ledger.ts";
+import { PackReader } from "../store/content/packs.ts";
 import type { Content } from "../system/content.ts";
 import { withinTime } from "../system/time-limit.ts";
 
@@ -17,21 +19,53 @@ export interface RecallFilter {
   readonly mediaWhole?: boolean;
 }
 
-export function recallPart(home: string, typedId: string, filter: RecallFilter): Content & { id: string } {
-  const id = parsePointerId(typedId);
+export type Recalled = Content & { readonly id: string };
+
+function partOf(id: string, { kind, bytes }: Content, filter: RecallFilter): Recalled {
   const lines = filter.lines === undefined ? undefined : parseLineRange(filter.lines);
   const pattern = filter.grep === undefined ? undefined : parsePattern(filter.grep);
-  const { kind, bytes } = recall(home, id);
   if (!lines && !pattern) return { id, kind, bytes };
   if (kind === "binary" && filter.mediaWhole) return { id, kind, bytes };
   if (kind === "binary") throw new LaganError(`${id} is an image or a document, and has no lines.`, "usage");
   // As Latin-1 every byte survives, even in text that is not valid UTF-8.
   const matches =
     pattern && ((line: string): boolean => pattern.test(Buffer.from(line, "latin1").toString()));
-  const pick = (): string => excerpt(bytes.toString("latin1"), { lines, matches });
-  return {
-    id,
-    kind,
-    bytes: Buffer.from(pattern ? withinTime(MATCHING_MS, TOO_SLOW, pick) : pick(), "latin1"),
-  };
+  return { id, kind, bytes: Buffer.from(excerpt(bytes.toString("latin1"), { lines, matches }), "latin1") };
+}
+
+const limited = <T>({ grep }: RecallFilter, work: () => T): T =>
+  grep === undefined ? work() : withinTime(MATCHING_MS, TOO_SLOW, work);
+
+/** `typed` has one id or several. */
+export function recallParts(home: string, typed: string, filter: RecallFilter): Recalled[] {
+  const ids = [...new Set(parsePointerIds(typed))];
+  // A mistyped filter is a usage error, whether or not the content is there.
+  if (filter.lines !== undefined) parseLineRange(filter.lines);
+  if (filter.grep !== undefined) parsePattern(filter.grep);
+  const reader = new PackReader(home);
+  const contents = ids.map((id) => reader.recall(id));
+  return limited(filter, () => ids.map((id, i) => partOf(id, contents[i]!, filter)));
+}
+
+/** The matching lines of all that a session has had cut or summarised, latest first. */
+export function searchCut(home: string, session: string, grep: string): Recalled[] {
+  parsePattern(grep);
+  const entries = readLedger(home).entries.filter((entry) => sessionIdOf(entry) === session);
+  const stored = [...withNested(new PackReader(home), entries.flatMap(heldBy).toReversed())];
+  const texts = stored.filter(([, { kind }]) => kind === "text");
+  return limited({ grep }, () => texts.map(([id, content]) => partOf(id, content, { grep }))).filter(
+    ({ bytes }) => bytes.length > 0,
+  );
+}
+
+/** Several pieces as one text, each under its id. */
+export function joined(parts: readonly Recalled[]): Buffer {
+  return Buffer.concat(
+    parts.flatMap(({ id, kind, bytes }) => [
+      Buffer.from(
+        `[lagan:${id}${kind === "text" ? "" : " is an image or a document; recall it by itself"}]\n`,
+      ),
+      ...(kind === "text" ? [bytes, Buffer.from(bytes.at(-1) === 0x0a ? "" : "\n")] : []),
+    ]),
+  );
 }

@@ -1,8 +1,9 @@
 // Writes a fork: stores what the plan cuts, records that in the ledger, and only then gives the fork its name.
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
-import { contentFreed } from "../core/cut/cut.ts";
-import { ID_CHARS, pointerIdsIn } from "../core/cut/pointer.ts";
+import { contentFreed, listed } from "../core/cut/cut.ts";
+import { pointerIdsIn } from "../core/cut/pointer.ts";
+import { keepCut, withNested, type Kept } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
@@ -33,14 +34,13 @@ function recordFork(
   { source: { facts, conversation } }: Forking,
   plan: ForkPlan,
   { home, branch }: TrimTarget,
-  { fork, ids, pointers }: { fork: Fork; ids: readonly string[]; pointers: ReadonlySet<string> },
+  { fork, kept, pointers }: { fork: Fork; kept: Kept; pointers: ReadonlySet<string> },
 ): void {
-  const own = new Set(ids);
+  const own = new Set([...kept.ids, ...(kept.listingId ? [kept.listingId] : [])]);
   const packs = new PackReader(home);
   // Listed so that their content is kept for the fork after its source's cuts, or its snapshot, are deleted.
-  const inherited = (branch?.snapshot.pointers ?? [...pointers]).filter(
-    (id) => !own.has(id) && packs.find(id),
-  );
+  const named = [...(branch?.snapshot.pointers ?? pointers), ...kept.held].filter((id) => !own.has(id));
+  const inherited = Array.from(withNested(packs, named), ([id]) => id).filter((id) => !own.has(id));
   appendToLedger(home, {
     kind: "fork",
     at: new Date().toISOString(),
@@ -64,11 +64,11 @@ const isInLedger = (home: string, { id }: Fork): boolean =>
 
 function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, writer: ForkWriter): Trimmed {
   const { home } = target;
-  const pointerIds = (keep: (content: Content) => string): string[] =>
-    plan.cut.replacements.map(({ block }) => keep(writer.contentOf(block)).slice(0, ID_CHARS));
+  const keep = (put: (content: Content) => string): Kept =>
+    keepCut(listed(plan.cut), (i) => writer.contentOf(plan.cut.replacements[i]!.block), put);
   const places = writer.places(target.out);
   let fork = places.next().value;
-  if (target.dryRun) return { fork, ids: pointerIds(({ bytes }) => digestOf(bytes)) };
+  if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
 
   // Opened first, so that a folder that cannot be written fails before anything is stored.
   let draft = new Draft(path.dirname(fork.path));
@@ -76,18 +76,19 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
   try {
     return withLease(home, "write", () => {
       pack = new PackWriter(home);
-      const ids = pointerIds((content) => pack!.put(content));
+      const kept = keep((content) => pack!.put(content));
+      const { ids } = kept;
       pack.commit();
       for (;;) {
         const pointers = new Set<string>();
-        writer.write(fork, ids, target.branch, (raw) => {
+        writer.write(fork, kept, target.branch, (raw) => {
           draft.write(raw, "latin1");
           for (const id of pointerIdsIn(raw)) pointers.add(id);
         });
         draft.finish();
         // A fork can outlive its ledger entry, which `delete --session` removes.
         if (!fork.existed || !isInLedger(home, fork))
-          recordFork(forking, plan, target, { fork, ids, pointers });
+          recordFork(forking, plan, target, { fork, kept, pointers });
         if (draft.publish(fork.path)) return { fork, ids };
         if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };
         draft.discard();

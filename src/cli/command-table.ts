@@ -156,14 +156,18 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         (await import("./commands/trim.ts")).trim(args[0], clientArgs, flags()),
     },
     recall: {
-      description: "print what a pointer replaced",
-      examples: { "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for" },
+      description: "print what was cut, by its id or by searching",
+      examples: {
+        "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for",
+        "recall --grep ENOENT": "search all that the latest session has had cut",
+      },
       declare: (command) =>
         command
-          .argument("<id>", "the id in [lagan:ID ...]")
+          .argument("[ids...]", "from [lagan:ID ...] or an index")
+          .option("--session <id>", "with no id, search this session (default: this project's latest)")
           .option("--lines <range>", "only these lines, such as 10-40")
           .option("--grep <pattern>", "only lines that match this regular expression"),
-      run: async ({ args, flags }) => (await import("./commands/recall.ts")).recall(args[0]!, flags()),
+      run: async ({ args, flags }) => (await import("./commands/recall.ts")).recall(args, flags()),
     },
   },
 

@@ -1,7 +1,7 @@
 // What a session offers when its client can resume a session that lagan wrote. `trim`, `snapshot` and
 // `branch` are built on this alone: the client knows its formats and folders, and src/actions does the storing.
 import type { Block } from "../core/conversation/conversation.ts";
-import type { CutOptions, RecallAdvice } from "../core/cut/cut.ts";
+import type { CutOptions, RecallAdvice, StoredCut } from "../core/cut/cut.ts";
 import type { Snapshot, StoredFile } from "../store/content/snapshots.ts";
 import type { Content } from "../system/content.ts";
 import type { OpenWindow, PlannedCut } from "./client.ts";
@@ -47,8 +47,7 @@ export interface ForkWriter {
   contentOf(block: Block): Content;
   /** Where the fork may go, best first. `out` is the user's file or folder. Never a session that has been continued. */
   places(out: string | undefined): Iterator<Fork, never>;
-  /** `ids` has the pointer id of each of the plan's replacements. */
-  write(fork: Fork, ids: readonly string[], start: BranchStart | undefined, write: WriteRaw): void;
+  write(fork: Fork, stored: StoredCut, start: BranchStart | undefined, write: WriteRaw): void;
 }
 
 /** What a branch has of its own, where any other fork keeps its source's. */

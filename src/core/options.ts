@@ -104,6 +104,14 @@ export const OPTIONS = {
     type: COUNT,
     variable: "LAGAN_MIN_SIZE",
   },
+  fold: {
+    topic: "cut",
+    flag: "--no-fold",
+    help: "leave every tool call in place, with pointers",
+    type: SWITCH,
+    variable: "LAGAN_FOLD",
+    variableUnlisted: true,
+  },
   maxContext: {
     topic: "policy",
     flag: "--max-context <tokens>",
@@ -218,6 +226,6 @@ export function resolveOptions<Name extends OptionName>(
 }
 
 /** The options that say what to cut, by the planner's names. */
-export function cutChoicesOf({ level, keep, minSize }: Options): CutChoices {
-  return { level, keep, minChars: minSize };
+export function cutChoicesOf({ level, keep, minSize, fold = true }: Options): CutChoices {
+  return { level, keep, minChars: minSize, fold };
 }

@@ -1,6 +1,6 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginOptions } from "../clients/claude-code/plugin-setup.ts";
-import type { CutOptions } from "../core/cut/cut.ts";
+import type { CutOptions, StoredCut } from "../core/cut/cut.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/logs/effort-steps.ts";
 import type { PluginEntry } from "../store/content/ledger.ts";
@@ -24,12 +24,19 @@ type CutNote = Omit<PluginEntry, "at" | "ids">;
 
 export interface Operations {
   readonly keep: readonly [
-    { readonly note: CutNote; readonly pieces: readonly Piece[] },
-    { readonly ids: readonly string[] },
+    {
+      readonly note: CutNote;
+      readonly pieces: readonly Piece[];
+      /** What an index's listing says of each piece that is folded. */
+      readonly listed?: readonly (string | undefined | null)[];
+    },
+    StoredCut,
   ];
   readonly recall: readonly [
     {
+      /** One or several. Empty to search the session by `pattern`. */
       readonly id: string;
+      readonly sessionId: string;
       readonly lines?: string | undefined;
       readonly pattern?: string | undefined;
       readonly offset?: number | undefined;
@@ -53,5 +60,7 @@ export interface Operations {
   ];
   readonly config: readonly [Record<string, never>, PluginOptions];
   readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];
+  /** The models on which a probe has shown that a cut inside a turn is accepted. */
+  readonly probed: readonly [Record<string, never>, readonly string[]];
   readonly steps: readonly [{ readonly sessionId: string; readonly steps: readonly EffortStep[] }, null];
 }

@@ -3,8 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { recallPart } from "../actions/recall.ts";
-import { ID_CHARS } from "../core/cut/pointer.ts";
+import { joined, recallParts, searchCut } from "../actions/recall.ts";
+import { keepCut } from "../store/content/keeping.ts";
 import { grouped } from "../base/text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
@@ -15,7 +15,7 @@ import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
 import { PackWriter } from "../store/content/packs.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
-import { readProbedSwitches } from "../store/logs/probes.ts";
+import { readMidTurnModels, readProbedSwitches } from "../store/logs/probes.ts";
 import { textBytes } from "../base/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
 import { recalledFolder } from "../store/home.ts";
@@ -31,13 +31,18 @@ function contentOf(piece: Piece): Content {
     : contentOfMedia(Buffer.from(piece.base64));
 }
 
-function keep(home: string, { note, pieces }: Operations["keep"][0]): Operations["keep"][1] {
+function keep(home: string, { note, pieces, listed }: Operations["keep"][0]): Operations["keep"][1] {
   const pack = new PackWriter(home);
   try {
-    const ids = pieces.map((piece) => pack.put(contentOf(piece)).slice(0, ID_CHARS));
+    const about = listed ?? pieces.map(() => undefined);
+    const { ids, listingId, held } = keepCut(
+      about,
+      (i) => contentOf(pieces[i]!),
+      (content) => pack.put(content),
+    );
     pack.commit();
-    appendToLedger(home, { ...note, at: new Date().toISOString(), ids: [...new Set(ids)] });
-    return { ids };
+    appendToLedger(home, { ...note, at: new Date().toISOString(), ids: held });
+    return { ids, listingId };
   } finally {
     pack.discard();
   }
@@ -58,12 +63,23 @@ function recallMedia(home: string, id: string, bytes: Buffer): Operations["recal
 
 function recall(home: string, request: Operations["recall"][0]): Operations["recall"][1] {
   const filter = { lines: request.lines || undefined, grep: request.pattern || undefined, mediaWhole: true };
-  const { id, kind, bytes } = recallPart(home, request.id, filter);
-  if (kind === "binary") return recallMedia(home, id, bytes);
-  const whole = bytes.toString();
+  const searching = request.id === "" && filter.grep !== undefined;
+  const parts = searching
+    ? searchCut(home, request.sessionId, filter.grep!)
+    : recallParts(home, request.id, filter);
+  const only = !searching && parts.length === 1 ? parts[0] : undefined;
+  if (only?.kind === "binary") return recallMedia(home, only.id, only.bytes);
+  const whole = (only?.bytes ?? joined(parts)).toString();
   const start = request.offset ?? 0;
   if (whole.length <= start)
-    return { text: start > 0 ? "There is nothing past that offset." : "No line matches." };
+    return {
+      text:
+        start > 0
+          ? "There is nothing past that offset."
+          : (filter.grep ?? filter.lines)
+            ? "No line matches."
+            : "It was empty.",
+    };
   if (whole.length - start <= MAX_RECALL_CHARS) return { text: whole.slice(start) };
   const page = whole
     .slice(start, start + MAX_RECALL_CHARS)
@@ -90,6 +106,7 @@ async function forecast(
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "config") return readConfig(home);
   if (operation === "switches") return readProbedSwitches(home);
+  if (operation === "probed") return readMidTurnModels(home);
   const chunks: Buffer[] = [];
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.

@@ -6,6 +6,8 @@ import { POLICY_OPTIONS, type Options } from "../core/options.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
 import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
+import { unlessFault } from "../base/errors.ts";
+import { readMidTurnModels } from "../store/logs/probes.ts";
 import { droppedTools, type Messages } from "./dropped-tools.ts";
 import { UNUSED_TOOLS, type Optimising } from "./settings.ts";
 
@@ -34,14 +36,15 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
   const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
   const {
     policy = "auto",
-    midTurn = false,
+    midTurn,
     maxContext,
     holdout = 0,
   } = optionsOf(workspace, flags, POLICY_OPTIONS);
   const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
   const recallCommand = lastingRecallCommand(surroundings.source);
   return {
-    policy: { name: optimize ? policy : "off", cut, midTurn, maxContext },
+    policy: { name: optimize ? policy : "off", cut, midTurn: midTurn === true, maxContext },
+    probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout,
     client: surroundings.claudeCode ? summarySettingsOf(workspace) : undefined,
     filter,

@@ -9,6 +9,8 @@ export const UNUSED_TOOLS = "unused";
 
 export interface Optimising {
   readonly policy: Policy;
+  /** The models on which a probe has passed a cut inside a turn. */
+  readonly probed: readonly string[];
   /** The share of sessions to leave alone. */
   readonly holdout: number;
   /** When Claude Code summarises; undefined if it is not among the proxy's clients. */

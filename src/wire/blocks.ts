@@ -2,7 +2,13 @@
 import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/conversation/content.ts";
 import { makeBlock, type Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
-import { REMINDER_TAG, sentTextRole, splitAttachment } from "../core/conversation/reminders.ts";
+import {
+  isThrowaway,
+  REMINDER_TAG,
+  REPORT,
+  sentTextRole,
+  splitAttachment,
+} from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import { partsOf } from "./canonical.ts";
 import type { Format } from "./route.ts";
@@ -14,6 +20,8 @@ const CONTENT = ["content"];
 const REPLY: TextRole = { kind: "reply" };
 /** A system message can mix the client's notes with the user's words, with nothing to tell them apart. */
 const SYSTEM: TextRole = { kind: "injected", label: "system messages" };
+/** As a stub it gets no pointer, but does go with a folded round. */
+const SYSTEM_REMINDER: TextRole = { kind: "injected", label: "reminder", hold: "none", form: "stub" };
 const NOTE: TextRole = { kind: "injected", label: "instructions and notes" };
 
 export function roleOf({ role, type }: JsonObject): Role {
@@ -25,6 +33,7 @@ export function roleOf({ role, type }: JsonObject): Role {
 function userText(text: string): TextRole {
   const role = sentTextRole(text);
   if (role.kind === "prompt") return role;
+  if (role === REPORT) return { ...role, envelope: "system-reminder" };
   // Text after the closing tag may be the user's, and must not be cut with the reminder.
   const whole = text.trimEnd().endsWith("</system-reminder>");
   return role.hold === "none" && whole ? { ...role, envelope: "system-reminder" } : NOTE;
@@ -33,33 +42,41 @@ function userText(text: string): TextRole {
 const TEXT_ROLES: Readonly<Record<Role, (text: string) => TextRole>> = {
   user: userText,
   assistant: () => REPLY,
-  system: () => SYSTEM,
+  system: (text) => (isThrowaway(text) ? SYSTEM_REMINDER : SYSTEM),
 };
 
 function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
-  const attachments: string[] = [];
+  const attachments: (readonly [text: string, toolUseId: unknown])[] = [];
   const pinned = new Set<unknown>();
-  const own = (text: string): string => {
+  const own = (text: string, id: unknown): string => {
     const [first, attachment] = splitAttachment(text);
-    if (attachment !== "") attachments.push(attachment);
+    if (attachment !== "") attachments.push([attachment, id]);
     return first;
   };
   const withoutAttachments = (entry: unknown): unknown => {
     const part = asObject(entry);
     if (part?.type !== "tool_result") return entry;
-    if (typeof part.content === "string") return { ...part, content: own(part.content) };
+    if (typeof part.content === "string") return { ...part, content: own(part.content, part.tool_use_id) };
     const inner = asArray(part.content).map(asObject);
     const at = inner.findIndex((each) => asString(each?.text)?.includes(REMINDER_TAG));
     // An attachment can continue into the later parts, so this result is never cut.
     if (at >= 0 && at < inner.length - 1) pinned.add(part.tool_use_id);
     if (at < 0 || at < inner.length - 1) return part;
-    return { ...part, content: inner.with(at, { type: "text", text: own(String(inner[at]?.text)) }) };
+    return {
+      ...part,
+      content: inner.with(at, { type: "text", text: own(String(inner[at]?.text), part.tool_use_id) }),
+    };
   };
   const content = Array.isArray(message.content) ? message.content.map(withoutAttachments) : message.content;
   const place = { source, path: CONTENT };
   const blocks = readContent(content, place, TEXT_ROLES[roleOf(message)], open);
   for (const block of blocks) if (pinned.has(block.toolUseId)) block.hold = "always";
-  return blocks.concat(attachments.map((text) => textBlock(text, place, NOTE)));
+  // Naming its result keeps that round from being folded, which only a throwaway reminder can do without.
+  const noteOf = ([text, id]: (typeof attachments)[number]): Block => ({
+    ...textBlock(text, place, NOTE),
+    ...(!isThrowaway(text) && { toolUseId: asString(id) }),
+  });
+  return blocks.concat(attachments.map(noteOf));
 }
 
 /** Media is given no data here, so it is weighed as typical and never cut. */

@@ -57,7 +57,7 @@ function referenceIn(part: unknown): string[] {
   return named && /^tool_(?:reference|addition|removal)$/.test(String(type)) ? [named] : [];
 }
 
-function takesMarker(part: unknown): boolean {
+export function takesMarker(part: unknown): boolean {
   const { type, text } = asObject(part) ?? {};
   return type === "tool_use" || type === "tool_result" || (type === "text" && Boolean(text));
 }

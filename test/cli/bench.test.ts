@@ -32,8 +32,8 @@ describe("a replay", () => {
       [5, 10, 20, 50].map((requests) => [requests, requests >= breakEven!]),
     );
     const stdout = await home.screen(["bench", "--latest"]);
-    expect(stdout).toMatchSnapshot();
-    expect(await home.screen(["bench", "--latest", "--details"])).toMatchSnapshot();
+    expect(stdout).toMatchSnapshot("by default");
+    expect(await home.screen(["bench", "--latest", "--details"])).toMatchSnapshot("in detail");
     expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   });
 

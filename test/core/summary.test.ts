@@ -48,7 +48,11 @@ test("the holdout claims nothing from a few sessions, and the right sign from en
       Array.from({ length: count }, (_, i) => ({
         group: i % 2 ? "cut" : "held-out",
         usd: (i % 2 ? 2 : 3) + (i % 5) / 5,
-        ...{ prompts: 2, requests: 10 + (i % 3), summaries: 0, toolErrors: i % 3, interruptions: 0 },
+        prompts: 2,
+        requests: 10 + (i % 3),
+        summaries: 0,
+        toolErrors: i % 3,
+        interruptions: 0,
       })),
     );
   expect(report(8).measures.map(({ interval }) => interval)).toEqual(Array(5).fill(null));

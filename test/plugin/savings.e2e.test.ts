@@ -1,73 +1,12 @@
 // Each script runs through the real client twice, bare and with the plugin, so the true difference is known.
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { usdOf } from "../../src/core/billing/pricing.ts";
 import { summaryUsage, usageOf } from "../../src/core/cut/cost.ts";
 import { tokensAfterSummary } from "../../src/core/cut/summary.ts";
-import { clientAvailable, startClient, type ClientOptions } from "../client/index.ts";
-import {
-  agent,
-  autopilot,
-  bash,
-  idle,
-  ledgerOf,
-  LONG_PAUSE_MS,
-  summariesIn,
-  think,
-} from "../support/autopilot.ts";
-import { bulk, recordsIn } from "../support/transcript.ts";
-
-async function stage(withPlugin: boolean, window: number, env: ClientOptions["env"] = {}) {
-  const { home, api, pluginDir } = await autopilot();
-  const options = {
-    args: withPlugin ? ["--plugin-dir", pluginDir] : [],
-    env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(window), ...env },
-    allowedTools: ["Read", "Bash", "Agent"],
-    timeoutMs: 240_000,
-  };
-  let client = startClient(home, api, options);
-  let files = 0;
-  const file = (bytes: number) => {
-    const name = `f${files++}.txt`;
-    writeFileSync(join(home.cwd, name), bulk(name, bytes / 20).slice(0, bytes));
-    return name;
-  };
-  const steps = (count: number, tool: () => object) =>
-    Array.from({ length: count }, () => ({ ...think, tools: [tool() as ReturnType<typeof bash>] }));
-  const restart = async (change: (transcript: string) => void) => {
-    const { sessionId, transcriptPath } = await client.end();
-    change(transcriptPath);
-    client = startClient(home, api, { ...options, resume: sessionId });
-  };
-  return {
-    home,
-    api,
-    reads: (count: number, bytes: number) =>
-      steps(count, () => ({ name: "Read", input: { file_path: join(home.cwd, file(bytes)) } })),
-    cats: (count: number, bytes: number) => steps(count, () => bash(`cat ${file(bytes)}`)),
-    async turn(script: object[], prompt = "Go on.") {
-      api.script = [...script, { ...think, text: "Done." }];
-      expect((await client.send(prompt)).result).toBe("Done.");
-    },
-    pause: () => restart((transcript) => idle(api, transcript, LONG_PAUSE_MS)),
-    /** As /rewind does, to the end of the first turn. */
-    rewind: () =>
-      restart((transcript) => {
-        const { uuid, sessionId } = recordsIn(readFileSync(transcript, "utf8")).find(
-          ({ message }) => message?.content?.[0]?.text === "Done.",
-        );
-        appendFileSync(
-          transcript,
-          `${JSON.stringify({ type: "last-prompt", leafUuid: uuid, explicit: true, sessionId })}\n`,
-        );
-      }),
-    end: () => client.end(),
-  };
-}
-
-type Stage = Awaited<ReturnType<typeof stage>>;
+import { clientAvailable, type ClientOptions } from "../client/index.ts";
+import { agent, ledgerOf, summariesIn } from "../support/autopilot.ts";
+import { stage, type Stage } from "./stage.ts";
 
 const SCRIPTS: Record<
   string,
@@ -145,8 +84,8 @@ describe.skipIf(!clientAvailable)("against the bare client", () => {
     async (name) => {
       const { window, env, play } = SCRIPTS[name]!;
       const [bare, cut] = (await Promise.all(
-        [false, true].map(async (withPlugin) => {
-          const s = await stage(withPlugin, window, env);
+        (["bare", "plugin"] as const).map(async (way) => {
+          const s = await stage(way, window, env);
           await play(s);
           await s.end();
           return s;

@@ -79,6 +79,8 @@ export async function emptyScene() {
       HOME: home,
       TMPDIR: temp,
       TZ: "UTC",
+      // The release made only pointers, which is what this asks for.
+      LAGAN_FOLD: "0",
       PATH: [bin, "/usr/bin", "/bin"].join(delimiter),
       FIXED_NOW: String(scene.now),
       NODE_OPTIONS: `--require ${JSON.stringify(clock)}`,

@@ -5,6 +5,7 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { openForking } from "../../sessions/open.ts";
 import { withLease } from "../../store/content/leases.ts";
+import { withNested } from "../../store/content/keeping.ts";
 import { PackReader, PackWriter } from "../../store/content/packs.ts";
 import {
   hasSnapshot,
@@ -73,13 +74,7 @@ export function takeSnapshot(
     const [reader, writer] = [new PackReader(home), new PackWriter(home)];
     try {
       const files = source.files().map((each) => storeInChunks(each, writer, earlier, see));
-      const pointers: string[] = [];
-      // Cut content can itself hold pointers, which join the set as it is walked.
-      for (const id of mentioned) {
-        const content = reader.find(id);
-        if (content) pointers.push(id);
-        if (content?.kind === "text") see(Buffer.concat([content.bytes, Buffer.from("\n")]));
-      }
+      const pointers = Array.from(withNested(reader, mentioned), ([id]) => id);
       for (const named of source.namedFiles())
         if (!files.some(({ path }) => path === named.path))
           files.push(storeInChunks(named, writer, earlier, see));

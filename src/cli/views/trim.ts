@@ -20,8 +20,15 @@ function sizeChange({
   return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${percent(tokensBefore - tokensAfter, tokensBefore)} smaller`;
 }
 
-function breakdown({ rules, droppedThinking }: TrimReport | BranchReport): string[] {
+function breakdown({ rules, droppedThinking, folded }: TrimReport | BranchReport): string[] {
   const rows = rules.map(({ rule, count, tokens }) => [rule, grouped(count), grouped(tokens), ""]);
+  if (folded.calls > 0)
+    rows.push([
+      "the index",
+      "",
+      grouped(-folded.indexTokens),
+      paint.dim(`added, for ${plural(folded.calls, "folded call")}`),
+    ]);
   if (droppedThinking.count > 0) {
     rows.push([
       "later thinking",

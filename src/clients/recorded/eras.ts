@@ -8,7 +8,7 @@ import type { Weighed } from "../../core/conversation/weights.ts";
 import { type Marks, marksOf } from "../../core/replay/needs.ts";
 import { type Era, eraOf } from "../../core/replay/timeline.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { readRequest, type Request } from "../../wire/request.ts";
+import { readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { callOf, modelOn, Steps, unweighed, weighed } from "./conversation.ts";
 import { isStep, type RecordedCall } from "./recorded-call.ts";
 import type { Pieces, Recording } from "./recordings.ts";
@@ -64,13 +64,14 @@ function sentRequest(recording: Recording, call: RecordedCall): Request {
   );
 }
 
-function callsOf(stretch: Stretch, models: ModelTable): (Call | undefined)[] {
+/** A request that the proxy folded has fewer steps than the client sent. Its latest ones are the stretch's. */
+function callsOf(stretch: Stretch, sent: Request, models: ModelTable): (Call | undefined)[] {
   const steps = new Steps();
   for (const recorded of stretch) {
     const call = callOf(recorded, models);
     if (call) steps.note(recorded, call);
   }
-  return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0);
+  return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0).slice(-(stepOf(sent) + 1));
 }
 
 /** A session's history ends with its present window, which is then not read twice. */
@@ -83,7 +84,7 @@ export function windowOf(recording: Recording, stretch: Stretch, models: ModelTa
   const request = known?.call === last ? known.request : sentRequest(recording, last);
   lastRead.set(recording, { call: last, request });
   const model = modelOn(last.format, last.served ?? last.model, models);
-  return { request, ...weighed(request, callsOf(stretch, models), model, models) };
+  return { request, ...weighed(request, callsOf(stretch, request, models), model, models) };
 }
 
 export function windowAt(recording: Recording, call: RecordedCall, models: ModelTable): RecordedWindow {
@@ -116,7 +117,11 @@ export function erasOf(recording: Recording, models: ModelTable, counts: (call: 
       const last = stretch.at(-1)!;
       const request = sentRequest(recording, last);
       const on: ModelTable = (id) => modelOn(last.format, id, models);
-      const conversation = unweighed(request, callsOf(stretch, models), on(last.served ?? last.model));
+      const conversation = unweighed(
+        request,
+        callsOf(stretch, request, models),
+        on(last.served ?? last.model),
+      );
       const marks = new Map(conversation.blocks.map((block) => [block, marksIn(request, block)]));
       return eraOf(conversation, { models: on, marks: (block) => marks.get(block), counts });
     });

@@ -9,7 +9,7 @@ import {
   type Place,
 } from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "../../base/json.ts";
-import { pointerForm } from "../cut/pointer.ts";
+import { INDEX, indexIn, pointerForm } from "../cut/pointer.ts";
 import { showsSuccess } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
 import { describeCall, type ToolCall } from "./tools.ts";
@@ -23,6 +23,7 @@ export interface TextRole {
   readonly label?: string;
   readonly hold?: Hold;
   readonly envelope?: string;
+  readonly form?: Form;
 }
 
 /** Tokens that the API spends on framing, measured on billed requests. */
@@ -62,6 +63,8 @@ function framed(size: Measure, frame: number): Measure {
 }
 
 export function textBlock(text: string, place: Place, role: TextRole): Block {
+  if (role.kind === "injected" && indexIn(text))
+    return makeBlock(measure(text), place, { kind: "injected", label: INDEX });
   const form = role.kind === "injected" ? pointerForm(text) : undefined;
   return makeBlock(measure(text), place, form ? { ...role, form } : role);
 }

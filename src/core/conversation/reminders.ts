@@ -4,15 +4,42 @@ import { BEFORE_TOOL } from "../cut/reach.ts";
 
 export const REMINDER_TAG = "<system-reminder>";
 
+const THROWAWAY =
+  /^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha|The user hasn't heard from you)/;
+
+/** Whether a text is nothing but reminders that the client repeats every few steps, each on one line. */
+export function isThrowaway(text: string): boolean {
+  const lines =
+    text.length < 2000
+      ? text
+          .replace(/<\/?system-reminder>/g, "")
+          .split("\n")
+          .filter(Boolean)
+      : [];
+  return lines.length > 0 && lines.every((line) => THROWAWAY.test(line));
+}
+
 const STALE: readonly (readonly [RegExp, string])[] = [
   [/^(?:PreToolUse|PermissionRequest)\b/, BEFORE_TOOL],
   [/^PostToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
   [/^Note: .{1,500} (?:changed on disk since|was modified, either)/, "file-change notice"],
   [/^<new-diagnostics>/, "diagnostics"],
-  [/^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha)/, "reminder"],
+  [THROWAWAY, "reminder"],
 ];
 
+export const REPORT: TextRole = {
+  kind: "injected",
+  label: "task notification",
+  hold: "valued",
+  envelope: "task-notification",
+};
+
+/** The client warns the model that a background task's report is not the user's. */
+const SENT_REPORT = /^(?:<system-reminder>\n)?\[SYSTEM NOTIFICATION[^<]*<task-notification>/;
+
 export function sentTextRole(text: string): TextRole {
+  const closed = /<\/task-notification>\s*(?:<\/system-reminder>\s*)?$/.test(text.slice(-80));
+  if (closed && SENT_REPORT.test(text) && !text.includes(REMINDER_TAG, 1)) return REPORT;
   if (!text.startsWith(REMINDER_TAG)) return { kind: "prompt" };
   const opening = text.slice(REMINDER_TAG.length, REMINDER_TAG.length + 600).trimStart();
   const label = STALE.find(([pattern]) => pattern.test(opening))?.[1];

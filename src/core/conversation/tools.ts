@@ -29,7 +29,7 @@ const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
 const DEFAULT_READ_LINES = 2000;
 const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
-const RECALL_COMMAND = /\blagan(?:\.js['"]?)? recall [0-9a-f]{6}/;
+const RECALL_COMMAND = /\blagan(?:\.js['"]?)? recall (?:[0-9a-f]{6}|--grep)/;
 const RECALL_TARGET = "lagan recall";
 const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
 
@@ -151,4 +151,26 @@ export function quotesLines({ kind, label, call }: Block): boolean {
 export function fileCopyIn({ kind, call }: Block): "read" | "written" | undefined {
   if (kind === "result" && call?.family === "Read") return "read";
   return kind === "input" && call?.family === "Write" ? "written" : undefined;
+}
+
+/** Whether a block is what a subagent or a background task reported. */
+export function isReport({ kind, call, label }: Block): boolean {
+  if (kind === "injected") return label === "task notification";
+  return kind === "result" && /^(?:Agent|Task|TaskOutput|AgentOutputTool)$/.test(call?.family ?? "");
+}
+
+/** Only the latest of these matters: it replaces the whole list. */
+export const setsTaskList = ({ family }: ToolCall): boolean => family === "TodoWrite";
+
+export const changesFile = ({ family }: ToolCall): boolean => /Edit$|^Write$/.test(family);
+
+/** What an index says that a call did. */
+export function verbOf(call: ToolCall): string {
+  if (changesFile(call)) return "changed";
+  if (call.family === "Read") return "read";
+  if (call.family === "Bash" || call.family === "PowerShell") return "ran";
+  return call.name
+    .replace(/^mcp__.*__/, "")
+    .replace(/[^\w-]/g, "_")
+    .slice(0, SUBJECT_CHARS);
 }

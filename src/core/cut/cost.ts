@@ -2,6 +2,7 @@
 // replay and `savings` all take their rates from here. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
 import { pricesAt, type Model, type Prices } from "../billing/models.ts";
+import { usdOf } from "../billing/pricing.ts";
 import type { Ttl, Usage } from "../billing/usage.ts";
 import { SUMMARY_REQUEST_TOKENS, summaryTokens } from "./summary.ts";
 
@@ -63,6 +64,12 @@ export function summaryUsage(model: Model, tokens: number, cachedTokens: number)
   const read = Math.max(0, Math.min(cachedTokens, tokens));
   const input = tokens - read + SUMMARY_REQUEST_TOKENS;
   return { input, output: summaryTokens(model), read, write5m: 0, write1h: 0 };
+}
+
+/** Undefined for an unpriced model. */
+export function summaryUsd(model: Model, tokens: number, cachedTokens: number): number | undefined {
+  const prices = pricesAt(model, tokens);
+  return prices && usdOf(summaryUsage(model, tokens, cachedTokens), prices);
 }
 
 /** What a response of this size costs extra once the session has lost its thinking. */

@@ -1,7 +1,7 @@
 // What a session's record shows of its requests and cuts, in order. counterfactual.ts prices it.
 import type { Call } from "../billing/usage.ts";
 import type { Block } from "../conversation/conversation.ts";
-import type { ToolCall } from "../conversation/tools.ts";
+import { changesFile, type ToolCall } from "../conversation/tools.ts";
 import type { PastSummary, SummaryEvidence } from "./summary.ts";
 
 /** Work that the model did only because something had been cut. */
@@ -12,7 +12,7 @@ const MIN_REPEAT_CHARS = 120;
 
 /** Whether a result that equals cut content shows a detour. A check or an edit would have been run anyway. */
 export function mayRepeat(call: ToolCall | undefined, { form, chars }: Block): boolean {
-  const works = !call || call.purpose === "check" || /Edit$|^Write$/.test(call.family);
+  const works = !call || call.purpose === "check" || changesFile(call);
   return !works && form === "text" && chars >= MIN_REPEAT_CHARS;
 }
 

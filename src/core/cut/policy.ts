@@ -1,7 +1,8 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
 import type { CacheState } from "../billing/cache.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
-import { isCandidate, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
+import { cutBeforeSummary } from "./last-resort.ts";
+import { isCandidate, mayFold, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
 import { FULL_MARGIN_TOKENS } from "./summary.ts";
@@ -24,6 +25,10 @@ export interface Expectations {
   /** Sessions have no typical length: the longer one has run, the longer it tends to go on. */
   readonly requestsLeftPerRequest: number;
   readonly mostRequestsLeft: number;
+  /** At a prompt, this many turns of the usual length are expected as well. Only for a cut that folds. */
+  readonly turnsLeft: number;
+  /** A warm cut waits until carrying has cost this share of what cutting would. Only for a cut that folds. */
+  readonly patience: number;
   /** The share of a cut's pointers that the model recalls. */
   readonly recalledPointerShare: number;
   /** The same share of its tokens, leaving out thinking. */
@@ -33,6 +38,8 @@ export interface Expectations {
 export const EXPECTATIONS: Expectations = {
   requestsLeftPerRequest: 0.35,
   mostRequestsLeft: 150,
+  turnsLeft: 1,
+  patience: 1,
   recalledPointerShare: 0.04,
   recalledTokenShare: 0.1,
 };
@@ -78,8 +85,6 @@ export interface Decision {
 /** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
 export const MIN_FREED_TOKENS = 10_000;
 const MIN_FREED_SHARE = 0.1;
-/** A cut that frees less would soon be followed by the summariser anyway. */
-const MIN_SHARE_BEFORE_SUMMARY = 0.3;
 
 /** The fewest requests between two cuts within a turn. */
 export const MID_TURN_SPACING = 10;
@@ -96,36 +101,48 @@ interface Yield {
 
 function yieldOf(freed: Iterable<readonly [Block, number]>, lastStep: number, keep: number): Yield {
   const sum = { freedTokens: 0, thinkingTokens: 0, pointers: 0, carriedTokens: 0, firstStep: lastStep };
-  for (const [{ kind, step }, tokens] of freed) {
+  for (const [{ kind, form, step }, tokens] of freed) {
     sum.freedTokens += tokens;
     sum.carriedTokens += tokens * Math.max(0, lastStep - step - keep);
     sum.firstStep = Math.min(sum.firstStep, step);
     if (kind === "thinking") sum.thinkingTokens += tokens;
-    else sum.pointers++;
+    else if (kind !== "call" && form !== "pointer") sum.pointers++;
   }
   return sum;
 }
 
 /** No plan can do better than this, and it costs far less to work out. */
-function bestCase({ blocks }: Conversation, options: CutOptions): Yield {
+function bestCase({ blocks, model }: Conversation, options: CutOptions): Yield {
   const lastStep = blocks.at(-1)?.step ?? 0;
   let [freedTokens, carriedTokens] = [0, 0];
+  const folds = mayFold(options, model);
   for (const block of blocks) {
     const idle = lastStep - block.step - options.keep;
-    if (block.kind !== "thinking" && (idle < 0 || !isCandidate(block, options))) continue;
+    const mayGo = folds
+      ? block.call !== undefined || block.hold !== "always" || block.chars === 0
+      : isCandidate(block, options);
+    if (block.kind !== "thinking" && (idle < 0 || !mayGo)) continue;
     freedTokens += block.tokens;
     if (idle > 0) carriedTokens += block.tokens * idle;
   }
   return { freedTokens, thinkingTokens: 0, pointers: 0, carriedTokens, firstStep: lastStep - options.keep };
 }
 
+/** How many turns have ended. */
+function turnsIn(blocks: readonly Block[]): number {
+  const last = blocks.at(-1)?.step;
+  return (
+    new Set(blocks.flatMap(({ kind, step }) => (kind === "prompt" && step !== last ? step : []))).size || 1
+  );
+}
+
 type Ruling = readonly [Reason, cut: boolean, explain: () => string];
 
-function judge(policy: Policy, situation: Situation, found: Yield, atMost: string): Ruling {
+function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const { conversation, tokens, cache, cachedTokens } = situation;
   const { model, blocks } = conversation;
   const { freedTokens } = found;
-  const frees = (): string => `${atMost}${shortCount(freedTokens)} tokens (${percent(freedTokens, tokens)})`;
+  const frees = (): string => `${shortCount(freedTokens)} tokens (${percent(freedTokens, tokens)})`;
   if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
     if (freedTokens === 0) return ["too-little", false, () => "Nothing is old and large enough to cut."];
     return [
@@ -137,7 +154,7 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   if (tokens > (policy.maxContext ?? Infinity))
     return ["full", true, () => `The window is over your limit of ${shortCount(policy.maxContext ?? 0)}.`];
   const limit = model.windowTokens ?? Infinity;
-  if (tokens > (situation.thresholdTokens ?? limit - FULL_MARGIN_TOKENS) && tokens <= limit)
+  if (tokens > limit - FULL_MARGIN_TOKENS && tokens <= limit)
     return ["full", true, () => "The window is nearly full."];
   if (cache.warm && policy.name === "cold")
     return ["warm", false, () => `A cut would free ${frees()}, but the cache is warm.`];
@@ -164,7 +181,9 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
 
   const expected = policy.expectations ?? EXPECTATIONS;
   const requests = situation.requests ?? blocks.at(-1)?.step ?? 0;
-  const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest);
+  const folds = mayFold(policy.cut, model);
+  const nextTurns = folds && situation.atPrompt ? (expected.turnsLeft * requests) / turnsIn(blocks) : 0;
+  const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest + nextTurns);
   const recalledTokens = (freedTokens - found.thinkingTokens) * expected.recalledTokenShare;
   const recallsUsd = recallUsd(
     rates,
@@ -180,13 +199,12 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
   const gainUsd = economics.savedPerRequestUsd - dragUsd;
   const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
   const carriedUsd = found.carriedTokens * rates.read;
-  const atLeast = atMost && "at least ";
-  if (carriedUsd < costUsd) {
+  if (carriedUsd < costUsd * (folds ? expected.patience : 1)) {
     return [
       "not-yet",
       false,
       () =>
-        `Carrying ${frees()} has cost ${atMost}${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${atLeast}${dollars(costUsd)}.`,
+        `Carrying ${frees()} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`,
     ];
   }
   if (payback > horizon) {
@@ -194,58 +212,56 @@ function judge(policy: Policy, situation: Situation, found: Yield, atMost: strin
       "not-yet",
       false,
       () =>
-        `A cut would take ${atLeast}${plural(payback, "request")} to pay back, and a session of this length tends to have about ${Math.round(horizon)} left.`,
+        `A cut would take ${plural(payback, "request")} to pay back, and a session of this length tends to have about ${Math.round(horizon)} left.`,
     ];
   }
   return [
     "paid",
     true,
     () =>
-      `Carrying it has cost ${dollars(carriedUsd)}, more than the ${dollars(costUsd)} that the cut costs; it pays back in ${plural(payback, "request")}.`,
+      `Carrying it has cost ${dollars(carriedUsd)}. The cut costs ${dollars(costUsd)}, and pays back in ${plural(payback, "request")}.`,
   ];
 }
 
-/** No document says whether a model accepts a cut inside a turn, so the safest steps alone are used. */
-export function mayCutMidTurn(blocks: readonly Block[], requestsSinceCut: number): boolean {
+/** Such a model stops thinking for the rest of a turn that has lost its first thoughts. */
+const MANUAL_THINKING = /^claude-(?:3-|[a-z]+-4(?:-[0-5])?$)/;
+/** The client gives up a turn that is compacted three times within a few steps. */
+export const MIN_REQUESTS_BETWEEN = 3;
+
+function mayCutMidTurn(
+  { midTurn, cut }: Policy,
+  { conversation: { blocks, model }, requestsSinceCut }: Situation,
+): boolean {
+  if (!midTurn || requestsSinceCut < MID_TURN_SPACING) return false;
   const lastStep = blocks.at(-1)?.step;
-  for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step === lastStep; i--)
-    if (blocks[i]!.kind === "thinking") return false;
-  return requestsSinceCut >= MID_TURN_SPACING;
+  const thoughts = blocks.filter(({ kind }) => kind === "thinking");
+  if (thoughts.length > 0 && MANUAL_THINKING.test(model.id)) return false;
+  // A caller that asked for no fold may not expect the open round to lose its thinking.
+  return mayFold(cut, model) || thoughts.at(-1)?.step !== lastStep;
 }
 
-export function decide(policy: Policy, situation: Situation): Decision {
-  const { conversation, atPrompt, requestsSinceCut, advice } = situation;
-  if (policy.name === "off") return { cut: undefined, reason: "off", explain: () => "The policy is off." };
-  if (!atPrompt && !(policy.midTurn && mayCutMidTurn(conversation.blocks, requestsSinceCut))) {
-    return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
-  }
-  const [reason, possible, explain] = judge(
-    policy,
-    situation,
-    bestCase(conversation, policy.cut),
-    "at most ",
-  );
-  if (!possible) return { cut: undefined, reason, explain };
-
+function decideExactly(policy: Policy, situation: Situation): Decision {
+  const { conversation, advice } = situation;
   const cut = planCut(conversation, policy.cut, advice);
   const freed = [
     ...cut.replacements.map(({ block, freedTokens }) => [block, freedTokens] as const),
     ...cut.droppedThinking.map((block) => [block, block.tokens] as const),
   ];
-  const ruling = judge(
-    policy,
-    situation,
-    yieldOf(freed, conversation.blocks.at(-1)?.step ?? 0, policy.cut.keep),
-    "",
-  );
-  return { cut: ruling[1] ? cut : undefined, reason: ruling[0], explain: ruling[2] };
+  const found = yieldOf(freed, conversation.blocks.at(-1)?.step ?? 0, policy.cut.keep);
+  const [reason, cuts, explain] = judge(policy, situation, { ...found, freedTokens: cut.freedTokens });
+  return { cut: cuts ? cut : undefined, reason, explain };
 }
 
-/** The cut to make when the client is about to summarise. Undefined to let it. */
-export function cutBeforeSummary(
-  policy: Policy,
-  { conversation, tokens, advice }: Situation,
-): Cut | undefined {
-  const cut = planCut(conversation, policy.cut, advice);
-  return cut.freedTokens >= tokens * MIN_SHARE_BEFORE_SUMMARY ? cut : undefined;
+export function decide(policy: Policy, situation: Situation): Decision {
+  const { conversation, atPrompt, tokens, thresholdTokens = Infinity, requestsSinceCut } = situation;
+  if (policy.name === "off") return { cut: undefined, reason: "off", explain: () => "The policy is off." };
+  if (tokens > thresholdTokens && requestsSinceCut >= MIN_REQUESTS_BETWEEN) {
+    const cut = cutBeforeSummary(policy.cut, situation);
+    if (cut) return { cut, reason: "full", explain: () => "The client was about to summarise the session." };
+  }
+  if (!atPrompt && !mayCutMidTurn(policy, situation))
+    return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
+  const [reason, possible] = judge(policy, situation, bestCase(conversation, policy.cut));
+  if (possible) return decideExactly(policy, situation);
+  return { cut: undefined, reason, explain: () => decideExactly(policy, situation).explain() };
 }

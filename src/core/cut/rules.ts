@@ -126,7 +126,7 @@ const REMINDER_LINES = 6;
 const MAX_RANGES = 64;
 
 /** Only real content stands in for an earlier copy: a stub, a pointer or an error never does. */
-export function hindsightOf(blocks: readonly Block[]): Hindsight {
+export function hindsightOf(blocks: readonly Block[], folds = false): Hindsight {
   const repeated = new Set<Block>();
   const reread = new Set<Block>();
   const seen = new Set<number>();
@@ -149,22 +149,27 @@ export function hindsightOf(blocks: readonly Block[]): Hindsight {
     else if (later.length < MAX_RANGES) later.push([first, last < asked[1] ? last + REMINDER_LINES : last]);
     ranges.set(block.call.target, later);
   }
-  return { repeated, reread, inUse: inUse(blocks) };
+  return { repeated, reread, inUse: inUse(blocks, folds ? WORKING_WHEN_FOLDING : WORKING) };
 }
 
-/** For how many requests the latest whole copy of a file is likely to be edited from. */
-const WORKING_STEPS = { read: 15, written: 40 };
-const LONGEST_WORKING_STEPS = Math.max(...Object.values(WORKING_STEPS));
+/** For how many requests the latest whole copy of a file is likely to be edited from, and of how many files. */
+const WORKING = { read: 15, written: 40, files: Infinity };
+/** Fifteen files read in a row are a survey, and not fifteen files in use. */
+const WORKING_WHEN_FOLDING = { read: 15, written: 15, files: 2 };
 
 /** Of all cuts, these are the ones most often needed again. */
-function inUse(blocks: readonly Block[]): Set<Block> {
+function inUse(blocks: readonly Block[], working: typeof WORKING): Set<Block> {
   const kept = new Set<Block>();
   const lastStep = blocks.at(-1)?.step ?? 0;
   const seen = new Set<string>();
-  for (let i = blocks.length - 1; i >= 0 && lastStep - blocks[i]!.step < LONGEST_WORKING_STEPS; i--) {
+  for (
+    let i = blocks.length - 1;
+    i >= 0 && lastStep - blocks[i]!.step < working.written && seen.size < working.files;
+    i--
+  ) {
     const block = blocks[i]!;
     const copy = fileCopyIn(block);
-    const steps = copy && WORKING_STEPS[copy];
+    const steps = copy && working[copy];
     if (!block.call || !steps || seen.has(block.call.target)) continue;
     // These hold no copy. A pointer does count, so that a second cut agrees with the first.
     if (block.form === "stub" || block.outcome === "error") continue;

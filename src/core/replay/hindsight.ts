@@ -55,7 +55,7 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   const blocks = moments.flatMap(({ added }) => added);
   const whole = planCut(
     { blocks, calls: [], model: moments.at(-1)!.model },
-    { ...options, keep: 0 },
+    { ...options, keep: 0, fold: undefined },
     NOMINAL_ADVICE,
   );
 

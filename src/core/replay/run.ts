@@ -11,7 +11,16 @@ import {
   type Ttl,
   type Usage,
 } from "../billing/usage.ts";
-import { copyBlock, sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
+import type { Model } from "../billing/models.ts";
+import { INDEX } from "../cut/pointer.ts";
+import {
+  copyBlock,
+  isCut,
+  makeBlock,
+  sumTokens,
+  type Block,
+  type Conversation,
+} from "../conversation/conversation.ts";
 import { describeCall } from "../conversation/tools.ts";
 import {
   RECALL_OUTPUT_TOKENS,
@@ -40,6 +49,11 @@ export interface ClientModel extends Summariser {
 const RECALL_CALL = describeCall("", "recall", {});
 const OTHER: Readonly<Record<Ttl, Ttl>> = { "5m": "1h", "1h": "5m" };
 
+function indexBlock(step: number, tokens: number, { tokenScale }: Model): Block {
+  const size = { chars: tokens, lines: 1, units: tokens / tokenScale, fingerprint: step };
+  return { ...makeBlock(size, { source: -1, path: [] }, { kind: "injected", label: INDEX }), step, tokens };
+}
+
 export class Run {
   /** The conversation as this strategy has left it. */
   blocks: Block[] = [];
@@ -52,6 +66,7 @@ export class Run {
   readonly #recorded = new Map<Block, Block>();
   /** The prefix and the client's opening notes, which a summary does not shrink. */
   readonly #openingTokens: number;
+  readonly #firstEra: Era;
   #era: Era;
   #moment: Moment;
   #previous: Call | undefined;
@@ -71,7 +86,7 @@ export class Run {
 
   constructor(era: Era, assumed: Assumptions, account: Account, client?: ClientModel) {
     [this.#era, this.#assumed, this.account, this.#client] = [era, assumed, account, client];
-    this.#moment = era.moments[0]!;
+    [this.#firstEra, this.#moment] = [era, era.moments[0]!];
     this.#cache = new PrefixCache(era.prefixTokens, this.#moment.model.automaticCacheMs);
     const notes = this.#moment.added.filter(({ kind, hold }) => kind === "injected" && hold === "always");
     this.#openingTokens = era.prefixTokens + sumTokens(notes);
@@ -210,16 +225,19 @@ export class Run {
   }
 
   /** `cached` is false for content that never entered the cache, so that replacing it costs no rewrite. */
-  apply({ replacements, droppedThinking, freedTokens }: Cut, cached = true): void {
+  apply({ replacements, droppedThinking, freedTokens, index }: Cut, cached = true): void {
     const first = replacements[0]?.block;
     if (!first) return;
     const { counted, call } = this.#moment;
     const pointers = new Map<Block, Block | undefined>(droppedThinking.map((block) => [block, undefined]));
-    for (const { block, guide, rule, freedTokens: freed } of replacements) {
-      pointers.set(block, { ...block, form: guide ? "guide" : "pointer", tokens: block.tokens - freed });
+    for (const { block, guide, rule, freedTokens: freed, as } of replacements) {
+      const form = guide ? "guide" : "pointer";
+      pointers.set(block, as === "folded" ? undefined : { ...block, form, tokens: block.tokens - freed });
+      if (isCut(block) || block.label === INDEX) continue;
       const tally = counted ? this.account.tallyOf(rule) : undefined;
       this.#removed.add(this.#recorded.get(block) ?? block, block.tokens, tally);
     }
+    if (index) pointers.set(index.after, indexBlock(index.after.step, index.tokens, this.#moment.model));
     let from = this.blocks.length;
     while (from > 0 && this.blocks[from - 1]!.step >= first.step) from--;
     for (const block of this.blocks.splice(from)) {
@@ -228,7 +246,8 @@ export class Run {
     }
     this.#removedTokens += freedTokens;
     this.#addedTokens -= freedTokens;
-    this.account.rethinking ||= droppedThinking.length > 0;
+    // The real output already shows the loss of thinking at a real summary.
+    this.account.rethinking ||= droppedThinking.length > 0 && this.#era === this.#firstEra;
     this.#lastCutStep = this.#moment.step;
     if (counted && call) {
       const { addedTokens, outputTokens } = TYPICAL_REQUEST;
@@ -312,7 +331,13 @@ export class Run {
   #recall({ uses, step, counted }: Moment): number {
     const fetched = this.#removed.fetch(uses);
     for (const block of fetched) {
-      const fields = { kind: "result", call: RECALL_CALL, hold: "none", outcome: "ok" } as const;
+      const fields = {
+        kind: "result",
+        call: RECALL_CALL,
+        toolUseId: undefined,
+        hold: "none",
+        outcome: "ok",
+      } as const;
       const copy: Block = { ...copyBlock(block, step - 1, block.tokens), ...fields };
       this.#recorded.set(copy, block);
       this.blocks.push(copy);

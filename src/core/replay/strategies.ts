@@ -10,7 +10,8 @@ import {
 } from "../cut/cut.ts";
 import { FILTER } from "../cut/filter.ts";
 import { windowTokens } from "../billing/usage.ts";
-import { cutBeforeSummary, decide, type Expectations, type Policy } from "../cut/policy.ts";
+import { cutBeforeSummary } from "../cut/last-resort.ts";
+import { decide, type Expectations, type Policy } from "../cut/policy.ts";
 import {
   configuredThreshold,
   EARLY_THRESHOLD_TOKENS,
@@ -97,7 +98,7 @@ function clientFor(eras: readonly Era[], { client = {} }: ReplaySettings): Summa
 
 const answering = (client: Summariser, policy: Policy): ClientModel => ({
   ...client,
-  instead: (situation) => cutBeforeSummary(policy, situation),
+  instead: (situation) => cutBeforeSummary(policy.cut, situation),
 });
 
 export function playPolicy(eras: readonly Era[], policy: Policy, settings: ReplaySettings): Account {

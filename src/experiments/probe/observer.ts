@@ -9,7 +9,8 @@ import { estimatedPrefix } from "../../clients/recorded/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
-import { NO_EDITS, rewrite } from "../../wire/rewrite.ts";
+import { NO_EDITS } from "../../wire/message-edits.ts";
+import { rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
 import type { PendingRequest, Edit, BilledRequest } from "../budget-tap.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
@@ -113,6 +114,7 @@ export class Observer {
       effortField: effortOf(sent) || undefined,
       effortMessage: effortMessageOf(sent),
       change: this.#trial?.change ?? (switched ? "switch" : cut ? "cut" : undefined),
+      openRound: this.#trial?.openRound,
       divergesAt: this.#last && divergence(this.#last.sent, sent)?.path,
       predictedReadTokens: this.#predict(sent, pending),
       prefixTokens: estimatedPrefix(sent, pending.model),

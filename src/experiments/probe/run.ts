@@ -75,7 +75,14 @@ async function converse(
     const lower = arm.lower && { ...arm.lower, effort: LOWERED_EFFORT };
     const plugins = [probeFolder(path.join(scratch, "probe"), source, { nonce: randomUUID(), pages, lower })];
     if (name === "cut") {
-      const options = { policy: "auto", keep: 0, maxContext: 1, shorten: false } as const;
+      const options = {
+        policy: "auto",
+        keep: 0,
+        fold: false,
+        midTurn: false,
+        maxContext: 1,
+        shorten: false,
+      } as const;
       // The control has the same tools, but never cuts.
       plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? options : { proxied: true }));
     }

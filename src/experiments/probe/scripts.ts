@@ -28,7 +28,7 @@ const CUT: Script = {
   prompts: [
     "Call the page tool for page 1, then answer with the last number on that page and nothing else.",
     "Work out 37 times 41 minus 1515, and call the page tool for the page with that number. Each page names the next: " +
-      "call for it straight away. After the last, work out the product of the pages' last numbers, and answer with it.",
+      "work out the sum of its last two numbers, then call for it. After the last, work out the product of the pages' last numbers, and answer with it.",
     "Answer with the word done and nothing else.",
   ],
   pages: [

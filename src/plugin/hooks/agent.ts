@@ -7,8 +7,10 @@ import type { Situation } from "../../core/cut/policy.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
 import type { Host, SessionStart } from "./host.ts";
+import { callsIn } from "../../core/cut/index-text.ts";
+import { INDEX } from "../../core/cut/pointer.ts";
 import type { Settings } from "./settings.ts";
-import { viewOf, type View } from "./view.ts";
+import { textOf, viewOf, type View } from "./view.ts";
 
 export interface Agent {
   readonly agentId: string | undefined;
@@ -21,6 +23,10 @@ export interface Agent {
   lastUsedAt: number;
   ttl: Ttl;
   requestsSinceCut: number;
+  /** The last cut was inside a turn, and no request has been answered since. */
+  cutMidTurn: boolean;
+  /** Files that the model knew before a cut. */
+  readonly forgottenFiles: Set<string>;
   /** Results that arrived whole and are still in the window, by their text. */
   readonly results: Set<string>;
 }
@@ -35,6 +41,8 @@ export function newAgent(agentId?: string): Agent {
     lastUsedAt: NaN,
     ttl: "5m",
     requestsSinceCut: Infinity,
+    cutMidTurn: false,
+    forgottenFiles: new Set(),
     results: new Set(),
   };
 }
@@ -105,8 +113,21 @@ export async function situationOf(
   settings: Settings,
   atPrompt: boolean,
 ): Promise<Situation> {
-  const { conversation, tokens, prefixTokens } = await readView($, agent, settings);
+  return situationIn($, await readView($, agent, settings), agent, settings, atPrompt);
+}
+
+export async function situationIn(
+  $: Host,
+  view: View,
+  agent: Agent,
+  settings: Settings,
+  atPrompt: boolean,
+): Promise<Situation> {
+  const { conversation, tokens, prefixTokens } = view;
+  const indexes = conversation.blocks.filter(({ label }) => label === INDEX);
+  const folded = indexes.reduce((sum, block) => sum + callsIn(textOf(view, block)), 0);
   return {
+    requests: (conversation.blocks.at(-1)?.step ?? 0) + folded,
     conversation,
     atPrompt,
     tokens,

@@ -1,96 +1,131 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
-import type { Block } from "../../core/conversation/conversation.ts";
-import { contentFreed, planCut, pointerFor, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { mayCutMidTurn } from "../../core/cut/policy.ts";
+import { isMedia, type Block } from "../../core/conversation/conversation.ts";
+import { contentFreed, indexFor, listed, planCut, pointerFor, type Cut } from "../../core/cut/cut.ts";
+import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
+import type { Situation } from "../../core/cut/policy.ts";
+import type { Operations } from "../contract.ts";
+import { adviceOf, readView, situationIn, type Agent } from "./agent.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
-import { adviceOf, readView, type Agent } from "./agent.ts";
+import { noteFilesKnown } from "./read-state.ts";
 import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";
 import { askHelper, type Settings } from "./settings.ts";
 import { askSummariser } from "./threshold.ts";
-import type { View } from "./view.ts";
+import { textOf, type View } from "./view.ts";
 
 export interface Motive {
   /** One word, for the ledger. */
   readonly reason: string;
   readonly why: string;
-  /** The least share of the window that makes the cut worth doing. */
-  readonly minShare: number;
+  /** The only other choice is the client's summary. */
+  readonly lastResort?: true;
 }
 
-/** A round that is still open must keep its thinking, which no longer fits; a user's message closes it. */
-const CLOSING_ROW: ListedRow = {
-  role: "user",
-  text: "[lagan: old content became pointers, to make room. Carry on.]",
-  toolUses: [],
-};
-
-function planFor(view: View, settings: Settings): Cut {
-  const plan = (blocks: readonly Block[]): Cut =>
-    planCut({ ...view.conversation, blocks }, settings.policy.cut, adviceOf(settings));
+function planFor(view: View, situation: Situation, { policy }: Settings, motive: Motive): Cut | undefined {
+  const plan = (blocks: readonly Block[]): Cut | undefined => {
+    const conversation = { ...view.conversation, blocks };
+    return motive.lastResort
+      ? cutBeforeSummary(policy.cut, { ...situation, conversation })
+      : planCut(conversation, policy.cut, situation.advice);
+  };
   const { blocks } = view.conversation;
   const cut = plan(blocks);
-  const stuck = stepsWithUncutMedia(view, cut);
-  if (!cut.replacements.some(({ block }) => stuck.has(block.step))) return cut;
-  return plan(blocks.map((block) => (stuck.has(block.step) ? { ...block, hold: "always" } : block)));
+  const stuck = cut ? stepsWithUncutMedia(view, cut) : new Set();
+  if (!cut?.replacements.some(({ block }) => stuck.has(block.step))) return cut;
+  for (const block of blocks) if (stuck.has(block.step)) block.hold = "always";
+  return plan(blocks);
 }
 
-/** The new list, or undefined if a cut would not do what `motive` asks. */
-export async function cutList(
-  $: Host,
-  { messages: rows }: Compaction,
-  agent: Agent,
-  settings: Settings,
-  motive: Motive,
-): Promise<ListedRow[] | undefined> {
+function viewAt($: Host, { messages: rows }: Compaction, agent: Agent, settings: Settings): Promise<View> {
   const ownTexts = new Map(
     rows.flatMap(({ toolResults = [] }) =>
       toolResults.map(({ tool_use_id, text }) => [tool_use_id, text] as const),
     ),
   );
-  const view = await readView($, agent, settings, ownTexts);
-  const cut = planFor(view, settings);
-  const mustClose =
-    (rows.at(-1)?.toolResults?.length ?? 0) > 0 && !mayCutMidTurn(view.conversation.blocks, Infinity);
-  if (
-    cut.replacements.length === 0 ||
-    cut.freedTokens < view.tokens * motive.minShare ||
-    (mustClose && settings.unattended)
-  )
-    return undefined;
+  return readView($, agent, settings, ownTexts);
+}
+
+type Note = Operations["keep"][0]["note"];
+
+async function placeOf(
+  $: Host,
+  { agentId }: Agent,
+): Promise<Pick<Note, "kind" | "sessionId" | "transcriptPath" | "agentId">> {
+  const { transcriptPath } = await $.session.info();
+  return { kind: "plugin", sessionId: await $.session.id(), transcriptPath, agentId };
+}
+
+/** The new list, or undefined if a cut would not do what `motive` asks. */
+export async function cutList(
+  $: Host,
+  event: Compaction,
+  agent: Agent,
+  settings: Settings,
+  motive: Motive,
+): Promise<ListedRow[] | undefined> {
+  const rows = event.messages;
+  const view = await viewAt($, event, agent, settings);
+  const cut = planFor(view, await situationIn($, view, agent, settings, false), settings, motive);
+  if (!cut || cut.replacements.length === 0) return undefined;
 
   const note = {
-    kind: "plugin",
-    sessionId: await $.session.id(),
-    transcriptPath: (await $.session.info()).transcriptPath,
-    agentId: agent.agentId,
+    ...(await placeOf($, agent)),
     afterUuid: rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
     reason: motive.reason,
     summariser: await askSummariser($),
     tokensBefore: view.tokens,
     tokensAfter: view.tokens - cut.freedTokens,
     contentTokens: contentFreed(cut, view.conversation.model),
-  } as const;
-  const { ids } = await askHelper($, settings.setup, "keep", {
-    note,
-    pieces: cut.replacements.map(({ block }) => pieceOf(view, block)),
-  });
-  if (ids.length !== cut.replacements.length) throw new Error("the helper did not store everything");
+  };
+  const pieces = cut.replacements.map(({ block }) => pieceOf(view, block));
+  const stored = await askHelper($, settings.setup, "keep", { note, pieces, listed: listed(cut) });
+  if (stored.ids.length !== pieces.length) throw new Error("the helper did not store everything");
   const advice = adviceOf(settings);
-  const list = rebuild(
-    rows,
-    view,
-    new Map(
-      cut.replacements.map((replacement, i) => [replacement.block, pointerFor(replacement, ids[i]!, advice)]),
-    ),
-  );
+  const pointers = new Map<Block, string>();
+  for (const [i, each] of cut.replacements.entries())
+    if (each.as !== "folded")
+      pointers.set(
+        each.block,
+        pointerFor(each, stored.ids[i]!, advice, () => textOf(view, each.block)),
+      );
+  const list = rebuild(rows, view, cut, pointers);
+  const index = indexFor(cut, stored, advice, (prompt) => textOf(view, prompt));
+  for (const text of [...list.lostIndexes, ...(index ? [index] : [])]) {
+    const message = { type: "user", content: [{ type: "text", text }] } as const;
+    const { deny } = await $.session.append({ ...(agent.agentId && { agentId: agent.agentId }), message });
+    if (deny) throw new Error(deny);
+  }
 
+  noteFilesKnown(agent, view.conversation);
   agent.promptTokens = undefined;
   agent.requestsSinceCut = 0;
+  agent.cutMidTurn = (rows.at(-1)?.toolResults?.length ?? 0) > 0;
   agent.results.clear();
   const whose = agent.agentId === undefined ? "" : " in a subagent";
-  $.ui.log(
-    `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}. ${motive.why}`,
+  const size = `about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}`;
+  $.ui.log(`Cut ${size}. ${motive.why}`);
+  // The log's line scrolls away as the client draws the conversation again. This one stays.
+  $.ui.status(`Last cut: ${size}. /lagan list shows what.`);
+  return list.rows;
+}
+
+/** Stores all that the client's summary is about to replace, so that `recall` can search it. */
+export async function keepBeforeSummary(
+  $: Host,
+  event: Compaction,
+  agent: Agent,
+  settings: Settings,
+): Promise<void> {
+  const view = await viewAt($, event, agent, settings);
+  const blocks = view.conversation.blocks.filter(
+    (block) =>
+      block.kind === "call" ||
+      (block.kind !== "input" &&
+        block.kind !== "thinking" &&
+        (block.form === "text" || isMedia(block)) &&
+        block.chars > 0),
   );
-  return mustClose ? [...list, CLOSING_ROW] : list;
+  const sizes = { tokensBefore: view.tokens, tokensAfter: view.tokens, contentTokens: 0 };
+  const note = { ...(await placeOf($, agent)), afterUuid: "", reason: "summary", ...sizes };
+  await askHelper($, settings.setup, "keep", { note, pieces: blocks.map((block) => pieceOf(view, block)) });
 }

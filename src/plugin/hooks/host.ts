@@ -57,6 +57,11 @@ export interface Host {
     info(): Promise<{ readonly transcriptPath: string; readonly dataRules?: readonly string[] }>;
     version(): Promise<{ readonly version: string }>;
     usage(args?: { breakdown: "summary" }): Promise<SessionUsage>;
+    /** A note for the model, which the client sends with the agent's next request. */
+    append(args: {
+      agentId?: string;
+      message: { type: "user"; content: readonly { type: "text"; text: string }[] };
+    }): Promise<{ readonly deny?: string }>;
     messages(args: {
       as: "api";
       agentId?: string;
@@ -64,12 +69,15 @@ export interface Host {
   };
   readonly config: { list(): Promise<readonly { readonly key: string; readonly value: unknown }[]> };
   readonly clock: { after(ms: number, run: () => Promise<void>): unknown };
-  readonly tool: { register(spec: object): Promise<unknown> };
+  readonly tool: {
+    register(spec: object): Promise<unknown>;
+    call(input: { tool: string } & JsonObject): Promise<unknown>;
+  };
   readonly command: {
     register(spec: object): Promise<unknown>;
     run(args: { command: string; args: string }): Promise<unknown>;
   };
-  readonly ui: { log(text: string): void };
+  readonly ui: { log(text: string): void; status(text: string | undefined): void };
 }
 
 export interface Compaction {

@@ -6,13 +6,17 @@ import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../..
 import { BEFORE_TOOL } from "../../core/cut/reach.ts";
 import type { Piece } from "../contract.ts";
 import type { ListedRow } from "./host.ts";
-import type { View } from "./view.ts";
-
-const valueOf = ({ contents }: View, block: Block): unknown => valueAt(contents[block.source], block.path);
+import { isReport } from "../../core/conversation/tools.ts";
+import { asNote } from "../../core/cut/index-text.ts";
+import { INDEX, indexIn } from "../../core/cut/pointer.ts";
+import { foldedRows } from "./folding.ts";
+import { textOf, valueOf, type View } from "./view.ts";
 
 export function pieceOf(view: View, block: Block): Piece {
   const value = valueOf(view, block);
   if (typeof value === "string") return { text: value };
+  if (block.kind === "call") return { text: JSON.stringify(asObject(value)?.input ?? {}) };
+  if (block.chars === 0 && !isMedia(block)) return { text: "" };
   const source = asObject(asObject(value)?.source);
   const data = asString(source?.data);
   if (data === undefined) throw new Error("a block to cut has no content");
@@ -28,16 +32,21 @@ export function stepsWithUncutMedia({ conversation }: View, cut: Cut): Set<numbe
   return new Set(stuck.map(({ step }) => step));
 }
 
+const isNotification = (block: Block): boolean => block.kind === "injected" && isReport(block);
+
 interface Edits {
   /** The new text of each rebuilt result, and the new input of each rebuilt call, by tool use id. */
   readonly results: Map<string, string>;
   readonly inputs: Map<string, JsonObject>;
+  /** The steps whose results are rebuilt, and so lose what the client attached to them. */
+  readonly touched: Set<number>;
 }
 
 function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
-  const edits: Edits = { results: new Map(), inputs: new Map() };
   const touched = new Set<number>();
+  const edits: Edits = { results: new Map(), inputs: new Map(), touched };
   for (const [block, pointer] of pointers) {
+    if (isNotification(block)) continue;
     if (block.kind !== "input" || !block.call) {
       touched.add(block.step);
       continue;
@@ -55,6 +64,7 @@ function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
     else if (
       block.kind !== "injected" ||
       block.label === BEFORE_TOOL ||
+      block.label === INDEX ||
       (block.label === "reminder" && !pointers.has(block))
     )
       continue;
@@ -111,24 +121,47 @@ function thinkingRows(
   return found;
 }
 
+export interface Rebuilt {
+  readonly rows: ListedRow[];
+  /** Earlier indexes that went with the row that they followed, and must be sent again as they were. */
+  readonly lostIndexes: string[];
+}
+
 export function rebuild(
   rows: readonly ListedRow[],
   view: View,
+  cut: Cut,
   pointers: ReadonlyMap<Block, string>,
-): ListedRow[] {
-  const { results, inputs } = editsOf(view, pointers);
+): Rebuilt {
+  const { results, inputs, touched } = editsOf(view, pointers);
+  const fold = foldedRows(rows, view, cut);
+  const notifications = [...pointers].filter(([block]) => isNotification(block));
+  const notificationIn = ({ role, text }: ListedRow): string | undefined =>
+    role === "user" && text.startsWith("<task-notification>")
+      ? notifications.find(([block]) => textOf(view, block).includes(text.trim()))?.[1]
+      : undefined;
   const editsIn = (row: ListedRow): number =>
     (row.toolResults?.filter(({ tool_use_id: id }) => results.has(id)).length ?? 0) +
     row.toolUses.filter(({ tool_use_id: id }) => inputs.has(id)).length;
+  const isFolded = ({ tool_use_id: id }: { tool_use_id: string }): boolean => fold.calls.has(id);
   const thinking = thinkingRows(
     rows,
     view,
-    rows.findIndex((row) => editsIn(row) > 0),
+    rows.findIndex((row) => editsIn(row) > 0 || row.toolUses.some(isFolded)),
   );
   let applied = 0;
   const rebuilt = rows.flatMap((row): ListedRow[] => {
     if (isSilent(row)) return thinking.has(row) ? [] : [row];
-    if (editsIn(row) === 0 && !thinking.has(row)) return [row];
+    const notification = notificationIn(row);
+    if (notification) return [{ role: "user", text: notification, toolUses: [] }];
+    if (row.toolResults?.some(({ tool_use_id: id }) => fold.carriers.has(id))) return [row];
+    if (row.toolUses.some(isFolded) || row.toolResults?.some(isFolded)) {
+      applied += row.toolUses.length;
+      return row.text === "" || row.toolResults?.every(({ text }) => text === row.text)
+        ? []
+        : [{ role: row.role, text: row.text, toolUses: [] }];
+    }
+    if (editsIn(row) === 0 && !thinking.has(row) && !fold.shedding.has(row)) return [row];
     applied += editsIn(row);
     const toolUses = row.toolUses.map(({ tool_use_id, tool, input }) => ({
       tool_use_id,
@@ -142,6 +175,11 @@ export function rebuild(
     }));
     return [{ role: row.role, text: row.text, toolUses, ...(toolResults && { toolResults }) }];
   });
-  if (applied !== results.size + inputs.size) throw new Error("the client's list and its API view disagree");
-  return rebuilt;
+  if (applied !== results.size + inputs.size + fold.calls.size)
+    throw new Error("the client's list and its API view disagree");
+  const lostIndexes = view.conversation.blocks
+    .filter((block) => block.label === INDEX && !cut.index?.earlier.includes(block))
+    .filter(({ step }) => touched.has(step) || fold.emptied.has(step))
+    .map((block) => asNote(indexIn(textOf(view, block))!));
+  return { rows: rebuilt, lostIndexes };
 }

@@ -1,33 +1,31 @@
 // The plugin's hooks. The client loads this only as `export function register`.
-import { asObject } from "../../base/json.ts";
-import { decide, MIN_FREED_TOKENS, MID_TURN_SPACING } from "../../core/cut/policy.ts";
+import { asObject, asString } from "../../base/json.ts";
+import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
 import { shortened } from "./shortening.ts";
-import { cutList, type Motive } from "./cutting.ts";
+import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import { newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
-import { statusText } from "./status.ts";
+import { readAgain } from "./read-state.ts";
+import { listText, recallText, statusText } from "./status.ts";
 import { mayTellAgain, tellOnce } from "./messages.ts";
 import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
 const PROXIED =
   "lagan's proxy has the cutting of this session. The plugin only supplies recall and the write guard.";
-/** A cut that frees less would soon be followed by the summariser anyway. */
 const INSTEAD_OF_SUMMARY: Motive = {
   reason: "compaction",
   why: "The client was about to summarise the session.",
-  minShare: 0.3,
+  lastResort: true,
 };
-const ASKED: Motive = { reason: "asked", why: "You asked for it.", minShare: 0 };
+const ASKED: Motive = { reason: "asked", why: "You asked for it." };
 /** Marks the `/compact` that `/lagan trim` queues, which other input can overtake. */
 const TRIM_MARK = "(lagan trim, no summary)";
-/** The client aborts a turn that compacts three times within a few steps. */
-const MIN_REQUESTS_BETWEEN = 3;
 
 const agents = new Map<string | undefined, Agent>();
 let loading: Promise<Settings> | undefined;
@@ -38,6 +36,9 @@ let answeringOwn = false;
 let startsTurn = false;
 let justCut = false;
 let failed = false;
+/** The user has turned the autopilot off for this session. */
+let switchedOff = false;
+let refusedMidTurn = false;
 
 function agentOf(agentId: string | undefined): Agent {
   if (!agents.has(agentId)) agents.set(agentId, newAgent(agentId));
@@ -91,14 +92,22 @@ async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>):
 
 async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await settingsOf($);
-  const { policy } = settings;
   const agent = agentOf(agentId);
-  if (failed || pending || policy.name === "off" || (agent.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
+  const midTurn = !refusedMidTurn && (settings.policy.midTurn || settings.probed(agent.model));
+  const policy = { ...settings.policy, midTurn };
+  if (
+    failed ||
+    switchedOff ||
+    pending ||
+    policy.name === "off" ||
+    (agent.promptTokens ?? 0) < MIN_FREED_TOKENS
+  )
+    return;
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
   const { cut, reason, explain } = decide(policy, await situationOf($, agent, settings, atPrompt));
   if (!cut || (await isHeldOut($, settings))) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
-  pending = { agentId, motive: { reason, why: explain(), minShare: 0 } };
+  pending = { agentId, motive: { reason, why: explain() } };
   await arm($);
 }
 
@@ -110,7 +119,7 @@ async function start($: Host): Promise<void> {
   await $.command.register({
     name: "lagan",
     description: "Show the window and lagan's next decision",
-    argumentHint: "[trim]",
+    argumentHint: "[trim | list | recall ID | off | on]",
   });
   if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, OBSERVING);
 }
@@ -126,9 +135,14 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   await standDown($);
   const settings = await settingsOf($);
   const agent = agentOf(agentId);
-  const active = settings.policy.name !== "off" && !failed && !(await isKnownHeldOut($));
+  const active = settings.policy.name !== "off" && !failed && !switchedOff && !(await isKnownHeldOut($));
   if (trigger === "precompute" && active) return { skip: "lagan cuts first" };
-  const first = trigger === "auto" && active && agent.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
+  const inTurn = (event.messages.at(-1)?.toolResults?.length ?? 0) > 0;
+  const first =
+    trigger === "auto" &&
+    active &&
+    !(inTurn && refusedMidTurn) &&
+    agent.requestsSinceCut >= MIN_REQUESTS_BETWEEN;
   const motive = asked?.motive ?? (first && !(await isHeldOut($, settings)) ? INSTEAD_OF_SUMMARY : undefined);
   const messages = motive && (await cutList($, event, agent, settings, motive));
   if (messages) {
@@ -136,6 +150,10 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
     return { messages };
   }
   if (asked) return { skip: "lagan found nothing to cut" };
+  if (meetsPointers(settings) && trigger !== "precompute")
+    await keepBeforeSummary($, event, agent, settings).catch((error: unknown) =>
+      tellOnce($, `What the summary replaces could not be stored: ${messageOf(error)}.`),
+    );
   agents.delete(agentId);
   return next(event);
 }
@@ -148,14 +166,25 @@ async function trimNow($: Host): Promise<void> {
 
 async function command($: Host, args: string): Promise<string> {
   const settings = await settingsOf($);
+  const [, verb = args, rest = ""] = /^(\S+)\s+([^]*)$/.exec(args) ?? [];
+  if (verb === "recall") return recallText($, rest, settings);
   if (settings.proxied) return PROXIED;
+  if (args === "list") return listText($, agentOf(undefined), settings);
+  if (args === "off" || args === "on") {
+    switchedOff = args === "off";
+    $.ui.status(switchedOff ? "Off for this session. /lagan on starts it again." : undefined);
+    return switchedOff
+      ? "lagan makes no more cuts in this session. Recall still works."
+      : "lagan is on again.";
+  }
   if (args === "trim") {
     // The client refuses to compact while this command is running.
     $.clock.after(0, () => guarded($, () => trimNow($)));
     return "Trimming.";
   }
-  if (args !== "") return "Use /lagan to see the window, or /lagan trim to cut now.";
-  const paused = failed ? "no cut. lagan is paused after a fault." : undefined;
+  if (args !== "") return "Use /lagan to see the window, or add one of: trim, list, recall ID, off, on.";
+  const stopped = failed ? "paused after a fault" : switchedOff && "off for this session";
+  const paused = stopped ? `no cut. lagan is ${stopped}.` : undefined;
   const hindrance = (await autoCompactionIsOn($)) ? paused : `no cut. ${OBSERVING}`;
   return statusText($, agentOf(undefined), settings, hindrance);
 }
@@ -185,6 +214,8 @@ export function register(on: On): void {
     }
     if (event.source !== "compact") {
       agents.clear();
+      if (switchedOff || event.source === "clear") $.ui.status(undefined);
+      switchedOff = false;
       await standDown($);
     }
     if (event.context_tokens !== undefined && event.source !== "compact") {
@@ -237,7 +268,13 @@ export function register(on: On): void {
       await withPhases($, (settings) =>
         noteStep($, { asked: event, sent, startedAt }, agentOf(undefined), result.usage, settings),
       );
-    noteResponse(agentOf(event.agentId), startedAt, result.usage);
+    const agent = agentOf(event.agentId);
+    if (agent.cutMidTurn && result.usage === null) {
+      refusedMidTurn = true;
+      tellOnce($, "The request after a cut inside a turn failed, so lagan now cuts only at prompts.");
+    }
+    agent.cutMidTurn = false;
+    noteResponse(agent, startedAt, result.usage);
     return result;
   });
 
@@ -258,13 +295,20 @@ export function register(on: On): void {
     let short = event;
     await guarded($, async () => {
       const settings = await settingsOf($);
-      if (settings.shorten && settings.policy.name !== "off" && !failed && !(await isKnownHeldOut($)))
+      if (
+        settings.shorten &&
+        settings.policy.name !== "off" &&
+        !failed &&
+        !switchedOff &&
+        !(await isKnownHeldOut($))
+      )
         short = await shortened($, event, agentOf(event.agentId), settings);
     });
     return next(short);
   });
 
   on("tool.call", { tool: ["Write", "Edit", "MultiEdit", "NotebookEdit"] }, async ($, event, next) => {
+    await readAgain($, agentOf(asString(event.agentId)), event);
     const deny = refusalOf(event);
     const settings = deny === undefined ? undefined : await settingsOf($);
     return settings && (!settings.unattended || meetsPointers(settings)) ? { deny } : next(event);

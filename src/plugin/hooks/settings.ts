@@ -20,6 +20,8 @@ export interface Settings {
   readonly models: ModelTable;
   /** The share of sessions to leave alone. */
   readonly holdout: number;
+  /** Whether a probe has passed a cut inside a turn on this model. */
+  readonly probed: (model: string | undefined) => boolean;
   readonly shorten: boolean;
   readonly phases: readonly Phase[];
   readonly unattended: boolean;
@@ -50,6 +52,7 @@ async function readVariables($: Host): Promise<Record<string, string | undefined
     LAGAN_LEVEL: $.env.get("LAGAN_LEVEL"),
     LAGAN_KEEP: $.env.get("LAGAN_KEEP"),
     LAGAN_MIN_SIZE: $.env.get("LAGAN_MIN_SIZE"),
+    LAGAN_FOLD: $.env.get("LAGAN_FOLD"),
     LAGAN_MAX_CONTEXT: $.env.get("LAGAN_MAX_CONTEXT"),
     LAGAN_MID_TURN: $.env.get("LAGAN_MID_TURN"),
     LAGAN_HOLDOUT: $.env.get("LAGAN_HOLDOUT"),
@@ -80,8 +83,12 @@ export async function readSettings($: Host): Promise<Settings> {
   const unattended = options.unattended === true;
   // Unattended, a policy counts only if the harness itself gave it.
   const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
+  const models = modelTable(stored.models);
+  const mayBeProbed = options.midTurn === undefined && (await $.fs.exists(`${setup.home}/probes.jsonl`));
+  const probed = mayBeProbed ? await askHelper($, setup, "probed", {}) : [];
   return {
     setup,
+    probed: (model = "") => probed.includes(models(model).id),
     policy: {
       name: unattended
         ? (resolveOptions(["policy"], fromHarness).policy ?? "off")
@@ -90,7 +97,7 @@ export async function readSettings($: Host): Promise<Settings> {
       midTurn: options.midTurn === true,
       maxContext: options.maxContext,
     },
-    models: modelTable(stored.models),
+    models,
     holdout: options.holdout ?? 0,
     shorten: !unattended && options.shorten !== false,
     phases: unattended ? [] : (stored.phases ?? []),

@@ -1,10 +1,14 @@
-// The text of `/lagan`.
-import { sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
+// The texts of `/lagan`.
+import { inert, showControls } from "../../base/text.ts";
+import { INDEX } from "../../core/cut/pointer.ts";
+import { textOf } from "./view.ts";
+import { recall } from "./tools.ts";
+import { isCut, sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
 import { planCut } from "../../core/cut/cut.ts";
 import { duration, percent, shortCount } from "../../base/figures.ts";
 import { decide } from "../../core/cut/policy.ts";
 import type { Host } from "./host.ts";
-import { situationOf, type Agent } from "./agent.ts";
+import { readView, situationOf, type Agent } from "./agent.ts";
 import { askHelper, type Settings } from "./settings.ts";
 
 /** `hindrance` says why there can be no cut, whatever the policy would decide. */
@@ -33,4 +37,39 @@ export async function statusText(
       ? `/lagan trim would free about ${shortCount(freedTokens)} (${percent(freedTokens, tokens)}) now.`
       : "There is nothing to cut yet.",
   ].join("\n");
+}
+
+const LISTED = 30;
+const SHOWN_CHARS = 8000;
+
+/** The latest indexes and pointers in the window, each with its id. */
+export async function listText($: Host, agent: Agent, settings: Settings): Promise<string> {
+  const view = await readView($, agent, settings);
+  const lines = view.conversation.blocks.flatMap((block) => {
+    const found =
+      isCut(block) || block.label === INDEX ? /\[lagan:(\w+) ([^\]]*)\]/.exec(textOf(view, block)) : null;
+    return found ? `${found[1]}  ${inert(found[2]!)}` : [];
+  });
+  if (lines.length === 0) return "Nothing has been cut from this conversation.";
+  const more = lines.length > LISTED ? [`… and ${lines.length - LISTED} earlier`] : [];
+  return [
+    ...more,
+    ...lines.slice(-LISTED),
+    "/lagan recall ID shows one; an index's id lists all that it folded.",
+  ].join("\n");
+}
+
+/** `typed` is an id, or else a pattern to search for. */
+export async function recallText($: Host, typed: string, settings: Settings): Promise<string> {
+  if (typed === "")
+    return "Use /lagan recall ID, or /lagan recall PATTERN to search. /lagan list has the ids.";
+  const byId = /^(?:\[lagan:.*|(?:[0-9a-f]{6,64}(?:[\s,]+|$))+)$/is.test(typed);
+  try {
+    const answer = await recall($, byId ? { id: typed } : { pattern: typed }, settings);
+    if (!("text" in answer)) return `That is an image. Save it with: lagan recall ${inert(typed)} > FILE`;
+    const rest = answer.text.length > SHOWN_CHARS ? `\n… "lagan recall" in a shell prints all of it.` : "";
+    return showControls(answer.text.slice(0, SHOWN_CHARS)) + rest;
+  } catch (error) {
+    return inert(error instanceof Error ? error.message : String(error));
+  }
 }

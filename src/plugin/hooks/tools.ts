@@ -9,16 +9,15 @@ import { askHelper, type Settings } from "./settings.ts";
 export const RECALL_SPEC = {
   name: "recall",
   description:
-    "Gets back content that lagan replaced with a [lagan:ID ...] pointer. It is the content as it was then; a file may have changed since.",
+    "Gets back what lagan took out of this conversation, as it was then. Give ids from pointers or an index, or only a pattern to search all of it.",
   inputSchema: {
     type: "object",
     properties: {
-      id: { type: "string", description: "The ID in the pointer" },
+      id: { type: "string", description: "One id, or several with spaces between" },
       lines: { type: "string", description: "Only these lines, such as 10-40" },
       pattern: { type: "string", description: "Only lines that match this regular expression" },
       offset: { type: "number", description: "Go on from here after a partial answer" },
     },
-    required: ["id"],
   },
   isDeferred: false,
   isReadOnly: true,
@@ -27,11 +26,15 @@ export const RECALL_SPEC = {
 
 export async function recall(
   $: Host,
-  { id, lines, pattern, offset }: JsonObject,
+  { id, ids, lines, pattern, offset }: JsonObject,
   { setup }: Settings,
 ): Promise<Operations["recall"][1]> {
   return askHelper($, setup, "recall", {
-    id: asString(id) ?? "",
+    id: [id, ids]
+      .flat()
+      .flatMap((each) => asString(each) ?? [])
+      .join(" "),
+    sessionId: await $.session.id(),
     lines: asString(lines),
     pattern: asString(pattern),
     offset: asCount(offset),

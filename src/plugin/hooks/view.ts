@@ -7,10 +7,11 @@ import {
   type Block,
   type Conversation,
 } from "../../core/conversation/conversation.ts";
-import { asArray, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { asArray, asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
 import { REMINDER_TAG, sentTextRole } from "../../core/conversation/reminders.ts";
 import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/conversation/weights.ts";
+import { indexIn } from "../../core/cut/pointer.ts";
 import type { ApiMessage } from "./host.ts";
 
 export interface View {
@@ -29,6 +30,10 @@ export interface Billed {
   readonly firstPromptTokens: number | undefined;
   readonly prefixTokens?: number | undefined;
 }
+
+export const valueOf = ({ contents }: View, block: Block): unknown =>
+  valueAt(contents[block.source], block.path);
+export const textOf = (view: View, block: Block): string => asString(valueOf(view, block)) ?? "";
 
 const ATTACHMENT_START = `\n\n${REMINDER_TAG}\n`;
 const REPLY: TextRole = { kind: "reply" };
@@ -103,6 +108,9 @@ function weigh(
   return { prefixTokens, tokens: total + sumTokens(blocks.filter((block) => block.step === lastStep)) };
 }
 
+/** An index can come as a system message, with no tag around it. */
+const roleOf = (text: string): TextRole => (indexIn(text) ? { kind: "injected" } : sentTextRole(text));
+
 const ROOT = [] as const;
 
 export function viewOf(
@@ -117,7 +125,7 @@ export function viewOf(
   const read = contents.flatMap((content, source) => {
     const fromModel = messages[source]!.role === "assistant";
     steps.push((steps.at(-1) ?? 0) + Number(fromModel && messages[source - 1]?.role !== "assistant"));
-    return readContent(content, { source, path: ROOT }, fromModel ? () => REPLY : sentTextRole, open);
+    return readContent(content, { source, path: ROOT }, fromModel ? () => REPLY : roleOf, open);
   });
   const { conversation } = assemble({
     blocks: read,
@@ -125,6 +133,7 @@ export function viewOf(
     model,
     stepOf: (source) => steps[source]!,
     handedOver: true,
+    dropsOrphans: true,
   });
   const { blocks } = conversation;
   // In the client's list a server tool's row looks like a thinking row, so no cut may come before one.

@@ -2,18 +2,21 @@
 // uncut history; new ones are stored before they are made.
 import { randomBytes } from "node:crypto";
 import { type Block, originOf, sumTokens } from "../../core/conversation/conversation.ts";
-import { contentFreed, type Cut, pointerFor } from "../../core/cut/cut.ts";
+import { contentFreed, type Cut, indexFor, listed, pointerFor } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
 import { takeLease } from "../../store/content/leases.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { PackWriter } from "../../store/content/packs.ts";
+import { keepCut } from "../../store/content/keeping.ts";
+import { editedRequest } from "../../wire/edited-request.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
 import { mayRepeat } from "../../core/cut/cut-events.ts";
-import { digestOf } from "../../system/content.ts";
-import { latestMessages, readRequest, type Request, stepOf } from "../../wire/request.ts";
-import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING, rewrite } from "../../wire/rewrite.ts";
+import { digestOf, type Content } from "../../system/content.ts";
+import { latestMessages, type Request, stepOf } from "../../wire/request.ts";
+import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../../wire/message-edits.ts";
+import { rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
 import type { StoredContent } from "./stored-content.ts";
@@ -131,7 +134,8 @@ export class RequestEdits {
   /** Stores again the content of any pointer that the store has lost. Returns how many there were. */
   restoreContent(): number {
     const { entry, edits } = this.#current;
-    return this.#content.restore(this.#out.request, edits, () => {
+    const ids = this.#stored.lineage(entry).flatMap((each) => each.ids);
+    return this.#content.restore(this.#out.request, edits, ids, () => {
       this.#stored.refresh();
       return entry !== undefined && this.#stored.isInForce(entry);
     });
@@ -167,6 +171,7 @@ export class RequestEdits {
       anchor,
       step,
       edits: [...this.#current.edits.blocks],
+      folded: [...this.#current.edits.folded],
       tools: [...this.#current.edits.tools],
       ids: [...new Set(line.flatMap(({ ids }) => ids))],
       tokensBefore: contentTokens,
@@ -219,20 +224,27 @@ export class RequestEdits {
     const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
-      const ids = cut.replacements.map(({ block }) =>
-        pack.put(contentOf(messages[block.source]!, block)).slice(0, ID_CHARS),
+      const read = (block: Block): Content => contentOf(messages[block.source]!, block);
+      const textOf = (block: Block): string => read(block).bytes.toString();
+      const kept = keepCut(
+        listed(cut),
+        (i) => read(cut.replacements[i]!.block),
+        (content) => pack.put(content),
       );
-      this.#content.note(pack.commit(), ids);
+      const index = indexFor(cut, kept, advice, textOf);
+      const [pointers, folded]: [[string, string][], [string, string][]] = [[], []];
+      for (const [i, each] of cut.replacements.entries()) {
+        const { block, as } = each;
+        if (as === "folded") folded.push([keyOf(block), block === cut.index?.after ? index! : ""]);
+        else pointers.push([keyOf(block), pointerFor(each, kept.ids[i]!, advice, () => textOf(block))]);
+      }
+      this.#content.note(pack.commit(), kept.held);
       this.add({
         reason,
         summariser,
-        ids: [...new Set(ids)],
-        edits: [
-          ...cut.replacements.map(
-            (each, i) => [keyOf(each.block), pointerFor(each, ids[i]!, advice)] as const,
-          ),
-          ...cut.droppedThinking.map((block) => [keyOf(block), null] as const),
-        ],
+        ids: kept.held,
+        edits: [...pointers, ...cut.droppedThinking.map((block) => [keyOf(block), null] as const)],
+        folded: index === undefined ? undefined : folded,
         tokensBefore: tokens,
         tokensAfter: tokens - cut.freedTokens,
         contentTokens: contentFreed(cut, conversation.model),
@@ -273,12 +285,8 @@ export class RequestEdits {
 
   /** The request with its edits made, and its markers as the client placed them. */
   get edited(): Request {
-    if (this.#edited) return this.#edited;
     const { bytes, request, agent } = this.#out;
-    const parts = rewrite(bytes, request, this.#current.edits);
-    const edited = parts ? readRequest(Buffer.concat(parts), request.format, agent.sent ?? request) : request;
-    if (!edited) throw new Error("an edit left the request malformed");
-    return (this.#edited = edited);
+    return (this.#edited ??= editedRequest(bytes, request, this.#current.edits, agent.sent ?? request));
   }
 
   get body(): Buffer[] | undefined {

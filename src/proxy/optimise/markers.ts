@@ -2,7 +2,7 @@
 import { sumTokens, type Conversation } from "../../core/conversation/conversation.ts";
 import { planCut, type CutOptions, type RecallAdvice } from "../../core/cut/cut.ts";
 import { markersOf, type Request } from "../../wire/request.ts";
-import { NO_MARKING, type Marking } from "../../wire/rewrite.ts";
+import { NO_MARKING, type Marking } from "../../wire/message-edits.ts";
 
 const MAX_MARKERS = 4;
 /** A marker that would save less is not worth changing a request for. */
@@ -21,15 +21,18 @@ export interface Frontier {
 const markableBefore = ({ messages }: Request, end: number): number =>
   messages.findLastIndex(({ markable }, i) => i < end && markable >= 0);
 
+/** `conversation` is that of `edited`, which has a message for each of the request's. */
 export function frontierOf(
   request: Request,
+  edited: Request,
   conversation: Conversation,
   options: CutOptions,
   advice: RecallAdvice,
 ): Frontier | undefined {
-  const first = planCut(conversation, { ...options, keep: 0 }, advice).replacements[0]?.block;
+  const fold = options.fold && { ...options.fold, age: 0 };
+  const first = planCut(conversation, { ...options, keep: 0, fold }, advice).replacements[0]?.block;
   if (!first) return undefined;
-  const index = markableBefore(request, first.source);
+  const index = markableBefore(edited, first.source);
   const tokens = sumTokens(conversation.blocks.filter(({ source }) => source <= index));
   const until = [first.source, request.messages[first.source]!.chain] as const;
   return { index: tokens >= MIN_KEPT_TOKENS ? index : -1, until, step: first.step, tokens };

@@ -3,7 +3,8 @@ import { planCut, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { FILTER } from "../../core/cut/filter.ts";
 import { asObject } from "../../base/json.ts";
-import type { Model } from "../../core/billing/models.ts";
+import { windowTokens } from "../../core/billing/usage.ts";
+import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
 import { isHeldOut } from "../../store/logs/holdout.ts";
@@ -13,7 +14,8 @@ import { keepsPrefix } from "../../store/content/ledger.ts";
 import { eraNameOf } from "../../clients/recorded/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
-import { droppableTools, NO_MARKING } from "../../wire/rewrite.ts";
+import { NO_MARKING } from "../../wire/message-edits.ts";
+import { droppableTools } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
 import type { Log } from "../log.ts";
@@ -25,6 +27,9 @@ import { situationOf, startsTurn } from "./situation.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
+const NEXT_STEP_TOKENS = 20_000;
+/** These models have their larger window only when the client asks for it. */
+const ASKS_FOR_WIDE = /-4-6$/;
 const NO_NEW_CUTS = "Earlier cuts stay, and nothing new is cut";
 const TOO_LONG = /prompt is too long|context.length|context window/i;
 
@@ -48,6 +53,8 @@ export interface OptimiserState {
   readonly stored: StoredEdits;
   readonly content: StoredContent;
   readonly log: Log;
+  /** The API has refused a cut inside a turn, so no other is tried. */
+  refusedMidTurn?: boolean;
 }
 
 export class OptimisedRequest {
@@ -62,6 +69,7 @@ export class OptimisedRequest {
   readonly #editing: RequestEdits;
   readonly #memory: AgentMemory;
   #retried = false;
+  #cutMidTurn = false;
 
   constructor(out: Outgoing, model: Model, shared: OptimiserState) {
     this.#out = out;
@@ -108,7 +116,7 @@ export class OptimisedRequest {
     const { settings, options, stored } = this.#shared;
     const cuts = stored
       .lineage(this.#editing.entry)
-      .filter(({ edits, reason }) => edits.length > 0 && reason !== "filter");
+      .filter(({ edits, folded, reason }) => (edits.length > 0 || folded) && reason !== "filter");
     return situationOf(this.#editing.edited, {
       agent,
       era: eraNameOf(request),
@@ -143,7 +151,7 @@ export class OptimisedRequest {
     const old = cut === "warm" ? memory.marked : undefined;
     if (cut || !memory.frontier) {
       const { conversation, advice } = this.#situation();
-      memory.frontier = frontierOf(request, conversation, options.policy.cut, advice);
+      memory.frontier = frontierOf(request, this.#editing.edited, conversation, options.policy.cut, advice);
     }
     const target = old ?? memory.frontier;
     const before = this.#editing.marking;
@@ -206,15 +214,36 @@ export class OptimisedRequest {
   /** Undefined for a client other than Claude Code. */
   #summariser(): Summariser | undefined {
     const { client } = this.#shared.options;
-    return client && this.#out.request.format === "messages" ? summariserOf(this.#model, client) : undefined;
+    const { request, agent } = this.#out;
+    const narrow = ASKS_FOR_WIDE.test(this.#model.id) && !agent.last?.wide;
+    const model = narrow ? { ...this.#model, windowTokens: SMALL_WINDOW } : this.#model;
+    return client && request.format === "messages" ? summariserOf(model, client) : undefined;
+  }
+
+  /** The client judges by this request's bill and the next step's results, so the proxy must cut a step early. */
+  #lastChanceTokens(): number | undefined {
+    const tokens = this.#summariser()?.thresholdTokens;
+    return tokens && tokens - Math.min(NEXT_STEP_TOKENS, tokens / 6);
   }
 
   #cut(): "warm" | "cold" | undefined {
-    const { policy } = this.#shared.options;
+    const { policy: chosen, probed } = this.#shared.options;
     const { request, agent } = this.#out;
-    if (stepOf(request) === 0 || !(policy.midTurn || startsTurn(request))) return undefined;
-    const situation = this.#situation();
+    const { refusedMidTurn } = this.#shared;
+    const policy = {
+      ...chosen,
+      midTurn: (chosen.midTurn || probed.includes(this.#model.id)) && !refusedMidTurn,
+    };
+    const atPrompt = startsTurn(request);
+    const thresholdTokens = atPrompt || !refusedMidTurn ? this.#lastChanceTokens() : undefined;
+    const { passes = [], sizeBytes = 0 } = agent.last ?? {};
+    // Two bytes a token is more than any text needs, and spares most steps the weighing.
+    const atMost = windowTokens({ passes }) + (request.sizeBytes - sizeBytes) / 2;
+    if (stepOf(request) === 0 || !(policy.midTurn || atPrompt || atMost > (thresholdTokens ?? Infinity)))
+      return undefined;
+    const situation = { ...this.#situation(), thresholdTokens };
     const { cut, reason, explain } = decide(policy, situation);
+    this.#cutMidTurn = cut !== undefined && !atPrompt;
     if (!cut || this.#isHeldOut()) return undefined;
     const { tokens, cache } = situation;
     this.#editing.addCut(cut, reason, situation, this.#summariser());
@@ -262,6 +291,12 @@ export class OptimisedRequest {
   close(status: number): void {
     if (status === 200) this.#editing.settle();
     if (!this.#retried || status !== 200) return;
+    if (this.#cutMidTurn) {
+      this.#shared.refusedMidTurn = true;
+      return this.#tell(
+        "The API refused a cut inside a turn, and took the request without it. lagan now cuts only at prompts.",
+      );
+    }
     this.#memory.pausedFor = PAUSE_REQUESTS;
     this.#tell(
       `The API refused lagan's new edit, and took the request without it. No new edit is made for ${PAUSE_REQUESTS} requests.`,

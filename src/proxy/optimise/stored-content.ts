@@ -1,11 +1,12 @@
 // Keeps the proxy from sending a pointer whose content has gone from the store. Each request still holds
 // the originals, so what is missing is stored again.
-import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
+import { digestOf } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
 import type { Request } from "../../wire/request.ts";
-import { contentOf, type Edits } from "../../wire/rewrite.ts";
+import { contentOf, type Edits } from "../../wire/message-edits.ts";
 import { MAX_WAIT_MS } from "./stored-edits.ts";
 
 export class StoredContent {
@@ -36,17 +37,10 @@ export class StoredContent {
   }
 
   /** Returns how many pieces it stored again. `stillWanted` is asked under the lease, as the user may just have erased them. */
-  restore({ messages }: Request, edits: Edits, stillWanted: () => boolean): number {
-    if (edits.blocks.size === 0) return 0;
+  restore({ messages }: Request, edits: Edits, ids: readonly string[], stillWanted: () => boolean): number {
+    if (ids.length === 0) return 0;
     this.#forgetChangedPacks();
-    const doubtful = new Map<string, () => ReturnType<typeof contentOf>>();
-    for (const message of messages) {
-      for (const [i, key] of message.keys.entries()) {
-        const pointer = edits.blocks.get(key);
-        const [id] = pointer ? pointerIdsIn(pointer) : [];
-        if (id && !this.#intact.has(id)) doubtful.set(id, () => contentOf(message, message.blocks[i]!));
-      }
-    }
+    const doubtful = new Set(ids.filter((id) => !this.#intact.has(id)));
     if (doubtful.size === 0) return 0;
     for (const piece of listPieces(this.#home).pieces) {
       const id = piece.digest.slice(0, ID_CHARS);
@@ -59,9 +53,19 @@ export class StoredContent {
       const writer = new PackWriter(this.#home, { reuse: false });
       try {
         if (!stillWanted()) return 0;
-        for (const content of doubtful.values()) writer.put(content());
-        this.note(writer.commit(), [...doubtful.keys()]);
-        return doubtful.size;
+        const restored: string[] = [];
+        for (const message of messages) {
+          for (const [i, key] of message.keys.entries()) {
+            if (!edits.blocks.get(key) && !edits.folded.has(key)) continue;
+            const content = contentOf(message, message.blocks[i]!);
+            if (doubtful.delete(digestOf(content.bytes).slice(0, ID_CHARS)))
+              restored.push(writer.put(content).slice(0, ID_CHARS));
+          }
+        }
+        this.note(writer.commit(), restored);
+        // An index's listing is in no request, so looking for it again would not help.
+        for (const id of doubtful) this.#intact.add(id);
+        return restored.length;
       } finally {
         writer.discard();
       }

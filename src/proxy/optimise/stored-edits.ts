@@ -5,7 +5,7 @@ import { attempt } from "../../system/files.ts";
 import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
 import { ledgerFile } from "../../store/home.ts";
 import type { Request } from "../../wire/request.ts";
-import { NO_EDITS, type Edits } from "../../wire/rewrite.ts";
+import { NO_EDITS, type Edits } from "../../wire/message-edits.ts";
 import type { AgentState } from "../sessions.ts";
 
 /** How long a request may be held up by a sweep of the store. */
@@ -58,7 +58,8 @@ export class StoredEdits {
   /** This process stops using the entries even if writing to the ledger fails. */
   withdraw(entries: readonly ProxyEntry[]): void {
     for (const { key } of entries) this.#withdrawn.add(key);
-    for (const entry of entries) this.add({ ...entry, reason: "withdrawn", ids: [], edits: [], tools: [] });
+    for (const entry of entries)
+      this.add({ ...entry, reason: "withdrawn", ids: [], edits: [], folded: undefined, tools: [] });
   }
 
   isInForce(entry: ProxyEntry): boolean {
@@ -95,11 +96,12 @@ export class StoredEdits {
 }
 
 export function editsIn(
-  entries: readonly Pick<ProxyEntry, "edits" | "tools">[],
+  entries: readonly Pick<ProxyEntry, "edits" | "tools" | "folded">[],
   earlier: Edits = NO_EDITS,
 ): Edits {
   return {
     blocks: new Map([...earlier.blocks, ...entries.flatMap(({ edits }) => edits)]),
+    folded: new Map([...earlier.folded, ...entries.flatMap(({ folded = [] }) => folded)]),
     tools: new Set([...earlier.tools, ...entries.flatMap(({ tools }) => tools)]),
   };
 }

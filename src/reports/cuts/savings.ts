@@ -12,7 +12,7 @@ import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
-import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { isBeforeSummary, readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
 import type { Report } from "../report.ts";
 
 export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">> {
@@ -57,13 +57,13 @@ type Place = Pick<Workspace, "home" | "models" | "sources" | "demo">;
 /** An earlier release saved no such figures. */
 const NO_DETOURS = { repeats: 0, refusedEdits: 0, summariesAvoided: 0 };
 
-/** Leaves out forks that cut nothing, and edits that the proxy took back. */
+/** Leaves out what cut nothing, and edits that the proxy took back. */
 function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   const withdrawn = new Set(
     entries.flatMap((entry) => (entry.kind === "proxy" && entry.reason === "withdrawn" ? entry.key : [])),
   );
   return entries.filter((entry) =>
-    entry.kind === "proxy" ? !withdrawn.has(entry.key) : entry.ids.length > 0,
+    entry.kind === "proxy" ? !withdrawn.has(entry.key) : entry.ids.length > 0 && !isBeforeSummary(entry),
   );
 }
 

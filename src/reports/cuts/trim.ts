@@ -1,14 +1,13 @@
 // What a trim removes, and whether that pays.
 import type { Trimmed } from "../../actions/trim.ts";
-import { inert } from "../../base/text.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
-import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
-import { describeBlock } from "../../core/cut/pointer.ts";
+import { sumTokens } from "../../core/conversation/conversation.ts";
+import { describeCut } from "../../core/cut/index-text.ts";
 import type { Level, RuleName } from "../../core/cut/rules.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
 
@@ -19,6 +18,8 @@ export interface TrimOutlook {
   readonly tokensAfter: number;
   readonly rules: readonly { readonly rule: RuleName; readonly count: number; readonly tokens: number }[];
   readonly droppedThinking: { readonly count: number; readonly tokens: number };
+  /** The tool calls that became lines of an index, and the size of that index. */
+  readonly folded: { readonly calls: number; readonly indexTokens: number };
   readonly verdict: Verdict;
 }
 
@@ -27,6 +28,8 @@ export interface CutItem {
   readonly rule: RuleName;
   /** Freed, net of the pointer. */
   readonly tokens: number;
+  /** It left no pointer. */
+  readonly folded: boolean;
   readonly what: string;
   /** The line of the source transcript that held it. */
   readonly line: number;
@@ -65,23 +68,17 @@ export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): T
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
+    folded: { calls: cut.index?.calls ?? 0, indexTokens: cut.index?.tokens ?? 0 },
     verdict: verdictOf(rewriteOf(plan, now), modelInUse(source.conversation), summarise(source, now).cache),
   };
 }
 
-/** A pointer in a tool's input need not name the tool, which is beside it. A list of cuts must. */
-function describeCut(block: Block): string {
-  const { call, kind, label } = block;
-  const within =
-    call && kind === "input" ? `${inert(call.name)} ${label === "command" ? "input" : call.subject} ` : "";
-  return within + describeBlock(block);
-}
-
 export function cutItems(forking: Forking, { cut }: ForkPlan, ids: readonly string[]): CutItem[] {
-  return cut.replacements.map(({ block, rule, freedTokens }, i) => ({
+  return cut.replacements.map(({ block, rule, freedTokens, as }, i) => ({
     id: ids[i]!,
     rule,
     tokens: freedTokens,
+    folded: as === "folded",
     get what(): string {
       return describeCut(block);
     },

@@ -118,9 +118,14 @@ function bindingFinding(run: readonly ProbeRequest[]): Finding {
 function midTurnFinding(run: readonly ProbeRequest[]): Finding {
   const trial = run.findLast(({ change }) => change === "mid-turn cut");
   if (!trial)
-    return [INCONCLUSIVE, "It takes a step without thinking after one with, and the model made none."];
+    return [INCONCLUSIVE, "The model did not think in that turn, so there was no thinking to drop."];
   return trial.status === 200
-    ? ["accepted", "The API took a cut that dropped thinking inside an open turn."]
+    ? [
+        "accepted",
+        trial.openRound
+          ? "The API took a cut that dropped all thinking inside a turn. The autopilot will now cut there too, on this model."
+          : "The API took a cut that dropped thinking inside a turn, but the open round had none.",
+      ]
     : ["refused", `Leave --mid-turn off. The API said: ${trial.error}`];
 }
 
@@ -156,7 +161,10 @@ export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeR
       : [
           answer("prefix", prefixFinding(control, answered(requests))),
           answer("binding", bindingFinding(requests)),
-          answer("mid-turn", midTurnFinding(requests)),
+          {
+            ...answer("mid-turn", midTurnFinding(requests)),
+            openRound: requests.some(({ openRound }) => openRound),
+          },
           answer("cache-model", cacheModelFinding([...control, ...answered(requests)])),
         ];
   });

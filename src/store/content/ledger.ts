@@ -67,6 +67,8 @@ export interface ProxyEntry extends Pick<
   readonly step: number;
   /** A block's key and its pointer, or null for thinking. */
   readonly edits: readonly (readonly [string, string | null])[];
+  /** The key of each folded block, with the index that stands in its place; empty for all but one. */
+  readonly folded?: readonly (readonly [string, string])[] | undefined;
   readonly tools: readonly string[];
 }
 
@@ -79,6 +81,10 @@ export const sessionIdOf = (entry: LedgerEntry): string =>
 /** The ids of the content that an entry keeps alive. */
 export const heldBy = (entry: LedgerEntry): readonly string[] =>
   entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
+
+/** Such an entry cut nothing: it holds what the client's summary replaced. */
+export const isBeforeSummary = (entry: LedgerEntry): boolean =>
+  entry.kind === "plugin" && entry.reason === "summary";
 
 /** The latest word on when the session's client summarises. */
 export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {

@@ -1,6 +1,6 @@
 // Which sessions are in the holdout's two groups. A session joins one when it reaches its first cut, and stays there.
 import { createHash } from "node:crypto";
-import { readLedger, sessionIdOf } from "../content/ledger.ts";
+import { isBeforeSummary, readLedger, sessionIdOf } from "../content/ledger.ts";
 import { withLease } from "../content/leases.ts";
 import { defineFormat } from "../formats/format.ts";
 import { appendToJournal, readJournal, removeFromJournal, type JournalFormat } from "../formats/journal.ts";
@@ -39,7 +39,9 @@ export function readMembers(home: string): Map<string, Member> {
 export function isHeldOut(home: string, session: Omit<Member, "group">, share: number): boolean {
   const known = readMembers(home).get(session.sessionId);
   if (known) return known.group === "held-out";
-  const cuts = readLedger(home).entries.filter(({ kind, ids }) => kind !== "arrival" && ids.length > 0);
+  const cuts = readLedger(home).entries.filter(
+    (entry) => entry.kind !== "arrival" && entry.ids.length > 0 && !isBeforeSummary(entry),
+  );
   if (cuts.some((entry) => sessionIdOf(entry) === session.sessionId)) return false;
   const member = { ...session, group: groupOf(session.sessionId, share) };
   withLease(home, "write", () => appendToJournal(holdoutFile(home), HOLDOUT, [member]));

@@ -19,6 +19,8 @@ export interface ProbeRequest {
   readonly effortMessage?: string | undefined;
   /** What was done to this request that was not done to the one before. */
   readonly change?: "switch" | "cut" | "mid-turn cut" | "stale thinking" | undefined;
+  /** Its mid-turn cut took the thinking of the open round. */
+  readonly openRound?: boolean | undefined;
   /** Where it stopped repeating the one before. */
   readonly divergesAt?: string | undefined;
   readonly inputTokens: number;
@@ -38,6 +40,8 @@ export interface Answer {
   readonly question: "mid-loop" | "turn-start" | "prefix" | "binding" | "mid-turn" | "cache-model";
   readonly verdict: string;
   readonly reason: string;
+  /** For `mid-turn`: the cut took the thinking of the open round too, as the autopilot's does. */
+  readonly openRound?: boolean | undefined;
 }
 
 export const INCONCLUSIVE = "inconclusive";
@@ -71,5 +75,14 @@ export function readVerdicts(home: string): Verdict[] {
 export function readProbedSwitches(home: string): ProbedSwitch[] {
   return readVerdicts(home).filter(
     (verdict): verdict is Verdict & ProbedSwitch => verdict.question === "turn-start",
+  );
+}
+
+/** The models whose latest probe passed a cut inside a turn, as the autopilot makes it. */
+export function readMidTurnModels(home: string): string[] {
+  const verdicts = readVerdicts(home).filter(({ question }) => question === "mid-turn");
+  const latest = new Map(verdicts.map((verdict) => [verdict.model, verdict]));
+  return [...latest.values()].flatMap(({ model, verdict, openRound }) =>
+    verdict === "accepted" && openRound ? model : [],
   );
 }

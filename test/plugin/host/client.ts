@@ -55,6 +55,10 @@ export class ScriptedClient {
   #turn: { id: string; typed: string[] } | undefined;
   /** A client knows nothing of the cache until it has sent a request of its own. */
   #hasSent = false;
+  /** A plugin's notes wait for their agent's next request. */
+  #notes: { agentId: string | undefined; text: string }[] = [];
+  /** The line that a plugin has pinned. */
+  status: string | undefined;
 
   /** Goes back to before the first prompt. No hook is told. */
   rewind() {
@@ -136,16 +140,26 @@ export class ScriptedClient {
           const context = { tokens: session.main.promptTokens, window: this.#windowTokens(), breakdown };
           return { context, ...(this.#hasSent && { promptCache }) };
         },
+        append: async ({ agentId, message }) => {
+          this.#notes.push({ agentId, text: message.content[0]!.text });
+          return {};
+        },
         messages: async ({ agentId }) => structuredClone(session.historyOf(agentId).messages()),
       },
       config: { list: async () => [{ key: "autoCompact", value: true }] },
       clock: { after: (ms, run) => this.#timers.push({ at: session.now() + ms, run }) },
-      tool: { register: async ({ name }: any) => session.pluginTools.add(`mcp__lagan__${name}`) },
+      tool: {
+        register: async ({ name }: any) => session.pluginTools.add(`mcp__lagan__${name}`),
+        call: async () => ({}),
+      },
       command: {
         register: async ({ name }: any) => this.commands.add(name),
         run: async ({ command, args }) => void this.#enqueue(() => this.#command(command, args)),
       },
-      ui: { log: (text) => void this.events.push({ type: "system", subtype: "ui_log", text }) },
+      ui: {
+        log: (text) => void this.events.push({ type: "system", subtype: "ui_log", text }),
+        status: (text) => void (this.status = text),
+      },
     };
   }
 
@@ -229,6 +243,9 @@ export class ScriptedClient {
 
   async #step(history: History, agentId: string | undefined, model: string, asked: string) {
     const last = history.rows.at(-1)!;
+    for (const { text } of this.#notes.filter((note) => note.agentId === agentId))
+      history.attach(`A plugin's note:\n${text.replace(/\n?<\/?system-reminder>\n?/g, "")}`);
+    this.#notes = this.#notes.filter((note) => note.agentId !== agentId);
     let effort = asked;
     if (findModel(model).takesEffortEntries) {
       // A switch goes out only along with words of the user's.

@@ -116,7 +116,11 @@ export class History {
   /** Switches of effort are on the wire, but a plugin is not shown them. */
   messages({ withEffort = false } = {}) {
     const messages: (Message & { content: Block[] })[] = [{ role: "user", content: [OPENING] }];
-    for (const row of this.rows) {
+    const calls = new Set(this.rows.flatMap((row) => ofType(row, "tool_use").map(({ id }) => id)));
+    for (const listed of this.rows) {
+      // A result with no call is not sent, but what was attached to it is.
+      const orphan = ofType(listed, "tool_result").some(({ tool_use_id: id }) => !calls.has(id));
+      const row = orphan ? { ...listed, content: [] } : listed;
       if (messages.at(-1)?.role !== row.role) messages.push({ role: row.role, content: [] });
       messages.at(-1)!.content.push(...sentBlocks(row));
       if (withEffort && row.effort)

@@ -33,7 +33,7 @@ export function planFork(session: Session, options: CutOptions, advice: RecallAd
   const thinking = cut.replacements.length > 0 ? thinkingAfterRepairs(session) : [];
   if (thinking.length > cut.droppedThinking.length) {
     const freedTokens = cut.freedTokens + sumTokens(thinking) - sumTokens(cut.droppedThinking);
-    cut = { replacements: cut.replacements, droppedThinking: thinking, freedTokens };
+    cut = { ...cut, droppedThinking: thinking, freedTokens };
   }
   // History that is missing from the file is not sent on resume, and is not lagan's saving.
   const tokensBefore =
@@ -63,8 +63,8 @@ export function forkingOf(session: Session, source: OpenWindow, models: ModelTab
         return work({
           contentOf: contentReader(session, bytes),
           places: (out) => forkPlaces(session, plan, out),
-          write: (fork, ids, start, write) =>
-            writeFork(session, bytes, { id: fork.id, plan, ids, start }, write),
+          write: (fork, stored, start, write) =>
+            writeFork(session, bytes, { id: fork.id, plan, stored, start }, write),
         });
       });
     },

@@ -5,8 +5,8 @@ import { randomUUID } from "node:crypto";
 import { type JsonBytes, rawOf } from "../../../base/json-spans.ts";
 import { stringBytes, withoutLoneSurrogates } from "../../../base/json-strings.ts";
 import { type Block, isMedia } from "../../../core/conversation/conversation.ts";
-import { pointerFor } from "../../../core/cut/cut.ts";
-import { type Content, contentOfMedia } from "../../../system/content.ts";
+import { indexFor, pointerFor, type StoredCut } from "../../../core/cut/cut.ts";
+import { type Content, contentOfMedia, digestOf } from "../../../system/content.ts";
 import type { BranchStart, ForkPlan, WriteRaw } from "../../forking.ts";
 import { MAX_DISPLAY_COPY_BYTES } from "../transcript/records.ts";
 import type { RowBytes } from "../transcript/row-bytes.ts";
@@ -16,15 +16,14 @@ import type { Session } from "../transcript/session.ts";
 interface NewFork {
   readonly id: string;
   readonly plan: ForkPlan;
-  /** The pointer id of each of the plan's replacements. */
-  readonly ids: readonly string[];
+  readonly stored: StoredCut;
   readonly start: BranchStart | undefined;
 }
 
 interface Edits extends Pick<NewFork, "start"> {
   /** The pointer that replaces each cut block; undefined for a block that stays. Asked once a block, in order. */
   readonly pointerOf: (block: Block) => string | undefined;
-  /** Thinking and orphaned results. */
+  /** Folded blocks, thinking and orphaned results. */
   readonly dropped: ReadonlySet<Block>;
 }
 
@@ -33,6 +32,9 @@ const SOURCE_ONLY =
   /^(?:custom-title|agent-name|worktree-state|relocated|bridge-session|pr-link|cost-state|permission-mode)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
+
+const uuidFrom = (seed: string): string =>
+  digestOf(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 
 const textPart = (text: string): string => JSON.stringify({ type: "text", text });
 
@@ -57,6 +59,8 @@ function editBlocks(json: JsonBytes, row: Row, edits: Edits, opensFork: boolean)
     if (pointer !== undefined) {
       json.replace(block.path, isMedia(block) ? textPart(pointer) : JSON.stringify(pointer));
     } else if (edits.dropped.has(block)) {
+      // An attachment goes only as a whole row.
+      if (row.kind === "note") continue;
       const part = block.path.slice(0, 3);
       const words = holdsUserWords(block) ? json.find(block.path) : undefined;
       const whole = words && json.find(part);
@@ -106,6 +110,15 @@ export function contentReader({ transcript }: Session, source: RowBytes): (block
     const row = transcript.rows[block.source]!;
     if (!json || row !== loaded) json = source.read(row, row.copy);
     loaded = row;
+    // A call's input, and an attachment that has no text of its own, are kept as the JSON that they were.
+    const whole =
+      block.kind === "call" ? [...block.path, "input"] : block.path.length === 0 ? ["attachment"] : undefined;
+    if (whole) {
+      const { start = 0, end = 0 } = json.find(whole) ?? {};
+      return { kind: "text", bytes: Buffer.from(json.raw.slice(start, end), "latin1") };
+    }
+    // An empty result need have no content at all.
+    if (block.chars === 0 && !isMedia(block)) return { kind: "text", bytes: Buffer.alloc(0) };
     const span = json.find(isMedia(block) ? [...block.path, "source", "data"] : block.path);
     if (!span || json.raw[span.start] !== '"') throw source.changed();
     const bytes = stringBytes(json.raw.slice(span.start, span.end));
@@ -115,16 +128,24 @@ export function contentReader({ transcript }: Session, source: RowBytes): (block
 }
 
 export function writeFork(session: Session, source: RowBytes, fork: NewFork, write: WriteRaw): void {
-  const { plan, ids, start } = fork;
+  const { plan, stored, start } = fork;
   const id = JSON.stringify(fork.id);
+  const contentOf = contentReader(session, source);
+  const textOf = (block: Block): string => contentOf(block).bytes.toString();
+  const { replacements, droppedThinking, index } = plan.cut;
+  const folded = new Set(replacements.flatMap(({ block, as }) => (as === "folded" ? block : [])));
   // Blocks are written in the order of the plan, so only its next replacement can match.
   let next = 0;
   const edits: Edits = {
     start,
-    dropped: new Set([...plan.cut.droppedThinking, ...session.orphans]),
+    dropped: new Set([...droppedThinking, ...session.orphans, ...folded]),
     pointerOf(block) {
-      const replacement = plan.cut.replacements[next];
-      return replacement?.block === block ? pointerFor(replacement, ids[next++]!, plan.advice) : undefined;
+      const replacement = replacements[next];
+      if (replacement?.block !== block) return undefined;
+      const pointerId = stored.ids[next++]!;
+      return folded.has(block)
+        ? undefined
+        : pointerFor(replacement, pointerId, plan.advice, () => textOf(block));
     },
   };
   const add = (record: object): void =>
@@ -141,14 +162,39 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
   // One straight chain, so that no reader has to recover parallel results or preserved messages.
   let parent: string | null = null;
   let opened = false;
+  const addIndex = (after: Row): void => {
+    const content = indexFor(plan.cut, stored, plan.advice, textOf);
+    // The same cut must give the same file, so nothing here is random.
+    const uuid = uuidFrom(`${stored.listingId} ${after.uuid}`);
+    const timestamp = Number.isNaN(after.at) ? undefined : new Date(after.at).toISOString();
+    const message = { role: "user", content };
+    const cwd = start?.cwd ?? session.transcript.cwd;
+    add({
+      parentUuid: parent,
+      isSidechain: false,
+      type: "user",
+      message,
+      isMeta: true,
+      uuid,
+      timestamp,
+      cwd,
+    });
+    [parent, opened] = [uuid, true];
+  };
+  let indexAfter: Row | undefined;
   for (const row of session.branch.rows) {
-    const opensFork: boolean = !opened && row.kind === "user";
+    if (indexAfter) addIndex(indexAfter);
+    indexAfter = index && row.blocks.includes(index.after) ? row : undefined;
+    const opensFork: boolean =
+      !opened && row.kind === "user" && !row.blocks.some((block) => folded.has(block));
     if (
       !opensFork &&
       row.blocks.length > 0 &&
       row.blocks.every((block) => edits.dropped.has(block) && !holdsUserWords(block))
-    )
+    ) {
+      for (const block of row.blocks) edits.pointerOf(block);
       continue;
+    }
     opened ||= row.kind === "user" || row.kind === "assistant";
     const json = source.read(
       row,
@@ -174,7 +220,8 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
     parent = row.uuid ?? null;
   }
 
-  if (next !== ids.length) throw source.changed();
+  if (indexAfter) addIndex(indexAfter);
+  if (next !== replacements.length) throw source.changed();
 
   if (start?.closing) {
     const [parentUuid, uuid] = [parent, (parent = randomUUID())];

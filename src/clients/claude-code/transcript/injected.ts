@@ -11,15 +11,10 @@ import {
   type JsonPath,
 } from "../../../base/json.ts";
 import { BEFORE_TOOL } from "../../../core/cut/reach.ts";
+import { REPORT } from "../../../core/conversation/reminders.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
 import { isInstructions } from "../../../core/conversation/tools.ts";
 
-const REPORT: TextRole = {
-  kind: "injected",
-  label: "task notification",
-  hold: "valued",
-  envelope: "task-notification",
-};
 const PROMPT: TextRole = { kind: "prompt" };
 
 /** Texts in a user's message that open with one of these tags came from the client. */

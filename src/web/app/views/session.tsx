@@ -1,6 +1,5 @@
 // One session: its heading, and its tabs.
 import type { VNode } from "preact";
-import { percent } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";

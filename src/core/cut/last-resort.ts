@@ -1,0 +1,58 @@
+// The cut that takes the place of the client's summary. It must last as a summary would, and cost no more.
+import { sumTokens } from "../conversation/conversation.ts";
+import { ratesAt, summaryUsd } from "./cost.ts";
+import { mayFold, planCut, type Cut, type CutOptions } from "./cut.ts";
+import type { Situation } from "./policy.ts";
+import { tokensAfterSummary } from "./summary.ts";
+
+/** Pointers alone that free less would soon be followed by the summariser anyway. */
+const MIN_POINTER_SHARE = 0.3;
+/** If the deepest fold frees less, words alone fill the window. */
+const MIN_FOLD_SHARE = 0.2;
+/** The two are compared over about as many requests as pass between two summaries. */
+const CARRIED_REQUESTS = 50;
+
+/** From the usual cut to the deepest. */
+function depths(options: CutOptions): CutOptions[] {
+  const { keep, fold } = options;
+  if (!fold) return [options];
+  const tight = { ...fold, age: 0, tight: true };
+  const least = { ...options, keep: fold.leastKeep };
+  return [
+    options,
+    { ...options, fold: tight },
+    { ...options, keep: Math.ceil((keep + fold.leastKeep) / 2), fold: tight },
+    { ...least, fold: tight },
+    { ...least, fold: { ...tight, indexes: true } },
+  ];
+}
+
+/** The largest window that is no dearer to write and carry than a summary is to make, write and carry. */
+function affordableTokens({
+  conversation: { blocks, model },
+  tokens,
+  cache,
+  cachedTokens,
+}: Situation): number {
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  const replaced = blocks.filter(({ kind, step }) => step > blocks[0]!.step || kind !== "injected");
+  const kept = blocks.filter(({ kind, step }) => step === lastStep && kind !== "thinking");
+  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept));
+  const rates = ratesAt(model, left, cache.ttl);
+  const usd = summaryUsd(model, tokens, cachedTokens);
+  return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);
+}
+
+/** Undefined to let the client summarise. */
+export function cutBeforeSummary(options: CutOptions, situation: Situation): Cut | undefined {
+  const { conversation, tokens, advice } = situation;
+  const folds = mayFold(options, conversation.model);
+  const affordable = affordableTokens(situation);
+  let best: Cut | undefined;
+  for (const depth of folds ? depths(options) : [options]) {
+    const cut = planCut(conversation, depth, advice);
+    if (cut.freedTokens > (best?.freedTokens ?? 0)) best = cut;
+    if (tokens - cut.freedTokens <= affordable) break;
+  }
+  return best && best.freedTokens >= tokens * (folds ? MIN_FOLD_SHARE : MIN_POINTER_SHARE) ? best : undefined;
+}

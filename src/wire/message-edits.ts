@@ -1,0 +1,155 @@
+// Edits the messages of a request, each in its own bytes. The same edits always give the same bytes.
+import { JsonBytes, rawOf } from "../base/json-spans.ts";
+import { textBytes } from "../base/json-strings.ts";
+import { asArray, asObject, asString, valueAt } from "../base/json.ts";
+import { isMedia, type Block } from "../core/conversation/conversation.ts";
+import { splitAttachment } from "../core/conversation/reminders.ts";
+import { contentOfMedia, type Content } from "../system/content.ts";
+import type { Role } from "./blocks.ts";
+import { parseMessage, takesMarker, type Message } from "./message.ts";
+import type { Request } from "./request.ts";
+
+export interface Edits {
+  /** By a block's key: its pointer, or null for thinking that is left out. */
+  readonly blocks: ReadonlyMap<string, string | null>;
+  /** By a folded block's key: the index that stands in its place, or nothing. */
+  readonly folded: ReadonlyMap<string, string>;
+  readonly tools: ReadonlySet<string>;
+}
+
+export interface Marking {
+  /** The marker to add to some messages, by their index. */
+  readonly add: ReadonlyMap<number, string>;
+  /** The messages from this one on lose their markers. */
+  readonly clearFrom: number;
+}
+
+export const NO_EDITS: Edits = { blocks: new Map(), folded: new Map(), tools: new Set() };
+export const NO_MARKING: Marking = { add: new Map(), clearFrom: Infinity };
+
+const textPart = (text: string): object => ({ type: "text", text });
+const messageOf = (role: Role, text: string): Buffer =>
+  Buffer.from(JSON.stringify({ role, content: [textPart(text)] }));
+/** A message may not be empty. */
+const NO_THINKING = JSON.stringify(textPart("[lagan: thinking left out]"));
+const FILLER = "[lagan: tool calls were folded here]";
+
+/** The content to store before the block is folded or replaced by a pointer. */
+export function contentOf(message: Message, block: Block): Content {
+  if (block.kind === "call") {
+    const { start = 0, end = 0 } =
+      new JsonBytes(message.bytes.toString("latin1")).find([...block.path, "input"]) ?? {};
+    return { kind: "text", bytes: message.bytes.subarray(start, end) };
+  }
+  const value = block.chars === 0 && !isMedia(block) ? "" : valueAt(parseMessage(message.bytes), block.path);
+  if (typeof value === "string")
+    return { kind: "text", bytes: textBytes(block.kind === "result" ? splitAttachment(value)[0] : value) };
+  const { type, data } = asObject(asObject(value)?.source) ?? {};
+  if (typeof data !== "string") throw new Error("a block to cut has no content");
+  return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
+}
+
+interface Edited {
+  /** Undefined if nothing is left of it. */
+  readonly bytes: Buffer | undefined;
+  /** Set if an index is all that is left. */
+  readonly index?: string | undefined;
+}
+
+/** Each part that is folded, by its position, with what stands in its place. */
+function foldedParts({ blocks, keys }: Message, { folded }: Edits): Map<number, string> {
+  const parts = new Map<number, string>();
+  for (const [i, { path }] of blocks.entries()) {
+    const [text, at] = [folded.get(keys[i]!), Number(path[1] ?? 0)];
+    if (text !== undefined) parts.set(at, parts.get(at) || text);
+  }
+  return parts;
+}
+
+function withMarker(raw: string, marker: string): string {
+  const content = asArray(parseMessage(Buffer.from(raw, "latin1")).content);
+  const end = new JsonBytes(raw).find(["content", content.findLastIndex(takesMarker)])?.end;
+  return end ? raw.slice(0, end - 1) + rawOf(`,"cache_control":${marker}`) + raw.slice(end - 1) : raw;
+}
+
+function editMessage(message: Message, edits: Edits, marker: string | undefined, clear: boolean): Edited {
+  const json = new JsonBytes(message.bytes.toString("latin1"));
+  const value = parseMessage(message.bytes);
+  const folded = foldedParts(message, edits);
+  const thoughts = message.keys.filter((key) => edits.blocks.get(key) === null).length;
+  const isAllFolded = folded.size > 0 && folded.size + thoughts >= (asArray(value.content).length || 1);
+  const index = [...folded.values()].find(Boolean);
+  if (isAllFolded && !index) return { bytes: undefined };
+  for (const [at, text] of folded) {
+    if (text) json.replace(["content", at], JSON.stringify(textPart(text)));
+    else json.remove(["content", at]);
+  }
+  for (const [i, block] of message.blocks.entries()) {
+    const pointer = edits.blocks.get(message.keys[i]!);
+    if (pointer === undefined) continue;
+    const old = valueAt(value, block.path);
+    if (pointer === null && thoughts === message.blocks.length && i === 0)
+      json.replace(block.path, NO_THINKING);
+    else if (pointer === null) json.remove(block.path);
+    else if (isMedia(block)) {
+      const cache_control = clear ? undefined : asObject(old)?.cache_control;
+      json.replace(block.path, JSON.stringify({ type: "text", text: pointer, cache_control }));
+    } else {
+      const attachment = block.kind === "result" ? splitAttachment(asString(old) ?? "")[1] : "";
+      json.replace(block.path, JSON.stringify(pointer + attachment));
+    }
+  }
+  if (clear) for (const { path } of message.markers) json.remove(path);
+  const raw = marker === undefined ? json.edited() : withMarker(json.edited(), marker);
+  return { bytes: Buffer.from(raw, "latin1"), index: isAllFolded ? index : undefined };
+}
+
+const lastEdited = new WeakMap<Message, Edited & { readonly changes: string }>();
+
+function edited(
+  message: Message,
+  edits: Edits,
+  marker: string | undefined,
+  clear: boolean,
+): Edited | undefined {
+  let changes = (marker ?? "") + (clear && message.markers.length > 0 ? "-" : "");
+  for (const key of message.keys) {
+    const [edit, index] = [edits.blocks.get(key), edits.folded.get(key)];
+    if (edit !== undefined) changes += key + edit;
+    if (index !== undefined) changes += `${key}/${index.length}${index.slice(0, 40)}`;
+  }
+  if (changes === "") return undefined;
+  if (lastEdited.get(message)?.changes !== changes)
+    lastEdited.set(message, { changes, ...editMessage(message, edits, marker, clear) });
+  return lastEdited.get(message);
+}
+
+/**
+ * For each message, those that go out in its place, of which it is the last; undefined if it is unchanged.
+ * The API takes a system message only after the user's and before the model's, which a fold can upset.
+ */
+export function editedMessages(
+  { messages }: Request,
+  edits: Edits,
+  marking: Marking,
+): (Buffer[] | undefined)[] {
+  let previous: Role | undefined;
+  let afterGap = false;
+  return messages.map((message, i) => {
+    const form = edited(message, edits, marking.add.get(i), i >= marking.clearFrom);
+    if (form && !form.bytes) {
+      afterGap = true;
+      return [];
+    }
+    const [before, upset, { role }] = [previous, afterGap, message];
+    [previous, afterGap] = [role, false];
+    if (upset && role === "user" && before === "system" && form?.index) {
+      [previous, afterGap] = ["system", true];
+      return [messageOf("system", form.index)];
+    }
+    const bytes = form?.bytes ?? message.bytes;
+    if (upset && role === "user" && before === "system") return [messageOf("assistant", FILLER), bytes];
+    if (upset && role === "system" && before === "assistant") return [messageOf("user", FILLER), bytes];
+    return form && [bytes];
+  });
+}
