@@ -34,12 +34,7 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
   const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
-  const {
-    policy = "auto",
-    midTurn,
-    maxContext,
-    holdout = 0,
-  } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const { policy = "auto", midTurn, maxContext, holdout = 0 } = optionsOf(workspace, flags, POLICY_OPTIONS);
   const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
   const recallCommand = lastingRecallCommand(surroundings.source);
   return {

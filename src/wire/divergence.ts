@@ -1,4 +1,5 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
+import { INDEX_END } from "../core/cut/pointer.ts";
 import { isCut } from "../core/conversation/conversation.ts";
 import { asObject, asString } from "../base/json.ts";
 import type { MissCause } from "../core/billing/misses.ts";
@@ -14,9 +15,15 @@ export interface Divergence {
   readonly what: string;
   readonly cause: MissCause;
   readonly inMessages?: true;
-  /** The later request has more pointers. */
+  /** The later request has more pointers, or a new index. */
   readonly toPointer?: boolean;
 }
+
+/** A plugin's index can be part of a system message, or of a result's text. */
+const indexesIn = ({ messages }: Request): string[] =>
+  messages.flatMap(
+    ({ bytes }) => (bytes.includes(INDEX_END) && bytes.toString().match(/\[lagan:\w+ index of/g)) || [],
+  );
 
 /** A change in one of these loses the messages' cache. */
 const SETTINGS = ["tool_choice", "speed", "response_format"];
@@ -94,7 +101,9 @@ export function divergence(before: Request, after: Request): Divergence | undefi
   if (!message) return undefined;
   const found = {
     ...inMessage(message, after.messages[at], `${listKeyOf(after.format)}.${at}`),
-    toPointer: pointersIn(after) > pointersIn(before),
+    toPointer:
+      pointersIn(after) > pointersIn(before) ||
+      indexesIn(after).some((each) => !indexesIn(before).includes(each)),
   };
   return message.role === "system" && message.step === 0 && after.format !== "messages"
     ? { ...found, cause: "system-changed" }

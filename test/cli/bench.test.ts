@@ -57,7 +57,7 @@ describe("a replay", () => {
     for (const results of uncut) expect(of(results, "auto")).toMatchObject({ cuts: 0, savedPercent: 0 });
     expect(uncut[0]!.sessions[0]).toMatchObject({ breakEven: null, reductionPercent: 0 });
     expect(of(await run("--level", "safe", "--rule", "old-result"), "auto").cuts).toBe(
-      of(plain, "auto").cuts,
+      of(await run("--no-fold"), "auto").cuts,
     );
   });
 

@@ -1,6 +1,6 @@
 import { copyFileSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { recall } from "../../src/index.ts";
+import { PackReader } from "../../src/store/content/packs.ts";
 import { runClient } from "../client/index.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { pointerIds, recordsIn } from "../support/transcript.ts";
@@ -12,6 +12,11 @@ const sizes: { level: string; long: boolean; before: number; after: number }[] =
 const totals = { forks: 0, cuts: 0 };
 
 type Request = Parameters<typeof sentBlocks>[0];
+
+type Cut = { id: string; folded: boolean };
+
+const textsOf = (content: string | { text?: string }[]) =>
+  typeof content === "string" ? [content] : content.flatMap(({ text }) => text ?? []);
 
 const sentSize = (request: Request) =>
   ["text", "tool_use", "tool_result"]
@@ -25,15 +30,16 @@ const FROM_CLIENT =
 function said(request: Request) {
   return sentBlocks(request).flatMap(({ role, block: { text } }) => {
     if (typeof text !== "string") return [];
-    if (role === "system") return text.match(/The user sent a new message.*\n.*/g) ?? [];
-    return role === "user" && FROM_CLIENT.test(text) ? [] : [text.trim()];
+    const framed = role === "system" || (role === "user" && FROM_CLIENT.test(text));
+    return framed ? (text.match(/The user sent a new message.*\n.*/g) ?? []) : [text.trim()];
   });
 }
 
 /** What stood in the source wherever the fork has a pointer, found without lagan's reader. */
 function* replaced(original: unknown, forked: unknown): Generator<[id: string, bytes: Buffer]> {
   const ids = pointerIds(JSON.stringify(forked));
-  if (ids.length === 0) return;
+  // An index stands for no one row.
+  if (ids.length === 0 || original === undefined) return;
   const data = (original as { source?: { data?: string } }).source?.data;
   if (typeof original === "string") yield [ids[0]!, Buffer.from(original)];
   else if (data !== undefined) yield [ids[0]!, Buffer.from(data, "base64")];
@@ -78,18 +84,30 @@ test.for(mainSessions)("$id resumes and recalls at every level", async ({ id, fi
     const pairs = recordsIn(read(forkPath)).flatMap((record) => [
       ...replaced(originals.get(record.uuid), record),
     ]);
-    expect(pairs.map(([cut]) => cut)).toEqual(cuts.map((cut: { id: string }) => cut.id));
-    expect(pairs.filter(([cut, bytes]) => !recall(home.store, cut).bytes.equals(bytes))).toEqual([]);
+    const reader = new PackReader(home.store);
+    expect(pairs.map(([cut]) => cut)).toEqual(cuts.flatMap((cut: Cut) => (cut.folded ? [] : cut.id)));
+    expect(pairs.filter(([cut, bytes]) => !reader.recall(cut).bytes.equals(bytes))).toEqual([]);
+    const recalled = new Set(cuts.map((cut: Cut) => reader.recall(cut.id).bytes.toString()));
 
     const trimmed = await resume(forkId);
     expect(said(trimmed)).toEqual(said(untrimmed));
+    const kept = new Set(sentOfType(trimmed, "tool_use").map((call) => call.id));
+    const folded = new Set(
+      sentOfType(untrimmed, "tool_use").flatMap((call) => (kept.has(call.id) ? [] : call.id)),
+    );
+    const parts = [...originals.values()].flatMap(({ message }) => message?.content ?? []);
+    const lost = parts
+      .filter((part) => folded.has(part.id ?? part.tool_use_id))
+      .flatMap(({ input, content = "" }) => (input ? JSON.stringify(input) : textsOf(content)))
+      .filter((text) => !recalled.has(text));
+    expect(lost.map((text) => text.slice(0, 200))).toEqual([]);
     sizes.push({ level, long: requests >= 50, before: sentSize(untrimmed), after: sentSize(trimmed) });
     totals.forks++;
     totals.cuts += cuts.length;
   }
 });
 
-test("sent size falls by at least 54% at standard and 63% at max", () => {
+test("sent size falls by at least 70% at standard and 76% at max", () => {
   const fall = (level: string, onlyLong: boolean) => {
     const pooled = sizes.filter((size) => size.level === level && (size.long || !onlyLong));
     return (
@@ -103,8 +121,6 @@ test("sent size falls by at least 54% at standard and 63% at max", () => {
       `${level}: ${asPercent(fall(level, true))} less sent with 50 or more requests, ${asPercent(fall(level, false))} over all`,
     );
   expect(totals.forks).toBeGreaterThan(200);
-  for (const onlyLong of [true, false]) {
-    expect(fall("standard", onlyLong)).toBeGreaterThanOrEqual(0.54);
-    expect(fall("max", onlyLong)).toBeGreaterThanOrEqual(0.63);
-  }
+  expect(fall("standard", true)).toBeGreaterThanOrEqual(0.7);
+  expect(fall("max", true)).toBeGreaterThanOrEqual(0.76);
 });

@@ -73,7 +73,7 @@ describe("at a prompt", () => {
 
     expectClean(api);
     expect([reasonsIn(home), said(client).length]).toEqual([["paid"], 1]);
-    expect(api.mainRequests.slice(before - 1).map(pointersIn)).toEqual([0, 3, 3]);
+    expect(api.mainRequests.slice(before - 1).map(pointersIn)).toEqual([0, 1, 1]);
     expectAppendOnly(api.mainRequests.slice(before));
     expect((await home.json(["audit"])).events).toMatchObject([{ kind: "miss", cause: "lagan-cut" }]);
     // Two requests have not yet paid for the rewrite.
@@ -135,9 +135,9 @@ describe("at a prompt", () => {
 });
 
 describe("with --mid-turn", () => {
-  test("a turn is cut at a step without thinking", async () => {
+  test("and --no-fold, a turn is cut at a step without thinking", async () => {
     const { api, large, small, start } = await scriptedHost({
-      options: { midTurn: true, maxContext: 30_000 },
+      options: { midTurn: true, fold: false, maxContext: 30_000 },
     });
     api.script = [{ ...think, tools: [large(), large()] }, ...small(7), ...small(3, {}), ...small(2)];
     await start().send("Work.");
@@ -213,7 +213,7 @@ describe("/lagan", () => {
     expect(status.replace(/\d+(?:\.\d+)?/g, "N")).toMatchInlineSnapshot(`
       "Window: about Nk tokens: Nk tool traffic, Nk thinking, N conversation.
       Cache: warm for Nm. Policy auto, level standard.
-      Next prompt: no cut. Carrying at most Nk tokens (N%) has cost at most $N so far, and cutting a warm cache would cost at least $N.
+      Next prompt: no cut. Carrying Nk tokens (N%) has cost $N so far, and cutting a warm cache would cost $N.
       /lagan trim would free about Nk (N%) now."
     `);
     await client.send("/lagan trim");

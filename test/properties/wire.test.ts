@@ -93,6 +93,7 @@ test("dropping all thinking leaves valid JSON, no empty message, and every other
       );
       const parts = rewrite(body!, request, {
         blocks: new Map(keys.map((key) => [key, null])),
+        folded: new Map(),
         tools: new Set(),
       });
       const expected = JSON.parse(body!.toString());

@@ -160,7 +160,7 @@ describe("a cut", () => {
     expect(strip(last(api).raw.toString())).toBe(strip(agent.bodies.at(-1)!));
   });
 
-  test("inside a turn is made only on request, and never takes an open round's thinking", async () => {
+  test("inside a turn is made only on request, and with --no-fold never takes an open round's thinking", async () => {
     const long = () => [
       ...heavyTurn().slice(0, -1),
       ...Array.from({ length: 6 }, () => running(2)),
@@ -172,7 +172,7 @@ describe("a cut", () => {
       [[], 0],
       [["--mid-turn"], 3],
     ] as const) {
-      const { api, turn } = await proxied(["--optimize", "--max-context", "20k", ...flags]);
+      const { api, turn } = await proxied(["--optimize", "--no-fold", "--max-context", "20k", ...flags]);
       await turn(long());
       expect(api.requests.map(pointersIn)).toEqual([...Array(15).fill(0), pointers, pointers]);
       expectClean(api);
@@ -193,7 +193,7 @@ describe("markers", () => {
   const opening = `Read this first.\n${bulk("brief", 400)}`;
 
   test("a spare one keeps the stretch before the first cuttable block, with the client's own fields", async () => {
-    const { api, agent, turn } = await proxied(["--optimize", "--max-context", "30k"]);
+    const { api, agent, turn } = await proxied(["--optimize", "--no-fold", "--max-context", "30k"]);
     agent.marker = { type: "ephemeral", ttl: "1h", scope: "own" };
     await turn(heavyTurn(), agent, opening);
     await turn([{}]);
@@ -204,7 +204,7 @@ describe("markers", () => {
   });
 
   test("lifetimes stay in order as the client changes them, and there is never a fifth", async () => {
-    const { api, agent, turn } = await proxied(["--optimize", "--policy", "cold"]);
+    const { api, agent, turn } = await proxied(["--optimize", "--no-fold", "--policy", "cold"]);
     agent.marker = { type: "ephemeral", ttl: "1h" };
     await turn(heavyTurn(), agent, opening);
     agent.messages.push({ role: "user", content: "More." });

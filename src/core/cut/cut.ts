@@ -33,6 +33,8 @@ export interface FoldOptions {
   readonly age: number;
   /** How far `keep` may be lowered when the only other choice is a summary. */
   readonly leastKeep: number;
+  /** A round stays if its result is shorter. Only a size that the user chose counts. */
+  readonly minChars: number;
   /** Files in use and recent errors go too. */
   readonly tight?: boolean;
   /** Earlier indexes become pointers. */
@@ -95,7 +97,11 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
   const rules = new Set([...rulesOf(level), ...(choices.withRules ?? [])]);
   for (const rule of choices.withoutRules ?? []) rules.delete(rule);
   const keep = choices.keep ?? DEFAULTS[level].keep;
-  const fold = { age: level === "max" ? 0 : FOLD_AGE, leastKeep: choices.keep ?? Math.min(keep, LEAST_KEEP) };
+  const fold = {
+    age: level === "max" ? 0 : FOLD_AGE,
+    leastKeep: choices.keep ?? Math.min(keep, LEAST_KEEP),
+    minChars: choices.minChars ?? 0,
+  };
   return {
     level,
     keep,
@@ -209,7 +215,14 @@ export function planCut({ blocks, model }: Conversation, options: CutOptions, ad
     firstMatch(block, block.hold === "valued" || (!folding?.tight && keepsWork(block)), enabled, hindsight);
 
   let fold =
-    folding && planFold(blocks, { untilStep: foldUntil, reach, indexes: folding.indexes === true, ruleOf });
+    folding &&
+    planFold(blocks, {
+      untilStep: foldUntil,
+      reach,
+      minChars: folding.minChars,
+      indexes: folding.indexes === true,
+      ruleOf,
+    });
   const indexTokens = fold ? Math.round(indexUnits(fold.index, advice(SAMPLE_ID)) * model.tokenScale) : 0;
   // Judged on the estimate and not on the billed weight, which a fork forgets: a second cut must agree.
   const foldedTokens = [...(fold?.blocks.keys() ?? [])].reduce(

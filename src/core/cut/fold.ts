@@ -17,6 +17,7 @@ export interface FoldLimits {
   /** The last step that is old enough. */
   readonly untilStep: number;
   readonly reach: Reach;
+  readonly minChars: number;
   /** Whether earlier indexes go too. */
   readonly indexes: boolean;
   /** Undefined for a block that the options protect. */
@@ -29,7 +30,7 @@ const isRoundPart = ({ kind }: Block): boolean => kind === "call" || kind === "i
 function roundsOf(
   step: readonly Block[],
   taskList: Block | undefined,
-  { ruleOf }: FoldLimits,
+  { ruleOf, minChars }: FoldLimits,
 ): Map<Block, RuleName> | undefined {
   const found = new Map<Block, RuleName>();
   for (const block of step) {
@@ -46,7 +47,8 @@ function roundsOf(
     const rule = ruleOf(
       kind === "result" ? block : kind === "input" && !outdated ? block : { ...block, kind: "input", hold },
     );
-    if (hold === "always" || !answered || !rule) return undefined;
+    const isShort = kind === "result" && block.form === "text" && block.chars < minChars;
+    if (hold === "always" || isShort || !answered || !rule) return undefined;
     found.set(block, rule);
   }
   return found;

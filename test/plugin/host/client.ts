@@ -244,7 +244,7 @@ export class ScriptedClient {
   async #step(history: History, agentId: string | undefined, model: string, asked: string) {
     const last = history.rows.at(-1)!;
     for (const { text } of this.#notes.filter((note) => note.agentId === agentId))
-      history.attach(`A plugin's note:\n${text.replace(/\n?<\/?system-reminder>\n?/g, "")}`);
+      history.addNote(`A plugin's note:\n${text.replace(/\n?<\/?system-reminder>\n?/g, "")}`);
     this.#notes = this.#notes.filter((note) => note.agentId !== agentId);
     let effort = asked;
     if (findModel(model).takesEffortEntries) {

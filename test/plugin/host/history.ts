@@ -91,6 +91,12 @@ export class History {
     (this.rows.at(-1)!.attachments ??= []).push(text);
   }
 
+  addNote(text: string) {
+    this.attach(text);
+    const rendered = [{ content: reminder(text) }];
+    this.#write(randomUUID(), { type: "attachment", attachment: { type: "plugin_note", text }, rendered });
+  }
+
   /** The rows as a compaction hook gets them. Thinking is a row with nothing in it. */
   list(): ListedRow[] {
     return this.rows.map((row) => {

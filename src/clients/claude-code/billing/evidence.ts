@@ -149,9 +149,13 @@ export class Inspector {
         events.set("compaction", asString(asObject(record.compactMetadata)?.trigger) ?? "");
       if (asObject(record.attachment)?.type === "thinking_stripped")
         events.set("thinking-dropped", "by the client, after an API error");
-      // The plugin answers a compaction with pointers and no summary.
+      // The plugin answers a compaction with pointers or an index, and no summary.
       summarised ||= record.isCompactSummary === true;
-      if (events.has("compaction") && !summarised && JSON.stringify(content ?? "").includes("[lagan:")) {
+      if (
+        events.has("compaction") &&
+        !summarised &&
+        JSON.stringify(content ?? record.attachment ?? "").includes("[lagan:")
+      ) {
         events.delete("compaction");
         events.set("lagan-cut", "by the plugin");
       }
