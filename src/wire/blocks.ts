@@ -6,6 +6,7 @@ import {
   isThrowaway,
   REMINDER_TAG,
   REPORT,
+  SHORT_REMINDER,
   sentTextRole,
   splitAttachment,
 } from "../core/conversation/reminders.ts";
@@ -20,8 +21,6 @@ const CONTENT = ["content"];
 const REPLY: TextRole = { kind: "reply" };
 /** A system message can mix the client's notes with the user's words, with nothing to tell them apart. */
 const SYSTEM: TextRole = { kind: "injected", label: "system messages" };
-/** As a stub it gets no pointer, but does go with a folded round. */
-const SYSTEM_REMINDER: TextRole = { kind: "injected", label: "reminder", hold: "none", form: "stub" };
 const NOTE: TextRole = { kind: "injected", label: "instructions and notes" };
 
 export function roleOf({ role, type }: JsonObject): Role {
@@ -42,7 +41,7 @@ function userText(text: string): TextRole {
 const TEXT_ROLES: Readonly<Record<Role, (text: string) => TextRole>> = {
   user: userText,
   assistant: () => REPLY,
-  system: (text) => (isThrowaway(text) ? SYSTEM_REMINDER : SYSTEM),
+  system: (text) => (isThrowaway(text) ? SHORT_REMINDER : SYSTEM),
 };
 
 function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {

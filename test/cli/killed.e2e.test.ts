@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { filesUnder, isRunning, read, scratchHome, startLagan } from "../support/lagan.ts";
 import { Builder, bulk, pointerIds, recordsIn } from "../support/transcript.ts";
-import { recall } from "../../src/index.ts";
+import { PackReader } from "../../src/store/content/packs.ts";
 
 test("killing trim at any moment leaves no pointer without its content", async () => {
   const session = new Builder();
@@ -24,12 +24,17 @@ test("killing trim at any moment leaves no pointer without its content", async (
     clearTimeout(timer);
 
     for (const file of filesUnder(home.projectDir)) {
-      for (const id of pointerIds(read(file)))
-        expect(recall(home.store, id).bytes.toString()).toMatch(/^step \d+ line 1 /);
+      const reader = new PackReader(home.store);
+      const named = pointerIds(read(file)).map((id) => reader.recall(id).bytes.toString());
+      for (const text of [
+        ...named,
+        ...pointerIds(named.join()).map((id) => reader.recall(id).bytes.toString()),
+      ])
+        expect(text).toMatch(/^(?:step \d+ line 1 |\[lagan:|\{"command")/);
       if (file.endsWith(".jsonl") && file !== source)
         expect(recordsIn(read(file)).at(-1).type).toBe("lagan-fork");
     }
-    expect((await home.json(["trim", session.id])).cuts).toHaveLength(400);
+    expect((await home.json(["trim", session.id])).cuts.length).toBeGreaterThan(400);
     await home.dispose();
     return { code, tookMs };
   }

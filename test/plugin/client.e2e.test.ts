@@ -97,75 +97,74 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     expect(read(join(home.cwd, "seen"))).toBe("[]\n[]\n[]\n");
   });
 
-  test.for(["claude-opus-5-6", "claude-sonnet-4-5"])(
-    "on %s keeps all that the client attached to the results",
-    async (model) => {
-      const pilot = await autopilot();
-      const { home, api, large } = pilot;
-      mkdirSync(join(home.cwd, "nested"));
-      writeFileSync(join(home.cwd, "nested", "CLAUDE.md"), "NESTED-RULE");
-      writeFileSync(join(home.cwd, "nested", "a.txt"), bulk("nested"));
-      home.write(
-        ".claude/skills/deploy/SKILL.md",
-        "---\nname: deploy\ndescription: Deploys.\n---\nSKILL-BODY",
-      );
-      const context = JSON.stringify({
-        hookSpecificOutput: { hookEventName: "PostToolUse", additionalContext: "HOOK-NOTE" },
-      });
-      const hooks = {
-        PostToolUse: [{ matcher: "Write", hooks: [{ type: "command", command: `echo '${context}'` }] }],
-      };
-      const options = {
-        model,
-        allowedTools: ["Bash", "Read", "Write", "Skill"],
-        args: ["--settings", JSON.stringify({ hooks })],
-      };
-      const client = pilot.start(options);
-      const replies = [
-        [large(), large(), bash("echo parallel")],
-        [{ name: "Read", input: { file_path: join(home.cwd, "nested", "a.txt") } }],
-        [{ name: "Skill", input: { skill: "deploy" } }, large()],
-        [{ name: "ToolSearch", input: { query: "select:CronList" } }, large()],
-        [{ name: "Write", input: { file_path: join(home.cwd, "out.txt"), content: "short" } }, large()],
-        [bash(`echo '${bulk("input", 20)}' >/dev/null`)],
-        [large(), bash("sleep 0.5")],
-        ...pilot.small(16).map(({ tools }) => tools),
-      ];
-      api.script = (_, index) => {
-        if (index === 6) void client.send("TYPED-MID-TURN").catch(() => undefined);
-        return replies[index] ? { ...think, tools: replies[index] } : { text: "Done." };
-      };
-      await client.send([imageBlock(png(300, 300)), { type: "text", text: "Work." }]);
-      const resume = await pilot.leave(client);
-      const uncut = api.mainRequests.at(-1)!;
-      await pilot.start({ ...options, resume }).send("I am back.");
-      const cut = api.mainRequests.at(-1)!;
+  test.for(
+    ["claude-opus-5-6", "claude-sonnet-4-5"].flatMap((model) =>
+      [false, true].map((folds) => [model, folds] as const),
+    ),
+  )("on %s keeps all that the client attached to the results (folding: %s)", async ([model, folds]) => {
+    const pilot = await autopilot(...(folds ? [] : ["--no-fold"]));
+    const { home, api, large } = pilot;
+    mkdirSync(join(home.cwd, "nested"));
+    writeFileSync(join(home.cwd, "nested", "CLAUDE.md"), "NESTED-RULE");
+    writeFileSync(join(home.cwd, "nested", "a.txt"), bulk("nested"));
+    home.write(".claude/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Deploys.\n---\nSKILL-BODY");
+    const context = JSON.stringify({
+      hookSpecificOutput: { hookEventName: "PostToolUse", additionalContext: "HOOK-NOTE" },
+    });
+    const hooks = {
+      PostToolUse: [{ matcher: "Write", hooks: [{ type: "command", command: `echo '${context}'` }] }],
+    };
+    const options = {
+      model,
+      allowedTools: ["Bash", "Read", "Write", "Skill"],
+      args: ["--settings", JSON.stringify({ hooks })],
+    };
+    const client = pilot.start(options);
+    const replies = [
+      [large(), large(), bash("echo parallel")],
+      [{ name: "Read", input: { file_path: join(home.cwd, "nested", "a.txt") } }],
+      [{ name: "Skill", input: { skill: "deploy" } }, large()],
+      [{ name: "ToolSearch", input: { query: "select:CronList" } }, large()],
+      [{ name: "Write", input: { file_path: join(home.cwd, "out.txt"), content: "short" } }, large()],
+      [bash(`echo '${bulk("input", 20)}' >/dev/null`)],
+      [large(), bash("sleep 0.5")],
+      ...pilot.small(folds ? 22 : 16).map(({ tools }) => tools),
+    ];
+    api.script = (_, index) => {
+      if (index === 6) void client.send("TYPED-MID-TURN").catch(() => undefined);
+      return replies[index] ? { ...think, tools: replies[index] } : { text: "Done." };
+    };
+    await client.send([imageBlock(png(300, 300)), { type: "text", text: "Work." }]);
+    const resume = await pilot.leave(client);
+    const uncut = api.mainRequests.at(-1)!;
+    await pilot.start({ ...options, resume }).send("I am back.");
+    const cut = api.mainRequests.at(-1)!;
 
-      expectClean(api);
-      expect(sent(cut)).not.toMatch(/big[01] line|input line 9/);
-      for (const kept of [
-        "TYPED-MID-TURN",
-        "NESTED-RULE",
-        "SKILL-BODY",
-        "HOOK-NOTE",
-        '"tool_reference"',
-        "parallel",
-      ]) {
-        expect(sent(uncut).split(kept).length, kept).toBeGreaterThan(1);
-        expect(sent(cut).split(kept).length, kept).toBe(sent(uncut).split(kept).length);
-      }
-      expect(sentOfType(cut, "image")).toHaveLength(1);
-      expect(cut.body.tools).toEqual(uncut.body.tools);
-      for (const [type, field] of [
-        ["tool_use", "id"],
-        ["tool_result", "tool_use_id"],
-      ] as const) {
-        expect(sentOfType(cut, type).map((block) => block[field])).toEqual(
-          sentOfType(uncut, type).map((block) => block[field]),
-        );
-      }
-    },
-  );
+    expectClean(api);
+    expect(sent(cut)).not.toMatch(/big[01] line|input line 9/);
+    for (const kept of [
+      "TYPED-MID-TURN",
+      "NESTED-RULE",
+      "SKILL-BODY",
+      '"tool_reference"',
+      ...(folds ? [] : ["HOOK-NOTE", "parallel"]),
+    ]) {
+      expect(sent(uncut).split(kept).length, kept).toBeGreaterThan(1);
+      expect(sent(cut).split(kept).length, kept).toBe(sent(uncut).split(kept).length);
+    }
+    expect(sentOfType(cut, "image")).toHaveLength(1);
+    expect(cut.body.tools).toEqual(uncut.body.tools);
+    expect(sent(cut).includes("index of")).toBe(folds);
+    if (folds) return;
+    for (const [type, field] of [
+      ["tool_use", "id"],
+      ["tool_result", "tool_use_id"],
+    ] as const) {
+      expect(sentOfType(cut, type).map((block) => block[field])).toEqual(
+        sentOfType(uncut, type).map((block) => block[field]),
+      );
+    }
+  });
 
   test.runIf(tmuxAvailable)("cuts in the interactive UI, started by lagan run", async () => {
     const pilot = await autopilot();

@@ -84,7 +84,8 @@ interface Story {
 
 const STORIES: Record<string, Story> = {
   "a cold resume, recall, a refused write, /lagan and /compact": {
-    outcome: [["cold", "repeat", "asked"], 1],
+    options: { fold: false },
+    outcome: [["cold", "repeat", "asked", "summary"], 1],
     async play(pilot) {
       const { home, api, large, small, work } = pilot;
       const shot = join(home.cwd, "shot.png");
@@ -94,7 +95,9 @@ const STORIES: Record<string, Story> = {
       await first.send("Work.");
       const client = pilot.start({ resume: await pilot.leave(first) });
       await client.send("I am back.");
-      const [image, text] = pointerIds(sent(api.mainRequests.at(-1)));
+      // The first two commands run at once, and their results come in either order.
+      const [image, ...texts] = pointerIds(sent(api.mainRequests.at(-1)));
+      const [text] = texts.toSorted();
       const use = async (name: string, input: Record<string, unknown>) => {
         api.script = [{ tools: [{ name, input }] }];
         await client.send("Go on.");
@@ -135,7 +138,7 @@ const STORIES: Record<string, Story> = {
     },
   },
   "a cut in place of a summary, and then a summary": {
-    outcome: [["compaction"], 1],
+    outcome: [["compaction", "summary"], 1],
     async play({ api, large, small, start }) {
       const heavy = () => ({ ...think, tools: [large()] });
       api.script = [
@@ -230,7 +233,8 @@ async function observe(pilot: Either, story: Story) {
       kind,
       reason,
       subagent: Boolean(agentId),
-      ids: ids.toSorted(),
+      // What a summary replaces includes the client's own notes.
+      ids: reason === "summary" ? [] : ids.toSorted(),
     })),
     savings: (await home.json(["savings"])).cuts.map(({ reason, requests }: any) => ({ reason, requests })),
   };

@@ -74,7 +74,11 @@ export function takeSnapshot(
     const [reader, writer] = [new PackReader(home), new PackWriter(home)];
     try {
       const files = source.files().map((each) => storeInChunks(each, writer, earlier, see));
-      const pointers = Array.from(withNested(reader, mentioned), ([id]) => id);
+      const pointers: string[] = [];
+      for (const [id, { kind, bytes }] of withNested(reader, mentioned)) {
+        pointers.push(id);
+        if (kind === "text") source.see(bytes.toString("latin1"));
+      }
       for (const named of source.namedFiles())
         if (!files.some(({ path }) => path === named.path))
           files.push(storeInChunks(named, writer, earlier, see));

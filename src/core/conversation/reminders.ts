@@ -27,6 +27,8 @@ const STALE: readonly (readonly [RegExp, string])[] = [
   [THROWAWAY, "reminder"],
 ];
 
+export const SHORT_REMINDER: TextRole = { kind: "injected", label: "reminder", hold: "none", form: "stub" };
+
 export const REPORT: TextRole = {
   kind: "injected",
   label: "task notification",
@@ -42,6 +44,8 @@ export function sentTextRole(text: string): TextRole {
   if (closed && SENT_REPORT.test(text) && !text.includes(REMINDER_TAG, 1)) return REPORT;
   if (!text.startsWith(REMINDER_TAG)) return { kind: "prompt" };
   const opening = text.slice(REMINDER_TAG.length, REMINDER_TAG.length + 600).trimStart();
+  // Too short to be worth a pointer, and as a stub it gets none.
+  if (opening.startsWith("The user hasn't") && isThrowaway(text)) return SHORT_REMINDER;
   const label = STALE.find(([pattern]) => pattern.test(opening))?.[1];
   // Two notes in one text: the second may be anything.
   return label && !text.includes(REMINDER_TAG, 1)

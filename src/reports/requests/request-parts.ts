@@ -10,7 +10,7 @@ import type { Pieces, Recording } from "../../clients/recorded/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";
-import { describeBlock } from "../../core/cut/pointer.ts";
+import { describeBlock, INDEX } from "../../core/cut/pointer.ts";
 import { Sessions } from "../../sessions/sessions.ts";
 import { divergence, type Divergence } from "../../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
@@ -59,7 +59,7 @@ interface Item extends Omit<RequestPart, "change"> {
 function whatIs({ role, blocks }: Message): string {
   const said = blocks.flatMap((block) => {
     if (block.kind === "input") return [];
-    if (block.form === "pointer" || block.form === "guide") return "pointers";
+    if (block.form === "pointer" || block.form === "guide" || block.label === INDEX) return "pointers";
     if (block.kind === "call") return `${block.call?.name ?? "a call"} ${block.call?.subject ?? ""}`.trim();
     return block.kind === "result" ? describeBlock(block) : block.kind;
   });

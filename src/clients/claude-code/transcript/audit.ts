@@ -1,4 +1,6 @@
 // What happened to one transcript's context: removals on record, and those that only its bills show.
+import { isCut } from "../../../core/conversation/conversation.ts";
+import { INDEX } from "../../../core/cut/pointer.ts";
 import { shortCount } from "../../../base/figures.ts";
 import { headline } from "../../../base/text.ts";
 import { Warnings } from "../../../base/warnings.ts";
@@ -145,7 +147,7 @@ class Describer {
           !summary &&
           copies
             .slice(0, end < 0 ? undefined : end)
-            .some(({ blocks }) => blocks.some(({ form }) => form === "guide"))
+            .some(({ blocks }) => blocks.some((block) => isCut(block) || block.label === INDEX))
         )
           return [];
         const prices = pricesAt(model, preTokens, at);
