@@ -31,6 +31,8 @@ const CANDIDATES = {
   mostRequestsLeft: [75, 150, 300],
   recalledPointerShare: [0.08, 0.04, 0.02],
   recalledTokenShare: [0.2, 0.1, 0.05],
+  turnsLeft: [0, 1, 2],
+  patience: [1.4, 1, 0.7],
   keep: [8, 5],
 };
 /** A fit may make this share of its sessions over 2% dearer. */

@@ -57,7 +57,8 @@ test("shortening results on arrival is a net gain", () => {
           .slice(i)
           .some(
             (later) =>
-              isFromModel(later) && marksOf(texts.get(later)!).identifiers.some((mark) => lost.has(mark)),
+              isFromModel(later) &&
+              marksOf(texts.get(later.origin ?? later)!).identifiers.some((mark) => lost.has(mark)),
           );
         sum.results++;
         sum.needs += Number(need);

@@ -52,10 +52,10 @@ test("the page's totals are the terminal's, and every view can be walked", async
   expect((await ui.rows("Sessions"))[0]).toContain(usd(dearest.usd));
   expect(await ui.rows("Sessions")).toHaveLength((await home.json(["sessions"])).total);
   await look("replay", "replay");
-  const { savedPercent } = (await home.json(["bench", "--all"])).policies.find(
+  const { savedVsClientPercent } = (await home.json(["bench", "--all"])).policies.find(
     ({ name }: { name: string }) => name === "auto",
   );
-  expect(await ui.text()).toContain(`would have saved ${savedPercent.toFixed(1)}%`);
+  expect(await ui.text()).toContain(`would have cost ${savedVsClientPercent.toFixed(1)}% less`);
 
   const view = `sessions/${dearest.key}`;
   await look("session", view);

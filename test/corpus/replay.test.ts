@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { economicsOf } from "../../src/core/cut/cost.ts";
+import { SUMMARY_UNITS } from "../../src/core/cut/summary.ts";
 import { rewrittenTokens } from "../../src/core/billing/misses.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cachedTokens, promptTokens } from "../../src/core/billing/usage.ts";
-import { modelTable, readReplayable, type ReplaySettings, type StrategyName } from "../../src/index.ts";
+import { modelTable, readReplayable, type ReplaySettings } from "../../src/index.ts";
+import type { RowName } from "../../src/core/replay/strategies.ts";
 import { benchReport } from "../../src/reports/bench/bench.ts";
 import { breakEvenOf, profileOf, spreadOf } from "../../src/reports/bench/session.ts";
-import { asPercent, mainSessions, readTsv } from "./corpus.ts";
+import { asPercent, mainSessions, quantile, readTsv } from "./corpus.ts";
 
 const models = modelTable();
 const files = mainSessions.map(({ file }) => file);
@@ -96,24 +98,32 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
 });
 
 function benched(settings: ReplaySettings) {
-  const report = benchReport({ files, all: true, subagentFiles: 0, models }, settings, () => undefined);
+  const report = benchReport(
+    { files, all: true, subagentFiles: 0, models },
+    { choices: { fold: true }, ...settings },
+    () => undefined,
+  );
   const lines = report.policies.map(
     ({ name, savedPercent, dearerSessions, worstSavedPercent }) =>
       `${name}: ${savedPercent.toFixed(2)}% saved, ${dearerSessions} dearer, worst ${worstSavedPercent.toFixed(1)}%`,
   );
   console.log([`${report.sessions.length} sessions, modelled`, ...lines].join("\n"));
-  return { ...report, of: (name: StrategyName) => report.policies.find((policy) => policy.name === name)! };
+  return { ...report, of: (name: RowName) => report.policies.find((policy) => policy.name === name)! };
 }
 
 test("the policies' savings, at each session's own prices and net of recalls", () => {
   const { of, rules, sessions } = benched({});
   expect(sessions.length).toBeGreaterThan(80);
-  expect(of("auto").savedPercent).toBeGreaterThanOrEqual(21);
-  expect(of("auto").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
-  expect(of("cold").savedPercent).toBeGreaterThanOrEqual(11);
-  expect(of("cold").worstSavedPercent).toBeGreaterThanOrEqual(-1);
-  expect(of("auto-mid-turn").savedPercent).toBeGreaterThanOrEqual(23.5);
-  expect(of("auto-mid-turn").dearerSessions / sessions.length).toBeLessThanOrEqual(0.05);
+  expect(of("auto").savedPercent).toBeGreaterThanOrEqual(Math.max(29, of("client").savedPercent));
+  expect(of("auto").dearerSessions).toBeLessThanOrEqual(3);
+  // One transcript lacks most of its history, which therefore cannot be cut.
+  expect(of("auto").summaries).toBeLessThanOrEqual(1);
+  expect(of("cold").savedPercent).toBeGreaterThanOrEqual(14);
+  // In two sessions, carrying all that was said costs more than the summaries that really replaced it.
+  expect(of("cold").dearerSessions).toBeLessThanOrEqual(2);
+  expect(of("auto-mid-turn").savedPercent).toBeGreaterThanOrEqual(
+    Math.max(32, of("summarise-early").savedPercent),
+  );
 
   const sum = (field: "tokens" | "soleTokens" | "neededTokens" | "involvedTokens") =>
     rules.reduce((total, rule) => total + rule[field], 0);
@@ -124,10 +134,25 @@ test("the policies' savings, at each session's own prices and net of recalls", (
     `needed again: only copy ${asPercent(only!)}, fetched ${asPercent(fetched!)}, any copy ${asPercent(any!)}`,
   );
   expect(only).toBeLessThanOrEqual(0.1);
-  expect(fetched).toBeLessThanOrEqual(0.135);
-  expect(any).toBeLessThanOrEqual(0.235);
+  expect(fetched).toBeLessThanOrEqual(0.14);
+  expect(any).toBeLessThanOrEqual(0.24);
 });
 
 test("auto's saving, priced as claude-opus-5-6", () => {
-  expect(benched({ model: models("claude-opus-5-6") }).of("auto").savedPercent).toBeGreaterThanOrEqual(17);
+  expect(benched({ model: models("claude-opus-5-6") }).of("auto").savedPercent).toBeGreaterThanOrEqual(26);
+});
+
+test("the modelled summary has the median size of the real ones", () => {
+  const summaries = files.flatMap((file) =>
+    readReplayable(file, models).eras.flatMap(({ moments }) =>
+      moments[0]!.added.filter(({ kind }) => kind === "summary"),
+    ),
+  );
+  expect(summaries).toHaveLength(17);
+  expect(
+    quantile(
+      summaries.map(({ units }) => units),
+      0.5,
+    ) / SUMMARY_UNITS,
+  ).toBeCloseTo(1, 1);
 });

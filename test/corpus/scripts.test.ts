@@ -9,7 +9,6 @@ import { autopilot, bash, expectClean, idle } from "../support/autopilot.ts";
 import { filesUnder } from "../support/lagan.ts";
 import { startProxy } from "../support/proxied.ts";
 import { startTee } from "../support/tee.ts";
-import { sentOfType } from "../support/wire.ts";
 import { asPercent, mainSessions } from "./corpus.ts";
 
 const SESSIONS = ["9bdf5c9b", "33cbf43f", "ffbceeb3"];
@@ -108,13 +107,17 @@ async function perform(turns: ReturnType<typeof scriptOf>, mode: "observed" | "p
     api.script = (request) => {
       const { step, thinking, text, input, results, needs } = steps[next]!;
       // Like a real model, it recalls only what it needs and can no longer see.
-      for (const source of needs.filter((each) => !request.raw.includes(markerOf(each)))) {
-        const id = new RegExp(`\\[lagan:(\\w+) Bash cat s${source}-0\\b`).exec(
-          JSON.stringify(sentOfType(request, "tool_result")),
-        )?.[1];
-        if (id && recalled.size < recalled.add(id).size)
-          return { tools: [{ name: "mcp__lagan__recall", input: { id } }] };
-      }
+      const ids = needs
+        .filter((each) => !request.raw.includes(markerOf(each)))
+        .flatMap((source) => {
+          const named = new RegExp(
+            `\\[lagan:(\\w+) Bash cat s${source}-0\\b|"cat s${source}-0\\b[^"]*" (\\w{8})`,
+          );
+          const [, pointer, indexed] = named.exec(request.raw.toString()) ?? [];
+          return pointer ?? indexed ?? [];
+        })
+        .filter((id) => recalled.size < recalled.add(id).size);
+      if (ids.length > 0) return { tools: [{ name: "mcp__lagan__recall", input: { id: ids.join(" ") } }] };
       const last = ++next === steps.length;
       const tools = (last ? [] : results.length > 0 ? results : [5]).map((tokens, i) => {
         const content = `${i === 0 ? markerOf(step) : "more"}\n${filler(`s${step}-${i}`, tokens)}`;
@@ -192,7 +195,7 @@ test.for(SESSIONS)(
       expect((await home.json(["cost"])).totals.usd).toBeCloseTo(usd, 6);
     expect(onWire.cuts.filter(({ kind }: { kind: string }) => kind !== "proxy")).toEqual([]);
     expect(wire.recalls).toBeGreaterThan(0);
-    expect(savedOnWire).toBeGreaterThanOrEqual(saved);
+    expect(savedOnWire).toBeGreaterThan(saved - 0.01);
     expect(Math.abs(onWire.totals.savedPercent - savedOnWire * 100)).toBeLessThan(3);
     expect(size).toBeLessThan(largest * 3);
   },

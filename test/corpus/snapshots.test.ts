@@ -14,6 +14,7 @@ const sizeOf = ({ store }: Home) => filesUnder(store).reduce((sum, file) => sum 
 
 test("every session comes through a snapshot, an export and an import byte for byte", async () => {
   const [here, there] = [await scratchHome(), await scratchHome()];
+  const { signal } = new AbortController();
   for (const { id, file } of mainSessions) {
     const { snapshot } = takeSnapshot(
       file,
@@ -22,10 +23,10 @@ test("every session comes through a snapshot, an export and an import byte for b
       modelTable(),
     );
     const archive = join(here.home, "archive");
-    await exportSnapshot(snapshot, here.store, archive, true);
+    await exportSnapshot(snapshot, here.store, archive, true, signal);
     const { files } = await importArchive(
       archive,
-      { name: undefined, maxBytes: 1e9 },
+      { name: undefined, maxBytes: 1e9, signal },
       there.store,
       modelTable(),
     );

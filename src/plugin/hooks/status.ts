@@ -27,7 +27,9 @@ export async function statusText(
   const { conversation, tokens, cache, advice } = situation;
   const of = (...kinds: BlockKind[]): string =>
     shortCount(sumTokens(conversation.blocks.filter(({ kind }) => kinds.includes(kind))));
-  const { freedTokens } = forecast ?? planCut(conversation, policy.cut, advice);
+  const live = planCut(conversation, policy.cut, advice).freedTokens;
+  // Only the live conversation says whether there is anything to cut, as it does for the decision.
+  const freedTokens = live > 0 ? forecast?.freedTokens || live : 0;
   const { cut, explain } = decide(policy, situation);
   return [
     `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,
