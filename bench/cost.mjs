@@ -1,8 +1,7 @@
 // `cost` beside ccusage, the usual tool for the job, which is a Rust binary.
-import { spawnSync } from "node:child_process";
-import { appendFileSync, chmodSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { requireClient } from "../scripts/install-client.mjs";
 import {
   bareEnv,
   lagan,
@@ -14,28 +13,10 @@ import {
   writeSession,
 } from "./measure.mjs";
 
-const CCUSAGE_VERSION = "20.0.24";
 /** A tenth of this is a usual month of history. */
 const TOTAL_BYTES = 1e9;
 const SESSION_BYTES = [0.1e6, 0.3e6, 0.6e6, 1e6, 3e6];
 const ROUNDS = 7;
-
-function ccusageBinary() {
-  const folder = fileURLToPath(new URL(`../.cache/ccusage-${CCUSAGE_VERSION}`, import.meta.url));
-  const bin = join(folder, "node_modules", "@ccusage", `ccusage-${process.platform}-${process.arch}`, "bin");
-  if (!existsSync(bin)) {
-    mkdirSync(folder, { recursive: true });
-    // Through a shell because npm is a .cmd file on Windows.
-    spawnSync(
-      `npm install --prefix . --ignore-scripts --no-audit --no-fund --loglevel=error ccusage@${CCUSAGE_VERSION}`,
-      { cwd: folder, shell: true, stdio: ["ignore", "ignore", "inherit"] },
-    );
-  }
-  if (!existsSync(bin)) throw new Error(`Could not install ccusage ${CCUSAGE_VERSION} into ${folder}.`);
-  const binary = join(bin, readdirSync(bin)[0]);
-  chmodSync(binary, 0o755);
-  return binary;
-}
 
 /** Writes sessions with distinct ids under `config`, and gives the last one's path. */
 function writeHistory(tell, config, totalBytes) {
@@ -61,7 +42,7 @@ function expectSameTotals(ours, theirs) {
 }
 
 export default async function cost(folder) {
-  const [binary, tell] = [ccusageBinary(), await loadStoryteller(folder)];
+  const [binary, tell] = [requireClient("ccusage"), await loadStoryteller(folder)];
   const [large, small, home] = ["large", "small", "home"].map((name) => join(folder, name));
   const latest = writeHistory(tell, large, TOTAL_BYTES);
   writeHistory(tell, small, TOTAL_BYTES / 10);

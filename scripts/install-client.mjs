@@ -2,6 +2,7 @@
 // of megabytes and not ours to redistribute, so they live in a git-ignored cache, apart from the project's dependencies.
 import { spawnSync } from "node:child_process";
 import {
+  chmodSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -57,6 +58,14 @@ const CLIENTS = {
     npmName: opencodeBuild,
     binaryIn: (modules) => join(modules, opencodeBuild(), "bin", exe("opencode")),
   },
+  // No client, but the usual tool for adding up cost, which lagan's totals and speed are held against.
+  ccusage: {
+    folder: "ccusage",
+    title: "ccusage",
+    version: "20.0.24",
+    npmName: () => "ccusage",
+    binaryIn: (modules) => join(modules, "@ccusage", `ccusage-${platform}`, "bin", exe("ccusage")),
+  },
 };
 
 const installDirOf = (name) => join(cacheDir, `${CLIENTS[name].folder}-${CLIENTS[name].version}`);
@@ -85,6 +94,7 @@ function install(name) {
     rmSync(join(stagingDir, "node_modules", ".package-lock.json"), { force: true });
     // npm reports success when an optional dependency fails, and the binary is one.
     if (!findClient(name, stagingDir)) throw new Error(`npm gave no build for ${platform}`);
+    chmodSync(findClient(name, stagingDir), 0o755);
     // A run started at the same time may have got there first.
     if (findClient(name)) return;
     rmSync(installDir, { recursive: true, force: true });
@@ -92,6 +102,12 @@ function install(name) {
   } finally {
     rmSync(stagingDir, { recursive: true, force: true });
   }
+}
+
+/** The path of a binary, which is installed first if it is missing. */
+export function requireClient(name) {
+  if (!findClient(name)) install(name);
+  return findClient(name);
 }
 
 const isMain =

@@ -2,6 +2,7 @@
 declare module "jstat" {
   const jStat: {
     readonly studentt: { inv(probability: number, degreesOfFreedom: number): number };
+    inv(matrix: number[][]): number[][];
     combinationln(n: number, k: number): number;
   };
   export default jStat;

@@ -59,7 +59,7 @@ export function exactP(a: Share, b: Share): number {
 }
 
 /** Student's critical value. */
-export const criticalT = (df: number): number => jStat.studentt.inv(1 - ALPHA / 2, df);
+export const criticalT = (df: number, looks = 1): number => jStat.studentt.inv(1 - ALPHA / 2 / looks, df);
 
 function varianceOfMean(values: readonly number[]): number {
   const centre = mean(values);
@@ -97,7 +97,68 @@ export function cautiousDifference(a: readonly number[], b: readonly number[], l
   if (a.length < 2 || b.length < 2) return { value, interval: null };
   const apart = varianceOfMean(a) + varianceOfMean(b);
   const pooled = varianceOfMean([...a, ...b]) * (a.length + b.length) * (1 / a.length + 1 / b.length);
-  const critical = jStat.studentt.inv(1 - ALPHA / 2 / looks, Math.min(a.length, b.length) - 1);
+  const critical = criticalT(Math.min(a.length, b.length) - 1, looks);
   const half = critical * Math.sqrt(Math.max(apart, pooled));
   return { value, interval: [value - half, value + half] };
+}
+
+export interface Sample {
+  readonly xs: readonly number[];
+  readonly y: number;
+}
+
+const FIT_ROUNDS = 30;
+const REFIT_ROUNDS = 8;
+/** A sample this many median errors away counts a quarter. */
+const OUTLIER_ERRORS = 4;
+
+const errorOf = ({ xs, y }: Sample, fit: readonly number[]): number =>
+  xs.reduce((rest, x, i) => rest - x * fit[i]!, y);
+
+function leastSquares(samples: readonly Sample[], weightOf: (sample: Sample) => number): number[] {
+  const right = samples[0]!.xs.map(() => 0);
+  // The small ridge keeps a column of zeros from spoiling the others.
+  const left = right.map((_, i) => right.map((_zero, j): number => (i === j ? 1e-9 : 0)));
+  for (const sample of samples) {
+    const [{ xs, y }, weight] = [sample, weightOf(sample)];
+    for (let i = 0; i < xs.length; i++) {
+      right[i]! += weight * xs[i]! * y;
+      for (let j = 0; j < xs.length; j++) left[i]![j]! += weight * xs[i]! * xs[j]!;
+    }
+  }
+  return jStat.inv(left).map((row) => sum(row.map((value, j) => value * right[j]!)));
+}
+
+/** Fits again and again, each time giving less weight to the samples that the last fit missed by most. */
+function refit(samples: readonly Sample[], start: number[], rounds: number): number[] {
+  let fit = start;
+  for (let round = 0; round < rounds; round++) {
+    const last = fit;
+    const errors = Float64Array.from(samples, (sample) => Math.abs(errorOf(sample, last))).toSorted();
+    const scale = OUTLIER_ERRORS * errors[errors.length >> 1]! || 1;
+    fit = leastSquares(samples, (sample) => (1 + (errorOf(sample, last) / scale) ** 2) ** -2);
+  }
+  return fit;
+}
+
+/**
+ * A linear fit that outliers do not sway, with an interval for each figure that `derive` makes of the coefficients.
+ * The intervals hold together. Samples in one group may depend on each other, so the spread is found by leaving out each group in turn.
+ */
+export function regress(
+  groups: readonly (readonly Sample[])[],
+  derive: (fit: number[]) => number[],
+): Estimate[] {
+  const fit = refit(
+    groups.flat(),
+    leastSquares(groups.flat(), () => 1),
+    FIT_ROUNDS,
+  );
+  const without = groups.map((_, i) => derive(refit(groups.toSpliced(i, 1).flat(), fit, REFIT_ROUNDS)));
+  const count = groups.length;
+  return derive(fit).map((value, k) => {
+    const spread = Math.sqrt(varianceOfMean(without.map((figures) => figures[k]!))) * (count - 1);
+    const half = criticalT(count - 1, without[0]!.length) * spread;
+    return { value, interval: Number.isFinite(half) ? [value - half, value + half] : null };
+  });
 }

@@ -7,3 +7,14 @@ export const DAY_MS = 24 * HOUR_MS;
 /** Whether a stored value is a time that can be shown as a date: epoch milliseconds, before the year 10000. */
 export const isTime = (value: unknown): value is number =>
   typeof value === "number" && value >= 0 && value < Date.UTC(10_000, 0);
+
+/** Epoch seconds, epoch milliseconds or an ISO time, as epoch milliseconds; NaN for anything else. */
+export function timeOf(value: unknown): number {
+  const at =
+    typeof value === "number"
+      ? value * (value < 1e11 ? 1000 : 1)
+      : typeof value === "string"
+        ? Date.parse(value)
+        : NaN;
+  return isTime(at) ? at : NaN;
+}

@@ -1,5 +1,6 @@
 // Every command: its help, flags and examples, and the code that it runs, which loads only then.
 import { Argument, Option, type Command } from "commander";
+import { MISS_CAUSES } from "../core/billing/misses.ts";
 import { RULES } from "../core/cut/rules.ts";
 import { CUT_OPTIONS, namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../core/options.ts";
 import { LAUNCHER_NAMES } from "../clients/launcher.ts";
@@ -114,10 +115,16 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       },
       declare: (command) =>
         withOtlpFlags(withRange(command))
+          .argument("[session]", "only this session, with its subagents as a tree")
+          .option("--latest", "only the latest session")
           .addOption(new Option("--by <what>", "the rows").choices(GROUPINGS).default("day"))
           .option("--depth <n>", "with --by tool, 2 reaches files and commands (default: 2)", positiveCount)
           .option("--csv", "print the rows as CSV"),
-      run: async ({ flags }) => (await import("./commands/cost.ts")).costCommand(flags()),
+      run: async ({ args, flags }) => (await import("./commands/cost.ts")).costCommand(args[0], flags()),
+    },
+    limits: {
+      description: "show a subscription's quota, its pace, and who used it",
+      run: async ({ flags }) => (await import("./commands/limits.ts")).limitsCommand(flags()),
     },
     audit: {
       description: "list cache misses with their causes, and what the client removed",
@@ -125,6 +132,12 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       declare: (command) =>
         withRange(withSession(command))
           .option("--all", "every session")
+          .addOption(
+            new Option("--cause <cause>", "only the misses with this cause").choices(
+              Object.keys(MISS_CAUSES),
+            ),
+          )
+          .addOption(new Option("--sort <key>", "the order (default: time)").choices(["time", "cost"]))
           .option("--requests", "list the requests that the proxy recorded")
           .option("--limit <n>", "show the last n events (default: 40; all with --json)", positiveCount),
       run: async ({ args, flags }) => (await import("./commands/audit.ts")).auditCommand(args[0], flags()),
@@ -289,7 +302,11 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     install: {
       description: "install the plugin for every session",
       examples: { "install --policy cold": "cut only when the cache has expired" },
-      declare: (command) => withOptions(command, PLUGIN_OPTIONS),
+      declare: (command) =>
+        withOptions(command, PLUGIN_OPTIONS).option(
+          "--status-line",
+          "also add the status line, without asking",
+        ),
       run: async ({ flags }) => (await import("./commands/install.ts")).install(flags()),
     },
     uninstall: {
@@ -309,6 +326,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       declare: (command) =>
         withOptions(withCutFlags(withRange(withSession(command).option("--all", "every session"))), [
           "maxContext",
+          "meter",
         ])
           .option("--details", "also other tools' methods, and what was cut")
           .option("--model <id>", "price every request as this model")
@@ -336,6 +354,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     savings: {
       description: "show what the cuts have saved, against the client alone",
+      declare: (command) => withOptions(command, ["meter"]),
       run: async ({ flags }) => (await import("./commands/savings.ts")).savingsCommand(flags()),
     },
     probe: {

@@ -163,9 +163,13 @@ export function projectOption(): Option {
   return new Option("--project <text>", 'only projects whose path has this ("." for this one)');
 }
 
+export function sinceOption(): Option {
+  return new Option("--since <date>", "from this date on: 2026-12-01, Dec 1, yesterday, 7d");
+}
+
 export function withRange(command: Command): Command {
   return command
-    .option("--since <date>", "from this date on: 2026-12-01, Dec 1, yesterday, 7d")
+    .addOption(sinceOption())
     .option("--until <date>", "up to and including this date")
     .option("--timezone <zone>", "for dates, such as Europe/Berlin or UTC (default: local)")
     .addOption(projectOption());

@@ -7,7 +7,7 @@ import { LAUNCHER_NAMES } from "../clients/launcher.ts";
 import { attempt } from "../system/files.ts";
 import { COMMANDS, MAIN_EXAMPLES, type Examples } from "./command-table.ts";
 import { Exit } from "./exit.ts";
-import { commonOptions, DeclaredOption, withRunFlags, type CommonOptions } from "./options.ts";
+import { commonOptions, DeclaredOption, sinceOption, withRunFlags, type CommonOptions } from "./options.ts";
 
 function examplesHelp(examples: Examples): string {
   const width = Math.max(...Object.keys(examples).map(({ length }) => length));
@@ -65,7 +65,7 @@ const valuedIn = (options: readonly Option[]): Set<string | undefined> =>
 
 /** The command's name, past the options that every command takes. */
 function commandIn(args: readonly string[]): string | undefined {
-  const valued = valuedIn(commonOptions());
+  const valued = valuedIn([...commonOptions(), sinceOption()]);
   return args.find((arg, i) => !arg.startsWith("-") && !valued.has(args[i - 1]));
 }
 
@@ -113,9 +113,11 @@ export async function run(argv: readonly string[], version: string): Promise<voi
       return await (await import("./commands/completion.ts")).complete(program, argv.slice(2));
     // With an action of its own, the program would take a mistyped command for an argument and suggest nothing.
     if (commandIn(args) === undefined) {
-      program.action(async () =>
-        (await import("./commands/overview.ts")).overviewCommand(program.opts<CommonOptions>()),
-      );
+      program
+        .addOption(sinceOption())
+        .action(async () =>
+          (await import("./commands/overview.ts")).overviewCommand(program.opts<CommonOptions>()),
+        );
     }
     await program.parseAsync(args, { from: "user" });
   } catch (error) {

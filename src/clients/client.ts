@@ -1,5 +1,6 @@
 // What lagan needs from a client. Everything above `sessions` works through these interfaces alone.
 import type { ModelTable } from "../core/billing/models.ts";
+import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
@@ -39,6 +40,10 @@ export interface Client {
   isFiledUnder?(file: string, folder: string): boolean;
   /** The time of the last message, in epoch milliseconds. Without it, the file's own time counts. */
   lastActiveAt?(file: string): number;
+  /** What a file records of a subscription's quota. */
+  readingsIn?(file: string): Reading[];
+  /** For a subagent's file: what the client noted of its task, and the file of the subagent that started it. */
+  describeAgent?(file: string): { readonly task?: string | undefined; readonly parent?: string | undefined };
   /** The fast path, run over every file: billed requests only. `earlier` is the last scan of the same file. */
   scan(file: string, earlier: ScannedFile | undefined): Scan;
   /** The slow path, for one session. `willAudit` is a hint, for a client whose audit needs a closer reading. */

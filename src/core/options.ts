@@ -2,13 +2,14 @@
 // The flags, their help, the config's schema and the plugin's settings are all made from `OPTIONS`.
 import { LaganError, recovering } from "../base/errors.ts";
 import { isOn, parseCount } from "../base/typed.ts";
+import { parseMeter } from "./billing/meter.ts";
 import type { CutChoices } from "./cut/cut.ts";
 import { POLICIES } from "./cut/policy-names.ts";
 import { LEVELS } from "./cut/rules.ts";
 
 export interface ValueType<Value> {
   /** Chooses the check of the value in config.json. */
-  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "switch" | "url";
+  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "meter" | "switch" | "url";
   readonly choices?: readonly string[];
   /** Reads a flag's or a variable's text. Throws a LaganError that says what it must be. */
   readonly read: (typed: string) => Value;
@@ -49,6 +50,8 @@ export const SHARE: ValueType<number> = {
     return value >= 0 && value <= 1 ? value : reject("It must be from 0 to 1, such as 0.9 or 90%.");
   },
 };
+/** Kept as it was typed, so that it can be stored and shown. */
+const METER: ValueType<string> = { name: "meter", read: (typed) => (parseMeter(typed), typed) };
 const SWITCH: ValueType<boolean> = { name: "switch", read: isOn };
 /** Checked where it is used: an error from here would quote the URL, which can hold a password. */
 const BASE_URL: ValueType<string> = { name: "url", read: (typed) => typed };
@@ -125,6 +128,14 @@ export const OPTIONS = {
     help: "also cut inside long turns and in subagents",
     type: SWITCH,
     variable: "LAGAN_MID_TURN",
+    variableUnlisted: true,
+  },
+  meter: {
+    topic: "policy",
+    flag: "--meter <meter>",
+    help: "what you pay in: api, subscription, or weights such as read=1/7",
+    type: METER,
+    variable: "LAGAN_METER",
     variableUnlisted: true,
   },
   holdout: {

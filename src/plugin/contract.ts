@@ -1,6 +1,8 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginOptions } from "../clients/claude-code/plugin-setup.ts";
 import type { CutOptions, StoredCut } from "../core/cut/cut.ts";
+import type { Meter } from "../core/billing/meter.ts";
+import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/logs/effort-steps.ts";
 import type { PluginEntry } from "../store/content/ledger.ts";
@@ -58,6 +60,7 @@ export interface Operations {
     },
     boolean,
   ];
+  readonly reading: readonly [Reading, Meter];
   readonly config: readonly [Record<string, never>, PluginOptions];
   readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];
   /** The models on which a probe has shown that a cut inside a turn is accepted. */

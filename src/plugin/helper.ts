@@ -9,12 +9,13 @@ import { grouped } from "../base/text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
+import { keepReading, meterInUse } from "../store/logs/readings.ts";
 import { isHeldOut } from "../store/logs/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
 import { PackWriter } from "../store/content/packs.ts";
-import { contentOfMedia, type Content } from "../system/content.ts";
+import { contentOfMedia, digestOf, type Content } from "../system/content.ts";
 import { readMidTurnModels, readProbedSwitches } from "../store/logs/probes.ts";
 import { textBytes } from "../base/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
@@ -112,6 +113,11 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
   if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
+  if (operation === "reading") {
+    const { account, ...reading } = request as Operations["reading"][0];
+    keepReading(home, { ...reading, account: account && digestOf(Buffer.from(account)).slice(0, 12) });
+    return meterInUse(home, reading.at);
+  }
   if (operation === "holdout") {
     const { share, ...session } = request as Operations["holdout"][0];
     return isHeldOut(home, session, share);

@@ -8,6 +8,7 @@ import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts"
 import type { Workspace } from "../sessions/workspace.ts";
 import { unlessFault } from "../base/errors.ts";
 import { readMidTurnModels } from "../store/logs/probes.ts";
+import { parseMeter } from "../core/billing/meter.ts";
 import { droppedTools, type Messages } from "./dropped-tools.ts";
 import { UNUSED_TOOLS, type Optimising } from "./settings.ts";
 
@@ -34,11 +35,23 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
   const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
-  const { policy = "auto", midTurn, maxContext, holdout = 0 } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const {
+    policy = "auto",
+    midTurn,
+    maxContext,
+    meter,
+    holdout = 0,
+  } = optionsOf(workspace, flags, POLICY_OPTIONS);
   const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
   const recallCommand = lastingRecallCommand(surroundings.source);
   return {
-    policy: { name: optimize ? policy : "off", cut, midTurn: midTurn === true, maxContext },
+    policy: {
+      name: optimize ? policy : "off",
+      cut,
+      midTurn: midTurn === true,
+      maxContext,
+      meter: meter === undefined ? undefined : parseMeter(meter),
+    },
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout,
     client: surroundings.claudeCode ? summarySettingsOf(workspace) : undefined,

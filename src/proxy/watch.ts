@@ -1,4 +1,6 @@
 // The proxy's tap: finds each request's session, has it optimised if asked to, then observes and records it.
+import { fromHeaders } from "../core/billing/readings.ts";
+import { keepReading } from "../store/logs/readings.ts";
 import { randomUUID } from "node:crypto";
 import { headline } from "../base/text.ts";
 import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
@@ -156,6 +158,12 @@ class Watch implements Tap {
       edit: optimised?.entryKey,
       sentBytes: sentBytes?.length,
     };
+    const reading = {
+      at: incoming.at + figures.totalMs,
+      source: "proxy",
+      windows: fromHeaders(figures.quota ?? {}),
+    } as const;
+    this.#log.attempt("The quota's reading is not kept", () => keepReading(this.#settings.home, reading));
     if (!this.edits && agent.last?.edit && isStep(opened)) {
       this.#log.warn(
         `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,

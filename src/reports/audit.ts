@@ -159,15 +159,19 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
 export interface AuditQuery extends SpendingFilter {
   /** Undefined for every session. */
   readonly file: string | undefined;
+  /** Only the misses with this cause. */
+  readonly cause?: MissCause | undefined;
 }
 
 export const audit: Report<AuditQuery, AuditReport> = {
   query: { file: sessionFile },
   stamp: ({ file }, sessions) => sessions.stamp(file),
-  async run({ file, ...filter }, sessions) {
+  async run({ file, cause, ...filter }, sessions) {
     const spending = await sessions.spending(filter, file);
     const { files, unreadable } = spending.history;
     if (file && files.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
-    return sessions.track("Auditing", (progress) => auditReport(spending, sessions, progress));
+    const report = await sessions.track("Auditing", (progress) => auditReport(spending, sessions, progress));
+    const events = report.events.filter((event) => cause === undefined || event.cause === cause);
+    return { ...report, events, summary: summaryOf(events) };
   },
 };

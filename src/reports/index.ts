@@ -13,6 +13,7 @@ export const REPORTS = {
   bill: { worker: "history", load: async () => (await import("./sessions.ts")).bill },
   cost: { worker: "replay", load: async () => (await import("./cost/cost.ts")).cost },
   spend: { worker: "history", load: async () => (await import("./cost/spend-history.ts")).spend },
+  limits: { worker: "history", load: async () => (await import("./limits/limits.ts")).limits },
   tree: { worker: "history", load: async () => (await import("./cuts/tree.ts")).tree },
   context: { worker: "session", load: async () => (await import("./context/context.ts")).context },
   session: { worker: "session", load: async () => (await import("./context/window-history.ts")).session },

@@ -1,6 +1,6 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
 import type { Range } from "../base/calendar.ts";
-import { LaganError } from "../base/errors.ts";
+import { LaganError, unlessFault } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
 import { plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
@@ -18,6 +18,10 @@ import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
 import { trimOutlook } from "./cuts/trim.ts";
+import { DAY_MS } from "../base/time.ts";
+import { ofLatestAccount } from "../core/billing/readings.ts";
+import { readReadings } from "../store/logs/readings.ts";
+import { relearn, windowStatuses, type WindowStatus } from "./limits/limits.ts";
 import { historyStamp, text, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
@@ -32,6 +36,8 @@ export interface OverviewReport {
   /** The first and last day. The last is today unless that week had no activity. */
   readonly from: string;
   readonly to: string;
+  /** A subscription's open windows, as last read. */
+  readonly quota: readonly WindowStatus[];
   readonly totals: Totals;
   readonly days: readonly { readonly day: string; readonly usd: number }[];
   readonly causes: readonly Share[];
@@ -49,7 +55,11 @@ const SHOWN = 3;
 /** How many more requests a trim's saving is counted over. */
 const HORIZON_REQUESTS = 50;
 
+/** A pause is not avoidable, but a trim typically takes this much off the rewrite after it. */
+const TRIMMED_SHARE = 0.5;
+
 const AVOIDABLE: readonly (readonly [MissCause, string])[] = [
+  ["idle", "Trim a large session before going on after a pause, or start afresh"],
   ["model-switch", "Switch models between sessions, not inside one"],
   ["settings-changed", "Keep effort and speed fixed within a session"],
   ["tools-changed", "Connect tools before a session starts"],
@@ -95,8 +105,18 @@ function habits(week: Spending, from: string, workspace: Workspace): Action[] {
         ? [
             {
               title: `${title} (${plural(found.count, "miss", "misses")})`,
-              usd: found.usd,
-              command: commandIn(workspace, "audit", "--all", "--since", from),
+              usd: found.usd * (cause === "idle" ? TRIMMED_SHARE : 1),
+              command: commandIn(
+                workspace,
+                "audit",
+                "--all",
+                "--since",
+                from,
+                "--cause",
+                cause,
+                "--sort",
+                "cost",
+              ),
             },
           ]
         : [];
@@ -132,10 +152,16 @@ function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
 
 function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
-  const range = latestWeek(spending, workspace.now);
+  const { since } = spending.scope.range;
+  const range = Number.isFinite(since)
+    ? { since, until: calendar.startOfDay(workspace.now, 1) }
+    : latestWeek(spending, workspace.now);
+  const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
+  const readings = unlessFault(() => readReadings(workspace.home)) ?? [];
+  if (readings.length > 0) relearn(spending, workspace, readings);
   const week = spending.narrowed({ range });
   const { totals, rows, unpricedModels, warnings, unreadable } = costReport(week, "day");
-  const days = Array.from({ length: DAYS }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
+  const days = Array.from({ length: count }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
 
   const { sessions } = sessionsReport(
     spending.history,
@@ -168,6 +194,9 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   return {
     from: days[0]!,
     to: days.at(-1)!,
+    quota: windowStatuses(ofLatestAccount(readings).readings, workspace.now).filter(
+      ({ expired }) => !expired,
+    ),
     totals,
     days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
     causes: costByCause(week),
@@ -180,7 +209,7 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   };
 }
 
-export const overview: Report<Pick<SpendingFilter, "project">, OverviewReport> = {
+export const overview: Report<Pick<SpendingFilter, "project" | "since">, OverviewReport> = {
   query: { project: text },
   stamp: historyStamp,
   run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions.workspace),

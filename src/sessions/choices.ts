@@ -13,12 +13,14 @@ import {
 import { readSummarySettings } from "../clients/claude-code/summary-settings.ts";
 import type { SummarySettings } from "../core/cut/summary.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
+import { API_METER, parseMeter, type Meter } from "../core/billing/meter.ts";
+import { meterInUse } from "../store/logs/readings.ts";
 import { recallCommand } from "./recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 
 type Configured = Pick<Workspace, "config">;
 
-export interface CutFlags extends Options<NameAbout<"cut"> | "maxContext"> {
+export interface CutFlags extends Options<NameAbout<"cut"> | "maxContext" | "meter"> {
   readonly rule?: readonly RuleName[];
   readonly noRule?: readonly RuleName[];
 }
@@ -46,9 +48,27 @@ export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
 export const summarySettingsOf = ({ demo }: Pick<Workspace, "demo">): SummarySettings =>
   demo ? {} : readSummarySettings();
 
+/** The user's choice, else what their readings call for. Figures stay in list prices while a quota's weights are only a precaution. */
+export function metersOf(
+  workspace: Pick<Workspace, "config" | "home" | "now">,
+  flags: Options,
+): { meter: Meter; policyMeter: Meter } {
+  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
+  const policyMeter = chosen === undefined ? meterInUse(workspace.home, workspace.now) : parseMeter(chosen);
+  return {
+    policyMeter,
+    meter: chosen === undefined && policyMeter.name === "subscription" ? API_METER : policyMeter,
+  };
+}
+
 export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings {
   const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
-  return { choices: choicesOf(workspace, flags), maxContext, client: summarySettingsOf(workspace) };
+  return {
+    choices: choicesOf(workspace, flags),
+    maxContext,
+    client: summarySettingsOf(workspace),
+    ...metersOf(workspace, flags),
+  };
 }
 
 export function planWith(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {

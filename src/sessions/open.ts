@@ -7,6 +7,7 @@ import type { Forking } from "../clients/forking.ts";
 import { clientOf } from "../clients/index.ts";
 import { openRecording, recordedCall } from "../clients/recorded/open.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
+import type { Reading } from "../core/billing/readings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
@@ -78,3 +79,5 @@ export function openForking(file: string, models: ModelTable, home?: string): Fo
 /** Why a request that was billed to the main agent of this file can be in none of its eras. */
 export const whyNotShown = (file: string): string =>
   isObserved(file) ? "body not recorded" : "rewound or rewritten";
+
+export const readingsIn = (file: string): Reading[] => clientOf(file).readingsIn?.(file) ?? [];

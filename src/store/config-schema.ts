@@ -1,5 +1,6 @@
 // Checks config.json. It is apart from config.ts so that the schema library loads only when there is a config.
 import * as z from "zod/mini";
+import { parseMeter } from "../core/billing/meter.ts";
 import { EFFORTS } from "../core/cut/effort.ts";
 import { unlessFault } from "../base/errors.ts";
 import { asObject } from "../base/json.ts";
@@ -22,6 +23,7 @@ const choice = <Value extends string>(choices: readonly Value[]): z.ZodMiniType<
     z.enum(choices, `must be one of ${choices.join(", ")}`),
   );
 
+const NOT_A_METER = 'must be "api", "subscription", or weights such as "read=1/7"';
 const NOT_A_SHARE = 'must be from 0 to 1, such as 0.2 or "20%"';
 
 const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
@@ -35,6 +37,10 @@ const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) =>
       z.transform((typed) => (typeof typed === "string" ? unlessFault(() => SHARE.read(typed)) : typed)),
       z.number(NOT_A_SHARE).check(z.gte(0, NOT_A_SHARE), z.lte(1, NOT_A_SHARE)),
     ),
+  meter: () =>
+    z
+      .string(NOT_A_METER)
+      .check(z.refine((typed) => unlessFault(() => parseMeter(typed)) !== undefined, NOT_A_METER)),
   switch: () => z.boolean("must be true or false"),
   url: () => z.string("must be a URL"),
 };

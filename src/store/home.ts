@@ -40,6 +40,8 @@ export const callsFolder = inHome("calls");
 export const savingsFile = inHome("savings");
 export const recordingsFolder = inHome("recordings");
 export const probesFile = inHome("probes.jsonl");
+export const readingsFile = inHome("readings.jsonl");
+export const settingsChangesFile = inHome("settings-changes");
 export const holdoutFile = inHome("holdout.jsonl");
 export const effortFolder = inHome("effort");
 export const comparisonsFolder = inHome("comparisons");
@@ -48,6 +50,7 @@ export const exportedFolder = inHome("exported");
 // Caches, which are made again when they are missing.
 export const indexFile = inHome("index");
 export const replaysFile = inHome("replays");
+export const meterFile = inHome("meter");
 export const shapesFile = inHome("shapes");
 
 // The plugin, and the copies of lagan that it runs.

@@ -31,7 +31,10 @@ test("after a quiet week it shows the latest active one, and what its misses cos
     largestSessions: [{ id: session.id }],
   });
   expect(report.actions).toContainEqual(
-    expect.objectContaining({ usd: expect.closeTo(0.24), command: "lagan audit --all --since 2026-03-04" }),
+    expect.objectContaining({
+      usd: expect.closeTo(0.24),
+      command: "lagan audit --all --since 2026-03-04 --cause model-switch --sort cost",
+    }),
   );
 });
 

@@ -16,7 +16,7 @@ export const clientAvailable = installedPath !== undefined || required;
 if (!clientAvailable) process.stderr.write(`Skipping real-client tests: ${absence}\n`);
 
 /** Another agent that the installer knows. `available` is as `clientAvailable`. */
-export function otherAgent(name: "codex" | "opencode") {
+export function otherAgent(name: string) {
   const path = installer.findClient(name);
   const missing = `${name} is not installed; run \`node scripts/install-client.mjs\`.`;
   if (path === undefined && !required) process.stderr.write(`Skipping its tests: ${missing}\n`);

@@ -1,8 +1,10 @@
-import { cpSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { otherAgent } from "../client/binary.ts";
 import { expectSharesToAddUp, sumOf } from "../support/billing.ts";
-import { scratchHome } from "../support/lagan.ts";
+import { filesUnder, read, scratchHome } from "../support/lagan.ts";
 import { asPercent, mainSessions, projects } from "./corpus.ts";
 
 const CCUSAGE_USD = 1388.74;
@@ -52,4 +54,42 @@ test("most of what rewrites cost has a cause that the transcript proves", async 
   );
   expect(share(proven)).toBeGreaterThan(0.6);
   expect(sessions).toHaveLength(mainSessions.length);
+});
+
+const ccusage = otherAgent("ccusage");
+
+test.runIf(ccusage.available)("the five-hour blocks are ccusage's", async () => {
+  const home = await scratchHome();
+  // Its blocks, unlike its days, leave out the subagents' requests that only progress notes record.
+  const copy = join(home.home, ".claude", "projects");
+  cpSync(projects, copy, { recursive: true });
+  for (const file of filesUnder(copy))
+    writeFileSync(file, read(file).replace(/^.*"type":"progress".*\n/gm, ""));
+  const { rows } = await home.json(["cost", "--by", "block"]);
+  const { blocks } = JSON.parse(
+    execFileSync(ccusage.path(), ["claude", "blocks", "--json", "--offline"], {
+      env: home.env,
+      encoding: "utf8",
+    }),
+  );
+  expect(rows.length).toBeGreaterThan(50);
+  expect(rows.map((row) => [row.key, row.inputTokens, row.outputTokens, row.cacheReadTokens])).toEqual(
+    blocks
+      .filter(({ isGap, totalTokens }) => !isGap && totalTokens > 0)
+      .map(({ startTime, tokenCounts: t }) => [
+        startTime,
+        t.inputTokens,
+        t.outputTokens,
+        t.cacheReadInputTokens,
+      ]),
+  );
+});
+
+test("a session that mostly ran subagents shows them", async () => {
+  const home = await scratchHome();
+  const { agents, totals } = await home.json(["cost", "fe5e1c67", "--dir", projects]);
+  expect(totals.usd).toBeCloseTo(2.39, 2);
+  expect(sumOf(agents.slice(1), "usd")).toBeCloseTo(2.28, 2);
+  for (const command of ["context", "audit"])
+    expect((await home.json([command, "fe5e1c67", "--dir", projects])).agents).toEqual(agents);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { economicsOf } from "../../src/core/cut/cost.ts";
 import { SUMMARY_UNITS } from "../../src/core/cut/summary.ts";
+import { parseMeter, SUBSCRIPTION_METER } from "../../src/core/billing/meter.ts";
 import { rewrittenTokens } from "../../src/core/billing/misses.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cachedTokens, promptTokens } from "../../src/core/billing/usage.ts";
@@ -136,6 +137,13 @@ test("the policies' savings, at each session's own prices and net of recalls", (
   expect(only).toBeLessThanOrEqual(0.1);
   expect(fetched).toBeLessThanOrEqual(0.14);
   expect(any).toBeLessThanOrEqual(0.24);
+});
+
+test.each(["1", "1/7", "0"])("the subscription default, if reads weigh %s of their price", (weight) => {
+  const auto = benched({ meter: parseMeter(`read=${weight}`), policyMeter: SUBSCRIPTION_METER }).of("auto");
+  expect(auto.savedPercent).toBeGreaterThanOrEqual(14);
+  // Where reads are free, so is most of a summary, and a cut in its place can cost a little more.
+  expect(auto.dearerSessions).toBeLessThanOrEqual(weight === "0" ? 3 : 2);
 });
 
 test("auto's saving, priced as claude-opus-5-6", () => {

@@ -98,6 +98,28 @@ async function project(subfolder = "") {
 }
 
 describe.skipIf(!clientAvailable)("with the real client", () => {
+  test("--against-summary has the client summarise the uncut arm before its task", async () => {
+    const { api, study, play, compare } = await project();
+    await study();
+    play((place) => [{ tools: [writeOf(join(place, "answer"))] }]);
+    const { report } = await compare(
+      "study",
+      "--against-summary",
+      "--runs",
+      "1",
+      "--keep",
+      "0",
+      ...TASK,
+      ...EDITS,
+    );
+    expect(report.arms).toMatchObject([
+      { name: "trimmed", passed: 1 },
+      { name: "summarised", passed: 1 },
+    ]);
+    expect(api.requests.filter((request) => request.class === "compaction")).toHaveLength(1);
+    expect(report.totalUsd).toBeCloseTo(api.billUsd(), 6);
+  });
+
   test("tells a model that fails when trimmed, at the API's own bill, with each run's cache apart", async () => {
     const { home, api, git, study, play, compare, run: rerun, runs, leftovers } = await project();
     await study();

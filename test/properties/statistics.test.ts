@@ -49,7 +49,7 @@ test("known values", () => {
   expect(rateDifference(of(56, 70), of(48, 80)).interval).toEqual(near([0.0524, 0.3339]));
   expect(rateDifference(of(10, 10), of(0, 20)).interval).toEqual(near([0.6791, 1]));
   expect([exactP(of(3, 4), of(1, 4)), exactP(of(4, 4), of(0, 4))]).toEqual(near([34 / 70, 2 / 70], 9));
-  expect([1, 2, 4, 10, 30, 1000].map(criticalT)).toEqual(
+  expect([1, 2, 4, 10, 30, 1000].map((df) => criticalT(df))).toEqual(
     near([12.7062, 4.3027, 2.7764, 2.2281, 2.0423, 1.9623]),
   );
   expect(average([1, 2, 3, 4, 5]).interval).toEqual(near([1.0368, 4.9632]));

@@ -1,4 +1,4 @@
-// Installs and removes the plugin through Claude Code's own commands, so that lagan never edits its settings.
+// Installs and removes the plugin through Claude Code's own commands.
 import fs from "node:fs";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, type JsonObject } from "../../base/json.ts";

@@ -12,12 +12,18 @@ import type { RangeFlags, SessionOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { columns, fit, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { chooseSession } from "../workspace.ts";
+import type { MissCause } from "../../core/billing/misses.ts";
+import { agentsOf } from "../../sessions/billing/session-bill.ts";
+import { dearestFirst } from "../../sessions/billing/spending.ts";
+import { agentsView } from "../views/agents.ts";
 import { listRequests } from "./requests.ts";
 
 export interface AuditOptions extends SessionOptions, RangeFlags {
   readonly all?: boolean;
   readonly requests?: boolean;
   readonly limit?: number;
+  readonly cause?: MissCause;
+  readonly sort?: "time" | "cost";
 }
 
 const SCREENFUL = 40;
@@ -82,8 +88,12 @@ function flagsView(found: ClientFlags | null): string[] {
   ];
 }
 
+/** The dearest come first, and the latest last. */
+const limited = (events: AuditReport["events"], { sort, limit }: AuditOptions, most: number): AuditEvent[] =>
+  sort === "cost" ? dearestFirst(events).slice(0, limit ?? most) : events.slice(-(limit ?? most));
+
 function view(report: AuditReport, calendar: Calendar, options: AuditOptions): string[] {
-  const shown = report.events.slice(-(options.limit ?? SCREENFUL));
+  const shown = limited(report.events, options, SCREENFUL);
   const live = report.sessions.reduce((sum, { liveTokens }) => sum + liveTokens, 0);
   const ever = report.sessions.reduce((sum, { everReadTokens }) => sum + everReadTokens, 0);
   const whose = options.all
@@ -93,14 +103,20 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   // A subagent's file and a deleted transcript have events, but no live conversation.
   const lines = report.sessions.length > 0 ? [paragraph(headline), ""] : [];
   if (shown.length === 0) {
-    const narrowed = [options.project, options.since, options.until].some((flag) => flag !== undefined);
+    const narrowed = [options.project, options.since, options.until, options.cause].some(
+      (flag) => flag !== undefined,
+    );
     const nothing = narrowed
-      ? "No cache miss or removal matches --project, --since and --until as given."
+      ? "No cache miss or removal matches --cause, --project, --since and --until as given."
       : "No cache misses, and nothing removed.";
     return [...lines, nothing, ...quotaView(report.quota, calendar), ...flagsView(report.clientFlags)];
   }
   if (shown.length < report.events.length)
-    lines.push(paint.dim(`The last ${shown.length} of ${report.events.length} events; --limit shows more.`));
+    lines.push(
+      paint.dim(
+        `The ${options.sort === "cost" ? "dearest" : "last"} ${shown.length} of ${report.events.length} events; --limit shows more.`,
+      ),
+    );
   const sums = report.summary.map(({ name, count, tokens, usd, basis }) => [
     name,
     grouped(count),
@@ -154,6 +170,7 @@ export async function auditCommand(wanted: string | undefined, given: AuditOptio
   const audited = await audit.run({ ...options, file }, sessions);
   const report = { ...audited, clientFlags: clientFlags(workspace, options) };
   disclose(report);
-  if (options.json) printJson({ ...report, events: report.events.slice(-(options.limit ?? Infinity)) });
-  else print(view(report, new Calendar(options.timezone), options));
+  const agents = file === undefined ? [] : agentsOf(workspace.home, file, workspace.models);
+  if (options.json) printJson({ ...report, events: limited(report.events, options, Infinity), agents });
+  else print([...view(report, new Calendar(options.timezone), options), ...agentsView(agents)]);
 }

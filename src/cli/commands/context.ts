@@ -6,6 +6,8 @@ import { context } from "../../reports/context/context.ts";
 import type { SessionOptions } from "../options.ts";
 import { openSessions } from "../report.ts";
 import { print, printJson, warn } from "../terminal.ts";
+import { agentsOf } from "../../sessions/billing/session-bill.ts";
+import { agentsView } from "../views/agents.ts";
 import { contextView } from "../views/context.ts";
 import { chooseSession } from "../workspace.ts";
 
@@ -30,6 +32,8 @@ export async function contextCommand(wanted: string | undefined, options: Contex
   const depth = options.depth ?? (options.json ? Infinity : 2);
   const report = await context.run({ file, depth, request: options.request }, sessions);
   warn(report.warnings);
-  if (options.json) printJson(report);
-  else print(contextView(report, sessions.workspace.now));
+  const { home, models, now } = sessions.workspace;
+  const agents = agentsOf(home, file, models);
+  if (options.json) printJson({ ...report, agents });
+  else print([...contextView(report, now), ...agentsView(agents)]);
 }

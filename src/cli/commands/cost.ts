@@ -7,13 +7,15 @@ import type { Grouping } from "../../reports/cost/groupings.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
-import type { CommonOptions, OtlpFlags, RangeFlags } from "../options.ts";
+import type { OtlpFlags, RangeFlags, SessionOptions } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
 import { disclose, openSessions } from "../report.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
+import { agentsView } from "../views/agents.ts";
+import { chooseSession } from "../workspace.ts";
 import { costView } from "../views/cost.ts";
 
-export interface CostOptions extends CommonOptions, RangeFlags, OtlpFlags {
+export interface CostOptions extends SessionOptions, RangeFlags, OtlpFlags {
   readonly by: Grouping;
   readonly depth?: number;
   readonly csv?: boolean;
@@ -74,14 +76,16 @@ async function send(workspace: Workspace, spending: Spending, destination: Desti
   return delivery;
 }
 
-export async function costCommand(options: CostOptions): Promise<void> {
+export async function costCommand(wanted: string | undefined, options: CostOptions): Promise<void> {
   if (options.csv && options.json) throw new LaganError("Pass --csv or --json, not both.", "usage");
   const destination = await chosenDestination(options);
   const sessions = await openSessions(options);
   const { workspace } = sessions;
-  const report = await cost.run(options, sessions);
+  const file =
+    wanted !== undefined || options.latest ? chooseSession(workspace, wanted, options, "read") : undefined;
+  const report = await cost.run({ ...options, file }, sessions);
   disclose(report);
-  const otlp = destination && (await send(workspace, await sessions.spending(options), destination));
+  const otlp = destination && (await send(workspace, await sessions.spending(options, file), destination));
   const depth = options.depth ?? 2;
   if (options.json) {
     printJson({ ...report, otlp });
@@ -93,7 +97,7 @@ export async function costCommand(options: CostOptions): Promise<void> {
       `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match." : '. "lagan cost --demo" shows samples.'}`,
     );
   } else {
-    print(costView(report, depth));
+    print([...costView(report, depth), ...agentsView(report.agents)]);
   }
   if (otlp?.error) throw new LaganError(otlp.error);
 }

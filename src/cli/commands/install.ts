@@ -1,22 +1,62 @@
 // `install` and `uninstall`.
 import { installPlugin, uninstallPlugin } from "../../actions/install/install.ts";
-import { LaganError } from "../../base/errors.ts";
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { lastingRecallCommand, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import {
+  addSettings,
+  settingIn,
+  undoSettings,
+  userSettingsFile,
+} from "../../actions/install/settings-edits.ts";
+import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
+import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
 import { PLUGIN_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
-import { paragraph, print, printJson } from "../terminal.ts";
+import { paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export async function install(options: CommonOptions & Options): Promise<void> {
+/** Says what became of the offer, if there is anything to say. Another status line is never replaced. */
+async function offerStatusLine(
+  source: PluginSource,
+  wanted: boolean | undefined,
+): Promise<string | undefined> {
+  const file = userSettingsFile();
+  if (wanted === false) return undefined;
+  if (settingIn(file, ["statusLine"]) !== undefined)
+    return wanted ? "You have a status line already, which stays." : undefined;
+  if (!wanted && !canAsk())
+    return '"lagan install --status-line" also shows the window, the cache and the quota under the prompt.';
+  if (
+    !wanted &&
+    !(await confirm("Also show the window, the cache and the quota in Claude Code's status line?"))
+  )
+    return undefined;
+  const command = lastingRecallCommand(source).replace(`recall ${ID_SLOT}`, "statusline");
+  addSettings(source.home, "install", file, [{ keys: ["statusLine"], value: { type: "command", command } }]);
+  return `The status line is added to ${inert(file)}.`;
+}
+
+export async function install(
+  options: CommonOptions & Options & { readonly statusLine?: boolean },
+): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   requireHooks(WITHOUT_HOOKS);
   // A variable holds for the shell that has it, so only flags are remembered.
   const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables: {} });
-  const { folder, wasInstalled } = installPlugin(pluginSource(await openWorkspace(options)), remembered);
+  const source = pluginSource(await openWorkspace(options));
+  const { folder, wasInstalled } = installPlugin(source, remembered);
+  const statusLine = await offerStatusLine(
+    source,
+    options.statusLine ?? (options.json ? false : undefined),
+  ).catch((error: unknown) => {
+    if (error instanceof LaganError) return `No status line was added. ${error.message}`;
+    throw error;
+  });
   if (options.json) return printJson({ installed: true, folder });
   print([
     paragraph(
@@ -25,12 +65,13 @@ export async function install(options: CommonOptions & Options): Promise<void> {
     "",
     "What each cut costs:",
     "  - The model loses its earlier thinking, from the first cut block on.",
-    "  - /rewind can no longer restore code from before the cut.",
+    "  - /rewind lists earlier prompts twice; the first copy restores code.",
     "  - The transcript file grows by a copy of the remaining conversation.",
     "",
     paragraph(
       'In a session, /lagan shows the next decision. "lagan savings" shows the result, and "lagan uninstall" removes the plugin.',
     ),
+    ...(statusLine ? ["", paragraph(statusLine)] : []),
   ]);
 }
 
@@ -38,6 +79,9 @@ export function uninstall(options: CommonOptions): void {
   refuseIfUnattended(options, "lagan installs and removes nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
   const home = laganHome(options.home);
+  const faults: string[] = [];
+  unlessFault(() => undoSettings(home), faults);
+  warn(faults);
   const wasInstalled = uninstallPlugin(home);
   if (options.json) return printJson({ installed: false });
   print([

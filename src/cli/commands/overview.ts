@@ -2,6 +2,7 @@ import { Calendar } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
+import { WINDOW_TITLES, windowWords } from "../../reports/limits/words.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -12,10 +13,13 @@ import { sessionsTable } from "../views/session.ts";
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
+const MOST_DAYS = 31;
+
 function view(report: OverviewReport, today: string, now: number): string[] {
-  const { totals, days, largestSessions, actions } = report;
+  const { totals, largestSessions, actions, quota } = report;
+  const days = report.days.slice(-MOST_DAYS);
   const peak = Math.max(...days.map(({ usd }) => usd));
-  const causes = folded(report.causes, days.length - 1);
+  const causes = folded(report.causes, Math.max(0, days.length - 1));
   const rows = days.map(({ day, usd }, i) => {
     const cause = causes[i];
     const split = cause ? [cause.name, dollars(cause.usd), percent(cause.usd, totals.usd ?? 0)] : [];
@@ -27,8 +31,14 @@ function view(report: OverviewReport, today: string, now: number): string[] {
     ];
   });
   const week =
-    report.to === today ? "The last 7 days" : `The latest active week, ${report.from} to ${report.to}`;
+    report.to === today
+      ? `The last ${plural(report.days.length, "day")}`
+      : `The latest active week, ${report.from} to ${report.to}`;
   const lines = [
+    ...quota.map((window) =>
+      paragraph(`${paint.bold(`${WINDOW_TITLES[window.name]}:`)} ${windowWords(window, now)}`),
+    ),
+    ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
     paint.dim(paragraph(LIST_PRICES)),
     ...(report.unpricedModels.length > 0
@@ -51,7 +61,13 @@ function view(report: OverviewReport, today: string, now: number): string[] {
       rows,
     ),
   ];
-  lines.push(...autopilotNote(report.autopilot, "in main conversations that week", "lagan bench --all"));
+  lines.push(
+    ...autopilotNote(
+      report.autopilot,
+      report.days.length === 7 ? "in main conversations that week" : "in main conversations",
+      "lagan bench --all",
+    ),
+  );
   if (largestSessions.length > 0)
     lines.push(
       "",
@@ -69,7 +85,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
   return lines;
 }
 
-export async function overviewCommand(options: CommonOptions): Promise<void> {
+export async function overviewCommand(options: CommonOptions & { readonly since?: string }): Promise<void> {
   let sessions = await openSessions(options);
   const { batches, unreadable } = (await sessions.spending()).history;
   if (batches.length + unreadable.length === 0 && !options.dir) {
@@ -77,7 +93,7 @@ export async function overviewCommand(options: CommonOptions): Promise<void> {
     sessions = await openSessions({ demo: true });
   }
   const { now } = sessions.workspace;
-  const report = await overview.run({}, sessions);
+  const report = await overview.run({ since: options.since }, sessions);
   disclose(report);
   if (options.json) printJson(report);
   else print(view(report, new Calendar().day(now), now));

@@ -1,6 +1,8 @@
 import { Calendar } from "../../base/calendar.ts";
 import { dollars, shortCount } from "../../base/figures.ts";
 import { grouped, plural } from "../../base/text.ts";
+import { describeMeter } from "../../core/billing/meter.ts";
+import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { price, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
@@ -12,7 +14,7 @@ const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-function cutLines({ cuts, totals, unjoined }: SavingsReport): string[] {
+function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
   const notes =
     unjoined > 0
       ? [
@@ -62,7 +64,7 @@ function cutLines({ cuts, totals, unjoined }: SavingsReport): string[] {
   ];
   return [
     paragraph(
-      `${paint.bold(`With lagan you paid ${money} than the client alone would have cost, and it spared you ${summaries}.`)} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at list prices.`,
+      `${paint.bold(`With lagan you paid ${money} than the client alone would have cost, and it spared you ${summaries}.`)} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`,
     ),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",
@@ -73,8 +75,8 @@ function cutLines({ cuts, totals, unjoined }: SavingsReport): string[] {
   ];
 }
 
-export async function savingsCommand(options: CommonOptions): Promise<void> {
-  const report = await savings.run({}, await openSessions(options));
+export async function savingsCommand(options: CommonOptions & Options<"meter">): Promise<void> {
+  const report = await savings.run(options, await openSessions(options));
   disclose(report);
   if (options.json) printJson(report);
   else print([...cutLines(report), ...(report.holdout ? ["", ...holdoutView(report.holdout)] : [])]);

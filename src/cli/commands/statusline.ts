@@ -1,6 +1,7 @@
 // `statusline`: one line for Claude Code's status bar. main.ts loads it without the command line's parser.
 import fs from "node:fs";
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
+import { WINDOW_LABELS } from "../../core/billing/readings.ts";
 import { readJson, statusReport } from "../../reports/status/status.ts";
 import { laganHome } from "../../store/home.ts";
 import { Exit } from "../exit.ts";
@@ -18,10 +19,10 @@ export async function statusline(options: {
     return;
   }
   const status = await statusReport(input, laganHome(options.home));
-  const { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens } = status;
+  const { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens, limit } = status;
   const parts = [
     `${shortCount(tokens)} tokens`,
-    remainingMs > 0 ? `cache ${duration(remainingMs)}` : "cache cold",
+    remainingMs > 0 ? `cache ${duration(remainingMs)}` : `cache ${status.cache}`,
     warmUsd === null || coldUsd === null
       ? "unpriced"
       : `next ~${dollars(warmUsd)} warm, ~${dollars(coldUsd)} cold`,
@@ -30,6 +31,11 @@ export async function statusline(options: {
       ? [`${percent(tokens, summaryAtTokens)} of the ${shortCount(summaryAtTokens)} summary point`]
       : []),
   ];
-  const line = tokens === 0 ? "no request yet" : parts.join(" · ");
+  const quota = limit
+    ? [
+        `${WINDOW_LABELS[limit.name]} limit ${Math.round(limit.usedPercent)}%, resets in ${duration(limit.resetsAt - Date.now())}`,
+      ]
+    : [];
+  const line = [...(tokens === 0 ? ["no request yet"] : parts), ...quota].join(" · ");
   fs.writeFileSync(1, `${options.json ? JSON.stringify(status) : line}\n`);
 }

@@ -1,5 +1,9 @@
 // Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
-import { withFile } from "../../system/files.ts";
+import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
+import { asObject, asString, parseJson } from "../../base/json.ts";
+import { readingsIn } from "./refusals.ts";
+import { readWhole, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
@@ -29,6 +33,17 @@ export const claudeCode: Client = {
   isFiledUnder,
   lastActiveAt: (file) =>
     withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
+  readingsIn,
+  describeAgent(file) {
+    const meta = asObject(
+      unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/, ".meta.json")).toString())),
+    );
+    const parent = asString(meta?.parentAgentId);
+    return {
+      task: asString(meta?.description),
+      parent: parent && path.join(path.dirname(file), `agent-${parent}.jsonl`),
+    };
+  },
   scan: scanTranscript,
   open: openTranscript,
 };

@@ -18,14 +18,21 @@ export interface QuotaWindow {
 /** Too little of a window has passed before this to show a pace. */
 const SETTLING_MS = 300_000;
 
+/** When a window is used up at its average pace so far. Null if it lasts until its reset, or if that cannot be told. */
+export function runsOutAt(used: number, at: number, resetsAt: number, lengthMs: number): number | null {
+  if (used >= 1) return at;
+  const elapsedMs = at - (resetsAt - lengthMs);
+  const end = elapsedMs >= SETTLING_MS ? at + (elapsedMs * (1 - used)) / used : Infinity;
+  return end < resetsAt ? Math.round(end) : null;
+}
+
 function unified(headers: QuotaHeaders, name: string, at: number): QuotaWindow {
   const used = Number(headers[`unified-${name}-utilization`]);
   const resetsAt = Number(headers[`unified-${name}-reset`]) * 1000;
   const [, count, unit] = /^(\d+)([hd])/.exec(name) ?? [];
-  const elapsedMs = at - (resetsAt - Number(count) * (unit === "d" ? DAY_MS : HOUR_MS));
-  const runsOutAt = elapsedMs >= SETTLING_MS ? at + (elapsedMs * (1 - used)) / used : Infinity;
-  const spent = used >= 1 || headers[`unified-${name}-status`] === "rejected";
-  const exhaustedAt = spent ? at : runsOutAt < resetsAt ? Math.round(runsOutAt) : null;
+  const lengthMs = Number(count) * (unit === "d" ? DAY_MS : HOUR_MS);
+  const refused = headers[`unified-${name}-status`] === "rejected";
+  const exhaustedAt = refused ? at : runsOutAt(used, at, resetsAt, lengthMs);
   return { name, used, resetsAt: resetsAt || null, exhaustedAt };
 }
 

@@ -1,5 +1,6 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
 import type { CacheState } from "../billing/cache.ts";
+import { metered, type Meter } from "../billing/meter.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
 import { cutBeforeSummary } from "./last-resort.ts";
 import { isCandidate, mayFold, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
@@ -16,6 +17,8 @@ export interface Policy {
   readonly midTurn: boolean;
   /** Cut above this size whatever it costs. */
   readonly maxContext: number | undefined;
+  /** What a cut must pay in. By default, list prices. */
+  readonly meter?: Meter | undefined;
   /** Only `scripts/refit.mjs` sets this. */
   readonly expectations?: Expectations | undefined;
 }
@@ -140,7 +143,7 @@ type Ruling = readonly [Reason, cut: boolean, explain: () => string];
 
 function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const { conversation, tokens, cache, cachedTokens } = situation;
-  const { model, blocks } = conversation;
+  const [{ blocks }, model] = [conversation, metered(conversation.model, policy.meter)];
   const { freedTokens } = found;
   const frees = (): string => `${shortCount(freedTokens)} tokens (${percent(freedTokens, tokens)})`;
   if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
@@ -199,6 +202,13 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const gainUsd = economics.savedPerRequestUsd - dragUsd;
   const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
   const carriedUsd = found.carriedTokens * rates.read;
+  if (policy.meter?.name === "subscription" && payback > horizon)
+    return [
+      "not-yet",
+      false,
+      () =>
+        `A cut would free ${frees()}, but on a subscription a warm cache may cost next to nothing to carry.`,
+    ];
   if (carriedUsd < costUsd * (folds ? expected.patience : 1)) {
     return [
       "not-yet",

@@ -1,4 +1,5 @@
 // Prices a replayed request under the replay's assumptions.
+import { weighted, type Meter } from "../billing/meter.ts";
 import type { Model } from "../billing/models.ts";
 import { pricesFor, usdOf } from "../billing/pricing.ts";
 import { STANDARD_TERMS, type Call, type Ttl, type Usage } from "../billing/usage.ts";
@@ -8,6 +9,8 @@ export interface Assumptions {
   readonly model?: Model | undefined;
   /** The share of cache reads that really hit; the rest is written again. */
   readonly hitRate?: number | undefined;
+  /** What the bill is counted in. */
+  readonly meter?: Meter | undefined;
   /** Swaps the 5m lifetime for 1h and the reverse. */
   readonly otherLifetime?: boolean | undefined;
 }
@@ -16,7 +19,7 @@ export interface Assumptions {
 export function replayedUsd(
   usage: Usage,
   { call, model, ttl }: { readonly call: Call; readonly model: Model; readonly ttl: Ttl },
-  { model: priced, hitRate = 1, otherLifetime }: Assumptions,
+  { model: priced, hitRate = 1, otherLifetime, meter }: Assumptions,
 ): number | undefined {
   const lost = usage.read * (1 - hitRate);
   const write5m = usage.write5m + (ttl === "5m" ? lost : 0);
@@ -30,5 +33,5 @@ export function replayedUsd(
   const prices = priced
     ? pricesFor(billed, priced, STANDARD_TERMS, Infinity)
     : pricesFor(billed, model, call.terms, call.at);
-  return prices && usdOf(billed, prices);
+  return prices && usdOf(billed, meter ? weighted(prices, meter) : prices);
 }

@@ -3,6 +3,7 @@
 import type { Block } from "../conversation/conversation.ts";
 import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut/cut.ts";
 import { ratesOf, RECALL_OUTPUT_TOKENS, recallUsd, rethinkingUsd, type Rates } from "../cut/cost.ts";
+import { weighted } from "../billing/meter.ts";
 import { pricesFor } from "../billing/pricing.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
 import type { Assumptions } from "./bill.ts";
@@ -35,7 +36,7 @@ function requestRates({ moments, prefixTokens }: Era, assumed: Assumptions): Req
     ttl = (call && writtenTtl(call)) ?? ttl;
     const prices = usage && counted && pricesFor(usage, assumed.model ?? model);
     if (!usage || !prices) return UNBILLED;
-    const rates = ratesOf(prices, ttl, assumed.hitRate);
+    const rates = ratesOf(assumed.meter ? weighted(prices, assumed.meter) : prices, ttl, assumed.hitRate);
     const exposed = Math.max(0, usage.read - prefixTokens);
     const hit = exposed / Math.max(1, promptTokens(usage) - prefixTokens) > 0.5;
     return {

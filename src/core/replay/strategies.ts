@@ -9,6 +9,7 @@ import {
   type CutOptions,
 } from "../cut/cut.ts";
 import { FILTER } from "../cut/filter.ts";
+import type { Meter } from "../billing/meter.ts";
 import { windowTokens } from "../billing/usage.ts";
 import { cutBeforeSummary } from "../cut/last-resort.ts";
 import { decide, type Expectations, type Policy } from "../cut/policy.ts";
@@ -46,11 +47,13 @@ export type StrategyName = Exclude<RowName, "client" | "summarise-early">;
 /** These edit history and leave the later thinking in place, which a model that binds thinking refuses. */
 export const NEEDS_UNBOUND_THINKING: ReadonlySet<RowName> = new Set(["prune-old", "send-once"]);
 
-export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate"> {
+export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate" | "meter"> {
   readonly choices?: CutChoices | undefined;
   readonly maxContext?: number | undefined;
   /** The client's settings that say when it summarises. */
   readonly client?: SummarySettings | undefined;
+  /** What the policies decide in, if that is not `meter`. */
+  readonly policyMeter?: Meter | undefined;
   readonly expectations?: Expectations | undefined;
 }
 
@@ -145,11 +148,18 @@ function middlePrompt(eras: readonly Era[]): Set<Moment> {
 }
 
 export function policyOf(
-  { choices, maxContext, expectations }: ReplaySettings,
+  { choices, maxContext, expectations, meter, policyMeter = meter }: ReplaySettings,
   name: Policy["name"],
   midTurn = false,
 ): Policy {
-  return { name, midTurn, maxContext, expectations, cut: cutOptions({ reach: "plugin", ...choices }) };
+  return {
+    name,
+    midTurn,
+    maxContext,
+    expectations,
+    meter: policyMeter,
+    cut: cutOptions({ reach: "plugin", ...choices }),
+  };
 }
 
 /** The session as it ran, under the client alone, and under the plugin's default policy. */

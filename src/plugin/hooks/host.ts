@@ -35,6 +35,7 @@ export interface SessionUsage {
     readonly window: number;
     readonly breakdown?: { readonly autoCompactThreshold?: number };
   };
+  readonly rateLimits?: unknown;
   readonly promptCache?: { readonly isWarm: boolean; readonly expiresAt?: number; readonly ttl: Ttl };
 }
 
@@ -55,6 +56,7 @@ export interface Host {
     id(): Promise<string>;
     model(): Promise<string>;
     info(): Promise<{ readonly transcriptPath: string; readonly dataRules?: readonly string[] }>;
+    identity(): Promise<{ readonly accountId?: string }>;
     version(): Promise<{ readonly version: string }>;
     usage(args?: { breakdown: "summary" }): Promise<SessionUsage>;
     /** A note for the model, which the client sends with the agent's next request. */

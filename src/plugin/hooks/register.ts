@@ -10,6 +10,7 @@ import type { Compaction, Host, Next, On } from "./host.ts";
 import { newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
+import { meterOf, noteQuota } from "./quota.ts";
 import { readAgain } from "./read-state.ts";
 import { listText, recallText, statusText } from "./status.ts";
 import { mayTellAgain, tellOnce } from "./messages.ts";
@@ -90,6 +91,15 @@ async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>):
   }
 }
 
+/** A reading that cannot be kept is no reason to stop cutting. */
+async function keepQuota($: Host): Promise<void> {
+  try {
+    await noteQuota($, await (loading ??= readSettings($)));
+  } catch {
+    // Unreadable settings are reported at the start, and a store that cannot be written at the next cut.
+  }
+}
+
 async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await settingsOf($);
   const agent = agentOf(agentId);
@@ -104,7 +114,10 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   )
     return;
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
-  const { cut, reason, explain } = decide(policy, await situationOf($, agent, settings, atPrompt));
+  const { cut, reason, explain } = decide(
+    { ...policy, meter: await meterOf($, settings) },
+    await situationOf($, agent, settings, atPrompt),
+  );
   if (!cut || (await isHeldOut($, settings))) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
   pending = { agentId, motive: { reason, why: explain() } };
@@ -274,6 +287,7 @@ export function register(on: On): void {
       tellOnce($, "The request after a cut inside a turn failed, so lagan now cuts only at prompts.");
     }
     agent.cutMidTurn = false;
+    await keepQuota($);
     noteResponse(agent, startedAt, result.usage);
     return result;
   });

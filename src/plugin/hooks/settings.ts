@@ -1,5 +1,6 @@
 // The plugin's options, and its line to the helper process.
 import { SETUP_FILE, type PluginOptionName, type Setup } from "../../clients/claude-code/plugin-setup.ts";
+import { parseMeter } from "../../core/billing/meter.ts";
 import { modelTable, type ModelTable } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import type { Phase } from "../../core/cut/effort.ts";
@@ -55,6 +56,7 @@ async function readVariables($: Host): Promise<Record<string, string | undefined
     LAGAN_FOLD: $.env.get("LAGAN_FOLD"),
     LAGAN_MAX_CONTEXT: $.env.get("LAGAN_MAX_CONTEXT"),
     LAGAN_MID_TURN: $.env.get("LAGAN_MID_TURN"),
+    LAGAN_METER: $.env.get("LAGAN_METER"),
     LAGAN_HOLDOUT: $.env.get("LAGAN_HOLDOUT"),
     LAGAN_UNATTENDED: $.env.get("LAGAN_UNATTENDED"),
   };
@@ -96,6 +98,7 @@ export async function readSettings($: Host): Promise<Settings> {
       cut: cutOptions({ ...cutChoicesOf(options), reach: "plugin" }),
       midTurn: options.midTurn === true,
       maxContext: options.maxContext,
+      meter: options.meter === undefined ? undefined : parseMeter(options.meter),
     },
     models,
     holdout: options.holdout ?? 0,

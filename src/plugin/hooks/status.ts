@@ -2,6 +2,7 @@
 import { inert, showControls } from "../../base/text.ts";
 import { INDEX } from "../../core/cut/pointer.ts";
 import { textOf } from "./view.ts";
+import { meterOf } from "./quota.ts";
 import { recall } from "./tools.ts";
 import { isCut, sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
 import { planCut } from "../../core/cut/cut.ts";
@@ -30,7 +31,7 @@ export async function statusText(
   const live = planCut(conversation, policy.cut, advice).freedTokens;
   // Only the live conversation says whether there is anything to cut, as it does for the decision.
   const freedTokens = live > 0 ? forecast?.freedTokens || live : 0;
-  const { cut, explain } = decide(policy, situation);
+  const { cut, explain } = decide({ ...policy, meter: await meterOf($, settings) }, situation);
   return [
     `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,
     `Cache: ${cache.warm ? `warm for ${duration(cache.remainingMs)}` : "cold"}. Policy ${policy.name}, level ${policy.cut.level}${policy.midTurn ? ", mid-turn too" : ""}.`,

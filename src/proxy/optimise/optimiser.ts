@@ -7,6 +7,8 @@ import { windowTokens } from "../../core/billing/usage.ts";
 import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
+import type { Meter } from "../../core/billing/meter.ts";
+import { meterInUse } from "../../store/logs/readings.ts";
 import { isHeldOut } from "../../store/logs/holdout.ts";
 import { plural } from "../../base/text.ts";
 import { canRecall } from "../../core/conversation/tools.ts";
@@ -27,6 +29,7 @@ import { situationOf, startsTurn } from "./situation.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
 const PAUSE_REQUESTS = 50;
+const METER_LASTS_MS = 600_000;
 const NEXT_STEP_TOKENS = 20_000;
 /** These models have their larger window only when the client asks for it. */
 const ASKS_FOR_WIDE = /-4-6$/;
@@ -55,6 +58,7 @@ export interface OptimiserState {
   readonly log: Log;
   /** The API has refused a cut inside a turn, so no other is tried. */
   refusedMidTurn?: boolean;
+  meter?: { readonly at: number; readonly value: Meter };
 }
 
 export class OptimisedRequest {
@@ -203,6 +207,15 @@ export class OptimisedRequest {
     if (marking) [this.#editing.marking, this.deferred] = [marking, true];
   }
 
+  /** Only Claude's subscriptions have readings. They are looked at again every few minutes. */
+  #meter(): Meter | undefined {
+    const [shared, { at, request }] = [this.#shared, this.#out];
+    if (request.format !== "messages") return undefined;
+    if (!shared.meter || shared.meter.value.name === "api" || at - shared.meter.at > METER_LASTS_MS)
+      shared.meter = { at, value: meterInUse(shared.settings.home, at) };
+    return shared.meter.value;
+  }
+
   #isHeldOut(): boolean {
     const { settings, options } = this.#shared;
     const session = { at: new Date(this.#out.at).toISOString(), sessionId: this.#out.agent.sessionId };
@@ -242,7 +255,7 @@ export class OptimisedRequest {
     if (stepOf(request) === 0 || !(policy.midTurn || atPrompt || atMost > (thresholdTokens ?? Infinity)))
       return undefined;
     const situation = { ...this.#situation(), thresholdTokens };
-    const { cut, reason, explain } = decide(policy, situation);
+    const { cut, reason, explain } = decide({ ...policy, meter: policy.meter ?? this.#meter() }, situation);
     this.#cutMidTurn = cut !== undefined && !atPrompt;
     if (!cut || this.#isHeldOut()) return undefined;
     const { tokens, cache } = situation;

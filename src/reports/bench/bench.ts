@@ -3,6 +3,7 @@ import { ALL_TIME, Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
+import { API_METER } from "../../core/billing/meter.ts";
 import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
@@ -204,6 +205,8 @@ export class Bench {
         model: model?.id ?? null,
         cacheHitRate: hitRate,
         pricesDate: PRICES_DATE,
+        meter: this.#settings.meter ?? API_METER,
+        policyMeter: this.#settings.policyMeter ?? this.#settings.meter ?? API_METER,
       },
       policies: STRATEGIES.map((name) => pooled(name, replayed)),
       rules: needsByRule(replayed),

@@ -12,6 +12,15 @@ const number = z.number();
 const orNever = z.nullable(number);
 const spread = z.object({ min: orNever, median: orNever, mean: orNever, max: orNever });
 
+const meter = z.optional(
+  z.object({
+    name: z.enum(["api", "subscription", "learned", "custom"]),
+    read: number,
+    write: number,
+    output: number,
+  }),
+);
+
 const policy = z.object({
   name: z.enum(STRATEGIES),
   usd: number,
@@ -66,6 +75,9 @@ export const resultsSchema = z.object({
     model: z.nullable(z.string()),
     cacheHitRate: number,
     pricesDate: z.iso.date(),
+    /** What the figures are counted in, and what the policies decided in. */
+    meter,
+    policyMeter: meter,
   }),
   policies: z.array(policy),
   /** What the `auto` policy cut, and how much of it the sessions needed again. */

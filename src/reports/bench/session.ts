@@ -1,6 +1,7 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
 import type { PlannedCut } from "../../clients/client.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
+import { metered } from "../../core/billing/meter.ts";
 import { economicsOf, type Economics } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
@@ -33,7 +34,7 @@ export function sessionResult(
   settings: ReplaySettings,
 ): SessionResult | undefined {
   const { conversation, window } = plan.session;
-  const model = settings.model ?? conversation.model;
+  const model = metered(settings.model ?? conversation.model, settings.meter);
   const { tokensBefore, tokensAfter } = plan;
   const warm = { warm: true, ttl, remainingMs: TTL_MS[ttl] };
   const rewrite = rewriteOf(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);

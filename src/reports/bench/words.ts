@@ -1,6 +1,7 @@
 // What the terminal and the charts both say about a replay.
 import { percent } from "../../base/figures.ts";
 import type { RowName } from "../../core/replay/strategies.ts";
+import { API_METER, describeMeter } from "../../core/billing/meter.ts";
 import { inert, plural } from "../../base/text.ts";
 import type { BenchResults, PolicyResult } from "./results.ts";
 
@@ -51,12 +52,16 @@ export function requestCount({ sessions }: BenchResults): string {
   return plural(count, "request");
 }
 
-export function basisNote({ settings: { level, model, cacheHitRate } }: BenchResults): string {
+export function basisNote({
+  settings: { level, model, cacheHitRate, meter = API_METER, policyMeter = meter },
+}: BenchResults): string {
   const parts = [
     "Modelled, not billed",
     "net of cache writes and recalls",
     `level ${level}`,
-    model === null ? "each session's own prices" : `priced as ${inert(model.slice(0, 40))}`,
+    model === null ? "each session's own list prices" : `priced as ${inert(model.slice(0, 40))}`,
+    ...(meter.name === "api" ? [] : [`in ${describeMeter(meter)}`]),
+    ...(policyMeter.name === meter.name ? [] : ["warm cuts held back, as on a subscription"]),
     ...(cacheHitRate < 1 ? [`${percent(cacheHitRate, 1)} of cache reads hit`] : []),
   ];
   return `${parts.join("; ")}.`;

@@ -1,5 +1,8 @@
 // What was spent, from billed usage at list prices.
 import type { Charge } from "../../core/billing/charge.ts";
+import { HOUR_MS } from "../../base/time.ts";
+import { WINDOW_MS } from "../../core/billing/readings.ts";
+import { agentsOf, type AgentBill } from "../../sessions/billing/session-bill.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
@@ -32,6 +35,8 @@ interface Common {
   /** Requests whose response was never recorded as finished; their output is a lower bound. */
   readonly partialOutputRequests: number;
   readonly pricesDate: string;
+  /** Only for one session: its main conversation, and its subagents as a tree. */
+  readonly agents?: readonly AgentBill[];
   readonly warnings: readonly string[];
   readonly unreadable: readonly string[];
 }
@@ -45,7 +50,23 @@ export type CostReport = Common &
 
 const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
 
-const KEYS: Readonly<Record<Whole, (charge: Charge, payer: Payer, scope: Scope) => string>> = {
+const BLOCK_MS = WINDOW_MS.five_hour;
+
+/** A block begins at the whole hour of the first request that no earlier block holds. */
+function blockFinder(spending: Spending): (charge: Charge) => string {
+  const hours = new Set<number>();
+  const hourOf = (at: number): number => at - (at % HOUR_MS);
+  spending.eachSum(({ at }) => hours.add(hourOf(at)));
+  const starts = new Map<number, number>();
+  let start = -Infinity;
+  for (const hour of [...hours].toSorted((a, b) => a - b))
+    starts.set(hour, (start = hour - start < BLOCK_MS ? start : hour));
+  return ({ at }) => dated(at, new Date(starts.get(hourOf(at))!).toISOString());
+}
+
+const KEYS: Readonly<
+  Record<Exclude<Whole, "block">, (charge: Charge, payer: Payer, scope: Scope) => string>
+> = {
   day: ({ at }, _, { calendar }) => dated(at, calendar.day(at)),
   week: ({ at }, _, { calendar }) => dated(at, calendar.week(at)),
   month: ({ at }, _, { calendar }) => dated(at, calendar.day(at).slice(0, 7)),
@@ -60,7 +81,8 @@ export function costReport(spending: Spending, by: "cause"): CostReport & { read
 export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport;
 export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport {
   const { scope, history } = spending;
-  const keyOf = by === "tool" || by === "cause" ? undefined : KEYS[by];
+  const keyOf =
+    by === "tool" || by === "cause" ? undefined : by === "block" ? blockFinder(spending) : KEYS[by];
   const total = new Tally();
   const groups = new Map<string, { tally: Tally; payer: Payer }>();
   const unpriced = new Map<string, Tally>();
@@ -100,14 +122,21 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
       ...tally.totals,
     }))
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));
-  return { by, ...common, rows: by === "day" || by === "week" || by === "month" ? rows : dearestFirst(rows) };
+  return { by, ...common, rows: ["day", "week", "month", "block"].includes(by) ? rows : dearestFirst(rows) };
 }
 
-export const cost: Report<SpendingFilter & { readonly by: Grouping }, CostReport> = {
+export const cost: Report<
+  SpendingFilter & { readonly by: Grouping; readonly file?: string | undefined },
+  CostReport
+> = {
   query: { ...SPENDING_FILTER, by: oneOf(GROUPINGS, "day") },
   stamp: historyStamp,
   async run(query, sessions) {
-    const spending = await sessions.spending(query);
-    return sessions.track("Weighing sessions", (progress) => costReport(spending, query.by, progress));
+    const spending = await sessions.spending(query, query.file);
+    const report = await sessions.track("Weighing sessions", (progress) =>
+      costReport(spending, query.by, progress),
+    );
+    const { home, models } = sessions.workspace;
+    return query.file === undefined ? report : { ...report, agents: agentsOf(home, query.file, models) };
   },
 };

@@ -10,6 +10,7 @@ export const GROUPINGS = [
   "agent",
   "tool",
   "cause",
+  "block",
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 

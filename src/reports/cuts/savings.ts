@@ -4,7 +4,10 @@ import { unlessFault } from "../../base/errors.ts";
 import { listSessions, sessionId } from "../../sessions/find.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
-import { summarySettingsOf } from "../../sessions/choices.ts";
+import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
+import type { Model } from "../../core/billing/models.ts";
+import type { Options } from "../../core/options.ts";
+import { metersOf, summarySettingsOf } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readMembers, type Member } from "../../store/logs/holdout.ts";
 import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
@@ -26,6 +29,8 @@ export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">
 
 export interface SavingsReport {
   readonly basis: "modelled";
+  /** What the dollars are counted in. */
+  readonly meter: Meter;
   readonly cuts: readonly CutSaving[];
   /** `billedUsd` is the whole bill of the sessions that were cut, and the percentage is of that bill without lagan. */
   readonly totals: {
@@ -108,14 +113,17 @@ function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: s
   }
 }
 
-export function savingsReport(place: Place, progress?: Progress): SavingsReport {
+export function savingsReport(listed: Place, progress?: Progress, meter = API_METER): SavingsReport {
+  const place = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
   const { home } = place;
   const { entries: all, skipped } = readLedger(home);
   const entries = entriesThatCanSave(all);
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
     if (!byFile.get(fileOfCut(home, entry))?.push(entry)) byFile.set(fileOfCut(home, entry), [entry]);
-  const joined = readSavings<Joined>(home);
+  // What is kept of deleted transcripts is in list prices, and cannot be counted again in another meter.
+  const isListed = meter.name === "api";
+  const joined = isListed ? readSavings<Joined>(home) : new Map<string, Joined>();
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable: string[] = [];
   const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
@@ -125,8 +133,8 @@ export function savingsReport(place: Place, progress?: Progress): SavingsReport 
       unlessFault(() => joined.set(file, join(file, own, place, settings)), unreadable);
     progress?.(i + 1, byFile.size);
   }
-  observeMembers(place, joined, unreadable);
-  if (joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
+  observeMembers(listed, joined, unreadable);
+  if (isListed && joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
   warnings.push(...savingsFaults(home));
 
   const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
@@ -154,6 +162,7 @@ export function savingsReport(place: Place, progress?: Progress): SavingsReport 
   };
   return {
     basis: "modelled",
+    meter,
     cuts,
     totals,
     holdout: observed.length > 0 ? holdoutReport(observed) : null,
@@ -166,9 +175,11 @@ export function savingsReport(place: Place, progress?: Progress): SavingsReport 
   };
 }
 
-export const savings: Report<object, SavingsReport> = {
+export const savings: Report<Options<"meter">, SavingsReport> = {
   query: {},
   stamp: (_, sessions) => sessions.stamp(),
-  run: (_, { track, workspace }) =>
-    track("Reading transcripts", (progress) => savingsReport(workspace, progress)),
+  run: (flags, { track, workspace }) =>
+    track("Reading transcripts", (progress) =>
+      savingsReport(workspace, progress, metersOf(workspace, flags).meter),
+    ),
 };

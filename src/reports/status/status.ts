@@ -3,6 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { timeOf } from "../../base/time.ts";
+import { fromStatusLine, type WindowUse } from "../../core/billing/readings.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
@@ -39,7 +41,10 @@ export interface Outlook extends Forecast, Stamps {
 
 export interface Status {
   readonly tokens: number;
+  readonly cache: "warm" | "cold" | "unknown";
   readonly remainingMs: number;
+  /** The subscription's window that is nearest its limit. */
+  readonly limit: WindowUse | null;
   /** What the next request would cost; null for an unpriced model. */
   readonly warmUsd: number | null;
   readonly coldUsd: number | null;
@@ -119,13 +124,17 @@ async function outlookOf(
   );
 }
 
-/** Epoch seconds, epoch milliseconds or an ISO time. */
-function timeOf(value: unknown): number {
-  return typeof value === "number"
-    ? value < 1e11
-      ? value * 1000
-      : value
-    : Date.parse(asString(value) ?? "");
+/** Keeps the reading, and returns the open window that is nearest its limit. */
+async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse | null> {
+  const windows = fromStatusLine(input.rate_limits).filter(({ resetsAt }) => resetsAt > Date.now());
+  if (windows.length === 0) return null;
+  // Most redraws repeat the last reading, and then the store's code need not load.
+  const [file, figures] = [statusFile(home, "quota"), JSON.stringify({ version: 1, windows })];
+  if (JSON.stringify(readJson(file)) !== figures) {
+    const { noteReading } = await import("./quota.ts");
+    noteReading(home, windows, file, figures);
+  }
+  return windows.reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }
 
 /** `input` is the status JSON that Claude Code passes. */
@@ -136,10 +145,16 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const tokens = (!outlook?.estimated && reported) || (outlook?.tokens ?? 0);
   // The client takes every provider's cache to last as long as Anthropic's.
   const cache = outlook?.model.automaticCacheMs === undefined ? asObject(input.prompt_cache) : undefined;
-  const remainingMs =
-    cache?.warm === false
-      ? 0
-      : Math.max(0, (timeOf(cache?.expires_at) || (outlook?.expiresAt ?? 0)) - Date.now());
+  // A client that has sent nothing since a resume knows nothing of the cache, and calls it cold.
+  const saysCold = cache?.warm === false && cache.requests !== 0;
+  const expiresAt = saysCold ? 0 : timeOf(cache?.expires_at) || outlook?.expiresAt;
+  const remainingMs = Math.max(0, (expiresAt ?? 0) - Date.now());
+  const state =
+    remainingMs > 0 || (cache?.warm === true && !cache.expires_at)
+      ? "warm"
+      : expiresAt === undefined
+        ? "unknown"
+        : "cold";
   const ttl = (cache?.ttl ?? outlook?.ttl) === "1h" ? "1h" : "5m";
   const named = modelTable()(asString(asObject(input.model)?.id) ?? "");
   const model = outlook && (outlook.model.id === named.id || isAlias(named.id)) ? outlook.model : named;
@@ -149,5 +164,6 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
     ? [promptUsd(rates, tokens, tokens), promptUsd(rates, coldTokens, 0)]
     : [null, null];
   const { freedTokens = null, summaryAtTokens = null } = outlook ?? {};
-  return { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens };
+  const limit = await nearestLimit(input, home);
+  return { tokens, cache: state, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens, limit };
 }

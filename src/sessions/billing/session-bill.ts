@@ -5,9 +5,20 @@ import { clientOf } from "../../clients/index.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { isFolder } from "../../system/files.ts";
-import { listBilledFiles } from "../find.ts";
+import { listBilledFiles, roleOf } from "../find.ts";
 import { pathsOf } from "../open.ts";
+import { headline } from "../../base/text.ts";
+import type { Batch } from "../../store/billing/call-records.ts";
 import { Bill } from "./bill.ts";
+
+function batchesOf(home: string, file: string): Batch[] {
+  const paths = pathsOf(home, file).filter((each) => fs.existsSync(each));
+  const files = new Set([
+    ...paths.filter((each) => !isFolder(each)),
+    ...listBilledFiles(paths.filter(isFolder)).files,
+  ]);
+  return [...files].flatMap((each) => unlessFault(() => clientOf(each).scan(each, undefined).batch) ?? []);
+}
 
 /** A price that is not known counts as nothing. */
 export function billOf(
@@ -16,19 +27,66 @@ export function billOf(
   models: ModelTable,
   since = -Infinity,
 ): { usd: number; requests: number } {
-  const paths = pathsOf(home, file).filter((each) => fs.existsSync(each));
-  const files = new Set([
-    ...paths.filter((each) => !isFolder(each)),
-    ...listBilledFiles(paths.filter(isFolder)).files,
-  ]);
-  const batches = [...files].flatMap(
-    (each) => unlessFault(() => clientOf(each).scan(each, undefined).batch) ?? [],
-  );
   const sum = { usd: 0, requests: 0 };
-  new Bill(batches).each((charge) => {
+  new Bill(batchesOf(home, file)).each((charge) => {
     if (charge.at < since) return;
     sum.usd += listUsd(charge, models) ?? 0;
     sum.requests += Number(charge.request);
   });
   return sum;
+}
+
+export interface AgentBill {
+  /** `main`, or a subagent's type. */
+  readonly type: string;
+  readonly task: string;
+  /** 0 for the main conversation. Each agent follows the one that started it. */
+  readonly depth: number;
+  readonly requests: number;
+  /** Null if none of it is priced. */
+  readonly usd: number | null;
+}
+
+/** Empty for a session that has only its main conversation. */
+export function agentsOf(home: string, file: string, models: ModelTable): AgentBill[] {
+  const batches = batchesOf(home, file);
+  const found = new Map<
+    string,
+    { path: string; type: string; at: number; requests: number; usd: number | null }
+  >();
+  new Bill(batches).each((charge, { path }) => {
+    const key = charge.agent === "main" ? "" : `${path} ${charge.agent}`;
+    const agent = found.get(key) ?? { path, type: charge.agent, at: charge.at, requests: 0, usd: null };
+    const usd = listUsd(charge, models);
+    found.set(key, {
+      ...agent,
+      requests: agent.requests + Number(charge.request),
+      usd: usd === undefined ? agent.usd : usd + (agent.usd ?? 0),
+    });
+  });
+  const others = [...found]
+    .flatMap(([key, agent]) => {
+      if (key === "") return [];
+      const { task, parent } =
+        roleOf(agent.path) === "agent" ? (clientOf(agent.path).describeAgent?.(agent.path) ?? {}) : {};
+      const own = batches.find(({ origin }) => origin.path === agent.path && !origin.main)?.origin.title;
+      return { ...agent, parent, task: headline(task ?? own ?? "", 120) };
+    })
+    .toSorted((a, b) => a.at - b.at);
+  const listed = new Set<object>();
+  const tree = (agents: typeof others, depth: number): AgentBill[] =>
+    agents.flatMap((agent) => {
+      if (listed.size === listed.add(agent).size) return [];
+      const { type, task, requests, usd, path } = agent;
+      return [
+        { type, task, depth, requests, usd },
+        ...tree(
+          others.filter(({ parent }) => parent === path),
+          depth + 1,
+        ),
+      ];
+    });
+  const { requests = 0, usd = 0 } = found.get("") ?? {};
+  const roots = [...others.filter(({ parent }) => !parent), ...others];
+  return others.length === 0 ? [] : [{ type: "main", task: "", depth: 0, requests, usd }, ...tree(roots, 1)];
 }

@@ -132,6 +132,7 @@ export class ScriptedClient {
         id: async () => session.id,
         model: async () => this.#options.model,
         info: async () => ({ transcriptPath: session.transcriptPath }),
+        identity: async () => ({}),
         version: async () => ({ version: clientVersion }),
         usage: async () => {
           const expiresAt = session.main.lastRequestAt + CACHE_MS;

@@ -1,0 +1,78 @@
+// `limits`.
+import { Calendar } from "../../base/calendar.ts";
+import type { Estimate } from "../../base/statistics.ts";
+import { grouped, inert, plural } from "../../base/text.ts";
+import { describeMeter } from "../../core/billing/meter.ts";
+import { limits, type LimitsReport, type LimitWindow } from "../../reports/limits/limits.ts";
+import { WINDOW_TITLES, windowWords } from "../../reports/limits/words.ts";
+import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
+import type { CommonOptions } from "../options.ts";
+import { disclose, openSessions } from "../report.ts";
+import { paint, paragraph, print, printJson, table } from "../terminal.ts";
+
+const SHOWN = 3;
+const NAMES = { project: lastSegment, session: shortId, agent: String, cause: String } as const;
+
+function windowLines(window: LimitWindow, now: number): string[] {
+  const points = (percent: number): string => `${percent.toFixed(1)}%`;
+  const rows = Object.entries(NAMES).flatMap(([by, nameOf]) =>
+    window.usedBy[by as keyof typeof NAMES]
+      .slice(0, SHOWN)
+      .map(({ name, percent }, i) => [i === 0 ? `by ${by}` : "", inert(nameOf(name)), points(percent)]),
+  );
+  if (window.unexplainedPercent >= 0.5)
+    rows.push(["elsewhere", "another device, or the web", points(window.unexplainedPercent)]);
+  return [
+    paragraph(`${paint.bold(`${WINDOW_TITLES[window.name]}:`)} ${windowWords(window, now)}`),
+    ...table([{}, { flexible: true }, { right: true }], rows, "  "),
+    "",
+  ];
+}
+
+function meterLines({ meter: { weights, windows, inUse }, otherAccounts }: LimitsReport): string[] {
+  const times = ({ value, interval }: Estimate): string =>
+    `${Math.max(0, value).toFixed(2)} (${interval!.map((end) => Math.max(0, end).toFixed(2)).join(" to ")})`;
+  const learned = weights
+    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}. Estimated from ${plural(windows, "window")}.`
+    : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
+  const others = otherAccounts > 0 ? ` This is the account that was read last, of ${otherAccounts + 1}.` : "";
+  return [
+    paragraph(`${paint.bold("What the quota charges:")} ${learned}`),
+    paint.dim(
+      paragraph(`The shares are estimated. The autopilot decides in ${describeMeter(inUse)}.${others}`),
+    ),
+  ];
+}
+
+function withoutReading({ blocks }: LimitsReport): string[] {
+  const calendar = new Calendar();
+  const rows = blocks.map((row) => [
+    calendar.minute(Date.parse(row.key) || 0),
+    grouped(row.requests),
+    priceOf(row),
+  ]);
+  const columns = [
+    { title: "five hours from" },
+    { title: "requests", right: true },
+    { title: "list price", right: true },
+  ];
+  return [
+    paragraph(
+      `${paint.bold("No reading of a quota yet.")} On a subscription, "lagan install" gets them from your next session, as do the status line and the proxy.`,
+    ),
+    ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
+  ];
+}
+
+export async function limitsCommand(options: CommonOptions): Promise<void> {
+  const sessions = await openSessions(options);
+  const report = await limits.run({}, sessions);
+  disclose(report);
+  if (options.json) printJson(report);
+  else if (report.windows.length === 0) print(withoutReading(report));
+  else
+    print([
+      ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now)),
+      ...meterLines(report),
+    ]);
+}

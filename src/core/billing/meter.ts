@@ -1,0 +1,65 @@
+// A meter is what the user really pays in: the price list, or a quota that weighs each kind of token otherwise.
+import { LaganError } from "../../base/errors.ts";
+import type { Model, Prices } from "./models.ts";
+
+/** Each weight multiplies a list price. Plain input goes with `write`. */
+export interface Meter {
+  readonly name: "api" | "subscription" | "learned" | "custom";
+  readonly read: number;
+  readonly write: number;
+  readonly output: number;
+}
+
+export const API_METER: Meter = { name: "api", read: 1, write: 1, output: 1 };
+/** For a quota whose weights are not known: some users have measured cache reads at nothing. */
+export const SUBSCRIPTION_METER: Meter = { name: "subscription", read: 0.02, write: 1, output: 1 };
+
+/** `api`, `subscription`, or weights such as `read=1/7` or `read=0.2,output=2`. */
+export function parseMeter(typed: string): Meter {
+  const text = typed.trim().toLowerCase();
+  const named = [API_METER, SUBSCRIPTION_METER].find(({ name }) => name === text);
+  if (named) return named;
+  const meter = { ...API_METER, name: "custom" as const };
+  for (const part of text.split(",")) {
+    const [, kind, above, below = "1"] =
+      /^\s*(read|write|output)\s*=\s*([\d.]+)(?:\/([\d.]+))?\s*$/.exec(part) ?? [];
+    const weight = Number(above) / Number(below);
+    if (!Number.isFinite(weight))
+      throw new LaganError("It must be api, subscription, or weights such as read=1/7,output=2.", "usage");
+    meter[kind as "read" | "write" | "output"] = weight;
+  }
+  return meter;
+}
+
+export function weighted(prices: Prices, { read, write, output }: Meter): Prices {
+  return {
+    input: prices.input * write,
+    write5m: prices.write5m * write,
+    write1h: prices.write1h * write,
+    read: prices.read * read,
+    output: prices.output * output,
+  };
+}
+
+/** The model with its prices in the meter's terms, which is how the cost model takes a meter. */
+export function metered(model: Model, meter: Meter = API_METER): Model {
+  if (meter.name === "api") return model;
+  const period = ({
+    prices,
+    longContext,
+  }: Pick<Model, "prices" | "longContext">): Pick<Model, "prices" | "longContext"> => ({
+    prices: prices && weighted(prices, meter),
+    longContext: longContext && { ...longContext, prices: weighted(longContext.prices, meter) },
+  });
+  return {
+    ...model,
+    ...period(model),
+    earlier: model.earlier?.map((each) => ({ ...each, ...period(each) })),
+  };
+}
+
+export function describeMeter({ name, read, write, output }: Meter): string {
+  if (name === "api") return "list prices";
+  const shown = (weight: number): string => String(Number(weight.toPrecision(2)));
+  return `the ${name} meter (list prices times ${shown(read)} for reads, ${shown(write)} for writes and ${shown(output)} for output)`;
+}

@@ -1,0 +1,98 @@
+// Estimates what a quota charges for, by regressing its rise on the requests made between readings.
+import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
+import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
+import { SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
+import { windowsOf, type Point, type Reading } from "../../core/billing/readings.ts";
+
+export const KINDS = ["read", "write", "output"] as const;
+export type Kind = (typeof KINDS)[number];
+
+/** One request, in list dollars of each kind. */
+export type Spent = Readonly<Record<Kind | "at", number>>;
+
+export interface LearnedMeter {
+  readonly basis: "estimated";
+  /** Tight is narrow enough for the policy to decide by. */
+  readonly state: "not known yet" | "loose" | "tight";
+  /** How many five-hour windows it rests on. */
+  readonly windows: number;
+  /** Against the list price, with writes as 1. Null until it is known. */
+  readonly weights: Readonly<Record<Kind, Estimate>> | null;
+  /** The points of a five-hour window that one list dollar of each kind takes. */
+  readonly percentPerUsd: Readonly<Record<Kind, Estimate>> | null;
+}
+
+/** Over a shorter stretch, late readings would drown what the requests show. Over a longer one, unseen use would. */
+const STRETCH_MS = 12 * MINUTE_MS;
+/** A reading may or may not count the requests this near it. */
+const DOUBT_MS = MINUTE_MS;
+/** A write of this many times the usual one is a miss, too large to leave in doubt. */
+const MISS_TIMES = 8;
+const FEWEST_WINDOWS = 8;
+const FEWEST_STRETCHES = 20;
+/** The widest interval of the reads' weight that the policy trusts. */
+const TIGHT_WIDTH = 0.5;
+
+const usdOf = (requests: readonly Spent[]): number[] =>
+  KINDS.map((kind) => requests.reduce((sum, request) => sum + request[kind], 0));
+
+/**
+ * A stretch runs from one rise of the figure to a later one, since rounding hides least at the moment of a rise.
+ * Steady use that lagan never saw is taken up by the last term, and bursts of it are outliers.
+ */
+function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Sample[] {
+  const within = spent.filter(({ at }) => at > points[0]!.at && at <= points.at(-1)!.at);
+  const usualWrite = within.map(({ write }) => write).toSorted((a, b) => a - b)[within.length >> 1] ?? 0;
+  const misses = within.filter(({ write }) => write > usualWrite * MISS_TIMES);
+  const isNear = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
+  const samples: Sample[] = [];
+  let from: Point | undefined;
+  for (const [i, to] of points.entries()) {
+    // A full window rises no further, whatever is used.
+    if (to.usedPercent <= (points[i - 1]?.usedPercent ?? Infinity) || to.usedPercent >= 100) continue;
+    if (to.at - (from?.at ?? 0) < STRETCH_MS || isNear(to.at)) continue;
+    const since = from?.at ?? 0;
+    const usd = usdOf(within.filter(({ at }) => at > since && at <= to.at));
+    if (from) samples.push({ xs: [...usd, (to.at - since) / HOUR_MS], y: to.usedPercent - from.usedPercent });
+    from = to;
+  }
+  return samples;
+}
+
+export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]): LearnedMeter {
+  const groups = windowsOf(readings, "five_hour")
+    .map(({ points }) => stretchesOf(points, spent))
+    .filter((samples) => samples.some(({ xs }) => xs[1]! > 0));
+  const unknown = {
+    basis: "estimated",
+    state: "not known yet",
+    windows: groups.length,
+    weights: null,
+    percentPerUsd: null,
+  } as const;
+  if (groups.length < FEWEST_WINDOWS || groups.flat().length < FEWEST_STRETCHES) return unknown;
+  const [read, write, output, readWeight, outputWeight] = regress(groups, ([r = 0, w = 0, o = 0]) => [
+    r,
+    w,
+    o,
+    r / w,
+    o / w,
+  ]);
+  // A ratio means nothing while its divisor could be near zero.
+  if (!readWeight?.interval || !outputWeight?.interval || !(write!.interval![0] > write!.value / 3))
+    return unknown;
+  const [low, high] = readWeight.interval;
+  return {
+    ...unknown,
+    state: high - low <= TIGHT_WIDTH ? "tight" : "loose",
+    weights: { read: readWeight, write: { value: 1, interval: [1, 1] }, output: outputWeight },
+    percentPerUsd: { read: read!, write: write!, output: output! },
+  };
+}
+
+/** Undefined until the weights are tight. */
+export function meterOf({ state, weights }: LearnedMeter): Meter | undefined {
+  if (state !== "tight" || !weights) return undefined;
+  const read = Math.max(SUBSCRIPTION_METER.read, weights.read.value);
+  return { name: "learned", read, write: 1, output: Math.max(0, weights.output.value) };
+}

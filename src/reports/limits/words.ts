@@ -1,0 +1,21 @@
+// What the terminal and the dashboard both say about a quota's window.
+import { duration } from "../../base/figures.ts";
+import type { WindowStatus } from "./limits.ts";
+
+export const WINDOW_TITLES = { five_hour: "Five-hour limit", seven_day: "Weekly limit" } as const;
+
+export function windowWords(window: WindowStatus, now: number): string {
+  const { usedPercent, resetsAt, readAt, runsOutAt, percentPerHour } = window;
+  const age = `${duration(now - Date.parse(readAt))} ago`;
+  if (window.expired) return `reset since it was last read, ${age}.`;
+  const end = runsOutAt === null ? Infinity : Date.parse(runsOutAt);
+  const outlook =
+    end === Infinity
+      ? "lasts until the reset"
+      : end <= now
+        ? "has run out"
+        : `runs out in ${duration(end - now)}`;
+  const pace =
+    usedPercent >= 100 ? "" : ` At ${Number(percentPerHour.toPrecision(2))}% an hour it ${outlook}.`;
+  return `${usedPercent}% used as of ${age}, resets in ${duration(Date.parse(resetsAt) - now)}.${pace}`;
+}
