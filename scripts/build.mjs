@@ -45,7 +45,11 @@ const { metafile } = await build({
 // The client loads the hooks as one module, with no Node and no import().
 await build({
   absWorkingDir: root,
-  entryPoints: { "plugin-hooks": "src/plugin/hooks/register.ts", "probe-hooks": "src/plugin/hooks/probe.ts" },
+  entryPoints: {
+    "plugin-hooks": "src/plugin/hooks/register.ts",
+    "probe-hooks": "src/plugin/hooks/probe.ts",
+    "diet-hooks": "src/plugin/hooks/diet.ts",
+  },
   outdir: "dist",
   bundle: true,
   format: "esm",

@@ -168,6 +168,21 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       run: async ({ args, clientArgs, flags }) =>
         (await import("./commands/trim.ts")).trim(args[0], clientArgs, flags()),
     },
+    diet: {
+      description: "shrink the tools and listings that every request carries",
+      examples: {
+        "diet --apply": "keep what is rarely used out of new sessions",
+        "diet --apply jira": "turn off a server that is never used",
+      },
+      declare: (command) =>
+        withRange(command)
+          .option("--all", "every project (default: this one)")
+          .option("--limit <n>", "show the n dearest items (default: 25; all with --json)", positiveCount)
+          .option("--apply [names...]", "defer and shorten; or take the actions of just these items")
+          .addOption(new Option("--undo", "take back what --apply changed").conflicts("apply"))
+          .option("-y, --yes", "do not ask"),
+      run: async ({ flags }) => (await import("./commands/diet.ts")).dietCommand(flags()),
+    },
     recall: {
       description: "print what was cut, by its id or by searching",
       examples: {

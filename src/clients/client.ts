@@ -1,5 +1,6 @@
 // What lagan needs from a client. Everything above `sessions` works through these interfaces alone.
 import type { ModelTable } from "../core/billing/models.ts";
+import type { Offers } from "./offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
@@ -42,6 +43,8 @@ export interface Client {
   lastActiveAt?(file: string): number;
   /** What a file records of a subscription's quota. */
   readingsIn?(file: string): Reading[];
+  /** What the session's prefix held, and which of it was used. */
+  offersIn?(file: string): Offers;
   /** For a subagent's file: what the client noted of its task, and the file of the subagent that started it. */
   describeAgent?(file: string): { readonly task?: string | undefined; readonly parent?: string | undefined };
   /** The fast path, run over every file: billed requests only. `earlier` is the last scan of the same file. */

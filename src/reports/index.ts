@@ -26,6 +26,7 @@ export const REPORTS = {
     worker: "session",
     load: async () => (await import("./requests/request-parts.ts")).requestPart,
   },
+  diet: { worker: "replay", load: async () => (await import("./diet/diet.ts")).diet },
   savings: { worker: "replay", load: async () => (await import("./cuts/savings.ts")).savings },
   autopilot: { worker: "replay", load: async () => (await import("./cuts/autopilot.ts")).autopilot },
   week: { worker: "replay", load: async () => (await import("./overview.ts")).overview },

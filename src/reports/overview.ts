@@ -17,6 +17,7 @@ import { isPluginInstalled } from "../store/home.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
+import { dietOutlook } from "./diet/diet.ts";
 import { trimOutlook } from "./cuts/trim.ts";
 import { DAY_MS } from "../base/time.ts";
 import { ofLatestAccount } from "../core/billing/readings.ts";
@@ -59,7 +60,7 @@ const HORIZON_REQUESTS = 50;
 const TRIMMED_SHARE = 0.5;
 
 const AVOIDABLE: readonly (readonly [MissCause, string])[] = [
-  ["idle", "Trim a large session before going on after a pause, or start afresh"],
+  ["idle", "After a pause, trim a large session or start afresh"],
   ["model-switch", "Switch models between sessions, not inside one"],
   ["settings-changed", "Keep effort and speed fixed within a session"],
   ["tools-changed", "Connect tools before a session starts"],
@@ -189,6 +190,11 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
           },
         ]),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
+    {
+      title: "Keep unused tools and skills out of every request",
+      usd: dietOutlook(week, workspace)?.savedUsd ?? 0,
+      command: commandIn(workspace, "diet", "--all"),
+    },
     ...habits(week, days[0]!, workspace),
   ];
   return {

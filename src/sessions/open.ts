@@ -7,6 +7,7 @@ import type { Forking } from "../clients/forking.ts";
 import { clientOf } from "../clients/index.ts";
 import { openRecording, recordedCall } from "../clients/recorded/open.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
+import type { Offers } from "../clients/offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
@@ -81,3 +82,5 @@ export const whyNotShown = (file: string): string =>
   isObserved(file) ? "body not recorded" : "rewound or rewritten";
 
 export const readingsIn = (file: string): Reading[] => clientOf(file).readingsIn?.(file) ?? [];
+
+export const offersIn = (file: string): Offers | undefined => clientOf(file).offersIn?.(file);

@@ -56,6 +56,7 @@ export const shapesFile = inHome("shapes");
 // The plugin, and the copies of lagan that it runs.
 export const marketplaceFolder = inHome("plugin/marketplace");
 export const installedSetupFile = inHome("plugin/marketplace/lagan/lagan.json");
+export const dietFolder = inHome("plugin/diet");
 export const pluginRunsFolder = inHome("plugin/runs");
 export const programFolder = inHome("program");
 

@@ -93,3 +93,17 @@ test("a session that mostly ran subagents shows them", async () => {
   for (const command of ["context", "audit"])
     expect((await home.json([command, "fe5e1c67", "--dir", projects])).agents).toEqual(agents);
 });
+
+test("most of what the listings cost was never used", async () => {
+  const home = await scratchHome();
+  const { totals, items, sessions } = await home.json(["diet", "--all", "--dir", projects]);
+  console.log({ sessions, ...totals });
+  expect(
+    sumOf(
+      items.filter(({ kind }) => kind !== "plugin"),
+      "usd",
+    ),
+  ).toBeCloseTo(totals.usd, 6);
+  expect(totals.neverUsedUsd / totals.usd).toBeGreaterThan(0.7);
+  expect(totals.savedUsd).toBeLessThan(totals.neverUsedUsd);
+});

@@ -65,7 +65,7 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
         "The plugin was not installed",
       ]
     `);
-    expect(JSON.parse(read(settings))).toEqual({ ...mine, enabledPlugins: {}, extraKnownMarketplaces: {} });
+    expect(JSON.parse(read(settings))).toEqual(mine);
     const after = startClient(home, api);
     await after.send("Hello.");
     expect(JSON.stringify(api.mainRequests.at(-1)?.body.tools)).not.toContain("lagan");

@@ -3,6 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import {
+  DIET_FILE,
+  type DietSetup,
   ID_SLOT,
   PROBE_FILE,
   SETUP_FILE,
@@ -11,7 +13,7 @@ import {
   type Setup,
 } from "../../clients/claude-code/plugin-setup.ts";
 import { recallCommand } from "../../sessions/recall-command.ts";
-import { marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
+import { dietFolder, marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { attempt, listFolder, readWhole } from "../../system/files.ts";
@@ -87,6 +89,15 @@ export function probeFolder(
     description: "Runs one probe.",
   });
   return folder;
+}
+
+export function writeDietPlugin({ programDir, version, home }: PluginSource, setup: DietSetup): void {
+  writeIfChanged(path.join(dietFolder(home), DIET_FILE), json(setup));
+  writePlugin(dietFolder(home), path.join(programDir, "diet-hooks.js"), {
+    name: "lagan-diet",
+    version,
+    description: "Keeps rarely used tools and skills reachable, but out of every request.",
+  });
 }
 
 function layOut(

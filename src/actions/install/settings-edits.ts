@@ -1,39 +1,16 @@
-// Adds keys to Claude Code's settings, and takes just those back. An addition only inserts text, so the rest of
-// the file stays byte for byte. The record holds what was inserted and nothing else, since settings can hold keys.
+// Adds to Claude Code's settings, and takes just those additions back. The rest of the file stays byte for byte.
 import { isUtf8 } from "node:buffer";
 import fs from "node:fs";
 import path from "node:path";
-import { applyEdits, findNodeAtLocation, modify, parseTree } from "jsonc-parser";
+import { applyEdits, findNodeAtLocation, modify, parseTree, type Node } from "jsonc-parser";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { asObject, valueAt } from "../../base/json.ts";
-import { clientFolders } from "../../clients/claude-code/locate.ts";
-import { defineFormat } from "../../store/formats/format.ts";
-import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
-import { settingsChangesFile } from "../../store/home.ts";
+import { asArray, asObject, valueAt } from "../../base/json.ts";
+import { readChanges, writeChanges, type Change, type Setting } from "../../store/logs/settings-changes.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { attempt, readWhole, realPath, removeFile } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 
-export interface Setting {
-  readonly keys: readonly string[];
-  readonly value: unknown;
-}
-
-interface Change extends Setting {
-  readonly by: "install" | "diet";
-  readonly file: string;
-  readonly inserted: string;
-  /** The file did not exist before. */
-  readonly created: boolean;
-}
-
-const FORMAT = defineFormat<unknown>({ name: "lagan-settings-changes", version: 1 });
 const EMPTY = "{}\n";
-
-export const userSettingsFile = (): string => path.join(clientFolders()[0]!, "settings.json");
-
-export const readChanges = (home: string): Change[] =>
-  (readSealedJson(settingsChangesFile(home), FORMAT) ?? []) as Change[];
 
 const parsed = (file: string, text: string): unknown => parseHandEdited(file, Buffer.from(text)).value;
 
@@ -56,20 +33,51 @@ function write(file: string, text: string): void {
   if (mode !== undefined) attempt(`write ${file}`, () => fs.chmodSync(file, mode));
 }
 
-/** At the start of the innermost object that exists. Undefined if the key is taken, or something else is in its way. */
-function insertionOf(text: string, { keys, value }: Setting): { at: number; inserted: string } | undefined {
-  const tree = parseTree(text.replace(/^\ufeff/, " "), [], { allowTrailingComma: true })!;
-  let depth = 0;
-  while (depth < keys.length && findNodeAtLocation(tree, keys.slice(0, depth + 1))) depth++;
-  const parent = findNodeAtLocation(tree, keys.slice(0, depth))!;
-  if (depth === keys.length || parent.type !== "object") return undefined;
-  const nested = keys.slice(depth + 1).reduceRight((inner, key) => ({ [key]: inner }), value);
-  const lead = (text.includes("\r\n") ? "\r\n" : "\n") + "  ".repeat(depth + 1);
-  const entry = `${JSON.stringify(keys[depth])}: ${JSON.stringify(nested)}`;
-  return { at: parent.offset + 1, inserted: lead + entry + (parent.children?.length ? "," : "") };
+const nodeAt = (text: string, keys: readonly string[]): Node | undefined =>
+  findNodeAtLocation(parseTree(text.replace(/^\ufeff/, " "), [], { allowTrailingComma: true })!, [...keys]);
+
+const spliced = (text: string, at: number, length: number, inserted: string): string =>
+  text.slice(0, at) + inserted + text.slice(at + length);
+
+function swapped(text: string, keys: readonly string[], value: unknown): string {
+  const { offset, length } = nodeAt(text, keys)!;
+  return spliced(text, offset, length, JSON.stringify(value));
 }
 
-/** Never replaces a value. Returns those that it added. */
+/** The setting's path in the file, if the file has it. */
+function placeOf(
+  file: string,
+  text: string,
+  { keys, value, inList }: Setting,
+): (string | number)[] | undefined {
+  const found = valueAt(parsed(file, text), keys);
+  const index = (inList ? asArray(found) : [found]).findIndex(
+    (each) => JSON.stringify(each) === JSON.stringify(value),
+  );
+  return index < 0 ? undefined : [...keys, ...(inList ? [index] : [])];
+}
+
+/** It goes at the start of the innermost object or list that exists. Undefined if something else is in its way. */
+function added(
+  text: string,
+  { keys, value, inList, replaces }: Setting,
+): { text: string; inserted: string } | undefined {
+  let depth = 0;
+  while (depth < keys.length && nodeAt(text, keys.slice(0, depth + 1))) depth++;
+  const [parent, exists] = [nodeAt(text, keys.slice(0, depth))!, depth === keys.length];
+  if (exists && replaces !== undefined && parent.value === replaces)
+    return { text: swapped(text, keys, value), inserted: "" };
+  if (exists ? !inList || parent.type !== "array" : parent.type !== "object") return undefined;
+  const nested = keys
+    .slice(depth + 1)
+    .reduceRight((inner, key) => ({ [key]: inner }), inList ? [value] : value);
+  const entry = exists ? JSON.stringify(value) : `${JSON.stringify(keys[depth])}: ${JSON.stringify(nested)}`;
+  const lead = (text.includes("\r\n") ? "\r\n" : "\n") + "  ".repeat(depth + 1);
+  const inserted = lead + entry + (parent.children?.length ? "," : "");
+  return { text: spliced(text, parent.offset + 1, 0, inserted), inserted };
+}
+
+/** Returns those that it added. */
 export function addSettings(
   home: string,
   by: Change["by"],
@@ -79,27 +87,58 @@ export function addSettings(
   const changes: Change[] = [];
   let text = textOf(file);
   for (const setting of settings) {
-    const found = insertionOf(text, setting);
+    const found = placeOf(file, text, setting) ? undefined : added(text, setting);
     if (!found) continue;
-    text = text.slice(0, found.at) + found.inserted + text.slice(found.at);
-    changes.push({ ...setting, by, file, inserted: found.inserted, created: !fs.existsSync(file) });
+    text = found.text;
+    changes.push({
+      ...setting,
+      by,
+      at: Date.now(),
+      file,
+      inserted: found.inserted,
+      created: !fs.existsSync(file),
+    });
   }
   if (changes.length === 0) return [];
   // The record comes first, so that a crash leaves nothing that cannot be undone.
-  writeSealedJson(settingsChangesFile(home), FORMAT, [...readChanges(home), ...changes]);
+  writeChanges(home, [...readChanges(home), ...changes]);
   write(file, text);
   return changes;
 }
 
-function without(text: string, { file, keys, value, inserted }: Change): string {
-  const isOurs = (candidate: string): boolean =>
-    JSON.stringify(valueAt(parsed(file, candidate), keys)) === JSON.stringify(value);
-  if (!isOurs(text)) return text;
+const strayCommas = (text: string): number => text.match(/[{[,]\s*,|,\s*[}\]]/g)?.length ?? 0;
+
+function without(text: string, change: Change): string {
+  const { file, keys, inserted, replaces } = change;
+  const place = placeOf(file, text, change);
+  if (!place) return text;
+  if (inserted === "") return swapped(text, keys, replaces);
   // Taking out the very text is exact, unless the user's own edits have moved a comma or added a key inside it.
   const exact = text.replace(inserted, "");
-  const commas = (candidate: string): number => candidate.match(/[{,]\s*,|,\s*\}/g)?.length ?? 0;
-  const isSound = unlessFault(() => !isOurs(exact) && commas(exact) <= commas(text));
-  return isSound ? exact : applyEdits(text, modify(text, [...keys], undefined, {}));
+  if (unlessFault(() => !placeOf(file, exact, change) && strayCommas(exact) <= strayCommas(text)))
+    return exact;
+  let rest = applyEdits(text, modify(text, place, undefined, {}));
+  // The objects that were made for it go too, once they are empty.
+  for (
+    let depth = place.length - 1;
+    depth > 0 && inserted.includes(`${JSON.stringify(keys[depth - 1])}:`);
+    depth--
+  )
+    rest = withoutIfEmpty(rest, keys.slice(0, depth));
+  return rest;
+}
+
+function withoutIfEmpty(text: string, keys: readonly string[]): string {
+  return nodeAt(text, keys)?.children?.length === 0
+    ? applyEdits(text, modify(text, [...keys], undefined, {}))
+    : text;
+}
+
+/** Removes those of these top-level keys that hold nothing. */
+export function removeEmptySettings(file: string, names: readonly string[]): void {
+  const before = textOf(file);
+  const text = names.reduce((rest, name) => withoutIfEmpty(rest, [name]), before);
+  if (text !== before) write(file, text);
 }
 
 /** Takes back what `by` added, or everything. A value that the user has changed since is theirs, and stays. */
@@ -114,9 +153,8 @@ export function undoSettings(home: string, by?: Change["by"]): Setting[] {
     else if (text !== before) write(file, text);
   }
   if (own.length > 0)
-    writeSealedJson(
-      settingsChangesFile(home),
-      FORMAT,
+    writeChanges(
+      home,
       all.filter((change) => !own.includes(change)),
     );
   return own;

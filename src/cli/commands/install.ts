@@ -2,11 +2,15 @@
 import { installPlugin, uninstallPlugin } from "../../actions/install/install.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { lastingRecallCommand, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import { userSettingsFile } from "../../clients/claude-code/locate.ts";
+import { diet, isGentle } from "../../reports/diet/diet.ts";
+import { openSessions } from "../report.ts";
+import { offerDiet } from "./diet.ts";
 import {
   addSettings,
+  removeEmptySettings,
   settingIn,
   undoSettings,
-  userSettingsFile,
 } from "../../actions/install/settings-edits.ts";
 import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
 import { canAsk, confirm } from "../confirm.ts";
@@ -73,6 +77,12 @@ export async function install(
     ),
     ...(statusLine ? ["", paragraph(statusLine)] : []),
   ]);
+  if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);
+  const sessions = await openSessions(options);
+  const spare = (await diet.run({}, sessions)).items.filter(isGentle);
+  if (spare.length === 0) return;
+  print(["", "Every request also carries tools and skills that you rarely use."]);
+  await offerDiet(sessions.workspace, spare, {});
 }
 
 export function uninstall(options: CommonOptions): void {
@@ -83,6 +93,9 @@ export function uninstall(options: CommonOptions): void {
   unlessFault(() => undoSettings(home), faults);
   warn(faults);
   const wasInstalled = uninstallPlugin(home);
+  // The client's own command leaves these behind.
+  if (wasInstalled)
+    unlessFault(() => removeEmptySettings(userSettingsFile(), ["enabledPlugins", "extraKnownMarketplaces"]));
   if (options.json) return printJson({ installed: false });
   print([
     paragraph(

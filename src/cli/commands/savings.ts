@@ -8,6 +8,7 @@ import { price, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { fit, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { dietEffectView } from "../views/diet.ts";
 import { holdoutView } from "../views/holdout.ts";
 
 const SCREENFUL = 20;
@@ -79,5 +80,10 @@ export async function savingsCommand(options: CommonOptions & Options<"meter">):
   const report = await savings.run(options, await openSessions(options));
   disclose(report);
   if (options.json) printJson(report);
-  else print([...cutLines(report), ...(report.holdout ? ["", ...holdoutView(report.holdout)] : [])]);
+  else
+    print([
+      ...cutLines(report),
+      ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
+      ...(report.diet ? ["", dietEffectView(report.diet)] : []),
+    ]);
 }

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
+import { offersIn } from "./offers.ts";
 import { readingsIn } from "./refusals.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
@@ -34,6 +35,7 @@ export const claudeCode: Client = {
   lastActiveAt: (file) =>
     withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
   readingsIn,
+  offersIn,
   describeAgent(file) {
     const meta = asObject(
       unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/, ".meta.json")).toString())),

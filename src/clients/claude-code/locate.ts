@@ -62,3 +62,5 @@ export function projectFolderName(cwd: string): string {
   for (let i = 0; i < cwd.length; i++) hash = (Math.imul(hash, 31) + cwd.charCodeAt(i)) | 0;
   return `${name.slice(0, MAX_FOLDER_CHARS)}-${Math.abs(hash).toString(36)}`;
 }
+
+export const userSettingsFile = (): string => path.join(clientFolders()[0]!, "settings.json");

@@ -49,3 +49,14 @@ export interface ProbeSetup {
   readonly pages: readonly string[];
   readonly lower: { readonly turn: number; readonly step: number; readonly effort: Effort } | undefined;
 }
+
+export const DIET_FILE = "diet.json";
+
+/** `diet.json` in the folder of the diet's plugin. */
+export interface DietSetup {
+  readonly version: 1;
+  /** Tools to put behind ToolSearch. */
+  readonly deferred: readonly string[];
+  /** Skills to list by name alone, where no setting can do that. */
+  readonly shortened: readonly string[];
+}

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { stateFile, stateMember } from "./client-state.ts";
-import { clientFolders } from "./locate.ts";
+import { clientFolders, userSettingsFile } from "./locate.ts";
 import { asObject, type JsonObject } from "../../base/json.ts";
 import { listFolder, readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
@@ -21,6 +21,8 @@ export interface ClaudeSettings {
   readonly variables: ReadonlyMap<string, Variable>;
   /** The top-level keys of every source, a later one overriding an earlier one. */
   readonly merged: JsonObject;
+  /** The organisation's files, which nothing overrides. */
+  readonly managed: readonly JsonObject[];
   /** What the user passed as `--settings`, in a form that means the same in any folder. */
   readonly own: JsonObject | undefined;
 }
@@ -79,7 +81,7 @@ function repositoryOf(folder: string): string | undefined {
 function userFiles(args: readonly string[]): string[] {
   const cwd = process.cwd();
   const sources = {
-    user: [path.join(clientFolders()[0]!, "settings.json")],
+    user: [userSettingsFile()],
     project: [path.join(cwd, ".claude", "settings.json")],
     local: [cwd, repositoryOf(cwd) ?? cwd].map((folder) =>
       path.join(folder, ".claude", "settings.local.json"),
@@ -131,7 +133,12 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
   if (state) addVariables(Object.fromEntries(STATE_KEYS.map((key) => [key, stateMember(state, key)])), state);
   for (const file of userFiles(args).filter(fs.existsSync)) addVariables(readSettings(file), file);
   addVariables(own ?? {}, "--settings");
-  for (const file of managedFiles(managedIn).filter(fs.existsSync))
-    addVariables(readSettings(file), file, true);
-  return { variables, merged, own };
+  const managed = managedFiles(managedIn)
+    .filter(fs.existsSync)
+    .map((file) => {
+      const settings = readSettings(file);
+      addVariables(settings, file, true);
+      return settings;
+    });
+  return { variables, merged, managed, own };
 }

@@ -73,6 +73,7 @@ export interface Host {
   readonly clock: { after(ms: number, run: () => Promise<void>): unknown };
   readonly tool: {
     register(spec: object): Promise<unknown>;
+    list(): Promise<readonly { readonly name: string }[]>;
     call(input: { tool: string } & JsonObject): Promise<unknown>;
   };
   readonly command: {
@@ -114,6 +115,8 @@ interface Events {
   readonly "classic.SessionStart": SessionStart;
   readonly "classic.PostToolBatch": { readonly agent_id?: string };
   readonly "tool.call": JsonObject;
+  readonly "tool.describe": { readonly tool: string };
+  readonly "prompt.attachment": { readonly agentId?: string };
   readonly "tool.run": JsonObject;
   readonly "tool.check": JsonObject;
   readonly "command.run": { readonly args: string };

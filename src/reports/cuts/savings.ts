@@ -10,6 +10,8 @@ import type { Options } from "../../core/options.ts";
 import { metersOf, summarySettingsOf } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readMembers, type Member } from "../../store/logs/holdout.ts";
+import { readChanges } from "../../store/logs/settings-changes.ts";
+import { dietEffect, type DietEffect } from "../diet/effect.ts";
 import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
 import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
@@ -175,11 +177,19 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   };
 }
 
-export const savings: Report<Options<"meter">, SavingsReport> = {
+export const savings: Report<Options<"meter">, SavingsReport & { readonly diet: DietEffect | null }> = {
   query: {},
   stamp: (_, sessions) => sessions.stamp(),
-  run: (flags, { track, workspace }) =>
-    track("Reading transcripts", (progress) =>
-      savingsReport(workspace, progress, metersOf(workspace, flags).meter),
-    ),
+  async run(flags, sessions) {
+    const { track, workspace } = sessions;
+    const { meter } = metersOf(workspace, flags);
+    const report = await track("Reading transcripts", (progress) =>
+      savingsReport(workspace, progress, meter),
+    );
+    const appliedAt = readChanges(workspace.home).find(({ by }) => by === "diet")?.at;
+    return {
+      ...report,
+      diet: appliedAt === undefined ? null : dietEffect(await sessions.spending(), appliedAt),
+    };
+  },
 };

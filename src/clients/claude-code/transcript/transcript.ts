@@ -50,7 +50,7 @@ const GIVE_UP_LINES = 1000;
 const KNOWN_OPAQUE =
   /^(?:tool_reference|search_result|compaction|fallback|(?:server|mcp)_tool_use|\w+_tool_result)$/;
 
-function recordedPrefix(system: unknown, tools: unknown): RecordedPrefix {
+export function recordedPrefix(system: unknown, tools: unknown): RecordedPrefix {
   const parts = typeof system === "string" ? [system] : asArray(system);
   return {
     systemUnits: parts.reduce<number>(

@@ -1,0 +1,127 @@
+// `diet`.
+import { applyDiet, planDiet } from "../../actions/install/diet.ts";
+import { undoSettings } from "../../actions/install/settings-edits.ts";
+import { LaganError } from "../../base/errors.ts";
+import { shortCount } from "../../base/figures.ts";
+import { inert, plural } from "../../base/text.ts";
+import { diet, isGentle, type DietItem } from "../../reports/diet/diet.ts";
+import { summariesIn } from "../../sessions/billing/history.ts";
+import { ofProject } from "../../sessions/find.ts";
+import { projectOf } from "../../sessions/projects.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import { commandIn, type Workspace } from "../../sessions/workspace.ts";
+import { laganHome } from "../../store/home.ts";
+import { canAsk, confirm } from "../confirm.ts";
+import type { CommonOptions, RangeFlags } from "../options.ts";
+import { pluginSource } from "../plugin-source.ts";
+import { disclose, openSessions } from "../report.ts";
+import { notice, paragraph, print, printJson } from "../terminal.ts";
+import { refuseIfUnattended } from "../unattended.ts";
+import { dietView, settingLine } from "../views/diet.ts";
+
+export interface DietOptions extends CommonOptions, RangeFlags {
+  readonly all?: boolean;
+  readonly limit?: number;
+  /** True with no names. */
+  readonly apply?: true | readonly string[];
+  readonly undo?: boolean;
+  readonly yes?: boolean;
+}
+
+/** Undefined for all projects. */
+async function chosenProject(
+  sessions: Sessions,
+  { all, project, demo }: DietOptions,
+): Promise<string | undefined> {
+  if (all || demo || project !== undefined) return project;
+  const known = summariesIn((await sessions.spending()).history, 0);
+  const [own] = ofProject(
+    known.map(({ path }) => path),
+    process.cwd(),
+  );
+  if (own === undefined && known.length > 0) notice("This folder has no sessions; these are all projects'.");
+  return own && projectOf(known.find(({ path }) => path === own)!.project);
+}
+
+function named(items: readonly DietItem[], typed: string): DietItem[] {
+  const found = items.filter(({ kind, name }) =>
+    [name, `${kind}:${name}`].some((each) => each.toLowerCase() === typed.toLowerCase()),
+  );
+  const open = found.filter((item) => item.action === "turn-off" || isGentle(item));
+  if (found.length === 0)
+    throw new LaganError(`No session was offered "${typed}". "lagan diet --all" lists what was.`, "usage");
+  if (open.length === 0) throw new LaganError(`${typed} is left alone: ${found[0]!.why}.`, "refused");
+  if (open.length > 1)
+    throw new LaganError(
+      `"${typed}" is ambiguous. Name one of ${open.map(({ kind, name }) => `${kind}:${name}`).join(", ")}.`,
+      "usage",
+    );
+  return open;
+}
+
+/** Shows the change, asks, and makes it. Returns whether it did. */
+export async function offerDiet(
+  workspace: Workspace,
+  items: readonly DietItem[],
+  { yes, json }: DietOptions,
+): Promise<boolean> {
+  const plan = planDiet(workspace.home, items);
+  const listed = (lead: string, action: DietItem["action"]): string[] => {
+    const names = items.flatMap((item) => (item.action === action ? inert(item.name) : []));
+    return names.length > 0 ? [paragraph(`${lead}: ${names.join(", ")}`)] : [];
+  };
+  const tokens = items.reduce((sum, { savedTokens }) => sum + savedTokens, 0);
+  if (!json)
+    print([
+      ...listed("Load only when the model asks", "defer"),
+      ...listed("List by name alone", "shorten"),
+      ...listed("Turn off", "turn-off"),
+      ...(plan.settings.length > 0 ? ["", `In ${inert(plan.file)}:`] : []),
+      ...plan.settings.map((setting) => `  + ${settingLine(setting)}`),
+      "",
+      paragraph(
+        `New sessions in every project then send up to ${shortCount(tokens)} tokens less with each request (modelled).`,
+      ),
+    ]);
+  if (!yes && !canAsk())
+    throw new LaganError("Nothing was changed. Pass --yes to go ahead without being asked.", "refused");
+  if (!yes && !(await confirm("Make these changes?"))) return false;
+  applyDiet(pluginSource(workspace), plan);
+  return true;
+}
+
+export async function dietCommand(options: DietOptions): Promise<void> {
+  const { apply, undo, json } = options;
+  if (apply || undo) refuseIfUnattended(options, "lagan changes no settings.");
+  if ((apply || undo) && options.demo)
+    throw new LaganError("No settings can be changed with --demo.", "usage");
+  if (undo) {
+    const undone = undoSettings(laganHome(options.home), "diet");
+    if (json) return printJson({ undone: undone.map(({ keys }) => keys) });
+    return print([
+      undone.length > 0 ? `Took back ${plural(undone.length, "setting")}.` : "No diet is applied.",
+    ]);
+  }
+  const sessions = await openSessions(options);
+  const { workspace } = sessions;
+  const project = Array.isArray(apply) ? undefined : await chosenProject(sessions, options);
+  const report = await diet.run({ ...options, project }, sessions);
+  disclose(report);
+  if (!apply) {
+    const command = (...args: string[]): string =>
+      commandIn(workspace, "diet", ...(options.all ? ["--all"] : []), ...args);
+    return json
+      ? printJson(report)
+      : print(dietView(report, { now: workspace.now, limit: options.limit, command }));
+  }
+  const chosen =
+    apply === true ? report.items.filter(isGentle) : apply.flatMap((name) => named(report.items, name));
+  const applied = chosen.length > 0 && (await offerDiet(workspace, chosen, options));
+  if (json)
+    printJson({
+      ...report,
+      applied: applied ? chosen.map(({ kind, name, action }) => ({ kind, name, action })) : [],
+    });
+  else if (chosen.length === 0) print(['There is nothing to defer or shorten. "lagan diet" says why.']);
+  else print([applied ? 'Done. "lagan diet --undo" takes it back.' : "Nothing was changed."]);
+}

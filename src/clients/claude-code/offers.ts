@@ -1,0 +1,166 @@
+// Reads from a transcript what the session was offered, and what it used. Most lines are passed over unparsed.
+import {
+  asArray,
+  asObject,
+  asString,
+  eachString,
+  parseJson,
+  valueAt,
+  type JsonObject,
+} from "../../base/json.ts";
+import { timeOf } from "../../base/time.ts";
+import { measure } from "../../core/conversation/tokens.ts";
+import { withFile } from "../../system/files.ts";
+import { eachLine } from "../../system/lines.ts";
+import type { Offer, OfferKind, Offers } from "../offers.ts";
+import { skillEntries } from "./skill-listing.ts";
+import { recordedPrefix } from "./transcript/transcript.ts";
+
+/** Inside a string the quotes would be escaped, so these are never someone's text. */
+const WANTED = /"(?:tool_use|attachment|compact_boundary|api-request(?:-shape|-blob)?)"|<command-name>/;
+
+const unitsOf = (text: string): number => measure(text).units;
+const strings = (list: unknown): string[] => asArray(list).map((each) => asString(each) ?? "");
+const serverOf = (tool: string): string | undefined => /^mcp__(.+?)__/.exec(tool)?.[1];
+/** A server's name as it is spelled in its tools' names. */
+export const serverKey = (name: string): string => name.replace(/[^\w-]/g, "_");
+
+function allUnits(value: unknown): number {
+  let units = 0;
+  eachString(value, [], (text) => (units += unitsOf(text)));
+  return units;
+}
+
+class Reader {
+  readonly found: Offers = { offers: [], uses: [], firstRequestUnits: 0 };
+  /** What is in the window, by the place that it has there. */
+  readonly #open = new Map<string, Offer>();
+  /** Rows that a compaction copies keep their old times, so this never runs backwards. */
+  #now = 0;
+  #requested = false;
+
+  #end(place: string): void {
+    const offer = this.#open.get(place);
+    if (offer) offer.until = this.#now;
+    this.#open.delete(place);
+  }
+
+  #add(place: string, kind: OfferKind, name: string, units: number, more: Partial<Offer> = {}): void {
+    this.#end(place);
+    const offer = { kind, name, units, nameUnits: 0, from: this.#now, until: Infinity, ...more };
+    this.#open.set(place, offer);
+    this.found.offers.push(offer);
+  }
+
+  #define(system: unknown, tools: unknown, isSent: boolean): void {
+    const prefix = recordedPrefix(system, tools);
+    if (isSent && !this.#requested)
+      this.found.firstRequestUnits += prefix.tools.reduce(
+        (sum, { units }) => sum + units,
+        prefix.systemUnits,
+      );
+    for (const { name, units } of prefix.tools) {
+      if (this.#open.has(`definition ${name}`)) continue;
+      const more = {
+        isDefinition: true,
+        nameUnits: unitsOf(`${name}\n`),
+        server: serverOf(name),
+        from: 0,
+      } as const;
+      this.#add(`definition ${name}`, "tool", name, units, more);
+    }
+  }
+
+  #attach(attachment: JsonObject, rendered: string | undefined): void {
+    const { type, addedNames, addedLines, removedNames, hookEvent } = attachment;
+    const lines = strings(addedLines ?? attachment.addedBlocks).map((line) => unitsOf(`${line}\n`));
+    if (type === "prompt_snapshot") {
+      this.#define(attachment.systemPrompt, attachment.tools, false);
+    } else if (type === "skill_listing") {
+      // A plugin can have shortened what was sent.
+      const listing = rendered?.replace(/\n<\/system-reminder>$/, "") ?? asString(attachment.content) ?? "";
+      const names = attachment.names === undefined ? undefined : strings(attachment.names);
+      for (const { name, text } of skillEntries(listing, names))
+        this.#add(`skill ${name}`, "skill", name, unitsOf(`${text}\n`), {
+          nameUnits: unitsOf(`- ${name}\n`),
+        });
+    } else if (type === "agent_listing_delta") {
+      const builtIn = strings(attachment.builtInTypes);
+      for (const name of strings(attachment.removedTypes)) this.#end(`agent ${name}`);
+      for (const [i, name] of strings(attachment.addedTypes).entries())
+        this.#add(`agent ${name}`, "agent", name, lines[i] ?? 0, { builtIn: builtIn.includes(name) });
+    } else if (type === "mcp_instructions_delta" || type === "deferred_tools_delta") {
+      for (const name of strings(removedNames)) this.#end(`${type} ${name}`);
+      for (const [i, name] of strings(addedNames).entries()) {
+        const server = type === "deferred_tools_delta" ? serverOf(name) : name;
+        this.#add(
+          `${type} ${name}`,
+          server ? "mcp" : "tool",
+          server ?? name,
+          lines[i] ?? unitsOf(`${name}\n`),
+        );
+      }
+    } else if (type === "instructions" || type === "nested_memory") {
+      for (const file of (type === "instructions" ? asArray(attachment.files) : [attachment.content]).map(
+        asObject,
+      )) {
+        const name = asString(file?.path);
+        if (name) this.#add(`file ${name}`, "instructions", name, allUnits(file?.content));
+      }
+    } else if (
+      type === "hook_additional_context" ||
+      (type === "hook_success" && (hookEvent === "SessionStart" || hookEvent === "UserPromptSubmit"))
+    ) {
+      const [name, units] = [
+        asString(attachment.hookName) ?? asString(hookEvent) ?? "hook",
+        allUnits(attachment.content),
+      ];
+      if (units > 0) this.#add(`hook ${this.found.offers.length}`, "hook", name, units);
+    }
+  }
+
+  #use(kind: OfferKind, name: unknown, id: unknown): void {
+    if (typeof name === "string")
+      this.found.uses.push({ kind, name: name.replace(/^\//, ""), id: String(id), at: this.#now });
+  }
+
+  #message({ type, uuid, message }: JsonObject): void {
+    const content = asObject(message)?.content;
+    for (const block of typeof content === "string" ? [{ text: content }] : asArray(content)) {
+      const { type: kind, text, name, id, input } = asObject(block) ?? {};
+      if (type === "user") this.#use("skill", /<command-name>([^<]+)</.exec(asString(text) ?? "")?.[1], uuid);
+      if (kind !== "tool_use") continue;
+      this.#use("tool", name, id);
+      this.#use("mcp", serverOf(asString(name) ?? ""), id);
+      if (name === "Skill") this.#use("skill", valueAt(input, ["skill"]), id);
+      if (name === "Agent" || name === "Task")
+        this.#use("agent", valueAt(input, ["subagent_type"]) ?? "general-purpose", id);
+    }
+  }
+
+  see(record: JsonObject): void {
+    this.#now = Math.max(this.#now, timeOf(record.timestamp) || 0);
+    const { type, shape } = record;
+    if (type === "attachment")
+      this.#attach(asObject(record.attachment) ?? {}, asString(valueAt(record, ["rendered", 0, "content"])));
+    else if (type === "api-request-shape")
+      this.#define(valueAt(shape, ["system"]), valueAt(shape, ["tools"]), true);
+    else if (type === "api-request") this.#requested = true;
+    else if (type === "api-request-blob")
+      this.found.firstRequestUnits += this.#requested ? 0 : allUnits(record.message);
+    else if (record.subtype !== "compact_boundary") this.#message(record);
+    else for (const [place, offer] of this.#open) if (!offer.isDefinition) this.#end(place);
+  }
+}
+
+export function offersIn(file: string): Offers {
+  const reader = new Reader();
+  withFile(file, (fd, end) =>
+    eachLine({ file, fd, end }, ({ bytes }) => {
+      // The client cannot read a damaged line either.
+      const record = WANTED.test(bytes.toString("latin1")) && asObject(parseJson(bytes.toString().trim()));
+      if (record) reader.see(record);
+    }),
+  );
+  return reader.found;
+}

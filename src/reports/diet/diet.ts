@@ -1,0 +1,176 @@
+// What every request carries before a word is said, what that costs, and what can be done about it.
+import { unlessFault } from "../../base/errors.ts";
+import { valueAt } from "../../base/json.ts";
+import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
+import type { ScannedFile } from "../../clients/client.ts";
+import type { Meter } from "../../core/billing/meter.ts";
+import { conversationFiles } from "../../sessions/billing/history.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts";
+import { metersOf } from "../../sessions/choices.ts";
+import { readDietSetup } from "../../sessions/diet-setup.ts";
+import type { SpendingFilter } from "../../sessions/sessions.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { SPENDING_FILTER, type Report } from "../report.ts";
+import {
+  ENOUGH_SESSIONS,
+  leverFor,
+  pluginOf,
+  type Circumstances,
+  type ItemKind,
+  type Judged,
+  type Lever,
+} from "./levers.ts";
+import { tallyOffers, type Usage } from "./usage.ts";
+
+export interface DietItem extends Lever {
+  readonly kind: ItemKind;
+  readonly name: string;
+  /** Estimated, in the latest session that had it. A plugin's are those of its skills, agents and servers. */
+  readonly tokens: number;
+  readonly uses: number;
+  readonly lastUsedAt: string | null;
+  /** How many sessions were offered it. */
+  readonly sessions: number;
+  /** Estimated: what carrying it cost. */
+  readonly usd: number;
+  /** Modelled: what the action takes off a request, and what it would have saved. */
+  readonly savedTokens: number;
+  readonly savedUsd: number;
+}
+
+export interface DietReport {
+  readonly meter: Meter;
+  /** How many sessions record what they were offered. */
+  readonly sessions: number;
+  readonly items: readonly DietItem[];
+  /** The savings are those of deferring and shortening, which `--apply` does. */
+  readonly totals: Readonly<Record<"usd" | "neverUsedUsd" | "savedTokens" | "savedUsd", number>>;
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+export const isGentle = ({ action }: Lever): boolean => action === "defer" || action === "shorten";
+
+const sumOf = <T>(list: readonly T[], figure: (each: T) => number): number =>
+  list.reduce((sum, each) => sum + figure(each), 0);
+const sizeOf = (sets: readonly Set<string>[]): number => new Set(sets.flatMap((set) => [...set])).size;
+
+function itemOf(
+  kind: ItemKind,
+  name: string,
+  parts: readonly Usage[],
+  circumstances: Circumstances,
+): DietItem {
+  const sum = (field: "tokens" | "nameTokens" | "usd" | "savedUsd"): number =>
+    sumOf(parts, (part) => part[field]);
+  const judged: Judged = {
+    kind,
+    name,
+    sessions: sizeOf(parts.map(({ sessions }) => sessions)),
+    sessionsUsing: sizeOf(parts.map(({ usedIn }) => usedIn)),
+    lastUsedAt: Math.max(...parts.map(({ lastUsedAt }) => lastUsedAt)),
+    isCurrent: parts.some(({ isCurrent }) => isCurrent),
+    isDefinition: parts[0]!.latest?.isDefinition === true,
+    builtIn: parts[0]!.latest?.builtIn === true,
+    savedUsd: sum("savedUsd"),
+  };
+  const lever = leverFor(judged, circumstances);
+  const [savedTokens, savedUsd] = isGentle(lever)
+    ? [sum("tokens") - sum("nameTokens"), judged.savedUsd]
+    : lever.action === "turn-off"
+      ? [sum("tokens"), sum("usd")]
+      : [0, 0];
+  return {
+    kind,
+    name,
+    tokens: Math.round(sum("tokens")),
+    uses: sizeOf(parts.map(({ useIds }) => useIds)),
+    lastUsedAt: judged.lastUsedAt > 0 ? new Date(judged.lastUsedAt).toISOString() : null,
+    sessions: judged.sessions,
+    usd: sum("usd"),
+    ...lever,
+    savedTokens: Math.round(savedTokens),
+    savedUsd,
+  };
+}
+
+const oldestFirst = <File extends ScannedFile>(files: readonly File[]): File[] =>
+  files.toSorted((a, b) => (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0));
+
+function dietReport(
+  spending: Spending,
+  workspace: Workspace,
+  files: readonly ScannedFile[],
+  progress?: Progress,
+): DietReport {
+  const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
+  const { meter } = metersOf(workspace, {});
+  const usages = tallyOffers(spending, files, meter, { progress, faults });
+  const { deferred, shortened } = readDietSetup(workspace.home);
+  const settings = (!workspace.demo && unlessFault(() => readClaudeSettings([]), warnings)) || {
+    merged: {},
+    managed: [],
+  };
+  const current = usages.filter(({ isCurrent }) => isCurrent);
+  const isChosen = (name: string): boolean =>
+    shortened.includes(name) || valueAt(settings.merged, ["skillOverrides", name]) !== undefined;
+  const circumstances = {
+    now: workspace.now,
+    settings,
+    hasToolSearch: current.some(({ name }) => name === "ToolSearch"),
+    skillsOverBudget: current.some(
+      ({ kind, name, tokens, nameTokens }) => kind === "skill" && tokens === nameTokens && !isChosen(name),
+    ),
+    handled: [...deferred.map((name) => `tool ${name}`), ...shortened.map((name) => `skill ${name}`)],
+  };
+  const shown = usages.filter(({ inScope }) => inScope);
+  const own = shown.map((usage) => itemOf(usage.kind, usage.name, [usage], circumstances));
+  const plugins = [...new Set(shown.flatMap((usage) => pluginOf(usage) ?? []))].map((name) =>
+    itemOf(
+      "plugin",
+      name,
+      usages.filter((usage) => pluginOf(usage) === name),
+      circumstances,
+    ),
+  );
+  const gentle = own.filter(isGentle);
+  return {
+    meter,
+    sessions: sizeOf(usages.map(({ sessions }) => sessions)),
+    items: dearestFirst([...own, ...plugins]),
+    totals: {
+      usd: sumOf(own, ({ usd }) => usd),
+      neverUsedUsd: sumOf(own, ({ usd, uses, action }) => (uses === 0 && action !== "show" ? usd : 0)),
+      savedTokens: sumOf(gentle, ({ savedTokens }) => savedTokens),
+      savedUsd: sumOf(gentle, ({ savedUsd }) => savedUsd),
+    },
+    warnings,
+    unreadable: faults,
+  };
+}
+
+/** The overview must stay quick, so it judges by the latest sessions of ordinary size. */
+const OUTLOOK_SESSIONS = 2 * ENOUGH_SESSIONS;
+const OUTLOOK_FILE_BYTES = 4 << 20;
+
+/** Roughly what `--apply` would have saved on the requests that `spending` covers. */
+export function dietOutlook(spending: Spending, workspace: Workspace): DietReport["totals"] | undefined {
+  const small = conversationFiles(spending.history).filter(
+    ({ origin }) => origin.main && origin.readTo < OUTLOOK_FILE_BYTES,
+  );
+  if (small.length < ENOUGH_SESSIONS) return undefined;
+  return dietReport(spending, workspace, oldestFirst(small).slice(-OUTLOOK_SESSIONS)).totals;
+}
+
+export const diet: Report<SpendingFilter, DietReport> = {
+  query: SPENDING_FILTER,
+  stamp: (_, sessions) => sessions.stamp(),
+  async run(filter, sessions) {
+    const spending = await sessions.spending(filter);
+    const files = oldestFirst(conversationFiles(spending.history));
+    return sessions.track("Reading listings", (progress) =>
+      dietReport(spending, sessions.workspace, files, progress),
+    );
+  },
+};

@@ -1,0 +1,34 @@
+// What a diet has done, by the billed size of sessions' first requests before it and after.
+import { promptTokens } from "../../core/billing/usage.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
+
+export interface DietEffect {
+  readonly appliedAt: string;
+  readonly basis: "billed";
+  /** The median first request. Null with no session. */
+  readonly before: { readonly sessions: number; readonly tokens: number | null };
+  readonly after: { readonly sessions: number; readonly tokens: number | null };
+}
+
+/** Earlier sessions had other clients and other things installed. */
+const SESSIONS_BEFORE = 20;
+
+export function dietEffect(spending: Spending, appliedAt: number): DietEffect {
+  const starts = new Set(
+    spending.history.files.flatMap(({ origin, forkOf }) => (origin.main && !forkOf ? origin.path : [])),
+  );
+  const firsts: { at: number; tokens: number; project: string }[] = [];
+  spending.each(({ at, usage, agent }, _, { path, project }) => {
+    if (agent === "main" && starts.delete(path)) firsts.push({ at, tokens: promptTokens(usage), project });
+  });
+  const after = firsts.filter(({ at }) => at >= appliedAt);
+  const projects = new Set(after.map(({ project }) => project));
+  const earlier = firsts.filter(({ at }) => at < appliedAt).toSorted((a, b) => a.at - b.at);
+  const alike = earlier.filter(({ project }) => projects.has(project));
+  const sideOf = (some: typeof firsts): DietEffect["before"] => ({
+    sessions: some.length,
+    tokens: some.map(({ tokens }) => tokens).toSorted((a, b) => a - b)[some.length >> 1] ?? null,
+  });
+  const before = sideOf((alike.length > 0 ? alike : earlier).slice(-SESSIONS_BEFORE));
+  return { appliedAt: new Date(appliedAt).toISOString(), basis: "billed", before, after: sideOf(after) };
+}

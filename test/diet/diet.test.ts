@@ -1,0 +1,136 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { leverFor } from "../../src/reports/diet/levers.ts";
+import { read, scratchHome } from "../support/lagan.ts";
+import { Builder, bulk } from "../support/transcript.ts";
+
+const NOW = Date.UTC(2026, 11, 20);
+const DAY = 86_400_000;
+const tool = (name: string) => ({ name, description: bulk(name, 40), input_schema: {} });
+
+async function history(count: number, work: (session: Builder, i: number) => void = () => undefined) {
+  const home = await scratchHome();
+  for (let i = 0; i < count; i++) {
+    const session = new Builder(`s${i}`, NOW - (count - i) * 2 * DAY);
+    session.user("Hello.");
+    const content = `- deploy: ${bulk("deploy", 3)}\n- step: not a skill\n- chart: ${bulk("chart", 9)}\n- kit:pack: Packs.`;
+    session.attach({ type: "skill_listing", names: ["deploy", "chart", "kit:pack"], content });
+    session.attach({
+      type: "agent_listing_delta",
+      addedTypes: ["critic"],
+      addedLines: ["- critic: Finds fault."],
+    });
+    session.attach({
+      type: "mcp_instructions_delta",
+      addedNames: ["my jira"],
+      addedBlocks: [bulk("jira", 5)],
+    });
+    session.attach({
+      type: "deferred_tools_delta",
+      addedNames: ["mcp__my_jira__find"],
+      addedLines: ["mcp__my_jira__find"],
+    });
+    session.attach({
+      type: "instructions",
+      files: [{ path: "/made/up/CLAUDE.md", content: bulk("rule", 7) }],
+    });
+    session.attach({ type: "prompt_snapshot", tools: ["Bash", "ToolSearch", "Sketch", "Timer"].map(tool) });
+    session.say("Hello.");
+    work(session, i);
+    home.save(session.age(3));
+  }
+  const actions = async () =>
+    Object.fromEntries(
+      (await home.json(["diet"], { now: NOW })).items.map(({ name, action }) => [name, action]),
+    );
+  return { home, actions, settings: join(home.home, ".claude", "settings.json") };
+}
+
+test("each item gets the gentlest action, and what is in use is left alone", async () => {
+  const { home, actions } = await history(20, (session, i) => {
+    if (i === 0) session.user("<command-name>/deploy</command-name>");
+    if (i === 1) session.tool("Sketch", {}, "ok");
+    if (i === 19) session.tool("Timer", {}, "ok");
+  });
+  expect(await actions()).toEqual({
+    Bash: "keep",
+    ToolSearch: "keep",
+    Sketch: "defer",
+    Timer: "keep",
+    deploy: "keep",
+    chart: "shorten",
+    "kit:pack": "shorten",
+    kit: "keep",
+    critic: "turn-off",
+    "my jira": "turn-off",
+    "/made/up/CLAUDE.md": "show",
+  });
+  expect(await home.screen(["diet"], { now: NOW })).toMatchSnapshot();
+  expect((await home.json([], { now: NOW })).actions.map(({ command }) => command)).toContain(
+    "lagan diet --all",
+  );
+});
+
+test("nineteen sessions are too few, and it says so", async () => {
+  const { home, actions, settings } = await history(19);
+  expect(new Set(Object.values(await actions()))).toEqual(new Set(["keep", "show"]));
+  expect(await home.screen(["diet"])).toContain("only 19");
+  expect((await home.json(["diet", "--apply", "--yes"])).applied).toEqual([]);
+  expect(existsSync(settings)).toBe(false);
+});
+
+test("--apply asks first, turns off only what is named, and is undone whatever the user has added", async () => {
+  const { home, actions, settings } = await history(20);
+  const mine = '{"env": {"CLAUDE_CODE_PLUGIN_DIRS": "/mine"}, "permissions": {"deny": ["WebFetch"]}}';
+  home.write(".claude/settings.json", mine);
+  expect([(await home.run(["diet", "--apply"])).code, read(settings)]).toEqual([3, mine]);
+  await home.json(["diet", "--apply", "--yes"]);
+  expect(JSON.parse(read(settings))).toEqual({
+    env: { CLAUDE_CODE_PLUGIN_DIRS: expect.stringMatching(/^\/mine.+diet$/) },
+    skillOverrides: { deploy: "name-only", chart: "name-only" },
+    permissions: { deny: ["WebFetch"] },
+  });
+  await home.json(["diet", "--yes", "--apply", "CRITIC", "my jira"]);
+  expect(JSON.parse(read(settings))).toMatchObject({
+    permissions: { deny: ["Agent(critic)", "WebFetch"] },
+    deniedMcpServers: [{ serverName: "my jira" }],
+  });
+  expect(new Set(Object.values(await actions()))).toEqual(new Set(["keep", "show"]));
+  home.write(
+    ".claude/settings.json",
+    JSON.stringify({ ...JSON.parse(read(settings)), model: "opus" }, undefined, 3),
+  );
+  await home.json(["diet", "--undo"]);
+  expect(JSON.parse(read(settings))).toEqual({ ...JSON.parse(mine), model: "opus" });
+});
+
+test("settings that cannot be parsed, an unknown name and an item in use change nothing", async () => {
+  const { home, settings } = await history(20);
+  expect((await home.run(["diet", "--yes", "--apply", "nothing"])).code).toBe(2);
+  expect((await home.run(["diet", "--yes", "--apply", "Bash"])).code).toBe(3);
+  home.write(".claude/settings.json", '{"env":');
+  expect([(await home.run(["diet", "--apply", "--yes"])).code, read(settings)]).toEqual([1, '{"env":']);
+});
+
+test.each([
+  ["skill", "chart", { skillOverrides: { chart: "on" } }],
+  ["skill", "kit:pack", { enabledPlugins: { "kit@m": true } }],
+  ["mcp", "jira", { allowedMcpServers: [{ serverName: "jira" }] }],
+  ["tool", "Sketch", { permissions: { allow: ["Sketch"] } }],
+])("a managed setting keeps the %s %s", (kind, name, managed) => {
+  const item = {
+    kind,
+    name,
+    sessions: 30,
+    sessionsUsing: 0,
+    lastUsedAt: 0,
+    isCurrent: true,
+    isDefinition: true,
+    savedUsd: 1,
+  };
+  const actionUnder = (settings) =>
+    leverFor(item, { now: NOW, settings, hasToolSearch: true, handled: [] }).action;
+  expect(actionUnder({ merged: {}, managed: [] })).not.toBe("keep");
+  expect(actionUnder({ merged: {}, managed: [managed] })).toBe("keep");
+});
