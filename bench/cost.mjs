@@ -10,27 +10,12 @@ import {
   profiled,
   report,
   timed,
-  writeSession,
+  writeHistory,
 } from "./measure.mjs";
 
 /** A tenth of this is a usual month of history. */
 const TOTAL_BYTES = 1e9;
-const SESSION_BYTES = [0.1e6, 0.3e6, 0.6e6, 1e6, 3e6];
 const ROUNDS = 7;
-
-/** Writes sessions with distinct ids under `config`, and gives the last one's path. */
-function writeHistory(tell, config, totalBytes) {
-  let file;
-  for (let seed = 1, written = 0; written < totalBytes; seed++) {
-    const project = join(config, "projects", `-samples-project-${seed % 12}`);
-    mkdirSync(project, { recursive: true });
-    file = join(project, `session-${seed}.jsonl`);
-    const story = { seed, cwd: `/samples/project-${seed % 12}` };
-    const startAt = Date.UTC(2026, 10, 1) + (seed % 720) * 3_600_000;
-    written += writeSession(tell, file, SESSION_BYTES[seed % SESSION_BYTES.length], story, startAt);
-  }
-  return file;
-}
 
 function expectSameTotals(ours, theirs) {
   const [a, b] = [ours, theirs].map(({ stdout }) => JSON.parse(stdout).totals);

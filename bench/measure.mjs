@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readFileSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
@@ -14,11 +14,11 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
 export const bareEnv = (home) => ({ HOME: home, USERPROFILE: home, PATH: dirname(process.execPath) });
 
 /** Wall time of one run, in milliseconds. */
-export function timed(program, args, home, options = {}) {
+export function timed(program, args, home, options = {}, status = 0) {
   const startedAt = performance.now();
   const run = spawnSync(program, args, { env: bareEnv(home), maxBuffer: 1 << 30, ...options });
   const wallMs = performance.now() - startedAt;
-  if (run.status !== 0)
+  if (run.status !== status)
     throw new Error(`${args.join(" ")} failed: ${run.error?.message ?? run.stderr.toString()}`);
   return { wallMs, stdout: run.stdout?.toString() };
 }
@@ -76,4 +76,20 @@ export function writeSession(tell, file, size, story = {}, startAt = Date.UTC(20
     closeSync(fd);
   }
   return written;
+}
+
+const SESSION_BYTES = [0.1e6, 0.3e6, 0.6e6, 1e6, 3e6];
+
+/** Writes sessions with distinct ids under `config`, and gives the last one's path. */
+export function writeHistory(tell, config, totalBytes) {
+  let file;
+  for (let seed = 1, written = 0; written < totalBytes; seed++) {
+    const project = join(config, "projects", `-samples-project-${seed % 12}`);
+    mkdirSync(project, { recursive: true });
+    file = join(project, `session-${seed}.jsonl`);
+    const story = { seed, cwd: `/samples/project-${seed % 12}` };
+    const startAt = Date.UTC(2026, 10, 1) + (seed % 720) * 3_600_000;
+    written += writeSession(tell, file, SESSION_BYTES[seed % SESSION_BYTES.length], story, startAt);
+  }
+  return file;
 }

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 
 await import("./install-tools.mjs");
 await import("./generate-prices.mjs");
+await import("./generate-sieve.mjs");
 const { build } = await import("esbuild");
 
 const root = fileURLToPath(new URL("..", import.meta.url));

@@ -1,4 +1,4 @@
-// Installs the builds of Claude Code, Codex and opencode that the real-client tests run. Each is hundreds
+// Installs the builds of Claude Code, Codex, pi and opencode that the real-client tests run. Each is hundreds
 // of megabytes and not ours to redistribute, so they live in a git-ignored cache, apart from the project's dependencies.
 import { spawnSync } from "node:child_process";
 import {
@@ -31,6 +31,9 @@ const libc = () => (usesMusl() ? "-musl" : "");
 /** The package of opencode's build for this machine. Its front package would fetch four, and needs an install script. */
 const opencodeBuild = () => `opencode-${platform.replace("win32", "windows")}${libc()}`;
 
+const nodeBuild = () =>
+  `node-${platform.replace("win32", "win").replace("darwin-arm64", "bin-darwin-arm64")}`;
+
 /** `binaryIn` is given a `node_modules` folder. */
 const CLIENTS = {
   claude: {
@@ -57,6 +60,29 @@ const CLIENTS = {
     version: "1.19.5",
     npmName: opencodeBuild,
     binaryIn: (modules) => join(modules, opencodeBuild(), "bin", exe("opencode")),
+  },
+  opencode2: {
+    folder: "opencode",
+    title: "opencode",
+    version: "2.2.5",
+    npmName: () => opencodeBuild().replace("opencode", "@opencode/cli"),
+    binaryIn: (modules) =>
+      join(modules, opencodeBuild().replace("opencode", "@opencode/cli"), "bin", exe("opencode")),
+  },
+  pi: {
+    folder: "pi",
+    title: "pi",
+    version: "1.10.0",
+    npmName: () => "@earendil-works/pi-coding-agent",
+    binaryIn: (modules) => join(modules, ".bin", "pi"),
+  },
+  // pi needs Node 22 or later, and so does lagan to read opencode's database.
+  node: {
+    folder: "node",
+    title: "Node",
+    version: "24",
+    npmName: nodeBuild,
+    binaryIn: (modules) => join(modules, nodeBuild(), "bin", exe("node")),
   },
   // No client, but the usual tool for adding up cost, which lagan's totals and speed are held against.
   ccusage: {

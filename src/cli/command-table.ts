@@ -1,5 +1,6 @@
 // Every command: its help, flags and examples, and the code that it runs, which loads only then.
 import { Argument, Option, type Command } from "commander";
+import { PASSAGE_KINDS } from "../clients/passage-kinds.ts";
 import { MISS_CAUSES } from "../core/billing/misses.ts";
 import { RULES } from "../core/cut/rules.ts";
 import { CUT_OPTIONS, namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../core/options.ts";
@@ -58,6 +59,9 @@ const withForkFlags = (command: Command, resumed: string): Command =>
       ]),
     );
 
+const pickOption = (): Option =>
+  new Option("-i, --pick", "browse them, and resume, trim, snapshot or branch one").conflicts("json");
+
 const rulesHelp = (): string =>
   [
     "\nRules, and the level at which each starts:",
@@ -83,7 +87,8 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       },
       declare: (command) =>
         command
-          .argument("[text]", "only those with this in the title, project or id")
+          .argument("[text]", "only those with these words in the title, project or id")
+          .addOption(pickOption())
           .addOption(projectOption())
           .option("--model <text>", "only models whose id has this")
           .option("--warm", "only those whose cache is still warm")
@@ -101,11 +106,32 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       declare: (command) =>
         withSession(command)
           .option("--depth <n>", "levels to show; 3 reaches files and commands (default: 2)", positiveCount)
+          .addOption(
+            new Option("--prompts", "list its prompts, with their numbers, window and cost").conflicts([
+              "request",
+              "raw",
+            ]),
+          )
           .option("--request <n>", "the nth request that the proxy recorded", positiveCount)
           .option("--raw", "print that request's bytes")
           .option("--sent", "as it went upstream, not as the agent sent it"),
       run: async ({ args, flags }) =>
         (await import("./commands/context.ts")).contextCommand(args[0], flags()),
+    },
+    search: {
+      description: "find words in every past session, and go on from there",
+      examples: {
+        "search GH013 push": "these words, in any order",
+        'search "rule violation"': "a phrase",
+        "search --file src/auth.ts": "who read or changed it",
+      },
+      declare: (command) =>
+        withRange(command.argument("[words...]", "in any order and case; quotes make a phrase"))
+          .addOption(new Option("--kind <kind>", "only this kind of text").choices(PASSAGE_KINDS))
+          .option("--file <path>", "only sessions that read or changed this file")
+          .option("--limit <n>", "show at most n (default: 10; 50 with --json or --pick)", positiveCount)
+          .addOption(pickOption()),
+      run: async ({ args, flags }) => (await import("./commands/search.ts")).searchCommand(args, flags()),
     },
     cost: {
       description: "show what was spent, and on what",
@@ -184,15 +210,16 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       run: async ({ flags }) => (await import("./commands/diet.ts")).dietCommand(flags()),
     },
     recall: {
-      description: "print what was cut, by its id or by searching",
+      description: "print what was cut, or list it",
       examples: {
         "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for",
+        "recall src/auth.ts": "that file as the latest session last read it",
         "recall --grep ENOENT": "search all that the latest session has had cut",
       },
       declare: (command) =>
         command
-          .argument("[ids...]", "from [lagan:ID ...] or an index")
-          .option("--session <id>", "with no id, search this session (default: this project's latest)")
+          .argument("[what...]", "ids from [lagan:ID ...] or an index, a file's path, or words")
+          .option("--session <id>", "look in this session (default: this project's latest)")
           .option("--lines <range>", "only these lines, such as 10-40")
           .option("--grep <pattern>", "only lines that match this regular expression"),
       run: async ({ args, flags }) => (await import("./commands/recall.ts")).recall(args, flags()),
@@ -212,11 +239,15 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         (await import("./commands/snapshot.ts")).snapshot(args[0]!, args[1], flags()),
     },
     branch: {
-      description: "start new sessions from a snapshot, trimmed",
-      examples: { "branch study --name auth --resume": "start a task from a snapshot" },
+      description: "start new sessions from a snapshot or a session, trimmed",
+      examples: {
+        "branch study --name auth --resume": "start a task from a snapshot",
+        "branch 76731dd6 --at 4": "go on from a session's fourth prompt",
+      },
       declare: (command) => {
         command
-          .argument("<snapshot>", "a snapshot's name")
+          .argument("<snapshot>", "a snapshot's name, or a session")
+          .option("--at <n>", "from the end of the nth prompt's turn", positiveCount)
           .option("-n, --name <names...>", "the new session's title; several make several", commaList)
           .option("--focus <text>", "tell the model what it is for (once, or once for each name)", repeated)
           .option("--no-trim", "keep everything");
@@ -327,6 +358,11 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     uninstall: {
       description: "remove the plugin; what it cut stays recallable",
       run: async ({ flags }) => (await import("./commands/install.ts")).uninstall(flags()),
+    },
+    mcp: {
+      description: "let an agent search and recall past sessions, over MCP",
+      declare: (command) => command.option("--all", "every project (default: the one that it is started in)"),
+      run: async ({ flags }) => (await import("./commands/mcp.ts")).mcp(flags()),
     },
     statusline: {
       description: "print a line for Claude Code's status bar",

@@ -21,6 +21,7 @@ import { UNUSED_TOOLS } from "../proxy/settings.ts";
 export interface CommonOptions {
   readonly dir?: readonly string[];
   readonly demo?: boolean;
+  readonly client?: string;
   readonly home?: string;
   readonly json?: boolean;
   readonly unattended?: boolean;

@@ -1,5 +1,6 @@
 // What lagan needs from a client. Everything above `sessions` works through these interfaces alone.
 import type { ModelTable } from "../core/billing/models.ts";
+import type { PassageRequest, PassagesRead } from "./passages.ts";
 import type { Offers } from "./offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
@@ -29,6 +30,8 @@ export interface Client {
   /** Undefined for a file that is not this client's. */
   roleOf(fileName: string): FileRole | undefined;
   sessionId(file: string): string;
+  /** A name that `roleOf` knows, if a file that opens with this text is one of this client's. */
+  nameOfCopy?(id: string, opening: string): string | undefined;
   /** Other files or folders that hold the session's requests, such as its subagents'. */
   relatedPaths?(file: string): string[];
   /** False for a file that is named as a session's could be, but is something else. */
@@ -43,6 +46,10 @@ export interface Client {
   lastActiveAt?(file: string): number;
   /** What a file records of a subscription's quota. */
   readingsIn?(file: string): Reading[];
+  /** Without this, only the present window is searched. */
+  passages?(file: string, request: PassageRequest): PassagesRead;
+  /** Plain files that hold results of the session's tools. */
+  savedOutputs?(file: string): string[];
   /** What the session's prefix held, and which of it was used. */
   offersIn?(file: string): Offers;
   /** For a subagent's file: what the client noted of its task, and the file of the subagent that started it. */

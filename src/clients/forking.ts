@@ -72,6 +72,8 @@ export interface SourceFile {
   readonly path: string;
   readonly file: string;
   readonly sizeBytes: number;
+  /** Set where the session is not one file as it stands. */
+  readonly bytes?: Buffer;
   /** The offsets at which a shorter snapshot of this file would end. */
   readonly turnEnds?: readonly number[];
 }

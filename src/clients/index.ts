@@ -12,3 +12,9 @@ export function clientOf(file: string): Client {
   const name = path.basename(file);
   return CLIENTS.find((client) => client.roleOf(name)) ?? claudeCode;
 }
+
+/** The name under which a snapshot's transcript is read by the client that wrote it. */
+export function nameOfCopy(id: string, opening: Buffer): string {
+  const start = opening.toString("utf8", 0, 1024);
+  return CLIENTS.map((client) => client.nameOfCopy?.(id, start)).find(Boolean) ?? `${id}.jsonl`;
+}

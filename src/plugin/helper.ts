@@ -3,9 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { joined, recallParts, searchCut } from "../actions/recall.ts";
+import { joined, pageOf, recallParts, searchCut } from "../sessions/recall.ts";
 import { keepCut } from "../store/content/keeping.ts";
-import { grouped } from "../base/text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
@@ -21,8 +20,6 @@ import { textBytes } from "../base/json-strings.ts";
 import type { Operations, Piece } from "./contract.ts";
 import { recalledFolder } from "../store/home.ts";
 
-/** Under the size at which the client moves a result to a file. */
-const MAX_RECALL_CHARS = 40_000;
 /** The client cuts a process's output at 4 MiB. */
 const MAX_IMAGE_BYTES = 2_900_000;
 
@@ -71,25 +68,7 @@ function recall(home: string, request: Operations["recall"][0]): Operations["rec
   const only = !searching && parts.length === 1 ? parts[0] : undefined;
   if (only?.kind === "binary") return recallMedia(home, only.id, only.bytes);
   const whole = (only?.bytes ?? joined(parts)).toString();
-  const start = request.offset ?? 0;
-  if (whole.length <= start)
-    return {
-      text:
-        start > 0
-          ? "There is nothing past that offset."
-          : (filter.grep ?? filter.lines)
-            ? "No line matches."
-            : "It was empty.",
-    };
-  if (whole.length - start <= MAX_RECALL_CHARS) return { text: whole.slice(start) };
-  const page = whole
-    .slice(start, start + MAX_RECALL_CHARS)
-    .replace(/\n[^\n]{0,2000}$/, "\n")
-    .replace(/\p{Surrogate}$/u, "");
-  const next = start + page.length;
-  return {
-    text: `${page}\n[lagan: ${grouped(whole.length - next)} more characters. Call again with offset ${next}, or narrow it with lines or pattern.]`,
-  };
+  return { text: pageOf(whole, filter, request.offset) };
 }
 
 async function forecast(

@@ -9,7 +9,7 @@ import { SESSION_ORDERS } from "./cost/groupings.ts";
 import { count, flag, historyStamp, oneOf, text, type Report } from "./report.ts";
 
 export interface SessionsQuery {
-  /** Matches part of the title, project or id. */
+  /** Words that are each part of the title, project or id. */
   readonly search?: string | undefined;
   readonly project?: string | undefined;
   readonly model?: string | undefined;
@@ -45,7 +45,9 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
 
 function matches(session: SessionSummary, query: SessionsQuery): boolean {
   return (
-    [session.title, session.project, session.id].some((text) => has(text, query.search)) &&
+    (query.search ?? "")
+      .split(/\s+/)
+      .every((word) => has(`${session.title} ${session.project} ${session.id}`, word)) &&
     matchesProject(session.project, query.project) &&
     has(session.model, query.model) &&
     session.tokens >= (query.minTokens ?? 0) &&

@@ -6,6 +6,7 @@ import type { Verdict } from "../core/cut/cost.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
 import type { ContextReport } from "./context/context.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
+import type { Hit } from "./search/search.ts";
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
 export const AUDIT_PRICES =
@@ -105,4 +106,23 @@ export function failureOf({
 }): string | undefined {
   if (status !== 200) return String(status || "no answer");
   return unfinished ? "broken off" : undefined;
+}
+
+/** Such as "prompt 4, result, in a subagent". */
+export function hitPlace({
+  prompt,
+  kind,
+  tool,
+  where,
+}: Pick<Hit, "prompt" | "kind" | "tool" | "where">): string {
+  const within = { session: "", subagent: "subagent", snapshot: "snapshot", cut: "cut" }[where];
+  return [prompt && `prompt ${prompt}`, kind === "prompt" && prompt ? "" : headline(tool ?? kind, 20), within]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** A text in pieces, of which every second one is marked. */
+export function markedParts(text: string, marks: Hit["marks"]): string[] {
+  const edges = [0, ...marks.flat()];
+  return edges.map((start, i) => text.slice(start, edges[i + 1]));
 }

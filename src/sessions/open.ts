@@ -84,3 +84,5 @@ export const whyNotShown = (file: string): string =>
 export const readingsIn = (file: string): Reading[] => clientOf(file).readingsIn?.(file) ?? [];
 
 export const offersIn = (file: string): Offers | undefined => clientOf(file).offersIn?.(file);
+
+export { nameOfCopy } from "../clients/index.ts";

@@ -1,6 +1,7 @@
 // Which project a folder belongs to. A repository's worktrees are part of it, and one path can be spelled
 // in several ways.
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
 import { has } from "../base/text.ts";
@@ -51,10 +52,27 @@ export function projectNamer(): (folder: string) => string {
   };
 }
 
+/** Marks a project that is one whole path, where other text is any part of one. */
+const EXACT = "=";
+export const exactly = (project: string): string => EXACT + project;
+
+/** The project that this process is in: its repository, or else its folder. In the form that `matchesProject` takes. */
+export function projectHere(): string {
+  const here = projectOf(process.cwd());
+  for (
+    let folder = here;
+    folder !== os.homedir() && folder !== path.dirname(folder);
+    folder = path.dirname(folder)
+  )
+    if (fs.existsSync(path.join(folder, ".git"))) return `./${path.relative(process.cwd(), folder)}`;
+  return exactly(here);
+}
+
 /** Whether `--project` takes a session that ran in `folder`. "." is this folder and those under it; other text is any part of a path. */
 export function matchesProject(folder: string, typed: string | undefined): boolean {
   if (typed === undefined) return true;
   const spellings = [folder, projectOf(folder)].map(folderKey);
+  if (typed.startsWith(EXACT)) return spellings.includes(folderKey(typed.slice(1)));
   if (!/^\.\.?(?:[/\\]|$)/.test(typed))
     return spellings.some((each) => has(each, folderKey(typed)) || has(folder, typed));
   const here = folderKey(path.resolve(typed)).replace(/\/?$/, "/");

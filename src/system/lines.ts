@@ -1,7 +1,7 @@
 // Splits a file on the byte 0x0A. `readline` is slower, and from Node 24 also splits on U+2028.
 import fs from "node:fs";
 import { LaganError } from "../base/errors.ts";
-import { attempt, readAt } from "./files.ts";
+import { attempt, readAt, withFile } from "./files.ts";
 
 /** The longest real lines hold a pasted document twice, some tens of megabytes. */
 const MAX_LINE_BYTES = 128 << 20;
@@ -107,4 +107,14 @@ export function appendLines(
       fs.closeSync(fd);
     }
   });
+}
+
+/** The lines of a file, or of the bytes that stand in for it. */
+export function eachLineOf(file: string, bytes: Buffer | undefined, visit: (line: Line) => void): void {
+  if (!bytes) return withFile(file, (fd, end) => eachLine({ file, fd, end }, visit));
+  for (let offset = 0, number = 1; offset < bytes.length; number++) {
+    const end = bytes.indexOf(0x0a, offset);
+    visit({ bytes: bytes.subarray(offset, end < 0 ? undefined : end), offset, number, ended: end >= 0 });
+    offset = end < 0 ? bytes.length : end + 1;
+  }
 }

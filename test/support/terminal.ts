@@ -17,6 +17,7 @@ export function inTerminal(
   api: { url: string },
   command: string[],
   more: Record<string, string> = {},
+  width = 120,
 ) {
   const trusted = {
     hasCompletedOnboarding: true,
@@ -37,7 +38,7 @@ export function inTerminal(
   home.onDispose(async () => tmux("kill-server"));
   const screen = () => tmux("capture-pane", "-J", "-p", "-S", "-200");
   const shows = (text: string) => expect.poll(screen, { timeout: 30_000, interval: 50 }).toContain(text);
-  tmux("new", "-d", "-x", "120", "-y", "50", ...command, ";", "set", "remain-on-exit");
+  tmux("new", "-d", "-x", String(width), "-y", "50", ...command, ";", "set", "remain-on-exit");
   return {
     screen,
     press: (key: string) => tmux("send-keys", key),

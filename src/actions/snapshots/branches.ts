@@ -2,30 +2,20 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
-import type { Fork, Forking, ForkPlan, SideFile } from "../../clients/forking.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
+import type { Fork, ForkPlan, SideFile } from "../../clients/forking.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
-import { openForking } from "../../sessions/open.ts";
 import { recallCommand } from "../../sessions/recall-command.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { withLease } from "../../store/content/leases.ts";
 import { readLedger } from "../../store/content/ledger.ts";
-import { PackReader } from "../../store/content/packs.ts";
-import { bytesOf, readSnapshot, TRANSCRIPT, type Snapshot } from "../../store/content/snapshots.ts";
+import { type Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { Draft } from "../../system/drafts.ts";
 import { isFolder, localFolder, makePrivateFolder, realPath } from "../../system/files.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
 import { writeTrim } from "../trim.ts";
+import { withOpenSource, type OpenSnapshot } from "./opening.ts";
 import { withScratchFile } from "./scratch.ts";
 import { gitCommitOf } from "./take.ts";
-
-export interface OpenSnapshot {
-  readonly home: string;
-  readonly snapshot: Snapshot;
-  readonly packs: PackReader;
-  readonly forking: Forking;
-}
 
 export interface BranchRequest {
   /** Left out, there is one branch, numbered after the snapshot. */
@@ -47,24 +37,6 @@ export interface Branched
   readonly ids: readonly string[];
   readonly forks: readonly (Fork & { readonly name: string })[];
   readonly warnings: readonly string[];
-}
-
-/** Opens a snapshot's transcript as a session, whose file lasts only as long as `work`. */
-export function withOpenSnapshot<T>(
-  home: string,
-  name: string,
-  models: ModelTable,
-  work: (open: OpenSnapshot) => T,
-): T {
-  return withLease(home, "write", () => {
-    // Read under the lease, so that its pieces cannot be freed meanwhile.
-    const snapshot = readSnapshot(home, name);
-    const packs = new PackReader(home);
-    const transcript = snapshot.files.find((file) => file.path === TRANSCRIPT)!;
-    return withScratchFile(home, `${snapshot.sessionId}.jsonl`, bytesOf(transcript, packs), (file) =>
-      work({ home, snapshot, packs, forking: openForking(file, models, home) }),
-    );
-  });
 }
 
 /** A name is free again once its branch's file has gone. */
@@ -102,11 +74,11 @@ function changesSince(
   return notes;
 }
 
-function restore({ stored, target, rewrite }: SideFile, { home, packs }: OpenSnapshot): void {
+function restore({ stored, target, rewrite }: SideFile, { home, read }: OpenSnapshot): void {
   makePrivateFolder(path.dirname(target));
   const draft = new Draft(path.dirname(target));
   try {
-    const bytes = bytesOf(stored, packs);
+    const bytes = read(stored);
     if (rewrite)
       withScratchFile(home, "log", bytes, (source) => rewrite(source, (raw) => draft.write(raw, "latin1")));
     else for (const chunk of bytes) draft.write(chunk);
@@ -143,6 +115,8 @@ interface TypedRequest extends Pick<BranchRequest, "names" | "focus" | "options"
   /** As the user typed them; by default the snapshot's project, and the client's folder for that. */
   readonly project: string | undefined;
   readonly out: string | undefined;
+  /** Go on from the end of this prompt's turn. */
+  readonly at?: number | undefined;
   /** Throws if the branches may not be written there. */
   readonly checkFolder: (folder: string) => void;
 }
@@ -153,22 +127,24 @@ function typedFolder(typed: string | undefined): string | undefined {
   return folder;
 }
 
-export function branchSnapshot(
-  { home, models, roots, demo, program }: Workspace,
-  name: string,
-  request: TypedRequest,
-): Branched {
-  const { sourcePath, project: old, gitCommit: then } = readSnapshot(home, name);
-  // An imported snapshot's project is a path on another machine, even if this one has it too.
-  const own = sourcePath === null ? undefined : demo ? old : localFolder(old);
-  const project = typedFolder(request.project) ?? own ?? process.cwd();
-  const out = typedFolder(request.out);
-  const branched = withOpenSnapshot(home, name, models, (open) => {
+/** `name` is a snapshot's, or else a session's id or path. */
+export function branchFrom(workspace: Workspace, name: string, request: TypedRequest): Branched {
+  const { home, roots, demo, program } = workspace;
+  const [chosen, out] = [typedFolder(request.project), typedFolder(request.out)];
+  const branched = withOpenSource(workspace, name, request.at, (open) => {
+    const { sourcePath, project: old } = open.snapshot;
+    // An imported snapshot's project is a path on another machine, even if this one has it too.
+    const own = sourcePath === null ? undefined : demo ? old : localFolder(old);
+    const project = chosen ?? own ?? process.cwd();
     const folder = out ?? open.forking.sessionFolder(project, roots, sourcePath);
     if (!request.dryRun) request.checkFolder(folder);
     const advice = open.forking.recallAdvice(recallCommand(program, home));
     return writeBranches(open, { ...request, advice, project, folder });
   });
+  const {
+    project,
+    snapshot: { gitCommit: then },
+  } = branched;
   const now = then && gitCommitOf(project);
   if (!then || !now || now === then) return branched;
   const stale = `The project is at commit ${now.slice(0, 8)}, and was at ${then.slice(0, 8)}: what the session read may be out of date.`;

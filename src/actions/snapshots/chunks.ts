@@ -23,26 +23,35 @@ function chunksByOffset(snapshots: readonly Snapshot[], name: string): Map<numbe
   return found;
 }
 
+function partOf({ file, sizeBytes, bytes }: SourceFile, at: number): Buffer {
+  const length = Math.min(MAX_CHUNK_BYTES, sizeBytes - at);
+  const part = bytes?.subarray(at, at + length) ?? withFile(file, (fd) => readAt(fd, at, length));
+  if (part.length === 0) throw new LaganError(`${file} was rewritten while lagan read it. Try again.`);
+  return part;
+}
+
+export function* chunksOf(source: SourceFile): Generator<Buffer> {
+  for (let at = 0; at < source.sizeBytes; at += MAX_CHUNK_BYTES) yield partOf(source, at);
+}
+
 export function storeInChunks(
-  { path, file, sizeBytes, turnEnds = [] }: SourceFile,
+  source: SourceFile,
   writer: PackWriter,
   earlier: readonly Snapshot[] = [],
   see?: (bytes: Buffer) => void,
 ): StoredFile {
+  const { path, sizeBytes, turnEnds = [] } = source;
   const stored = chunksByOffset(earlier, path);
   const chunks: [string, number][] = [];
-  withFile(file, (fd) => {
-    for (let at = 0; at < sizeBytes; at += chunks.at(-1)![1]) {
-      const most = readAt(fd, at, Math.min(MAX_CHUNK_BYTES, sizeBytes - at));
-      if (most.length === 0) throw new LaganError(`${file} was rewritten while lagan read it. Try again.`);
-      const same = [...(stored.get(at) ?? [])].find(
-        ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
-      );
-      const turnEnd = turnEnds.find((end) => end >= at + MIN_CHUNK_BYTES) ?? Infinity;
-      const bytes = most.subarray(0, same?.[1] ?? turnEnd - at);
-      see?.(bytes);
-      chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
-    }
-  });
+  for (let at = 0; at < sizeBytes; at += chunks.at(-1)![1]) {
+    const most = partOf(source, at);
+    const same = [...(stored.get(at) ?? [])].find(
+      ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
+    );
+    const turnEnd = turnEnds.find((end) => end >= at + MIN_CHUNK_BYTES) ?? Infinity;
+    const bytes = most.subarray(0, same?.[1] ?? turnEnd - at);
+    see?.(bytes);
+    chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
+  }
   return { path, chunks };
 }

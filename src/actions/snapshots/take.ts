@@ -13,9 +13,11 @@ import {
   nameTaken,
   publishSnapshot,
   type Snapshot,
+  type StoredFile,
 } from "../../store/content/snapshots.ts";
 import { localFolder } from "../../system/files.ts";
 import { checkedName } from "../../system/names.ts";
+import type { SnapshotSource, SourceFile } from "../../clients/forking.ts";
 import { storeInChunks } from "./chunks.ts";
 import spawn from "cross-spawn";
 
@@ -45,6 +47,31 @@ export function gitCommitOf(project: string | undefined): string | null {
   return /^[0-9a-f]{40,64}/.exec(stdout ?? "")?.[0] ?? null;
 }
 
+/** Hands each of the session's files to `keep`, which must show its bytes to `see`, and finds the cut content that they point to. */
+export function gatherFiles(
+  source: SnapshotSource,
+  reader: PackReader,
+  keep: (file: SourceFile, see: (bytes: Buffer) => void) => StoredFile,
+): { files: StoredFile[]; pointers: string[]; missing: number } {
+  const mentioned = new Set<string>();
+  let tail = "";
+  function see(bytes: Buffer): void {
+    const text = tail + bytes.toString("latin1");
+    for (const id of pointerIdsIn(text)) mentioned.add(id);
+    source.see(text);
+    tail = text.slice(-OVERLAP_CHARS);
+  }
+  const files = source.files().map((each) => keep(each, see));
+  const pointers: string[] = [];
+  for (const [id, { kind, bytes }] of withNested(reader, mentioned)) {
+    pointers.push(id);
+    if (kind === "text") source.see(bytes.toString("latin1"));
+  }
+  for (const named of source.namedFiles())
+    if (!files.some(({ path }) => path === named.path)) files.push(keep(named, see));
+  return { files, pointers, missing: mentioned.size - pointers.length };
+}
+
 export function takeSnapshot(
   file: string,
   request: SnapshotRequest,
@@ -60,28 +87,13 @@ export function takeSnapshot(
   const { prompts, ...facts } = source.facts;
   const gitCommit = gitCommitOf(facts.project);
 
-  const mentioned = new Set<string>();
-  let tail = "";
-  function see(bytes: Buffer): void {
-    const text = tail + bytes.toString("latin1");
-    for (const id of pointerIdsIn(text)) mentioned.add(id);
-    source.see(text);
-    tail = text.slice(-OVERLAP_CHARS);
-  }
-
   return withLease(home, "write", () => {
     const earlier = listSnapshots(home).snapshots.filter((snapshot) => snapshot.sessionId === sessionId);
     const [reader, writer] = [new PackReader(home), new PackWriter(home)];
     try {
-      const files = source.files().map((each) => storeInChunks(each, writer, earlier, see));
-      const pointers: string[] = [];
-      for (const [id, { kind, bytes }] of withNested(reader, mentioned)) {
-        pointers.push(id);
-        if (kind === "text") source.see(bytes.toString("latin1"));
-      }
-      for (const named of source.namedFiles())
-        if (!files.some(({ path }) => path === named.path))
-          files.push(storeInChunks(named, writer, earlier, see));
+      const { files, pointers, missing } = gatherFiles(source, reader, (each, see) =>
+        storeInChunks(each, writer, earlier, see),
+      );
       const newBytes = writer.sizeBytes;
       writer.commit();
       const snapshot = {
@@ -100,7 +112,6 @@ export function takeSnapshot(
       };
       publishSnapshot(home, snapshot);
       const warnings = [...source.warnings];
-      const missing = mentioned.size - pointers.length;
       if (missing > 0)
         warnings.push(
           `${plural(missing, "pointer")} in the session cannot be recalled from ${home}, so the snapshot lacks that content.`,

@@ -1,5 +1,5 @@
 // `branch`.
-import { branchSnapshot } from "../../actions/snapshots/branches.ts";
+import { branchFrom } from "../../actions/snapshots/branches.ts";
 import { LaganError } from "../../base/errors.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
@@ -13,6 +13,7 @@ import { openWorkspace } from "../workspace.ts";
 export interface BranchOptions extends CommonOptions, CutFlags {
   readonly name?: readonly string[];
   readonly focus?: readonly string[];
+  readonly at?: number;
   readonly trim?: boolean;
   readonly project?: string;
   readonly out?: string;
@@ -33,8 +34,9 @@ export async function branch(
   if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");
   const workspace = await openWorkspace(options);
   const cutting = cutOptions(choicesOf(workspace, options));
-  const branched = branchSnapshot(workspace, name, {
+  const branched = branchFrom(workspace, name, {
     names: options.name,
+    at: options.at,
     focus: options.focus,
     options: options.trim === false ? { ...cutting, rules: [] } : cutting,
     project: options.project,

@@ -5,7 +5,10 @@ import { recordedCall } from "../../clients/recorded/open.ts";
 import { context } from "../../reports/context/context.ts";
 import type { SessionOptions } from "../options.ts";
 import { openSessions } from "../report.ts";
-import { print, printJson, warn } from "../terminal.ts";
+import { Calendar } from "../../base/calendar.ts";
+import { shortId } from "../../reports/words.ts";
+import { promptsView } from "../views/search.ts";
+import { notice, print, printJson, warn } from "../terminal.ts";
 import { agentsOf } from "../../sessions/billing/session-bill.ts";
 import { agentsView } from "../views/agents.ts";
 import { contextView } from "../views/context.ts";
@@ -14,6 +17,7 @@ import { chooseSession } from "../workspace.ts";
 export interface ContextOptions extends SessionOptions {
   readonly depth?: number;
   readonly request?: number;
+  readonly prompts?: boolean;
   readonly raw?: boolean;
   readonly sent?: boolean;
 }
@@ -23,6 +27,14 @@ export async function contextCommand(wanted: string | undefined, options: Contex
   if (options.raw && options.json) throw new LaganError("Pass --raw or --json, not both.", "usage");
   const sessions = await openSessions(options);
   const file = chooseSession(sessions.workspace, wanted, options, "read");
+  if (options.prompts) {
+    const listed = await (await import("../../reports/search/prompts.ts")).prompts.run({ file }, sessions);
+    if (options.json) return printJson(listed);
+    print(promptsView(listed.prompts, new Calendar()));
+    return notice(
+      `Billed, at list prices. "lagan branch ${shortId(listed.sessionId)} --at N" goes on from the end of a turn.`,
+    );
+  }
   if (options.raw) {
     const recording = sessions.recordings.of(file);
     const call = recordedCall(recording, options.request);

@@ -7,7 +7,7 @@ import { inert, plural } from "../../base/text.ts";
 import { diet, isGentle, type DietItem } from "../../reports/diet/diet.ts";
 import { summariesIn } from "../../sessions/billing/history.ts";
 import { ofProject } from "../../sessions/find.ts";
-import { projectOf } from "../../sessions/projects.ts";
+import { exactly, projectOf } from "../../sessions/projects.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { laganHome } from "../../store/home.ts";
@@ -40,7 +40,7 @@ async function chosenProject(
     process.cwd(),
   );
   if (own === undefined && known.length > 0) notice("This folder has no sessions; these are all projects'.");
-  return own && projectOf(known.find(({ path }) => path === own)!.project);
+  return own && exactly(projectOf(known.find(({ path }) => path === own)!.project));
 }
 
 function named(items: readonly DietItem[], typed: string): DietItem[] {

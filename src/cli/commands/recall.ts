@@ -1,11 +1,23 @@
 // `recall`.
 import { isUtf8 } from "node:buffer";
-import { joined, recallParts, searchCut, type Recalled, type RecallFilter } from "../../actions/recall.ts";
-import { LaganError } from "../../base/errors.ts";
-import { showControls } from "../../base/text.ts";
+import {
+  joined,
+  limited,
+  partOf,
+  recallParts,
+  searchCut,
+  type Recalled,
+  type RecallFilter,
+} from "../../sessions/recall.ts";
+import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
+import { shortBytes } from "../../base/figures.ts";
+import { parsePointerIds } from "../../core/cut/pointer.ts";
+import { shortId } from "../../reports/words.ts";
+import { headline, showControls } from "../../base/text.ts";
+import { readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
-import { notice, printJson } from "../terminal.ts";
+import { notice, print, printJson, table } from "../terminal.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
 
 export interface RecallOptions extends CommonOptions, RecallFilter {
@@ -29,21 +41,76 @@ async function sessionToSearch(home: string, options: RecallOptions): Promise<st
     import("../../sessions/find.ts"),
   ]);
   if (options.session !== undefined) return findHeldSession(home, options.session);
-  return (
-    process.env.CLAUDE_CODE_SESSION_ID ||
-    sessionId(chooseSession(await openWorkspace(options), undefined, {}, "read"))
+  if (process.env.CLAUDE_CODE_SESSION_ID) return process.env.CLAUDE_CODE_SESSION_ID;
+  const workspace = await openWorkspace(options);
+  return recovering(
+    () => sessionId(chooseSession(workspace, undefined, {}, "read")),
+    // With every transcript gone, the latest cut is all that there is to go by.
+    ({ message }) => {
+      const latest = readLedger(home).entries.at(-1);
+      if (latest) return sessionIdOf(latest);
+      throw new LaganError(message, "usage");
+    },
   );
+}
+
+/** Undefined once it has printed a list, as it does unless the words mean just one piece. */
+async function chosenPiece(
+  home: string,
+  typed: readonly string[],
+  options: RecallOptions,
+): Promise<string | undefined> {
+  const { piecesCutFrom, piecesMeantBy } = await import("../../reports/search/cut-list.ts");
+  const session = await sessionToSearch(home, options);
+  const all = piecesCutFrom(home, session);
+  const pieces = typed.length > 0 ? piecesMeantBy(all, typed) : all;
+  if (typed.length > 0 && pieces.length === 1) return pieces[0]!.id;
+  if (typed.length > 0 && pieces.length === 0)
+    throw new LaganError(
+      `"${headline(typed.join(" "), 40)}" is not a pointer's id, and nothing that was cut from session ${shortId(session)} has it. "lagan search" looks in every session.`,
+      "usage",
+    );
+  const cuts = pieces.map(({ id, kind, bytes, what }) => ({ id, kind, sizeBytes: bytes.length, what }));
+  const columns = [{ title: "id" }, { title: "size", right: true }, { title: "what", flexible: true }];
+  if (options.json) printJson({ sessionId: session, cuts });
+  else if (cuts.length === 0) notice(`Nothing has been cut from session ${shortId(session)}.`);
+  else
+    print(
+      table(
+        columns,
+        cuts.map(({ id, sizeBytes, what }) => [id, shortBytes(sizeBytes), what]),
+      ),
+    );
+  return undefined;
+}
+
+/** A search's hit need not have been cut, and is then read from its session. */
+async function hitIn(session: string, id: string, options: RecallOptions): Promise<Recalled> {
+  const { findPassage } = await import("../../reports/search/passage.ts");
+  const content = findPassage(await openWorkspace(options), { id, session });
+  return limited(options, () => partOf(id, content, options));
+}
+
+async function partsWanted(
+  home: string,
+  typed: readonly string[],
+  options: RecallOptions,
+): Promise<Recalled[] | undefined> {
+  if (typed.length === 0 && options.grep !== undefined)
+    return searchCut(home, await sessionToSearch(home, options), options.grep);
+  const ids = unlessFault(() => parsePointerIds(typed.join(" ")));
+  if (ids?.length === 1 && options.session !== undefined)
+    return [await hitIn(options.session, ids[0]!, options)];
+  const wanted = ids ? typed.join(" ") : await chosenPiece(home, typed, options);
+  return wanted === undefined ? undefined : recallParts(home, wanted, options);
 }
 
 export async function recall(typed: readonly string[], options: RecallOptions): Promise<void> {
   // A broken config must not stand between a model and its content, so it is not read.
   const home = options.demo ? (await openWorkspace(options)).home : laganHome(options.home);
   const searching = typed.length === 0;
-  if (searching && options.grep === undefined)
-    throw new LaganError("Give an id, or --grep to search all that this session has had cut.", "usage");
-  const parts = searching
-    ? searchCut(home, await sessionToSearch(home, options), options.grep!)
-    : recallParts(home, typed.join(" "), options);
+  const parts = await partsWanted(home, typed, options);
+  if (!parts) return;
   const only = !searching && parts.length === 1 ? parts[0] : undefined;
   const empty = parts.every(({ bytes }) => bytes.length === 0);
   if (empty && (options.lines ?? options.grep) !== undefined) notice("No line matches.");

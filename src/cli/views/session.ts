@@ -24,7 +24,7 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
   ];
 }
 
-export function sessionsTable(sessions: readonly SessionSummary[], now: number): string[] {
+export function sessionsTable(sessions: readonly SessionSummary[], now: number, indent = ""): string[] {
   return table(
     [
       { title: "id" },
@@ -44,5 +44,6 @@ export function sessionsTable(sessions: readonly SessionSummary[], now: number):
       fit(lastSegment(session.project), Math.floor(columns() / 7)),
       (session.forkOf === null ? "" : paint.dim("trim: ")) + inert(session.title),
     ]),
+    indent,
   );
 }

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
+import { passagesOf, savedOutputsOf } from "./passages.ts";
 import { offersIn } from "./offers.ts";
 import { readingsIn } from "./refusals.ts";
 import { readWhole, withFile } from "../../system/files.ts";
@@ -36,6 +37,8 @@ export const claudeCode: Client = {
     withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
   readingsIn,
   offersIn,
+  passages: passagesOf,
+  savedOutputs: savedOutputsOf,
   describeAgent(file) {
     const meta = asObject(
       unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/, ".meta.json")).toString())),

@@ -174,3 +174,14 @@ export function verbOf(call: ToolCall): string {
     .replace(/[^\w-]/g, "_")
     .slice(0, SUBJECT_CHARS);
 }
+
+/** The files that a call reads or changes. `input` is all the text of its input. */
+export function filesOf(call: ToolCall, input: string): string[] {
+  const patched = Array.from(
+    input.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g),
+    ([, file]) => file!,
+  );
+  if (patched.length > 0) return patched;
+  if (call.family === "Read" || changesFile(call)) return [call.target];
+  return call.purpose === "inspection" ? input.split(/[\s"';|&<>]+/) : [];
+}

@@ -2,15 +2,15 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
-import { asObject, parseJson, valueAt } from "../../../base/json.ts";
+import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import { TRANSCRIPT } from "../../../store/content/snapshots.ts";
 import { listFolder, readAt, statsUnder, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import { whyUnportable } from "../../../system/names.ts";
-import { partsOf } from "../../../wire/canonical.ts";
 import type { SnapshotSource, SourceFile } from "../../forking.ts";
+import { promptFinder } from "../transcript/prompts.ts";
 import { RowBytes } from "../transcript/row-bytes.ts";
 import { isChained, type Row } from "../transcript/rows.ts";
 import { type Session, sessionId, sessionOf } from "../transcript/session.ts";
@@ -19,22 +19,14 @@ import { readTranscript, type Transcript } from "../transcript/transcript.ts";
 const OPENING_BYTES = 8192;
 const LOG = /\.jsonl(?:\.record)?$/;
 const SAVED_OUTPUT = /([\w-]{8,64})[\\/]+tool-results[\\/]+([\w.-]{0,200}\w)(?=[^\w.-]|\.\W)/g;
-const NOT_A_PROMPT =
-  /^(?:\[Request interrupted|\[lagan|<(?:bash-input|command-name>\/(?:clear|compact|model|effort|lagan)\b))/;
 
-/** The rows at which the user said something new. A compaction's copies, and interruptions, do not count. */
 function promptsIn({ file, rows }: Transcript): Row[] {
-  const seen = new Set<string>();
+  const isPrompt = promptFinder();
   return withFile(file, (fd) => {
     const source = new RowBytes(file, fd);
-    return rows.filter((row) => {
-      const has = (kind: string): boolean => row.blocks.some((block) => block.kind === kind);
-      if (row.kind !== "user" || row.sidechain || !has("prompt") || has("result")) return false;
-      const parts = partsOf(valueAt(parseJson(source.read(row).raw), ["message", "content"]));
-      if (parts.every((part) => NOT_A_PROMPT.test(String(asObject(part)?.text)))) return false;
-      const key = `${row.at} ${row.blocks.map(({ fingerprint }) => fingerprint).join()}`;
-      return seen.size < seen.add(key).size;
-    });
+    const recordOf = (row: Row): JsonObject =>
+      asObject(parseJson(Buffer.from(source.read(row).raw, "latin1").toString())) ?? {};
+    return rows.filter((row) => row.blocks.some(({ kind }) => kind === "prompt") && isPrompt(recordOf(row)));
   });
 }
 

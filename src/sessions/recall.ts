@@ -1,9 +1,10 @@
 // Gives back what was cut, or some of its lines: by id, or by searching all of a session's.
+import { grouped } from "../base/text.ts";
 import { LaganError } from "../base/errors.ts";
 import { excerpt, parseLineRange, parsePattern } from "../core/cut/excerpt.ts";
 import { parsePointerIds } from "../core/cut/pointer.ts";
 import { withNested } from "../store/content/keeping.ts";
-import { heldBy, readLedger, sessionIdOf } from "../store/content/ledger.ts";
+import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
 import { PackReader } from "../store/content/packs.ts";
 import type { Content } from "../system/content.ts";
 import { withinTime } from "../system/time-limit.ts";
@@ -21,7 +22,7 @@ export interface RecallFilter {
 
 export type Recalled = Content & { readonly id: string };
 
-function partOf(id: string, { kind, bytes }: Content, filter: RecallFilter): Recalled {
+export function partOf(id: string, { kind, bytes }: Content, filter: RecallFilter): Recalled {
   const lines = filter.lines === undefined ? undefined : parseLineRange(filter.lines);
   const pattern = filter.grep === undefined ? undefined : parsePattern(filter.grep);
   if (!lines && !pattern) return { id, kind, bytes };
@@ -33,7 +34,7 @@ function partOf(id: string, { kind, bytes }: Content, filter: RecallFilter): Rec
   return { id, kind, bytes: Buffer.from(excerpt(bytes.toString("latin1"), { lines, matches }), "latin1") };
 }
 
-const limited = <T>({ grep }: RecallFilter, work: () => T): T =>
+export const limited = <T>({ grep }: RecallFilter, work: () => T): T =>
   grep === undefined ? work() : withinTime(MATCHING_MS, TOO_SLOW, work);
 
 /** `typed` has one id or several. */
@@ -47,10 +48,19 @@ export function recallParts(home: string, typed: string, filter: RecallFilter): 
   return limited(filter, () => ids.map((id, i) => partOf(id, contents[i]!, filter)));
 }
 
+/** The cuts that stand in a session, or else those that were made of it for its forks. */
+export function cutsOf(home: string, session: string): LedgerEntry[] {
+  const { entries } = readLedger(home);
+  const own = entries.filter((entry) => sessionIdOf(entry) === session);
+  return own.length > 0
+    ? own
+    : entries.filter((entry) => entry.kind === "fork" && entry.sourceId === session);
+}
+
 /** The matching lines of all that a session has had cut or summarised, latest first. */
 export function searchCut(home: string, session: string, grep: string): Recalled[] {
   parsePattern(grep);
-  const entries = readLedger(home).entries.filter((entry) => sessionIdOf(entry) === session);
+  const entries = cutsOf(home, session);
   const stored = [...withNested(new PackReader(home), entries.flatMap(heldBy).toReversed())];
   const texts = stored.filter(([, { kind }]) => kind === "text");
   return limited({ grep }, () => texts.map(([id, content]) => partOf(id, content, { grep }))).filter(
@@ -68,4 +78,29 @@ export function joined(parts: readonly Recalled[]): Buffer {
       ...(kind === "text" ? [bytes, Buffer.from(bytes.at(-1) === 0x0a ? "" : "\n")] : []),
     ]),
   );
+}
+
+/** Under the size at which Claude Code moves a result to a file. */
+const PAGE_CHARS = 40_000;
+
+/** As much of a text as a model gets at once, with how to ask for the rest. */
+export function pageOf(
+  whole: string,
+  { grep, lines }: RecallFilter,
+  start = 0,
+  pageChars = PAGE_CHARS,
+): string {
+  if (whole.length <= start)
+    return start > 0
+      ? "There is nothing past that offset."
+      : (grep ?? lines)
+        ? "No line matches."
+        : "It was empty.";
+  if (whole.length - start <= pageChars) return whole.slice(start);
+  const page = whole
+    .slice(start, start + pageChars)
+    .replace(/\n[^\n]{0,2000}$/, "\n")
+    .replace(/\p{Surrogate}$/u, "");
+  const next = start + page.length;
+  return `${page}\n[lagan: ${grouped(whole.length - next)} more characters. Call again with offset ${next}, or narrow it with lines or pattern.]`;
 }

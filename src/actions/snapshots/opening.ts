@@ -1,0 +1,113 @@
+// Opens what a branch starts from: a snapshot, or a session as it stands, up to one of its prompts.
+import { LaganError, recovering } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
+import type { Forking, SourceFile } from "../../clients/forking.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { findSession } from "../../sessions/find.ts";
+import { nameOfCopy, openForking } from "../../sessions/open.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import {
+  bytesOf,
+  hasSnapshot,
+  readSnapshot,
+  TRANSCRIPT,
+  type Snapshot,
+  type StoredFile,
+} from "../../store/content/snapshots.ts";
+import { chunksOf } from "./chunks.ts";
+import { withScratchFile } from "./scratch.ts";
+import { gatherFiles } from "./take.ts";
+
+export interface OpenSnapshot {
+  readonly home: string;
+  readonly snapshot: Snapshot;
+  readonly read: (file: StoredFile) => Iterable<Buffer>;
+  readonly forking: Forking;
+}
+
+type Work<T> = (open: OpenSnapshot) => T;
+
+/** The transcript is a file only as long as `work` lasts. */
+function withTranscript<T>(
+  open: Omit<OpenSnapshot, "forking">,
+  bytes: Iterable<Buffer>,
+  models: ModelTable,
+  work: Work<T>,
+): T {
+  const { home, snapshot, read } = open;
+  const [opening = Buffer.alloc(0)] = read(snapshot.files.find(({ path }) => path === TRANSCRIPT)!);
+  return withScratchFile(home, nameOfCopy(snapshot.sessionId, opening), bytes, (file) =>
+    work({ ...open, forking: openForking(file, models, home) }),
+  );
+}
+
+export function withOpenSnapshot<T>(home: string, name: string, models: ModelTable, work: Work<T>): T {
+  return withLease(home, "write", () => {
+    // Read under the lease, so that its pieces cannot be freed meanwhile.
+    const [snapshot, packs] = [readSnapshot(home, name), new PackReader(home)];
+    const read = (file: StoredFile): Iterable<Buffer> => bytesOf(file, packs);
+    return withTranscript(
+      { home, snapshot, read },
+      read(snapshot.files.find(({ path }) => path === TRANSCRIPT)!),
+      models,
+      work,
+    );
+  });
+}
+
+/** As a snapshot that is never stored. */
+function withOpenSession<T>(
+  { home, models }: Workspace,
+  file: string,
+  at: number | undefined,
+  work: Work<T>,
+): T {
+  const forking = openForking(file, models, home);
+  const [source, { id }] = [forking.snapshotSource(at), forking.source.facts];
+  return withLease(home, "write", () => {
+    const found = new Map<string, SourceFile>();
+    const { files, pointers } = gatherFiles(source, new PackReader(home), (each, see) => {
+      for (const chunk of chunksOf(each)) see(chunk);
+      found.set(each.path, each);
+      return { path: each.path, chunks: [] };
+    });
+    const about = {
+      id,
+      name: id.replace(/^([0-9a-f]{8})-.*/, "$1"),
+      description: "",
+      tags: [],
+      createdAt: "",
+      gitCommit: null,
+    };
+    const snapshot = { ...about, ...source.facts, sessionId: id, sourcePath: file, files, pointers };
+    const read = ({ path }: Pick<StoredFile, "path">): Iterable<Buffer> => chunksOf(found.get(path)!);
+    return withTranscript({ home, snapshot, read }, read({ path: TRANSCRIPT }), models, work);
+  });
+}
+
+export function withOpenSource<T>(
+  workspace: Workspace,
+  name: string,
+  at: number | undefined,
+  work: Work<T>,
+): T {
+  const { home, models, sources } = workspace;
+  if (hasSnapshot(home, name))
+    return withOpenSnapshot(home, name, models, (open) =>
+      at === undefined
+        ? work(open)
+        : withTranscript(open, chunksOf(open.forking.snapshotSource(at).files()[0]!), models, work),
+    );
+  const file = recovering(
+    () => findSession(name, sources),
+    (error) => {
+      if (error.fault === "usage") throw error;
+      throw new LaganError(
+        `There is no snapshot or session "${headline(name, 60)}". "lagan tree" and "lagan sessions" list them.`,
+      );
+    },
+  );
+  return withOpenSession(workspace, file, at, work);
+}

@@ -1,0 +1,133 @@
+// What the user searches for: words in any order and case, and phrases.
+import { LaganError } from "./errors.ts";
+import { inert } from "./text.ts";
+
+export interface Found {
+  /** No term is only part of a longer word. */
+  readonly wholeWords: boolean;
+  /** The words stand together as the shell's quotes had them. */
+  readonly together: boolean;
+  /** Where the first term is. */
+  readonly at: number;
+}
+
+export interface Snippet {
+  readonly snippet: string;
+  /** Where the terms are in it. */
+  readonly marks: readonly (readonly [start: number, end: number])[];
+}
+
+/** Rules out raw bytes that cannot hold a term, whether they are plain text or JSON. */
+export interface Sieve {
+  /** For the bytes as Latin-1. It may match more than the term. */
+  readonly pattern: RegExp;
+  readonly mostBytes: number;
+  /** Three pairs of an offset and a byte in lower case, which every match has unless it starts with an escape. */
+  readonly anchors: readonly number[] | undefined;
+}
+
+const ESCAPE_BYTES = 6;
+const MAX_QUERY_CHARS = 1000;
+const [BEFORE_CHARS, SNIPPET_CHARS] = [50, 150];
+/** JSON writes these only one way, unless as `\u` and their number. */
+const PLAIN_RUN = /[^\s"\\/\p{Cc}]+/gu;
+
+const literal = (text: string): string => text.replace(/[$()*+./?[\\\]^{|}]/g, "\\$&");
+const sourceOf = (term: string): string => term.split(/\s+/).map(literal).join("\\s+");
+const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
+
+/** From the start, the middle and the end of the bytes that are the same in every case. */
+function anchorsOf(cases: readonly (readonly Uint8Array[])[]): number[] | undefined {
+  const fixed: (readonly [offset: number, byte: number])[] = [];
+  let offset = 0;
+  for (const forms of cases) {
+    const first = forms[0]!;
+    if (forms.some(({ length }) => length !== first.length)) break;
+    for (const [i, byte] of first.entries())
+      if (forms.every((form) => (form[i]! | 0x20) === (byte | 0x20))) fixed.push([offset + i, byte | 0x20]);
+    offset += first.length;
+  }
+  return fixed.length > 1 ? [0, fixed.length >> 1, -1].flatMap((i) => fixed.at(i)!) : undefined;
+}
+
+function sieveOf(term: string): Sieve {
+  const run = (term.match(PLAIN_RUN) ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
+  const cases = Array.from(run, (point) => [...new Set([point, point.toLowerCase(), point.toUpperCase()])]);
+  const encoded = cases.map((forms) => forms.map((form) => new TextEncoder().encode(form)));
+  const spelled = (bytes: Uint8Array): string => Array.from(bytes, (byte) => `\\x${hex(byte, 2)}`).join("");
+  const plain = encoded.map((forms) =>
+    forms[0]!.length === 1 ? spelled(forms[0]!) : `(?:${forms.map(spelled).join("|")})`,
+  );
+  const escapes = new Set(cases.flat().map((form) => `\\\\u${hex(form.charCodeAt(0), 4)}`));
+  const longest = encoded.reduce((sum, forms) => sum + Math.max(...forms.map(({ length }) => length)), 0);
+  return {
+    pattern: new RegExp([plain.join(""), ...escapes].join("|"), "i"),
+    mostBytes: Math.max(ESCAPE_BYTES, longest),
+    anchors: anchorsOf(encoded),
+  };
+}
+
+export class Terms {
+  /** The longest comes first, as it rules out most. */
+  readonly sieves: readonly Sieve[];
+  readonly #any: readonly RegExp[];
+  readonly #whole: readonly RegExp[];
+  readonly #together: readonly RegExp[];
+
+  /** Double quotes within the text make a phrase. */
+  constructor(typed: readonly string[]) {
+    const text = typed.join(" ");
+    if (text.length > MAX_QUERY_CHARS)
+      throw new LaganError(`A search can have ${MAX_QUERY_CHARS} characters at most.`, "usage");
+    const terms = Array.from(text.matchAll(/(?<!\S)["“]([^"”]*)["”](?!\S)|\S+/g), ([word, phrase]) =>
+      (phrase ?? word).trim(),
+    ).filter(Boolean);
+    const grouped = typed.map((each) => each.trim()).filter((each) => /\s/.test(each) && !/["“]/.test(each));
+    this.sieves = terms.toSorted((a, b) => b.length - a.length).map(sieveOf);
+    this.#any = terms.map((term) => new RegExp(sourceOf(term), "iu"));
+    this.#whole = terms.map(
+      (term) => new RegExp(`(?<![\\p{L}\\p{N}_])${sourceOf(term)}(?![\\p{L}\\p{N}_])`, "iu"),
+    );
+    this.#together = grouped.map((term) => new RegExp(sourceOf(term), "iu"));
+  }
+
+  get isEmpty(): boolean {
+    return this.#any.length === 0;
+  }
+
+  /** False if these raw bytes cannot hold all the terms. */
+  readonly mayBeIn = (latin1: string): boolean => this.sieves.every(({ pattern }) => pattern.test(latin1));
+
+  find(text: string): Found | undefined {
+    if (!this.#any.every((term) => term.test(text))) return undefined;
+    const places = [...this.#together, ...this.#whole, ...this.#any].map((term) => text.search(term));
+    const all = (from: number, count: number): boolean =>
+      places.slice(from, from + count).every((at) => at >= 0);
+    const { length } = this.#together;
+    return {
+      together: all(0, length),
+      wholeWords: all(length, this.#whole.length),
+      at: places.find((at) => at >= 0) ?? 0,
+    };
+  }
+
+  /** Where the terms are in a text, in order and with no overlap. */
+  marksIn(text: string): Snippet["marks"] {
+    if (this.isEmpty) return [];
+    const any = new RegExp(this.#any.map(({ source }) => source).join("|"), "giu");
+    return Array.from(text.matchAll(any), ({ index, 0: term }) => [index, index + term.length] as const);
+  }
+
+  /** One line of the text around a place, safe to show. */
+  snippetOf(text: string, at: number): Snippet {
+    const start = Math.max(0, at - BEFORE_CHARS);
+    const end = start + SNIPPET_CHARS;
+    const line = inert(text.slice(start, end))
+      .replace(/\s+/g, " ")
+      .replace(/^\ufffd|\ufffd$/g, "")
+      .trim();
+    // Joining makes a fresh string, where a slice would keep the whole text in memory.
+    const snippet = [start > 0 ? "…" : "", line, end < text.length ? "…" : ""].join("");
+    return { snippet, marks: this.marksIn(snippet) };
+  }
+}

@@ -1,0 +1,92 @@
+// Lets the user pick a session, and hands it to the command that they chose.
+import { LaganError, recovering } from "../../base/errors.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { windowReport } from "../../reports/context/context.ts";
+import { shortId } from "../../reports/words.ts";
+import { planWith } from "../../sessions/choices.ts";
+import { findSession, sessionId } from "../../sessions/find.ts";
+import { openForking } from "../../sessions/open.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { hasSnapshot } from "../../store/content/snapshots.ts";
+import type { CommonOptions } from "../options.ts";
+import { columns, fit, paragraph, print } from "../terminal.ts";
+import { refuseIfUnattended } from "../unattended.ts";
+import { pick, type Action, type Row } from "./prompt.ts";
+
+export interface Choice extends Row {
+  /** Its id or its file. */
+  readonly session: string;
+  /** The prompt that a snapshot or a branch ends with. */
+  readonly at?: number | undefined;
+}
+
+function previewOf(workspace: Workspace, session: string): string[] {
+  const forking = openForking(findSession(session, workspace.sources), workspace.models, workspace.home);
+  const { totalTokens, parts } = windowReport(forking.source, workspace.now, 1);
+  const { tokensBefore, cut } = planWith(workspace, forking, {});
+  const largest = parts.toSorted((a, b) => b.tokens - a.tokens).slice(0, 3);
+  return [
+    `Window: ${shortCount(totalTokens)}; ${largest.map(({ name, tokens }) => `${percent(tokens, totalTokens)} ${name}`).join(", ")}`,
+    cut.freedTokens > 0
+      ? `A cut would free about ${shortCount(cut.freedTokens)} (${percent(cut.freedTokens, tokensBefore)}).`
+      : "There is nothing to cut.",
+  ];
+}
+
+async function act(
+  action: Action,
+  { session, at }: Choice,
+  workspace: Workspace,
+  given: CommonOptions,
+): Promise<void> {
+  const { dir, demo, home, unattended, client } = given;
+  const [options, file] = [{ dir, demo, home, unattended, client }, findSession(session, workspace.sources)];
+  if (action === "trim") return (await import("../commands/trim.ts")).trim(file, [], options);
+  if (action === "branch")
+    return (await import("../commands/branch.ts")).branch(file, [], { ...options, at });
+  if (action === "snapshot") {
+    let number = 1;
+    while (hasSnapshot(workspace.home, `${shortId(sessionId(file))}-${number}`)) number++;
+    return (await import("../commands/snapshot.ts")).snapshot(`${shortId(sessionId(file))}-${number}`, file, {
+      ...options,
+      at,
+    });
+  }
+  refuseIfUnattended(options, "lagan resumes no session.");
+  const resume = openForking(file, workspace.models).resume();
+  if (demo) print([fit(resume.command, Infinity)]);
+  else process.exitCode = await resume.launch([]);
+}
+
+export async function browse(
+  choices: readonly Choice[],
+  { workspace }: Sessions,
+  options: CommonOptions,
+): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY)
+    throw new LaganError("--pick needs a terminal.", "usage");
+  const previews = new Map<string, string[]>();
+  const preview = (index: number): string[] => {
+    const { session, detail } = choices[index]!;
+    if (!previews.has(session))
+      previews.set(
+        session,
+        recovering(
+          () => previewOf(workspace, session),
+          ({ message }) => [message],
+        ),
+      );
+    return [
+      ...(detail ? [paragraph(detail)] : []),
+      ...previews.get(session)!.map((line) => fit(line, columns())),
+    ];
+  };
+  const chosen = await pick({ rows: choices, preview }, { clearPromptOnDone: true }).catch(
+    (error: unknown) => {
+      if (error instanceof Error && error.name === "ExitPromptError") return undefined;
+      throw error;
+    },
+  );
+  if (chosen) await act(chosen.action, choices[chosen.index]!, workspace, options);
+}

@@ -1,0 +1,63 @@
+// A list that narrows as the user types, with a preview under it and a key for each action.
+import { createPrompt, isEnterKey, useKeypress, useState } from "@inquirer/core";
+import { has, inert, withoutEscapes } from "../../base/text.ts";
+import { columns, fit, paint } from "../terminal.ts";
+
+export interface Row {
+  /** One line that fits, and is safe to show. */
+  readonly label: string;
+  /** What else the typed words may be in. */
+  readonly words?: string;
+  readonly detail?: string;
+}
+
+export type Action = "resume" | "trim" | "snapshot" | "branch";
+
+interface Config {
+  readonly rows: readonly Row[];
+  readonly preview: (index: number) => readonly string[];
+}
+
+const KEYS: Readonly<Record<string, Action>> = { t: "trim", s: "snapshot", b: "branch" };
+const HELP = "↑↓ move  Enter resume  ^T trim  ^S snapshot  ^B branch  Esc quit";
+const MOST_ROWS = 10;
+/** The other lines of the prompt. */
+const SPARE_LINES = 12;
+
+export const pick = createPrompt<{ index: number; action: Action } | undefined, Config>(
+  ({ rows, preview }, done) => {
+    const [typed, setTyped] = useState("");
+    const [active, setActive] = useState(0);
+    const words = typed.split(/\s+/);
+    const matching = rows.flatMap(({ label, words: more = "", detail = "" }, index) =>
+      words.every((word) => has(withoutEscapes(`${label} ${more} ${detail}`), word)) ? index : [],
+    );
+    const index = matching[active];
+
+    useKeypress((key, line) => {
+      const action = isEnterKey(key) ? "resume" : key.ctrl ? KEYS[key.name] : undefined;
+      const step = { up: -1, down: 1, pageup: -MOST_ROWS, pagedown: MOST_ROWS }[key.name];
+      if (key.name === "escape") return done(undefined);
+      if (action && index !== undefined) return done({ index, action });
+      if (step !== undefined) setActive(Math.max(0, Math.min(matching.length - 1, active + step)));
+      // Enter empties the line, and the arrows bring back earlier ones.
+      if (action || step !== undefined) {
+        line.clearLine(0);
+        return line.write(typed);
+      }
+      setTyped(line.line);
+      setActive(0);
+    });
+
+    const size = Math.max(3, Math.min(MOST_ROWS, process.stdout.rows - SPARE_LINES));
+    const from = Math.max(0, Math.min(active - (size >> 1), matching.length - size));
+    const list = matching
+      .slice(from, from + size)
+      .map((each) => `${each === index ? paint.cyan("❯") : " "} ${rows[each]!.label}`);
+    const under = index === undefined ? ["Nothing matches."] : [...list, "", ...preview(index)];
+    return [
+      `${paint.dim(`Filter (${matching.length}):`)} ${inert(typed)}`,
+      [...under, "", paint.dim(fit(HELP, columns()))].join("\n"),
+    ];
+  },
+);

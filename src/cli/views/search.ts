@@ -1,0 +1,49 @@
+import type { Calendar } from "../../base/calendar.ts";
+import { shortCount } from "../../base/figures.ts";
+import { inert } from "../../base/text.ts";
+import type { PromptRow } from "../../reports/search/prompts.ts";
+import type { Hit, SearchReport } from "../../reports/search/search.ts";
+import { hitPlace, lastSegment, markedParts, price, shortId } from "../../reports/words.ts";
+import { columns, fit, paint, paragraph, table } from "../terminal.ts";
+
+export const highlighted = (hit: Hit): string =>
+  markedParts(hit.snippet, hit.marks)
+    .map((part, i) => (i % 2 === 1 ? paint.bold(paint.yellow(part)) : part))
+    .join("");
+
+export function hitHeading(hit: Hit, calendar: Calendar): string {
+  const facts = [
+    shortId(hit.sessionId),
+    hit.at === null ? "undated" : calendar.day(Date.parse(hit.at)),
+    hitPlace(hit),
+    fit(lastSegment(hit.project), 16),
+  ];
+  return fit([...facts, hit.title].filter(Boolean).join("  "), columns() - 2);
+}
+
+export function searchView({ hits, more }: SearchReport, calendar: Calendar): string[] {
+  const { prompt, command } = hits[0]!;
+  const before = prompt !== null && prompt > 1 ? ` (--at ${prompt - 1} is from just before that prompt)` : "";
+  return [
+    ...hits.flatMap((hit) => [paint.cyan(hitHeading(hit, calendar)), `  ${paragraph(highlighted(hit), 2)}`]),
+    ...(more ? [paint.dim("There are more; --limit shows them.")] : []),
+    "",
+    `Go on from the first${before}:`,
+    `  ${paint.bold(inert(command))}`,
+  ];
+}
+
+export function promptsView(prompts: readonly PromptRow[], calendar: Calendar): string[] {
+  const rows = prompts.map(({ number, at, windowTokens, requests, usd, text }) => [
+    String(number),
+    at === null ? "?" : calendar.minute(Date.parse(at)).slice(5),
+    windowTokens === null ? "-" : shortCount(windowTokens),
+    requests === 0 ? "-" : price(usd),
+    text,
+  ]);
+  const figures = ["window", "cost"].map((title) => ({ title, right: true }));
+  return table(
+    [{ title: "n", right: true }, { title: "time" }, ...figures, { title: "prompt", flexible: true }],
+    rows,
+  );
+}

@@ -1,0 +1,123 @@
+// The tools, each a report from the registry. Every request of a client carries their definitions, so those are terse.
+import { LaganError } from "../base/errors.ts";
+import { parsePointerIds } from "../core/cut/pointer.ts";
+import { REPORTS } from "../reports/index.ts";
+import { findPassage } from "../reports/search/passage.ts";
+import { parseQuery } from "../reports/report.ts";
+import { sessionsReport } from "../reports/sessions.ts";
+import { hitPlace } from "../reports/words.ts";
+import { matchId } from "../sessions/find.ts";
+import { joined, limited, partOf, searchCut } from "../sessions/recall.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+
+export type Arguments = Readonly<Record<string, string | undefined>>;
+
+interface Call {
+  readonly args: Arguments;
+  readonly sessions: Sessions;
+  /** Undefined for every project. */
+  readonly project: string | undefined;
+}
+
+interface Tool {
+  readonly description: string;
+  /** The names of its arguments, which are all text. */
+  readonly takes: readonly string[];
+  readonly required?: string[];
+  run(call: Call): Promise<string>;
+}
+
+const HITS = 10;
+
+/** The one that was named, or else the project's latest. */
+async function chosenSession({
+  args: { session },
+  sessions,
+  project,
+}: Call): Promise<{ id: string; path: string }> {
+  const known = sessionsReport(
+    (await sessions.spending()).history,
+    { project },
+    sessions.workspace.now,
+  ).sessions;
+  const matches = session ? matchId(session, known, ({ id }) => id).matches : known.slice(0, 1);
+  if (matches.length === 1) return matches[0]!;
+  throw new LaganError(
+    matches.length > 1 ? "Give more of the session's id." : "This project has no such session.",
+  );
+}
+
+const json = (value: object): string =>
+  JSON.stringify(value, (_, each: unknown) => (typeof each === "number" ? Number(each.toFixed(3)) : each));
+
+export const TOOLS: Readonly<Record<string, Tool>> = {
+  search: {
+    description:
+      'Find words or a "phrase" in past sessions. file: only those that touched it. since: a date, or 7d.',
+    takes: ["query", "file", "since"],
+    required: ["query"],
+    async run({ args: { query, file, since }, sessions, project }) {
+      const report = await REPORTS.search.load();
+      const { hits, more } = await report.run(
+        parseQuery(report, { words: query, file, since, project, limit: `${HITS}` }, sessions),
+        sessions,
+      );
+      const lines = hits.map(
+        (hit) =>
+          `id ${hit.id}, session ${hit.sessionId}, ${hit.at?.slice(0, 10) ?? "undated"}, ${hitPlace(hit)}, ${hit.title}\n  ${hit.snippet}`,
+      );
+      return [...lines, ...(more ? ["There are more."] : [])].join("\n") || "Nothing matches.";
+    },
+  },
+  recall: {
+    description:
+      "Full text of a [lagan:ID] pointer, or of a search hit with its session. lines: 10-40. pattern: a regex.",
+    takes: ["id", "session", "lines", "pattern", "offset"],
+    async run(call) {
+      const { id, session, lines, pattern: grep } = call.args;
+      const { workspace } = call.sessions;
+      if (!id && grep)
+        return joined(searchCut(workspace.home, (await chosenSession(call)).id, grep)).toString();
+      const filter = { lines, grep, mediaWhole: true };
+      const found = parsePointerIds(id ?? "").map(
+        (each) => [each, findPassage(workspace, { id: each, session, project: call.project })] as const,
+      );
+      const parts = limited(filter, () => found.map(([each, content]) => partOf(each, content, filter)));
+      if (parts.length > 1) return joined(parts).toString();
+      return parts[0]!.kind === "text"
+        ? parts[0]!.bytes.toString()
+        : `An image or a document. Save it with: lagan recall ${parts[0]!.id} > FILE`;
+    },
+  },
+  context: {
+    description: "What fills a session's window.",
+    takes: ["session"],
+    async run(call) {
+      const { path: file } = await chosenSession(call);
+      const { session, totalTokens, basis, summaryAtTokens, parts } = await (
+        await REPORTS.context.load()
+      ).run({ file, depth: 2 }, call.sessions);
+      return json({ session: session.id, title: session.title, totalTokens, basis, summaryAtTokens, parts });
+    },
+  },
+  cost: {
+    description: "A session's cost at list prices.",
+    takes: ["session"],
+    async run(call) {
+      const { id, path: file } = await chosenSession(call);
+      const { totals, rows, agents } = await (
+        await REPORTS.cost.load()
+      ).run({ file, by: "cause" }, call.sessions);
+      return json({ session: id, totals, rows, agents });
+    },
+  },
+  limits: {
+    description: "Subscription quota used.",
+    takes: [],
+    async run({ sessions }) {
+      const { windows } = await (await REPORTS.limits.load()).run({}, sessions);
+      // Who used it would name other projects.
+      return json({ windows: windows.map((window) => ({ ...window, usedBy: undefined })) });
+    },
+  },
+};

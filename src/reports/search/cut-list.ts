@@ -1,0 +1,74 @@
+// What has been cut from one session, and which of it a path or some words mean.
+import fs from "node:fs";
+import { unlessFault } from "../../base/errors.ts";
+import { Terms } from "../../base/terms.ts";
+import { headline } from "../../base/text.ts";
+import { isPointer } from "../../core/cut/pointer.ts";
+import { fileOfCut } from "../../sessions/open.ts";
+import { cutsOf, type Recalled } from "../../sessions/recall.ts";
+import { passagesOf } from "../../sessions/search/sources.ts";
+import { withNested } from "../../store/content/keeping.ts";
+import { heldBy } from "../../store/content/ledger.ts";
+import { PackReader } from "../../store/content/packs.ts";
+
+export interface CutPiece extends Recalled {
+  /** What its pointer says, or else its first words. */
+  readonly what: string;
+}
+
+/** In the order of the conversation. */
+export function piecesCutFrom(home: string, session: string): CutPiece[] {
+  const entries = cutsOf(home, session);
+  const described = new Map<string, string>();
+  const see = (text: string): void => {
+    for (const [, id, what] of text.matchAll(/\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/g))
+      described.set(id!, what!);
+  };
+  for (const entry of entries) if (entry.kind === "proxy") see(entry.edits.join());
+  for (const file of new Set(
+    entries.flatMap((entry) => (entry.kind === "proxy" ? [] : fileOfCut(home, entry))),
+  ))
+    if (fs.existsSync(file))
+      unlessFault(() =>
+        passagesOf(file, { wants: (raw) => raw.includes("[lagan:"), visit: ({ text }) => see(text) }),
+      );
+  const pieces = [...withNested(new PackReader(home), entries.flatMap(heldBy))].filter(
+    ([, { kind, bytes }]) => {
+      const isListing = kind === "text" && isPointer(bytes.toString("utf8", 0, 400));
+      if (isListing) see(bytes.toString());
+      return !isListing;
+    },
+  );
+  return pieces.map(([id, content]) => ({
+    id,
+    ...content,
+    what: headline(
+      described.get(id) ??
+        (content.kind === "text" ? content.bytes.toString("utf8", 0, 400) : "an image or a document"),
+      100,
+    ),
+  }));
+}
+
+/** A path means the latest result about it. Words mean every piece whose name or text has them all. */
+export function piecesMeantBy(pieces: readonly CutPiece[], typed: readonly string[]): CutPiece[] {
+  const path = typed.join(" ").toLowerCase().replaceAll("\\", "/").replace(/^\.\//, "");
+  const ofFile = pieces.filter(({ what }) => {
+    // A long path is named by its end.
+    const [, named] =
+      /^(?:read|bash cat) …?(.+), (?!the call's input)[^,]+$/.exec(
+        what.toLowerCase().replaceAll("\\", "/"),
+      ) ?? [];
+    return (
+      named !== undefined &&
+      (`/${named}`.endsWith(`/${path.replace(/^\//, "")}`) || (what.includes("…") && path.endsWith(named)))
+    );
+  });
+  if (ofFile.length > 0) return ofFile.slice(-1);
+  const terms = new Terms(typed);
+  const found = pieces.filter(({ what, kind, bytes }) =>
+    terms.find(`${what}\n${kind === "text" ? bytes.toString() : ""}`),
+  );
+  const results = found.filter(({ what }) => !what.endsWith("the call's input"));
+  return results.length > 0 ? results : found;
+}

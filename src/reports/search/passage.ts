@@ -1,0 +1,88 @@
+// The whole text behind a hit or a pointer.
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { Terms } from "../../base/terms.ts";
+import { headline } from "../../base/text.ts";
+import { parsePointerId } from "../../core/cut/pointer.ts";
+import { matchId, sessionId } from "../../sessions/find.ts";
+import { matchesProject } from "../../sessions/projects.ts";
+import { NO_PASSAGES } from "../../sessions/search/sources.ts";
+import { sessionsOfCuts } from "../../sessions/search/stored.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { heldBy, readLedger } from "../../store/content/ledger.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import type { Content } from "../../system/content.ts";
+import { text, type Report } from "../report.ts";
+import { allSources, passageId } from "./search.ts";
+
+export interface PassageQuery {
+  readonly id: string | undefined;
+  /** Only for a hit that is in a session's own file. */
+  readonly session?: string | undefined;
+  readonly project?: string | undefined;
+}
+
+function cutContent({ home }: Workspace, id: string, project: string | undefined): Content | undefined {
+  const sessionOf = sessionsOfCuts(home);
+  const holders = (): ReturnType<typeof readLedger>["entries"] =>
+    readLedger(home).entries.filter((entry) =>
+      heldBy(entry).some((held) => held.startsWith(id) || id.startsWith(held)),
+    );
+  const allowed =
+    project === undefined || holders().some((entry) => matchesProject(sessionOf(entry).project, project));
+  return allowed ? new PackReader(home).find(id) : undefined;
+}
+
+function inSession(
+  workspace: Workspace,
+  id: string,
+  session: string,
+  project: string | undefined,
+): Content | undefined {
+  const { sources } = allSources(workspace);
+  const isNamed = (name: string): boolean =>
+    matchId(session, [name], sessionId).matches.length > 0 || name.includes(session);
+  // Another file can belong to it too, such as a subagent's or a snapshot's, and names it inside.
+  const naming = new Terms([session]).sieves;
+  for (const source of [
+    ...sources.filter(({ name }) => isNamed(name)),
+    ...sources.filter(({ name }) => !isNamed(name)),
+  ]) {
+    if (source.where === "cut" || !(isNamed(source.name) || unlessFault(() => source.mayHold(naming))))
+      continue;
+    let found: string | undefined;
+    const about = unlessFault(() =>
+      source.read({
+        ...NO_PASSAGES,
+        wants: () => !found,
+        visit: (each) => void (found ??= passageId(each).startsWith(id) ? each.text : undefined),
+      }),
+    );
+    if (about && found !== undefined && matchesProject(about.project, project))
+      return { kind: "text", bytes: Buffer.from(found) };
+  }
+  return undefined;
+}
+
+export function findPassage(
+  workspace: Workspace,
+  { id: typed = "", session, project }: PassageQuery,
+): Content {
+  const id = parsePointerId(typed);
+  const found =
+    cutContent(workspace, id, project) ?? (session ? inSession(workspace, id, session, project) : undefined);
+  if (found) return found;
+  const where = session ? ` in session ${headline(session, 60)}` : "";
+  throw new LaganError(`Nothing has the id ${id}${where}${project === undefined ? "" : " in this project"}.`);
+}
+
+const MAX_SHOWN_CHARS = 200_000;
+
+export const passage: Report<PassageQuery, { readonly text: string | null; readonly chars: number }> = {
+  query: { id: text, session: text },
+  stamp: () => "",
+  run(query, { workspace }) {
+    const { kind, bytes } = findPassage(workspace, query);
+    const whole = kind === "text" ? bytes.toString() : "";
+    return { text: kind === "text" ? whole.slice(0, MAX_SHOWN_CHARS) : null, chars: whole.length };
+  },
+};

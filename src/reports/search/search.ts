@@ -1,0 +1,268 @@
+// Finds words in all past sessions, by a scan with no index. Only a source whose raw bytes could hold them is parsed.
+import { Calendar, type Range } from "../../base/calendar.ts";
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { Terms, type Found, type Snippet } from "../../base/terms.ts";
+import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
+import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
+import { changesFile, filesOf } from "../../core/conversation/tools.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
+import type { Progress } from "../../sessions/billing/scan-queue.ts";
+import { matchesProject } from "../../sessions/projects.ts";
+import { fileSources, NO_PASSAGES, type Source } from "../../sessions/search/sources.ts";
+import { storedSources } from "../../sessions/search/stored.ts";
+import type { SpendingFilter } from "../../sessions/sessions.ts";
+import { sessionId } from "../../sessions/find.ts";
+import { commandIn, type Workspace } from "../../sessions/workspace.ts";
+import { digestOf } from "../../system/content.ts";
+import { count, oneOf, SPENDING_FILTER, text, type Report } from "../report.ts";
+import { lastSegment, shortId } from "../words.ts";
+
+export interface SearchQuery extends SpendingFilter {
+  /** As the shell gave them. Words that it gave together are a phrase, unless nothing has that. */
+  readonly words: readonly string[];
+  readonly kind?: PassageKind | undefined;
+  /** Only sessions that read or changed a file whose path ends with this. */
+  readonly file?: string | undefined;
+  readonly limit: number;
+}
+
+export interface Hit extends Snippet {
+  readonly sessionId: string;
+  /** The prompt whose turn it is in, as `--at` takes it. Null where that is not known. */
+  readonly prompt: number | null;
+  readonly at: string | null;
+  readonly kind: PassageKind;
+  readonly where: Source["where"];
+  /** With `sessionId`, `recall` takes it for the whole passage. */
+  readonly id: string;
+  readonly title: string;
+  readonly project: string;
+  /** For an input: its tool, and with `file` whether it read or changed that. */
+  readonly tool?: string | undefined;
+  /** Goes on from there. */
+  readonly command: string;
+}
+
+export interface SearchReport {
+  readonly hits: readonly Hit[];
+  /** There are more than the limit. */
+  readonly more: boolean;
+  readonly warnings: readonly string[];
+  readonly unreadable: readonly string[];
+}
+
+interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "prompt"> {
+  readonly time: number;
+  readonly source: Source;
+  readonly about: PassagesRead;
+}
+
+/** Before the other sessions' best are shown. */
+const HITS_FOR_ONE = 3;
+const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
+
+export const passageId = ({ text: whole, cutId }: Passage): string =>
+  cutId ?? digestOf(Buffer.from(whole)).slice(0, ID_CHARS);
+
+type Ranked = Pick<Candidate, "together" | "wholeWords" | "kind" | "time">;
+const bestFirst = (a: Ranked, b: Ranked): number =>
+  Number(b.together) - Number(a.together) ||
+  Number(b.wholeWords) - Number(a.wholeWords) ||
+  PASSAGE_KINDS.indexOf(a.kind) - PASSAGE_KINDS.indexOf(b.kind) ||
+  b.time - a.time;
+
+/** Of copies of one passage, the first in this order is shown. */
+const originalFirst = ({ source: s, about: a }: Candidate, { source: t, about: b }: Candidate): number =>
+  SOURCE_ORDER.indexOf(s.where) - SOURCE_ORDER.indexOf(t.where) ||
+  Number(a.forkOf !== null) - Number(b.forkOf !== null) ||
+  a.activeAt - b.activeAt;
+
+const pathKey = (file: string): string =>
+  `/${file
+    .toLowerCase()
+    .replaceAll("\\", "/")
+    .replace(/^\.?\//, "")}`;
+
+class Search {
+  readonly #query: SearchQuery;
+  readonly #range: Range;
+  readonly #terms: Terms;
+  /** The file's own name, which any call on it spells out. */
+  readonly #named: Terms;
+
+  constructor(query: SearchQuery, range: Range) {
+    [this.#query, this.#range, this.#terms] = [query, range, new Terms(query.words)];
+    this.#named = new Terms(query.file ? [`"${lastSegment(query.file)}"`] : []);
+    if (this.#terms.isEmpty && this.#named.isEmpty)
+      throw new LaganError("Give words to search for, or a file.", "usage");
+  }
+
+  #touches({ call, text: input }: Passage): boolean {
+    const wanted = pathKey(this.#query.file ?? "");
+    return (
+      call !== undefined &&
+      filesOf(call, input)
+        .map(pathKey)
+        .some((file) => file.endsWith(wanted) || (file.includes("/", 1) && wanted.endsWith(file)))
+    );
+  }
+
+  /** A source's best, as no more than the limit can be shown. */
+  candidatesIn(source: Source): Candidate[] {
+    const [{ kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
+    if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
+    const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
+    let found: (Found & Ranked & { readonly passage: Passage })[] = [];
+    let touched = file === undefined;
+    const read = source.read({
+      wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
+      visit: (passage) => {
+        const touches = file !== undefined && this.#touches(passage);
+        touched ||= touches;
+        if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
+        const match = terms.isEmpty ? touches && named.find(passage.text) : terms.find(passage.text);
+        if (match && found.push({ ...match, kind: passage.kind, time: passage.at, passage }) > 2 * limit + 1)
+          found = best(found);
+      },
+    });
+    const about = { ...read, prompts: [] };
+    if (!touched || !matchesProject(about.project, project)) return [];
+    return best(found.filter(({ time }) => time > 0 || this.#within(about.activeAt))).map(
+      ({ passage, ...match }) => ({
+        ...match,
+        ...(terms.isEmpty ? named : terms).snippetOf(passage.text, match.at),
+        id: passageId(passage),
+        prompt: passage.prompt || null,
+        tool:
+          passage.call &&
+          (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
+        source,
+        about,
+      }),
+    );
+  }
+
+  #within(at: number): boolean {
+    return at >= this.#range.since && at < this.#range.until;
+  }
+}
+
+function withoutCopies(all: readonly Candidate[]): Candidate[] {
+  const seen = new Set<string>();
+  return all.toSorted(originalFirst).filter(({ id, time }) => {
+    // Stored content has no time, so any passage with its text stands for it.
+    const isCopy = seen.has(time === 0 ? id : `${id} ${time}`);
+    seen.add(id).add(`${id} ${time}`);
+    return !isCopy;
+  });
+}
+
+/** One busy session must not crowd out the others. */
+function spread(ranked: readonly Candidate[], limit: number): Candidate[] {
+  const counts = new Map<string, number>();
+  const first = ranked.filter(
+    ({ about: { id } }) => counts.set(id, (counts.get(id) ?? 0) + 1).get(id)! <= HITS_FOR_ONE,
+  );
+  return [...new Set([...first, ...ranked])].slice(0, limit).toSorted(bestFirst);
+}
+
+function hitOf(
+  found: Candidate,
+  workspace: Workspace,
+  parentOf: (id: string) => PassagesRead | undefined,
+): Hit {
+  const { source, about, time, snippet, marks, kind, id, tool } = found;
+  const parent = source.where === "subagent" ? parentOf(about.id) : undefined;
+  const prompt =
+    source.where === "subagent"
+      ? parent?.prompts.filter(({ at }) => at <= time).length || null
+      : found.prompt;
+  const from = source.where === "snapshot" ? source.name : shortId(about.id);
+  const isGone = source.where === "cut" || (source.where === "subagent" && !parent);
+  const args = isGone
+    ? ["recall", id, ...(source.where === "cut" ? [] : ["--session", about.id])]
+    : ["branch", from, ...(prompt ? ["--at", String(prompt)] : [])];
+  const { title, project } = parent ?? about;
+  const at = (time || about.activeAt) > 0 ? new Date(time || about.activeAt).toISOString() : null;
+  return {
+    sessionId: about.id,
+    prompt,
+    snippet,
+    marks,
+    at,
+    kind,
+    where: source.where,
+    id,
+    title,
+    project,
+    tool,
+    command: commandIn(workspace, ...args),
+  };
+}
+
+export function allSources({ home, sources: folders, flags }: Workspace): {
+  sources: Source[];
+  faults: string[];
+} {
+  const [files, stored] = [fileSources(folders), storedSources(home)];
+  const listed = new Set(files.sources.map(({ name }) => sessionId(name)));
+  // `--dir` reads only what it names, and of the store only what belongs to that.
+  const own = (source: Source): Source => ({
+    ...source,
+    read: (request) => {
+      const about = source.read(NO_PASSAGES);
+      return listed.has(about.id) ? source.read(request) : about;
+    },
+  });
+  return {
+    sources: [...files.sources, ...(flags.includes("--dir") ? stored.sources.map(own) : stored.sources)],
+    faults: [...files.faults, ...stored.faults],
+  };
+}
+
+function searchReport(job: Search, workspace: Workspace, limit: number, progress: Progress): SearchReport {
+  const { sources, faults } = allSources(workspace);
+  const all = sources.flatMap((source, i) => {
+    progress(i, sources.length);
+    return unlessFault(() => job.candidatesIn(source), faults) ?? [];
+  });
+  const together = all.filter((each) => each.together);
+  const ranked = withoutCopies(together.length > 0 ? together : all).toSorted(bestFirst);
+  const parents = new Map<string, PassagesRead | undefined>();
+  const parentOf = (id: string): PassagesRead | undefined => {
+    const source = parents.has(id) ? undefined : sources.find(({ name }) => sessionId(name) === id);
+    if (source?.where === "session")
+      parents.set(
+        id,
+        unlessFault(() => source.read(NO_PASSAGES)),
+      );
+    return parents.get(id);
+  };
+  return {
+    hits: spread(ranked, limit).map((found) => hitOf(found, workspace, parentOf)),
+    more: ranked.length > limit,
+    warnings:
+      all.length > 0 && together.length === 0
+        ? ["Nothing has those words as a phrase. These have them apart."]
+        : [],
+    unreadable: faults,
+  };
+}
+
+export const search: Report<SearchQuery, SearchReport> = {
+  query: {
+    ...SPENDING_FILTER,
+    words: (typed = "") => typed.split(/\s+/),
+    kind: oneOf<PassageKind | undefined>(PASSAGE_KINDS, undefined),
+    file: text,
+    limit: count(30),
+  },
+  stamp: (_, sessions) => sessions.stamp(),
+  async run(query, { workspace, track }) {
+    const job = new Search(
+      query,
+      await new Calendar(query.timezone).range(query.since, query.until, workspace.now),
+    );
+    return track("Searching", (progress) => searchReport(job, workspace, query.limit, progress));
+  },
+};

@@ -1,0 +1,88 @@
+// The clients' files, as things to search.
+import { eachString } from "../../base/json.ts";
+import type { Sieve } from "../../base/terms.ts";
+import { clientOf } from "../../clients/index.ts";
+import type { PassageKind, PassageRequest, PassagesRead } from "../../clients/passages.ts";
+import { modelTable } from "../../core/billing/models.ts";
+import type { BlockKind } from "../../core/conversation/conversation.ts";
+import { readWhole, withFile } from "../../system/files.ts";
+import { fileMatches } from "../../system/sieve.ts";
+import { isObserved, listBilledFiles, roleOf, sessionId } from "../find.ts";
+
+export interface Source {
+  readonly where: "session" | "subagent" | "snapshot" | "cut";
+  /** A file, or a snapshot's name. */
+  readonly name: string;
+  /** Quick. False if its raw bytes cannot match all of these. */
+  mayHold(sieves: readonly Sieve[]): boolean;
+  read(request: PassageRequest): PassagesRead;
+}
+
+const KINDS: Partial<Record<BlockKind, PassageKind>> = {
+  prompt: "prompt",
+  reply: "reply",
+  summary: "summary",
+  call: "input",
+  result: "result",
+};
+
+export const holdsAll = (file: string, sieves: readonly Sieve[]): boolean =>
+  withFile(file, (fd) => sieves.every((sieve) => fileMatches(fd, sieve)));
+
+function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
+  const window = clientOf(file).open(file, modelTable(), false).window();
+  const prompts: { at: number; text: string }[] = [];
+  for (const block of window.conversation.blocks) {
+    const kind = KINDS[block.kind];
+    if (!kind || block.form !== "text") continue;
+    const [texts, at] = [[] as string[], window.conversation.calls[block.step]?.at || 0];
+    eachString(window.read(block), [], (text) => texts.push(text));
+    if (kind === "prompt") prompts.push({ at, text: texts.join("\n") });
+    visit({
+      kind,
+      text: texts.join("\n"),
+      at,
+      prompt: prompts.length,
+      call: kind === "input" ? block.call : undefined,
+    });
+  }
+  return { ...window.facts, activeAt: window.summary.activeAt ?? 0, prompts };
+}
+
+export const passagesOf = (file: string, request: PassageRequest): PassagesRead =>
+  (clientOf(file).passages ?? windowPassages)(file, request);
+
+export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
+
+function savedOutput(output: string, file: string): Source {
+  return {
+    where: "session",
+    name: file,
+    mayHold: (sieves) => holdsAll(output, sieves),
+    read({ visit }) {
+      const about = passagesOf(file, NO_PASSAGES);
+      visit({ kind: "result", text: readWhole(output).toString(), at: 0, prompt: 0 });
+      return about;
+    },
+  };
+}
+
+export function fileSources(folders: readonly string[]): { sources: Source[]; faults: string[] } {
+  const { files, faults } = listBilledFiles(folders);
+  const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
+  const wanted = files.filter(
+    (file) => roleOf(file) !== "log" && !(isObserved(file) && own.has(sessionId(file))),
+  );
+  const sources = wanted.flatMap((file): Source[] => [
+    {
+      get where() {
+        return roleOf(file) === "agent" ? "subagent" : "session";
+      },
+      name: file,
+      mayHold: (sieves) => !clientOf(file).passages || holdsAll(file, sieves),
+      read: (request) => passagesOf(file, request),
+    },
+    ...(clientOf(file).savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
+  ]);
+  return { sources, faults };
+}

@@ -1,0 +1,117 @@
+// What lagan itself has stored, as things to search: snapshots, and each session's cut content.
+import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
+import { once } from "../../base/remember.ts";
+import type { Sieve } from "../../base/terms.ts";
+import { clientOf, nameOfCopy } from "../../clients/index.ts";
+import type { PassagesRead } from "../../clients/passages.ts";
+import { ID_CHARS, isPointer } from "../../core/cut/pointer.ts";
+import { readRecords } from "../../store/billing/call-records.ts";
+import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { listPieces, PackReader } from "../../store/content/packs.ts";
+import { bytesOf, listSnapshots, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
+import { OVERLAP_BYTES } from "../../system/sieve.ts";
+import { fileOfCut } from "../open.ts";
+import { holdsAll, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
+
+function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
+  let tail = "";
+  for (const chunk of bytesOf(file, packs)) {
+    const text = tail + chunk.toString("latin1");
+    if (pattern.test(text)) return true;
+    tail = text.slice(-OVERLAP_BYTES);
+  }
+  return false;
+}
+
+function snapshotSources(
+  { name, files, sessionId: id, title, project, createdAt }: Snapshot,
+  packs: PackReader,
+): Source[] {
+  return files
+    .filter((file) => /\.(?:jsonl|txt)$/.test(file.path))
+    .map((file) => ({
+      where: "snapshot",
+      name,
+      mayHold: (sieves) => sieves.every((sieve) => fileHolds(file, packs, sieve)),
+      read(request) {
+        const bytes = Buffer.concat([...bytesOf(file, packs)]);
+        const about = { id, title, project, forkOf: null, activeAt: Date.parse(createdAt), prompts: [] };
+        if (file.path.endsWith(".txt"))
+          request.visit({ kind: "result", text: bytes.toString(), at: 0, prompt: 0 });
+        else
+          passagesOf(file.path.includes("/") ? path.basename(file.path) : nameOfCopy(id, bytes), {
+            ...request,
+            bytes,
+          });
+        return about;
+      },
+    }));
+}
+
+/** What is still known of the session in which a cut stands. Its transcript may be gone. */
+export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRead {
+  const billed = once(() => new Map(readRecords(home).batches.map(({ origin }) => [origin.session, origin])));
+  return (entry) => {
+    const [id, file] = [sessionIdOf(entry), fileOfCut(home, entry)];
+    const forkOf = entry.kind === "fork" ? entry.sourceId : null;
+    const read = (each: string): PassagesRead | undefined => unlessFault(() => passagesOf(each, NO_PASSAGES));
+    const known =
+      read(file) ??
+      (entry.kind === "fork" ? read(entry.sourcePath) : undefined) ??
+      billed().get(id) ??
+      billed().get(forkOf ?? "");
+    const here = clientOf(file).isFiledUnder?.(file, process.cwd())
+      ? process.cwd()
+      : path.basename(path.dirname(file));
+    return {
+      id,
+      title: known?.title ?? "",
+      project: known?.project ?? here,
+      forkOf,
+      activeAt: Date.parse(entry.at),
+      prompts: [],
+    };
+  };
+}
+
+function cutSources(home: string, packs: PackReader, faults: string[]): Source[] {
+  const { entries } = readLedger(home);
+  if (entries.length === 0) return [];
+  const { pieces, faults: damage } = listPieces(home);
+  faults.push(...damage);
+  const packOf = new Map(pieces.map(({ digest, pack }) => [digest.slice(0, ID_CHARS), pack]));
+  const [claimed, sifted, sessionOf] = [new Set<string>(), new Map<string, boolean>(), sessionsOfCuts(home)];
+  return entries.map((entry) => {
+    const ids = heldBy(entry).filter((id) => packOf.has(id) && claimed.size < claimed.add(id).size);
+    const holds = (pack: string, sieves: readonly Sieve[]): boolean =>
+      sifted.get(pack) ?? sifted.set(pack, holdsAll(pack, sieves)).get(pack)!;
+    return {
+      where: "cut",
+      name: sessionIdOf(entry),
+      mayHold: (sieves) => ids.some((id) => holds(packOf.get(id)!, sieves)),
+      read({ wants, visit }) {
+        for (const id of ids) {
+          const { kind, bytes } = packs.find(id) ?? {};
+          const text = kind === "text" && bytes && wants(bytes.toString("latin1")) && bytes.toString();
+          // A listing only repeats the names of the other pieces.
+          if (text && !isPointer(text)) visit({ kind: "result", text, at: 0, prompt: 0, cutId: id });
+        }
+        // A fork's content was its source's work.
+        const about = sessionOf(entry);
+        return { ...about, id: about.forkOf ?? about.id };
+      },
+    };
+  });
+}
+
+export function storedSources(home: string): { sources: Source[]; faults: string[] } {
+  const [{ snapshots, faults }, packs] = [listSnapshots(home), new PackReader(home)];
+  return {
+    sources: [
+      ...snapshots.flatMap((snapshot) => snapshotSources(snapshot, packs)),
+      ...cutSources(home, packs, faults),
+    ],
+    faults,
+  };
+}
