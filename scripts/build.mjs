@@ -60,6 +60,21 @@ await build({
   logLevel: "warning",
 });
 
+// pi and opencode each load one file, with nothing beside it.
+await build({
+  absWorkingDir: root,
+  entryPoints: {
+    "pi-extension": "src/plugin/extensions/pi.ts",
+    "opencode-extension": "src/plugin/extensions/opencode.ts",
+  },
+  outdir: "dist",
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  logLevel: "warning",
+});
+
 const page = await build({
   absWorkingDir: root,
   entryPoints: [

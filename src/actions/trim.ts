@@ -9,8 +9,9 @@ import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
 import type { Snapshot } from "../store/content/snapshots.ts";
 import { type Content, digestOf } from "../system/content.ts";
+import { scratchFolder } from "../store/home.ts";
 import { Draft } from "../system/drafts.ts";
-import { sameContent } from "../system/files.ts";
+import { makePrivateFolder, sameContent } from "../system/files.ts";
 
 export interface TrimTarget {
   readonly home: string;
@@ -71,7 +72,8 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
   if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
 
   // Opened first, so that a folder that cannot be written fails before anything is stored.
-  let draft = new Draft(path.dirname(fork.path));
+  if (fork.install) makePrivateFolder(scratchFolder(home));
+  let draft = new Draft(fork.install ? scratchFolder(home) : path.dirname(fork.path));
   let pack: PackWriter | undefined;
   try {
     return withLease(home, "write", () => {
@@ -89,7 +91,8 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
         // A fork can outlive its ledger entry, which `delete --session` removes.
         if (!fork.existed || !isInLedger(home, fork))
           recordFork(forking, plan, target, { fork, kept, pointers });
-        if (draft.publish(fork.path)) return { fork, ids };
+        if (fork.install && !fork.existed) fork.install(draft.path);
+        if (fork.install || draft.publish(fork.path)) return { fork, ids };
         if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };
         draft.discard();
         fork = places.next().value;

@@ -2,6 +2,7 @@
 // can also set are declared in core/options.ts, and become flags in `withOptions`.
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { recovering } from "../base/errors.ts";
+import { CLIENT_NAMES } from "../clients/names.ts";
 import { RULE_NAMES, type RuleName } from "../core/cut/rules.ts";
 import {
   COUNT,
@@ -89,10 +90,26 @@ export function withOptions(command: Command, names: readonly OptionName[]): Com
   });
 }
 
+function clientNamed(typed: string): string {
+  const name = CLIENT_NAMES.find(
+    (each) =>
+      each ===
+      typed
+        .trim()
+        .toLowerCase()
+        .replace(/^claude$/, "claude-code"),
+  );
+  if (!name) throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES.join(", ")}.`);
+  return name;
+}
+
 export function commonOptions(): Option[] {
   return [
     new Option("--json", "print the report as JSON"),
-    new Option("--dir <path>", "read this projects folder (repeatable)").argParser(repeated),
+    new Option("--dir <path>", "read only this folder of sessions (repeatable)").argParser(repeated),
+    new Option("--client <name>", `only this client: ${CLIENT_NAMES.slice(0, -1).join(", ")}`).argParser(
+      clientNamed,
+    ),
     new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),
     new Option("--home <path>", "lagan's own folder (default: $LAGAN_HOME, else ~/.lagan)"),
     new DeclaredOption("unattended"),

@@ -2,7 +2,15 @@
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { findSession, listSessions, ofProject, oldestFirst } from "../sessions/find.ts";
+import {
+  clientName,
+  isOfClient,
+  USUAL,
+  findSession,
+  listSessions,
+  ofProject,
+  oldestFirst,
+} from "../sessions/find.ts";
 import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
@@ -15,9 +23,12 @@ import { refuseWriteInClientFolder } from "./unattended.ts";
 /** Set by the build. */
 declare const LAGAN_VERSION: string;
 
-export async function openWorkspace(options: CommonOptions, loadConfig = readConfig): Promise<Workspace> {
+export async function openWorkspace(
+  options: CommonOptions & { readonly live?: boolean },
+  loadConfig = readConfig,
+): Promise<Workspace> {
   const now = Date.now();
-  const running = { program: entryFile(), version: LAGAN_VERSION, now };
+  const running = { program: entryFile(), version: LAGAN_VERSION, now, client: options.client };
   if (options.demo) {
     const { prepareDemo } = await import("../sessions/samples/demo.ts");
     const { root, home } = prepareDemo(now);
@@ -42,13 +53,14 @@ export async function openWorkspace(options: CommonOptions, loadConfig = readCon
   }
   const flags = [
     ...(named ?? []).flatMap((dir) => ["--dir", dir]),
+    ...(options.client === undefined ? [] : ["--client", options.client]),
     ...(options.home === undefined ? [] : ["--home", home]),
   ];
   return {
     home,
     config,
     models: modelTable(config.models),
-    ...foldersToRead(home, config, named),
+    ...foldersToRead(home, config, named, options.live),
     demo: false,
     flags,
     ...running,
@@ -62,24 +74,39 @@ export function chooseSession(
   options: SessionOptions,
   use: "read" | "write",
 ): string {
-  const { roots, sources, demo } = workspace;
+  const { roots, sources, demo, client } = workspace;
   if (wanted !== undefined && options.latest)
     throw new LaganError("Name a session or pass --latest, not both.", "usage");
-  if (wanted !== undefined) return findSession(wanted, sources);
-  const { files, faults } = listSessions(use === "read" ? sources : roots);
+  if (wanted !== undefined) return findSession(wanted, sources, client);
+  const { files, faults, warnings } = listSessions(
+    use === "read" || client ? sources : roots,
+    client ?? USUAL,
+  );
+  /** Scripts that name no client must go on getting the usual one's sessions. */
+  const hint = (narrowed: (all: string[]) => string[]): string => {
+    const others = client
+      ? []
+      : narrowed(listSessions(sources).files.filter((file) => !isOfClient(file, USUAL)));
+    return [...new Set(others.map(clientName))]
+      .map((name) => ` For those of ${name}, pass --client ${name}.`)
+      .join("");
+  };
   const own = options.latest || demo ? files : ofProject(files, process.cwd());
   const latest = oldestFirst(own.length > 0 ? own : files).at(-1);
   if (latest === undefined) {
     throw new LaganError(
-      faults[0] ?? `No sessions in ${roots.join(" or ")}. Pass --dir with a projects folder, or try --demo.`,
+      faults[0] ??
+        warnings[0] ??
+        `No sessions ${client ? `of ${client} were found` : `in ${roots.join(" or ")}`}.${hint((all) => all) || " Pass --dir with a projects folder, or try --demo."}`,
     );
   }
   if (own.length > 0) return latest;
   const here = `${path.basename(process.cwd())} has no sessions`;
+  const elsewhere = hint((all) => ofProject(all, process.cwd()));
   if (use === "write")
     throw new LaganError(
-      `${here}. Name one from "lagan sessions", or pass --latest for the latest of any project.`,
+      `${here}. Name one from "lagan sessions", or pass --latest for the latest of any project.${elsewhere}`,
     );
-  notice(`${here}; this is the latest of any project.`);
+  notice(`${here}; this is the latest of any project.${elsewhere}`);
   return latest;
 }

@@ -2,6 +2,7 @@
 import type { ModelTable } from "../core/billing/models.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
 import type { Offers } from "./offers.ts";
+import type { SummarySettings } from "../core/cut/summary.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
@@ -16,13 +17,18 @@ import type { ContextAudit } from "./context-events.ts";
 import type { Forking } from "./forking.ts";
 import type { SessionFacts, WindowSummary } from "./summary.ts";
 
-/** A session's own file, a subagent's, or a log that holds billed requests and no conversation. */
-export type FileRole = "session" | "agent" | "log";
+/** A session's own file, a subagent's, a log that holds billed requests and no conversation, or one that holds many sessions. */
+export type FileRole = "session" | "agent" | "log" | "database";
+
+/** What tells whether a session has changed. */
+export type FileState = Readonly<Record<"size" | "mtimeMs" | "ctimeMs" | "ino", number>>;
 
 export interface Client {
   readonly name: string;
   /** Set if its files are a second view of other clients' sessions, as the proxy's recordings are. */
   readonly observes?: true;
+  /** A command that is given no session takes none of its own, unless `--client` names it. */
+  readonly isOptional?: true;
   /** Where it keeps its files. `home` is lagan's own folder. */
   folders(home: string): string[];
   /** How many levels of folders can lie between one of those and a session's file. */
@@ -30,6 +36,14 @@ export interface Client {
   /** Undefined for a file that is not this client's. */
   roleOf(fileName: string): FileRole | undefined;
   sessionId(file: string): string;
+  /** For a file that is named as a session's is, but says inside that it is a subagent's. */
+  isAgent?(file: string): boolean;
+  /** A database's sessions, each by a path that begins with the database's. Those paths are no files. */
+  contents?(database: string): string[];
+  /** In place of the file's own. Throws if there is no such session. */
+  stateOf?(file: string): FileState;
+  /** False if its text cannot be looked for in the file's bytes. */
+  isPlain?(file: string): boolean;
   /** A name that `roleOf` knows, if a file that opens with this text is one of this client's. */
   nameOfCopy?(id: string, opening: string): string | undefined;
   /** Other files or folders that hold the session's requests, such as its subagents'. */
@@ -145,6 +159,8 @@ export interface SessionReplay {
   readonly eras: readonly Era[];
   readonly messages: number;
   readonly warnings: readonly string[];
+  /** Set for a client whose autopilot makes only pointers: whether it cuts inside a turn, and when the client summarises. */
+  readonly autopilot?: { readonly midTurn: boolean; readonly client: SummarySettings };
   /** The session as it ended; undefined when there is nothing to replay. */
   readonly end: (Weighed & { readonly ttl: Ttl }) | undefined;
 }

@@ -35,6 +35,8 @@ export interface ForkPlan extends PlannedCut {
 export interface Fork {
   readonly id: string;
   readonly path: string;
+  /** Set if `path` is no file: the fork is written elsewhere, and this has the client take it in from there. */
+  readonly install?: (written: string) => void;
   /** The same fork was there already. */
   readonly existed: boolean;
 }

@@ -2,10 +2,13 @@
 import path from "node:path";
 import { claudeCode } from "./claude-code/client.ts";
 import type { Client } from "./client.ts";
+import { codex } from "./codex/client.ts";
+import { opencode } from "./opencode/client.ts";
+import { pi } from "./pi/client.ts";
 import { recorded } from "./recorded/client.ts";
 
 /** A file goes to the first client that knows its name. Claude Code takes any `.jsonl`, so it stays last. */
-export const CLIENTS: readonly Client[] = [recorded, claudeCode];
+export const CLIENTS: readonly Client[] = [recorded, codex, pi, opencode, claudeCode];
 
 /** A file that the user named can be called anything, and is then read as a Claude Code transcript. */
 export function clientOf(file: string): Client {

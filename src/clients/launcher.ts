@@ -2,7 +2,7 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Program } from "../system/programs.ts";
 
-export const LAUNCHER_NAMES = ["claude", "codex", "opencode"] as const;
+export const LAUNCHER_NAMES = ["claude", "codex", "opencode", "pi"] as const;
 export type LauncherName = (typeof LAUNCHER_NAMES)[number];
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -15,6 +15,8 @@ export interface Invocation {
   readonly home: string;
   /** Writes a plugin that only recalls, and returns its folder. Undefined if the proxy makes no pointers. */
   readonly recallPlugin: (() => string) | undefined;
+  /** Likewise, the command of an MCP server that recalls. */
+  readonly recallServer?: (() => string[]) | undefined;
   /** Claude Code settings to lay over the user's. Objects merge, and lists add up. */
   readonly settings?: JsonObject;
 }

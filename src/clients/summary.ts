@@ -26,6 +26,8 @@ export interface WindowSummary {
 }
 
 export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model" | "tokens" | "basis"> {
+  /** Set in lists. */
+  readonly client?: string;
   /** ISO time of the last activity. */
   readonly activeAt: string | null;
   /** Modelled from the last request's time and cache lifetime. */

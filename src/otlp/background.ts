@@ -13,7 +13,7 @@ const FLUSH_MS = 4000;
 
 /** Throws on bad settings. Returns a function that flushes and stops the worker. */
 export function keepSending(
-  { home, config, sources, flags, version }: Workspace,
+  { home, config, sources, client, flags, version }: Workspace,
   destination: Destination,
   ownPort: number,
   tell: (news: ExportNotice) => void,
@@ -22,7 +22,7 @@ export function keepSending(
   if (leadsTo(url, ownPort)) throw new LaganError("--otlp is this proxy's own address.", "usage");
   readEnvironment(version);
   proxyFor(url);
-  const start: Start = { place: { home, config, sources, flags, version }, destination };
+  const start: Start = { place: { home, config, sources, client, flags, version }, destination };
   const worker = new Worker(new URL("otlp-worker.js", import.meta.url), { workerData: start, execArgv: [] });
   const warn = (text: string): void =>
     tell({ kind: "warning", text: `${text} The next run sends what is left.` });

@@ -24,7 +24,10 @@ export async function sendOnce(
   };
   const sender = new Sender(workspace.home, destination, readEnvironment(workspace.version));
   try {
-    const sources = [requestsIn(spending, labelling), cutsIn(workspace, spending, labelling)];
+    const sources = [
+      requestsIn(spending, labelling, workspace.client),
+      cutsIn(workspace, spending, labelling),
+    ];
     return await sender.send(sources, { ...limits, waitMs: WAIT_MS });
   } finally {
     sender.close();

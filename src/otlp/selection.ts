@@ -3,21 +3,25 @@ import { ALL_TIME } from "../base/calendar.ts";
 import { savingsReport, type CutSaving } from "../reports/cuts/savings.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
+import { isOfClient, USUAL } from "../sessions/find.ts";
+import { fileOfCut } from "../sessions/open.ts";
 import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
 import { cutFact, requestFact, type CutName, type Fact, type Labelling } from "./facts.ts";
 
 /** Visits each fact once, and returns what could not be read. */
 export type Source = (visit: (fact: Fact) => void) => readonly string[];
 
-export function requestsIn(spending: Spending, labelling: Labelling): Source {
+export function requestsIn(spending: Spending, labelling: Labelling, client = USUAL): Source {
   return (visit) => {
-    spending.each((charge, prices, payer) => visit(requestFact(charge, prices, payer, labelling)));
+    spending.each((charge, prices, payer) => {
+      if (isOfClient(payer.path, client)) visit(requestFact(charge, prices, payer, labelling));
+    });
     return [];
   };
 }
 
 export function cutsIn(
-  { home, flags, sources }: Pick<Workspace, "home" | "flags" | "sources">,
+  { home, flags, sources, client = USUAL }: Pick<Workspace, "home" | "client" | "flags" | "sources">,
   spending: Spending,
   labelling: Labelling,
 ): Source {
@@ -31,9 +35,11 @@ export function cutsIn(
       return byInstant.get(key)!.savings;
     };
     // An entry that now saves nothing may have been sent with a saving, which must then be taken back.
-    for (const entry of readLedger(home).entries)
-      savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
-    for (const cut of report.cuts) savingsOf(cut).push(cut);
+    const entries = readLedger(home).entries.filter((entry) => isOfClient(fileOfCut(home, entry), client));
+    for (const entry of entries) savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
+    const others = new Set(readLedger(home).entries.map(sessionIdOf));
+    for (const entry of entries) others.delete(sessionIdOf(entry));
+    for (const cut of report.cuts) if (!others.has(cut.session)) savingsOf(cut).push(cut);
     if (byInstant.size === 0) return report.unreadable;
 
     const projects = new Map<string, string>();

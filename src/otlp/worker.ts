@@ -8,17 +8,16 @@ import { LaganError } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
 import { loadHistory } from "../sessions/billing/history.ts";
 import { Spending } from "../sessions/billing/spending.ts";
-import { listBilledFiles } from "../sessions/find.ts";
+import { listBilledFiles, stampOfSession, USUAL } from "../sessions/find.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { ledgerFile, recordingsFolder } from "../store/home.ts";
-import { fileStamp } from "../system/files.ts";
 import { hashOf, type Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
 import { cutsIn, requestsIn, type Source } from "./selection.ts";
 import { Sender } from "./sender.ts";
 
 export interface Start {
-  readonly place: Pick<Workspace, "home" | "config" | "sources" | "flags" | "version">;
+  readonly place: Pick<Workspace, "home" | "config" | "sources" | "client" | "flags" | "version">;
   readonly destination: Destination;
 }
 
@@ -62,16 +61,17 @@ async function deliver(source: Source): Promise<void> {
 }
 
 async function catchUp(withCuts: boolean): Promise<void> {
-  const files = [...listBilledFiles(roots).files, ledgerFile(home)];
-  const stamp = hashOf(files.map(fileStamp).join(), 32);
+  const client = place.client ?? USUAL;
+  const files = [...listBilledFiles(roots, client).files, ledgerFile(home)];
+  const stamp = hashOf(files.map(stampOfSession).join(), 32);
   const cutsDue = withCuts && sentAt.cuts !== stamp;
   if (sentAt.calls === stamp && !cutsDue) return;
-  const history = await loadHistory({ home, roots });
+  const history = await loadHistory({ home, roots, client });
   history.unreadable.forEach(warnOnce);
   const range = { since: -Infinity, until: Infinity };
   const spending = new Spending(history, { models, calendar: new Calendar("UTC"), range });
   const labelling = { models, projects: destination.projects, members: once(() => readMembers(home)) };
-  await deliver(requestsIn(spending, labelling));
+  await deliver(requestsIn(spending, labelling, client));
   sentAt.calls = stamp;
   if (cutsDue) {
     await deliver(cutsIn(place, spending, labelling));

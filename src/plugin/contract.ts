@@ -1,5 +1,5 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
-import type { PluginOptions } from "../clients/claude-code/plugin-setup.ts";
+import type { PluginOptions, Setup } from "../clients/claude-code/plugin-setup.ts";
 import type { CutOptions, StoredCut } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
@@ -24,7 +24,27 @@ export type Piece = { readonly text: string } | { readonly base64: string };
 
 type CutNote = Omit<PluginEntry, "at" | "ids">;
 
+/** The new list of one message's parts. */
+export type MessageChange = readonly [index: number, list: unknown];
+
 export interface Operations {
+  /** For pi and opencode: what to change in the request that is about to go out. */
+  readonly step: readonly [
+    {
+      readonly setup: Setup;
+      readonly client: string;
+      readonly sessionId: string;
+      readonly messages: readonly unknown[];
+      /** The rest is given where the client tells it. */
+      readonly file?: string | undefined;
+      readonly model?: string | undefined;
+      readonly windowTokens?: number | undefined;
+      readonly baseUrls?: readonly (string | undefined)[];
+      /** When this process last sent a request for the session. */
+      readonly lastUsedAt?: number | undefined;
+    },
+    { readonly changes: readonly MessageChange[]; readonly notice?: string | undefined },
+  ];
   readonly keep: readonly [
     {
       readonly note: CutNote;

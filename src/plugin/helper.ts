@@ -4,47 +4,20 @@ import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
 import { joined, pageOf, recallParts, searchCut } from "../sessions/recall.ts";
-import { keepCut } from "../store/content/keeping.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
 import { keepReading, meterInUse } from "../store/logs/readings.ts";
 import { isHeldOut } from "../store/logs/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
-import { withLease } from "../store/content/leases.ts";
-import { appendToLedger } from "../store/content/ledger.ts";
-import { PackWriter } from "../store/content/packs.ts";
-import { contentOfMedia, digestOf, type Content } from "../system/content.ts";
+import { digestOf } from "../system/content.ts";
 import { readMidTurnModels, readProbedSwitches } from "../store/logs/probes.ts";
-import { textBytes } from "../base/json-strings.ts";
-import type { Operations, Piece } from "./contract.ts";
+import { keep } from "./keep.ts";
+import type { Operations } from "./contract.ts";
 import { recalledFolder } from "../store/home.ts";
 
 /** The client cuts a process's output at 4 MiB. */
 const MAX_IMAGE_BYTES = 2_900_000;
-
-function contentOf(piece: Piece): Content {
-  return "text" in piece
-    ? { kind: "text", bytes: textBytes(piece.text) }
-    : contentOfMedia(Buffer.from(piece.base64));
-}
-
-function keep(home: string, { note, pieces, listed }: Operations["keep"][0]): Operations["keep"][1] {
-  const pack = new PackWriter(home);
-  try {
-    const about = listed ?? pieces.map(() => undefined);
-    const { ids, listingId, held } = keepCut(
-      about,
-      (i) => contentOf(pieces[i]!),
-      (content) => pack.put(content),
-    );
-    pack.commit();
-    appendToLedger(home, { ...note, at: new Date().toISOString(), ids: held });
-    return { ids, listingId };
-  } finally {
-    pack.discard();
-  }
-}
 
 function recallMedia(home: string, id: string, bytes: Buffer): Operations["recall"][1] {
   const type = imageType(bytes);
@@ -106,9 +79,11 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
     appendSteps(home, sessionId, steps);
     return null;
   }
-  return operation === "keep"
-    ? withLease(home, "write", () => keep(home, request as Operations["keep"][0]))
-    : recall(home, request as Operations["recall"][0]);
+  if (operation === "step")
+    return (await import("./extensions/step.ts")).step(request as Operations["step"][0]);
+  if (operation !== "keep") return recall(home, request as Operations["recall"][0]);
+  const { note, ...cut } = request as Operations["keep"][0];
+  return keep(home, cut, () => note);
 }
 
 try {

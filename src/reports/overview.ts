@@ -17,12 +17,11 @@ import { isPluginInstalled } from "../store/home.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
+import { isOfClient, USUAL } from "../sessions/find.ts";
 import { dietOutlook } from "./diet/diet.ts";
 import { trimOutlook } from "./cuts/trim.ts";
 import { DAY_MS } from "../base/time.ts";
-import { ofLatestAccount } from "../core/billing/readings.ts";
-import { readReadings } from "../store/logs/readings.ts";
-import { relearn, windowStatuses, type WindowStatus } from "./limits/limits.ts";
+import { everyStatus, gatherReadings, relearn, type WindowStatus } from "./limits/limits.ts";
 import { historyStamp, text, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
@@ -40,6 +39,7 @@ export interface OverviewReport {
   /** A subscription's open windows, as last read. */
   readonly quota: readonly WindowStatus[];
   readonly totals: Totals;
+  readonly clients: readonly string[];
   readonly days: readonly { readonly day: string; readonly usd: number }[];
   readonly causes: readonly Share[];
   readonly largestSessions: readonly SessionSummary[];
@@ -79,7 +79,7 @@ function latestWeek(spending: Spending, now: number): Range {
 function habits(week: Spending, from: string, workspace: Workspace): Action[] {
   const extra = new Map<MissCause, { usd: number; count: number }>();
   let hourGain = 0;
-  week.each(({ usage, miss, agent }, prices) => {
+  week.each(({ usage, miss, agent }, prices, { path }) => {
     if (!prices) return;
     const { extraUsd } = rewriteUsd(miss?.tokens ?? 0, usage, prices);
     if (miss)
@@ -87,7 +87,7 @@ function habits(week: Spending, from: string, workspace: Workspace): Action[] {
         usd: (extra.get(miss.cause)?.usd ?? 0) + extraUsd,
         count: (extra.get(miss.cause)?.count ?? 0) + 1,
       });
-    if (agent !== "main" || usage.write5m === 0) return;
+    if (agent !== "main" || usage.write5m === 0 || !isOfClient(path, USUAL)) return;
     // An hour's cache turns these misses into reads, and makes every other write dearer.
     const spared = miss?.cause === "idle" && miss.gapMs <= TTL_MS["1h"] ? miss.tokens : 0;
     hourGain +=
@@ -158,10 +158,10 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
     ? { since, until: calendar.startOfDay(workspace.now, 1) }
     : latestWeek(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
-  const readings = unlessFault(() => readReadings(workspace.home)) ?? [];
+  const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
   if (readings.length > 0) relearn(spending, workspace, readings);
   const week = spending.narrowed({ range });
-  const { totals, rows, unpricedModels, warnings, unreadable } = costReport(week, "day");
+  const { totals, rows, clients, unpricedModels, warnings, unreadable } = costReport(week, "day");
   const days = Array.from({ length: count }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
 
   const { sessions } = sessionsReport(
@@ -176,7 +176,10 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   const autopilot = savingWithin(
     workspace,
     range,
-    active.toSorted((a, b) => Date.parse(b.activeAt!) - Date.parse(a.activeAt!)).map(({ path }) => path),
+    active
+      .filter(({ path }) => isOfClient(path, workspace.client ?? USUAL))
+      .toSorted((a, b) => Date.parse(b.activeAt!) - Date.parse(a.activeAt!))
+      .map(({ path }) => path),
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
@@ -186,7 +189,7 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
           {
             title: "Install the autopilot, a plugin that cuts when that pays",
             usd: autopilot.savedUsd,
-            command: "lagan install",
+            command: `lagan install${workspace.client ? ` --client ${workspace.client}` : ""}`,
           },
         ]),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
@@ -200,10 +203,9 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   return {
     from: days[0]!,
     to: days.at(-1)!,
-    quota: windowStatuses(ofLatestAccount(readings).readings, workspace.now).filter(
-      ({ expired }) => !expired,
-    ),
+    quota: everyStatus(readings, workspace.now).filter(({ expired }) => !expired),
     totals,
+    clients,
     days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
     causes: costByCause(week),
     largestSessions,

@@ -126,3 +126,9 @@ export function markedParts(text: string, marks: Hit["marks"]): string[] {
   const edges = [0, ...marks.flat()];
   return edges.map((start, i) => text.slice(start, edges[i + 1]));
 }
+
+/** Nothing for someone who uses only Claude Code. */
+export function clientsNote(clients: readonly (string | undefined)[]): string[] {
+  const names = [...new Set(clients)].flatMap((name) => (name && name !== "proxy" ? name : [])).toSorted();
+  return names.some((name) => name !== "claude-code") ? [`Clients found: ${names.join(", ")}.`] : [];
+}

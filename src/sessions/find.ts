@@ -2,20 +2,77 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { LaganError, unlessFault } from "../base/errors.ts";
-import type { FileRole } from "../clients/client.ts";
+import { LaganError, recovering, unlessFault } from "../base/errors.ts";
+import type { FileRole, FileState } from "../clients/client.ts";
 import { clientOf, CLIENTS } from "../clients/index.ts";
-import { attempt, realPath } from "../system/files.ts";
+import { attempt, realPath, stampOf } from "../system/files.ts";
 import { findFiles, type Listing } from "../system/find-files.ts";
 import { folderKey, projectOf } from "./projects.ts";
 
 /** Claude Code saves large tool outputs here, by the thousand, and none of them is a session. */
 const SKIPPED_FOLDER = "tool-results";
+/** One of Claude Code's, which holds only its subagents' files. */
+const SESSION_FOLDER = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export const sessionId = (file: string): string => clientOf(file).sessionId(file);
 
 export function roleOf(file: string): FileRole | undefined {
-  return clientOf(file).roleOf(path.basename(file));
+  const client = clientOf(file);
+  return client.isAgent?.(file) ? "agent" : client.roleOf(path.basename(file));
+}
+
+export const clientName = (file: string): string => clientOf(file).name;
+
+/** A client's name, or "usual" for those whose sessions a command takes unasked. Undefined is every client. */
+export type ClientChoice = string | undefined;
+export const USUAL = "usual";
+
+export function isOfClient(file: string, choice: ClientChoice): boolean {
+  return (
+    choice === undefined || (choice === USUAL ? !clientOf(file).isOptional : clientName(file) === choice)
+  );
+}
+
+/** Throws if the session is not there. */
+export function stateOf(file: string): FileState {
+  return clientOf(file).stateOf?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));
+}
+
+export const isThere = (file: string): boolean => unlessFault(() => stateOf(file)) !== undefined;
+
+export function stampOfSession(file: string): string {
+  const state = unlessFault(() => stateOf(file));
+  return state ? stampOf(state) : "";
+}
+
+export interface Found extends Listing {
+  /** Why a database was left out, where that is no fault of the database. */
+  readonly warnings: string[];
+}
+
+/** Puts each database's sessions in its place. A root can itself be one of those. */
+function findSessionFiles(
+  roots: readonly string[],
+  search: Parameters<typeof findFiles>[1],
+  client: ClientChoice,
+): Found {
+  const [{ files, faults }, warnings] = [findFiles(roots, search), [] as string[]];
+  const named = roots.filter(
+    (root) => clientOf(root).isPlain?.(root) === false && !files.includes(root) && isThere(root),
+  );
+  const inside = (file: string): string[] =>
+    recovering(
+      () => clientOf(file).contents!(file),
+      ({ fault, message }) => ((fault === "refused" ? warnings : faults).push(message), []),
+    );
+  const chosen = [...files, ...named].filter((file) => isOfClient(file, client));
+  return {
+    files: chosen.flatMap((file) =>
+      clientOf(file).roleOf(path.basename(file)) === "database" ? inside(file) : file,
+    ),
+    faults,
+    warnings,
+  };
 }
 
 /** Whether a file is only a second view of a session, which its own client may have on file too. */
@@ -39,36 +96,47 @@ export function withoutLeftovers(files: readonly string[]): string[] {
 }
 
 /** One file for each session. The proxy's view of one is listed only if its client has no file. */
-export function listSessions(folders: readonly string[]): Listing {
-  const { files: found, faults } = findFiles(folders, {
+export function listSessions(folders: readonly string[], client?: ClientChoice): Found {
+  const search = {
     depth: Math.max(...CLIENTS.map(({ depth }) => depth)),
-    skip: SKIPPED_FOLDER,
-    wanted: (name, depth) => roleOf(name) === "session" && depth <= clientOf(name).depth,
-  });
+    skips: (name: string, depth: number) =>
+      name === SKIPPED_FOLDER || (depth > 0 && SESSION_FOLDER.test(name)),
+    wanted: (name: string, depth: number) =>
+      ["session", "database"].includes(clientOf(name).roleOf(name) ?? "") && depth <= clientOf(name).depth,
+  };
+  const { files: found, faults, warnings } = findSessionFiles(folders, search, client);
   const files = withoutLeftovers(
-    found.filter((file) => unlessFault(() => clientOf(file).isSession?.(file)) !== false),
+    found.filter(
+      (file) => roleOf(file) !== "agent" && unlessFault(() => clientOf(file).isSession?.(file)) !== false,
+    ),
   );
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
-  return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults };
+  return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults, warnings };
 }
 
 /** Every file that can hold billed requests, by its real path, with the real paths of the folders. */
-export function listBilledFiles(folders: readonly string[]): Listing & { readonly roots: string[] } {
+export function listBilledFiles(
+  folders: readonly string[],
+  client?: ClientChoice,
+): Found & { readonly roots: string[] } {
   const roots = [...new Set(folders.map(realPath))];
-  const wanted = (name: string): boolean => CLIENTS.some((client) => client.roleOf(name));
-  return { ...findFiles(roots, { depth: Infinity, skip: SKIPPED_FOLDER, wanted }), roots };
+  const wanted = (name: string): boolean => CLIENTS.some((each) => each.roleOf(name));
+  return {
+    ...findSessionFiles(roots, { depth: Infinity, skips: (name) => name === SKIPPED_FOLDER, wanted }, client),
+    roots,
+  };
 }
 
-export function countSubagentFiles(folders: readonly string[]): number {
+export function countSubagentFiles(folders: readonly string[], client?: ClientChoice): number {
   const count = ({ files }: Listing): number =>
     files.filter((file) => !isObserved(file) && roleOf(file) !== "log").length;
-  return count(listBilledFiles(folders)) - count(listSessions(folders));
+  return count(listBilledFiles(folders, client)) - count(listSessions(folders, client));
 }
 
 /** Copying a file or renaming a session changes its time of modification, so that only breaks ties. */
 export function oldestFirst(files: readonly string[]): string[] {
   const timesOf = (file: string): readonly [activeAt: number, modifiedAt: number] => {
-    const { mtimeMs } = attempt(`read ${file}`, () => fs.statSync(file));
+    const { mtimeMs } = stateOf(file);
     return [clientOf(file).lastActiveAt?.(file) ?? mtimeMs, mtimeMs];
   };
   return files
@@ -134,15 +202,15 @@ export function matchId<T>(
 }
 
 /** The file of the session that a path, an id or a unique prefix of one names. */
-export function findSession(typed: string, folders: readonly string[]): string {
+export function findSession(typed: string, folders: readonly string[], client?: ClientChoice): string {
   if (/[/\\]|\.jsonl$/i.test(typed) || fs.statSync(typed, { throwIfNoEntry: false })?.isFile())
     return path.resolve(typed);
-  const { files, faults } = listSessions(folders);
+  const { files, faults, warnings } = listSessions(folders, client);
   const { matches, exact } = matchId(typed, files, sessionId);
   if (matches.length === 1) return matches[0]!;
   if (matches.length === 0) {
     const missing = `No session "${typed}" in ${folders.join(" or ")}. "lagan sessions" lists them.`;
-    throw new LaganError([missing, ...faults].join(" "));
+    throw new LaganError([missing, ...faults, ...warnings].join(" "));
   }
   const shown = matches.slice(0, 5).map((file) => (exact ? file : sessionId(file)));
   const more = matches.length > shown.length ? ", ..." : "";

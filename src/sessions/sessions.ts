@@ -12,7 +12,16 @@ import { shortHash } from "../wire/canonical.ts";
 import { loadHistory } from "./billing/history.ts";
 import type { Progress } from "./billing/scan-queue.ts";
 import { Spending } from "./billing/spending.ts";
-import { isObserved, listBilledFiles, listSessions, matchId, oldestFirst, sessionId } from "./find.ts";
+import {
+  isThere,
+  stampOfSession,
+  isObserved,
+  listBilledFiles,
+  listSessions,
+  matchId,
+  oldestFirst,
+  sessionId,
+} from "./find.ts";
 import { openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
 import { Recordings } from "./recordings.ts";
 import type { Workspace } from "./workspace.ts";
@@ -70,8 +79,12 @@ export class Sessions {
   /** The file of a listed session. Unlike `findSession` it never takes a path, so a web page can ask. */
   withId(id: string): string {
     const known = this.#found.get(id);
-    if (known && performance.now() < known.until && fs.existsSync(known.file)) return known.file;
-    const { matches, exact } = matchId(id, listSessions(this.workspace.sources).files, sessionId);
+    if (known && performance.now() < known.until && isThere(known.file)) return known.file;
+    const { matches, exact } = matchId(
+      id,
+      listSessions(this.workspace.sources, this.workspace.client).files,
+      sessionId,
+    );
     const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : undefined;
     if (file === undefined)
       throw new LaganError(
@@ -96,13 +109,13 @@ export class Sessions {
 
   /** Changes whenever the window of the session in `file` does. */
   windowStamp(file: string): string {
-    return `${file} ${fileStamp(file)} ${fileStamp(recordingOf(this.workspace.home, file))}`;
+    return `${file} ${stampOfSession(file)} ${fileStamp(recordingOf(this.workspace.home, file))}`;
   }
 
-  async #allTime(roots: readonly string[]): Promise<Spending> {
+  async #allTime(roots: readonly string[], client?: string): Promise<Spending> {
     const { home, models } = this.workspace;
     const history = await this.track("Reading transcripts", (progress) =>
-      loadHistory({ home, roots, progress, beforeScan: this.#options.beforeRead }),
+      loadHistory({ home, roots, client, progress, beforeScan: this.#options.beforeRead }),
     );
     return new Spending(history, { models, calendar: new Calendar(), range: ALL_TIME });
   }
@@ -114,7 +127,9 @@ export class Sessions {
     const range = await calendar.range(since, until, now);
     const all =
       file === undefined
-        ? this.#spending(this.#options.live ? this.stamp() : "", () => this.#allTime(sources))
+        ? this.#spending(this.#options.live ? this.stamp() : "", () =>
+            this.#allTime(sources, this.workspace.client),
+          )
         : this.#allTime(pathsOf(home, file));
     return (await all).narrowed({ calendar, range, project });
   }
@@ -145,5 +160,5 @@ export class Sessions {
 }
 
 function stampOfFiles(home: string, roots: readonly string[]): string {
-  return shortHash([ledgerFile(home), ...listBilledFiles(roots).files].map(fileStamp).join());
+  return shortHash([ledgerFile(home), ...listBilledFiles(roots).files].map(stampOfSession).join());
 }

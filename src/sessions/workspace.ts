@@ -1,4 +1,5 @@
 // Where a run of lagan works: its own folder, its config, and the folders that hold sessions.
+import fs from "node:fs";
 import { claudeCode } from "../clients/claude-code/client.ts";
 import { CLIENTS } from "../clients/index.ts";
 import type { ModelTable } from "../core/billing/models.ts";
@@ -14,6 +15,8 @@ export interface Workspace {
   readonly roots: readonly string[];
   /** Every folder that is searched for sessions, of any client. */
   readonly sources: readonly string[];
+  /** What `--client` chose. */
+  readonly client?: string | undefined;
   readonly demo: boolean;
   /** The flags with which another command would work in the same place. */
   readonly flags: readonly string[];
@@ -25,12 +28,21 @@ export interface Workspace {
 
 type Folders = Pick<Workspace, "roots" | "sources">;
 
-/** `named` is what `--dir` gave, and then nothing else is read. */
-export function foldersToRead(home: string, config: Config, named: readonly string[] | undefined): Folders {
+/** `named` is what `--dir` gave, and then nothing else is read. A server also watches folders that are not there yet. */
+export function foldersToRead(
+  home: string,
+  config: Config,
+  named: readonly string[] | undefined,
+  live = false,
+): Folders {
   if (named) return { roots: named, sources: named };
   const configured = process.env.CLAUDE_CONFIG_DIR ? undefined : config.dirs;
   const roots = configured?.map((dir) => absolutePath(dir, home)) ?? claudeCode.folders(home);
-  const others = CLIENTS.flatMap((client) => (client === claudeCode ? [] : client.folders(home)));
+  const others = CLIENTS.flatMap((client) =>
+    client === claudeCode
+      ? []
+      : client.folders(home).filter((folder) => !client.isOptional || live || fs.existsSync(folder)),
+  );
   return { roots, sources: [...roots, ...others] };
 }
 

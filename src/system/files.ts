@@ -53,7 +53,7 @@ export function realPath(file: string): string {
 }
 
 /** While this holds, a file has not changed. */
-export function stampOf(stats: fs.Stats): string {
+export function stampOf(stats: Pick<fs.Stats, "size" | "mtimeMs" | "ctimeMs" | "ino">): string {
   return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
 }
 

@@ -13,13 +13,13 @@ export interface Listing {
 interface Search {
   /** How many levels of folders to enter. */
   readonly depth: number;
-  /** The name of folders that are never entered. */
-  readonly skip: string;
+  /** Folders that are never entered. */
+  readonly skips: (name: string, depth: number) => boolean;
   readonly wanted: (name: string, depth: number) => boolean;
 }
 
 /** Links are followed, and each real folder is read once. A root that is a file is taken as it is. */
-export function findFiles(roots: readonly string[], { depth, skip, wanted }: Search): Listing {
+export function findFiles(roots: readonly string[], { depth, skips, wanted }: Search): Listing {
   const listing: Listing = { files: [], faults: [] };
   const visited = new Set<string>();
   const visit = (folder: string, real: string, level: number): void => {
@@ -29,7 +29,7 @@ export function findFiles(roots: readonly string[], { depth, skip, wanted }: Sea
       for (const entry of listFolder(folder)) {
         const child = folder + path.sep + entry.name;
         if (!entry.isDirectory() && wanted(entry.name, level)) listing.files.push(child);
-        else if (level === depth || entry.name === skip) continue;
+        else if (level === depth || skips(entry.name, level)) continue;
         else if (entry.isDirectory()) visit(child, real + path.sep + entry.name, level + 1);
         else if (entry.isSymbolicLink() && isFolder(child)) visit(child, realPath(child), level + 1);
       }

@@ -25,7 +25,7 @@ export function cannotStart({ command, title }: Program, error: Error): LaganErr
 export function capture(
   command: string,
   args: readonly string[],
-  options?: Pick<SpawnSyncOptions, "cwd" | "timeout">,
+  options?: Pick<SpawnSyncOptions, "cwd" | "env" | "timeout">,
 ): SpawnSyncReturns<string> {
   return spawn.sync(command, args, {
     timeout: 60_000,
@@ -37,8 +37,13 @@ export function capture(
 }
 
 /** Returns what the program printed, and throws if it failed. */
-export function ask(program: Program, args: readonly string[], cwd?: string): string {
-  const { status, stdout, stderr, error } = capture(program.command, args, { cwd });
+export function ask(
+  program: Program,
+  args: readonly string[],
+  cwd?: string,
+  env?: NodeJS.ProcessEnv,
+): string {
+  const { status, stdout, stderr, error } = capture(program.command, args, { cwd, env });
   if (error) throw cannotStart(program, error);
   if (status === 0) return stdout;
   throw new LaganError(

@@ -1,7 +1,14 @@
 // Reads the id, usage and errors from each format's events and bodies. framings.ts splits the bytes into
 // events.
 import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
-import { type BilledUsage, type Extras, promptTokens, readExtras, readUsage } from "../core/billing/usage.ts";
+import {
+  termsOfTier,
+  type BilledUsage,
+  type Extras,
+  promptTokens,
+  readExtras,
+  readUsage,
+} from "../core/billing/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
 
@@ -172,8 +179,7 @@ function extrasOf({ usage, model, tier }: ReplyDraft, route: Route): Extras {
     route.model ?? model ?? "",
   );
   if (route.regional) return { ...extras, terms: { ...extras.terms, regional: true } };
-  // OpenAI's flex tier has the batch price.
-  const [fast, batch] = [tier === "priority" || tier === "fast", tier === "flex"];
+  const { fast, batch } = termsOfTier(tier);
   return fast || batch ? { ...extras, terms: { ...extras.terms, fast, batch } } : extras;
 }
 

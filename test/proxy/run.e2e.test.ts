@@ -152,10 +152,12 @@ test.runIf(posix && codex.available).for(["built-in", "user's own"])(
   "the real Codex completes a tool round with its %s provider",
   async (provider) => {
     const home = await scratchHome();
-    const api = await responsesMock({
-      name: "exec_command",
-      input: { cmd: "echo $((6 * 7))x", login: false },
-    });
+    const api = await responsesMock(({ results }) => ({
+      tools:
+        results.length > 0
+          ? []
+          : [{ name: "exec_command", input: { cmd: "echo $((6 * 7))x", login: false } }],
+    }));
     const chosen =
       provider === "built-in"
         ? `openai_base_url = "${api.url}/team/v1"`

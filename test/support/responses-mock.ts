@@ -1,4 +1,5 @@
-// Enough of OpenAI's Responses API for one tool round: it makes one call, and answers its result with a text.
+// Enough of OpenAI's Responses API for real clients: scripted replies with reasoning, an automatic prefix
+// cache, a bill, and the refusals that a careless edit of the history would meet.
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -7,40 +8,134 @@ import { onTestFinished } from "vitest";
 
 export const LAST_WORDS = "The round is over.";
 
-export async function responsesMock(call: { name: string; input: object }) {
-  const requests: { url: string; headers: IncomingHttpHeaders; results: string[] }[] = [];
-  const server = createServer((request, response) => {
-    if (request.method !== "POST" || !request.url?.endsWith("/responses"))
+/** A string as a tool's input makes a custom tool call. */
+export interface MockReply {
+  text?: string;
+  tools?: { name: string; input: object | string; namespace?: string }[];
+  headers?: Record<string, string>;
+}
+
+export interface MockRequest {
+  url: string;
+  headers: IncomingHttpHeaders;
+  body: { model: string; input: Record<string, any>[]; instructions?: string; tools?: object[] };
+  results: string[];
+  error?: string;
+  usage?: { input: number; read: number; output: number };
+}
+
+const tokensOf = (value: string) => Math.ceil(value.length / 4);
+
+export async function responsesMock(
+  script: (request: MockRequest) => MockReply | undefined = () => undefined,
+) {
+  const requests: MockRequest[] = [];
+  const cache = new Set<string>();
+  /** The reasoning item that each call or message came with. */
+  const reasoningOf = new Map<string, string>();
+
+  function refusal(input: MockRequest["body"]["input"]) {
+    const ids = new Set(input.map(({ id }) => id));
+    const bare = input.find(({ id }) => reasoningOf.has(id) && !ids.has(reasoningOf.get(id)));
+    if (bare) return `Item '${bare.id}' was provided without its required 'reasoning' item.`;
+    const lone = input.find(
+      ({ call_id }) => call_id && input.filter((other) => other.call_id === call_id).length !== 2,
+    );
+    return lone && `No matching call or output for ${lone.call_id}.`;
+  }
+
+  function usageOf({ model, instructions, tools, input }: MockRequest["body"], output: object[]) {
+    let [prefix, total, read] = ["", 0, 0];
+    const essence = ({
+      type,
+      role,
+      name,
+      content,
+      output: result,
+      arguments: args,
+      input: code,
+    }: Record<string, unknown>) => JSON.stringify([type, role, name, content, result, args, code]);
+    for (const part of [JSON.stringify([model, instructions, tools]), ...input.map(essence)]) {
+      prefix = `${prefix.length}${Buffer.from(prefix + part).reduce((hash, byte) => (Math.imul(hash, 31) + byte) | 0, 0)}`;
+      total += tokensOf(part);
+      if (cache.has(prefix)) read = total;
+      cache.add(prefix);
+    }
+    return { input: total - read, read, output: 20 + tokensOf(output.map(essence).join("")) };
+  }
+
+  function outputOf({ text: said, tools = [] }: MockReply, n: number) {
+    const calls = tools.map(({ name, namespace, input }, i) => ({
+      ...(typeof input === "string"
+        ? { type: "custom_tool_call", id: `ctc_${n}_${i}`, input }
+        : { type: "function_call", id: `fc_${n}_${i}`, arguments: JSON.stringify(input) }),
+      call_id: `call_${n}_${i}`,
+      name,
+      namespace,
+      status: "completed",
+    }));
+    const content = [{ type: "output_text", text: said ?? LAST_WORDS, annotations: [] }];
+    const items =
+      said || calls.length === 0
+        ? [{ type: "message", id: `msg_${n}`, role: "assistant", status: "completed", content }, ...calls]
+        : calls;
+    for (const { id } of items) reasoningOf.set(id, `rs_${n}`);
+    return [{ type: "reasoning", id: `rs_${n}`, summary: [], encrypted_content: `sealed${n}` }, ...items];
+  }
+
+  const server = createServer((incoming, response) => {
+    if (incoming.method !== "POST" || !incoming.url?.endsWith("/responses"))
       return void response.writeHead(404).end();
-    void text(request).then((body) => {
-      const { model, input }: { model: string; input: { type?: string; output?: unknown }[] } =
-        JSON.parse(body);
-      const results = input.flatMap(({ type, output }) =>
-        type === "function_call_output" ? JSON.stringify(output) : [],
+    void text(incoming).then((raw) => {
+      const body: MockRequest["body"] = JSON.parse(raw);
+      const results = body.input.flatMap(({ output }) =>
+        output === undefined ? [] : JSON.stringify(output),
       );
-      requests.push({ url: request.url!, headers: request.headers, results });
-      const item =
-        results.length === 0
-          ? {
-              type: "function_call",
-              id: "fc_1",
-              call_id: "call_1",
-              name: call.name,
-              arguments: JSON.stringify(call.input),
-            }
-          : {
-              type: "message",
-              id: "msg_1",
-              role: "assistant",
-              content: [{ type: "output_text", text: LAST_WORDS }],
-            };
-      const id = `resp_${requests.length}`;
-      const usage = { input_tokens: 900, output_tokens: 20, total_tokens: 920 };
-      response.writeHead(200, { "content-type": "text/event-stream" });
+      const request: MockRequest = {
+        url: incoming.url!,
+        headers: incoming.headers,
+        body,
+        results,
+        error: refusal(body.input),
+      };
+      const n = requests.push(request);
+      if (request.error)
+        return void response.writeHead(400).end(JSON.stringify({ error: { message: request.error } }));
+      const reply = script(request) ?? {};
+      const output = outputOf(reply, n);
+      const billed = (request.usage = usageOf(body, output));
+      const usage = {
+        input_tokens: billed.input + billed.read,
+        input_tokens_details: { cached_tokens: billed.read },
+        output_tokens: billed.output,
+        output_tokens_details: { reasoning_tokens: 20 },
+        total_tokens: billed.input + billed.read + billed.output,
+      };
+      const about = { id: `resp_${n}`, model: body.model, created_at: 1 };
+      const events = output.flatMap((item: Record<string, any>, output_index) => [
+        {
+          type: "response.output_item.added",
+          output_index,
+          item: { ...item, ...(item.content && { content: [] }) },
+        },
+        ...(item.content
+          ? [
+              {
+                type: "response.output_text.delta",
+                output_index,
+                item_id: item.id,
+                content_index: 0,
+                delta: item.content[0].text,
+              },
+            ]
+          : []),
+        { type: "response.output_item.done", output_index, item },
+      ]);
+      response.writeHead(200, { "content-type": "text/event-stream", ...reply.headers });
       for (const event of [
-        { type: "response.created", response: { id, model } },
-        { type: "response.output_item.done", output_index: 0, item },
-        { type: "response.completed", response: { id, model, status: "completed", output: [item], usage } },
+        { type: "response.created", response: about },
+        ...events,
+        { type: "response.completed", response: { ...about, status: "completed", output, usage } },
       ])
         response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
       response.end();
@@ -49,7 +144,7 @@ export async function responsesMock(call: { name: string; input: object }) {
   const upgrades: unknown[] = [];
   server.on("upgrade", ({ url }, socket) => {
     upgrades.push(url);
-    socket.destroy();
+    socket.end("HTTP/1.1 404 Not Found\r\n\r\n");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());

@@ -1,12 +1,14 @@
 // Imports archives written by lagan or by CMV, another tool that snapshots sessions.
 // Nothing enters the store until all of an archive has been checked.
+import fs from "node:fs";
+import path from "node:path";
 import { randomUUID } from "node:crypto";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { openForking } from "../../sessions/open.ts";
+import { nameOfCopy, openForking } from "../../sessions/open.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import {
@@ -17,7 +19,7 @@ import {
   type Snapshot,
 } from "../../store/content/snapshots.ts";
 import type { Content } from "../../system/content.ts";
-import { readWhole, withFile } from "../../system/files.ts";
+import { attempt, readAt, readWhole, withFile } from "../../system/files.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
 import { storeInChunks } from "../snapshots/chunks.ts";
 import { makeImportFolder, removeImportFolder } from "./import-folder.ts";
@@ -127,8 +129,17 @@ function describeSession(
   { about, files }: Contents,
   models: ModelTable,
 ): Omit<Snapshot, "files" | "pointers"> {
-  const file = files.get(TRANSCRIPT)?.file;
-  if (!file) throw new LaganError("it holds no transcript");
+  const unpacked = files.get(TRANSCRIPT)?.file;
+  if (!unpacked) throw new LaganError("it holds no transcript");
+  // A client knows its files by their names. The id is made up, as the archive's own must not reach the disk.
+  const file = path.join(
+    path.dirname(unpacked),
+    nameOfCopy(
+      randomUUID(),
+      withFile(unpacked, (fd) => readAt(fd, 0, 1024)),
+    ),
+  );
+  attempt(`write ${file}`, () => fs.copyFileSync(unpacked, file));
   try {
     const { prompts, ...facts } = openForking(file, models).snapshotSource().facts;
     const project = facts.project || about.project;

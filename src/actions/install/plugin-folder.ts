@@ -100,14 +100,9 @@ export function writeDietPlugin({ programDir, version, home }: PluginSource, set
   });
 }
 
-function layOut(
-  folderFor: (setup: string) => string,
-  source: PluginSource,
-  kind: Setup["kind"],
-  options: PluginOptions,
-): string {
+function setupOf(source: PluginSource, kind: Setup["kind"], options: PluginOptions): Setup {
   const program = copyProgram(source);
-  const setup: Setup = {
+  return {
     version: 1,
     kind,
     node: process.execPath,
@@ -117,9 +112,50 @@ function layOut(
     recallCommand: recallCommandIn(program, source.home),
     options,
   };
+}
+
+/** The whole of the module that pi or opencode loads. */
+export function extensionText(
+  source: PluginSource,
+  client: string,
+  kind: Setup["kind"],
+  options: PluginOptions,
+): string {
+  const code = readWhole(path.join(source.programDir, `${client}-extension.js`)).toString();
+  return `const LAGAN_SETUP = ${JSON.stringify(setupOf(source, kind, options))};\n${code}`;
+}
+
+/** A folder with that module, for one run. Runs with the same options share it. */
+export function extensionFolder(source: PluginSource, client: string, options: PluginOptions): string {
+  const text = extensionText(source, client, "run", options);
+  const folder = path.join(pluginRunsFolder(source.home), shortDigest(text));
+  writeIfChanged(path.join(folder, "index.js"), text);
+  writeIfChanged(
+    path.join(folder, "package.json"),
+    json({ name: PLUGIN_NAME, type: "module", main: "index.js" }),
+  );
+  return folder;
+}
+
+/** The program and arguments that serve lagan's tools over MCP, also after an upgrade. */
+export const serverCommand = (source: PluginSource): string[] => [
+  process.execPath,
+  path.join(copyProgram(source), "lagan.js"),
+  "mcp",
+  "--home",
+  source.home,
+];
+
+function layOut(
+  folderFor: (setup: string) => string,
+  source: PluginSource,
+  kind: Setup["kind"],
+  options: PluginOptions,
+): string {
+  const setup = setupOf(source, kind, options);
   const folder = folderFor(json(setup));
   writeIfChanged(path.join(folder, SETUP_FILE), json(setup));
-  writePlugin(folder, path.join(program, HOOKS_FILE), {
+  writePlugin(folder, path.join(source.programDir, HOOKS_FILE), {
     name: PLUGIN_NAME,
     version: source.version,
     description: DESCRIPTION,

@@ -26,7 +26,7 @@ export const settingIn = (file: string, keys: readonly string[]): unknown =>
   valueAt(parsed(file, textOf(file)), keys);
 
 /** Follows a link, and keeps the file's permissions. */
-function write(file: string, text: string): void {
+export function writeSettings(file: string, text: string): void {
   const mode = fs.statSync(file, { throwIfNoEntry: false })?.mode;
   attempt(`write ${file}`, () => fs.mkdirSync(path.dirname(file), { recursive: true }));
   replaceFile(realPath(file), text);
@@ -102,7 +102,7 @@ export function addSettings(
   if (changes.length === 0) return [];
   // The record comes first, so that a crash leaves nothing that cannot be undone.
   writeChanges(home, [...readChanges(home), ...changes]);
-  write(file, text);
+  writeSettings(file, text);
   return changes;
 }
 
@@ -138,7 +138,7 @@ function withoutIfEmpty(text: string, keys: readonly string[]): string {
 export function removeEmptySettings(file: string, names: readonly string[]): void {
   const before = textOf(file);
   const text = names.reduce((rest, name) => withoutIfEmpty(rest, [name]), before);
-  if (text !== before) write(file, text);
+  if (text !== before) writeSettings(file, text);
 }
 
 /** Takes back what `by` added, or everything. A value that the user has changed since is theirs, and stays. */
@@ -150,7 +150,7 @@ export function undoSettings(home: string, by?: Change["by"]): Setting[] {
     const [before, changes] = [textOf(file), own.filter((change) => change.file === file)];
     const text = changes.reduceRight(without, before);
     if (text === EMPTY && all.some((change) => change.file === file && change.created)) removeFile(file);
-    else if (text !== before) write(file, text);
+    else if (text !== before) writeSettings(file, text);
   }
   if (own.length > 0)
     writeChanges(

@@ -1,5 +1,5 @@
 // Starts new sessions from a snapshot. They are the same up to a closing message, which holds each one's focus.
-import fs from "node:fs";
+import { isThere } from "../../sessions/find.ts";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import type { Fork, ForkPlan, SideFile } from "../../clients/forking.ts";
@@ -42,7 +42,7 @@ export interface Branched
 /** A name is free again once its branch's file has gone. */
 function newNames({ home, snapshot }: OpenSnapshot, typed: readonly string[] | undefined): string[] {
   const used = readLedger(home).entries.flatMap((entry) =>
-    entry.kind === "fork" && entry.branch?.snapshot === snapshot.id && fs.existsSync(entry.forkPath)
+    entry.kind === "fork" && entry.branch?.snapshot === snapshot.id && isThere(entry.forkPath)
       ? entry.branch.name
       : [],
   );

@@ -75,7 +75,7 @@ function withOpenSession<T>(
     });
     const about = {
       id,
-      name: id.replace(/^([0-9a-f]{8})-.*/, "$1"),
+      name: id.replace(/^([0-9a-f]{8})-.*|^(ses_.{8}).*/, "$1$2"),
       description: "",
       tags: [],
       createdAt: "",
@@ -101,7 +101,7 @@ export function withOpenSource<T>(
         : withTranscript(open, chunksOf(open.forking.snapshotSource(at).files()[0]!), models, work),
     );
   const file = recovering(
-    () => findSession(name, sources),
+    () => findSession(name, sources, workspace.client),
     (error) => {
       if (error.fault === "usage") throw error;
       throw new LaganError(

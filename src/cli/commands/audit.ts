@@ -1,3 +1,5 @@
+import fs from "node:fs";
+import { isThere } from "../../sessions/find.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError, recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
@@ -165,7 +167,7 @@ export async function auditCommand(wanted: string | undefined, given: AuditOptio
   const { workspace } = sessions;
   const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
   // Fails with the cause, where a report on many files would only warn.
-  if (file) withFile(file, () => undefined);
+  if (file && (!isThere(file) || fs.existsSync(file))) withFile(file, () => undefined);
   if (options.requests) return listRequests(sessions, file, options);
   const audited = await audit.run({ ...options, file }, sessions);
   const report = { ...audited, clientFlags: clientFlags(workspace, options) };

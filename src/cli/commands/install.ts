@@ -1,5 +1,6 @@
 // `install` and `uninstall`.
 import { installPlugin, uninstallPlugin } from "../../actions/install/install.ts";
+import { installedIn, INSTALLERS, type Installer } from "../../actions/install/other-clients.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { lastingRecallCommand, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
@@ -12,14 +13,14 @@ import {
   settingIn,
   undoSettings,
 } from "../../actions/install/settings-edits.ts";
-import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
+import { ID_SLOT, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
 import { PLUGIN_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
-import { paragraph, print, printJson, warn } from "../terminal.ts";
+import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
 
@@ -44,15 +45,48 @@ async function offerStatusLine(
   return `The status line is added to ${inert(file)}.`;
 }
 
+/** Undefined for Claude Code. */
+function installerFor({ client }: CommonOptions): Installer | undefined {
+  if (client === "proxy")
+    throw new LaganError('The proxy is not installed. "lagan serve" starts it.', "usage");
+  return INSTALLERS.get(client ?? "");
+}
+
+function installElsewhere(
+  installer: Installer,
+  source: PluginSource,
+  remembered: PluginOptions,
+  { json, client }: CommonOptions,
+): void {
+  const { title, cuts } = installer;
+  if (!cuts && Object.values(remembered).some((value) => value !== undefined))
+    throw new LaganError(
+      `${title} is cut only under "lagan run ${client}", which takes these options.`,
+      "usage",
+    );
+  installer.install(source, remembered);
+  if (json) return printJson({ installed: true, file: installer.file() });
+  const effect = cuts
+    ? `From ${title}'s next start it cuts old tool output when that pays, and keeps it for the model to recall.`
+    : `${title} can now search and recall past sessions. To cut as well, start it with "lagan run ${client}".`;
+  print([
+    paragraph(
+      `lagan is added to ${inert(installer.file())}. ${effect} "lagan uninstall --client ${client}" removes it.`,
+    ),
+  ]);
+}
+
 export async function install(
   options: CommonOptions & Options & { readonly statusLine?: boolean },
 ): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
-  requireHooks(WITHOUT_HOOKS);
+  const installer = installerFor(options);
+  if (!installer) requireHooks(WITHOUT_HOOKS);
   // A variable holds for the shell that has it, so only flags are remembered.
   const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables: {} });
   const source = pluginSource(await openWorkspace(options));
+  if (installer) return installElsewhere(installer, source, remembered, options);
   const { folder, wasInstalled } = installPlugin(source, remembered);
   const statusLine = await offerStatusLine(
     source,
@@ -85,10 +119,8 @@ export async function install(
   await offerDiet(sessions.workspace, spare, {});
 }
 
-export function uninstall(options: CommonOptions): void {
-  refuseIfUnattended(options, "lagan installs and removes nothing.");
-  if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
-  const home = laganHome(options.home);
+/** Returns whether it was installed. */
+function uninstallFromClaudeCode(home: string): boolean {
   const faults: string[] = [];
   unlessFault(() => undoSettings(home), faults);
   warn(faults);
@@ -96,6 +128,18 @@ export function uninstall(options: CommonOptions): void {
   // The client's own command leaves these behind.
   if (wasInstalled)
     unlessFault(() => removeEmptySettings(userSettingsFile(), ["enabledPlugins", "extraKnownMarketplaces"]));
+  return wasInstalled;
+}
+
+export function uninstall(options: CommonOptions): void {
+  refuseIfUnattended(options, "lagan installs and removes nothing.");
+  if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
+  const [home, installer] = [laganHome(options.home), installerFor(options)];
+  if (!installer)
+    for (const name of installedIn())
+      notice(`It stays in ${name}. "lagan uninstall --client ${name}" removes it there.`);
+  const wasInstalled = installer ? installer.isInstalled() : uninstallFromClaudeCode(home);
+  if (wasInstalled) installer?.uninstall();
   if (options.json) return printJson({ installed: false });
   print([
     paragraph(

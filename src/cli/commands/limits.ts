@@ -4,7 +4,7 @@ import type { Estimate } from "../../base/statistics.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import { limits, type LimitsReport, type LimitWindow } from "../../reports/limits/limits.ts";
-import { WINDOW_TITLES, windowWords } from "../../reports/limits/words.ts";
+import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -23,7 +23,7 @@ function windowLines(window: LimitWindow, now: number): string[] {
   if (window.unexplainedPercent >= 0.5)
     rows.push(["elsewhere", "another device, or the web", points(window.unexplainedPercent)]);
   return [
-    paragraph(`${paint.bold(`${WINDOW_TITLES[window.name]}:`)} ${windowWords(window, now)}`),
+    paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now)}`),
     ...table([{}, { flexible: true }, { right: true }], rows, "  "),
     "",
   ];

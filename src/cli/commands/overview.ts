@@ -2,11 +2,11 @@ import { Calendar } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
-import { WINDOW_TITLES, windowWords } from "../../reports/limits/words.ts";
-import { LIST_PRICES, priceOf } from "../../reports/words.ts";
+import { windowTitle, windowWords } from "../../reports/limits/words.ts";
+import { clientsNote, LIST_PRICES, priceOf } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
-import { bar, notice, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { folded } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
@@ -36,11 +36,11 @@ function view(report: OverviewReport, today: string, now: number): string[] {
       : `The latest active week, ${report.from} to ${report.to}`;
   const lines = [
     ...quota.map((window) =>
-      paragraph(`${paint.bold(`${WINDOW_TITLES[window.name]}:`)} ${windowWords(window, now)}`),
+      paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now)}`),
     ),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
-    paint.dim(paragraph(LIST_PRICES)),
+    paint.dim(paragraph([LIST_PRICES, ...clientsNote(report.clients)].join(" "))),
     ...(report.unpricedModels.length > 0
       ? [
           paint.yellow(
@@ -87,8 +87,9 @@ function view(report: OverviewReport, today: string, now: number): string[] {
 
 export async function overviewCommand(options: CommonOptions & { readonly since?: string }): Promise<void> {
   let sessions = await openSessions(options);
-  const { batches, unreadable } = (await sessions.spending()).history;
-  if (batches.length + unreadable.length === 0 && !options.dir) {
+  const { batches, unreadable, warnings } = (await sessions.spending()).history;
+  if (batches.length + unreadable.length === 0 && !options.dir && !options.client) {
+    warn(warnings);
     notice(`No sessions in ${sessions.workspace.roots.join(" or ")}.`);
     sessions = await openSessions({ demo: true });
   }

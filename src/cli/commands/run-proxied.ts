@@ -1,8 +1,9 @@
 // `run --proxy`: one agent, behind relays that last as long as it does.
 import { LaganError } from "../../base/errors.ts";
-import { runFolder } from "../../actions/install/plugin-folder.ts";
+import { runFolder, serverCommand } from "../../actions/install/plugin-folder.ts";
 import type { Launcher, LauncherName } from "../../clients/launcher.ts";
 import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import { claude } from "../../clients/claude-code/launcher.ts";
 import { codex } from "../../clients/codex/launcher.ts";
 import { opencode } from "../../clients/opencode/launcher.ts";
@@ -23,7 +24,7 @@ import { openWorkspace } from "../workspace.ts";
 import { launch } from "../../system/programs.ts";
 import { withRelays } from "../../proxy/run.ts";
 
-const LAUNCHERS: Readonly<Record<LauncherName, Launcher>> = { claude, codex, opencode };
+const LAUNCHERS: Readonly<Partial<Record<LauncherName, Launcher>>> = { claude, codex, opencode };
 
 export async function runProxied(
   name: LauncherName,
@@ -34,12 +35,20 @@ export async function runProxied(
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   ignoreOutputErrors();
   const launcher = LAUNCHERS[name];
+  if (!launcher)
+    throw new LaganError(
+      `lagan cannot put ${name} behind the proxy. "lagan run ${name}" cuts without one.`,
+      "usage",
+    );
   // Only the flag counts: the variable and the config name the upstream of `serve`.
   const upstream =
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const optimising = chosenOptimising(workspace, options, launcher === claude);
+  const chosen = chosenOptimising(workspace, options, launcher === claude);
+  // Codex gets the recall tool from this run, but need not list it among a request's tools.
+  const optimising =
+    chosen && launcher === codex ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) } : chosen;
   const recallPlugin = (): string =>
     runFolder(pluginSource(workspace), { proxied: true, phases: config.phases });
   const plan = launcher.plan({
@@ -47,6 +56,7 @@ export async function runProxied(
     upstream,
     home,
     recallPlugin: leavesPointers(optimising) ? recallPlugin : undefined,
+    recallServer: leavesPointers(optimising) ? () => serverCommand(pluginSource(workspace)) : undefined,
   });
   const upstreams = [...new Set(plan.upstreams.map(shownUrl))].join(", ");
   notice(`lagan: ${launcher.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
@@ -61,8 +71,10 @@ export async function runProxied(
     tell,
   };
   const warn = (text: string): void => tell({ kind: "warning", at: Date.now(), session: undefined, text });
+  // An installed plugin of opencode's would cut as well.
+  const yielding = launcher === opencode && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
   process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (client) =>
-    launch(launcher, client.args, { env: { ...process.env, ...client.env } }),
+    launch(launcher, client.args, { env: { ...process.env, ...client.env, ...yielding } }),
   );
   show(launcher.title);
 }

@@ -1,9 +1,12 @@
 // `run`: starts a client with the plugin, or hands over to run-proxied.ts if the flags ask for the proxy.
 import type { Command } from "commander";
-import { runFolder } from "../../actions/install/plugin-folder.ts";
+import { extensionFolder, runFolder } from "../../actions/install/plugin-folder.ts";
 import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { launchClient } from "../../clients/claude-code/launch.ts";
+import { EXTENSIBLE } from "../../clients/extensions.ts";
+import { RUN_VARIABLE } from "../../plugin/extensions/shared.ts";
+import { launch } from "../../system/programs.ts";
 import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 import { namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
@@ -20,26 +23,34 @@ interface RunOptions extends ProxyOptions {
   readonly print?: boolean;
 }
 
-async function runWithPlugin(args: readonly string[], options: RunOptions): Promise<void> {
+async function runWithPlugin(name: string, args: readonly string[], options: RunOptions): Promise<void> {
+  const client = EXTENSIBLE.get(name);
   if (!options.print) {
     refuseIfUnattended(
       options,
-      'lagan launches no session. "lagan run --print claude" gives the command for the harness to run.',
+      `lagan launches no session. "lagan run --print ${name}" gives the command for the harness to run.`,
     );
-    requireHooks(WITHOUT_HOOKS);
+    if (!client) requireHooks(WITHOUT_HOOKS);
   }
   const workspace = await openWorkspace(options);
-  const { phases, models } = workspace.config;
-  const pluginDir = runFolder(pluginSource(workspace), {
+  const [source, { phases, models }] = [pluginSource(workspace), workspace.config];
+  const chosen = {
     ...optionsOf(workspace, options, PLUGIN_OPTIONS),
     ...(isUnattended(options) && { unattended: true, policy: givenPolicy(options) }),
     phases,
     models,
-  });
-  const clientArgs = ["--plugin-dir", pluginDir, ...args];
-  if (!options.print) process.exitCode = await launchClient(clientArgs, undefined);
-  else if (options.json) printJson({ pluginDir, command: ["claude", ...clientArgs] });
-  else print([inert(["claude", ...clientArgs].map(shellWord).join(" "))]);
+  };
+  const pluginDir = client ? extensionFolder(source, name, chosen) : runFolder(source, chosen);
+  const own = client?.launch(pluginDir, args);
+  const [clientArgs, env] = [
+    own?.args ?? ["--plugin-dir", pluginDir, ...args],
+    own && { ...own.env, [RUN_VARIABLE]: "1" },
+  ];
+  const variables = Object.entries(env ?? {}).map(([variable, value]) => `${variable}=${shellWord(value)}`);
+  if (options.print && options.json) printJson({ pluginDir, command: [name, ...clientArgs], env });
+  else if (options.print) print([inert([...variables, ...[name, ...clientArgs].map(shellWord)].join(" "))]);
+  else if (client) process.exitCode = await launch(client, clientArgs, { env: { ...process.env, ...env } });
+  else process.exitCode = await launchClient(clientArgs, undefined);
 }
 
 export async function run(typed: string, args: readonly string[], command: Command): Promise<void> {
@@ -51,22 +62,23 @@ export async function run(typed: string, args: readonly string[], command: Comma
       "usage",
     );
   }
-  if (options.proxy || options.optimize || options.filter || options.dropTools) {
+  const asksForProxy = options.proxy || options.optimize || options.filter || options.dropTools;
+  // No hook of Codex's is shown the history, so its autopilot is the proxy.
+  const isAutopilot = client === "codex" && !asksForProxy;
+  if (asksForProxy || isAutopilot) {
     rejectTyped(
       command,
       ["print"],
       'cannot be used with the proxy, which must stay running; see "lagan serve"',
     );
     rejectTyped(command, namesAbout("plugin"), "is the plugin's, and cannot be used with the proxy");
-    if (!options.optimize) rejectTyped(command, POLICY_OPTIONS, "needs --optimize");
-    return (await import("./run-proxied.ts")).runProxied(client, args, options);
-  }
-  if (client !== "claude") {
-    throw new LaganError(
-      `${client} has no plugin. Run "lagan run --proxy ${client}" to observe it, or "lagan run --optimize ${client}" to cut.`,
-      "usage",
-    );
+    if (!options.optimize && !isAutopilot) rejectTyped(command, POLICY_OPTIONS, "needs --optimize");
+    const { midTurn = true } = isAutopilot
+      ? optionsOf(await openWorkspace(options), options, ["midTurn"])
+      : {};
+    const chosen = isAutopilot ? { ...options, optimize: true, midTurn } : options;
+    return (await import("./run-proxied.ts")).runProxied(client, args, chosen);
   }
   rejectTyped(command, ["upstream", "bodies"], "needs --proxy");
-  return runWithPlugin(args, options);
+  return runWithPlugin(client, args, options);
 }

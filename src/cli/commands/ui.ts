@@ -29,7 +29,7 @@ function openBrowser(url: string): void {
 }
 
 export async function ui(options: UiOptions): Promise<void> {
-  const workspace = await openWorkspace(options);
+  const workspace = await openWorkspace({ ...options, live: true });
   tuneForReports();
   const site = dashboard(workspace);
   site.prepare();

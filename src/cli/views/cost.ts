@@ -2,7 +2,7 @@ import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
 import type { Share, Totals } from "../../sessions/billing/spending.ts";
-import { LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
+import { clientsNote, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 
 const BAR_WIDTH = 12;
@@ -83,7 +83,7 @@ function sharesTable(
 }
 
 export function costView(report: CostReport, depth: number): string[] {
-  const notes = [LIST_PRICES];
+  const notes = [LIST_PRICES, ...clientsNote(report.clients)];
   if (report.by === "tool")
     notes.push("Each result is charged, and its tokens counted, for every request that carried it.");
   if (report.by === "cause" && report.rows.some(({ count }) => count))

@@ -1,7 +1,7 @@
 import { duration, shortCount } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
-import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
+import { clientsNote, lastSegment, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
 
 function age({ activeAt }: SessionSummary, now: number): string {
@@ -25,13 +25,14 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
 }
 
 export function sessionsTable(sessions: readonly SessionSummary[], now: number, indent = ""): string[] {
+  const mixed = sessions.some(({ client }) => clientsNote([client]).length > 0);
   return table(
     [
       { title: "id" },
       { title: "age", right: true },
       { title: "window", right: true },
       { title: "cache" },
-      { title: "model" },
+      { title: mixed ? "client" : "model" },
       { title: "project" },
       { title: "title", flexible: true },
     ],
@@ -40,7 +41,7 @@ export function sessionsTable(sessions: readonly SessionSummary[], now: number, 
       age(session, now),
       (session.basis === "billed" ? "" : "~") + shortCount(session.tokens),
       session.cache.warm ? paint.green(`${duration(session.cache.remainingMs)} left`) : paint.dim("cold"),
-      shortModel(session.model),
+      mixed ? (session.client ?? "") : shortModel(session.model),
       fit(lastSegment(session.project), Math.floor(columns() / 7)),
       (session.forkOf === null ? "" : paint.dim("trim: ")) + inert(session.title),
     ]),

@@ -18,7 +18,7 @@ export interface ToolHistory {
 export function readToolHistory(roots: readonly string[]): ToolHistory {
   const { files, faults } = findFiles(roots.map(realPath), {
     depth: Infinity,
-    skip: "tool-results",
+    skips: (name) => name === "tool-results",
     wanted: (name) => claudeCode.roleOf(name) !== undefined,
   });
   const called = new Set<string>();

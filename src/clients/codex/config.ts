@@ -1,21 +1,30 @@
 // The settings that decide where Codex sends its requests.
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { parse, TomlError } from "smol-toml";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { flagsIn, flagValue } from "../../base/arguments.ts";
+import { codexHome } from "./files.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
 
 /** Looks up a string setting by its path of keys. */
 export type CodexConfig = (...keys: readonly string[]) => string | undefined;
 
-function readToml(file: string): JsonObject {
-  if (!fs.existsSync(file)) return {};
-  const text = readWhole(file).toString();
+export const userConfigFile = (): string => path.join(codexHome(), "config.toml");
+
+/** The settings that have Codex start an MCP server with this command, as lines of TOML. */
+export const serverSettings = ([command, ...args]: readonly string[]): string[] => [
+  `command = ${JSON.stringify(command)}`,
+  `args = ${JSON.stringify(args)}`,
+];
+
+const readToml = (file: string): JsonObject =>
+  fs.existsSync(file) ? parseToml(file, readWhole(file).toString()) : {};
+
+export function parseToml(file: string, text: string): JsonObject {
   try {
     return parse(text.replace(/^\ufeff/, ""), { integersAsBigInt: "asNeeded" });
   } catch (error) {
@@ -42,9 +51,9 @@ function layered(weakestFirst: readonly unknown[]): CodexConfig {
 }
 
 export function readCodexConfig(args: readonly string[]): CodexConfig {
-  const home = process.env.CODEX_HOME || path.join(os.homedir(), ".codex");
+  const home = codexHome();
   const system = process.platform === "win32" ? {} : readToml("/etc/codex/config.toml");
-  const user = args.includes("--ignore-user-config") ? {} : readToml(path.join(home, "config.toml"));
+  const user = args.includes("--ignore-user-config") ? {} : readToml(userConfigFile());
   const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => overrideOf(value));
   const name = flagValue(args, "-p", "--profile") ?? layered([user, ...overrides])("profile");
   // Older builds keep a profile in a table, newer ones in a file of its own.

@@ -4,7 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagsIn, optionsIn } from "../../base/arguments.ts";
 import { parseBaseUrl } from "../../wire/base-url.ts";
-import { OVERRIDE_FLAGS, readCodexConfig, type CodexConfig } from "./config.ts";
+import { OVERRIDE_FLAGS, readCodexConfig, serverSettings, type CodexConfig } from "./config.ts";
 import { capture } from "../../system/programs.ts";
 
 const BUILT_IN = "openai";
@@ -35,7 +35,7 @@ function providerUrl(config: CodexConfig, provider: string, args: readonly strin
   );
 }
 
-function plan({ args, upstream }: Invocation): Plan {
+function plan({ args, upstream, recallServer }: Invocation): Plan {
   const elsewhere = optionsIn(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
   if (elsewhere) throw new LaganError(`With ${elsewhere}, Codex would bypass the proxy.`, "refused");
   const config = readCodexConfig(args);
@@ -58,6 +58,8 @@ function plan({ args, upstream }: Invocation): Plan {
         provider === BUILT_IN
           ? [`openai_base_url=${url}`]
           : [`${table}.base_url=${url}`, `${table}.supports_websockets=false`];
+      for (const setting of recallServer ? serverSettings(recallServer()) : [])
+        overrides.push(`mcp_servers.lagan.${setting.replace(" = ", "=")}`);
       // The last override of a key wins.
       const at = flagsIn(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;
       return {

@@ -8,10 +8,10 @@ import { parseHandEdited } from "../../system/hand-edited.ts";
 import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
-import { ask, askForJson, type Program } from "../../system/programs.ts";
+import { ask, askForJson } from "../../system/programs.ts";
+import { OPENCODE } from "./client.ts";
 
-const OPENCODE: Program = { command: "opencode", title: "opencode" };
-const CONTENT = "OPENCODE_CONFIG_CONTENT";
+export const CONTENT = "OPENCODE_CONFIG_CONTENT";
 
 function defaultUrl(provider: string): string | undefined {
   if (provider === "anthropic") return process.env.ANTHROPIC_BASE_URL || `${ANTHROPIC_URL}/v1`;

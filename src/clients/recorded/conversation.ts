@@ -19,7 +19,13 @@ export function modelOn(format: Format, id: string, models: ModelTable): Model {
 }
 
 /** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */
-export function callOf(recorded: RecordedCall, models: ModelTable): Call | undefined {
+export function callOf(
+  recorded: Pick<
+    RecordedCall,
+    "id" | "at" | "format" | "model" | "served" | "passes" | "thinkingTokens" | "extras"
+  >,
+  models: ModelTable,
+): Call | undefined {
   const { passes, format, at, thinkingTokens, extras, id = "" } = recorded;
   if (!passes) return undefined;
   const model = recorded.served ?? recorded.model;

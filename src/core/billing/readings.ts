@@ -19,6 +19,8 @@ export interface Reading {
   /** Epoch milliseconds. */
   readonly at: number;
   readonly source: "statusline" | "plugin" | "proxy" | "transcript";
+  /** Absent for Claude Code's. */
+  readonly client?: string | undefined;
   /** Absent for the default account. */
   readonly account?: string | undefined;
   readonly windows: readonly WindowUse[];
@@ -52,6 +54,17 @@ export const fromHeaders = (headers: QuotaHeaders): WindowUse[] =>
     return useOf(name, valueOf("utilization") * 100, valueOf("reset"));
   });
 
+/** Codex names a window by its length. A limit of another name is one model's own. */
+export function fromCodex(limits: unknown): WindowUse[] {
+  const { limit_id: id, primary, secondary } = asObject(limits) ?? {};
+  return ((id ?? "codex") === "codex" ? [primary, secondary] : []).map(asObject).flatMap((window) => {
+    const name = WINDOW_NAMES.find(
+      (each) => Math.abs(WINDOW_MS[each] - Number(window?.window_minutes) * 60_000) <= 60_000,
+    );
+    return useOf(name, window?.used_percent, window?.resets_at);
+  });
+}
+
 /** The row of a request that was refused for want of quota. */
 export function fromRefusal(limits: unknown): WindowUse[] {
   const { status, rateLimitType, resetsAt, utilization } = asObject(limits) ?? {};
@@ -71,11 +84,15 @@ export function isNews(
 }
 
 /** The readings of the account that was read last, oldest first. One that names none is that account's if their windows agree. */
-export function ofLatestAccount(all: readonly Reading[]): {
+export function ofLatestAccount(
+  every: readonly Reading[],
+  client?: string,
+): {
   account: string;
   readings: Reading[];
   others: number;
 } {
+  const all = every.filter((reading) => reading.client === client);
   const named = all.filter(({ account }) => account !== undefined);
   const owners = new Map(
     named.flatMap(({ account, windows }) => windows.map((use) => [keyOf(use), account] as const)),

@@ -153,3 +153,9 @@ export function cachedTokens(usage: Usage): number {
 export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
   return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }
+
+/** By OpenAI's service tier. Its flex tier has the batch price. */
+export function termsOfTier(tier: unknown): Terms {
+  const [fast, batch] = [tier === "priority" || tier === "fast", tier === "flex"];
+  return fast || batch ? { fast, regional: false, batch } : STANDARD_TERMS;
+}

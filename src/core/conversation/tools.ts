@@ -1,7 +1,7 @@
 // What lagan knows about each client's tools: what a call is about, and what its traffic is worth. It is one
 // table, and not part of each client, because a request on the wire need not say which client sent it.
 import type { Block, Hold } from "./conversation.ts";
-import { asCount, asString, type JsonObject } from "../../base/json.ts";
+import { asCount, asString, parseJson, type JsonObject } from "../../base/json.ts";
 import { isPointer, pointerSubject } from "../cut/pointer.ts";
 import { keepsExitCode, shellUse, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "../../base/text.ts";
@@ -51,15 +51,19 @@ const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map
   ["AgentOutputTool", ["valued", "none"]],
 ]);
 
-/** What Codex and opencode call the same tools. */
+/** What Codex, pi and opencode call the same tools. */
 const FAMILIES: ReadonlyMap<string, string> = new Map([
   ...["bash", "shell", "shell_command", "exec_command", "local_shell_call"].map(
     (name) => [name, "Bash"] as const,
   ),
-  ...["Read", "Write", "Glob", "Skill", "Task", "TodoWrite"].map(
+  ...["Read", "Write", "Edit", "Grep", "Glob", "Skill", "Task", "TodoWrite"].map(
     (name) => [name.toLowerCase(), name] as const,
   ),
   ["list", "LS"],
+  ["ls", "LS"],
+  ["find", "Glob"],
+  ["apply_patch", "Edit"],
+  ["subagent", "Task"],
   ["question", "AskUserQuestion"],
   ["request_user_input", "AskUserQuestion"],
   ["update_plan", "TodoWrite"],
@@ -91,9 +95,33 @@ function readLines(input: JsonObject): readonly [number, number] | undefined {
   return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
 }
 
+const patchedFiles = (patch: string): string[] =>
+  Array.from(patch.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g), ([, file]) => file!);
+
+/** In Codex's code mode a call is a script. This is what it does, if that is to use one kind of tool. */
+function scripted(script: string): readonly [name: string, input: JsonObject] | undefined {
+  const [name, other] = new Set(script.match(/(?<=\btools\.)\w+(?=\()/g));
+  if (name === undefined || other !== undefined || name === "exec") return undefined;
+  const commands = Array.from(
+    script.matchAll(/\bcmd"?: *("(?:[^"\\]|\\.)*")/g),
+    ([, text]) => asString(parseJson(text!)) ?? "?",
+  );
+  return [name, commands.length > 0 ? { cmd: commands.join("\n") } : { input: script }];
+}
+
 export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
+  const inner = name === "exec" ? scripted(asString(input.input) ?? "") : undefined;
+  if (inner) return { ...describeCall(id, ...inner), name };
   const family = FAMILIES.get(name) ?? name;
-  const file = asString(input.file_path) ?? asString(input.notebook_path) ?? asString(input.filePath);
+  const named = /^(?:read|write|edit)$/.test(name) ? asString(input.path) : undefined;
+  const patched =
+    name === "apply_patch" ? patchedFiles(asString(input.input ?? input.patchText) ?? "")[0] : undefined;
+  const file =
+    asString(input.file_path) ??
+    asString(input.notebook_path) ??
+    asString(input.filePath) ??
+    named ??
+    patched;
   const command = commandOf(input);
   let target = "";
   let subject = "";
@@ -133,8 +161,8 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
 }
 
 /** Whether a call fetches cut content back, through the plugin's tool or the shell. */
-export function isRecall({ name, target }: ToolCall): boolean {
-  return name.endsWith("lagan__recall") || target === RECALL_TARGET;
+export function isRecall({ family, target }: ToolCall): boolean {
+  return /lagan__?recall$/.test(family) || target === RECALL_TARGET;
 }
 
 /** Whether a tool can fetch cut content back. */
@@ -144,7 +172,9 @@ export function canRecall(name: string): boolean {
 
 /** Whether a block is the part of an edit that repeats the lines to be replaced. */
 export function quotesLines({ kind, label, call }: Block): boolean {
-  return label === "old_string" || (kind === "call" && call?.name.endsWith("Edit") === true);
+  return (
+    /^old(?:_string|String|Text)$/.test(label) || (kind === "call" && call?.name.endsWith("Edit") === true)
+  );
 }
 
 /** Whether a block holds a file's text, as the model read it or wrote it. */
@@ -177,10 +207,7 @@ export function verbOf(call: ToolCall): string {
 
 /** The files that a call reads or changes. `input` is all the text of its input. */
 export function filesOf(call: ToolCall, input: string): string[] {
-  const patched = Array.from(
-    input.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g),
-    ([, file]) => file!,
-  );
+  const patched = patchedFiles(input);
   if (patched.length > 0) return patched;
   if (call.family === "Read" || changesFile(call)) return [call.target];
   return call.purpose === "inspection" ? input.split(/[\s"';|&<>]+/) : [];

@@ -52,6 +52,8 @@ export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate" | 
   readonly maxContext?: number | undefined;
   /** The client's settings that say when it summarises. */
   readonly client?: SummarySettings | undefined;
+  /** Whether the policies cut inside a turn unasked. */
+  readonly midTurn?: boolean | undefined;
   /** What the policies decide in, if that is not `meter`. */
   readonly policyMeter?: Meter | undefined;
   readonly expectations?: Expectations | undefined;
@@ -148,9 +150,9 @@ function middlePrompt(eras: readonly Era[]): Set<Moment> {
 }
 
 export function policyOf(
-  { choices, maxContext, expectations, meter, policyMeter = meter }: ReplaySettings,
+  { choices, maxContext, expectations, meter, policyMeter = meter, midTurn: usual = false }: ReplaySettings,
   name: Policy["name"],
-  midTurn = false,
+  midTurn = usual,
 ): Policy {
   return {
     name,

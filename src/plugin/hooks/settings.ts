@@ -1,5 +1,10 @@
 // The plugin's options, and its line to the helper process.
-import { SETUP_FILE, type PluginOptionName, type Setup } from "../../clients/claude-code/plugin-setup.ts";
+import {
+  SETUP_FILE,
+  type PluginOptionName,
+  type PluginOptions,
+  type Setup,
+} from "../../clients/claude-code/plugin-setup.ts";
 import { parseMeter } from "../../core/billing/meter.ts";
 import { modelTable, type ModelTable } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
@@ -67,6 +72,44 @@ async function readVariables($: Host): Promise<Record<string, string | undefined
 const complaint = (variable: string, typed: string): string =>
   `${variable}=${typed} is not a value that lagan knows`;
 
+/** `midTurn` is undefined if the user has not said. */
+export function settingsOf(
+  setup: Setup,
+  config: PluginOptions,
+  variables: Sources["variables"] & object,
+): Omit<Settings, "probed"> & { readonly midTurn: boolean | undefined } {
+  // What `install` remembered counts as config, which a variable overrides. What `run` chose counts as flags.
+  const stored = { ...config, ...setup.options };
+  const sources: Sources = {
+    variables,
+    complaint,
+    ...(setup.kind === "installed" ? { config: stored } : { flags: stored }),
+  };
+  const options = resolveOptions([...PLUGIN_OPTIONS, "unattended"], sources);
+  const unattended = options.unattended === true;
+  // Unattended, a policy counts only if the harness itself gave it.
+  const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
+  return {
+    setup,
+    midTurn: options.midTurn,
+    policy: {
+      name: unattended
+        ? (resolveOptions(["policy"], fromHarness).policy ?? "off")
+        : (options.policy ?? "auto"),
+      cut: cutOptions({ ...cutChoicesOf(options), reach: "plugin" }),
+      midTurn: options.midTurn === true,
+      maxContext: options.maxContext,
+      meter: options.meter === undefined ? undefined : parseMeter(options.meter),
+    },
+    models: modelTable(stored.models),
+    holdout: options.holdout ?? 0,
+    shorten: !unattended && options.shorten !== false,
+    phases: unattended ? [] : (stored.phases ?? []),
+    unattended,
+    proxied: false,
+  };
+}
+
 export async function readSettings($: Host): Promise<Settings> {
   const [text, variables] = await Promise.all([
     $.fs.read(`${$.plugin.root}/${SETUP_FILE}`),
@@ -78,35 +121,10 @@ export async function readSettings($: Host): Promise<Settings> {
     installed && (await $.fs.exists(`${setup.home}/config.json`))
       ? await askHelper($, setup, "config", {})
       : {};
-  // What `install` remembered counts as config, which a variable overrides. What `run` chose counts as flags.
-  const stored = { ...config, ...setup.options };
-  const sources: Sources = { variables, complaint, ...(installed ? { config: stored } : { flags: stored }) };
-  const options = resolveOptions([...PLUGIN_OPTIONS, "unattended"], sources);
-  const unattended = options.unattended === true;
-  // Unattended, a policy counts only if the harness itself gave it.
-  const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
-  const models = modelTable(stored.models);
-  const mayBeProbed = options.midTurn === undefined && (await $.fs.exists(`${setup.home}/probes.jsonl`));
+  const { midTurn, ...settings } = settingsOf(setup, config, variables);
+  const mayBeProbed = midTurn === undefined && (await $.fs.exists(`${setup.home}/probes.jsonl`));
   const probed = mayBeProbed ? await askHelper($, setup, "probed", {}) : [];
-  return {
-    setup,
-    probed: (model = "") => probed.includes(models(model).id),
-    policy: {
-      name: unattended
-        ? (resolveOptions(["policy"], fromHarness).policy ?? "off")
-        : (options.policy ?? "auto"),
-      cut: cutOptions({ ...cutChoicesOf(options), reach: "plugin" }),
-      midTurn: options.midTurn === true,
-      maxContext: options.maxContext,
-      meter: options.meter === undefined ? undefined : parseMeter(options.meter),
-    },
-    models,
-    holdout: options.holdout ?? 0,
-    shorten: !unattended && options.shorten !== false,
-    phases: unattended ? [] : (stored.phases ?? []),
-    unattended,
-    proxied: false,
-  };
+  return { ...settings, probed: (model = "") => probed.includes(settings.models(model).id) };
 }
 
 async function callsCuttingProxy($: Host, home: string): Promise<boolean> {

@@ -24,7 +24,7 @@ import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
 import type { Report } from "../report.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
-import { byProfile, sessionResult } from "./session.ts";
+import { settingsFor, byProfile, sessionResult } from "./session.ts";
 
 export interface BenchReport extends BenchResults {
   readonly warnings: readonly string[];
@@ -129,7 +129,7 @@ function replayOne(
   const { end, eras } = played;
   if (!end || eras.length === 0 || (all && isShort(played))) return "short";
   if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
-  const accounts = replay(eras, settings);
+  const accounts = replay(eras, settingsFor(settings, played.autopilot));
   const options = cutOptions(settings.choices);
   const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
   const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
@@ -251,13 +251,19 @@ export const bench: Report<BenchQuery, BenchReport> = {
   query: {},
   async run(query, sessions) {
     const { file, model, cacheHitRate: hitRate } = query;
-    const { home, models, sources, now } = sessions.workspace;
+    const { home, models, sources, client, now } = sessions.workspace;
     const all = file === undefined;
-    const { files: listed, faults } = all ? listSessions(sources) : { files: [file], faults: [] };
+    const { files: listed, faults } = all ? listSessions(sources, client) : { files: [file], faults: [] };
     const range = await new Calendar(query.timezone).range(query.since, query.until, now);
     const files = asSent(home, all ? await within(listed, query, sessions) : listed);
     sessions.willRead(files);
-    const source = { files, all, subagentFiles: all ? countSubagentFiles(sources) : 0, models, range };
+    const source = {
+      files,
+      all,
+      subagentFiles: all ? countSubagentFiles(sources, client) : 0,
+      models,
+      range,
+    };
     const settings = { ...replaySettingsOf(sessions.workspace, query), model, hitRate };
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };

@@ -1,5 +1,5 @@
 // One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
-import type { PlannedCut } from "../../clients/client.ts";
+import type { PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered } from "../../core/billing/meter.ts";
 import { economicsOf, type Economics } from "../../core/cut/cost.ts";
@@ -98,4 +98,11 @@ export function byProfile(sessions: readonly SessionResult[]): BenchResults["pro
       breakEven: spread("breakEven"),
     };
   });
+}
+
+/** The settings under which one session is replayed, by what its client's autopilot can do. */
+export function settingsFor(settings: ReplaySettings, autopilot: SessionReplay["autopilot"]): ReplaySettings {
+  return autopilot
+    ? { ...settings, ...autopilot, choices: { ...settings.choices, fold: false, reach: "all" } }
+    : settings;
 }

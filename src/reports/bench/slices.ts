@@ -27,7 +27,7 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
     home,
     latest.sessions.map(({ path }) => path),
   );
-  const source = { files, all: true, subagentFiles: countSubagentFiles(sources), models };
+  const source = { files, all: true, subagentFiles: countSubagentFiles(sources, workspace.client), models };
   return { bench: new Bench(source, replaySettingsOf(workspace, {})), available: latest.total };
 }
 

@@ -35,7 +35,9 @@ export const OTHERS_KEY =
 
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
-export function outcomeWords({ savedPercent, savedVsClientPercent }: PolicyResult): string {
+export function outcomeWords({ savedPercent, savedVsClientPercent, cuts }: PolicyResult): string {
+  if (cuts === 0 && !savedVsClientPercent)
+    return "No cut would have paid, so the autopilot would have done nothing";
   const saved = savedVsClientPercent ?? savedPercent;
   const against = savedVsClientPercent === undefined ? "as it ran" : "the client alone";
   return `The plugin would have cost ${tenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;

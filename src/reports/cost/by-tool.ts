@@ -1,5 +1,5 @@
 // Splits the bill by what the requests carried. This reads each transcript whole.
-import fs from "node:fs";
+import { isThere } from "../../sessions/find.ts";
 import { apportion } from "../../base/apportion.ts";
 import { recovering } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
@@ -105,7 +105,7 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
     });
   });
   for (const [i, [file, unplaced]] of [...files].entries()) {
-    let why = fs.existsSync(file) ? undefined : "deleted";
+    let why = isThere(file) ? undefined : "deleted";
     if (!why)
       recovering(
         () => place(file, unplaced, shares, spending),

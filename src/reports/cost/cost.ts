@@ -35,6 +35,8 @@ interface Common {
   /** Requests whose response was never recorded as finished; their output is a lower bound. */
   readonly partialOutputRequests: number;
   readonly pricesDate: string;
+  /** The clients whose requests it counts. */
+  readonly clients: readonly string[];
   /** Only for one session: its main conversation, and its subagents as a tree. */
   readonly agents?: readonly AgentBill[];
   readonly warnings: readonly string[];
@@ -74,6 +76,7 @@ const KEYS: Readonly<
   session: (_, { session }) => session,
   model: ({ model }, _, { models }) => models(model).id || "unknown",
   agent: ({ agent }) => agent,
+  client: (_, { client }) => client,
 };
 
 export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
@@ -86,9 +89,11 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
   const total = new Tally();
   const groups = new Map<string, { tally: Tally; payer: Payer }>();
   const unpriced = new Map<string, Tally>();
+  const clients = new Set<string>();
   let partialOutputRequests = 0;
   spending.eachSum((charge, count, prices, payer) => {
     total.add(charge, prices, count);
+    clients.add(payer.client);
     if (charge.partialOutput) partialOutputRequests += count;
     if (!prices) {
       const model = scope.models(charge.model);
@@ -110,6 +115,7 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
     unpricedModels: [...unpriced].map(([model, tally]) => ({ model, ...tally.totals })),
     partialOutputRequests,
     pricesDate: PRICES_DATE,
+    clients: [...clients].toSorted(),
     warnings: history.warnings,
     unreadable: history.unreadable,
   };

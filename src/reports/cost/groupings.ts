@@ -11,6 +11,7 @@ export const GROUPINGS = [
   "tool",
   "cause",
   "block",
+  "client",
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 

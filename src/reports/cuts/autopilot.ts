@@ -1,5 +1,7 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
-import fs from "node:fs";
+import type { FileState } from "../../clients/client.ts";
+import { stateOf } from "../../sessions/find.ts";
+import { settingsFor } from "../bench/session.ts";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { matchesProject } from "../../sessions/projects.ts";
@@ -12,7 +14,7 @@ import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { replaysFile } from "../../store/home.ts";
-import { attempt, stampOf } from "../../system/files.ts";
+import { stampOf } from "../../system/files.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
 import { savingsReport } from "./savings.ts";
@@ -46,13 +48,12 @@ const REPLAY_REVISION = 2;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
-const statOf = (file: string): fs.Stats | undefined =>
-  unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)));
+const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
 
 function replayed(file: string, { models, settings }: AutopilotSource): Requests {
-  const eras = unlessFault(() => openFile(file, models).replay(() => true).eras) ?? [];
+  const { eras = [], autopilot: own } = unlessFault(() => openFile(file, models).replay(() => true)) ?? {};
   if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
-  const { billed, client, auto } = replayAuto(eras, settings);
+  const { billed, client, auto } = replayAuto(eras, settingsFor(settings, own));
   if (!billed.priced) return [];
   return eras
     .flatMap(({ moments }) => moments.flatMap(({ call }) => call ?? []))
@@ -80,7 +81,7 @@ function total(sessions: readonly Requests[], { since, until }: Range): Autopilo
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
   const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
   const stats = statOf(file);
-  const sessions = stats?.isFile() ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
+  const sessions = stats ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
   return total(sessions, ALL_TIME);
 }
 

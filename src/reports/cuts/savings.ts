@@ -1,7 +1,6 @@
 // This installation's cuts, joined to the requests that were billed after them, against the client alone.
-import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { listSessions, sessionId } from "../../sessions/find.ts";
+import { isThere, listSessions, sessionId } from "../../sessions/find.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -92,7 +91,7 @@ function join(
     });
   const [first] = entries;
   const session =
-    first && "transcriptPath" in first && fs.existsSync(first.transcriptPath) ? first.transcriptPath : file;
+    first && "transcriptPath" in first && isThere(first.transcriptPath) ? first.transcriptPath : file;
   return { cuts, billedUsd: billOf(home, session, models).usd };
 }
 
@@ -109,8 +108,7 @@ function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: s
     : [];
   for (const member of members) {
     const file = member.transcriptPath ?? listed.find((each) => sessionId(each) === member.sessionId);
-    const observed =
-      file && fs.existsSync(file) && unlessFault(() => observe(file, member, place), unreadable);
+    const observed = file && isThere(file) && unlessFault(() => observe(file, member, place), unreadable);
     if (observed) joined.set(file, { cuts: [], billedUsd: 0, ...joined.get(file), observed });
   }
 }
@@ -131,8 +129,7 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
 
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (fs.existsSync(file))
-      unlessFault(() => joined.set(file, join(file, own, place, settings)), unreadable);
+    if (isThere(file)) unlessFault(() => joined.set(file, join(file, own, place, settings)), unreadable);
     progress?.(i + 1, byFile.size);
   }
   observeMembers(listed, joined, unreadable);

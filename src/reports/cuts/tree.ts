@@ -1,5 +1,5 @@
 // Snapshots, branches and trims as a lineage.
-import fs from "node:fs";
+import { isThere } from "../../sessions/find.ts";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
@@ -135,7 +135,7 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
       tokens: tokensAfter,
       usedAt: at,
       // A fork that was written with --out is in no projects folder.
-      path: fs.existsSync(forkPath) ? forkPath : null,
+      path: isThere(forkPath) ? forkPath : null,
     });
     parents.set(forkId, branch && nodes.has(branch.snapshot) ? branch.snapshot : sourceId);
   }

@@ -7,6 +7,7 @@ import type { Meter } from "../../core/billing/meter.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts";
+import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { metersOf } from "../../sessions/choices.ts";
 import { readDietSetup } from "../../sessions/diet-setup.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
@@ -157,7 +158,7 @@ const OUTLOOK_FILE_BYTES = 4 << 20;
 /** Roughly what `--apply` would have saved on the requests that `spending` covers. */
 export function dietOutlook(spending: Spending, workspace: Workspace): DietReport["totals"] | undefined {
   const small = conversationFiles(spending.history).filter(
-    ({ origin }) => origin.main && origin.readTo < OUTLOOK_FILE_BYTES,
+    ({ origin }) => origin.main && isOfClient(origin.path, USUAL) && origin.readTo < OUTLOOK_FILE_BYTES,
   );
   if (small.length < ENOUGH_SESSIONS) return undefined;
   return dietReport(spending, workspace, oldestFirst(small).slice(-OUTLOOK_SESSIONS)).totals;

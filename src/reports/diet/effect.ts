@@ -1,5 +1,6 @@
 // What a diet has done, by the billed size of sessions' first requests before it and after.
 import { promptTokens } from "../../core/billing/usage.ts";
+import { isOfClient, USUAL } from "../../sessions/find.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 
 export interface DietEffect {
@@ -15,7 +16,9 @@ const SESSIONS_BEFORE = 20;
 
 export function dietEffect(spending: Spending, appliedAt: number): DietEffect {
   const starts = new Set(
-    spending.history.files.flatMap(({ origin, forkOf }) => (origin.main && !forkOf ? origin.path : [])),
+    spending.history.files.flatMap(({ origin, forkOf }) =>
+      origin.main && !forkOf && isOfClient(origin.path, USUAL) ? origin.path : [],
+    ),
   );
   const firsts: { at: number; tokens: number; project: string }[] = [];
   spending.each(({ at, usage, agent }, _, { path, project }) => {

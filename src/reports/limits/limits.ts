@@ -1,6 +1,9 @@
 // A subscription's quota: each window's use and pace, who used it, and what it charges for.
 import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS, HOUR_MS } from "../../base/time.ts";
+import type { Charge } from "../../core/billing/charge.ts";
+import type { Payer } from "../../sessions/billing/bill.ts";
+import { clientName, isOfClient, USUAL } from "../../sessions/find.ts";
 import { readingsIn } from "../../sessions/open.ts";
 import { API_METER, weighted, type Meter } from "../../core/billing/meter.ts";
 import { chargeUsd, writeUsd } from "../../core/billing/pricing.ts";
@@ -17,7 +20,7 @@ import {
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { keepReading, meterInUse, readReadings, saveMeter } from "../../store/logs/readings.ts";
+import { keepReadings, meterInUse, readReadings, saveMeter } from "../../store/logs/readings.ts";
 import { Causes } from "../cost/by-cause.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import { historyStamp, type Report } from "../report.ts";
@@ -25,6 +28,8 @@ import { KINDS, learnMeter, meterOf, type LearnedMeter, type Spent } from "./lea
 
 export interface WindowStatus {
   readonly name: WindowName;
+  /** Absent for Claude's subscription. */
+  readonly client?: string | undefined;
   /** As last read. Zero once the window has been reset. */
   readonly usedPercent: number;
   readonly resetsAt: string;
@@ -79,14 +84,37 @@ export function windowStatuses(readings: readonly Reading[], now: number): Windo
     const end = runsOutAt(usedPercent / 100, at, resetsAt, WINDOW_MS[name]);
     const hours = Math.max(LATE_MS, at - resetsAt + WINDOW_MS[name]) / HOUR_MS;
     const times = { resetsAt: iso(resetsAt), readAt: iso(at), runsOutAt: end === null ? null : iso(end) };
-    return { name, usedPercent, ...times, expired, percentPerHour: usedPercent / hours };
+    return {
+      name,
+      client: readings[0]?.client,
+      usedPercent,
+      ...times,
+      expired,
+      percentPerHour: usedPercent / hours,
+    };
   });
 }
 
-function spentIn(spending: Spending): Spent[] {
+const clientsIn = (readings: readonly Reading[]): (string | undefined)[] =>
+  [...new Set(readings.map(({ client }) => client))].toSorted((a, b) => (a ?? "").localeCompare(b ?? ""));
+
+/** For each client that has readings, the account that was read last. Claude's come first. */
+export function everyStatus(all: readonly Reading[], now: number): WindowStatus[] {
+  return clientsIn(all).flatMap((client) => windowStatuses(ofLatestAccount(all, client).readings, now));
+}
+
+/** Whether a request was taken from this client's quota. */
+function drawsOn(client: string | undefined, { model }: Charge, payer: Payer): boolean {
+  return client === undefined
+    ? isOfClient(payer.path, USUAL) && /claude/i.test(model)
+    : payer.client === client;
+}
+
+function spentIn(spending: Spending, client: string | undefined): Spent[] {
   const spent: Spent[] = [];
-  spending.each(({ at, usage, model }, prices) => {
-    if (!prices || !spending.scope.models(model).id.startsWith("claude-")) return;
+  spending.each((charge, prices, payer) => {
+    if (!prices || !drawsOn(client, charge, payer)) return;
+    const { at, usage } = charge;
     const write = writeUsd(usage, prices) + (usage.input * prices.input) / 1e6;
     spent.push({
       at,
@@ -121,7 +149,7 @@ function withUsers(
     until: Date.parse(status.readAt) + 1,
   };
   const within = spending.narrowed({ range });
-  const spent = spentIn(within);
+  const spent = spentIn(within, status.client);
   const rates = status.name === "five_hour" ? learned.percentPerUsd : null;
   const predicted =
     rates &&
@@ -140,8 +168,9 @@ function withUsers(
     agent: new Map<string, number>(),
   };
   const causes = new Causes();
-  within.each((charge, list, { project, session }) => {
-    if (!list || !within.scope.models(charge.model).id.startsWith("claude-")) return;
+  within.each((charge, list, payer) => {
+    if (!list || !drawsOn(status.client, charge, payer)) return;
+    const { project, session } = payer;
     const prices = weighted(list, meter);
     causes.add(charge, prices);
     for (const [by, key] of [
@@ -168,25 +197,54 @@ function withUsers(
   };
 }
 
-/** Adds what the last week's transcripts record to the store, and returns every reading. */
-function gatherReadings({ history }: Spending, { home, now }: Workspace, warnings: string[]): Reading[] {
+/** The overview must stay quick. */
+const FEW_FILES = 3;
+
+/** Adds what the last week's sessions record to the store, or at least each client's latest, and returns every reading. */
+export function gatherReadings(
+  { history }: Spending,
+  { home, now, client }: Workspace,
+  warnings: string[],
+  few = false,
+): Reading[] {
   const readings = readReadings(home);
-  for (const { origin, summary } of conversationFiles(history)) {
-    if ((summary?.activeAt ?? 0) < now - WINDOW_MS.seven_day) continue;
-    for (const reading of unlessFault(() => readingsIn(origin.path)) ?? []) {
-      unlessFault(() => keepReading(home, reading, readings), warnings);
-      readings.push(reading);
-    }
-  }
-  return readings;
+  const files = conversationFiles(history).toSorted(
+    (a, b) => (b.summary?.activeAt ?? 0) - (a.summary?.activeAt ?? 0),
+  );
+  const taken = new Map<string, number>();
+  const chosen = files.filter(({ origin, summary }) => {
+    const count = taken
+      .set(clientName(origin.path), (taken.get(clientName(origin.path)) ?? 0) + 1)
+      .get(clientName(origin.path))!;
+    return (
+      count === 1 || ((summary?.activeAt ?? 0) >= now - WINDOW_MS.seven_day && (!few || count <= FEW_FILES))
+    );
+  });
+  const known = new Set(readings.map(({ at }) => at));
+  const found = chosen
+    .flatMap(({ origin }) => unlessFault(() => readingsIn(origin.path)) ?? [])
+    .filter(({ at }) => !known.has(at));
+  unlessFault(() => keepReadings(home, found), warnings);
+  return [...readings, ...found].filter(
+    (reading) => client === undefined || (reading.client ?? "claude-code") === client,
+  );
 }
 
-/** Learns the meter afresh, and saves it for the plugin and the proxy. */
-export function relearn(spending: Spending, { home, now }: Workspace, all: readonly Reading[]): LearnedMeter {
-  const { account, readings } = ofLatestAccount(all.filter(({ at }) => at > now - LEARNING_MS));
+/** Learns a client's meter afresh, and saves Claude's for the plugin and the proxy. */
+export function relearn(
+  spending: Spending,
+  { home, now }: Workspace,
+  all: readonly Reading[],
+  client?: string,
+): LearnedMeter {
+  const { account, readings } = ofLatestAccount(
+    all.filter(({ at }) => at > now - LEARNING_MS),
+    client,
+  );
   const range = { since: readings[0]?.at ?? Infinity, until: Infinity };
-  const learned = learnMeter(readings, spentIn(spending.narrowed({ range, project: undefined })));
-  unlessFault(() => saveMeter(home, account, meterOf(learned)));
+  const learned = learnMeter(readings, spentIn(spending.narrowed({ range, project: undefined }), client));
+  if (client === undefined && readings.length > 0)
+    unlessFault(() => saveMeter(home, account, meterOf(learned)));
   return learned;
 }
 
@@ -198,13 +256,20 @@ export const limits: Report<object, LimitsReport> = {
     const spending = await sessions.spending();
     const warnings = [...spending.history.warnings];
     const all = gatherReadings(spending, workspace, warnings);
-    const { account, readings, others } = ofLatestAccount(all);
-    const learned = relearn(spending, workspace, all);
+    const [first] = clientsIn(all);
+    const { account, others } = ofLatestAccount(all, first);
+    const meters = new Map(
+      [first, ...clientsIn(all).slice(1)].map((client) => [
+        client,
+        relearn(spending, workspace, all, client),
+      ]),
+    );
+    const learned = meters.get(first)!;
     return {
       account,
       otherAccounts: others,
-      windows: windowStatuses(readings, workspace.now).map((status) =>
-        withUsers(status, readings, spending, learned),
+      windows: everyStatus(all, workspace.now).map((status) =>
+        withUsers(status, ofLatestAccount(all, status.client).readings, spending, meters.get(status.client)!),
       ),
       meter: { ...learned, inUse: meterInUse(workspace.home, workspace.now) },
       blocks: costReport(spending, "block").rows.slice(-SHOWN_BLOCKS),

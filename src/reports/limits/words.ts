@@ -2,7 +2,10 @@
 import { duration } from "../../base/figures.ts";
 import type { WindowStatus } from "./limits.ts";
 
-export const WINDOW_TITLES = { five_hour: "Five-hour limit", seven_day: "Weekly limit" } as const;
+const TITLES = { five_hour: "Five-hour limit", seven_day: "Weekly limit" } as const;
+
+export const windowTitle = ({ name, client }: WindowStatus): string =>
+  TITLES[name] + (client ? ` (${client})` : "");
 
 export function windowWords(window: WindowStatus, now: number): string {
   const { usedPercent, resetsAt, readAt, runsOutAt, percentPerHour } = window;

@@ -1,5 +1,5 @@
 // What has been cut from one session, and which of it a path or some words mean.
-import fs from "node:fs";
+import { isThere } from "../../sessions/find.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
@@ -28,7 +28,7 @@ export function piecesCutFrom(home: string, session: string): CutPiece[] {
   for (const file of new Set(
     entries.flatMap((entry) => (entry.kind === "proxy" ? [] : fileOfCut(home, entry))),
   ))
-    if (fs.existsSync(file))
+    if (isThere(file))
       unlessFault(() =>
         passagesOf(file, { wants: (raw) => raw.includes("[lagan:"), visit: ({ text }) => see(text) }),
       );

@@ -200,13 +200,14 @@ function hitOf(
   };
 }
 
-export function allSources({ home, sources: folders, flags }: Workspace): {
+export function allSources({ home, sources: folders, flags, client }: Workspace): {
   sources: Source[];
   faults: string[];
+  warnings: string[];
 } {
-  const [files, stored] = [fileSources(folders), storedSources(home)];
+  const [files, stored] = [fileSources(folders, client), storedSources(home)];
   const listed = new Set(files.sources.map(({ name }) => sessionId(name)));
-  // `--dir` reads only what it names, and of the store only what belongs to that.
+  // `--dir` and `--client` read only what they name, and of the store only what belongs to that.
   const own = (source: Source): Source => ({
     ...source,
     read: (request) => {
@@ -215,13 +216,17 @@ export function allSources({ home, sources: folders, flags }: Workspace): {
     },
   });
   return {
-    sources: [...files.sources, ...(flags.includes("--dir") ? stored.sources.map(own) : stored.sources)],
+    sources: [
+      ...files.sources,
+      ...(flags.includes("--dir") || client ? stored.sources.map(own) : stored.sources),
+    ],
+    warnings: files.warnings,
     faults: [...files.faults, ...stored.faults],
   };
 }
 
 function searchReport(job: Search, workspace: Workspace, limit: number, progress: Progress): SearchReport {
-  const { sources, faults } = allSources(workspace);
+  const { sources, faults, warnings } = allSources(workspace);
   const all = sources.flatMap((source, i) => {
     progress(i, sources.length);
     return unlessFault(() => job.candidatesIn(source), faults) ?? [];
@@ -241,10 +246,12 @@ function searchReport(job: Search, workspace: Workspace, limit: number, progress
   return {
     hits: spread(ranked, limit).map((found) => hitOf(found, workspace, parentOf)),
     more: ranked.length > limit,
-    warnings:
-      all.length > 0 && together.length === 0
+    warnings: [
+      ...warnings,
+      ...(all.length > 0 && together.length === 0
         ? ["Nothing has those words as a phrase. These have them apart."]
-        : [],
+        : []),
+    ],
     unreadable: faults,
   };
 }

@@ -19,7 +19,7 @@ import {
   type ChargeTable,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
-import { isObserved } from "../find.ts";
+import { clientName, isObserved, sessionId } from "../find.ts";
 import { projectNamer } from "../projects.ts";
 
 /** A transcript, under the session and project that it belongs to. */
@@ -28,12 +28,16 @@ export interface Payer {
   readonly session: string;
   readonly title: string;
   readonly project: string;
+  /** "proxy" only for a session that no client has on file. */
+  readonly client: string;
   /** Where it ran, which can be one of the project's worktrees. */
   readonly folder: string;
 }
 
 interface Account extends Batch {
   readonly payer: Payer;
+  /** A subagent can have a session id of its own, by which the proxy then knows it. */
+  readonly ownId: string;
   readonly endedAt: number;
   /** 1 for each row that is the copy that counts. */
   readonly owned: Uint8Array;
@@ -54,8 +58,16 @@ function accountsOf(batches: readonly Batch[]): Account[] {
       title,
       project: project ? projectName(project) : path.basename(path.dirname(file)),
       folder: project,
+      client: clientName(file),
     };
-    return { origin, table, payer, endedAt, owned: new Uint8Array(rowCount(table)) };
+    return {
+      origin,
+      table,
+      payer,
+      ownId: origin.main ? origin.session : sessionId(origin.path),
+      endedAt,
+      owned: new Uint8Array(rowCount(table)),
+    };
   });
 }
 
@@ -81,7 +93,8 @@ function dropRepeatsOnWire(accounts: readonly Account[]): void {
     const unmatched = new Map<string, number>();
     const keys = new Set(Array.from(wire.owned, (_, row) => keyAt(wire.table, row)));
     for (const own of accounts) {
-      if (own === wire || own.origin.session !== wire.origin.session) continue;
+      if (own === wire || (own.origin.session !== wire.origin.session && own.ownId !== wire.origin.session))
+        continue;
       for (let row = 0; row < own.owned.length; row++)
         if (!keys.has(keyAt(own.table, row)))
           unmatched.set(figuresAt(own, row), (unmatched.get(figuresAt(own, row)) ?? 0) + 1);

@@ -1,6 +1,5 @@
 // Every billed call under some folders, brought up to date. The index only remembers how far each
 // transcript has been read, so it can be lost at any time; the calls are in lagan's records.
-import fs from "node:fs";
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
 import type { ScannedFile } from "../../clients/client.ts";
@@ -17,8 +16,17 @@ import { rowCount } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { indexFile } from "../../store/home.ts";
-import { attempt, stampOf } from "../../system/files.ts";
-import { isObserved, listBilledFiles, roleOf, withoutLeftovers } from "../find.ts";
+import { stampOf } from "../../system/files.ts";
+import {
+  clientName,
+  isOfClient,
+  stateOf,
+  type ClientChoice,
+  isObserved,
+  listBilledFiles,
+  roleOf,
+  withoutLeftovers,
+} from "../find.ts";
 import { type Job, type Progress, scanAll, unreadKib } from "./scan-queue.ts";
 
 /** When a scan changes its meaning, raise this version and `SCAN_REVISION`: every file is then read again. */
@@ -44,6 +52,7 @@ export interface HistorySource {
   readonly home: string;
   /** Folders, or single transcripts. */
   readonly roots: readonly string[];
+  readonly client?: ClientChoice;
   readonly progress?: Progress | undefined;
   /** Told how much there is to read, before any of it is. */
   readonly beforeScan?: (unreadBytes: number) => void;
@@ -84,22 +93,27 @@ function save(
 }
 
 function liesUnder(roots: readonly string[], { origin }: ScannedFile | Batch): boolean {
-  return roots.some((root) => origin.path === root || origin.path.startsWith(root + path.sep));
+  return roots.some(
+    (root) =>
+      origin.path === root || origin.path.startsWith(root + path.sep) || origin.path.startsWith(`${root}#`),
+  );
 }
 
 export async function loadHistory({
   home,
   roots: named,
+  client,
   progress,
   beforeScan,
 }: HistorySource): Promise<History> {
-  const { files, roots, faults: unreadable } = listBilledFiles(named);
+  const { files, roots, faults: unreadable, warnings: leftOut } = listBilledFiles(named, client);
   // The index is read first: any records that it relies on were written before it.
   const indexed = readIndex(home);
   const records = readRecords(home);
   const index = backedBy(records, indexed);
   unreadable.push(...records.faults);
   const warnings = [
+    ...leftOut,
     ...records.damaged.map((file) => `${file} is damaged. ${AFTER_DAMAGE}`),
     ...records.setAside.map((file) => `${file} was damaged. ${AFTER_DAMAGE} Delete it to end this warning.`),
   ];
@@ -107,7 +121,7 @@ export async function loadHistory({
   const readings: ScannedFile[] = [];
   const jobs: Job[] = [];
   for (const file of files) {
-    const stats = unlessFault(() => attempt(`read ${file}`, () => fs.statSync(file)), unreadable);
+    const stats = unlessFault(() => stateOf(file), unreadable);
     if (!stats) continue;
     const earlier = index.get(file);
     if (earlier?.stamp === stampOf(stats)) readings.push(earlier);
@@ -124,9 +138,11 @@ export async function loadHistory({
       readings.push(outcome.file);
     }
   }
+  const isWanted = (each: ScannedFile | Batch): boolean =>
+    liesUnder(roots, each) && isOfClient(each.origin.path, client);
   const all = joinByTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
-    const others = [...index.values()].filter((reading) => !liesUnder(roots, reading));
+    const others = [...index.values()].filter((reading) => !isWanted(reading));
     recovering(
       () => save(home, records, fresh, all, [...others, ...readings]),
       ({ message }) =>
@@ -136,7 +152,7 @@ export async function loadHistory({
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
   return {
     files: readings.filter(({ foreign }) => !foreign),
-    batches: all.filter((batch) => liesUnder(roots, batch)),
+    batches: all.filter(isWanted),
     warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
     unreadable,
   };
@@ -150,7 +166,10 @@ export function summariesIn({ files }: History, now: number): SessionSummary[] {
   );
   return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) =>
     summary && current.has(path) && !(own.has(id) && isObserved(path))
-      ? summarise({ facts: { id, path, title, project, forkOf }, summary }, now)
+      ? {
+          ...summarise({ facts: { id, path, title, project, forkOf }, summary }, now),
+          client: clientName(path),
+        }
       : [],
   );
 }
@@ -162,7 +181,7 @@ export const clientFiles = ({ files }: History): ScannedFile[] =>
 /** The files that can hold a conversation, and whether each is a subagent's. */
 export function conversationFiles({ files }: History): (ScannedFile & { readonly subagent: boolean })[] {
   return files
-    .filter(({ origin }) => roleOf(origin.path) !== "log")
+    .filter(({ origin }) => origin.main || roleOf(origin.path) !== "log")
     .map((file) => ({ ...file, subagent: !file.origin.main && !isObserved(file.origin.path) }));
 }
 

@@ -1,18 +1,17 @@
 // One session's whole bill, read afresh: its own requests, its subagents' and the proxy's.
-import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { clientOf } from "../../clients/index.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { isFolder } from "../../system/files.ts";
-import { listBilledFiles, roleOf } from "../find.ts";
+import { isThere, listBilledFiles, roleOf } from "../find.ts";
 import { pathsOf } from "../open.ts";
 import { headline } from "../../base/text.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import { Bill } from "./bill.ts";
 
 function batchesOf(home: string, file: string): Batch[] {
-  const paths = pathsOf(home, file).filter((each) => fs.existsSync(each));
+  const paths = pathsOf(home, file).filter((each) => isThere(each));
   const files = new Set([
     ...paths.filter((each) => !isFolder(each)),
     ...listBilledFiles(paths.filter(isFolder)).files,

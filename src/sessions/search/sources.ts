@@ -1,4 +1,5 @@
 // The clients' files, as things to search.
+import path from "node:path";
 import { eachString } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
 import { clientOf } from "../../clients/index.ts";
@@ -7,7 +8,7 @@ import { modelTable } from "../../core/billing/models.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fileMatches } from "../../system/sieve.ts";
-import { isObserved, listBilledFiles, roleOf, sessionId } from "../find.ts";
+import { type ClientChoice, isObserved, listBilledFiles, roleOf, sessionId } from "../find.ts";
 
 export interface Source {
   readonly where: "session" | "subagent" | "snapshot" | "cut";
@@ -67,11 +68,15 @@ function savedOutput(output: string, file: string): Source {
   };
 }
 
-export function fileSources(folders: readonly string[]): { sources: Source[]; faults: string[] } {
-  const { files, faults } = listBilledFiles(folders);
+export function fileSources(
+  folders: readonly string[],
+  client: ClientChoice,
+): { sources: Source[]; faults: string[]; warnings: string[] } {
+  const { files, faults, warnings } = listBilledFiles(folders, client);
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
   const wanted = files.filter(
-    (file) => roleOf(file) !== "log" && !(isObserved(file) && own.has(sessionId(file))),
+    (file) =>
+      clientOf(file).roleOf(path.basename(file)) !== "log" && !(isObserved(file) && own.has(sessionId(file))),
   );
   const sources = wanted.flatMap((file): Source[] => [
     {
@@ -79,10 +84,11 @@ export function fileSources(folders: readonly string[]): { sources: Source[]; fa
         return roleOf(file) === "agent" ? "subagent" : "session";
       },
       name: file,
-      mayHold: (sieves) => !clientOf(file).passages || holdsAll(file, sieves),
+      mayHold: (sieves) =>
+        !clientOf(file).passages || clientOf(file).isPlain?.(file) === false || holdsAll(file, sieves),
       read: (request) => passagesOf(file, request),
     },
     ...(clientOf(file).savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
   ]);
-  return { sources, faults };
+  return { sources, faults, warnings };
 }

@@ -51,6 +51,8 @@ export interface PluginEntry extends Pick<
   readonly reason: string;
   /** When the client would have summarised, as it was at the time. Null is never. */
   readonly summariser?: Readonly<Record<keyof Summariser, number | null>> | undefined;
+  /** For a client that stores no cut: each block's key and its pointer, or null for thinking, to repeat on every request. */
+  readonly edits?: readonly (readonly [string, string | null])[] | undefined;
 }
 
 /** An edit that the proxy repeats on every request that has its anchor, together with its parent's. */

@@ -44,14 +44,16 @@ function latestReadings(home: string): Reading[] {
 }
 
 /** Keeps it unless it only repeats what is known. The status line is given the same old figures at every redraw. */
-export function keepReading(home: string, reading: Reading, earlier?: readonly Reading[]): void {
+export function keepReading(home: string, reading: Reading): void {
   if (reading.windows.length === 0) return;
-  const known = (earlier ?? latestReadings(home)).filter(
-    ({ account }) => !reading.account || account === reading.account,
-  );
+  const known = latestReadings(home).filter(({ account }) => !reading.account || account === reading.account);
   const isFresh = reading.source === "plugin" || reading.source === "proxy";
   if (isNews(reading, known) || (isFresh && reading.at - (known.at(-1)?.at ?? 0) > REPEAT_MS))
     appendToJournal(readingsFile(home), READINGS, [reading], false);
+}
+
+export function keepReadings(home: string, readings: readonly Reading[]): void {
+  if (readings.length > 0) appendToJournal(readingsFile(home), READINGS, readings, false);
 }
 
 const learnedMeters = (home: string): Record<string, Meter | undefined> =>

@@ -1,0 +1,56 @@
+// Codex as a `Client`: one rollout for each session and each subagent.
+import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
+import { asString } from "../../base/json.ts";
+import { timeOf } from "../../base/time.ts";
+import { withFile } from "../../system/files.ts";
+import { fromLastLine } from "../../system/lines.ts";
+import type { Client } from "../client.ts";
+import { logClient } from "../logs/client.ts";
+import { timedUuid, timeInUuid } from "../logs/forking.ts";
+import { agentIn, codexHome, metaOf, rolloutFolders, rolloutId, rolloutsAround } from "./files.ts";
+import { readRollout } from "./rollout.ts";
+
+export const CODEX = { command: "codex", title: "Codex" };
+
+const agentOf = (file: string): ReturnType<typeof agentIn> => unlessFault(() => agentIn(metaOf(file)));
+
+export const codex: Client = {
+  name: "codex",
+  folders: () => rolloutFolders(),
+  depth: 5,
+  roleOf: (name) => (rolloutId(name) ? "session" : undefined),
+  isAgent: (file) => agentOf(file) !== undefined,
+  isPlain: (file) => !file.endsWith(".zst"),
+  nameOfCopy: (id, opening) =>
+    opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
+  // Ids begin with the time, and a subagent begins after its session.
+  relatedPaths: (file) =>
+    rolloutsAround(file).filter(
+      (each) => rolloutId(each) > rolloutId(file) && agentOf(each)?.session === rolloutId(file),
+    ),
+  describeAgent: (file) => ({
+    parent: rolloutsAround(file).find((each) => rolloutId(each) === agentOf(file)?.parent && agentOf(each)),
+  }),
+  folderOf: (file) => asString(metaOf(file).cwd),
+  lastActiveAt: (file) =>
+    withFile(file, (fd, size) =>
+      fromLastLine(fd, size, (line) => timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined),
+    ) ?? 0,
+  readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])],
+  ...logClient({
+    program: CODEX,
+    read: readRollout,
+    sessionId: rolloutId,
+    newId: timedUuid,
+    place: (id, folder) => ({
+      path: path.join(folder, `rollout-${timeInUuid(id).slice(0, 19).replaceAll(":", "-")}-${id}.jsonl`),
+    }),
+    // An archived session cannot be resumed.
+    folderFor: (_, beside) =>
+      beside && !beside.includes("archived_sessions")
+        ? path.dirname(beside)
+        : path.join(codexHome(), "sessions", ...new Date().toISOString().slice(0, 10).split("-")),
+    resumeArgs: (id) => ["resume", id],
+  }),
+};

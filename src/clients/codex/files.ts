@@ -1,0 +1,76 @@
+// Where Codex keeps its rollouts, and what the first line of one says.
+import os from "node:os";
+import path from "node:path";
+import { decompress } from "fzstd";
+import { LaganError } from "../../base/errors.ts";
+import { asString, parseJson, valueAt } from "../../base/json.ts";
+import { readWhole } from "../../system/files.ts";
+import { findFiles } from "../../system/find-files.ts";
+import { nativeOf, type Log, type Native } from "../logs/log.ts";
+import { firstRecord } from "../logs/records.ts";
+
+const ROLLOUT = /^rollout-.*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(?:\.zst)?$/i;
+const FOLDERS = ["sessions", "archived_sessions"];
+
+export const codexHome = (): string =>
+  path.resolve(process.env.CODEX_HOME || path.join(os.homedir(), ".codex"));
+export const rolloutFolders = (home = codexHome()): string[] => FOLDERS.map((name) => path.join(home, name));
+/** Empty for a file that is no rollout. */
+export const rolloutId = (file: string): string => ROLLOUT.exec(path.basename(file))?.[1] ?? "";
+
+/** Undefined for a file that is not compressed. */
+export function unpacked(file: string): Buffer | undefined {
+  if (!file.endsWith(".zst")) return undefined;
+  const packed = readWhole(file);
+  try {
+    return Buffer.from(decompress(packed));
+  } catch {
+    throw new LaganError(`Cannot read ${file}: it is not valid zstd.`);
+  }
+}
+
+/** Every rollout of the Codex home that holds this one. */
+export function rolloutsAround(file: string): string[] {
+  const home = /^(.*)[/\\](?:archived_)?sessions[/\\]/.exec(file)?.[1];
+  const folders = home === undefined ? [path.dirname(file)] : rolloutFolders(home);
+  return findFiles(folders, { depth: 3, skips: () => false, wanted: (name) => rolloutId(name) !== "" }).files;
+}
+
+/** All that lagan wants of a `session_meta` comes before the instructions, which are most of it. */
+export function beforeInstructions(line: string): string {
+  const at = line.indexOf(',"base_instructions":');
+  return at > 0 && /"type":"session_meta".*"id":.*"cwd":.*"source":/.test(line.slice(0, at))
+    ? `${line.slice(0, at)}}}`
+    : line;
+}
+
+const metas = new Map<string, Native>();
+
+/** A rollout's first line never changes. */
+export function metaOf(file: string): Native {
+  if (metas.has(file)) return metas.get(file)!;
+  const whole = unpacked(file);
+  const { payload } = whole
+    ? nativeOf(parseJson(whole.toString("utf8", 0, whole.indexOf(0x0a))))
+    : firstRecord(file, beforeInstructions);
+  const { id, session_id, parent_thread_id, cwd, source } = nativeOf(payload);
+  if (id !== undefined) metas.set(file, { id, session_id, parent_thread_id, cwd, source });
+  return metas.get(file) ?? {};
+}
+
+/** Undefined unless it is a subagent's. */
+export function agentIn({
+  id,
+  session_id,
+  parent_thread_id,
+  source,
+}: Native): (Log["agent"] & { parent: string }) | undefined {
+  const subagent = valueAt(source, ["subagent"]);
+  const spawn = nativeOf(valueAt(subagent, ["thread_spawn"]));
+  const parent = asString(spawn.parent_thread_id ?? parent_thread_id);
+  const session = (session_id !== id && asString(session_id)) || parent;
+  const type = asString(subagent) ?? asString(spawn.agent_role ?? nativeOf(subagent).other) ?? "subagent";
+  return subagent === undefined || session === undefined
+    ? undefined
+    : { session, type, parent: parent ?? session };
+}

@@ -1,0 +1,228 @@
+// Reads one of Codex's rollouts as a `Log`.
+import { asCount, asString, valueAt } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import { timeOf } from "../../base/time.ts";
+import { Warnings } from "../../base/warnings.ts";
+import { readWhole } from "../../system/files.ts";
+import type { Line } from "../../system/lines.ts";
+import {
+  forkNoteIn,
+  nativeOf,
+  nativesIn,
+  SUMMARY,
+  textPart,
+  type Log,
+  type Native,
+  type Piece,
+  type ReadOptions,
+  type Response,
+  type Stretch,
+} from "../logs/log.ts";
+import { eachRecord } from "../logs/records.ts";
+import { textIn } from "../passages.ts";
+import { copyOf, forkOf } from "./copies.ts";
+import { agentIn, rolloutId, rolloutsAround, unpacked } from "./files.ts";
+import { isFromModel, piecesOf } from "./items.ts";
+import { Accounts } from "./usage.ts";
+
+/** Records that are neither sent nor billed. */
+const PASSED_OVER =
+  /^(?:world_state|inter_agent_communication\w*|retained_context|security_risk_score|realtime_item)$/;
+const EVENTS = new Set(["token_count", "task_started", "thread_settings_applied", "thread_rolled_back"]);
+const HEAD = /^\{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
+const HEAD_BYTES = 140;
+const MOST_ANCESTORS = 100;
+
+class Rollout {
+  readonly accounts = new Accounts();
+  readonly records: Native[] = [];
+  readonly pieces: Piece[] = [];
+  readonly stretches: Stretch[] = [{ pieces: [], kept: 0 }];
+  readonly warnings: Warnings;
+  meta: Native | undefined;
+  title = "";
+  model = "";
+  activeAt = 0;
+  windowTokens: number | undefined;
+  readonly #file: string;
+  readonly #skim: boolean;
+  #tier: unknown;
+  #response: Response | undefined;
+  /** When the model was last given something to answer, and when the request under way began. */
+  #askedAt = 0;
+  #startedAt = 0;
+  /** An older fork opens with a copy of its parent's records, usage and all. */
+  #copying = false;
+  #ancestors = 0;
+
+  constructor(file: string, skim: boolean) {
+    [this.#file, this.#skim, this.warnings] = [file, skim, new Warnings(file)];
+  }
+
+  /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
+  readonly skips = ({ bytes }: Line): boolean => {
+    if (!this.#skim || bytes.at(-1) !== 0x7d) return false;
+    const [, type, kind = ""] = HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES)) ?? [];
+    if (type === "event_msg") return !EVENTS.has(kind);
+    if (type !== "response_item") return type !== undefined && PASSED_OVER.test(type);
+    if (kind === "reasoning" || kind.endsWith("_call")) this.#response ??= { model: this.model };
+    else if (kind === "message" && bytes.subarray(0, HEAD_BYTES * 2).includes('"role":"assistant"'))
+      this.#response ??= { model: this.model };
+    else if (kind === "message" ? this.title === "" : !kind.endsWith("_output")) return false;
+    else this.#askedAt = timeOf(bytes.toString("latin1", 14, 38)) || this.#askedAt;
+    if (this.#response) this.#startedAt ||= this.#askedAt;
+    return true;
+  };
+
+  #add(item: Native, at: number, line: number, into: Piece[][]): void {
+    const made = piecesOf(item);
+    if (!made)
+      this.warnings.once(
+        line,
+        `lagan does not know items of the type "${headline(String(item.type), 40)}"; they are left as they are`,
+      );
+    const own = isFromModel(item);
+    if (!own) this.#askedAt = at || this.#askedAt;
+    if (own && (!this.#response || (!this.#skim && !this.stretches.at(-1)!.pieces.at(-1)?.response)))
+      this.#response = { model: this.model };
+    if (own) this.#startedAt ||= this.#askedAt;
+    const first = made?.find(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result");
+    if (first && at > 0 && this.title === "")
+      this.title = headline(
+        textIn(made!.filter(({ role }) => role === first.role).map(({ part }) => part)),
+        120,
+      );
+    for (const each of this.#skim ? [] : (made ?? [])) {
+      const piece = {
+        ...each,
+        response: own ? this.#response : undefined,
+        opens: each === first,
+        at,
+        line: this.records.length,
+      };
+      for (const list of into) list.push(piece);
+    }
+  }
+
+  #compact({ replacement_history: history, message }: Native, at: number, line: number): void {
+    const [last, pieces] = [this.accounts.requests.at(-1), [] as Piece[]];
+    if (last && !this.#answered.has(last)) last.purpose = "compaction";
+    for (const item of nativesIn(history)) this.#add(item, 0, line, [pieces]);
+    const summary = { part: textPart(message), role: SUMMARY, at, line: this.records.length };
+    // Before it recorded the new history, the client kept the prompts and added the summary.
+    if (history === undefined)
+      pieces.push(...this.stretches.at(-1)!.pieces.filter(({ opens }) => opens), summary);
+    if (message) this.pieces.push(summary);
+    this.stretches.push({ pieces, kept: pieces.length, compactedAt: at });
+    this.#response = undefined;
+  }
+
+  readonly #answered = new Set<object>();
+
+  #bill(type: unknown, payload: Native, at: number, line: number, isOwn: boolean): void {
+    const place = `${rolloutId(this.#file)} ${line}`;
+    const about = {
+      model: this.model,
+      startedAt: this.#startedAt || this.#askedAt || at,
+      endedAt: at,
+      tier: this.#tier,
+      place,
+    };
+    const request =
+      type === "event_msg"
+        ? this.accounts.event(payload, about, isOwn)
+        : isOwn && this.accounts.record(payload, about);
+    if (!request) return;
+    if (this.#response) this.#answered.add((this.#response.request = request));
+    [this.#response, this.#startedAt] = [undefined, 0];
+  }
+
+  #begin(payload: Native): void {
+    this.meta = payload;
+    const { history_base: base, forked_from_id, subagent_history_start_ordinal } = payload;
+    this.#copying = forked_from_id !== undefined && !base && subagent_history_start_ordinal === undefined;
+    if (!this.#skim) this.#inherit(base);
+  }
+
+  /** A newer fork copies nothing, and names the stretch of its parent's file that it goes on from. */
+  #inherit(base: unknown): void {
+    const { thread_id: id, end_byte_offset: end } = nativeOf(base);
+    if (id === undefined) return;
+    const file = rolloutsAround(this.#file).find((each) => rolloutId(each) === id);
+    if (!file || ++this.#ancestors > MOST_ANCESTORS)
+      return this.warnings.add(
+        1,
+        "the session that it was forked from is gone, and with it the earlier history",
+      );
+    const bytes = (unpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
+    eachRecord(file, bytes, new Warnings(file), (record, line) =>
+      record.type !== "session_meta"
+        ? this.see(record, line, true)
+        : line === 1
+          ? this.#inherit(valueAt(record, ["payload", "history_base"]))
+          : undefined,
+    );
+  }
+
+  see(record: Native, line: number, inherited = false): void {
+    const [{ type, ordinal }, payload] = [record, nativeOf(record.payload)];
+    if (type === "session_meta" && this.meta) return;
+    if (!this.#skim) this.records.push(record);
+    if (type === "session_meta") return this.#begin(payload);
+    if (payload.type === "task_started" && String(payload.turn_id) > String(this.meta?.id))
+      this.#copying = false;
+    const isOwn =
+      !inherited &&
+      !this.#copying &&
+      !(asCount(ordinal) < asCount(this.meta?.subagent_history_start_ordinal));
+    const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
+    this.activeAt = Math.max(this.activeAt, at);
+    const live = this.stretches.at(-1)!.pieces;
+    if (type === "response_item") this.#add(payload, at, line, [this.pieces, live]);
+    else if (type === "compacted") this.#compact(payload, at, line);
+    else if (type === "turn_context") this.model = asString(payload.model) ?? this.model;
+    else if (type === "token_usage_record" || payload.type === "token_count")
+      this.#bill(type, payload, at, line, isOwn);
+    else if (payload.type === "task_started")
+      this.windowTokens = asCount(payload.model_context_window) || undefined;
+    else if (payload.type === "thread_settings_applied")
+      this.#tier = valueAt(payload, ["thread_settings", "service_tier"]);
+    else if (payload.type === "thread_rolled_back")
+      for (let left = asCount(payload.num_turns); left > 0 && live.length > 0; left--)
+        live.length = Math.max(
+          0,
+          live.findLastIndex(({ opens }) => opens),
+        );
+    else if (type !== "event_msg" && !PASSED_OVER.test(String(type)))
+      this.warnings.once(
+        line,
+        `lagan does not know records of the type "${headline(String(type), 40)}"; any usage in them is not counted`,
+      );
+  }
+}
+
+export function readRollout(file: string, { skim = false, bytes = unpacked(file) }: ReadOptions = {}): Log {
+  const rollout = new Rollout(file, skim);
+  eachRecord(file, bytes, rollout.warnings, (record, line) => rollout.see(record, line), rollout.skips);
+  const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =
+    rollout;
+  if (!meta) warnings.add(1, "the rollout does not say what session it is");
+  return {
+    file,
+    id: rolloutId(file) || (asString(meta?.id) ?? ""),
+    agent: agentIn(meta ?? {}),
+    project: asString(meta?.cwd) ?? "",
+    note: forkNoteIn(meta?.lagan),
+    title: headline(asString(valueAt(meta, ["lagan", "title"]) ?? meta?.agent_path) ?? title, 120),
+    model,
+    activeAt: activeAt || timeOf(meta?.timestamp) || 0,
+    windowTokens,
+    requests: accounts.requests,
+    readings: accounts.readings,
+    pieces,
+    stretches,
+    warnings: warnings.list(),
+    copyBefore: (prompt) => copyOf(records, prompt?.line),
+    forkText: (id, note, start) => forkOf(records, id, note, start),
+  };
+}

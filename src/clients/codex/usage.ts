@@ -1,0 +1,67 @@
+// What a rollout records of each request's bill and of the quota.
+import { asCount, asString } from "../../base/json.ts";
+import { fromCodex, isNews, type Reading } from "../../core/billing/readings.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
+import { nativeOf, type Native, type Request } from "../logs/log.ts";
+
+/** Its input count includes what was read and written. */
+function billedIn(raw: unknown): Pick<Request, "usage" | "thinkingTokens"> | undefined {
+  const {
+    input_tokens,
+    cached_input_tokens,
+    cache_write_input_tokens,
+    output_tokens,
+    reasoning_output_tokens,
+  } = nativeOf(raw);
+  const [read, write5m] = [asCount(cached_input_tokens), asCount(cache_write_input_tokens)];
+  const usage = {
+    input: Math.max(0, asCount(input_tokens) - read - write5m),
+    output: asCount(output_tokens),
+    write5m,
+    write1h: 0,
+    read,
+  };
+  return promptTokens(usage) + usage.output > 0
+    ? { usage, thinkingTokens: asCount(reasoning_output_tokens) || undefined }
+    : undefined;
+}
+
+export interface Circumstances extends Pick<Request, "model" | "startedAt" | "endedAt" | "tier"> {
+  /** Names the request if its record does not. */
+  readonly place: string;
+}
+
+export class Accounts {
+  readonly requests: Request[] = [];
+  readonly readings: Reading[] = [];
+  readonly #ids = new Set<string>();
+  #total = "";
+  /** A newer client writes a record for each request, and then the same figures in an event. */
+  #recorded = false;
+
+  #add(raw: unknown, id: string | undefined, { place, ...about }: Circumstances): Request | undefined {
+    const billed = billedIn(raw);
+    if (!billed) return undefined;
+    // A gateway can give every response one id.
+    const key = id && `${id} ${JSON.stringify(billed.usage)}`;
+    if (key && this.#ids.size === this.#ids.add(key).size) return undefined;
+    const isReused = id !== undefined && this.#ids.size === this.#ids.add(id).size;
+    return this.requests[this.requests.push({ id: !id || isReused ? place : id, ...about, ...billed }) - 1];
+  }
+
+  record({ usage, response_id, model }: Native, about: Circumstances): Request | undefined {
+    this.#recorded = true;
+    return this.#add(usage, asString(response_id), { ...about, model: asString(model) ?? about.model });
+  }
+
+  /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
+  event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
+    const windows = isOwn ? fromCodex(rate_limits) : [];
+    if (isNews({ windows }, this.readings.slice(-1)))
+      this.readings.push({ at: about.endedAt, source: "transcript", client: "codex", windows });
+    const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
+    const [before, now] = [this.#total, total ? JSON.stringify(total) : this.#total];
+    this.#total = now;
+    return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;
+  }
+}

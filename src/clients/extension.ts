@@ -1,0 +1,17 @@
+// A client that loads a module into its own process, and shows it each request's messages.
+import type { Program } from "../system/programs.ts";
+import type { Launch } from "./launcher.ts";
+import type { Native, Piece, Request } from "./logs/log.ts";
+
+export interface Extensible extends Program {
+  /** Where it finds one for every session. */
+  installedFile(): string;
+  /** Loads `index.js` of this folder, for one run. */
+  launch(folder: string, args: readonly string[]): Launch;
+  /** Of a message as the module is shown it. */
+  piecesOf(message: Native, line: number): Piece[] | undefined;
+  /** For a client that does not tell the module. */
+  fileOf?(sessionId: string): string;
+  /** For a client whose messages come without their usage. */
+  requestsIn?(file: string): readonly Request[];
+}

@@ -1,0 +1,177 @@
+// Forks and snapshots of a log. A fork makes pointers and folds nothing: each call keeps its result and its reasoning.
+import { createHash, randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { rawOf } from "../../base/json-spans.ts";
+import { textBytes } from "../../base/json-strings.ts";
+import { plural } from "../../base/text.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { nextRequestTokens } from "../../core/conversation/weights.ts";
+import { planCut, pointerFor } from "../../core/cut/cut.ts";
+import { TRANSCRIPT } from "../../store/content/snapshots.ts";
+import { contentOfMedia } from "../../system/content.ts";
+import { isFolder, localFolder, realPath } from "../../system/files.ts";
+import { launch, type Program } from "../../system/programs.ts";
+import { shellWord } from "../../system/shell-words.ts";
+import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
+import { cuttable, cutOut, writeEdits } from "./conversation.ts";
+import type { Log, ReadOptions } from "./log.ts";
+import { windowOf } from "./open.ts";
+
+/** What a client adds to its `Log` so that its sessions can be forked. */
+export interface Dialect {
+  readonly program: Program;
+  read(file: string, options?: ReadOptions): Log;
+  sessionId(file: string): string;
+  /** `hex` is 64 digits to draw on, and `at` a time for an id that holds one. */
+  newId(hex: string, at: number): string;
+  /** Where a fork with this id goes in a folder. */
+  place(id: string, folder: string, source: Log): Omit<Fork, "id" | "existed">;
+  /** Where the client looks for a project's sessions. `beside` is a session of its own, if that is on this machine. */
+  folderFor(project: string, beside: string | undefined): string;
+  resumeArgs(id: string, file: string): string[];
+}
+
+/** Version 7, as these clients' own ids are, so that it sorts after its source. */
+export function timedUuid(hex: string, at: number): string {
+  const time = (Math.floor(at) + 1 + (parseInt(hex.slice(-4), 16) % 1000)).toString(16).padStart(12, "0");
+  return (time + hex).replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, "$1-$2-7$3-8$4-$5");
+}
+
+export const timeInUuid = (id: string): string =>
+  new Date(parseInt(id.replace("-", "").slice(0, 12), 16)).toISOString();
+
+function* placesFor(
+  dialect: Dialect,
+  log: Log,
+  { options, advice }: ForkPlan,
+  out: string | undefined,
+): Generator<Fork, never> {
+  const folder = out ?? dialect.folderFor(log.project, log.file);
+  for (let attempt = 0; ; attempt++) {
+    const seed = JSON.stringify([log.id, log.pieces.length, log.activeAt, options, advice(""), attempt]);
+    const id = dialect.newId(createHash("sha256").update(seed).digest("hex"), log.activeAt);
+    const isNamed = out !== undefined && !isFolder(out);
+    const own = isNamed && dialect.sessionId(out);
+    const place = own
+      ? dialect.place(own, path.dirname(out), log)
+      : isNamed
+        ? { path: out }
+        : dialect.place(id, folder, log);
+    const earlier = unlessFault(() => dialect.read(place.path));
+    const existed = earlier !== undefined || fs.existsSync(place.path);
+    if (!existed || (earlier?.note && earlier.requests.length === 0))
+      yield { id: own || id, ...place, existed };
+    if (isNamed) throw new LaganError(`${out} already exists, and lagan never overwrites a file.`, "refused");
+  }
+}
+
+function snapshotOf(
+  dialect: Dialect,
+  whole: Log,
+  at: number | undefined,
+  models: ModelTable,
+): SnapshotSource {
+  const prompts = whole.pieces.filter(({ opens }) => opens);
+  if (at !== undefined && at > prompts.length)
+    throw new LaganError(
+      `--at ${at} is too far: the session has ${plural(prompts.length, "prompt")}.`,
+      "usage",
+    );
+  if (whole.pieces.length === 0) throw new LaganError(`${whole.file} holds no conversation.`);
+  const bytes = Buffer.from(whole.copyBefore(at === undefined ? undefined : prompts[at]));
+  const { facts, conversation, window, warnings } = windowOf(dialect.read(whole.file, { bytes }), models);
+  return {
+    facts: {
+      title: facts.title,
+      project: facts.project,
+      model: conversation.model.id,
+      tokens: window.totalTokens,
+      prompts: at ?? prompts.length,
+    },
+    warnings,
+    files: () => [{ path: TRANSCRIPT, file: whole.file, sizeBytes: bytes.length, bytes }],
+    see: () => undefined,
+    namedFiles: () => [],
+  };
+}
+
+export function forkingOf(dialect: Dialect, log: Log, models: ModelTable): Forking {
+  const source = windowOf(log, models);
+  const { conversation, window } = source;
+  const { pieces } = log.stretches.at(-1)!;
+  return {
+    source,
+    recallAdvice: (command) => (id) =>
+      `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`,
+    plan(chosen, advice) {
+      const options = { ...chosen, fold: undefined };
+      const [cut, tokensBefore] = [
+        planCut(cuttable(conversation, pieces), options, advice),
+        nextRequestTokens(conversation, window),
+      ];
+      return {
+        session: source,
+        options,
+        advice,
+        cut,
+        tokensBefore,
+        tokensAfter: tokensBefore - cut.freedTokens,
+      };
+    },
+    lineOf: (block) => pieces[block.source]!.line,
+    withWriter(plan, work) {
+      if (log.agent)
+        throw new LaganError(
+          `${log.id} is a subagent's session. Trim ${log.agent.session}, which it worked for.`,
+          "refused",
+        );
+      if (pieces.length === 0) return undefined;
+      return work({
+        contentOf(block) {
+          const content = cutOut(pieces, block);
+          return "text" in content
+            ? { kind: "text", bytes: textBytes(content.text) }
+            : contentOfMedia(Buffer.from(content.base64));
+        },
+        places: (out) => placesFor(dialect, log, plan, out),
+        write(fork, { ids }, start, write) {
+          const { replacements, droppedThinking } = plan.cut;
+          // The pieces keep their parts, and only the records change, so this can be done again for another fork.
+          writeEdits(pieces, [
+            ...replacements.map((each, i) => [each.block, pointerFor(each, ids[i]!, plan.advice)] as const),
+            ...droppedThinking.map((block) => [block, null] as const),
+          ]);
+          write(
+            rawOf(
+              log.forkText(
+                fork.id,
+                { v: 1, sourceId: log.id, tokens: plan.tokensAfter, prefixTokens: window.prefixTokens },
+                start,
+              ),
+            ),
+          );
+        },
+      });
+    },
+    resume(fork, project = log.project) {
+      const [args, cwd] = [
+        dialect.resumeArgs(fork?.id ?? log.id, fork?.path ?? log.file),
+        localFolder(project),
+      ];
+      const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
+      return {
+        command: move + [dialect.program.command, ...args].map(shellWord).join(" "),
+        launch: (more) => launch(dialect.program, [...args, ...more], { cwd }),
+      };
+    },
+    snapshotSource: (at) => snapshotOf(dialect, log, at, models),
+    sessionFolder: (project, _, sourcePath) =>
+      dialect.folderFor(project, (project === log.project && sourcePath) || undefined),
+    branchFiles(_, folder) {
+      const id = dialect.newId(randomBytes(32).toString("hex"), Date.now());
+      return { file: dialect.place(id, folder, log).path, sideFiles: [], notes: [] };
+    },
+  };
+}

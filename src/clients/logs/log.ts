@@ -1,0 +1,139 @@
+// A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
+import { asArray, asObject, type JsonObject } from "../../base/json.ts";
+import type { Reading } from "../../core/billing/readings.ts";
+import type { Usage } from "../../core/billing/usage.ts";
+import type { TextRole } from "../../core/conversation/content.ts";
+import type { BranchStart } from "../forking.ts";
+
+/** A client's own record, which a cut changes in place. */
+export type Native = Record<string, unknown>;
+export const nativeOf = (value: unknown): Native => asObject(value) ?? {};
+export const nativesIn = (list: unknown): Native[] => asArray(list).map(nativeOf);
+
+export interface Request {
+  /** The same in every copy of the session. */
+  readonly id: string;
+  readonly model: string;
+  /** Epoch milliseconds. */
+  readonly startedAt: number;
+  readonly endedAt: number;
+  readonly usage: Usage;
+  readonly thinkingTokens?: number | undefined;
+  readonly tier?: unknown;
+  /** Set unless it is a step of the conversation. */
+  purpose?: "compaction" | "side call" | undefined;
+}
+
+/** What a response's pieces share. */
+export interface Response {
+  /** Undefined if nothing was billed for it here. */
+  request?: Request | undefined;
+  readonly model: string;
+}
+
+/** One part of a message. */
+export interface Piece {
+  readonly part: JsonObject;
+  /** What it is, if it is plain text or media. */
+  readonly role: TextRole;
+  /** Set for what the model wrote. */
+  readonly response?: Response | undefined;
+  /** It is where a prompt begins. */
+  readonly opens?: boolean;
+  /** Zero for history that was taken over from another session. */
+  readonly at: number;
+  /** Which of the log's records holds it, from 1. */
+  readonly line: number;
+  /** Writes a changed part back into the client's record. Undefined removes it, which happens only to thinking. */
+  readonly put?: (part: JsonObject | undefined) => void;
+}
+
+/** The conversation between two compactions. */
+export interface Stretch {
+  readonly pieces: Piece[];
+  /** This many at the start were kept through the compaction, so their bills are for another window. */
+  readonly kept: number;
+  readonly compactedAt?: number;
+}
+
+/** What a fork says of itself, in place of the usage that it leaves out. */
+export interface ForkNote {
+  readonly v: 1;
+  readonly sourceId: string;
+  readonly tokens: number;
+  readonly prefixTokens: number;
+}
+
+export function forkNoteIn(value: unknown): ForkNote | undefined {
+  const { sourceId, tokens, prefixTokens } = nativeOf(value);
+  const isNote =
+    typeof sourceId === "string" && typeof tokens === "number" && typeof prefixTokens === "number";
+  return isNote ? { v: 1, sourceId, tokens, prefixTokens } : undefined;
+}
+
+export interface Log {
+  readonly file: string;
+  readonly id: string;
+  /** For a subagent: the session that it works for, and its type. */
+  readonly agent?: { readonly session: string; readonly type: string } | undefined;
+  readonly title: string;
+  readonly project: string;
+  readonly model: string;
+  readonly activeAt: number;
+  readonly note?: ForkNote | undefined;
+  /** The window at which the client summarises, less its margin, if the log says. */
+  readonly windowTokens?: number | undefined;
+  /** Every request that this session itself was billed, on any branch. */
+  readonly requests: readonly Request[];
+  /** Everything in it, in order, whether or not the model still gets it. */
+  readonly pieces: readonly Piece[];
+  /** The last is the present one. */
+  readonly stretches: readonly Stretch[];
+  readonly readings?: readonly Reading[];
+  readonly warnings: readonly string[];
+  /** A copy that stands alone, and ends before that prompt. */
+  copyBefore(prompt: Piece | undefined): string;
+  /** A new session with no usage, of the records as they now are. */
+  forkText(id: string, note: ForkNote, start: BranchStart | undefined): string;
+}
+
+export interface ReadOptions {
+  /** Only the requests and the facts are wanted. */
+  readonly skim?: boolean;
+  /** In place of the file's. */
+  readonly bytes?: Buffer | undefined;
+}
+
+export const PROMPT: TextRole = { kind: "prompt" };
+export const REPLY: TextRole = { kind: "reply" };
+export const SUMMARY: TextRole = { kind: "summary" };
+export const note = (label: string): TextRole => ({ kind: "injected", label });
+
+export const textPart = (text: unknown): JsonObject => ({
+  type: "text",
+  text: typeof text === "string" ? text : "",
+});
+export const imagePart = (base64: unknown): JsonObject => ({
+  type: "image",
+  source: { type: "base64", data: base64 },
+});
+export const base64In = (url: unknown): string | undefined =>
+  /^data:[^,]*;base64,([^]*)/.exec(String(url))?.[1];
+
+/** Lays a cut's pointers over a client's own list of texts and images, which has the same order. */
+export function withPointers(own: unknown, edited: unknown, textType = "text"): Native[] {
+  const parts = nativesIn(edited);
+  return nativesIn(own).map((entry, i) => {
+    const { text } = parts[i] ?? {};
+    return typeof text !== "string" || text === entry.text ? entry : { type: textType, text };
+  });
+}
+
+/** A message may not be empty. */
+export function without(list: unknown, entry: Native): Native[] {
+  const rest = nativesIn(list).filter((each) => each !== entry);
+  return rest.length > 0 ? rest : [{ type: "text", text: "[lagan: thinking left out]" }];
+}
+
+export const linesOf = (records: readonly object[]): string =>
+  records.map((record) => `${JSON.stringify(record)}\n`).join("");

@@ -1,0 +1,93 @@
+// opencode as a `Client`. Its sessions are rows of one database, which only opencode itself ever writes.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { attempt, localFolder, readWhole } from "../../system/files.ts";
+import { ask } from "../../system/programs.ts";
+import type { Client, FileState } from "../client.ts";
+import { logClient } from "../logs/client.ts";
+import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
+import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
+
+export const OPENCODE = { command: "opencode", title: "opencode" };
+
+export const configFolder = (): string =>
+  path.join(process.env.XDG_CONFIG_HOME || path.join(os.homedir(), ".config"), "opencode");
+export const isSecondVersion = (): boolean => !/(?:^|[ v])1\./.test(ask(OPENCODE, ["--version"]));
+
+const listed = (file: string): Listed | undefined => {
+  const database = databaseOf(file);
+  return database === undefined ? undefined : sessionsIn(database).get(opencodeId(file));
+};
+
+function stateOf(file: string): FileState {
+  const state = databaseOf(file) ? listed(file) : attempt(`read ${file}`, () => fs.statSync(file));
+  if (state) return state;
+  throw new LaganError(`Cannot read ${file}: there is no such session.`);
+}
+
+const parentOf = (file: string): string | undefined =>
+  unlessFault(() => (databaseOf(file) ? listed(file)?.parent : readOpencodeSession(file).agent?.session));
+
+const contents = (database: string): string[] =>
+  Array.from(sessionsIn(database).keys(), (id) => `${database}#${id}`);
+
+function importInto(database: string, exported: string): void {
+  const isSecond = !readWhole(exported).includes('"parts":[');
+  if (isSecond !== isSecondVersion())
+    throw new LaganError(
+      `The session is in the form of opencode ${isSecond ? 2 : 1}.x, and the one on the PATH is not. Open it there once, or pass --out.`,
+      "refused",
+    );
+  const cwd = localFolder(readOpencodeSession(exported).project);
+  const args = isSecond ? ["session", "import", "--standalone", exported] : ["import", exported];
+  ask(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
+}
+
+export const opencode: Client = {
+  name: "opencode",
+  folders: databases,
+  depth: 3,
+  roleOf: (name) =>
+    isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
+  contents,
+  stateOf,
+  isAgent: (file) => parentOf(file) !== undefined,
+  isPlain: (file) => databaseOf(file) === undefined,
+  nameOfCopy: (id, opening) =>
+    opening.startsWith('{"info":') ? `${id.startsWith("ses_") ? id : "ses_copy"}.json` : undefined,
+  relatedPaths(file) {
+    const database = databaseOf(file);
+    return (database ? contents(database) : []).filter(
+      (each) => parentOf(each) && rootOf(each, parentOf(each)!) === opencodeId(file),
+    );
+  },
+  describeAgent(file) {
+    const parent = `${databaseOf(file)}#${parentOf(file)}`;
+    return { parent: parentOf(parent) && parent };
+  },
+  folderOf: (file) => listed(file)?.folder ?? readOpencodeSession(file).project,
+  ...logClient(
+    {
+      program: OPENCODE,
+      read: readOpencodeSession,
+      sessionId: opencodeId,
+      // Its ids begin with a time that counts down.
+      newId: (hex, at) =>
+        `ses_${(~(BigInt(Math.floor(at)) * 4096n + BigInt(`0x${hex.slice(-3)}`)) & 0xffffffffffffn).toString(16).padStart(12, "0")}${hex.slice(0, 14)}`,
+      // In a database's folder a fork goes into that database, and anywhere else it is an export.
+      place(id, folder, source) {
+        const own = databaseOf(source.file) ?? usualDatabase();
+        const database = [own, path.join(folder, "opencode.db")].find(
+          (each) => path.dirname(each) === folder && (each === own || fs.existsSync(each)),
+        );
+        if (database === undefined) return { path: path.join(folder, `${id}.json`) };
+        return { path: `${database}#${id}`, install: (exported) => importInto(database, exported) };
+      },
+      folderFor: (_, beside) => path.dirname(beside ?? usualDatabase()),
+      resumeArgs: (id) => ["-s", id],
+    },
+    stateOf,
+  ),
+};

@@ -1,0 +1,33 @@
+// How opencode loads a plugin.
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { asArray, valueAt, withValueAt } from "../../base/json.ts";
+import { parseHandEdited } from "../../system/hand-edited.ts";
+import type { Extensible } from "../extension.ts";
+import { configFolder, isSecondVersion, OPENCODE } from "./client.ts";
+import { usualDatabase } from "./database.ts";
+import { CONTENT } from "./launcher.ts";
+import { piecesOf } from "./messages.ts";
+import { readOpencodeSession } from "./session.ts";
+
+/** 2.x otherwise works through a background service, which has an environment of its own. */
+function standalone(args: readonly string[]): readonly string[] {
+  if (args.includes("--standalone") || !isSecondVersion()) return args;
+  return args.toSpliced(args[0] === "run" ? 1 : 0, 0, "--standalone");
+}
+
+export const opencodeExtension: Extensible = {
+  ...OPENCODE,
+  installedFile: () => path.join(configFolder(), "plugins", "lagan.js"),
+  launch(folder, args) {
+    const own = parseHandEdited(CONTENT, Buffer.from(process.env[CONTENT] ?? "")).value;
+    const plugins = [...asArray(valueAt(own, ["plugin"])), pathToFileURL(folder).href];
+    return {
+      args: standalone(args),
+      env: { [CONTENT]: JSON.stringify(withValueAt(own, ["plugin"], plugins)) },
+    };
+  },
+  piecesOf,
+  fileOf: (id) => `${usualDatabase()}#${id}`,
+  requestsIn: (file) => readOpencodeSession(file, { skim: true }).requests,
+};

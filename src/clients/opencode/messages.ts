@@ -1,0 +1,167 @@
+// opencode's messages as pieces: those that 1.x and 2.x store, and those that 2.x shows a plugin.
+import { asCount, asString, valueAt, type JsonObject } from "../../base/json.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
+import {
+  base64In,
+  imagePart,
+  nativeOf,
+  nativesIn,
+  note,
+  PROMPT,
+  REPLY,
+  SUMMARY,
+  textPart,
+  withPointers,
+  without,
+  type Native,
+  type Piece,
+  type Request,
+} from "../logs/log.ts";
+
+type Made = Pick<Piece, "part" | "role" | "put">;
+
+/** What the client sends in place of a result that it has cleared. */
+const CLEARED = "[Old tool result content cleared]";
+/** Kinds of 2.x row that are never sent. */
+const UNSENT = /-switched$|^(?:idle|system|instructions)$/;
+
+export const infoOf = (message: Native): Native => nativeOf(message.info ?? message);
+export const modelOf = (info: Native): string | undefined =>
+  asString(info.modelID ?? valueAt(info, ["model", "id"]) ?? valueAt(info, ["model", "modelID"]));
+export const createdAt = (message: Native): number => asCount(valueAt(infoOf(message), ["time", "created"]));
+export const isSummary = (message: Native): boolean =>
+  message.info
+    ? infoOf(message).summary === true && Boolean(infoOf(message).finish) && !infoOf(message).error
+    : message.type === "compaction" && Boolean(message.summary);
+
+/** Undefined if nothing was billed. A fork copies a request under a new id, so its time and figures name it. */
+export function requestIn(message: Native, latestModel: string): Request | undefined {
+  const info = infoOf(message);
+  const { input, output, reasoning, total, cache } = nativeOf(info.tokens);
+  const [read, write5m] = [asCount(nativeOf(cache).read), asCount(nativeOf(cache).write)];
+  const stated = { input: asCount(input), output: asCount(output), read, write5m, write1h: 0 };
+  // Up to 1.3.13 the output included the reasoning.
+  const usage =
+    asCount(total) === promptTokens(stated) + stated.output
+      ? stated
+      : { ...stated, output: stated.output + asCount(reasoning) };
+  if (promptTokens(usage) + usage.output === 0) return undefined;
+  const [model, startedAt] = [modelOf(info) ?? latestModel, createdAt(message)];
+  return {
+    id: `opencode ${startedAt} ${model} ${Object.values(usage).join()}`,
+    model,
+    startedAt,
+    endedAt: asCount(valueAt(info, ["time", "completed"])) || startedAt,
+    usage,
+    thinkingTokens: asCount(reasoning) || undefined,
+    purpose: info.summary === true || message.type === "compaction" ? "compaction" : undefined,
+  };
+}
+
+function contentPart(entry: Native): JsonObject {
+  const data = base64In(entry.url ?? entry.uri);
+  return typeof entry.text === "string" ? textPart(entry.text) : data ? imagePart(data) : { type: "file" };
+}
+
+function callOf(id: unknown, name: unknown, holder: Native): Made {
+  return {
+    part: { type: "tool_use", id, name, input: holder.input },
+    role: REPLY,
+    put: (cut) => void (holder.input = cut?.input),
+  };
+}
+
+/** The result is `holder[key]`: a text, or a list of texts and files. */
+function resultOf(id: unknown, holder: Native, key: string, is_error: boolean): Made {
+  const own = holder[key];
+  const isText = typeof own === "string";
+  const content = isText
+    ? own
+    : Array.isArray(own)
+      ? nativesIn(own).map(contentPart)
+      : (JSON.stringify(own) ?? "");
+  const put: Made["put"] = (cut) =>
+    void (holder[key] = isText ? cut?.content : withPointers(own, cut?.content));
+  return {
+    part: { type: "tool_result", tool_use_id: id, content, is_error },
+    role: PROMPT,
+    put: isText || Array.isArray(own) ? put : undefined,
+  };
+}
+
+function storedResult(id: unknown, state: Native): Made {
+  const failed = state.status === "error" || asCount(valueAt(state, ["metadata", "exit"])) > 0;
+  if (valueAt(state, ["time", "compacted"])) return resultOf(id, { output: CLEARED }, "output", false);
+  return resultOf(
+    id,
+    state,
+    ["output", "content", "error"].find((key) => state[key] !== undefined) ?? "",
+    failed,
+  );
+}
+
+/** Undefined for a kind of message that lagan does not know. */
+export function piecesOf(message: Native, line: number): Piece[] | undefined {
+  const info = infoOf(message);
+  const [kind, where, list] = [
+    info.role ?? message.type,
+    { at: createdAt(message), line },
+    message.info ? "parts" : "content",
+  ];
+  const entries = nativesIn(message[list]);
+  if (isSummary(message))
+    return [
+      {
+        part: textPart(
+          message.summary ?? entries.map(({ type, text }) => (type === "text" ? text : "")).join(""),
+        ),
+        role: SUMMARY,
+        ...where,
+      },
+    ];
+  if (kind === "user") {
+    const said =
+      typeof message.text === "string"
+        ? [{ type: "text", text: message.text }, ...nativesIn(message.files)]
+        : entries;
+    const sent = said.filter((entry) => !entry.ignored && contentPart(entry).type !== "file");
+    const first = sent.find(({ synthetic }) => !synthetic);
+    return sent.map((entry) => ({
+      part: contentPart(entry),
+      role: entry.synthetic ? note("attached file") : PROMPT,
+      opens: entry === first,
+      ...where,
+    }));
+  }
+  if (kind === "tool")
+    return entries.map(({ id, result }) => ({
+      ...resultOf(id, nativeOf(result), "value", nativeOf(result).type === "error"),
+      ...where,
+    }));
+  if (kind === "compaction" || UNSENT.test(String(kind))) return [];
+  if (kind !== "assistant") {
+    const text = asString(message.text ?? message.output);
+    return text === undefined ? undefined : [{ part: textPart(text), role: note(String(kind)), ...where }];
+  }
+  const response = { model: modelOf(info) ?? "", request: requestIn(message, "") };
+  const results: Made[] = [];
+  const made = entries.flatMap((entry): Made[] => {
+    const { type, text, callID = entry.id, tool = entry.name } = entry;
+    if (type === "text") return [{ part: textPart(text), role: REPLY }];
+    if (type === "tool-call") return [callOf(callID, tool, entry)];
+    if (type === "tool") results.push(storedResult(callID, nativeOf(entry.state)));
+    if (type === "tool") return [callOf(callID, tool, nativeOf(entry.state))];
+    const part = {
+      type: "thinking",
+      thinking: text,
+      seal: [entry.metadata, entry.native, entry.providerMetadata],
+    };
+    return type === "reasoning"
+      ? [{ part, role: REPLY, put: () => void (message[list] = without(message[list], entry)) }]
+      : [];
+  });
+  return [
+    ...made.map((each) => ({ ...each, response, ...where })),
+    ...results.map((each) => ({ ...each, ...where })),
+  ];
+}

@@ -1,0 +1,99 @@
+// Reads one of opencode's sessions as a `Log`, from its database or from an export.
+import { LaganError } from "../../base/errors.ts";
+import { asString, parseJson, valueAt } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import { Warnings } from "../../base/warnings.ts";
+import { readWhole } from "../../system/files.ts";
+import {
+  forkNoteIn,
+  nativeOf,
+  nativesIn,
+  type Log,
+  type Native,
+  type Piece,
+  type ReadOptions,
+  type Request,
+  type Stretch,
+} from "../logs/log.ts";
+import { forkOf } from "./copies.ts";
+import { databaseOf, exportOf, sessionsIn, type Export } from "./database.ts";
+import { createdAt, infoOf, isSummary, modelOf, piecesOf, requestIn } from "./messages.ts";
+
+/** Empty for a path that is neither a session in a database nor an export. */
+export const opencodeId = (file: string): string =>
+  /(?:#|^|[/\\])(ses_\w+)(?:\.json)?$/.exec(file)?.[1] ?? "";
+
+function load(file: string, { bytes, skim = false }: ReadOptions): Export {
+  const database = databaseOf(file);
+  if (database && !bytes) return exportOf(database, opencodeId(file), skim);
+  const { info, messages } = nativeOf(parseJson((bytes ?? readWhole(file)).toString().trim()));
+  if (!info || !Array.isArray(messages))
+    throw new LaganError(`Cannot read ${file}: it is not an export of opencode's.`);
+  return { info: nativeOf(info), messages: nativesIn(messages) };
+}
+
+/** The session at the top of a subagent's line. */
+export function rootOf(file: string, parent: string): string {
+  const database = databaseOf(file);
+  const line = new Set([parent]);
+  for (const id of line) line.add((database && sessionsIn(database).get(id)?.parent) || id);
+  return [...line].at(-1)!;
+}
+
+/** A compaction that 2.x copied from 1.x has lost its tokens, so of two rows with one id the 1.x row counts. */
+function requestsIn({ messages, twin = [] }: Export): Request[] {
+  const both = [...messages, ...twin].toSorted((a, b) => Number(Boolean(a.info)) - Number(Boolean(b.info)));
+  const rows = [...new Map(both.map((message) => [infoOf(message).id, message])).values()];
+  let model = "";
+  return rows
+    .toSorted((a, b) => createdAt(a) - createdAt(b))
+    .flatMap((message) => requestIn(message, (model = modelOf(infoOf(message)) ?? model)) ?? []);
+}
+
+function stretchesOf(messages: readonly Native[], made: readonly Piece[][]): Stretch[] {
+  const stretches: Stretch[] = [{ pieces: [], kept: 0 }];
+  for (const [i, message] of messages.entries()) {
+    if (!isSummary(message)) {
+      stretches.at(-1)!.pieces.push(...made[i]!);
+      continue;
+    }
+    const tail = nativesIn(messages[i - 1]?.parts).find(({ type }) => type === "compaction")?.tail_start_id;
+    const from = tail === undefined ? -1 : messages.findIndex((each) => infoOf(each).id === tail);
+    const pieces = [...made[i]!, ...made.slice(from < 0 ? i : from, i).flat()];
+    stretches.push({ pieces, kept: pieces.length, compactedAt: createdAt(message) });
+  }
+  return stretches;
+}
+
+export function readOpencodeSession(file: string, options: ReadOptions = {}): Log {
+  const [session, warnings] = [load(file, options), new Warnings(file)];
+  const { info, messages } = session;
+  const made = messages.map((message, i) => {
+    const pieces = piecesOf(message, i + 1);
+    if (!pieces)
+      warnings.once(
+        i + 1,
+        `lagan does not know messages of the type "${headline(String(message.type ?? infoOf(message).role), 40)}"; they are left as they are`,
+      );
+    return pieces ?? [];
+  });
+  const [parent, infos] = [asString(info.parentID), messages.map(infoOf)];
+  const type = asString(infos.find(({ agent }) => agent)?.agent) ?? "subagent";
+  const requests = requestsIn(session);
+  return {
+    file,
+    id: opencodeId(file) || String(info.id),
+    agent: parent === undefined ? undefined : { session: rootOf(file, parent), type },
+    title: headline(asString(info.title) ?? "", 120),
+    project: asString(info.directory ?? valueAt(info, ["location", "directory"])) ?? "",
+    note: forkNoteIn(valueAt(info, ["metadata", "lagan"])),
+    model: infos.map(modelOf).findLast(Boolean) ?? "",
+    activeAt: Math.max(createdAt(messages.at(-1) ?? {}), requests.at(-1)?.endedAt ?? 0),
+    requests,
+    pieces: made.flat(),
+    stretches: stretchesOf(messages, made),
+    warnings: warnings.list(),
+    copyBefore: (prompt) => JSON.stringify({ info, messages: messages.slice(0, prompt && prompt.line - 1) }),
+    forkText: (id, note, start) => forkOf(session, id, note, start),
+  };
+}

@@ -1,0 +1,43 @@
+// pi as a `Client`: one file for each session, in a folder for each project.
+import os from "node:os";
+import path from "node:path";
+import { asString } from "../../base/json.ts";
+import { absolutePath } from "../../store/home.ts";
+import type { Client } from "../client.ts";
+import { logClient } from "../logs/client.ts";
+import { timedUuid, timeInUuid } from "../logs/forking.ts";
+import { firstRecord } from "../logs/records.ts";
+import { piSessionId, readPiSession } from "./session.ts";
+
+export const PI = { command: "pi", title: "pi" };
+
+export const piHome = (): string =>
+  absolutePath(process.env.PI_CODING_AGENT_DIR || path.join(os.homedir(), ".pi", "agent"));
+/** It holds every project's sessions, with no folder for each. */
+const flatFolder = (): string | undefined =>
+  process.env.PI_CODING_AGENT_SESSION_DIR && absolutePath(process.env.PI_CODING_AGENT_SESSION_DIR);
+
+export const pi: Client = {
+  name: "pi",
+  folders: () => [path.join(piHome(), "sessions"), flatFolder() || []].flat(),
+  depth: 3,
+  roleOf: (name) => (piSessionId(name) ? "session" : undefined),
+  nameOfCopy: (id, opening) =>
+    opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
+  folderOf: (file) => asString(firstRecord(file).cwd),
+  ...logClient({
+    program: PI,
+    read: readPiSession,
+    sessionId: piSessionId,
+    newId: timedUuid,
+    place: (id, folder) => ({
+      path: path.join(folder, `${timeInUuid(id).replace(/[:.]/g, "-")}_${id}.jsonl`),
+    }),
+    folderFor: (project, beside) =>
+      beside
+        ? path.dirname(beside)
+        : flatFolder() ||
+          path.join(piHome(), "sessions", `--${project.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
+    resumeArgs: (_, file) => ["--session", file],
+  }),
+};

@@ -1,0 +1,13 @@
+// How pi loads an extension.
+import path from "node:path";
+import { asCount } from "../../base/json.ts";
+import type { Extensible } from "../extension.ts";
+import { PI, piHome } from "./client.ts";
+import { piecesOf } from "./messages.ts";
+
+export const piExtension: Extensible = {
+  ...PI,
+  installedFile: () => path.join(piHome(), "extensions", "lagan.js"),
+  launch: (folder, args) => ({ args: ["-e", path.join(folder, "index.js"), ...args], env: {} }),
+  piecesOf: (message, line) => piecesOf(message, message, { at: asCount(message.timestamp), line }),
+};

@@ -1,0 +1,171 @@
+// Reads one of pi's session files as a `Log`. Its entries form a tree, of which the last entry's path is sent.
+import path from "node:path";
+import { asCount, asObject, asString, valueAt } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import { timeOf } from "../../base/time.ts";
+import { Warnings } from "../../base/warnings.ts";
+import type { BranchStart } from "../forking.ts";
+import { timeInUuid } from "../logs/forking.ts";
+import {
+  forkNoteIn,
+  linesOf,
+  nativeOf,
+  type ForkNote,
+  type Log,
+  type Native,
+  type Piece,
+  type ReadOptions,
+  type Request,
+  type Stretch,
+} from "../logs/log.ts";
+import { eachRecord } from "../logs/records.ts";
+import { textIn } from "../passages.ts";
+import { piecesOf, requestIn } from "./messages.ts";
+
+const LATEST_VERSION = 3;
+const ROLES: Readonly<Record<string, string>> = {
+  compaction: "compactionSummary",
+  branch_summary: "branchSummary",
+  custom_message: "custom",
+};
+const UNSENT =
+  /^(?:session|session_info|model_change|thinking_level_change|usage|custom|label|context_edit)$/;
+
+/** Empty for a file that is not named as pi's are. */
+export const piSessionId = (file: string): string =>
+  /^\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl$/.exec(path.basename(file))?.[1] ?? "";
+
+const messageIn = (entry: Native): Native =>
+  entry.type === "message" ? nativeOf(entry.message) : { ...entry, role: ROLES[String(entry.type)] };
+
+/** The first format has no ids, and one line of descent. */
+function pathOf(entries: readonly Native[]): Native[] {
+  const byId = new Map(entries.slice(1).map((entry) => [entry.id, entry]));
+  if (entries.at(-1)?.parentId === undefined) return entries.slice(1);
+  const found = new Set<Native>();
+  for (let entry = entries.at(-1); entry && !found.has(entry); entry = byId.get(entry.parentId))
+    found.add(entry);
+  return [...found].toReversed();
+}
+
+function stretchesOf(
+  entries: readonly Native[],
+  piecesIn: (entry: Native, holder?: Native) => Piece[],
+): Stretch[] {
+  const line = pathOf(entries);
+  const edits = new Map(
+    line.flatMap(({ type, targetId, replacement }) =>
+      type === "context_edit" ? [[targetId, replacement] as const] : [],
+    ),
+  );
+  const sent = (entry: Native): Piece[] =>
+    edits.get(entry.id) === null ? [] : piecesIn(entry, asObject(edits.get(entry.id)));
+  const stretches: Stretch[] = [{ pieces: [], kept: 0 }];
+  for (const [i, entry] of line.entries()) {
+    if (entry.type !== "compaction") {
+      stretches.at(-1)!.pieces.push(...sent(entry));
+      continue;
+    }
+    const { firstKeptEntryId: id, firstKeptEntryIndex: index, timestamp } = entry;
+    const from = line.findIndex((each) =>
+      id === undefined ? each === entries[asCount(index)] : each.id === id,
+    );
+    const pieces = [
+      entry,
+      ...line.slice(from < 0 ? i : from, i).filter(({ type }) => type !== "compaction"),
+    ].flatMap(sent);
+    stretches.push({ pieces, kept: pieces.length, compactedAt: timeOf(timestamp) || 0 });
+  }
+  return stretches;
+}
+
+function forkOf(
+  file: string,
+  [header, ...entries]: readonly Native[],
+  id: string,
+  note: ForkNote,
+  start: BranchStart | undefined,
+): string {
+  const timestamp = timeInUuid(id);
+  const zero = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  const unbilled = (holder: Native): Native =>
+    holder.usage ? { ...holder, usage: { ...zero, totalTokens: 0, cost: { ...zero, total: 0 } } } : holder;
+  const records = entries.map((entry) =>
+    entry.type === "message" ? { ...entry, message: unbilled(nativeOf(entry.message)) } : unbilled(entry),
+  );
+  const append = (entry: Native): void => {
+    const link =
+      header?.version === undefined
+        ? {}
+        : { id: id.slice(-7) + (records.length % 10), parentId: records.at(-1)?.id ?? null };
+    records.push({ ...entry, ...link, timestamp });
+  };
+  if (start) append({ type: "session_info", name: start.name });
+  if (start?.closing)
+    append({
+      type: "message",
+      message: { role: "user", content: start.closing, timestamp: Date.parse(timestamp) },
+    });
+  return linesOf([
+    { ...header, id, timestamp, ...(start ? { cwd: start.cwd } : { parentSession: file }), lagan: note },
+    ...records,
+  ]);
+}
+
+export function readPiSession(file: string, { bytes }: ReadOptions = {}): Log {
+  const [warnings, entries, requests, pieces] = [
+    new Warnings(file),
+    [] as Native[],
+    [] as Request[],
+    [] as Piece[],
+  ];
+  const numbers = new Map<Native, number>();
+  const piecesIn = (entry: Native, holder?: Native): Piece[] | undefined => {
+    if (UNSENT.test(String(entry.type))) return [];
+    const message = messageIn(entry);
+    return piecesOf(message, holder ?? message, {
+      at: timeOf(entry.timestamp) || 0,
+      line: numbers.get(entry)!,
+    });
+  };
+  let [model, name, activeAt] = ["", "", 0];
+  eachRecord(file, bytes, warnings, (entry, line) => {
+    numbers.set(entry, entries.push(entry));
+    const [message, made, at] = [messageIn(entry), piecesIn(entry), timeOf(entry.timestamp) || 0];
+    if (!made)
+      warnings.once(
+        line,
+        `lagan does not know entries of the type "${headline(String(message.role ?? entry.type), 40)}"; they are left as they are`,
+      );
+    pieces.push(...(made ?? []));
+    activeAt = Math.max(activeAt, at);
+    if (entry.type === "session_info") name = asString(entry.name) ?? name;
+    model = asString(message.role === "assistant" ? message.model : entry.modelId) ?? model;
+    const request = requestIn(message, model, at);
+    if (request && message.role !== "assistant")
+      request.purpose = entry.type === "compaction" ? "compaction" : "side call";
+    if (request) requests.push(request);
+  });
+  const [header = {}] = entries;
+  if (header.type !== "session") warnings.add(1, "the file does not say what session it is");
+  if (asCount(header.version) > LATEST_VERSION)
+    warnings.add(
+      1,
+      `its format ${asCount(header.version)} is newer than lagan knows, so its figures may be short`,
+    );
+  return {
+    file,
+    id: piSessionId(file) || (asString(header.id) ?? ""),
+    title: headline(name || textIn([pieces.find(({ opens }) => opens)?.part]), 120),
+    project: asString(header.cwd) ?? "",
+    note: forkNoteIn(valueAt(header, ["lagan"])),
+    model,
+    activeAt,
+    requests,
+    pieces,
+    stretches: stretchesOf(entries, (entry, holder) => piecesIn(entry, holder) ?? []),
+    warnings: warnings.list(),
+    copyBefore: (prompt) => linesOf(entries.slice(0, prompt && prompt.line - 1)),
+    forkText: (id, note, start) => forkOf(file, entries, id, note, start),
+  };
+}

@@ -1,0 +1,90 @@
+// What the modules for pi and opencode share. They run in the client's process, and leave all work to the helper.
+import { execFile } from "node:child_process";
+import fs from "node:fs";
+import { asCount, asString, eachString, type JsonObject } from "../../base/json.ts";
+import type { Setup } from "../../clients/claude-code/plugin-setup.ts";
+import { isJustAPointer } from "../../core/cut/pointer.ts";
+import type { MessageChange, Operations } from "../contract.ts";
+
+/** lagan writes this above the module. */
+declare const LAGAN_SETUP: Setup;
+
+export type Message = Record<string, unknown>;
+
+export const RECALL_NAME = "lagan_recall";
+/** Set by `lagan run`, whose module takes the place of an installed one. */
+export const RUN_VARIABLE = "LAGAN_RUN";
+
+export const isReplaced = (): boolean =>
+  LAGAN_SETUP.kind === "installed" && process.env[RUN_VARIABLE] === "1";
+export const listIn = (message: Message): string => ("parts" in message ? "parts" : "content");
+
+function ask<Name extends "step" | "recall">(
+  operation: Name,
+  request: Operations[Name][0],
+): Promise<Operations[Name][1]> {
+  const { node, helper, home, timeoutMs: timeout } = LAGAN_SETUP;
+  return new Promise((resolve, reject) => {
+    // A version manager can remove the Node that lagan was installed with.
+    const child = execFile(
+      fs.existsSync(node) ? node : "node",
+      [helper, operation, home],
+      { timeout, maxBuffer: 1 << 29 },
+      (error, stdout, stderr) =>
+        error
+          ? reject(new Error(stderr.trim() || error.message))
+          : resolve(JSON.parse(stdout) as Operations[Name][1]),
+    );
+    child.stdin?.on("error", () => undefined).end(JSON.stringify(request));
+  });
+}
+
+type Step = Omit<Operations["step"][0], "setup" | "lastUsedAt" | "messages"> & {
+  readonly messages: readonly Message[];
+};
+
+const latest = new Map<string, { at: number; changes: readonly MessageChange[]; replaced: string }>();
+
+/** The messages to send. If the helper fails, the last request's edits are repeated, which keeps the cache. */
+export async function edited(step: Step, tell: (notice: string) => void): Promise<Message[]> {
+  const { messages, sessionId } = step;
+  const [before, at] = [latest.get(sessionId), Date.now()];
+  const replacedBy = (changes: readonly MessageChange[]): string =>
+    JSON.stringify(changes.map(([i]) => messages[i]));
+  const { changes, notice } = await ask("step", {
+    ...step,
+    setup: LAGAN_SETUP,
+    lastUsedAt: before?.at,
+  }).catch((error: Error) => ({
+    changes: before && replacedBy(before.changes) === before.replaced ? before.changes : [],
+    notice: `lagan cuts nothing new: ${error.message}`,
+  }));
+  latest.set(sessionId, { at, changes, replaced: replacedBy(changes) });
+  if (notice) tell(notice);
+  const lists = new Map(changes);
+  return messages.map((message, i) =>
+    lists.has(i) ? { ...message, [listIn(message)]: lists.get(i) } : message,
+  );
+}
+
+export function recall(
+  sessionId: string,
+  { id, lines, pattern, offset }: JsonObject,
+): Promise<Operations["recall"][1]> {
+  return ask("recall", {
+    sessionId,
+    id: asString(id) ?? "",
+    lines: asString(lines),
+    pattern: asString(pattern),
+    offset: asCount(offset),
+  });
+}
+
+/** The reason to refuse a tool call that would take a pointer for content, if there is one. */
+export function refusalOf(tool: string, input: unknown): string | undefined {
+  let found = false;
+  if (tool !== RECALL_NAME) eachString(input, [], (text) => (found ||= isJustAPointer(text)));
+  return found
+    ? `That is a lagan pointer, not content. Get the content with ${RECALL_NAME}, and use that.`
+    : undefined;
+}

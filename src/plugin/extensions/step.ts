@@ -1,0 +1,179 @@
+// In the helper: repeats the earlier cuts on one request of pi's or opencode's, and makes a new one if it is due.
+// The edits are kept in the ledger by what they replace, so a fork of the session inherits them.
+import fs from "node:fs";
+import { unlessFault } from "../../base/errors.ts";
+import { percent, shortCount } from "../../base/figures.ts";
+import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
+import type { Extensible } from "../../clients/extension.ts";
+import { EXTENSIBLE } from "../../clients/extensions.ts";
+import {
+  cutOut,
+  cuttable,
+  dropsThinking,
+  unweighedOf,
+  USUAL_PREFIX_TOKENS,
+  valueOf,
+  withCaches,
+  writeEdits,
+} from "../../clients/logs/conversation.ts";
+import { nativesIn, type Native, type Piece } from "../../clients/logs/log.ts";
+import { cacheState } from "../../core/billing/cache.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { cacheAfter } from "../../core/billing/prefix-cache.ts";
+import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
+import { contentFreed, pointerFor } from "../../core/cut/cut.ts";
+import { decide, type Situation } from "../../core/cut/policy.ts";
+import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { summariserOf } from "../../core/cut/summary.ts";
+import { readConfig } from "../../store/config.ts";
+import { readLedger } from "../../store/content/ledger.ts";
+import { listPieces } from "../../store/content/packs.ts";
+import { isHeldOut } from "../../store/logs/holdout.ts";
+import { digestOf } from "../../system/content.ts";
+import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
+import { settingsOf } from "../hooks/settings.ts";
+import { keep } from "../keep.ts";
+import { listIn, RECALL_NAME } from "./shared.ts";
+
+type Step = Operations["step"][0];
+
+interface View extends Weighed {
+  readonly pieces: readonly Piece[];
+}
+
+function viewOf(messages: readonly Native[], client: Extensible, step: Step, models: ModelTable): View {
+  const pieces = messages.flatMap((message, i) => client.piecesOf(message, i + 1) ?? []);
+  const model = step.model ?? pieces.findLast(({ response }) => response)?.response?.model ?? "";
+  // Requests from before a summary were billed for another window.
+  const summarisedAt = pieces.findLast(({ role }) => role.kind === "summary")?.at ?? 0;
+  const kept = pieces.findLastIndex(({ at }) => at < summarisedAt) + 1;
+  const weighed = weighWindow(unweighedOf({ pieces, kept }, model, models), withCaches(models), ({ calls }) =>
+    calls[0] ? {} : { prefixTokens: USUAL_PREFIX_TOKENS },
+  );
+  return { ...weighed, pieces };
+}
+
+function keyOf({ pieces }: View, block: Block): string {
+  const content = block.kind === "thinking" ? pieces[block.source]!.part : valueOf(pieces, block);
+  return digestOf(Buffer.from(JSON.stringify([block.call?.id, block.path, content]))).slice(0, 20);
+}
+
+/** Returns how many requests have been answered since the latest cut. */
+function repeatCuts(view: View, home: string): number {
+  const cuts = readLedger(home).entries.flatMap((entry) =>
+    entry.kind === "plugin" && entry.edits ? entry : [],
+  );
+  const known = new Map(cuts.flatMap(({ edits }) => edits!));
+  const edits = view.conversation.blocks.flatMap((block) => {
+    const pointer = block.call || block.kind === "thinking" ? known.get(keyOf(view, block)) : undefined;
+    return pointer === undefined ? [] : [[block, pointer] as const];
+  });
+  if (edits.length > 0) {
+    // The client still has the originals, so a store that has lost one can have it back.
+    const stored = new Set(listPieces(home).pieces.map(({ digest }) => digest.slice(0, ID_CHARS)));
+    const lost = edits.filter(([, pointer]) => pointer && !stored.has(pointerIdsIn(pointer)[0]!));
+    if (lost.length > 0)
+      keep(home, { pieces: lost.map(([block]) => cutOut(view.pieces, block)) }, () => undefined);
+    writeEdits(view.pieces, edits);
+  }
+  const calls = view.conversation.blocks.filter(({ kind }) => kind === "call");
+  const afterCuts = new Set(cuts.map(({ afterUuid }) => afterUuid));
+  const latest = calls.findLast(({ call }) => afterCuts.has(call!.id));
+  return (view.conversation.blocks.at(-1)?.step ?? 0) - (latest?.step ?? -Infinity);
+}
+
+function situationOf(
+  view: View,
+  client: Extensible,
+  step: Step,
+  file: string,
+  requestsSinceCut: number,
+): Situation {
+  const { conversation, window, pieces } = view;
+  const { blocks, calls, model } = conversation;
+  const [now, last, tokens] = [Date.now(), calls.at(-1), nextRequestTokens(conversation, window)];
+  const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
+  const stored = (): number | undefined => unlessFault(() => client.requestsIn?.(file).at(-1)?.startedAt);
+  // Where nothing says when the cache was last used, it counts as warm.
+  const usedAt = last ? Math.max(last.at, step.lastUsedAt ?? 0) : (step.lastUsedAt ?? stored() ?? now);
+  const latest = blocks.filter((block) => block.step === blocks.at(-1)!.step);
+  return {
+    conversation: cuttable(conversation, pieces, dropsThinking),
+    atPrompt: !latest.some(({ kind }) => kind === "call"),
+    tokens,
+    cache: cacheState(usedAt, cache.ttl, now, model.automaticCacheMs),
+    cachedTokens: last ? window.totalTokens : tokens - sumTokens(latest),
+    surviving: (edited) => cache.surviving(blocks, edited, now),
+    requestsSinceCut,
+    thresholdTokens: summariserOf(model, { windowTokens: step.windowTokens }).thresholdTokens,
+    advice: (id) =>
+      `call the ${RECALL_NAME} tool with id "${id}" (without that tool, run \`${step.setup.recallCommand.replace(ID_SLOT, id)}\`)`,
+  };
+}
+
+/** What to tell the user, if it cut. */
+async function cutIfDue(
+  messages: readonly Native[],
+  client: Extensible,
+  step: Step,
+): Promise<string | undefined> {
+  const { setup, sessionId, baseUrls = [] } = step;
+  const { home } = setup;
+  const config = setup.kind === "installed" ? await readConfig(home) : {};
+  const { policy, midTurn, models, holdout } = settingsOf(setup, config, process.env);
+  const requestsSinceCut = repeatCuts(viewOf(messages, client, step, models), home);
+  if (baseUrls.map(loopbackPort).some((port) => port && fs.existsSync(proxyMarkFile(home, port))))
+    return undefined;
+
+  const view = viewOf(messages, client, step, models);
+  const { model, blocks } = view.conversation;
+  const transcriptPath = step.file ?? client.fileOf?.(sessionId) ?? "";
+  const situation = situationOf(view, client, step, transcriptPath, requestsSinceCut);
+  const { cut, reason, explain } = decide(
+    {
+      ...policy,
+      cut: { ...policy.cut, reach: "all", fold: undefined },
+      midTurn: midTurn ?? !dropsThinking(model),
+    },
+    situation,
+  );
+  if (!cut?.replacements.length) return undefined;
+  if (holdout > 0 && isHeldOut(home, { at: new Date().toISOString(), sessionId, transcriptPath }, holdout))
+    return undefined;
+
+  const { tokens, advice, thresholdTokens } = situation;
+  const editsFor = (ids: readonly string[]): (readonly [Block, string | null])[] => [
+    ...cut.replacements.map((each, i) => [each.block, pointerFor(each, ids[i]!, advice)] as const),
+    ...cut.droppedThinking.map((block) => [block, null] as const),
+  ];
+  const kept = keep(
+    home,
+    { pieces: cut.replacements.map(({ block }) => cutOut(view.pieces, block)) },
+    (ids) => ({
+      kind: "plugin",
+      sessionId,
+      transcriptPath,
+      afterUuid: blocks.findLast(({ kind }) => kind === "call")?.call?.id ?? "",
+      reason,
+      summariser: { thresholdTokens: thresholdTokens ?? null, idleTokens: null },
+      tokensBefore: tokens,
+      tokensAfter: tokens - cut.freedTokens,
+      contentTokens: contentFreed(cut, model),
+      edits: editsFor(ids).map(([block, pointer]) => [keyOf(view, block), pointer]),
+    }),
+  );
+  writeEdits(view.pieces, editsFor(kept.ids));
+  return `lagan cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)}). ${explain()}`;
+}
+
+export async function step(request: Step): Promise<Operations["step"][1]> {
+  const messages = nativesIn(request.messages);
+  const textOf = (message: Native): string => JSON.stringify(message[listIn(message)]);
+  const before = messages.map(textOf);
+  const notice = await cutIfDue(messages, EXTENSIBLE.get(request.client)!, request);
+  const changes = messages.flatMap((message, i) =>
+    textOf(message) === before[i] ? [] : [[i, message[listIn(message)]] as const],
+  );
+  return { changes, notice };
+}

@@ -1,0 +1,103 @@
+// Sessions that the real Codex, pi and opencode wrote: their totals, and the forks that lagan makes of them.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { available, stage, type Name, type Provider, type Stage } from "./stage.ts";
+
+const CASES: [Name, Provider][] = [
+  ["codex", "openai"],
+  ["pi", "anthropic"],
+  ["pi", "openai"],
+  ["opencode", "anthropic"],
+  ["opencode2", "openai"],
+];
+
+async function expectBilledTotals(on: Stage) {
+  const billed = on.seen().flatMap(({ usage, isTitle }) => (usage && !isTitle ? usage : []));
+  const sum = (key: keyof (typeof billed)[0]) => billed.reduce((total, usage) => total + usage[key], 0);
+  const { totals } = await on.json("cost");
+  expect(totals).toMatchObject({
+    inputTokens: sum("input"),
+    cacheReadTokens: sum("read"),
+    cacheWriteTokens: sum("write"),
+    outputTokens: sum("output"),
+  });
+}
+
+test.runIf(available).for(CASES)(
+  "%s on %s resumes a trim and a branch, and no request counts twice",
+  { timeout: 200_000 },
+  async ([name, provider]) => {
+    const on = await stage(name, provider);
+    await on.turn("Study the files.", [...on.reads(18), { text: "I have studied them." }]);
+    const [{ id }] = (await on.json("sessions")).sessions;
+    await on.turn(
+      "Now check.",
+      [...Array.from({ length: 5 }, () => on.shell("true")), { text: "All is well." }],
+      { resume: id },
+    );
+    const whole = on.seen().at(-1)!;
+    const { input, read, write } = whole.usage!;
+    const context = await on.json("context", id);
+    expect(context.totalTokens).toBe(input + read + write);
+    expect(context.parts.reduce((sum: number, part: any) => sum + part.tokens, 0)).toBe(context.totalTokens);
+
+    const trimmed = await on.json("trim", "--client", on.client);
+    await on.turn("Go on.", [], { resume: trimmed.fork.id });
+    const { sent } = on.seen().at(-1)!;
+    expect(sent.length).toBeLessThan(whole.sent.length / 2);
+    for (const words of ["Study the files.", "I have studied them.", "Now check.", "All is well."])
+      expect(sent).toContain(words);
+    expect(await on.succeed("lagan", "recall", trimmed.cuts[0].id)).toContain(
+      readFileSync(join(on.home.cwd, "big1"), "utf8").trim(),
+    );
+
+    await on.json("snapshot", "study", id, "--at", "1");
+    const { branches } = await on.json("branch", "study", "--focus", "Only the tests.");
+    await on.turn("Begin.", [], { resume: branches[0].fork.id });
+    expect(on.seen().at(-1)!.sent).toMatch(/I have studied them.*Only the tests.*Begin/);
+    expect(on.seen().at(-1)!.sent).not.toContain("Now check.");
+
+    await on.turn("Another way.", [], { fork: id });
+    expect(on.seen().flatMap(({ error }) => error ?? [])).toEqual([]);
+    await expectBilledTotals(on);
+  },
+);
+
+test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
+  "%s's compactions and subagents are counted",
+  { timeout: 200_000 },
+  async (name) => {
+    const on = await stage(name, name === "codex" ? "openai" : "anthropic");
+    const task = { description: "Look", prompt: "Look around.", subagent_type: "general", agent: "general" };
+    const subagent = {
+      codex: [
+        {
+          tools: [
+            {
+              name: "spawn_agent",
+              namespace: "collaboration",
+              input: { task_name: "look", message: "Look around." },
+            },
+          ],
+        },
+        on.shell("sleep 2"),
+        on.shell("sleep 2"),
+      ],
+      pi: [],
+      opencode: [{ tools: [{ name: "task", input: task }] }],
+      opencode2: [{ tools: [{ name: "subagent", input: task }] }],
+    }[name];
+    await on.turn("Delegate.", subagent);
+    const [{ id }] = (await on.json("sessions")).sessions;
+    on.summariseAt(20_000);
+    await on.turn("Study the files.", on.reads(14), { resume: id });
+
+    await expectBilledTotals(on);
+    const agents = (await on.json("cost", "--by", "agent")).rows.map((row: any) => row.key);
+    console.log(name, agents);
+    expect(agents).toContain("compaction");
+    expect(agents).toHaveLength(name === "pi" ? 2 : 3);
+    expect((await on.json("sessions")).sessions).toHaveLength(1);
+  },
+);

@@ -1,0 +1,220 @@
+// The real Codex, pi and opencode, each in a throwaway home, against a mock of one provider.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished } from "vitest";
+import { otherAgent } from "../client/binary.ts";
+import { startSimulatedApi } from "../simulated-api/index.ts";
+import { entry, scratchHome } from "../support/lagan.ts";
+import { responsesMock, type MockReply } from "../support/responses-mock.ts";
+import { bulk } from "../support/transcript.ts";
+
+export type Name = "codex" | "pi" | "opencode" | "opencode2";
+export type Provider = "openai" | "anthropic";
+
+const binaries = Object.fromEntries(
+  ["codex", "pi", "opencode", "opencode2", "node"].map((name) => [name, otherAgent(name)]),
+);
+export const available =
+  process.platform !== "win32" && Object.values(binaries).every((each) => each.available);
+
+/** One request of the conversation, in the same terms for both providers. */
+export interface Seen {
+  sent: string;
+  error: string | undefined;
+  /** Titles are in no client's files. */
+  isTitle: boolean;
+  usage: { input: number; write: number; read: number; output: number } | undefined;
+}
+
+type Step = MockReply | ((sent: string) => MockReply);
+
+async function provide(provider: Provider, next: (sent: string) => MockReply) {
+  const isTitle = (body: { tools?: object[] }) =>
+    !body.tools?.length && /title/i.test(JSON.stringify(body).slice(0, 1500));
+  if (provider === "openai") {
+    const api = await responsesMock(({ body }) =>
+      isTitle(body) ? { text: "A title" } : next(JSON.stringify(body.input)),
+    );
+    const seen = (): Seen[] =>
+      api.requests.map(({ body, error, usage }) => ({
+        sent: JSON.stringify(body.input),
+        error,
+        isTitle: isTitle(body),
+        usage: usage && { ...usage, write: 0 },
+      }));
+    return { url: api.url, seen };
+  }
+  const api = await startSimulatedApi({
+    script: ({ body }) =>
+      isTitle(body) ? { text: "A title" } : { thinking: "Hm.", ...next(JSON.stringify(body.messages)) },
+  });
+  onTestFinished(() => api.close());
+  const seen = (): Seen[] =>
+    api.requests.map(({ body, error, usage }) => ({
+      sent: JSON.stringify(body.messages),
+      error,
+      isTitle: isTitle(body),
+      usage: usage && {
+        input: usage.input_tokens,
+        write: usage.cache_creation_input_tokens,
+        read: usage.cache_read_input_tokens,
+        output: usage.output_tokens,
+      },
+    }));
+  return { url: api.url, seen };
+}
+
+export async function stage(
+  name: Name,
+  provider: Provider,
+  model = provider === "openai" ? "gpt-5.5" : "claude-sonnet-4-6",
+) {
+  const home = await scratchHome();
+  let script: Step[] = [];
+  const api = await provide(provider, (sent) => {
+    const step = script.shift() ?? { text: "Done." };
+    return typeof step === "function" ? step(sent) : step;
+  });
+  const client = name === "opencode2" ? "opencode" : name;
+  const bin = join(home.home, "bin");
+  mkdirSync(bin);
+  symlinkSync(binaries[name]!.path(), join(bin, client));
+  symlinkSync(binaries.node!.path(), join(bin, "node"));
+  symlinkSync(entry, join(bin, "lagan"));
+  Object.assign(home.env, {
+    PATH: bin + delimiter + home.env.PATH,
+    // Whatever else a client would call ends at the mock, which opens no tunnels.
+    HTTPS_PROXY: api.url,
+    MOCK_KEY: "dummy",
+    PI_OFFLINE: "1",
+    OPENCODE_DISABLE_MODELS_FETCH: "1",
+    OPENCODE_DISABLE_AUTOUPDATE: "1",
+    npm_config_offline: "true",
+  });
+  const v1 = `${api.url}/v1`;
+  const settings = {
+    codex: () =>
+      home.write(
+        ".codex/config.toml",
+        `model = "${model}"\nmodel_provider = "mock"\nanalytics.enabled = false\nfeatures.plugins = false\ncheck_for_update_on_startup = false\n` +
+          `sandbox_mode = "danger-full-access"\n\n[model_providers.mock]\nname = "Mock"\nbase_url = "${v1}"\nenv_key = "MOCK_KEY"\nsupports_websockets = false\n`,
+      ),
+    pi: () =>
+      home.write(
+        ".pi/agent/models.json",
+        JSON.stringify({
+          providers: { [provider]: { baseUrl: provider === "openai" ? v1 : api.url, apiKey: "dummy" } },
+        }),
+      ),
+    opencode: () =>
+      home.write(
+        ".config/opencode/opencode.json",
+        JSON.stringify({
+          $schema: "https://opencode.ai/config.json",
+          model: `${provider}/${model}`,
+          provider: { [provider]: { options: { baseURL: v1, apiKey: "dummy" } } },
+        }),
+      ),
+  }[client]();
+
+  async function exec(...[command, ...args]: string[]) {
+    const child = spawn(command!, args, {
+      env: home.env,
+      cwd: home.cwd,
+      stdio: ["ignore", "pipe", "pipe"],
+      timeout: 100_000,
+    });
+    const [stdout, stderr, [code]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, "close"),
+    ]);
+    return { code, stdout, stderr };
+  }
+  async function succeed(...command: string[]) {
+    const { code, stdout, stderr } = await exec(...command);
+    expect(code, stderr + stdout.slice(-500)).toBe(0);
+    return stdout;
+  }
+  const argsFor = (prompt: string, { resume, fork }: { resume?: string; fork?: string }) =>
+    ({
+      codex: [
+        "exec",
+        "--skip-git-repo-check",
+        ...(resume ? ["resume", resume] : fork ? ["fork", fork] : []),
+        prompt,
+      ],
+      pi: [
+        "-p",
+        "--model",
+        `${provider}/${model}`,
+        ...(resume ? ["--session", resume] : fork ? ["--fork", fork] : []),
+        prompt,
+      ],
+      opencode: [
+        "run",
+        ...(name === "opencode2" ? ["--standalone"] : []),
+        ...(resume || fork ? ["-s", (resume ?? fork)!] : []),
+        ...(fork ? ["--fork"] : []),
+        prompt,
+      ],
+    })[client];
+
+  const shell = (command: string): MockReply => ({
+    tools: [
+      client !== "codex"
+        ? { name: name === "opencode2" ? "shell" : "bash", input: { command } }
+        : model === "gpt-5.5"
+          ? { name: "exec_command", input: { cmd: command, login: false } }
+          : {
+              name: "exec",
+              input: `text((await tools.exec_command(${JSON.stringify({ cmd: command, login: false })})).output)`,
+            },
+    ],
+  });
+  let files = 0;
+  return {
+    home,
+    client,
+    settings,
+    seen: api.seen,
+    exec,
+    succeed,
+    shell,
+    /** Has the client summarise a window of about this size. */
+    summariseAt(tokens: number) {
+      const own = readFileSync(settings, "utf8");
+      if (client === "codex")
+        return writeFileSync(settings, `model_auto_compact_token_limit = ${tokens}\n${own}`);
+      if (client === "pi") {
+        const compaction = { reserveTokens: 1_000_000 - tokens, keepRecentTokens: 3000 };
+        return void home.write(".pi/agent/settings.json", JSON.stringify({ compaction }));
+      }
+      const config = JSON.parse(own);
+      config.provider[provider].models = { [model]: { limit: { context: tokens + 12_000, output: 4000 } } };
+      writeFileSync(settings, JSON.stringify(config));
+    },
+    /** Calls whose results are about 9,000 characters each. */
+    reads: (count: number) =>
+      Array.from({ length: count }, () => {
+        writeFileSync(join(home.cwd, `big${++files}`), bulk(`big${files}`, 240));
+        return shell(`cat big${files}`);
+      }),
+    /** Runs one prompt to its end. `via` goes before the client's name. */
+    turn(
+      prompt: string,
+      steps: Step[],
+      options: { resume?: string; fork?: string; via?: string[]; before?: string[] } = {},
+    ) {
+      script = [...steps];
+      return succeed(...(options.via ?? []), client, ...(options.before ?? []), ...argsFor(prompt, options));
+    },
+    /** lagan on the Node that reads opencode's database. */
+    json: async (...args: string[]) => JSON.parse(await succeed("lagan", "--json", ...args)),
+  };
+}
+
+export type Stage = Awaited<ReturnType<typeof stage>>;
