@@ -150,7 +150,7 @@ export class Calendar {
     // "Dec 1" to "Dec 31", asked in December, ends this year although that day is still to come.
     if (range.since >= range.until) range.until = (await this.period(until!, now, true)).until;
     if (range.since >= range.until)
-      throw new LaganError(`--since ${since} is after --until ${until}.`, "usage");
+      throw new LaganError(`The first date, ${since}, is after the last, ${until}.`, "usage");
     return range;
   }
 }

@@ -13,3 +13,7 @@ export function parseCount(typed: string): number | undefined {
 export function isOn(typed: string | undefined): boolean {
   return /^(?:1|true|yes|on)$/i.test(typed?.trim() ?? "");
 }
+
+/** Marks a project that is one whole path, where other text is any part of one. */
+export const EXACT = "=";
+export const exactly = (project: string): string => EXACT + project;

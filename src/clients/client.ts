@@ -98,6 +98,8 @@ export interface Scan {
 export interface OpenSession {
   /** The window as the model last got it. */
   window(): OpenWindow;
+  /** Its size alone, for a file that may lack the text. */
+  outline?(): OpenWindow;
   /** The conversation as it stood before each compaction, oldest first, and then as it stands now. */
   eras(agents: "main" | "all"): Iterable<WeighedEra>;
   /** `counts` is asked once about each request; it is false for one that another session has already counted. */

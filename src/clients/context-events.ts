@@ -36,6 +36,8 @@ export interface ContextAudit {
   readonly warnings: readonly string[];
   /** The window now, and the prefix with everything that ever entered the window. */
   readonly size?: { readonly liveTokens: number; readonly everReadTokens: number };
+  /** The keys of events in other files that this one shows to be lagan's own doing. */
+  readonly explains?: readonly string[];
   /** The last one in the file. */
   readonly quota?: QuotaReading | undefined;
 }

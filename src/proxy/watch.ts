@@ -21,7 +21,15 @@ import { Drift } from "./observe/drift.ts";
 import { findingLines, requestLine } from "./observe/log-lines.ts";
 import { explainMiss } from "./observe/miss.ts";
 import type { Observed, Opened } from "./observe/observed.ts";
-import { aboutOf, bodyParts, positionOf, quotaIn, replyFigures, billedTtl } from "./observe/recording.ts";
+import {
+  errorOf,
+  aboutOf,
+  bodyParts,
+  positionOf,
+  quotaIn,
+  replyFigures,
+  billedTtl,
+} from "./observe/recording.ts";
 import { OptimisedRequest, type OptimiserState } from "./optimise/optimiser.ts";
 import { Sessions } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
@@ -138,6 +146,7 @@ class Watch implements Tap {
       sizeBytes: incoming.body.length,
       ...(request && positionOf(request)),
       ...replyFigures(outcome),
+      error: errorOf(outcome, this.#settings.bodies && outcome.status !== 401),
       ttl: billedTtl(parsed && askedTtl(parsed), reply.usage?.passes[0], agent.last?.ttl),
       wide: betas.some((beta) => beta.startsWith(WIDE_BETA)) || undefined,
       quota: quotaChanged ? quota : undefined,

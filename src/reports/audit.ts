@@ -100,7 +100,7 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
     });
   });
 
-  const seen = new Set<string>();
+  const found = new Map<string, AuditEvent>();
   const sizes: AuditReport["sessions"][number][] = [];
   const warnings = new Set(history.warnings);
   const unreadable = [...history.unreadable];
@@ -123,16 +123,14 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
       if (!audit) return;
       if (origin.main && audit.size) sizes.push({ id: session, ...audit.size });
       quotas.push(audit.quota);
+      for (const key of audit.explains ?? []) explained.add(key);
       for (const warning of audit.warnings) warnings.add(warning);
       for (const { key, at, ...event } of audit.events) {
-        // The transcript only sees that the window shrank; the proxy saw what went.
-        if (event.kind === "window-shrank" && explained.has(key)) continue;
-        if (seen.has(key) || at < scope.range.since || at >= scope.range.until) continue;
-        seen.add(key);
+        if (found.has(key) || at < scope.range.since || at >= scope.range.until) continue;
         const billed =
           event.kind === "compaction" &&
           summarisers.find((call) => call.session === session && Math.abs(call.at - at) < SAME_COMPACTION_MS);
-        events.push({
+        found.set(key, {
           at: iso(at),
           session,
           name: CONTEXT_EVENTS[event.kind],
@@ -144,6 +142,8 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
     }, unreadable);
     progress(i + 1, files.length);
   }
+  // A transcript only sees that the window shrank; the proxy saw what went.
+  for (const [key, event] of found) if (!explained.has(key)) events.push(event);
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));
   return {
     events,

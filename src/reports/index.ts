@@ -29,6 +29,7 @@ export const REPORTS = {
   diet: { worker: "replay", load: async () => (await import("./diet/diet.ts")).diet },
   search: { worker: "replay", load: async () => (await import("./search/search.ts")).search },
   passage: { worker: "session", load: async () => (await import("./search/passage.ts")).passage },
+  cuts: { worker: "session", load: async () => (await import("./search/cut-list.ts")).cutList },
   prompts: { worker: "session", load: async () => (await import("./search/prompts.ts")).prompts },
   savings: { worker: "replay", load: async () => (await import("./cuts/savings.ts")).savings },
   autopilot: { worker: "replay", load: async () => (await import("./cuts/autopilot.ts")).autopilot },

@@ -1,4 +1,6 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
+import { INSTALLERS } from "../actions/install/other-clients.ts";
+import { shortId } from "./words.ts";
 import type { Range } from "../base/calendar.ts";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
@@ -22,7 +24,7 @@ import { dietOutlook } from "./diet/diet.ts";
 import { trimOutlook } from "./cuts/trim.ts";
 import { DAY_MS } from "../base/time.ts";
 import { everyStatus, gatherReadings, relearn, type WindowStatus } from "./limits/limits.ts";
-import { historyStamp, text, type Report } from "./report.ts";
+import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
 export interface Action {
@@ -135,7 +137,7 @@ function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
     );
     if (verdict.kind !== "free" && verdict.kind !== "pays-back") return [];
     const first = verdict.kind === "free" ? (verdict.savedNowUsd ?? 0) : -verdict.extraNowUsd;
-    const id = session.id.slice(0, 8);
+    const id = shortId(session.id);
     const title = `Trim ${id} from ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)}, if it runs ${HORIZON_REQUESTS} more requests`;
     return [
       {
@@ -151,12 +153,21 @@ function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   }
 }
 
+function autopilotCommand(client = ""): string {
+  const installer = INSTALLERS.get(client);
+  return !installer
+    ? "lagan install"
+    : installer.cuts
+      ? `lagan install --client ${client}`
+      : `lagan run ${client}`;
+}
+
 function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
-  const { since } = spending.scope.range;
+  const { since, until } = spending.scope.range;
   const range = Number.isFinite(since)
-    ? { since, until: calendar.startOfDay(workspace.now, 1) }
-    : latestWeek(spending, workspace.now);
+    ? { since, until: Math.min(until, calendar.startOfDay(workspace.now, 1)) }
+    : latestWeek(spending, Math.min(until - 1, workspace.now));
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
   const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
   if (readings.length > 0) relearn(spending, workspace, readings);
@@ -183,13 +194,13 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...(isPluginInstalled(workspace.home)
+    ...((INSTALLERS.get(workspace.client ?? "")?.isInstalled() ?? isPluginInstalled(workspace.home))
       ? []
       : [
           {
             title: "Install the autopilot, a plugin that cuts when that pays",
             usd: autopilot.savedUsd,
-            command: `lagan install${workspace.client ? ` --client ${workspace.client}` : ""}`,
+            command: autopilotCommand(workspace.client),
           },
         ]),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
@@ -217,8 +228,8 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   };
 }
 
-export const overview: Report<Pick<SpendingFilter, "project" | "since">, OverviewReport> = {
-  query: { project: text },
+export const overview: Report<SpendingFilter, OverviewReport> = {
+  query: SPENDING_FILTER,
   stamp: historyStamp,
   run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions.workspace),
 };

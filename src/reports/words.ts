@@ -1,4 +1,5 @@
 // What the terminal and the dashboard both say. Nothing here needs Node.
+import type { SavingsReport } from "./cuts/savings.ts";
 import { dollars, percent, shortCount } from "../base/figures.ts";
 import { headline, plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
@@ -132,3 +133,25 @@ export function clientsNote(clients: readonly (string | undefined)[]): string[] 
   const names = [...new Set(clients)].flatMap((name) => (name && name !== "proxy" ? name : [])).toSorted();
   return names.some((name) => name !== "claude-code") ? [`Clients found: ${names.join(", ")}.`] : [];
 }
+
+const CUT_REASONS: Readonly<Record<string, readonly [short: string, long: string]>> = {
+  cold: ["cold cache", "the cache had expired, so that was free"],
+  paid: ["worth it", "carrying had cost more than the rewrite"],
+  full: ["too full", "the window was too full"],
+  compaction: ["too full", "the client was about to summarise"],
+  asked: ["on request", "you asked for it"],
+  repair: ["repair", "the API had refused earlier thinking"],
+};
+
+/** The ledger's reason for a cut, for a table and for a sentence. */
+export const reasonWords = (reason: string): readonly [short: string, long: string | undefined] =>
+  Object.hasOwn(CUT_REASONS, reason) ? CUT_REASONS[reason]! : [headline(reason, 10), undefined];
+
+export function savingsWords({ totals }: SavingsReport): string {
+  const { savedUsd, summariesAvoided: avoided } = totals;
+  const summaries = avoided > 0 ? `, and it spared you ${plural(avoided, "summary", "summaries")}` : "";
+  return `With lagan you paid ${dollars(Math.abs(savedUsd))} ${savedUsd < 0 ? "more" : "less"} than with the client alone${summaries}.`;
+}
+
+/** `residual` is a billed figure less the estimates inside it. */
+export const basisWord = (basis: string): string => (basis === "residual" ? "the rest" : basis);

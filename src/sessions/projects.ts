@@ -1,5 +1,6 @@
 // Which project a folder belongs to. A repository's worktrees are part of it, and one path can be spelled
 // in several ways.
+import { EXACT, exactly } from "../base/typed.ts";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -51,10 +52,6 @@ export function projectNamer(): (folder: string) => string {
     return names.get(key) ?? names.set(key, project).get(key)!;
   };
 }
-
-/** Marks a project that is one whole path, where other text is any part of one. */
-const EXACT = "=";
-export const exactly = (project: string): string => EXACT + project;
 
 /** The project that this process is in: its repository, or else its folder. In the form that `matchesProject` takes. */
 export function projectHere(): string {

@@ -5,7 +5,7 @@ import { LaganError } from "../base/errors.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
 import { isRecordingFile, recordingsFolder } from "../store/home.ts";
 import { fileStamp, listFolder } from "../system/files.ts";
-import { sessionId } from "./find.ts";
+import { listSessions, sessionId } from "./find.ts";
 import { recordingOf } from "./open.ts";
 
 /** The list of all requests is made from this many of the latest; one session's list is whole. */
@@ -13,11 +13,14 @@ const RECENT = 12;
 
 export class Recordings {
   readonly #home: string;
+  readonly #named: readonly string[];
   /** By file and stamp. The dashboard asks twice a second, and most have not changed. */
   #read = new Map<string, Recording>();
 
-  constructor(home: string) {
+  /** `named` are other folders that can hold some. */
+  constructor(home: string, named: readonly string[]) {
     this.#home = home;
+    this.#named = named;
   }
 
   /** The recording of the session in `file`. */
@@ -29,9 +32,11 @@ export class Recordings {
 
   #files(id: string | undefined): string[] {
     const folder = recordingsFolder(this.#home);
-    const files = listFolder(folder).flatMap(({ name }) =>
+    const own = listFolder(folder).flatMap(({ name }) =>
       isRecordingFile(name) ? path.join(folder, name) : [],
     );
+    const all = [...own, ...listSessions(this.#named, "proxy").files];
+    const files = [...new Map(all.map((file) => [sessionId(file), file])).values()];
     if (id !== undefined) return files.filter((file) => sessionId(file) === id);
     return files
       .map((file) => ({ file, at: fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))

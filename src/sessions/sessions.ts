@@ -1,4 +1,5 @@
 // All that a report can ask about the user's sessions, whichever client wrote them.
+import { readLedger } from "../store/content/ledger.ts";
 import fs from "node:fs";
 import { ALL_TIME, Calendar } from "../base/calendar.ts";
 import { LaganError } from "../base/errors.ts";
@@ -71,7 +72,10 @@ export class Sessions {
 
   constructor(workspace: Workspace, options: ReadingOptions = {}) {
     this.workspace = workspace;
-    this.recordings = new Recordings(workspace.home);
+    this.recordings = new Recordings(
+      workspace.home,
+      workspace.flags.includes("--dir") ? workspace.sources : [],
+    );
     this.track = options.track ?? (async (_, job) => job(() => undefined));
     this.#options = options;
   }
@@ -85,10 +89,10 @@ export class Sessions {
       listSessions(this.workspace.sources, this.workspace.client).files,
       sessionId,
     );
-    const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : undefined;
+    const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : this.#elsewhere(id);
     if (file === undefined)
       throw new LaganError(
-        `There is no session "${headline(id, 60)}". Claude Code deletes transcripts after 30 days.`,
+        `There is no session "${headline(id, 60)}". If there was, its client has deleted it.`,
         "usage",
       );
     this.#found.set(id, {
@@ -96,6 +100,14 @@ export class Sessions {
       until: isObserved(file) ? performance.now() + RECORDING_STANDS_MS : Infinity,
     });
     return file;
+  }
+
+  /** A fork that was written to a folder of the user's, or a recording that lies outside the folders being read. */
+  #elsewhere(id: string): string | undefined {
+    const forks = readLedger(this.workspace.home).entries.flatMap((entry) =>
+      entry.kind === "fork" && entry.forkId === id ? entry.forkPath : [],
+    );
+    return forks.findLast(isThere) ?? this.recordings.list(id)[0]?.file;
   }
 
   /** Changes whenever a request or a cut is added to any session, or to the one in `file`. */

@@ -43,7 +43,6 @@ test.runIf(available).for<[Name, Provider, "run" | "install"]>([
   const firstLine = readFileSync(join(on.home.cwd, "big1"), "utf8").split("\n")[0];
   expect(requests.at(-2)!.sent).not.toContain(firstLine);
   expect(requests.at(-1)!.sent).toContain(firstLine);
-  console.log(name, provider, billOf(on.seen()) / billOf(bare.seen()));
   expect(billOf(on.seen())).toBeLessThan(billOf(bare.seen()));
   expect((await on.json("savings")).totals.savedUsd).toBeGreaterThan(0);
   // Under `run`, Codex's requests are in its own file and in the proxy's.

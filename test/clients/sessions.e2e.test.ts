@@ -43,7 +43,7 @@ test.runIf(available).for(CASES)(
     expect(context.parts.reduce((sum: number, part: any) => sum + part.tokens, 0)).toBe(context.totalTokens);
 
     const trimmed = await on.json("trim", "--client", on.client);
-    await on.turn("Go on.", [], { resume: trimmed.fork.id });
+    await on.turn("Go on.", [], { resume: trimmed.forkId });
     const { sent } = on.seen().at(-1)!;
     expect(sent.length).toBeLessThan(whole.sent.length / 2);
     for (const words of ["Study the files.", "I have studied them.", "Now check.", "All is well."])
@@ -54,7 +54,7 @@ test.runIf(available).for(CASES)(
 
     await on.json("snapshot", "study", id, "--at", "1");
     const { branches } = await on.json("branch", "study", "--focus", "Only the tests.");
-    await on.turn("Begin.", [], { resume: branches[0].fork.id });
+    await on.turn("Begin.", [], { resume: branches[0].forkId });
     expect(on.seen().at(-1)!.sent).toMatch(/I have studied them.*Only the tests.*Begin/);
     expect(on.seen().at(-1)!.sent).not.toContain("Now check.");
 
@@ -68,7 +68,7 @@ test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
   "%s's compactions and subagents are counted",
   { timeout: 200_000 },
   async (name) => {
-    const on = await stage(name, name === "codex" ? "openai" : "anthropic");
+    const on = await (name === "codex" ? stage(name, "openai", "gpt-6.3-astra") : stage(name, "anthropic"));
     const task = { description: "Look", prompt: "Look around.", subagent_type: "general", agent: "general" };
     const subagent = {
       codex: [
@@ -95,7 +95,6 @@ test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
 
     await expectBilledTotals(on);
     const agents = (await on.json("cost", "--by", "agent")).rows.map((row: any) => row.key);
-    console.log(name, agents);
     expect(agents).toContain("compaction");
     expect(agents).toHaveLength(name === "pi" ? 2 : 3);
     expect((await on.json("sessions")).sessions).toHaveLength(1);

@@ -31,13 +31,17 @@ export interface Seen {
 
 type Step = MockReply | ((sent: string) => MockReply);
 
+const SUMMARY = "## Objective\nStudy the files.\n\n## Next Move\nGo on.";
+
 async function provide(provider: Provider, next: (sent: string) => MockReply) {
   const isTitle = (body: { tools?: object[] }) =>
     !body.tools?.length && /title/i.test(JSON.stringify(body).slice(0, 1500));
+  const answer = (body: { tools?: object[] }, history: object[]): MockReply => {
+    if (isTitle(body)) return { text: "A title" };
+    return /summar/i.test(JSON.stringify(history.at(-1))) ? { text: SUMMARY } : next(JSON.stringify(history));
+  };
   if (provider === "openai") {
-    const api = await responsesMock(({ body }) =>
-      isTitle(body) ? { text: "A title" } : next(JSON.stringify(body.input)),
-    );
+    const api = await responsesMock(({ body }) => answer(body, body.input));
     const seen = (): Seen[] =>
       api.requests.map(({ body, error, usage }) => ({
         sent: JSON.stringify(body.input),
@@ -48,8 +52,7 @@ async function provide(provider: Provider, next: (sent: string) => MockReply) {
     return { url: api.url, seen };
   }
   const api = await startSimulatedApi({
-    script: ({ body }) =>
-      isTitle(body) ? { text: "A title" } : { thinking: "Hm.", ...next(JSON.stringify(body.messages)) },
+    script: ({ body }) => ({ thinking: "Hm.", ...answer(body, body.messages) }),
   });
   onTestFinished(() => api.close());
   const seen = (): Seen[] =>
@@ -136,7 +139,7 @@ export async function stage(
   }
   async function succeed(...command: string[]) {
     const { code, stdout, stderr } = await exec(...command);
-    expect(code, stderr + stdout.slice(-500)).toBe(0);
+    expect(code, stderr.slice(-1000) + stdout.slice(-500)).toBe(0);
     return stdout;
   }
   const argsFor = (prompt: string, { resume, fork }: { resume?: string; fork?: string }) =>

@@ -13,10 +13,11 @@ export async function startUi(home: Home, ...flags: string[]) {
 }
 
 /** Fails the test if the page throws, breaks its security policy, opens a dialog or calls another address. */
-export async function browse(home: Home, url: string) {
+export async function browse(home: Home, url: string, { alsoAt = url, hasTouch = false } = {}) {
   const browser = await launchChromium(home.env);
   const context = await browser.newContext({
     viewport: { width: 1280, height: 900 },
+    hasTouch,
     permissions: ["clipboard-read", "clipboard-write"],
   });
   const page = await context.newPage();
@@ -30,7 +31,8 @@ export async function browse(home: Home, url: string) {
   );
   page.on(
     "request",
-    (request: { url(): string }) => request.url().startsWith(url) || faults.push(request.url()),
+    (request: { url(): string }) =>
+      [url, alsoAt].some((own) => request.url().startsWith(own)) || faults.push(request.url()),
   );
   onTestFinished(async () => {
     await browser.close();

@@ -95,10 +95,11 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
       `${own}/audit`,
       `${own}/trim`,
       "snapshots",
+      "search?words=onerror",
       `requests/${agent.session}/1?part=messages.0`,
       `sessions/${encodeURIComponent(HOSTILE)}`,
     ];
-    for (const view of ["", "replay", "requests", ...quoting]) {
+    for (const view of ["", "replay", "requests", "quota", "diet", "savings", ...quoting]) {
       await ui.open(view);
       if (quoting.includes(view)) expect(await ui.text(), view).toContain("<img src=x onerror=alert(1)>");
       expect(await ui.page.locator("main :is(img, script, a:not([href^='#/']))").count(), view).toBe(0);
@@ -151,7 +152,11 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     expect(await ui.text(".versions")).toMatch(/Before[^]*line 50[^]*Now[^]*Gone\./);
 
     await ui.open("");
-    expect(await ui.text("[aria-label=Quota]")).toContain("5h 42% used");
+    expect(await ui.text("[aria-label=Quota]")).toContain("Five-hour limit: 42% used");
+    await ui.click("[aria-label=Quota] a");
+    expect(await ui.tile("Five-hour limit")).toBe("42%");
+    expect(await ui.rows("By agent")).toEqual([["main", "", "42.0%"]]);
+    await ui.open("");
     expect(await ui.tile("Requests")).toBe("3");
     await ui.open(`sessions/${agent.session}/trim`);
     expect(await ui.text("[role=alert]")).toContain("known only from the proxy");
@@ -231,7 +236,8 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
 
   test("takes the system's theme until one is chosen", async () => {
     const home = await scratchHome();
-    const ui = await browse(home, (await startUi(home)).url);
+    const second = await startUi(home);
+    const ui = await browse(home, (await startUi(home)).url, { alsoAt: second.url });
     const paper = () =>
       ui.page.evaluate(() => getComputedStyle(document.querySelector("header")!).backgroundColor);
     await ui.open("");
@@ -239,7 +245,8 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     await ui.page.emulateMedia({ colorScheme: "dark" });
     await expect.poll(paper).toBe("rgb(13, 17, 23)");
     await ui.press("t");
-    await ui.page.reload();
+    // Each run has another port.
+    await ui.page.goto(second.url);
     await expect.poll(paper).toBe("rgb(255, 255, 255)");
   });
 });

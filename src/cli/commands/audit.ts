@@ -84,8 +84,8 @@ function flagsView(found: ClientFlags | null): string[] {
   return [
     "",
     flags.length > 0
-      ? `Clearing and cap flags, as cached in ${file}:`
-      : `No clearing or cap flags are cached in ${file}.`,
+      ? `Flags that have Claude Code clear or shorten results, in ${file}:`
+      : `No flag in ${file} has Claude Code clear or shorten results.`,
     ...flags,
   ];
 }

@@ -1,10 +1,9 @@
 // `limits`.
 import { Calendar } from "../../base/calendar.ts";
-import type { Estimate } from "../../base/statistics.ts";
-import { grouped, inert, plural } from "../../base/text.ts";
+import { grouped, inert } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import { limits, type LimitsReport, type LimitWindow } from "../../reports/limits/limits.ts";
-import { windowTitle, windowWords } from "../../reports/limits/words.ts";
+import { meterWords, windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -29,17 +28,12 @@ function windowLines(window: LimitWindow, now: number): string[] {
   ];
 }
 
-function meterLines({ meter: { weights, windows, inUse }, otherAccounts }: LimitsReport): string[] {
-  const times = ({ value, interval }: Estimate): string =>
-    `${Math.max(0, value).toFixed(2)} (${interval!.map((end) => Math.max(0, end).toFixed(2)).join(" to ")})`;
-  const learned = weights
-    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}. Estimated from ${plural(windows, "window")}.`
-    : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
+function meterLines({ meter, otherAccounts }: LimitsReport): string[] {
   const others = otherAccounts > 0 ? ` This is the account that was read last, of ${otherAccounts + 1}.` : "";
   return [
-    paragraph(`${paint.bold("What the quota charges:")} ${learned}`),
+    paragraph(`${paint.bold("What the quota charges:")} ${meterWords(meter)}`),
     paint.dim(
-      paragraph(`The shares are estimated. The autopilot decides in ${describeMeter(inUse)}.${others}`),
+      paragraph(`The shares are estimated. The autopilot decides in ${describeMeter(meter.inUse)}.${others}`),
     ),
   ];
 }

@@ -4,10 +4,10 @@ import { grouped, plural } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
-import { price, shortId } from "../../reports/words.ts";
+import { price, reasonWords, savingsWords, shortId } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
-import { fit, paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { dietEffectView } from "../views/diet.ts";
 import { holdoutView } from "../views/holdout.ts";
 
@@ -15,7 +15,8 @@ const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
+function cutLines(report: SavingsReport): string[] {
+  const { cuts, totals, unjoined, meter } = report;
   const notes =
     unjoined > 0
       ? [
@@ -25,7 +26,7 @@ function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
   if (cuts.length === 0)
     return [
       paragraph(
-        'No cuts yet. "lagan bench --all" shows what the plugin would have saved, and "lagan install" turns it on.',
+        'No cuts yet. "lagan bench --all" shows what the autopilot would have saved, and "lagan install" turns it on.',
       ),
       ...notes,
     ];
@@ -36,7 +37,7 @@ function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
     ({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
       calendar.minute(Date.parse(at)).slice(5),
       shortId(session),
-      fit(reason, 10),
+      reasonWords(reason)[0],
       size(windowBefore),
       size(windowAfter),
       grouped(requests),
@@ -52,9 +53,6 @@ function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
     notes.push(
       `The total includes ${plural(cuts.length - listed.length, "result or batch", "results or batches")} shortened on arrival or by the filter.`,
     );
-  const money = `${dollars(Math.abs(totals.savedUsd))} ${totals.savedUsd < 0 ? "more" : "less"}`;
-  const { summariesAvoided: avoided } = totals;
-  const summaries = avoided === 0 ? "no summary" : plural(avoided, "summary", "summaries");
   if (totals.repeats + totals.refusedEdits > 0)
     notes.push(
       `Also charged: ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
@@ -65,7 +63,7 @@ function cutLines({ cuts, totals, unjoined, meter }: SavingsReport): string[] {
   ];
   return [
     paragraph(
-      `${paint.bold(`With lagan you paid ${money} than the client alone would have cost, and it spared you ${summaries}.`)} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`,
+      `${paint.bold(savingsWords(report))} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`,
     ),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",

@@ -68,15 +68,12 @@ function needsTable({ rules }: BenchResults): string[] {
   return [
     "",
     ...table(
-      [
-        { title: "what auto cut" },
-        ...figures("cuts", "tokens", "recalls", "only copy", "fetched", "any copy"),
-      ],
+      [{ title: "what auto cut" }, ...figures("cuts", "tokens", "recalls", "least", "charged", "most")],
       rows,
     ),
     paint.dim(
       paragraph(
-        "The last three are shares of cut tokens that were needed again: as the only copy, as the copy fetched back (which is charged), or as any copy.",
+        "The last three are the share of cut tokens that was needed again. Least counts only text found nowhere else, and most every copy of it. The replay charges for fetching one copy back.",
       ),
     ),
   ];
@@ -116,7 +113,8 @@ function profilesTable({ profiles }: BenchResults): string[] {
 
 function leftOutLines(results: BenchResults): string[] {
   const note = leftOutNote(results);
-  return note ? ["", paint.dim(paragraph(note))] : [];
+  const advice = results.leftOut.unpriced > 0 ? " --model prices a session as another model." : "";
+  return note ? ["", paint.dim(paragraph(note + advice))] : [];
 }
 
 export function benchView(results: BenchResults, details: boolean): string[] {

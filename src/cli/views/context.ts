@@ -1,7 +1,7 @@
 import { percent } from "../../base/figures.ts";
 import { grouped } from "../../base/text.ts";
 import type { ContextReport, Part } from "../../reports/context/context.ts";
-import { windowShare } from "../../reports/words.ts";
+import { basisWord, windowShare } from "../../reports/words.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 import { sessionHeading } from "./session.ts";
 
@@ -38,7 +38,7 @@ function rowsOf(
     strong(grouped(part.tokens)),
     percent(part.tokens, report.totalTokens),
     colour(bar(part.tokens / report.totalTokens, BAR_WIDTH).padEnd(BAR_WIDTH)),
-    paint.dim(part.basis),
+    paint.dim(basisWord(part.basis)),
   ];
   return [row, ...folded(part.parts ?? []).flatMap((child) => rowsOf(child, report, depth + 1, colour))];
 }

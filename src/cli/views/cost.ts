@@ -1,8 +1,8 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
+import { basisWord, clientsNote, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import type { Share, Totals } from "../../sessions/billing/spending.ts";
-import { clientsNote, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
 
 const BAR_WIDTH = 12;
@@ -58,7 +58,7 @@ function sharesTable(
     dollars(usd),
     percent(usd, totalUsd),
     paint.cyan(bar(usd / totalUsd, BAR_WIDTH)),
-    by === "tool" && indent === "" ? paint.dim(basis) : "",
+    by === "tool" && indent === "" ? paint.dim(basisWord(basis)) : "",
   ];
   const rows = folded(shares, by === "tool" ? MOST_ROWS : Infinity).flatMap((share) => {
     const parts = depth > 1 && share.usd >= totalUsd / 50 ? folded(share.parts ?? [], MOST_PARTS) : [];

@@ -106,7 +106,10 @@ class Rollout {
 
   #compact({ replacement_history: history, message }: Native, at: number, line: number): void {
     const [last, pieces] = [this.accounts.requests.at(-1), [] as Piece[]];
-    if (last && !this.#answered.has(last)) last.purpose = "compaction";
+    // Some versions also record the summary as a reply.
+    const said = textIn([this.pieces.at(-1)?.response && this.pieces.at(-1)!.part]);
+    if (last && (!this.#answered.has(last) || (said !== "" && asString(message)?.endsWith(said))))
+      last.purpose = "compaction";
     for (const item of nativesIn(history)) this.#add(item, 0, line, [pieces]);
     const summary = { part: textPart(message), role: SUMMARY, at, line: this.records.length };
     // Before it recorded the new history, the client kept the prompts and added the summary.

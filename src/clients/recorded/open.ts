@@ -2,15 +2,16 @@
 import { LaganError } from "../../base/errors.ts";
 import { valueAt } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
+import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { rereadUsd } from "../../core/billing/pricing.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
 import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
-import { callOf } from "./conversation.ts";
+import { callOf, modelOn } from "./conversation.ts";
 import { cutEventsOnWire } from "./cut-events.ts";
-import { erasOf, latestOf, type Stretch, stretchesOf, windowAt, windowOf } from "./eras.ts";
+import { erasOf, latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import type { Recording } from "./recordings.ts";
 import { NO_PROJECT, summaryOf } from "./scan.ts";
@@ -43,6 +44,27 @@ export function requestWindow(recording: Recording, call: RecordedCall, models: 
   };
 }
 
+function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
+  const call = recordedCall(recording);
+  const [summary, { title = "", project = NO_PROJECT }] = [summaryOf(call), recording.about];
+  const { tokens: totalTokens, basis } = summary;
+  return {
+    conversation: { blocks: [], calls: [], model: modelOn(call.format, call.served ?? call.model, models) },
+    window: {
+      totalTokens,
+      basis,
+      prefixTokens: 0,
+      prefixBasis: "estimated",
+      unattributedTokens: totalTokens,
+      untilStep: Infinity,
+    },
+    facts: { id: recording.session, path: recording.file, title, project, forkOf: null },
+    summary,
+    warnings: [...recording.warnings, "The proxy has only this session's figures, and none of its text."],
+    read: () => undefined,
+  };
+}
+
 export function lastQuota({ calls }: Recording): QuotaReading | undefined {
   const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
   return quota && { at, headers: quota };
@@ -62,6 +84,7 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
     stretchesOf(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
   return {
     window: () => requestWindow(recording, recordedCall(recording), models),
+    outline: () => outlineOf(recording, models),
     *eras(agents): Generator<WeighedEra> {
       for (const stretch of stretches(agents)) {
         if (stretch.at(-1)!.body) {
@@ -80,7 +103,7 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
       const nothing = { eras: [], messages: 0, warnings: recording.warnings, end: undefined };
       if (!last) return nothing;
       if (main.some((calls) => !calls.at(-1)!.body)) {
-        const warning = `${recording.session} was recorded with --no-bodies, and cannot be replayed.`;
+        const warning = `${recording.session} was recorded as figures alone, and cannot be replayed.`;
         return { ...nothing, warnings: [warning] };
       }
       return {
@@ -90,7 +113,14 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
         end: { ...windowOf(recording, last, models), ttl: last.at(-1)!.ttl ?? "5m" },
       };
     },
-    audit: () => ({ events: findingsIn(recording, models), warnings: [], quota: lastQuota(recording) }),
+    audit: () => ({
+      events: findingsIn(recording, models),
+      warnings: [],
+      quota: lastQuota(recording),
+      explains: recording.calls.flatMap(({ id, cut }, i) =>
+        id && (cut || recording.calls[i - 1]?.deferred) ? `shrank ${chargeKey(id)}` : [],
+      ),
+    }),
     cutEvents(cuts) {
       const own = cuts.filter((entry) => entry.kind === "proxy");
       return [...new Set(own.map(({ agentId }) => agentId))].map((agent) =>

@@ -46,6 +46,8 @@ export interface RecordedCall {
   readonly status: number;
   /** Set unless the reply came to its proper end. */
   readonly unfinished?: true | undefined;
+  /** Why it failed or ended early. */
+  readonly error?: string | undefined;
   /** The id under which a transcript has the same call. */
   readonly id?: string | undefined;
   readonly sizeBytes: number;

@@ -1,4 +1,5 @@
 // What goes into a recording: a request's figures, and its body less any credential.
+import { secretsIn } from "../../base/secrets.ts";
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString, valueAt } from "../../base/json.ts";
 import type { QuotaHeaders } from "../../core/billing/quota.ts";
@@ -61,6 +62,18 @@ export function replyFigures({
     extras: plain ? undefined : extras,
     serverRemoved: droppedThinking.length + cleared > 0 ? [droppedThinking.length, cleared] : undefined,
   };
+}
+
+const ENDINGS = {
+  complete: undefined,
+  "client-left": "The client left before the reply had ended.",
+  "upstream-failed": "The connection to the provider was lost.",
+};
+
+/** The provider's message can quote the request, or the key that it turned down. */
+export function errorOf({ reply: { error }, ending }: Outcome, mayQuote: boolean): string | undefined {
+  if (error === undefined) return ENDINGS[ending];
+  return mayQuote && secretsIn(error).length === 0 ? headline(error, 400) : ENDINGS[ending];
 }
 
 export function positionOf(request: Request): Pick<RecordedCall, "step" | "era" | "afterRecall"> {

@@ -164,6 +164,10 @@ export class Bench {
     return { done: this.#done, total: this.#files.length };
   }
 
+  get isEmpty(): boolean {
+    return this.#replayed.length === 0;
+  }
+
   readonly #isOwn = ({ id, at }: Call): boolean => {
     const { since, until } = this.#source.range ?? ALL_TIME;
     if ((at || 0) < since || (at || 0) >= until) return false;

@@ -1,5 +1,4 @@
 // The dashboard's replay of the latest sessions. It goes on a little each time that the page asks.
-import { rememberLast } from "../../base/remember.ts";
 import { replaySettingsOf } from "../../sessions/choices.ts";
 import { countSubagentFiles } from "../../sessions/find.ts";
 import { asSent } from "../../sessions/open.ts";
@@ -15,9 +14,12 @@ interface Running {
   readonly bench: Bench;
   /** How many sessions there are in all. */
   readonly available: number;
+  readonly stamp: string;
 }
 
-const running = rememberLast<Promise<Running>>();
+/** Each tab has a run of its own. */
+const MOST_RUNS = 8;
+const runs = new Map<string, Running>();
 
 async function start(limit: number, sessions: Sessions): Promise<Running> {
   const { workspace } = sessions;
@@ -28,7 +30,11 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
     latest.sessions.map(({ path }) => path),
   );
   const source = { files, all: true, subagentFiles: countSubagentFiles(sources, workspace.client), models };
-  return { bench: new Bench(source, replaySettingsOf(workspace, {})), available: latest.total };
+  return {
+    bench: new Bench(source, replaySettingsOf(workspace, {})),
+    available: latest.total,
+    stamp: sessions.stamp(),
+  };
 }
 
 /** A new value of `run` starts it again. */
@@ -38,9 +44,16 @@ export const benchInSlices: Report<
 > = {
   query: { limit: count(Infinity), run: text },
   async run({ limit, run }, sessions) {
-    const until = performance.now() + SLICE_MS;
-    const { bench, available } = await running(`${limit} ${run}`, () => start(limit, sessions));
-    while (bench.advance() && performance.now() < until);
+    const key = `${limit} ${run}`;
+    let running = runs.get(key);
+    // A run that found nothing starts again once there is something.
+    if (!running || (running.bench.isEmpty && running.stamp !== sessions.stamp() && !running.bench.advance()))
+      runs.set(key, (running = await start(limit, sessions)));
+    if (runs.size > MOST_RUNS) runs.delete(runs.keys().next().value!);
+    const { bench, available } = running;
+    const [until, wasEmpty] = [performance.now() + SLICE_MS, bench.isEmpty];
+    // The first session is shown as soon as it is there.
+    while (bench.advance() && performance.now() < until && bench.isEmpty === wasEmpty);
     return { report: bench.report, ...bench.progress, available };
   },
 };

@@ -11,8 +11,8 @@ export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
   "summarise-early": "summarising at 167k",
   cold: "cold",
   auto: "auto",
-  "auto-mid-turn": "auto --mid-turn",
-  "auto-proxy": "auto, cutting as a fork can",
+  "auto-mid-turn": "auto, also inside turns",
+  "auto-proxy": "auto, through the proxy",
   hindsight: "best in hindsight",
   "other-lifetime": "the other cache lifetime",
   "cmv-trim": "one CMV-style trim",
@@ -29,9 +29,9 @@ export function orderedRows({ policies }: BenchResults): PolicyResult[] {
 }
 
 export const STRATEGY_KEY =
-  "The client's summary is what you have for free, and one setting makes it summarise at 167k. The plugin's default is auto, which cuts whenever that should pay; cold cuts only once the cache has expired.";
+  "The client's summary is what you have for free, and one setting makes it summarise at 167k. The autopilot's default is auto, which cuts whenever that should pay; cold cuts only once the cache has expired.";
 export const OTHERS_KEY =
-  "A fork can reach a few blocks that the plugin cannot. The last three rows are other tools' methods.";
+  "The proxy can cut a few things that the plugin cannot. The last three rows are other tools' methods.";
 
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
@@ -40,7 +40,7 @@ export function outcomeWords({ savedPercent, savedVsClientPercent, cuts }: Polic
     return "No cut would have paid, so the autopilot would have done nothing";
   const saved = savedVsClientPercent ?? savedPercent;
   const against = savedVsClientPercent === undefined ? "as it ran" : "the client alone";
-  return `The plugin would have cost ${tenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;
+  return `The autopilot would have cost ${tenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;
 }
 
 export function spareRequestsNote({ spareRequestsPerCut: spare }: PolicyResult): string | undefined {
@@ -82,8 +82,7 @@ export function leftOutNote({ leftOut }: BenchResults): string | undefined {
     leftOut.short > 0 &&
       `${plural(leftOut.short, "session")} with no billed request, or under 10 messages or 5,000 tokens`,
     leftOut.copies > 0 && `${plural(leftOut.copies, "session")} with no request of its own`,
-    leftOut.unpriced > 0 &&
-      `${plural(leftOut.unpriced, "session")} on an unpriced model (--model prices it as another)`,
+    leftOut.unpriced > 0 && `${plural(leftOut.unpriced, "session")} on an unpriced model`,
     leftOut.sharedRequests > 0 && `${plural(leftOut.sharedRequests, "request")} that a fork repeats`,
   ].filter(Boolean);
   return parts.length > 0 ? `Left out: ${parts.join("; ")}.` : undefined;

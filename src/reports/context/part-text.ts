@@ -1,4 +1,5 @@
 // The text behind one part of a window.
+import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString } from "../../base/json.ts";
 import { showControls } from "../../base/text.ts";
 import type { OpenWindow } from "../../clients/client.ts";
@@ -79,6 +80,7 @@ export const partText: Report<
   stamp: ({ file }, sessions) => sessions.windowStamp(file),
   run({ file, from, part0, part1, part2 }, sessions) {
     const names = [part0, part1, part2].filter((name) => name !== undefined);
-    return textOfPart(sessions.open(file).window(), names, from);
+    const { own, window } = sessions.open(file);
+    return textOfPart(own.outline ? (unlessFault(window) ?? own.outline()) : window(), names, from);
   },
 };

@@ -1,12 +1,13 @@
 // A session's window at each of its requests, by kind of content.
 import { apportion } from "../../base/apportion.ts";
-import { sessionId } from "../../sessions/find.ts";
+import { unlessFault } from "../../base/errors.ts";
 import type { OpenSession } from "../../clients/client.ts";
 import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { byStep } from "../../core/conversation/weights.ts";
 import type { CutEvent } from "../../core/cut/cut-events.ts";
+import { sessionId } from "../../sessions/find.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sessionFile, windowStamp, type Report } from "../report.ts";
@@ -21,11 +22,15 @@ export interface WindowPoint extends Readonly<Composition> {
 
 export interface CutMark extends Pick<LedgerEntry, "at" | "kind" | "tokensBefore" | "tokensAfter"> {
   readonly reason: string;
+  /** The first request that carried it, from 0. */
+  readonly request: number;
 }
 
 export interface WindowHistory {
   readonly points: readonly WindowPoint[];
   readonly cuts: readonly CutMark[];
+  /** The requests, from 0, at which the conversation began anew, as after a compaction. */
+  readonly starts: readonly number[];
 }
 
 /** Content can outweigh the bill, where the client has dropped some unrecorded: thinking, most likely. */
@@ -57,12 +62,21 @@ function mainEntries(home: string, session: string): LedgerEntry[] {
   );
 }
 
-function cutsIn(events: readonly CutEvent<LedgerEntry>[]): CutMark[] {
-  return events.flatMap((event) => {
+function cutsIn(events: readonly CutEvent<LedgerEntry>[], ids: readonly string[]): CutMark[] {
+  return events.flatMap((event, i) => {
     if (event.kind !== "cut" || event.cut.tokensAfter === event.cut.tokensBefore) return [];
     const { cut } = event;
     const { at, kind, tokensBefore, tokensAfter } = cut;
-    return { at, kind, tokensBefore, tokensAfter, reason: cut.kind === "fork" ? "trim" : cut.reason };
+    const next = events.slice(i).find((each) => each.kind === "call");
+    const request = next && ids.includes(next.call.id) ? ids.indexOf(next.call.id) : ids.length;
+    return {
+      at,
+      kind,
+      tokensBefore,
+      tokensAfter,
+      request,
+      reason: cut.kind === "fork" ? "trim" : cut.reason,
+    };
   });
 }
 
@@ -71,8 +85,17 @@ const histories = new WeakMap<OpenSession, WindowHistory>();
 
 function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
   if (!histories.has(open)) {
-    const points = [...open.eras("main")].flatMap((era) => pointsOf(era.conversation, era.prefixTokens));
-    histories.set(open, { points, cuts: cutsIn(open.cutEvents?.(mainEntries(home, id)).flat() ?? []) });
+    const [points, starts, ids]: [WindowPoint[], number[], string[]] = [[], [], []];
+    for (const { conversation, prefixTokens } of open.eras("main")) {
+      starts.push(points.length);
+      for (const point of pointsOf(conversation, prefixTokens)) points.push(point);
+      for (const call of conversation.calls) if (call) ids.push(call.id);
+    }
+    histories.set(open, {
+      points,
+      starts,
+      cuts: cutsIn(open.cutEvents?.(mainEntries(home, id)).flat() ?? [], ids),
+    });
   }
   return histories.get(open)!;
 }
@@ -80,18 +103,27 @@ function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
 /** What the dashboard's page on one session opens with. */
 export const session: Report<
   { readonly file: string },
-  { readonly context: ContextReport; readonly history: WindowHistory; readonly recorded: boolean }
+  {
+    readonly context: ContextReport;
+    readonly history: WindowHistory;
+    readonly recorded: boolean;
+    readonly canFork: boolean;
+    readonly hasCuts: boolean;
+  }
 > = {
   query: { file: sessionFile },
   stamp: windowStamp,
   run({ file }, sessions) {
     const { home } = sessions.workspace;
-    const { sent, window } = sessions.open(file);
+    const { own, sent, window } = sessions.open(file);
+    const shown = own.outline ? (unlessFault(window) ?? own.outline()) : window();
     const history = historyOf(sent(), home, sessionId(file));
     return {
-      context: contextOf(sessions.workspace, window()),
+      context: contextOf(sessions.workspace, shown),
       history,
       recorded: recordingOf(home, file) !== undefined,
+      canFork: own.forking !== undefined,
+      hasCuts: mainEntries(home, sessionId(file)).length > 0,
     };
   },
 };

@@ -21,6 +21,7 @@ export interface SpendHistory {
   readonly periods: readonly Period[];
   readonly projects: readonly CostRow[];
   readonly models: readonly CostRow[];
+  readonly clients: readonly CostRow[];
 }
 
 const MAX_DAYS = 92;
@@ -39,8 +40,9 @@ function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: 
   return [from, from + (unit === "week" ? 6 * DAY_MS : 0)];
 }
 
-function spendHistory(spending: Spending): SpendHistory {
-  const { calendar } = spending.scope;
+function spendHistory(spending: Spending, now: number): SpendHistory {
+  const { calendar, range } = spending.scope;
+  const wallOf = (at: number): number => (Number.isFinite(at) ? Date.parse(calendar.day(at)) : at);
   const days = costReport(spending, "day").rows.flatMap(({ key }) => (key === "undated" ? [] : key));
   const [first, last] = [Date.parse(days[0] ?? ""), Date.parse(days.at(-1) ?? "")];
   const span = (last - first) / DAY_MS || 0;
@@ -55,8 +57,9 @@ function spendHistory(spending: Spending): SpendHistory {
     const [from, to] = periodAround(dayOf(day), unit);
     const rows = causes.get(from)?.rows ?? [];
     periods.unshift({
-      from: dayOf(from),
-      to: dayOf(to),
+      // A week or a month at either end can be only partly within the filter, or not over yet.
+      from: dayOf(Math.max(from, wallOf(range.since))),
+      to: dayOf(Math.min(to, wallOf(range.until - 1), Math.max(last, wallOf(now)))),
       usd: rows.reduce((sum, { usd }) => sum + usd, 0),
       causes: rows,
     });
@@ -68,6 +71,7 @@ function spendHistory(spending: Spending): SpendHistory {
     periods,
     projects: costReport(spending, "project").rows,
     models: costReport(spending, "model").rows,
+    clients: costReport(spending, "client").rows,
   };
 }
 
@@ -76,6 +80,6 @@ export const spend: Report<SpendingFilter, SpendHistory & { readonly allProjects
   stamp: historyStamp,
   async run(filter, sessions) {
     const allProjects = costReport(await sessions.spending(), "project").rows.map(({ key }) => key);
-    return { ...spendHistory(await sessions.spending(filter)), allProjects };
+    return { ...spendHistory(await sessions.spending(filter), sessions.workspace.now), allProjects };
   },
 };

@@ -18,11 +18,12 @@ export const trims: Report<{ readonly file: string }, TrimLevels> = {
   stamp: windowStamp,
   run({ file }, { workspace }) {
     const id = sessionId(file);
+    // An id that starts with a dash would be taken for a flag.
+    const isFound = !id.startsWith("-") && workspace.sources.some((folder) => file.startsWith(folder));
     const forking = openForking(file, workspace.models, workspace.home);
     const levels = LEVELS.map((level) => ({
       ...trimOutlook(forking, planWith(workspace, forking, { level }), workspace.now),
-      // An id that starts with a dash would be taken for a flag.
-      command: commandIn(workspace, "trim", id.startsWith("-") ? file : id, "--level", level),
+      command: commandIn(workspace, "trim", isFound ? id : file, "--level", level),
     }));
     return { session: summarise(forking.source, workspace.now), levels };
   },

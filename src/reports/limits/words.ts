@@ -1,5 +1,8 @@
 // What the terminal and the dashboard both say about a quota's window.
 import { duration } from "../../base/figures.ts";
+import type { Estimate } from "../../base/statistics.ts";
+import { plural } from "../../base/text.ts";
+import type { LearnedMeter } from "./learning.ts";
 import type { WindowStatus } from "./limits.ts";
 
 const TITLES = { five_hour: "Five-hour limit", seven_day: "Weekly limit" } as const;
@@ -21,4 +24,13 @@ export function windowWords(window: WindowStatus, now: number): string {
   const pace =
     usedPercent >= 100 ? "" : ` At ${Number(percentPerHour.toPrecision(2))}% an hour it ${outlook}.`;
   return `${usedPercent}% used as of ${age}, resets in ${duration(Date.parse(resetsAt) - now)}.${pace}`;
+}
+
+/** Finishes "What the quota charges:". */
+export function meterWords({ weights, windows }: LearnedMeter): string {
+  const times = ({ value, interval }: Estimate): string =>
+    `${Math.max(0, value).toFixed(2)} (${interval!.map((end) => Math.max(0, end).toFixed(2)).join(" to ")})`;
+  return weights
+    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}. Estimated from ${plural(windows, "window")}.`
+    : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
 }

@@ -8,10 +8,13 @@ import { recordedCall } from "../../clients/recorded/open.ts";
 import { isStep, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
 import type { Pieces, Recording } from "../../clients/recorded/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import type { Ttl } from "../../core/billing/usage.ts";
+import { promptTokens, type Ttl } from "../../core/billing/usage.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";
+import { ratesAt } from "../../core/cut/cost.ts";
 import { describeBlock, INDEX } from "../../core/cut/pointer.ts";
 import { Sessions } from "../../sessions/sessions.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { readLedger } from "../../store/content/ledger.ts";
 import { divergence, type Divergence } from "../../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
 import { listKeyOf, readRequest, toolName, type Field, type Request } from "../../wire/request.ts";
@@ -39,6 +42,14 @@ export interface RequestDetail {
   readonly previous: number | null;
   /** Null if it only adds to that request. */
   readonly divergence: Divergence | null;
+  /** The earlier request that it repeats. */
+  readonly retryOf: number | null;
+  /** The model of the request before, if that was another. */
+  readonly switchedFrom: string | null;
+  /** Estimated: what the proxy's cuts keep out of it, and how much of that is new. The dollars are modelled. */
+  readonly withheld?:
+    | { readonly tokens: number; readonly newTokens: number; readonly usd: number | null }
+    | undefined;
   /** Null if there is no body that lagan can read. */
   readonly parts: readonly RequestPart[] | null;
 }
@@ -115,8 +126,36 @@ function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
   return [...fields, ...messages];
 }
 
+function retried({ calls }: Recording, number: number): number | null {
+  const call = calls[number - 1]!;
+  const at = calls.findLastIndex(
+    (each, i) => i < number - 1 && each.kind === call.kind && each.agent === call.agent,
+  );
+  const same = (["step", "era", "model", "sizeBytes"] as const).every(
+    (key) => calls[at]?.[key] === call[key],
+  );
+  return same && call.step !== undefined ? at + 1 : null;
+}
+
+function withheldFrom(call: RecordedCall, home: string, models: ModelTable): RequestDetail["withheld"] {
+  const entries = call.edit ? readLedger(home).entries.filter((entry) => entry.kind === "proxy") : [];
+  const byKey = new Map(entries.map((entry) => [entry.key, entry]));
+  const freed: number[] = [];
+  for (
+    let entry = byKey.get(call.edit ?? "");
+    entry && byKey.delete(entry.key);
+    entry = byKey.get(entry.parent ?? "")
+  )
+    freed.push(entry.tokensBefore - entry.tokensAfter);
+  const tokens = freed.reduce((a, b) => a + b, 0);
+  const [pass] = call.passes ?? [];
+  const rates = pass && ratesAt(models(call.served ?? call.model), promptTokens(pass), call.ttl ?? "5m");
+  const usd = rates && !call.cut ? tokens * rates.read : null;
+  return tokens > 0 ? { tokens, newTokens: call.cut ? freed[0]! : 0, usd } : undefined;
+}
+
 /** `number` counts from 1. The request is taken as it went upstream. */
-export function openRequest(recording: Recording, number: number, models: ModelTable): OpenRequest {
+function openRequest(recording: Recording, number: number, { home, models }: Workspace): OpenRequest {
   const call = recordedCall(recording, number);
   const previous = recording.calls.findLastIndex(
     (each, i) => i < number - 1 && isStep(each) && each.agent === call.agent && each.passes !== undefined,
@@ -127,6 +166,7 @@ export function openRequest(recording: Recording, number: number, models: ModelT
   const request = sent(call);
   const earlier = sent(recording.calls[previous], request);
   const model = models(call.served ?? call.model);
+  const earlierModel = isStep(call) ? recording.calls[previous]?.model : undefined;
   const items = request ? itemsOf(request, model) : [];
   const before = new Map((earlier ? itemsOf(earlier, model) : []).map((item) => [item.key, item]));
   const present = new Set(items.map(({ key }) => key));
@@ -150,6 +190,9 @@ export function openRequest(recording: Recording, number: number, models: ModelT
       total: recording.calls.length,
       previous: earlier ? previous + 1 : null,
       divergence: (request && earlier && divergence(earlier, request)) ?? null,
+      retryOf: retried(recording, number),
+      switchedFrom: earlierModel && models(earlierModel).id !== models(call.model).id ? earlierModel : null,
+      withheld: withheldFrom(call, home, models),
       parts: request ? parts : null,
     },
     textOf(path) {
@@ -176,7 +219,7 @@ function findRequest({ id = "", number }: RequestQuery, { recordings, workspace 
   return lastOpened(`${id} ${number} ${recordings.stamp(id)}`, () => {
     const [recording] = recordings.list(id);
     if (!recording) throw new LaganError("The proxy has no recording of that session.", "usage");
-    return openRequest(recording, number, workspace.models);
+    return openRequest(recording, number, workspace);
   });
 }
 

@@ -28,7 +28,10 @@ export interface RequestRow extends Pick<
   readonly usd: number | null;
   /** Its stream was dropped or carried an error, whatever its status. */
   readonly unfinished: boolean;
+  readonly error: string | null;
   readonly edited: boolean;
+  /** As it went upstream, where `sizeBytes` is as the client sent it. */
+  readonly sentBytes: number;
   readonly miss: RecordedCall["miss"] | null;
   readonly findings: readonly { readonly kind: string; readonly name: string; readonly detail: string }[];
 }
@@ -64,7 +67,9 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
       outputTokens: passes ? outputTokens({ passes }) : null,
       usd: passes && !Number.isNaN(usd) ? usd : null,
       unfinished: call.unfinished === true,
-      edited: call.sent !== undefined || call.cut === true,
+      error: call.error ?? null,
+      edited: call.sent !== undefined || call.cut === true || call.edit !== undefined,
+      sentBytes: call.sentBytes ?? sizeBytes,
       miss: call.miss ?? null,
       findings: (call.findings ?? []).map(({ kind: found, detail }) => ({
         kind: found,

@@ -1,15 +1,18 @@
 // What has been cut from one session, and which of it a path or some words mean.
-import { isThere } from "../../sessions/find.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
 import { isPointer } from "../../core/cut/pointer.ts";
+import { isThere } from "../../sessions/find.ts";
 import { fileOfCut } from "../../sessions/open.ts";
 import { cutsOf, type Recalled } from "../../sessions/recall.ts";
 import { passagesOf } from "../../sessions/search/sources.ts";
 import { withNested } from "../../store/content/keeping.ts";
 import { heldBy } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
+import { ledgerFile } from "../../store/home.ts";
+import { fileStamp } from "../../system/files.ts";
+import { text, type Report } from "../report.ts";
 
 export interface CutPiece extends Recalled {
   /** What its pointer says, or else its first words. */
@@ -20,11 +23,11 @@ export interface CutPiece extends Recalled {
 export function piecesCutFrom(home: string, session: string): CutPiece[] {
   const entries = cutsOf(home, session);
   const described = new Map<string, string>();
-  const see = (text: string): void => {
-    for (const [, id, what] of text.matchAll(/\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/g))
+  const see = (pointers: string): void => {
+    for (const [, id, what] of pointers.matchAll(/\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/g))
       described.set(id!, what!);
   };
-  for (const entry of entries) if (entry.kind === "proxy") see(entry.edits.join());
+  for (const entry of entries) if (entry.kind !== "fork") see(entry.edits?.join() ?? "");
   for (const file of new Set(
     entries.flatMap((entry) => (entry.kind === "proxy" ? [] : fileOfCut(home, entry))),
   ))
@@ -72,3 +75,18 @@ export function piecesMeantBy(pieces: readonly CutPiece[], typed: readonly strin
   const results = found.filter(({ what }) => !what.endsWith("the call's input"));
   return results.length > 0 ? results : found;
 }
+
+export const cutList: Report<
+  { readonly id: string | undefined },
+  { readonly pieces: readonly { readonly id: string; readonly what: string; readonly sizeBytes: number }[] }
+> = {
+  query: { id: text },
+  stamp: (_, { workspace }) => fileStamp(ledgerFile(workspace.home)),
+  run: ({ id: session = "" }, { workspace }) => ({
+    pieces: piecesCutFrom(workspace.home, session).map(({ id, what, bytes }) => ({
+      id,
+      what,
+      sizeBytes: bytes.length,
+    })),
+  }),
+};

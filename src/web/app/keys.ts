@@ -10,8 +10,10 @@ export function onKey(event: KeyboardEvent): void {
   const { key, target, ctrlKey, metaKey, altKey } = event;
   if (ctrlKey || metaKey || altKey) return;
   if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
-    if (key === "Escape") target.blur();
-    return;
+    if (key !== "Escape") return;
+    // The browser would empty a search box, and say nothing of it once the box has lost the focus.
+    event.preventDefault();
+    return target.blur();
   }
   if (key === "j" || key === "k") return moveAmongRows(key === "j" ? 1 : -1);
   const keyed = [...document.querySelectorAll<HTMLElement>("[aria-keyshortcuts]")].find(

@@ -7,6 +7,11 @@ import { Empty, Problem } from "./parts/states.tsx";
 import { useReport } from "./report.ts";
 import { href, useRoute, type Route } from "./route.ts";
 import { nextTheme, startTheme, themeChoice } from "./theme.ts";
+import { keepScroll } from "./scroll.ts";
+import { Diet } from "./views/diet.tsx";
+import { Quota } from "./views/quota.tsx";
+import { Savings } from "./views/savings.tsx";
+import { Search } from "./views/search.tsx";
 import { Overview } from "./views/overview.tsx";
 import { Replay } from "./views/replay.tsx";
 import { RequestView } from "./views/request.tsx";
@@ -21,6 +26,10 @@ const SECTIONS = [
   ["requests", "Requests"],
   ["replay", "Replay"],
   ["snapshots", "Snapshots"],
+  ["quota", "Quota"],
+  ["savings", "Savings"],
+  ["diet", "Diet"],
+  ["search", "Search"],
 ] as const;
 
 function View({ route }: { route: Route }): VNode {
@@ -39,7 +48,15 @@ function View({ route }: { route: Route }): VNode {
     return id && rest ? <RequestView route={route} id={id} number={rest} /> : <Requests />;
   if (section === "replay") return <Replay route={route} />;
   if (section === "snapshots") return <Snapshots />;
-  return <Empty title="There is no such view" />;
+  if (section === "quota") return <Quota />;
+  if (section === "savings") return <Savings />;
+  if (section === "diet") return <Diet />;
+  if (section === "search") return <Search route={route} />;
+  return (
+    <Empty title="There is no such view">
+      <a href={href([])}>Go to the overview</a>
+    </Empty>
+  );
 }
 
 function App(): VNode {
@@ -49,8 +66,7 @@ function App(): VNode {
   const [section = "", id] = route.path;
   useEffect(() => {
     document.title = `${SECTIONS.find(([name]) => name === section)?.[1] ?? "Not found"} · lagan`;
-    scrollTo(0, 0);
-  }, [section, id]);
+  }, [section]);
   return (
     <About.Provider value={about}>
       <header>
@@ -77,8 +93,8 @@ function App(): VNode {
         <View key={`${section}/${id}`} route={route} />
       </main>
       <footer>
-        <kbd>1</kbd>–<kbd>5</kbd> views · <kbd>j</kbd> <kbd>k</kbd> rows · <kbd>←</kbd> <kbd>→</kbd> in a
-        chart ·{" "}
+        <kbd>1</kbd>–<kbd>{SECTIONS.length}</kbd> views · <kbd>j</kbd> <kbd>k</kbd> rows · <kbd>←</kbd>{" "}
+        <kbd>→</kbd> in a chart ·{" "}
         <span class="key-search">
           <kbd>/</kbd> search ·{" "}
         </span>
@@ -93,5 +109,6 @@ function App(): VNode {
 }
 
 startTheme();
+keepScroll();
 addEventListener("keydown", onKey);
 render(<App />, document.body.appendChild(document.createElement("div")));

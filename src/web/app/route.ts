@@ -51,7 +51,12 @@ export function useRoute(): Route {
 export const hrefWith = ({ path, query }: Route, changes: Query): string =>
   href(path, { ...query, ...changes });
 
-/** Changes the query without adding to the browser's history, as for each letter of a search. */
-export function replaceQuery(changes: Query): void {
-  location.replace(hrefWith(currentRoute(), changes));
+/** `replace` keeps it out of the browser's history, as for each further letter of a search. */
+export function changeQuery(changes: Query, replace = false): void {
+  history[replace ? "replaceState" : "pushState"](
+    replace ? history.state : null,
+    "",
+    hrefWith(currentRoute(), changes),
+  );
+  dispatchEvent(new Event("hashchange"));
 }

@@ -11,17 +11,8 @@ export const PAGE_THEME = Object.fromEntries(
   Object.keys(THEMES.light).map((name) => [name, `var(--${name})`]),
 ) as Record<keyof Theme, string>;
 
-/** Saves `value`, if given, and returns the saved choice. A browser can forbid storage. */
-function savedChoice(value?: ThemeChoice): string | null {
-  try {
-    if (value) localStorage.setItem("theme", value);
-    return localStorage.getItem("theme");
-  } catch {
-    return null;
-  }
-}
-
-let choice: ThemeChoice = CHOICES.find((name) => name === savedChoice()) ?? "system";
+/** A cookie, since each run of lagan has another port, and other storage is kept apart by port. */
+let choice: ThemeChoice = CHOICES.find((name) => document.cookie.includes(`lagan-theme=${name}`)) ?? "system";
 
 function apply(): void {
   const name = choice === "system" ? (prefersDark.matches ? "dark" : "light") : choice;
@@ -39,7 +30,7 @@ export const themeChoice = (): ThemeChoice => choice;
 
 export function nextTheme(): ThemeChoice {
   choice = CHOICES[(CHOICES.indexOf(choice) + 1) % CHOICES.length]!;
-  savedChoice(choice);
+  document.cookie = `lagan-theme=${choice}; path=/lagan/; max-age=31536000; samesite=strict`;
   apply();
   return choice;
 }

@@ -1,7 +1,5 @@
 // Small pieces that show a figure.
 import type { ComponentChildren, VNode } from "preact";
-import { grouped } from "../../../base/text.ts";
-import type { ShownText } from "../../../reports/context/part-text.ts";
 
 export function Tile({
   label,
@@ -50,14 +48,5 @@ export function Legend({
       ))}
       {children}
     </ul>
-  );
-}
-
-export function Text({ text, moreChars }: ShownText): VNode {
-  return (
-    <pre tabIndex={0}>
-      {text}
-      {moreChars > 0 && <em class="faint">{`\n… and ${grouped(moreChars)} more characters`}</em>}
-    </pre>
   );
 }

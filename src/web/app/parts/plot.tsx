@@ -66,9 +66,10 @@ export function Plot({
     : Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every);
   const labelled = spaced.filter((i) => i === 0 || x(i + 0.5) < width - 36);
 
-  function point({ clientX }: PointerEvent): void {
+  function slotAt({ clientX }: MouseEvent): number {
     const at = clientX - box.current!.getBoundingClientRect().left;
-    setCursor(stops.find((i) => Math.abs(x(i + 0.5) - at) <= SNAP_PX) ?? Math.floor(x.invert(at)));
+    const slot = stops.find((i) => Math.abs(x(i + 0.5) - at) <= SNAP_PX) ?? Math.floor(x.invert(at));
+    return Math.max(0, Math.min(slots - 1, slot));
   }
   function press(event: KeyboardEvent): void {
     const at = cursor ?? slots - 1;
@@ -94,12 +95,13 @@ export function Plot({
       role="group"
       aria-label={label}
       tabIndex={0}
-      onPointerMove={point}
-      onPointerLeave={() => setCursor(undefined)}
+      onPointerMove={(event) => setCursor(slotAt(event))}
+      onPointerLeave={({ pointerType }) => pointerType === "touch" || setCursor(undefined)}
       onFocus={() => setCursor(cursor ?? slots - 1)}
       onBlur={() => setCursor(undefined)}
       onKeyDown={press}
-      onClick={() => cursor !== undefined && onPick?.(cursor)}
+      // A tap comes with no move before it.
+      onClick={(event) => (setCursor(slotAt(event)), onPick?.(slotAt(event)))}
     >
       <svg width={width} height={HEIGHT} aria-hidden="true">
         {y.ticks(5).map((value) => (

@@ -1,6 +1,8 @@
 // What stands in for a report that is loading, has failed or is empty.
 import type { ComponentChildren, VNode } from "preact";
 import { inert, plural } from "../../../base/text.ts";
+import { useContext } from "preact/hooks";
+import { About, Command } from "./command.tsx";
 import type { Fetched } from "../report.ts";
 
 export function Problem({ text }: { text: string }): VNode {
@@ -17,6 +19,19 @@ export function Empty({ title, children }: { title: string; children?: Component
       <h2>{title}</h2>
       {children}
     </div>
+  );
+}
+
+export function NoSessions({ title = "No sessions yet" }: { title?: string }): VNode {
+  const roots = useContext(About)?.roots ?? [];
+  return (
+    <Empty title={title}>
+      <p>
+        This fills as soon as you use Claude Code ({inert(roots.join(" or "))}), Codex, pi or opencode. To
+        look around with samples:
+      </p>
+      <Command text="lagan ui --demo" />
+    </Empty>
   );
 }
 

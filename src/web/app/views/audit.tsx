@@ -18,7 +18,12 @@ function Figures({ tokens, usd, basis }: Pick<AuditEvent, "tokens" | "usd" | "ba
 }
 
 function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
-  if (events.length === 0) return <Empty title="No cache misses, and nothing removed" />;
+  if (events.length === 0)
+    return (
+      <Empty title="No cache misses, and nothing removed">
+        <p>There is nothing to mend here. The Window tab shows what the session carries.</p>
+      </Empty>
+    );
   return (
     <>
       <section class="card">
@@ -47,7 +52,7 @@ function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
         <table aria-label="Timeline">
           <thead>
             <tr>
-              <th>Time</th>
+              <th class="minor">Time</th>
               <th>Event</th>
               <th>Evidence</th>
               <th class="number">Tokens</th>
@@ -57,8 +62,8 @@ function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
           <tbody>
             {events.map((event) => (
               <tr>
-                <td class="faint">{toMinute(event.at)}</td>
-                <td class={event.kind === "miss" ? "warn" : undefined}>
+                <td class="faint minor">{toMinute(event.at)}</td>
+                <td class={event.kind === "miss" ? "words warn" : "words"}>
                   {event.name} {event.agent !== undefined && <span class="badge">{inert(event.agent)}</span>}
                 </td>
                 <td class="wide wraps">{inert(event.detail)}</td>

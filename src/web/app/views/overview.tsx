@@ -1,18 +1,20 @@
 // The first view: spend over time, by cause, model and project, and what would save money.
 import type { VNode } from "preact";
-import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
 import { LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { Query } from "../route.ts";
-import { About, Command } from "../parts/command.tsx";
-import { Bar, Swatch, Tile } from "../parts/figures.tsx";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Command } from "../parts/command.tsx";
+import { Swatch, Tile } from "../parts/figures.tsx";
+import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
+import { Field } from "../parts/field.tsx";
+import { Top, type TopRow } from "../parts/top.tsx";
+import { exactly } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
-import { hrefWith, href, replaceQuery, type Route } from "../route.ts";
-import { QuotaCard } from "./quota.tsx";
+import { hrefWith, href, changeQuery, type Route } from "../route.ts";
+import { QuotaTile } from "./quota.tsx";
 import { causeColour, SpendChart } from "./spend-chart.tsx";
 
 const PRESETS = [
@@ -21,22 +23,10 @@ const PRESETS = [
   ["90d", "90 days"],
   [undefined, "All time"],
 ] as const;
-const TOP_ROWS = 8;
 const REPLAY_EVERY_MS = 10_000;
 
 function Filters({ route, projects }: { route: Route; projects: readonly string[] }): VNode {
   const { since, until, project = "" } = route.query;
-  const date = (name: string, label: string): VNode => (
-    <label>
-      {label}{" "}
-      <input
-        type="date"
-        value={/^\d{4}-/.test(route.query[name] ?? "") ? route.query[name] : ""}
-        // A year that is still being typed is not yet a date.
-        onChange={({ currentTarget: { value } }) => value.startsWith("0") || replaceQuery({ [name]: value })}
-      />
-    </label>
-  );
   return (
     <div class="filters">
       <nav class="segments" aria-label="Date range">
@@ -49,16 +39,20 @@ function Filters({ route, projects }: { route: Route; projects: readonly string[
           </a>
         ))}
       </nav>
-      {date("since", "From")}
-      {date("until", "to")}
+      <label>
+        From <Field route={route} name="since" type="date" />
+      </label>
+      <label>
+        to <Field route={route} name="until" type="date" />
+      </label>
       <select
         aria-label="Project"
         value={project}
-        onChange={({ currentTarget: { value } }) => replaceQuery({ project: value })}
+        onChange={({ currentTarget: { value } }) => changeQuery({ project: value })}
       >
         <option value="">All projects</option>
-        {[...new Set([...projects, project])].filter(Boolean).map((name) => (
-          <option value={name}>{pathTail(name, 48)}</option>
+        {[...new Set([...projects.map(exactly), project])].filter(Boolean).map((name) => (
+          <option value={name}>{pathTail(name.replace(/^=/, ""), 48)}</option>
         ))}
       </select>
     </div>
@@ -80,7 +74,7 @@ function Autopilot({ filters }: { filters: Query }): VNode {
     <>
       {cuts > 0 && (
         <Tile label="Saved by lagan" value={dollars(savedUsd)}>
-          In {plural(cuts, "cut")}; modelled, net of rewrites and recalls.
+          In <a href={href(["savings"])}>{plural(cuts, "cut")}</a>; modelled against the client alone.
         </Tile>
       )}
       <Tile
@@ -88,7 +82,7 @@ function Autopilot({ filters }: { filters: Query }): VNode {
         value={wouldSave.billedUsd > 0 ? dollars(wouldSave.savedUsd) : "Unknown"}
       >
         {wouldSave.billedUsd > 0 &&
-          `${percent(wouldSave.savedUsd, wouldSave.billedUsd)} of ${dollars(wouldSave.billedUsd)} in main conversations; modelled, net of rewrites and recalls. `}
+          `${percent(wouldSave.savedUsd, wouldSave.billedUsd)} of ${dollars(wouldSave.billedUsd)} in main conversations; modelled against the client alone. `}
         {wouldSave.skippedSessions > 0 &&
           `For speed, it leaves out ${plural(wouldSave.skippedSessions, "session")}. `}
         <a href={href(["replay"])}>See the replay</a>
@@ -97,12 +91,12 @@ function Autopilot({ filters }: { filters: Query }): VNode {
   );
 }
 
-function Actions({ project }: { project: string | undefined }): VNode {
-  const report = useReport("week", { project }, { everyMs: REPLAY_EVERY_MS });
+function Actions({ filters }: { filters: Query }): VNode {
+  const report = useReport("week", filters, { everyMs: REPLAY_EVERY_MS });
   return (
     <section class="card" data-aside>
       <h2>Worth doing</h2>
-      <Loaded report={report} doing="Weighing the latest week">
+      <Loaded report={report} doing="Weighing the sessions">
         {({ actions, from, to }) => (
           <>
             <p class="faint">
@@ -124,56 +118,21 @@ function Actions({ project }: { project: string | undefined }): VNode {
   );
 }
 
-function Top({
-  title,
-  rows,
-  name,
-}: {
-  title: string;
-  rows: readonly CostRow[];
-  name: (key: string) => VNode | string;
-}): VNode {
-  return (
-    <section class="card">
-      <h2>{title}</h2>
-      <table>
-        <tbody>
-          {rows.slice(0, TOP_ROWS).map((row) => (
-            <tr>
-              <td class="wide">{name(row.key)}</td>
-              <td>
-                <Bar share={(row.usd ?? 0) / (rows[0]?.usd ?? 0)} />
-              </td>
-              <td class="number">{priceOf(row)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-      {rows.length > TOP_ROWS && <p class="faint">and {grouped(rows.length - TOP_ROWS)} more</p>}
-    </section>
-  );
-}
+const priced = (rows: readonly CostRow[], name: (key: string) => VNode | string): TopRow[] =>
+  rows.map((row) => [name(row.key), row.usd ?? 0, priceOf(row)]);
 
 function Nothing({ filtered }: { filtered: boolean }): VNode {
-  const roots = useContext(About)?.roots ?? [];
   return filtered ? (
     <Empty title="Nothing was billed in this selection">
       <a href={href([])}>Clear the filters</a>
     </Empty>
   ) : (
-    <Empty title="No sessions yet">
-      <p>
-        They appear here as soon as Claude Code writes one to {inert(roots.join(" or "))}. To look around with
-        samples:
-      </p>
-      <Command text="lagan ui --demo" />
-    </Empty>
+    <NoSessions />
   );
 }
 
 function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Route; filters: Query }): VNode {
   const { totals, rows, unpricedModels } = spend.cost;
-  const quota = useReport("requests", { limit: "0" }).answer?.quota;
   const sent = totals.inputTokens + totals.cacheWriteTokens + totals.cacheReadTokens;
   return (
     <>
@@ -189,7 +148,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
           {shortCount(totals.outputTokens)} out.
         </Tile>
         <Autopilot filters={filters} />
-        <QuotaCard quota={quota} />
+        <QuotaTile />
       </div>
       {spend.periods.length > 0 && (
         <section class="card">
@@ -220,18 +179,25 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
               </tbody>
             </table>
           </section>
-          <Top title="By model" rows={spend.models} name={shortModel} />
+          <Top title="By model" rows={priced(spend.models, shortModel)} />
+          {spend.clients.some(({ key }) => key !== "claude-code") && (
+            <Top
+              title="By client"
+              rows={priced(spend.clients, (key) => (
+                <a href={href(["sessions"], { client: key })}>{key}</a>
+              ))}
+            />
+          )}
         </div>
         <div>
-          <Actions project={filters.project} />
+          <Actions filters={filters} />
           <Top
             title="By project"
-            rows={spend.projects}
-            name={(key) => (
-              <a href={hrefWith(route, { project: key })} data-row>
+            rows={priced(spend.projects, (key) => (
+              <a href={hrefWith(route, { project: exactly(key) })} data-row>
                 {pathTail(key, 48)}
               </a>
-            )}
+            ))}
           />
         </div>
       </div>

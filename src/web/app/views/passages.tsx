@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { shortCount } from "../../../base/figures.ts";
 import { grouped, inert } from "../../../base/text.ts";
 import { PASSAGES_PER_PAGE } from "../../../reports/words.ts";
-import { Text } from "../parts/figures.tsx";
+import { Text } from "../parts/text.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 
@@ -28,11 +28,11 @@ export function Passages({
             </p>
           )}
           {passages.map(({ kind, label, step, tokens, ...text }) => (
-            <figure>
+            <figure key={`${from} ${step} ${kind} ${text.text.length}`}>
               <figcaption>
                 <b>{kind}</b> {inert(label)}{" "}
                 <span class="faint">
-                  step {grouped(step)} · ~{shortCount(tokens)} tokens
+                  after request {grouped(step)} · ~{shortCount(tokens)} tokens
                 </span>
               </figcaption>
               <Text {...text} />

@@ -1,22 +1,123 @@
-// The card that shows how much of the subscription's quota is used.
+// A subscription's quota: a tile for the overview, and the view of who used it.
 import type { VNode } from "preact";
-import { describeQuota } from "../../../core/billing/quota.ts";
-import { inert } from "../../../base/text.ts";
-import type { Quota } from "../../../reports/requests/requests.ts";
+import { grouped, inert } from "../../../base/text.ts";
+import { describeMeter } from "../../../core/billing/meter.ts";
+import type { LimitsReport, LimitWindow } from "../../../reports/limits/limits.ts";
+import { meterWords, windowTitle, windowWords } from "../../../reports/limits/words.ts";
+import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
+import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
-import { ago } from "../time.ts";
+import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Top, type TopRow } from "../parts/top.tsx";
+import { useReport } from "../report.ts";
+import { href } from "../route.ts";
+import { toMinute } from "../time.ts";
 
-export function QuotaCard({ quota }: { quota: Quota | null | undefined }): VNode | null {
-  if (!quota?.windows.length) return null;
+function Used({ window }: { window: LimitWindow }): VNode {
+  const isShort = window.runsOutAt !== null && !window.expired;
+  return <Bar share={window.usedPercent / 100} colour={isShort ? "var(--red)" : "var(--blue)"} />;
+}
+
+export function QuotaTile(): VNode | null {
+  const windows = useReport("limits").answer?.windows.filter(({ expired }) => !expired) ?? [];
+  if (windows.length === 0) return null;
   return (
     <section class="card tile" aria-label="Quota">
-      <h2>Quota, as of {ago(quota.at)}</h2>
-      {quota.windows.map((window) => (
+      <h2>
+        <a href={href(["quota"])}>Quota</a>
+      </h2>
+      {windows.map((window) => (
         <p>
-          <Bar share={window.used} colour={window.exhaustedAt === null ? "var(--blue)" : "var(--red)"} />
-          {inert(describeQuota(window, Date.parse(quota.at)))}
+          <Used window={window} />
+          {windowTitle(window)}: {window.usedPercent}% used
         </p>
       ))}
     </section>
+  );
+}
+
+function Window({ window }: { window: LimitWindow }): VNode {
+  const { usedBy, unexplainedPercent } = window;
+  const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
+  const rows = (by: keyof typeof usedBy, nameOf: (name: string) => VNode | string = inert): TopRow[] =>
+    usedBy[by].map(({ name, percent }) => row(nameOf(name), percent));
+  const link = (id: string): VNode => (
+    <a href={href(["sessions", id])} data-row>
+      {shortId(id)}
+    </a>
+  );
+  return (
+    <>
+      <section class="card tile" aria-label={windowTitle(window)}>
+        <h2>{windowTitle(window)}</h2>
+        <strong>{window.usedPercent}%</strong>
+        <Used window={window} />
+        <p>
+          {windowWords(window, Date.now())}
+          {unexplainedPercent >= 0.5 &&
+            ` ${unexplainedPercent.toFixed(1)} points came from another device, or the web.`}
+        </p>
+      </section>
+      {usedBy.project.length > 0 && (
+        <div class="columns">
+          <Top title="By project" rows={rows("project", (name) => inert(lastSegment(name)))} />
+          <Top title="By session" rows={rows("session", link)} />
+          <Top title="By agent" rows={rows("agent")} />
+          <Top title="By cause" rows={rows("cause")} />
+        </div>
+      )}
+    </>
+  );
+}
+
+function Limits({ windows, meter, blocks }: LimitsReport): VNode {
+  const peak = blocks.toSorted((a, b) => (b.usd ?? 0) - (a.usd ?? 0));
+  if (windows.length === 0)
+    return (
+      <>
+        <Empty title="No reading of a quota yet">
+          <p>On a subscription, the autopilot gets them from your next session:</p>
+          <Command text="lagan install" />
+        </Empty>
+        {blocks.length > 0 && (
+          <Top
+            title="The latest five-hour blocks, at list prices"
+            rows={peak.map((row) => [
+              `From ${toMinute(Date.parse(row.key) || 0)}, ${grouped(row.requests)} requests`,
+              row.usd ?? 0,
+              priceOf(row),
+            ])}
+          />
+        )}
+      </>
+    );
+  return (
+    <>
+      {windows.map((window) => (
+        <Window key={windowTitle(window)} window={window} />
+      ))}
+      <p class="faint">
+        What the quota charges: {meterWords(meter)} The shares are estimated. The autopilot decides in{" "}
+        {describeMeter(meter.inUse)}.
+      </p>
+    </>
+  );
+}
+
+export function Quota(): VNode {
+  return (
+    <>
+      <div class="heading">
+        <h1>Quota</h1>
+      </div>
+      <Loaded report={useReport("limits")} doing="Reading the quota">
+        {(report) => (
+          <>
+            <Limits {...report} />
+            <Caveats of={report} />
+          </>
+        )}
+      </Loaded>
+    </>
   );
 }

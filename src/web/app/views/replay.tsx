@@ -1,4 +1,6 @@
 // The Replay view: the charts of `bench`, filled in as the sessions are replayed.
+import { dollars } from "../../../base/figures.ts";
+import { Bar } from "../parts/figures.tsx";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { PANEL } from "../../../reports/charts/frame.tsx";
@@ -7,6 +9,11 @@ import { grouped, plural } from "../../../base/text.ts";
 import type { BenchReport } from "../../../reports/bench/bench.ts";
 import {
   basisNote,
+  forbiddenNote,
+  MAIN_ROWS,
+  orderedRows,
+  STRATEGY_LABELS,
+  tenths,
   outcomeWords,
   leftOutNote,
   requestCount,
@@ -14,14 +21,54 @@ import {
   spareRequestsNote,
   STRATEGY_KEY,
 } from "../../../reports/bench/words.ts";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Caveats, Loaded, NoSessions } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href, type Route } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 
 const LATEST = 100;
 /** The id of the latest replay. Coming back to the view asks for the same one, which is done already. */
-let lastRun = String(Date.now());
+let lastRun = String(Math.random());
+
+/** The saved charts have this as a picture, which is too wide for a narrow window. */
+function Strategies({ results }: { results: BenchReport }): VNode {
+  const rows = orderedRows(results);
+  const dearest = Math.max(...rows.flatMap(({ name, usd }) => (MAIN_ROWS.includes(name) ? usd : [])));
+  return (
+    <section class="card">
+      <table aria-label="Strategies">
+        <thead>
+          <tr>
+            <th>Strategy</th>
+            <th class="minor" />
+            <th class="number">Bill</th>
+            <th class="number words">Saved against the client</th>
+            <th class="number minor">Summaries</th>
+            <th class="number minor">Dearer sessions</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ name, usd, savedVsClientPercent, summaries, dearerSessions, forbiddenSessions }) => (
+            <tr class={name === "auto" ? "chosen" : undefined}>
+              <td class="wide">{STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}</td>
+              <td class="minor">
+                <Bar
+                  share={usd / dearest}
+                  colour={/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)"}
+                />
+              </td>
+              <td class="number">{dollars(usd)}</td>
+              <td class="number">{name !== "client" && tenths(savedVsClientPercent ?? 0)}</td>
+              <td class="number minor">{summaries}</td>
+              <td class="number minor">{name !== "billed" && dearerSessions}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      <p class="faint">{forbiddenNote(results)}</p>
+    </section>
+  );
+}
 
 function Charts({ results }: { results: BenchReport }): VNode {
   const auto = results.policies.find(({ name }) => name === "auto")!;
@@ -38,10 +85,11 @@ function Charts({ results }: { results: BenchReport }): VNode {
           {spareRequestsNote(auto)} {STRATEGY_KEY} {OTHERS_KEY}
         </p>
       </section>
+      <Strategies results={results} />
       <div class="columns">
-        {PANELS.map(({ name, Panel, columns }) => (
-          <div class={columns > 1 ? "card panel across" : "card panel"}>
-            <svg viewBox={`0 0 ${columns * PANEL.width} ${PANEL.height}`} role="group" aria-label={name}>
+        {PANELS.filter(({ columns }) => columns === 1).map(({ name, Panel }) => (
+          <div class="card panel">
+            <svg viewBox={`0 0 ${PANEL.width} ${PANEL.height}`} role="group" aria-label={name}>
               <Panel results={results} theme={PAGE_THEME} />
             </svg>
           </div>
@@ -57,7 +105,10 @@ export function Replay({ route }: { route: Route }): VNode {
   const report = useReport(
     "replay",
     { run, limit: all ? undefined : String(LATEST) },
-    { everyMs: ({ done, total }) => (done < total ? 0 : Infinity) },
+    {
+      everyMs: ({ done, total, report: { sessions } }) =>
+        done < total ? 0 : sessions.length > 0 ? Infinity : 2000,
+    },
   );
   const available = report.answer?.available ?? 0;
   return (
@@ -75,7 +126,7 @@ export function Replay({ route }: { route: Route }): VNode {
               </a>
             </nav>
           )}
-          <button onClick={() => setRun((lastRun = String(Date.now())))}>Replay again</button>
+          <button onClick={() => setRun((lastRun = String(Math.random())))}>Replay again</button>
         </div>
       </div>
       <Loaded report={report} doing="Replaying">
@@ -89,9 +140,10 @@ export function Replay({ route }: { route: Route }): VNode {
             )}
             {results.sessions.length > 0 && <Charts results={results} />}
             {results.sessions.length === 0 && done === total && (
-              <Empty title="No session to replay">
-                <p>{leftOutNote(results)}</p>
-              </Empty>
+              <>
+                <NoSessions title="No session to replay" />
+                <p class="faint">{leftOutNote(results)}</p>
+              </>
             )}
             <Caveats of={results} />
           </>

@@ -5,9 +5,10 @@ import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import type { RequestDetail, RequestPart } from "../../../reports/requests/request-parts.ts";
-import { price, shortId, shortModel } from "../../../reports/words.ts";
-import { Text, Tile } from "../parts/figures.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
+import { failureOf, price, shortId, shortModel } from "../../../reports/words.ts";
+import { Tile } from "../parts/figures.tsx";
+import { Text } from "../parts/text.tsx";
+import { Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { hrefWith, href, type Route } from "../route.ts";
 import { toSecond } from "../time.ts";
@@ -121,26 +122,44 @@ function Section({
   );
 }
 
-function Change({ detail: { previous, divergence, parts } }: { detail: RequestDetail }): VNode {
+function Change({ detail }: { detail: RequestDetail }): VNode {
+  const { row, previous, divergence, parts, retryOf, switchedFrom } = detail;
+  const label = previous === null ? "What changed" : `What changed since #${previous}`;
+  if (retryOf !== null)
+    return (
+      <Tile label="What changed" value="It is a retry">
+        It repeats request #{retryOf}.
+      </Tile>
+    );
+  if (switchedFrom !== null)
+    return (
+      <Tile label={label} value={MISS_CAUSES["model-switch"]}>
+        From {shortModel(switchedFrom)} to {shortModel(row.model)}, which has a cache of its own.
+      </Tile>
+    );
+  if (row.miss && !divergence)
+    return (
+      <Tile label={label} value={MISS_CAUSES[row.miss.cause]}>
+        {shortCount(row.miss.tokens)} cached tokens were written again.
+      </Tile>
+    );
   if (previous === null || !parts)
     return <Tile label="What changed" value={parts ? "First request" : "Unknown"} />;
   const added = parts.filter(({ section, change }) => section === "messages" && change === "new");
   return divergence ? (
-    <Tile
-      label={`What changed since #${previous}`}
-      value={MISS_CAUSES[divergence.toPointer ? "lagan-cut" : divergence.cause]}
-    >
+    <Tile label={label} value={MISS_CAUSES[divergence.toPointer ? "lagan-cut" : divergence.cause]}>
       It stops repeating that request at <code>{inert(divergence.path)}</code> ({inert(divergence.what)}).
     </Tile>
   ) : (
-    <Tile label={`What changed since #${previous}`} value="It only adds">
+    <Tile label={label} value="It only adds">
       {plural(added.length, "message")}, ~{shortCount(tokensOf(added))} tokens.
     </Tile>
   );
 }
 
 function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode {
-  const { row, total, parts, previous } = detail;
+  const { row, total, parts, previous, withheld } = detail;
+  const failure = failureOf(row);
   const { session, number, promptTokens, cacheReadTokens, outputTokens, firstByteMs } = row;
   const evidence = [
     ...(row.miss?.detail ? [`cache miss: ${row.miss.detail}`] : []),
@@ -158,7 +177,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
           </h1>
           <p class="faint">
             {toSecond(row.at)} · {row.kind} · {shortModel(row.servedModel ?? row.model)} ·{" "}
-            {shortBytes(row.sizeBytes)} <Notes row={row} />
+            {shortBytes(row.sentBytes)} sent <Notes row={row} />
           </p>
         </div>
         <nav class="segments" aria-label="Neighbours">
@@ -166,8 +185,19 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
           {number < total && <a href={href(["requests", session, number + 1])}>#{number + 1} →</a>}
         </nav>
       </div>
+      {failure && (
+        <Problem text={`This request failed (${failure}). ${row.error ?? "No message was recorded."}`} />
+      )}
       <div class="tiles">
         <Change detail={detail} />
+        {withheld && (
+          <Tile label="Kept out by lagan" value={`~${shortCount(withheld.tokens)} tokens`}>
+            The client sent {shortBytes(row.sizeBytes)}.{" "}
+            {withheld.newTokens > 0 && `${shortCount(withheld.newTokens)} tokens were cut just now. `}
+            {withheld.usd !== null && `Reading them would have cost ${price(withheld.usd)}. `}
+            <a href={href(["savings"])}>The net saving</a>
+          </Tile>
+        )}
         <Tile label="Billed" value={promptTokens === null ? "Nothing" : price(row.usd)}>
           {promptTokens !== null &&
             `${grouped(promptTokens)} tokens in, ${percent(cacheReadTokens ?? 0, promptTokens)} from the cache, and ${grouped(outputTokens ?? 0)} out.`}
@@ -194,7 +224,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
         })
       ) : (
         <Empty title="No parts to show">
-          <p>It was recorded with --no-bodies, or its body is not JSON.</p>
+          <p>The proxy kept only its figures, or its body is not JSON.</p>
         </Empty>
       )}
     </>

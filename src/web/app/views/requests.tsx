@@ -12,15 +12,21 @@ import { Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
 import { toSecond } from "../time.ts";
-import { QuotaCard } from "./quota.tsx";
 
 const PAGE = 100;
+
+/** A narrow window shows only the size and the price. */
+const figureClass = (column: number): string => (column % 3 === 0 ? "number" : "number minor");
 
 export function Notes({ row }: { row: RequestRow }): VNode {
   const { miss, edited, findings } = row;
   return (
     <>
-      {failureOf(row) && <span class="badge bad">{failureOf(row)}</span>}
+      {failureOf(row) && (
+        <span class="badge bad" title={row.error ?? undefined}>
+          {failureOf(row)}
+        </span>
+      )}
       {miss && <span class="badge warn">miss: {MISS_CAUSES[miss.cause]}</span>}
       {edited && <span class="badge good">edited by lagan</span>}
       {findings.map(({ name }) => (
@@ -48,11 +54,11 @@ function Row({ row }: { row: RequestRow }): VNode {
           <code>{shortId(session)}</code> #{number}
         </a>
       </td>
-      <td class="faint">{toSecond(at)}</td>
-      <td>{kind}</td>
-      <td>{shortModel(row.servedModel ?? row.model)}</td>
-      {[...billed, `${grouped(totalMs)} ms`].map((figure) => (
-        <td class="number">{figure}</td>
+      <td class="faint minor">{toSecond(at)}</td>
+      <td class="minor">{kind}</td>
+      <td class="minor">{shortModel(row.servedModel ?? row.model)}</td>
+      {[...billed, `${grouped(totalMs)} ms`].map((figure, i) => (
+        <td class={figureClass(i)}>{figure}</td>
       ))}
       <td class="wide wraps">
         <Notes row={row} />
@@ -67,7 +73,7 @@ export function RequestList({ id }: { id?: string }): VNode {
   const report = useReport("requests", { id, limit: String(limit) }, { everyMs: 500 });
   return (
     <Loaded report={report} doing="Reading recordings">
-      {({ requests, more, quota }) =>
+      {({ requests, more }) =>
         requests.length === 0 ? (
           <Empty title="No proxied requests yet">
             <p>They appear here as they pass through lagan's proxy:</p>
@@ -75,16 +81,15 @@ export function RequestList({ id }: { id?: string }): VNode {
           </Empty>
         ) : (
           <>
-            <QuotaCard quota={quota} />
             <div class="card">
               <table aria-label="Requests">
                 <thead>
                   <tr>
-                    {["Request", "Time", "Kind", "Model"].map((title) => (
-                      <th>{title}</th>
+                    {["Request", "Time", "Kind", "Model"].map((title, i) => (
+                      <th class={i > 0 ? "minor" : undefined}>{title}</th>
                     ))}
-                    {["In", "Cached", "Out", "Price", "Took"].map((title) => (
-                      <th class="number">{title}</th>
+                    {["In", "Cached", "Out", "Price", "Took"].map((title, i) => (
+                      <th class={figureClass(i)}>{title}</th>
                     ))}
                     <th>Notes</th>
                   </tr>

@@ -1,7 +1,7 @@
 // One session: its heading, and its tabs.
 import type { VNode } from "preact";
 import { grouped, inert, plural } from "../../../base/text.ts";
-import { priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
+import { price, priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import { Caveats, Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport, type Fetched } from "../report.ts";
@@ -9,8 +9,9 @@ import { href, type Route } from "../route.ts";
 import { ago } from "../time.ts";
 import { Audit } from "./audit.tsx";
 import { RequestList } from "./requests.tsx";
+import { CutContent } from "./savings.tsx";
 import { cacheWords } from "./sessions.tsx";
-import { Treemap } from "./treemap.tsx";
+import { Files, Treemap } from "./treemap.tsx";
 import { Trims } from "./trims.tsx";
 import { WindowChart } from "./window-chart.tsx";
 
@@ -23,22 +24,27 @@ interface Props {
 interface Reports {
   readonly session: Answers["session"];
   readonly audit: Fetched<Answers["audit"]>;
+  readonly bill: Fetched<Answers["bill"]>;
 }
 
 const TABS = [
   [undefined, "Window"],
   ["audit", "Audit"],
   ["trim", "Trim"],
+  ["cuts", "Cuts"],
   ["requests", "Requests"],
 ] as const;
 
-function Tab({ route, tab, session: { context, history }, audit }: Props & Reports): VNode {
+function Tab({ route, tab, session: { context, history }, audit, bill }: Props & Reports): VNode {
   const { id } = context.session;
   if (tab === "audit") return <Audit report={audit} />;
   if (tab === "trim") return <Trims id={id} />;
+  if (tab === "cuts") return <CutContent id={id} />;
   if (tab === "requests") return <RequestList id={id} />;
   if (tab !== undefined) return <Empty title="There is no such view" />;
   const { totalTokens, basis } = context;
+  const { whole, agents = [] } = bill.answer ?? {};
+  const uncharted = (whole?.requests ?? 0) - history.points.length;
   return (
     <>
       <section class="card" aria-busy={audit.loading}>
@@ -49,7 +55,14 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
         ) : (
           <p class="faint">This session has no billed request yet.</p>
         )}
+        {uncharted > 0 && (
+          <p class="faint">
+            The chart follows the main conversation. It leaves out {plural(uncharted, "request")} of
+            subagents, summaries and rewound turns.
+          </p>
+        )}
       </section>
+      {agents.length > 0 && <Agents agents={agents} />}
       <section class="card">
         <h2>
           What fills it now: {grouped(totalTokens)} tokens{" "}
@@ -60,15 +73,41 @@ function Tab({ route, tab, session: { context, history }, audit }: Props & Repor
         </h2>
         <Treemap context={context} route={route} />
       </section>
+      <Files context={context} route={route} />
     </>
   );
 }
 
-function Price({ id }: { id: string }): VNode {
-  const { answer, loading } = useReport("bill", { id });
-  const cost = answer?.cost;
+function Agents({ agents }: Pick<Answers["bill"], "agents">): VNode {
   return (
-    <span aria-busy={loading}>{cost && ` · ${priceOf(cost)} in ${plural(cost.requests, "request")}`}</span>
+    <section class="card">
+      <h2>Who did the work</h2>
+      <table aria-label="Agents">
+        <tbody>
+          {agents.map(({ type, task, depth, requests, usd }) => (
+            <tr>
+              <td class="wide" style={{ paddingLeft: `${2 + depth * 16}px` }}>
+                <span class="badge">{inert(type)}</span> {inert(task)}
+              </td>
+              <td class="number faint">{plural(requests, "request")}</td>
+              <td class="number">{price(usd)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}
+
+function Price({ answer, loading }: Fetched<Answers["bill"]>): VNode {
+  const { whole, cost } = answer ?? {};
+  const isShared = whole && cost && cost.requests < whole.requests;
+  return (
+    <span aria-busy={loading}>
+      {whole && ` · ${priceOf(whole)} in ${plural(whole.requests, "request")}`}
+      {isShared &&
+        `, of which ${priceOf(cost)} is its own and the rest history that it shares with another session`}
+    </span>
   );
 }
 
@@ -76,10 +115,27 @@ export function SessionView(props: Props): VNode {
   const { id, tab } = props;
   const report = useReport("session", { id }, { everyMs: 1000 });
   const audit = useReport("audit", { id });
+  const bill = useReport("bill", { id });
+  const { cost, whole } = bill.answer ?? {};
+  if (cost && !whole)
+    return (
+      <>
+        <div class="heading">
+          <h1>Session {shortId(id)}</h1>
+        </div>
+        <Empty title="Its client has deleted this session">
+          <p>
+            It cost {priceOf(cost)} in {plural(cost.requests, "request")}.{" "}
+            <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.
+          </p>
+        </Empty>
+      </>
+    );
   return (
     <Loaded report={report} doing="Reading the session">
       {(session) => {
         const { title, project, model, activeAt, cache, forkOf } = session.context.session;
+        const has = { audit: true, trim: session.canFork, cuts: session.hasCuts, requests: session.recorded };
         return (
           <>
             <div class="heading">
@@ -88,7 +144,7 @@ export function SessionView(props: Props): VNode {
                 <p class="faint">
                   <code>{shortId(id)}</code> · {inert(project)} · {shortModel(model)}
                   {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
-                  <Price id={session.context.session.id} />
+                  <Price {...bill} />
                   {forkOf !== null && (
                     <>
                       {" · "}trimmed from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
@@ -97,7 +153,7 @@ export function SessionView(props: Props): VNode {
                 </p>
               </div>
               <nav class="segments" aria-label="Session">
-                {TABS.filter(([name]) => name !== "requests" || session.recorded).map(([name, label]) => (
+                {TABS.filter(([name]) => has[name ?? "audit"]).map(([name, label]) => (
                   <a
                     href={href(["sessions", id, ...(name ? [name] : [])])}
                     aria-current={name === tab ? "page" : undefined}
@@ -107,7 +163,7 @@ export function SessionView(props: Props): VNode {
                 ))}
               </nav>
             </div>
-            <Tab {...props} session={session} audit={audit} />
+            <Tab {...props} session={session} audit={audit} bill={bill} />
             <Caveats of={session.context} />
           </>
         );

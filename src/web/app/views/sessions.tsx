@@ -1,14 +1,14 @@
 // The list of sessions, with search and sorting.
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
 import type { CacheState } from "../../../core/billing/cache.ts";
 import { duration, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession } from "../../../reports/sessions.ts";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
+import { Field } from "../parts/field.tsx";
 import { useReport } from "../report.ts";
-import { hrefWith, href, replaceQuery, type Route } from "../route.ts";
+import { hrefWith, href, changeQuery, type Route } from "../route.ts";
 import { ago } from "../time.ts";
 
 const PAGE = 100;
@@ -22,58 +22,57 @@ const COLUMNS = [
   ["age", "Active", true],
 ] as const;
 
+/** Left out of a narrow window. */
+const MINOR: readonly string[] = ["project", "model", "age"];
+
 export const cacheWords = ({ warm, remainingMs }: CacheState): string =>
   warm ? `warm for ${duration(remainingMs)}` : "cold";
 
 function Row({ session }: { session: PricedSession }): VNode {
-  const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf } = session;
+  const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf, client, gone } = session;
   return (
     <tr>
       <td class="wide">
-        <code class="faint">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}{" "}
+        <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
+        {client !== "claude-code" && <span class="badge">{client}</span>}
+        {gone && <span class="badge warn">transcript deleted</span>}{" "}
         <a href={href(["sessions", id])} data-row>
           {inert(title) || "Untitled session"}
         </a>
       </td>
-      <td class="clipped" title={inert(project)}>
+      <td class="clipped minor" title={inert(project)}>
         {inert(lastSegment(project))}
       </td>
-      <td>{shortModel(model)}</td>
-      <td class="number">{(basis === "billed" ? "" : "~") + shortCount(tokens)}</td>
+      <td class="minor">{shortModel(model)}</td>
+      <td class="number">{!gone && (basis === "billed" ? "" : "~") + shortCount(tokens)}</td>
       <td class="number">{cost && priceOf(cost)}</td>
-      <td class="number">{ago(activeAt)}</td>
-      <td class={cache.warm ? "good" : "faint"}>{cacheWords(cache)}</td>
+      <td class="number minor">{ago(activeAt)}</td>
+      <td class={cache.warm ? "good minor" : "faint minor"}>{!gone && cacheWords(cache)}</td>
     </tr>
   );
 }
 
 export function Sessions({ route }: { route: Route }): VNode {
-  const { search = "", sort = "age", reverse } = route.query;
-  const [limit, setLimit] = useState(PAGE);
-  const input = useRef<HTMLInputElement>(null);
-  // The address lags behind the typing, so it must not overwrite the field while that has the focus.
-  useEffect(() => {
-    if (input.current && input.current !== document.activeElement) input.current.value = search;
-  }, [search]);
-  const report = useReport("sessions", { search, sort, reverse, limit: String(limit) });
+  const { search = "", sort = "age", reverse, client } = route.query;
+  const limit = Number(route.query.limit) || PAGE;
+  const report = useReport("sessions", { search, ofClient: client, sort, reverse, limit: String(limit) });
   return (
     <>
       <div class="heading">
-        <h1>Sessions</h1>
-        <input
-          type="search"
-          aria-label="Search"
-          aria-keyshortcuts="/"
-          placeholder="Search titles, projects and ids"
-          ref={input}
-          onInput={({ currentTarget: { value } }) => replaceQuery({ search: value })}
-        />
+        <h1>{client ? `Sessions of ${inert(client)}` : "Sessions"}</h1>
+        <Field route={route} name="search" type="search" label="Search titles, projects and ids" />
       </div>
       <Loaded report={report} doing="Reading transcripts">
         {(found) => (
           <>
             {found.total === 0 ? (
-              <Empty title={search ? "No session matches" : "No sessions yet"} />
+              search ? (
+                <Empty title="No session matches">
+                  <a href={href(["search"], { words: search })}>Search inside the sessions</a>
+                </Empty>
+              ) : (
+                <NoSessions />
+              )
             ) : (
               <div class="card">
                 <table aria-label="Sessions">
@@ -81,7 +80,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                     <tr>
                       {COLUMNS.map(([key, title, descends]) => (
                         <th
-                          class={descends ? "number" : undefined}
+                          class={`${descends ? "number" : ""} ${MINOR.includes(key) ? "minor" : ""}`}
                           aria-sort={
                             key !== sort ? undefined : descends === !reverse ? "descending" : "ascending"
                           }
@@ -96,7 +95,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                           </a>
                         </th>
                       ))}
-                      <th>Cache</th>
+                      <th class="minor">Cache</th>
                     </tr>
                   </thead>
                   <tbody>
@@ -109,7 +108,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                   {found.sessions.length < found.total && `${grouped(found.sessions.length)} of `}
                   {plural(found.total, "session")}. Windows are as last billed, and ~ is estimated.{" "}
                   {found.sessions.length < found.total && (
-                    <button onClick={() => setLimit(limit * 2)}>Show more</button>
+                    <button onClick={() => changeQuery({ limit: String(limit * 2) }, true)}>Show more</button>
                   )}
                 </p>
               </div>

@@ -1,11 +1,12 @@
 // The window's parts as nested areas. Each leads one level down, and the last level to the text.
+import { Top, type TopRow } from "../parts/top.tsx";
 import { hierarchy, treemap, type HierarchyRectangularNode } from "d3-hierarchy";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail } from "../../../base/text.ts";
 import type { ContextReport, Part } from "../../../reports/context/context.ts";
-import { lastSegment } from "../../../reports/words.ts";
+import { basisWord, lastSegment } from "../../../reports/words.ts";
 import { Bar } from "../parts/figures.tsx";
 import { useWidth } from "../parts/plot.tsx";
 import { hrefWith, type Route } from "../route.ts";
@@ -75,7 +76,7 @@ function Cell({
   const name = data.name || "smaller parts";
   return (
     <a
-      class={children ? "cell parent" : "cell"}
+      class={`cell ${children ? "parent" : height > 42 ? "tall" : ""}`}
       href={link(names.filter(Boolean))}
       // Keyboard users have the same links in the table below.
       tabIndex={-1}
@@ -89,9 +90,9 @@ function Cell({
         zIndex: depth,
       }}
     >
-      {width > 44 && height > 20 && (
+      {width > 60 && height > 20 && (
         <span>
-          <b>{shortName(name)}</b> {(children || height > 42) && <small>{sizeOf(data)}</small>}
+          <b>{shortName(name)}</b> <small>{sizeOf(data)}</small>
         </span>
       )}
     </a>
@@ -135,12 +136,12 @@ function Rows({ part: { parts = [], tokens }, trail, link }: LevelProps): VNode 
                 </a>{" "}
                 {(part.count ?? 0) > 1 && <span class="faint">× {grouped(part.count!)}</span>}
               </td>
-              <td>
+              <td class="minor">
                 <Bar share={part.tokens / tokens} colour={colourOf([...trail, part.name])} />
               </td>
               <td class="number faint">{percent(part.tokens, tokens)}</td>
               <td class="number">{grouped(part.tokens)}</td>
-              <td class="faint">{part.basis}</td>
+              <td class="faint minor">{basisWord(part.basis)}</td>
             </tr>
           ))}
         </tbody>
@@ -193,4 +194,33 @@ export function Treemap({ context, route }: { context: ContextReport; route: Rou
       )}
     </>
   );
+}
+
+/** The treemap has a file under each tool that touched it. */
+export function Files({ context, route }: { context: ContextReport; route: Route }): VNode | null {
+  const files = new Map<string, (readonly [tool: string, tokens: number])[]>();
+  for (const tool of context.parts.find(({ name }) => name === "tool traffic")?.parts ?? [])
+    for (const { name, tokens } of tool.parts ?? [])
+      if (isPath(name) || /^(?:read|write|edit|apply_patch)$/i.test(tool.name))
+        files.set(name, [...(files.get(name) ?? []), [tool.name, tokens]]);
+  const rows = Array.from(files, ([file, uses]): TopRow => {
+    const tokens = uses.reduce((sum, use) => sum + use[1], 0);
+    const links = uses.map(([tool]) => (
+      <a
+        class="badge"
+        href={hrefWith(route, { part0: "tool traffic", part1: tool, part2: file })}
+        onClick={() => document.querySelector(".trail")?.scrollIntoView()}
+      >
+        {shortName(tool)}
+      </a>
+    ));
+    return [
+      <>
+        {pathTail(file, 60)} {links}
+      </>,
+      tokens,
+      `~${grouped(tokens)}`,
+    ];
+  });
+  return rows.length > 0 ? <Top title="Tokens by file" rows={rows.toSorted((a, b) => b[1] - a[1])} /> : null;
 }

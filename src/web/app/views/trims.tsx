@@ -13,7 +13,7 @@ import { useReport } from "../report.ts";
 
 const CUTS: Readonly<Record<Level, string>> = {
   safe: "Only what a rule shows to be spent.",
-  standard: "Also old, large results and inputs.",
+  standard: "Old calls are folded into an index.",
   max: "Everything that can be recalled.",
 };
 const TONES = { good: "good", doubtful: "warn", plain: undefined };
@@ -78,7 +78,7 @@ export function Trims({ id }: { id: string }): VNode {
             ))}
           </div>
           <p class="faint">
-            A trim writes a smaller copy and leaves this session as it is. Add --resume to go on in the copy.
+            A trim writes a smaller fork, says how to resume it, and leaves this session as it is.
           </p>
         </>
       )}

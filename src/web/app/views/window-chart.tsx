@@ -98,7 +98,7 @@ export function WindowChart({
             {marks.map(({ kind, request }) => (
               <g
                 class="mark"
-                transform={`translate(${scales.x(request + 0.5)} 0)`}
+                transform={`translate(${scales.x(Math.min(request + 0.5, points.length))} 0)`}
                 style={{ color: MARKS[kind].colour }}
               >
                 <line y1={PLOT_TOP} y2={scales.y(0)} />
@@ -145,7 +145,11 @@ export function WindowChart({
           <ul class="marks" aria-label="Marks">
             {marks.map(({ kind, request, text }) => (
               <li>
-                <Sign kind={kind} /> <span class="faint">Request {grouped(request + 1)}:</span> {text}
+                <Sign kind={kind} />{" "}
+                <span class="faint">
+                  {request < points.length ? `Request ${grouped(request + 1)}:` : "Since the last request:"}
+                </span>{" "}
+                {text}
               </li>
             ))}
           </ul>

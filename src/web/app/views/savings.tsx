@@ -1,0 +1,141 @@
+// The cuts that lagan has made and what they saved, and what one session has had cut or folded.
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { shortBytes, shortCount } from "../../../base/figures.ts";
+import { grouped, inert, plural } from "../../../base/text.ts";
+import { describeMeter } from "../../../core/billing/meter.ts";
+import type { SavingsReport } from "../../../reports/cuts/savings.ts";
+import { price, reasonWords, savingsWords, shortId } from "../../../reports/words.ts";
+import { Command } from "../parts/command.tsx";
+import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Recalled } from "../parts/text.tsx";
+import { useReport } from "../report.ts";
+import { href } from "../route.ts";
+import { toMinute } from "../time.ts";
+
+const PAGE = 100;
+
+function Cuts(report: SavingsReport): VNode {
+  const [limit, setLimit] = useState(PAGE);
+  const size = (tokens: number | null): string => (tokens === null ? "?" : shortCount(tokens));
+  return (
+    <section class="card">
+      <h2 class="lead">{savingsWords(report)}</h2>
+      <p class="faint">
+        Modelled against the same requests in a client that summarises, at {describeMeter(report.meter)}, net
+        of rewrites and recalls. Windows are as billed.
+      </p>
+      <table aria-label="Cuts">
+        <thead>
+          <tr>
+            <th>Session</th>
+            <th class="minor">Why</th>
+            <th class="number">Window</th>
+            <th class="number minor">Requests since</th>
+            <th class="number minor">Recalls</th>
+            <th class="number">Saved</th>
+          </tr>
+        </thead>
+        <tbody>
+          {report.cuts
+            .slice(-limit)
+            .toReversed()
+            .map(({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => (
+              <tr>
+                <td class="wide">
+                  <a href={href(["sessions", session, "cuts"])} data-row>
+                    <code>{shortId(session)}</code>
+                  </a>{" "}
+                  <span class="faint">{toMinute(at)}</span>
+                </td>
+                <td class="minor">{reasonWords(reason).findLast(Boolean)}</td>
+                <td class="number">
+                  {size(windowBefore)} → {size(windowAfter)}
+                </td>
+                <td class="number minor">{grouped(requests)}</td>
+                <td class="number minor">{grouped(recalls)}</td>
+                <td class="number">{price(savedUsd)}</td>
+              </tr>
+            ))}
+        </tbody>
+      </table>
+      {report.cuts.length > limit && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+    </section>
+  );
+}
+
+export function Savings(): VNode {
+  return (
+    <>
+      <div class="heading">
+        <h1>Savings</h1>
+      </div>
+      <Loaded report={useReport("savings", {}, { everyMs: 10_000 })} doing="Weighing the cuts">
+        {(report) => (
+          <>
+            {report.cuts.length > 0 ? (
+              <Cuts {...report} />
+            ) : (
+              <Empty title="No cuts yet">
+                <p>
+                  The <a href={href(["replay"])}>replay</a> shows what the autopilot would have saved. To turn
+                  it on:
+                </p>
+                <Command text="lagan install" />
+              </Empty>
+            )}
+            <Caveats of={report} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+export function CutContent({ id }: { id: string }): VNode {
+  const [open, setOpen] = useState<string | undefined>(undefined);
+  const [limit, setLimit] = useState(PAGE);
+  return (
+    <Loaded report={useReport("cuts", { id })} doing="Reading the store">
+      {({ pieces }) => (
+        <section class="card">
+          <h2>
+            Cut or folded <small>{plural(pieces.length, "piece")}, each kept byte for byte</small>
+          </h2>
+          <table aria-label="Cut content">
+            <tbody>
+              {pieces.slice(0, limit).map((piece) => (
+                <>
+                  <tr>
+                    <td class="wide">
+                      <button
+                        class="link"
+                        aria-expanded={piece.id === open}
+                        onClick={() => setOpen(piece.id === open ? undefined : piece.id)}
+                        data-row
+                      >
+                        <code>{piece.id}</code>
+                      </button>{" "}
+                      {inert(piece.what)}
+                    </td>
+                    <td class="number faint">{shortBytes(piece.sizeBytes)}</td>
+                  </tr>
+                  {piece.id === open && (
+                    <tr>
+                      <td colSpan={2} class="wide wraps">
+                        <Recalled id={piece.id} />
+                      </td>
+                    </tr>
+                  )}
+                </>
+              ))}
+            </tbody>
+          </table>
+          {pieces.length > limit && (
+            <button onClick={() => setLimit(Infinity)}>Show all {grouped(pieces.length)}</button>
+          )}
+        </section>
+      )}
+    </Loaded>
+  );
+}
