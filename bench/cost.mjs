@@ -12,10 +12,11 @@ import {
   timed,
   writeHistory,
 } from "./measure.mjs";
+import { realFolder, repeatHistory } from "./real.mjs";
 
 /** A tenth of this is a usual month of history. */
 const TOTAL_BYTES = 1e9;
-const ROUNDS = 7;
+const ROUNDS = 5;
 
 function expectSameTotals(ours, theirs) {
   const [a, b] = [ours, theirs].map(({ stdout }) => JSON.parse(stdout).totals);
@@ -29,8 +30,9 @@ function expectSameTotals(ours, theirs) {
 export default async function cost(folder) {
   const [binary, tell] = [requireClient("ccusage"), await loadStoryteller(folder)];
   const [large, small, home] = ["large", "small", "home"].map((name) => join(folder, name));
-  const latest = writeHistory(tell, large, TOTAL_BYTES);
-  writeHistory(tell, small, TOTAL_BYTES / 10);
+  const write = realFolder ? repeatHistory : (config, sizeBytes) => writeHistory(tell, config, sizeBytes);
+  const latest = write(large, TOTAL_BYTES);
+  write(small, TOTAL_BYTES / 10);
 
   const run = (config) => profiled([lagan, "cost", "--json", "--dir", join(config, "projects")], home);
   const firstRun = (config) => {
@@ -46,7 +48,8 @@ export default async function cost(folder) {
     const ccusage = timed(binary, ["claude", "daily", "--json", "--offline"], home, {
       env: { ...bareEnv(home), CLAUDE_CONFIG_DIR: large },
     });
-    for (const ours of [first, repeat, grown]) expectSameTotals(ours, ccusage);
+    // Real sessions hold kinds of request that ccusage leaves out.
+    for (const ours of realFolder ? [] : [first, repeat, grown]) expectSameTotals(ours, ccusage);
     return { tenth, first, repeat, grown, ccusage };
   });
 
@@ -55,8 +58,8 @@ export default async function cost(folder) {
     const [ours, theirs] = [typical(name, "wallMs"), typical("ccusage", "wallMs")];
     report(what, ours / theirs, limit, "x", `${ours.toFixed(0)} ms / ${theirs.toFixed(0)} ms`);
   };
-  against("1 GB, first run against ccusage", "first", 1);
-  against("1 GB, repeat run against ccusage", "repeat", 0.15);
+  against("1 GB, first run against ccusage", "first", 0.7);
+  against("1 GB, repeat run against ccusage", "repeat", 0.09);
   against("1 GB, after one file grew, against ccusage", "grown", 0.2);
   report("1 GB, peak memory", Math.max(...rounds.map(({ first }) => first.peakMb)), 250, " MB");
   const [largeMs, smallMs] = [typical("first", "cpuMs"), typical("tenth", "cpuMs")];

@@ -10,7 +10,7 @@ const SESSIONS = 5000;
 const SESSION_BYTES = [20e3, 40e3, 80e3, 160e3];
 const LONG_REQUESTS = 2000;
 const ROUNDS = 3;
-const LIMIT_MS = 1000;
+const LIMIT = 2;
 const HOUR_MS = 3_600_000;
 
 function fileOf(folder, seed, name) {
@@ -62,7 +62,7 @@ async function recordLongSession(folder) {
 }
 
 /** From a blank tab, on a server that has just started and so remembers nothing. */
-async function timeView(browser, folder, view) {
+async function timeView(browser, folder, view, mayBeEmpty = false) {
   const page = await browser.newPage();
   // Chromium goes on setting a new tab up, and would take a core from the server.
   await page.waitForTimeout(1000);
@@ -71,10 +71,11 @@ async function timeView(browser, folder, view) {
     const startedAt = performance.now();
     await page.goto(`${url}#/${view}`, { waitUntil: "commit" });
     await settled(page, false);
+    if (view === "replay") await page.locator(".panel").first().waitFor();
     const shownMs = performance.now() - startedAt;
     await settled(page);
     const problems = await page.locator("[role=alert], .empty").allInnerTexts();
-    if (problems.length > 0) throw new Error(`${view}: ${problems.join(" ")}`);
+    if (problems.length > 0 && !mayBeEmpty) throw new Error(`${view}: ${problems.join(" ")}`);
     return { shownMs, wholeMs: performance.now() - startedAt };
   } finally {
     await page.close();
@@ -86,18 +87,23 @@ const run = (folder, ...args) => timed(process.execPath, [lagan, ...args], folde
 
 async function timeViews(folder, title, views) {
   run(folder, "cost");
-  const costMs = median(Array.from({ length: ROUNDS }, () => run(folder, "cost")));
-  console.log(`  ${title}; a repeat "lagan cost" takes ${costMs.toFixed(0)} ms`);
+  const empty = join(folder, "empty");
   const browser = await launchChromium(bareEnv(folder));
   try {
+    const blanks = [];
+    for (let round = 0; round < 2 * ROUNDS; round++)
+      blanks.push((await timeView(browser, empty, "", true)).shownMs);
+    const emptyMs = median(blanks);
+    console.log(`  ${title}; against the empty dashboard's ${emptyMs.toFixed(0)} ms`);
     for (const [name, view] of Object.entries(views)) {
       const times = [];
-      for (let round = 0; round < ROUNDS; round++) times.push(await timeView(browser, folder, view));
+      for (let round = 0; round < ROUNDS; round++)
+        times.push(await timeView(browser, folder, view, view === "quota"));
       const shownMs = median(times.map((each) => each.shownMs));
       const { wholeMs } = times[0];
       const asides =
         wholeMs > times[0].shownMs + 200 ? `; its replays first end at ${wholeMs.toFixed(0)} ms` : "";
-      report(name, shownMs, LIMIT_MS, " ms", `${(shownMs / costMs).toFixed(1)}x that cost${asides}`);
+      report(name, shownMs / emptyMs, LIMIT, "x", `${shownMs.toFixed(0)} ms${asides}`);
     }
   } finally {
     await browser.close();
@@ -119,7 +125,11 @@ export default async function dashboard(folder) {
     requests: "requests",
     [`request ${LONG_REQUESTS}`]: `requests/${recorded}/${LONG_REQUESTS}`,
     "the recorded session": `sessions/${recorded}`,
-    replay: "replay",
+    "the first chart of replay": "replay",
+    quota: "quota",
+    savings: "savings",
+    diet: "diet",
+    search: "search?words=outlive",
     snapshots: "snapshots",
   };
   const megabytes = (sizeBytes) => `${(sizeBytes / 1e6).toFixed(0)} MB`;

@@ -10,10 +10,10 @@ import { agent, send, start } from "./servers.mjs";
 const WARM_UP_ROUNDS = 50;
 const TIMED_ROUNDS = 200;
 const STREAMS = 100;
-const REQUESTS = 10_000;
-const SETTLED_AFTER = 2000;
+const REQUESTS = 20_000;
+const SETTLED_AFTER = 4000;
 /** Sessions end and others begin, so a proxy that forgets none of them grows. */
-const ROUNDS_PER_SESSION = 20;
+const ROUNDS_PER_SESSION = 40;
 
 const recordingOf = ({ home }, id) => join(home, ".lagan", "recordings", `${id}.wire`);
 
@@ -34,7 +34,6 @@ async function latency(pipe, observing, optimising) {
   session.growTo(850_000);
   const proxies = [pipe, observing, optimising];
   const samples = proxies.map(() => []);
-  const jsonMs = [];
   let largestBytes = 0;
   for (let round = 0; round < WARM_UP_ROUNDS + TIMED_ROUNDS; round++) {
     const call = session.next();
@@ -45,14 +44,8 @@ async function latency(pipe, observing, optimising) {
       samples[index].push((await send(proxies[index], call)).firstByteMs);
       await sleep(15);
     }
-    const text = call.body.toString();
-    const startedAt = performance.now();
-    JSON.stringify(JSON.parse(text));
-    jsonMs.push(performance.now() - startedAt);
   }
-  const [piped, observed, optimised, json] = [...samples, jsonMs].map((all) =>
-    median(all.slice(WARM_UP_ROUNDS)),
-  );
+  const [piped, observed, optimised] = samples.map((all) => median(all.slice(WARM_UP_ROUNDS)));
   const ms = (value) => `${value.toFixed(2)} ms`;
   report(
     "first byte at 1 MB, observing, against a pipe",
@@ -62,11 +55,11 @@ async function latency(pipe, observing, optimising) {
     `${ms(observed)} / ${ms(piped)}`,
   );
   report(
-    "first byte at 1 MB, optimising, against a pipe plus a parse and a stringify",
-    optimised / (piped + json),
-    1,
+    "first byte at 1 MB, optimising, against a pipe",
+    optimised / piped,
+    1.25,
     "x",
-    `${ms(optimised)} / (${ms(piped)} + ${ms(json)})`,
+    `${ms(optimised)} / ${ms(piped)}`,
   );
 
   await Promise.all([observing.stop(), optimising.stop()]);
@@ -133,7 +126,7 @@ export default async function proxy(folder) {
         children,
       );
     await latency(await pipe(), await serve("observing"), await serve("optimising", "--optimize"));
-    await endurance(await pipe(), await serve("load"));
+    await endurance(await pipe(), await serve("load", "--optimize"));
   } finally {
     await Promise.all(children.map((stop) => stop()));
     agent.destroy();

@@ -10,6 +10,7 @@ import {
   report,
   writeSession,
 } from "./measure.mjs";
+import { realFolder } from "./real.mjs";
 
 const SESSIONS = 60;
 
@@ -25,14 +26,14 @@ async function madeUp(folder) {
 }
 
 export default async function replay(folder) {
-  const root = resolve(process.env.LAGAN_BENCH_DIR || (await madeUp(folder)));
+  const root = resolve(realFolder || (await madeUp(folder)));
   const files = readdirSync(root, { recursive: true })
     .filter((name) => name.endsWith(".jsonl"))
     .map((name) => join(root, name));
   const runs = Array.from({ length: 5 }, () => {
     const baseline = profiled([readlineBaseline, ...files], folder);
     const bench = profiled([lagan, "bench", "--all", "--dir", root], folder);
-    if (!bench.stdout.includes("The plugin would have"))
+    if (!bench.stdout.includes("The autopilot would have"))
       throw new Error(`Nothing was replayed:\n${bench.stdout}`);
     return { baselineMs: baseline.cpuMs, cpuMs: bench.cpuMs };
   });

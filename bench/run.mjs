@@ -4,7 +4,18 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 
-const SUITES = ["startup", "trim", "cost", "search", "replay", "plugin", "proxy", "dashboard"];
+const SUITES = [
+  "startup",
+  "trim",
+  "cost",
+  "codex",
+  "search",
+  "replay",
+  "scale",
+  "plugin",
+  "proxy",
+  "dashboard",
+];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : SUITES;
 const unknown = wanted.find((name) => !SUITES.includes(name));

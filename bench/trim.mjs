@@ -10,6 +10,7 @@ import {
   report,
   writeSession,
 } from "./measure.mjs";
+import { chainSessions, realFolder } from "./real.mjs";
 
 function trimOnce(file, folder) {
   const home = join(folder, "home");
@@ -25,7 +26,8 @@ export default async function trim(folder) {
   const tell = await loadStoryteller(folder);
   const file = join(folder, "session.jsonl");
   const measureAt = (sizeBytes, count) => {
-    writeSession(tell, file, sizeBytes);
+    if (realFolder) chainSessions(file, sizeBytes);
+    else writeSession(tell, file, sizeBytes);
     const runs = Array.from({ length: count }, () => trimOnce(file, folder));
     const [baselineMs, cpuMs] = ["baselineMs", "cpuMs"].map((key) => median(runs.map((run) => run[key])));
     const detail = `${cpuMs.toFixed(0)} ms / ${baselineMs.toFixed(0)} ms`;
@@ -33,7 +35,7 @@ export default async function trim(folder) {
   };
 
   const small = measureAt(100e6, 5);
-  report("100 MB, CPU against readline + JSON.parse", small.cpuMs / small.baselineMs, 2, "x", small.detail);
+  report("100 MB, CPU against readline + JSON.parse", small.cpuMs / small.baselineMs, 1.5, "x", small.detail);
   report("100 MB, peak memory", small.peakMb, 250, " MB");
   const large = measureAt(1e9, 1);
   report("1 GB, CPU per byte against 100 MB", large.cpuMs / small.cpuMs / 10, 1.2, "x", large.detail);

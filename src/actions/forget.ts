@@ -19,6 +19,7 @@ import {
   recalledFolder,
   recordingFile,
   recordingsFolder,
+  locatorFile,
   replaysFile,
   statusFile,
 } from "../store/home.ts";
@@ -28,7 +29,7 @@ import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 /** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
-const CACHES = [indexFile, replaysFile];
+const CACHES = [indexFile, replaysFile, locatorFile];
 
 /** What `delete --session` erases, and what it has to leave. */
 export interface Forgetting {

@@ -49,6 +49,7 @@ export const exportedFolder = inHome("exported");
 
 // Caches, which are made again when they are missing.
 export const indexFile = inHome("index");
+export const locatorFile = inHome("locator");
 export const replaysFile = inHome("replays");
 export const meterFile = inHome("meter");
 export const shapesFile = inHome("shapes");

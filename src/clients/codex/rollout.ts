@@ -51,6 +51,8 @@ class Rollout {
   /** When the model was last given something to answer, and when the request under way began. */
   #askedAt = 0;
   #startedAt = 0;
+  /** Nothing has been put to the model since its last response. */
+  #replied = false;
   /** An older fork opens with a copy of its parent's records, usage and all. */
   #copying = false;
   #ancestors = 0;
@@ -69,10 +71,14 @@ class Rollout {
     else if (kind === "message" && bytes.subarray(0, HEAD_BYTES * 2).includes('"role":"assistant"'))
       this.#response ??= { model: this.model };
     else if (kind === "message" ? this.title === "" : !kind.endsWith("_output")) return false;
-    else this.#askedAt = timeOf(bytes.toString("latin1", 14, 38)) || this.#askedAt;
+    else this.#asked(timeOf(bytes.toString("latin1", 14, 38)));
     if (this.#response) this.#startedAt ||= this.#askedAt;
     return true;
   };
+
+  #asked(at: number): void {
+    [this.#askedAt, this.#replied] = [at || this.#askedAt, false];
+  }
 
   #add(item: Native, at: number, line: number, into: Piece[][]): void {
     const made = piecesOf(item);
@@ -82,7 +88,7 @@ class Rollout {
         `lagan does not know items of the type "${headline(String(item.type), 40)}"; they are left as they are`,
       );
     const own = isFromModel(item);
-    if (!own) this.#askedAt = at || this.#askedAt;
+    if (!own) this.#asked(at);
     if (own && (!this.#response || (!this.#skim && !this.stretches.at(-1)!.pieces.at(-1)?.response)))
       this.#response = { model: this.model };
     if (own) this.#startedAt ||= this.#askedAt;
@@ -106,10 +112,8 @@ class Rollout {
 
   #compact({ replacement_history: history, message }: Native, at: number, line: number): void {
     const [last, pieces] = [this.accounts.requests.at(-1), [] as Piece[]];
-    // Some versions also record the summary as a reply.
-    const said = textIn([this.pieces.at(-1)?.response && this.pieces.at(-1)!.part]);
-    if (last && (!this.#answered.has(last) || (said !== "" && asString(message)?.endsWith(said))))
-      last.purpose = "compaction";
+    // Newer versions record the summary as a reply, after which the model is asked nothing before this record.
+    if (last && (!this.#answered.has(last) || (message && this.#replied))) last.purpose = "compaction";
     for (const item of nativesIn(history)) this.#add(item, 0, line, [pieces]);
     const summary = { part: textPart(message), role: SUMMARY, at, line: this.records.length };
     // Before it recorded the new history, the client kept the prompts and added the summary.
@@ -137,7 +141,7 @@ class Rollout {
         : isOwn && this.accounts.record(payload, about);
     if (!request) return;
     if (this.#response) this.#answered.add((this.#response.request = request));
-    [this.#response, this.#startedAt] = [undefined, 0];
+    [this.#response, this.#startedAt, this.#replied] = [undefined, 0, true];
   }
 
   #begin(payload: Native): void {
@@ -187,7 +191,7 @@ class Rollout {
     else if (type === "token_usage_record" || payload.type === "token_count")
       this.#bill(type, payload, at, line, isOwn);
     else if (payload.type === "task_started")
-      this.windowTokens = asCount(payload.model_context_window) || undefined;
+      [this.windowTokens, this.#replied] = [asCount(payload.model_context_window) || undefined, false];
     else if (payload.type === "thread_settings_applied")
       this.#tier = valueAt(payload, ["thread_settings", "service_tier"]);
     else if (payload.type === "thread_rolled_back")

@@ -24,11 +24,11 @@ import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
 import { contentFreed, pointerFor } from "../../core/cut/cut.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
-import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { summariserOf } from "../../core/cut/summary.ts";
 import { readConfig } from "../../store/config.ts";
 import { readLedger } from "../../store/content/ledger.ts";
-import { listPieces } from "../../store/content/packs.ts";
+import { Locator } from "../../store/content/locator.ts";
 import { isHeldOut } from "../../store/logs/holdout.ts";
 import { digestOf } from "../../system/content.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
@@ -71,8 +71,10 @@ function repeatCuts(view: View, home: string): number {
   });
   if (edits.length > 0) {
     // The client still has the originals, so a store that has lost one can have it back.
-    const stored = new Set(listPieces(home).pieces.map(({ digest }) => digest.slice(0, ID_CHARS)));
-    const lost = edits.filter(([, pointer]) => pointer && !stored.has(pointerIdsIn(pointer)[0]!));
+    const locator = new Locator(home);
+    const lost = edits.filter(
+      ([, pointer]) => pointer && locator.packsFor(pointerIdsIn(pointer)[0]!).length === 0,
+    );
     if (lost.length > 0)
       keep(home, { pieces: lost.map(([block]) => cutOut(view.pieces, block)) }, () => undefined);
     writeEdits(view.pieces, edits);

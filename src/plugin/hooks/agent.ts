@@ -1,4 +1,5 @@
 // What the plugin knows of one conversation, the main one or a subagent's, and the policy's view of it.
+import { TYPICAL_REQUEST } from "../../core/cut/cost.ts";
 import { cacheState, TTL_MS, type CacheState } from "../../core/billing/cache.ts";
 import type { RecallAdvice } from "../../core/cut/cut.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
@@ -23,6 +24,8 @@ export interface Agent {
   lastUsedAt: number;
   ttl: Ttl;
   requestsSinceCut: number;
+  /** What has come since the window was last read: its growth, and a little for each request. */
+  unseenTokens: number;
   /** The last cut was inside a turn, and no request has been answered since. */
   cutMidTurn: boolean;
   /** Files that the model knew before a cut. */
@@ -41,6 +44,7 @@ export function newAgent(agentId?: string): Agent {
     lastUsedAt: NaN,
     ttl: "5m",
     requestsSinceCut: Infinity,
+    unseenTokens: Infinity,
     cutMidTurn: false,
     forgottenFiles: new Set(),
     results: new Set(),
@@ -64,6 +68,8 @@ export function noteResponse(agent: Agent, startedAt: number, raw: JsonObject | 
   if (!usage || !raw) return;
   if (agent.promptTokens === undefined && agent.requestsSinceCut === Infinity)
     agent.firstPromptTokens = windowTokens(usage);
+  agent.unseenTokens +=
+    Math.abs(windowTokens(usage) - (agent.promptTokens ?? 0)) + TYPICAL_REQUEST.outputTokens;
   agent.promptTokens = windowTokens(usage);
   agent.model = asString(raw.model);
   agent.lastUsedAt = startedAt;
@@ -71,6 +77,25 @@ export function noteResponse(agent: Agent, startedAt: number, raw: JsonObject | 
   if (asCount(raw.ephemeral_1h_input_tokens) + asCount(raw.ephemeral_5m_input_tokens) > 0) {
     agent.ttl = asCount(raw.ephemeral_1h_input_tokens) > asCount(raw.ephemeral_5m_input_tokens) ? "1h" : "5m";
   }
+}
+
+const ALWAYS_READ_TOKENS = 100_000;
+const UNSEEN_SHARE = 1 / 16;
+
+/**
+ * Reading a window takes time in step with its size, so inside a turn a large one is read again only once it
+ * has grown by a share of that size. A cut that has come due waits those few requests, unless it is free or forced.
+ */
+export function isWorthReading(
+  { promptTokens = 0, unseenTokens, lastUsedAt, ttl }: Agent,
+  maxContext = Infinity,
+): boolean {
+  return (
+    promptTokens < ALWAYS_READ_TOKENS ||
+    unseenTokens > promptTokens * UNSEEN_SHARE ||
+    (promptTokens > maxContext && promptTokens - unseenTokens <= maxContext) ||
+    !cacheState(lastUsedAt, ttl, Date.now()).warm
+  );
 }
 
 export function adviceOf({ setup }: Settings): RecallAdvice {

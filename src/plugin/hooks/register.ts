@@ -7,7 +7,7 @@ import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
 import { shortened } from "./shortening.ts";
 import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
-import { newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
+import { isWorthReading, newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { meterOf, noteQuota } from "./quota.ts";
@@ -114,6 +114,8 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   )
     return;
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
+  if (!atPrompt && !isWorthReading(agent, policy.maxContext)) return;
+  agent.unseenTokens = 0;
   const { cut, reason, explain } = decide(
     { ...policy, meter: await meterOf($, settings) },
     await situationOf($, agent, settings, atPrompt),

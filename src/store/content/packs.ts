@@ -1,6 +1,7 @@
 // Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
 import { isUtf8 } from "node:buffer";
 import path from "node:path";
+import { Locator } from "./locator.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../../system/files.ts";
 import { Draft } from "../../system/drafts.ts";
@@ -25,8 +26,13 @@ export interface Pieces {
   readonly faults: readonly string[];
 }
 
+const packsIn = (home: string): string[] =>
+  listFolder(packsFolder(home)).flatMap(({ name }) =>
+    name.endsWith(".pack") ? path.join(packsFolder(home), name) : [],
+  );
+
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
-export function listPieces(home: string): Pieces {
+export function listPieces(home: string, packs = packsIn(home)): Pieces {
   const [faults, damaged] = [[] as string[], new Set<string>()];
   const piecesIn = (pack: string): Piece[] => {
     const indexed = readIndex(pack);
@@ -35,9 +41,8 @@ export function listPieces(home: string): Pieces {
     faults.push(`${pack} is corrupt, and is kept as it is. "lagan doctor" recovers what it can.`);
     return salvagePieces(pack);
   };
-  const pieces = listFolder(packsFolder(home))
-    .filter(({ name }) => name.endsWith(".pack"))
-    .flatMap(({ name }) => unlessFault(() => piecesIn(path.join(packsFolder(home), name)), faults) ?? [])
+  const pieces = packs
+    .flatMap((pack) => unlessFault(() => piecesIn(pack), faults) ?? [])
     .toSorted((a, b) => Number(a.kind === "text") - Number(b.kind === "text"));
   return { pieces, damaged, faults };
 }
@@ -60,6 +65,8 @@ export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Con
 /** A sweep can move a piece to another pack between the listing and the read. */
 const TRIES = 3;
 const INDEXED_CHARS = 6;
+/** For more ids than this, reading every pack once is quicker. */
+const MOST_LOCATED = 32;
 
 /** Finds content by a pointer's id, or any other prefix of its digest. It needs no lease. */
 export class PackReader {
@@ -67,6 +74,8 @@ export class PackReader {
   readonly #pieces = new Map<string, Piece[]>();
   #names: string | undefined;
   #faults: readonly string[] = [];
+  #locator: Locator | undefined;
+  #located = 0;
 
   constructor(home: string) {
     this.#home = home;
@@ -89,7 +98,11 @@ export class PackReader {
   }
 
   #copies(id: string): Piece[] {
-    return this.#pieces.get(id.slice(0, INDEXED_CHARS))?.filter(({ digest }) => digest.startsWith(id)) ?? [];
+    const near =
+      this.#names === undefined && this.#located++ < MOST_LOCATED
+        ? listPieces(this.#home, (this.#locator ??= new Locator(this.#home)).packsFor(id)).pieces
+        : this.#pieces.get(id.slice(0, INDEXED_CHARS));
+    return near?.filter(({ digest }) => digest.startsWith(id)) ?? [];
   }
 
   find(id: string): Content | undefined {
