@@ -43,6 +43,8 @@ export interface CommandEntry {
   readonly examples?: Examples;
   /** Adds the arguments and flags, in the order of the help. */
   readonly declare?: (command: Command) => Command;
+  /** The common flags that change nothing here. They are accepted, and left out of its help. */
+  readonly ignores?: string;
   /** What follows `--` goes to the client. */
   readonly takesClientArgs?: true;
   readonly run: (invocation: Invocation) => Promise<void>;
@@ -53,7 +55,7 @@ const withForkFlags = (command: Command, resumed: string): Command =>
     .option("--dry-run", "show the plan and write nothing")
     .option("--explain", "list every cut with its rule")
     .addOption(
-      new Option("--resume", `launch Claude Code on ${resumed}; arguments after -- go to it`).conflicts([
+      new Option("--resume", `launch the client on ${resumed}; arguments after -- go to it`).conflicts([
         "dryRun",
         "demo",
       ]),
@@ -70,17 +72,21 @@ const rulesHelp = (): string =>
 
 export const MAIN_EXAMPLES: Examples = {
   "": "the last week, and what is worth doing",
-  "ui --demo": "the dashboard, on made-up sessions",
-  "trim --resume": "go on in a smaller copy of this session",
   install: "cut automatically, whenever that pays",
+  "ui --demo": "the dashboard, on made-up sessions",
   "help cost": "one command's options and examples",
+  "help all": "every command",
 };
 
-/** By heading in `lagan --help`, then by name. */
+/** What `lagan --help` lists, in its order. */
+export const EVERYDAY = "install uninstall cost limits context search trim recall diet savings ui".split(" ");
+
+/** By heading in `lagan help all`, then by name. */
 export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEntry>>>> = {
   See: {
     sessions: {
       description: "list sessions, with their size and cache state",
+      ignores: "unattended",
       examples: {
         "sessions --sort size": "the largest first",
         "sessions --warm": "those that are cheap to go on with",
@@ -102,6 +108,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     context: {
       description: "show what fills a session's window",
+      ignores: "unattended",
       examples: { "context --depth 3": "down to files and commands" },
       declare: (command) =>
         withSession(command)
@@ -114,12 +121,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           )
           .option("--request <n>", "the nth request that the proxy recorded", positiveCount)
           .option("--raw", "print that request's bytes")
-          .option("--sent", "as it went upstream, not as the agent sent it"),
+          .option("--sent", "as it went upstream, not as the client sent it"),
       run: async ({ args, flags }) =>
         (await import("./commands/context.ts")).contextCommand(args[0], flags()),
     },
     search: {
       description: "find words in every past session, and go on from there",
+      ignores: "unattended",
       examples: {
         "search GH013 push": "these words, in any order",
         'search "rule violation"': "a phrase",
@@ -135,6 +143,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     cost: {
       description: "show what was spent, and on what",
+      ignores: "unattended",
       examples: {
         "cost --by cause --since 7d": "why the last week cost what it did",
         "cost --by project --csv": "for a spreadsheet",
@@ -150,10 +159,12 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     limits: {
       description: "show a subscription's quota, its pace, and who used it",
+      ignores: "unattended",
       run: async ({ flags }) => (await import("./commands/limits.ts")).limitsCommand(flags()),
     },
     audit: {
       description: "list cache misses with their causes, and what the client removed",
+      ignores: "unattended",
       examples: { "audit --all --since 7d": "every miss of the last week" },
       declare: (command) =>
         withRange(withSession(command))
@@ -181,10 +192,10 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
 
   Cut: {
     trim: {
-      description: "write a smaller copy of a session, to resume",
+      description: "write a smaller fork of a session, to resume",
       examples: {
         "trim --dry-run --explain": "list what would be cut",
-        "trim --resume": "go on in the smaller copy",
+        "trim --resume": "go on in the fork",
       },
       declare: (command) => {
         withCutFlags(withSession(command)).option("--out <path>", "write the fork to this file or folder");
@@ -196,6 +207,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     diet: {
       description: "shrink the tools and listings that every request carries",
+      ignores: "client",
       examples: {
         "diet --apply": "keep what is rarely used out of new sessions",
         "diet --apply jira": "turn off a server that is never used",
@@ -211,6 +223,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     recall: {
       description: "print what was cut, or list it",
+      ignores: "unattended",
       examples: {
         "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for",
         "recall src/auth.ts": "that file as the latest session last read it",
@@ -229,6 +242,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
   Keep: {
     snapshot: {
       description: "keep a copy of a session, to start others from",
+      ignores: "unattended",
       examples: { 'snapshot study -d "Knows the API"': "keep this session under a name" },
       declare: (command) =>
         withSession(command.argument("<name>", "a new name"))
@@ -265,6 +279,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     tree: {
       description: "show snapshots, branches and trims as a lineage",
+      ignores: "unattended",
       examples: { "tree study": "one snapshot and its branches" },
       declare: (command) =>
         command
@@ -274,6 +289,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     export: {
       description: "write a snapshot and its cut content to one archive",
+      ignores: "dir client",
       examples: { "export study -o study.lagan": "one file, for another machine" },
       declare: (command) =>
         command
@@ -285,6 +301,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     import: {
       description: "read a lagan or CMV archive",
+      ignores: "dir client unattended",
       examples: { "import study.lagan --name theirs": "under a name of your own" },
       declare: (command) =>
         command
@@ -296,6 +313,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     delete: {
       description: "delete a snapshot, or erase all that lagan holds of a session",
+      ignores: "client unattended",
       examples: { "delete study --dry-run": "what deleting a snapshot would do" },
       declare: (command) =>
         command
@@ -307,6 +325,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     gc: {
       description: "free the space of what was deleted, and of old recordings",
+      ignores: "dir client unattended",
       examples: { "gc --dry-run": "sizes by kind, and what would go" },
       declare: (command) =>
         withOptions(
@@ -321,21 +340,23 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
 
   Automate: {
     run: {
-      description: "run an agent with the plugin or the proxy, changing no settings",
+      description: "run a client with the autopilot, changing no settings",
+      ignores: "dir client demo",
       examples: {
-        "run claude --continue": "with the plugin, for this run only",
-        "run --proxy codex": "watch another agent's requests",
+        "run claude --continue": "with the autopilot, for this run only",
+        "run --proxy codex": "only record its requests",
       },
       declare: (command) =>
         withRunFlags(command)
-          .usage("[options] <agent> [its arguments]")
-          .argument("<agent>", `${LAUNCHER_NAMES.join(", ")}; all that follows goes to it`),
+          .usage("[options] <client> [its arguments]")
+          .argument("<client>", `${LAUNCHER_NAMES.join(", ")}; all that follows goes to it`),
       run: async ({ command, args, clientArgs }) =>
         (await import("./commands/run.ts")).run(args[0]!, clientArgs, command),
     },
     serve: {
-      description: "run the proxy, to record any agent's requests or cut them",
-      examples: { "serve --optimize": "cut any agent's requests on their way" },
+      description: "run the proxy, to record any client's requests or cut them",
+      ignores: "client demo",
+      examples: { "serve --optimize": "cut any client's requests on their way" },
       declare: (command) => {
         withProxyFlags(withOptions(command, ["port", "upstream"]));
         return withOtlpFlags(withOptions(command, POLICY_OPTIONS));
@@ -346,8 +367,12 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       },
     },
     install: {
-      description: "install the plugin for every session",
-      examples: { "install --policy cold": "cut only when the cache has expired" },
+      description: "set up the autopilot, which cuts whenever that pays",
+      ignores: "dir demo",
+      examples: {
+        "install --policy cold": "cut only when the cache has expired",
+        "install --client pi": "for another client than Claude Code",
+      },
       declare: (command) =>
         withOptions(command, PLUGIN_OPTIONS).option(
           "--status-line",
@@ -356,16 +381,19 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       run: async ({ flags }) => (await import("./commands/install.ts")).install(flags()),
     },
     uninstall: {
-      description: "remove the plugin; what it cut stays recallable",
+      description: "remove the autopilot; what it cut stays recallable",
+      ignores: "dir demo",
       run: async ({ flags }) => (await import("./commands/install.ts")).uninstall(flags()),
     },
     mcp: {
-      description: "let an agent search and recall past sessions, over MCP",
+      description: "let the model search and recall past sessions, over MCP",
+      ignores: "json unattended",
       declare: (command) => command.option("--all", "every project (default: the one that it is started in)"),
       run: async ({ flags }) => (await import("./commands/mcp.ts")).mcp(flags()),
     },
     statusline: {
       description: "print a line for Claude Code's status bar",
+      ignores: "json dir client demo unattended",
       run: async ({ flags }) => (await import("./commands/statusline.ts")).statusline(flags()),
     },
   },
@@ -405,11 +433,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     savings: {
       description: "show what the cuts have saved, against the client alone",
+      ignores: "unattended",
       declare: (command) => withOptions(command, ["meter"]),
       run: async ({ flags }) => (await import("./commands/savings.ts")).savingsCommand(flags()),
     },
     probe: {
       description: "measure how your client and account treat the cache; spends money",
+      ignores: "dir client demo",
       examples: { "probe effort --model sonnet": "does a switch of effort keep the cache?" },
       declare: (command) => {
         command
@@ -431,12 +461,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     compare: {
       description: "run one task trimmed and untrimmed, and compare (spends money)",
+      ignores: "dir client demo",
       examples: { "compare --sample -- --permission-mode acceptEdits": "on a sample project" },
       declare: (command) => {
         command
           .usage("[options] [snapshot] [-- arguments for Claude Code]")
           .argument("[snapshot]", "the snapshot that each run starts from")
-          .option("--task <text>", "what the agent is to do (repeat it for several prompts)", repeated)
+          .option("--task <text>", "what the model is to do (repeat it for several prompts)", repeated)
           .option("--check <command>", "a shell command that exits 0 if the task is done")
           .option("--runs <n>", "runs for each arm", positiveCount, 5)
           .option("--autopilot", "compare the autopilot on and off, from a fresh session")
@@ -466,6 +497,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
     },
     completion: {
       description: "print a shell's completion script",
+      ignores: "json dir client demo home unattended",
       examples: { "completion bash": "a script for your shell to source" },
       declare: (command) =>
         command.addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish", "powershell"])),

@@ -151,7 +151,7 @@ export function withRunFlags(command: Command): Command {
   command
     .option("--proxy", "through a proxy of its own; implied by the flags that edit")
     .addOption(
-      new DeclaredOption("upstream", "where requests go (default: where the agent would send them)"),
+      new DeclaredOption("upstream", "where requests go (default: where the client would send them)"),
     );
   return withOptions(withProxyFlags(command), PLUGIN_OPTIONS).option(
     "--print",

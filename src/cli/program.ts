@@ -5,7 +5,7 @@ import { LaganError, recovering } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
 import { LAUNCHER_NAMES } from "../clients/launcher.ts";
 import { attempt } from "../system/files.ts";
-import { COMMANDS, MAIN_EXAMPLES, type Examples } from "./command-table.ts";
+import { COMMANDS, EVERYDAY, MAIN_EXAMPLES, type CommandEntry, type Examples } from "./command-table.ts";
 import { Exit } from "./exit.ts";
 import { commonOptions, DeclaredOption, sinceOption, withRunFlags, type CommonOptions } from "./options.ts";
 
@@ -31,22 +31,35 @@ function ignoreCase(choosable: Option | Argument): void {
     choosable.argParser((typed: string, earlier: unknown) => parseArg(typed.toLowerCase(), earlier));
 }
 
-function buildProgram(version: string, clientArgs: readonly string[]): Command {
+function entryOf(name = ""): CommandEntry | undefined {
+  return Object.values(COMMANDS).find((entries) => Object.hasOwn(entries, name))?.[name];
+}
+
+function visibleGlobalOptions(command: Command): Option[] {
+  const ignored = ["version", "since", ...(entryOf(command.name())?.ignores?.split(" ") ?? [])];
+  return command.parent?.options.filter((option) => !ignored.includes(option.name())) ?? [];
+}
+
+const everydayCommands = ({ commands }: Command): Command[] =>
+  EVERYDAY.flatMap((name) => commands.filter((command) => command.name() === name));
+
+function buildProgram(version: string, clientArgs: readonly string[], listsAll: boolean): Command {
   const program = new Command("lagan")
     .description(
-      "See what a Claude Code session carries, cut the dead weight, and get it back.\nWith no command, shows the last week and what is worth doing.",
+      "See what your coding sessions carry, cut the dead weight, and get it back.\nWith no command, shows the last week and what is worth doing.",
     )
     .version(version)
     .exitOverride()
     .configureHelp({
       showGlobalOptions: true,
+      visibleGlobalOptions,
       subcommandTerm: (command) => command.name(),
       optionDescription,
     })
     .configureOutput({ outputError: (text, write) => write(showControls(text)) });
   for (const option of commonOptions()) program.addOption(option);
   for (const [heading, entries] of Object.entries(COMMANDS)) {
-    program.commandsGroup(`${heading}:`);
+    if (listsAll) program.commandsGroup(`${heading}:`);
     for (const [name, { description, declare, examples, run }] of Object.entries(entries)) {
       const command = program.command(name).description(description);
       declare?.(command);
@@ -56,6 +69,17 @@ function buildProgram(version: string, clientArgs: readonly string[]): Command {
       command.action(() => run({ command, args: command.args, flags, clientArgs }));
     }
   }
+  // Only the help's own list is narrowed: a mistyped name is still matched against every command.
+  if (!listsAll)
+    program.configureHelp({
+      ...program.configureHelp(),
+      formatHelp: (command, helper) =>
+        Help.prototype.formatHelp.call(
+          helper,
+          command,
+          Object.assign(helper, { visibleCommands: everydayCommands }),
+        ),
+    });
   return program.helpCommand(true).addHelpText("after", () => examplesHelp(MAIN_EXAMPLES));
 }
 
@@ -71,23 +95,22 @@ function commandIn(args: readonly string[]): string | undefined {
 
 type Split = readonly [own: readonly string[], client: readonly string[]];
 
-function splitAtAgent(argv: readonly string[]): Split {
+function splitAtClient(argv: readonly string[]): Split {
   const valued = valuedIn([...commonOptions(), ...withRunFlags(new Command()).options]);
   const at = argv.findIndex(
     (arg, i) => LAUNCHER_NAMES.some((name) => name === arg) && !valued.has(argv[i - 1]),
   );
   if (at < 0) return [argv, []];
-  // The `--` stops `--drop-tools` from taking the agent for a tool.
+  // The `--` stops `--drop-tools` from taking the client for a tool.
   const before = argv.slice(0, argv[at - 1] === "--" ? at - 1 : at);
   return [[...before, "--", argv[at]!], argv.slice(at + 1)];
 }
 
-/** lagan's own arguments, and those for the client: after `--`, or for `run` after the agent's name. */
+/** lagan's own arguments, and those for the client: after `--`, or for `run` after the client's name. */
 function split(argv: readonly string[]): Split {
   const name = commandIn(argv);
-  if (name === "run") return splitAtAgent(argv);
-  const takesClientArgs = Object.values(COMMANDS).some((entries) => entries[name ?? ""]?.takesClientArgs);
-  const at = takesClientArgs ? argv.indexOf("--") : -1;
+  if (name === "run") return splitAtClient(argv);
+  const at = entryOf(name)?.takesClientArgs ? argv.indexOf("--") : -1;
   return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
 }
 
@@ -107,7 +130,9 @@ export async function run(argv: readonly string[], version: string): Promise<voi
   });
   const [args, clientArgs] = split(argv);
   try {
-    const program = buildProgram(version, clientArgs);
+    const listsAll = commandIn(args) === "help" && args.at(-1)?.toLowerCase() === "all";
+    const program = buildProgram(version, clientArgs, listsAll);
+    if (listsAll) return program.outputHelp();
     // What a completion script calls, with the words typed so far.
     if (argv[0] === "complete" && argv[1] === "--")
       return await (await import("./commands/completion.ts")).complete(program, argv.slice(2));

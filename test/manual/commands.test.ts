@@ -59,7 +59,7 @@ test.for(pages.slice(1).filter((page) => commandsIn(page).length > 0))("%s", asy
 const helpOf = async (home: Home, ...command: string[]) => (await home.run([...command, "--help"])).stdout;
 
 async function allHelp(home: Home) {
-  const top = await helpOf(home);
+  const top = (await home.run(["help", "all"])).stdout;
   const names = [...top.slice(top.indexOf("See:"), top.indexOf("Examples:")).matchAll(/^ {2}(\w+)/gm)].map(
     ([, name]) => name!,
   );

@@ -22,9 +22,12 @@ describe.skipIf(onWindows)("as released", () => {
   test("commands, flags and help", async () => {
     const scene = await emptyScene();
     const pinned = golden("help", scene);
+    const { stdout: top } = await scene.run("--help");
     for (const command of ["", ...COMMANDS]) {
       const { stdout } = await pinned.run(`${command} --help`.trim());
-      pinned.value(`the flags of lagan ${command}`.trim(), flagsIn(stdout));
+      // A command's help leaves out the common flags that do nothing for it. It must still take them.
+      const { "--since": _, ...shared } = flagsIn(top);
+      pinned.value(`the flags of lagan ${command}`.trim(), { ...shared, ...flagsIn(stdout) });
     }
     await pinned.each(["--version", "completion bash", "complete -- tr", "complete -- cost --by ="]);
     await expectAsReleased(pinned);

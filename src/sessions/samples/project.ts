@@ -51,14 +51,16 @@ const capital = (word: string): string => word[0]!.toUpperCase() + word.slice(1)
 const repeat = (count: number, line: (i: number) => string): string =>
   Array.from({ length: count }, (_, i) => line(i)).join("\n");
 
+/** Real code seldom has one long name twice by chance, and a replay takes each repeat for a need. */
 function codeLine(dice: Dice): string {
   const [noun, other, verb] = [dice.pick(NOUNS), dice.pick(NOUNS), dice.pick(VERBS)];
+  const rest = `${capital(dice.pick(NOUNS))}By${capital(dice.pick(NOUNS))}${capital(other)}`;
   return dice.pick([
-    `export function ${verb}${capital(noun)}(${other}: ${capital(other)}): ${capital(noun)} {`,
+    `export function ${verb}${capital(noun)}${rest}(${other}: ${capital(other)}) {`,
     `  const ${noun} = await store.${verb}("${other}", { limit: ${dice.between(2, 900)} });`,
     `  if (!${noun}.${other}) throw new Error("no ${other} for this ${noun}");`,
     `  // A ${noun} can outlive its ${other} — see the ${verb} step.`,
-    `  return ${noun}s.filter((each) => each.${other} !== undefined);`,
+    `  return ${noun}s.filter((each) => each.${other} > ${dice.between(1, 900)});`,
     "}",
   ]);
 }
@@ -88,13 +90,28 @@ function shell(command: string, stdout: string): Action {
   return { name: "Bash", input: { command }, result: stdout, display: { stdout, stderr: "" } };
 }
 
-export function action(dice: Dice, cwd: string): Action {
+/** A file as the agent read it. */
+export interface Reading {
+  readonly file: string;
+  readonly content: string;
+}
+
+/**
+ * The share of edits that go back to a file read some time ago; the others change the one read last.
+ * It makes about as much cut content needed again as in real sessions.
+ */
+const GOING_BACK = 0.4;
+const REMEMBERED_READINGS = 20;
+
+/** `readings` are the agent's latest, and a Read adds to them. */
+export function action(dice: Dice, cwd: string, readings: Reading[]): Action {
   const code = (low: number, high: number): string => repeat(dice.skewed(low, high), () => codeLine(dice));
   const file = `${dice.pick(FOLDERS)}/${dice.pick(NOUNS.slice(0, 6))}.ts`;
   const filePath = `${cwd}/${file}`;
   const roll = dice.next();
-  if (roll < 0.27) {
+  if (roll < 0.27 || readings.length === 0) {
     const content = code(20, 420);
+    if (readings.push({ file, content }) > REMEMBERED_READINGS) readings.shift();
     const result = content
       .split("\n")
       .map((line, i) => `${i + 1}\t${line}`)
@@ -107,12 +124,15 @@ export function action(dice: Dice, cwd: string): Action {
     };
   }
   if (roll < 0.52) {
-    const input = { file_path: filePath, old_string: code(1, 25), new_string: code(2, 45) };
+    const edited = dice.next() < GOING_BACK ? dice.pick(readings) : readings.at(-1)!;
+    const lines = edited.content.split("\n");
+    const quoted = lines.splice(dice.between(0, lines.length - 1), dice.skewed(1, 25)).join("\n");
+    const input = { file_path: `${cwd}/${edited.file}`, old_string: quoted, new_string: code(2, 45) };
     return {
       name: "Edit",
       input,
-      result: `Updated ${file}.`,
-      display: { ...input, originalFile: code(30, 200) },
+      result: `Updated ${edited.file}.`,
+      display: { ...input, originalFile: edited.content },
     };
   }
   if (roll < 0.56) {

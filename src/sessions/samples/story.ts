@@ -3,7 +3,7 @@ import { TTL_MS } from "../../core/billing/cache.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { measure } from "../../core/conversation/tokens.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
-import { action, Dice, request, sentence } from "./project.ts";
+import { action, Dice, request, sentence, type Reading } from "./project.ts";
 
 export interface Story {
   readonly seed: number;
@@ -26,6 +26,7 @@ class Recorder {
   clock: number;
   readonly #story: Story;
   readonly #emit: (record: JsonObject) => void;
+  readonly #readings: Reading[] = [];
   #parent: string | null = null;
   #tokens = PREFIX_TOKENS;
   #cached = 0;
@@ -103,7 +104,7 @@ class Recorder {
 
   useTool(): void {
     const { dice } = this;
-    const { name, input, result, display } = action(dice, this.#story.cwd);
+    const { name, input, result, display } = action(dice, this.#story.cwd, this.#readings);
     const id = `toolu_${dice.hex(24)}`;
     const remark = dice.next() < 0.3 ? sentence(dice) : "";
     const call = { type: "tool_use", id, name, input };

@@ -24,8 +24,9 @@ export function keepScroll(): void {
   history.scrollRestoration = "manual";
   arrive();
   addEventListener("hashchange", arrive);
-  const note = (): void =>
-    void (wanted === undefined && places.has(history.state) && places.set(history.state, scrollY));
+  const note = (): void => {
+    if (wanted === undefined && places.has(history.state)) places.set(history.state, scrollY);
+  };
   addEventListener("scroll", note);
   for (const name of ["wheel", "touchstart", "pointerdown", "keydown"])
     addEventListener(name, () => ((wanted = undefined), note()), { passive: true, capture: true });
