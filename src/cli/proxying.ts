@@ -11,7 +11,7 @@ import { refuseIfUnattended } from "./unattended.ts";
 export type ProxyOptions = CommonOptions & EditFlags & { readonly bodies?: boolean };
 
 export const LEAVING_COSTS =
-  "If a session leaves the proxy, its agent sends the whole uncut history: that is one full cache write, the thinking since the first cut is lost, and a history that has outgrown the window gets compacted.";
+  "If a session leaves the proxy, its client sends the whole uncut history: that is one full cache write, the thinking since the first cut is lost, and a history that has outgrown the window gets compacted.";
 
 /** Undefined if the proxy is only to observe. `claudeCode` says whether that may be among its clients. */
 export function chosenOptimising(

@@ -18,7 +18,7 @@ describe.runIf(posix)("run --proxy", () => {
     const home = await scratchHome();
     const agent = fakeAgent(home, "claude", current);
     const cases: [args: string, code: number, message: string, env?: Record<string, string>][] = [
-      ["codex", 2, "lagan run --proxy codex"],
+      ["codex", 1, '"codex" is not on the PATH'],
       ["--proxy --print claude", 2, "lagan serve"],
       ["--proxy --policy cold claude", 2, "needs --optimize"],
       ["--optimize --no-shorten claude", 2, "the plugin's"],

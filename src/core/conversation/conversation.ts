@@ -159,6 +159,22 @@ export function isCut({ form }: Block): boolean {
   return form === "pointer" || form === "guide";
 }
 
+/** Visits the blocks of each step that has a `wanted` one. In a long session most steps hold only what was said. */
+export function eachStep(
+  blocks: readonly Block[],
+  wanted: (block: Block) => boolean,
+  visit: (step: readonly Block[], start: number) => void,
+): void {
+  for (let at = 0; at < blocks.length;) {
+    const block = blocks[at++]!;
+    if (!wanted(block)) continue;
+    let start = at - 1;
+    while (start > 0 && blocks[start - 1]!.step === block.step) start--;
+    while (at < blocks.length && blocks[at]!.step === block.step) at++;
+    visit(blocks.slice(start, at), start);
+  }
+}
+
 export function sumTokens(blocks: Iterable<Block>): number {
   let sum = 0;
   for (const block of blocks) sum += block.tokens;

@@ -1,6 +1,6 @@
 // Chooses the old rounds that leave the window altogether. A step folds whole or not at all, so that no
 // call is parted from its result or from its parallel siblings.
-import { isFromModel, type Block } from "../conversation/conversation.ts";
+import { eachStep, isFromModel, type Block } from "../conversation/conversation.ts";
 import { setsTaskList } from "../conversation/tools.ts";
 import { addToTurn, type Index, type IndexTurn } from "./index-text.ts";
 import { INDEX } from "./pointer.ts";
@@ -80,32 +80,35 @@ export function planFold(blocks: readonly Block[], limits: FoldLimits): Fold | u
   const taskList = blocks.findLast(({ kind, call }) => kind === "call" && call && setsTaskList(call));
   const folded = new Map<Block, RuleName>();
   const [turns, earlier]: [IndexTurn[], Block[]] = [[], []];
-  let [prompt, calls]: [Block | undefined, number] = [undefined, 0];
-  for (let start = 0, end = 0; start < blocks.length && blocks[start]!.step <= untilStep; start = end) {
-    while (blocks[end]?.step === blocks[start]!.step) end++;
-    const step = blocks.slice(start, end);
+  let calls = 0;
+  let [prompt, searched]: [Block | undefined, number] = [undefined, 0];
+  const mayGo = (block: Block): boolean =>
+    block.step <= untilStep && (isRoundPart(block) || isStale(block) || (indexes && block.label === INDEX));
+  eachStep(blocks, mayGo, (step, start) => {
     // What comes before the first response is the opening, which other sessions keep in the cache too.
     const rounds = start > 0 || step.some(isFromModel) ? roundsOf(step, taskList, limits) : undefined;
-    if (rounds) {
-      const going = new Map(rounds);
-      for (const block of step) if (isStale(block) && ruleOf(block)) going.set(block, "stale-context");
-      const indexed = indexes ? step.filter(({ label }) => label === INDEX) : [];
-      const reachable = reach === "all" || dropsAttachments(step, going, rounds.size > 0, indexed.length > 0);
-      for (const [block, rule] of reachable ? going : rounds) folded.set(block, rule);
-      if (reachable) earlier.push(...indexed);
-      for (const { kind, call } of rounds.keys()) {
-        if (kind !== "call" || !call) continue;
-        if (turns.length === 0 || turns.at(-1)!.prompt !== prompt) turns.push({ prompt, lines: new Map() });
-        addToTurn(
-          turns.at(-1)!,
-          call,
-          step.filter((block) => block.call === call && block.kind !== "call"),
-        );
-        calls++;
-      }
+    if (!rounds) return;
+    for (; searched < start; searched++) {
+      const block = blocks[searched]!;
+      if (block.kind === "prompt" && block.form === "text") prompt = block;
     }
-    prompt = step.findLast(({ kind, form }) => kind === "prompt" && form === "text") ?? prompt;
-  }
+    const going = new Map(rounds);
+    for (const block of step) if (isStale(block) && ruleOf(block)) going.set(block, "stale-context");
+    const indexed = indexes ? step.filter(({ label }) => label === INDEX) : [];
+    const reachable = reach === "all" || dropsAttachments(step, going, rounds.size > 0, indexed.length > 0);
+    for (const [block, rule] of reachable ? going : rounds) folded.set(block, rule);
+    if (reachable) earlier.push(...indexed);
+    for (const { kind, call } of rounds.keys()) {
+      if (kind !== "call" || !call) continue;
+      if (turns.length === 0 || turns.at(-1)!.prompt !== prompt) turns.push({ prompt, lines: new Map() });
+      addToTurn(
+        turns.at(-1)!,
+        call,
+        step.filter((block) => block.call === call && block.kind !== "call"),
+      );
+      calls++;
+    }
+  });
   for (const block of earlier) folded.set(block, "stale-context");
   return calls > 0 ? { blocks: folded, index: { turns, calls, earlier } } : undefined;
 }

@@ -134,9 +134,13 @@ function bestCase({ blocks, model }: Conversation, options: CutOptions): Yield {
 /** How many turns have ended. */
 function turnsIn(blocks: readonly Block[]): number {
   const last = blocks.at(-1)?.step;
-  return (
-    new Set(blocks.flatMap(({ kind, step }) => (kind === "prompt" && step !== last ? step : []))).size || 1
-  );
+  let [turns, counted] = [0, -Infinity];
+  for (const { kind, step } of blocks) {
+    if (kind !== "prompt" || step === last || step === counted) continue;
+    turns++;
+    counted = step;
+  }
+  return turns || 1;
 }
 
 type Ruling = readonly [Reason, cut: boolean, explain: () => string];
@@ -244,10 +248,10 @@ function mayCutMidTurn(
 ): boolean {
   if (!midTurn || requestsSinceCut < MID_TURN_SPACING) return false;
   const lastStep = blocks.at(-1)?.step;
-  const thoughts = blocks.filter(({ kind }) => kind === "thinking");
-  if (thoughts.length > 0 && MANUAL_THINKING.test(model.id)) return false;
+  const thought = (): Block | undefined => blocks.findLast(({ kind }) => kind === "thinking");
+  if (MANUAL_THINKING.test(model.id) && thought()) return false;
   // A caller that asked for no fold may not expect the open round to lose its thinking.
-  return mayFold(cut, model) || thoughts.at(-1)?.step !== lastStep;
+  return mayFold(cut, model) || thought()?.step !== lastStep;
 }
 
 function decideExactly(policy: Policy, situation: Situation): Decision {

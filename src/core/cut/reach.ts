@@ -1,5 +1,5 @@
 // What each way of applying a cut is able to change.
-import { isFromModel, type Block } from "../conversation/conversation.ts";
+import { eachStep, isFromModel, type Block } from "../conversation/conversation.ts";
 import { isReport } from "../conversation/tools.ts";
 import { INDEX } from "./pointer.ts";
 
@@ -48,9 +48,10 @@ function limitStep(step: readonly Block[], unreachable: Set<Block>, folds: boole
 export function outOfReach(blocks: readonly Block[], reach: Reach, folds = false): ReadonlySet<Block> {
   if (reach === "all") return NONE;
   const unreachable = new Set<Block>();
-  for (let start = 0, end = 0; start < blocks.length; start = end) {
-    while (blocks[end]?.step === blocks[start]!.step) end++;
-    limitStep(blocks.slice(start, end), unreachable, folds);
-  }
+  eachStep(
+    blocks,
+    ({ hold }) => hold !== "always",
+    (step) => limitStep(step, unreachable, folds),
+  );
   return unreachable;
 }

@@ -49,6 +49,29 @@ function requestRates({ moments, prefixTokens }: Era, assumed: Assumptions): Req
   });
 }
 
+/** A schedule whose last cut so far came before request `start`. */
+interface Stretch {
+  readonly start: number;
+  saved: number;
+  removed: number;
+  readonly back: Set<Block>;
+  readonly recent: { readonly at: number; readonly tokens: number }[];
+}
+
+/** Following every stretch to the end would take time in the square of the session's length. */
+const MOST_STRETCHES = 200;
+
+/** Halves the stretches. First go those that a later one beats both in what it has saved and in what it removes. */
+function promising(open: readonly Stretch[]): Stretch[] {
+  const kept: Stretch[] = [];
+  let best: Stretch | undefined;
+  for (const stretch of open.toReversed()) {
+    if (!best || stretch.saved > best.saved) best = stretch;
+    if (best === stretch || stretch.removed > best.removed) kept.unshift(stretch);
+  }
+  return kept.filter((stretch, i) => kept.length <= MOST_STRETCHES / 2 || i % 2 === 0 || stretch === best);
+}
+
 export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions): Moment[] {
   const { moments } = era;
   const count = moments.length;
@@ -89,34 +112,32 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   // `gain[t]` is the most that can be saved before request t by a schedule that cuts there; `count` is the end.
   const gain = Array.from(lostThinkingUsd, (usd) => -usd);
   const previous = Array.from(gain, () => -1);
-  for (let s = earliest; s < count; s++) {
-    const { call, atPrompt, added } = moments[s]!;
-    if (!call || (!atPrompt && added.some(({ kind }) => kind === "thinking"))) continue;
-    const first = rates[s]!;
-    const spared = Math.min(first.exposed, freed[s]!);
-    let saved = gain[s]! - (first.exposed - spared) * (first.write - first.read);
-    let removed = freed[s]!;
-    const back = new Set<Block>();
-    const recent: (readonly [at: number, tokens: number])[] = [];
-    for (let t = s; t < count; t++) {
-      const rate = rates[t]!;
-      saved += removed * rate.carry;
+  let open: Stretch[] = [];
+  for (let t = earliest; t < count; t++) {
+    const { call, atPrompt, added } = moments[t]!;
+    const [rate, next] = [rates[t]!, rates[t + 1] ?? UNBILLED];
+    if (call && (atPrompt || !added.some(({ kind }) => kind === "thinking"))) {
+      const rewritten = rate.exposed - Math.min(rate.exposed, freed[t]!);
+      const saved = gain[t]! - rewritten * (rate.write - rate.read);
+      open.push({ start: t, saved, removed: freed[t]!, back: new Set(), recent: [] });
+    }
+    if (open.length > MOST_STRETCHES) open = promising(open);
+    for (const stretch of open) {
+      const { start, back, recent } = stretch;
+      stretch.saved += stretch.removed * rate.carry;
       for (const { since, block } of needs[t]!) {
-        if (since > s || back.has(block)) continue;
+        if (since > start || back.has(block)) continue;
         back.add(block);
-        saved -= recallUsd(rate, 1, rate.prompt - removed, block.tokens);
-        removed -= block.tokens + RECALL_OUTPUT_TOKENS;
-        recent.push([t, block.tokens]);
+        stretch.saved -= recallUsd(rate, 1, rate.prompt - stretch.removed, block.tokens);
+        stretch.removed -= block.tokens + RECALL_OUTPUT_TOKENS;
+        recent.push({ at: t, tokens: block.tokens });
       }
-      if (saved <= gain[t + 1]!) continue;
+      if (stretch.saved <= gain[t + 1]!) continue;
       // The next cut leaves what has just been recalled, and writes it again.
-      const next = rates[t + 1] ?? UNBILLED;
-      const staying = recent.reduce(
-        (sum, [at, tokens]) => (t + 1 - at < options.keep ? sum + tokens : sum),
-        0,
-      );
-      const net = saved - staying * (next.write - next.carry + carryUsd[t + 1]!);
-      if (net > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [net, s];
+      while (recent[0] && t + 1 - recent[0].at >= options.keep) recent.shift();
+      const staying = recent.reduce((sum, { tokens }) => sum + tokens, 0);
+      const net = stretch.saved - staying * (next.write - next.carry + carryUsd[t + 1]!);
+      if (net > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [net, start];
     }
   }
   const schedule: Moment[] = [];
