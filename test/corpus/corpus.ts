@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { inject } from "vitest";
 
-export const { source, projects } = inject("corpus");
+export const { source, projects, otherClients } = inject("corpus");
 
 export function readTsv(name: string) {
   const [header, ...rows] = readFileSync(join(source, name), "utf8")

@@ -7,16 +7,17 @@ import type { TestProject } from "vitest/node";
 
 declare module "vitest" {
   interface ProvidedContext {
-    corpus: { source: string; projects: string };
+    corpus: { source: string; projects: string; otherClients: string };
   }
 }
 
 export default function unpack(project: TestProject) {
   const source = resolve(process.env.LAGAN_CORPUS ?? "../shared/corpus");
-  const archive = join(source, "transcripts.tar.gz");
-  if (!existsSync(archive)) throw new Error(`No corpus at ${archive}. Set LAGAN_CORPUS to its folder.`);
+  const archives = ["transcripts.tar.gz", "agents.tar.gz"].map((name) => join(source, name));
+  const missing = archives.find((archive) => !existsSync(archive));
+  if (missing) throw new Error(`No corpus at ${missing}. Set LAGAN_CORPUS to its folder.`);
   const folder = mkdtempSync(join(tmpdir(), "lagan-corpus-"));
-  execFileSync("tar", ["-xzf", archive, "-C", folder, "--no-same-owner"]);
-  project.provide("corpus", { source, projects: join(folder, "projects") });
+  for (const archive of archives) execFileSync("tar", ["-xzf", archive, "-C", folder, "--no-same-owner"]);
+  project.provide("corpus", { source, projects: join(folder, "projects"), otherClients: folder });
   return () => rmSync(folder, { recursive: true, force: true });
 }

@@ -16,7 +16,9 @@ const SERVER = `require("readline").createInterface({ input: process.stdin }).on
   const { id, method, params } = JSON.parse(line);
   const tools = Array.from({ length: 20 }, (_, i) => ({ name: "look_up_ticket_" + i, inputSchema: { type: "object" } }));
   const opening = { ...params, capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" }, instructions: ${JSON.stringify(about("tickets"))} };
-  if (id !== undefined)});`;
+  const result = method === "initialize" ? opening : { tools };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+});`;
 
 /** Twenty sessions, in which one skill of thirteen was used, and neither a plugin, an agent nor a server. */
 async function history(model: string) {

@@ -11,6 +11,7 @@ import { shellUse, showsSuccess } from "../../src/core/conversation/shell.ts";
 import { withinTime } from "../../src/system/time-limit.ts";
 import { madeUpSessions } from "../release/sessions.ts";
 import { filesUnder, scratchHome, type Home } from "../support/lagan.ts";
+import { MADE_UP, OTHER_CLIENTS } from "../support/other-clients.ts";
 import { recordsIn } from "../support/transcript.ts";
 
 const runs = Number(process.env.LAGAN_TEST_RUNS ?? 8);
@@ -122,6 +123,20 @@ test("transcript lines", LONG, async () => {
           (command) => `${command} ${file}`,
         ),
       );
+    }),
+    settings(),
+  );
+});
+
+test.for(OTHER_CLIENTS)("the sessions of %s", LONG, async (client) => {
+  const home = await scratchHome();
+  const { path, text: whole } = MADE_UP[client](home.cwd);
+  await fc.assert(
+    fc.asyncProperty(variantsOf(whole), async (text) => {
+      rmSync(home.store, { recursive: true, force: true });
+      const file = home.write(path, Buffer.from(text, "latin1"));
+      const onSession = ["cost --by tool", "context", "audit", "bench", "snapshot s", `trim --out ${home.cwd}`];
+      await expectNoBug(home, "sessions", "search slow", ...onSession.map((command) => `${command} ${file}`));
     }),
     settings(),
   );

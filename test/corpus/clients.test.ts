@@ -1,0 +1,26 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { expectPartsToAddUp, scratchHome } from "../support/lagan.ts";
+import { otherClients } from "./corpus.ts";
+
+test.for([
+  ["codex", [2887, 16_472_724, 226_723_584, 0, 860_220]],
+  ["pi", [1937, 987_900, 194_884_993, 7_897_707, 496_180]],
+  ["opencode", [769, 7_485_548, 39_844_610, 0, 198_147]],
+] as const)("%s: the totals are the corpus's, and each window adds up", async ([client, expected]) => {
+  const home = await scratchHome();
+  const where = ["--dir", join(otherClients, client)];
+  const { totals } = await home.json(["cost", ...where]);
+  const { requests, inputTokens, cacheReadTokens, cacheWriteTokens, outputTokens } = totals;
+  expect([requests, inputTokens, cacheReadTokens, cacheWriteTokens, outputTokens]).toEqual(expected);
+
+  const { sessions } = await home.json(["sessions", ...where]);
+  expect(sessions.length).toBeGreaterThan(10);
+  for (const { id } of sessions) {
+    const { parts, totalTokens } = await home.json(["context", id, ...where]);
+    expectPartsToAddUp(parts, totalTokens);
+  }
+  const { policies } = await home.json(["bench", "--all", ...where]);
+  const { savedVsClientPercent } = policies.find(({ name }: { name: string }) => name === "auto");
+  console.log(`${client}: auto is ${savedVsClientPercent.toFixed(1)}% below the client, modelled`);
+});
