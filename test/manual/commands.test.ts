@@ -11,7 +11,7 @@ import { blocksIn, commandsIn, pages, textOf, urlOf } from "./pages.ts";
 import { newUser } from "./user.ts";
 
 /** What a page takes for granted. */
-const BEFORE: Record<string, string[]> = { "docs/compare.md": ["lagan snapshot api-study"] };
+const BEFORE: Record<string, string[]> = { "docs/experiments.md": ["lagan snapshot api-study"] };
 
 async function userWithHistory() {
   const user = await newUser();
