@@ -30,13 +30,13 @@ export function profiled(args, home) {
   return { ...run, cpuMs: (userCPUTime + systemCPUTime) / 1000, peakMb: (maxRSS * 1024) / 1e6 };
 }
 
-/** Prints one result against its target. A miss fails the run, once all results are in. */
+/** Prints one result against its limit. A miss fails the run, once all results are in. */
 export function report(what, value, limit, unit, detail = "") {
   const met = value <= limit;
   if (!met) process.exitCode = 1;
   const figure = value.toFixed(unit === "x" ? 2 : 0) + unit;
   console.log(
-    `  ${met ? "ok  " : "MISS"} ${what}: ${figure} (target ${limit}${unit})${detail && `  ${detail}`}`,
+    `  ${met ? "ok  " : "MISS"} ${what}: ${figure} (limit ${limit}${unit})${detail && `  ${detail}`}`,
   );
 }
 

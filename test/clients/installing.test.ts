@@ -34,15 +34,18 @@ test.for(['[mcp_servers.lagan]\ncommand = "mine"\n', "mcp_servers = {}\n", "mode
 test.for([
   ["pi", ".pi/agent/extensions/lagan.js"],
   ["opencode", ".config/opencode/plugins/lagan.js"],
-] as const)("%s gets one file, which goes again, and never in place of the user's", async ([client, path]) => {
-  const home = await scratchHome();
-  await home.json(["install", "--client", client]);
-  expect(existsSync(join(home.home, path))).toBe(true);
-  await home.json(["uninstall", "--client", client]);
-  expect(existsSync(join(home.home, path, ".."))).toBe(false);
+] as const)(
+  "%s gets one file, which goes again, and never in place of the user's",
+  async ([client, path]) => {
+    const home = await scratchHome();
+    await home.json(["install", "--client", client]);
+    expect(existsSync(join(home.home, path))).toBe(true);
+    await home.json(["uninstall", "--client", client]);
+    expect(existsSync(join(home.home, path, ".."))).toBe(false);
 
-  const file = home.write(path, "// mine\n");
-  expect((await home.run(["install", "--client", client])).code).toBe(3);
-  await home.run(["uninstall", "--client", client]);
-  expect(read(file)).toBe("// mine\n");
-});
+    const file = home.write(path, "// mine\n");
+    expect((await home.run(["install", "--client", client])).code).toBe(3);
+    await home.run(["uninstall", "--client", client]);
+    expect(read(file)).toBe("// mine\n");
+  },
+);

@@ -1,7 +1,15 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectPartsToAddUp, read, scratchHome } from "../support/lagan.ts";
-import { BILLED, MADE_UP, OTHER_CLIENTS, outputOf, PROMPT, REPLY, WINDOW_TOKENS } from "../support/other-clients.ts";
+import {
+  BILLED,
+  MADE_UP,
+  OTHER_CLIENTS,
+  outputOf,
+  PROMPT,
+  REPLY,
+  WINDOW_TOKENS,
+} from "../support/other-clients.ts";
 import { ordinary } from "../support/transcript.ts";
 
 async function homeWith(client: keyof typeof MADE_UP, changed = (text: string) => text) {
@@ -54,6 +62,9 @@ test("reports cover every client, found by its own variable too", async () => {
 test("without --client, an omitted session is never another client's", async () => {
   const { home, id } = await homeWith("codex");
   for (const args of [["trim"], ["trim", "--latest"]])
-    expect(await home.run(args)).toMatchObject({ code: 1, stderr: expect.stringContaining("--client codex") });
+    expect(await home.run(args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("--client codex"),
+    });
   expect((await home.json(["trim", "--client", "codex"])).session.id).toBe(id);
 });

@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { scratchCollector } from "../support/collector.ts";
 import { read, scratchHome, type Home } from "../support/lagan.ts";
 import { ordinary } from "../support/transcript.ts";
-import { blocksIn, commandsIn, pages, textOf, urlOf } from "./pages.ts";
+import { anchorsOf, blocksIn, commandsIn, pages, textOf, urlOf } from "./pages.ts";
 import { newUser } from "./user.ts";
 
 /** What a page takes for granted. */
@@ -39,6 +39,8 @@ test("README.md leads from an empty home to uninstall", async () => {
     expect(shown).toContain(line.replace(/^\w{3} \d\d .{0,24}/, "").replace(/\s+/g, " "));
   expect(api.mainRequests[0]!.body.tools!.map(({ name }) => name)).toContain("mcp__lagan__recall");
   expect(JSON.stringify(api.mainRequests.at(-1)!.body.messages)).toContain("[lagan:");
+  expect(screens.get("lagan search notes")).toContain("Read the notes.");
+  expect(screens.get("lagan recall")).toContain("cat notes");
   expect(screens.get("lagan savings")).toContain("lagan's cuts");
   expect(read(join(home.home, ".claude/settings.json"))).not.toContain("lagan");
 });
@@ -78,7 +80,7 @@ test("the help's examples", async () => {
   for (const example of examples) await run(example.replace("9f2c41d07be3", id));
 });
 
-test("every command and flag that the pages mention exists, and so does every page that they link to", async () => {
+test("every command and flag that the pages mention exists, and so does every place that they link to", async () => {
   const helps = await allHelp(await scratchHome());
   for (const page of pages) {
     const text = textOf(page);
@@ -87,8 +89,11 @@ test("every command and flag that the pages mention exists, and so does every pa
       for (const flag of rest!.split(/ (?:--|claude|codex) /)[0]!.match(/--[a-z-]+/g) ?? [])
         expect(helps.get(name), `${page}: ${whole}`).toContain(flag);
     }
-    for (const [, target] of text.matchAll(/\]\((?!http)([^)#]+)/g))
-      expect(existsSync(new URL(target!, urlOf(page))), `${page}: ${target}`).toBe(true);
+    for (const [link, target, anchor] of text.matchAll(/\]\((?!http)([^)#]*)(?:#([^)]+))?\)/g)) {
+      const url = new URL(target!, urlOf(page));
+      expect(existsSync(url), `${page}: ${link}`).toBe(true);
+      if (anchor) expect.soft(anchorsOf(url), `${page}: ${link}`).toContain(anchor);
+    }
   }
 });
 

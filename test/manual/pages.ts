@@ -10,6 +10,14 @@ export const pages = [
 export const urlOf = (page: string) => new URL(page, root);
 export const textOf = (page: string) => readFileSync(urlOf(page), "utf8");
 
+export const anchorsOf = (url: URL) =>
+  [...readFileSync(url, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+    title!
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
 export function blocksIn(page: string, language: string) {
   return [...textOf(page).matchAll(/^```(\w*)\n([^]*?)^```$/gm)].flatMap(([, name, code]) =>
     name === language ? code! : [],

@@ -135,7 +135,14 @@ test.for(OTHER_CLIENTS)("the sessions of %s", LONG, async (client) => {
     fc.asyncProperty(variantsOf(whole), async (text) => {
       rmSync(home.store, { recursive: true, force: true });
       const file = home.write(path, Buffer.from(text, "latin1"));
-      const onSession = ["cost --by tool", "context", "audit", "bench", "snapshot s", `trim --out ${home.cwd}`];
+      const onSession = [
+        "cost --by tool",
+        "context",
+        "audit",
+        "bench",
+        "snapshot s",
+        `trim --out ${home.cwd}`,
+      ];
       await expectNoBug(home, "sessions", "search slow", ...onSession.map((command) => `${command} ${file}`));
     }),
     settings(),

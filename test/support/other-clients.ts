@@ -30,7 +30,11 @@ const linesOf = (records: object[]) => records.map((record) => `${JSON.stringify
 function codex(cwd: string) {
   const id = "019f0000-0000-7000-8000-00000000c0de";
   const row = (at: number, type: string, payload: object) => ({ timestamp: iso(at), type, payload });
-  const said = (role: string, type: string, text: string) => ({ type: "message", role, content: [{ type, text }] });
+  const said = (role: string, type: string, text: string) => ({
+    type: "message",
+    role,
+    content: [{ type, text }],
+  });
   const records = steps.flatMap(({ i, at, call, input, read, output }) => {
     const last_token_usage = { input_tokens: input + read, cached_input_tokens: read, output_tokens: output };
     const count = row(at + 2000, "event_msg", {
@@ -40,7 +44,12 @@ function codex(cwd: string) {
     if (!call) return [row(at, "response_item", said("assistant", "output_text", REPLY)), count];
     const [call_id, cmd] = [call.id, call.command];
     return [
-      row(at, "response_item", { type: "function_call", name: "exec_command", arguments: JSON.stringify({ cmd }), call_id }),
+      row(at, "response_item", {
+        type: "function_call",
+        name: "exec_command",
+        arguments: JSON.stringify({ cmd }),
+        call_id,
+      }),
       count,
       row(at + 3000, "response_item", { type: "function_call_output", call_id, output: outputOf(i) }),
       // The client repeats an event whenever the quota changes.
@@ -60,7 +69,13 @@ function pi(cwd: string) {
   const id = "019f0000-0000-7000-8000-000000003141";
   const messages = steps.flatMap(({ i, at, call, input, read, output }) => {
     const usage = { input, output, cacheRead: read, cacheWrite: 0 };
-    const reply = (part: object) => ({ role: "assistant", model: "gpt-5.5", content: [part], usage, timestamp: at });
+    const reply = (part: object) => ({
+      role: "assistant",
+      model: "gpt-5.5",
+      content: [part],
+      usage,
+      timestamp: at,
+    });
     if (!call) return [reply({ type: "text", text: REPLY })];
     const content = [{ type: "text", text: outputOf(i) }];
     return [
@@ -92,10 +107,18 @@ function opencode(directory: string) {
     time: { created },
   });
   const messages = steps.map(({ i, at, call, input, read, output }) => ({
-    info: { ...about(i + 1, "assistant", at), tokens: { input, output, reasoning: 0, cache: { read, write: 0 } } },
+    info: {
+      ...about(i + 1, "assistant", at),
+      tokens: { input, output, reasoning: 0, cache: { read, write: 0 } },
+    },
     parts: [
       call
-        ? { type: "tool", tool: "bash", callID: call.id, state: { status: "completed", input: { command: call.command }, output: outputOf(i) } }
+        ? {
+            type: "tool",
+            tool: "bash",
+            callID: call.id,
+            state: { status: "completed", input: { command: call.command }, output: outputOf(i) },
+          }
         : { type: "text", text: REPLY },
     ],
   }));
