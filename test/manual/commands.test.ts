@@ -14,9 +14,17 @@ import { newUser } from "./user.ts";
 const BEFORE: Record<string, string[]> = { "docs/experiments.md": ["lagan snapshot api-study"] };
 
 async function userWithHistory() {
-  const user = await newUser();
-  await user.run("claude");
-  return user;
+  const { home, run } = await newUser();
+  home.write(".claude/skills/jira/SKILL.md", "---\ndescription: Files a ticket.\n---\nFile it.");
+  await run("claude");
+  const [{ id }] = (await home.json(["sessions"])).sessions;
+  // The examples' ids are made up, so this user's own stand in for them.
+  const runOwn: typeof run = async (command, whileServing) => {
+    // The diet judges an item only once 20 sessions were offered it.
+    if (command.includes("--apply jira")) await run("for i in $(seq 19); do claude -p hello; done");
+    return run(command.replace("76731dd6 --at 10", `${id} --at 1`), whileServing);
+  };
+  return { home, run: runOwn };
 }
 
 test("README.md leads from an empty home to uninstall", async () => {
@@ -29,7 +37,7 @@ test("README.md leads from an empty home to uninstall", async () => {
         .toMatch(/^http/);
       const url = read(join(home.home, "opened")).trim();
       expect(await (await fetch(url)).text()).toContain("dashboard.js");
-      expect((await (await fetch(`${url}api/sessions`)).json()).total).toBe(1);
+      expect((await (await fetch(`${url}api/sessions`)).json()).total).toBe(2);
     };
     screens.set(command.replace(/ +#.*/, ""), await run(command, visit));
   }
@@ -40,7 +48,7 @@ test("README.md leads from an empty home to uninstall", async () => {
   expect(api.mainRequests[0]!.body.tools!.map(({ name }) => name)).toContain("mcp__lagan__recall");
   expect(JSON.stringify(api.mainRequests.at(-1)!.body.messages)).toContain("[lagan:");
   expect(screens.get("lagan search notes")).toContain("Read the notes.");
-  expect(screens.get("lagan recall")).toContain("cat notes");
+  expect(screens.get("lagan recall")).toMatch(/^[0-9a-f]{12} +2.3 kB/m);
   expect(screens.get("lagan savings")).toContain("lagan's cuts");
   expect(read(join(home.home, ".claude/settings.json"))).not.toContain("lagan");
 });
