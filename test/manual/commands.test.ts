@@ -49,7 +49,7 @@ test("README.md leads from an empty home to uninstall", async () => {
   expect(JSON.stringify(api.mainRequests.at(-1)!.body.messages)).toContain("[lagan:");
   expect(screens.get("lagan search notes")).toContain("Read the notes.");
   expect(screens.get("lagan recall")).toMatch(/^[0-9a-f]{12} +2.3 kB/m);
-  expect(screens.get("lagan savings")).toContain("lagan's cuts");
+  expect(screens.get("lagan savings")).toContain("less than with the client alone");
   expect(read(join(home.home, ".claude/settings.json"))).not.toContain("lagan");
 });
 
@@ -84,7 +84,8 @@ test("the help's examples", async () => {
     (help) => help.split("\nExamples:\n")[1]?.trim().split("\n") ?? [],
   );
   expect(examples.length).toBeGreaterThan(25);
-  const [{ id }] = (await home.json(["trim", "--level", "max"])).cuts;
+  const { cuts } = await home.json(["trim", "--level", "max"]);
+  const { id } = cuts.find((cut: { rule: string }) => cut.rule === "old-result");
   for (const example of examples) await run(example.replace("9f2c41d07be3", id));
 });
 
