@@ -3,10 +3,11 @@
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
+const YEAR_10000 = Date.UTC(10_000, 0);
 
 /** Whether a stored value is a time that can be shown as a date: epoch milliseconds, before the year 10000. */
 export const isTime = (value: unknown): value is number =>
-  typeof value === "number" && value >= 0 && value < Date.UTC(10_000, 0);
+  typeof value === "number" && value >= 0 && value < YEAR_10000;
 
 /** Epoch seconds, epoch milliseconds or an ISO time, as epoch milliseconds; NaN for anything else. */
 export function timeOf(value: unknown): number {

@@ -5,7 +5,8 @@ import { attempt, readAt, withFile } from "./files.ts";
 
 /** The longest real lines hold a pasted document twice, some tens of megabytes. */
 const MAX_LINE_BYTES = 128 << 20;
-const CHUNK_BYTES = 1 << 20;
+/** Small enough to stay in the processor's cache between the read and the search for line ends. */
+const CHUNK_BYTES = 1 << 18;
 const TAIL_BYTES = 1 << 16;
 const MAX_TAIL_BYTES = 1 << 24;
 

@@ -29,7 +29,7 @@ import { Accounts } from "./usage.ts";
 const PASSED_OVER =
   /^(?:world_state|inter_agent_communication\w*|retained_context|security_risk_score|realtime_item)$/;
 const EVENTS = new Set(["token_count", "task_started", "thread_settings_applied", "thread_rolled_back"]);
-const HEAD = /^\{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
+const HEAD = /^\{"timestamp":"([^"]*)",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
 const HEAD_BYTES = 140;
 const MOST_ANCESTORS = 100;
 
@@ -45,6 +45,7 @@ class Rollout {
   activeAt = 0;
   windowTokens: number | undefined;
   readonly #file: string;
+  readonly #id: string;
   readonly #skim: boolean;
   #tier: unknown;
   #response: Response | undefined;
@@ -58,26 +59,30 @@ class Rollout {
   #ancestors = 0;
 
   constructor(file: string, skim: boolean) {
-    [this.#file, this.#skim, this.warnings] = [file, skim, new Warnings(file)];
+    [this.#file, this.#id, this.#skim, this.warnings] = [file, rolloutId(file), skim, new Warnings(file)];
   }
 
   /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
   readonly skips = ({ bytes }: Line): boolean => {
-    if (!this.#skim || bytes.at(-1) !== 0x7d) return false;
-    const [, type, kind = ""] = HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES)) ?? [];
+    if (!this.#skim || bytes[bytes.length - 1] !== 0x7d) return false;
+    const head = HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES));
+    if (!head) return false;
+    const type = head[2]!;
+    const kind = head[3] ?? "";
     if (type === "event_msg") return !EVENTS.has(kind);
-    if (type !== "response_item") return type !== undefined && PASSED_OVER.test(type);
+    if (type !== "response_item") return PASSED_OVER.test(type);
     if (kind === "reasoning" || kind.endsWith("_call")) this.#response ??= { model: this.model };
     else if (kind === "message" && bytes.subarray(0, HEAD_BYTES * 2).includes('"role":"assistant"'))
       this.#response ??= { model: this.model };
     else if (kind === "message" ? this.title === "" : !kind.endsWith("_output")) return false;
-    else this.#asked(timeOf(bytes.toString("latin1", 14, 38)));
+    else this.#asked(timeOf(head[1]));
     if (this.#response) this.#startedAt ||= this.#askedAt;
     return true;
   };
 
   #asked(at: number): void {
-    [this.#askedAt, this.#replied] = [at || this.#askedAt, false];
+    this.#askedAt = at || this.#askedAt;
+    this.#replied = false;
   }
 
   #add(item: Native, at: number, line: number, into: Piece[][]): void {
@@ -127,7 +132,7 @@ class Rollout {
   readonly #answered = new Set<object>();
 
   #bill(type: unknown, payload: Native, at: number, line: number, isOwn: boolean): void {
-    const place = `${rolloutId(this.#file)} ${line}`;
+    const place = `${this.#id} ${line}`;
     const about = {
       model: this.model,
       startedAt: this.#startedAt || this.#askedAt || at,

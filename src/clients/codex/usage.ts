@@ -39,14 +39,29 @@ export class Accounts {
   /** A newer client writes a record for each request, and then the same figures in an event. */
   #recorded = false;
 
-  #add(raw: unknown, id: string | undefined, { place, ...about }: Circumstances): Request | undefined {
+  #add(
+    raw: unknown,
+    id: string | undefined,
+    { place, model, startedAt, endedAt, tier }: Circumstances,
+  ): Request | undefined {
     const billed = billedIn(raw);
     if (!billed) return undefined;
     // A gateway can give every response one id.
     const key = id && `${id} ${JSON.stringify(billed.usage)}`;
     if (key && this.#ids.size === this.#ids.add(key).size) return undefined;
     const isReused = id !== undefined && this.#ids.size === this.#ids.add(id).size;
-    return this.requests[this.requests.push({ id: !id || isReused ? place : id, ...about, ...billed }) - 1];
+    const { usage, thinkingTokens } = billed;
+    const request = {
+      id: !id || isReused ? place : id,
+      model,
+      startedAt,
+      endedAt,
+      tier,
+      usage,
+      thinkingTokens,
+    };
+    this.requests.push(request);
+    return request;
   }
 
   record({ usage, response_id, model }: Native, about: Circumstances): Request | undefined {
@@ -56,11 +71,11 @@ export class Accounts {
 
   /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
   event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
-    const windows = isOwn ? fromCodex(rate_limits) : [];
-    if (isNews({ windows }, this.readings.slice(-1)))
+    const windows = isOwn && rate_limits ? fromCodex(rate_limits) : [];
+    if (windows.length > 0 && isNews({ windows }, this.readings.slice(-1)))
       this.readings.push({ at: about.endedAt, source: "transcript", client: "codex", windows });
     const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
-    const [before, now] = [this.#total, total ? JSON.stringify(total) : this.#total];
+    const [before, now] = [this.#total, total ? Object.values(total).join() : this.#total];
     this.#total = now;
     return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;
   }
