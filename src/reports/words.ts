@@ -149,6 +149,7 @@ export const reasonWords = (reason: string): readonly [short: string, long: stri
 
 export function savingsWords({ totals }: SavingsReport): string {
   const { savedUsd, summariesAvoided: avoided } = totals;
+  if (savedUsd === 0 && avoided === 0) return "lagan has made no difference to your bill yet.";
   const summaries = avoided > 0 ? `, and it spared you ${plural(avoided, "summary", "summaries")}` : "";
   return `With lagan you paid ${dollars(Math.abs(savedUsd))} ${savedUsd < 0 ? "more" : "less"} than with the client alone${summaries}.`;
 }

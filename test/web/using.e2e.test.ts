@@ -42,6 +42,10 @@ describe.skipIf(!browserAvailable)("using the dashboard", () => {
     await ui.page.goBack();
     await expect.poll(() => ui.tile("Spend")).toBe(all);
     expect(await ui.page.getByLabel("From").inputValue()).toBe("2026-11-01");
+
+    const [{ key: first }] = (await home.json(["cost"])).rows;
+    await ui.click("a:text-is('All time')");
+    await expect.poll(() => ui.text()).toContain(`From ${first} to`);
   });
 
   test("a date can be typed into a filled box, and into an empty one while a transcript grows", async () => {

@@ -57,14 +57,13 @@ function cutLines(report: SavingsReport): string[] {
     notes.push(
       `Also charged: ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
     );
+  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`;
   const columns = [
     ...["time", "session", "why"].map((title) => ({ title })),
     ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),
   ];
   return [
-    paragraph(
-      `${paint.bold(savingsWords(report))} That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`,
-    ),
+    paragraph(`${paint.bold(savingsWords(report))}${totals.savedUsd === 0 ? "" : share}`),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",
     ...[

@@ -64,7 +64,10 @@ export function Plot({
   const spaced = numbered
     ? [0, ...x.ticks(room).flatMap((tick) => (Number.isInteger(tick) && tick > 1 ? tick - 1 : []))]
     : Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every);
-  const labelled = spaced.filter((i) => i === 0 || x(i + 0.5) < width - 36);
+  const labelled = spaced.filter(
+    // The first label of numbered slots is the widest, since it says what they are.
+    (i) => i === 0 || (x(i + 0.5) < width - 36 && (!numbered || x(i) - x(0) > LABEL_PX * 0.6)),
+  );
 
   function slotAt({ clientX }: MouseEvent): number {
     const at = clientX - box.current!.getBoundingClientRect().left;

@@ -1,4 +1,4 @@
-// A card with the largest few of some rows, each with a bar, and a button for the rest.
+// A card with the first few of some rows, each with a bar, and a button for the rest.
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { grouped } from "../../../base/text.ts";
@@ -11,6 +11,7 @@ export type TopRow = readonly [name: ComponentChildren, size: number, figure: st
 export function Top({ title, rows }: { title: string; rows: readonly TopRow[] }): VNode {
   const [all, setAll] = useState(false);
   const shown = all ? rows : rows.slice(0, TOP_ROWS);
+  const peak = rows.reduce((most, [, size]) => Math.max(most, size), 0);
   return (
     <section class="card">
       <h2>{title}</h2>
@@ -20,7 +21,7 @@ export function Top({ title, rows }: { title: string; rows: readonly TopRow[] })
             <tr>
               <td class="wide">{name}</td>
               <td>
-                <Bar share={size / rows[0]![1]} />
+                <Bar share={size / peak} />
               </td>
               <td class="number">{figure}</td>
             </tr>

@@ -190,7 +190,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
           )}
         </div>
         <div>
-          <Actions filters={filters} />
+          <Actions filters={{ ...filters, since: filters.since ?? spend.periods[0]?.from }} />
           <Top
             title="By project"
             rows={priced(spend.projects, (key) => (

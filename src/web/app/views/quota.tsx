@@ -71,7 +71,6 @@ function Window({ window }: { window: LimitWindow }): VNode {
 }
 
 function Limits({ windows, meter, blocks }: LimitsReport): VNode {
-  const peak = blocks.toSorted((a, b) => (b.usd ?? 0) - (a.usd ?? 0));
   if (windows.length === 0)
     return (
       <>
@@ -82,11 +81,13 @@ function Limits({ windows, meter, blocks }: LimitsReport): VNode {
         {blocks.length > 0 && (
           <Top
             title="The latest five-hour blocks, at list prices"
-            rows={peak.map((row) => [
-              `From ${toMinute(Date.parse(row.key) || 0)}, ${grouped(row.requests)} requests`,
-              row.usd ?? 0,
-              priceOf(row),
-            ])}
+            rows={blocks
+              .toReversed()
+              .map((row) => [
+                `From ${toMinute(Date.parse(row.key) || 0)}, ${grouped(row.requests)} requests`,
+                row.usd ?? 0,
+                priceOf(row),
+              ])}
           />
         )}
       </>

@@ -95,7 +95,9 @@ function Section({
                     <code>{inert(path)}</code>
                   </a>
                 </td>
-                <td class="wide">{inert(what)}</td>
+                <td class="wide">
+                  <span class="few-lines">{inert(what)}</span>
+                </td>
                 <td class="number">
                   {markers.map((ttl) => (
                     <span class="badge">cache marker, {ttl}</span>

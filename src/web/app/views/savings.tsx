@@ -50,7 +50,7 @@ function Cuts(report: SavingsReport): VNode {
                 </td>
                 <td class="minor">{reasonWords(reason).findLast(Boolean)}</td>
                 <td class="number">
-                  {size(windowBefore)} → {size(windowAfter)}
+                  {requests === 0 ? "no request yet" : `${size(windowBefore)} → ${size(windowAfter)}`}
                 </td>
                 <td class="number minor">{grouped(requests)}</td>
                 <td class="number minor">{grouped(recalls)}</td>
