@@ -85,7 +85,7 @@ test("the help's examples", async () => {
   );
   expect(examples.length).toBeGreaterThan(25);
   const { cuts } = await home.json(["trim", "--level", "max"]);
-  const { id } = cuts.find((cut: { rule: string }) => cut.rule === "old-result");
+  const { id } = cuts.toSorted((a: { tokens: number }, b: { tokens: number }) => b.tokens - a.tokens)[0];
   for (const example of examples) await run(example.replace("9f2c41d07be3", id));
 });
 
