@@ -21,8 +21,8 @@ async function userWithHistory() {
   // The examples' ids are made up, so this user's own stand in for them.
   const runOwn: typeof run = async (command, whileServing) => {
     // The diet judges an item only once 20 sessions were offered it.
-    if (command.includes("--apply jira")) await run("for i in $(seq 19); do claude -p hello; done");
-    return run(command.replace("76731dd6 --at 10", `${id} --at 1`), whileServing);
+    if (command.includes("--apply jira")) await run("cd; for i in $(seq 19); do claude -p hello; done");
+    return run(command.replace(/76731dd6 --at \d+/, `${id} --at 1`), whileServing);
   };
   return { home, run: runOwn };
 }
@@ -86,7 +86,8 @@ test("the help's examples", async () => {
   expect(examples.length).toBeGreaterThan(25);
   const { cuts } = await home.json(["trim", "--level", "max"]);
   const { id } = cuts.toSorted((a: { tokens: number }, b: { tokens: number }) => b.tokens - a.tokens)[0];
-  for (const example of examples) await run(example.replace("9f2c41d07be3", id));
+  for (const example of examples)
+    await run(example.replace("9f2c41d07be3", id).replace("recall src/auth.ts", "recall notes"));
 });
 
 test("every command and flag that the pages mention exists, and so does every place that they link to", async () => {
