@@ -51,6 +51,8 @@ test("README.md leads from an empty home to uninstall", async () => {
   expect(screens.get("lagan recall")).toMatch(/^[0-9a-f]{12} +2.3 kB/m);
   expect(screens.get("lagan savings")).toContain("less than with the client alone");
   expect(read(join(home.home, ".claude/settings.json"))).not.toContain("lagan");
+  for (const file of [".claude.json", ".claude/plugins/installed_plugins.json"])
+    expect(read(join(home.home, file))).not.toContain("lagan@lagan");
 });
 
 test.for(pages.slice(1).filter((page) => commandsIn(page).length > 0))("%s", async (page) => {

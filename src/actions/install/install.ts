@@ -57,8 +57,9 @@ export function installPlugin(
 /** Returns whether it was installed. What it cut stays in the store. */
 export function uninstallPlugin(home: string): boolean {
   const wasInstalled = findPlugin() !== undefined;
-  if (wasInstalled) askClient(["plugin", "uninstall", PLUGIN_ID]);
+  // That takes the plugin with it, where "plugin uninstall" would leave a note in the client's state that it was declined.
   if (findMarketplace()) askClient(["plugin", "marketplace", "remove", PLUGIN_NAME]);
+  if (wasInstalled && findPlugin()) askClient(["plugin", "uninstall", PLUGIN_ID]);
   fs.rmSync(marketplaceFolder(home), { recursive: true, force: true });
   return wasInstalled;
 }

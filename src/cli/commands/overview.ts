@@ -7,6 +7,7 @@ import { clientsNote, LIST_PRICES, priceOf } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { metersOf } from "../../sessions/choices.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { folded } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
@@ -15,7 +16,7 @@ const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
 const MOST_DAYS = 31;
 
-function view(report: OverviewReport, today: string, now: number): string[] {
+function view(report: OverviewReport, today: string, now: number, inQuota: boolean): string[] {
   const { totals, largestSessions, actions, quota } = report;
   const days = report.days.slice(-MOST_DAYS);
   const peak = Math.max(...days.map(({ usd }) => usd));
@@ -64,7 +65,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
   lines.push(
     ...autopilotNote(
       report.autopilot,
-      report.days.length === 7 ? "in main conversations that week" : "in main conversations",
+      `in main conversations${report.days.length === 7 ? " that week" : ""}${inQuota ? ", cutting only when that spares your quota" : ""}`,
       "lagan bench --all",
     ),
   );
@@ -96,6 +97,7 @@ export async function overviewCommand(options: CommonOptions & { readonly since?
   const { now } = sessions.workspace;
   const report = await overview.run({ since: options.since }, sessions);
   disclose(report);
-  if (options.json) printJson(report);
-  else print(view(report, new Calendar().day(now), now));
+  if (options.json) return printJson(report);
+  const { name } = metersOf(sessions.workspace, {}).policyMeter;
+  print(view(report, new Calendar().day(now), now, name === "subscription" || name === "learned"));
 }

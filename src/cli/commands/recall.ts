@@ -13,7 +13,7 @@ import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { parsePointerIds } from "../../core/cut/pointer.ts";
 import { shortId } from "../../reports/words.ts";
-import { headline, showControls } from "../../base/text.ts";
+import { plural, headline, showControls } from "../../base/text.ts";
 import { readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
@@ -60,7 +60,7 @@ async function chosenPiece(
   typed: readonly string[],
   options: RecallOptions,
 ): Promise<string | undefined> {
-  const { piecesCutFrom, piecesMeantBy } = await import("../../reports/search/cut-list.ts");
+  const { isShortInput, piecesCutFrom, piecesMeantBy } = await import("../../reports/search/cut-list.ts");
   const session = await sessionToSearch(home, options);
   const all = piecesCutFrom(home, session);
   const pieces = typed.length > 0 ? piecesMeantBy(all, typed) : all;
@@ -74,13 +74,17 @@ async function chosenPiece(
   const columns = [{ title: "id" }, { title: "size", right: true }, { title: "what", flexible: true }];
   if (options.json) printJson({ sessionId: session, cuts });
   else if (cuts.length === 0) notice(`Nothing has been cut from session ${shortId(session)}.`);
-  else
-    print(
-      table(
+  else {
+    const shown = typed.length > 0 ? cuts : cuts.filter((cut) => !isShortInput(cut));
+    const rest = `and the short inputs of ${plural(cuts.length - shown.length, "call")}, which --json lists`;
+    print([
+      ...table(
         columns,
-        cuts.map(({ id, sizeBytes, what }) => [id, shortBytes(sizeBytes), what]),
+        shown.map(({ id, sizeBytes, what }) => [id, shortBytes(sizeBytes), what]),
       ),
-    );
+      ...(shown.length < cuts.length ? [rest] : []),
+    ]);
+  }
   return undefined;
 }
 

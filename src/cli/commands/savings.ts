@@ -55,9 +55,9 @@ function cutLines(report: SavingsReport): string[] {
     );
   if (totals.repeats + totals.refusedEdits > 0)
     notes.push(
-      `Also charged: ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
+      `It also charges lagan for ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
     );
-  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}%, modelled, in sessions billed ${dollars(totals.billedUsd)} at ${describeMeter(meter)}.`;
+  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}% of the client's modelled ${dollars(totals.billedUsd + totals.savedUsd)}; you were billed ${dollars(totals.billedUsd)}, at ${describeMeter(meter)}.`;
   const columns = [
     ...["time", "session", "why"].map((title) => ({ title })),
     ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),

@@ -23,13 +23,15 @@ export function hitHeading(hit: Hit, calendar: Calendar): string {
 
 export function searchView({ hits, more }: SearchReport, calendar: Calendar): string[] {
   const { prompt, command } = hits[0]!;
-  const before = prompt !== null && prompt > 1 ? ` (--at ${prompt - 1} is from just before that prompt)` : "";
+  const before = prompt !== null && prompt > 1 ? ` With --at ${prompt - 1} it stops before that prompt.` : "";
+  const reach = `That keeps the session up to the answer to prompt ${prompt}.${before} With no --at, it keeps all of it.`;
   return [
     ...hits.flatMap((hit) => [paint.cyan(hitHeading(hit, calendar)), `  ${paragraph(highlighted(hit), 2)}`]),
     ...(more ? [paint.dim("There are more; --limit shows them.")] : []),
     "",
-    `Go on from the first${before}:`,
+    "Go on from the first:",
     `  ${paint.bold(inert(command))}`,
+    ...(command.includes(" --at ") ? [paint.dim(paragraph(reach))] : []),
   ];
 }
 

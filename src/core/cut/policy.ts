@@ -77,12 +77,15 @@ export type Reason =
   | "paid"
   | "full";
 
+/** `shownTokens` is what to say that a cut frees, for a caller that has a better estimate on the same screen. */
+type Explain = (shownTokens?: number) => string;
+
 export interface Decision {
   /** Undefined to leave the conversation as it is. */
   readonly cut: Cut | undefined;
   readonly reason: Reason;
   /** The decision and its grounds, in a sentence. */
-  readonly explain: () => string;
+  readonly explain: Explain;
 }
 
 /** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
@@ -143,19 +146,19 @@ function turnsIn(blocks: readonly Block[]): number {
   return turns || 1;
 }
 
-type Ruling = readonly [Reason, cut: boolean, explain: () => string];
+type Ruling = readonly [Reason, cut: boolean, explain: Explain];
 
 function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const { conversation, tokens, cache, cachedTokens } = situation;
   const [{ blocks }, model] = [conversation, metered(conversation.model, policy.meter)];
   const { freedTokens } = found;
-  const frees = (): string => `${shortCount(freedTokens)} tokens (${percent(freedTokens, tokens)})`;
+  const frees = (shown = freedTokens): string => `${shortCount(shown)} tokens (${percent(shown, tokens)})`;
   if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
     if (freedTokens === 0) return ["too-little", false, () => "Nothing is old and large enough to cut."];
     return [
       "too-little",
       false,
-      () => `A cut would free ${frees()}, too little to give up the model's reasoning for.`,
+      (shown) => `A cut would free ${frees(shown)}, too little to give up the model's reasoning for.`,
     ];
   }
   if (tokens > (policy.maxContext ?? Infinity))
@@ -164,7 +167,7 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   if (tokens > limit - FULL_MARGIN_TOKENS && tokens <= limit)
     return ["full", true, () => "The window is nearly full."];
   if (cache.warm && policy.name === "cold")
-    return ["warm", false, () => `A cut would free ${frees()}, but the cache is warm.`];
+    return ["warm", false, (shown) => `A cut would free ${frees(shown)}, but the cache is warm.`];
 
   const tokensAfter = tokens - freedTokens;
   const rewrite = {
@@ -210,15 +213,15 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
     return [
       "not-yet",
       false,
-      () =>
-        `A cut would free ${frees()}, but on a subscription a warm cache may cost next to nothing to carry.`,
+      (shown) =>
+        `A cut would free ${frees(shown)}, but on a subscription a warm cache may cost next to nothing to carry.`,
     ];
   if (carriedUsd < costUsd * (folds ? expected.patience : 1)) {
     return [
       "not-yet",
       false,
-      () =>
-        `Carrying ${frees()} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`,
+      (shown) =>
+        `Carrying ${frees(shown)} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`,
     ];
   }
   if (payback > horizon) {
@@ -277,5 +280,5 @@ export function decide(policy: Policy, situation: Situation): Decision {
     return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
   const [reason, possible] = judge(policy, situation, bestCase(conversation, policy.cut));
   if (possible) return decideExactly(policy, situation);
-  return { cut: undefined, reason, explain: () => decideExactly(policy, situation).explain() };
+  return { cut: undefined, reason, explain: (shown) => decideExactly(policy, situation).explain(shown) };
 }

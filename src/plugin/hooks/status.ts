@@ -35,7 +35,7 @@ export async function statusText(
   return [
     `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,
     `Cache: ${cache.warm ? `warm for ${duration(cache.remainingMs)}` : "cold"}. Policy ${policy.name}, level ${policy.cut.level}${policy.midTurn ? ", mid-turn too" : ""}.`,
-    `Next prompt: ${hindrance ?? `${cut ? "cut" : "no cut"}. ${explain()}`}`,
+    `Next prompt: ${hindrance ?? `${cut ? "cut" : "no cut"}. ${explain(freedTokens || undefined)}`}`,
     freedTokens > 0
       ? `/lagan trim would free about ${shortCount(freedTokens)} (${percent(freedTokens, tokens)}) now.`
       : "There is nothing to cut yet.",

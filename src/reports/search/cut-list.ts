@@ -53,6 +53,12 @@ export function piecesCutFrom(home: string, session: string): CutPiece[] {
   }));
 }
 
+const isInput = ({ what }: { what: string }): boolean => what.endsWith("the call's input");
+
+/** Such a piece says little more than its own name does. */
+export const isShortInput = (piece: { what: string; sizeBytes: number }): boolean =>
+  isInput(piece) && piece.sizeBytes < 200;
+
 /** A path means the latest result about it. Words mean every piece whose name or text has them all. */
 export function piecesMeantBy(pieces: readonly CutPiece[], typed: readonly string[]): CutPiece[] {
   const path = typed.join(" ").toLowerCase().replaceAll("\\", "/").replace(/^\.\//, "");
@@ -72,7 +78,7 @@ export function piecesMeantBy(pieces: readonly CutPiece[], typed: readonly strin
   const found = pieces.filter(({ what, kind, bytes }) =>
     terms.find(`${what}\n${kind === "text" ? bytes.toString() : ""}`),
   );
-  const results = found.filter(({ what }) => !what.endsWith("the call's input"));
+  const results = found.filter((piece) => !isInput(piece));
   return results.length > 0 ? results : found;
 }
 
