@@ -7,7 +7,7 @@ import { trimReport } from "../../reports/cuts/trim.ts";
 import { planWith, type CutFlags } from "../../sessions/choices.ts";
 import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
-import { tuneFor } from "../../system/engine.ts";
+import { tuneForSession } from "../../system/engine.ts";
 import type { SessionOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -35,7 +35,7 @@ export async function trim(
   const workspace = await openWorkspace(options);
   const dryRun = options.dryRun === true;
   const file = chooseSession(workspace, wanted, options, dryRun ? "read" : "write");
-  tuneFor(fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
+  tuneForSession(fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
   const forking = openForking(file, workspace.models, workspace.home);
   const plan = planWith(workspace, forking, options);
   const trimmed = writeTrim(forking, plan, { home: workspace.home, out, dryRun });
