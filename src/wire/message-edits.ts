@@ -135,7 +135,10 @@ export function editedMessages(
 ): (Buffer[] | undefined)[] {
   let previous: Role | undefined;
   let afterGap = false;
+  const onlyMarks = edits.blocks.size + edits.folded.size === 0;
   return messages.map((message, i) => {
+    // Most requests get only a marker, and looking into every message would delay each of them.
+    if (onlyMarks && i < marking.clearFrom && !marking.add.has(i)) return undefined;
     const form = edited(message, edits, marking.add.get(i), i >= marking.clearFrom);
     if (form && !form.bytes) {
       afterGap = true;

@@ -149,8 +149,10 @@ export function markersOf(
   const on = (key: string): Marker[] =>
     (request.fields.get(key) ?? []).flatMap(({ value }, i) => markerOn(value, [key, i]));
   const messages: Marker[] = [];
-  for (const [i, { markers }] of request.messages.entries())
-    for (const marker of markers) messages.push({ ...marker, path: ["messages", i, ...marker.path] });
+  request.messages.forEach(({ markers }, i) => {
+    if (markers.length > 0)
+      messages.push(...markers.map((marker) => ({ ...marker, path: ["messages", i, ...marker.path] })));
+  });
   const last = markerOn({ cache_control: valueOf(request, "cache_control") }, []);
   return { tools: on("tools"), system: on("system"), messages, last };
 }
