@@ -30,8 +30,11 @@ export function profiled(args, home) {
   return { ...run, cpuMs: (userCPUTime + systemCPUTime) / 1000, peakMb: (maxRSS * 1024) / 1e6 };
 }
 
+export const results = [];
+
 /** Prints one result against its limit. A miss fails the run, once all results are in. */
 export function report(what, value, limit, unit, detail = "") {
+  results.push({ what, value, limit });
   const met = value <= limit;
   if (!met) process.exitCode = 1;
   const figure = value.toFixed(unit === "x" ? 2 : 0) + unit;
