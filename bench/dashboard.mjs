@@ -11,6 +11,8 @@ const SESSION_BYTES = [20e3, 40e3, 80e3, 160e3];
 const LONG_REQUESTS = 2000;
 const ROUNDS = 3;
 const LIMIT = 2;
+/** Made-up sessions have no readings and no listings. */
+const NEED_A_CLIENT = new Set(["quota", "diet"]);
 const HOUR_MS = 3_600_000;
 
 function fileOf(folder, seed, name) {
@@ -98,7 +100,7 @@ async function timeViews(folder, title, views) {
     for (const [name, view] of Object.entries(views)) {
       const times = [];
       for (let round = 0; round < ROUNDS; round++)
-        times.push(await timeView(browser, folder, view, view === "quota"));
+        times.push(await timeView(browser, folder, view, NEED_A_CLIENT.has(view)));
       const shownMs = median(times.map((each) => each.shownMs));
       const { wholeMs } = times[0];
       const asides =
@@ -114,6 +116,7 @@ export default async function dashboard(folder) {
   const tell = await loadStoryteller(folder);
   const longBytes = writeLongSession(tell, folder);
   run(folder, "snapshot", "study", "long");
+  run(folder, "trim", "long", "--out", join(folder, "fork.jsonl"));
   const recorded = await recordLongSession(folder);
   const views = {
     overview: "",
