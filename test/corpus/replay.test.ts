@@ -141,7 +141,9 @@ test("the policies' savings, at each session's own prices and net of recalls", (
 
 test.each(["1", "1/7", "0"])("the subscription default, if reads weigh %s of their price", (weight) => {
   const auto = benched({ meter: parseMeter(`read=${weight}`), policyMeter: SUBSCRIPTION_METER }).of("auto");
+  console.log(`reads at ${weight}: ${auto.savedVsClientPercent.toFixed(1)}% below the client, modelled`);
   expect(auto.savedPercent).toBeGreaterThanOrEqual(14);
+  expect(auto.savedVsClientPercent).toBeGreaterThanOrEqual(5);
   // Where reads are free, so is most of a summary, and a cut in its place can cost a little more.
   expect(auto.dearerSessions).toBeLessThanOrEqual(weight === "0" ? 3 : 2);
 });
