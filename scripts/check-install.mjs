@@ -57,7 +57,8 @@ function check(name, install) {
   const bin = install(folder, run);
   const report = JSON.parse(run(bin, "trim", "--demo", "--json"));
   assert.ok(report.tokensAfter < report.tokensBefore && existsSync(report.forkPath));
-  assert.ok(run(bin, "recall", "--demo", report.cuts[0].id).length > 100);
+  const [largest] = report.cuts.toSorted((a, b) => b.tokens - a.tokens);
+  assert.ok(run(bin, "recall", "--demo", largest.id).length > 100);
   if (bin.includes("node_modules")) {
     const script = `import { readSession } from "lagan-cli"; console.log(readSession(process.argv[1]).window.totalTokens);`;
     assert.equal(
