@@ -150,8 +150,7 @@ export function markersOf(
     (request.fields.get(key) ?? []).flatMap(({ value }, i) => markerOn(value, [key, i]));
   const messages: Marker[] = [];
   request.messages.forEach(({ markers }, i) => {
-    if (markers.length > 0)
-      messages.push(...markers.map((marker) => ({ ...marker, path: ["messages", i, ...marker.path] })));
+    for (const marker of markers) messages.push({ ...marker, path: ["messages", i, ...marker.path] });
   });
   const last = markerOn({ cache_control: valueOf(request, "cache_control") }, []);
   return { tools: on("tools"), system: on("system"), messages, last };

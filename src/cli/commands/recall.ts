@@ -13,7 +13,7 @@ import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { parsePointerIds } from "../../core/cut/pointer.ts";
 import { shortId } from "../../reports/words.ts";
-import { plural, headline, showControls } from "../../base/text.ts";
+import { headline, plural, showControls } from "../../base/text.ts";
 import { readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";

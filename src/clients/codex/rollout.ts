@@ -39,13 +39,14 @@ class Rollout {
   readonly pieces: Piece[] = [];
   readonly stretches: Stretch[] = [{ pieces: [], kept: 0 }];
   readonly warnings: Warnings;
+  /** As the file's name has it. */
+  readonly id: string;
   meta: Native | undefined;
   title = "";
   model = "";
   activeAt = 0;
   windowTokens: number | undefined;
   readonly #file: string;
-  readonly #id: string;
   readonly #skim: boolean;
   #tier: unknown;
   #response: Response | undefined;
@@ -59,7 +60,7 @@ class Rollout {
   #ancestors = 0;
 
   constructor(file: string, skim: boolean) {
-    [this.#file, this.#id, this.#skim, this.warnings] = [file, rolloutId(file), skim, new Warnings(file)];
+    [this.#file, this.id, this.#skim, this.warnings] = [file, rolloutId(file), skim, new Warnings(file)];
   }
 
   /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
@@ -132,7 +133,7 @@ class Rollout {
   readonly #answered = new Set<object>();
 
   #bill(type: unknown, payload: Native, at: number, line: number, isOwn: boolean): void {
-    const place = `${this.#id} ${line}`;
+    const place = `${this.id} ${line}`;
     const about = {
       model: this.model,
       startedAt: this.#startedAt || this.#askedAt || at,
@@ -221,7 +222,7 @@ export function readRollout(file: string, { skim = false, bytes = unpacked(file)
   if (!meta) warnings.add(1, "the rollout does not say what session it is");
   return {
     file,
-    id: rolloutId(file) || (asString(meta?.id) ?? ""),
+    id: rollout.id || (asString(meta?.id) ?? ""),
     agent: agentIn(meta ?? {}),
     project: asString(meta?.cwd) ?? "",
     note: forkNoteIn(meta?.lagan),

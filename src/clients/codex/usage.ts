@@ -71,11 +71,11 @@ export class Accounts {
 
   /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
   event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
-    const windows = isOwn && rate_limits ? fromCodex(rate_limits) : [];
-    if (windows.length > 0 && isNews({ windows }, this.readings.slice(-1)))
+    const windows = isOwn ? fromCodex(rate_limits) : [];
+    if (isNews({ windows }, this.readings.slice(-1)))
       this.readings.push({ at: about.endedAt, source: "transcript", client: "codex", windows });
     const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
-    const [before, now] = [this.#total, total ? Object.values(total).join() : this.#total];
+    const [before, now] = [this.#total, total ? JSON.stringify(total) : this.#total];
     this.#total = now;
     return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;
   }

@@ -65,6 +65,9 @@ export function pointerSubject(pointer: string): string {
   return /^\[\S+ ([^\]]*), [^\]]*\]/.exec(pointer)?.[1] ?? "";
 }
 
+/** Ends the description of a call, where another block's has its size. */
+export const CALL_INPUT = "the call's input";
+
 /** What was there, in a few words: `Read src/auth.ts, 847 lines`. */
 export function describeBlock(block: Block): string {
   return (block.description ??= describe(block));
@@ -79,7 +82,7 @@ function describe(block: Block): string {
   if (call && block.kind === "result") what = `${call.name.replace(/^mcp__.*__/, "")} ${call.subject}`;
   // An input's pointer stands inside its call, so only a command needs a reminder of what it was.
   if (call && block.kind === "input" && block.label === "command") what = call.subject;
-  if (call && block.kind === "call") [what, size] = [`${call.name} ${call.subject}`, "the call's input"];
+  if (call && block.kind === "call") [what, size] = [`${call.name} ${call.subject}`, CALL_INPUT];
   const failed = block.outcome === "error" ? "error, " : "";
   return `${headline(what, 72).replaceAll("[", "(").replaceAll("]", ")")}, ${failed}${size}`;
 }

@@ -2,7 +2,7 @@
 import { unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
-import { isPointer } from "../../core/cut/pointer.ts";
+import { CALL_INPUT, isPointer } from "../../core/cut/pointer.ts";
 import { isThere } from "../../sessions/find.ts";
 import { fileOfCut } from "../../sessions/open.ts";
 import { cutsOf, type Recalled } from "../../sessions/recall.ts";
@@ -53,7 +53,7 @@ export function piecesCutFrom(home: string, session: string): CutPiece[] {
   }));
 }
 
-const isInput = ({ what }: { what: string }): boolean => what.endsWith("the call's input");
+const isInput = ({ what }: { what: string }): boolean => what.endsWith(CALL_INPUT);
 
 /** Such a piece says little more than its own name does. */
 export const isShortInput = (piece: { what: string; sizeBytes: number }): boolean =>
@@ -63,11 +63,10 @@ export const isShortInput = (piece: { what: string; sizeBytes: number }): boolea
 export function piecesMeantBy(pieces: readonly CutPiece[], typed: readonly string[]): CutPiece[] {
   const path = typed.join(" ").toLowerCase().replaceAll("\\", "/").replace(/^\.\//, "");
   const ofFile = pieces.filter(({ what }) => {
+    if (isInput({ what })) return false;
     // A long path is named by its end.
     const [, named] =
-      /^(?:read|bash cat) …?(.+), (?!the call's input)[^,]+$/.exec(
-        what.toLowerCase().replaceAll("\\", "/"),
-      ) ?? [];
+      /^(?:read|bash cat) …?(.+), [^,]+$/.exec(what.toLowerCase().replaceAll("\\", "/")) ?? [];
     return (
       named !== undefined &&
       (`/${named}`.endsWith(`/${path.replace(/^\//, "")}`) || (what.includes("…") && path.endsWith(named)))
