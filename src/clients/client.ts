@@ -1,4 +1,4 @@
-// What lagan needs from a client. Everything above `sessions` works through these interfaces alone.
+// What lagan needs from a client. Sessions are read, billed and forked through these interfaces alone.
 import type { ModelTable } from "../core/billing/models.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
 import type { Offers } from "./offers.ts";
