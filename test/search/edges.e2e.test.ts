@@ -63,6 +63,18 @@ test("the MCP server keeps to its project, bounds its answers, and costs under 6
   expect(await here.call("limits")).toContain('"windows":[]');
 });
 
+test("a search does not find its own call, once the client has written that down", async () => {
+  const home = await scratchHome();
+  const { own } = history(home);
+  const live = new Builder("live");
+  live.user("How did we fix it?");
+  live.respond([live.call("mcp__past__search", { query: "a  secret", file: "" })]);
+  home.save(live, live.age(0).text().replaceAll("/made/up", home.cwd));
+  const found = await connect(home).call("search", { query: "a  secret" });
+  expect(found).toContain(own.id);
+  expect(found).not.toContain(live.id);
+});
+
 test.runIf(clientAvailable)("the real client calls search and then recall", async () => {
   const { home, api } = await autopilot();
   const { own } = history(home);

@@ -59,6 +59,8 @@ interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "
 
 /** Before the other sessions' best are shown. */
 const HITS_FOR_ONE = 3;
+/** As each client names it. */
+const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
 const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
 
 export const passageId = ({ text: whole, cutId }: Passage): string =>
@@ -107,6 +109,13 @@ class Search {
     );
   }
 
+  /** The client may write a model's call of `lagan mcp` down before it is answered, and it would be its own best hit. */
+  #isThisSearch({ call, text: input }: Passage): boolean {
+    if (!call || !SEARCH_TOOL.test(call.name)) return false;
+    const typed = this.#query.words.join(" ").trim();
+    return input.split("\n").some((line) => line.trim().split(/\s+/).join(" ") === typed);
+  }
+
   /** A source's best, as no more than the limit can be shown. */
   candidatesIn(source: Source): Candidate[] {
     const [{ kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
@@ -117,6 +126,7 @@ class Search {
     const read = source.read({
       wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
       visit: (passage) => {
+        if (this.#isThisSearch(passage)) return;
         const touches = file !== undefined && this.#touches(passage);
         touched ||= touches;
         if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
