@@ -4,7 +4,13 @@ import path from "node:path";
 import { DAY_MS } from "../base/time.ts";
 import { withLease } from "../store/content/leases.ts";
 import { planSweep, readRoots, sweep } from "../store/content/sweep.ts";
-import { isRecordingFile, packsFolder, recordingsFolder, scratchFolder } from "../store/home.ts";
+import {
+  isRecordingFile,
+  packsFolder,
+  recordingsFolder,
+  scratchFolder,
+  snapshotsFolder,
+} from "../store/home.ts";
 import { isDraft } from "../system/drafts.ts";
 import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
 import { removeAbandonedImports } from "./archives/import-folder.ts";
@@ -47,13 +53,13 @@ const within = (home: string, file: string): string => path.relative(home, file)
 
 /** These files are written only under a lease. A sweep has waited for every lease, so a killed run left them. */
 const isAbandoned = (name: string): boolean =>
-  SCRATCH.test(name) || (name.startsWith("packs/") && isDraft(path.basename(name)));
+  SCRATCH.test(name) || (/^(?:packs|snapshots)\//.test(name) && isDraft(path.basename(name)));
 
 /** The caller holds the sweep's lease. */
 export function removeAbandoned(home: string): void {
   removeAbandonedImports();
   const scratch = scratchFolder(home);
-  for (const { file } of [scratch, packsFolder(home)].flatMap(statsUnder))
+  for (const { file } of [scratch, packsFolder(home), snapshotsFolder(home)].flatMap(statsUnder))
     if (isAbandoned(within(home, file))) removeFile(file);
   for (const entry of listFolder(scratch)) {
     const folder = path.join(scratch, entry.name);

@@ -14,6 +14,8 @@ import { filesUnder, installedHome, read, scratchHome, type Home } from "../supp
 import { proxied, cutSession, running } from "../support/proxied.ts";
 import { Builder, bulk, ordinary, pointerIds } from "../support/transcript.ts";
 
+const DRAFT = ".lagan-0123456789abcdef.tmp";
+
 const sizeOf = ({ store }: Home) => filesUnder(store).reduce((sum, file) => sum + statSync(file).size, 0);
 const holding = ({ store }: Home, text: string) =>
   filesUnder(store).filter((file) => read(file).includes(text));
@@ -235,11 +237,23 @@ describe("delete and gc", () => {
     const { home, session } = await withSnapshot();
     const { forkPath } = await home.json(["branch", "base", "--no-trim"]);
     await home.json(["snapshot", "later", forkPath]);
-    for (const left of [`scratch/aB3xYz/${session.id}.jsonl`, "packs/.lagan-0123456789abcdef.tmp"])
+    for (const left of [`scratch/aB3xYz/${session.id}.jsonl`, `packs/${DRAFT}`, `snapshots/${DRAFT}`])
       home.write(`.lagan/${left}`, "left behind");
     expect((await home.run(["delete", "--session", session.id, "--dry-run"])).stdout).toMatch(/\slater\b/);
     expect((await home.json(["delete", "--session", session.id])).copiedIn).toEqual(["later"]);
     expect(holding(home, "left behind")).toEqual([]);
+  });
+
+  test("gc removes a draft at once where writers hold a lease, and elsewhere once it is a day old", async () => {
+    const home = await scratchHome();
+    const drafts = ["packs", "snapshots", "calls", "."].map((folder) =>
+      home.write(`.lagan/${folder}/${DRAFT}`, "text"),
+    );
+    await home.json(["gc"]);
+    expect(drafts.filter(existsSync)).toEqual(drafts.slice(2));
+    for (const file of drafts.slice(2)) utimesSync(file, 1, 1);
+    await home.json(["gc"]);
+    expect(drafts.filter(existsSync)).toEqual([]);
   });
 
   test("gc removes no file that lagan did not write", async () => {

@@ -110,7 +110,9 @@ test("writers and sweeps that are killed at random lose nothing, and block nobod
   await home.json(["gc"]);
   await home.json(["branch", "kept"]);
   await expectNothingLost(home);
-  expect(
-    readdirSync(home.store, { recursive: true }).filter((name) => /lease|\.tmp|scratch.+/.test(String(name))),
-  ).toEqual([]);
+  // A draft in any other folder may belong to a run that holds no lease, so it stays for a day.
+  const leftover = /lease|^(?:packs|snapshots).*\.tmp|scratch.+/;
+  expect(readdirSync(home.store, { recursive: true }).filter((name) => leftover.test(String(name)))).toEqual(
+    [],
+  );
 });
