@@ -4,8 +4,14 @@ import { defineConfig } from "vitest/config";
 /** Tests of a real edge: the clients, a browser, a terminal, a process that is killed. */
 const E2E = "test/**/*.e2e.test.ts";
 
-/** No test replaces a module, so files can share a worker, and with it the code that it has compiled. */
-const shared = { isolate: false, testTimeout: 120_000 };
+const shared = {
+  // No test replaces a module, so files can share a worker, and with it the code that it has compiled.
+  isolate: false,
+  // Limits are there to end a hang, so they are far above what a busy machine needs.
+  testTimeout: 240_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 90_000 } },
+};
 
 export default defineConfig({
   test: {
@@ -21,7 +27,7 @@ export default defineConfig({
         },
       },
       { test: { ...shared, name: "e2e", include: [E2E] } },
-      { test: { ...shared, name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 300_000 } },
+      { test: { ...shared, name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 600_000 } },
       {
         test: {
           ...shared,

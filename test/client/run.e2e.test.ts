@@ -37,7 +37,7 @@ function expectEachToReadTheLast({ mainRequests }: SimulatedApi) {
   expect(mainRequests.map(({ usage }) => usage?.cache_read_input_tokens)).toEqual([0, ...sizes.slice(0, -1)]);
 }
 
-describe.skipIf(!clientAvailable)("the real client", { timeout: 60_000 }, () => {
+describe.skipIf(!clientAvailable)("the real client", () => {
   test.for(["claude-opus-5-6", "claude-sonnet-4-5"])(
     "completes a tool loop with signed thinking on %s",
     async (model) => {

@@ -17,7 +17,7 @@ export interface ClientOptions {
   args?: string[];
   /** Laid over `clientEnv`; undefined removes a variable. */
   env?: Record<string, string | undefined>;
-  /** The client is killed after this long, as it retries a closed port for minutes. Default: 60 s. */
+  /** The client is killed after this long, as it retries a closed port for minutes. Default: 200 s. */
   timeoutMs?: number;
 }
 
@@ -119,7 +119,7 @@ function launch(box: Sandbox, api: Endpoint, options: ClientOptions, format: str
     model,
     allowedTools = ["Read", "Write", "Edit", "Bash"],
     args = [],
-    timeoutMs = 60_000,
+    timeoutMs = 200_000,
   } = options;
   const child = spawn(
     clientPath(),

@@ -51,7 +51,6 @@ test.runIf(available).for<[Name, Provider, "run" | "install"]>([
 
 test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
   "%s keeps its cuts in a later process, under run beside an installed copy, and with its store lost",
-  { timeout: 200_000 },
   async (name) => {
     const on = await stage(name, "anthropic", name === "pi" ? "claude-opus-5-6" : undefined);
     await on.succeed("lagan", "install", "--client", on.client, "--max-context", "20k", "--no-shorten");

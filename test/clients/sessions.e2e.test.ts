@@ -26,7 +26,6 @@ async function expectBilledTotals(on: Stage) {
 
 test.runIf(available).for(CASES)(
   "%s on %s resumes a trim and a branch, and no request counts twice",
-  { timeout: 200_000 },
   async ([name, provider]) => {
     const on = await stage(name, provider);
     await on.turn("Study the files.", [...on.reads(18), { text: "I have studied them." }]);
@@ -66,7 +65,6 @@ test.runIf(available).for(CASES)(
 
 test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
   "%s's compactions and subagents are counted",
-  { timeout: 200_000 },
   async (name) => {
     const on = await (name === "codex" ? stage(name, "openai", "gpt-6.3-astra") : stage(name, "anthropic"));
     const task = { description: "Look", prompt: "Look around.", subagent_type: "general", agent: "general" };

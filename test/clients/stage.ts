@@ -128,7 +128,7 @@ export async function stage(
       env: home.env,
       cwd: home.cwd,
       stdio: ["ignore", "pipe", "pipe"],
-      timeout: 100_000,
+      timeout: 200_000,
     });
     const [stdout, stderr, [code]] = await Promise.all([
       text(child.stdout),

@@ -13,6 +13,8 @@ import { bulk } from "../support/transcript.ts";
 import { scratchApi } from "../support/wire.ts";
 
 const ENDED = /exit code (\d+) *$/m;
+/** The longest example runs the client twenty times, which takes a minute on a busy machine. */
+const STUCK_AFTER_MS = 360_000;
 const ANSWER = "That is done now.";
 
 /** `LAGAN_TEST_BIN` names an installed lagan to use in place of the build. */
@@ -58,33 +60,25 @@ export async function newUser() {
     command: string,
     whileServing: (screen: string) => Promise<unknown> = async () => undefined,
   ) {
-    const terminal = inTerminal(home, api, ["bash", "-c", `trap : INT\n${command}\necho "exit code $?"`], {
+    const terminal = inTerminal(home, api, ["bash", "-c", `trap : INT\n${command}`], {
       npm_config_update_notifier: "false",
       npm_config_audit: "false",
       // Whatever an agent fetches for itself stays on this machine.
       HTTPS_PROXY: url,
       NO_PROXY: "127.0.0.1",
     });
-    const stop = async () => {
-      terminal.press("C-c");
-      await sleep(300);
-    };
     const reactions = new Map<RegExp, (screen: string) => Promise<unknown>>([
       [/\[y\/N\]/, () => terminal.type("yes")],
       [/manual mode/, () => talk(terminal)],
-      [/\/lagan\/[\w-]{24}\//, (screen) => whileServing(screen).then(stop)],
-      [
-        /OpenAI Codex|Meet GPT/,
-        async () => {
-          while (!ENDED.test(terminal.screen())) await stop();
-        },
-      ],
+      [/\/lagan\/[\w-]{24}\//, (screen) => whileServing(screen).then(() => terminal.press("C-c"))],
     ]);
-    for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(100)) {
+    for (const deadline = Date.now() + STUCK_AFTER_MS; Date.now() < deadline; await sleep(100)) {
       const screen = terminal.screen();
       if (ENDED.test(screen)) break;
       for (const [sign, react] of reactions)
         if (sign.test(screen) && reactions.delete(sign)) await react(screen);
+      // Codex ignores keys until it is ready. Unlike Ctrl-C, a Ctrl-D that comes too late does no harm.
+      if (/OpenAI Codex|Meet GPT/.test(screen)) terminal.press("C-d");
     }
     expect(ENDED.exec(terminal.screen())?.[1], `${command}\n${terminal.screen().trim()}`).toBe("0");
     return terminal.screen();

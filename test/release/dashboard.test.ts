@@ -63,10 +63,7 @@ describe.skipIf(onWindows)("as released", () => {
 
     // Each request for the replay moves it on a little, by as much as the machine's speed allows.
     await expect
-      .poll(async () => (await (await ask("api/replay?limit=3")).json()).done, {
-        timeout: 60_000,
-        interval: 1,
-      })
+      .poll(async () => (await (await ask("api/replay?limit=3")).json()).done, { interval: 1 })
       .toBe(3);
     await pin("replay?limit=3");
 

@@ -114,10 +114,8 @@ test.runIf(tmuxAvailable && clientAvailable)(
       customTitle: `\u001b[2J\u001b]0;owned\u0007Walrus\r\n ${"宽".repeat(60)}`,
     });
     for (const session of [plain, hostile]) home.save(session);
-    // tmux does not always say how a pane ended, so a shell does.
-    const lagan = ["sh", "-c", '"$@"; echo "exit code $?"', "sh", process.execPath, entry];
     const open = (...args: string[]) =>
-      inTerminal(home, { url: "http://127.0.0.1:9" }, [...lagan, ...args, "-i"], {}, 80);
+      inTerminal(home, { url: "http://127.0.0.1:9" }, [process.execPath, entry, ...args, "-i"], {}, 80);
 
     const list = open("sessions");
     await list.shows("A cut would free about");

@@ -23,9 +23,9 @@ function overlapping(name: string) {
 const holdsLease = ({ store }: Home, pid = 0) =>
   existsSync(store) && readdirSync(store).some((name) => name.includes(`-${pid}-`));
 
-/** Waits until `reached` holds or the child has ended, for half a minute at most. */
+/** Waits until `reached` holds or the child has ended. */
 const whileRunning = (child: ChildProcess, reached: () => boolean) =>
-  expect.poll(() => !isRunning(child) || reached(), { timeout: 30_000, interval: 1 }).toBe(true);
+  expect.poll(() => !isRunning(child) || reached(), { interval: 1 }).toBe(true);
 
 /** Kills a command this long after it has taken its lease, when it is at work on the store. */
 async function runKilled(home: Home, args: string[], afterMs: number) {

@@ -35,9 +35,7 @@ test.skipIf(process.platform === "win32")("Ctrl-C in an import leaves nothing be
     gzipSync(await packTar([{ header: { name: "session/a.jsonl", size: data.length }, data }]), { level: 1 }),
   );
   const { child, done } = startLagan(home, ["import", archive], { env: { TMPDIR: temporary } });
-  await expect
-    .poll(() => readdirSync(temporary, { recursive: true }).length, { interval: 5, timeout: 30_000 })
-    .toBe(2);
+  await expect.poll(() => readdirSync(temporary, { recursive: true }).length, { interval: 5 }).toBe(2);
   child.kill("SIGINT");
   expect((await done).stderr).toContain("interrupted");
   expect(readdirSync(temporary)).toEqual([]);

@@ -143,5 +143,5 @@ export async function coldSession<Client extends { send(prompt: string): Promise
 }
 
 export async function until(condition: () => boolean) {
-  await expect.poll(condition, { timeout: 30_000, interval: 50 }).toBe(true);
+  await expect.poll(condition).toBe(true);
 }

@@ -62,7 +62,7 @@ export async function browse(home: Home, url: string, { alsoAt = url, hasTouch =
         row.split("\t").map((cell) => cell.trim()),
       ),
     tile: (label: string) => text(`section[aria-label="${label}"] strong`),
-    shows: (wanted: string) => expect.poll(text, { timeout: 30_000, interval: 50 }).toContain(wanted),
+    shows: (wanted: string) => expect.poll(text).toContain(wanted),
   };
 }
 

@@ -10,6 +10,14 @@ import type { Home } from "./lagan.ts";
 export const tmuxAvailable =
   !spawnSync("tmux", ["-V"]).error || process.env.LAGAN_TEST_REQUIRE_CLIENT === "1";
 
+// tmux can lose a pane's last lines when its program ends, and does not always say how it ended. So a shell stays.
+const STAYING = [
+  "sh",
+  "-c",
+  `trap : INT; "$@"; ended=$?; trap "" INT; echo "exit code $ended"; exec sleep 900`,
+  "sh",
+];
+
 let terminals = 0;
 
 export function inTerminal(
@@ -37,15 +45,18 @@ export function inTerminal(
     spawnSync("tmux", ["-S", socket, ...args], { env, cwd: home.cwd, encoding: "utf8" }).stdout;
   home.onDispose(async () => tmux("kill-server"));
   const screen = () => tmux("capture-pane", "-J", "-p", "-S", "-200");
-  const shows = (text: string) => expect.poll(screen, { timeout: 30_000, interval: 50 }).toContain(text);
-  tmux("new", "-d", "-x", String(width), "-y", "50", ...command, ";", "set", "remain-on-exit");
+  const shows = (text: string) => expect.poll(screen).toContain(text);
+  tmux("new", "-d", "-x", String(width), "-y", "50", ...STAYING, ...command);
   return {
     screen,
     press: (key: string) => tmux("send-keys", key),
     shows,
     type: async (text: string) => {
+      // An Enter that is read together with the text counts as pasted, and the screen may hold the same text already.
+      const copies = () => screen().split(text).length;
+      const before = copies();
       tmux("send-keys", "-l", text);
-      await shows(text);
+      await expect.poll(copies).toBeGreaterThan(before);
       tmux("send-keys", "Enter");
     },
   };

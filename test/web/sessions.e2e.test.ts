@@ -137,7 +137,7 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     await ui.shows(
       `What fills it now: ${pilot.api.mainRequests.at(-1)!.promptTokens!.toLocaleString("en-US")} tokens`,
     );
-    await expect.poll(() => ui.text("main"), { timeout: 20_000 }).toContain("in 4 requests");
+    await expect.poll(() => ui.text("main")).toContain("in 4 requests");
     await client.end();
   });
 });

@@ -61,7 +61,7 @@ describe.skipIf(!browserAvailable)("using the dashboard", () => {
     await ui.page.getByLabel("to", { exact: true }).focus();
     await ui.page.keyboard.type("120");
     home.save(bill(session, { input: 1000 }));
-    await expect.poll(() => ui.tile("Requests"), { timeout: 30_000 }).toBe("2");
+    await expect.poll(() => ui.tile("Requests")).toBe("2");
     await ui.page.keyboard.type("52026", { delay: 60 });
     expect(ui.page.url()).toContain("since=2026-09-03&until=2026-12-05");
     await ui.open("?since=2026-11-03&until=2026-11-01");

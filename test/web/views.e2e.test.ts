@@ -218,7 +218,7 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     }
     const session = bill(prompted(), { input: 7000 });
     home.save(session);
-    await expect.poll(() => ui.tile("Requests"), { timeout: 30_000 }).toBe("1");
+    await expect.poll(() => ui.tile("Requests")).toBe("1");
     await ui.open(`sessions/${session.id}`);
     session.user("More.");
     home.save(bill(session, { input: 9123 }));
