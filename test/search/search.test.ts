@@ -42,6 +42,17 @@ test("two commands find an error and branch from just before it", async () => {
   expect((await home.run(["recall", hit.id, "--session", session.id])).stdout).toContain("hint line 9");
 });
 
+test("a search that a model runs in its shell does not find its own command", async () => {
+  const [home, past, live] = [await scratchHome(), pushing(), new Builder("live")];
+  live.user("Why was it refused?");
+  live.respond([
+    live.call("Bash", { command: 'cd /made/up && lagan search --limit 5 "50k refs" GH013 | head' }),
+  ]);
+  for (const session of [past, live.age(0)]) home.save(session);
+  expect(await hits(home, "50k refs", "GH013")).toMatchObject([{ sessionId: past.id }]);
+  expect(await hits(home, "lagan search")).toMatchObject([{ sessionId: live.id }]);
+});
+
 test("prompts are numbered alike by context, search, snapshot and branch", async () => {
   const home = await scratchHome();
   const session = pushing();

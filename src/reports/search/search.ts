@@ -61,6 +61,7 @@ interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "
 const HITS_FOR_ONE = 3;
 /** As each client names it. */
 const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
+const SEARCH_COMMAND = /\blagan(?:\.js['"]?)? search (.*)/;
 const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
 
 export const passageId = ({ text: whole, cutId }: Passage): string =>
@@ -109,10 +110,15 @@ class Search {
     );
   }
 
-  /** The client may write a model's call of `lagan mcp` down before it is answered, and it would be its own best hit. */
+  /** The client may write a model's search down before it is answered, and it would be its own best hit. */
   #isThisSearch({ call, text: input }: Passage): boolean {
-    if (!call || !SEARCH_TOOL.test(call.name)) return false;
-    const typed = this.#query.words.join(" ").trim();
+    if (!call) return false;
+    const { words } = this.#query;
+    if (!SEARCH_TOOL.test(call.name)) {
+      const given = SEARCH_COMMAND.exec(input)?.[1];
+      return given !== undefined && words.every((word) => given.includes(word));
+    }
+    const typed = words.join(" ").trim();
     return input.split("\n").some((line) => line.trim().split(/\s+/).join(" ") === typed);
   }
 
