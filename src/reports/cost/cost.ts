@@ -18,7 +18,7 @@ import type { SpendingFilter } from "../../sessions/sessions.ts";
 import { historyStamp, oneOf, SPENDING_FILTER, type Report } from "../report.ts";
 import { costByCause } from "./by-cause.ts";
 import { costByTool } from "./by-tool.ts";
-import { GROUPINGS, type Grouping } from "./groupings.ts";
+import { GROUPINGS, TIME_GROUPINGS, type Grouping } from "./groupings.ts";
 
 export interface CostRow extends Totals {
   readonly key: string;
@@ -128,7 +128,7 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
       ...tally.totals,
     }))
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));
-  return { by, ...common, rows: ["day", "week", "month", "block"].includes(by) ? rows : dearestFirst(rows) };
+  return { by, ...common, rows: TIME_GROUPINGS.includes(by) ? rows : dearestFirst(rows) };
 }
 
 export const cost: Report<

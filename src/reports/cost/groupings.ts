@@ -15,4 +15,7 @@ export const GROUPINGS = [
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
+/** Their rows stay in the order of time. All others come dearest first. */
+export const TIME_GROUPINGS: readonly Grouping[] = ["day", "week", "month", "block"];
+
 export const SESSION_ORDERS = ["age", "size", "project", "title", "model"] as const;
