@@ -16,6 +16,19 @@ const whose = (agentId: string | undefined) => (agentId === undefined ? "main" :
 const shapeOf = ({ role, text, toolUses, toolResults = [], handle }: ListedRow) =>
   `${role}${handle ? "" : "!"}:${text ? "text" : ""}${toolUses.map(({ tool }) => tool).join()}${toolResults.map(({ isError }) => (isError ? "error" : "result")).join()}`;
 
+/** The client lists parallel results as they finish, even between their calls. So each is put after its own call. */
+function shapesOf(rows: readonly ListedRow[]) {
+  const placeOf = (row: ListedRow) => {
+    const id = row.toolResults?.[0]?.tool_use_id;
+    const call = rows.findIndex(({ toolUses }) => toolUses.some((use) => use.tool_use_id === id));
+    return call < 0 ? rows.indexOf(row) : call + 0.5;
+  };
+  return rows
+    .toSorted((a, b) => placeOf(a) - placeOf(b))
+    .map(shapeOf)
+    .join(" ");
+}
+
 export function register(on: On): void {
   on("session.start", ($, event, next) => {
     note($, "session.start");
@@ -68,10 +81,10 @@ export function register(on: On): void {
       whose(agentId),
       trigger,
       instructions,
-      trigger === "auto" ? messages.map(shapeOf).join(" ") : undefined,
+      trigger === "auto" ? shapesOf(messages) : undefined,
     );
     const answer = (await next(event)) as { messages?: ListedRow[] };
-    if (trigger === "auto") note($, "answer", answer.messages?.map(shapeOf).join(" "));
+    if (trigger === "auto") note($, "answer", answer.messages && shapesOf(answer.messages));
     return answer;
   });
 }
