@@ -1,5 +1,5 @@
 // Runs other programs: either to read what they print, or in the user's terminal.
-import type { SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
+import type { ChildProcess, SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
 import os from "node:os";
 import path from "node:path";
 import spawn from "cross-spawn";
@@ -83,11 +83,13 @@ export async function launch(
   args: readonly string[],
   options: Pick<SpawnOptions, "cwd" | "env">,
 ): Promise<number> {
-  const child = spawn(...commandLine(program, args), { ...options, stdio: "inherit" });
-  const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
+  let child: ChildProcess | undefined;
+  const pass = (signal: NodeJS.Signals): void => void child?.kill(signal);
+  // Before the start, or a signal that came just after it would end lagan and leave the program running.
   for (const signal of SIGNALS) process.on(signal, pass);
   try {
     return await new Promise<number>((resolve, reject) => {
+      child = spawn(...commandLine(program, args), { ...options, stdio: "inherit" });
       child.on("error", (error) => {
         reject(cannotStart(program, error));
       });

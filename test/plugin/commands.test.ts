@@ -74,6 +74,20 @@ describe.runIf(posix)("run", () => {
     expect((await done).code).toBe(42);
   });
 
+  test("passes on a signal that comes just as the client starts", async () => {
+    const home = await scratchHome();
+    const { env } = fakeClient(home, "2.1.358", "exec sleep 5");
+    const signalAtStart = home.write(
+      "signal.cjs",
+      `const children = require("node:child_process");
+      const { spawn } = children;
+      children.spawn = (...args) => [spawn(...args), process.kill(process.pid, "SIGTERM")][0];`,
+    );
+    const NODE_OPTIONS = `--require ${JSON.stringify(signalAtStart)}`;
+    // The client's end by that signal is reported as 143. Had lagan died of it, there would be no code.
+    expect((await home.spawn(["run", "claude"], { env: { ...env, NODE_OPTIONS } })).code).toBe(143);
+  });
+
   test("and install refuse a client without function hooks", async () => {
     const home = await scratchHome();
     const { env } = fakeClient(home, "2.1.99");
