@@ -1,6 +1,6 @@
 // Writers and sweeps at once, some of them killed part-way.
 import type { ChildProcess } from "node:child_process";
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -110,9 +110,13 @@ test("writers and sweeps that are killed at random lose nothing, and block nobod
   await home.json(["gc"]);
   await home.json(["branch", "kept"]);
   await expectNothingLost(home);
+  const leftovers = () =>
+    readdirSync(home.store, { recursive: true, encoding: "utf8" }).filter((name) =>
+      /lease|\.tmp|scratch.+/.test(name),
+    );
+  expect(leftovers().filter((name) => /lease|^packs|^snapshots|scratch/.test(name))).toEqual([]);
   // A draft in any other folder may belong to a run that holds no lease, so it stays for a day.
-  const leftover = /lease|^(?:packs|snapshots).*\.tmp|scratch.+/;
-  expect(readdirSync(home.store, { recursive: true }).filter((name) => leftover.test(String(name)))).toEqual(
-    [],
-  );
+  for (const name of leftovers()) utimesSync(join(home.store, name), 1, 1);
+  await home.json(["gc"]);
+  expect(leftovers()).toEqual([]);
 });
