@@ -29,7 +29,11 @@ const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
 const DEFAULT_READ_LINES = 2000;
 const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
-const RECALL_COMMAND = /\blagan(?:\.js['"]?)? recall (?:[0-9a-f]{6}|--grep)/;
+const laganCommand = (rest: string): RegExp => new RegExp(String.raw`\blagan(?:\.js['"]?)? ${rest}`);
+const RECALL_COMMAND = laganCommand("recall (?:[0-9a-f]{6}|--grep)");
+const SEARCH_COMMAND = laganCommand("search (.*)");
+/** As each client names it. */
+const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
 const RECALL_TARGET = "lagan recall";
 const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
 
@@ -163,6 +167,16 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
 /** Whether a call fetches cut content back, through the plugin's tool or the shell. */
 export function isRecall({ family, target }: ToolCall): boolean {
   return /lagan__?recall$/.test(family) || target === RECALL_TARGET;
+}
+
+/** Whether a call has lagan search for these words, through its tool or the shell. */
+export function isSearchFor({ name }: ToolCall, input: string, words: readonly string[]): boolean {
+  if (!SEARCH_TOOL.test(name)) {
+    const given = SEARCH_COMMAND.exec(input)?.[1];
+    return given !== undefined && words.every((word) => given.includes(word));
+  }
+  const typed = words.join(" ").trim();
+  return input.split("\n").some((line) => line.trim().split(/\s+/).join(" ") === typed);
 }
 
 /** Whether a tool can fetch cut content back. */

@@ -4,7 +4,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { Terms, type Found, type Snippet } from "../../base/terms.ts";
 import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
-import { changesFile, filesOf } from "../../core/conversation/tools.ts";
+import { changesFile, filesOf, isSearchFor } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { matchesProject } from "../../sessions/projects.ts";
@@ -59,9 +59,6 @@ interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "
 
 /** Before the other sessions' best are shown. */
 const HITS_FOR_ONE = 3;
-/** As each client names it. */
-const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
-const SEARCH_COMMAND = /\blagan(?:\.js['"]?)? search (.*)/;
 const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
 
 export const passageId = ({ text: whole, cutId }: Passage): string =>
@@ -110,21 +107,9 @@ class Search {
     );
   }
 
-  /** The client may write a model's search down before it is answered, and it would be its own best hit. */
-  #isThisSearch({ call, text: input }: Passage): boolean {
-    if (!call) return false;
-    const { words } = this.#query;
-    if (!SEARCH_TOOL.test(call.name)) {
-      const given = SEARCH_COMMAND.exec(input)?.[1];
-      return given !== undefined && words.every((word) => given.includes(word));
-    }
-    const typed = words.join(" ").trim();
-    return input.split("\n").some((line) => line.trim().split(/\s+/).join(" ") === typed);
-  }
-
   /** A source's best, as no more than the limit can be shown. */
   candidatesIn(source: Source): Candidate[] {
-    const [{ kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
+    const [{ words, kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
     if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
     const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
     let found: (Found & Ranked & { readonly passage: Passage })[] = [];
@@ -132,7 +117,8 @@ class Search {
     const read = source.read({
       wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
       visit: (passage) => {
-        if (this.#isThisSearch(passage)) return;
+        // The client may write a model's search down before it is answered, and it would be its own best hit.
+        if (passage.call && isSearchFor(passage.call, passage.text, words)) return;
         const touches = file !== undefined && this.#touches(passage);
         touched ||= touches;
         if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
