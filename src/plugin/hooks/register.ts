@@ -52,6 +52,9 @@ async function settingsOf($: Host): Promise<Settings> {
 
 const meetsPointers = ({ policy, proxied }: Settings): boolean => proxied || policy.name !== "off";
 
+/** Whether lagan may cut by itself. A session that is held out is asked about apart, as that can need the store. */
+const autopilotIsOn = ({ policy }: Settings): boolean => policy.name !== "off" && !failed && !switchedOff;
+
 const messageOf = (error: unknown): string =>
   headline(error instanceof Error ? error.message : String(error), 300).replace(/\.$/, "");
 
@@ -105,14 +108,7 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   const agent = agentOf(agentId);
   const midTurn = !refusedMidTurn && (settings.policy.midTurn || settings.probed(agent.model));
   const policy = { ...settings.policy, midTurn };
-  if (
-    failed ||
-    switchedOff ||
-    pending ||
-    policy.name === "off" ||
-    (agent.promptTokens ?? 0) < MIN_FREED_TOKENS
-  )
-    return;
+  if (!autopilotIsOn(settings) || pending || (agent.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
   if (!atPrompt && !isWorthReading(agent, policy.maxContext)) return;
   agent.unseenTokens = 0;
@@ -150,7 +146,7 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   await standDown($);
   const settings = await settingsOf($);
   const agent = agentOf(agentId);
-  const active = settings.policy.name !== "off" && !failed && !switchedOff && !(await isKnownHeldOut($));
+  const active = autopilotIsOn(settings) && !(await isKnownHeldOut($));
   if (trigger === "precompute" && active) return { skip: "lagan cuts first" };
   const inTurn = (event.messages.at(-1)?.toolResults?.length ?? 0) > 0;
   const first =
@@ -311,13 +307,7 @@ export function register(on: On): void {
     let short = event;
     await guarded($, async () => {
       const settings = await settingsOf($);
-      if (
-        settings.shorten &&
-        settings.policy.name !== "off" &&
-        !failed &&
-        !switchedOff &&
-        !(await isKnownHeldOut($))
-      )
+      if (settings.shorten && autopilotIsOn(settings) && !(await isKnownHeldOut($)))
         short = await shortened($, event, agentOf(event.agentId), settings);
     });
     return next(short);
