@@ -95,8 +95,14 @@ export function withoutLeftovers(files: readonly string[]): string[] {
   return files.filter((file) => !leftovers.has(file));
 }
 
-/** One file for each session. The proxy's view of one is listed only if its client has no file. */
-export function listSessions(folders: readonly string[], client?: ClientChoice): Found {
+const beginsWith = (id: string, typed: string): boolean =>
+  typed !== "" && id.toLowerCase().startsWith(typed.toLowerCase());
+
+/**
+ * One file for each session. The proxy's view of one is listed only if its client has no file.
+ * With `idStart`, only those whose id begins so: telling a session from another file can mean opening it.
+ */
+export function listSessions(folders: readonly string[], client?: ClientChoice, idStart?: string): Found {
   const search = {
     depth: Math.max(...CLIENTS.map(({ depth }) => depth)),
     skips: (name: string, depth: number) =>
@@ -106,9 +112,11 @@ export function listSessions(folders: readonly string[], client?: ClientChoice):
   };
   const { files: found, faults, warnings } = findSessionFiles(folders, search, client);
   const files = withoutLeftovers(
-    found.filter(
-      (file) => roleOf(file) !== "agent" && unlessFault(() => clientOf(file).isSession?.(file)) !== false,
-    ),
+    found
+      .filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart))
+      .filter(
+        (file) => roleOf(file) !== "agent" && unlessFault(() => clientOf(file).isSession?.(file)) !== false,
+      ),
   );
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
   return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults, warnings };
@@ -195,9 +203,8 @@ export function matchId<T>(
   candidates: readonly T[],
   idOf: (candidate: T) => string,
 ): { readonly matches: T[]; readonly exact: boolean } {
-  const prefix = typed.toLowerCase();
-  const begun = candidates.filter((each) => prefix !== "" && idOf(each).toLowerCase().startsWith(prefix));
-  const exact = begun.filter((each) => idOf(each).length === prefix.length);
+  const begun = candidates.filter((each) => beginsWith(idOf(each), typed));
+  const exact = begun.filter((each) => idOf(each).length === typed.length);
   return { matches: exact.length > 0 ? exact : begun, exact: exact.length > 0 };
 }
 
@@ -205,7 +212,7 @@ export function matchId<T>(
 export function findSession(typed: string, folders: readonly string[], client?: ClientChoice): string {
   if (/[/\\]|\.jsonl$/i.test(typed) || fs.statSync(typed, { throwIfNoEntry: false })?.isFile())
     return path.resolve(typed);
-  const { files, faults, warnings } = listSessions(folders, client);
+  const { files, faults, warnings } = listSessions(folders, client, typed);
   const { matches, exact } = matchId(typed, files, sessionId);
   if (matches.length === 1) return matches[0]!;
   if (matches.length === 0) {

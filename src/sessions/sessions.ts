@@ -86,7 +86,7 @@ export class Sessions {
     if (known && performance.now() < known.until && isThere(known.file)) return known.file;
     const { matches, exact } = matchId(
       id,
-      listSessions(this.workspace.sources, this.workspace.client).files,
+      listSessions(this.workspace.sources, this.workspace.client, id).files,
       sessionId,
     );
     const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : this.#elsewhere(id);
