@@ -3,7 +3,7 @@ import { Argument, Option, type Command } from "commander";
 import { PASSAGE_KINDS } from "../clients/passage-kinds.ts";
 import { MISS_CAUSES } from "../core/billing/misses.ts";
 import { RULES } from "../core/cut/rules.ts";
-import { CUT_OPTIONS, namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../core/options.ts";
+import { CUT_OPTIONS, namesAbout, POLICY_OPTIONS } from "../core/options.ts";
 import { LAUNCHER_NAMES } from "../clients/launcher.ts";
 import { GROUPINGS, SESSION_ORDERS } from "../reports/cost/groupings.ts";
 import {
@@ -374,7 +374,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         "install --client pi": "for another client than Claude Code",
       },
       declare: (command) =>
-        withOptions(command, PLUGIN_OPTIONS).option(
+        withOptions(command, POLICY_OPTIONS).option(
           "--status-line",
           "also add the status line, without asking",
         ),
@@ -477,14 +477,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           .option("--timeout <seconds>", "the limit for --check and --setup", positiveCount, 600)
           .option("--project <folder>", "the checkout (default: the snapshot's project, else here)")
           .option("--fresh", "forget this comparison's earlier runs");
-        return withOptions(withSpendFlags(command, "twice the estimate"), PLUGIN_OPTIONS);
+        return withOptions(withSpendFlags(command, "twice the estimate"), POLICY_OPTIONS);
       },
       takesClientArgs: true,
       async run({ command, args, clientArgs, flags }) {
         if (wasTyped(command, "sample"))
           rejectTyped(command, ["task", "check", "setup", "project"], "cannot be used with --sample");
-        if (!wasTyped(command, "autopilot"))
-          rejectTyped(command, namesAbout("policy", "plugin"), "needs --autopilot");
+        if (!wasTyped(command, "autopilot")) rejectTyped(command, namesAbout("policy"), "needs --autopilot");
         await (await import("./commands/compare.ts")).compare(args[0], clientArgs, flags());
       },
     },

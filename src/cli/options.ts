@@ -8,7 +8,7 @@ import {
   COUNT,
   CUT_OPTIONS,
   OPTIONS,
-  PLUGIN_OPTIONS,
+  POLICY_OPTIONS,
   PORT,
   POSITIVE_COUNT,
   resolveOptions,
@@ -153,7 +153,7 @@ export function withRunFlags(command: Command): Command {
     .addOption(
       new DeclaredOption("upstream", "where requests go (default: where the client would send them)"),
     );
-  return withOptions(withProxyFlags(command), PLUGIN_OPTIONS).option(
+  return withOptions(withProxyFlags(command), POLICY_OPTIONS).option(
     "--print",
     "print the command instead of running it",
   );

@@ -60,10 +60,9 @@ const BASE_URL: ValueType<string> = { name: "url", read: (typed) => typed };
  * What an option is about, which decides the commands that take it:
  * - `cut`, what to cut: every command that plans a cut;
  * - `policy`, when to cut: the plugin and the proxy;
- * - `plugin`: the plugin alone;
  * - `other`: only the commands that name it.
  */
-export type Topic = "cut" | "policy" | "plugin" | "other";
+export type Topic = "cut" | "policy" | "other";
 
 export interface Declaration {
   readonly topic: Topic;
@@ -146,7 +145,6 @@ export const OPTIONS = {
     variable: "LAGAN_HOLDOUT",
     variableUnlisted: true,
   },
-  shorten: { topic: "plugin", flag: "--no-shorten", help: "leave results as they arrive", type: SWITCH },
   port: {
     topic: "other",
     flag: "--port <n>",
@@ -197,7 +195,6 @@ export const namesAbout = <About extends Topic>(...topics: About[]): NameAbout<A
 
 export const CUT_OPTIONS = namesAbout("cut");
 export const POLICY_OPTIONS = namesAbout("cut", "policy");
-export const PLUGIN_OPTIONS = namesAbout("cut", "policy", "plugin");
 
 export interface Sources {
   readonly flags?: Options;

@@ -53,6 +53,8 @@ const schema = object({
   version: z.optional(z.literal(CONFIG.version, `must be ${CONFIG.version}`)),
   dirs: z.optional(z.array(z.string("must be a path"), "must be a list of paths")),
   ...Object.fromEntries(options),
+  // A setting of 0.1.0. It has no effect, but a config that has it must still open.
+  shorten: z.optional(CHECKS.switch([])),
   phases: z.optional(
     z.array(
       object({

@@ -53,7 +53,7 @@ test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
   "%s keeps its cuts in a later process, under run beside an installed copy, and with its store lost",
   async (name) => {
     const on = await stage(name, "anthropic", name === "pi" ? "claude-opus-5-6" : undefined);
-    await on.succeed("lagan", "install", "--client", on.client, "--max-context", "20k", "--no-shorten");
+    await on.succeed("lagan", "install", "--client", on.client, "--max-context", "20k");
     await on.turn("Study the files.", on.reads(12));
     const [{ id: resume }] = (await on.json("sessions")).sessions;
     await on.turn("Go on.", [], { resume });

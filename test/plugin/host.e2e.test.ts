@@ -85,7 +85,7 @@ interface Story {
 const STORIES: Record<string, Story> = {
   "a cold resume, recall, a refused write, /lagan and /compact": {
     options: { fold: false },
-    outcome: [["cold", "repeat", "asked", "summary"], 1],
+    outcome: [["cold", "asked", "summary"], 1],
     async play(pilot) {
       const { home, api, large, small, work } = pilot;
       const shot = join(home.cwd, "shot.png");

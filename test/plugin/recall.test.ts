@@ -2,15 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import {
-  bash,
-  expectAppendOnly,
-  expectClean,
-  lastResult,
-  reasonsIn,
-  sent,
-  think,
-} from "../support/autopilot.ts";
+import { bash, expectClean, lastResult, sent } from "../support/autopilot.ts";
 import { read } from "../support/lagan.ts";
 import { bulk, imageBlock, png, pointerIds } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
@@ -82,42 +74,16 @@ test("an image comes back as an image", async () => {
   expect(lastResult(api)?.content).toEqual([image]);
 });
 
-test("terminal noise and exact repeats are shortened as they arrive, and the originals kept", async () => {
-  const { home, api, start } = await scriptedHost();
-  const noisy = `${Array.from({ length: 100 }, (_, i) => `\x1b[32m${i}%\x1b[0m`).join("\r")}\n${"retrying\n".repeat(50)}finished`;
-  writeFileSync(join(home.cwd, "noisy"), noisy);
-  // Lines that end in a carriage return are no progress display.
-  const plain = bulk("plain").replaceAll("\n", "\r");
-  writeFileSync(join(home.cwd, "plain"), plain);
-  api.script = ["noisy", "plain", "plain"].map((name) => ({ ...think, tools: [bash(`cat ${name}`)] }));
-  const client = start();
-  await client.send("Work.");
-  const { sessionId } = await client.end();
-  await start({ resume: sessionId, plugins: [] }).send("Go on.");
-  const [tidy, whole, repeat] = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(
-    ({ content }) => content as string,
-  );
+test("results arrive as the tool gave them, also under settings that still have `shorten`", async () => {
+  const stored = JSON.parse('{"shorten": true}');
+  const { home, api, start } = await scriptedHost({ options: stored });
+  const rows = Array.from({ length: 300 }, (_, i) => `item ${i},${i % 100}%`).join("\r");
+  writeFileSync(join(home.cwd, "rows.csv"), rows);
+  api.script = [{ tools: [bash("cat rows.csv")] }, { tools: [bash("cat rows.csv")] }];
+  await start().send("Work.");
+  const results = sentOfType(api.mainRequests.at(-1)!, "tool_result");
+  expect(results.map(({ content }) => content)).toEqual([rows, rows]);
 
-  expect(tidy).toMatch(/^99%\nretrying\n.*50 times.*\nfinished\n\[lagan:/);
-  expect([whole, repeat]).toEqual([plain, expect.stringMatching(/^\[lagan:\w+ [^\n]*$/)]);
-  expect(reasonsIn(home)).toEqual(["noise", "repeat"]);
-  expect((await home.run(["recall", pointerIds(tidy!)[0]!])).stdout).toBe(noisy);
-  expectClean(api);
-  expectAppendOnly(api.mainRequests);
-  expect((await home.json(["savings"])).totals).toMatchObject({
-    cuts: 2,
-    savedUsd: expect.toSatisfy((usd: number) => usd > 0),
-  });
-});
-
-test("a repeat of output that a rewind has taken away arrives whole", async () => {
-  const { home, api, start } = await scriptedHost();
-  writeFileSync(join(home.cwd, "plain"), bulk("plain"));
-  const client = start();
-  for (let turn = 0; turn < 2; turn++) {
-    api.script = [{ tools: [bash("cat plain")] }];
-    await client.send("Work.");
-    expect(lastResult(api)?.content).toBe(bulk("plain"));
-    client.rewind();
-  }
+  home.write(".lagan/config.json", JSON.stringify(stored));
+  expect((await home.json(["savings"])).totals.cuts).toBe(0);
 });

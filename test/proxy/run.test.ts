@@ -21,7 +21,6 @@ describe.runIf(posix)("run --proxy", () => {
       ["codex", 1, '"codex" is not on the PATH'],
       ["--proxy --print claude", 2, "lagan serve"],
       ["--proxy --policy cold claude", 2, "needs --optimize"],
-      ["--optimize --no-shorten claude", 2, "the plugin's"],
       ["--no-bodies claude", 2, "needs --proxy"],
       ["--proxy --unattended claude", 3, "launches no session"],
       ["--proxy claude --settings absent.json", 1, "Cannot read absent.json"],

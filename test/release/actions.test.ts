@@ -126,9 +126,7 @@ describe.skipIf(onWindows)("as released", () => {
     settings(
       (await pinned.run("run --json --print --policy cold --level max --mid-turn claude")).json.pluginDir,
     );
-    settings(
-      join((await pinned.run("install --json --keep 3 --max-context 90k --no-shorten")).json.folder, "lagan"),
-    );
+    settings(join((await pinned.run("install --json --keep 3 --max-context 90k")).json.folder, "lagan"));
     pinned.words("the client's arguments", read(join(scene.home, "launches")));
     await pinned.both(["uninstall"]);
     await pinned.each(["install", "run claude", "probe effort"], { env: { CLIENT_VERSION: "2.0.1" } });

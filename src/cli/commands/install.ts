@@ -16,7 +16,7 @@ import {
 import { ID_SLOT, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
-import { PLUGIN_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
+import { POLICY_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
@@ -84,7 +84,7 @@ export async function install(
   const installer = installerFor(options);
   if (!installer) requireHooks(WITHOUT_HOOKS);
   // A variable holds for the shell that has it, so only flags are remembered.
-  const remembered = resolveOptions(PLUGIN_OPTIONS, { flags: options, variables: {} });
+  const remembered = resolveOptions(POLICY_OPTIONS, { flags: options, variables: {} });
   const source = pluginSource(await openWorkspace(options));
   if (installer) return installElsewhere(installer, source, remembered, options);
   const { folder, wasInstalled } = installPlugin(source, remembered);

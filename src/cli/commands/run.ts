@@ -8,7 +8,7 @@ import { EXTENSIBLE } from "../../clients/extensions.ts";
 import { RUN_VARIABLE } from "../../plugin/extensions/shared.ts";
 import { launch } from "../../system/programs.ts";
 import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
-import { namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../../core/options.ts";
+import { POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { rejectTyped } from "../options.ts";
@@ -35,7 +35,7 @@ async function runWithPlugin(name: string, args: readonly string[], options: Run
   const workspace = await openWorkspace(options);
   const [source, { phases, models }] = [pluginSource(workspace), workspace.config];
   const chosen = {
-    ...optionsOf(workspace, options, PLUGIN_OPTIONS),
+    ...optionsOf(workspace, options, POLICY_OPTIONS),
     ...(isUnattended(options) && { unattended: true, policy: givenPolicy(options) }),
     phases,
     models,
@@ -71,7 +71,6 @@ export async function run(typed: string, args: readonly string[], command: Comma
       ["print"],
       'cannot be used with the proxy, which must stay running; see "lagan serve"',
     );
-    rejectTyped(command, namesAbout("plugin"), "is the plugin's, and cannot be used with the proxy");
     if (!options.optimize && !isAutopilot) rejectTyped(command, POLICY_OPTIONS, "needs --optimize");
     const { midTurn = true } = isAutopilot
       ? optionsOf(await openWorkspace(options), options, ["midTurn"])

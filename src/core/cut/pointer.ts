@@ -44,12 +44,6 @@ function headOf(report: string): string {
   return ` ${HEAD}${lines.map((line) => `\n> ${defused(line)}`).join("")}…`;
 }
 
-/** A result that was shortened as it arrived. With nothing `kept`, it repeated an earlier one. */
-export function shortenedText(kept: string, id: string): string {
-  if (kept === "") return `[lagan:${id} exactly the same output as an earlier command above]`;
-  return `${kept}\n[lagan:${id} the raw output, with its terminal codes and its overwritten and repeated lines]`;
-}
-
 export function pointerForm(text: string): "pointer" | "guide" | undefined {
   if (!isPointer(text)) return undefined;
   return text.includes(GUIDE) ? "guide" : "pointer";

@@ -5,7 +5,7 @@ import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
-import { PLUGIN_OPTIONS, type Options } from "../../core/options.ts";
+import { POLICY_OPTIONS, type Options } from "../../core/options.ts";
 import type { ArmNames } from "../../reports/experiments/comparison.ts";
 import { choicesOf, givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -83,10 +83,10 @@ function armsOf(
 ): Arms {
   const { config, models } = workspace;
   if (options.autopilot) {
-    const given = optionsOf(workspace, options, PLUGIN_OPTIONS);
+    const given = optionsOf(workspace, options, POLICY_OPTIONS);
     // A config that turns the autopilot off does not turn off the arm that tests it.
     const policy = given.policy === "off" ? undefined : given.policy;
-    const choices = { ...given, policy, holdout: undefined, shorten: given.shorten !== false };
+    const choices = { ...given, policy, holdout: undefined };
     return {
       names: { cut: "autopilot on", whole: "autopilot off" },
       about: "with the autopilot on and off, from a fresh session",

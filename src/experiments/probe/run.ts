@@ -81,7 +81,6 @@ async function converse(
         fold: false,
         midTurn: false,
         maxContext: 1,
-        shorten: false,
       } as const;
       // The control has the same tools, but never cuts.
       plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? options : { proxied: true }));

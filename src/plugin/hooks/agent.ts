@@ -30,8 +30,6 @@ export interface Agent {
   cutMidTurn: boolean;
   /** Files that the model knew before a cut. */
   readonly forgottenFiles: Set<string>;
-  /** Results that arrived whole and are still in the window, by their text. */
-  readonly results: Set<string>;
 }
 
 export function newAgent(agentId?: string): Agent {
@@ -47,7 +45,6 @@ export function newAgent(agentId?: string): Agent {
     unseenTokens: Infinity,
     cutMidTurn: false,
     forgottenFiles: new Set(),
-    results: new Set(),
   };
 }
 

@@ -100,7 +100,6 @@ export async function cutList(
   agent.promptTokens = undefined;
   agent.requestsSinceCut = 0;
   agent.cutMidTurn = (rows.at(-1)?.toolResults?.length ?? 0) > 0;
-  agent.results.clear();
   const whose = agent.agentId === undefined ? "" : " in a subagent";
   const size = `about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}`;
   $.ui.log(`Cut ${size}. ${motive.why}`);

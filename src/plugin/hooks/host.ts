@@ -99,17 +99,9 @@ export interface SessionStart {
   readonly estimated_cache_write_usd?: number;
 }
 
-export interface Append {
-  readonly uuid: string;
-  readonly agentId?: string;
-  readonly origin: { readonly tool?: string };
-  readonly message: { readonly content: readonly JsonObject[] };
-}
-
 interface Events {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
-  readonly "session.append": Append;
   readonly "prompt.submit": { readonly turnId?: string; readonly command?: { readonly name: string } };
   readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;

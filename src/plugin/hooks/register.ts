@@ -4,7 +4,6 @@ import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from
 import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
-import { shortened } from "./shortening.ts";
 import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import { isWorthReading, newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
@@ -301,16 +300,6 @@ export function register(on: On): void {
     // The summariser's own failure is not lagan's.
     if (!next.called) await fail($, messageOf(next.error.message ?? next.error.kind));
     return answeringOwn ? { skip: "lagan could not cut" } : next(event);
-  });
-
-  on("session.append", { door: "tool-result" }, async ($, event, next) => {
-    let short = event;
-    await guarded($, async () => {
-      const settings = await settingsOf($);
-      if (settings.shorten && autopilotIsOn(settings) && !(await isKnownHeldOut($)))
-        short = await shortened($, event, agentOf(event.agentId), settings);
-    });
-    return next(short);
   });
 
   on("tool.call", { tool: ["Write", "Edit", "MultiEdit", "NotebookEdit"] }, async ($, event, next) => {

@@ -12,7 +12,7 @@ import type { Phase } from "../../core/cut/effort.ts";
 import type { Policy } from "../../core/cut/policy.ts";
 import {
   cutChoicesOf,
-  PLUGIN_OPTIONS,
+  POLICY_OPTIONS,
   resolveOptions,
   type Sources,
   type VariableOf,
@@ -28,7 +28,6 @@ export interface Settings {
   readonly holdout: number;
   /** Whether a probe has passed a cut inside a turn on this model. */
   readonly probed: (model: string | undefined) => boolean;
-  readonly shorten: boolean;
   readonly phases: readonly Phase[];
   readonly unattended: boolean;
   /** The proxy has the cutting, so the policy is off. */
@@ -85,7 +84,7 @@ export function settingsOf(
     complaint,
     ...(setup.kind === "installed" ? { config: stored } : { flags: stored }),
   };
-  const options = resolveOptions([...PLUGIN_OPTIONS, "unattended"], sources);
+  const options = resolveOptions([...POLICY_OPTIONS, "unattended"], sources);
   const unattended = options.unattended === true;
   // Unattended, a policy counts only if the harness itself gave it.
   const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
@@ -103,7 +102,6 @@ export function settingsOf(
     },
     models: modelTable(stored.models),
     holdout: options.holdout ?? 0,
-    shorten: !unattended && options.shorten !== false,
     phases: unattended ? [] : (stored.phases ?? []),
     unattended,
     proxied: false,

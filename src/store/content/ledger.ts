@@ -37,7 +37,7 @@ interface ForkEntry {
   readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
 }
 
-/** A cut in a running session, or a result that was shortened as it arrived. */
+/** A cut in a running session, or a result that 0.1.0 shortened as it arrived. */
 export interface PluginEntry extends Pick<
   ForkEntry,
   "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids"

@@ -60,10 +60,6 @@ export function register(on: On): void {
     note($, "turn.complete", whose(event.agentId));
     return next(event);
   });
-  on("session.append", { door: "tool-result" }, ($, event, next) => {
-    note($, "session.append", whose(event.agentId), event.origin.tool);
-    return next(event);
-  });
   on("tool.run", { tool: "mcp__lagan__recall" }, ($, event, next) => {
     note($, "tool.run", event.id);
     return next(event);
