@@ -1,5 +1,5 @@
 // The autopilot in the real Codex, pi and opencode, against mocks that bill and refuse as the providers do.
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { available, stage, type Name, type Provider, type Seen, type Stage } from "./stage.ts";
@@ -66,6 +66,36 @@ test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
     expect(on.seen().flatMap(({ error }) => error ?? [])).toEqual([]);
     expect(later!.usage!.read).toBeGreaterThan(0.9 * (cut.usage!.read + cut.usage!.write));
     expect(recalled!.sent).toContain(readFileSync(join(on.home.cwd, "big1"), "utf8").split("\n")[0]);
+  },
+);
+
+test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
+  "%s writes a pointer from its window only when the call is repeated",
+  async (name) => {
+    const on = await stage(name, "anthropic");
+    const pointer = "[lagan:4e39b4c0aa11 Read a.ts, 847 lines]";
+    writeFileSync(join(on.home.cwd, "held"), `${pointer}\n`);
+    const append = (file: string, text = pointer) => on.shell(`echo '${text}' >> ${file}`);
+    const script = [
+      on.shell("cat held"),
+      append("once"),
+      append("twice"),
+      append("twice"),
+      append("held"),
+      append("example", "[lagan:0123456789ab a.ts, 9 lines]"),
+    ];
+    await on.turn("Take notes.", script, { via: ["lagan", "run"] });
+
+    expect(
+      on
+        .seen()
+        .at(-1)!
+        .sent.match(/repeat the same call/g),
+    ).toHaveLength(2);
+    const textOf = (file: string) => readFileSync(join(on.home.cwd, file), "utf8");
+    expect(existsSync(join(on.home.cwd, "once"))).toBe(false);
+    expect([textOf("twice"), textOf("held")]).toEqual([`${pointer}\n`, `${pointer}\n${pointer}\n`]);
+    expect(textOf("example")).toContain("0123456789ab");
   },
 );
 

@@ -21,6 +21,7 @@ import { entry, read } from "../support/lagan.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { bulk, imageBlock, png } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
+import { expectGuarded } from "./guarding.ts";
 
 describe.skipIf(!clientAvailable)("the plugin", () => {
   test("passes the client's validation", async () => {
@@ -28,6 +29,12 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     expect(
       execFileSync(clientPath(), ["plugin", "validate", pluginDir], { env: home.env, encoding: "utf8" }),
     ).toContain("Validation passed");
+  });
+
+  test("keeps a pointer out of files, commands and prompts, and lets honest work through", async () => {
+    const pilot = await autopilot();
+    const allowedTools = ["Bash", "Write", "Agent"];
+    await expectGuarded({ ...pilot, start: (options) => pilot.start({ ...options, allowedTools }) });
   });
 
   test("cuts before the first request of a cold resume, and the cut lasts with and without the plugin", async () => {

@@ -3,12 +3,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, expectClean, lastResult, sent } from "../support/autopilot.ts";
-import { read } from "../support/lagan.ts";
 import { bulk, imageBlock, png, pointerIds } from "../support/transcript.ts";
 import { sentOfType } from "../support/wire.ts";
 import { scriptedHost } from "./host/index.ts";
 
-test("the model can recall an original, in pages, and cannot write a pointer", async () => {
+test("the model can recall an original, in pages", async () => {
   const host = await scriptedHost();
   const { home, api } = host;
   writeFileSync(join(home.cwd, "long.txt"), bulk("long", 1200));
@@ -44,19 +43,6 @@ test("the model can recall an original, in pages, and cannot write a pointer", a
     is_error: true,
     content: expect.stringContaining("0123456789ab"),
   });
-
-  const file_path = join(home.cwd, "long.txt");
-  const pointer = `[lagan:${id} content, 600 lines]`;
-  expect(await use("Write", { file_path, content: pointer })).toMatchObject({
-    is_error: true,
-    content: expect.stringContaining("mcp__lagan__recall"),
-  });
-  expect(await use("Edit", { file_path, old_string: "long line 77 ", new_string: pointer })).toMatchObject({
-    is_error: true,
-  });
-  expect(read(file_path)).toBe(bulk("long", 1200));
-  await use("Write", { file_path: join(home.cwd, "doc.md"), content: `A pointer looks like ${pointer}.` });
-  expect(read(join(home.cwd, "doc.md"))).toContain(pointer);
   expectClean(api);
   expect((await home.json(["savings"])).totals.recalls).toBe(6);
 });

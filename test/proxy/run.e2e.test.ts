@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { otherAgent } from "../client/binary.ts";
 import { clientAvailable, clientEnv, runClient } from "../client/index.ts";
-import { autopilot, coldSession, pathWithClient, pointersIn, sent, until } from "../support/autopilot.ts";
+import { autopilot, coldSession, pathWithClient, sent, until } from "../support/autopilot.ts";
 import { filesUnder, read, scratchHome, startLagan } from "../support/lagan.ts";
 import { LAST_WORDS, responsesMock } from "../support/responses-mock.ts";
 import { fakeAgent, pathWith } from "../support/serving.ts";
@@ -116,14 +116,14 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
     };
     api.script = [{ tools: [{ name: "mcp__lagan__recall", input: { id, lines: "2" } }] }, { tools: [write] }];
     const before = api.mainRequests.length;
-    // The proxy finds nothing to cut, so any pointer would be the plugin's.
+    // The proxy finds nothing to cut, so any pointer but the prompt's would be the plugin's.
     const args = [
       "--optimize",
       "--keep",
       "100",
       "claude",
       "-p",
-      "I am back.",
+      `I am back. What was ${write.input.content}?`,
       "--resume",
       resume,
       "--allowedTools",
@@ -133,12 +133,15 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
       env: { ...clientEnv(home, api), PATH: pathWithClient(home) },
     });
     expect(code).toBe(0);
-    expect(pointersIn(api.mainRequests[before])).toBe(0);
+    expect(pointerIds(sent(api.mainRequests[before]))).toEqual([id]);
     expect(
       sentOfType(api.mainRequests.at(-1)!, "tool_result")
         .slice(-2)
         .map((block) => JSON.stringify(block)),
-    ).toEqual([expect.stringMatching(/big\d line 2\b/), expect.stringContaining("That is a lagan pointer")]);
+    ).toEqual([
+      expect.stringMatching(/big\d line 2\b/),
+      expect.stringContaining("is not content or a command"),
+    ]);
     expect(existsSync(write.input.file_path)).toBe(false);
   });
 });

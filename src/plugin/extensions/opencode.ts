@@ -5,21 +5,30 @@ import { edited, isReplaced, recall, RECALL_NAME, refusalOf, type Message } from
 
 // What lagan uses of opencode's interfaces.
 interface FirstHost {
+  readonly directory?: string;
   readonly client: { readonly tui: { showToast(toast: object): Promise<unknown> } };
 }
 
 interface SecondHost {
+  readonly location?: { readonly directory?: string };
   readonly session: {
     hook(
       name: "context",
       handle: (event: { sessionID: string; model: { id: string }; messages: Message[] }) => Promise<void>,
     ): unknown;
   };
-  readonly tool: { transform(change: (tools: { add(tool: object): void }) => void): unknown };
+  readonly tool: {
+    transform(change: (tools: { add(tool: object): void }) => void): unknown;
+    hook(name: "execute.before", handle: (call: ToolUse & { input: unknown }) => Promise<void>): unknown;
+  };
 }
 
 interface ToolContext {
   readonly sessionID: string;
+}
+
+interface ToolUse extends ToolContext {
+  readonly tool: string;
 }
 
 const { description, inputSchema } = RECALL_SPEC;
@@ -32,7 +41,17 @@ async function recallText(input: JsonObject, { sessionID }: ToolContext): Promis
     : `That is an image. Save it with: lagan recall ${asString(input.id)} > FILE`;
 }
 
-function server({ client }: FirstHost): object {
+/** Both versions take an error for a refusal. */
+async function guardCall(
+  { sessionID, tool }: ToolUse,
+  input: unknown,
+  cwd: string | undefined,
+): Promise<void> {
+  const refusal = await refusalOf({ sessionId: sessionID, cwd }, tool, input);
+  if (refusal) throw new Error(refusal);
+}
+
+function server({ client, directory }: FirstHost): object {
   const baseUrls = [process.env.ANTHROPIC_BASE_URL, process.env.OPENAI_BASE_URL];
   const tell = (message: string): void =>
     void client.tui.showToast({ body: { message, variant: "info" } }).catch(() => undefined);
@@ -47,15 +66,12 @@ function server({ client }: FirstHost): object {
       const sent = await edited({ client: "opencode", sessionId, messages, baseUrls }, tell);
       for (const [i, message] of sent.entries()) messages[i] = message;
     },
-    "tool.execute.before"({ tool }: { tool: string }, { args }: JsonObject) {
-      const refusal = refusalOf(tool, args);
-      if (refusal) throw new Error(refusal);
-    },
+    "tool.execute.before": (call: ToolUse, { args }: JsonObject) => guardCall(call, args, directory),
     tool: { [RECALL_NAME]: { description, args: inputSchema.properties, execute: recallText } },
   };
 }
 
-async function setup({ session, tool }: SecondHost): Promise<void> {
+async function setup({ session, tool, location }: SecondHost): Promise<void> {
   const baseUrls = [process.env.ANTHROPIC_BASE_URL, process.env.OPENAI_BASE_URL];
   await session.hook("context", async (event) => {
     const { sessionID: sessionId, model, messages } = event;
@@ -64,6 +80,7 @@ async function setup({ session, tool }: SecondHost): Promise<void> {
       () => undefined,
     );
   });
+  await tool.hook("execute.before", (call) => guardCall(call, call.input, location?.directory));
   const execute = async (input: JsonObject, context: ToolContext): Promise<object> => ({
     content: await recallText(input, context),
   });

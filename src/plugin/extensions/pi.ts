@@ -6,6 +6,7 @@ import { edited, isReplaced, recall, RECALL_NAME, refusalOf, type Message } from
 
 // What lagan uses of pi's interface.
 interface Context {
+  readonly cwd?: string;
   readonly model?: { readonly id: string; readonly baseUrl?: string; readonly contextWindow?: number };
   readonly ui: { notify(text: string, kind: "info"): void };
   readonly sessionManager: {
@@ -62,8 +63,8 @@ export default function lagan(pi: Pi): void {
     return edits.length > 0 ? { entries: [...entries, ...edits] } : undefined;
   });
 
-  pi.on("tool_call", ({ toolName, input }) => {
-    const reason = refusalOf(toolName, input);
+  pi.on("tool_call", async ({ toolName, input }, { cwd, sessionManager }) => {
+    const reason = await refusalOf({ sessionId: sessionManager.getSessionId(), cwd }, toolName, input);
     return reason ? { block: true, reason } : undefined;
   });
 

@@ -1,9 +1,10 @@
 // What the modules for pi and opencode share. They run in the client's process, and leave all work to the helper.
 import { execFile } from "node:child_process";
 import fs from "node:fs";
-import { asCount, asString, eachString, type JsonObject } from "../../base/json.ts";
+import path from "node:path";
+import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import type { Setup } from "../../clients/claude-code/plugin-setup.ts";
-import { isJustAPointer } from "../../core/cut/pointer.ts";
+import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations } from "../contract.ts";
 
 /** lagan writes this above the module. */
@@ -44,6 +45,9 @@ type Step = Omit<Operations["step"][0], "setup" | "lastUsedAt" | "messages"> & {
 };
 
 const latest = new Map<string, { at: number; changes: readonly MessageChange[]; replaced: string }>();
+/** Each session's last request, as it was sent. */
+const windows = new Map<string, readonly Message[]>();
+const guard = new PointerGuard(RECALL_NAME);
 
 /** The messages to send. If the helper fails, the last request's edits are repeated, which keeps the cache. */
 export async function edited(step: Step, tell: (notice: string) => void): Promise<Message[]> {
@@ -62,9 +66,11 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
   latest.set(sessionId, { at, changes, replaced: replacedBy(changes) });
   if (notice) tell(notice);
   const lists = new Map(changes);
-  return messages.map((message, i) =>
+  const sent = messages.map((message, i) =>
     lists.has(i) ? { ...message, [listIn(message)]: lists.get(i) } : message,
   );
+  windows.set(sessionId, sent);
+  return sent;
 }
 
 export function recall(
@@ -80,11 +86,22 @@ export function recall(
   });
 }
 
-/** The reason to refuse a tool call that would take a pointer for content, if there is one. */
-export function refusalOf(tool: string, input: unknown): string | undefined {
-  let found = false;
-  if (tool !== RECALL_NAME) eachString(input, [], (text) => (found ||= isJustAPointer(text)));
-  return found
-    ? `That is a lagan pointer, not content. Get the content with ${RECALL_NAME}, and use that.`
-    : undefined;
+/** The reason to refuse a tool call, if there is one. `cwd` is the folder that its paths start from. */
+export function refusalOf(
+  { sessionId, cwd = "" }: { readonly sessionId: string; readonly cwd: string | undefined },
+  tool: string,
+  input: unknown,
+): Promise<string | undefined> {
+  return guard.refusalOf(
+    { agent: sessionId, tool, input: asObject(input) ?? {} },
+    {
+      readWindow: () => Promise.resolve(windows.get(sessionId)),
+      readFile: (file) => readPlainFile(path.resolve(cwd, file)).catch(() => undefined),
+    },
+  );
+}
+
+/** Reading a pipe would never end. */
+async function readPlainFile(file: string): Promise<string | undefined> {
+  return (await fs.promises.stat(file)).isFile() ? fs.promises.readFile(file, "utf8") : undefined;
 }

@@ -1,8 +1,10 @@
 // The plugin's hooks. The client loads this only as `export function register`.
 import { asObject, asString } from "../../base/json.ts";
+import { mentionsMark } from "../../core/cut/guard.ts";
 import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
+import { refusalOf } from "./guarding.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
 import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
@@ -13,7 +15,7 @@ import { meterOf, noteQuota } from "./quota.ts";
 import { readAgain } from "./read-state.ts";
 import { listText, recallText, statusText } from "./status.ts";
 import { mayTellAgain, tellOnce } from "./messages.ts";
-import { recall, RECALL_SPEC, refusalOf } from "./tools.ts";
+import { recall, RECALL_SPEC } from "./tools.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
 const PROXIED =
@@ -302,11 +304,12 @@ export function register(on: On): void {
     return answeringOwn ? { skip: "lagan could not cut" } : next(event);
   });
 
-  on("tool.call", { tool: ["Write", "Edit", "MultiEdit", "NotebookEdit"] }, async ($, event, next) => {
+  on("tool.call", async ($, event, next) => {
     await readAgain($, agentOf(asString(event.agentId)), event);
-    const deny = refusalOf(event);
-    const settings = deny === undefined ? undefined : await settingsOf($);
-    return settings && (!settings.unattended || meetsPointers(settings)) ? { deny } : next(event);
+    if (!mentionsMark(event)) return next(event);
+    const settings = await settingsOf($);
+    const deny = !settings.unattended || meetsPointers(settings) ? await refusalOf($, event) : undefined;
+    return deny === undefined ? next(event) : { deny };
   });
 
   // Recalling only reads what the session has already seen.

@@ -1,7 +1,5 @@
-// What the model gets: a tool to recall with, and a guard against writing a pointer into a file.
-import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
-import { isJustAPointer } from "../../core/cut/pointer.ts";
-import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
+// What the model gets: a tool to recall with.
+import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import type { Operations } from "../contract.ts";
 import type { Host } from "./host.ts";
 import { askHelper, type Settings } from "./settings.ts";
@@ -39,16 +37,4 @@ export async function recall(
     pattern: asString(pattern),
     offset: asCount(offset),
   });
-}
-
-/** The reason to refuse a Write or an Edit, if there is one. */
-export function refusalOf(call: JsonObject): string | undefined {
-  const texts = [
-    call.content,
-    call.new_string,
-    call.new_source,
-    ...asArray(call.edits).map((edit) => asObject(edit)?.new_string),
-  ];
-  if (!texts.some((text) => typeof text === "string" && isJustAPointer(text))) return undefined;
-  return `That is a lagan pointer, not the file's content. Get the content with ${RECALL_TOOL}, and write that.`;
 }

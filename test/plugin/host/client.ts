@@ -1,6 +1,7 @@
 // One run of the client: it takes input, runs turns and compacts, and fires the hooks in the real client's order.
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Host } from "../../../src/plugin/hooks/host.ts";
 import { clientVersion, type ClientEvent } from "../../client/index.ts";
 import { beta, marked, sized, tool, user, type Caller } from "../../simulated-api/caller.ts";
@@ -126,7 +127,10 @@ export class ScriptedClient {
         get: async (name) => this.env[name],
         set: async (name, value) => ((this.env[name] = value), {}),
       },
-      fs: { read: async (path) => readFileSync(path, "utf8"), exists: async (path) => existsSync(path) },
+      fs: {
+        read: async (path) => readFileSync(resolve(home.cwd, path), "utf8"),
+        exists: async (path) => existsSync(path),
+      },
       process: { run: this.#options.runProcess ?? asProcess(home.env) },
       session: {
         id: async () => session.id,
