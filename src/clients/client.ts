@@ -119,6 +119,8 @@ export interface Activity {
   readonly summaries: number;
   readonly toolErrors: number;
   readonly interruptions: number;
+  /** Turns that the model ended with a reply, having called no tool. */
+  readonly turnsWithoutCalls: number;
 }
 
 export interface PlannedCut {

@@ -4,7 +4,7 @@ import path from "node:path";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";
 import { CLAUDE_CODE } from "../clients/claude-code/launch.ts";
-import { asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
+import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import { headline } from "../base/text.ts";
 import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
 import type { Launch } from "../clients/launcher.ts";
@@ -37,6 +37,8 @@ export interface Headless extends BudgetTapOptions {
 export interface Ended {
   /** The client's `result` event for each prompt that it answered. */
   readonly results: readonly JsonObject[];
+  /** Turns of the main conversation that the model ended with a reply, having called no tool. */
+  readonly turnsWithoutCalls: number;
   /** Why the client did not answer every prompt, in its own words where it gave any. */
   readonly failure: string | undefined;
 }
@@ -51,6 +53,14 @@ function environment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("LAGAN_")));
 }
 
+/** The types of the blocks in an event, if it has a response of the main conversation's model. */
+function blockTypesIn({ type, parent_tool_use_id: parent, message }: JsonObject): unknown[] {
+  const { model, content } = asObject(message) ?? {};
+  // The client words a command's output, or an error, as a response of its own.
+  if (type !== "assistant" || parent || model === "<synthetic>") return [];
+  return asArray(content).map((block) => asObject(block)?.type);
+}
+
 async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launch): Promise<Ended> {
   const child = spawn(...commandLine(CLAUDE_CODE, args), {
     cwd,
@@ -58,6 +68,8 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   });
   const [stdin, stdout, stderr] = [child.stdin!, child.stdout!, child.stderr!];
   const results: JsonObject[] = [];
+  const typesInTurn = new Set<unknown>();
+  let turnsWithoutCalls = 0;
   let complaint = "";
   const next = (): void => {
     const content = results.at(-1)?.is_error ? undefined : prompts[results.length];
@@ -73,7 +85,10 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   stderr.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-2000)));
   createInterface({ input: stdout }).on("line", (line) => {
     const event = asObject(parseJson(line));
+    for (const type of blockTypesIn(event ?? {})) typesInTurn.add(type);
     if (event?.type !== "result") return;
+    if (!event.is_error && typesInTurn.has("text") && !typesInTurn.has("tool_use")) turnsWithoutCalls++;
+    typesInTurn.clear();
     results.push(event);
     if (!stdin.writableEnded) next();
   });
@@ -83,9 +98,14 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   try {
     const [code] = (await once(child, "close")) as [number | null];
     const failed = results.find(({ is_error }) => is_error === true);
-    if (!failed && results.length >= prompts.length) return { results, failure: undefined };
+    if (!failed && results.length >= prompts.length)
+      return { results, turnsWithoutCalls, failure: undefined };
     const words = asString(failed?.result) ?? asString(failed?.subtype) ?? complaint.trim();
-    return { results, failure: headline(words, 400) || `it ended with ${code ?? "a signal"}` };
+    return {
+      results,
+      turnsWithoutCalls,
+      failure: headline(words, 400) || `it ended with ${code ?? "a signal"}`,
+    };
   } catch (error) {
     throw cannotStart(CLAUDE_CODE, error as Error);
   } finally {

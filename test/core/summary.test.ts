@@ -53,10 +53,17 @@ test("the holdout claims nothing from a few sessions, and the right sign from en
         summaries: 0,
         toolErrors: i % 3,
         interruptions: 0,
+        // The first sessions are as 0.1.0 kept them.
+        ...(i >= 8 && { turnsWithoutCalls: i % 2 }),
       })),
     );
   expect(report(8).measures.map(({ interval }) => interval)).toEqual(Array(5).fill(null));
   expect(report(8).moreSessionsNeeded).toBeGreaterThan(0);
-  expect(report(60).measures.map(({ verdict }) => verdict)).toEqual(["lower", ...Array(4).fill("unclear")]);
+  expect(report(60).measures.map(({ verdict }) => verdict)).toEqual([
+    "lower",
+    ...Array(4).fill("unclear"),
+    "higher",
+  ]);
+  expect(report(60).measures.at(-1)).toMatchObject({ name: "turnsWithoutCalls", cut: 0.5, heldOut: 0 });
   expect(report(60)).toMatchObject({ sessions: { cut: 30, heldOut: 30 }, moreSessionsNeeded: 0 });
 });

@@ -113,8 +113,8 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
       ...EDITS,
     );
     expect(report.arms).toMatchObject([
-      { name: "trimmed", passed: 1 },
-      { name: "summarised", passed: 1 },
+      { name: "trimmed", passed: 1, turnsWithoutCalls: { value: 0 } },
+      { name: "summarised", passed: 1, turnsWithoutCalls: { value: 0 } },
     ]);
     expect(api.requests.filter((request) => request.class === "compaction")).toHaveLength(1);
     expect(report.totalUsd).toBeCloseTo(api.billUsd(), 6);
@@ -143,8 +143,8 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
       verdict: "worse",
       warnings: [],
       arms: [
-        { name: "trimmed", runs: 4, passed: 0, requests: { value: 1 } },
-        { name: "untrimmed", runs: 4, passed: 4, requests: { value: 2 } },
+        { name: "trimmed", runs: 4, passed: 0, requests: { value: 1 }, turnsWithoutCalls: { value: 1 } },
+        { name: "untrimmed", runs: 4, passed: 4, requests: { value: 2 }, turnsWithoutCalls: { value: 0 } },
       ],
     });
     expect(report.totalUsd).toBeCloseTo(api.billUsd(), 9);
@@ -180,6 +180,7 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     // Done already, so it needs no consent and sends nothing.
     const shown = await rerun(...args);
     expect(shown.stdout).toContain("trimmed passes less often");
+    expect(shown.stdout).toMatch(/Turns with no call +1 +0 +1\n/);
     expect(Math.max(...shown.stdout.split("\n").map(({ length }) => length))).toBeLessThanOrEqual(80);
     expect(api.mainRequests).toHaveLength(12);
   });

@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
+import { activityIn } from "../../src/clients/claude-code/transcript/activity.ts";
 import { bash, coldSession, pointersIn, reasonsIn, summariesIn, think } from "../support/autopilot.ts";
+import { scratchHome } from "../support/lagan.ts";
+import { Builder } from "../support/transcript.ts";
 import { scriptedHost } from "./host/index.ts";
 
 const LOW = { env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "110000" } };
@@ -48,4 +51,25 @@ test("a session in the holdout is left alone from its first cut on, and can be f
   expect((await host.home.json(["savings"])).holdout.sessions).toEqual({ cut: 0, heldOut: 1 });
   await host.home.json(["delete", "--session", id, "--yes"]);
   expect((await host.home.json(["savings"])).holdout).toBeNull();
+});
+
+test("the holdout counts a turn that ended with no call, but not one that was stopped or under way", async () => {
+  const session = new Builder();
+  session.user("Fix it.");
+  session.bash("make", "ok");
+  const since = session.clock + 1;
+  session.user("Mind the tests.", { isMeta: true });
+  session.say("Fixed.");
+  session.user("And the tests.");
+  session.say("I ran them, and they pass.");
+  session.user("Really?");
+  session.bash("make test", "ok");
+  session.say("They pass.");
+  session.user("Commit it.");
+  session.say("I will now");
+  session.user("[Request interrupted by user]");
+  session.user("Push it.");
+  session.say("Pushed.");
+  const file = (await scratchHome()).write("session.jsonl", session.text());
+  expect(activityIn(file, since)).toMatchObject({ prompts: 5, interruptions: 1, turnsWithoutCalls: 2 });
 });

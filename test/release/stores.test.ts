@@ -4,6 +4,7 @@ import { chmodSync, cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { comparisonReport } from "../../src/reports/experiments/comparison.ts";
 import { readRecords } from "../../src/store/billing/call-records.ts";
 import { chargeAt, rowCount } from "../../src/store/billing/charge-table.ts";
 import { readComparison } from "../../src/store/logs/comparisons.ts";
@@ -58,6 +59,14 @@ test("the release's logs, config and saved bench results open", async () => {
     spentUsd: 0.25,
     damagedLines: 0,
   });
+  const { arms } = comparisonReport(readComparison(store, "c1"), {
+    id: "c1",
+    names: { cut: "a", whole: "b" },
+    runsPerArm: 1,
+    historyModel: undefined,
+    stopped: null,
+  });
+  expect(arms[0]).toMatchObject({ requests: { value: 1 }, turnsWithoutCalls: null });
   const exported = new ExportLog(store, "e1");
   exported.refresh();
   expect([[...exported.accepted.keys()], [...exported.offered.keys()], exported.rejectedSpans]).toEqual([

@@ -12,6 +12,7 @@ const ROWS: readonly (readonly [Measure, string, Format])[] = [
   ["requests", "Requests", tenths],
   ["recalls", "Recalls", tenths],
   ["rereads", "File re-reads", tenths],
+  ["turnsWithoutCalls", "Turns with no call", tenths],
 ];
 
 function rows(label: string, estimates: readonly (Estimate | null)[], format: Format): string[][] {

@@ -9,6 +9,7 @@ const LABELS: Readonly<Record<HoldoutMeasure, string>> = {
   summaries: "summaries",
   toolErrors: "tool errors",
   interruptions: "interruptions",
+  turnsWithoutCalls: "turns with no call",
 };
 
 export function holdoutView({ sessions, measures, moreSessionsNeeded }: HoldoutReport): string[] {

@@ -6,7 +6,7 @@ import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
 import { isStep } from "../../clients/recorded/recorded-call.ts";
 
-type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied">;
+type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls">;
 
 const refusesThinking = (error: string): boolean =>
   isBindingRefusal(error) || error.includes("`thinking` block");

@@ -129,6 +129,7 @@ export function runTrial(
       arm,
       outcome,
       ...figures,
+      turnsWithoutCalls: ended.turnsWithoutCalls,
       cutTokens: cutsAt(home, site.name).reduce((sum, cut) => sum + cut.tokensBefore - cut.tokensAfter, 0),
       confined: refused.length,
       denied: denials.filter((denial) => !refused.includes(String(asObject(denial)?.tool_use_id))).length,

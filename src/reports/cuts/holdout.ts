@@ -4,13 +4,22 @@ import type { Activity } from "../../clients/client.ts";
 import type { Group } from "../../store/logs/holdout.ts";
 
 /** One session, from the moment that it reached its first cut. */
-export interface Observed extends Activity {
+export interface Observed extends Omit<Activity, "turnsWithoutCalls"> {
   readonly group: Group;
   readonly usd: number;
   readonly requests: number;
+  /** Absent from the figures that 0.1.0 kept of a transcript that has since been deleted. */
+  readonly turnsWithoutCalls?: number;
 }
 
-const MEASURES = ["usd", "requests", "summaries", "toolErrors", "interruptions"] as const;
+const MEASURES = [
+  "usd",
+  "requests",
+  "summaries",
+  "toolErrors",
+  "interruptions",
+  "turnsWithoutCalls",
+] as const;
 export type HoldoutMeasure = (typeof MEASURES)[number];
 
 export interface Difference extends Estimate {
@@ -24,7 +33,7 @@ export interface Difference extends Estimate {
 export interface HoldoutReport {
   readonly basis: "billed";
   readonly sessions: Readonly<Record<"cut" | "heldOut", number>>;
-  /** Empty until each group has a session. */
+  /** Those for which each group has a session. */
   readonly measures: readonly Difference[];
   /** Roughly, until the cost's interval leaves out zero. Zero once it does. */
   readonly moreSessionsNeeded: number;
@@ -49,17 +58,18 @@ export function holdoutReport(observed: readonly Observed[]): HoldoutReport {
   const of = (group: Group): Observed[] =>
     observed.filter((each) => each.group === group && each.prompts > 0);
   const [cut, heldOut] = [of("cut"), of("held-out")];
-  const fewest = Math.min(cut.length, heldOut.length);
-  const measures = (fewest === 0 ? [] : MEASURES).map((name): Difference => {
-    const [a, b] = [cut, heldOut].map((some) => some.map((each) => each[name] / each.prompts)) as [
-      number[],
-      number[],
-    ];
+  const measures = MEASURES.flatMap((name): Difference[] => {
+    const perPrompt = (some: readonly Observed[]): number[] =>
+      some.flatMap(({ [name]: total, prompts }) => (total === undefined ? [] : total / prompts));
+    const a = perPrompt(cut);
+    const b = perPrompt(heldOut);
+    const fewest = Math.min(a.length, b.length);
+    if (fewest === 0) return [];
     const { value, interval } = cautiousDifference(a, b, MEASURES.length);
     const trusted = fewest >= FEWEST_SESSIONS ? interval : null;
     const [low, high] = trusted ?? [0, 0];
     const verdict = high < 0 ? "lower" : low > 0 ? "higher" : "unclear";
-    return { name, cut: mean(a), heldOut: mean(b), value, interval: trusted, verdict };
+    return [{ name, cut: mean(a), heldOut: mean(b), value, interval: trusted, verdict }];
   });
   return {
     basis: "billed",

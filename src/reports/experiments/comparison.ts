@@ -13,9 +13,9 @@ import {
 import { plural } from "../../base/text.ts";
 import { ARMS, type Arm, type ComparisonLog, type Run } from "../../store/logs/comparisons.ts";
 
-const AMOUNTS = ["usd", "requests", "recalls", "rereads"] as const;
+const AMOUNTS = ["usd", "requests", "recalls", "rereads", "turnsWithoutCalls"] as const;
 export type Measure = "passRate" | (typeof AMOUNTS)[number];
-/** Null where an arm has no run. */
+/** Null where an arm has no run that has the figure. */
 export type Measures = Readonly<Record<Measure, Estimate | null>>;
 export type ArmNames = Readonly<Record<Arm, string>>;
 
@@ -65,12 +65,17 @@ const totalOf = (runs: readonly Run[], key: "usd" | "confined" | "denied"): numb
   runs.reduce((sum, run) => sum + run[key], 0);
 const points = (share: number): number => Math.round(Math.abs(share) * 100);
 
+/** `arms` holds the runs of each arm that the figures are about. */
 function measures(
-  known: boolean,
+  arms: readonly (readonly Run[])[],
   passRate: () => Estimate,
   amount: (of: (runs: readonly Run[]) => number[]) => Estimate,
 ): Measures {
-  const each = AMOUNTS.map((key) => [key, known ? amount((runs) => runs.map((run) => run[key])) : null]);
+  const each = AMOUNTS.map((key) => {
+    const of = (runs: readonly Run[]): number[] => runs.flatMap((run) => run[key] ?? []);
+    return [key, arms.every((runs) => of(runs).length > 0) ? amount(of) : null];
+  });
+  const known = arms.every((runs) => runs.length > 0);
   return { passRate: known ? passRate() : null, ...Object.fromEntries(each) } as Measures;
 }
 
@@ -147,7 +152,7 @@ export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): Co
   const [cut, whole] = [of("cut"), of("whole")];
   const both = cut.length > 0 && whole.length > 0;
   const difference = measures(
-    both,
+    [cut, whole],
     () => rateDifference(shareOf(cut), shareOf(whole)),
     (amounts) => averageDifference(amounts(cut), amounts(whole)),
   );
@@ -160,7 +165,7 @@ export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): Co
     arms: ARMS.map((arm) => {
       const runs = of(arm);
       const figures = measures(
-        runs.length > 0,
+        [runs],
         () => rate(shareOf(runs)),
         (amounts) => average(amounts(runs)),
       );

@@ -25,6 +25,8 @@ export interface Run {
   readonly requests: number;
   readonly recalls: number;
   readonly rereads: number;
+  /** Turns that the model ended with a reply, having called no tool. 0.1.0 did not count them. */
+  readonly turnsWithoutCalls?: number;
   /** The tokens that lagan took out, estimated. */
   readonly cutTokens: number;
   /** What the first request read from the cache, which only another run or session can have written. */
