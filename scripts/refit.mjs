@@ -57,7 +57,7 @@ const tried = new Map();
 function score(constants, some) {
   const key = JSON.stringify(constants);
   const { keep, ...expectations } = constants;
-  const settings = { choices: { keep, fold: true }, expectations };
+  const settings = { choices: { keep }, expectations };
   const policy = lagan.policyOf(settings, "auto", process.argv.includes("--mid-turn"));
   if (!tried.has(key))
     tried.set(key, new Map(sessions.map((each) => [each, lagan.playPolicy(each.eras, policy, settings)])));

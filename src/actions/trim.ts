@@ -1,14 +1,13 @@
 // Writes a fork: stores what the plan cuts, records that in the ledger, and only then gives the fork its name.
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
-import { contentFreed, listed } from "../core/cut/cut.ts";
 import { pointerIdsIn } from "../core/cut/pointer.ts";
-import { keepCut, withNested, type Kept } from "../store/content/keeping.ts";
+import { keepCut, withNested, type Kept, type Put } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
 import type { Snapshot } from "../store/content/snapshots.ts";
-import { type Content, digestOf } from "../system/content.ts";
+import { digestOf } from "../system/content.ts";
 import { scratchFolder } from "../store/home.ts";
 import { Draft } from "../system/drafts.ts";
 import { makePrivateFolder, sameContent } from "../system/files.ts";
@@ -37,7 +36,7 @@ function recordFork(
   { home, branch }: TrimTarget,
   { fork, kept, pointers }: { fork: Fork; kept: Kept; pointers: ReadonlySet<string> },
 ): void {
-  const own = new Set([...kept.ids, ...(kept.listingId ? [kept.listingId] : [])]);
+  const own = new Set(kept.own);
   const packs = new PackReader(home);
   // Listed so that their content is kept for the fork after its source's cuts, or its snapshot, are deleted.
   const named = [...(branch?.snapshot.pointers ?? pointers), ...kept.held].filter((id) => !own.has(id));
@@ -53,7 +52,7 @@ function recordFork(
     model: conversation.model.id,
     tokensBefore: plan.tokensBefore,
     tokensAfter: plan.tokensAfter,
-    contentTokens: contentFreed(plan.cut, conversation.model),
+    contentTokens: plan.cut.contentTokens,
     ids: [...own],
     inherited: inherited.length > 0 ? inherited : undefined,
     branch: branch && { name: branch.name, snapshot: branch.snapshot.id },
@@ -65,8 +64,9 @@ const isInLedger = (home: string, { id }: Fork): boolean =>
 
 function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, writer: ForkWriter): Trimmed {
   const { home } = target;
-  const keep = (put: (content: Content) => string): Kept =>
-    keepCut(listed(plan.cut), (i) => writer.contentOf(plan.cut.replacements[i]!.block), put);
+  const { blocks } = forking.source.conversation;
+  const keep = (put: Put): Kept =>
+    keepCut(plan.cut, { blocks, advice: plan.advice, contentOf: (block) => writer.contentOf(block) }, put);
   const places = writer.places(target.out);
   let fork = places.next().value;
   if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
@@ -83,7 +83,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
       pack.commit();
       for (;;) {
         const pointers = new Set<string>();
-        writer.write(fork, kept, target.branch, (raw) => {
+        writer.write(fork, kept.edits, target.branch, (raw) => {
           draft.write(raw, "latin1");
           for (const id of pointerIdsIn(raw)) pointers.add(id);
         });

@@ -161,6 +161,13 @@ export class JsonBytes {
     if (span) this.splice(span, rawOf(json));
   }
 
+  /** Like `replace`, but adds the last key to its object if that lacks it. The object must have some other key. */
+  set(path: JsonPath, json: string): void {
+    if (this.find(path)) return this.replace(path, json);
+    const end = this.find(path.slice(0, -1))!.end - 1;
+    this.splice({ start: end, end }, rawOf(`,${JSON.stringify(path.at(-1))}:${json}`));
+  }
+
   /** Replaces a span with other bytes, given as Latin-1. */
   splice({ start, end }: Span, raw: string): void {
     this.#edits.push({ start, end, raw });

@@ -231,7 +231,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       },
       declare: (command) =>
         command
-          .argument("[what...]", "ids from [lagan:ID ...] or an index, a file's path, or words")
+          .argument("[what...]", "ids from [lagan:ID ...] or a log, a file's path, or words")
           .option("--session <id>", "look in this session (default: this project's latest)")
           .option("--lines <range>", "only these lines, such as 10-40")
           .option("--grep <pattern>", "only lines that match this regular expression"),

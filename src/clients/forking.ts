@@ -1,7 +1,8 @@
 // What a session offers when its client can resume a session that lagan wrote. `trim`, `snapshot` and
 // `branch` are built on this alone: the client knows its formats and folders, and src/actions does the storing.
 import type { Block } from "../core/conversation/conversation.ts";
-import type { CutOptions, RecallAdvice, StoredCut } from "../core/cut/cut.ts";
+import type { CutOptions, RecallAdvice } from "../core/cut/cut.ts";
+import type { Edit } from "../core/cut/edits.ts";
 import type { Snapshot, StoredFile } from "../store/content/snapshots.ts";
 import type { Content } from "../system/content.ts";
 import type { OpenWindow, PlannedCut } from "./client.ts";
@@ -45,11 +46,11 @@ export interface Fork {
 export type WriteRaw = (raw: string) => void;
 
 export interface ForkWriter {
-  /** The exact bytes of a block that the plan replaces. */
+  /** A block's exact bytes. For a call, its input as JSON. */
   contentOf(block: Block): Content;
   /** Where the fork may go, best first. `out` is the user's file or folder. Never a session that has been continued. */
   places(out: string | undefined): Iterator<Fork, never>;
-  write(fork: Fork, stored: StoredCut, start: BranchStart | undefined, write: WriteRaw): void;
+  write(fork: Fork, edits: readonly Edit[], start: BranchStart | undefined, write: WriteRaw): void;
 }
 
 /** What a branch has of its own, where any other fork keeps its source's. */

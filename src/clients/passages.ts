@@ -1,6 +1,7 @@
 // The text of a session, piece by piece, as `search` goes through it.
 import { asArray, asObject, asString, eachString } from "../base/json.ts";
 import { describeCall, type ToolCall } from "../core/conversation/tools.ts";
+import { readLog, splitLog } from "../core/cut/log-text.ts";
 import type { PASSAGE_KINDS } from "./passage-kinds.ts";
 import type { SessionFacts } from "./summary.ts";
 
@@ -51,7 +52,15 @@ export function passagesIn(
     (entry): Omit<Passage, "at" | "prompt">[] => {
       const part = asObject(entry) ?? {};
       if (typeof part.text === "string") return [{ kind: kindOf(part.text), text: part.text }];
-      if (part.type === "tool_result") return [{ kind: "result", text: textIn(part.content) }];
+      if (part.type === "tool_result") {
+        // A log's lines for calls only repeat what is stored, but its words are nowhere else in the session.
+        const { own, log, rest } = splitLog(textIn(part.content), part.tool_use_id);
+        const said = log ? readLog(log).said : [];
+        return [
+          { kind: "result", text: own + rest },
+          ...said.map((text) => ({ kind: "reply", text }) as const),
+        ];
+      }
       if (!part.input) return [];
       const texts: string[] = [];
       eachString(part.input, [], (text) => texts.push(text));

@@ -1,6 +1,7 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginOptions, Setup } from "../clients/claude-code/plugin-setup.ts";
-import type { CutOptions, StoredCut } from "../core/cut/cut.ts";
+import type { Template } from "../core/cut/call-record.ts";
+import type { CutOptions } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
@@ -20,7 +21,7 @@ export function loopbackPort(baseUrl: string | undefined): number | undefined {
   return match ? Number(match[1] ?? 80) : undefined;
 }
 
-export type Piece = { readonly text: string } | { readonly base64: string };
+export type Piece = { readonly text: string } | { readonly base64: string } | { readonly template: Template };
 
 type CutNote = Omit<PluginEntry, "at" | "ids">;
 
@@ -45,15 +46,8 @@ export interface Operations {
     },
     { readonly changes: readonly MessageChange[]; readonly notice?: string | undefined },
   ];
-  readonly keep: readonly [
-    {
-      readonly note: CutNote;
-      readonly pieces: readonly Piece[];
-      /** What an index's listing says of each piece that is folded. */
-      readonly listed?: readonly (string | undefined | null)[];
-    },
-    StoredCut,
-  ];
+  /** Answers with the id of each piece. */
+  readonly keep: readonly [{ readonly note: CutNote; readonly pieces: readonly Piece[] }, readonly string[]];
   readonly recall: readonly [
     {
       /** One or several. Empty to search the session by `pattern`. */

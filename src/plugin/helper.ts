@@ -82,8 +82,8 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   if (operation === "step")
     return (await import("./extensions/step.ts")).step(request as Operations["step"][0]);
   if (operation !== "keep") return recall(home, request as Operations["recall"][0]);
-  const { note, ...cut } = request as Operations["keep"][0];
-  return keep(home, cut, () => note);
+  const { note, pieces } = request as Operations["keep"][0];
+  return keep(home, pieces, () => note);
 }
 
 try {

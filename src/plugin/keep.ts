@@ -1,37 +1,31 @@
 // Stores what a plugin cuts, and then records the cut.
 import { textBytes } from "../base/json-strings.ts";
-import type { StoredCut } from "../core/cut/cut.ts";
-import { keepCut } from "../store/content/keeping.ts";
+import { Keeper } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, type PluginEntry } from "../store/content/ledger.ts";
 import { PackWriter } from "../store/content/packs.ts";
-import { contentOfMedia, type Content } from "../system/content.ts";
-import type { Operations, Piece } from "./contract.ts";
+import { contentOfMedia } from "../system/content.ts";
+import type { Piece } from "./contract.ts";
 
-function contentOf(piece: Piece): Content {
-  return "text" in piece
-    ? { kind: "text", bytes: textBytes(piece.text) }
-    : contentOfMedia(Buffer.from(piece.base64));
-}
-
-/** `noteFor` gives no note for content that the ledger names already. */
+/** Returns each piece's id. `noteFor` gives no note for content that the ledger names already. */
 export function keep(
   home: string,
-  { pieces, listed }: Omit<Operations["keep"][0], "note">,
+  pieces: readonly Piece[],
   noteFor: (ids: readonly string[]) => Omit<PluginEntry, "at" | "ids"> | undefined,
-): StoredCut {
+): string[] {
   return withLease(home, "write", () => {
     const pack = new PackWriter(home);
     try {
-      const { ids, listingId, held } = keepCut(
-        listed ?? pieces.map(() => undefined),
-        (i) => contentOf(pieces[i]!),
-        (content) => pack.put(content),
-      );
+      const keeper = new Keeper((content) => pack.put(content));
+      for (const piece of pieces) {
+        if ("template" in piece) keeper.addTemplate(piece.template);
+        else if ("text" in piece) keeper.add({ kind: "text", bytes: textBytes(piece.text) });
+        else keeper.add(contentOfMedia(Buffer.from(piece.base64)));
+      }
       pack.commit();
-      const note = noteFor(ids);
-      if (note) appendToLedger(home, { ...note, at: new Date().toISOString(), ids: held });
-      return { ids, listingId };
+      const note = noteFor(keeper.ids);
+      if (note) appendToLedger(home, { ...note, at: new Date().toISOString(), ids: [...keeper.held] });
+      return keeper.ids;
     } finally {
       pack.discard();
     }

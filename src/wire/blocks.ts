@@ -4,7 +4,6 @@ import { makeBlock, type Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import {
   isThrowaway,
-  REMINDER_TAG,
   REPORT,
   SHORT_REMINDER,
   sentTextRole,
@@ -48,7 +47,7 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   const attachments: (readonly [text: string, toolUseId: unknown])[] = [];
   const pinned = new Set<unknown>();
   const own = (text: string, id: unknown): string => {
-    const [first, attachment] = splitAttachment(text);
+    const [first, attachment] = splitAttachment(text, id);
     if (attachment !== "") attachments.push([attachment, id]);
     return first;
   };
@@ -57,7 +56,9 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
     if (part?.type !== "tool_result") return entry;
     if (typeof part.content === "string") return { ...part, content: own(part.content, part.tool_use_id) };
     const inner = asArray(part.content).map(asObject);
-    const at = inner.findIndex((each) => asString(each?.text)?.includes(REMINDER_TAG));
+    const at = inner.findIndex(
+      (each) => splitAttachment(asString(each?.text) ?? "", part.tool_use_id)[1] !== "",
+    );
     // An attachment can continue into the later parts, so this result is never cut.
     if (at >= 0 && at < inner.length - 1) pinned.add(part.tool_use_id);
     if (at < 0 || at < inner.length - 1) return part;
@@ -70,12 +71,16 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   const place = { source, path: CONTENT };
   const blocks = readContent(content, place, TEXT_ROLES[roleOf(message)], open);
   for (const block of blocks) if (pinned.has(block.toolUseId)) block.hold = "always";
-  // Naming its result keeps that round from being folded, which only a throwaway reminder can do without.
-  const noteOf = ([text, id]: (typeof attachments)[number]): Block => ({
-    ...textBlock(text, place, NOTE),
-    ...(!isThrowaway(text) && { toolUseId: asString(id) }),
-  });
-  return blocks.concat(attachments.map(noteOf));
+  // A note inside a result's text can go only with that result's round, and gets no pointer.
+  const noteOf = ([text, id]: (typeof attachments)[number]): Block => {
+    const { path } = blocks.findLast(({ kind, toolUseId }) => kind === "result" && toolUseId === id) ?? place;
+    const role = isThrowaway(text) ? SHORT_REMINDER : userText(text.trim());
+    const note = textBlock(text, { source, path }, role.hold === "none" ? { ...role, form: "stub" } : NOTE);
+    return { ...note, toolUseId: asString(id) };
+  };
+  // A switch of effort is a message with no content, which must not go with a folded round.
+  const settings = message.output_config && blocks.length === 0 ? [textBlock("", place, SYSTEM)] : [];
+  return blocks.concat(attachments.map(noteOf), settings);
 }
 
 /** Media is given no data here, so it is weighed as typical and never cut. */

@@ -1,19 +1,17 @@
 // A request with its edits made, read so that each message and block can be traced to the client's own.
 import type { Block } from "../core/conversation/conversation.ts";
-import { INDEX } from "../core/cut/pointer.ts";
-import { editedMessages, NO_MARKING, type Edits } from "./message-edits.ts";
+import { editedMessages, editsMessages, NO_MARKING, type Edits } from "./message-edits.ts";
 import type { Message } from "./message.ts";
 import { readRequest, type Request } from "./request.ts";
 import { rewrite } from "./rewrite.ts";
 
 /** The keys that an edited message's blocks have in the client's request, by which further edits name them. */
 function keysOf(edited: Message, original: Message, { blocks, folded }: Edits): string[] {
-  if (!original.keys.some((key) => folded.has(key))) {
-    const kept = original.keys.filter((key) => blocks.get(key) !== null);
-    return edited.keys.map((key, i) => kept[i] ?? key);
-  }
-  const host = original.keys.find((key) => folded.get(key));
-  return edited.blocks.map(({ label }, i) => (label === INDEX && host) || edited.keys[i]!);
+  const kept = original.keys.filter(
+    (key, i) => original.blocks[i]!.kind !== "log" && blocks.get(key) !== null && !folded.has(key),
+  );
+  let next = 0;
+  return edited.keys.map((key, i) => (edited.blocks[i]!.kind === "log" ? key : (kept[next++] ?? key)));
 }
 
 /**
@@ -24,15 +22,15 @@ export function editedRequest(bytes: Buffer, request: Request, edits: Edits, ear
   const parts = rewrite(bytes, request, edits);
   const sent = parts ? readRequest(Buffer.concat(parts), request.format, earlier) : request;
   if (!sent) throw new Error("an edit left the request malformed");
-  if (edits.folded.size === 0) return sent;
+  if (!editsMessages(edits)) return sent;
   let at = 0;
   const messages = editedMessages(request, edits, NO_MARKING).map((form, source): Message => {
     const original = request.messages[source]!;
     if (form?.length === 0) return { ...original, blocks: [], keys: [], markable: -1 };
     const message = sent.messages[(at += form?.length ?? 1) - 1]!;
-    const { step } = original;
+    const { step, response } = original;
     const blocks = message.blocks.map((block): Block => ({ ...block, source, step }));
-    return { ...message, step, blocks, keys: keysOf(message, original, edits) };
+    return { ...message, step, response, blocks, keys: keysOf(message, original, edits) };
   });
   return { ...sent, messages };
 }

@@ -4,6 +4,7 @@ import { textBytes } from "../base/json-strings.ts";
 import { asArray, asObject, asString, valueAt } from "../base/json.ts";
 import { isMedia, type Block } from "../core/conversation/conversation.ts";
 import { splitAttachment } from "../core/conversation/reminders.ts";
+import { editedText, textOfBlock } from "../core/cut/edits.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
 import type { Role } from "./blocks.ts";
 import { parseMessage, takesMarker, type Message } from "./message.ts";
@@ -12,8 +13,12 @@ import type { Request } from "./request.ts";
 export interface Edits {
   /** By a block's key: its pointer, or null for thinking that is left out. */
   readonly blocks: ReadonlyMap<string, string | null>;
-  /** By a folded block's key: the index that stands in its place, or nothing. */
+  /** The keys of blocks that are left out. In a fold that lagan 0.1 made, one has the index that stands for them. */
   readonly folded: ReadonlyMap<string, string>;
+  /** The responses that are left out with all that answers them, by `Message.response`. */
+  readonly rounds: ReadonlySet<string>;
+  /** By `carrierKey`: the log that follows a result. */
+  readonly logs: ReadonlyMap<string, string>;
   readonly tools: ReadonlySet<string>;
 }
 
@@ -24,7 +29,17 @@ export interface Marking {
   readonly clearFrom: number;
 }
 
-export const NO_EDITS: Edits = { blocks: new Map(), folded: new Map(), tools: new Set() };
+export const NO_EDITS: Edits = {
+  blocks: new Map(),
+  folded: new Map(),
+  rounds: new Set(),
+  logs: new Map(),
+  tools: new Set(),
+};
+
+/** Does not depend on the result's text, so a log stays in place if the client clears the result that carries it. */
+export const carrierKey = ({ response }: Message, { toolUseId }: Block): string => `${response} ${toolUseId}`;
+
 export const NO_MARKING: Marking = { add: new Map(), clearFrom: Infinity };
 
 const textPart = (text: string): object => ({ type: "text", text });
@@ -42,8 +57,14 @@ export function contentOf(message: Message, block: Block): Content {
     return { kind: "text", bytes: message.bytes.subarray(start, end) };
   }
   const value = block.chars === 0 && !isMedia(block) ? "" : valueAt(parseMessage(message.bytes), block.path);
-  if (typeof value === "string")
-    return { kind: "text", bytes: textBytes(block.kind === "result" ? splitAttachment(value)[0] : value) };
+  if (typeof value === "string") {
+    const [own, attachment] =
+      block.toolUseId === undefined ? [value, value] : splitAttachment(value, block.toolUseId);
+    return {
+      kind: "text",
+      bytes: textBytes(block.kind === "injected" ? attachment : textOfBlock(block, own)),
+    };
+  }
   const { type, data } = asObject(asObject(value)?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
   return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
@@ -66,6 +87,15 @@ function foldedParts({ blocks, keys }: Message, { folded }: Edits): Map<number, 
   return parts;
 }
 
+/** The log that is to follow a block, if that is the last part of a result that carries one. */
+function logAfter(block: Block, message: Message, { logs }: Edits): string | undefined {
+  const log = block.kind === "result" && logs.size > 0 ? logs.get(carrierKey(message, block)) : undefined;
+  const isLast = (): boolean =>
+    block ===
+    message.blocks.findLast(({ kind, toolUseId }) => kind === "result" && toolUseId === block.toolUseId);
+  return log !== undefined && isLast() ? log : undefined;
+}
+
 function withMarker(raw: string, marker: string): string {
   const content = asArray(parseMessage(Buffer.from(raw, "latin1")).content);
   const end = new JsonBytes(raw).find(["content", content.findLastIndex(takesMarker)])?.end;
@@ -86,17 +116,21 @@ function editMessage(message: Message, edits: Edits, marker: string | undefined,
   }
   for (const [i, block] of message.blocks.entries()) {
     const pointer = edits.blocks.get(message.keys[i]!);
-    if (pointer === undefined) continue;
+    const log = logAfter(block, message, edits);
+    if (pointer === undefined && (log === undefined || isMedia(block))) continue;
     const old = valueAt(value, block.path);
     if (pointer === null && thoughts === message.blocks.length && i === 0)
       json.replace(block.path, NO_THINKING);
     else if (pointer === null) json.remove(block.path);
     else if (isMedia(block)) {
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
-      json.replace(block.path, JSON.stringify({ type: "text", text: pointer, cache_control }));
+      const text = editedText({ block, pointer, log }, "");
+      json.replace(block.path, JSON.stringify({ type: "text", text, cache_control }));
     } else {
-      const attachment = block.kind === "result" ? splitAttachment(asString(old) ?? "")[1] : "";
-      json.replace(block.path, JSON.stringify(pointer + attachment));
+      const whole = asString(old) ?? "";
+      const [own, attachment] =
+        block.kind === "result" ? splitAttachment(whole, block.toolUseId) : [whole, ""];
+      json.set(block.path, JSON.stringify(editedText({ block, pointer, log }, own) + attachment));
     }
   }
   if (clear) for (const { path } of message.markers) json.remove(path);
@@ -118,15 +152,31 @@ function edited(
     if (edit !== undefined) changes += key + edit;
     if (index !== undefined) changes += `${key}/${index.length}${index.slice(0, 40)}`;
   }
+  // A log opens with its own hash.
+  for (const block of message.blocks) changes += logAfter(block, message, edits)?.slice(0, 40) ?? "";
   if (changes === "") return undefined;
   if (lastEdited.get(message)?.changes !== changes)
     lastEdited.set(message, { changes, ...editMessage(message, edits, marker, clear) });
   return lastEdited.get(message);
 }
 
+export const editsMessages = ({ blocks, folded, logs }: Edits): boolean =>
+  blocks.size + folded.size + logs.size > 0;
+
+/** After a rewind, a new prompt can follow a round that was folded. That round must then be sent. */
+function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<number> {
+  const steps = new Set<number>();
+  for (const { step, response, callIds, blocks } of rounds.size > 0 ? messages : []) {
+    if (callIds.length > 0 && rounds.has(response)) steps.add(step);
+    else if (blocks.some(({ kind }) => kind === "prompt")) steps.delete(step);
+  }
+  return steps;
+}
+
 /**
  * For each message, those that go out in its place, of which it is the last; undefined if it is unchanged.
- * The API takes a system message only after the user's and before the model's, which a fold can upset.
+ * The API takes a system message only after the user's and before the model's, which leaving out a
+ * single message can upset.
  */
 export function editedMessages(
   { messages }: Request,
@@ -135,10 +185,12 @@ export function editedMessages(
 ): (Buffer[] | undefined)[] {
   let previous: Role | undefined;
   let afterGap = false;
-  const onlyMarks = edits.blocks.size + edits.folded.size === 0;
+  const onlyMarks = !editsMessages(edits);
+  const gone = foldedSteps(messages, edits);
   return messages.map((message, i) => {
     // Most requests get only a marker, and looking into every message would delay each of them.
     if (onlyMarks && i < marking.clearFrom && !marking.add.has(i)) return undefined;
+    if (gone.has(message.step)) return [];
     const form = edited(message, edits, marking.add.get(i), i >= marking.clearFrom);
     if (form && !form.bytes) {
       afterGap = true;

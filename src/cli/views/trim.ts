@@ -24,7 +24,7 @@ function breakdown({ rules, droppedThinking, folded }: TrimReport | BranchReport
   const rows = rules.map(({ rule, count, tokens }) => [rule, grouped(count), grouped(tokens), ""]);
   if (folded.calls > 0)
     rows.push([
-      "the index",
+      "the logs",
       "",
       grouped(-folded.indexTokens),
       paint.dim(`added, for ${plural(folded.calls, "folded call")}`),

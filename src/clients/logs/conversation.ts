@@ -9,6 +9,7 @@ import {
   type Conversation,
   type Unweighed,
 } from "../../core/conversation/conversation.ts";
+import type { Edit } from "../../core/cut/edits.ts";
 import { callOf, modelOn } from "../recorded/conversation.ts";
 import { textPart, type Piece, type Request, type Stretch } from "./log.ts";
 
@@ -70,8 +71,13 @@ export function cutOut(pieces: readonly Piece[], block: Block): { text: string }
     : { text: asString(value) ?? "" };
 }
 
-/** Each edit is a block's pointer, or null for thinking that goes. */
-export function writeEdits(pieces: readonly Piece[], edits: Iterable<readonly [Block, string | null]>): void {
+/** A block's pointer, or null for thinking that goes. These clients get no logs. */
+export type PointerEdit = readonly [block: Block, pointer: string | null];
+
+export const pointerEdits = (edits: readonly Edit[]): PointerEdit[] =>
+  edits.map((edit) => [edit.block, edit.kind === "write" ? edit.pointer! : null]);
+
+export function writeEdits(pieces: readonly Piece[], edits: Iterable<PointerEdit>): void {
   const parts = new Map<number, JsonObject | undefined>();
   for (const [block, pointer] of edits) {
     const { source, path } = block;

@@ -8,14 +8,14 @@ import { textBytes } from "../../base/json-strings.ts";
 import { plural } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import { planCut, pointerFor } from "../../core/cut/cut.ts";
+import { planCut } from "../../core/cut/cut.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
 import { contentOfMedia } from "../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../system/files.ts";
 import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
-import { cuttable, cutOut, writeEdits } from "./conversation.ts";
+import { cuttable, cutOut, pointerEdits, writeEdits } from "./conversation.ts";
 import type { Log, ReadOptions } from "./log.ts";
 import { windowOf } from "./open.ts";
 
@@ -136,13 +136,9 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable): Forki
             : contentOfMedia(Buffer.from(content.base64));
         },
         places: (out) => placesFor(dialect, log, plan, out),
-        write(fork, { ids }, start, write) {
-          const { replacements, droppedThinking } = plan.cut;
+        write(fork, edits, start, write) {
           // The pieces keep their parts, and only the records change, so this can be done again for another fork.
-          writeEdits(pieces, [
-            ...replacements.map((each, i) => [each.block, pointerFor(each, ids[i]!, plan.advice)] as const),
-            ...droppedThinking.map((block) => [block, null] as const),
-          ]);
+          writeEdits(pieces, pointerEdits(edits));
           write(
             rawOf(
               log.forkText(

@@ -15,6 +15,7 @@ const PART_OF: Readonly<Record<BlockKind, keyof Composition>> = {
   call: "toolInputs",
   input: "toolInputs",
   result: "toolResults",
+  log: "toolResults",
 };
 
 export const onlyPrefix = (prefix: number): Composition => ({

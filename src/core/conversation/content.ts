@@ -4,12 +4,16 @@ import {
   type Block,
   type BlockFields,
   type BlockKind,
+  type Facts,
   type Form,
   type Hold,
   type Place,
 } from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "../../base/json.ts";
 import { INDEX, indexIn, pointerForm } from "../cut/pointer.ts";
+import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
+import { backgroundInNotification, backgroundInResult } from "./background.ts";
+import { documentsNamedIn } from "./documents.ts";
 import { showsSuccess } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
 import { describeCall, type ToolCall } from "./tools.ts";
@@ -32,7 +36,7 @@ const CALL_FRAME = 36;
 const FIELD_FRAME = 14;
 /** For media whose size cannot be read, until billed growth corrects it. */
 const UNKNOWN_MEDIA_TOKENS = 1500;
-/** A shorter input string could never outweigh its pointer. */
+/** A shorter input string is weighed with its call. */
 const MIN_INPUT_CHARS = 64;
 /** Input fields that say what a call is about; the client and the rules both need them. */
 const NAMING_FIELD = /^(?:(?:file_|notebook_)?path|filePath|url)$/;
@@ -62,11 +66,26 @@ function framed(size: Measure, frame: number): Measure {
   return { chars: size.chars, lines: size.lines, units: size.units + frame, fingerprint: size.fingerprint };
 }
 
+function factsIn(text: string, { kind, label }: TextRole): Facts | undefined {
+  if (label === "task notification") return backgroundInNotification(text);
+  const documents = kind === "prompt" ? documentsNamedIn(text) : [];
+  return documents.length > 0 ? { documents } : undefined;
+}
+
+function logBlock(log: string, place: Place, toolUseId: string): Block {
+  const { said, state = [], calls, brief, guided } = readLog(log);
+  const { chars: saidChars, units: saidUnits } = measure(said.map(saidEntry).join("\n"));
+  const stateUnits = measure(state.join("\n")).units;
+  const facts = { log: { calls, saidChars, saidUnits, stateUnits, brief, guided } };
+  return makeBlock(measure(log), place, { kind: "log", label: "log", toolUseId, facts });
+}
+
 export function textBlock(text: string, place: Place, role: TextRole): Block {
   if (role.kind === "injected" && indexIn(text))
     return makeBlock(measure(text), place, { kind: "injected", label: INDEX });
   const form = role.kind === "injected" ? pointerForm(text) : undefined;
-  return makeBlock(measure(text), place, form ? { ...role, form } : role);
+  const facts = factsIn(text, role);
+  return makeBlock(measure(text), place, form || facts ? { ...role, form: form ?? role.form, facts } : role);
 }
 
 function mediaBlock(part: JsonObject, place: Place, fields: BlockFields): Block {
@@ -121,8 +140,9 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
   open?.delete(toolUseId);
   // Only a check's output is worth searching for failures.
   const maybeCheck = !call || call.purpose === "check";
-  const textPart = (text: string, at: Place, first: boolean): Block =>
-    makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
+  const textPart = (whole: string, at: Place, first: boolean): Block[] => {
+    const { own: text, log, rest } = splitLog(whole, toolUseId);
+    const own = makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
       kind: "result",
       toolUseId,
       form: pointerForm(text) ?? (STUB.test(text) ? "stub" : "text"),
@@ -132,13 +152,15 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
           : maybeCheck && !showsSuccess(text, call?.showsExitCode === true)
             ? "failing"
             : "ok",
-      hold: hasLastingAttachment(text) ? "always" : "none",
+      hold: hasLastingAttachment(text + rest) ? "always" : "none",
+      facts: first ? backgroundInResult(text, call) : undefined,
     });
+    return log ? [own, logBlock(log, at, toolUseId)] : [own];
+  };
   const { content } = result;
-  if (!Array.isArray(content) || content.length === 0) {
-    return [textPart(asString(content) ?? "", within(place, "content"), true)];
-  }
-  const blocks = content.map((entry: unknown, i) => {
+  if (!Array.isArray(content) || content.length === 0)
+    return textPart(asString(content) ?? "", within(place, "content"), true);
+  const blocks = content.flatMap((entry: unknown, i) => {
     const part = asObject(entry);
     const at = within(place, "content", i);
     if (part?.type === "text" && typeof part.text === "string")
@@ -151,7 +173,8 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
   // Editing a result that loaded a tool changes the tool list, and an attachment can run on into later parts.
   if (
     blocks.some(
-      (block) => block.label === "tool_reference" || (block.hold === "always" && block.form === "text"),
+      ({ kind, label, hold, form }) =>
+        label === "tool_reference" || (kind === "result" && hold === "always" && form === "text"),
     )
   )
     for (const block of blocks) block.hold = "always";

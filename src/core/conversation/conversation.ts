@@ -1,6 +1,7 @@
 // What the model sees, as a flat list of typed blocks with token weights.
 import type { JsonPath } from "../../base/json.ts";
 import type { Model } from "../billing/models.ts";
+import type { NamedDocument } from "./documents.ts";
 import type { ImageSize, Measure } from "./tokens.ts";
 import type { ToolCall } from "./tools.ts";
 import type { Call } from "../billing/usage.ts";
@@ -19,6 +20,8 @@ export type BlockKind =
   | "input"
   /** A tool result, or one part of it. */
   | "result"
+  /** The record of folded rounds that lagan added to a result. It shares that result's string. */
+  | "log"
   /** Context that the client added. */
   | "injected";
 
@@ -40,6 +43,30 @@ export type Form =
 /** How a tool call ended: `failing` is a check that is not marked as an error, but did not show that it passed. */
 export type Outcome = "ok" | "failing" | "error";
 
+export interface LogFacts {
+  /** How many calls it stands for. */
+  readonly calls: number;
+  /** The size of the model's words in it, which stay when it is folded further. */
+  readonly saidChars: number;
+  readonly saidUnits: number;
+  /** The size of its note on where the work stood; 0 if it has none. */
+  readonly stateUnits: number;
+  /** Its lines for calls have become one pointer. */
+  readonly brief: boolean;
+  /** It says how to recall. */
+  readonly guided: boolean;
+}
+
+/** What a reader found in a block's text that a cut must know, since a block does not keep its text. Few have any. */
+export interface Facts {
+  readonly log?: LogFacts;
+  /** The ids of background work that it reports as started, or as ended. */
+  readonly startedTask?: string;
+  readonly endedTasks?: readonly string[];
+  /** The documents that a prompt names. */
+  readonly documents?: readonly NamedDocument[];
+}
+
 /** A reader gives blocks with no `tokens`. A Conversation holds weighed copies of them, which nothing changes. */
 export interface Block extends Measure {
   readonly kind: BlockKind;
@@ -55,6 +82,7 @@ export interface Block extends Measure {
   readonly image: ImageSize | undefined;
   readonly toolUseId: string | undefined;
   readonly outcome: Outcome;
+  readonly facts: Facts | undefined;
   call: ToolCall | undefined;
   hold: Hold;
   /** The response that the block is part of or follows, from 1; 0 before the first. */
@@ -106,6 +134,7 @@ export function makeBlock(size: Measure, place: Place, fields: BlockFields): Blo
     image: fields.image,
     toolUseId: fields.toolUseId,
     outcome: fields.outcome ?? "ok",
+    facts: fields.facts,
     call: fields.call,
     hold: fields.hold ?? "always",
     step: 0,
@@ -131,6 +160,7 @@ export function copyBlock(block: Block, step: number, tokens: number): Block {
     image: block.image,
     toolUseId: block.toolUseId,
     outcome: block.outcome,
+    facts: block.facts,
     call: block.call,
     hold: block.hold,
     step,
@@ -159,19 +189,11 @@ export function isCut({ form }: Block): boolean {
   return form === "pointer" || form === "guide";
 }
 
-/** Visits the blocks of each step that has a `wanted` one. In a long session most steps hold only what was said. */
-export function eachStep(
-  blocks: readonly Block[],
-  wanted: (block: Block) => boolean,
-  visit: (step: readonly Block[], start: number) => void,
-): void {
-  for (let at = 0; at < blocks.length;) {
-    const block = blocks[at++]!;
-    if (!wanted(block)) continue;
-    let start = at - 1;
-    while (start > 0 && blocks[start - 1]!.step === block.step) start--;
-    while (at < blocks.length && blocks[at]!.step === block.step) at++;
-    visit(blocks.slice(start, at), start);
+/** The blocks of each step, in order. */
+export function* stepsOf(blocks: readonly Block[]): Generator<readonly Block[]> {
+  for (let start = 0, end = 0; start < blocks.length; start = end) {
+    while (blocks[end]?.step === blocks[start]!.step) end++;
+    yield blocks.slice(start, end);
   }
 }
 

@@ -1,8 +1,11 @@
 // Tells the client's own notes from the user's words, in the form that the API gets them.
 import type { TextRole } from "./content.ts";
-import { BEFORE_TOOL } from "../cut/reach.ts";
+import { findLog } from "../cut/log-text.ts";
 
 export const REMINDER_TAG = "<system-reminder>";
+
+/** The label of what a hook said before a tool ran. It hangs on the row before the result. */
+export const BEFORE_TOOL = "hook output before a tool";
 
 const THROWAWAY =
   /^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha|The user hasn't heard from you)/;
@@ -21,11 +24,15 @@ export function isThrowaway(text: string): boolean {
 
 const STALE: readonly (readonly [RegExp, string])[] = [
   [/^(?:PreToolUse|PermissionRequest)\b/, BEFORE_TOOL],
-  [/^PostToolUse\w*:\S+ hook (?:additional context|success): /, "hook output"],
+  [/^(?:PostToolUse\w*:\S+|UserPromptSubmit) hook (?:additional context|success): /, "hook output"],
   [/^Note: .{1,500} (?:changed on disk since|was modified, either)/, "file-change notice"],
   [/^<new-diagnostics>/, "diagnostics"],
   [THROWAWAY, "reminder"],
 ];
+
+/** The label of an instruction file that the client attached, as it does when a file in that folder is read. */
+export const INSTRUCTIONS = "instructions";
+const NESTED_INSTRUCTIONS = /^Contents of [^\n]{1,400}\.md[^\n]{0,120}:\n/;
 
 export const SHORT_REMINDER: TextRole = { kind: "injected", label: "reminder", hold: "none", form: "stub" };
 
@@ -46,6 +53,8 @@ export function sentTextRole(text: string): TextRole {
   const opening = text.slice(REMINDER_TAG.length, REMINDER_TAG.length + 600).trimStart();
   // Too short to be worth a pointer, and as a stub it gets none.
   if (opening.startsWith("The user hasn't") && isThrowaway(text)) return SHORT_REMINDER;
+  if (NESTED_INSTRUCTIONS.test(opening) && !text.includes(REMINDER_TAG, 1))
+    return { kind: "injected", label: INSTRUCTIONS };
   const label = STALE.find(([pattern]) => pattern.test(opening))?.[1];
   // Two notes in one text: the second may be anything.
   return label && !text.includes(REMINDER_TAG, 1)
@@ -53,9 +62,13 @@ export function sentTextRole(text: string): TextRole {
     : { kind: "injected", label: "rider" };
 }
 
-/** A result's own text, and whatever rides after it. */
-export function splitAttachment(text: string): readonly [own: string, attachment: string] {
-  const at = text.indexOf(REMINDER_TAG);
+/** A result's own text with any log, and whatever rides after them. */
+export function splitAttachment(
+  text: string,
+  toolUseId: unknown,
+): readonly [own: string, attachment: string] {
+  // A log may quote the tag.
+  const at = text.indexOf(REMINDER_TAG, findLog(text, toolUseId)?.end);
   const own = at < 0 ? text : text.slice(0, at).trimEnd();
   return [own, text.slice(own.length)];
 }

@@ -84,47 +84,112 @@ function purposeOf(name: string, args: readonly string[]): Purpose {
 /** A script is as eventful as its most eventful command. */
 const RANK: readonly Purpose[] = ["listing", "inspection", "check", "other"];
 
-export function shellUse(whole: string): ShellUse {
+interface Command {
+  readonly name: string;
+  readonly args: readonly string[];
+  /** The separators on either side of it, such as `|`. */
+  readonly before: string | undefined;
+  readonly after: string | undefined;
+  /** False if the script so far writes a file, or has something that this cannot follow. */
+  readonly plain: boolean;
+}
+
+/** The commands of a script, up to its first here-document. A file that is redirected in counts as an argument. */
+function* commandsIn(whole: string): Generator<Command> {
   const script = `${whole.slice(0, MAX_SCRIPT_CHARS).trim()}\n`;
-  let rank = -1;
-  let head = "";
-  let understood = whole.length <= MAX_SCRIPT_CHARS;
+  let plain = whole.length <= MAX_SCRIPT_CHARS;
   let heredoc = false;
   let argv: string[] = [];
-  let separator: string | undefined;
-  TOKEN.lastIndex = 0;
-  while (TOKEN.lastIndex < script.length && RANK[rank] !== "other") {
+  let before: string | undefined;
+  for (let at = 0; at < script.length;) {
+    TOKEN.lastIndex = at;
     const token = TOKEN.exec(script);
-    const redirect = token?.[2];
-    const word = token?.[4];
+    at = TOKEN.lastIndex;
+    const { 2: redirect, 3: after, 4: word } = token ?? [];
+    plain &&= token !== null;
     if (word !== undefined) {
-      if (/"[^]*(?:\$\(|`)/.test(word)) understood = false;
+      if (/"[^]*(?:\$\(|`)/.test(word)) plain = false;
       argv.push(word.replace(/['"]/g, ""));
     } else if (redirect !== undefined) {
-      understood &&= HARMLESS_REDIRECT.test(redirect);
+      plain &&= HARMLESS_REDIRECT.test(redirect);
       heredoc ||= redirect.includes("<<");
-    } else if (argv.length > 0) {
+      if (/^<[^<&]/.test(redirect) && argv.length > 0) argv.push(redirect.replace(/^<\s*|['"]/g, ""));
+    } else if (argv.length > 0 || !plain) {
       const [name, args] = unwrapped(argv);
-      const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
-      // A filter after a listing (`ls | head`) does not rename it, nor do the words after a `$(…)`.
-      if (own > rank && !(rank === 0 && own === 1) && separator !== ")") {
-        head = HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
-      }
-      rank = Math.max(rank, own);
+      yield { name, args, before, after, plain };
       argv = [];
     }
-    separator = token?.[3] ?? separator;
-    understood &&= token !== null;
-    if (!token || (heredoc && token[3] === "\n")) break;
+    before = after ?? before;
+    if (!token || (heredoc && after === "\n")) return;
+  }
+}
+
+export function shellUse(script: string): ShellUse {
+  let rank = -1;
+  let head = "";
+  let understood = true;
+  for (const { name, args, before, plain } of commandsIn(script)) {
+    const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
+    // A filter after a listing (`ls | head`) does not rename it, nor do the words after a `$(…)`.
+    if (own > rank && !(rank === 0 && own === 1) && before !== ")")
+      head = HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
+    rank = Math.max(rank, own);
+    understood = plain;
+    if (RANK[rank] === "other") break;
   }
   return {
     purpose: understood ? (RANK[rank] ?? "other") : "other",
-    head: head || (/\S+/.exec(script)?.[0] ?? ""),
+    head: head || (/\S+/.exec(script.slice(0, MAX_SCRIPT_CHARS))?.[0] ?? ""),
   };
+}
+
+/** A script with each here-document shrunk to its first line, which for a commit is the subject. */
+export function withoutHeredocs(script: string): string {
+  const opening = /(?<!<)<<-?[ \t]*(['"]?)([A-Za-z_]\w*)\1([^\n]*)\n/g;
+  let shrunk = "";
+  let at = 0;
+  for (let found = opening.exec(script); found; found = opening.exec(script)) {
+    const [, , name, restOfLine] = found;
+    const rest = script.slice(opening.lastIndex);
+    const closing = new RegExp(`^\\s?${name}$`, "m").exec(rest);
+    if (!closing) break;
+    const [first, second] = rest.slice(0, closing.index).trim().split("\n", 2);
+    shrunk += `${script.slice(at, found.index)}<<${name} ${first}${second === undefined ? "" : " …"} ${name}${restOfLine}`;
+    at = opening.lastIndex += closing.index + closing[0].length;
+  }
+  return shrunk + script.slice(at);
+}
+
+/** Whether any command of a script is a test, build or lint run, whatever else the script does. */
+export function runsCheck(script: string): boolean {
+  const lines = withoutHeredocs(script).replace(/<<(\w+) .*? \1/g, "");
+  return Array.from(commandsIn(lines)).some(({ name, args }) => purposeOf(name, args) === "check");
+}
+
+const PRINTS = words("cat sed head tail nl awk bat batcat less more tac pr type Get-Content gc");
+const SEARCHES = words("grep egrep rg wc Select-String");
+const isFileName = (word: string): boolean => /^[^-].*\.\w+$/.test(word);
+
+/** The files whose text a script prints, in whole or in part. Listing or searching one does not count. */
+export function filesPrinted(script: string): string[] {
+  const commands = [...commandsIn(script)];
+  return commands.flatMap(({ name, args, before, after }, i) => {
+    if (after === "|" && SEARCHES.has(commands[i + 1]?.name ?? "")) return [];
+    if (name === "git")
+      return subcommandOf(args) === "show" ? args.filter((arg) => /:.*\.\w+$/.test(arg)) : [];
+    if (name === "find")
+      return PRINTS.has(args[args.indexOf("-exec") + 1] ?? "") ? args.filter(isFileName) : [];
+    if (!PRINTS.has(name) || (name === "sed" && WRITES.get(name)!.test(args[0] ?? ""))) return [];
+    // In a loop or after xargs, the files were named earlier.
+    const named = args.some((arg) => arg.startsWith("$")) || (before === "|" && /\bxargs\b/.test(script));
+    return (named ? commands.slice(0, i + 1).flatMap((each) => each.args) : args).filter(isFileName);
+  });
 }
 
 const FAILURE =
   /\b(?:FAIL(?:ED|URE)?|ERR(?:OR)?|Traceback|panic(?:ked)?)\b|[Ee]rror(?::|\[| TS)|\b[1-9]\d* (?:fail|error|problem|issue)|^not ok|[✗✘×]/m;
+
+export const showsFailure = (output: string): boolean => FAILURE.test(output);
 
 /** How a run that went wrong can end without any of the words above. */
 const BAD_ENDING =
@@ -139,5 +204,5 @@ export const keepsExitCode = (script: string): boolean => !/[|;\n]|(?<![&>])&(?!
 /** A check has passed if its output shows no failure, and its exit code or its last lines show success. */
 export function showsSuccess(output: string, exitedWell: boolean): boolean {
   const ending = output.slice(-2000).trimEnd().split(/\n+/).slice(-ENDING_LINES).join("\n");
-  return !FAILURE.test(output) && !BAD_ENDING.test(ending) && (exitedWell || GOOD_ENDING.test(ending));
+  return !showsFailure(output) && !BAD_ENDING.test(ending) && (exitedWell || GOOD_ENDING.test(ending));
 }

@@ -2,8 +2,8 @@
 // table, and not part of each client, because a request on the wire need not say which client sent it.
 import type { Block, Hold } from "./conversation.ts";
 import { asCount, asString, parseJson, type JsonObject } from "../../base/json.ts";
-import { isPointer, pointerSubject } from "../cut/pointer.ts";
-import { keepsExitCode, shellUse, type Purpose } from "./shell.ts";
+import { isInstructions } from "./documents.ts";
+import { filesPrinted, keepsExitCode, shellUse, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "../../base/text.ts";
 
 export interface ToolCall {
@@ -20,6 +20,12 @@ export interface ToolCall {
   readonly showsExitCode?: boolean;
   /** The lines that a Read asked for, first and last. */
   readonly readLines: readonly [number, number] | undefined;
+  /** The documents whose text its result holds: paths, a URL, or `issue 12`. */
+  readonly reads: readonly string[];
+  /** It asked for all of them, and not for some lines. */
+  readonly readsWhole: boolean;
+  /** The background task that it asks about or stops. */
+  readonly taskId: string | undefined;
   /** The hold on the result. */
   readonly hold: Hold;
   readonly inputHold: Hold;
@@ -28,27 +34,26 @@ export interface ToolCall {
 const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
 const DEFAULT_READ_LINES = 2000;
-const INSTRUCTIONS = /(?:^|[/\\])(?:(?:CLAUDE(?:\.local)?|AGENTS|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
 const laganCommand = (rest: string): RegExp => new RegExp(String.raw`\blagan(?:\.js['"]?)? ${rest}`);
 const RECALL_COMMAND = laganCommand("recall (?:[0-9a-f]{6}|--grep)");
 const SEARCH_COMMAND = laganCommand("search (.*)");
 /** As each client names it. */
 const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
 const RECALL_TARGET = "lagan recall";
-const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
+/** Looking for printed files takes a second pass over a script, so only one that may name a document gets it. */
+const MAY_NAME_DOCUMENT = /\.(?:mdx?|txt|rst|adoc|org|ya?ml|json|proto|html)\b/;
+const NOTHING_READ: readonly string[] = [];
 
 /** Holds on a tool's result and input, where they differ from none. */
 const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
   ["AskUserQuestion", ["always", "always"]],
   ["SendUserMessage", ["always", "always"]],
-  // On resume the client rebuilds its scheduled jobs and its task list from these.
+  // On resume the client rebuilds its scheduled jobs from these.
   ["CronCreate", ["always", "always"]],
   ["CronDelete", ["always", "always"]],
   ["ScheduleWakeup", ["always", "always"]],
-  ["TodoWrite", ["none", "always"]],
   ["Skill", ["always", "always"]],
   ["ToolSearch", ["always", "always"]],
-  ["ExitPlanMode", ["valued", "valued"]],
   ["Agent", ["valued", "none"]],
   ["Task", ["valued", "none"]],
   ["TaskOutput", ["valued", "none"]],
@@ -76,20 +81,16 @@ const FAMILIES: ReadonlyMap<string, string> = new Map([
 ]);
 
 /** Codex can give a command as its words, often those of `bash -lc SCRIPT`. */
-function commandOf({ command, cmd }: JsonObject): string | undefined {
+export function commandOf({ command, cmd }: JsonObject): string | undefined {
   if (!Array.isArray(command)) return asString(command ?? cmd);
   return command.length === 3 && /^-l?c$/.test(String(command[1])) ? String(command[2]) : command.join(" ");
 }
 
-export function isInstructions(file: string | undefined): boolean {
-  return file !== undefined && INSTRUCTIONS.test(file);
-}
-
-function holdsOf(name: string, file: string | undefined, command = ""): readonly [Hold, Hold] {
-  if (isInstructions(name === "Read" ? file : /^cat +["']?([^\s"']+)["']?$/.exec(command)?.[1]))
-    return ["always", "none"];
-  if (file && PLAN.test(file)) return ["valued", "valued"];
-  return HOLDS.get(name) ?? ["none", "none"];
+function documentsRead(family: string, named: string | undefined, command: string): readonly string[] {
+  if (named !== undefined) return family === "Read" || family === "WebFetch" ? [named] : NOTHING_READ;
+  const issue = /\bgh issue view \D{0,200}?(\d+)\b/.exec(command)?.[1];
+  if (issue) return [`issue ${issue}`];
+  return MAY_NAME_DOCUMENT.test(command) ? filesPrinted(command) : NOTHING_READ;
 }
 
 function readLines(input: JsonObject): readonly [number, number] | undefined {
@@ -102,15 +103,21 @@ function readLines(input: JsonObject): readonly [number, number] | undefined {
 const patchedFiles = (patch: string): string[] =>
   Array.from(patch.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g), ([, file]) => file!);
 
-/** In Codex's code mode a call is a script. This is what it does, if that is to use one kind of tool. */
+/** In Codex's code mode a call is a script. These are the shell commands in it, one on each line. */
+function commandsInScript(name: string, { input }: JsonObject): string {
+  const script = (name === "exec" && asString(input)) || "";
+  const quoted = script.matchAll(/\bcmd"?: *(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`([^`]*)`)/g);
+  return Array.from(quoted, ([, json, single, template]) =>
+    json ? (asString(parseJson(json)) ?? "?") : (single ?? template),
+  ).join("\n");
+}
+
+/** What such a script does, if that is to use one kind of tool. */
 function scripted(script: string): readonly [name: string, input: JsonObject] | undefined {
   const [name, other] = new Set(script.match(/(?<=\btools\.)\w+(?=\()/g));
   if (name === undefined || other !== undefined || name === "exec") return undefined;
-  const commands = Array.from(
-    script.matchAll(/\bcmd"?: *("(?:[^"\\]|\\.)*")/g),
-    ([, text]) => asString(parseJson(text!)) ?? "?",
-  );
-  return [name, commands.length > 0 ? { cmd: commands.join("\n") } : { input: script }];
+  const cmd = commandsInScript("exec", { input: script });
+  return [name, cmd ? { cmd } : { input: script }];
 }
 
 export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
@@ -133,10 +140,6 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
   if (file !== undefined) {
     target = file;
     subject = pathTail(file, SUBJECT_CHARS);
-  } else if (command !== undefined && isPointer(command)) {
-    // The command's own pointer kept its first words.
-    subject = pointerSubject(command);
-    target = shellUse(subject).head;
   } else if (command !== undefined) {
     const use = shellUse(command);
     target = RECALL_COMMAND.test(command) ? RECALL_TARGET : headline(use.head, SUBJECT_CHARS);
@@ -149,7 +152,8 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     if (family === "Glob" || family === "LS") purpose = "listing";
     if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
   }
-  const [hold, inputHold] = holdsOf(family, file, command);
+  const reads = documentsRead(family, file ?? asString(input.url), command ?? commandsInScript(name, input));
+  const [hold, inputHold] = HOLDS.get(family) ?? [reads.some(isInstructions) ? "always" : "none", "none"];
   return {
     id,
     name,
@@ -159,6 +163,9 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     purpose,
     showsExitCode: purpose === "check" && name === "Bash" && keepsExitCode(command ?? ""),
     readLines: family === "Read" && file !== undefined ? readLines(input) : undefined,
+    reads,
+    readsWhole: command === undefined ? !input.offset && !input.limit : /^cat [^|;&]*$/.test(command),
+    taskId: asString(input.task_id ?? input.bash_id ?? input.shell_id),
     hold,
     inputHold,
   };
@@ -203,21 +210,9 @@ export function isReport({ kind, call, label }: Block): boolean {
   return kind === "result" && /^(?:Agent|Task|TaskOutput|AgentOutputTool)$/.test(call?.family ?? "");
 }
 
-/** Only the latest of these matters: it replaces the whole list. */
-export const setsTaskList = ({ family }: ToolCall): boolean => family === "TodoWrite";
+export const isShell = ({ family }: ToolCall): boolean => family === "Bash" || family === "PowerShell";
 
 export const changesFile = ({ family }: ToolCall): boolean => /Edit$|^Write$/.test(family);
-
-/** What an index says that a call did. */
-export function verbOf(call: ToolCall): string {
-  if (changesFile(call)) return "changed";
-  if (call.family === "Read") return "read";
-  if (call.family === "Bash" || call.family === "PowerShell") return "ran";
-  return call.name
-    .replace(/^mcp__.*__/, "")
-    .replace(/[^\w-]/g, "_")
-    .slice(0, SUBJECT_CHARS);
-}
 
 /** The files that a call reads or changes. `input` is all the text of its input. */
 export function filesOf(call: ToolCall, input: string): string[] {

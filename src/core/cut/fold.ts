@@ -1,114 +1,151 @@
-// Chooses the old rounds that leave the window altogether. A step folds whole or not at all, so that no
-// call is parted from its result or from its parallel siblings.
-import { eachStep, isFromModel, type Block } from "../conversation/conversation.ts";
-import { setsTaskList } from "../conversation/tools.ts";
-import { addToTurn, type Index, type IndexTurn } from "./index-text.ts";
-import { INDEX } from "./pointer.ts";
-import { isStale, type Reach } from "./reach.ts";
-import type { RuleName } from "./rules.ts";
+// Chooses the old rounds that leave the window, and the results that carry their logs.
+//
+// It walks the steps in order. A round that stays, and whose last result can take more text, is a carrier. Each
+// round after it that may go is added to its log, until a prompt, a round that must stay, or the log's size limit
+// ends the run. The first round of a turn has no carrier before it, so it always stays and becomes one. A step goes
+// whole or not at all, so that no response is parted from its calls.
+import type { Model } from "../billing/models.ts";
+import { isFromModel, type Block, type LogFacts } from "../conversation/conversation.ts";
+import { unanchoredTokens } from "../conversation/weights.ts";
+import { entryUnits, mostEntryChars } from "./log-line.ts";
+import { attachmentsIn } from "./reach.ts";
+import { MOST_STATE_CHARS } from "./work-state.ts";
 
-export interface Fold {
-  /** Each block that goes, with the rule that lets it. */
-  readonly blocks: ReadonlyMap<Block, RuleName>;
-  readonly index: Index;
+/** A log as it is planned, before any text has been read. */
+export interface Log extends LogFacts {
+  /** The part of the carrier's result that it follows. */
+  readonly host: Block;
+  /** The log that the carrier has already, which this one takes the place of. */
+  readonly earlier: Block | undefined;
+  /** The steps that go into it. */
+  readonly rounds: readonly (readonly Block[])[];
+  /** Its likely weight, in the estimator's units. */
+  readonly units: number;
 }
 
 export interface FoldLimits {
-  /** The last step that is old enough. */
-  readonly untilStep: number;
-  readonly reach: Reach;
-  readonly minChars: number;
-  /** Whether earlier indexes go too. */
-  readonly indexes: boolean;
-  /** Undefined for a block that the options protect. */
-  readonly ruleOf: (block: Block) => RuleName | undefined;
+  readonly model: Model;
+  readonly maxLogChars: number;
+  /** Whether logs that are there already are folded further. */
+  readonly briefLogs: boolean;
+  /** Whether the options let this block leave the window. */
+  readonly mayGo: (block: Block) => boolean;
+  /** Whether text can be added to this result, which is the last of its step. */
+  readonly mayCarry: (host: Block, step: readonly Block[]) => boolean;
 }
 
-const isRoundPart = ({ kind }: Block): boolean => kind === "call" || kind === "input" || kind === "result";
+/** The first and last lines. */
+const FRAME_UNITS = 48;
+const CALLS_POINTER_UNITS = 32;
+const SAID_UNITS = 3;
+const SAID_CHARS = 24;
+/** The frame with its guide, and the note on where the work stood. */
+const SPARE_CHARS = 1500 + MOST_STATE_CHARS;
 
-/** Undefined if anything in the step's rounds must stay. */
-function roundsOf(
-  step: readonly Block[],
-  taskList: Block | undefined,
-  { ruleOf, minChars }: FoldLimits,
-): Map<Block, RuleName> | undefined {
-  const found = new Map<Block, RuleName>();
-  for (const block of step) {
-    // A note inside a result's own text cannot stay without it, and a server tool's blocks are not understood.
-    if (block.form === "opaque" || (block.kind === "injected" && block.toolUseId !== undefined))
-      return undefined;
-    if (!isRoundPart(block)) continue;
-    const { call, kind } = block;
-    if (!call) continue;
-    const outdated = setsTaskList(call) && call !== taskList?.call;
-    const hold = kind === "result" ? block.hold : outdated ? "none" : call.inputHold;
-    const answered = kind !== "call" || step.some(({ toolUseId }) => toolUseId === call.id);
-    // The rules see a call as the input that it holds.
-    const rule = ruleOf(
-      kind === "result" ? block : kind === "input" && !outdated ? block : { ...block, kind: "input", hold },
-    );
-    const isShort = kind === "result" && block.form === "text" && block.chars < minChars;
-    if (hold === "always" || isShort || !answered || !rule) return undefined;
-    found.set(block, rule);
+export const resultsOf = ({ call }: Block, step: readonly Block[]): Block[] =>
+  step.filter((block) => block.kind === "result" && block.call === call);
+
+/** A call with the long strings of its input, which are blocks of their own. */
+export const partsOfCall = (block: Block, step: readonly Block[]): Block[] =>
+  step.filter((other) => other === block || (other.kind === "input" && other.call === block.call));
+
+function isFoldable(step: readonly Block[], { mayGo }: FoldLimits, brief: boolean): boolean {
+  const calls = step.filter(({ kind }) => kind === "call");
+  return (
+    calls.length > 0 &&
+    calls.every((call) => resultsOf(call, step).length > 0) &&
+    step.every((block) => {
+      // A server tool's blocks are not understood, so a log could not say what they were.
+      if (block.kind === "reply") return block.form === "text";
+      if (block.kind === "log") return brief;
+      if (block.kind === "result" && !calls.some(({ call }) => call === block.call)) return false;
+      return block.kind === "thinking" || mayGo(block);
+    })
+  );
+}
+
+/** A log that is still taking rounds. */
+interface OpenLog extends Omit<Log, "stateUnits" | "guided"> {
+  /** It is never longer than this, with the carrier's own text. */
+  readonly mostChars: number;
+  /** What the blocks that go weigh, by estimate. */
+  readonly goneTokens: number;
+  readonly rounds: (readonly Block[])[];
+}
+
+/** `log` with the entries for these blocks of one step. Its list of rounds is left to the caller. */
+function withEntries(log: OpenLog, blocks: readonly Block[], model: Model): OpenLog {
+  const sum = { ...log };
+  for (const block of blocks) {
+    if (block.kind !== "thinking") sum.goneTokens += unanchoredTokens(block, model);
+    const earlier = block.facts?.log;
+    const said = block.kind === "reply";
+    const saidChars = earlier?.saidChars ?? (said ? block.chars + SAID_CHARS : 0);
+    const saidUnits = earlier?.saidUnits ?? (said ? block.units + SAID_UNITS : 0);
+    sum.saidChars += saidChars;
+    sum.mostChars += saidChars;
+    sum.saidUnits += saidUnits;
+    sum.units += saidUnits;
+    sum.calls += earlier?.calls ?? Number(block.kind === "call");
+    if (block.kind !== "call" || log.brief) continue;
+    const results = resultsOf(block, blocks);
+    const inputUnits = partsOfCall(block, blocks).reduce((total, { units }) => total + units, 0);
+    sum.units += entryUnits(block.call!, inputUnits, results);
+    sum.mostChars += mostEntryChars(block.call!, results);
   }
-  return found;
+  return sum;
 }
 
-/** What stays of a step that is neither the model's words nor its rounds. */
-export function lastingIn(step: readonly Block[], folded: { has(block: Block): boolean }): Block[] {
-  return step.filter((block) => !isFromModel(block) && !folded.has(block) && block.label !== INDEX);
+/** Undefined if this step cannot carry a log. */
+function openLog(step: readonly Block[], limits: FoldLimits, brief: boolean): OpenLog | undefined {
+  const earlier = step.find(({ kind }) => kind === "log");
+  const host = step.findLast(
+    ({ kind, toolUseId }) => kind === "result" && (!earlier || toolUseId === earlier.toolUseId),
+  );
+  // A log's bytes stay as they are, for the cache's sake, so later rounds get a carrier of their own.
+  if (!host || (earlier && !brief) || !limits.mayCarry(host, step)) return undefined;
+  // Otherwise the log would put later events before a message that came first, or hide a reply's place.
+  const last = step.lastIndexOf(host);
+  if (step.slice(last).some(isFromModel) || attachmentsIn(step).some((block) => !limits.mayGo(block)))
+    return undefined;
+  const empty: OpenLog = {
+    host,
+    earlier,
+    brief,
+    rounds: [],
+    calls: 0,
+    saidChars: 0,
+    saidUnits: 0,
+    units: FRAME_UNITS + (brief ? CALLS_POINTER_UNITS : 0),
+    mostChars: SPARE_CHARS + (limits.mayGo(host) ? Math.min(host.chars, 1000) : host.chars),
+    goneTokens: 0,
+  };
+  return earlier ? withEntries(empty, [earlier], limits.model) : empty;
 }
 
-/**
- * A plugin drops attachments only all at once, with the row that they follow. That is a folded result, or a
- * prompt of plain text, which it builds anew when an index after it is to go.
- */
-function dropsAttachments(
-  step: readonly Block[],
-  going: Map<Block, RuleName>,
-  hasRounds: boolean,
-  hasIndex: boolean,
-): boolean {
-  const [first, ...others] = lastingIn(step, going);
-  return hasRounds
-    ? !first
-    : hasIndex && others.length === 0 && first?.kind === "prompt" && first.form === "text";
-}
-
-export function planFold(blocks: readonly Block[], limits: FoldLimits): Fold | undefined {
-  const { untilStep, reach, indexes, ruleOf } = limits;
-  const taskList = blocks.findLast(({ kind, call }) => kind === "call" && call && setsTaskList(call));
-  const folded = new Map<Block, RuleName>();
-  const [turns, earlier]: [IndexTurn[], Block[]] = [[], []];
-  let calls = 0;
-  let [prompt, searched]: [Block | undefined, number] = [undefined, 0];
-  const mayGo = (block: Block): boolean =>
-    block.step <= untilStep && (isRoundPart(block) || isStale(block) || (indexes && block.label === INDEX));
-  eachStep(blocks, mayGo, (step, start) => {
-    // What comes before the first response is the opening, which other sessions keep in the cache too.
-    const rounds = start > 0 || step.some(isFromModel) ? roundsOf(step, taskList, limits) : undefined;
-    if (!rounds) return;
-    for (; searched < start; searched++) {
-      const block = blocks[searched]!;
-      if (block.kind === "prompt" && block.form === "text") prompt = block;
+/** The logs for these steps, which are all old enough to fold. None says how to recall or where the work stood. */
+export function planLogs(steps: readonly (readonly Block[])[], limits: FoldLimits): Log[] {
+  const { model, maxLogChars, briefLogs } = limits;
+  const lastLogged = briefLogs ? steps.findLastIndex((step) => step.some(({ kind }) => kind === "log")) : -1;
+  const logs: Log[] = [];
+  let open: OpenLog | undefined;
+  const close = (): void => {
+    const changes = open && (open.rounds.length > 0 || open.earlier?.facts?.log?.brief === false);
+    // Judged on the estimate and not on the billed weight, which a fork forgets: a second cut must agree.
+    if (open && changes && open.goneTokens > open.units * model.tokenScale)
+      logs.push({ ...open, stateUnits: 0, guided: false });
+  };
+  for (const [i, step] of steps.entries()) {
+    const brief = i <= lastLogged;
+    const longer = open?.brief === brief && isFoldable(step, limits, brief) && withEntries(open, step, model);
+    if (longer && longer.mostChars <= maxLogChars) {
+      longer.rounds.push(step);
+      open = longer;
+    } else {
+      close();
+      open = openLog(step, limits, brief);
     }
-    const going = new Map(rounds);
-    for (const block of step) if (isStale(block) && ruleOf(block)) going.set(block, "stale-context");
-    const indexed = indexes ? step.filter(({ label }) => label === INDEX) : [];
-    const reachable = reach === "all" || dropsAttachments(step, going, rounds.size > 0, indexed.length > 0);
-    for (const [block, rule] of reachable ? going : rounds) folded.set(block, rule);
-    if (reachable) earlier.push(...indexed);
-    for (const { kind, call } of rounds.keys()) {
-      if (kind !== "call" || !call) continue;
-      if (turns.length === 0 || turns.at(-1)!.prompt !== prompt) turns.push({ prompt, lines: new Map() });
-      addToTurn(
-        turns.at(-1)!,
-        call,
-        step.filter((block) => block.call === call && block.kind !== "call"),
-      );
-      calls++;
-    }
-  });
-  for (const block of earlier) folded.set(block, "stale-context");
-  return calls > 0 ? { blocks: folded, index: { turns, calls, earlier } } : undefined;
+  }
+  close();
+  return logs;
 }

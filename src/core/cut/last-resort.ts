@@ -1,29 +1,25 @@
 // The cut that takes the place of the client's summary. It must last as a summary would, and cost no more.
 import { sumTokens } from "../conversation/conversation.ts";
 import { ratesAt, summaryUsd } from "./cost.ts";
-import { mayFold, planCut, type Cut, type CutOptions } from "./cut.ts";
+import { planCut, type Cut, type CutOptions } from "./cut.ts";
 import type { Situation } from "./policy.ts";
 import { tokensAfterSummary } from "./summary.ts";
 
-/** Pointers alone that free less would soon be followed by the summariser anyway. */
-const MIN_POINTER_SHARE = 0.3;
-/** If the deepest fold frees less, words alone fill the window. */
-const MIN_FOLD_SHARE = 0.2;
+/** If the deepest cut frees less, words alone fill the window. */
+const MIN_SHARE = 0.2;
 /** The two are compared over about as many requests as pass between two summaries. */
 const CARRIED_REQUESTS = 50;
 
 /** From the usual cut to the deepest. */
 function depths(options: CutOptions): CutOptions[] {
-  const { keep, fold } = options;
-  if (!fold) return [options];
-  const tight = { ...fold, age: 0, tight: true };
-  const least = { ...options, keep: fold.leastKeep };
+  const { keep, leastKeep, fold } = options;
+  const tight = { ...options, tight: true, fold: fold && { ...fold, age: 0 } };
   return [
     options,
-    { ...options, fold: tight },
-    { ...options, keep: Math.ceil((keep + fold.leastKeep) / 2), fold: tight },
-    { ...least, fold: tight },
-    { ...least, fold: { ...tight, indexes: true } },
+    tight,
+    { ...tight, keep: Math.ceil((keep + leastKeep) / 2) },
+    { ...tight, keep: leastKeep },
+    { ...tight, keep: leastKeep, fold: tight.fold && { ...tight.fold, briefLogs: true } },
   ];
 }
 
@@ -46,13 +42,12 @@ function affordableTokens({
 /** Undefined to let the client summarise. */
 export function cutBeforeSummary(options: CutOptions, situation: Situation): Cut | undefined {
   const { conversation, tokens, advice } = situation;
-  const folds = mayFold(options, conversation.model);
   const affordable = affordableTokens(situation);
   let best: Cut | undefined;
-  for (const depth of folds ? depths(options) : [options]) {
+  for (const depth of depths(options)) {
     const cut = planCut(conversation, depth, advice);
     if (cut.freedTokens > (best?.freedTokens ?? 0)) best = cut;
     if (tokens - cut.freedTokens <= affordable) break;
   }
-  return best && best.freedTokens >= tokens * (folds ? MIN_FOLD_SHARE : MIN_POINTER_SHARE) ? best : undefined;
+  return best && best.freedTokens >= tokens * MIN_SHARE ? best : undefined;
 }

@@ -1,7 +1,9 @@
 // The line that stands in for cut content.
 import type { Block } from "../conversation/conversation.ts";
 import { LaganError } from "../../base/errors.ts";
-import { headline, inert, plural } from "../../base/text.ts";
+import { headline, plural } from "../../base/text.ts";
+import { notificationFields } from "../conversation/background.ts";
+import { gistOf, type Gist } from "./gist.ts";
 
 /** A pointer's id is this many hex digits from the start of its content's SHA-256. */
 export const ID_CHARS = 12;
@@ -19,29 +21,34 @@ export function isJustAPointer(text: string): boolean {
   return /^\[lagan:[0-9a-f]{6,64}\b[^\n\]]*\](?: \(lagan moved [^\n]*\))?$/.test(text.trim());
 }
 
-const HEAD = "Not from the user. It began:";
-/** About 150 tokens. */
-export const HEAD_CHARS = 400;
+/** What follows a pointer on its line when it keeps some of the lines that it stands for. */
+const QUOTING = /(?: Not from the user\.)?(?: Exit code (-?\d+)\.)? It (began|ended):$/;
+const KEPT_LINE = /^(?:>|<(?:task-id|tool-use-id|status)>)/;
 
-/** The id in a text that holds nothing but what a cut left: a pointer, with any guide, head or envelope. */
+/** The id in a text that holds nothing but what a cut left: a pointer, with any guide, quoted lines or envelope. */
 export function soleIdIn(text: string): string | undefined {
   const inner = text.replace(/^<([a-z-]+)>\n([^]*)\n<\/\1>$/, "$2");
-  const [first = "", ...quoted] = inner.split("\n");
-  const isWhole =
-    isJustAPointer(first.replace(` ${HEAD}`, "")) && quoted.every((line) => line.startsWith(">"));
+  const [first = "", ...kept] = inner.split("\n");
+  const isWhole = isJustAPointer(first.replace(QUOTING, "")) && kept.every((line) => KEPT_LINE.test(line));
   return isWhole ? pointerIdsIn(first)[0] : undefined;
 }
 
-/** Text from a tool, made unable to close or open any of lagan's or the client's frames. */
-export const defused = (text: string): string => text.replace(/[<[]/g, "(").replace(/[>\]]/g, ")");
+/** The size and the gist of the result that a pointer stands for. */
+export function readPointer(pointer: string): Gist & { readonly size: string } {
+  const [first = "", ...kept] = pointer.split("\n");
+  const [, exitCode, verb] = QUOTING.exec(first) ?? [];
+  const lines = kept.flatMap((line) => (line.startsWith("> ") ? line.slice(2) : []));
+  const part = verb === undefined ? "nothing" : verb === "began" ? "beginning" : "ending";
+  return { size: /, ([^\s\]]+(?: \w+)?)\]/.exec(first)?.[1] ?? "cut", exitCode, part, lines };
+}
 
-/** A report's opening lines, quoted. A notification's come after its list of fields. */
-function headOf(report: string): string {
-  const body = report
-    .slice(Math.max(0, report.search(/<summary>|<result>/)))
-    .replace(/<\/?(?:summary|result)>/g, "");
-  const lines = body.trim().slice(0, HEAD_CHARS).split("\n").map(inert).filter(Boolean);
-  return ` ${HEAD}${lines.map((line) => `\n> ${defused(line)}`).join("")}…`;
+/** A notification stands in the user's role, so its words must not close its tag or open another. */
+function quotation({ kind }: Block, { exitCode, part, lines }: Gist): string {
+  if (lines.length === 0) return "";
+  const isNote = kind === "injected";
+  const lead = `${isNote ? " Not from the user." : ""}${exitCode ? ` Exit code ${exitCode}.` : ""}`;
+  const quoted = lines.map((line) => `\n> ${isNote ? line.replace(/<(?=\/?[a-z])/gi, "‹") : line}`);
+  return `${lead} It ${part === "ending" ? "ended" : "began"}:${quoted.join("")}`;
 }
 
 export function pointerForm(text: string): "pointer" | "guide" | undefined {
@@ -54,11 +61,6 @@ export function pointerIdsIn(text: string): string[] {
   return text.includes("lagan:") ? (text.match(/(?<=\[lagan:)[0-9a-f]{12}(?= )/g) ?? []) : [];
 }
 
-/** What a pointer says that it stands for, without the size. */
-export function pointerSubject(pointer: string): string {
-  return /^\[\S+ ([^\]]*), [^\]]*\]/.exec(pointer)?.[1] ?? "";
-}
-
 /** Ends the description of a call, where another block's has its size. */
 export const CALL_INPUT = "the call's input";
 
@@ -67,33 +69,42 @@ export function describeBlock(block: Block): string {
   return (block.description ??= describe(block));
 }
 
+export function sizeOf({ form, image, lines, chars }: Block): string {
+  if (form === "image") return image ? `${image.width}x${image.height} image` : "image";
+  if (form === "document") return form;
+  return lines > 1 ? plural(lines, "line") : `${chars} chars`;
+}
+
 function describe(block: Block): string {
-  const { call, image } = block;
-  let size = block.lines > 1 ? plural(block.lines, "line") : `${block.chars} chars`;
-  if (block.form === "document") size = "document";
-  if (block.form === "image") size = image ? `${image.width}x${image.height} image` : "image";
-  let what = block.label || "pasted";
-  if (call && block.kind === "result") what = `${call.name.replace(/^mcp__.*__/, "")} ${call.subject}`;
-  // An input's pointer stands inside its call, so only a command needs a reminder of what it was.
-  if (call && block.kind === "input" && block.label === "command") what = call.subject;
-  if (call && block.kind === "call") [what, size] = [`${call.name} ${call.subject}`, CALL_INPUT];
+  const { call, kind } = block;
+  const isRoundPart = call && (kind === "result" || kind === "call");
+  const what = isRoundPart
+    ? `${call.name.replace(/^mcp__.*__/, "")} ${call.subject}`
+    : block.label || "pasted";
   const failed = block.outcome === "error" ? "error, " : "";
+  const size = kind === "call" ? CALL_INPUT : sizeOf(block);
   return `${headline(what, 72).replaceAll("[", "(").replaceAll("]", ")")}, ${failed}${size}`;
 }
 
 /**
  * The first pointer of a conversation is a guide: given `howToRecall`, the words that finish
- * "To get this one back, ...", it also tells the model what pointers are. Given the text of
- * a `report`, it keeps the opening lines.
+ * "To get this one back, ...", it also tells the model what pointers are. Given a way to read the
+ * block's text, it keeps the gist.
  */
-export function pointerText(block: Block, id: string, howToRecall?: string, report?: string): string {
+export function pointerText(
+  block: Block,
+  id: string,
+  howToRecall?: string,
+  textOf?: (block: Block) => string,
+): string {
   let text = `[lagan:${id} ${describeBlock(block)}]`;
   if (howToRecall !== undefined) {
     text +=
       ` (${GUIDE} and left pointers like this. To get this one back, ${howToRecall};` +
       " any other id works the same way. A pointer is never a file's content or a command: do not write one.)";
   }
-  if (report !== undefined) text += headOf(report);
+  if (textOf) text += quotation(block, gistOf(block, textOf));
+  if (textOf && block.kind === "injected") text = [text, ...notificationFields(textOf(block))].join("\n");
   return block.envelope ? `<${block.envelope}>\n${text}\n</${block.envelope}>` : text;
 }
 

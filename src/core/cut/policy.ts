@@ -6,6 +6,7 @@ import { cutBeforeSummary } from "./last-resort.ts";
 import { isCandidate, mayFold, planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { isEcho, SHORT_CHARS } from "./gist.ts";
 import { FULL_MARGIN_TOKENS } from "./summary.ts";
 import type { PolicyName } from "./policy-names.ts";
 import { plural } from "../../base/text.ts";
@@ -28,9 +29,9 @@ export interface Expectations {
   /** Sessions have no typical length: the longer one has run, the longer it tends to go on. */
   readonly requestsLeftPerRequest: number;
   readonly mostRequestsLeft: number;
-  /** At a prompt, this many turns of the usual length are expected as well. Only for a cut that folds. */
+  /** At a prompt, this many turns of the usual length are expected as well. */
   readonly turnsLeft: number;
-  /** A warm cut waits until carrying has cost this share of what cutting would. Only for a cut that folds. */
+  /** A warm cut waits until carrying has cost this share of what cutting would. */
   readonly patience: number;
   /** The share of a cut's pointers that the model recalls. */
   readonly recalledPointerShare: number;
@@ -107,12 +108,14 @@ interface Yield {
 
 function yieldOf(freed: Iterable<readonly [Block, number]>, lastStep: number, keep: number): Yield {
   const sum = { freedTokens: 0, thinkingTokens: 0, pointers: 0, carriedTokens: 0, firstStep: lastStep };
-  for (const [{ kind, form, step }, tokens] of freed) {
+  for (const [block, tokens] of freed) {
+    const { kind, form, step, chars } = block;
     sum.freedTokens += tokens;
     sum.carriedTokens += tokens * Math.max(0, lastStep - step - keep);
     sum.firstStep = Math.min(sum.firstStep, step);
     if (kind === "thinking") sum.thinkingTokens += tokens;
-    else if (kind !== "call" && form !== "pointer") sum.pointers++;
+    // A log quotes a short result whole, so nothing will recall it.
+    else if (kind !== "call" && form !== "pointer" && chars > SHORT_CHARS && !isEcho(block)) sum.pointers++;
   }
   return sum;
 }
@@ -191,8 +194,7 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
 
   const expected = policy.expectations ?? EXPECTATIONS;
   const requests = situation.requests ?? blocks.at(-1)?.step ?? 0;
-  const folds = mayFold(policy.cut, model);
-  const nextTurns = folds && situation.atPrompt ? (expected.turnsLeft * requests) / turnsIn(blocks) : 0;
+  const nextTurns = situation.atPrompt ? (expected.turnsLeft * requests) / turnsIn(blocks) : 0;
   const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest + nextTurns);
   const recalledTokens = (freedTokens - found.thinkingTokens) * expected.recalledTokenShare;
   const recallsUsd = recallUsd(
@@ -216,7 +218,7 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
       (shown) =>
         `A cut would free ${frees(shown)}, but on a subscription a warm cache may cost next to nothing to carry.`,
     ];
-  if (carriedUsd < costUsd * (folds ? expected.patience : 1)) {
+  if (carriedUsd < costUsd * expected.patience) {
     return [
       "not-yet",
       false,
@@ -246,15 +248,11 @@ const MANUAL_THINKING = /^claude-(?:3-|[a-z]+-4(?:-[0-5])?$)/;
 export const MIN_REQUESTS_BETWEEN = 3;
 
 function mayCutMidTurn(
-  { midTurn, cut }: Policy,
+  { midTurn }: Policy,
   { conversation: { blocks, model }, requestsSinceCut }: Situation,
 ): boolean {
   if (!midTurn || requestsSinceCut < MID_TURN_SPACING) return false;
-  const lastStep = blocks.at(-1)?.step;
-  const thought = (): Block | undefined => blocks.findLast(({ kind }) => kind === "thinking");
-  if (MANUAL_THINKING.test(model.id) && thought()) return false;
-  // A caller that asked for no fold may not expect the open round to lose its thinking.
-  return mayFold(cut, model) || thought()?.step !== lastStep;
+  return !MANUAL_THINKING.test(model.id) || !blocks.some(({ kind }) => kind === "thinking");
 }
 
 function decideExactly(policy: Policy, situation: Situation): Decision {
@@ -265,7 +263,11 @@ function decideExactly(policy: Policy, situation: Situation): Decision {
     ...cut.droppedThinking.map((block) => [block, block.tokens] as const),
   ];
   const found = yieldOf(freed, conversation.blocks.at(-1)?.step ?? 0, policy.cut.keep);
-  const [reason, cuts, explain] = judge(policy, situation, { ...found, freedTokens: cut.freedTokens });
+  const [reason, cuts, explain] = judge(policy, situation, {
+    ...found,
+    freedTokens: cut.freedTokens,
+    firstStep: cut.firstEdit?.step ?? found.firstStep,
+  });
   return { cut: cuts ? cut : undefined, reason, explain };
 }
 

@@ -1,57 +1,54 @@
 // What each way of applying a cut is able to change.
-import { eachStep, isFromModel, type Block } from "../conversation/conversation.ts";
+import { isFromModel, isMedia, type Block } from "../conversation/conversation.ts";
+import { BEFORE_TOOL, INSTRUCTIONS } from "../conversation/reminders.ts";
 import { isReport } from "../conversation/tools.ts";
-import { INDEX } from "./pointer.ts";
 
 /** A fork and a proxy can change any block. A plugin can only rebuild whole rows of the client's list. */
 export type Reach = "all" | "plugin";
 
-/**
- * The client deletes whatever it attached after a result row that a plugin rebuilds. The plugin
- * puts these kinds back, as text or as pointers; any other attachment puts its whole step out of reach.
- */
-const STALE = new Set(["reminder", "hook output", "file-change notice", "diagnostics"]);
+const STALE = new Set(["reminder", "hook output", BEFORE_TOOL, "file-change notice", "diagnostics"]);
 
+/** Whether a block is a note of the client's that mattered only when it came. */
 export const isStale = ({ kind, label, hold, chars }: Block): boolean =>
   kind === "injected" && STALE.has(label) && (hold === "none" || chars === 0);
 
-const NONE: ReadonlySet<Block> = new Set();
+/** What a step has besides its response and the results: a prompt, or what the client attached. */
+export const attachmentsIn = (step: readonly Block[]): Block[] =>
+  step.filter((block) => !isFromModel(block) && block.kind !== "result" && block.kind !== "log");
 
-/** The label of what a hook said before a tool ran. It hangs on the row before the result. */
-export const BEFORE_TOOL = "hook output before a tool";
+/** With these tools, a message that the user typed or a new listing follows only the last result of the batch. */
+const PLAIN_TOOL = /^(?:Read|Bash|PowerShell|Grep|Glob)$/;
 
-function limitStep(step: readonly Block[], unreachable: Set<Block>, folds: boolean): void {
-  const calls = step.filter(({ kind }) => kind === "call").length;
-  const firstCall = step.findIndex(({ kind }) => kind === "call");
-  const answered = step.some(({ kind }) => kind === "result");
-  const attachments =
-    firstCall < 0
-      ? []
-      : step
-          .slice(firstCall)
-          .filter((block) => !isFromModel(block) && block.kind !== "result" && block.label !== INDEX);
-  const hooked = attachments.some(({ label }) => label === BEFORE_TOOL);
-  const wouldLoseAttachment = attachments.some((block) =>
-    block.label === BEFORE_TOOL ? calls > 1 : !isStale(block),
+/**
+ * Whether a plugin can put back all that the client attached to a round. It deletes those notes with a result row
+ * that is rebuilt. Stale ones go back into the result, and instruction files are sent again as notes of their own.
+ */
+export function canRestoreNotes(step: readonly Block[]): boolean {
+  // What a hook said before a tool hangs on the row before that result, which in a batch is another result.
+  const isBatch = step.filter(({ kind }) => kind === "call").length > 1;
+  return attachmentsIn(step).every(
+    (note) => note.label === INSTRUCTIONS || (isStale(note) && !(isBatch && note.label === BEFORE_TOOL)),
   );
-  for (const block of step) {
-    // Rebuilding one call of a parallel batch splits its response, and its siblings lose their results.
-    const reachable =
-      block.kind === "input"
-        ? calls === 1 && !hooked
-        : (answered && !wouldLoseAttachment && block.label !== BEFORE_TOOL) ||
-          (folds && calls === 0 && isReport(block));
-    if (!reachable && block.hold !== "always") unreachable.add(block);
-  }
 }
 
-export function outOfReach(blocks: readonly Block[], reach: Reach, folds = false): ReadonlySet<Block> {
-  if (reach === "all") return NONE;
-  const unreachable = new Set<Block>();
-  eachStep(
-    blocks,
-    ({ hold }) => hold !== "always",
-    (step) => limitStep(step, unreachable, folds),
-  );
-  return unreachable;
+/** The blocks of a step that a plugin can replace. */
+export function inPluginReach(step: readonly Block[]): Block[] {
+  const results = step.filter(({ kind }) => kind === "result");
+  const attachments = attachmentsIn(step);
+  if (results.length === 0) {
+    // Between turns, notes hang on the row of a prompt or of a notification, and go if that is built anew.
+    const others = attachments.filter((block) => !isStale(block));
+    const [first] = others;
+    const isLone = others.length === 1 && first!.form !== "opaque" && !isMedia(first!);
+    if (isLone && (first!.kind === "prompt" || isReport(first!))) return attachments;
+    return attachments.every((block) => block.kind === "prompt" || isReport(block)) ? attachments : [];
+  }
+  if (canRestoreNotes(step)) return [...results, ...attachments.filter(({ label }) => label !== BEFORE_TOOL)];
+  const onlyPlain = results.every(({ call }) => PLAIN_TOOL.test(call?.family ?? ""));
+  if (
+    !onlyPlain ||
+    attachments.some(({ label }) => label === INSTRUCTIONS || label.startsWith("hook output"))
+  )
+    return [];
+  return results.filter(({ toolUseId }) => toolUseId !== results.at(-1)!.toolUseId);
 }

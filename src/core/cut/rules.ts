@@ -18,7 +18,7 @@ interface Rule {
   /** The lowest level that uses it. */
   readonly level: Level;
   readonly summary: string;
-  /** Whether it also takes what the lower levels value: reports, plans, pasted media, recent errors. */
+  /** Whether it also takes what the lower levels value: reports, pasted media, recent errors. */
   readonly takesValued?: true;
   readonly matches: (block: Block, hindsight: Hindsight) => boolean;
 }
@@ -73,8 +73,8 @@ export const RULES = [
   {
     name: "old-input",
     level: "standard",
-    summary: "a large string in a tool call's input",
-    matches: (block) => block.kind === "input",
+    summary: "a tool call, which goes only when its round is folded",
+    matches: (block) => block.kind === "call" || block.kind === "input",
   },
   {
     name: "stale-context",
@@ -92,7 +92,7 @@ export const RULES = [
   {
     name: "valued",
     level: "max",
-    summary: "reports, plans, files in use and recent errors",
+    summary: "reports, attached files, files in use and recent errors",
     takesValued: true,
     matches: (block, { inUse: working }) =>
       block.kind !== "prompt" && (block.hold === "valued" || block.outcome === "error" || working.has(block)),
@@ -126,7 +126,7 @@ const REMINDER_LINES = 6;
 const MAX_RANGES = 64;
 
 /** Only real content stands in for an earlier copy: a stub, a pointer or an error never does. */
-export function hindsightOf(blocks: readonly Block[], folds = false): Hindsight {
+export function hindsightOf(blocks: readonly Block[]): Hindsight {
   const repeated = new Set<Block>();
   const reread = new Set<Block>();
   const seen = new Set<number>();
@@ -149,32 +149,27 @@ export function hindsightOf(blocks: readonly Block[], folds = false): Hindsight 
     else if (later.length < MAX_RANGES) later.push([first, last < asked[1] ? last + REMINDER_LINES : last]);
     ranges.set(block.call.target, later);
   }
-  return { repeated, reread, inUse: inUse(blocks, folds ? WORKING_WHEN_FOLDING : WORKING) };
+  return { repeated, reread, inUse: inUse(blocks) };
 }
 
-/** For how many requests the latest whole copy of a file is likely to be edited from, and of how many files. */
-const WORKING = { read: 15, written: 40, files: Infinity };
+/** For how many requests the latest copy of a file is likely to be edited from. */
+const IN_USE_STEPS = 15;
 /** Fifteen files read in a row are a survey, and not fifteen files in use. */
-const WORKING_WHEN_FOLDING = { read: 15, written: 15, files: 2 };
+const FILES_IN_USE = 2;
 
 /** Of all cuts, these are the ones most often needed again. */
-function inUse(blocks: readonly Block[], working: typeof WORKING): Set<Block> {
+function inUse(blocks: readonly Block[]): Set<Block> {
   const kept = new Set<Block>();
   const lastStep = blocks.at(-1)?.step ?? 0;
   const seen = new Set<string>();
-  for (
-    let i = blocks.length - 1;
-    i >= 0 && lastStep - blocks[i]!.step < working.written && seen.size < working.files;
-    i--
-  ) {
+  for (let i = blocks.length - 1; i >= 0 && seen.size < FILES_IN_USE; i--) {
     const block = blocks[i]!;
-    const copy = fileCopyIn(block);
-    const steps = copy && working[copy];
-    if (!block.call || !steps || seen.has(block.call.target)) continue;
+    if (lastStep - block.step >= IN_USE_STEPS) break;
+    if (!block.call || !fileCopyIn(block) || seen.has(block.call.target)) continue;
     // These hold no copy. A pointer does count, so that a second cut agrees with the first.
     if (block.form === "stub" || block.outcome === "error") continue;
     seen.add(block.call.target);
-    if (lastStep - block.step < steps && !isMedia(block)) kept.add(block);
+    if (!isMedia(block)) kept.add(block);
   }
   return kept;
 }

@@ -79,16 +79,22 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   const blocks = moments.flatMap(({ added }) => added);
   const whole = planCut(
     { blocks, calls: [], model: moments.at(-1)!.model },
-    { ...options, keep: 0, fold: undefined },
+    { ...options, keep: 0, fold: options.fold && { ...options.fold, age: 0 } },
     NOMINAL_ADVICE,
   );
 
   // `freed[t]` is what a cut before request t removes, and `from` says when each block can first go.
+  const foldAge = Math.max(options.keep, options.fold?.age ?? 0);
   const from = new Map<Block, number>(
-    whole.replacements.map(({ block }) => [block, block.step + options.keep]),
+    whole.replacements.map(({ block }) => [
+      block,
+      block.step + (block.kind === "call" ? foldAge : options.keep),
+    ]),
   );
-  const freed = new Float64Array(count + options.keep + 1);
+  const freed = new Float64Array(count + foldAge + 1);
   for (const { block, freedTokens } of whole.replacements) freed[from.get(block)!]! += freedTokens;
+  const rounds = whole.logs.flatMap((log) => log.rounds);
+  for (const [first] of rounds) freed[first!.step + foldAge]! -= whole.logTokens / rounds.length;
   const earliest = (whole.replacements[0]?.block.step ?? count) + options.keep;
   for (const block of whole.droppedThinking) freed[Math.max(earliest, block.step)]! += block.tokens;
   for (let t = 1; t < count; t++) freed[t]! += freed[t - 1]!;

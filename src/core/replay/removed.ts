@@ -12,13 +12,21 @@ interface Gone {
 export class Removed {
   /** The recorded blocks that are out and not recalled. */
   readonly #gone = new Map<Block, Gone>();
+  /** Those that are folded, but that a log quotes whole, so that nothing needs them back. */
+  readonly #quoted = new Map<Block, Gone>();
 
-  add(recorded: Block, tokens: number, tally?: RuleTally): void {
+  add(recorded: Block, tokens: number, tally?: RuleTally, quoted = false): void {
     if (tally) {
       tally.cuts++;
       tally.tokens += tokens;
     }
-    this.#gone.set(recorded, { tally, tokens, involved: false });
+    (quoted ? this.#quoted : this.#gone).set(recorded, { tally, tokens, involved: false });
+  }
+
+  /** The logs have lost their lines for calls. */
+  dropQuoted(): void {
+    for (const [block, gone] of this.#quoted) this.#gone.set(block, gone);
+    this.#quoted.clear();
   }
 
   #allGone({ holders, count }: Use): boolean {

@@ -12,7 +12,6 @@ import {
   type Usage,
 } from "../billing/usage.ts";
 import type { Model } from "../billing/models.ts";
-import { INDEX } from "../cut/pointer.ts";
 import {
   copyBlock,
   isCut,
@@ -29,7 +28,11 @@ import {
   TYPICAL_REQUEST,
   usageOf,
 } from "../cut/cost.ts";
-import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
+import { NOMINAL_ADVICE, type Cut, type Replacement } from "../cut/cut.ts";
+import { plannedEdits, type Edit } from "../cut/edits.ts";
+import { excerptFor } from "../cut/gist.ts";
+import { showsWholeInput } from "../cut/log-line.ts";
+import type { Log } from "../cut/fold.ts";
 import type { Situation } from "../cut/policy.ts";
 import { summarisesIdle, tokensAfterSummary, type Summariser } from "../cut/summary.ts";
 import type { Account } from "./account.ts";
@@ -49,9 +52,23 @@ export interface ClientModel extends Summariser {
 const RECALL_CALL = describeCall("", "recall", {});
 const OTHER: Readonly<Record<Ttl, Ttl>> = { "5m": "1h", "1h": "5m" };
 
-function indexBlock(step: number, tokens: number, { tokenScale }: Model): Block {
-  const size = { chars: tokens, lines: 1, units: tokens / tokenScale, fingerprint: step };
-  return { ...makeBlock(size, { source: -1, path: [] }, { kind: "injected", label: INDEX }), step, tokens };
+/** A log as a reader would find it in the window. */
+function logBlock(log: Log, { tokenScale }: Model): Block {
+  const { host, units, calls, saidChars, saidUnits, stateUnits, brief, guided } = log;
+  const facts = { log: { calls, saidChars, saidUnits, stateUnits, brief, guided } };
+  const size = { chars: saidChars, lines: calls, units, fingerprint: host.fingerprint };
+  const block = makeBlock(size, host, { kind: "log", label: "log", toolUseId: host.toolUseId, facts });
+  return copyBlock(block, host.step, Math.round(units * tokenScale));
+}
+
+/** What stands where a block stood, once an edit has been made. */
+function afterEdit(edit: Edit<Replacement, Log>, model: Model): Block[] {
+  if (edit.kind === "remove") return [];
+  const { block, pointer, log } = edit;
+  const own: Block = pointer
+    ? { ...block, form: pointer.guide ? "guide" : "pointer", tokens: block.tokens - pointer.freedTokens }
+    : block;
+  return log ? [own, logBlock(log, model)] : [own];
 }
 
 export class Run {
@@ -225,25 +242,32 @@ export class Run {
   }
 
   /** `cached` is false for content that never entered the cache, so that replacing it costs no rewrite. */
-  apply({ replacements, droppedThinking, freedTokens, index }: Cut, cached = true): void {
-    const first = replacements[0]?.block;
+  apply(cut: Cut, cached = true): void {
+    const { firstEdit: first, replacements, droppedThinking, freedTokens, logs } = cut;
     if (!first) return;
-    const { counted, call } = this.#moment;
-    const pointers = new Map<Block, Block | undefined>(droppedThinking.map((block) => [block, undefined]));
-    for (const { block, guide, rule, freedTokens: freed, as } of replacements) {
-      const form = guide ? "guide" : "pointer";
-      pointers.set(block, as === "folded" ? undefined : { ...block, form, tokens: block.tokens - freed });
-      if (isCut(block) || block.label === INDEX) continue;
-      const tally = counted ? this.account.tallyOf(rule) : undefined;
-      this.#removed.add(this.#recorded.get(block) ?? block, block.tokens, tally);
-    }
-    if (index) pointers.set(index.after, indexBlock(index.after.step, index.tokens, this.#moment.model));
+    const { counted, call, model } = this.#moment;
+    const edits = new Map(plannedEdits(cut).map((edit) => [edit.block, edit]));
+    const rules = new Map(
+      replacements.map(({ block, rule }) => [block.kind === "call" ? block.call : block, rule]),
+    );
+    const replacedLogs = new Set(logs.map(({ earlier }) => earlier));
     let from = this.blocks.length;
     while (from > 0 && this.blocks[from - 1]!.step >= first.step) from--;
     for (const block of this.blocks.splice(from)) {
-      const kept = pointers.has(block) ? pointers.get(block) : block;
-      if (kept) this.blocks.push(kept);
+      const edit = edits.get(block);
+      if (!replacedLogs.has(block)) this.blocks.push(...(edit ? afterEdit(edit, model) : [block]));
+      const rule = rules.get(block) ?? (block.kind === "result" ? undefined : rules.get(block.call));
+      if (!rule || isCut(block) || block.kind === "log") continue;
+      const tally = counted ? this.account.tallyOf(rule) : undefined;
+      const quoted = block.kind === "result" ? excerptFor(block).part === "whole" : showsWholeInput(block);
+      this.#removed.add(
+        this.#recorded.get(block) ?? block,
+        block.tokens,
+        tally,
+        quoted && edit?.kind === "remove",
+      );
     }
+    if (logs.some(({ brief }) => brief)) this.#removed.dropQuoted();
     this.#removedTokens += freedTokens;
     this.#addedTokens -= freedTokens;
     // The real output already shows the loss of thinking at a real summary.
@@ -277,6 +301,7 @@ export class Run {
     const kept = new Set(this.blocks.filter((block) => block.step >= step - 1 && block.kind !== "thinking"));
     for (const block of this.blocks)
       if (!kept.has(block)) this.#removed.add(this.#recorded.get(block) ?? block, block.tokens);
+    this.#removed.dropQuoted();
     this.account.rethinking ||= this.blocks.some(({ kind }) => kind === "thinking");
     this.blocks = this.blocks.filter((block) => kept.has(block));
     const removed =

@@ -64,6 +64,7 @@ const CMV = cutOptions({
   level: "standard",
   keep: 0,
   minChars: 500,
+  fold: false,
   withRules: ["valued"],
   withoutRules: ["stale-context"],
 });
@@ -149,6 +150,21 @@ function middlePrompt(eras: readonly Era[]): Set<Moment> {
   return new Set(nearest === undefined ? [] : [moments[nearest]!]);
 }
 
+/** CMV also replaces long strings in calls' inputs, which lagan never does. They are planned here as if they were results. */
+function cmvTrim(moments: ReadonlySet<Moment>): Act {
+  return (run, moment) => {
+    if (!moments.has(moment)) return;
+    const { blocks } = run.conversation;
+    const posing = blocks.map((block): Block =>
+      block.kind === "input" ? { ...block, kind: "result" } : block,
+    );
+    const originals = new Map(posing.map((block, i) => [block, blocks[i]!]));
+    const cut = planCut({ ...run.conversation, blocks: posing }, CMV, NOMINAL_ADVICE);
+    const replacements = cut.replacements.map((each) => ({ ...each, block: originals.get(each.block)! }));
+    run.apply({ ...cut, replacements });
+  };
+}
+
 export function policyOf(
   { choices, maxContext, expectations, meter, policyMeter = meter, midTurn: usual = false }: ReplaySettings,
   name: Policy["name"],
@@ -196,7 +212,7 @@ export function replay(eras: readonly Era[], settings: ReplaySettings = {}): Rec
       each.usd < best.usd ? each : best,
     ),
     "other-lifetime": play(eras, NOTHING, { ...settings, otherLifetime: true }),
-    "cmv-trim": rival(cuttingAt(middlePrompt(eras), CMV)),
+    "cmv-trim": rival(cmvTrim(middlePrompt(eras))),
     "prune-old": rival((run, { step }) => run.apply(resultsOf(run, step - 1 - PRUNE_AFTER_TURNS, PRUNE))),
     "send-once": rival(sendOnce),
     "summarise-early": play(eras, NOTHING, settings, { ...client, thresholdTokens: early }),

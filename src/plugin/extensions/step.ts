@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
+import { asString } from "../../base/json.ts";
 import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
 import type { Extensible } from "../../clients/extension.ts";
 import { EXTENSIBLE } from "../../clients/extensions.ts";
@@ -10,11 +11,13 @@ import {
   cutOut,
   cuttable,
   dropsThinking,
+  pointerEdits,
   unweighedOf,
   USUAL_PREFIX_TOKENS,
   valueOf,
   withCaches,
   writeEdits,
+  type PointerEdit,
 } from "../../clients/logs/conversation.ts";
 import { nativesIn, type Native, type Piece } from "../../clients/logs/log.ts";
 import { cacheState } from "../../core/billing/cache.ts";
@@ -22,7 +25,7 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
-import { contentFreed, pointerFor } from "../../core/cut/cut.ts";
+import { draftCut } from "../../core/cut/edits.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { summariserOf } from "../../core/cut/summary.ts";
@@ -31,7 +34,7 @@ import { readLedger } from "../../store/content/ledger.ts";
 import { Locator } from "../../store/content/locator.ts";
 import { isHeldOut } from "../../store/logs/holdout.ts";
 import { digestOf } from "../../system/content.ts";
-import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
+import { loopbackPort, proxyMarkFile, type Operations, type Piece as StoredPiece } from "../contract.ts";
 import { settingsOf } from "../hooks/settings.ts";
 import { keep } from "../keep.ts";
 import { listIn, RECALL_NAME } from "./shared.ts";
@@ -76,7 +79,11 @@ function repeatCuts(view: View, home: string): number {
       ([, pointer]) => pointer && locator.packsFor(pointerIdsIn(pointer)[0]!).length === 0,
     );
     if (lost.length > 0)
-      keep(home, { pieces: lost.map(([block]) => cutOut(view.pieces, block)) }, () => undefined);
+      keep(
+        home,
+        lost.map(([block]) => cutOut(view.pieces, block)),
+        () => undefined,
+      );
     writeEdits(view.pieces, edits);
   }
   const calls = view.conversation.blocks.filter(({ kind }) => kind === "call");
@@ -140,32 +147,32 @@ async function cutIfDue(
     },
     situation,
   );
-  if (!cut?.replacements.length) return undefined;
+  if (!cut?.firstEdit) return undefined;
   if (holdout > 0 && isHeldOut(home, { at: new Date().toISOString(), sessionId, transcriptPath }, holdout))
     return undefined;
 
   const { tokens, advice, thresholdTokens } = situation;
-  const editsFor = (ids: readonly string[]): (readonly [Block, string | null])[] => [
-    ...cut.replacements.map((each, i) => [each.block, pointerFor(each, ids[i]!, advice)] as const),
-    ...cut.droppedThinking.map((block) => [block, null] as const),
-  ];
-  const kept = keep(
-    home,
-    { pieces: cut.replacements.map(({ block }) => cutOut(view.pieces, block)) },
-    (ids) => ({
-      kind: "plugin",
-      sessionId,
-      transcriptPath,
-      afterUuid: blocks.findLast(({ kind }) => kind === "call")?.call?.id ?? "",
-      reason,
-      summariser: { thresholdTokens: thresholdTokens ?? null, idleTokens: null },
-      tokensBefore: tokens,
-      tokensAfter: tokens - cut.freedTokens,
-      contentTokens: contentFreed(cut, model),
-      edits: editsFor(ids).map(([block, pointer]) => [keyOf(view, block), pointer]),
-    }),
-  );
-  writeEdits(view.pieces, editsFor(kept.ids));
+  const pieces: StoredPiece[] = [];
+  const finish = draftCut(cut, {
+    blocks,
+    advice,
+    textOf: (block) => asString(valueOf(view.pieces, block)) ?? "",
+    store: (piece) => pieces.push("block" in piece ? cutOut(view.pieces, piece.block) : piece),
+  });
+  const editsFor = (ids: readonly string[]): PointerEdit[] => pointerEdits(finish(ids).edits);
+  const kept = keep(home, pieces, (ids) => ({
+    kind: "plugin",
+    sessionId,
+    transcriptPath,
+    afterUuid: blocks.findLast(({ kind }) => kind === "call")?.call?.id ?? "",
+    reason,
+    summariser: { thresholdTokens: thresholdTokens ?? null, idleTokens: null },
+    tokensBefore: tokens,
+    tokensAfter: tokens - cut.freedTokens,
+    contentTokens: cut.contentTokens,
+    edits: editsFor(ids).map(([block, pointer]) => [keyOf(view, block), pointer]),
+  }));
+  writeEdits(view.pieces, editsFor(kept));
   return `lagan cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)}). ${explain()}`;
 }
 

@@ -8,10 +8,8 @@ import type { Situation } from "../../core/cut/policy.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
 import type { Host, SessionStart } from "./host.ts";
-import { callsIn } from "../../core/cut/index-text.ts";
-import { INDEX } from "../../core/cut/pointer.ts";
 import type { Settings } from "./settings.ts";
-import { textOf, viewOf, type View } from "./view.ts";
+import { viewOf, type View } from "./view.ts";
 
 export interface Agent {
   readonly agentId: string | undefined;
@@ -95,7 +93,7 @@ export function isWorthReading(
   );
 }
 
-export function adviceOf({ setup }: Settings): RecallAdvice {
+function adviceOf({ setup }: Settings): RecallAdvice {
   return toolAdvice(setup.recallCommand);
 }
 
@@ -146,8 +144,7 @@ export async function situationIn(
   atPrompt: boolean,
 ): Promise<Situation> {
   const { conversation, tokens, prefixTokens } = view;
-  const indexes = conversation.blocks.filter(({ label }) => label === INDEX);
-  const folded = indexes.reduce((sum, block) => sum + callsIn(textOf(view, block)), 0);
+  const folded = conversation.blocks.reduce((sum, { facts }) => sum + (facts?.log?.calls ?? 0), 0);
   return {
     requests: (conversation.blocks.at(-1)?.step ?? 0) + folded,
     conversation,

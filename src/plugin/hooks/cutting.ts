@@ -1,17 +1,17 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
 import { percent, shortCount } from "../../base/figures.ts";
-import { isMedia, type Block } from "../../core/conversation/conversation.ts";
-import { contentFreed, indexFor, listed, planCut, pointerFor, type Cut } from "../../core/cut/cut.ts";
+import { isMedia } from "../../core/conversation/conversation.ts";
+import { planCut } from "../../core/cut/cut.ts";
+import { draftCut } from "../../core/cut/edits.ts";
 import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
-import type { Situation } from "../../core/cut/policy.ts";
-import type { Operations } from "../contract.ts";
-import { adviceOf, readView, situationIn, type Agent } from "./agent.ts";
+import type { Operations, Piece } from "../contract.ts";
+import { readView, situationIn, type Agent } from "./agent.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
 import { noteFilesKnown } from "./read-state.ts";
-import { pieceOf, rebuild, stepsWithUncutMedia } from "./rebuild.ts";
+import { lostInstructions, rebuild } from "./rebuild.ts";
 import { askHelper, type Settings } from "./settings.ts";
 import { askSummariser } from "./threshold.ts";
-import { textOf, type View } from "./view.ts";
+import { pieceOf, textOf, type View } from "./view.ts";
 
 export interface Motive {
   /** One word, for the ledger. */
@@ -19,21 +19,6 @@ export interface Motive {
   readonly why: string;
   /** The only other choice is the client's summary. */
   readonly lastResort?: true;
-}
-
-function planFor(view: View, situation: Situation, { policy }: Settings, motive: Motive): Cut | undefined {
-  const plan = (blocks: readonly Block[]): Cut | undefined => {
-    const conversation = { ...view.conversation, blocks };
-    return motive.lastResort
-      ? cutBeforeSummary(policy.cut, { ...situation, conversation })
-      : planCut(conversation, policy.cut, situation.advice);
-  };
-  const { blocks } = view.conversation;
-  const cut = plan(blocks);
-  const stuck = cut ? stepsWithUncutMedia(view, cut) : new Set();
-  if (!cut?.replacements.some(({ block }) => stuck.has(block.step))) return cut;
-  for (const block of blocks) if (stuck.has(block.step)) block.hold = "always";
-  return plan(blocks);
 }
 
 function viewAt($: Host, { messages: rows }: Compaction, agent: Agent, settings: Settings): Promise<View> {
@@ -65,8 +50,13 @@ export async function cutList(
 ): Promise<ListedRow[] | undefined> {
   const rows = event.messages;
   const view = await viewAt($, event, agent, settings);
-  const cut = planFor(view, await situationIn($, view, agent, settings, false), settings, motive);
-  if (!cut || cut.replacements.length === 0) return undefined;
+  const situation = await situationIn($, view, agent, settings, false);
+  const { conversation, advice } = situation;
+  const options = settings.policy.cut;
+  const cut = motive.lastResort
+    ? cutBeforeSummary(options, situation)
+    : planCut(conversation, options, advice);
+  if (!cut?.firstEdit) return undefined;
 
   const note = {
     ...(await placeOf($, agent)),
@@ -75,22 +65,20 @@ export async function cutList(
     summariser: await askSummariser($),
     tokensBefore: view.tokens,
     tokensAfter: view.tokens - cut.freedTokens,
-    contentTokens: contentFreed(cut, view.conversation.model),
+    contentTokens: cut.contentTokens,
   };
-  const pieces = cut.replacements.map(({ block }) => pieceOf(view, block));
-  const stored = await askHelper($, settings.setup, "keep", { note, pieces, listed: listed(cut) });
-  if (stored.ids.length !== pieces.length) throw new Error("the helper did not store everything");
-  const advice = adviceOf(settings);
-  const pointers = new Map<Block, string>();
-  for (const [i, each] of cut.replacements.entries())
-    if (each.as !== "folded")
-      pointers.set(
-        each.block,
-        pointerFor(each, stored.ids[i]!, advice, () => textOf(view, each.block)),
-      );
-  const list = rebuild(rows, view, cut, pointers);
-  const index = indexFor(cut, stored, advice, (prompt) => textOf(view, prompt));
-  for (const text of [...list.lostIndexes, ...(index ? [index] : [])]) {
+  const pieces: Piece[] = [];
+  const finish = draftCut(cut, {
+    blocks: conversation.blocks,
+    advice,
+    textOf: (block) => textOf(view, block),
+    store: (piece) => pieces.push("block" in piece ? pieceOf(view, piece.block) : piece),
+  });
+  const ids = await askHelper($, settings.setup, "keep", { note, pieces });
+  if (ids.length !== pieces.length) throw new Error("the helper did not store everything");
+  const { edits } = finish(ids);
+  const list = rebuild(rows, view, edits);
+  for (const text of lostInstructions(view, edits)) {
     const message = { type: "user", content: [{ type: "text", text }] } as const;
     const { deny } = await $.session.append({ ...(agent.agentId && { agentId: agent.agentId }), message });
     if (deny) throw new Error(deny);
@@ -105,7 +93,7 @@ export async function cutList(
   $.ui.log(`Cut ${size}. ${motive.why}`);
   // The log's line scrolls away as the client draws the conversation again. This one stays.
   $.ui.status(`Last cut: ${size}. /lagan list shows what.`);
-  return list.rows;
+  return list;
 }
 
 /** Stores all that the client's summary is about to replace, so that `recall` can search it. */

@@ -1,185 +1,162 @@
-// Applies a cut to the client's list of rows. A row that is not touched keeps its handle, and with it
-// everything that the list does not show.
-import { isFromModel, isMedia, type Block } from "../../core/conversation/conversation.ts";
-import type { Cut } from "../../core/cut/cut.ts";
-import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
-import { BEFORE_TOOL } from "../../core/cut/reach.ts";
-import type { Piece } from "../contract.ts";
-import type { ListedRow } from "./host.ts";
+// Makes a cut's edits in the client's list of rows. A row that is not touched keeps its handle, and with it
+// everything that the list does not show. A row that is dropped or built anew loses what the client attached to it.
+import { stepsOf, type Block } from "../../core/conversation/conversation.ts";
+import { BEFORE_TOOL, INSTRUCTIONS } from "../../core/conversation/reminders.ts";
 import { isReport } from "../../core/conversation/tools.ts";
-import { asNote } from "../../core/cut/index-text.ts";
-import { INDEX, indexIn } from "../../core/cut/pointer.ts";
-import { foldedRows } from "./folding.ts";
-import { textOf, valueOf, type View } from "./view.ts";
+import { editedText, type Edit } from "../../core/cut/edits.ts";
+import { joinLog, splitLog } from "../../core/cut/log-text.ts";
+import { attachmentsIn, canRestoreNotes } from "../../core/cut/reach.ts";
+import type { ListedRow } from "./host.ts";
+import { isSilent, thinkingRows } from "./thinking-rows.ts";
+import { stringAt, textOf, type View } from "./view.ts";
 
-export function pieceOf(view: View, block: Block): Piece {
-  const value = valueOf(view, block);
-  if (typeof value === "string") return { text: value };
-  if (block.kind === "call") return { text: JSON.stringify(asObject(value)?.input ?? {}) };
-  if (block.chars === 0 && !isMedia(block)) return { text: "" };
-  const source = asObject(asObject(value)?.source);
-  const data = asString(source?.data);
-  if (data === undefined) throw new Error("a block to cut has no content");
-  return source?.type === "text" ? { text: data } : { base64: data };
-}
-
-/** A rebuilt result is text alone, so a step must stay whole if some other part of it would be left. */
-export function stepsWithUncutMedia({ conversation }: View, cut: Cut): Set<number> {
-  const replaced = new Set(cut.replacements.map(({ block }) => block));
-  const stuck = conversation.blocks.filter(
-    (block) => block.kind === "result" && (isMedia(block) || block.form === "opaque") && !replaced.has(block),
-  );
-  return new Set(stuck.map(({ step }) => step));
-}
+type Edits = ReadonlyMap<Block, Edit>;
 
 const isNotification = (block: Block): boolean => block.kind === "injected" && isReport(block);
+const disagreement = (): Error => new Error("the client's list and its API view disagree");
 
-interface Edits {
-  /** The new text of each rebuilt result, and the new input of each rebuilt call, by tool use id. */
-  readonly results: Map<string, string>;
-  readonly inputs: Map<string, JsonObject>;
-  /** The steps whose results are rebuilt, and so lose what the client attached to them. */
-  readonly touched: Set<number>;
+/** The new text of each result of one step that must be built anew, by its call's id. */
+function rebuiltResults(step: readonly Block[], view: View, edits: Edits): Map<string, string> {
+  const isWritten = (block: Block): boolean => edits.get(block)?.kind === "write";
+  const newText = (block: Block): string => {
+    const edit = edits.get(block);
+    return edit?.kind === "write" ? editedText(edit, stringAt(view, block)) : stringAt(view, block);
+  };
+  const texts = new Map<string, string>();
+  const results = step.filter(({ kind }) => kind === "result");
+  if (results.length === 0 || !step.some(isWritten)) return texts;
+  // The list does not say which row a note follows. Stale ones are put back, after all the results are built anew.
+  const notes = attachmentsIn(step);
+  const putsBack = notes.length > 0 && canRestoreNotes(step);
+  const rebuilt = new Set(results.flatMap((block) => (putsBack || isWritten(block) ? block.toolUseId! : [])));
+  for (const id of rebuilt)
+    texts.set(id, results.flatMap((block) => (block.toolUseId === id ? newText(block) : [])).join("\n"));
+  const isDropped = (note: Block): boolean =>
+    edits.get(note)?.kind === "remove" ||
+    note.label === BEFORE_TOOL ||
+    note.label === INSTRUCTIONS ||
+    (note.label === "reminder" && !isWritten(note));
+  const kept = putsBack ? notes.filter((note) => !isDropped(note)).map(newText) : [];
+  if (kept.length === 0) return texts;
+  const lastId = results.at(-1)!.toolUseId!;
+  const { own, log, rest } = splitLog(texts.get(lastId)!, lastId);
+  return texts.set(lastId, joinLog([own, ...kept].join("\n"), log) + rest);
 }
-
-function editsOf(view: View, pointers: ReadonlyMap<Block, string>): Edits {
-  const touched = new Set<number>();
-  const edits: Edits = { results: new Map(), inputs: new Map(), touched };
-  for (const [block, pointer] of pointers) {
-    if (isNotification(block)) continue;
-    if (block.kind !== "input" || !block.call) {
-      touched.add(block.step);
-      continue;
-    }
-    const input =
-      edits.inputs.get(block.call.id) ?? valueAt(view.contents[block.source], block.path.slice(0, 2));
-    edits.inputs.set(block.call.id, asObject(withValueAt(input, block.path.slice(2), pointer)) ?? {});
-  }
-  // The list does not say which row an attachment follows, so all of a step's results are rebuilt, and its attachments put back.
-  let lastId: string | undefined;
-  for (const block of view.conversation.blocks) {
-    if (block.kind === "call") lastId = undefined;
-    if (!touched.has(block.step)) continue;
-    if (block.kind === "result") lastId = block.toolUseId;
-    else if (
-      block.kind !== "injected" ||
-      block.label === BEFORE_TOOL ||
-      block.label === INDEX ||
-      (block.label === "reminder" && !pointers.has(block))
-    )
-      continue;
-    if (lastId === undefined) continue;
-    const text = pointers.get(block) ?? asString(valueOf(view, block)) ?? "";
-    const before = edits.results.get(lastId);
-    edits.results.set(lastId, before === undefined ? text : `${before}\n${text}`);
-  }
-  return edits;
-}
-
-const isSilent = ({ role, text, toolUses }: ListedRow): boolean =>
-  role === "assistant" && text === "" && toolUses.length === 0;
-
-const isThinking = ({ type }: JsonObject): boolean => type === "thinking" || type === "redacted_thinking";
-const isShown = ({ type }: JsonObject): boolean => type === "text" || type === "tool_use";
 
 /**
- * The rows that hold thinking. A compaction also renews the system prompt and tools, which can unbind
- * even the thinking before the first edit, so all of it goes. The list shows thinking only as a row with
- * nothing in it, or not at all where a whole response is one row.
+ * The rows that hold only words of a folded response. Nothing but the words ties such a row to its response, and
+ * two responses can say the same, so rows and blocks are matched in order.
  */
-function thinkingRows(
-  rows: readonly ListedRow[],
-  { conversation, contents }: View,
-  firstEdit: number,
-): Set<ListedRow> {
-  const responses = [
-    ...new Set(conversation.blocks.filter(isFromModel).map(({ source }) => contents[source]!)),
-  ];
-  const unshown = responses.flat().filter((block) => !isShown(block));
-  const silent = rows.filter(isSilent);
-  if (silent.length === unshown.length) return new Set(silent.filter((_, i) => isThinking(unshown[i]!)));
-  // A server tool's row looks the same, and none lies after the first edit.
-  const found = new Set(unshown.every(isThinking) ? silent : rows.slice(firstEdit).filter(isSilent));
-  if (silent.length > unshown.length) return found;
-
-  const shown = responses.flatMap((content) =>
-    content.filter(isShown).map((block, i) => ({
-      key: block.id ?? block.text,
-      opensThought: i === 0 && content.some(isThinking),
-    })),
-  );
-  let cursor = 0;
-  for (const [i, row] of rows.entries()) {
-    if (row.role !== "assistant" || isSilent(row)) continue;
-    const at = shown.findIndex(
-      ({ key }, j) => j >= cursor && key === (row.text || row.toolUses[0]?.tool_use_id),
-    );
-    if (at < 0) continue;
-    cursor = at + 1;
-    if (shown[at]!.opensThought && !(rows[i - 1] && isSilent(rows[i - 1]!))) found.add(row);
+function foldedWords(rows: readonly ListedRow[], view: View, edits: Edits): Set<ListedRow> {
+  const said = view.conversation.blocks
+    .filter(({ kind, form }) => kind === "reply" && form === "text")
+    .map((block) => ({ words: textOf(view, block).trim(), folded: edits.has(block) }))
+    .filter(({ words }) => words !== "");
+  const folded = new Set<ListedRow>();
+  let unfound = said.filter((each) => each.folded).length;
+  let next = 0;
+  for (const row of rows) {
+    let rest = row.role === "assistant" ? row.text.trim() : "";
+    // A row that is never sent, such as a notice of an error, matches nothing.
+    const first = rest === "" ? -1 : said.findIndex(({ words }, i) => i >= next && rest.startsWith(words));
+    if (first < 0) continue;
+    if (said[first]!.folded) folded.add(row);
+    for (next = first; next < said.length && rest.startsWith(said[next]!.words); next++) {
+      rest = rest.slice(said[next]!.words.length).trimStart();
+      unfound -= Number(said[next]!.folded);
+    }
   }
-  return found;
+  if (unfound !== 0) throw disagreement();
+  return folded;
 }
 
-export interface Rebuilt {
-  readonly rows: ListedRow[];
-  /** Earlier indexes that went with the row that they followed, and must be sent again as they were. */
-  readonly lostIndexes: string[];
+/**
+ * The prompts that are built anew with the same words, so that the stale notes after them go. The
+ * list shows only the words, which can be the same as another row's, so the two are counted off against each other.
+ */
+function sheddingRows(rows: readonly ListedRow[], view: View, edits: Edits): Set<ListedRow> {
+  const { blocks } = view.conversation;
+  const shedding = new Set<ListedRow>();
+  for (const step of stepsOf(blocks)) {
+    const notes = attachmentsIn(step);
+    const opener = notes.find(({ kind }) => kind === "prompt");
+    if (
+      !opener ||
+      step.some(({ kind }) => kind === "result") ||
+      !notes.some((note) => edits.get(note)?.kind === "remove")
+    )
+      continue;
+    const words = textOf(view, opener).trim();
+    const sameBlocks = blocks.filter(
+      (block) => block.kind === "prompt" && textOf(view, block).trim() === words,
+    );
+    const sameRows = rows.filter(
+      ({ role, text, toolResults }) => role === "user" && !toolResults?.length && text.trim() === words,
+    );
+    // Where they cannot be told apart the notes stay, which does no harm.
+    if (sameRows.length === sameBlocks.length) shedding.add(sameRows[sameBlocks.indexOf(opener)]!);
+  }
+  return shedding;
 }
 
-export function rebuild(
-  rows: readonly ListedRow[],
-  view: View,
-  cut: Cut,
-  pointers: ReadonlyMap<Block, string>,
-): Rebuilt {
-  const { results, inputs, touched } = editsOf(view, pointers);
-  const fold = foldedRows(rows, view, cut);
-  const notifications = [...pointers].filter(([block]) => isNotification(block));
-  const notificationIn = ({ role, text }: ListedRow): string | undefined =>
+/** The instruction files that go with the rows that `rebuild` builds anew, and must be sent again as they were. */
+export function lostInstructions(view: View, list: readonly Edit[]): string[] {
+  const rebuilt = new Set(
+    list.flatMap(({ kind, block }) => (kind === "write" && !isNotification(block) ? block.step : [])),
+  );
+  return view.conversation.blocks.flatMap((block) =>
+    block.label === INSTRUCTIONS && rebuilt.has(block.step) ? textOf(view, block) : [],
+  );
+}
+
+/** The list that answers a compaction. Throws, and so cuts nothing, unless every edit finds its row. */
+export function rebuild(rows: readonly ListedRow[], view: View, list: readonly Edit[]): ListedRow[] {
+  const edits: Edits = new Map(list.map((edit) => [edit.block, edit]));
+  const results = new Map(
+    Array.from(stepsOf(view.conversation.blocks), (step) => [...rebuiltResults(step, view, edits)]).flat(),
+  );
+  const calls = new Set(list.flatMap(({ block }) => (block.kind === "call" ? block.call!.id : [])));
+  const words = foldedWords(rows, view, edits);
+  const reports = list.flatMap((edit) => (edit.kind === "write" && isNotification(edit.block) ? edit : []));
+  const reportPointerFor = ({ role, text }: ListedRow): string | undefined =>
     role === "user" && text.startsWith("<task-notification>")
-      ? notifications.find(([block]) => textOf(view, block).includes(text.trim()))?.[1]
+      ? reports.find(({ block }) => textOf(view, block).includes(text.trim()))?.pointer
       : undefined;
-  const editsIn = (row: ListedRow): number =>
-    (row.toolResults?.filter(({ tool_use_id: id }) => results.has(id)).length ?? 0) +
-    row.toolUses.filter(({ tool_use_id: id }) => inputs.has(id)).length;
-  const isFolded = ({ tool_use_id: id }: { tool_use_id: string }): boolean => fold.calls.has(id);
+  const isFolded = (row: ListedRow): boolean =>
+    words.has(row) ||
+    [...row.toolUses, ...(row.toolResults ?? [])].some(({ tool_use_id: id }) => calls.has(id));
+  // A response can open with a text of nothing but white space, which has no words to be matched by.
+  const isBlankBeforeFold = (i: number): boolean => {
+    const { role, text, toolUses } = rows[i]!;
+    if (role !== "assistant" || toolUses.length > 0 || text.trim() !== "") return false;
+    const next = rows.slice(i + 1).find((row) => !isSilent(row));
+    return next?.role === "assistant" && isFolded(next);
+  };
+  const isRebuilt = ({ toolResults = [] }: ListedRow): boolean =>
+    toolResults.some(({ tool_use_id: id }) => results.has(id));
   const thinking = thinkingRows(
     rows,
     view,
-    rows.findIndex((row) => editsIn(row) > 0 || row.toolUses.some(isFolded)),
+    rows.findIndex((row) => isRebuilt(row) || isFolded(row)),
   );
-  let applied = 0;
-  const rebuilt = rows.flatMap((row): ListedRow[] => {
+  const shedding = sheddingRows(rows, view, edits);
+  const found = new Set<string>();
+  const edited = rows.flatMap((row, i): ListedRow[] => {
     if (isSilent(row)) return thinking.has(row) ? [] : [row];
-    const notification = notificationIn(row);
-    if (notification) return [{ role: "user", text: notification, toolUses: [] }];
-    if (row.toolResults?.some(({ tool_use_id: id }) => fold.carriers.has(id))) return [row];
-    if (row.toolUses.some(isFolded) || row.toolResults?.some(isFolded)) {
-      applied += row.toolUses.length;
-      return row.text === "" || row.toolResults?.every(({ text }) => text === row.text)
-        ? []
-        : [{ role: row.role, text: row.text, toolUses: [] }];
+    const pointer = reportPointerFor(row);
+    if (pointer) return [{ role: "user", text: pointer, toolUses: [] }];
+    if (isFolded(row) || isBlankBeforeFold(i)) {
+      for (const { tool_use_id: id } of row.toolUses) found.add(id);
+      return [];
     }
-    if (editsIn(row) === 0 && !thinking.has(row) && !fold.shedding.has(row)) return [row];
-    applied += editsIn(row);
-    const toolUses = row.toolUses.map(({ tool_use_id, tool, input }) => ({
-      tool_use_id,
-      tool,
-      input: inputs.get(tool_use_id) ?? input,
-    }));
-    const toolResults = row.toolResults?.map(({ tool_use_id, text, isError }) => ({
-      tool_use_id,
-      isError,
-      text: results.get(tool_use_id) ?? text,
-    }));
+    if (!isRebuilt(row) && !thinking.has(row) && !shedding.has(row)) return [row];
+    const toolUses = row.toolUses.map(({ tool_use_id, tool, input }) => ({ tool_use_id, tool, input }));
+    const toolResults = row.toolResults?.map(({ tool_use_id, text, isError }) => {
+      found.add(tool_use_id);
+      return { tool_use_id, isError, text: results.get(tool_use_id) ?? text };
+    });
     return [{ role: row.role, text: row.text, toolUses, ...(toolResults && { toolResults }) }];
   });
-  if (applied !== results.size + inputs.size + fold.calls.size)
-    throw new Error("the client's list and its API view disagree");
-  const lostIndexes = view.conversation.blocks
-    .filter((block) => block.label === INDEX && !cut.index?.earlier.includes(block))
-    .filter(({ step }) => touched.has(step) || fold.emptied.has(step))
-    .map((block) => asNote(indexIn(textOf(view, block))!));
-  return { rows: rebuilt, lostIndexes };
+  if (![...calls, ...results.keys()].every((id) => found.has(id))) throw disagreement();
+  return edited;
 }

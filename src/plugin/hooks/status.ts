@@ -1,5 +1,6 @@
 // The texts of `/lagan`.
-import { inert, showControls } from "../../base/text.ts";
+import { inert, plural, showControls } from "../../base/text.ts";
+import { readLog } from "../../core/cut/log-text.ts";
 import { INDEX } from "../../core/cut/pointer.ts";
 import { textOf } from "./view.ts";
 import { meterOf } from "./quota.ts";
@@ -33,7 +34,7 @@ export async function statusText(
   const freedTokens = live > 0 ? forecast?.freedTokens || live : 0;
   const { cut, explain } = decide({ ...policy, meter: await meterOf($, settings) }, situation);
   return [
-    `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,
+    `Window: about ${shortCount(tokens)} tokens: ${of("call", "input", "result", "log")} tool traffic, ${of("thinking")} thinking, ${of("prompt", "reply", "summary")} conversation.`,
     `Cache: ${cache.warm ? `warm for ${duration(cache.remainingMs)}` : "cold"}. Policy ${policy.name}, level ${policy.cut.level}${policy.midTurn ? ", mid-turn too" : ""}.`,
     `Next prompt: ${hindrance ?? `${cut ? "cut" : "no cut"}. ${explain(freedTokens || undefined)}`}`,
     freedTokens > 0
@@ -45,10 +46,12 @@ export async function statusText(
 const LISTED = 30;
 const SHOWN_CHARS = 8000;
 
-/** The latest indexes and pointers in the window, each with its id. */
+/** The latest logs and pointers in the window, each with its id. */
 export async function listText($: Host, agent: Agent, settings: Settings): Promise<string> {
   const view = await readView($, agent, settings);
   const lines = view.conversation.blocks.flatMap((block) => {
+    const calls = block.facts?.log?.calls;
+    if (calls !== undefined) return `${readLog(textOf(view, block)).id}  log of ${plural(calls, "call")}`;
     const found =
       isCut(block) || block.label === INDEX ? /\[lagan:(\w+) ([^\]]*)\]/.exec(textOf(view, block)) : null;
     return found ? `${found[1]}  ${inert(found[2]!)}` : [];
@@ -58,7 +61,7 @@ export async function listText($: Host, agent: Agent, settings: Settings): Promi
   return [
     ...more,
     ...lines.slice(-LISTED),
-    "/lagan recall ID shows one; an index's id lists all that it folded.",
+    "/lagan recall ID shows one; a log has an id for each call.",
   ].join("\n");
 }
 

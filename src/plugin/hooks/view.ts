@@ -3,6 +3,7 @@ import { readContent, type OpenCalls, type TextRole } from "../../core/conversat
 import {
   assemble,
   isFromModel,
+  isMedia,
   sumTokens,
   type Block,
   type Conversation,
@@ -11,6 +12,9 @@ import { asArray, asObject, asString, valueAt, type JsonObject } from "../../bas
 import type { Model } from "../../core/billing/models.ts";
 import { REMINDER_TAG, sentTextRole } from "../../core/conversation/reminders.ts";
 import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/conversation/weights.ts";
+import { textOfBlock } from "../../core/cut/edits.ts";
+import { findLog } from "../../core/cut/log-text.ts";
+import type { Piece } from "../contract.ts";
 import { indexIn } from "../../core/cut/pointer.ts";
 import type { ApiMessage } from "./host.ts";
 
@@ -31,17 +35,32 @@ export interface Billed {
   readonly prefixTokens?: number | undefined;
 }
 
-export const valueOf = ({ contents }: View, block: Block): unknown =>
-  valueAt(contents[block.source], block.path);
-export const textOf = (view: View, block: Block): string => asString(valueOf(view, block)) ?? "";
+const valueOf = ({ contents }: View, block: Block): unknown => valueAt(contents[block.source], block.path);
+
+/** The whole string that holds a block. Empty for media. */
+export const stringAt = (view: View, block: Block): string => asString(valueOf(view, block)) ?? "";
+
+/** A block's own text. For a call, its input as JSON. */
+export function textOf(view: View, block: Block): string {
+  if (block.kind === "call") return JSON.stringify(asObject(valueOf(view, block))?.input ?? {});
+  return textOfBlock(block, stringAt(view, block));
+}
+
+/** A block's content, for the helper to store. */
+export function pieceOf(view: View, block: Block): Piece {
+  if (!isMedia(block)) return { text: textOf(view, block) };
+  const { type, data } = asObject(asObject(valueOf(view, block))?.source) ?? {};
+  if (typeof data !== "string") throw new Error("a block to cut has no content");
+  return type === "text" ? { text: data } : { base64: data };
+}
 
 const ATTACHMENT_START = `\n\n${REMINDER_TAG}\n`;
 const REPLY: TextRole = { kind: "reply" };
 
 /** `own` is the result's text as the client's list has it. Without it, the attachments' start is a guess. */
-function peel(text: string, own: string | undefined, attachments: JsonObject[]): string {
+function peel(text: string, toolUseId: unknown, own: string | undefined, attachments: JsonObject[]): string {
   const known = own !== undefined && text.startsWith(own.trimEnd());
-  const at = text.indexOf(ATTACHMENT_START, known ? own.trimEnd().length : 0);
+  const at = text.indexOf(ATTACHMENT_START, known ? own.trimEnd().length : findLog(text, toolUseId)?.end);
   if (at < 0 || (known && at > own.length) || !text.trimEnd().endsWith("</system-reminder>")) return text;
   for (const attachment of text.slice(at + 2).split(/(?<=<\/system-reminder>)\n+(?=<system-reminder>\n)/))
     attachments.push({ type: "text", text: attachment });
@@ -54,9 +73,9 @@ function separated(
 ): readonly JsonObject[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
   const attachments: JsonObject[] = [];
-  const peelPart = (part: unknown): unknown => {
+  const peelPart = (part: unknown, toolUseId: unknown): unknown => {
     const text = asString(asObject(part)?.text);
-    return text === undefined ? part : { type: "text", text: peel(text, undefined, attachments) };
+    return text === undefined ? part : { type: "text", text: peel(text, toolUseId, undefined, attachments) };
   };
   const blocks = content.map((block) => {
     if (block.type !== "tool_result") return block;
@@ -65,8 +84,8 @@ function separated(
       ...block,
       content:
         typeof inner === "string"
-          ? peel(inner, ownTexts?.get(block.tool_use_id), attachments)
-          : asArray(inner).map(peelPart),
+          ? peel(inner, block.tool_use_id, ownTexts?.get(block.tool_use_id), attachments)
+          : asArray(inner).map((part) => peelPart(part, block.tool_use_id)),
     };
   });
   return blocks.concat(attachments);

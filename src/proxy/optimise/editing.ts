@@ -1,8 +1,8 @@
 // The edits of one request. Every earlier edit of its conversation is repeated, since the client resends the
 // uncut history; new ones are stored before they are made.
 import { randomBytes } from "node:crypto";
-import { type Block, originOf, sumTokens } from "../../core/conversation/conversation.ts";
-import { contentFreed, type Cut, indexFor, listed, pointerFor } from "../../core/cut/cut.ts";
+import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
+import type { Cut } from "../../core/cut/cut.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
@@ -19,6 +19,7 @@ import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../..
 import { rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
+import { locateEdits } from "./locating.ts";
 import type { StoredContent } from "./stored-content.ts";
 import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
 
@@ -172,6 +173,8 @@ export class RequestEdits {
       step,
       edits: [...this.#current.edits.blocks],
       folded: [...this.#current.edits.folded],
+      rounds: [...this.#current.edits.rounds],
+      logs: [...this.#current.edits.logs],
       tools: [...this.#current.edits.tools],
       ids: [...new Set(line.flatMap(({ ids }) => ids))],
       tokensBefore: contentTokens,
@@ -219,35 +222,21 @@ export class RequestEdits {
     summariser?: Summariser,
   ): void {
     const { messages } = this.edited;
-    const keyOf = (block: Block): string =>
-      messages[block.source]!.keys[messages[block.source]!.blocks.indexOf(originOf(block))]!;
     const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
       const read = (block: Block): Content => contentOf(messages[block.source]!, block);
-      const textOf = (block: Block): string => read(block).bytes.toString();
-      const kept = keepCut(
-        listed(cut),
-        (i) => read(cut.replacements[i]!.block),
-        (content) => pack.put(content),
-      );
-      const index = indexFor(cut, kept, advice, textOf);
-      const [pointers, folded]: [[string, string][], [string, string][]] = [[], []];
-      for (const [i, each] of cut.replacements.entries()) {
-        const { block, as } = each;
-        if (as === "folded") folded.push([keyOf(block), block === cut.index?.after ? index! : ""]);
-        else pointers.push([keyOf(block), pointerFor(each, kept.ids[i]!, advice, () => textOf(block))]);
-      }
+      const source = { blocks: conversation.blocks, advice, contentOf: read };
+      const kept = keepCut(cut, source, (content) => pack.put(content));
       this.#content.note(pack.commit(), kept.held);
       this.add({
         reason,
         summariser,
         ids: kept.held,
-        edits: [...pointers, ...cut.droppedThinking.map((block) => [keyOf(block), null] as const)],
-        folded: index === undefined ? undefined : folded,
+        ...locateEdits(kept.edits, messages),
         tokensBefore: tokens,
         tokensAfter: tokens - cut.freedTokens,
-        contentTokens: contentFreed(cut, conversation.model),
+        contentTokens: cut.contentTokens,
       });
     } finally {
       pack.discard();

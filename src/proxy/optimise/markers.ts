@@ -30,7 +30,7 @@ export function frontierOf(
   advice: RecallAdvice,
 ): Frontier | undefined {
   const fold = options.fold && { ...options.fold, age: 0 };
-  const first = planCut(conversation, { ...options, keep: 0, fold }, advice).replacements[0]?.block;
+  const first = planCut(conversation, { ...options, keep: 0, fold }, advice).firstEdit;
   if (!first) return undefined;
   const index = markableBefore(edited, first.source);
   const tokens = sumTokens(conversation.blocks.filter(({ source }) => source <= index));

@@ -120,7 +120,9 @@ export class OptimisedRequest {
     const { settings, options, stored } = this.#shared;
     const cuts = stored
       .lineage(this.#editing.entry)
-      .filter(({ edits, folded, reason }) => (edits.length > 0 || folded) && reason !== "filter");
+      .filter(
+        ({ edits, folded, logs, reason }) => (edits.length > 0 || folded || logs) && reason !== "filter",
+      );
     return situationOf(this.#editing.edited, {
       agent,
       era: eraNameOf(request),
@@ -193,7 +195,10 @@ export class OptimisedRequest {
       const situation = this.#situation();
       const { conversation, advice } = situation;
       const blocks = conversation.blocks.filter(
-        (block) => block.form === "guide" || (block.kind === "result" && block.step === wanted),
+        (block) =>
+          block.form === "guide" ||
+          block.kind === "log" ||
+          (block.kind === "result" && block.step === wanted),
       );
       return [planCut({ ...conversation, blocks }, FILTER, advice), situation];
     };

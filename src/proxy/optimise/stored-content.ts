@@ -56,14 +56,18 @@ export class StoredContent {
         const restored: string[] = [];
         for (const message of messages) {
           for (const [i, key] of message.keys.entries()) {
-            if (!edits.blocks.get(key) && !edits.folded.has(key)) continue;
-            const content = contentOf(message, message.blocks[i]!);
+            const block = message.blocks[i]!;
+            const isFolded =
+              edits.rounds.has(message.response) && (block.kind === "call" || block.kind === "result");
+            if (!edits.blocks.get(key) && !isFolded && (!edits.folded.has(key) || block.kind === "thinking"))
+              continue;
+            const content = contentOf(message, block);
             if (doubtful.delete(digestOf(content.bytes).slice(0, ID_CHARS)))
               restored.push(writer.put(content).slice(0, ID_CHARS));
           }
         }
         this.note(writer.commit(), restored);
-        // An index's listing is in no request, so looking for it again would not help.
+        // A call's record and a log's copy are in no request, so looking for them again would not help.
         for (const id of doubtful) this.#intact.add(id);
         return restored.length;
       } finally {

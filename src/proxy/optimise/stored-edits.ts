@@ -59,7 +59,16 @@ export class StoredEdits {
   withdraw(entries: readonly ProxyEntry[]): void {
     for (const { key } of entries) this.#withdrawn.add(key);
     for (const entry of entries)
-      this.add({ ...entry, reason: "withdrawn", ids: [], edits: [], folded: undefined, tools: [] });
+      this.add({
+        ...entry,
+        reason: "withdrawn",
+        ids: [],
+        edits: [],
+        folded: undefined,
+        rounds: undefined,
+        logs: undefined,
+        tools: [],
+      });
   }
 
   isInForce(entry: ProxyEntry): boolean {
@@ -96,12 +105,14 @@ export class StoredEdits {
 }
 
 export function editsIn(
-  entries: readonly Pick<ProxyEntry, "edits" | "tools" | "folded">[],
+  entries: readonly Pick<ProxyEntry, "edits" | "tools" | "folded" | "rounds" | "logs">[],
   earlier: Edits = NO_EDITS,
 ): Edits {
   return {
     blocks: new Map([...earlier.blocks, ...entries.flatMap(({ edits }) => edits)]),
     folded: new Map([...earlier.folded, ...entries.flatMap(({ folded = [] }) => folded)]),
+    rounds: new Set([...earlier.rounds, ...entries.flatMap(({ rounds = [] }) => rounds)]),
+    logs: new Map([...earlier.logs, ...entries.flatMap(({ logs = [] }) => logs)]),
     tools: new Set([...earlier.tools, ...entries.flatMap(({ tools }) => tools)]),
   };
 }

@@ -42,6 +42,7 @@ const SECTIONS = {
   conversation: [["prompt", "reply", "summary"], [conversationName]],
   "injected context": [["injected"], [(block) => block.label]],
   thinking: [["thinking"], []],
+  "logs of folded calls": [["log"], []],
   "tool traffic": [
     ["call", "input", "result"],
     [({ call }) => call?.name ?? "", ({ call }) => call?.target ?? ""],

@@ -4,6 +4,7 @@ import { asObject, asString } from "../../base/json.ts";
 import { showControls } from "../../base/text.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { textOfBlock } from "../../core/cut/edits.ts";
 import { count, sessionFile, text, type Report } from "../report.ts";
 import { PASSAGES_PER_PAGE } from "../words.ts";
 import { blocksUnder } from "./context.ts";
@@ -48,6 +49,7 @@ function contentOf(block: Block, window: OpenWindow): unknown {
   if (isMedia(block))
     return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
   const value = window.read(block);
+  if (typeof value === "string") return textOfBlock(block, value);
   const { thinking, input, attachment } = asObject(value) ?? {};
   if (block.kind === "thinking") return thinking || "(The API does not return this thinking as text.)";
   return (block.kind === "call" ? input : attachment) ?? value;

@@ -23,7 +23,7 @@ const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
 
 function namesOf({ kind, call, label }: Block): readonly [string, string] {
   if (call) return [call.name, call.target];
-  if (kind === "injected") return ["injected context", label];
+  if (kind === "injected" || kind === "log") return ["injected context", label];
   return [kind === "thinking" ? "thinking" : "conversation", ""];
 }
 

@@ -7,7 +7,7 @@ import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
-import { describeCut } from "../../core/cut/index-text.ts";
+import { describeBlock } from "../../core/cut/pointer.ts";
 import type { Level, RuleName } from "../../core/cut/rules.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
 
@@ -18,7 +18,7 @@ export interface TrimOutlook {
   readonly tokensAfter: number;
   readonly rules: readonly { readonly rule: RuleName; readonly count: number; readonly tokens: number }[];
   readonly droppedThinking: { readonly count: number; readonly tokens: number };
-  /** The tool calls that became lines of an index, and the size of that index. */
+  /** The tool calls that became lines of logs, and what the logs weigh beyond the words in them. */
   readonly folded: { readonly calls: number; readonly indexTokens: number };
   readonly verdict: Verdict;
 }
@@ -51,7 +51,7 @@ export interface TrimReport extends TrimOutlook {
 export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCut, now: number): Rewrite {
   const { window, conversation } = session;
   const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model.automaticCacheMs);
-  const survivingTokens = cache.surviving(conversation.blocks, cut.replacements[0]?.block.step ?? 0, now);
+  const survivingTokens = cache.surviving(conversation.blocks, cut.firstEdit?.step ?? 0, now);
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
 
@@ -68,7 +68,10 @@ export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): T
     tokensAfter,
     rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
-    folded: { calls: cut.index?.calls ?? 0, indexTokens: cut.index?.tokens ?? 0 },
+    folded: {
+      calls: cut.replacements.filter(({ block }) => block.kind === "call").length,
+      indexTokens: cut.logTokens,
+    },
     verdict: verdictOf(rewriteOf(plan, now), modelInUse(source.conversation), summarise(source, now).cache),
   };
 }
@@ -80,7 +83,7 @@ export function cutItems(forking: Forking, { cut }: ForkPlan, ids: readonly stri
     tokens: freedTokens,
     folded: as === "folded",
     get what(): string {
-      return describeCut(block);
+      return describeBlock(block);
     },
     line: forking.lineOf(block),
   }));

@@ -1,43 +1,66 @@
 // Stores what a cut takes, the same way for a fork, the plugin and the proxy.
-import { listingOf } from "../../core/cut/index-text.ts";
-import { ID_CHARS, pointerIdsIn, soleIdIn } from "../../core/cut/pointer.ts";
-import type { StoredCut } from "../../core/cut/cut.ts";
 import { textBytes } from "../../base/json-strings.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
+import type { Template } from "../../core/cut/call-record.ts";
+import type { Cut } from "../../core/cut/cut.ts";
+import { draftCut, type CutSource, type WrittenCut } from "../../core/cut/edits.ts";
+import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Content } from "../../system/content.ts";
 import type { PackReader } from "./packs.ts";
 
-export interface Kept extends StoredCut {
-  /** Every id that the ledger must name: those above, and any that the stored content points to. */
+/** Stores content, and returns its digest. */
+export type Put = (content: Content) => string;
+
+/** Gives the pieces of one cut their ids, in order. */
+export class Keeper {
+  readonly ids: string[] = [];
+  /** Every id that the ledger must name: the pieces' own, and any that their content points to. */
+  readonly held = new Set<string>();
+  readonly #put: Put;
+
+  constructor(put: Put) {
+    this.#put = put;
+  }
+
+  add(content: Content): void {
+    const id = this.#put(content).slice(0, ID_CHARS);
+    this.ids.push(id);
+    this.held.add(id);
+    if (content.kind === "text" && content.bytes.includes("[lagan:"))
+      for (const inner of pointerIdsIn(content.bytes.toString("latin1"))) this.held.add(inner);
+  }
+
+  addTemplate(template: Template): void {
+    const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
+    this.add({ kind: "text", bytes: textBytes(text) });
+  }
+}
+
+export interface Kept extends WrittenCut {
+  /** The ids of all that the cut stored, and those with all that it points to. */
+  readonly own: readonly string[];
   readonly held: string[];
 }
 
-/** No pointer is longer, even with a report's opening lines. */
-const MAX_POINTER_BYTES = 4000;
-
-/**
- * `listed` is what the listing says of each piece, for those that are folded. A pointer that is folded keeps
- * the id of what it stood for. `put` returns the content's digest.
- */
+/** Stores a cut, and gives its edits. `contentOf` gives a block's exact bytes. */
 export function keepCut(
-  listed: readonly (string | undefined | null)[],
-  contentOf: (index: number) => Content,
-  put: (content: Content) => string,
+  cut: Cut,
+  source: Pick<CutSource, "blocks" | "advice"> & { readonly contentOf: (block: Block) => Content },
+  put: Put,
 ): Kept {
-  const nested: string[] = [];
-  const ids = listed.map((words, i) => {
-    const content = contentOf(i);
-    const text =
-      words && content.kind === "text" && content.bytes.includes("[lagan:") ? content.bytes.toString() : "";
-    const earlier = text.length < MAX_POINTER_BYTES ? soleIdIn(text) : undefined;
-    if (earlier === undefined) for (const id of pointerIdsIn(text)) nested.push(id);
-    return earlier ?? put(content).slice(0, ID_CHARS);
+  const { blocks, advice, contentOf } = source;
+  const keeper = new Keeper(put);
+  const finish = draftCut(cut, {
+    blocks,
+    advice,
+    textOf: (block) => contentOf(block).bytes.toString(),
+    store: (piece) =>
+      "block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece.template),
   });
-  const listing = listingOf(listed, ids);
-  const listingId = listing ? put({ kind: "text", bytes: textBytes(listing) }).slice(0, ID_CHARS) : undefined;
-  return { ids, listingId, held: [...new Set([...ids, ...(listingId ? [listingId] : []), ...nested])] };
+  return { ...finish(keeper.ids), own: keeper.ids, held: [...keeper.held] };
 }
 
-/** Those of the ids that are stored, and all that their content points to in turn, as an index's listing does. */
+/** Those of the ids that are stored, and all that their content points to in turn, as a log's stored copy does. */
 export function* withNested(
   reader: PackReader,
   ids: Iterable<string>,

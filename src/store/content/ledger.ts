@@ -69,8 +69,11 @@ export interface ProxyEntry extends Pick<
   readonly step: number;
   /** A block's key and its pointer, or null for thinking. */
   readonly edits: readonly (readonly [string, string | null])[];
-  /** The key of each folded block, with the index that stands in its place; empty for all but one. */
+  /** The key of each block that is left out, with an empty text. In a fold of lagan 0.1, one has the index. */
   readonly folded?: readonly (readonly [string, string])[] | undefined;
+  /** The names of the responses that are folded, and each log with the key of the result that carries it. */
+  readonly rounds?: readonly string[] | undefined;
+  readonly logs?: readonly (readonly [string, string])[] | undefined;
   readonly tools: readonly string[];
 }
 

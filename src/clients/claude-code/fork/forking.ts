@@ -63,8 +63,8 @@ export function forkingOf(session: Session, source: OpenWindow, models: ModelTab
         return work({
           contentOf: contentReader(session, bytes),
           places: (out) => forkPlaces(session, plan, out),
-          write: (fork, stored, start, write) =>
-            writeFork(session, bytes, { id: fork.id, plan, stored, start }, write),
+          write: (fork, edits, start, write) =>
+            writeFork(session, bytes, { id: fork.id, plan, edits, start }, write),
         });
       });
     },

@@ -5,8 +5,8 @@ import { randomUUID } from "node:crypto";
 import { type JsonBytes, rawOf } from "../../../base/json-spans.ts";
 import { stringBytes, withoutLoneSurrogates } from "../../../base/json-strings.ts";
 import { type Block, isMedia } from "../../../core/conversation/conversation.ts";
-import { indexFor, pointerFor, type StoredCut } from "../../../core/cut/cut.ts";
-import { type Content, contentOfMedia, digestOf } from "../../../system/content.ts";
+import { editedText, textOfBlock, type Edit } from "../../../core/cut/edits.ts";
+import { type Content, contentOfMedia } from "../../../system/content.ts";
 import type { BranchStart, ForkPlan, WriteRaw } from "../../forking.ts";
 import { MAX_DISPLAY_COPY_BYTES } from "../transcript/records.ts";
 import type { RowBytes } from "../transcript/row-bytes.ts";
@@ -16,15 +16,14 @@ import type { Session } from "../transcript/session.ts";
 interface NewFork {
   readonly id: string;
   readonly plan: ForkPlan;
-  readonly stored: StoredCut;
+  readonly edits: readonly Edit[];
   readonly start: BranchStart | undefined;
 }
 
 interface Edits extends Pick<NewFork, "start"> {
-  /** The pointer that replaces each cut block; undefined for a block that stays. Asked once a block, in order. */
-  readonly pointerOf: (block: Block) => string | undefined;
-  /** Folded blocks, thinking and orphaned results. */
-  readonly dropped: ReadonlySet<Block>;
+  readonly byBlock: ReadonlyMap<Block, Edit>;
+  /** Results whose call is missing. They go too. */
+  readonly orphans: ReadonlySet<Block>;
 }
 
 /** Records that a branch leaves out: its source's names, links and permissions, which may be a stranger's. */
@@ -32,9 +31,6 @@ const SOURCE_ONLY =
   /^(?:custom-title|agent-name|worktree-state|relocated|bridge-session|pr-link|cost-state|permission-mode)$/;
 const DISPLAY_COPY = ["toolUseResult"];
 const ORPHAN_NOTE = "[lagan: a tool result whose call is not in this session was left out]";
-
-const uuidFrom = (seed: string): string =>
-  digestOf(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 
 const textPart = (text: string): string => JSON.stringify({ type: "text", text });
 
@@ -49,20 +45,31 @@ export function zeroUsage(json: JsonBytes): void {
 }
 
 /** An orphaned result can carry the user's words, which stay as plain text. */
-const holdsUserWords = ({ kind, form, hold }: Block): boolean =>
-  kind === "result" && form === "text" && hold === "always";
+const holdsUserWords = (block: Block, { orphans }: Edits): boolean =>
+  orphans.has(block) && block.form === "text" && block.hold === "always";
+
+const isDropped = (block: Block, { byBlock, orphans }: Edits): boolean =>
+  byBlock.get(block)?.kind === "remove" || orphans.has(block);
+
+function writeText(json: JsonBytes, edit: Edit & { kind: "write" }): void {
+  const { path } = edit.block;
+  if (isMedia(edit.block)) return json.replace(path, textPart(editedText(edit, "")));
+  const span = json.find(path);
+  const old =
+    span && json.raw[span.start] === '"' ? Buffer.from(json.raw.slice(span.start, span.end), "latin1") : '""';
+  // An empty result need have no content at all.
+  json.set(path, JSON.stringify(editedText(edit, String(JSON.parse(old.toString())))));
+}
 
 function editBlocks(json: JsonBytes, row: Row, edits: Edits, opensFork: boolean): void {
   let cut = false;
   for (const block of row.blocks) {
-    const pointer = edits.pointerOf(block);
-    if (pointer !== undefined) {
-      json.replace(block.path, isMedia(block) ? textPart(pointer) : JSON.stringify(pointer));
-    } else if (edits.dropped.has(block)) {
-      // An attachment goes only as a whole row.
-      if (row.kind === "note") continue;
+    const edit = edits.byBlock.get(block);
+    if (edit?.kind === "write") writeText(json, edit);
+    // An attachment goes only as a whole row.
+    else if (isDropped(block, edits) && row.kind !== "note") {
       const part = block.path.slice(0, 3);
-      const words = holdsUserWords(block) ? json.find(block.path) : undefined;
+      const words = holdsUserWords(block, edits) ? json.find(block.path) : undefined;
       const whole = words && json.find(part);
       if (words && whole)
         json.splice(whole, `{"type":"text","text":${json.raw.slice(words.start, words.end)}}`);
@@ -70,7 +77,7 @@ function editBlocks(json: JsonBytes, row: Row, edits: Edits, opensFork: boolean)
       else if (opensFork && row.kind === "user") json.replace(part, textPart(ORPHAN_NOTE));
       else json.remove(part);
     }
-    cut ||= pointer !== undefined || edits.dropped.has(block);
+    cut ||= edit !== undefined || edits.orphans.has(block);
   }
   // Every branch would otherwise run its source's scheduled prompts, unasked and at a cost.
   if (edits.start && schedulesPrompt(row)) json.remove(DISPLAY_COPY);
@@ -123,31 +130,18 @@ export function contentReader({ transcript }: Session, source: RowBytes): (block
     if (!span || json.raw[span.start] !== '"') throw source.changed();
     const bytes = stringBytes(json.raw.slice(span.start, span.end));
     // Media is base64, except a document of plain text, which is the only kind that has lines.
-    return isMedia(block) && block.lines === 0 ? contentOfMedia(bytes) : { kind: "text", bytes };
+    if (isMedia(block) && block.lines === 0) return contentOfMedia(bytes);
+    if (!row.blocks.some(({ kind }) => kind === "log")) return { kind: "text", bytes };
+    // As Latin-1 every byte survives, even in text that is not valid UTF-8.
+    return { kind: "text", bytes: Buffer.from(textOfBlock(block, bytes.toString("latin1")), "latin1") };
   };
 }
 
 export function writeFork(session: Session, source: RowBytes, fork: NewFork, write: WriteRaw): void {
-  const { plan, stored, start } = fork;
+  const { plan, start } = fork;
   const id = JSON.stringify(fork.id);
-  const contentOf = contentReader(session, source);
-  const textOf = (block: Block): string => contentOf(block).bytes.toString();
-  const { replacements, droppedThinking, index } = plan.cut;
-  const folded = new Set(replacements.flatMap(({ block, as }) => (as === "folded" ? block : [])));
-  // Blocks are written in the order of the plan, so only its next replacement can match.
-  let next = 0;
-  const edits: Edits = {
-    start,
-    dropped: new Set([...droppedThinking, ...session.orphans, ...folded]),
-    pointerOf(block) {
-      const replacement = replacements[next];
-      if (replacement?.block !== block) return undefined;
-      const pointerId = stored.ids[next++]!;
-      return folded.has(block)
-        ? undefined
-        : pointerFor(replacement, pointerId, plan.advice, () => textOf(block));
-    },
-  };
+  const byBlock = new Map(fork.edits.map((edit) => [edit.block, edit]));
+  const edits: Edits = { start, byBlock, orphans: session.orphans };
   const add = (record: object): void =>
     write(withoutLoneSurrogates(rawOf(`${JSON.stringify({ ...record, sessionId: fork.id })}\n`)));
   const emit = (json: JsonBytes): void => {
@@ -162,39 +156,10 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
   // One straight chain, so that no reader has to recover parallel results or preserved messages.
   let parent: string | null = null;
   let opened = false;
-  const addIndex = (after: Row): void => {
-    const content = indexFor(plan.cut, stored, plan.advice, textOf);
-    // The same cut must give the same file, so nothing here is random.
-    const uuid = uuidFrom(`${stored.listingId} ${after.uuid}`);
-    const timestamp = Number.isNaN(after.at) ? undefined : new Date(after.at).toISOString();
-    const message = { role: "user", content };
-    const cwd = start?.cwd ?? session.transcript.cwd;
-    add({
-      parentUuid: parent,
-      isSidechain: false,
-      type: "user",
-      message,
-      isMeta: true,
-      uuid,
-      timestamp,
-      cwd,
-    });
-    [parent, opened] = [uuid, true];
-  };
-  let indexAfter: Row | undefined;
   for (const row of session.branch.rows) {
-    if (indexAfter) addIndex(indexAfter);
-    indexAfter = index && row.blocks.includes(index.after) ? row : undefined;
-    const opensFork: boolean =
-      !opened && row.kind === "user" && !row.blocks.some((block) => folded.has(block));
-    if (
-      !opensFork &&
-      row.blocks.length > 0 &&
-      row.blocks.every((block) => edits.dropped.has(block) && !holdsUserWords(block))
-    ) {
-      for (const block of row.blocks) edits.pointerOf(block);
-      continue;
-    }
+    const opensFork: boolean = !opened && row.kind === "user";
+    const goes = (block: Block): boolean => isDropped(block, edits) && !holdsUserWords(block, edits);
+    if (!opensFork && row.blocks.length > 0 && row.blocks.every(goes)) continue;
     opened ||= row.kind === "user" || row.kind === "assistant";
     const json = source.read(
       row,
@@ -219,9 +184,6 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
     emit(json);
     parent = row.uuid ?? null;
   }
-
-  if (indexAfter) addIndex(indexAfter);
-  if (next !== replacements.length) throw source.changed();
 
   if (start?.closing) {
     const [parentUuid, uuid] = [parent, (parent = randomUUID())];

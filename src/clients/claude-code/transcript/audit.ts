@@ -147,7 +147,9 @@ class Describer {
           !summary &&
           copies
             .slice(0, end < 0 ? undefined : end)
-            .some(({ blocks }) => blocks.some((block) => isCut(block) || block.label === INDEX))
+            .some(({ blocks }) =>
+              blocks.some((block) => isCut(block) || block.kind === "log" || block.label === INDEX),
+            )
         )
           return [];
         const prices = pricesAt(model, preTokens, at);

@@ -10,10 +10,9 @@ import {
   type JsonObject,
   type JsonPath,
 } from "../../../base/json.ts";
-import { BEFORE_TOOL } from "../../../core/cut/reach.ts";
-import { REPORT } from "../../../core/conversation/reminders.ts";
+import { BEFORE_TOOL, REPORT } from "../../../core/conversation/reminders.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
-import { isInstructions } from "../../../core/conversation/tools.ts";
+import { isInstructions } from "../../../core/conversation/documents.ts";
 
 const PROMPT: TextRole = { kind: "prompt" };
 
@@ -128,7 +127,7 @@ export function attachmentBlocks(record: JsonObject, source: number): Block[] {
   });
   if (payload === "") return [];
   const frame = makeBlock(
-    { chars: 0, lines: 0, units, fingerprint: 0 },
+    { chars: 0, lines: 0, units, fingerprint: measure(JSON.stringify(attachment)).fingerprint },
     { source, path: [] },
     { kind: "injected", label: kind.label },
   );

@@ -2,6 +2,7 @@
 import type { Block } from "../../../core/conversation/conversation.ts";
 import { asObject, eachString, valueAt, type JsonObject } from "../../../base/json.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
+import { textOfBlock } from "../../../core/cut/edits.ts";
 import { marksOf, type Marks } from "../../../core/replay/needs.ts";
 import { eraOf, type Era } from "../../../core/replay/timeline.ts";
 import type { Call } from "../../../core/billing/usage.ts";
@@ -17,7 +18,7 @@ export interface Replayable {
 
 export function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): Marks | undefined {
   const value = valueAt(record, block.path);
-  if (typeof value === "string") return marksOf(value);
+  if (typeof value === "string") return marksOf(textOfBlock(block, value));
   if (block.kind === "thinking") return marksOf(String(asObject(value)?.thinking));
   if (block.form !== "text") return undefined;
 

@@ -9,12 +9,15 @@ import { Command } from "./command.tsx";
 import { Loaded } from "./states.tsx";
 
 const POINTER = /(\[lagan:[0-9a-f]{12}(?= ))/;
-/** An index also ends its lines with the start of an id. */
+/** A log starts its lines with the start of an id, and an index of version 0.1.0 ends them with one. */
+const IN_LOG = /(\[lagan:[0-9a-f]{12}(?= )|^[0-9a-f]{8}(?= ))/m;
 const IN_INDEX = /(\[lagan:[0-9a-f]{12}(?= )|(?<= )[0-9a-f]{8}(?=$|[ ;,]))/m;
 
 export function Text({ text, moreChars }: ShownText): VNode {
   const [open, setOpen] = useState<string | undefined>(undefined);
-  const pieces = text.split(text.includes(INDEX_END) ? IN_INDEX : POINTER);
+  const pieces = text.split(
+    text.includes(INDEX_END) ? IN_INDEX : /^\[lagan:\w+ end\]/m.test(text) ? IN_LOG : POINTER,
+  );
   return (
     <>
       <pre tabIndex={0}>

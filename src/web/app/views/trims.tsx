@@ -13,7 +13,7 @@ import { useReport } from "../report.ts";
 
 const CUTS: Readonly<Record<Level, string>> = {
   safe: "Only what a rule shows to be spent.",
-  standard: "Old calls are folded into an index.",
+  standard: "Old calls are folded into logs.",
   max: "Everything that can be recalled.",
 };
 const TONES = { good: "good", doubtful: "warn", plain: undefined };

@@ -1,0 +1,31 @@
+// What a text says of background work: a shell, an agent or a monitor that has started, or ended.
+import type { Facts } from "./conversation.ts";
+import type { ToolCall } from "./tools.ts";
+
+const STARTED =
+  /^(?:Command [^\n]{0,120}?background(?:ed by user)? (?:with |\()ID: |Async agent launched[^]{0,400}?\bagentId: |\w+ (?:started|launched)[^\n]{0,80}?\b[Tt]ask(?: ID:)? )([\w-]+)/;
+const ENDED = "<status>(?:completed|failed|killed|stopped|cancelled)</status>";
+const NOTIFIED = new RegExp(`<task-id>([\\w-]+)</task-id>(?:(?!<task-id>)[^]){0,2000}?${ENDED}`, "g");
+const POLLED = new RegExp(ENDED);
+const STOPS = /^(?:KillBash|KillShell|TaskStop)$/;
+/** A result says such things first. */
+const OPENING_CHARS = 600;
+
+export function backgroundInResult(text: string, call: ToolCall | undefined): Facts | undefined {
+  if (call?.family === "Read") return undefined;
+  const opening = text.slice(0, OPENING_CHARS);
+  if (call?.taskId && (STOPS.test(call.family) || POLLED.test(opening))) return { endedTasks: [call.taskId] };
+  const startedTask = STARTED.exec(opening)?.[1];
+  return startedTask === undefined ? undefined : { startedTask };
+}
+
+export function backgroundInNotification(text: string): Facts | undefined {
+  const endedTasks = Array.from(text.matchAll(NOTIFIED), ([, id]) => id!);
+  return endedTasks.length > 0 ? { endedTasks } : undefined;
+}
+
+/** The lines of a notification from which the client learns, on resuming, which task has ended. */
+export function notificationFields(text: string): string[] {
+  const fields = text.split(/<summary>|<result>/, 1)[0]!;
+  return fields.match(/<(task-id|tool-use-id|status)>[\w-]{1,80}<\/\1>/g) ?? [];
+}

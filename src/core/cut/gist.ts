@@ -1,0 +1,106 @@
+// The few lines of a result that say how its call came out. A log quotes them under the call's line, and a pointer
+// keeps them, so that they are still there when the pointer's round is folded in its turn.
+import { headline, inert, withoutEscapes } from "../../base/text.ts";
+import { isMedia, type Block } from "../conversation/conversation.ts";
+import { REMINDER_TAG } from "../conversation/reminders.ts";
+import { showsFailure } from "../conversation/shell.ts";
+import { changesFile, isReport, isShell } from "../conversation/tools.ts";
+
+/** A result up to this size is quoted whole in a log, and gets no pointer. */
+export const SHORT_CHARS = 200;
+
+export interface Gist {
+  /** As the client reported it. A script's is that of its last command alone. */
+  readonly exitCode: string | undefined;
+  readonly part: "whole" | "ending" | "beginning" | "nothing";
+  readonly lines: readonly string[];
+}
+
+/** Which lines to quote, and at most how many characters of them. */
+interface Excerpt {
+  readonly part: Gist["part"];
+  readonly chars: number;
+}
+
+const NOTHING: Excerpt = { part: "nothing", chars: 0 };
+const LINE_CHARS = 140;
+const MOST_NOTABLE_LINES = 2;
+const MOST_LAST_LINES = 4;
+export const COMMIT_LINE = /^\[[^\]\n]* ([0-9a-f]{7,40})\] (.*)/;
+
+/** Whether a result only says that the tool did as it was asked. */
+export const isEcho = ({ call, outcome }: Block): boolean =>
+  outcome !== "error" &&
+  call !== undefined &&
+  (changesFile(call) || /^(?:TodoWrite|Task(?:Create|Update))$/.test(call.family));
+
+/** Decided without the text, so that a plan knows the size of a log before anything is read. */
+export function excerptFor(block: Block): Excerpt {
+  const { call, outcome, chars } = block;
+  if (isMedia(block) || isEcho(block)) return NOTHING;
+  if (chars <= SHORT_CHARS) return { part: "whole", chars };
+  // Its first lines have the task's id, and the rest is the client's advice on waiting for it.
+  if (block.facts?.startedTask) return { part: "beginning", chars: 64 };
+  if (isReport(block)) return { part: "beginning", chars: 320 };
+  if (!call || block.kind !== "result") return NOTHING;
+  if (outcome === "error") return { part: isShell(call) ? "ending" : "beginning", chars: 200 };
+  if (call.purpose === "check") return { part: "ending", chars: outcome === "ok" ? 100 : 200 };
+  if (call.purpose !== "other" || /^(?:Read|WebSearch|ExitPlanMode)$/.test(call.family)) return NOTHING;
+  return { part: isShell(call) ? "ending" : "beginning", chars: 100 };
+}
+
+/** What a terminal would show, without its empty lines. */
+function shownLines(text: string): string[] {
+  return withoutEscapes(text)
+    .split(/\r\n?|[\n\u2028\u2029]/)
+    .map((line) => inert(line).trimEnd())
+    .filter(Boolean);
+}
+
+/** The last lines, after the first few above them that show a failure or a commit. */
+function ending(text: string, chars: number): string[] {
+  const lines = shownLines(text).map((line) => headline(line, LINE_CHARS));
+  let from = lines.length - 1;
+  let left = chars - (lines[from]?.length ?? 0);
+  while (from > 0 && lines.length - from < MOST_LAST_LINES && lines[from - 1]!.length <= left)
+    left -= lines[--from]!.length;
+  const notable = new Set<string>();
+  for (let i = 0; i < from && notable.size < MOST_NOTABLE_LINES; i++)
+    if (showsFailure(lines[i]!) || COMMIT_LINE.test(lines[i]!)) notable.add(lines[i]!);
+  return [...notable, ...(notable.size > 0 ? ["…"] : []), ...lines.slice(Math.max(0, from))];
+}
+
+/** A notification's words come after its list of fields. */
+function beginning(text: string, chars: number): string[] {
+  const body = text
+    .slice(Math.max(0, text.search(/<summary>|<result>/)))
+    .replace(/<note>[^]*?<\/note>|<\/?(?:summary|result)>/g, "")
+    .trim();
+  return shownLines(body.length > chars ? `${body.slice(0, chars)}…` : body);
+}
+
+/** `textOf` is asked only if something is to be quoted. */
+export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
+  const { part, chars } = excerptFor(block);
+  if (part === "nothing") return { exitCode: undefined, part, lines: [] };
+  const whole = textOf(block);
+  // A reminder at the end is the client's, and no part of the output.
+  const own = block.kind === "result" ? whole.split(REMINDER_TAG, 1)[0]! : whole;
+  const exit = block.outcome === "error" ? /^Exit code (-?\d+)\s*/.exec(own) : null;
+  const text = own.slice(exit?.[0].length);
+  const lines = part === "whole" ? shownLines(text) : (part === "ending" ? ending : beginning)(text, chars);
+  return { exitCode: exit?.[1], part: lines.length > 0 ? part : "nothing", lines };
+}
+
+/** What its gist is likely to weigh, in the estimator's units. */
+export function gistUnits(block: Block): number {
+  const { chars } = excerptFor(block);
+  return chars === 0 ? 0 : Math.round(block.units * Math.min(1, chars / block.chars));
+}
+
+/** No gist of it is longer, with its lines indented. */
+export function mostGistChars(block: Block): number {
+  const { part, chars } = excerptFor(block);
+  const notable = part === "ending" ? MOST_NOTABLE_LINES * (LINE_CHARS + 3) : 0;
+  return Math.min(block.chars, chars + notable) + 3 * Math.min(block.lines, chars);
+}

@@ -1,0 +1,88 @@
+// What the work stands on, and no level takes: what is still running, the task list, the plan, and the documents
+// that the user told the model to follow. Only the latest copy of each counts, so earlier ones go like any result.
+import type { Block } from "../conversation/conversation.ts";
+import { isNamedBy, isPlanFile } from "../conversation/documents.ts";
+import type { ToolCall } from "../conversation/tools.ts";
+
+/** A document that a prompt names with no sign that it is to be followed is kept for this many more prompts. */
+const PASSING_MENTION_PROMPTS = 1;
+/** Later documents put earlier ones out of force beyond this many, or this size in all. */
+const MOST_DOCUMENTS = 3;
+const MOST_DOCUMENT_CHARS = 120_000;
+
+/** The results that started something of which no end has been reported. */
+function stillRunning(blocks: readonly Block[]): Block[] {
+  const running = new Map<string, Block>();
+  for (const block of blocks) {
+    const { startedTask, endedTasks = [] } = block.facts ?? {};
+    if (startedTask) running.set(startedTask, block);
+    for (const id of endedTasks) running.delete(id);
+  }
+  return [...running.values()];
+}
+
+/** The files whose text a block holds, as the model read or wrote it. */
+function filesIn({ kind, call, form, outcome }: Block): readonly string[] {
+  if (!call || form !== "text" || outcome === "error") return [];
+  if (kind === "result") return call.reads;
+  return kind === "call" && call.family === "Write" ? [call.target] : [];
+}
+
+/** The blocks that together hold a file's latest text: its last whole copy, and the parts read since. */
+function latestCopy(copies: readonly Block[]): Block[] {
+  const isWhole = ({ kind, call }: Block): boolean => kind === "call" || call?.readsWhole === true;
+  const since = copies.slice(Math.max(0, copies.findLastIndex(isWhole)));
+  return [...new Map(since.map((block) => [`${block.chars} ${block.fingerprint}`, block])).values()];
+}
+
+/** The names in the user's prompts that still count, latest first. */
+function namesInForce(blocks: readonly Block[]): string[] {
+  const names: string[] = [];
+  let laterPrompts = 0;
+  let step = Infinity;
+  for (const { kind, facts, step: own } of blocks.toReversed()) {
+    if (kind !== "prompt") continue;
+    if (own < step && step !== Infinity) laterPrompts++;
+    step = own;
+    for (const { name, toFollow } of facts?.documents ?? [])
+      if (toFollow || laterPrompts <= PASSING_MENTION_PROMPTS) names.push(name);
+  }
+  return names;
+}
+
+function documentsInForce(blocks: readonly Block[], approvedAt: number): Block[] {
+  const copies = new Map<string, Block[]>();
+  for (const block of blocks) {
+    for (const file of filesIn(block)) {
+      // The approval quotes the plan, so the drafts before it are spent.
+      if (block.step <= approvedAt && isPlanFile(file)) continue;
+      if (!copies.get(file)?.push(block)) copies.set(file, [block]);
+    }
+  }
+  const files = [...copies.keys()];
+  const plan = files.findLast(isPlanFile);
+  const named = namesInForce(blocks).flatMap((name) => files.filter((file) => isNamedBy(name, file)));
+  const kept: Block[] = [];
+  let chars = 0;
+  for (const file of [...new Set([...(plan ? [plan] : []), ...named])].slice(0, MOST_DOCUMENTS)) {
+    const copy = latestCopy(copies.get(file)!);
+    chars += copy.reduce((sum, block) => sum + block.chars, 0);
+    if (chars <= MOST_DOCUMENT_CHARS) kept.push(...copy);
+  }
+  return kept;
+}
+
+/** The results that must stay whole, and the calls whose rounds must not be folded. */
+export function blocksInForce(blocks: readonly Block[]): Set<Block> {
+  const last = (kind: Block["kind"], family: ToolCall["family"]): Block | undefined =>
+    blocks.findLast(
+      (block) => block.kind === kind && block.call?.family === family && block.outcome !== "error",
+    );
+  const approval = last("result", "ExitPlanMode");
+  const taskList = last("call", "TodoWrite");
+  return new Set([
+    ...stillRunning(blocks),
+    ...documentsInForce(blocks, approval?.step ?? -Infinity),
+    ...[approval, taskList].filter((block) => block !== undefined),
+  ]);
+}

@@ -1,0 +1,115 @@
+// Where the work stood: the files changed, the commits, the open tasks and the last check. A cut's last log ends
+// with this, since the lines that show it may be spread over many logs, or have become a pointer.
+import { asString, type JsonObject } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import type { Block } from "../conversation/conversation.ts";
+import { runsCheck } from "../conversation/shell.ts";
+import { changesFile, commandOf, isShell, type ToolCall } from "../conversation/tools.ts";
+import { COMMIT_LINE } from "./gist.ts";
+import { callEntry, outcomeOf, type Outcome } from "./log-line.ts";
+import { QUOTE_INDENT, STATE_HEADING } from "./log-text.ts";
+
+const MOST_FILES = 30;
+const MOST_COMMITS = 10;
+const MOST_TASKS = 20;
+const ITEM_CHARS = 100;
+const CHECK_CHARS = 400;
+export const MOST_STATE_CHARS = 5500;
+
+const COMMITS = /\bgit\b[^\n;&|]* commit\b/;
+/** The first line of a commit's message, given in a here-document or after `-m`. */
+const COMMIT_SUBJECT =
+  /\bcommit\b[^\n]*?(?:<<-?\s*['"]?\w+['"]?[^\n]*\n\s*(.+)|-\w*m\s*(["'])(?!\$\()(.+?)(?:\2|$))/m;
+
+/** The latest of a list, with a mark if there were more. */
+const latest = (items: Iterable<string>, most: number): string[] => {
+  const all = [...items];
+  return all.length > most ? ["…", ...all.slice(-most)] : all;
+};
+
+/** Follows a conversation's calls in order. */
+export class WorkState {
+  #files = new Set<string>();
+  #commits: string[] = [];
+  /** By each one's number. */
+  #tasks = new Map<string, string>();
+  #check: string | undefined;
+
+  /** Starts again from the lines with which an earlier log ends. */
+  resume(lines: readonly string[]): void {
+    const listed = (name: string): string[] =>
+      lines.flatMap((line) => (line.startsWith(`${name}: `) ? line.slice(name.length + 2) : []));
+    this.#files = new Set(listed("files edited").flatMap((line) => line.split(", ")));
+    this.#commits = listed("commit");
+    this.#tasks = new Map(listed("open task").map((task) => [/\d+/.exec(task)?.[0] ?? "", task]));
+    this.#check = listed("last check")[0];
+  }
+
+  /** `input` is asked for only where it matters, since reading it takes time. */
+  see(
+    call: ToolCall,
+    results: readonly Block[],
+    input: () => JsonObject,
+    textOf: (block: Block) => string,
+  ): void {
+    const [result] = results;
+    if (!result) return;
+    const worked = result.outcome !== "error";
+    if (isShell(call) && (call.purpose === "check" || call.purpose === "other"))
+      this.#seeCommand(call, input(), worked, () => outcomeOf(results, textOf));
+    else if (worked && changesFile(call)) {
+      this.#files.delete(call.subject);
+      this.#files.add(call.subject);
+    } else if (worked && call.family === "TaskCreate") {
+      const number = /#(\d+)/.exec(textOf(result))?.[1];
+      if (number) this.#tasks.set(number, headline(`#${number} ${asString(input().subject)}`, ITEM_CHARS));
+    } else if (worked && call.family === "TaskUpdate") {
+      const { taskId, status } = input();
+      if (status === "completed" || status === "deleted") this.#tasks.delete(String(taskId));
+    }
+  }
+
+  #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => Outcome): void {
+    const command = commandOf(input) ?? "";
+    if (call.purpose === "check" || runsCheck(command))
+      this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
+    if (!COMMITS.test(command)) return;
+    const { lines } = outcome();
+    const made = lines.flatMap((line) => COMMIT_LINE.exec(line)?.slice(1).join(" ") ?? []);
+    const [, inDocument, , afterFlag] = COMMIT_SUBJECT.exec(command) ?? [];
+    const subject = inDocument ?? afterFlag;
+    // A quiet commit prints nothing, so only its exit code shows that it was made.
+    if (made.length === 0 && subject && worked && !lines.some((line) => line.includes("nothing to commit")))
+      made.push(subject);
+    for (const commit of made) this.#commits.push(headline(commit, ITEM_CHARS));
+  }
+
+  /** Empty if nothing has happened that it tells of. */
+  text(): string {
+    const lines = [
+      ...(this.#files.size > 0 ? [`files edited: ${latest(this.#files, MOST_FILES).join(", ")}`] : []),
+      ...latest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
+      ...[...this.#tasks.values()].slice(0, MOST_TASKS).map((task) => `open task: ${task}`),
+      ...(this.#check ? [`last check: ${this.#check}`] : []),
+    ];
+    return lines.length > 0 ? [STATE_HEADING, ...lines].join(`\n${QUOTE_INDENT}`) : "";
+  }
+}
+
+/** What the text is likely to weigh after these blocks, in the estimator's units. */
+export function stateUnits(blocks: readonly Block[], untilStep: number): number {
+  const files = new Set<string>();
+  let commands = 0;
+  let earlier = 0;
+  for (const { kind, call, step, facts } of blocks) {
+    if (step > untilStep) break;
+    earlier = facts?.log?.stateUnits || earlier;
+    if (kind !== "call" || !call) continue;
+    if (changesFile(call)) files.add(call.subject);
+    else if (isShell(call) && (call.purpose === "check" || call.purpose === "other")) commands++;
+  }
+  const filesUnits = Math.min(files.size, MOST_FILES) * 18;
+  // About one such command in eight is a commit.
+  const commitUnits = Math.min(commands / 8, MOST_COMMITS) * 32;
+  return Math.round(Math.max(earlier, filesUnits + commitUnits + (commands > 0 ? 100 : 0)));
+}
