@@ -4,25 +4,22 @@
 // matches becomes a pointer. From `fold.age` on, whole rounds go into logs (fold.ts). A call's input is never edited.
 // A plan is made from sizes alone, with no text, so the policy and the replay can afford one at every request.
 // edits.ts turns a plan into the edits that apply it.
-import type { Model } from "../billing/models.ts";
 import {
   isFromModel,
-  isMedia,
   stepsOf,
   sumTokens,
   type Block,
   type Conversation,
 } from "../conversation/conversation.ts";
-import { measure, type Measure } from "../conversation/tokens.ts";
+import { measure } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
 import { unanchoredTokens } from "../conversation/weights.ts";
 import { partsOfCall, planLogs, type Log } from "./fold.ts";
-import { excerptFor, gistUnits, SHORT_CHARS } from "./gist.ts";
-import { blocksInForce } from "./in-force.ts";
+import { SHORT_CHARS } from "./gist.ts";
+import { isCandidate, Judge, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
 import { logText } from "./log-text.ts";
-import { ID_CHARS, pointerText } from "./pointer.ts";
-import { inPluginReach, isStale, type Reach } from "./reach.ts";
-import { firstMatch, hindsightOf, rulesOf, type Level, type RuleName } from "./rules.ts";
+import type { Reach } from "./reach.ts";
+import { rulesOf, type Level, type RuleName } from "./rules.ts";
 import { stateUnits } from "./work-state.ts";
 
 export interface CutOptions {
@@ -96,27 +93,16 @@ export interface Cut {
   readonly contentTokens: number;
 }
 
-const DEFAULTS: Readonly<Record<Level, Pick<CutOptions, "keep" | "minChars">>> = {
-  safe: { keep: 5, minChars: SHORT_CHARS },
-  standard: { keep: 5, minChars: SHORT_CHARS },
-  max: { keep: 0, minChars: SHORT_CHARS },
-};
-
 const FOLD_AGE = 7;
 const LEAST_KEEP = 1;
 /** Claude Code can move a result of over 50,000 characters to a file. */
 const MAX_LOG_CHARS = 48_000;
-/** An error this recent may still be what the model is working on. */
-const RECENT_ERROR_STEPS = 10;
-const LISTS = /^(?:skill list|agent list|deferred tool list|MCP instructions)$/;
-/** Stands in for an id while planning, when the content has not been hashed. */
-const SAMPLE_ID = "9f2c41d07be3".slice(0, ID_CHARS);
 
 export function cutOptions(choices: CutChoices = {}): CutOptions {
   const level = choices.level ?? "standard";
   const rules = new Set([...rulesOf(level), ...(choices.withRules ?? [])]);
   for (const rule of choices.withoutRules ?? []) rules.delete(rule);
-  const keep = choices.keep ?? DEFAULTS[level].keep;
+  const keep = choices.keep ?? (level === "max" ? 0 : USUAL_KEEP);
   const fold = {
     age: level === "max" ? 0 : FOLD_AGE,
     minChars: choices.minChars ?? 0,
@@ -126,133 +112,15 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
     level,
     keep,
     leastKeep: choices.keep ?? Math.min(keep, LEAST_KEEP),
-    minChars: choices.minChars ?? DEFAULTS[level].minChars,
+    minChars: choices.minChars ?? SHORT_CHARS,
     rules: [...rules].toSorted(),
     reach: choices.reach ?? "all",
     ...(choices.fold !== false && level !== "safe" && { fold }),
   };
 }
 
-/** The step of a last response that called tools: the model has not seen their results yet. */
-function openStep(blocks: readonly Block[]): number | undefined {
-  const last = blocks.findLast((block) => isFromModel(block) && block.kind !== "thinking")?.step;
-  return blocks.findLast((block) => block.kind === "call")?.step === last ? last : undefined;
-}
-
 export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
-}
-
-/** Whether a block may become a pointer, as far as that depends on nothing but itself. */
-export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
-  if (block.hold === "always" || isFromModel(block)) return false;
-  return block.form === "text" ? block.chars >= minChars : isMedia(block);
-}
-
-function plainPointer(block: Block): Measure {
-  // Remembered on the original, since the proxy weighs new copies of the same blocks at every prompt.
-  const { origin } = block;
-  const holder = origin && origin.call === block.call ? origin : block;
-  return (holder.pointer ??= measure(pointerText(block, SAMPLE_ID)));
-}
-
-/** Other providers' rules tie a tool call to its reasoning, which a fold would break. */
-export const mayFold = ({ fold }: CutOptions, model: Model): boolean =>
-  fold !== undefined && model.automaticCacheMs === undefined;
-
-/** Applies the rules and the guards to the blocks of one conversation. */
-class Judge {
-  /** The last steps that are old enough for pointers, and for a fold. */
-  readonly untilStep: number;
-  readonly foldUntilStep: number;
-  readonly #options: CutOptions;
-  readonly #model: Model;
-  readonly #lastStep: number;
-  readonly #rules: ReadonlySet<RuleName>;
-  readonly #hindsight: ReturnType<typeof hindsightOf>;
-  readonly #inForce: ReadonlySet<Block>;
-
-  constructor({ blocks, model }: Conversation, options: CutOptions) {
-    this.#options = options;
-    this.#model = model;
-    this.#lastStep = blocks.at(-1)?.step ?? 0;
-    this.#rules = new Set(options.rules);
-    this.#hindsight = hindsightOf(blocks);
-    this.#inForce = blocksInForce(blocks);
-    this.untilStep = Math.min(this.#lastStep - options.keep, (openStep(blocks) ?? Infinity) - 1);
-    this.foldUntilStep = mayFold(options, model)
-      ? Math.min(this.untilStep, this.#lastStep - options.fold!.age)
-      : -Infinity;
-  }
-
-  /** Whether a note of the client's mattered only when it came, or is a list that it has sent again since. */
-  isDead(block: Block): boolean {
-    const isList = block.kind === "injected" && LISTS.test(block.label) && this.#options.reach === "all";
-    return isStale(block) || (isList && this.#hindsight.repeated.has(block));
-  }
-
-  /** The rule that lets a block go. Undefined if none does, or a guard keeps it. */
-  ruleFor(block: Block): RuleName | undefined {
-    const { keep, tight } = this.#options;
-    const hold = block.kind === "call" ? block.call?.inputHold : this.isDead(block) ? "none" : block.hold;
-    if (hold === "always" || this.#inForce.has(block)) return undefined;
-    const recentError = block.outcome === "error" && this.#lastStep - block.step < RECENT_ERROR_STEPS;
-    // Someone who asks to keep less than the default has asked for the files in use to go too.
-    const inUse = keep >= DEFAULTS.standard.keep && this.#hindsight.inUse.has(block);
-    const oldReport = isReport(block) && block.step <= this.foldUntilStep;
-    const valued = (hold === "valued" && !oldReport) || (!tight && (recentError || inUse));
-    return firstMatch(block, valued, this.#rules, this.#hindsight);
-  }
-
-  /** Whether a block may leave with its round, and with no pointer. */
-  mayFoldAway(block: Block): boolean {
-    const { kind, form, chars } = block;
-    if (kind === "result" && form === "text" && chars < this.#options.fold!.minChars) return false;
-    const isRoundPart = kind === "call" || kind === "input" || kind === "result";
-    return (isRoundPart || this.isDead(block)) && form !== "opaque" && this.ruleFor(block) !== undefined;
-  }
-
-  /** Undefined if a block gets no pointer. With `howToRecall` it is a guide. */
-  pointerFor(block: Block, howToRecall?: string): (Replacement & { leftTokens: number }) | undefined {
-    const rule = isCandidate(block, this.#options) && this.ruleFor(block);
-    if (!rule) return undefined;
-    const guide = howToRecall !== undefined;
-    const pointer = guide ? measure(pointerText(block, SAMPLE_ID, howToRecall)) : plainPointer(block);
-    const excerpt = excerptFor(block);
-    const quoted = excerpt.part === "ending" || excerpt.part === "beginning";
-    const leftTokens = Math.round((pointer.units + (quoted ? gistUnits(block) : 0)) * this.#model.tokenScale);
-    // A quotation can run over its likely size, and a pointer must never be the longer of the two.
-    const leftChars = pointer.chars + (quoted ? 2 * excerpt.chars : 0);
-    if ((leftChars >= block.chars && !isMedia(block)) || leftTokens >= unanchoredTokens(block, this.#model))
-      return undefined;
-    const freedTokens = Math.max(0, block.tokens - leftTokens);
-    return { block, rule, guide, freedTokens, leftTokens, ...(quoted && { as: "quoted" }) };
-  }
-
-  /** The blocks of a step that this way of applying the cut can edit. */
-  editableIn(step: readonly Block[]): readonly Block[] {
-    if (this.#options.reach === "all") return step;
-    // A rebuilt result is text alone, so a step must stay whole if some other part of it would be left.
-    const isLeft = (block: Block): boolean =>
-      block.kind === "result" && (block.form === "opaque" || (isMedia(block) && !this.pointerFor(block)));
-    return step.some(isLeft) ? [] : inPluginReach(step);
-  }
-
-  /** Between turns a plugin can only rewrite a notification, and loses any note after it that is not `folded`. */
-  replaceableIn(step: readonly Block[], folded: ReadonlySet<Block>): readonly Block[] {
-    const editable = this.editableIn(step);
-    if (this.#options.reach === "all" || step.some(({ kind }) => kind === "result")) return editable;
-    const losesNote = editable.some(
-      (block) => isStale(block) && block.label !== "reminder" && !folded.has(block),
-    );
-    return losesNote ? [] : editable.filter(isReport);
-  }
-
-  mayCarry(host: Block, step: readonly Block[]): boolean {
-    const takesText = isMedia(host) ? this.pointerFor(host) !== undefined : host.form !== "opaque";
-    // The client reads some results again when it resumes, and one that holds the user's words must end with them.
-    return takesText && host.hold !== "always" && this.editableIn(step).includes(host);
-  }
 }
 
 /** Has the window's first log say how to recall, and its last log say where the work stood. */
