@@ -108,12 +108,9 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
 /** A crash at any point leaves spare content at worst, never a pointer to nothing. A dry run finds the same ids and writes nothing. */
 export function writeTrim(forking: Forking, plan: ForkPlan, target: TrimTarget): Trimmed {
   const wanted = plan.cut.replacements.length > 0 || target.out !== undefined;
-  return (
-    forking.withWriter(plan, (writer) =>
-      wanted ? storeAndPublish(forking, plan, target, writer) : undefined,
-    ) ?? {
-      fork: undefined,
-      ids: [],
-    }
+  const trimmed = forking.withWriter(plan, (writer) =>
+    wanted ? storeAndPublish(forking, plan, target, writer) : undefined,
   );
+  if (trimmed?.fork && !target.dryRun) forking.copyState?.(trimmed.fork);
+  return trimmed ?? { fork: undefined, ids: [] };
 }

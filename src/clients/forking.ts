@@ -18,6 +18,8 @@ export interface Forking {
   lineOf(block: Block): number;
   /** Undefined if the session holds no conversation. Throws if the client could not resume it. */
   withWriter<T>(plan: ForkPlan, work: (writer: ForkWriter) => T): T | undefined;
+  /** Gives a fork that has been written what the client keeps about its source outside the transcript. */
+  copyState?(fork: Fork): void;
   /** How to resume a fork, or else the session itself, in `project` or else the folder that it ran in. */
   resume(fork?: Fork, project?: string): Resume;
   /** What a snapshot holds: the session up to the end of that prompt's turn, or all of it. */
@@ -65,9 +67,15 @@ export interface BranchStart {
 export interface Resume {
   /** For the user to type. */
   readonly command: string;
-  /** Hands the terminal to the client, with more arguments, and returns its exit code. */
-  launch(args: readonly string[]): Promise<number>;
+  /**
+   * Hands the terminal to the client, with more arguments, and returns its exit code.
+   * `recallCommand`, up to its id, is what the model may run without asking, in a client that can be told so.
+   */
+  launch(args: readonly string[], recallCommand?: string): Promise<number>;
 }
+
+/** The folder of a snapshot that has the task list. It is true only of the snapshot's end. */
+export const TASK_LIST = "task-list/";
 
 /** The first `sizeBytes` of a file. */
 export interface SourceFile {

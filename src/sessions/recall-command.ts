@@ -14,10 +14,13 @@ function laganCommand(entry: string): string[] {
   return found && realPath(found) === realPath(entry) ? ["lagan"] : [process.execPath, entry];
 }
 
-/** `entry` is the file that starts lagan's command line. */
+/** The command up to its id. `entry` is the file that starts lagan's command line. */
+export const recallPrefix = (entry: string): string =>
+  `${laganCommand(entry).map(shellWord).join(" ")} recall`;
+
 export function recallCommand(entry: string, home: string): (id: string) => string {
-  const program = laganCommand(entry).map(shellWord).join(" ");
+  const prefix = recallPrefix(entry);
   // The model's shell need not have the LAGAN_HOME that this run has.
   const where = home === defaultHome() ? "" : ` --home ${shellWord(home)}`;
-  return (id) => `${program} recall ${id}${where}`;
+  return (id) => `${prefix} ${id}${where}`;
 }

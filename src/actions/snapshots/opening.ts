@@ -1,7 +1,7 @@
 // Opens what a branch starts from: a snapshot, or a session as it stands, up to one of its prompts.
 import { LaganError, recovering } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
-import type { Forking, SourceFile } from "../../clients/forking.ts";
+import { TASK_LIST, type Forking, type SourceFile } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { findSession } from "../../sessions/find.ts";
 import { nameOfCopy, openForking } from "../../sessions/open.ts";
@@ -87,6 +87,14 @@ function withOpenSession<T>(
   });
 }
 
+/** A branch from before a snapshot's end must not get the tasks of the turns that it leaves out. */
+function upTo(open: OpenSnapshot, at: number): OpenSnapshot {
+  const { snapshot } = open;
+  if (at >= snapshot.prompts) return open;
+  const files = snapshot.files.filter(({ path }) => !path.startsWith(TASK_LIST));
+  return { ...open, snapshot: { ...snapshot, files } };
+}
+
 export function withOpenSource<T>(
   workspace: Workspace,
   name: string,
@@ -98,7 +106,7 @@ export function withOpenSource<T>(
     return withOpenSnapshot(home, name, models, (open) =>
       at === undefined
         ? work(open)
-        : withTranscript(open, chunksOf(open.forking.snapshotSource(at).files()[0]!), models, work),
+        : withTranscript(upTo(open, at), chunksOf(open.forking.snapshotSource(at).files()[0]!), models, work),
     );
   const file = recovering(
     () => findSession(name, sources, workspace.client),

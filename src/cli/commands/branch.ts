@@ -4,6 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
 import { choicesOf, type CutFlags } from "../../sessions/choices.ts";
+import { recallPrefix } from "../../sessions/recall-command.ts";
 import type { CommonOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -49,5 +50,7 @@ export async function branch(
   if (options.json) printJson(report);
   else print(branchView(report, options.explain === true));
   if (options.resume)
-    process.exitCode = await branched.forking.resume(branched.forks[0], branched.project).launch(clientArgs);
+    process.exitCode = await branched.forking
+      .resume(branched.forks[0], branched.project)
+      .launch(clientArgs, recallPrefix(workspace.program));
 }

@@ -5,6 +5,7 @@ import { LaganError } from "../../base/errors.ts";
 import { sessionSaving } from "../../reports/cuts/autopilot.ts";
 import { trimReport } from "../../reports/cuts/trim.ts";
 import { planWith, type CutFlags } from "../../sessions/choices.ts";
+import { recallPrefix } from "../../sessions/recall-command.ts";
 import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
 import { tuneForSession } from "../../system/engine.ts";
@@ -45,5 +46,6 @@ export async function trim(
   warn(report.warnings);
   if (options.json) printJson(report);
   else print(trimView(report, options.explain === true, workspace.now));
-  if (options.resume) process.exitCode = await forking.resume(trimmed.fork).launch(clientArgs);
+  if (options.resume)
+    process.exitCode = await forking.resume(trimmed.fork).launch(clientArgs, recallPrefix(workspace.program));
 }

@@ -1,12 +1,13 @@
-// Where a branch's transcript, subagents and saved tool outputs go.
+// Where a branch's transcript, subagents, saved tool outputs and tasks go.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { JsonBytes } from "../../../base/json-spans.ts";
 import { TRANSCRIPT, type Snapshot } from "../../../store/content/snapshots.ts";
 import { withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
-import type { BranchFiles, WriteRaw } from "../../forking.ts";
+import { TASK_LIST, type BranchFiles, type SideFile, type WriteRaw } from "../../forking.ts";
 import { recordsOn } from "../transcript/records.ts";
+import { isTaskFile, taskFolder } from "./task-list.ts";
 import { zeroUsage } from "./write.ts";
 
 /** A subagent's requests were billed to the source, so its copy has no usage. */
@@ -28,16 +29,20 @@ export function branchFiles({ files }: Snapshot, folder: string): BranchFiles {
   const id = randomUUID();
   const ownFolder = path.join(folder, id);
   const rewrite = (source: string, write: WriteRaw): void => copySubagent(source, id, write);
+  const file = `${ownFolder}.jsonl`;
+  const tasks = taskFolder(file);
   return {
-    file: `${ownFolder}.jsonl`,
-    sideFiles: files
+    file,
+    sideFiles: files.flatMap((stored): SideFile[] => {
       // A `.record` file logs the client's side requests, which a copy would bill a second time.
-      .filter((stored) => stored.path !== TRANSCRIPT && !stored.path.endsWith(".record"))
-      .map((stored) => ({
-        stored,
-        target: path.join(ownFolder, ...stored.path.split("/")),
-        rewrite: stored.path.endsWith(".jsonl") ? rewrite : undefined,
-      })),
+      if (stored.path === TRANSCRIPT || stored.path.endsWith(".record")) return [];
+      if (stored.path.startsWith(TASK_LIST)) {
+        const name = stored.path.slice(TASK_LIST.length);
+        return tasks && isTaskFile(name) ? [{ stored, target: path.join(tasks, name) }] : [];
+      }
+      const target = path.join(ownFolder, ...stored.path.split("/"));
+      return [{ stored, target, rewrite: stored.path.endsWith(".jsonl") ? rewrite : undefined }];
+    }),
     notes: files.some((stored) => stored.path.startsWith("tool-results/"))
       ? [`Tool outputs that were saved to files are now in ${path.join(ownFolder, "tool-results")}.`]
       : [],

@@ -12,6 +12,7 @@ import type { Session } from "../transcript/session.ts";
 import { branchFiles } from "./branch-files.ts";
 import { forkPlaces, resumeOf, sessionFolder } from "./places.ts";
 import { snapshotSource } from "./snapshot-files.ts";
+import { copyTasks } from "./task-list.ts";
 import { contentReader, writeFork } from "./write.ts";
 
 /** Leaving out an orphaned result or mending a broken link edits the history, so later thinking must go too. */
@@ -68,6 +69,7 @@ export function forkingOf(session: Session, source: OpenWindow, models: ModelTab
         });
       });
     },
+    copyState: (fork) => copyTasks(file, fork.path),
     resume: (fork, project = transcript.cwd) => resumeOf(fork?.id ?? id, fork?.path ?? file, project),
     snapshotSource: (lastPrompt) => snapshotSource(session, lastPrompt, models),
     sessionFolder,

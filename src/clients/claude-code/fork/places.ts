@@ -61,6 +61,13 @@ export function sessionFolder(project: string, roots: readonly string[], sourceP
   return path.join(root, newSessionFolderName(project));
 }
 
+/** Flags that let the model run one command, with any arguments. The client adds them to the user's own. */
+function allowing(command: string | undefined): string[] {
+  // In a rule a star matches any text, which would allow other commands too. A bracket ends it, even if escaped.
+  if (command === undefined || /[*()]/.test(command)) return [];
+  return ["--allowedTools", `Bash(${command}:*)`];
+}
+
 export function resumeOf(id: string, file: string, project: string | undefined): Resume {
   const root = realPath(path.dirname(path.dirname(file)));
   const named = sessionId(file) === id;
@@ -71,6 +78,8 @@ export function resumeOf(id: string, file: string, project: string | undefined):
   const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
   return {
     command: `${move}claude ${args.map(shellWord).join(" ")}`,
-    launch: async (more) => (await import("../launch.ts")).launchClient([...args, ...more], cwd),
+    launch: async (more, recallCommand) =>
+      // The flag takes every word up to the next flag, so it goes first, where it cannot swallow the user's prompt.
+      (await import("../launch.ts")).launchClient([...allowing(recallCommand), ...args, ...more], cwd),
   };
 }

@@ -1,4 +1,4 @@
-// Which bytes make up a session: its transcript up to a point, its subagents' files and its saved tool outputs.
+// Which bytes make up a session: its transcript up to a point, its subagents' files, its saved tool outputs and its tasks.
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
@@ -6,15 +6,16 @@ import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import { TRANSCRIPT } from "../../../store/content/snapshots.ts";
-import { listFolder, readAt, statsUnder, withFile } from "../../../system/files.ts";
+import { listFolder, readAt, readWhole, statsUnder, withFile } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import { whyUnportable } from "../../../system/names.ts";
-import type { SnapshotSource, SourceFile } from "../../forking.ts";
+import { TASK_LIST, type SnapshotSource, type SourceFile } from "../../forking.ts";
 import { promptFinder } from "../transcript/prompts.ts";
 import { RowBytes } from "../transcript/row-bytes.ts";
 import { isChained, type Row } from "../transcript/rows.ts";
 import { type Session, sessionId, sessionOf } from "../transcript/session.ts";
 import { readTranscript, type Transcript } from "../transcript/transcript.ts";
+import { taskFiles } from "./task-list.ts";
 
 const OPENING_BYTES = 8192;
 const LOG = /\.jsonl(?:\.record)?$/;
@@ -112,6 +113,12 @@ function savedOutput(transcript: string, session: string, name: string): SourceF
   return undefined;
 }
 
+function taskSource(file: string): SourceFile {
+  // The client rewrites a task in place, so it is read at once.
+  const bytes = readWhole(file);
+  return { path: TASK_LIST + path.basename(file), file, sizeBytes: bytes.length, bytes };
+}
+
 export function snapshotSource(
   whole: Session,
   lastPrompt: number | undefined,
@@ -146,6 +153,7 @@ export function snapshotSource(
       return [
         { path: TRANSCRIPT, file, sizeBytes, turnEnds },
         ...sideFiles(file, partial ? session.activeAt : Infinity),
+        ...(partial ? [] : taskFiles(file).map(taskSource)),
       ];
     },
     see(text) {
