@@ -30,7 +30,7 @@ export type { Level, RuleName } from "./core/cut/rules.ts";
 export type { Call, Usage } from "./core/billing/usage.ts";
 export type { ContextReport, Part } from "./reports/context/context.ts";
 export { laganHome } from "./store/home.ts";
-export { recall } from "./store/content/packs.ts";
+export { recall } from "./sessions/recall/recall.ts";
 export type { Content } from "./system/content.ts";
 export { readReplayable, type Replayable } from "./clients/claude-code/transcript/replayable.ts";
 export { decide, type Decision, type Policy, type Situation } from "./core/cut/policy.ts";

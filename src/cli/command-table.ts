@@ -226,7 +226,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       ignores: "unattended",
       examples: {
         "recall 9f2c41d07be3 --lines 10-40": "part of what a pointer stands for",
-        "recall src/auth.ts": "that file as the latest session last read it",
+        "recall src/auth.ts": "that file as the latest session last saw it",
         "recall --grep ENOENT": "search all that the latest session has had cut",
       },
       declare: (command) =>
@@ -234,7 +234,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           .argument("[what...]", "ids from [lagan:ID ...] or a log, a file's path, or words")
           .option("--session <id>", "look in this session (default: this project's latest)")
           .option("--lines <range>", "only these lines, such as 10-40")
-          .option("--grep <pattern>", "only lines that match this regular expression"),
+          .option("--grep <pattern>", "only lines that match this regex, in any case"),
       run: async ({ args, flags }) => (await import("./commands/recall.ts")).recall(args, flags()),
     },
   },

@@ -4,7 +4,7 @@ import { Server } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { LaganError } from "../base/errors.ts";
 import { asCount } from "../base/json.ts";
-import { pageOf } from "../sessions/recall.ts";
+import { pageOf } from "../sessions/recall/recall.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { TOOLS, type Arguments } from "./tools.ts";

@@ -7,7 +7,8 @@ import { parseQuery } from "../reports/report.ts";
 import { sessionsReport } from "../reports/sessions.ts";
 import { hitPlace } from "../reports/words.ts";
 import { matchId } from "../sessions/find.ts";
-import { joined, limited, partOf, searchCut } from "../sessions/recall.ts";
+import { answerRecall } from "../sessions/recall/answer.ts";
+import { limited, partOf } from "../sessions/recall/recall.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
 export type Arguments = Readonly<Record<string, string | undefined>>;
@@ -71,22 +72,20 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
   },
   recall: {
     description:
-      "Full text of a [lagan:ID] pointer, or of a search hit with its session. lines: 10-40. pattern: a regex.",
-    takes: ["id", "session", "lines", "pattern", "offset"],
+      "Full text of a lagan id, a search hit with its session, or a cut file by path. lines: 10-40. pattern: a regex.",
+    takes: ["id", "path", "session", "lines", "pattern", "offset"],
     async run(call) {
-      const { id, session, lines, pattern: grep } = call.args;
+      const { args, project } = call;
       const { workspace } = call.sessions;
-      if (!id && grep)
-        return joined(searchCut(workspace.home, (await chosenSession(call)).id, grep)).toString();
-      const filter = { lines, grep, mediaWhole: true };
-      const found = parsePointerIds(id ?? "").map(
-        (each) => [each, findPassage(workspace, { id: each, session, project: call.project })] as const,
-      );
-      const parts = limited(filter, () => found.map(([each, content]) => partOf(each, content, filter)));
-      if (parts.length > 1) return joined(parts).toString();
-      return parts[0]!.kind === "text"
-        ? parts[0]!.bytes.toString()
-        : `An image or a document. Save it with: lagan recall ${parts[0]!.id} > FILE`;
+      const session = args.id ? "" : (await chosenSession(call)).id;
+      const { text, media } = answerRecall(workspace.home, session, args, (typed, filter) => {
+        const found = parsePointerIds(typed).map((id) => ({
+          id,
+          ...findPassage(workspace, { id, session: args.session, project }),
+        }));
+        return limited(filter, () => found.map((whole) => partOf(whole, filter)));
+      });
+      return media ? `${text}An image or a document. Save it with: lagan recall ${media.id} > FILE` : text;
     },
   },
   context: {

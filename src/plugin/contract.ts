@@ -50,14 +50,19 @@ export interface Operations {
   readonly keep: readonly [{ readonly note: CutNote; readonly pieces: readonly Piece[] }, readonly string[]];
   readonly recall: readonly [
     {
-      /** One or several. Empty to search the session by `pattern`. */
+      /** One or several. Empty to ask for `path`, or else to search the session by `pattern`. */
       readonly id: string;
+      readonly path?: string | undefined;
       readonly sessionId: string;
       readonly lines?: string | undefined;
       readonly pattern?: string | undefined;
       readonly offset?: number | undefined;
     },
-    { readonly text: string } | { readonly base64: string; readonly mediaType: string },
+    {
+      /** Empty if an image is the whole answer. */
+      readonly text: string;
+      readonly image?: { readonly base64: string; readonly mediaType: string };
+    },
   ];
   /** Null if the session has no transcript to read. */
   readonly forecast: readonly [

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { joined, pageOf, recallParts, searchCut } from "../sessions/recall.ts";
+import type { Stored } from "../sessions/recall/call-text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
@@ -19,29 +19,29 @@ import { recalledFolder } from "../store/home.ts";
 /** The client cuts a process's output at 4 MiB. */
 const MAX_IMAGE_BYTES = 2_900_000;
 
-function recallMedia(home: string, id: string, bytes: Buffer): Operations["recall"][1] {
+function withMedia(home: string, text: string, { id, bytes }: Stored): Operations["recall"][1] {
   const type = imageType(bytes);
   if (type && bytes.length <= MAX_IMAGE_BYTES)
-    return { base64: bytes.toString("base64"), mediaType: `image/${type}` };
+    return { text, image: { base64: bytes.toString("base64"), mediaType: `image/${type}` } };
   const file = path.join(
     recalledFolder(home),
     `${id}.${type ?? (bytes.toString("latin1", 0, 4) === "%PDF" ? "pdf" : "bin")}`,
   );
   makePrivateFolder(path.dirname(file));
   attempt(`write ${file}`, () => fs.writeFileSync(file, bytes, { mode: 0o600 }));
-  return { text: `That is a document or a large image. It is now in ${file}; Read that file.` };
+  return { text: `${text}That is a document or a large image. It is now in ${file}; Read that file.` };
 }
 
-function recall(home: string, request: Operations["recall"][0]): Operations["recall"][1] {
-  const filter = { lines: request.lines || undefined, grep: request.pattern || undefined, mediaWhole: true };
-  const searching = request.id === "" && filter.grep !== undefined;
-  const parts = searching
-    ? searchCut(home, request.sessionId, filter.grep!)
-    : recallParts(home, request.id, filter);
-  const only = !searching && parts.length === 1 ? parts[0] : undefined;
-  if (only?.kind === "binary") return recallMedia(home, only.id, only.bytes);
-  const whole = (only?.bytes ?? joined(parts)).toString();
-  return { text: pageOf(whole, filter, request.offset) };
+async function recall(home: string, request: Operations["recall"][0]): Promise<Operations["recall"][1]> {
+  const [{ answerRecall, filterOf }, { pageOf }] = await Promise.all([
+    import("../sessions/recall/answer.ts"),
+    import("../sessions/recall/recall.ts"),
+  ]);
+  const { text, media } = answerRecall(home, request.sessionId, request);
+  const page = media && text === "" ? "" : pageOf(text, filterOf(request), request.offset);
+  return media && !request.offset
+    ? withMedia(home, page, media)
+    : { text: page || "There is nothing past that offset." };
 }
 
 async function forecast(

@@ -43,7 +43,9 @@ test("recall takes several ids, and searches a session with none", async () => {
   const { pieces } = await home.json(["recall", ...ids]);
   expect(pieces.map(({ text }: { text: string }) => text)).toEqual([bulk("import1"), bulk("forged")]);
   const found = await home.run(["recall", "--grep", "import0 line 7 ", "--session", forkId]);
-  expect(found.stdout).toMatch(/^\[lagan:[0-9a-f]{12}\]\n7:import0 line 7 of some ordinary output\n$/);
+  expect(found.stdout).toMatch(
+    /^\[lagan:[0-9a-f]{12}\] Read .*\n7:import0 line 7 of some ordinary output\n$/,
+  );
 });
 
 test("a fork with pointers can be folded, and a fork of that outlives the sessions before it", async () => {

@@ -5,10 +5,9 @@ import {
   limited,
   partOf,
   recallParts,
-  searchCut,
   type Recalled,
   type RecallFilter,
-} from "../../sessions/recall.ts";
+} from "../../sessions/recall/recall.ts";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { parsePointerIds } from "../../core/cut/pointer.ts";
@@ -54,33 +53,51 @@ async function sessionToSearch(home: string, options: RecallOptions): Promise<st
   );
 }
 
-/** Undefined once it has printed a list, as it does unless the words mean just one piece. */
+/** Such an input says little more than its own label does. */
+const SHORT_INPUT_BYTES = 200;
+
+/** Undefined once it has printed a list, as it does unless the words are a file's path or mean just one piece. */
 async function chosenPiece(
   home: string,
   typed: readonly string[],
   options: RecallOptions,
-): Promise<string | undefined> {
-  const { isShortInput, piecesCutFrom, piecesMeantBy } = await import("../../reports/search/cut-list.ts");
+): Promise<Recalled[] | undefined> {
+  const [{ idToShow, piecesCutFrom, piecesWithWords }, { latestCopy }] = await Promise.all([
+    import("../../sessions/recall/pieces.ts"),
+    import("../../sessions/recall/file-copies.ts"),
+  ]);
   const session = await sessionToSearch(home, options);
   const all = piecesCutFrom(home, session);
-  const pieces = typed.length > 0 ? piecesMeantBy(all, typed) : all;
-  if (typed.length > 0 && pieces.length === 1) return pieces[0]!.id;
+  const copy = typed.length > 0 ? latestCopy(home, all, typed.join(" ")) : undefined;
+  if (copy?.note) notice(copy.note);
+  if (copy) return [limited(options, () => partOf(copy, options))];
+  const pieces = typed.length > 0 ? piecesWithWords(home, all, typed) : all;
+  if (typed.length > 0 && pieces.length === 1) return recallParts(home, idToShow(pieces[0]!), options);
   if (typed.length > 0 && pieces.length === 0)
     throw new LaganError(
       `"${headline(typed.join(" "), 40)}" is not a pointer's id, and nothing that was cut from session ${shortId(session)} has it. "lagan search" looks in every session.`,
       "usage",
     );
-  const cuts = pieces.map(({ id, kind, bytes, what }) => ({ id, kind, sizeBytes: bytes.length, what }));
+  const cuts = pieces.map(({ id, kind, bytes, what, call }) => ({
+    id,
+    kind,
+    sizeBytes: bytes.length,
+    what,
+    callId: call?.id,
+    turn: call?.turn,
+  }));
   const columns = [{ title: "id" }, { title: "size", right: true }, { title: "what", flexible: true }];
   if (options.json) printJson({ sessionId: session, cuts });
   else if (cuts.length === 0) notice(`Nothing has been cut from session ${shortId(session)}.`);
   else {
-    const shown = typed.length > 0 ? cuts : cuts.filter((cut) => !isShortInput(cut));
+    const shown = pieces.filter(
+      ({ role, bytes }) => typed.length > 0 || role !== "input" || bytes.length >= SHORT_INPUT_BYTES,
+    );
     const rest = `and the short inputs of ${plural(cuts.length - shown.length, "call")}, which --json lists`;
     print([
       ...table(
         columns,
-        shown.map(({ id, sizeBytes, what }) => [id, shortBytes(sizeBytes), what]),
+        shown.map((piece) => [idToShow(piece), shortBytes(piece.bytes.length), piece.what]),
       ),
       ...(shown.length < cuts.length ? [rest] : []),
     ]);
@@ -92,7 +109,7 @@ async function chosenPiece(
 async function hitIn(session: string, id: string, options: RecallOptions): Promise<Recalled> {
   const { findPassage } = await import("../../reports/search/passage.ts");
   const content = findPassage(await openWorkspace(options), { id, session });
-  return limited(options, () => partOf(id, content, options));
+  return limited(options, () => partOf({ id, ...content }, options));
 }
 
 async function partsWanted(
@@ -100,32 +117,47 @@ async function partsWanted(
   typed: readonly string[],
   options: RecallOptions,
 ): Promise<Recalled[] | undefined> {
-  if (typed.length === 0 && options.grep !== undefined)
-    return searchCut(home, await sessionToSearch(home, options), options.grep);
   const ids = unlessFault(() => parsePointerIds(typed.join(" ")));
   if (ids?.length === 1 && options.session !== undefined)
     return [await hitIn(options.session, ids[0]!, options)];
-  const wanted = ids ? typed.join(" ") : await chosenPiece(home, typed, options);
-  return wanted === undefined ? undefined : recallParts(home, wanted, options);
+  return ids ? recallParts(home, typed.join(" "), options) : chosenPiece(home, typed, options);
+}
+
+function printText(bytes: Buffer): void {
+  process.stdout.write(
+    process.stdout.isTTY ? showControls(bytes.toString()).replace(/[^\n]$/, "$&\n") : bytes,
+  );
+}
+
+/** The JSON is for programs, so it has every hit. */
+async function printMatches(home: string, grep: string, options: RecallOptions): Promise<void> {
+  const { matchesText, searchCut } = await import("../../sessions/recall/matches.ts");
+  const found = searchCut(home, await sessionToSearch(home, options), grep);
+  if (found.length === 0) notice("No line matches.");
+  if (!options.json) return printText(Buffer.from(matchesText(found)));
+  const pieces = found.map(({ id, what, hits }) => ({
+    ...asJson({ id, kind: "text", bytes: Buffer.from(`${hits.join("\n")}\n`) }),
+    what,
+  }));
+  printJson({ pieces });
 }
 
 export async function recall(typed: readonly string[], options: RecallOptions): Promise<void> {
   // A broken config must not stand between a model and its content, so it is not read.
   const home = options.demo ? (await openWorkspace(options)).home : laganHome(options.home);
-  const searching = typed.length === 0;
+  if (typed.length === 0 && options.grep !== undefined) return printMatches(home, options.grep, options);
   const parts = await partsWanted(home, typed, options);
   if (!parts) return;
-  const only = !searching && parts.length === 1 ? parts[0] : undefined;
+  const only = parts.length === 1 ? parts[0] : undefined;
   const empty = parts.every(({ bytes }) => bytes.length === 0);
   if (empty && (options.lines ?? options.grep) !== undefined) notice("No line matches.");
 
   if (options.json) return printJson(only ? asJson(only) : { pieces: parts.map(asJson) });
-  const bytes = only?.bytes ?? joined(parts);
-  if (!process.stdout.isTTY) process.stdout.write(bytes);
-  else if (only?.kind === "binary") {
+  if (process.stdout.isTTY && only?.kind === "binary") {
     throw new LaganError(
       `${only.id} is an image or a document. Send it to a file: lagan recall ${only.id} > FILE`,
       "refused",
     );
-  } else process.stdout.write(showControls(bytes.toString()).replace(/[^\n]$/, "$&\n"));
+  }
+  printText(only?.bytes ?? joined(parts));
 }

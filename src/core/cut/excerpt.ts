@@ -8,7 +8,8 @@ export interface LineRange {
 
 export interface Selection {
   readonly lines?: LineRange | undefined;
-  readonly matches?: ((line: string) => boolean) | undefined;
+  /** What to show of a line: nothing if it does not match. */
+  readonly matches?: ((line: string) => readonly string[]) | undefined;
 }
 
 /** Reads `12`, `12-40`, `12-` or `-40`; a colon or a comma works as the dash does. */
@@ -27,10 +28,31 @@ export function parseLineRange(typed: string): LineRange {
 
 export function parsePattern(typed: string): RegExp {
   try {
-    return new RegExp(typed);
+    return new RegExp(typed, "i");
   } catch (error) {
     throw new LaganError(`${error instanceof Error ? error.message : "Invalid pattern"}.`, "usage");
   }
+}
+
+const WHOLE_LINE_CHARS = 240;
+const AROUND_CHARS = 100;
+const MATCH_CHARS = 200;
+
+/** A short line that matches, whole. Of a long one, the text around each match, with "…" where it is clipped. */
+export function clippedMatches(line: string, pattern: RegExp): string[] {
+  if (!pattern.test(line)) return [];
+  if (line.length <= WHOLE_LINE_CHARS) return [line];
+  const clips: string[] = [];
+  let shownTo = 0;
+  for (const { 0: match, index } of line.matchAll(new RegExp(pattern, `${pattern.flags}g`))) {
+    const matchEnd = index + Math.min(match.length, MATCH_CHARS);
+    if (clips.length > 0 && matchEnd <= shownTo) continue;
+    const start = Math.min(index, Math.max(shownTo, index - AROUND_CHARS));
+    shownTo = matchEnd + AROUND_CHARS;
+    const clip = line.slice(start, shownTo).replace(/^\p{Surrogate}|\p{Surrogate}$/gu, "");
+    clips.push(`${start > 0 ? "…" : ""}${clip}${shownTo < line.length ? "…" : ""}`);
+  }
+  return clips;
 }
 
 /** A range comes back exactly as it was. Matching lines come with their numbers, as from `grep -n`. */
@@ -42,6 +64,6 @@ export function excerpt(text: string, { lines, matches }: Selection): string {
   if (!matches) return chosen.join("");
   return chosen
     .map((line) => line.replace(/\r?\n$/, ""))
-    .flatMap((line, i) => (matches(line) ? [`${first + i}:${line}\n`] : []))
+    .flatMap((line, i) => matches(line).map((shown) => `${first + i}:${shown}\n`))
     .join("");
 }

@@ -35,10 +35,11 @@ const { description, inputSchema } = RECALL_SPEC;
 
 /** Its tools give text only. */
 async function recallText(input: JsonObject, { sessionID }: ToolContext): Promise<string> {
-  const found = await recall(sessionID, input);
-  return "text" in found
-    ? found.text
-    : `That is an image. Save it with: lagan recall ${asString(input.id)} > FILE`;
+  const { text } = await recall(sessionID, input);
+  return (
+    text ||
+    `That is an image. Save it with: lagan recall ${asString(input.id) || asString(input.path)} > FILE`
+  );
 }
 
 /** Both versions take an error for a refusal. */

@@ -74,12 +74,12 @@ export default function lagan(pi: Pi): void {
     description: RECALL_SPEC.description,
     parameters: RECALL_SPEC.inputSchema,
     async execute(...[, input, , , { sessionManager }]: [string, JsonObject, unknown, unknown, Context]) {
-      const found = await recall(sessionManager.getSessionId(), input);
-      const part =
-        "text" in found
-          ? { type: "text", ...found }
-          : { type: "image", data: found.base64, mimeType: found.mediaType };
-      return { content: [part], details: {} };
+      const { text, image } = await recall(sessionManager.getSessionId(), input);
+      const content = [
+        ...(text ? [{ type: "text", text }] : []),
+        ...(image ? [{ type: "image", data: image.base64, mimeType: image.mediaType }] : []),
+      ];
+      return { content, details: {} };
     },
   });
 }

@@ -2,10 +2,11 @@
 import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { asObject, type JsonObject } from "../../base/json.ts";
 import type { Setup } from "../../clients/claude-code/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations } from "../contract.ts";
+import { recallRequest } from "../hooks/tools.ts";
 
 /** lagan writes this above the module. */
 declare const LAGAN_SETUP: Setup;
@@ -73,17 +74,8 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
   return sent;
 }
 
-export function recall(
-  sessionId: string,
-  { id, lines, pattern, offset }: JsonObject,
-): Promise<Operations["recall"][1]> {
-  return ask("recall", {
-    sessionId,
-    id: asString(id) ?? "",
-    lines: asString(lines),
-    pattern: asString(pattern),
-    offset: asCount(offset),
-  });
+export function recall(sessionId: string, input: JsonObject): Promise<Operations["recall"][1]> {
+  return ask("recall", recallRequest(sessionId, input));
 }
 
 /** The reason to refuse a tool call, if there is one. `cwd` is the folder that its paths start from. */

@@ -318,11 +318,13 @@ export function register(on: On): void {
   on("tool.run", { tool: "mcp__lagan__recall" }, async ($, event) => {
     const answer = await answerRecall($, event);
     if ("deny" in answer) return answer;
-    if ("text" in answer) return { result: answer.text };
+    const { text, image } = answer;
+    if (!image) return { result: text };
     return {
-      result: "(an image)",
+      result: text || "(an image)",
       content: [
-        { type: "image", source: { type: "base64", media_type: answer.mediaType, data: answer.base64 } },
+        ...(text ? [{ type: "text", text }] : []),
+        { type: "image", source: { type: "base64", media_type: image.mediaType, data: image.base64 } },
       ],
     };
   });

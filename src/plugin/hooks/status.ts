@@ -65,14 +65,17 @@ export async function listText($: Host, agent: Agent, settings: Settings): Promi
   ].join("\n");
 }
 
-/** `typed` is an id, or else a pattern to search for. */
+/** `typed` is an id, the path of a file that was cut, or else a pattern to search for. */
 export async function recallText($: Host, typed: string, settings: Settings): Promise<string> {
   if (typed === "")
-    return "Use /lagan recall ID, or /lagan recall PATTERN to search. /lagan list has the ids.";
+    return "Use /lagan recall ID or PATH, or /lagan recall PATTERN to search. /lagan list has the ids.";
   const byId = /^(?:\[lagan:.*|(?:[0-9a-f]{6,64}(?:[\s,]+|$))+)$/is.test(typed);
   try {
-    const answer = await recall($, byId ? { id: typed } : { pattern: typed }, settings);
-    if (!("text" in answer)) return `That is an image. Save it with: lagan recall ${inert(typed)} > FILE`;
+    const search = (): ReturnType<typeof recall> => recall($, { pattern: typed }, settings);
+    const answer = await (byId
+      ? recall($, { id: typed }, settings)
+      : recall($, { path: typed }, settings).catch(search));
+    if (answer.text === "") return `That is an image. Save it with: lagan recall ${inert(typed)} > FILE`;
     const rest = answer.text.length > SHOWN_CHARS ? `\n… "lagan recall" in a shell prints all of it.` : "";
     return showControls(answer.text.slice(0, SHOWN_CHARS)) + rest;
   } catch (error) {

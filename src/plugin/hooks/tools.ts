@@ -7,14 +7,15 @@ import { askHelper, type Settings } from "./settings.ts";
 export const RECALL_SPEC = {
   name: "recall",
   description:
-    "Gets back what lagan took out of this conversation, as it was then. Give ids from pointers or an index, or only a pattern to search all of it.",
+    "Gets back what lagan took out of this conversation, as it was then. Give ids, a file's path, or only a pattern to search all of it.",
   inputSchema: {
     type: "object",
     properties: {
-      id: { type: "string", description: "One id, or several with spaces between" },
-      lines: { type: "string", description: "Only these lines, such as 10-40" },
-      pattern: { type: "string", description: "Only lines that match this regular expression" },
-      offset: { type: "number", description: "Go on from here after a partial answer" },
+      id: { type: "string", description: "One or several" },
+      path: { type: "string", description: "Its latest cut copy" },
+      lines: { type: "string", description: "Such as 10-40" },
+      pattern: { type: "string", description: "A regex, in any case" },
+      offset: { type: "number", description: "To go on after a partial answer" },
     },
   },
   isDeferred: false,
@@ -22,19 +23,28 @@ export const RECALL_SPEC = {
   isConcurrencySafe: true,
 };
 
-export async function recall(
-  $: Host,
-  { id, ids, lines, pattern, offset }: JsonObject,
-  { setup }: Settings,
-): Promise<Operations["recall"][1]> {
-  return askHelper($, setup, "recall", {
+/** A call of the tool, in any client, as the helper takes it. */
+export function recallRequest(
+  sessionId: string,
+  { id, ids, path, lines, pattern, offset }: JsonObject,
+): Operations["recall"][0] {
+  return {
     id: [id, ids]
       .flat()
       .flatMap((each) => asString(each) ?? [])
       .join(" "),
-    sessionId: await $.session.id(),
+    sessionId,
+    path: asString(path),
     lines: asString(lines),
     pattern: asString(pattern),
     offset: asCount(offset),
-  });
+  };
+}
+
+export async function recall(
+  $: Host,
+  input: JsonObject,
+  { setup }: Settings,
+): Promise<Operations["recall"][1]> {
+  return askHelper($, setup, "recall", recallRequest(await $.session.id(), input));
 }

@@ -5,6 +5,7 @@ import { headline } from "../../base/text.ts";
 import { parsePointerId } from "../../core/cut/pointer.ts";
 import { matchId, sessionId } from "../../sessions/find.ts";
 import { matchesProject } from "../../sessions/projects.ts";
+import { readable } from "../../sessions/recall/recall.ts";
 import { NO_PASSAGES } from "../../sessions/search/sources.ts";
 import { sessionsOfCuts } from "../../sessions/search/stored.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -29,7 +30,8 @@ function cutContent({ home }: Workspace, id: string, project: string | undefined
     );
   const allowed =
     project === undefined || holders().some((entry) => matchesProject(sessionOf(entry).project, project));
-  return allowed ? new PackReader(home).find(id) : undefined;
+  const content = allowed ? new PackReader(home).find(id) : undefined;
+  return content && readable(home, content);
 }
 
 function inSession(

@@ -52,6 +52,8 @@ export interface SearchReport {
 }
 
 interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "prompt"> {
+  /** The same for every copy of its text. */
+  readonly digest: string;
   readonly time: number;
   readonly source: Source;
   readonly about: PassagesRead;
@@ -134,6 +136,7 @@ class Search {
         ...match,
         ...(terms.isEmpty ? named : terms).snippetOf(passage.text, match.at),
         id: passageId(passage),
+        digest: digestOf(Buffer.from(passage.text)),
         prompt: passage.prompt || null,
         tool:
           passage.call &&
@@ -151,10 +154,10 @@ class Search {
 
 function withoutCopies(all: readonly Candidate[]): Candidate[] {
   const seen = new Set<string>();
-  return all.toSorted(originalFirst).filter(({ id, time }) => {
+  return all.toSorted(originalFirst).filter(({ digest, time }) => {
     // Stored content has no time, so any passage with its text stands for it.
-    const isCopy = seen.has(time === 0 ? id : `${id} ${time}`);
-    seen.add(id).add(`${id} ${time}`);
+    const isCopy = seen.has(time === 0 ? digest : `${digest} ${time}`);
+    seen.add(digest).add(`${digest} ${time}`);
     return !isCopy;
   });
 }

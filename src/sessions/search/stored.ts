@@ -1,17 +1,20 @@
 // What lagan itself has stored, as things to search: snapshots, and each session's cut content.
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import type { Sieve } from "../../base/terms.ts";
 import { clientOf, nameOfCopy } from "../../clients/index.ts";
-import type { PassagesRead } from "../../clients/passages.ts";
-import { ID_CHARS, isPointer } from "../../core/cut/pointer.ts";
+import { passagesIn, type Passage, type PassagesRead } from "../../clients/passages.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
 import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { listPieces, PackReader } from "../../store/content/packs.ts";
 import { bytesOf, listSnapshots, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
 import { OVERLAP_BYTES } from "../../system/sieve.ts";
+import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
+import { idToShow, labelled, saidIn, type Piece } from "../recall/pieces.ts";
 import { holdsAll, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
 
 function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
@@ -75,6 +78,14 @@ export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRe
   };
 }
 
+function passageOf({ role, bytes, call, what }: Piece): Pick<Passage, "kind" | "text" | "call"> {
+  const text = bytes.toString();
+  if (role === "log") return { kind: "reply", text: saidIn(text).join("\n").trim() };
+  const input = role === "input" ? parseJson(text) : undefined;
+  const name = call?.tool ?? /^\w+/.exec(what)?.[0] ?? "";
+  return passagesIn([{ name, input }], () => "input")[0] ?? { kind: role, text };
+}
+
 function cutSources(home: string, packs: PackReader, faults: string[]): Source[] {
   const { entries } = readLedger(home);
   if (entries.length === 0) return [];
@@ -91,11 +102,15 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
       name: sessionIdOf(entry),
       mayHold: (sieves) => ids.some((id) => holds(packOf.get(id)!, sieves)),
       read({ wants, visit }) {
-        for (const id of ids) {
-          const { kind, bytes } = packs.find(id) ?? {};
-          const text = kind === "text" && bytes && wants(bytes.toString("latin1")) && bytes.toString();
-          // A listing only repeats the names of the other pieces.
-          if (text && !isPointer(text)) visit({ kind: "result", text, at: 0, prompt: 0, cutId: id });
+        const stored = ids.flatMap((id) => {
+          const content = packs.find(id);
+          return content ? { id, ...content } : [];
+        });
+        for (const piece of labelled(packs, stored)) {
+          if (piece.kind !== "text" || !wants(piece.bytes.toString("latin1"))) continue;
+          // While the session's file is there, it has all that a log quotes the model as saying.
+          if (piece.role === "log" && isThere(fileOfCut(home, entry))) continue;
+          visit({ ...passageOf(piece), at: 0, prompt: 0, cutId: idToShow(piece) });
         }
         // A fork's content was its source's work.
         const about = sessionOf(entry);

@@ -135,10 +135,6 @@ export class PackReader {
   }
 }
 
-export function recall(home: string, id: string): Content {
-  return new PackReader(home).recall(id);
-}
-
 /** Reads back every piece. Returns those that are intact, and the packs that are damaged in any way. */
 export function verifyPacks(home: string): Pieces {
   const all = listPieces(home);

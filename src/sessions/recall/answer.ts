@@ -1,0 +1,59 @@
+// What a model's recall tool answers, whichever client or server carries it.
+import { LaganError } from "../../base/errors.ts";
+import { headline } from "../../base/text.ts";
+import type { Stored } from "./call-text.ts";
+import { latestCopy } from "./file-copies.ts";
+import { matchesText, searchCut } from "./matches.ts";
+import { piecesCutFrom } from "./pieces.ts";
+import { joined, limited, partOf, recallParts, type Recalled, type RecallFilter } from "./recall.ts";
+
+/** As the model gave them. An empty one counts as absent. */
+export interface RecallRequest {
+  /** One or several. */
+  readonly id?: string | undefined;
+  readonly path?: string | undefined;
+  readonly lines?: string | undefined;
+  readonly pattern?: string | undefined;
+}
+
+export interface Answer {
+  readonly text: string;
+  /** An image or a document: the whole answer, or the result of the call in `text`. */
+  readonly media?: Stored | undefined;
+}
+
+function answerOf(parts: readonly Recalled[]): Answer {
+  const only = parts.length === 1 ? parts[0] : undefined;
+  if (!only) return { text: joined(parts).toString() };
+  return only.kind === "binary"
+    ? { text: "", media: only }
+    : { text: only.bytes.toString(), media: only.media?.[0] };
+}
+
+export const filterOf = ({ lines, pattern }: RecallRequest): RecallFilter => ({
+  lines: lines || undefined,
+  grep: pattern || undefined,
+  forModel: true,
+});
+
+/** `session` is needed only for a path or a search. `byId` lets a caller look ids up in more places than the store. */
+export function answerRecall(
+  home: string,
+  session: string,
+  request: RecallRequest,
+  byId = (typed: string, filter: RecallFilter): Recalled[] => recallParts(home, typed, filter),
+): Answer {
+  const filter = filterOf(request);
+  if (request.id) return answerOf(byId(request.id, filter));
+  if (!request.path) {
+    if (filter.grep === undefined) throw new LaganError("Give an id, a path or a pattern.", "usage");
+    return { text: matchesText(searchCut(home, session, filter.grep)) };
+  }
+  const copy = latestCopy(home, piecesCutFrom(home, session), request.path);
+  if (!copy)
+    throw new LaganError(
+      `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`,
+    );
+  const answer = answerOf([limited(filter, () => partOf(copy, filter))]);
+  return copy.note ? { ...answer, text: `[lagan: ${copy.note}]\n${answer.text}` } : answer;
+}

@@ -1,0 +1,94 @@
+// A stored tool call as text to read: its tool, each field of its input, and then its result.
+import { parseJson } from "../../base/json.ts";
+import { textBytes } from "../../base/json-strings.ts";
+import { headline } from "../../base/text.ts";
+import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
+import { soleIdIn } from "../../core/cut/pointer.ts";
+import type { PackReader } from "../../store/content/packs.ts";
+import type { Content } from "../../system/content.ts";
+
+export type Stored = Content & { readonly id: string };
+
+/** No pointer is longer, even with a report's opening lines. */
+const MAX_POINTER_BYTES = 4000;
+
+/** A tool's output can look like a record too: it is one only if no other record names it as a part. */
+export function recordIn({ kind, bytes }: Content): CallRecord | undefined {
+  const mayBeOne = kind === "text" && bytes.toString("latin1", 0, 20).includes("lagan-call");
+  return mayBeOne ? readCallRecord(bytes.toString()) : undefined;
+}
+
+export const partsOf = ({ input, results, notes }: CallRecord): string[] => [
+  ...(input === undefined ? [] : [input]),
+  ...results,
+  ...notes,
+];
+
+/** What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece. */
+export function followed(reader: PackReader, piece: Stored): Stored {
+  const isShort = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES;
+  const id = isShort ? soleIdIn(piece.bytes.toString()) : undefined;
+  const target = id === undefined ? undefined : reader.find(id);
+  return id !== undefined && target ? followed(reader, { id, ...target }) : piece;
+}
+
+export type Field = readonly [name: string, text: string];
+
+function flattened(value: unknown, name: string): Field[] {
+  if (typeof value === "string") return [[name || "input", value]];
+  const inner = typeof value === "object" && value !== null ? Object.entries(value) : [];
+  if (inner.length === 0) return name === "" ? [] : [[name, JSON.stringify(value)]];
+  return inner.flatMap(([key, each]) => flattened(each, name ? `${name}.${key}` : key));
+}
+
+/** The values of a stored input, unescaped, under names such as `edits.0.old_string`. */
+export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
+  const json = input.toString();
+  // Version 0.1.0 left pointers inside inputs.
+  return flattened(parseJson(json) ?? json, "").map(([name, text]) => [
+    name,
+    text.startsWith("[lagan:")
+      ? followed(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
+      : text,
+  ]);
+}
+
+export const fieldsText = (fields: readonly Field[]): string =>
+  fields
+    .map(([name, text]) =>
+      text.includes("\n") ? `${name}:\n${text.replace(/\n?$/, "\n")}` : `${name}: ${text}\n`,
+    )
+    .join("");
+
+/** The lines of a call's text that come before its input. */
+export const HEADING_LINES = 1;
+
+export interface CallText {
+  readonly bytes: Buffer;
+  /** The images and documents of its result, which the text only names. */
+  readonly media: readonly Stored[];
+}
+
+export function callText(reader: PackReader, record: CallRecord): CallText {
+  const read = (id: string): Stored => followed(reader, { id, ...reader.recall(id) });
+  const { tool, subject, turn, input } = record;
+  const results = record.results.map(read);
+  const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
+  const chunks = [
+    Buffer.from(heading),
+    textBytes(input === undefined ? `${subject}\n` : fieldsText(fieldsOf(reader, read(input).bytes))),
+  ];
+  const add = (title: string, parts: readonly Stored[]): void => {
+    for (const [i, { id, kind, bytes }] of parts.entries()) {
+      if (chunks.findLast(({ length }) => length > 0)!.at(-1) !== 0x0a) chunks.push(Buffer.from("\n"));
+      if (i === 0) chunks.push(Buffer.from(`[lagan: ${title}]\n`));
+      chunks.push(kind === "text" ? bytes : Buffer.from(mediaLine(id)));
+    }
+  };
+  add("its result", results);
+  add("what the client attached", record.notes.map(read));
+  return { bytes: Buffer.concat(chunks), media: results.filter(({ kind }) => kind === "binary") };
+}
+
+export const mediaLine = (id: string): string =>
+  `[lagan:${id} is an image or a document; recall it by itself]\n`;

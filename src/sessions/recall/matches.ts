@@ -1,0 +1,130 @@
+// Searches all that a session has had cut or summarised. The answer goes into a model's window, so it is kept
+// small: each hit is clipped around its match and shown once, and the whole is bounded.
+import { unlessFault } from "../../base/errors.ts";
+import { eachString } from "../../base/json.ts";
+import { grouped, plural } from "../../base/text.ts";
+import { modelTable } from "../../core/billing/models.ts";
+import { clippedMatches, parsePattern } from "../../core/cut/excerpt.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import { fileOfCut, openFile } from "../open.ts";
+import { HEADING_LINES } from "./call-text.ts";
+import { idToShow, piecesCutFrom, plainText, saidIn, type CutPiece } from "./pieces.ts";
+import { limited } from "./recall.ts";
+
+/** The hits in one piece. */
+export interface Matches {
+  readonly id: string;
+  /** Its tool, file or subject, and turn, as far as they are known. */
+  readonly what: string;
+  /** Each after the number that `--lines` takes with this id, where it has one. */
+  readonly hits: readonly string[];
+}
+
+/** About 2,000 tokens. */
+const ANSWER_CHARS = 8000;
+/** The number that a client's read tool puts before each line of a file. */
+const READ_NUMBER = /^ *(\d+)[\t→]/;
+
+interface Hit {
+  readonly line: number;
+  readonly text: string;
+}
+
+function hitsIn(lines: readonly string[], pattern: RegExp): Hit[] {
+  return lines.flatMap((whole, i) => {
+    if (whole === "") return [];
+    const [number = "", digits] = READ_NUMBER.exec(whole) ?? [];
+    // Without the number, `^` finds the start of the file's own line.
+    const bare = number === "" ? [] : clippedMatches(whole.slice(number.length), pattern);
+    const kept = Number(digits) === i + 1 ? "" : number.trimStart();
+    const texts = bare.length > 0 ? bare.map((text) => kept + text) : clippedMatches(whole, pattern);
+    return texts.map((text) => ({ line: i + 1, text }));
+  });
+}
+
+/** All the text that the session's model still sees. Empty if its file is gone. */
+function windowText(file: string): string {
+  const texts: string[] = [];
+  unlessFault(() => {
+    const window = openFile(file, modelTable()).window();
+    for (const block of window.conversation.blocks)
+      if (block.kind === "result" && block.form !== "image")
+        eachString(window.read(block), [], (text) => texts.push(text));
+  });
+  return texts.join("\n");
+}
+
+/** Returns a test that passes each text once. The same line in two different files is two hits. */
+function firstCopies(): (text: string, file: string | undefined) => boolean {
+  const filesByText = new Map<string, Set<string | undefined>>();
+  return (text, file) => {
+    const key = text
+      .replace(READ_NUMBER, "")
+      .replace(/^(?:content|(?:old|new)_string): /, "")
+      .trim();
+    const files = filesByText.get(key);
+    if (files && (file === undefined || files.has(file) || files.has(undefined))) return false;
+    filesByText.set(key, (files ?? new Set<string | undefined>()).add(file));
+    return true;
+  };
+}
+
+function matchesOf(piece: CutPiece, hits: readonly Hit[]): Matches {
+  const { role, call, what } = piece;
+  const numbered = ({ line, text }: Hit): string => {
+    if (role !== "input") return `${line}:${text}`;
+    // With no record, an input is recalled as its JSON, which has no such lines.
+    return call ? `${line + HEADING_LINES}:${text}` : text;
+  };
+  return { id: idToShow(piece), what: call ? `${what}, turn ${call.turn}` : what, hits: hits.map(numbered) };
+}
+
+/** Latest first. Of a log only the model's words are searched, and only those that have left the window. */
+export function searchCut(home: string, session: string, grep: string): Matches[] {
+  const pattern = parsePattern(grep);
+  const reader = new PackReader(home);
+  const pieces = piecesCutFrom(home, session).toReversed();
+  const texts = pieces.map((piece) => plainText(reader, piece));
+  const found = limited({ grep }, () =>
+    pieces.map(({ role }, i) =>
+      hitsIn(role === "log" ? saidIn(texts[i]!) : texts[i]!.split(/\r?\n/), pattern),
+    ),
+  );
+  const windows = new Map<string, string>();
+  const isInWindow = ({ entry }: CutPiece, text: string): boolean => {
+    const file = fileOfCut(home, entry);
+    if (!windows.has(file)) windows.set(file, windowText(file));
+    return windows.get(file)!.includes(text.replace(/^…|…$/g, "").trim());
+  };
+  const isFirst = firstCopies();
+  return pieces.flatMap((piece, i) => {
+    const hits = found[i]!.filter(
+      ({ text }) => !(piece.role === "log" && isInWindow(piece, text)) && isFirst(text, piece.call?.file),
+    );
+    return hits.length > 0 ? matchesOf(piece, hits) : [];
+  });
+}
+
+/** Not in the form of a pointer, or a later cut would take the answer for one. */
+const headingOf = ({ id, what }: Matches): string => `[lagan:${id}] ${what}`;
+
+/** Each piece gives one hit in its turn, so that a noisy one cannot crowd out the others. */
+export function matchesText(all: readonly Matches[]): string {
+  const shown = all.map((): string[] => []);
+  const total = all.reduce((sum, { hits }) => sum + hits.length, 0);
+  let left = total;
+  let room = ANSWER_CHARS;
+  for (let round = 0; left > 0 && room > 0; round++) {
+    for (const [i, matches] of all.entries()) {
+      const hit = matches.hits[round];
+      if (hit === undefined) continue;
+      const text = round === 0 ? `${headingOf(matches)}\n${hit}\n` : `${hit}\n`;
+      room -= text.length;
+      if (room < 0) break;
+      shown[i]!.push(text);
+      left--;
+    }
+  }
+  const rest = `[lagan: ${grouped(left)} more of ${plural(total, "hit")} left out. Narrow the pattern, or give it with an id or a path.]\n`;
+  return shown.flat().join("") + (left > 0 ? rest : "");
+}

@@ -1,0 +1,222 @@
+// All that has been cut from one session, each piece labelled with the call that it came from.
+//
+// The store holds bare content, so a label comes from whatever names the piece: a call's record or, for what
+// version 0.1.0 stored, a line of a listing or the pointer in the transcript.
+import { unlessFault } from "../../base/errors.ts";
+import { isObject, parseJson } from "../../base/json.ts";
+import { Terms } from "../../base/terms.ts";
+import { headline, plural } from "../../base/text.ts";
+import type { CallRecord } from "../../core/cut/call-record.ts";
+import { isPointer } from "../../core/cut/pointer.ts";
+import { withNested } from "../../store/content/keeping.ts";
+import { isBeforeSummary, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import { isThere } from "../find.ts";
+import { fileOfCut } from "../open.ts";
+import { passagesOf } from "../search/sources.ts";
+import { fieldsOf, fieldsText, followed, partsOf, recordIn, type Stored } from "./call-text.ts";
+
+export interface Piece extends Stored {
+  /** An input is JSON. Whatever is neither that nor a log counts as a result. */
+  readonly role: "result" | "input" | "log";
+  /** What its pointer says or would say, or else its first words. */
+  readonly what: string;
+  readonly call?: (CallRecord & { readonly id: string }) | undefined;
+  /** Set if it was found through the pointer that an earlier cut left. */
+  readonly isCutAgain?: boolean;
+}
+
+export interface CutPiece extends Piece {
+  readonly entry: LedgerEntry;
+}
+
+/** Ends the label of an input, where another piece's has its size. */
+const CALL_INPUT = "the call's input";
+const LABEL_CHARS = 100;
+const OPENING_BYTES = 400;
+const SAID = /^said(?: \((\d+) lines\))?: /;
+const FRAMED_LOG = /^\[lagan:([0-9a-f]{12}) log [^]*?^\[lagan:\1 end\]/gm;
+const LOG_OPENING =
+  /^(?:Where the work stood at this point:|said(?: \(\d+ lines\))?: |\[lagan:[0-9a-f]{12} (?:call|log)\])/;
+
+/** The cuts that stand in a session, or else those that were made of it for its forks. */
+export function cutsOf(home: string, session: string): LedgerEntry[] {
+  const { entries } = readLedger(home);
+  const own = entries.filter((entry) => sessionIdOf(entry) === session);
+  return own.length > 0
+    ? own
+    : entries.filter((entry) => entry.kind === "fork" && entry.sourceId === session);
+}
+
+function notePointers(text: string, labels: Map<string, string>): void {
+  // Records and logs spell the ids that they name as pointers with one word, which says nothing of the content.
+  for (const [, id, what] of text.matchAll(/\[lagan:([0-9a-f]{12}) ([^\]\n]*, [^\]\n]*)\]/g))
+    labels.set(id!, what!);
+}
+
+function sizeOf({ kind, bytes }: Stored): string {
+  if (kind === "binary") return "image or document";
+  let lines = bytes.at(-1) === 0x0a ? 0 : 1;
+  for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
+  return lines > 1 ? plural(lines, "line") : `${bytes.toString().length} chars`;
+}
+
+function piecesOfCall(
+  reader: PackReader,
+  call: NonNullable<Piece["call"]>,
+  near: Map<string, Stored>,
+): Piece[] {
+  const name = headline(`${call.tool.replace(/^mcp__.*__/, "")} ${call.subject}`, 72);
+  return partsOf(call).flatMap((id): Piece[] => {
+    const content = near.get(id) ?? reader.find(id);
+    if (!content) return [];
+    const piece = followed(reader, { ...content, id });
+    if (id === call.input) return [{ ...piece, role: "input", what: `${name}, ${CALL_INPUT}`, call }];
+    const isNote = !call.results.includes(id);
+    const what = `${name}, ${isNote ? "attached, " : ""}${sizeOf(piece)}`;
+    return [{ ...piece, role: "result", what, call, isCutAgain: piece.id !== id }];
+  });
+}
+
+function pieceWithoutRecord(piece: Stored, label: string | undefined): Piece {
+  if (piece.kind === "binary") return { ...piece, role: "result", what: label ?? "an image or a document" };
+  const opening = piece.bytes.toString("utf8", 0, OPENING_BYTES);
+  if (LOG_OPENING.test(opening)) return { ...piece, role: "log", what: `log, ${sizeOf(piece)}` };
+  const isInput =
+    label?.endsWith(CALL_INPUT) ?? (opening[0] === "{" && isObject(parseJson(piece.bytes.toString())));
+  return { ...piece, role: isInput ? "input" : "result", what: headline(label ?? opening, LABEL_CHARS) };
+}
+
+/**
+ * Labels the content of one cut, in its order. Records and listings only name other pieces, and are left out.
+ * Content that several calls share comes once for each. `labels` has what pointers say, by id, and gains what listings say.
+ */
+export function labelled(
+  reader: PackReader,
+  stored: readonly Stored[],
+  labels = new Map<string, string>(),
+): Piece[] {
+  const near = new Map(stored.map((piece) => [piece.id, piece]));
+  const records = new Map(stored.map((piece) => [piece.id, recordIn(piece)]));
+  const parts = new Set([...records.values()].flatMap((record) => (record ? partsOf(record) : [])));
+  const own = stored.filter(({ id, kind, bytes }) => {
+    if (parts.has(id)) return false;
+    const opening = kind === "text" ? bytes.toString("utf8", 0, OPENING_BYTES) : "";
+    const isListing =
+      isPointer(opening) && !LOG_OPENING.test(opening) && !/^(?!\[lagan:|>|<).+$/m.test(bytes.toString());
+    if (isListing) notePointers(bytes.toString(), labels);
+    return !isListing;
+  });
+  return own.flatMap((piece) => {
+    const record = records.get(piece.id);
+    return record
+      ? piecesOfCall(reader, { ...record, id: piece.id }, near)
+      : pieceWithoutRecord(piece, labels.get(piece.id));
+  });
+}
+
+function pointerLabels(home: string, entries: readonly LedgerEntry[]): Map<string, string> {
+  const labels = new Map<string, string>();
+  for (const entry of entries) if (entry.kind !== "fork") notePointers(entry.edits?.join() ?? "", labels);
+  const files = new Set(entries.flatMap((entry) => (entry.kind === "proxy" ? [] : fileOfCut(home, entry))));
+  for (const file of [...files].filter(isThere))
+    unlessFault(() =>
+      passagesOf(file, {
+        wants: (raw) => raw.includes("[lagan:"),
+        visit: ({ text }) => notePointers(text, labels),
+      }),
+    );
+  return labels;
+}
+
+/**
+ * A later cut can take an earlier call, so the ledger's order is not quite the conversation's: turns put that right.
+ * They count from 1 again after a summary, which shows as a cut that ends at an earlier turn than the one before it.
+ */
+function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
+  const places = new Map<string, { piece: CutPiece; era: number; turn: number }>();
+  let era = 0;
+  let lastTurn = 0;
+  for (const cut of cuts) {
+    const fresh = cut.filter((piece) => {
+      const known = places.get(piece.id);
+      if (!known || (piece.call && !piece.isCutAgain)) return true;
+      if (piece.call) known.piece = { ...piece, entry: known.piece.entry };
+      return false;
+    });
+    const endTurn = fresh.reduce((last, { call }) => Math.max(last, call?.turn ?? 0), 0);
+    if (endTurn > 0 && endTurn < lastTurn) era++;
+    lastTurn = endTurn || lastTurn;
+    for (const piece of fresh) {
+      if (!piece.call && places.has(piece.id)) continue;
+      places.delete(piece.id);
+      places.set(piece.id, { piece, era, turn: piece.call?.turn ?? lastTurn });
+    }
+    if (cut[0] && isBeforeSummary(cut[0].entry)) {
+      era++;
+      lastTurn = 0;
+    }
+  }
+  return [...places.values()].toSorted((a, b) => a.era - b.era || a.turn - b.turn).map(({ piece }) => piece);
+}
+
+/** In the order of the conversation. Content that several calls share is labelled with the latest. */
+export function piecesCutFrom(home: string, session: string): CutPiece[] {
+  const entries = cutsOf(home, session);
+  const reader = new PackReader(home);
+  const labels = pointerLabels(home, entries);
+  const seen = new Set<string>();
+  const cutOf = (entry: LedgerEntry, ids: readonly string[]): CutPiece[] => {
+    const unseen = ids.filter((id) => !seen.has(id));
+    const stored = Array.from(withNested(reader, unseen), ([id, content]) => ({ id, ...content })).filter(
+      ({ id }) => seen.size < seen.add(id).size,
+    );
+    return labelled(reader, stored, labels).map((piece) => ({ ...piece, entry }));
+  };
+  return inOrder(
+    entries.flatMap((entry) => [
+      cutOf(entry, (entry.kind === "fork" && entry.inherited) || []),
+      cutOf(entry, entry.ids),
+    ]),
+  );
+}
+
+/** The id that shows a piece best: for an input, that of its call, which is readable and has the result too. */
+export const idToShow = ({ id, role, call }: Piece): string => (role === "input" && call ? call.id : id);
+
+/** A piece as text to search. An input is not left as JSON, whose escapes would hide and fake matches. */
+export function plainText(reader: PackReader, { kind, role, bytes }: Piece): string {
+  if (kind === "binary") return "";
+  if (role === "input") return fieldsText(fieldsOf(reader, bytes));
+  // A result that a summary replaced is stored with the log that it carried. That is emptied, and keeps its line count.
+  return bytes
+    .toString()
+    .replace(FRAMED_LOG, (log, id: string) => (reader.find(id) ? log.replace(/[^\n]+/g, "") : log));
+}
+
+/** A log's lines, with all but what the model said left empty: the rest repeats the calls' own pieces. */
+export function saidIn(log: string): string[] {
+  let left = 0;
+  return log.split(/\r?\n/).map((line) => {
+    if (left-- > 0) return line;
+    const [opening, count = 1] = SAID.exec(line) ?? [];
+    if (opening === undefined) return "";
+    left = Number(count) - 1;
+    return line.slice(opening.length);
+  });
+}
+
+/** Every piece whose label or text has all the words. Results are preferred, since inputs often repeat them. */
+export function piecesWithWords(
+  home: string,
+  pieces: readonly CutPiece[],
+  words: readonly string[],
+): CutPiece[] {
+  const terms = new Terms(words);
+  const reader = new PackReader(home);
+  const found = pieces.filter(
+    (piece) => piece.role !== "log" && terms.find(`${piece.what}\n${plainText(reader, piece)}`),
+  );
+  const results = found.filter(({ role }) => role === "result");
+  return results.length > 0 ? results : found;
+}

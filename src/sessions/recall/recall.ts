@@ -1,0 +1,124 @@
+// Gives back what an id stands for, or some of its lines. A result comes back as its exact bytes, and the
+// id of a call's record gives the call with its result.
+import { LaganError } from "../../base/errors.ts";
+import { grouped } from "../../base/text.ts";
+import { clippedMatches, excerpt, parseLineRange, parsePattern } from "../../core/cut/excerpt.ts";
+import { ID_CHARS, parsePointerIds } from "../../core/cut/pointer.ts";
+import { heldBy, readLedger } from "../../store/content/ledger.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import { digestOf, type Content } from "../../system/content.ts";
+import { withinTime } from "../../system/time-limit.ts";
+import { callText, mediaLine, partsOf, recordIn, type Stored } from "./call-text.ts";
+
+const MATCHING_MS = 2000;
+const TOO_SLOW = `The pattern took over ${MATCHING_MS / 1000} s to match. Avoid a repeat inside a repeat, as in (a+)+.`;
+
+/** As the user or the model typed them. */
+export interface RecallFilter {
+  readonly lines?: string | undefined;
+  readonly grep?: string | undefined;
+  /** Clips long matching lines, and gives an image or a document whole where a filter on it would be an error. */
+  readonly forModel?: boolean;
+}
+
+export interface Recalled extends Stored {
+  /** For a call: the images and documents of its result. */
+  readonly media?: readonly Stored[] | undefined;
+}
+
+/** Whether some cut took this content out of a conversation, as opposed to writing it as a record. */
+function isPartOfCall(home: string, reader: PackReader, { bytes }: Content): boolean {
+  const id = digestOf(bytes).slice(0, ID_CHARS);
+  const holders = readLedger(home).entries.filter((entry) => heldBy(entry).includes(id));
+  return [...new Set(holders.flatMap(heldBy))].some((other) => {
+    const content = reader.find(other);
+    const record = content && recordIn(content);
+    return record !== undefined && partsOf(record).includes(id);
+  });
+}
+
+/** Stored content as recall shows it: as it is, unless it is a call's record. */
+export function readable(
+  home: string,
+  content: Content,
+  reader = new PackReader(home),
+): Omit<Recalled, "id"> {
+  const record = recordIn(content);
+  if (!record || isPartOfCall(home, reader, content)) return content;
+  return { kind: "text", ...callText(reader, record) };
+}
+
+/** The bytes that a pointer stands for or, for the id on a line of a log, that call with its result as text. */
+export function recall(home: string, id: string): Content {
+  const reader = new PackReader(home);
+  const { kind, bytes } = readable(home, reader.recall(id), reader);
+  return { kind, bytes };
+}
+
+export function partOf(whole: Recalled, filter: RecallFilter): Recalled {
+  const { id, kind, bytes } = whole;
+  const lines = filter.lines === undefined ? undefined : parseLineRange(filter.lines);
+  const pattern = filter.grep === undefined ? undefined : parsePattern(filter.grep);
+  if (!lines && !pattern) return whole;
+  if (kind === "binary" && filter.forModel) return whole;
+  if (kind === "binary") throw new LaganError(`${id} is an image or a document, and has no lines.`, "usage");
+  if (pattern && filter.forModel) {
+    const matches = (line: string): string[] => clippedMatches(line, pattern);
+    return { id, kind, bytes: Buffer.from(excerpt(bytes.toString(), { lines, matches })) };
+  }
+  // As Latin-1 every byte survives, even in text that is not valid UTF-8.
+  const matches =
+    pattern &&
+    ((line: string): string[] => (pattern.test(Buffer.from(line, "latin1").toString()) ? [line] : []));
+  return { id, kind, bytes: Buffer.from(excerpt(bytes.toString("latin1"), { lines, matches }), "latin1") };
+}
+
+export const limited = <T>({ grep }: RecallFilter, work: () => T): T =>
+  grep === undefined ? work() : withinTime(MATCHING_MS, TOO_SLOW, work);
+
+/** `typed` has one id or several. */
+export function recallParts(home: string, typed: string, filter: RecallFilter): Recalled[] {
+  const ids = [...new Set(parsePointerIds(typed))];
+  // A mistyped filter is a usage error, whether or not the content is there.
+  if (filter.lines !== undefined) parseLineRange(filter.lines);
+  if (filter.grep !== undefined) parsePattern(filter.grep);
+  const reader = new PackReader(home);
+  const wholes = ids.map((id) => ({ id, ...readable(home, reader.recall(id), reader) }));
+  return limited(filter, () => wholes.map((whole) => partOf(whole, filter)));
+}
+
+/** Several pieces as one text, each under its id. */
+export function joined(parts: readonly Recalled[]): Buffer {
+  return Buffer.concat(
+    parts.flatMap(({ id, kind, bytes }) =>
+      kind === "text"
+        ? [Buffer.from(`[lagan:${id}]\n`), bytes, Buffer.from(bytes.at(-1) === 0x0a ? "" : "\n")]
+        : [Buffer.from(mediaLine(id))],
+    ),
+  );
+}
+
+/** Under the size at which Claude Code moves a result to a file. */
+const PAGE_CHARS = 40_000;
+
+/** As much of a text as a model gets at once, with how to ask for the rest. */
+export function pageOf(
+  whole: string,
+  { grep, lines }: RecallFilter,
+  start = 0,
+  pageChars = PAGE_CHARS,
+): string {
+  if (whole.length <= start)
+    return start > 0
+      ? "There is nothing past that offset."
+      : (grep ?? lines)
+        ? "No line matches."
+        : "It was empty.";
+  if (whole.length - start <= pageChars) return whole.slice(start);
+  const page = whole
+    .slice(start, start + pageChars)
+    .replace(/\n[^\n]{0,2000}$/, "\n")
+    .replace(/\p{Surrogate}$/u, "");
+  const next = start + page.length;
+  return `${page}\n[lagan: ${grouped(whole.length - next)} more characters. Call again with offset ${next}, or narrow it with lines or pattern.]`;
+}
