@@ -102,7 +102,7 @@ export const OPTIONS = {
   minSize: {
     topic: "cut",
     flag: "--min-size <chars>",
-    help: "leave shorter texts (default: 120; 0 at max)",
+    help: "leave shorter texts (default: 200)",
     type: COUNT,
     variable: "LAGAN_MIN_SIZE",
   },

@@ -72,7 +72,7 @@ test.for<Case>([
 
 test.for<Case>([
   write("4e39b4c0aa11, lagan:4e39b4c0aa11 and 29d571ed"),
-  write(EXAMPLE),
+  write(`For example:\n${EXAMPLE}`),
   write(`Now see ${POINTER}.`, "notes.md"),
   ["Edit", { file_path: "a.ts", old_string: POINTER, new_string: `// ${POINTER}` }],
   ["Edit", { file_path: "a.ts", old_string: POINTER, new_string: "the content" }],
@@ -109,8 +109,14 @@ test("the same call goes through when the same agent repeats it, and no other do
   expect(await ask("Bash", { command, description: "On purpose" }, around, guard)).toBeUndefined();
 });
 
+test("a whole text that is a made-up pointer is refused too", async () => {
+  expect(await ask(...write(EXAMPLE))).toBeDefined();
+});
+
 test("where the window cannot be read, any pointer counts", async () => {
-  expect(await ask(...write(EXAMPLE), { ...around, readWindow: async () => undefined })).toBeDefined();
+  expect(
+    await ask(...write(`For example:\n${EXAMPLE}`), { ...around, readWindow: async () => undefined }),
+  ).toBeDefined();
 });
 
 test("a call with no mark reads nothing, and a mark is found among any text", async () => {

@@ -39,7 +39,10 @@ export async function expectGuarded(pilot: Pilot<Client, { resume?: string }>) {
   writeFileSync(join(home.cwd, "held.md"), pointer);
   expect(await isRefused("Bash", { command: `echo '${pointer}' >> held.md` })).toBe(false);
 
-  const example = { file_path: join(home.cwd, "example.md"), content: "[lagan:0123456789ab a.ts, 9 lines]" };
+  const example = {
+    file_path: join(home.cwd, "example.md"),
+    content: "Such as [lagan:0123456789ab a.ts, 9 lines]",
+  };
   expect(await isRefused("Write", example)).toBe(false);
   expect(read(example.file_path)).toBe(example.content);
   expectClean(api);

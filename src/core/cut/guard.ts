@@ -5,7 +5,7 @@
 // write or run has a mark that the window has too. Marks are found in text, so any client's messages will do.
 import { asObject, eachString, type JsonObject } from "../../base/json.ts";
 import { effectOf } from "./guard-effect.ts";
-import { ID_CHARS, isPointer } from "./pointer.ts";
+import { ID_CHARS, isJustAPointer, isPointer } from "./pointer.ts";
 
 export interface GuardedCall {
   /** Names the conversation that makes the call. */
@@ -82,10 +82,12 @@ export class PointerGuard {
     const messages = await around.readWindow();
     const window = messages && markedTexts(messages);
     const known = window && new Set(window.flatMap(marksIn));
-    const copied = texts
+    // A model that imitates pointers can make one up. As a whole text, that is never meant either.
+    const [copied] = texts
       .filter((text) => !delegates || isOnlyPointers(text, window ?? []))
-      .flatMap(newMarksIn)
-      .find((mark) => known?.has(mark) ?? true);
+      .flatMap((text) =>
+        newMarksIn(text).filter((mark) => isJustAPointer(text) || (known?.has(mark) ?? true)),
+      );
     if (copied === undefined) return undefined;
 
     this.#refused.add(key);
