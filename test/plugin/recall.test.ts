@@ -22,7 +22,8 @@ test("the model can recall an original, in pages", async () => {
   );
   const client = host.start({ resume: await host.leave(first) });
   await client.send("I am back.");
-  const [long, id] = pointerIds(sent(api.mainRequests.at(-1)));
+  const [long] = pointerIds(sent(api.mainRequests.at(-1)));
+  const callId = /([0-9a-f]{8}) Bash cat big0/.exec(sent(api.mainRequests.at(-1)))![1];
   const use = async (name: string, input: object) => {
     api.script = [{ tools: [{ name, input }] }];
     await client.send("Go on.");
@@ -30,7 +31,14 @@ test("the model can recall an original, in pages", async () => {
   };
   const recall = async (input: object) => (await use("mcp__lagan__recall", input)).content as string;
 
+  expect(await recall({ id: callId })).toContain(`command: cat big0\n[lagan: its result]\n${originals[1]}`);
+  const id = /^\[lagan:(\w+)\] Bash cat big0, 600 lines, turn 1\n600:/.exec(
+    await recall({ pattern: "BIG0 line 600" }),
+  )![1];
   expect(await recall({ id })).toBe(originals[1]);
+  expect(await recall({ path: "long.txt", lines: "2" })).toMatch(/^long line 2 /);
+  writeFileSync(join(home.cwd, "long.txt"), "Rewritten.");
+  expect(await recall({ path: "long.txt", lines: "2" })).toMatch(/has changed on disk.*\nlong line 2 /);
   expect(await recall({ id, pattern: "line 600" })).toMatch(
     /^600:big\d line 600 of some ordinary output\s*$/,
   );
@@ -44,7 +52,7 @@ test("the model can recall an original, in pages", async () => {
     content: expect.stringContaining("0123456789ab"),
   });
   expectClean(api);
-  expect((await home.json(["savings"])).totals.recalls).toBe(6);
+  expect((await home.json(["savings"])).totals.recalls).toBe(10);
 });
 
 test("an image comes back as an image", async () => {

@@ -186,6 +186,14 @@ test("a search ignores case, labels and clips each hit, and shows it once", asyn
     expect(ask({ pattern: onlyInJson }).text).toBe("");
 });
 
+test("a result that is escaped JSON is searched as its text, and recalled as it was", async () => {
+  const { cut, run, ask } = await scene();
+  const json = JSON.stringify({ body: 'one\nsay "two"\nthree' });
+  const { result } = cut([{ tool: "mcp__wiki__get", result: json }])[0]!;
+  expect(ask({ pattern: '"two"' }).text.split("\n").slice(1)).toEqual(['say "two"', ""]);
+  expect((await run(result)).stdout).toBe(json);
+});
+
 test("a search is bounded, and a noisy result does not crowd out the others", async () => {
   const { home, cut, run } = await scene();
   cut([

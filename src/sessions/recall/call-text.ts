@@ -41,7 +41,7 @@ function flattened(value: unknown, name: string): Field[] {
   return inner.flatMap(([key, each]) => flattened(each, name ? `${name}.${key}` : key));
 }
 
-/** The values of a stored input, unescaped, under names such as `edits.0.old_string`. */
+/** The values of stored JSON, such as an input, unescaped, under names such as `edits.0.old_string`. */
 export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
   const json = input.toString();
   // Version 0.1.0 left pointers inside inputs.
@@ -59,6 +59,13 @@ export const fieldsText = (fields: readonly Field[]): string =>
       text.includes("\n") ? `${name}:\n${text.replace(/\n?$/, "\n")}` : `${name}: ${text}\n`,
     )
     .join("");
+
+/** Whether a text is JSON on one line whose strings hold lines or quotes, as attachments and many MCP results are. */
+export function isEscapedJson({ kind, bytes }: Content): boolean {
+  if (kind === "binary" || !/^[[{]/.test(bytes.toString("latin1", 0, 1))) return false;
+  const text = bytes.toString().trimEnd();
+  return !text.includes("\n") && /\\[n"]/.test(text) && parseJson(text) !== undefined;
+}
 
 /** The lines of a call's text that come before its input. */
 export const HEADING_LINES = 1;
@@ -86,7 +93,9 @@ export function callText(reader: PackReader, record: CallRecord): CallText {
     }
   };
   add("its result", results);
-  add("what the client attached", record.notes.map(read));
+  const unescaped = (note: Stored): Stored =>
+    isEscapedJson(note) ? { ...note, bytes: textBytes(fieldsText(fieldsOf(reader, note.bytes))) } : note;
+  add("what the client attached", record.notes.map(read).map(unescaped));
   return { bytes: Buffer.concat(chunks), media: results.filter(({ kind }) => kind === "binary") };
 }
 

@@ -34,8 +34,10 @@ function candidateOf(piece: CutPiece): Candidate[] {
   const { role, call, what } = piece;
   if (role === "input")
     return call?.file && /^write$/i.test(call.tool) ? [{ piece, file: call.file, how: "written" }] : [];
-  const [, verb, named, size] = /^(read|\w+ cat) (.+?), ((?:error, |attached, )?[^,]+)$/i.exec(what) ?? [];
-  if (!verb || !named || size!.includes(",")) return [];
+  // A label such as `Read src/a.ts, 1,200 lines`. The size has commas of its own, but none before a space.
+  const [, verb, named, isNoCopy] =
+    /^(read|\w+ cat) (.+?), (error, |attached, )?(?:(?!, ).)+$/i.exec(what) ?? [];
+  if (!verb || !named || isNoCopy) return [];
   if (/^read$/i.test(verb)) return [{ piece, file: call?.file ?? named, how: "read" }];
   const file = /^["']?([^\s"'|;&<>…]+)["']?$/.exec(named)?.[1];
   return file ? [{ piece, file, how: "printed" }] : [];

@@ -7,7 +7,7 @@ import { modelTable } from "../../core/billing/models.ts";
 import { clippedMatches, parsePattern } from "../../core/cut/excerpt.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { fileOfCut, openFile } from "../open.ts";
-import { HEADING_LINES } from "./call-text.ts";
+import { HEADING_LINES, isEscapedJson } from "./call-text.ts";
 import { idToShow, piecesCutFrom, plainText, saidIn, type CutPiece } from "./pieces.ts";
 import { limited } from "./recall.ts";
 
@@ -71,11 +71,10 @@ function firstCopies(): (text: string, file: string | undefined) => boolean {
 
 function matchesOf(piece: CutPiece, hits: readonly Hit[]): Matches {
   const { role, call, what } = piece;
-  const numbered = ({ line, text }: Hit): string => {
-    if (role !== "input") return `${line}:${text}`;
-    // With no record, an input is recalled as its JSON, which has no such lines.
-    return call ? `${line + HEADING_LINES}:${text}` : text;
-  };
+  // What is recalled as JSON does not have the lines that were searched.
+  const hasLines = role === "input" ? call !== undefined : !isEscapedJson(piece);
+  const numbered = ({ line, text }: Hit): string =>
+    hasLines ? `${line + (role === "input" ? HEADING_LINES : 0)}:${text}` : text;
   return { id: idToShow(piece), what: call ? `${what}, turn ${call.turn}` : what, hits: hits.map(numbered) };
 }
 

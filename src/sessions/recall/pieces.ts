@@ -14,7 +14,15 @@ import { PackReader } from "../../store/content/packs.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { passagesOf } from "../search/sources.ts";
-import { fieldsOf, fieldsText, followed, partsOf, recordIn, type Stored } from "./call-text.ts";
+import {
+  fieldsOf,
+  fieldsText,
+  followed,
+  isEscapedJson,
+  partsOf,
+  recordIn,
+  type Stored,
+} from "./call-text.ts";
 
 export interface Piece extends Stored {
   /** An input is JSON. Whatever is neither that nor a log counts as a result. */
@@ -184,10 +192,10 @@ export function piecesCutFrom(home: string, session: string): CutPiece[] {
 /** The id that shows a piece best: for an input, that of its call, which is readable and has the result too. */
 export const idToShow = ({ id, role, call }: Piece): string => (role === "input" && call ? call.id : id);
 
-/** A piece as text to search. An input is not left as JSON, whose escapes would hide and fake matches. */
+/** A piece as text to search. JSON is unescaped, since its escapes would hide and fake matches. */
 export function plainText(reader: PackReader, { kind, role, bytes }: Piece): string {
   if (kind === "binary") return "";
-  if (role === "input") return fieldsText(fieldsOf(reader, bytes));
+  if (role === "input" || isEscapedJson({ kind, bytes })) return fieldsText(fieldsOf(reader, bytes));
   // A result that a summary replaced is stored with the log that it carried. That is emptied, and keeps its line count.
   return bytes
     .toString()
