@@ -57,16 +57,23 @@ function shownLines(text: string): string[] {
     .filter(Boolean);
 }
 
+/** How compilers, linters and test runners say where a problem is. */
+const PLACED_PROBLEM = /^[^\s:]+\.\w+[:(]\d+/;
+
 /** The last lines, after the first few above them that show a failure or a commit. */
-function ending(text: string, chars: number): string[] {
-  const lines = shownLines(text).map((line) => headline(line, LINE_CHARS));
+function ending(text: string, chars: number, failed: boolean): string[] {
+  // Rules and the markers under a column say nothing by themselves.
+  const lines = shownLines(text).flatMap((line) =>
+    /[\p{L}\d]/u.test(line) ? headline(line, LINE_CHARS) : [],
+  );
   let from = lines.length - 1;
   let left = chars - (lines[from]?.length ?? 0);
   while (from > 0 && lines.length - from < MOST_LAST_LINES && lines[from - 1]!.length <= left)
     left -= lines[--from]!.length;
   const notable = new Set<string>();
   for (let i = 0; i < from && notable.size < MOST_NOTABLE_LINES; i++)
-    if (showsFailure(lines[i]!) || COMMIT_LINE.test(lines[i]!)) notable.add(lines[i]!);
+    if (showsFailure(lines[i]!) || (failed && PLACED_PROBLEM.test(lines[i]!)) || COMMIT_LINE.test(lines[i]!))
+      notable.add(lines[i]!);
   return [...notable, ...(notable.size > 0 ? ["…"] : []), ...lines.slice(Math.max(0, from))];
 }
 
@@ -88,7 +95,14 @@ export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
   const own = block.kind === "result" ? whole.split(REMINDER_TAG, 1)[0]! : whole;
   const exit = block.outcome === "error" ? /^Exit code (-?\d+)\s*/.exec(own) : null;
   const text = own.slice(exit?.[0].length);
-  const lines = part === "whole" ? shownLines(text) : (part === "ending" ? ending : beginning)(text, chars);
+  const failed =
+    block.outcome === "error" || (block.outcome === "failing" && block.call?.purpose === "check");
+  const lines =
+    part === "whole"
+      ? shownLines(text)
+      : part === "ending"
+        ? ending(text, chars, failed)
+        : beginning(text, chars);
   return { exitCode: exit?.[1], part: lines.length > 0 ? part : "nothing", lines };
 }
 

@@ -58,6 +58,14 @@ function changeOf({ old_string, new_string }: JsonObject): { removed: string[]; 
   return { removed: before.slice(start, before.length - end), added: after.slice(start, after.length - end) };
 }
 
+/** Of a line that replaces another, the part from the word before the first difference. */
+function changedPart(line: string, replaced = ""): string {
+  let same = 0;
+  while (same < line.length && line[same] === replaced[same]) same++;
+  const from = line.lastIndexOf(" ", same - 2) + 1;
+  return line.slice(0, from).trim().length > PLACE_CHARS / 4 ? `…${line.slice(from)}` : line;
+}
+
 /** The API is not told an edit's line number, so its place is the first line that it changed. */
 function editWords(call: ToolCall, input: JsonObject): string {
   const subject = withShortPaths(call.subject);
@@ -70,7 +78,7 @@ function editWords(call: ToolCall, input: JsonObject): string {
   const removed = changes.flatMap((change) => change.removed);
   const place = [...added, ...removed].find((line) => /[\p{L}\d]/u.test(line));
   const size = `+${added.length} -${removed.length}${input.replace_all === true ? " each time" : ""}`;
-  return `${subject}, ${size}${place ? ` at \`${headline(place, PLACE_CHARS)}\`` : ""}`;
+  return `${subject}, ${size}${place ? ` at \`${headline(place === added[0] ? changedPart(place, removed[0]) : place, PLACE_CHARS)}\`` : ""}`;
 }
 
 function fieldWords(input: JsonObject): string {

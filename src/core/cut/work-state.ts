@@ -16,6 +16,7 @@ const ITEM_CHARS = 100;
 const CHECK_CHARS = 400;
 export const MOST_STATE_CHARS = 5500;
 
+const STALE_CHECK = "last check, before the latest edit";
 const COMMITS = /\bgit\b[^\n;&|]* commit\b/;
 /** The first line of a commit's message, given in a here-document or after `-m`. */
 const COMMIT_SUBJECT =
@@ -34,6 +35,7 @@ export class WorkState {
   /** By each one's number. */
   #tasks = new Map<string, string>();
   #check: string | undefined;
+  #editedSinceCheck = false;
 
   /** Starts again from the lines with which an earlier log ends. */
   resume(lines: readonly string[]): void {
@@ -42,7 +44,8 @@ export class WorkState {
     this.#files = new Set(listed("files edited").flatMap((line) => line.split(", ")));
     this.#commits = listed("commit");
     this.#tasks = new Map(listed("open task").map((task) => [/\d+/.exec(task)?.[0] ?? "", task]));
-    this.#check = listed("last check")[0];
+    this.#editedSinceCheck = listed(STALE_CHECK).length > 0;
+    this.#check = listed(this.#editedSinceCheck ? STALE_CHECK : "last check")[0];
   }
 
   /** `input` is asked for only where it matters, since reading it takes time. */
@@ -60,6 +63,7 @@ export class WorkState {
     else if (worked && changesFile(call)) {
       this.#files.delete(call.subject);
       this.#files.add(call.subject);
+      this.#editedSinceCheck = true;
     } else if (worked && call.family === "TaskCreate") {
       const number = /#(\d+)/.exec(textOf(result))?.[1];
       if (number) this.#tasks.set(number, headline(`#${number} ${asString(input().subject)}`, ITEM_CHARS));
@@ -71,8 +75,10 @@ export class WorkState {
 
   #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => Outcome): void {
     const command = commandOf(input) ?? "";
-    if (call.purpose === "check" || runsCheck(command))
+    if (call.purpose === "check" || runsCheck(command)) {
+      this.#editedSinceCheck = false;
       this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
+    }
     if (!COMMITS.test(command)) return;
     const { lines } = outcome();
     const made = lines.flatMap((line) => COMMIT_LINE.exec(line)?.slice(1).join(" ") ?? []);
@@ -90,7 +96,7 @@ export class WorkState {
       ...(this.#files.size > 0 ? [`files edited: ${latest(this.#files, MOST_FILES).join(", ")}`] : []),
       ...latest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
       ...[...this.#tasks.values()].slice(0, MOST_TASKS).map((task) => `open task: ${task}`),
-      ...(this.#check ? [`last check: ${this.#check}`] : []),
+      ...(this.#check ? [`${this.#editedSinceCheck ? STALE_CHECK : "last check"}: ${this.#check}`] : []),
     ];
     return lines.length > 0 ? [STATE_HEADING, ...lines].join(`\n${QUOTE_INDENT}`) : "";
   }
