@@ -190,7 +190,8 @@ class Drafter {
     const call = block.call!;
     const results = resultsOf(block, step);
     const input = once((): JsonObject => asObject(parseJson(textOf(block))) ?? {});
-    if (followsState) this.#state.see(call, results, input, textOf);
+    const outcome = once(() => outcomeOf(results, textOf));
+    if (followsState) this.#state.see({ call, results, input, outcome }, textOf);
     const piecesOf = (blocks: readonly Block[]): number[] =>
       blocks.flatMap((each) => this.pieceOf.get(each) ?? []);
     if (piecesOf(results).length === 0) return [];
@@ -206,7 +207,7 @@ class Drafter {
     });
     const record = this.#store({ template });
     if (!this.#replaced.has(block)) return [];
-    return [{ kind: "call", record, text: callEntry(call, input(), outcomeOf(results, textOf)) }];
+    return [{ kind: "call", record, text: callEntry(call, input(), outcome()) }];
   }
 }
 

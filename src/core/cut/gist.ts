@@ -49,10 +49,12 @@ export function excerptFor(block: Block): Excerpt {
   return { part: isShell(call) ? "ending" : "beginning", chars: 100 };
 }
 
+const LINE_END = /\r\n?|[\n\u2028\u2029]/;
+
 /** What a terminal would show, without its empty lines. */
 function shownLines(text: string): string[] {
   return withoutEscapes(text)
-    .split(/\r\n?|[\n\u2028\u2029]/)
+    .split(LINE_END)
     .map((line) => inert(line).trimEnd())
     .filter(Boolean);
 }
@@ -60,21 +62,30 @@ function shownLines(text: string): string[] {
 /** How compilers, linters and test runners say where a problem is. */
 const PLACED_PROBLEM = /^[^\s:]+\.\w+[:(]\d+/;
 
+const worthQuoting = (text: string): string[] =>
+  // Rules and the markers under a column say nothing by themselves.
+  shownLines(text).flatMap((line) => (/[\p{L}\d]/u.test(line) ? headline(line, LINE_CHARS) : []));
+
 /** The last lines, after the first few above them that show a failure or a commit. */
 function ending(text: string, chars: number, failed: boolean): string[] {
-  // Rules and the markers under a column say nothing by themselves.
-  const lines = shownLines(text).flatMap((line) =>
-    /[\p{L}\d]/u.test(line) ? headline(line, LINE_CHARS) : [],
-  );
-  let from = lines.length - 1;
-  let left = chars - (lines[from]?.length ?? 0);
-  while (from > 0 && lines.length - from < MOST_LAST_LINES && lines[from - 1]!.length <= left)
-    left -= lines[--from]!.length;
+  // Most lines of a long output are never quoted, so they are not cleaned either.
+  const above = withoutEscapes(text).split(LINE_END);
+  const last: string[] = [];
+  for (let left = chars; above.length > 0 && last.length < MOST_LAST_LINES; above.pop()) {
+    const [line] = worthQuoting(above.at(-1)!);
+    if (line === undefined) continue;
+    if (last.length > 0 && line.length > left) break;
+    last.unshift(line);
+    left -= line.length;
+  }
   const notable = new Set<string>();
-  for (let i = 0; i < from && notable.size < MOST_NOTABLE_LINES; i++)
-    if (showsFailure(lines[i]!) || (failed && PLACED_PROBLEM.test(lines[i]!)) || COMMIT_LINE.test(lines[i]!))
-      notable.add(lines[i]!);
-  return [...notable, ...(notable.size > 0 ? ["…"] : []), ...lines.slice(Math.max(0, from))];
+  for (const whole of above) {
+    if (notable.size === MOST_NOTABLE_LINES) break;
+    const line = whole.trimStart().slice(0, LINE_CHARS * 2);
+    if (showsFailure(line) || (failed && PLACED_PROBLEM.test(line)) || COMMIT_LINE.test(line))
+      for (const shown of worthQuoting(line)) notable.add(shown);
+  }
+  return [...notable, ...(notable.size > 0 ? ["…"] : []), ...last];
 }
 
 /** A notification's words come after its list of fields. */

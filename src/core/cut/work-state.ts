@@ -6,7 +6,7 @@ import type { Block } from "../conversation/conversation.ts";
 import { runsCheck } from "../conversation/shell.ts";
 import { changesFile, commandOf, isShell, type ToolCall } from "../conversation/tools.ts";
 import { COMMIT_LINE } from "./gist.ts";
-import { callEntry, outcomeOf, type Outcome } from "./log-line.ts";
+import { callEntry, type Outcome } from "./log-line.ts";
 import { QUOTE_INDENT, STATE_HEADING } from "./log-text.ts";
 
 const MOST_FILES = 30;
@@ -28,6 +28,14 @@ const latest = (items: Iterable<string>, most: number): string[] => {
   return all.length > most ? ["…", ...all.slice(-most)] : all;
 };
 
+/** Reading takes time, so the input and the outcome are asked for only where they matter. */
+interface SeenCall {
+  readonly call: ToolCall;
+  readonly results: readonly Block[];
+  readonly input: () => JsonObject;
+  readonly outcome: () => Outcome;
+}
+
 /** Follows a conversation's calls in order. */
 export class WorkState {
   #files = new Set<string>();
@@ -48,18 +56,12 @@ export class WorkState {
     this.#check = listed(this.#editedSinceCheck ? STALE_CHECK : "last check")[0];
   }
 
-  /** `input` is asked for only where it matters, since reading it takes time. */
-  see(
-    call: ToolCall,
-    results: readonly Block[],
-    input: () => JsonObject,
-    textOf: (block: Block) => string,
-  ): void {
+  see({ call, results, input, outcome }: SeenCall, textOf: (block: Block) => string): void {
     const [result] = results;
     if (!result) return;
     const worked = result.outcome !== "error";
     if (isShell(call) && (call.purpose === "check" || call.purpose === "other"))
-      this.#seeCommand(call, input(), worked, () => outcomeOf(results, textOf));
+      this.#seeCommand(call, input(), worked, outcome);
     else if (worked && changesFile(call)) {
       this.#files.delete(call.subject);
       this.#files.add(call.subject);

@@ -22,17 +22,22 @@ export class Keeper {
     this.#put = put;
   }
 
-  add(content: Content): void {
+  #store(content: Content): void {
     const id = this.#put(content).slice(0, ID_CHARS);
     this.ids.push(id);
     this.held.add(id);
+  }
+
+  add(content: Content): void {
+    this.#store(content);
     if (content.kind === "text" && content.bytes.includes("[lagan:"))
       for (const inner of pointerIdsIn(content.bytes.toString("latin1"))) this.held.add(inner);
   }
 
   addTemplate(template: Template): void {
     const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
-    this.add({ kind: "text", bytes: textBytes(text) });
+    // All that it names is among the pieces, or named by them.
+    this.#store({ kind: "text", bytes: textBytes(text) });
   }
 }
 
@@ -48,7 +53,15 @@ export function keepCut(
   source: Pick<CutSource, "blocks" | "advice"> & { readonly contentOf: (block: Block) => Content },
   put: Put,
 ): Kept {
-  const { blocks, advice, contentOf } = source;
+  const { blocks, advice } = source;
+  // A block is read to be stored, and then again for its line in a log.
+  const ofStep = new Map<Block, Content>();
+  let step = NaN;
+  const contentOf = (block: Block): Content => {
+    if (block.step !== step) ofStep.clear();
+    step = block.step;
+    return ofStep.get(block) ?? ofStep.set(block, source.contentOf(block)).get(block)!;
+  };
   const keeper = new Keeper(put);
   const finish = draftCut(cut, {
     blocks,
