@@ -66,11 +66,11 @@ test.for(Object.entries(DAMAGED))("%s costs no word of the conversation", async 
 
   const report = JSON.parse(stdout);
   const chain = recordsIn(read(report.forkPath)).filter(({ message }) => message);
-  expect(report.cuts).toHaveLength(2);
-  expect(chain.map(({ uuid }) => uuid)).toEqual(session.records.map(({ uuid }) => uuid));
-  expect(chain.map(({ parentUuid }) => parentUuid)).toEqual(
-    session.records.map(({ parentUuid }) => parentUuid),
-  );
+  expect(report.cuts).toHaveLength(3);
+  // The second round is in the log.
+  const kept = session.records.toSpliced(3, 2).map(({ uuid }) => uuid);
+  expect(chain.map(({ uuid }) => uuid)).toEqual(kept);
+  expect(chain.map(({ parentUuid }) => parentUuid)).toEqual([null, ...kept.slice(0, -1)]);
 });
 
 test("counts in quotes are read, and zeroed in a fork", async () => {
@@ -267,6 +267,6 @@ test("transcript text never reaches the terminal as control codes", async () => 
   if (spawnSync("script", ["-qec", "true", "/dev/null"]).status !== 0) return;
   const { cuts } = await home.json(["trim", hostile.id]);
   const log = join(home.home, "screen");
-  await home.spawn(["recall", cuts[1].id], { via: ["sh", "-c", `script -qec "$*" ${log}`, "sh"] });
+  await home.spawn(["recall", cuts[0].id], { via: ["sh", "-c", `script -qec "$*" ${log}`, "sh"] });
   expect(readFileSync(log, "utf8")).toContain("\\u001b]0;title\\u0007");
 });

@@ -22,10 +22,10 @@ test("doctor names the client, the folders, the prices' age and the store's grow
   expect(await findings(home, "client")).toEqual([expect.stringContaining("2.1.358")]);
   expect(await findings(home, "cache settings")).toEqual([expect.stringMatching(/^ok: /)]);
   expect(await findings(home, "prices")).toEqual([expect.stringMatching(/\d{4}-\d\d-\d\d, \d+ days?/)]);
-  expect(await findings(home, "store")).toEqual([expect.stringMatching(/^ok: .*\d \w+ a week\. 2 /)]);
+  expect(await findings(home, "store")).toEqual([expect.stringMatching(/^ok: .*\d \w+ a week\. 6 /)]);
   expect(await findings(home, "plugin")).toEqual([expect.stringContaining("Not installed")]);
   rmSync(join(home.store, "packs"), { recursive: true });
-  expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 2 pointers/));
+  expect(await findings(home, "store")).toContainEqual(expect.stringMatching(/^problem: 6 pointers/));
 });
 
 test("doctor finds settings that defeat the cache, and the line of a broken one", async () => {

@@ -4,7 +4,7 @@ import { bill, prompted, usageOf } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { sse, startServer } from "../support/providers.ts";
 import { Agent, cutSession, last, running, startProxy } from "../support/proxied.ts";
-import { ordinary, pointerIds, type Fields } from "../support/transcript.ts";
+import { ordinary, type Fields } from "../support/transcript.ts";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 
@@ -149,8 +149,11 @@ describe("after the proxy has cut a session", () => {
       rmSync(join(home.store, "packs"), { recursive: true });
       if (restarts) await proxy.restart();
       await turn([running(2), { text: "Done." }]);
-      for (const id of pointerIds(last(api).raw.toString()))
-        expect((await home.run(["recall", id])).stdout).toContain("line 1 of");
+      const pointers = last(api)
+        .raw.toString()
+        .match(/(?<=\[lagan:)\w{12}(?= Bash)/g)!;
+      expect(pointers).toHaveLength(2);
+      for (const id of pointers) expect((await home.run(["recall", id])).stdout).toContain("line 1 of");
     }
   });
 

@@ -20,7 +20,8 @@ describe("a fork", () => {
     expect(read(report.forkPath)).not.toContain("import line 1");
     rmSync(source);
     expect((await home.run(["recall", report.cuts[0].id])).stdout).toBe(bulk("import"));
-    expect((await home.run(["recall", report.cuts[1].id])).stdout).toBe(bulk("profile"));
+    expect((await home.run(["recall", report.cuts[1].id])).stdout).toBe('{"command":"node profile.js"}');
+    expect((await home.run(["recall", report.cuts[2].id])).stdout).toBe(bulk("profile"));
   });
 
   test("has no usage, so its context is an estimate that agrees with the trim", async () => {
@@ -69,7 +70,7 @@ describe("a fork", () => {
       { type: "summary" },
       { type: "lagan-fork", v: 1, sourceId: session.id },
     ]);
-    expect(JSON.stringify(fork)).not.toMatch(/Long ago|progress line|make line/);
+    expect(JSON.stringify(fork)).not.toMatch(/Long ago|progress line|make line 1 /);
   });
 
   test("keeps thinking before the first edit, and none after it", async () => {
@@ -93,10 +94,10 @@ describe("a fork", () => {
     const home = await scratchHome();
     const session = new Builder();
     session.user("Go.");
-    session.tool("Query", { odd: "HERE", text: bulk("input") }, "ok");
+    session.tool("Query", { odd: "HERE", text: bulk("input") }, bulk("output"));
     const spelled = '{"2":1.0,"1":12345678901234567890,"e":"\\u00e9\\/"}';
     home.save(session, session.age().text().replace('"HERE"', spelled));
-    expect(read((await home.json(["trim"])).forkPath)).toContain(`"odd":${spelled},"text":"[lagan:`);
+    expect(read((await home.json(["trim"])).forkPath)).toContain(`"odd":${spelled},"text":"input line 1 `);
   });
 
   test("is the same for the same source and options, until it has been continued", async () => {
@@ -240,6 +241,8 @@ describe("recall", () => {
     const whole = readFileSync(pack);
     const damaged = [Buffer.from(whole).fill(0x21, 100, 101), whole.subarray(0, 500), Buffer.alloc(0)];
     for (const bytes of damaged) {
+      // The last mending may have put the piece into a pack of its own.
+      for (const other of filesUnder(dirname(pack))) rmSync(other);
       writeFileSync(pack, bytes);
       expect(await home.run(["recall", id])).toMatchObject({
         code: 1,
@@ -249,6 +252,7 @@ describe("recall", () => {
       await home.json(["trim", session.id]);
       expect((await home.run(["recall", id])).stdout).toBe(bulk("x"));
     }
+    for (const other of filesUnder(dirname(pack))) rmSync(other);
     writeFileSync(pack, Buffer.from(whole).fill("9", 11, 12));
     expect((await home.run(["recall", id])).stderr).toContain("newer lagan");
   });

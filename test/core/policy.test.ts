@@ -52,7 +52,11 @@ test.for<[string, Case, Reason]>([
     { ...midTurn, now: { atPrompt: false, requestsSinceCut: 9 } },
     "mid-turn",
   ],
-  ["the last response thought", { ...midTurn, turns: [...OLD, ...idle(1, true)] }, "mid-turn"],
+  [
+    "the model would stop thinking for the rest of the turn",
+    { ...midTurn, model: "claude-sonnet-4-5", turns: [...OLD, ...idle(1, true)] },
+    "mid-turn",
+  ],
   ["few tokens would go", { turns: [{ results: [200] }, ...idle(6)], now: COLD }, "too-little"],
   ["a small share would go", { now: { ...COLD, tokens: 900_000 } }, "too-little"],
   ["cold meets a warm cache", { policy: { name: "cold" } }, "warm"],
@@ -92,7 +96,8 @@ test.for<[string, Case, Reason]>([
     { ...policyOf({}, "auto"), ...policy },
     { ...(await situationAfter(turns, model)), ...now },
   );
-  expect([decision.reason, decision.cut?.replacements.length]).toEqual([reason, 6]);
+  const results = decision.cut?.replacements.filter(({ block }) => block.kind === "result");
+  expect([decision.reason, results?.length]).toEqual([reason, 6]);
   expect(decision.explain()).toMatchSnapshot();
 });
 

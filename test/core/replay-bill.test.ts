@@ -1,8 +1,12 @@
 // A session is sent to the simulated API whole, and again with cuts. From the first bill alone, the replay has to predict the second.
 import { describe, expect, test } from "vitest";
-import { NOMINAL_ADVICE, pointerFor } from "../../src/core/cut/cut.ts";
+import type { Block } from "../../src/core/conversation/conversation.ts";
+import { NOMINAL_ADVICE } from "../../src/core/cut/cut.ts";
+import { editedText, textOfBlock } from "../../src/core/cut/edits.ts";
 import { play } from "../../src/core/replay/strategies.ts";
 import { cutOptions, modelTable, planCut, readReplayable, type Cut } from "../../src/index.ts";
+import { keepCut } from "../../src/store/content/keeping.ts";
+import { digestOf } from "../../src/system/content.ts";
 import { marked, result, sized, startCaller, tool, user } from "../simulated-api/caller.ts";
 import type { Message, Reply } from "../simulated-api/index.ts";
 import { scratchHome } from "../support/lagan.ts";
@@ -12,22 +16,38 @@ import { Builder } from "../support/transcript.ts";
 const SYSTEM_TOKENS = 15_000;
 const ID = "0123456789ab";
 
-/** Does on the wire what a cut says: the nth result is the one that step n's call returned. */
-function edit(messages: Message[], cut: Cut, resultAt: Map<number, Message>) {
-  const edited = cut.replacements.map((replacement) => {
-    const message = resultAt.get(replacement.block.step)!;
-    message.content = [{ ...message.content[0], content: pointerFor(replacement, ID, NOMINAL_ADVICE) }];
-    return message;
-  });
-  for (const message of messages.slice(messages.indexOf(edited[0]!)))
-    message.content = message.content.filter(({ type }) => type !== "thinking");
+interface Planned {
+  cut: Cut;
+  blocks: Block[];
 }
 
-async function converse(turns: Turn[], ttl: "5m" | "1h", cuts = new Map<number, Cut>()) {
+/** Does on the wire what a cut says. `steps` has each step's response, and then the result of its one call. */
+function edited(messages: Message[], { cut, blocks }: Planned, steps: Map<number, Message[]>) {
+  const resultOf = ({ step }: Block) => steps.get(step)![1]!.content[0];
+  const textOf = (block: Block): string =>
+    block.kind === "call"
+      ? JSON.stringify(steps.get(block.step)![0]!.content.at(-1).input)
+      : textOfBlock(block, resultOf(block).content);
+  const contentOf = (block: Block) => ({ kind: "text", bytes: Buffer.from(textOf(block)) }) as const;
+  const { edits } = keepCut(cut, { blocks, advice: NOMINAL_ADVICE, contentOf }, ({ bytes }) =>
+    digestOf(bytes),
+  );
+  const folded = new Set<Message>();
+  for (const edit of edits) {
+    const { block } = edit;
+    const [response, ...results] = steps.get(block.step)!;
+    if (edit.kind === "write") resultOf(block).content = editedText(edit, resultOf(block).content);
+    else if (block.kind === "call") for (const message of [response!, ...results]) folded.add(message);
+    else response!.content = response!.content.filter(({ type }) => type !== "thinking");
+  }
+  return messages.filter((message) => !folded.has(message));
+}
+
+async function converse(turns: Turn[], ttl: "5m" | "1h", cuts = new Map<number, Planned>()) {
   const api = await startCaller();
   const session = Object.assign(new Builder(), { ttl });
-  const messages: Message[] = [];
-  const resultAt = new Map<number, Message>();
+  let messages: Message[] = [];
+  const steps = new Map<number, Message[]>();
   const outputs: string[] = [];
   const reads = new Map<number, number>();
   let step = 0;
@@ -47,13 +67,14 @@ async function converse(turns: Turn[], ttl: "5m" | "1h", cuts = new Map<number, 
   };
   const respond = async (reply: Reply, recalled?: string) => {
     const cut = cuts.get(++step);
-    if (cut) edit(messages, cut, resultAt);
+    if (cut) messages = edited(messages, cut, steps);
     if (recalled && cuts.size > 0) {
       const { content } = await send({ tools: [{ name: "recall", input: { id: ID } }] });
       messages.push(user(result(content[0]!.id!, recalled)));
     }
     const { content, usage } = await send(reply);
     session.respond(content, usage);
+    steps.set(step, [messages.at(-1)!]);
     reads.set(step, usage.cache_read_input_tokens);
     return content.at(-1)!;
   };
@@ -69,7 +90,7 @@ async function converse(turns: Turn[], ttl: "5m" | "1h", cuts = new Map<number, 
       outputs.push(output);
       session.result(call, output);
       messages.push(user(result(call.id!, output)));
-      resultAt.set(step, messages.at(-1)!);
+      steps.get(step)!.push(messages.at(-1)!);
     }
     const text = mentions === undefined ? "Done." : `It is ${identifierOf(mentions)}.`;
     await respond({ ...thought, text }, outputs[mentions ?? -1]);
@@ -81,30 +102,32 @@ const heavy: Turn = { results: repeated(5, 300), thinks: true };
 const light: Turn = { results: [1, 1, 1] };
 const after = (calls: number): Turn => ({ results: repeated(calls, 150) });
 
-/** A story, the turns that begin with a cut, and the lifetimes on which the last cut reads more than the system prompt. */
-const STORIES: [string, Turn[], number[], string[]][] = [
+/** A story, the turns that begin with a cut, and the lifetimes on which the last cut reads more than the system prompt. All fold, unless they say not. */
+const STORIES: [string, Turn[], number[], string[], fold?: false][] = [
   ["a cold cut", [heavy, heavy, { ...light, pauseMinutes: 90 }, light], [2], []],
   ["a warm cut", [heavy, heavy, light, light], [2], []],
   ["a cut after a pause that only 1h outlasts", [heavy, heavy, { ...light, pauseMinutes: 20 }], [2], []],
   ["a cut, and later a pause", [heavy, heavy, light, { ...light, pauseMinutes: 90 }], [2], []],
-  ["a second cut soon after", [heavy, heavy, after(4), light], [2, 3], ["5m", "1h"]],
-  ["a second cut just within the look-back", [heavy, heavy, after(8), light], [2, 3], ["1h"]],
-  ["a second cut just beyond it", [heavy, heavy, after(9), light], [2, 3], []],
+  ["a second cut soon after", [heavy, heavy, after(4), light], [2, 3], ["5m", "1h"], false],
+  ["a second cut just within the look-back", [heavy, heavy, after(8), light], [2, 3], ["1h"], false],
+  ["a second cut just beyond it", [heavy, heavy, after(9), light], [2, 3], [], false],
+  ["a second cut, which folds what the first left as pointers", [heavy, heavy, after(4), light], [2, 3], []],
   ["a cut and a recall", [heavy, heavy, { ...light, mentions: 2 }, light], [2], []],
 ];
 
 describe.for(["5m", "1h"] as const)("on a %s cache, the predicted bill is within 2 percent", (ttl) => {
-  test.for(STORIES)("%s", async ([, turns, cutTurns, survives]) => {
+  test.for(STORIES)("%s", async ([, turns, cutTurns, survives, fold]) => {
     const whole = await converse(turns, ttl);
     const { eras } = readReplayable((await scratchHome()).save(whole.session), modelTable());
     const prompts = eras[0]!.moments.filter(({ atPrompt }) => atPrompt);
-    const cuts = new Map<number, Cut>();
+    const cuts = new Map<number, Planned>();
     const predicted = play(
       eras,
       (run, moment) => {
         if (!cutTurns.includes(prompts.indexOf(moment))) return;
-        cuts.set(moment.step, planCut(run.conversation, cutOptions({ keep: 1 }), NOMINAL_ADVICE));
-        run.apply(cuts.get(moment.step)!);
+        const cut = planCut(run.conversation, cutOptions({ keep: 1, fold }), NOMINAL_ADVICE);
+        cuts.set(moment.step, { cut, blocks: [...run.blocks] });
+        run.apply(cut);
       },
       {},
     );

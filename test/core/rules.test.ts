@@ -69,9 +69,19 @@ describe("standard and max", () => {
     ["an old result", (s) => s.bash("./a", bulk("x")), ["old-result"], ["old-result"]],
     [
       "an old input",
-      (s) => s.tool("MultiEdit", { edits: [{ new_string: bulk("x") }] }, "ok"),
-      ["old-input"],
-      ["old-input"],
+      (s) => [
+        s.bash("./a", "ok"),
+        s.tool("MultiEdit", { edits: [{ new_string: bulk("x") }] }, "ok"),
+        s.say("Done."),
+      ],
+      ["old-input", "old-result"],
+      ["old-input", "old-result"],
+    ],
+    [
+      "an old input whose round stays",
+      (s) => [s.tool("MultiEdit", { edits: [{ new_string: bulk("x") }] }, "ok"), s.age(20)],
+      [],
+      [],
     ],
     [
       "an image in a result",
@@ -93,14 +103,18 @@ describe("standard and max", () => {
       ["stale-context"],
     ],
     ["a pasted image", (s) => s.user([imageBlock(png(900, 900))]), [], ["pasted-media"]],
-    ["a subagent's report", (s) => s.tool("Agent", {}, [{ type: "text", text: bulk("x") }]), [], ["valued"]],
+    [
+      "a subagent's report",
+      (s) => s.tool("Agent", {}, [{ type: "text", text: bulk("x") }]),
+      [],
+      ["old-result"],
+    ],
     [
       "a background report",
       (s) => s.user(`<task-notification>${bulk("x")}</task-notification>`),
       [],
-      ["valued"],
+      ["stale-context"],
     ],
-    ["a plan", (s) => s.tool("ExitPlanMode", { plan: bulk("x") }, "approved"), [], ["valued"]],
     ["a recent error", (s) => s.bash("./a", bulk("x"), { is_error: true }), [], ["valued"]],
     [
       "an old error",
@@ -114,12 +128,17 @@ describe("standard and max", () => {
   });
 
   test.for<[string, Story, number]>([
-    ["Read", (s) => read(s, bulk("x")), 15],
-    ["Write", (s) => s.tool("Write", { file_path: "/made/up/a.ts", content: bulk("x") }, "ok"), 40],
-  ])("only max cuts the latest %s of a file that is in use", async ([, story, requests]) => {
-    expect(await rulesOn(story, "standard", requests - 1)).toEqual([]);
-    expect(await rulesOn(story, "standard", requests)).toHaveLength(1);
-    expect(await rulesOn(story, "max")).toHaveLength(1);
+    ["Read", (s) => read(s, bulk("x")), 1],
+    [
+      "Write",
+      (s) => [s.bash("./a", "ok"), s.tool("Write", { file_path: "/made/up/a.ts", content: bulk("x") }, "ok")],
+      2,
+    ],
+  ])("only max cuts the latest %s of a file that is in use", async ([, work, cuts]) => {
+    const story: Story = (s) => [work(s), s.say("Done.")];
+    expect(await rulesOn(story, "standard", 13)).toEqual([]);
+    expect(await rulesOn(story, "standard", 14)).toHaveLength(cuts);
+    expect(await rulesOn(story, "max")).toHaveLength(cuts);
   });
 
   test("a stub or an error does not end a file's use", async () => {
@@ -178,6 +197,7 @@ test.for<[string, Story]>([
     "a plan that the user edited",
     (s) => s.tool("ExitPlanMode", {}, `## Approved Plan (edited by user):\n${bulk("x")}`),
   ],
+  ["the plan in force", (s) => [s.bash("./a", "ok"), s.tool("ExitPlanMode", { plan: bulk("x") }, bulk("y"))]],
   ["a reply sent through a tool", (s) => s.tool("SendUserMessage", { message: bulk("x") }, "sent")],
   ["a scheduled job", (s) => s.tool("CronCreate", { prompt: bulk("x") }, bulk("y"))],
   ["nested instructions", (s) => s.attach({ type: "nested_memory", content: { content: bulk("x") } })],

@@ -7,7 +7,7 @@ import {
   expectAppendOnly,
   expectClean,
   lastResult,
-  pointersIn,
+  cutsIn,
   reasonsIn,
   said,
   sent,
@@ -38,7 +38,7 @@ describe("at a prompt", () => {
     await client.wait(6 * 60_000);
     await client.send("I am back.");
     expectClean(api);
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
+    expect(cutsIn(api.mainRequests.at(-1))).toBe(3);
     expect(reasonsIn(home)).toEqual(["cold"]);
     expect(said(client).map((line) => line.replace(/\d+/g, "N"))).toMatchInlineSnapshot(`
       [
@@ -58,14 +58,15 @@ describe("at a prompt", () => {
 
     const after = api.mainRequests.slice(before);
     expectAppendOnly(after);
-    expect(after.map(pointersIn)).toEqual([3, 3, 3]);
+    expect(after.map(cutsIn)).toEqual([3, 3, 3]);
     expect(lastResult(api)?.content).toBe("[]");
     expect(reasonsIn(home)).toEqual(["cold"]);
   });
 
   test("a warm cache is cut once the policy says that it pays, and audit names the miss", async () => {
     const { home, api, work, start } = await scriptedHost();
-    api.script = work(40);
+    // The many words stay, so the rewrite is large enough to count as a miss.
+    api.script = work(40).map((reply, i) => (i === 5 ? { ...reply, text: bulk("Said", 250) } : reply));
     const client = start();
     await client.send("Work.");
     const before = api.mainRequests.length;
@@ -73,7 +74,11 @@ describe("at a prompt", () => {
 
     expectClean(api);
     expect([reasonsIn(home), said(client).length]).toEqual([["paid"], 1]);
-    expect(api.mainRequests.slice(before - 1).map(pointersIn)).toEqual([0, 1, 1]);
+    expect(api.mainRequests.slice(before - 1).map((request) => cutsIn(request) > 30)).toEqual([
+      false,
+      true,
+      true,
+    ]);
     expectAppendOnly(api.mainRequests.slice(before));
     expect((await home.json(["audit"])).events).toMatchObject([{ kind: "miss", cause: "lagan-cut" }]);
     // Two requests have not yet paid for the rewrite.
@@ -98,7 +103,9 @@ describe("at a prompt", () => {
 
     const [ruled, hooked] = sentOfType(api.mainRequests.at(-1)!, "tool_result").map(({ content }) => content);
     expect(ruled).toMatch(/NEST line 60[^]*NESTED-RULE/);
-    expect(hooked).toMatch(/^\[lagan:[^]*HOOK-NOTE/);
+    // A hook's old note may go, and is stored.
+    expect(hooked).toMatch(/^\[lagan:/);
+    expect((await host.home.run(["recall", "--grep", "HOOK-NOTE"])).stdout).toContain("context: HOOK-NOTE");
   });
 
   test("savings claims no more than the difference in the bill when the model changes with the cut", async () => {
@@ -130,20 +137,20 @@ describe("at a prompt", () => {
         "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.",
       ]
     `);
-    expect(pointersIn(host.api.mainRequests.at(-1))).toBe(0);
+    expect(cutsIn(host.api.mainRequests.at(-1))).toBe(0);
   });
 });
 
 describe("with --mid-turn", () => {
-  test("and --no-fold, a turn is cut at a step without thinking", async () => {
+  test("and --no-fold, a turn is cut as soon as its large results are old enough", async () => {
     const { api, large, small, start } = await scriptedHost({
       options: { midTurn: true, fold: false, maxContext: 30_000 },
     });
     api.script = [{ ...think, tools: [large(), large()] }, ...small(7), ...small(3, {}), ...small(2)];
     await start().send("Work.");
     expectClean(api);
-    expect(api.mainRequests.findIndex((request) => pointersIn(request) === 2)).toBe(9);
-    expectAppendOnly(api.mainRequests.slice(9));
+    expect(api.mainRequests.findIndex((request) => cutsIn(request) === 2)).toBe(6);
+    expectAppendOnly(api.mainRequests.slice(6));
   });
 
   test("a subagent is cut, and its parent left alone", async () => {
@@ -159,7 +166,7 @@ describe("with --mid-turn", () => {
     ];
     await start().send("Delegate.");
     expectClean(api);
-    expect(pointersIn(api.requests.findLast((request) => request.class === "subagent"))).toBe(2);
+    expect(cutsIn(api.requests.findLast((request) => request.class === "subagent"))).toBe(2);
     expectAppendOnly(api.mainRequests);
     expect((await home.json(["savings"])).cuts).toHaveLength(1);
   });
@@ -220,7 +227,7 @@ describe("/lagan", () => {
     expect([reasonsIn(home), said(client).length]).toEqual([["asked"], 1]);
     await client.send("Go on.");
     expectClean(api);
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
+    expect(cutsIn(api.mainRequests.at(-1))).toBe(3);
     expect(sent(api.mainRequests.at(-1))).not.toContain(status.split("\n")[0]);
   });
 
@@ -231,7 +238,7 @@ describe("/lagan", () => {
     await client.send("Work.");
     await Promise.all(["/lagan trim", "Go on.", "/lagan trim"].map((prompt) => client.send(prompt)));
     expectClean(api);
-    expect(pointersIn(api.mainRequests.at(-1)), "the prompt overtook the trim").toBe(0);
+    expect(cutsIn(api.mainRequests.at(-1)), "the prompt overtook the trim").toBe(0);
     expect([reasonsIn(home), said(client).length]).toEqual([["asked"], 1]);
   });
 });
@@ -248,13 +255,14 @@ describe("unattended", () => {
     expect(summariesIn(api)).toBe(1);
   });
 
-  test("with --policy, it shows the model only pointers and recall", async () => {
+  test("with --policy, it shows the model only pointers, logs and recall", async () => {
     const host = await scriptedHost({ options: { unattended: true, policy: "cold" } });
     const client = host.start({ resume: await coldSession(host) });
     host.api.script = [1, 2].map(() => ({ tools: [bash("cat big0")] }));
     await client.send("I am back.");
     const last = host.api.mainRequests.at(-1);
-    expect(sent(last).match(/\[lagan/g)).toHaveLength(3);
+    expect(cutsIn(last)).toBe(3);
+    expect(sent(last)).not.toMatch(/\[lagan(?!:[0-9a-f]{12} |:ID )/);
     expect(sent(last).split("big0 line 600")).toHaveLength(3);
     expect(last?.body.tools?.filter(({ name }) => name?.includes("lagan"))).toHaveLength(1);
   });

@@ -6,7 +6,7 @@ import { scriptedHost } from "./host/index.ts";
 const LOW = { env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "100000" } };
 const search = (pattern: string) => ({ tools: [{ name: "mcp__lagan__recall", input: { pattern } }] });
 
-test("a long turn is folded in place of each summary, and what rode on a result stays", async () => {
+test("a long turn is folded in place of each summary, and a round with a lasting note stays", async () => {
   const { api, home, large, start } = await scriptedHost();
   const steps = Array.from({ length: 14 }, () => ({ ...think, tools: [large()] }));
   api.script = [{ tools: [{ name: "Noted", input: {} }] }, ...steps, search("big0 line 9 ")];
@@ -15,11 +15,11 @@ test("a long turn is folded in place of each summary, and what rode on a result 
   expectClean(api);
   const last = sent(api.mainRequests.at(-1));
   expect(new Set(reasonsIn(home))).toEqual(new Set(["compaction"]));
-  expect([last.match(/A RULE/g)?.length, last.includes("noted line")]).toEqual([1, false]);
+  expect([last.match(/A RULE/g)?.length, last.includes("noted line 30")]).toEqual([1, true]);
   expect(lastResult(api)?.content).toContain("9:big0 line 9 ");
   expect(client.status).toMatch(/^Last cut/);
 
-  const [, id] = /^(\w{12}) {2}index of/m.exec((await client.send("/lagan list")).result)!;
+  const [, id] = /^(\w{12}) {2}log/m.exec((await client.send("/lagan list")).result)!;
   expect((await client.send(`/lagan recall ${id}`)).result).toMatch(/^\[lagan:\w{12} /);
 });
 

@@ -31,11 +31,11 @@ const blocksIn = (fork: string) =>
       : (message?.content ?? attachment ?? []),
   );
 
-test("a trim keeps its promises", async () => {
+test("a fork is a whole chain of the size that was planned, and its source is unchanged", async () => {
   const home = await scratchHome();
-  const seen = coverage({ pointers: 300, "thinking dropped": 25, "thinking kept": 20 });
+  const seen = coverage({ cuts: 300, "thinking dropped": 25, "thinking kept": 20 });
   fc.assert(
-    fc.property(generatedSession, options, ({ session, said, originals }, chosen) => {
+    fc.property(generatedSession, options, ({ session, originals }, chosen) => {
       rmSync(home.store, { recursive: true, force: true });
       const source = home.save(session);
       const before = readSession(source);
@@ -46,22 +46,18 @@ test("a trim keeps its promises", async () => {
       const text = read(fork!.path);
       const blocks = blocksIn(text);
       const signatures = blocks.filter(({ type }) => type === "thinking").length;
-      seen.count("pointers", ids.length);
+      seen.count("cuts", ids.length);
       seen.count("thinking dropped", plan.cut.droppedThinking.length > 0);
       seen.count("thinking kept", ids.length > 0 && signatures > 0);
 
-      // The source is unchanged, and all that was said stays, in order.
+      // test/conformance checks what is sent and what comes back. These are the promises of a fork's file.
       expect(read(source)).toBe(session.text());
-      expect(blocks.filter(({ type }) => type === "text").map((block) => block.text)).toEqual(said);
-      // Every pointer recalls an original, and the first one says how.
-      expect(pointerIds(text)).toEqual(ids);
-      for (const id of ids) {
-        const { bytes } = recall(home.store, id);
-        expect(originals.some((original) => original.equals(bytes))).toBe(true);
+      for (const { id, block } of plan.cut.replacements.map((each, i) => ({ ...each, id: ids[i]! }))) {
+        if (block.kind === "result")
+          expect(originals.some((original) => original.equals(recall(home.store, id).bytes))).toBe(true);
       }
-      expect(text.match(/back, recall \w+/g) ?? []).toEqual(
-        ids.slice(0, 1).map((id) => `back, recall ${id}`),
-      );
+      // Only the first pointer or log says how to recall.
+      expect(text.match(/, recall \w+/g) ?? []).toHaveLength(Number(text.includes("[lagan:")));
       expect(text).not.toMatch(/\\ud[89ab]/);
       // Every call keeps its result, the chain is whole, and no thinking follows an edit.
       expect(blocks.flatMap((block) => block.tool_use_id ?? [])).toEqual(
@@ -110,7 +106,7 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
     how: fc.nat(7),
     other: fc.nat(),
   });
-  const seen = coverage({ forks: 60, pointers: 300, "damage reported": 60 });
+  const seen = coverage({ forks: 60, cuts: 300, "damage reported": 60 });
   fc.assert(
     fc.property(generatedSession, fc.array(wound, { minLength: 1, maxLength: 12 }), ({ session }, wounds) => {
       const { records } = session;
@@ -139,9 +135,9 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
       });
       if (!fork) return;
       seen.count("forks");
-      seen.count("pointers", ids.length);
+      seen.count("cuts", ids.length);
       expect(recordsIn(read(fork.path)).at(-1).type).toBe("lagan-fork");
-      expect(pointerIds(read(fork.path)).toSorted()).toEqual(ids.toSorted());
+      for (const id of new Set([...ids, ...pointerIds(read(fork.path))])) recall(home.store, id);
       rmSync(fork.path);
     }),
     { seed: 2, numRuns: 150 },

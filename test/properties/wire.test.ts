@@ -7,6 +7,7 @@ import { bodyParts } from "../../src/proxy/observe/recording.ts";
 import { expand, runsOf } from "../../src/clients/recorded/body-layout.ts";
 import { Recorder, type RecordedBody } from "../../src/clients/recorded/recorder.ts";
 import { Recording } from "../../src/clients/recorded/recordings.ts";
+import { NO_EDITS } from "../../src/wire/message-edits.ts";
 import { readRequest } from "../../src/wire/request.ts";
 import { rewrite } from "../../src/wire/rewrite.ts";
 import { coverage } from "./coverage.ts";
@@ -92,9 +93,8 @@ test("dropping all thinking leaves valid JSON, no empty message, and every other
         each.keys.filter((_, i) => each.blocks[i]!.kind === "thinking"),
       );
       const parts = rewrite(body!, request, {
+        ...NO_EDITS,
         blocks: new Map(keys.map((key) => [key, null])),
-        folded: new Map(),
-        tools: new Set(),
       });
       const expected = JSON.parse(body!.toString());
       for (const each of expected.messages) {

@@ -1,6 +1,6 @@
 // Conversations that do not simply grow.
 import { expect, test } from "vitest";
-import { pointersIn } from "../support/autopilot.ts";
+import { cutsIn } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
 import {
@@ -40,7 +40,7 @@ test("a fork that has inherited a cut does not take its parent's later ones", as
   await turn([{}], agent, "continue");
   const n = api.requests.length;
   await turn([{}], fork);
-  expect([statuses(api, n), pointersIn(last(api))]).toEqual([[200], 3]);
+  expect([statuses(api, n), cutsIn(last(api))]).toEqual([[200], 3]);
 });
 
 test("a rewind to before what was cut ends the saving", async () => {
@@ -122,7 +122,7 @@ test("a cut whose first try met a 529 can still be taken back", async () => {
   ];
   const n = api.requests.length;
   for (let i = 0; i < 3; i++) await agent.post();
-  expect(api.requests.slice(n).map(pointersIn)).toContain(0);
+  expect(api.requests.slice(n).map(cutsIn)).toContain(0);
 });
 
 test("a cut that was never billed is not counted", async () => {
@@ -151,7 +151,7 @@ test("a cut outlasts a note that rides only on the newest message", async () => 
   await pause();
   const n = api.requests.length;
   await turn([running(2), running(2), done()]);
-  expect(api.requests.slice(n).map(pointersIn)).toEqual([3, 3, 3]);
+  expect(api.requests.slice(n).map(cutsIn)).toEqual([3, 3, 3]);
 });
 
 test("a compaction just after the proxy was bypassed is not refused", async () => {
@@ -171,7 +171,7 @@ test("nothing is cut if the shell was dropped and there is no other way to recal
   await turn(heavyTurn());
   await pause();
   await turn([{}]);
-  expect(pointersIn(last(api))).toBe(0);
+  expect(cutsIn(last(api))).toBe(0);
 });
 
 test("a proxy that only observes says so when a cut session comes to it", async () => {

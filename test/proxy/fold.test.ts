@@ -18,10 +18,12 @@ test("folds stay the same bytes over a restart and a second fold, around the cli
   const note = (content: string) => ({ role: "system", content });
   agent.messages.splice(9, 0, note("A standing note."));
   agent.messages.splice(5, 0, note("The user hasn't heard from you in a while."));
+  // The first response's thinking was bound to a history without these.
+  agent.messages[1].content.shift();
   agent.messages.splice(1, 0, note("The environment."));
   await pause();
   await turn(longTurn(2));
-  const index = /\[lagan:\w+ index of.*?end of index\]/.exec(sent(last(api)))![0];
+  const log = /\[lagan:(\w+) log .*?\[lagan:\1 end\]/.exec(sent(last(api)))![0];
   await proxy.restart();
   await turn(longTurn(30));
   expectAppendOnly(api.requests.slice(-33));
@@ -29,11 +31,16 @@ test("folds stay the same bytes over a restart and a second fold, around the cli
   await turn([{}]);
 
   expectClean(api);
-  expect(sent(last(api)).match(/Said \d+|A standing note|hasn't heard|index of \d/g)).toMatchSnapshot();
-  expect(sent(last(api))).toContain(index);
+  const said = [0, 7, 14, 21, 28].map((i) => `Said ${i}`);
+  expect(sent(last(api)).match(/Said \d+|A standing note|hasn't heard/g)).toEqual([
+    ...said.toSpliced(1, 0, "A standing note"),
+    "Said 0",
+    ...said,
+  ]);
+  expect(sent(last(api))).toContain(log);
   expect(sentOfType(last(api), "tool_use").length).toBeLessThanOrEqual(40);
-  const id = /ran \S+ 60\S+ ([0-9a-f]{8})/.exec(index)![1]!;
-  expect((await home.run(["recall", id])).stdout).toBe(agent.messages[3].content[0].content);
+  const id = /([0-9a-f]{8}) Bash \S+ 60/.exec(log)![1]!;
+  expect((await home.run(["recall", id])).stdout).toContain(agent.messages[5].content[0].content);
   await proxy.settle();
   expect((await home.json(["context", "--latest"])).totalTokens).toBe(last(api).promptTokens);
 });
@@ -53,5 +60,5 @@ test("after the API refuses a cut inside a turn, the proxy says so once and cuts
   await turn([{}]);
   expect(api.requests.filter(({ status }) => status === 400)).toHaveLength(1);
   expect((await proxy.said("cut")).filter((text) => text.includes("only at prompts"))).toHaveLength(1);
-  expect(sent(last(api))).toContain("index of");
+  expect(sent(last(api))).toMatch(/\[lagan:\w+ log /);
 });

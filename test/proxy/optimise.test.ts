@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { SimulatedApi } from "../simulated-api/index.ts";
-import { expectAppendOnly, expectClean, pointersIn } from "../support/autopilot.ts";
+import { expectAppendOnly, expectClean, cutsIn } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
 import {
@@ -98,9 +98,9 @@ describe("a cut", () => {
     await turn([running(2), {}], sibling);
     await pause(200_000);
     await turn([{}]);
-    expect(pointersIn(last(api))).toBeGreaterThan(0);
+    expect(cutsIn(last(api))).toBeGreaterThan(0);
     await turn([{}], sibling);
-    expect(pointersIn(last(api))).toBe(0);
+    expect(cutsIn(last(api))).toBe(0);
     expectClean(api);
   });
 
@@ -109,14 +109,14 @@ describe("a cut", () => {
     agent.messages.length -= 4;
     await turn([running(2), {}]);
     const rewound = last(api);
-    expect(pointersIn(rewound)).toBe(3);
+    expect(cutsIn(rewound)).toBe(3);
     await proxy.restart();
     await turn([{}]);
     expectToRepeat(rewound, last(api));
     expectClean(api);
     agent.messages[2].content[1].content = "[Old tool result content cleared]";
     await turn([{}]);
-    expect(pointersIn(last(api))).toBe(2);
+    expect(cutsIn(last(api))).toBe(2);
   });
 
   test("keeps what rides in a result, and never touches a result that loaded a tool", async () => {
@@ -133,7 +133,7 @@ describe("a cut", () => {
         ++count === 4 ? reference : output(command) + (count === 1 ? attachment : "");
     });
     const results = sentOfType(last(api), "tool_result");
-    expect(results[0]!.content).toMatch(/^\[lagan:.*\)\n\n<system/);
+    expect(results[0]!.content).toMatch(/^\[lagan:.*\) It ended:(?:\n> .*)+\n\n<system/);
     expect((results[0]!.content as string).endsWith(attachment)).toBe(true);
     expect(results[3]!.content).toEqual(reference);
     expect((await home.run(["recall", idsIn(last(api))[0]!])).stdout).not.toContain("tabs");
@@ -142,7 +142,7 @@ describe("a cut", () => {
 
   test("changes no other byte, however the body is spelled", async () => {
     const odd = '{"b":1.0,"2":9007199254740993,"a":"\\u00e9"}';
-    const { api, agent, turn, pause } = await proxied(["--optimize"]);
+    const { api, agent, turn, pause } = await proxied(["--optimize", "--no-fold"]);
     const post = agent.post.bind(agent);
     agent.post = (body = agent.body()) =>
       post(
@@ -156,11 +156,11 @@ describe("a cut", () => {
     await pause();
     await turn([{}]);
     const strip = (text: string) => text.replaceAll(/"content": "(?:\[lagan:|\.\/job)[^\n]*/g, "");
-    expect(pointersIn(last(api))).toBe(3);
+    expect(cutsIn(last(api))).toBe(3);
     expect(strip(last(api).raw.toString())).toBe(strip(agent.bodies.at(-1)!));
   });
 
-  test("inside a turn is made only on request, and with --no-fold never takes an open round's thinking", async () => {
+  test("inside a turn is made only on request, and leaves no thinking if it takes the open round's", async () => {
     const long = () => [
       ...heavyTurn().slice(0, -1),
       ...Array.from({ length: 6 }, () => running(2)),
@@ -168,13 +168,12 @@ describe("a cut", () => {
       running(2),
       {},
     ];
-    for (const [flags, pointers] of [
-      [[], 0],
-      [["--mid-turn"], 3],
-    ] as const) {
-      const { api, turn } = await proxied(["--optimize", "--no-fold", "--max-context", "20k", ...flags]);
+    for (const flags of [[], ["--mid-turn"], ["--mid-turn", "--no-fold"]]) {
+      const { api, turn } = await proxied(["--optimize", "--max-context", "20k", ...flags]);
       await turn(long());
-      expect(api.requests.map(pointersIn)).toEqual([...Array(15).fill(0), pointers, pointers]);
+      const first = api.requests.findIndex((request) => cutsIn(request) > 0);
+      expect(first).toBe(flags.length > 0 ? 6 : -1);
+      if (first >= 0) expect(sentOfType(api.requests[first]!, "thinking")).toEqual([]);
       expectClean(api);
     }
   });
@@ -197,7 +196,7 @@ describe("markers", () => {
     agent.marker = { type: "ephemeral", ttl: "1h", scope: "own" };
     await turn(heavyTurn(), agent, opening);
     await turn([{}]);
-    expect(pointersIn(last(api))).toBe(3);
+    expect(cutsIn(last(api))).toBe(3);
     expect(last(api).usage!.cache_read_input_tokens).toBeGreaterThan(api.requests[0]!.promptTokens!);
     expect(markersIn(last(api))).toEqual(Array(3).fill(`"cache_control":${JSON.stringify(agent.marker)}`));
     expectClean(api);
@@ -247,7 +246,7 @@ describe("faults", () => {
     const before = last(api);
     await pause();
     await turn([{ error: { status: 400, type: "invalid_request_error", message: "No." } }, {}]);
-    expect(api.requests.slice(-2).map(pointersIn)).toEqual([6, 3]);
+    expect(api.requests.slice(-2).map(cutsIn)).toEqual([11, 3]);
     await proxy.restart(["--optimize", "--policy", "off"]);
     await turn([{}]);
     expectToRepeat(before, last(api));
@@ -271,7 +270,7 @@ describe("faults", () => {
     direct.url = proxy.url;
     await turn([running(2), {}], direct);
     expect(api.requests.slice(-3).map(({ status }) => status)).toEqual([400, 200, 200]);
-    expect(pointersIn(last(api))).toBe(3);
+    expect(cutsIn(last(api))).toBe(3);
     expect((await proxy.said("cut")).at(-1)).toContain("refused thinking");
   });
 });
@@ -293,7 +292,7 @@ describe("--filter", () => {
       bills.push(api.billUsd());
       expectClean(api);
       if (flags.length === 0) continue;
-      expect(api.requests.map(pointersIn)).toEqual([0, 0, 2, 2, 3, 3, 3]);
+      expect(api.requests.map(cutsIn)).toEqual([0, 0, 2, 2, 3, 3, 3]);
       expect(api.requests.map(({ usage }) => usage!.input_tokens > 1000)).toEqual([
         false,
         true,
@@ -433,7 +432,9 @@ describe("other providers", () => {
       expect(await send(...next)).toBe(agent.bodies.at(-1));
       proxy.advance(coldHours * 3_600_000);
       const cut = await send(...next);
-      expect(cut.match(/\[lagan:/g)).toHaveLength(3);
+      // Only Claude's rounds are folded.
+      expect(cut.match(/\[lagan:\w{12} (?!log |end\])|\\n[0-9a-f]{8} /g)).toHaveLength(model ? 3 : 4);
+      expect(cut.includes(" end]")).toBe(!model);
       expect(cut.match(/Hm\./g)?.length).toBe(model && 9);
       expect((await send(...next)).startsWith(cut.slice(0, -2))).toBe(true);
       expect((await home.run(["recall", /lagan:(\w+)/.exec(cut)![1]!])).stdout).toBe(bulk("job0", 900));

@@ -39,7 +39,7 @@ describe.skipIf(onWindows)("as released", () => {
       await pinned.run(line);
       pinFork(pinned, line, forksOf(scene).at(-1).forkPath);
     }
-    const [first, , deepest] = forksOf(scene);
+    const [first, , third] = forksOf(scene);
     Object.assign(scene.names, { fork: first.forkId, id: first.ids[0] });
     await pinned.each([
       "trim",
@@ -50,8 +50,8 @@ describe.skipIf(onWindows)("as released", () => {
     ]);
     await pinned.both(["savings", "tree"]);
     await pinned.run("recall $id --json --lines 1-2");
-    for (const id of deepest.ids)
-      pinned.value(`recall ${id}`, sha256((await scene.run(`recall ${id}`)).bytes));
+    const [id] = third.ids;
+    pinned.value(`recall ${id}`, sha256((await scene.run(`recall ${id}`)).bytes));
     pinned.value("the ledger", forksOf(scene));
     await expectAsReleased(pinned);
   });

@@ -227,5 +227,5 @@ test("a CMV archive is imported, and nothing else that claims to be one", async 
   const { forkPath, cuts } = await home.json(["branch", "from-cmv"]);
   expect(forkPath.startsWith(join(home.projectDir))).toBe(true);
   expect(read(forkPath)).toContain("The parser runs twice.");
-  expect(cuts).toHaveLength(2);
+  expect(cuts).toHaveLength(3);
 });

@@ -297,7 +297,8 @@ describe("delete and gc", () => {
     expect((await home.json(["savings"])).totals.cuts).toBe(1);
     await turn([{}]);
     const ids = pointerIds(api.requests.at(-1)!.raw.toString());
-    expect(ids).toHaveLength(3);
+    // Two pointers, and a log's first and last lines.
+    expect(ids).toHaveLength(4);
     for (const id of ids) expect((await home.run(["recall", id])).code).toBe(0);
   });
 
@@ -314,8 +315,9 @@ describe("delete and gc", () => {
     await home.json(["gc"]);
     expect(readdirSync(join(home.store, "packs"))).toHaveLength(1);
     expect(pointerIds(api.requests.at(-1)!.raw.toString())).toHaveLength(40);
+    // Each result has its call's record beside it.
     expect((await home.json(["doctor"])).checks).toContainEqual(
-      expect.objectContaining({ message: expect.stringContaining("40 stored pieces verified") }),
+      expect.objectContaining({ message: expect.stringContaining("80 stored pieces verified") }),
     );
   });
 

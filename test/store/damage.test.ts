@@ -19,8 +19,12 @@ import { Builder, bulk, imageBlock, ordinary, png, pointerIds } from "../support
 
 function sessionWith(name: string, ...outputs: string[]) {
   const session = new Builder(name);
-  session.user(`Work on ${name}.`);
-  for (const output of outputs) session.bash(`./${output}`, bulk(output));
+  // A turn's first round is never folded, so each of these leaves a pointer.
+  for (const output of outputs) {
+    session.user(`Work on ${name}.`);
+    session.bash(`./${output}`, bulk(output));
+    session.say("Done.");
+  }
   return session.age(7);
 }
 
@@ -99,8 +103,8 @@ describe("a damaged pack", () => {
     ["cut by a byte", (bytes: Buffer) => bytes.subarray(0, -1), 2],
     ["with a bit of a digest flipped", (bytes: Buffer) => ((bytes[bytes.length - 60]! ^= 1), bytes), 2],
     ["with a bit of a size flipped", (bytes: Buffer) => ((bytes[bytes.length - 81]! ^= 1), bytes), 2],
-    ["without its index", (bytes: Buffer) => bytes.subarray(0, -36 - 2 * 43), 2],
-    ["cut inside its last piece", (bytes: Buffer) => bytes.subarray(0, -500), 1],
+    ["without its index", (bytes: Buffer) => bytes.subarray(0, -36 - 5 * 43), 2],
+    ["cut inside its last result", (bytes: Buffer) => bytes.subarray(0, -900), 1],
   ])("%s is kept, and doctor recovers what is intact", async (_, change, pieces) => {
     const { home, ids, pack } = await twoSessions();
     rewriting(change)(pack, 0);

@@ -43,6 +43,9 @@ export const said = (client: Pick<LiveClient, "events">) =>
 export const sent = (request: Request | undefined) => JSON.stringify(request?.body.messages);
 export const pointersIn = (request: Request | undefined) =>
   sent(request).match(/\[lagan:[0-9a-f]{12}/g)?.length ?? 0;
+/** How many results are out of the window: the pointers, and the logs' lines for calls. */
+export const cutsIn = (request: Request | undefined) =>
+  sent(request).match(/\[lagan:[0-9a-f]{12} (?!log |end\])|\\n[0-9a-f]{8} /g)?.length ?? 0;
 
 export const lastResult = (api: SimulatedApi) => sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
 export const summariesIn = (api: SimulatedApi) =>

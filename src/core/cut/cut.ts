@@ -16,7 +16,7 @@ import { isReport } from "../conversation/tools.ts";
 import { unanchoredTokens } from "../conversation/weights.ts";
 import { partsOfCall, planLogs, type Log } from "./fold.ts";
 import { SHORT_CHARS } from "./gist.ts";
-import { isCandidate, Judge, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
+import { isCandidate, Judge, openStep, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
 import { logText } from "./log-text.ts";
 import type { Reach } from "./reach.ts";
 import { rulesOf, type Level, type RuleName } from "./rules.ts";
@@ -26,8 +26,8 @@ export interface CutOptions {
   readonly level: Level;
   /** How many of the latest requests stay whole. */
   readonly keep: number;
-  /** How far `keep` may be lowered when the only other choice is a summary. */
-  readonly leastKeep: number;
+  /** How far `keep` may be lowered when the only other choice is a summary. By default, not at all. */
+  readonly leastKeep?: number;
   /** Shorter texts get no pointer. */
   readonly minChars: number;
   readonly rules: readonly RuleName[];
@@ -123,6 +123,13 @@ export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undef
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
 }
 
+/** The API refuses an open round without its thinking, unless no thinking is left at all. */
+function thinkingToDrop(blocks: readonly Block[], firstChange: Block | undefined): Block[] {
+  const after = thinkingAfter(blocks, firstChange);
+  const takesOpenRounds = after.length > 0 && after.at(-1)!.step === openStep(blocks);
+  return takesOpenRounds ? thinkingAfter(blocks, blocks[0]) : after;
+}
+
 /** Has the window's first log say how to recall, and its last log say where the work stood. */
 function withGuideAndState(planned: readonly Log[], blocks: readonly Block[], advice: RecallAdvice): Log[] {
   const logs = [...planned];
@@ -207,12 +214,17 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
   const replacements: Replacement[] = [];
   let contentTokens = 0;
   let saidTokens = 0;
-  // A log's guide explains pointers too.
-  let guided = logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
-  for (const step of steps) {
-    const editable = step.some((block) => isCandidate(block, options))
-      ? judge.replaceableIn(step, folded)
-      : [];
+  const editable = new Set(
+    steps.flatMap((step) =>
+      step.some((block) => isCandidate(block, options)) ? judge.replaceableIn(step, folded) : [],
+    ),
+  );
+  // A log's guide explains pointers too. Otherwise the guide goes to the first block that is large enough for it.
+  const guided = logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
+  const guide = guided
+    ? undefined
+    : [...editable].find((block) => judge.pointerFor(block, advice(SAMPLE_ID)));
+  for (const step of guided || guide ? steps : []) {
     for (const block of step) {
       if (folded.has(block)) {
         if (block.kind === "reply") saidTokens += block.tokens;
@@ -221,20 +233,21 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
         const freedTokens = block.kind === "call" ? sumTokens(partsOfCall(block, step)) : block.tokens;
         const rule = judge.ruleFor(block) ?? "stale-context";
         replacements.push({ block, rule, guide: false, freedTokens, as: "folded" });
-      } else if (editable.includes(block)) {
-        const pointer = judge.pointerFor(block, guided ? undefined : advice(SAMPLE_ID));
+      } else if (editable.has(block)) {
+        const pointer = judge.pointerFor(block, block === guide ? advice(SAMPLE_ID) : undefined);
         if (!pointer) continue;
         const { leftTokens, ...replacement } = pointer;
         replacements.push(replacement);
         contentTokens += unanchoredTokens(block, model) - leftTokens;
-        guided = true;
       }
     }
   }
 
   const firsts = new Set([replacements[0]?.block, logs[0]?.host]);
-  const firstEdit = replacements.length > 0 ? blocks.find((block) => firsts.has(block)) : undefined;
-  const droppedThinking = thinkingAfter(blocks, firstEdit);
+  const firstChange = replacements.length > 0 ? blocks.find((block) => firsts.has(block)) : undefined;
+  const droppedThinking = thinkingToDrop(blocks, firstChange);
+  const firstEdit =
+    firstChange && blocks.find((block) => block === firstChange || block === droppedThinking[0]);
   const allLogTokens = logs.reduce((sum, { units }) => sum + Math.round(units * model.tokenScale), 0);
   const logTokens = allLogTokens - saidTokens;
   return {

@@ -21,7 +21,7 @@ const LISTS = /^(?:skill list|agent list|deferred tool list|MCP instructions)$/;
 export const SAMPLE_ID = "9f2c41d07be3".slice(0, ID_CHARS);
 
 /** The step of a last response that called tools: the model has not seen their results yet. */
-function openStep(blocks: readonly Block[]): number | undefined {
+export function openStep(blocks: readonly Block[]): number | undefined {
   const last = blocks.findLast((block) => isFromModel(block) && block.kind !== "thinking")?.step;
   return blocks.findLast((block) => block.kind === "call")?.step === last ? last : undefined;
 }

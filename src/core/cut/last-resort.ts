@@ -12,7 +12,7 @@ const CARRIED_REQUESTS = 50;
 
 /** From the usual cut to the deepest. */
 function depths(options: CutOptions): CutOptions[] {
-  const { keep, leastKeep, fold } = options;
+  const { keep, leastKeep = keep, fold } = options;
   const tight = { ...options, tight: true, fold: fold && { ...fold, age: 0 } };
   return [
     options,

@@ -30,7 +30,9 @@ export function frontierOf(
   advice: RecallAdvice,
 ): Frontier | undefined {
   const fold = options.fold && { ...options.fold, age: 0 };
-  const first = planCut(conversation, { ...options, keep: 0, fold }, advice).firstEdit;
+  // A cut at a prompt leaves the thinking before its first edit, though one in this open round would not.
+  const blocks = conversation.blocks.filter(({ kind }) => kind !== "thinking");
+  const first = planCut({ ...conversation, blocks }, { ...options, keep: 0, fold }, advice).firstEdit;
   if (!first) return undefined;
   const index = markableBefore(edited, first.source);
   const tokens = sumTokens(conversation.blocks.filter(({ source }) => source <= index));

@@ -151,7 +151,9 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
     if (name === "thinking") return thinkingPart(subject, blocks);
     return { name, tokens: sumTokens(blocks), basis: "estimated", parts: partsBy(blocks, keys) };
   });
-  const parts = [prefixPart(subject), ...sections];
+  // Only a session that lagan has cut has logs.
+  const shown = sections.filter(({ name, tokens }) => name !== "logs of folded calls" || tokens > 0);
+  const parts = [prefixPart(subject), ...shown];
   if (window.unattributedTokens > 0) {
     const name = subject.partial ? "history not in this file" : "unattributed";
     parts.push({ name, tokens: window.unattributedTokens, basis: "residual" });
