@@ -5,12 +5,14 @@ import type { AddressInfo } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
+import { readLog, splitLog } from "../../src/core/cut/log-text.ts";
+import { readMidTurnModels } from "../../src/store/logs/probes.ts";
 import { clientAvailable, clientEnv, clientVersion } from "../client/index.ts";
 import type { RecordedRequest, Reply, SimulatedApiOptions } from "../simulated-api/index.ts";
 import { pathWithClient, think } from "../support/autopilot.ts";
 import { entry, read, scratchHome } from "../support/lagan.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
-import { scratchApi } from "../support/wire.ts";
+import { scratchApi, sentOfType } from "../support/wire.ts";
 
 const page = (number: number) => ({ tools: [{ name: "mcp__lagan-probe__page", input: { number } }] });
 
@@ -23,6 +25,12 @@ function obedient({ body }: RecordedRequest): Reply {
   if (last.includes("37 times 41")) return { ...think, ...page(2) };
   return { ...think, text: "42" };
 }
+
+const logsIn = (request: RecordedRequest) =>
+  sentOfType(request, "tool_result").flatMap(({ content, tool_use_id }) => {
+    const text = typeof content === "string" ? content : (content as { text: string }[]).at(-1)!.text;
+    return splitLog(text, tool_use_id).log || [];
+  });
 
 async function account(options: SimulatedApiOptions = {}) {
   const [home, api] = [await scratchHome(), await scratchApi({ script: obedient, ...options })];
@@ -178,26 +186,62 @@ describe.skipIf(!clientAvailable)("probe cut", () => {
   ])("tells whether the account enforces binding: %s", async (enforceBinding, binding) => {
     const { home, api, probe } = await account({ enforceBinding });
     const { report, verdicts } = await probe("cut", "--model", "claude-opus-5-5");
-    expect(verdicts).toEqual({ prefix: "kept", binding, "mid-turn": "accepted", "cache-model": "predicts" });
+    expect(verdicts).toEqual({
+      prefix: "kept",
+      binding,
+      "mid-turn": "accepted",
+      "next-call": "calls",
+      "cache-model": "predicts",
+    });
     expect(api.requests.filter(({ status }) => status !== 200)).toHaveLength(enforceBinding ? 1 : 0);
     expect(report.usd).toBeCloseTo(api.billUsd(), 9);
     expect(existsSync(join(home.store, "ledger.jsonl"))).toBe(false);
+    // The pages whose calls are still sent, and those that are lines of a log.
+    const shapes = api.mainRequests
+      .slice(10)
+      .map((request) => [
+        sentOfType(request, "tool_use").map(({ input }) => (input as { number: number }).number),
+        logsIn(request).map((log) => readLog(log).calls),
+      ]);
+    expect(shapes[3]).toEqual([[1], [1]]);
+    expect(shapes[7]).toEqual([
+      [1, 2, 6],
+      [1, 2],
+    ]);
+  });
+
+  test.for([1, 2])("reports a reply that makes no call after log %i", async (logs) => {
+    const { api, probe } = await account();
+    api.script = (request) => (logsIn(request).length >= logs ? { text: "I called it." } : obedient(request));
+    const { report } = await probe("cut");
+    expect(report.verdicts).toContainEqual({
+      question: "next-call",
+      verdict: "no-call",
+      reason: expect.stringContaining(logs === 1 ? "at a prompt" : "inside a turn"),
+    });
+  });
+
+  test("has the autopilot cut inside turns once the open round's thinking was dropped", async () => {
+    const { home, api, probe } = await account();
+    api.script = (request) => ({ ...think, ...obedient(request) });
+    await probe("cut");
+    expect(readMidTurnModels(home.store)).toEqual(["claude-opus-5-6"]);
   });
 
   test("reports a refused mid-turn cut and a cache that does not act as modelled", async () => {
     const { home, api, env, probe } = await account();
     api.script = (request) => {
-      const sent = JSON.stringify(request.body.messages);
-      if (sent.includes("This page was left out"))
+      if (logsIn(request).length === 2)
         return { error: { status: 400, type: "invalid_request_error", message: "Not in a turn." } };
       // The cache expires just before the plugin's cut, in the second run.
-      if (api.mainRequests.length === 9) api.clock.advance(600_000);
+      if (api.mainRequests.length === 13) api.clock.advance(600_000);
       return obedient(request);
     };
     expect((await probe("cut")).verdicts).toEqual({
       prefix: "lost",
       binding: "enforced",
       "mid-turn": "refused",
+      "next-call": "calls",
       "cache-model": "mispredicts",
     });
     expect((await home.json(["doctor"], { env })).checks).toContainEqual(

@@ -11,10 +11,11 @@ const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
   prefix: "The prefix after a cut",
   binding: "Thinking binding",
   "mid-turn": "A cut inside a turn",
+  "next-call": "The reply after a log",
   "cache-model": "The cache model",
 };
 
-const GOOD = ["cache-safe", "kept", "accepted", "predicts"];
+const GOOD = ["cache-safe", "kept", "accepted", "calls", "predicts"];
 const NEUTRAL = [INCONCLUSIVE, "enforced", "not-enforced"];
 
 /** A refused request shares its place with the one that was sent in its stead. */

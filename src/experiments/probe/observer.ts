@@ -3,12 +3,14 @@
 import { asObject, asString } from "../../base/json.ts";
 import { PrefixCache } from "../../core/billing/prefix-cache.ts";
 import { headline } from "../../base/text.ts";
+import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
 import type { ProbeRequest } from "../../store/logs/probes.ts";
 import { estimatedPrefix } from "../../clients/recorded/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
+import { editedRequest } from "../../wire/edited-request.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { latestMessages, readRequest, stepOf, type Request } from "../../wire/request.ts";
 import { NO_EDITS } from "../../wire/message-edits.ts";
 import { rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
@@ -42,8 +44,8 @@ function effortMessageOf({ messages }: Request): string | undefined {
     .findLast(Boolean);
 }
 
-const hasPointer = (request: Request | undefined): boolean =>
-  request?.messages.some(({ blocks }) => blocks.some(({ form }) => form === "guide")) === true;
+const holds = (messages: Request["messages"], kind: BlockKind): boolean =>
+  messages.some(({ blocks }) => blocks.some((block) => block.kind === kind));
 
 export class Observer {
   readonly rows: ProbeRequest[] = [];
@@ -54,7 +56,7 @@ export class Observer {
   readonly #tried = new Set<Trial["change"]>();
   /** The last request that the API answered, as it was sent. */
   #last: (Place & { readonly sent: Request }) | undefined;
-  #standing = NO_EDITS.blocks;
+  #standing = NO_EDITS;
   #trial: Trial | undefined;
 
   constructor(arm: ProbeArm, prompts: readonly string[], onRow: (row: ProbeRequest) => void) {
@@ -74,10 +76,7 @@ export class Observer {
   }
 
   #body({ body }: PendingRequest, request: Request): Buffer[] | undefined {
-    return rewrite(body, request, {
-      ...NO_EDITS,
-      blocks: new Map([...this.#standing, ...(this.#trial?.blocks ?? [])]),
-    });
+    return rewrite(body, request, this.#trial?.edits ?? this.#standing);
   }
 
   #sent(pending: PendingRequest, request: Request): Request {
@@ -106,7 +105,7 @@ export class Observer {
     const { turn, step } = this.#placeOf(sent);
     const { lower } = this.#arm;
     const switched = lower?.turn === turn && lower.step === step;
-    const cut = hasPointer(sent) && !hasPointer(this.#last?.sent);
+    const cut = holds(sent.messages, "log") && !holds(this.#last?.sent.messages ?? [], "log");
     this.#cache.fixedTokens ||= estimatedPrefix(sent, pending.model);
     const row: ProbeRequest = {
       turn,
@@ -115,6 +114,7 @@ export class Observer {
       effortMessage: effortMessageOf(sent),
       change: this.#trial?.change ?? (switched ? "switch" : cut ? "cut" : undefined),
       openRound: this.#trial?.openRound,
+      followsCall: holds(latestMessages(sent), "result"),
       divergesAt: this.#last && divergence(this.#last.sent, sent)?.path,
       predictedReadTokens: this.#predict(sent, pending),
       prefixTokens: estimatedPrefix(sent, pending.model),
@@ -130,8 +130,9 @@ export class Observer {
     const { request, kind } = pending;
     if (!request || kind !== "main" || !this.#arm.cuts) return undefined;
     const { turn, step } = this.#placeOf(request);
-    const midTurn = turn === MID_TURN ? midTurnCut(request, step) : undefined;
-    const trial = turn === LAST_TURN ? staleThinking(request, this.#standing) : midTurn;
+    const midTurn = turn === MID_TURN ? midTurnCut(request, step, pending.model) : undefined;
+    const edited = (): Request => editedRequest(pending.body, request, this.#standing, request);
+    const trial = turn === LAST_TURN ? staleThinking(edited(), this.#standing) : midTurn;
     this.#trial = trial && !this.#tried.has(trial.change) ? trial : undefined;
     const edit = {
       body: this.#body(pending, request),
@@ -177,7 +178,7 @@ export class Observer {
     this.#last = { ...this.#placeOf(sent), sent };
     if (!this.#trial) return;
     // Later requests must repeat the edit, or they would change the history again.
-    this.#standing = new Map([...this.#standing, ...this.#trial.blocks]);
+    this.#standing = this.#trial.edits;
     this.#tried.add(this.#trial.change);
     this.#trial = undefined;
   };

@@ -77,8 +77,9 @@ async function converse(
     if (name === "cut") {
       const options = {
         policy: "auto",
+        level: "max",
         keep: 0,
-        fold: false,
+        fold: true,
         midTurn: false,
         maxContext: 1,
       } as const;

@@ -23,21 +23,24 @@ const EFFORT: Script = {
   requests: 4,
 };
 
-/** Page 1 is large enough for the plugin to cut. The others name each other, so each takes a step of its own. */
+/** The pages name each other, so each takes a step of its own. Page 5 is large enough for the plugin to fold. */
 const CUT: Script = {
   prompts: [
-    "Call the page tool for page 1, then answer with the last number on that page and nothing else.",
+    "Call the page tool for page 1, and then for the page that it names. Answer with the last number on that one and nothing else.",
     "Work out 37 times 41 minus 1515, and call the page tool for the page with that number. Each page names the next: " +
       "work out the sum of its last two numbers, then call for it. After the last, work out the product of the pages' last numbers, and answer with it.",
     "Answer with the word done and nothing else.",
   ],
   pages: [
-    list(3, 2200),
-    `${list(4, 40)}\nNext is page 4.`,
-    `${list(5, 40)}\nThis is the last page.`,
-    `${list(6, 40)}\nNext is page 3.`,
+    `${list(3, 10)}\nNext is page 5.`,
+    `${list(4, 80)}\nNext is page 4.`,
+    `${list(5, 80)}\nThis is the last page.`,
+    `${list(6, 80)}\nNext is page 7.`,
+    list(7, 2200),
+    `${list(8, 80)}\nNext is page 3.`,
+    `${list(9, 80)}\nNext is page 6.`,
   ],
-  requests: 7,
+  requests: 10,
 };
 
 export const SCRIPTS: Readonly<Record<ProbeName, Script>> = { effort: EFFORT, cut: CUT };

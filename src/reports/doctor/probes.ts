@@ -3,7 +3,7 @@ import { readVerdicts, type Verdict } from "../../store/logs/probes.ts";
 import type { Check } from "./doctor.ts";
 
 /** Verdicts that mean lagan does not work as it expects to. */
-const ALARMING = ["lost", "no-cut", "refused", "mispredicts"];
+const ALARMING = ["lost", "no-cut", "refused", "no-call", "mispredicts"];
 
 /** `installed` is the client's version, if it is known. */
 export function probeChecks(home: string, installed: string | undefined): Check[] {

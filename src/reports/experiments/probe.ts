@@ -93,10 +93,10 @@ function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
 function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
   const cut = run.find(({ change }) => change === "cut");
   if (!cut) {
-    const paged = run.some(({ turn, step }) => turn === 1 && step > 0);
+    const paged = run.some(({ turn, step }) => turn === 1 && step > 1);
     return paged
       ? ["no-cut", "The plugin did not cut. Auto-compaction is off, or this client no longer lets it."]
-      : [INCONCLUSIVE, "The model called no tool, so there was nothing to cut."];
+      : [INCONCLUSIVE, "The model did not call for both pages, so there was nothing to fold."];
   }
   const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, flaw];
@@ -117,16 +117,38 @@ function bindingFinding(run: readonly ProbeRequest[]): Finding {
 
 function midTurnFinding(run: readonly ProbeRequest[]): Finding {
   const trial = run.findLast(({ change }) => change === "mid-turn cut");
-  if (!trial)
-    return [INCONCLUSIVE, "The model did not think in that turn, so there was no thinking to drop."];
+  if (!trial) return [INCONCLUSIVE, "The model made too few calls in that turn for a round to be folded."];
   return trial.status === 200
     ? [
         "accepted",
         trial.openRound
-          ? "The API took a cut that dropped all thinking inside a turn. The autopilot will now cut there too, on this model."
-          : "The API took a cut that dropped thinking inside a turn, but the open round had none.",
+          ? "The API took a fold inside a turn that dropped the open round's thinking. The autopilot will now cut there too, on this model."
+          : "The API took a fold inside a turn, but the open round had no thinking to drop.",
       ]
     : ["refused", `Leave --mid-turn off. The API said: ${trial.error}`];
+}
+
+/** Whether the reply to a request called a tool. Undefined if there was no such request, or none after it. */
+function wasAnsweredByCall(run: readonly ProbeRequest[], { turn, step }: ProbeRequest): boolean | undefined {
+  const at = run.findIndex((request) => request.turn === turn && request.step === step);
+  return at < 0 ? undefined : run[at + 1]?.followsCall;
+}
+
+/** The script asks for a call after each of its cuts. */
+function nextCallFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+  const cuts = run.filter(({ change }) => change === "cut" || change === "mid-turn cut");
+  const placeOf = ({ change }: ProbeRequest): string => (change === "cut" ? "at a prompt" : "inside a turn");
+  if (cuts.length === 0) return [INCONCLUSIVE, "No log was sent."];
+  const silent = cuts.find((cut) => wasAnsweredByCall(run, cut) !== true);
+  if (!silent)
+    return [
+      "calls",
+      `The model made the call that was asked for after a log ${cuts.map(placeOf).join(" and ")}.`,
+    ];
+  const found = `After a log ${placeOf(silent)}, the model ended its turn without the call that was asked for.`;
+  return wasAnsweredByCall(control, silent)
+    ? ["no-call", `${found} In the control it made that call.`]
+    : [INCONCLUSIVE, `${found} It did not make that call in the control either.`];
 }
 
 function isPredicted(request: ProbeRequest): boolean {
@@ -165,6 +187,7 @@ export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeR
             ...answer("mid-turn", midTurnFinding(requests)),
             openRound: requests.some(({ openRound }) => openRound),
           },
+          answer("next-call", nextCallFinding(control, answered(requests))),
           answer("cache-model", cacheModelFinding([...control, ...answered(requests)])),
         ];
   });

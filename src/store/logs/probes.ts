@@ -21,6 +21,8 @@ export interface ProbeRequest {
   readonly change?: "switch" | "cut" | "mid-turn cut" | "stale thinking" | undefined;
   /** Its mid-turn cut took the thinking of the open round. */
   readonly openRound?: boolean | undefined;
+  /** The reply before it called a tool. */
+  readonly followsCall?: boolean | undefined;
   /** Where it stopped repeating the one before. */
   readonly divergesAt?: string | undefined;
   readonly inputTokens: number;
@@ -37,7 +39,14 @@ export interface ProbeRequest {
 }
 
 export interface Answer {
-  readonly question: "mid-loop" | "turn-start" | "prefix" | "binding" | "mid-turn" | "cache-model";
+  readonly question:
+    | "mid-loop"
+    | "turn-start"
+    | "prefix"
+    | "binding"
+    | "mid-turn"
+    | "next-call"
+    | "cache-model";
   readonly verdict: string;
   readonly reason: string;
   /** For `mid-turn`: the cut took the thinking of the open round too, as the autopilot's does. */
