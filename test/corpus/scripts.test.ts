@@ -111,10 +111,10 @@ async function perform(turns: ReturnType<typeof scriptOf>, mode: "observed" | "p
         .filter((each) => !request.raw.includes(markerOf(each)))
         .flatMap((source) => {
           const named = new RegExp(
-            `\\[lagan:(\\w+) Bash cat s${source}-0\\b|"cat s${source}-0\\b[^"]*" (\\w{8})`,
+            `\\[lagan:(\\w+) Bash cat s${source}-0\\b|([0-9a-f]{8}) Bash cat s${source}-0\\b`,
           );
-          const [, pointer, indexed] = named.exec(request.raw.toString()) ?? [];
-          return pointer ?? indexed ?? [];
+          const [, pointer, logged] = named.exec(request.raw.toString()) ?? [];
+          return pointer ?? logged ?? [];
         })
         .filter((id) => recalled.size < recalled.add(id).size);
       if (ids.length > 0) return { tools: [{ name: "mcp__lagan__recall", input: { id: ids.join(" ") } }] };

@@ -3,6 +3,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { PluginOptions } from "../../src/clients/claude-code/plugin-setup.ts";
+import { PackReader } from "../../src/store/content/packs.ts";
+import { digestOf } from "../../src/system/content.ts";
 import { clientAvailable, startClient, type LiveClient } from "../client/index.ts";
 import {
   agent,
@@ -216,6 +218,10 @@ async function observe(pilot: Either, story: Story) {
   const requests = api.requests.filter(
     (request) => request.endpoint === "messages" && request.class !== "auxiliary",
   );
+  // A call's record names its file, which is in each run's own folder.
+  const reader = new PackReader(home.store);
+  const contentOf = (id: string) =>
+    digestOf(Buffer.from(reader.recall(id).bytes.toString("latin1").replaceAll(home.cwd, ""), "latin1"));
   return {
     // lagan's own lines hold sizes and the client's error messages, so only their place counts.
     calls: clients.flatMap(said).map((line) => (line.startsWith("spy ") ? line : "lagan logs")),
@@ -234,7 +240,7 @@ async function observe(pilot: Either, story: Story) {
       reason,
       subagent: Boolean(agentId),
       // What a summary replaces includes the client's own notes.
-      ids: reason === "summary" ? [] : ids.toSorted(),
+      stored: reason === "summary" ? [] : ids.map(contentOf).toSorted(),
     })),
     savings: (await home.json(["savings"])).cuts.map(({ reason, requests }: any) => ({ reason, requests })),
   };

@@ -14,6 +14,7 @@ import {
   pointersIn,
   said,
   sent,
+  WORK_MARKS,
 } from "../support/autopilot.ts";
 import { startProxy } from "../support/proxied.ts";
 import { startServe } from "../support/serving.ts";
@@ -147,6 +148,6 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     const observing = await startServe(home, ["--port", cutting.port, "--upstream", api.url]);
     expect(existsSync(mark)).toBe(false);
     expect((await comeBack(observing)).said).toEqual([expect.stringContaining("Cut about")]);
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
+    expect(pointersIn(api.mainRequests.at(-1))).toBe(WORK_MARKS);
   },
 );

@@ -35,7 +35,8 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
         ...flags,
         ...names.flatMap((name) => ["--name", name, "--focus", `Only "${name}" 😀`]),
       ]);
-      expect(cuts).toHaveLength(flags.length === 0 ? 3 : 0);
+      // Three results, and the call of the one that is folded.
+      expect(cuts).toHaveLength(flags.length === 0 ? 4 : 0);
 
       const histories = [];
       for (const [i, name] of names.entries()) {

@@ -47,6 +47,9 @@ export const pointersIn = (request: Request | undefined) =>
 export const cutsIn = (request: Request | undefined) =>
   sent(request).match(/\[lagan:[0-9a-f]{12} (?!log |end\])|\\n[0-9a-f]{8} /g)?.length ?? 0;
 
+/** What a cut leaves of `work()`: two pointers in its first round, and both ends of the log that this carries. */
+export const WORK_MARKS = 4;
+
 export const lastResult = (api: SimulatedApi) => sentOfType(api.mainRequests.at(-1)!, "tool_result").at(-1);
 export const summariesIn = (api: SimulatedApi) =>
   api.requests.filter((request) => request.class === "compaction").length;
