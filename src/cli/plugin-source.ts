@@ -20,7 +20,7 @@ export function requireHooks(advice = "Upgrade it."): void {
     throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
   if (hasHooks(version)) return;
   throw new LaganError(
-    `Claude Code ${version} has no function hooks, which the plugin needs (${FIRST_WITH_HOOKS} or later). ${advice}`,
+    `Claude Code ${version} lacks function hooks that the plugin needs (${FIRST_WITH_HOOKS} or later). ${advice}`,
     "refused",
   );
 }

@@ -16,6 +16,7 @@ import {
   sent,
   think,
   until,
+  WORK_MARKS,
 } from "../support/autopilot.ts";
 import { entry, read } from "../support/lagan.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
@@ -57,7 +58,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const after = api.mainRequests.slice(before);
     expectClean(api);
     expectAppendOnly(after);
-    expect(after.map(pointersIn)).toEqual([3, 3, 3, 3]);
+    expect(after.map(pointersIn)).toEqual(Array(4).fill(WORK_MARKS));
     expect(sent(after[0]).match(/FROM-MY-HOOK/g)).toHaveLength(1);
     expect(said(client)).toHaveLength(1);
 
@@ -99,7 +100,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     await pilot.start({ args, resume: await pilot.leave(first) }).send("I am back.");
 
     expectClean(api);
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(2);
+    expect(sent(api.mainRequests.at(-1))).not.toMatch(/big[01] line 300 /);
     expect(sent(api.mainRequests.at(-1)).match(/\w+-NOTE/g)).toEqual(["BEFORE-NOTE", "STOP-NOTE"]);
     expect(read(join(home.cwd, "seen"))).toBe("[]\n[]\n[]\n");
   });
@@ -148,7 +149,8 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     const cut = api.mainRequests.at(-1)!;
 
     expectClean(api);
-    expect(sent(cut)).not.toMatch(/big[01] line|input line 9/);
+    expect(sent(cut)).not.toMatch(/big[01] line 300 /);
+    expect(sent(cut).includes("input line 19")).toBe(!folds);
     for (const kept of [
       "TYPED-MID-TURN",
       "NESTED-RULE",
@@ -161,7 +163,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     }
     expect(sentOfType(cut, "image")).toHaveLength(1);
     expect(cut.body.tools).toEqual(uncut.body.tools);
-    expect(sent(cut).includes("index of")).toBe(folds);
+    expect(/\[lagan:\w+ log /.test(sent(cut))).toBe(folds);
     if (folds) return;
     for (const [type, field] of [
       ["tool_use", "id"],
@@ -173,7 +175,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     }
   });
 
-  test.runIf(tmuxAvailable)("cuts in the interactive UI, started by lagan run", async () => {
+  test.runIf(tmuxAvailable)("cuts in the interactive UI, and forgets the last cut at a rewind", async () => {
     const pilot = await autopilot();
     const { home, api } = pilot;
     const resume = await coldSession(pilot);
@@ -188,7 +190,7 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
       "--permission-mode",
       "manual",
     ];
-    const { screen, type } = inTerminal(home, api, command);
+    const { screen, type, press, shows } = inTerminal(home, api, command);
     await until(() => screen().includes("manual mode"));
     api.script = [{ text: "Welcome back." }];
     await type("I am back.");
@@ -197,6 +199,17 @@ describe.skipIf(!clientAvailable)("the plugin", () => {
     await type("/lagan");
     await until(() => screen().includes("Next prompt: no cut"));
     expectClean(api);
-    expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([3]);
+    expect(api.mainRequests.slice(before).map(pointersIn)).toEqual([WORK_MARKS]);
+
+    expect(screen()).toContain("Last cut");
+    await type("/rewind");
+    await shows("(current)");
+    press("Up");
+    await shows("❯ I am back.");
+    press("Enter");
+    await shows("Restore conversation");
+    press("Enter");
+    await shows("manual mode");
+    await expect.poll(screen).not.toContain("Last cut");
   });
 });

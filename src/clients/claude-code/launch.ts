@@ -1,8 +1,8 @@
 // Starts Claude Code, and asks for its version.
 import { ask, capture, launch, type Program } from "../../system/programs.ts";
 
-/** The first client whose function hooks are on by default. */
-export const FIRST_WITH_HOOKS = "2.1.287";
+/** The first client that has every event that the plugin hooks. An earlier one loads none of the plugin. */
+export const FIRST_WITH_HOOKS = "2.1.333";
 
 export const CLAUDE_CODE: Program = { command: "claude", title: "Claude Code" };
 

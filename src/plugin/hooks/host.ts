@@ -102,6 +102,7 @@ export interface SessionStart {
 interface Events {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
+  readonly "session.load": object;
   readonly "prompt.submit": { readonly turnId?: string; readonly command?: { readonly name: string } };
   readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;

@@ -243,6 +243,13 @@ export function register(on: On): void {
     return next(event);
   });
 
+  // A rewind or a resume can bring back a conversation from before the cut that the status describes.
+  on("session.load", async ($, event, next) => {
+    const answer = await next(event);
+    if (!switchedOff && asObject(answer)?.skip === undefined) $.ui.status(undefined);
+    return answer;
+  });
+
   on("prompt.submit", ($, event, next) => {
     startsTurn = event.turnId === undefined;
     if (startsTurn) notePrompt(event.command?.name);
