@@ -64,16 +64,18 @@ describe.skipIf(!clientAvailable)("the fold", { timeout: 900_000 }, () => {
     "a very long session keeps every word, and costs no more than summarising",
     async () => {
       const turns = Array.from({ length: LONG / 50 }, (_, i) => `Prompt ${i} of the day.`);
-      const [bare, cut] = await everyWay(["bare", "plugin"], 200_000, async (s) => {
+      const [bare, ...cut] = await everyWay(["bare", "plugin", "proxy"], 200_000, async (s) => {
         for (const prompt of turns)
           await s.turn([{ ...s.reads(1, 3000)[0], text: `On ${prompt}` }, ...s.reads(48, 3000)], prompt);
       });
-      expectClean(cut!.api);
-      const last = sent(cut!.api.mainRequests.at(-1));
-      expect(
-        turns.filter((prompt) => !last.includes(`"${prompt}`) || !last.includes(`On ${prompt}`)),
-      ).toEqual([]);
-      expect(cut!.api.billUsd()).toBeLessThanOrEqual(bare.api.billUsd());
+      for (const { api } of cut) {
+        expectClean(api);
+        const last = sent(api.mainRequests.at(-1));
+        expect(
+          turns.filter((prompt) => !last.includes(`"${prompt}`) || !last.includes(`On ${prompt}`)),
+        ).toEqual([]);
+        expect(api.billUsd()).toBeLessThanOrEqual(bare.api.billUsd());
+      }
     },
   );
 
