@@ -61,6 +61,29 @@ describe.skipIf(!clientAvailable).each(["claude-opus-5-6", "claude-opus-4-6"])("
     expect([once, twice, resumed].map((text) => count(text, "NESTED-RULE"))).toEqual([1, 1, 1]);
   });
 
+  test("a nested CLAUDE.md and a rule for its path are each sent once, over cuts inside one turn", async () => {
+    const s = await session();
+    for (const folder of ["nested", ".claude/rules"])
+      mkdirSync(join(s.home.cwd, folder), { recursive: true });
+    writeFileSync(join(s.home.cwd, "nested", "CLAUDE.md"), "NESTED-RULE");
+    writeFileSync(join(s.home.cwd, ".claude/rules/a.md"), '---\npaths: ["nested/**"]\n---\nPATH-RULE');
+    const client = s.start({
+      model,
+      allowedTools: ["Bash", "Read"],
+      env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "100000" },
+    });
+    const large = Array.from({ length: 14 }, () => ({ ...think, tools: [s.large()] }));
+    s.api.script = [{ tools: [s.read("nested/a.txt", bulk("nested", 600))] }, ...large];
+    await client.send("Work.");
+
+    expectClean(s.api);
+    expect(ledgerOf(s.home).length).toBeGreaterThan(2);
+    const texts = s.api.mainRequests.slice(1).map(sent);
+    expect(texts.at(-1)).not.toContain("nested line 300 ");
+    for (const rule of ["NESTED-RULE", "PATH-RULE"])
+      expect(texts.map((text) => count(text, rule))).toEqual(texts.map(() => 1));
+  });
+
   test.for([0, 1, 2])("a message typed during a batch stays, when call %i ends last", async (slow) => {
     const s = await session();
     const client = s.start({ model });
