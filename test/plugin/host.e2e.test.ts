@@ -123,7 +123,8 @@ const STORIES: Record<string, Story> = {
     },
   },
   "mid-turn cuts of a subagent and of its parent": {
-    options: { midTurn: true, maxContext: 25_000 },
+    // The real client frames a report in words of its own, so that result is left alone.
+    options: { midTurn: true, maxContext: 25_000, minSize: 2000 },
     outcome: [["full", "full"], 0],
     async play({ api, large, small, start }) {
       const heavy = () => [

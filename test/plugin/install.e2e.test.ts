@@ -10,6 +10,7 @@ import {
   pathWithClient,
   pointersIn,
   said,
+  WORK_MARKS,
 } from "../support/autopilot.ts";
 import { entry, read } from "../support/lagan.ts";
 
@@ -49,13 +50,13 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
       args: ["--fork-session"],
       env: { LAGAN_POLICY: "cold" },
     });
-    expect(pointersIn(api.mainRequests.at(-1))).toBe(3);
+    expect(pointersIn(api.mainRequests.at(-1))).toBe(WORK_MARKS);
     // Loaded for a run as well as installed, it still cuts once.
     rmSync(join(home.store, "config.json"));
     const both = pilot.start({ resume });
     await both.send("Both.");
     await both.end();
-    expect([said(both).length, pointersIn(api.mainRequests.at(-1))]).toEqual([1, 3]);
+    expect([said(both).length, pointersIn(api.mainRequests.at(-1))]).toEqual([1, WORK_MARKS]);
     expectClean(api);
 
     const uninstall = async () => (await home.run(["uninstall"], { env })).stdout.split(".")[0];
