@@ -45,6 +45,8 @@ const NOTHING = measure("");
 
 const STUB =
   /^(?:File unchanged since|Wasted call|\[Old tool result content cleared|<system-reminder>Warning: the file exists)/;
+/** A plugin joins a text that it has left to the pointer for the image after it. That is no new output to cut. */
+const BESIDE_CUT_MEDIA = /\n\[lagan:[0-9a-f]{12} [^\n\]]*(?:image|document)\][^\n]*$/;
 const USER_ANSWERS =
   /^(?:User has answered|(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}the user said)/i;
 const USER_INTERRUPTS =
@@ -145,7 +147,8 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
     const own = makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
       kind: "result",
       toolUseId,
-      form: pointerForm(text) ?? (STUB.test(text) ? "stub" : "text"),
+      form:
+        pointerForm(text) ?? (STUB.test(text) || BESIDE_CUT_MEDIA.test(text.slice(-800)) ? "stub" : "text"),
       outcome:
         result.is_error === true
           ? "error"

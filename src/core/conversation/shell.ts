@@ -145,7 +145,7 @@ export function shellUse(script: string): ShellUse {
 
 /** A script with each here-document shrunk to its first line, which for a commit is the subject. */
 export function withoutHeredocs(script: string): string {
-  const opening = /(?<!<)<<-?[ \t]*(['"]?)([A-Za-z_]\w*)\1([^\n]*)\n/g;
+  const opening = /(?<!<)<<-?[ \t]*(['"]?)([A-Za-z_]\w{0,60})\1([^\n]{0,500})\n/g;
   let shrunk = "";
   let at = 0;
   for (let found = opening.exec(script); found; found = opening.exec(script)) {
@@ -162,7 +162,9 @@ export function withoutHeredocs(script: string): string {
 
 /** Whether any command of a script is a test, build or lint run, whatever else the script does. */
 export function runsCheck(script: string): boolean {
-  const lines = withoutHeredocs(script).replace(/<<(\w+) .*? \1/g, "");
+  const lines = withoutHeredocs(script)
+    .slice(0, MAX_SCRIPT_CHARS)
+    .replace(/<<(\w+) .*? \1/g, "");
   return Array.from(commandsIn(lines)).some(({ name, args }) => purposeOf(name, args) === "check");
 }
 
@@ -171,10 +173,12 @@ const SEARCHES = words("grep egrep rg wc Select-String");
 const isFileName = (word: string): boolean => /^[^-].*\.\w+$/.test(word);
 
 /** The files whose text a script prints, in whole or in part. Listing or searching one does not count. */
-export function filesPrinted(script: string): string[] {
+export function filesPrinted(whole: string): string[] {
+  const script = whole.slice(0, MAX_SCRIPT_CHARS);
   const commands = [...commandsIn(script)];
   return commands.flatMap(({ name, args, before, after }, i) => {
     if (after === "|" && SEARCHES.has(commands[i + 1]?.name ?? "")) return [];
+    if (/^(?:ba|z)?sh$/.test(name) && /^-l?c$/.test(args[0] ?? "")) return filesPrinted(args[1] ?? "");
     if (name === "git")
       return subcommandOf(args) === "show" ? args.filter((arg) => /:.*\.\w+$/.test(arg)) : [];
     if (name === "find")

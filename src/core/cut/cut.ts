@@ -76,6 +76,8 @@ export interface Replacement {
   readonly freedTokens: number;
   /** The block goes and leaves no pointer, or its pointer quotes the lines that say how the call came out. */
   readonly as?: "folded" | "quoted";
+  /** The likely size of its pointer, if it has one. */
+  readonly left?: Pick<Block, "chars" | "lines" | "units">;
 }
 
 export interface Cut {

@@ -92,7 +92,7 @@ function ending(text: string, chars: number, failed: boolean): string[] {
 function beginning(text: string, chars: number): string[] {
   const body = text
     .slice(Math.max(0, text.search(/<summary>|<result>/)))
-    .replace(/<note>[^]*?<\/note>|<\/?(?:summary|result)>/g, "")
+    .replace(/<note>(?:(?!<note>)[^])*?<\/note>|<\/?(?:summary|result)>/g, "")
     .trim();
   return shownLines(body.length > chars ? `${body.slice(0, chars)}…` : body);
 }

@@ -103,13 +103,15 @@ export class Judge {
     const pointer = guide ? measure(pointerText(block, SAMPLE_ID, howToRecall)) : plainPointer(block);
     const excerpt = excerptFor(block);
     const quoted = excerpt.part === "ending" || excerpt.part === "beginning";
-    const leftTokens = Math.round((pointer.units + (quoted ? gistUnits(block) : 0)) * this.#model.tokenScale);
+    const units = pointer.units + (quoted ? gistUnits(block) : 0);
+    const leftTokens = Math.round(units * this.#model.tokenScale);
     // A quotation can run over its likely size, and a pointer must never be the longer of the two.
     const leftChars = pointer.chars + (quoted ? 2 * excerpt.chars : 0);
     if ((leftChars >= block.chars && !isMedia(block)) || leftTokens >= unanchoredTokens(block, this.#model))
       return undefined;
     const freedTokens = Math.max(0, block.tokens - leftTokens);
-    return { block, rule, guide, freedTokens, leftTokens, ...(quoted && { as: "quoted" }) };
+    const left = { units, chars: pointer.chars + (quoted ? excerpt.chars : 0), lines: quoted ? 3 : 1 };
+    return { block, rule, guide, freedTokens, left, leftTokens, ...(quoted && { as: "quoted" }) };
   }
 
   /** The blocks of a step that this way of applying the cut can edit. */

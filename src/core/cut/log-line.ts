@@ -30,7 +30,7 @@ function clipMiddle(line: string, max: number): string {
 /** Every path in a project starts the same way, and the calls that stay show how. */
 const withShortPaths = (line: string): string =>
   line.replace(
-    /(?<![\w.:/~…-])(?:\/[\w.@+-]+){3,}((?:\/[\w.@+-]+){2})|…(?:[/\\][^/\\]+)+((?:[/\\][^/\\]+){2})$/g,
+    /(?<![\w.:/~…-])(?:\/[\w.@+-]+){3,}((?:\/[\w.@+-]+){2})|…(?:[/\\][^/\\…]+)+((?:[/\\][^/\\…]+){2})$/g,
     "…$1$2",
   );
 

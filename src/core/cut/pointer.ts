@@ -51,8 +51,11 @@ function quotation({ kind }: Block, { exitCode, part, lines }: Gist): string {
   return `${lead} It ${part === "ending" ? "ended" : "began"}:${quoted.join("")}`;
 }
 
+/** How a tool's output opens if it prints a log, or recalls one. That is content, and can be cut like any other. */
+const PART_OF_LOG = /^\[lagan:[0-9a-f]{12} (?:call|log|log [0-9a-f]{6})\]/;
+
 export function pointerForm(text: string): "pointer" | "guide" | undefined {
-  if (!isPointer(text)) return undefined;
+  if (!isPointer(text) || PART_OF_LOG.test(text)) return undefined;
   return text.includes(GUIDE) ? "guide" : "pointer";
 }
 

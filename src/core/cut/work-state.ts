@@ -17,10 +17,12 @@ const CHECK_CHARS = 400;
 export const MOST_STATE_CHARS = 5500;
 
 const STALE_CHECK = "last check, before the latest edit";
-const COMMITS = /\bgit\b[^\n;&|]* commit\b/;
+const COMMITS = /\bgit\b[^\n;&|]{0,200} commit\b/;
 /** The first line of a commit's message, given in a here-document or after `-m`. */
 const COMMIT_SUBJECT =
   /\bcommit\b[^\n]*?(?:<<-?\s*['"]?\w+['"]?[^\n]*\n\s*(.+)|-\w*m\s*(["'])(?!\$\()(.+?)(?:\2|$))/m;
+
+const SUBJECT_WITHIN_CHARS = 600;
 
 /** The latest of a list, with a mark if there were more. */
 const latest = (items: Iterable<string>, most: number): string[] => {
@@ -81,10 +83,12 @@ export class WorkState {
       this.#editedSinceCheck = false;
       this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
     }
-    if (!COMMITS.test(command)) return;
+    const at = command.search(COMMITS);
+    if (at < 0) return;
     const { lines } = outcome();
     const made = lines.flatMap((line) => COMMIT_LINE.exec(line)?.slice(1).join(" ") ?? []);
-    const [, inDocument, , afterFlag] = COMMIT_SUBJECT.exec(command) ?? [];
+    const [, inDocument, , afterFlag] =
+      COMMIT_SUBJECT.exec(command.slice(at, at + SUBJECT_WITHIN_CHARS)) ?? [];
     const subject = inDocument ?? afterFlag;
     // A quiet commit prints nothing, so only its exit code shows that it was made.
     if (made.length === 0 && subject && worked && !lines.some((line) => line.includes("nothing to commit")))
@@ -108,16 +112,20 @@ export class WorkState {
 export function stateUnits(blocks: readonly Block[], untilStep: number): number {
   const files = new Set<string>();
   let commands = 0;
+  let tasks = 0;
   let earlier = 0;
   for (const { kind, call, step, facts } of blocks) {
     if (step > untilStep) break;
     earlier = facts?.log?.stateUnits || earlier;
     if (kind !== "call" || !call) continue;
     if (changesFile(call)) files.add(call.subject);
+    else if (call.family === "TaskCreate") tasks++;
     else if (isShell(call) && (call.purpose === "check" || call.purpose === "other")) commands++;
   }
   const filesUnits = Math.min(files.size, MOST_FILES) * 18;
+  // About half of them are still open.
+  const taskUnits = Math.min(tasks / 2, MOST_TASKS) * 16;
   // About one such command in eight is a commit.
   const commitUnits = Math.min(commands / 8, MOST_COMMITS) * 32;
-  return Math.round(Math.max(earlier, filesUnits + commitUnits + (commands > 0 ? 100 : 0)));
+  return Math.round(Math.max(earlier, filesUnits + commitUnits + taskUnits + (commands > 0 ? 100 : 0)));
 }

@@ -61,13 +61,16 @@ function logBlock(log: Log, { tokenScale }: Model): Block {
   return copyBlock(block, host.step, Math.round(units * tokenScale));
 }
 
+/** A pointer as a reader would find it. A later fold is planned from its size, and not from its content's. */
+function pointerBlock({ block, guide, freedTokens, left }: Replacement): Block {
+  return { ...block, ...left, form: guide ? "guide" : "pointer", tokens: block.tokens - freedTokens };
+}
+
 /** What stands where a block stood, once an edit has been made. */
 function afterEdit(edit: Edit<Replacement, Log>, model: Model): Block[] {
   if (edit.kind === "remove") return [];
   const { block, pointer, log } = edit;
-  const own: Block = pointer
-    ? { ...block, form: pointer.guide ? "guide" : "pointer", tokens: block.tokens - pointer.freedTokens }
-    : block;
+  const own = pointer ? pointerBlock(pointer) : block;
   return log ? [own, logBlock(log, model)] : [own];
 }
 

@@ -67,6 +67,12 @@ function peel(text: string, toolUseId: unknown, own: string | undefined, attachm
   return known ? own : text.slice(0, at);
 }
 
+/** A result that is built anew has one text, so its texts are cut as one. */
+function joinedIfText(parts: readonly unknown[]): readonly unknown[] | string {
+  const texts = parts.map((part) => asString(asObject(part)?.text));
+  return texts.length > 1 && !texts.includes(undefined) ? texts.join("\n") : parts;
+}
+
 function separated(
   { content }: ApiMessage,
   ownTexts: ReadonlyMap<unknown, string> | undefined,
@@ -85,7 +91,7 @@ function separated(
       content:
         typeof inner === "string"
           ? peel(inner, block.tool_use_id, ownTexts?.get(block.tool_use_id), attachments)
-          : asArray(inner).map((part) => peelPart(part, block.tool_use_id)),
+          : joinedIfText(asArray(inner).map((part) => peelPart(part, block.tool_use_id))),
     };
   });
   return blocks.concat(attachments);

@@ -3,7 +3,7 @@ import { parseJson } from "../../base/json.ts";
 import { textBytes } from "../../base/json-strings.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
-import { soleIdIn } from "../../core/cut/pointer.ts";
+import { isPointer, soleIdIn } from "../../core/cut/pointer.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 
@@ -30,6 +30,15 @@ export function followed(reader: PackReader, piece: Stored): Stored {
   const id = isShort ? soleIdIn(piece.bytes.toString()) : undefined;
   const target = id === undefined ? undefined : reader.find(id);
   return id !== undefined && target ? followed(reader, { id, ...target }) : piece;
+}
+
+/** A plugin joins a result's pointer to whatever else the result had. This follows each part of such a text. */
+function unjoined(reader: PackReader, piece: Stored): Stored[] {
+  const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
+  if (!isPointer(text)) return [piece];
+  const parts = text.split(/(?:^|\n)(\[lagan:[0-9a-f]{12} .*(?:\n>.*)*)/).filter(Boolean);
+  const whole = parts.map((part) => followed(reader, { id: piece.id, kind: "text", bytes: textBytes(part) }));
+  return whole[0]!.id === piece.id ? [piece] : whole;
 }
 
 export type Field = readonly [name: string, text: string];
@@ -79,7 +88,7 @@ export interface CallText {
 export function callText(reader: PackReader, record: CallRecord): CallText {
   const read = (id: string): Stored => followed(reader, { id, ...reader.recall(id) });
   const { tool, subject, turn, input } = record;
-  const results = record.results.map(read);
+  const results = record.results.map(read).flatMap((piece) => unjoined(reader, piece));
   const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
   const chunks = [
     Buffer.from(heading),
