@@ -149,11 +149,14 @@ describe("after the proxy has cut a session", () => {
       rmSync(join(home.store, "packs"), { recursive: true });
       if (restarts) await proxy.restart();
       await turn([running(2), { text: "Done." }]);
-      const pointers = last(api)
-        .raw.toString()
-        .match(/(?<=\[lagan:)\w{12}(?= Bash)/g)!;
-      expect(pointers).toHaveLength(2);
-      for (const id of pointers) expect((await home.run(["recall", id])).stdout).toContain("line 1 of");
+      // Two pointers, a log, and the log's line.
+      const ids = new Set(
+        last(api)
+          .raw.toString()
+          .match(/(?<=\[lagan:)\w{12}|(?<=\\n)[0-9a-f]{8}(?= )/g),
+      );
+      expect(ids.size).toBe(4);
+      for (const id of ids) expect((await home.run(["recall", id])).stdout).toMatch(/line 600 of/);
     }
   });
 

@@ -43,6 +43,8 @@ export interface Adapter {
   cut(options: CutOptions): boolean | Promise<boolean>;
   /** What the next request would hold. */
   sent(): Sent[];
+  /** Only for an adapter that still has all the originals, and so can store them again. */
+  restore?(): void;
 }
 
 /** lagan's home, within the empty folder that an adapter is given. */
@@ -168,6 +170,7 @@ function proxy(folder: string): Adapter {
       if (cut.firstEdit) editing.addCut(cut, "cold", situation);
       return cut.firstEdit !== undefined;
     },
+    restore: () => void receive().editing.restoreContent(),
     sent() {
       const { editing, bytes } = receive();
       return JSON.parse(Buffer.concat(editing.body ?? [bytes]).toString()).messages;

@@ -1,5 +1,5 @@
 // Plays a session through one adapter, cutting after each chapter, and judges every cut.
-import { mkdirSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { cutOptions, type CutOptions } from "../../src/index.ts";
@@ -75,6 +75,15 @@ export async function tryAdapter(name: AdapterName, folder: string, chapters: re
     const cutAgain = await adapter.cut(options);
     if (cutAgain) expect(adapter.sent(), "after a second cut").toEqual(sent);
     expect(cutAgain, "a second cut").toBe(false);
+  }
+  if (adapter.restore) {
+    rmSync(join(storeIn(folder), "packs"), { recursive: true, force: true });
+    adapter.restore();
+    new Judgement(
+      played.flatMap(({ entries }) => entries),
+      sent,
+      storeIn(folder),
+    ).expectPromisesKept();
   }
   return { judgements, played };
 }

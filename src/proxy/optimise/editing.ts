@@ -20,6 +20,7 @@ import { rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
 import { locateEdits } from "./locating.ts";
+import { recut } from "./recutting.ts";
 import type { StoredContent } from "./stored-content.ts";
 import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
 
@@ -134,12 +135,18 @@ export class RequestEdits {
 
   /** Stores again the content of any pointer that the store has lost. Returns how many there were. */
   restoreContent(): number {
-    const { entry, edits } = this.#current;
-    const ids = this.#stored.lineage(entry).flatMap((each) => each.ids);
-    return this.#content.restore(this.#out.request, edits, ids, () => {
-      this.#stored.refresh();
-      return entry !== undefined && this.#stored.isInForce(entry);
-    });
+    const { entry } = this.#current;
+    const { bytes, request } = this.#out;
+    const line = this.#stored.lineage(entry);
+    const ids = line.flatMap((each) => each.ids);
+    return this.#content.restore(
+      (put) => recut(bytes, request, line, put),
+      ids,
+      () => {
+        this.#stored.refresh();
+        return entry !== undefined && this.#stored.isInForce(entry);
+      },
+    );
   }
 
   /** Whether every result of the last round is content that an earlier cut took. */

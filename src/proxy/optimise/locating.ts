@@ -5,14 +5,18 @@ import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { carrierKey } from "../../wire/message-edits.ts";
 import type { Message } from "../../wire/message.ts";
 
+export function keyIn(messages: readonly Message[], block: Block): string {
+  const { keys, blocks } = messages[block.source]!;
+  return keys[blocks.indexOf(originOf(block))]!;
+}
+
 /** `messages` are those that the cut was planned on. */
 export function locateEdits(
   list: readonly Edit[],
   messages: readonly Message[],
 ): Pick<ProxyEntry, "edits" | "folded" | "rounds" | "logs"> {
   const messageOf = ({ source }: Block): Message => messages[source]!;
-  const keyOf = (block: Block): string =>
-    messageOf(block).keys[messageOf(block).blocks.indexOf(originOf(block))]!;
+  const keyOf = (block: Block): string => keyIn(messages, block);
   const calls = list.flatMap(({ block }) => (block.kind === "call" ? block : []));
   const foldedSteps = new Set(calls.map(({ step }) => step));
   const edits: [string, string | null][] = [];

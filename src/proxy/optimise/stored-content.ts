@@ -1,12 +1,11 @@
 // Keeps the proxy from sending a pointer whose content has gone from the store. Each request still holds
 // the originals, so what is missing is stored again.
 import { ID_CHARS } from "../../core/cut/pointer.ts";
+import type { Put } from "../../store/content/keeping.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
 import { digestOf } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
-import type { Request } from "../../wire/request.ts";
-import { contentOf, type Edits } from "../../wire/message-edits.ts";
 import { MAX_WAIT_MS } from "./stored-edits.ts";
 
 export class StoredContent {
@@ -37,7 +36,7 @@ export class StoredContent {
   }
 
   /** Returns how many pieces it stored again. `stillWanted` is asked under the lease, as the user may just have erased them. */
-  restore({ messages }: Request, edits: Edits, ids: readonly string[], stillWanted: () => boolean): number {
+  restore(recut: (put: Put) => void, ids: readonly string[], stillWanted: () => boolean): number {
     if (ids.length === 0) return 0;
     this.#forgetChangedPacks();
     const doubtful = new Set(ids.filter((id) => !this.#intact.has(id)));
@@ -54,20 +53,14 @@ export class StoredContent {
       try {
         if (!stillWanted()) return 0;
         const restored: string[] = [];
-        for (const message of messages) {
-          for (const [i, key] of message.keys.entries()) {
-            const block = message.blocks[i]!;
-            const isFolded =
-              edits.rounds.has(message.response) && (block.kind === "call" || block.kind === "result");
-            if (!edits.blocks.get(key) && !isFolded && (!edits.folded.has(key) || block.kind === "thinking"))
-              continue;
-            const content = contentOf(message, block);
-            if (doubtful.delete(digestOf(content.bytes).slice(0, ID_CHARS)))
-              restored.push(writer.put(content).slice(0, ID_CHARS));
-          }
-        }
+        recut((content) => {
+          const digest = digestOf(content.bytes);
+          if (doubtful.delete(digest.slice(0, ID_CHARS)))
+            restored.push(writer.put(content).slice(0, ID_CHARS));
+          return digest;
+        });
         this.note(writer.commit(), restored);
-        // A call's record and a log's copy are in no request, so looking for them again would not help.
+        // The client no longer sends the rest, so looking for it again would not help.
         for (const id of doubtful) this.#intact.add(id);
         return restored.length;
       } finally {

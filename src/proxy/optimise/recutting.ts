@@ -1,0 +1,65 @@
+// Works out again the cuts that the ledger describes, for content that the store has lost. A call's record and a
+// log's stored copy are in no request, but the same cut of the same conversation always gives the same ones.
+import { modelTable } from "../../core/billing/models.ts";
+import { isFromModel, stepsOf, type Block } from "../../core/conversation/conversation.ts";
+import { NOMINAL_ADVICE, type Cut, type Replacement } from "../../core/cut/cut.ts";
+import type { Log } from "../../core/cut/fold.ts";
+import { readLog } from "../../core/cut/log-text.ts";
+import { weighed } from "../../clients/recorded/conversation.ts";
+import { keepCut, type Put } from "../../store/content/keeping.ts";
+import type { ProxyEntry } from "../../store/content/ledger.ts";
+import { editedRequest } from "../../wire/edited-request.ts";
+import { carrierKey, contentOf, NO_EDITS, type Edits } from "../../wire/message-edits.ts";
+import type { Message } from "../../wire/message.ts";
+import type { Request } from "../../wire/request.ts";
+import { keyIn } from "./locating.ts";
+import { editsIn } from "./stored-edits.ts";
+
+/** Only what decides the stored texts is filled in. */
+function cutOf(edits: Edits, blocks: readonly Block[], messages: readonly Message[]): Cut {
+  const replacements: Replacement[] = [];
+  const logs: (Log & { rounds: (readonly Block[])[] })[] = [];
+  for (const step of stepsOf(blocks)) {
+    const isFolded = step.some(
+      ({ kind, source }) => kind === "call" && edits.rounds.has(messages[source]!.response),
+    );
+    const logOf = (block: Block): string | undefined =>
+      block.kind === "result" ? edits.logs.get(carrierKey(messages[block.source]!, block)) : undefined;
+    const host = isFolded ? undefined : step.findLast(logOf);
+    const earlier = host && step.find(({ kind }) => kind === "log");
+    if (isFolded) logs.at(-1)?.rounds.push(step);
+    if (host) {
+      const { calls, brief, guided, state } = readLog(logOf(host)!);
+      const sizes = { units: 0, saidChars: 0, saidUnits: 0, stateUnits: state ? 1 : 0 };
+      logs.push({ host, earlier, rounds: [], calls, brief, guided, ...sizes });
+    }
+    for (const block of step) {
+      const key = keyIn(messages, block);
+      const goes = isFolded || edits.folded.has(key) ? !isFromModel(block) || block.kind === "call" : false;
+      if (goes || block === earlier || edits.blocks.get(key))
+        replacements.push({ block, rule: "old-result", guide: false, freedTokens: 0, as: "folded" });
+    }
+  }
+  const sizes = { logTokens: 0, freedTokens: 0, contentTokens: 0 };
+  return { replacements, logs, droppedThinking: [], firstEdit: replacements[0]?.block, ...sizes };
+}
+
+/** Hands `put` all that these entries stored. They are one lineage, oldest first. */
+export function recut(bytes: Buffer, request: Request, entries: readonly ProxyEntry[], put: Put): void {
+  const models = modelTable();
+  let before = NO_EDITS;
+  for (const entry of entries) {
+    if (entry.ids.length > 0) {
+      const edited = editedRequest(bytes, request, before, request);
+      const { messages } = edited;
+      const { blocks } = weighed(edited, [], models(""), models).conversation;
+      const source = {
+        blocks,
+        advice: NOMINAL_ADVICE,
+        contentOf: (block: Block) => contentOf(messages[block.source]!, block),
+      };
+      keepCut(cutOf(editsIn([entry]), blocks, messages), source, put);
+    }
+    before = editsIn([entry], before);
+  }
+}
