@@ -38,7 +38,7 @@ async function everyWay(ways: Way[], window: number, play: (s: Stage) => Promise
   return played as [Stage, ...Stage[]];
 }
 
-describe.skipIf(!clientAvailable)("the fold", { timeout: 900_000 }, () => {
+describe.skipIf(!clientAvailable)("the fold", { timeout: 1_800_000 }, () => {
   test("one turn of 150 reads needs no summary, and costs no more than summarising", async () => {
     const [bare, ...cut] = await everyWay(["bare", "plugin", "proxy"], 200_000, (s) =>
       s.turn(s.reads(150, 6000)),

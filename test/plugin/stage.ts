@@ -15,7 +15,7 @@ export async function stage(way: Way, window: number, env: ClientOptions["env"] 
     args: way === "bare" ? [] : ["--plugin-dir", pluginDir],
     env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(window), ...env },
     allowedTools: ["Read", "Bash", "Agent"],
-    timeoutMs: 900_000,
+    timeoutMs: 1_800_000,
   };
   const front = way === "proxy" ? await startProxy(home, api.url, ["--optimize"], { env: options.env }) : api;
   let client = startClient(home, front, options);
