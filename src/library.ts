@@ -6,13 +6,23 @@ import type { Session } from "./clients/claude-code/transcript/session.ts";
 import type { ForkPlan } from "./clients/forking.ts";
 import { modelTable } from "./core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "./core/cut/cut.ts";
+import { earlierCuts } from "./store/content/earlier-cuts.ts";
 
 export interface TrimPlan extends ForkPlan {
   readonly session: Session;
 }
 
-export function planTrim(session: Session, options: CutOptions, advice: RecallAdvice): TrimPlan {
-  return { ...planFork(session, options, advice), session };
+/** Given lagan's folder as `home`, it first puts back what lagan 0.1 cut, as `lagan trim` does. */
+export function planTrim(
+  session: Session,
+  options: CutOptions,
+  advice: RecallAdvice,
+  home?: string,
+): TrimPlan {
+  return {
+    ...planFork(session, options, advice, home === undefined ? undefined : earlierCuts(home)),
+    session,
+  };
 }
 
 /** Stores what the plan cuts, and writes the rest as a new session. A dry run finds the same ids and writes nothing. */

@@ -55,6 +55,8 @@ function recordFork(
     contentTokens: plan.cut.contentTokens,
     ids: [...own],
     inherited: inherited.length > 0 ? inherited : undefined,
+    carriers: kept.carriers,
+    logsCleared: plan.restored?.logsCleared || undefined,
     branch: branch && { name: branch.name, snapshot: branch.snapshot.id },
   });
 }
@@ -64,9 +66,14 @@ const isInLedger = (home: string, { id }: Fork): boolean =>
 
 function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, writer: ForkWriter): Trimmed {
   const { home } = target;
-  const { blocks } = forking.source.conversation;
+  const { blocks } = plan.restored ?? forking.source.conversation;
+  const unfolded = plan.restored?.unfolded;
   const keep = (put: Put): Kept =>
-    keepCut(plan.cut, { blocks, advice: plan.advice, contentOf: (block) => writer.contentOf(block) }, put);
+    keepCut(
+      plan.cut,
+      { blocks, unfolded, advice: plan.advice, contentOf: (block) => writer.contentOf(block) },
+      put,
+    );
   const places = writer.places(target.out);
   let fork = places.next().value;
   if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
@@ -107,7 +114,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
 
 /** A crash at any point leaves spare content at worst, never a pointer to nothing. A dry run finds the same ids and writes nothing. */
 export function writeTrim(forking: Forking, plan: ForkPlan, target: TrimTarget): Trimmed {
-  const wanted = plan.cut.replacements.length > 0 || target.out !== undefined;
+  const wanted = plan.cut.replacements.length > 0 || plan.restored?.changes || target.out !== undefined;
   const trimmed = forking.withWriter(plan, (writer) =>
     wanted ? storeAndPublish(forking, plan, target, writer) : undefined,
   );

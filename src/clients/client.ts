@@ -12,6 +12,7 @@ import type { Cut } from "../core/cut/cut.ts";
 import type { SummaryEvidence } from "../core/cut/summary.ts";
 import type { Era } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
+import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
 import type { ContextAudit } from "./context-events.ts";
 import type { Forking } from "./forking.ts";
@@ -105,7 +106,7 @@ export interface OpenSession {
   /** `counts` is asked once about each request; it is false for one that another session has already counted. */
   replay(counts: (call: Call) => boolean): SessionReplay;
   /** Absent where the client cannot resume a session that lagan wrote. With `cutByProxy`, its bills are for less than it holds. */
-  forking?(cutByProxy: boolean): Forking;
+  forking?(cutByProxy: boolean, earlier?: EarlierCuts): Forking;
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
   /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */

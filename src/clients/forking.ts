@@ -3,6 +3,7 @@
 import type { Block } from "../core/conversation/conversation.ts";
 import type { CutOptions, RecallAdvice } from "../core/cut/cut.ts";
 import type { Edit } from "../core/cut/edits.ts";
+import type { Unfolding } from "../core/cut/unfold.ts";
 import type { Snapshot, StoredFile } from "../store/content/snapshots.ts";
 import type { Content } from "../system/content.ts";
 import type { OpenWindow, PlannedCut } from "./client.ts";
@@ -15,7 +16,7 @@ export interface Forking {
   /** The cut, with whatever else must go for the client and its provider to accept the fork. */
   plan(options: CutOptions, advice: RecallAdvice): ForkPlan;
   /** The line of the session's file that holds a block. */
-  lineOf(block: Block): number;
+  lineOf(block: Block, plan: ForkPlan): number;
   /** Undefined if the session holds no conversation. Throws if the client could not resume it. */
   withWriter<T>(plan: ForkPlan, work: (writer: ForkWriter) => T): T | undefined;
   /** Gives a fork that has been written what the client keeps about its source outside the transcript. */
@@ -33,6 +34,19 @@ export interface Forking {
 export interface ForkPlan extends PlannedCut {
   readonly options: CutOptions;
   readonly advice: RecallAdvice;
+  /** Set if the history had to be mended before it was cut. */
+  readonly restored?: Restored;
+}
+
+export interface Restored {
+  /** The conversation that the cut was planned on. */
+  readonly blocks: readonly Block[];
+  /** Whether the fork differs from its source even if nothing is cut. */
+  readonly changes: boolean;
+  /** Set if anything that lagan 0.1 cut was put back. */
+  readonly unfolded: Pick<Unfolding, "listings" | "logs"> | undefined;
+  /** The client clears logs in this session, so none is made. */
+  readonly logsCleared: boolean;
 }
 
 export interface Fork {

@@ -1,11 +1,13 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
 import type { PluginOptions, Setup } from "../clients/claude-code/plugin-setup.ts";
-import type { Template } from "../core/cut/call-record.ts";
+import type { TemplatePiece } from "../core/cut/edits.ts";
 import type { CutOptions } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/logs/effort-steps.ts";
+import type { Unfolding } from "../core/cut/unfold.ts";
+import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { PluginEntry } from "../store/content/ledger.ts";
 
 export type { EffortStep };
@@ -21,7 +23,7 @@ export function loopbackPort(baseUrl: string | undefined): number | undefined {
   return match ? Number(match[1] ?? 80) : undefined;
 }
 
-export type Piece = { readonly text: string } | { readonly base64: string } | { readonly template: Template };
+export type Piece = { readonly text: string } | { readonly base64: string } | TemplatePiece;
 
 type CutNote = Omit<PluginEntry, "at" | "ids">;
 
@@ -48,6 +50,12 @@ export interface Operations {
   ];
   /** Answers with the id of each piece. */
   readonly keep: readonly [{ readonly note: CutNote; readonly pieces: readonly Piece[] }, readonly string[]];
+  /** What lagan 0.1 cut from a session. Null if there is nothing to put back. */
+  readonly unfold: readonly [
+    Pick<CutNote, "sessionId" | "transcriptPath" | "agentId"> & { readonly folds: boolean },
+    Unfolding | null,
+  ];
+  readonly logs: readonly [{ readonly sessionId: string }, ReturnType<EarlierCuts["logsOf"]>];
   readonly recall: readonly [
     {
       /** One or several. Empty to ask for `path`, or else to search the session by `pattern`. */

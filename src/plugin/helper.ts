@@ -6,6 +6,7 @@ import { modelTable } from "../core/billing/models.ts";
 import type { Stored } from "../sessions/recall/call-text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
+import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { appendSteps } from "../store/logs/effort-steps.ts";
 import { keepReading, meterInUse } from "../store/logs/readings.ts";
 import { isHeldOut } from "../store/logs/holdout.ts";
@@ -81,6 +82,9 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   }
   if (operation === "step")
     return (await import("./extensions/step.ts")).step(request as Operations["step"][0]);
+  if (operation === "unfold")
+    return (await import("./unfold.ts")).unfoldSession(home, request as Operations["unfold"][0]);
+  if (operation === "logs") return earlierCuts(home).logsOf((request as Operations["logs"][0]).sessionId);
   if (operation !== "keep") return recall(home, request as Operations["recall"][0]);
   const { note, pieces } = request as Operations["keep"][0];
   return keep(home, pieces, () => note);

@@ -18,13 +18,19 @@ export function keep(
     try {
       const keeper = new Keeper((content) => pack.put(content));
       for (const piece of pieces) {
-        if ("template" in piece) keeper.addTemplate(piece.template);
+        if ("template" in piece) keeper.addTemplate(piece);
         else if ("text" in piece) keeper.add({ kind: "text", bytes: textBytes(piece.text) });
         else keeper.add(contentOfMedia(Buffer.from(piece.base64)));
       }
       pack.commit();
       const note = noteFor(keeper.ids);
-      if (note) appendToLedger(home, { ...note, at: new Date().toISOString(), ids: [...keeper.held] });
+      if (note)
+        appendToLedger(home, {
+          ...note,
+          at: new Date().toISOString(),
+          ids: [...keeper.held],
+          carriers: keeper.carriers,
+        });
       return keeper.ids;
     } finally {
       pack.discard();

@@ -10,6 +10,7 @@ import { Recording } from "../clients/recorded/recordings.ts";
 import type { Offers } from "../clients/offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
+import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
 import { isObserved, sessionId } from "./find.ts";
@@ -69,7 +70,10 @@ export function fileOfCut(home: string, entry: LedgerEntry): string {
 
 /** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. `home` has the proxy's cuts. */
 export function openForking(file: string, models: ModelTable, home?: string): Forking {
-  const forking = openFile(file, models).forking?.(home !== undefined && asSent(home, [file])[0] !== file);
+  const forking = openFile(file, models).forking?.(
+    home !== undefined && asSent(home, [file])[0] !== file,
+    home === undefined ? undefined : earlierCuts(home),
+  );
   if (forking) return forking;
   const why = isObserved(file)
     ? 'is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.'

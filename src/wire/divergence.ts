@@ -1,5 +1,5 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
-import { INDEX_END } from "../core/cut/pointer.ts";
+import { INDEX_END } from "../core/cut/old-cuts.ts";
 import { isCut } from "../core/conversation/conversation.ts";
 import { asObject, asString } from "../base/json.ts";
 import type { MissCause } from "../core/billing/misses.ts";

@@ -18,37 +18,40 @@ import { differences } from "./differences.ts";
 
 const fixtures = fileURLToPath(new URL("../fixtures", import.meta.url));
 
-test.each(readdirSync(fixtures))("%s opens whole", async (name) => {
-  const [home, expected] = [await scratchHome(), JSON.parse(read(join(fixtures, name, "expected.json")))];
-  cpSync(join(fixtures, name, "home"), home.store, { recursive: true });
-  chmodSync(home.store, 0o700);
-  const charges = readRecords(home.store).batches.flatMap(({ table }) =>
-    Array.from({ length: rowCount(table) }, (_, row) => chargeAt(table, row)),
-  );
-  expect([charges.length, charges.reduce((sum, { usage }) => sum + usage.output, 0)]).toEqual([
-    expected.requests,
-    expected.outputTokens,
-  ]);
-  expect((await home.json(["gc"])).freedBytes).toBe(0);
-  expect((await home.run(["doctor"])).code).toBe(0);
-  expect((await home.run(["recall", expected.cuts[0]])).stdout).toBe(bulk("import"));
-  expect((await home.json(["tree", "kept"])).roots).toMatchObject([
-    { snapshot: { tags: ["sample"] }, children: [{ name: "first" }] },
-  ]);
-  expect(read((await home.json(["branch", "kept"])).forkPath)).toContain("The parser runs twice.");
-  expect((await home.json(["import", join(fixtures, name, "kept.lagan"), "--name", "again"])).pointers).toBe(
-    expected.cuts.length,
-  );
-  expect((await home.json(["savings"])).totals.cuts).toBeGreaterThanOrEqual(expected.savedCuts);
+test.each(readdirSync(fixtures).filter((name) => name.startsWith("store-")))(
+  "%s opens whole",
+  async (name) => {
+    const [home, expected] = [await scratchHome(), JSON.parse(read(join(fixtures, name, "expected.json")))];
+    cpSync(join(fixtures, name, "home"), home.store, { recursive: true });
+    chmodSync(home.store, 0o700);
+    const charges = readRecords(home.store).batches.flatMap(({ table }) =>
+      Array.from({ length: rowCount(table) }, (_, row) => chargeAt(table, row)),
+    );
+    expect([charges.length, charges.reduce((sum, { usage }) => sum + usage.output, 0)]).toEqual([
+      expected.requests,
+      expected.outputTokens,
+    ]);
+    expect((await home.json(["gc"])).freedBytes).toBe(0);
+    expect((await home.run(["doctor"])).code).toBe(0);
+    expect((await home.run(["recall", expected.cuts[0]])).stdout).toBe(bulk("import"));
+    expect((await home.json(["tree", "kept"])).roots).toMatchObject([
+      { snapshot: { tags: ["sample"] }, children: [{ name: "first" }] },
+    ]);
+    expect(read((await home.json(["branch", "kept"])).forkPath)).toContain("The parser runs twice.");
+    expect(
+      (await home.json(["import", join(fixtures, name, "kept.lagan"), "--name", "again"])).pointers,
+    ).toBe(expected.cuts.length);
+    expect((await home.json(["savings"])).totals.cuts).toBeGreaterThanOrEqual(expected.savedCuts);
 
-  // A cut that the proxy made then is made again now, byte for byte.
-  const upstream = await startProvider("anthropic");
-  const proxy = await startProxy(home, upstream.url, ["--optimize", "--policy", "off"]);
-  const agent = Object.assign(new Agent(proxy.url), { session: expected.proxied });
-  await agent.post((await home.run(["context", expected.proxied, "--raw"])).stdout);
-  expect(upstream.requests[0]!.raw.toString()).toContain("[lagan:");
-  expect(createHash("sha256").update(upstream.requests[0]!.raw).digest("hex")).toBe(expected.sentSha256);
-});
+    // A cut that the proxy made then is made again now, byte for byte.
+    const upstream = await startProvider("anthropic");
+    const proxy = await startProxy(home, upstream.url, ["--optimize", "--policy", "off"]);
+    const agent = Object.assign(new Agent(proxy.url), { session: expected.proxied });
+    await agent.post((await home.run(["context", expected.proxied, "--raw"])).stdout);
+    expect(upstream.requests[0]!.raw.toString()).toContain("[lagan:");
+    expect(createHash("sha256").update(upstream.requests[0]!.raw).digest("hex")).toBe(expected.sentSha256);
+  },
+);
 
 test("the release's logs, config and saved bench results open", async () => {
   const [home, from] = [await scratchHome(), join(fixtures, "store-1")];

@@ -17,7 +17,8 @@ function sizeChange({
   tokensBefore,
   tokensAfter,
 }: Pick<TrimOutlook, "tokensBefore" | "tokensAfter">): string {
-  return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${percent(tokensBefore - tokensAfter, tokensBefore)} smaller`;
+  const change = `${percent(Math.abs(tokensBefore - tokensAfter), tokensBefore)} ${tokensAfter > tokensBefore ? "larger" : "smaller"}`;
+  return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${change}`;
 }
 
 function breakdown({ rules, droppedThinking, folded }: TrimReport | BranchReport): string[] {
@@ -51,6 +52,9 @@ function everyCut({ cuts }: TrimReport | BranchReport): string[] {
   );
 }
 
+const REBUILT =
+  "lagan 0.1 left this session in a shape that models imitate. What it cut is put back and cut again, which can leave more than before.";
+
 const OUTCOME = {
   written: "Wrote a new session; the original is unchanged. Resume it with:",
   existed: "This very fork exists already. Resume it with:",
@@ -58,7 +62,8 @@ const OUTCOME = {
 
 export function trimView(report: TrimReport, explain: boolean, now: number): string[] {
   const lines = [...sessionHeading(report.session, now), ""];
-  if (report.cuts.length === 0) {
+  if (report.rebuilt) lines.push(paragraph(REBUILT), "");
+  if (report.cuts.length === 0 && !report.rebuilt) {
     const more = report.level === "max" ? "" : " A higher --level cuts more.";
     lines.push(
       paragraph(
@@ -73,7 +78,8 @@ export function trimView(report: TrimReport, explain: boolean, now: number): str
       ...breakdown(report),
       "",
     );
-    lines.push(paragraph(verdictSentence(report, report.session)));
+    if (report.tokensAfter < report.tokensBefore)
+      lines.push(paragraph(verdictSentence(report, report.session)));
   }
   lines.push(
     ...autopilotNote(report.autopilot, "in this session", `lagan bench ${shortId(report.session.id)}`),

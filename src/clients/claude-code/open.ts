@@ -63,9 +63,9 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
       const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
       return { eras: played, messages, warnings: warnings.list(), end };
     },
-    forking(cutByProxy) {
+    forking(cutByProxy, earlier) {
       const source = cutByProxy ? sessionOf(readTranscript(file), models, true, true) : session();
-      return forkingOf(source, openWindow(source), models);
+      return forkingOf(source, openWindow(source), models, earlier);
     },
     audit: () =>
       auditContext(

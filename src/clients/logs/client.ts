@@ -59,7 +59,7 @@ export function logClient(
     scan: (file) => scanOf(dialect, file, stateOf(file)),
     open(file, models) {
       const log = once(() => dialect.read(file));
-      return openLog(log, models, () => forkingOf(dialect, log(), models));
+      return openLog(log, models, (_, earlier) => forkingOf(dialect, log(), models, earlier));
     },
     passages: (file, request) => passagesOf(dialect.read(file, { bytes: request.bytes }), request),
   };

@@ -5,10 +5,12 @@ import { readExtras, termsOfTier, type Call } from "../../core/billing/usage.ts"
 import { readContent, type OpenCalls } from "../../core/conversation/content.ts";
 import {
   isMedia,
+  sumTokens,
   type Block,
   type Conversation,
   type Unweighed,
 } from "../../core/conversation/conversation.ts";
+import { thinkingAfter, type Cut } from "../../core/cut/cut.ts";
 import type { Edit } from "../../core/cut/edits.ts";
 import { callOf, modelOn } from "../recorded/conversation.ts";
 import { textPart, type Piece, type Request, type Stretch } from "./log.ts";
@@ -90,6 +92,14 @@ export function writeEdits(pieces: readonly Piece[], edits: Iterable<PointerEdit
     parts.set(source, pointer === null ? undefined : asObject(changed(pointer)));
   }
   for (const [source, part] of parts) pieces[source]!.put?.(part);
+}
+
+/** A cut with the thinking that must also go once an earlier block, `changed`, has been put back as it was. */
+export function droppingThinkingAfter(cut: Cut, { blocks }: Conversation, changed: Block | undefined): Cut {
+  const droppedThinking = thinkingAfter(blocks, changed);
+  if (droppedThinking.length <= cut.droppedThinking.length) return cut;
+  const freedTokens = cut.freedTokens + sumTokens(droppedThinking) - sumTokens(cut.droppedThinking);
+  return { ...cut, droppedThinking, freedTokens };
 }
 
 /** Whether a live cut must take the later thinking with it. Where it need not, a cut inside a turn is safe. */

@@ -7,15 +7,25 @@ import { rawOf } from "../../base/json-spans.ts";
 import { textBytes } from "../../base/json-strings.ts";
 import { plural } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
+import { measure } from "../../core/conversation/tokens.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { planCut } from "../../core/cut/cut.ts";
+import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
+import type { EarlierCuts } from "../../store/content/earlier-cuts.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
 import { contentOfMedia } from "../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../system/files.ts";
 import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
-import { cuttable, cutOut, pointerEdits, writeEdits } from "./conversation.ts";
+import {
+  cuttable,
+  cutOut,
+  droppingThinkingAfter,
+  pointerEdits,
+  valueOf,
+  writeEdits,
+} from "./conversation.ts";
 import type { Log, ReadOptions } from "./log.ts";
 import { windowOf } from "./open.ts";
 
@@ -97,20 +107,36 @@ function snapshotOf(
   };
 }
 
-export function forkingOf(dialect: Dialect, log: Log, models: ModelTable): Forking {
+export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlier?: EarlierCuts): Forking {
   const source = windowOf(log, models);
   const { conversation, window } = source;
   const { pieces } = log.stretches.at(-1)!;
+  // The strings that lagan 0.1 took out of inputs.
+  const inputs = conversation.blocks.filter(isInputPointer).flatMap((block) => {
+    const text = earlier && inputBehind(String(valueOf(pieces, block)), block.label, earlier.read);
+    return text === undefined ? [] : [[block, text] as const];
+  });
+  const addedTokens = inputs.reduce(
+    (sum, [block, text]) =>
+      sum + Math.round((measure(text).units - block.units) * conversation.model.tokenScale),
+    0,
+  );
   return {
     source,
     recallAdvice: (command) => (id) =>
       `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`,
     plan(chosen, advice) {
       const options = { ...chosen, fold: undefined };
-      const [cut, tokensBefore] = [
-        planCut(cuttable(conversation, pieces), options, advice),
-        nextRequestTokens(conversation, window),
-      ];
+      const planned = cuttable(conversation, pieces);
+      const own = droppingThinkingAfter(planCut(planned, options, advice), planned, inputs[0]?.[0]);
+      const cut = {
+        ...own,
+        freedTokens: own.freedTokens - addedTokens,
+        contentTokens: own.contentTokens - addedTokens,
+      };
+      const tokensBefore = nextRequestTokens(conversation, window);
+      const unfolded = { listings: [], logs: [] };
+      const restored = { blocks: conversation.blocks, changes: true, unfolded, logsCleared: false };
       return {
         session: source,
         options,
@@ -118,6 +144,7 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable): Forki
         cut,
         tokensBefore,
         tokensAfter: tokensBefore - cut.freedTokens,
+        ...(inputs.length > 0 && { restored }),
       };
     },
     lineOf: (block) => pieces[block.source]!.line,
@@ -138,7 +165,7 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable): Forki
         places: (out) => placesFor(dialect, log, plan, out),
         write(fork, edits, start, write) {
           // The pieces keep their parts, and only the records change, so this can be done again for another fork.
-          writeEdits(pieces, pointerEdits(edits));
+          writeEdits(pieces, [...inputs, ...pointerEdits(edits)]);
           write(
             rawOf(
               log.forkText(

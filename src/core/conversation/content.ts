@@ -10,7 +10,8 @@ import {
   type Place,
 } from "./conversation.ts";
 import { asObject, asString, eachString, type JsonObject, type JsonPath } from "../../base/json.ts";
-import { INDEX, indexIn, pointerForm } from "../cut/pointer.ts";
+import { INDEX, indexIn } from "../cut/old-cuts.ts";
+import { pointerForm } from "../cut/pointer.ts";
 import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
 import { backgroundInNotification, backgroundInResult } from "./background.ts";
 import { documentsNamedIn } from "./documents.ts";

@@ -14,6 +14,7 @@ import { resultsOf, type Log } from "./fold.ts";
 import { callEntry, outcomeOf } from "./log-line.ts";
 import { callsPointer, joinLog, LINE_ID_CHARS, logText, readLog, saidEntry, splitLog } from "./log-text.ts";
 import { pointerText } from "./pointer.ts";
+import type { Unfolding } from "./unfold.ts";
 import { WorkState } from "./work-state.ts";
 
 /** Take this block out, or give its string a new text: a pointer for its own, a log after its own, or both. */
@@ -58,7 +59,15 @@ export function textOfBlock({ kind, toolUseId }: Block, text: string): string {
 }
 
 /** Something to store: a block's exact content, or a text of lagan's own. */
-export type Piece = { readonly block: Block } | { readonly template: Template };
+export type Piece = { readonly block: Block } | TemplatePiece;
+
+export interface TemplatePiece {
+  readonly template: Template;
+  /** For a log, the id of the call whose result carries it. */
+  readonly carrier?: string | undefined;
+  /** The ids that it names and that are not those of pieces. */
+  readonly holds?: readonly string[];
+}
 
 export interface CutSource {
   /** The conversation that the cut was planned on. */
@@ -66,6 +75,8 @@ export interface CutSource {
   /** A block's own text. For a call, its input as JSON. */
   readonly textOf: (block: Block) => string;
   readonly advice: RecallAdvice;
+  /** Set if rounds that lagan 0.1 folded were put back into `blocks`. */
+  readonly unfolded?: Pick<Unfolding, "listings" | "logs"> | undefined;
   /** Takes the pieces to store, in order. A template names earlier ones by that order. */
   readonly store: (piece: Piece) => void;
 }
@@ -124,12 +135,18 @@ class Drafter {
   readonly #source: CutSource;
   readonly #replaced: ReadonlyMap<Block, Replacement>;
   readonly #state = new WorkState();
+  /** An old listing also names notes that were not put back. The first log's copy points to it, which keeps those. */
+  readonly #listings: string[];
   #pieces = 0;
   #turn = 0;
 
   constructor({ replacements, logs }: Cut, source: CutSource) {
     this.#source = source;
     this.#replaced = new Map(replacements.map((each) => [each.block, each]));
+    const { listings = [], logs: unordered = [] } = source.unfolded ?? {};
+    this.#listings = listings.map((id) => `[lagan:${id} all that an earlier fold took]\n`);
+    for (const piece of unordered) this.#store(piece);
+    if (listings.length > 0) this.#store({ template: [...this.#listings], holds: listings });
     const logAt = new Map(
       logs.flatMap((log) =>
         [log.host, ...log.rounds.map(([first]) => first!)].map(({ step }) => [step, log]),
@@ -156,7 +173,10 @@ class Drafter {
     draft.entries.push(...entries);
     if (step !== (log.rounds.at(-1)?.[0] ?? log.host).step) return;
     if (log.stateUnits > 0) draft.state = this.#state.text();
-    draft.piece = this.#store({ template: storedLog(draft) });
+    draft.piece = this.#store({
+      template: [...storedLog(draft), ...this.#listings.splice(0)],
+      carrier: log.host.toolUseId,
+    });
   }
 
   /** Stores what the cut takes from a step, and returns what a log would say of it. */

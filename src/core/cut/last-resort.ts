@@ -39,9 +39,17 @@ function affordableTokens({
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);
 }
 
-/** Undefined to let the client summarise. */
-export function cutBeforeSummary(options: CutOptions, situation: Situation): Cut | undefined {
-  const { conversation, tokens, advice } = situation;
+/**
+ * Undefined to let the client summarise. `whole` is what to plan on, if that is not the window as it is being sent
+ * but the window with an earlier cut put back.
+ */
+export function cutBeforeSummary(
+  options: CutOptions,
+  situation: Situation,
+  whole: Pick<Situation, "conversation" | "tokens"> = situation,
+): Cut | undefined {
+  const { conversation, tokens } = whole;
+  const { advice } = situation;
   const affordable = affordableTokens(situation);
   let best: Cut | undefined;
   for (const depth of depths(options)) {
@@ -49,5 +57,6 @@ export function cutBeforeSummary(options: CutOptions, situation: Situation): Cut
     if (cut.freedTokens > (best?.freedTokens ?? 0)) best = cut;
     if (tokens - cut.freedTokens <= affordable) break;
   }
-  return best && best.freedTokens >= tokens * MIN_SHARE ? best : undefined;
+  const freedTokens = (best?.freedTokens ?? 0) - (tokens - situation.tokens);
+  return freedTokens >= situation.tokens * MIN_SHARE ? best : undefined;
 }

@@ -128,15 +128,3 @@ export function parsePointerIds(typed: string): string[] {
   const words = typed.split(/[\s,]+/).filter(Boolean);
   return typed.includes("[") || words.length === 0 ? [parsePointerId(typed)] : words.map(parsePointerId);
 }
-
-/** The label of a block that is an index, and the line that ends one. */
-export const INDEX = "index of folded calls";
-export const INDEX_END = "[lagan: end of index]";
-/** The client puts a line of its own before a plugin's note. */
-const WHOLE_INDEX =
-  /^(?:<system-reminder>\n)?(?:[^\n[]{0,200}\s)?(\[lagan:[0-9a-f]{12} index of [^\n]*\n[^<]*\n\[lagan: end of index\])\s*(?:<\/system-reminder>\s*)?$/;
-
-/** The index, if the text is one and holds nothing else. */
-export function indexIn(text: string): string | undefined {
-  return text.includes(INDEX_END, text.length - 60) ? WHOLE_INDEX.exec(text)?.[1] : undefined;
-}

@@ -10,6 +10,7 @@ import { EXTENSIBLE } from "../../clients/extensions.ts";
 import {
   cutOut,
   cuttable,
+  droppingThinkingAfter,
   dropsThinking,
   pointerEdits,
   unweighedOf,
@@ -27,9 +28,11 @@ import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
 import { draftCut } from "../../core/cut/edits.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
+import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { summariserOf } from "../../core/cut/summary.ts";
 import { readConfig } from "../../store/config.ts";
+import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { Locator } from "../../store/content/locator.ts";
 import { isHeldOut } from "../../store/logs/holdout.ts";
@@ -62,12 +65,27 @@ function keyOf({ pieces }: View, block: Block): string {
   return digestOf(Buffer.from(JSON.stringify([block.call?.id, block.path, content]))).slice(0, 20);
 }
 
-/** Returns how many requests have been answered since the latest cut. */
-function repeatCuts(view: View, home: string): number {
+interface Repeated {
+  /** How many requests have been answered since the latest cut. */
+  readonly requestsSinceCut: number;
+  /** The strings of inputs that are being sent as pointers, as lagan 0.1 made them. */
+  readonly inputs: readonly Block[];
+}
+
+function repeatCuts(view: View, home: string): Repeated {
   const cuts = readLedger(home).entries.flatMap((entry) =>
     entry.kind === "plugin" && entry.edits ? entry : [],
   );
   const known = new Map(cuts.flatMap(({ edits }) => edits!));
+  const undone = new Set(cuts.flatMap((entry) => entry.undone ?? []));
+  for (const key of undone) known.delete(key);
+  const { read } = earlierCuts(home);
+  const inFork = view.conversation.blocks.filter(isInputPointer);
+  const filled = inFork.flatMap((block) => {
+    const text =
+      undone.has(keyOf(view, block)) && inputBehind(String(valueOf(view.pieces, block)), block.label, read);
+    return text ? [[block, text] as const] : [];
+  });
   const edits = view.conversation.blocks.flatMap((block) => {
     const pointer = block.call || block.kind === "thinking" ? known.get(keyOf(view, block)) : undefined;
     return pointer === undefined ? [] : [[block, pointer] as const];
@@ -84,12 +102,18 @@ function repeatCuts(view: View, home: string): number {
         lost.map(([block]) => cutOut(view.pieces, block)),
         () => undefined,
       );
-    writeEdits(view.pieces, edits);
   }
+  writeEdits(view.pieces, [...filled, ...edits]);
   const calls = view.conversation.blocks.filter(({ kind }) => kind === "call");
   const afterCuts = new Set(cuts.map(({ afterUuid }) => afterUuid));
   const latest = calls.findLast(({ call }) => afterCuts.has(call!.id));
-  return (view.conversation.blocks.at(-1)?.step ?? 0) - (latest?.step ?? -Infinity);
+  return {
+    requestsSinceCut: (view.conversation.blocks.at(-1)?.step ?? 0) - (latest?.step ?? -Infinity),
+    inputs: [
+      ...inFork.filter((block) => !undone.has(keyOf(view, block))),
+      ...edits.flatMap(([block]) => (block.kind === "input" ? block : [])),
+    ],
+  };
 }
 
 function situationOf(
@@ -131,7 +155,8 @@ async function cutIfDue(
   const { home } = setup;
   const config = setup.kind === "installed" ? await readConfig(home) : {};
   const { policy, midTurn, models, holdout } = settingsOf(setup, config, process.env);
-  const requestsSinceCut = repeatCuts(viewOf(messages, client, step, models), home);
+  const uncut = viewOf(messages, client, step, models);
+  const { requestsSinceCut, inputs } = repeatCuts(uncut, home);
   if (baseUrls.map(loopbackPort).some((port) => port && fs.existsSync(proxyMarkFile(home, port))))
     return undefined;
 
@@ -139,7 +164,11 @@ async function cutIfDue(
   const { model, blocks } = view.conversation;
   const transcriptPath = step.file ?? client.fileOf?.(sessionId) ?? "";
   const situation = situationOf(view, client, step, transcriptPath, requestsSinceCut);
-  const { cut, reason, explain } = decide(
+  const {
+    cut: planned,
+    reason,
+    explain,
+  } = decide(
     {
       ...policy,
       cut: { ...policy.cut, reach: "all", fold: undefined },
@@ -147,10 +176,19 @@ async function cutIfDue(
     },
     situation,
   );
-  if (!cut?.firstEdit) return undefined;
+  if (!planned?.firstEdit) return undefined;
   if (holdout > 0 && isHeldOut(home, { at: new Date().toISOString(), sessionId, transcriptPath }, holdout))
     return undefined;
 
+  // A pointer in an input is put back now that the cache is being written again anyway.
+  const putBack = new Map<Block, string>();
+  const { read } = earlierCuts(home);
+  for (const block of blocks.filter(isInputPointer)) {
+    const text = inputBehind(String(valueOf(view.pieces, block)), block.label, read);
+    if (text !== undefined) putBack.set(block, text);
+  }
+  const undone = inputs.map((block) => keyOf(uncut, block));
+  const cut = droppingThinkingAfter(planned, situation.conversation, [...putBack.keys()][0]);
   const { tokens, advice, thresholdTokens } = situation;
   const pieces: StoredPiece[] = [];
   const finish = draftCut(cut, {
@@ -171,8 +209,9 @@ async function cutIfDue(
     tokensAfter: tokens - cut.freedTokens,
     contentTokens: cut.contentTokens,
     edits: editsFor(ids).map(([block, pointer]) => [keyOf(view, block), pointer]),
+    ...(undone.length > 0 && { undone }),
   }));
-  writeEdits(view.pieces, editsFor(kept));
+  writeEdits(view.pieces, [...putBack, ...editsFor(kept)]);
   return `lagan cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)}). ${explain()}`;
 }
 

@@ -26,6 +26,8 @@ export interface Agent {
   unseenTokens: number;
   /** The last cut was inside a turn, and no request has been answered since. */
   cutMidTurn: boolean;
+  /** It began in an earlier run of the client. */
+  readonly resumed?: true;
   /** Files that the model knew before a cut. */
   readonly forgottenFiles: Set<string>;
 }
@@ -55,7 +57,13 @@ export function resumed(start: SessionStart, model: Model): Agent {
   const pricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
   const expired = start.prompt_cache_likely_expired === true && model.automaticCacheMs === undefined;
   const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
-  return { ...newAgent(), promptTokens: tokens, ttl, lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0) };
+  return {
+    ...newAgent(),
+    resumed: true,
+    promptTokens: tokens,
+    ttl,
+    lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0),
+  };
 }
 
 export function noteResponse(agent: Agent, startedAt: number, raw: JsonObject | null): void {
@@ -93,7 +101,14 @@ export function isWorthReading(
   );
 }
 
-function adviceOf({ setup }: Settings): RecallAdvice {
+/** The client sends it with the agent's next request. */
+export async function sendNote($: Host, { agentId }: Agent, text: string): Promise<void> {
+  const message = { type: "user", content: [{ type: "text", text }] } as const;
+  const { deny } = await $.session.append({ ...(agentId && { agentId }), message });
+  if (deny) throw new Error(deny);
+}
+
+export function adviceOf({ setup }: Settings): RecallAdvice {
   return toolAdvice(setup.recallCommand);
 }
 

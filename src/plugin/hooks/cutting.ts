@@ -1,17 +1,22 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
 import { percent, shortCount } from "../../base/figures.ts";
-import { isMedia } from "../../core/conversation/conversation.ts";
-import { planCut } from "../../core/cut/cut.ts";
+import { isFromModel, isMedia } from "../../core/conversation/conversation.ts";
+import { planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { draftCut } from "../../core/cut/edits.ts";
 import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
+import { mayFold } from "../../core/cut/judge.ts";
+import { hasOldCuts } from "../../core/cut/old-cuts.ts";
+import type { Unfolding } from "../../core/cut/unfold.ts";
 import type { Operations, Piece } from "../contract.ts";
-import { readView, situationIn, type Agent } from "./agent.ts";
+import { readView, sendNote, situationIn, type Agent } from "./agent.ts";
+import { clearsLogs, optionsAfterClearing } from "./clearing.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
 import { noteFilesKnown } from "./read-state.ts";
 import { lostInstructions, rebuild } from "./rebuild.ts";
 import { askHelper, type Settings } from "./settings.ts";
 import { askSummariser } from "./threshold.ts";
-import { pieceOf, textOf, type View } from "./view.ts";
+import { unfoldList, type Unfolded } from "./unfolding.ts";
+import { ownTextsOf, pieceOf, textOf } from "./view.ts";
 
 export interface Motive {
   /** One word, for the ledger. */
@@ -21,23 +26,41 @@ export interface Motive {
   readonly lastResort?: true;
 }
 
-function viewAt($: Host, { messages: rows }: Compaction, agent: Agent, settings: Settings): Promise<View> {
-  const ownTexts = new Map(
-    rows.flatMap(({ toolResults = [] }) =>
-      toolResults.map(({ tool_use_id, text }) => [tool_use_id, text] as const),
-    ),
-  );
-  return readView($, agent, settings, ownTexts);
-}
-
 type Note = Operations["keep"][0]["note"];
 
 async function placeOf(
   $: Host,
   { agentId }: Agent,
-): Promise<Pick<Note, "kind" | "sessionId" | "transcriptPath" | "agentId">> {
+): Promise<Pick<Note, "kind" | "sessionId" | "transcriptPath" | "agentId" | "logsCleared">> {
   const { transcriptPath } = await $.session.info();
-  return { kind: "plugin", sessionId: await $.session.id(), transcriptPath, agentId };
+  const sessionId = await $.session.id();
+  return {
+    kind: "plugin",
+    sessionId,
+    transcriptPath,
+    agentId,
+    ...(clearsLogs(sessionId) && { logsCleared: true }),
+  };
+}
+
+/** The list and its view with what lagan 0.1 cut put back. Undefined if there is none, or it cannot be done. */
+async function withOldCutsUndone(
+  $: Host,
+  { rows, view }: Pick<Unfolded, "rows" | "view">,
+  agent: Agent,
+  { setup }: Settings,
+  options: CutOptions,
+): Promise<(Unfolded & { unfolding: Unfolding }) | undefined> {
+  const { blocks, model } = view.conversation;
+  // No cut can come before a server tool's block, so what came back would stay whole.
+  if (blocks.some((block) => block.form === "opaque" && isFromModel(block))) return undefined;
+  for (const folds of mayFold(options, model) ? [true, false] : [false]) {
+    if (!hasOldCuts(blocks, folds)) break;
+    const unfolding = await askHelper($, setup, "unfold", { ...(await placeOf($, agent)), folds });
+    const unfolded = unfolding && unfoldList(rows, view, unfolding);
+    if (unfolded) return { ...unfolded, unfolding };
+  }
+  return undefined;
 }
 
 /** The new list, or undefined if a cut would not do what `motive` asks. */
@@ -48,29 +71,34 @@ export async function cutList(
   settings: Settings,
   motive: Motive,
 ): Promise<ListedRow[] | undefined> {
-  const rows = event.messages;
-  const view = await viewAt($, event, agent, settings);
-  const situation = await situationIn($, view, agent, settings, false);
-  const { conversation, advice } = situation;
-  const options = settings.policy.cut;
+  const sent = { rows: event.messages, view: await readView($, agent, settings, ownTextsOf(event.messages)) };
+  const situation = await situationIn($, sent.view, agent, settings, false);
+  const options = await optionsAfterClearing($, sent.view, agent, settings);
+  const undone = await withOldCutsUndone($, sent, agent, settings, options);
+  const { rows, view } = undone ?? sent;
+  const { conversation } = view;
+  const { advice, tokens } = situation;
   const cut = motive.lastResort
-    ? cutBeforeSummary(options, situation)
+    ? cutBeforeSummary(options, situation, view)
     : planCut(conversation, options, advice);
-  if (!cut?.firstEdit) return undefined;
+  if (!cut || !(cut.firstEdit || undone)) return undefined;
+  const addedTokens = view.tokens - tokens;
+  const freedTokens = cut.freedTokens - addedTokens;
 
   const note = {
     ...(await placeOf($, agent)),
-    afterUuid: rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
+    afterUuid: sent.rows.findLast(({ role }) => role === "assistant")?.handle ?? "",
     reason: motive.reason,
     summariser: await askSummariser($),
-    tokensBefore: view.tokens,
-    tokensAfter: view.tokens - cut.freedTokens,
-    contentTokens: cut.contentTokens,
+    tokensBefore: tokens,
+    tokensAfter: tokens - freedTokens,
+    contentTokens: cut.contentTokens - addedTokens,
   };
   const pieces: Piece[] = [];
   const finish = draftCut(cut, {
     blocks: conversation.blocks,
     advice,
+    unfolded: undone?.unfolding,
     textOf: (block) => textOf(view, block),
     store: (piece) => pieces.push("block" in piece ? pieceOf(view, piece.block) : piece),
   });
@@ -78,18 +106,17 @@ export async function cutList(
   if (ids.length !== pieces.length) throw new Error("the helper did not store everything");
   const { edits } = finish(ids);
   const list = rebuild(rows, view, edits);
-  for (const text of lostInstructions(view, edits)) {
-    const message = { type: "user", content: [{ type: "text", text }] } as const;
-    const { deny } = await $.session.append({ ...(agent.agentId && { agentId: agent.agentId }), message });
-    if (deny) throw new Error(deny);
-  }
+  for (const text of [...(undone?.notes ?? []), ...lostInstructions(view, edits)])
+    await sendNote($, agent, text);
 
   noteFilesKnown(agent, view.conversation);
   agent.promptTokens = undefined;
   agent.requestsSinceCut = 0;
   agent.cutMidTurn = (rows.at(-1)?.toolResults?.length ?? 0) > 0;
   const whose = agent.agentId === undefined ? "" : " in a subagent";
-  const size = `about ${shortCount(cut.freedTokens)} of ${shortCount(view.tokens)} tokens (${percent(cut.freedTokens, view.tokens)})${whose}`;
+  const size = undone
+    ? `from about ${shortCount(tokens)} to ${shortCount(tokens - freedTokens)} tokens${whose}, redoing the cuts of lagan 0.1`
+    : `about ${shortCount(freedTokens)} of ${shortCount(tokens)} tokens (${percent(freedTokens, tokens)})${whose}`;
   $.ui.log(`Cut ${size}. ${motive.why}`);
   // The log's line scrolls away as the client draws the conversation again. This one stays.
   $.ui.status(`Last cut: ${size}. /lagan list shows what.`);
@@ -103,7 +130,8 @@ export async function keepBeforeSummary(
   agent: Agent,
   settings: Settings,
 ): Promise<void> {
-  const view = await viewAt($, event, agent, settings);
+  const view = await readView($, agent, settings, ownTextsOf(event.messages));
+  await optionsAfterClearing($, view, agent, settings);
   const blocks = view.conversation.blocks.filter(
     (block) =>
       block.kind === "call" ||

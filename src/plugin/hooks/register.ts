@@ -6,9 +6,18 @@ import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { refusalOf } from "./guarding.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
+import { optionsAfterClearing } from "./clearing.ts";
 import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
-import { isWorthReading, newAgent, noteResponse, resumed, situationOf, type Agent } from "./agent.ts";
+import {
+  isWorthReading,
+  newAgent,
+  noteResponse,
+  readView,
+  resumed,
+  situationIn,
+  type Agent,
+} from "./agent.ts";
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { meterOf, noteQuota } from "./quota.ts";
@@ -113,9 +122,14 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   if (!atPrompt && (!policy.midTurn || agent.requestsSinceCut < MID_TURN_SPACING)) return;
   if (!atPrompt && !isWorthReading(agent, policy.maxContext)) return;
   agent.unseenTokens = 0;
+  const view = await readView($, agent, settings);
   const { cut, reason, explain } = decide(
-    { ...policy, meter: await meterOf($, settings) },
-    await situationOf($, agent, settings, atPrompt),
+    {
+      ...policy,
+      cut: await optionsAfterClearing($, view, agent, settings),
+      meter: await meterOf($, settings),
+    },
+    await situationIn($, view, agent, settings, atPrompt),
   );
   if (!cut || (await isHeldOut($, settings))) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);

@@ -1,7 +1,7 @@
 // The texts of `/lagan`.
 import { inert, plural, showControls } from "../../base/text.ts";
 import { readLog } from "../../core/cut/log-text.ts";
-import { INDEX } from "../../core/cut/pointer.ts";
+import { INDEX } from "../../core/cut/old-cuts.ts";
 import { textOf } from "./view.ts";
 import { meterOf } from "./quota.ts";
 import { recall } from "./tools.ts";

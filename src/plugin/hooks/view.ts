@@ -15,8 +15,8 @@ import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/con
 import { textOfBlock } from "../../core/cut/edits.ts";
 import { findLog } from "../../core/cut/log-text.ts";
 import type { Piece } from "../contract.ts";
-import { indexIn } from "../../core/cut/pointer.ts";
-import type { ApiMessage } from "./host.ts";
+import { indexIn } from "../../core/cut/old-cuts.ts";
+import type { ApiMessage, ListedRow } from "./host.ts";
 
 export interface View {
   readonly conversation: Conversation;
@@ -135,6 +135,13 @@ function weigh(
 
 /** An index can come as a system message, with no tag around it. */
 const roleOf = (text: string): TextRole => (indexIn(text) ? { kind: "injected" } : sentTextRole(text));
+
+export const ownTextsOf = (rows: readonly ListedRow[]): Map<string, string> =>
+  new Map(
+    rows.flatMap(({ toolResults = [] }) =>
+      toolResults.map(({ tool_use_id: id, text }) => [id, text] as const),
+    ),
+  );
 
 const ROOT = [] as const;
 

@@ -19,6 +19,7 @@ import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../..
 import { rewrite } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
+import type { Uncut } from "./afresh.ts";
 import { locateEdits } from "./locating.ts";
 import { recut } from "./recutting.ts";
 import type { StoredContent } from "./stored-content.ts";
@@ -73,6 +74,10 @@ export class RequestEdits {
 
   get entry(): ProxyEntry | undefined {
     return this.#current.entry;
+  }
+
+  get edits(): Edits {
+    return this.#current.edits;
   }
 
   get isNew(): boolean {
@@ -221,19 +226,21 @@ export class RequestEdits {
     this.#store(addition, this.#current.earlier ?? this.#current);
   }
 
-  /** `cut` was planned on `edited`. The content goes first, so that no pointer ever points at nothing. */
+  /** `cut` was planned on `edited`, or else on `uncut`, and then takes the place of all earlier cuts. The content goes first, so that no pointer ever points at nothing. */
   addCut(
     cut: Cut,
     reason: string,
     { tokens, advice, conversation }: Situation,
     summariser?: Summariser,
+    uncut?: Uncut,
   ): void {
-    const { messages } = this.edited;
+    const { messages } = uncut ? this.#out.request : this.edited;
+    const addedTokens = uncut ? uncut.tokens - tokens : 0;
     const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
     try {
       const read = (block: Block): Content => contentOf(messages[block.source]!, block);
-      const source = { blocks: conversation.blocks, advice, contentOf: read };
+      const source = { blocks: (uncut?.conversation ?? conversation).blocks, advice, contentOf: read };
       const kept = keepCut(cut, source, (content) => pack.put(content));
       this.#content.note(pack.commit(), kept.held);
       this.add({
@@ -242,8 +249,9 @@ export class RequestEdits {
         ids: kept.held,
         ...locateEdits(kept.edits, messages),
         tokensBefore: tokens,
-        tokensAfter: tokens - cut.freedTokens,
-        contentTokens: cut.contentTokens,
+        tokensAfter: tokens + addedTokens - cut.freedTokens,
+        contentTokens: cut.contentTokens - addedTokens,
+        ...(uncut && { afresh: true }),
       });
     } finally {
       pack.discard();

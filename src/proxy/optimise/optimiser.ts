@@ -21,6 +21,7 @@ import { droppableTools } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
 import type { Log } from "../log.ts";
+import { planAfresh } from "./afresh.ts";
 import { RequestEdits, type Outgoing } from "./editing.ts";
 import type { StoredContent } from "./stored-content.ts";
 import { StoredEdits } from "./stored-edits.ts";
@@ -264,12 +265,20 @@ export class OptimisedRequest {
     this.#cutMidTurn = cut !== undefined && !atPrompt;
     if (!cut || this.#isHeldOut()) return undefined;
     const { tokens, cache } = situation;
-    this.#editing.addCut(cut, reason, situation, this.#summariser());
-    const whose = agent.id === undefined ? "" : " in a subagent";
-    this.#tell(
-      `Cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)})${whose}. ${explain()}`,
+    const afresh = planAfresh(
+      request,
+      this.#editing.edits,
+      situation,
+      policy.cut,
+      this.#shared.settings.models,
     );
-    return cache.warm ? "warm" : "cold";
+    this.#editing.addCut(afresh?.cut ?? cut, reason, situation, this.#summariser(), afresh);
+    const whose = agent.id === undefined ? "" : " in a subagent";
+    const size = afresh
+      ? `from about ${shortCount(tokens)} to ${shortCount(afresh.tokens - afresh.cut.freedTokens)} tokens${whose}, redoing the cuts of lagan 0.1`
+      : `about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)})${whose}`;
+    this.#tell(`Cut ${size}. ${explain()}`);
+    return cache.warm && !afresh ? "warm" : "cold";
   }
 
   /** Drops thinking that was made while the session bypassed the proxy, and so does not fit the cuts. */

@@ -105,14 +105,17 @@ export class StoredEdits {
 }
 
 export function editsIn(
-  entries: readonly Pick<ProxyEntry, "edits" | "tools" | "folded" | "rounds" | "logs">[],
-  earlier: Edits = NO_EDITS,
+  all: readonly Pick<ProxyEntry, "edits" | "tools" | "folded" | "rounds" | "logs" | "afresh">[],
+  before: Edits = NO_EDITS,
 ): Edits {
+  const start = all.findLastIndex(({ afresh }) => afresh);
+  const entries = all.slice(Math.max(0, start));
+  const earlier = start < 0 ? before : NO_EDITS;
   return {
     blocks: new Map([...earlier.blocks, ...entries.flatMap(({ edits }) => edits)]),
     folded: new Map([...earlier.folded, ...entries.flatMap(({ folded = [] }) => folded)]),
     rounds: new Set([...earlier.rounds, ...entries.flatMap(({ rounds = [] }) => rounds)]),
     logs: new Map([...earlier.logs, ...entries.flatMap(({ logs = [] }) => logs)]),
-    tools: new Set([...earlier.tools, ...entries.flatMap(({ tools }) => tools)]),
+    tools: new Set([...before.tools, ...all.flatMap(({ tools }) => tools)]),
   };
 }

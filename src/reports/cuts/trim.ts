@@ -7,6 +7,7 @@ import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
+import { LOGS_CLEARED } from "../../core/cut/cleared.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
 import type { Level, RuleName } from "../../core/cut/rules.ts";
 import type { AutopilotSaving } from "./autopilot.ts";
@@ -20,6 +21,8 @@ export interface TrimOutlook {
   readonly droppedThinking: { readonly count: number; readonly tokens: number };
   /** The tool calls that became lines of logs, and what the logs weigh beyond the words in them. */
   readonly folded: { readonly calls: number; readonly indexTokens: number };
+  /** Set if what lagan 0.1 cut was put back first. The other figures then include what was cut again. */
+  readonly rebuilt?: true;
   readonly verdict: Verdict;
 }
 
@@ -72,12 +75,13 @@ export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): T
       calls: cut.replacements.filter(({ block }) => block.kind === "call").length,
       indexTokens: cut.logTokens,
     },
+    ...(plan.restored?.unfolded && { rebuilt: true }),
     verdict: verdictOf(rewriteOf(plan, now), modelInUse(source.conversation), summarise(source, now).cache),
   };
 }
 
-export function cutItems(forking: Forking, { cut }: ForkPlan, ids: readonly string[]): CutItem[] {
-  return cut.replacements.map(({ block, rule, freedTokens, as }, i) => ({
+export function cutItems(forking: Forking, plan: ForkPlan, ids: readonly string[]): CutItem[] {
+  return plan.cut.replacements.map(({ block, rule, freedTokens, as }, i) => ({
     id: ids[i]!,
     rule,
     tokens: freedTokens,
@@ -85,7 +89,7 @@ export function cutItems(forking: Forking, { cut }: ForkPlan, ids: readonly stri
     get what(): string {
       return describeBlock(block);
     },
-    line: forking.lineOf(block),
+    line: forking.lineOf(block, plan),
   }));
 }
 
@@ -111,6 +115,6 @@ export function trimReport(
     ...trimOutlook(forking, plan, now),
     cuts: cutItems(forking, plan, ids),
     autopilot,
-    warnings: forking.source.warnings,
+    warnings: [...forking.source.warnings, ...(plan.restored?.logsCleared ? [LOGS_CLEARED] : [])],
   };
 }

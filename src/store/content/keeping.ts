@@ -1,9 +1,9 @@
 // Stores what a cut takes, the same way for a fork, the plugin and the proxy.
 import { textBytes } from "../../base/json-strings.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
-import type { Template } from "../../core/cut/call-record.ts";
+import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Cut } from "../../core/cut/cut.ts";
-import { draftCut, type CutSource, type WrittenCut } from "../../core/cut/edits.ts";
+import { draftCut, type CutSource, type TemplatePiece, type WrittenCut } from "../../core/cut/edits.ts";
 import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Content } from "../../system/content.ts";
 import type { PackReader } from "./packs.ts";
@@ -16,6 +16,8 @@ export class Keeper {
   readonly ids: string[] = [];
   /** Every id that the ledger must name: the pieces' own, and any that their content points to. */
   readonly held = new Set<string>();
+  /** Undefined until a log has been added. */
+  carriers: Carrier[] | undefined;
   readonly #put: Put;
 
   constructor(put: Put) {
@@ -34,10 +36,12 @@ export class Keeper {
       for (const inner of pointerIdsIn(content.bytes.toString("latin1"))) this.held.add(inner);
   }
 
-  addTemplate(template: Template): void {
+  addTemplate({ template, carrier, holds = [] }: TemplatePiece): void {
     const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
-    // All that it names is among the pieces, or named by them.
+    // All else that it names is among the pieces, or named by them.
+    for (const id of holds) this.held.add(id);
     this.#store({ kind: "text", bytes: textBytes(text) });
+    if (carrier !== undefined) (this.carriers ??= []).push([carrier, this.ids.at(-1)!]);
   }
 }
 
@@ -45,12 +49,15 @@ export interface Kept extends WrittenCut {
   /** The ids of all that the cut stored, and those with all that it points to. */
   readonly own: readonly string[];
   readonly held: string[];
+  readonly carriers: readonly Carrier[] | undefined;
 }
 
 /** Stores a cut, and gives its edits. `contentOf` gives a block's exact bytes. */
 export function keepCut(
   cut: Cut,
-  source: Pick<CutSource, "blocks" | "advice"> & { readonly contentOf: (block: Block) => Content },
+  source: Pick<CutSource, "blocks" | "advice" | "unfolded"> & {
+    readonly contentOf: (block: Block) => Content;
+  },
   put: Put,
 ): Kept {
   const { blocks, advice } = source;
@@ -66,11 +73,11 @@ export function keepCut(
   const finish = draftCut(cut, {
     blocks,
     advice,
+    unfolded: source.unfolded,
     textOf: (block) => contentOf(block).bytes.toString(),
-    store: (piece) =>
-      "block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece.template),
+    store: (piece) => ("block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece)),
   });
-  return { ...finish(keeper.ids), own: keeper.ids, held: [...keeper.held] };
+  return { ...finish(keeper.ids), carriers: keeper.carriers, own: keeper.ids, held: [...keeper.held] };
 }
 
 /** Those of the ids that are stored, and all that their content points to in turn, as a log's stored copy does. */

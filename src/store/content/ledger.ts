@@ -2,6 +2,7 @@
 // It is kept twice: content is freed by what the ledger says, so damage to one file must not free any.
 import fs from "node:fs";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
 import { replaceFile, writeNew } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
@@ -33,6 +34,10 @@ interface ForkEntry {
   readonly ids: readonly string[];
   /** Those that the fork took over from its source. */
   readonly inherited?: readonly string[] | undefined;
+  /** Each log that the cut made, with the call whose result carries it. */
+  readonly carriers?: readonly Carrier[] | undefined;
+  /** The client has cleared a log in this session, so no more are made. */
+  readonly logsCleared?: true | undefined;
   /** For a branch: its name, and its snapshot's id. */
   readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
 }
@@ -40,7 +45,7 @@ interface ForkEntry {
 /** A cut in a running session, or a result that 0.1.0 shortened as it arrived. */
 export interface PluginEntry extends Pick<
   ForkEntry,
-  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids"
+  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "carriers" | "logsCleared"
 > {
   readonly kind: "plugin" | "arrival";
   readonly sessionId: string;
@@ -53,6 +58,8 @@ export interface PluginEntry extends Pick<
   readonly summariser?: Readonly<Record<keyof Summariser, number | null>> | undefined;
   /** For a client that stores no cut: each block's key and its pointer, or null for thinking, to repeat on every request. */
   readonly edits?: readonly (readonly [string, string | null])[] | undefined;
+  /** The keys of the inputs that lagan 0.1 made pointers, and that are sent whole from this cut on. */
+  readonly undone?: readonly string[] | undefined;
 }
 
 /** An edit that the proxy repeats on every request that has its anchor, together with its parent's. */
@@ -74,6 +81,8 @@ export interface ProxyEntry extends Pick<
   /** The names of the responses that are folded, and each log with the key of the result that carries it. */
   readonly rounds?: readonly string[] | undefined;
   readonly logs?: readonly (readonly [string, string])[] | undefined;
+  /** Its edits take the place of all its forebears', except for `tools`. */
+  readonly afresh?: true | undefined;
   readonly tools: readonly string[];
 }
 

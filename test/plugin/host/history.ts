@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import type { ListedRow } from "../../../src/plugin/hooks/host.ts";
 import type { Block, Message, ResponseMessage } from "../../simulated-api/index.ts";
 import { blocksOf } from "../../simulated-api/request.ts";
+import { recordsIn } from "../../support/transcript.ts";
 
 export interface Row {
   uuid: string;
@@ -77,6 +78,30 @@ export class History {
     this.#write(uuid, { type: role, message: { ...response, role, content }, ...fields });
   }
 
+  /** Takes up a transcript that something else wrote, from its last compaction on. */
+  load(transcript: string) {
+    appendFileSync(this.#file, transcript);
+    for (const { uuid, subtype, message, isMeta, attachment } of recordsIn(transcript)) {
+      this.#head = uuid ?? this.#head;
+      if (subtype === "compact_boundary") this.rows = [];
+      if (attachment?.prompt)
+        this.attach(`The user sent a new message while you were working:\n${attachment.prompt}`);
+      else if (attachment) this.attach(attachment.text);
+      else if (isMeta) this.attach(message.content.replace(/\n?<\/?system-reminder>\n?/g, ""));
+      else if (message) {
+        const response = message.role === "assistant" ? message : undefined;
+        this.rows.push({ uuid, role: message.role, content: blocksOf(message.content), response });
+      }
+    }
+  }
+
+  /** As the client does when a remote flag tells it to. */
+  clearResults(isCleared: (result: Block) => boolean) {
+    for (const row of this.rows)
+      if (ofType(row, "tool_result").some(isCleared))
+        row.content = [{ ...row.content[0]!, content: "[Old tool result content cleared]" }];
+  }
+
   addText(text: string, fields?: object) {
     this.add({ role: "user", content: [{ type: "text", text }] }, undefined, fields);
   }
@@ -128,7 +153,11 @@ export class History {
       const orphan = ofType(listed, "tool_result").some(({ tool_use_id: id }) => !calls.has(id));
       const row = orphan ? { ...listed, content: [] } : listed;
       if (messages.at(-1)?.role !== row.role) messages.push({ role: row.role, content: [] });
-      messages.at(-1)!.content.push(...sentBlocks(row));
+      const blocks = sentBlocks(row);
+      // A fork can leave a note after the model's words.
+      const notes = row.role === "assistant" ? blocks.splice(row.content.length) : [];
+      messages.at(-1)!.content.push(...blocks);
+      if (notes.length > 0) messages.push({ role: "user", content: notes });
       if (withEffort && row.effort)
         messages.push({ role: "system", content: [], output_config: { effort: row.effort } });
     }

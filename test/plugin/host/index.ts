@@ -42,6 +42,14 @@ export async function scriptedHost({ options = {}, ...apiOptions }: Given = {}) 
     return new ScriptedClient({ home, api, pluginDir, session }, rest);
   }
 
+  /** Makes a transcript a session that can be resumed, and returns its id. */
+  function adopt(transcript: string) {
+    const session = new Session(home, api);
+    session.main.load(transcript);
+    sessions.set(session.id, session);
+    return session.id;
+  }
+
   /** Ends the client, lets the cache expire, and returns the session's id. */
   async function leave(client: ScriptedClient) {
     const { sessionId } = await client.end();
@@ -49,7 +57,7 @@ export async function scriptedHost({ options = {}, ...apiOptions }: Given = {}) 
     return sessionId;
   }
 
-  return { home, api, pluginDir, ...scripts(home), start, leave };
+  return { home, api, pluginDir, ...scripts(home), start, leave, adopt, sessions };
 }
 
 export type ScriptedHost = Awaited<ReturnType<typeof scriptedHost>>;

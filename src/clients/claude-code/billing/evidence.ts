@@ -6,7 +6,7 @@ import { cachedTokens, readUsage } from "../../../core/billing/usage.ts";
 import { readAt } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import { recordsOn } from "../transcript/records.ts";
-import { CLEARED_RESULT } from "../transcript/removals.ts";
+import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 
 const LOOK_BACK_BYTES = [1 << 14, 1 << 18, 1 << 23];

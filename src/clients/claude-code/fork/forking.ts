@@ -4,6 +4,7 @@ import { sumTokens, type Block } from "../../../core/conversation/conversation.t
 import { nextRequestTokens } from "../../../core/conversation/weights.ts";
 import { planCut, thinkingAfter, type CutOptions, type RecallAdvice } from "../../../core/cut/cut.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
+import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
 import { withFile } from "../../../system/files.ts";
 import type { OpenWindow } from "../../client.ts";
 import type { Forking, ForkPlan } from "../../forking.ts";
@@ -11,6 +12,7 @@ import { RowBytes } from "../transcript/row-bytes.ts";
 import type { Session } from "../transcript/session.ts";
 import { branchFiles } from "./branch-files.ts";
 import { forkPlaces, resumeOf, sessionFolder } from "./places.ts";
+import { restoreSession, type RestoredSession } from "./restore.ts";
 import { snapshotSource } from "./snapshot-files.ts";
 import { copyTasks } from "./task-list.ts";
 import { contentReader, writeFork } from "./write.ts";
@@ -28,29 +30,65 @@ function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block
   return thinkingAfter(conversation.blocks, next);
 }
 
-export function planFork(session: Session, options: CutOptions, advice: RecallAdvice): ForkPlan {
+/** The session that a plan's blocks belong to. */
+const plannedOn = (plan: ForkPlan, session: Session): Session =>
+  (plan.restored as RestoredSession | undefined)?.session ?? session;
+
+/** Without `earlier`, what lagan 0.1 cut stays as it is. */
+export function planFork(
+  session: Session,
+  chosen: CutOptions,
+  advice: RecallAdvice,
+  earlier?: EarlierCuts,
+): ForkPlan {
   const { conversation, window, branch } = session;
-  let cut = planCut(conversation, options, advice);
-  const thinking = cut.replacements.length > 0 ? thinkingAfterRepairs(session) : [];
+  const restored = earlier && restoreSession(session, chosen, advice, earlier);
+  const options = restored?.logsCleared ? { ...chosen, fold: undefined } : chosen;
+  const planned = restored?.session ?? session;
+  let cut = planCut(planned.conversation, options, advice);
+  const thinking = cut.replacements.length > 0 || restored?.unfolded ? thinkingAfterRepairs(planned) : [];
   if (thinking.length > cut.droppedThinking.length) {
     const freedTokens = cut.freedTokens + sumTokens(thinking) - sumTokens(cut.droppedThinking);
     cut = { ...cut, droppedThinking: thinking, freedTokens };
   }
+  if (restored) {
+    const { blocks, addedTokens, unfolded } = restored;
+    const firsts = new Set([cut.firstEdit, unfolded && planned.branch.firstBreak?.blocks[0]]);
+    cut = {
+      ...cut,
+      firstEdit: blocks.find((block) => firsts.has(block)),
+      freedTokens: cut.freedTokens - addedTokens,
+      contentTokens: cut.contentTokens - addedTokens,
+    };
+  }
   // History that is missing from the file is not sent on resume, and is not lagan's saving.
   const tokensBefore =
     nextRequestTokens(conversation, window) - (branch.partial ? window.unattributedTokens : 0);
-  return { session, options, advice, cut, tokensBefore, tokensAfter: tokensBefore - cut.freedTokens };
+  return {
+    session,
+    options,
+    advice,
+    cut,
+    tokensBefore,
+    tokensAfter: tokensBefore - cut.freedTokens,
+    ...(restored && { restored }),
+  };
 }
 
-export function forkingOf(session: Session, source: OpenWindow, models: ModelTable): Forking {
+export function forkingOf(
+  session: Session,
+  source: OpenWindow,
+  models: ModelTable,
+  earlier?: EarlierCuts,
+): Forking {
   const { id, branch, transcript } = session;
   const { file } = transcript;
   return {
     source,
     recallAdvice: (command) => (pointer) =>
       `run \`${command(pointer)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`,
-    plan: (options, advice) => planFork(session, options, advice),
-    lineOf: (block) => transcript.rows[block.source]!.line,
+    plan: (options, advice) => planFork(session, options, advice, earlier),
+    lineOf: (block, plan) => plannedOn(plan, session).transcript.rows[block.source]!.line,
     withWriter(plan, work) {
       if (branch.sidechain) {
         throw new LaganError(
@@ -62,10 +100,10 @@ export function forkingOf(session: Session, source: OpenWindow, models: ModelTab
       return withFile(file, (fd) => {
         const bytes = new RowBytes(file, fd);
         return work({
-          contentOf: contentReader(session, bytes),
+          contentOf: contentReader(plannedOn(plan, session), bytes),
           places: (out) => forkPlaces(session, plan, out),
           write: (fork, edits, start, write) =>
-            writeFork(session, bytes, { id: fork.id, plan, edits, start }, write),
+            writeFork(plannedOn(plan, session), bytes, { id: fork.id, plan, edits, start }, write),
         });
       });
     },

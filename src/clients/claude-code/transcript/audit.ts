@@ -1,6 +1,6 @@
 // What happened to one transcript's context: removals on record, and those that only its bills show.
 import { isCut } from "../../../core/conversation/conversation.ts";
-import { INDEX } from "../../../core/cut/pointer.ts";
+import { INDEX } from "../../../core/cut/old-cuts.ts";
 import { shortCount } from "../../../base/figures.ts";
 import { headline } from "../../../base/text.ts";
 import { Warnings } from "../../../base/warnings.ts";

@@ -1,10 +1,9 @@
 // What the client took out of a conversation, as far as its transcript shows.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
+import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { limitInRefusal } from "../../../wire/reply.ts";
 import type { Row } from "./rows.ts";
-
-export const CLEARED_RESULT = /^\[Old tool result content cleared(?: at [^\]]*)?\]/;
 
 export type Removal =
   /** `units` is what was lost, where the record says; else the earlier form of the result shows it. */

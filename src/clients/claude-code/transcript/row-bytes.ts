@@ -20,6 +20,7 @@ export class RowBytes {
 
   /** `copy` names a part to leave unread; it becomes 0. */
   read(row: Row, copy?: Span): JsonBytes {
+    if (row.made !== undefined) return new JsonBytes(row.made);
     if (row.offset < this.#chunkOffset || row.offset + row.length > this.#chunkOffset + this.#filled) {
       if (row.length > this.#chunk.length) this.#chunk = Buffer.allocUnsafe(row.length);
       this.#filled = readAt(this.#fd, row.offset, Math.max(row.length, READ_AHEAD_BYTES), this.#chunk).length;

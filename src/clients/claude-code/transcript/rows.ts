@@ -47,6 +47,8 @@ export interface Row {
   readonly response: Response | undefined;
   readonly preserved: Preserved | undefined;
   readonly blocks: readonly Block[];
+  /** The bytes, as Latin-1, of a row that lagan made and that is in no file. */
+  readonly made?: string;
 }
 
 const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));

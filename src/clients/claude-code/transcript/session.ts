@@ -103,7 +103,7 @@ export function unweighed(branch: Chain, transcript: Transcript, models: ModelTa
 }
 
 /** The chain with weighed blocks in its rows. */
-function weighedChain(branch: Chain, { conversation, orphans }: Assembled): Chain {
+export function weighedChain(branch: Chain, { conversation, orphans }: Assembled): Chain {
   const weighed = new Map([...conversation.blocks, ...orphans].map((block) => [block.origin, block]));
   const rows = new Map<Row | undefined, Row>(
     branch.rows.map((row) => [row, { ...row, blocks: row.blocks.map((block) => weighed.get(block)!) }]),

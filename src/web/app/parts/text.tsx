@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { grouped, showControls } from "../../../base/text.ts";
-import { INDEX_END } from "../../../core/cut/pointer.ts";
+import { INDEX_END } from "../../../core/cut/old-cuts.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
 import { useReport } from "../report.ts";
 import { Command } from "./command.tsx";

@@ -1,0 +1,94 @@
+// Shows the core a transcript that lagan 0.1 cut, and the conversations from before those cuts.
+import { unlessFault } from "../../../base/errors.ts";
+import { textBytes } from "../../../base/json-strings.ts";
+import { asObject, asString, valueAt } from "../../../base/json.ts";
+import { once } from "../../../base/remember.ts";
+import { Warnings } from "../../../base/warnings.ts";
+import { INDEX, indexIn } from "../../../core/cut/old-cuts.ts";
+import { ID_CHARS } from "../../../core/cut/pointer.ts";
+import { unfold, type Entry, type Part, type Unfolding } from "../../../core/cut/unfold.ts";
+import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
+import { digestOf } from "../../../system/content.ts";
+import { withFile } from "../../../system/files.ts";
+import { eras, type Chain } from "./chain.ts";
+import { RowBytes } from "./row-bytes.ts";
+import type { Row } from "./rows.ts";
+import { sessionId } from "./session.ts";
+import { readTranscript, type Transcript } from "./transcript.ts";
+
+export const recordOf = (row: Row, bytes: RowBytes): unknown =>
+  JSON.parse(Buffer.from(bytes.read(row, row.copy).raw, "latin1").toString());
+
+function entryOf(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, string>): Entry {
+  const { blocks, uuid: key = "" } = row;
+  const record = once(() => asObject(recordOf(row, bytes)) ?? {});
+  if (row.response || blocks.some(({ kind }) => kind === "call")) {
+    const parts = blocks.flatMap(({ kind, form, path, call }): Part[] => {
+      if (kind === "reply" && form === "text") return [asString(valueAt(record(), path)) ?? ""];
+      if (kind !== "call") return [];
+      return [
+        { id: call!.id, name: call!.name, input: asObject(valueAt(record(), [...path, "input"])) ?? {} },
+      ];
+    });
+    const id = responses.get(blocks.find(({ call }) => call)?.call?.id) ?? row.response?.id ?? key;
+    const stop = id === row.response?.id && asString(valueAt(record(), ["message", "stop_reason"]));
+    // A server tool's blocks cannot go into a log, so their response must not count as stranded.
+    const isOpaque = blocks.some(({ form }) => form === "opaque");
+    const known = isOpaque ? { calledTools: false } : stop ? { calledTools: stop === "tool_use" } : {};
+    return { key, kind: "response", id, parts, ...known };
+  }
+  const ids = blocks.flatMap(({ kind, toolUseId }) => (kind === "result" ? toolUseId! : []));
+  if (ids.length > 0) return { key, kind: "results", ids };
+  const prompt = blocks.findLast(({ kind }) => kind === "prompt");
+  const block =
+    blocks.findLast(({ kind, form }) => kind === "prompt" && form === "text") ??
+    blocks.find(({ label }) => label === INDEX) ??
+    prompt;
+  const text = (): string => asString(valueAt(record(), block!.path)) ?? "";
+  if (prompt) return { key, kind: "prompt", text: text(), midTurn: row.kind === "note" };
+  const index = block !== undefined && indexIn(text());
+  return index ? { key, kind: "index", text: index } : { key, kind: "note", opens: row.kind === "user" };
+}
+
+function entriesOf({ file, rows }: Transcript, chain: Chain): Entry[] {
+  // A call's row that a plugin built anew no longer names its response. The row that it was built from does.
+  const responses = new Map(
+    rows
+      .flatMap(({ response, blocks }) =>
+        blocks.flatMap(({ kind, call }) =>
+          response && kind === "call" ? [[call!.id, response.id] as const] : [],
+        ),
+      )
+      .toReversed(),
+  );
+  return withFile(file, (fd) => {
+    const bytes = new RowBytes(file, fd);
+    return chain.rows.map((row) => entryOf(row, bytes, responses));
+  });
+}
+
+/** `session` is the id under which the ledger has the transcript's cuts, if that is not its file's name. */
+export function unfoldChain(
+  transcript: Transcript,
+  chain: Chain,
+  earlier: EarlierCuts,
+  folds: boolean,
+  session = sessionId(transcript.file),
+): Unfolding | undefined {
+  const erasOf = (each: Transcript): (() => Entry[])[] =>
+    eras(each)
+      .toReversed()
+      .map((era) => once(() => entriesOf(each, era)));
+  // A plugin's cut leaves the conversation as it was earlier in the same file, and a fork leaves it in its source.
+  const files = once(() => [
+    once(() => erasOf({ ...transcript, warnings: new Warnings(transcript.file) }).slice(1)),
+    ...earlier
+      .sourcesOf(session)
+      .map((file) => once(() => unlessFault(() => erasOf(readTranscript(file))) ?? [])),
+  ]);
+  function* originals(): Generator<Entry[]> {
+    for (const file of files()) for (const era of file()) yield era();
+  }
+  const idOf = (text: string): string => digestOf(textBytes(text)).slice(0, ID_CHARS);
+  return unfold(entriesOf(transcript, chain), { read: earlier.read, idOf, originals }, folds);
+}

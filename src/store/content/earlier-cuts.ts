@@ -1,0 +1,45 @@
+// What a new cut needs to know of a session's earlier ones. Nothing is opened until something is asked.
+import { once } from "../../base/remember.ts";
+import type { Carrier } from "../../core/cut/cleared.ts";
+import type { ReadStored } from "../../core/cut/old-cuts.ts";
+import { readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
+import { PackReader } from "./packs.ts";
+
+export interface EarlierCuts {
+  readonly read: ReadStored;
+  /** The files that a session was forked from, nearest first. They may be gone. */
+  sourcesOf(sessionId: string): string[];
+  /** The logs made in a session and in its sources, oldest first, and whether the client is known to clear them. */
+  logsOf(sessionId: string): { readonly carriers: readonly Carrier[]; readonly cleared: boolean };
+}
+
+export function earlierCuts(home: string): EarlierCuts {
+  const packs = once(() => new PackReader(home));
+  const ledger = once(() => readLedger(home).entries);
+  /** The session's entries and its sources', latest first. */
+  function lineOf(sessionId: string): LedgerEntry[] {
+    const sessions = new Set([sessionId]);
+    return ledger()
+      .toReversed()
+      .filter((entry) => {
+        if (!sessions.has(sessionIdOf(entry))) return false;
+        if (entry.kind === "fork") sessions.add(entry.sourceId);
+        return true;
+      });
+  }
+  return {
+    read(id) {
+      const content = packs().find(id);
+      return content?.kind === "text" ? content.bytes.toString() : undefined;
+    },
+    sourcesOf: (sessionId) =>
+      lineOf(sessionId).flatMap((entry) => (entry.kind === "fork" && entry.sourcePath) || []),
+    logsOf(sessionId) {
+      const entries = lineOf(sessionId).flatMap((entry) => (entry.kind === "proxy" ? [] : entry));
+      return {
+        carriers: entries.toReversed().flatMap(({ carriers = [] }) => carriers),
+        cleared: entries.some(({ logsCleared }) => logsCleared),
+      };
+    },
+  };
+}
