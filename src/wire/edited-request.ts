@@ -27,7 +27,8 @@ export function editedRequest(bytes: Buffer, request: Request, edits: Edits, ear
   const messages = editedMessages(request, edits, NO_MARKING).map((form, source): Message => {
     const original = request.messages[source]!;
     if (form?.length === 0) return { ...original, blocks: [], keys: [], markable: -1 };
-    const message = sent.messages[(at += form?.length ?? 1) - 1]!;
+    const standIns = sent.messages.slice(at, (at += form?.length ?? 1));
+    const message = standIns.findLast(({ role }) => role === original.role) ?? standIns.at(-1)!;
     const { step, response } = original;
     const blocks = message.blocks.map((block): Block => ({ ...block, source, step }));
     return { ...message, step, response, blocks, keys: keysOf(message, original, edits) };

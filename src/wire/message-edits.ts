@@ -173,21 +173,48 @@ function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<numbe
   return steps;
 }
 
+type Form = Buffer[] | undefined;
+
+const isOnlyThinking = ({ blocks }: Message): boolean =>
+  blocks.length > 0 && blocks.every(({ kind }) => kind === "thinking");
+
 /**
- * For each message, those that go out in its place, of which it is the last; undefined if it is unchanged.
+ * Once a response that was only thinking has gone, the system messages before it would precede the user's next
+ * message. They follow it instead, so that nothing has to be made up in the assistant's role.
+ */
+function postponeSystem(forms: Form[], messages: readonly Message[]): Form[] {
+  let waiting: number[] = [];
+  let afterThought = false;
+  for (const [i, message] of messages.entries()) {
+    if (forms[i]?.length === 0) {
+      afterThought ||= waiting.length > 0 && isOnlyThinking(message);
+    } else if (message.role === "system") {
+      waiting.push(i);
+    } else if (message.role === "user" && afterThought) {
+      const moved = waiting.flatMap((at) =>
+        (forms[at] ??= [messages[at]!.bytes]).splice(messages[at]!.role === "system" ? 0 : 1),
+      );
+      forms[i] = [forms[i]?.at(-1) ?? message.bytes, ...moved];
+      waiting = [i];
+    } else {
+      waiting = [];
+      afterThought = false;
+    }
+  }
+  return forms;
+}
+
+/**
+ * For each message, those that go out in its place; undefined if it is unchanged. It is the last of them in its role.
  * The API takes a system message only after the user's and before the model's, which leaving out a
  * single message can upset.
  */
-export function editedMessages(
-  { messages }: Request,
-  edits: Edits,
-  marking: Marking,
-): (Buffer[] | undefined)[] {
+export function editedMessages({ messages }: Request, edits: Edits, marking: Marking): Form[] {
   let previous: Role | undefined;
   let afterGap = false;
   const onlyMarks = !editsMessages(edits);
   const gone = foldedSteps(messages, edits);
-  return messages.map((message, i) => {
+  const forms = messages.map((message, i): Form => {
     // Most requests get only a marker, and looking into every message would delay each of them.
     if (onlyMarks && i < marking.clearFrom && !marking.add.has(i)) return undefined;
     if (gone.has(message.step)) return [];
@@ -207,4 +234,5 @@ export function editedMessages(
     if (upset && role === "system" && before === "assistant") return [messageOf("user", FILLER), bytes];
     return form && [bytes];
   });
+  return onlyMarks ? forms : postponeSystem(forms, messages);
 }

@@ -9,7 +9,7 @@ import { growingSession } from "./sessions.ts";
 import { tryAdapter } from "./trial.ts";
 
 const numRuns = Number(process.env.LAGAN_TEST_RUNS ?? 18);
-const sessions = fc.sample(growingSession, { seed: 23, numRuns, unbiased: true });
+const sessions = fc.sample(growingSession, { seed: 7, numRuns, unbiased: true });
 
 test.for(Object.keys(ADAPTERS) as AdapterName[])(
   "the %s keeps every promise of a cut",
