@@ -7,20 +7,21 @@ import type { ForkPlan } from "./clients/forking.ts";
 import { modelTable } from "./core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "./core/cut/cut.ts";
 import { earlierCuts } from "./store/content/earlier-cuts.ts";
+import { laganHome } from "./store/home.ts";
 
 export interface TrimPlan extends ForkPlan {
   readonly session: Session;
 }
 
-/** Given lagan's folder as `home`, it first puts back what lagan 0.1 cut, as `lagan trim` does. */
+/** It first puts back what lagan 0.1 cut, from the store in `home`, as `lagan trim` does. */
 export function planTrim(
   session: Session,
   options: CutOptions,
   advice: RecallAdvice,
-  home?: string,
+  home = laganHome(),
 ): TrimPlan {
   return {
-    ...planFork(session, options, advice, home === undefined ? undefined : earlierCuts(home)),
+    ...planFork(session, options, advice, earlierCuts(home)),
     session,
   };
 }

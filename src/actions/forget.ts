@@ -23,7 +23,7 @@ import {
   replaysFile,
   statusFile,
 } from "../store/home.ts";
-import { forgetMember, readMembers } from "../store/logs/holdout.ts";
+import { forgetMember, readMembers } from "../store/journals/holdout.ts";
 import { listFolder, removeFile } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
 import { listSetAsidePacks } from "./mend.ts";

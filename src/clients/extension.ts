@@ -1,7 +1,7 @@
 // A client that loads a module into its own process, and shows it each request's messages.
 import type { Program } from "../system/programs.ts";
 import type { Launch } from "./launcher.ts";
-import type { Native, Piece, Request } from "./logs/log.ts";
+import type { Native, Piece, Request } from "./translated/session.ts";
 
 export interface Extensible extends Program {
   /** Where it finds one for every session. */

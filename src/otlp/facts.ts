@@ -10,7 +10,7 @@ import { headline } from "../base/text.ts";
 import { promptTokens } from "../core/billing/usage.ts";
 import type { CutSaving } from "../reports/cuts/savings.ts";
 import { lastSegment } from "../reports/words.ts";
-import type { Member } from "../store/logs/holdout.ts";
+import type { Member } from "../store/journals/holdout.ts";
 import { hashOf } from "./destination.ts";
 
 /** The attributes that can be summed. The log of what was sent stores them by position: add at the end. */

@@ -1,6 +1,6 @@
 // Sends what is new once, for `cost --otlp`.
 import { once } from "../base/remember.ts";
-import { readMembers } from "../store/logs/holdout.ts";
+import { readMembers } from "../store/journals/holdout.ts";
 import { grouped, plural } from "../base/text.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { LaganError } from "../base/errors.ts";
 import { grouped, plural } from "../base/text.ts";
-import { ExportLog } from "../store/logs/exported.ts";
+import { ExportJournal } from "../store/journals/exported.ts";
 import { Collector } from "./collector.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
@@ -40,14 +40,14 @@ export interface Limits {
 export class Sender {
   readonly #shown: string;
   readonly #environment: Environment;
-  readonly #exported: ExportLog;
+  readonly #exported: ExportJournal;
   readonly #collector: Collector;
   #batchSpans = BATCH_SPANS;
 
   constructor(home: string, destination: Destination, environment: Environment) {
     this.#shown = destination.shown;
     this.#environment = environment;
-    this.#exported = new ExportLog(home, destination.id);
+    this.#exported = new ExportJournal(home, destination.id);
     this.#collector = new Collector(destination, environment);
   }
 

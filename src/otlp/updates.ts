@@ -1,7 +1,7 @@
 // Works out what a collector lacks of a fact. A span cannot be changed once sent, so a change is sent as a
 // further span of the difference. A `Mark` records the figures that the collector has for one fact.
 import { ATTR_GEN_AI_USAGE_OUTPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
-import type { Mark } from "../store/logs/exported.ts";
+import type { Mark } from "../store/journals/exported.ts";
 import { FIGURES, type Fact } from "./facts.ts";
 
 /** Below this, a difference is the rounding of a sum. */

@@ -1,6 +1,6 @@
 // The worker thread that exports while `serve` runs. It reads only the disk, so it never delays a request.
 import { once } from "../base/remember.ts";
-import { readMembers } from "../store/logs/holdout.ts";
+import { readMembers } from "../store/journals/holdout.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { Calendar } from "../base/calendar.ts";

@@ -5,7 +5,7 @@ import type { CutOptions } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
-import type { EffortStep } from "../store/logs/effort-steps.ts";
+import type { EffortStep } from "../store/journals/effort-steps.ts";
 import type { Unfolding } from "../core/cut/unfold.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { PluginEntry } from "../store/content/ledger.ts";

@@ -7,7 +7,7 @@ import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-
 import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { unlessFault } from "../base/errors.ts";
-import { readMidTurnModels } from "../store/logs/probes.ts";
+import { readMidTurnModels } from "../store/journals/probes.ts";
 import { parseMeter } from "../core/billing/meter.ts";
 import { droppedTools, type Messages } from "./dropped-tools.ts";
 import { UNUSED_TOOLS, type Optimising } from "./settings.ts";

@@ -1,6 +1,6 @@
 // The proxy's tap: finds each request's session, has it optimised if asked to, then observes and records it.
 import { fromHeaders } from "../core/billing/readings.ts";
-import { keepReading } from "../store/logs/readings.ts";
+import { keepReading } from "../store/journals/readings.ts";
 import { randomUUID } from "node:crypto";
 import { headline } from "../base/text.ts";
 import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
@@ -18,7 +18,7 @@ import {
 } from "../wire/sender.ts";
 import { DETECTORS } from "./observe/detectors.ts";
 import { Drift } from "./observe/drift.ts";
-import { findingLines, requestLine } from "./observe/log-lines.ts";
+import { findingLines, requestLine } from "./observe/notice-lines.ts";
 import { explainMiss } from "./observe/miss.ts";
 import type { Observed, Opened } from "./observe/observed.ts";
 import {
@@ -34,7 +34,7 @@ import { OptimisedRequest, type OptimiserState } from "./optimise/optimiser.ts";
 import { Sessions } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
 import { type Incoming, type Outcome, type Passage, type Tap, UNTOUCHED } from "./tap.ts";
-import { Log } from "./log.ts";
+import { Notices } from "./notices.ts";
 import { StoredContent } from "./optimise/stored-content.ts";
 import { StoredEdits } from "./optimise/stored-edits.ts";
 
@@ -44,7 +44,7 @@ const MAX_REPLY_IDS = 1000;
 class Watch implements Tap {
   readonly edits: boolean;
   readonly #settings: ProxySettings;
-  readonly #log: Log;
+  readonly #notices: Notices;
   readonly #sessions: Sessions;
   readonly #drift: Drift;
   readonly #optimising: OptimiserState | undefined;
@@ -55,17 +55,17 @@ class Watch implements Tap {
 
   constructor(settings: ProxySettings) {
     const { home, models, optimising } = settings;
-    const log = new Log(settings.tell);
+    const notices = new Notices(settings.tell);
     this.#settings = settings;
-    this.#log = log;
+    this.#notices = notices;
     this.#sessions = new Sessions(home, models, (error) =>
-      log.fault("A session is not being recorded", error),
+      notices.fault("A session is not being recorded", error),
     );
-    this.#drift = new Drift(home, (error) => log.fault("Request shapes are not being kept", error));
+    this.#drift = new Drift(home, (error) => notices.fault("Request shapes are not being kept", error));
     this.#optimising = optimising && {
       settings,
       options: optimising,
-      log,
+      notices,
       stored: new StoredEdits(home),
       content: new StoredContent(home),
     };
@@ -96,7 +96,7 @@ class Watch implements Tap {
 
   open(incoming: Incoming): Passage {
     let passage = UNTOUCHED;
-    this.#log.attempt(NOT_RECORDED, () => {
+    this.#notices.attempt(NOT_RECORDED, () => {
       const opened = this.#identify(incoming);
       const { request, agent, model } = opened;
       const out = request && {
@@ -113,7 +113,7 @@ class Watch implements Tap {
         },
         refused: (message) => optimised?.refused(message) ?? false,
         close: (outcome) =>
-          void this.#log.attempt(NOT_RECORDED, () => this.#close(opened, optimised, outcome)),
+          void this.#notices.attempt(NOT_RECORDED, () => this.#close(opened, optimised, outcome)),
       };
     });
     return passage;
@@ -172,9 +172,9 @@ class Watch implements Tap {
       source: "proxy",
       windows: fromHeaders(figures.quota ?? {}),
     } as const;
-    this.#log.attempt("The quota's reading is not kept", () => keepReading(this.#settings.home, reading));
+    this.#notices.attempt("The quota's reading is not kept", () => keepReading(this.#settings.home, reading));
     if (!this.edits && agent.last?.edit && isStep(opened)) {
-      this.#log.warn(
+      this.#notices.warn(
         `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,
       );
     }
@@ -205,7 +205,7 @@ class Watch implements Tap {
       if (this.#sessionByReply.size > MAX_REPLY_IDS)
         this.#sessionByReply.delete(this.#sessionByReply.keys().next().value!);
     }
-    this.#log.attempt("Recording has stopped; requests still go through", () => {
+    this.#notices.attempt("Recording has stopped; requests still go through", () => {
       const about = request && recorded.kind === "main" && !session.recorder.titled ? aboutOf(request) : {};
       const [base, sentBase] = agent.written;
       const written = session.recorder.append(
@@ -216,8 +216,8 @@ class Watch implements Tap {
       );
       if (advanced) agent.written = written;
     });
-    if (recorded.kind !== "count") this.#log.write("request", session.id, requestLine(recorded));
-    for (const line of findingLines(recorded)) this.#log.write("finding", session.id, line);
+    if (recorded.kind !== "count") this.#notices.write("request", session.id, requestLine(recorded));
+    for (const line of findingLines(recorded)) this.#notices.write("finding", session.id, line);
   }
 }
 

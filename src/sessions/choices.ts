@@ -14,7 +14,7 @@ import { readSummarySettings } from "../clients/claude-code/summary-settings.ts"
 import type { SummarySettings } from "../core/cut/summary.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
 import { API_METER, parseMeter, type Meter } from "../core/billing/meter.ts";
-import { meterInUse } from "../store/logs/readings.ts";
+import { meterInUse } from "../store/journals/readings.ts";
 import { recallCommand } from "./recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 

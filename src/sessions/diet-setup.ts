@@ -4,7 +4,7 @@ import { unlessFault } from "../base/errors.ts";
 import { asArray, asObject, parseJson } from "../base/json.ts";
 import { DIET_FILE, type DietSetup } from "../clients/claude-code/plugin-setup.ts";
 import { dietFolder } from "../store/home.ts";
-import { readChanges } from "../store/logs/settings-changes.ts";
+import { readChanges } from "../store/journals/settings-changes.ts";
 import { readWhole } from "../system/files.ts";
 
 /** The client's variable that names folders to load plugins from. */

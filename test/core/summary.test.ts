@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { summariserOf, summarisesIdle } from "../../src/core/cut/summary.ts";
 import { holdoutReport } from "../../src/reports/cuts/holdout.ts";
-import { groupOf } from "../../src/store/logs/holdout.ts";
+import { groupOf } from "../../src/store/journals/holdout.ts";
 
 const opus = modelTable()("claude-opus-5-6");
 

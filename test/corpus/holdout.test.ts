@@ -4,7 +4,7 @@ import { modelTable } from "../../src/index.ts";
 import { holdoutReport, type Observed } from "../../src/reports/cuts/holdout.ts";
 import { billOf } from "../../src/sessions/billing/session-bill.ts";
 import { openFile } from "../../src/sessions/open.ts";
-import { groupOf } from "../../src/store/logs/holdout.ts";
+import { groupOf } from "../../src/store/journals/holdout.ts";
 import { asPercent, mainSessions, projects } from "./corpus.ts";
 
 const models = modelTable();

@@ -99,11 +99,7 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
 });
 
 function benched(settings: ReplaySettings) {
-  const report = benchReport(
-    { files, all: true, subagentFiles: 0, models },
-    settings,
-    () => undefined,
-  );
+  const report = benchReport({ files, all: true, subagentFiles: 0, models }, settings, () => undefined);
   const lines = report.policies.map(
     ({ name, savedPercent, dearerSessions, worstSavedPercent }) =>
       `${name}: ${savedPercent.toFixed(2)}% saved, ${dearerSessions} dearer, worst ${worstSavedPercent.toFixed(1)}%`,
@@ -147,7 +143,9 @@ test.each(["1", "1/7", "0"])("the subscription default, if reads weigh %s of the
 });
 
 test("auto's saving, priced as claude-opus-5-6", () => {
-  expect(benched({ model: models("claude-opus-5-6") }).of("auto").savedVsClientPercent).toBeGreaterThanOrEqual(12);
+  expect(
+    benched({ model: models("claude-opus-5-6") }).of("auto").savedVsClientPercent,
+  ).toBeGreaterThanOrEqual(12);
 });
 
 test("the modelled summary has the median size of the real ones", () => {

@@ -6,7 +6,7 @@ import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { readLog, splitLog } from "../../src/core/cut/log-text.ts";
-import { readMidTurnModels } from "../../src/store/logs/probes.ts";
+import { readMidTurnModels } from "../../src/store/journals/probes.ts";
 import { clientAvailable, clientEnv, clientVersion } from "../client/index.ts";
 import type { RecordedRequest, Reply, SimulatedApiOptions } from "../simulated-api/index.ts";
 import { pathWithClient, think } from "../support/autopilot.ts";

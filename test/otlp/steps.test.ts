@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { emptyResource } from "@opentelemetry/resources";
-import type { Mark } from "../../src/store/logs/exported.ts";
+import type { Mark } from "../../src/store/journals/exported.ts";
 import type { Fact } from "../../src/otlp/facts.ts";
 import { spanOf } from "../../src/otlp/spans.ts";
 import { updatesFor } from "../../src/otlp/updates.ts";

@@ -9,7 +9,7 @@ import {
   rateDifference,
 } from "../../src/base/statistics.ts";
 import { comparisonReport } from "../../src/reports/experiments/comparison.ts";
-import type { Arm, Run } from "../../src/store/logs/comparisons.ts";
+import type { Arm, Run } from "../../src/store/journals/comparisons.ts";
 
 const SEED = { seed: 20261225 };
 const of = (hits: number, trials: number) => ({ hits, trials });

@@ -7,9 +7,9 @@ import { expect, test } from "vitest";
 import { comparisonReport } from "../../src/reports/experiments/comparison.ts";
 import { readRecords } from "../../src/store/billing/call-records.ts";
 import { chargeAt, rowCount } from "../../src/store/billing/charge-table.ts";
-import { readComparison } from "../../src/store/logs/comparisons.ts";
-import { ExportLog } from "../../src/store/logs/exported.ts";
-import { readVerdicts } from "../../src/store/logs/probes.ts";
+import { readComparison } from "../../src/store/journals/comparisons.ts";
+import { ExportJournal } from "../../src/store/journals/exported.ts";
+import { readVerdicts } from "../../src/store/journals/probes.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";
 import { Agent, startProxy } from "../support/proxied.ts";
@@ -70,7 +70,7 @@ test("the release's logs, config and saved bench results open", async () => {
     stopped: null,
   });
   expect(arms[0]).toMatchObject({ requests: { value: 1 }, turnsWithoutCalls: null });
-  const exported = new ExportLog(store, "e1");
+  const exported = new ExportJournal(store, "e1");
   exported.refresh();
   expect([[...exported.accepted.keys()], [...exported.offered.keys()], exported.rejectedSpans]).toEqual([
     ["a1"],

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { renewLease, withLease } from "../../src/store/content/leases.ts";
-import { listComparisonLocks, lockComparison } from "../../src/store/logs/comparisons.ts";
-import { ExportLog } from "../../src/store/logs/exported.ts";
+import { listComparisonLocks, lockComparison } from "../../src/store/journals/comparisons.ts";
+import { ExportJournal } from "../../src/store/journals/exported.ts";
 
 const RUNNING = process.ppid;
 const ENDED = spawnSync(process.execPath, ["--version"]).pid;
@@ -69,7 +69,7 @@ test("a comparison's lock never runs out, and an abandoned one stays to be clean
 
 test("a sender takes over after ten idle minutes, and leaves other collectors' locks alone", () => {
   const { home, leave } = scratchStore();
-  const { lock } = new ExportLog(home, "a");
+  const { lock } = new ExportJournal(home, "a");
   const other = leave(`exported/b.lock-HERE-${RUNNING}`, 11);
   const rival = leave(`exported/a.lock-HERE-${RUNNING}`, 9);
   expect(lock.tryTake()).toBe(rival);

@@ -7,7 +7,7 @@ import type { DietSetup } from "../../clients/claude-code/plugin-setup.ts";
 import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import { PLUGIN_DIRS, readDietSetup } from "../../sessions/diet-setup.ts";
 import { dietFolder } from "../../store/home.ts";
-import type { Setting } from "../../store/logs/settings-changes.ts";
+import type { Setting } from "../../store/journals/settings-changes.ts";
 import { writeDietPlugin, type PluginSource } from "./plugin-folder.ts";
 import { addSettings, settingIn } from "./settings-edits.ts";
 

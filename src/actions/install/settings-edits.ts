@@ -5,7 +5,12 @@ import path from "node:path";
 import { applyEdits, findNodeAtLocation, modify, parseTree, type Node } from "jsonc-parser";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, valueAt } from "../../base/json.ts";
-import { readChanges, writeChanges, type Change, type Setting } from "../../store/logs/settings-changes.ts";
+import {
+  readChanges,
+  writeChanges,
+  type Change,
+  type Setting,
+} from "../../store/journals/settings-changes.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { attempt, readWhole, realPath, removeFile } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";

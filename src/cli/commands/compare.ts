@@ -15,8 +15,8 @@ import {
   lockComparison,
   readComparison,
   type Arm,
-  type ComparisonLog,
-} from "../../store/logs/comparisons.ts";
+  type ComparisonJournal,
+} from "../../store/journals/comparisons.ts";
 import { designComparison, type Design, type DesignFlags } from "../../experiments/compare/design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
 import { pluginSource, requireHooks } from "../plugin-source.ts";
@@ -27,14 +27,14 @@ import { openWorkspace } from "../workspace.ts";
 
 type CompareOptions = SpendOptions & DesignFlags & { readonly runs: number; readonly fresh?: boolean };
 
-const NOTHING_YET: ComparisonLog = { runs: [], spentUsd: 0, damagedLines: 0 };
+const NOTHING_YET: ComparisonJournal = { runs: [], spentUsd: 0, damagedLines: 0 };
 const MAX_RUNS = 1000;
 /** With fewer, even one arm passing every run and the other none could be chance. */
 const FEWEST_TELLING_RUNS = 4;
 
 function planOf(
   design: Design,
-  log: ComparisonLog,
+  log: ComparisonJournal,
   todo: readonly Arm[],
   options: CompareOptions,
 ): SpendingPlan {

@@ -7,7 +7,7 @@ import {
   verdictsOf,
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
-import { appendToProbes, readVerdicts, type ProbeName } from "../../store/logs/probes.ts";
+import { appendToProbes, readVerdicts, type ProbeName } from "../../store/journals/probes.ts";
 import { probesFile } from "../../store/home.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
 import { requireHooks, pluginSource } from "../plugin-source.ts";

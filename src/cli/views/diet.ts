@@ -4,7 +4,7 @@ import { describeMeter } from "../../core/billing/meter.ts";
 import type { DietItem, DietReport } from "../../reports/diet/diet.ts";
 import type { DietEffect } from "../../reports/diet/effect.ts";
 import { ENOUGH_SESSIONS } from "../../reports/diet/levers.ts";
-import type { Setting } from "../../store/logs/settings-changes.ts";
+import type { Setting } from "../../store/journals/settings-changes.ts";
 import { fit, paint, paragraph, table } from "../terminal.ts";
 
 const SCREENFUL = 25;

@@ -2,7 +2,7 @@ import { dollars } from "../../base/figures.ts";
 import { grouped, inert } from "../../base/text.ts";
 import { effortSent, type ProbeReport } from "../../reports/experiments/probe.ts";
 import { shortModel } from "../../reports/words.ts";
-import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/logs/probes.ts";
+import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/journals/probes.ts";
 import { paint, paragraph, table, type Column } from "../terminal.ts";
 
 const QUESTIONS: Readonly<Record<Answer["question"], string>> = {

@@ -12,7 +12,7 @@ import { eras } from "./transcript/chain.ts";
 import { cutEventsIn } from "./transcript/cut-events.ts";
 import { activityIn } from "./transcript/activity.ts";
 import { readWithTexts } from "./transcript/detours.ts";
-import { RemovalLog } from "./transcript/removals.ts";
+import { RemovalList } from "./transcript/removals.ts";
 import { readReplayable } from "./transcript/replayable.ts";
 import { RowBytes } from "./transcript/row-bytes.ts";
 import { isMessage } from "./transcript/rows.ts";
@@ -40,7 +40,7 @@ export function openWindow(session: Session): OpenWindow {
 }
 
 export function openTranscript(file: string, models: ModelTable, willAudit: boolean): OpenSession {
-  const removals = willAudit ? new RemovalLog() : undefined;
+  const removals = willAudit ? new RemovalList() : undefined;
   const known: { transcript?: Transcript; session?: Session } = {};
   const transcript = (): Transcript => (known.transcript ??= readTranscript(file, removals?.see));
   const session = (): Session => (known.session ??= sessionOf(transcript(), models, true));

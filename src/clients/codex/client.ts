@@ -6,8 +6,8 @@ import { timeOf } from "../../base/time.ts";
 import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
-import { logClient } from "../logs/client.ts";
-import { timedUuid, timeInUuid } from "../logs/forking.ts";
+import { translatedClient } from "../translated/client.ts";
+import { timedUuid, timeInUuid } from "../translated/forking.ts";
 import { agentIn, codexHome, metaOf, rolloutFolders, rolloutId, rolloutsAround } from "./files.ts";
 import { readRollout } from "./rollout.ts";
 
@@ -38,7 +38,7 @@ export const codex: Client = {
       fromLastLine(fd, size, (line) => timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined),
     ) ?? 0,
   readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])],
-  ...logClient({
+  ...translatedClient({
     program: CODEX,
     read: readRollout,
     sessionId: rolloutId,

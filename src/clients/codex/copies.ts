@@ -1,7 +1,7 @@
 // Writes a rollout again, so that it stands alone: as a snapshot, or as a fork.
 import type { BranchStart } from "../forking.ts";
-import { timeInUuid } from "../logs/forking.ts";
-import { linesOf, nativeOf, type ForkNote, type Native } from "../logs/log.ts";
+import { timeInUuid } from "../translated/forking.ts";
+import { linesOf, nativeOf, type ForkNote, type Native } from "../translated/session.ts";
 
 const kindOf = ({ type, payload }: Native): unknown => (type === "event_msg" ? nativeOf(payload).type : type);
 

@@ -6,8 +6,8 @@ import { LaganError } from "../../base/errors.ts";
 import { asString, parseJson, valueAt } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { findFiles } from "../../system/find-files.ts";
-import { nativeOf, type Log, type Native } from "../logs/log.ts";
-import { firstRecord } from "../logs/records.ts";
+import { nativeOf, type Translated, type Native } from "../translated/session.ts";
+import { firstRecord } from "../translated/records.ts";
 
 const ROLLOUT = /^rollout-.*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(?:\.zst)?$/i;
 const FOLDERS = ["sessions", "archived_sessions"];
@@ -64,7 +64,7 @@ export function agentIn({
   session_id,
   parent_thread_id,
   source,
-}: Native): (Log["agent"] & { parent: string }) | undefined {
+}: Native): (Translated["agent"] & { parent: string }) | undefined {
   const subagent = valueAt(source, ["subagent"]);
   const spawn = nativeOf(valueAt(subagent, ["thread_spawn"]));
   const parent = asString(spawn.parent_thread_id ?? parent_thread_id);

@@ -14,7 +14,7 @@ import {
   withPointers,
   type Native,
   type Piece,
-} from "../logs/log.ts";
+} from "../translated/session.ts";
 
 type Made = Pick<Piece, "part" | "role" | "put">;
 

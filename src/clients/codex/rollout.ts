@@ -1,4 +1,4 @@
-// Reads one of Codex's rollouts as a `Log`.
+// Reads one of Codex's rollouts as a `Translated`.
 import { asCount, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
@@ -11,14 +11,14 @@ import {
   nativesIn,
   SUMMARY,
   textPart,
-  type Log,
+  type Translated,
   type Native,
   type Piece,
   type ReadOptions,
   type Response,
   type Stretch,
-} from "../logs/log.ts";
-import { eachRecord } from "../logs/records.ts";
+} from "../translated/session.ts";
+import { eachRecord } from "../translated/records.ts";
 import { textIn } from "../passages.ts";
 import { copyOf, forkOf } from "./copies.ts";
 import { agentIn, rolloutId, rolloutsAround, unpacked } from "./files.ts";
@@ -214,7 +214,10 @@ class Rollout {
   }
 }
 
-export function readRollout(file: string, { skim = false, bytes = unpacked(file) }: ReadOptions = {}): Log {
+export function readRollout(
+  file: string,
+  { skim = false, bytes = unpacked(file) }: ReadOptions = {},
+): Translated {
   const rollout = new Rollout(file, skim);
   eachRecord(file, bytes, rollout.warnings, (record, line) => rollout.see(record, line), rollout.skips);
   const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =

@@ -2,7 +2,7 @@
 import { asCount, asString } from "../../base/json.ts";
 import { fromCodex, isNews, type Reading } from "../../core/billing/readings.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { nativeOf, type Native, type Request } from "../logs/log.ts";
+import { nativeOf, type Native, type Request } from "../translated/session.ts";
 
 /** Its input count includes what was read and written. */
 function billedIn(raw: unknown): Pick<Request, "usage" | "thinkingTokens"> | undefined {

@@ -6,7 +6,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { attempt, localFolder, readWhole } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
-import { logClient } from "../logs/client.ts";
+import { translatedClient } from "../translated/client.ts";
 import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
 import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
 
@@ -68,7 +68,7 @@ export const opencode: Client = {
     return { parent: parentOf(parent) && parent };
   },
   folderOf: (file) => listed(file)?.folder ?? readOpencodeSession(file).project,
-  ...logClient(
+  ...translatedClient(
     {
       program: OPENCODE,
       read: readOpencodeSession,

@@ -1,7 +1,7 @@
 // Writes a session as an export with new ids, for opencode's own import.
 import { createHash } from "node:crypto";
 import type { BranchStart } from "../forking.ts";
-import { nativeOf, type ForkNote, type Native } from "../logs/log.ts";
+import { nativeOf, type ForkNote, type Native } from "../translated/session.ts";
 import type { Export } from "./database.ts";
 import { createdAt, infoOf } from "./messages.ts";
 

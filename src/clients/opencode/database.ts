@@ -8,7 +8,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asCount, asString, parseJson } from "../../base/json.ts";
 import { fileStamp, listFolder } from "../../system/files.ts";
 import type { FileState } from "../client.ts";
-import { nativeOf, type Native } from "../logs/log.ts";
+import { nativeOf, type Native } from "../translated/session.ts";
 
 interface Database {
   prepare(sql: string): { all(...values: string[]): Native[] };

@@ -16,7 +16,7 @@ import {
   type Native,
   type Piece,
   type Request,
-} from "../logs/log.ts";
+} from "../translated/session.ts";
 
 type Made = Pick<Piece, "part" | "role" | "put">;
 

@@ -1,4 +1,4 @@
-// Reads one of opencode's sessions as a `Log`, from its database or from an export.
+// Reads one of opencode's sessions as a `Translated`, from its database or from an export.
 import { LaganError } from "../../base/errors.ts";
 import { asString, parseJson, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
@@ -8,13 +8,13 @@ import {
   forkNoteIn,
   nativeOf,
   nativesIn,
-  type Log,
+  type Translated,
   type Native,
   type Piece,
   type ReadOptions,
   type Request,
   type Stretch,
-} from "../logs/log.ts";
+} from "../translated/session.ts";
 import { forkOf } from "./copies.ts";
 import { databaseOf, exportOf, sessionsIn, type Export } from "./database.ts";
 import { createdAt, infoOf, isSummary, modelOf, piecesOf, requestIn } from "./messages.ts";
@@ -65,7 +65,7 @@ function stretchesOf(messages: readonly Native[], made: readonly Piece[][]): Str
   return stretches;
 }
 
-export function readOpencodeSession(file: string, options: ReadOptions = {}): Log {
+export function readOpencodeSession(file: string, options: ReadOptions = {}): Translated {
   const [session, warnings] = [load(file, options), new Warnings(file)];
   const { info, messages } = session;
   const made = messages.map((message, i) => {

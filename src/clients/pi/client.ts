@@ -4,9 +4,9 @@ import path from "node:path";
 import { asString } from "../../base/json.ts";
 import { absolutePath } from "../../store/home.ts";
 import type { Client } from "../client.ts";
-import { logClient } from "../logs/client.ts";
-import { timedUuid, timeInUuid } from "../logs/forking.ts";
-import { firstRecord } from "../logs/records.ts";
+import { translatedClient } from "../translated/client.ts";
+import { timedUuid, timeInUuid } from "../translated/forking.ts";
+import { firstRecord } from "../translated/records.ts";
 import { piSessionId, readPiSession } from "./session.ts";
 
 export const PI = { command: "pi", title: "pi" };
@@ -25,7 +25,7 @@ export const pi: Client = {
   nameOfCopy: (id, opening) =>
     opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
   folderOf: (file) => asString(firstRecord(file).cwd),
-  ...logClient({
+  ...translatedClient({
     program: PI,
     read: readPiSession,
     sessionId: piSessionId,

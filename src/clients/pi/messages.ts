@@ -16,7 +16,7 @@ import {
   type Native,
   type Piece,
   type Request,
-} from "../logs/log.ts";
+} from "../translated/session.ts";
 
 /** Undefined if nothing was billed, as for an error. Entries' own ids are too short to tell copies apart by. */
 export function requestIn(

@@ -1,24 +1,24 @@
-// Reads one of pi's session files as a `Log`. Its entries form a tree, of which the last entry's path is sent.
+// Reads one of pi's session files as a `Translated`. Its entries form a tree, of which the last entry's path is sent.
 import path from "node:path";
 import { asCount, asObject, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import type { BranchStart } from "../forking.ts";
-import { timeInUuid } from "../logs/forking.ts";
+import { timeInUuid } from "../translated/forking.ts";
 import {
   forkNoteIn,
   linesOf,
   nativeOf,
   type ForkNote,
-  type Log,
+  type Translated,
   type Native,
   type Piece,
   type ReadOptions,
   type Request,
   type Stretch,
-} from "../logs/log.ts";
-import { eachRecord } from "../logs/records.ts";
+} from "../translated/session.ts";
+import { eachRecord } from "../translated/records.ts";
 import { textIn } from "../passages.ts";
 import { piecesOf, requestIn } from "./messages.ts";
 
@@ -112,7 +112,7 @@ function forkOf(
   ]);
 }
 
-export function readPiSession(file: string, { bytes }: ReadOptions = {}): Log {
+export function readPiSession(file: string, { bytes }: ReadOptions = {}): Translated {
   const [warnings, entries, requests, pieces] = [
     new Warnings(file),
     [] as Native[],

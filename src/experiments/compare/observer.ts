@@ -1,7 +1,7 @@
 // Counts a run's cost, recalls and repeated reads, from its requests alone.
 import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
-import type { Run } from "../../store/logs/comparisons.ts";
+import type { Run } from "../../store/journals/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
 import { isStep } from "../../clients/recorded/recorded-call.ts";

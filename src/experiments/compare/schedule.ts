@@ -1,6 +1,6 @@
 // The runs that are still to do, and what they may cost.
 import { pricesAt, type Model } from "../../core/billing/models.ts";
-import { ARMS, type Arm, type Run } from "../../store/logs/comparisons.ts";
+import { ARMS, type Arm, type Run } from "../../store/journals/comparisons.ts";
 
 /** A modest task, for an arm that has no run yet. */
 export const ASSUMED_REQUESTS = 15;

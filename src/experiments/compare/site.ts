@@ -5,7 +5,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { defaultRoots } from "../../clients/claude-code/locate.ts";
-import { listComparisonLocks } from "../../store/logs/comparisons.ts";
+import { listComparisonLocks } from "../../store/journals/comparisons.ts";
 import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";

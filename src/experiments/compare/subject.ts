@@ -9,7 +9,7 @@ import type { ForkPlan } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";
-import type { Arm } from "../../store/logs/comparisons.ts";
+import type { Arm } from "../../store/journals/comparisons.ts";
 import type { Site } from "./site.ts";
 
 export interface Start {

@@ -5,7 +5,7 @@ import { asArray, asObject } from "../../base/json.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { headline } from "../../base/text.ts";
 import type { PluginSource } from "../../actions/install/plugin-folder.ts";
-import { appendToComparison, type Arm, type Run } from "../../store/logs/comparisons.ts";
+import { appendToComparison, type Arm, type Run } from "../../store/journals/comparisons.ts";
 import type { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";
 import { runCommand, type Command, type Finished } from "./command.ts";

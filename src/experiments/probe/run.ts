@@ -11,7 +11,7 @@ import { PROBE_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import { probeFolder, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/experiments/probe.ts";
 import { makePrivateFolder } from "../../system/files.ts";
-import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/logs/probes.ts";
+import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
 import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
 import { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";

@@ -1,5 +1,5 @@
 // What the probes ask of the model, and the pages that their tool serves.
-import type { ProbeName } from "../../store/logs/probes.ts";
+import type { ProbeName } from "../../store/journals/probes.ts";
 
 export interface Script {
   readonly prompts: readonly string[];

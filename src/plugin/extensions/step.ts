@@ -19,8 +19,8 @@ import {
   withCaches,
   writeEdits,
   type PointerEdit,
-} from "../../clients/logs/conversation.ts";
-import { nativesIn, type Native, type Piece } from "../../clients/logs/log.ts";
+} from "../../clients/translated/conversation.ts";
+import { nativesIn, type Native, type Piece } from "../../clients/translated/session.ts";
 import { cacheState } from "../../core/billing/cache.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
@@ -35,7 +35,7 @@ import { readConfig } from "../../store/config.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { Locator } from "../../store/content/locator.ts";
-import { isHeldOut } from "../../store/logs/holdout.ts";
+import { isHeldOut } from "../../store/journals/holdout.ts";
 import { digestOf } from "../../system/content.ts";
 import { loopbackPort, proxyMarkFile, type Operations, type Piece as StoredPiece } from "../contract.ts";
 import { settingsOf } from "../hooks/settings.ts";

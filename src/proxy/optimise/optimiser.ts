@@ -8,8 +8,8 @@ import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
 import type { Meter } from "../../core/billing/meter.ts";
-import { meterInUse } from "../../store/logs/readings.ts";
-import { isHeldOut } from "../../store/logs/holdout.ts";
+import { meterInUse } from "../../store/journals/readings.ts";
+import { isHeldOut } from "../../store/journals/holdout.ts";
 import { plural } from "../../base/text.ts";
 import { canRecall } from "../../core/conversation/tools.ts";
 import { keepsPrefix } from "../../store/content/ledger.ts";
@@ -20,7 +20,7 @@ import { NO_MARKING } from "../../wire/message-edits.ts";
 import { droppableTools } from "../../wire/rewrite.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising, ProxySettings } from "../settings.ts";
-import type { Log } from "../log.ts";
+import type { Notices } from "../notices.ts";
 import { planAfresh } from "./afresh.ts";
 import { RequestEdits, type Outgoing } from "./editing.ts";
 import type { StoredContent } from "./stored-content.ts";
@@ -56,7 +56,7 @@ export interface OptimiserState {
   readonly options: Optimising;
   readonly stored: StoredEdits;
   readonly content: StoredContent;
-  readonly log: Log;
+  readonly notices: Notices;
   /** The API has refused a cut inside a turn, so no other is tried. */
   refusedMidTurn?: boolean;
   meter?: { readonly at: number; readonly value: Meter };
@@ -83,22 +83,24 @@ export class OptimisedRequest {
     this.#editing = new RequestEdits(out, shared.stored, shared.content, shared.settings.home);
     this.#memory = memories.get(out.agent) ?? { frontier: undefined, marked: undefined, pausedFor: 0 };
     memories.set(out.agent, this.#memory);
-    const { log, stored } = shared;
-    const readable = log.attempt("The ledger cannot be read, so nothing new is cut", () => stored.refresh());
-    const resumed = log.attempt(NO_NEW_CUTS, () => this.#editing.resume(shared.options.dropsTool));
-    log.attempt("Some pointers cannot be recalled", () => {
+    const { notices, stored } = shared;
+    const readable = notices.attempt("The ledger cannot be read, so nothing new is cut", () =>
+      stored.refresh(),
+    );
+    const resumed = notices.attempt(NO_NEW_CUTS, () => this.#editing.resume(shared.options.dropsTool));
+    notices.attempt("Some pointers cannot be recalled", () => {
       const restored = this.#editing.restoreContent();
       if (restored > 0)
         this.#tell(`The store had lost the content of ${plural(restored, "pointer")}. It is stored again.`);
     });
-    log.attempt(
+    notices.attempt(
       "A repeated read may go uncounted",
       () => (this.followsRepeat = this.#editing.followsRepeat()),
     );
     // With the API's `thread` field the server keeps the history, so later requests could not repeat an edit.
     const serverKeepsHistory = asObject(valueOf(out.request, "thread")) !== undefined;
     if (readable && resumed && out.advances && !serverKeepsHistory && this.#memory.pausedFor-- <= 0)
-      log.attempt(NO_NEW_CUTS, () => this.#addEdits());
+      notices.attempt(NO_NEW_CUTS, () => this.#addEdits());
     this.body = this.#editing.body;
   }
 
@@ -113,7 +115,7 @@ export class OptimisedRequest {
   }
 
   #tell(text: string): void {
-    this.#shared.log.write("cut", this.#out.agent.sessionId, text);
+    this.#shared.notices.write("cut", this.#out.agent.sessionId, text);
   }
 
   #situation(): Situation {
@@ -139,7 +141,7 @@ export class OptimisedRequest {
 
   #addEdits(): void {
     const { request } = this.#out;
-    const { options, log } = this.#shared;
+    const { options, notices } = this.#shared;
     const memory = this.#memory;
     if (memory.frontier && !frontierHolds(memory.frontier, request))
       memory.frontier = memory.marked = undefined;
@@ -148,7 +150,7 @@ export class OptimisedRequest {
       this.#dropTools(options.dropsTool);
       const shells = toolsOf(request).filter(canRecall);
       if (shells.length > 0 && shells.every(options.dropsTool))
-        return log.warn("Nothing is cut: --drop-tools leaves the model no shell to recall with.");
+        return notices.warn("Nothing is cut: --drop-tools leaves the model no shell to recall with.");
     }
     if (options.filter) this.#filter();
     if (options.policy.name === "off") return;
@@ -189,7 +191,7 @@ export class OptimisedRequest {
     if (this.#model.bindsThinking && request.format !== "chat") {
       const why =
         "its thinking can be bound to the results that it read, and replacing one would invalidate it";
-      return this.#shared.log.warn(`--filter stays off for ${this.#model.id}: ${why}.`);
+      return this.#shared.notices.warn(`--filter stays off for ${this.#model.id}: ${why}.`);
     }
     const step = stepOf(request);
     const planFor = (wanted: number): readonly [Cut, Situation] => {
@@ -298,7 +300,7 @@ export class OptimisedRequest {
   refused(message: string): boolean {
     const editing = this.#editing;
     let changed = false;
-    this.#shared.log.attempt("The API refused a request", () => {
+    this.#shared.notices.attempt("The API refused a request", () => {
       if (TOO_LONG.test(message)) return;
       if (isBindingRefusal(message) && this.#repair()) changed = true;
       else if (editing.isNew || editing.marking.add.size > 0 || editing.marking.clearFrom < Infinity) {

@@ -1,7 +1,7 @@
 // Compares the sessions that the autopilot cut with those that it was told to leave alone, in billed figures.
 import { cautiousDifference, mean, type Estimate } from "../../base/statistics.ts";
 import type { Activity } from "../../clients/client.ts";
-import type { Group } from "../../store/logs/holdout.ts";
+import type { Group } from "../../store/journals/holdout.ts";
 
 /** One session, from the moment that it reached its first cut. */
 export interface Observed extends Omit<Activity, "turnsWithoutCalls"> {

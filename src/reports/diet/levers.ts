@@ -5,7 +5,7 @@ import { DAY_MS } from "../../base/time.ts";
 import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import type { ClaudeSettings } from "../../clients/claude-code/settings.ts";
 import type { OfferKind } from "../../clients/offers.ts";
-import type { Setting } from "../../store/logs/settings-changes.ts";
+import type { Setting } from "../../store/journals/settings-changes.ts";
 
 export type ItemKind = OfferKind | "plugin";
 

@@ -1,5 +1,5 @@
 // What `doctor` says of the probes' verdicts.
-import { readVerdicts, type Verdict } from "../../store/logs/probes.ts";
+import { readVerdicts, type Verdict } from "../../store/journals/probes.ts";
 import type { Check } from "./doctor.ts";
 
 /** Verdicts that mean lagan does not work as it expects to. */

@@ -11,7 +11,7 @@ import {
   type Share,
 } from "../../base/statistics.ts";
 import { plural } from "../../base/text.ts";
-import { ARMS, type Arm, type ComparisonLog, type Run } from "../../store/logs/comparisons.ts";
+import { ARMS, type Arm, type ComparisonJournal, type Run } from "../../store/journals/comparisons.ts";
 
 const AMOUNTS = ["usd", "requests", "recalls", "rereads", "turnsWithoutCalls"] as const;
 export type Measure = "passRate" | (typeof AMOUNTS)[number];
@@ -111,7 +111,7 @@ function describeCost(gap: Estimate | null, name: string): string {
 }
 
 function listWarnings(
-  { runs, damagedLines }: ComparisonLog,
+  { runs, damagedLines }: ComparisonJournal,
   { names, historyModel }: ComparisonFacts,
 ): string[] {
   const where = (holds: (run: Run) => boolean, what: string): string[] =>
@@ -146,7 +146,7 @@ function listWarnings(
   ];
 }
 
-export function comparisonReport(log: ComparisonLog, facts: ComparisonFacts): ComparisonReport {
+export function comparisonReport(log: ComparisonJournal, facts: ComparisonFacts): ComparisonReport {
   const { id, names, runsPerArm, stopped } = facts;
   const of = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
   const [cut, whole] = [of("cut"), of("whole")];

@@ -1,7 +1,7 @@
 // A probe's verdicts, from what went over the wire and what was billed for it.
 import type { Effort, ProbeSetting } from "../../core/cut/effort.ts";
 import { grouped, plural } from "../../base/text.ts";
-import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../../store/logs/probes.ts";
+import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 
 export const SESSION_EFFORT: Effort = "high";

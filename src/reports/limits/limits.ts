@@ -20,7 +20,7 @@ import {
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { keepReadings, meterInUse, readReadings, saveMeter } from "../../store/logs/readings.ts";
+import { keepReadings, meterInUse, readReadings, saveMeter } from "../../store/journals/readings.ts";
 import { Causes } from "../cost/by-cause.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import { historyStamp, type Report } from "../report.ts";

@@ -1,7 +1,7 @@
 // The status line's slow path for a new reading of the quota. A status line has no room for errors.
 import { unlessFault } from "../../base/errors.ts";
 import type { WindowUse } from "../../core/billing/readings.ts";
-import { keepReading } from "../../store/logs/readings.ts";
+import { keepReading } from "../../store/journals/readings.ts";
 import { writeWhole } from "../../system/drafts.ts";
 
 /** `seen` goes into `file`, to tell the next redraw that this reading is kept. */

@@ -12,7 +12,7 @@ import { sumTokens, type Block, type Conversation } from "../../../core/conversa
 import { byStep } from "../../../core/conversation/weights.ts";
 import type { ContextAudit, ContextEvent, ContextEventKind } from "../../context-events.ts";
 import { eras } from "./chain.ts";
-import { RemovalLog, type FoundRemoval } from "./removals.ts";
+import { RemovalList, type FoundRemoval } from "./removals.ts";
 import { conversationOn, sessionOf } from "./session.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -185,7 +185,7 @@ export interface Audited {
 }
 
 export function readForAudit(file: string): Audited {
-  const log = new RemovalLog();
+  const log = new RemovalList();
   const transcript = readTranscript(file, log.see);
   return { transcript, removals: log.list() };
 }

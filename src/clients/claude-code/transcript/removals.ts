@@ -100,7 +100,7 @@ function removalsIn(row: Row, record: JsonObject): Removal[] {
 }
 
 /** Collects removals from a transcript's records, each once. */
-export class RemovalLog {
+export class RemovalList {
   readonly #found = new Map<string, FoundRemoval>();
   #at = 0;
 

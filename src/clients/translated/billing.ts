@@ -1,4 +1,4 @@
-// A log's requests as charges, each with the cause of its miss.
+// A translated session's requests as charges, each with the cause of its miss.
 import { chargeKey, chargesOf, type Charge } from "../../core/billing/charge.ts";
 import {
   causeOf,
@@ -11,7 +11,7 @@ import { modelTable } from "../../core/billing/models.ts";
 import { promptTokens, termsOfTier, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";
 import { isClaude } from "./conversation.ts";
-import type { Log, Request } from "./log.ts";
+import type { Translated, Request } from "./session.ts";
 
 const builtIn = modelTable();
 
@@ -44,7 +44,7 @@ function missOf(before: Request, after: Request, ttl: Ttl, events: Map<MissCause
   return { tokens, gapMs, ...causeOf(evidence) };
 }
 
-export function chargesIn({ requests, agent, stretches }: Log): Charge[] {
+export function chargesIn({ requests, agent, stretches }: Translated): Charge[] {
   const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
   let [before, ttl]: [Request | undefined, Ttl] = [undefined, "5m"];
   return requests.flatMap((request) => {
@@ -69,20 +69,20 @@ export function chargesIn({ requests, agent, stretches }: Log): Charge[] {
   });
 }
 
-export function lifetimeIn({ requests }: Log): Ttl {
+export function lifetimeIn({ requests }: Translated): Ttl {
   return requests.reduce<Ttl>((ttl, request) => ttlOf(request, ttl), "5m");
 }
 
 /** `estimate` is for a window that no request has carried yet. */
-export function summaryOf(log: Log, estimate: () => number): WindowSummary {
-  const last = log.requests.findLast(({ purpose }) => !purpose);
-  const isBilled = last !== undefined && last.endedAt >= (log.stretches.at(-1)?.compactedAt ?? 0);
+export function summaryOf(translated: Translated, estimate: () => number): WindowSummary {
+  const last = translated.requests.findLast(({ purpose }) => !purpose);
+  const isBilled = last !== undefined && last.endedAt >= (translated.stretches.at(-1)?.compactedAt ?? 0);
   return {
-    model: builtIn(log.model).id,
-    ttl: lifetimeIn(log),
+    model: builtIn(translated.model).id,
+    ttl: lifetimeIn(translated),
     tokens: isBilled ? promptTokens(last.usage) : estimate(),
     basis: isBilled ? "billed" : "estimated",
     lastUsedAt: last?.startedAt || null,
-    activeAt: log.activeAt || null,
+    activeAt: translated.activeAt || null,
   };
 }

@@ -26,18 +26,18 @@ import {
   valueOf,
   writeEdits,
 } from "./conversation.ts";
-import type { Log, ReadOptions } from "./log.ts";
+import type { Translated, ReadOptions } from "./session.ts";
 import { windowOf } from "./open.ts";
 
-/** What a client adds to its `Log` so that its sessions can be forked. */
+/** What a client adds to its `Translated` so that its sessions can be forked. */
 export interface Dialect {
   readonly program: Program;
-  read(file: string, options?: ReadOptions): Log;
+  read(file: string, options?: ReadOptions): Translated;
   sessionId(file: string): string;
   /** `hex` is 64 digits to draw on, and `at` a time for an id that holds one. */
   newId(hex: string, at: number): string;
   /** Where a fork with this id goes in a folder. */
-  place(id: string, folder: string, source: Log): Omit<Fork, "id" | "existed">;
+  place(id: string, folder: string, source: Translated): Omit<Fork, "id" | "existed">;
   /** Where the client looks for a project's sessions. `beside` is a session of its own, if that is on this machine. */
   folderFor(project: string, beside: string | undefined): string;
   resumeArgs(id: string, file: string): string[];
@@ -54,21 +54,28 @@ export const timeInUuid = (id: string): string =>
 
 function* placesFor(
   dialect: Dialect,
-  log: Log,
+  translated: Translated,
   { options, advice }: ForkPlan,
   out: string | undefined,
 ): Generator<Fork, never> {
-  const folder = out ?? dialect.folderFor(log.project, log.file);
+  const folder = out ?? dialect.folderFor(translated.project, translated.file);
   for (let attempt = 0; ; attempt++) {
-    const seed = JSON.stringify([log.id, log.pieces.length, log.activeAt, options, advice(""), attempt]);
-    const id = dialect.newId(createHash("sha256").update(seed).digest("hex"), log.activeAt);
+    const seed = JSON.stringify([
+      translated.id,
+      translated.pieces.length,
+      translated.activeAt,
+      options,
+      advice(""),
+      attempt,
+    ]);
+    const id = dialect.newId(createHash("sha256").update(seed).digest("hex"), translated.activeAt);
     const isNamed = out !== undefined && !isFolder(out);
     const own = isNamed && dialect.sessionId(out);
     const place = own
-      ? dialect.place(own, path.dirname(out), log)
+      ? dialect.place(own, path.dirname(out), translated)
       : isNamed
         ? { path: out }
-        : dialect.place(id, folder, log);
+        : dialect.place(id, folder, translated);
     const earlier = unlessFault(() => dialect.read(place.path));
     const existed = earlier !== undefined || fs.existsSync(place.path);
     if (!existed || (earlier?.note && earlier.requests.length === 0))
@@ -79,7 +86,7 @@ function* placesFor(
 
 function snapshotOf(
   dialect: Dialect,
-  whole: Log,
+  whole: Translated,
   at: number | undefined,
   models: ModelTable,
 ): SnapshotSource {
@@ -107,10 +114,15 @@ function snapshotOf(
   };
 }
 
-export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlier?: EarlierCuts): Forking {
-  const source = windowOf(log, models);
+export function forkingOf(
+  dialect: Dialect,
+  translated: Translated,
+  models: ModelTable,
+  earlier?: EarlierCuts,
+): Forking {
+  const source = windowOf(translated, models);
   const { conversation, window } = source;
-  const { pieces } = log.stretches.at(-1)!;
+  const { pieces } = translated.stretches.at(-1)!;
   // The strings that lagan 0.1 took out of inputs.
   const inputs = conversation.blocks.filter(isInputPointer).flatMap((block) => {
     const text = earlier && inputBehind(String(valueOf(pieces, block)), block.label, earlier.read);
@@ -149,9 +161,9 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlie
     },
     lineOf: (block) => pieces[block.source]!.line,
     withWriter(plan, work) {
-      if (log.agent)
+      if (translated.agent)
         throw new LaganError(
-          `${log.id} is a subagent's session. Trim ${log.agent.session}, which it worked for.`,
+          `${translated.id} is a subagent's session. Trim ${translated.agent.session}, which it worked for.`,
           "refused",
         );
       if (pieces.length === 0) return undefined;
@@ -162,15 +174,20 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlie
             ? { kind: "text", bytes: textBytes(content.text) }
             : contentOfMedia(Buffer.from(content.base64));
         },
-        places: (out) => placesFor(dialect, log, plan, out),
+        places: (out) => placesFor(dialect, translated, plan, out),
         write(fork, edits, start, write) {
           // The pieces keep their parts, and only the records change, so this can be done again for another fork.
           writeEdits(pieces, [...inputs, ...pointerEdits(edits)]);
           write(
             rawOf(
-              log.forkText(
+              translated.forkText(
                 fork.id,
-                { v: 1, sourceId: log.id, tokens: plan.tokensAfter, prefixTokens: window.prefixTokens },
+                {
+                  v: 1,
+                  sourceId: translated.id,
+                  tokens: plan.tokensAfter,
+                  prefixTokens: window.prefixTokens,
+                },
                 start,
               ),
             ),
@@ -178,9 +195,9 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlie
         },
       });
     },
-    resume(fork, project = log.project) {
+    resume(fork, project = translated.project) {
       const [args, cwd] = [
-        dialect.resumeArgs(fork?.id ?? log.id, fork?.path ?? log.file),
+        dialect.resumeArgs(fork?.id ?? translated.id, fork?.path ?? translated.file),
         localFolder(project),
       ];
       const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
@@ -189,12 +206,12 @@ export function forkingOf(dialect: Dialect, log: Log, models: ModelTable, earlie
         launch: (more) => launch(dialect.program, [...args, ...more], { cwd }),
       };
     },
-    snapshotSource: (at) => snapshotOf(dialect, log, at, models),
+    snapshotSource: (at) => snapshotOf(dialect, translated, at, models),
     sessionFolder: (project, _, sourcePath) =>
-      dialect.folderFor(project, (project === log.project && sourcePath) || undefined),
+      dialect.folderFor(project, (project === translated.project && sourcePath) || undefined),
     branchFiles(_, folder) {
       const id = dialect.newId(randomBytes(32).toString("hex"), Date.now());
-      return { file: dialect.place(id, folder, log).path, sideFiles: [], notes: [] };
+      return { file: dialect.place(id, folder, translated).path, sideFiles: [], notes: [] };
     },
   };
 }

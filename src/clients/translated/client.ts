@@ -9,47 +9,47 @@ import type { Client, FileState, Scan } from "../client.ts";
 import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
 import { chargesIn, summaryOf } from "./billing.ts";
 import { forkingOf, type Dialect } from "./forking.ts";
-import type { Log, Piece } from "./log.ts";
-import { openLog, windowOf } from "./open.ts";
+import type { Translated, Piece } from "./session.ts";
+import { openTranslated, windowOf } from "./open.ts";
 
 function scanOf(dialect: Dialect, file: string, state: FileState): Scan {
-  const log = dialect.read(file, { skim: true });
-  const { id, agent, project, title, note, warnings } = log;
+  const translated = dialect.read(file, { skim: true });
+  const { id, agent, project, title, note, warnings } = translated;
   const range = { generation: generationOf(state.ctimeMs), readFrom: 0, readTo: state.size };
   const origin = { path: file, session: agent?.session ?? id, main: !agent, project, title, ...range };
   const estimate = (): number =>
-    log.requests.length === 0 && note
+    translated.requests.length === 0 && note
       ? note.tokens
       : windowOf(dialect.read(file), modelTable()).window.totalTokens;
-  const summary = agent ? undefined : summaryOf(log, estimate);
+  const summary = agent ? undefined : summaryOf(translated, estimate);
   return {
     file: { origin, stamp: stampOf(state), forkOf: note?.sourceId ?? null, warnings, summary },
-    batch: { origin, table: tabulate(chargesIn(log)) },
+    batch: { origin, table: tabulate(chargesIn(translated)) },
   };
 }
 
-function kindOf({ role: { kind } }: Piece, log: Log): PassageKind {
-  if (kind === "prompt") return log.agent ? "input" : kind;
+function kindOf({ role: { kind } }: Piece, translated: Translated): PassageKind {
+  if (kind === "prompt") return translated.agent ? "input" : kind;
   return kind === "reply" || kind === "summary" ? kind : "result";
 }
 
-function passagesOf(log: Log, { visit }: PassageRequest): PassagesRead {
+function passagesOf(translated: Translated, { visit }: PassageRequest): PassagesRead {
   const prompts: { at: number; text: string }[] = [];
-  for (const piece of log.pieces) {
+  for (const piece of translated.pieces) {
     const { part, at, opens, role } = piece;
     if (opens) prompts.push({ at, text: textIn([part]) });
     // The client's instructions are the same in every session.
     if (role.label === "instructions") continue;
-    for (const passage of passagesIn([part], () => kindOf(piece, log)))
+    for (const passage of passagesIn([part], () => kindOf(piece, translated)))
       visit({ ...passage, at, prompt: prompts.length });
   }
-  const { id, agent, title, project, note, activeAt } = log;
+  const { id, agent, title, project, note, activeAt } = translated;
   if (!agent && !prompts[0]?.text.includes(title.slice(0, 20)))
     visit({ kind: "title", text: title, at: prompts[0]?.at ?? 0, prompt: 1 });
   return { id: agent?.session ?? id, title, project, forkOf: note?.sourceId ?? null, activeAt, prompts };
 }
 
-export function logClient(
+export function translatedClient(
   dialect: Dialect,
   stateOf = (file: string): FileState => attempt(`read ${file}`, () => fs.statSync(file)),
 ): Pick<Client, "sessionId" | "scan" | "open" | "passages" | "isOptional"> {
@@ -58,8 +58,10 @@ export function logClient(
     sessionId: (file) => dialect.sessionId(file),
     scan: (file) => scanOf(dialect, file, stateOf(file)),
     open(file, models) {
-      const log = once(() => dialect.read(file));
-      return openLog(log, models, (_, earlier) => forkingOf(dialect, log(), models, earlier));
+      const translated = once(() => dialect.read(file));
+      return openTranslated(translated, models, (_, earlier) =>
+        forkingOf(dialect, translated(), models, earlier),
+      );
     },
     passages: (file, request) => passagesOf(dialect.read(file, { bytes: request.bytes }), request),
   };

@@ -42,7 +42,7 @@ export interface Piece {
   readonly opens?: boolean;
   /** Zero for history that was taken over from another session. */
   readonly at: number;
-  /** Which of the log's records holds it, from 1. */
+  /** Which of the translated session's records holds it, from 1. */
   readonly line: number;
   /** Writes a changed part back into the client's record. Undefined removes it, which happens only to thinking. */
   readonly put?: (part: JsonObject | undefined) => void;
@@ -71,7 +71,7 @@ export function forkNoteIn(value: unknown): ForkNote | undefined {
   return isNote ? { v: 1, sourceId, tokens, prefixTokens } : undefined;
 }
 
-export interface Log {
+export interface Translated {
   readonly file: string;
   readonly id: string;
   /** For a subagent: the session that it works for, and its type. */
@@ -81,7 +81,7 @@ export interface Log {
   readonly model: string;
   readonly activeAt: number;
   readonly note?: ForkNote | undefined;
-  /** The window at which the client summarises, less its margin, if the log says. */
+  /** The window at which the client summarises, less its margin, if the translated session says. */
   readonly windowTokens?: number | undefined;
   /** Every request that this session itself was billed, on any branch. */
   readonly requests: readonly Request[];

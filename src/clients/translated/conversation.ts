@@ -1,4 +1,4 @@
-// A log's pieces as the core's blocks, and a cut of those blocks written back into the pieces.
+// A translated session's pieces as the core's blocks, and a cut of those blocks written back into the pieces.
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import type { Model, ModelTable } from "../../core/billing/models.ts";
 import { readExtras, termsOfTier, type Call } from "../../core/billing/usage.ts";
@@ -13,7 +13,7 @@ import {
 import { thinkingAfter, type Cut } from "../../core/cut/cut.ts";
 import type { Edit } from "../../core/cut/edits.ts";
 import { callOf, modelOn } from "../recorded/conversation.ts";
-import { textPart, type Piece, type Request, type Stretch } from "./log.ts";
+import { textPart, type Piece, type Request, type Stretch } from "./session.ts";
 
 export const isClaude = (model: string): boolean => /claude/i.test(model);
 const formatOf = (model: string): "messages" | "chat" => (isClaude(model) ? "messages" : "chat");

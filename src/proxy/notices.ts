@@ -1,10 +1,10 @@
-// Logs what the proxy does. Each warning is logged once, since a fault repeats with every request.
+// Tells the user what the proxy does. Each warning is given once, since a fault repeats with every request.
 import { LaganError } from "../base/errors.ts";
 import type { Notice } from "./settings.ts";
 
 const MAX_WARNINGS = 200;
 
-export class Log {
+export class Notices {
   readonly #tell: (notice: Notice) => void;
   readonly #warned = new Set<string>();
 

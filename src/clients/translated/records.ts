@@ -4,7 +4,7 @@ import type { Warnings } from "../../base/warnings.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { eachLineOf, type Line } from "../../system/lines.ts";
 import { recordsOn, uselessLineLimit } from "../claude-code/transcript/records.ts";
-import type { Native } from "./log.ts";
+import type { Native } from "./session.ts";
 
 /** `skips` may pass over a line unparsed. */
 export function eachRecord(

@@ -1,4 +1,4 @@
-// A log as an `OpenSession`.
+// A translated session as an `OpenSession`.
 import { eachString } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
@@ -17,21 +17,27 @@ import type { OpenSession, OpenWindow } from "../client.ts";
 import type { ContextAudit } from "../context-events.ts";
 import { lifetimeIn, summaryOf } from "./billing.ts";
 import { USUAL_PREFIX_TOKENS, dropsThinking, unweighedOf, valueOf, withCaches } from "./conversation.ts";
-import type { Log, Piece } from "./log.ts";
+import type { Translated, Piece } from "./session.ts";
 
-export function windowOf(log: Log, models: ModelTable): OpenWindow {
-  const [stretch, table] = [log.stretches.at(-1)!, withCaches(models)];
-  const { conversation, window } = weighWindow(unweighedOf(stretch, log.model, models), table, ({ calls }) =>
-    calls[0]
-      ? {}
-      : { prefixTokens: log.note?.prefixTokens ?? (calls.some(Boolean) ? undefined : USUAL_PREFIX_TOKENS) },
+export function windowOf(translated: Translated, models: ModelTable): OpenWindow {
+  const [stretch, table] = [translated.stretches.at(-1)!, withCaches(models)];
+  const { conversation, window } = weighWindow(
+    unweighedOf(stretch, translated.model, models),
+    table,
+    ({ calls }) =>
+      calls[0]
+        ? {}
+        : {
+            prefixTokens:
+              translated.note?.prefixTokens ?? (calls.some(Boolean) ? undefined : USUAL_PREFIX_TOKENS),
+          },
   );
-  const { id, file: path, title, project, note, warnings } = log;
+  const { id, file: path, title, project, note, warnings } = translated;
   return {
     conversation,
     window,
     facts: { id, path, title, project, forkOf: note?.sourceId ?? null },
-    summary: { ...summaryOf(log, () => 0), tokens: window.totalTokens, basis: window.basis },
+    summary: { ...summaryOf(translated, () => 0), tokens: window.totalTokens, basis: window.basis },
     warnings,
     read: (block) => valueOf(stretch.pieces, block),
   };
@@ -46,9 +52,9 @@ function marksIn(pieces: readonly Piece[], block: Block): Marks | undefined {
   return marksOf(texts.join("\n"));
 }
 
-function auditOf(log: Log, { window }: OpenWindow, models: ModelTable): ContextAudit {
-  const events = log.stretches.flatMap(({ compactedAt: at }) => {
-    const last = log.requests.findLast(({ endedAt, purpose }) => !purpose && endedAt <= (at ?? 0));
+function auditOf(translated: Translated, { window }: OpenWindow, models: ModelTable): ContextAudit {
+  const events = translated.stretches.flatMap(({ compactedAt: at }) => {
+    const last = translated.requests.findLast(({ endedAt, purpose }) => !purpose && endedAt <= (at ?? 0));
     if (at === undefined || !last) return [];
     const tokens = promptTokens(last.usage);
     const usage = { input: 0, write5m: 0, write1h: 0, output: 0, read: tokens };
@@ -65,32 +71,38 @@ function auditOf(log: Log, { window }: OpenWindow, models: ModelTable): ContextA
     } as const;
   });
   const everRead = sumTokens(
-    weigh(unweighedOf({ pieces: [...log.pieces], kept: 0 }, log.model, models), withCaches(models))
-      .conversation.blocks,
+    weigh(
+      unweighedOf({ pieces: [...translated.pieces], kept: 0 }, translated.model, models),
+      withCaches(models),
+    ).conversation.blocks,
   );
   const size = {
     liveTokens: window.totalTokens,
     everReadTokens: Math.max(window.totalTokens, window.prefixTokens + everRead),
   };
-  return { events, warnings: log.warnings, size };
+  return { events, warnings: translated.warnings, size };
 }
 
 /** A cut takes effect with the first request that ends after it. */
-function cutEventsOf(log: Log, entries: readonly LedgerEntry[], models: ModelTable): CutEvent<LedgerEntry>[] {
+function cutEventsOf(
+  translated: Translated,
+  entries: readonly LedgerEntry[],
+  models: ModelTable,
+): CutEvent<LedgerEntry>[] {
   const events: CutEvent<LedgerEntry>[] = [];
   const waiting = [...entries];
-  for (const stretch of log.stretches) {
-    const { conversation } = weigh(unweighedOf(stretch, log.model, models), withCaches(models));
-    const prefixTokens = log.note?.prefixTokens ?? billedPrefix(conversation) ?? 0;
+  for (const stretch of translated.stretches) {
+    const { conversation } = weigh(unweighedOf(stretch, translated.model, models), withCaches(models));
+    const prefixTokens = translated.note?.prefixTokens ?? billedPrefix(conversation) ?? 0;
     const toolTokens = entries.some(({ kind }) => kind !== "fork") ? RECALL_TOOL_TOKENS : 0;
     const evidence = {
       headless: true,
-      peakTokens: log.requests.reduce((peak, { usage }) => Math.max(peak, promptTokens(usage)), 0),
+      peakTokens: translated.requests.reduce((peak, { usage }) => Math.max(peak, promptTokens(usage)), 0),
     };
     if (events.length === 0)
       events.push({ kind: "start", prefixTokens, openingTokens: prefixTokens, toolTokens, evidence });
     else if (events.some(({ kind }) => kind === "call")) events.push({ kind: "compaction" });
-    const endOf = new Map(log.requests.map(({ id, endedAt }) => [id, endedAt]));
+    const endOf = new Map(translated.requests.map(({ id, endedAt }) => [id, endedAt]));
     const toolCalls = conversation.blocks.filter(({ kind }) => kind === "call");
     for (const [i, call] of conversation.calls.entries()) {
       if (!call) continue;
@@ -101,7 +113,7 @@ function cutEventsOf(log: Log, entries: readonly LedgerEntry[], models: ModelTab
           cut,
           tokensBefore: cut.tokensBefore,
           contentTokens: cut.contentTokens,
-          last: { at: log.activeAt, model: call.model },
+          last: { at: translated.activeAt, model: call.model },
         });
       }
       const made = toolCalls.filter(({ step }) => step === i + 1);
@@ -117,20 +129,24 @@ function cutEventsOf(log: Log, entries: readonly LedgerEntry[], models: ModelTab
   return events;
 }
 
-export function openLog(read: () => Log, models: ModelTable, forking: OpenSession["forking"]): OpenSession {
-  const log = once(read);
-  const window = once(() => windowOf(log(), models));
+export function openTranslated(
+  read: () => Translated,
+  models: ModelTable,
+  forking: OpenSession["forking"],
+): OpenSession {
+  const translated = once(read);
+  const window = once(() => windowOf(translated(), models));
   const table = withCaches(models);
   return {
     window,
     forking,
     eras: () =>
-      log().stretches.map((stretch) => {
-        const { conversation } = weigh(unweighedOf(stretch, log().model, models), table);
+      translated().stretches.map((stretch) => {
+        const { conversation } = weigh(unweighedOf(stretch, translated().model, models), table);
         return { conversation, prefixTokens: billedPrefix(conversation) ?? 0 };
       }),
     replay(counts) {
-      const { stretches, model, pieces, warnings, windowTokens, note } = log();
+      const { stretches, model, pieces, warnings, windowTokens, note } = translated();
       const eras = stretches.flatMap((stretch) => {
         const conversation = unweighedOf(stretch, model, models);
         if (!conversation.calls.some(Boolean)) return [];
@@ -156,11 +172,11 @@ export function openLog(read: () => Log, models: ModelTable, forking: OpenSessio
         eras,
         messages: pieces.length,
         warnings,
-        end: { ...window(), ttl: lifetimeIn(log()) },
+        end: { ...window(), ttl: lifetimeIn(translated()) },
         autopilot,
       };
     },
-    audit: () => auditOf(log(), window(), models),
-    cutEvents: (entries) => [cutEventsOf(log(), entries, models)],
+    audit: () => auditOf(translated(), window(), models),
+    cutEvents: (entries) => [cutEventsOf(translated(), entries, models)],
   };
 }

@@ -24,7 +24,7 @@ function isMark(value: unknown): value is Mark {
   );
 }
 
-export class ExportLog {
+export class ExportJournal {
   readonly file: string;
   readonly accepted = new Map<string, Mark>();
   readonly offered = new Map<string, Mark>();

@@ -43,7 +43,7 @@ export interface Run {
 /** A request is noted as it is billed, so that its cost outlives a run that never ends. */
 export type Entry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
 
-export interface ComparisonLog {
+export interface ComparisonJournal {
   readonly runs: readonly Run[];
   /** By finished and unfinished runs alike. */
   readonly spentUsd: number;
@@ -53,7 +53,7 @@ export interface ComparisonLog {
 const comparisonFile = (home: string, id: string): string =>
   path.join(comparisonsFolder(home), `${id}.jsonl`);
 
-export function readComparison(home: string, id: string): ComparisonLog {
+export function readComparison(home: string, id: string): ComparisonJournal {
   const { entries, skipped } = readJournal(comparisonFile(home, id), COMPARISON);
   return {
     runs: entries.flatMap(({ v: _v, at: _at, kind, ...run }) =>
