@@ -16,7 +16,7 @@ import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
-import { isBeforeSummary, readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { onlyHolds, readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
 import type { Report } from "../report.ts";
 
 export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">> {
@@ -69,7 +69,7 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
     entries.flatMap((entry) => (entry.kind === "proxy" && entry.reason === "withdrawn" ? entry.key : [])),
   );
   return entries.filter((entry) =>
-    entry.kind === "proxy" ? !withdrawn.has(entry.key) : entry.ids.length > 0 && !isBeforeSummary(entry),
+    entry.kind === "proxy" ? !withdrawn.has(entry.key) : entry.ids.length > 0 && !onlyHolds(entry),
   );
 }
 

@@ -6,7 +6,7 @@ import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
 import { statsUnder } from "../../system/files.ts";
-import { heldBy, readBothLedgers, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
+import { heldBy, readBothLedgers, readLedgerFile, sessionIdOf } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
 import { Recording } from "../../clients/recorded/recordings.ts";
 import { isRecordingFile, ledgerFile, recordingsFolder } from "../../store/home.ts";
@@ -35,7 +35,7 @@ type ContentHealth = Pick<StoreHealth, "pieces" | "unclaimedPieces"> & {
 
 function contentHealth(home: string): ContentHealth {
   // What names content is read first: a pack is always older than that.
-  const { entries, skipped } = readLedger(home);
+  const { entries, skipped } = readLedgerFile(home);
   const { snapshots, faults: unreadable } = listSnapshots(home);
   const verified = verifyPacks(home);
   const faults = [...verified.faults];

@@ -40,12 +40,14 @@ interface ForkEntry {
   readonly logsCleared?: true | undefined;
   /** For a branch: its name, and its snapshot's id. */
   readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
+  /** The folder that the session ran in, which still says whose the content is once the transcript is gone. */
+  readonly project?: string | undefined;
 }
 
 /** A cut in a running session, or a result that 0.1.0 shortened as it arrived. */
 export interface PluginEntry extends Pick<
   ForkEntry,
-  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "carriers" | "logsCleared"
+  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "carriers" | "logsCleared" | "project"
 > {
   readonly kind: "plugin" | "arrival";
   readonly sessionId: string;
@@ -100,6 +102,10 @@ export const heldBy = (entry: LedgerEntry): readonly string[] =>
 export const isBeforeSummary = (entry: LedgerEntry): boolean =>
   entry.kind === "plugin" && entry.reason === "summary";
 
+/** Such an entry only holds content: what a summary replaced, or what a fork in pi or opencode took over. */
+export const onlyHolds = (entry: LedgerEntry): boolean =>
+  isBeforeSummary(entry) || (entry.kind === "plugin" && entry.reason === "inherited");
+
 /** The latest word on when the session's client summarises. */
 export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {
   const stored = entries.flatMap((entry) => (entry.kind === "fork" ? [] : (entry.summariser ?? []))).at(-1);
@@ -133,13 +139,38 @@ const LEDGER: JournalFormat = {
   skipsNewer: true,
 };
 
-export function readLedger(home: string, fromByte = 0): Journal<LedgerEntry> {
+/** The ledger's own file, without its copy: for what checks or mends it. */
+export function readLedgerFile(home: string, fromByte = 0): Journal<LedgerEntry> {
   return readJournal(ledgerFile(home), LEDGER, fromByte);
+}
+
+export interface Ledger extends Journal<LedgerEntry> {
+  /** Says so if some cut can be read from neither file. */
+  readonly faults: readonly string[];
+}
+
+/** Every cut, with those that the ledger has lost taken from its copy. From a later byte, only what was appended. */
+export function readLedger(home: string, fromByte = 0): Ledger {
+  const own = readLedgerFile(home, fromByte);
+  const sizeOfCopy = fs.statSync(ledgerCopyFile(home), { throwIfNoEntry: false })?.size;
+  if (fromByte > 0 || (own.skipped.length === 0 && (sizeOfCopy ?? own.endByte) === own.endByte))
+    return { ...own, faults: [] };
+  const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
+  const known = new Set(own.entries.map(identityOf));
+  const lost = copy.entries.filter((entry) => !known.has(identityOf(entry)));
+  const entries = [...own.entries, ...lost];
+  if (lost.length > 0) entries.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  // A bad line is explained by an entry that only the other file has. One that a whole copy lacks was never a cut.
+  const isShort = (file: Journal<LedgerEntry>): boolean =>
+    file.entries.length + file.skipped.length > entries.length;
+  const isLacking = (isShort(own) && (!sizeOfCopy || isShort(copy))) || (own.endByte === 0 && isShort(copy));
+  const fault = `Part of ${ledgerFile(home)} cannot be read, nor can its copy, so some cuts may be left out. Run "lagan doctor".`;
+  return { ...own, entries, faults: isLacking ? [fault] : [] };
 }
 
 /** An older lagan kept no copy. The caller holds a lease. */
 export function startCopy(home: string): void {
-  if (!fs.existsSync(ledgerCopyFile(home)) && readLedger(home).entries.length > 0)
+  if (!fs.existsSync(ledgerCopyFile(home)) && readLedgerFile(home).entries.length > 0)
     writeNew(ledgerCopyFile(home), readWhole(ledgerFile(home)));
 }
 
@@ -182,7 +213,7 @@ const idsOn = (line: string): string[] => line.match(/(?<![\w-])[0-9a-f]{12}\b/g
 export function readBothLedgers(home: string): BothLedgers {
   // The copy is written last, so it is read first.
   const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
-  const own = readLedger(home);
+  const own = readLedgerFile(home);
   const known = new Set(own.entries.map(identityOf));
   const all = new Map([...own.entries, ...copy.entries].map((entry) => [JSON.stringify(entry), entry]));
   return {
@@ -200,7 +231,7 @@ export function readBothLedgers(home: string): BothLedgers {
 export function restoreLedger(home: string): number {
   const { entries, lost } = readBothLedgers(home);
   if (lost.length === 0) return 0;
-  const own = readLedger(home);
+  const own = readLedgerFile(home);
   const held = new Set(entries.flatMap(heldBy));
   const unexplained = own.skippedLines.filter(
     (line) => isNewer(LEDGER, asObject(parseJson(line))?.v) || idsOn(line).some((id) => !held.has(id)),

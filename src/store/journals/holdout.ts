@@ -1,6 +1,6 @@
 // Which sessions are in the holdout's two groups. A session joins one when it reaches its first cut, and stays there.
 import { createHash } from "node:crypto";
-import { isBeforeSummary, readLedger, sessionIdOf } from "../content/ledger.ts";
+import { onlyHolds, readLedger, sessionIdOf } from "../content/ledger.ts";
 import { withLease } from "../content/leases.ts";
 import { defineFormat } from "../formats/format.ts";
 import { appendToJournal, readJournal, removeFromJournal, type JournalFormat } from "../formats/journal.ts";
@@ -40,7 +40,7 @@ export function isHeldOut(home: string, session: Omit<Member, "group">, share: n
   const known = readMembers(home).get(session.sessionId);
   if (known) return known.group === "held-out";
   const cuts = readLedger(home).entries.filter(
-    (entry) => entry.kind !== "arrival" && entry.ids.length > 0 && !isBeforeSummary(entry),
+    (entry) => entry.kind !== "arrival" && entry.ids.length > 0 && !onlyHolds(entry),
   );
   if (cuts.some((entry) => sessionIdOf(entry) === session.sessionId)) return false;
   const member = { ...session, group: groupOf(session.sessionId, share) };
