@@ -119,6 +119,11 @@ export class Sessions {
     return this.#looked.stamp;
   }
 
+  /** Makes the next `stamp` look at the files again, for a result that will not be refreshed. */
+  forgetStamp(): void {
+    this.#looked = undefined;
+  }
+
   /** Changes whenever the window of the session in `file` does. */
   windowStamp(file: string): string {
     return `${file} ${stampOfSession(file)} ${fileStamp(recordingOf(this.workspace.home, file))}`;

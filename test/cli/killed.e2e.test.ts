@@ -30,7 +30,7 @@ test("killing trim at any moment leaves no pointer without its content", async (
         ...named,
         ...pointerIds(named.join()).map((id) => reader.recall(id).bytes.toString()),
       ])
-        expect(text).toMatch(/^(?:step \d+ line 1 |\[lagan:|\{"command")/);
+        expect(text).toMatch(/^(?:step \d+ line 1 |\[lagan:|\{"(?:command|lagan-call)")/);
       if (file.endsWith(".jsonl") && file !== source)
         expect(recordsIn(read(file)).at(-1).type).toBe("lagan-fork");
     }

@@ -28,7 +28,7 @@ test.runIf(posix)("--resume hands over to the client, with its arguments and exi
   });
   expect(run).toMatchObject({
     code: 7,
-    stdout: expect.stringContaining(`claude got --resume ${forkId} --model x`),
+    stdout: expect.stringMatching(`claude got --allowedTools .* --resume ${forkId} --model x`),
   });
 });
 

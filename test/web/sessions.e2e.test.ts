@@ -16,7 +16,7 @@ import { Builder, bulk, ordinary, uuidOf } from "../support/transcript.ts";
 const visit = async (home: Home, ...flags: string[]) => browse(home, (await startUi(home, ...flags)).url);
 
 describe.skipIf(!browserAvailable)("a session's page", () => {
-  test("opens for a branch in a folder of the user's, and its pointers and index open too", async () => {
+  test("opens for a branch in a folder of the user's, and its pointers and logs open too", async () => {
     const home = await scratchHome();
     const session = ordinary();
     for (let i = 0; i < 30; i++) session.bash(`./job ${i}`, bulk(`job${i}`));
@@ -28,13 +28,13 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     await ui.click("a:text('aside')");
     await ui.shows("What fills it now");
 
-    await ui.open(`sessions/${forkId}?part0=tool+traffic&part1=Bash&part2=job`);
+    await ui.open(`sessions/${forkId}?part0=tool+traffic&part1=Read&part2=/made/up/import.ts`);
     await ui.click("pre button");
-    expect(await ui.text(".recalled pre")).toMatch(/^job\d+ line 1 of/);
-    await ui.open(`sessions/${forkId}?part0=injected+context&part1=index+of+folded+calls`);
-    await ui.click("pre button");
-    await ui.click(".recalled pre button:nth-of-type(2)");
-    expect(await ui.text(".recalled .recalled pre")).toBe(bulk("import"));
+    expect(await ui.text(".recalled pre")).toBe(bulk("import"));
+    await ui.open(`sessions/${forkId}?part0=logs+of+folded+calls`);
+    // The first is the log's own id, and the second starts its first line.
+    await ui.click("pre button:nth-of-type(2)");
+    expect(await ui.text(".recalled pre")).toContain(bulk("profile").trim());
     await ui.click("a:text-is('Cuts')");
     await ui.click("tr:has-text('node profile.js, 60 lines') button");
     expect(await ui.text(".recalled pre")).toBe(bulk("profile"));

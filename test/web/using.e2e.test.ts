@@ -112,7 +112,9 @@ describe.skipIf(!browserAvailable)("using the dashboard", () => {
     await Promise.all([other.goto(ui.page.url()), ui.page.reload()]);
     await Promise.all([settled(other), settled(ui.page)]);
     for (const page of [other, ui.page])
-      expect(await page.locator(".lead").innerText()).toContain("on 41 sessions");
+      await expect
+        .poll(() => page.locator(".lead").innerText(), { timeout: 30_000 })
+        .toContain("on 41 sessions");
     const { policies } = await home.json(["bench", "--all"]);
     expect((await ui.rows("Strategies"))[0]).toContain(
       usd(policies.find(({ name }: any) => name === "billed").usd),

@@ -24,6 +24,7 @@ const runs = new Map<string, Running>();
 async function start(limit: number, sessions: Sessions): Promise<Running> {
   const { workspace } = sessions;
   const { home, models, sources, now } = workspace;
+  sessions.forgetStamp();
   const latest = sessionsReport((await sessions.spending()).history, { limit }, now);
   const files = asSent(
     home,
