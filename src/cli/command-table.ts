@@ -11,6 +11,7 @@ import {
   commaList,
   count,
   port,
+  policyOptionNames,
   positiveCount,
   projectOption,
   rejectTyped,
@@ -374,10 +375,9 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         "install --client pi": "for another client than Claude Code",
       },
       declare: (command) =>
-        withOptions(command, POLICY_OPTIONS).option(
-          "--status-line",
-          "also add the status line, without asking",
-        ),
+        withOptions(command, POLICY_OPTIONS)
+          .option("--reset [names]", "forget these remembered options (default: all)", policyOptionNames)
+          .option("--status-line", "also add the status line, without asking"),
       run: async ({ flags }) => (await import("./commands/install.ts")).install(flags()),
     },
     uninstall: {

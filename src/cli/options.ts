@@ -68,6 +68,18 @@ function rules(typed: string, earlier: readonly RuleName[] = []): RuleName[] {
   return [...earlier, ...named];
 }
 
+/** The autopilot's options, each by its flag or by its name in config.json. `earlier` is true after no names. */
+export function policyOptionNames(typed: string, earlier: readonly OptionName[] | true = []): OptionName[] {
+  const flagOf = (name: OptionName): string => OPTIONS[name].flag.replace(/^--| .*/g, "");
+  const named = commaList(typed).map((each) => {
+    const wanted = each.replace(/^--/, "").toLowerCase();
+    const name = POLICY_OPTIONS.find((known) => [known.toLowerCase(), flagOf(known)].includes(wanted));
+    if (!name) throw new InvalidArgumentError(`The options are ${POLICY_OPTIONS.map(flagOf).join(", ")}.`);
+    return name;
+  });
+  return [...(earlier === true ? POLICY_OPTIONS : earlier), ...named];
+}
+
 /** A flag made from `OPTIONS`. Commander is not given its variable, which only `resolveOption` reads. */
 export class DeclaredOption extends Option {
   readonly listedVariable: string | undefined;

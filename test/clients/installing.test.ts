@@ -19,7 +19,7 @@ test.for([
   expect(read(file)).toBe(before);
 });
 
-test.for(['[mcp_servers.lagan]\ncommand = "mine"\n', "mcp_servers = {}\n", "model = \n"])(
+test.for(['[mcp_servers.lagan]\ncommand = "mine"\n', "mcp_servers = 1\n", "model = \n"])(
   "Codex's config %j is left alone, with a message that names it",
   async (before) => {
     const home = await scratchHome();

@@ -21,7 +21,9 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     const { home, api } = pilot;
     const env = { PATH: pathWithClient(home) };
     const mine = { hooks: { Stop: [{ hooks: [{ type: "command", command: "true" }] }] }, env: { MINE: "1" } };
-    const settings = home.write(".claude/settings.json", JSON.stringify(mine));
+    // The client's own commands would change the order, the line ends and the number, and drop the bad rule.
+    const spelled = `\ufeff{\r\n\t"zz": 1.0, "permissions": {"deny": ["Bad("]},\r\n\t${JSON.stringify(mine).slice(1)}\r\n`;
+    const settings = home.write(".claude/settings.json", spelled);
     const copy = join(home.home, "old-lagan");
     cpSync(dirname(entry), join(copy, "dist"), { recursive: true });
     writeFileSync(join(copy, "package.json"), '{"type":"module"}');
@@ -66,7 +68,7 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
         "The plugin was not installed",
       ]
     `);
-    expect(JSON.parse(read(settings))).toEqual(mine);
+    expect(read(settings)).toBe(spelled);
     const after = startClient(home, api);
     await after.send("Hello.");
     expect(JSON.stringify(api.mainRequests.at(-1)?.body.tools)).not.toContain("lagan");

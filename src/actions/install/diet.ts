@@ -1,15 +1,16 @@
 // Plans and makes a diet's changes: some in the client's settings, and the rest in a small plugin that those load.
+import fs from "node:fs";
 import path from "node:path";
-import { LaganError } from "../../base/errors.ts";
+import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asString } from "../../base/json.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
 import type { DietSetup } from "../../clients/claude-code/plugin-setup.ts";
 import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import { PLUGIN_DIRS, readDietSetup } from "../../sessions/diet-setup.ts";
 import { dietFolder } from "../../store/home.ts";
-import type { Setting } from "../../store/journals/settings-changes.ts";
+import { readIntactChanges, withSettingsLock, type Setting } from "../../store/journals/settings-changes.ts";
 import { writeDietPlugin, type PluginSource } from "./plugin-folder.ts";
-import { addSettings, settingIn } from "./settings-edits.ts";
+import { addSettings, settingIn, SettingsDraft, undoSettings } from "./settings-edits.ts";
 
 interface Chosen {
   readonly kind: string;
@@ -30,15 +31,17 @@ function loadingPlugin(home: string, file: string): Setting[] {
   const [own, known] = [asString(settingIn(file, keys)), readClaudeSettings([]).variables.get(PLUGIN_DIRS)];
   if (known?.managed)
     throw new LaganError(`${known.where} sets ${PLUGIN_DIRS}, so lagan cannot load its plugin.`, "refused");
-  const folders = (own ?? process.env[PLUGIN_DIRS] ?? "").split(path.delimiter).filter(Boolean);
-  const value = [...new Set([...folders, dietFolder(home)])].join(path.delimiter);
-  return value === own ? [] : [{ keys, value, replaces: own }];
+  const folders = (own ?? process.env[PLUGIN_DIRS])?.split(path.delimiter) ?? [];
+  if (own !== undefined && folders.includes(dietFolder(home))) return [];
+  const others = folders.filter((folder) => folder !== "" && folder !== dietFolder(home));
+  return [{ keys, value: [...others, dietFolder(home)].join(path.delimiter), replaces: own }];
 }
 
-/** Throws if the settings cannot be parsed. */
+/** Throws if the settings cannot be parsed, or the record of changes to them is damaged. */
 export function planDiet(home: string, items: readonly Chosen[]): DietPlan {
   const file = userSettingsFile();
   settingIn(file, []);
+  readIntactChanges(home);
   const settings = items.flatMap(({ setting }) => setting ?? []);
   if (settings.length === items.length) return { file, settings, plugin: undefined };
   const byPlugin = (kind: string): string[] =>
@@ -49,13 +52,46 @@ export function planDiet(home: string, items: readonly Chosen[]): DietPlan {
     settings: [...settings, ...loadingPlugin(home, file)],
     plugin: {
       version: 1,
-      deferred: [...deferred, ...byPlugin("tool")],
-      shortened: [...shortened, ...byPlugin("skill")],
+      deferred: [...new Set([...deferred, ...byPlugin("tool")])],
+      shortened: [...new Set([...shortened, ...byPlugin("skill")])],
     },
   };
 }
 
-export function applyDiet(source: PluginSource, { file, settings, plugin }: DietPlan): void {
-  if (plugin) writeDietPlugin(source, plugin);
-  addSettings(source.home, "diet", file, settings);
+/** Plans again under the lock, since another lagan may have changed the settings while the user was asked. */
+export function applyDiet(source: PluginSource, items: readonly Chosen[]): void {
+  const { home } = source;
+  withSettingsLock(home, () => {
+    const { file, settings, plugin } = planDiet(home, items);
+    const earlier = readDietSetup(home);
+    if (plugin) writeDietPlugin(source, plugin);
+    try {
+      addSettings(home, "diet", file, settings);
+    } catch (error) {
+      if (plugin) unlessFault(() => writeDietPlugin(source, earlier));
+      throw error;
+    }
+  });
+}
+
+/** The diet's folder is lagan's whatever the record says. Returns whether the settings still loaded it. */
+function unloadPlugin(home: string): boolean {
+  const draft = unlessFault(() => new SettingsDraft(userSettingsFile(), []));
+  if (!draft?.removePluginFolder(dietFolder(home))) return false;
+  draft.write();
+  return true;
+}
+
+/** Returns the keys of the settings that it really took back. */
+export function undoDiet(home: string): (readonly string[])[] {
+  if (!fs.existsSync(home)) return unloadPlugin(home) ? [["env", PLUGIN_DIRS]] : [];
+  return withSettingsLock(home, () => {
+    const undone: (readonly string[])[] = [];
+    try {
+      undone.push(...undoSettings(home, "diet").map(({ keys }) => keys));
+    } finally {
+      if (unloadPlugin(home)) undone.push(["env", PLUGIN_DIRS]);
+    }
+    return undone;
+  });
 }

@@ -1,85 +1,162 @@
 // Adds to Claude Code's settings, and takes just those additions back. The rest of the file stays byte for byte.
-import { isUtf8 } from "node:buffer";
 import fs from "node:fs";
 import path from "node:path";
-import { applyEdits, findNodeAtLocation, modify, parseTree, type Node } from "jsonc-parser";
-import { LaganError, unlessFault } from "../../base/errors.ts";
-import { asArray, asObject, valueAt } from "../../base/json.ts";
+import { isDeepStrictEqual } from "node:util";
+import { unlessFault } from "../../base/errors.ts";
+import { asArray, asString, type JsonPath } from "../../base/json.ts";
+import { PLUGIN_DIRS } from "../../sessions/diet-setup.ts";
 import {
-  readChanges,
+  readIntactChanges,
+  withSettingsLock,
   writeChanges,
   type Change,
   type Setting,
 } from "../../store/journals/settings-changes.ts";
-import { replaceFile } from "../../system/drafts.ts";
-import { attempt, readWhole, realPath, removeFile } from "../../system/files.ts";
-import { parseHandEdited } from "../../system/hand-edited.ts";
-
-const EMPTY = "{}\n";
-
-const parsed = (file: string, text: string): unknown => parseHandEdited(file, Buffer.from(text)).value;
-
-/** Throws for a file that lagan cannot parse, which is then left alone. */
-function textOf(file: string): string {
-  const bytes = fs.existsSync(file) ? readWhole(file) : Buffer.from(EMPTY);
-  if (!isUtf8(bytes) || !asObject(parsed(file, bytes.toString())) || !bytes.includes("{"))
-    throw new LaganError(`${file} is not a JSON object in UTF-8, so lagan leaves it alone.`);
-  return bytes.toString();
-}
+import { removeFile } from "../../system/files.ts";
+import { nodeAt, sourceAt, withEntry, withoutEntry, withSourceAt } from "./json-splices.ts";
+import { EMPTY, readJsonText, readText, valueIn, writeSettings } from "./settings-file.ts";
 
 export const settingIn = (file: string, keys: readonly string[]): unknown =>
-  valueAt(parsed(file, textOf(file)), keys);
-
-/** Follows a link, and keeps the file's permissions. */
-export function writeSettings(file: string, text: string): void {
-  const mode = fs.statSync(file, { throwIfNoEntry: false })?.mode;
-  attempt(`write ${file}`, () => fs.mkdirSync(path.dirname(file), { recursive: true }));
-  replaceFile(realPath(file), text);
-  if (mode !== undefined) attempt(`write ${file}`, () => fs.chmodSync(file, mode));
-}
-
-const nodeAt = (text: string, keys: readonly string[]): Node | undefined =>
-  findNodeAtLocation(parseTree(text.replace(/^\ufeff/, " "), [], { allowTrailingComma: true })!, [...keys]);
-
-const spliced = (text: string, at: number, length: number, inserted: string): string =>
-  text.slice(0, at) + inserted + text.slice(at + length);
-
-function swapped(text: string, keys: readonly string[], value: unknown): string {
-  const { offset, length } = nodeAt(text, keys)!;
-  return spliced(text, offset, length, JSON.stringify(value));
-}
+  valueIn(file, readJsonText(file), keys);
 
 /** The setting's path in the file, if the file has it. */
-function placeOf(
-  file: string,
-  text: string,
-  { keys, value, inList }: Setting,
-): (string | number)[] | undefined {
-  const found = valueAt(parsed(file, text), keys);
-  const index = (inList ? asArray(found) : [found]).findIndex(
-    (each) => JSON.stringify(each) === JSON.stringify(value),
-  );
+function placeOf(file: string, text: string, { keys, value, inList }: Setting): JsonPath | undefined {
+  const found = valueIn(file, text, keys);
+  const index = (inList ? asArray(found) : [found]).findIndex((each) => isDeepStrictEqual(each, value));
   return index < 0 ? undefined : [...keys, ...(inList ? [index] : [])];
+}
+
+/** How many of a change's keys lead to objects and lists of the user's. lagan made the deeper ones. */
+function foundDepthOf({ foundDepth, keys, inserted }: Change): number {
+  const first = keys.findIndex((key) => inserted.trimStart().startsWith(`${JSON.stringify(key)}:`));
+  return foundDepth ?? (first < 0 ? keys.length : first);
 }
 
 /** It goes at the start of the innermost object or list that exists. Undefined if something else is in its way. */
 function added(
+  file: string,
   text: string,
   { keys, value, inList, replaces }: Setting,
-): { text: string; inserted: string } | undefined {
+): ({ text: string } & Pick<Change, "inserted" | "foundDepth" | "replacedText">) | undefined {
   let depth = 0;
   while (depth < keys.length && nodeAt(text, keys.slice(0, depth + 1))) depth++;
-  const [parent, exists] = [nodeAt(text, keys.slice(0, depth))!, depth === keys.length];
-  if (exists && replaces !== undefined && parent.value === replaces)
-    return { text: swapped(text, keys, value), inserted: "" };
-  if (exists ? !inList || parent.type !== "array" : parent.type !== "object") return undefined;
+  const place = keys.slice(0, depth);
+  const exists = depth === keys.length;
+  if (exists && replaces !== undefined && isDeepStrictEqual(valueIn(file, text, keys), replaces))
+    return {
+      text: withSourceAt(text, keys, JSON.stringify(value)),
+      inserted: "",
+      replacedText: sourceAt(text, keys),
+    };
+  const { type } = nodeAt(text, place)!;
+  if (exists ? !inList || type !== "array" : type !== "object") return undefined;
   const nested = keys
     .slice(depth + 1)
     .reduceRight((inner, key) => ({ [key]: inner }), inList ? [value] : value);
   const entry = exists ? JSON.stringify(value) : `${JSON.stringify(keys[depth])}: ${JSON.stringify(nested)}`;
-  const lead = (text.includes("\r\n") ? "\r\n" : "\n") + "  ".repeat(depth + 1);
-  const inserted = lead + entry + (parent.children?.length ? "," : "");
-  return { text: spliced(text, parent.offset + 1, 0, inserted), inserted };
+  return { ...withEntry(text, place, entry), foundDepth: depth };
+}
+
+/** A settings file and the record of lagan's changes to it, edited in memory. Hold the settings lock until `save`. */
+export class SettingsDraft {
+  readonly file: string;
+  text: string;
+  /** Of every file, oldest first. */
+  changes: readonly Change[];
+  readonly #recorded: readonly Change[];
+  /** What the file was before lagan wrote in it. */
+  readonly #origin: Pick<Change, "created" | "wasBlank">;
+
+  constructor(file: string, recorded: readonly Change[]) {
+    this.file = file;
+    this.text = readJsonText(file);
+    this.changes = recorded;
+    this.#recorded = recorded;
+    const own = recorded.filter((change) => change.file === file);
+    const isBlank = fs.existsSync(file) && readText(file).trim() === "";
+    this.#origin = {
+      created: !fs.existsSync(file) || (!isBlank && own.some(({ created }) => created)),
+      ...(isBlank || own.some(({ wasBlank }) => wasBlank) ? { wasBlank: true } : {}),
+    };
+  }
+
+  valueAt(keys: readonly string[]): unknown {
+    return valueIn(this.file, this.text, keys);
+  }
+
+  /** False if the file has it already, or has something else in its place. */
+  add(by: Change["by"], setting: Setting): boolean {
+    const { file } = this;
+    const found = placeOf(file, this.text, setting) ? undefined : added(file, this.text, setting);
+    if (!found) return false;
+    const { text, ...edit } = found;
+    const change: Change = { ...setting, by, at: Date.now(), file, ...edit, ...this.#origin };
+    // An object that an earlier change made must go with whichever of its entries is the last to go.
+    const inherited = this.changes.flatMap((earlier) => {
+      const depth = foundDepthOf(earlier);
+      const shares = isDeepStrictEqual(earlier.keys.slice(0, depth + 1), setting.keys.slice(0, depth + 1));
+      return earlier.file === file && shares ? depth : [];
+    });
+    this.text = text;
+    this.changes = [...this.changes, { ...change, foundDepth: Math.min(foundDepthOf(change), ...inherited) }];
+    return true;
+  }
+
+  /** Removes a value, and then the objects around it that are empty, down to those `foundDepth` deep. */
+  remove(place: JsonPath, foundDepth: number): void {
+    this.text = withoutEntry(this.text, place);
+    const parent = place.slice(0, -1);
+    if (parent.length > foundDepth && nodeAt(this.text, parent)?.children?.length === 0)
+      this.remove(parent, foundDepth);
+  }
+
+  /** Takes one folder out of the variable that lists plugins' folders. False if it is not there. */
+  removePluginFolder(folder: string, foundDepth = 1): boolean {
+    const keys = ["env", PLUGIN_DIRS];
+    const folders = asString(this.valueAt(keys))?.split(path.delimiter) ?? [];
+    const rest = folders.filter((each) => each === "" || path.relative(each.trim(), folder) !== "");
+    if (rest.length === folders.length) return false;
+    if (rest.length === 0) this.remove(keys, foundDepth);
+    else this.text = withSourceAt(this.text, keys, JSON.stringify(rest.join(path.delimiter)));
+    return true;
+  }
+
+  /** Forgets the change. False if the file no longer has it: a value that the user has changed since is theirs. */
+  takeBack(change: Change): boolean {
+    this.changes = this.changes.filter((each) => each !== change);
+    const { keys, value, inserted, replaces, replacedText } = change;
+    const place = placeOf(this.file, this.text, change);
+    if (place && inserted === "")
+      this.text = withSourceAt(this.text, keys, replacedText ?? JSON.stringify(replaces));
+    else if (place) this.remove(place, foundDepthOf(change));
+    // lagan shares this value with the user, and its own folder is the one that it put last.
+    else if (keys.includes(PLUGIN_DIRS))
+      return this.removePluginFolder(String(value).split(path.delimiter).at(-1)!, foundDepthOf(change));
+    return place !== undefined;
+  }
+
+  /** Writes the file alone. */
+  write(): void {
+    const { file } = this;
+    const { created, wasBlank } = this.#origin;
+    if (created && this.text.replace(/\s/g, "") === "{}") return removeFile(file);
+    const isBlank = wasBlank && this.text.trimStart() === EMPTY;
+    const text = isBlank ? this.text.slice(0, -EMPTY.length) : this.text;
+    if (text !== readText(file)) writeSettings(file, text);
+  }
+
+  /** Writes the file and the record. A crash in between leaves nothing that cannot be undone. */
+  save(home: string): void {
+    const fresh = this.changes.filter((change) => !this.#recorded.includes(change));
+    if (fresh.length > 0) writeChanges(home, [...this.#recorded, ...fresh]);
+    try {
+      this.write();
+    } catch (error) {
+      if (fresh.length > 0) unlessFault(() => writeChanges(home, this.#recorded));
+      throw error;
+    }
+    if (this.changes.length < this.#recorded.length + fresh.length) writeChanges(home, this.changes);
+  }
 }
 
 /** Returns those that it added. */
@@ -89,78 +166,26 @@ export function addSettings(
   file: string,
   settings: readonly Setting[],
 ): Setting[] {
-  const changes: Change[] = [];
-  let text = textOf(file);
-  for (const setting of settings) {
-    const found = placeOf(file, text, setting) ? undefined : added(text, setting);
-    if (!found) continue;
-    text = found.text;
-    changes.push({
-      ...setting,
-      by,
-      at: Date.now(),
-      file,
-      inserted: found.inserted,
-      created: !fs.existsSync(file),
-    });
-  }
-  if (changes.length === 0) return [];
-  // The record comes first, so that a crash leaves nothing that cannot be undone.
-  writeChanges(home, [...readChanges(home), ...changes]);
-  writeSettings(file, text);
-  return changes;
+  return withSettingsLock(home, () => {
+    const draft = new SettingsDraft(file, readIntactChanges(home));
+    const made = settings.filter((setting) => draft.add(by, setting));
+    if (made.length > 0) draft.save(home);
+    return made;
+  });
 }
 
-const strayCommas = (text: string): number => text.match(/[{[,]\s*,|,\s*[}\]]/g)?.length ?? 0;
-
-function without(text: string, change: Change): string {
-  const { file, keys, inserted, replaces } = change;
-  const place = placeOf(file, text, change);
-  if (!place) return text;
-  if (inserted === "") return swapped(text, keys, replaces);
-  // Taking out the very text is exact, unless the user's own edits have moved a comma or added a key inside it.
-  const exact = text.replace(inserted, "");
-  if (unlessFault(() => !placeOf(file, exact, change) && strayCommas(exact) <= strayCommas(text)))
-    return exact;
-  let rest = applyEdits(text, modify(text, place, undefined, {}));
-  // The objects that were made for it go too, once they are empty.
-  for (
-    let depth = place.length - 1;
-    depth > 0 && inserted.includes(`${JSON.stringify(keys[depth - 1])}:`);
-    depth--
-  )
-    rest = withoutIfEmpty(rest, keys.slice(0, depth));
-  return rest;
-}
-
-function withoutIfEmpty(text: string, keys: readonly string[]): string {
-  return nodeAt(text, keys)?.children?.length === 0
-    ? applyEdits(text, modify(text, [...keys], undefined, {}))
-    : text;
-}
-
-/** Removes those of these top-level keys that hold nothing. */
-export function removeEmptySettings(file: string, names: readonly string[]): void {
-  const before = textOf(file);
-  const text = names.reduce((rest, name) => withoutIfEmpty(rest, [name]), before);
-  if (text !== before) writeSettings(file, text);
-}
-
-/** Takes back what `by` added, or everything. A value that the user has changed since is theirs, and stays. */
+/** Takes back what `by` added, or everything. Returns only what the files still had. */
 export function undoSettings(home: string, by?: Change["by"]): Setting[] {
-  const all = readChanges(home);
-  const own = all.filter((change) => by === undefined || change.by === by);
-  for (const file of new Set(own.map((change) => change.file))) {
-    if (!fs.existsSync(file)) continue;
-    const [before, changes] = [textOf(file), own.filter((change) => change.file === file)];
-    const text = changes.reduceRight(without, before);
-    if (text === EMPTY && all.some((change) => change.file === file && change.created)) removeFile(file);
-    else if (text !== before) writeSettings(file, text);
-  }
-  if (own.length > 0)
-    writeChanges(
-      home,
-      all.filter((change) => !own.includes(change)),
-    );
-  return own;
+  if (!fs.existsSync(home)) return [];
+  const isChosen = (change: Change): boolean => by === undefined || change.by === by;
+  return withSettingsLock(home, () => {
+    const files = new Set(readIntactChanges(home).flatMap((change) => (isChosen(change) ? change.file : [])));
+    return [...files].flatMap((file) => {
+      const draft = new SettingsDraft(file, readIntactChanges(home));
+      const own = draft.changes.filter((change) => change.file === file && isChosen(change));
+      const undone = own.toReversed().filter((change) => draft.takeBack(change));
+      draft.save(home);
+      return undone.toReversed();
+    });
+  });
 }

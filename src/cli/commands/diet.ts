@@ -1,6 +1,5 @@
 // `diet`.
-import { applyDiet, planDiet } from "../../actions/install/diet.ts";
-import { undoSettings } from "../../actions/install/settings-edits.ts";
+import { applyDiet, planDiet, undoDiet } from "../../actions/install/diet.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
@@ -87,7 +86,7 @@ export async function offerDiet(
   if (!yes && !canAsk())
     throw new LaganError("Nothing was changed. Pass --yes to go ahead without being asked.", "refused");
   if (!yes && !(await confirm("Make these changes?"))) return false;
-  applyDiet(pluginSource(workspace), plan);
+  applyDiet(pluginSource(workspace), items);
   return true;
 }
 
@@ -97,8 +96,8 @@ export async function dietCommand(options: DietOptions): Promise<void> {
   if ((apply || undo) && options.demo)
     throw new LaganError("No settings can be changed with --demo.", "usage");
   if (undo) {
-    const undone = undoSettings(laganHome(options.home), "diet");
-    if (json) return printJson({ undone: undone.map(({ keys }) => keys) });
+    const undone = undoDiet(laganHome(options.home));
+    if (json) return printJson({ undone });
     return print([
       undone.length > 0 ? `Took back ${plural(undone.length, "setting")}.` : "No diet is applied.",
     ]);

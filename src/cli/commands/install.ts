@@ -1,27 +1,30 @@
 // `install` and `uninstall`.
-import { installPlugin, uninstallPlugin } from "../../actions/install/install.ts";
+import { undoDiet } from "../../actions/install/diet.ts";
+import {
+  installedOptions,
+  installPlugin,
+  isPluginTurnedOff,
+  uninstallPlugin,
+} from "../../actions/install/install.ts";
 import { installedIn, INSTALLERS, type Installer } from "../../actions/install/other-clients.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { lastingRecallCommand, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import { mergeOptions } from "../../actions/install/remembered-options.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
 import { diet, isGentle } from "../../reports/diet/diet.ts";
 import { openSessions } from "../report.ts";
 import { offerDiet } from "./diet.ts";
-import {
-  addSettings,
-  removeEmptySettings,
-  settingIn,
-  undoSettings,
-} from "../../actions/install/settings-edits.ts";
-import { ID_SLOT, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
+import { addSettings, settingIn, undoSettings } from "../../actions/install/settings-edits.ts";
+import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
-import { POLICY_OPTIONS, resolveOptions, type Options } from "../../core/options.ts";
+import { POLICY_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
 import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
+import { optionsView } from "../views/install.ts";
 import { openWorkspace } from "../workspace.ts";
 
 /** Says what became of the offer, if there is anything to say. Another status line is never replaced. */
@@ -52,10 +55,28 @@ function installerFor({ client }: CommonOptions): Installer | undefined {
   return INSTALLERS.get(client ?? "");
 }
 
+const effectOf = ({ policy }: Options): string =>
+  policy === "off"
+    ? "it only observes, since the policy is off."
+    : "it cuts old tool output when that pays, and keeps it for the model to recall.";
+
+interface InstallOptions extends CommonOptions, Options {
+  readonly statusLine?: boolean;
+  /** True with no names. */
+  readonly reset?: true | readonly OptionName[];
+}
+
+/** A variable holds for the shell that has it, so only flags are remembered. */
+function optionsToRemember(earlier: Options | undefined, flags: InstallOptions): Options {
+  if (!earlier) notice("The options of the last install cannot be read. Give again any that you need.");
+  return mergeOptions(earlier ?? {}, flags, flags.reset === true ? POLICY_OPTIONS : (flags.reset ?? []));
+}
+
 function installElsewhere(
   installer: Installer,
   source: PluginSource,
-  remembered: PluginOptions,
+  remembered: Options,
+  inForce: readonly string[],
   { json, client }: CommonOptions,
 ): void {
   const { title, cuts } = installer;
@@ -64,29 +85,34 @@ function installElsewhere(
       `${title} is cut only under "lagan run ${client}", which takes these options.`,
       "usage",
     );
-  installer.install(source, remembered);
-  if (json) return printJson({ installed: true, file: installer.file() });
+  const isOn = installer.install(source, remembered);
+  if (!isOn) notice(`You have turned lagan off in ${inert(installer.file())}, and it stays off.`);
+  if (json) return printJson({ installed: true, file: installer.file(), options: remembered });
+  if (!isOn) return print([paragraph(`lagan is up to date in ${inert(installer.file())}.`)]);
   const effect = cuts
-    ? `From ${title}'s next start it cuts old tool output when that pays, and keeps it for the model to recall.`
+    ? `From ${title}'s next start ${effectOf(remembered)}`
     : `${title} can now search and recall past sessions. To cut as well, start it with "lagan run ${client}".`;
   print([
     paragraph(
       `lagan is added to ${inert(installer.file())}. ${effect} "lagan uninstall --client ${client}" removes it.`,
     ),
+    ...(cuts ? ["", ...inForce] : []),
   ]);
 }
 
-export async function install(
-  options: CommonOptions & Options & { readonly statusLine?: boolean },
-): Promise<void> {
+export async function install(options: InstallOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   const installer = installerFor(options);
   if (!installer) requireHooks(WITHOUT_HOOKS);
-  // A variable holds for the shell that has it, so only flags are remembered.
-  const remembered = resolveOptions(POLICY_OPTIONS, { flags: options, variables: {} });
-  const source = pluginSource(await openWorkspace(options));
-  if (installer) return installElsewhere(installer, source, remembered, options);
+  const workspace = await openWorkspace(options);
+  const source = pluginSource(workspace);
+  const remembered = optionsToRemember(
+    installer ? installer.options() : installedOptions(source.home),
+    options,
+  );
+  const inForce = optionsView(remembered, workspace.config, installer && options.client);
+  if (installer) return installElsewhere(installer, source, remembered, inForce, options);
   const { folder, wasInstalled } = installPlugin(source, remembered);
   const statusLine = await offerStatusLine(
     source,
@@ -95,11 +121,14 @@ export async function install(
     if (error instanceof LaganError) return `No status line was added. ${error.message}`;
     throw error;
   });
-  if (options.json) return printJson({ installed: true, folder });
+  if (options.json) return printJson({ installed: true, folder, options: remembered });
+  const effect = isPluginTurnedOff()
+    ? 'You have disabled it, and it stays off until you run "claude plugin enable lagan@lagan".'
+    : `From the next session on ${effectOf(remembered)}`;
   print([
-    paragraph(
-      `The plugin is ${wasInstalled ? "up to date" : "installed"}. From the next session on it cuts old tool output when that pays, and keeps it for the model to recall.`,
-    ),
+    paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${effect}`),
+    "",
+    ...inForce,
     "",
     "What each cut costs:",
     "  - The model loses its earlier thinking, from the first cut block on.",
@@ -122,12 +151,14 @@ export async function install(
 /** Returns whether it was installed. */
 function uninstallFromClaudeCode(home: string): boolean {
   const faults: string[] = [];
-  unlessFault(() => undoSettings(home), faults);
-  warn(faults);
-  const wasInstalled = uninstallPlugin(home);
-  // The client's own command leaves these behind.
-  if (wasInstalled)
-    unlessFault(() => removeEmptySettings(userSettingsFile(), ["enabledPlugins", "extraKnownMarketplaces"]));
+  let wasInstalled: boolean;
+  try {
+    wasInstalled = uninstallPlugin(home);
+  } finally {
+    unlessFault(() => undoDiet(home), faults);
+    unlessFault(() => undoSettings(home), faults);
+    warn([...new Set(faults)]);
+  }
   return wasInstalled;
 }
 
@@ -139,7 +170,9 @@ export function uninstall(options: CommonOptions): void {
     for (const name of installedIn())
       notice(`It stays in ${name}. "lagan uninstall --client ${name}" removes it there.`);
   const wasInstalled = installer ? installer.isInstalled() : uninstallFromClaudeCode(home);
-  if (wasInstalled) installer?.uninstall();
+  const dropped = (wasInstalled && installer?.uninstall()) || [];
+  if (dropped.length > 0)
+    notice(`Your settings for lagan's server go with it: ${inert(dropped.join(", "))}.`);
   if (options.json) return printJson({ installed: false });
   print([
     paragraph(

@@ -1,8 +1,8 @@
 // The settings that decide where Codex sends its requests.
 import fs from "node:fs";
 import path from "node:path";
-import { parse, TomlError } from "smol-toml";
-import { LaganError } from "../../base/errors.ts";
+import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
+import { LaganError, recovering } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { flagsIn, flagValue } from "../../base/arguments.ts";
@@ -24,26 +24,29 @@ export const serverSettings = ([command, ...args]: readonly string[]): string[] 
 const readToml = (file: string): JsonObject =>
   fs.existsSync(file) ? parseToml(file, readWhole(file).toString()) : {};
 
-export function parseToml(file: string, text: string): JsonObject {
+/** Its ranges are offsets into `text`, a byte order mark included. */
+export function parseTomlTree(file: string, text: string): AST.TOMLProgram {
   try {
-    return parse(text.replace(/^\ufeff/, ""), { integersAsBigInt: "asNeeded" });
+    return parseTOML(text.replace(/^\ufeff/, " "), { tomlVersion: "1.1" });
   } catch (error) {
-    // The parser's own message would quote the file.
-    if (error instanceof TomlError) throw new LaganError(`${file}:${error.line}: this is not valid TOML.`);
+    // The parser's own message could quote the file.
+    if (error instanceof ParseError)
+      throw new LaganError(`${file}:${error.lineNumber}: this is not valid TOML.`);
     throw error;
   }
 }
 
+export const parseToml = (file: string, text: string): JsonObject =>
+  getStaticTOMLValue(parseTomlTree(file, text));
+
 /** `a.b=1` as `{a: {b: 1}}`. Codex takes a value that is not TOML for a string. */
 function overrideOf(typed: string): unknown {
   const [, key = "", text = ""] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/s.exec(typed) ?? [];
-  const set = (value: unknown): unknown => withValueAt({}, key.split("."), value);
-  try {
-    return set(parse(`value = ${text}`).value);
-  } catch (error) {
-    if (error instanceof TomlError) return set(text);
-    throw error;
-  }
+  const value = recovering(
+    () => parseToml(key, `value = ${text}`).value,
+    () => text,
+  );
+  return withValueAt({}, key.split("."), value);
 }
 
 function layered(weakestFirst: readonly unknown[]): CodexConfig {

@@ -1,5 +1,8 @@
 // What lagan has changed in a client's settings, so that just that can be taken back.
 // It holds what was inserted and nothing else of the file, since settings can hold keys.
+import fs from "node:fs";
+import { LaganError } from "../../base/errors.ts";
+import { Lock, type LockKind } from "../../system/locks.ts";
 import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { settingsChangesFile } from "../home.ts";
@@ -22,12 +25,57 @@ export interface Change extends Setting {
   readonly inserted: string;
   /** The file did not exist before. */
   readonly created: boolean;
+  /** The file held nothing but spaces before. */
+  readonly wasBlank?: true;
+  /** How many of `keys` lead to objects and lists that were there before lagan's changes. */
+  readonly foundDepth?: number;
+  /** `replaces`, as the file spelled it. */
+  readonly replacedText?: string;
 }
 
 const FORMAT = defineFormat<unknown>({ name: "lagan-settings-changes", version: 1 });
 
+/** For reports, which can do without a damaged record. */
 export const readChanges = (home: string): Change[] =>
   (readSealedJson(settingsChangesFile(home), FORMAT) ?? []) as Change[];
+
+/** For whatever changes settings, which must not take a damaged record for an empty one. */
+export function readIntactChanges(home: string): Change[] {
+  const file = settingsChangesFile(home);
+  const changes = fs.existsSync(file) ? readSealedJson(file, FORMAT) : [];
+  if (changes) return changes as Change[];
+  throw new LaganError(
+    `${file} is damaged, so lagan cannot tell its own settings from yours. In Claude Code's settings.json, look through skillOverrides, enabledPlugins, deniedMcpServers, permissions.deny and statusLine, and take out what you do not want. Then delete the damaged file.`,
+  );
+}
+
+const LOCK: LockKind = {
+  fileName: (name, owner) => `.lock-${name}-${owner}`,
+  pattern: /^\.lock-(settings)-(\w+)-(\d+)$/,
+  lastsMs: 600_000,
+  removes: "rivals",
+};
+const WAIT_MS = 60_000;
+let isLocked = false;
+
+/** Lets one lagan at a time read, change and write the settings and their record. A nested call shares the lock. */
+export function withSettingsLock<T>(home: string, work: () => T): T {
+  if (isLocked) return work();
+  const lock = new Lock(home, LOCK, "settings");
+  const deadline = performance.now() + WAIT_MS;
+  while (lock.tryTake()) {
+    if (performance.now() > deadline)
+      throw new LaganError("Another lagan is changing the settings. Try again in a moment.");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
+  }
+  isLocked = true;
+  try {
+    return work();
+  } finally {
+    isLocked = false;
+    lock.release();
+  }
+}
 
 export function writeChanges(home: string, changes: readonly Change[]): void {
   writeSealedJson(settingsChangesFile(home), FORMAT, changes);
