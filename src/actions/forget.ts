@@ -1,180 +1,194 @@
-// Erases all that lagan holds of one session.
+// Erases all that lagan holds of some sessions.
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
-import { headline } from "../base/text.ts";
-import { sessionId } from "../sessions/find.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
-import { joinByTranscript, mergeSegments, readRecords } from "../store/billing/call-records.ts";
+import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
+import { readRecords } from "../store/billing/call-records.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
 import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
-import { planSweep, readRoots, sweep, type Release } from "../store/content/sweep.ts";
+import { planSweep, readRoots, releases, sweep, type Release, type Roots } from "../store/content/sweep.ts";
 import {
-  isRecordingFile,
+  callsFolder,
   effortFile,
-  effortFolder,
   indexFile,
   recalledFolder,
   recordingFile,
-  recordingsFolder,
   locatorFile,
   replaysFile,
+  scratchFolder,
   statusFile,
 } from "../store/home.ts";
-import { forgetMember, readMembers } from "../store/journals/holdout.ts";
-import { listFolder, removeFile } from "../system/files.ts";
+import { forgetMembers } from "../store/journals/holdout.ts";
+import { isDraft } from "../system/drafts.ts";
+import { listFolder, removeFile, sizeOf } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
+import { selectHeldSessions, type Selection, type SessionFilter } from "./held-sessions.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 /** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
 const CACHES = [indexFile, replaysFile, locatorFile];
 
-/** What `delete --session` erases, and what it has to leave. */
+/** What a deletion of sessions erases, and what it has to leave. */
 export interface Forgetting {
-  readonly session: string;
+  readonly sessions: readonly string[];
   readonly cuts: number;
   readonly snapshots: readonly string[];
   readonly recording: boolean;
   readonly callRecords: boolean;
-  /** Forks whose pointers stand for this session's content. */
+  /** Other sessions, whose pointers stand for this content. */
   readonly forks: readonly string[];
+  /** Forks whose title in the billed calls goes too, since they took it over. */
+  readonly untitled: readonly string[];
   readonly freedBytes: number;
-  /** Pieces of its content that stay, and the sessions and snapshots that keep them. */
+  /** Pieces of the content that stay, and the sessions and snapshots that keep them. */
   readonly sharedPieces: number;
   readonly sharedWith: readonly string[];
-  /** Snapshots of the forks that descend from it, which repeat its conversation. */
+  /** Snapshots of the forks that descend from them, which repeat the conversation. */
   readonly copiedIn: readonly string[];
+  /** Such forks that have a recording or cuts of their own, which can repeat it too. */
+  readonly repeatedIn: readonly string[];
 }
 
-const concerns = (entry: LedgerEntry, session: string): boolean =>
-  sessionIdOf(entry) === session || (entry.kind === "fork" && entry.sourceId === session);
-
-/** Every session of which lagan holds anything, whether or not its transcript is still there. */
-function heldSessions(home: string): string[] {
-  const { entries, snapshots, deleted } = readRoots(home);
-  return [
-    ...new Set([
-      ...entries.flatMap((entry) =>
-        entry.kind === "fork" ? [entry.sourceId, entry.forkId] : entry.sessionId,
-      ),
-      ...[...snapshots, ...deleted.values()].flatMap((snapshot) => snapshot?.sessionId ?? []),
-      ...listFolder(recordingsFolder(home)).flatMap(({ name }) =>
-        isRecordingFile(name) ? path.parse(name).name : [],
-      ),
-      ...readMembers(home).keys(),
-      ...listFolder(effortFolder(home)).map(({ name }) => path.parse(name).name),
-      ...readRecords(home).batches.map(({ origin }) => origin.session),
-    ]),
-  ];
-}
-
-export function findHeldSession(home: string, typed: string): string {
-  const wanted = sessionId(typed);
-  const begun = heldSessions(home).filter((id) => wanted !== "" && id.startsWith(wanted));
-  const found = begun.includes(wanted) ? [wanted] : begun;
-  if (found.length === 1) return found[0]!;
-  if (found.length === 0) throw new LaganError(`lagan holds nothing of a session "${headline(typed, 60)}".`);
-  throw new LaganError(
-    `"${wanted}" is ambiguous: it matches ${found.length} sessions (${found.slice(0, 5).join(", ")}).`,
-    "usage",
-  );
-}
-
-const releaseOf = (session: string): Required<Pick<Release, "entry" | "snapshot">> => ({
-  entry: (entry) => concerns(entry, session),
-  snapshot: ({ sessionId }) => sessionId === session,
+const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
+  session: (id) => sessions.has(id),
+  entry: (entry) =>
+    sessions.has(sessionIdOf(entry)) || (entry.kind === "fork" && sessions.has(entry.sourceId)),
+  snapshot: ({ sessionId }) => sessions.has(sessionId),
 });
 
-function descendantsOf(entries: readonly LedgerEntry[], session: string): Set<string> {
-  const found = new Set([session]);
-  for (const id of found)
-    for (const entry of entries) if (entry.kind === "fork" && entry.sourceId === id) found.add(entry.forkId);
-  return found;
+/** Returns a function that gives the forks of some sessions, and theirs in turn. */
+function descendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<string>) => string[] {
+  const children = new Map<string, string[]>();
+  for (const entry of entries)
+    if (entry.kind === "fork" && !children.get(entry.sourceId)?.push(entry.forkId))
+      children.set(entry.sourceId, [entry.forkId]);
+  return (sessions) => {
+    const given = new Set(sessions);
+    const found = new Set(given);
+    for (const id of found) for (const child of children.get(id) ?? []) found.add(child);
+    return [...found].filter((id) => !given.has(id));
+  };
 }
 
-export function planForgetting(home: string, session: string): Forgetting {
-  const roots = readRoots(home);
-  const release = releaseOf(session);
-  const [entries, snapshots] = [
-    roots.entries.filter(release.entry),
-    roots.snapshots.filter(release.snapshot),
+export function selectSessions(home: string, filter: SessionFilter): Selection {
+  const descendantsOf = descendantFinder(readRoots(home).entries);
+  return selectHeldSessions(home, filter, (session) => descendantsOf([session]));
+}
+
+/** Each session and snapshot that is not released, with the ids that it keeps alive. */
+function holdersLeft(roots: Roots, release: Release): (readonly [string, readonly string[]])[] {
+  return [
+    ...roots.entries
+      .filter((entry) => !release.entry?.(entry))
+      .map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
+    ...roots.damaged
+      .filter((line) => !line.twin && !releases(release, line))
+      .map(({ sessions, ids }) => [sessions[0] ?? "", ids] as const),
+    ...roots.snapshots
+      .filter((snapshot) => !release.snapshot?.(snapshot))
+      .map(({ name, pointers }) => [name, pointers] as const),
   ];
-  const rest = {
-    entries: roots.entries.filter((entry) => !release.entry(entry)),
-    snapshots: roots.snapshots.filter((snapshot) => !release.snapshot(snapshot)),
-  };
+}
+
+export function planForgetting(home: string, sessions: readonly string[]): Forgetting {
+  const roots = readRoots(home);
+  const doomed = new Set(sessions);
+  const release = releaseOf(doomed);
+  const entries = roots.entries.filter(release.entry);
+  const snapshots = roots.snapshots.filter(release.snapshot);
   const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
-  const holders = [
-    ...rest.entries.map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
-    ...rest.snapshots.map(({ name, pointers }) => [name, pointers] as const),
-  ].map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const);
-  const family = descendantsOf(roots.entries, session);
+  const left = holdersLeft(roots, release);
+  const sharers = left
+    .map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const)
+    .filter(([, ids]) => ids.length > 0);
+  const descendants = descendantFinder(roots.entries)(sessions);
+  const { batches } = readRecords(home);
+  const isRecorded = (session: string): boolean => fs.existsSync(recordingFile(home, session));
   return {
-    session,
+    sessions,
     cuts: entries.filter(({ ids }) => ids.length > 0).length,
     snapshots: snapshots.map(({ name }) => name),
-    recording: fs.existsSync(recordingFile(home, session)),
-    callRecords: readRecords(home).batches.some(({ origin }) => origin.session === session),
+    recording: sessions.some(isRecorded),
+    callRecords: batches.some(({ origin }) => doomed.has(origin.session)),
     forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf))].filter(
-      (id) => id !== session,
+      (id) => !doomed.has(id),
     ),
+    untitled: titledAfter(batches, doomed, new Set(descendants)),
     freedBytes: planSweep(home, roots, release).freedBytes,
-    sharedPieces: new Set(holders.flatMap(([, ids]) => ids)).size,
-    sharedWith: [...new Set(holders.flatMap(([holder, ids]) => (ids.length > 0 ? holder : [])))],
-    copiedIn: rest.snapshots.flatMap(({ name, sessionId }) => (family.has(sessionId) ? name : [])),
+    sharedPieces: new Set(sharers.flatMap(([, ids]) => ids)).size,
+    sharedWith: [...new Set(sharers.flatMap(([holder]) => holder || []))],
+    copiedIn: roots.snapshots.flatMap(({ name, sessionId }) => (descendants.includes(sessionId) ? name : [])),
+    repeatedIn: descendants.filter(
+      (id) => isRecorded(id) || left.some(([holder, ids]) => holder === id && ids.length > 0),
+    ),
   };
 }
 
 /** Plans again under the lease, since the store may have changed while the user was asked. */
-export function forget(home: string, session: string): { erased: Forgetting; faults: string[] } {
+export function forget(home: string, sessions: readonly string[]): { erased: Forgetting; faults: string[] } {
   return withLease(home, "sweep", () => {
-    const erased = planForgetting(home, session);
+    const erased = planForgetting(home, sessions);
     return { erased, faults: erase(home, erased) };
   });
 }
 
 /**
- * Each thing that makes lagan list the session goes only after what hangs on it, so that an interrupted run
+ * A killed run's draft of a fork, the ledger, the index or the billed calls holds text as they do, so it
+ * cannot wait a day for `gc`. An empty one may belong to a trim that is waiting for the lease.
+ */
+function removeDrafts(home: string): void {
+  for (const folder of [home, callsFolder(home), scratchFolder(home)]) {
+    const drafts = listFolder(folder).flatMap(({ name }) => (isDraft(name) ? path.join(folder, name) : []));
+    for (const file of drafts) if (sizeOf(file) > 0) removeFile(file);
+  }
+}
+
+/**
+ * Each thing that makes lagan list a session goes only after what hangs on it, so that an interrupted run
  * can be run again. Whole files go first, and a step that fails does not stop the rest: the disk may be full.
  */
-function erase(home: string, { session, snapshots, callRecords }: Forgetting): string[] {
+function erase(home: string, { sessions, snapshots, untitled }: Forgetting): string[] {
   const records = readRecords(home);
   if (records.faults[0]) throw new LaganError(records.faults[0]);
+  const doomed = new Set(sessions);
+  const release = releaseOf(doomed);
   for (const cacheFile of CACHES) removeFile(cacheFile(home));
-  removeFile(statusFile(home, session));
   removeAbandoned(home);
-  const release = releaseOf(session);
-  const roots = readRoots(home);
-  const live = new Set([
-    ...roots.entries.filter((entry) => !release.entry(entry)).flatMap(heldBy),
-    ...roots.snapshots.flatMap((snapshot) => (release.snapshot(snapshot) ? [] : snapshot.pointers)),
-  ]);
+  removeDrafts(home);
+  const live = new Set(holdersLeft(readRoots(home), release).flatMap(([, ids]) => ids));
   const recalled = recalledFolder(home);
   for (const { name } of listFolder(recalled))
     if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
-  removeFile(recordingFile(home, session));
-  removeFile(effortFile(home, session));
+  for (const session of sessions)
+    for (const fileOf of [statusFile, recordingFile, effortFile]) removeFile(fileOf(home, session));
   for (const name of snapshots) removeSnapshot(home, name);
 
+  // These go before the ledger's lines, which say whose forks have the titles. If there is no room for
+  // them yet, the sweep may make some.
+  const forgetFigures = (): true => {
+    forgetSavings(home, doomed);
+    forgetCalls(home, doomed, new Set(untitled));
+    forgetMembers(home, doomed);
+    return true;
+  };
   const failures: string[] = [];
-  const savingsGone = unlessFault(() => (forgetSavings(home, session), true));
-  const swept = unlessFault(() => sweep(home, release), failures);
-  if (!savingsGone) unlessFault(() => forgetSavings(home, session), failures);
-  unlessFault(() => forgetMember(home, session), failures);
-  const others = joinByTranscript(records.batches).filter(({ origin }) => origin.session !== session);
-  if (callRecords) unlessFault(() => mergeSegments(home, records, others), failures);
+  const figuresGone = unlessFault(forgetFigures);
+  const swept = unlessFault(() => sweep(home, release, figuresGone ? undefined : forgetFigures), failures);
   if (swept && !swept.complete) failures.push(...swept.faults);
   if (failures[0])
     throw new LaganError(
       `${failures[0]} Part of the session is still stored. Once that is mended, run this command again.`,
     );
-  const remains = [...listSetAsidePacks(home), ...records.damaged, ...records.setAside];
+  const { damaged, setAside } = readRecords(home);
+  const remains = [...listSetAsidePacks(home), ...damaged, ...setAside];
+  const ownerless = readRoots(home).damaged.some((line) => !line.twin && line.sessions.length === 0);
   return [
     ...swept!.faults,
     ...remains.map((file) => `${file} is damaged, and may hold some of the session. You can delete it.`),
-    ...(swept!.unclaimedBytes > 0
+    ...(swept!.unclaimedBytes > 0 || ownerless
       ? [`Some stored content belongs to no known session. ${UNCLAIMED_ADVICE}`]
       : []),
   ];

@@ -58,6 +58,7 @@ function recordFork(
     carriers: kept.carriers,
     logsCleared: plan.restored?.logsCleared || undefined,
     branch: branch && { name: branch.name, snapshot: branch.snapshot.id },
+    project: (branch?.cwd ?? facts.project) || undefined,
   });
 }
 
@@ -87,7 +88,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
       pack = new PackWriter(home);
       const kept = keep((content) => pack!.put(content));
       const { ids } = kept;
-      pack.commit();
+      pack.commit(forking.source.facts.id);
       for (;;) {
         const pointers = new Set<string>();
         writer.write(fork, kept.edits, target.branch, (raw) => {
@@ -98,6 +99,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
         // A fork can outlive its ledger entry, which `delete --session` removes.
         if (!fork.existed || !isInLedger(home, fork))
           recordFork(forking, plan, target, { fork, kept, pointers });
+        pack.markRecorded();
         if (fork.install && !fork.existed) fork.install(draft.path);
         if (fork.install || draft.publish(fork.path)) return { fork, ids };
         if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };

@@ -23,6 +23,7 @@ import {
   withOtlpFlags,
   withProxyFlags,
   withRange,
+  withUntil,
   withRunFlags,
   withSession,
   withSpendFlags,
@@ -313,16 +314,22 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         (await import("./commands/archives.ts")).importCommand(args[0]!, flags()),
     },
     delete: {
-      description: "delete a snapshot, or erase all that lagan holds of a session",
+      description: "delete a snapshot, or erase all that lagan holds of sessions",
       ignores: "client unattended",
-      examples: { "delete study --dry-run": "what deleting a snapshot would do" },
+      examples: {
+        "delete study --dry-run": "what deleting a snapshot would do",
+        "delete --until 30d --dry-run": "sessions unused for 30 days",
+      },
       declare: (command) =>
-        command
-          .argument("<snapshot>", "a snapshot's name; with --session, a session's id or a prefix")
-          .option("--session", "erase a session's cut content, snapshots, recording and calls")
+        withUntil(
+          command
+            .argument("[snapshot]", "a snapshot's name; with --session, a session's id or a prefix")
+            .option("--session", "erase a session's cut content, snapshots, recording and calls"),
+          "erase every session last used up to this date",
+        )
           .option("--dry-run", "show what would go")
-          .option("-y, --yes", "do not ask"),
-      run: async ({ args, flags }) => (await import("./commands/delete.ts")).deleteCommand(args[0]!, flags()),
+          .option("-y, --yes", "do not ask; required without a terminal"),
+      run: async ({ args, flags }) => (await import("./commands/delete.ts")).deleteCommand(args[0], flags()),
     },
     gc: {
       description: "free the space of what was deleted, and of old recordings",

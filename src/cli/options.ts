@@ -197,10 +197,11 @@ export function sinceOption(): Option {
   return new Option("--since <date>", "from this date on: 2026-12-01, Dec 1, yesterday, 7d");
 }
 
-export function withRange(command: Command): Command {
+export const withRange = (command: Command): Command => withUntil(command.addOption(sinceOption()));
+
+export function withUntil(command: Command, help = "up to and including this date"): Command {
   return command
-    .addOption(sinceOption())
-    .option("--until <date>", "up to and including this date")
+    .option("--until <date>", help)
     .option("--timezone <zone>", "for dates, such as Europe/Berlin or UTC (default: local)")
     .addOption(projectOption());
 }

@@ -22,8 +22,8 @@ export function keep(
         else if ("text" in piece) keeper.add({ kind: "text", bytes: textBytes(piece.text) });
         else keeper.add(contentOfMedia(Buffer.from(piece.base64)));
       }
-      pack.commit();
       const note = noteFor(keeper.ids);
+      pack.commit(note?.sessionId);
       if (note)
         appendToLedger(home, {
           ...note,
@@ -31,6 +31,7 @@ export function keep(
           ids: [...keeper.held],
           carriers: keeper.carriers,
         });
+      pack.markRecorded();
       return keeper.ids;
     } finally {
       pack.discard();

@@ -91,7 +91,7 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     await home.dispose();
     const { forkId, forkPath } = await other.json(["branch", "handover", "--name", "mine"]);
     expect(forkPath).toBe(other.transcriptPath(forkId));
-    await other.json(["delete", "handover"]);
+    await other.json(["delete", "handover", "--yes"]);
     await other.json(["gc"]);
     api.script = (request, i) =>
       i === 0 ? { tools: [bash(/On this machine.*?`([^`]+)`/.exec(sent(request))![1]!)] } : {};

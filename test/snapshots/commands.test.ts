@@ -196,7 +196,7 @@ describe("delete and gc", () => {
     const { cuts } = await home.json(["branch", "base"]);
     rmSync(file);
     expect((await home.json(["gc"])).freedBytes).toBe(0);
-    await home.json(["delete", "base"]);
+    await home.json(["delete", "base", "--yes"]);
     const before = sizeOf(home);
     const planned = await home.json(["gc", "--dry-run"]);
     expect(sizeOf(home)).toBe(before);
@@ -215,7 +215,7 @@ describe("delete and gc", () => {
     const [own, others] = [await home.json(["trim", session.id]), await home.json(["trim", other.id])];
     for (const command of ["cost", "savings", "tree"]) await home.json([command]);
     for (const each of [file, own.forkPath]) rmSync(each);
-    const erased = await home.json(["delete", "--session", session.id.slice(0, 8)]);
+    const erased = await home.json(["delete", "--session", session.id.slice(0, 8), "--yes"]);
     expect(erased).toMatchObject({
       cuts: 1,
       snapshots: ["base"],
@@ -223,11 +223,11 @@ describe("delete and gc", () => {
       sharedPieces: 1,
       sharedWith: [others.forkId],
     });
-    await home.json(["delete", "--session", own.forkId]);
+    await home.json(["delete", "--session", own.forkId, "--yes"]);
     for (const text of ["import line", "import is slow", session.id]) expect(holding(home, text)).toEqual([]);
     expect((await home.run(["recall", others.cuts[0].id])).stdout).toBe(bulk("profile"));
     expect((await home.run(["doctor"])).code).toBe(0);
-    expect(await home.run(["delete", "--session", session.id])).toMatchObject({
+    expect(await home.run(["delete", "--session", session.id, "--yes"])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining(session.id),
     });
@@ -240,7 +240,7 @@ describe("delete and gc", () => {
     for (const left of [`scratch/aB3xYz/${session.id}.jsonl`, `packs/${DRAFT}`, `snapshots/${DRAFT}`])
       home.write(`.lagan/${left}`, "left behind");
     expect((await home.run(["delete", "--session", session.id, "--dry-run"])).stdout).toMatch(/\slater\b/);
-    expect((await home.json(["delete", "--session", session.id])).copiedIn).toEqual(["later"]);
+    expect((await home.json(["delete", "--session", session.id, "--yes"])).copiedIn).toEqual(["later"]);
     expect(holding(home, "left behind")).toEqual([]);
   });
 
@@ -274,9 +274,9 @@ describe("delete and gc", () => {
     home.save(session);
     const first = await home.json(["trim"]);
     const second = await home.json(["trim", first.forkId, "--out", join(home.home, "second.jsonl")]);
-    await home.json(["delete", "--session", session.id]);
+    await home.json(["delete", "--session", session.id, "--yes"]);
     for (const id of pointerIds(read(second.forkPath))) expect((await home.run(["recall", id])).code).toBe(0);
-    await home.json(["delete", "--session", second.forkId]);
+    await home.json(["delete", "--session", second.forkId, "--yes"]);
     expect((await home.run(["recall", first.cuts[0].id])).code).toBe(1);
     await home.json(["trim", session.id]);
     await home.json(["gc"]);
@@ -339,7 +339,7 @@ describe("delete and gc", () => {
       expect.stringContaining("ledger"),
       expect.stringContaining("Nothing names"),
     ]);
-    await home.json(["delete", "base"]);
+    await home.json(["delete", "base", "--yes"]);
     await home.json(["gc"]);
     expect((await home.run(["recall", cuts[0].id])).code).toBe(0);
     await home.json(["snapshot", "again"]);

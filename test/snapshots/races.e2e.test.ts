@@ -59,7 +59,7 @@ test("gc beside trim loses nothing, even of content that had just been released"
     const session = overlapping(`round ${round}`);
     home.save(session);
     await home.json(["snapshot", "passing", session.id]);
-    await Promise.all([home.spawnJson(["trim", session.id]), home.spawnJson(["delete", "passing"])]);
+    await Promise.all([home.spawnJson(["trim", session.id]), home.spawnJson(["delete", "passing", "--yes"])]);
   }
   busy = false;
   expect(new Set(await sweeps)).toEqual(new Set([0]));

@@ -74,7 +74,7 @@ describe("a damaged ledger", () => {
       // Written to again, it looks whole.
       await home.json(["trim", home.save(ordinary())]);
       expect((await home.json(["gc"])).freedBytes).toBe(0);
-      await home.json(["delete", "--session", other.id]);
+      await home.json(["delete", "--session", other.id, "--yes"]);
       expect(await recalled(home, ids)).toEqual(WHOLE);
       expect(storeHolds(home, "secret line")).toBe(false);
       expect(await home.run(["doctor"])).toMatchObject({
@@ -89,7 +89,7 @@ describe("a damaged ledger", () => {
     const { home, trims, ids, ledger } = await twoSessions();
     await home.json(["snapshot", "gone", trims[1].forkId]);
     for (const file of [ledger, join(home.store, "ledger.copy.jsonl")]) rmSync(file, { force: true });
-    await home.json(["delete", "gone"]);
+    await home.json(["delete", "gone", "--yes"]);
     expect((await home.json(["gc"])).warnings).toEqual([expect.stringContaining("--unclaimed")]);
     expect(await recalled(home, ids)).toEqual(WHOLE);
     expect((await home.run(["doctor"])).code).toBe(1);
@@ -122,12 +122,12 @@ describe("a damaged pack", () => {
   test("stops a deletion from claiming success, until it is mended", async () => {
     const { home, kept, pack } = await twoSessions();
     rewriting((bytes) => bytes.subarray(0, -1))(pack, 0);
-    expect(await home.run(["delete", "--session", kept.id])).toMatchObject({
+    expect(await home.run(["delete", "--session", kept.id, "--yes"])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("doctor"),
     });
     await home.run(["doctor"]);
-    await home.json(["delete", "--session", kept.id]);
+    await home.json(["delete", "--session", kept.id, "--yes"]);
     expect(storeHolds(home, "first line")).toBe(false);
   });
 });
@@ -154,10 +154,10 @@ test("whatever one file suffers, no command that erases takes an intact piece th
         const intact = WHOLE.filter((text) => storeHolds(home, text));
         const recallable = (await recalled(home, ids)).filter(Boolean);
         for (const line of [
-          `delete --session ${other.id}`,
+          `delete --session ${other.id} --yes`,
           "gc",
-          "delete ours",
-          "delete theirs",
+          "delete ours -y",
+          "delete theirs -y",
           "gc",
           "doctor",
           "gc",
@@ -220,7 +220,7 @@ describe.skipIf(process.platform === "win32")("with no room on the disk", () => 
   test("a deletion erases what it can, says that it failed, and can be run again", async () => {
     const { home, kept } = await twoSessions();
     await home.json(["snapshot", "whole", kept.id]);
-    const args = ["delete", "--session", kept.id];
+    const args = ["delete", "--session", kept.id, "--yes"];
     expect((await home.spawn(args, limitedTo(0))).code).toBe(1);
     expect(storeHolds(home, "first line")).toBe(false);
     await home.json(args);
@@ -229,7 +229,7 @@ describe.skipIf(process.platform === "win32")("with no room on the disk", () => 
 
   test("a deletion that could not rewrite a shared pack still finds the session", async () => {
     const { home, other } = await twoSessions();
-    const args = ["delete", "--session", other.id];
+    const args = ["delete", "--session", other.id, "--yes"];
     expect((await home.spawn(args, limitedTo(2))).code).toBe(1);
     expect(storeHolds(home, "secret line")).toBe(true);
     await home.json(args);

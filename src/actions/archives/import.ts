@@ -184,8 +184,9 @@ export async function importArchive(
             writer.put({ kind: piece.kind, bytes: readWhole(piece.file) }).slice(0, ID_CHARS),
           ),
         };
-        writer.commit();
+        writer.commit(snapshot.sessionId);
         publishSnapshot(home, snapshot);
+        writer.markRecorded();
         return snapshot;
       } finally {
         writer.discard();

@@ -95,7 +95,7 @@ export function takeSnapshot(
         storeInChunks(each, writer, earlier, see),
       );
       const newBytes = writer.sizeBytes;
-      writer.commit();
+      writer.commit(sessionId);
       const snapshot = {
         id: randomUUID(),
         name,
@@ -111,6 +111,7 @@ export function takeSnapshot(
         pointers,
       };
       publishSnapshot(home, snapshot);
+      writer.markRecorded();
       const warnings = [...source.warnings];
       if (missing > 0)
         warnings.push(

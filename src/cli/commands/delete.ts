@@ -1,72 +1,132 @@
-// `delete`: one snapshot, or with --session all that lagan holds of a session.
-import { findHeldSession, forget, planForgetting, type Forgetting } from "../../actions/forget.ts";
+// `delete`: one snapshot, or all that lagan holds of the sessions that --session, --until or --project name.
+import { forget, planForgetting, selectSessions, type Forgetting } from "../../actions/forget.ts";
+import { findHeldSession, type Selection } from "../../actions/held-sessions.ts";
+import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { shortId } from "../../reports/words.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
 import { canAsk, confirm } from "../confirm.ts";
-import type { CommonOptions } from "../options.ts";
+import type { CommonOptions, RangeFlags } from "../options.ts";
 import { paragraph, print, printJson, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface DeleteOptions extends CommonOptions {
+export interface DeleteOptions extends CommonOptions, Omit<RangeFlags, "since"> {
   readonly session?: boolean;
   readonly dryRun?: boolean;
   readonly yes?: boolean;
 }
 
+const MOST_LISTED = 20;
+
+function listed(sessions: readonly string[]): string {
+  const more = sessions.length > MOST_LISTED ? ` and ${sessions.length - MOST_LISTED} more` : "";
+  return sessions.slice(0, MOST_LISTED).map(shortId).join(", ") + more;
+}
+
+const paragraphs = (notes: readonly (string | false)[]): string[] =>
+  notes.flatMap((note) => (note ? paragraph(inert(note)) : []));
+
 function describe(plan: Forgetting, verb: string): string[] {
+  const { sessions } = plan;
+  const one = sessions.length === 1;
+  const its = one ? "its" : "their";
+  const subject = one ? `session ${listed(sessions)}` : `${sessions.length} sessions (${listed(sessions)})`;
   const parts = [
     plan.cuts > 0 && `the content of ${plural(plan.cuts, "cut")}`,
     ...plan.snapshots.map((name) => `the snapshot ${name}`),
-    plan.recording && "its recording",
-    plan.callRecords && "its billed calls",
+    plan.recording && (one ? "its recording" : "their recordings"),
+    plan.callRecords && `${its} billed calls`,
+    plan.untitled.length > 0 && `the title of ${plural(plan.untitled.length, "fork")}`,
   ].filter(Boolean);
-  const notes = [
-    `${verb} what lagan holds of session ${shortId(plan.session)}${parts.length > 0 ? `: ${parts.join(", ")}` : ""}. That frees ${shortBytes(plan.freedBytes)}.`,
-    plan.forks.length > 0 &&
-      `The pointers in its forks then recall nothing: ${plan.forks.map(shortId).join(", ")}.`,
+  return paragraphs([
+    `${verb} what lagan holds of ${subject}${parts.length > 0 ? `: ${parts.join(", ")}` : ""}. That frees ${shortBytes(plan.freedBytes)}.`,
+    plan.forks.length > 0 && `The pointers in ${its} forks then recall nothing: ${listed(plan.forks)}.`,
     plan.sharedPieces > 0 &&
-      `${plural(plan.sharedPieces, "piece")} of its content will stay until these are deleted too: ${plan.sharedWith.map(shortId).join(", ")}.`,
+      `${plural(plan.sharedPieces, "piece")} of ${its} content will stay until these are deleted too: ${listed(plan.sharedWith) || "a damaged line of the ledger"}.`,
     plan.copiedIn.length > 0 &&
-      `Snapshots of its forks repeat its conversation, and stay until you delete them: ${plan.copiedIn.join(", ")}.`,
+      `Snapshots of ${its} forks repeat ${its} conversation, and stay until you delete them: ${plan.copiedIn.join(", ")}.`,
+    plan.repeatedIn.length > 0 &&
+      `The recordings and later cuts of these forks can repeat it, and stay until you delete them: ${listed(plan.repeatedIn)}.`,
     "The client's own transcripts are not touched.",
-  ];
-  return notes.flatMap((note) => (note ? paragraph(inert(note)) : []));
+  ]);
+}
+
+function describeLeft({ spared, unplaced }: Selection): string[] {
+  return paragraphs([
+    spared.length > 0 && `Kept for a fork that does not match: ${listed(spared)}.`,
+    unplaced.length > 0 &&
+      `Kept because their project cannot be told: ${listed(unplaced)}. --session or --until alone erases them.`,
+  ]);
 }
 
 async function confirmDeletion(options: DeleteOptions, lines: readonly string[]): Promise<void> {
-  if (options.yes || !canAsk()) return;
+  if (options.yes) return;
   process.stderr.write(`${lines.join("\n")}\n`);
+  if (!canAsk())
+    throw new LaganError("Nothing was deleted. Pass --yes to agree without a terminal.", "refused");
   if (!(await confirm("This cannot be undone. Go on?")))
     throw new LaganError("Nothing was deleted.", "refused");
 }
 
-export async function deleteCommand(name: string, options: DeleteOptions): Promise<void> {
-  const { home } = await openWorkspace(options);
+async function deleteSnapshot(home: string, name: string, options: DeleteOptions): Promise<void> {
   const dryRun = options.dryRun === true;
-  if (!options.session) {
-    // Read only to fail for an unknown name: a damaged snapshot cannot be read, but can be deleted.
-    if (!hasSnapshot(home, name)) readSnapshot(home, name);
-    if (!dryRun)
-      await confirmDeletion(options, [`This deletes the snapshot ${inert(name)}. Its branches stay.`]);
-    if (!dryRun) removeSnapshot(home, name);
-    if (options.json) return printJson({ snapshot: name, dryRun });
-    return print([
-      paragraph(
-        `${dryRun ? "Would delete" : "Deleted"} the snapshot ${inert(name)}. Its branches stay, and "lagan gc" frees its space.`,
-      ),
-    ]);
-  }
-  const session = findHeldSession(home, name);
-  let plan = planForgetting(home, session);
+  // Read only to fail for an unknown name: a damaged snapshot cannot be read, but can be deleted.
+  if (!hasSnapshot(home, name)) readSnapshot(home, name);
   if (!dryRun) {
-    await confirmDeletion(options, describe(plan, "This erases"));
-    const { erased, faults } = forget(home, session);
+    await confirmDeletion(options, [`This deletes the snapshot ${inert(name)}. Its branches stay.`]);
+    removeSnapshot(home, name);
+  }
+  if (options.json) return printJson({ snapshot: name, dryRun });
+  print([
+    paragraph(
+      `${dryRun ? "Would delete" : "Deleted"} the snapshot ${inert(name)}. Its branches stay, and "lagan gc" frees its space.`,
+    ),
+  ]);
+}
+
+/** `found` says how the sessions were chosen, in the JSON and in words. */
+async function deleteSessions(
+  home: string,
+  sessions: readonly string[],
+  options: DeleteOptions,
+  found: { readonly fields: object; readonly lines: readonly string[] },
+): Promise<void> {
+  const dryRun = options.dryRun === true;
+  let plan = planForgetting(home, sessions);
+  if (!dryRun && sessions.length > 0) {
+    await confirmDeletion(options, [...describe(plan, "This erases"), ...found.lines]);
+    const { erased, faults } = forget(home, sessions);
     warn(faults);
     plan = erased;
   }
-  if (options.json) printJson({ ...plan, dryRun });
-  else print(describe(plan, dryRun ? "Would erase" : "Erased"));
+  if (options.json) return printJson({ ...found.fields, ...plan, dryRun });
+  const outcome =
+    sessions.length > 0 ? describe(plan, dryRun ? "Would erase" : "Erased") : ["Nothing to erase."];
+  print([...outcome, ...found.lines]);
+}
+
+export async function deleteCommand(name: string | undefined, options: DeleteOptions): Promise<void> {
+  const { project } = options;
+  const isFiltered = options.until !== undefined || project !== undefined;
+  if (isFiltered === (name !== undefined))
+    throw new LaganError(
+      "Name either one snapshot or session, or else the sessions to erase with --until, --project or both.",
+      "usage",
+    );
+  // As from a variable that is not set. Every path has an empty text in it.
+  if (project?.trim() === "") throw new LaganError("--project needs part of a project's path.", "usage");
+  const { until } = await new Calendar(options.timezone).range(undefined, options.until, Date.now());
+  const { home } = await openWorkspace(options);
+  if (name === undefined) {
+    const selection = selectSessions(home, { until, project });
+    return deleteSessions(home, selection.sessions, options, {
+      fields: selection,
+      lines: describeLeft(selection),
+    });
+  }
+  if (!options.session) return deleteSnapshot(home, name, options);
+  const session = findHeldSession(home, name);
+  return deleteSessions(home, [session], options, { fields: { session }, lines: [] });
 }

@@ -36,7 +36,7 @@ function asJson({ id, kind, bytes }: Recalled): object {
 /** The one that was named, else the one whose shell this is, else this project's latest. */
 async function sessionToSearch(home: string, options: RecallOptions): Promise<string> {
   const [{ findHeldSession }, { sessionId }] = await Promise.all([
-    import("../../actions/forget.ts"),
+    import("../../actions/held-sessions.ts"),
     import("../../sessions/find.ts"),
   ]);
   if (options.session !== undefined) return findHeldSession(home, options.session);

@@ -8,7 +8,7 @@ import { defaultRoots } from "../../clients/claude-code/locate.ts";
 import { listComparisonLocks } from "../../store/journals/comparisons.ts";
 import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sweep } from "../../store/content/sweep.ts";
 
 export interface Site {
@@ -46,8 +46,11 @@ function clear(home: string, name: string): void {
     for (const entry of listFolder(parent))
       if (entry.name.includes(name)) remove(path.join(parent, entry.name));
   }
-  if (cutsAt(home, name).length > 0)
-    withLease(home, "sweep", () => sweep(home, { entry: (entry) => belongsTo(name, entry) }));
+  const sessions = new Set(cutsAt(home, name).map(sessionIdOf));
+  if (sessions.size > 0)
+    withLease(home, "sweep", () =>
+      sweep(home, { entry: (entry) => belongsTo(name, entry), session: (id) => sessions.has(id) }),
+    );
 }
 
 /** The caller holds the lock of `ownId`, and has no run going. */

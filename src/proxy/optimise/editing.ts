@@ -242,7 +242,7 @@ export class RequestEdits {
       const read = (block: Block): Content => contentOf(messages[block.source]!, block);
       const source = { blocks: (uncut?.conversation ?? conversation).blocks, advice, contentOf: read };
       const kept = keepCut(cut, source, (content) => pack.put(content));
-      this.#content.note(pack.commit(), kept.held);
+      this.#content.note(pack.commit(this.#out.agent.sessionId), kept.held);
       this.add({
         reason,
         summariser,
@@ -253,6 +253,8 @@ export class RequestEdits {
         contentTokens: cut.contentTokens - addedTokens,
         ...(uncut && { afresh: true }),
       });
+      // The edit of a request that does not advance the conversation gets no line in the ledger.
+      if (this.#out.advances) pack.markRecorded();
     } finally {
       pack.discard();
       release();

@@ -37,10 +37,10 @@ export function writeSavings(home: string, figures: Iterable<readonly [string, F
   writeSealedJson(savingsFile(home), FORMAT, [...figures]);
 }
 
-export function forgetSavings(home: string, session: string): void {
+export function forgetSavings(home: string, sessions: ReadonlySet<string>): void {
   const all = [...readSavings(home)];
   const rest = all.filter(
-    ([file, { cuts }]) => path.parse(file).name !== session && cuts[0]?.session !== session,
+    ([file, { cuts }]) => !sessions.has(path.parse(file).name) && !sessions.has(cuts[0]?.session ?? ""),
   );
   if (rest.length < all.length) writeSavings(home, rest);
 }

@@ -6,6 +6,7 @@ import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
 import { replaceFile, writeNew } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
+import { readDamagedLine, type DamagedLine } from "./damaged-lines.ts";
 import { renewLease, withLease } from "./leases.ts";
 import { ledgerCopyFile, ledgerFile } from "../home.ts";
 import {
@@ -156,8 +157,7 @@ export function readLedger(home: string, fromByte = 0): Ledger {
   if (fromByte > 0 || (own.skipped.length === 0 && (sizeOfCopy ?? own.endByte) === own.endByte))
     return { ...own, faults: [] };
   const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
-  const known = new Set(own.entries.map(identityOf));
-  const lost = copy.entries.filter((entry) => !known.has(identityOf(entry)));
+  const lost = entriesLackedBy(own, copy);
   const entries = [...own.entries, ...lost];
   if (lost.length > 0) entries.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   // A bad line is explained by an entry that only the other file has. One that a whole copy lacks was never a cut.
@@ -185,9 +185,25 @@ export function appendToLedger(home: string, entry: LedgerEntry, waitMs?: number
 }
 
 /** The one change that is not an append. The caller holds the sweep's lease. */
-export function removeFromLedger(home: string, remove: (entry: LedgerEntry) => boolean): void {
+export function removeFromLedger(
+  home: string,
+  remove: (entry: LedgerEntry) => boolean,
+  damaged: readonly DamagedLine[],
+): void {
+  const unreadable = new Set(damaged.map(({ text }) => text));
   // The copy is never ahead of the ledger, unless the ledger is damaged.
-  for (const file of [ledgerCopyFile(home), ledgerFile(home)]) removeFromJournal(file, LEDGER, remove);
+  for (const file of [ledgerCopyFile(home), ledgerFile(home)])
+    removeFromJournal(file, LEDGER, remove, unreadable);
+}
+
+/** A line of either file that this lagan cannot read. */
+export interface UnreadLine extends DamagedLine {
+  /** The entry that it was, if the other file has that whole. */
+  readonly twin: LedgerEntry | undefined;
+  /** A newer lagan wrote it, so it is never removed. */
+  readonly isNewer: boolean;
+  /** It may be a cut that took place, and it keeps more content alive than `ids` shows. */
+  readonly hidesIds: boolean;
 }
 
 /** What the ledger and its copy say together. */
@@ -195,8 +211,7 @@ export interface BothLedgers {
   readonly entries: readonly LedgerEntry[];
   /** The entries that only the copy has. */
   readonly lost: readonly LedgerEntry[];
-  /** Whatever looks like a pointer's id on a line that cannot be read. */
-  readonly doubtful: readonly string[];
+  readonly damaged: readonly UnreadLine[];
   /** False if neither file is there to say what has been cut. */
   readonly found: boolean;
 }
@@ -208,18 +223,46 @@ function identityOf(entry: LedgerEntry): string {
   return JSON.stringify([entry.at, sessionIdOf(entry), ...own]);
 }
 
-const idsOn = (line: string): string[] => line.match(/(?<![\w-])[0-9a-f]{12}\b/g) ?? [];
+/** `lacking` are the entries that only the other file has. */
+function unreadLines(
+  texts: readonly string[],
+  lacking: readonly LedgerEntry[],
+): Omit<UnreadLine, "hidesIds">[] {
+  return texts.map(readDamagedLine).map((line) => ({
+    ...line,
+    twin: lacking.find(
+      (entry) =>
+        JSON.stringify(entry).startsWith(line.text) ||
+        (entry.at === line.at &&
+          line.sessions.includes(entry.kind === "fork" ? entry.sourceId : entry.sessionId)),
+    ),
+    isNewer: isNewer(LEDGER, asObject(parseJson(line.text))?.v),
+  }));
+}
+
+function entriesLackedBy(journal: Journal<LedgerEntry>, other: Journal<LedgerEntry>): LedgerEntry[] {
+  const known = new Set(journal.entries.map(identityOf));
+  return other.entries.filter((entry) => !known.has(identityOf(entry)));
+}
 
 export function readBothLedgers(home: string): BothLedgers {
   // The copy is written last, so it is read first.
   const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
   const own = readLedgerFile(home);
-  const known = new Set(own.entries.map(identityOf));
+  const lost = entriesLackedBy(own, copy);
+  const unread = [
+    unreadLines(own.skippedLines, lost),
+    unreadLines(copy.skippedLines, entriesLackedBy(copy, own)),
+  ];
+  // An append that fails leaves a line in one file, and its cut does not take place.
+  const inBoth = unread.every((lines) => lines.some((line) => !line.twin && !line.isNewer));
   const all = new Map([...own.entries, ...copy.entries].map((entry) => [JSON.stringify(entry), entry]));
   return {
     entries: [...all.values()],
-    lost: copy.entries.filter((entry) => !known.has(identityOf(entry))),
-    doubtful: [...own.skippedLines, ...copy.skippedLines].flatMap(idsOn),
+    lost,
+    damaged: unread
+      .flat()
+      .map((line) => ({ ...line, hidesIds: inBoth && !line.twin && !line.isNewer && !line.hasAllIds })),
     found: fs.existsSync(ledgerCopyFile(home)) || (own.entries.length > 0 && own.skipped.length === 0),
   };
 }
@@ -229,13 +272,16 @@ export function readBothLedgers(home: string): BothLedgers {
  * Returns how many it restored. The caller holds the sweep's lease.
  */
 export function restoreLedger(home: string): number {
-  const { entries, lost } = readBothLedgers(home);
+  const { entries, lost, damaged } = readBothLedgers(home);
   if (lost.length === 0) return 0;
   const own = readLedgerFile(home);
   const held = new Set(entries.flatMap(heldBy));
-  const unexplained = own.skippedLines.filter(
-    (line) => isNewer(LEDGER, asObject(parseJson(line))?.v) || idsOn(line).some((id) => !held.has(id)),
-  );
+  // Where the copy is damaged too, a line may be all that says that a second session needs a piece.
+  const copyIsWhole = readJournal(ledgerCopyFile(home), LEDGER).skipped.length === 0;
+  const unexplained = own.skippedLines.filter((text) => {
+    const line = damaged.find((each) => each.text === text)!;
+    return line.isNewer || !(line.twin || (copyIsWhole && line.ids.every((id) => held.has(id))));
+  });
   const restored = [...own.entries, ...lost].toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
   const lines = [...restored.map((entry) => JSON.stringify(entry)), ...unexplained];
   replaceFile(ledgerFile(home), lines.map((line) => `${line}\n`).join(""));

@@ -3,10 +3,19 @@ import { isUtf8 } from "node:buffer";
 import path from "node:path";
 import { Locator } from "./locator.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { errorCode, listFolder, makePrivateFolder, readAt, withFile } from "../../system/files.ts";
+import {
+  errorCode,
+  listFolder,
+  makePrivateFolder,
+  readAt,
+  removeFile,
+  withFile,
+} from "../../system/files.ts";
 import { Draft } from "../../system/drafts.ts";
 import { packsFolder } from "../home.ts";
 import { digestOf, type Content } from "../../system/content.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
+import { newPendingFile, writePending } from "./pending.ts";
 import { imageType } from "../../core/conversation/tokens.ts";
 import {
   ENTRY_BYTES,
@@ -155,6 +164,8 @@ export class PackWriter {
   #entries = Buffer.allocUnsafe(ENTRY_BYTES * 256);
   #count = 0;
   #draft: Draft | undefined;
+  readonly #ids: string[] = [];
+  #pending: string | undefined;
 
   /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
   constructor(home: string, { reuse = true } = {}) {
@@ -182,6 +193,7 @@ export class PackWriter {
     if (at === this.#entries.length) this.#entries = Buffer.concat([this.#entries], at * 2);
     writeEntry(this.#entries, at, { digest, offset: this.#draft.sizeBytes, sizeBytes: bytes.length, kind });
     this.#draft.write(bytes);
+    this.#ids.push(digest.slice(0, ID_CHARS));
     return digest;
   }
 
@@ -190,17 +202,30 @@ export class PackWriter {
     return this.#draft?.sizeBytes ?? 0;
   }
 
-  /** Returns the pack's path, if there was anything to write. */
-  commit(): string | undefined {
+  /**
+   * Returns the pack's path, if there was anything to write. Content that no record names yet needs its
+   * `session`, which owns it until `markRecorded` is called.
+   */
+  commit(session?: string): string | undefined {
     if (!this.#draft) return undefined;
     const entries = this.#entries.subarray(0, this.#count * ENTRY_BYTES);
     const name = digestOf(entries);
     this.#draft.write(entries);
     this.#draft.write(trailerOf(entries));
+    if (session !== undefined) {
+      this.#draft.finish();
+      this.#pending = newPendingFile(this.#folder);
+      writePending(this.#pending, session, this.#ids);
+    }
     // Equal names mean equal content, so replacing can only mend a damaged pack.
     const file = path.join(this.#folder, `${name.slice(0, 32)}.pack`);
     this.#draft.replace(file);
     return file;
+  }
+
+  /** The ledger or a snapshot now names the content. */
+  markRecorded(): void {
+    if (this.#pending) removeFile(this.#pending);
   }
 
   discard(): void {

@@ -11,9 +11,11 @@ import {
   startCopy,
   type BothLedgers,
   type LedgerEntry,
+  type UnreadLine,
 } from "./ledger.ts";
 import type { Piece } from "./pack-index.ts";
 import { listPieces, PackWriter, readPiece } from "./packs.ts";
+import { listPending, type Pending } from "./pending.ts";
 import { listDeletedSnapshots, listSnapshots, type Snapshot } from "./snapshots.ts";
 
 /** The filter writes a pack for each request, and a recall opens them all. */
@@ -25,14 +27,34 @@ const MAX_REPACKED_BYTES = 256 << 20;
 export interface Roots extends BothLedgers {
   readonly snapshots: readonly Snapshot[];
   readonly deleted: ReadonlyMap<string, Snapshot | undefined>;
+  readonly pending: ReadonlyMap<string, Pending | undefined>;
 }
 
 /** What the user gives up now, besides the snapshots that are deleted already. */
 export interface Release {
   readonly entry?: (entry: LedgerEntry) => boolean;
   readonly snapshot?: (snapshot: Snapshot) => boolean;
+  /** Gives up what failed writes left of a session: its pending notes and its damaged lines. */
+  readonly session?: (id: string) => boolean;
+  /** Gives up all that no readable record names, and with it every pending note and damaged line. */
   readonly unclaimed?: boolean | undefined;
 }
+
+export function releases(release: Release, { twin, isNewer, sessions }: UnreadLine): boolean {
+  if (isNewer) return false;
+  if (release.unclaimed) return true;
+  return twin ? release.entry?.(twin) === true : sessions.some((id) => release.session?.(id));
+}
+
+const releasesNote = (release: Release, note: Pending | undefined): boolean =>
+  !note || release.unclaimed === true || release.session?.(note.sessionId) === true;
+
+/** Whether a session that stays may need any piece at all, for all that the ledgers can tell. */
+const isBlind = ({ damaged }: Roots, release: Release): boolean =>
+  damaged.some((line) => line.hidesIds && !releases(release, line));
+
+const BLIND =
+  'A line is damaged in both ledgers, so which content its session needs cannot be told, and no cut content is freed. "lagan gc --unclaimed" gives that line up.';
 
 export interface Sweep {
   readonly cutBytes: number;
@@ -41,7 +63,7 @@ export interface Sweep {
   readonly freedBytes: number;
   /** The packs to replace, each with the pieces to take along. */
   readonly packs: ReadonlyMap<string, readonly Piece[]>;
-  /** Whether a damaged pack holds, or may hold, some of what was released. */
+  /** Whether some of what was released must stay for now, because a pack or the ledger is damaged. */
   readonly blocked: boolean;
   readonly faults: readonly string[];
 }
@@ -53,7 +75,12 @@ export function readRoots(home: string): Roots {
       `${faults[0]} Until then nothing is freed, since what it holds cannot be told.`,
       "refused",
     );
-  return { ...readBothLedgers(home), snapshots, deleted: listDeletedSnapshots(home) };
+  return {
+    ...readBothLedgers(home),
+    snapshots,
+    deleted: listDeletedSnapshots(home),
+    pending: listPending(home),
+  };
 }
 
 const idOf = (digest: string): string => digest.slice(0, ID_CHARS);
@@ -68,25 +95,24 @@ function usesIn(roots: Roots, release: Release): Map<string, Use> {
   const uses = new Map<string, Use>();
   const mark = (ids: readonly string[], use: Use): void => ids.forEach((id) => uses.set(id, use));
   const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
+  const released = isBlind(roots, release) ? "cutBytes" : "freedBytes";
+  for (const note of roots.pending.values())
+    if (note && releasesNote(release, note)) mark(note.ids, released);
+  for (const line of roots.damaged) if (releases(release, line)) mark(line.ids, released);
   for (const snapshot of [...roots.deleted.values(), ...roots.snapshots]) {
     if (!snapshot) continue;
     mark(chunkIdsOf(snapshot), "freedBytes");
     // Without a ledger, there is no telling which sessions still have the same pointers.
-    if (roots.found || snapshot.sourcePath === null) mark(snapshot.pointers, "freedBytes");
+    if (roots.found || snapshot.sourcePath === null) mark(snapshot.pointers, released);
   }
-  mark(roots.entries.flatMap(heldBy), "freedBytes");
+  mark(roots.entries.flatMap(heldBy), released);
   mark(snapshots.flatMap(chunkIdsOf), "snapshotBytes");
   mark(
     snapshots.flatMap(({ pointers }) => pointers),
     "cutBytes",
   );
   mark(roots.entries.filter((entry) => !release.entry?.(entry)).flatMap(heldBy), "cutBytes");
-  // A torn line is taken for a piece of the entry that the other ledger has whole, if there is one.
-  const explained = new Set(roots.entries.flatMap(heldBy));
-  mark(
-    roots.doubtful.filter((id) => !explained.has(id) || roots.lost.length === 0),
-    "cutBytes",
-  );
+  for (const line of roots.damaged) if (!line.twin && !releases(release, line)) mark(line.ids, "cutBytes");
   return uses;
 }
 
@@ -123,10 +149,16 @@ export function planSweep(home: string, roots: Roots, release: Release = {}): Sw
     const listed = new Set(pieces.map(({ digest }) => idOf(digest)));
     blocked ||= [...uses].some(([id, use]) => use === "freedBytes" && !listed.has(id));
   }
+  const blind = isBlind(roots, release);
   // Merging packs takes space, which a deletion on a full disk does not have.
   const small = release.entry ? [] : [...kept.keys()].filter((pack) => sizeOf(pack) < SMALL_PACK_BYTES);
   const replaced = new Set([...wasteful, ...(small.length > MANY_PACKS ? small : [])]);
-  return { ...sums, packs: new Map([...kept].filter(([pack]) => replaced.has(pack))), blocked, faults };
+  return {
+    ...sums,
+    packs: new Map([...kept].filter(([pack]) => replaced.has(pack))),
+    blocked: blocked || blind,
+    faults: blind ? [...faults, BLIND] : faults,
+  };
 }
 
 /** A pack goes only once its live pieces are in another. Returns why any had to stay. */
@@ -169,15 +201,23 @@ export interface Swept extends Sweep {
   readonly complete: boolean;
 }
 
-/** The content goes before the records that release it, so that an interrupted sweep can be run again. */
-export function sweep(home: string, release: Omit<Release, "snapshot"> = {}): Swept {
+/**
+ * The content goes before the records that release it, so that an interrupted sweep can be run again.
+ * `inBetween` is other work that must be done while those records are still there.
+ */
+export function sweep(home: string, release: Omit<Release, "snapshot"> = {}, inBetween?: () => void): Swept {
   const roots = readRoots(home);
   const plan = planSweep(home, roots, release);
   const stuck = repack(home, plan);
+  inBetween?.();
   const complete = !plan.blocked && stuck.length === 0;
   if (complete) {
     startCopy(home);
-    if (release.entry) removeFromLedger(home, release.entry);
+    const lines = roots.damaged.filter((line) => releases(release, line));
+    if (release.entry || lines.length > 0) removeFromLedger(home, release.entry ?? (() => false), lines);
+    const named = new Set(roots.entries.flatMap(heldBy));
+    for (const [file, note] of roots.pending)
+      if (releasesNote(release, note) || note?.ids.every((id) => named.has(id))) removeFile(file);
     for (const file of roots.deleted.keys()) removeFile(file);
   }
   return { ...plan, faults: [...plan.faults, ...stuck], complete };

@@ -70,16 +70,17 @@ export function readJournal<Entry = JsonObject>(
   return journal;
 }
 
-/** Every other line stays as it was written, readable or not. The caller keeps writers out. */
+/** Removes some entries, and the lines in `unreadable`. Every other line stays as it was written. The caller keeps writers out. */
 export function removeFromJournal<Entry>(
   file: string,
   format: JournalFormat,
   remove: (entry: Entry) => boolean,
+  unreadable: ReadonlySet<string> = new Set(),
 ): void {
   const lines = readFrom(file, 0).toString().split("\n");
   const kept = lines.filter((text) => {
     const entry = parseEntry(file, format, text);
-    return !entry || !remove(entry as Entry);
+    return entry ? !remove(entry as Entry) : !unreadable.has(text);
   });
   if (kept.length < lines.length) replaceFile(file, kept.join("\n"));
 }

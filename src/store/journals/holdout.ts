@@ -49,6 +49,6 @@ export function isHeldOut(home: string, session: Omit<Member, "group">, share: n
 }
 
 /** The caller holds the sweep's lease. */
-export function forgetMember(home: string, session: string): void {
-  removeFromJournal<Member>(holdoutFile(home), HOLDOUT, ({ sessionId }) => sessionId === session);
+export function forgetMembers(home: string, sessions: ReadonlySet<string>): void {
+  removeFromJournal<Member>(holdoutFile(home), HOLDOUT, ({ sessionId }) => sessions.has(sessionId));
 }
