@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
+import { heirsOf } from "../sessions/recall/inherited.ts";
 import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
 import { readRecords } from "../store/billing/call-records.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
@@ -93,7 +94,12 @@ function holdersLeft(roots: Roots, release: Release): (readonly [string, readonl
   ];
 }
 
-export function planForgetting(home: string, sessions: readonly string[]): Forgetting {
+/** `folders` are searched for forks that a client made, of which the ledger knows nothing. */
+export function planForgetting(
+  home: string,
+  sessions: readonly string[],
+  folders: readonly string[] = [],
+): Forgetting {
   const roots = readRoots(home);
   const doomed = new Set(sessions);
   const release = releaseOf(doomed);
@@ -104,6 +110,11 @@ export function planForgetting(home: string, sessions: readonly string[]): Forge
   const sharers = left
     .map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const)
     .filter(([, ids]) => ids.length > 0);
+  const shared = new Set(sharers.flatMap(([, ids]) => ids));
+  const forks = [
+    ...entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf),
+    ...heirsOf(home, entries, new Set([...own].filter((id) => !shared.has(id))), folders),
+  ];
   const descendants = descendantFinder(roots.entries)(sessions);
   const { batches } = readRecords(home);
   const isRecorded = (session: string): boolean => fs.existsSync(recordingFile(home, session));
@@ -113,12 +124,10 @@ export function planForgetting(home: string, sessions: readonly string[]): Forge
     snapshots: snapshots.map(({ name }) => name),
     recording: sessions.some(isRecorded),
     callRecords: batches.some(({ origin }) => doomed.has(origin.session)),
-    forks: [...new Set(entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf))].filter(
-      (id) => !doomed.has(id),
-    ),
+    forks: [...new Set(forks)].filter((id) => !doomed.has(id)),
     untitled: titledAfter(batches, doomed, new Set(descendants)),
     freedBytes: planSweep(home, roots, release).freedBytes,
-    sharedPieces: new Set(sharers.flatMap(([, ids]) => ids)).size,
+    sharedPieces: shared.size,
     sharedWith: [...new Set(sharers.flatMap(([holder]) => holder || []))],
     copiedIn: roots.snapshots.flatMap(({ name, sessionId }) => (descendants.includes(sessionId) ? name : [])),
     repeatedIn: descendants.filter(

@@ -2,7 +2,10 @@
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
 import { pointerIdsIn } from "../core/cut/pointer.ts";
-import { keepCut, withNested, type Kept, type Put } from "../store/content/keeping.ts";
+import { nameOfCopy } from "../sessions/open.ts";
+import { placedIn } from "../sessions/recall/inherited.ts";
+import { earlierCuts } from "../store/content/earlier-cuts.ts";
+import { amongKnown, keepCut, withNested, type Kept, type Put } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
@@ -10,7 +13,7 @@ import type { Snapshot } from "../store/content/snapshots.ts";
 import { digestOf } from "../system/content.ts";
 import { scratchFolder } from "../store/home.ts";
 import { Draft } from "../system/drafts.ts";
-import { makePrivateFolder, sameContent } from "../system/files.ts";
+import { makePrivateFolder, readWhole, sameContent } from "../system/files.ts";
 
 export interface TrimTarget {
   readonly home: string;
@@ -29,18 +32,23 @@ export interface Trimmed {
   readonly ids: readonly string[];
 }
 
-/** `pointers` are the ids of all the pointers in the fork, the source's included. */
+/** `bytes` are the fork's. */
 function recordFork(
   { source: { facts, conversation } }: Forking,
   plan: ForkPlan,
   { home, branch }: TrimTarget,
-  { fork, kept, pointers }: { fork: Fork; kept: Kept; pointers: ReadonlySet<string> },
+  { fork, kept, bytes }: { fork: Fork; kept: Kept; bytes: Buffer },
 ): void {
   const own = new Set(kept.own);
   const packs = new PackReader(home);
   // Listed so that their content is kept for the fork after its source's cuts, or its snapshot, are deleted.
-  const named = [...(branch?.snapshot.pointers ?? pointers), ...kept.held].filter((id) => !own.has(id));
-  const inherited = Array.from(withNested(packs, named), ([id]) => id).filter((id) => !own.has(id));
+  const known = new Set([
+    ...(branch?.snapshot.pointers ?? earlierCuts(home).heldFor(facts.id)),
+    ...kept.held,
+  ]);
+  const mentioned = [...(branch?.snapshot.pointers ?? pointerIdsIn(bytes.toString("latin1"))), ...kept.held];
+  const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
+  const inherited = [...withNested(packs, placed, known)].filter((id) => !own.has(id));
   appendToLedger(home, {
     kind: "fork",
     at: new Date().toISOString(),
@@ -90,15 +98,11 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
       const { ids } = kept;
       pack.commit(forking.source.facts.id);
       for (;;) {
-        const pointers = new Set<string>();
-        writer.write(fork, kept.edits, target.branch, (raw) => {
-          draft.write(raw, "latin1");
-          for (const id of pointerIdsIn(raw)) pointers.add(id);
-        });
+        writer.write(fork, kept.edits, target.branch, (raw) => draft.write(raw, "latin1"));
         draft.finish();
         // A fork can outlive its ledger entry, which `delete --session` removes.
         if (!fork.existed || !isInLedger(home, fork))
-          recordFork(forking, plan, target, { fork, kept, pointers });
+          recordFork(forking, plan, target, { fork, kept, bytes: readWhole(draft.path) });
         pack.markRecorded();
         if (fork.install && !fork.existed) fork.install(draft.path);
         if (fork.install || draft.publish(fork.path)) return { fork, ids };

@@ -2,6 +2,13 @@
 import { asArray, asObject, asString, eachString } from "../base/json.ts";
 import { describeCall, type ToolCall } from "../core/conversation/tools.ts";
 import { readLog, splitLog } from "../core/cut/log-text.ts";
+import {
+  placedInInput,
+  placedInNote,
+  placedInPrompt,
+  placedInResult,
+  type Placed,
+} from "../core/cut/placed.ts";
 import type { PASSAGE_KINDS } from "./passage-kinds.ts";
 import type { SessionFacts } from "./summary.ts";
 
@@ -18,6 +25,10 @@ export interface Passage {
   readonly cutId?: string;
   /** For an input. */
   readonly call?: ToolCall | undefined;
+  readonly input?: unknown;
+  /** For a tool's result: the id of its call, and that of the log which it carries. */
+  readonly answers?: string | undefined;
+  readonly logId?: string | undefined;
 }
 
 export interface PassageRequest {
@@ -55,9 +66,9 @@ export function passagesIn(
       if (part.type === "tool_result") {
         // A log's lines for calls only repeat what is stored, but its words are nowhere else in the session.
         const { own, log, rest } = splitLog(textIn(part.content), part.tool_use_id);
-        const said = log ? readLog(log).said : [];
+        const { id: logId, said = [] } = log ? readLog(log) : {};
         return [
-          { kind: "result", text: own + rest },
+          { kind: "result", text: own + rest, answers: asString(part.tool_use_id), logId },
           ...said.map((text) => ({ kind: "reply", text }) as const),
         ];
       }
@@ -68,9 +79,28 @@ export function passagesIn(
         {
           kind: "input",
           text: texts.join("\n"),
-          call: describeCall("", String(part.name), asObject(part.input) ?? {}),
+          call: describeCall(asString(part.id) ?? "", String(part.name), asObject(part.input) ?? {}),
+          input: part.input,
         },
       ];
     },
   );
+}
+
+/** Is shown a conversation's passages in order, and collects the pointers and logs that cuts placed in it. */
+export class PlacedFinder {
+  readonly placed: Placed[] = [];
+  readonly #calls = new Map<string, ToolCall>();
+
+  see({ kind, text, call, input, answers, logId }: Omit<Passage, "at" | "prompt">): void {
+    if (call) this.#calls.set(call.id, call);
+    if (logId) this.placed.push({ id: logId, as: "log" });
+    if (!text.includes("[lagan:")) return;
+    if (call) this.placed.push(...placedInInput(input));
+    else if (answers !== undefined) {
+      const answered = this.#calls.get(answers);
+      if (answered) this.placed.push(...placedInResult(text, answered));
+    } else if (kind === "result") this.placed.push(...placedInNote(text));
+    else if (kind === "prompt") this.placed.push(...placedInPrompt(text));
+  }
 }

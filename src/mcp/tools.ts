@@ -77,14 +77,19 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     async run(call) {
       const { args, project } = call;
       const { workspace } = call.sessions;
-      const session = args.id ? "" : (await chosenSession(call)).id;
-      const { text, media } = answerRecall(workspace.home, session, args, (typed, filter) => {
-        const found = parsePointerIds(typed).map((id) => ({
-          id,
-          ...findPassage(workspace, { id, session: args.session, project }),
-        }));
-        return limited(filter, () => found.map((whole) => partOf(whole, filter)));
-      });
+      const session = args.id ? undefined : await chosenSession(call);
+      const { text, media } = answerRecall(
+        workspace.home,
+        { id: session?.id ?? "", file: session?.path },
+        args,
+        (typed, filter) => {
+          const found = parsePointerIds(typed).map((id) => ({
+            id,
+            ...findPassage(workspace, { id, session: args.session, project }),
+          }));
+          return limited(filter, () => found.map((whole) => partOf(whole, filter)));
+        },
+      );
       return media ? `${text}An image or a document. Save it with: lagan recall ${media.id} > FILE` : text;
     },
   },

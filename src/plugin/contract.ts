@@ -62,6 +62,8 @@ export interface Operations {
       readonly id: string;
       readonly path?: string | undefined;
       readonly sessionId: string;
+      /** Shows what a session that the client forked has inherited. */
+      readonly transcriptPath?: string | undefined;
       readonly lines?: string | undefined;
       readonly pattern?: string | undefined;
       readonly offset?: number | undefined;

@@ -38,7 +38,11 @@ async function recall(home: string, request: Operations["recall"][0]): Promise<O
     import("../sessions/recall/answer.ts"),
     import("../sessions/recall/recall.ts"),
   ]);
-  const { text, media } = answerRecall(home, request.sessionId, request);
+  const { text, media } = answerRecall(
+    home,
+    { id: request.sessionId, file: request.transcriptPath },
+    request,
+  );
   const page = media && text === "" ? "" : pageOf(text, filterOf(request), request.offset);
   return media && !request.offset
     ? withMedia(home, page, media)
@@ -87,7 +91,8 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   if (operation === "logs") return earlierCuts(home).logsOf((request as Operations["logs"][0]).sessionId);
   if (operation !== "keep") return recall(home, request as Operations["recall"][0]);
   const { note, pieces } = request as Operations["keep"][0];
-  return keep(home, pieces, () => note);
+  const { folderOfSession } = await import("../sessions/find.ts");
+  return keep(home, pieces, () => note && { ...note, project: folderOfSession(note.transcriptPath) });
 }
 
 try {

@@ -21,6 +21,10 @@ export function roleOf(file: string): FileRole | undefined {
   return client.isAgent?.(file) ? "agent" : client.roleOf(path.basename(file));
 }
 
+/** The folder that a session runs in, as its own file gives it. */
+export const folderOfSession = (file: string): string | undefined =>
+  unlessFault(() => clientOf(file).folderOf?.(file));
+
 export const clientName = (file: string): string => clientOf(file).name;
 
 /** A client's name, or "usual" for those whose sessions a command takes unasked. Undefined is every client. */

@@ -69,6 +69,28 @@ test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
   },
 );
 
+test.runIf(available).for<Name>(["pi", "opencode", "codex"])(
+  "%s's own fork recalls by pattern what it inherited, also once the parent is deleted",
+  async (name) => {
+    const on = await stage(name, name === "codex" ? "openai" : "anthropic");
+    const via = ["lagan", "run", "--max-context", "20k"];
+    await on.turn("Study the files.", on.reads(12), { via });
+    const [{ id: parent }] = (await on.json("sessions")).sessions;
+    await on.turn("Go on.", [], { resume: parent, via });
+    const line = "big1 line 100 of";
+    expect(on.seen().at(-1)!.sent).not.toContain(line);
+
+    const tool = name === "codex" ? { name: "recall", namespace: "mcp__lagan" } : { name: "lagan_recall" };
+    const ask = { tools: [{ ...tool, input: { pattern: "^big1 line 100 " } }] };
+    await on.turn("Look it up.", [ask], { fork: parent, via });
+    expect(on.seen().findLast(({ isTitle }) => !isTitle)!.sent).toContain(line);
+
+    const fork = (await on.json("sessions")).sessions.find(({ id }: { id: string }) => id !== parent).id;
+    expect((await on.json("delete", "--session", parent, "--yes")).sharedWith).toEqual([fork]);
+    expect(await on.succeed("lagan", "recall", "--session", fork, "--grep", line)).toContain(line);
+  },
+);
+
 test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
   "%s writes a pointer from its window only when the call is repeated",
   async (name) => {

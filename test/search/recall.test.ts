@@ -65,7 +65,7 @@ async function scene() {
     return made;
   }
   const run = (...args: string[]) => home.run(["recall", ...args]);
-  const ask = (request: object) => answerRecall(home.store, session.id, request);
+  const ask = (request: object) => answerRecall(home.store, { id: session.id }, request);
   return { home, session, transcriptPath, cut, run, ask };
 }
 
@@ -90,7 +90,7 @@ test("a result that looks like a record, or is an earlier cut's pointer, still c
   const pointer = `[lagan:${first.result} Bash x, 60 lines]`;
   const lost = "[lagan:0123456789ab Bash y, 9 lines]";
   const texts = [lookalike, pointer, lost];
-  const made = cut(texts.map((result) => ({ tool: "Bash", input: { command: "x" }, result })));
+  const made = cut(texts.map((result) => ({ tool: "Bash", subject: "x", input: { command: "x" }, result })));
   for (const [i, text] of texts.entries()) expect((await run(made[i]!.result)).stdout).toBe(text);
   expect((await run(made[1]!.call)).stdout).toContain(`result]\n${bulk("real")}`);
   expect((await run(made[2]!.call)).stdout).toContain(`result]\n${lost}`);

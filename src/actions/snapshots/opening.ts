@@ -68,7 +68,7 @@ function withOpenSession<T>(
   const [source, { id }] = [forking.snapshotSource(at), forking.source.facts];
   return withLease(home, "write", () => {
     const found = new Map<string, SourceFile>();
-    const { files, pointers } = gatherFiles(source, new PackReader(home), (each, see) => {
+    const { files, pointers } = gatherFiles(source, { home, sessionId: id }, (each, see) => {
       for (const chunk of chunksOf(each)) see(chunk);
       found.set(each.path, each);
       return { path: each.path, chunks: [] };

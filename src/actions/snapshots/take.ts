@@ -1,11 +1,15 @@
 // Takes a snapshot: a byte copy of a session, in pieces that it shares with the session's other snapshots.
 import { randomUUID } from "node:crypto";
+import { basename } from "node:path";
 import { plural } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
-import { openForking } from "../../sessions/open.ts";
+import type { Placed } from "../../core/cut/placed.ts";
+import { nameOfCopy, openForking } from "../../sessions/open.ts";
+import { placedIn } from "../../sessions/recall/inherited.ts";
+import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { withNested } from "../../store/content/keeping.ts";
+import { amongKnown, withNested } from "../../store/content/keeping.ts";
 import { PackReader, PackWriter } from "../../store/content/packs.ts";
 import {
   hasSnapshot,
@@ -50,7 +54,7 @@ export function gitCommitOf(project: string | undefined): string | null {
 /** Hands each of the session's files to `keep`, which must show its bytes to `see`, and finds the cut content that they point to. */
 export function gatherFiles(
   source: SnapshotSource,
-  reader: PackReader,
+  { home, sessionId }: { readonly home: string; readonly sessionId: string },
   keep: (file: SourceFile, see: (bytes: Buffer) => void) => StoredFile,
 ): { files: StoredFile[]; pointers: string[]; missing: number } {
   const mentioned = new Set<string>();
@@ -61,15 +65,32 @@ export function gatherFiles(
     source.see(text);
     tail = text.slice(-OVERLAP_CHARS);
   }
-  const files = source.files().map((each) => keep(each, see));
-  const pointers: string[] = [];
-  for (const [id, { kind, bytes }] of withNested(reader, mentioned)) {
-    pointers.push(id);
+  const placed: Placed[] = [];
+  const files = source.files().map((each) => {
+    const chunks: Buffer[] = [];
+    const stored = keep(each, (bytes) => {
+      see(bytes);
+      if (each.path.endsWith(".jsonl")) chunks.push(Buffer.from(bytes));
+    });
+    if (mentioned.size > 0 && chunks.length > 0) {
+      const bytes = Buffer.concat(chunks);
+      const name = each.path.includes("/") ? basename(each.path) : nameOfCopy(sessionId, bytes);
+      for (const one of placedIn(name, bytes)) placed.push(one);
+    }
+    return stored;
+  });
+  const reader = new PackReader(home);
+  const known = earlierCuts(home).heldFor(sessionId);
+  const roots = [...placed, ...amongKnown(mentioned, known)];
+  const pointers = withNested(reader, roots, known);
+  for (const id of pointers) {
+    const { kind, bytes } = reader.recall(id);
     if (kind === "text") source.see(bytes.toString("latin1"));
   }
+  const missing = new Set(roots.map(({ id }) => id).filter((id) => !pointers.has(id))).size;
   for (const named of source.namedFiles())
     if (!files.some(({ path }) => path === named.path)) files.push(keep(named, see));
-  return { files, pointers, missing: mentioned.size - pointers.length };
+  return { files, pointers: [...pointers], missing };
 }
 
 export function takeSnapshot(
@@ -89,9 +110,9 @@ export function takeSnapshot(
 
   return withLease(home, "write", () => {
     const earlier = listSnapshots(home).snapshots.filter((snapshot) => snapshot.sessionId === sessionId);
-    const [reader, writer] = [new PackReader(home), new PackWriter(home)];
+    const writer = new PackWriter(home);
     try {
-      const { files, pointers, missing } = gatherFiles(source, reader, (each, see) =>
+      const { files, pointers, missing } = gatherFiles(source, { home, sessionId }, (each, see) =>
         storeInChunks(each, writer, earlier, see),
       );
       const newBytes = writer.sizeBytes;

@@ -6,6 +6,7 @@ import { LaganError } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { shortId } from "../../reports/words.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
@@ -88,18 +89,18 @@ async function deleteSnapshot(home: string, name: string, options: DeleteOptions
 
 /** `found` says how the sessions were chosen, in the JSON and in words. */
 async function deleteSessions(
-  home: string,
+  { home, sources }: Workspace,
   sessions: readonly string[],
   options: DeleteOptions,
   found: { readonly fields: object; readonly lines: readonly string[] },
 ): Promise<void> {
   const dryRun = options.dryRun === true;
-  let plan = planForgetting(home, sessions);
+  let plan = planForgetting(home, sessions, sources);
   if (!dryRun && sessions.length > 0) {
     await confirmDeletion(options, [...describe(plan, "This erases"), ...found.lines]);
     const { erased, faults } = forget(home, sessions);
     warn(faults);
-    plan = erased;
+    plan = { ...erased, forks: [...new Set([...plan.forks, ...erased.forks])] };
   }
   if (options.json) return printJson({ ...found.fields, ...plan, dryRun });
   const outcome =
@@ -118,15 +119,16 @@ export async function deleteCommand(name: string | undefined, options: DeleteOpt
   // As from a variable that is not set. Every path has an empty text in it.
   if (project?.trim() === "") throw new LaganError("--project needs part of a project's path.", "usage");
   const { until } = await new Calendar(options.timezone).range(undefined, options.until, Date.now());
-  const { home } = await openWorkspace(options);
+  const workspace = await openWorkspace(options);
+  const { home } = workspace;
   if (name === undefined) {
     const selection = selectSessions(home, { until, project });
-    return deleteSessions(home, selection.sessions, options, {
+    return deleteSessions(workspace, selection.sessions, options, {
       fields: selection,
       lines: describeLeft(selection),
     });
   }
   if (!options.session) return deleteSnapshot(home, name, options);
   const session = findHeldSession(home, name);
-  return deleteSessions(home, [session], options, { fields: { session }, lines: [] });
+  return deleteSessions(workspace, [session], options, { fields: { session }, lines: [] });
 }

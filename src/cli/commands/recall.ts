@@ -8,16 +8,18 @@ import {
   type Recalled,
   type RecallFilter,
 } from "../../sessions/recall/recall.ts";
+import type { SessionRef } from "../../sessions/recall/inherited.ts";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { parsePointerIds } from "../../core/cut/pointer.ts";
 import { shortId } from "../../reports/words.ts";
 import { headline, plural, showControls } from "../../base/text.ts";
-import { readLedger, sessionIdOf } from "../../store/content/ledger.ts";
+import { readLedger } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
+import { disclose } from "../report.ts";
 import { notice, print, printJson, table } from "../terminal.ts";
-import { chooseSession, openWorkspace } from "../workspace.ts";
+import { openWorkspace } from "../workspace.ts";
 
 export interface RecallOptions extends CommonOptions, RecallFilter {
   readonly session?: string;
@@ -34,21 +36,29 @@ function asJson({ id, kind, bytes }: Recalled): object {
 }
 
 /** The one that was named, else the one whose shell this is, else this project's latest. */
-async function sessionToSearch(home: string, options: RecallOptions): Promise<string> {
-  const [{ findHeldSession }, { sessionId }] = await Promise.all([
-    import("../../actions/held-sessions.ts"),
-    import("../../sessions/find.ts"),
-  ]);
-  if (options.session !== undefined) return findHeldSession(home, options.session);
-  if (process.env.CLAUDE_CODE_SESSION_ID) return process.env.CLAUDE_CODE_SESSION_ID;
-  const workspace = await openWorkspace(options);
+async function sessionToSearch(home: string, options: RecallOptions): Promise<SessionRef> {
+  const [{ findHeldSession }, { findSession, sessionId }, { latestHere }, { sessionIn }, { foldersToRead }] =
+    await Promise.all([
+      import("../../actions/held-sessions.ts"),
+      import("../../sessions/find.ts"),
+      import("../../sessions/recall/asked.ts"),
+      import("../../sessions/recall/inherited.ts"),
+      import("../../sessions/workspace.ts"),
+    ]);
+  disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
+  const { session } = options;
+  const inShell = process.env.CLAUDE_CODE_SESSION_ID;
+  if (session === undefined && !inShell) return latestHere(await openWorkspace(options));
+  // A session that is named needs no config, so a broken one only leaves the usual folders.
+  const { sources } = await openWorkspace(options).catch(() => foldersToRead(home, {}, undefined));
+  if (session === undefined) return sessionIn(sources, inShell!);
   return recovering(
-    () => sessionId(chooseSession(workspace, undefined, {}, "read")),
-    // With every transcript gone, the latest cut is all that there is to go by.
-    ({ message }) => {
-      const latest = readLedger(home).entries.at(-1);
-      if (latest) return sessionIdOf(latest);
-      throw new LaganError(message, "usage");
+    () => sessionIn(sources, findHeldSession(home, session)),
+    // lagan may hold nothing of a fork that the client made.
+    (fault) => {
+      const file = fault.fault === "usage" ? undefined : unlessFault(() => findSession(session, sources));
+      if (file === undefined) throw new LaganError(fault.message, fault.fault);
+      return { id: sessionId(file), file };
     },
   );
 }
@@ -66,8 +76,9 @@ async function chosenPiece(
     import("../../sessions/recall/pieces.ts"),
     import("../../sessions/recall/file-copies.ts"),
   ]);
-  const session = await sessionToSearch(home, options);
-  const all = piecesCutFrom(home, session);
+  const asked = await sessionToSearch(home, options);
+  const session = asked.id;
+  const all = piecesCutFrom(home, asked);
   const copy = typed.length > 0 ? latestCopy(home, all, typed.join(" ")) : undefined;
   if (copy?.note) notice(copy.note);
   if (copy) return [limited(options, () => partOf(copy, options))];

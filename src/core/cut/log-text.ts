@@ -14,6 +14,8 @@ import { measure } from "../conversation/tokens.ts";
 
 const OPENING = /(?<=^|\n)\[lagan:([0-9a-f]{12}) log ([0-9a-f]{6})\]/g;
 const SAID = /^said(?: \((\d+) lines\))?: /;
+const FRAMED = /^\[lagan:([0-9a-f]{12}) log [^]*?^\[lagan:\1 end\]/gm;
+const STORED_ENTRY = /^\[lagan:[0-9a-f]{12} (?:call|log)\]/;
 const CALL_LINE = /^[0-9a-f]{8} /;
 const CALLS_POINTER = /^\[lagan:[0-9a-f]{12} the lines of ([\d,]+) calls?\]/;
 const GUIDE = "lagan wrote this log";
@@ -79,6 +81,36 @@ export function saidEntry(words: string): string {
   const lines = words.split("\n").length;
   return `said${lines > 1 ? ` (${lines} lines)` : ""}: ${words}`;
 }
+
+/** For each line of a log, the model's words on it. Undefined where the line is lagan's own. */
+function wordsByLine(lines: readonly string[]): (string | undefined)[] {
+  let left = 0;
+  return lines.map((line) => {
+    if (left-- > 0) return line;
+    const [opening, count = 1] = SAID.exec(line) ?? [];
+    if (opening === undefined) return undefined;
+    left = Number(count) - 1;
+    return line.slice(opening.length);
+  });
+}
+
+/** A log's lines, with all but what the model said left empty. */
+export const saidIn = (log: string): string[] => wordsByLine(log.split(/\r?\n/)).map((words) => words ?? "");
+
+/** The lines of a log that lagan wrote itself. */
+export function unsaidLines(log: string): string[] {
+  const lines = log.split("\n");
+  const words = wordsByLine(lines);
+  return lines.filter((_, i) => words[i] === undefined);
+}
+
+/** Whether a text begins as a log's stored copy does. */
+export const opensStoredLog = (text: string): boolean =>
+  text.startsWith(STATE_HEADING) || SAID.test(text) || STORED_ENTRY.test(text);
+
+/** Replaces each whole log in a text, whichever call it was sealed for. */
+export const replaceLogs = (text: string, replace: (log: string, id: string) => string): string =>
+  text.replace(FRAMED, replace);
 
 /** Takes the place of all the lines for calls in a log that is folded further. */
 export const callsPointer = (id: string, calls: number): string =>

@@ -78,15 +78,19 @@ export function sizeOf({ form, image, lines, chars }: Block): string {
   return lines > 1 ? plural(lines, "line") : `${chars} chars`;
 }
 
+const asLabel = (what: string): string => headline(what, 72).replaceAll("[", "(").replaceAll("]", ")");
+
+/** How the pointer for a call or its result begins. */
+export const labelOfCall = ({ name, subject }: { readonly name: string; readonly subject: string }): string =>
+  asLabel(`${name.replace(/^mcp__.*__/, "")} ${subject}`);
+
 function describe(block: Block): string {
   const { call, kind } = block;
   const isRoundPart = call && (kind === "result" || kind === "call");
-  const what = isRoundPart
-    ? `${call.name.replace(/^mcp__.*__/, "")} ${call.subject}`
-    : block.label || "pasted";
+  const what = isRoundPart ? labelOfCall(call) : asLabel(block.label || "pasted");
   const failed = block.outcome === "error" ? "error, " : "";
   const size = kind === "call" ? CALL_INPUT : sizeOf(block);
-  return `${headline(what, 72).replaceAll("[", "(").replaceAll("]", ")")}, ${failed}${size}`;
+  return `${what}, ${failed}${size}`;
 }
 
 /**

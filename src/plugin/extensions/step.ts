@@ -31,15 +31,17 @@ import { decide, type Situation } from "../../core/cut/policy.ts";
 import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { summariserOf } from "../../core/cut/summary.ts";
+import { folderOfSession } from "../../sessions/find.ts";
 import { readConfig } from "../../store/config.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
-import { readLedger } from "../../store/content/ledger.ts";
+import { readLedger, type PluginEntry } from "../../store/content/ledger.ts";
 import { Locator } from "../../store/content/locator.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
 import { digestOf } from "../../system/content.ts";
 import { loopbackPort, proxyMarkFile, type Operations, type Piece as StoredPiece } from "../contract.ts";
 import { settingsOf } from "../hooks/settings.ts";
 import { keep } from "../keep.ts";
+import { recordInherited } from "./inheriting.ts";
 import { listIn, RECALL_NAME } from "./shared.ts";
 
 type Step = Operations["step"][0];
@@ -70,6 +72,8 @@ interface Repeated {
   readonly requestsSinceCut: number;
   /** The strings of inputs that are being sent as pointers, as lagan 0.1 made them. */
   readonly inputs: readonly Block[];
+  /** The key of each block that was edited, with its pointer. */
+  readonly repeated: NonNullable<PluginEntry["edits"]>;
 }
 
 function repeatCuts(view: View, home: string): Repeated {
@@ -103,11 +107,13 @@ function repeatCuts(view: View, home: string): Repeated {
         () => undefined,
       );
   }
+  const repeated = edits.map(([block, pointer]) => [keyOf(view, block), pointer] as const);
   writeEdits(view.pieces, [...filled, ...edits]);
   const calls = view.conversation.blocks.filter(({ kind }) => kind === "call");
   const afterCuts = new Set(cuts.map(({ afterUuid }) => afterUuid));
   const latest = calls.findLast(({ call }) => afterCuts.has(call!.id));
   return {
+    repeated,
     requestsSinceCut: (view.conversation.blocks.at(-1)?.step ?? 0) - (latest?.step ?? -Infinity),
     inputs: [
       ...inFork.filter((block) => !undone.has(keyOf(view, block))),
@@ -156,13 +162,15 @@ async function cutIfDue(
   const config = setup.kind === "installed" ? await readConfig(home) : {};
   const { policy, midTurn, models, holdout } = settingsOf(setup, config, process.env);
   const uncut = viewOf(messages, client, step, models);
-  const { requestsSinceCut, inputs } = repeatCuts(uncut, home);
+  const { requestsSinceCut, inputs, repeated } = repeatCuts(uncut, home);
   if (baseUrls.map(loopbackPort).some((port) => port && fs.existsSync(proxyMarkFile(home, port))))
     return undefined;
 
   const view = viewOf(messages, client, step, models);
   const { model, blocks } = view.conversation;
   const transcriptPath = step.file ?? client.fileOf?.(sessionId) ?? "";
+  // The cuts are repeated even if this cannot be written down.
+  unlessFault(() => recordInherited(home, { sessionId, transcriptPath, edits: repeated }, view.pieces));
   const situation = situationOf(view, client, step, transcriptPath, requestsSinceCut);
   const {
     cut: planned,
@@ -202,6 +210,7 @@ async function cutIfDue(
     kind: "plugin",
     sessionId,
     transcriptPath,
+    project: folderOfSession(transcriptPath),
     afterUuid: blocks.findLast(({ kind }) => kind === "call")?.call?.id ?? "",
     reason,
     summariser: { thresholdTokens: thresholdTokens ?? null, idleTokens: null },

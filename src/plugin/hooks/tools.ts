@@ -46,5 +46,6 @@ export async function recall(
   input: JsonObject,
   { setup }: Settings,
 ): Promise<Operations["recall"][1]> {
-  return askHelper($, setup, "recall", recallRequest(await $.session.id(), input));
+  const { transcriptPath } = await $.session.info();
+  return askHelper($, setup, "recall", { ...recallRequest(await $.session.id(), input), transcriptPath });
 }

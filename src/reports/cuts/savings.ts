@@ -116,7 +116,7 @@ function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: s
 export function savingsReport(listed: Place, progress?: Progress, meter = API_METER): SavingsReport {
   const place = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
   const { home } = place;
-  const { entries: all, skipped } = readLedger(home);
+  const { entries: all, skipped, faults } = readLedger(home);
   const entries = entriesThatCanSave(all);
   const byFile = new Map<string, LedgerEntry[]>();
   for (const entry of entries)
@@ -125,7 +125,7 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   const isListed = meter.name === "api";
   const joined = isListed ? readSavings<Joined>(home) : new Map<string, Joined>();
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
-  const unreadable: string[] = [];
+  const unreadable = [...faults];
   const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
 
   for (const [i, [file, own]] of [...byFile].entries()) {

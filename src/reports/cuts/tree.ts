@@ -110,7 +110,8 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
     });
   };
 
-  const forks = readLedger(home).entries.filter((entry) => entry.kind === "fork");
+  const ledger = readLedger(home);
+  const forks = ledger.entries.filter((entry) => entry.kind === "fork");
   for (const snapshot of snapshots) {
     const { id, name, tokens, createdAt } = snapshot;
     const usedAt = forks.findLast(({ branch }) => branch?.snapshot === id)?.at ?? createdAt;
@@ -149,7 +150,7 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
   return {
     roots: narrowed(roots, query),
     warnings: cost.warnings,
-    unreadable: [...cost.unreadable, ...faults],
+    unreadable: [...cost.unreadable, ...faults, ...ledger.faults],
   };
 }
 

@@ -1,4 +1,5 @@
 // What has been cut from one session, for the dashboard.
+import { sessionIn } from "../../sessions/recall/inherited.ts";
 import { idToShow, piecesCutFrom } from "../../sessions/recall/pieces.ts";
 import { ledgerFile } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
@@ -11,7 +12,7 @@ export const cutList: Report<
   query: { id: text },
   stamp: (_, { workspace }) => fileStamp(ledgerFile(workspace.home)),
   run: ({ id: session = "" }, { workspace }) => ({
-    pieces: piecesCutFrom(workspace.home, session).map((piece) => ({
+    pieces: piecesCutFrom(workspace.home, sessionIn(workspace.sources, session)).map((piece) => ({
       id: idToShow(piece),
       what: piece.what,
       sizeBytes: piece.bytes.length,

@@ -1,8 +1,10 @@
 // What a model's recall tool answers, whichever client or server carries it.
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
+import { readLedger } from "../../store/content/ledger.ts";
 import type { Stored } from "./call-text.ts";
 import { latestCopy } from "./file-copies.ts";
+import type { SessionRef } from "./inherited.ts";
 import { matchesText, searchCut } from "./matches.ts";
 import { piecesCutFrom } from "./pieces.ts";
 import { joined, limited, partOf, recallParts, type Recalled, type RecallFilter } from "./recall.ts";
@@ -39,21 +41,24 @@ export const filterOf = ({ lines, pattern }: RecallRequest): RecallFilter => ({
 /** `session` is needed only for a path or a search. `byId` lets a caller look ids up in more places than the store. */
 export function answerRecall(
   home: string,
-  session: string,
+  session: SessionRef,
   request: RecallRequest,
   byId = (typed: string, filter: RecallFilter): Recalled[] => recallParts(home, typed, filter),
 ): Answer {
   const filter = filterOf(request);
   if (request.id) return answerOf(byId(request.id, filter));
+  const lacking = readLedger(home).faults;
+  const warning = lacking.map((fault) => `[lagan: ${fault}]\n`).join("");
   if (!request.path) {
     if (filter.grep === undefined) throw new LaganError("Give an id, a path or a pattern.", "usage");
-    return { text: matchesText(searchCut(home, session, filter.grep)) };
+    return { text: warning + matchesText(searchCut(home, session, filter.grep)) };
   }
   const copy = latestCopy(home, piecesCutFrom(home, session), request.path);
   if (!copy)
     throw new LaganError(
-      `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`,
+      lacking[0] ??
+        `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`,
     );
   const answer = answerOf([limited(filter, () => partOf(copy, filter))]);
-  return copy.note ? { ...answer, text: `[lagan: ${copy.note}]\n${answer.text}` } : answer;
+  return { ...answer, text: warning + (copy.note ? `[lagan: ${copy.note}]\n` : "") + answer.text };
 }

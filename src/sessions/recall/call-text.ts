@@ -3,6 +3,7 @@ import { parseJson } from "../../base/json.ts";
 import { textBytes } from "../../base/json-strings.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
+import { placedInInput, placedInResult } from "../../core/cut/placed.ts";
 import { isPointer, soleIdIn } from "../../core/cut/pointer.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
@@ -24,20 +25,26 @@ export const partsOf = ({ input, results, notes }: CallRecord): string[] => [
   ...notes,
 ];
 
-/** What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece. */
-export function followed(reader: PackReader, piece: Stored): Stored {
-  const isShort = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES;
-  const id = isShort ? soleIdIn(piece.bytes.toString()) : undefined;
-  const target = id === undefined ? undefined : reader.find(id);
-  return id !== undefined && target ? followed(reader, { id, ...target }) : piece;
+/**
+ * What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece.
+ * A result of `call` that is some other call's pointer is what the tool printed, and stands for nothing.
+ */
+export function followed(reader: PackReader, piece: Stored, call?: CallRecord): Stored {
+  const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
+  const id = soleIdIn(text);
+  const isPlaced = !call || placedInResult(text, { ...call, name: call.tool })[0]?.id === id;
+  const target = id !== undefined && isPlaced ? reader.find(id) : undefined;
+  return id !== undefined && target ? followed(reader, { id, ...target }, call) : piece;
 }
 
 /** A plugin joins a result's pointer to whatever else the result had. This follows each part of such a text. */
-function unjoined(reader: PackReader, piece: Stored): Stored[] {
+function unjoined(reader: PackReader, piece: Stored, call: CallRecord): Stored[] {
   const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
   if (!isPointer(text)) return [piece];
   const parts = text.split(/(?:^|\n)(\[lagan:[0-9a-f]{12} .*(?:\n>.*)*)/).filter(Boolean);
-  const whole = parts.map((part) => followed(reader, { id: piece.id, kind: "text", bytes: textBytes(part) }));
+  const whole = parts.map((part) =>
+    followed(reader, { id: piece.id, kind: "text", bytes: textBytes(part) }, call),
+  );
   return whole[0]!.id === piece.id ? [piece] : whole;
 }
 
@@ -54,9 +61,11 @@ function flattened(value: unknown, name: string): Field[] {
 export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
   const json = input.toString();
   // Version 0.1.0 left pointers inside inputs.
-  return flattened(parseJson(json) ?? json, "").map(([name, text]) => [
+  const value = parseJson(json) ?? json;
+  const placed = placedInInput(value);
+  return flattened(value, "").map(([name, text]) => [
     name,
-    text.startsWith("[lagan:")
+    placed.some(({ id }) => text.startsWith(`[lagan:${id} `))
       ? followed(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
       : text,
   ]);
@@ -88,7 +97,9 @@ export interface CallText {
 export function callText(reader: PackReader, record: CallRecord): CallText {
   const read = (id: string): Stored => followed(reader, { id, ...reader.recall(id) });
   const { tool, subject, turn, input } = record;
-  const results = record.results.map(read).flatMap((piece) => unjoined(reader, piece));
+  const results = record.results.flatMap((id) =>
+    unjoined(reader, followed(reader, { id, ...reader.recall(id) }, record), record),
+  );
   const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
   const chunks = [
     Buffer.from(heading),

@@ -5,10 +5,12 @@ import { eachString } from "../../base/json.ts";
 import { grouped, plural } from "../../base/text.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { clippedMatches, parsePattern } from "../../core/cut/excerpt.ts";
+import { saidIn } from "../../core/cut/log-text.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import { fileOfCut, openFile } from "../open.ts";
+import { openFile } from "../open.ts";
 import { HEADING_LINES, isEscapedJson } from "./call-text.ts";
-import { idToShow, piecesCutFrom, plainText, saidIn, type CutPiece } from "./pieces.ts";
+import type { SessionRef } from "./inherited.ts";
+import { idToShow, piecesCutFrom, plainText, type CutPiece } from "./pieces.ts";
 import { limited } from "./recall.ts";
 
 /** The hits in one piece. */
@@ -79,7 +81,7 @@ function matchesOf(piece: CutPiece, hits: readonly Hit[]): Matches {
 }
 
 /** Latest first. Of a log only the model's words are searched, and only those that have left the window. */
-export function searchCut(home: string, session: string, grep: string): Matches[] {
+export function searchCut(home: string, session: SessionRef, grep: string): Matches[] {
   const pattern = parsePattern(grep);
   const reader = new PackReader(home);
   const pieces = piecesCutFrom(home, session).toReversed();
@@ -90,8 +92,7 @@ export function searchCut(home: string, session: string, grep: string): Matches[
     ),
   );
   const windows = new Map<string, string>();
-  const isInWindow = ({ entry }: CutPiece, text: string): boolean => {
-    const file = fileOfCut(home, entry);
+  const isInWindow = ({ file }: CutPiece, text: string): boolean => {
     if (!windows.has(file)) windows.set(file, windowText(file));
     return windows.get(file)!.includes(text.replace(/^…|…$/g, "").trim());
   };

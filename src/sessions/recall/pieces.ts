@@ -7,9 +7,15 @@ import { isObject, parseJson } from "../../base/json.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline, plural } from "../../base/text.ts";
 import type { CallRecord } from "../../core/cut/call-record.ts";
-import { isPointer } from "../../core/cut/pointer.ts";
-import { withNested } from "../../store/content/keeping.ts";
-import { isBeforeSummary, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { opensStoredLog, replaceLogs } from "../../core/cut/log-text.ts";
+import { CALL_INPUT, isPointer, pointerIdsIn } from "../../core/cut/pointer.ts";
+import {
+  heldBy,
+  isBeforeSummary,
+  readLedger,
+  sessionIdOf,
+  type LedgerEntry,
+} from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
@@ -23,6 +29,7 @@ import {
   recordIn,
   type Stored,
 } from "./call-text.ts";
+import { inheritedBy, type SessionRef } from "./inherited.ts";
 
 export interface Piece extends Stored {
   /** An input is JSON. Whatever is neither that nor a log counts as a result. */
@@ -36,20 +43,15 @@ export interface Piece extends Stored {
 
 export interface CutPiece extends Piece {
   readonly entry: LedgerEntry;
+  /** The file of the conversation that it is missing from. */
+  readonly file: string;
 }
 
-/** Ends the label of an input, where another piece's has its size. */
-const CALL_INPUT = "the call's input";
 const LABEL_CHARS = 100;
 const OPENING_BYTES = 400;
-const SAID = /^said(?: \((\d+) lines\))?: /;
-const FRAMED_LOG = /^\[lagan:([0-9a-f]{12}) log [^]*?^\[lagan:\1 end\]/gm;
-const LOG_OPENING =
-  /^(?:Where the work stood at this point:|said(?: \(\d+ lines\))?: |\[lagan:[0-9a-f]{12} (?:call|log)\])/;
 
 /** The cuts that stand in a session, or else those that were made of it for its forks. */
-export function cutsOf(home: string, session: string): LedgerEntry[] {
-  const { entries } = readLedger(home);
+function cutsOf(entries: readonly LedgerEntry[], session: string): LedgerEntry[] {
   const own = entries.filter((entry) => sessionIdOf(entry) === session);
   return own.length > 0
     ? own
@@ -78,9 +80,9 @@ function piecesOfCall(
   return partsOf(call).flatMap((id): Piece[] => {
     const content = near.get(id) ?? reader.find(id);
     if (!content) return [];
-    const piece = followed(reader, { ...content, id });
-    if (id === call.input) return [{ ...piece, role: "input", what: `${name}, ${CALL_INPUT}`, call }];
     const isNote = !call.results.includes(id);
+    const piece = followed(reader, { ...content, id }, isNote ? undefined : call);
+    if (id === call.input) return [{ ...piece, role: "input", what: `${name}, ${CALL_INPUT}`, call }];
     const what = `${name}, ${isNote ? "attached, " : ""}${sizeOf(piece)}`;
     return [{ ...piece, role: "result", what, call, isCutAgain: piece.id !== id }];
   });
@@ -89,10 +91,17 @@ function piecesOfCall(
 function pieceWithoutRecord(piece: Stored, label: string | undefined): Piece {
   if (piece.kind === "binary") return { ...piece, role: "result", what: label ?? "an image or a document" };
   const opening = piece.bytes.toString("utf8", 0, OPENING_BYTES);
-  if (LOG_OPENING.test(opening)) return { ...piece, role: "log", what: `log, ${sizeOf(piece)}` };
+  if (opensStoredLog(opening)) return { ...piece, role: "log", what: `log, ${sizeOf(piece)}` };
   const isInput =
     label?.endsWith(CALL_INPUT) ?? (opening[0] === "{" && isObject(parseJson(piece.bytes.toString())));
   return { ...piece, role: isInput ? "input" : "result", what: headline(label ?? opening, LABEL_CHARS) };
+}
+
+/** Whether a text has nothing of its own to find: it is a listing, or a bare pointer to something stored. */
+function onlyNames(reader: PackReader, text: string): boolean {
+  if (/^(?!\[lagan:|>|<).+$/m.test(text)) return false;
+  const ids = pointerIdsIn(text);
+  return (ids.length > 1 || !text.includes("\n>")) && ids.some((id) => reader.find(id));
 }
 
 /**
@@ -110,8 +119,7 @@ export function labelled(
   const own = stored.filter(({ id, kind, bytes }) => {
     if (parts.has(id)) return false;
     const opening = kind === "text" ? bytes.toString("utf8", 0, OPENING_BYTES) : "";
-    const isListing =
-      isPointer(opening) && !LOG_OPENING.test(opening) && !/^(?!\[lagan:|>|<).+$/m.test(bytes.toString());
+    const isListing = isPointer(opening) && !opensStoredLog(opening) && onlyNames(reader, bytes.toString());
     if (isListing) notePointers(bytes.toString(), labels);
     return !isListing;
   });
@@ -123,10 +131,15 @@ export function labelled(
   });
 }
 
-function pointerLabels(home: string, entries: readonly LedgerEntry[]): Map<string, string> {
+function pointerLabels(
+  home: string,
+  entries: readonly LedgerEntry[],
+  own: string | undefined,
+): Map<string, string> {
   const labels = new Map<string, string>();
   for (const entry of entries) if (entry.kind !== "fork") notePointers(entry.edits?.join() ?? "", labels);
   const files = new Set(entries.flatMap((entry) => (entry.kind === "proxy" ? [] : fileOfCut(home, entry))));
+  if (own !== undefined) files.add(own);
   for (const file of [...files].filter(isThere))
     unlessFault(() =>
       passagesOf(file, {
@@ -168,25 +181,45 @@ function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
   return [...places.values()].toSorted((a, b) => a.era - b.era || a.turn - b.turn).map(({ piece }) => piece);
 }
 
-/** In the order of the conversation. Content that several calls share is labelled with the latest. */
-export function piecesCutFrom(home: string, session: string): CutPiece[] {
-  const entries = cutsOf(home, session);
+/**
+ * What was cut from a session, and what it inherited, in the order of the conversation. Content that several calls
+ * share is labelled with the latest.
+ */
+export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
+  const all = readLedger(home).entries;
+  const entries = cutsOf(all, session.id);
   const reader = new PackReader(home);
-  const labels = pointerLabels(home, entries);
+  const main = entries.find(
+    (entry) =>
+      entry.kind !== "proxy" && sessionIdOf(entry) === session.id && !("agentId" in entry && entry.agentId),
+  );
+  const file = session.file ?? (main && fileOfCut(home, main));
+  const isOwn = new Set(entries);
+  const others = all.filter((entry) => !isOwn.has(entry));
+  const inherited = (file && unlessFault(() => inheritedBy(home, file, others, reader))) || new Set<string>();
+  for (const id of entries.flatMap(heldBy)) inherited.delete(id);
+  const labels = pointerLabels(home, entries, file);
   const seen = new Set<string>();
-  const cutOf = (entry: LedgerEntry, ids: readonly string[]): CutPiece[] => {
-    const unseen = ids.filter((id) => !seen.has(id));
-    const stored = Array.from(withNested(reader, unseen), ([id, content]) => ({ id, ...content })).filter(
-      ({ id }) => seen.size < seen.add(id).size,
-    );
-    return labelled(reader, stored, labels).map((piece) => ({ ...piece, entry }));
+  const cutOf = (entry: LedgerEntry, ids: readonly string[], from = fileOfCut(home, entry)): CutPiece[] => {
+    const stored = ids.flatMap((id) => {
+      const content = seen.size < seen.add(id).size ? reader.find(id) : undefined;
+      return content ? { id, ...content } : [];
+    });
+    return labelled(reader, stored, labels).map((piece) => ({ ...piece, entry, file: from }));
   };
-  return inOrder(
-    entries.flatMap((entry) => [
+  return inOrder([
+    ...(inherited.size > 0 ? others : []).map((entry) =>
+      cutOf(
+        entry,
+        heldBy(entry).filter((id) => inherited.has(id)),
+        file,
+      ),
+    ),
+    ...entries.flatMap((entry) => [
       cutOf(entry, (entry.kind === "fork" && entry.inherited) || []),
       cutOf(entry, entry.ids),
     ]),
-  );
+  ]);
 }
 
 /** The id that shows a piece best: for an input, that of its call, which is readable and has the result too. */
@@ -197,21 +230,7 @@ export function plainText(reader: PackReader, { kind, role, bytes }: Piece): str
   if (kind === "binary") return "";
   if (role === "input" || isEscapedJson({ kind, bytes })) return fieldsText(fieldsOf(reader, bytes));
   // A result that a summary replaced is stored with the log that it carried. That is emptied, and keeps its line count.
-  return bytes
-    .toString()
-    .replace(FRAMED_LOG, (log, id: string) => (reader.find(id) ? log.replace(/[^\n]+/g, "") : log));
-}
-
-/** A log's lines, with all but what the model said left empty: the rest repeats the calls' own pieces. */
-export function saidIn(log: string): string[] {
-  let left = 0;
-  return log.split(/\r?\n/).map((line) => {
-    if (left-- > 0) return line;
-    const [opening, count = 1] = SAID.exec(line) ?? [];
-    if (opening === undefined) return "";
-    left = Number(count) - 1;
-    return line.slice(opening.length);
-  });
+  return replaceLogs(bytes.toString(), (log, id) => (reader.find(id) ? log.replace(/[^\n]+/g, "") : log));
 }
 
 /** Every piece whose label or text has all the words. Results are preferred, since inputs often repeat them. */

@@ -4,8 +4,9 @@ import { unlessFault } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { clientOf, nameOfCopy } from "../../clients/index.ts";
+import { nameOfCopy } from "../../clients/index.ts";
 import { passagesIn, type Passage, type PassagesRead } from "../../clients/passages.ts";
+import { saidIn } from "../../core/cut/log-text.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
 import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
@@ -14,7 +15,7 @@ import { bytesOf, listSnapshots, type Snapshot, type StoredFile } from "../../st
 import { OVERLAP_BYTES } from "../../system/sieve.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
-import { idToShow, labelled, saidIn, type Piece } from "../recall/pieces.ts";
+import { idToShow, labelled, type Piece } from "../recall/pieces.ts";
 import { holdsAll, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
 
 function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
@@ -64,13 +65,13 @@ export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRe
       (entry.kind === "fork" ? read(entry.sourcePath) : undefined) ??
       billed().get(id) ??
       billed().get(forkOf ?? "");
-    const here = clientOf(file).isFiledUnder?.(file, process.cwd())
-      ? process.cwd()
-      : path.basename(path.dirname(file));
+    // Many folders share one name in a client's store, so that name only labels the cut, and is no folder's path.
+    const filedUnder = path.basename(path.dirname(file));
+    const recorded = entry.kind === "proxy" ? undefined : entry.project;
     return {
       id,
       title: known?.title ?? "",
-      project: known?.project ?? here,
+      project: recorded || known?.project || filedUnder,
       forkOf,
       activeAt: Date.parse(entry.at),
       prompts: [],
@@ -87,14 +88,17 @@ function passageOf({ role, bytes, call, what }: Piece): Pick<Passage, "kind" | "
 }
 
 function cutSources(home: string, packs: PackReader, faults: string[]): Source[] {
-  const { entries } = readLedger(home);
+  const { entries, faults: lacking } = readLedger(home);
+  faults.push(...lacking);
   if (entries.length === 0) return [];
   const { pieces, faults: damage } = listPieces(home);
   faults.push(...damage);
   const packOf = new Map(pieces.map(({ digest, pack }) => [digest.slice(0, ID_CHARS), pack]));
   const [claimed, sifted, sessionOf] = [new Set<string>(), new Map<string, boolean>(), sessionsOfCuts(home)];
   return entries.map((entry) => {
-    const ids = heldBy(entry).filter((id) => packOf.has(id) && claimed.size < claimed.add(id).size);
+    // A piece is searched once for each project that holds it.
+    const project = entry.kind === "proxy" ? "" : (entry.project ?? "");
+    const ids = heldBy(entry).filter((id) => packOf.has(id) && claimed.size < claimed.add(id + project).size);
     const holds = (pack: string, sieves: readonly Sieve[]): boolean =>
       sifted.get(pack) ?? sifted.set(pack, holdsAll(pack, sieves)).get(pack)!;
     return {

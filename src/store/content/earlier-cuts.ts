@@ -2,11 +2,13 @@
 import { once } from "../../base/remember.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { ReadStored } from "../../core/cut/old-cuts.ts";
-import { readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
+import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
 import { PackReader } from "./packs.ts";
 
 export interface EarlierCuts {
   readonly read: ReadStored;
+  /** The ids of all that the ledger keeps for a session itself. */
+  heldFor(sessionId: string): Set<string>;
   /** The files that a session was forked from, nearest first. They may be gone. */
   sourcesOf(sessionId: string): string[];
   /** The logs made in a session and in its sources, oldest first, and whether the client is known to clear them. */
@@ -32,6 +34,8 @@ export function earlierCuts(home: string): EarlierCuts {
       const content = packs().find(id);
       return content?.kind === "text" ? content.bytes.toString() : undefined;
     },
+    heldFor: (sessionId) =>
+      new Set(ledger().flatMap((entry) => (sessionIdOf(entry) === sessionId ? heldBy(entry) : []))),
     sourcesOf: (sessionId) =>
       lineOf(sessionId).flatMap((entry) => (entry.kind === "fork" && entry.sourcePath) || []),
     logsOf(sessionId) {

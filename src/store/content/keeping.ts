@@ -4,6 +4,7 @@ import type { Block } from "../../core/conversation/conversation.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Cut } from "../../core/cut/cut.ts";
 import { draftCut, type CutSource, type TemplatePiece, type WrittenCut } from "../../core/cut/edits.ts";
+import { namedBy, type Placed } from "../../core/cut/placed.ts";
 import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Content } from "../../system/content.ts";
 import type { PackReader } from "./packs.ts";
@@ -14,7 +15,7 @@ export type Put = (content: Content) => string;
 /** Gives the pieces of one cut their ids, in order. */
 export class Keeper {
   readonly ids: string[] = [];
-  /** Every id that the ledger must name: the pieces' own, and any that their content points to. */
+  /** Every id that the ledger must name: the pieces' own, and any that lagan's own texts point to. */
   readonly held = new Set<string>();
   /** Undefined until a log has been added. */
   carriers: Carrier[] | undefined;
@@ -24,23 +25,17 @@ export class Keeper {
     this.#put = put;
   }
 
-  #store(content: Content): void {
+  add(content: Content): void {
     const id = this.#put(content).slice(0, ID_CHARS);
     this.ids.push(id);
     this.held.add(id);
-  }
-
-  add(content: Content): void {
-    this.#store(content);
-    if (content.kind === "text" && content.bytes.includes("[lagan:"))
-      for (const inner of pointerIdsIn(content.bytes.toString("latin1"))) this.held.add(inner);
   }
 
   addTemplate({ template, carrier, holds = [] }: TemplatePiece): void {
     const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
     // All else that it names is among the pieces, or named by them.
     for (const id of holds) this.held.add(id);
-    this.#store({ kind: "text", bytes: textBytes(text) });
+    this.add({ kind: "text", bytes: textBytes(text) });
     if (carrier !== undefined) (this.carriers ??= []).push([carrier, this.ids.at(-1)!]);
   }
 }
@@ -80,16 +75,33 @@ export function keepCut(
   return { ...finish(keeper.ids), carriers: keeper.carriers, own: keeper.ids, held: [...keeper.held] };
 }
 
-/** Those of the ids that are stored, and all that their content points to in turn, as a log's stored copy does. */
-export function* withNested(
+/**
+ * The ids of what cuts placed, and of all that their logs and records name in turn, as far as it is stored. A pointer
+ * that stored content merely quotes is not followed, unless it is among `known`: what the session holds in any case.
+ */
+export function withNested(
   reader: PackReader,
-  ids: Iterable<string>,
-): Generator<readonly [string, Content]> {
-  const wanted = new Set(ids);
-  for (const id of wanted) {
+  placed: readonly Placed[],
+  known: ReadonlySet<string> = new Set(),
+): Set<string> {
+  const read = (id: string): string => {
     const content = reader.find(id);
-    if (content) yield [id, content];
-    if (content?.kind === "text")
-      for (const inner of pointerIdsIn(content.bytes.toString("latin1"))) wanted.add(inner);
+    return content?.kind === "text" ? content.bytes.toString() : "";
+  };
+  const wanted = new Map<string, Placed>();
+  const want = (each: Placed): unknown => wanted.set(`${each.id} ${each.as}`, each);
+  for (const each of placed) want(each);
+  const stored = new Set<string>();
+  for (const each of wanted.values()) {
+    const content = reader.find(each.id);
+    if (!content) continue;
+    stored.add(each.id);
+    for (const inner of namedBy(each, read)) want(inner);
+    if (known.size > 0 && content.kind === "text")
+      for (const inner of amongKnown(pointerIdsIn(content.bytes.toString("latin1")), known)) want(inner);
   }
+  return stored;
 }
+
+export const amongKnown = (ids: Iterable<string>, known: ReadonlySet<string>): Placed[] =>
+  [...ids].flatMap((id) => (known.has(id) ? { id, as: "content" as const } : []));

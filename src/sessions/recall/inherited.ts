@@ -1,0 +1,100 @@
+// What a conversation has taken over from others. A client that forks a session copies its pointers and logs, and tells
+// lagan nothing, so the ledger has no entry for the fork: only its transcript shows what it inherited.
+import { unlessFault } from "../../base/errors.ts";
+import { Terms } from "../../base/terms.ts";
+import { clientOf } from "../../clients/index.ts";
+import { PlacedFinder, type Passage } from "../../clients/passages.ts";
+import type { Placed } from "../../core/cut/placed.ts";
+import { withNested } from "../../store/content/keeping.ts";
+import { heldBy, isBeforeSummary, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { PackReader } from "../../store/content/packs.ts";
+import { isObserved, listSessions, sessionId } from "../find.ts";
+import { fileOfCut } from "../open.ts";
+import { holdsAll, passagesOf } from "../search/sources.ts";
+
+/** A session, with its file if that is known. */
+export interface SessionRef {
+  readonly id: string;
+  readonly file?: string | undefined;
+}
+
+export function sessionIn(folders: readonly string[], id: string): SessionRef {
+  return { id, file: listSessions(folders, undefined, id).files.find((file) => sessionId(file) === id) };
+}
+
+/** What cuts placed in a transcript. With `bytes`, `file` only says which client's it is. */
+export function placedIn(file: string, bytes?: Buffer): Placed[] {
+  const finder = new PlacedFinder();
+  const wants = (raw: string): boolean => raw.includes("[lagan:") || raw.includes('"tool_use"');
+  passagesOf(file, { bytes, wants, visit: (passage) => finder.see(passage) });
+  return finder.placed;
+}
+
+function mayHavePointers(file: string): boolean {
+  const client = clientOf(file);
+  // Some clients' files are compressed, or go on from another file.
+  return (
+    client.isPlain?.(file) === false || !!client.isOptional || holdsAll(file, new Terms(["lagan:"]).sieves)
+  );
+}
+
+function summariesIn(file: string): Passage[] {
+  const summaries: Passage[] = [];
+  passagesOf(file, {
+    wants: (raw) => raw.includes("isCompactSummary"),
+    visit(passage) {
+      if (passage.kind === "summary") summaries.push(passage);
+    },
+  });
+  return summaries;
+}
+
+/** lagan stores what a summary replaces just before the client writes that summary. */
+const SUMMARY_TAKES_MS = 30 * 60_000;
+
+/** A summary leaves no pointer. A fork that has the very summary of another session inherits all that came before it. */
+function behindSummaries(home: string, file: string, others: readonly LedgerEntry[]): LedgerEntry[] {
+  const stored = others.filter(isBeforeSummary);
+  if (stored.length === 0) return [];
+  return summariesIn(file).flatMap(({ at, text }) => {
+    const parents = stored.filter(
+      (entry) =>
+        Math.abs(at - Date.parse(entry.at)) < SUMMARY_TAKES_MS &&
+        unlessFault(() => summariesIn(fileOfCut(home, entry)))?.some(
+          (theirs) => theirs.at === at && theirs.text === text,
+        ),
+    );
+    const sessions = new Set(parents.map(sessionIdOf));
+    return others.filter((entry) => sessions.has(sessionIdOf(entry)) && Date.parse(entry.at) <= at);
+  });
+}
+
+/** The ids of all that the session in `file` stands on. `others` are the ledger's entries for other sessions. */
+export function inheritedBy(
+  home: string,
+  file: string,
+  others: readonly LedgerEntry[],
+  reader = new PackReader(home),
+): Set<string> {
+  if (others.length === 0 || isObserved(file)) return new Set();
+  const placed = mayHavePointers(file) ? placedIn(file) : [];
+  return new Set([...withNested(reader, placed), ...behindSummaries(home, file, others).flatMap(heldBy)]);
+}
+
+/** The sessions in `folders` that inherited some of what `entries` hold, and would lose it with them. */
+export function heirsOf(
+  home: string,
+  entries: readonly LedgerEntry[],
+  ids: ReadonlySet<string>,
+  folders: readonly string[],
+): string[] {
+  if (ids.size === 0) return [];
+  const reader = new PackReader(home);
+  const own = new Set(entries.map(sessionIdOf));
+  return listSessions(folders)
+    .files.filter((file) => !own.has(sessionId(file)))
+    .filter((file) =>
+      unlessFault(() => [...inheritedBy(home, file, entries, reader)].some((id) => ids.has(id))),
+    )
+    .map(sessionId);
+}
