@@ -1,19 +1,27 @@
 // What the diet's plugin has been told to do.
 import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
-import { asArray, asObject, parseJson } from "../base/json.ts";
+import { asArray, asObject, asString, parseJson, valueAt } from "../base/json.ts";
+import { userSettingsFile } from "../clients/claude-code/locate.ts";
 import { DIET_FILE, type DietSetup } from "../clients/claude-code/plugin-setup.ts";
 import { dietFolder } from "../store/home.ts";
-import { readChanges } from "../store/journals/settings-changes.ts";
 import { readWhole } from "../system/files.ts";
+import { parseHandEdited } from "../system/hand-edited.ts";
 
 /** The client's variable that names folders to load plugins from. */
 export const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";
 
+/** Asks the settings and not lagan's record of them, since the user can edit the variable. */
+function isLoaded(home: string): boolean {
+  const file = userSettingsFile();
+  const settings = unlessFault(() => parseHandEdited(file, readWhole(file)).value);
+  const folders = asString(valueAt(settings, ["env", PLUGIN_DIRS]))?.split(path.delimiter) ?? [];
+  return folders.includes(dietFolder(home));
+}
+
 /** After an undo the folder stays, for the sessions that are running, and counts for nothing. */
 export function readDietSetup(home: string): DietSetup {
-  const isLoaded = readChanges(home).some(({ keys }) => keys.includes(PLUGIN_DIRS));
-  const text = isLoaded
+  const text = isLoaded(home)
     ? unlessFault(() => readWhole(path.join(dietFolder(home), DIET_FILE)).toString())
     : undefined;
   const { deferred, shortened } = asObject(parseJson(text ?? "")) ?? {};

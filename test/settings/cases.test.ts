@@ -121,6 +121,19 @@ describe("diet --undo", () => {
     expect(JSON.parse(read(settings))).toEqual({ env: { CLAUDE_CODE_PLUGIN_DIRS: "/mine" } });
   });
 
+  test("goes by the settings where the record no longer agrees with them", async () => {
+    const { home, settings } = await history(20);
+    const applied = async () => (await home.json(APPLY)).applied.map(({ name }) => name);
+    expect(await applied()).toContain("Sketch");
+    writeFileSync(settings, "{}");
+    expect(await applied()).toContain("Sketch");
+    // 0.1.0 could forget its changes and leave its folder in the variable.
+    rmSync(join(home.store, "settings-changes"));
+    expect(await applied()).toEqual([]);
+    await home.json(["diet", "--undo"]);
+    expect(read(settings)).not.toContain(home.store);
+  });
+
   // Under Linux's limit on a path's length the file can be read, but a draft beside it cannot be made.
   test.runIf(process.platform === "linux")("finds nothing after an apply that failed", async () => {
     const { home, settings } = await history(20);
