@@ -1,5 +1,6 @@
-// What the user searches for: words in any order and case, and phrases.
+// What the user searches for: words in any order, case and Unicode form, and phrases.
 import { LaganError } from "./errors.ts";
+import { spellingsIn } from "./spellings.ts";
 import { inert } from "./text.ts";
 
 export interface Found {
@@ -31,12 +32,22 @@ const MAX_QUERY_CHARS = 1000;
 const [BEFORE_CHARS, SNIPPET_CHARS] = [50, 150];
 /** JSON writes these only one way, unless as `\u` and their number. */
 const PLAIN_RUN = /[^\s"\\/\p{Cc}]+/gu;
+/** A voicing mark or a final consonant after a match would make its last kana or Hangul syllable another one. */
+const SYLLABLE_ENDS = "(?![\\u3099\\u309a\\u11a8-\\u11ff])";
+/** A decomposed letter can take nine bytes, and what a sieve matches must fit the overlap between two reads. */
+const SIEVE_LETTERS = 100;
 
 const literal = (text: string): string => text.replace(/[$()*+./?[\\\]^{|}]/g, "\\$&");
-const sourceOf = (term: string): string => term.split(/\s+/).map(literal).join("\\s+");
+const anyOf = (sources: readonly string[]): string =>
+  sources.length === 1 ? sources[0]! : `(?:${sources.join("|")})`;
+const wordSource = (word: string): string =>
+  spellingsIn(word)
+    .map((spellings) => anyOf(spellings.map(literal)))
+    .join("");
+const sourceOf = (term: string): string => term.split(/\s+/).map(wordSource).join("\\s+") + SYLLABLE_ENDS;
 const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
 
-/** From the start, the middle and the end of the bytes that are the same in every case. */
+/** From the start, the middle and the end of the bytes that are the same in every case and spelling. */
 function anchorsOf(cases: readonly (readonly Uint8Array[])[]): number[] | undefined {
   const fixed: (readonly [offset: number, byte: number])[] = [];
   let offset = 0;
@@ -50,15 +61,26 @@ function anchorsOf(cases: readonly (readonly Uint8Array[])[]): number[] | undefi
   return fixed.length > 1 ? [0, fixed.length >> 1, -1].flatMap((i) => fixed.at(i)!) : undefined;
 }
 
+const bytesOf = (text: string): Uint8Array => new TextEncoder().encode(text);
+const casesOf = (point: string): string[] => [...new Set([point, point.toLowerCase(), point.toUpperCase()])];
+
+/** The bytes of one spelling of a letter, in any case. */
+function bytePattern(spelling: string): string {
+  const spelled = (text: string): string =>
+    Array.from(bytesOf(text), (byte) => `\\x${hex(byte, 2)}`).join("");
+  // The pattern's own flag covers the cases of ASCII.
+  return Array.from(spelling, (point) =>
+    anyOf((point < "\x80" ? [point] : casesOf(point)).map(spelled)),
+  ).join("");
+}
+
 function sieveOf(term: string): Sieve {
   const run = (term.match(PLAIN_RUN) ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
-  const cases = Array.from(run, (point) => [...new Set([point, point.toLowerCase(), point.toUpperCase()])]);
-  const encoded = cases.map((forms) => forms.map((form) => new TextEncoder().encode(form)));
-  const spelled = (bytes: Uint8Array): string => Array.from(bytes, (byte) => `\\x${hex(byte, 2)}`).join("");
-  const plain = encoded.map((forms) =>
-    forms[0]!.length === 1 ? spelled(forms[0]!) : `(?:${forms.map(spelled).join("|")})`,
-  );
-  const escapes = new Set(cases.flat().map((form) => `\\\\u${hex(form.charCodeAt(0), 4)}`));
+  const letters = spellingsIn(run).slice(0, SIEVE_LETTERS);
+  const plain = letters.map((spellings) => anyOf(spellings.map(bytePattern)));
+  const points = Array.from(letters.flat().join("")).flatMap(casesOf);
+  const escapes = new Set(points.map((form) => `\\\\u${hex(form.charCodeAt(0), 4)}`));
+  const encoded = letters.map((spellings) => spellings.flatMap(casesOf).map(bytesOf));
   const longest = encoded.reduce((sum, forms) => sum + Math.max(...forms.map(({ length }) => length)), 0);
   return {
     pattern: new RegExp([plain.join(""), ...escapes].join("|"), "i"),
@@ -86,7 +108,7 @@ export class Terms {
     this.sieves = terms.toSorted((a, b) => b.length - a.length).map(sieveOf);
     this.#any = terms.map((term) => new RegExp(sourceOf(term), "iu"));
     this.#whole = terms.map(
-      (term) => new RegExp(`(?<![\\p{L}\\p{N}_])${sourceOf(term)}(?![\\p{L}\\p{N}_])`, "iu"),
+      (term) => new RegExp(`(?<![\\p{L}\\p{M}\\p{N}_])${sourceOf(term)}(?![\\p{L}\\p{M}\\p{N}_])`, "iu"),
     );
     this.#together = grouped.map((term) => new RegExp(sourceOf(term), "iu"));
   }

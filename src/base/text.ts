@@ -57,7 +57,10 @@ export function grouped(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-/** Whether `text` contains `part`, in any case. */
+/** The same for a text in any case, and with its accents composed or decomposed. */
+const caseless = (text: string): string => text.toLowerCase().normalize();
+
+/** Whether `text` contains `part`, in any case and Unicode form. */
 export function has(text: string, part = ""): boolean {
-  return text.toLowerCase().includes(part.toLowerCase());
+  return caseless(text).includes(caseless(part));
 }

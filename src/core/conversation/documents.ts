@@ -32,7 +32,7 @@ const DIRECTS =
 
 /** The documents that a user's prompt names. It cannot know whether they exist: only those that get read matter. */
 export function documentsNamedIn(prompt: string): NamedDocument[] {
-  const text = prompt.slice(0, PROMPT_CHARS).toLowerCase();
+  const text = prompt.slice(0, PROMPT_CHARS).toLowerCase().normalize();
   // Its words for "follow" are English, so a prompt in another script gets the benefit of the doubt.
   const directs = DIRECTS.test(text) || /(?!\p{Script=Latin})\p{L}/u.test(text);
   const files = (text.match(FILE_NAME) ?? []).flatMap((name) => {
@@ -54,7 +54,7 @@ export function documentsNamedIn(prompt: string): NamedDocument[] {
 
 /** Whether `name`, as `documentsNamedIn` gives it, means what a call read. */
 export function isNamedBy(name: string, read: string): boolean {
-  const path = read.toLowerCase();
+  const path = read.toLowerCase().normalize();
   if (name === path) return true;
   const file = path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
   if (/^[a-z]+$/.test(name)) return PROSE_FILE.test(file) && file.includes(name);

@@ -28,20 +28,25 @@ export function parseLineRange(typed: string): LineRange {
 
 export function parsePattern(typed: string): RegExp {
   try {
-    return new RegExp(typed, "i");
+    return new RegExp(typed.normalize(), "i");
   } catch (error) {
     throw new LaganError(`${error instanceof Error ? error.message : "Invalid pattern"}.`, "usage");
   }
 }
+
+/** `parsePattern` composes a pattern's accents, so a line is also tried with its own composed. */
+export const lineMatches = (line: string, pattern: RegExp): boolean =>
+  pattern.test(line) || (line.normalize() !== line && pattern.test(line.normalize()));
 
 const WHOLE_LINE_CHARS = 240;
 const AROUND_CHARS = 100;
 const MATCH_CHARS = 200;
 
 /** A short line that matches, whole. Of a long one, the text around each match, with "…" where it is clipped. */
-export function clippedMatches(line: string, pattern: RegExp): string[] {
-  if (!pattern.test(line)) return [];
-  if (line.length <= WHOLE_LINE_CHARS) return [line];
+export function clippedMatches(written: string, pattern: RegExp): string[] {
+  if (!lineMatches(written, pattern)) return [];
+  if (written.length <= WHOLE_LINE_CHARS) return [written];
+  const line = pattern.test(written) ? written : written.normalize();
   const clips: string[] = [];
   let shownTo = 0;
   for (const { 0: match, index } of line.matchAll(new RegExp(pattern, `${pattern.flags}g`))) {

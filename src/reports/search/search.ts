@@ -82,6 +82,7 @@ const originalFirst = ({ source: s, about: a }: Candidate, { source: t, about: b
 const pathKey = (file: string): string =>
   `/${file
     .toLowerCase()
+    .normalize()
     .replaceAll("\\", "/")
     .replace(/^\.?\//, "")}`;
 

@@ -46,6 +46,7 @@ function candidateOf(piece: CutPiece): Candidate[] {
 const pathKey = (file: string): string =>
   `/${file
     .toLowerCase()
+    .normalize()
     .replaceAll("\\", "/")
     .replace(/^…?\.?\/?/, "")}`;
 

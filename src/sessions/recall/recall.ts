@@ -2,7 +2,13 @@
 // id of a call's record gives the call with its result.
 import { LaganError } from "../../base/errors.ts";
 import { grouped } from "../../base/text.ts";
-import { clippedMatches, excerpt, parseLineRange, parsePattern } from "../../core/cut/excerpt.ts";
+import {
+  clippedMatches,
+  excerpt,
+  lineMatches,
+  parseLineRange,
+  parsePattern,
+} from "../../core/cut/excerpt.ts";
 import { ID_CHARS, parsePointerIds } from "../../core/cut/pointer.ts";
 import { heldBy, readLedger } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
@@ -69,7 +75,8 @@ export function partOf(whole: Recalled, filter: RecallFilter): Recalled {
   // As Latin-1 every byte survives, even in text that is not valid UTF-8.
   const matches =
     pattern &&
-    ((line: string): string[] => (pattern.test(Buffer.from(line, "latin1").toString()) ? [line] : []));
+    ((line: string): string[] =>
+      lineMatches(Buffer.from(line, "latin1").toString(), pattern) ? [line] : []);
   return { id, kind, bytes: Buffer.from(excerpt(bytes.toString("latin1"), { lines, matches }), "latin1") };
 }
 
