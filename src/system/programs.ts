@@ -1,5 +1,5 @@
 // Runs other programs: either to read what they print, or in the user's terminal.
-import type { ChildProcess, SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
+import type { SpawnOptions, SpawnSyncOptions, SpawnSyncReturns } from "node:child_process";
 import os from "node:os";
 import path from "node:path";
 import spawn from "cross-spawn";
@@ -7,8 +7,7 @@ import which from "which";
 import { LaganError } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { errorCode, readWhole } from "./files.ts";
-
-const SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
+import { withRelayedSignals } from "./relayed-signals.ts";
 
 export interface Program {
   readonly command: string;
@@ -78,24 +77,17 @@ export function commandLine(
 }
 
 /** Hands the terminal to a program, and returns its exit code. */
-export async function launch(
+export function launch(
   program: Program,
   args: readonly string[],
   options: Pick<SpawnOptions, "cwd" | "env">,
 ): Promise<number> {
-  let child: ChildProcess | undefined;
-  const pass = (signal: NodeJS.Signals): void => void child?.kill(signal);
-  // Before the start, or a signal that came just after it would end lagan and leave the program running.
-  for (const signal of SIGNALS) process.on(signal, pass);
-  try {
-    return await new Promise<number>((resolve, reject) => {
-      child = spawn(...commandLine(program, args), { ...options, stdio: "inherit" });
-      child.on("error", (error) => {
-        reject(cannotStart(program, error));
-      });
-      child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
-    });
-  } finally {
-    for (const signal of SIGNALS) process.off(signal, pass);
-  }
+  return withRelayedSignals(
+    () => spawn(...commandLine(program, args), { ...options, stdio: "inherit" }),
+    (child) =>
+      new Promise((resolve, reject) => {
+        child.on("error", (error) => reject(cannotStart(program, error)));
+        child.on("exit", (code, signal) => resolve(code ?? 128 + os.constants.signals[signal ?? "SIGTERM"]));
+      }),
+  );
 }
