@@ -47,6 +47,19 @@ test.each([
   expect(readdirSync(home).map((name) => join(home, name))).toEqual(outcome === "removes" ? [] : [file]);
 });
 
+test("a nested lease is shared only where the one that is held covers it", () => {
+  const { home } = scratchStore();
+  const other = scratchStore();
+  const roles = (folder: string) => readdirSync(folder).map((name) => name.split("-")[1]);
+  expect(withLease(home, "sweep", () => withLease(home, "write", () => roles(home)))).toEqual(["sweep"]);
+  withLease(home, "write", () => {
+    expect(() => withLease(home, "sweep", () => "swept")).toThrow(/in the middle of writing/);
+    expect(withLease(other.home, "sweep", () => roles(other.home))).toEqual(["sweep"]);
+    expect(roles(home)).toEqual(["write"]);
+  });
+  expect([...roles(home), ...roles(other.home)]).toEqual([]);
+});
+
 test("a writer notices that its lease was removed", () => {
   const { home } = scratchStore();
   withLease(home, "write", () => {

@@ -15,7 +15,8 @@ const LEASE: LockKind = {
 };
 const WAIT_MS = 120_000;
 
-let held: { readonly lock: Lock; depth: number } | undefined;
+/** This thread's leases, by the store's folder. */
+const held = new Map<string, { readonly lock: Lock; readonly role: Role; depth: number }>();
 
 function waitForLease(home: string, role: Role, waitMs: number): Lock {
   const lock = new Lock(home, LEASE, role);
@@ -35,13 +36,18 @@ function waitForLease(home: string, role: Role, waitMs: number): Lock {
   return lock;
 }
 
-/** Returns the function that releases the lease. A nested call shares the lease that is held. */
+/** Returns the function that releases the lease. A nested call shares the lease that is held on the same store. */
 export function takeLease(home: string, role: Role, waitMs = WAIT_MS): () => void {
-  const own = (held ??= { lock: waitForLease(home, role, waitMs), depth: 0 });
+  const own = held.get(home) ?? { lock: waitForLease(home, role, waitMs), role, depth: 0 };
+  // A writer's lease does not keep other writers out. Waiting would not help: the sweep would still remove
+  // what this very writer has not yet recorded.
+  if (role === "sweep" && own.role === "write")
+    throw new LaganError(`Cannot tidy ${home} in the middle of writing to it. Try again in a moment.`);
+  held.set(home, own);
   own.depth++;
   return () => {
     if (--own.depth > 0) return;
-    held = undefined;
+    held.delete(home);
     own.lock.release();
   };
 }
@@ -57,6 +63,6 @@ export function withLease<T>(home: string, role: Role, work: () => T, waitMs?: n
 
 /** Call before a step that relies on the lease. A process that slept for an hour has lost it. */
 export function renewLease(): void {
-  if (held && !held.lock.renew())
+  if (![...held.values()].every(({ lock }) => lock.renew()))
     throw new LaganError("This run was stopped for too long, and the store may have changed. Try again.");
 }
