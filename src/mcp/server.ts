@@ -1,6 +1,6 @@
 // Serves the tools on stdin and stdout.
 import { randomBytes } from "node:crypto";
-import { Server } from "@modelcontextprotocol/server";
+import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { LaganError } from "../base/errors.ts";
 import { asCount } from "../base/json.ts";
@@ -33,7 +33,6 @@ export function serveTools(workspace: Workspace, project: string | undefined): v
   const sessions = new Sessions(workspace, { live: true });
 
   async function answer(name: string, args: Arguments): Promise<string> {
-    if (!Object.hasOwn(TOOLS, name)) throw new LaganError(`There is no tool "${name}".`);
     sessions.workspace = { ...workspace, now: Date.now() };
     const whole = await TOOLS[name]!.run({ args, sessions, project });
     return asPastText(
@@ -45,6 +44,8 @@ export function serveTools(workspace: Workspace, project: string | undefined): v
     const server = new Server({ name: "lagan", version: workspace.version }, { capabilities: { tools: {} } });
     server.setRequestHandler("tools/list", () => ({ tools: definitions }));
     server.setRequestHandler("tools/call", async ({ params }) => {
+      if (!Object.hasOwn(TOOLS, params.name))
+        throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool "${params.name}".`);
       const given = Object.entries(params.arguments ?? {}).map(
         ([key, value]) => [key, [value].flat().join(" ") || undefined] as const,
       );

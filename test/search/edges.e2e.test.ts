@@ -25,7 +25,8 @@ function connect(home: Home, ...flags: string[]) {
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const ask = async (method: string, params: object) => {
     child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`);
-    return JSON.parse((await lines.next()).value).result;
+    const { result, error } = JSON.parse((await lines.next()).value);
+    return result ?? { error };
   };
   const ready = ask("initialize", {
     protocolVersion: "2025-06-18",
@@ -36,7 +37,11 @@ function connect(home: Home, ...flags: string[]) {
     await ready,
     (await ask("tools/call", { name, arguments: args })).content[0].text
   );
-  return { call, tools: async () => (await ready, (await ask("tools/list", {})).tools) };
+  return {
+    call,
+    ask: async (method: string, params: object) => (await ready, ask(method, params)),
+    tools: async () => (await ready, (await ask("tools/list", {})).tools),
+  };
 }
 
 test("the MCP server keeps to its project, bounds its answers, and costs under 600 tokens", async () => {
@@ -61,6 +66,15 @@ test("the MCP server keeps to its project, bounds its answers, and costs under 6
   expect(await here.call("context")).toContain('"totalTokens"');
   expect(await here.call("cost")).toContain('"requests":2');
   expect(await here.call("limits")).toContain('"windows":[]');
+});
+
+test("an unknown tool is an error of the protocol, and a tool that fails is a result", async () => {
+  const { ask } = connect(await scratchHome());
+  for (const name of ["nothing", "constructor"])
+    expect(await ask("tools/call", { name })).toMatchObject({ error: { code: -32602 } });
+  expect(await ask("tools/call", { name: "recall", arguments: { id: "?" } })).toMatchObject({
+    isError: true,
+  });
 });
 
 test("a search does not find its own call, once the client has written that down", async () => {
