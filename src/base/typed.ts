@@ -17,3 +17,9 @@ export function isOn(typed: string | undefined): boolean {
 /** Marks a project that is one whole path, where other text is any part of one. */
 export const EXACT = "=";
 export const exactly = (project: string): string => EXACT + project;
+
+/** A yes or a no, as a URL or a variable spells it. Undefined for any other text. */
+export function parseSwitch(typed: string): boolean | undefined {
+  if (/^(?:1|true|yes|on)$/i.test(typed.trim())) return true;
+  return /^(?:0|false|no|off)$/i.test(typed.trim()) ? false : undefined;
+}

@@ -4,11 +4,14 @@ import stringWidth from "fast-string-width";
 import picocolors from "picocolors";
 import { percent } from "../base/figures.ts";
 import { inert, pathTail } from "../base/text.ts";
+import { parseSwitch } from "../base/typed.ts";
 
 function colours(stream: NodeJS.WriteStream): ReturnType<typeof picocolors.createColors> {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
-  const forced = Boolean(FORCE_COLOR) && FORCE_COLOR !== "0";
-  return picocolors.createColors(!NO_COLOR && (forced || (stream.isTTY && TERM !== "dumb")));
+  const forced = FORCE_COLOR ? parseSwitch(FORCE_COLOR) !== false : undefined;
+  // A pipe has no `isTTY`. Given undefined, picocolors decides for itself, and colours all output on Windows and in CI.
+  const isTerminal = stream.isTTY as boolean | undefined;
+  return picocolors.createColors(Boolean(!NO_COLOR && (forced ?? (isTerminal && TERM !== "dumb"))));
 }
 
 export const paint = colours(process.stdout);

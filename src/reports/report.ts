@@ -1,6 +1,6 @@
 // What a report is. The terminal, `--json` and the dashboard's route all run the same declaration.
 import { LaganError } from "../base/errors.ts";
-import { parseCount } from "../base/typed.ts";
+import { parseCount, parseSwitch } from "../base/typed.ts";
 import { Sessions } from "../sessions/sessions.ts";
 
 /** Reads one field of a query from a URL's text. */
@@ -27,7 +27,11 @@ export function parseQuery<Query>(
 
 export const text: Field<string | undefined> = (typed) => typed;
 
-export const flag: Field<boolean> = (typed) => Boolean(typed);
+export const flag: Field<boolean> = (typed, name) => {
+  const value = typed ? parseSwitch(typed) : false;
+  if (value === undefined) throw new LaganError(`"${name}" must be true or false.`, "usage");
+  return value;
+};
 
 /** With no `otherwise`, the field must be given. */
 export function count(otherwise?: number): Field<number> {
@@ -39,7 +43,13 @@ export function count(otherwise?: number): Field<number> {
 }
 
 export function oneOf<Value>(values: readonly Value[], otherwise: NoInfer<Value>): Field<Value> {
-  return (typed) => values.find((value) => value === typed) ?? otherwise;
+  return (typed, name) => {
+    if (!typed) return otherwise;
+    const chosen = values.find((value) => String(value).toLowerCase() === typed.toLowerCase());
+    if (chosen === undefined)
+      throw new LaganError(`"${name}" must be one of: ${values.join(", ")}.`, "usage");
+    return chosen;
+  };
 }
 
 /** A URL names a session by `id`, and the report gets its file. */

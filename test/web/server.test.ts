@@ -101,3 +101,15 @@ test("a report takes a listed session's id and never a path, and is sent again o
   home.save(session.age(1));
   expect((await get(text, known)).status).toBe(200);
 });
+
+test("a URL's switches and choices mean what they say", async () => {
+  const home = await scratchHome();
+  const [older, newer] = [ordinary("older", Date.UTC(2026, 9, 1)), ordinary("newer")];
+  for (const session of [older, newer]) home.save(session);
+  const { url } = await startUi(home);
+  const answer = (query: string) => get(`${url}api/sessions?${query}`);
+  const first = async (query: string) => JSON.parse((await answer(query)).body).sessions[0].id;
+  for (const no of ["", "false", "0", "No", "off"]) expect(await first(`reverse=${no}`), no).toBe(newer.id);
+  for (const yes of ["1", "TRUE", "yes&sort=AGE"]) expect(await first(`reverse=${yes}`), yes).toBe(older.id);
+  for (const query of ["reverse=maybe", "sort=colour"]) expect((await answer(query)).status, query).toBe(400);
+});

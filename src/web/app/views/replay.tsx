@@ -6,6 +6,7 @@ import { useState } from "preact/hooks";
 import { PANEL } from "../../../reports/charts/frame.tsx";
 import { PANELS } from "../../../reports/charts/panels.ts";
 import { grouped, plural } from "../../../base/text.ts";
+import { parseSwitch } from "../../../base/typed.ts";
 import type { BenchReport } from "../../../reports/bench/bench.ts";
 import {
   basisNote,
@@ -100,7 +101,7 @@ function Charts({ results }: { results: BenchReport }): VNode {
 }
 
 export function Replay({ route }: { route: Route }): VNode {
-  const { all } = route.query;
+  const all = parseSwitch(route.query.all ?? "");
   const [run, setRun] = useState(lastRun);
   const report = useReport(
     "replay",

@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import type { CacheState } from "../../../core/billing/cache.ts";
 import { duration, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
+import { parseSwitch } from "../../../base/typed.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession } from "../../../reports/sessions.ts";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
@@ -53,7 +54,8 @@ function Row({ session }: { session: PricedSession }): VNode {
 }
 
 export function Sessions({ route }: { route: Route }): VNode {
-  const { search = "", sort = "age", reverse, client } = route.query;
+  const { search = "", sort = "age", client } = route.query;
+  const reverse = parseSwitch(route.query.reverse ?? "") ? "1" : undefined;
   const limit = Number(route.query.limit) || PAGE;
   const report = useReport("sessions", { search, ofClient: client, sort, reverse, limit: String(limit) });
   return (
