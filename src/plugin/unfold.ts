@@ -11,7 +11,7 @@ export function unfoldSession(
   { transcriptPath, sessionId, agentId, folds }: Operations["unfold"][0],
 ): Operations["unfold"][1] {
   const file = agentId
-    ? `${transcriptPath.replace(/\.jsonl$/, "")}/subagents/agent-${agentId}.jsonl`
+    ? `${transcriptPath.replace(/\.jsonl$/i, "")}/subagents/agent-${agentId}.jsonl`
     : transcriptPath;
   const transcript = unlessFault(() => readTranscript(file));
   return (

@@ -64,7 +64,7 @@ export function fileOfCut(home: string, entry: LedgerEntry): string {
   if (entry.kind === "fork") return entry.forkPath;
   const { transcriptPath, agentId } = entry;
   return agentId
-    ? path.join(transcriptPath.replace(/\.jsonl$/, ""), "subagents", `agent-${agentId}.jsonl`)
+    ? path.join(transcriptPath.replace(/\.jsonl$/i, ""), "subagents", `agent-${agentId}.jsonl`)
     : transcriptPath;
 }
 

@@ -3,20 +3,27 @@ import path from "node:path";
 import which from "which";
 import { defaultHome } from "../store/home.ts";
 import { realPath } from "../system/files.ts";
-import { shellWord } from "../system/shell-words.ts";
+import { programWord, shellWord } from "../system/shell-words.ts";
 
-/** `lagan` if that finds this very program in any shell. npm and npx extend the PATH only for their own run. */
-function laganCommand(entry: string): string[] {
+/** Whether `name` finds this very file in any shell. npm and npx extend the PATH only for their own run. */
+function isOnPath(name: string, file: string): boolean {
   const lasting = (process.env.PATH ?? "")
     .split(path.delimiter)
     .filter((folder) => path.isAbsolute(folder) && !folder.includes("node_modules"));
-  const found = which.sync("lagan", { path: lasting.join(path.delimiter), nothrow: true });
-  return found && realPath(found) === realPath(entry) ? ["lagan"] : [process.execPath, entry];
+  const found = which.sync(name, { path: lasting.join(path.delimiter), nothrow: true });
+  // Unlike `===`, this ignores case on Windows, where the PATH gives "node.EXE".
+  return found !== null && path.relative(realPath(found), realPath(file)) === "";
+}
+
+function laganCommand(entry: string): string {
+  if (isOnPath("lagan", entry)) return "lagan";
+  // Node is mostly under "Program Files" there, and a bare name needs no quotes in any of the shells.
+  const isBare = process.platform === "win32" && isOnPath("node", process.execPath);
+  return `${isBare ? "node" : programWord(process.execPath)} ${shellWord(entry)}`;
 }
 
 /** The command up to its id. `entry` is the file that starts lagan's command line. */
-export const recallPrefix = (entry: string): string =>
-  `${laganCommand(entry).map(shellWord).join(" ")} recall`;
+export const recallPrefix = (entry: string): string => `${laganCommand(entry)} recall`;
 
 export function recallCommand(entry: string, home: string): (id: string) => string {
   const prefix = recallPrefix(entry);

@@ -4,6 +4,16 @@
 export function shellWord(word: string): string {
   const windows = process.platform === "win32";
   const text = windows ? word.replaceAll("\\", "/") : word;
-  if (/^[\w@+:,./-]+$/.test(text)) return text;
-  return windows && !/[$`%"]/.test(text) ? `"${text}"` : `'${text.replaceAll("'", `'\\''`)}'`;
+  // PowerShell reads a comma as a list, and a leading @ as a variable.
+  if ((windows ? /^[\w+:./-]+$/ : /^[\w@+:,./-]+$/).test(text)) return text;
+  return windows && !/[$`"]/.test(text) ? `"${text}"` : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/**
+ * A program's path as the first word of a command. PowerShell takes a line that starts with a quote for a string,
+ * so on Windows the drive stays outside the quotes: `C:/"Program Files/nodejs/node.exe"`.
+ */
+export function programWord(program: string): string {
+  const word = shellWord(program);
+  return process.platform === "win32" ? word.replace(/^(["'])([a-z]:\/|\/\/)/i, "$2$1") : word;
 }

@@ -68,3 +68,30 @@ test("without --client, an omitted session is never another client's", async () 
     });
   expect((await home.json(["trim", "--client", "codex"])).session.id).toBe(id);
 });
+
+test.for(["claude-code", "codex", "pi"] as const)(
+  "%s: an extension in upper case changes nothing",
+  async (client) => {
+    const session = ordinary();
+    const { id, path, text } =
+      client === "claude-code"
+        ? { id: session.id, path: `.claude/projects/-made-up/${session.id}.jsonl`, text: session.text() }
+        : MADE_UP[client]("/made/up");
+    const seenAs = async (extension: string) => {
+      const home = await scratchHome();
+      home.write(path.replace(".jsonl", extension), text);
+      if (client === "claude-code")
+        home.write(path.replace(".jsonl", `/subagents/agent-a1${extension}`), ordinary("agent").text());
+      return {
+        sessions: (await home.json(["sessions"])).sessions.map((each) => [each.id, each.client]),
+        totals: (await home.json(["cost", id])).totals,
+        hits: (await home.json(["search", "slow"])).hits.length,
+        stored: (await home.json(["snapshot", "kept", id])).files.length,
+        cuts: (await home.json(["trim", id])).cuts.length,
+      };
+    };
+    const usual = await seenAs(".jsonl");
+    expect(usual.sessions).toEqual([[id, client]]);
+    expect(await seenAs(".JSONL")).toEqual(usual);
+  },
+);

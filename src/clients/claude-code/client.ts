@@ -24,11 +24,11 @@ export const claudeCode: Client = {
   folders: () => [...defaultRoots(), ...appRoots()],
   depth: 1,
   roleOf(name) {
-    if (name.endsWith(".jsonl")) return name.startsWith("agent-") ? "agent" : "session";
-    return name.endsWith(".jsonl.record") ? "log" : undefined;
+    if (/\.jsonl$/i.test(name)) return name.startsWith("agent-") ? "agent" : "session";
+    return /\.jsonl\.record$/i.test(name) ? "log" : undefined;
   },
   sessionId,
-  relatedPaths: (file) => [file.replace(/\.jsonl$/, "")],
+  relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")],
   conversationIn: (file) => identify(file).firstUuid,
   isSession: (file) => isNamedAsTranscript(file) || identify(file).firstUuid !== undefined,
   folderOf,
@@ -41,7 +41,7 @@ export const claudeCode: Client = {
   savedOutputs: savedOutputsOf,
   describeAgent(file) {
     const meta = asObject(
-      unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/, ".meta.json")).toString())),
+      unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/i, ".meta.json")).toString())),
     );
     const parent = asString(meta?.parentAgentId);
     return {

@@ -75,7 +75,7 @@ export function passagesOf(file: string, { wants, visit, bytes }: PassageRequest
 
 /** The files to which the client moved results that were too large. */
 export function savedOutputsOf(file: string): string[] {
-  const folder = path.join(file.replace(/\.jsonl$/, ""), "tool-results");
+  const folder = path.join(file.replace(/\.jsonl$/i, ""), "tool-results");
   return (unlessFault(() => listFolder(folder)) ?? []).flatMap((entry) =>
     entry.isFile() && /\.(?:txt|json)$/.test(entry.name) ? path.join(folder, entry.name) : [],
   );

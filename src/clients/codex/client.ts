@@ -8,7 +8,15 @@ import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
 import { translatedClient } from "../translated/client.ts";
 import { timedUuid, timeInUuid } from "../translated/forking.ts";
-import { agentIn, codexHome, metaOf, rolloutFolders, rolloutId, rolloutsAround } from "./files.ts";
+import {
+  agentIn,
+  codexHome,
+  metaOf,
+  rolloutFolders,
+  rolloutId,
+  rolloutsAround,
+  isCompressed,
+} from "./files.ts";
 import { readRollout } from "./rollout.ts";
 
 export const CODEX = { command: "codex", title: "Codex" };
@@ -21,7 +29,7 @@ export const codex: Client = {
   depth: 5,
   roleOf: (name) => (rolloutId(name) ? "session" : undefined),
   isAgent: (file) => agentOf(file) !== undefined,
-  isPlain: (file) => !file.endsWith(".zst"),
+  isPlain: (file) => !isCompressed(file),
   nameOfCopy: (id, opening) =>
     opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
   // Ids begin with the time, and a subagent begins after its session.

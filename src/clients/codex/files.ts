@@ -18,9 +18,11 @@ export const rolloutFolders = (home = codexHome()): string[] => FOLDERS.map((nam
 /** Empty for a file that is no rollout. */
 export const rolloutId = (file: string): string => ROLLOUT.exec(path.basename(file))?.[1] ?? "";
 
+export const isCompressed = (file: string): boolean => /\.zst$/i.test(file);
+
 /** Undefined for a file that is not compressed. */
 export function unpacked(file: string): Buffer | undefined {
-  if (!file.endsWith(".zst")) return undefined;
+  if (!isCompressed(file)) return undefined;
   const packed = readWhole(file);
   try {
     return Buffer.from(decompress(packed));

@@ -27,7 +27,7 @@ export interface Export {
 const USUAL_MESSAGE_BYTES = 8000;
 
 export const isDatabase = (name: string): boolean =>
-  /^opencode[\w.-]*\.db$/.test(name) || name === path.basename(process.env.OPENCODE_DB ?? "");
+  /^opencode[\w.-]*\.db$/i.test(name) || name === path.basename(process.env.OPENCODE_DB ?? "");
 export const databaseOf = (file: string): string | undefined => /^(.+)#ses_\w+$/.exec(file)?.[1];
 export const dataFolder = (): string =>
   path.join(process.env.XDG_DATA_HOME || path.join(os.homedir(), ".local", "share"), "opencode");

@@ -33,7 +33,7 @@ const UNSENT =
 
 /** Empty for a file that is not named as pi's are. */
 export const piSessionId = (file: string): string =>
-  /^\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl$/.exec(path.basename(file))?.[1] ?? "";
+  /^\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl$/i.exec(path.basename(file))?.[1] ?? "";
 
 const messageIn = (entry: Native): Native =>
   entry.type === "message" ? nativeOf(entry.message) : { ...entry, role: ROLES[String(entry.type)] };

@@ -34,7 +34,7 @@ export interface ToolCall {
 const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
 const DEFAULT_READ_LINES = 2000;
-const laganCommand = (rest: string): RegExp => new RegExp(String.raw`\blagan(?:\.js['"]?)? ${rest}`);
+const laganCommand = (rest: string): RegExp => new RegExp(String.raw`\blagan(?:\.(?:js|cmd)['"]?)? ${rest}`);
 const RECALL_COMMAND = laganCommand("recall (?:[0-9a-f]{6}|--grep)");
 const SEARCH_COMMAND = laganCommand("search (.*)");
 /** As each client names it. */

@@ -4,7 +4,7 @@ import path from "node:path";
 import { flagValue, optionsIn } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { shellWord } from "../../system/shell-words.ts";
+import { programWord, shellWord } from "../../system/shell-words.ts";
 
 const FILE_TOOLS = "Read|Write|Edit|MultiEdit|NotebookEdit|Glob|Grep|LSP";
 const BYPASS = "--dangerously-skip-permissions";
@@ -47,8 +47,10 @@ export interface Confinement {
 }
 
 export function confine(programDir: string, worktree: string, log: string): Confinement {
-  const words = [process.execPath, path.join(programDir, "compare-guard.js"), worktree, log];
-  const hooks = [{ type: "command", command: words.map(shellWord).join(" ") }];
+  const words = [path.join(programDir, "compare-guard.js"), worktree, log];
+  const hooks = [
+    { type: "command", command: [programWord(process.execPath), ...words.map(shellWord)].join(" ") },
+  ];
   return {
     settings: {
       disableAllHooks: false,

@@ -33,7 +33,7 @@ function snapshotSources(
   packs: PackReader,
 ): Source[] {
   return files
-    .filter((file) => /\.(?:jsonl|txt)$/.test(file.path))
+    .filter((file) => /\.(?:jsonl|txt)$/i.test(file.path))
     .map((file) => ({
       where: "snapshot",
       name,
@@ -41,7 +41,7 @@ function snapshotSources(
       read(request) {
         const bytes = Buffer.concat([...bytesOf(file, packs)]);
         const about = { id, title, project, forkOf: null, activeAt: Date.parse(createdAt), prompts: [] };
-        if (file.path.endsWith(".txt"))
+        if (/\.txt$/i.test(file.path))
           request.visit({ kind: "result", text: bytes.toString(), at: 0, prompt: 0 });
         else
           passagesOf(file.path.includes("/") ? path.basename(file.path) : nameOfCopy(id, bytes), {

@@ -63,7 +63,7 @@ function hasOnlyGrown(earlier: Earlier, fd: number, stats: fs.Stats): boolean {
 
 /** A subagent's type is in a small file beside its transcript. */
 function agentTypeOf(file: string): string {
-  const meta = file.replace(/\.jsonl$/, ".meta.json");
+  const meta = file.replace(/\.jsonl$/i, ".meta.json");
   try {
     return (
       (meta !== file &&

@@ -35,13 +35,13 @@ export function branchFiles({ files }: Snapshot, folder: string): BranchFiles {
     file,
     sideFiles: files.flatMap((stored): SideFile[] => {
       // A `.record` file logs the client's side requests, which a copy would bill a second time.
-      if (stored.path === TRANSCRIPT || stored.path.endsWith(".record")) return [];
+      if (stored.path === TRANSCRIPT || /\.record$/i.test(stored.path)) return [];
       if (stored.path.startsWith(TASK_LIST)) {
         const name = stored.path.slice(TASK_LIST.length);
         return tasks && isTaskFile(name) ? [{ stored, target: path.join(tasks, name) }] : [];
       }
       const target = path.join(ownFolder, ...stored.path.split("/"));
-      return [{ stored, target, rewrite: stored.path.endsWith(".jsonl") ? rewrite : undefined }];
+      return [{ stored, target, rewrite: /\.jsonl$/i.test(stored.path) ? rewrite : undefined }];
     }),
     notes: files.some((stored) => stored.path.startsWith("tool-results/"))
       ? [`Tool outputs that were saved to files are now in ${path.join(ownFolder, "tool-results")}.`]

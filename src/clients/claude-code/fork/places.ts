@@ -65,12 +65,14 @@ export function sessionFolder(project: string, roots: readonly string[], sourceP
 function allowing(command: string | undefined): string[] {
   // In a rule a star matches any text, which would allow other commands too. A bracket ends it, even if escaped.
   if (command === undefined || /[*()]/.test(command)) return [];
-  return ["--allowedTools", `Bash(${command}:*)`];
+  const shells = process.platform === "win32" ? ["Bash", "PowerShell"] : ["Bash"];
+  return ["--allowedTools", ...shells.map((shell) => `${shell}(${command}:*)`)];
 }
 
 export function resumeOf(id: string, file: string, project: string | undefined): Resume {
   const root = realPath(path.dirname(path.dirname(file)));
-  const named = sessionId(file) === id;
+  // The client looks an id up under the extension in lower case.
+  const named = path.basename(file) === `${id}.jsonl`;
   const listed = named && /^\w/.test(id) && defaultRoots().some((known) => realPath(known) === root);
   // Given a path, the client writes to a file named after the id inside it, unless told to fork.
   const args = ["--resume", listed ? id : file, ...(named ? [] : ["--fork-session"])];

@@ -18,7 +18,7 @@ import { readTranscript, type Transcript } from "../transcript/transcript.ts";
 import { taskFiles } from "./task-list.ts";
 
 const OPENING_BYTES = 8192;
-const LOG = /\.jsonl(?:\.record)?$/;
+const LOG = /\.jsonl(?:\.record)?$/i;
 const SAVED_OUTPUT = /([\w-]{8,64})[\\/]+tool-results[\\/]+([\w.-]{0,200}\w)(?=[^\w.-]|\.\W)/g;
 
 function promptsIn({ file, rows }: Transcript): Row[] {
@@ -71,7 +71,7 @@ function looseSubagents(transcript: string): [string, string][] {
   const folder = path.dirname(transcript);
   return listFolder(folder).flatMap((entry): [string, string][] => {
     const file = path.join(folder, entry.name);
-    if (!entry.isFile() || !/^agent-.*\.jsonl$/.test(entry.name)) return [];
+    if (!entry.isFile() || !/^agent-.*\.jsonl$/i.test(entry.name)) return [];
     const opening = withFile(file, (fd) => readAt(fd, 0, OPENING_BYTES).toString());
     return opening.includes(`"sessionId":"${sessionId(transcript)}"`)
       ? [[`subagents/${entry.name}`, file]]
@@ -93,13 +93,15 @@ function sideFiles(transcript: string, until: number): SourceFile[] {
       sizeBytes: LOG.test(name) ? bytesWrittenBy(file, until) : fs.statSync(file).size,
     }));
   const logs = new Set(
-    all.filter((each) => LOG.test(each.path) && each.sizeBytes > 0).map((each) => each.path),
+    all.filter((each) => LOG.test(each.path) && each.sizeBytes > 0).map((each) => each.path.toLowerCase()),
   );
   // A saved output has no timestamp, so a snapshot that stops early gets only those that its text names.
   return all.filter(
     ({ path: name }) =>
-      logs.has(name) ||
-      (until === Infinity ? !LOG.test(name) : logs.has(name.replace(/\.meta\.json$/, ".jsonl"))),
+      logs.has(name.toLowerCase()) ||
+      (until === Infinity
+        ? !LOG.test(name)
+        : logs.has(name.toLowerCase().replace(/\.meta\.json$/, ".jsonl"))),
   );
 }
 
