@@ -35,6 +35,8 @@ export interface PassageRequest {
   /** A reader may pass over any line for which this is false. It is given the raw bytes, as Latin-1. */
   readonly wants: (latin1: string) => boolean;
   readonly visit: (passage: Passage) => void;
+  /** Is given each text that the client attached for the model, most of which are no passages. */
+  readonly visitNote?: (text: string) => void;
   /** A snapshot's bytes, in place of the file's. */
   readonly bytes?: Buffer | undefined;
 }

@@ -6,9 +6,10 @@ import { createInterface } from "node:readline";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { keep } from "../../src/plugin/keep.ts";
+import { withFixture } from "../release/old-cuts/fixtures.ts";
 import { entry, read, scratchHome, type Home } from "../support/lagan.ts";
 import { MADE_UP, OTHER_CLIENTS } from "../support/other-clients.ts";
-import { Builder, bulk, ordinary, uuidOf } from "../support/transcript.ts";
+import { Builder, bulk, ordinary, recordsIn, uuidOf } from "../support/transcript.ts";
 
 const SECRET = "profile line 7 ";
 const FORK = uuidOf("the client's fork");
@@ -81,6 +82,21 @@ test.for(OTHER_CLIENTS)("%s: a copy of a cut session recalls what it inherited",
   const copy = forkAsClient(forkPath, forkId, client === "opencode" ? "ses_copy" : FORK);
   expect((await grep(home, copy, "log 0 line 7 ")).stdout).toContain("7:log 0 line 7 ");
 });
+
+test.for(["fork-folded", "fork-pointers", "plugin"])(
+  "a fork inherits all of 0.1.0's cuts: %s",
+  async (name) => {
+    const home = await scratchHome();
+    const text = withFixture(home, name);
+    const parent: string = recordsIn(text).at(-1).sessionId;
+    writeFileSync(home.transcriptPath(FORK), text.replaceAll(parent, FORK));
+    const idsOf = async (session: string) =>
+      new Set((await home.json(["recall", "--session", session])).cuts.map(({ id }: { id: string }) => id));
+    const own = await idsOf(parent);
+    expect(own.size).toBeGreaterThan(50);
+    expect(await idsOf(FORK)).toEqual(own);
+  },
+);
 
 test("a fork made after a summary inherits what the summary replaced, and a stranger does not", async () => {
   const home = await scratchHome();
@@ -175,7 +191,13 @@ test("a damaged ledger is read from its copy, and with both damaged the answer i
     expect((await home.run(["search", `"${SECRET.trim()}"`])).stdout).toContain(SECRET);
   }
   for (const file of [ledger, join(home.store, "ledger.copy.jsonl")]) writeFileSync(file, torn);
-  for (const args of [["recall", "--grep", SECRET], ["search", "profile"], ["savings"], ["tree"]])
+  for (const args of [
+    ["recall", "--grep", SECRET],
+    ["search", "profile"],
+    ["context"],
+    ["savings"],
+    ["tree"],
+  ])
     expect(await home.run(args), args[0]).toMatchObject({
       code: 4,
       stderr: expect.stringMatching(/nor\s+can\s+its\s+copy/),

@@ -3,8 +3,9 @@ import { showControls } from "../../base/text.ts";
 import { bodyOf } from "../../clients/recorded/eras.ts";
 import { recordedCall } from "../../clients/recorded/open.ts";
 import { context } from "../../reports/context/context.ts";
+import { readLedger } from "../../store/content/ledger.ts";
 import type { SessionOptions } from "../options.ts";
-import { openSessions } from "../report.ts";
+import { disclose, openSessions } from "../report.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { shortId } from "../../reports/words.ts";
 import { promptsView } from "../views/search.ts";
@@ -45,6 +46,7 @@ export async function contextCommand(wanted: string | undefined, options: Contex
   const report = await context.run({ file, depth, request: options.request }, sessions);
   warn(report.warnings);
   const { home, models, now } = sessions.workspace;
+  disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
   const agents = agentsOf(home, file, models);
   if (options.json) printJson({ ...report, agents });
   else print([...contextView(report, now), ...agentsView(agents)]);

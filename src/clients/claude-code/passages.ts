@@ -6,7 +6,7 @@ import { timeOf } from "../../base/time.ts";
 import { listFolder } from "../../system/files.ts";
 import { eachLineOf } from "../../system/lines.ts";
 import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
-import { userTextRole } from "./transcript/injected.ts";
+import { attachmentBlocks, userTextRole } from "./transcript/injected.ts";
 import { promptFinder } from "./transcript/prompts.ts";
 import { recordsOn } from "./transcript/records.ts";
 import { FORK_RECORD } from "./transcript/rows.ts";
@@ -43,7 +43,7 @@ function textsOf(record: JsonObject): ReturnType<typeof passagesIn> {
   return texts.flatMap((text) => (typeof text === "string" ? { kind: "result", text } : []));
 }
 
-export function passagesOf(file: string, { wants, visit, bytes }: PassageRequest): PassagesRead {
+export function passagesOf(file: string, { wants, visit, visitNote, bytes }: PassageRequest): PassagesRead {
   const [titles, isPrompt] = [new Titles(), promptFinder()];
   const prompts: { at: number; text: string }[] = [];
   const isAgent = path.basename(file).startsWith("agent-");
@@ -58,6 +58,9 @@ export function passagesOf(file: string, { wants, visit, bytes }: PassageRequest
       parent ??= asString(record.sessionId);
       if (record.type === FORK_RECORD) forkOf = asString(record.sourceId);
       if (isPrompt(record)) prompts.push({ at, text: textIn(valueAt(record, ["message", "content"])) });
+      if (visitNote && wanted && record.type === "attachment")
+        for (const block of attachmentBlocks(record, 0))
+          visitNote(asString(valueAt(record, block.path)) ?? "");
       for (const passage of wanted ? textsOf(record) : []) visit({ ...passage, at, prompt: prompts.length });
     }
   });

@@ -24,6 +24,9 @@ export interface NamedCall {
 const LABELLED = /\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/g;
 const PASTED = /^\[lagan:([0-9a-f]{12}) pasted, [^\]\n]*\]/gm;
 const CLEARED_LOG = /\[lagan:([0-9a-f]{12}) a log that was cleared\]/g;
+/** Version 0.1.0 ended a result that it shortened with one of these. They name no call, so only their place tells. */
+const SHORTENED =
+  /(?<=^|\n)\[lagan:([0-9a-f]{12}) (?:the raw output, with|exactly the same output as) [^\]\n]*\](?=\s*(?:$|<system-reminder>))/g;
 const IN_STORED_LOG = /^\[lagan:([0-9a-f]{12}) (call|log|all that an earlier fold took)\]/;
 
 const matched = (text: string, pattern: RegExp, as: Placed["as"]): Placed[] =>
@@ -35,9 +38,11 @@ export function placedInResult(text: string, call: NamedCall): Placed[] {
   const opening = call.subject.includes("lagan:")
     ? `${labelOfCall({ ...call, subject: "" })} `
     : `${labelOfCall(call)}, `;
-  return [...text.matchAll(LABELLED)].flatMap(([, id, label]) =>
-    label!.startsWith(opening) ? { id: id!, as: "content" as const } : [],
-  );
+  const own = [...text.matchAll(LABELLED)].filter(([, , label]) => label!.startsWith(opening));
+  return [
+    ...own.map(([, id]) => ({ id: id!, as: "content" }) as const),
+    ...matched(text, SHORTENED, "content"),
+  ];
 }
 
 export const placedInPrompt = (text: string): Placed[] => matched(text, PASTED, "content");

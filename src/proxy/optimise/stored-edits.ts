@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import { attempt } from "../../system/files.ts";
 import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
-import { ledgerFile } from "../../store/home.ts";
+import { ledgerCopyFile, ledgerFile } from "../../store/home.ts";
 import type { Request } from "../../wire/request.ts";
 import { NO_EDITS, type Edits } from "../../wire/message-edits.ts";
 import type { AgentState } from "../sessions.ts";
@@ -39,7 +39,7 @@ export class StoredEdits {
 
   /** Takes in what any process has added. If that throws, what was known stays. */
   refresh(): void {
-    const file = ledgerFile(this.#home);
+    const file = fs.existsSync(ledgerFile(this.#home)) ? ledgerFile(this.#home) : ledgerCopyFile(this.#home);
     const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
     const identity = `${stats?.ino} ${stats?.birthtimeMs}`;
     if (!stats || (identity === this.#read.identity && stats.size === this.#read.sizeBytes)) return;

@@ -26,7 +26,12 @@ export function sessionIn(folders: readonly string[], id: string): SessionRef {
 export function placedIn(file: string, bytes?: Buffer): Placed[] {
   const finder = new PlacedFinder();
   const wants = (raw: string): boolean => raw.includes("[lagan:") || raw.includes('"tool_use"');
-  passagesOf(file, { bytes, wants, visit: (passage) => finder.see(passage) });
+  passagesOf(file, {
+    bytes,
+    wants,
+    visit: (passage) => finder.see(passage),
+    visitNote: (text) => finder.see({ kind: "result", text }),
+  });
   return finder.placed;
 }
 
