@@ -90,6 +90,8 @@ export interface Operations {
     boolean,
   ];
   readonly reading: readonly [Reading, Meter];
+  /** Shows only that the helper starts and ends. */
+  readonly ping: readonly [Record<string, never>, null];
   readonly config: readonly [Record<string, never>, PluginOptions];
   readonly switches: readonly [Record<string, never>, readonly ProbedSwitch[]];
   /** The models on which a probe has shown that a cut inside a turn is accepted. */

@@ -62,6 +62,7 @@ async function forecast(
 }
 
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
+  if (operation === "ping") return null;
   if (operation === "config") return readConfig(home);
   if (operation === "switches") return readProbedSwitches(home);
   if (operation === "probed") return readMidTurnModels(home);

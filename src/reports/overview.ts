@@ -5,6 +5,7 @@ import type { Range } from "../base/calendar.ts";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
 import { plural } from "../base/text.ts";
+import { pluginBar } from "../clients/claude-code/plugin-bar.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import { TTL_MS } from "../core/billing/cache.ts";
 import type { MissCause } from "../core/billing/misses.ts";
@@ -162,6 +163,18 @@ function autopilotCommand(client = ""): string {
       : `lagan run ${client}`;
 }
 
+function autopilotAction({ client, home, demo }: Workspace, usd: number): Action[] {
+  const installer = INSTALLERS.get(client ?? "");
+  const bar = installer || demo ? undefined : pluginBar();
+  if (bar) {
+    const title = `Have the autopilot allowed: Claude Code bars plugins from ${bar.from} ${bar.cause}`;
+    return [{ title, usd, command: "lagan doctor" }];
+  }
+  const title = "Install the autopilot, a plugin that cuts when that pays";
+  const isInstalled = installer?.isInstalled() ?? isPluginInstalled(home);
+  return isInstalled ? [] : [{ title, usd, command: autopilotCommand(client) }];
+}
+
 function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
   const { since, until } = spending.scope.range;
@@ -194,15 +207,7 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   );
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...((INSTALLERS.get(workspace.client ?? "")?.isInstalled() ?? isPluginInstalled(workspace.home))
-      ? []
-      : [
-          {
-            title: "Install the autopilot, a plugin that cuts when that pays",
-            usd: autopilot.savedUsd,
-            command: autopilotCommand(workspace.client),
-          },
-        ]),
+    ...autopilotAction(workspace, autopilot.savedUsd),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
     {
       title: "Keep unused tools and skills out of every request",

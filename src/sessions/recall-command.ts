@@ -15,18 +15,19 @@ function isOnPath(name: string, file: string): boolean {
   return found !== null && path.relative(realPath(found), realPath(file)) === "";
 }
 
-function laganCommand(entry: string): string {
+function laganCommand(entry: string, node: string): string {
   if (isOnPath("lagan", entry)) return "lagan";
   // Node is mostly under "Program Files" there, and a bare name needs no quotes in any of the shells.
   const isBare = process.platform === "win32" && isOnPath("node", process.execPath);
-  return `${isBare ? "node" : programWord(process.execPath)} ${shellWord(entry)}`;
+  return `${isBare ? "node" : programWord(node)} ${shellWord(entry)}`;
 }
 
 /** The command up to its id. `entry` is the file that starts lagan's command line. */
-export const recallPrefix = (entry: string): string => `${laganCommand(entry)} recall`;
+export const recallPrefix = (entry: string, node = process.execPath): string =>
+  `${laganCommand(entry, node)} recall`;
 
-export function recallCommand(entry: string, home: string): (id: string) => string {
-  const prefix = recallPrefix(entry);
+export function recallCommand(entry: string, home: string, node?: string): (id: string) => string {
+  const prefix = recallPrefix(entry, node);
   // The model's shell need not have the LAGAN_HOME that this run has.
   const where = home === defaultHome() ? "" : ` --home ${shellWord(home)}`;
   return (id) => `${prefix} ${id}${where}`;

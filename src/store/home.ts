@@ -59,6 +59,7 @@ export const marketplaceFolder = inHome("plugin/marketplace");
 export const installedSetupFile = inHome("plugin/marketplace/lagan/lagan.json");
 export const dietFolder = inHome("plugin/diet");
 export const pluginRunsFolder = inHome("plugin/runs");
+export const nodeScriptFile = inHome("plugin/node");
 export const programFolder = inHome("program");
 
 // Temporary files.

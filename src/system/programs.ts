@@ -24,7 +24,7 @@ export function cannotStart({ command, title }: Program, error: Error): LaganErr
 export function capture(
   command: string,
   args: readonly string[],
-  options?: Pick<SpawnSyncOptions, "cwd" | "env" | "timeout">,
+  options?: Pick<SpawnSyncOptions, "cwd" | "env" | "timeout" | "killSignal">,
 ): SpawnSyncReturns<string> {
   return spawn.sync(command, args, {
     timeout: 60_000,

@@ -1,5 +1,5 @@
-import { rmSync, utimesSync } from "node:fs";
-import { join } from "node:path";
+import { renameSync, rmSync, utimesSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { filesUnder, installedHome, scratchHome, type Home, type RunOptions } from "../support/lagan.ts";
 import { ordinary } from "../support/transcript.ts";
@@ -46,4 +46,20 @@ test("doctor reports lagan's own broken config, and goes on", async () => {
   home.write(".lagan/config.json", '{\n"keep": "many"}');
   expect(await findings(home, "config")).toEqual([expect.stringMatching(/^problem: .*config\.json:2: keep/)]);
   expect(await findings(home, "prices")).toHaveLength(1);
+});
+
+test.for(["pi", "opencode", "codex"])("doctor tries out what was installed in %s", async (client) => {
+  const home = await scratchHome();
+  await home.json(["install", "--client", client], { env: { PATH: home.cwd } });
+  expect(await findings(home, client)).toEqual([expect.stringMatching(/^ok: /)]);
+  const copy = dirname(filesUnder(join(home.store, "program"))[0]!);
+  rmSync(join(copy, "scan-worker.js"));
+  expect(await findings(home, client)).toEqual([expect.stringMatching(/^warning: .*incomplete copy/)]);
+  rmSync(copy, { recursive: true });
+  expect(await findings(home, client)).toEqual([expect.stringMatching(/^problem: .* is missing/)]);
+  const moved = join(home.home, "moved");
+  renameSync(home.store, moved);
+  expect(await findings(home, client, { env: { LAGAN_HOME: moved } })).toEqual([
+    expect.stringMatching(/^problem: It was set up for the store in/),
+  ]);
 });

@@ -33,7 +33,10 @@ export async function createSandbox(): Promise<Sandbox> {
     home,
     cwd,
     projectDir,
-    env: process.platform === "win32" ? windowsEnv(home, tempDir) : posixEnv(home, tempDir),
+    env: {
+      ...(process.platform === "win32" ? windowsEnv(home, tempDir) : posixEnv(home, tempDir)),
+      LAGAN_MANAGED_DIR: join(home, "managed"),
+    },
     transcriptPath: (sessionId) => join(projectDir, `${sessionId}.jsonl`),
     onDispose: (cleanUp) => void cleanUps.push(cleanUp),
     async dispose() {

@@ -91,3 +91,26 @@ test.each([
   expect(actionUnder({ merged: {}, managed: [] })).not.toBe("keep");
   expect(actionUnder({ merged: {}, managed: [managed] })).toBe("keep");
 });
+
+test("where plugins are barred, it offers only what still takes effect", async () => {
+  const { home, actions } = await history(20);
+  home.write(".claude.json", '{"oauthAccount": {"organizationType": "claude_team"}}');
+  expect(await actions()).toMatchObject({ Sketch: "defer", chart: "shorten", "kit:pack": "keep" });
+  home.write(
+    "managed/managed-settings.json",
+    '{"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": true}}}}',
+  );
+  expect(await actions()).toMatchObject({ Sketch: "keep", chart: "shorten", "kit:pack": "keep" });
+});
+
+test("doctor loads the diet's plugin", async () => {
+  const { home } = await history(20);
+  await home.json(["diet", "--apply", "--yes"], { now: NOW });
+  const found = async () =>
+    JSON.parse((await home.run(["doctor", "--json"], { env: { PATH: home.cwd } })).stdout).checks.find(
+      ({ name }) => name === "diet",
+    );
+  expect(await found()).toMatchObject({ status: "ok" });
+  home.write(".lagan/plugin/diet/hooks/register.js", "export function (");
+  expect(await found()).toMatchObject({ status: "problem" });
+});

@@ -84,3 +84,23 @@ describe.skipIf(process.platform === "win32").for(Object.entries(FAULTS))(
     });
   },
 );
+
+test("a hung helper is waited for once, and briefly, until the user asks again", async () => {
+  const host = await scriptedHost();
+  const resume = await coldSession(host);
+  const waits: number[] = [];
+  host.api.script = [
+    { tools: [host.large(), host.large(), host.large(), host.large()] },
+    ...host.small(6, {}),
+  ];
+  const client = host.start({
+    resume,
+    env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "100000" },
+    runProcess: (_, { timeoutMs }) => (waits.push(timeoutMs), Promise.reject(new Error("timed out"))),
+  });
+  await client.send("I am back.");
+  expect(summariesIn(host.api)).toBe(1);
+  expect(waits).toEqual([5000]);
+  await client.send("/lagan trim");
+  expect(waits).toEqual([5000, 5000]);
+});

@@ -12,15 +12,18 @@ import {
   type ProbeSetup,
   type Setup,
 } from "../../clients/claude-code/plugin-setup.ts";
+import { parseJson } from "../../base/json.ts";
 import { recallCommand } from "../../sessions/recall-command.ts";
 import { dietFolder, marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { attempt, listFolder, readWhole } from "../../system/files.ts";
+import { lastingNode } from "./lasting-node.ts";
 
 export const PLUGIN_NAME = "lagan";
 export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
 const HELPER_TIMEOUT_MS = 20_000;
+const SETUP_LEAD = "const LAGAN_SETUP = ";
 const HOOKS_FILE = "plugin-hooks.js";
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
 
@@ -34,17 +37,26 @@ export interface PluginSource {
 const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
 const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
 
+const holds = (file: string, content: Buffer | string): boolean =>
+  fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
+
 /** Writes only if the content differs, since the client reloads a plugin whose files change. */
 function writeIfChanged(file: string, content: Buffer | string): void {
-  const same = fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
-  if (!same) writeWhole(file, content);
+  if (!holds(file, content)) writeWhole(file, content);
 }
+
+const filesOf = (programDir: string): string[] =>
+  listFolder(programDir)
+    .flatMap((entry) => (entry.isFile() ? entry.name : []))
+    .toSorted();
+
+/** Whether the folder holds the whole of that program, unchanged. */
+export const isCopyOf = (folder: string, programDir: string): boolean =>
+  filesOf(programDir).every((name) => holds(path.join(folder, name), readWhole(path.join(programDir, name))));
 
 /** Each build gets a folder of its own, so that running sessions and the commands in old pointers survive an upgrade. */
 function copyProgram({ programDir, version, home }: PluginSource): string {
-  const files = listFolder(programDir)
-    .flatMap((entry) => (entry.isFile() ? entry.name : []))
-    .toSorted();
+  const files = filesOf(programDir);
   const contents = files.map((name) =>
     attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
   );
@@ -56,7 +68,7 @@ function copyProgram({ programDir, version, home }: PluginSource): string {
 }
 
 const recallCommandIn = (program: string, home: string): string =>
-  recallCommand(path.join(program, "lagan.js"), home)(ID_SLOT);
+  recallCommand(path.join(program, "lagan.js"), home, lastingNode(home))(ID_SLOT);
 
 /** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
 export function lastingRecallCommand(source: PluginSource): string {
@@ -122,8 +134,11 @@ export function extensionText(
   options: PluginOptions,
 ): string {
   const code = readWhole(path.join(source.programDir, `${client}-extension.js`)).toString();
-  return `const LAGAN_SETUP = ${JSON.stringify(setupOf(source, kind, options))};\n${code}`;
+  return `${SETUP_LEAD}${JSON.stringify(setupOf(source, kind, options))};\n${code}`;
 }
+
+export const setupInExtension = (text: string): unknown =>
+  parseJson(new RegExp(`^${SETUP_LEAD}(.*);`, "m").exec(text)?.[1] ?? "");
 
 /** A folder with that module, for one run. Runs with the same options share it. */
 export function extensionFolder(source: PluginSource, client: string, options: PluginOptions): string {
@@ -137,10 +152,15 @@ export function extensionFolder(source: PluginSource, client: string, options: P
   return folder;
 }
 
+/** The words that start lagan, also after it or Node is upgraded. */
+export const lastingProgram = (source: PluginSource): [node: string, entry: string] => [
+  lastingNode(source.home),
+  path.join(copyProgram(source), "lagan.js"),
+];
+
 /** The program and arguments that serve lagan's tools over MCP, also after an upgrade. */
 export const serverCommand = (source: PluginSource): string[] => [
-  process.execPath,
-  path.join(copyProgram(source), "lagan.js"),
+  ...lastingProgram(source),
   "mcp",
   "--home",
   source.home,

@@ -8,14 +8,15 @@ import {
 } from "../../actions/install/install.ts";
 import { installedIn, INSTALLERS, type Installer } from "../../actions/install/other-clients.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { lastingRecallCommand, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import type { PluginSource } from "../../actions/install/plugin-folder.ts";
+import { addStatusLine, mendStatusLine, ownStatusLine } from "../../actions/install/status-line.ts";
 import { mergeOptions } from "../../actions/install/remembered-options.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
 import { diet, isGentle } from "../../reports/diet/diet.ts";
 import { openSessions } from "../report.ts";
 import { offerDiet } from "./diet.ts";
-import { addSettings, settingIn, undoSettings } from "../../actions/install/settings-edits.ts";
-import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
+import { settingIn, undoSettings } from "../../actions/install/settings-edits.ts";
+import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
 import { POLICY_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
@@ -33,6 +34,9 @@ async function offerStatusLine(
   wanted: boolean | undefined,
 ): Promise<string | undefined> {
   const file = userSettingsFile();
+  const own = unlessFault(ownStatusLine);
+  if (own)
+    return mendStatusLine(source, own.command) ? "lagan's status line is brought up to date." : undefined;
   if (wanted === false) return undefined;
   if (settingIn(file, ["statusLine"]) !== undefined)
     return wanted ? "You have a status line already, which stays." : undefined;
@@ -43,8 +47,7 @@ async function offerStatusLine(
     !(await confirm("Also show the window, the cache and the quota in Claude Code's status line?"))
   )
     return undefined;
-  const command = lastingRecallCommand(source).replace(`recall ${ID_SLOT}`, "statusline");
-  addSettings(source.home, "install", file, [{ keys: ["statusLine"], value: { type: "command", command } }]);
+  addStatusLine(source);
   return `The status line is added to ${inert(file)}.`;
 }
 
@@ -100,6 +103,18 @@ function installElsewhere(
   ]);
 }
 
+const afterInstalling = (): string[] => [
+  "",
+  "What each cut costs:",
+  "  - The model loses its earlier thinking, from the first cut block on.",
+  "  - /rewind lists earlier prompts twice; the first copy restores code.",
+  "  - The transcript file grows by a copy of the remaining conversation.",
+  "",
+  paragraph(
+    'In a session, /lagan shows the next decision. "lagan savings" shows the result, and "lagan uninstall" removes the plugin.',
+  ),
+];
+
 export async function install(options: InstallOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
@@ -121,23 +136,17 @@ export async function install(options: InstallOptions): Promise<void> {
     if (error instanceof LaganError) return `No status line was added. ${error.message}`;
     throw error;
   });
-  if (options.json) return printJson({ installed: true, folder, options: remembered });
+  const bar = pluginBar({ mayAskClient: true });
+  const barred = bar && barWords(bar);
+  if (options.json) return printJson({ installed: true, folder, options: remembered, barred });
   const effect = isPluginTurnedOff()
     ? 'You have disabled it, and it stays off until you run "claude plugin enable lagan@lagan".'
     : `From the next session on ${effectOf(remembered)}`;
   print([
-    paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${effect}`),
+    paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${barred ?? effect}`),
     "",
     ...inForce,
-    "",
-    "What each cut costs:",
-    "  - The model loses its earlier thinking, from the first cut block on.",
-    "  - /rewind lists earlier prompts twice; the first copy restores code.",
-    "  - The transcript file grows by a copy of the remaining conversation.",
-    "",
-    paragraph(
-      'In a session, /lagan shows the next decision. "lagan savings" shows the result, and "lagan uninstall" removes the plugin.',
-    ),
+    ...(barred ? [] : afterInstalling()),
     ...(statusLine ? ["", paragraph(statusLine)] : []),
   ]);
   if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);

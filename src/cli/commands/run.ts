@@ -4,6 +4,7 @@ import { extensionFolder, runFolder } from "../../actions/install/plugin-folder.
 import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { launchClient } from "../../clients/claude-code/launch.ts";
+import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
 import { EXTENSIBLE } from "../../clients/extensions.ts";
 import { RUN_VARIABLE } from "../../plugin/extensions/shared.ts";
 import { launch } from "../../system/programs.ts";
@@ -14,7 +15,7 @@ import { shellWord } from "../../system/shell-words.ts";
 import { rejectTyped } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
 import type { ProxyOptions } from "../proxying.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson, warn } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
 
@@ -41,6 +42,8 @@ async function runWithPlugin(name: string, args: readonly string[], options: Run
     models,
   };
   const pluginDir = client ? extensionFolder(source, name, chosen) : runFolder(source, chosen);
+  const bar = client ? undefined : pluginBar({ args, sideloaded: true, mayAskClient: !options.print });
+  if (bar) warn([barWords(bar)]);
   const own = client?.launch(pluginDir, args);
   const [clientArgs, env] = [
     own?.args ?? ["--plugin-dir", pluginDir, ...args],

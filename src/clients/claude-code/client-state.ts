@@ -25,13 +25,13 @@ export function stateFile(projectsDirs?: readonly string[]): string | undefined 
 }
 
 /** One member of the state file. The file also holds account details, so nothing else in it is parsed. */
-export function stateMember(file: string, key: string): unknown {
+export function stateMember(file: string, ...keys: string[]): unknown {
   const raw = readWhole(file)
     .toString("latin1")
     .replace(/^(?:\xef\xbb\xbf)?\s*/, "");
   try {
     if (raw !== "" && containerEnd(raw, 0) < 0) throw new SyntaxError("unfinished");
-    const span = new JsonBytes(raw).find([key]);
+    const span = new JsonBytes(raw).find(keys);
     return span && JSON.parse(Buffer.from(raw.slice(span.start, span.end), "latin1").toString());
   } catch {
     // The parser's own message would quote the file.

@@ -31,9 +31,12 @@ export interface ClaudeSettings {
 const STATE_KEYS = ["env", "autoCompactEnabled"];
 
 function managedFolder(): string {
+  if (process.env.LAGAN_MANAGED_DIR) return process.env.LAGAN_MANAGED_DIR;
   if (process.platform === "darwin") return "/Library/Application Support/ClaudeCode";
   return process.platform === "win32" ? "C:\\Program Files\\ClaudeCode" : "/etc/claude-code";
 }
+
+export const hasManagedServers = (): boolean => fs.existsSync(path.join(managedFolder(), "managed-mcp.json"));
 
 function parseSettings(name: string, bytes: Buffer): JsonObject {
   const { value, fail } = parseHandEdited(name, bytes);
@@ -100,6 +103,8 @@ function managedFiles(folder: string): string[] {
   return [
     path.join(folder, "managed-settings.json"),
     ...names.toSorted().map((name) => path.join(parts, name)),
+    // The client's copy of the settings that the organisation's server delivers.
+    path.join(clientFolders()[0]!, "remote-settings.json"),
   ];
 }
 

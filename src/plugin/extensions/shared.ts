@@ -6,6 +6,7 @@ import { asObject, type JsonObject } from "../../base/json.ts";
 import type { Setup } from "../../clients/claude-code/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations } from "../contract.ts";
+import { callHelper, type Ending } from "../helper-line.ts";
 import { recallRequest } from "../hooks/tools.ts";
 
 /** lagan writes this above the module. */
@@ -21,25 +22,28 @@ export const isReplaced = (): boolean =>
   LAGAN_SETUP.kind === "installed" && process.env[RUN_VARIABLE] === "1";
 export const listIn = (message: Message): string => ("parts" in message ? "parts" : "content");
 
-function ask<Name extends "step" | "recall">(
-  operation: Name,
-  request: Operations[Name][0],
-): Promise<Operations[Name][1]> {
-  const { node, helper, home, timeoutMs: timeout } = LAGAN_SETUP;
+function runHelper(operation: string, stdin: string, timeout: number): Promise<Ending> {
+  const { node, helper, home } = LAGAN_SETUP;
   return new Promise((resolve, reject) => {
     // A version manager can remove the Node that lagan was installed with.
     const child = execFile(
       fs.existsSync(node) ? node : "node",
       [helper, operation, home],
-      { timeout, maxBuffer: 1 << 29 },
-      (error, stdout, stderr) =>
-        error
-          ? reject(new Error(stderr.trim() || error.message))
-          : resolve(JSON.parse(stdout) as Operations[Name][1]),
+      { timeout, killSignal: "SIGKILL", maxBuffer: 1 << 29 },
+      (error, stdout, stderr) => {
+        const exitCode = error ? error.code : 0;
+        if (typeof exitCode === "number") resolve({ exitCode, stdout, stderr });
+        else reject(new Error(error?.killed ? "timed out" : error?.message));
+      },
     );
-    child.stdin?.on("error", () => undefined).end(JSON.stringify(request));
+    child.stdin?.on("error", () => undefined).end(stdin);
   });
 }
+
+const ask = <Name extends "step" | "recall">(
+  operation: Name,
+  request: Operations[Name][0],
+): Promise<Operations[Name][1]> => callHelper(runHelper, LAGAN_SETUP, operation, request);
 
 type Step = Omit<Operations["step"][0], "setup" | "lastUsedAt" | "messages"> & {
   readonly messages: readonly Message[];

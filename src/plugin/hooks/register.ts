@@ -1,5 +1,7 @@
 // The plugin's hooks. The client loads this only as `export function register`.
 import { asObject, asString } from "../../base/json.ts";
+import { ADMINISTRATOR_CAN, STILL_WORKS } from "../../clients/claude-code/bar-words.ts";
+import { tryHelperAgain } from "../helper-line.ts";
 import { mentionsMark } from "../../core/cut/guard.ts";
 import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { headline } from "../../base/text.ts";
@@ -29,6 +31,8 @@ import { recall, RECALL_SPEC } from "./tools.ts";
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
 const PROXIED =
   "lagan's proxy has the cutting of this session. The plugin only supplies recall and the write guard.";
+const BARRED = `Claude Code bars plugins from cutting in this session, as it does on Team and Enterprise plans and under managed settings. ${STILL_WORKS} ${ADMINISTRATOR_CAN}`;
+const JUST_LOADED = "If the plugin was only just loaded or updated, send a prompt and try again.";
 const INSTEAD_OF_SUMMARY: Motive = {
   reason: "compaction",
   why: "The client was about to summarise the session.",
@@ -50,6 +54,11 @@ let failed = false;
 /** The user has turned the autopilot off for this session. */
 let switchedOff = false;
 let refusedMidTurn = false;
+/**
+ * The client's guard routes the `classic.*` events and compaction past a plugin together. Until one of those
+ * events has come, a compaction that lagan asked for could end in a summary, with nothing stored.
+ */
+let heardClassic = false;
 
 function agentOf(agentId: string | undefined): Agent {
   if (!agents.has(agentId)) agents.set(agentId, newAgent(agentId));
@@ -150,6 +159,10 @@ async function start($: Host): Promise<void> {
   if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, OBSERVING);
 }
 
+async function tellBarred($: Host): Promise<void> {
+  if (autopilotIsOn(await settingsOf($))) tellOnce($, `lagan cuts nothing. ${BARRED}`);
+}
+
 async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
   const { trigger, agentId } = event;
   const byCommand = event.instructions === TRIM_MARK ? { agentId, motive: ASKED } : undefined;
@@ -186,6 +199,7 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
 
 async function trimNow($: Host): Promise<void> {
   mayTellAgain("fault");
+  tryHelperAgain();
   await $.tool.register(RECALL_SPEC);
   await $.command.run({ command: "compact", args: TRIM_MARK });
 }
@@ -195,6 +209,8 @@ async function command($: Host, args: string): Promise<string> {
   const [, verb = args, rest = ""] = /^(\S+)\s+([^]*)$/.exec(args) ?? [];
   if (verb === "recall") return recallText($, rest, settings);
   if (settings.proxied) return PROXIED;
+  if (!heardClassic && ["", "trim", "on"].includes(args))
+    return `lagan cuts nothing. ${BARRED} ${JUST_LOADED}`;
   if (args === "list") return listText($, agentOf(undefined), settings);
   if (args === "off" || args === "on") {
     switchedOff = args === "off";
@@ -233,6 +249,7 @@ export function register(on: On): void {
   });
 
   on("classic.SessionStart", async ($, event, next) => {
+    heardClassic = true;
     // The user's own hooks would otherwise add their context again after every cut.
     if (event.source === "compact" && justCut) {
       justCut = false;
@@ -273,6 +290,7 @@ export function register(on: On): void {
 
   // The last hook that a turn waits for, after the user's own: those may block the prompt, and must not see the variables.
   on("classic.UserPromptSubmit", async ($, event, next) => {
+    heardClassic = true;
     const answer = await next(event);
     const { block, preventContinuation } = asObject(answer) ?? {};
     if (startsTurn && block === undefined && preventContinuation !== true)
@@ -294,6 +312,7 @@ export function register(on: On): void {
     // The client checks its threshold before this hook: still pending means that it did not compact.
     if (pending && pending.agentId === event.agentId) await standDown($);
     const main = event.agentId === undefined;
+    if (main && startsTurn && !heardClassic) await guarded($, () => tellBarred($));
     const sent = (main && (await withPhases($, (settings) => phased($, event, settings)))) || event;
     const startedAt = Date.now();
     const result = yield* next(sent);

@@ -18,6 +18,7 @@ import {
   type VariableOf,
 } from "../../core/options.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
+import { callHelper } from "../helper-line.ts";
 import type { Host } from "./host.ts";
 
 export interface Settings {
@@ -44,10 +45,12 @@ export async function askHelper<Name extends keyof Operations>(
   const node = (await $.fs.exists(setup.node)) ? setup.node : "node";
   if (!(await $.fs.exists(setup.helper)))
     throw new Error(`${setup.helper} is missing; run "lagan install" again`);
-  const init = { stdin: JSON.stringify(request), timeoutMs: setup.timeoutMs };
-  const { exitCode, stdout, stderr } = await $.process.run([node, setup.helper, operation, setup.home], init);
-  if (exitCode !== 0) throw new Error(stderr.trim() || `the helper ended with ${exitCode}`);
-  return JSON.parse(stdout) as Operations[Name][1];
+  return callHelper(
+    (name, stdin, timeoutMs) => $.process.run([node, setup.helper, name, setup.home], { stdin, timeoutMs }),
+    setup,
+    operation,
+    request,
+  );
 }
 
 /** The client accepts only literal names here. The type makes the compiler ask for a new option's variable. */

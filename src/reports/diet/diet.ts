@@ -1,6 +1,7 @@
 // What every request carries before a word is said, what that costs, and what can be done about it.
 import { unlessFault } from "../../base/errors.ts";
 import { valueAt } from "../../base/json.ts";
+import { pluginBar } from "../../clients/claude-code/plugin-bar.ts";
 import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import type { Meter } from "../../core/billing/meter.ts";
@@ -108,7 +109,10 @@ function dietReport(
   const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
   const { meter } = metersOf(workspace, {});
   const usages = tallyOffers(spending, files, meter, { progress, faults });
-  const { deferred, shortened } = readDietSetup(workspace.home);
+  const bar = workspace.demo ? undefined : pluginBar({ sideloaded: true });
+  const applied = readDietSetup(workspace.home);
+  const deferred = bar?.from === "loading" ? [] : applied.deferred;
+  const shortened = bar ? [] : applied.shortened;
   const settings = (!workspace.demo && unlessFault(() => readClaudeSettings([]), warnings)) || {
     merged: {},
     managed: [],
@@ -119,6 +123,7 @@ function dietReport(
   const circumstances = {
     now: workspace.now,
     settings,
+    bar,
     hasToolSearch: current.some(({ name }) => name === "ToolSearch"),
     skillsOverBudget: current.some(
       ({ kind, name, tokens, nameTokens }) => kind === "skill" && tokens === nameTokens && !isChosen(name),

@@ -2,6 +2,7 @@
 import { asObject, valueAt } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
+import type { PluginBar } from "../../clients/claude-code/plugin-bar.ts";
 import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import type { ClaudeSettings } from "../../clients/claude-code/settings.ts";
 import type { OfferKind } from "../../clients/offers.ts";
@@ -32,6 +33,7 @@ export interface Judged {
 export interface Circumstances {
   readonly now: number;
   readonly settings: Pick<ClaudeSettings, "merged" | "managed">;
+  readonly bar: PluginBar | undefined;
   /** Without ToolSearch, deferring does nothing. */
   readonly hasToolSearch: boolean;
   /** The client then gives whatever room a setting frees to other skills' descriptions. */
@@ -94,7 +96,7 @@ function turningOff({ kind, name, builtIn }: Judged, { merged }: Circumstances["
 
 export function leverFor(
   item: Judged,
-  { now, settings, hasToolSearch, skillsOverBudget, handled }: Circumstances,
+  { now, settings, bar, hasToolSearch, skillsOverBudget, handled }: Circumstances,
 ): Lever {
   const { kind, name, sessions, sessionsUsing } = item;
   if (kind === "instructions" || kind === "hook") return { action: "show", why: "your own" };
@@ -114,9 +116,8 @@ export function leverFor(
     if (valueAt(settings.merged, setting.keys) !== undefined) return keep("set already");
     if (!skillsOverBudget) return { action: "shorten", why: "never used", setting };
   }
-  const { disableAllHooks, allowManagedHooksOnly, disableSideloadFlags } = settings.merged;
-  if (disableAllHooks || allowManagedHooksOnly || disableSideloadFlags)
-    return keep("a setting forbids lagan's plugin");
+  // A plugin that is barred from cutting may still defer a tool, but not reword a listing.
+  if (bar && (bar.from === "loading" || kind === "skill")) return keep(`plugins are barred ${bar.cause}`);
   if (kind === "skill") return { action: "shorten", why: "never used" };
   if (!hasToolSearch) return keep("tool search is off");
   if (item.savedUsd < 0) return keep("loading it would cost more");

@@ -1,6 +1,5 @@
 // Whether lagan and the client are set up to work well together.
 import { UNCLAIMED_ADVICE } from "../../actions/gc.ts";
-import { isPluginEnabled } from "../../actions/install/install.ts";
 import { recovering } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { asObject } from "../../base/json.ts";
@@ -12,9 +11,9 @@ import { clientVersion } from "../../clients/claude-code/launch.ts";
 import { settingsFiles } from "../../clients/claude-code/settings.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { clientFiles, type History } from "../../sessions/billing/history.ts";
-import { isPluginInstalled } from "../../store/home.ts";
 import { isFolder, readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
+import { installedChecks } from "./installed.ts";
 import { probeChecks } from "./probes.ts";
 import { storeHealth } from "./store-health.ts";
 
@@ -30,6 +29,7 @@ export interface DoctorReport {
 
 export interface DoctorFacts {
   readonly home: string;
+  readonly program: string;
   readonly roots: readonly string[];
   readonly now: number;
   readonly history: History;
@@ -60,19 +60,6 @@ function client({ history, guarantees }: DoctorFacts, installed: string | undefi
     };
   const tested = installed === TESTED_CLIENT ? "" : `; lagan is tested with ${TESTED_CLIENT}`;
   return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
-}
-
-function plugin({ home }: DoctorFacts, clientRuns: boolean): Check {
-  const name = "plugin";
-  if (!isPluginInstalled(home))
-    return { name, status: "ok", message: 'Not installed; "lagan install" turns it on.' };
-  return clientRuns && !isPluginEnabled()
-    ? {
-        name,
-        status: "warning",
-        message: 'Claude Code does not list it as enabled. Run "lagan install" again.',
-      }
-    : { name, status: "ok", message: "Set up. In a session, /lagan shows that it runs." };
 }
 
 function folders({ roots, history }: DoctorFacts): Check[] {
@@ -148,7 +135,7 @@ export function doctorReport(facts: DoctorFacts): DoctorReport {
         ? [{ name: "config", status: "problem", message: facts.configFault } as const]
         : []),
       client(facts, installed),
-      ...guarded("plugin", () => [plugin(facts, installed !== undefined)]),
+      ...guarded("plugin", () => installedChecks(facts, installed)),
       ...guarded("probes", () => probeChecks(facts.home, installed)),
       ...folders(facts),
       ...settings(),

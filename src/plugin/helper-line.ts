@@ -1,0 +1,60 @@
+// Bounds the wait for the helper, in every client. Work on a large session may take long, so a quick question
+// goes first, which tells a slow helper from a hung one. A hung one is then left alone for a while.
+import type { Setup } from "../clients/claude-code/plugin-setup.ts";
+import type { Operations } from "./contract.ts";
+
+export const QUICK_TIMEOUT_MS = 5000;
+const LEFT_ALONE_MS = 600_000;
+const MAY_TAKE_LONG: ReadonlySet<keyof Operations> = new Set([
+  "keep",
+  "unfold",
+  "logs",
+  "recall",
+  "forecast",
+  "step",
+]);
+
+export interface Ending {
+  readonly exitCode: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Runs the helper once. It rejects only if the helper did not start, or did not end in time. */
+type RunHelper = (operation: keyof Operations, stdin: string, timeoutMs: number) => Promise<Ending>;
+
+let hasAnswered = false;
+let silence: { readonly at: number; readonly error: Error } | undefined;
+
+/** For when the user or the model asks for something, which is worth another wait. */
+export function tryHelperAgain(): void {
+  silence = undefined;
+}
+
+export async function callHelper<Name extends keyof Operations>(
+  run: RunHelper,
+  setup: Setup,
+  operation: Name,
+  request: Operations[Name][0],
+): Promise<Operations[Name][1]> {
+  if (operation === "recall") tryHelperAgain();
+  if (silence && Date.now() - silence.at < LEFT_ALONE_MS) throw silence.error;
+  const quickMs = Math.min(setup.timeoutMs, QUICK_TIMEOUT_MS);
+  const mayTakeLong = MAY_TAKE_LONG.has(operation);
+  let ending: Ending;
+  try {
+    if (mayTakeLong && !hasAnswered) await run("ping", "{}", quickMs);
+    ending = await run(operation, JSON.stringify(request), mayTakeLong ? setup.timeoutMs : quickMs);
+    hasAnswered = true;
+  } catch (cause) {
+    const error = new Error(
+      `the helper did not answer (${cause instanceof Error ? cause.message : String(cause)})`,
+    );
+    hasAnswered = false;
+    silence = { at: Date.now(), error };
+    throw error;
+  }
+  if (ending.exitCode !== 0)
+    throw new Error(ending.stderr.trim() || `the helper ended with ${ending.exitCode}`);
+  return JSON.parse(ending.stdout) as Operations[Name][1];
+}
