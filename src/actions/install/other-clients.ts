@@ -9,7 +9,7 @@ import { EXTENSIBLE } from "../../clients/extensions.ts";
 import type { Options } from "../../core/options.ts";
 import { attempt, removeFile } from "../../system/files.ts";
 import { CodexServer, MADE, MARK } from "./codex-server.ts";
-import { extensionText, serverCommand, type PluginSource } from "./plugin-folder.ts";
+import { extensionText, serverCommand, setupInExtension, type PluginSource } from "./plugin-folder.ts";
 import { optionsInSetup } from "./remembered-options.ts";
 import { readText, writeSettings } from "./settings-file.ts";
 
@@ -38,7 +38,7 @@ function moduleInstaller(name: string, client: Extensible): Installer {
     isInstalled,
     options: () =>
       isInstalled()
-        ? optionsInSetup(/^const LAGAN_SETUP = ([^\r\n]*);/m.exec(readText(file()))?.[1] ?? "")
+        ? optionsInSetup(setupInExtension(readText(file())))
         : {},
     install(source, options) {
       if (fs.existsSync(file()) && !isInstalled())

@@ -12,7 +12,6 @@ import {
   type ProbeSetup,
   type Setup,
 } from "../../clients/claude-code/plugin-setup.ts";
-import { parseJson } from "../../base/json.ts";
 import { recallCommand } from "../../sessions/recall-command.ts";
 import { dietFolder, marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
@@ -137,8 +136,9 @@ export function extensionText(
   return `${SETUP_LEAD}${JSON.stringify(setupOf(source, kind, options))};\n${code}`;
 }
 
-export const setupInExtension = (text: string): unknown =>
-  parseJson(new RegExp(`^${SETUP_LEAD}(.*);`, "m").exec(text)?.[1] ?? "");
+/** The JSON of the `Setup` at the head of that module. */
+export const setupInExtension = (text: string): string =>
+  new RegExp(`^${SETUP_LEAD}([^\\r\\n]*);`, "m").exec(text)?.[1] ?? "";
 
 /** A folder with that module, for one run. Runs with the same options share it. */
 export function extensionFolder(source: PluginSource, client: string, options: PluginOptions): string {

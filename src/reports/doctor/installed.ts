@@ -68,7 +68,8 @@ function expectToStart(node: string, entry: string): void {
 }
 
 /** Asks the helper as the plugin does, with a question that every version answers. Returns its folder. */
-function expectHelper(setup: unknown, here: Here): string {
+function expectHelper(setupJson: string, here: Here): string {
+  const setup = parseJson(setupJson);
   const [node, helper, home] = ["node", "helper", "home"].map((key) => asString(valueAt(setup, [key])));
   if (!node || !helper || !home) throw new LaganError("Its setup is damaged.");
   expectStore(home, here);
@@ -112,7 +113,7 @@ function plugin(here: Here, client: string | undefined): Finding {
     expectToLoad(path.join(folder, "hooks", "register.js"));
     if (client !== undefined)
       expectToRun("Claude Code's check of it", CLAUDE_CODE.command, ["plugin", "validate", folder]);
-    return expectHelper(parseJson(readWhole(path.join(folder, SETUP_FILE)).toString()), here);
+    return expectHelper(readWhole(path.join(folder, SETUP_FILE)).toString(), here);
   });
   return found.status !== "problem" && client !== undefined && !isPluginEnabled()
     ? { status: "warning", message: 'Claude Code does not list it as enabled. Run "lagan install" again.' }
