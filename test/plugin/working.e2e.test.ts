@@ -36,10 +36,12 @@ describe.runIf(process.platform !== "win32" && clientAvailable)("the real client
   test("install promises no cuts on a Team plan, and doctor finds each way that the plugin breaks", async () => {
     const home = await scratchHome();
     const env = { PATH: pathWithClient(home) };
-    const { stdout } = await home.run(["install"], { env: { ...env, ...onPlan("team") } });
+    const state = home.write(".claude.json", '{"oauthAccount": {"organizationType": "claude_team"}}');
+    const { stdout } = await home.run(["install"], { env });
     expect(stdout.replaceAll("\n", " ")).toContain("bars plugins from cutting on a Team plan");
     expect(stdout).not.toContain("From the next session");
-    expect(await finding(home, "plugin", onPlan("team"))).toMatch(/^problem: .*Team plan/);
+    expect(await finding(home, "plugin")).toMatch(/^problem: .*Team plan/);
+    rmSync(state);
     expect(await finding(home, "plugin")).toMatch(/^ok: Set up/);
 
     const { helper } = JSON.parse(read(join(home.store, "plugin/marketplace/lagan/lagan.json")));

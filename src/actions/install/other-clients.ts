@@ -36,10 +36,7 @@ function moduleInstaller(name: string, client: Extensible): Installer {
     cuts: true,
     file,
     isInstalled,
-    options: () =>
-      isInstalled()
-        ? optionsInSetup(setupInExtension(readText(file())))
-        : {},
+    options: () => (isInstalled() ? optionsInSetup(setupInExtension(readText(file()))) : {}),
     install(source, options) {
       if (fs.existsSync(file()) && !isInstalled())
         throw new LaganError(`${file()} is not lagan's own, and lagan never overwrites a file.`, "refused");

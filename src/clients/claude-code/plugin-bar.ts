@@ -7,10 +7,10 @@ import { unlessFault } from "../../base/errors.ts";
 import { asArray, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { capture } from "../../system/programs.ts";
-import { ADMINISTRATOR_CAN, STILL_WORKS } from "./bar-words.ts";
 import { stateFile, stateMember } from "./client-state.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { clientFolders } from "./locate.ts";
+import { ADMINISTRATOR_CAN, STILL_WORKS } from "./plugin-setup.ts";
 import { hasManagedServers, readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
 export interface PluginBar {

@@ -10,6 +10,15 @@ export const SETUP_FILE = "lagan.json";
 /** Stands for a pointer's id in `Setup.recallCommand`. */
 export const ID_SLOT = "{id}";
 
+/** How long the helper may take over a question that needs no work. */
+export const QUICK_TIMEOUT_MS = 5000;
+
+// Where the client bars the plugin, it and lagan's commands give the same advice.
+export const STILL_WORKS =
+  'The reports, search, recall and the status line still work, and "lagan trim --resume" cuts between sessions.';
+export const ADMINISTRATOR_CAN =
+  'An administrator can allow it in managed settings, by deploying lagan@lagan and listing it in "appendPlugins".';
+
 /** What a pointer tells a model that has the recall tool. */
 export function toolAdvice(recallCommand: string): RecallAdvice {
   return (id) =>
