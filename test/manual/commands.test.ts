@@ -49,7 +49,10 @@ test("README.md leads from an empty home to uninstall", async () => {
   expect(JSON.stringify(api.mainRequests.at(-1)!.body.messages)).toContain("[lagan:");
   expect(screens.get("lagan search notes")).toContain("Read the notes.");
   expect(screens.get("lagan recall")).toMatch(/^[0-9a-f]{12} +2.3 kB/m);
-  expect(screens.get("lagan savings")).toContain("less than with the client alone");
+  // The scripted model reads the same notes again after the cut, and lagan is charged for that.
+  expect(screens.get("lagan savings")).toMatch(
+    /more than with the client alone[^]*7 reads or commands done again/,
+  );
   expect(read(join(home.home, ".claude/settings.json"))).not.toContain("lagan");
   for (const file of [".claude.json", ".claude/plugins/installed_plugins.json"])
     expect(read(join(home.home, file))).not.toContain("lagan@lagan");
