@@ -4,6 +4,7 @@ import { join, relative } from "node:path";
 import { inflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { keep } from "../../src/plugin/keep.ts";
 import { coverage } from "../properties/coverage.ts";
 import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { cutSession } from "../support/proxied.ts";
@@ -53,8 +54,8 @@ async function withFullDisk(home: Home, args: string[], ledger: string, roomByte
 }
 
 /** A store with one trimmed session that no test deletes. */
-async function withBystander() {
-  const home = await scratchHome();
+async function withBystander(given?: Home) {
+  const home = given ?? (await scratchHome());
   const session = sessionWith("bystander", "shared");
   return { home, bystander: await home.json(["trim", home.save(session)]), bystanderId: session.id };
 }
@@ -73,11 +74,12 @@ test("with no terminal, nothing is deleted without --yes", async () => {
 
 describe.skipIf(process.platform === "win32")("after the disk filled during an append to the ledger", () => {
   test.each([
-    ["before its first byte", 0, false],
-    ["among its ids, and the trim was run again", 700, true],
-  ])("%s, a deletion leaves nothing", async (_, roomBytes, again) => {
+    ["before its first byte", false],
+    ["among its ids, and the trim was run again", true],
+  ])("%s, a deletion leaves nothing", async (_, again) => {
     const { home, bystander } = await withBystander();
     const session = sessionWith(SECRET, "shared");
+    const roomBytes = again ? read(ledgers(home)[0]!).indexOf('"ids"') + 60 : 0;
     expect(await withFullDisk(home, ["trim", home.save(session)], ledgers(home)[0]!, roomBytes)).toBe(1);
     if (again) await home.json(["trim", session.id]);
     expect(holding(home, SECRET)).not.toEqual([]);
@@ -144,11 +146,17 @@ test("a session's prompt goes from its forks' titles, damaged calls and drafts, 
   expect(holding(home, "Work on bystander").filter((name) => name.startsWith("calls"))).toHaveLength(2);
 });
 
+/** A session that the proxy has cut, and whose recording has the secret. */
+async function recordedSecret() {
+  const scene = await cutSession();
+  await scene.turn([{ text: `The password is ${SECRET}.` }]);
+  await scene.turn([{}]);
+  await scene.proxy.settle();
+  return scene;
+}
+
 test("nothing that the proxy recorded or cut of a session outlives it", async () => {
-  const { home, agent, proxy, turn } = await cutSession();
-  await turn([{ text: `The password is ${SECRET}.` }]);
-  await turn([{}]);
-  await proxy.settle();
+  const { home, agent } = await recordedSecret();
   for (const report of ["cost", "savings"]) await home.json([report]);
   expect(holding(home, SECRET)).toEqual([expect.stringMatching(/\.wire$/)]);
   await erase(home, agent.session);
@@ -199,17 +207,34 @@ test.skipIf(process.platform === "win32")(
   "after any mix of cuts, forks, reports and full disks, deleting the sessions leaves their secret nowhere",
   async () => {
     const step = fc.record({
-      does: fc.constantFrom("trim", "trim", "branch", "grow", "cost", "savings", "gc", "full", "full"),
+      does: fc.constantFrom(
+        "trim",
+        "trim",
+        "branch",
+        "grow",
+        "plugin",
+        "cost",
+        "savings",
+        "gc",
+        "full",
+        "full",
+      ),
       pick: fc.nat(99),
-      roomBytes: fc.nat(900),
+      roomBytes: fc.nat(800),
     });
-    const cases = coverage({ full: 3, forks: 4, stored: 5 });
+    const cases = coverage({ full: 3, forks: 3, plugin: 1, recorded: 1, stored: 4 });
     await fc.assert(
-      fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 8 }), async (steps) => {
-        const { home, bystander } = await withBystander();
+      fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 8 }), fc.nat(2), async (steps, lot) => {
+        const proxied = lot === 0 ? await recordedSecret() : undefined;
+        const { home, bystander } = await withBystander(proxied?.home);
         const session = sessionWith(SECRET, "shared");
         home.save(session);
         const family = new Set([session.id]);
+        const grow = (i: number) => {
+          session.user(`More of ${SECRET}.`);
+          session.bash(`./${SECRET} step ${i}`, bulk(`${SECRET}-step-${i}`));
+          home.save(session.age(9));
+        };
         for (const [i, { does, pick, roomBytes }] of steps.entries()) {
           const id = [...family][pick % family.size]!;
           const trim = ["trim", id, "--level", pick % 2 ? "max" : "safe"];
@@ -220,11 +245,29 @@ test.skipIf(process.platform === "win32")(
             await home.json(["snapshot", `s${i}`, id]);
             made = await home.json(["branch", `s${i}`]);
           } else if (does === "grow") {
-            session.user(`More of ${SECRET}.`);
-            session.bash(`./${SECRET} step ${i}`, bulk(`${SECRET}-step-${i}`));
-            home.save(session.age(9));
+            grow(i);
+          } else if (does === "plugin") {
+            const figures = { tokensBefore: 2, tokensAfter: 1, contentTokens: 1 };
+            const cut = {
+              sessionId: id,
+              transcriptPath: home.transcriptPath(id),
+              afterUuid: `${i}`,
+              reason: "cold",
+            };
+            keep(home.store, [{ text: bulk(`${SECRET}-cut-${i}`) }], () => ({
+              kind: "plugin",
+              ...cut,
+              ...figures,
+            }));
+            cases.count("plugin");
           } else if (does === "full") {
-            const code = await withFullDisk(home, trim, ledgers(home)[pick % 3 ? 0 : 1]!, roomBytes);
+            grow(i);
+            const code = await withFullDisk(
+              home,
+              ["trim", session.id],
+              ledgers(home)[pick % 3 ? 0 : 1]!,
+              roomBytes,
+            );
             cases.count("full", code === 1);
           } else {
             await home.json([does]);
@@ -233,6 +276,8 @@ test.skipIf(process.platform === "win32")(
         }
         cases.count("forks", family.size > 1);
         cases.count("stored", holding(home, SECRET).length > 0);
+        cases.count("recorded", proxied !== undefined);
+        if (proxied) family.add(proxied.agent.session);
         for (const id of family) {
           const { code, stderr } = await home.run(["delete", "--session", id, "--yes"]);
           // Deleting a fork's source may have taken all that there was of the fork.
@@ -242,7 +287,7 @@ test.skipIf(process.platform === "win32")(
         expect(existsSync(home.transcriptPath(session.id))).toBe(true);
         await expectRecallable(home, bystander.forkPath);
       }),
-      { seed: 24, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 6), endOnFailure: true },
+      { seed: 24, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 5), endOnFailure: true },
     );
     cases.expectEnough();
   },

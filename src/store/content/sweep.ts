@@ -54,7 +54,7 @@ const isBlind = ({ damaged }: Roots, release: Release): boolean =>
   damaged.some((line) => line.hidesIds && !releases(release, line));
 
 const BLIND =
-  'A line is damaged in both ledgers, so which content its session needs cannot be told, and no cut content is freed. "lagan gc --unclaimed" gives that line up.';
+  'A line is damaged in both ledgers, so which content its session needs cannot be told, and no cut content is freed. "lagan gc --unclaimed" gives up that line, and the content that only it named.';
 
 export interface Sweep {
   readonly cutBytes: number;
