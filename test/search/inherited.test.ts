@@ -98,6 +98,20 @@ test.for(["fork-folded", "fork-pointers", "plugin"])(
   },
 );
 
+test("a fork inherits a folded note that no call's record names", async () => {
+  const home = await scratchHome();
+  const session = new Builder();
+  session.user("Go.");
+  session.bash("pwd", "/made/up");
+  session.attach({ type: "hook_additional_context", hookName: "PostToolUse", content: [bulk("hooked")] });
+  session.bash("ls", bulk("listing", 200));
+  session.say("Done.");
+  const { forkId, forkPath } = await cut(home, session.age(14));
+  expect(read(forkPath)).not.toContain("hooked line 7 ");
+  forkAsClient(forkPath, forkId);
+  expect((await grep(home, FORK, "hooked line 7 ")).stdout).toContain("hooked line 7 ");
+});
+
 test("a fork made after a summary inherits what the summary replaced, and a stranger does not", async () => {
   const home = await scratchHome();
   const [parent, stranger] = [

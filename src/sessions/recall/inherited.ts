@@ -74,6 +74,15 @@ function behindSummaries(home: string, file: string, others: readonly LedgerEntr
   });
 }
 
+/**
+ * A fold also takes notes of the client's that no log names. An entry lists its pieces in the conversation's order, so
+ * whoever has one of its logs has lost all that it lists before that log.
+ */
+function beforeLogs(entry: LedgerEntry, inherited: ReadonlySet<string>): readonly string[] {
+  const log = entry.kind === "proxy" ? undefined : entry.carriers?.findLast(([, id]) => inherited.has(id));
+  return log ? entry.ids.slice(0, entry.ids.indexOf(log[1]) + 1) : [];
+}
+
 /** The ids of all that the session in `file` stands on. `others` are the ledger's entries for other sessions. */
 export function inheritedBy(
   home: string,
@@ -83,7 +92,12 @@ export function inheritedBy(
 ): Set<string> {
   if (others.length === 0 || isObserved(file)) return new Set();
   const placed = mayHavePointers(file) ? placedIn(file) : [];
-  return new Set([...withNested(reader, placed), ...behindSummaries(home, file, others).flatMap(heldBy)]);
+  const named = withNested(reader, placed);
+  return new Set([
+    ...named,
+    ...others.flatMap((entry) => beforeLogs(entry, named)),
+    ...behindSummaries(home, file, others).flatMap(heldBy),
+  ]);
 }
 
 /** The sessions in `folders` that inherited some of what `entries` hold, and would lose it with them. */
