@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
+import { listSessions, sessionId as idOfFile } from "../sessions/find.ts";
 import { heirsOf } from "../sessions/recall/inherited.ts";
 import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
 import { readRecords } from "../store/billing/call-records.ts";
@@ -26,7 +27,7 @@ import { forgetMembers } from "../store/journals/holdout.ts";
 import { isDraft } from "../system/drafts.ts";
 import { listFolder, removeFile, sizeOf } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
-import { selectHeldSessions, type Selection, type SessionFilter } from "./held-sessions.ts";
+import { lastWrittenAt, selectHeldSessions, type Selection, type SessionFilter } from "./held-sessions.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 /** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
@@ -74,9 +75,22 @@ function descendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<
   };
 }
 
-export function selectSessions(home: string, filter: SessionFilter): Selection {
-  const descendantsOf = descendantFinder(readRoots(home).entries);
-  return selectHeldSessions(home, filter, (session) => descendantsOf([session]));
+/** Expiry spares what a fork in `folders` still uses, also if the client made that fork. */
+export function selectSessions(home: string, filter: SessionFilter, folders: readonly string[]): Selection {
+  const { entries } = readRoots(home);
+  const descendantsOf = descendantFinder(entries);
+  const selection = selectHeldSessions(home, filter, (session) => descendantsOf([session]));
+  if (filter.until === Infinity) return selection;
+  const harmed = new Set(planForgetting(home, selection.sessions, folders).forks);
+  const inUse = listSessions(folders).files.filter(
+    (file) => harmed.has(idOfFile(file)) && (lastWrittenAt(file) ?? Infinity) >= filter.until,
+  );
+  if (inUse.length === 0) return selection;
+  return selectHeldSessions(home, filter, (session) => {
+    const forks = descendantsOf([session]);
+    const cuts = entries.filter(releaseOf(new Set([session, ...forks])).entry);
+    return [...forks, ...heirsOf(home, cuts, new Set(cuts.flatMap(heldBy)), inUse)];
+  });
 }
 
 /** Each session and snapshot that is not released, with the ids that it keeps alive. */

@@ -87,7 +87,7 @@ const filesOf = (traces: readonly Trace[]): string[] => [
 ];
 
 /** A session can have gone on since lagan last looked at it. A file's own time changes when it is copied. */
-function lastWrittenAt(file: string): number | undefined {
+export function lastWrittenAt(file: string): number | undefined {
   const timeOn = (line: string): number | undefined =>
     Date.parse(asString(asObject(parseJson(line))?.timestamp) ?? "") || undefined;
   const stamped = file.endsWith(".jsonl")

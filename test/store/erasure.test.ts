@@ -184,6 +184,20 @@ describe("--until and --project", () => {
     for (const { forkPath } of forks.slice(1)) await expectRecallable(home, forkPath);
   });
 
+  test("--until keeps what a fork that the client made is still using", async () => {
+    const home = await scratchHome();
+    const session = sessionWith("needed");
+    const { forkId, forkPath } = await home.json(["trim", home.save(session)]);
+    const heirId = new Builder("the client's own fork").id;
+    const heir = home.transcriptPath(heirId);
+    writeFileSync(heir, read(forkPath).replaceAll(forkId, heirId));
+    const expire = (flag: string) => home.json(["delete", "--until", "30d", flag], { now: LATER });
+    expect((await expire("--dry-run")).forks).toEqual([heirId]);
+    appendFileSync(heir, `${JSON.stringify({ type: "system", timestamp: new Date(LATER).toISOString() })}\n`);
+    expect(await expire("--yes")).toMatchObject({ sessions: [], spared: [session.id, forkId] });
+    await expectRecallable(home, heir);
+  });
+
   test("--project erases one project's, even when the transcripts are gone", async () => {
     const { home, bystander } = await withBystander();
     const session = sessionWith(SECRET);

@@ -122,7 +122,7 @@ export async function deleteCommand(name: string | undefined, options: DeleteOpt
   const workspace = await openWorkspace(options);
   const { home } = workspace;
   if (name === undefined) {
-    const selection = selectSessions(home, { until, project });
+    const selection = selectSessions(home, { until, project }, workspace.sources);
     return deleteSessions(workspace, selection.sessions, options, {
       fields: selection,
       lines: describeLeft(selection),
