@@ -104,3 +104,18 @@ test("a hung helper is waited for once, and briefly, until the user asks again",
   await client.send("/lagan trim");
   expect(waits).toEqual([5000, 5000]);
 });
+
+test("after a helper that was slow at the start, /lagan trim cuts", async () => {
+  const host = await scriptedHost();
+  const resume = await coldSession(host);
+  changeSetup(host, { kind: "installed" });
+  host.home.write(".lagan/config.json", "{}");
+  let calls = 0;
+  const client = host.start({
+    resume,
+    runProcess: (...call) =>
+      calls++ === 0 ? Promise.reject(new Error("timed out")) : asProcess(host.home.env)(...call),
+  });
+  await client.send("/lagan trim");
+  expect(said(client)).toEqual([expect.stringContaining("timed out"), expect.stringMatching(/^Cut /)]);
+});

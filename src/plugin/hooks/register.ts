@@ -4,6 +4,7 @@ import { ADMINISTRATOR_CAN, STILL_WORKS } from "../../clients/claude-code/plugin
 import { tryHelperAgain } from "../helper-line.ts";
 import { mentionsMark } from "../../core/cut/guard.ts";
 import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
+import { isOn } from "../../base/typed.ts";
 import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { refusalOf } from "./guarding.ts";
@@ -33,6 +34,11 @@ const PROXIED =
   "lagan's proxy has the cutting of this session. The plugin only supplies recall and the write guard.";
 const BARRED = `Claude Code bars plugins from cutting in this session, as it does on Team and Enterprise plans and under managed settings. ${STILL_WORKS} ${ADMINISTRATOR_CAN}`;
 const JUST_LOADED = "If the plugin was only just loaded or updated, send a prompt and try again.";
+const COMMAND_SPEC = {
+  name: "lagan",
+  description: "Show the window and lagan's next decision",
+  argumentHint: "[trim | list | recall ID | off | on]",
+};
 const INSTEAD_OF_SUMMARY: Motive = {
   reason: "compaction",
   why: "The client was about to summarise the session.",
@@ -147,15 +153,18 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
 }
 
 async function start($: Host): Promise<void> {
-  const [settings] = await Promise.all([settingsOf($), clearLeftovers($)]);
+  let settings: Settings;
+  try {
+    [settings] = await Promise.all([settingsOf($), clearLeftovers($)]);
+  } catch (error) {
+    // The helper may only have been slow, and `/lagan trim` is the way to try again.
+    if (!isOn(await $.env.get("LAGAN_UNATTENDED"))) await $.command.register(COMMAND_SPEC);
+    throw error;
+  }
   const { policy, unattended } = settings;
   if (meetsPointers(settings)) await $.tool.register(RECALL_SPEC);
   if (unattended) return;
-  await $.command.register({
-    name: "lagan",
-    description: "Show the window and lagan's next decision",
-    argumentHint: "[trim | list | recall ID | off | on]",
-  });
+  await $.command.register(COMMAND_SPEC);
   if (policy.name !== "off" && !(await autoCompactionIsOn($))) tellOnce($, OBSERVING);
 }
 
@@ -199,12 +208,15 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
 
 async function trimNow($: Host): Promise<void> {
   mayTellAgain("fault");
-  tryHelperAgain();
   await $.tool.register(RECALL_SPEC);
   await $.command.run({ command: "compact", args: TRIM_MARK });
 }
 
 async function command($: Host, args: string): Promise<string> {
+  if (args === "trim") {
+    tryHelperAgain();
+    await loading?.catch(() => (loading = undefined));
+  }
   const settings = await settingsOf($);
   const [, verb = args, rest = ""] = /^(\S+)\s+([^]*)$/.exec(args) ?? [];
   if (verb === "recall") return recallText($, rest, settings);
