@@ -33,6 +33,8 @@ export interface Action {
   /** Modelled: what it would save, or would have saved in this week. */
   readonly usd: number;
   readonly command: string;
+  /** Set on the action that turns the autopilot on. */
+  readonly isAutopilot?: true;
 }
 
 export interface OverviewReport {
@@ -163,24 +165,40 @@ function autopilotCommand(client = ""): string {
       : `lagan run ${client}`;
 }
 
-function autopilotAction({ client, home, demo }: Workspace, usd: number): Action[] {
-  const installer = INSTALLERS.get(client ?? "");
-  const bar = installer || demo ? undefined : pluginBar();
-  if (bar) {
+/** One action for all the clients that lack the autopilot. Its command is for the one that gains most. */
+function autopilotAction({ home, demo }: Workspace, { clients }: AutopilotSaving): Action[] {
+  const bar = demo || clients.every(({ client }) => INSTALLERS.has(client)) ? undefined : pluginBar();
+  const lacking = clients.filter(
+    ({ client }) => !(INSTALLERS.get(client)?.isInstalled() ?? (!bar && isPluginInstalled(home))),
+  );
+  // A recording does not say which client made it, so it goes with the usual one.
+  const [first, ...others] = new Set(
+    lacking.map(({ client }) => (INSTALLERS.has(client) ? client : "claude-code")),
+  );
+  if (first === undefined) return [];
+  const usd = lacking.reduce((sum, { savedUsd }) => sum + savedUsd, 0);
+  if (bar && !INSTALLERS.has(first)) {
     const title = `Have the autopilot allowed: Claude Code bars plugins from ${bar.from} ${bar.cause}`;
-    return [{ title, usd, command: "lagan doctor" }];
+    return [{ title, usd, command: "lagan doctor", isAutopilot: true }];
   }
-  const title = "Install the autopilot, a plugin that cuts when that pays";
-  const isInstalled = installer?.isInstalled() ?? isPluginInstalled(home);
-  return isInstalled ? [] : [{ title, usd, command: autopilotCommand(client) }];
+  const title =
+    others.length > 0
+      ? `Install the autopilot in ${first}, and then in ${others.join(" and ")}`
+      : "Install the autopilot, a plugin that cuts when that pays";
+  return [{ title, usd, command: autopilotCommand(first), isAutopilot: true }];
+}
+
+/** The period that was asked for, or else the latest week with any activity. */
+export function overviewRange(spending: Spending, now: number): Range {
+  const { calendar, range } = spending.scope;
+  return Number.isFinite(range.since)
+    ? { since: range.since, until: Math.min(range.until, calendar.startOfDay(now, 1)) }
+    : latestWeek(spending, Math.min(range.until - 1, now));
 }
 
 function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
   const { calendar } = spending.scope;
-  const { since, until } = spending.scope.range;
-  const range = Number.isFinite(since)
-    ? { since, until: Math.min(until, calendar.startOfDay(workspace.now, 1)) }
-    : latestWeek(spending, Math.min(until - 1, workspace.now));
+  const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
   const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
   if (readings.length > 0) relearn(spending, workspace, readings);
@@ -197,17 +215,10 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   const active = cuttable(sessions).filter(({ activeAt }) => Date.parse(activeAt ?? "") >= range.since);
   // A session whose fork is at least as recent has been left for that fork.
   const open = active.filter(({ id, activeAt }) => (trimmedAt.get(id) ?? "") < activeAt!);
-  const autopilot = savingWithin(
-    workspace,
-    range,
-    active
-      .filter(({ path }) => isOfClient(path, workspace.client ?? USUAL))
-      .toSorted((a, b) => Date.parse(b.activeAt!) - Date.parse(a.activeAt!))
-      .map(({ path }) => path),
-  );
+  const autopilot = savingWithin(week, workspace);
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...autopilotAction(workspace, autopilot.savedUsd),
+    ...autopilotAction(workspace, autopilot),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
     {
       title: "Keep unused tools and skills out of every request",

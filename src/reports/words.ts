@@ -5,6 +5,7 @@ import { headline, plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import type { Verdict } from "../core/cut/cost.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
+import { tenths } from "./bench/words.ts";
 import type { ContextReport } from "./context/context.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
 import type { Hit } from "./search/search.ts";
@@ -75,23 +76,32 @@ export function verdictWords(verdict: Verdict, { model, cache }: SessionSummary)
 }
 
 /** `scope` finishes the sentence, and `bench` is the command that gives the whole figure. */
-export function autopilotWords(
-  { billedUsd, savedUsd, skippedSessions }: AutopilotSaving,
-  scope: string,
-  bench: string,
-): string | undefined {
-  if (billedUsd === 0)
+export const showsSaving = ({ savedUsd, savedPercent }: AutopilotSaving): boolean =>
+  savedUsd >= 0.005 && savedPercent >= 0.05;
+
+export const MEMORY_REASON =
+  "The reason to install it is the memory: a long session goes on with no summary, and what is cut can be recalled.";
+
+/** The base of the autopilot's saving, which follows a figure in dollars. */
+export function autopilotBase({ savedPercent, clientUsd, meter }: AutopilotSaving): string {
+  const weights = meter === "api" ? "" : `, in the ${meter} meter`;
+  return `${tenths(Math.abs(savedPercent))} of the ${dollars(clientUsd)} that the client alone would have cost${weights}`;
+}
+
+export function autopilotWords(saving: AutopilotSaving, scope: string, bench: string): string | undefined {
+  const { clientUsd, savedUsd, skippedSessions } = saving;
+  if (clientUsd === 0)
     return skippedSessions > 0 ? `To see what the autopilot would have saved, run: ${bench}` : undefined;
-  const size = Math.abs(savedUsd);
-  let outcome = "changed nothing";
-  if (size >= 0.0005) {
-    outcome = `${savedUsd > 0 ? "saved" : "added"} ${dollars(size)} (${percent(size, billedUsd)}) ${savedUsd > 0 ? "of" : "to"} ${dollars(billedUsd)}`;
-  }
+  const basis = "(modelled, net of cache writes and recalls)";
+  const loss = savedUsd <= -0.005 ? `, and added ${dollars(-savedUsd)}: ${autopilotBase(saving)}` : "";
+  const outcome = showsSaving(saving)
+    ? `saved ${dollars(savedUsd)} ${scope}: ${autopilotBase(saving)} ${basis}.`
+    : `saved nothing ${scope}${loss} ${basis}. ${MEMORY_REASON}`;
   const skipped =
     skippedSessions > 0
       ? ` That leaves out ${plural(skippedSessions, "session")}, for speed; see ${bench}`
       : "";
-  return `The autopilot would have ${outcome} ${scope} (modelled against the client's own summaries, net of cache writes and recalls).${skipped}`;
+  return `The autopilot would have ${outcome}${skipped}`;
 }
 
 /** How many passages of a part's text the dashboard shows at a time. */

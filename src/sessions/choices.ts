@@ -63,11 +63,14 @@ export function metersOf(
 
 export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings {
   const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
+  // A forecast is counted in what the user pays in, even where a quota's weights are only assumed.
+  const { policyMeter } = metersOf(workspace, flags);
   return {
     choices: choicesOf(workspace, flags),
     maxContext,
     client: summarySettingsOf(workspace),
-    ...metersOf(workspace, flags),
+    meter: policyMeter,
+    policyMeter,
   };
 }
 

@@ -2,7 +2,9 @@ import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
+import { startUi } from "../support/dashboard.ts";
 import { read, installedHome } from "../support/lagan.ts";
+import { MADE_UP } from "../support/other-clients.ts";
 import { paced, WORKDAY } from "../support/paced.ts";
 import { Builder, ordinary } from "../support/transcript.ts";
 
@@ -25,7 +27,11 @@ describe("a replay", () => {
     });
     expect(of(results, "cold").savedPercent).toBeGreaterThan(20);
     expect(of(results, "auto").meanContextTokens).toBeLessThan(of(results, "cold").meanContextTokens);
-    expect(of(results, "prune-old")).toMatchObject({ dearerSessions: 1, forbiddenSessions: 1 });
+    expect(of(results, "prune-old")).toMatchObject({
+      dearerSessions: 1,
+      dearerVsClientSessions: 1,
+      forbiddenSessions: 1,
+    });
 
     const { breakEven, projections } = results.sessions[0]!;
     expect(projections.map(({ requests, savedUsd }) => [requests, savedUsd >= 0])).toEqual(
@@ -201,7 +207,7 @@ describe("charts", () => {
 });
 
 describe("what the autopilot would have saved", () => {
-  const savedUsd = (results: BenchResults) => of(results, "billed").usd - of(results, "auto").usd;
+  const savedUsd = (results: BenchResults) => of(results, "client").usd - of(results, "auto").usd;
 
   test("is bench's figure in trim, unless the session is large", async () => {
     const { home, session, file } = await workday();
@@ -238,5 +244,41 @@ describe("what the autopilot would have saved", () => {
     expect((await expectBenchFigure()).autopilot.savedUsd).toBeGreaterThan(autopilot.savedUsd);
     home.write(".lagan/config.json", '{"level":"safe"}');
     expect((await home.json([])).autopilot.savedUsd).toBe(0);
+    expect((await home.screen([])).replaceAll("\n", " ")).toMatch(
+      /saved nothing .* The reason to install it is the memory/,
+    );
+  });
+
+  test("is bench's figure for a past month on the dashboard, whatever came after it", async () => {
+    const home = await installedHome();
+    home.save(paced(WORKDAY, new Builder("october", Date.UTC(2026, 9, 5, 9))));
+    const later = home.save(paced(WORKDAY, new Builder("november")));
+    appendFileSync(later, `${JSON.stringify({ type: "progress", data: "x".repeat(21e6) })}\n`);
+    const { url } = await startUi(home);
+    const answer = await fetch(`${url}api/autopilot?since=2026-10-01&until=2026-10-31`);
+    const { wouldSave } = JSON.parse(await answer.text());
+    const results = await home.json(["bench", "--since", "2026-10-01", "--until", "2026-10-31"]);
+    expect(savedUsd(results)).toBeGreaterThan(1);
+    expect(wouldSave).toMatchObject({ savedUsd: expect.closeTo(savedUsd(results), 9), skippedSessions: 0 });
+  });
+
+  test.for(["api", "subscription"])("is one figure over every client, in the %s meter", async (meter) => {
+    const home = await installedHome();
+    home.write(".lagan/config.json", JSON.stringify({ meter }));
+    home.save(paced(WORKDAY, new Builder("long", Date.UTC(2026, 10, 19, 9))));
+    home.save(new Builder("short", Date.UTC(2026, 10, 19, 9)).age(2));
+    const { path, text } = MADE_UP.pi("/made/up");
+    home.write(path, text);
+    const results: BenchResults = await home.json(["bench", "--all"]);
+    const { autopilot } = await home.json([]);
+    expect(results.sessions).toHaveLength(2);
+    expect(autopilot.meter).toBe(meter);
+    expect(autopilot.clientUsd).toBeCloseTo(of(results, "client").usd, 9);
+    expect(autopilot.savedPercent).toBeCloseTo(of(results, "auto").savedVsClientPercent!, 9);
+    const [share] = /[\d.]+%/.exec(await home.screen(["bench", "--all"]))!;
+    expect(await home.screen([])).toContain(share);
+    const installed = await home.screen(["install", "--client", "pi"]);
+    const [sentence] = /The autopilot would have saved \S+/.exec(await home.screen(["--client", "pi"]))!;
+    expect(installed).toContain(sentence);
   });
 });

@@ -13,6 +13,10 @@ import { addStatusLine, mendStatusLine, ownStatusLine } from "../../actions/inst
 import { mergeOptions } from "../../actions/install/remembered-options.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
 import { diet, isGentle } from "../../reports/diet/diet.ts";
+import { savingWithin } from "../../reports/cuts/autopilot.ts";
+import { overviewRange } from "../../reports/overview.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import { autopilotNote } from "../views/autopilot.ts";
 import { openSessions } from "../report.ts";
 import { offerDiet } from "./diet.ts";
 import { settingIn, undoSettings } from "../../actions/install/settings-edits.ts";
@@ -115,6 +119,21 @@ const afterInstalling = (): string[] => [
   ),
 ];
 
+/** The overview's figure, under the options just installed. */
+async function printForecast(sessions: Sessions, remembered: Options): Promise<void> {
+  if (remembered.policy === "off") return;
+  const { workspace } = sessions;
+  const spending = await sessions.spending();
+  const range = overviewRange(spending, workspace.now);
+  const from = spending.scope.calendar.day(range.since);
+  const note = autopilotNote(
+    savingWithin(spending.narrowed({ range }), workspace, remembered),
+    `in main conversations since ${from}`,
+    `lagan bench --since ${from}`,
+  );
+  if (note.length > 0) print(note);
+}
+
 export async function install(options: InstallOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
@@ -127,7 +146,11 @@ export async function install(options: InstallOptions): Promise<void> {
     options,
   );
   const inForce = optionsView(remembered, workspace.config, installer && options.client);
-  if (installer) return installElsewhere(installer, source, remembered, inForce, options);
+  if (installer) {
+    installElsewhere(installer, source, remembered, inForce, options);
+    if (!options.json) await printForecast(await openSessions(options), remembered);
+    return;
+  }
   const { folder, wasInstalled } = installPlugin(source, remembered);
   const statusLine = await offerStatusLine(
     source,
@@ -149,8 +172,9 @@ export async function install(options: InstallOptions): Promise<void> {
     ...(barred ? [] : afterInstalling()),
     ...(statusLine ? ["", paragraph(statusLine)] : []),
   ]);
-  if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);
   const sessions = await openSessions(options);
+  await printForecast(sessions, remembered);
+  if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);
   const spare = (await diet.run({}, sessions)).items.filter(isGentle);
   if (spare.length === 0) return;
   print(["", "Every request also carries tools and skills that you rarely use."]);

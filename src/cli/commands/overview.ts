@@ -4,7 +4,6 @@ import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { clientsNote, LIST_PRICES, priceOf } from "../../reports/words.ts";
-import { metersOf } from "../../sessions/choices.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
@@ -16,7 +15,7 @@ const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
 const MOST_DAYS = 31;
 
-function view(report: OverviewReport, today: string, now: number, inQuota: boolean): string[] {
+function view(report: OverviewReport, today: string, now: number): string[] {
   const { totals, largestSessions, actions, quota } = report;
   const days = report.days.slice(-MOST_DAYS);
   const peak = Math.max(...days.map(({ usd }) => usd));
@@ -65,8 +64,8 @@ function view(report: OverviewReport, today: string, now: number, inQuota: boole
   lines.push(
     ...autopilotNote(
       report.autopilot,
-      `in main conversations${report.days.length === 7 ? " that week" : ""}${inQuota ? ", cutting only when that spares your quota" : ""}`,
-      "lagan bench --all",
+      `in main conversations${report.days.length === 7 ? " that week" : ""}`,
+      `lagan bench --since ${report.from}`,
     ),
   );
   if (largestSessions.length > 0)
@@ -98,6 +97,5 @@ export async function overviewCommand(options: CommonOptions & { readonly since?
   const report = await overview.run({ since: options.since }, sessions);
   disclose(report);
   if (options.json) return printJson(report);
-  const { name } = metersOf(sessions.workspace, {}).policyMeter;
-  print(view(report, new Calendar().day(now), now, name === "subscription" || name === "learned"));
+  print(view(report, new Calendar().day(now), now));
 }

@@ -3,6 +3,7 @@ import type { RuleTally } from "../../core/replay/account.ts";
 import { grouped, plural } from "../../base/text.ts";
 import type { BenchResults, SessionResult } from "../../reports/bench/results.ts";
 import {
+  baselineOf,
   basisNote,
   forbiddenNote,
   MAIN_ROWS,
@@ -23,6 +24,7 @@ const figures = (...titles: string[]): Column[] => titles.map((title) => ({ titl
 
 function policiesTable(results: BenchResults, details: boolean): string[] {
   const shown = orderedRows(results).filter(({ name }) => details || MAIN_ROWS.includes(name));
+  const baseline = baselineOf(results);
   const rows = shown.map((policy) => {
     const { name, savedVsClientPercent: vsClient } = policy;
     const cells = [
@@ -31,14 +33,14 @@ function policiesTable(results: BenchResults, details: boolean): string[] {
       name === "billed" ? "" : tenths(policy.savedPercent),
       name === "client" || vsClient === undefined ? "" : tenths(vsClient),
       String(policy.summaries ?? ""),
-      name === "billed" ? "" : String(policy.dearerSessions),
+      name === baseline.row ? "" : String(baseline.against(policy).dearer),
     ];
     return name === "auto" ? cells.map((cell) => paint.bold(cell)) : cells;
   });
   const notes = [
     STRATEGY_KEY,
     details && OTHERS_KEY,
-    "Saved is against the sessions as they ran, and dearer counts those whose bill rises by over 2%.",
+    `Saved is against the sessions as they ran. Dearer counts those that cost over 2% more, against ${baseline.words}.`,
     details
       ? forbiddenNote(results)
       : "--details adds other policies, other tools' methods, and what was cut.",

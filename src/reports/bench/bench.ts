@@ -4,7 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
 import { API_METER } from "../../core/billing/meter.ts";
-import { windowTokens, type Call } from "../../core/billing/usage.ts";
+import type { Call } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { RuleName } from "../../core/cut/rules.ts";
@@ -24,7 +24,7 @@ import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
 import type { Report } from "../report.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
-import { settingsFor, byProfile, sessionResult } from "./session.ts";
+import { byProfile, isShort, sessionResult, settingsFor, spreadOf } from "./session.ts";
 
 export interface BenchReport extends BenchResults {
   readonly warnings: readonly string[];
@@ -47,19 +47,13 @@ interface Replayed {
   readonly bindsThinking: boolean;
 }
 
-const MIN_MESSAGES = 10;
-const MIN_TOKENS = 5000;
 const DEARER_PERCENT = 2;
 
 const savedPercent = (before: number, after: number): number =>
   before > 0 ? (100 * (before - after)) / before : 0;
 
-function isShort({ messages, eras }: SessionReplay): boolean {
-  const large = eras.some(({ moments }) =>
-    moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
-  );
-  return !large || messages < MIN_MESSAGES;
-}
+const countDearer = (savedPercents: readonly number[]): number =>
+  savedPercents.filter((saved) => saved < -DEARER_PERCENT).length;
 
 function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
   const sum = (
@@ -70,6 +64,8 @@ function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
     const { usd, cuts } = accounts[name];
     return { id: result.id, savedPercent: savedPercent(accounts.billed.usd, usd), usd, cuts };
   });
+  const vsClient = replayed.map(({ accounts }) => savedPercent(accounts.client.usd, accounts[name].usd));
+  const vsBilled = sessions.map((session) => session.savedPercent);
   const cutting = sum("extraRequestUsd") > 0;
   return {
     name,
@@ -83,11 +79,10 @@ function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
     meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
     cuts: sum("cuts"),
     recalls: sum("recalls"),
-    dearerSessions: sessions.filter((session) => session.savedPercent < -DEARER_PERCENT).length,
-    worstSavedPercent: sessions.reduce(
-      (worst, session) => Math.min(worst, session.savedPercent),
-      sessions[0]?.savedPercent ?? 0,
-    ),
+    dearerSessions: countDearer(vsBilled),
+    worstSavedPercent: spreadOf(vsBilled).min ?? 0,
+    dearerVsClientSessions: countDearer(vsClient),
+    worstVsClientPercent: spreadOf(vsClient).min ?? 0,
     forbiddenSessions: NEEDS_UNBOUND_THINKING.has(name)
       ? replayed.filter(({ bindsThinking }) => bindsThinking).length
       : 0,

@@ -33,9 +33,12 @@ const policy = z.object({
   meanContextTokens: number,
   cuts: number,
   recalls: number,
-  /** Sessions whose bill rises by more than 2%. */
+  /** Sessions that cost over 2% more than they did as they ran. */
   dearerSessions: number,
   worstSavedPercent: number,
+  /** The same two against the client alone. Results that an earlier release saved lack them. */
+  dearerVsClientSessions: z.optional(number),
+  worstVsClientPercent: z.optional(number),
   /** Sessions on a model that would refuse this strategy's edits. */
   forbiddenSessions: number,
   sessions: z.array(z.object({ id: z.string(), savedPercent: number, usd: number, cuts: number })),

@@ -3,7 +3,7 @@ import type { PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered } from "../../core/billing/meter.ts";
 import { economicsOf, type Economics } from "../../core/cut/cost.ts";
-import type { Ttl } from "../../core/billing/usage.ts";
+import { windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
 import type { ReplaySettings } from "../../core/replay/strategies.ts";
 import { rewriteOf } from "../cuts/trim.ts";
@@ -11,6 +11,16 @@ import type { BenchResults, SessionResult } from "./results.ts";
 
 export const PROFILES = ["tool-heavy", "mixed", "conversational"] as const;
 const PROJECTED_REQUESTS = [5, 10, 20, 50];
+const MIN_MESSAGES = 10;
+const MIN_TOKENS = 5000;
+
+/** A replay of many sessions leaves these out. */
+export function isShort({ messages, eras }: SessionReplay): boolean {
+  const large = eras.some(({ moments }) =>
+    moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
+  );
+  return !large || messages < MIN_MESSAGES;
+}
 
 export function profileOf(toolResultPercent: number): SessionResult["profile"] {
   return toolResultPercent > 40 ? "tool-heavy" : toolResultPercent > 15 ? "mixed" : "conversational";

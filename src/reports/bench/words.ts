@@ -35,6 +35,36 @@ export const OTHERS_KEY =
 
 export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
+/** What a table or a chart compares each strategy with. */
+export interface Baseline {
+  readonly row: RowName;
+  readonly words: string;
+  readonly against: (policy: PolicyResult) => { saved: number; dearer: number; worst: number };
+}
+
+/** The client alone, which is what the user would have had, unless saved results lack those figures. */
+export function baselineOf({ policies }: BenchResults): Baseline {
+  if (policies.some(({ dearerVsClientSessions }) => dearerVsClientSessions === undefined))
+    return {
+      row: "billed",
+      words: "the sessions as they ran",
+      against: (policy) => ({
+        saved: policy.savedPercent,
+        dearer: policy.dearerSessions,
+        worst: policy.worstSavedPercent,
+      }),
+    };
+  return {
+    row: "client",
+    words: "the client alone",
+    against: (policy) => ({
+      saved: policy.savedVsClientPercent ?? 0,
+      dearer: policy.dearerVsClientSessions ?? 0,
+      worst: policy.worstVsClientPercent ?? 0,
+    }),
+  };
+}
+
 export function outcomeWords({ savedPercent, savedVsClientPercent, cuts }: PolicyResult): string {
   if (cuts === 0 && !savedVsClientPercent)
     return "No cut would have paid, so the autopilot would have done nothing";

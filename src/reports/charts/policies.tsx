@@ -4,23 +4,34 @@ import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";
 import type { RowName } from "../../core/replay/strategies.ts";
 import type { PolicyResult } from "../bench/results.ts";
-import { forbiddenNote, orderedRows, STRATEGY_LABELS, tenths } from "../bench/words.ts";
+import {
+  baselineOf,
+  forbiddenNote,
+  orderedRows,
+  STRATEGY_LABELS,
+  tenths,
+  type Baseline,
+} from "../bench/words.ts";
 import { Frame, largest, px, type PanelProps } from "./frame.tsx";
 
 const LAGAN_POLICIES: ReadonlySet<RowName> = new Set(["cold", "auto", "auto-mid-turn", "auto-proxy"]);
 /** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
 const [TOP, ROW] = [72, 21];
-const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: PolicyResult) => string])[] = [
+type Row = PolicyResult & ReturnType<Baseline["against"]>;
+const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: Row) => string])[] = [
   [715, "summaries", (policy) => String(policy.summaries ?? "")],
   [800, "mean context", (policy) => shortCount(policy.meanContextTokens)],
-  [860, "dearer", (policy) => String(policy.dearerSessions)],
-  [936, "worst", (policy) => tenths(policy.worstSavedPercent)],
+  [860, "dearer", (policy) => String(policy.dearer)],
+  [936, "worst", (policy) => tenths(policy.worst)],
 ];
 
 export function Policies({ results, theme }: PanelProps): VNode {
-  const rows = orderedRows(results).filter(({ name }) => name !== "billed");
-  const saved = rows.map(({ savedPercent }) => savedPercent);
+  const baseline = baselineOf(results);
+  const rows = orderedRows(results)
+    .filter(({ name }) => name !== baseline.row)
+    .map((policy): Row => ({ ...policy, ...baseline.against(policy) }));
+  const saved = rows.map((row) => row.saved);
   const loss = Math.min(
     DEEPEST_LOSS_PERCENT,
     largest(
@@ -30,12 +41,12 @@ export function Policies({ results, theme }: PanelProps): VNode {
   );
   const x = scaleLinear([-loss, largest(saved, 1)], [250, 610]).clamp(true);
   const zero = px(x(0));
-  const colour = ({ name, savedPercent }: PolicyResult): string =>
+  const colour = ({ name, saved: savedPercent }: Row): string =>
     savedPercent < 0 ? theme.red : LAGAN_POLICIES.has(name) ? theme.blue : theme.grey;
   return (
     <Frame
       theme={theme}
-      title="Share of the bill saved, against the sessions as they ran"
+      title={`Share of the bill saved, against ${baseline.words}`}
       note="Output included. Dearer counts sessions whose bill rises by over 2%; worst is the lowest saving."
     >
       {COLUMNS.map(([at, title]) => (
@@ -44,7 +55,7 @@ export function Policies({ results, theme }: PanelProps): VNode {
         </text>
       ))}
       {rows.map((policy, i) => {
-        const { name, savedPercent, forbiddenSessions } = policy;
+        const { name, saved: savedPercent, forbiddenSessions } = policy;
         const end = px(x(savedPercent));
         return (
           <g

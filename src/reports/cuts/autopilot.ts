@@ -1,15 +1,16 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
 import type { FileState } from "../../clients/client.ts";
-import { stateOf } from "../../sessions/find.ts";
-import { settingsFor } from "../bench/session.ts";
+import { clientName, oldestFirst, stateOf } from "../../sessions/find.ts";
+import { isShort, settingsFor } from "../bench/session.ts";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
+import type { Meter } from "../../core/billing/meter.ts";
 import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
-import { cuttable } from "../../sessions/billing/history.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
-import { openFile } from "../../sessions/open.ts";
+import { asSent, openFile } from "../../sessions/open.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
@@ -20,11 +21,19 @@ import { sessionsReport } from "../sessions.ts";
 import { savingsReport } from "./savings.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 
-/** Modelled against the client's own summaries, and net of rewrites and recalls. */
+/** What `bench` gives for `auto` on the same selection: against the client alone, net of rewrites and recalls. */
 export interface AutopilotSaving {
+  /** What the dollars are counted in. */
+  readonly meter: Meter["name"];
   /** What the replayed requests cost as they ran. */
   readonly billedUsd: number;
+  /** What they would have cost in the client alone. */
+  readonly clientUsd: number;
   readonly savedUsd: number;
+  /** The saving, as a share of `clientUsd`. */
+  readonly savedPercent: number;
+  /** Each client's part of the saving, the largest first. */
+  readonly clients: readonly { readonly client: string; readonly savedUsd: number }[];
   /** Sessions that are too large to replay in passing. `lagan bench` takes them. */
   readonly skippedSessions: number;
 }
@@ -34,65 +43,106 @@ interface AutopilotSource {
   readonly settings: ReplaySettings;
 }
 
-type Request = readonly [id: string, at: number, billedUsd: number, savedUsd: number];
-/** Null for a session with too many requests. */
-type Requests = readonly Request[] | null;
-type Replays = Record<string, { readonly stamp: string; readonly requests: Requests }>;
+type Request = readonly [id: string, at: number, billedUsd: number, clientUsd: number, autoUsd: number];
+interface Replay {
+  /** Null for a session that is too large. */
+  readonly requests: readonly Request[] | null;
+  readonly isShort?: boolean;
+}
+type Replays = Record<string, Replay & { readonly stamp: string }>;
 
+const TOO_LARGE: Replay = { requests: null };
+const NOTHING: Replay = { requests: [] };
 const MAX_FILE_BYTES = 20e6;
 const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
 /** Raised when the replay changes, so that remembered figures are worked out again. */
-const REPLAY_REVISION = 2;
+const REPLAY_REVISION = 4;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
 
-function replayed(file: string, { models, settings }: AutopilotSource): Requests {
-  const { eras = [], autopilot: own } = unlessFault(() => openFile(file, models).replay(() => true)) ?? {};
-  if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return null;
-  const { billed, client, auto } = replayAuto(eras, settingsFor(settings, own));
-  if (!billed.priced) return [];
-  return eras
+function replayed(file: string, { models, settings }: AutopilotSource): Replay {
+  const played = unlessFault(() => openFile(file, models).replay(() => true));
+  if (!played) return NOTHING;
+  const { eras } = played;
+  if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return TOO_LARGE;
+  const { billed, client, auto } = replayAuto(eras, settingsFor(settings, played.autopilot));
+  if (!billed.priced) return NOTHING;
+  const requests = eras
     .flatMap(({ moments }) => moments.flatMap(({ call }) => call ?? []))
-    .map(({ id, at }, i) => [
+    .map(({ id, at }, i): Request => [
       id,
       at || 0,
       billed.requestUsd[i]!,
-      client.requestUsd[i]! - auto.requestUsd[i]!,
+      client.requestUsd[i]!,
+      auto.requestUsd[i]!,
     ]);
+  return { requests, isShort: isShort(played) };
 }
 
-/** A request that forks share counts once. */
-function total(sessions: readonly Requests[], { since, until }: Range): AutopilotSaving {
-  const saving = { billedUsd: 0, savedUsd: 0, skippedSessions: sessions.filter((each) => !each).length };
+/** A request that forks share counts once, for the first of the files that has it. */
+function total(
+  replays: ReadonlyMap<string, Replay>,
+  { since, until }: Range,
+  { meter }: ReplaySettings,
+): AutopilotSaving {
+  const sums = { billedUsd: 0, clientUsd: 0, savedUsd: 0 };
+  const byClient = new Map<string, number>();
   const seen = new Set<string>();
-  for (const [id, at, billedUsd, savedUsd] of sessions.flatMap((requests) => requests ?? [])) {
-    if (at < since || at >= until || seen.has(id)) continue;
-    seen.add(id);
-    saving.billedUsd += billedUsd;
-    saving.savedUsd += savedUsd;
+  for (const [file, { requests, isShort: isLeftOut }] of replays) {
+    const client = clientName(file);
+    for (const [id, at, billedUsd, clientUsd, autoUsd] of requests ?? []) {
+      if (at < since || at >= until || seen.has(id)) continue;
+      seen.add(id);
+      if (isLeftOut) continue;
+      sums.billedUsd += billedUsd;
+      sums.clientUsd += clientUsd;
+      sums.savedUsd += clientUsd - autoUsd;
+      byClient.set(client, (byClient.get(client) ?? 0) + (clientUsd - autoUsd));
+    }
   }
-  return saving;
+  return {
+    meter: meter?.name ?? "api",
+    ...sums,
+    savedPercent: (100 * sums.savedUsd) / sums.clientUsd || 0,
+    clients: [...byClient]
+      .map(([client, savedUsd]) => ({ client, savedUsd }))
+      .toSorted((a, b) => b.savedUsd - a.savedUsd),
+    skippedSessions: [...replays.values()].filter(({ requests }) => !requests).length,
+  };
 }
 
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
   const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
   const stats = statOf(file);
-  const sessions = stats ? [stats.size > MAX_FILE_BYTES ? null : replayed(file, source)] : [];
-  return total(sessions, ALL_TIME);
+  const { requests } = !stats ? NOTHING : stats.size > MAX_FILE_BYTES ? TOO_LARGE : replayed(file, source);
+  return total(new Map([[file, { requests }]]), ALL_TIME, source.settings);
 }
 
-/** Replays the latest sessions that fit the budget, and of those only the ones that have changed. */
+/** The files that can hold a request of the period, the latest first. */
+function filesWithin(spending: Spending, { home, now }: Workspace): string[] {
+  const { range, project } = spending.scope;
+  const billed = new Set<string>();
+  spending.each((_charge, _prices, { session }) => billed.add(session));
+  const files = sessionsReport(spending.history, { project }, now)
+    .sessions.map(({ id, path, activeAt }) => ({ id, path, activeAt: Date.parse(activeAt ?? "") }))
+    .filter(({ id, activeAt }) => activeAt >= range.since && (activeAt < range.until || billed.has(id)))
+    .toSorted((a, b) => b.activeAt - a.activeAt)
+    .map(({ path }) => path);
+  return asSent(home, files);
+}
+
+/** Replays the selection's latest sessions that fit the budget, and of those only the ones that have changed. */
 export function savingWithin(
+  spending: Spending,
   workspace: Workspace,
-  range: Range,
-  latestFirst: readonly string[],
+  flags: CutFlags = {},
 ): AutopilotSaving {
   const { home, models, version, config } = workspace;
-  const source = { models, settings: replaySettingsOf(workspace, {}) };
+  const source = { models, settings: replaySettingsOf(workspace, flags) };
   // What is remembered holds only for the same prices and settings.
   const key = JSON.stringify([REPLAY_REVISION, version, source.settings, config.models]);
   const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
@@ -101,18 +151,23 @@ export function savingWithin(
   const known = stored?.key === key ? stored.replays : {};
   const replays: Replays = {};
   let budgetBytes = MAX_TOTAL_BYTES;
-  const sessions = latestFirst.map((file): Requests => {
+  const tooLarge: [string, Replay][] = [];
+  for (const file of filesWithin(spending, workspace)) {
     const stats = statOf(file);
-    if (!stats) return [];
-    if (stats.size > Math.min(MAX_FILE_BYTES, budgetBytes)) return null;
+    if (!stats) continue;
+    if (stats.size > Math.min(MAX_FILE_BYTES, budgetBytes)) {
+      tooLarge.push([file, TOO_LARGE]);
+      continue;
+    }
     budgetBytes -= stats.size;
     const stamp = stampOf(stats);
-    replays[file] = known[file]?.stamp === stamp ? known[file] : { stamp, requests: replayed(file, source) };
-    return replays[file].requests;
-  });
-  if (Object.keys(replays).some((file) => replays[file] !== known[file]))
+    replays[file] = known[file]?.stamp === stamp ? known[file] : { stamp, ...replayed(file, source) };
+  }
+  const files = Object.keys(replays);
+  if (files.some((file) => replays[file] !== known[file]))
     unlessFault(() => writeSealedJson(replaysFile(home), FORMAT, { key, replays }));
-  return total(sessions.toReversed(), range);
+  const inOrder = oldestFirst(files).map((file): [string, Replay] => [file, replays[file]!]);
+  return total(new Map([...inOrder, ...tooLarge]), spending.scope.range, source.settings);
 }
 
 /** What the cuts of a period did save, beside what the autopilot would have. */
@@ -124,11 +179,9 @@ export const autopilot: Report<
   stamp: (_, sessions) => sessions.stamp(),
   async run(filter, sessions) {
     const { workspace } = sessions;
-    const { history, scope } = await sessions.spending(filter);
+    const spending = await sessions.spending(filter);
+    const { history, scope } = spending;
     const { range, project } = scope;
-    const files = cuttable(sessionsReport(history, { project }, workspace.now).sessions).flatMap(
-      ({ path, activeAt }) => (Date.parse(activeAt ?? "") >= range.since ? path : []),
-    );
     const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
     const cuts = savingsReport(workspace).cuts.filter(
       ({ at, session }) =>
@@ -137,6 +190,6 @@ export const autopilot: Report<
         matchesProject(projects.get(session) ?? "", project),
     );
     const savedUsd = cuts.reduce((sum, cut) => sum + (cut.savedUsd ?? 0), 0);
-    return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(workspace, range, files) };
+    return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(spending, workspace) };
   },
 };

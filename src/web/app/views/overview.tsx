@@ -3,7 +3,14 @@ import type { VNode } from "preact";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
-import { LIST_PRICES, priceOf, shortModel } from "../../../reports/words.ts";
+import {
+  autopilotBase,
+  LIST_PRICES,
+  MEMORY_REASON,
+  priceOf,
+  shortModel,
+  showsSaving,
+} from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { Query } from "../route.ts";
 import { Command } from "../parts/command.tsx";
@@ -70,6 +77,7 @@ function Autopilot({ filters }: { filters: Query }): VNode {
       </Tile>
     );
   const { cuts, savedUsd, wouldSave } = answer;
+  const saves = showsSaving(wouldSave);
   return (
     <>
       {cuts > 0 && (
@@ -79,10 +87,12 @@ function Autopilot({ filters }: { filters: Query }): VNode {
       )}
       <Tile
         label={cuts > 0 ? "The autopilot would also save" : "The autopilot would save"}
-        value={wouldSave.billedUsd > 0 ? dollars(wouldSave.savedUsd) : "Unknown"}
+        value={wouldSave.clientUsd === 0 ? "Unknown" : saves ? dollars(wouldSave.savedUsd) : "Nothing"}
       >
-        {wouldSave.billedUsd > 0 &&
-          `${percent(wouldSave.savedUsd, wouldSave.billedUsd)} of ${dollars(wouldSave.billedUsd)} in main conversations; modelled against the client alone. `}
+        {saves && `Modelled, in main conversations: ${autopilotBase(wouldSave)}. `}
+        {wouldSave.savedUsd <= -0.005 &&
+          `It would add a modelled ${dollars(-wouldSave.savedUsd)}: ${autopilotBase(wouldSave)}. `}
+        {!saves && wouldSave.clientUsd > 0 && `${MEMORY_REASON} `}
         {wouldSave.skippedSessions > 0 &&
           `For speed, it leaves out ${plural(wouldSave.skippedSessions, "session")}. `}
         <a href={href(["replay"])}>See the replay</a>
@@ -103,10 +113,11 @@ function Actions({ filters }: { filters: Query }): VNode {
               From {from} to {to}.{" "}
               {actions.length > 0 ? "Savings are modelled." : "Nothing would have saved a cent."}
             </p>
-            {actions.map(({ usd, title, command }) => (
+            {actions.map(({ usd, title, command, isAutopilot }) => (
               <div class="action">
                 <p>
-                  <b class="good">{dollars(usd)}</b> {inert(title)}
+                  {/* The tile has the autopilot's figure, for a period that can be another. */}
+                  {!isAutopilot && <b class="good">{dollars(usd)}</b>} {inert(title)}
                 </p>
                 <Command text={command} />
               </div>

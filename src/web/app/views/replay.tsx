@@ -9,6 +9,7 @@ import { grouped, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
 import type { BenchReport } from "../../../reports/bench/bench.ts";
 import {
+  baselineOf,
   basisNote,
   forbiddenNote,
   MAIN_ROWS,
@@ -34,6 +35,7 @@ let lastRun = String(Math.random());
 /** The saved charts have this as a picture, which is too wide for a narrow window. */
 function Strategies({ results }: { results: BenchReport }): VNode {
   const rows = orderedRows(results);
+  const { against } = baselineOf(results);
   const dearest = Math.max(...rows.flatMap(({ name, usd }) => (MAIN_ROWS.includes(name) ? usd : [])));
   return (
     <section class="card">
@@ -49,21 +51,23 @@ function Strategies({ results }: { results: BenchReport }): VNode {
           </tr>
         </thead>
         <tbody>
-          {rows.map(({ name, usd, savedVsClientPercent, summaries, dearerSessions, forbiddenSessions }) => (
-            <tr class={name === "auto" ? "chosen" : undefined}>
-              <td class="wide">{STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}</td>
-              <td class="minor">
-                <Bar
-                  share={usd / dearest}
-                  colour={/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)"}
-                />
-              </td>
-              <td class="number">{dollars(usd)}</td>
-              <td class="number">{name !== "client" && tenths(savedVsClientPercent ?? 0)}</td>
-              <td class="number minor">{summaries}</td>
-              <td class="number minor">{name !== "billed" && dearerSessions}</td>
-            </tr>
-          ))}
+          {rows
+            .map((policy) => ({ ...policy, ...against(policy) }))
+            .map(({ name, usd, saved, summaries, dearer, forbiddenSessions }) => (
+              <tr class={name === "auto" ? "chosen" : undefined}>
+                <td class="wide">{STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}</td>
+                <td class="minor">
+                  <Bar
+                    share={usd / dearest}
+                    colour={/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)"}
+                  />
+                </td>
+                <td class="number">{dollars(usd)}</td>
+                <td class="number">{name !== "client" && tenths(saved)}</td>
+                <td class="number minor">{summaries}</td>
+                <td class="number minor">{name !== "client" && dearer}</td>
+              </tr>
+            ))}
         </tbody>
       </table>
       <p class="faint">{forbiddenNote(results)}</p>
