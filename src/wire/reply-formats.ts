@@ -179,8 +179,10 @@ function extrasOf({ usage, model, tier }: ReplyDraft, route: Route): Extras {
     route.model ?? model ?? "",
   );
   if (route.regional) return { ...extras, terms: { ...extras.terms, regional: true } };
-  const { fast, batch } = termsOfTier(tier);
-  return fast || batch ? { ...extras, terms: { ...extras.terms, fast, batch } } : extras;
+  const terms = termsOfTier(tier);
+  return terms.fast || terms.batch
+    ? { ...extras, terms: { ...terms, regional: extras.terms.regional } }
+    : extras;
 }
 
 export function replyOf(draft: ReplyDraft, route: Route): Reply {

@@ -104,6 +104,7 @@ describe("on the wire", () => {
 
   test.each([
     ["OpenAI's priority tier", "/v1/responses", "gpt-5.5", openAi(100_000, "priority"), 1.25],
+    ["its ultrafast tier", "/v1/responses", "gpt-5.5", openAi(100_000, "ultrafast"), 3],
     ["its flex tier", "/v1/responses", "gpt-5.5", openAi(100_000, "flex"), 0.25],
     ["a long prompt to gpt-5.4", "/v1/responses", "gpt-5.4", openAi(300_000), 1.5],
     ["a compaction by the server", "/v1/responses/compact", "gpt-5.5", openAi(100_000), 0.5],

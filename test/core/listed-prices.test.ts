@@ -35,6 +35,13 @@ test("each correction adds something that the source lacks", () => {
   expect(Object.keys(PRICED_AS).filter((id) => id in LISTED)).toEqual([]);
 });
 
+/** Undefined where the source finds the maker by itself. */
+function sellerOf(model: string): string | undefined {
+  if (model.includes("/")) return "openrouter";
+  if (/^glm-(?:4\.6v|5\.[23])/.test(model)) return "zai";
+  return /^(?:gpt|codex|o\d)/.test(model) ? "openai" : undefined;
+}
+
 test("every other request costs what the source's own calculator says, but for those corrections and DeepSeek's weekends", () => {
   const differing = new Set<string>();
   for (const model of Object.keys(LISTED))
@@ -48,9 +55,15 @@ test("every other request costs what the source's own calculator says, but for t
         const tokens = { input_tokens: input + 2000, cache_read_tokens: 2000, output_tokens: 500 };
         const when = {
           timestamp: new Date(time),
-          providerId: /^deepseek|^claude/.test(model) ? undefined : "openai",
+          providerId: sellerOf(model),
         };
-        const spelled = [model, `${model}-latest`, `${model}-20240229`, `${model}-20240307`];
+        const spelled = [
+          model,
+          `${model}-latest`,
+          `${model}-20240229`,
+          `${model}-20240307`,
+          model.replace(/-3-1$/, ""),
+        ];
         const theirs = spelled.map((id) => calcPrice(tokens, id, when)).find(Boolean)?.total_price ?? 0;
         if (Math.abs(ours / theirs - 1) > 1e-9)
           differing.add(model.startsWith("deepseek") ? `${model} at ${time}` : model);

@@ -88,6 +88,12 @@ export function costView(report: CostReport, depth: number): string[] {
     notes.push("Each result is charged, and its tokens counted, for every request that carried it.");
   if (report.by === "cause" && report.rows.some(({ count }) => count))
     notes.push('A rewrite pays again for what had been cached; "lagan audit --all" lists them.');
+  if (report.recordedModels.length > 0) {
+    const names = report.recordedModels.map((model) => fit(model, 60)).join(", ");
+    notes.push(
+      `lagan has no price for ${names}: that cost is the client's own record, and its split by kind of token is estimated.`,
+    );
+  }
   if (report.partialOutputRequests > 0) {
     notes.push(
       `Output is a lower bound for ${plural(report.partialOutputRequests, "request")} that the client never recorded as finished.`,

@@ -5,6 +5,7 @@ import {
   base64In,
   imagePart,
   nativeOf,
+  recordedCost,
   nativesIn,
   note,
   PROMPT,
@@ -54,6 +55,7 @@ export function requestIn(message: Native, latestModel: string): Request | undef
     endedAt: asCount(valueAt(info, ["time", "completed"])) || startedAt,
     usage,
     thinkingTokens: asCount(reasoning) || undefined,
+    recordedUsd: recordedCost(info.cost),
     purpose: info.summary === true || message.type === "compaction" ? "compaction" : undefined,
   };
 }

@@ -5,6 +5,7 @@ import { promptTokens } from "../../core/billing/usage.ts";
 import {
   imagePart,
   nativeOf,
+  recordedCost,
   nativesIn,
   note,
   PROMPT,
@@ -24,7 +25,7 @@ export function requestIn(
   model: string,
   endedAt: number,
 ): Request | undefined {
-  const { input, output, cacheRead, cacheWrite, cacheWrite1h, reasoning } = nativeOf(raw);
+  const { input, output, cacheRead, cacheWrite, cacheWrite1h, reasoning, cost } = nativeOf(raw);
   const write1h = asCount(cacheWrite1h);
   const usage = {
     input: asCount(input),
@@ -40,7 +41,13 @@ export function requestIn(
     endedAt,
   };
   const id = asString(responseId) || `pi ${about.startedAt} ${about.model} ${Object.values(usage).join()}`;
-  return { id, ...about, usage, thinkingTokens: asCount(reasoning) || undefined };
+  return {
+    id,
+    ...about,
+    usage,
+    thinkingTokens: asCount(reasoning) || undefined,
+    recordedUsd: recordedCost(nativeOf(cost).total),
+  };
 }
 
 function partOf(entry: Native): JsonObject {

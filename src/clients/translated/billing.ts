@@ -48,7 +48,7 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
   const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
   let [before, ttl]: [Request | undefined, Ttl] = [undefined, "5m"];
   return requests.flatMap((request) => {
-    const { id, model, usage, endedAt: at, purpose, tier } = request;
+    const { id, model, usage, endedAt: at, purpose, tier, recordedUsd } = request;
     const compacted = compactions.some((each) => each >= (before?.endedAt ?? 0) && each <= at);
     const miss =
       before && !purpose
@@ -65,6 +65,7 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
       finished: true,
       secondHand: false,
       miss,
+      recordedUsd,
     });
   });
 }

@@ -10,6 +10,10 @@ export type Native = Record<string, unknown>;
 export const nativeOf = (value: unknown): Native => asObject(value) ?? {};
 export const nativesIn = (list: unknown): Native[] => asArray(list).map(nativeOf);
 
+/** Clients record 0 for a subscription and for a model that they do not know. */
+export const recordedCost = (usd: unknown): number | undefined =>
+  typeof usd === "number" && usd > 0 && Number.isFinite(usd) ? usd : undefined;
+
 export interface Request {
   /** The same in every copy of the session. */
   readonly id: string;
@@ -20,6 +24,8 @@ export interface Request {
   readonly usage: Usage;
   readonly thinkingTokens?: number | undefined;
   readonly tier?: unknown;
+  /** What the client worked out that it cost, if that is more than nothing. */
+  readonly recordedUsd?: number | undefined;
   /** Set unless it is a step of the conversation. */
   purpose?: "compaction" | "side call" | undefined;
 }

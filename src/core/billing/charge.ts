@@ -22,6 +22,8 @@ export interface Charge {
   /** Seen indirectly, in a parent's progress notes or by the proxy. The same call in its own transcript counts instead. */
   readonly secondHand: boolean;
   readonly miss: Miss | undefined;
+  /** What the client itself worked out that it cost. It counts only where lagan has no price. */
+  readonly recordedUsd?: number | undefined;
 }
 
 /** A 53-bit hash of a message id, plus a pass's number. A million calls collide about once in 20,000 histories. */
@@ -39,7 +41,10 @@ export function chargeKey(messageId: string, pass = 0): number {
 }
 
 /** One call, as its response reported it. */
-export interface Billed extends Pick<Charge, "at" | "model" | "agent" | "secondHand" | "miss"> {
+export interface Billed extends Pick<
+  Charge,
+  "at" | "model" | "agent" | "secondHand" | "miss" | "recordedUsd"
+> {
   readonly passes: readonly Usage[];
   readonly extras: Extras;
   readonly finished: boolean;
@@ -47,7 +52,7 @@ export interface Billed extends Pick<Charge, "at" | "model" | "agent" | "secondH
 
 export function chargesOf(
   key: number,
-  { passes, extras, at, model, agent, finished, secondHand, miss }: Billed,
+  { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd }: Billed,
 ): Charge[] {
   const charges: Charge[] = [];
   for (let i = 0; i < passes.length + extras.others.length; i++) {
@@ -65,6 +70,7 @@ export function chargesOf(
       partialOutput: first && !finished,
       secondHand,
       miss: first ? miss : undefined,
+      recordedUsd: first ? recordedUsd : undefined,
     });
   }
   return charges;

@@ -1,6 +1,6 @@
 // The price and model table. Ids match exactly: a prefix match would price Opus 5.6 as Opus 5.
 import { DAY_MS, HOUR_MS } from "../../base/time.ts";
-import { LISTED } from "./listed-prices.ts";
+import { ALSO_LISTED_AS, LISTED } from "./listed-prices.ts";
 import { canonicalModelId } from "./model-ids.ts";
 import { CORRECTIONS, PRICED_AS, type Listing, type PriceRow } from "./price-corrections.ts";
 
@@ -90,10 +90,11 @@ const CLAUDE: readonly (readonly [names: string, facts: ModelOverride])[] = [
 const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
 /** A cut is free only when the entry is surely gone, and both providers can keep one for a day. */
 const OPENAI = { ...AUTOMATIC, automaticCacheMs: DAY_MS } as const;
-const DEEPSEEK = { ...OPENAI, bindsThinking: false, peakHours: [1, 2, 3, 6, 7, 8, 9] } as const;
+const DEEPSEEK = { ...OPENAI, bindsThinking: false } as const;
 const PEAK_PRICES_BEGAN = Date.UTC(2026, 7, 17);
 
 function factsOf(id: string): ModelOverride | undefined {
+  if (/^deepseek-(?:flash|v[4-9])/.test(id)) return { ...DEEPSEEK, peakHours: [1, 2, 3, 6, 7, 8, 9] };
   if (id.startsWith("deepseek-")) return DEEPSEEK;
   if (/^(?:gpt-|codex-|o[134](?:-|$))/.test(id)) return OPENAI;
   return CLAUDE.find(([names]) => names.split(" ").some((name) => `claude-${name}` === id))?.[1];
@@ -102,7 +103,10 @@ function factsOf(id: string): ModelOverride | undefined {
 function pricesOf(id: string): ModelOverride {
   const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
     Object.hasOwn(table, key) ? table[key] : undefined;
-  const name = own(PRICED_AS, id) ?? id;
+  const spelled = id.toLowerCase();
+  // A gateway puts the maker before the name, as in "moonshotai/Kimi-K3".
+  const bare = own(LISTED, spelled) ? spelled : spelled.slice(spelled.lastIndexOf("/") + 1);
+  const name = own(PRICED_AS, bare) ?? own(ALSO_LISTED_AS, bare) ?? bare;
   const { periods = [], fastFactor }: Partial<Listing> = { ...own(LISTED, name), ...own(CORRECTIONS, name) };
   const all = periods.map(({ until, prices, long }) => ({
     until: until === undefined ? Infinity : Date.parse(until),

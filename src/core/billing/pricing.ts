@@ -5,10 +5,12 @@ import { pricesAt, scaled, type Model, type ModelTable, type Prices } from "./mo
 import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
+const ULTRAFAST_FACTOR = 6;
 export const WEB_SEARCH_USD = 0.01;
 
-function factorOf(model: Model, { fast, regional, batch }: Terms): number | undefined {
-  const speed = fast ? model.fastFactor : 1;
+function factorOf(model: Model, { fast, ultrafast, regional, batch }: Terms): number | undefined {
+  const fastFactor = ultrafast ? ULTRAFAST_FACTOR : model.fastFactor;
+  const speed = fast ? fastFactor : 1;
   return speed && speed * (regional ? model.regionalFactor : 1) * (batch ? BATCH_FACTOR : 1);
 }
 
@@ -56,13 +58,24 @@ export function chargeUsd(
   return usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
 }
 
-/** At the prices of its own model, terms and time. Undefined if it is unpriced. */
+/** A client records one sum for a request. Reports that split it by kind of token assume these common ratios. */
+const USUAL_RATIOS: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
+
+/** The prices at which a charge comes to what its client recorded. A recorded 0 is no price: subscriptions have it too. */
+export function recordedPrices({
+  usage,
+  recordedUsd,
+}: Pick<Charge, "usage" | "recordedUsd">): Prices | undefined {
+  return recordedUsd ? scaled(USUAL_RATIOS, recordedUsd / usdOf(usage, USUAL_RATIOS)) : undefined;
+}
+
+/** At the prices of its own model, terms and time, or else as its client recorded it. Undefined if it is unpriced. */
 export function listUsd(
-  charge: Pick<Charge, "usage" | "webSearches" | "model" | "terms" | "at">,
+  charge: Pick<Charge, "usage" | "webSearches" | "model" | "terms" | "at" | "recordedUsd">,
   models: ModelTable,
 ): number | undefined {
   const prices = pricesFor(charge.usage, models(charge.model), charge.terms, charge.at);
-  return prices && chargeUsd(charge, prices);
+  return prices ? chargeUsd(charge, prices) : charge.recordedUsd;
 }
 
 /** What it would cost to put removed tokens back, at the plain input price. */

@@ -23,6 +23,8 @@ export interface BilledUsage {
 /** Terms of service that change a request's price. */
 export interface Terms {
   readonly fast: boolean;
+  /** OpenAI's tier above its fast one. `fast` is then set too. */
+  readonly ultrafast?: boolean;
   /** Inference pinned to a region. */
   readonly regional: boolean;
   readonly batch: boolean;
@@ -156,6 +158,8 @@ export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined
 
 /** By OpenAI's service tier. Its flex tier has the batch price. */
 export function termsOfTier(tier: unknown): Terms {
-  const [fast, batch] = [tier === "priority" || tier === "fast", tier === "flex"];
+  if (tier === "ultrafast") return { ...STANDARD_TERMS, fast: true, ultrafast: true };
+  const fast = tier === "priority" || tier === "fast";
+  const batch = tier === "flex";
   return fast || batch ? { fast, regional: false, batch } : STANDARD_TERMS;
 }

@@ -32,6 +32,8 @@ type Whole = Exclude<Grouping, "tool" | "cause">;
 interface Common {
   readonly totals: Totals;
   readonly unpricedModels: readonly (Totals & { readonly model: string })[];
+  /** Models that lagan has no price for, which are in the totals at the cost that their client recorded. */
+  readonly recordedModels: readonly string[];
   /** Requests whose response was never recorded as finished; their output is a lower bound. */
   readonly partialOutputRequests: number;
   readonly pricesDate: string;
@@ -89,14 +91,16 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
   const total = new Tally();
   const groups = new Map<string, { tally: Tally; payer: Payer }>();
   const unpriced = new Map<string, Tally>();
+  const recorded = new Set<string>();
   const clients = new Set<string>();
   let partialOutputRequests = 0;
   spending.eachSum((charge, count, prices, payer) => {
     total.add(charge, prices, count);
     clients.add(payer.client);
     if (charge.partialOutput) partialOutputRequests += count;
+    const model = scope.models(charge.model);
+    if (charge.recordedUsd && !model.prices) recorded.add(model.id);
     if (!prices) {
-      const model = scope.models(charge.model);
       const name = (model.id || "unknown") + (model.prices ? " (fast)" : "");
       unpriced
         .set(name, unpriced.get(name) ?? new Tally())
@@ -113,6 +117,7 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
   const common: Common = {
     totals: total.totals,
     unpricedModels: [...unpriced].map(([model, tally]) => ({ model, ...tally.totals })),
+    recordedModels: [...recorded],
     partialOutputRequests,
     pricesDate: PRICES_DATE,
     clients: [...clients].toSorted(),

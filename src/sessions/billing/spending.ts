@@ -3,7 +3,7 @@ import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
 import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
-import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
+import { chargeUsd, pricesFor, recordedPrices } from "../../core/billing/pricing.ts";
 import { matchesProject } from "../projects.ts";
 import { Bill, type Payer } from "./bill.ts";
 import type { History } from "./history.ts";
@@ -46,14 +46,15 @@ export class Spending {
     return at >= range.since && at < range.until && (project === undefined || this.#inProject(payer));
   }
 
-  #prices({ usage, model, terms, at }: Charge): Prices | undefined {
+  #listPrices({ usage, model, terms, at }: Charge): Prices | undefined {
     return pricesFor(usage, this.scope.models(model), terms, at);
   }
 
-  /** Visits each charge once, transcript by transcript. `prices` is undefined for an unpriced model. */
+  /** Visits each charge once, transcript by transcript. `prices` is undefined if neither lagan nor the client has priced it. */
   each(visit: Visit): void {
     this.#bill().each((charge, payer) => {
-      if (this.#covers(charge, payer)) visit(charge, this.#prices(charge), payer);
+      if (this.#covers(charge, payer))
+        visit(charge, this.#listPrices(charge) ?? recordedPrices(charge), payer);
     });
   }
 
@@ -80,9 +81,10 @@ export class Spending {
             Infinity,
         };
       },
-      (first, { usage, webSearches, count }, payer) => {
-        if (this.#covers(first, payer))
-          visit({ ...first, usage, webSearches }, count, this.#prices(first), payer);
+      (first, { usage, webSearches, recordedUsd, count }, payer) => {
+        if (!this.#covers(first, payer)) return;
+        const sum = { ...first, usage, webSearches, recordedUsd };
+        visit(sum, count, this.#listPrices(first) ?? recordedPrices(sum), payer);
       },
     );
   }

@@ -12,8 +12,23 @@ import { writeWhole } from "../../system/drafts.ts";
 import { digestOf } from "../../system/content.ts";
 import { defineFormat } from "../formats/format.ts";
 
+/** Version 2 added a last word to each row: the cost that the client recorded. */
+function withRecordedCost(body: Buffer): Buffer {
+  const oldRowBytes = 17 * 4;
+  const newRowBytes = 18 * 4;
+  const rowsAt = 4 + body.readUInt32LE(0);
+  const rows = (body.length - rowsAt) / oldRowBytes;
+  const wider = Buffer.alloc(rowsAt + rows * newRowBytes);
+  body.copy(wider, 0, 0, rowsAt);
+  for (let row = 0; row < rows; row++) {
+    const from = rowsAt + row * oldRowBytes;
+    body.copy(wider, rowsAt + row * newRowBytes, from, from + oldRowBytes);
+  }
+  return wider;
+}
+
 /** An upgrade step converts a segment's body. */
-const CALLS = defineFormat<Buffer>({ name: "lagan-calls", version: 1 });
+const CALLS = defineFormat<Buffer>({ name: "lagan-calls", version: 2, upgrades: { 1: withRecordedCost } });
 
 /** A transcript, as far as costs need to know it. */
 export interface Origin {
@@ -33,7 +48,7 @@ export interface Origin {
 }
 
 /** Raised whenever a scan changes its meaning, so that a new reading of an unchanged file overrules the old. */
-const SCAN_REVISION = 1;
+const SCAN_REVISION = 2;
 export const generationOf = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
 
 /** The charges that one reading of one transcript found. */

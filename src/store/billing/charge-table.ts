@@ -10,9 +10,20 @@ export interface ChargeTable {
   readonly words: Uint32Array;
 }
 
-export const ROW_WORDS = 17;
+export const ROW_WORDS = 18;
 const WORD = 2 ** 32;
-const FLAG = { fast: 1, regional: 2, batch: 4, request: 8, partialOutput: 16, secondHand: 32 };
+const FLAG = {
+  fast: 1,
+  regional: 2,
+  batch: 4,
+  request: 8,
+  partialOutput: 16,
+  secondHand: 32,
+  ultrafast: 64,
+  recorded: 128,
+};
+/** A recorded cost is kept in these units, so that one word holds up to $429. */
+const UNITS_PER_USD = 1e7;
 
 const TERMS = Array.from({ length: 8 }, (_, flags): Terms => ({
   fast: (flags & FLAG.fast) !== 0,
@@ -20,15 +31,21 @@ const TERMS = Array.from({ length: 8 }, (_, flags): Terms => ({
   batch: (flags & FLAG.batch) !== 0,
 }));
 
+const termsOf = (flags: number): Terms =>
+  flags & FLAG.ultrafast ? { ...TERMS[flags & 7]!, ultrafast: true } : TERMS[flags & 7]!;
+
 export function tabulate(charges: readonly Charge[]): ChargeTable {
   const positions = new Map<string, number>();
   const text = (value: string): number =>
     positions.get(value) ?? positions.set(value, positions.size).size - 1;
   const words = new Uint32Array(charges.length * ROW_WORDS);
   for (const [i, charge] of charges.entries()) {
-    const { key, at, usage, terms, miss } = charge;
+    const { key, at, usage, terms, miss, recordedUsd } = charge;
+    const recorded = recordedUsd ? Math.max(1, Math.round(recordedUsd * UNITS_PER_USD)) : 0;
     const flags =
       (terms.fast ? FLAG.fast : 0) |
+      (terms.ultrafast ? FLAG.ultrafast : 0) |
+      (recorded > 0 ? FLAG.recorded : 0) |
       (terms.regional ? FLAG.regional : 0) |
       (terms.batch ? FLAG.batch : 0) |
       (charge.request ? FLAG.request : 0) |
@@ -39,6 +56,7 @@ export function tabulate(charges: readonly Charge[]): ChargeTable {
       key / WORD, key % WORD, at / WORD, at % WORD, text(charge.model), text(charge.agent), flags,
       usage.input, usage.output, usage.write5m, usage.write1h, usage.read, charge.webSearches,
       miss?.tokens ?? 0, (miss?.gapMs ?? 0) / 1000, miss ? text(miss.cause) : 0, miss ? text(miss.detail) : 0,
+      recorded,
     ];
     for (let word = 0; word < ROW_WORDS; word++) words[i * ROW_WORDS + word] = Math.min(row[word]!, WORD - 1);
   }
@@ -85,7 +103,8 @@ export function chargeAt(table: ChargeTable, row: number): Charge {
       write1h: words[at + 10]!,
       read: words[at + 11]!,
     },
-    terms: TERMS[flags & 7]!,
+    terms: termsOf(flags),
+    recordedUsd: words[at + 17]! / UNITS_PER_USD || undefined,
     webSearches: words[at + 12]!,
     request: (flags & FLAG.request) !== 0,
     partialOutput: (flags & FLAG.partialOutput) !== 0,
@@ -109,7 +128,7 @@ export interface RunLimits {
   readonly tierTokens: number;
 }
 
-export interface ChargeRun extends Pick<Charge, "usage" | "webSearches"> {
+export interface ChargeRun extends Pick<Charge, "usage" | "webSearches" | "recordedUsd"> {
   readonly count: number;
   /** The first row after it. */
   readonly end: number;
@@ -126,6 +145,7 @@ export function runAt(
   const sums = new Float64Array(6);
   const from = first * ROW_WORDS;
   let long: boolean | undefined;
+  let recorded = 0;
   let count = 0;
   let end = first;
   for (let at = from; end < owned.length; end++, at += ROW_WORDS) {
@@ -138,8 +158,9 @@ export function runAt(
       words[at + 6] === words[from + 6];
     if (above !== (long ??= above) || !alike || (count > 0 && (time < since || time >= until))) break;
     for (let i = 0; i < 6; i++) sums[i]! += words[at + 7 + i]!;
+    recorded += words[at + 17]!;
     count++;
   }
   const usage = { input: sums[0]!, output: sums[1]!, write5m: sums[2]!, write1h: sums[3]!, read: sums[4]! };
-  return { usage, webSearches: sums[5]!, count, end };
+  return { usage, webSearches: sums[5]!, recordedUsd: recorded / UNITS_PER_USD || undefined, count, end };
 }
