@@ -1,6 +1,6 @@
 // Runs before every suite. Builds dist/ if it is out of date, and from it the function that in-process.ts calls.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { builtinModules } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -48,6 +48,8 @@ async function wrapInFunction() {
   });
   const body = outputFiles[0]!.text.replace(/^#!.*/, "");
   mkdirSync(dirname(programFunctionFile), { recursive: true });
+  // Where .cache was copied with hard links, writing in place would give other checkouts this program.
+  rmSync(programFunctionFile, { force: true });
   writeFileSync(
     programFunctionFile,
     `"use strict";\nmodule.exports = async ({ process, console, Date, builtin }) => {${body}};\n`,
