@@ -13,11 +13,12 @@ export type ProxyOptions = CommonOptions & EditFlags & { readonly bodies?: boole
 export const LEAVING_COSTS =
   "If a session leaves the proxy, its client sends the whole uncut history: that is one full cache write, the thinking since the first cut is lost, and a history that has outgrown the window gets compacted.";
 
-/** Undefined if the proxy is only to observe. `claudeCode` says whether that may be among its clients. */
+/** Undefined if the proxy is only to observe. `claudeCode` says whether that may be among its clients, and `clientArgs` how it is started. */
 export function chosenOptimising(
   workspace: Workspace,
   options: ProxyOptions,
   claudeCode: boolean,
+  clientArgs: readonly string[] = [],
 ): Optimising | undefined {
   const { optimize, filter, dropTools } = options;
   if (!optimize && !filter && !dropTools) return undefined;
@@ -25,7 +26,13 @@ export function chosenOptimising(
     refuseIfUnattended(options, "the proxy edits nothing unless the harness passes --optimize and --policy.");
   if (options.bodies === false && (optimize || filter))
     warn(["--no-bodies does not cover cut content, which is stored so that it can be recalled."]);
-  return optimisingOf(workspace, options, { source: pluginSource(workspace), claudeCode, notice, warn });
+  return optimisingOf(workspace, options, {
+    source: pluginSource(workspace),
+    claudeCode,
+    clientArgs,
+    notice,
+    warn,
+  });
 }
 
 /** Such as "observing" or "optimising (policy auto, filter)". */

@@ -23,6 +23,8 @@ interface Surroundings extends Messages {
   readonly source: PluginSource;
   /** Whether Claude Code may be among the proxy's clients. */
   readonly claudeCode: boolean;
+  /** The arguments of the client that lagan starts, which can set when it summarises. */
+  readonly clientArgs: readonly string[];
 }
 
 function shellAdvice(recallCommand: string): RecallAdvice {
@@ -54,7 +56,7 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
     },
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout,
-    client: surroundings.claudeCode ? summarySettingsOf(workspace) : undefined,
+    client: surroundings.claudeCode ? summarySettingsOf(workspace, surroundings.clientArgs) : undefined,
     filter,
     dropsTool,
     adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),

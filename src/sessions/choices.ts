@@ -45,8 +45,10 @@ export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
 }
 
 /** When the user's client summarises. The samples of `--demo` have its defaults. */
-export const summarySettingsOf = ({ demo }: Pick<Workspace, "demo">): SummarySettings =>
-  demo ? {} : readSummarySettings();
+export const summarySettingsOf = (
+  { demo }: Pick<Workspace, "demo">,
+  clientArgs: readonly string[] = [],
+): SummarySettings => (demo ? {} : readSummarySettings(clientArgs));
 
 /** The user's choice, else what their readings call for. Figures stay in list prices while a quota's weights are only a precaution. */
 export function metersOf(

@@ -10,15 +10,16 @@ import type { Workspace } from "./workspace.ts";
 export function thresholdOf(
   workspace: Pick<Workspace, "home" | "demo">,
   { facts, conversation: { model }, summaryEvidence }: OpenWindow,
-  windowTokens = model.windowTokens,
+  windowTokens?: number,
 ): number | null {
   if (!summaryEvidence) return null;
   const cuts = unlessFault(() => readLedger(workspace.home).entries) ?? [];
   const asked = summariserIn(
     cuts.filter((entry) => entry.kind === "plugin" && !entry.agentId && sessionIdOf(entry) === facts.id),
   );
-  const { thresholdTokens } = summariserOf({ ...model, windowTokens }, summarySettingsOf(workspace), {
+  const { thresholdTokens } = summariserOf(model, summarySettingsOf(workspace), {
     ...summaryEvidence,
+    windowTokens: windowTokens ?? summaryEvidence.windowTokens,
     asked,
   });
   return Number.isFinite(thresholdTokens) ? thresholdTokens : null;

@@ -45,7 +45,7 @@ export async function runProxied(
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const chosen = chosenOptimising(workspace, options, launcher === claude);
+  const chosen = chosenOptimising(workspace, options, launcher === claude, args);
   // Codex gets the recall tool from this run, but need not list it among a request's tools.
   const optimising =
     chosen && launcher === codex ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) } : chosen;

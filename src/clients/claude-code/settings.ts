@@ -21,6 +21,8 @@ export interface ClaudeSettings {
   readonly variables: ReadonlyMap<string, Variable>;
   /** The top-level keys of every source, a later one overriding an earlier one. */
   readonly merged: JsonObject;
+  /** Each source by itself, in that order. */
+  readonly sources: readonly JsonObject[];
   /** The organisation's files, which nothing overrides. */
   readonly managed: readonly JsonObject[];
   /** What the user passed as `--settings`, in a form that means the same in any folder. */
@@ -124,8 +126,10 @@ export function settingsFiles(): string[] {
 export function readClaudeSettings(args: readonly string[], managedIn = managedFolder()): ClaudeSettings {
   const variables = new Map<string, Variable>();
   const merged: Record<string, unknown> = {};
+  const sources: JsonObject[] = [];
   const addVariables = ({ env, ...rest }: JsonObject, where: string, managed = false): void => {
     Object.assign(merged, rest);
+    sources.push(rest);
     for (const [name, value] of Object.entries(asObject(env) ?? {})) {
       if (typeof value === "string" || typeof value === "number" || typeof value === "boolean")
         variables.set(name, { value: String(value), where, managed });
@@ -145,5 +149,5 @@ export function readClaudeSettings(args: readonly string[], managedIn = managedF
       addVariables(settings, file, true);
       return settings;
     });
-  return { variables, merged, managed, own };
+  return { variables, merged, sources, managed, own };
 }

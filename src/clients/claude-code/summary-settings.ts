@@ -1,31 +1,104 @@
 // What the user's settings and environment say about when Claude Code summarises.
+// test/client/threshold.e2e.test.ts holds each rule here to the real client.
 import { flagValue } from "../../base/arguments.ts";
 import { unlessFault } from "../../base/errors.ts";
+import { asObject, type JsonObject } from "../../base/json.ts";
 import { isOn, parseCount } from "../../base/typed.ts";
-import type { SummarySettings } from "../../core/cut/summary.ts";
+import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
+import type { SummarySettings } from "../../core/cut/summary.ts";
+import { stateFile, stateMember } from "./client-state.ts";
 import { readClaudeSettings } from "./settings.ts";
 
-/** The client raises a smaller window to this. */
+type ValueOf = (variable: string) => string | undefined;
+type Windows = Pick<SummarySettings, "windowTokens" | "modelWindows">;
+
+/** The client raises a smaller window in its variable to this, and ignores one in a file. */
 const LEAST_WINDOW = 100_000;
+const MOST_WINDOW = 1_000_000;
+
+/** What the client means by a family's name, unless a variable says otherwise. */
+const LATEST = new Map([
+  ["opus", "claude-opus-5-6"],
+  ["sonnet", "claude-sonnet-5-6"],
+  ["haiku", "claude-haiku-5-5"],
+  ["fable", "claude-fable-5-2"],
+]);
+
+/** The client fetches no feature flags if one of the first has any value, or one of the second is on. */
+const OFFLINE_IF_SET = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"];
+const OFFLINE_IF_ON = [
+  "DO_NOT_TRACK",
+  "DISABLE_GROWTHBOOK",
+  "CLAUDE_CODE_USE_BEDROCK",
+  "CLAUDE_CODE_USE_VERTEX",
+  "CLAUDE_CODE_USE_FOUNDRY",
+];
+
+const isWindow = (value: unknown): value is number =>
+  typeof value === "number" && value >= LEAST_WINDOW && value <= MOST_WINDOW;
+
+function modelNamed(name: string, valueOf: ValueOf): string {
+  const family = name.toLowerCase().replace("[1m]", "");
+  const latest = LATEST.get(family);
+  return canonicalModelId(
+    latest ? valueOf(`ANTHROPIC_DEFAULT_${family.toUpperCase()}_MODEL`) || latest : name,
+  );
+}
+
+/** Within one source a model's own window comes first. A later source's window for all models overrides both. */
+function windowsIn(sources: readonly JsonObject[], valueOf: ValueOf): Windows {
+  let windowTokens: number | undefined;
+  const modelWindows = new Map<string, number | "auto">();
+  for (const { autoCompactWindow, modelSettings } of sources) {
+    if (isWindow(autoCompactWindow)) {
+      windowTokens = autoCompactWindow;
+      modelWindows.clear();
+    }
+    for (const [name, settings] of Object.entries(asObject(modelSettings) ?? {})) {
+      const window = asObject(settings)?.autoCompactWindow;
+      if (window === "auto" || isWindow(window)) modelWindows.set(modelNamed(name, valueOf), window);
+    }
+  }
+  return { windowTokens, modelWindows };
+}
+
+/** The variable, else the flag, else the settings. */
+function chosenWindows(args: readonly string[], sources: readonly JsonObject[], valueOf: ValueOf): Windows {
+  const flag = flagValue(args, "--autocompact");
+  const typed = parseCount(valueOf("CLAUDE_CODE_AUTO_COMPACT_WINDOW") ?? "") || parseCount(flag ?? "");
+  if (typed) return { windowTokens: Math.max(LEAST_WINDOW, typed) };
+  return flag === "auto" ? {} : windowsIn(sources, valueOf);
+}
+
+/** The client's copy of the windows that its server last sent. */
+function servedWindows(): Map<string, number> {
+  const file = stateFile();
+  const cached = asObject(file && unlessFault(() => stateMember(file, "autoCompactWindowsCache")));
+  const windows = new Map<string, number>();
+  for (const [name, value] of Object.entries(cached ?? {})) {
+    const window = asObject(value)?.default ?? value;
+    if (isWindow(window)) windows.set(canonicalModelId(name), window);
+  }
+  return windows;
+}
 
 /** `args` are the client's own. Settings that cannot be read count as none, and `doctor` says why. */
 export function readSummarySettings(args: readonly string[] = []): SummarySettings {
   const settings = unlessFault(() => readClaudeSettings(args));
-  const valueOf = (name: string): string | undefined =>
-    settings?.variables.get(name)?.value ?? process.env[name];
-  const { autoCompactWindow, autoCompactEnabled, idleCompaction } = settings?.merged ?? {};
-  const named = flagValue(args, "--autocompact") ?? autoCompactWindow;
-  const typed = valueOf("CLAUDE_CODE_AUTO_COMPACT_WINDOW") || JSON.stringify(named ?? "").replaceAll('"', "");
-  const windows = [parseCount(typed), isOn(valueOf("CLAUDE_CODE_DISABLE_1M_CONTEXT")) && SMALL_WINDOW];
-  const window = Math.min(...windows.map((tokens) => tokens || Infinity));
+  const valueOf: ValueOf = (name) => settings?.variables.get(name)?.value ?? process.env[name];
+  const countOf = (name: string): number | undefined => parseCount(valueOf(name) ?? "");
+  const { autoCompactEnabled, idleCompaction } = settings?.merged ?? {};
   const percent = Number(valueOf("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"));
   return {
     off: autoCompactEnabled === false || ["DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"].map(valueOf).some(isOn),
-    windowTokens: window === Infinity ? undefined : Math.max(LEAST_WINDOW, window),
+    ...chosenWindows(args, settings?.sources ?? [], valueOf),
+    servedWindows: servedWindows(),
+    largestWindowTokens: isOn(valueOf("CLAUDE_CODE_DISABLE_1M_CONTEXT")) ? SMALL_WINDOW : undefined,
+    unknownWindowTokens: countOf("CLAUDE_CODE_MAX_CONTEXT_TOKENS") || undefined,
+    replyTokens: countOf("CLAUDE_CODE_MAX_OUTPUT_TOKENS") || undefined,
     percent: percent >= 1 && percent <= 100 ? percent : undefined,
-    offline: Boolean(valueOf("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")),
-    idleTokens:
-      idleCompaction === false ? Infinity : parseCount(valueOf("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS") ?? ""),
+    offline: OFFLINE_IF_SET.some(valueOf) || OFFLINE_IF_ON.map(valueOf).some(isOn),
+    idleTokens: idleCompaction === false ? Infinity : countOf("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"),
   };
 }

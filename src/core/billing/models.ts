@@ -63,7 +63,15 @@ function usd(...[input, output, write5m, write1h, read]: PriceRow): Prices {
 /** The window of older models, and of current ones when the larger is withheld. */
 export const SMALL_WINDOW = 200_000;
 
-const CURRENT = { windowTokens: 1_000_000 } as const;
+const LARGE_WINDOW = 1_000_000;
+
+/** The window that Claude Code gives a model, where that depends on whether its name was given with `[1m]`. */
+export function askedWindow(id: string, askedForLarge: boolean): number | undefined {
+  if (!/^claude-(?:opus-4-6|sonnet-4(?:-[056])?)$/.test(id)) return undefined;
+  return askedForLarge ? LARGE_WINDOW : SMALL_WINDOW;
+}
+
+const CURRENT = { windowTokens: LARGE_WINDOW } as const;
 const LEGACY = {
   windowTokens: SMALL_WINDOW,
   tokenizer: "legacy",

@@ -1,7 +1,7 @@
 // The client's own summary, which is what a user gets without lagan: when it comes, and what it leaves.
 // Its price is in cost.ts, with the price of a cut.
 import { MINUTE_MS } from "../../base/time.ts";
-import type { Model } from "../billing/models.ts";
+import { askedWindow, type Model } from "../billing/models.ts";
 import type { Ttl } from "../billing/usage.ts";
 
 /** When one user's client summarises one session. */
@@ -15,7 +15,18 @@ export interface Summariser {
 /** What the user's settings and environment say. Anything left out is as the client has it by default. */
 export interface SummarySettings {
   readonly off?: boolean | undefined;
+  /** The window that the user chose for every model. */
   readonly windowTokens?: number | undefined;
+  /** Those chosen for one model, by its id, which come first. "auto" leaves that model to the client. */
+  readonly modelWindows?: ReadonlyMap<string, number | "auto"> | undefined;
+  /** The windows that the client's maker sent it, for where the user chose none. */
+  readonly servedWindows?: ReadonlyMap<string, number> | undefined;
+  /** No model has more, whatever was chosen. */
+  readonly largestWindowTokens?: number | undefined;
+  /** The window of a model that the client does not know. */
+  readonly unknownWindowTokens?: number | undefined;
+  /** The longest reply that the user allows. A short one needs less room. */
+  readonly replyTokens?: number | undefined;
   /** Summarise at this percentage of the window. */
   readonly percent?: number | undefined;
   /** The client is kept from asking its maker for feature flags. */
@@ -29,6 +40,8 @@ export interface SummaryEvidence {
   readonly asked?: Summariser | undefined;
   /** The largest window at which it has summarised because the window was full. */
   readonly summarisedAtTokens?: number | undefined;
+  /** The model's window, where that depends on whether the client asked for the larger one. */
+  readonly windowTokens?: number | undefined;
   /** The largest request that it has let through. */
   readonly peakTokens?: number | undefined;
   /** A program ran the client, which then never summarises an idle session. */
@@ -45,10 +58,11 @@ export interface PastSummary {
 export const FULL_MARGIN_TOKENS = 33_000;
 /** A percentage is of the window less this much, which is kept for the reply. */
 const REPLY_MARGIN_TOKENS = 20_000;
+const SPARE_TOKENS = FULL_MARGIN_TOKENS - REPLY_MARGIN_TOKENS;
 /** The threshold of a 200k window, which one setting gives on any model. */
 export const EARLY_THRESHOLD_TOKENS = 167_000;
-/** Without feature flags, these models get a smaller window. */
-const OFFLINE_WINDOW = { models: /^claude-opus-5-[56]$/, tokens: 400_000 };
+/** Without feature flags, a model gets no more by default, unless its larger window has to be asked for. */
+const OFFLINE_WINDOW_TOKENS = 400_000;
 /** The client's check is an estimate, so a request can be this much over the threshold. */
 const OVERSHOOT = 1.1;
 
@@ -66,24 +80,37 @@ const MOST_OPENING_TOKENS = 70_000;
 
 /** Undefined if the settings leave it to the client. */
 export function configuredThreshold(model: Model, settings: SummarySettings): number | undefined {
-  const { off, windowTokens, percent, offline } = settings;
+  const { off, percent, offline, largestWindowTokens, unknownWindowTokens, replyTokens } = settings;
   if (off) return Infinity;
-  const chosen =
-    windowTokens ?? (offline && OFFLINE_WINDOW.models.test(model.id) ? OFFLINE_WINDOW.tokens : undefined);
-  if (chosen === undefined && percent === undefined) return undefined;
-  const window = Math.min(chosen ?? Infinity, model.windowTokens ?? Infinity);
-  return Math.min(
-    window - FULL_MARGIN_TOKENS,
-    Math.floor(((window - REPLY_MARGIN_TOKENS) * (percent ?? 100)) / 100),
-  );
+  const { windowTokens, modelWindows, servedWindows } = settings;
+  const own = modelWindows?.get(model.id) ?? windowTokens;
+  const isLargeByItself = model.windowTokens !== undefined && askedWindow(model.id, true) === undefined;
+  const byDefault =
+    servedWindows?.get(model.id) ?? (offline && isLargeByItself ? OFFLINE_WINDOW_TOKENS : undefined);
+  const limits = [
+    own === "auto" ? byDefault : (own ?? byDefault),
+    largestWindowTokens,
+    model.windowTokens ? undefined : unknownWindowTokens,
+  ].filter((tokens) => tokens !== undefined);
+  if (limits.length === 0 && percent === undefined && replyTokens === undefined) return undefined;
+  const window = Math.min(...limits, model.windowTokens ?? Infinity);
+  const replyMargin = Math.min(replyTokens ?? Infinity, REPLY_MARGIN_TOKENS);
+  return atPercent(window - replyMargin - SPARE_TOKENS, percent);
+}
+
+/** A threshold, as `CLAUDE_AUTOCOMPACT_PCT_OVERRIDE` lowers it. The client ignores a percentage outside 1 to 100. */
+export function atPercent(thresholdTokens: number, percent = 100): number {
+  if (!(percent >= 1 && percent < 100)) return thresholdTokens;
+  return Math.min(thresholdTokens, Math.floor(((thresholdTokens + SPARE_TOKENS) * percent) / 100));
 }
 
 /** The client's own word, else the settings, else the session's summaries, else the model's largest window. */
 export function summariserOf(
-  model: Model,
+  listed: Model,
   settings: SummarySettings = {},
-  { asked, summarisedAtTokens, peakTokens = 0, headless }: SummaryEvidence = {},
+  { asked, summarisedAtTokens, windowTokens, peakTokens = 0, headless }: SummaryEvidence = {},
 ): Summariser {
+  const model = windowTokens && windowTokens >= peakTokens ? { ...listed, windowTokens } : listed;
   const candidates = [
     configuredThreshold(model, settings),
     summarisedAtTokens,

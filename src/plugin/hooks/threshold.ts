@@ -2,7 +2,7 @@
 // the client's auto-compaction threshold, which it reads at every step; lagan's compaction hook then answers
 // with a cut in place of a summary, and "disarms" by restoring the variables.
 import { isOn, parseCount } from "../../base/typed.ts";
-import { IDLE_SUMMARY_TOKENS, type Summariser } from "../../core/cut/summary.ts";
+import { atPercent, IDLE_SUMMARY_TOKENS, type Summariser } from "../../core/cut/summary.ts";
 import type { Host } from "./host.ts";
 
 /** An unusual threshold, so that a value left by a crashed run is known to be ours. */
@@ -50,14 +50,17 @@ export async function autoCompactionIsOn($: Host): Promise<boolean> {
 /** When the client summarises. Not to be asked while it is armed. Undefined if the client does not say. */
 export async function askSummariser($: Host): Promise<Summariser | undefined> {
   if (!(await autoCompactionIsOn($))) return { thresholdTokens: Infinity, idleTokens: Infinity };
-  const [{ context }, config, offline, least] = await Promise.all([
+  const [{ context }, config, offline, least, percent] = await Promise.all([
     $.session.usage({ breakdown: "summary" }),
     $.config.list(),
     $.env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
     $.env.get("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"),
+    $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"),
   ]);
   const thresholdTokens = context.breakdown?.autoCompactThreshold;
   const idles = !offline && config.find(({ key }) => key === "idleCompaction")?.value === true;
   const idleTokens = idles ? (parseCount(least ?? "") ?? IDLE_SUMMARY_TOKENS) : Infinity;
-  return thresholdTokens === undefined ? undefined : { thresholdTokens, idleTokens };
+  if (thresholdTokens === undefined) return undefined;
+  // The client acts on the user's percentage, but leaves it out of the threshold that it reports.
+  return { thresholdTokens: atPercent(thresholdTokens, Number(percent)), idleTokens };
 }

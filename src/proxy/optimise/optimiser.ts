@@ -4,7 +4,7 @@ import { percent, shortCount } from "../../base/figures.ts";
 import { FILTER } from "../../core/cut/filter.ts";
 import { asObject } from "../../base/json.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
-import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
+import { askedWindow, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
 import type { Meter } from "../../core/billing/meter.ts";
@@ -32,8 +32,6 @@ import { situationOf, startsTurn } from "./situation.ts";
 const PAUSE_REQUESTS = 50;
 const METER_LASTS_MS = 600_000;
 const NEXT_STEP_TOKENS = 20_000;
-/** These models have their larger window only when the client asks for it. */
-const ASKS_FOR_WIDE = /-4-6$/;
 const NO_NEW_CUTS = "Earlier cuts stay, and nothing new is cut";
 const TOO_LONG = /prompt is too long|context.length|context window/i;
 
@@ -236,9 +234,10 @@ export class OptimisedRequest {
   #summariser(): Summariser | undefined {
     const { client } = this.#shared.options;
     const { request, agent } = this.#out;
-    const narrow = ASKS_FOR_WIDE.test(this.#model.id) && !agent.last?.wide;
-    const model = narrow ? { ...this.#model, windowTokens: SMALL_WINDOW } : this.#model;
-    return client && request.format === "messages" ? summariserOf(model, client) : undefined;
+    const windowTokens = askedWindow(this.#model.id, agent.last?.wide === true);
+    return client && request.format === "messages"
+      ? summariserOf(this.#model, client, { windowTokens })
+      : undefined;
   }
 
   /** The client judges by this request's bill and the next step's results, so the proxy must cut a step early. */

@@ -141,7 +141,7 @@ export class ScriptedClient {
         usage: async () => {
           const expiresAt = session.main.lastRequestAt + CACHE_MS;
           const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: "5m" } as const;
-          const breakdown = { autoCompactThreshold: this.#thresholdTokens() };
+          const breakdown = { autoCompactThreshold: this.#windowTokens() - MARGIN_TOKENS };
           const context = { tokens: session.main.promptTokens, window: this.#windowTokens(), breakdown };
           return { context, ...(this.#hasSent && { promptCache }) };
         },

@@ -1,5 +1,7 @@
 // Finds the summaries in a transcript. A plugin's cut leaves the same boundary, but no summary after it.
 import { asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { canonicalModelId } from "../../../core/billing/model-ids.ts";
+import { askedWindow } from "../../../core/billing/models.ts";
 import { windowTokens } from "../../../core/billing/usage.ts";
 import { IDLE_SUMMARY_MS, type PastSummary, type SummaryEvidence } from "../../../core/cut/summary.ts";
 import type { Row } from "./rows.ts";
@@ -13,6 +15,7 @@ export class Summaries {
   #lastTokens = 0;
   #peakTokens = 0;
   #headless = false;
+  #windowTokens: number | undefined;
 
   see(row: Row, record: JsonObject): void {
     if (row.response?.usage) {
@@ -20,6 +23,10 @@ export class Summaries {
       this.#peakTokens = Math.max(this.#peakTokens, this.#lastTokens);
       this.#headless = asString(record.entrypoint)?.startsWith("sdk") === true;
     }
+    // Responses name the model without `[1m]`. Only the client's notice of the model in use has it.
+    const attachment = asObject(record.attachment);
+    const named = attachment?.type === "model" && asString(asObject(attachment.identity)?.modelId);
+    if (named) this.#windowTokens = askedWindow(canonicalModelId(named), /\[1m\]$/i.test(named));
     if (row.kind === "boundary") {
       const { trigger, preTokens } = asObject(record.compactMetadata) ?? {};
       // The boundary is stamped after the summary, and the pause is counted from the request before it.
@@ -43,6 +50,7 @@ export class Summaries {
     );
     return {
       summarisedAtTokens: full.length > 0 ? Math.max(...full) : undefined,
+      windowTokens: this.#windowTokens,
       peakTokens: this.#peakTokens,
       headless: this.#headless,
     };
