@@ -21,7 +21,7 @@ import { chargeKey } from "../core/billing/charge.ts";
 import { promptTokens, STANDARD_TERMS as terms } from "../core/billing/usage.ts";
 import { readContent } from "../core/conversation/content.ts";
 import { weighWindow } from "../core/conversation/weights.ts";
-import { eraOf } from "../core/replay/timeline.ts";
+import { timelineOf } from "../core/replay/timeline.ts";
 import { tabulate } from "../store/billing/charge-table.ts";
 import { stampOf } from "../system/files.ts";
 
@@ -69,7 +69,7 @@ const toy = {
       window: () => ({ ...weighed, facts, summary, warnings: [], read: (block) => valueAt(messages[block.source], block.path) }),
       eras: () => [{ conversation: weighed.conversation, prefixTokens: weighed.window.prefixTokens }],
       replay: (counts) => ({
-        eras: [eraOf(unweighed, { models, marks: () => undefined, counts })],
+        timeline: timelineOf({ windows: [{ conversation: unweighed }], models, texts: new Map(), counts }),
         messages: messages.length,
         warnings: [],
         end: { ...weighed, ttl: "5m" },

@@ -2,15 +2,13 @@
 import type { ModelTable } from "../core/billing/models.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
 import type { Offers } from "./offers.ts";
-import type { SummarySettings } from "../core/cut/summary.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
-import type { CutEvent } from "../core/cut/cut-events.ts";
 import type { Cut } from "../core/cut/cut.ts";
-import type { SummaryEvidence } from "../core/cut/summary.ts";
-import type { Era } from "../core/replay/timeline.ts";
+import type { Summariser, SummaryEvidence } from "../core/cut/summary.ts";
+import type { Timeline } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
@@ -103,14 +101,15 @@ export interface OpenSession {
   outline?(): OpenWindow;
   /** The conversation as it stood before each compaction, oldest first, and then as it stands now. */
   eras(agents: "main" | "all"): Iterable<WeighedEra>;
-  /** `counts` is asked once about each request; it is false for one that another session has already counted. */
-  replay(counts: (call: Call) => boolean): SessionReplay;
+  /**
+   * `counts` is asked once about each request; it is false for one that another session has already counted.
+   * Given one agent's `cuts` from the ledger, it gives that agent's timeline, with those that took effect.
+   */
+  replay(counts: (call: Call) => boolean, cuts?: readonly LedgerEntry[]): SessionReplay;
   /** Absent where the client cannot resume a session that lagan wrote. With `cutByProxy`, its bills are for less than it holds. */
   forking?(cutByProxy: boolean, earlier?: EarlierCuts): Forking;
   /** What the client, or the provider, took out of the window. */
   audit?(): ContextAudit;
-  /** For each agent, its billed requests in order, with those of the ledger's `cuts` that took effect. */
-  cutEvents?(cuts: readonly LedgerEntry[], withDetours?: boolean): CutEvent<LedgerEntry>[][];
   /** What the main conversation went through from this time on. */
   activity?(since: number): Activity;
 }
@@ -161,11 +160,14 @@ export interface WeighedEra {
 }
 
 export interface SessionReplay {
-  readonly eras: readonly Era[];
+  readonly timeline: Timeline;
   readonly messages: number;
   readonly warnings: readonly string[];
-  /** Set for a client whose autopilot makes only pointers: whether it cuts inside a turn, and when the client summarises. */
-  readonly autopilot?: { readonly midTurn: boolean; readonly client: SummarySettings };
+  /** When and how its client summarises. Absent for Claude Code, where the user's settings and `evidence` say. */
+  readonly summariser?: Summariser | undefined;
+  readonly evidence?: SummaryEvidence;
+  /** Set for a client whose autopilot makes only pointers: whether it cuts inside a turn. */
+  readonly autopilot?: { readonly midTurn: boolean };
   /** The session as it ended; undefined when there is nothing to replay. */
   readonly end: (Weighed & { readonly ttl: Ttl }) | undefined;
 }

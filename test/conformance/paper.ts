@@ -4,8 +4,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { isCut } from "../../src/core/conversation/conversation.ts";
 import { NOMINAL_ADVICE } from "../../src/core/cut/cut.ts";
-import { play } from "../../src/core/replay/strategies.ts";
-import type { Act } from "../../src/core/replay/run.ts";
+import { simulate, type Strategy } from "../../src/core/replay/simulator.ts";
 import { modelTable, planCut, readReplayable, type CutOptions } from "../../src/index.ts";
 import { Builder } from "../support/transcript.ts";
 import { addRows } from "./adapters.ts";
@@ -27,24 +26,24 @@ function shapesOnPaper(folder: string, chapters: readonly Chapter[]): Shape[] {
   writeFileSync(file, session.text());
 
   const shapes: Shape[] = [];
-  const act: Act = (run, { step }) => {
+  const strategy: Strategy = (run, { step }) => {
     for (const options of cutsBefore.get(step) ?? []) {
       for (let i = 0; i < timesFor(options); i++)
         run.apply(planCut(run.conversation, options, NOMINAL_ADVICE));
       // A recall that the replay has imagined answers no call.
-      const pointers = run.blocks.flatMap(
+      const pointers = run.conversation.blocks.flatMap(
         (block) => (block.kind === "result" && isCut(block) && block.toolUseId) || [],
       );
       shapes.push({
-        calls: run.blocks.flatMap(({ kind, call }) => (kind === "call" ? call!.id : [])),
+        calls: run.conversation.blocks.flatMap(({ kind, call }) => (kind === "call" ? call!.id : [])),
         pointers: [...new Set(pointers)],
-        logs: run.blocks.flatMap(({ toolUseId, facts }) =>
+        logs: run.conversation.blocks.flatMap(({ toolUseId, facts }) =>
           facts?.log ? `${toolUseId} ${facts.log.calls}` : [],
         ),
       });
     }
   };
-  play(readReplayable(file, modelTable()).eras, act, {});
+  simulate(readReplayable(file, modelTable()).eras, { strategy });
   return shapes;
 }
 

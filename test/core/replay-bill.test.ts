@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import type { Block } from "../../src/core/conversation/conversation.ts";
 import { NOMINAL_ADVICE } from "../../src/core/cut/cut.ts";
 import { editedText, textOfBlock } from "../../src/core/cut/edits.ts";
-import { play } from "../../src/core/replay/strategies.ts";
+import { simulate } from "../../src/core/replay/simulator.ts";
 import { cutOptions, modelTable, planCut, readReplayable, type Cut } from "../../src/index.ts";
 import { keepCut } from "../../src/store/content/keeping.ts";
 import { digestOf } from "../../src/system/content.ts";
@@ -119,21 +119,19 @@ describe.for(["5m", "1h"] as const)("on a %s cache, the predicted bill is within
   test.for(STORIES)("%s", async ([, turns, cutTurns, survives, fold]) => {
     const whole = await converse(turns, ttl);
     const { eras } = readReplayable((await scratchHome()).save(whole.session), modelTable());
-    const prompts = eras[0]!.moments.filter(({ atPrompt }) => atPrompt);
+    const prompts = eras.filter(({ atPrompt }) => atPrompt);
     const cuts = new Map<number, Planned>();
-    const predicted = play(
-      eras,
-      (run, moment) => {
+    const predicted = simulate(eras, {
+      strategy(run, moment) {
         if (!cutTurns.includes(prompts.indexOf(moment))) return;
         const cut = planCut(run.conversation, cutOptions({ keep: 1, fold }), NOMINAL_ADVICE);
-        cuts.set(moment.step, { cut, blocks: [...run.blocks] });
+        cuts.set(moment.step, { cut, blocks: [...run.conversation.blocks] });
         run.apply(cut);
       },
-      {},
-    );
+    });
     const cut = await converse(turns, ttl, cuts);
 
-    expect(play(eras, () => undefined, {}).usd).toBeCloseTo(whole.usd, 9);
+    expect(simulate(eras, {}).usd).toBeCloseTo(whole.usd, 9);
     expect(predicted).toMatchObject({
       cuts: cutTurns.length,
       recalls: turns.filter(({ mentions }) => mentions).length,

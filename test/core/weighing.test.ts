@@ -51,9 +51,9 @@ test("a session weighs the same from copies as from a transcript that is handed 
   }
 });
 
-test("a replay leaves its eras as they were", async () => {
+test("a replay leaves its timeline as it was", async () => {
   const played = readReplayable((await scratchHome()).save(paced(WORKDAY)), models).eras;
-  const blocks = played.flatMap(({ moments }) => moments.flatMap(({ added }) => added));
+  const blocks = played.flatMap(({ added }) => added);
   for (const block of blocks) Object.defineProperty(block, "tokens", { writable: false });
   const first = replay(played);
   expect(first.auto.cuts).toBeGreaterThan(0);

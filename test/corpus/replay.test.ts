@@ -3,7 +3,7 @@ import { economicsOf } from "../../src/core/cut/cost.ts";
 import { SUMMARY_UNITS } from "../../src/core/cut/summary.ts";
 import { parseMeter, SUBSCRIPTION_METER } from "../../src/core/billing/meter.ts";
 import { rewrittenTokens } from "../../src/core/billing/misses.ts";
-import { play } from "../../src/core/replay/strategies.ts";
+import { simulate } from "../../src/core/replay/simulator.ts";
 import { cachedTokens, promptTokens } from "../../src/core/billing/usage.ts";
 import { modelTable, readReplayable, type ReplaySettings } from "../../src/index.ts";
 import type { RowName } from "../../src/core/replay/strategies.ts";
@@ -17,23 +17,21 @@ const files = mainSessions.map(({ file }) => file);
 test("the cache model predicts 95% of reads to within 2% of the window", () => {
   const pairs = new Map<string, { right: boolean; missed: boolean; expired: boolean }>();
   for (const file of files) {
-    const { eras } = readReplayable(file, models);
-    for (const era of eras) {
-      play(
-        [era],
-        (run, { call, step }) => {
-          const [before, usage] = [era.moments[step - 2]!.call, call!.passes[0]!];
-          if (!before) return;
-          // By id, because forks repeat requests.
-          pairs.set(call!.id, {
-            right: Math.abs(run.predictedRead() - usage.read) <= 0.02 * promptTokens(usage),
-            missed: rewrittenTokens(cachedTokens(before.passes.at(-1)!), usage) > 0,
-            expired: !run.situation().cache.warm,
-          });
-        },
-        {},
-      );
-    }
+    const { eras: timeline } = readReplayable(file, models);
+    simulate(timeline, {
+      strategy(run, moment) {
+        const { call, step, rewoundTo } = moment;
+        const before = timeline[timeline.indexOf(moment) - 1]!;
+        if (before.step !== step - 1 || rewoundTo) return;
+        const usage = call.passes[0]!;
+        // By id, because forks repeat requests.
+        pairs.set(call.id, {
+          right: Math.abs(run.predictedRead() - usage.read) <= 0.02 * promptTokens(usage),
+          missed: rewrittenTokens(cachedTokens(before.call.passes.at(-1)!), usage) > 0,
+          expired: !run.situation().cache.warm,
+        });
+      },
+    });
   }
   const all = [...pairs.values()];
   const accuracy = (some: typeof all) => some.filter(({ right }) => right).length / some.length;
@@ -150,8 +148,8 @@ test("auto's saving, priced as claude-opus-5-6", () => {
 
 test("the modelled summary has the median size of the real ones", () => {
   const summaries = files.flatMap((file) =>
-    readReplayable(file, models).eras.flatMap(({ moments }) =>
-      moments[0]!.added.filter(({ kind }) => kind === "summary"),
+    readReplayable(file, models).eras.flatMap(({ restart }) =>
+      (restart?.blocks ?? []).filter(({ kind }) => kind === "summary"),
     ),
   );
   expect(summaries).toHaveLength(17);

@@ -30,7 +30,10 @@ const tokensOf = (blocks: readonly Block[], ...kinds: string[]) =>
 
 /** Turns of steps, with the real sizes and gaps, and the earlier results that each step drew on. */
 function scriptOf(file: string) {
-  const { moments } = readReplayable(file, modelTable()).eras.at(-1)!;
+  const timeline = readReplayable(file, modelTable()).eras;
+  const moments = timeline.slice(
+    timeline.findLastIndex(({ restart }) => restart?.summary || restart?.firstStep === 0),
+  );
   const turns: {
     prompt: string;
     gapMs: number;

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bestSchedule } from "../../src/core/replay/hindsight.ts";
-import type { Act } from "../../src/core/replay/run.ts";
-import { cuttingAt, play, policyOf } from "../../src/core/replay/strategies.ts";
-import type { Era, Moment } from "../../src/core/replay/timeline.ts";
+import { simulate, type Strategy } from "../../src/core/replay/simulator.ts";
+import { cuttingAt, policyOf } from "../../src/core/replay/strategies.ts";
+import type { Moment, Timeline } from "../../src/core/replay/timeline.ts";
 import { decide, modelTable, readReplayable, replay, type Policy } from "../../src/index.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";
 import { generatedTurn, paced, type Turn } from "../support/paced.ts";
@@ -21,15 +21,15 @@ function erasOf(home: Home, story: Turn[], chosen: object) {
   return readReplayable(home.save(paced(story, Object.assign(new Builder(), chosen))), modelTable()).eras;
 }
 
-function cutsOf(eras: readonly Era[], policy: Policy) {
+function cutsOf(eras: Timeline, policy: Policy) {
   const moments: Moment[] = [];
-  const act: Act = (run, moment) => {
+  const strategy: Strategy = (run, moment) => {
     const { cut } = decide(policy, run.situation());
     if (!cut) return;
     moments.push(moment);
     run.apply(cut);
   };
-  play(eras, act, {});
+  simulate(eras, { strategy });
   return moments;
 }
 
@@ -49,13 +49,14 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
   fc.assert(
     fc.property(fc.array(turn, { minLength: 3, maxLength: 7, size: "max" }), terms, (story, chosen) => {
       const eras = erasOf(home, story, chosen);
-      const points = eras[0]!.moments
+      const points = eras
         .slice(cut.keep)
         .filter(
           ({ call, atPrompt, added }) => call && (atPrompt || added.every(({ kind }) => kind !== "thinking")),
         );
       fc.pre(points.length <= MOST_CUT_POINTS);
-      const usdOf = (schedule: Moment[]) => play(eras, cuttingAt(new Set(schedule), cut), {}).usd;
+      const usdOf = (schedule: Moment[]) =>
+        simulate(eras, { strategy: cuttingAt(new Set(schedule), cut) }).usd;
       const schedules = Array.from({ length: 2 ** points.length }, (_, bits) =>
         points.filter((_point, i) => (bits >> i) & 1),
       );
@@ -67,7 +68,7 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
       const isSearched = cutsOf(eras, policyOf({}, "auto", true)).every((moment) => points.includes(moment));
       fc.pre(isSearched);
       const policies = [accounts.billed, accounts.cold, accounts.auto, accounts["auto-mid-turn"]];
-      const searched = usdOf(bestSchedule(eras[0]!, cut, {}));
+      const searched = usdOf(bestSchedule(eras, cut, {}));
       for (const usd of [...policies.map((account) => account.usd), accounts.hindsight.usd, searched])
         expect(usd).toBeGreaterThanOrEqual(least);
       for (const { usd } of policies) expect(accounts.hindsight.usd).toBeLessThanOrEqual(usd);
@@ -95,9 +96,8 @@ test("changing a session's future never changes an earlier decision", async () =
   const policies = fc.constantFrom(policyOf({}, "cold"), policyOf({}, "auto"), policyOf({}, "auto", true));
   const decisions = (story: Turn[], chosen: object, policy: Policy) => {
     const made: unknown[] = [];
-    play(
-      erasOf(home, story, chosen),
-      (run) => {
+    simulate(erasOf(home, story, chosen), {
+      strategy(run) {
         const { cut, reason, explain } = decide(policy, run.situation());
         made.push([
           reason,
@@ -107,8 +107,7 @@ test("changing a session's future never changes an earlier decision", async () =
         ]);
         if (cut) run.apply(cut);
       },
-      {},
-    );
+    });
     return made;
   };
   const seen = coverage({ "an earlier cut": 11 });

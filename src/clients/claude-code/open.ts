@@ -9,9 +9,7 @@ import type { OpenSession, OpenWindow } from "../client.ts";
 import { forkingOf } from "./fork/forking.ts";
 import { auditContext, readForAudit } from "./transcript/audit.ts";
 import { eras } from "./transcript/chain.ts";
-import { cutEventsIn } from "./transcript/cut-events.ts";
 import { activityIn } from "./transcript/activity.ts";
-import { readWithTexts } from "./transcript/detours.ts";
 import { RemovalList } from "./transcript/removals.ts";
 import { readReplayable } from "./transcript/replayable.ts";
 import { RowBytes } from "./transcript/row-bytes.ts";
@@ -55,13 +53,13 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
         yield { conversation, prefixTokens: hints.prefixTokens ?? billedPrefix(conversation) ?? 0 };
       }
     },
-    replay(counts) {
+    replay(counts, cuts) {
       // A replay needs more of each record than a row keeps, so it reads the file itself.
-      const { session: end, eras: played } = readReplayable(file, models, counts);
-      const { rows, warnings } = end.transcript;
+      const { session: end, eras: timeline } = readReplayable(file, models, counts, cuts);
+      const { rows, warnings, summaryEvidence: evidence } = end.transcript;
       known.session ??= end;
       const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
-      return { eras: played, messages, warnings: warnings.list(), end };
+      return { timeline, evidence, messages, warnings: warnings.list(), end };
     },
     forking(cutByProxy, earlier) {
       const source = cutByProxy ? sessionOf(readTranscript(file), models, true, true) : session();
@@ -72,10 +70,6 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
         removals ? { transcript: session().transcript, removals: removals.list() } : readForAudit(file),
         models,
       ),
-    cutEvents(cuts, closely) {
-      const read = closely ? readWithTexts(file) : { transcript: transcript(), texts: undefined };
-      return [cutEventsIn(read.transcript, cuts, models, read.texts)];
-    },
     activity: (since) => activityIn(file, since),
   };
 }

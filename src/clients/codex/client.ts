@@ -48,6 +48,12 @@ export const codex: Client = {
   readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])],
   ...translatedClient({
     program: CODEX,
+    // A rollout names 95% of the model's window, and Codex summarises at 90% of it.
+    summariser: (model, named) => ({
+      thresholdTokens: Math.floor(0.9 * (named ? named / 0.95 : (model.windowTokens ?? Infinity))),
+      idleTokens: Infinity,
+      style: { readsCache: true, keepsPrompts: true, recentTokens: 0 },
+    }),
     read: readRollout,
     sessionId: rolloutId,
     newId: timedUuid,

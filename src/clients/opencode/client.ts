@@ -71,6 +71,11 @@ export const opencode: Client = {
   ...translatedClient(
     {
       program: OPENCODE,
+      summariser: ({ windowTokens = Infinity }) => ({
+        thresholdTokens: windowTokens - 32_000,
+        idleTokens: Infinity,
+        style: { readsCache: false, keepsPrompts: false, recentTokens: 8000 },
+      }),
       read: readOpencodeSession,
       sessionId: opencodeId,
       // Its ids begin with a time that counts down.

@@ -27,6 +27,11 @@ export const pi: Client = {
   folderOf: (file) => asString(firstRecord(file).cwd),
   ...translatedClient({
     program: PI,
+    summariser: ({ windowTokens = Infinity }) => ({
+      thresholdTokens: windowTokens - 16_384,
+      idleTokens: Infinity,
+      style: { readsCache: false, keepsPrompts: false, recentTokens: 20_000 },
+    }),
     read: readPiSession,
     sessionId: piSessionId,
     newId: timedUuid,

@@ -143,7 +143,8 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
     model = asString(message.role === "assistant" ? message.model : entry.modelId) ?? model;
     const request = requestIn(message, model, at);
     if (request && message.role !== "assistant")
-      request.purpose = entry.type === "compaction" ? "compaction" : "side call";
+      request.purpose =
+        entry.type === "compaction" ? "compaction" : entry.kind === "cache_warm" ? "refresh" : "side call";
     if (request) requests.push(request);
   });
   const [header = {}] = entries;

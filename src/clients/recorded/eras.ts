@@ -1,15 +1,10 @@
 // A recording, read as conversations.
 import { LaganError } from "../../base/errors.ts";
-import { eachString, valueAt } from "../../base/json.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { Call } from "../../core/billing/usage.ts";
-import type { Block } from "../../core/conversation/conversation.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
-import { type Marks, marksOf } from "../../core/replay/needs.ts";
-import { type Era, eraOf } from "../../core/replay/timeline.ts";
-import { parseMessage } from "../../wire/message.ts";
 import { readRequest, stepOf, type Request } from "../../wire/request.ts";
-import { callOf, modelOn, Steps, unweighed, weighed } from "./conversation.ts";
+import { callOf, modelOn, Steps, weighed } from "./conversation.ts";
 import { isStep, type RecordedCall } from "./recorded-call.ts";
 import type { Pieces, Recording } from "./recordings.ts";
 
@@ -54,7 +49,7 @@ export function bodyOf(
   return recording.bytesOf(layout, pieces);
 }
 
-function sentRequest(recording: Recording, call: RecordedCall): Request {
+export function sentRequest(recording: Recording, call: RecordedCall): Request {
   const request = readRequest(bodyOf(recording, call, "sent"), call.format);
   if (request && call.step !== undefined) return request;
   throw new LaganError(
@@ -65,7 +60,7 @@ function sentRequest(recording: Recording, call: RecordedCall): Request {
 }
 
 /** A request that the proxy folded has fewer steps than the client sent. Its latest ones are the stretch's. */
-function callsOf(stretch: Stretch, sent: Request, models: ModelTable): (Call | undefined)[] {
+export function callsOf(stretch: Stretch, sent: Request, models: ModelTable): (Call | undefined)[] {
   const steps = new Steps();
   for (const recorded of stretch) {
     const call = callOf(recorded, models);
@@ -94,35 +89,4 @@ export function windowAt(recording: Recording, call: RecordedCall, models: Model
     [...earlier.filter((each) => isStep(each) && each.agent === call.agent), call],
     models,
   );
-}
-
-function marksIn({ messages }: Request, block: Block): Marks | undefined {
-  if (block.kind === "thinking" || block.form !== "text") return undefined;
-  const value = valueAt(parseMessage(messages[block.source]!.bytes), block.path);
-  if (typeof value === "string") return marksOf(value);
-  const texts: string[] = [];
-  // A call holds the strings that are not blocks of their own.
-  const own = new Set(
-    messages[block.source]!.blocks.flatMap(({ kind, chars }) => (kind === "input" ? chars : [])),
-  );
-  if (block.kind === "call") eachString(value, [], (text) => texts.push(own.has(text.length) ? "" : text));
-  return { ...marksOf(texts.join("\n")), lasting: marksOf(block.call?.subject ?? "").identifiers };
-}
-
-/** The main conversation, for replaying. */
-export function erasOf(recording: Recording, models: ModelTable, counts: (call: Call) => boolean): Era[] {
-  return stretchesOf(recording)
-    .filter((stretch) => stretch[0]!.kind === "main")
-    .map((stretch) => {
-      const last = stretch.at(-1)!;
-      const request = sentRequest(recording, last);
-      const on: ModelTable = (id) => modelOn(last.format, id, models);
-      const conversation = unweighed(
-        request,
-        callsOf(stretch, request, models),
-        on(last.served ?? last.model),
-      );
-      const marks = new Map(conversation.blocks.map((block) => [block, marksIn(request, block)]));
-      return eraOf(conversation, { models: on, marks: (block) => marks.get(block), counts });
-    });
 }

@@ -10,11 +10,11 @@ import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
 import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
 import { callOf, modelOn } from "./conversation.ts";
-import { cutEventsOnWire } from "./cut-events.ts";
-import { erasOf, latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
+import { latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import type { Recording } from "./recordings.ts";
 import { NO_PROJECT, summaryOf } from "./scan.ts";
+import { timelineIn } from "./timeline.ts";
 
 /** The nth request, from 1, or else the one that shows the session's present state. */
 export function recordedCall(recording: Recording, number?: number): RecordedCall {
@@ -97,20 +97,28 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
         }
       }
     },
-    replay(counts): SessionReplay {
-      const main = stretches("main");
-      const last = main.at(-1);
-      const nothing = { eras: [], messages: 0, warnings: recording.warnings, end: undefined };
-      if (!last) return nothing;
-      if (main.some((calls) => !calls.at(-1)!.body)) {
+    replay(counts, cuts = []): SessionReplay {
+      const entries = cuts.filter((entry) => entry.kind === "proxy");
+      const agent = entries[0]?.agentId;
+      const own =
+        agent === undefined
+          ? stretches("main")
+          : stretches("all").filter(([first]) => first!.agent === agent);
+      const last = own.at(-1);
+      const hasText = own.every((calls) => calls.at(-1)!.body);
+      // What the proxy's own cuts saved shows in the figures, but other cuts cannot be planned without the text.
+      if (last && !hasText && entries.length === 0) {
         const warning = `${recording.session} was recorded as figures alone, and cannot be replayed.`;
-        return { ...nothing, warnings: [warning] };
+        return { timeline: [], messages: 0, warnings: [warning], end: undefined };
       }
       return {
-        eras: erasOf(recording, models, counts),
-        messages: main.flat().length * 2,
+        timeline: timelineIn(recording, own, entries, { models, counts }),
+        messages: own.flat().length * 2,
         warnings: recording.warnings,
-        end: { ...windowOf(recording, last, models), ttl: last.at(-1)!.ttl ?? "5m" },
+        end:
+          last && hasText
+            ? { ...windowOf(recording, last, models), ttl: last.at(-1)!.ttl ?? "5m" }
+            : undefined,
       };
     },
     audit: () => ({
@@ -121,15 +129,5 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
         id && (cut || recording.calls[i - 1]?.deferred) ? `shrank ${chargeKey(id)}` : [],
       ),
     }),
-    cutEvents(cuts) {
-      const own = cuts.filter((entry) => entry.kind === "proxy");
-      return [...new Set(own.map(({ agentId }) => agentId))].map((agent) =>
-        cutEventsOnWire(
-          recording.calls.filter((call) => call.agent === agent),
-          own.filter(({ agentId }) => agentId === agent),
-          models,
-        ),
-      );
-    },
   };
 }

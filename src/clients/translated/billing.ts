@@ -61,7 +61,7 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
       extras,
       at,
       model,
-      agent: purpose ?? agent?.type ?? "main",
+      agent: (purpose === "refresh" ? "side call" : purpose) ?? agent?.type ?? "main",
       finished: true,
       secondHand: false,
       miss,

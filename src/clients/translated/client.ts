@@ -59,7 +59,7 @@ export function translatedClient(
     scan: (file) => scanOf(dialect, file, stateOf(file)),
     open(file, models) {
       const translated = once(() => dialect.read(file));
-      return openTranslated(translated, models, (_, earlier) =>
+      return openTranslated(dialect, translated, models, (_, earlier) =>
         forkingOf(dialect, translated(), models, earlier),
       );
     },

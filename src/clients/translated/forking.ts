@@ -26,11 +26,11 @@ import {
   valueOf,
   writeEdits,
 } from "./conversation.ts";
-import type { Translated, ReadOptions } from "./session.ts";
+import type { Translated, ReadOptions, Summarising } from "./session.ts";
 import { windowOf } from "./open.ts";
 
 /** What a client adds to its `Translated` so that its sessions can be forked. */
-export interface Dialect {
+export interface Dialect extends Summarising {
   readonly program: Program;
   read(file: string, options?: ReadOptions): Translated;
   sessionId(file: string): string;

@@ -1,6 +1,8 @@
 // A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
 import { asArray, asObject, type JsonObject } from "../../base/json.ts";
 import type { Reading } from "../../core/billing/readings.ts";
+import type { Model } from "../../core/billing/models.ts";
+import type { Summariser } from "../../core/cut/summary.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
 import type { BranchStart } from "../forking.ts";
@@ -27,7 +29,7 @@ export interface Request {
   /** What the client worked out that it cost, if that is more than nothing. */
   readonly recordedUsd?: number | undefined;
   /** Set unless it is a step of the conversation. */
-  purpose?: "compaction" | "side call" | undefined;
+  purpose?: "compaction" | "refresh" | "side call" | undefined;
 }
 
 /** What a response's pieces share. */
@@ -101,6 +103,11 @@ export interface Translated {
   copyBefore(prompt: Piece | undefined): string;
   /** A new session with no usage, of the records as they now are. */
   forkText(id: string, note: ForkNote, start: BranchStart | undefined): string;
+}
+
+export interface Summarising {
+  /** When and how the client summarises on a model. `windowTokens` is the window that the session names, if it does. */
+  summariser(model: Model, windowTokens: number | undefined): Summariser;
 }
 
 export interface ReadOptions {

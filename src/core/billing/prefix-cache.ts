@@ -74,9 +74,15 @@ export class PrefixCache {
     return usable ? entry.tokens : this.fixedTokens;
   }
 
-  /** Follows a conversation whose steps have all moved by this much. */
-  renumber(by: number): void {
-    this.#entries = this.#entries.map((entry) => ({ ...entry, step: entry.step + by }));
+  /** How long the last request's entry has gone unused. */
+  idleMs(now: number): number {
+    return now - (this.#entries.at(-1)?.usedAt ?? NaN);
+  }
+
+  /** Notes a refresh, which reads the last request's entry and so starts its lifetime again. */
+  touch(at: number): void {
+    const latest = this.#entries.pop();
+    if (latest) this.#entries.push({ ...latest, usedAt: at });
   }
 
   invalidate(step: number): void {

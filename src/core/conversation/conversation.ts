@@ -92,7 +92,7 @@ export interface Block extends Measure {
   /** What its pointer says and weighs, once something has asked. A policy asks at every prompt. */
   description: string | undefined;
   pointer: Measure | undefined;
-  /** The block that this one is a copy of. */
+  /** The block that a reader gave, of which this one is a copy. */
   readonly origin?: Block | undefined;
 }
 
@@ -171,7 +171,7 @@ export function copyBlock(block: Block, step: number, tokens: number): Block {
     lines: block.lines,
     units: block.units,
     fingerprint: block.fingerprint,
-    origin: block,
+    origin: block.origin ?? block,
   };
 }
 

@@ -2,7 +2,8 @@
 // Its price is in cost.ts, with the price of a cut.
 import { MINUTE_MS } from "../../base/time.ts";
 import { askedWindow, type Model } from "../billing/models.ts";
-import type { Ttl } from "../billing/usage.ts";
+import type { Call, Ttl } from "../billing/usage.ts";
+import type { Block } from "../conversation/conversation.ts";
 
 /** When one user's client summarises one session. */
 export interface Summariser {
@@ -10,6 +11,16 @@ export interface Summariser {
   readonly thresholdTokens: number;
   /** It also summarises an idle session of this size or more. Infinity if it never does. */
   readonly idleTokens: number;
+  /** Absent for Claude Code, which reads its cache for a summary, and keeps the last round. */
+  readonly style?: SummaryStyle | undefined;
+}
+
+/** How a client other than Claude Code makes its summary, and what it keeps beside it. */
+export interface SummaryStyle {
+  readonly readsCache: boolean;
+  readonly keepsPrompts: boolean;
+  /** It keeps the latest whole steps that fit into this many tokens. */
+  readonly recentTokens: number;
 }
 
 /** What the user's settings and environment say. Anything left out is as the client has it by default. */
@@ -52,6 +63,8 @@ export interface SummaryEvidence {
 export interface PastSummary {
   readonly cause: "full" | "idle" | "asked";
   readonly tokensBefore: number;
+  /** The requests that made it, if the record has their bills. */
+  readonly billed?: readonly Call[] | undefined;
 }
 
 /** The client summarises this far below its window. */
@@ -136,6 +149,25 @@ export function summarisesIdle(
 }
 
 export const summaryTokens = (model: Model): number => Math.round(SUMMARY_UNITS * model.tokenScale);
+
+/** The blocks of a window that a summary before the request at `step` leaves in it. */
+export function keptBySummary(
+  window: readonly Block[],
+  step: number,
+  style: SummaryStyle | undefined,
+): Set<Block> {
+  let fromStep = step - 1;
+  if (style) {
+    let tokens = 0;
+    const tooOld = window.findLast((block) => (tokens += block.tokens) > style.recentTokens);
+    fromStep = (tooOld?.step ?? -Infinity) + 1;
+  }
+  const isKept = ({ kind, step: own }: Block): boolean =>
+    own >= fromStep
+      ? kind !== "thinking"
+      : kind === "prompt" && (own === step - 1 || style?.keepsPrompts === true);
+  return new Set(window.filter(isKept));
+}
 
 /** The request after a summary: the opening again, the summary, and the last round, which is kept. */
 export function tokensAfterSummary(model: Model, openingTokens: number, keptTokens: number): number {

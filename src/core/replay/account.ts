@@ -13,7 +13,7 @@ export interface RuleTally {
   involvedTokens: number;
 }
 
-/** Sums over the counted requests, kept across a session's eras. */
+/** Sums over the counted requests. */
 export class Account {
   usd = 0;
   /** What each request cost, with its recalls and any summary before it. */
@@ -27,8 +27,15 @@ export class Account {
   /** What it would cost if every cut caused one more ordinary request. */
   extraRequestUsd = 0;
   priced = true;
-  rethinking = false;
   readonly rules = new Map<RuleName, RuleTally>();
+
+  addRequest(usd: number, contextTokens: number, recalls: number): void {
+    this.usd += usd;
+    this.requestUsd.push(usd);
+    this.requests++;
+    this.contextTokens += contextTokens;
+    this.recalls += recalls;
+  }
 
   tallyOf(rule: RuleName): RuleTally {
     const empty = { cuts: 0, tokens: 0, neededCuts: 0, neededTokens: 0, soleTokens: 0, involvedTokens: 0 };

@@ -11,15 +11,13 @@ export interface Assumptions {
   readonly hitRate?: number | undefined;
   /** What the bill is counted in. */
   readonly meter?: Meter | undefined;
-  /** Swaps the 5m lifetime for 1h and the reverse. */
-  readonly otherLifetime?: boolean | undefined;
 }
 
 /** `call` is the real request, made to `model`. Undefined if it is unpriced. */
 export function replayedUsd(
   usage: Usage,
   { call, model, ttl }: { readonly call: Call; readonly model: Model; readonly ttl: Ttl },
-  { model: priced, hitRate = 1, otherLifetime, meter }: Assumptions,
+  { model: priced, hitRate = 1, meter }: Assumptions,
 ): number | undefined {
   const lost = usage.read * (1 - hitRate);
   const write5m = usage.write5m + (ttl === "5m" ? lost : 0);
@@ -27,8 +25,8 @@ export function replayedUsd(
   const billed = {
     ...usage,
     read: usage.read - lost,
-    write5m: otherLifetime ? write1h : write5m,
-    write1h: otherLifetime ? write5m : write1h,
+    write5m,
+    write1h,
   };
   const prices = priced
     ? pricesFor(billed, priced, STANDARD_TERMS, Infinity)

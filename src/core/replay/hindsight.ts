@@ -7,7 +7,7 @@ import { weighted } from "../billing/meter.ts";
 import { pricesFor } from "../billing/pricing.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
 import type { Assumptions } from "./bill.ts";
-import type { Era, Moment } from "./timeline.ts";
+import type { Moment, Timeline } from "./timeline.ts";
 
 /** One request's rates and sizes; all zero if it is not counted. */
 interface RequestRates extends Rates {
@@ -29,13 +29,17 @@ const UNBILLED: RequestRates = {
   carry: 0,
 };
 
-function requestRates({ moments, prefixTokens }: Era, assumed: Assumptions): RequestRates[] {
+function requestRates(
+  moments: Timeline,
+  prefixTokens: number,
+  assumed: Assumptions & { lifetime?: Ttl | undefined },
+): RequestRates[] {
   let ttl: Ttl = "5m";
   return moments.map(({ call, model, counted }) => {
-    const usage = call?.passes[0];
-    ttl = (call && writtenTtl(call)) ?? ttl;
-    const prices = usage && counted && pricesFor(usage, assumed.model ?? model);
-    if (!usage || !prices) return UNBILLED;
+    const usage = call.passes[0]!;
+    ttl = assumed.lifetime ?? writtenTtl(call) ?? ttl;
+    const prices = counted && pricesFor(usage, assumed.model ?? model);
+    if (!prices) return UNBILLED;
     const rates = ratesOf(assumed.meter ? weighted(prices, assumed.meter) : prices, ttl, assumed.hitRate);
     const exposed = Math.max(0, usage.read - prefixTokens);
     const hit = exposed / Math.max(1, promptTokens(usage) - prefixTokens) > 0.5;
@@ -72,11 +76,24 @@ function promising(open: readonly Stretch[]): Stretch[] {
   return kept.filter((stretch, i) => kept.length <= MOST_STRETCHES / 2 || i % 2 === 0 || stretch === best);
 }
 
-export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions): Moment[] {
-  const { moments } = era;
+/** Each window is searched alone, from its restart to the next restart or rewind. */
+export function bestSchedule(timeline: Timeline, options: CutOptions, assumed: Assumptions): Moment[] {
+  const ends = timeline.flatMap(({ restart, rewoundTo }, i) => (restart || rewoundTo ? i : []));
+  let prefixTokens = 0;
+  return ends.flatMap((start, i) => {
+    prefixTokens = timeline[start]!.restart?.prefixTokens ?? prefixTokens;
+    const moments = timeline.slice(start, ends[i + 1]);
+    return bestInWindow(moments, requestRates(moments, prefixTokens, assumed), options);
+  });
+}
+
+function bestInWindow(moments: Timeline, rates: readonly RequestRates[], options: CutOptions): Moment[] {
   const count = moments.length;
-  const rates = requestRates(era, assumed);
-  const blocks = moments.flatMap(({ added }) => added);
+  const [first, ...later] = moments;
+  const blocks = [...(first!.restart?.blocks ?? first!.added), ...later.flatMap(({ added }) => added)];
+  const indexOfStep = new Map(moments.flatMap(({ added }, i) => added.map(({ step }) => [step, i] as const)));
+  /** The first request that carries a step. */
+  const at = ({ step }: Block): number => indexOfStep.get(step) ?? 0;
   const whole = planCut(
     { blocks, calls: [], model: moments.at(-1)!.model },
     { ...options, keep: 0, fold: options.fold && { ...options.fold, age: 0 } },
@@ -88,15 +105,16 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   const from = new Map<Block, number>(
     whole.replacements.map(({ block }) => [
       block,
-      block.step + (block.kind === "call" ? foldAge : options.keep),
+      at(block) + (block.kind === "call" ? foldAge : options.keep),
     ]),
   );
   const freed = new Float64Array(count + foldAge + 1);
   for (const { block, freedTokens } of whole.replacements) freed[from.get(block)!]! += freedTokens;
   const rounds = whole.logs.flatMap((log) => log.rounds);
-  for (const [first] of rounds) freed[first!.step + foldAge]! -= whole.logTokens / rounds.length;
-  const earliest = (whole.replacements[0]?.block.step ?? count) + options.keep;
-  for (const block of whole.droppedThinking) freed[Math.max(earliest, block.step)]! += block.tokens;
+  for (const [opener] of rounds) freed[at(opener!) + foldAge]! -= whole.logTokens / rounds.length;
+  const earliest =
+    (whole.replacements[0] ? Math.max(1, at(whole.replacements[0].block)) : count) + options.keep;
+  for (const block of whole.droppedThinking) freed[Math.max(earliest, at(block))]! += block.tokens;
   for (let t = 1; t < count; t++) freed[t]! += freed[t - 1]!;
   const needs = moments.map(({ uses }) =>
     uses.flatMap(({ holders, count: held }) => {
@@ -120,9 +138,9 @@ export function bestSchedule(era: Era, options: CutOptions, assumed: Assumptions
   const previous = Array.from(gain, () => -1);
   let open: Stretch[] = [];
   for (let t = earliest; t < count; t++) {
-    const { call, atPrompt, added } = moments[t]!;
+    const { atPrompt, added } = moments[t]!;
     const [rate, next] = [rates[t]!, rates[t + 1] ?? UNBILLED];
-    if (call && (atPrompt || !added.some(({ kind }) => kind === "thinking"))) {
+    if (atPrompt || !added.some(({ kind }) => kind === "thinking")) {
       const rewritten = rate.exposed - Math.min(rate.exposed, freed[t]!);
       const saved = gain[t]! - rewritten * (rate.write - rate.read);
       open.push({ start: t, saved, removed: freed[t]!, back: new Set(), recent: [] });

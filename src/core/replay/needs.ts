@@ -11,6 +11,15 @@ export interface Marks {
   readonly lasting?: readonly number[];
 }
 
+/** What a block's text shows, which a block does not keep. */
+export interface BlockText {
+  readonly marks: Marks;
+  /** For a result in a session that was cut: the id under which it would be stored. */
+  readonly id?: string;
+  /** It is an error which says that a file must be read before it is changed. */
+  readonly isRefusal?: boolean;
+}
+
 /** One use, and the earlier blocks that could have supplied it. It is a need once all of them are cut. */
 export interface Use {
   /** Shared with later uses of the same thing, which count more of it. */

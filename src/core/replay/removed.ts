@@ -1,6 +1,10 @@
-// What a replay has taken out of the window, and which of it a response needs back.
-import type { Block } from "../conversation/conversation.ts";
-import type { RuleTally } from "./account.ts";
+// What a simulated session has taken out of its window, and which of it a response needs back.
+import { copyBlock, isCut, originOf, type Block } from "../conversation/conversation.ts";
+import { describeCall } from "../conversation/tools.ts";
+import type { Cut } from "../cut/cut.ts";
+import { excerptFor } from "../cut/gist.ts";
+import { showsWholeInput } from "../cut/log-line.ts";
+import type { Account, RuleTally } from "./account.ts";
 import type { Use } from "./needs.ts";
 
 interface Gone {
@@ -9,51 +13,93 @@ interface Gone {
   involved: boolean;
 }
 
-export class Removed {
-  /** The recorded blocks that are out and not recalled. */
-  readonly #gone = new Map<Block, Gone>();
-  /** Those that are folded, but that a log quotes whole, so that nothing needs them back. */
-  readonly #quoted = new Map<Block, Gone>();
+const RECALLED = {
+  kind: "result",
+  call: describeCall("", "recall", {}),
+  toolUseId: undefined,
+  hold: "none",
+  outcome: "ok",
+} as const;
 
-  add(recorded: Block, tokens: number, tally?: RuleTally, quoted = false): void {
-    if (tally) {
-      tally.cuts++;
-      tally.tokens += tokens;
-    }
-    (quoted ? this.#quoted : this.#gone).set(recorded, { tally, tokens, involved: false });
+/** Blocks are known by their origin, which every copy of one shares. */
+export class Removed {
+  /** Those that are out and not recalled. */
+  #gone = new Map<Block, Gone>();
+  /** Those that are folded, but that a log quotes whole, so that nothing needs them back. */
+  #quoted = new Map<Block, Gone>();
+
+  copy(): Removed {
+    const copy = new Removed();
+    copy.#gone = new Map(this.#gone);
+    copy.#quoted = new Map(this.#quoted);
+    return copy;
   }
 
-  /** The logs have lost their lines for calls. */
-  dropQuoted(): void {
+  add(block: Block, tally?: RuleTally, quoted = false): void {
+    if (tally) {
+      tally.cuts++;
+      tally.tokens += block.tokens;
+    }
+    (quoted ? this.#quoted : this.#gone).set(originOf(block), {
+      tally,
+      tokens: block.tokens,
+      involved: false,
+    });
+  }
+
+  /** `edited` has the blocks that the cut changed, each with whether it left no pointer. */
+  addCut(
+    { replacements, logs }: Cut,
+    edited: ReadonlyMap<Block, boolean>,
+    account: Account | undefined,
+  ): void {
+    const rules = new Map(
+      replacements.map(({ block, rule }) => [block.kind === "call" ? block.call : block, rule]),
+    );
+    for (const [block, isFolded] of edited) {
+      const rule = rules.get(block) ?? (block.kind === "result" ? undefined : rules.get(block.call));
+      if (!rule || isCut(block) || block.kind === "log") continue;
+      const quoted = block.kind === "result" ? excerptFor(block).part === "whole" : showsWholeInput(block);
+      this.add(block, account?.tallyOf(rule), quoted && isFolded);
+    }
+    if (logs.some(({ brief }) => brief)) this.#dropQuoted();
+  }
+
+  addSummarised(blocks: readonly Block[]): void {
+    for (const block of blocks) if (!isCut(block) && block.kind !== "log") this.add(block);
+    this.#dropQuoted();
+  }
+
+  #dropQuoted(): void {
     for (const [block, gone] of this.#quoted) this.#gone.set(block, gone);
     this.#quoted.clear();
   }
 
   #allGone({ holders, count }: Use): boolean {
-    for (let i = count - 1; i >= 0; i--) if (!this.#gone.has(holders[i]!)) return false;
+    for (let i = count - 1; i >= 0; i--) if (!this.#gone.has(originOf(holders[i]!))) return false;
     return true;
   }
 
-  /** Takes back the latest holder of each thing that is used and that nothing in the window holds. */
-  fetch(uses: readonly Use[]): Block[] {
+  /** For each thing that the response at `step` uses and the window lacks, the latest holder as a recall's result. */
+  fetch(uses: readonly Use[], step: number): Block[] {
     const fetched: Block[] = [];
     if (this.#gone.size === 0) return fetched;
     for (const use of uses) {
       if (!this.#allGone(use)) continue;
       const block = use.holders[use.count - 1]!;
       for (const holder of use.holders.slice(0, use.count)) {
-        const gone = this.#gone.get(holder)!;
+        const gone = this.#gone.get(originOf(holder))!;
         if (gone.tally && !gone.involved) gone.tally.involvedTokens += gone.tokens;
         gone.involved = true;
       }
-      const { tally, tokens } = this.#gone.get(block)!;
+      const { tally, tokens } = this.#gone.get(originOf(block))!;
       if (tally) {
         tally.neededCuts++;
         tally.neededTokens += tokens;
         if (use.count === 1) tally.soleTokens += tokens;
       }
-      this.#gone.delete(block);
-      fetched.push(block);
+      this.#gone.delete(originOf(block));
+      fetched.push({ ...copyBlock(block, step - 1, block.tokens), ...RECALLED });
     }
     return fetched;
   }

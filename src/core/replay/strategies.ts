@@ -10,21 +10,22 @@ import {
 } from "../cut/cut.ts";
 import { FILTER } from "../cut/filter.ts";
 import type { Meter } from "../billing/meter.ts";
-import { windowTokens } from "../billing/usage.ts";
+import { windowTokens, type Ttl } from "../billing/usage.ts";
 import { cutBeforeSummary } from "../cut/last-resort.ts";
-import { decide, type Expectations, type Policy } from "../cut/policy.ts";
+import { decide, type Expectations, type Policy, type Situation } from "../cut/policy.ts";
 import {
   configuredThreshold,
   EARLY_THRESHOLD_TOKENS,
   summariserOf,
   type Summariser,
+  type SummaryEvidence,
   type SummarySettings,
 } from "../cut/summary.ts";
-import { Account } from "./account.ts";
+import type { Account } from "./account.ts";
 import type { Assumptions } from "./bill.ts";
 import { bestSchedule } from "./hindsight.ts";
-import { Run, type Act, type ClientModel } from "./run.ts";
-import type { Era, Moment } from "./timeline.ts";
+import { simulate, type Simulator, type Strategy } from "./simulator.ts";
+import type { Moment, Timeline } from "./timeline.ts";
 
 export const STRATEGIES = [
   "billed",
@@ -50,8 +51,12 @@ export const NEEDS_UNBOUND_THINKING: ReadonlySet<RowName> = new Set(["prune-old"
 export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate" | "meter"> {
   readonly choices?: CutChoices | undefined;
   readonly maxContext?: number | undefined;
-  /** The client's settings that say when it summarises. */
+  /** Claude Code's settings that say when it summarises. */
   readonly client?: SummarySettings | undefined;
+  /** When and how the session's own client summarises, if that is another one. */
+  readonly summariser?: Summariser | undefined;
+  /** The client's cache lifetime, if it is not to be the recorded one. */
+  readonly lifetime?: Ttl | undefined;
   /** Whether the policies cut inside a turn unasked. */
   readonly midTurn?: boolean | undefined;
   /** What the policies decide in, if that is not `meter`. */
@@ -75,55 +80,54 @@ const PRUNE = cutOptions({
   withRules: ["old-result", "result-image", "valued"],
 });
 
-export function play(eras: readonly Era[], act: Act, assumed: Assumptions, client?: ClientModel): Account {
-  const account = new Account();
-  let run: Run | undefined;
-  for (const era of eras) {
-    if (run?.playOn(era, act)) continue;
-    const counted = era.moments.find(({ call }) => call)?.counted;
-    if (run && counted && era.summary && era.summary.cause !== "asked") account.summaries++;
-    (run = new Run(era, assumed, account, client)).play(act);
-  }
-  return account;
-}
-
-const NOTHING: Act = () => undefined;
-
 /** The client as the user has it today: by its settings, or else by what the session shows. */
-function clientFor(eras: readonly Era[], { client = {} }: ReplaySettings): Summariser {
-  const model = eras.at(-1)?.moments.at(-1)?.model;
-  if (!model) return { thresholdTokens: Infinity, idleTokens: Infinity };
-  let [peakTokens, summarisedAt] = [0, 0];
-  for (const { moments, summary } of eras) {
-    if (summary?.cause === "full") summarisedAt = Math.max(summarisedAt, summary.tokensBefore);
-    for (const { call } of moments) peakTokens = Math.max(peakTokens, call ? windowTokens(call) : 0);
-  }
-  const shown = summariserOf(model, client, { peakTokens, summarisedAtTokens: summarisedAt || undefined });
+function clientFor(timeline: Timeline, { client = {}, summariser }: ReplaySettings): Summariser {
+  const model = timeline.at(-1)?.model;
+  if (summariser || !model) return summariser ?? { thresholdTokens: Infinity, idleTokens: Infinity };
+  const shown = summariserOf(model, client, evidenceIn(timeline));
   return { ...shown, thresholdTokens: configuredThreshold(model, client) ?? shown.thresholdTokens };
 }
 
-const answering = (client: Summariser, policy: Policy): ClientModel => ({
-  ...client,
-  instead: (situation) => cutBeforeSummary(policy.cut, situation),
-});
-
-export function playPolicy(eras: readonly Era[], policy: Policy, settings: ReplaySettings): Account {
-  const act: Act = (run) => {
-    const { cut } = decide(policy, run.situation());
-    if (cut) run.apply(cut);
-  };
-  return play(eras, act, settings, answering(clientFor(eras, settings), policy));
+/** What a timeline shows of when its client summarises. */
+export function evidenceIn(timeline: Timeline): SummaryEvidence {
+  let peakTokens = 0;
+  let summarisedAt = 0;
+  for (const { call, restart } of timeline) {
+    peakTokens = Math.max(peakTokens, windowTokens(call));
+    if (restart?.summary?.cause === "full")
+      summarisedAt = Math.max(summarisedAt, restart.summary.tokensBefore);
+  }
+  return { peakTokens, summarisedAtTokens: summarisedAt || undefined };
 }
 
-export function cuttingAt(moments: ReadonlySet<Moment>, options: CutOptions): Act {
-  return (run, moment) => {
-    if (moments.has(moment)) run.apply(planCut(run.conversation, options, NOMINAL_ADVICE));
+/** A strategy in the user's client, which it answers with the policy's cut when that is about to summarise. */
+function playWithCuts(
+  timeline: Timeline,
+  strategy: Strategy,
+  policy: Policy,
+  settings: ReplaySettings,
+): Account {
+  const cutInstead = (situation: Situation): Cut | undefined => cutBeforeSummary(policy.cut, situation);
+  return simulate(timeline, { ...settings, strategy, client: clientFor(timeline, settings), cutInstead });
+}
+
+export function playPolicy(timeline: Timeline, policy: Policy, settings: ReplaySettings): Account {
+  const strategy: Strategy = (simulator) => {
+    const { cut } = decide(policy, simulator.situation());
+    if (cut) simulator.apply(cut);
+  };
+  return playWithCuts(timeline, strategy, policy, settings);
+}
+
+export function cuttingAt(moments: ReadonlySet<Moment>, options: CutOptions): Strategy {
+  return (simulator, moment) => {
+    if (moments.has(moment)) simulator.apply(planCut(simulator.conversation, options, NOMINAL_ADVICE));
   };
 }
 
 /** A rival's cut of one step's results, with no guide and no thinking dropped. */
-function resultsOf(run: Run, step: number, options: CutOptions): Cut {
-  const { blocks, model } = run.conversation;
+function resultsOf(simulator: Simulator, step: number, options: CutOptions): Cut {
+  const { blocks, model } = simulator.conversation;
   const results: Block[] = [];
   for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step >= step; i--) {
     if (blocks[i]!.step === step && blocks[i]!.kind === "result") results.unshift(blocks[i]!);
@@ -133,35 +137,34 @@ function resultsOf(run: Run, step: number, options: CutOptions): Cut {
 }
 
 /** A result goes out whole once, behind the last marker, and as a pointer from then on. */
-const sendOnce: Act = (run, { step }) => {
-  run.apply(resultsOf(run, step - 2, FILTER), false);
-  run.leaveUncached(
-    resultsOf(run, step - 1, FILTER).replacements.reduce((sum, { block }) => sum + block.tokens, 0),
+const sendOnce: Strategy = (simulator, { step }) => {
+  simulator.apply(resultsOf(simulator, step - 2, FILTER), false);
+  simulator.leaveUncached(
+    resultsOf(simulator, step - 1, FILTER).replacements.reduce((sum, { block }) => sum + block.tokens, 0),
   );
 };
 
 /** CMV leaves the moment to the user; this is the prompt nearest the session's middle. */
-function middlePrompt(eras: readonly Era[]): Set<Moment> {
-  const moments = eras.flatMap((era) => era.moments);
+function middlePrompt(moments: Timeline): Set<Moment> {
   const distance = (i: number): number => Math.abs(i - moments.length / 2);
   const [nearest] = moments
-    .flatMap((moment, i) => (moment.atPrompt && moment.step > 1 ? i : []))
+    .flatMap((moment, i) => (moment.atPrompt && !moment.restart ? i : []))
     .toSorted((a, b) => distance(a) - distance(b));
   return new Set(nearest === undefined ? [] : [moments[nearest]!]);
 }
 
 /** CMV also replaces long strings in calls' inputs, which lagan never does. They are planned here as if they were results. */
-function cmvTrim(moments: ReadonlySet<Moment>): Act {
-  return (run, moment) => {
+function cmvTrim(moments: ReadonlySet<Moment>): Strategy {
+  return (simulator, moment) => {
     if (!moments.has(moment)) return;
-    const { blocks } = run.conversation;
+    const { blocks } = simulator.conversation;
     const posing = blocks.map((block): Block =>
       block.kind === "input" ? { ...block, kind: "result" } : block,
     );
     const originals = new Map(posing.map((block, i) => [block, blocks[i]!]));
-    const cut = planCut({ ...run.conversation, blocks: posing }, CMV, NOMINAL_ADVICE);
+    const cut = planCut({ ...simulator.conversation, blocks: posing }, CMV, NOMINAL_ADVICE);
     const replacements = cut.replacements.map((each) => ({ ...each, block: originals.get(each.block)! }));
-    run.apply({ ...cut, replacements });
+    simulator.apply({ ...cut, replacements });
   };
 }
 
@@ -182,39 +185,45 @@ export function policyOf(
 
 /** The session as it ran, under the client alone, and under the plugin's default policy. */
 export function replayAuto(
-  eras: readonly Era[],
+  timeline: Timeline,
   settings: ReplaySettings,
 ): Record<"billed" | "client" | "auto", Account> {
   return {
-    billed: play(eras, NOTHING, settings),
-    client: play(eras, NOTHING, settings, clientFor(eras, settings)),
-    auto: playPolicy(eras, policyOf(settings, "auto"), settings),
+    billed: simulate(timeline, { ...settings, client: undefined, lifetime: undefined }),
+    client: simulate(timeline, { ...settings, client: clientFor(timeline, settings) }),
+    auto: playPolicy(timeline, policyOf(settings, "auto"), settings),
   };
 }
 
-export function replay(eras: readonly Era[], settings: ReplaySettings = {}): Record<RowName, Account> {
+export function replay(timeline: Timeline, settings: ReplaySettings = {}): Record<RowName, Account> {
   const policy = policyOf(settings, "auto");
-  const client = clientFor(eras, settings);
-  const under = (chosen: Policy): Account => playPolicy(eras, chosen, settings);
-  const rival = (act: Act): Account => play(eras, act, settings, { ...client, idleTokens: Infinity });
-  const usual = replayAuto(eras, settings);
-  const [cold, midTurn] = [under(policyOf(settings, "cold")), under(policyOf(settings, "auto", true))];
-  const schedule = new Set(eras.flatMap((era) => bestSchedule(era, policy.cut, settings)));
-  const searched = play(eras, cuttingAt(schedule, policy.cut), settings, answering(client, policy));
-  const early = Math.min(client.thresholdTokens, EARLY_THRESHOLD_TOKENS);
+  const client = clientFor(timeline, settings);
+  const under = (chosen: Policy): Account => playPolicy(timeline, chosen, settings);
+  const rival = (strategy: Strategy): Account =>
+    simulate(timeline, { ...settings, strategy, client: { ...client, idleTokens: Infinity } });
+  const usual = replayAuto(timeline, settings);
+  const cold = under(policyOf(settings, "cold"));
+  const midTurn = under(policyOf(settings, "auto", true));
+  const schedule = new Set(bestSchedule(timeline, policy.cut, settings));
+  const searched = playWithCuts(timeline, cuttingAt(schedule, policy.cut), policy, settings);
+  const uncut = settings.lifetime ? usual.client : usual.billed;
+  const early = { ...client, thresholdTokens: Math.min(client.thresholdTokens, EARLY_THRESHOLD_TOKENS) };
+  const otherLifetime = settings.lifetime === undefined ? "other" : settings.lifetime === "5m" ? "1h" : "5m";
   return {
     ...usual,
     cold,
     "auto-mid-turn": midTurn,
     "auto-proxy": under({ ...policy, cut: { ...policy.cut, reach: "all" } }),
     // The search prices schedules approximately, so the policies' own schedules stay in the running.
-    hindsight: [usual.billed, cold, usual.auto, midTurn, searched].reduce((best, each) =>
+    hindsight: [uncut, cold, usual.auto, midTurn, searched].reduce((best, each) =>
       each.usd < best.usd ? each : best,
     ),
-    "other-lifetime": play(eras, NOTHING, { ...settings, otherLifetime: true }),
-    "cmv-trim": rival(cmvTrim(middlePrompt(eras))),
-    "prune-old": rival((run, { step }) => run.apply(resultsOf(run, step - 1 - PRUNE_AFTER_TURNS, PRUNE))),
+    "other-lifetime": simulate(timeline, { ...settings, client: undefined, lifetime: otherLifetime }),
+    "cmv-trim": rival(cmvTrim(middlePrompt(timeline))),
+    "prune-old": rival((simulator, { step }) =>
+      simulator.apply(resultsOf(simulator, step - 1 - PRUNE_AFTER_TURNS, PRUNE)),
+    ),
     "send-once": rival(sendOnce),
-    "summarise-early": play(eras, NOTHING, settings, { ...client, thresholdTokens: early }),
+    "summarise-early": simulate(timeline, { ...settings, client: early }),
   };
 }

@@ -1,76 +1,234 @@
-// A recorded conversation, laid out request by request for replaying.
-import { assemble, originOf, type Block, type Unweighed } from "../conversation/conversation.ts";
+// A recorded session as one list of its billed requests, each with all that happened since the one before it.
+// Every client describes its record in the same terms (`SessionRecord`), and the simulator plays the result.
 import type { Model, ModelTable } from "../billing/models.ts";
-import type { Call } from "../billing/usage.ts";
+import { promptTokens, type Call } from "../billing/usage.ts";
+import { assemble, originOf, sumTokens, type Block, type Unweighed } from "../conversation/conversation.ts";
 import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
 import type { PastSummary } from "../cut/summary.ts";
-import { usesByStep, type Marks, type Use } from "./needs.ts";
+import { Detours, type Detour, type DetourKind } from "./detours.ts";
+import { usesByStep, type BlockText, type Use } from "./needs.ts";
 
-/** One response, and what was added to the conversation before the request for it. */
-export interface Moment {
-  readonly step: number;
-  /** Undefined where the response was not billed here, as in the history that a fork inherited. */
-  readonly call: Call | undefined;
-  readonly model: Model;
-  /** At their billed weights. */
-  readonly added: readonly Block[];
-  /** What each added block seemed to weigh beforehand, and what the bill then showed. */
-  readonly foreseen: readonly number[];
-  readonly billed: readonly number[];
-  readonly atPrompt: boolean;
-  readonly uses: readonly Use[];
-  /** False for a call that another session has already counted. */
-  readonly counted: boolean;
+/** A cut that lagan really made, and that first took effect in some request. */
+export interface RecordedCut {
+  /** Its entry in the ledger, which only names it here. */
+  readonly entry: object;
+  readonly ids: readonly string[];
+  /** What that request would have been without it. Undefined for a cut that left the cache as it was. */
+  readonly tokensBefore: number | undefined;
+  /** What it took out, not counting thinking. */
+  readonly contentTokens: number;
+  /** The response before it, where the record has no request for that, as in a fork. */
+  readonly after?: Pick<Call, "at" | "model"> | undefined;
 }
 
-/** The stretch between two compactions. */
-export interface Era {
-  readonly prefixTokens: number;
-  readonly moments: readonly Moment[];
-  /** The summary that it begins with, if that is on record. */
-  readonly summary?: PastSummary | undefined;
+/** What a record shows around one request, beyond the conversation itself. */
+export interface Happenings {
+  readonly cuts?: readonly RecordedCut[];
+  /** Only this share of what had been cut is still left out. It is 0 once a session goes on without lagan. */
+  readonly stillCutShare?: number | undefined;
+  /** Requests since the one before that only kept the cache warm. */
+  readonly refreshes?: readonly Call[];
+  /** What its response did only because of a cut, where the record has that and not the response. */
+  readonly detours?: readonly DetourKind[];
+  /** Its plain input would have been cached, had lagan not moved the marker. */
+  readonly deferred?: boolean | undefined;
 }
 
-export interface EraSource {
-  readonly models: ModelTable;
-  readonly marks: (block: Block) => Marks | undefined;
-  readonly counts: (call: Call) => boolean;
+/** One window as it stood at its end: at a summary, a cut that rewrote it, a rewind, or the end of the record. */
+export interface RecordedWindow {
+  readonly conversation: Unweighed;
   readonly prefixTokens?: number | undefined;
+  /** The summary that it begins with. */
+  readonly summary?: PastSummary | undefined;
+  /** The id of the request that it goes on from, if the user went back and the window does not show to where. */
+  readonly rewoundTo?: string | undefined;
 }
 
-export function eraOf(unweighed: Unweighed, { models, marks, counts, prefixTokens }: EraSource): Era {
+export interface SessionRecord {
+  /** Oldest first. */
+  readonly windows: readonly RecordedWindow[];
+  readonly models: ModelTable;
+  /** For the blocks of the windows' conversations. */
+  readonly texts: ReadonlyMap<Block, BlockText | undefined>;
+  /** By the id of the request. */
+  readonly happenings?: ReadonlyMap<string, Happenings>;
+  /** Asked once about each request. It is false for one that another session has counted. */
+  readonly counts: (call: Call) => boolean;
+}
+
+/** The recorded window begins anew. */
+export interface Restart {
+  /** All that its first request carries. */
+  readonly blocks: readonly Block[];
+  /** The step before its first response. */
+  readonly firstStep: number;
+  readonly prefixTokens: number;
+  readonly summary: PastSummary | undefined;
+}
+
+/** One billed request. */
+export interface Moment extends Omit<Happenings, "detours"> {
+  /** Rises through the whole timeline. The request carries the blocks of lower steps. */
+  readonly step: number;
+  readonly call: Call;
+  readonly model: Model;
+  readonly counted: boolean;
+  /** What is new in the window, at its billed weights. After a summary that is only a new prompt. */
+  readonly added: readonly Block[];
+  /** What each added block seemed to weigh before the bill came. */
+  readonly foreseen: readonly number[];
+  readonly atPrompt: boolean;
+  /** Below 1 if the client has shrunk the window by itself: the share of its blocks' weight that was billed. */
+  readonly presentShare: number;
+  readonly restart: Restart | undefined;
+  /** The request whose response it goes on from, if that is not the one before. */
+  readonly rewoundTo: Moment | undefined;
+  /** Set if some of its response's work was done only because of a cut. */
+  readonly detour: Detour | undefined;
+  /** What its response uses of earlier blocks. */
+  uses: readonly Use[];
+}
+
+export type Timeline = readonly Moment[];
+
+interface WeighedWindow {
+  /** Index 0 is what came before the first response. */
+  readonly steps: readonly Block[][];
+  readonly calls: readonly (Call | undefined)[];
+  readonly foreseen: ReadonlyMap<Block, number>;
+  readonly prefixTokens: number;
+}
+
+function weighWindow(
+  { conversation: unweighed, prefixTokens }: RecordedWindow,
+  models: ModelTable,
+): WeighedWindow {
   const { conversation } = assemble(unweighed);
   const { calls } = conversation;
   const steps = byStep(conversation);
-  const uses = usesByStep(steps, (block) => marks(originOf(block)));
+  const foreseen = new Map<Block, number>();
+  const unsent: Block[] = [];
   let model = models(calls.find(Boolean)?.model ?? "");
-  const moments = calls.map((call, i): Moment => {
-    const [added, before] = [steps[i]!, calls[i - 1]];
+  for (const [i, step] of steps.entries()) {
+    const before = calls[i - 1];
+    const call = calls[i];
+    weighAhead(step, before, model);
+    for (const block of step) foreseen.set(block, block.tokens);
     // Thinking that the model drops at each prompt is not lagan's to save.
-    const weights = (): number[] =>
-      added.map((block) => (block.kind === "thinking" && !model.keepsThinking ? 0 : block.tokens));
-    weighAhead(added, before, model);
-    const foreseen = weights();
-    if (before && call) anchor(added, before, call);
-    const billed = weights();
+    if (!model.keepsThinking) unsent.push(...step.filter(({ kind }) => kind === "thinking"));
+    if (before && call) anchor(step, before, call);
     if (call) model = models(call.model);
-    // A background task's report starts a turn just as a prompt does. Beside results, either came mid-turn.
-    const starts = added.some(({ kind, label }) => kind === "prompt" || label === "task notification");
-    const atPrompt = starts && !added.some(({ kind }) => kind === "result");
-    return {
-      step: i + 1,
-      call,
-      model,
-      added,
-      foreseen,
-      billed,
-      atPrompt,
-      uses: uses[i + 1] ?? [],
-      counted: call !== undefined && counts(call),
-    };
-  });
-  const era = { prefixTokens: prefixTokens ?? billedPrefix(conversation) ?? 0, moments };
-  for (const { added, billed } of moments)
-    for (const [i, block] of added.entries()) block.tokens = billed[i]!;
-  return era;
+  }
+  const prefix = prefixTokens ?? billedPrefix(conversation) ?? 0;
+  for (const block of unsent) foreseen.set(block, (block.tokens = 0));
+  return { steps, calls, foreseen, prefixTokens: prefix };
 }
+
+/** A background task's report starts a turn just as a prompt does. Beside results, either came mid-turn. */
+const startsTurn = (added: readonly Block[]): boolean =>
+  added.some(({ kind, label }) => kind === "prompt" || label === "task notification") &&
+  !added.some(({ kind }) => kind === "result");
+
+/** What a session has said and seen since its window last began anew for a reason other than lagan's cuts. */
+interface Line {
+  readonly steps: (readonly Block[])[];
+  /** Each of its own requests, with the index of the step that holds the response. */
+  readonly responses: Map<Moment, number>;
+}
+
+class TimelineBuilder {
+  readonly moments: Moment[] = [];
+  readonly #record: SessionRecord;
+  readonly #byId = new Map<string, Moment>();
+  readonly #lines: Line[] = [];
+  readonly #detours: Detours;
+  readonly #hasCuts: boolean;
+
+  constructor(record: SessionRecord) {
+    this.#record = record;
+    this.#detours = new Detours((block) => record.texts.get(originOf(block)));
+    this.#hasCuts = [...(record.happenings?.values() ?? [])].some(({ cuts }) => cuts?.length);
+    for (const window of record.windows) this.#addWindow(window);
+    for (const { steps, responses } of this.#lines) {
+      const uses = usesByStep(steps, (block) => record.texts.get(originOf(block))?.marks);
+      for (const [moment, at] of responses) moment.uses = uses[at] ?? [];
+    }
+  }
+
+  /** Starts a line that goes on from a request, or else from nothing. */
+  #startLine(from: Moment | undefined): void {
+    const line = this.#lines.find(({ responses }) => from && responses.has(from));
+    const isLatest = line && line === this.#lines.at(-1) && from === this.moments.at(-1);
+    // The step with that request's response comes again, as the next request has it.
+    if (isLatest) line.steps.pop();
+    else
+      this.#lines.push({
+        steps: line?.steps.slice(0, line.responses.get(from!)) ?? [],
+        responses: new Map(),
+      });
+  }
+
+  #addWindow(window: RecordedWindow): void {
+    const { models, happenings, counts } = this.#record;
+    const { steps, calls, foreseen, prefixTokens } = weighWindow(window, models);
+    const known = calls.findLastIndex((call) => call && this.#byId.has(call.id));
+    const first = calls.findIndex((call, i) => call && i > known);
+    if (first < 0) return;
+    const previous = this.moments.at(-1);
+    const shift = previous ? previous.step - first : 0;
+    for (const block of steps.flat()) block.step += shift;
+
+    const from = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
+    const { summary } = window;
+    const blocks = steps.slice(0, first + 1).flat();
+    const restart = known < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
+    const isCut = previous !== undefined && !summary && happenings?.get(calls[first]!.id)?.cuts !== undefined;
+    let added = steps.slice(restart ? first : known + 1, first + 1).flat();
+    if (restart && !isCut) added = added.filter(({ kind }) => kind === "prompt");
+    this.#startLine(restart && !isCut ? undefined : (from ?? previous));
+    const line = this.#lines.at(-1)!;
+    line.steps.push(restart && !isCut ? blocks : added);
+
+    let contentTokens = sumTokens(blocks);
+    for (let i = first; i < calls.length; i++) {
+      const call = calls[i];
+      let response = steps[i + 1]!;
+      if (call) {
+        const { detours, ...happened } = happenings?.get(call.id) ?? {};
+        for (const cut of happened.cuts ?? []) this.#detours.noteCut(cut.ids);
+        const tokens = promptTokens(call.passes[0]!);
+        const growth = calls[i + 1] && promptTokens(calls[i + 1]!.passes[0]!) - tokens;
+        const detour = this.#detours.find(response, growth, detours);
+        const moment: Moment = {
+          ...happened,
+          step: shift + i + 1,
+          call,
+          model: models(call.model),
+          counted: counts(call),
+          added,
+          foreseen: added.map((block) => foreseen.get(block)!),
+          atPrompt: startsTurn(i === first ? steps[i]! : added) && added.length > 0,
+          // A bill that is smaller for lagan's own cuts shows nothing of the client.
+          presentShare: this.#hasCuts
+            ? 1
+            : Math.min(1, Math.max(0, tokens - prefixTokens) / Math.max(1, contentTokens)),
+          restart: i === first ? restart : undefined,
+          rewoundTo: i === first && from !== previous ? from : undefined,
+          detour,
+          uses: [],
+        };
+        this.moments.push(moment);
+        this.#byId.set(call.id, moment);
+        line.responses.set(moment, line.steps.length);
+        added = [];
+        if (detour) response = response.filter((block) => !detour.blocks.has(block));
+      }
+      added = added.concat(response);
+      contentTokens += sumTokens(response);
+      line.steps.push(response);
+    }
+  }
+}
+
+/** Takes the record's blocks as they are, and changes none of them. */
+export const timelineOf = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;

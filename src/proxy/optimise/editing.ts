@@ -12,7 +12,7 @@ import { PackWriter } from "../../store/content/packs.ts";
 import { keepCut } from "../../store/content/keeping.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
 import { isRewindOf } from "../../wire/divergence.ts";
-import { mayRepeat } from "../../core/cut/cut-events.ts";
+import { mayRepeat } from "../../core/replay/detours.ts";
 import { digestOf, type Content } from "../../system/content.ts";
 import { latestMessages, type Request, stepOf } from "../../wire/request.ts";
 import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../../wire/message-edits.ts";

@@ -121,10 +121,10 @@ function replayOne(
   all: boolean,
   settings: ReplaySettings,
 ): Replayed | "short" | "copies" | "unpriced" {
-  const { end, eras } = played;
-  if (!end || eras.length === 0 || (all && isShort(played))) return "short";
-  if (!eras.some(({ moments }) => moments.some(({ counted }) => counted))) return "copies";
-  const accounts = replay(eras, settingsFor(settings, played.autopilot));
+  const { end, timeline } = played;
+  if (!end || timeline.length === 0 || (all && isShort(played))) return "short";
+  if (!timeline.some(({ counted }) => counted)) return "copies";
+  const accounts = replay(timeline, settingsFor(settings, played));
   const options = cutOptions(settings.choices);
   const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
   const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
@@ -132,7 +132,7 @@ function replayOne(
   return {
     result,
     accounts,
-    bindsThinking: (settings.model ?? eras.at(-1)!.moments.at(-1)!.model).bindsThinking,
+    bindsThinking: (settings.model ?? timeline.at(-1)!.model).bindsThinking,
   };
 }
 

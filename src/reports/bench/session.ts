@@ -15,10 +15,8 @@ const MIN_MESSAGES = 10;
 const MIN_TOKENS = 5000;
 
 /** A replay of many sessions leaves these out. */
-export function isShort({ messages, eras }: SessionReplay): boolean {
-  const large = eras.some(({ moments }) =>
-    moments.some(({ call }) => call && windowTokens(call) >= MIN_TOKENS),
-  );
+export function isShort({ messages, timeline }: SessionReplay): boolean {
+  const large = timeline.some(({ call }) => windowTokens(call) >= MIN_TOKENS);
   return !large || messages < MIN_MESSAGES;
 }
 
@@ -111,8 +109,11 @@ export function byProfile(sessions: readonly SessionResult[]): BenchResults["pro
 }
 
 /** The settings under which one session is replayed, by what its client's autopilot can do. */
-export function settingsFor(settings: ReplaySettings, autopilot: SessionReplay["autopilot"]): ReplaySettings {
+export function settingsFor(
+  settings: ReplaySettings,
+  { autopilot, summariser }: SessionReplay,
+): ReplaySettings {
   return autopilot
-    ? { ...settings, ...autopilot, choices: { ...settings.choices, fold: false, reach: "all" } }
-    : settings;
+    ? { ...settings, ...autopilot, summariser, choices: { ...settings.choices, fold: false, reach: "all" } }
+    : { ...settings, summariser };
 }

@@ -6,7 +6,7 @@ import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { byStep } from "../../core/conversation/weights.ts";
-import type { CutEvent } from "../../core/cut/cut-events.ts";
+import type { RecordedCut } from "../../core/replay/timeline.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
@@ -62,12 +62,20 @@ function mainEntries(home: string, session: string): LedgerEntry[] {
   );
 }
 
-function cutsIn(events: readonly CutEvent<LedgerEntry>[], ids: readonly string[]): CutMark[] {
-  return events.flatMap((event, i) => {
-    if (event.kind !== "cut" || event.cut.tokensAfter === event.cut.tokensBefore) return [];
-    const { cut } = event;
+function cutsIn(open: OpenSession, entries: readonly LedgerEntry[], ids: readonly string[]): CutMark[] {
+  const made = entries.filter(({ tokensBefore, tokensAfter }) => tokensAfter !== tokensBefore);
+  const timeline = made.length > 0 ? open.replay(() => true, entries).timeline : [];
+  return made.flatMap((cut) => {
+    const isThis = ({ entry, tokensBefore }: RecordedCut): boolean =>
+      entry === cut && tokensBefore !== undefined;
+    const next = timeline.find(({ cuts }) => cuts?.some(isThis));
     const { at, kind, tokensBefore, tokensAfter } = cut;
-    const next = events.slice(i).find((each) => each.kind === "call");
+    // A cut that no request has followed yet stands after the last one.
+    const isPending =
+      kind !== "arrival" &&
+      kind !== "proxy" &&
+      (kind === "fork" || Date.parse(at) >= (timeline.at(-1)?.call.at ?? 0));
+    if (!next && !isPending) return [];
     const request = next && ids.includes(next.call.id) ? ids.indexOf(next.call.id) : ids.length;
     return {
       at,
@@ -94,7 +102,7 @@ function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
     histories.set(open, {
       points,
       starts,
-      cuts: cutsIn(open.cutEvents?.(mainEntries(home, id)).flat() ?? [], ids),
+      cuts: cutsIn(open, mainEntries(home, id), ids),
     });
   }
   return histories.get(open)!;

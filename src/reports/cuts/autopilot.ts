@@ -58,7 +58,7 @@ const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
 /** Raised when the replay changes, so that remembered figures are worked out again. */
-const REPLAY_REVISION = 4;
+const REPLAY_REVISION = 5;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
@@ -67,19 +67,19 @@ const statOf = (file: string): FileState | undefined => unlessFault(() => stateO
 function replayed(file: string, { models, settings }: AutopilotSource): Replay {
   const played = unlessFault(() => openFile(file, models).replay(() => true));
   if (!played) return NOTHING;
-  const { eras } = played;
-  if (eras.some(({ moments }) => moments.length > MAX_ERA_REQUESTS)) return TOO_LARGE;
-  const { billed, client, auto } = replayAuto(eras, settingsFor(settings, played.autopilot));
+  const { timeline } = played;
+  const restarts = timeline.flatMap(({ restart }, i) => (restart ? i : []));
+  if (restarts.some((start, i) => (restarts[i + 1] ?? timeline.length) - start > MAX_ERA_REQUESTS))
+    return TOO_LARGE;
+  const { billed, client, auto } = replayAuto(timeline, settingsFor(settings, played));
   if (!billed.priced) return NOTHING;
-  const requests = eras
-    .flatMap(({ moments }) => moments.flatMap(({ call }) => call ?? []))
-    .map(({ id, at }, i): Request => [
-      id,
-      at || 0,
-      billed.requestUsd[i]!,
-      client.requestUsd[i]!,
-      auto.requestUsd[i]!,
-    ]);
+  const requests = timeline.map(({ call: { id, at } }, i): Request => [
+    id,
+    at || 0,
+    billed.requestUsd[i]!,
+    client.requestUsd[i]!,
+    auto.requestUsd[i]!,
+  ]);
   return { requests, isShort: isShort(played) };
 }
 

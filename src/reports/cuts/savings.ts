@@ -1,7 +1,7 @@
 // This installation's cuts, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
 import { isThere, listSessions, sessionId } from "../../sessions/find.ts";
-import type { SummarySettings } from "../../core/cut/summary.ts";
+import { summariserOf, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
 import type { Model } from "../../core/billing/models.ts";
@@ -12,14 +12,17 @@ import { readMembers, type Member } from "../../store/journals/holdout.ts";
 import { readChanges } from "../../store/journals/settings-changes.ts";
 import { dietEffect, type DietEffect } from "../diet/effect.ts";
 import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
-import { outcomesOf, type Outcome } from "../../core/cut/counterfactual.ts";
+import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
+import { outcomesOf, type CutOutcome } from "../../core/replay/savings.ts";
+import { evidenceIn } from "../../core/replay/strategies.ts";
+import type { OpenSession } from "../../clients/client.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
-import { onlyHolds, readLedger, type LedgerEntry } from "../../store/content/ledger.ts";
+import { onlyHolds, readLedger, summariserIn, type LedgerEntry } from "../../store/content/ledger.ts";
 import type { Report } from "../report.ts";
 
-export interface CutSaving extends Readonly<Omit<Outcome, "savedUsd" | "priced">> {
+export interface CutSaving extends Readonly<Omit<CutOutcome, "savedUsd" | "priced">> {
   readonly at: string;
   readonly session: string;
   readonly kind: LedgerEntry["kind"];
@@ -73,15 +76,47 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   );
 }
 
+/** `entries` are one agent's. Only a client that has no summariser of its own goes by Claude Code's `settings`. */
+function outcomesIn(
+  open: OpenSession,
+  entries: readonly LedgerEntry[],
+  settings: SummarySettings,
+): [LedgerEntry, CutOutcome][] {
+  const { timeline, summariser, evidence } = open.replay(() => true, entries);
+  const model = timeline.at(-1)?.model;
+  if (!model) return [];
+  const asked = summariserIn(entries);
+  // The first release kept no threshold, but it did say which cuts stood in for a summary.
+  const answered = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
+  const shown = { ...evidenceIn(timeline), ...evidence, asked };
+  const client = summariser
+    ? { ...summariser, thresholdTokens: asked?.thresholdTokens ?? summariser.thresholdTokens }
+    : summariserOf(model, settings, {
+        ...shown,
+        summarisedAtTokens: shown.summarisedAtTokens ?? answered?.tokensBefore,
+      });
+  const hasTool = entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
+  const outcomes = outcomesOf(timeline, client, hasTool ? RECALL_TOOL_TOKENS : 0);
+  return entries.flatMap((entry) => (outcomes.has(entry) ? [[entry, outcomes.get(entry)!]] : []));
+}
+
 function join(
   file: string,
   entries: readonly LedgerEntry[],
   { home, models }: Place,
   settings: SummarySettings,
 ): Joined {
-  const agents = openFile(file, models).cutEvents?.(entries, true) ?? [];
-  const cuts = agents
-    .flatMap((events) => [...outcomesOf(events, models, settings)])
+  const open = openFile(file, models);
+  const agentOf = (entry: LedgerEntry): string | undefined =>
+    entry.kind === "proxy" ? entry.agentId : undefined;
+  const cuts = [...new Set(entries.map(agentOf))]
+    .flatMap((agent) =>
+      outcomesIn(
+        open,
+        entries.filter((entry) => agentOf(entry) === agent),
+        settings,
+      ),
+    )
     .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
       const about =
         entry.kind === "fork"

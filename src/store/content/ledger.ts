@@ -58,7 +58,7 @@ export interface PluginEntry extends Pick<
   readonly afterUuid: string;
   readonly reason: string;
   /** When the client would have summarised, as it was at the time. Null is never. */
-  readonly summariser?: Readonly<Record<keyof Summariser, number | null>> | undefined;
+  readonly summariser?: Readonly<Record<"thresholdTokens" | "idleTokens", number | null>> | undefined;
   /** For a client that stores no cut: each block's key and its pointer, or null for thinking, to repeat on every request. */
   readonly edits?: readonly (readonly [string, string | null])[] | undefined;
   /** The keys of the inputs that lagan 0.1 made pointers, and that are sent whole from this cut on. */

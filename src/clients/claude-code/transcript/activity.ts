@@ -1,7 +1,9 @@
 // Counts what happened in a transcript from one moment on, for comparing sessions that are cut with ones that are not.
+import { valueAt } from "../../../base/json.ts";
+import type { Block } from "../../../core/conversation/conversation.ts";
 import type { Activity } from "../../client.ts";
-import { readWithTexts, type Texts } from "./detours.ts";
 import { blocksIn, milestonesOf, type Round } from "./rounds.ts";
+import { readTranscript } from "./transcript.ts";
 
 /** The rounds from each prompt to the next. Those of a turn that was already under way are left out. */
 function turnsOf(rounds: readonly Round[]): Round[][] {
@@ -14,7 +16,7 @@ function turnsOf(rounds: readonly Round[]): Round[][] {
 }
 
 /** A turn that the user stopped does not count, as its call may have been about to come. */
-function endedWithoutCalls(turn: readonly Round[], { interruptions }: Texts): boolean {
+function endedWithoutCalls(turn: readonly Round[], interruptions: ReadonlySet<Block>): boolean {
   const blocks = turn.flatMap(blocksIn);
   const next = blocks.find(({ kind }) => kind === "prompt");
   const kinds = new Set(blocks.map(({ kind }) => kind));
@@ -22,7 +24,16 @@ function endedWithoutCalls(turn: readonly Round[], { interruptions }: Texts): bo
 }
 
 export function activityIn(file: string, since: number): Activity {
-  const { transcript, texts } = readWithTexts(file);
+  /** The notes that the client leaves when the user stops it. */
+  const interruptions = new Set<Block>();
+  const transcript = readTranscript(file, ({ blocks }, record) => {
+    for (const block of blocks)
+      if (
+        block.kind === "prompt" &&
+        String(valueAt(record, block.path)).startsWith("[Request interrupted by user")
+      )
+        interruptions.add(block);
+  });
   const rounds = milestonesOf(transcript).flatMap((milestone) =>
     milestone.kind === "round" && milestone.round.rows[0]!.at >= since ? milestone.round : [],
   );
@@ -33,7 +44,7 @@ export function activityIn(file: string, since: number): Activity {
     prompts: rounds.filter(({ atPrompt }, i) => atPrompt || i === 0).length,
     summaries: [...transcript.summaries.keys()].filter((index) => transcript.rows[index]!.at >= since).length,
     toolErrors: new Set(failed.map(({ toolUseId }) => toolUseId)).size,
-    interruptions: blocks.filter((block) => texts.interruptions.has(block)).length,
-    turnsWithoutCalls: turnsOf(rounds).filter((turn) => endedWithoutCalls(turn, texts)).length,
+    interruptions: blocks.filter((block) => interruptions.has(block)).length,
+    turnsWithoutCalls: turnsOf(rounds).filter((turn) => endedWithoutCalls(turn, interruptions)).length,
   };
 }

@@ -243,20 +243,26 @@ export function liveChain({ rows, leafNote, warnings }: Transcript): Chain {
   };
 }
 
+/** The chain as it stood just before a row. */
+export function chainBefore(transcript: Transcript, index: number): Chain {
+  const { rows, file } = transcript;
+  // A compaction can preserve rows from the era before its own, and from none earlier.
+  const { kind, sidechain } = rows[index]!;
+  const boundaries =
+    kind === "boundary"
+      ? transcript.boundaries.filter((row) => row.index < index && row.sidechain === sidechain)
+      : [];
+  const earlier = rows.slice(boundaries.at(-2)?.index ?? 0, index);
+  return liveChain({ ...transcript, rows: earlier, leafNote: undefined, warnings: new Warnings(file) });
+}
+
 /** The branch as it stood before each compaction, oldest first, and then the live one. */
 export function eras(transcript: Transcript): Chain[] {
   const live = liveChain(transcript);
-  const branches = [live];
-  const quiet = new Warnings(transcript.file);
-  const boundaries = transcript.rows.filter(
-    (row) => row.kind === "boundary" && row.sidechain === live.sidechain,
-  );
-  for (let i = boundaries.length - 1; i >= 0; i--) {
-    if (boundaries[i]!.index > (live.rows[0]?.index ?? Infinity)) continue;
-    // A compaction can preserve rows from the era before its own, and from none earlier.
-    const rows = transcript.rows.slice(boundaries[i - 2]?.index ?? 0, boundaries[i]!.index);
-    const branch = liveChain({ ...transcript, rows, leafNote: undefined, warnings: quiet });
-    if (branch.rows.length > 0 && branch.sidechain === live.sidechain) branches.push(branch);
-  }
-  return branches.toReversed();
+  const earlier = transcript.boundaries
+    .filter(
+      ({ index, sidechain }) => sidechain === live.sidechain && index <= (live.rows[0]?.index ?? Infinity),
+    )
+    .map(({ index }) => chainBefore(transcript, index));
+  return [...earlier.filter(({ rows, sidechain }) => rows.length > 0 && sidechain === live.sidechain), live];
 }

@@ -1,60 +1,53 @@
-// Reads a transcript for replaying: every era, with what each block's text holds.
-import type { Block } from "../../../core/conversation/conversation.ts";
-import { asObject, eachString, valueAt, type JsonObject } from "../../../base/json.ts";
+// Reads a transcript as a timeline: every window that it has had, with what each block's text holds.
+import { valueAt } from "../../../base/json.ts";
+import { Warnings } from "../../../base/warnings.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
-import { textOfBlock } from "../../../core/cut/edits.ts";
-import { marksOf, type Marks } from "../../../core/replay/needs.ts";
-import { eraOf, type Era } from "../../../core/replay/timeline.ts";
 import type { Call } from "../../../core/billing/usage.ts";
-import { eras } from "./chain.ts";
+import type { Block } from "../../../core/conversation/conversation.ts";
+import type { BlockText } from "../../../core/replay/needs.ts";
+import { timelineOf, type RecordedWindow, type Timeline } from "../../../core/replay/timeline.ts";
+import type { LedgerEntry } from "../../../store/content/ledger.ts";
+import { readText } from "../../timelines.ts";
+import { chainBefore, liveChain } from "./chain.ts";
+import { cutsAndRewindsIn } from "./recorded-cuts.ts";
 import { hintsFor, sessionOf, unweighed, type Session } from "./session.ts";
 import { readTranscript } from "./transcript.ts";
-import { Warnings } from "../../../base/warnings.ts";
 
 export interface Replayable {
   readonly session: Session;
-  readonly eras: readonly Era[];
+  /** The session's timeline, for `replay`. */
+  readonly eras: Timeline;
 }
 
-export function marksIn(block: Block, siblings: readonly Block[], record: JsonObject): Marks | undefined {
-  const value = valueAt(record, block.path);
-  if (typeof value === "string") return marksOf(textOfBlock(block, value));
-  if (block.kind === "thinking") return marksOf(String(asObject(value)?.thinking));
-  if (block.form !== "text") return undefined;
-
-  // A call, or an attachment's frame, holds the strings that are not blocks of their own.
-  const own = new Set(
-    siblings.flatMap((other) => (other.call === block.call && other !== block ? other.chars : [])),
-  );
-  const texts = [block.call?.subject ?? ""];
-  const edited: string[] = [];
-  eachString(block.call ? asObject(value)?.input : record.attachment, [], (text, path) => {
-    if (!own.has(text.length)) (!block.call || path.at(-1) === "old_string" ? edited : texts).push(text);
-  });
-  const [plain, lined] = [marksOf(texts.join("\n")), marksOf(edited.join("\n"))];
-  return {
-    identifiers: plain.identifiers.concat(lined.identifiers),
-    lines: lined.lines,
-    lasting: marksOf(texts[0]!).identifiers,
-  };
-}
-
-/** `counts` says whether a call is this session's own, and not shared with one that was read before. */
+/**
+ * `counts` says whether a call is this session's own, and not shared with one that was read before.
+ * Given the ledger's `cuts` of the session, the timeline shows those too.
+ */
 export function readReplayable(
   file: string,
   models: ModelTable,
   counts: (call: Call) => boolean = () => true,
+  cuts: readonly LedgerEntry[] = [],
 ): Replayable {
-  const marks = new Map<Block, Marks | undefined>();
+  const texts = new Map<Block, BlockText | undefined>();
   const transcript = readTranscript(file, ({ blocks }, record) => {
-    for (const block of blocks) marks.set(block, marksIn(block, blocks, record));
+    for (const block of blocks)
+      texts.set(block, readText(block, blocks, valueAt(record, block.path), cuts.length > 0));
   });
-  const played = eras({ ...transcript, warnings: new Warnings(file) }).flatMap((branch) => {
-    const conversation = unweighed(branch, transcript, models);
-    const { prefixTokens } = hintsFor(transcript, branch, conversation);
-    if (!conversation.calls.some(Boolean)) return [];
-    const era = eraOf(conversation, { models, marks: (block) => marks.get(block), counts, prefixTokens });
-    return { ...era, summary: transcript.summaries.get(branch.rows[0]!.index) };
+  const { happenings, rewinds } = cutsAndRewindsIn(transcript, cuts);
+  const live = liveChain({ ...transcript, warnings: new Warnings(file) });
+  const boundaries = transcript.boundaries.filter(({ sidechain }) => sidechain === live.sidechain);
+  const ends = [...boundaries.map(({ index }) => ({ index, onCopyOf: undefined })), ...rewinds].toSorted(
+    (a, b) => a.index - b.index,
+  );
+  const chains = [...ends.map(({ index }) => chainBefore(transcript, index)), live];
+  const windows = chains.flatMap((chain, i): RecordedWindow | [] => {
+    if (chain.rows.length === 0 || chain.sidechain !== live.sidechain) return [];
+    const conversation = unweighed(chain, transcript, models);
+    const { prefixTokens } = hintsFor(transcript, chain, conversation);
+    const summary = transcript.summaries.get(chain.rows[0]!.index);
+    return { conversation, prefixTokens, summary, rewoundTo: ends[i - 1]?.onCopyOf };
   });
-  return { session: sessionOf(transcript, models, true), eras: played };
+  const eras = timelineOf({ windows, models, texts, happenings, counts });
+  return { session: sessionOf(transcript, models, true), eras };
 }

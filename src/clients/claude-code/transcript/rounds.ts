@@ -18,6 +18,8 @@ export type Milestone =
   | { readonly kind: "row"; readonly row: Row }
   | {
       readonly kind: "rewound";
+      /** The index of the new prompt's row. */
+      readonly index: number;
       readonly to: number;
       readonly cut: boolean;
       readonly afterUuid: string | undefined;
@@ -56,6 +58,7 @@ export function milestonesOf({ rows, summaries }: Transcript): Milestone[] {
       const madeAfter = [...rounds.values()][parent.round]?.[1].cuts ?? 0;
       milestones.push({
         kind: "rewound",
+        index: row.index,
         to: parent.round,
         cut: parent.cuts > madeAfter,
         afterUuid: parent.reply,

@@ -34,6 +34,8 @@ export interface Transcript {
   /** How much of the file was read; a running client may have added more. */
   readonly sizeBytes: number;
   readonly rows: readonly Row[];
+  /** The rows at which a summary or a cut started the window again. */
+  readonly boundaries: readonly Row[];
   readonly title: string;
   readonly cwd: string | undefined;
   readonly prefix: RecordedPrefix | undefined;
@@ -176,6 +178,7 @@ export function readTranscript(
       file,
       sizeBytes,
       rows,
+      boundaries: rows.filter(({ kind }) => kind === "boundary"),
       title,
       cwd,
       prefix: prefixes.prefix,

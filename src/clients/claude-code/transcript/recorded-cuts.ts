@@ -1,0 +1,60 @@
+// Finds where the ledger's cuts took effect in a transcript, and where the user went back.
+import { windowTokens, outputTokens } from "../../../core/billing/usage.ts";
+import type { Happenings, RecordedCut } from "../../../core/replay/timeline.ts";
+import type { LedgerEntry } from "../../../store/content/ledger.ts";
+import { recordedCut } from "../../timelines.ts";
+import { milestonesOf, type Round } from "./rounds.ts";
+import { FORK_RECORD } from "./rows.ts";
+import type { Transcript } from "./transcript.ts";
+
+export interface Rewind {
+  /** The index of the prompt's row. */
+  readonly index: number;
+  /** The id of the request that it goes on from, if it does so in the copy that a cut made. */
+  readonly onCopyOf: string | undefined;
+}
+
+/** A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request. */
+export function cutsAndRewindsIn(
+  transcript: Transcript,
+  entries: readonly LedgerEntry[],
+): { happenings: Map<string, Happenings>; rewinds: Rewind[] } {
+  const unused = new Map<string | undefined, LedgerEntry[]>();
+  for (const entry of entries)
+    if ("afterUuid" in entry && !unused.get(entry.afterUuid)?.push(entry))
+      unused.set(entry.afterUuid, [entry]);
+  const fork = entries.findLast((entry) => entry.kind === "fork");
+  const happenings = new Map<string, Happenings>();
+  const rewinds: Rewind[] = [];
+  const rounds: Round[] = [];
+  /** The cuts since the last request, and the latest of all. */
+  let cuts: RecordedCut[] = [];
+  let latest: RecordedCut | undefined;
+  /** The row after which a cut would now be made. */
+  let afterUuid: string | undefined;
+  let after: RecordedCut["after"];
+  for (const milestone of milestonesOf(transcript)) {
+    if (milestone.kind === "round") {
+      rounds.push(milestone.round);
+      if (cuts.length > 0) happenings.set(milestone.round.call.id, { cuts });
+      cuts = [];
+      afterUuid = undefined;
+    } else if (milestone.kind === "rewound") {
+      const target = milestone.cut && latest ? rounds[milestone.to]?.call : undefined;
+      rewinds.push({ index: milestone.index, onCopyOf: target?.id });
+      // Going back into a cut's copy of the conversation makes that cut again, of a shorter history.
+      cuts = target ? [{ ...latest!, tokensBefore: windowTokens(target) + outputTokens(target) }] : [];
+      afterUuid = milestone.afterUuid;
+    } else {
+      const { row } = milestone;
+      const entry = unused.get(row.uuid)?.[0];
+      if (row.response) after = { at: row.at, model: row.response.model };
+      if (entry?.kind === "plugin") afterUuid = row.uuid;
+      if (entry?.kind === "arrival") cuts.push(recordedCut(entry));
+      const made =
+        row.type === FORK_RECORD ? fork : row.kind === "boundary" && unused.get(afterUuid)?.shift();
+      if (made) cuts.push((latest = recordedCut(made, after)));
+    }
+  }
+  return { happenings, rewinds };
+}

@@ -1,0 +1,56 @@
+// What every client's reader needs to describe its record for the simulator.
+import { asObject, eachString } from "../base/json.ts";
+import { textBytes } from "../base/json-strings.ts";
+import type { Block } from "../core/conversation/conversation.ts";
+import { textOfBlock } from "../core/cut/edits.ts";
+import { ID_CHARS } from "../core/cut/pointer.ts";
+import { marksOf, type BlockText, type Marks } from "../core/replay/needs.ts";
+import type { RecordedCut } from "../core/replay/timeline.ts";
+import { heldBy, keepsPrefix, type LedgerEntry } from "../store/content/ledger.ts";
+import { digestOf } from "../system/content.ts";
+
+/** A call, or an attachment's frame, holds the strings that are not blocks of their own. */
+function marksOfFrame(block: Block, siblings: readonly Block[], value: unknown): Marks {
+  const own = new Set(
+    siblings.flatMap((other) => (other.call === block.call && other !== block ? other.chars : [])),
+  );
+  const texts = [block.call?.subject ?? ""];
+  const edited: string[] = [];
+  const { input, attachment } = asObject(value) ?? {};
+  eachString(block.call ? input : attachment, [], (text, path) => {
+    if (!own.has(text.length)) (!block.call || path.at(-1) === "old_string" ? edited : texts).push(text);
+  });
+  const lined = marksOf(edited.join("\n"));
+  return {
+    identifiers: marksOf(texts.join("\n")).identifiers.concat(lined.identifiers),
+    lines: lined.lines,
+    lasting: marksOf(texts[0]!).identifiers,
+  };
+}
+
+/** `value` is the JSON at the block's path, and `siblings` its message's blocks. Only a session that was cut needs ids. */
+export function readText(
+  block: Block,
+  siblings: readonly Block[],
+  value: unknown,
+  withIds: boolean,
+): BlockText | undefined {
+  if (typeof value !== "string") {
+    if (block.kind === "thinking") return { marks: marksOf(String(asObject(value)?.thinking)) };
+    return block.form === "text" ? { marks: marksOfFrame(block, siblings, value) } : undefined;
+  }
+  const text = textOfBlock(block, value);
+  const marks = marksOf(text);
+  if (!withIds || block.kind !== "result") return { marks };
+  const isRefusal = block.outcome === "error" && /has not been read yet/.test(text.slice(0, 200));
+  return { marks, isRefusal, id: digestOf(textBytes(text)).slice(0, ID_CHARS) };
+}
+
+export function recordedCut(entry: LedgerEntry, after?: RecordedCut["after"]): RecordedCut {
+  const { tokensBefore, tokensAfter, contentTokens } = entry;
+  const cut = { entry, ids: heldBy(entry), after };
+  const keepsCache = entry.kind === "arrival" || (entry.kind === "proxy" && keepsPrefix(entry));
+  return keepsCache
+    ? { ...cut, tokensBefore: undefined, contentTokens: tokensBefore - tokensAfter }
+    : { ...cut, tokensBefore, contentTokens };
+}

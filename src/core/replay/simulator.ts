@@ -1,0 +1,520 @@
+// What a recorded session would have cost in another scenario: with other cuts, with none, or in a client that is
+// set otherwise. `bench`, `savings` and the overview all ask this.
+//
+// It never builds a request from nothing. Each one is the recorded request plus `extraTokens`, the difference that
+// the scenario has made so far, so a scenario that changes nothing gives the real bill. One request goes like this:
+//
+//   1. The refreshes of the pause before it are billed, and keep the cache warm.
+//   2. If the record's window changed by more than growth, the scenario either follows it or does without. A summary
+//      that it has no need of, and a cut of lagan's in a scenario without lagan, make its window the larger one.
+//   3. The new blocks join the window, and the strategy may cut.
+//   4. If the window is too full or has been idle too long, the client summarises, unless the strategy cuts instead.
+//   5. If the response uses something that the window has lost, one more request fetches it back.
+//   6. The request is billed. It misses the cache wherever the recorded one did. Where the recorded one missed for a
+//      change that this scenario did without, the clock decides.
+import { TTL_MS, type CacheState } from "../billing/cache.ts";
+import { rewrittenTokens } from "../billing/misses.ts";
+import { PrefixCache } from "../billing/prefix-cache.ts";
+import {
+  cachedTokens,
+  promptTokens,
+  windowTokens,
+  writtenTtl,
+  type Call,
+  type Ttl,
+  type Usage,
+} from "../billing/usage.ts";
+import { copyBlock, sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
+import {
+  RECALL_OUTPUT_TOKENS,
+  RETHINKING_SHARE,
+  summaryUsage,
+  TYPICAL_REQUEST,
+  usageOf,
+} from "../cut/cost.ts";
+import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
+import type { Situation } from "../cut/policy.ts";
+import {
+  keptBySummary,
+  summarisesIdle,
+  tokensAfterSummary,
+  type PastSummary,
+  type Summariser,
+} from "../cut/summary.ts";
+import { Account } from "./account.ts";
+import { replayedUsd, type Assumptions } from "./bill.ts";
+import { cutOnPaper } from "./paper.ts";
+import { Removed } from "./removed.ts";
+import type { Moment, RecordedCut, Restart, Timeline } from "./timeline.ts";
+
+/** May cut the window before each request, except a window's first. */
+export type Strategy = (simulator: Simulator, moment: Moment) => void;
+
+export interface Scenario extends Assumptions {
+  readonly strategy?: Strategy | undefined;
+  /** Without a client, summaries stay where they happened and no other is made. */
+  readonly client?: Summariser | undefined;
+  /** The strategy's cut in place of a summary. */
+  readonly cutInstead?: ((situation: Situation) => Cut | undefined) | undefined;
+  /** The cuts that lagan really made are not made. */
+  readonly withoutLagan?: boolean;
+  /** The cache's lifetime, if it is not the recorded one. `other` swaps the two. */
+  readonly lifetime?: Ttl | "other" | undefined;
+}
+
+/** The simulated session after a request. A rewind goes back to a copy of this. */
+interface Session {
+  readonly window: Block[];
+  readonly removed: Removed;
+  /** The prefix and the client's opening notes, which a summary does not shrink. */
+  readonly openingTokens: number;
+  /** How much larger this window is than the recorded one. */
+  extraTokens: number;
+  /** The last request, and its size in this scenario. */
+  last: { readonly moment: Moment; readonly tokens: number } | undefined;
+  /** The steps of the last summary and of the last cut. */
+  firstStep: number;
+  cutStep: number;
+  /** A model that has lost its thinking writes a little more. */
+  lostThinking: { readonly here: boolean; readonly inRecord: boolean };
+  /** The latest of lagan's cuts that this scenario has done without, and what all of them took out. */
+  undone: { readonly cut: RecordedCut; readonly tokens: number } | undefined;
+}
+
+/** What has happened since the last request. */
+interface Pending {
+  usd: number;
+  /** The window's growth, as far as it can be foreseen. */
+  addedTokens: number;
+  /** The most that the next request can read. */
+  readLimit: number;
+  /** What the recorded request read says nothing of what this one can. */
+  byClock: boolean;
+  /** The end of the next request is sent behind the last marker. */
+  uncachedTokens: number;
+}
+
+const nothingPending = (): Pending => ({
+  usd: 0,
+  addedTokens: 0,
+  readLimit: Infinity,
+  byClock: false,
+  uncachedTokens: 0,
+});
+
+function sessionAt({ blocks, firstStep, prefixTokens }: Restart): Session {
+  const notes = blocks.filter(
+    ({ kind, hold, step }) => step === firstStep && kind === "injected" && hold === "always",
+  );
+  return {
+    window: [...blocks],
+    removed: new Removed(),
+    openingTokens: prefixTokens + sumTokens(notes),
+    extraTokens: 0,
+    last: undefined,
+    firstStep,
+    cutStep: -Infinity,
+    lostThinking: { here: false, inRecord: false },
+    undone: undefined,
+  };
+}
+
+const copyOf = (session: Session): Session => ({
+  ...session,
+  window: [...session.window],
+  removed: session.removed.copy(),
+});
+
+export class Simulator {
+  readonly account = new Account();
+  readonly #scenario: Scenario;
+  /** The requests that a rewind goes back to, each with the session after it. */
+  readonly #saved: Map<Moment, Session | undefined>;
+  #moment: Moment;
+  #session: Session;
+  #cache: PrefixCache;
+  #recordedTtl: Ttl = "5m";
+  #pending = nothingPending();
+
+  /** `timeline` has at least one request. Give each of them to `play`, in order. */
+  constructor(timeline: Timeline, scenario: Scenario) {
+    this.#scenario = scenario;
+    this.#saved = new Map(timeline.flatMap(({ rewoundTo }) => (rewoundTo ? [[rewoundTo, undefined]] : [])));
+    this.#moment = timeline[0]!;
+    this.#session = sessionAt(this.#moment.restart!);
+    this.#cache = new PrefixCache(0);
+  }
+
+  play(moment: Moment): void {
+    const { restart, rewoundTo, detour } = moment;
+    this.#moment = moment;
+    for (const refresh of moment.refreshes ?? []) this.#refresh(refresh);
+    if (rewoundTo) this.#rewind(rewoundTo);
+    const isKept = !restart || this.#doWithout(restart);
+    if (!isKept) this.#follow(restart);
+    if (this.#scenario.withoutLagan) this.#undoCuts();
+    if (isKept) this.#grow();
+    // With nothing cut, a response that only fetched cut content would never have been asked for.
+    if (this.#session.undone && detour?.isWhole) this.#pending.byClock = true;
+    else this.#send();
+    if (this.#session.undone && detour) this.#session.extraTokens -= detour.tokens;
+    if (this.#saved.has(moment)) this.#saved.set(moment, copyOf(this.#session));
+  }
+
+  // What a strategy can see and do.
+
+  get conversation(): Conversation {
+    const { model } = this.#moment;
+    const priced = this.#scenario.model;
+    return {
+      blocks: this.#session.window,
+      calls: [],
+      model: priced ? { ...priced, tokenScale: model.tokenScale } : model,
+    };
+  }
+
+  /** The cut of lagan's that this scenario last did without, while its window still differs for that. */
+  get undoneCut(): RecordedCut | undefined {
+    return this.#session.undone?.cut;
+  }
+
+  situation(): Situation {
+    const { call, step, atPrompt } = this.#moment;
+    const { window, last, cutStep, firstStep } = this.#session;
+    return {
+      conversation: this.conversation,
+      atPrompt,
+      tokens: (last?.tokens ?? 0) + this.#pending.addedTokens,
+      cache: this.#cacheState(),
+      cachedTokens: this.#cache.latestTokens,
+      surviving: (edited) => this.#cache.surviving(window, edited, call.at),
+      requestsSinceCut: step - cutStep,
+      advice: NOMINAL_ADVICE,
+      requests: step - firstStep - 1,
+      thresholdTokens: this.#scenario.client?.thresholdTokens,
+    };
+  }
+
+  /** What the cache model alone expects the next request to read. */
+  predictedRead(): number {
+    return this.#cache.predictRead(this.#moment.call.at, this.#moment.model.id);
+  }
+
+  /** Sends the end of the next request after the last marker, as plain input. */
+  leaveUncached(tokens: number): void {
+    this.#pending.uncachedTokens = tokens;
+  }
+
+  /** `wasCached` is false for content that never entered the cache, so that replacing it costs no rewrite. */
+  apply(cut: Cut, wasCached = true): void {
+    const { firstEdit, freedTokens } = cut;
+    if (!firstEdit) return;
+    const { counted, call, model, step } = this.#moment;
+    const session = this.#session;
+    session.removed.addCut(cut, cutOnPaper(session.window, cut, model), counted ? this.account : undefined);
+    session.extraTokens -= freedTokens;
+    session.cutStep = step;
+    if (cut.droppedThinking.length > 0) session.lostThinking = { ...session.lostThinking, here: true };
+    this.#pending.addedTokens -= freedTokens;
+    if (counted) {
+      const { tokens } = this.situation();
+      const ordinary = usageOf(
+        tokens + TYPICAL_REQUEST.addedTokens,
+        tokens,
+        TYPICAL_REQUEST.outputTokens,
+        this.#cache.ttl,
+      );
+      this.account.cuts++;
+      this.account.extraRequestUsd += this.#price(ordinary);
+    }
+    if (!wasCached) return;
+    this.#limitRead(this.#cache.surviving(session.window, firstEdit.step, call.at));
+    this.#cache.invalidate(firstEdit.step);
+  }
+
+  // Steps 1 and 2: what the record shows since the last request.
+
+  #refresh(refresh: Call): void {
+    const real = refresh.passes[0]!;
+    const { last } = this.#session;
+    const extra = last ? last.tokens - windowTokens(last.moment.call) : 0;
+    this.#pending.usd += this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
+    this.#cache.touch(refresh.at);
+  }
+
+  #rewind(target: Moment): void {
+    this.#session = copyOf(this.#saved.get(target)!);
+    this.#cache.invalidate(target.step);
+  }
+
+  /** Goes on with this scenario's own window where the recorded one began anew. False if it has to follow. */
+  #doWithout({ summary, blocks }: Restart): boolean {
+    const { client, cutInstead, withoutLagan } = this.#scenario;
+    const { last, removed, window, lostThinking } = this.#session;
+    const { added, cuts } = this.#moment;
+    if (!last || !client) return false;
+    if (!summary) return withoutLagan === true && cuts !== undefined;
+    const recordedLast = windowTokens(last.moment.call);
+    if (summary.cause === "asked" || (last.tokens >= recordedLast && !cutInstead)) return false;
+
+    const recordedTokens = Math.max(summary.tokensBefore, recordedLast);
+    this.#pending.addedTokens += recordedTokens - recordedLast;
+    this.#pending.byClock = true;
+    this.#resize(last.tokens + this.#pending.addedTokens + sumTokens(added));
+    // The files that the client attached again after its summary are not in this window.
+    for (const block of blocks) if (block.label === "attached file") removed.add(block);
+    this.#session.lostThinking = { ...lostThinking, inRecord: lostThinking.here || window.some(isThinking) };
+    // Where the record omits the summary's bill, so does every scenario that has it. One that avoids it gets it back.
+    if (!summary.billed)
+      this.#pending.usd -= this.#summaryUsd(recordedTokens, cachedTokens(last.moment.call.passes.at(-1)!));
+    return true;
+  }
+
+  /** Takes the recorded window for its own, and pays for the summary that made it. */
+  #follow(restart: Restart): void {
+    const { summary, prefixTokens } = restart;
+    const { last } = this.#session;
+    if (summary && last) this.#payFor(summary, last.tokens - windowTokens(last.moment.call));
+    this.#session = sessionAt(restart);
+    this.#cache = new PrefixCache(prefixTokens, this.#moment.model.automaticCacheMs);
+    this.#pending = { ...nothingPending(), usd: this.#pending.usd };
+  }
+
+  #payFor({ cause, tokensBefore, billed = [] }: PastSummary, extraTokens: number): void {
+    for (const call of billed) for (const pass of call.passes) this.#pending.usd += this.#price(pass, call);
+    this.#pending.usd +=
+      this.#summaryUsd(tokensBefore + extraTokens, Infinity) - this.#summaryUsd(tokensBefore, Infinity);
+    if (cause !== "asked" && this.#moment.counted) this.account.summaries++;
+  }
+
+  /** Puts back into the window what lagan's cuts took out of the recorded one. */
+  #undoCuts(): void {
+    const { cuts = [], stillCutShare = 1, call, model, step } = this.#moment;
+    const session = this.#session;
+    const standing = (session.undone?.tokens ?? 0) * stillCutShare;
+    let tokens = standing;
+    const rewrite = cuts.find(({ tokensBefore }) => tokensBefore !== undefined);
+    for (const cut of cuts) if (cut.tokensBefore === undefined) tokens += cut.contentTokens;
+    if (rewrite) {
+      const before = session.last?.moment.call ?? rewrite.after;
+      // Another model would not have been sent the thinking either, and counts the rest differently.
+      tokens +=
+        before?.model === call.model
+          ? rewrite.tokensBefore! - promptTokens(call.passes[0]!)
+          : rewrite.contentTokens;
+      if (!session.last && before?.model === call.model)
+        this.#cache.record(step - 1, rewrite.tokensBefore!, before.at, model.id);
+      if (!session.last) this.#learnLifetime(call);
+      if (!session.last || session.window.some(isThinking))
+        session.lostThinking = { ...session.lostThinking, inRecord: true };
+    }
+    this.#pending.byClock ||= rewrite !== undefined || stillCutShare < 1;
+    session.extraTokens += tokens - (session.undone?.tokens ?? 0);
+    // A cut that kept the cache, such as the filter's, does not take over from one that rewrote it.
+    const cut =
+      rewrite ??
+      (session.undone?.cut.tokensBefore === undefined ? cuts.at(-1) : undefined) ??
+      session.undone?.cut;
+    session.undone = cut && { cut, tokens };
+  }
+
+  // Steps 3 and 4: the strategy's turn, and the client's.
+
+  #grow(): void {
+    const { added, foreseen } = this.#moment;
+    const { window } = this.#session;
+    // A strategy must not know what the bill will show, so it sees the new blocks at their foreseen weights.
+    const seen = added.map((block, i) =>
+      foreseen[i] === block.tokens ? block : copyBlock(block, block.step, foreseen[i]!),
+    );
+    window.push(...seen);
+    this.#pending.addedTokens += sumTokens(seen);
+    const summary = this.#letStrategyAct();
+    for (const [i, block] of added.entries()) {
+      const at = window.lastIndexOf(seen[i]!);
+      if (at >= 0) window[at] = block;
+      else this.#session.extraTokens -= block.tokens - foreseen[i]!;
+    }
+    if (summary) this.#summarise(summary);
+  }
+
+  /** Returns why the client then summarises, if it does. */
+  #letStrategyAct(): "idle" | "full" | undefined {
+    const { client, strategy, cutInstead, withoutLagan } = this.#scenario;
+    const { call, restart, cuts } = this.#moment;
+    const { last, undone } = this.#session;
+    // Until lagan's first cut, the record itself shows what the client did.
+    if (!last || (withoutLagan && !undone)) return undefined;
+    const isAverted = (): boolean => {
+      const cut = cutInstead?.(this.situation());
+      if (cut) this.apply(cut);
+      return cut !== undefined;
+    };
+    const isIdle = (tokens: number): boolean =>
+      client !== undefined && summarisesIdle(client, tokens, this.#cache.ttl, call.at - last.moment.call.at);
+    // A pause in which the recorded window was large enough, and was left alone, shows that the client was not running.
+    const wasAway = withoutLagan && !restart && !cuts && isIdle(windowTokens(last.moment.call));
+    if (isIdle(last.tokens) && !wasAway && !isAverted()) return "idle";
+    strategy?.(this, this.#moment);
+    return client && this.#tokens() > client.thresholdTokens && !isAverted() ? "full" : undefined;
+  }
+
+  #summarise(cause: "idle" | "full"): void {
+    const { model, step, counted } = this.#moment;
+    const session = this.#session;
+    const { window, removed } = session;
+    const { latestTokens, fixedTokens } = this.#cache;
+    const tokens = this.#tokens();
+    // An idle session is summarised just before its cache expires.
+    this.#pending.usd += this.#summaryUsd(
+      tokens,
+      cause === "idle" || this.#cacheState().warm ? latestTokens : fixedTokens,
+    );
+    const style = this.#scenario.client?.style;
+    const kept = keptBySummary(window, step, style);
+    if (window.some(isThinking)) session.lostThinking = { ...session.lostThinking, here: true };
+    removed.addSummarised(window.filter((block) => !kept.has(block)));
+    window.splice(0, window.length, ...kept);
+    this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, sumTokens(kept))));
+    session.firstStep = step - 1;
+    this.#pending.readLimit = fixedTokens;
+    this.#cache.invalidate(-Infinity);
+    if (counted) this.account.summaries++;
+  }
+
+  // Steps 5 and 6: the request itself.
+
+  /** What the next request reads, given what the recorded one did. */
+  #readTokens(): number {
+    const { call } = this.#moment;
+    const { readLimit, byClock } = this.#pending;
+    const { fixedTokens, latestTokens, ttl } = this.#cache;
+    const real = call.passes[0]!;
+    const extra = this.#tokens() - promptTokens(real);
+    const previous = this.#session.last?.moment.call;
+    const isWarm = this.#cacheState().warm;
+    if (byClock)
+      return Math.min(
+        readLimit,
+        isWarm ? latestTokens : Math.min(real.read, previous ? fixedTokens : Infinity),
+      );
+    // Another conversation warmed this prefix, and would have warmed this scenario's.
+    if (!previous) return real.read > 0 ? real.read + extra : 0;
+
+    const recordedCached = cachedTokens(previous.passes.at(-1)!);
+    if (ttl !== this.#recordedTtl && call.model === previous.model) {
+      const wasWarm = this.#cache.idleMs(call.at) <= TTL_MS[this.#recordedTtl];
+      if (wasWarm && !isWarm) return Math.min(real.read, fixedTokens);
+      if (isWarm && !wasWarm) return Math.min(readLimit, latestTokens);
+    }
+    if (readLimit !== Infinity) return Math.min(readLimit, real.read);
+    const missed = rewrittenTokens(recordedCached, real) > 0 || real.read <= fixedTokens;
+    if (!missed) return latestTokens + real.read - recordedCached;
+    // The difference lies evenly through the history, so a miss part-way reads its share of it.
+    return (
+      real.read + (extra * Math.max(0, real.read - fixedTokens)) / Math.max(1, recordedCached - fixedTokens)
+    );
+  }
+
+  #send(): void {
+    const moment = this.#moment;
+    const { call, model, step, counted, uses, deferred } = moment;
+    const session = this.#session;
+    const real = call.passes[0]!;
+    let read = this.#readTokens();
+    this.#learnLifetime(call);
+    const ownInput = deferred && this.#scenario.withoutLagan ? 0 : real.input;
+    let input = Math.min(this.#tokens(), ownInput + this.#pending.uncachedTokens);
+    const price = (output: number): number => {
+      read = Math.max(0, Math.min(read, this.#tokens() - input));
+      return this.#price(this.#written({ ...real, input, output, read }, this.#tokens() - input - read));
+    };
+    let usd = this.#pending.usd;
+
+    const fetched = session.removed.fetch(uses, step);
+    if (fetched.length > 0) {
+      usd += price(RECALL_OUTPUT_TOKENS);
+      read = this.#tokens() - input;
+      input = ownInput;
+      session.window.push(...fetched);
+      this.#resize(this.#tokens() + sumTokens(fetched) + RECALL_OUTPUT_TOKENS);
+    }
+    const { here, inRecord } = session.lostThinking;
+    usd += price((real.output * (here ? 1 + RETHINKING_SHARE : 1)) / (inRecord ? 1 + RETHINKING_SHARE : 1));
+    const extra = this.#tokens() - promptTokens(real);
+    for (const pass of call.passes.slice(1))
+      usd += this.#price(
+        this.#written({ ...pass, read: Math.max(0, pass.read + extra) }, pass.write5m + pass.write1h),
+      );
+
+    const final = call.passes.at(-1)!;
+    this.#cache.record(
+      step,
+      Math.max(0, cachedTokens(final) + extra - (input - real.input)),
+      call.at,
+      model.id,
+    );
+    session.last = { moment, tokens: promptTokens(final) + extra };
+    this.#pending = nothingPending();
+    if (counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
+  }
+
+  // Sizes, the cache and prices.
+
+  /** The size of the next request. Of what a scenario has removed, only what the client still sent counts. */
+  #tokens(): number {
+    const { call, presentShare } = this.#moment;
+    const { extraTokens } = this.#session;
+    return promptTokens(call.passes[0]!) + Math.round(extraTokens * (extraTokens < 0 ? presentShare : 1));
+  }
+
+  #resize(tokens: number): void {
+    const { call, presentShare } = this.#moment;
+    const extra = tokens - promptTokens(call.passes[0]!);
+    this.#session.extraTokens = extra < 0 ? extra / (presentShare || 1) : extra;
+  }
+
+  #cacheState(): CacheState {
+    return this.#cache.state(this.#moment.call.at, this.#moment.model.id);
+  }
+
+  #limitRead(tokens: number): void {
+    this.#pending.readLimit = Math.min(this.#pending.readLimit, tokens);
+  }
+
+  #learnLifetime(call: Call): void {
+    const chosen = this.#moment.model.automaticCacheMs === undefined ? this.#scenario.lifetime : undefined;
+    this.#recordedTtl = writtenTtl(call) ?? this.#recordedTtl;
+    this.#cache.learn(call.passes[0]!);
+    this.#cache.ttl =
+      chosen === "other" ? (this.#recordedTtl === "5m" ? "1h" : "5m") : (chosen ?? this.#recordedTtl);
+  }
+
+  /** `usage` with this many tokens written, at the scenario's lifetime or else in the recorded shares of the two. */
+  #written(usage: Usage, tokens: number): Usage {
+    const recorded = usage.write5m + usage.write1h;
+    const isRecorded = recorded > 0 && this.#cache.ttl === this.#recordedTtl;
+    const hourShare = isRecorded ? usage.write1h / recorded : Number(this.#cache.ttl === "1h");
+    return { ...usage, write1h: tokens * hourShare, write5m: tokens * (1 - hourShare) };
+  }
+
+  #summaryUsd(tokens: number, cached: number): number {
+    const readsCache = this.#scenario.client?.style?.readsCache ?? true;
+    return this.#price(summaryUsage(this.#moment.model, tokens, readsCache ? cached : 0));
+  }
+
+  #price(usage: Usage, call = this.#moment.call): number {
+    const usd = replayedUsd(usage, { call, model: this.#moment.model, ttl: this.#cache.ttl }, this.#scenario);
+    this.account.priced &&= usd !== undefined;
+    return usd ?? 0;
+  }
+}
+
+const isThinking = ({ kind }: Block): boolean => kind === "thinking";
+
+export function simulate(timeline: Timeline, scenario: Scenario): Account {
+  if (timeline.length === 0) return new Account();
+  const simulator = new Simulator(timeline, scenario);
+  for (const moment of timeline) simulator.play(moment);
+  return simulator.account;
+}
