@@ -2,13 +2,14 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
+import { API_METER } from "../core/billing/meter.ts";
 import { modelTable } from "../core/billing/models.ts";
 import type { Stored } from "../sessions/recall/call-text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { appendSteps } from "../store/journals/effort-steps.ts";
-import { keepReading, meterInUse } from "../store/journals/readings.ts";
+import { isOnExtraUsage, keepReading, meterInUse } from "../store/journals/readings.ts";
 import { isHeldOut } from "../store/journals/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { digestOf } from "../system/content.ts";
@@ -74,7 +75,7 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   if (operation === "reading") {
     const { account, ...reading } = request as Operations["reading"][0];
     keepReading(home, { ...reading, account: account && digestOf(Buffer.from(account)).slice(0, 12) });
-    return meterInUse(home, reading.at);
+    return isOnExtraUsage(home, reading.at) ? API_METER : meterInUse(home, reading.at);
   }
   if (operation === "holdout") {
     const { share, ...session } = request as Operations["holdout"][0];

@@ -1,21 +1,23 @@
 // A reading that the simulated API sends reaches `limits` through the real client, by each way.
 import { describe, expect, test } from "vitest";
-import { clientAvailable, runClient } from "../client/index.ts";
-import { autopilot, pathWithClient } from "../support/autopilot.ts";
+import { clientAvailable, runClient, startClient } from "../client/index.ts";
+import { autopilot, cutsIn, pathWithClient } from "../support/autopilot.ts";
 import { type Home, read } from "../support/lagan.ts";
 import { startProxy } from "../support/proxied.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 
 const inHours = (hours: number) => String(Math.floor(Date.now() / 1000) + hours * 3600);
-const headers = Object.fromEntries(
-  Object.entries({
-    status: "allowed",
-    "5h-utilization": "0.42",
-    "5h-reset": inHours(2),
-    "7d-utilization": "0.07",
-    "7d-reset": inHours(50),
-  }).map(([name, value]) => [`anthropic-ratelimit-unified-${name}`, value]),
-);
+const unified = (values: Record<string, string>) =>
+  Object.fromEntries(
+    Object.entries(values).map(([name, value]) => [`anthropic-ratelimit-unified-${name}`, value]),
+  );
+const headers = unified({
+  status: "allowed",
+  "5h-utilization": "0.42",
+  "5h-reset": inHours(2),
+  "7d-utilization": "0.07",
+  "7d-reset": inHours(50),
+});
 /** The client reads the quota's headers only when it is signed in to a subscription. */
 const env = { ANTHROPIC_API_KEY: "", CLAUDE_CODE_OAUTH_TOKEN: "dummy" };
 
@@ -38,6 +40,32 @@ describe.skipIf(!clientAvailable)("a reading", () => {
       args: way === "plugin" ? ["--plugin-dir", pluginDir] : [],
     });
     await expectReading(home, way);
+  });
+
+  // The same warm cut pays in dollars, and not in quota.
+  test.each([
+    ["plugin", "0.42", false],
+    ["plugin", "1.0", true],
+    ["proxy", "0.42", false],
+    ["proxy", "1.0", true],
+  ])("makes the %s decide in dollars only on extra usage: at %s, %s", async (way, used, cuts) => {
+    const { home, api, pluginDir, work } = await autopilot();
+    const spent = { status: "rejected", "5h-status": "rejected", "overage-status": "allowed" };
+    const now = { ...headers, ...unified({ "5h-utilization": used, ...(used === "1.0" && spent) }) };
+    // The proxy can take more than the plugin, so its cut pays sooner.
+    const steps = way === "proxy" ? 15 : 40;
+    api.script = [...work(steps), { text: "More." }, { text: "Again." }].map((reply) => ({
+      ...reply,
+      headers: now,
+    }));
+    const front = way === "proxy" ? await startProxy(home, api.url, ["--optimize"], { asChild: true }) : api;
+    const client = startClient(home, front, {
+      env,
+      args: way === "plugin" ? ["--plugin-dir", pluginDir] : [],
+    });
+    for (const prompt of ["Work.", "More.", "Again."]) await client.send(prompt);
+    await client.end();
+    expect(cutsIn(api.mainRequests.at(-1)) > 0).toBe(cuts);
   });
 
   test.runIf(tmuxAvailable)("by the status line, which install adds and uninstall removes", async () => {

@@ -8,11 +8,22 @@ export interface Meter {
   readonly read: number;
   readonly write: number;
   readonly output: number;
+  /** If set, a read weighs this share of an input token on every model, in place of `read`. */
+  readonly readOfInput?: number | undefined;
 }
 
 export const API_METER: Meter = { name: "api", read: 1, write: 1, output: 1 };
-/** For a quota whose weights are not known: some users have measured cache reads at nothing. */
-export const SUBSCRIPTION_METER: Meter = { name: "subscription", read: 0.02, write: 1, output: 1 };
+/**
+ * For a quota whose weights are not known. The best public measurement puts a read at a hundredth of an
+ * input token. `read` is what that comes to on today's Opus and Sonnet.
+ */
+export const SUBSCRIPTION_METER: Meter = {
+  name: "subscription",
+  read: 0.2,
+  write: 1,
+  output: 1,
+  readOfInput: 0.01,
+};
 
 /** `api`, `subscription`, or weights such as `read=1/7` or `read=0.2,output=2`. */
 export function parseMeter(typed: string): Meter {
@@ -31,12 +42,12 @@ export function parseMeter(typed: string): Meter {
   return meter;
 }
 
-export function weighted(prices: Prices, { read, write, output }: Meter): Prices {
+export function weighted(prices: Prices, { read, write, output, readOfInput }: Meter): Prices {
   return {
     input: prices.input * write,
     write5m: prices.write5m * write,
     write1h: prices.write1h * write,
-    read: prices.read * read,
+    read: readOfInput === undefined ? prices.read * read : prices.input * write * readOfInput,
     output: prices.output * output,
   };
 }
@@ -58,8 +69,10 @@ export function metered(model: Model, meter: Meter = API_METER): Model {
   };
 }
 
-export function describeMeter({ name, read, write, output }: Meter): string {
+export function describeMeter({ name, read, write, output, readOfInput }: Meter): string {
   if (name === "api") return "list prices";
   const shown = (weight: number): string => String(Number(weight.toPrecision(2)));
+  if (readOfInput !== undefined)
+    return `the ${name} meter (list prices, with a read at ${shown(readOfInput)} of an input token)`;
   return `the ${name} meter (list prices times ${shown(read)} for reads, ${shown(write)} for writes and ${shown(output)} for output)`;
 }

@@ -51,7 +51,9 @@ export const fromPlugin = (limits: unknown): WindowUse[] =>
 export const fromHeaders = (headers: QuotaHeaders): WindowUse[] =>
   WINDOW_NAMES.flatMap((name) => {
     const valueOf = (field: string): number => Number(headers[`unified-${WINDOW_LABELS[name]}-${field}`]);
-    return useOf(name, valueOf("utilization") * 100, valueOf("reset"));
+    const percent = valueOf("utilization") * 100;
+    const isSpent = headers[`unified-${WINDOW_LABELS[name]}-status`] === "rejected";
+    return useOf(name, isSpent ? Math.max(100, percent || 0) : percent, valueOf("reset"));
   });
 
 /** Codex names a window by its length. A limit of another name is one model's own. */

@@ -7,8 +7,8 @@ import { windowTokens } from "../../core/billing/usage.ts";
 import { askedWindow, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
-import type { Meter } from "../../core/billing/meter.ts";
-import { meterInUse } from "../../store/journals/readings.ts";
+import { API_METER, type Meter } from "../../core/billing/meter.ts";
+import { isOnExtraUsage, meterInUse } from "../../store/journals/readings.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
 import { plural } from "../../base/text.ts";
 import { canRecall } from "../../core/conversation/tools.ts";
@@ -217,6 +217,7 @@ export class OptimisedRequest {
   #meter(): Meter | undefined {
     const [shared, { at, request }] = [this.#shared, this.#out];
     if (request.format !== "messages") return undefined;
+    if (isOnExtraUsage(shared.settings.home, at)) return API_METER;
     if (!shared.meter || shared.meter.value.name === "api" || at - shared.meter.at > METER_LASTS_MS)
       shared.meter = { at, value: meterInUse(shared.settings.home, at) };
     return shared.meter.value;

@@ -18,6 +18,7 @@ const meter = z.optional(
     read: number,
     write: number,
     output: number,
+    readOfInput: z.optional(number),
   }),
 );
 

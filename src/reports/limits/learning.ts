@@ -1,7 +1,7 @@
 // Estimates what a quota charges for, by regressing its rise on the requests made between readings.
 import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
-import { SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
+import { type Meter } from "../../core/billing/meter.ts";
 import { windowsOf, type Point, type Reading } from "../../core/billing/readings.ts";
 
 export const KINDS = ["read", "write", "output"] as const;
@@ -90,9 +90,12 @@ export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]
   };
 }
 
+/** A fit can put reads at nothing or less, and the policy divides by their price. */
+const LEAST_READ_WEIGHT = 0.02;
+
 /** Undefined until the weights are tight. */
 export function meterOf({ state, weights }: LearnedMeter): Meter | undefined {
   if (state !== "tight" || !weights) return undefined;
-  const read = Math.max(SUBSCRIPTION_METER.read, weights.read.value);
+  const read = Math.max(LEAST_READ_WEIGHT, weights.read.value);
   return { name: "learned", read, write: 1, output: Math.max(0, weights.output.value) };
 }

@@ -65,7 +65,13 @@ export function saveMeter(home: string, account: string, meter: Meter | undefine
     writeSealedJson(meterFile(home), METER, { ...known, [account]: meter });
 }
 
-/** The meter to decide in, unless the user has chosen one. Only a subscription has readings. */
+/** While a window of Claude's quota is used up, a request that gets through is paid for, as extra usage. */
+export function isOnExtraUsage(home: string, now: number): boolean {
+  const latest = unlessFault(() => latestReadings(home))?.findLast(({ client }) => client === undefined);
+  return latest?.windows.some(({ usedPercent, resetsAt }) => usedPercent >= 100 && resetsAt > now) ?? false;
+}
+
+/** The meter of the user's plan, unless the user has chosen one. Only a subscription has readings. */
 export function meterInUse(home: string, now: number): Meter {
   const { account, readings } = ofLatestAccount(unlessFault(() => readReadings(home)) ?? []);
   if (now - (readings.at(-1)?.at ?? -Infinity) > SUBSCRIBED_MS) return API_METER;
