@@ -2,11 +2,12 @@ import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
+import { bill, prompted } from "../support/billing.ts";
 import { startUi } from "../support/dashboard.ts";
 import { read, installedHome } from "../support/lagan.ts";
 import { MADE_UP } from "../support/other-clients.ts";
 import { paced, WORKDAY } from "../support/paced.ts";
-import { Builder, ordinary } from "../support/transcript.ts";
+import { Builder, bulk, ordinary } from "../support/transcript.ts";
 
 const of = (results: BenchResults, name: string) => results.policies.find((policy) => policy.name === name)!;
 
@@ -42,6 +43,25 @@ describe("a replay", () => {
     expect(await home.screen(["bench", "--latest", "--details"])).toMatchSnapshot("in detail");
     expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   });
+
+  test.each([
+    ["claude-opus-4-6", 1],
+    ["claude-opus-4-6[1m]", 0],
+  ])(
+    "of %s has the client summarise %d times on the way to 190k, if 500k is set",
+    async (modelId, summaries) => {
+      const home = await installedHome();
+      home.write(".claude/settings.json", JSON.stringify({ autoCompactWindow: 500_000 }));
+      const session = prompted();
+      session.model = "claude-opus-4-6";
+      session.attach({ type: "model", identity: { modelId } });
+      for (let tokens = 10_000; tokens <= 190_000; tokens += 10_000) {
+        bill(session, { read: tokens - 10_000, write5m: 10_000, output: 10 });
+        session.user(bulk("Go on", 600));
+      }
+      expect(of(await home.json(["bench", home.save(session)]), "client").summaries).toBe(summaries);
+    },
+  );
 
   test("follows its flags", async () => {
     const { home, file } = await workday();

@@ -131,13 +131,20 @@ test("the policies' savings, at each session's own prices and net of recalls", (
   expect(any).toBeLessThanOrEqual(0.24);
 });
 
-test.each(["1", "1/7", "0"])("the subscription default, if reads weigh %s of their price", (weight) => {
-  const auto = benched({ meter: parseMeter(`read=${weight}`), policyMeter: SUBSCRIPTION_METER }).of("auto");
-  console.log(`reads at ${weight}: ${auto.savedVsClientPercent.toFixed(1)}% below the client, modelled`);
+// Where reads are cheap, so is most of a summary, and more cuts fail to pay.
+test.each([
+  ["subscription", 5, 8],
+  ["read=1", 9, 4],
+  ["read=1/7", 5.5, 7],
+  ["read=0", 4, 9],
+])("the subscription default, counted in %s", (meter, leastPercent, mostDearer) => {
+  const auto = benched({ meter: parseMeter(meter), policyMeter: SUBSCRIPTION_METER }).of("auto");
+  console.log(
+    `${meter}: ${auto.savedVsClientPercent.toFixed(1)}% below the client, ${auto.dearerVsClientSessions} dearer, modelled`,
+  );
   expect(auto.savedPercent).toBeGreaterThanOrEqual(14);
-  expect(auto.savedVsClientPercent).toBeGreaterThanOrEqual(3.5);
-  // Where reads are free, so is most of a summary, and a cut in its place can cost a little more.
-  expect(auto.dearerSessions).toBeLessThanOrEqual(weight === "0" ? 3 : 2);
+  expect(auto.savedVsClientPercent).toBeGreaterThanOrEqual(leastPercent);
+  expect(auto.dearerVsClientSessions).toBeLessThanOrEqual(mostDearer);
 });
 
 test("auto's saving, priced as claude-opus-5-6", () => {

@@ -117,13 +117,19 @@ export function atPercent(thresholdTokens: number, percent = 100): number {
   return Math.min(thresholdTokens, Math.floor(((thresholdTokens + SPARE_TOKENS) * percent) / 100));
 }
 
+/** The model with the window that a session shows it had, unless a request of that session was larger. */
+export function withShownWindow(model: Model, { windowTokens, peakTokens = 0 }: SummaryEvidence): Model {
+  return windowTokens && windowTokens >= peakTokens ? { ...model, windowTokens } : model;
+}
+
 /** The client's own word, else the settings, else the session's summaries, else the model's largest window. */
 export function summariserOf(
   listed: Model,
   settings: SummarySettings = {},
-  { asked, summarisedAtTokens, windowTokens, peakTokens = 0, headless }: SummaryEvidence = {},
+  evidence: SummaryEvidence = {},
 ): Summariser {
-  const model = windowTokens && windowTokens >= peakTokens ? { ...listed, windowTokens } : listed;
+  const { asked, summarisedAtTokens, peakTokens = 0, headless } = evidence;
+  const model = withShownWindow(listed, evidence);
   const candidates = [
     configuredThreshold(model, settings),
     summarisedAtTokens,

@@ -17,6 +17,7 @@ import {
   configuredThreshold,
   EARLY_THRESHOLD_TOKENS,
   summariserOf,
+  withShownWindow,
   type Summariser,
   type SummaryEvidence,
   type SummarySettings,
@@ -55,6 +56,8 @@ export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate" | 
   readonly client?: SummarySettings | undefined;
   /** When and how the session's own client summarises, if that is another one. */
   readonly summariser?: Summariser | undefined;
+  /** The window that this session's model had, where the record says. */
+  readonly modelWindowTokens?: number | undefined;
   /** The client's cache lifetime, if it is not to be the recorded one. */
   readonly lifetime?: Ttl | undefined;
   /** Whether the policies cut inside a turn unasked. */
@@ -81,11 +84,16 @@ const PRUNE = cutOptions({
 });
 
 /** The client as the user has it today: by its settings, or else by what the session shows. */
-function clientFor(timeline: Timeline, { client = {}, summariser }: ReplaySettings): Summariser {
+function clientFor(
+  timeline: Timeline,
+  { client = {}, summariser, modelWindowTokens }: ReplaySettings,
+): Summariser {
   const model = timeline.at(-1)?.model;
   if (summariser || !model) return summariser ?? { thresholdTokens: Infinity, idleTokens: Infinity };
-  const shown = summariserOf(model, client, evidenceIn(timeline));
-  return { ...shown, thresholdTokens: configuredThreshold(model, client) ?? shown.thresholdTokens };
+  const evidence = { ...evidenceIn(timeline), windowTokens: modelWindowTokens };
+  const shown = summariserOf(model, client, evidence);
+  const configured = configuredThreshold(withShownWindow(model, evidence), client);
+  return { ...shown, thresholdTokens: configured ?? shown.thresholdTokens };
 }
 
 /** What a timeline shows of when its client summarises. */

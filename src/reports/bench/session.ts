@@ -111,9 +111,9 @@ export function byProfile(sessions: readonly SessionResult[]): BenchResults["pro
 /** The settings under which one session is replayed, by what its client's autopilot can do. */
 export function settingsFor(
   settings: ReplaySettings,
-  { autopilot, summariser }: SessionReplay,
+  { autopilot, summariser, evidence }: SessionReplay,
 ): ReplaySettings {
   return autopilot
     ? { ...settings, ...autopilot, summariser, choices: { ...settings.choices, fold: false, reach: "all" } }
-    : { ...settings, summariser };
+    : { ...settings, summariser, modelWindowTokens: evidence?.windowTokens };
 }
