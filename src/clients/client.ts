@@ -8,7 +8,7 @@ import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
 import type { Cut } from "../core/cut/cut.ts";
 import type { Summariser, SummaryEvidence } from "../core/cut/summary.ts";
-import type { Timeline } from "../core/replay/timeline.ts";
+import type { RecordedCut, Timeline } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
@@ -161,6 +161,8 @@ export interface WeighedEra {
 
 export interface SessionReplay {
   readonly timeline: Timeline;
+  /** The plugin's cuts that the record shows, and that no request has followed yet. */
+  readonly waitingCuts?: readonly RecordedCut[];
   readonly messages: number;
   readonly warnings: readonly string[];
   /** When and how its client summarises. Absent for Claude Code, where the user's settings and `evidence` say. */

@@ -55,11 +55,11 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
     },
     replay(counts, cuts) {
       // A replay needs more of each record than a row keeps, so it reads the file itself.
-      const { session: end, eras: timeline } = readReplayable(file, models, counts, cuts);
+      const { session: end, eras: timeline, waitingCuts } = readReplayable(file, models, counts, cuts);
       const { rows, warnings, summaryEvidence: evidence } = end.transcript;
       known.session ??= end;
       const messages = rows.filter((row) => isMessage(row) && !row.sidechain).length;
-      return { timeline, evidence, messages, warnings: warnings.list(), end };
+      return { timeline, waitingCuts, evidence, messages, warnings: warnings.list(), end };
     },
     forking(cutByProxy, earlier) {
       const source = cutByProxy ? sessionOf(readTranscript(file), models, true, true) : session();

@@ -26,10 +26,11 @@ export interface CutOutcome {
 
 const COUNTS = { recall: "recalls", repeat: "repeats", "refused edit": "refusedEdits" } as const;
 
-function newOutcome(moment: Moment, before: Moment | undefined): CutOutcome {
+/** Of a cut between two requests, before any difference is booked to it. */
+export function newOutcome(before: Moment | undefined, after?: Moment): CutOutcome {
   return {
     windowBefore: before ? windowTokens(before.call) : null,
-    windowAfter: promptTokens(moment.call.passes[0]!),
+    windowAfter: after ? promptTokens(after.call.passes[0]!) : null,
     requests: 0,
     recalls: 0,
     repeats: 0,
@@ -54,7 +55,7 @@ function costOfPlaying(simulator: Simulator, moment: Moment): { usd: number; sum
  */
 export function outcomesOf(
   timeline: Timeline,
-  client: Summariser,
+  client: Summariser | undefined,
   toolTokens: number,
 ): Map<object, CutOutcome> {
   const outcomes = new Map<object, CutOutcome>();
@@ -66,7 +67,7 @@ export function outcomesOf(
   for (const [i, moment] of timeline.entries()) {
     const { call, model, cuts = [], detour } = moment;
     for (const { entry } of cuts)
-      if (!outcomes.has(entry)) outcomes.set(entry, newOutcome(moment, timeline[i - 1]));
+      if (!outcomes.has(entry)) outcomes.set(entry, newOutcome(timeline[i - 1], moment));
     const withLagan = costOfPlaying(real, moment);
     const without = costOfPlaying(bare, moment);
     const { ttl } = real.situation().cache;

@@ -155,7 +155,7 @@ export class Simulator {
     if (this.#scenario.withoutLagan) this.#undoCuts();
     if (isKept) this.#grow();
     // With nothing cut, a response that only fetched cut content would never have been asked for.
-    if (this.#session.undone && detour?.isWhole) this.#pending.byClock = true;
+    if (this.#session.undone && detour?.isWhole) this.#skip();
     else this.#send();
     if (this.#session.undone && detour) this.#session.extraTokens -= detour.tokens;
     if (this.#saved.has(moment)) this.#saved.set(moment, copyOf(this.#session));
@@ -414,6 +414,12 @@ export class Simulator {
     return (
       real.read + (extra * Math.max(0, real.read - fixedTokens)) / Math.max(1, recordedCached - fixedTokens)
     );
+  }
+
+  /** Leaves the request out. The next one then finds the cache as this one would have. */
+  #skip(): void {
+    this.#limitRead(this.#readTokens());
+    this.#pending.byClock = true;
   }
 
   #send(): void {

@@ -1,7 +1,7 @@
 // This installation's cuts, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
 import { isThere, listSessions, sessionId } from "../../sessions/find.ts";
-import { summariserOf, type SummarySettings } from "../../core/cut/summary.ts";
+import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
 import type { Model } from "../../core/billing/models.ts";
@@ -13,9 +13,9 @@ import { readChanges } from "../../store/journals/settings-changes.ts";
 import { dietEffect, type DietEffect } from "../diet/effect.ts";
 import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
 import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
-import { outcomesOf, type CutOutcome } from "../../core/replay/savings.ts";
+import { newOutcome, outcomesOf, type CutOutcome } from "../../core/replay/savings.ts";
 import { evidenceIn } from "../../core/replay/strategies.ts";
-import type { OpenSession } from "../../clients/client.ts";
+import type { OpenSession, SessionReplay } from "../../clients/client.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
@@ -76,28 +76,45 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   );
 }
 
-/** `entries` are one agent's. Only a client that has no summariser of its own goes by Claude Code's `settings`. */
+/** `entries` are one agent's. */
 function outcomesIn(
   open: OpenSession,
   entries: readonly LedgerEntry[],
   settings: SummarySettings,
 ): [LedgerEntry, CutOutcome][] {
-  const { timeline, summariser, evidence } = open.replay(() => true, entries);
+  const played = open.replay(() => true, entries);
+  const { timeline, waitingCuts = [] } = played;
+  const hasTool = entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
+  const outcomes = outcomesOf(
+    timeline,
+    clientOf(played, entries, settings),
+    hasTool ? RECALL_TOOL_TOKENS : 0,
+  );
+  return entries.flatMap((entry): [LedgerEntry, CutOutcome][] => {
+    const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
+    const outcome = outcomes.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
+    return outcome ? [[entry, outcome]] : [];
+  });
+}
+
+/** Only a client that has no summariser of its own goes by Claude Code's `settings`. */
+function clientOf(
+  { timeline, summariser, evidence }: SessionReplay,
+  entries: readonly LedgerEntry[],
+  settings: SummarySettings,
+): Summariser | undefined {
   const model = timeline.at(-1)?.model;
-  if (!model) return [];
+  if (!model) return undefined;
   const asked = summariserIn(entries);
   // The first release kept no threshold, but it did say which cuts stood in for a summary.
   const answered = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
   const shown = { ...evidenceIn(timeline), ...evidence, asked };
-  const client = summariser
+  return summariser
     ? { ...summariser, thresholdTokens: asked?.thresholdTokens ?? summariser.thresholdTokens }
     : summariserOf(model, settings, {
         ...shown,
         summarisedAtTokens: shown.summarisedAtTokens ?? answered?.tokensBefore,
       });
-  const hasTool = entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
-  const outcomes = outcomesOf(timeline, client, hasTool ? RECALL_TOOL_TOKENS : 0);
-  return entries.flatMap((entry) => (outcomes.has(entry) ? [[entry, outcomes.get(entry)!]] : []));
 }
 
 function join(

@@ -14,11 +14,17 @@ export interface Rewind {
   readonly onCopyOf: string | undefined;
 }
 
+interface CutsAndRewinds {
+  readonly happenings: ReadonlyMap<string, Happenings>;
+  readonly rewinds: readonly Rewind[];
+  /** The cuts that no request has followed yet. */
+  readonly waitingCuts: readonly RecordedCut[];
+  /** The indexes of the rows that stand for a cut. The client writes the same kind of row for its summary. */
+  readonly cutRows: ReadonlySet<number>;
+}
+
 /** A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request. */
-export function cutsAndRewindsIn(
-  transcript: Transcript,
-  entries: readonly LedgerEntry[],
-): { happenings: Map<string, Happenings>; rewinds: Rewind[] } {
+export function cutsAndRewindsIn(transcript: Transcript, entries: readonly LedgerEntry[]): CutsAndRewinds {
   const unused = new Map<string | undefined, LedgerEntry[]>();
   for (const entry of entries)
     if ("afterUuid" in entry && !unused.get(entry.afterUuid)?.push(entry))
@@ -27,6 +33,7 @@ export function cutsAndRewindsIn(
   const happenings = new Map<string, Happenings>();
   const rewinds: Rewind[] = [];
   const rounds: Round[] = [];
+  const cutRows = new Set<number>();
   /** The cuts since the last request, and the latest of all. */
   let cuts: RecordedCut[] = [];
   let latest: RecordedCut | undefined;
@@ -53,8 +60,10 @@ export function cutsAndRewindsIn(
       if (entry?.kind === "arrival") cuts.push(recordedCut(entry));
       const made =
         row.type === FORK_RECORD ? fork : row.kind === "boundary" && unused.get(afterUuid)?.shift();
-      if (made) cuts.push((latest = recordedCut(made, after)));
+      if (!made) continue;
+      cuts.push((latest = recordedCut(made, after)));
+      cutRows.add(row.index);
     }
   }
-  return { happenings, rewinds };
+  return { happenings, rewinds, waitingCuts: cuts, cutRows };
 }

@@ -5,7 +5,12 @@ import type { ModelTable } from "../../../core/billing/models.ts";
 import type { Call } from "../../../core/billing/usage.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
 import type { BlockText } from "../../../core/replay/needs.ts";
-import { timelineOf, type RecordedWindow, type Timeline } from "../../../core/replay/timeline.ts";
+import {
+  timelineOf,
+  type RecordedCut,
+  type RecordedWindow,
+  type Timeline,
+} from "../../../core/replay/timeline.ts";
 import type { LedgerEntry } from "../../../store/content/ledger.ts";
 import { readText } from "../../timelines.ts";
 import { chainBefore, liveChain } from "./chain.ts";
@@ -17,6 +22,8 @@ export interface Replayable {
   readonly session: Session;
   /** The session's timeline, for `replay`. */
   readonly eras: Timeline;
+  /** The cuts that no request has followed yet. */
+  readonly waitingCuts: readonly RecordedCut[];
 }
 
 /**
@@ -34,7 +41,7 @@ export function readReplayable(
     for (const block of blocks)
       texts.set(block, readText(block, blocks, valueAt(record, block.path), cuts.length > 0));
   });
-  const { happenings, rewinds } = cutsAndRewindsIn(transcript, cuts);
+  const { happenings, rewinds, waitingCuts, cutRows } = cutsAndRewindsIn(transcript, cuts);
   const live = liveChain({ ...transcript, warnings: new Warnings(file) });
   const boundaries = transcript.boundaries.filter(({ sidechain }) => sidechain === live.sidechain);
   const ends = [...boundaries.map(({ index }) => ({ index, onCopyOf: undefined })), ...rewinds].toSorted(
@@ -45,9 +52,10 @@ export function readReplayable(
     if (chain.rows.length === 0 || chain.sidechain !== live.sidechain) return [];
     const conversation = unweighed(chain, transcript, models);
     const { prefixTokens } = hintsFor(transcript, chain, conversation);
-    const summary = transcript.summaries.get(chain.rows[0]!.index);
+    const start = chain.rows[0]!.index;
+    const summary = cutRows.has(start) ? undefined : transcript.summaries.get(start);
     return { conversation, prefixTokens, summary, rewoundTo: ends[i - 1]?.onCopyOf };
   });
   const eras = timelineOf({ windows, models, texts, happenings, counts });
-  return { session: sessionOf(transcript, models, true), eras };
+  return { session: sessionOf(transcript, models, true), eras, waitingCuts };
 }
