@@ -416,6 +416,11 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         ])
           .option("--details", "also other tools' methods, and what was cut")
           .option("--model <id>", "price every request as this model")
+          .addOption(
+            new Option("--cache-lifetime <lifetime>", "replay in a client that caches for this long").choices(
+              ["5m", "1h"],
+            ),
+          )
           .option(
             "--cache-hit-rate <share>",
             "assume that only this share of cache reads hit, such as 0.9",
@@ -424,7 +429,9 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
           .option("--out <file>", "save the figures, with no text or paths")
           .addOption(
             new Option("--from <file>", "show saved figures again").conflicts(
-              "all latest since until project model cacheHitRate maxContext rule noRule".split(" "),
+              "all latest since until project model cacheLifetime cacheHitRate maxContext rule noRule".split(
+                " ",
+              ),
             ),
           )
           .option("--chart <file>", "draw the charts into this SVG file")

@@ -63,6 +63,22 @@ describe("a replay", () => {
     },
   );
 
+  test("on another cache lifetime costs what the session would have been billed on it", async () => {
+    const { home, file } = await workday();
+    const run = (...flags: string[]): Promise<BenchResults> => home.json(["bench", file, ...flags]);
+    const [own, short, long] = [
+      await run(),
+      await run("--cache-lifetime", "5m"),
+      await run("--cache-lifetime", "1h"),
+    ];
+    expect([own, short, long].map(({ settings }) => settings.cacheLifetime)).toEqual([null, "5m", "1h"]);
+    expect(of(short, "auto").usd).toBeCloseTo(of(own, "auto").usd, 9);
+    expect(of(long, "client").usd).toBeCloseTo(of(own, "other-lifetime").usd, 9);
+    expect(of(long, "auto").usd).not.toBeCloseTo(of(own, "auto").usd, 2);
+    expect(await home.screen(["bench", file, "--cache-lifetime", "1h"])).toMatch(/on\sa\s1h\scache/);
+    expect((await home.run(["bench", file, "--cache-lifetime", "2h"])).code).toBe(2);
+  });
+
   test("follows its flags", async () => {
     const { home, file } = await workday();
     const run = (...flags: string[]): Promise<BenchResults> => home.json(["bench", file, ...flags]);

@@ -1,5 +1,6 @@
 import { LaganError } from "../../base/errors.ts";
 import { modelTable } from "../../core/billing/models.ts";
+import type { Ttl } from "../../core/billing/usage.ts";
 import { bench, type BenchReport } from "../../reports/bench/bench.ts";
 import type { BenchResults } from "../../reports/bench/results.ts";
 import type { CutFlags } from "../../sessions/choices.ts";
@@ -18,6 +19,7 @@ export interface BenchOptions extends SessionOptions, RangeFlags, CutFlags {
   readonly details?: boolean;
   readonly all?: boolean;
   readonly model?: string;
+  readonly cacheLifetime?: Ttl;
   readonly cacheHitRate?: number;
   readonly out?: string;
   readonly from?: string;

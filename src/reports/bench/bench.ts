@@ -4,7 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
 import { API_METER } from "../../core/billing/meter.ts";
-import type { Call } from "../../core/billing/usage.ts";
+import type { Call, Ttl } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { RuleName } from "../../core/cut/rules.ts";
@@ -127,7 +127,11 @@ function replayOne(
   const accounts = replay(timeline, settingsFor(settings, played));
   const options = cutOptions(settings.choices);
   const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
-  const result = sessionResult({ id, ttl: end.ttl, plan }, accounts.billed.requests, settings);
+  const result = sessionResult(
+    { id, ttl: settings.lifetime ?? end.ttl, plan },
+    accounts.billed.requests,
+    settings,
+  );
   if (!result || !accounts.billed.priced) return "unpriced";
   return {
     result,
@@ -193,7 +197,7 @@ export class Bench {
   }
 
   get report(): BenchReport {
-    const { choices, model, hitRate = 1 } = this.#settings;
+    const { choices, model, lifetime, hitRate = 1 } = this.#settings;
     const replayed = this.#replayed;
     const sessions = replayed.map(({ result }) => result);
     return {
@@ -202,6 +206,7 @@ export class Bench {
       settings: {
         level: cutOptions(choices).level,
         model: model?.id ?? null,
+        cacheLifetime: lifetime ?? null,
         cacheHitRate: hitRate,
         pricesDate: PRICES_DATE,
         meter: this.#settings.meter ?? API_METER,
@@ -228,6 +233,7 @@ export interface BenchQuery extends CutFlags, SpendingFilter {
   /** Undefined for every session. */
   readonly file: string | undefined;
   readonly model: Model | undefined;
+  readonly cacheLifetime?: Ttl;
   readonly cacheHitRate?: number;
 }
 
@@ -249,7 +255,7 @@ async function within(
 export const bench: Report<BenchQuery, BenchReport> = {
   query: {},
   async run(query, sessions) {
-    const { file, model, cacheHitRate: hitRate } = query;
+    const { file, model, cacheLifetime: lifetime, cacheHitRate: hitRate } = query;
     const { home, models, sources, client, now } = sessions.workspace;
     const all = file === undefined;
     const { files: listed, faults } = all ? listSessions(sources, client) : { files: [file], faults: [] };
@@ -263,7 +269,7 @@ export const bench: Report<BenchQuery, BenchReport> = {
       models,
       range,
     };
-    const settings = { ...replaySettingsOf(sessions.workspace, query), model, hitRate };
+    const settings = { ...replaySettingsOf(sessions.workspace, query), model, lifetime, hitRate };
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };
   },

@@ -77,6 +77,8 @@ export const resultsSchema = z.object({
   settings: z.object({
     level: z.enum(LEVELS),
     model: z.nullable(z.string()),
+    /** Null or missing where each session kept its own. */
+    cacheLifetime: z.optional(z.nullable(z.enum(["5m", "1h"]))),
     cacheHitRate: number,
     pricesDate: z.iso.date(),
     /** What the figures are counted in, and what the policies decided in. */

@@ -85,13 +85,14 @@ export function requestCount({ sessions }: BenchResults): string {
 }
 
 export function basisNote({
-  settings: { level, model, cacheHitRate, meter = API_METER, policyMeter = meter },
+  settings: { level, model, cacheLifetime, cacheHitRate, meter = API_METER, policyMeter = meter },
 }: BenchResults): string {
   const parts = [
     "Modelled, not billed",
     "net of cache writes and recalls",
     `level ${level}`,
     model === null ? "each session's own list prices" : `priced as ${inert(model.slice(0, 40))}`,
+    ...(cacheLifetime ? [`on a ${cacheLifetime} cache`] : []),
     ...(meter.name === "api" ? [] : [`in ${describeMeter(meter)}`]),
     ...(policyMeter.name === meter.name ? [] : ["warm cuts held back, as on a subscription"]),
     ...(cacheHitRate < 1 ? [`${percent(cacheHitRate, 1)} of cache reads hit`] : []),
