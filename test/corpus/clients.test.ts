@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectPartsToAddUp, scratchHome } from "../support/lagan.ts";
@@ -24,3 +25,22 @@ test.for([
   const { savedVsClientPercent } = policies.find(({ name }: { name: string }) => name === "auto");
   console.log(`${client}: auto is ${savedVsClientPercent.toFixed(1)}% below the client, modelled`);
 });
+
+// Counted in the files' text, with none of lagan's readers. A summary that ends a session changes no request.
+test.for([
+  ["codex", /"type":"compacted"/g, '"last_token_usage"', 9],
+  ["pi", /"type":"compaction"/g, '"role":"assistant"', 5],
+  ["opencode", /"type": ?"compaction"/g, '"tokens"', 0],
+] as const)(
+  '%s: "as it ran" counts the summaries that the files record',
+  async ([client, summary, request, expected]) => {
+    const folder = join(otherClients, client);
+    const recorded = readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8"))
+      .flatMap((text) => text.slice(0, text.lastIndexOf(request)).match(summary) ?? []);
+    expect(recorded).toHaveLength(expected);
+    const { policies } = await (await scratchHome()).json(["bench", "--all", "--dir", folder]);
+    expect(policies.find(({ name }: { name: string }) => name === "billed").summaries).toBe(recorded.length);
+  },
+);
