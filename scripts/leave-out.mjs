@@ -1,0 +1,142 @@
+// Scores the autopilot on sessions that did not tune it. Each of the two largest owners, and then all the others,
+// is left out in turn. The policy's constants are fitted on the rest, and the left-out group is replayed with them.
+import { mkdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const outfile = join(root, ".cache", "leave-out.mjs");
+mkdirSync(join(root, ".cache"), { recursive: true });
+const contents = `
+  export { modelTable, readReplayable } from "./src/index.ts";
+  export { parseMeter } from "./src/core/billing/meter.ts";
+  export { playPolicy, policyOf, replayAuto } from "./src/core/replay/strategies.ts";
+  export { spreadOf } from "./src/reports/bench/session.ts";
+  export { listSessions, oldestFirst } from "./src/sessions/find.ts";`;
+await build({
+  stdin: { contents, resolveDir: root },
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  packages: "external",
+  outfile,
+});
+const lagan = await import(pathToFileURL(outfile).href);
+
+export const MODEL = "claude-opus-5-6";
+/** The search starts from each list's first value, and not from what lagan ships with. */
+const CANDIDATES = {
+  requestsLeftPerRequest: [0.2, 0.35, 0.6],
+  mostRequestsLeft: [75, 150, 300],
+  recalledPointerShare: [0.08, 0.04, 0.02],
+  recalledTokenShare: [0.2, 0.1, 0.05],
+  turnsLeft: [0, 1, 2],
+  patience: [1.4, 1, 0.7],
+  keep: [8, 5],
+};
+/** lagan ships one set of constants for everyone, so they are fitted in one setup. */
+const FITTED_IN = { lifetime: "1h", meter: "api", windowTokens: 1_000_000 };
+/** A fit may make this share of its sessions over 2% dearer. */
+const MOST_DEARER = 0.05;
+
+const builtIn = lagan.modelTable();
+/** Every session gets the window of `MODEL`, which a setup's client then narrows. */
+const models = (id) => ({ ...builtIn(id), windowTokens: builtIn(MODEL).windowTokens });
+const sum = (some, of) => some.reduce((total, each) => total + of(each), 0);
+
+const settingsOf = ({ lifetime, meter, windowTokens }) => ({
+  model: builtIn(MODEL),
+  lifetime,
+  meter: lagan.parseMeter(meter),
+  client: { windowTokens },
+});
+
+/** Remembers a replay of a session for each value of its other arguments. */
+function remembered(replay) {
+  const known = new Map();
+  return (session, ...rest) => {
+    const key = JSON.stringify([session.file, ...rest]);
+    if (!known.has(key)) known.set(key, replay(session, ...rest));
+    return known.get(key);
+  };
+}
+
+const clientAlone = remembered(({ eras }, setup) => lagan.replayAuto(eras, settingsOf(setup)).client);
+
+const autopilot = remembered(({ eras }, setup, { keep, ...expectations }) => {
+  const settings = { ...settingsOf(setup), choices: { keep }, expectations };
+  return lagan.playPolicy(eras, lagan.policyOf(settings, "auto"), settings);
+});
+
+/** `constantsOf` gives the constants that a session is replayed with. */
+function score(sessions, setup, constantsOf) {
+  const pairs = sessions.map((session) => ({
+    client: clientAlone(session, setup),
+    auto: autopilot(session, setup, constantsOf(session)),
+  }));
+  const saved = pairs.map(({ client, auto }) => 1 - auto.usd / client.usd);
+  return {
+    sessions: sessions.length,
+    pooled: 1 - sum(pairs, ({ auto }) => auto.usd) / sum(pairs, ({ client }) => client.usd),
+    median: lagan.spreadOf(saved).median,
+    dearer: saved.filter((share) => share < -0.02).length,
+    summaries: sum(pairs, ({ auto }) => auto.summaries),
+    clientSummaries: sum(pairs, ({ client }) => client.summaries),
+  };
+}
+
+/** Changes one constant at a time, until no change helps. */
+function fit(sessions) {
+  const merit = (constants) => {
+    const { pooled, dearer } = score(sessions, FITTED_IN, () => constants);
+    return pooled - Math.max(0, dearer / sessions.length - MOST_DEARER);
+  };
+  let best = Object.fromEntries(Object.entries(CANDIDATES).map(([name, [first]]) => [name, first]));
+  for (let before; before !== best;) {
+    before = best;
+    for (const [name, values] of Object.entries(CANDIDATES))
+      for (const value of values)
+        if (merit({ ...best, [name]: value }) > merit(best)) best = { ...best, [name]: value };
+  }
+  return best;
+}
+
+/** A request that forks share counts once, for the oldest session that has it. */
+function readSessions(projects, manifest) {
+  const owners = new Map(
+    readFileSync(manifest, "utf8")
+      .split("\n")
+      .map((line) => line.split("\t"))
+      .map(([path, source = ""]) => [basename(path), source.split("/")[0]]),
+  );
+  const seen = new Set();
+  return lagan.oldestFirst(lagan.listSessions([projects]).files).flatMap((file) => {
+    const { eras } = lagan.readReplayable(file, models, ({ id }) => seen.size < seen.add(id).size);
+    const session = { file, eras, owner: owners.get(basename(file)) };
+    return clientAlone(session, FITTED_IN).usd > 0 ? session : [];
+  });
+}
+
+/**
+ * `manifest` is a TSV file whose first columns are a transcript's path and `owner/repository`.
+ * Returns a function that scores a setup, on all sessions and on each group.
+ */
+export function leaveOut(projects, manifest) {
+  const sessions = readSessions(projects, manifest);
+  const ownedBy = (owner) => sessions.filter((each) => each.owner === owner);
+  const requestsOf = (owner) => sum(ownedBy(owner), (each) => clientAlone(each, FITTED_IN).requests);
+  const owners = [...new Set(sessions.map(({ owner }) => owner))];
+  const large = owners.toSorted((a, b) => requestsOf(b) - requestsOf(a)).slice(0, 2);
+  const groups = [...large.map(ownedBy), sessions.filter(({ owner }) => !large.includes(owner))];
+  const constants = new Map();
+  for (const group of groups) {
+    const fitted = fit(sessions.filter((each) => !group.includes(each)));
+    console.error(`Without ${group.length} sessions: ${JSON.stringify(fitted)}`);
+    for (const session of group) constants.set(session, fitted);
+  }
+  return (setup) => {
+    const scored = (some) => score(some, setup, (session) => constants.get(session));
+    return { ...scored(sessions), groups: groups.map(scored) };
+  };
+}
