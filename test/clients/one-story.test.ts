@@ -1,5 +1,5 @@
 // One made-up session, as each client would record it, must replay alike: the replay knows no client.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { bulk, uuidOf } from "../support/transcript.ts";
@@ -7,9 +7,11 @@ import { bulk, uuidOf } from "../support/transcript.ts";
 const MODEL = "claude-opus-5-6";
 const START = Date.UTC(2026, 10, 20, 9);
 const [TURNS, ROUNDS] = [8, 6];
-const [COLD_TURN, SUMMARISED_TURN] = [3, 6];
+const COLD_TURN = 3;
 const [PREFIX_TOKENS, RESULT_TOKENS, OUTPUT_TOKENS] = [12_000, 4500, 50];
 const SUMMARY = bulk("summary", 300);
+
+type File = [name: string, text: string];
 
 interface Request {
   readonly id: string;
@@ -23,8 +25,8 @@ interface Request {
   readonly write: number;
 }
 
-/** Turns of large commands on the 5m cache, with one long pause and one summary of a full window. */
-function story(): Request[] {
+/** Turns of large commands on the 5m cache, with one long pause. The client can summarise before one of them. */
+function story(summarisedTurn?: number): Request[] {
   const requests: Request[] = [];
   let at = START;
   let cached = 0;
@@ -32,8 +34,8 @@ function story(): Request[] {
   for (let turn = 0; turn < TURNS; turn++) {
     for (let round = 0; round <= ROUNDS; round++) {
       const n = requests.length;
-      const opens = (which: number) => round === 0 && turn === which;
-      const summarisedTokens = opens(SUMMARISED_TURN) ? tokens : undefined;
+      const opens = (which?: number) => round === 0 && turn === which;
+      const summarisedTokens = opens(summarisedTurn) ? tokens : undefined;
       at += opens(COLD_TURN) ? 40 * 60_000 : 20_000;
       if (opens(COLD_TURN)) cached = 0;
       if (summarisedTokens) {
@@ -61,12 +63,11 @@ function story(): Request[] {
   return requests;
 }
 
-const REQUESTS = story();
 const REPLY = { type: "text", text: "That part is done." };
 const iso = (at: number) => new Date(at).toISOString();
 const linesOf = (records: object[]) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 
-function claudeCode(): [path: string, text: string] {
+function claudeCode(requests: readonly Request[]): File {
   const sessionId = uuidOf("story");
   const user = (at: number, content: unknown, more = {}) => ({
     type: "user",
@@ -74,7 +75,7 @@ function claudeCode(): [path: string, text: string] {
     message: { role: "user", content },
     ...more,
   });
-  const rows = REQUESTS.flatMap(({ id, at, summarisedTokens, prompt, call, read, write }) => {
+  const rows = requests.flatMap(({ id, at, summarisedTokens, prompt, call, read, write }) => {
     const usage = {
       input_tokens: 0,
       cache_read_input_tokens: read,
@@ -113,7 +114,7 @@ function claudeCode(): [path: string, text: string] {
   return [`${sessionId}.jsonl`, linesOf(chained)];
 }
 
-function codex(): [path: string, text: string] {
+function codex(requests: readonly Request[]): File {
   const id = "019f0000-0000-7000-8000-00000000c0de";
   const row = (at: number, type: string, payload: object) => ({ timestamp: iso(at), type, payload });
   const said = (role: string, type: string, text: string) => ({
@@ -121,7 +122,7 @@ function codex(): [path: string, text: string] {
     role,
     content: [{ type, text }],
   });
-  const rows = REQUESTS.flatMap(({ at, summarisedTokens, prompt, call, read, write }, i) => {
+  const rows = requests.flatMap(({ at, summarisedTokens, prompt, call, read, write }, i) => {
     const last_token_usage = {
       input_tokens: read + write,
       cached_input_tokens: read,
@@ -157,14 +158,14 @@ function codex(): [path: string, text: string] {
   return [`rollout-2026-11-20T09-00-00-${id}.jsonl`, linesOf([...opening, ...rows])];
 }
 
-function pi(): [path: string, text: string] {
+function pi(requests: readonly Request[]): File {
   const id = "019f0000-0000-7000-8000-000000003141";
   const entry = (at: number, message: object) => ({
     type: "message",
     timestamp: iso(at),
     message: { ...message, timestamp: at },
   });
-  const entries = REQUESTS.flatMap(({ at, summarisedTokens: tokensBefore, prompt, call, read, write }) => {
+  const entries = requests.flatMap(({ at, summarisedTokens: tokensBefore, prompt, call, read, write }) => {
     const usage = { input: 0, output: OUTPUT_TOKENS, cacheRead: read, cacheWrite: write };
     const part = call
       ? { type: "toolCall", id: call.id, name: "bash", arguments: { command: call.command } }
@@ -192,64 +193,77 @@ function pi(): [path: string, text: string] {
   return [`2026-11-20T09-00-00-000Z_${id}.jsonl`, linesOf([header, ...chained])];
 }
 
-function opencode(): [path: string, text: string] {
+function opencode(requests: readonly Request[]): File {
   const sessionID = "ses_0123456789abMadeUpSession0";
   const message = (created: number, role: string, part: object, more = {}) => ({
     info: { sessionID, role, modelID: MODEL, time: { created }, ...more },
     parts: [part],
   });
-  const messages = REQUESTS.flatMap(({ at, summarisedTokens, prompt, call, read, write }) => {
-    const tokens = { input: 0, output: OUTPUT_TOKENS, reasoning: 0, cache: { read, write } };
-    const state = call && { status: "completed", input: { command: call.command }, output: call.output };
-    const compaction = [
-      message(at, "user", { type: "compaction", auto: true }),
-      message(at, "assistant", { type: "text", text: SUMMARY }, { summary: true, finish: "stop" }),
-    ];
-    return [
-      ...(summarisedTokens ? compaction : []),
-      ...(prompt ? [message(at, "user", { type: "text", text: prompt })] : []),
-      message(at, "assistant", call ? { type: "tool", tool: "bash", callID: call.id, state } : REPLY, {
-        tokens,
-      }),
-    ];
-  }).map(({ info, parts }, i) => ({
-    info: { ...info, id: `msg_${i.toString(16).padStart(12, "0")}MadeUpMessage0` },
-    parts,
-  }));
+  const messages = requests
+    .flatMap(({ at, summarisedTokens, prompt, call, read, write }) => {
+      const tokens = { input: 0, output: OUTPUT_TOKENS, reasoning: 0, cache: { read, write } };
+      const state = call && { status: "completed", input: { command: call.command }, output: call.output };
+      const compaction = [
+        message(at, "user", { type: "compaction", auto: true }),
+        message(at, "assistant", { type: "text", text: SUMMARY }, { summary: true, finish: "stop" }),
+      ];
+      return [
+        ...(summarisedTokens ? compaction : []),
+        ...(prompt ? [message(at, "user", { type: "text", text: prompt })] : []),
+        message(at, "assistant", call ? { type: "tool", tool: "bash", callID: call.id, state } : REPLY, {
+          tokens,
+        }),
+      ];
+    })
+    .map(({ info, parts }, i) => ({
+      info: { ...info, id: `msg_${i.toString(16).padStart(12, "0")}MadeUpMessage0` },
+      parts,
+    }));
   return [`${sessionID}.json`, linesOf([{ info: { id: sessionID, directory: "/made/up" }, messages }])];
 }
 
-async function benched([name, text]: [string, string]) {
+async function benched([name, text]: File) {
   const home = await scratchHome();
-  const file = home.write(`story/${name}`, text);
   // Only Claude Code's autopilot can fold.
-  const results: BenchResults = await home.json(["bench", file, "--no-fold"]);
-  const rows = results.policies.filter((row) => ["billed", "client", "cold", "auto"].includes(row.name));
+  const results: BenchResults = await home.json(["bench", home.write(`story/${name}`, text), "--no-fold"]);
+  const rows = ["billed", "client", "cold", "auto"].map((row) =>
+    results.policies.find((each) => each.name === row)!,
+  );
   return {
     requests: results.sessions[0]!.requests,
-    rows: Object.fromEntries(
-      rows.map(({ name: row, usd, summaries, cuts }) => [row, { usd, summaries, cuts }]),
-    ),
+    summaries: rows.map(({ summaries }) => summaries),
+    cuts: rows.map(({ cuts }) => cuts),
+    bills: rows.map(({ usd }) => usd),
   };
 }
 
-test.for([
+const closeTo = (bills: number[]) => bills.map((usd) => expect.closeTo(usd, 2));
+
+describe.for([
   ["Codex", codex],
   ["pi", pi],
   ["opencode", opencode],
-] as const)(
-  "a story gives the same requests, summaries and savings in %s as in Claude Code",
-  async ([, write]) => {
-    const expected = await benched(claudeCode());
-    const { billed, client, auto } = expected.rows;
-    expect(expected.requests).toBe(REQUESTS.length);
-    expect([billed!.summaries, client!.summaries, auto!.summaries]).toEqual([1, 1, 0]);
-    expect(auto!.usd).toBeLessThan(client!.usd * 0.95);
+] as const)("one story, in %s and in Claude Code", ([, write]) => {
+  test("gives the same requests, cuts and savings", async () => {
+    const requests = story();
+    const expected = await benched(claudeCode(requests));
+    const [, client, , auto] = expected.bills;
+    expect(expected).toMatchObject({ requests: requests.length, summaries: [0, 0, 0, 0] });
+    expect(auto).toBeLessThan(client! * 0.8);
+    expect(await benched(write(requests))).toEqual({ ...expected, bills: closeTo(expected.bills) });
+  });
 
-    const rows = Object.entries(expected.rows).map(([name, row]) => [
-      name,
-      { ...row, usd: expect.closeTo(row.usd, 2) },
-    ]);
-    expect(await benched(write())).toEqual({ requests: REQUESTS.length, rows: Object.fromEntries(rows) });
-  },
-);
+  test("gives the same summaries, which the same cuts avoid", async () => {
+    const requests = story(6);
+    const expected = await benched(claudeCode(requests));
+    expect(expected).toMatchObject({ requests: requests.length, summaries: [1, 1, 0, 0] });
+    const actual = await benched(write(requests));
+    expect(actual).toEqual({
+      ...expected,
+      bills: [...closeTo(expected.bills.slice(0, 2)), ...actual.bills.slice(2)],
+    });
+    // Each client makes a summary in its own way, and so at its own price. That alone sets the policies' bills apart.
+    const gaps = actual.bills.map((usd, i) => usd - expected.bills[i]!);
+    expect(gaps[3]).toBeCloseTo(gaps[2]!, 2);
+  });
+});

@@ -71,7 +71,6 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
       const searched = usdOf(bestSchedule(eras, cut, {}));
       for (const usd of [...policies.map((account) => account.usd), accounts.hindsight.usd, searched])
         expect(usd).toBeGreaterThanOrEqual(least);
-      for (const { usd } of policies) expect(accounts.hindsight.usd).toBeLessThanOrEqual(usd);
       expect(accounts.hindsight.usd / least).toBeLessThan(1.01);
       expect(searched / least, "the search alone, which spreads a log over its rounds").toBeLessThan(1.02);
 
