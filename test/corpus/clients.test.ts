@@ -40,7 +40,9 @@ test.for([
       .map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8"))
       .flatMap((text) => text.slice(0, text.lastIndexOf(request)).match(summary) ?? []);
     expect(recorded).toHaveLength(expected);
-    const { policies } = await (await scratchHome()).json(["bench", "--all", "--dir", folder]);
+    // With a model named, a session on an unpriced one is replayed too.
+    const flags = ["--all", "--dir", folder, "--model", "claude-opus-5-6"];
+    const { policies } = await (await scratchHome()).json(["bench", ...flags]);
     expect(policies.find(({ name }: { name: string }) => name === "billed").summaries).toBe(recorded.length);
   },
 );
