@@ -45,10 +45,11 @@ const builtIn = lagan.modelTable();
 const models = (id) => ({ ...builtIn(id), windowTokens: builtIn(MODEL).windowTokens });
 const sum = (some, of) => some.reduce((total, each) => total + of(each), 0);
 
-const settingsOf = ({ lifetime, meter, windowTokens }) => ({
+const settingsOf = ({ lifetime, meter, countedIn = meter, windowTokens }) => ({
   model: builtIn(MODEL),
   lifetime,
-  meter: lagan.parseMeter(meter),
+  meter: lagan.parseMeter(countedIn),
+  policyMeter: lagan.parseMeter(meter),
   client: { windowTokens },
 });
 
@@ -79,6 +80,7 @@ function score(sessions, setup, constantsOf) {
   return {
     sessions: sessions.length,
     pooled: 1 - sum(pairs, ({ auto }) => auto.usd) / sum(pairs, ({ client }) => client.usd),
+    clientUsd: sum(pairs, ({ client }) => client.usd),
     median: lagan.spreadOf(saved).median,
     dearer: saved.filter((share) => share < -0.02).length,
     summaries: sum(pairs, ({ auto }) => auto.summaries),

@@ -76,6 +76,8 @@ function leftOutBlocks() {
   const { sessions, groups } = payers[0].cells[0];
   const [largest, second, others] = groups.map((group) => group.sessions);
   const ofOthers = payers.flatMap(({ cells }) => cells.map((cell) => cell.groups[2].pooled));
+  const [short, long] = payers.map(({ cells }) => cells.at(-1).clientUsd);
+  const quota = (countedIn) => tenths(100 * score({ ...PAYERS.at(-1), ...WINDOWS.at(-1), countedIn }).pooled);
   return {
     savings: table(
       ["You pay by", ...WINDOWS.flatMap(({ title }) => [`${title} window: all sessions`, "the median one"])],
@@ -85,6 +87,8 @@ function leftOutBlocks() {
       ]),
     ),
     sample: `Of those ${sessions} sessions, ${largest + second} are from two owners. The other ${others}, taken alone, give from ${whole(Math.min(...ofOthers))} to ${whole(Math.max(...ofOthers))} across the table.`,
+    lifetime: `On the 5m cache, much of the saving is on rewrites after a pause. Setting the client to the 1h cache, with no lagan, saves ${whole(1 - long / short)} in a 1M window.`,
+    quota: `Nobody outside knows what a read weighs in a quota. In a 1M window, the same cuts save ${quota("read=0")} of it if reads weigh nothing, and ${quota("read=1")} if they weigh their price.`,
     groups: table(
       [
         "Paid by, and window",
