@@ -1,9 +1,9 @@
 // Tries out all that `install` and `diet` have set up: loads each module, and starts each program that it names.
 import fs from "node:fs";
 import path from "node:path";
-import { isPluginEnabled } from "../../actions/install/install.ts";
+import { isPluginEnabled, isPluginTurnedOff } from "../../actions/install/install.ts";
 import { INSTALLERS } from "../../actions/install/other-clients.ts";
-import { isCopyOf, PLUGIN_NAME, setupInExtension } from "../../actions/install/plugin-folder.ts";
+import { isCopyOf, PLUGIN_ID, PLUGIN_NAME, setupInExtension } from "../../actions/install/plugin-folder.ts";
 import { ownStatusLine } from "../../actions/install/status-line.ts";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, asString, parseJson, valueAt } from "../../base/json.ts";
@@ -114,9 +114,10 @@ function plugin(here: Here, client: string | undefined): Finding {
       expectToRun("Claude Code's check of it", CLAUDE_CODE.command, ["plugin", "validate", folder]);
     return expectHelper(readWhole(path.join(folder, SETUP_FILE)).toString(), here);
   });
-  return found.status !== "problem" && client !== undefined && !isPluginEnabled()
-    ? { status: "warning", message: 'Claude Code does not list it as enabled. Run "lagan install" again.' }
-    : found;
+  if (found.status === "problem" || client === undefined || isPluginEnabled()) return found;
+  // An install leaves alone a plugin that the user has turned off.
+  const remedy = isPluginTurnedOff() ? `"claude plugin enable ${PLUGIN_ID}"` : '"lagan install" again';
+  return { status: "warning", message: `Claude Code does not list it as enabled. Run ${remedy}.` };
 }
 
 function statusLine(here: Here): Finding | undefined {
