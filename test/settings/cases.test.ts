@@ -47,6 +47,8 @@ describe.runIf(process.platform !== "win32")("install", () => {
     await home.json(["install"], { env: { SET_MEANWHILE: '{"model": "opus"}' } });
     execFileSync(claude, ["plugin", "disable", "lagan@lagan"], { env: home.env });
     expect(await home.screen(["install"])).toContain("You have disabled it");
+    const { checks } = JSON.parse((await home.run(["doctor", "--json"])).stdout);
+    expect(JSON.stringify(checks)).toContain("claude plugin enable lagan@lagan");
     expect(JSON.parse(read(file)).enabledPlugins).toEqual({ "lagan@lagan": false });
     await home.json(["uninstall"]);
     expect(JSON.parse(read(file))).toEqual({ ...JSON.parse(mine), model: "opus" });

@@ -35,6 +35,7 @@ export function addFakeClaude(home: Home): string {
   const script = `#!/bin/sh
 case "$*" in
   --version) echo "2.1.358 (Claude Code)" ;;
+  "plugin validate "*) ;;
   "plugin list --json") cat "$HOME/bin/plugins" ;;
   "plugin marketplace list --json") cat "$HOME/bin/marketplaces" ;;
   "plugin marketplace add "*|"plugin marketplace remove "*|"plugin install "*|"plugin enable "*|"plugin disable "*)
