@@ -42,8 +42,10 @@ export interface Operations {
       readonly file?: string | undefined;
       readonly model?: string | undefined;
       readonly windowTokens?: number | undefined;
+      readonly project?: string | undefined;
+      readonly version?: string | undefined;
       readonly baseUrls?: readonly (string | undefined)[];
-      /** When this process last sent a request for the session. */
+      /** When this process last sent a request for the session, or the client refreshed its cache. */
       readonly lastUsedAt?: number | undefined;
     },
     { readonly changes: readonly MessageChange[]; readonly notice?: string | undefined },

@@ -98,11 +98,12 @@ class Watch implements Tap {
     let passage = UNTOUCHED;
     this.#notices.attempt(NOT_RECORDED, () => {
       const opened = this.#identify(incoming);
-      const { request, agent, model } = opened;
+      const { request, agent, sender, model } = opened;
       const out = request && {
         bytes: incoming.body,
         request,
         agent,
+        sender,
         at: incoming.at,
         advances: isStep(opened),
       };
@@ -138,6 +139,7 @@ class Watch implements Tap {
       kind,
       agent: sender.agent,
       agentType: sender.agentType,
+      client: sender.client,
       version: sender.version,
       model,
       served: reply.model && reply.model !== model ? headline(reply.model, 400) : undefined,

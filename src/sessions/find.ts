@@ -126,6 +126,18 @@ export function listSessions(folders: readonly string[], client?: ClientChoice, 
   return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults, warnings };
 }
 
+/** For each of these files that is the proxy's view of a session, the client's own file, if there is one. */
+export function ownFilesOf(files: readonly string[], folders: readonly string[]): Map<string, string> {
+  const observed = new Map(files.filter(isObserved).map((file) => [sessionId(file), file]));
+  const listed = observed.size > 0 ? listSessions(folders).files.filter((file) => !isObserved(file)) : [];
+  return new Map(
+    listed.flatMap((own) => {
+      const file = observed.get(sessionId(own));
+      return file === undefined ? [] : [[file, own] as const];
+    }),
+  );
+}
+
 /** Every file that can hold billed requests, by its real path, with the real paths of the folders. */
 export function listBilledFiles(
   folders: readonly string[],

@@ -26,19 +26,39 @@ export interface Seen {
   error: string | undefined;
   /** Titles are in no client's files. */
   isTitle: boolean;
+  isSummary: boolean;
+  usd: number;
   usage: { input: number; write: number; read: number; output: number } | undefined;
 }
 
 type Step = MockReply | ((sent: string) => MockReply);
 
-const SUMMARY = "## Objective\nStudy the files.\n\n## Next Move\nGo on.";
+const SUMMARY_START = "## Objective\nStudy the files.\n\n## Next Move\n";
+/** The medians of real sessions. opencode is given pi's, whose form it shares. */
+const SUMMARY_CHARS = { codex: 9600, pi: 4500, opencode: 4500, opencode2: 4500 };
+const summaryOf = (chars: number) =>
+  SUMMARY_START.padEnd(chars, "- A file was read, and then a test was run on it.\n");
+/** gpt-5.5's, in dollars for a million tokens. */
+const OPENAI_PRICES = { input: 5, read: 0.5, output: 30 };
 
-async function provide(provider: Provider, next: (sent: string) => MockReply) {
+/** Codex's next request ends with the summary itself. */
+function asksForSummary({ tools }: { tools?: object[] }, history: object[]) {
+  const last = JSON.stringify(history.at(-1));
+  return (
+    /summar/i.test(last) && !(tools?.length && last.includes(JSON.stringify(SUMMARY_START).slice(1, -1)))
+  );
+}
+
+async function provide(provider: Provider, summaryChars: number, next: (sent: string) => MockReply) {
   const isTitle = (body: { tools?: object[] }) =>
     !body.tools?.length && /title/i.test(JSON.stringify(body).slice(0, 1500));
+  let wasSummary = false;
   const answer = (body: { tools?: object[] }, history: object[]): MockReply => {
     if (isTitle(body)) return { text: "A title" };
-    return /summar/i.test(JSON.stringify(history.at(-1))) ? { text: SUMMARY } : next(JSON.stringify(history));
+    // pi asks a second time, for the start of a turn that it splits. The real size is of both answers together.
+    const chars = wasSummary ? 0 : summaryChars;
+    wasSummary = asksForSummary(body, history);
+    return wasSummary ? { text: summaryOf(chars) } : next(JSON.stringify(history));
   };
   if (provider === "openai") {
     const api = await responsesMock(({ body }) => answer(body, body.input));
@@ -47,18 +67,29 @@ async function provide(provider: Provider, next: (sent: string) => MockReply) {
         sent: JSON.stringify(body.input),
         error,
         isTitle: isTitle(body),
+        isSummary: asksForSummary(body, body.input),
+        usd: usage
+          ? (usage.input * OPENAI_PRICES.input +
+              usage.read * OPENAI_PRICES.read +
+              usage.output * OPENAI_PRICES.output) /
+            1e6
+          : 0,
         usage: usage && { ...usage, write: 0 },
       }));
-    return { url: api.url, seen };
+    return { url: api.url, seen, wait: api.expireCache };
   }
   const api = await startSimulatedApi({
-    script: ({ body }) => ({ thinking: "Hm.", ...answer(body, body.messages) }),
+    // pi refreshes its cache by sending a request again, for one token.
+    script: ({ body }) =>
+      body.max_tokens === 1 ? { text: "." } : { thinking: "Hm.", ...answer(body, body.messages) },
   });
   onTestFinished(() => api.close());
   const seen = (): Seen[] =>
-    api.requests.map(({ body, error, usage }) => ({
+    api.requests.map(({ body, error, usage, usd }) => ({
       sent: JSON.stringify(body.messages),
       error,
+      usd,
+      isSummary: asksForSummary(body, body.messages),
       isTitle: isTitle(body),
       usage: usage && {
         input: usage.input_tokens,
@@ -67,7 +98,7 @@ async function provide(provider: Provider, next: (sent: string) => MockReply) {
         output: usage.output_tokens,
       },
     }));
-  return { url: api.url, seen };
+  return { url: api.url, seen, wait: (ms: number) => api.clock.advance(ms) };
 }
 
 export async function stage(
@@ -77,7 +108,7 @@ export async function stage(
 ) {
   const home = await scratchHome();
   let script: Step[] = [];
-  const api = await provide(provider, (sent) => {
+  const api = await provide(provider, SUMMARY_CHARS[name], (sent) => {
     const step = script.shift() ?? { text: "Done." };
     return typeof step === "function" ? step(sent) : step;
   });
@@ -183,7 +214,7 @@ export async function stage(
     home,
     client,
     settings,
-    seen: api.seen,
+    ...api,
     exec,
     succeed,
     shell,
@@ -193,17 +224,17 @@ export async function stage(
       if (client === "codex")
         return writeFileSync(settings, `model_auto_compact_token_limit = ${tokens}\n${own}`);
       if (client === "pi") {
-        const compaction = { reserveTokens: 1_000_000 - tokens, keepRecentTokens: 3000 };
+        const compaction = { reserveTokens: 1_000_000 - tokens, keepRecentTokens: Math.round(tokens / 6) };
         return void home.write(".pi/agent/settings.json", JSON.stringify({ compaction }));
       }
       const config = JSON.parse(own);
       config.provider[provider].models = { [model]: { limit: { context: tokens + 12_000, output: 4000 } } };
       writeFileSync(settings, JSON.stringify(config));
     },
-    /** Calls whose results are about 9,000 characters each. */
-    reads: (count: number) =>
+    /** Calls whose results have about 38 characters in each line. */
+    reads: (count: number, lines = 240) =>
       Array.from({ length: count }, () => {
-        writeFileSync(join(home.cwd, `big${++files}`), bulk(`big${files}`, 240));
+        writeFileSync(join(home.cwd, `big${++files}`), bulk(`big${files}`, lines));
         return shell(`cat big${files}`);
       }),
     /** Runs one prompt to its end. `via` goes before the client's name. */

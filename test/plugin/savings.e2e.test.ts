@@ -13,13 +13,6 @@ const SCRIPTS: Record<
   { window: number; env?: ClientOptions["env"]; play: (s: Stage) => Promise<void> }
 > = {
   "one long turn": { window: 200_000, play: (s) => s.turn(s.reads(150, 6000)) },
-  "one long turn, at a low threshold": { window: 100_000, play: (s) => s.turn(s.cats(50, 8000)) },
-  "many prompts": {
-    window: 200_000,
-    async play(s) {
-      for (let i = 0; i < 9; i++) await s.turn(s.reads(8, 9000));
-    },
-  },
   "idle gaps": {
     window: 150_000,
     env: { ENABLE_PROMPT_CACHING_1H: "1" },

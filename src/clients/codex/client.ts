@@ -18,6 +18,7 @@ import {
   isCompressed,
 } from "./files.ts";
 import { readRollout } from "./rollout.ts";
+import { codexSummariser } from "./summary-settings.ts";
 
 export const CODEX = { command: "codex", title: "Codex" };
 
@@ -48,12 +49,7 @@ export const codex: Client = {
   readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])],
   ...translatedClient({
     program: CODEX,
-    // A rollout names 95% of the model's window, and Codex summarises at 90% of it.
-    summariser: (model, named) => ({
-      thresholdTokens: Math.floor(0.9 * (named ? named / 0.95 : (model.windowTokens ?? Infinity))),
-      idleTokens: Infinity,
-      style: { readsCache: true, keepsPrompts: true, recentTokens: 0 },
-    }),
+    summariser: codexSummariser,
     read: readRollout,
     sessionId: rolloutId,
     newId: timedUuid,

@@ -1,4 +1,4 @@
-// The settings that decide where Codex sends its requests.
+// The settings that decide where Codex sends its requests, and when it summarises.
 import fs from "node:fs";
 import path from "node:path";
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
@@ -49,16 +49,25 @@ function overrideOf(typed: string): unknown {
   return withValueAt({}, key.split("."), value);
 }
 
-function layered(weakestFirst: readonly unknown[]): CodexConfig {
-  return (...keys) => weakestFirst.flatMap((layer) => asString(valueAt(layer, keys)) ?? []).at(-1);
+/** Looks up a setting of any type. */
+type CodexSettings = (...keys: readonly string[]) => unknown;
+
+function layered(weakestFirst: readonly unknown[]): CodexSettings {
+  return (...keys) =>
+    weakestFirst.map((layer) => valueAt(layer, keys)).findLast((value) => value !== undefined);
 }
 
 export function readCodexConfig(args: readonly string[]): CodexConfig {
+  const setting = readCodexSettings(args);
+  return (...keys) => asString(setting(...keys));
+}
+
+export function readCodexSettings(args: readonly string[]): CodexSettings {
   const home = codexHome();
   const system = process.platform === "win32" ? {} : readToml("/etc/codex/config.toml");
   const user = args.includes("--ignore-user-config") ? {} : readToml(userConfigFile());
   const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => overrideOf(value));
-  const name = flagValue(args, "-p", "--profile") ?? layered([user, ...overrides])("profile");
+  const name = flagValue(args, "-p", "--profile") ?? asString(layered([user, ...overrides])("profile"));
   // Older builds keep a profile in a table, newer ones in a file of its own.
   const profile =
     name === undefined

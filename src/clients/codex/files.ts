@@ -34,7 +34,10 @@ export function unpacked(file: string): Buffer | undefined {
 /** Every rollout of the Codex home that holds this one. */
 export function rolloutsAround(file: string): string[] {
   const home = /^(.*)[/\\](?:archived_)?sessions[/\\]/.exec(file)?.[1];
-  const folders = home === undefined ? [path.dirname(file)] : rolloutFolders(home);
+  return rolloutsIn(home === undefined ? [path.dirname(file)] : rolloutFolders(home));
+}
+
+export function rolloutsIn(folders: readonly string[]): string[] {
   return findFiles(folders, { depth: 3, skips: () => false, wanted: (name) => rolloutId(name) !== "" }).files;
 }
 

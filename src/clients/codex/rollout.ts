@@ -86,6 +86,13 @@ class Rollout {
     this.#replied = false;
   }
 
+  #startTask({ model_context_window }: Native): void {
+    this.windowTokens = asCount(model_context_window) || undefined;
+    this.#replied = false;
+    // The responses that a fork took over have no bill, which would have ended their request.
+    this.#startedAt = 0;
+  }
+
   #add(item: Native, at: number, line: number, into: Piece[][]): void {
     const made = piecesOf(item);
     if (!made)
@@ -196,8 +203,7 @@ class Rollout {
     else if (type === "turn_context") this.model = asString(payload.model) ?? this.model;
     else if (type === "token_usage_record" || payload.type === "token_count")
       this.#bill(type, payload, at, line, isOwn);
-    else if (payload.type === "task_started")
-      [this.windowTokens, this.#replied] = [asCount(payload.model_context_window) || undefined, false];
+    else if (payload.type === "task_started") this.#startTask(payload);
     else if (payload.type === "thread_settings_applied")
       this.#tier = valueAt(payload, ["thread_settings", "service_tier"]);
     else if (payload.type === "thread_rolled_back")
@@ -233,6 +239,7 @@ export function readRollout(
     model,
     activeAt: activeAt || timeOf(meta?.timestamp) || 0,
     windowTokens,
+    provider: asString(meta?.model_provider),
     requests: accounts.requests,
     readings: accounts.readings,
     pieces,

@@ -1,6 +1,5 @@
 // opencode as a `Client`. Its sessions are rows of one database, which only opencode itself ever writes.
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { attempt, localFolder, readWhole } from "../../system/files.ts";
@@ -9,11 +8,10 @@ import type { Client, FileState } from "../client.ts";
 import { translatedClient } from "../translated/client.ts";
 import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
 import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
+import { opencodeSummariser } from "./summary-settings.ts";
 
 export const OPENCODE = { command: "opencode", title: "opencode" };
 
-export const configFolder = (): string =>
-  path.join(process.env.XDG_CONFIG_HOME || path.join(os.homedir(), ".config"), "opencode");
 export const isSecondVersion = (): boolean => !/(?:^|[ v])1\./.test(ask(OPENCODE, ["--version"]));
 
 const listed = (file: string): Listed | undefined => {
@@ -71,11 +69,7 @@ export const opencode: Client = {
   ...translatedClient(
     {
       program: OPENCODE,
-      summariser: ({ windowTokens = Infinity }) => ({
-        thresholdTokens: windowTokens - 32_000,
-        idleTokens: Infinity,
-        style: { readsCache: false, keepsPrompts: false, recentTokens: 8000 },
-      }),
+      summariser: opencodeSummariser,
       read: readOpencodeSession,
       sessionId: opencodeId,
       // Its ids begin with a time that counts down.

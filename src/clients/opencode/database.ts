@@ -29,6 +29,8 @@ const USUAL_MESSAGE_BYTES = 8000;
 export const isDatabase = (name: string): boolean =>
   /^opencode[\w.-]*\.db$/i.test(name) || name === path.basename(process.env.OPENCODE_DB ?? "");
 export const databaseOf = (file: string): string | undefined => /^(.+)#ses_\w+$/.exec(file)?.[1];
+export const configFolder = (): string =>
+  path.join(process.env.XDG_CONFIG_HOME || path.join(os.homedir(), ".config"), "opencode");
 export const dataFolder = (): string =>
   path.join(process.env.XDG_DATA_HOME || path.join(os.homedir(), ".local", "share"), "opencode");
 export const usualDatabase = (): string =>

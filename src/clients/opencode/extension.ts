@@ -4,11 +4,12 @@ import { pathToFileURL } from "node:url";
 import { asArray, valueAt, withValueAt } from "../../base/json.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 import type { Extensible } from "../extension.ts";
-import { configFolder, isSecondVersion, OPENCODE } from "./client.ts";
-import { usualDatabase } from "./database.ts";
+import { isSecondVersion, OPENCODE } from "./client.ts";
+import { configFolder, usualDatabase } from "./database.ts";
 import { CONTENT } from "./launcher.ts";
 import { piecesOf } from "./messages.ts";
 import { readOpencodeSession } from "./session.ts";
+import { opencodeSummariser } from "./summary-settings.ts";
 
 /** 2.x otherwise works through a background service, which has an environment of its own. */
 function standalone(args: readonly string[]): readonly string[] {
@@ -18,6 +19,7 @@ function standalone(args: readonly string[]): readonly string[] {
 
 export const opencodeExtension: Extensible = {
   ...OPENCODE,
+  summariser: opencodeSummariser,
   installedFile: () => path.join(configFolder(), "plugins", "lagan.js"),
   launch(folder, args) {
     const own = parseHandEdited(CONTENT, Buffer.from(process.env[CONTENT] ?? "")).value;

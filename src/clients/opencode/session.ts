@@ -86,6 +86,7 @@ export function readOpencodeSession(file: string, options: ReadOptions = {}): Tr
     agent: parent === undefined ? undefined : { session: rootOf(file, parent), type },
     title: headline(asString(info.title) ?? "", 120),
     project: asString(info.directory ?? valueAt(info, ["location", "directory"])) ?? "",
+    version: messages.at(-1)?.info ? "1" : "2",
     note: forkNoteIn(valueAt(info, ["metadata", "lagan"])),
     model: infos.map(modelOf).findLast(Boolean) ?? "",
     activeAt: Math.max(createdAt(messages.at(-1) ?? {}), requests.at(-1)?.endedAt ?? 0),

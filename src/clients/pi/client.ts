@@ -1,5 +1,4 @@
 // pi as a `Client`: one file for each session, in a folder for each project.
-import os from "node:os";
 import path from "node:path";
 import { asString } from "../../base/json.ts";
 import { absolutePath } from "../../store/home.ts";
@@ -7,12 +6,12 @@ import type { Client } from "../client.ts";
 import { translatedClient } from "../translated/client.ts";
 import { timedUuid, timeInUuid } from "../translated/forking.ts";
 import { firstRecord } from "../translated/records.ts";
+import { piHome } from "./files.ts";
 import { piSessionId, readPiSession } from "./session.ts";
+import { piSummariser } from "./summary-settings.ts";
 
 export const PI = { command: "pi", title: "pi" };
 
-export const piHome = (): string =>
-  absolutePath(process.env.PI_CODING_AGENT_DIR || path.join(os.homedir(), ".pi", "agent"));
 /** It holds every project's sessions, with no folder for each. */
 const flatFolder = (): string | undefined =>
   process.env.PI_CODING_AGENT_SESSION_DIR && absolutePath(process.env.PI_CODING_AGENT_SESSION_DIR);
@@ -27,11 +26,7 @@ export const pi: Client = {
   folderOf: (file) => asString(firstRecord(file).cwd),
   ...translatedClient({
     program: PI,
-    summariser: ({ windowTokens = Infinity }) => ({
-      thresholdTokens: windowTokens - 16_384,
-      idleTokens: Infinity,
-      style: { readsCache: false, keepsPrompts: false, recentTokens: 20_000 },
-    }),
+    summariser: piSummariser,
     read: readPiSession,
     sessionId: piSessionId,
     newId: timedUuid,

@@ -1,6 +1,6 @@
 // Reads one of pi's session files as a `Translated`. Its entries form a tree, of which the last entry's path is sent.
 import path from "node:path";
-import { asCount, asObject, asString, valueAt } from "../../base/json.ts";
+import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
@@ -37,6 +37,10 @@ export const piSessionId = (file: string): string =>
 
 const messageIn = (entry: Native): Native =>
   entry.type === "message" ? nativeOf(entry.message) : { ...entry, role: ROLES[String(entry.type)] };
+
+/** pi lists a change of its tools in a system message, by their names or their definitions. */
+const isOnlyRecall = ([tool, ...others]: readonly unknown[]): boolean =>
+  others.length === 0 && (valueAt(tool, ["name"]) ?? tool) === "lagan_recall";
 
 /** The first format has no ids, and one line of descent. */
 function pathOf(entries: readonly Native[]): Native[] {
@@ -129,6 +133,7 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
     });
   };
   let [model, name, activeAt] = ["", "", 0];
+  let changesTools = false;
   eachRecord(file, bytes, warnings, (entry, line) => {
     numbers.set(entry, entries.push(entry));
     const [message, made, at] = [messageIn(entry), piecesIn(entry), timeOf(entry.timestamp) || 0];
@@ -145,6 +150,11 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
     if (request && message.role !== "assistant")
       request.purpose =
         entry.type === "compaction" ? "compaction" : entry.kind === "cache_warm" ? "refresh" : "side call";
+    changesTools ||= [message.toolsAdded, message.toolsRemoved].some((tools) => isOnlyRecall(asArray(tools)));
+    if (request && !request.purpose) {
+      request.changesTools = changesTools;
+      changesTools = false;
+    }
     if (request) requests.push(request);
   });
   const [header = {}] = entries;

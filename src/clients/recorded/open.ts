@@ -9,6 +9,7 @@ import { parseMessage } from "../../wire/message.ts";
 import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
 import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
+import { summariserOfSender } from "../senders.ts";
 import { callOf, modelOn } from "./conversation.ts";
 import { latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
@@ -111,8 +112,12 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
         const warning = `${recording.session} was recorded as figures alone, and cannot be replayed.`;
         return { timeline: [], messages: 0, warnings: [warning], end: undefined };
       }
+      const timeline = timelineIn(recording, own, entries, { models, counts });
+      const { client, version } = last?.at(-1) ?? {};
+      const model = timeline.at(-1)?.model;
       return {
-        timeline: timelineIn(recording, own, entries, { models, counts }),
+        timeline,
+        summariser: model && summariserOfSender(client)?.(model, { ...recording.about, version }),
         messages: own.flat().length * 2,
         warnings: recording.warnings,
         end:

@@ -37,6 +37,8 @@ export interface RecordedCall {
   readonly kind: RequestKind;
   readonly agent?: string | undefined;
   readonly agentType?: string | undefined;
+  /** The program that sent it, by its user agent. Absent in older recordings. */
+  readonly client?: string | undefined;
   readonly version: string;
   readonly model: string;
   /** The model that answered, where it is spelled differently. */

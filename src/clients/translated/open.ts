@@ -93,7 +93,7 @@ export function openTranslated(
         messages: session.pieces.length,
         warnings: session.warnings,
         end: { ...window(), ttl: lifetimeIn(session) },
-        summariser: dialect.summariser(model, session.windowTokens),
+        summariser: dialect.summariser(model, session),
         autopilot: { midTurn: !dropsThinking(model) },
       };
     },

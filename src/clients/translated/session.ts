@@ -1,11 +1,10 @@
 // A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
 import { asArray, asObject, type JsonObject } from "../../base/json.ts";
 import type { Reading } from "../../core/billing/readings.ts";
-import type { Model } from "../../core/billing/models.ts";
-import type { Summariser } from "../../core/cut/summary.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
 import type { BranchStart } from "../forking.ts";
+import type { ClientFacts, SummariserFor } from "../summarising.ts";
 
 /** A client's own record, which a cut changes in place. */
 export type Native = Record<string, unknown>;
@@ -28,6 +27,8 @@ export interface Request {
   readonly tier?: unknown;
   /** What the client worked out that it cost, if that is more than nothing. */
   readonly recordedUsd?: number | undefined;
+  /** The recall tool came or went just before it, which changes the start of the prompt. */
+  changesTools?: boolean;
   /** Set unless it is a step of the conversation. */
   purpose?: "compaction" | "refresh" | "side call" | undefined;
 }
@@ -79,7 +80,7 @@ export function forkNoteIn(value: unknown): ForkNote | undefined {
   return isNote ? { v: 1, sourceId, tokens, prefixTokens } : undefined;
 }
 
-export interface Translated {
+export interface Translated extends ClientFacts {
   readonly file: string;
   readonly id: string;
   /** For a subagent: the session that it works for, and its type. */
@@ -89,8 +90,6 @@ export interface Translated {
   readonly model: string;
   readonly activeAt: number;
   readonly note?: ForkNote | undefined;
-  /** The window at which the client summarises, less its margin, if the translated session says. */
-  readonly windowTokens?: number | undefined;
   /** Every request that this session itself was billed, on any branch. */
   readonly requests: readonly Request[];
   /** Everything in it, in order, whether or not the model still gets it. */
@@ -106,8 +105,7 @@ export interface Translated {
 }
 
 export interface Summarising {
-  /** When and how the client summarises on a model. `windowTokens` is the window that the session names, if it does. */
-  summariser(model: Model, windowTokens: number | undefined): Summariser;
+  readonly summariser: SummariserFor;
 }
 
 export interface ReadOptions {

@@ -76,6 +76,7 @@ function happeningsIn(
     happenings.set(request.id, {
       ...(cuts.length > 0 && { cuts }),
       refreshes,
+      changesTools: request.changesTools,
       stillCutShare: isBack ? 0 : undefined,
     });
     refreshes = [];

@@ -4,7 +4,7 @@ import { writePrice, type CacheState } from "../billing/cache.ts";
 import { pricesAt, type Model, type Prices } from "../billing/models.ts";
 import { usdOf } from "../billing/pricing.ts";
 import type { Ttl, Usage } from "../billing/usage.ts";
-import { SUMMARY_REQUEST_TOKENS, summaryTokens } from "./summary.ts";
+import { summaryRequestTokens, type SummaryStyle, summaryTokens } from "./summary.ts";
 
 /** A recall is one short tool call, and one more request. */
 export const RECALL_OUTPUT_TOKENS = 80;
@@ -60,10 +60,15 @@ export function usageOf(tokens: number, cachedTokens: number, output: number, tt
 }
 
 /** The summariser's pass over the history. What it cannot read is plain input, as nothing reads it again. */
-export function summaryUsage(model: Model, tokens: number, cachedTokens: number): Usage {
-  const read = Math.max(0, Math.min(cachedTokens, tokens));
-  const input = tokens - read + SUMMARY_REQUEST_TOKENS;
-  return { input, output: summaryTokens(model), read, write5m: 0, write1h: 0 };
+export function summaryUsage(
+  model: Model,
+  tokens: number,
+  cachedTokens: number,
+  style?: SummaryStyle,
+): Usage {
+  const read = style && style.request !== "cached" ? 0 : Math.max(0, Math.min(cachedTokens, tokens));
+  const input = tokens - read + summaryRequestTokens(style);
+  return { input, output: summaryTokens(model, style), read, write5m: 0, write1h: 0 };
 }
 
 /** Undefined for an unpriced model. */

@@ -3,7 +3,7 @@
 import { MINUTE_MS } from "../../base/time.ts";
 import { askedWindow, type Model } from "../billing/models.ts";
 import type { Call, Ttl } from "../billing/usage.ts";
-import type { Block } from "../conversation/conversation.ts";
+import { sumTokens, type Block } from "../conversation/conversation.ts";
 
 /** When one user's client summarises one session. */
 export interface Summariser {
@@ -17,10 +17,19 @@ export interface Summariser {
 
 /** How a client other than Claude Code makes its summary, and what it keeps beside it. */
 export interface SummaryStyle {
-  readonly readsCache: boolean;
-  readonly keepsPrompts: boolean;
+  /**
+   * How it sends the history that is to be summarised: as it was, so that the cache is read; in a way that
+   * no cache entry matches; or as one text in which each result is cut short.
+   */
+  readonly request: "cached" | "uncached" | "abridged";
+  readonly summaryTokens: number;
   /** It keeps the latest whole steps that fit into this many tokens. */
   readonly recentTokens: number;
+  /** It cuts short each result in those steps. */
+  readonly keepsAbridged?: true;
+  readonly keepsPrompts?: true;
+  /** It holds the last request's bill against the threshold, so one request goes over. */
+  readonly judgesByLastBill?: true;
 }
 
 /** What the user's settings and environment say. Anything left out is as the client has it by default. */
@@ -85,9 +94,14 @@ export const IDLE_SUMMARY_TOKENS = 200_000;
 /** The median of 17 real summaries, in the estimator's units. */
 export const SUMMARY_UNITS = 5000;
 /** What the client adds to the history to ask for one. */
-export const SUMMARY_REQUEST_TOKENS = 2300;
+const SUMMARY_REQUEST_TOKENS = 2300;
 /** The words that it puts around the summary afterwards. */
 const SUMMARY_FRAME_TOKENS = 700;
+/** The same two for the other clients, whose instructions are shorter. */
+const SHORT_REQUEST_TOKENS = 600;
+const SHORT_FRAME_TOKENS = 100;
+/** pi and opencode cut a result to 2,000 characters. */
+const ABRIDGED_RESULT_TOKENS = 600;
 /** No real summary left more. A first request that is larger held history too. */
 const MOST_OPENING_TOKENS = 70_000;
 
@@ -154,30 +168,74 @@ export function summarisesIdle(
   return ttl === "1h" && pauseMs > IDLE_SUMMARY_MS && tokens >= idleTokens;
 }
 
-export const summaryTokens = (model: Model): number => Math.round(SUMMARY_UNITS * model.tokenScale);
+export const summaryTokens = (model: Model, style?: SummaryStyle): number =>
+  style?.summaryTokens ?? Math.round(SUMMARY_UNITS * model.tokenScale);
 
-/** The blocks of a window that a summary before the request at `step` leaves in it. */
-export function keptBySummary(
+export const summaryRequestTokens = (style?: SummaryStyle): number =>
+  style ? SHORT_REQUEST_TOKENS : SUMMARY_REQUEST_TOKENS;
+
+const abridged = ({ kind, tokens }: Block): number =>
+  kind === "result" ? Math.min(tokens, ABRIDGED_RESULT_TOKENS) : tokens;
+
+/** What a summary does with a window. */
+export interface SummaryPlan {
+  readonly kept: ReadonlySet<Block>;
+  readonly keptTokens: number;
+  /** How much of the window the request for the summary carries. */
+  readonly sentTokens: number;
+}
+
+/** The request that a summary comes before. */
+export interface FullWindow {
+  readonly step: number;
+  readonly tokens: number;
+  /** This many of its tokens are in no block, because the record has only lagan's pointers to them. */
+  readonly unseenTokens: number;
+  /** The sizes of the requests before it, oldest first. */
+  readonly earlierTokens: readonly number[];
+}
+
+export function planSummary(
   window: readonly Block[],
-  step: number,
+  { step, tokens, unseenTokens, earlierTokens }: FullWindow,
   style: SummaryStyle | undefined,
-): Set<Block> {
-  let fromStep = step - 1;
-  if (style) {
-    let tokens = 0;
-    const tooOld = window.findLast((block) => (tokens += block.tokens) > style.recentTokens);
-    fromStep = (tooOld?.step ?? -Infinity) + 1;
-  }
+): SummaryPlan {
+  const weightOf = style?.keepsAbridged ? abridged : (block: Block): number => block.tokens;
+  const sum = (blocks: readonly Block[], of = weightOf): number =>
+    blocks.reduce((total, block) => total + of(block), 0);
+  let recent = 0;
+  const tooOld = style && window.findLast((block) => (recent += weightOf(block)) > style.recentTokens);
+  const fromStep = style ? (tooOld?.step ?? -Infinity) + 1 : step - 1;
   const isKept = ({ kind, step: own }: Block): boolean =>
     own >= fromStep
       ? kind !== "thinking"
       : kind === "prompt" && (own === step - 1 || style?.keepsPrompts === true);
-  return new Set(window.filter(isKept));
+  const keptBlocks = window.filter(isKept);
+  const kept = new Set(keptBlocks);
+  if (!style) return { kept, keptTokens: sum(keptBlocks), sentTokens: tokens };
+
+  // Pointers say nothing of how large the latest steps were, but the growth of the requests does.
+  const isByGrowth = unseenTokens > 0 && style.recentTokens > 0 && !style.keepsAbridged;
+  const keptTokens = isByGrowth
+    ? Math.max(0, tokens - (earlierTokens.find((size) => tokens - size <= style.recentTokens) ?? tokens))
+    : sum(keptBlocks);
+  if (style.request !== "abridged") return { kept, keptTokens, sentTokens: tokens - sumTokens(keptBlocks) };
+  const older = window.filter((block) => isByGrowth || !kept.has(block));
+  const room = sum(older, (block) =>
+    block.kind === "result" ? ABRIDGED_RESULT_TOKENS - abridged(block) : 0,
+  );
+  return { kept, keptTokens, sentTokens: sum(older, abridged) + Math.min(unseenTokens, room) };
 }
 
-/** The request after a summary: the opening again, the summary, and the last round, which is kept. */
-export function tokensAfterSummary(model: Model, openingTokens: number, keptTokens: number): number {
+/** The request after a summary: the opening again, the summary, and what the client keeps beside it. */
+export function tokensAfterSummary(
+  model: Model,
+  openingTokens: number,
+  keptTokens: number,
+  style?: SummaryStyle,
+): number {
+  const frameTokens = style ? SHORT_FRAME_TOKENS : SUMMARY_FRAME_TOKENS;
   return (
-    Math.min(openingTokens, MOST_OPENING_TOKENS) + summaryTokens(model) + SUMMARY_FRAME_TOKENS + keptTokens
+    Math.min(openingTokens, MOST_OPENING_TOKENS) + summaryTokens(model, style) + frameTokens + keptTokens
   );
 }

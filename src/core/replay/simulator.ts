@@ -35,7 +35,7 @@ import {
 import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
 import type { Situation } from "../cut/policy.ts";
 import {
-  keptBySummary,
+  planSummary,
   summarisesIdle,
   tokensAfterSummary,
   type PastSummary,
@@ -72,6 +72,8 @@ interface Session {
   extraTokens: number;
   /** The last request, and its size in this scenario. */
   last: { readonly moment: Moment; readonly tokens: number } | undefined;
+  /** The size of each request since the last summary. */
+  readonly sizes: number[];
   /** The steps of the last summary and of the last cut. */
   firstStep: number;
   cutStep: number;
@@ -112,6 +114,7 @@ function sessionAt({ blocks, firstStep, prefixTokens }: Restart): Session {
     openingTokens: prefixTokens + sumTokens(notes),
     extraTokens: 0,
     last: undefined,
+    sizes: [],
     firstStep,
     cutStep: -Infinity,
     lostThinking: { here: false, inRecord: false },
@@ -122,6 +125,7 @@ function sessionAt({ blocks, firstStep, prefixTokens }: Restart): Session {
 const copyOf = (session: Session): Session => ({
   ...session,
   window: [...session.window],
+  sizes: [...session.sizes],
   removed: session.removed.copy(),
 });
 
@@ -282,8 +286,10 @@ export class Simulator {
 
   #payFor({ cause, tokensBefore, billed = [] }: PastSummary, extraTokens: number): void {
     for (const call of billed) for (const pass of call.passes) this.#pending.usd += this.#price(pass, call);
+    // Cuts take mostly what an abridged request leaves out anyway.
+    const extraSent = this.#scenario.client?.style?.request === "abridged" ? 0 : extraTokens;
     this.#pending.usd +=
-      this.#summaryUsd(tokensBefore + extraTokens, Infinity) - this.#summaryUsd(tokensBefore, Infinity);
+      this.#summaryUsd(tokensBefore + extraSent, Infinity) - this.#summaryUsd(tokensBefore, Infinity);
     if (cause !== "asked" && this.#moment.counted) this.account.summaries++;
   }
 
@@ -308,7 +314,8 @@ export class Simulator {
       if (!session.last || session.window.some(isThinking))
         session.lostThinking = { ...session.lostThinking, inRecord: true };
     }
-    this.#pending.byClock ||= rewrite !== undefined || stillCutShare < 1;
+    this.#pending.byClock ||=
+      rewrite !== undefined || stillCutShare < 1 || this.#moment.changesTools === true;
     session.extraTokens += tokens - (session.undone?.tokens ?? 0);
     // A cut that kept the cache, such as the filter's, does not take over from one that rewrote it.
     const cut =
@@ -356,7 +363,8 @@ export class Simulator {
     const wasAway = withoutLagan && !restart && !cuts && isIdle(windowTokens(last.moment.call));
     if (isIdle(last.tokens) && !wasAway && !isAverted()) return "idle";
     strategy?.(this, this.#moment);
-    return client && this.#tokens() > client.thresholdTokens && !isAverted() ? "full" : undefined;
+    const judged = client?.style?.judgesByLastBill ? Math.min(last.tokens, this.#tokens()) : this.#tokens();
+    return client && judged > client.thresholdTokens && !isAverted() ? "full" : undefined;
   }
 
   #summarise(cause: "idle" | "full"): void {
@@ -365,17 +373,22 @@ export class Simulator {
     const { window, removed } = session;
     const { latestTokens, fixedTokens } = this.#cache;
     const tokens = this.#tokens();
+    const style = this.#scenario.client?.style;
+    const unseenTokens = session.undone ? Math.max(0, tokens - session.openingTokens - sumTokens(window)) : 0;
+    const { kept, keptTokens, sentTokens } = planSummary(
+      window,
+      { step, tokens, unseenTokens, earlierTokens: session.sizes.splice(0) },
+      style,
+    );
     // An idle session is summarised just before its cache expires.
     this.#pending.usd += this.#summaryUsd(
-      tokens,
+      sentTokens,
       cause === "idle" || this.#cacheState().warm ? latestTokens : fixedTokens,
     );
-    const style = this.#scenario.client?.style;
-    const kept = keptBySummary(window, step, style);
     if (window.some(isThinking)) session.lostThinking = { ...session.lostThinking, here: true };
     removed.addSummarised(window.filter((block) => !kept.has(block)));
     window.splice(0, window.length, ...kept);
-    this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, sumTokens(kept))));
+    this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, keptTokens, style)));
     session.firstStep = step - 1;
     this.#pending.readLimit = fixedTokens;
     this.#cache.invalidate(-Infinity);
@@ -461,6 +474,7 @@ export class Simulator {
       model.id,
     );
     session.last = { moment, tokens: promptTokens(final) + extra };
+    session.sizes.push(session.last.tokens);
     this.#pending = nothingPending();
     if (counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
   }
@@ -505,8 +519,7 @@ export class Simulator {
   }
 
   #summaryUsd(tokens: number, cached: number): number {
-    const readsCache = this.#scenario.client?.style?.readsCache ?? true;
-    return this.#price(summaryUsage(this.#moment.model, tokens, readsCache ? cached : 0));
+    return this.#price(summaryUsage(this.#moment.model, tokens, cached, this.#scenario.client?.style));
   }
 
   #price(usage: Usage, call = this.#moment.call): number {

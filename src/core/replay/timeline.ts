@@ -26,6 +26,8 @@ export interface Happenings {
   readonly cuts?: readonly RecordedCut[];
   /** Only this share of what had been cut is still left out. It is 0 once a session goes on without lagan. */
   readonly stillCutShare?: number | undefined;
+  /** The recall tool came or went, so its miss is one that lagan caused. */
+  readonly changesTools?: boolean | undefined;
   /** Requests since the one before that only kept the cache warm. */
   readonly refreshes?: readonly Call[];
   /** What its response did only because of a cut, where the record has that and not the response. */
@@ -232,3 +234,26 @@ class TimelineBuilder {
 
 /** Takes the record's blocks as they are, and changes none of them. */
 export const timelineOf = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;
+
+/**
+ * A session that went on without the proxy: what the proxy recorded, and then the rest of the client's own record,
+ * in which the cut content is back. It renumbers the steps of `own`'s blocks.
+ */
+export function withSequel(recorded: Timeline, own: Timeline): Timeline {
+  const ids = new Set(recorded.map(({ call }) => call.id));
+  const from = own.findLastIndex(({ call }) => ids.has(call.id)) + 1;
+  const rest = from > 0 ? own.slice(from) : [];
+  if (!rest[0]) return recorded;
+  const shift = recorded.at(-1)!.step + 1 - rest[0].step;
+  for (const block of new Set(rest.flatMap(({ added, restart }) => [...added, ...(restart?.blocks ?? [])])))
+    block.step += shift;
+  const sequel = rest.map((moment, i): Moment => ({
+    ...moment,
+    step: moment.step + shift,
+    restart: moment.restart && { ...moment.restart, firstStep: moment.restart.firstStep + shift },
+    rewoundTo: undefined,
+    stillCutShare: i === 0 ? 0 : undefined,
+    presentShare: 1,
+  }));
+  return [...recorded, ...sequel];
+}

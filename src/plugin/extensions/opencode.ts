@@ -64,7 +64,10 @@ function server({ client, directory }: FirstHost): object {
     async "experimental.chat.messages.transform"(_: unknown, { messages }: { messages: Message[] }) {
       const sessionId = asString(valueAt(messages[0], ["info", "sessionID"]));
       if (sessionId === undefined) return;
-      const sent = await edited({ client: "opencode", sessionId, messages, baseUrls }, tell);
+      const sent = await edited(
+        { client: "opencode", version: "1", project: directory, sessionId, messages, baseUrls },
+        tell,
+      );
       for (const [i, message] of sent.entries()) messages[i] = message;
     },
     "tool.execute.before": (call: ToolUse, { args }: JsonObject) => guardCall(call, args, directory),
@@ -77,7 +80,15 @@ async function setup({ session, tool, location }: SecondHost): Promise<void> {
   await session.hook("context", async (event) => {
     const { sessionID: sessionId, model, messages } = event;
     event.messages = await edited(
-      { client: "opencode", sessionId, model: model.id, messages, baseUrls },
+      {
+        client: "opencode",
+        version: "2",
+        project: location?.directory,
+        sessionId,
+        model: model.id,
+        messages,
+        baseUrls,
+      },
       () => undefined,
     );
   });

@@ -12,7 +12,7 @@ interface Context {
   readonly sessionManager: {
     getSessionId(): string;
     getSessionFile(): string | undefined;
-    getBranch(): { id: string; message?: Message }[];
+    getBranch(): { id: string; kind?: string; timestamp?: string; message?: Message }[];
   };
 }
 
@@ -31,15 +31,19 @@ export default function lagan(pi: Pi): void {
   if (isReplaced()) return;
   let unsaved: (readonly [before: Message, after: Message])[] = [];
 
-  pi.on("context", async ({ messages }, { model, ui, sessionManager: session }) => {
+  pi.on("context", async ({ messages }, { cwd, model, ui, sessionManager: session }) => {
     const about = { client: "pi", sessionId: session.getSessionId(), file: session.getSessionFile() };
+    // While it waits, pi keeps the cache warm with requests that no extension is shown.
+    const refresh = session.getBranch().findLast(({ kind }) => kind === "cache_warm");
     const sent = await edited(
       {
         ...about,
         messages,
+        project: cwd,
         model: model?.id,
         windowTokens: model?.contextWindow,
         baseUrls: [model?.baseUrl],
+        lastUsedAt: Date.parse(refresh?.timestamp ?? "") || undefined,
       },
       (notice) => ui.notify(notice, "info"),
     );

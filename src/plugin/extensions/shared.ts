@@ -45,7 +45,7 @@ const ask = <Name extends "step" | "recall">(
   request: Operations[Name][0],
 ): Promise<Operations[Name][1]> => callHelper(runHelper, LAGAN_SETUP, operation, request);
 
-type Step = Omit<Operations["step"][0], "setup" | "lastUsedAt" | "messages"> & {
+type Step = Omit<Operations["step"][0], "setup" | "messages"> & {
   readonly messages: readonly Message[];
 };
 
@@ -63,7 +63,7 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
   const { changes, notice } = await ask("step", {
     ...step,
     setup: LAGAN_SETUP,
-    lastUsedAt: before?.at,
+    lastUsedAt: Math.max(before?.at ?? 0, step.lastUsedAt ?? 0) || undefined,
   }).catch((error: Error) => ({
     changes: before && replacedBy(before.changes) === before.replaced ? before.changes : [],
     notice: `lagan cuts nothing new: ${error.message}`,

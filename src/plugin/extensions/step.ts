@@ -24,13 +24,13 @@ import { nativesIn, type Native, type Piece } from "../../clients/translated/ses
 import { cacheState } from "../../core/billing/cache.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
 import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
 import { draftCut } from "../../core/cut/edits.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
-import { summariserOf } from "../../core/cut/summary.ts";
 import { folderOfSession } from "../../sessions/find.ts";
 import { readConfig } from "../../store/config.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
@@ -131,12 +131,20 @@ function situationOf(
 ): Situation {
   const { conversation, window, pieces } = view;
   const { blocks, calls, model } = conversation;
-  const [now, last, tokens] = [Date.now(), calls.at(-1), nextRequestTokens(conversation, window)];
+  const now = Date.now();
+  const last = calls.at(-1);
   const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
-  const stored = (): number | undefined => unlessFault(() => client.requestsIn?.(file).at(-1)?.startedAt);
+  // Messages that come without their usage leave the last bill to be looked up.
+  const stored = last ? undefined : unlessFault(() => client.requestsIn?.(file).at(-1));
   // Where nothing says when the cache was last used, it counts as warm.
-  const usedAt = last ? Math.max(last.at, step.lastUsedAt ?? 0) : (step.lastUsedAt ?? stored() ?? now);
+  const usedAt = last
+    ? Math.max(last.at, step.lastUsedAt ?? 0)
+    : (step.lastUsedAt ?? stored?.startedAt ?? now);
   const latest = blocks.filter((block) => block.step === blocks.at(-1)!.step);
+  const tokens =
+    stored && !stored.purpose
+      ? promptTokens(stored.usage) + sumTokens(latest)
+      : nextRequestTokens(conversation, window);
   return {
     conversation: cuttable(conversation, pieces, dropsThinking),
     atPrompt: !latest.some(({ kind }) => kind === "call"),
@@ -145,7 +153,7 @@ function situationOf(
     cachedTokens: last ? window.totalTokens : tokens - sumTokens(latest),
     surviving: (edited) => cache.surviving(blocks, edited, now),
     requestsSinceCut,
-    thresholdTokens: summariserOf(model, { windowTokens: step.windowTokens }).thresholdTokens,
+    thresholdTokens: client.summariser(model, step).thresholdTokens,
     advice: (id) =>
       `call the ${RECALL_NAME} tool with id "${id}" (without that tool, run \`${step.setup.recallCommand.replace(ID_SLOT, id)}\`)`,
   };

@@ -17,6 +17,7 @@ import { digestOf, type Content } from "../../system/content.ts";
 import { latestMessages, type Request, stepOf } from "../../wire/request.ts";
 import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../../wire/message-edits.ts";
 import { rewrite } from "../../wire/rewrite.ts";
+import type { Sender } from "../../wire/sender.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
 import type { Uncut } from "./afresh.ts";
@@ -42,6 +43,7 @@ export interface Outgoing {
   readonly bytes: Buffer;
   readonly request: Request;
   readonly agent: AgentState;
+  readonly sender: Sender;
   readonly at: number;
   /** False for a side request or a token count, which repeats edits and never stores one. */
   readonly advances: boolean;
@@ -245,7 +247,10 @@ export class RequestEdits {
       this.#content.note(pack.commit(this.#out.agent.sessionId), kept.held);
       this.add({
         reason,
-        summariser,
+        summariser: summariser && {
+          thresholdTokens: summariser.thresholdTokens,
+          idleTokens: summariser.idleTokens,
+        },
         ids: kept.held,
         ...locateEdits(kept.edits, messages),
         tokensBefore: tokens,

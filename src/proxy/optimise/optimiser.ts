@@ -6,6 +6,8 @@ import { asObject } from "../../base/json.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
 import { askedWindow, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
+import { factsOfSender, summariserOfSender } from "../../clients/senders.ts";
+import { aboutOf } from "../observe/recording.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
 import { API_METER, type Meter } from "../../core/billing/meter.ts";
 import { isOnExtraUsage, meterInUse } from "../../store/journals/readings.ts";
@@ -42,6 +44,7 @@ interface AgentMemory {
   marked: Frontier | undefined;
   pausedFor: number;
   heldOut?: boolean;
+  summariser?: Summariser;
 }
 
 const toolsOf = ({ fields }: Request): string[] => fields.get("tools")?.map(toolName) ?? [];
@@ -231,10 +234,24 @@ export class OptimisedRequest {
     );
   }
 
-  /** Undefined for a client other than Claude Code. */
+  /** Undefined for a client that lagan does not know. */
   #summariser(): Summariser | undefined {
     const { client } = this.#shared.options;
-    const { request, agent } = this.#out;
+    const { request, agent, sender } = this.#out;
+    const own = summariserOfSender(sender.client);
+    if (own) {
+      const memory = this.#memory;
+      // This reads files, so it is done once for each turn.
+      if (!memory.summariser || startsTurn(request)) {
+        const facts = factsOfSender(sender.client, agent.sessionId);
+        memory.summariser = own(this.#model, {
+          ...facts,
+          version: sender.version,
+          project: aboutOf(request).project,
+        });
+      }
+      return memory.summariser;
+    }
     const windowTokens = askedWindow(this.#model.id, agent.last?.wide === true);
     return client && request.format === "messages"
       ? summariserOf(this.#model, client, { windowTokens })
@@ -244,6 +261,7 @@ export class OptimisedRequest {
   /** The client judges by this request's bill and the next step's results, so the proxy must cut a step early. */
   #lastChanceTokens(): number | undefined {
     const tokens = this.#summariser()?.thresholdTokens;
+    if (tokens === Infinity) return undefined;
     return tokens && tokens - Math.min(NEXT_STEP_TOKENS, tokens / 6);
   }
 

@@ -1,6 +1,6 @@
 // This installation's cuts, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
-import { isThere, listSessions, sessionId } from "../../sessions/find.ts";
+import { isThere, listSessions, ownFilesOf, sessionId } from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -15,6 +15,7 @@ import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
 import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
 import { newOutcome, outcomesOf, type CutOutcome } from "../../core/replay/savings.ts";
 import { evidenceIn } from "../../core/replay/strategies.ts";
+import { withSequel } from "../../core/replay/timeline.ts";
 import type { OpenSession, SessionReplay } from "../../clients/client.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { fileOfCut, openFile } from "../../sessions/open.ts";
@@ -76,13 +77,29 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   );
 }
 
+interface Records {
+  /** The file that shows the cuts. */
+  readonly open: OpenSession;
+  /** If that is a recording, the client's own file, which goes on where the proxy was left. */
+  readonly own: OpenSession | undefined;
+}
+
+function replayOf({ open, own }: Records, entries: readonly LedgerEntry[]): SessionReplay {
+  const replay = open.replay(() => true, entries);
+  const isMain = entries.every((entry) => entry.kind !== "proxy" || entry.agentId === undefined);
+  const whole = isMain ? own?.replay(() => true) : undefined;
+  if (!whole) return replay;
+  const timeline = withSequel(replay.timeline, whole.timeline);
+  return { ...replay, timeline, summariser: whole.summariser ?? replay.summariser };
+}
+
 /** `entries` are one agent's. */
 function outcomesIn(
-  open: OpenSession,
+  records: Records,
   entries: readonly LedgerEntry[],
   settings: SummarySettings,
 ): [LedgerEntry, CutOutcome][] {
-  const played = open.replay(() => true, entries);
+  const played = replayOf(records, entries);
   const { timeline, waitingCuts = [] } = played;
   const hasTool = entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
   const outcomes = outcomesOf(
@@ -119,17 +136,21 @@ function clientOf(
 
 function join(
   file: string,
+  ownFile: string | undefined,
   entries: readonly LedgerEntry[],
   { home, models }: Place,
   settings: SummarySettings,
 ): Joined {
-  const open = openFile(file, models);
+  const records = {
+    open: openFile(file, models),
+    own: ownFile === undefined ? undefined : openFile(ownFile, models),
+  };
   const agentOf = (entry: LedgerEntry): string | undefined =>
     entry.kind === "proxy" ? entry.agentId : undefined;
   const cuts = [...new Set(entries.map(agentOf))]
     .flatMap((agent) =>
       outcomesIn(
-        open,
+        records,
         entries.filter((entry) => agentOf(entry) === agent),
         settings,
       ),
@@ -180,8 +201,11 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   const unreadable = [...faults];
   const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
 
+  const ownFiles = ownFilesOf([...byFile.keys()], place.sources);
+
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (isThere(file)) unlessFault(() => joined.set(file, join(file, own, place, settings)), unreadable);
+    if (isThere(file))
+      unlessFault(() => joined.set(file, join(file, ownFiles.get(file), own, place, settings)), unreadable);
     progress?.(i + 1, byFile.size);
   }
   observeMembers(listed, joined, unreadable);

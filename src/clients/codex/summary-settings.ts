@@ -1,0 +1,32 @@
+// When Codex summarises, from its window and its config.toml.
+import { unlessFault } from "../../base/errors.ts";
+import { asCount } from "../../base/json.ts";
+import type { SummariserFor } from "../summarising.ts";
+import { readCodexSettings } from "./config.ts";
+
+/** That of most of its models. */
+const USUAL_WINDOW_TOKENS = 272_000;
+/** A rollout gives this share of the model's window. */
+const REPORTED_SHARE = 0.95;
+const FULL_SHARE = 0.9;
+/** The median of 9 real summaries, by the growth of the first request after each. */
+const SUMMARY_TOKENS = 2400;
+
+export const codexSummariser: SummariserFor = (_, { windowTokens: reported, provider }) => {
+  const setting = unlessFault(() => readCodexSettings([])) ?? (() => undefined);
+  const window = reported
+    ? reported / REPORTED_SHARE
+    : asCount(setting("model_context_window")) || USUAL_WINDOW_TOKENS;
+  const limit = asCount(setting("model_auto_compact_token_limit")) || Infinity;
+  return {
+    thresholdTokens: Math.min(limit, Math.round(window * FULL_SHARE)),
+    idleTokens: Infinity,
+    style: {
+      recentTokens: 0,
+      keepsPrompts: true,
+      summaryTokens: SUMMARY_TOKENS,
+      // Any other provider is sent the history without the tools, so no cache entry matches.
+      request: (provider ?? setting("model_provider") ?? "openai") === "openai" ? "cached" : "uncached",
+    },
+  };
+};

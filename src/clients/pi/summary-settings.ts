@@ -1,0 +1,48 @@
+// When pi summarises, from its window and its settings.json.
+import path from "node:path";
+import { asArray, asCount, asObject, valueAt } from "../../base/json.ts";
+import type { Model } from "../../core/billing/models.ts";
+import { billedTokensOf, settingsIn, usualSummaryTokens, type SummariserFor } from "../summarising.ts";
+import { piHome } from "./files.ts";
+
+const RESERVE_TOKENS = 16_384;
+const KEPT_TOKENS = 20_000;
+
+/** From the user's models.json, else as pi lists OpenAI's models, else the model's own. */
+function windowOf({ id, windowTokens }: Model): number {
+  const providers = asObject(valueAt(settingsIn(path.join(piHome(), "models.json")), ["providers"])) ?? {};
+  const entries = Object.values(providers).flatMap((provider) => [
+    valueAt(provider, ["modelOverrides", id]),
+    asArray(valueAt(provider, ["models"])).find((model) => valueAt(model, ["id"]) === id),
+  ]);
+  const chosen = entries.map((entry) => asCount(valueAt(entry, ["contextWindow"]))).find(Boolean);
+  const listed = /^gpt-5(?:\.[1-3])?(?:-|$)|^gpt-5.*-(?:mini|nano)$/.test(id) ? 400_000 : 272_000;
+  return chosen ?? windowTokens ?? (/^gpt-[5-9]/.test(id) ? listed : Infinity);
+}
+
+export const piSummariser: SummariserFor = (model, { windowTokens, project }) => {
+  const folders = project ? [path.join(project, ".pi"), piHome()] : [piHome()];
+  const general = folders.map((folder) =>
+    valueAt(settingsIn(path.join(folder, "settings.json")), ["compaction"]),
+  );
+  const forModel = general.flatMap((layer) =>
+    Object.entries(asObject(valueAt(layer, ["modelOverrides"])) ?? {}).flatMap(([name, values]) =>
+      name.endsWith(`/${model.id}`) ? [values] : [],
+    ),
+  );
+  const tokensOf = (key: string): number | undefined =>
+    [...forModel, ...general]
+      .map((layer) => valueAt(layer, [key]))
+      .find((value) => typeof value === "number");
+  const enabled = general.map((layer) => valueAt(layer, ["enabled"])).find((value) => value !== undefined);
+  const threshold = (windowTokens ?? windowOf(model)) - (tokensOf("reserveTokens") ?? RESERVE_TOKENS);
+  return {
+    thresholdTokens: enabled === false ? Infinity : threshold,
+    idleTokens: Infinity,
+    style: {
+      recentTokens: billedTokensOf(tokensOf("keepRecentTokens") ?? KEPT_TOKENS, model),
+      summaryTokens: usualSummaryTokens(model),
+      request: "abridged",
+    },
+  };
+};
