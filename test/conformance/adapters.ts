@@ -103,7 +103,8 @@ function plugin(folder: string): Adapter {
     fs: { exists: async () => true },
     ui: { log() {}, status() {} },
     process: {
-      async run(_: unknown, { stdin }: { stdin: string }) {
+      async run([, , operation]: string[], { stdin }: { stdin: string }) {
+        if (operation === "ping") return { exitCode: 0, stdout: "null", stderr: "" };
         const { note, pieces } = JSON.parse(stdin);
         return { exitCode: 0, stdout: JSON.stringify(keep(storeIn(folder), pieces, () => note)), stderr: "" };
       },
