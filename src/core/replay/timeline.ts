@@ -145,6 +145,8 @@ class TimelineBuilder {
   readonly #lines: Line[] = [];
   readonly #detours: Detours;
   readonly #hasCuts: boolean;
+  /** The request that the last window went on from, if a cut replaced that window before it was ever sent. */
+  #unsentFrom: Moment | undefined;
 
   constructor(record: SessionRecord) {
     this.#record = record;
@@ -175,16 +177,19 @@ class TimelineBuilder {
     const { steps, calls, foreseen, prefixTokens } = weighWindow(window, models);
     const known = calls.findLastIndex((call) => call && this.#byId.has(call.id));
     const first = calls.findIndex((call, i) => call && i > known);
+    const shown = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
+    const unsentFrom = this.#unsentFrom;
+    this.#unsentFrom = first < 0 ? (shown ?? unsentFrom) : undefined;
     if (first < 0) return;
     const previous = this.moments.at(-1);
     const shift = previous ? previous.step - first : 0;
     for (const block of steps.flat()) block.step += shift;
 
-    const from = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
     const { summary } = window;
     const blocks = steps.slice(0, first + 1).flat();
     const restart = known < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
     const isCut = previous !== undefined && !summary && happenings?.get(calls[first]!.id)?.cuts !== undefined;
+    const from = shown ?? (isCut ? unsentFrom : undefined);
     let added = steps.slice(restart ? first : known + 1, first + 1).flat();
     if (restart && !isCut) added = added.filter(({ kind }) => kind === "prompt");
     this.#startLine(restart && !isCut ? undefined : (from ?? previous));
