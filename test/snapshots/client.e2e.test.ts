@@ -8,13 +8,13 @@ import {
   autopilot,
   bash,
   expectClean,
+  lastResult,
   pathWithClient,
   pointersIn,
   sent,
   think,
 } from "../support/autopilot.ts";
 import { filesUnder, scratchHome } from "../support/lagan.ts";
-import { plainMessages } from "../support/proxied.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { bulk } from "../support/transcript.ts";
 
@@ -99,7 +99,11 @@ describe.skipIf(!clientAvailable)("with the real client", () => {
     const request = api.mainRequests.at(-1)!;
     expectClean(api);
     expect(sent(request)).toContain(`is now in ${other.cwd}`);
-    expect(plainMessages(request).slice(-2).join()).toMatch(/line 2 of some ordinary output/);
+    const [, example] = /On this machine.*?recall (\w+)`/.exec(sent(request))!;
+    expect(lastResult(api)).toMatchObject({
+      is_error: false,
+      content: (await other.run(["recall", example!])).stdout.trimEnd(),
+    });
     expect(pointersIn(request)).toBeGreaterThanOrEqual(7);
     for (const [, id] of sent(request).matchAll(/\[lagan:([0-9a-f]{12})/g))
       expect((await other.run(["recall", id!])).code).toBe(0);

@@ -172,9 +172,17 @@ class TimelineBuilder {
       });
   }
 
+  /** A new summary can keep the last response, whose bill is that of the window before. */
+  #withOwnCalls(window: RecordedWindow): RecordedWindow {
+    const { summary, conversation } = window;
+    if (!summary || this.moments.some(({ restart }) => restart?.summary === summary)) return window;
+    const calls = conversation.calls.map((call) => (call && this.#byId.has(call.id) ? undefined : call));
+    return { ...window, conversation: { ...conversation, calls } };
+  }
+
   #addWindow(window: RecordedWindow): void {
     const { models, happenings, counts } = this.#record;
-    const { steps, calls, foreseen, prefixTokens } = weighWindow(window, models);
+    const { steps, calls, foreseen, prefixTokens } = weighWindow(this.#withOwnCalls(window), models);
     const known = calls.findLastIndex((call) => call && this.#byId.has(call.id));
     const first = calls.findIndex((call, i) => call && i > known);
     const shown = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
