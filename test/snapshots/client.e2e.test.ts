@@ -15,6 +15,7 @@ import {
   think,
 } from "../support/autopilot.ts";
 import { filesUnder, scratchHome } from "../support/lagan.ts";
+import { plainMessages } from "../support/proxied.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { bulk } from "../support/transcript.ts";
 
