@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { LaganError } from "../base/errors.ts";
 import { attempt, errorCode, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 
 export interface LockKind {
@@ -100,6 +101,18 @@ export class Lock {
     const holder = this.findHolder(rival);
     if (holder) this.release();
     return holder;
+  }
+
+  /** The pause between tries. Once `waitMs` have passed, it gives up and says what the other lagan is `doing`. */
+  pauseWithin(waitMs: number, doing: string): () => void {
+    const deadline = performance.now() + waitMs;
+    return () => {
+      if (performance.now() > deadline) {
+        this.release();
+        throw new LaganError(`Another lagan is ${doing}. Try again in a moment.`);
+      }
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
+    };
   }
 
   /** False if the lock ran out and another process removed it. */

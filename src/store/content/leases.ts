@@ -20,16 +20,7 @@ const held = new Map<string, { readonly lock: Lock; readonly role: Role; depth: 
 
 function waitForLease(home: string, role: Role, waitMs: number): Lock {
   const lock = new Lock(home, LEASE, role);
-  const deadline = performance.now() + waitMs;
-  const pause = (): void => {
-    if (performance.now() > deadline) {
-      lock.release();
-      throw new LaganError(
-        `Another lagan is ${role === "write" ? "tidying" : "writing to"} ${home}. Try again in a moment.`,
-      );
-    }
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
-  };
+  const pause = lock.pauseWithin(waitMs, `${role === "write" ? "tidying" : "writing to"} ${home}`);
   while (lock.tryTake("sweep")) pause();
   // A sweep holds its lease while the writers finish, so that a stream of new ones cannot starve it.
   while (role === "sweep" && lock.findHolder("write")) pause();

@@ -62,12 +62,8 @@ let isLocked = false;
 export function withSettingsLock<T>(home: string, work: () => T): T {
   if (isLocked) return work();
   const lock = new Lock(home, LOCK, "settings");
-  const deadline = performance.now() + WAIT_MS;
-  while (lock.tryTake()) {
-    if (performance.now() > deadline)
-      throw new LaganError("Another lagan is changing the settings. Try again in a moment.");
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
-  }
+  const pause = lock.pauseWithin(WAIT_MS, "changing the settings");
+  while (lock.tryTake()) pause();
   isLocked = true;
   try {
     return work();
