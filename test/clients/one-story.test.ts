@@ -2,6 +2,7 @@
 import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
 import { scratchHome } from "../support/lagan.ts";
+import { iso, linesOf, row, said } from "../support/other-clients.ts";
 import { bulk, uuidOf } from "../support/transcript.ts";
 
 const MODEL = "claude-opus-5-6";
@@ -64,8 +65,6 @@ function story(summarisedTurn?: number): Request[] {
 }
 
 const REPLY = { type: "text", text: "That part is done." };
-const iso = (at: number) => new Date(at).toISOString();
-const linesOf = (records: object[]) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 
 function claudeCode(requests: readonly Request[]): File {
   const sessionId = uuidOf("story");
@@ -116,12 +115,6 @@ function claudeCode(requests: readonly Request[]): File {
 
 function codex(requests: readonly Request[]): File {
   const id = "019f0000-0000-7000-8000-00000000c0de";
-  const row = (at: number, type: string, payload: object) => ({ timestamp: iso(at), type, payload });
-  const said = (role: string, type: string, text: string) => ({
-    type: "message",
-    role,
-    content: [{ type, text }],
-  });
   const rows = requests.flatMap(({ at, summarisedTokens, prompt, call, read, write }, i) => {
     const last_token_usage = {
       input_tokens: read + write,

@@ -24,17 +24,19 @@ export const BILLED = {
 };
 export const WINDOW_TOKENS = steps.at(-1)!.input + steps.at(-1)!.read;
 
-const iso = (at: number) => new Date(at).toISOString();
-const linesOf = (records: object[]) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
+export const iso = (at: number) => new Date(at).toISOString();
+export const linesOf = (records: object[]) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
+
+/** A record of Codex's, and a message in one. */
+export const row = (at: number, type: string, payload: object) => ({ timestamp: iso(at), type, payload });
+export const said = (role: string, type: string, text: string) => ({
+  type: "message",
+  role,
+  content: [{ type, text }],
+});
 
 function codex(cwd: string) {
   const id = "019f0000-0000-7000-8000-00000000c0de";
-  const row = (at: number, type: string, payload: object) => ({ timestamp: iso(at), type, payload });
-  const said = (role: string, type: string, text: string) => ({
-    type: "message",
-    role,
-    content: [{ type, text }],
-  });
   const records = steps.flatMap(({ i, at, call, input, read, output }) => {
     const last_token_usage = { input_tokens: input + read, cached_input_tokens: read, output_tokens: output };
     const count = row(at + 2000, "event_msg", {
