@@ -24,11 +24,13 @@ test("the cache model predicts 95% of reads to within 2% of the window", () => {
         const before = timeline[timeline.indexOf(moment) - 1]!;
         if (before.step !== step - 1 || rewoundTo) return;
         const usage = call.passes[0]!;
+        const { cache, cachedTokens: latestTokens, surviving } = run.situation();
+        const coldRead = before.model.id === moment.model.id ? surviving(-Infinity) : 0;
         // By id, because forks repeat requests.
         pairs.set(call.id, {
-          right: Math.abs(run.predictedRead() - usage.read) <= 0.02 * promptTokens(usage),
+          right: Math.abs((cache.warm ? latestTokens : coldRead) - usage.read) <= 0.02 * promptTokens(usage),
           missed: rewrittenTokens(cachedTokens(before.call.passes.at(-1)!), usage) > 0,
-          expired: !run.situation().cache.warm,
+          expired: !cache.warm,
         });
       },
     });

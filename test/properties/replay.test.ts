@@ -1,5 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { economicsOf } from "../../src/core/cut/cost.ts";
+import { NOMINAL_ADVICE, planCut } from "../../src/core/cut/cut.ts";
+import { blocksLeftBy } from "../../src/core/cut/edits.ts";
 import { bestSchedule } from "../../src/core/replay/hindsight.ts";
 import { simulate, type Strategy } from "../../src/core/replay/simulator.ts";
 import { cuttingAt, policyOf } from "../../src/core/replay/strategies.ts";
@@ -130,6 +133,44 @@ test("changing a session's future never changes an earlier decision", async () =
         seen.count("an earlier cut", JSON.stringify(earlier).includes("toolu_"));
       },
     ),
+    { seed: 4, numRuns: 40 },
+  );
+  seen.expectEnough();
+});
+
+test("the price that the policy puts on a cut is what the simulator bills for it", async () => {
+  const home = await scratchHome();
+  const seen = coverage({ warm: 10, cold: 5 });
+  // With no thinking and no recall, the rewrite and the smaller reads are a cut's whole effect.
+  const plain = turns(4, 8).map((story) =>
+    story.map((turn) => ({ ...turn, thinks: false, mentions: undefined })),
+  );
+  fc.assert(
+    fc.property(plain, terms, (story, chosen) => {
+      const timeline = erasOf(home, [...story, { results: [1] }], chosen);
+      const at = timeline.findLastIndex(({ atPrompt }, i) => atPrompt && i < timeline.length - 2);
+      let forecast: ReturnType<typeof economicsOf>;
+      const { requestUsd: withCut } = simulate(timeline, {
+        strategy(run, moment) {
+          if (moment !== timeline[at]) return;
+          const { conversation, tokens, cache, cachedTokens, surviving } = run.situation();
+          const cut = planCut(conversation, policyOf({}, "auto").cut, NOMINAL_ADVICE);
+          fc.pre(cut.firstEdit !== undefined);
+          const rewrite = {
+            tokensBefore: tokens,
+            tokensAfter: tokens - cut.freedTokens,
+            cachedTokens,
+            survivingTokens: surviving(cut.firstEdit.step, blocksLeftBy(cut, conversation.blocks)),
+          };
+          forecast = economicsOf(rewrite, conversation.model, cache);
+          seen.count(cache.warm ? "warm" : "cold", true);
+          run.apply(cut);
+        },
+      });
+      const { requestUsd: uncut } = simulate(timeline, {});
+      expect(withCut[at]! - uncut[at]!).toBeCloseTo(forecast!.penaltyUsd, 4);
+      expect(uncut.at(-1)! - withCut.at(-1)!).toBeCloseTo(forecast!.savedPerRequestUsd, 4);
+    }),
     { seed: 4, numRuns: 40 },
   );
   seen.expectEnough();

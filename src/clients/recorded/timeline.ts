@@ -87,12 +87,13 @@ export function timelineIn(
     const first = stretch[0]!;
     const last = stretch.at(-1)!;
     const model = on(last.served ?? last.model);
-    const earlier = stretches.slice(0, i).flat();
-    const before = earlier.at(-1);
+    const before = stretches[i - 1]?.at(-1);
     const summary = before && summaryBetween(recording, before, first, models);
     const wentBack = before && !summary && before.era === first.era && first.step! <= before.step!;
     const rewoundTo = wentBack
-      ? earlier.findLast(({ era, step }) => era === first.era && step! < first.step!)?.id
+      ? billed
+          .slice(0, billed.indexOf(first))
+          .findLast(({ era, step }) => era === first.era && step! < first.step!)?.id
       : undefined;
     if (!last.body) {
       const conversation = {

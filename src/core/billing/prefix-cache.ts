@@ -22,7 +22,7 @@ function positionsFrom(blocks: readonly Block[], step: number): number {
   let run = "";
   for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step >= step && count < LOOK_BACK; i--) {
     const { kind } = blocks[i]!;
-    if (kind === "input" || kind === "thinking") continue;
+    if (kind === "input" || kind === "log" || kind === "thinking") continue;
     if (kind !== run || (kind !== "call" && kind !== "result")) count++;
     run = kind;
   }
@@ -64,7 +64,7 @@ export class PrefixCache {
     return this.state(now, model).warm ? this.latestTokens : this.fixedTokens;
   }
 
-  /** What a request still reads after an edit at `step`, which drops the thinking after it. */
+  /** What a request still reads after an edit at `step`. `blocks` is the window that the edit leaves. */
   surviving(blocks: readonly Block[], step: number, now: number): number {
     const entry = this.#entries.findLast((each) => each.step <= step);
     const usable =

@@ -1,9 +1,11 @@
-// The one model of what a cut or the client's summary costs and saves. The policy, the verdict of `trim`, the status line, the
-// replay and `savings` all take their rates from here. What the policy expects of the future is in policy.ts.
+// The prices of modelled requests. The simulator (replay/simulator.ts) bills a whole session with them. The policy,
+// the verdict of `trim` and the status line know only the past, so they ask `economicsOf`, which is what the simulator
+// gives for the requests after one cut. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
+import { weighted, type Meter } from "../billing/meter.ts";
 import { pricesAt, type Model, type Prices } from "../billing/models.ts";
-import { usdOf } from "../billing/pricing.ts";
-import type { Ttl, Usage } from "../billing/usage.ts";
+import { pricesFor, usdOf } from "../billing/pricing.ts";
+import type { Call, Ttl, Usage } from "../billing/usage.ts";
 import { summaryRequestTokens, type SummaryStyle, summaryTokens } from "./summary.ts";
 
 /** A recall is one short tool call, and one more request. */
@@ -22,16 +24,40 @@ export interface Rates {
   readonly output: number;
 }
 
-/** Below a `hitRate` of 1, that share of what is cached is written again anyway, which makes a read dearer. */
-export function ratesOf(prices: Prices, ttl: Ttl, hitRate = 1): Rates {
-  const write = writePrice(prices, ttl) / 1e6;
-  return { read: (hitRate * prices.read) / 1e6 + (1 - hitRate) * write, write, output: prices.output / 1e6 };
+export interface Assumptions {
+  /** Prices every request as this model. */
+  readonly model?: Model | undefined;
+  /** The share of cache reads that really hit. */
+  readonly hitRate?: number | undefined;
+  /** What the bill is counted in. */
+  readonly meter?: Meter | undefined;
+}
+
+/** A read that misses is written again, which makes the average read dearer. */
+const withMisses = (prices: Prices, ttl: Ttl, hitRate = 1): Prices =>
+  hitRate === 1
+    ? prices
+    : { ...prices, read: hitRate * prices.read + (1 - hitRate) * writePrice(prices, ttl) };
+
+/** The prices of `usage`, if it were sent in place of a real request to `model`. Undefined if it is unpriced. */
+export function assumedPrices(
+  usage: Usage,
+  { call, model }: { readonly call: Call; readonly model: Model },
+  ttl: Ttl,
+  assumed: Assumptions,
+): Prices | undefined {
+  const list = assumed.model ? pricesFor(usage, assumed.model) : pricesFor(usage, model, call.terms, call.at);
+  return list && withMisses(assumed.meter ? weighted(list, assumed.meter) : list, ttl, assumed.hitRate);
+}
+
+export function ratesOf(prices: Prices, ttl: Ttl): Rates {
+  return { read: prices.read / 1e6, write: writePrice(prices, ttl) / 1e6, output: prices.output / 1e6 };
 }
 
 /** The rates of a prompt of this size. Undefined for an unpriced model. */
 export function ratesAt(model: Model, tokens: number, ttl: Ttl, hitRate = 1): Rates | undefined {
   const prices = pricesAt(model, tokens);
-  return prices && ratesOf(prices, ttl, hitRate);
+  return prices && ratesOf(withMisses(prices, ttl, hitRate), ttl);
 }
 
 /** A prompt reads as much of its start as is cached, and writes the rest. */

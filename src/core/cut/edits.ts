@@ -43,6 +43,12 @@ export function plannedEdits({ replacements, logs, droppedThinking }: Cut): Edit
   return [...edits.values()];
 }
 
+/** The blocks that are still in the window after a cut, if only as pointers. */
+export function blocksLeftBy(cut: Cut, blocks: readonly Block[]): Block[] {
+  const removed = new Set(plannedEdits(cut).flatMap(({ kind, block }) => (kind === "remove" ? block : [])));
+  return blocks.filter((block) => !removed.has(block));
+}
+
 /** The new text of the string that holds a block, given its text now. For media that is empty. */
 export function editedText(
   { block, pointer, log }: { block: Block; pointer?: string | undefined; log?: string | undefined },

@@ -7,6 +7,7 @@ import { isCandidate, mayFold } from "./judge.ts";
 import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { blocksLeftBy } from "./edits.ts";
 import { isEcho, SHORT_CHARS } from "./gist.ts";
 import { FULL_MARGIN_TOKENS } from "./summary.ts";
 import type { PolicyName } from "./policy-names.ts";
@@ -57,8 +58,8 @@ export interface Situation {
   readonly tokens: number;
   readonly cache: CacheState;
   readonly cachedTokens: number;
-  /** What is still read from the cache after an edit at this step. */
-  readonly surviving: (step: number) => number;
+  /** What is still read from the cache after an edit at this step, which leaves these blocks or else all. */
+  readonly surviving: (step: number, left?: readonly Block[]) => number;
   /** Infinity if there has been none. */
   readonly requestsSinceCut: number;
   readonly advice: RecallAdvice;
@@ -105,6 +106,8 @@ interface Yield {
   /** Each freed token, times the requests that have carried it since it could have gone. */
   readonly carriedTokens: number;
   readonly firstStep: number;
+  /** What the cut would leave, once it has been planned. */
+  readonly left?: readonly Block[];
 }
 
 function yieldOf(freed: Iterable<readonly [Block, number]>, lastStep: number, keep: number): Yield {
@@ -178,7 +181,7 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
     tokensBefore: tokens,
     tokensAfter,
     cachedTokens,
-    survivingTokens: situation.surviving(found.firstStep),
+    survivingTokens: situation.surviving(found.firstStep, found.left),
   };
   const [economics, rates] = [economicsOf(rewrite, model, cache), ratesAt(model, tokensAfter, cache.ttl)];
   const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
@@ -268,6 +271,7 @@ function decideExactly(policy: Policy, situation: Situation): Decision {
     ...found,
     freedTokens: cut.freedTokens,
     firstStep: cut.firstEdit?.step ?? found.firstStep,
+    left: blocksLeftBy(cut, conversation.blocks),
   });
   return { cut: cuts ? cut : undefined, reason, explain };
 }

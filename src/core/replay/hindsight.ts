@@ -2,11 +2,16 @@
 // was cut before it, near enough, so the best schedule is a shortest path through the moments.
 import type { Block } from "../conversation/conversation.ts";
 import { NOMINAL_ADVICE, planCut, type CutOptions } from "../cut/cut.ts";
-import { ratesOf, RECALL_OUTPUT_TOKENS, recallUsd, rethinkingUsd, type Rates } from "../cut/cost.ts";
-import { weighted } from "../billing/meter.ts";
-import { pricesFor } from "../billing/pricing.ts";
+import {
+  assumedPrices,
+  ratesOf,
+  RECALL_OUTPUT_TOKENS,
+  recallUsd,
+  rethinkingUsd,
+  type Assumptions,
+  type Rates,
+} from "../cut/cost.ts";
 import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
-import type { Assumptions } from "./bill.ts";
 import type { Moment, Timeline } from "./timeline.ts";
 
 /** One request's rates and sizes; all zero if it is not counted. */
@@ -38,9 +43,9 @@ function requestRates(
   return moments.map(({ call, model, counted }) => {
     const usage = call.passes[0]!;
     ttl = assumed.lifetime ?? writtenTtl(call) ?? ttl;
-    const prices = counted && pricesFor(usage, assumed.model ?? model);
+    const prices = counted && assumedPrices(usage, { call, model }, ttl, assumed);
     if (!prices) return UNBILLED;
-    const rates = ratesOf(assumed.meter ? weighted(prices, assumed.meter) : prices, ttl, assumed.hitRate);
+    const rates = ratesOf(prices, ttl);
     const exposed = Math.max(0, usage.read - prefixTokens);
     const hit = exposed / Math.max(1, promptTokens(usage) - prefixTokens) > 0.5;
     return {

@@ -1,9 +1,9 @@
 // What each of lagan's real cuts saved: the session is simulated without them, and its real bill is subtracted.
 // The cuts' own rewrites and detours are in the real bill alone, so a saving is net of both, and can be negative.
+import { usdOf } from "../billing/pricing.ts";
 import { promptTokens, windowTokens } from "../billing/usage.ts";
-import { usageOf } from "../cut/cost.ts";
+import { assumedPrices, usageOf } from "../cut/cost.ts";
 import type { Summariser } from "../cut/summary.ts";
-import { replayedUsd } from "./bill.ts";
 import { Simulator } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
 
@@ -65,20 +65,21 @@ export function outcomesOf(
   /** The difference before any cut stands, such as the tool's cost, goes to the next cut. */
   let unbookedUsd = 0;
   for (const [i, moment] of timeline.entries()) {
-    const { call, model, cuts = [], detour } = moment;
+    const { call, cuts = [], detour } = moment;
     for (const { entry } of cuts)
       if (!outcomes.has(entry)) outcomes.set(entry, newOutcome(timeline[i - 1], moment));
     const withLagan = costOfPlaying(real, moment);
     const without = costOfPlaying(bare, moment);
     const { ttl } = real.situation().cache;
-    const toolUsd = replayedUsd(usageOf(toolTokens, call.passes[0]!.read, 0, ttl), { call, model, ttl }, {});
-    unbookedUsd += without.usd - withLagan.usd - (toolUsd ?? 0);
+    const tool = usageOf(toolTokens, call.passes[0]!.read, 0, ttl);
+    const prices = assumedPrices(tool, moment, ttl, {});
+    unbookedUsd += without.usd - withLagan.usd - (prices ? usdOf(tool, prices) : 0);
     const outcome = bare.undoneCut && outcomes.get(bare.undoneCut.entry);
     if (!outcome) continue;
     outcome.requests++;
     for (const kind of detour?.kinds ?? []) outcome[COUNTS[kind]]++;
     outcome.summariesAvoided += without.summaries - withLagan.summaries;
-    outcome.priced &&= toolUsd !== undefined;
+    outcome.priced &&= prices !== undefined;
     outcome.billedUsd += withLagan.usd;
     outcome.savedUsd += unbookedUsd;
     unbookedUsd = 0;

@@ -10,27 +10,26 @@
 //   3. The new blocks join the window, and the strategy may cut.
 //   4. If the window is too full or has been idle too long, the client summarises, unless the strategy cuts instead.
 //   5. If the response uses something that the window has lost, one more request fetches it back.
-//   6. The request is billed. It misses the cache wherever the recorded one did. Where the recorded one missed for a
-//      change that this scenario did without, the clock decides.
-import { TTL_MS, type CacheState } from "../billing/cache.ts";
-import { rewrittenTokens } from "../billing/misses.ts";
+//   6. The request is billed for what it reads from the cache (simulated-cache.ts), and writes to it.
 import { PrefixCache } from "../billing/prefix-cache.ts";
+import { usdOf } from "../billing/pricing.ts";
 import {
   cachedTokens,
   promptTokens,
   windowTokens,
-  writtenTtl,
   type Call,
   type Ttl,
   type Usage,
 } from "../billing/usage.ts";
 import { copyBlock, sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
 import {
+  assumedPrices,
   RECALL_OUTPUT_TOKENS,
   RETHINKING_SHARE,
   summaryUsage,
   TYPICAL_REQUEST,
   usageOf,
+  type Assumptions,
 } from "../cut/cost.ts";
 import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
 import type { Situation } from "../cut/policy.ts";
@@ -42,9 +41,9 @@ import {
   type Summariser,
 } from "../cut/summary.ts";
 import { Account } from "./account.ts";
-import { replayedUsd, type Assumptions } from "./bill.ts";
 import { cutOnPaper } from "./paper.ts";
 import { Removed } from "./removed.ts";
+import { SimulatedCache } from "./simulated-cache.ts";
 import type { Moment, RecordedCut, Restart, Timeline } from "./timeline.ts";
 
 /** May cut the window before each request, except a window's first. */
@@ -88,21 +87,11 @@ interface Pending {
   usd: number;
   /** The window's growth, as far as it can be foreseen. */
   addedTokens: number;
-  /** The most that the next request can read. */
-  readLimit: number;
-  /** What the recorded request read says nothing of what this one can. */
-  byClock: boolean;
   /** The end of the next request is sent behind the last marker. */
   uncachedTokens: number;
 }
 
-const nothingPending = (): Pending => ({
-  usd: 0,
-  addedTokens: 0,
-  readLimit: Infinity,
-  byClock: false,
-  uncachedTokens: 0,
-});
+const nothingPending = (): Pending => ({ usd: 0, addedTokens: 0, uncachedTokens: 0 });
 
 function sessionAt({ blocks, firstStep, prefixTokens }: Restart): Session {
   const notes = blocks.filter(
@@ -134,10 +123,9 @@ export class Simulator {
   readonly #scenario: Scenario;
   /** The requests that a rewind goes back to, each with the session after it. */
   readonly #saved: Map<Moment, Session | undefined>;
+  readonly #cache: SimulatedCache;
   #moment: Moment;
   #session: Session;
-  #cache: PrefixCache;
-  #recordedTtl: Ttl = "5m";
   #pending = nothingPending();
 
   /** `timeline` has at least one request. Give each of them to `play`, in order. */
@@ -146,7 +134,7 @@ export class Simulator {
     this.#saved = new Map(timeline.flatMap(({ rewoundTo }) => (rewoundTo ? [[rewoundTo, undefined]] : [])));
     this.#moment = timeline[0]!;
     this.#session = sessionAt(this.#moment.restart!);
-    this.#cache = new PrefixCache(0);
+    this.#cache = new SimulatedCache(scenario.lifetime);
   }
 
   play(moment: Moment): void {
@@ -189,19 +177,14 @@ export class Simulator {
       conversation: this.conversation,
       atPrompt,
       tokens: (last?.tokens ?? 0) + this.#pending.addedTokens,
-      cache: this.#cacheState(),
-      cachedTokens: this.#cache.latestTokens,
-      surviving: (edited) => this.#cache.surviving(window, edited, call.at),
+      cache: this.#cache.stateAt(this.#moment),
+      cachedTokens: this.#cache.entries.latestTokens,
+      surviving: (edited, left = window) => this.#cache.entries.surviving(left, edited, call.at),
       requestsSinceCut: step - cutStep,
       advice: NOMINAL_ADVICE,
       requests: step - firstStep - 1,
       thresholdTokens: this.#scenario.client?.thresholdTokens,
     };
-  }
-
-  /** What the cache model alone expects the next request to read. */
-  predictedRead(): number {
-    return this.#cache.predictRead(this.#moment.call.at, this.#moment.model.id);
   }
 
   /** Sends the end of the next request after the last marker, as plain input. */
@@ -226,14 +209,15 @@ export class Simulator {
         tokens + TYPICAL_REQUEST.addedTokens,
         tokens,
         TYPICAL_REQUEST.outputTokens,
-        this.#cache.ttl,
+        this.#cache.entries.ttl,
       );
       this.account.cuts++;
       this.account.extraRequestUsd += this.#price(ordinary);
     }
     if (!wasCached) return;
-    this.#limitRead(this.#cache.surviving(session.window, firstEdit.step, call.at));
-    this.#cache.invalidate(firstEdit.step);
+    const survivingTokens = this.#cache.entries.surviving(session.window, firstEdit.step, call.at);
+    this.#cache.readLimit = Math.min(this.#cache.readLimit, survivingTokens);
+    this.#cache.entries.invalidate(firstEdit.step);
   }
 
   // Steps 1 and 2: what the record shows since the last request.
@@ -243,12 +227,12 @@ export class Simulator {
     const { last } = this.#session;
     const extra = last ? last.tokens - windowTokens(last.moment.call) : 0;
     this.#pending.usd += this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
-    this.#cache.touch(refresh.at);
+    this.#cache.entries.touch(refresh.at);
   }
 
   #rewind(target: Moment): void {
     this.#session = copyOf(this.#saved.get(target)!);
-    this.#cache.invalidate(target.step);
+    this.#cache.entries.invalidate(target.step);
   }
 
   /** Goes on with this scenario's own window where the recorded one began anew. False if it has to follow. */
@@ -263,7 +247,7 @@ export class Simulator {
 
     const recordedTokens = Math.max(summary.tokensBefore, recordedLast);
     this.#pending.addedTokens += recordedTokens - recordedLast;
-    this.#pending.byClock = true;
+    this.#cache.byClock = true;
     this.#resize(last.tokens + this.#pending.addedTokens + sumTokens(added));
     // The files that the client attached again after its summary are not in this window.
     for (const block of blocks) if (block.label === "attached file") removed.add(block);
@@ -280,7 +264,8 @@ export class Simulator {
     const { last } = this.#session;
     if (summary && last) this.#payFor(summary, last.tokens - windowTokens(last.moment.call));
     this.#session = sessionAt(restart);
-    this.#cache = new PrefixCache(prefixTokens, this.#moment.model.automaticCacheMs);
+    this.#cache.entries = new PrefixCache(prefixTokens, this.#moment.model.automaticCacheMs);
+    this.#cache.followRecord();
     this.#pending = { ...nothingPending(), usd: this.#pending.usd };
   }
 
@@ -309,13 +294,12 @@ export class Simulator {
           ? rewrite.tokensBefore! - promptTokens(call.passes[0]!)
           : rewrite.contentTokens;
       if (!session.last && before?.model === call.model)
-        this.#cache.record(step - 1, rewrite.tokensBefore!, before.at, model.id);
-      if (!session.last) this.#learnLifetime(call);
+        this.#cache.entries.record(step - 1, rewrite.tokensBefore!, before.at, model.id);
+      if (!session.last) this.#cache.learnLifetime(this.#moment);
       if (!session.last || session.window.some(isThinking))
         session.lostThinking = { ...session.lostThinking, inRecord: true };
     }
-    this.#pending.byClock ||=
-      rewrite !== undefined || stillCutShare < 1 || this.#moment.changesTools === true;
+    this.#cache.byClock ||= rewrite !== undefined || stillCutShare < 1 || this.#moment.changesTools === true;
     session.extraTokens += tokens - (session.undone?.tokens ?? 0);
     // A cut that kept the cache, such as the filter's, does not take over from one that rewrote it.
     const cut =
@@ -358,7 +342,8 @@ export class Simulator {
       return cut !== undefined;
     };
     const isIdle = (tokens: number): boolean =>
-      client !== undefined && summarisesIdle(client, tokens, this.#cache.ttl, call.at - last.moment.call.at);
+      client !== undefined &&
+      summarisesIdle(client, tokens, this.#cache.entries.ttl, call.at - last.moment.call.at);
     // A pause in which the recorded window was large enough, and was left alone, shows that the client was not running.
     const wasAway = withoutLagan && !restart && !cuts && isIdle(windowTokens(last.moment.call));
     if (isIdle(last.tokens) && !wasAway && !isAverted()) return "idle";
@@ -371,7 +356,7 @@ export class Simulator {
     const { model, step, counted } = this.#moment;
     const session = this.#session;
     const { window, removed } = session;
-    const { latestTokens, fixedTokens } = this.#cache;
+    const { latestTokens, fixedTokens } = this.#cache.entries;
     const tokens = this.#tokens();
     const style = this.#scenario.client?.style;
     const unseenTokens = session.undone ? Math.max(0, tokens - session.openingTokens - sumTokens(window)) : 0;
@@ -383,56 +368,29 @@ export class Simulator {
     // An idle session is summarised just before its cache expires.
     this.#pending.usd += this.#summaryUsd(
       sentTokens,
-      cause === "idle" || this.#cacheState().warm ? latestTokens : fixedTokens,
+      cause === "idle" || this.#cache.stateAt(this.#moment).warm ? latestTokens : fixedTokens,
     );
     if (window.some(isThinking)) session.lostThinking = { ...session.lostThinking, here: true };
     removed.addSummarised(window.filter((block) => !kept.has(block)));
     window.splice(0, window.length, ...kept);
     this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, keptTokens, style)));
     session.firstStep = step - 1;
-    this.#pending.readLimit = fixedTokens;
-    this.#cache.invalidate(-Infinity);
+    this.#cache.readLimit = fixedTokens;
+    this.#cache.entries.invalidate(-Infinity);
     if (counted) this.account.summaries++;
   }
 
   // Steps 5 and 6: the request itself.
 
-  /** What the next request reads, given what the recorded one did. */
   #readTokens(): number {
-    const { call } = this.#moment;
-    const { readLimit, byClock } = this.#pending;
-    const { fixedTokens, latestTokens, ttl } = this.#cache;
-    const real = call.passes[0]!;
-    const extra = this.#tokens() - promptTokens(real);
-    const previous = this.#session.last?.moment.call;
-    const isWarm = this.#cacheState().warm;
-    if (byClock)
-      return Math.min(
-        readLimit,
-        isWarm ? latestTokens : Math.min(real.read, previous ? fixedTokens : Infinity),
-      );
-    // Another conversation warmed this prefix, and would have warmed this scenario's.
-    if (!previous) return real.read > 0 ? real.read + extra : 0;
-
-    const recordedCached = cachedTokens(previous.passes.at(-1)!);
-    if (ttl !== this.#recordedTtl && call.model === previous.model) {
-      const wasWarm = this.#cache.idleMs(call.at) <= TTL_MS[this.#recordedTtl];
-      if (wasWarm && !isWarm) return Math.min(real.read, fixedTokens);
-      if (isWarm && !wasWarm) return Math.min(readLimit, latestTokens);
-    }
-    if (readLimit !== Infinity) return Math.min(readLimit, real.read);
-    const missed = rewrittenTokens(recordedCached, real) > 0 || real.read <= fixedTokens;
-    if (!missed) return latestTokens + real.read - recordedCached;
-    // The difference lies evenly through the history, so a miss part-way reads its share of it.
-    return (
-      real.read + (extra * Math.max(0, real.read - fixedTokens)) / Math.max(1, recordedCached - fixedTokens)
-    );
+    const extraTokens = this.#tokens() - promptTokens(this.#moment.call.passes[0]!);
+    return this.#cache.readBy(this.#moment, extraTokens, this.#session.last?.moment.call);
   }
 
   /** Leaves the request out. The next one then finds the cache as this one would have. */
   #skip(): void {
-    this.#limitRead(this.#readTokens());
-    this.#pending.byClock = true;
+    this.#cache.readLimit = Math.min(this.#cache.readLimit, this.#readTokens());
+    this.#cache.byClock = true;
   }
 
   #send(): void {
@@ -441,12 +399,14 @@ export class Simulator {
     const session = this.#session;
     const real = call.passes[0]!;
     let read = this.#readTokens();
-    this.#learnLifetime(call);
+    this.#cache.learnLifetime(this.#moment);
     const ownInput = deferred && this.#scenario.withoutLagan ? 0 : real.input;
     let input = Math.min(this.#tokens(), ownInput + this.#pending.uncachedTokens);
     const price = (output: number): number => {
       read = Math.max(0, Math.min(read, this.#tokens() - input));
-      return this.#price(this.#written({ ...real, input, output, read }, this.#tokens() - input - read));
+      return this.#price(
+        this.#cache.withWrites({ ...real, input, output, read }, this.#tokens() - input - read),
+      );
     };
     let usd = this.#pending.usd;
 
@@ -463,11 +423,14 @@ export class Simulator {
     const extra = this.#tokens() - promptTokens(real);
     for (const pass of call.passes.slice(1))
       usd += this.#price(
-        this.#written({ ...pass, read: Math.max(0, pass.read + extra) }, pass.write5m + pass.write1h),
+        this.#cache.withWrites(
+          { ...pass, read: Math.max(0, pass.read + extra) },
+          pass.write5m + pass.write1h,
+        ),
       );
 
     const final = call.passes.at(-1)!;
-    this.#cache.record(
+    this.#cache.entries.record(
       step,
       Math.max(0, cachedTokens(final) + extra - (input - real.input)),
       call.at,
@@ -476,10 +439,11 @@ export class Simulator {
     session.last = { moment, tokens: promptTokens(final) + extra };
     session.sizes.push(session.last.tokens);
     this.#pending = nothingPending();
+    this.#cache.followRecord();
     if (counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
   }
 
-  // Sizes, the cache and prices.
+  // Sizes and prices.
 
   /** The size of the next request. Of what a scenario has removed, only what the client still sent counts. */
   #tokens(): number {
@@ -494,38 +458,19 @@ export class Simulator {
     this.#session.extraTokens = extra < 0 ? extra / (presentShare || 1) : extra;
   }
 
-  #cacheState(): CacheState {
-    return this.#cache.state(this.#moment.call.at, this.#moment.model.id);
-  }
-
-  #limitRead(tokens: number): void {
-    this.#pending.readLimit = Math.min(this.#pending.readLimit, tokens);
-  }
-
-  #learnLifetime(call: Call): void {
-    const chosen = this.#moment.model.automaticCacheMs === undefined ? this.#scenario.lifetime : undefined;
-    this.#recordedTtl = writtenTtl(call) ?? this.#recordedTtl;
-    this.#cache.learn(call.passes[0]!);
-    this.#cache.ttl =
-      chosen === "other" ? (this.#recordedTtl === "5m" ? "1h" : "5m") : (chosen ?? this.#recordedTtl);
-  }
-
-  /** `usage` with this many tokens written, at the scenario's lifetime or else in the recorded shares of the two. */
-  #written(usage: Usage, tokens: number): Usage {
-    const recorded = usage.write5m + usage.write1h;
-    const isRecorded = recorded > 0 && this.#cache.ttl === this.#recordedTtl;
-    const hourShare = isRecorded ? usage.write1h / recorded : Number(this.#cache.ttl === "1h");
-    return { ...usage, write1h: tokens * hourShare, write5m: tokens * (1 - hourShare) };
-  }
-
   #summaryUsd(tokens: number, cached: number): number {
     return this.#price(summaryUsage(this.#moment.model, tokens, cached, this.#scenario.client?.style));
   }
 
   #price(usage: Usage, call = this.#moment.call): number {
-    const usd = replayedUsd(usage, { call, model: this.#moment.model, ttl: this.#cache.ttl }, this.#scenario);
-    this.account.priced &&= usd !== undefined;
-    return usd ?? 0;
+    const prices = assumedPrices(
+      usage,
+      { call, model: this.#moment.model },
+      this.#cache.entries.ttl,
+      this.#scenario,
+    );
+    this.account.priced &&= prices !== undefined;
+    return prices ? usdOf(usage, prices) : 0;
   }
 }
 

@@ -8,6 +8,7 @@ import {
   type CutChoices,
   type CutOptions,
 } from "../cut/cut.ts";
+import type { Assumptions } from "../cut/cost.ts";
 import { FILTER } from "../cut/filter.ts";
 import type { Meter } from "../billing/meter.ts";
 import { windowTokens, type Ttl } from "../billing/usage.ts";
@@ -23,7 +24,6 @@ import {
   type SummarySettings,
 } from "../cut/summary.ts";
 import type { Account } from "./account.ts";
-import type { Assumptions } from "./bill.ts";
 import { bestSchedule } from "./hindsight.ts";
 import { simulate, type Simulator, type Strategy } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
@@ -49,7 +49,7 @@ export type StrategyName = Exclude<RowName, "client" | "summarise-early">;
 /** These edit history and leave the later thinking in place, which a model that binds thinking refuses. */
 export const NEEDS_UNBOUND_THINKING: ReadonlySet<RowName> = new Set(["prune-old", "send-once"]);
 
-export interface ReplaySettings extends Pick<Assumptions, "model" | "hitRate" | "meter"> {
+export interface ReplaySettings extends Assumptions {
   readonly choices?: CutChoices | undefined;
   readonly maxContext?: number | undefined;
   /** Claude Code's settings that say when it summarises. */

@@ -143,6 +143,8 @@ class TimelineBuilder {
   readonly #record: SessionRecord;
   readonly #byId = new Map<string, Moment>();
   readonly #lines: Line[] = [];
+  /** The summaries that a window has begun with. */
+  readonly #begunBy = new Set<PastSummary | undefined>();
   readonly #detours: Detours;
   readonly #hasCuts: boolean;
   /** The request that the last window went on from, if a cut replaced that window before it was ever sent. */
@@ -175,7 +177,7 @@ class TimelineBuilder {
   /** A new summary can keep the last response, whose bill is that of the window before. */
   #withOwnCalls(window: RecordedWindow): RecordedWindow {
     const { summary, conversation } = window;
-    if (!summary || this.moments.some(({ restart }) => restart?.summary === summary)) return window;
+    if (!summary || this.#begunBy.has(summary)) return window;
     const calls = conversation.calls.map((call) => (call && this.#byId.has(call.id) ? undefined : call));
     return { ...window, conversation: { ...conversation, calls } };
   }
@@ -196,6 +198,7 @@ class TimelineBuilder {
     const { summary } = window;
     const blocks = steps.slice(0, first + 1).flat();
     const restart = known < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
+    if (restart) this.#begunBy.add(summary);
     const isCut = previous !== undefined && !summary && happenings?.get(calls[first]!.id)?.cuts !== undefined;
     const from = shown ?? (isCut ? unsentFrom : undefined);
     let added = steps.slice(restart ? first : known + 1, first + 1).flat();

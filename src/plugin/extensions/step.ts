@@ -151,7 +151,7 @@ function situationOf(
     tokens,
     cache: cacheState(usedAt, cache.ttl, now, model.automaticCacheMs),
     cachedTokens: last ? window.totalTokens : tokens - sumTokens(latest),
-    surviving: (edited) => cache.surviving(blocks, edited, now),
+    surviving: (edited, left = blocks) => cache.surviving(left, edited, now),
     requestsSinceCut,
     thresholdTokens: client.summariser(model, step).thresholdTokens,
     advice: (id) =>

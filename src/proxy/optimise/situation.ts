@@ -60,9 +60,9 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
     tokens,
     cache: cacheState(usedAt, ttl, at, model.automaticCacheMs),
     cachedTokens: last ? cache.latestTokens : tokens - fresh,
-    surviving: (edited) =>
+    surviving: (edited, left = blocks) =>
       Math.max(
-        cache.surviving(blocks, edited, at),
+        cache.surviving(left, edited, at),
         marked && edited >= marked.step ? window.prefixTokens + marked.tokens : 0,
       ),
     requestsSinceCut: step - context.lastCutStep,

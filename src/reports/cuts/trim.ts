@@ -5,6 +5,7 @@ import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
+import { blocksLeftBy } from "../../core/cut/edits.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import { LOGS_CLEARED } from "../../core/cut/cleared.ts";
@@ -54,7 +55,11 @@ export interface TrimReport extends TrimOutlook {
 export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCut, now: number): Rewrite {
   const { window, conversation } = session;
   const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model.automaticCacheMs);
-  const survivingTokens = cache.surviving(conversation.blocks, cut.firstEdit?.step ?? 0, now);
+  const survivingTokens = cache.surviving(
+    blocksLeftBy(cut, conversation.blocks),
+    cut.firstEdit?.step ?? 0,
+    now,
+  );
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
 
