@@ -15,7 +15,7 @@ const ASSUMED_AUTOMATIC_MS = DAY_MS;
 export function modelOn(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);
   const known = format === "messages" || model.automaticCacheMs !== undefined;
-  return known ? model : { ...model, automaticCacheMs: ASSUMED_AUTOMATIC_MS };
+  return known ? model : { ...model, automaticCacheMs: ASSUMED_AUTOMATIC_MS, reasoning: "paired" };
 }
 
 /** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */

@@ -103,7 +103,7 @@ export function droppingThinkingAfter(cut: Cut, { blocks }: Conversation, change
 }
 
 /** Whether a live cut must take the later thinking with it. Where it need not, a cut inside a turn is safe. */
-export const dropsThinking = ({ id, bindsThinking }: Model): boolean => bindsThinking && isClaude(id);
+export const dropsThinking = ({ reasoning }: Model): boolean => reasoning === "bound";
 
 /** These clients' own, for when no request shows it. */
 export const USUAL_PREFIX_TOKENS = 6000;

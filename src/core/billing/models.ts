@@ -19,6 +19,14 @@ export interface Prices {
 /** Models from Opus 4.7 on split the same text into about 30% more tokens. */
 export type Tokenizer = "current" | "legacy";
 
+/**
+ * What an edit of the history does to the reasoning after it.
+ * - `bound`: it is signed together with all that precedes it, so the provider refuses it, and it has to go.
+ * - `unbound`: it is still accepted, and so is its response without it.
+ * - `paired`: it has to stay, since the provider refuses a call without its reasoning. It goes only with its response.
+ */
+export type ReasoningRule = "bound" | "unbound" | "paired";
+
 export interface Model {
   readonly id: string;
   /** Undefined for an unpriced model. */
@@ -41,8 +49,7 @@ export interface Model {
   readonly tokenScale: number;
   /** Whether thinking from earlier turns stays in the window, or only the current turn's. */
   readonly keepsThinking: boolean;
-  /** Whether an edit of the history can make the API refuse the thinking after it. */
-  readonly bindsThinking: boolean;
+  readonly reasoning: ReasoningRule;
   /** Whether Claude Code sends a switch of effort as a message, which keeps the cache. */
   readonly switchesEffort: boolean;
   /** Set where the provider caches every prefix by itself: the longest that it may keep an entry. */
@@ -97,14 +104,12 @@ const CLAUDE: readonly (readonly [names: string, facts: ModelOverride])[] = [
 /** Their tokenizers are not calibrated here; billed growth corrects the estimates. */
 const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
 /** A cut is free only when the entry is surely gone, and both providers can keep one for a day. */
-const OPENAI = { ...AUTOMATIC, automaticCacheMs: DAY_MS } as const;
-const DEEPSEEK = { ...OPENAI, bindsThinking: false } as const;
+const OPENAI = { ...AUTOMATIC, automaticCacheMs: DAY_MS, reasoning: "paired" } as const;
 const PEAK_PRICES_BEGAN = Date.UTC(2026, 7, 17);
 
 function factsOf(id: string): ModelOverride | undefined {
-  if (/^deepseek-(?:flash|v[4-9])/.test(id)) return { ...DEEPSEEK, peakHours: [1, 2, 3, 6, 7, 8, 9] };
-  if (id.startsWith("deepseek-")) return DEEPSEEK;
-  if (/^(?:gpt-|codex-|o[134](?:-|$))/.test(id)) return OPENAI;
+  if (/^deepseek-(?:flash|v[4-9])/.test(id)) return { ...OPENAI, peakHours: [1, 2, 3, 6, 7, 8, 9] };
+  if (/^(?:deepseek-|gpt-|codex-|o[134](?:-|$))/.test(id)) return OPENAI;
   return CLAUDE.find(([names]) => names.split(" ").some((name) => `claude-${name}` === id))?.[1];
 }
 
@@ -161,7 +166,7 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         tokenizer: "current",
         tokenScale: 1,
         keepsThinking: true,
-        bindsThinking: !UNBOUND.test(id),
+        reasoning: UNBOUND.test(id) ? "unbound" : "bound",
         switchesEffort: SWITCHES_EFFORT.test(id),
         automaticCacheMs: undefined,
         peakHours: undefined,

@@ -84,7 +84,7 @@ export interface Cut {
   /** In the order of the conversation. */
   readonly replacements: readonly Replacement[];
   readonly logs: readonly Log[];
-  /** Thinking is signed together with all that precedes it, so it is invalid after the first edit. */
+  /** By the model's `reasoning` rule: all that follows the first edit, or only that of the folded responses. */
   readonly droppedThinking: readonly Block[];
   /** The block at which the window starts to differ. Undefined if nothing is cut. */
   readonly firstEdit: Block | undefined;
@@ -247,7 +247,10 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
 
   const firsts = new Set([replacements[0]?.block, logs[0]?.host]);
   const firstChange = replacements.length > 0 ? blocks.find((block) => firsts.has(block)) : undefined;
-  const droppedThinking = thinkingToDrop(blocks, firstChange);
+  const droppedThinking =
+    model.reasoning === "paired"
+      ? [...folded].filter(({ kind }) => kind === "thinking")
+      : thinkingToDrop(blocks, firstChange);
   const firstEdit =
     firstChange && blocks.find((block) => block === firstChange || block === droppedThinking[0]);
   const allLogTokens = logs.reduce((sum, { units }) => sum + Math.round(units * model.tokenScale), 0);

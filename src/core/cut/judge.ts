@@ -39,10 +39,6 @@ function plainPointer(block: Block): Measure {
   return (holder.pointer ??= measure(pointerText(block, SAMPLE_ID)));
 }
 
-/** Other providers' rules tie a tool call to its reasoning, which a fold would break. */
-export const mayFold = ({ fold }: CutOptions, model: Model): boolean =>
-  fold !== undefined && model.automaticCacheMs === undefined;
-
 /** Applies the rules and the guards to the blocks of one conversation. */
 export class Judge {
   /** The last steps that are old enough for pointers, and for a fold. */
@@ -63,9 +59,7 @@ export class Judge {
     this.#hindsight = hindsightOf(blocks);
     this.#inForce = blocksInForce(blocks);
     this.untilStep = Math.min(this.#lastStep - options.keep, (openStep(blocks) ?? Infinity) - 1);
-    this.foldUntilStep = mayFold(options, model)
-      ? Math.min(this.untilStep, this.#lastStep - options.fold!.age)
-      : -Infinity;
+    this.foldUntilStep = Math.min(this.untilStep, this.#lastStep - (options.fold?.age ?? Infinity));
   }
 
   /** Whether a note of the client's mattered only when it came, or is a list that it has sent again since. */

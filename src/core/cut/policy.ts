@@ -3,7 +3,7 @@ import type { CacheState } from "../billing/cache.ts";
 import { metered, type Meter } from "../billing/meter.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
 import { cutBeforeSummary } from "./last-resort.ts";
-import { isCandidate, mayFold } from "./judge.ts";
+import { isCandidate } from "./judge.ts";
 import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
@@ -125,13 +125,12 @@ function yieldOf(freed: Iterable<readonly [Block, number]>, lastStep: number, ke
 }
 
 /** No plan can do better than this, and it costs far less to work out. */
-function bestCase({ blocks, model }: Conversation, options: CutOptions): Yield {
+function bestCase({ blocks }: Conversation, options: CutOptions): Yield {
   const lastStep = blocks.at(-1)?.step ?? 0;
   let [freedTokens, carriedTokens] = [0, 0];
-  const folds = mayFold(options, model);
   for (const block of blocks) {
     const idle = lastStep - block.step - options.keep;
-    const mayGo = folds
+    const mayGo = options.fold
       ? block.call !== undefined || block.hold !== "always" || block.chars === 0
       : isCandidate(block, options);
     if (block.kind !== "thinking" && (idle < 0 || !mayGo)) continue;

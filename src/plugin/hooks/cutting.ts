@@ -4,7 +4,6 @@ import { isFromModel, isMedia } from "../../core/conversation/conversation.ts";
 import { planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { draftCut } from "../../core/cut/edits.ts";
 import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
-import { mayFold } from "../../core/cut/judge.ts";
 import { hasOldCuts } from "../../core/cut/old-cuts.ts";
 import type { Unfolding } from "../../core/cut/unfold.ts";
 import type { Operations, Piece } from "../contract.ts";
@@ -51,10 +50,10 @@ async function withOldCutsUndone(
   { setup }: Settings,
   options: CutOptions,
 ): Promise<(Unfolded & { unfolding: Unfolding }) | undefined> {
-  const { blocks, model } = view.conversation;
+  const { blocks } = view.conversation;
   // No cut can come before a server tool's block, so what came back would stay whole.
   if (blocks.some((block) => block.form === "opaque" && isFromModel(block))) return undefined;
-  for (const folds of mayFold(options, model) ? [true, false] : [false]) {
+  for (const folds of options.fold ? [true, false] : [false]) {
     if (!hasOldCuts(blocks, folds)) break;
     const unfolding = await askHelper($, setup, "unfold", { ...(await placeOf($, agent)), folds });
     const unfolded = unfolding && unfoldList(rows, view, unfolding);

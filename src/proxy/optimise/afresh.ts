@@ -32,16 +32,17 @@ export function planAfresh(
 
   const { model } = sent;
   const all = weighed(request, [], model, models).conversation;
-  // The bills are for the edited request, so they say nothing of these blocks. Other providers' reasoning must stay.
-  const blocks = all.blocks.filter(({ kind }) => kind !== "thinking" || model.automaticCacheMs === undefined);
+  // The bills are for the edited request, so they say nothing of these blocks.
+  const { blocks } = all;
   for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
   const tokens = situation.tokens - sumTokens(sent.blocks) + sumTokens(blocks);
-  const uncut = { conversation: { ...all, blocks }, tokens };
+  const uncut = { conversation: all, tokens };
   const cut =
     situation.tokens > thresholdTokens
       ? cutBeforeSummary(options, situation, uncut)
       : planCut(uncut.conversation, options, advice);
   if (!cut) return undefined;
+  if (model.reasoning === "paired") return { ...uncut, cut };
   // Thinking that was made after an old edit is bound to it.
   const first = blocks.find((block) => {
     const { keys, blocks: own } = request.messages[block.source]!;

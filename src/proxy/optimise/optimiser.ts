@@ -189,7 +189,7 @@ export class OptimisedRequest {
 
   #filter(): void {
     const { request, agent } = this.#out;
-    if (this.#model.bindsThinking && request.format !== "chat") {
+    if (this.#model.reasoning === "bound" || request.format === "responses") {
       const why =
         "its thinking can be bound to the results that it read, and replacing one would invalidate it";
       return this.#shared.notices.warn(`--filter stays off for ${this.#model.id}: ${why}.`);
@@ -271,6 +271,7 @@ export class OptimisedRequest {
     const { refusedMidTurn } = this.#shared;
     const policy = {
       ...chosen,
+      cut: request.format === "messages" ? chosen.cut : { ...chosen.cut, fold: undefined },
       midTurn: (chosen.midTurn || probed.includes(this.#model.id)) && !refusedMidTurn,
     };
     const atPrompt = startsTurn(request);

@@ -40,11 +40,7 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
   const calls = agent.steps.upTo(context.era, step);
   const { conversation, window } = weighed(sent, calls, model, context.models);
   const tokens = nextRequestTokens(conversation, window);
-  const automatic = model.automaticCacheMs !== undefined;
-  // These providers refuse a tool call that comes without its reasoning.
-  const blocks = automatic
-    ? conversation.blocks.filter(({ kind }) => kind !== "thinking")
-    : conversation.blocks;
+  const { blocks } = conversation;
   const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
   const last = calls.at(-1);
   const ttl = (last && agent.last?.ttl) ?? askedTtl(sent) ?? "5m";
@@ -55,7 +51,7 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
   else if (atPrompt && agent.id === undefined) usedAt = context.lastAnsweredAt(agent.sessionId) ?? at;
   const fresh = sumTokens(blocks.filter((block) => block.step === step));
   return {
-    conversation: { ...conversation, blocks },
+    conversation,
     atPrompt,
     tokens,
     cache: cacheState(usedAt, ttl, at, model.automaticCacheMs),

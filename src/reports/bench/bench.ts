@@ -136,7 +136,7 @@ function replayOne(
   return {
     result,
     accounts,
-    bindsThinking: (settings.model ?? timeline.at(-1)!.model).bindsThinking,
+    bindsThinking: (settings.model ?? timeline.at(-1)!.model).reasoning === "bound",
   };
 }
 

@@ -7,7 +7,6 @@ import { REMINDER_TAG } from "../../../core/conversation/reminders.ts";
 import { unanchoredTokens } from "../../../core/conversation/weights.ts";
 import { clearedLogPointer, clearedLogsNote, clearedResults } from "../../../core/cut/cleared.ts";
 import type { CutOptions, RecallAdvice } from "../../../core/cut/cut.ts";
-import { mayFold } from "../../../core/cut/judge.ts";
 import { hasOldCuts } from "../../../core/cut/old-cuts.ts";
 import { contentOfRound, type Round, type Unfolding } from "../../../core/cut/unfold.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
@@ -130,7 +129,7 @@ export function restoreSession(
   earlier: EarlierCuts,
 ): RestoredSession | undefined {
   const { transcript, branch, conversation } = session;
-  const { blocks, model } = conversation;
+  const { blocks } = conversation;
   const isSummarised = branch.rows[0]?.kind === "boundary";
   if (
     !isSummarised &&
@@ -145,7 +144,7 @@ export function restoreSession(
     const cleared = clearedLogs(session, earlier, textOf);
     // A summary takes the cleared results away, and then only the ledger knows.
     const logsCleared = cleared.size > 0 || (isSummarised && earlier.logsOf(session.id).cleared);
-    const folds = mayFold(options, model) && !logsCleared;
+    const folds = options.fold !== undefined && !logsCleared;
     const unfolding = hasOldCuts(blocks, folds) ? unfoldChain(transcript, branch, earlier, folds) : undefined;
     if (!unfolding && !logsCleared) return undefined;
 
