@@ -50,7 +50,7 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
     // No setting turns the built-in provider's WebSockets off.
     declinesWebSockets: provider === BUILT_IN,
     notes: [
-      "Behind the proxy, Codex uses HTTP in place of WebSockets, and may translated that one failed to connect.",
+      "Behind the proxy, Codex uses HTTP in place of WebSockets, and may log that one failed to connect.",
     ],
     launch([baseUrl]) {
       const [table, url] = [`model_providers.${provider}`, JSON.stringify(baseUrl)];
