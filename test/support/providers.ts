@@ -1,5 +1,5 @@
-// Loopback stand-ins for the providers that the simulated API does not cover. They check nothing and keep
-// no cache: each answers with the next scripted turn, in its own format.
+// Loopback stand-ins for the providers that the simulated API does not cover. They keep no cache, and check
+// only OpenAI's rules for a history: each answers with the next scripted turn, in its own format.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
@@ -8,6 +8,7 @@ import { buffer } from "node:stream/consumers";
 import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { onTestFinished } from "vitest";
 import { codingsOf, decode } from "../../src/wire/encodings.ts";
+import { chatRefusal, responsesRefusal } from "./openai-refusals.ts";
 
 export type Provider = "anthropic" | "vertex" | "bedrock" | "chat" | "deepseek" | "responses";
 
@@ -268,6 +269,12 @@ const ENDPOINTS: Record<Provider, RegExp> = {
   responses: /\/responses$/,
 };
 
+const REFUSALS: Partial<Record<Provider, (body: SeenRequest["body"]) => string | undefined>> = {
+  chat: chatRefusal,
+  deepseek: chatRefusal,
+  responses: responsesRefusal,
+};
+
 function parsed(raw: Buffer, headers: IncomingHttpHeaders) {
   const plain = decode(raw, codingsOf(headers["content-encoding"]), { maxBytes: 1 << 27, partial: false });
   try {
@@ -292,6 +299,8 @@ export async function startProvider(provider: Provider, turns: Turns = []) {
     if (!raw || !match) return fail(404, "Not found");
     const request = { url, headers, raw, body: parsed(raw, headers) };
     const index = requests.push(request) - 1;
+    const refusal = REFUSALS[provider]?.(request.body ?? {});
+    if (refusal) return fail(400, refusal);
     const turn = (typeof turns === "function" ? await turns(request, index) : turns[index]) ?? {};
     if (turn.error) return fail(turn.error.status, turn.error.message, turn.headers);
     // Bedrock answers with the model's own name, not the profile's.

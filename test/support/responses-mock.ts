@@ -5,6 +5,7 @@ import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { responsesRefusal } from "./openai-refusals.ts";
 
 export const LAST_WORDS = "The round is over.";
 
@@ -33,16 +34,6 @@ export async function responsesMock(
   const cache = new Set<string>();
   /** The reasoning item that each call or message came with. */
   const reasoningOf = new Map<string, string>();
-
-  function refusal(input: MockRequest["body"]["input"]) {
-    const ids = new Set(input.map(({ id }) => id));
-    const bare = input.find(({ id }) => reasoningOf.has(id) && !ids.has(reasoningOf.get(id)));
-    if (bare) return `Item '${bare.id}' was provided without its required 'reasoning' item.`;
-    const lone = input.find(
-      ({ call_id }) => call_id && input.filter((other) => other.call_id === call_id).length !== 2,
-    );
-    return lone && `No matching call or output for ${lone.call_id}.`;
-  }
 
   function usageOf({ model, instructions, tools, input }: MockRequest["body"], output: object[]) {
     let [prefix, total, read] = ["", 0, 0];
@@ -96,7 +87,7 @@ export async function responsesMock(
         headers: incoming.headers,
         body,
         results,
-        error: refusal(body.input),
+        error: responsesRefusal(body, reasoningOf),
       };
       const n = requests.push(request);
       if (request.error)
