@@ -1,4 +1,4 @@
-// A whole client, to show what adding one takes: this file, and one line in clients/index.ts.
+// A whole client, to show what adding one takes: this file, and one line in clients/registry.ts.
 // The test builds lagan with the two put together.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -37,14 +37,17 @@ function read(file) {
 
 const toy = {
   name: "toy",
+  files: {
   folders: () => [path.join(os.homedir(), ".toy")],
   depth: 1,
   roleOf: (name) => (name.endsWith(".toy") ? "session" : undefined),
   sessionId: (file) => path.parse(file).name,
+  },
+  reading: {
   scan(file) {
     const [{ calls, summary }, stats] = [read(file), fs.statSync(file)];
     const range = { generation: stats.ctimeMs, readFrom: 0, readTo: stats.size };
-    const origin = { path: file, session: toy.sessionId(file), main: true, project, title, ...range };
+    const origin = { path: file, session: toy.files.sessionId(file), main: true, project, title, ...range };
     const charges = calls.map(({ id, at, passes: [usage] }) => (
       { key: chargeKey(id), at, model, agent: "main", usage, terms, webSearches: 0, request: true }
     ));
@@ -64,7 +67,7 @@ const toy = {
       stepOf: (source) => messages.slice(0, source + 1).filter(({ usage }) => usage).length,
     };
     const weighed = weighWindow(unweighed, models, () => ({}));
-    const facts = { id: toy.sessionId(file), path: file, title, project, forkOf: null };
+    const facts = { id: toy.files.sessionId(file), path: file, title, project, forkOf: null };
     return {
       window: () => ({ ...weighed, facts, summary, warnings: [], read: (block) => valueAt(messages[block.source], block.path) }),
       eras: () => [{ conversation: weighed.conversation, prefixTokens: weighed.window.prefixTokens }],
@@ -75,6 +78,7 @@ const toy = {
         end: { ...weighed, ttl: "5m" },
       }),
     };
+  },
   },
 };
 `;
@@ -97,7 +101,7 @@ function toySession() {
 
 async function buildWithToy(outdir: string) {
   const source = (path: string) => fileURLToPath(new URL(`../src/${path}`, import.meta.url));
-  const list = readFileSync(source("clients/index.ts"), "utf8");
+  const list = readFileSync(source("clients/registry.ts"), "utf8");
   const contents =
     TOY_CLIENT.replace('import path from "node:path";', "") + list.replace("Client[] = [", "$&toy, ");
   cpSync(dirname(entry), outdir, { recursive: true, filter: (file) => !/chunk-|types$/.test(file) });
@@ -115,7 +119,7 @@ async function buildWithToy(outdir: string) {
       {
         name: "toy",
         setup: (bundler) =>
-          bundler.onLoad({ filter: /clients.index\.ts$/ }, () => ({ contents, loader: "ts" })),
+          bundler.onLoad({ filter: /clients.registry\.ts$/ }, () => ({ contents, loader: "ts" })),
       },
     ],
   });

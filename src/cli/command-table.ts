@@ -4,9 +4,10 @@ import { PASSAGE_KINDS } from "../clients/passage-kinds.ts";
 import { MISS_CAUSES } from "../core/billing/misses.ts";
 import { RULES } from "../core/cut/rules.ts";
 import { CUT_OPTIONS, namesAbout, POLICY_OPTIONS } from "../core/options.ts";
-import { LAUNCHER_NAMES } from "../clients/launcher.ts";
+import type { Client } from "../clients/client.ts";
 import { GROUPINGS, SESSION_ORDERS } from "../reports/cost/groupings.ts";
 import {
+  commandsOf,
   byteCount,
   commaList,
   count,
@@ -44,7 +45,9 @@ export interface CommandEntry {
   readonly description: string;
   readonly examples?: Examples;
   /** Adds the arguments and flags, in the order of the help. */
-  readonly declare?: (command: Command) => Command;
+  readonly declare?: (command: Command, clients: readonly Client[]) => Command;
+  /** Set if an argument or a flag of its own takes a client. Otherwise `declare` may be given none. */
+  readonly namesClient?: true;
   /** The common flags that change nothing here. They are accepted, and left out of its help. */
   readonly ignores?: string;
   /** What follows `--` goes to the client. */
@@ -354,10 +357,11 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         "run claude --continue": "with the autopilot, for this run only",
         "run --proxy codex": "only record its requests",
       },
-      declare: (command) =>
+      namesClient: true,
+      declare: (command, clients) =>
         withRunFlags(command)
           .usage("[options] <client> [its arguments]")
-          .argument("<client>", `${LAUNCHER_NAMES.join(", ")}; all that follows goes to it`),
+          .argument("<client>", `${commandsOf(clients).join(", ")}; all that follows goes to it`),
       run: async ({ command, args, clientArgs }) =>
         (await import("./commands/run.ts")).run(args[0]!, clientArgs, command),
     },

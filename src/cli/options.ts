@@ -2,7 +2,7 @@
 // can also set are declared in core/options.ts, and become flags in `withOptions`.
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { recovering } from "../base/errors.ts";
-import { CLIENT_NAMES } from "../clients/names.ts";
+import type { Client } from "../clients/client.ts";
 import { RULE_NAMES, type RuleName } from "../core/cut/rules.ts";
 import {
   COUNT,
@@ -102,25 +102,25 @@ export function withOptions(command: Command, names: readonly OptionName[]): Com
   });
 }
 
-function clientNamed(typed: string): string {
-  const name = CLIENT_NAMES.find(
-    (each) =>
-      each ===
-      typed
-        .trim()
-        .toLowerCase()
-        .replace(/^claude$/, "claude-code"),
-  );
-  if (!name) throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES.join(", ")}.`);
-  return name;
+/** What `run` takes. */
+export const commandsOf = (clients: readonly Client[]): string[] =>
+  clients.flatMap(({ program }) => program?.command ?? []).toSorted();
+
+/** A client goes by its name, or by the command that starts it. */
+export function clientNamed(clients: readonly Client[], typed: string): string {
+  const word = typed.trim().toLowerCase();
+  const client = clients.find(({ name, program }) => name === word || program?.command === word);
+  if (client) return client.name;
+  throw new InvalidArgumentError(`The clients are ${clients.map(({ name }) => name).join(", ")}.`);
 }
 
-export function commonOptions(): Option[] {
+export function commonOptions(clients: readonly Client[] = []): Option[] {
+  const names = clients.flatMap(({ name, observes }) => (observes ? [] : name));
   return [
     new Option("--json", "print the report as JSON"),
     new Option("--dir <path>", "read only this folder of sessions (repeatable)").argParser(repeated),
-    new Option("--client <name>", `only this client: ${CLIENT_NAMES.slice(0, -1).join(", ")}`).argParser(
-      clientNamed,
+    new Option("--client <name>", `only this client: ${names.join(", ")}`).argParser((typed) =>
+      clientNamed(clients, typed),
     ),
     new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),
     new Option("--home <path>", "lagan's own folder (default: $LAGAN_HOME, else ~/.lagan)"),

@@ -3,11 +3,18 @@ import fs from "node:fs";
 import { Command, CommanderError, Help, type Argument, type Option } from "commander";
 import { LaganError, recovering } from "../base/errors.ts";
 import { inert, showControls } from "../base/text.ts";
-import { LAUNCHER_NAMES } from "../clients/launcher.ts";
+import type { Client } from "../clients/client.ts";
 import { attempt } from "../system/files.ts";
 import { COMMANDS, EVERYDAY, MAIN_EXAMPLES, type CommandEntry, type Examples } from "./command-table.ts";
 import { Exit } from "./exit.ts";
-import { commonOptions, DeclaredOption, sinceOption, withRunFlags, type CommonOptions } from "./options.ts";
+import {
+  commandsOf,
+  commonOptions,
+  DeclaredOption,
+  sinceOption,
+  withRunFlags,
+  type CommonOptions,
+} from "./options.ts";
 
 function examplesHelp(examples: Examples): string {
   const width = Math.max(...Object.keys(examples).map(({ length }) => length));
@@ -43,7 +50,12 @@ function visibleGlobalOptions(command: Command): Option[] {
 const everydayCommands = ({ commands }: Command): Command[] =>
   EVERYDAY.flatMap((name) => commands.filter((command) => command.name() === name));
 
-function buildProgram(version: string, clientArgs: readonly string[], listsAll: boolean): Command {
+function buildProgram(
+  version: string,
+  clients: readonly Client[],
+  clientArgs: readonly string[],
+  listsAll: boolean,
+): Command {
   const program = new Command("lagan")
     .description(
       "See what your coding sessions carry, cut the dead weight, and get it back.\nWith no command, shows the last week and what is worth doing.",
@@ -57,12 +69,12 @@ function buildProgram(version: string, clientArgs: readonly string[], listsAll: 
       optionDescription,
     })
     .configureOutput({ outputError: (text, write) => write(showControls(text)) });
-  for (const option of commonOptions()) program.addOption(option);
+  for (const option of commonOptions(clients)) program.addOption(option);
   for (const [heading, entries] of Object.entries(COMMANDS)) {
     if (listsAll) program.commandsGroup(`${heading}:`);
     for (const [name, { description, declare, examples, run }] of Object.entries(entries)) {
       const command = program.command(name).description(description);
-      declare?.(command);
+      declare?.(command, clients);
       for (const choosable of [...command.options, ...command.registeredArguments]) ignoreCase(choosable);
       if (examples) command.addHelpText("after", () => examplesHelp(examples));
       const flags = command.optsWithGlobals.bind(command);
@@ -95,11 +107,9 @@ function commandIn(args: readonly string[]): string | undefined {
 
 type Split = readonly [own: readonly string[], client: readonly string[]];
 
-function splitAtClient(argv: readonly string[]): Split {
+function splitAtClient(argv: readonly string[], clients: readonly Client[]): Split {
   const valued = valuedIn([...commonOptions(), ...withRunFlags(new Command()).options]);
-  const at = argv.findIndex(
-    (arg, i) => LAUNCHER_NAMES.some((name) => name === arg) && !valued.has(argv[i - 1]),
-  );
+  const at = argv.findIndex((arg, i) => commandsOf(clients).includes(arg) && !valued.has(argv[i - 1]));
   if (at < 0) return [argv, []];
   // The `--` stops `--drop-tools` from taking the client for a tool.
   const before = argv.slice(0, argv[at - 1] === "--" ? at - 1 : at);
@@ -107,11 +117,19 @@ function splitAtClient(argv: readonly string[]): Split {
 }
 
 /** lagan's own arguments, and those for the client: after `--`, or for `run` after the client's name. */
-function split(argv: readonly string[]): Split {
+function split(argv: readonly string[], clients: readonly Client[]): Split {
   const name = commandIn(argv);
-  if (name === "run") return splitAtClient(argv);
+  if (name === "run") return splitAtClient(argv, clients);
   const at = entryOf(name)?.takesClientArgs ? argv.indexOf("--") : -1;
   return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
+}
+
+/** The registry brings every client's reader with it, so it is loaded only for a line that can name or list clients. */
+async function clientsFor(argv: readonly string[]): Promise<readonly Client[]> {
+  const needed =
+    entryOf(commandIn(argv))?.namesClient ||
+    argv.some((arg) => /^(?:--client(?:=|$)|(?:-h|--help|help|complete)$)/.test(arg));
+  return needed ? (await import("../clients/registry.ts")).CLIENTS : [];
 }
 
 export async function run(argv: readonly string[], version: string): Promise<void> {
@@ -128,10 +146,11 @@ export async function run(argv: readonly string[], version: string): Promise<voi
       );
     process.exit(error.code === "EPIPE" ? Exit.done : Exit.failed);
   });
-  const [args, clientArgs] = split(argv);
+  const clients = await clientsFor(argv);
+  const [args, clientArgs] = split(argv, clients);
   try {
     const listsAll = commandIn(args) === "help" && args.at(-1)?.toLowerCase() === "all";
-    const program = buildProgram(version, clientArgs, listsAll);
+    const program = buildProgram(version, clients, clientArgs, listsAll);
     if (listsAll) return program.outputHelp();
     // What a completion script calls, with the words typed so far.
     if (argv[0] === "complete" && argv[1] === "--")

@@ -12,8 +12,12 @@ import type { RecordedCut, Timeline } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { LedgerEntry } from "../store/content/ledger.ts";
+import type { Program } from "../system/programs.ts";
 import type { ContextAudit } from "./context-events.ts";
+import type { Extensible } from "./extension.ts";
 import type { Forking } from "./forking.ts";
+import type { Launcher } from "./launcher.ts";
+import type { Sender } from "./sender.ts";
 import type { SessionFacts, WindowSummary } from "./summary.ts";
 
 /** A session's own file, a subagent's, a log that holds billed requests and no conversation, or one that holds many sessions. */
@@ -22,12 +26,36 @@ export type FileRole = "session" | "agent" | "log" | "database";
 /** What tells whether a session has changed. */
 export type FileState = Readonly<Record<"size" | "mtimeMs" | "ctimeMs" | "ino", number>>;
 
+/**
+ * A client's descriptor: its names, and one member for each thing that lagan can do with it. Every command that reads
+ * sessions loads every descriptor, so a capability that only a few commands need is a function that imports it.
+ */
 export interface Client {
+  /** What `--client` takes, and reports show. */
   readonly name: string;
+  /** What starts it, and what messages call it. */
+  readonly program?: Program;
+  /** Set for the one client whose sessions a command takes, and that it sets up, unless `--client` names another. */
+  readonly isUsual?: true;
   /** Set if its files are a second view of other clients' sessions, as the proxy's recordings are. */
   readonly observes?: true;
-  /** A command that is given no session takes none of its own, unless `--client` names it. */
-  readonly isOptional?: true;
+  readonly files: Files;
+  /** An open session also says how it is forked. */
+  readonly reading: SessionReader;
+  readonly quota?: {
+    /** What a file records of a subscription's quota. */
+    readingsIn(file: string): Reading[];
+  };
+  /** How the proxy knows its requests, and when it summarises. */
+  readonly sender?: Sender;
+  /** Starts it behind the proxy. */
+  readonly launcher?: () => Promise<Launcher>;
+  /** Loads lagan into its own process. */
+  readonly extension?: () => Promise<Extensible>;
+}
+
+/** Finds a client's sessions, and tells what is known of one without reading it through. */
+export interface Files {
   /** Where it keeps its files. `home` is lagan's own folder. */
   folders(home: string): string[];
   /** How many levels of folders can lie between one of those and a session's file. */
@@ -57,20 +85,23 @@ export interface Client {
   isFiledUnder?(file: string, folder: string): boolean;
   /** The time of the last message, in epoch milliseconds. Without it, the file's own time counts. */
   lastActiveAt?(file: string): number;
-  /** What a file records of a subscription's quota. */
-  readingsIn?(file: string): Reading[];
-  /** Without this, only the present window is searched. */
-  passages?(file: string, request: PassageRequest): PassagesRead;
   /** Plain files that hold results of the session's tools. */
   savedOutputs?(file: string): string[];
-  /** What the session's prefix held, and which of it was used. */
-  offersIn?(file: string): Offers;
   /** For a subagent's file: what the client noted of its task, and the file of the subagent that started it. */
   describeAgent?(file: string): { readonly task?: string | undefined; readonly parent?: string | undefined };
+  /** When a session, known by its id alone, was last answered. That tells whether its cache can still be warm. */
+  lastAnsweredAt?(sessionId: string, roots: readonly string[]): number | undefined;
+}
+
+export interface SessionReader {
   /** The fast path, run over every file: billed requests only. `earlier` is the last scan of the same file. */
   scan(file: string, earlier: ScannedFile | undefined): Scan;
   /** The slow path, for one session. `willAudit` is a hint, for a client whose audit needs a closer reading. */
   open(file: string, models: ModelTable, willAudit: boolean): OpenSession;
+  /** Without this, only the present window is searched. */
+  passages?(file: string, request: PassageRequest): PassagesRead;
+  /** What the session's prefix held, and which of it was used. */
+  offersIn?(file: string): Offers;
 }
 
 /** What the index keeps about one file. It is stored as JSON. */

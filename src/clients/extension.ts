@@ -1,10 +1,9 @@
 // A client that loads a module into its own process, and shows it each request's messages.
-import type { Program } from "../system/programs.ts";
 import type { Launch } from "./launcher.ts";
 import type { SummariserFor } from "./summarising.ts";
 import type { Native, Piece, Request } from "./translated/session.ts";
 
-export interface Extensible extends Program {
+export interface Extensible {
   readonly summariser: SummariserFor;
   /** Where it finds one for every session. */
   installedFile(): string;

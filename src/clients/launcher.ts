@@ -1,9 +1,5 @@
 // A launcher knows how to start one client behind the proxy. Making a plan writes nothing.
 import type { JsonObject } from "../base/json.ts";
-import type { Program } from "../system/programs.ts";
-
-export const LAUNCHER_NAMES = ["claude", "codex", "opencode", "pi"] as const;
-export type LauncherName = (typeof LAUNCHER_NAMES)[number];
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -42,7 +38,7 @@ export interface Plan {
   readonly launch: (baseUrls: readonly string[]) => Launch;
 }
 
-export interface Launcher extends Program {
+export interface Launcher {
   readonly plan: (invocation: Invocation) => Plan;
 }
 

@@ -8,7 +8,7 @@ import { asArray, asObject, asString, parseJson, type JsonObject } from "../base
 import { headline } from "../base/text.ts";
 import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
 import type { Launch } from "../clients/launcher.ts";
-import { claude } from "../clients/claude-code/launcher.ts";
+import { launcher } from "../clients/claude-code/launcher.ts";
 import { unlessFault } from "../base/errors.ts";
 import { writeSegment } from "../store/billing/call-records.ts";
 import { tabulate } from "../store/billing/charge-table.ts";
@@ -125,7 +125,7 @@ function recordSpending({ home, command }: Headless, { charges }: BilledRequest)
 
 /** An installed lagan plugin is switched off, so that only what `args` loads can cut. */
 export async function runHeadless(run: Headless): Promise<Ended> {
-  const plan = claude.plan({
+  const plan = launcher.plan({
     args: [...FORMAT, ...run.args],
     upstream: undefined,
     home: run.home,

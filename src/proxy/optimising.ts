@@ -1,7 +1,6 @@
 // Works out, from the user's options, how the proxy is to edit requests.
 import { lastingRecallCommand, type PluginSource } from "../actions/install/plugin-folder.ts";
-import { lastAnsweredAt } from "../clients/claude-code/last-answer.ts";
-import { lastAnsweredInCodex } from "../clients/codex/lookup.ts";
+import { CLIENTS } from "../clients/registry.ts";
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../core/options.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
@@ -61,7 +60,11 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
     filter,
     dropsTool,
     adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
-    lastAnsweredAt: (session) => lastAnsweredAt(roots, session) ?? lastAnsweredInCodex(session),
+    lastAnsweredAt: (session) =>
+      CLIENTS.reduce<number | undefined>(
+        (at, { files }) => at ?? files.lastAnsweredAt?.(session, roots),
+        undefined,
+      ),
   };
 }
 

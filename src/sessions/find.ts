@@ -4,7 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { LaganError, recovering, unlessFault } from "../base/errors.ts";
 import type { FileRole, FileState } from "../clients/client.ts";
-import { clientOf, CLIENTS } from "../clients/index.ts";
+import { clientOf, CLIENTS } from "../clients/registry.ts";
 import { attempt, realPath, stampOf } from "../system/files.ts";
 import { findFiles, type Listing } from "../system/find-files.ts";
 import { folderKey, projectOf } from "./projects.ts";
@@ -14,16 +14,16 @@ const SKIPPED_FOLDER = "tool-results";
 /** One of Claude Code's, which holds only its subagents' files. */
 const SESSION_FOLDER = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
-export const sessionId = (file: string): string => clientOf(file).sessionId(file);
+export const sessionId = (file: string): string => clientOf(file).files.sessionId(file);
 
 export function roleOf(file: string): FileRole | undefined {
   const client = clientOf(file);
-  return client.isAgent?.(file) ? "agent" : client.roleOf(path.basename(file));
+  return client.files.isAgent?.(file) ? "agent" : client.files.roleOf(path.basename(file));
 }
 
 /** The folder that a session runs in, as its own file gives it. */
 export const folderOfSession = (file: string): string | undefined =>
-  unlessFault(() => clientOf(file).folderOf?.(file));
+  unlessFault(() => clientOf(file).files.folderOf?.(file));
 
 export const clientName = (file: string): string => clientOf(file).name;
 
@@ -32,14 +32,14 @@ export type ClientChoice = string | undefined;
 export const USUAL = "usual";
 
 export function isOfClient(file: string, choice: ClientChoice): boolean {
-  return (
-    choice === undefined || (choice === USUAL ? !clientOf(file).isOptional : clientName(file) === choice)
-  );
+  if (choice === undefined) return true;
+  const { name, isUsual, observes } = clientOf(file);
+  return choice === USUAL ? (isUsual ?? observes ?? false) : name === choice;
 }
 
 /** Throws if the session is not there. */
 export function stateOf(file: string): FileState {
-  return clientOf(file).stateOf?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));
+  return clientOf(file).files.stateOf?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));
 }
 
 export const isThere = (file: string): boolean => unlessFault(() => stateOf(file)) !== undefined;
@@ -62,17 +62,17 @@ function findSessionFiles(
 ): Found {
   const [{ files, faults }, warnings] = [findFiles(roots, search), [] as string[]];
   const named = roots.filter(
-    (root) => clientOf(root).isPlain?.(root) === false && !files.includes(root) && isThere(root),
+    (root) => clientOf(root).files.isPlain?.(root) === false && !files.includes(root) && isThere(root),
   );
   const inside = (file: string): string[] =>
     recovering(
-      () => clientOf(file).contents!(file),
+      () => clientOf(file).files.contents!(file),
       ({ fault, message }) => ((fault === "refused" ? warnings : faults).push(message), []),
     );
   const chosen = [...files, ...named].filter((file) => isOfClient(file, client));
   return {
     files: chosen.flatMap((file) =>
-      clientOf(file).roleOf(path.basename(file)) === "database" ? inside(file) : file,
+      clientOf(file).files.roleOf(path.basename(file)) === "database" ? inside(file) : file,
     ),
     faults,
     warnings,
@@ -85,13 +85,13 @@ export const isObserved = (file: string): boolean => clientOf(file).observes ===
 /** A session that changes folder can leave a stub or a shorter copy behind. The file that goes furthest holds it. */
 export function withoutLeftovers(files: readonly string[]): string[] {
   const byId = new Map<string, string[]>();
-  for (const file of files.filter((each) => clientOf(each).conversationIn !== undefined))
+  for (const file of files.filter((each) => clientOf(each).files.conversationIn !== undefined))
     if (!byId.get(sessionId(file))?.push(file)) byId.set(sessionId(file), [file]);
   const leftovers = new Set<string>();
   for (const group of byId.values()) {
     if (group.length === 1) continue;
     const furthest = new Map(
-      oldestFirst(group).map((file) => [unlessFault(() => clientOf(file).conversationIn!(file)), file]),
+      oldestFirst(group).map((file) => [unlessFault(() => clientOf(file).files.conversationIn!(file)), file]),
     );
     if (furthest.size > 1) furthest.delete(undefined);
     for (const file of group) if (![...furthest.values()].includes(file)) leftovers.add(file);
@@ -108,18 +108,20 @@ const beginsWith = (id: string, typed: string): boolean =>
  */
 export function listSessions(folders: readonly string[], client?: ClientChoice, idStart?: string): Found {
   const search = {
-    depth: Math.max(...CLIENTS.map(({ depth }) => depth)),
+    depth: Math.max(...CLIENTS.map(({ files }) => files.depth)),
     skips: (name: string, depth: number) =>
       name === SKIPPED_FOLDER || (depth > 0 && SESSION_FOLDER.test(name)),
     wanted: (name: string, depth: number) =>
-      ["session", "database"].includes(clientOf(name).roleOf(name) ?? "") && depth <= clientOf(name).depth,
+      ["session", "database"].includes(clientOf(name).files.roleOf(name) ?? "") &&
+      depth <= clientOf(name).files.depth,
   };
   const { files: found, faults, warnings } = findSessionFiles(folders, search, client);
   const files = withoutLeftovers(
     found
       .filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart))
       .filter(
-        (file) => roleOf(file) !== "agent" && unlessFault(() => clientOf(file).isSession?.(file)) !== false,
+        (file) =>
+          roleOf(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false,
       ),
   );
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
@@ -144,7 +146,7 @@ export function listBilledFiles(
   client?: ClientChoice,
 ): Found & { readonly roots: string[] } {
   const roots = [...new Set(folders.map(realPath))];
-  const wanted = (name: string): boolean => CLIENTS.some((each) => each.roleOf(name));
+  const wanted = (name: string): boolean => CLIENTS.some((each) => each.files.roleOf(name));
   return {
     ...findSessionFiles(roots, { depth: Infinity, skips: (name) => name === SKIPPED_FOLDER, wanted }, client),
     roots,
@@ -161,7 +163,7 @@ export function countSubagentFiles(folders: readonly string[], client?: ClientCh
 export function oldestFirst(files: readonly string[]): string[] {
   const timesOf = (file: string): readonly [activeAt: number, modifiedAt: number] => {
     const { mtimeMs } = stateOf(file);
-    return [clientOf(file).lastActiveAt?.(file) ?? mtimeMs, mtimeMs];
+    return [clientOf(file).files.lastActiveAt?.(file) ?? mtimeMs, mtimeMs];
   };
   return files
     .map((file) => ({ file, times: unlessFault(() => timesOf(file)) ?? ([-1, 0] as const) }))
@@ -181,10 +183,10 @@ function ranIn(
   return files.filter((file) => {
     const client = clientOf(file);
     if (others.has(path.dirname(file))) return false;
-    const [ran, filedHere] = [folderOf(file), client.isFiledUnder?.(file, folder) === true];
+    const [ran, filedHere] = [folderOf(file), client.files.isFiledUnder?.(file, folder) === true];
     if (ran !== undefined && isHere(ran)) return true;
-    if (ran === undefined || !client.isFiledUnder?.(file, ran)) return filedHere;
-    if (!filedHere && !client.isFiledUnder(file, ran.replace(projectOf(ran), folder)))
+    if (ran === undefined || !client.files.isFiledUnder?.(file, ran)) return filedHere;
+    if (!filedHere && !client.files.isFiledUnder(file, ran.replace(projectOf(ran), folder)))
       others.add(path.dirname(file));
     return false;
   });
@@ -198,7 +200,7 @@ export function ofProject(files: readonly string[], cwd: string): string[] {
       ? known
       : known.set(
           file,
-          unlessFault(() => clientOf(file).folderOf?.(file)),
+          unlessFault(() => clientOf(file).files.folderOf?.(file)),
         )
     ).get(file);
   for (const start of new Set([cwd, projectOf(cwd)])) {

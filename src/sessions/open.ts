@@ -4,7 +4,7 @@ import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import type { OpenSession } from "../clients/client.ts";
 import type { Forking } from "../clients/forking.ts";
-import { clientOf } from "../clients/index.ts";
+import { clientOf, CLIENTS } from "../clients/registry.ts";
 import { openRecording, recordedCall } from "../clients/recorded/open.ts";
 import { Recording } from "../clients/recorded/recordings.ts";
 import type { Offers } from "../clients/offers.ts";
@@ -24,7 +24,7 @@ export function recordingOf(home: string, file: string): string | undefined {
 /** Every file or folder that can hold a session's requests. */
 export function pathsOf(home: string, file: string): string[] {
   const recording = recordingOf(home, file);
-  return [file, ...(clientOf(file).relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
+  return [file, ...(clientOf(file).files.relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
 }
 
 /** A client's own file does not show the proxy's edits, so a session that has some is read from its recording. */
@@ -38,7 +38,7 @@ export function asSent(home: string, files: readonly string[]): string[] {
 }
 
 export function openFile(file: string, models: ModelTable, willAudit = false): OpenSession {
-  return clientOf(file).open(file, models, willAudit);
+  return clientOf(file).reading.open(file, models, willAudit);
 }
 
 /** What the model got, which is `own` unless the proxy edited the session's requests. */
@@ -46,7 +46,7 @@ export function openAsSent(home: string, file: string, own: OpenSession, models:
   const [sent = file] = asSent(home, [file]);
   if (sent === file) return own;
   const recording = Recording.read(sent);
-  const recorded = openRecording(recording, models);
+  const recorded = openRecording(recording, models, CLIENTS);
   return {
     ...recorded,
     window() {
@@ -85,8 +85,8 @@ export function openForking(file: string, models: ModelTable, home?: string): Fo
 export const whyNotShown = (file: string): string =>
   isObserved(file) ? "body not recorded" : "rewound or rewritten";
 
-export const readingsIn = (file: string): Reading[] => clientOf(file).readingsIn?.(file) ?? [];
+export const readingsIn = (file: string): Reading[] => clientOf(file).quota?.readingsIn(file) ?? [];
 
-export const offersIn = (file: string): Offers | undefined => clientOf(file).offersIn?.(file);
+export const offersIn = (file: string): Offers | undefined => clientOf(file).reading.offersIn?.(file);
 
-export { nameOfCopy } from "../clients/index.ts";
+export { nameOfCopy } from "../clients/registry.ts";

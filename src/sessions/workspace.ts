@@ -1,7 +1,6 @@
 // Where a run of lagan works: its own folder, its config, and the folders that hold sessions.
 import fs from "node:fs";
-import { claudeCode } from "../clients/claude-code/client.ts";
-import { CLIENTS } from "../clients/index.ts";
+import { CLIENTS, USUAL_CLIENT } from "../clients/registry.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Config } from "../store/config.ts";
 import { absolutePath } from "../store/home.ts";
@@ -11,7 +10,7 @@ export interface Workspace {
   readonly home: string;
   readonly config: Config;
   readonly models: ModelTable;
-  /** Claude Code's `projects` folders, or those that the user named in their place. */
+  /** The usual client's folders, or those that the user named in their place. */
   readonly roots: readonly string[];
   /** Every folder that is searched for sessions, of any client. */
   readonly sources: readonly string[];
@@ -37,11 +36,11 @@ export function foldersToRead(
 ): Folders {
   if (named) return { roots: named, sources: named };
   const configured = process.env.CLAUDE_CONFIG_DIR ? undefined : config.dirs;
-  const roots = configured?.map((dir) => absolutePath(dir, home)) ?? claudeCode.folders(home);
+  const roots = configured?.map((dir) => absolutePath(dir, home)) ?? USUAL_CLIENT.files.folders(home);
   const others = CLIENTS.flatMap((client) =>
-    client === claudeCode
+    client.isUsual
       ? []
-      : client.folders(home).filter((folder) => !client.isOptional || live || fs.existsSync(folder)),
+      : client.files.folders(home).filter((folder) => client.observes || live || fs.existsSync(folder)),
   );
   return { roots, sources: [...roots, ...others] };
 }

@@ -1,7 +1,8 @@
 // Each client's threshold, from settings as its users write them.
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { summariserOfSender } from "../../src/clients/senders.ts";
+import { CLIENTS } from "../../src/clients/registry.ts";
+import { senderAmong } from "../../src/clients/sender.ts";
 import type { ClientFacts } from "../../src/clients/summarising.ts";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { scratchHome } from "../support/lagan.ts";
@@ -74,7 +75,7 @@ test.for<
   for (const [name, content] of Object.entries(files))
     home.write(name, typeof content === "string" ? content : JSON.stringify(content));
 
-  const summariser = summariserOfSender(program)!(modelTable()(model), {
+  const summariser = senderAmong(CLIENTS, program)!.summariser(modelTable()(model), {
     ...facts,
     project: join(home.home, "work"),
   });

@@ -5,7 +5,8 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import type { PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
 import { userConfigFile } from "../../clients/codex/config.ts";
 import type { Extensible } from "../../clients/extension.ts";
-import { EXTENSIBLE } from "../../clients/extensions.ts";
+import { opencodeExtension } from "../../clients/opencode/extension.ts";
+import { piExtension } from "../../clients/pi/extension.ts";
 import type { Options } from "../../core/options.ts";
 import { attempt, removeFile } from "../../system/files.ts";
 import { CodexServer, MADE, MARK } from "./codex-server.ts";
@@ -32,7 +33,7 @@ function moduleInstaller(name: string, client: Extensible): Installer {
   const isInstalled = (): boolean => readText(file()).trimStart().startsWith(`// ${MARK}`);
   const madeFolder = (): boolean => readText(file()).trimStart().startsWith(`// ${MARK}${MADE}`);
   return {
-    title: client.title,
+    title: name,
     cuts: true,
     file,
     isInstalled,
@@ -83,7 +84,8 @@ const codexInstaller: Installer = {
 
 export const INSTALLERS: ReadonlyMap<string, Installer> = new Map([
   ["codex", codexInstaller],
-  ...Array.from(EXTENSIBLE, ([name, client]) => [name, moduleInstaller(name, client)] as const),
+  ["pi", moduleInstaller("pi", piExtension)],
+  ["opencode", moduleInstaller("opencode", opencodeExtension)],
 ]);
 
 export const installedIn = (): string[] =>

@@ -5,7 +5,8 @@ import type { Command } from "commander";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { sessionId } from "../../sessions/find.ts";
-import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
+import { CLIENTS } from "../../clients/registry.ts";
+import { commandsOf } from "../options.ts";
 import { RULE_NAMES } from "../../core/cut/rules.ts";
 import { listSessions } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -68,7 +69,7 @@ export async function complete(program: Command, words: readonly string[]): Prom
   const offers: Readonly<Record<string, Candidates | undefined>> = {
     session: sessions,
     snapshot: words.includes("--session") ? sessions : snapshots,
-    agent: named(LAUNCHER_NAMES),
+    agent: named(commandsOf(CLIENTS)),
     tag: tags,
     rule: named(RULE_NAMES),
     "no-rule": named(RULE_NAMES),

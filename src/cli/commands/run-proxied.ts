@@ -1,12 +1,9 @@
 // `run --proxy`: one agent, behind relays that last as long as it does.
 import { LaganError } from "../../base/errors.ts";
 import { runFolder, serverCommand } from "../../actions/install/plugin-folder.ts";
-import type { Launcher, LauncherName } from "../../clients/launcher.ts";
+import type { ClientWith } from "../../clients/registry.ts";
 import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
-import { claude } from "../../clients/claude-code/launcher.ts";
-import { codex } from "../../clients/codex/launcher.ts";
-import { opencode } from "../../clients/opencode/launcher.ts";
 import { watch } from "../../proxy/watch.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
 import { pluginSource } from "../plugin-source.ts";
@@ -24,17 +21,15 @@ import { openWorkspace } from "../workspace.ts";
 import { launch } from "../../system/programs.ts";
 import { withRelays } from "../../proxy/run.ts";
 
-const LAUNCHERS: Readonly<Partial<Record<LauncherName, Launcher>>> = { claude, codex, opencode };
-
 export async function runProxied(
-  name: LauncherName,
+  { name, program, isUsual, launcher: loadLauncher }: ClientWith<"program">,
   args: readonly string[],
   options: ProxyOptions,
 ): Promise<void> {
   refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   ignoreOutputErrors();
-  const launcher = LAUNCHERS[name];
+  const launcher = await loadLauncher?.();
   if (!launcher)
     throw new LaganError(
       `lagan cannot put ${name} behind the proxy. "lagan run ${name}" cuts without one.`,
@@ -45,10 +40,10 @@ export async function runProxied(
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const chosen = chosenOptimising(workspace, options, launcher === claude, args);
+  const chosen = chosenOptimising(workspace, options, isUsual === true, args);
   // Codex gets the recall tool from this run, but need not list it among a request's tools.
   const optimising =
-    chosen && launcher === codex ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) } : chosen;
+    chosen && name === "codex" ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) } : chosen;
   const recallPlugin = (): string =>
     runFolder(pluginSource(workspace), { proxied: true, phases: config.phases });
   const plan = launcher.plan({
@@ -59,7 +54,7 @@ export async function runProxied(
     recallServer: leavesPointers(optimising) ? () => serverCommand(pluginSource(workspace)) : undefined,
   });
   const upstreams = [...new Set(plan.upstreams.map(shownUrl))].join(", ");
-  notice(`lagan: ${launcher.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
+  notice(`lagan: ${program.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
   for (const note of [...plan.notes, ...(optimising ? [LEAVING_COSTS] : [])]) notice(note);
   const { tell, show } = runSummary();
   const settings = {
@@ -72,9 +67,9 @@ export async function runProxied(
   };
   const warn = (text: string): void => tell({ kind: "warning", at: Date.now(), session: undefined, text });
   // An installed plugin of opencode's would cut as well.
-  const yielding = launcher === opencode && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
+  const yielding = name === "opencode" && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
   process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (client) =>
-    launch(launcher, client.args, { env: { ...process.env, ...client.env, ...yielding } }),
+    launch(program, client.args, { env: { ...process.env, ...client.env, ...yielding } }),
   );
-  show(launcher.title);
+  show(program.title);
 }

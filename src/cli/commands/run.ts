@@ -5,14 +5,13 @@ import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { launchClient } from "../../clients/claude-code/launch.ts";
 import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { EXTENSIBLE } from "../../clients/extensions.ts";
+import { CLIENTS, clientsWith, type ClientWith } from "../../clients/registry.ts";
 import { RUN_VARIABLE } from "../../plugin/extensions/shared.ts";
 import { launch } from "../../system/programs.ts";
-import { LAUNCHER_NAMES } from "../../clients/launcher.ts";
 import { POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import { shellWord } from "../../system/shell-words.ts";
-import { rejectTyped } from "../options.ts";
+import { commandsOf, rejectTyped } from "../options.ts";
 import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
 import type { ProxyOptions } from "../proxying.ts";
 import { print, printJson, warn } from "../terminal.ts";
@@ -24,8 +23,13 @@ interface RunOptions extends ProxyOptions {
   readonly print?: boolean;
 }
 
-async function runWithPlugin(name: string, args: readonly string[], options: RunOptions): Promise<void> {
-  const client = EXTENSIBLE.get(name);
+async function runWithPlugin(
+  { program, extension }: ClientWith<"program">,
+  args: readonly string[],
+  options: RunOptions,
+): Promise<void> {
+  const name = program.command;
+  const client = await extension?.();
   if (!options.print) {
     refuseIfUnattended(
       options,
@@ -52,22 +56,22 @@ async function runWithPlugin(name: string, args: readonly string[], options: Run
   const variables = Object.entries(env ?? {}).map(([variable, value]) => `${variable}=${shellWord(value)}`);
   if (options.print && options.json) printJson({ pluginDir, command: [name, ...clientArgs], env });
   else if (options.print) print([inert([...variables, ...[name, ...clientArgs].map(shellWord)].join(" "))]);
-  else if (client) process.exitCode = await launch(client, clientArgs, { env: { ...process.env, ...env } });
+  else if (client) process.exitCode = await launch(program, clientArgs, { env: { ...process.env, ...env } });
   else process.exitCode = await launchClient(clientArgs, undefined);
 }
 
 export async function run(typed: string, args: readonly string[], command: Command): Promise<void> {
   const options = command.optsWithGlobals<RunOptions>();
-  const client = LAUNCHER_NAMES.find((name) => name === typed);
+  const client = clientsWith("program").find(({ program }) => program.command === typed);
   if (!client) {
     throw new LaganError(
-      `lagan can run ${LAUNCHER_NAMES.join(", ")}, but not "${typed}". Its own options go before that name.`,
+      `lagan can run ${commandsOf(CLIENTS).join(", ")}, but not "${typed}". Its own options go before that name.`,
       "usage",
     );
   }
   const asksForProxy = options.proxy || options.optimize || options.filter || options.dropTools;
   // No hook of Codex's is shown the history, so its autopilot is the proxy.
-  const isAutopilot = client === "codex" && !asksForProxy;
+  const isAutopilot = client.name === "codex" && !asksForProxy;
   if (asksForProxy || isAutopilot) {
     rejectTyped(
       command,

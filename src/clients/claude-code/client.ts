@@ -9,7 +9,9 @@ import { readWhole, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
-import { folderOf, identify, isFiledUnder, isNamedAsTranscript } from "./identify.ts";
+import { folderOf, identify, isFiledUnder, isNamedAsTranscript, roleOf } from "./identify.ts";
+import { lastAnsweredAt } from "./last-answer.ts";
+import { CLAUDE_CODE } from "./launch.ts";
 import { appRoots, defaultRoots } from "./locate.ts";
 import { openTranscript } from "./open.ts";
 import { sessionId } from "./transcript/session.ts";
@@ -21,34 +23,34 @@ function messageTimestamp(line: string): string | undefined {
 
 export const claudeCode: Client = {
   name: "claude-code",
-  folders: () => [...defaultRoots(), ...appRoots()],
-  depth: 1,
-  roleOf(name) {
-    if (/\.jsonl$/i.test(name)) return name.startsWith("agent-") ? "agent" : "session";
-    return /\.jsonl\.record$/i.test(name) ? "log" : undefined;
+  program: CLAUDE_CODE,
+  isUsual: true,
+  files: {
+    folders: () => [...defaultRoots(), ...appRoots()],
+    depth: 1,
+    roleOf,
+    sessionId,
+    relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")],
+    conversationIn: (file) => identify(file).firstUuid,
+    isSession: (file) => isNamedAsTranscript(file) || identify(file).firstUuid !== undefined,
+    folderOf,
+    isFiledUnder,
+    lastActiveAt: (file) =>
+      withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
+    lastAnsweredAt: (id, roots) => lastAnsweredAt(roots, id),
+    savedOutputs: savedOutputsOf,
+    describeAgent(file) {
+      const meta = asObject(
+        unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/i, ".meta.json")).toString())),
+      );
+      const parent = asString(meta?.parentAgentId);
+      return {
+        task: asString(meta?.description),
+        parent: parent && path.join(path.dirname(file), `agent-${parent}.jsonl`),
+      };
+    },
   },
-  sessionId,
-  relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")],
-  conversationIn: (file) => identify(file).firstUuid,
-  isSession: (file) => isNamedAsTranscript(file) || identify(file).firstUuid !== undefined,
-  folderOf,
-  isFiledUnder,
-  lastActiveAt: (file) =>
-    withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
-  readingsIn,
-  offersIn,
-  passages: passagesOf,
-  savedOutputs: savedOutputsOf,
-  describeAgent(file) {
-    const meta = asObject(
-      unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/i, ".meta.json")).toString())),
-    );
-    const parent = asString(meta?.parentAgentId);
-    return {
-      task: asString(meta?.description),
-      parent: parent && path.join(path.dirname(file), `agent-${parent}.jsonl`),
-    };
-  },
-  scan: scanTranscript,
-  open: openTranscript,
+  reading: { scan: scanTranscript, open: openTranscript, passages: passagesOf, offersIn },
+  quota: { readingsIn },
+  launcher: async () => (await import("./launcher.ts")).launcher,
 };

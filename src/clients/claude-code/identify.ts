@@ -1,5 +1,6 @@
 // What the two ends of a transcript say about it: which conversation it holds, and where that runs.
 import path from "node:path";
+import type { FileRole } from "../client.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
@@ -52,4 +53,9 @@ export function isFiledUnder(file: string, folder: string): boolean {
   return wanted.some(
     (each) => each === name || (/^[a-z]--/i.test(each) && each.toLowerCase() === name.toLowerCase()),
   );
+}
+
+export function roleOf(name: string): FileRole | undefined {
+  if (/\.jsonl$/i.test(name)) return name.startsWith("agent-") ? "agent" : "session";
+  return /\.jsonl\.record$/i.test(name) ? "log" : undefined;
 }

@@ -1,7 +1,7 @@
 // Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { CLAUDE_CODE, clientVersion, hasHooks } from "./launch.ts";
+import { clientVersion, hasHooks } from "./launch.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import {
@@ -88,4 +88,4 @@ function plan(invocation: Invocation): Plan {
   };
 }
 
-export const claude: Launcher = { ...CLAUDE_CODE, plan };
+export const launcher: Launcher = { plan };

@@ -4,7 +4,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { realPath } from "../../system/files.ts";
 import { findFiles } from "../../system/find-files.ts";
 import { offersIn } from "./offers.ts";
-import { claudeCode } from "./client.ts";
+import { roleOf } from "./identify.ts";
 
 export interface ToolHistory {
   readonly called: ReadonlySet<string>;
@@ -19,7 +19,7 @@ export function readToolHistory(roots: readonly string[]): ToolHistory {
   const { files, faults } = findFiles(roots.map(realPath), {
     depth: Infinity,
     skips: (name) => name === "tool-results",
-    wanted: (name) => claudeCode.roleOf(name) !== undefined,
+    wanted: (name) => roleOf(name) !== undefined,
   });
   const called = new Set<string>();
   let [sessions, calls] = [0, 0];

@@ -6,7 +6,7 @@ import { timeOf } from "../../base/time.ts";
 import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
-import { translatedClient } from "../translated/client.ts";
+import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid } from "../translated/forking.ts";
 import {
   agentIn,
@@ -17,37 +17,52 @@ import {
   rolloutsAround,
   isCompressed,
 } from "./files.ts";
+import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
 
-export const CODEX = { command: "codex", title: "Codex" };
+const CODEX = { command: "codex", title: "Codex" };
 
 const agentOf = (file: string): ReturnType<typeof agentIn> => unlessFault(() => agentIn(metaOf(file)));
 
 export const codex: Client = {
   name: "codex",
-  folders: () => rolloutFolders(),
-  depth: 5,
-  roleOf: (name) => (rolloutId(name) ? "session" : undefined),
-  isAgent: (file) => agentOf(file) !== undefined,
-  isPlain: (file) => !isCompressed(file),
-  nameOfCopy: (id, opening) =>
-    opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
-  // Ids begin with the time, and a subagent begins after its session.
-  relatedPaths: (file) =>
-    rolloutsAround(file).filter(
-      (each) => rolloutId(each) > rolloutId(file) && agentOf(each)?.session === rolloutId(file),
-    ),
-  describeAgent: (file) => ({
-    parent: rolloutsAround(file).find((each) => rolloutId(each) === agentOf(file)?.parent && agentOf(each)),
-  }),
-  folderOf: (file) => asString(metaOf(file).cwd),
-  lastActiveAt: (file) =>
-    withFile(file, (fd, size) =>
-      fromLastLine(fd, size, (line) => timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined),
-    ) ?? 0,
-  readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])],
-  ...translatedClient({
+  program: CODEX,
+  files: {
+    folders: () => rolloutFolders(),
+    depth: 5,
+    roleOf: (name) => (rolloutId(name) ? "session" : undefined),
+    isAgent: (file) => agentOf(file) !== undefined,
+    isPlain: (file) => !isCompressed(file),
+    nameOfCopy: (id, opening) =>
+      opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
+    // Ids begin with the time, and a subagent begins after its session.
+    relatedPaths: (file) =>
+      rolloutsAround(file).filter(
+        (each) => rolloutId(each) > rolloutId(file) && agentOf(each)?.session === rolloutId(file),
+      ),
+    describeAgent: (file) => ({
+      parent: rolloutsAround(file).find((each) => rolloutId(each) === agentOf(file)?.parent && agentOf(each)),
+    }),
+    folderOf: (file) => asString(metaOf(file).cwd),
+    lastActiveAt: (file) =>
+      withFile(file, (fd, size) =>
+        fromLastLine(fd, size, (line) => timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined),
+      ) ?? 0,
+    sessionId: rolloutId,
+    lastAnsweredAt: lastAnsweredInCodex,
+  },
+  quota: { readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])] },
+  sender: {
+    userAgent: /^codex/i,
+    summariser: codexSummariser,
+    factsOf(id) {
+      const { windowTokens, provider } = codexSession(id) ?? {};
+      return { windowTokens, provider };
+    },
+  },
+  launcher: async () => (await import("./launcher.ts")).launcher,
+  reading: translatedReader({
     program: CODEX,
     summariser: codexSummariser,
     read: readRollout,

@@ -70,4 +70,4 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
   };
 }
 
-export const codex: Launcher = { command: "codex", title: "Codex", plan };
+export const launcher: Launcher = { plan };

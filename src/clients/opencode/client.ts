@@ -5,14 +5,11 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { attempt, localFolder, readWhole } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
-import { translatedClient } from "../translated/client.ts";
+import { translatedReader } from "../translated/client.ts";
 import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
+import { isSecondVersion, OPENCODE } from "./program.ts";
 import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
 import { opencodeSummariser } from "./summary-settings.ts";
-
-export const OPENCODE = { command: "opencode", title: "opencode" };
-
-export const isSecondVersion = (): boolean => !/(?:^|[ v])1\./.test(ask(OPENCODE, ["--version"]));
 
 const listed = (file: string): Listed | undefined => {
   const database = databaseOf(file);
@@ -45,28 +42,35 @@ function importInto(database: string, exported: string): void {
 
 export const opencode: Client = {
   name: "opencode",
-  folders: databases,
-  depth: 3,
-  roleOf: (name) =>
-    isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
-  contents,
-  stateOf,
-  isAgent: (file) => parentOf(file) !== undefined,
-  isPlain: (file) => databaseOf(file) === undefined,
-  nameOfCopy: (id, opening) =>
-    opening.startsWith('{"info":') ? `${id.startsWith("ses_") ? id : "ses_copy"}.json` : undefined,
-  relatedPaths(file) {
-    const database = databaseOf(file);
-    return (database ? contents(database) : []).filter(
-      (each) => parentOf(each) && rootOf(each, parentOf(each)!) === opencodeId(file),
-    );
+  program: OPENCODE,
+  files: {
+    folders: databases,
+    depth: 3,
+    roleOf: (name) =>
+      isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
+    contents,
+    stateOf,
+    isAgent: (file) => parentOf(file) !== undefined,
+    isPlain: (file) => databaseOf(file) === undefined,
+    nameOfCopy: (id, opening) =>
+      opening.startsWith('{"info":') ? `${id.startsWith("ses_") ? id : "ses_copy"}.json` : undefined,
+    relatedPaths(file) {
+      const database = databaseOf(file);
+      return (database ? contents(database) : []).filter(
+        (each) => parentOf(each) && rootOf(each, parentOf(each)!) === opencodeId(file),
+      );
+    },
+    describeAgent(file) {
+      const parent = `${databaseOf(file)}#${parentOf(file)}`;
+      return { parent: parentOf(parent) && parent };
+    },
+    folderOf: (file) => listed(file)?.folder ?? readOpencodeSession(file).project,
+    sessionId: opencodeId,
   },
-  describeAgent(file) {
-    const parent = `${databaseOf(file)}#${parentOf(file)}`;
-    return { parent: parentOf(parent) && parent };
-  },
-  folderOf: (file) => listed(file)?.folder ?? readOpencodeSession(file).project,
-  ...translatedClient(
+  sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },
+  launcher: async () => (await import("./launcher.ts")).launcher,
+  extension: async () => (await import("./extension.ts")).opencodeExtension,
+  reading: translatedReader(
     {
       program: OPENCODE,
       summariser: opencodeSummariser,

@@ -4,10 +4,10 @@ import { pathToFileURL } from "node:url";
 import { asArray, valueAt, withValueAt } from "../../base/json.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 import type { Extensible } from "../extension.ts";
-import { isSecondVersion, OPENCODE } from "./client.ts";
 import { configFolder, usualDatabase } from "./database.ts";
 import { CONTENT } from "./launcher.ts";
 import { piecesOf } from "./messages.ts";
+import { isSecondVersion } from "./program.ts";
 import { readOpencodeSession } from "./session.ts";
 import { opencodeSummariser } from "./summary-settings.ts";
 
@@ -18,7 +18,6 @@ function standalone(args: readonly string[]): readonly string[] {
 }
 
 export const opencodeExtension: Extensible = {
-  ...OPENCODE,
   summariser: opencodeSummariser,
   installedFile: () => path.join(configFolder(), "plugins", "lagan.js"),
   launch(folder, args) {

@@ -9,7 +9,7 @@ import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../la
 import { flagValue } from "../../base/arguments.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
 import { ask, askForJson } from "../../system/programs.ts";
-import { OPENCODE } from "./client.ts";
+import { OPENCODE } from "./program.ts";
 
 export const CONTENT = "OPENCODE_CONFIG_CONTENT";
 
@@ -77,4 +77,4 @@ function plan({ args, upstream }: Invocation): Plan {
   };
 }
 
-export const opencode: Launcher = { ...OPENCODE, plan };
+export const launcher: Launcher = { plan };

@@ -3,14 +3,14 @@ import path from "node:path";
 import { asString } from "../../base/json.ts";
 import { absolutePath } from "../../store/home.ts";
 import type { Client } from "../client.ts";
-import { translatedClient } from "../translated/client.ts";
+import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid } from "../translated/forking.ts";
 import { firstRecord } from "../translated/records.ts";
 import { piHome } from "./files.ts";
 import { piSessionId, readPiSession } from "./session.ts";
 import { piSummariser } from "./summary-settings.ts";
 
-export const PI = { command: "pi", title: "pi" };
+const PI = { command: "pi", title: "pi" };
 
 /** It holds every project's sessions, with no folder for each. */
 const flatFolder = (): string | undefined =>
@@ -18,13 +18,19 @@ const flatFolder = (): string | undefined =>
 
 export const pi: Client = {
   name: "pi",
-  folders: () => [path.join(piHome(), "sessions"), flatFolder() || []].flat(),
-  depth: 3,
-  roleOf: (name) => (piSessionId(name) ? "session" : undefined),
-  nameOfCopy: (id, opening) =>
-    opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
-  folderOf: (file) => asString(firstRecord(file).cwd),
-  ...translatedClient({
+  program: PI,
+  files: {
+    folders: () => [path.join(piHome(), "sessions"), flatFolder() || []].flat(),
+    depth: 3,
+    roleOf: (name) => (piSessionId(name) ? "session" : undefined),
+    nameOfCopy: (id, opening) =>
+      opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
+    folderOf: (file) => asString(firstRecord(file).cwd),
+    sessionId: piSessionId,
+  },
+  sender: { userAgent: /^pi(?: |$)/, summariser: piSummariser },
+  extension: async () => (await import("./extension.ts")).piExtension,
+  reading: translatedReader({
     program: PI,
     summariser: piSummariser,
     read: readPiSession,

@@ -2,13 +2,11 @@
 import path from "node:path";
 import { asCount } from "../../base/json.ts";
 import type { Extensible } from "../extension.ts";
-import { PI } from "./client.ts";
 import { piHome } from "./files.ts";
 import { piecesOf } from "./messages.ts";
 import { piSummariser } from "./summary-settings.ts";
 
 export const piExtension: Extensible = {
-  ...PI,
   summariser: piSummariser,
   installedFile: () => path.join(piHome(), "extensions", "lagan.js"),
   launch: (folder, args) => ({ args: ["-e", path.join(folder, "index.js"), ...args], env: {} }),

@@ -6,13 +6,18 @@ import { openRecording } from "./open.ts";
 import { Recording } from "./recordings.ts";
 import { scanRecording } from "./scan.ts";
 
-export const recorded: Client = {
+/** `senders` are the clients whose requests a recording can hold. */
+export const recordingsOf = (senders: readonly Client[]): Client => ({
   name: "proxy",
   observes: true,
-  folders: (home) => [recordingsFolder(home)],
-  depth: 1,
-  roleOf: (name) => (isRecordingFile(name) ? "session" : undefined),
-  sessionId: (file) => path.parse(file).name,
-  scan: scanRecording,
-  open: (file, models) => openRecording(Recording.read(file), models),
-};
+  files: {
+    folders: (home) => [recordingsFolder(home)],
+    depth: 1,
+    roleOf: (name) => (isRecordingFile(name) ? "session" : undefined),
+    sessionId: (file) => path.parse(file).name,
+  },
+  reading: {
+    scan: scanRecording,
+    open: (file, models) => openRecording(Recording.read(file), models, senders),
+  },
+});

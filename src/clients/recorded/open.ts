@@ -7,9 +7,9 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { rereadUsd } from "../../core/billing/pricing.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
-import type { OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
+import type { Client, OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
 import type { ContextEvent, QuotaReading } from "../context-events.ts";
-import { summariserOfSender } from "../senders.ts";
+import { senderAmong } from "../sender.ts";
 import { callOf, modelOn } from "./conversation.ts";
 import { latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
 import type { RecordedCall } from "./recorded-call.ts";
@@ -80,7 +80,11 @@ function findingsIn({ session, calls }: Recording, models: ModelTable): ContextE
   );
 }
 
-export function openRecording(recording: Recording, models: ModelTable): OpenSession {
+export function openRecording(
+  recording: Recording,
+  models: ModelTable,
+  senders: readonly Client[],
+): OpenSession {
   const stretches = (agents: "main" | "all"): Stretch[] =>
     stretchesOf(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
   return {
@@ -117,7 +121,7 @@ export function openRecording(recording: Recording, models: ModelTable): OpenSes
       const model = timeline.at(-1)?.model;
       return {
         timeline,
-        summariser: model && summariserOfSender(client)?.(model, { ...recording.about, version }),
+        summariser: model && senderAmong(senders, client)?.summariser(model, { ...recording.about, version }),
         messages: own.flat().length * 2,
         warnings: recording.warnings,
         end:

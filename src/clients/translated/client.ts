@@ -1,11 +1,11 @@
-// The parts of a `Client` that follow from its dialect.
+// Reads and forks the sessions of a client, given its dialect.
 import fs from "node:fs";
 import { once } from "../../base/remember.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { generationOf } from "../../store/billing/call-records.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
-import type { Client, FileState, Scan } from "../client.ts";
+import type { FileState, Scan, SessionReader } from "../client.ts";
 import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
 import { chargesIn, summaryOf } from "./billing.ts";
 import { forkingOf, type Dialect } from "./forking.ts";
@@ -49,13 +49,11 @@ function passagesOf(translated: Translated, { visit }: PassageRequest): Passages
   return { id: agent?.session ?? id, title, project, forkOf: note?.sourceId ?? null, activeAt, prompts };
 }
 
-export function translatedClient(
+export function translatedReader(
   dialect: Dialect,
   stateOf = (file: string): FileState => attempt(`read ${file}`, () => fs.statSync(file)),
-): Pick<Client, "sessionId" | "scan" | "open" | "passages" | "isOptional"> {
+): SessionReader {
   return {
-    isOptional: true,
-    sessionId: (file) => dialect.sessionId(file),
     scan: (file) => scanOf(dialect, file, stateOf(file)),
     open(file, models) {
       const translated = once(() => dialect.read(file));

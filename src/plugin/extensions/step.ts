@@ -6,7 +6,7 @@ import { percent, shortCount } from "../../base/figures.ts";
 import { asString } from "../../base/json.ts";
 import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
 import type { Extensible } from "../../clients/extension.ts";
-import { EXTENSIBLE } from "../../clients/extensions.ts";
+import { chosenClient } from "../../clients/registry.ts";
 import {
   cutOut,
   cuttable,
@@ -236,7 +236,7 @@ export async function step(request: Step): Promise<Operations["step"][1]> {
   const messages = nativesIn(request.messages);
   const textOf = (message: Native): string => JSON.stringify(message[listIn(message)]);
   const before = messages.map(textOf);
-  const notice = await cutIfDue(messages, EXTENSIBLE.get(request.client)!, request);
+  const notice = await cutIfDue(messages, await chosenClient(request.client).extension!(), request);
   const changes = messages.flatMap((message, i) =>
     textOf(message) === before[i] ? [] : [[i, message[listIn(message)]] as const],
   );

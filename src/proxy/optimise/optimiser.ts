@@ -6,7 +6,8 @@ import { asObject } from "../../base/json.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
 import { askedWindow, type Model } from "../../core/billing/models.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
-import { factsOfSender, summariserOfSender } from "../../clients/senders.ts";
+import { CLIENTS } from "../../clients/registry.ts";
+import { senderAmong } from "../../clients/sender.ts";
 import { aboutOf } from "../observe/recording.ts";
 import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
 import { API_METER, type Meter } from "../../core/billing/meter.ts";
@@ -238,13 +239,13 @@ export class OptimisedRequest {
   #summariser(): Summariser | undefined {
     const { client } = this.#shared.options;
     const { request, agent, sender } = this.#out;
-    const own = summariserOfSender(sender.client);
+    const own = senderAmong(CLIENTS, sender.client);
     if (own) {
       const memory = this.#memory;
       // This reads files, so it is done once for each turn.
       if (!memory.summariser || startsTurn(request)) {
-        const facts = factsOfSender(sender.client, agent.sessionId);
-        memory.summariser = own(this.#model, {
+        const facts = own.factsOf?.(agent.sessionId);
+        memory.summariser = own.summariser(this.#model, {
           ...facts,
           version: sender.version,
           project: aboutOf(request).project,

@@ -2,7 +2,7 @@
 import os from "node:os";
 import { recovering } from "../../base/errors.ts";
 import type { Scan, ScannedFile } from "../../clients/client.ts";
-import { clientOf } from "../../clients/index.ts";
+import { clientOf } from "../../clients/registry.ts";
 
 export interface Job {
   readonly file: string;
@@ -30,7 +30,7 @@ export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
 
 function scan({ file, earlier }: Job): Outcome {
   return recovering(
-    () => clientOf(file).scan(file, earlier),
+    () => clientOf(file).reading.scan(file, earlier),
     ({ message }) => ({ fault: message }),
   );
 }

@@ -1,6 +1,6 @@
 // One session's whole bill, read afresh: its own requests, its subagents' and the proxy's.
 import { unlessFault } from "../../base/errors.ts";
-import { clientOf } from "../../clients/index.ts";
+import { clientOf } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { isFolder } from "../../system/files.ts";
@@ -16,7 +16,9 @@ function batchesOf(home: string, file: string): Batch[] {
     ...paths.filter((each) => !isFolder(each)),
     ...listBilledFiles(paths.filter(isFolder)).files,
   ]);
-  return [...files].flatMap((each) => unlessFault(() => clientOf(each).scan(each, undefined).batch) ?? []);
+  return [...files].flatMap(
+    (each) => unlessFault(() => clientOf(each).reading.scan(each, undefined).batch) ?? [],
+  );
 }
 
 /** A price that is not known counts as nothing. */
@@ -67,7 +69,7 @@ export function agentsOf(home: string, file: string, models: ModelTable): AgentB
     .flatMap(([key, agent]) => {
       if (key === "") return [];
       const { task, parent } =
-        roleOf(agent.path) === "agent" ? (clientOf(agent.path).describeAgent?.(agent.path) ?? {}) : {};
+        roleOf(agent.path) === "agent" ? (clientOf(agent.path).files.describeAgent?.(agent.path) ?? {}) : {};
       const own = batches.find(({ origin }) => origin.path === agent.path && !origin.main)?.origin.title;
       return { ...agent, parent, task: headline(task ?? own ?? "", 120) };
     })

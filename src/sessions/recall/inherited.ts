@@ -2,13 +2,13 @@
 // lagan nothing, so the ledger has no entry for the fork: only its transcript shows what it inherited.
 import { unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
-import { clientOf } from "../../clients/index.ts";
+import { clientOf } from "../../clients/registry.ts";
 import { PlacedFinder, type Passage } from "../../clients/passages.ts";
 import type { Placed } from "../../core/cut/placed.ts";
 import { withNested } from "../../store/content/keeping.ts";
 import { heldBy, isBeforeSummary, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import { isObserved, listSessions, sessionId } from "../find.ts";
+import { isObserved, isOfClient, listSessions, sessionId, USUAL } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { holdsAll, passagesOf } from "../search/sources.ts";
 
@@ -39,7 +39,9 @@ function mayHavePointers(file: string): boolean {
   const client = clientOf(file);
   // Some clients' files are compressed, or go on from another file.
   return (
-    client.isPlain?.(file) === false || !!client.isOptional || holdsAll(file, new Terms(["lagan:"]).sieves)
+    client.files.isPlain?.(file) === false ||
+    !isOfClient(file, USUAL) ||
+    holdsAll(file, new Terms(["lagan:"]).sieves)
   );
 }
 

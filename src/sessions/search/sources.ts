@@ -2,7 +2,7 @@
 import path from "node:path";
 import { eachString } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { clientOf } from "../../clients/index.ts";
+import { clientOf } from "../../clients/registry.ts";
 import type { PassageKind, PassageRequest, PassagesRead } from "../../clients/passages.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
@@ -31,7 +31,7 @@ export const holdsAll = (file: string, sieves: readonly Sieve[]): boolean =>
   withFile(file, (fd) => sieves.every((sieve) => fileMatches(fd, sieve)));
 
 function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
-  const window = clientOf(file).open(file, modelTable(), false).window();
+  const window = clientOf(file).reading.open(file, modelTable(), false).window();
   const prompts: { at: number; text: string }[] = [];
   for (const block of window.conversation.blocks) {
     const kind = KINDS[block.kind];
@@ -51,7 +51,7 @@ function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
 }
 
 export const passagesOf = (file: string, request: PassageRequest): PassagesRead =>
-  (clientOf(file).passages ?? windowPassages)(file, request);
+  (clientOf(file).reading.passages ?? windowPassages)(file, request);
 
 export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
 
@@ -76,7 +76,8 @@ export function fileSources(
   const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
   const wanted = files.filter(
     (file) =>
-      clientOf(file).roleOf(path.basename(file)) !== "log" && !(isObserved(file) && own.has(sessionId(file))),
+      clientOf(file).files.roleOf(path.basename(file)) !== "log" &&
+      !(isObserved(file) && own.has(sessionId(file))),
   );
   const sources = wanted.flatMap((file): Source[] => [
     {
@@ -85,10 +86,12 @@ export function fileSources(
       },
       name: file,
       mayHold: (sieves) =>
-        !clientOf(file).passages || clientOf(file).isPlain?.(file) === false || holdsAll(file, sieves),
+        !clientOf(file).reading.passages ||
+        clientOf(file).files.isPlain?.(file) === false ||
+        holdsAll(file, sieves),
       read: (request) => passagesOf(file, request),
     },
-    ...(clientOf(file).savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
+    ...(clientOf(file).files.savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
   ]);
   return { sources, faults, warnings };
 }

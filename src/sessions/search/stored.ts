@@ -4,7 +4,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { nameOfCopy } from "../../clients/index.ts";
+import { nameOfCopy } from "../../clients/registry.ts";
 import { passagesIn, type Passage, type PassagesRead } from "../../clients/passages.ts";
 import { saidIn } from "../../core/cut/log-text.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";

@@ -1,0 +1,37 @@
+// Every client that lagan knows. Other folders reach one only through this list, by what it can do.
+import path from "node:path";
+import { claudeCode } from "./claude-code/client.ts";
+import type { Client } from "./client.ts";
+import { codex } from "./codex/client.ts";
+import { opencode } from "./opencode/client.ts";
+import { pi } from "./pi/client.ts";
+import { recordingsOf } from "./recorded/client.ts";
+
+const PROGRAMS: readonly Client[] = [claudeCode, codex, pi, opencode];
+
+export const CLIENTS: readonly Client[] = [...PROGRAMS, recordingsOf(PROGRAMS)];
+
+export const USUAL_CLIENT: Client = CLIENTS.find(({ isUsual }) => isUsual)!;
+
+/** A file that the user named can be called anything, and is then read as the usual client's. */
+export function clientOf(file: string): Client {
+  const name = path.basename(file);
+  return CLIENTS.find((client) => !client.isUsual && client.files.roleOf(name)) ?? USUAL_CLIENT;
+}
+
+/** What `--client` chose, which is the usual client if it was not given. */
+export const chosenClient = (name: string | undefined): Client =>
+  CLIENTS.find((client) => client.name === name) ?? USUAL_CLIENT;
+
+export type ClientWith<Capability extends keyof Client> = Client & Required<Pick<Client, Capability>>;
+
+export const clientsWith = <Capability extends keyof Client>(
+  capability: Capability,
+): ClientWith<Capability>[] =>
+  CLIENTS.filter((client): client is ClientWith<Capability> => client[capability] !== undefined);
+
+/** The name under which a snapshot's transcript is read by the client that wrote it. */
+export function nameOfCopy(id: string, opening: Buffer): string {
+  const start = opening.toString("utf8", 0, 1024);
+  return CLIENTS.map(({ files }) => files.nameOfCopy?.(id, start)).find(Boolean) ?? `${id}.jsonl`;
+}

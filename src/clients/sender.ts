@@ -1,0 +1,15 @@
+// A client as the proxy meets it: a user agent and a session's id on the wire, and whatever its own files add to those.
+import type { ClientFacts, SummariserFor } from "./summarising.ts";
+
+export interface Sender {
+  /** Matches the program's name in its user agent. */
+  readonly userAgent: RegExp;
+  readonly summariser: SummariserFor;
+  /** What the session's own file adds to its requests. */
+  factsOf?(sessionId: string): ClientFacts;
+}
+
+export const senderAmong = (
+  clients: readonly { readonly sender?: Sender }[],
+  program: string | undefined,
+): Sender | undefined => clients.find(({ sender }) => sender?.userAgent.test(program ?? ""))?.sender;
