@@ -1,7 +1,6 @@
 // Writes a rollout again, so that it stands alone: as a snapshot, or as a fork.
-import type { BranchStart } from "../forking.ts";
 import { timeInUuid } from "../translated/forking.ts";
-import { linesOf, nativeOf, type ForkNote, type Native } from "../translated/session.ts";
+import { linesOf, nativeOf, type Native, type NewFork } from "../translated/session.ts";
 
 const kindOf = ({ type, payload }: Native): unknown => (type === "event_msg" ? nativeOf(payload).type : type);
 
@@ -31,12 +30,16 @@ export function copyOf(records: readonly Native[], prompt: number | undefined): 
   return standingAlone(prompt !== undefined && turn > 0 && isBare ? earlier.slice(0, turn) : earlier, {});
 }
 
-export function forkOf(
-  records: readonly Native[],
-  id: string,
-  note: ForkNote,
-  start: BranchStart | undefined,
-): string {
+/** The events that repeat a folded round for the screen stay, since they are never sent. */
+function withoutItems(record: Native, gone: NewFork["gone"]): Native[] {
+  if (gone.has(record.payload)) return [];
+  const payload = nativeOf(record.payload);
+  if (!Array.isArray(payload.replacement_history)) return [record];
+  const replacement_history = payload.replacement_history.filter((item) => !gone.has(item));
+  return [{ ...record, payload: { ...payload, replacement_history } }];
+}
+
+export function forkOf(records: readonly Native[], { id, note, start, gone }: NewFork): string {
   const timestamp = timeInUuid(id);
   const content = [{ type: "input_text", text: start?.closing }];
   const closing = start?.closing
@@ -52,5 +55,5 @@ export function forkOf(
     ...(start && { cwd: start.cwd }),
     lagan: { ...note, title: start?.name },
   };
-  return standingAlone([...unbilled, ...closing], meta);
+  return standingAlone([...unbilled.flatMap((record) => withoutItems(record, gone)), ...closing], meta);
 }

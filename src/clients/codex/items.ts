@@ -16,7 +16,7 @@ import {
   type Piece,
 } from "../translated/session.ts";
 
-type Made = Pick<Piece, "part" | "role" | "put">;
+type Made = Pick<Piece, "part" | "role" | "put" | "spelledInput">;
 
 /** Codex puts its own notes in the user's role. */
 const CONTEXT = /^\s*(?:# AGENTS\.md instructions|<([a-z]+(?:[_ ][a-z]+)+|skill)>[^]*<\/\1>\s*$)/;
@@ -49,21 +49,16 @@ function callOf(item: Native): Made {
   const part = { type: "tool_use", id: call_id ?? id, name: whole, input };
   if (type === "custom_tool_call")
     return { part, role: REPLY, put: (cut) => void (item.input = valueAt(cut, ["input", "input"])) };
-  return {
-    part,
-    role: REPLY,
-    put:
-      type === "function_call" && parsed
-        ? (cut) => void (item.arguments = JSON.stringify(cut?.input))
-        : undefined,
-  };
+  if (type !== "function_call" || !parsed) return { part, role: REPLY };
+  const put: Made["put"] = (cut) => void (item.arguments = JSON.stringify(cut.input));
+  return { part, role: REPLY, put, spelledInput: asString(encoded) };
 }
 
 function resultOf(item: Native): Made {
   const { output = JSON.stringify(item.tools), call_id } = item;
   const content = Array.isArray(output) ? nativesIn(output).map(partOf) : output;
   const put: Made["put"] = (cut) => {
-    item.output = Array.isArray(output) ? withPointers(output, cut?.content, "input_text") : cut?.content;
+    item.output = Array.isArray(output) ? withPointers(output, cut.content, "input_text") : cut.content;
   };
   const part = {
     type: "tool_result",

@@ -114,6 +114,7 @@ class Rollout {
     for (const each of this.#skim ? [] : (made ?? [])) {
       const piece = {
         ...each,
+        message: item,
         response: own ? this.#response : undefined,
         opens: each === first,
         at,
@@ -246,6 +247,6 @@ export function readRollout(
     stretches,
     warnings: warnings.list(),
     copyBefore: (prompt) => copyOf(records, prompt?.line),
-    forkText: (id, note, start) => forkOf(records, id, note, start),
+    forkText: (fork) => forkOf(records, fork),
   };
 }

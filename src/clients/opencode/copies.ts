@@ -1,7 +1,6 @@
 // Writes a session as an export with new ids, for opencode's own import.
 import { createHash } from "node:crypto";
-import type { BranchStart } from "../forking.ts";
-import { nativeOf, type ForkNote, type Native } from "../translated/session.ts";
+import { nativeOf, nativesIn, type Native, type NewFork } from "../translated/session.ts";
 import type { Export } from "./database.ts";
 import { createdAt, infoOf } from "./messages.ts";
 
@@ -24,12 +23,35 @@ function closingOf(messages: readonly Native[], text: string, sessionID: unknown
   };
 }
 
-export function forkOf(
-  { info, messages }: Export,
-  id: string,
-  note: ForkNote,
-  start: BranchStart | undefined,
-): string {
+/** The messages that stay. What 1.x needs of the others goes to their neighbours. */
+function keptOf(all: readonly Native[], gone: NewFork["gone"]): Native[] {
+  const kept: Native[] = [];
+  const successorOf = (id: unknown): unknown => {
+    const from = all.findIndex((message) => infoOf(message).id === id);
+    return from < 0 ? id : infoOf(all.slice(from).find((message) => !gone.has(message)) ?? {}).id;
+  };
+  for (const message of all) {
+    const parts = nativesIn(message.parts);
+    const last = kept.at(-1);
+    if (!gone.has(message)) {
+      // A summary names the first message that it keeps.
+      const relinked = parts.map((part) =>
+        part.tail_start_id === undefined ? part : { ...part, tail_start_id: successorOf(part.tail_start_id) },
+      );
+      kept.push(message.parts ? { ...message, parts: relinked } : message);
+    } else if (last?.parts) {
+      // From these `/undo` learns which files a turn changed.
+      const patches = parts.filter(({ type }) => type === "patch");
+      last.parts = [
+        ...nativesIn(last.parts),
+        ...patches.map((part) => ({ ...part, messageID: infoOf(last).id })),
+      ];
+    }
+  }
+  return kept;
+}
+
+export function forkOf({ info, messages }: Export, { id, note, start, gone }: NewFork): string {
   const isOlder = info.location === undefined;
   const place = start && (isOlder ? { directory: start.cwd } : { location: { directory: start.cwd } });
   const about = {
@@ -40,7 +62,8 @@ export function forkOf(
     tokens: NO_TOKENS,
     metadata: { ...nativeOf(info.metadata), lagan: note },
   };
-  const all = start?.closing ? [...messages, closingOf(messages, start.closing, info.id)] : messages;
+  const closing = start?.closing ? [closingOf(messages, start.closing, info.id)] : [];
+  const all = [...keptOf(messages, gone), ...closing];
   // A tool's input and output are the user's data, whatever their fields are called.
   const renewed = (value: unknown, key = ""): unknown => {
     if (key === "state" || key === "lagan") return value;

@@ -19,7 +19,7 @@ import {
   type Request,
 } from "../translated/session.ts";
 
-type Made = Pick<Piece, "part" | "role" | "put">;
+type Made = Pick<Piece, "part" | "role" | "put" | "remove">;
 
 /** What the client sends in place of a result that it has cleared. */
 const CLEARED = "[Old tool result content cleared]";
@@ -69,7 +69,7 @@ function callOf(id: unknown, name: unknown, holder: Native): Made {
   return {
     part: { type: "tool_use", id, name, input: holder.input },
     role: REPLY,
-    put: (cut) => void (holder.input = cut?.input),
+    put: (cut) => void (holder.input = cut.input),
   };
 }
 
@@ -83,7 +83,7 @@ function resultOf(id: unknown, holder: Native, key: string, is_error: boolean): 
       ? nativesIn(own).map(contentPart)
       : (JSON.stringify(own) ?? "");
   const put: Made["put"] = (cut) =>
-    void (holder[key] = isText ? cut?.content : withPointers(own, cut?.content));
+    void (holder[key] = isText ? cut.content : withPointers(own, cut.content));
   return {
     part: { type: "tool_result", tool_use_id: id, content, is_error },
     role: PROMPT,
@@ -91,9 +91,37 @@ function resultOf(id: unknown, holder: Native, key: string, is_error: boolean): 
   };
 }
 
+/** To carry a log it must be sent again, so the client's placeholder becomes its text. */
+function clearedResult(id: unknown, state: Native): Made {
+  const put: Made["put"] = ({ content }) => {
+    state.output = content;
+    delete state.attachments;
+    delete nativeOf(state.time).compacted;
+  };
+  return { ...resultOf(id, { output: CLEARED }, "output", false), put };
+}
+
+/** 1.x keeps a result's images beside its one text, which therefore takes their pointers too. */
+function resultWithFiles(id: unknown, state: Native, is_error: boolean): Made {
+  const files = nativesIn(state.attachments);
+  const put: Made["put"] = ({ content }) => {
+    const parts = nativesIn(content);
+    state.output = parts.flatMap(({ text }) => asString(text) || []).join("\n");
+    state.attachments = files.filter((_, i) => parts[i + 1]?.type !== "text");
+  };
+  const content = [textPart(state.output), ...files.map(contentPart)];
+  return { part: { type: "tool_result", tool_use_id: id, content, is_error }, role: PROMPT, put };
+}
+
 function storedResult(id: unknown, state: Native): Made {
   const failed = state.status === "error" || asCount(valueAt(state, ["metadata", "exit"])) > 0;
-  if (valueAt(state, ["time", "compacted"])) return resultOf(id, { output: CLEARED }, "output", false);
+  if (valueAt(state, ["time", "compacted"])) return clearedResult(id, state);
+  if (state.status === "completed" && nativesIn(state.attachments).length > 0)
+    return resultWithFiles(id, state, failed);
+  const metadata = nativeOf(state.metadata);
+  // 1.x sends what an interrupted command had printed, in place of its error.
+  if (state.status === "error" && metadata.interrupted === true && typeof metadata.output === "string")
+    return resultOf(id, metadata, "output", true);
   return resultOf(
     id,
     state,
@@ -107,7 +135,7 @@ export function piecesOf(message: Native, line: number): Piece[] | undefined {
   const info = infoOf(message);
   const [kind, where, list] = [
     info.role ?? message.type,
-    { at: createdAt(message), line },
+    { at: createdAt(message), line, message },
     message.info ? "parts" : "content",
   ];
   const entries = nativesIn(message[list]);
@@ -159,7 +187,7 @@ export function piecesOf(message: Native, line: number): Piece[] | undefined {
       seal: [entry.metadata, entry.native, entry.providerMetadata],
     };
     return type === "reasoning"
-      ? [{ part, role: REPLY, put: () => void (message[list] = without(message[list], entry)) }]
+      ? [{ part, role: REPLY, remove: () => void (message[list] = without(message[list], entry)) }]
       : [];
   });
   return [

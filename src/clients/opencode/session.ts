@@ -95,6 +95,6 @@ export function readOpencodeSession(file: string, options: ReadOptions = {}): Tr
     stretches: stretchesOf(messages, made),
     warnings: warnings.list(),
     copyBefore: (prompt) => JSON.stringify({ info, messages: messages.slice(0, prompt && prompt.line - 1) }),
-    forkText: (id, note, start) => forkOf(session, id, note, start),
+    forkText: (fork) => forkOf(session, fork),
   };
 }

@@ -63,9 +63,10 @@ const entriesOf = ({ content }: Native): Native[] =>
 export function piecesOf(
   message: Native,
   holder: Native,
-  where: Pick<Piece, "at" | "line">,
+  place: Pick<Piece, "at" | "line">,
 ): Piece[] | undefined {
   const entries = entriesOf(holder);
+  const where = { ...place, message };
   switch (message.role) {
     case "system":
       return [];
@@ -73,17 +74,12 @@ export function piecesOf(
       return entries.map((entry, i) => ({ part: partOf(entry), role: PROMPT, opens: i === 0, ...where }));
     case "assistant": {
       const response = { model: asString(message.model) ?? "", request: requestIn(message, "", where.at) };
-      const put =
-        (entry: Native) =>
-        (cut: JsonObject | undefined): void => {
-          if (cut) entry.arguments = cut.input;
-          else holder.content = without(holder.content, entry);
-        };
       return entries.map((entry) => ({
         part: partOf(entry),
         role: REPLY,
         response,
-        put: entry.type === "text" ? undefined : put(entry),
+        put: (cut) => void (entry.arguments = cut.input),
+        remove: () => void (holder.content = without(holder.content, entry)),
         ...where,
       }));
     }
@@ -98,7 +94,7 @@ export function piecesOf(
         {
           part,
           role: PROMPT,
-          put: (cut) => void (holder.content = withPointers(entries, cut?.content)),
+          put: (cut) => void (holder.content = withPointers(entries, cut.content)),
           ...where,
         },
       ];

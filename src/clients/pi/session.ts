@@ -4,13 +4,10 @@ import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.t
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
-import type { BranchStart } from "../forking.ts";
-import { timeInUuid } from "../translated/forking.ts";
 import {
   forkNoteIn,
   linesOf,
   nativeOf,
-  type ForkNote,
   type Translated,
   type Native,
   type Piece,
@@ -20,6 +17,7 @@ import {
 } from "../translated/session.ts";
 import { eachRecord } from "../translated/records.ts";
 import { textIn } from "../passages.ts";
+import { forkOf } from "./copies.ts";
 import { piecesOf, requestIn } from "./messages.ts";
 
 const LATEST_VERSION = 3;
@@ -83,39 +81,6 @@ function stretchesOf(
   return stretches;
 }
 
-function forkOf(
-  file: string,
-  [header, ...entries]: readonly Native[],
-  id: string,
-  note: ForkNote,
-  start: BranchStart | undefined,
-): string {
-  const timestamp = timeInUuid(id);
-  const zero = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  const unbilled = (holder: Native): Native =>
-    holder.usage ? { ...holder, usage: { ...zero, totalTokens: 0, cost: { ...zero, total: 0 } } } : holder;
-  const records = entries.map((entry) =>
-    entry.type === "message" ? { ...entry, message: unbilled(nativeOf(entry.message)) } : unbilled(entry),
-  );
-  const append = (entry: Native): void => {
-    const link =
-      header?.version === undefined
-        ? {}
-        : { id: id.slice(-7) + (records.length % 10), parentId: records.at(-1)?.id ?? null };
-    records.push({ ...entry, ...link, timestamp });
-  };
-  if (start) append({ type: "session_info", name: start.name });
-  if (start?.closing)
-    append({
-      type: "message",
-      message: { role: "user", content: start.closing, timestamp: Date.parse(timestamp) },
-    });
-  return linesOf([
-    { ...header, id, timestamp, ...(start ? { cwd: start.cwd } : { parentSession: file }), lagan: note },
-    ...records,
-  ]);
-}
-
 export function readPiSession(file: string, { bytes }: ReadOptions = {}): Translated {
   const [warnings, entries, requests, pieces] = [
     new Warnings(file),
@@ -177,6 +142,6 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
     stretches: stretchesOf(entries, (entry, holder) => piecesIn(entry, holder) ?? []),
     warnings: warnings.list(),
     copyBefore: (prompt) => linesOf(entries.slice(0, prompt && prompt.line - 1)),
-    forkText: (id, note, start) => forkOf(file, entries, id, note, start),
+    forkText: (fork) => forkOf(file, entries, pathOf(entries), fork),
   };
 }

@@ -1,4 +1,4 @@
-// Forks and snapshots of a log. A fork makes pointers and folds nothing: each call keeps its result and its reasoning.
+// Forks and snapshots of a translated session.
 import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
@@ -18,14 +18,8 @@ import { isFolder, localFolder, realPath } from "../../system/files.ts";
 import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
-import {
-  cuttable,
-  cutOut,
-  droppingThinkingAfter,
-  pointerEdits,
-  valueOf,
-  writeEdits,
-} from "./conversation.ts";
+import { valueOf } from "./conversation.ts";
+import { cutOut, droppingThinkingAfter, writeEdits } from "./edits.ts";
 import type { Translated, ReadOptions, Summarising } from "./session.ts";
 import { windowOf } from "./open.ts";
 
@@ -139,8 +133,7 @@ export function forkingOf(
       `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`,
     plan(chosen, advice) {
       const options = { ...chosen, fold: undefined };
-      const planned = cuttable(conversation, pieces);
-      const own = droppingThinkingAfter(planCut(planned, options, advice), planned, inputs[0]?.[0]);
+      const own = droppingThinkingAfter(planCut(conversation, options, advice), conversation, inputs[0]?.[0]);
       const cut = {
         ...own,
         freedTokens: own.freedTokens - addedTokens,
@@ -177,21 +170,15 @@ export function forkingOf(
         places: (out) => placesFor(dialect, translated, plan, out),
         write(fork, edits, start, write) {
           // The pieces keep their parts, and only the records change, so this can be done again for another fork.
-          writeEdits(pieces, [...inputs, ...pointerEdits(edits)]);
-          write(
-            rawOf(
-              translated.forkText(
-                fork.id,
-                {
-                  v: 1,
-                  sourceId: translated.id,
-                  tokens: plan.tokensAfter,
-                  prefixTokens: window.prefixTokens,
-                },
-                start,
-              ),
-            ),
-          );
+          const putBack = inputs.map(([block, pointer]) => ({ kind: "write", block, pointer }) as const);
+          const gone = writeEdits(pieces, [...putBack, ...edits]);
+          const note = {
+            v: 1,
+            sourceId: translated.id,
+            tokens: plan.tokensAfter,
+            prefixTokens: window.prefixTokens,
+          } as const;
+          write(rawOf(translated.forkText({ id: fork.id, note, start, gone })));
         },
       });
     },

@@ -53,8 +53,14 @@ export interface Piece {
   readonly at: number;
   /** Which of the translated session's records holds it, from 1. */
   readonly line: number;
-  /** Writes a changed part back into the client's record. Undefined removes it, which happens only to thinking. */
-  readonly put?: (part: JsonObject | undefined) => void;
+  /** The client's own message or item that holds it. */
+  readonly message?: Native;
+  /** Writes a changed part back into that message. Without it, a result is never cut. */
+  readonly put?: (part: JsonObject) => void;
+  /** Takes it out of a message whose other parts stay, which happens only to thinking. */
+  readonly remove?: () => void;
+  /** A call's input as the model spelled it, where the client keeps that. */
+  readonly spelledInput?: string | undefined;
 }
 
 /** The conversation between two compactions. */
@@ -101,7 +107,15 @@ export interface Translated extends ClientFacts {
   /** A copy that stands alone, and ends before that prompt. */
   copyBefore(prompt: Piece | undefined): string;
   /** A new session with no usage, of the records as they now are. */
-  forkText(id: string, note: ForkNote, start: BranchStart | undefined): string;
+  forkText(fork: NewFork): string;
+}
+
+export interface NewFork {
+  readonly id: string;
+  readonly note: ForkNote;
+  readonly start: BranchStart | undefined;
+  /** The messages that a cut has left empty. */
+  readonly gone: ReadonlySet<unknown>;
 }
 
 export interface Summarising {
@@ -131,8 +145,10 @@ export const imagePart = (base64: unknown): JsonObject => ({
 export const base64In = (url: unknown): string | undefined =>
   /^data:[^,]*;base64,([^]*)/.exec(String(url))?.[1];
 
-/** Lays a cut's pointers over a client's own list of texts and images, which has the same order. */
+/** Lays a cut's pointers and logs over a client's own list of texts and images, which has the same order. */
 export function withPointers(own: unknown, edited: unknown, textType = "text"): Native[] {
+  // An empty list has no entry for a log to go into.
+  if (typeof edited === "string") return [{ type: textType, text: edited }];
   const parts = nativesIn(edited);
   return nativesIn(own).map((entry, i) => {
     const { text } = parts[i] ?? {};
@@ -140,11 +156,8 @@ export function withPointers(own: unknown, edited: unknown, textType = "text"): 
   });
 }
 
-/** A message may not be empty. */
-export function without(list: unknown, entry: Native): Native[] {
-  const rest = nativesIn(list).filter((each) => each !== entry);
-  return rest.length > 0 ? rest : [{ type: "text", text: "[lagan: thinking left out]" }];
-}
+export const without = (list: unknown, entry: Native): Native[] =>
+  nativesIn(list).filter((each) => each !== entry);
 
 export const linesOf = (records: readonly object[]): string =>
   records.map((record) => `${JSON.stringify(record)}\n`).join("");

@@ -1,6 +1,6 @@
 // What the model sees, as a flat list of typed blocks with token weights.
 import type { JsonPath } from "../../base/json.ts";
-import type { Model } from "../billing/models.ts";
+import type { Model, ReasoningRule } from "../billing/models.ts";
 import type { NamedDocument } from "./documents.ts";
 import type { ImageSize, Measure } from "./tokens.ts";
 import type { ToolCall } from "./tools.ts";
@@ -60,6 +60,8 @@ export interface LogFacts {
 /** What a reader found in a block's text that a cut must know, since a block does not keep its text. Few have any. */
 export interface Facts {
   readonly log?: LogFacts;
+  /** For thinking by another provider's model than the conversation's: the rule of the model that wrote it. */
+  readonly reasoning?: ReasoningRule;
   /** The ids of background work that it reports as started, or as ended. */
   readonly startedTask?: string;
   readonly endedTasks?: readonly string[];

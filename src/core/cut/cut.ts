@@ -4,6 +4,7 @@
 // matches becomes a pointer. From `fold.age` on, whole rounds go into logs (fold.ts). A call's input is never edited.
 // A plan is made from sizes alone, with no text, so the policy and the replay can afford one at every request.
 // edits.ts turns a plan into the edits that apply it.
+import type { Model } from "../billing/models.ts";
 import {
   isFromModel,
   stepsOf,
@@ -124,6 +125,10 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
 export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
 }
+
+/** Whether this thinking may go only with its response. */
+export const isPaired = ({ facts }: Block, model: Model): boolean =>
+  (facts?.reasoning ?? model.reasoning) === "paired";
 
 /** The API refuses an open round without its thinking, unless no thinking is left at all. */
 function thinkingToDrop(blocks: readonly Block[], firstChange: Block | undefined): Block[] {
@@ -247,10 +252,10 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
 
   const firsts = new Set([replacements[0]?.block, logs[0]?.host]);
   const firstChange = replacements.length > 0 ? blocks.find((block) => firsts.has(block)) : undefined;
-  const droppedThinking =
-    model.reasoning === "paired"
-      ? [...folded].filter(({ kind }) => kind === "thinking")
-      : thinkingToDrop(blocks, firstChange);
+  const unsealed = new Set(thinkingToDrop(blocks, firstChange).filter((block) => !isPaired(block, model)));
+  const droppedThinking = blocks.filter(
+    (block) => block.kind === "thinking" && (folded.has(block) || unsealed.has(block)),
+  );
   const firstEdit =
     firstChange && blocks.find((block) => block === firstChange || block === droppedThinking[0]);
   const allLogTokens = logs.reduce((sum, { units }) => sum + Math.round(units * model.tokenScale), 0);

@@ -3,23 +3,18 @@
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { asString } from "../../base/json.ts";
 import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
 import type { Extensible } from "../../clients/extension.ts";
 import { chosenClient } from "../../clients/registry.ts";
 import {
-  cutOut,
   cuttable,
-  droppingThinkingAfter,
   dropsThinking,
-  pointerEdits,
   unweighedOf,
   USUAL_PREFIX_TOKENS,
   valueOf,
   withCaches,
-  writeEdits,
-  type PointerEdit,
 } from "../../clients/translated/conversation.ts";
+import { cutOut, droppingThinkingAfter, textOf, writeEdits } from "../../clients/translated/edits.ts";
 import { nativesIn, type Native, type Piece } from "../../clients/translated/session.ts";
 import { cacheState } from "../../core/billing/cache.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
@@ -27,7 +22,7 @@ import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens, weighWindow, type Weighed } from "../../core/conversation/weights.ts";
-import { draftCut } from "../../core/cut/edits.ts";
+import { draftCut, type Edit } from "../../core/cut/edits.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
 import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
@@ -65,6 +60,16 @@ function viewOf(messages: readonly Native[], client: Extensible, step: Step, mod
 function keyOf({ pieces }: View, block: Block): string {
   const content = block.kind === "thinking" ? pieces[block.source]!.part : valueOf(pieces, block);
   return digestOf(Buffer.from(JSON.stringify([block.call?.id, block.path, content]))).slice(0, 20);
+}
+
+/** A block's pointer, or null for thinking that goes. */
+type PointerEdit = readonly [block: Block, pointer: string | null];
+
+function writePointers({ pieces }: View, edits: readonly PointerEdit[]): void {
+  const asEdit = ([block, pointer]: PointerEdit): Edit =>
+    pointer === null ? { kind: "remove", block } : { kind: "write", block, pointer };
+  for (const message of writeEdits(pieces, edits.map(asEdit)))
+    message[listIn(message)] = [{ type: "text", text: "[lagan: thinking left out]" }];
 }
 
 interface Repeated {
@@ -108,7 +113,7 @@ function repeatCuts(view: View, home: string): Repeated {
       );
   }
   const repeated = edits.map(([block, pointer]) => [keyOf(view, block), pointer] as const);
-  writeEdits(view.pieces, [...filled, ...edits]);
+  writePointers(view, [...filled, ...edits]);
   const calls = view.conversation.blocks.filter(({ kind }) => kind === "call");
   const afterCuts = new Set(cuts.map(({ afterUuid }) => afterUuid));
   const latest = calls.findLast(({ call }) => afterCuts.has(call!.id));
@@ -129,7 +134,7 @@ function situationOf(
   file: string,
   requestsSinceCut: number,
 ): Situation {
-  const { conversation, window, pieces } = view;
+  const { conversation, window } = view;
   const { blocks, calls, model } = conversation;
   const now = Date.now();
   const last = calls.at(-1);
@@ -146,7 +151,7 @@ function situationOf(
       ? promptTokens(stored.usage) + sumTokens(latest)
       : nextRequestTokens(conversation, window);
   return {
-    conversation: cuttable(conversation, pieces, dropsThinking),
+    conversation: cuttable(conversation),
     atPrompt: !latest.some(({ kind }) => kind === "call"),
     tokens,
     cache: cacheState(usedAt, cache.ttl, now, model.automaticCacheMs),
@@ -210,10 +215,11 @@ async function cutIfDue(
   const finish = draftCut(cut, {
     blocks,
     advice,
-    textOf: (block) => asString(valueOf(view.pieces, block)) ?? "",
+    textOf: (block) => textOf(view.pieces, block),
     store: (piece) => pieces.push("block" in piece ? cutOut(view.pieces, piece.block) : piece),
   });
-  const editsFor = (ids: readonly string[]): PointerEdit[] => pointerEdits(finish(ids).edits);
+  const editsFor = (ids: readonly string[]): PointerEdit[] =>
+    finish(ids).edits.map((edit) => [edit.block, edit.kind === "write" ? edit.pointer! : null]);
   const kept = keep(home, pieces, (ids) => ({
     kind: "plugin",
     sessionId,
@@ -228,17 +234,17 @@ async function cutIfDue(
     edits: editsFor(ids).map(([block, pointer]) => [keyOf(view, block), pointer]),
     ...(undone.length > 0 && { undone }),
   }));
-  writeEdits(view.pieces, [...putBack, ...editsFor(kept)]);
+  writePointers(view, [...putBack, ...editsFor(kept)]);
   return `lagan cut about ${shortCount(cut.freedTokens)} of ${shortCount(tokens)} tokens (${percent(cut.freedTokens, tokens)}). ${explain()}`;
 }
 
 export async function step(request: Step): Promise<Operations["step"][1]> {
   const messages = nativesIn(request.messages);
-  const textOf = (message: Native): string => JSON.stringify(message[listIn(message)]);
-  const before = messages.map(textOf);
+  const jsonOf = (message: Native): string => JSON.stringify(message[listIn(message)]);
+  const before = messages.map(jsonOf);
   const notice = await cutIfDue(messages, await chosenClient(request.client).extension!(), request);
   const changes = messages.flatMap((message, i) =>
-    textOf(message) === before[i] ? [] : [[i, message[listIn(message)]] as const],
+    jsonOf(message) === before[i] ? [] : [[i, message[listIn(message)]] as const],
   );
   return { changes, notice };
 }
