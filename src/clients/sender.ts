@@ -5,6 +5,10 @@ export interface Sender {
   /** Matches the program's name in its user agent. */
   readonly userAgent: RegExp;
   readonly summariser: SummariserFor;
+  /** How much one step can add to its window, if that is more than is usual. */
+  readonly largeStepTokens?: number;
+  /** Added to replies that lack them, to make it judge its window by the bill, which is of the request as cut. */
+  readonly replyHeaders?: Readonly<Record<string, string>>;
   /** What the session's own file adds to its requests. */
   factsOf?(sessionId: string): ClientFacts;
 }

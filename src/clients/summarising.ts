@@ -14,6 +14,8 @@ export interface ClientFacts {
   readonly project?: string | undefined;
   /** The client's name for the model's provider. */
   readonly provider?: string | undefined;
+  /** Its command line, if lagan started it. */
+  readonly args?: readonly string[] | undefined;
   /** The client's version, or its first number. */
   readonly version?: string | undefined;
 }

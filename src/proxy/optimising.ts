@@ -57,6 +57,7 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout,
     client: surroundings.claudeCode ? summarySettingsOf(workspace, surroundings.clientArgs) : undefined,
+    clientArgs: surroundings.clientArgs,
     filter,
     dropsTool,
     adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),

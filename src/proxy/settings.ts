@@ -15,6 +15,8 @@ export interface Optimising {
   readonly holdout: number;
   /** When Claude Code summarises; undefined if it is not among the proxy's clients. */
   readonly client: SummarySettings | undefined;
+  /** The arguments of the client that lagan started, which can set when it summarises. */
+  readonly clientArgs: readonly string[];
   /** Send a result that is needed only once in full that one time, and as a pointer from then on. */
   readonly filter: boolean;
   /** Whether to leave a tool out of new conversations. */

@@ -31,6 +31,8 @@ export interface Passage {
   readonly body: readonly Buffer[] | undefined;
   /** If set, by a tap that edits, the request is not sent and the client gets this message as a 400. */
   readonly refusal?: string | undefined;
+  /** To add to the reply, where it lacks them. */
+  readonly replyHeaders?: Readonly<Record<string, string>> | undefined;
   /** Asked after a 400 to an edited body. True means that `body` has changed, and is to be sent again. */
   refused(message: string): boolean;
   /** Called once, however the request ends. */

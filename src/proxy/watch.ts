@@ -112,6 +112,7 @@ class Watch implements Tap {
         get body() {
           return optimised?.body;
         },
+        replyHeaders: optimised?.replyHeaders,
         refused: (message) => optimised?.refused(message) ?? false,
         close: (outcome) =>
           void this.#notices.attempt(NOT_RECORDED, () => this.#close(opened, optimised, outcome)),

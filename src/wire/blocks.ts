@@ -1,7 +1,7 @@
 // Reads one message of any format into blocks, whose paths lead from the message.
 import { readContent, textBlock, type OpenCalls, type TextRole } from "../core/conversation/content.ts";
 import { makeBlock, type Block } from "../core/conversation/conversation.ts";
-import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
+import { asArray, asObject, asString, type JsonObject } from "../base/json.ts";
 import {
   isThrowaway,
   REPORT,
@@ -11,6 +11,7 @@ import {
 } from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import { partsOf } from "./canonical.ts";
+import { CALLS, callsIn, messageContent, resultContent } from "./openai-parts.ts";
 import type { Format } from "./route.ts";
 
 /** Tool results are the user's, whatever the format calls them. */
@@ -83,44 +84,30 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   return blocks.concat(attachments.map(noteOf), settings);
 }
 
-/** Media is given no data here, so it is weighed as typical and never cut. */
-function asAnthropicPart(entry: unknown): unknown {
-  const { type, text } = asObject(entry) ?? {};
-  if (typeof text === "string") return { type: "text", text };
-  return /image|file|audio/.test(String(type)) ? { type: "image" } : entry;
-}
-
-function inputOf(encoded: unknown): JsonObject {
-  return asObject(parseJson(String(encoded))) ?? { input: encoded };
+function openAiResult(message: JsonObject, id: string, source: number, open: OpenCalls): Block[] {
+  const field = message.role === "tool" ? "content" : "output";
+  const result = { type: "tool_result", tool_use_id: id, content: resultContent(message[field]) };
+  const blocks = anthropicBlocks({ content: [result] }, source, open);
+  return blocks.map((block) => ({ ...block, path: [field, ...block.path.slice(3)] }));
 }
 
 function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
   const textRole = TEXT_ROLES[roleOf(message)];
   const id = message.tool_call_id ?? message.call_id;
-  const translated = (content: unknown): unknown =>
-    Array.isArray(content) ? content.map(asAnthropicPart) : content;
-  if (roleOf(message) === "user" && typeof id === "string") {
-    const field = message.role === "tool" ? "content" : "output";
-    const result = { type: "tool_result", tool_use_id: id, content: translated(message[field]) };
-    const blocks = anthropicBlocks({ content: [result] }, source, open);
-    return blocks.map((block) => ({ ...block, path: [field, ...block.path.slice(3)] }));
-  }
+  if (roleOf(message) === "user" && typeof id === "string") return openAiResult(message, id, source, open);
   const place = { source, path: CONTENT };
-  const thought = message.type === "reasoning" ? "" : asString(message.reasoning_content);
-  const calls = (typeof id === "string" ? [message] : asArray(message.tool_calls)).map((entry) => {
-    const call = { ...asObject(entry), ...asObject(asObject(entry)?.function) };
-    const input = asObject(call.action) ?? inputOf(call.arguments ?? call.input);
-    return { type: "tool_use", id: call.call_id ?? call.id, name: call.name ?? call.type, input };
-  });
-  const blocks = [
+  const isReasoning = message.type === "reasoning";
+  const thought = isReasoning ? "" : asString(message.reasoning_content);
+  const own = [
     ...(thought === undefined ? [] : [makeBlock(measure(thought), place, { kind: "thinking" })]),
-    ...(message.type === "reasoning" ? [] : readContent(translated(message.content), place, textRole)),
-    ...readContent(calls, place, textRole, open),
+    ...(isReasoning ? [] : readContent(messageContent(message.content), place, textRole)),
   ];
-  if (blocks.length === 0 && message.content === undefined) return readContent([message], place, textRole);
-  // Only results are cut in these formats: a call's input is one encoded string.
-  for (const block of blocks) block.hold = "always";
-  return blocks;
+  // In these formats a message goes whole, with its round, or stays as it is.
+  for (const block of own) block.hold = "always";
+  const blocks = own.concat(readContent(callsIn(message), { source, path: CALLS }, textRole, open));
+  return blocks.length === 0 && message.content === undefined
+    ? readContent([message], place, textRole)
+    : blocks;
 }
 
 export function blocksOf(message: JsonObject, format: Format, source: number, open: OpenCalls): Block[] {

@@ -8,6 +8,7 @@ import { editedText, textOfBlock } from "../core/cut/edits.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
 import type { Role } from "./blocks.ts";
 import { parseMessage, takesMarker, type Message } from "./message.ts";
+import { CALLS, imageDataIn, inputTextOf } from "./openai-parts.ts";
 import type { Request } from "./request.ts";
 
 export interface Edits {
@@ -51,6 +52,11 @@ const FILLER = "[lagan: tool calls were folded here]";
 
 /** The content to store before the block is folded or replaced by a pointer. */
 export function contentOf(message: Message, block: Block): Content {
+  if (block.kind === "call" && block.path[0] === CALLS[0])
+    return {
+      kind: "text",
+      bytes: textBytes(inputTextOf(parseMessage(message.bytes), Number(block.path[1]))),
+    };
   if (block.kind === "call") {
     const { start = 0, end = 0 } =
       new JsonBytes(message.bytes.toString("latin1")).find([...block.path, "input"]) ?? {};
@@ -65,7 +71,7 @@ export function contentOf(message: Message, block: Block): Content {
       bytes: textBytes(block.kind === "injected" ? attachment : textOfBlock(block, own)),
     };
   }
-  const { type, data } = asObject(asObject(value)?.source) ?? {};
+  const { type, data = imageDataIn(value) } = asObject(asObject(value)?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
   return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
 }
@@ -125,7 +131,8 @@ function editMessage(message: Message, edits: Edits, marker: string | undefined,
     else if (isMedia(block)) {
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
       const text = editedText({ block, pointer, log }, "");
-      json.replace(block.path, JSON.stringify({ type: "text", text, cache_control }));
+      const type = asObject(old)?.type === "input_image" ? "input_text" : "text";
+      json.replace(block.path, JSON.stringify({ type, text, cache_control }));
     } else {
       const whole = asString(old) ?? "";
       const [own, attachment] =
@@ -163,12 +170,20 @@ function edited(
 export const editsMessages = ({ blocks, folded, logs }: Edits): boolean =>
   blocks.size + folded.size + logs.size > 0;
 
-/** After a rewind, a new prompt can follow a round that was folded. That round must then be sent. */
+/**
+ * A round that was folded must be sent after all if a new prompt follows it, as after a rewind, or if one of its
+ * calls gets another result later, as a script that Codex has left running can.
+ */
 function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<number> {
   const steps = new Set<number>();
+  const stepOfCall = new Map<string | undefined, number>();
   for (const { step, response, callIds, blocks } of rounds.size > 0 ? messages : []) {
+    for (const id of callIds) stepOfCall.set(id, step);
     if (callIds.length > 0 && rounds.has(response)) steps.add(step);
-    else if (blocks.some(({ kind }) => kind === "prompt")) steps.delete(step);
+    for (const { kind, toolUseId } of blocks) {
+      const asked = kind === "result" ? (stepOfCall.get(toolUseId) ?? step) : step;
+      if (kind === "prompt" || asked !== step) steps.delete(asked);
+    }
   }
   return steps;
 }
@@ -209,7 +224,7 @@ function postponeSystem(forms: Form[], messages: readonly Message[]): Form[] {
  * The API takes a system message only after the user's and before the model's, which leaving out a
  * single message can upset.
  */
-export function editedMessages({ messages }: Request, edits: Edits, marking: Marking): Form[] {
+export function editedMessages({ messages, format }: Request, edits: Edits, marking: Marking): Form[] {
   let previous: Role | undefined;
   let afterGap = false;
   const onlyMarks = !editsMessages(edits);
@@ -234,5 +249,5 @@ export function editedMessages({ messages }: Request, edits: Edits, marking: Mar
     if (upset && role === "system" && before === "assistant") return [messageOf("user", FILLER), bytes];
     return form && [bytes];
   });
-  return onlyMarks ? forms : postponeSystem(forms, messages);
+  return onlyMarks || format !== "messages" ? forms : postponeSystem(forms, messages);
 }

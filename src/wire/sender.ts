@@ -94,9 +94,9 @@ export function kindOf(
   const { session, agent } = senderOf(headers);
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";
   if (hinted || !request || session === undefined) return hinted ?? own;
+  if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
   // An agent's own loop always has tools; its titles and classifiers have none.
   if (!offersTools(request) && continuedResponseId(request) === undefined) return "side";
-  if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
   return (header(headers, "x-claude-code-session-id") && sideRequestKind(request)) || own;
 }
 

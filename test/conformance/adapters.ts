@@ -35,6 +35,7 @@ import {
   type Entry,
   type Sent,
 } from "./entries.ts";
+import { WIRE_FORMATS, type WireFormat } from "./wire-formats.ts";
 
 export interface Adapter {
   /** The session goes on. The entries end with a whole step. */
@@ -140,14 +141,14 @@ function plugin(folder: string): Adapter {
   };
 }
 
-function proxy(folder: string): Adapter {
+function proxy(folder: string, wire: WireFormat = WIRE_FORMATS.anthropic): Adapter {
   const home = storeIn(folder);
   const history: Entry[] = [];
   /** Each request meets a proxy that has just started, and so has only the ledger to go by. */
   const receive = () => {
     const messages = messagesOf(history, { inResults: true });
-    const bytes = Buffer.from(JSON.stringify({ model: MODEL, messages }));
-    const request = readRequest(bytes, "messages")!;
+    const bytes = Buffer.from(JSON.stringify({ model: wire.model, ...wire.bodyOf(messages) }));
+    const request = readRequest(bytes, wire.format)!;
     const out = {
       bytes,
       request,
@@ -159,13 +160,13 @@ function proxy(folder: string): Adapter {
     stored.refresh();
     const editing = new RequestEdits(out, stored, new StoredContent(home), home);
     editing.resume(undefined);
-    return { editing, bytes };
+    return { editing, bytes, messages };
   };
   return {
     add: (entries) => void history.push(...entries),
     cut(options) {
       const { editing } = receive();
-      const { conversation, window } = weighed(editing.edited, [], models(MODEL), models);
+      const { conversation, window } = weighed(editing.edited, [], models(wire.model), models);
       const cut = planCut(conversation, options, NOMINAL_ADVICE);
       const situation = { conversation, tokens: window.totalTokens, advice: NOMINAL_ADVICE } as Situation;
       if (cut.firstEdit) editing.addCut(cut, "cold", situation);
@@ -173,11 +174,17 @@ function proxy(folder: string): Adapter {
     },
     restore: () => void receive().editing.restoreContent(),
     sent() {
-      const { editing, bytes } = receive();
-      return JSON.parse(Buffer.concat(editing.body ?? [bytes]).toString()).messages;
+      const { editing, bytes, messages } = receive();
+      return wire.messagesIn(JSON.parse(Buffer.concat(editing.body ?? [bytes]).toString()), messages);
     },
   };
 }
 
-export const ADAPTERS = { fork, plugin, proxy } satisfies Record<string, (folder: string) => Adapter>;
+export const ADAPTERS = {
+  fork,
+  plugin,
+  proxy,
+  "proxy on Responses": (folder) => proxy(folder, WIRE_FORMATS.responses),
+  "proxy on chat": (folder) => proxy(folder, WIRE_FORMATS.chat),
+} satisfies Record<string, (folder: string) => Adapter>;
 export type AdapterName = keyof typeof ADAPTERS;

@@ -44,6 +44,8 @@ test.for(mainSessions.map((session, i) => ({ ...session, i })))(
       { entries: entries.slice(half), options: second },
     ];
     for (const name of Object.keys(ADAPTERS) as AdapterName[]) {
+      // Claude Code's sessions have blocks that OpenAI's formats lack.
+      if (name.startsWith("proxy on")) continue;
       const folder = join(home.home, name);
       const { judgements, played } = await tryAdapter(name, folder, chapters);
       if (name === "fork") totals.agreed.push(...compareWithPaper(folder, played, judgements));

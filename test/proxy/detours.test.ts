@@ -101,8 +101,8 @@ test("where every call has the same id, a recall or a second run still arrives w
   for (let i = 0; i < 9; i++) await send(...round(`./job ${i}`, bulk(`job${i}`, i < 3 ? 900 : 1)));
   proxy.advance(25 * 3_600_000);
   const cut = await send({ role: "assistant", content: "Done." }, { role: "user", content: "More." });
-  const id = /lagan:(\w+)/.exec(cut[4].content)![1];
-  const recalled = await send(...round(`lagan recall ${id}`, bulk("job1", 900)));
+  const id = /lagan:(\w+)/.exec(cut[2].content)![1];
+  const recalled = await send(...round(`lagan recall ${id}`, bulk("job0", 900)));
   expect(recalled.at(-1).content.slice(0, 100)).not.toContain("[lagan:");
   const rerun = await send(...round(`./job 2`, bulk("job2", 900)));
   expect(rerun.at(-1).content.slice(0, 100)).not.toContain("[lagan:");

@@ -397,7 +397,7 @@ describe("other providers", () => {
       2,
     ],
   ] as const)(
-    "%s is cut once its cache is cold, and keeps its reasoning",
+    "%s is cut once its cache is cold, and each call that stays keeps its reasoning",
     async (provider, path, model, round, coldHours) => {
       const home = await scratchHome();
       let before = 0;
@@ -412,7 +412,7 @@ describe("other providers", () => {
           },
         };
       });
-      const proxy = await startProxy(home, upstream.url, ["--optimize", "--policy", model ? "auto" : "cold"]);
+      const proxy = await startProxy(home, upstream.url, ["--optimize", "--policy", "cold"]);
       const agent = Object.assign(new Agent(proxy.url), { session: undefined });
       const history: object[] = [{ role: "user", content: "Work." }];
       const send = async (...more: object[]) => {
@@ -432,10 +432,9 @@ describe("other providers", () => {
       expect(await send(...next)).toBe(agent.bodies.at(-1));
       proxy.advance(coldHours * 3_600_000);
       const cut = await send(...next);
-      // Only Claude's rounds are folded.
-      expect(cut.match(/\[lagan:\w{12} (?!log |end\])|\\n[0-9a-f]{8} /g)).toHaveLength(model ? 3 : 4);
-      expect(cut.includes(" end]")).toBe(!model);
-      expect(cut.match(/Hm\./g)?.length).toBe(model && 9);
+      expect(cut.match(/\[lagan:\w{12} (?!log |end\])|\\n[0-9a-f]{8} /g)).toHaveLength(4);
+      expect(cut).toContain(" end]");
+      expect(cut.match(/Hm\./g)?.length).toBe(model && cut.match(/"arguments"/g)!.length);
       expect((await send(...next)).startsWith(cut.slice(0, -2))).toBe(true);
       expect((await home.run(["recall", /lagan:(\w+)/.exec(cut)![1]!])).stdout).toBe(bulk("job0", 900));
       expect((await home.json(["cost"])).totals).toMatchObject({ requests: 13, unpricedRequests: 0 });

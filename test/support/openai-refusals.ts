@@ -9,14 +9,16 @@ const isCall = ({ type }: Item) => String(type).endsWith("_call");
 const isOutput = ({ type }: Item) => String(type).endsWith("_output");
 const isFromModel = (item: Item) => item.type === "reasoning" || item.role === "assistant" || isCall(item);
 
+/** A call can have several outputs, as a script of Codex's does that reports while it runs. */
 function unpairedCall(input: readonly Item[]) {
-  const open = new Set<string>();
-  for (const item of input.filter(({ call_id }) => call_id)) {
-    if (isCall(item)) open.add(item.call_id);
-    else if (isOutput(item) && !open.delete(item.call_id))
+  const isAnswered = new Map<string, boolean>();
+  for (const item of input.filter((each) => each.call_id && (isCall(each) || isOutput(each)))) {
+    if (isOutput(item) && !isAnswered.has(item.call_id))
       return `No call comes before output ${item.call_id}.`;
+    isAnswered.set(item.call_id, isOutput(item));
   }
-  return open.size > 0 ? `No output follows call ${[...open][0]}.` : undefined;
+  const [open] = [...isAnswered].find(([, answered]) => !answered) ?? [];
+  return open && `No output follows call ${open}.`;
 }
 
 /** Undefined if the Responses API takes this body. */

@@ -14,6 +14,8 @@ export interface MockReply {
   text?: string;
   tools?: { name: string; input: object | string; namespace?: string }[];
   headers?: Record<string, string>;
+  /** The size of the encrypted reasoning, by which Codex estimates its tokens. */
+  reasoningChars?: number;
 }
 
 export interface MockRequest {
@@ -55,7 +57,7 @@ export async function responsesMock(
     return { input: total - read, read, output: 20 + tokensOf(output.map(essence).join("")) };
   }
 
-  function outputOf({ text: said, tools = [] }: MockReply, n: number) {
+  function outputOf({ text: said, tools = [], reasoningChars = 0 }: MockReply, n: number) {
     const calls = tools.map(({ name, namespace, input }, i) => ({
       ...(typeof input === "string"
         ? { type: "custom_tool_call", id: `ctc_${n}_${i}`, input }
@@ -71,7 +73,8 @@ export async function responsesMock(
         ? [{ type: "message", id: `msg_${n}`, role: "assistant", status: "completed", content }, ...calls]
         : calls;
     for (const { id } of items) reasoningOf.set(id, `rs_${n}`);
-    return [{ type: "reasoning", id: `rs_${n}`, summary: [], encrypted_content: `sealed${n}` }, ...items];
+    const encrypted_content = `sealed${n}`.padEnd(reasoningChars, "A");
+    return [{ type: "reasoning", id: `rs_${n}`, summary: [], encrypted_content }, ...items];
   }
 
   const server = createServer((incoming, response) => {

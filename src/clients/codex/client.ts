@@ -56,6 +56,10 @@ export const codex: Client = {
   sender: {
     userAgent: /^codex/i,
     summariser: codexSummariser,
+    // Four results at its limit for one.
+    largeStepTokens: 40_000,
+    // Otherwise, on models before GPT-5.6, it adds all earlier turns' reasoning, even that of folded responses.
+    replyHeaders: { "x-reasoning-included": "true" },
     factsOf(id) {
       const { windowTokens, provider } = codexSession(id) ?? {};
       return { windowTokens, provider };

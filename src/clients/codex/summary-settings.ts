@@ -1,4 +1,4 @@
-// When Codex summarises, from its window and its config.toml.
+// When Codex summarises, from its window and its settings.
 import { unlessFault } from "../../base/errors.ts";
 import { asCount } from "../../base/json.ts";
 import type { SummariserFor } from "../summarising.ts";
@@ -12,8 +12,8 @@ const FULL_SHARE = 0.9;
 /** The median of 9 real summaries, by the growth of the first request after each. */
 const SUMMARY_TOKENS = 2400;
 
-export const codexSummariser: SummariserFor = (_, { windowTokens: reported, provider }) => {
-  const setting = unlessFault(() => readCodexSettings([])) ?? (() => undefined);
+export const codexSummariser: SummariserFor = (_, { windowTokens: reported, provider, args = [] }) => {
+  const setting = unlessFault(() => readCodexSettings(args)) ?? (() => undefined);
   const window = reported
     ? reported / REPORTED_SHARE
     : asCount(setting("model_context_window")) || USUAL_WINDOW_TOKENS;

@@ -39,6 +39,18 @@ function plainPointer(block: Block): Measure {
   return (holder.pointer ??= measure(pointerText(block, SAMPLE_ID)));
 }
 
+/** The calls that got a result after their own step. Folding one would leave that result without its call. */
+function callsAnsweredLater(blocks: readonly Block[]): Set<Block["call"]> {
+  const later = new Set<Block["call"]>();
+  let open: Block[] = [];
+  for (const block of blocks) {
+    if (open.length > 0 && open[0]!.step !== block.step) open = [];
+    if (block.kind === "call") open.push(block);
+    else if (block.kind === "result" && !open.some(({ call }) => call === block.call)) later.add(block.call);
+  }
+  return later;
+}
+
 /** Applies the rules and the guards to the blocks of one conversation. */
 export class Judge {
   /** The last steps that are old enough for pointers, and for a fold. */
@@ -50,6 +62,7 @@ export class Judge {
   readonly #rules: ReadonlySet<RuleName>;
   readonly #hindsight: Hindsight;
   readonly #inForce: ReadonlySet<Block>;
+  readonly #answeredLater: ReadonlySet<Block["call"]>;
 
   constructor({ blocks, model }: Conversation, options: CutOptions) {
     this.#options = options;
@@ -58,6 +71,7 @@ export class Judge {
     this.#rules = new Set(options.rules);
     this.#hindsight = hindsightOf(blocks);
     this.#inForce = blocksInForce(blocks);
+    this.#answeredLater = callsAnsweredLater(options.fold ? blocks : []);
     this.untilStep = Math.min(this.#lastStep - options.keep, (openStep(blocks) ?? Infinity) - 1);
     this.foldUntilStep = Math.min(this.untilStep, this.#lastStep - (options.fold?.age ?? Infinity));
   }
@@ -85,6 +99,7 @@ export class Judge {
   mayFoldAway(block: Block): boolean {
     const { kind, form, chars } = block;
     if (kind === "result" && form === "text" && chars < this.#options.fold!.minChars) return false;
+    if (kind === "call" && this.#answeredLater.has(block.call)) return false;
     const isRoundPart = kind === "call" || kind === "input" || kind === "result";
     return (isRoundPart || this.isDead(block)) && form !== "opaque" && this.ruleFor(block) !== undefined;
   }

@@ -247,6 +247,7 @@ export class OptimisedRequest {
         const facts = own.factsOf?.(agent.sessionId);
         memory.summariser = own.summariser(this.#model, {
           ...facts,
+          args: this.#shared.options.clientArgs,
           version: sender.version,
           project: aboutOf(request).project,
         });
@@ -263,7 +264,8 @@ export class OptimisedRequest {
   #lastChanceTokens(): number | undefined {
     const tokens = this.#summariser()?.thresholdTokens;
     if (tokens === Infinity) return undefined;
-    return tokens && tokens - Math.min(NEXT_STEP_TOKENS, tokens / 6);
+    const stepTokens = senderAmong(CLIENTS, this.#out.sender.client)?.largeStepTokens ?? NEXT_STEP_TOKENS;
+    return tokens && tokens - Math.min(stepTokens, tokens / 6);
   }
 
   #cut(): "warm" | "cold" | undefined {
@@ -272,7 +274,6 @@ export class OptimisedRequest {
     const { refusedMidTurn } = this.#shared;
     const policy = {
       ...chosen,
-      cut: request.format === "messages" ? chosen.cut : { ...chosen.cut, fold: undefined },
       midTurn: (chosen.midTurn || probed.includes(this.#model.id)) && !refusedMidTurn,
     };
     const atPrompt = startsTurn(request);
@@ -331,6 +332,12 @@ export class OptimisedRequest {
     });
     this.body = editing.body;
     return changed;
+  }
+
+  /** Also before the first cut, or the client would summarise before that is due. */
+  get replyHeaders(): Readonly<Record<string, string>> | undefined {
+    const cuts = this.#editing.entry || (this.#shared.options.policy.name !== "off" && !this.#memory.heldOut);
+    return cuts ? senderAmong(CLIENTS, this.#out.sender.client)?.replyHeaders : undefined;
   }
 
   get entryKey(): string | undefined {

@@ -157,9 +157,12 @@ export class Exchange {
 
   #relay(reply: IncomingMessage, held: readonly Buffer[]): void {
     const response = this.#response;
+    const added = Object.entries(this.#passage?.replyHeaders ?? {}).filter(
+      ([name]) => !(name in reply.headers),
+    );
     try {
       response.sendDate = false;
-      response.writeHead(reply.statusCode ?? 0, reply.statusMessage, endToEnd(reply));
+      response.writeHead(reply.statusCode ?? 0, reply.statusMessage, [...endToEnd(reply), ...added.flat()]);
     } catch (error) {
       return this.#fail(this.#state.upstream.failure(error));
     }
