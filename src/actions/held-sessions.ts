@@ -5,7 +5,7 @@ import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { asObject, asString, parseJson } from "../base/json.ts";
 import { headline } from "../base/text.ts";
-import { Recording } from "../clients/recorded/recordings.ts";
+import { Recording } from "../recordings/recordings.ts";
 import { sessionId, stateOf } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import { readRecords } from "../store/billing/call-records.ts";

@@ -1,8 +1,8 @@
 // Writes a fork: stores what the plan cuts, records that in the ledger, and only then gives the fork its name.
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
+import { nameOfCopy } from "../clients/registry.ts";
 import { pointerIdsIn } from "../core/cut/pointer.ts";
-import { nameOfCopy } from "../sessions/open.ts";
 import { placedIn } from "../sessions/recall/inherited.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { amongKnown, keepCut, withNested, type Kept, type Put } from "../store/content/keeping.ts";

@@ -1,5 +1,6 @@
 // What lagan needs from a client. Sessions are read, billed and forked through these interfaces alone.
 import type { ModelTable } from "../core/billing/models.ts";
+import type { Recording } from "../recordings/recordings.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
 import type { Offers } from "./offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
@@ -98,6 +99,8 @@ export interface SessionReader {
   scan(file: string, earlier: ScannedFile | undefined): Scan;
   /** The slow path, for one session. `willAudit` is a hint, for a client whose audit needs a closer reading. */
   open(file: string, models: ModelTable, willAudit: boolean): OpenSession;
+  /** For a client whose files are recordings: opens one that has been read already. */
+  openRecording?(recording: Recording, models: ModelTable): RecordedSession;
   /** Without this, only the present window is searched. */
   passages?(file: string, request: PassageRequest): PassagesRead;
   /** What the session's prefix held, and which of it was used. */
@@ -143,6 +146,11 @@ export interface OpenSession {
   audit?(): ContextAudit;
   /** What the main conversation went through from this time on. */
   activity?(since: number): Activity;
+}
+
+export interface RecordedSession extends OpenSession {
+  /** The window of its nth request, from 1. */
+  request(number: number): OpenWindow;
 }
 
 export interface Activity {

@@ -1,6 +1,6 @@
 // What a client reports to `audit` about its window: content that went, and limits that changed.
-import type { QuotaHeaders } from "../core/billing/quota.ts";
-import { FINDINGS } from "./recorded/recorded-call.ts";
+import type { QuotaReading } from "../core/billing/quota.ts";
+import { FINDINGS } from "../recordings/recorded-call.ts";
 
 export const CONTEXT_EVENTS = {
   ...FINDINGS,
@@ -24,11 +24,6 @@ export interface ContextEvent {
   readonly usd: number | null;
   readonly basis: "billed" | "estimated" | "modelled";
   readonly detail: string;
-}
-
-export interface QuotaReading {
-  readonly at: number;
-  readonly headers: QuotaHeaders;
 }
 
 export interface ContextAudit {

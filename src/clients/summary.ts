@@ -48,6 +48,6 @@ export function summarise(
     activeAt: activeAt === null ? null : new Date(activeAt).toISOString(),
     tokens,
     basis,
-    cache: cacheState(lastUsedAt ?? NaN, ttl, now, builtIn(model).automaticCacheMs),
+    cache: cacheState(lastUsedAt ?? NaN, ttl, now, builtIn(model)),
   };
 }

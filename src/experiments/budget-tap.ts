@@ -7,14 +7,14 @@ import { pricesAt, type Model, type ModelTable } from "../core/billing/models.ts
 import { listUsd } from "../core/billing/pricing.ts";
 import { outputTokens, windowTokens } from "../core/billing/usage.ts";
 import { type Incoming, type Outcome, type Passage, type Tap, UNTOUCHED } from "../proxy/tap.ts";
-import { estimatedPrefix } from "../clients/recorded/conversation.ts";
+import { estimatedPrefix } from "../recordings/conversation.ts";
 import { divergence } from "../wire/divergence.ts";
 import type { Reply } from "../wire/reply.ts";
 import { askedTtl, readRequest, type Request } from "../wire/request.ts";
 import type { Route } from "../wire/route.ts";
 import { kindOf, modelOf, senderOf, type RequestKind } from "../wire/sender.ts";
 import type { Budget } from "./budget.ts";
-import { isStep } from "../clients/recorded/recorded-call.ts";
+import { isStep } from "../recordings/recorded-call.ts";
 
 export interface PendingRequest {
   readonly kind: RequestKind;

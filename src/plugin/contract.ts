@@ -1,5 +1,5 @@
 // What lagan and its plugin tell each other. The hooks have no Node, so a helper process does their I/O.
-import type { PluginOptions, Setup } from "../clients/claude-code/plugin-setup.ts";
+import type { PluginOptions, Setup } from "../clients/setup/plugin-setup.ts";
 import type { TemplatePiece } from "../core/cut/edits.ts";
 import type { CutOptions } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";

@@ -1,6 +1,6 @@
 // Bounds the wait for the helper, in every client. Work on a large session may take long, so a quick question
 // goes first, which tells a slow helper from a hung one. A hung one is then left alone for a while.
-import { QUICK_TIMEOUT_MS, type Setup } from "../clients/claude-code/plugin-setup.ts";
+import { QUICK_TIMEOUT_MS, type Setup } from "../clients/setup/plugin-setup.ts";
 import type { Operations } from "./contract.ts";
 
 const LEFT_ALONE_MS = 600_000;

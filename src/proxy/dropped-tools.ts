@@ -2,7 +2,7 @@
 import { readToolHistory } from "../clients/claude-code/tool-history.ts";
 import { LaganError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
-import { RECALL_TOOL } from "../clients/claude-code/plugin-setup.ts";
+import { RECALL_TOOL } from "../clients/setup/plugin-setup.ts";
 import { UNUSED_TOOLS } from "./settings.ts";
 
 /** How to tell the user what was decided. */

@@ -3,7 +3,7 @@ import { lastingRecallCommand, type PluginSource } from "../actions/install/plug
 import { CLIENTS } from "../clients/registry.ts";
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../core/options.ts";
-import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/claude-code/plugin-setup.ts";
+import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/setup/plugin-setup.ts";
 import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { unlessFault } from "../base/errors.ts";

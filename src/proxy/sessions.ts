@@ -2,11 +2,11 @@
 import { unlessFault } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Call } from "../core/billing/usage.ts";
-import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
-import { Recorder, type RecordedBody } from "../clients/recorded/recorder.ts";
-import { Recording } from "../clients/recorded/recordings.ts";
+import { isStep, type RecordedCall } from "../recordings/recorded-call.ts";
+import { Recorder, type RecordedBody } from "../recordings/recorder.ts";
+import { Recording } from "../recordings/recordings.ts";
 import { recordingFile } from "../store/home.ts";
-import { callOf, Steps } from "../clients/recorded/conversation.ts";
+import { callOf, Steps } from "../recordings/conversation.ts";
 import { readRequest, type Request } from "../wire/request.ts";
 
 const MAX_SESSIONS = 128;

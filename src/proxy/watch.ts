@@ -3,8 +3,8 @@ import { fromHeaders } from "../core/billing/readings.ts";
 import { keepReading } from "../store/journals/readings.ts";
 import { randomUUID } from "node:crypto";
 import { headline } from "../base/text.ts";
-import { isStep, type RecordedCall } from "../clients/recorded/recorded-call.ts";
-import { callOf, modelOn } from "../clients/recorded/conversation.ts";
+import { isStep, type RecordedCall } from "../recordings/recorded-call.ts";
+import { callOf, modelOn } from "../recordings/conversation.ts";
 import { askedTtl, continuedResponseId, openingOf, readRequest, type Request } from "../wire/request.ts";
 import {
   betasOf,

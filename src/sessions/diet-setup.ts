@@ -3,7 +3,7 @@ import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
 import { asArray, asObject, asString, parseJson, valueAt } from "../base/json.ts";
 import { userSettingsFile } from "../clients/claude-code/locate.ts";
-import { DIET_FILE, type DietSetup } from "../clients/claude-code/plugin-setup.ts";
+import { DIET_FILE, type DietSetup } from "../clients/claude-code/plugin-files.ts";
 import { dietFolder } from "../store/home.ts";
 import { readWhole } from "../system/files.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";

@@ -2,11 +2,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
-import type { OpenSession } from "../clients/client.ts";
+import type { OpenSession, RecordedSession } from "../clients/client.ts";
 import type { Forking } from "../clients/forking.ts";
-import { clientOf, CLIENTS } from "../clients/registry.ts";
-import { openRecording, recordedCall } from "../clients/recorded/open.ts";
-import { Recording } from "../clients/recorded/recordings.ts";
+import { clientOf } from "../clients/registry.ts";
+import { recordedCall } from "../recordings/eras.ts";
+import { Recording } from "../recordings/recordings.ts";
 import type { Offers } from "../clients/offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ModelTable } from "../core/billing/models.ts";
@@ -41,12 +41,15 @@ export function openFile(file: string, models: ModelTable, willAudit = false): O
   return clientOf(file).reading.open(file, models, willAudit);
 }
 
+export const openRecording = (recording: Recording, models: ModelTable): RecordedSession =>
+  clientOf(recording.file).reading.openRecording!(recording, models);
+
 /** What the model got, which is `own` unless the proxy edited the session's requests. */
 export function openAsSent(home: string, file: string, own: OpenSession, models: ModelTable): OpenSession {
   const [sent = file] = asSent(home, [file]);
   if (sent === file) return own;
   const recording = Recording.read(sent);
-  const recorded = openRecording(recording, models, CLIENTS);
+  const recorded = openRecording(recording, models);
   return {
     ...recorded,
     window() {
@@ -88,5 +91,3 @@ export const whyNotShown = (file: string): string =>
 export const readingsIn = (file: string): Reading[] => clientOf(file).quota?.readingsIn(file) ?? [];
 
 export const offersIn = (file: string): Offers | undefined => clientOf(file).reading.offersIn?.(file);
-
-export { nameOfCopy } from "../clients/registry.ts";

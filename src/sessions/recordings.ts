@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
-import { Recording } from "../clients/recorded/recordings.ts";
+import { Recording } from "../recordings/recordings.ts";
 import { isRecordingFile, recordingsFolder } from "../store/home.ts";
 import { fileStamp, listFolder } from "../system/files.ts";
 import { listSessions, sessionId } from "./find.ts";

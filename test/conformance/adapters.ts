@@ -1,7 +1,7 @@
 // Each way of applying a cut, behind one interface. They run the code that ships, and only the policy is left out.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { weighed } from "../../src/clients/recorded/conversation.ts";
+import { weighed } from "../../src/recordings/conversation.ts";
 import { NOMINAL_ADVICE } from "../../src/core/cut/cut.ts";
 import {
   applyTrim,

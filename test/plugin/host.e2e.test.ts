@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { PluginOptions } from "../../src/clients/claude-code/plugin-setup.ts";
+import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
 import { PackReader } from "../../src/store/content/packs.ts";
 import { digestOf } from "../../src/system/content.ts";
 import { clientAvailable, startClient, type LiveClient } from "../client/index.ts";

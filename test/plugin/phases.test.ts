@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { PluginOptions } from "../../src/clients/claude-code/plugin-setup.ts";
+import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
 import { clientVersion } from "../client/index.ts";
 import type { SimulatedApiOptions } from "../simulated-api/index.ts";
 import { agent, bash, effortOf, expectAppendOnly, expectClean, said, think } from "../support/autopilot.ts";

@@ -6,9 +6,10 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
+import { nameOfCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { nameOfCopy, openForking } from "../../sessions/open.ts";
+import { openForking } from "../../sessions/open.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import {

@@ -4,7 +4,7 @@ import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asString } from "../../base/json.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import type { DietSetup } from "../../clients/claude-code/plugin-setup.ts";
+import type { DietSetup } from "../../clients/claude-code/plugin-files.ts";
 import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import { PLUGIN_DIRS, readDietSetup } from "../../sessions/diet-setup.ts";
 import { dietFolder } from "../../store/home.ts";

@@ -4,7 +4,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, type JsonObject } from "../../base/json.ts";
 import { CLAUDE_CODE } from "../../clients/claude-code/launch.ts";
 import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import type { PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
+import type { PluginOptions } from "../../clients/setup/plugin-setup.ts";
 import type { Options } from "../../core/options.ts";
 import { installedSetupFile, isPluginInstalled, marketplaceFolder } from "../../store/home.ts";
 import { readWhole, realPath } from "../../system/files.ts";

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import type { PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
+import type { PluginOptions } from "../../clients/setup/plugin-setup.ts";
 import { userConfigFile } from "../../clients/codex/config.ts";
 import type { Extensible } from "../../clients/extension.ts";
 import { opencodeExtension } from "../../clients/opencode/extension.ts";

@@ -4,14 +4,11 @@ import fs from "node:fs";
 import path from "node:path";
 import {
   DIET_FILE,
-  type DietSetup,
-  ID_SLOT,
   PROBE_FILE,
-  SETUP_FILE,
-  type PluginOptions,
+  type DietSetup,
   type ProbeSetup,
-  type Setup,
-} from "../../clients/claude-code/plugin-setup.ts";
+} from "../../clients/claude-code/plugin-files.ts";
+import { ID_SLOT, SETUP_FILE, type PluginOptions, type Setup } from "../../clients/setup/plugin-setup.ts";
 import { recallCommand } from "../../sessions/recall-command.ts";
 import { dietFolder, marketplaceFolder, pluginRunsFolder, programFolder } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";

@@ -2,9 +2,10 @@
 import { LaganError, recovering } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { TASK_LIST, type Forking, type SourceFile } from "../../clients/forking.ts";
+import { nameOfCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { findSession } from "../../sessions/find.ts";
-import { nameOfCopy, openForking } from "../../sessions/open.ts";
+import { openForking } from "../../sessions/open.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackReader } from "../../store/content/packs.ts";

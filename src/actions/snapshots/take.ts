@@ -2,10 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { plural } from "../../base/text.ts";
+import { nameOfCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Placed } from "../../core/cut/placed.ts";
-import { nameOfCopy, openForking } from "../../sessions/open.ts";
+import { openForking } from "../../sessions/open.ts";
 import { placedIn } from "../../sessions/recall/inherited.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { withLease } from "../../store/content/leases.ts";

@@ -1,7 +1,6 @@
 import { LaganError } from "../../base/errors.ts";
 import { showControls } from "../../base/text.ts";
-import { bodyOf } from "../../clients/recorded/eras.ts";
-import { recordedCall } from "../../clients/recorded/open.ts";
+import { bodyOf, recordedCall } from "../../recordings/eras.ts";
 import { context } from "../../reports/context/context.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import type { SessionOptions } from "../options.ts";

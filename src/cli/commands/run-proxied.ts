@@ -3,7 +3,7 @@ import { LaganError } from "../../base/errors.ts";
 import { runFolder, serverCommand } from "../../actions/install/plugin-folder.ts";
 import type { ClientWith } from "../../clients/registry.ts";
 import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
-import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
+import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import { watch } from "../../proxy/watch.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
 import { pluginSource } from "../plugin-source.ts";

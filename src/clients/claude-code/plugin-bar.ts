@@ -10,7 +10,7 @@ import { capture } from "../../system/programs.ts";
 import { stateFile, stateMember } from "./client-state.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { clientFolders } from "./locate.ts";
-import { ADMINISTRATOR_CAN, STILL_WORKS } from "./plugin-setup.ts";
+import { ADMINISTRATOR_CAN, STILL_WORKS } from "./plugin-files.ts";
 import { hasManagedServers, readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
 export interface PluginBar {

@@ -3,7 +3,7 @@ import path from "node:path";
 import { isRecordingFile, recordingsFolder } from "../../store/home.ts";
 import type { Client } from "../client.ts";
 import { openRecording } from "./open.ts";
-import { Recording } from "./recordings.ts";
+import { Recording } from "../../recordings/recordings.ts";
 import { scanRecording } from "./scan.ts";
 
 /** `senders` are the clients whose requests a recording can hold. */
@@ -18,6 +18,7 @@ export const recordingsOf = (senders: readonly Client[]): Client => ({
   },
   reading: {
     scan: scanRecording,
+    openRecording: (recording, models) => openRecording(recording, models, senders),
     open: (file, models) => openRecording(Recording.read(file), models, senders),
   },
 });

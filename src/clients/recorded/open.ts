@@ -1,34 +1,22 @@
 // A recording as an `OpenSession`.
-import { LaganError } from "../../base/errors.ts";
 import { valueAt } from "../../base/json.ts";
-import { plural } from "../../base/text.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { rereadUsd } from "../../core/billing/pricing.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
-import type { Client, OpenSession, OpenWindow, SessionReplay, WeighedEra } from "../client.ts";
-import type { ContextEvent, QuotaReading } from "../context-events.ts";
+import type { Client, OpenWindow, SessionReplay, RecordedSession, WeighedEra } from "../client.ts";
+import type { ContextEvent } from "../context-events.ts";
 import { senderAmong } from "../sender.ts";
-import { callOf, modelOn } from "./conversation.ts";
-import { latestOf, stretchesOf, windowAt, windowOf, type Stretch } from "./eras.ts";
-import type { RecordedCall } from "./recorded-call.ts";
-import type { Recording } from "./recordings.ts";
+import { callOf, modelOn } from "../../recordings/conversation.ts";
+import { stretchesOf, windowAt, windowOf, recordedCall, type Stretch } from "../../recordings/eras.ts";
+import type { RecordedCall } from "../../recordings/recorded-call.ts";
+import { lastQuota, type Recording } from "../../recordings/recordings.ts";
 import { NO_PROJECT, summaryOf } from "./scan.ts";
 import { timelineIn } from "./timeline.ts";
 
-/** The nth request, from 1, or else the one that shows the session's present state. */
-export function recordedCall(recording: Recording, number?: number): RecordedCall {
-  const call =
-    number === undefined ? (latestOf(recording) ?? recording.calls.at(-1)) : recording.calls[number - 1];
-  if (call) return call;
-  throw new LaganError(
-    `The proxy recorded ${plural(recording.calls.length, "request")} of that session. "lagan audit --requests" lists them.`,
-  );
-}
-
 /** The window of one request, as the model got it. */
-export function requestWindow(recording: Recording, call: RecordedCall, models: ModelTable): OpenWindow {
+function requestWindow(recording: Recording, call: RecordedCall, models: ModelTable): OpenWindow {
   const { request, ...weighed } = windowAt(recording, call, models);
   const { title = "", project = NO_PROJECT } = recording.about;
   return {
@@ -66,11 +54,6 @@ function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
   };
 }
 
-export function lastQuota({ calls }: Recording): QuotaReading | undefined {
-  const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
-  return quota && { at, headers: quota };
-}
-
 function findingsIn({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
   return calls.flatMap(({ findings = [], at, model }, i) =>
     findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
@@ -84,11 +67,12 @@ export function openRecording(
   recording: Recording,
   models: ModelTable,
   senders: readonly Client[],
-): OpenSession {
+): RecordedSession {
   const stretches = (agents: "main" | "all"): Stretch[] =>
     stretchesOf(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
   return {
     window: () => requestWindow(recording, recordedCall(recording), models),
+    request: (number) => requestWindow(recording, recordedCall(recording, number), models),
     outline: () => outlineOf(recording, models),
     *eras(agents): Generator<WeighedEra> {
       for (const stretch of stretches(agents)) {

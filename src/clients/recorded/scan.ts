@@ -9,9 +9,9 @@ import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
 import type { Scan } from "../client.ts";
 import type { WindowSummary } from "../summary.ts";
-import { latestOf } from "./eras.ts";
-import { chargesIn, type RecordedCall } from "./recorded-call.ts";
-import { Recording } from "./recordings.ts";
+import { latestOf } from "../../recordings/eras.ts";
+import { chargesIn, type RecordedCall } from "../../recordings/recorded-call.ts";
+import { Recording } from "../../recordings/recordings.ts";
 
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";

@@ -14,10 +14,10 @@ import {
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { readText, recordedCut } from "../timelines.ts";
-import { callOf, modelOn, unweighed } from "./conversation.ts";
-import { callsOf, sentRequest, type Stretch } from "./eras.ts";
-import type { RecordedCall } from "./recorded-call.ts";
-import type { Recording } from "./recordings.ts";
+import { callOf, modelOn, unweighed } from "../../recordings/conversation.ts";
+import { callsOf, sentRequest, type Stretch } from "../../recordings/eras.ts";
+import type { RecordedCall } from "../../recordings/recorded-call.ts";
+import type { Recording } from "../../recordings/recordings.ts";
 
 /** A marker that lagan adds or moves changes the size a little too. */
 const withheld = ({ sizeBytes, sentBytes = sizeBytes }: RecordedCall): number =>

@@ -1,4 +1,5 @@
 // A translated session's requests as charges, each with the cause of its miss.
+import { followsTtl, needsMarkers } from "../../core/billing/cache.ts";
 import { chargeKey, chargesOf, type Charge } from "../../core/billing/charge.ts";
 import {
   causeOf,
@@ -10,18 +11,19 @@ import {
 import { modelTable } from "../../core/billing/models.ts";
 import { promptTokens, termsOfTier, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";
-import { isClaude } from "./conversation.ts";
+import { withCaches } from "./conversation.ts";
 import type { Translated, Request } from "./session.ts";
 
 const builtIn = modelTable();
+const cachingOf = withCaches(builtIn);
 
 /** Other providers do not say how long they keep an entry, and mostly do for under an hour. */
 const ttlOf = ({ model, usage }: Request, before: Ttl): Ttl =>
-  isClaude(model) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
+  followsTtl(cachingOf(model)) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
 
 function missOf(before: Request, after: Request, ttl: Ttl, events: Map<MissCause, string>): Miss | undefined {
   const { usage } = after;
-  const tokens = isClaude(after.model)
+  const tokens = needsMarkers(cachingOf(after.model))
     ? rewrittenTokens(promptTokens(before.usage) - before.usage.input, usage)
     : rewrittenTokens(promptTokens(before.usage), { ...usage, write5m: usage.write5m + usage.input });
   if (tokens === 0) return undefined;

@@ -4,10 +4,10 @@ import type { Model, ModelTable } from "../../core/billing/models.ts";
 import { readExtras, termsOfTier, type Call } from "../../core/billing/usage.ts";
 import { readContent, type OpenCalls } from "../../core/conversation/content.ts";
 import { type Block, type Conversation, type Unweighed } from "../../core/conversation/conversation.ts";
-import { callOf, modelOn } from "../recorded/conversation.ts";
+import { callOf, modelOn } from "../../recordings/conversation.ts";
 import type { Piece, Request, Stretch } from "./session.ts";
 
-export const isClaude = (model: string): boolean => /claude/i.test(model);
+const isClaude = (model: string): boolean => /claude/i.test(model);
 const formatOf = (model: string): "messages" | "chat" => (isClaude(model) ? "messages" : "chat");
 
 /** Any model but Claude has a cache that needs no markers. */

@@ -1,5 +1,5 @@
 // Whether the provider's prefix cache is still warm, and the price of writing to it.
-import type { Prices } from "./models.ts";
+import type { Prices, Model } from "./models.ts";
 import type { Ttl } from "./usage.ts";
 
 export const TTL_MS: Readonly<Record<Ttl, number>> = { "5m": 300_000, "1h": 3_600_000 };
@@ -11,9 +11,28 @@ export interface CacheState {
   readonly remainingMs: number;
 }
 
+/** What a model says of its provider's cache. Other code asks the functions here, and does not read it. */
+export type Caching = Pick<Model, "automaticCacheMs">;
+
+/** A cache that keeps what a request marks, for the lifetime that the request asks for. */
+export const MARKED: Caching = { automaticCacheMs: undefined };
+
+/** False where the provider keeps every prefix by itself. */
+export const needsMarkers = (model: Caching): boolean => model.automaticCacheMs === undefined;
+
+/** Whether a request's `ttl` says when its entry expires. An automatic cache has a lifetime of its own. */
+export const followsTtl = (model: Caching): boolean => model.automaticCacheMs === undefined;
+
+export const lifetimeMs = (model: Caching, ttl: Ttl): number => model.automaticCacheMs ?? TTL_MS[ttl];
+
+/** Whether plain input is cached too, at no extra price. */
+export const cachesForFree = (model: Model): boolean =>
+  !needsMarkers(model) && model.prices?.write5m === model.prices?.input;
+
 /** The lifetime runs from the start of the last request. An unknown time counts as cold. */
-export function cacheState(lastUsedAt: number, ttl: Ttl, now: number, lifetimeMs = TTL_MS[ttl]): CacheState {
-  const left = Math.min(lifetimeMs, lastUsedAt + lifetimeMs - now);
+export function cacheState(lastUsedAt: number, ttl: Ttl, now: number, model = MARKED): CacheState {
+  const wholeMs = lifetimeMs(model, ttl);
+  const left = Math.min(wholeMs, lastUsedAt + wholeMs - now);
   return left > 0 ? { warm: true, ttl, remainingMs: left } : { warm: false, ttl, remainingMs: 0 };
 }
 

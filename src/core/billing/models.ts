@@ -104,7 +104,8 @@ const CLAUDE: readonly (readonly [names: string, facts: ModelOverride])[] = [
 /** Their tokenizers are not calibrated here; billed growth corrects the estimates. */
 const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
 /** A cut is free only when the entry is surely gone, and both providers can keep one for a day. */
-const OPENAI = { ...AUTOMATIC, automaticCacheMs: DAY_MS, reasoning: "paired" } as const;
+export const LIKE_OPENAI = { automaticCacheMs: DAY_MS, reasoning: "paired" } as const;
+const OPENAI = { ...AUTOMATIC, ...LIKE_OPENAI } as const;
 const PEAK_PRICES_BEGAN = Date.UTC(2026, 7, 17);
 
 function factsOf(id: string): ModelOverride | undefined {

@@ -1,6 +1,6 @@
 // The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
 import type { Block } from "../conversation/conversation.ts";
-import { cacheState, type CacheState } from "./cache.ts";
+import { cacheState, MARKED, needsMarkers, type CacheState, type Caching } from "./cache.ts";
 import { canonicalModelId } from "./model-ids.ts";
 import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usage.ts";
 
@@ -36,11 +36,11 @@ export class PrefixCache {
   #entries: Entry[] = [];
   #model = "";
 
-  readonly #automaticMs: number | undefined;
+  readonly #caching: Caching;
 
   /** An automatic cache has a lifetime of its own, and finds every request's entry without a marker. */
-  constructor(prefixTokens: number, automaticMs?: number) {
-    this.#automaticMs = automaticMs;
+  constructor(prefixTokens: number, caching = MARKED) {
+    this.#caching = caching;
     this.fixedTokens = prefixTokens;
   }
 
@@ -54,7 +54,7 @@ export class PrefixCache {
       model === this.#model ? (this.#entries.at(-1)?.usedAt ?? NaN) : NaN,
       this.ttl,
       now,
-      this.#automaticMs,
+      this.#caching,
     );
   }
 
@@ -69,8 +69,8 @@ export class PrefixCache {
     const entry = this.#entries.findLast((each) => each.step <= step);
     const usable =
       entry &&
-      cacheState(entry.usedAt, this.ttl, now, this.#automaticMs).warm &&
-      (this.#automaticMs !== undefined || positionsFrom(blocks, entry.step) < LOOK_BACK);
+      cacheState(entry.usedAt, this.ttl, now, this.#caching).warm &&
+      (!needsMarkers(this.#caching) || positionsFrom(blocks, entry.step) < LOOK_BACK);
     return usable ? entry.tokens : this.fixedTokens;
   }
 
@@ -95,7 +95,7 @@ export class PrefixCache {
     this.#model = model;
     this.#entries.push({ step, tokens, usedAt: at });
     // An older entry is beyond any marker's reach.
-    if (this.#entries.length > (this.#automaticMs === undefined ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
+    if (this.#entries.length > (needsMarkers(this.#caching) ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
       this.#entries.shift();
   }
 
@@ -111,9 +111,9 @@ export class PrefixCache {
 export function cacheAfter(
   calls: readonly (Call | undefined)[],
   prefixTokens: number,
-  automaticMs?: number,
+  model: Caching,
 ): PrefixCache {
-  const cache = new PrefixCache(prefixTokens, automaticMs);
+  const cache = new PrefixCache(prefixTokens, model);
   for (const [i, call] of calls.entries()) {
     if (!call) continue;
     cache.learn(call.passes[0]!);

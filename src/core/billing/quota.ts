@@ -61,3 +61,8 @@ export function describeQuota({ name, used, resetsAt, exhaustedAt }: QuotaWindow
         : `, gone in ${duration(exhaustedAt - at)} at this pace`;
   return `${name} ${percent(used, 1)} used${end}${reset}`;
 }
+
+export interface QuotaReading {
+  readonly at: number;
+  readonly headers: QuotaHeaders;
+}

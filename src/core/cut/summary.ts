@@ -1,6 +1,7 @@
 // The client's own summary, which is what a user gets without lagan: when it comes, and what it leaves.
 // Its price is in cost.ts, with the price of a cut.
 import { MINUTE_MS } from "../../base/time.ts";
+import { followsTtl } from "../billing/cache.ts";
 import { askedWindow, type Model } from "../billing/models.ts";
 import type { Call, Ttl } from "../billing/usage.ts";
 import { sumTokens, type Block } from "../conversation/conversation.ts";
@@ -151,7 +152,7 @@ export function summariserOf(
   ];
   // A session that went far past a threshold did not have it.
   const likely = candidates.find((tokens) => tokens !== undefined && tokens * OVERSHOOT >= peakTokens);
-  const neverIdle = settings.off || settings.offline || headless || model.automaticCacheMs !== undefined;
+  const neverIdle = settings.off || settings.offline || headless || !followsTtl(model);
   return {
     thresholdTokens: asked?.thresholdTokens ?? Math.max(likely ?? Infinity, peakTokens),
     idleTokens: neverIdle ? Infinity : (asked?.idleTokens ?? settings.idleTokens ?? IDLE_SUMMARY_TOKENS),

@@ -1,7 +1,7 @@
 // The provider's cache in a simulated session. A real cache misses for reasons that no model knows, such as an
 // eviction or a changed tool, so a simulated request misses wherever the recorded one did. Only where the scenario
 // has changed the history, or has done without a change that the record had, does the clock decide.
-import { TTL_MS, type CacheState } from "../billing/cache.ts";
+import { TTL_MS, followsTtl, type CacheState } from "../billing/cache.ts";
 import { rewrittenTokens } from "../billing/misses.ts";
 import { PrefixCache } from "../billing/prefix-cache.ts";
 import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "../billing/usage.ts";
@@ -56,7 +56,7 @@ export class SimulatedCache {
   }
 
   learnLifetime({ call, model }: Moment): void {
-    const chosen = model.automaticCacheMs === undefined ? this.#lifetime : undefined;
+    const chosen = followsTtl(model) ? this.#lifetime : undefined;
     this.#recordedTtl = writtenTtl(call) ?? this.#recordedTtl;
     const other = this.#recordedTtl === "5m" ? "1h" : "5m";
     this.entries.learn(call.passes[0]!);

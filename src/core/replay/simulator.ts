@@ -264,7 +264,7 @@ export class Simulator {
     const { last } = this.#session;
     if (summary && last) this.#payFor(summary, last.tokens - windowTokens(last.moment.call));
     this.#session = sessionAt(restart);
-    this.#cache.entries = new PrefixCache(prefixTokens, this.#moment.model.automaticCacheMs);
+    this.#cache.entries = new PrefixCache(prefixTokens, this.#moment.model);
     this.#cache.followRecord();
     this.#pending = { ...nothingPending(), usd: this.#pending.usd };
   }

@@ -4,7 +4,7 @@ import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
 import type { Run } from "../../store/journals/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
-import { isStep } from "../../clients/recorded/recorded-call.ts";
+import { isStep } from "../../recordings/recorded-call.ts";
 
 type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls">;
 

@@ -4,7 +4,7 @@ import path from "node:path";
 import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import { writeBranches, type Branched, type BranchRequest } from "../../actions/snapshots/branches.ts";
 import { withOpenSnapshot } from "../../actions/snapshots/opening.ts";
-import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/claude-code/plugin-setup.ts";
+import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/setup/plugin-setup.ts";
 import type { ForkPlan } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";

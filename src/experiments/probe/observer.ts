@@ -6,7 +6,7 @@ import { headline } from "../../base/text.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
 import type { ProbeRequest } from "../../store/journals/probes.ts";
-import { estimatedPrefix } from "../../clients/recorded/conversation.ts";
+import { estimatedPrefix } from "../../recordings/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
 import { parseMessage } from "../../wire/message.ts";

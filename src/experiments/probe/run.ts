@@ -2,12 +2,12 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { PROBE_TOOL } from "../../clients/claude-code/plugin-files.ts";
 import { writePrice } from "../../core/billing/cache.ts";
 import type { ProbeSetting } from "../../core/cut/effort.ts";
 import { LaganError } from "../../base/errors.ts";
 import { pricesAt, type Model, type ModelTable } from "../../core/billing/models.ts";
 import { measure } from "../../core/conversation/tokens.ts";
-import { PROBE_TOOL } from "../../clients/claude-code/plugin-setup.ts";
 import { probeFolder, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/experiments/probe.ts";
 import { makePrivateFolder } from "../../system/files.ts";

@@ -1,5 +1,5 @@
 // The two edits that `probe cut` makes on the wire, because the plugin would not risk them.
-import { unweighed } from "../../clients/recorded/conversation.ts";
+import { unweighed } from "../../recordings/conversation.ts";
 import type { Model } from "../../core/billing/models.ts";
 import { assemble, type Block } from "../../core/conversation/conversation.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";

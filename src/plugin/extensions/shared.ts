@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { asObject, type JsonObject } from "../../base/json.ts";
-import type { Setup } from "../../clients/claude-code/plugin-setup.ts";
+import type { Setup } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations } from "../contract.ts";
 import { callHelper, type Ending } from "../helper-line.ts";

@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { ID_SLOT } from "../../clients/claude-code/plugin-setup.ts";
+import { ID_SLOT } from "../../clients/setup/plugin-setup.ts";
 import type { Extensible } from "../../clients/extension.ts";
 import { chosenClient } from "../../clients/registry.ts";
 import {
@@ -138,7 +138,7 @@ function situationOf(
   const { blocks, calls, model } = conversation;
   const now = Date.now();
   const last = calls.at(-1);
-  const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
+  const cache = cacheAfter(calls, window.prefixTokens, model);
   // Messages that come without their usage leave the last bill to be looked up.
   const stored = last ? undefined : unlessFault(() => client.requestsIn?.(file).at(-1));
   // Where nothing says when the cache was last used, it counts as warm.
@@ -154,7 +154,7 @@ function situationOf(
     conversation: cuttable(conversation),
     atPrompt: !latest.some(({ kind }) => kind === "call"),
     tokens,
-    cache: cacheState(usedAt, cache.ttl, now, model.automaticCacheMs),
+    cache: cacheState(usedAt, cache.ttl, now, model),
     cachedTokens: last ? window.totalTokens : tokens - sumTokens(latest),
     surviving: (edited, left = blocks) => cache.surviving(left, edited, now),
     requestsSinceCut,

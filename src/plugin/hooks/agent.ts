@@ -1,12 +1,12 @@
 // What the plugin knows of one conversation, the main one or a subagent's, and the policy's view of it.
 import { TYPICAL_REQUEST } from "../../core/cut/cost.ts";
-import { cacheState, TTL_MS, type CacheState } from "../../core/billing/cache.ts";
+import { cacheState, TTL_MS, followsTtl, type CacheState } from "../../core/billing/cache.ts";
 import type { RecallAdvice } from "../../core/cut/cut.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { pricesAt, type Model } from "../../core/billing/models.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
-import { toolAdvice } from "../../clients/claude-code/plugin-setup.ts";
+import { toolAdvice } from "../../clients/setup/plugin-setup.ts";
 import type { Host, SessionStart } from "./host.ts";
 import type { Settings } from "./settings.ts";
 import { viewOf, type View } from "./view.ts";
@@ -55,7 +55,7 @@ export function resumed(start: SessionStart, model: Model): Agent {
   const prices = pricesAt(model, tokens ?? 0);
   const perMillion = ((start.estimated_cache_write_usd ?? NaN) * 1e6) / (tokens ?? NaN);
   const pricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
-  const expired = start.prompt_cache_likely_expired === true && model.automaticCacheMs === undefined;
+  const expired = start.prompt_cache_likely_expired === true && followsTtl(model);
   const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
   return {
     ...newAgent(),
@@ -130,8 +130,7 @@ export async function readView(
 async function cacheOf($: Host, agent: Agent, model: Model, { models }: Settings): Promise<CacheState> {
   if (agent.model !== undefined && models(agent.model).id !== model.id) return cacheState(NaN, agent.ttl, 0);
   // The client takes every provider's cache to last as long as Anthropic's.
-  if (model.automaticCacheMs !== undefined)
-    return cacheState(agent.lastUsedAt, agent.ttl, Date.now(), model.automaticCacheMs);
+  if (!followsTtl(model)) return cacheState(agent.lastUsedAt, agent.ttl, Date.now(), model);
   // The client also counts requests that the plugin does not see, such as a keep-alive.
   const known = agent.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
   if (!known) return cacheState(agent.lastUsedAt, agent.ttl, Date.now());

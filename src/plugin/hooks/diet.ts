@@ -1,5 +1,5 @@
 // The hooks of the plugin that `lagan diet --apply` loads. It is apart from the autopilot, so it cannot cut.
-import { DIET_FILE, type DietSetup } from "../../clients/claude-code/plugin-setup.ts";
+import { DIET_FILE, type DietSetup } from "../../clients/claude-code/plugin-files.ts";
 import { skillEntries } from "../../clients/claude-code/skill-listing.ts";
 import type { Host, On } from "./host.ts";
 

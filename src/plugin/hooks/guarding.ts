@@ -1,6 +1,6 @@
 // Shows the core's guard a tool call of Claude Code's, with the window and the files that it asks for.
 import { asString, type JsonObject } from "../../base/json.ts";
-import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
+import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { ApiMessage, Host } from "./host.ts";
 

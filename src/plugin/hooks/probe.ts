@@ -1,6 +1,6 @@
 // The hooks of the plugin that `lagan probe` loads: a tool that serves made-up pages, and a switch of effort.
 import { asCount } from "../../base/json.ts";
-import { PROBE_FILE, type ProbeSetup } from "../../clients/claude-code/plugin-setup.ts";
+import { PROBE_FILE, type ProbeSetup } from "../../clients/claude-code/plugin-files.ts";
 import type { Host, On } from "./host.ts";
 
 let loading: Promise<ProbeSetup> | undefined;

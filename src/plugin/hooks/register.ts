@@ -1,6 +1,6 @@
 // The plugin's hooks. The client loads this only as `export function register`.
 import { asObject, asString } from "../../base/json.ts";
-import { ADMINISTRATOR_CAN, STILL_WORKS } from "../../clients/claude-code/plugin-setup.ts";
+import { ADMINISTRATOR_CAN, STILL_WORKS } from "../../clients/claude-code/plugin-files.ts";
 import { tryHelperAgain } from "../helper-line.ts";
 import { mentionsMark } from "../../core/cut/guard.ts";
 import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";

@@ -4,7 +4,7 @@ import {
   type PluginOptionName,
   type PluginOptions,
   type Setup,
-} from "../../clients/claude-code/plugin-setup.ts";
+} from "../../clients/setup/plugin-setup.ts";
 import { parseMeter } from "../../core/billing/meter.ts";
 import { modelTable, type ModelTable } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";

@@ -2,7 +2,7 @@
 // begins.
 import { shortCount } from "../../base/figures.ts";
 import { headline, plural } from "../../base/text.ts";
-import { isStep, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type Finding } from "../../recordings/recorded-call.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";

@@ -1,6 +1,6 @@
 // Notices when a client's requests change shape. Shapes hold names and counts, and no text.
 import { headline } from "../../base/text.ts";
-import { isStep, type Finding } from "../../clients/recorded/recorded-call.ts";
+import { isStep, type Finding } from "../../recordings/recorded-call.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
 import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";

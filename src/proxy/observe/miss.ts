@@ -1,5 +1,6 @@
 // Explains a cache miss by comparing the request with the one before it.
-import { isStep, type Finding, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import { followsTtl } from "../../core/billing/cache.ts";
+import { isStep, type Finding, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
@@ -47,7 +48,7 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   else if (found?.toPointer) events.set("lagan-cut", "by the plugin");
   if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
   const gapMs = recorded.at - Math.max(before.at, wentBack ? 0 : agent.touchedAt);
-  const automatic = model.automaticCacheMs !== undefined;
+  const automatic = !followsTtl(model);
   const { cause, detail } = causeOf({
     before: settingOf(last, automatic),
     after: settingOf(recorded, automatic),

@@ -1,6 +1,6 @@
 // The lines that the proxy logs when a request ends.
 import { percent, shortCount } from "../../base/figures.ts";
-import { FINDINGS, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import { FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";

@@ -1,7 +1,7 @@
 // What the detectors are given about one request.
 import type { Model } from "../../core/billing/models.ts";
 import type { Call, Ttl } from "../../core/billing/usage.ts";
-import type { RecordedCall } from "../../clients/recorded/recorded-call.ts";
+import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Request } from "../../wire/request.ts";
 import type { Sender, RequestKind } from "../../wire/sender.ts";
 import type { AgentState, ProxiedSession } from "../sessions.ts";

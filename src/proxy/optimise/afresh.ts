@@ -1,6 +1,6 @@
 // Replaces the edits of lagan 0.1, which left words without their calls and pointers in inputs. The client still
 // sends the whole history, so nothing has to be put back: the next cut is planned on that, as if it were the first.
-import { weighed } from "../../clients/recorded/conversation.ts";
+import { weighed } from "../../recordings/conversation.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { originOf, sumTokens } from "../../core/conversation/conversation.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";

@@ -1,4 +1,5 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
+import { needsMarkers } from "../../core/billing/cache.ts";
 import { planCut, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { FILTER } from "../../core/cut/filter.ts";
@@ -16,7 +17,7 @@ import { isHeldOut } from "../../store/journals/holdout.ts";
 import { plural } from "../../base/text.ts";
 import { canRecall } from "../../core/conversation/tools.ts";
 import { keepsPrefix } from "../../store/content/ledger.ts";
-import { eraNameOf } from "../../clients/recorded/conversation.ts";
+import { eraNameOf } from "../../recordings/conversation.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import { stepOf, toolName, valueOf, type Request } from "../../wire/request.ts";
 import { NO_MARKING } from "../../wire/message-edits.ts";
@@ -157,7 +158,7 @@ export class OptimisedRequest {
     if (options.filter) this.#filter();
     if (options.policy.name === "off") return;
     const cut = this.#cut();
-    if (request.format !== "messages" || this.#model.automaticCacheMs !== undefined) return;
+    if (request.format !== "messages" || !needsMarkers(this.#model)) return;
     // A warm cut still needs the old marker, to read up to it.
     const old = cut === "warm" ? memory.marked : undefined;
     if (cut || !memory.frontier) {

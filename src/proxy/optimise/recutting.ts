@@ -5,7 +5,7 @@ import { isFromModel, stepsOf, type Block } from "../../core/conversation/conver
 import { NOMINAL_ADVICE, type Cut, type Replacement } from "../../core/cut/cut.ts";
 import type { Log } from "../../core/cut/fold.ts";
 import { readLog } from "../../core/cut/log-text.ts";
-import { weighed } from "../../clients/recorded/conversation.ts";
+import { weighed } from "../../recordings/conversation.ts";
 import { keepCut, type Put } from "../../store/content/keeping.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { editedRequest } from "../../wire/edited-request.ts";

@@ -6,7 +6,7 @@ import type { Model, ModelTable } from "../../core/billing/models.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import { weighed } from "../../clients/recorded/conversation.ts";
+import { weighed } from "../../recordings/conversation.ts";
 import { askedTtl, latestMessages, stepOf, type Request } from "../../wire/request.ts";
 import type { AgentState } from "../sessions.ts";
 import type { Frontier } from "./markers.ts";
@@ -41,7 +41,7 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
   const { conversation, window } = weighed(sent, calls, model, context.models);
   const tokens = nextRequestTokens(conversation, window);
   const { blocks } = conversation;
-  const cache = cacheAfter(calls, window.prefixTokens, model.automaticCacheMs);
+  const cache = cacheAfter(calls, window.prefixTokens, model);
   const last = calls.at(-1);
   const ttl = (last && agent.last?.ttl) ?? askedTtl(sent) ?? "5m";
   const atPrompt = startsTurn(sent);
@@ -54,7 +54,7 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
     conversation,
     atPrompt,
     tokens,
-    cache: cacheState(usedAt, ttl, at, model.automaticCacheMs),
+    cache: cacheState(usedAt, ttl, at, model),
     cachedTokens: last ? cache.latestTokens : tokens - fresh,
     surviving: (edited, left = blocks) =>
       Math.max(

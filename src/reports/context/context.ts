@@ -1,9 +1,9 @@
 // What fills a session's window, as a tree whose parts add up at every level.
+import { openRecording } from "../../sessions/open.ts";
 import { thresholdOf } from "../../sessions/threshold.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { apportion } from "../../base/apportion.ts";
 import type { OpenWindow } from "../../clients/client.ts";
-import { recordedCall, requestWindow } from "../../clients/recorded/open.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { type Block, type BlockKind, isMedia, sumTokens } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
@@ -189,6 +189,6 @@ export const context: Report<ContextQuery, ContextReport> = {
     const { models, now } = sessions.workspace;
     if (request === undefined) return contextOf(sessions.workspace, sessions.open(file).window(), depth);
     const recording = sessions.recordings.of(file);
-    return windowReport(requestWindow(recording, recordedCall(recording, request), models), now, depth);
+    return windowReport(openRecording(recording, models).request(request), now, depth);
   },
 };

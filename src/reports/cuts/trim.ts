@@ -54,7 +54,7 @@ export interface TrimReport extends TrimOutlook {
 
 export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCut, now: number): Rewrite {
   const { window, conversation } = session;
-  const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model.automaticCacheMs);
+  const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model);
   const survivingTokens = cache.surviving(
     blocksLeftBy(cut, conversation.blocks),
     cut.firstEdit?.step ?? 0,

@@ -3,7 +3,7 @@ import { asObject, valueAt } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import type { PluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { RECALL_TOOL } from "../../clients/claude-code/plugin-setup.ts";
+import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import type { ClaudeSettings } from "../../clients/claude-code/settings.ts";
 import type { OfferKind } from "../../clients/offers.ts";
 import type { Setting } from "../../store/journals/settings-changes.ts";

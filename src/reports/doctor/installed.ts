@@ -10,7 +10,8 @@ import { asArray, asObject, asString, parseJson, valueAt } from "../../base/json
 import { headline } from "../../base/text.ts";
 import { CLAUDE_CODE, FIRST_WITH_HOOKS, hasHooks } from "../../clients/claude-code/launch.ts";
 import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { DIET_FILE, QUICK_TIMEOUT_MS, SETUP_FILE } from "../../clients/claude-code/plugin-setup.ts";
+import { DIET_FILE } from "../../clients/claude-code/plugin-files.ts";
+import { QUICK_TIMEOUT_MS, SETUP_FILE } from "../../clients/setup/plugin-setup.ts";
 import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import { parseToml } from "../../clients/codex/config.ts";
 import { PLUGIN_DIRS, readDietSetup } from "../../sessions/diet-setup.ts";

@@ -8,7 +8,7 @@ import { readRecords } from "../../store/billing/call-records.ts";
 import { statsUnder } from "../../system/files.ts";
 import { heldBy, readBothLedgers, readLedgerFile, sessionIdOf } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
-import { Recording } from "../../clients/recorded/recordings.ts";
+import { Recording } from "../../recordings/recordings.ts";
 import { isRecordingFile, ledgerFile, recordingsFolder } from "../../store/home.ts";
 import { listDeletedSnapshots, listSnapshots } from "../../store/content/snapshots.ts";
 import { chunkIdsOf } from "../../store/content/sweep.ts";

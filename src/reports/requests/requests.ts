@@ -1,11 +1,9 @@
 // What the proxy recorded, request by request, and what it found.
-import type { QuotaReading } from "../../clients/context-events.ts";
-import { lastQuota } from "../../clients/recorded/open.ts";
-import { chargesIn, FINDINGS, type RecordedCall } from "../../clients/recorded/recorded-call.ts";
-import type { Recording } from "../../clients/recorded/recordings.ts";
+import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
+import { lastQuota, type Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
-import { quotaWindows, type QuotaWindow } from "../../core/billing/quota.ts";
+import { quotaWindows, type QuotaWindow, type QuotaReading } from "../../core/billing/quota.ts";
 import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
 import { count, text, type Report } from "../report.ts";
 

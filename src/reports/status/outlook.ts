@@ -1,7 +1,7 @@
 // What a cut of a live session would free. The status line and `/lagan` both show this figure.
 import { LaganError } from "../../base/errors.ts";
 import { asObject } from "../../base/json.ts";
-import { TTL_MS } from "../../core/billing/cache.ts";
+import { lifetimeMs } from "../../core/billing/cache.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
@@ -23,7 +23,7 @@ export function forecastCut(open: OpenWindow, options: CutOptions): Forecast {
     model: modelInUse(conversation),
     estimated: window.basis === "estimated",
     ttl: summary.ttl,
-    expiresAt: (summary.lastUsedAt ?? 0) + (conversation.model.automaticCacheMs ?? TTL_MS[summary.ttl]),
+    expiresAt: (summary.lastUsedAt ?? 0) + lifetimeMs(conversation.model, summary.ttl),
   };
 }
 

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
+import { followsTtl } from "../../core/billing/cache.ts";
 import { fromStatusLine, type WindowUse } from "../../core/billing/readings.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
@@ -144,7 +145,7 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const outlook = await outlookOf(input, reported, home);
   const tokens = (!outlook?.estimated && reported) || (outlook?.tokens ?? 0);
   // The client takes every provider's cache to last as long as Anthropic's.
-  const cache = outlook?.model.automaticCacheMs === undefined ? asObject(input.prompt_cache) : undefined;
+  const cache = !outlook || followsTtl(outlook.model) ? asObject(input.prompt_cache) : undefined;
   // A client that has sent nothing since a resume knows nothing of the cache, and calls it cold.
   const saysCold = cache?.warm === false && cache.requests !== 0;
   const expiresAt = saysCold ? 0 : timeOf(cache?.expires_at) || outlook?.expiresAt;

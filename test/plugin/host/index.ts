@@ -5,7 +5,7 @@ import {
   SETUP_FILE,
   type PluginOptions,
   type Setup,
-} from "../../../src/clients/claude-code/plugin-setup.ts";
+} from "../../../src/clients/setup/plugin-setup.ts";
 import { startCaller } from "../../simulated-api/caller.ts";
 import type { SimulatedApiOptions } from "../../simulated-api/index.ts";
 import { LONG_PAUSE_MS, scripts } from "../../support/autopilot.ts";

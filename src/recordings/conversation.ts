@@ -1,21 +1,18 @@
 // A request and the calls that led to it, as a weighed Conversation.
-import { DAY_MS } from "../../base/time.ts";
-import type { Model, ModelTable } from "../../core/billing/models.ts";
-import { type Call, STANDARD_TERMS, type Usage } from "../../core/billing/usage.ts";
-import { sumTokens, type Unweighed } from "../../core/conversation/conversation.ts";
-import { billedPrefix, type Weighed, weighWindow } from "../../core/conversation/weights.ts";
-import { shortHash } from "../../wire/canonical.ts";
-import { loadedTools, type Request, systemOf } from "../../wire/request.ts";
-import type { Format } from "../../wire/route.ts";
+import { cachesForFree, needsMarkers } from "../core/billing/cache.ts";
+import { LIKE_OPENAI, type Model, type ModelTable } from "../core/billing/models.ts";
+import { type Call, STANDARD_TERMS, type Usage } from "../core/billing/usage.ts";
+import { sumTokens, type Unweighed } from "../core/conversation/conversation.ts";
+import { billedPrefix, type Weighed, weighWindow } from "../core/conversation/weights.ts";
+import { shortHash } from "../wire/canonical.ts";
+import { loadedTools, type Request, systemOf } from "../wire/request.ts";
+import type { Format } from "../wire/route.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 
-/** For a provider that lagan knows only by its format. */
-const ASSUMED_AUTOMATIC_MS = DAY_MS;
-
+/** Only the Messages API has cache markers, so a model that is reached through another API is taken to need none. */
 export function modelOn(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);
-  const known = format === "messages" || model.automaticCacheMs !== undefined;
-  return known ? model : { ...model, automaticCacheMs: ASSUMED_AUTOMATIC_MS, reasoning: "paired" };
+  return format === "messages" || !needsMarkers(model) ? model : { ...model, ...LIKE_OPENAI };
 }
 
 /** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */
@@ -29,8 +26,7 @@ export function callOf(
   const { passes, format, at, thinkingTokens, extras, id = "" } = recorded;
   if (!passes) return undefined;
   const model = recorded.served ?? recorded.model;
-  const { automaticCacheMs, prices } = modelOn(format, model, models);
-  const free = automaticCacheMs !== undefined && prices?.write5m === prices?.input;
+  const free = cachesForFree(modelOn(format, model, models));
   const kept = (pass: Usage): Usage => ({ ...pass, input: 0, write5m: pass.write5m + pass.input });
   return {
     id,

@@ -2,9 +2,9 @@
 import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { deflateRawSync } from "node:zlib";
-import { shortHash } from "../../wire/canonical.ts";
-import { makePrivateFolder, sizeOf } from "../../system/files.ts";
-import { appendLines } from "../../system/lines.ts";
+import { shortHash } from "../wire/canonical.ts";
+import { makePrivateFolder, sizeOf } from "../system/files.ts";
+import { appendLines } from "../system/lines.ts";
 import { LITERAL, runsOf, type Layout } from "./body-layout.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 import { RECORDING, type Recording, type SessionFacts } from "./recordings.ts";

@@ -1,17 +1,18 @@
 // Reads what the proxy recorded: one append-only file for each session.
-import { isTime } from "../../base/time.ts";
+import { isTime } from "../base/time.ts";
 import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
-import { LaganError } from "../../base/errors.ts";
-import { distinctId, isGenericId } from "../../core/billing/reply-ids.ts";
-import { asObject, asString, parseJson } from "../../base/json.ts";
-import { shortHash } from "../../wire/canonical.ts";
-import { readAt, withFile } from "../../system/files.ts";
+import { LaganError } from "../base/errors.ts";
+import type { QuotaReading } from "../core/billing/quota.ts";
+import { distinctId, isGenericId } from "../core/billing/reply-ids.ts";
+import { asObject, asString, parseJson } from "../base/json.ts";
+import { shortHash } from "../wire/canonical.ts";
+import { readAt, withFile } from "../system/files.ts";
 import { expand, LITERAL, type Layout } from "./body-layout.ts";
-import { eachLine } from "../../system/lines.ts";
+import { eachLine } from "../system/lines.ts";
 import type { RecordedCall } from "./recorded-call.ts";
-import { defineFormat, upgrade } from "../../store/formats/format.ts";
+import { defineFormat, upgrade } from "../store/formats/format.ts";
 
 /** An upgrade step converts one parsed line. The lines of pieces are never parsed, and do not go through it. */
 export const RECORDING = defineFormat({ name: "lagan-recording", version: 1 });
@@ -152,4 +153,9 @@ export class Recording {
       Buffer.concat(this.segmentsOf(layout).map((segment) => bytes(fd, segment))),
     );
   }
+}
+
+export function lastQuota({ calls }: Recording): QuotaReading | undefined {
+  const { quota, at = 0 } = calls.findLast((call) => call.quota) ?? {};
+  return quota && { at, headers: quota };
 }

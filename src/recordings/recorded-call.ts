@@ -1,10 +1,10 @@
 // What the proxy keeps of one request. docs/storage.md has the format.
-import { chargeKey, chargesOf, type Charge } from "../../core/billing/charge.ts";
-import type { Miss } from "../../core/billing/misses.ts";
-import type { QuotaHeaders } from "../../core/billing/quota.ts";
-import { readExtras, type Extras, type Ttl, type Usage } from "../../core/billing/usage.ts";
-import type { Format } from "../../wire/route.ts";
-import type { RequestKind } from "../../wire/sender.ts";
+import { chargeKey, chargesOf, type Charge } from "../core/billing/charge.ts";
+import type { Miss } from "../core/billing/misses.ts";
+import type { QuotaHeaders } from "../core/billing/quota.ts";
+import { readExtras, type Extras, type Ttl, type Usage } from "../core/billing/usage.ts";
+import type { Format } from "../wire/route.ts";
+import type { RequestKind } from "../wire/sender.ts";
 import type { Layout } from "./body-layout.ts";
 
 export const FINDINGS = {

@@ -1,9 +1,10 @@
 // A recording, read as conversations.
-import { LaganError } from "../../base/errors.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
-import type { Call } from "../../core/billing/usage.ts";
-import type { Weighed } from "../../core/conversation/weights.ts";
-import { readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { LaganError } from "../base/errors.ts";
+import { plural } from "../base/text.ts";
+import type { ModelTable } from "../core/billing/models.ts";
+import type { Call } from "../core/billing/usage.ts";
+import type { Weighed } from "../core/conversation/weights.ts";
+import { readRequest, stepOf, type Request } from "../wire/request.ts";
 import { callOf, modelOn, Steps, weighed } from "./conversation.ts";
 import { isStep, type RecordedCall } from "./recorded-call.ts";
 import type { Pieces, Recording } from "./recordings.ts";
@@ -88,5 +89,15 @@ export function windowAt(recording: Recording, call: RecordedCall, models: Model
     recording,
     [...earlier.filter((each) => isStep(each) && each.agent === call.agent), call],
     models,
+  );
+}
+
+/** The nth request, from 1, or else the one that shows the session's present state. */
+export function recordedCall(recording: Recording, number?: number): RecordedCall {
+  const call =
+    number === undefined ? (latestOf(recording) ?? recording.calls.at(-1)) : recording.calls[number - 1];
+  if (call) return call;
+  throw new LaganError(
+    `The proxy recorded ${plural(recording.calls.length, "request")} of that session. "lagan audit --requests" lists them.`,
   );
 }
