@@ -47,6 +47,8 @@ export interface Restored {
   readonly unfolded: Pick<Unfolding, "listings" | "logs"> | undefined;
   /** The client clears logs in this session, so none is made. */
   readonly logsCleared: boolean;
+  /** Set if the client is set to clear old results, so that no log is made: what the user is told. */
+  readonly warning?: string | undefined;
 }
 
 export interface Fork {

@@ -20,6 +20,7 @@ import {
 import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
+import { maxLogChars } from "./truncation.ts";
 
 const CODEX = { command: "codex", title: "Codex" };
 
@@ -70,6 +71,7 @@ export const codex: Client = {
     program: CODEX,
     summariser: codexSummariser,
     read: readRollout,
+    maxLogChars,
     sessionId: rolloutId,
     newId: timedUuid,
     place: (id, folder) => ({

@@ -1,11 +1,12 @@
 // Writes a rollout again, so that it stands alone: as a snapshot, or as a fork.
 import { timeInUuid } from "../translated/forking.ts";
-import { linesOf, nativeOf, type Native, type NewFork } from "../translated/session.ts";
+import { nativeOf, type Native, type NewFork } from "../translated/session.ts";
+import { linesOf } from "../translated/spelling.ts";
 
 const kindOf = ({ type, payload }: Native): unknown => (type === "event_msg" ? nativeOf(payload).type : type);
 
 /** The parent's records are among these, so the links to it go. */
-function standingAlone([first, ...rest]: readonly Native[], meta: Native): string {
+function standingAlone([first, ...rest]: readonly Native[], meta: Native): Buffer {
   const links = {
     history_base: undefined,
     forked_from_id: undefined,
@@ -21,7 +22,7 @@ function standingAlone([first, ...rest]: readonly Native[], meta: Native): strin
 }
 
 /** `prompt` is the number of the record to stop before, together with the rest of its turn. */
-export function copyOf(records: readonly Native[], prompt: number | undefined): string {
+export function copyOf(records: readonly Native[], prompt: number | undefined): Buffer {
   const earlier = records.slice(0, prompt === undefined ? undefined : prompt - 1);
   const turn = earlier.findLastIndex((record) => kindOf(record) === "task_started");
   const isBare = !earlier
@@ -39,7 +40,7 @@ function withoutItems(record: Native, gone: NewFork["gone"]): Native[] {
   return [{ ...record, payload: { ...payload, replacement_history } }];
 }
 
-export function forkOf(records: readonly Native[], { id, note, start, gone }: NewFork): string {
+export function forkOf(records: readonly Native[], { id, note, start, gone }: NewFork): Buffer {
   const timestamp = timeInUuid(id);
   const content = [{ type: "input_text", text: start?.closing }];
   const closing = start?.closing

@@ -176,7 +176,7 @@ class Rollout {
         "the session that it was forked from is gone, and with it the earlier history",
       );
     const bytes = (unpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
-    eachRecord(file, bytes, new Warnings(file), (record, line) =>
+    eachRecord(file, { bytes }, new Warnings(file), (record, line) =>
       record.type !== "session_meta"
         ? this.see(record, line, true)
         : line === 1
@@ -226,7 +226,13 @@ export function readRollout(
   { skim = false, bytes = unpacked(file) }: ReadOptions = {},
 ): Translated {
   const rollout = new Rollout(file, skim);
-  eachRecord(file, bytes, rollout.warnings, (record, line) => rollout.see(record, line), rollout.skips);
+  eachRecord(
+    file,
+    { bytes, skim },
+    rollout.warnings,
+    (record, line) => rollout.see(record, line),
+    rollout.skips,
+  );
   const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =
     rollout;
   if (!meta) warnings.add(1, "the rollout does not say what session it is");
@@ -247,6 +253,6 @@ export function readRollout(
     stretches,
     warnings: warnings.list(),
     copyBefore: (prompt) => copyOf(records, prompt?.line),
-    forkText: (fork) => forkOf(records, fork),
+    forkBytes: (fork) => forkOf(records, fork),
   };
 }

@@ -2,14 +2,17 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { attempt, localFolder, readWhole } from "../../system/files.ts";
+import { attempt, localFolder } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
 import { translatedReader } from "../translated/client.ts";
 import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
 import { isSecondVersion, OPENCODE } from "./program.ts";
 import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
-import { opencodeSummariser } from "./summary-settings.ts";
+import { clearsResults, opencodeSummariser } from "./summary-settings.ts";
+
+const PRUNES =
+  "opencode would clear logs, since its compaction.prune is on, so this fork has only pointers. Turn that off to fold.";
 
 const listed = (file: string): Listed | undefined => {
   const database = databaseOf(file);
@@ -29,13 +32,14 @@ const contents = (database: string): string[] =>
   Array.from(sessionsIn(database).keys(), (id) => `${database}#${id}`);
 
 function importInto(database: string, exported: string): void {
-  const isSecond = !readWhole(exported).includes('"parts":[');
+  const { version, project } = readOpencodeSession(exported, { skim: true });
+  const isSecond = version === "2";
   if (isSecond !== isSecondVersion())
     throw new LaganError(
       `The session is in the form of opencode ${isSecond ? 2 : 1}.x, and the one on the PATH is not. Open it there once, or pass --out.`,
       "refused",
     );
-  const cwd = localFolder(readOpencodeSession(exported).project);
+  const cwd = localFolder(project);
   const args = isSecond ? ["session", "import", "--standalone", exported] : ["import", exported];
   ask(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
 }
@@ -74,6 +78,7 @@ export const opencode: Client = {
     {
       program: OPENCODE,
       summariser: opencodeSummariser,
+      whyNoLogs: (session) => (clearsResults(session) ? PRUNES : undefined),
       read: readOpencodeSession,
       sessionId: opencodeId,
       // Its ids begin with a time that counts down.

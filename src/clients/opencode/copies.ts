@@ -1,12 +1,16 @@
 // Writes a session as an export with new ids, for opencode's own import.
 import { createHash } from "node:crypto";
 import { nativeOf, nativesIn, type Native, type NewFork } from "../translated/session.ts";
+import { spelled } from "../translated/spelling.ts";
 import type { Export } from "./database.ts";
-import { createdAt, infoOf } from "./messages.ts";
+import { createdAt, infoOf, withLogShown } from "./messages.ts";
 
 const OWN_ID = /^(?:msg|prt)_[0-9a-f]{12}\w{14}$/;
 const ID_FIELD = /^(?:id|tail_start_id|.*ID)$/;
 const NO_TOKENS = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
+
+export const exportBytes = ({ info, messages }: Export): Buffer =>
+  Buffer.from(`{"info":${spelled(info)},"messages":[${messages.map(spelled).join()}]}`, "latin1");
 
 function closingOf(messages: readonly Native[], text: string, sessionID: unknown): Native {
   const last = messages.at(-1) ?? {};
@@ -35,9 +39,13 @@ function keptOf(all: readonly Native[], gone: NewFork["gone"]): Native[] {
     const last = kept.at(-1);
     if (!gone.has(message)) {
       // A summary names the first message that it keeps.
-      const relinked = parts.map((part) =>
-        part.tail_start_id === undefined ? part : { ...part, tail_start_id: successorOf(part.tail_start_id) },
-      );
+      const relinked = parts
+        .map(withLogShown)
+        .map((part) =>
+          part.tail_start_id === undefined
+            ? part
+            : { ...part, tail_start_id: successorOf(part.tail_start_id) },
+        );
       kept.push(message.parts ? { ...message, parts: relinked } : message);
     } else if (last?.parts) {
       // From these `/undo` learns which files a turn changed.
@@ -51,7 +59,7 @@ function keptOf(all: readonly Native[], gone: NewFork["gone"]): Native[] {
   return kept;
 }
 
-export function forkOf({ info, messages }: Export, { id, note, start, gone }: NewFork): string {
+export function forkOf({ info, messages }: Export, { id, note, start, gone }: NewFork): Buffer {
   const isOlder = info.location === undefined;
   const place = start && (isOlder ? { directory: start.cwd } : { location: { directory: start.cwd } });
   const about = {
@@ -83,5 +91,7 @@ export function forkOf({ info, messages }: Export, { id, note, start, gone }: Ne
       ? Object.fromEntries(Object.entries(value).map(([name, each]) => [name, renewed(each, name)]))
       : value;
   };
-  return JSON.stringify(renewed({ info: about, messages: all }));
+  // The spread keeps each message's spelling.
+  const copies = all.map((message) => ({ ...message, ...nativeOf(renewed(message)) }));
+  return exportBytes({ info: nativeOf(renewed(about)), messages: copies });
 }

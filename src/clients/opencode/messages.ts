@@ -1,6 +1,7 @@
 // opencode's messages as pieces: those that 1.x and 2.x store, and those that 2.x shows a plugin.
 import { asCount, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
+import { joinLog, splitLog } from "../../core/cut/log-text.ts";
 import {
   base64In,
   imagePart,
@@ -91,6 +92,18 @@ function resultOf(id: unknown, holder: Native, key: string, is_error: boolean): 
   };
 }
 
+/** Clearing only marks a result, so a log that it carried is still there. */
+const clearedText = (id: unknown, { output }: Native): string =>
+  joinLog(CLEARED, splitLog(asString(output) ?? "", id).log);
+
+/** A fork sends a log again that the client has cleared. */
+export function withLogShown(part: Native): Native {
+  const state = nativeOf(part.state);
+  const { compacted, ...time } = nativeOf(state.time);
+  const output = compacted ? clearedText(part.callID, state) : CLEARED;
+  return output === CLEARED ? part : { ...part, state: { ...state, output, time, attachments: undefined } };
+}
+
 /** To carry a log it must be sent again, so the client's placeholder becomes its text. */
 function clearedResult(id: unknown, state: Native): Made {
   const put: Made["put"] = ({ content }) => {
@@ -98,7 +111,7 @@ function clearedResult(id: unknown, state: Native): Made {
     delete state.attachments;
     delete nativeOf(state.time).compacted;
   };
-  return { ...resultOf(id, { output: CLEARED }, "output", false), put };
+  return { ...resultOf(id, { output: clearedText(id, state) }, "output", false), put };
 }
 
 /** 1.x keeps a result's images beside its one text, which therefore takes their pointers too. */
@@ -114,6 +127,13 @@ function resultWithFiles(id: unknown, state: Native, is_error: boolean): Made {
 }
 
 function storedResult(id: unknown, state: Native): Made {
+  const made = resultIn(id, state);
+  // The model is not told a command's exit code, but a log can be.
+  const exit_code = valueAt(state, ["metadata", "exit"]);
+  return asCount(exit_code) > 0 ? { ...made, part: { ...made.part, exit_code } } : made;
+}
+
+function resultIn(id: unknown, state: Native): Made {
   const failed = state.status === "error" || asCount(valueAt(state, ["metadata", "exit"])) > 0;
   if (valueAt(state, ["time", "compacted"])) return clearedResult(id, state);
   if (state.status === "completed" && nativesIn(state.attachments).length > 0)

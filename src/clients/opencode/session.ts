@@ -1,5 +1,6 @@
 // Reads one of opencode's sessions as a `Translated`, from its database or from an export.
 import { LaganError } from "../../base/errors.ts";
+import { JsonBytes } from "../../base/json-spans.ts";
 import { asString, parseJson, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { Warnings } from "../../base/warnings.ts";
@@ -15,7 +16,8 @@ import {
   type Request,
   type Stretch,
 } from "../translated/session.ts";
-import { forkOf } from "./copies.ts";
+import { keepSpelling, spellingWithin } from "../translated/spelling.ts";
+import { exportBytes, forkOf } from "./copies.ts";
 import { databaseOf, exportOf, sessionsIn, type Export } from "./database.ts";
 import { createdAt, infoOf, isSummary, modelOf, piecesOf, requestIn } from "./messages.ts";
 
@@ -23,13 +25,24 @@ import { createdAt, infoOf, isSummary, modelOf, piecesOf, requestIn } from "./me
 export const opencodeId = (file: string): string =>
   /(?:#|^|[/\\])(ses_\w+)(?:\.json)?$/.exec(file)?.[1] ?? "";
 
+function keepSpellings({ messages }: Export, whole: Buffer): void {
+  const json = new JsonBytes(whole.toString("latin1", whole.indexOf("{")));
+  for (const [i, message] of messages.entries()) {
+    const span = json.find(["messages", i]);
+    if (span) keepSpelling(message, json.raw.slice(span.start, span.end));
+  }
+}
+
 function load(file: string, { bytes, skim = false }: ReadOptions): Export {
   const database = databaseOf(file);
   if (database && !bytes) return exportOf(database, opencodeId(file), skim);
-  const { info, messages } = nativeOf(parseJson((bytes ?? readWhole(file)).toString().trim()));
+  const whole = bytes ?? readWhole(file);
+  const { info, messages } = nativeOf(parseJson(whole.toString().trim()));
   if (!info || !Array.isArray(messages))
     throw new LaganError(`Cannot read ${file}: it is not an export of opencode's.`);
-  return { info: nativeOf(info), messages: nativesIn(messages) };
+  const session = { info: nativeOf(info), messages: nativesIn(messages) };
+  if (!skim) keepSpellings(session, whole);
+  return session;
 }
 
 /** The session at the top of a subagent's line. */
@@ -94,7 +107,8 @@ export function readOpencodeSession(file: string, options: ReadOptions = {}): Tr
     pieces: made.flat(),
     stretches: stretchesOf(messages, made),
     warnings: warnings.list(),
-    copyBefore: (prompt) => JSON.stringify({ info, messages: messages.slice(0, prompt && prompt.line - 1) }),
-    forkText: (fork) => forkOf(session, fork),
+    copyBefore: (prompt) => exportBytes({ info, messages: messages.slice(0, prompt && prompt.line - 1) }),
+    spelledInput: ({ part, line }) => spellingWithin(messages.slice(line - 1, line), part.input),
+    forkBytes: (fork) => forkOf(session, fork),
   };
 }

@@ -3,7 +3,13 @@ import os from "node:os";
 import path from "node:path";
 import { asCount, asObject, valueAt, type JsonPath } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { billedTokensOf, settingsIn, usualSummaryTokens, type SummariserFor } from "../summarising.ts";
+import {
+  billedTokensOf,
+  settingsIn,
+  usualSummaryTokens,
+  type ClientFacts,
+  type SummariserFor,
+} from "../summarising.ts";
 import { configFolder } from "./database.ts";
 
 const KEPT_TOKENS = 15_000;
@@ -56,6 +62,13 @@ function secondThreshold({ context, input = Infinity }: Limits, reserve: number 
   const least = window >= 2 * SECOND.leastReserveTokens ? SECOND.leastReserveTokens : 0;
   return Math.min(Math.ceil(window * (1 - SECOND.reserveShare)), window - least);
 }
+
+/** With `compaction.prune`, which is off by default, 1.x replaces old results by a placeholder after each turn. */
+export const clearsResults = ({ project, version }: ClientFacts): boolean =>
+  version === "1" &&
+  configsOf(project)
+    .map((config) => valueAt(config, ["compaction", "prune"]))
+    .find((value) => value !== undefined) === true;
 
 export const opencodeSummariser: SummariserFor = (model, { project, version }) => {
   const configs = configsOf(project);

@@ -1,7 +1,8 @@
 // Writes a fork of one of pi's sessions: the entries that are sent, as one straight chain.
 import { asCount } from "../../base/json.ts";
 import { timeInUuid } from "../translated/forking.ts";
-import { linesOf, nativeOf, type Native, type NewFork } from "../translated/session.ts";
+import { nativeOf, type Native, type NewFork } from "../translated/session.ts";
+import { linesOf } from "../translated/spelling.ts";
 
 const NOTHING = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const NO_USAGE = { ...NOTHING, totalTokens: 0, cost: { ...NOTHING, total: 0 } };
@@ -45,7 +46,7 @@ export function forkOf(
   entries: readonly Native[],
   path: readonly Native[],
   { id, note, start, gone }: NewFork,
-): string {
+): Buffer {
   const [header] = entries;
   const hasIds = header?.version !== undefined;
   const timestamp = timeInUuid(id);

@@ -6,7 +6,6 @@ import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import {
   forkNoteIn,
-  linesOf,
   nativeOf,
   type Translated,
   type Native,
@@ -16,6 +15,7 @@ import {
   type Stretch,
 } from "../translated/session.ts";
 import { eachRecord } from "../translated/records.ts";
+import { linesOf, spellingWithin } from "../translated/spelling.ts";
 import { textIn } from "../passages.ts";
 import { forkOf } from "./copies.ts";
 import { piecesOf, requestIn } from "./messages.ts";
@@ -81,7 +81,7 @@ function stretchesOf(
   return stretches;
 }
 
-export function readPiSession(file: string, { bytes }: ReadOptions = {}): Translated {
+export function readPiSession(file: string, options: ReadOptions = {}): Translated {
   const [warnings, entries, requests, pieces] = [
     new Warnings(file),
     [] as Native[],
@@ -99,7 +99,7 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
   };
   let [model, name, activeAt] = ["", "", 0];
   let changesTools = false;
-  eachRecord(file, bytes, warnings, (entry, line) => {
+  eachRecord(file, options, warnings, (entry, line) => {
     numbers.set(entry, entries.push(entry));
     const [message, made, at] = [messageIn(entry), piecesIn(entry), timeOf(entry.timestamp) || 0];
     if (!made)
@@ -142,6 +142,7 @@ export function readPiSession(file: string, { bytes }: ReadOptions = {}): Transl
     stretches: stretchesOf(entries, (entry, holder) => piecesIn(entry, holder) ?? []),
     warnings: warnings.list(),
     copyBefore: (prompt) => linesOf(entries.slice(0, prompt && prompt.line - 1)),
-    forkText: (fork) => forkOf(file, entries, pathOf(entries), fork),
+    spelledInput: ({ part, line }) => spellingWithin(entries.slice(line - 1, line), part.input),
+    forkBytes: (fork) => forkOf(file, entries, pathOf(entries), fork),
   };
 }

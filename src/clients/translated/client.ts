@@ -17,10 +17,7 @@ function scanOf(dialect: Dialect, file: string, state: FileState): Scan {
   const { id, agent, project, title, note, warnings } = translated;
   const range = { generation: generationOf(state.ctimeMs), readFrom: 0, readTo: state.size };
   const origin = { path: file, session: agent?.session ?? id, main: !agent, project, title, ...range };
-  const estimate = (): number =>
-    translated.requests.length === 0 && note
-      ? note.tokens
-      : windowOf(dialect.read(file), modelTable()).window.totalTokens;
+  const estimate = (): number => windowOf(dialect.read(file), modelTable()).window.totalTokens;
   const summary = agent ? undefined : summaryOf(translated, estimate);
   return {
     file: { origin, stamp: stampOf(state), forkOf: note?.sourceId ?? null, warnings, summary },

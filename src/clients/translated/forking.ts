@@ -3,13 +3,14 @@ import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { rawOf } from "../../base/json-spans.ts";
+import { asObject, withValueAt } from "../../base/json.ts";
 import { textBytes } from "../../base/json-strings.ts";
 import { plural } from "../../base/text.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
+import type { Block } from "../../core/conversation/conversation.ts";
 import { measure } from "../../core/conversation/tokens.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import { planCut } from "../../core/cut/cut.ts";
+import { planCut, withLogCap } from "../../core/cut/cut.ts";
 import { inputBehind, isInputPointer } from "../../core/cut/old-cuts.ts";
 import type { EarlierCuts } from "../../store/content/earlier-cuts.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
@@ -19,9 +20,9 @@ import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
 import { valueOf } from "./conversation.ts";
-import { cutOut, droppingThinkingAfter, writeEdits } from "./edits.ts";
+import { cutOut, droppingThinkingAfter, textOf, writeEdits } from "./edits.ts";
 import type { Translated, ReadOptions, Summarising } from "./session.ts";
-import { windowOf } from "./open.ts";
+import { promptsIn, windowOf } from "./open.ts";
 
 /** What a client adds to its `Translated` so that its sessions can be forked. */
 export interface Dialect extends Summarising {
@@ -35,6 +36,8 @@ export interface Dialect extends Summarising {
   /** Where the client looks for a project's sessions. `beside` is a session of its own, if that is on this machine. */
   folderFor(project: string, beside: string | undefined): string;
   resumeArgs(id: string, file: string): string[];
+  /** A warning, if the client is set to clear old results and would clear their logs with them. */
+  whyNoLogs?(session: Translated): string | undefined;
 }
 
 /** Version 7, as these clients' own ids are, so that it sorts after its source. */
@@ -91,7 +94,7 @@ function snapshotOf(
       "usage",
     );
   if (whole.pieces.length === 0) throw new LaganError(`${whole.file} holds no conversation.`);
-  const bytes = Buffer.from(whole.copyBefore(at === undefined ? undefined : prompts[at]));
+  const bytes = whole.copyBefore(at === undefined ? undefined : prompts[at]);
   const { facts, conversation, window, warnings } = windowOf(dialect.read(whole.file, { bytes }), models);
   return {
     facts: {
@@ -122,26 +125,43 @@ export function forkingOf(
     const text = earlier && inputBehind(String(valueOf(pieces, block)), block.label, earlier.read);
     return text === undefined ? [] : [[block, text] as const];
   });
-  const addedTokens = inputs.reduce(
-    (sum, [block, text]) =>
-      sum + Math.round((measure(text).units - block.units) * conversation.model.tokenScale),
-    0,
-  );
+  const inputOf = (call: Block): string => {
+    const piece = pieces[call.source]!;
+    const own = inputs.filter(([{ source: at }]) => at === call.source);
+    if (own.length === 0) return translated.spelledInput?.(piece) ?? textOf(pieces, call);
+    const whole = own.reduce(
+      (part, [block, text]) => asObject(withValueAt(part, block.path.slice(1), text))!,
+      piece.part,
+    );
+    return JSON.stringify(whole.input);
+  };
   return {
     source,
     recallAdvice: (command) => (id) =>
       `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`,
     plan(chosen, advice) {
-      const options = { ...chosen, fold: undefined };
+      const warning = chosen.fold && dialect.whyNoLogs?.(translated);
+      const options = warning
+        ? { ...chosen, fold: undefined }
+        : withLogCap(chosen, dialect.maxLogChars?.(translated));
       const own = droppingThinkingAfter(planCut(conversation, options, advice), conversation, inputs[0]?.[0]);
+      const taken = new Set(own.replacements.map(({ block }) => block));
+      const addedTokens = inputs.reduce(
+        (sum, [block, text]) =>
+          taken.has(block)
+            ? sum
+            : sum + Math.round((measure(text).units - block.units) * conversation.model.tokenScale),
+        0,
+      );
       const cut = {
         ...own,
         freedTokens: own.freedTokens - addedTokens,
         contentTokens: own.contentTokens - addedTokens,
       };
       const tokensBefore = nextRequestTokens(conversation, window);
-      const unfolded = { listings: [], logs: [] };
-      const restored = { blocks: conversation.blocks, changes: true, unfolded, logsCleared: false };
+      const changes = inputs.length > 0;
+      const unfolded = changes ? { listings: [], logs: [] } : undefined;
+      const restored = { blocks: conversation.blocks, changes, unfolded, logsCleared: false, warning };
       return {
         session: source,
         options,
@@ -149,7 +169,7 @@ export function forkingOf(
         cut,
         tokensBefore,
         tokensAfter: tokensBefore - cut.freedTokens,
-        ...(inputs.length > 0 && { restored }),
+        ...((changes || warning) && { restored }),
       };
     },
     lineOf: (block) => pieces[block.source]!.line,
@@ -162,7 +182,7 @@ export function forkingOf(
       if (pieces.length === 0) return undefined;
       return work({
         contentOf(block) {
-          const content = cutOut(pieces, block);
+          const content = block.kind === "call" ? { text: inputOf(block) } : cutOut(pieces, block);
           return "text" in content
             ? { kind: "text", bytes: textBytes(content.text) }
             : contentOfMedia(Buffer.from(content.base64));
@@ -177,8 +197,9 @@ export function forkingOf(
             sourceId: translated.id,
             tokens: plan.tokensAfter,
             prefixTokens: window.prefixTokens,
+            prompts: promptsIn(pieces) + Number(Boolean(start?.closing)),
           } as const;
-          write(rawOf(translated.forkText({ id: fork.id, note, start, gone })));
+          write(translated.forkBytes({ id: fork.id, note, start, gone }).toString("latin1"));
         },
       });
     },

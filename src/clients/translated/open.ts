@@ -10,22 +10,28 @@ import type { OpenSession, OpenWindow } from "../client.ts";
 import type { ContextAudit } from "../context-events.ts";
 import { lifetimeIn, summaryOf } from "./billing.ts";
 import { USUAL_PREFIX_TOKENS, dropsThinking, unweighedOf, valueOf, withCaches } from "./conversation.ts";
-import type { Summarising, Translated } from "./session.ts";
+import type { Piece, Summarising, Translated } from "./session.ts";
 import { timelineIn } from "./timeline.ts";
 
+export const promptsIn = (pieces: readonly Piece[]): number => pieces.filter(({ opens }) => opens).length;
+
+/** The size that `trim` gave for a fork, while nothing has been added to it or taken from it. */
+function notedTokens({ note, requests, stretches }: Translated): number | undefined {
+  const prompts = promptsIn(stretches.at(-1)!.pieces);
+  return requests.length === 0 && (note?.prompts ?? prompts) === prompts ? note?.tokens : undefined;
+}
+
 export function windowOf(translated: Translated, models: ModelTable): OpenWindow {
-  const [stretch, table] = [translated.stretches.at(-1)!, withCaches(models)];
   const { conversation, window } = weighWindow(
-    unweighedOf(stretch, translated.model, models),
-    table,
-    ({ calls }) =>
-      calls[0]
-        ? {}
-        : {
-            prefixTokens:
-              translated.note?.prefixTokens ?? (calls.some(Boolean) ? undefined : USUAL_PREFIX_TOKENS),
-          },
+    unweighedOf(translated.stretches.at(-1)!, translated.model, models),
+    withCaches(models),
+    ({ calls }) => {
+      if (calls[0]) return {};
+      const usual = calls.some(Boolean) ? undefined : USUAL_PREFIX_TOKENS;
+      return { prefixTokens: translated.note?.prefixTokens ?? usual, totalTokens: notedTokens(translated) };
+    },
   );
+  const stretch = translated.stretches.at(-1)!;
   const { id, file: path, title, project, note, warnings } = translated;
   return {
     conversation,
@@ -94,7 +100,7 @@ export function openTranslated(
         warnings: session.warnings,
         end: { ...window(), ttl: lifetimeIn(session) },
         summariser: dialect.summariser(model, session),
-        autopilot: { midTurn: !dropsThinking(model) },
+        autopilot: { midTurn: !dropsThinking(model), maxLogChars: dialect.maxLogChars?.(session) },
       };
     },
     audit: () => auditOf(translated(), window(), models),

@@ -4,12 +4,13 @@ import type { Warnings } from "../../base/warnings.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { eachLineOf, type Line } from "../../system/lines.ts";
 import { recordsOn, uselessLineLimit } from "../claude-code/transcript/records.ts";
-import type { Native } from "./session.ts";
+import type { Native, ReadOptions } from "./session.ts";
+import { keepSpelling } from "./spelling.ts";
 
 /** `skips` may pass over a line unparsed. */
 export function eachRecord(
   file: string,
-  bytes: Buffer | undefined,
+  { bytes, skim }: ReadOptions,
   warnings: Warnings,
   visit: (record: Native, line: number) => void,
   skips?: (line: Line) => boolean,
@@ -25,7 +26,11 @@ export function eachRecord(
     for (const fault of isTorn ? ["damaged line; skipped"] : faults) warnings.add(line.number, fault);
     const records = isTorn ? [] : found;
     limit(line, records.length > 0);
-    for (const { value } of records) visit(value, line.number);
+    for (const { value, offset, length } of records) {
+      const start = offset - line.offset;
+      if (!skim) keepSpelling(value, line.bytes.toString("latin1", start, start + length));
+      visit(value, line.number);
+    }
   });
 }
 

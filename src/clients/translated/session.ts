@@ -1,5 +1,5 @@
 // A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
-import { asArray, asObject, type JsonObject } from "../../base/json.ts";
+import { asArray, asCount, asObject, type JsonObject } from "../../base/json.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
@@ -77,13 +77,17 @@ export interface ForkNote {
   readonly sourceId: string;
   readonly tokens: number;
   readonly prefixTokens: number;
+  /** How many prompts it had when `tokens` was its size. A copy that ends earlier has fewer. */
+  readonly prompts?: number | undefined;
 }
 
 export function forkNoteIn(value: unknown): ForkNote | undefined {
-  const { sourceId, tokens, prefixTokens } = nativeOf(value);
+  const { sourceId, tokens, prefixTokens, prompts } = nativeOf(value);
   const isNote =
     typeof sourceId === "string" && typeof tokens === "number" && typeof prefixTokens === "number";
-  return isNote ? { v: 1, sourceId, tokens, prefixTokens } : undefined;
+  return isNote
+    ? { v: 1, sourceId, tokens, prefixTokens, prompts: asCount(prompts) || undefined }
+    : undefined;
 }
 
 export interface Translated extends ClientFacts {
@@ -105,9 +109,11 @@ export interface Translated extends ClientFacts {
   readonly readings?: readonly Reading[];
   readonly warnings: readonly string[];
   /** A copy that stands alone, and ends before that prompt. */
-  copyBefore(prompt: Piece | undefined): string;
+  copyBefore(prompt: Piece | undefined): Buffer;
   /** A new session with no usage, of the records as they now are. */
-  forkText(fork: NewFork): string;
+  forkBytes(fork: NewFork): Buffer;
+  /** A call's input as the file spells it, for a client that keeps it as JSON and not as a string. */
+  spelledInput?(call: Piece): string | undefined;
 }
 
 export interface NewFork {
@@ -120,6 +126,8 @@ export interface NewFork {
 
 export interface Summarising {
   readonly summariser: SummariserFor;
+  /** For a client that shortens long results: the size that one may have with its log. */
+  maxLogChars?(session: Translated): number;
 }
 
 export interface ReadOptions {
@@ -158,6 +166,3 @@ export function withPointers(own: unknown, edited: unknown, textType = "text"): 
 
 export const without = (list: unknown, entry: Native): Native[] =>
   nativesIn(list).filter((each) => each !== entry);
-
-export const linesOf = (records: readonly object[]): string =>
-  records.map((record) => `${JSON.stringify(record)}\n`).join("");

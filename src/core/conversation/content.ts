@@ -15,6 +15,7 @@ import { pointerForm } from "../cut/pointer.ts";
 import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
 import { backgroundInNotification, backgroundInResult } from "./background.ts";
 import { documentsNamedIn } from "./documents.ts";
+import { codexOutput, type Output } from "./outputs.ts";
 import { showsSuccess } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
 import { describeCall, type ToolCall } from "./tools.ts";
@@ -137,6 +138,15 @@ function within(place: Place, ...keys: JsonPath): Place {
   return { source: place.source, path };
 }
 
+function factsOfOutput(
+  text: string,
+  output: Output | undefined,
+  { exit_code }: JsonObject,
+): Facts | undefined {
+  if (output) return { frameChars: text.length - output.text.length - (output.running?.length ?? 0) };
+  return typeof exit_code === "number" ? { exitCode: String(exit_code) } : undefined;
+}
+
 function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
   const call = open?.get(asString(result.tool_use_id) ?? "");
   const toolUseId = call?.id ?? asString(result.tool_use_id) ?? "";
@@ -145,19 +155,20 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
   const maybeCheck = !call || call.purpose === "check";
   const textPart = (whole: string, at: Place, first: boolean): Block[] => {
     const { own: text, log, rest } = splitLog(whole, toolUseId);
+    const output = codexOutput(text, call);
     const own = makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
       kind: "result",
       toolUseId,
       form:
         pointerForm(text) ?? (STUB.test(text) || BESIDE_CUT_MEDIA.test(text.slice(-800)) ? "stub" : "text"),
       outcome:
-        result.is_error === true
+        result.is_error === true || Number(output?.exitCode ?? 0) !== 0
           ? "error"
-          : maybeCheck && !showsSuccess(text, call?.showsExitCode === true)
+          : maybeCheck && !showsSuccess(output?.text ?? text, call?.showsExitCode === true)
             ? "failing"
             : "ok",
       hold: hasLastingAttachment(text + rest) ? "always" : "none",
-      facts: first ? backgroundInResult(text, call) : undefined,
+      facts: factsOfOutput(text, output, result) ?? (first ? backgroundInResult(text, call) : undefined),
     });
     return log ? [own, logBlock(log, at, toolUseId)] : [own];
   };

@@ -62,6 +62,10 @@ export interface Facts {
   readonly log?: LogFacts;
   /** For thinking by another provider's model than the conversation's: the rule of the model that wrote it. */
   readonly reasoning?: ReasoningRule;
+  /** How much of a result's text is the client's frame around the output. */
+  readonly frameChars?: number;
+  /** A failed command's, where the client records it beside the result. */
+  readonly exitCode?: string;
   /** The ids of background work that it reports as started, or as ended. */
   readonly startedTask?: string;
   readonly endedTasks?: readonly string[];
@@ -186,6 +190,9 @@ export function isFromModel({ kind }: Block): boolean {
 export function isMedia({ form }: Block): boolean {
   return form === "image" || form === "document";
 }
+
+/** A result's size without the client's frame. */
+export const outputChars = ({ chars, facts }: Block): number => chars - (facts?.frameChars ?? 0);
 
 export function isCut({ form }: Block): boolean {
   return form === "pointer" || form === "guide";

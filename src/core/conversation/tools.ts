@@ -72,6 +72,7 @@ const FAMILIES: ReadonlyMap<string, string> = new Map([
   ["ls", "LS"],
   ["find", "Glob"],
   ["apply_patch", "Edit"],
+  ["patch", "Edit"],
   ["subagent", "Task"],
   ["question", "AskUserQuestion"],
   ["request_user_input", "AskUserQuestion"],
@@ -100,11 +101,11 @@ function readLines(input: JsonObject): readonly [number, number] | undefined {
   return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
 }
 
-const patchedFiles = (patch: string): string[] =>
+export const patchedFiles = (patch: string): string[] =>
   Array.from(patch.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g), ([, file]) => file!);
 
 /** In Codex's code mode a call is a script. These are the shell commands in it, one on each line. */
-function commandsInScript(name: string, { input }: JsonObject): string {
+export function commandsInScript(name: string, { input }: JsonObject): string {
   const script = (name === "exec" && asString(input)) || "";
   const quoted = script.matchAll(/\bcmd"?: *(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`([^`]*)`)/g);
   return Array.from(quoted, ([, json, single, template]) =>
@@ -120,13 +121,31 @@ function scripted(script: string): readonly [name: string, input: JsonObject] | 
   return [name, cmd ? { cmd } : { input: script }];
 }
 
+/** A call's input. For a script that uses one kind of tool, the input that it gives that tool. */
+export const innerInput = ({ name }: ToolCall, input: JsonObject): JsonObject =>
+  (name === "exec" ? scripted(asString(input.input) ?? "")?.[1] : undefined) ?? input;
+
+export const takesPatch = ({ name }: ToolCall): boolean => /^(?:exec|(?:apply_)?patch)$/.test(name);
+
+/** The patch in a call's input, or in the quotes of a script. Empty if it has none. */
+export function patchIn(call: ToolCall, input: JsonObject): string {
+  const text = asString(input.input ?? input.patchText) ?? "";
+  const start = text.indexOf("*** Begin Patch");
+  if (start < 0 || !takesPatch(call)) return "";
+  const patch = text.slice(start);
+  return patch.startsWith("*** Begin Patch\\n")
+    ? patch.replace(/\\(.)/g, (_, letter: string) => (letter === "n" ? "\n" : letter === "t" ? "\t" : letter))
+    : patch;
+}
+
 export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
   const inner = name === "exec" ? scripted(asString(input.input) ?? "") : undefined;
   if (inner) return { ...describeCall(id, ...inner), name };
   const family = FAMILIES.get(name) ?? name;
   const named = /^(?:read|write|edit)$/.test(name) ? asString(input.path) : undefined;
-  const patched =
-    name === "apply_patch" ? patchedFiles(asString(input.input ?? input.patchText) ?? "")[0] : undefined;
+  const patched = /^(?:apply_)?patch$/.test(name)
+    ? patchedFiles(asString(input.input ?? input.patchText) ?? "")[0]
+    : undefined;
   const file =
     asString(input.file_path) ??
     asString(input.notebook_path) ??
@@ -211,6 +230,10 @@ export function isReport({ kind, call, label }: Block): boolean {
 }
 
 export const isShell = ({ family }: ToolCall): boolean => family === "Bash" || family === "PowerShell";
+
+/** Codex also has tools that ask what a command has printed since, and that run scripts. */
+export const printsLikeShell = (call: ToolCall): boolean =>
+  isShell(call) || /^(?:write_stdin|wait|exec)$/.test(call.family);
 
 export const changesFile = ({ family }: ToolCall): boolean => /Edit$|^Write$/.test(family);
 

@@ -57,6 +57,8 @@ export interface CutChoices {
   readonly minChars?: number | undefined;
   /** On unless it is false. `safe` never folds. */
   readonly fold?: boolean | undefined;
+  /** For a client that shortens a result sooner than Claude Code does. */
+  readonly maxLogChars?: number | undefined;
   readonly withRules?: readonly RuleName[] | undefined;
   readonly withoutRules?: readonly RuleName[] | undefined;
 }
@@ -109,7 +111,7 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
   const fold = {
     age: level === "max" ? 0 : FOLD_AGE,
     minChars: choices.minChars ?? 0,
-    maxLogChars: MAX_LOG_CHARS,
+    maxLogChars: Math.min(choices.maxLogChars ?? Infinity, MAX_LOG_CHARS),
   };
   return {
     level,
@@ -120,6 +122,14 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
     reach: choices.reach ?? "all",
     ...(choices.fold !== false && level !== "safe" && { fold }),
   };
+}
+
+/** For a client that shortens a result sooner than Claude Code does. */
+export function withLogCap(options: CutOptions, maxChars = Infinity): CutOptions {
+  const { fold } = options;
+  return fold && maxChars < fold.maxLogChars
+    ? { ...options, fold: { ...fold, maxLogChars: maxChars } }
+    : options;
 }
 
 export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {

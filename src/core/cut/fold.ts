@@ -5,7 +5,7 @@
 // ends the run. The first round of a turn has no carrier before it, so it always stays and becomes one. A step goes
 // whole or not at all, so that no response is parted from its calls.
 import type { Model } from "../billing/models.ts";
-import { isFromModel, type Block, type LogFacts } from "../conversation/conversation.ts";
+import { isFromModel, isMedia, type Block, type LogFacts } from "../conversation/conversation.ts";
 import { unanchoredTokens } from "../conversation/weights.ts";
 import { entryUnits, mostEntryChars } from "./log-line.ts";
 import { attachmentsIn } from "./reach.ts";
@@ -39,6 +39,7 @@ const FRAME_UNITS = 48;
 const CALLS_POINTER_UNITS = 32;
 const SAID_UNITS = 3;
 const SAID_CHARS = 24;
+const MOST_POINTER_CHARS = 1000;
 /** The frame with its guide, and the note on where the work stood. */
 const SPARE_CHARS = 1500 + MOST_STATE_CHARS;
 
@@ -96,6 +97,11 @@ function withEntries(log: OpenLog, blocks: readonly Block[], model: Model): Open
   return sum;
 }
 
+function mostCharsLeft(part: Block, { mayGo }: FoldLimits): number {
+  if (mayGo(part)) return Math.min(part.chars, MOST_POINTER_CHARS);
+  return isMedia(part) ? 0 : part.chars;
+}
+
 /** Undefined if this step cannot carry a log. */
 function openLog(step: readonly Block[], limits: FoldLimits, brief: boolean): OpenLog | undefined {
   const earlier = step.find(({ kind }) => kind === "log");
@@ -117,7 +123,8 @@ function openLog(step: readonly Block[], limits: FoldLimits, brief: boolean): Op
     saidChars: 0,
     saidUnits: 0,
     units: FRAME_UNITS + (brief ? CALLS_POINTER_UNITS : 0),
-    mostChars: SPARE_CHARS + (limits.mayGo(host) ? Math.min(host.chars, 1000) : host.chars),
+    // A client that shortens a result counts all its texts together.
+    mostChars: resultsOf(host, step).reduce((sum, part) => sum + mostCharsLeft(part, limits), SPARE_CHARS),
     goneTokens: 0,
   };
   return earlier ? withEntries(empty, [earlier], limits.model) : empty;

@@ -1,10 +1,11 @@
 // The few lines of a result that say how its call came out. A log quotes them under the call's line, and a pointer
 // keeps them, so that they are still there when the pointer's round is folded in its turn.
 import { headline, inert, withoutEscapes } from "../../base/text.ts";
-import { isMedia, type Block } from "../conversation/conversation.ts";
+import { isMedia, outputChars, type Block } from "../conversation/conversation.ts";
+import { outputOf } from "../conversation/outputs.ts";
 import { REMINDER_TAG } from "../conversation/reminders.ts";
 import { showsFailure } from "../conversation/shell.ts";
-import { changesFile, isReport, isShell } from "../conversation/tools.ts";
+import { changesFile, isReport, printsLikeShell } from "../conversation/tools.ts";
 
 /** A result up to this size is quoted whole in a log, and gets no pointer. */
 export const SHORT_CHARS = 200;
@@ -36,17 +37,18 @@ export const isEcho = ({ call, outcome }: Block): boolean =>
 
 /** Decided without the text, so that a plan knows the size of a log before anything is read. */
 export function excerptFor(block: Block): Excerpt {
-  const { call, outcome, chars } = block;
+  const { call, outcome } = block;
+  const chars = outputChars(block);
   if (isMedia(block) || isEcho(block)) return NOTHING;
   if (chars <= SHORT_CHARS) return { part: "whole", chars };
   // Its first lines have the task's id, and the rest is the client's advice on waiting for it.
   if (block.facts?.startedTask) return { part: "beginning", chars: 64 };
   if (isReport(block)) return { part: "beginning", chars: 320 };
   if (!call || block.kind !== "result") return NOTHING;
-  if (outcome === "error") return { part: isShell(call) ? "ending" : "beginning", chars: 200 };
+  if (outcome === "error") return { part: printsLikeShell(call) ? "ending" : "beginning", chars: 200 };
   if (call.purpose === "check") return { part: "ending", chars: outcome === "ok" ? 100 : 200 };
   if (call.purpose !== "other" || /^(?:Read|WebSearch|ExitPlanMode)$/.test(call.family)) return NOTHING;
-  return { part: isShell(call) ? "ending" : "beginning", chars: 100 };
+  return { part: printsLikeShell(call) ? "ending" : "beginning", chars: 100 };
 }
 
 const LINE_END = /\r\n?|[\n\u2028\u2029]/;
@@ -104,8 +106,9 @@ export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
   const whole = textOf(block);
   // A reminder at the end is the client's, and no part of the output.
   const own = block.kind === "result" ? whole.split(REMINDER_TAG, 1)[0]! : whole;
-  const exit = block.outcome === "error" ? /^Exit code (-?\d+)\s*/.exec(own) : null;
-  const text = own.slice(exit?.[0].length);
+  const output = outputOf(own, block.call, block.outcome === "error");
+  const text = output.running ? `${output.text}\n${output.running}` : output.text;
+  const exitCode = output.exitCode === "0" ? undefined : (output.exitCode ?? block.facts?.exitCode);
   const failed =
     block.outcome === "error" || (block.outcome === "failing" && block.call?.purpose === "check");
   const lines =
@@ -114,7 +117,7 @@ export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
       : part === "ending"
         ? ending(text, chars, failed)
         : beginning(text, chars);
-  return { exitCode: exit?.[1], part: lines.length > 0 ? part : "nothing", lines };
+  return { exitCode, part: lines.length > 0 ? part : "nothing", lines };
 }
 
 /** What its gist is likely to weigh, in the estimator's units. */

@@ -1,7 +1,13 @@
 // Says of each block whether a cut may take it, and what would be left in its place. It puts together the rules
 // (rules.ts), what the work stands on (in-force.ts), and what the way of applying the cut can change (reach.ts).
 import type { Model } from "../billing/models.ts";
-import { isFromModel, isMedia, type Block, type Conversation } from "../conversation/conversation.ts";
+import {
+  isFromModel,
+  isMedia,
+  outputChars,
+  type Block,
+  type Conversation,
+} from "../conversation/conversation.ts";
 import { measure, type Measure } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
 import { unanchoredTokens } from "../conversation/weights.ts";
@@ -29,7 +35,7 @@ export function openStep(blocks: readonly Block[]): number | undefined {
 /** Whether a block may become a pointer, as far as that depends on nothing but itself. */
 export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
   if (block.hold === "always" || isFromModel(block)) return false;
-  return block.form === "text" ? block.chars >= minChars : isMedia(block);
+  return block.form === "text" ? outputChars(block) >= minChars : isMedia(block);
 }
 
 function plainPointer(block: Block): Measure {

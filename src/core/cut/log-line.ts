@@ -1,9 +1,18 @@
 // The line that a log has for one call: what was asked, and how it came out.
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { headline, inert, pathTail, plural } from "../../base/text.ts";
-import { isCut, isMedia, type Block } from "../conversation/conversation.ts";
+import { isCut, isMedia, outputChars, type Block } from "../conversation/conversation.ts";
 import { withoutHeredocs } from "../conversation/shell.ts";
-import { changesFile, commandOf, isShell, type ToolCall } from "../conversation/tools.ts";
+import {
+  changesFile,
+  commandOf,
+  commandsInScript,
+  innerInput,
+  isShell,
+  patchIn,
+  takesPatch,
+  type ToolCall,
+} from "../conversation/tools.ts";
 import { gistOf, gistUnits, isEcho, mostGistChars, type Gist } from "./gist.ts";
 import { QUOTE_INDENT } from "./log-text.ts";
 import { readPointer, sizeOf } from "./pointer.ts";
@@ -14,6 +23,9 @@ const DESCRIPTION_CHARS = 60;
 const PLACE_CHARS = 44;
 const FIELDS_CHARS = 120;
 const NAME_CHARS = 40;
+const MOST_PATCHED_FILES = 4;
+/** Fields that say how long to wait or how much to show, and not what was asked. */
+const PACING_FIELD = /^(?:yield_time_ms|timeout_ms|max_(?:output_)?tokens)$/;
 
 const onlyLooks = ({ purpose }: ToolCall): boolean => purpose === "inspection" || purpose === "listing";
 const commandChars = (call: ToolCall): number => COMMAND_CHARS[onlyLooks(call) ? "looking" : "doing"];
@@ -46,10 +58,15 @@ function commandWords(call: ToolCall, input: JsonObject): string {
 
 const linesOf = (text: unknown): string[] => asString(text)?.replace(/\n$/, "").split("\n") ?? [];
 
+interface Change {
+  readonly removed: readonly string[];
+  readonly added: readonly string[];
+}
+
 /** The lines that an edit really changes, without those that it repeats to find its place. */
-function changeOf({ old_string, new_string }: JsonObject): { removed: string[]; added: string[] } {
-  const before = old_string ? linesOf(old_string) : [];
-  const after = new_string ? linesOf(new_string) : [];
+function changeOf(edit: JsonObject): Change {
+  const before = linesOf((edit.old_string ?? edit.oldString ?? edit.oldText) || undefined);
+  const after = linesOf((edit.new_string ?? edit.newString ?? edit.newText) || undefined);
   const shared = Math.min(before.length, after.length);
   let start = 0;
   while (start < shared && before[start] === after[start]) start++;
@@ -67,6 +84,29 @@ function changedPart(line: string, replaced = ""): string {
 }
 
 /** The API is not told an edit's line number, so its place is the first line that it changed. */
+function placeWords({ added, removed }: Change): string {
+  const place = [...added, ...removed].find((line) => /[\p{L}\d]/u.test(line));
+  if (!place) return "";
+  return ` at \`${headline(place === added[0] ? changedPart(place, removed[0]) : place, PLACE_CHARS)}\``;
+}
+
+/** Each file of a patch with the size of its change, and the place too if there is only one. */
+function patchWords(patch: string): string {
+  const sections = patch.split(/^\*\*\* (?=(?:Add|Update|Delete) File: )/m).slice(1);
+  const named = sections.slice(0, MOST_PATCHED_FILES).map((section) => {
+    const [heading = "", ...lines] = section.split("\n");
+    const file = withShortPaths(pathTail(heading.slice(heading.indexOf(": ") + 2), NAME_CHARS));
+    const marked = (sign: string): string[] =>
+      lines.flatMap((line) => (line[0] === sign ? line.slice(1) : []));
+    const change = { added: marked("+"), removed: marked("-") };
+    if (heading.startsWith("Delete")) return `${file}, deleted`;
+    if (heading.startsWith("Add")) return `${file}, new, ${plural(change.added.length, "line")}`;
+    return `${file}, +${change.added.length} -${change.removed.length}${sections.length === 1 ? placeWords(change) : ""}`;
+  });
+  const more = sections.length - named.length;
+  return [...named, ...(more > 0 ? [`${more} more`] : [])].join("; ");
+}
+
 function editWords(call: ToolCall, input: JsonObject): string {
   const subject = withShortPaths(call.subject);
   const written = input.content ?? input.new_source;
@@ -76,25 +116,34 @@ function editWords(call: ToolCall, input: JsonObject): string {
   );
   const added = changes.flatMap((change) => change.added);
   const removed = changes.flatMap((change) => change.removed);
-  const place = [...added, ...removed].find((line) => /[\p{L}\d]/u.test(line));
-  const size = `+${added.length} -${removed.length}${input.replace_all === true ? " each time" : ""}`;
-  return `${subject}, ${size}${place ? ` at \`${headline(place === added[0] ? changedPart(place, removed[0]) : place, PLACE_CHARS)}\`` : ""}`;
+  const each = (input.replace_all ?? input.replaceAll) === true ? " each time" : "";
+  return `${subject}, +${added.length} -${removed.length}${each}${placeWords({ added, removed })}`;
 }
 
 function fieldWords(input: JsonObject): string {
-  const fields = Object.entries(input).map(([name, value]) => {
-    const text = asString(value) ?? JSON.stringify(value);
-    return {
-      text: `${name}=${headline(withShortPaths(text.slice(0, FIELDS_CHARS * 2)), FIELDS_CHARS)}`,
-      size: text.length,
-    };
-  });
+  const fields = Object.entries(input)
+    .filter(([name]) => !PACING_FIELD.test(name))
+    .map(([name, value]) => {
+      const text = asString(value) ?? JSON.stringify(value);
+      return {
+        text: `${name}=${headline(withShortPaths(text.slice(0, FIELDS_CHARS * 2)), FIELDS_CHARS)}`,
+        size: text.length,
+      };
+    });
   // Short fields name the thing, where a long one would crowd them out.
   const ordered = fields.toSorted((a, b) => Number(a.size > FIELDS_CHARS) - Number(b.size > FIELDS_CHARS));
   return headline(ordered.map(({ text }) => text).join(", "), FIELDS_CHARS);
 }
 
-function askedWords(call: ToolCall, input: JsonObject): string {
+function askedWords(call: ToolCall, whole: JsonObject): string {
+  const input = innerInput(call, whole);
+  const patch = patchIn(call, input);
+  // A script that uses several kinds of tool is known by its patch and its commands.
+  const cmd = call.family === "exec" ? commandsInScript(call.name, input) : "";
+  if (patch || cmd)
+    return [patch && patchWords(patch), cmd && commandWords(call, { cmd })].filter(Boolean).join(" ⏎ ");
+  if (call.name === "exec" && typeof input.input === "string")
+    return commandWords(call, { cmd: input.input });
   if (isShell(call)) return commandWords(call, input);
   if (changesFile(call)) return editWords(call, input);
   if (call.family === "TodoWrite") return plural(asArray(input.todos ?? input.plan).length, "item");
@@ -123,15 +172,21 @@ export interface Outcome {
 export function outcomeOf(parts: readonly Block[], textOf: (block: Block) => string): Outcome {
   const [first] = parts;
   if (!first) return { words: "", lines: [] };
-  const main = parts.find((block) => !isMedia(block)) ?? first;
+  // In Codex's code mode the first part is only a frame.
+  const filled = parts.filter((block) => outputChars(block) > 0 || block.chars === 0);
+  const main =
+    filled.find((block) => !isMedia(block) && block.outcome === "error") ??
+    filled.find((block) => !isMedia(block)) ??
+    filled[0] ??
+    first;
   const read = (block: Block): Gist & { size: string } =>
     isCut(block) ? readPointer(textOf(block)) : { ...gistOf(block, textOf), size: sizeOf(block) };
   const { exitCode, part, lines, size } = read(main);
-  const failed = exitCode === undefined ? first.outcome === "error" && "error" : `exit ${exitCode}`;
-  const others = parts.flatMap((block) => (block === main ? [] : sizeOf(block))).slice(0, 3);
+  const failed = exitCode === undefined ? main.outcome === "error" && "error" : `exit ${exitCode}`;
+  const others = filled.flatMap((block) => (block === main ? [] : sizeOf(block))).slice(0, 3);
   // How long a file or a listing was tells the model nothing that it could act on.
   const isTelling = part === "nothing" ? isMedia(main) : part !== "whole";
-  const shown = isTelling ? [size] : main.chars === 0 && !isEcho(main) ? ["no output"] : [];
+  const shown = isTelling ? [size] : outputChars(main) === 0 && !isEcho(main) ? ["no output"] : [];
   const quoted = part === "ending" || part === "beginning" ? [part] : [];
   return { words: [...(failed ? [failed] : []), ...others, ...shown, ...quoted].join(", "), lines };
 }
@@ -154,7 +209,7 @@ const LINE_UNITS = { read: 28, write: 30, edit: 50, looking: 39, check: 42, comm
 /** What the API's framing adds to a call's weight, less what an id adds to a line's. */
 const FRAME_UNITS = 36;
 /** No line is longer without its result. */
-const MOST_LINE_CHARS = { file: 170, other: 280 };
+const MOST_LINE_CHARS = { file: 170, other: 280, patch: 440 };
 
 function lineKind(call: ToolCall): keyof typeof LINE_UNITS {
   if (isShell(call)) return onlyLooks(call) ? "looking" : call.purpose === "check" ? "check" : "command";
@@ -170,6 +225,7 @@ export function entryUnits(call: ToolCall, inputUnits: number, parts: readonly B
 
 /** No entry for a call with this result is longer. */
 export function mostEntryChars(call: ToolCall, parts: readonly Block[]): number {
-  const line = MOST_LINE_CHARS[/^(?:command|check|other)$/.test(lineKind(call)) ? "other" : "file"];
+  const isLong = /^(?:command|check|other)$/.test(lineKind(call));
+  const line = MOST_LINE_CHARS[takesPatch(call) ? "patch" : isLong ? "other" : "file"];
   return parts.reduce((sum, block) => sum + (isCut(block) ? block.chars * 2 : mostGistChars(block)), line);
 }

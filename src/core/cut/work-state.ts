@@ -1,10 +1,19 @@
 // Where the work stood: the files changed, the commits, the open tasks and the last check. A cut's last log ends
 // with this, since the lines that show it may be spread over many logs, or have become a pointer.
 import { asString, type JsonObject } from "../../base/json.ts";
-import { headline } from "../../base/text.ts";
+import { headline, pathTail } from "../../base/text.ts";
 import type { Block } from "../conversation/conversation.ts";
 import { runsCheck } from "../conversation/shell.ts";
-import { changesFile, commandOf, isShell, type ToolCall } from "../conversation/tools.ts";
+import {
+  changesFile,
+  commandOf,
+  commandsInScript,
+  isShell,
+  patchedFiles,
+  patchIn,
+  takesPatch,
+  type ToolCall,
+} from "../conversation/tools.ts";
 import { COMMIT_LINE } from "./gist.ts";
 import { callEntry, type Outcome } from "./log-line.ts";
 import { QUOTE_INDENT, STATE_HEADING } from "./log-text.ts";
@@ -12,6 +21,7 @@ import { QUOTE_INDENT, STATE_HEADING } from "./log-text.ts";
 const MOST_FILES = 30;
 const MOST_COMMITS = 10;
 const MOST_TASKS = 20;
+const FILE_CHARS = 40;
 const ITEM_CHARS = 100;
 const CHECK_CHARS = 400;
 export const MOST_STATE_CHARS = 5500;
@@ -61,14 +71,12 @@ export class WorkState {
   see({ call, results, input, outcome }: SeenCall, textOf: (block: Block) => string): void {
     const [result] = results;
     if (!result) return;
-    const worked = result.outcome !== "error";
-    if (isShell(call) && (call.purpose === "check" || call.purpose === "other"))
+    const worked = results.every((part) => part.outcome !== "error");
+    const isScript = call.family === "exec";
+    if (worked && (changesFile(call) || isScript)) this.#seeEdit(call, input);
+    if (isScript || (isShell(call) && (call.purpose === "check" || call.purpose === "other")))
       this.#seeCommand(call, input(), worked, outcome);
-    else if (worked && changesFile(call)) {
-      this.#files.delete(call.subject);
-      this.#files.add(call.subject);
-      this.#editedSinceCheck = true;
-    } else if (worked && call.family === "TaskCreate") {
+    else if (worked && call.family === "TaskCreate") {
       const number = /#(\d+)/.exec(textOf(result))?.[1];
       if (number) this.#tasks.set(number, headline(`#${number} ${asString(input().subject)}`, ITEM_CHARS));
     } else if (worked && call.family === "TaskUpdate") {
@@ -77,8 +85,18 @@ export class WorkState {
     }
   }
 
+  #seeEdit(call: ToolCall, input: SeenCall["input"]): void {
+    const patched = takesPatch(call) ? patchedFiles(patchIn(call, input())) : [];
+    const files = patched.map((file) => pathTail(file, FILE_CHARS));
+    for (const file of files.length === 0 && changesFile(call) ? [call.subject] : files) {
+      this.#files.delete(file);
+      this.#files.add(file);
+      this.#editedSinceCheck = true;
+    }
+  }
+
   #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => Outcome): void {
-    const command = commandOf(input) ?? "";
+    const command = commandOf(input) ?? commandsInScript(call.name, input);
     if (call.purpose === "check" || runsCheck(command)) {
       this.#editedSinceCheck = false;
       this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);

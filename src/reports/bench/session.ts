@@ -113,7 +113,7 @@ export function settingsFor(
   settings: ReplaySettings,
   { autopilot, summariser, evidence }: SessionReplay,
 ): ReplaySettings {
-  return autopilot
-    ? { ...settings, ...autopilot, summariser, choices: { ...settings.choices, fold: false, reach: "all" } }
-    : { ...settings, summariser, modelWindowTokens: evidence?.windowTokens };
+  if (!autopilot) return { ...settings, summariser, modelWindowTokens: evidence?.windowTokens };
+  const { midTurn, maxLogChars } = autopilot;
+  return { ...settings, midTurn, summariser, choices: { ...settings.choices, maxLogChars, reach: "all" } };
 }

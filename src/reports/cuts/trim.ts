@@ -120,6 +120,10 @@ export function trimReport(
     ...trimOutlook(forking, plan, now),
     cuts: cutItems(forking, plan, ids),
     autopilot,
-    warnings: [...forking.source.warnings, ...(plan.restored?.logsCleared ? [LOGS_CLEARED] : [])],
+    warnings: [
+      ...forking.source.warnings,
+      ...(plan.restored?.logsCleared ? [LOGS_CLEARED] : []),
+      ...(plan.restored?.warning ? [plan.restored.warning] : []),
+    ],
   };
 }

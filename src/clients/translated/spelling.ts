@@ -1,0 +1,42 @@
+// A record remembers the bytes that it was read from, so that a copy of it differs only where it was changed.
+import { withChanges } from "../../base/json-changes.ts";
+import { JsonBytes, rawOf } from "../../base/json-spans.ts";
+import type { JsonPath } from "../../base/json.ts";
+
+/** A symbol is carried along by a spread, and left out by `JSON.stringify`. */
+const SPELLING = Symbol("spelling");
+
+/** `raw` is the record's bytes, as Latin-1. */
+export const keepSpelling = (record: object, raw: string): void => void Reflect.set(record, SPELLING, raw);
+
+const spellingOf = (record: object): string | undefined => (record as { [SPELLING]?: string })[SPELLING];
+
+/** The record as it now is, as Latin-1. */
+export function spelled(record: object): string {
+  const raw = spellingOf(record);
+  return raw === undefined ? rawOf(JSON.stringify(record)) : withChanges(raw, record);
+}
+
+export const linesOf = (records: readonly object[]): Buffer =>
+  Buffer.concat(records.map((record) => Buffer.from(`${spelled(record)}\n`, "latin1")));
+
+function pathTo(root: unknown, inner: unknown): JsonPath | undefined {
+  if (root === inner) return [];
+  if (typeof root !== "object" || root === null) return undefined;
+  for (const [key, value] of Object.entries(root)) {
+    const rest = pathTo(value, inner);
+    if (rest) return [Array.isArray(root) ? Number(key) : key, ...rest];
+  }
+  return undefined;
+}
+
+/** The JSON of an object that lies within one of these records, as it was read. */
+export function spellingWithin(records: readonly object[], inner: unknown): string | undefined {
+  for (const record of records) {
+    const raw = spellingOf(record);
+    const path = raw !== undefined && typeof inner === "object" && pathTo(record, inner);
+    const span = path && new JsonBytes(raw).find(path);
+    if (span) return Buffer.from(raw.slice(span.start, span.end), "latin1").toString();
+  }
+  return undefined;
+}
