@@ -25,6 +25,7 @@ import { readRequest } from "../../src/wire/request.ts";
 import { History } from "../plugin/host/history.ts";
 import { read } from "../support/lagan.ts";
 import { Builder, recordsIn } from "../support/transcript.ts";
+import { CLIENT_FORKS } from "./client-forks.ts";
 import {
   entriesIn,
   gathered,
@@ -184,6 +185,7 @@ export const ADAPTERS = {
   fork,
   plugin,
   proxy,
+  ...CLIENT_FORKS,
   "proxy on Responses": (folder) => proxy(folder, WIRE_FORMATS.responses),
   "proxy on chat": (folder) => proxy(folder, WIRE_FORMATS.chat),
 } satisfies Record<string, (folder: string) => Adapter>;

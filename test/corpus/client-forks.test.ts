@@ -1,0 +1,102 @@
+// Each long real session of Codex, pi and opencode is resumed in its real client as it is, and then as a fork.
+// As for Claude Code, a long session is a main one with 50 or more requests, and the size is that of the words, calls
+// and results that the client sends, without the system prompt, the tools and the reasoning.
+import { basename, join } from "node:path";
+import { expect, test } from "vitest";
+import { modelTable } from "../../src/index.ts";
+import { openFile } from "../../src/sessions/open.ts";
+import { PackReader } from "../../src/store/content/packs.ts";
+import { stage, type Seen, type Stage } from "../clients/stage.ts";
+import { read, scratchHome } from "../support/lagan.ts";
+import { OTHER_CLIENTS } from "../support/other-clients.ts";
+import { asPercent, otherClients } from "./corpus.ts";
+
+const LONG_REQUESTS = 50;
+
+type Item = Record<string, any>;
+type Client = (typeof OTHER_CLIENTS)[number];
+
+async function longSessions(client: Client) {
+  const home = await scratchHome();
+  const { sessions } = await home.json(["sessions", "--limit", "1000", "--dir", join(otherClients, client)]);
+  return (sessions as { id: string; path: string }[]).filter(
+    ({ path }) => openFile(path, modelTable()).replay(() => true).timeline.length >= LONG_REQUESTS,
+  );
+}
+
+/** Gives the client a copy that names a folder and a provider which exist here. */
+async function install(on: Stage, file: string) {
+  const text = read(file);
+  if (on.client === "opencode")
+    return void (await on.succeed("opencode", "import", on.home.write(basename(file), text)));
+  const own = text
+    .replace(/"cwd":"[^"]*"/, `"cwd":${JSON.stringify(on.home.cwd)}`)
+    .replace(/"model_provider":"[^"]*"/, '"model_provider":"mock"');
+  const folder = {
+    codex: ".codex/sessions/2026/01/01",
+    pi: `.pi/agent/sessions/--${on.home.cwd.slice(1).replaceAll("/", "-")}--`,
+  }[on.client];
+  on.home.write(join(folder, basename(file)), own);
+}
+
+const textsOf = (content: string | Item[] = []): string[] =>
+  typeof content === "string" ? [content] : content.flatMap(({ text }) => text ?? []);
+
+/** pi and opencode send another model's reasoning as the assistant's text, which would flatter the fork. */
+function itemsIn({ sent }: Seen, file: string): Item[] {
+  const thoughts = new Set(
+    Array.from(
+      read(file).matchAll(/"(?:thinking"|type": ?"reasoning",[^{}]*?"text"): ?("(?:[^"\\]|\\.)*")/g),
+      ([, json]) => JSON.parse(json!).trim(),
+    ),
+  );
+  return (JSON.parse(sent) as Item[]).filter(
+    ({ type, role, content }) =>
+      !/^(?:reasoning|compaction|additional_tools)$/.test(type) &&
+      !/^(?:system|developer)$/.test(role) &&
+      !(role === "assistant" && textsOf(content).every((text) => thoughts.has(text.trim()))),
+  );
+}
+
+const sizeOf = (items: Item[]) => JSON.stringify(items).length;
+const saidBy = (who: string, items: Item[]) =>
+  items.flatMap(({ role, content }) => (role === who ? textsOf(content) : []));
+
+test.for(OTHER_CLIENTS)("forks of %s's long sessions resume, recall, and send far less", async (client) => {
+  const sizes: { before: number; after: number }[] = [];
+  for (const { id, path } of await longSessions(client)) {
+    const on = await stage(client, "openai");
+    on.home.write(".pi/agent/settings.json", JSON.stringify({ compaction: { enabled: false } }));
+    await install(on, path);
+    const { forkId, cuts } = await on.json("trim", id);
+    await on.turn("Go on.", [], { resume: id });
+    const whole = itemsIn(on.seen().at(-1)!, path);
+    if (!forkId) {
+      sizes.push({ before: sizeOf(whole), after: sizeOf(whole) });
+      continue;
+    }
+
+    const store = new PackReader(on.home.store);
+    const stored = cuts.map((cut: Item) => ({ id: cut.id, text: store.recall(cut.id).bytes.toString() }));
+    const asked = stored.find(({ text }: Item) => /^[ -~\n]{300,4000}$/.test(text) && !text.startsWith("{"));
+    await on.turn("Go on.", [on.shell(`lagan recall ${asked.id}`)], { resume: forkId });
+    const [fork, answered] = on.seen().slice(-2).map((seen) => itemsIn(seen, path));
+    expect.soft(on.seen().flatMap(({ error, isSummary }) => error ?? (isSummary ? "summary" : [])), id).toEqual([]);
+    expect.soft(textsOf(answered!.at(-1)!.output).join(""), id).toContain(asked.text.trim());
+
+    const outputs = fork!.flatMap(({ output }) => textsOf(output));
+    const everything = [...saidBy("assistant", fork!), ...outputs].join("\n");
+    expect.soft(saidBy("assistant", whole).filter((text) => !everything.includes(text.trim())), id).toEqual([]);
+    const prompts = (items: Item[]) => saidBy("user", items).filter((text) => !text.startsWith("<environment_context>"));
+    expect.soft(prompts(fork!), id).toEqual(prompts(whole));
+    const logs = outputs.filter((text) => /^\[lagan:\w+ log /m.test(text));
+    expect.soft(logs.filter((text) => !/\[lagan:\w+ end\]$/.test(text) || /…\d+ \w+ truncated…/.test(text.split(/^\[lagan:\w+ log /m)[1]!.replace(/^ .*| => .*/gm, ""))), id).toEqual([]);
+    sizes.push({ before: sizeOf(whole), after: sizeOf(fork!) });
+  }
+  const sum = (key: "before" | "after") => sizes.reduce((total, size) => total + size[key], 0);
+  const fall = 1 - sum("after") / sum("before");
+  const each = sizes.map(({ before, after }) => 1 - after / before).toSorted((a, b) => a - b);
+  console.log(`${client}: ${sizes.length} forks send ${asPercent(fall)} less (${each.map(asPercent).join(", ")})`);
+  expect(sizes.length).toBeGreaterThanOrEqual(3);
+  expect(fall).toBeGreaterThanOrEqual(0.65);
+});
