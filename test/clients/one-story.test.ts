@@ -125,8 +125,8 @@ function codex(requests: readonly Request[]): File {
     const item = call
       ? {
           type: "function_call",
-          name: "exec_command",
-          arguments: JSON.stringify({ cmd: call.command }),
+          name: "shell",
+          arguments: JSON.stringify({ command: call.command }),
           call_id: call.id,
         }
       : said("assistant", "output_text", REPLY.text);
@@ -217,8 +217,7 @@ function opencode(requests: readonly Request[]): File {
 
 async function benched([name, text]: File) {
   const home = await scratchHome();
-  // Only Claude Code's autopilot can fold.
-  const results: BenchResults = await home.json(["bench", home.write(`story/${name}`, text), "--no-fold"]);
+  const results: BenchResults = await home.json(["bench", home.write(`story/${name}`, text)]);
   const rows = ["billed", "client", "cold", "auto"].map((row) =>
     results.policies.find((each) => each.name === row)!,
   );

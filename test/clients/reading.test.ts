@@ -30,6 +30,7 @@ test.for(OTHER_CLIENTS)("%s: the bill, the window, a fork and what it cut", asyn
   for (const words of [PROMPT, REPLY]) expect(read(forkPath)).toContain(words);
   expect((await home.run(["recall", cuts[0].id])).stdout).toBe(outputOf(0));
   expect((await home.json(["cost", forkPath])).totals.requests).toBe(0);
+  expect(read(forkPath)).toMatch(/\[lagan:\w+ log [^"]*\.\/job 1 /);
   expect((await home.json(["trim", forkPath, "--dry-run"])).cuts).toEqual([]);
   expect(read(file)).toBe(source);
 });

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { bulk } from "../support/transcript.ts";
 import { available, stage, type Name, type Provider, type Stage } from "./stage.ts";
 
 const CASES: [Name, Provider][] = [
@@ -47,6 +48,7 @@ test.runIf(available).for(CASES)(
     expect(sent.length).toBeLessThan(whole.sent.length / 2);
     for (const words of ["Study the files.", "I have studied them.", "Now check.", "All is well."])
       expect(sent).toContain(words);
+    expect(sent).toMatch(/\[lagan:\w+ log .* cat big2\b/);
     expect(await on.succeed("lagan", "recall", trimmed.cuts[0].id)).toContain(
       readFileSync(join(on.home.cwd, "big1"), "utf8").trim(),
     );
@@ -98,3 +100,25 @@ test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
     expect((await on.json("sessions")).sessions).toHaveLength(1);
   },
 );
+
+test.runIf(available).for<[Name, Provider, string?]>([
+  ["codex", "openai", "gpt-6.3-astra"],
+  ["codex", "openai", "gpt-5.5"],
+  ["opencode", "openai"],
+  ["opencode2", "anthropic"],
+])("%s on %s sends every log of a fork whole (%s)", async ([name, provider, model]) => {
+  const on = await stage(name, provider, model);
+  // More words than one log may hold, after a call that fails and so carries the first log.
+  const words = Array.from({ length: 9 }, (_, i) => bulk(`words${i}`, 200));
+  const talk = on.reads(words.length, 60).map((reply, i) => ({ ...reply, text: words[i] }));
+  const failing = on.client === "codex" ? on.shell("false") : { tools: [{ name: "read", input: { filePath: "gone", path: "gone" } }] };
+  await on.turn("Study the files.", [failing, ...talk, { text: "I have studied them." }]);
+  const { forkId } = await on.json("trim", "--client", on.client, "--level", "max");
+  await on.turn("Go on.", [], { resume: forkId });
+
+  const { sent, error } = on.seen().at(-1)!;
+  expect(error).toBeUndefined();
+  expect(sent.match(/\[lagan:\w+ end\]/g)!.length).toBeGreaterThan(1);
+  for (const each of words) expect(sent).toContain(JSON.stringify(each).slice(1, -1));
+  expect(sent).toMatch(/\\n[0-9a-f]{8} \w+ cat big1\\n/);
+});

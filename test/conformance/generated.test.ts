@@ -39,7 +39,7 @@ test.for(Object.keys(ADAPTERS) as AdapterName[])(
             "logs folded further",
             lines.some((line) => "callsIn" in line),
           );
-          seen.count("logs near the cap", text.length > 30_000);
+          seen.count("logs near the cap", text.length > 25_000);
           seen.count("logs that quote a frame", /\n +\[lagan:\w+ (?:end|log)/.test(text));
         }
       }

@@ -44,8 +44,8 @@ test.for(mainSessions.map((session, i) => ({ ...session, i })))(
       { entries: entries.slice(half), options: second },
     ];
     for (const name of Object.keys(ADAPTERS) as AdapterName[]) {
-      // Claude Code's sessions have blocks that OpenAI's formats lack.
-      if (name.startsWith("proxy on")) continue;
+      // Claude Code's sessions have blocks that other formats lack.
+      if (/^(?:proxy on|fork of)/.test(name)) continue;
       const folder = join(home.home, name);
       const { judgements, played } = await tryAdapter(name, folder, chapters);
       if (name === "fork") totals.agreed.push(...compareWithPaper(folder, played, judgements));

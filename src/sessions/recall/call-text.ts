@@ -1,6 +1,8 @@
 // A stored tool call as text to read: its tool, each field of its input, and then its result.
-import { parseJson } from "../../base/json.ts";
+import { parseJson, type JsonPath } from "../../base/json.ts";
+import { JsonBytes } from "../../base/json-spans.ts";
 import { textBytes } from "../../base/json-strings.ts";
+import { once } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
 import { placedInInput, placedInResult } from "../../core/cut/placed.ts";
@@ -50,11 +52,14 @@ function unjoined(reader: PackReader, piece: Stored, call: CallRecord): Stored[]
 
 export type Field = readonly [name: string, text: string];
 
-function flattened(value: unknown, name: string): Field[] {
+/** `spelled` gives a number as it was written, which may have more digits than a double holds. */
+function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => string): Field[] {
+  const name = path.join(".");
   if (typeof value === "string") return [[name || "input", value]];
   const inner = typeof value === "object" && value !== null ? Object.entries(value) : [];
-  if (inner.length === 0) return name === "" ? [] : [[name, JSON.stringify(value)]];
-  return inner.flatMap(([key, each]) => flattened(each, name ? `${name}.${key}` : key));
+  if (inner.length > 0)
+    return inner.flatMap(([key, each]) => flattened(each, [...path, Array.isArray(value) ? Number(key) : key], spelled));
+  return name === "" ? [] : [[name, typeof value === "number" ? spelled(path) : JSON.stringify(value)]];
 }
 
 /** The values of stored JSON, such as an input, unescaped, under names such as `edits.0.old_string`. */
@@ -63,7 +68,12 @@ export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
   // Version 0.1.0 left pointers inside inputs.
   const value = parseJson(json) ?? json;
   const placed = placedInInput(value);
-  return flattened(value, "").map(([name, text]) => [
+  const bytes = once(() => new JsonBytes(input.toString("latin1")));
+  const spelled = (path: JsonPath): string => {
+    const { start = 0, end = 0 } = bytes().find(path) ?? {};
+    return bytes().raw.slice(start, end);
+  };
+  return flattened(value, [], spelled).map(([name, text]) => [
     name,
     placed.some(({ id }) => text.startsWith(`[lagan:${id} `))
       ? followed(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()

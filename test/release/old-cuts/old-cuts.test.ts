@@ -139,14 +139,14 @@ describe("pi", () => {
     const home = await scratchHome();
     const old = withFixture(home, "pi");
     expect(old).toContain('"command":"[lagan:');
-    const { forkPath } = await home.json([
-      "trim",
-      home.write(`2026-11-20T09-00-00-000Z_${recordsIn(old)[0].id}.jsonl`, old),
-      "--out",
-      home.cwd,
-    ]);
-    expect(read(forkPath)).not.toContain('"command":"[lagan:');
-    expect(read(forkPath)).toContain(commandOf("job1", 60));
+    const file = home.write(`2026-11-20T09-00-00-000Z_${recordsIn(old)[0].id}.jsonl`, old);
+    const trimmed = async (...flags: string[]) =>
+      read((await home.json(["trim", file, "--out", home.cwd, ...flags])).forkPath);
+    const [whole, folded] = [await trimmed("--no-fold"), await trimmed()];
+    expect(whole + folded).not.toMatch(/"command":"\[lagan:|bash \[lagan:/);
+    expect(whole).toContain(commandOf("job1", 60));
+    const [, line] = /\\n([0-9a-f]{8}) bash [^\\]*job1\b/.exec(folded)!;
+    expect((await home.run(["recall", line!])).stdout).toContain(commandOf("job1", 60));
   });
 
   test.each(["live.json", "session.jsonl"])(
