@@ -8,27 +8,45 @@ import { bulk, recordsIn } from "../support/transcript.ts";
 type Item = Record<string, any>;
 type Client = keyof typeof MADE_UP;
 
-async function forked(client: Client, changed: (text: string) => string, settings: Record<string, string> = {}) {
+async function forked(
+  client: Client,
+  changed: (text: string) => string,
+  settings: Record<string, string> = {},
+) {
   const home = await scratchHome();
   for (const [name, text] of Object.entries(settings)) home.write(name, text);
   const { path, text } = MADE_UP[client](home.cwd);
-  const report = await home.json(["trim", home.write(path, changed(text)), "--level", "max", "--out", home.cwd]);
+  const report = await home.json([
+    "trim",
+    home.write(path, changed(text)),
+    "--level",
+    "max",
+    "--out",
+    home.cwd,
+  ]);
   const fork = read(report.forkPath);
   return { home, report, fork, records: recordsIn(fork) as Item[] };
 }
 
-const withRecords = (change: (records: Item[]) => Item[]) => (text: string) => linesOf(change(recordsIn(text)));
+const withRecords = (change: (records: Item[]) => Item[]) => (text: string) =>
+  linesOf(change(recordsIn(text)));
 
-test.for(OTHER_CLIENTS)("%s: a number that no double holds stays, in the fork and in a recall", async (client) => {
-  const [from, to] = client === "codex" ? ['{\\"cmd', '{\\"n\\":12345678901234567891,\\"cmd'] : ['{"command', '{"n":12345678901234567891,"command'];
-  const { home, fork } = await forked(client, (text) =>
-    text.replaceAll(from, to).replace(/"(role":"user")/, '"9":1.50,"1":"\\u00e9","$1'),
-  );
-  expect(fork).toContain(to);
-  expect(fork).toContain('"9":1.50,"1":"\\u00e9"');
-  const [, line] = /([0-9a-f]{8}) \w+ \.\/job 3 /.exec(fork)!;
-  expect((await home.run(["recall", line!])).stdout).toContain("12345678901234567891");
-});
+test.for(OTHER_CLIENTS)(
+  "%s: a number that no double holds stays, in the fork and in a recall",
+  async (client) => {
+    const [from, to] =
+      client === "codex"
+        ? ['{\\"cmd', '{\\"n\\":12345678901234567891,\\"cmd']
+        : ['{"command', '{"n":12345678901234567891,"command'];
+    const { home, fork } = await forked(client, (text) =>
+      text.replaceAll(from, to).replace(/"(role":"user")/, '"9":1.50,"1":"\\u00e9","$1'),
+    );
+    expect(fork).toContain(to);
+    expect(fork).toContain('"9":1.50,"1":"\\u00e9"');
+    const [, line] = /([0-9a-f]{8}) \w+ \.\/job 3 /.exec(fork)!;
+    expect((await home.run(["recall", line!])).stdout).toContain("12345678901234567891");
+  },
+);
 
 test.for(OTHER_CLIENTS)("%s: a fork has one size until it is resumed", async (client) => {
   const { home, report } = await forked(client, (text) => text);
@@ -44,7 +62,12 @@ const rolloutOf = (rounds: [name: string, input: object | string, output: unknow
       ([name, input, output, words], i) => {
         const isScript = typeof input === "string";
         const type = isScript ? "custom_tool_call" : "function_call";
-        const call = { type, name, call_id: `c${i}`, ...(isScript ? { input } : { arguments: JSON.stringify(input) }) };
+        const call = {
+          type,
+          name,
+          call_id: `c${i}`,
+          ...(isScript ? { input } : { arguments: JSON.stringify(input) }),
+        };
         const opening = words ? [said("assistant", "output_text", words)] : [];
         return [...opening, call, { type: `${type}_output`, call_id: `c${i}`, output }];
       },
@@ -59,7 +82,10 @@ test("a log says what Codex's commands, patches and scripts did", async () => {
   const framed = (state: string, text: string) =>
     `Chunk ID: 1a2b3c\nWall time: 0.1000 seconds\nProcess ${state}\nOriginal token count: 9\nOutput:\n${text}`;
   const script = (text: string) =>
-    ["Script completed\nWall time 0.2 seconds\nOutput:\n", text].map((each) => ({ type: "input_text", text: each }));
+    ["Script completed\nWall time 0.2 seconds\nOutput:\n", text].map((each) => ({
+      type: "input_text",
+      text: each,
+    }));
   const patch = (body: string) => `*** Begin Patch\n${body}\n*** End Patch`;
   const { records } = await forked(
     "codex",
@@ -68,13 +94,30 @@ test("a log says what Codex's commands, patches and scripts did", async () => {
       ["exec_command", { cmd: "git stash" }, framed("exited with code 0", "")],
       ["exec_command", { cmd: "npm test" }, framed("exited with code 2", "1 failed\n")],
       ["exec_command", { cmd: "./serve" }, framed("running with session ID 77", "")],
-      ["write_stdin", { session_id: 77, chars: "q", yield_time_ms: 9 }, framed("exited with code 0", "bye\n")],
-      ["apply_patch", patch("*** Update File: a.ts\n@@\n-old\n+new\n*** Add File: b.ts\n+b\n*** Delete File: c.ts"), "Success."],
-      ["exec", `await tools.apply_patch(${JSON.stringify(patch("*** Update File: d.ts\n+let d;"))})`, script("{}")],
-      ["exec", 'text(await tools.exec_command({cmd: "make"}))', script('{"exit_code":3,"output":"No rule.\\n"}')],
+      [
+        "write_stdin",
+        { session_id: 77, chars: "q", yield_time_ms: 9 },
+        framed("exited with code 0", "bye\n"),
+      ],
+      [
+        "apply_patch",
+        patch("*** Update File: a.ts\n@@\n-old\n+new\n*** Add File: b.ts\n+b\n*** Delete File: c.ts"),
+        "Success.",
+      ],
+      [
+        "exec",
+        `await tools.apply_patch(${JSON.stringify(patch("*** Update File: d.ts\n+let d;"))})`,
+        script("{}"),
+      ],
+      [
+        "exec",
+        'text(await tools.exec_command({cmd: "make"}))',
+        script('{"exit_code":3,"output":"No rule.\\n"}'),
+      ],
     ]),
   );
-  expect(outputsIn(records)[0]!.replace(/^[^]*as of then\):\n|^[0-9a-f]{8} |\n\[lagan:\w+ end\]/gm, "")).toMatchInlineSnapshot(`
+  expect(outputsIn(records)[0]!.replace(/^[^]*as of then\):\n|^[0-9a-f]{8} |\n\[lagan:\w+ end\]/gm, ""))
+    .toMatchInlineSnapshot(`
     "exec_command cat a.ts
     exec_command git stash => no output
     exec_command npm test => exit 2: 1 failed
@@ -109,7 +152,9 @@ test("rounds that a summary of Codex's kept are folded where they lie", async ()
   const { records } = await forked(
     "codex",
     withRecords((all) => {
-      const replacement_history = all.flatMap(({ type, payload }) => (type === "response_item" ? payload : []));
+      const replacement_history = all.flatMap(({ type, payload }) =>
+        type === "response_item" ? payload : [],
+      );
       return [...all.slice(0, 2), row(0, "compacted", { message: "", replacement_history })];
     }),
   );
@@ -129,15 +174,24 @@ test.for([3, undefined])("pi's format %s: a summary still keeps what it kept", a
     withRecords(([header, ...entries]) => {
       // The fold takes entries on both sides of the summary.
       const before = { type: "message", message: { role: "user", content: "Forgotten." } };
-      const musing = { type: "message", message: { role: "assistant", model: "claude-opus-5-6", content: [thought] } };
-      const summary = { type: "compaction", summary: "So far.", ...(version ? { firstKeptEntryId: "n1" } : { firstKeptEntryIndex: 2 }) };
+      const musing = {
+        type: "message",
+        message: { role: "assistant", model: "claude-opus-5-6", content: [thought] },
+      };
+      const summary = {
+        type: "compaction",
+        summary: "So far.",
+        ...(version ? { firstKeptEntryId: "n1" } : { firstKeptEntryIndex: 2 }),
+      };
       const line = [before, ...entries.slice(0, 9), musing, summary, ...entries.slice(9)];
-      const link = (i: number) => (version ? { id: `n${i}`, parentId: i ? `n${i - 1}` : null } : { id: undefined, parentId: undefined });
+      const link = (i: number) =>
+        version ? { id: `n${i}`, parentId: i ? `n${i - 1}` : null } : { id: undefined, parentId: undefined };
       return [{ ...header, version }, ...line.map((entry, i) => ({ ...entry, ...link(i) }))];
     }),
   );
   const summary = records.find(({ type }) => type === "compaction")!;
-  const first = records[summary.firstKeptEntryIndex] ?? records.find(({ id }) => id === summary.firstKeptEntryId);
+  const first =
+    records[summary.firstKeptEntryIndex] ?? records.find(({ id }) => id === summary.firstKeptEntryId);
   expect(first!.message.content).toBe("Find the slow query.");
   expect(JSON.stringify(records)).not.toContain("sealed");
   expect(records.every(({ parentId }) => parentId === undefined)).toBe(!version);
@@ -150,7 +204,13 @@ test("pi: an edit of a folded message and another branch go, and the name stays"
       ...all,
       { type: "message", id: "side", parentId: "e6", message: { role: "user", content: "Another way." } },
       { type: "session_info", id: "name", parentId: "side", name: "Queries" },
-      { type: "context_edit", id: "edit", parentId: all.at(-1)!.id, targetId: "e6", replacement: { content: [{ type: "text", text: "Edited." }] } },
+      {
+        type: "context_edit",
+        id: "edit",
+        parentId: all.at(-1)!.id,
+        targetId: "e6",
+        replacement: { content: [{ type: "text", text: "Edited." }] },
+      },
     ]),
   );
   expect(records.slice(1).map(({ id }) => id)).toEqual(["e0", "e1", "e2", "e25", "name"]);
@@ -161,19 +221,22 @@ test("pi: an edit of a folded message and another branch go, and the name stays"
 test.for([
   ["gpt-5.5", "claude-opus-5-6", true],
   ["claude-opus-5-6", "gpt-5.5", false],
-] as const)("after a switch from %s to %s, the reasoning keeps its own rule", async ([first, last, stays]) => {
-  const home = await scratchHome();
-  const { path, text } = MADE_UP.pi(home.cwd);
-  const switched = withRecords((all) => {
-    const responses = all.flatMap(({ message }) => (message?.role === "assistant" ? message : []));
-    for (const response of responses) response.model = first;
-    responses.at(-2)!.content.unshift(thought);
-    responses.at(-1)!.model = last;
-    return all;
-  });
-  const { forkPath } = await home.json(["trim", home.write(basename(path), switched(text))]);
-  expect(read(forkPath).includes("sealed")).toBe(stays);
-});
+] as const)(
+  "after a switch from %s to %s, the reasoning keeps its own rule",
+  async ([first, last, stays]) => {
+    const home = await scratchHome();
+    const { path, text } = MADE_UP.pi(home.cwd);
+    const switched = withRecords((all) => {
+      const responses = all.flatMap(({ message }) => (message?.role === "assistant" ? message : []));
+      for (const response of responses) response.model = first;
+      responses.at(-2)!.content.unshift(thought);
+      responses.at(-1)!.model = last;
+      return all;
+    });
+    const { forkPath } = await home.json(["trim", home.write(basename(path), switched(text))]);
+    expect(read(forkPath).includes("sealed")).toBe(stays);
+  },
+);
 
 const withMessages = (change: (messages: Item[]) => void) =>
   withRecords((all) => {
@@ -192,7 +255,9 @@ test("opencode: a cleared result carries a log again, and undo still knows the f
   );
   const { info, parts } = records[0]!.messages[1];
   expect(parts[0].state.time).toEqual({ start: 1 });
-  expect(parts[0].state.output).toMatch(/^\[Old tool result content cleared\]\n\[lagan:\w+ log [^]*job 4 => exit 7/);
+  expect(parts[0].state.output).toMatch(
+    /^\[Old tool result content cleared\]\n\[lagan:\w+ log [^]*job 4 => exit 7/,
+  );
   expect(parts[1]).toEqual({ type: "patch", messageID: info.id, files: ["a.ts"] });
 });
 
@@ -200,7 +265,10 @@ test("opencode: a log that the client has cleared is back in the next fork", asy
   const { fork } = await forked("opencode", (text) => text);
   const cleared = withMessages((messages) => (messages[1]!.parts[0].state.time = { compacted: 2 }));
   const { records } = await forked("opencode", () => cleared(fork));
-  expect(records[0]!.messages[1].parts[0].state).toMatchObject({ time: {}, output: expect.stringContaining("./job 7") });
+  expect(records[0]!.messages[1].parts[0].state).toMatchObject({
+    time: {},
+    output: expect.stringContaining("./job 7"),
+  });
   expect(JSON.stringify(records)).not.toContain("compacted");
 });
 

@@ -125,8 +125,8 @@ function codex(requests: readonly Request[]): File {
     const item = call
       ? {
           type: "function_call",
-          name: "shell",
-          arguments: JSON.stringify({ command: call.command }),
+          name: "exec_command",
+          arguments: JSON.stringify({ cmd: call.command }),
           call_id: call.id,
         }
       : said("assistant", "output_text", REPLY.text);
@@ -217,6 +217,8 @@ function opencode(requests: readonly Request[]): File {
 
 async function benched([name, text]: File) {
   const home = await scratchHome();
+  // Codex would otherwise allow this model shorter logs than the others do.
+  home.write(".codex/config.toml", "tool_output_token_limit = 12000");
   const results: BenchResults = await home.json(["bench", home.write(`story/${name}`, text)]);
   const rows = ["billed", "client", "cold", "auto"].map((row) =>
     results.policies.find((each) => each.name === row)!,

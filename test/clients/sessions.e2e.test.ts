@@ -111,7 +111,10 @@ test.runIf(available).for<[Name, Provider, string?]>([
   // More words than one log may hold, after a call that fails and so carries the first log.
   const words = Array.from({ length: 9 }, (_, i) => bulk(`words${i}`, 200));
   const talk = on.reads(words.length, 60).map((reply, i) => ({ ...reply, text: words[i] }));
-  const failing = on.client === "codex" ? on.shell("false") : { tools: [{ name: "read", input: { filePath: "gone", path: "gone" } }] };
+  const failing =
+    on.client === "codex"
+      ? on.shell("false")
+      : { tools: [{ name: "read", input: { filePath: "gone", path: "gone" } }] };
   await on.turn("Study the files.", [failing, ...talk, { text: "I have studied them." }]);
   const { forkId } = await on.json("trim", "--client", on.client, "--level", "max");
   await on.turn("Go on.", [], { resume: forkId });

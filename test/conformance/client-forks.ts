@@ -65,14 +65,17 @@ const codex: Form = {
     return (text ?? linesOf(opening)) + linesOf(items.map((item) => row(START, "response_item", item)));
   },
   sent(text, all) {
-    const input = recordsIn(text).flatMap(({ type, payload }: Item) => (type === "response_item" ? payload : []));
+    const input = recordsIn(text).flatMap(({ type, payload }: Item) =>
+      type === "response_item" ? payload : [],
+    );
     return responses.messagesIn({ store: false, input }, messagesOf(all));
   },
 };
 
 /** Each response as one list of blocks, and the rest as they are. */
 function withWholeResponses(entries: readonly Entry[]) {
-  const whole: (Exclude<Entry, { kind: "response" }> | { kind: "response"; id: string; blocks: Block[] })[] = [];
+  const whole: (Exclude<Entry, { kind: "response" }> | { kind: "response"; id: string; blocks: Block[] })[] =
+    [];
   for (const entry of gathered(entries)) {
     const last = whole.at(-1);
     if (entry.kind !== "response") whole.push(entry);
@@ -82,22 +85,29 @@ function withWholeResponses(entries: readonly Entry[]) {
   return whole;
 }
 
-const image = (data: string): Block => ({ type: "image", source: { type: "base64", media_type: "image/png", data } });
+const image = (data: string): Block => ({
+  type: "image",
+  source: { type: "base64", media_type: "image/png", data },
+});
 const noteOf = (text: string, asSystem: boolean): Entry => ({ kind: "note", attachment: {}, text, asSystem });
 const resultOf = (tool_use_id: string, content: Block[], is_error: boolean): Entry => ({
   kind: "user",
-  content: [{ type: "tool_result", tool_use_id, content: content.filter(({ text }) => text !== ""), is_error }],
+  content: [
+    { type: "tool_result", tool_use_id, content: content.filter(({ text }) => text !== ""), is_error },
+  ],
 });
 
 function toPi(block: Block): Item {
   if (isThinking(block)) return { type: "thinking", thinking: "", thinkingSignature: block.signature };
-  if (block.type === "tool_use") return { type: "toolCall", id: block.id, name: block.name, arguments: block.input };
+  if (block.type === "tool_use")
+    return { type: "toolCall", id: block.id, name: block.name, arguments: block.input };
   return block.source ? { type: "image", data: block.source.data, mimeType: "image/png" } : block;
 }
 
 function fromPi(part: Item): Block {
   if (part.type === "thinking") return { type: "thinking", thinking: "", signature: part.thinkingSignature };
-  if (part.type === "toolCall") return { type: "tool_use", id: part.id, name: part.name, input: part.arguments };
+  if (part.type === "toolCall")
+    return { type: "tool_use", id: part.id, name: part.name, input: part.arguments };
   return part.type === "image" ? image(part.data) : textBlock(part.text);
 }
 
@@ -105,7 +115,8 @@ const pi: Form = {
   file: `2026-11-20T09-00-00-000Z_${UUID}.jsonl`,
   add(text = linesOf([{ type: "session", version: 3, id: UUID, cwd: "/made/up" }]), entries, all) {
     const messages = withWholeResponses(entries).map((entry) => {
-      if (entry.kind === "response") return { role: "assistant", model: MODEL, content: entry.blocks.map(toPi) };
+      if (entry.kind === "response")
+        return { role: "assistant", model: MODEL, content: entry.blocks.map(toPi) };
       if (entry.kind === "note") return { role: "custom", content: entry.text, asSystem: entry.asSystem };
       const [{ tool_use_id: toolCallId, content, is_error: isError }] = entry.content as [Block];
       const parts = toolCallId ? blocksOf(content || []) : entry.content;
@@ -122,16 +133,20 @@ const pi: Form = {
   },
   sent(text) {
     const entries: Item[] = recordsIn(text).slice(1);
-    expect(entries.map(({ parentId }) => parentId)).toEqual(entries.map((_, i) => entries[i - 1]?.id ?? null));
+    expect(entries.map(({ parentId }) => parentId)).toEqual(
+      entries.map((_, i) => entries[i - 1]?.id ?? null),
+    );
     return messagesOf(
-      entries.flatMap(({ id, message: { role, content, toolCallId, isError, asSystem } }): Entry | Entry[] => {
-        if (role === "custom") return noteOf(content, asSystem);
-        const blocks: Block[] = content.map(fromPi);
-        if (toolCallId) return resultOf(toolCallId, blocks, isError === true);
-        expect(blocks).not.toEqual([]);
-        if (role === "user") return { kind: "user", content: blocks };
-        return blocks.map((block) => ({ kind: "response", id, block }));
-      }),
+      entries.flatMap(
+        ({ id, message: { role, content, toolCallId, isError, asSystem } }): Entry | Entry[] => {
+          if (role === "custom") return noteOf(content, asSystem);
+          const blocks: Block[] = content.map(fromPi);
+          if (toolCallId) return resultOf(toolCallId, blocks, isError === true);
+          expect(blocks).not.toEqual([]);
+          if (role === "user") return { kind: "user", content: blocks };
+          return blocks.map((block) => ({ kind: "response", id, block }));
+        },
+      ),
     );
   },
 };
@@ -167,7 +182,9 @@ const opencode = (version: 1 | 2): Form => ({
     const added = withWholeResponses(entries).flatMap((entry) => {
       if (entry.kind === "response") return message("assistant", entry.blocks.map(partOf));
       if (entry.kind === "note")
-        return message("user", [{ type: "text", text: entry.text, synthetic: true, asSystem: entry.asSystem }]);
+        return message("user", [
+          { type: "text", text: entry.text, synthetic: true, asSystem: entry.asSystem },
+        ]);
       return entry.content[0]!.tool_use_id ? [] : message("user", entry.content.map(toFile));
     });
     const { info, messages } = JSON.parse(text);
@@ -179,7 +196,8 @@ const opencode = (version: 1 | 2): Form => ({
         const parts: Item[] = message.parts ?? message.content;
         expect(parts).not.toEqual([]);
         if (parts[0]!.synthetic) return noteOf(parts[0]!.text, parts[0]!.asSystem);
-        if ((message.type ?? message.info.role) === "user") return { kind: "user", content: parts.map(fromFile) };
+        if ((message.type ?? message.info.role) === "user")
+          return { kind: "user", content: parts.map(fromFile) };
         return parts.flatMap((part): Entry[] => {
           const { callID, tool, state, metadata } = part;
           const made = (block: Block): Entry => ({ kind: "response", id: String(i), block });

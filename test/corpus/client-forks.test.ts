@@ -31,8 +31,12 @@ async function install(on: Stage, file: string) {
     const { info, messages } = JSON.parse(text);
     for (const { info: message } of messages.filter((each: Item) => each.info.role === "user"))
       Object.assign(message, { agent: "build", model: { providerID: "openai", modelID: "gpt-5.5" } });
-    const copy = JSON.stringify({ info: { ...info, directory: on.home.cwd, model: undefined, agent: undefined }, messages });
-    return void (await on.succeed("opencode", "import", on.home.write(basename(file), copy)));
+    const copy = JSON.stringify({
+      info: { ...info, directory: on.home.cwd, model: undefined, agent: undefined },
+      messages,
+    });
+    await on.succeed("opencode", "import", on.home.write(basename(file), copy));
+    return;
   }
   const own = text
     .replace(/"cwd":"[^"]*"/, `"cwd":${JSON.stringify(on.home.cwd)}`)
@@ -40,7 +44,10 @@ async function install(on: Stage, file: string) {
     // On another model Codex would begin with a summary.
     .replace(/^.*"type":"turn_context".*/gm, (line) => {
       const record = JSON.parse(line);
-      return JSON.stringify({ ...record, payload: { ...record.payload, model: "gpt-5.5", comp_hash: undefined } });
+      return JSON.stringify({
+        ...record,
+        payload: { ...record.payload, model: "gpt-5.5", comp_hash: undefined },
+      });
     })
     // Many owners took the sealed reasoning out, and a provider refuses an item without it.
     .replace(/^.*"type":"reasoning".*/gm, (line) => {
@@ -96,23 +103,48 @@ test.for(OTHER_CLIENTS)("forks of %s's long sessions resume, recall, and send fa
     const stored = cuts.map((cut: Item) => ({ id: cut.id, text: store.recall(cut.id).bytes.toString() }));
     const asked = stored.find(({ text }: Item) => /^[ -~\n]{300,4000}$/.test(text) && !text.startsWith("{"));
     await on.turn("Go on.", [on.shell(`lagan recall ${asked.id}`)], { resume: forkId });
-    const [fork, answered] = on.seen().slice(-2).map((seen) => itemsIn(seen, path));
-    expect.soft(on.seen().flatMap(({ error, isSummary }) => error ?? (isSummary ? "summary" : [])), id).toEqual([]);
+    const [fork, answered] = on
+      .seen()
+      .slice(-2)
+      .map((seen) => itemsIn(seen, path));
+    expect
+      .soft(
+        on.seen().flatMap(({ error, isSummary }) => error ?? (isSummary ? "summary" : [])),
+        id,
+      )
+      .toEqual([]);
     expect.soft(textsOf(answered!.at(-1)!.output).join(""), id).toContain(asked.text.trim());
 
     const outputs = fork!.flatMap(({ output }) => textsOf(output));
     const everything = [...saidBy("assistant", fork!), ...outputs].join("\n");
-    expect.soft(saidBy("assistant", whole).filter((text) => !everything.includes(text.trim())), id).toEqual([]);
-    const prompts = (items: Item[]) => saidBy("user", items).filter((text) => !text.startsWith("<environment_context>"));
+    expect
+      .soft(
+        saidBy("assistant", whole).filter((text) => !everything.includes(text.trim())),
+        id,
+      )
+      .toEqual([]);
+    const prompts = (items: Item[]) =>
+      saidBy("user", items).filter((text) => !text.startsWith("<environment_context>"));
     expect.soft(prompts(fork!), id).toEqual(prompts(whole));
     const logs = outputs.filter((text) => /^\[lagan:\w+ log /m.test(text));
-    expect.soft(logs.filter((text) => !/\[lagan:\w+ end\]$/.test(text) || /…\d+ \w+ truncated…/.test(text.split(/^\[lagan:\w+ log /m)[1]!.replace(/^ .*| => .*/gm, ""))), id).toEqual([]);
+    expect
+      .soft(
+        logs.filter(
+          (text) =>
+            !/\[lagan:\w+ end\]$/.test(text) ||
+            /…\d+ \w+ truncated…/.test(text.split(/^\[lagan:\w+ log /m)[1]!.replace(/^ .*| => .*/gm, "")),
+        ),
+        id,
+      )
+      .toEqual([]);
     sizes.push({ before: sizeOf(whole), after: sizeOf(fork!) });
   }
   const sum = (key: "before" | "after") => sizes.reduce((total, size) => total + size[key], 0);
   const fall = 1 - sum("after") / sum("before");
   const each = sizes.map(({ before, after }) => 1 - after / before).toSorted((a, b) => a - b);
-  console.log(`${client}: ${sizes.length} forks send ${asPercent(fall)} less (${each.map(asPercent).join(", ")})`);
+  console.log(
+    `${client}: ${sizes.length} forks send ${asPercent(fall)} less (${each.map(asPercent).join(", ")})`,
+  );
   expect(sizes).not.toEqual([]);
   expect(fall).toBeGreaterThanOrEqual(0.65);
 });

@@ -58,7 +58,9 @@ function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => 
   if (typeof value === "string") return [[name || "input", value]];
   const inner = typeof value === "object" && value !== null ? Object.entries(value) : [];
   if (inner.length > 0)
-    return inner.flatMap(([key, each]) => flattened(each, [...path, Array.isArray(value) ? Number(key) : key], spelled));
+    return inner.flatMap(([key, each]) =>
+      flattened(each, [...path, Array.isArray(value) ? Number(key) : key], spelled),
+    );
   return name === "" ? [] : [[name, typeof value === "number" ? spelled(path) : JSON.stringify(value)]];
 }
 
