@@ -47,7 +47,7 @@ export function report(what, value, limit, unit, detail = "") {
 export async function loadStoryteller(folder) {
   const outfile = join(folder, "story.mjs");
   buildSync({
-    entryPoints: [here("../src/sessions/samples/story.ts")],
+    entryPoints: [here("../src/clients/claude-code/samples/story.ts")],
     bundle: true,
     format: "esm",
     outfile,

@@ -14,7 +14,7 @@ import {
 import { isDraft } from "../system/drafts.ts";
 import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
 import { removeAbandonedImports } from "./archives/import-folder.ts";
-import { retireProgramCopy, spareProgramCopies } from "./install/program-copies.ts";
+import { retireProgramCopy, spareProgramCopies } from "../clients/setup/program-copies.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;

@@ -1,4 +1,5 @@
 // What `serve` and `run --proxy` share: the checks of their flags, and what they tell the user.
+import type { Client } from "../clients/client.ts";
 import { optimisingOf, type EditFlags } from "../proxy/optimising.ts";
 import type { Optimising } from "../proxy/settings.ts";
 import { givenPolicy } from "../sessions/choices.ts";
@@ -13,11 +14,11 @@ export type ProxyOptions = CommonOptions & EditFlags & { readonly bodies?: boole
 export const LEAVING_COSTS =
   "If a session leaves the proxy, its client sends the whole uncut history: that is one full cache write, the thinking since the first cut is lost, and a history that has outgrown the window gets compacted.";
 
-/** Undefined if the proxy is only to observe. `claudeCode` says whether that may be among its clients, and `clientArgs` how it is started. */
+/** Undefined if the proxy is only to observe. `clients` are those that may use it, and `clientArgs` say how one is started. */
 export function chosenOptimising(
   workspace: Workspace,
   options: ProxyOptions,
-  claudeCode: boolean,
+  clients: readonly Client[],
   clientArgs: readonly string[] = [],
 ): Optimising | undefined {
   const { optimize, filter, dropTools } = options;
@@ -28,7 +29,7 @@ export function chosenOptimising(
     warn(["--no-bodies does not cover cut content, which is stored so that it can be recalled."]);
   return optimisingOf(workspace, options, {
     source: pluginSource(workspace),
-    claudeCode,
+    clients,
     clientArgs,
     notice,
     warn,

@@ -1,7 +1,7 @@
 // Unattended mode, for a harness that owns the session's life and budget.
 import path from "node:path";
-import { clientFolders } from "../clients/claude-code/locate.ts";
 import { LaganError } from "../base/errors.ts";
+import { CLIENTS } from "../clients/registry.ts";
 import { resolveOption } from "../core/options.ts";
 import { realPath } from "../system/files.ts";
 import type { CommonOptions } from "./options.ts";
@@ -26,6 +26,6 @@ export function refuseIfUnattended(options: CommonOptions, message: string): voi
 export function refuseWriteInClientFolder(options: CommonOptions, target: string): void {
   const inside = (folder: string): boolean =>
     (realPath(target) + path.sep).startsWith(realPath(folder) + path.sep);
-  if (isUnattended(options) && clientFolders().some(inside))
+  if (isUnattended(options) && CLIENTS.flatMap(({ files }) => files.ownFolders?.() ?? []).some(inside))
     refuseIfUnattended(options, `lagan writes nothing under the client's folder, where ${target} is.`);
 }

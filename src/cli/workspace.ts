@@ -1,6 +1,7 @@
 // Opens the workspace that the flags name, and finds a session in it.
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
+import { clientFor } from "../clients/registry.ts";
 import { modelTable } from "../core/billing/models.ts";
 import {
   clientName,
@@ -30,8 +31,7 @@ export async function openWorkspace(
   const now = Date.now();
   const running = { program: entryFile(), version: LAGAN_VERSION, now, client: options.client };
   if (options.demo) {
-    const { prepareDemo } = await import("../sessions/samples/demo.ts");
-    const { root, home } = prepareDemo(now);
+    const { root, home } = await clientFor("samples", options.client).samples(now);
     notice("These are made-up sample sessions, not yours.");
     return {
       home,

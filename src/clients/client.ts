@@ -1,14 +1,16 @@
 // What lagan needs from a client. Sessions are read, billed and forked through these interfaces alone.
+import type { JsonObject } from "../base/json.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Recording } from "../recordings/recordings.ts";
+import type { Diet } from "./diet.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
-import type { Offers } from "./offers.ts";
+import type { Offers, ToolHistory } from "./offers.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { Call, Ttl } from "../core/billing/usage.ts";
 import type { Block, Conversation } from "../core/conversation/conversation.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
 import type { Cut } from "../core/cut/cut.ts";
-import type { Summariser, SummaryEvidence } from "../core/cut/summary.ts";
+import type { Summariser, SummaryEvidence, SummarySettings } from "../core/cut/summary.ts";
 import type { RecordedCut, Timeline } from "../core/replay/timeline.ts";
 import type { Batch, Origin } from "../store/billing/call-records.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
@@ -19,6 +21,8 @@ import type { Extensible } from "./extension.ts";
 import type { Forking } from "./forking.ts";
 import type { Launcher } from "./launcher.ts";
 import type { Sender } from "./sender.ts";
+import type { Check } from "./setup/checks.ts";
+import type { Installer } from "./setup/installer.ts";
 import type { SessionFacts, WindowSummary } from "./summary.ts";
 
 /** A session's own file, a subagent's, a log that holds billed requests and no conversation, or one that holds many sessions. */
@@ -53,12 +57,50 @@ export interface Client {
   readonly launcher?: () => Promise<Launcher>;
   /** Loads lagan into its own process. */
   readonly extension?: () => Promise<Extensible>;
+  readonly setup?: {
+    /** False if installing adds only recall. The client's autopilot is then the proxy. */
+    readonly cuts: boolean;
+    readonly installer: () => Promise<Installer>;
+  };
+  readonly settings?: Settings;
+  /** Shrinks what every request carries. */
+  readonly diet?: () => Promise<Diet>;
+  readonly health?: () => Promise<Health>;
+  /** Writes the made-up sessions of `--demo`, and returns their folder and a store for them. */
+  readonly samples?: (now: number) => Promise<{ readonly root: string; readonly home: string }>;
+}
+
+/** What the user has set in a client whose sessions do not say when it summarises. */
+export interface Settings {
+  /** `args` are those that the client is started with. */
+  summary(args: readonly string[]): SummarySettings;
+  /** Those that have it clear or shorten results. `named` are the folders of `--dir`, if it was given. */
+  flags(named: readonly string[] | undefined): ClientFlags | undefined;
+  /** Starts it with a cache that lasts an hour. */
+  readonly hourCacheCommand: string;
+}
+
+export interface ClientFlags {
+  readonly file: string;
+  readonly flags: JsonObject;
+}
+
+/** What `doctor` says of the client itself. */
+export interface Health {
+  /** Starts it. Undefined if it does not run. */
+  version(): string | undefined;
+  versionCheck(files: readonly ScannedFile[], version: string | undefined, mayStart: boolean): Check;
+  settingsChecks(): Check[];
 }
 
 /** Finds a client's sessions, and tells what is known of one without reading it through. */
 export interface Files {
   /** Where it keeps its files. `home` is lagan's own folder. */
   folders(home: string): string[];
+  /** The folders that are all its own, settings included. Unattended mode writes nothing there. */
+  ownFolders?(): string[];
+  /** The variable in which it gives its shell the session's id. */
+  readonly sessionVariable?: string;
   /** How many levels of folders can lie between one of those and a session's file. */
   readonly depth: number;
   /** Undefined for a file that is not this client's. */
@@ -105,6 +147,7 @@ export interface SessionReader {
   passages?(file: string, request: PassageRequest): PassagesRead;
   /** What the session's prefix held, and which of it was used. */
   offersIn?(file: string): Offers;
+  readonly toolHistory?: (roots: readonly string[]) => ToolHistory;
 }
 
 /** What the index keeps about one file. It is stored as JSON. */

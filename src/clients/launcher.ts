@@ -40,6 +40,13 @@ export interface Plan {
 
 export interface Launcher {
   readonly plan: (invocation: Invocation) => Plan;
+  /** It gets the recall tool from the run, but need not list it among a request's tools. */
+  readonly hidesRecallTool?: true;
+  /** For `serve`: the command that points it at the proxy's `url` by hand, and what to know before that. */
+  readonly byHand?: (
+    url: string,
+    upstream: URL,
+  ) => { readonly command: string; readonly notes: readonly string[] };
 }
 
 /** Keeps the client's requests to the relay away from any HTTP proxy that the user has. */

@@ -34,3 +34,20 @@ export interface Offers {
   /** The whole first request in the same units, where the client recorded it. Its bill then gives their scale. */
   firstRequestUnits: number;
 }
+
+/** Which tools all of a client's sessions have called. */
+export interface ToolHistory {
+  /** The client's title. */
+  readonly owner: string;
+  /** False for a tool that the history says nothing of, or that the client cannot do without. */
+  readonly isUnused: (name: string) => boolean;
+  readonly called: ReadonlySet<string>;
+  /** Main sessions that called a tool. */
+  readonly sessions: number;
+  readonly calls: number;
+  /** Why files or folders could not be read. */
+  readonly faults: readonly string[];
+}
+
+/** A server's name as it is spelled in its tools' names. */
+export const serverKey = (name: string): string => name.replace(/[^\w-]/g, "_");

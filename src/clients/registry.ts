@@ -30,6 +30,15 @@ export const clientsWith = <Capability extends keyof Client>(
 ): ClientWith<Capability>[] =>
   CLIENTS.filter((client): client is ClientWith<Capability> => client[capability] !== undefined);
 
+/** The client that `--client` chose if it has the capability, and otherwise the first that has. */
+export function clientFor<Capability extends keyof Client>(
+  capability: Capability,
+  name?: string,
+): ClientWith<Capability> {
+  const able = clientsWith(capability);
+  return able.find((client) => client.name === name) ?? able[0]!;
+}
+
 /** The name under which a snapshot's transcript is read by the client that wrote it. */
 export function nameOfCopy(id: string, opening: Buffer): string {
   const start = opening.toString("utf8", 0, 1024);

@@ -3,10 +3,10 @@ import { once } from "node:events";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import spawn from "cross-spawn";
-import { CLAUDE_CODE } from "../clients/claude-code/launch.ts";
+import { CLAUDE_CODE, requireHooks } from "../clients/claude-code/launch.ts";
 import { asArray, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import { headline } from "../base/text.ts";
-import { PLUGIN_ID } from "../actions/install/plugin-folder.ts";
+import { PLUGIN_ID } from "../clients/claude-code/setup/plugin-folder.ts";
 import type { Launch } from "../clients/launcher.ts";
 import { launcher } from "../clients/claude-code/launcher.ts";
 import { unlessFault } from "../base/errors.ts";
@@ -137,4 +137,9 @@ export async function runHeadless(run: Headless): Promise<Ended> {
     onBilled: (request) => (recordSpending(run, request), run.onBilled(request)),
   });
   return withRelays(plan, { tap, warn: () => undefined }, (launch) => converse(run, launch));
+}
+
+/** Throws unless the client on the PATH can load the plugins that experiments use. */
+export function requireClient(): void {
+  requireHooks("Upgrade it.");
 }

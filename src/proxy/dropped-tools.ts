@@ -1,7 +1,7 @@
 // Decides which tools `--drop-tools` leaves out of requests.
-import { readToolHistory } from "../clients/claude-code/tool-history.ts";
 import { LaganError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
+import type { ToolHistory } from "../clients/offers.ts";
 import { RECALL_TOOL } from "../clients/setup/plugin-setup.ts";
 import { UNUSED_TOOLS } from "./settings.ts";
 
@@ -11,23 +11,20 @@ export interface Messages {
   readonly warn: (messages: readonly string[]) => void;
 }
 
+type ReadHistory = (() => ToolHistory) | undefined;
 type DropsTool = (name: string) => boolean;
 
 const MIN_SESSIONS = 20;
 const MIN_CALLS = 200;
 /** The model needs these to load a deferred tool and to recall what was cut. */
 const NEVER_DROPPED = ["ToolSearch", RECALL_TOOL];
-/** The client offers these when it cannot go on without them, however rare that is. */
-const NEEDED_WHEN_OFFERED = ["StructuredOutput", "ExitPlanMode"];
-/** The history says nothing of another client's tools, whose names are in lower case. */
-const CLAUDE_CODE_TOOL = /^(?:[A-Z]|mcp__)/;
 
-function unusedIn(roots: readonly string[] | undefined, { notice, warn }: Messages): DropsTool | undefined {
-  if (!roots) {
+function unusedIn(readHistory: ReadHistory, { notice, warn }: Messages): DropsTool | undefined {
+  if (!readHistory) {
     warn(["No tool is dropped as unused: lagan knows only Claude Code's history. Name the tools to drop."]);
     return undefined;
   }
-  const { called, sessions, calls, faults } = readToolHistory(roots);
+  const { owner, called, isUnused, sessions, calls, faults } = readHistory();
   const history = `${plural(calls, "call")} in ${plural(sessions, "session")}`;
   warn(faults);
   if (sessions < MIN_SESSIONS || calls < MIN_CALLS) {
@@ -36,15 +33,14 @@ function unusedIn(roots: readonly string[] | undefined, { notice, warn }: Messag
     ]);
     return undefined;
   }
-  notice(`Dropping Claude Code's tools but the ${called.size} that your history calls (${history}).`);
-  const kept = new Set([...called, ...NEVER_DROPPED, ...NEEDED_WHEN_OFFERED]);
-  return (name) => CLAUDE_CODE_TOOL.test(name) && !kept.has(name);
+  notice(`Dropping ${owner}'s tools but the ${called.size} that your history calls (${history}).`);
+  return (name) => isUnused(name) && !NEVER_DROPPED.includes(name);
 }
 
-/** `roots` hold the client's history, if it is Claude Code. Undefined if nothing is to be dropped. */
+/** Undefined if nothing is to be dropped. */
 export function droppedTools(
   names: readonly string[],
-  roots: readonly string[] | undefined,
+  readHistory: ReadHistory,
   messages: Messages,
 ): DropsTool | undefined {
   const needed = names.find((name) => NEVER_DROPPED.includes(name));
@@ -54,6 +50,6 @@ export function droppedTools(
       "usage",
     );
   const named = new Set(names.filter((name) => name !== UNUSED_TOOLS));
-  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(roots, messages) : undefined;
+  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(readHistory, messages) : undefined;
   return named.size > 0 ? (name) => named.has(name) || unused?.(name) === true : unused;
 }

@@ -1,6 +1,7 @@
 // Works out, from the user's options, how the proxy is to edit requests.
-import { lastingRecallCommand, type PluginSource } from "../actions/install/plugin-folder.ts";
+import type { Client } from "../clients/client.ts";
 import { CLIENTS } from "../clients/registry.ts";
+import { lastingRecallCommand, type PluginSource } from "../clients/setup/program-folder.ts";
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../core/options.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/setup/plugin-setup.ts";
@@ -21,8 +22,8 @@ export interface EditFlags extends Options {
 
 interface Surroundings extends Messages {
   readonly source: PluginSource;
-  /** Whether Claude Code may be among the proxy's clients. */
-  readonly claudeCode: boolean;
+  /** Those that may use the proxy. */
+  readonly clients: readonly Client[];
   /** The arguments of the client that lagan starts, which can set when it summarises. */
   readonly clientArgs: readonly string[];
 }
@@ -36,7 +37,9 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
   const { optimize, filter = false, dropTools } = flags;
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
-  const dropsTool = names && droppedTools(names, surroundings.claudeCode ? roots : undefined, surroundings);
+  const { clients, clientArgs } = surroundings;
+  const readHistory = clients.find(({ reading }) => reading.toolHistory)?.reading.toolHistory;
+  const dropsTool = names && droppedTools(names, readHistory && (() => readHistory(roots)), surroundings);
   const {
     policy = "auto",
     midTurn,
@@ -56,7 +59,7 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, surrounding
     },
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout,
-    client: surroundings.claudeCode ? summarySettingsOf(workspace, surroundings.clientArgs) : undefined,
+    client: clients.some(({ settings }) => settings) ? summarySettingsOf(workspace, clientArgs) : undefined,
     clientArgs: surroundings.clientArgs,
     filter,
     dropsTool,

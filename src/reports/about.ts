@@ -1,19 +1,29 @@
 // Which lagan this is and where it reads, for the dashboard's heading and the commands that it shows.
+import { CLIENTS, USUAL_CLIENT } from "../clients/registry.ts";
+import { autopilotCommandIn } from "../sessions/client-in-use.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { shellWord } from "../system/shell-words.ts";
 import type { Report } from "./report.ts";
 
 interface About extends Pick<Workspace, "version" | "demo" | "roots"> {
   readonly flags: string;
+  /** The name of the client whose sessions need no label. */
+  readonly usualClient: string;
+  /** The title of each client that lagan reads. */
+  readonly clients: readonly string[];
+  readonly autopilotCommand: string;
 }
 
 export const about: Report<object, About> = {
   query: {},
   stamp: () => "",
-  run: (_, { workspace: { version, demo, roots, flags } }) => ({
-    version,
-    demo,
-    roots,
-    flags: flags.map(shellWord).join(" "),
+  run: (_, { workspace }) => ({
+    version: workspace.version,
+    demo: workspace.demo,
+    roots: workspace.roots,
+    flags: workspace.flags.map(shellWord).join(" "),
+    usualClient: USUAL_CLIENT.name,
+    clients: CLIENTS.flatMap(({ name, program, observes }) => (observes ? [] : (program?.title ?? name))),
+    autopilotCommand: autopilotCommandIn(workspace),
   }),
 };

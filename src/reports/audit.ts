@@ -1,8 +1,8 @@
 // A timeline of what happened to the cache and the context, each event once.
 import { LaganError, unlessFault } from "../base/errors.ts";
+import type { ClientFlags } from "../clients/client.ts";
 import type { QuotaReading } from "../core/billing/quota.ts";
 import { matchesProject } from "../sessions/projects.ts";
-import type { ClientFlags } from "../clients/claude-code/client-state.ts";
 import { CONTEXT_EVENTS, type ContextEvent, type ContextEventKind } from "../clients/context-events.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
 import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";

@@ -1,11 +1,11 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
-import { INSTALLERS } from "../actions/install/other-clients.ts";
+import { clientFor } from "../clients/registry.ts";
+import { autopilotAction, type Action } from "./cuts/turning-on.ts";
 import { shortId } from "./words.ts";
 import type { Range } from "../base/calendar.ts";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { shortCount } from "../base/figures.ts";
 import { plural } from "../base/text.ts";
-import { pluginBar } from "../clients/claude-code/plugin-bar.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import { TTL_MS } from "../core/billing/cache.ts";
 import type { MissCause } from "../core/billing/misses.ts";
@@ -16,7 +16,6 @@ import { planWith } from "../sessions/choices.ts";
 import { openForking } from "../sessions/open.ts";
 import type { SpendingFilter } from "../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../sessions/workspace.ts";
-import { isPluginInstalled } from "../store/home.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import { savingWithin, type AutopilotSaving } from "./cuts/autopilot.ts";
@@ -27,15 +26,6 @@ import { DAY_MS } from "../base/time.ts";
 import { everyStatus, gatherReadings, relearn, type WindowStatus } from "./limits/limits.ts";
 import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
-
-export interface Action {
-  readonly title: string;
-  /** Modelled: what it would save, or would have saved in this week. */
-  readonly usd: number;
-  readonly command: string;
-  /** Set on the action that turns the autopilot on. */
-  readonly isAutopilot?: true;
-}
 
 export interface OverviewReport {
   /** The first and last day. The last is today unless that week had no activity. */
@@ -103,7 +93,7 @@ function habits(week: Spending, from: string, workspace: Workspace): Action[] {
     {
       title: "Use the 1h cache: your pauses outlast the 5m one",
       usd: hourGain,
-      command: "CLAUDE_CODE_PROMPT_CACHE_TTL=1h claude",
+      command: clientFor("settings").settings.hourCacheCommand,
     },
     ...AVOIDABLE.flatMap(([cause, title]) => {
       const found = extra.get(cause);
@@ -156,36 +146,11 @@ function trimAction(session: SessionSummary, workspace: Workspace): Action[] {
   }
 }
 
-function autopilotCommand(client = ""): string {
-  const installer = INSTALLERS.get(client);
-  return !installer
-    ? "lagan install"
-    : installer.cuts
-      ? `lagan install --client ${client}`
-      : `lagan run ${client}`;
-}
-
-/** One action for all the clients that lack the autopilot. Its command is for the one that gains most. */
-function autopilotAction({ home, demo }: Workspace, { clients }: AutopilotSaving): Action[] {
-  const bar = demo || clients.every(({ client }) => INSTALLERS.has(client)) ? undefined : pluginBar();
-  const lacking = clients.filter(
-    ({ client }) => !(INSTALLERS.get(client)?.isInstalled() ?? (!bar && isPluginInstalled(home))),
-  );
-  // A recording does not say which client made it, so it goes with the usual one.
-  const [first, ...others] = new Set(
-    lacking.map(({ client }) => (INSTALLERS.has(client) ? client : "claude-code")),
-  );
-  if (first === undefined) return [];
-  const usd = lacking.reduce((sum, { savedUsd }) => sum + savedUsd, 0);
-  if (bar && !INSTALLERS.has(first)) {
-    const title = `Have the autopilot allowed: Claude Code bars plugins from ${bar.from} ${bar.cause}`;
-    return [{ title, usd, command: "lagan doctor", isAutopilot: true }];
-  }
-  const title =
-    others.length > 0
-      ? `Install the autopilot in ${first}, and then in ${others.join(" and ")}`
-      : "Install the autopilot, a plugin that cuts when that pays";
-  return [{ title, usd, command: autopilotCommand(first), isAutopilot: true }];
+/** The overview says what the autopilot would have saved, so the way to turn it on is never crowded out. */
+function worthDoing(actions: readonly Action[]): Action[] {
+  const ranked = dearestFirst(actions.filter(({ usd }) => usd >= 0.01));
+  const autopilot = ranked.slice(SHOWN).find(({ isAutopilot }) => isAutopilot);
+  return autopilot ? [...ranked.slice(0, SHOWN - 1), autopilot] : ranked.slice(0, SHOWN);
 }
 
 /** The period that was asked for, or else the latest week with any activity. */
@@ -196,7 +161,7 @@ export function overviewRange(spending: Spending, now: number): Range {
     : latestWeek(spending, Math.min(range.until - 1, now));
 }
 
-function overviewReport(spending: Spending, workspace: Workspace): OverviewReport {
+async function overviewReport(spending: Spending, workspace: Workspace): Promise<OverviewReport> {
   const { calendar } = spending.scope;
   const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
@@ -218,11 +183,11 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
   const autopilot = savingWithin(week, workspace);
   const largestSessions = open.slice(0, SHOWN);
   const actions = [
-    ...autopilotAction(workspace, autopilot),
+    ...(await autopilotAction(workspace, autopilot, clients)),
     ...largestSessions.flatMap((session) => trimAction(session, workspace)),
     {
       title: "Keep unused tools and skills out of every request",
-      usd: dietOutlook(week, workspace)?.savedUsd ?? 0,
+      usd: (await dietOutlook(week, workspace))?.savedUsd ?? 0,
       command: commandIn(workspace, "diet", "--all"),
     },
     ...habits(week, days[0]!, workspace),
@@ -237,7 +202,7 @@ function overviewReport(spending: Spending, workspace: Workspace): OverviewRepor
     causes: costByCause(week),
     largestSessions,
     autopilot,
-    actions: dearestFirst(actions.filter(({ usd }) => usd >= 0.01)).slice(0, SHOWN),
+    actions: worthDoing(actions),
     unpricedModels: unpricedModels.map(({ model }) => model),
     warnings,
     unreadable,

@@ -138,12 +138,6 @@ export function markedParts(text: string, marks: Hit["marks"]): string[] {
   return edges.map((start, i) => text.slice(start, edges[i + 1]));
 }
 
-/** Nothing for someone who uses only Claude Code. */
-export function clientsNote(clients: readonly (string | undefined)[]): string[] {
-  const names = [...new Set(clients)].flatMap((name) => (name && name !== "proxy" ? name : [])).toSorted();
-  return names.some((name) => name !== "claude-code") ? [`Clients found: ${names.join(", ")}.`] : [];
-}
-
 const CUT_REASONS: Readonly<Record<string, readonly [short: string, long: string]>> = {
   cold: ["cold cache", "the cache had expired, so that was free"],
   paid: ["worth it", "carrying had cost more than the rewrite"],

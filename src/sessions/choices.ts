@@ -1,5 +1,6 @@
 // The user's options, as a command finds them: in its flags, this process's environment and the workspace's config.
 import type { Forking, ForkPlan } from "../clients/forking.ts";
+import { clientFor } from "../clients/registry.ts";
 import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
 import type { RuleName } from "../core/cut/rules.ts";
 import {
@@ -10,12 +11,11 @@ import {
   type OptionName,
   type Options,
 } from "../core/options.ts";
-import { readSummarySettings } from "../clients/claude-code/summary-settings.ts";
 import type { SummarySettings } from "../core/cut/summary.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
 import { API_METER, parseMeter, type Meter } from "../core/billing/meter.ts";
 import { meterInUse } from "../store/journals/readings.ts";
-import { recallCommand } from "./recall-command.ts";
+import { recallCommand } from "../clients/setup/recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 
 type Configured = Pick<Workspace, "config">;
@@ -48,7 +48,7 @@ export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
 export const summarySettingsOf = (
   { demo }: Pick<Workspace, "demo">,
   clientArgs: readonly string[] = [],
-): SummarySettings => (demo ? {} : readSummarySettings(clientArgs));
+): SummarySettings => (demo ? {} : clientFor("settings").settings.summary(clientArgs));
 
 /** The user's choice, else what their readings call for. Figures stay in list prices while a quota's weights are only a precaution. */
 export function metersOf(

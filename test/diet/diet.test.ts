@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { leverFor } from "../../src/reports/diet/levers.ts";
+import { leverFor } from "../../src/clients/claude-code/setup/levers.ts";
 import { history, NOW } from "../support/diet-history.ts";
 import { read } from "../support/lagan.ts";
 

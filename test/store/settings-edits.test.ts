@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { addSettings, undoSettings } from "../../src/actions/install/settings-edits.ts";
+import { addSettings, undoSettings } from "../../src/clients/claude-code/setup/settings-edits.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 
 const ADDED = [

@@ -4,7 +4,7 @@ import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import type { Fork, ForkPlan, SideFile } from "../../clients/forking.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
-import { recallCommand } from "../../sessions/recall-command.ts";
+import { recallCommand } from "../../clients/setup/recall-command.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { type Snapshot } from "../../store/content/snapshots.ts";

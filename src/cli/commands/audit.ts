@@ -1,10 +1,11 @@
 import fs from "node:fs";
+import type { ClientFlags } from "../../clients/client.ts";
+import { clientFor } from "../../clients/registry.ts";
 import { isThere } from "../../sessions/find.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError, recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
-import { readFlags, stateFile, type ClientFlags } from "../../clients/claude-code/client-state.ts";
 import { describeQuota } from "../../core/billing/quota.ts";
 import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
@@ -80,12 +81,13 @@ function flagsView(found: ClientFlags | null): string[] {
     ([name, value]) =>
       `  ${paragraph(`${inert(name)} = ${inert(JSON.stringify(value, undefined, 1).replaceAll(/\n */g, " "))}`, 2)}`,
   );
+  const title = clientFor("settings").program?.title;
   const file = fit(found.file, columns() - 45, "start");
   return [
     "",
     flags.length > 0
-      ? `Flags that have Claude Code clear or shorten results, in ${file}:`
-      : `No flag in ${file} has Claude Code clear or shorten results.`,
+      ? `Flags that have ${title} clear or shorten results, in ${file}:`
+      : `No flag in ${file} has ${title} clear or shorten results.`,
     ...flags,
   ];
 }
@@ -146,10 +148,9 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
 }
 
 function clientFlags({ demo, roots }: Workspace, { dir }: AuditOptions): ClientFlags | null {
-  const file = demo ? undefined : stateFile(dir && roots);
-  if (!file) return null;
+  if (demo) return null;
   return recovering(
-    () => readFlags(file),
+    () => clientFor("settings").settings.flags(dir && roots) ?? null,
     ({ message }) => {
       warn([message]);
       return null;

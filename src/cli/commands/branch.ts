@@ -4,7 +4,7 @@ import { LaganError } from "../../base/errors.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
 import { choicesOf, type CutFlags } from "../../sessions/choices.ts";
-import { recallPrefix } from "../../sessions/recall-command.ts";
+import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import type { CommonOptions } from "../options.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
@@ -29,7 +29,7 @@ export async function branch(
   options: BranchOptions,
 ): Promise<void> {
   if (clientArgs.length > 0 && !options.resume)
-    throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
+    throw new LaganError('Arguments after "--" are for the client, and need --resume.', "usage");
   if (options.resume && (options.name?.length ?? 1) > 1)
     throw new LaganError("--resume launches one branch; give one name.", "usage");
   if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");

@@ -8,6 +8,7 @@ import { passesPermissions } from "../../experiments/compare/confinement.ts";
 import { ASSUMED_REQUESTS, remainingArms, runEstimateUsd } from "../../experiments/compare/schedule.ts";
 import { clearAbandoned } from "../../experiments/compare/site.ts";
 import { runTrial, tryCheck } from "../../experiments/compare/trial.ts";
+import { requireClient } from "../../experiments/headless.ts";
 import { comparisonReport } from "../../reports/experiments/comparison.ts";
 import {
   appendToComparison,
@@ -19,7 +20,7 @@ import {
 } from "../../store/journals/comparisons.ts";
 import { designComparison, type Design, type DesignFlags } from "../../experiments/compare/design.ts";
 import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
-import { pluginSource, requireHooks } from "../plugin-source.ts";
+import { pluginSource } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
@@ -99,7 +100,7 @@ async function carryOut(design: Design, options: CompareOptions): Promise<LaganE
     notice("These runs were done before. Raise --runs for more, or pass --fresh.");
     return undefined;
   }
-  requireHooks();
+  requireClient();
   const plan = planOf(design, log, todo, options);
   await agreeToSpend(plan, options);
   if (options.fresh) clearComparison(source.home, id);

@@ -1,10 +1,9 @@
 // `diet`.
-import { applyDiet, planDiet, undoDiet } from "../../actions/install/diet.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { exactly } from "../../base/typed.ts";
-import { diet, isGentle, type DietItem } from "../../reports/diet/diet.ts";
+import { diet, isGentle, loadDiet, type DietItem } from "../../reports/diet/diet.ts";
 import { summariesIn } from "../../sessions/billing/history.ts";
 import { ofProject } from "../../sessions/find.ts";
 import { projectOf } from "../../sessions/projects.ts";
@@ -65,7 +64,8 @@ export async function offerDiet(
   items: readonly DietItem[],
   { yes, json }: DietOptions,
 ): Promise<boolean> {
-  const plan = planDiet(workspace.home, items);
+  const clientDiet = await loadDiet(workspace.client);
+  const plan = clientDiet.plan(workspace.home, items);
   const listed = (lead: string, action: DietItem["action"]): string[] => {
     const names = items.flatMap((item) => (item.action === action ? inert(item.name) : []));
     return names.length > 0 ? [paragraph(`${lead}: ${names.join(", ")}`)] : [];
@@ -86,7 +86,7 @@ export async function offerDiet(
   if (!yes && !canAsk())
     throw new LaganError("Nothing was changed. Pass --yes to go ahead without being asked.", "refused");
   if (!yes && !(await confirm("Make these changes?"))) return false;
-  applyDiet(pluginSource(workspace), items);
+  clientDiet.apply(pluginSource(workspace), items);
   return true;
 }
 
@@ -96,7 +96,7 @@ export async function dietCommand(options: DietOptions): Promise<void> {
   if ((apply || undo) && options.demo)
     throw new LaganError("No settings can be changed with --demo.", "usage");
   if (undo) {
-    const undone = undoDiet(laganHome(options.home));
+    const undone = (await loadDiet(options.client)).undo(laganHome(options.home));
     if (json) return printJson({ undone });
     return print([
       undone.length > 0 ? `Took back ${plural(undone.length, "setting")}.` : "No diet is applied.",

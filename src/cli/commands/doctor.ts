@@ -2,6 +2,7 @@ import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { costReport } from "../../reports/cost/cost.ts";
 import { doctorReport } from "../../reports/doctor/doctor.ts";
+import { clientInUse } from "../../sessions/client-in-use.ts";
 import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
 import type { CommonOptions } from "../options.ts";
@@ -22,9 +23,10 @@ export async function doctor(options: CommonOptions): Promise<void> {
   );
   const spending = await sessions.spending();
   const unpricedModels = costReport(spending, "model").unpricedModels.map(({ model }) => model);
-  const report = doctorReport({
+  const report = await doctorReport({
     ...sessions.workspace,
     history: spending.history,
+    clientInUse: clientInUse(sessions.workspace),
     unpricedModels,
     configFault,
     guarantees: isUnattended(options) ? GUARANTEES : undefined,

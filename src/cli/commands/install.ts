@@ -1,32 +1,26 @@
 // `install` and `uninstall`.
-import { undoDiet } from "../../actions/install/diet.ts";
-import {
-  installedOptions,
-  installPlugin,
-  isPluginTurnedOff,
-  uninstallPlugin,
-} from "../../actions/install/install.ts";
-import { installedIn, INSTALLERS, type Installer } from "../../actions/install/other-clients.ts";
-import { LaganError, unlessFault } from "../../base/errors.ts";
-import type { PluginSource } from "../../actions/install/plugin-folder.ts";
-import { addStatusLine, mendStatusLine, ownStatusLine } from "../../actions/install/status-line.ts";
-import { mergeOptions } from "../../actions/install/remembered-options.ts";
-import { userSettingsFile } from "../../clients/claude-code/locate.ts";
+import { LaganError, unlessFault, recovering } from "../../base/errors.ts";
+import type { Client } from "../../clients/client.ts";
+import { chosenClient, clientsWith } from "../../clients/registry.ts";
+import type { Installed, Installer, Removed, StatusLine } from "../../clients/setup/installer.ts";
+import type { PluginSource } from "../../clients/setup/program-folder.ts";
+import { mergeOptions } from "../../clients/setup/remembered-options.ts";
 import { diet, isGentle } from "../../reports/diet/diet.ts";
 import { savingWithin } from "../../reports/cuts/autopilot.ts";
 import { overviewRange } from "../../reports/overview.ts";
+import { autopilotCommand, clientInUse } from "../../sessions/client-in-use.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import type { Program } from "../../system/programs.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { openSessions } from "../report.ts";
 import { offerDiet } from "./diet.ts";
-import { settingIn, undoSettings } from "../../actions/install/settings-edits.ts";
-import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
 import { POLICY_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
-import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
+import { pluginSource } from "../plugin-source.ts";
 import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { optionsView } from "../views/install.ts";
@@ -34,32 +28,51 @@ import { openWorkspace } from "../workspace.ts";
 
 /** Says what became of the offer, if there is anything to say. Another status line is never replaced. */
 async function offerStatusLine(
+  { title }: Program,
+  statusLine: StatusLine,
   source: PluginSource,
   wanted: boolean | undefined,
 ): Promise<string | undefined> {
-  const file = userSettingsFile();
-  const own = unlessFault(ownStatusLine);
-  if (own)
-    return mendStatusLine(source, own.command) ? "lagan's status line is brought up to date." : undefined;
+  const mended = statusLine.mend(source);
+  if (mended !== undefined) return mended ? "lagan's status line is brought up to date." : undefined;
   if (wanted === false) return undefined;
-  if (settingIn(file, ["statusLine"]) !== undefined)
-    return wanted ? "You have a status line already, which stays." : undefined;
+  if (statusLine.isTaken()) return wanted ? "You have a status line already, which stays." : undefined;
   if (!wanted && !canAsk())
     return '"lagan install --status-line" also shows the window, the cache and the quota under the prompt.';
-  if (
-    !wanted &&
-    !(await confirm("Also show the window, the cache and the quota in Claude Code's status line?"))
-  )
+  if (!wanted && !(await confirm(`Also show the window, the cache and the quota in ${title}'s status line?`)))
     return undefined;
-  addStatusLine(source);
-  return `The status line is added to ${inert(file)}.`;
+  statusLine.add(source);
+  return `The status line is added to ${inert(statusLine.file())}.`;
 }
 
-/** Undefined for Claude Code. */
-function installerFor({ client }: CommonOptions): Installer | undefined {
-  if (client === "proxy")
-    throw new LaganError('The proxy is not installed. "lagan serve" starts it.', "usage");
-  return INSTALLERS.get(client ?? "");
+/** The client that a command is to set up. */
+interface Target {
+  readonly client: Client;
+  readonly program: Program;
+  /** False if it gets only recall. */
+  readonly cuts: boolean;
+  readonly installer: Installer;
+}
+
+async function targetOf(options: CommonOptions): Promise<Target> {
+  const client = chosenClient(options.client);
+  const { name, observes, program, setup } = client;
+  if (observes) throw new LaganError('The proxy is not installed. "lagan serve" starts it.', "usage");
+  if (!program || !setup) throw new LaganError(`lagan only reads the sessions of ${name}.`, "usage");
+  return { client, program, cuts: setup.cuts, installer: await setup.installer() };
+}
+
+/** Someone who lacks the usual client is told what to do for the one that they use. */
+function requireClient({ client, installer }: Target, workspace: Workspace): void {
+  recovering(
+    () => installer.requireClient?.(),
+    ({ message, fault }) => {
+      const used = clientInUse(workspace);
+      const command = used !== client && autopilotCommand(used);
+      const hint = command ? ` For ${used.program?.title}, "${command}" turns the autopilot on.` : "";
+      throw new LaganError(message + hint, fault);
+    },
+  );
 }
 
 const effectOf = ({ policy }: Options): string =>
@@ -79,45 +92,71 @@ function optionsToRemember(earlier: Options | undefined, flags: InstallOptions):
   return mergeOptions(earlier ?? {}, flags, flags.reset === true ? POLICY_OPTIONS : (flags.reset ?? []));
 }
 
-function installElsewhere(
-  installer: Installer,
-  source: PluginSource,
-  remembered: Options,
-  inForce: readonly string[],
-  { json, client }: CommonOptions,
+/** What was asked for, and what came of it. */
+interface Outcome<Kind extends Installed["kind"]> {
+  readonly target: Target;
+  readonly installed: Extract<Installed, { kind: Kind }>;
+  readonly remembered: Options;
+  /** The options in force, as lines. */
+  readonly inForce: readonly string[];
+}
+
+function showFile(
+  { target, installed, remembered, inForce }: Outcome<"file">,
+  { json }: InstallOptions,
 ): void {
-  const { title, cuts } = installer;
-  if (!cuts && Object.values(remembered).some((value) => value !== undefined))
-    throw new LaganError(
-      `${title} is cut only under "lagan run ${client}", which takes these options.`,
-      "usage",
-    );
-  const isOn = installer.install(source, remembered);
-  if (!isOn) notice(`You have turned lagan off in ${inert(installer.file())}, and it stays off.`);
-  if (json) return printJson({ installed: true, file: installer.file(), options: remembered });
-  if (!isOn) return print([paragraph(`lagan is up to date in ${inert(installer.file())}.`)]);
+  const { client, program, cuts } = target;
+  const { file, isOn } = installed;
+  if (!isOn) notice(`You have turned lagan off in ${inert(file)}, and it stays off.`);
+  if (json) return printJson({ installed: true, file, options: remembered });
+  if (!isOn) return print([paragraph(`lagan is up to date in ${inert(file)}.`)]);
   const effect = cuts
-    ? `From ${title}'s next start ${effectOf(remembered)}`
-    : `${title} can now search and recall past sessions. To cut as well, start it with "lagan run ${client}".`;
+    ? `From ${program.title}'s next start ${effectOf(remembered)}`
+    : `${program.title} can now search and recall past sessions. To cut as well, start it with "lagan run ${program.command}".`;
   print([
     paragraph(
-      `lagan is added to ${inert(installer.file())}. ${effect} "lagan uninstall --client ${client}" removes it.`,
+      `lagan is added to ${inert(file)}. ${effect} "lagan uninstall --client ${client.name}" removes it.`,
     ),
     ...(cuts ? ["", ...inForce] : []),
   ]);
 }
 
-const afterInstalling = (): string[] => [
+const afterInstalling = (costs: readonly string[]): string[] => [
   "",
   "What each cut costs:",
-  "  - The model loses its earlier thinking, from the first cut block on.",
-  "  - /rewind lists earlier prompts twice; the first copy restores code.",
-  "  - The transcript file grows by a copy of the remaining conversation.",
+  ...costs.map((cost) => `  - ${cost}`),
   "",
   paragraph(
     'In a session, /lagan shows the next decision. "lagan savings" shows the result, and "lagan uninstall" removes the plugin.',
   ),
 ];
+
+async function showPlugin(
+  { target: { program, installer }, installed, remembered, inForce }: Outcome<"plugin">,
+  source: PluginSource,
+  options: InstallOptions,
+): Promise<void> {
+  const { folder, wasInstalled, enableCommand, costs } = installed;
+  const wanted = options.statusLine ?? (options.json ? false : undefined);
+  const statusLine =
+    installer.statusLine &&
+    (await offerStatusLine(program, installer.statusLine, source, wanted).catch((error: unknown) => {
+      if (error instanceof LaganError) return `No status line was added. ${error.message}`;
+      throw error;
+    }));
+  const barred = installer.bar?.({ mayAskClient: true })?.words;
+  if (options.json) return printJson({ installed: true, folder, options: remembered, barred });
+  const effect = enableCommand
+    ? `You have disabled it, and it stays off until you run "${enableCommand}".`
+    : `From the next session on ${effectOf(remembered)}`;
+  print([
+    paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${barred ?? effect}`),
+    "",
+    ...inForce,
+    ...(barred ? [] : afterInstalling(costs)),
+    ...(statusLine ? ["", paragraph(statusLine)] : []),
+  ]);
+}
 
 /** The overview's figure, under the options just installed. */
 async function printForecast(sessions: Sessions, remembered: Options): Promise<void> {
@@ -137,43 +176,25 @@ async function printForecast(sessions: Sessions, remembered: Options): Promise<v
 export async function install(options: InstallOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
-  const installer = installerFor(options);
-  if (!installer) requireHooks(WITHOUT_HOOKS);
+  const target = await targetOf(options);
+  const { client, program, cuts, installer } = target;
   const workspace = await openWorkspace(options);
+  requireClient(target, workspace);
   const source = pluginSource(workspace);
-  const remembered = optionsToRemember(
-    installer ? installer.options() : installedOptions(source.home),
-    options,
-  );
-  const inForce = optionsView(remembered, workspace.config, installer && options.client);
-  if (installer) {
-    installElsewhere(installer, source, remembered, inForce, options);
-    if (!options.json) await printForecast(await openSessions(options), remembered);
-    return;
-  }
-  const { folder, wasInstalled } = installPlugin(source, remembered);
-  const statusLine = await offerStatusLine(
-    source,
-    options.statusLine ?? (options.json ? false : undefined),
-  ).catch((error: unknown) => {
-    if (error instanceof LaganError) return `No status line was added. ${error.message}`;
-    throw error;
-  });
-  const bar = pluginBar({ mayAskClient: true });
-  const barred = bar && barWords(bar);
-  if (options.json) return printJson({ installed: true, folder, options: remembered, barred });
-  const effect = isPluginTurnedOff()
-    ? 'You have disabled it, and it stays off until you run "claude plugin enable lagan@lagan".'
-    : `From the next session on ${effectOf(remembered)}`;
-  print([
-    paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${barred ?? effect}`),
-    "",
-    ...inForce,
-    ...(barred ? [] : afterInstalling()),
-    ...(statusLine ? ["", paragraph(statusLine)] : []),
-  ]);
+  const remembered = optionsToRemember(installer.options(source.home), options);
+  if (!cuts && Object.values(remembered).some((value) => value !== undefined))
+    throw new LaganError(
+      `${program.title} is cut only under "lagan run ${program.command}", which takes these options.`,
+      "usage",
+    );
+  const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
+  const installed = installer.install(source, remembered);
+  if (installed.kind === "file") showFile({ target, installed, remembered, inForce }, options);
+  else await showPlugin({ target, installed, remembered, inForce }, source, options);
+  if (options.json) return;
   const sessions = await openSessions(options);
   await printForecast(sessions, remembered);
+  if (!client.diet) return;
   if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);
   const spare = (await diet.run({}, sessions)).items.filter(isGentle);
   if (spare.length === 0) return;
@@ -181,29 +202,31 @@ export async function install(options: InstallOptions): Promise<void> {
   await offerDiet(sessions.workspace, spare, {});
 }
 
-/** Returns whether it was installed. */
-function uninstallFromClaudeCode(home: string): boolean {
-  const faults: string[] = [];
-  let wasInstalled: boolean;
-  try {
-    wasInstalled = uninstallPlugin(home);
-  } finally {
-    unlessFault(() => undoDiet(home), faults);
-    unlessFault(() => undoSettings(home), faults);
-    warn([...new Set(faults)]);
+/** A bare `uninstall` takes lagan out of the usual client alone. */
+async function mentionOthers(home: string): Promise<void> {
+  for (const { name, isUsual, setup } of clientsWith("setup")) {
+    const installer = await setup.installer();
+    if (!isUsual && unlessFault(() => installer.isInstalled(home)))
+      notice(`It stays in ${name}. "lagan uninstall --client ${name}" removes it there.`);
   }
-  return wasInstalled;
 }
 
-export function uninstall(options: CommonOptions): void {
+function remove(installer: Installer, home: string): Removed {
+  const faults: string[] = [];
+  try {
+    return installer.uninstall(home, faults);
+  } finally {
+    warn([...new Set(faults)]);
+  }
+}
+
+export async function uninstall(options: CommonOptions): Promise<void> {
   refuseIfUnattended(options, "lagan installs and removes nothing.");
   if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
-  const [home, installer] = [laganHome(options.home), installerFor(options)];
-  if (!installer)
-    for (const name of installedIn())
-      notice(`It stays in ${name}. "lagan uninstall --client ${name}" removes it there.`);
-  const wasInstalled = installer ? installer.isInstalled() : uninstallFromClaudeCode(home);
-  const dropped = (wasInstalled && installer?.uninstall()) || [];
+  const home = laganHome(options.home);
+  const { client, installer } = await targetOf(options);
+  if (client.isUsual) await mentionOthers(home);
+  const { wasInstalled, dropped = [] } = remove(installer, home);
   if (dropped.length > 0)
     notice(`Your settings for lagan's server go with it: ${inert(dropped.join(", "))}.`);
   if (options.json) return printJson({ installed: false });

@@ -3,11 +3,12 @@ import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
-import { clientsNote, LIST_PRICES, priceOf } from "../../reports/words.ts";
+import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { autopilotNote } from "../views/autopilot.ts";
+import { clientsNote } from "../views/clients.ts";
 import { folded } from "../views/cost.ts";
 import { sessionsTable } from "../views/session.ts";
 

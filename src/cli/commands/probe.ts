@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Budget } from "../../experiments/budget.ts";
+import { requireClient } from "../../experiments/headless.ts";
 import { PROBE_ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
 import {
   LOWERED_EFFORT,
@@ -10,7 +11,7 @@ import {
 import { appendToProbes, readVerdicts, type ProbeName } from "../../store/journals/probes.ts";
 import { probesFile } from "../../store/home.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
-import { requireHooks, pluginSource } from "../plugin-source.ts";
+import { pluginSource } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
@@ -40,7 +41,7 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
   refuseToExperiment(options, "probe");
   const workspace = await openWorkspace(options);
   const { home, models } = workspace;
-  requireHooks();
+  requireClient();
   // A ledger that cannot be used is found before anything is spent.
   readVerdicts(home);
   const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];

@@ -1,5 +1,6 @@
 // `recall`.
 import { isUtf8 } from "node:buffer";
+import { CLIENTS } from "../../clients/registry.ts";
 import {
   joined,
   limited,
@@ -47,7 +48,7 @@ async function sessionToSearch(home: string, options: RecallOptions): Promise<Se
     ]);
   disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
   const { session } = options;
-  const inShell = process.env.CLAUDE_CODE_SESSION_ID;
+  const inShell = CLIENTS.map(({ files }) => process.env[files.sessionVariable ?? ""]).find(Boolean);
   if (session === undefined && !inShell) return latestHere(await openWorkspace(options));
   // A session that is named needs no config, so a broken one only leaves the usual folders.
   const { sources } = await openWorkspace(options).catch(() => foldersToRead(home, {}, undefined));

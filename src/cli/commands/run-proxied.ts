@@ -1,7 +1,7 @@
 // `run --proxy`: one agent, behind relays that last as long as it does.
 import { LaganError } from "../../base/errors.ts";
-import { runFolder, serverCommand } from "../../actions/install/plugin-folder.ts";
 import type { ClientWith } from "../../clients/registry.ts";
+import { serverCommand } from "../../clients/setup/program-folder.ts";
 import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import { watch } from "../../proxy/watch.ts";
@@ -22,14 +22,15 @@ import { launch } from "../../system/programs.ts";
 import { withRelays } from "../../proxy/run.ts";
 
 export async function runProxied(
-  { name, program, isUsual, launcher: loadLauncher }: ClientWith<"program">,
+  client: ClientWith<"program">,
   args: readonly string[],
   options: ProxyOptions,
 ): Promise<void> {
   refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
   if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   ignoreOutputErrors();
-  const launcher = await loadLauncher?.();
+  const { name, program, setup } = client;
+  const launcher = await client.launcher?.();
   if (!launcher)
     throw new LaganError(
       `lagan cannot put ${name} behind the proxy. "lagan run ${name}" cuts without one.`,
@@ -40,17 +41,19 @@ export async function runProxied(
     options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(options);
   const { home, models, config } = workspace;
-  const chosen = chosenOptimising(workspace, options, isUsual === true, args);
-  // Codex gets the recall tool from this run, but need not list it among a request's tools.
+  const chosen = chosenOptimising(workspace, options, [client], args);
   const optimising =
-    chosen && name === "codex" ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) } : chosen;
+    chosen && launcher.hidesRecallTool
+      ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) }
+      : chosen;
+  const installer = await setup?.installer();
   const recallPlugin = (): string =>
-    runFolder(pluginSource(workspace), { proxied: true, phases: config.phases });
+    installer!.forOneRun!(pluginSource(workspace), { proxied: true, phases: config.phases }, []).folder;
   const plan = launcher.plan({
     args,
     upstream,
     home,
-    recallPlugin: leavesPointers(optimising) ? recallPlugin : undefined,
+    recallPlugin: leavesPointers(optimising) && setup?.cuts ? recallPlugin : undefined,
     recallServer: leavesPointers(optimising) ? () => serverCommand(pluginSource(workspace)) : undefined,
   });
   const upstreams = [...new Set(plan.upstreams.map(shownUrl))].join(", ");
@@ -66,10 +69,10 @@ export async function runProxied(
     tell,
   };
   const warn = (text: string): void => tell({ kind: "warning", at: Date.now(), session: undefined, text });
-  // An installed plugin of opencode's would cut as well.
-  const yielding = name === "opencode" && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
-  process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (client) =>
-    launch(program, client.args, { env: { ...process.env, ...client.env, ...yielding } }),
+  // An installed extension would cut as well.
+  const yielding = client.extension && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
+  process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (own) =>
+    launch(program, own.args, { env: { ...process.env, ...own.env, ...yielding } }),
   );
   show(program.title);
 }

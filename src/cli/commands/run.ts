@@ -1,18 +1,15 @@
 // `run`: starts a client with the plugin, or hands over to run-proxied.ts if the flags ask for the proxy.
 import type { Command } from "commander";
-import { extensionFolder, runFolder } from "../../actions/install/plugin-folder.ts";
 import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
-import { launchClient } from "../../clients/claude-code/launch.ts";
-import { barWords, pluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { CLIENTS, clientsWith, type ClientWith } from "../../clients/registry.ts";
-import { RUN_VARIABLE } from "../../plugin/extensions/shared.ts";
-import { launch } from "../../system/programs.ts";
+import { CLIENTS, clientsWith } from "../../clients/registry.ts";
+import type { Installer } from "../../clients/setup/installer.ts";
+import { launch, type Program } from "../../system/programs.ts";
 import { POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { commandsOf, rejectTyped } from "../options.ts";
-import { pluginSource, requireHooks, WITHOUT_HOOKS } from "../plugin-source.ts";
+import { pluginSource } from "../plugin-source.ts";
 import type { ProxyOptions } from "../proxying.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
@@ -24,18 +21,18 @@ interface RunOptions extends ProxyOptions {
 }
 
 async function runWithPlugin(
-  { program, extension }: ClientWith<"program">,
+  program: Program,
+  installer: Installer,
   args: readonly string[],
   options: RunOptions,
 ): Promise<void> {
   const name = program.command;
-  const client = await extension?.();
   if (!options.print) {
     refuseIfUnattended(
       options,
       `lagan launches no session. "lagan run --print ${name}" gives the command for the harness to run.`,
     );
-    if (!client) requireHooks(WITHOUT_HOOKS);
+    installer.requireClient?.();
   }
   const workspace = await openWorkspace(options);
   const [source, { phases, models }] = [pluginSource(workspace), workspace.config];
@@ -45,19 +42,15 @@ async function runWithPlugin(
     phases,
     models,
   };
-  const pluginDir = client ? extensionFolder(source, name, chosen) : runFolder(source, chosen);
-  const bar = client ? undefined : pluginBar({ args, sideloaded: true, mayAskClient: !options.print });
-  if (bar) warn([barWords(bar)]);
-  const own = client?.launch(pluginDir, args);
-  const [clientArgs, env] = [
-    own?.args ?? ["--plugin-dir", pluginDir, ...args],
-    own && { ...own.env, [RUN_VARIABLE]: "1" },
-  ];
-  const variables = Object.entries(env ?? {}).map(([variable, value]) => `${variable}=${shellWord(value)}`);
+  const { folder: pluginDir, args: clientArgs, env } = installer.forOneRun!(source, chosen, args);
+  const bar = installer.bar?.({ args, sideloaded: true, mayAskClient: !options.print });
+  if (bar) warn([bar.words]);
+  const variables = Object.entries(env ?? {}).map(
+    ([variable, value]) => `${variable}=${shellWord(value ?? "")}`,
+  );
   if (options.print && options.json) printJson({ pluginDir, command: [name, ...clientArgs], env });
   else if (options.print) print([inert([...variables, ...[name, ...clientArgs].map(shellWord)].join(" "))]);
-  else if (client) process.exitCode = await launch(program, clientArgs, { env: { ...process.env, ...env } });
-  else process.exitCode = await launchClient(clientArgs, undefined);
+  else process.exitCode = await launch(program, clientArgs, { env: { ...process.env, ...env } });
 }
 
 export async function run(typed: string, args: readonly string[], command: Command): Promise<void> {
@@ -70,8 +63,8 @@ export async function run(typed: string, args: readonly string[], command: Comma
     );
   }
   const asksForProxy = options.proxy || options.optimize || options.filter || options.dropTools;
-  // No hook of Codex's is shown the history, so its autopilot is the proxy.
-  const isAutopilot = client.name === "codex" && !asksForProxy;
+  // A client that shows no plugin its history has the proxy for an autopilot.
+  const isAutopilot = !client.setup?.cuts && !asksForProxy;
   if (asksForProxy || isAutopilot) {
     rejectTyped(
       command,
@@ -86,5 +79,5 @@ export async function run(typed: string, args: readonly string[], command: Comma
     return (await import("./run-proxied.ts")).runProxied(client, args, chosen);
   }
   rejectTyped(command, ["upstream", "bodies"], "needs --proxy");
-  return runWithPlugin(client, args, options);
+  return runWithPlugin(client.program, await client.setup!.installer(), args, options);
 }

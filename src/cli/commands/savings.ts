@@ -5,6 +5,8 @@ import { describeMeter } from "../../core/billing/meter.ts";
 import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { price, reasonWords, savingsWords, shortId } from "../../reports/words.ts";
+import { autopilotCommandIn } from "../../sessions/client-in-use.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
@@ -15,7 +17,7 @@ const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-function cutLines(report: SavingsReport): string[] {
+function cutLines(report: SavingsReport, workspace: Workspace): string[] {
   const { cuts, totals, unjoined, meter } = report;
   const notes =
     unjoined > 0
@@ -26,7 +28,7 @@ function cutLines(report: SavingsReport): string[] {
   if (cuts.length === 0)
     return [
       paragraph(
-        'No cuts yet. "lagan bench --all" shows what the autopilot would have saved, and "lagan install" turns it on.',
+        `No cuts yet. "lagan bench --all" shows what the autopilot would have saved, and "${autopilotCommandIn(workspace)}" turns it on.`,
       ),
       ...notes,
     ];
@@ -74,12 +76,13 @@ function cutLines(report: SavingsReport): string[] {
 }
 
 export async function savingsCommand(options: CommonOptions & Options<"meter">): Promise<void> {
-  const report = await savings.run(options, await openSessions(options));
+  const sessions = await openSessions(options);
+  const report = await savings.run(options, sessions);
   disclose(report);
   if (options.json) printJson(report);
   else
     print([
-      ...cutLines(report),
+      ...cutLines(report, sessions.workspace),
       ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
       ...(report.diet ? ["", dietEffectView(report.diet)] : []),
     ]);

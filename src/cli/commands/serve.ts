@@ -1,10 +1,10 @@
 // `serve`: the proxy on a port of its own, for any client that is pointed at it.
 import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
+import { CLIENTS, clientsWith } from "../../clients/registry.ts";
 import { DEFAULT_PORT } from "../../core/options.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
-import { ANTHROPIC_URL, splitBaseUrl, isAnthropic, shownUrl } from "../../wire/base-url.ts";
-import { ATTRIBUTION_ADVICE, SWITCHED_OFF } from "../../clients/claude-code/launcher.ts";
+import { ANTHROPIC_URL, splitBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { chosenUpstream, refuseOtherProviders } from "../../proxy/chosen-upstream.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
@@ -31,18 +31,29 @@ import { openWorkspace } from "../workspace.ts";
 
 type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | ExportNotice["kind"] };
 
-function greeting(
+/** For each client that can be pointed at the proxy from a command line: its line of the greeting, and its notes. */
+async function waysIn(url: string, upstream: URL): Promise<{ line: string; notes: readonly string[] }[]> {
+  const ways = clientsWith("launcher").map(async ({ name, program, launcher }) => {
+    const way = (await launcher()).byHand?.(url, upstream);
+    return way
+      ? [{ line: `  ${(program?.title ?? name).padEnd(12)}  ${way.command}`, notes: way.notes }]
+      : [];
+  });
+  return (await Promise.all(ways)).flat();
+}
+
+async function greeting(
   url: string,
   dashboardPath: string,
   upstream: URL,
   optimising: Optimising | undefined,
   destination: Destination | undefined,
-): string[] {
+): Promise<string[]> {
+  const ways = await waysIn(url, upstream);
   const { ending } = splitBaseUrl(upstream);
   const notes = [
     'A base URL in an agent\'s settings beats the environment; "lagan run --proxy AGENT" sees to that itself.',
-    SWITCHED_OFF,
-    ...(isAnthropic(upstream) ? [] : [ATTRIBUTION_ADVICE]),
+    ...ways.flatMap((way) => way.notes),
     ...(optimising ? [LEAVING_COSTS] : []),
     ...(destination
       ? [`The figures of every call that "lagan cost" counts go to ${destination.shown}.`]
@@ -51,7 +62,7 @@ function greeting(
   return [
     `Listening on ${paint.bold(url)} for ${inert(shownUrl(upstream))}, ${modeOf(optimising)}.`,
     "",
-    `  Claude Code   ANTHROPIC_BASE_URL=${url} ENABLE_TOOL_SEARCH=true CLAUDE_CODE_GATEWAY_HINT_HEADERS=1 claude`,
+    ...ways.map(({ line }) => line),
     `  Other agents  set the base URL to ${url}${ending ? "" : "/v1"}`,
     `  Dashboard     ${url}${dashboardPath}`,
     "",
@@ -89,7 +100,7 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
   const { port = DEFAULT_PORT } = optionsOf(workspace, options, ["port"]);
   const chosen = chosenUpstream(options, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
-  const optimising = chosenOptimising(workspace, options, true);
+  const optimising = chosenOptimising(workspace, options, CLIENTS);
   const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
   const site = dashboard(workspace);
   const relay = await startRelay({
@@ -120,7 +131,7 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
               otlp: destination?.shown,
             }),
           ]
-        : greeting(relay.url, site.path, upstream, optimising, destination),
+        : await greeting(relay.url, site.path, upstream, optimising, destination),
     );
     await signalled;
     // Removed before the port is released, so that a later proxy's mark is never removed by mistake.

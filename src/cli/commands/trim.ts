@@ -5,7 +5,7 @@ import { LaganError } from "../../base/errors.ts";
 import { sessionSaving } from "../../reports/cuts/autopilot.ts";
 import { trimReport } from "../../reports/cuts/trim.ts";
 import { planWith, type CutFlags } from "../../sessions/choices.ts";
-import { recallPrefix } from "../../sessions/recall-command.ts";
+import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
 import { tuneForSession } from "../../system/engine.ts";
@@ -28,7 +28,7 @@ export async function trim(
   options: TrimOptions,
 ): Promise<void> {
   if (clientArgs.length > 0 && !options.resume)
-    throw new LaganError('Arguments after "--" are for Claude Code, and need --resume.', "usage");
+    throw new LaganError('Arguments after "--" are for the client, and need --resume.', "usage");
   if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");
   const out = options.out === undefined ? undefined : absolutePath(options.out);
   if (out !== undefined) refuseWriteInClientFolder(options, out);

@@ -1,9 +1,10 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
-import { basisWord, clientsNote, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
+import { basisWord, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import type { Share, Totals } from "../../sessions/billing/spending.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
+import { clientsNote } from "./clients.ts";
 
 const BAR_WIDTH = 12;
 const MOST_ROWS = 14;

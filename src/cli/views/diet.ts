@@ -1,9 +1,9 @@
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
+import { ENOUGH_SESSIONS } from "../../clients/diet.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import type { DietItem, DietReport } from "../../reports/diet/diet.ts";
 import type { DietEffect } from "../../reports/diet/effect.ts";
-import { ENOUGH_SESSIONS } from "../../reports/diet/levers.ts";
 import type { Setting } from "../../store/journals/settings-changes.ts";
 import { fit, paint, paragraph, table } from "../terminal.ts";
 

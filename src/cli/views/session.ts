@@ -1,8 +1,9 @@
 import { duration, shortCount } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
-import { clientsNote, lastSegment, shortId, shortModel } from "../../reports/words.ts";
+import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, paint, table } from "../terminal.ts";
+import { clientsNote } from "./clients.ts";
 
 function age({ activeAt }: SessionSummary, now: number): string {
   return activeAt === null ? "?" : duration(now - Date.parse(activeAt));

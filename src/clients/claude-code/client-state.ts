@@ -6,11 +6,7 @@ import { LaganError } from "../../base/errors.ts";
 import { asObject, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { containerEnd, JsonBytes } from "../../base/json-spans.ts";
-
-export interface ClientFlags {
-  readonly file: string;
-  readonly flags: JsonObject;
-}
+import type { ClientFlags } from "../client.ts";
 
 /** Flags known to govern clearing and caps, and any whose name says that it does. */
 const GOVERNING =

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
+import { readFlags, stateFile } from "./client-state.ts";
 import { passagesOf, savedOutputsOf } from "./passages.ts";
 import { offersIn } from "./offers.ts";
 import { readingsIn } from "./refusals.ts";
@@ -12,8 +13,10 @@ import { scanTranscript } from "./billing/scan.ts";
 import { folderOf, identify, isFiledUnder, isNamedAsTranscript, roleOf } from "./identify.ts";
 import { lastAnsweredAt } from "./last-answer.ts";
 import { CLAUDE_CODE } from "./launch.ts";
-import { appRoots, defaultRoots } from "./locate.ts";
+import { appRoots, defaultRoots, clientFolders } from "./locate.ts";
 import { openTranscript } from "./open.ts";
+import { readSummarySettings } from "./summary-settings.ts";
+import { readToolHistory } from "./tool-history.ts";
 import { sessionId } from "./transcript/session.ts";
 
 function messageTimestamp(line: string): string | undefined {
@@ -27,6 +30,8 @@ export const claudeCode: Client = {
   isUsual: true,
   files: {
     folders: () => [...defaultRoots(), ...appRoots()],
+    ownFolders: clientFolders,
+    sessionVariable: "CLAUDE_CODE_SESSION_ID",
     depth: 1,
     roleOf,
     sessionId,
@@ -50,7 +55,25 @@ export const claudeCode: Client = {
       };
     },
   },
-  reading: { scan: scanTranscript, open: openTranscript, passages: passagesOf, offersIn },
+  reading: {
+    scan: scanTranscript,
+    open: openTranscript,
+    passages: passagesOf,
+    offersIn,
+    toolHistory: readToolHistory,
+  },
   quota: { readingsIn },
   launcher: async () => (await import("./launcher.ts")).launcher,
+  setup: { cuts: true, installer: async () => (await import("./setup/installer.ts")).installer },
+  settings: {
+    summary: readSummarySettings,
+    flags(named) {
+      const file = stateFile(named);
+      return file === undefined ? undefined : readFlags(file);
+    },
+    hourCacheCommand: "CLAUDE_CODE_PROMPT_CACHE_TTL=1h claude",
+  },
+  diet: async () => (await import("./setup/diet.ts")).diet,
+  health: async () => (await import("./health.ts")).health,
+  samples: async (now) => (await import("./samples/demo.ts")).prepareDemo(now),
 };

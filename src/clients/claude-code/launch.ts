@@ -1,4 +1,5 @@
 // Starts Claude Code, and asks for its version.
+import { LaganError } from "../../base/errors.ts";
 import { ask, capture, launch, type Program } from "../../system/programs.ts";
 
 /** The first client that has every event that the plugin hooks. An earlier one loads none of the plugin. */
@@ -22,4 +23,16 @@ export function hasHooks(version: string): boolean {
 export function clientVersion(): string | undefined {
   const { stdout } = capture("claude", ["--version"], { timeout: 10_000 });
   return /\d+\.\d+\.\d+/.exec(stdout ?? "")?.[0];
+}
+
+/** `advice` says what else the user can do with an older client. */
+export function requireHooks(advice: string): void {
+  const version = clientVersion();
+  if (!version)
+    throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
+  if (hasHooks(version)) return;
+  throw new LaganError(
+    `Claude Code ${version} lacks function hooks that the plugin needs (${FIRST_WITH_HOOKS} or later). ${advice}`,
+    "refused",
+  );
 }

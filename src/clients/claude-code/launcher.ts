@@ -1,7 +1,7 @@
 // Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { clientVersion, hasHooks } from "./launch.ts";
+import { clientVersion, hasHooks, CLAUDE_CODE } from "./launch.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import {
@@ -18,8 +18,8 @@ import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
 import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 import { launchesFolder } from "../../store/home.ts";
 
-export const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
-export const ATTRIBUTION_ADVICE =
+const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
+const ATTRIBUTION_ADVICE =
   "Unless the upstream passes requests on to Anthropic, set CLAUDE_CODE_ATTRIBUTION_HEADER=0: the billing line that opens Claude Code's system prompt defeats other providers' caches.";
 
 const NETWORK_VARIABLE =
@@ -88,4 +88,10 @@ function plan(invocation: Invocation): Plan {
   };
 }
 
-export const launcher: Launcher = { plan };
+export const launcher: Launcher = {
+  plan,
+  byHand: (url, upstream) => ({
+    command: `ANTHROPIC_BASE_URL=${url} ENABLE_TOOL_SEARCH=true CLAUDE_CODE_GATEWAY_HINT_HEADERS=1 ${CLAUDE_CODE.command}`,
+    notes: [SWITCHED_OFF, ...(isAnthropic(upstream) ? [] : [ATTRIBUTION_ADVICE])],
+  }),
+};

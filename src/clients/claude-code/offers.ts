@@ -22,8 +22,6 @@ const WANTED = /"(?:tool_use|attachment|compact_boundary|api-request(?:-shape|-b
 const unitsOf = (text: string): number => measure(text).units;
 const strings = (list: unknown): string[] => asArray(list).map((each) => asString(each) ?? "");
 const serverOf = (tool: string): string | undefined => /^mcp__(.+?)__/.exec(tool)?.[1];
-/** A server's name as it is spelled in its tools' names. */
-export const serverKey = (name: string): string => name.replace(/[^\w-]/g, "_");
 
 function allUnits(value: unknown): number {
   let units = 0;

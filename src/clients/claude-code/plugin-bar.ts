@@ -7,6 +7,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { asArray, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { capture } from "../../system/programs.ts";
+import type { Launching } from "../setup/installer.ts";
 import { stateFile, stateMember } from "./client-state.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { clientFolders } from "./locate.ts";
@@ -19,15 +20,6 @@ export interface PluginBar {
   /** Completes "Claude Code bars plugins…". */
   readonly cause: string;
   readonly remedy: string;
-}
-
-export interface Launching {
-  /** The arguments that the client will get. */
-  readonly args?: readonly string[];
-  /** The plugin is loaded from a folder, and not installed. */
-  readonly sideloaded?: boolean;
-  /** Lets lagan start the client, to ask for a plan that no file without secrets names. */
-  readonly mayAskClient?: boolean;
 }
 
 const GUARD = /^(?:cc-plugin-)?sec-default@builtin$/;
@@ -101,5 +93,8 @@ export function pluginBar(launching: Launching = {}): PluginBar | undefined {
   return unlessFault(() => barIn(readClaudeSettings(launching.args ?? []), launching));
 }
 
-export const barWords = ({ from, cause, remedy }: PluginBar): string =>
-  `Claude Code bars plugins from ${from} ${cause}, so the autopilot cuts nothing. ${STILL_WORKS} ${remedy}`;
+export const barReason = ({ from, cause }: PluginBar): string =>
+  `Claude Code bars plugins from ${from} ${cause}`;
+
+export const barWords = (bar: PluginBar): string =>
+  `${barReason(bar)}, so the autopilot cuts nothing. ${STILL_WORKS} ${bar.remedy}`;

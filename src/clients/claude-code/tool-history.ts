@@ -3,17 +3,15 @@ import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { realPath } from "../../system/files.ts";
 import { findFiles } from "../../system/find-files.ts";
+import type { ToolHistory } from "../offers.ts";
+import { CLAUDE_CODE } from "./launch.ts";
 import { offersIn } from "./offers.ts";
 import { roleOf } from "./identify.ts";
 
-export interface ToolHistory {
-  readonly called: ReadonlySet<string>;
-  /** Main sessions that called a tool. */
-  readonly sessions: number;
-  readonly calls: number;
-  /** Why files or folders could not be read. */
-  readonly faults: readonly string[];
-}
+/** The client offers these when it cannot go on without them, however rare that is. */
+const NEEDED_WHEN_OFFERED = ["StructuredOutput", "ExitPlanMode"];
+/** The history says nothing of another client's tools, whose names are in lower case. */
+const CLAUDE_CODE_TOOL = /^(?:[A-Z]|mcp__)/;
 
 export function readToolHistory(roots: readonly string[]): ToolHistory {
   const { files, faults } = findFiles(roots.map(realPath), {
@@ -32,5 +30,7 @@ export function readToolHistory(roots: readonly string[]): ToolHistory {
     }
     if (calls > before && !path.basename(file).startsWith("agent-")) sessions++;
   }
-  return { called, sessions, calls, faults };
+  const isUnused = (name: string): boolean =>
+    CLAUDE_CODE_TOOL.test(name) && !called.has(name) && !NEEDED_WHEN_OFFERED.includes(name);
+  return { owner: CLAUDE_CODE.title, called, isUnused, sessions, calls, faults };
 }

@@ -31,6 +31,7 @@ export const codex: Client = {
   program: CODEX,
   files: {
     folders: () => rolloutFolders(),
+    ownFolders: () => [codexHome()],
     depth: 5,
     roleOf: (name) => (rolloutId(name) ? "session" : undefined),
     isAgent: (file) => agentOf(file) !== undefined,
@@ -67,6 +68,7 @@ export const codex: Client = {
     },
   },
   launcher: async () => (await import("./launcher.ts")).launcher,
+  setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
   reading: translatedReader({
     program: CODEX,
     summariser: codexSummariser,

@@ -70,4 +70,4 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
   };
 }
 
-export const launcher: Launcher = { plan };
+export const launcher: Launcher = { hidesRecallTool: true, plan };

@@ -5,8 +5,18 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { attempt, localFolder } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
+import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
-import { databaseOf, databases, isDatabase, sessionsIn, usualDatabase, type Listed } from "./database.ts";
+import {
+  databaseOf,
+  databases,
+  isDatabase,
+  sessionsIn,
+  usualDatabase,
+  configFolder,
+  dataFolder,
+  type Listed,
+} from "./database.ts";
 import { isSecondVersion, OPENCODE } from "./program.ts";
 import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
 import { clearsResults, opencodeSummariser } from "./summary-settings.ts";
@@ -49,6 +59,7 @@ export const opencode: Client = {
   program: OPENCODE,
   files: {
     folders: databases,
+    ownFolders: () => [configFolder(), dataFolder()],
     depth: 3,
     roleOf: (name) =>
       isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
@@ -73,7 +84,7 @@ export const opencode: Client = {
   },
   sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },
   launcher: async () => (await import("./launcher.ts")).launcher,
-  extension: async () => (await import("./extension.ts")).opencodeExtension,
+  ...extendedBy("opencode", async () => (await import("./extension.ts")).opencodeExtension),
   reading: translatedReader(
     {
       program: OPENCODE,

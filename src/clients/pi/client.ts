@@ -3,6 +3,7 @@ import path from "node:path";
 import { asString } from "../../base/json.ts";
 import { absolutePath } from "../../store/home.ts";
 import type { Client } from "../client.ts";
+import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid } from "../translated/forking.ts";
 import { firstRecord } from "../translated/records.ts";
@@ -21,6 +22,7 @@ export const pi: Client = {
   program: PI,
   files: {
     folders: () => [path.join(piHome(), "sessions"), flatFolder() || []].flat(),
+    ownFolders: () => [piHome()],
     depth: 3,
     roleOf: (name) => (piSessionId(name) ? "session" : undefined),
     nameOfCopy: (id, opening) =>
@@ -29,7 +31,7 @@ export const pi: Client = {
     sessionId: piSessionId,
   },
   sender: { userAgent: /^pi(?: |$)/, summariser: piSummariser },
-  extension: async () => (await import("./extension.ts")).piExtension,
+  ...extendedBy("pi", async () => (await import("./extension.ts")).piExtension),
   reading: translatedReader({
     program: PI,
     summariser: piSummariser,

@@ -42,3 +42,6 @@ export interface Setup {
   readonly recallCommand: string;
   readonly options: PluginOptions;
 }
+
+/** Set by `lagan run`, whose module takes the place of an installed one. */
+export const RUN_VARIABLE = "LAGAN_RUN";

@@ -1,8 +1,8 @@
 // Turns the arguments of `compare` into an experiment, or says what is wrong with them.
-import type { PluginSource } from "../../actions/install/plugin-folder.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
+import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../../core/options.ts";

@@ -1,11 +1,12 @@
 // What is compared: a project, and the two ways in which a run starts.
 import fs from "node:fs";
 import path from "node:path";
-import { lastingRecallCommand, runFolder, type PluginSource } from "../../actions/install/plugin-folder.ts";
+import { runFolder } from "../../clients/claude-code/setup/plugin-folder.ts";
 import { writeBranches, type Branched, type BranchRequest } from "../../actions/snapshots/branches.ts";
 import { withOpenSnapshot } from "../../actions/snapshots/opening.ts";
 import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/setup/plugin-setup.ts";
 import type { ForkPlan } from "../../clients/forking.ts";
+import { lastingRecallCommand, type PluginSource } from "../../clients/setup/program-folder.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";

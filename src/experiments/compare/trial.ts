@@ -2,9 +2,9 @@
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asObject } from "../../base/json.ts";
+import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { headline } from "../../base/text.ts";
-import type { PluginSource } from "../../actions/install/plugin-folder.ts";
 import { appendToComparison, type Arm, type Run } from "../../store/journals/comparisons.ts";
 import type { Budget } from "../budget.ts";
 import { runHeadless, type Ended } from "../headless.ts";

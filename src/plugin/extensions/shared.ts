@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { asObject, type JsonObject } from "../../base/json.ts";
-import type { Setup } from "../../clients/setup/plugin-setup.ts";
+import { RUN_VARIABLE, type Setup } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations } from "../contract.ts";
 import { callHelper, type Ending } from "../helper-line.ts";
@@ -15,8 +15,6 @@ declare const LAGAN_SETUP: Setup;
 export type Message = Record<string, unknown>;
 
 export const RECALL_NAME = "lagan_recall";
-/** Set by `lagan run`, whose module takes the place of an installed one. */
-export const RUN_VARIABLE = "LAGAN_RUN";
 
 export const isReplaced = (): boolean =>
   LAGAN_SETUP.kind === "installed" && process.env[RUN_VARIABLE] === "1";

@@ -1,28 +1,16 @@
 // What every request carries before a word is said, what that costs, and what can be done about it.
-import { unlessFault } from "../../base/errors.ts";
-import { valueAt } from "../../base/json.ts";
-import { pluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
 import type { ScannedFile } from "../../clients/client.ts";
+import { ENOUGH_SESSIONS, type ItemKind, type Judged, type Lever, type Diet } from "../../clients/diet.ts";
+import { clientFor } from "../../clients/registry.ts";
 import type { Meter } from "../../core/billing/meter.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts";
 import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { metersOf } from "../../sessions/choices.ts";
-import { readDietSetup } from "../../sessions/diet-setup.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
-import {
-  ENOUGH_SESSIONS,
-  leverFor,
-  pluginOf,
-  type Circumstances,
-  type ItemKind,
-  type Judged,
-  type Lever,
-} from "./levers.ts";
 import { tallyOffers, type Usage } from "./usage.ts";
 
 export interface DietItem extends Lever {
@@ -62,7 +50,7 @@ function itemOf(
   kind: ItemKind,
   name: string,
   parts: readonly Usage[],
-  circumstances: Circumstances,
+  leverFor: (item: Judged) => Lever,
 ): DietItem {
   const sum = (field: "tokens" | "nameTokens" | "usd" | "savedUsd"): number =>
     sumOf(parts, (part) => part[field]);
@@ -77,7 +65,7 @@ function itemOf(
     builtIn: parts[0]!.latest?.builtIn === true,
     savedUsd: sum("savedUsd"),
   };
-  const lever = leverFor(judged, circumstances);
+  const lever = leverFor(judged);
   const [savedTokens, savedUsd] = isGentle(lever)
     ? [sum("tokens") - sum("nameTokens"), judged.savedUsd]
     : lever.action === "turn-off"
@@ -100,7 +88,11 @@ function itemOf(
 const oldestFirst = <File extends ScannedFile>(files: readonly File[]): File[] =>
   files.toSorted((a, b) => (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0));
 
+/** That of the chosen client, or of the first client that has one. */
+export const loadDiet = (client: string | undefined): Promise<Diet> => clientFor("diet", client).diet();
+
 function dietReport(
+  clientDiet: Diet,
   spending: Spending,
   workspace: Workspace,
   files: readonly ScannedFile[],
@@ -109,35 +101,16 @@ function dietReport(
   const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
   const { meter } = metersOf(workspace, {});
   const usages = tallyOffers(spending, files, meter, { progress, faults });
-  const bar = workspace.demo ? undefined : pluginBar({ sideloaded: true });
-  const applied = readDietSetup(workspace.home);
-  const deferred = bar?.from === "loading" ? [] : applied.deferred;
-  const shortened = bar ? [] : applied.shortened;
-  const settings = (!workspace.demo && unlessFault(() => readClaudeSettings([]), warnings)) || {
-    merged: {},
-    managed: [],
-  };
   const current = usages.filter(({ isCurrent }) => isCurrent);
-  const isChosen = (name: string): boolean =>
-    shortened.includes(name) || valueAt(settings.merged, ["skillOverrides", name]) !== undefined;
-  const circumstances = {
-    now: workspace.now,
-    settings,
-    bar,
-    hasToolSearch: current.some(({ name }) => name === "ToolSearch"),
-    skillsOverBudget: current.some(
-      ({ kind, name, tokens, nameTokens }) => kind === "skill" && tokens === nameTokens && !isChosen(name),
-    ),
-    handled: [...deferred.map((name) => `tool ${name}`), ...shortened.map((name) => `skill ${name}`)],
-  };
+  const leverFor = clientDiet.levers({ ...workspace, current }, warnings);
   const shown = usages.filter(({ inScope }) => inScope);
-  const own = shown.map((usage) => itemOf(usage.kind, usage.name, [usage], circumstances));
-  const plugins = [...new Set(shown.flatMap((usage) => pluginOf(usage) ?? []))].map((name) =>
+  const own = shown.map((usage) => itemOf(usage.kind, usage.name, [usage], leverFor));
+  const plugins = [...new Set(shown.flatMap((usage) => clientDiet.pluginOf(usage) ?? []))].map((name) =>
     itemOf(
       "plugin",
       name,
-      usages.filter((usage) => pluginOf(usage) === name),
-      circumstances,
+      usages.filter((usage) => clientDiet.pluginOf(usage) === name),
+      leverFor,
     ),
   );
   const gentle = own.filter(isGentle);
@@ -161,12 +134,20 @@ const OUTLOOK_SESSIONS = 2 * ENOUGH_SESSIONS;
 const OUTLOOK_FILE_BYTES = 4 << 20;
 
 /** Roughly what `--apply` would have saved on the requests that `spending` covers. */
-export function dietOutlook(spending: Spending, workspace: Workspace): DietReport["totals"] | undefined {
+export async function dietOutlook(
+  spending: Spending,
+  workspace: Workspace,
+): Promise<DietReport["totals"] | undefined> {
   const small = conversationFiles(spending.history).filter(
     ({ origin }) => origin.main && isOfClient(origin.path, USUAL) && origin.readTo < OUTLOOK_FILE_BYTES,
   );
   if (small.length < ENOUGH_SESSIONS) return undefined;
-  return dietReport(spending, workspace, oldestFirst(small).slice(-OUTLOOK_SESSIONS)).totals;
+  return dietReport(
+    await loadDiet(workspace.client),
+    spending,
+    workspace,
+    oldestFirst(small).slice(-OUTLOOK_SESSIONS),
+  ).totals;
 }
 
 export const diet: Report<SpendingFilter, DietReport> = {
@@ -175,8 +156,9 @@ export const diet: Report<SpendingFilter, DietReport> = {
   async run(filter, sessions) {
     const spending = await sessions.spending(filter);
     const files = oldestFirst(conversationFiles(spending.history));
+    const clientDiet = await loadDiet(sessions.workspace.client);
     return sessions.track("Reading listings", (progress) =>
-      dietReport(spending, sessions.workspace, files, progress),
+      dietReport(clientDiet, spending, sessions.workspace, files, progress),
     );
   },
 };

@@ -1,7 +1,6 @@
 // For each thing that sessions were offered: its size, its use, and what carrying it cost.
 import { unlessFault } from "../../base/errors.ts";
-import { serverKey } from "../../clients/claude-code/offers.ts";
-import type { Offer, OfferKind, Offers } from "../../clients/offers.ts";
+import { serverKey, type Offer, type OfferKind, type Offers } from "../../clients/offers.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { promptTokens, writtenTtl } from "../../core/billing/usage.ts";
 import { ratesOf, recallUsd, type Rates } from "../../core/cut/cost.ts";

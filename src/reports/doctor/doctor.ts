@@ -1,27 +1,17 @@
 // Whether lagan and the client are set up to work well together.
 import { UNCLAIMED_ADVICE } from "../../actions/gc.ts";
-import { recovering } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
-import { asObject } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
-import { lastClientVersion } from "../../clients/claude-code/billing/scan.ts";
-import { hazardsIn, stateFile, stateMember } from "../../clients/claude-code/client-state.ts";
-import { clientVersion } from "../../clients/claude-code/launch.ts";
-import { settingsFiles } from "../../clients/claude-code/settings.ts";
+import type { Client } from "../../clients/client.ts";
+import { CLIENTS, USUAL_CLIENT } from "../../clients/registry.ts";
+import { guarded, type Check } from "../../clients/setup/checks.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { clientFiles, type History } from "../../sessions/billing/history.ts";
-import { isFolder, readWhole } from "../../system/files.ts";
-import { parseHandEdited } from "../../system/hand-edited.ts";
-import { installedChecks } from "./installed.ts";
+import { autopilotCommand } from "../../sessions/client-in-use.ts";
+import { isFolder } from "../../system/files.ts";
 import { probeChecks } from "./probes.ts";
 import { storeHealth } from "./store-health.ts";
-
-export interface Check {
-  readonly name: string;
-  readonly status: "ok" | "warning" | "problem";
-  readonly message: string;
-}
 
 export interface DoctorReport {
   readonly checks: readonly Check[];
@@ -33,6 +23,7 @@ export interface DoctorFacts {
   readonly roots: readonly string[];
   readonly now: number;
   readonly history: History;
+  readonly clientInUse: Client;
   readonly unpricedModels: readonly string[];
   /** What unattended mode promises, when it is on. */
   readonly guarantees: readonly string[] | undefined;
@@ -40,27 +31,7 @@ export interface DoctorFacts {
   readonly configFault: string | undefined;
 }
 
-const TESTED_CLIENT = "2.1.358";
 const STALE_PRICES_DAYS = 60;
-
-/** A check that cannot be made is itself a finding. */
-function guarded(name: string, check: () => Check[]): Check[] {
-  return recovering(check, ({ message }): Check[] => [{ name, status: "problem", message }]);
-}
-
-function client({ history, guarantees }: DoctorFacts, installed: string | undefined): Check {
-  const version = lastClientVersion(history.files);
-  const used = version ? ` The latest session ran on ${version}.` : "";
-  if (guarantees) return { name: "client", status: "ok", message: `Not started in unattended mode.${used}` };
-  if (!installed)
-    return {
-      name: "client",
-      status: "warning",
-      message: `"claude" is not on the PATH, or does not run.${used}`,
-    };
-  const tested = installed === TESTED_CLIENT ? "" : `; lagan is tested with ${TESTED_CLIENT}`;
-  return { name: "client", status: "ok", message: `Claude Code ${installed}${tested}.` };
-}
 
 function folders({ roots, history }: DoctorFacts): Check[] {
   const present = roots.filter(isFolder);
@@ -76,25 +47,6 @@ function folders({ roots, history }: DoctorFacts): Check[] {
     },
     ...history.unreadable.map((message): Check => ({ name: "transcripts", status: "warning", message })),
   ];
-}
-
-function settings(): Check[] {
-  const name = "cache settings";
-  const state = stateFile();
-  const found = (values: unknown, where: string): Check[] =>
-    hazardsIn(asObject(values) ?? {}, where).map((hazard) => ({
-      name,
-      status: "warning",
-      message: `${hazard.name} in ${where}: ${hazard.effect}.`,
-    }));
-  const checks = [
-    ...found({ env: process.env }, "the environment"),
-    ...(state ? guarded(name, () => found({ env: stateMember(state, "env") }, state)) : []),
-    ...settingsFiles().flatMap((file) =>
-      guarded(name, () => found(parseHandEdited(file, readWhole(file)).value, file)),
-    ),
-  ];
-  return checks.length > 0 ? checks : [{ name, status: "ok", message: "Nothing that defeats the cache." }];
 }
 
 function prices({ now, unpricedModels }: DoctorFacts): Check {
@@ -127,18 +79,46 @@ function store({ home, now }: DoctorFacts): Check[] {
   ];
 }
 
-export function doctorReport(facts: DoctorFacts): DoctorReport {
-  const installed = facts.guarantees ? undefined : clientVersion();
+/** What `doctor` finds of one client. */
+interface Findings {
+  readonly version: string | undefined;
+  /** Of the client itself, and of what lagan has set up in it. */
+  readonly setup: readonly Check[];
+  readonly settings: readonly Check[];
+}
+
+async function findingsOf(client: Client, facts: DoctorFacts): Promise<Findings> {
+  const [health, installer] = await Promise.all([client.health?.(), client.setup?.installer()]);
+  const mayStart = !facts.guarantees;
+  const version = mayStart ? health?.version() : undefined;
+  const installed = guarded("plugin", () => installer?.checks(facts, version) ?? []);
+  const command = installed.length === 0 && client === facts.clientInUse && autopilotCommand(client);
+  return {
+    version,
+    setup: [
+      ...(health ? [health.versionCheck(facts.history.files, version, mayStart)] : []),
+      ...installed,
+      ...(command
+        ? [{ name: client.name, status: "ok", message: `"${command}" turns the autopilot on.` } as const]
+        : []),
+    ],
+    settings: health?.settingsChecks() ?? [],
+  };
+}
+
+export async function doctorReport(facts: DoctorFacts): Promise<DoctorReport> {
+  const found = await Promise.all(CLIENTS.map((client) => findingsOf(client, facts)));
+  // The probes run in the usual client.
+  const { version } = found[CLIENTS.indexOf(USUAL_CLIENT)]!;
   return {
     checks: [
       ...(facts.configFault
         ? [{ name: "config", status: "problem", message: facts.configFault } as const]
         : []),
-      client(facts, installed),
-      ...guarded("plugin", () => installedChecks(facts, installed)),
-      ...guarded("probes", () => probeChecks(facts.home, installed)),
+      ...found.flatMap(({ setup }) => setup),
+      ...guarded("probes", () => probeChecks(facts.home, version)),
       ...folders(facts),
-      ...settings(),
+      ...found.flatMap(({ settings }) => settings),
       prices(facts),
       ...guarded("store", () => store(facts)),
       ...(facts.guarantees ?? []).map((message, i): Check => ({

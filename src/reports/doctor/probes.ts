@@ -1,6 +1,6 @@
 // What `doctor` says of the probes' verdicts.
+import type { Check } from "../../clients/setup/checks.ts";
 import { readVerdicts, type Verdict } from "../../store/journals/probes.ts";
-import type { Check } from "./doctor.ts";
 
 /** Verdicts that mean lagan does not work as it expects to. */
 const ALARMING = ["lost", "no-cut", "refused", "no-call", "mispredicts"];

@@ -1,6 +1,7 @@
 // A subscription's quota: each window's use and pace, who used it, and what it charges for.
 import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS, HOUR_MS } from "../../base/time.ts";
+import { USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import { clientName, isOfClient, USUAL } from "../../sessions/find.ts";
@@ -226,7 +227,7 @@ export function gatherReadings(
     .filter(({ at }) => !known.has(at));
   unlessFault(() => keepReadings(home, found), warnings);
   return [...readings, ...found].filter(
-    (reading) => client === undefined || (reading.client ?? "claude-code") === client,
+    (reading) => client === undefined || (reading.client ?? USUAL_CLIENT.name) === client,
   );
 }
 

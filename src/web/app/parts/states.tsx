@@ -23,11 +23,12 @@ export function Empty({ title, children }: { title: string; children?: Component
 }
 
 export function NoSessions({ title = "No sessions yet" }: { title?: string }): VNode {
-  const roots = useContext(About)?.roots ?? [];
+  const { roots = [], clients: [usual = "a client", ...others] = [] } = useContext(About) ?? {};
+  const uses = [`${usual} (${inert(roots.join(" or "))})`, ...others];
   return (
     <Empty title={title}>
       <p>
-        This fills as soon as you use Claude Code ({inert(roots.join(" or "))}), Codex, pi or opencode. To
+        This fills as soon as you use {new Intl.ListFormat("en-GB", { type: "disjunction" }).format(uses)}. To
         look around with samples:
       </p>
       <Command text="lagan ui --demo" />

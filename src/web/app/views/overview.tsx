@@ -1,5 +1,6 @@
 // The first view: spend over time, by cause, model and project, and what would save money.
 import type { VNode } from "preact";
+import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
@@ -13,7 +14,7 @@ import {
 } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { Query } from "../route.ts";
-import { Command } from "../parts/command.tsx";
+import { Command, About } from "../parts/command.tsx";
 import { Swatch, Tile } from "../parts/figures.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
@@ -143,6 +144,7 @@ function Nothing({ filtered }: { filtered: boolean }): VNode {
 }
 
 function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Route; filters: Query }): VNode {
+  const about = useContext(About);
   const { totals, rows, unpricedModels } = spend.cost;
   const sent = totals.inputTokens + totals.cacheWriteTokens + totals.cacheReadTokens;
   return (
@@ -191,7 +193,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
             </table>
           </section>
           <Top title="By model" rows={priced(spend.models, shortModel)} />
-          {spend.clients.some(({ key }) => key !== "claude-code") && (
+          {about && spend.clients.some(({ key }) => key !== about.usualClient) && (
             <Top
               title="By client"
               rows={priced(spend.clients, (key) => (

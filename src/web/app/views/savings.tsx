@@ -1,12 +1,12 @@
 // The cuts that lagan has made and what they saved, and what one session has had cut or folded.
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { shortBytes, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { SavingsReport } from "../../../reports/cuts/savings.ts";
 import { price, reasonWords, savingsWords, shortId } from "../../../reports/words.ts";
-import { Command } from "../parts/command.tsx";
+import { Command, About } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Recalled } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
@@ -65,6 +65,7 @@ function Cuts(report: SavingsReport): VNode {
 }
 
 export function Savings(): VNode {
+  const command = useContext(About)?.autopilotCommand;
   return (
     <>
       <div class="heading">
@@ -81,7 +82,7 @@ export function Savings(): VNode {
                   The <a href={href(["replay"])}>replay</a> shows what the autopilot would have saved. To turn
                   it on:
                 </p>
-                <Command text="lagan install" />
+                {command && <Command text={command} />}
               </Empty>
             )}
             <Caveats of={report} />

@@ -1,11 +1,13 @@
 // The list of sessions, with search and sorting.
 import type { VNode } from "preact";
+import { useContext } from "preact/hooks";
 import type { CacheState } from "../../../core/billing/cache.ts";
 import { duration, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession } from "../../../reports/sessions.ts";
+import { About } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
 import { useReport } from "../report.ts";
@@ -31,11 +33,12 @@ export const cacheWords = ({ warm, remainingMs }: CacheState): string =>
 
 function Row({ session }: { session: PricedSession }): VNode {
   const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf, client, gone } = session;
+  const about = useContext(About);
   return (
     <tr>
       <td class="wide">
         <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
-        {client !== "claude-code" && <span class="badge">{client}</span>}
+        {about && client !== about.usualClient && <span class="badge">{client}</span>}
         {gone && <span class="badge warn">transcript deleted</span>}{" "}
         <a href={href(["sessions", id])} data-row>
           {inert(title) || "Untitled session"}

@@ -1,5 +1,5 @@
 // A made-up code base, and the things that an agent does in it.
-import type { JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../../base/json.ts";
 
 /** A seeded source of numbers in [0, 1), so that the samples are the same on every machine. */
 export class Dice {

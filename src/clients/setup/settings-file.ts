@@ -38,3 +38,8 @@ export function writeSettings(file: string, text: string): void {
   replaceFile(realPath(file), text);
   if (mode !== undefined) attempt(`write ${file}`, () => fs.chmodSync(file, mode));
 }
+
+/** Tells what lagan wrote from the user's own. */
+export const MARK = 'Added by "lagan install"';
+/** Follows the mark if lagan also made the folder or the file that holds it. */
+export const MADE = ", with what holds it";

@@ -1,9 +1,11 @@
 // lagan's own status line in Claude Code's settings: how it is written, and how it is known again.
-import { asString } from "../../base/json.ts";
-import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import { defaultHome } from "../../store/home.ts";
-import { programWord, shellWord } from "../../system/shell-words.ts";
-import { lastingProgram, type PluginSource } from "./plugin-folder.ts";
+import { unlessFault } from "../../../base/errors.ts";
+import { asString } from "../../../base/json.ts";
+import type { StatusLine } from "../../setup/installer.ts";
+import { lastingProgram, type PluginSource } from "../../setup/program-folder.ts";
+import { userSettingsFile } from "../locate.ts";
+import { defaultHome } from "../../../store/home.ts";
+import { programWord, shellWord } from "../../../system/shell-words.ts";
 import { addSettings, settingIn } from "./settings-edits.ts";
 
 const KEYS = ["statusLine", "command"];
@@ -28,13 +30,18 @@ function commandOf(source: PluginSource): string {
   return [programWord(node), ...[entry, "statusline", ...where].map(shellWord)].join(" ");
 }
 
-export function addStatusLine(source: PluginSource): void {
-  const value = { type: "command", command: commandOf(source) };
-  addSettings(source.home, "install", userSettingsFile(), [{ keys: ["statusLine"], value }]);
-}
-
-/** Points lagan's own status line at this build, and leaves the settings beside its command. Returns whether it had to. */
-export function mendStatusLine(source: PluginSource, command: string): boolean {
-  const setting = { keys: KEYS, value: commandOf(source), replaces: command };
-  return addSettings(source.home, "install", userSettingsFile(), [setting]).length > 0;
-}
+export const statusLine: StatusLine = {
+  file: userSettingsFile,
+  // Only the command changes, and the settings beside it stay.
+  mend(source) {
+    const own = unlessFault(ownStatusLine);
+    if (!own) return undefined;
+    const setting = { keys: KEYS, value: commandOf(source), replaces: own.command };
+    return addSettings(source.home, "install", userSettingsFile(), [setting]).length > 0;
+  },
+  isTaken: () => settingIn(userSettingsFile(), ["statusLine"]) !== undefined,
+  add(source) {
+    const value = { type: "command", command: commandOf(source) };
+    addSettings(source.home, "install", userSettingsFile(), [{ keys: ["statusLine"], value }]);
+  },
+};

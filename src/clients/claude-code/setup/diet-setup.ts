@@ -1,12 +1,12 @@
 // What the diet's plugin has been told to do.
 import path from "node:path";
-import { unlessFault } from "../base/errors.ts";
-import { asArray, asObject, asString, parseJson, valueAt } from "../base/json.ts";
-import { userSettingsFile } from "../clients/claude-code/locate.ts";
-import { DIET_FILE, type DietSetup } from "../clients/claude-code/plugin-files.ts";
-import { dietFolder } from "../store/home.ts";
-import { readWhole } from "../system/files.ts";
-import { parseHandEdited } from "../system/hand-edited.ts";
+import { unlessFault } from "../../../base/errors.ts";
+import { asArray, asObject, asString, parseJson, valueAt } from "../../../base/json.ts";
+import { userSettingsFile } from "../locate.ts";
+import { DIET_FILE, type DietSetup } from "../plugin-files.ts";
+import { dietFolder } from "../../../store/home.ts";
+import { readWhole } from "../../../system/files.ts";
+import { parseHandEdited } from "../../../system/hand-edited.ts";
 
 /** The client's variable that names folders to load plugins from. */
 export const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";

@@ -1,18 +1,19 @@
 // Installs and removes the plugin through Claude Code's own commands.
 import fs from "node:fs";
-import { LaganError, unlessFault } from "../../base/errors.ts";
-import { asArray, asObject, type JsonObject } from "../../base/json.ts";
-import { CLAUDE_CODE } from "../../clients/claude-code/launch.ts";
-import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import type { PluginOptions } from "../../clients/setup/plugin-setup.ts";
-import type { Options } from "../../core/options.ts";
-import { installedSetupFile, isPluginInstalled, marketplaceFolder } from "../../store/home.ts";
-import { readWhole, realPath } from "../../system/files.ts";
-import { askForJson } from "../../system/programs.ts";
+import { LaganError, unlessFault } from "../../../base/errors.ts";
+import { asArray, asObject, type JsonObject } from "../../../base/json.ts";
+import { PLUGIN_NAME, type PluginSource } from "../../setup/program-folder.ts";
+import { CLAUDE_CODE } from "../launch.ts";
+import { userSettingsFile } from "../locate.ts";
+import type { PluginOptions } from "../../setup/plugin-setup.ts";
+import type { Options } from "../../../core/options.ts";
+import { installedSetupFile, isPluginInstalled, marketplaceFolder } from "../../../store/home.ts";
+import { readWhole, realPath } from "../../../system/files.ts";
+import { askForJson } from "../../../system/programs.ts";
 import { ENABLED_KEYS, runPluginCommand } from "./plugin-commands.ts";
-import { PLUGIN_ID, PLUGIN_NAME, writeMarketplace, type PluginSource } from "./plugin-folder.ts";
-import { retireProgramCopy, spareProgramCopies } from "./program-copies.ts";
-import { optionsInSetup } from "./remembered-options.ts";
+import { PLUGIN_ID, writeMarketplace } from "./plugin-folder.ts";
+import { retireProgramCopy, spareProgramCopies } from "../../setup/program-copies.ts";
+import { optionsInSetup } from "../../setup/remembered-options.ts";
 import { settingIn } from "./settings-edits.ts";
 
 const list = (...args: string[]): (JsonObject | undefined)[] =>

@@ -2,19 +2,19 @@
 import fs from "node:fs";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { unlessFault } from "../../base/errors.ts";
-import { asArray, asString, type JsonPath } from "../../base/json.ts";
-import { PLUGIN_DIRS } from "../../sessions/diet-setup.ts";
+import { unlessFault } from "../../../base/errors.ts";
+import { asArray, asString, type JsonPath } from "../../../base/json.ts";
+import { PLUGIN_DIRS } from "./diet-setup.ts";
 import {
   readIntactChanges,
   withSettingsLock,
   writeChanges,
   type Change,
   type Setting,
-} from "../../store/journals/settings-changes.ts";
-import { removeFile } from "../../system/files.ts";
-import { nodeAt, sourceAt, withEntry, withoutEntry, withSourceAt } from "./json-splices.ts";
-import { EMPTY, readJsonText, readText, valueIn, writeSettings } from "./settings-file.ts";
+} from "../../../store/journals/settings-changes.ts";
+import { removeFile } from "../../../system/files.ts";
+import { nodeAt, sourceAt, withEntry, withoutEntry, withSourceAt } from "../../setup/json-splices.ts";
+import { EMPTY, readJsonText, readText, valueIn, writeSettings } from "../../setup/settings-file.ts";
 
 export const settingIn = (file: string, keys: readonly string[]): unknown =>
   valueIn(file, readJsonText(file), keys);

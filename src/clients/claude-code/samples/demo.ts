@@ -2,11 +2,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { LaganError } from "../../base/errors.ts";
-import { HOUR_MS } from "../../base/time.ts";
-import { makePrivateFolder } from "../../system/files.ts";
-import { Draft } from "../../system/drafts.ts";
-import { projectFolderName } from "../../clients/claude-code/locate.ts";
+import { LaganError } from "../../../base/errors.ts";
+import { HOUR_MS } from "../../../base/time.ts";
+import { makePrivateFolder } from "../../../system/files.ts";
+import { Draft } from "../../../system/drafts.ts";
+import { projectFolderName } from "../locate.ts";
 import { tell, type Story } from "./story.ts";
 
 /** The samples are dated from now, so they are written again once they have aged. */

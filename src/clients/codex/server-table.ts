@@ -2,11 +2,8 @@
 // splice at a node of the syntax tree, so all else stays byte for byte, however the server is spelled.
 import { getStaticTOMLValue, type AST } from "toml-eslint-parser";
 import { LaganError } from "../../base/errors.ts";
-import { parseTomlTree, serverSettings } from "../../clients/codex/config.ts";
-
-export const MARK = 'Added by "lagan install"';
-/** Follows the mark if lagan also made the folder or the file that holds it. */
-export const MADE = ", with what holds it";
+import { MADE, MARK } from "../setup/settings-file.ts";
+import { parseTomlTree, serverSettings } from "./config.ts";
 
 const SERVER = ["mcp_servers", "lagan"];
 /** A copy of the program in lagan's folder, which only `install` puts in a config. */

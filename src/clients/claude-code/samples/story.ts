@@ -1,8 +1,8 @@
 // Plays out a made-up session and writes it down as the client would, with usage that adds up.
-import { TTL_MS } from "../../core/billing/cache.ts";
-import type { JsonObject } from "../../base/json.ts";
-import { measure } from "../../core/conversation/tokens.ts";
-import type { Ttl } from "../../core/billing/usage.ts";
+import { TTL_MS } from "../../../core/billing/cache.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import { measure } from "../../../core/conversation/tokens.ts";
+import type { Ttl } from "../../../core/billing/usage.ts";
 import { action, Dice, request, sentence, type Reading } from "./project.ts";
 
 export interface Story {

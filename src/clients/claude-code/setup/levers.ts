@@ -1,34 +1,14 @@
 // Chooses for each item the gentlest of Claude Code's levers that works.
-import { asObject, valueAt } from "../../base/json.ts";
-import { plural } from "../../base/text.ts";
-import { DAY_MS } from "../../base/time.ts";
-import type { PluginBar } from "../../clients/claude-code/plugin-bar.ts";
-import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
-import type { ClaudeSettings } from "../../clients/claude-code/settings.ts";
-import type { OfferKind } from "../../clients/offers.ts";
-import type { Setting } from "../../store/journals/settings-changes.ts";
-
-export type ItemKind = OfferKind | "plugin";
-
-export interface Lever {
-  /** `defer` and `shorten` keep it reachable. `show` is for the user's own text. */
-  readonly action: "defer" | "shorten" | "turn-off" | "show" | "keep";
-  readonly why: string;
-  /** Absent where the diet's plugin makes the change. */
-  readonly setting?: Setting;
-}
-
-export interface Judged {
-  readonly kind: ItemKind;
-  readonly name: string;
-  readonly sessions: number;
-  readonly sessionsUsing: number;
-  readonly lastUsedAt: number;
-  readonly isCurrent: boolean;
-  readonly isDefinition: boolean;
-  readonly builtIn: boolean;
-  readonly savedUsd: number;
-}
+import { unlessFault } from "../../../base/errors.ts";
+import { asObject, valueAt } from "../../../base/json.ts";
+import { plural } from "../../../base/text.ts";
+import { DAY_MS } from "../../../base/time.ts";
+import { ENOUGH_SESSIONS, type DietScene, type Judged, type Lever } from "../../diet.ts";
+import { pluginBar, type PluginBar } from "../plugin-bar.ts";
+import { RECALL_TOOL } from "../../setup/plugin-setup.ts";
+import { readClaudeSettings, type ClaudeSettings } from "../settings.ts";
+import type { Setting } from "../../../store/journals/settings-changes.ts";
+import { readDietSetup } from "./diet-setup.ts";
 
 export interface Circumstances {
   readonly now: number;
@@ -42,7 +22,6 @@ export interface Circumstances {
   readonly handled: readonly string[];
 }
 
-export const ENOUGH_SESSIONS = 20;
 const LATELY_MS = 14 * DAY_MS;
 const RARE_SHARE = 0.1;
 /** Everyday work needs these at once, or needs them to reach what is deferred, shortened or cut. */
@@ -122,4 +101,28 @@ export function leverFor(
   if (!hasToolSearch) return keep("tool search is off");
   if (item.savedUsd < 0) return keep("loading it would cost more");
   return { action: "defer", why: sessionsUsing > 0 ? "rarely used" : "never used" };
+}
+
+export function levers({ home, now, demo, current }: DietScene, warnings: string[]): (item: Judged) => Lever {
+  const bar = demo ? undefined : pluginBar({ sideloaded: true });
+  const applied = readDietSetup(home);
+  const deferred = bar?.from === "loading" ? [] : applied.deferred;
+  const shortened = bar ? [] : applied.shortened;
+  const settings = (!demo && unlessFault(() => readClaudeSettings([]), warnings)) || {
+    merged: {},
+    managed: [],
+  };
+  const isChosen = (name: string): boolean =>
+    shortened.includes(name) || valueAt(settings.merged, ["skillOverrides", name]) !== undefined;
+  const circumstances = {
+    now,
+    settings,
+    bar,
+    hasToolSearch: current.some(({ name }) => name === "ToolSearch"),
+    skillsOverBudget: current.some(
+      ({ kind, name, tokens, nameTokens }) => kind === "skill" && tokens === nameTokens && !isChosen(name),
+    ),
+    handled: [...deferred.map((name) => `tool ${name}`), ...shortened.map((name) => `skill ${name}`)],
+  };
+  return (item) => leverFor(item, circumstances);
 }

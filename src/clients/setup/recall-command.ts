@@ -1,9 +1,9 @@
 // The command that gives a pointer's content back. It must work as written, in any shell on this machine.
 import path from "node:path";
 import which from "which";
-import { defaultHome } from "../store/home.ts";
-import { realPath } from "../system/files.ts";
-import { programWord, shellWord } from "../system/shell-words.ts";
+import { defaultHome } from "../../store/home.ts";
+import { realPath } from "../../system/files.ts";
+import { programWord, shellWord } from "../../system/shell-words.ts";
 
 /** Whether `name` finds this very file in any shell. npm and npx extend the PATH only for their own run. */
 function isOnPath(name: string, file: string): boolean {

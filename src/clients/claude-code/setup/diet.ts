@@ -1,24 +1,25 @@
 // Plans and makes a diet's changes: some in the client's settings, and the rest in a small plugin that those load.
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError, unlessFault } from "../../base/errors.ts";
-import { asString } from "../../base/json.ts";
-import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import type { DietSetup } from "../../clients/claude-code/plugin-files.ts";
-import { readClaudeSettings } from "../../clients/claude-code/settings.ts";
-import { PLUGIN_DIRS, readDietSetup } from "../../sessions/diet-setup.ts";
-import { dietFolder } from "../../store/home.ts";
-import { readIntactChanges, withSettingsLock, type Setting } from "../../store/journals/settings-changes.ts";
-import { writeDietPlugin, type PluginSource } from "./plugin-folder.ts";
+import { LaganError, unlessFault } from "../../../base/errors.ts";
+import { asString } from "../../../base/json.ts";
+import type { ChosenItem, Diet } from "../../diet.ts";
+import type { PluginSource } from "../../setup/program-folder.ts";
+import { userSettingsFile } from "../locate.ts";
+import type { DietSetup } from "../plugin-files.ts";
+import { readClaudeSettings } from "../settings.ts";
+import { PLUGIN_DIRS, readDietSetup } from "./diet-setup.ts";
+import { dietFolder } from "../../../store/home.ts";
+import {
+  readIntactChanges,
+  withSettingsLock,
+  type Setting,
+} from "../../../store/journals/settings-changes.ts";
+import { levers, pluginOf } from "./levers.ts";
+import { writeDietPlugin } from "./plugin-folder.ts";
 import { addSettings, settingIn, SettingsDraft, undoSettings } from "./settings-edits.ts";
 
-interface Chosen {
-  readonly kind: string;
-  readonly name: string;
-  readonly setting?: Setting;
-}
-
-export interface DietPlan {
+interface DietPlan {
   readonly file: string;
   readonly settings: readonly Setting[];
   /** Undefined if the settings do it all. */
@@ -38,7 +39,7 @@ function loadingPlugin(home: string, file: string): Setting[] {
 }
 
 /** Throws if the settings cannot be parsed, or the record of changes to them is damaged. */
-export function planDiet(home: string, items: readonly Chosen[]): DietPlan {
+function planDiet(home: string, items: readonly ChosenItem[]): DietPlan {
   const file = userSettingsFile();
   settingIn(file, []);
   readIntactChanges(home);
@@ -59,7 +60,7 @@ export function planDiet(home: string, items: readonly Chosen[]): DietPlan {
 }
 
 /** Plans again under the lock, since another lagan may have changed the settings while the user was asked. */
-export function applyDiet(source: PluginSource, items: readonly Chosen[]): void {
+function applyDiet(source: PluginSource, items: readonly ChosenItem[]): void {
   const { home } = source;
   withSettingsLock(home, () => {
     const { file, settings, plugin } = planDiet(home, items);
@@ -82,7 +83,6 @@ function unloadPlugin(home: string): boolean {
   return true;
 }
 
-/** Returns the keys of the settings that it really took back. */
 export function undoDiet(home: string): (readonly string[])[] {
   if (!fs.existsSync(home)) return unloadPlugin(home) ? [["env", PLUGIN_DIRS]] : [];
   return withSettingsLock(home, () => {
@@ -95,3 +95,5 @@ export function undoDiet(home: string): (readonly string[])[] {
     return undone;
   });
 }
+
+export const diet: Diet = { levers, pluginOf, plan: planDiet, apply: applyDiet, undo: undoDiet };

@@ -4,13 +4,14 @@
 // the text from before is held in memory and written again, with only the plugin's own two keys spliced in or
 // out. No copy of the file, which can hold secrets, is stored.
 import { isDeepStrictEqual } from "node:util";
-import { unlessFault } from "../../base/errors.ts";
-import { asObject, isObject } from "../../base/json.ts";
-import { askClient } from "../../clients/claude-code/launch.ts";
-import { userSettingsFile } from "../../clients/claude-code/locate.ts";
-import { readIntactChanges, withSettingsLock } from "../../store/journals/settings-changes.ts";
-import { nodeAt, withEntry, withSourceAt } from "./json-splices.ts";
-import { PLUGIN_ID, PLUGIN_NAME } from "./plugin-folder.ts";
+import { unlessFault } from "../../../base/errors.ts";
+import { asObject, isObject } from "../../../base/json.ts";
+import { PLUGIN_NAME } from "../../setup/program-folder.ts";
+import { askClient } from "../launch.ts";
+import { userSettingsFile } from "../locate.ts";
+import { readIntactChanges, withSettingsLock } from "../../../store/journals/settings-changes.ts";
+import { nodeAt, withEntry, withSourceAt } from "../../setup/json-splices.ts";
+import { PLUGIN_ID } from "./plugin-folder.ts";
 import { settingIn, SettingsDraft } from "./settings-edits.ts";
 
 export const ENABLED_KEYS = ["enabledPlugins", PLUGIN_ID];

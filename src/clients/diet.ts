@@ -1,0 +1,64 @@
+// A client whose prefix lagan can shrink: what it would do about each thing that is offered, and how it does so.
+import type { Setting } from "../store/journals/settings-changes.ts";
+import type { OfferKind } from "./offers.ts";
+import type { PluginSource } from "./setup/program-folder.ts";
+
+export type ItemKind = OfferKind | "plugin";
+
+export interface Lever {
+  /** `defer` and `shorten` keep it reachable. `show` is for the user's own text. */
+  readonly action: "defer" | "shorten" | "turn-off" | "show" | "keep";
+  readonly why: string;
+  /** Absent where the diet's plugin makes the change. */
+  readonly setting?: Setting;
+}
+
+export interface Judged {
+  readonly kind: ItemKind;
+  readonly name: string;
+  readonly sessions: number;
+  readonly sessionsUsing: number;
+  readonly lastUsedAt: number;
+  readonly isCurrent: boolean;
+  readonly isDefinition: boolean;
+  readonly builtIn: boolean;
+  readonly savedUsd: number;
+}
+
+/** Fewer sessions than this say too little of what is never used. */
+export const ENOUGH_SESSIONS = 20;
+
+export interface DietScene {
+  readonly home: string;
+  readonly now: number;
+  /** The samples go by the client's defaults, and not by the user's settings. */
+  readonly demo: boolean;
+  /** What the latest session was offered. */
+  readonly current: readonly {
+    readonly kind: OfferKind;
+    readonly name: string;
+    readonly tokens: number;
+    readonly nameTokens: number;
+  }[];
+}
+
+export interface ChosenItem {
+  readonly kind: string;
+  readonly name: string;
+  readonly setting?: Setting;
+}
+
+export interface Diet {
+  /** Reads the user's settings, and returns what chooses an item's lever. Adds to `warnings` what it could not read. */
+  levers(scene: DietScene, warnings: string[]): (item: Judged) => Lever;
+  /** The plugin that an item comes with. */
+  pluginOf(item: Pick<Judged, "kind" | "name">): string | undefined;
+  /** What `apply` would add to which file. Throws if that could not be done. */
+  plan(
+    home: string,
+    items: readonly ChosenItem[],
+  ): { readonly file: string; readonly settings: readonly Setting[] };
+  apply(source: PluginSource, items: readonly ChosenItem[]): void;
+  /** Returns the keys of the settings that it really took back. */
+  undo(home: string): (readonly string[])[];
+}

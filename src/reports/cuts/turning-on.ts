@@ -1,0 +1,78 @@
+// The overview's advice to turn the autopilot on, in whichever clients lack it.
+import type { Client } from "../../clients/client.ts";
+import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
+import type { Bar } from "../../clients/setup/installer.ts";
+import { unlessFault } from "../../base/errors.ts";
+import { autopilotCommand } from "../../sessions/client-in-use.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import type { AutopilotSaving } from "./autopilot.ts";
+
+export interface Action {
+  readonly title: string;
+  /** Modelled: what it would save, or would have saved in this week. */
+  readonly usd: number;
+  readonly command: string;
+  /** Set on the action that turns the autopilot on. */
+  readonly isAutopilot?: true;
+}
+
+interface Lack {
+  readonly client: Client;
+  readonly savedUsd: number;
+  readonly command: string;
+  readonly bar: Bar | undefined;
+}
+
+/** Undefined if the client has the autopilot, or can have none. One that is started through lagan each time never has it. */
+async function lackIn(
+  client: Client,
+  savedUsd: number,
+  { home, demo }: Workspace,
+): Promise<Lack | undefined> {
+  const command = autopilotCommand(client);
+  if (command === undefined) return undefined;
+  const installer = client.setup?.cuts ? await client.setup.installer() : undefined;
+  const bar = demo ? undefined : installer?.bar?.({});
+  return !bar && unlessFault(() => installer?.isInstalled(home))
+    ? undefined
+    : { client, savedUsd, command, bar };
+}
+
+function titleOf([first, ...others]: readonly Client[]): string {
+  if (others.length > 0)
+    return `Install the autopilot in ${first!.name}, and then in ${others.map(({ name }) => name).join(" and ")}`;
+  return first!.setup?.cuts
+    ? "Install the autopilot, a plugin that cuts when that pays"
+    : `Start ${first!.program?.title} with the autopilot, which cuts when that pays`;
+}
+
+/** One action for all the clients that lack it, whose command is for the one that gains most. `billed` names those in use. */
+export async function autopilotAction(
+  workspace: Workspace,
+  saving: AutopilotSaving,
+  billed: readonly string[],
+): Promise<Action[]> {
+  // A recording does not say which client made it, so it goes with the usual one, unless only others are in use.
+  const used = billed.map(chosenClient).filter(({ observes }) => !observes);
+  const countsRecordings = used.length === 0 || used.includes(USUAL_CLIENT);
+  const lacks = saving.clients.flatMap(({ client: name, savedUsd }) => {
+    const client = chosenClient(name);
+    if (!client.observes) return [lackIn(client, savedUsd, workspace)];
+    return countsRecordings ? [lackIn(USUAL_CLIENT, savedUsd, workspace)] : [];
+  });
+  const lacking = (await Promise.all(lacks)).filter((lack) => lack !== undefined);
+  const [first] = lacking;
+  if (!first) return [];
+  const usd = lacking.reduce((sum, { savedUsd }) => sum + savedUsd, 0);
+  if (first.bar)
+    return [
+      {
+        title: `Have the autopilot allowed: ${first.bar.reason}`,
+        usd,
+        command: "lagan doctor",
+        isAutopilot: true,
+      },
+    ];
+  const title = titleOf([...new Set(lacking.map(({ client }) => client))]);
+  return [{ title, usd, command: first.command, isAutopilot: true }];
+}
