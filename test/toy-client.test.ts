@@ -1,4 +1,4 @@
-// A whole client, to show what adding one takes: this file, and one line in clients/registry.ts.
+// A whole client, to show what adding one takes: one descriptor, and one line in clients/registry.ts.
 // The test builds lagan with the two put together.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
+import { REPORTS, type ReportName } from "../src/reports/index.ts";
 import { entry, scratchHome } from "./support/lagan.ts";
 import { bulk } from "./support/transcript.ts";
 
@@ -37,13 +38,24 @@ function read(file) {
 
 const toy = {
   name: "toy",
+  program: { command: "toy", title: "Toy" },
   files: {
   folders: () => [path.join(os.homedir(), ".toy")],
   depth: 1,
   roleOf: (name) => (name.endsWith(".toy") ? "session" : undefined),
   sessionId: (file) => path.parse(file).name,
   },
+  quota: {
+    readingsIn: (file) => [
+      { client: "toy", source: "transcript", at: read(file).summary.activeAt, windows: [{ name: "five_hour", usedPercent: 37, resetsAt: Date.now() + 60_000 }] },
+    ],
+  },
   reading: {
+  offersIn: () => ({
+    offers: [{ kind: "tool", name: "wind_up", units: 900, nameUnits: 3, isDefinition: true, from: 0, until: Infinity }],
+    uses: [],
+    firstRequestUnits: 0,
+  }),
   scan(file) {
     const [{ calls, summary }, stats] = [read(file), fs.statSync(file)];
     const range = { generation: stats.ctimeMs, readFrom: 0, readTo: stats.size };
@@ -70,6 +82,7 @@ const toy = {
     const facts = { id: toy.files.sessionId(file), path: file, title, project, forkOf: null };
     return {
       window: () => ({ ...weighed, facts, summary, warnings: [], read: (block) => valueAt(messages[block.source], block.path) }),
+      audit: () => ({ events: [], warnings: [], size: { liveTokens: summary.tokens, everReadTokens: summary.tokens } }),
       eras: () => [{ conversation: weighed.conversation, prefixTokens: weighed.window.prefixTokens }],
       replay: (counts) => ({
         timeline: timelineOf({ windows: [{ conversation: unweighed }], models, texts: new Map(), counts }),
@@ -103,7 +116,8 @@ async function buildWithToy(outdir: string) {
   const source = (path: string) => fileURLToPath(new URL(`../src/${path}`, import.meta.url));
   const list = readFileSync(source("clients/registry.ts"), "utf8");
   const contents =
-    TOY_CLIENT.replace('import path from "node:path";', "") + list.replace("Client[] = [", "$&toy, ");
+    TOY_CLIENT.replace('import path from "node:path";', "") +
+    list.replace(/(PROGRAMS: readonly Client\[\] = \[[^\]]*)/, "$1, toy");
   cpSync(dirname(entry), outdir, { recursive: true, filter: (file) => !/chunk-|types$/.test(file) });
   await build({
     entryPoints: { lagan: source("cli/main.ts"), "dashboard-worker": source("web/server/worker.ts") },
@@ -126,7 +140,40 @@ async function buildWithToy(outdir: string) {
   return join(outdir, "lagan.js");
 }
 
-test("a new client's sessions show in sessions, cost, context, bench and the dashboard", async () => {
+/** Each report's query, and what its answer must hold. */
+function answers(tokens: number, usd: number): Record<ReportName, [query: string, answer: object]> {
+  const robot = "id=robot";
+  const unrecorded = { error: "The proxy has no recording of that session." };
+  return {
+    about: ["", { clients: expect.arrayContaining(["Toy"]) }],
+    sessions: ["client=toy", { sessions: [{ id: "robot", client: "toy" }] }],
+    bill: [robot, { cost: { usd } }],
+    cost: ["by=client", { rows: [{ key: "toy", usd }] }],
+    spend: ["", { clients: [{ key: "toy" }] }],
+    limits: ["", { windows: [{ usedPercent: 37 }] }],
+    context: [robot, { totalTokens: tokens }],
+    session: [robot, { context: { totalTokens: tokens } }],
+    text: [`${robot}&part0=conversation`, { passages: [{ text: "Play." }] }],
+    audit: [robot, { sessions: [{ id: "robot", liveTokens: tokens }] }],
+    diet: ["", { items: [{ name: "wind_up" }] }],
+    search: ["words=Play.", { hits: [{ sessionId: "robot" }] }],
+    prompts: [robot, { prompts: [{ text: "Play.", usd }] }],
+    autopilot: ["", { wouldSave: { billedUsd: expect.closeTo(usd), clients: [{ client: "toy" }] } }],
+    week: ["", { clients: ["toy"], totals: { usd }, quota: [{ usedPercent: 37 }] }],
+    replay: ["", { report: { sessions: [{ id: "robot" }] } }],
+    // The rest are about forks, cuts and recordings, and the toy has none.
+    trims: [robot, { error: "Session robot belongs to toy, which cannot resume a fork." }],
+    tree: ["", { roots: [] }],
+    cuts: [robot, { pieces: [] }],
+    savings: ["", { cuts: [] }],
+    passage: ["id=0123456789ab&session=robot", { error: expect.stringContaining("0123456789ab") }],
+    requests: [robot, { requests: [] }],
+    request: [`${robot}&number=1`, unrecorded],
+    requestPart: [`${robot}&number=1`, unrecorded],
+  };
+}
+
+test("a new client's sessions show in every report", async () => {
   const home = await scratchHome();
   home.write(".toy/robot.toy", toySession());
   const program = await buildWithToy(dirname(home.write("built/package.json", '{"type":"module"}')));
@@ -137,8 +184,9 @@ test("a new client's sessions show in sessions, cost, context, bench and the das
   const tokens = PREFIX_TOKENS + (ROUNDS - 1) * ROUND_TOKENS;
 
   expect((await json("sessions")).sessions).toMatchObject([{ id: "robot", title: "A toy session", tokens }]);
-  const { totals } = await json("cost");
+  const { totals } = await json("cost", "--client", "toy");
   expect(totals).toMatchObject({ requests: ROUNDS, outputTokens: ROUNDS * 40 });
+  expect((await json("cost", "--client", "codex")).totals.requests).toBe(0);
   const context = await json("context", "rob");
   expect(context.totalTokens).toBe(tokens);
   expect(JSON.stringify(context.parts)).toContain("wind_up");
@@ -149,7 +197,8 @@ test("a new client's sessions show in sessions, cost, context, bench and the das
   const dashboard = spawn(process.execPath, [program, "ui", "--json", "--port", "0"], { env: home.env });
   home.onDispose(async () => (dashboard.kill(), once(dashboard, "close")));
   const { url } = JSON.parse(String((await once(dashboard.stdout, "data"))[0]));
-  const ask = async (route: string) => (await fetch(`${url}api/${route}`)).json();
-  expect((await ask("sessions")).sessions).toMatchObject([{ id: "robot" }]);
-  expect((await ask("session?id=robot")).context.totalTokens).toBe(tokens);
+  const expected = answers(tokens, totals.usd);
+  expect(Object.keys(expected).toSorted()).toEqual(Object.keys(REPORTS).toSorted());
+  for (const [name, [query, answer]] of Object.entries(expected))
+    expect.soft(await (await fetch(`${url}api/${name}?${query}`)).json(), name).toMatchObject(answer);
 });

@@ -261,3 +261,22 @@ describe.for([
     expect(gaps[3]).toBeCloseTo(gaps[2]!, 2);
   });
 });
+
+test("someone with only Codex is told how to turn the autopilot on, also once recall is installed", async () => {
+  const home = await scratchHome();
+  const [name, text] = codex(story());
+  home.write(`.codex/sessions/${name}`, text);
+  const advice = '"lagan run codex" turns';
+  const said = async (command: string) => {
+    const { stdout, stderr } = await home.run([command], { env: { PATH: "" } });
+    return (stdout + stderr).replace(/\s+/g, " ");
+  };
+  for (const command of ["savings", "doctor", "install"]) expect(await said(command)).toContain(advice);
+
+  await home.json(["install", "--client", "codex"]);
+  const { autopilot, actions } = await home.json([]);
+  expect(autopilot.savedUsd).toBeGreaterThan(0);
+  expect(actions).toContainEqual(
+    expect.objectContaining({ command: "lagan run codex", usd: autopilot.savedUsd }),
+  );
+});

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { expectPartsToAddUp, read, scratchHome } from "../support/lagan.ts";
 import {
@@ -94,5 +94,13 @@ test.for(["claude-code", "codex", "pi"] as const)(
     const usual = await seenAs(".jsonl");
     expect(usual.sessions).toEqual([[id, client]]);
     expect(await seenAs(".JSONL")).toEqual(usual);
+  },
+);
+
+test.for(["codex", "pi"] as const)(
+  "%s: unattended, no fork goes into the client's folder",
+  async (client) => {
+    const { home, file } = await homeWith(client);
+    expect((await home.run(["--unattended", "trim", file, "--out", dirname(file)])).code).toBe(3);
   },
 );

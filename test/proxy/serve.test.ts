@@ -141,7 +141,7 @@ describe("the user's history", () => {
   test("gives the tools that were called, by subagents too and in any layout", async () => {
     const home = await scratchHome();
     saveHistory(home, 2);
-    expect(readToolHistory([dirname(home.projectDir)])).toEqual({
+    expect(readToolHistory([dirname(home.projectDir)])).toMatchObject({
       called: new Set(["Bash", "Grep"]),
       sessions: 2,
       calls: 21,

@@ -33,7 +33,7 @@ export async function runProxied(
   const launcher = await client.launcher?.();
   if (!launcher)
     throw new LaganError(
-      `lagan cannot put ${name} behind the proxy. "lagan run ${name}" cuts without one.`,
+      `lagan cannot put ${name} behind the proxy.${setup?.cuts ? ` "lagan run ${program.command}" cuts without one.` : ""}`,
       "usage",
     );
   // Only the flag counts: the variable and the config name the upstream of `serve`.

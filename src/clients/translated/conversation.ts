@@ -7,8 +7,8 @@ import { type Block, type Conversation, type Unweighed } from "../../core/conver
 import { callOf, modelOn } from "../../recordings/conversation.ts";
 import type { Piece, Request, Stretch } from "./session.ts";
 
-const isClaude = (model: string): boolean => /claude/i.test(model);
-const formatOf = (model: string): "messages" | "chat" => (isClaude(model) ? "messages" : "chat");
+/** The API that a client reaches the model through, which its files do not say. */
+const formatOf = (model: string): "messages" | "chat" => (/claude/i.test(model) ? "messages" : "chat");
 
 /** Any model but Claude has a cache that needs no markers. */
 export const withCaches =
@@ -33,7 +33,7 @@ export function unweighedOf({ pieces, kept }: Stretch, model: string, models: Mo
     const own = readContent([part], { source, path: [] }, () => role, open);
     if (!put && !response) for (const block of own) block.hold = "always";
     // After a switch of provider, the user may switch back, and the first provider's rule then holds again.
-    const isForeign = part.type === "thinking" && isClaude(response?.model || model) !== isClaude(model);
+    const isForeign = part.type === "thinking" && formatOf(response?.model || model) !== formatOf(model);
     if (!isForeign) return own;
     const { reasoning } = withCaches(models)(response!.model);
     return own.map((block) => ({ ...block, facts: { reasoning } }));
