@@ -55,6 +55,8 @@ export interface Client {
   readonly sender?: Sender;
   /** Starts it behind the proxy. */
   readonly launcher?: () => Promise<Launcher>;
+  /** A tool of lagan's MCP server that only its hooks call. The answer is sent as JSON. */
+  readonly hook?: { readonly tool: string; answer(call: HookCall): Promise<object> };
   /** Loads lagan into its own process. */
   readonly extension?: () => Promise<Extensible>;
   readonly setup?: {
@@ -91,6 +93,14 @@ export interface Health {
   version(): string | undefined;
   versionCheck(files: readonly ScannedFile[], version: string | undefined, mayStart: boolean): Check;
   settingsChecks(): Check[];
+}
+
+export interface HookCall {
+  /** lagan's own folder. */
+  readonly home: string;
+  /** The id of the session that the call is made for. */
+  readonly caller: string | undefined;
+  readonly input: JsonObject;
 }
 
 /** Finds a client's sessions, and tells what is known of one without reading it through. */

@@ -7,7 +7,8 @@ import { parseQuery } from "../reports/report.ts";
 import { sessionsReport } from "../reports/sessions.ts";
 import { hitPlace } from "../reports/words.ts";
 import { matchId } from "../sessions/find.ts";
-import { answerRecall } from "../sessions/recall/answer.ts";
+import { answerRecall, type Answer } from "../sessions/recall/answer.ts";
+import { sessionIn } from "../sessions/recall/inherited.ts";
 import { limited, partOf } from "../sessions/recall/recall.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
@@ -18,6 +19,8 @@ interface Call {
   readonly sessions: Sessions;
   /** Undefined for every project. */
   readonly project: string | undefined;
+  /** The id of the session that calls, if its client says. */
+  readonly caller: string | undefined;
 }
 
 interface Tool {
@@ -25,17 +28,20 @@ interface Tool {
   /** The names of its arguments, which are all text. */
   readonly takes: readonly string[];
   readonly required?: string[];
-  run(call: Call): Promise<string>;
+  run(call: Call): Promise<string | Answer>;
 }
 
 const HITS = 10;
 
-/** The one that was named, or else the project's latest. */
+/** The one that was named, or else the caller's own, or else the project's latest. */
 async function chosenSession({
   args: { session },
   sessions,
   project,
+  caller,
 }: Call): Promise<{ id: string; path: string }> {
+  const own = caller && !session ? sessionIn(sessions.workspace.sources, caller) : undefined;
+  if (own?.file) return { id: own.id, path: own.file };
   const known = sessionsReport(
     (await sessions.spending()).history,
     { project },
@@ -75,7 +81,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       "Full text of a lagan id, a search hit with its session, or a cut file by path. lines: 10-40. pattern: a regex.",
     takes: ["id", "path", "session", "lines", "pattern", "offset"],
     async run(call) {
-      const { args, project } = call;
+      const { args, project, caller } = call;
       const { workspace } = call.sessions;
       const session = args.id ? undefined : await chosenSession(call);
       const { text, media } = answerRecall(
@@ -85,12 +91,13 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
         (typed, filter) => {
           const found = parsePointerIds(typed).map((id) => ({
             id,
-            ...findPassage(workspace, { id, session: args.session, project }),
+            ...findPassage(workspace, { id, session: args.session, project, caller }),
           }));
           return limited(filter, () => found.map((whole) => partOf(whole, filter)));
         },
       );
-      return media ? `${text}An image or a document. Save it with: lagan recall ${media.id} > FILE` : text;
+      if (!media) return text;
+      return { text: `${text}An image or a document. Save it with: lagan recall ${media.id} > FILE`, media };
     },
   },
   context: {

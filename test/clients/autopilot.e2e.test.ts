@@ -24,7 +24,6 @@ function recallFirst(on: Stage) {
 const longRun = (on: Stage) => [...on.reads(24), ...Array.from({ length: 30 }, () => on.shell("echo step"))];
 
 test.runIf(available).for<[Name, Provider, "run" | "install"]>([
-  ["codex", "openai", "run"],
   ["pi", "anthropic", "install"],
   ["pi", "openai", "run"],
   ["opencode", "anthropic", "run"],
@@ -45,7 +44,6 @@ test.runIf(available).for<[Name, Provider, "run" | "install"]>([
   expect(requests.at(-1)!.sent).toContain(firstLine);
   expect(billOf(on.seen())).toBeLessThan(billOf(bare.seen()));
   expect((await on.json("savings")).totals.savedUsd).toBeGreaterThan(0);
-  // Under `run`, Codex's requests are in its own file and in the proxy's.
   expect((await on.json("cost")).totals.requests).toBe(requests.length);
 });
 

@@ -10,6 +10,8 @@ test.for([
   '# mine\r\nmodel = "gpt-5.5"\r\n\r\n[mcp_servers.other]\r\ncommand = "other"\r\n',
   '\uFEFFmodel = "gpt-5.5"\n\n\n',
   "",
+  '[[hooks.PreToolUse]]\nhooks = [{ type = "command", command = "mine" }]',
+  "hooks.PreToolUse = []\n",
 ])("Codex's config %j comes back byte for byte", async (before) => {
   const home = await scratchHome();
   const file = home.write(CONFIG, before);
@@ -17,6 +19,19 @@ test.for([
   expect(read(file).split("[mcp_servers.lagan]")).toHaveLength(2);
   await home.json(["uninstall", "--client", "codex"]);
   expect(read(file)).toBe(before);
+});
+
+test("the guard's hook goes after the user's, whose trust Codex keeps by their places", async () => {
+  const home = await scratchHome();
+  const own = '[[hooks.PreToolUse]]\nhooks = [{ type = "command", command = "mine" }]\n';
+  const file = home.write(CONFIG, own);
+  for (let i = 0; i < 2; i++) await home.json(["install", "--client", "codex"]);
+  expect(read(file).match(/mine|codex_hook/g)).toEqual(["mine", "codex_hook"]);
+
+  // The user takes the server out, and adds another hook.
+  home.write(CONFIG, read(file).replace(/\n# Added by[^]*/, own));
+  await home.json(["uninstall", "--client", "codex"]);
+  expect(read(file)).toBe(own + own);
 });
 
 test.for(['[mcp_servers.lagan]\ncommand = "mine"\n', "mcp_servers = 1\n", "model = \n"])(

@@ -44,9 +44,9 @@ const OPENAI_PRICES = { input: 5, read: 0.5, output: 30 };
 /** Codex's next request ends with the summary itself. */
 function asksForSummary({ tools }: { tools?: object[] }, history: object[]) {
   const last = JSON.stringify(history.at(-1));
-  return (
-    /summar/i.test(last) && !(tools?.length && last.includes(JSON.stringify(SUMMARY_START).slice(1, -1)))
-  );
+  const hasTools = tools?.length || JSON.stringify(history[0]).includes('"additional_tools"');
+  const isAfterOne = hasTools && last.includes(JSON.stringify(SUMMARY_START).slice(1, -1));
+  return /summar|compaction_trigger/i.test(last) && !isAfterOne;
 }
 
 async function provide(provider: Provider, summaryChars: number, next: (sent: string) => MockReply) {

@@ -103,7 +103,7 @@ describe("Codex", () => {
     const text = spelling.replace("COMMAND", command!).replace("ARGS", args!);
     writeFileSync(file, text);
     expect((await run("install")).code).toBe(0);
-    expect(read(file)).toBe(text);
+    expect(read(file).split("\n[[hooks.PreToolUse]]")).toEqual([text, expect.stringContaining("codex_hook")]);
     await run("uninstall");
     expect(read(file)).toBe(rest);
   });

@@ -96,7 +96,10 @@ export async function responsesMock(
       if (request.error)
         return void response.writeHead(400).end(JSON.stringify({ error: { message: request.error } }));
       const reply = script(request) ?? {};
-      const output = outputOf(reply, n);
+      const compacts = body.input.at(-1)?.type === "compaction_trigger";
+      const output = compacts
+        ? [{ type: "compaction", encrypted_content: `sealed${n}` }]
+        : outputOf(reply, n);
       const billed = (request.usage = usageOf(body, output));
       const usage = {
         input_tokens: billed.input + billed.read,

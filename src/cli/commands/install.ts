@@ -112,7 +112,7 @@ function showFile(
   if (!isOn) return print([paragraph(`lagan is up to date in ${inert(file)}.`)]);
   const effect = cuts
     ? `From ${program.title}'s next start ${effectOf(remembered)}`
-    : `${program.title} can now search and recall past sessions. To cut as well, start it with "lagan run ${program.command}".`;
+    : `${program.title} can now search and recall past sessions${client.hook ? ", and will ask you to trust the hook that keeps pointers out of files" : ""}. To cut as well, start it with "lagan run ${program.command}".`;
   print([
     paragraph(
       `lagan is added to ${inert(file)}. ${effect} "lagan uninstall --client ${client.name}" removes it.`,

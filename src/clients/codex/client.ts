@@ -17,6 +17,7 @@ import {
   rolloutsAround,
   isCompressed,
 } from "./files.ts";
+import { HOOK_TOOL } from "./hook.ts";
 import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
@@ -67,6 +68,7 @@ export const codex: Client = {
       return { windowTokens, provider };
     },
   },
+  hook: { tool: HOOK_TOOL, answer: async (call) => (await import("./guarding.ts")).answerHook(call) },
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
   reading: translatedReader({

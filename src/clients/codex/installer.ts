@@ -1,4 +1,4 @@
-// Codex loads no module of lagan's, so it gets an MCP server that recalls: one table in its config.toml.
+// Codex loads no module of lagan's, so its config.toml gets an MCP server that recalls, and a hook that guards writes.
 import fs from "node:fs";
 import path from "node:path";
 import { asArray, asObject, valueAt } from "../../base/json.ts";
@@ -6,6 +6,7 @@ import { expectStore, expectToStart, fileChecks, type Here } from "../setup/chec
 import type { Installer } from "../setup/installer.ts";
 import { userConfigFile, parseToml } from "./config.ts";
 import { removeFile, readWhole } from "../../system/files.ts";
+import { hasHook, withHook, withoutHook } from "./installed-hook.ts";
 import { CodexServer } from "./server-table.ts";
 import { serverCommand, PLUGIN_NAME } from "../setup/program-folder.ts";
 import { readText, writeSettings } from "../setup/settings-file.ts";
@@ -30,18 +31,21 @@ export const installer: Installer = {
   options: () => ({}),
   install(source) {
     const file = userConfigFile();
-    const server = codexServer();
+    const server = new CodexServer(file, withHook(file, readText(file)));
     const text = server.installed(serverCommand(source), !fs.existsSync(file));
     if (text !== readText(file)) writeSettings(file, text);
     return { kind: "file", file, isOn: !server.isDisabled };
   },
   uninstall() {
-    const server = codexServer();
-    if (!server.isInstalled) return { wasInstalled: false };
-    const rest = server.removed();
-    if (rest === "" && server.madeFile) removeFile(userConfigFile());
-    else writeSettings(userConfigFile(), rest);
-    return { wasInstalled: true, dropped: server.addedKeys };
+    const file = userConfigFile();
+    const text = readText(file);
+    const server = new CodexServer(file, text);
+    // "codex mcp remove" leaves the hook.
+    if (!server.isInstalled && !hasHook(file, text)) return { wasInstalled: false };
+    const rest = withoutHook(file, server.isInstalled ? server.removed() : text);
+    if (rest === "" && server.madeFile) removeFile(file);
+    else writeSettings(file, rest);
+    return { wasInstalled: true, dropped: server.isInstalled ? server.addedKeys : [] };
   },
   checks: (here) => fileChecks("codex", here, isInstalled, () => expectServer(here)),
 };

@@ -1,15 +1,26 @@
 // Codex is pointed at the proxy with `-c`. Its provider only gets another base URL: a session remembers
 // its provider, and could not be resumed without lagan if that were one of lagan's own.
 import { LaganError } from "../../base/errors.ts";
+import { asArray, asObject } from "../../base/json.ts";
 import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagsIn, optionsIn } from "../../base/arguments.ts";
 import { parseBaseUrl } from "../../wire/base-url.ts";
-import { OVERRIDE_FLAGS, readCodexConfig, serverSettings, type CodexConfig } from "./config.ts";
+import {
+  OVERRIDE_FLAGS,
+  readCodexConfig,
+  readCodexSettings,
+  serverSettings,
+  type CodexConfig,
+} from "./config.ts";
+import { HOOK_SETTING, isGuardHook } from "./hook.ts";
 import { capture } from "../../system/programs.ts";
 
 const BUILT_IN = "openai";
 /** With these, the model is called by something other than the configured provider. */
 const ELSEWHERE = /^--(?:oss|remote|cloud)(?==|$)/;
+const OWN_HOOKS = /^\s*hooks(?:\.PreToolUse)?\s*=/;
+const UNREVIEWED =
+  'The pointer guard is a hook, which Codex runs only once you trust it. It asks when "lagan run codex" opens its screen.';
 
 function usesChatGpt(args: readonly string[]): boolean {
   // Only `codex exec` prefers this key to the login.
@@ -35,6 +46,18 @@ function providerUrl(config: CodexConfig, provider: string, args: readonly strin
   );
 }
 
+/** No hook is added if `install` has added it, or if it would take the place of the user's own `-c`. */
+function needsHook(args: readonly string[]): boolean {
+  const isOverridden = flagsIn(args, ...OVERRIDE_FLAGS).some(({ value }) => OWN_HOOKS.test(value));
+  return !isOverridden && !asArray(readCodexSettings(args)("hooks", "PreToolUse")).some(isGuardHook);
+}
+
+/** `codex exec` skips a hook that the user has not reviewed, and does not say so. */
+function hasReviewedHook(args: readonly string[]): boolean {
+  const reviewed = Object.keys(asObject(readCodexSettings(args)("hooks", "state")) ?? {});
+  return reviewed.some((key) => /<session-flags>.*:pre_tool_use:/.test(key));
+}
+
 function plan({ args, upstream, recallServer }: Invocation): Plan {
   const elsewhere = optionsIn(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
   if (elsewhere) throw new LaganError(`With ${elsewhere}, Codex would bypass the proxy.`, "refused");
@@ -45,12 +68,14 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
       `Codex's -c cannot change the provider "${provider}", whose id has a dot.`,
       "refused",
     );
+  const addsHook = recallServer !== undefined && needsHook(args);
   return {
     upstreams: [upstream ?? providerUrl(config, provider, args)],
     // No setting turns the built-in provider's WebSockets off.
     declinesWebSockets: provider === BUILT_IN,
     notes: [
       "Behind the proxy, Codex uses HTTP in place of WebSockets, and may log that one failed to connect.",
+      ...(addsHook && !hasReviewedHook(args) ? [UNREVIEWED] : []),
     ],
     launch([baseUrl]) {
       const [table, url] = [`model_providers.${provider}`, JSON.stringify(baseUrl)];
@@ -60,6 +85,7 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
           : [`${table}.base_url=${url}`, `${table}.supports_websockets=false`];
       for (const setting of recallServer ? serverSettings(recallServer()) : [])
         overrides.push(`mcp_servers.lagan.${setting.replace(" = ", "=")}`);
+      if (addsHook) overrides.push(`hooks.PreToolUse=[{ ${HOOK_SETTING} }]`);
       // The last override of a key wins.
       const at = flagsIn(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;
       return {

@@ -1,14 +1,14 @@
-// What a Codex session's own rollout can tell the proxy, which has only the session's id from a request's header.
+// What a Codex session's own rollout can tell the proxy and the guard, which are given only the session's id.
 import { unlessFault } from "../../base/errors.ts";
 import type { Translated } from "../translated/session.ts";
 import { rolloutFolders, rolloutId, rolloutsIn } from "./files.ts";
 import { readRollout } from "./rollout.ts";
 
 /** Undefined if it has no readable rollout. */
-export function codexSession(id: string): Translated | undefined {
+export function codexSession(id: string, options = { skim: true }): Translated | undefined {
   return unlessFault(() => {
     const file = rolloutsIn(rolloutFolders()).find((each) => rolloutId(each) === id);
-    return file === undefined ? undefined : readRollout(file, { skim: true });
+    return file === undefined ? undefined : readRollout(file, options);
   });
 }
 

@@ -15,9 +15,10 @@ export interface Effect {
 const NO_EFFECT: Effect = { texts: [], replaced: [], files: [], delegates: false };
 
 const SHELL = /^(?:bash|powershell|shell|monitor)$/i;
-const DELEGATES = /^(?:agent|task|subagent|sendmessage)$/i;
+const DELEGATES = /^(?:agent|task|subagent|sendmessage|spawn_agent)$/i;
 /** These only talk to the user, or keep the model's own notes. */
-const TALKS = /^(?:askuserquestion|question|sendusermessage|todowrite|task(?:create|update))$/i;
+const TALKS =
+  /^(?:askuserquestion|question|sendusermessage|todowrite|update_plan|request_user_input|task(?:create|update))$/i;
 /** The words in a tool's name that say what it does. An MCP tool gives no other sign. */
 const READS = /^(?:recall|search|websearch|grep|glob|find|read|get|list|ls|fetch|webfetch|view|lookup|show)$/;
 const WRITES =

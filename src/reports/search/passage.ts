@@ -9,7 +9,7 @@ import { readable } from "../../sessions/recall/recall.ts";
 import { NO_PASSAGES } from "../../sessions/search/sources.ts";
 import { sessionsOfCuts } from "../../sessions/search/stored.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { heldBy, readLedger } from "../../store/content/ledger.ts";
+import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 import { text, type Report } from "../report.ts";
@@ -20,16 +20,22 @@ export interface PassageQuery {
   /** Only for a hit that is in a session's own file. */
   readonly session?: string | undefined;
   readonly project?: string | undefined;
+  /** The session that asks. It may have what was cut from itself, whichever project that is filed under. */
+  readonly caller?: string | undefined;
 }
 
-function cutContent({ home }: Workspace, id: string, project: string | undefined): Content | undefined {
+function cutContent({ home }: Workspace, id: string, { project, caller }: PassageQuery): Content | undefined {
   const sessionOf = sessionsOfCuts(home);
   const holders = (): ReturnType<typeof readLedger>["entries"] =>
     readLedger(home).entries.filter((entry) =>
       heldBy(entry).some((held) => held.startsWith(id) || id.startsWith(held)),
     );
   const allowed =
-    project === undefined || holders().some((entry) => matchesProject(sessionOf(entry).project, project));
+    project === undefined ||
+    holders().some(
+      (entry) =>
+        (caller && sessionIdOf(entry) === caller) || matchesProject(sessionOf(entry).project, project),
+    );
   const content = allowed ? new PackReader(home).find(id) : undefined;
   return content && readable(home, content);
 }
@@ -65,13 +71,11 @@ function inSession(
   return undefined;
 }
 
-export function findPassage(
-  workspace: Workspace,
-  { id: typed = "", session, project }: PassageQuery,
-): Content {
+export function findPassage(workspace: Workspace, query: PassageQuery): Content {
+  const { id: typed = "", session, project } = query;
   const id = parsePointerId(typed);
   const found =
-    cutContent(workspace, id, project) ?? (session ? inSession(workspace, id, session, project) : undefined);
+    cutContent(workspace, id, query) ?? (session ? inSession(workspace, id, session, project) : undefined);
   if (found) return found;
   const where = session ? ` in session ${headline(session, 60)}` : "";
   throw new LaganError(`Nothing has the id ${id}${where}${project === undefined ? "" : " in this project"}.`);
