@@ -57,7 +57,8 @@ export interface Forgetting {
 const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
   session: (id) => sessions.has(id),
   entry: (entry) =>
-    sessions.has(sessionIdOf(entry)) || (entry.kind === "fork" && sessions.has(entry.sourceId)),
+    sessions.has(sessionIdOf(entry)) ||
+    (entry.kind === "fork" && !entry.move && sessions.has(entry.sourceId)),
   snapshot: ({ sessionId }) => sessions.has(sessionId),
 });
 

@@ -15,6 +15,7 @@ import {
   policyOptionNames,
   positiveCount,
   projectOption,
+  receiverOption,
   rejectTyped,
   repeated,
   share,
@@ -262,11 +263,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       examples: {
         "branch study --name auth --resume": "start a task from a snapshot",
         "branch 76731dd6 --at 4": "go on from a session's fourth prompt",
+        "branch 76731dd6 --at 4 --to codex": "the same, in another client",
       },
-      declare: (command) => {
+      declare: (command, clients) => {
         command
           .argument("<snapshot>", "a snapshot's name, or a session")
           .option("--at <n>", "from the end of the nth prompt's turn", positiveCount)
+          .addOption(receiverOption(clients))
           .option("-n, --name <names...>", "the new session's title; several make several", commaList)
           .option("--focus <text>", "tell the model what it is for (once, or once for each name)", repeated)
           .option("--no-trim", "keep everything");
@@ -279,7 +282,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       async run({ command, args, clientArgs, flags }) {
         if (wasTyped(command, "trim"))
           rejectTyped(command, [...CUT_OPTIONS, "rule", "noRule"], "cannot be used with --no-trim");
-        await (await import("./commands/branch.ts")).branch(args[0]!, clientArgs, flags());
+        const rejectCutFlags = (): void =>
+          rejectTyped(
+            command,
+            [...CUT_OPTIONS, "rule", "noRule", "trim"],
+            "cannot be used in a move to another client",
+          );
+        await (await import("./commands/branch.ts")).branch(args[0]!, clientArgs, flags(), rejectCutFlags);
       },
     },
     tree: {

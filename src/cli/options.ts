@@ -114,6 +114,14 @@ export function clientNamed(clients: readonly Client[], typed: string): string {
   throw new InvalidArgumentError(`The clients are ${clients.map(({ name }) => name).join(", ")}.`);
 }
 
+export function receiverOption(clients: readonly Client[]): Option {
+  const receivers = clients.filter(({ receiver }) => receiver);
+  const names = receivers.map(({ name }) => name).join(", ");
+  return new Option("--to <client>", `move it to another client: ${names}`).argParser((typed) =>
+    clientNamed(receivers, typed),
+  );
+}
+
 export function commonOptions(clients: readonly Client[] = []): Option[] {
   const names = clients.flatMap(({ name, observes }) => (observes ? [] : name));
   return [

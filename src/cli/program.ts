@@ -128,7 +128,7 @@ function split(argv: readonly string[], clients: readonly Client[]): Split {
 async function clientsFor(argv: readonly string[]): Promise<readonly Client[]> {
   const needed =
     entryOf(commandIn(argv))?.namesClient ||
-    argv.some((arg) => /^(?:--client(?:=|$)|(?:-h|--help|help|complete)$)/.test(arg));
+    argv.some((arg) => /^(?:--(?:client|to)(?:=|$)|(?:-h|--help|help|complete)$)/.test(arg));
   return needed ? (await import("../clients/registry.ts")).CLIENTS : [];
 }
 

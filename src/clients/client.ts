@@ -20,6 +20,7 @@ import type { ContextAudit } from "./context-events.ts";
 import type { Extensible } from "./extension.ts";
 import type { Forking } from "./forking.ts";
 import type { Launcher } from "./launcher.ts";
+import type { ReceiverFor } from "./moving.ts";
 import type { Sender } from "./sender.ts";
 import type { Check } from "./setup/checks.ts";
 import type { Installer } from "./setup/installer.ts";
@@ -59,6 +60,8 @@ export interface Client {
   readonly hook?: { readonly tool: string; answer(call: HookCall): Promise<object> };
   /** Loads lagan into its own process. */
   readonly extension?: () => Promise<Extensible>;
+  /** Takes in a session that is moved from another client. */
+  readonly receiver?: () => Promise<ReceiverFor>;
   readonly setup?: {
     /** False if installing adds only recall. The client's autopilot is then the proxy. */
     readonly cuts: boolean;

@@ -19,6 +19,8 @@ export interface Forking {
   lineOf(block: Block, plan: ForkPlan): number;
   /** Undefined if the session holds no conversation. Throws if the client could not resume it. */
   withWriter<T>(plan: ForkPlan, work: (writer: ForkWriter) => T): T | undefined;
+  /** Everything that was said and done, in order, each once. It has a summary only in place of history that it lacks. */
+  withHistory<T>(work: (history: readonly PastBlock[]) => T): T;
   /** Gives a fork that has been written what the client keeps about its source outside the transcript. */
   copyState?(fork: Fork): void;
   /** How to resume a fork, or else the session itself, in `project` or else the folder that it ran in. */
@@ -29,6 +31,15 @@ export interface Forking {
   sessionFolder(project: string, roots: readonly string[], sourcePath: string | null): string;
   /** The files of one new branch in `folder`. This session is the snapshot's transcript. */
   branchFiles(snapshot: Snapshot, folder: string): BranchFiles;
+}
+
+/** A block of a session's history. It need not be weighed, nor a result paired with its call. */
+export interface PastBlock {
+  readonly block: Block;
+  /** The line of the session's file that holds it. */
+  readonly line: number;
+  /** Its exact bytes. For a call, its input as JSON. */
+  readonly content: () => Content;
 }
 
 export interface ForkPlan extends PlannedCut {

@@ -7,6 +7,7 @@ import {
   placedInNote,
   placedInPrompt,
   placedInResult,
+  placedInSummary,
   type Placed,
 } from "../core/cut/placed.ts";
 import type { PASSAGE_KINDS } from "./passage-kinds.ts";
@@ -104,5 +105,6 @@ export class PlacedFinder {
       if (answered) this.placed.push(...placedInResult(text, answered));
     } else if (kind === "result") this.placed.push(...placedInNote(text));
     else if (kind === "prompt") this.placed.push(...placedInPrompt(text));
+    else if (kind === "summary") this.placed.push(...placedInSummary(text));
   }
 }

@@ -14,6 +14,8 @@ export interface Program {
   readonly title: string;
 }
 
+export const isInstalled = ({ command }: Program): boolean => which.sync(command, { nothrow: true }) !== null;
+
 export function cannotStart({ command, title }: Program, error: Error): LaganError {
   return new LaganError(
     `Cannot start ${title}: ${errorCode(error) === "ENOENT" ? `"${command}" is not on the PATH` : error.message}.`,

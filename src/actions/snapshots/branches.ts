@@ -39,8 +39,12 @@ export interface Branched
   readonly warnings: readonly string[];
 }
 
+type Naming = Pick<BranchRequest, "names" | "focus">;
+
 /** A name is free again once its branch's file has gone. */
-function newNames({ home, snapshot }: OpenSnapshot, typed: readonly string[] | undefined): string[] {
+export function newNames({ home, snapshot }: OpenSnapshot, { names: typed, focus = [] }: Naming): string[] {
+  if (focus.length > 1 && focus.length !== (typed?.length ?? 1))
+    throw new LaganError("Give one --focus for all the branches, or one for each name.", "usage");
   const used = readLedger(home).entries.flatMap((entry) =>
     entry.kind === "fork" && entry.branch?.snapshot === snapshot.id && isThere(entry.forkPath)
       ? entry.branch.name
@@ -57,6 +61,21 @@ function newNames({ home, snapshot }: OpenSnapshot, typed: readonly string[] | u
       "refused",
     );
   });
+}
+
+/** The message that gives the ith branch its focus. Empty if it has none. */
+export function focusNote({ focus = [] }: Naming, i: number): string {
+  const aim = (focus[i] ?? focus[0])?.trim();
+  return aim ? `Focus for this session: ${aim}` : "";
+}
+
+/** Warns if the project has moved on since the snapshot was taken. */
+export function staleness({ gitCommit: then }: Snapshot, project: string): string[] {
+  const now = then && gitCommitOf(project);
+  if (!then || !now || now === then) return [];
+  return [
+    `The project is at commit ${now.slice(0, 8)}, and was at ${then.slice(0, 8)}: what the session read may be out of date.`,
+  ];
 }
 
 /** What has changed since the history was written. It is said at the end, because editing the history would invalidate its thinking. */
@@ -90,17 +109,14 @@ function restore({ stored, target, rewrite }: SideFile, { home, read }: OpenSnap
 
 export function writeBranches(open: OpenSnapshot, request: BranchRequest): Branched {
   const { home, snapshot, forking } = open;
-  const { project, folder, dryRun, focus = [] } = request;
-  if (focus.length > 1 && focus.length !== (request.names?.length ?? 1))
-    throw new LaganError("Give one --focus for all the branches, or one for each name.", "usage");
-  const names = newNames(open, request.names);
+  const { project, folder, dryRun } = request;
+  const names = newNames(open, request);
   const plan = forking.plan(request.options, request.advice);
   if (!dryRun) makePrivateFolder(folder);
   const made = names.map((name, i) => {
     const files = forking.branchFiles(snapshot, folder);
     const notes = [...changesSince(snapshot, request), ...files.notes].join(" ");
-    const aim = (focus[i] ?? focus[0])?.trim();
-    const closing = [aim && `Focus for this session: ${aim}`, notes && `[lagan: ${notes}]`].filter(Boolean);
+    const closing = [focusNote(request, i), notes && `[lagan: ${notes}]`].filter(Boolean);
     if (!dryRun) for (const side of files.sideFiles) restore(side, open);
     const branch = { name, snapshot, cwd: project, closing: closing.join("\n\n") };
     return { name, ...writeTrim(forking, plan, { home, out: files.file, dryRun, branch }) };
@@ -111,7 +127,7 @@ export function writeBranches(open: OpenSnapshot, request: BranchRequest): Branc
   return { snapshot, forking, project, dryRun, plan, ids: made[0]!.ids, forks, warnings };
 }
 
-interface TypedRequest extends Pick<BranchRequest, "names" | "focus" | "options" | "dryRun"> {
+export interface TypedRequest extends Pick<BranchRequest, "names" | "focus" | "options" | "dryRun"> {
   /** As the user typed them; by default the snapshot's project, and the client's folder for that. */
   readonly project: string | undefined;
   readonly out: string | undefined;
@@ -127,26 +143,43 @@ function typedFolder(typed: string | undefined): string | undefined {
   return folder;
 }
 
-/** `name` is a snapshot's, or else a session's id or path. */
-export function branchFrom(workspace: Workspace, name: string, request: TypedRequest): Branched {
-  const { home, roots, demo, program } = workspace;
-  const [chosen, out] = [typedFolder(request.project), typedFolder(request.out)];
-  const branched = withOpenSource(workspace, name, request.at, (open) => {
+export interface BranchPlace {
+  /** The folder that the branches work in. */
+  readonly project: string;
+  /** The one that the user chose for their files. */
+  readonly out: string | undefined;
+}
+
+/** Opens what the user named, which is a snapshot or else a session's id or path, under the store's lease. */
+export function withBranchSource<T>(
+  workspace: Workspace,
+  name: string,
+  request: TypedRequest,
+  work: (open: OpenSnapshot, place: BranchPlace) => T,
+): T {
+  const chosen = typedFolder(request.project);
+  const out = typedFolder(request.out);
+  return withOpenSource(workspace, name, request.at, (open) => {
     const { sourcePath, project: old } = open.snapshot;
     // An imported snapshot's project is a path on another machine, even if this one has it too.
-    const own = sourcePath === null ? undefined : demo ? old : localFolder(old);
-    const project = chosen ?? own ?? process.cwd();
-    const folder = out ?? open.forking.sessionFolder(project, roots, sourcePath);
-    if (!request.dryRun) request.checkFolder(folder);
-    const advice = open.forking.recallAdvice(recallCommand(program, home));
-    return writeBranches(open, { ...request, advice, project, folder });
+    const own = sourcePath === null ? undefined : workspace.demo ? old : localFolder(old);
+    return work(open, { project: chosen ?? own ?? process.cwd(), out });
   });
-  const {
-    project,
-    snapshot: { gitCommit: then },
-  } = branched;
-  const now = then && gitCommitOf(project);
-  if (!then || !now || now === then) return branched;
-  const stale = `The project is at commit ${now.slice(0, 8)}, and was at ${then.slice(0, 8)}: what the session read may be out of date.`;
-  return { ...branched, warnings: [...branched.warnings, stale] };
 }
+
+/** Branches in the source's own client. */
+export function branchOpen(
+  { home, roots, program }: Workspace,
+  open: OpenSnapshot,
+  request: TypedRequest,
+  { project, out }: BranchPlace,
+): Branched {
+  const folder = out ?? open.forking.sessionFolder(project, roots, open.snapshot.sourcePath);
+  if (!request.dryRun) request.checkFolder(folder);
+  const advice = open.forking.recallAdvice(recallCommand(program, home));
+  const branched = writeBranches(open, { ...request, advice, project, folder });
+  return { ...branched, warnings: [...branched.warnings, ...staleness(open.snapshot, project)] };
+}
+
+export const branchFrom = (workspace: Workspace, name: string, request: TypedRequest): Branched =>
+  withBranchSource(workspace, name, request, (open, place) => branchOpen(workspace, open, request, place));

@@ -49,7 +49,7 @@ function describe(plan: Forgetting, verb: string): string[] {
     plan.copiedIn.length > 0 &&
       `Snapshots of ${its} forks repeat ${its} conversation, and stay until you delete them: ${plan.copiedIn.join(", ")}.`,
     plan.repeatedIn.length > 0 &&
-      `The recordings and later cuts of these forks can repeat it, and stay until you delete them: ${listed(plan.repeatedIn)}.`,
+      `The recordings, later cuts and moved histories of these forks can repeat it, and stay until you delete them: ${listed(plan.repeatedIn)}.`,
     "The client's own transcripts are not touched.",
   ]);
 }

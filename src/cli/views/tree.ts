@@ -48,7 +48,7 @@ function rowsOf(node: TreeNode, own: string, below: string, now: number): string
   return [
     [
       paint.dim(own) + labelOf(node),
-      kind,
+      node.movedTo ? `to ${inert(node.movedTo)}` : kind,
       tokens === null ? "" : shortCount(tokens),
       usd !== null || unpriced ? price(usd) : "",
       gone ? "gone" : usedAt === null ? "" : `${duration(now - Date.parse(usedAt))} ago`,

@@ -2,6 +2,7 @@ import { dollars, percent } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
 import type { BranchReport } from "../../reports/cuts/branch.ts";
+import type { MoveReport } from "../../reports/cuts/move.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/cuts/trim.ts";
 import { shortId, verdictWords } from "../../reports/words.ts";
 import { paint, paragraph, table } from "../terminal.ts";
@@ -45,7 +46,7 @@ function breakdown({ rules, droppedThinking, folded }: TrimReport | BranchReport
   );
 }
 
-function everyCut({ cuts }: TrimReport | BranchReport): string[] {
+export function everyCut({ cuts }: TrimReport | BranchReport | MoveReport): string[] {
   return table(
     [{ title: "id" }, { title: "rule" }, { title: "tokens", right: true }, { title: "what", flexible: true }],
     cuts.map(({ id, rule, tokens, what }) => [id, rule, grouped(tokens), what]),
@@ -106,8 +107,16 @@ function firstRequest({ firstWriteUsd: usd, ttl, branches, sharesCache, tokensAf
     : `${whose} pays its own first cache write: ${amount}.`;
 }
 
+export function branchLines({ branches, dryRun }: BranchReport | MoveReport): string[] {
+  if (dryRun) return ["Dry run: nothing was written."];
+  return branches.flatMap(({ name, resumeCommand }) => [
+    inert(name),
+    `  ${paint.bold(inert(resumeCommand))}`,
+  ]);
+}
+
 export function branchView(report: BranchReport, explain: boolean): string[] {
-  const { cuts, branches, dryRun, tokensAfter } = report;
+  const { cuts, branches, tokensAfter } = report;
   const size =
     cuts.length === 0
       ? [`${paint.bold(grouped(tokensAfter))} tokens, untrimmed (first request, estimated)`]
@@ -117,10 +126,6 @@ export function branchView(report: BranchReport, explain: boolean): string[] {
           "",
           ...breakdown(report),
         ];
-  const made = branches.flatMap(({ name, resumeCommand }) => [
-    inert(name),
-    `  ${paint.bold(inert(resumeCommand))}`,
-  ]);
   return [
     paint.bold(`${plural(branches.length, "branch", "branches")} of ${inert(report.snapshot)}`),
     "",
@@ -128,6 +133,6 @@ export function branchView(report: BranchReport, explain: boolean): string[] {
     "",
     paragraph(firstRequest(report)),
     "",
-    ...(dryRun ? ["Dry run: nothing was written."] : made),
+    ...branchLines(report),
   ];
 }

@@ -63,6 +63,7 @@ export const claudeCode: Client = {
     toolHistory: readToolHistory,
   },
   quota: { readingsIn },
+  receiver: async () => (await import("./fork/receiving.ts")).receiver,
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: true, installer: async () => (await import("./setup/installer.ts")).installer },
   settings: {

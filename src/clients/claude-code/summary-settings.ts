@@ -2,10 +2,10 @@
 // test/client/threshold.e2e.test.ts holds each rule here to the real client.
 import { flagValue } from "../../base/arguments.ts";
 import { unlessFault } from "../../base/errors.ts";
-import { asObject, type JsonObject } from "../../base/json.ts";
+import { asObject, asString, type JsonObject } from "../../base/json.ts";
 import { isOn, parseCount } from "../../base/typed.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
-import { SMALL_WINDOW } from "../../core/billing/models.ts";
+import { askedWindow, SMALL_WINDOW } from "../../core/billing/models.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
 import { stateFile, stateMember } from "./client-state.ts";
 import { readClaudeSettings } from "./settings.ts";
@@ -81,6 +81,16 @@ function servedWindows(): Map<string, number> {
     if (isWindow(window)) windows.set(canonicalModelId(name), window);
   }
   return windows;
+}
+
+/** The model of a new session, with its window where that depends on how it was named. */
+export function readChosenModel(args: readonly string[]): { id: string; windowTokens: number | undefined } {
+  const settings = unlessFault(() => readClaudeSettings(args));
+  const valueOf: ValueOf = (name) => settings?.variables.get(name)?.value ?? process.env[name];
+  const name =
+    flagValue(args, "--model") || valueOf("ANTHROPIC_MODEL") || asString(settings?.merged.model) || "default";
+  const id = modelNamed(name.replace(/^(?:default|opusplan)/i, "opus"), valueOf);
+  return { id, windowTokens: askedWindow(id, /\[1m\]$/i.test(name)) };
 }
 
 /** `args` are the client's own. Settings that cannot be read count as none, and `doctor` says why. */

@@ -7,7 +7,7 @@ import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import type { Client } from "../client.ts";
 import { translatedReader } from "../translated/client.ts";
-import { timedUuid, timeInUuid } from "../translated/forking.ts";
+import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
 import {
   agentIn,
   codexHome,
@@ -26,6 +26,24 @@ import { maxLogChars } from "./truncation.ts";
 const CODEX = { command: "codex", title: "Codex" };
 
 const agentOf = (file: string): ReturnType<typeof agentIn> => unlessFault(() => agentIn(metaOf(file)));
+
+const dialect: Dialect = {
+  program: CODEX,
+  summariser: codexSummariser,
+  read: readRollout,
+  maxLogChars,
+  sessionId: rolloutId,
+  newId: timedUuid,
+  place: (id, folder) => ({
+    path: path.join(folder, `rollout-${timeInUuid(id).slice(0, 19).replaceAll(":", "-")}-${id}.jsonl`),
+  }),
+  // An archived session cannot be resumed.
+  folderFor: (_, beside) =>
+    beside && !beside.includes("archived_sessions")
+      ? path.dirname(beside)
+      : path.join(codexHome(), "sessions", ...new Date().toISOString().slice(0, 10).split("-")),
+  resumeArgs: (id) => ["resume", id],
+};
 
 export const codex: Client = {
   name: "codex",
@@ -71,21 +89,6 @@ export const codex: Client = {
   hook: { tool: HOOK_TOOL, answer: async (call) => (await import("./guarding.ts")).answerHook(call) },
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
-  reading: translatedReader({
-    program: CODEX,
-    summariser: codexSummariser,
-    read: readRollout,
-    maxLogChars,
-    sessionId: rolloutId,
-    newId: timedUuid,
-    place: (id, folder) => ({
-      path: path.join(folder, `rollout-${timeInUuid(id).slice(0, 19).replaceAll(":", "-")}-${id}.jsonl`),
-    }),
-    // An archived session cannot be resumed.
-    folderFor: (_, beside) =>
-      beside && !beside.includes("archived_sessions")
-        ? path.dirname(beside)
-        : path.join(codexHome(), "sessions", ...new Date().toISOString().slice(0, 10).split("-")),
-    resumeArgs: (id) => ["resume", id],
-  }),
+  receiver: async () => (await import("./receiving.ts")).codexReceiver(dialect),
+  reading: translatedReader(dialect),
 };

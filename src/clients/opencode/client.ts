@@ -7,6 +7,7 @@ import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
+import type { Dialect } from "../translated/forking.ts";
 import {
   databaseOf,
   databases,
@@ -54,6 +55,28 @@ function importInto(database: string, exported: string): void {
   ask(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
 }
 
+const dialect: Dialect = {
+  program: OPENCODE,
+  summariser: opencodeSummariser,
+  whyNoLogs: (session) => (clearsResults(session) ? PRUNES : undefined),
+  read: readOpencodeSession,
+  sessionId: opencodeId,
+  // Its ids begin with a time that counts down.
+  newId: (hex, at) =>
+    `ses_${(~(BigInt(Math.floor(at)) * 4096n + BigInt(`0x${hex.slice(-3)}`)) & 0xffffffffffffn).toString(16).padStart(12, "0")}${hex.slice(0, 14)}`,
+  // In a database's folder a fork goes into that database, and anywhere else it is an export.
+  place(id, folder, source) {
+    const own = (source && databaseOf(source.file)) ?? usualDatabase();
+    const database = [own, path.join(folder, "opencode.db")].find(
+      (each) => path.dirname(each) === folder && (each === own || fs.existsSync(each)),
+    );
+    if (database === undefined) return { path: path.join(folder, `${id}.json`) };
+    return { path: `${database}#${id}`, install: (exported) => importInto(database, exported) };
+  },
+  folderFor: (_, beside) => path.dirname(beside ?? usualDatabase()),
+  resumeArgs: (id) => ["-s", id],
+};
+
 export const opencode: Client = {
   name: "opencode",
   program: OPENCODE,
@@ -85,28 +108,6 @@ export const opencode: Client = {
   sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },
   launcher: async () => (await import("./launcher.ts")).launcher,
   ...extendedBy("opencode", async () => (await import("./extension.ts")).opencodeExtension),
-  reading: translatedReader(
-    {
-      program: OPENCODE,
-      summariser: opencodeSummariser,
-      whyNoLogs: (session) => (clearsResults(session) ? PRUNES : undefined),
-      read: readOpencodeSession,
-      sessionId: opencodeId,
-      // Its ids begin with a time that counts down.
-      newId: (hex, at) =>
-        `ses_${(~(BigInt(Math.floor(at)) * 4096n + BigInt(`0x${hex.slice(-3)}`)) & 0xffffffffffffn).toString(16).padStart(12, "0")}${hex.slice(0, 14)}`,
-      // In a database's folder a fork goes into that database, and anywhere else it is an export.
-      place(id, folder, source) {
-        const own = databaseOf(source.file) ?? usualDatabase();
-        const database = [own, path.join(folder, "opencode.db")].find(
-          (each) => path.dirname(each) === folder && (each === own || fs.existsSync(each)),
-        );
-        if (database === undefined) return { path: path.join(folder, `${id}.json`) };
-        return { path: `${database}#${id}`, install: (exported) => importInto(database, exported) };
-      },
-      folderFor: (_, beside) => path.dirname(beside ?? usualDatabase()),
-      resumeArgs: (id) => ["-s", id],
-    },
-    stateOf,
-  ),
+  receiver: async () => (await import("./receiving.ts")).opencodeReceiver(dialect),
+  reading: translatedReader(dialect, stateOf),
 };

@@ -20,7 +20,7 @@ import {
   type Request,
 } from "../translated/session.ts";
 
-type Made = Pick<Piece, "part" | "role" | "put" | "remove">;
+type Made = Pick<Piece, "part" | "role" | "put" | "remove" | "uncleared">;
 
 /** What the client sends in place of a result that it has cleared. */
 const CLEARED = "[Old tool result content cleared]";
@@ -130,7 +130,9 @@ function storedResult(id: unknown, state: Native): Made {
   const made = resultIn(id, state);
   // The model is not told a command's exit code, but a log can be.
   const exit_code = valueAt(state, ["metadata", "exit"]);
-  return asCount(exit_code) > 0 ? { ...made, part: { ...made.part, exit_code } } : made;
+  const own = asCount(exit_code) > 0 ? { ...made, part: { ...made.part, exit_code } } : made;
+  if (!valueAt(state, ["time", "compacted"])) return own;
+  return { ...own, uncleared: storedResult(id, { ...state, time: undefined }).part };
 }
 
 function resultIn(id: unknown, state: Native): Made {

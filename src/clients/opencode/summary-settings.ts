@@ -23,7 +23,7 @@ interface Limits {
 }
 
 /** Strongest first. */
-function configsOf(project: string | undefined): unknown[] {
+export function configsOf(project: string | undefined): unknown[] {
   const own = project ? [path.join(project, ".opencode"), project] : [];
   return [...own, configFolder()].flatMap((folder) =>
     ["opencode.jsonc", "opencode.json"].map((name) => settingsIn(path.join(folder, name))),

@@ -5,7 +5,7 @@ import { absolutePath } from "../../store/home.ts";
 import type { Client } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
-import { timedUuid, timeInUuid } from "../translated/forking.ts";
+import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
 import { firstRecord } from "../translated/records.ts";
 import { piHome } from "./files.ts";
 import { piSessionId, readPiSession } from "./session.ts";
@@ -16,6 +16,23 @@ const PI = { command: "pi", title: "pi" };
 /** It holds every project's sessions, with no folder for each. */
 const flatFolder = (): string | undefined =>
   process.env.PI_CODING_AGENT_SESSION_DIR && absolutePath(process.env.PI_CODING_AGENT_SESSION_DIR);
+
+const dialect: Dialect = {
+  program: PI,
+  summariser: piSummariser,
+  read: readPiSession,
+  sessionId: piSessionId,
+  newId: timedUuid,
+  place: (id, folder) => ({
+    path: path.join(folder, `${timeInUuid(id).replace(/[:.]/g, "-")}_${id}.jsonl`),
+  }),
+  folderFor: (project, beside) =>
+    beside
+      ? path.dirname(beside)
+      : flatFolder() ||
+        path.join(piHome(), "sessions", `--${project.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
+  resumeArgs: (_, file) => ["--session", file],
+};
 
 export const pi: Client = {
   name: "pi",
@@ -32,20 +49,6 @@ export const pi: Client = {
   },
   sender: { userAgent: /^pi(?: |$)/, summariser: piSummariser },
   ...extendedBy("pi", async () => (await import("./extension.ts")).piExtension),
-  reading: translatedReader({
-    program: PI,
-    summariser: piSummariser,
-    read: readPiSession,
-    sessionId: piSessionId,
-    newId: timedUuid,
-    place: (id, folder) => ({
-      path: path.join(folder, `${timeInUuid(id).replace(/[:.]/g, "-")}_${id}.jsonl`),
-    }),
-    folderFor: (project, beside) =>
-      beside
-        ? path.dirname(beside)
-        : flatFolder() ||
-          path.join(piHome(), "sessions", `--${project.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
-    resumeArgs: (_, file) => ["--session", file],
-  }),
+  receiver: async () => (await import("./receiving.ts")).piReceiver(dialect),
+  reading: translatedReader(dialect),
 };

@@ -18,9 +18,10 @@ import { contentOfMedia } from "../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../system/files.ts";
 import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
-import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
+import type { Fork, Forking, ForkPlan, Resume, SnapshotSource } from "../forking.ts";
 import { valueOf } from "./conversation.ts";
 import { cutOut, droppingThinkingAfter, textOf, writeEdits } from "./edits.ts";
+import { historyOf } from "./history.ts";
 import type { Translated, ReadOptions, Summarising } from "./session.ts";
 import { promptsIn, windowOf } from "./open.ts";
 
@@ -32,7 +33,7 @@ export interface Dialect extends Summarising {
   /** `hex` is 64 digits to draw on, and `at` a time for an id that holds one. */
   newId(hex: string, at: number): string;
   /** Where a fork with this id goes in a folder. */
-  place(id: string, folder: string, source: Translated): Omit<Fork, "id" | "existed">;
+  place(id: string, folder: string, source?: Translated): Omit<Fork, "id" | "existed">;
   /** Where the client looks for a project's sessions. `beside` is a session of its own, if that is on this machine. */
   folderFor(project: string, beside: string | undefined): string;
   resumeArgs(id: string, file: string): string[];
@@ -111,6 +112,19 @@ function snapshotOf(
   };
 }
 
+export const shellAdvice: Forking["recallAdvice"] = (command) => (id) =>
+  `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`;
+
+export function resumeOf(dialect: Dialect, id: string, file: string, project: string): Resume {
+  const args = dialect.resumeArgs(id, file);
+  const cwd = localFolder(project);
+  const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
+  return {
+    command: move + [dialect.program.command, ...args].map(shellWord).join(" "),
+    launch: (more) => launch(dialect.program, [...args, ...more], { cwd }),
+  };
+}
+
 export function forkingOf(
   dialect: Dialect,
   translated: Translated,
@@ -137,8 +151,7 @@ export function forkingOf(
   };
   return {
     source,
-    recallAdvice: (command) => (id) =>
-      `run \`${command(id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`,
+    recallAdvice: shellAdvice,
     plan(chosen, advice) {
       const warning = chosen.fold && dialect.whyNoLogs?.(translated);
       const options = warning
@@ -203,17 +216,9 @@ export function forkingOf(
         },
       });
     },
-    resume(fork, project = translated.project) {
-      const [args, cwd] = [
-        dialect.resumeArgs(fork?.id ?? translated.id, fork?.path ?? translated.file),
-        localFolder(project),
-      ];
-      const move = cwd && realPath(cwd) !== realPath(process.cwd()) ? `cd ${shellWord(cwd)} && ` : "";
-      return {
-        command: move + [dialect.program.command, ...args].map(shellWord).join(" "),
-        launch: (more) => launch(dialect.program, [...args, ...more], { cwd }),
-      };
-    },
+    withHistory: (work) => work(historyOf(translated)),
+    resume: (fork, project = translated.project) =>
+      resumeOf(dialect, fork?.id ?? translated.id, fork?.path ?? translated.file, project),
     snapshotSource: (at) => snapshotOf(dialect, translated, at, models),
     sessionFolder: (project, _, sourcePath) =>
       dialect.folderFor(project, (project === translated.project && sourcePath) || undefined),

@@ -43,6 +43,8 @@ export interface Response {
 /** One part of a message. */
 export interface Piece {
   readonly part: JsonObject;
+  /** For a result that the client sends as a placeholder, but still has: the part as it was. */
+  readonly uncleared?: JsonObject | undefined;
   /** What it is, if it is plain text or media. */
   readonly role: TextRole;
   /** Set for what the model wrote. */

@@ -13,6 +13,7 @@ import { asObject, asString, eachString, type JsonObject, type JsonPath } from "
 import { INDEX, indexIn } from "../cut/old-cuts.ts";
 import { pointerForm } from "../cut/pointer.ts";
 import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
+import { frameIn, MOVED } from "../move/frame.ts";
 import { backgroundInNotification, backgroundInResult } from "./background.ts";
 import { documentsNamedIn } from "./documents.ts";
 import { codexOutput, type Output } from "./outputs.ts";
@@ -87,6 +88,8 @@ function logBlock(log: string, place: Place, toolUseId: string): Block {
 export function textBlock(text: string, place: Place, role: TextRole): Block {
   if (role.kind === "injected" && indexIn(text))
     return makeBlock(measure(text), place, { kind: "injected", label: INDEX });
+  if (role.kind === "summary" && frameIn(text))
+    return makeBlock(measure(text), place, { kind: "summary", label: MOVED });
   const form = role.kind === "injected" ? pointerForm(text) : undefined;
   const facts = factsIn(text, role);
   return makeBlock(measure(text), place, form || facts ? { ...role, form: form ?? role.form, facts } : role);

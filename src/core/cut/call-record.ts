@@ -1,6 +1,7 @@
 // What is stored about each tool call that a cut touches. The id on a line of a log is that of its call's record,
 // so one recall gives the call with its result. Records also say where a piece came from when a pattern finds it.
 import { asArray, asCount, asObject, asString, parseJson } from "../../base/json.ts";
+import { changesFile, type ToolCall } from "../conversation/tools.ts";
 import { pointerIdsIn } from "./pointer.ts";
 
 /** A text that names other pieces of the same cut before they have ids. A number is such a piece's position. */
@@ -21,6 +22,12 @@ export interface CallRecord<Id = string> {
   /** What the client had attached to the round, such as a hook's output. */
   readonly notes: readonly Id[];
 }
+
+export const aboutCall = (call: ToolCall): Pick<CallRecord, "tool" | "subject" | "file"> => ({
+  tool: call.name,
+  subject: call.subject,
+  file: call.family === "Read" || changesFile(call) ? call.target : undefined,
+});
 
 const OPENING = '{"lagan-call":1,';
 

@@ -7,8 +7,7 @@
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import { stepsOf, type Block } from "../conversation/conversation.ts";
-import { changesFile } from "../conversation/tools.ts";
-import { recordTemplate, type Template } from "./call-record.ts";
+import { aboutCall, recordTemplate, type Template } from "./call-record.ts";
 import type { Cut, RecallAdvice, Replacement } from "./cut.ts";
 import { resultsOf, type Log } from "./fold.ts";
 import { callEntry, outcomeOf } from "./log-line.ts";
@@ -223,9 +222,7 @@ class Drafter {
     if (piecesOf(results).length === 0) return [];
     const isLast = block === step.findLast(({ kind }) => kind === "call");
     const template = recordTemplate({
-      tool: call.name,
-      subject: call.subject,
-      file: call.family === "Read" || changesFile(call) ? call.target : undefined,
+      ...aboutCall(call),
       turn: Math.max(1, this.#turn),
       input: this.pieceOf.get(block),
       results: piecesOf(results),

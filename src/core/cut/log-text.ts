@@ -13,9 +13,9 @@ import { plural } from "../../base/text.ts";
 import { measure } from "../conversation/tokens.ts";
 
 const OPENING = /(?<=^|\n)\[lagan:([0-9a-f]{12}) log ([0-9a-f]{6})\]/g;
-const SAID = /^said(?: \((\d+) lines\))?: /;
+const SAID = /^(?:user |summary )?said(?: \((\d+) lines\))?: /;
 const FRAMED = /^\[lagan:([0-9a-f]{12}) log [^]*?^\[lagan:\1 end\]/gm;
-const STORED_ENTRY = /^\[lagan:[0-9a-f]{12} (?:call|log)\]/;
+const STORED_ENTRY = /^\[lagan:([0-9a-f]{12}) (call|log|attached)\] ?/;
 const CALL_LINE = /^[0-9a-f]{8} /;
 const CALLS_POINTER = /^\[lagan:[0-9a-f]{12} the lines of ([\d,]+) calls?\]/;
 const GUIDE = "lagan wrote this log";
@@ -80,6 +80,36 @@ export function logText({ id, toolUseId, after, howToRecall }: LogFrame, body: s
 export function saidEntry(words: string): string {
   const lines = words.split("\n").length;
   return `said${lines > 1 ? ` (${lines} lines)` : ""}: ${words}`;
+}
+
+/** A log has only the assistant's words. A moved history is stored in the same form, and has the others too. */
+export type Speaker = "assistant" | "user" | "summary";
+
+export const entryBy = (by: Speaker, words: string): string =>
+  `${by === "assistant" ? "" : `${by} `}${saidEntry(words)}`;
+
+export type StoredEntry =
+  | { readonly kind: "words"; readonly by: Speaker; readonly text: string }
+  /** `text` is the rest of its first line. */
+  | { readonly kind: "call" | "log" | "attached"; readonly id: string; readonly text: string };
+
+/** The words in a log's stored copy, and the pieces that it names, in order. */
+export function readStoredLog(stored: string): StoredEntry[] {
+  const lines = stored.split("\n");
+  const entries: StoredEntry[] = [];
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at]!;
+    const [named, id = "", kind] = STORED_ENTRY.exec(line) ?? [];
+    if (named)
+      entries.push({ kind: kind as "call" | "log" | "attached", id, text: line.slice(named.length) });
+    const [opening, count = 1] = SAID.exec(line) ?? [];
+    if (opening === undefined) continue;
+    const by = opening.startsWith("said") ? "assistant" : opening.startsWith("user") ? "user" : "summary";
+    const text = lines.slice(at, at + Number(count)).join("\n");
+    entries.push({ kind: "words", by, text: text.slice(opening.length) });
+    at += Math.max(0, Number(count) - 1);
+  }
+  return entries;
 }
 
 /** For each line of a log, the model's words on it. Undefined where the line is lagan's own. */

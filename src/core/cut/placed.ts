@@ -5,6 +5,7 @@
 // by where it stands: a result's pointer repeats the name and subject of the very call that it answers, and a log has
 // a seal made from that call's id.
 import { eachString, parseJson } from "../../base/json.ts";
+import { frameIn } from "../move/frame.ts";
 import { readCallRecord } from "./call-record.ts";
 import { unsaidLines } from "./log-text.ts";
 import { INDEX, indexIn, listingIdOf } from "./old-cuts.ts";
@@ -27,7 +28,7 @@ const CLEARED_LOG = /\[lagan:([0-9a-f]{12}) a log that was cleared\]/g;
 /** Version 0.1.0 ended a result that it shortened with one of these. They name no call, so only their place tells. */
 const SHORTENED =
   /(?<=^|\n)\[lagan:([0-9a-f]{12}) (?:the raw output, with|exactly the same output as) [^\]\n]*\](?=\s*(?:$|<system-reminder>))/g;
-const IN_STORED_LOG = /^\[lagan:([0-9a-f]{12}) (call|log|all that an earlier fold took)\]/;
+const IN_STORED_LOG = /^\[lagan:([0-9a-f]{12}) (call|log|attached|all that an earlier fold took)\]/;
 
 const matched = (text: string, pattern: RegExp, as: Placed["as"]): Placed[] =>
   Array.from(text.matchAll(pattern), ([, id]) => ({ id: id!, as }));
@@ -46,6 +47,12 @@ export function placedInResult(text: string, call: NamedCall): Placed[] {
 }
 
 export const placedInPrompt = (text: string): Placed[] => matched(text, PASTED, "content");
+
+/** A moved history is stored as a log is. */
+export function placedInSummary(text: string): Placed[] {
+  const frame = frameIn(text);
+  return frame ? [{ id: frame.id, as: "log" }] : [];
+}
 
 /** In a text that the client or lagan added to the conversation. */
 export function placedInNote(text: string): Placed[] {
@@ -84,6 +91,7 @@ function namedByLog(text: string): Placed[] {
   return unsaidLines(text).flatMap((line): Placed[] => {
     const [, id, word] = IN_STORED_LOG.exec(line) ?? [];
     if (id === undefined) return [];
+    if (word === "attached") return [{ id, as: "content" }];
     return [{ id, as: word === "call" ? "record" : word === "log" ? "log" : "listing" }];
   });
 }

@@ -1,7 +1,7 @@
 // Where the work stood: the files changed, the commits, the open tasks and the last check. A cut's last log ends
 // with this, since the lines that show it may be spread over many logs, or have become a pointer.
 import { asString, type JsonObject } from "../../base/json.ts";
-import { headline, pathTail } from "../../base/text.ts";
+import { headline, inert, pathTail } from "../../base/text.ts";
 import type { Block } from "../conversation/conversation.ts";
 import { runsCheck } from "../conversation/shell.ts";
 import {
@@ -56,6 +56,16 @@ export class WorkState {
   #tasks = new Map<string, string>();
   #check: string | undefined;
   #editedSinceCheck = false;
+  readonly #listsEveryFile: boolean;
+
+  /** A log names only the latest files, by the ends of their paths, since the calls around it show the rest. */
+  constructor({ listsEveryFile = false } = {}) {
+    this.#listsEveryFile = listsEveryFile;
+  }
+
+  get files(): string[] {
+    return [...this.#files];
+  }
 
   /** Starts again from the lines with which an earlier log ends. */
   resume(lines: readonly string[]): void {
@@ -87,8 +97,9 @@ export class WorkState {
 
   #seeEdit(call: ToolCall, input: SeenCall["input"]): void {
     const patched = takesPatch(call) ? patchedFiles(patchIn(call, input())) : [];
-    const files = patched.map((file) => pathTail(file, FILE_CHARS));
-    for (const file of files.length === 0 && changesFile(call) ? [call.subject] : files) {
+    const files = this.#listsEveryFile ? patched : patched.map((file) => pathTail(file, FILE_CHARS));
+    const own = this.#listsEveryFile ? inert(call.target) : call.subject;
+    for (const file of files.length === 0 && changesFile(call) ? [own] : files) {
       this.#files.delete(file);
       this.#files.add(file);
       this.#editedSinceCheck = true;
@@ -116,8 +127,9 @@ export class WorkState {
 
   /** Empty if nothing has happened that it tells of. */
   text(): string {
+    const files = latest(this.#files, this.#listsEveryFile ? Infinity : MOST_FILES);
     const lines = [
-      ...(this.#files.size > 0 ? [`files edited: ${latest(this.#files, MOST_FILES).join(", ")}`] : []),
+      ...(this.#files.size > 0 ? [`files edited: ${files.join(", ")}`] : []),
       ...latest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
       ...[...this.#tasks.values()].slice(0, MOST_TASKS).map((task) => `open task: ${task}`),
       ...(this.#check ? [`${this.#editedSinceCheck ? STALE_CHECK : "last check"}: ${this.#check}`] : []),

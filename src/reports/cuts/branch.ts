@@ -11,6 +11,7 @@ export interface BranchReport extends Omit<TrimOutlook, "verdict"> {
   /** The first branch's. */
   readonly forkId: string;
   readonly forkPath: string;
+  readonly resumeCommand: string;
   readonly branches: readonly {
     readonly name: string;
     readonly forkId: string;
@@ -37,6 +38,7 @@ export function branchReport(branched: Branched, now: number): BranchReport {
     snapshot: snapshot.name,
     forkId: forks[0]!.id,
     forkPath: forks[0]!.path,
+    resumeCommand: forking.resume(forks[0], project).command,
     branches: forks.map((fork) => ({
       name: fork.name,
       forkId: fork.id,

@@ -39,6 +39,8 @@ export interface TreeNode {
   /** The transcript; null if it is gone, and for a snapshot. */
   readonly path: string | null;
   readonly snapshot?: SnapshotDetails;
+  /** For a branch in another client than its source's: that client. */
+  readonly movedTo?: string | undefined;
   readonly children: readonly TreeNode[];
 }
 
@@ -94,7 +96,7 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
   const parents = new Map<string, string>();
   const addSession = (
     id: string,
-    fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt" | "path">,
+    fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt" | "path" | "movedTo">,
   ): void => {
     const known = sessions.get(id);
     nodes.set(id, {
@@ -106,6 +108,7 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
       unpriced: bills.get(id) === null,
       usedAt: (known?.activeAt ?? "") > (fallback.usedAt ?? "") ? known!.activeAt : fallback.usedAt,
       path: known?.path ?? fallback.path,
+      movedTo: fallback.movedTo,
       children: [],
     });
   };
@@ -129,12 +132,13 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
     });
     if (snapshot.sourcePath !== null) parents.set(id, snapshot.sessionId);
   }
-  for (const { forkId, forkPath, sourceId, branch, tokensAfter, at } of forks) {
+  for (const { forkId, forkPath, sourceId, branch, move, tokensAfter, at } of forks) {
     addSession(forkId, {
       kind: branch ? "branch" : "trim",
       name: branch?.name ?? "",
       tokens: tokensAfter,
       usedAt: at,
+      movedTo: move?.to,
       // A fork that was written with --out is in no projects folder.
       path: isThere(forkPath) ? forkPath : null,
     });

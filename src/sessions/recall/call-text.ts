@@ -12,6 +12,8 @@ import type { Content } from "../../system/content.ts";
 
 export type Stored = Content & { readonly id: string };
 
+type Asked = Pick<CallRecord, "tool" | "subject">;
+
 /** No pointer is longer, even with a report's opening lines. */
 const MAX_POINTER_BYTES = 4000;
 
@@ -31,7 +33,7 @@ export const partsOf = ({ input, results, notes }: CallRecord): string[] => [
  * What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece.
  * A result of `call` that is some other call's pointer is what the tool printed, and stands for nothing.
  */
-export function followed(reader: PackReader, piece: Stored, call?: CallRecord): Stored {
+export function followed(reader: PackReader, piece: Stored, call?: Asked): Stored {
   const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
   const id = soleIdIn(text);
   const isPlaced = !call || placedInResult(text, { ...call, name: call.tool })[0]?.id === id;
@@ -40,7 +42,7 @@ export function followed(reader: PackReader, piece: Stored, call?: CallRecord): 
 }
 
 /** A plugin joins a result's pointer to whatever else the result had. This follows each part of such a text. */
-function unjoined(reader: PackReader, piece: Stored, call: CallRecord): Stored[] {
+export function unjoined(reader: PackReader, piece: Stored, call: Asked): Stored[] {
   const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
   if (!isPointer(text)) return [piece];
   const parts = text.split(/(?:^|\n)(\[lagan:[0-9a-f]{12} .*(?:\n>.*)*)/).filter(Boolean);

@@ -2,7 +2,7 @@
 import { once } from "../../base/remember.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { ReadStored } from "../../core/cut/old-cuts.ts";
-import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
+import { heldBy, isMove, readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
 import { PackReader } from "./packs.ts";
 
 export interface EarlierCuts {
@@ -24,7 +24,8 @@ export function earlierCuts(home: string): EarlierCuts {
     return ledger()
       .toReversed()
       .filter((entry) => {
-        if (!sessions.has(sessionIdOf(entry))) return false;
+        // What came before a move is another client's.
+        if (!sessions.has(sessionIdOf(entry)) || isMove(entry)) return false;
         if (entry.kind === "fork") sessions.add(entry.sourceId);
         return true;
       });

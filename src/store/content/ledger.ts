@@ -41,6 +41,8 @@ interface ForkEntry {
   readonly logsCleared?: true | undefined;
   /** For a branch: its name, and its snapshot's id. */
   readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
+  /** Set if the fork is another client's session, with the two clients' names. It owns all that it holds. */
+  readonly move?: { readonly from: string; readonly to: string } | undefined;
   /** The folder that the session ran in, which still says whose the content is once the transcript is gone. */
   readonly project?: string | undefined;
 }
@@ -103,9 +105,11 @@ export const heldBy = (entry: LedgerEntry): readonly string[] =>
 export const isBeforeSummary = (entry: LedgerEntry): boolean =>
   entry.kind === "plugin" && entry.reason === "summary";
 
-/** Such an entry only holds content: what a summary replaced, or what a fork in pi or opencode took over. */
+export const isMove = (entry: LedgerEntry): boolean => entry.kind === "fork" && entry.move !== undefined;
+
+/** Such an entry only holds content: what a summary replaced, or what a move or a fork in pi or opencode took over. */
 export const onlyHolds = (entry: LedgerEntry): boolean =>
-  isBeforeSummary(entry) || (entry.kind === "plugin" && entry.reason === "inherited");
+  isBeforeSummary(entry) || isMove(entry) || (entry.kind === "plugin" && entry.reason === "inherited");
 
 /** The latest word on when the session's client summarises. */
 export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {

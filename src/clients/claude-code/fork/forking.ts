@@ -2,7 +2,13 @@
 import { LaganError } from "../../../base/errors.ts";
 import { sumTokens, type Block } from "../../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../../core/conversation/weights.ts";
-import { planCut, thinkingAfter, type CutOptions, type RecallAdvice } from "../../../core/cut/cut.ts";
+import {
+  cutOptions,
+  planCut,
+  thinkingAfter,
+  type CutOptions,
+  type RecallAdvice,
+} from "../../../core/cut/cut.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
 import { withFile } from "../../../system/files.ts";
@@ -11,7 +17,8 @@ import type { Forking, ForkPlan } from "../../forking.ts";
 import { RowBytes } from "../transcript/row-bytes.ts";
 import type { Session } from "../transcript/session.ts";
 import { branchFiles } from "./branch-files.ts";
-import { forkPlaces, resumeOf, sessionFolder } from "./places.ts";
+import { historyOf } from "./history.ts";
+import { bashAdvice, forkPlaces, resumeOf, sessionFolder } from "./places.ts";
 import { restoreSession, type RestoredSession } from "./restore.ts";
 import { snapshotSource } from "./snapshot-files.ts";
 import { copyTasks } from "./task-list.ts";
@@ -85,8 +92,7 @@ export function forkingOf(
   const { file } = transcript;
   return {
     source,
-    recallAdvice: (command) => (pointer) =>
-      `run \`${command(pointer)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`,
+    recallAdvice: bashAdvice,
     plan: (options, advice) => planFork(session, options, advice, earlier),
     lineOf: (block, plan) => plannedOn(plan, session).transcript.rows[block.source]!.line,
     withWriter(plan, work) {
@@ -106,6 +112,10 @@ export function forkingOf(
             writeFork(plannedOn(plan, session), bytes, { id: fork.id, plan, edits, start }, write),
         });
       });
+    },
+    withHistory(work) {
+      const mended = earlier && restoreSession(session, cutOptions({}), () => "", earlier)?.session;
+      return withFile(file, (fd) => work(historyOf(session, mended ?? session, new RowBytes(file, fd))));
     },
     copyState: (fork) => copyTasks(file, fork.path),
     resume: (fork, project = transcript.cwd) => resumeOf(fork?.id ?? id, fork?.path ?? file, project),

@@ -6,7 +6,7 @@ import { LaganError } from "../../../base/errors.ts";
 import { isFolder, localFolder, realPath, withFile } from "../../../system/files.ts";
 import { fromLastLine } from "../../../system/lines.ts";
 import { shellWord } from "../../../system/shell-words.ts";
-import type { Fork, ForkPlan, Resume } from "../../forking.ts";
+import type { Fork, Forking, ForkPlan, Resume } from "../../forking.ts";
 import { defaultRoots, newSessionFolderName } from "../locate.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 import { sessionId, type Session } from "../transcript/session.ts";
@@ -60,6 +60,9 @@ export function sessionFolder(project: string, roots: readonly string[], sourceP
   const root = roots.find((each) => sourcePath?.startsWith(each + path.sep)) ?? roots[0]!;
   return path.join(root, newSessionFolderName(project));
 }
+
+export const bashAdvice: Forking["recallAdvice"] = (command) => (pointer) =>
+  `run \`${command(pointer)}\` with Bash (add --lines 10-40 or --grep RE for a part; redirect an image to a file)`;
 
 /** Flags that let the model run one command, with any arguments. The client adds them to the user's own. */
 function allowing(command: string | undefined): string[] {

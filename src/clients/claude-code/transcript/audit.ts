@@ -1,6 +1,7 @@
 // What happened to one transcript's context: removals on record, and those that only its bills show.
 import { isCut } from "../../../core/conversation/conversation.ts";
 import { INDEX } from "../../../core/cut/old-cuts.ts";
+import { MOVED } from "../../../core/move/frame.ts";
 import { shortCount } from "../../../base/figures.ts";
 import { headline } from "../../../base/text.ts";
 import { Warnings } from "../../../base/warnings.ts";
@@ -140,6 +141,7 @@ class Describer {
           .slice(row.index, row.index + 20)
           .flatMap(({ blocks }) => blocks.map(this.#weighed))
           .find(({ kind }) => kind === "summary");
+        if (summary?.label === MOVED) return [];
         // The plugin's cut is no summary, and shows as the miss that it causes.
         const copies = this.#transcript.rows.slice(row.index + 1);
         const end = copies.findIndex(({ response }) => response?.usage);

@@ -4,6 +4,7 @@ import { canonicalModelId } from "../../../core/billing/model-ids.ts";
 import { askedWindow } from "../../../core/billing/models.ts";
 import { windowTokens } from "../../../core/billing/usage.ts";
 import { IDLE_SUMMARY_MS, type PastSummary, type SummaryEvidence } from "../../../core/cut/summary.ts";
+import { MOVED } from "../../../core/move/frame.ts";
 import type { Row } from "./rows.ts";
 
 export class Summaries {
@@ -34,7 +35,7 @@ export class Summaries {
       const cause = trigger === "manual" ? "asked" : idle ? "idle" : "full";
       this.#boundary = [row.index, { cause, tokensBefore: asCount(preTokens) || this.#lastTokens }];
     }
-    if (record.isCompactSummary === true) {
+    if (record.isCompactSummary === true && row.blocks[0]?.label !== MOVED) {
       // A cut writes an earlier summary again, under a new boundary.
       const key = `${row.blocks[0]?.fingerprint} ${row.at}`;
       if (this.#boundary && !this.#seen.has(key)) this.found.set(...this.#boundary);

@@ -1,0 +1,139 @@
+// What a move says of the calls that it is shown in order: each one's entries, and where they left the work.
+import { asArray, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import { isMedia, type Block, type Facts } from "../conversation/conversation.ts";
+import { outputOf, type Output } from "../conversation/outputs.ts";
+import { REMINDER_TAG } from "../conversation/reminders.ts";
+import { isShell, type ToolCall } from "../conversation/tools.ts";
+import { callEntry, type Outcome } from "../cut/log-line.ts";
+import { QUOTE_INDENT, STATE_HEADING } from "../cut/log-text.ts";
+import { sizeOf } from "../cut/pointer.ts";
+import { WorkState } from "../cut/work-state.ts";
+import type { Entry, Words } from "./entries.ts";
+
+const ITEM_CHARS = 200;
+const MOST_ITEMS = 30;
+const POLLED = /\b(?:session|cell)_id[\\":\s]+(\w+)/;
+const REFUSED_WITH_WORDS =
+  /^(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}?the user said:\s*/i;
+
+export interface MovedCall {
+  readonly call: ToolCall;
+  readonly input: JsonObject;
+  readonly results: readonly Block[];
+  readonly textOf: (block: Block) => string;
+  /** Set if the client reported it elsewhere than in the result. */
+  readonly exitCode: string | undefined;
+  /** The position of its record among the stored pieces. */
+  readonly record: number;
+}
+
+type Asked = Pick<MovedCall, "call" | "input">;
+
+const askedLine = ({ call, input }: Asked): string => callEntry(call, input, { words: "", lines: [] });
+
+/** What the client put around each part of a result. */
+const outputsOf = ({ call, results, textOf }: MovedCall): Output[] =>
+  results.map((block) => outputOf(textOf(block), call, block.outcome === "error"));
+
+/** The id of the background work that a call started, or that Codex reports as still running. */
+const taskOf = ({ results }: MovedCall, outputs: readonly Output[]): string | undefined =>
+  results[0]?.facts?.startedTask ?? outputs.map(({ running }) => running?.split(" ").at(-1)).find(Boolean);
+
+function endingOf(moved: MovedCall, outputs: readonly Output[]): string {
+  const { call, results } = moved;
+  if (results.length === 0) return "no result";
+  const codes = [moved.exitCode, ...outputs.map(({ exitCode }) => exitCode)];
+  // A script can run several commands.
+  const exitCode = codes.find((code) => Number(code ?? 0) !== 0);
+  if (exitCode !== undefined) return `exit ${exitCode}`;
+  if (results.some(({ outcome }) => outcome === "error")) return "error";
+  if (taskOf(moved, outputs) !== undefined) return "went on in the background";
+  if (codes.includes("0")) return "exit 0";
+  // A script need not pass on its commands' codes, and a search that finds nothing is not reported as failing.
+  const isSure = call.name !== "exec" && (call.purpose === "check" || call.purpose === "other");
+  return isShell(call) && isSure ? "exit 0" : "ok";
+}
+
+/** How a call ended, by its line in a stored log or history. */
+export function endingOnLine(
+  line: string,
+  call: ToolCall,
+  input: JsonObject,
+): { failed: boolean; exitCode: string | undefined } {
+  const asked = askedLine({ call, input });
+  const [, error, exitCode] = line.startsWith(asked)
+    ? (/^ => (?:(error)|exit (-?\d+))(?:[,:]|$)/.exec(line.slice(asked.length)) ?? [])
+    : (/ => (?:(error)|exit (-?\d+))(?:[,:]|$)/.exec(line) ?? []);
+  return { failed: error !== undefined || Number(exitCode ?? 0) !== 0, exitCode };
+}
+
+/** Some calls are how the model and the user talk. */
+function wordsInCall({ call, input, results, textOf }: MovedCall): Words[] {
+  const said = (by: Words["by"], text: string | undefined): Words[] =>
+    text?.trim() ? [{ kind: "words", by, text, inCall: true }] : [];
+  const [result] = results;
+  const ownText = (): string => textOf(result!).split(REMINDER_TAG, 1)[0]!.trimEnd();
+  if (result?.outcome === "error") {
+    const refusal = REFUSED_WITH_WORDS.exec(ownText())?.[0];
+    return said("user", refusal && ownText().slice(refusal.length));
+  }
+  if (call.family === "ExitPlanMode") return said("assistant", asString(input.plan));
+  if (call.family === "SendUserMessage") return said("assistant", asString(input.message));
+  return result && call.family === "AskUserQuestion" ? said("user", ownText()) : [];
+}
+
+function openItems({ todos, plan }: JsonObject): string[] {
+  return asArray(todos ?? plan).flatMap((item) => {
+    const { content, step, status } = asObject(item) ?? {};
+    if (status === "completed" || status === "cancelled") return [];
+    return `${status === "in_progress" ? "in progress" : "to do"}: ${headline(asString(content ?? step) ?? "", ITEM_CHARS)}`;
+  });
+}
+
+export class CallTeller {
+  readonly work = new WorkState({ listsEveryFile: true });
+  /** Each call whose work goes on, by the task's id. */
+  readonly #running = new Map<string, Asked>();
+  #toDo: string[] = [];
+
+  seeFacts({ endedTasks = [] }: Facts = {}): void {
+    for (const id of endedTasks) this.#running.delete(id);
+  }
+
+  see(moved: MovedCall): Entry[] {
+    const { call, input, results, textOf, record } = moved;
+    const outputs = outputsOf(moved);
+    const words = [endingOf(moved, outputs), ...results.filter(isMedia).slice(0, 3).map(sizeOf)].join(", ");
+    const outcome: Outcome = { words, lines: [] };
+    const seeWork = (asked: Asked): void =>
+      this.work.see({ call: asked.call, results, input: () => asked.input, outcome: () => outcome }, textOf);
+    seeWork(moved);
+    this.seeFacts(results[0]?.facts);
+    const task = taskOf(moved, outputs);
+    if (task === undefined) {
+      // Codex reports the end of a command when it is asked about its process.
+      const polled = POLLED.exec(JSON.stringify(input))?.[1] ?? "";
+      const started = this.#running.get(polled);
+      if (started?.call.purpose === "check") seeWork(started);
+      this.#running.delete(polled);
+    } else if (!this.#running.has(task)) this.#running.set(task, { call, input });
+    if (call.family === "TodoWrite" && results[0]?.outcome !== "error") this.#toDo = openItems(input);
+    return [{ kind: "call", text: callEntry(call, input, outcome), piece: record }, ...wordsInCall(moved)];
+  }
+
+  /** The background work of which no end was reported. */
+  get running(): string[] {
+    return Array.from(this.#running.values(), askedLine);
+  }
+
+  /** Empty if nothing has happened that it tells of. */
+  state(): string {
+    const running = this.running
+      .slice(-MOST_ITEMS)
+      .map((line) => `not known to have ended, and out of your reach here: ${line}`);
+    const more = [...this.#toDo.slice(0, MOST_ITEMS), ...running];
+    const work = this.work.text();
+    return more.length === 0 ? work : [work || STATE_HEADING, ...more].join(`\n${QUOTE_INDENT}`);
+  }
+}
