@@ -58,7 +58,7 @@ describe("safe cuts only what is spent", () => {
     ["a passing check", (s) => s.bash("npm test | tail", `${bulk("x")}\n0 failed`), ["passing-check"]],
     ["a failure hidden by a pipe", (s) => s.bash("npm test | tail", `${bulk("x")}\n2 failed`), []],
     ["a listing", (s) => s.tool("Glob", { pattern: "*" }, bulk("x")), ["listing"]],
-    ["an inspection", (s) => s.bash("cd src && cat a.ts", bulk("x")), ["inspection"]],
+    ["an inspection", (s) => s.bash("cd src && grep -n x a.ts", bulk("x")), ["inspection"]],
   ])("%s", async ([, story, rules]) => {
     expect(await rulesOn(story, "safe")).toEqual(rules);
   });

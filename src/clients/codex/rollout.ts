@@ -49,6 +49,7 @@ class Rollout {
   readonly #file: string;
   readonly #skim: boolean;
   #tier: unknown;
+  #folder: string | undefined;
   #response: Response | undefined;
   /** When the model was last given something to answer, and when the request under way began. */
   #askedAt = 0;
@@ -119,6 +120,7 @@ class Rollout {
         opens: each === first,
         at,
         line: this.records.length,
+        folder: this.#folder,
       };
       for (const list of into) list.push(piece);
     }
@@ -160,6 +162,7 @@ class Rollout {
 
   #begin(payload: Native): void {
     this.meta = payload;
+    this.#folder = asString(payload.cwd);
     const { history_base: base, forked_from_id, subagent_history_start_ordinal } = payload;
     this.#copying = forked_from_id !== undefined && !base && subagent_history_start_ordinal === undefined;
     if (!this.#skim) this.#inherit(base);
@@ -199,6 +202,7 @@ class Rollout {
     const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
     this.activeAt = Math.max(this.activeAt, at);
     const live = this.stretches.at(-1)!.pieces;
+    if (type === "turn_context") this.#folder = asString(payload.cwd) ?? this.#folder;
     if (type === "response_item") this.#add(payload, at, line, [this.pieces, live]);
     else if (type === "compacted") this.#compact(payload, at, line);
     else if (type === "turn_context") this.model = asString(payload.model) ?? this.model;

@@ -153,11 +153,11 @@ function resultIn(id: unknown, state: Native): Made {
 }
 
 /** Undefined for a kind of message that lagan does not know. */
-export function piecesOf(message: Native, line: number): Piece[] | undefined {
+export function piecesOf(message: Native, line: number, folder?: string): Piece[] | undefined {
   const info = infoOf(message);
   const [kind, where, list] = [
     info.role ?? message.type,
-    { at: createdAt(message), line, message },
+    { at: createdAt(message), line, folder, message },
     message.info ? "parts" : "content",
   ];
   const entries = nativesIn(message[list]);

@@ -81,8 +81,9 @@ function stretchesOf(messages: readonly Native[], made: readonly Piece[][]): Str
 export function readOpencodeSession(file: string, options: ReadOptions = {}): Translated {
   const [session, warnings] = [load(file, options), new Warnings(file)];
   const { info, messages } = session;
+  const project = asString(info.directory ?? valueAt(info, ["location", "directory"])) ?? "";
   const made = messages.map((message, i) => {
-    const pieces = piecesOf(message, i + 1);
+    const pieces = piecesOf(message, i + 1, project);
     if (!pieces)
       warnings.once(
         i + 1,
@@ -98,7 +99,7 @@ export function readOpencodeSession(file: string, options: ReadOptions = {}): Tr
     id: opencodeId(file) || String(info.id),
     agent: parent === undefined ? undefined : { session: rootOf(file, parent), type },
     title: headline(asString(info.title) ?? "", 120),
-    project: asString(info.directory ?? valueAt(info, ["location", "directory"])) ?? "",
+    project,
     version: messages.at(-1)?.info ? "1" : "2",
     note: forkNoteIn(valueAt(info, ["metadata", "lagan"])),
     model: infos.map(modelOf).findLast(Boolean) ?? "",

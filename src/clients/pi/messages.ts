@@ -63,7 +63,7 @@ const entriesOf = ({ content }: Native): Native[] =>
 export function piecesOf(
   message: Native,
   holder: Native,
-  place: Pick<Piece, "at" | "line">,
+  place: Pick<Piece, "at" | "line" | "folder">,
 ): Piece[] | undefined {
   const entries = entriesOf(holder);
   const where = { ...place, message };

@@ -95,6 +95,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     return piecesOf(message, holder ?? message, {
       at: timeOf(entry.timestamp) || 0,
       line: numbers.get(entry)!,
+      folder: asString(entries[0]!.cwd),
     });
   };
   let [model, name, activeAt] = ["", "", 0];

@@ -26,11 +26,11 @@ export function callFor(
 
 export function unweighedOf({ pieces, kept }: Stretch, model: string, models: ModelTable): Unweighed {
   const [open, calls, steps]: [OpenCalls, (Call | undefined)[], number[]] = [new Map(), [], []];
-  const blocks = pieces.flatMap(({ part, role, response, put }, source) => {
+  const blocks = pieces.flatMap(({ part, role, response, put, folder }, source) => {
     if (response && response !== pieces[source - 1]?.response)
       calls.push(source >= kept && response.request ? callFor(response.request, models) : undefined);
     steps.push(calls.length);
-    const own = readContent([part], { source, path: [] }, () => role, open);
+    const own = readContent([part], { source, path: [] }, () => role, open, folder);
     if (!put && !response) for (const block of own) block.hold = "always";
     // After a switch of provider, the user may switch back, and the first provider's rule then holds again.
     const isForeign = part.type === "thinking" && formatOf(response?.model || model) !== formatOf(model);

@@ -57,6 +57,8 @@ export interface Piece {
   readonly line: number;
   /** The client's own message or item that holds it. */
   readonly message?: Native;
+  /** The folder that the client was working in. */
+  readonly folder?: string | undefined;
   /** Writes a changed part back into that message. Without it, a result is never cut. */
   readonly put?: (part: JsonObject) => void;
   /** Takes it out of a message whose other parts stay, which happens only to thinking. */

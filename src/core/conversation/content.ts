@@ -15,6 +15,7 @@ import { pointerForm } from "../cut/pointer.ts";
 import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
 import { frameIn, MOVED } from "../move/frame.ts";
 import { backgroundInNotification, backgroundInResult } from "./background.ts";
+import { gapsIn } from "./call-files.ts";
 import { documentsNamedIn } from "./documents.ts";
 import { codexOutput, type Output } from "./outputs.ts";
 import { showsSuccess } from "./shell.ts";
@@ -156,9 +157,12 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
   open?.delete(toolUseId);
   // Only a check's output is worth searching for failures.
   const maybeCheck = !call || call.purpose === "check";
+  const mayPrintFiles = !call || (call.printed.length > 0 && call.family !== "Read");
   const textPart = (whole: string, at: Place, first: boolean): Block[] => {
     const { own: text, log, rest } = splitLog(whole, toolUseId);
     const output = codexOutput(text, call);
+    const facts = factsOfOutput(text, output, result) ?? (first ? backgroundInResult(text, call) : undefined);
+    const gaps = mayPrintFiles ? gapsIn(text) : undefined;
     const own = makeBlock(framed(measure(text), first ? RESULT_FRAME : 0), at, {
       kind: "result",
       toolUseId,
@@ -171,7 +175,7 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
             ? "failing"
             : "ok",
       hold: hasLastingAttachment(text + rest) ? "always" : "none",
-      facts: factsOfOutput(text, output, result) ?? (first ? backgroundInResult(text, call) : undefined),
+      facts: gaps ? { ...facts, ...gaps } : facts,
     });
     return log ? [own, logBlock(log, at, toolUseId)] : [own];
   };
@@ -199,9 +203,14 @@ function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefi
   return blocks;
 }
 
-function callBlocks(use: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
+function callBlocks(
+  use: JsonObject,
+  place: Place,
+  open: OpenCalls | undefined,
+  folder: string | undefined,
+): Block[] {
   const input = asObject(use.input) ?? {};
-  const call = describeCall(asString(use.id) ?? "", asString(use.name) ?? "unknown", input);
+  const call = describeCall(asString(use.id) ?? "", asString(use.name) ?? "unknown", input, folder);
   open?.set(call.id, call);
   const inputs: Block[] = [];
   let units = CALL_FRAME + FIELD_FRAME * Object.keys(input).length;
@@ -219,12 +228,13 @@ function callBlocks(use: JsonObject, place: Place, open: OpenCalls | undefined):
   return [makeBlock(framed(NOTHING, units), place, { kind: "call", call }), ...inputs];
 }
 
-/** `roleOf` says what each plain text in the message is. */
+/** `roleOf` says what each plain text in the message is. `folder` is where its tool calls ran. */
 export function readContent(
   content: unknown,
   place: Place,
   roleOf: (text: string) => TextRole,
   open?: OpenCalls,
+  folder?: string,
 ): Block[] {
   if (typeof content === "string") return [textBlock(content, place, roleOf(content))];
   if (!Array.isArray(content)) return [];
@@ -240,7 +250,7 @@ export function readContent(
       case "redacted_thinking":
         return [makeBlock(measure(asString(part.thinking) ?? ""), at, { kind: "thinking" })];
       case "tool_use":
-        return callBlocks(part, at, open);
+        return callBlocks(part, at, open, folder);
       case "tool_result":
         return resultBlocks(part, at, open);
       case "image":

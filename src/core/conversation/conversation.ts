@@ -69,6 +69,10 @@ export interface Facts {
   /** The ids of background work that it reports as started, or as ended. */
   readonly startedTask?: string;
   readonly endedTasks?: readonly string[];
+  /** The client shortened what a command printed. */
+  readonly isShortened?: boolean;
+  /** The lines in which a command says that it could not read a file. */
+  readonly complaints?: readonly string[] | undefined;
   /** The documents that a prompt names. */
   readonly documents?: readonly NamedDocument[];
 }

@@ -15,7 +15,7 @@ const NEUTRAL = words("cd pushd popd export set true false : test [ sleep read f
 const WRAPPERS = words("if then elif else while until do { ! time timeout npx bunx uvx xargs command");
 const LISTS = words("ls tree find fd du df pwd which type file stat realpath basename dirname wc");
 const LOOKS = words(
-  "cat head tail grep egrep rg jq awk sed sort uniq cut tr nl column diff echo printf env printenv",
+  "cat head tail grep egrep rg jq awk sed sort uniq cut tr nl bat batcat Get-Content column diff echo printf env printenv",
 );
 const GIT_LOOKS = words(
   "status log diff show blame grep ls-files ls-tree rev-parse rev-list merge-base shortlog",
@@ -38,14 +38,14 @@ const WRITES: ReadonlyMap<string, RegExp> = new Map([
  * One token: a comment, a redirection with its target, a separator, or a word with its quotes.
  * This is no full parser, which cost a fifth of a trim's time: what it cannot follow counts as "other".
  */
-const TOKEN =
+export const TOKEN =
   /(?:[ \t\r]|\\\n)*(?:(#[^\n]*)|(\d?(?:<<|&?>>?\|?|<)(?!\()(?:&[\d-]|[ \t]*[^\s;|&()]*))|([;|&\n()`]|[$<>]\()|((?:[^\s;|&()<>`'"\\$]|\$(?!\()|\\[^]|'[^']*'|"(?:[^"\\]|\\[^])*")+))/y;
 const HARMLESS_REDIRECT = /^\d?(?:<(?!<)|>&|&?>+\s*\/dev\/null$)/;
 /** A longer script is generated content, not a look around. */
-const MAX_SCRIPT_CHARS = 8000;
+export const MAX_SCRIPT_CHARS = 8000;
 
 /** The program that a command runs and its arguments, past assignments, keywords and wrappers. */
-function unwrapped(argv: readonly string[]): readonly [name: string, args: readonly string[]] {
+export function unwrapped(argv: readonly string[]): readonly [name: string, args: readonly string[]] {
   let wrapped = false;
   for (let i = 0; i < argv.length; i++) {
     const word = argv[i]!;
@@ -59,11 +59,15 @@ function unwrapped(argv: readonly string[]): readonly [name: string, args: reado
   return ["true", []];
 }
 
-function subcommandOf(args: readonly string[]): string {
+export function subcommandOf(args: readonly string[]): string {
   return (
     args.find((arg, i) => !arg.startsWith("-") && arg !== "run" && !/^-[Cc]$/.test(args[i - 1] ?? "")) ?? ""
   );
 }
+
+/** A program with its subcommand, if it has them: `git diff`. */
+export const headOf = (name: string, args: readonly string[]): string =>
+  HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
 
 function purposeOf(name: string, args: readonly string[]): Purpose {
   const writes = WRITES.get(name);
@@ -87,14 +91,13 @@ const RANK: readonly Purpose[] = ["listing", "inspection", "check", "other"];
 interface Command {
   readonly name: string;
   readonly args: readonly string[];
-  /** The separators on either side of it, such as `|`. */
+  /** The separator before it, such as `|`. */
   readonly before: string | undefined;
-  readonly after: string | undefined;
   /** False if the script so far writes a file, or has something that this cannot follow. */
   readonly plain: boolean;
 }
 
-/** The commands of a script, up to its first here-document. A file that is redirected in counts as an argument. */
+/** The commands of a script, up to its first here-document. */
 function* commandsIn(whole: string): Generator<Command> {
   const script = `${whole.slice(0, MAX_SCRIPT_CHARS).trim()}\n`;
   let plain = whole.length <= MAX_SCRIPT_CHARS;
@@ -113,10 +116,9 @@ function* commandsIn(whole: string): Generator<Command> {
     } else if (redirect !== undefined) {
       plain &&= HARMLESS_REDIRECT.test(redirect);
       heredoc ||= redirect.includes("<<");
-      if (/^<[^<&]/.test(redirect) && argv.length > 0) argv.push(redirect.replace(/^<\s*|['"]/g, ""));
     } else if (argv.length > 0 || !plain) {
       const [name, args] = unwrapped(argv);
-      yield { name, args, before, after, plain };
+      yield { name, args, before, plain };
       argv = [];
     }
     before = after ?? before;
@@ -131,8 +133,7 @@ export function shellUse(script: string): ShellUse {
   for (const { name, args, before, plain } of commandsIn(script)) {
     const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
     // A filter after a listing (`ls | head`) does not rename it, nor do the words after a `$(…)`.
-    if (own > rank && !(rank === 0 && own === 1) && before !== ")")
-      head = HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
+    if (own > rank && !(rank === 0 && own === 1) && before !== ")") head = headOf(name, args);
     rank = Math.max(rank, own);
     understood = plain;
     if (RANK[rank] === "other") break;
@@ -166,28 +167,6 @@ export function runsCheck(script: string): boolean {
     .slice(0, MAX_SCRIPT_CHARS)
     .replace(/<<(\w+) .*? \1/g, "");
   return Array.from(commandsIn(lines)).some(({ name, args }) => purposeOf(name, args) === "check");
-}
-
-const PRINTS = words("cat sed head tail nl awk bat batcat less more tac pr type Get-Content gc");
-const SEARCHES = words("grep egrep rg wc Select-String");
-const isFileName = (word: string): boolean => /^[^-].*\.\w+$/.test(word);
-
-/** The files whose text a script prints, in whole or in part. Listing or searching one does not count. */
-export function filesPrinted(whole: string): string[] {
-  const script = whole.slice(0, MAX_SCRIPT_CHARS);
-  const commands = [...commandsIn(script)];
-  return commands.flatMap(({ name, args, before, after }, i) => {
-    if (after === "|" && SEARCHES.has(commands[i + 1]?.name ?? "")) return [];
-    if (/^(?:ba|z)?sh$/.test(name) && /^-l?c$/.test(args[0] ?? "")) return filesPrinted(args[1] ?? "");
-    if (name === "git")
-      return subcommandOf(args) === "show" ? args.filter((arg) => /:.*\.\w+$/.test(arg)) : [];
-    if (name === "find")
-      return PRINTS.has(args[args.indexOf("-exec") + 1] ?? "") ? args.filter(isFileName) : [];
-    if (!PRINTS.has(name) || (name === "sed" && WRITES.get(name)!.test(args[0] ?? ""))) return [];
-    // In a loop or after xargs, the files were named earlier.
-    const named = args.some((arg) => arg.startsWith("$")) || (before === "|" && /\bxargs\b/.test(script));
-    return (named ? commands.slice(0, i + 1).flatMap((each) => each.args) : args).filter(isFileName);
-  });
 }
 
 const FAILURE =

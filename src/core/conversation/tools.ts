@@ -1,9 +1,13 @@
 // What lagan knows about each client's tools: what a call is about, and what its traffic is worth. It is one
 // table, and not part of each client, because a request on the wire need not say which client sent it.
 import type { Block, Hold } from "./conversation.ts";
-import { asCount, asString, parseJson, type JsonObject } from "../../base/json.ts";
+import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { isInstructions } from "./documents.ts";
-import { filesPrinted, keepsExitCode, shellUse, type Purpose } from "./shell.ts";
+import { commandsInScript, toolsInScript, trimsOutput } from "./code-mode.ts";
+import { resolvePath } from "./paths.ts";
+import type { LineRange } from "./printers.ts";
+import { filesIn, printedBy, type Printed } from "./shell-reads.ts";
+import { keepsExitCode, shellUse, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "../../base/text.ts";
 
 export interface ToolCall {
@@ -18,12 +22,12 @@ export interface ToolCall {
   readonly purpose: Purpose;
   /** Whether its result is marked as an error if its check fails. */
   readonly showsExitCode?: boolean;
-  /** The lines that a Read asked for, first and last. */
-  readonly readLines: readonly [number, number] | undefined;
+  /** What its result is made of, in order. Empty unless some of that is a file's text. */
+  readonly printed: readonly Printed[];
+  /** The files that it writes, each with the size of its part of the input. */
+  readonly changed: readonly { readonly file: string; readonly chars: number }[];
   /** The documents whose text its result holds: paths, a URL, or `issue 12`. */
   readonly reads: readonly string[];
-  /** It asked for all of them, and not for some lines. */
-  readonly readsWhole: boolean;
   /** The background task that it asks about or stops. */
   readonly taskId: string | undefined;
   /** The hold on the result. */
@@ -33,16 +37,15 @@ export interface ToolCall {
 
 const SUBJECT_CHARS = 40;
 /** A Read with no limit returns at most this many lines. */
-const DEFAULT_READ_LINES = 2000;
+export const DEFAULT_READ_LINES = 2000;
 const laganCommand = (rest: string): RegExp => new RegExp(String.raw`\blagan(?:\.(?:js|cmd)['"]?)? ${rest}`);
 const RECALL_COMMAND = laganCommand("recall (?:[0-9a-f]{6}|--grep)");
 const SEARCH_COMMAND = laganCommand("search (.*)");
 /** As each client names it. */
 const SEARCH_TOOL = /(?:^|__|^past_|^lagan_)search$/;
 const RECALL_TARGET = "lagan recall";
-/** Looking for printed files takes a second pass over a script, so only one that may name a document gets it. */
-const MAY_NAME_DOCUMENT = /\.(?:mdx?|txt|rst|adoc|org|ya?ml|json|proto|html)\b/;
-const NOTHING_READ: readonly string[] = [];
+const DOCUMENT = /\.(?:mdx?|txt|rst|adoc|org|ya?ml|json|proto|html)$/;
+const NONE: readonly never[] = [];
 
 /** Holds on a tool's result and input, where they differ from none. */
 const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
@@ -87,43 +90,78 @@ export function commandOf({ command, cmd }: JsonObject): string | undefined {
   return command.length === 3 && /^-l?c$/.test(String(command[1])) ? String(command[2]) : command.join(" ");
 }
 
-function documentsRead(family: string, named: string | undefined, command: string): readonly string[] {
-  if (named !== undefined) return family === "Read" || family === "WebFetch" ? [named] : NOTHING_READ;
-  const issue = /\bgh issue view \D{0,200}?(\d+)\b/.exec(command)?.[1];
+function documentsRead(family: string, input: JsonObject, printed: readonly Printed[]): readonly string[] {
+  if (family === "WebFetch") return typeof input.url === "string" ? [input.url] : NONE;
+  const issue = /\bgh issue view \D{0,200}?(\d+)\b/.exec(commandOf(input) ?? "")?.[1];
   if (issue) return [`issue ${issue}`];
-  return MAY_NAME_DOCUMENT.test(command) ? filesPrinted(command) : NOTHING_READ;
+  if (printed.length === 0) return NONE;
+  return [...new Set(filesIn(printed))].filter((file) => family === "Read" || DOCUMENT.test(file));
 }
 
-function readLines(input: JsonObject): readonly [number, number] | undefined {
+function readLines(input: JsonObject): LineRange | undefined {
   // Pages of a PDF are no line range.
   if (input.pages !== undefined) return undefined;
   const first = Math.max(1, asCount(input.offset));
   return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
 }
 
-export const patchedFiles = (patch: string): string[] =>
-  Array.from(patch.matchAll(/\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)/g), ([, file]) => file!);
-
-/** In Codex's code mode a call is a script. These are the shell commands in it, one on each line. */
-export function commandsInScript(name: string, { input }: JsonObject): string {
-  const script = (name === "exec" && asString(input)) || "";
-  const quoted = script.matchAll(/\bcmd"?: *(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`([^`]*)`)/g);
-  return Array.from(quoted, ([, json, single, template]) =>
-    json ? (asString(parseJson(json)) ?? "?") : (single ?? template),
-  ).join("\n");
+/** A patch that is a string in a script has its line breaks escaped. */
+export function patchedFiles(patch: string, folder = ""): ToolCall["changed"] {
+  const header = /\*\*\* Begin Patch\\n/.test(patch)
+    ? /\*\*\* (?:Add|Update|Delete) File: ((?:[^\n\\]|\\\\)+)/g
+    : /^\*\*\* (?:Add|Update|Delete) File: ([^\r\n]+)/gm;
+  const found = [...patch.matchAll(header)];
+  return found.map(({ 1: file, index }, i) => ({
+    file: resolvePath(folder, file!.replaceAll("\\\\", "\\")),
+    chars: (found[i + 1]?.index ?? patch.length) - index,
+  }));
 }
 
-/** What such a script does, if that is to use one kind of tool. */
-function scripted(script: string): readonly [name: string, input: JsonObject] | undefined {
-  const [name, other] = new Set(script.match(/(?<=\btools\.)\w+(?=\()/g));
-  if (name === undefined || other !== undefined || name === "exec") return undefined;
-  const cmd = commandsInScript("exec", { input: script });
-  return [name, cmd ? { cmd } : { input: script }];
+const folderFor = (folder: string, workdir: unknown): string =>
+  typeof workdir === "string" ? resolvePath(folder, workdir) : folder;
+
+/** A script of Codex's code mode. One that uses a single kind of tool is described as a call of that tool. */
+function describeScript(id: string, script: string, folder: string): ToolCall {
+  const tools = toolsInScript(script);
+  const commands = commandsInScript(script);
+  const cmd = commands.map((command) => command.cmd).join("\n");
+  const call = describeTool(
+    id,
+    tools.length === 1 ? tools[0]! : "exec",
+    cmd && tools.length === 1 ? { cmd } : { input: script },
+    folder,
+  );
+  const outputs = commands.flatMap(({ cmd: each, workdir }): Printed[] => {
+    const own = printedBy(each, folderFor(folder, workdir));
+    return own.length > 0 ? own : [{ name: shellUse(each).head, isFile: false }];
+  });
+  for (const name of tools)
+    if (!/^(?:exec_command|update_plan|apply_patch)$/.test(name)) outputs.push({ name, isFile: false });
+  const shown = trimsOutput(script) ? outputs.map((each) => ({ ...each, lines: undefined })) : outputs;
+  const printed = filesIn(shown).length > 0 ? shown : NONE;
+  const reads = documentsRead("", { cmd }, printed);
+  const changed = tools.includes("apply_patch") ? patchedFiles(script, folder) : NONE;
+  return {
+    ...call,
+    name: "exec",
+    printed,
+    changed,
+    reads,
+    hold: reads.some(isInstructions) ? "always" : call.hold,
+  };
 }
+
+/** The shell commands in a script of Codex's code mode, one on each line. Empty for any other call. */
+export const scriptedCommands = (name: string, { input }: JsonObject): string =>
+  commandsInScript((name === "exec" && asString(input)) || "")
+    .map(({ cmd }) => cmd)
+    .join("\n");
 
 /** A call's input. For a script that uses one kind of tool, the input that it gives that tool. */
-export const innerInput = ({ name }: ToolCall, input: JsonObject): JsonObject =>
-  (name === "exec" ? scripted(asString(input.input) ?? "")?.[1] : undefined) ?? input;
+export function innerInput({ name }: ToolCall, input: JsonObject): JsonObject {
+  const cmd = scriptedCommands(name, input);
+  return cmd && toolsInScript(String(input.input)).length === 1 ? { cmd } : input;
+}
 
 export const takesPatch = ({ name }: ToolCall): boolean => /^(?:exec|(?:apply_)?patch)$/.test(name);
 
@@ -138,20 +176,25 @@ export function patchIn(call: ToolCall, input: JsonObject): string {
     : patch;
 }
 
-export function describeCall(id: string, name: string, input: JsonObject): ToolCall {
-  const inner = name === "exec" ? scripted(asString(input.input) ?? "") : undefined;
-  if (inner) return { ...describeCall(id, ...inner), name };
+/** `folder` is the one that the client was working in, where the reader knows it. */
+export function describeCall(id: string, name: string, input: JsonObject, folder = ""): ToolCall {
+  const script = name === "exec" ? asString(input.input) : undefined;
+  if (script !== undefined) return describeScript(id, script, folder);
+  return describeTool(id, name, input, folderFor(folder, input.workdir));
+}
+
+function describeTool(id: string, name: string, input: JsonObject, folder: string): ToolCall {
   const family = FAMILIES.get(name) ?? name;
   const named = /^(?:read|write|edit)$/.test(name) ? asString(input.path) : undefined;
-  const patched = /^(?:apply_)?patch$/.test(name)
-    ? patchedFiles(asString(input.input ?? input.patchText) ?? "")[0]
+  const patch = /^(?:apply_)?patch$/.test(name)
+    ? (asString(input.input ?? input.patchText) ?? "")
     : undefined;
   const file =
     asString(input.file_path) ??
     asString(input.notebook_path) ??
     asString(input.filePath) ??
     named ??
-    patched;
+    (patch === undefined ? undefined : patchedFiles(patch)[0]?.file);
   const command = commandOf(input);
   let target = "";
   let subject = "";
@@ -171,7 +214,14 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     if (family === "Glob" || family === "LS") purpose = "listing";
     if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
   }
-  const reads = documentsRead(family, file ?? asString(input.url), command ?? commandsInScript(name, input));
+  let printed: ToolCall["printed"] = command === undefined ? NONE : printedBy(command, folder);
+  let changed: ToolCall["changed"] = NONE;
+  if (patch !== undefined) changed = patchedFiles(patch, folder);
+  else if (file !== undefined && family === "Read")
+    printed = [{ name: resolvePath(folder, file), isFile: true, lines: readLines(input) }];
+  else if (file !== undefined && changesFile({ family }))
+    changed = [{ file: resolvePath(folder, file), chars: 1 }];
+  const reads = documentsRead(family, input, printed);
   const [hold, inputHold] = HOLDS.get(family) ?? [reads.some(isInstructions) ? "always" : "none", "none"];
   return {
     id,
@@ -181,9 +231,9 @@ export function describeCall(id: string, name: string, input: JsonObject): ToolC
     subject,
     purpose,
     showsExitCode: purpose === "check" && name === "Bash" && keepsExitCode(command ?? ""),
-    readLines: family === "Read" && file !== undefined ? readLines(input) : undefined,
+    printed,
+    changed,
     reads,
-    readsWhole: command === undefined ? !input.offset && !input.limit : /^cat [^|;&]*$/.test(command),
     taskId: asString(input.task_id ?? input.bash_id ?? input.shell_id),
     hold,
     inputHold,
@@ -217,12 +267,6 @@ export function quotesLines({ kind, label, call }: Block): boolean {
   );
 }
 
-/** Whether a block holds a file's text, as the model read it or wrote it. */
-export function fileCopyIn({ kind, call }: Block): "read" | "written" | undefined {
-  if (kind === "result" && call?.family === "Read") return "read";
-  return kind === "input" && call?.family === "Write" ? "written" : undefined;
-}
-
 /** Whether a block is what a subagent or a background task reported. */
 export function isReport({ kind, call, label }: Block): boolean {
   if (kind === "injected") return label === "task notification";
@@ -235,12 +279,10 @@ export const isShell = ({ family }: ToolCall): boolean => family === "Bash" || f
 export const printsLikeShell = (call: ToolCall): boolean =>
   isShell(call) || /^(?:write_stdin|wait|exec)$/.test(call.family);
 
-export const changesFile = ({ family }: ToolCall): boolean => /Edit$|^Write$/.test(family);
+export const changesFile = ({ family }: Pick<ToolCall, "family">): boolean => /Edit$|^Write$/.test(family);
 
-/** The files that a call reads or changes. `input` is all the text of its input. */
-export function filesOf(call: ToolCall, input: string): string[] {
-  const patched = patchedFiles(input);
-  if (patched.length > 0) return patched;
-  if (call.family === "Read" || changesFile(call)) return [call.target];
-  return call.purpose === "inspection" ? input.split(/[\s"';|&<>]+/) : [];
-}
+/** The files that a call reads or changes. */
+export const filesOf = ({ printed, changed }: ToolCall): string[] => [
+  ...filesIn(printed),
+  ...changed.map(({ file }) => file),
+];

@@ -2,7 +2,9 @@
 // that the user told the model to follow. Only the latest copy of each counts, so earlier ones go like any result.
 import type { Block } from "../conversation/conversation.ts";
 import { isNamedBy, isPlanFile } from "../conversation/documents.ts";
+import { ALL_LINES, type LineRange } from "../conversation/printers.ts";
 import type { ToolCall } from "../conversation/tools.ts";
+import { coverAsked } from "./copies.ts";
 
 /** A document that a prompt names with no sign that it is to be followed is kept for this many more prompts. */
 const PASSING_MENTION_PROMPTS = 1;
@@ -25,13 +27,27 @@ function stillRunning(blocks: readonly Block[]): Block[] {
 function filesIn({ kind, call, form, outcome }: Block): readonly string[] {
   if (!call || form !== "text" || outcome === "error") return [];
   if (kind === "result") return call.reads;
-  return kind === "call" && call.family === "Write" ? [call.target] : [];
+  return kind === "call" && call.family === "Write" ? call.changed.map(({ file }) => file) : [];
 }
 
-/** The blocks that together hold a file's latest text: its last whole copy, and the parts read since. */
-function latestCopy(copies: readonly Block[]): Block[] {
-  const isWhole = ({ kind, call }: Block): boolean => kind === "call" || call?.readsWhole === true;
-  const since = copies.slice(Math.max(0, copies.findLastIndex(isWhole)));
+/** The lines of `file` that a block asked for. Empty if their numbers are not known. */
+function rangesIn({ kind, call }: Block, file: string): LineRange[] {
+  if (kind === "call" || call?.printed.length === 0) return [ALL_LINES];
+  return (call?.printed ?? []).flatMap(({ name, lines }) => (name === file && lines ? [lines] : []));
+}
+
+/** The blocks that together hold a file's latest text: those whose lines later ones have not all shown again. */
+function latestCopy(file: string, copies: readonly Block[]): Block[] {
+  const later: LineRange[] = [];
+  const since = copies
+    .toReversed()
+    .filter((block) => {
+      const own = rangesIn(block, file);
+      const isSpent = (own.length > 0 ? own : [ALL_LINES]).every((lines) => coverAsked(later, lines));
+      if (!block.facts?.isShortened) later.push(...own);
+      return !isSpent;
+    })
+    .toReversed();
   return [...new Map(since.map((block) => [`${block.chars} ${block.fingerprint}`, block])).values()];
 }
 
@@ -65,7 +81,7 @@ function documentsInForce(blocks: readonly Block[], approvedAt: number): Block[]
   const kept: Block[] = [];
   let chars = 0;
   for (const file of [...new Set([...(plan ? [plan] : []), ...named])].slice(0, MOST_DOCUMENTS)) {
-    const copy = latestCopy(copies.get(file)!);
+    const copy = latestCopy(file, copies.get(file)!);
     chars += copy.reduce((sum, block) => sum + block.chars, 0);
     if (chars <= MOST_DOCUMENT_CHARS) kept.push(...copy);
   }

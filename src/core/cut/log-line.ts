@@ -6,7 +6,7 @@ import { withoutHeredocs } from "../conversation/shell.ts";
 import {
   changesFile,
   commandOf,
-  commandsInScript,
+  scriptedCommands,
   innerInput,
   isShell,
   patchIn,
@@ -139,7 +139,7 @@ function askedWords(call: ToolCall, whole: JsonObject): string {
   const input = innerInput(call, whole);
   const patch = patchIn(call, input);
   // A script that uses several kinds of tool is known by its patch and its commands.
-  const cmd = call.family === "exec" ? commandsInScript(call.name, input) : "";
+  const cmd = call.family === "exec" ? scriptedCommands(call.name, input) : "";
   if (patch || cmd)
     return [patch && patchWords(patch), cmd && commandWords(call, { cmd })].filter(Boolean).join(" ⏎ ");
   if (call.name === "exec" && typeof input.input === "string")

@@ -1,6 +1,6 @@
 // The rules that say what may be cut. Guards that hold for every rule are in cut.ts.
 import { isMedia, type Block } from "../conversation/conversation.ts";
-import { fileCopyIn } from "../conversation/tools.ts";
+import { inUse, LaterReads } from "./copies.ts";
 
 export const LEVELS = ["safe", "standard", "max"] as const;
 export type Level = (typeof LEVELS)[number];
@@ -37,7 +37,7 @@ export const RULES = [
   {
     name: "superseded-read",
     level: "safe",
-    summary: "a later Read returned the same lines of the file",
+    summary: "a later read returned the same lines of the file",
     matches: (block, { reread }) => reread.has(block),
   },
   {
@@ -120,17 +120,12 @@ export function firstMatch(
   return undefined;
 }
 
-/** The client adds a few lines of reminders to a Read, so line counts are compared with some slack. */
-const REMINDER_LINES = 6;
-/** Only so many later ranges of one file are remembered, which keeps the search linear. */
-const MAX_RANGES = 64;
-
 /** Only real content stands in for an earlier copy: a stub, a pointer or an error never does. */
 export function hindsightOf(blocks: readonly Block[]): Hindsight {
   const repeated = new Set<Block>();
   const reread = new Set<Block>();
   const seen = new Set<number>();
-  const ranges = new Map<string, (readonly [number, number])[]>();
+  const later = new LaterReads();
   for (let i = blocks.length - 1; i >= 0; i--) {
     const block = blocks[i]!;
     const real = block.form === "text" || isMedia(block);
@@ -139,37 +134,7 @@ export function hindsightOf(blocks: readonly Block[]): Hindsight {
     const key = (block.chars % 2 ** 22) * 2 ** 30 + block.fingerprint;
     if (seen.has(key)) repeated.add(block);
     seen.add(key);
-
-    const asked = block.form === "text" ? block.call?.readLines : undefined;
-    if (!asked || !block.call) continue;
-    // A Read can be paged, so what counts is the lines it returned, not the lines it asked for.
-    const [first, last] = [asked[0], Math.min(asked[1], asked[0] + block.lines - 1)];
-    const later = ranges.get(block.call.target) ?? [];
-    if (later.some(([from, to]) => from <= first && to >= last)) reread.add(block);
-    else if (later.length < MAX_RANGES) later.push([first, last < asked[1] ? last + REMINDER_LINES : last]);
-    ranges.set(block.call.target, later);
+    if (block.form === "text" && later.supersede(block)) reread.add(block);
   }
   return { repeated, reread, inUse: inUse(blocks) };
-}
-
-/** For how many requests the latest copy of a file is likely to be edited from. */
-const IN_USE_STEPS = 15;
-/** Fifteen files read in a row are a survey, and not fifteen files in use. */
-const FILES_IN_USE = 2;
-
-/** Of all cuts, these are the ones most often needed again. */
-function inUse(blocks: readonly Block[]): Set<Block> {
-  const kept = new Set<Block>();
-  const lastStep = blocks.at(-1)?.step ?? 0;
-  const seen = new Set<string>();
-  for (let i = blocks.length - 1; i >= 0 && seen.size < FILES_IN_USE; i--) {
-    const block = blocks[i]!;
-    if (lastStep - block.step >= IN_USE_STEPS) break;
-    if (!block.call || !fileCopyIn(block) || seen.has(block.call.target)) continue;
-    // These hold no copy. A pointer does count, so that a second cut agrees with the first.
-    if (block.form === "stub" || block.outcome === "error") continue;
-    seen.add(block.call.target);
-    if (!isMedia(block)) kept.add(block);
-  }
-  return kept;
 }

@@ -7,7 +7,7 @@ import { runsCheck } from "../conversation/shell.ts";
 import {
   changesFile,
   commandOf,
-  commandsInScript,
+  scriptedCommands,
   isShell,
   patchedFiles,
   patchIn,
@@ -96,7 +96,7 @@ export class WorkState {
   }
 
   #seeEdit(call: ToolCall, input: SeenCall["input"]): void {
-    const patched = takesPatch(call) ? patchedFiles(patchIn(call, input())) : [];
+    const patched = takesPatch(call) ? patchedFiles(patchIn(call, input())).map(({ file }) => file) : [];
     const files = this.#listsEveryFile ? patched : patched.map((file) => pathTail(file, FILE_CHARS));
     const own = this.#listsEveryFile ? inert(call.target) : call.subject;
     for (const file of files.length === 0 && changesFile(call) ? [own] : files) {
@@ -107,7 +107,7 @@ export class WorkState {
   }
 
   #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => Outcome): void {
-    const command = commandOf(input) ?? commandsInScript(call.name, input);
+    const command = commandOf(input) ?? scriptedCommands(call.name, input);
     if (call.purpose === "check" || runsCheck(command)) {
       this.#editedSinceCheck = false;
       this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);

@@ -53,11 +53,12 @@ export class Observer {
     for (const [i, call] of [...this.#calls.values()].entries()) {
       const own = i >= (this.#inherited ?? 0);
       if (own && isRecall(call)) recalls++;
-      if (!call.readLines || refused.includes(call.id)) continue;
-      const [name, [first, last]] = [this.#nameOf(call.target), call.readLines];
+      const lines = call.family === "Read" ? call.printed[0]?.lines : undefined;
+      if (!lines || refused.includes(call.id)) continue;
+      const [name, [first, last]] = [this.#nameOf(call.target), lines];
       const earlier = reads.get(name) ?? [];
       if (own && earlier.some(([from, to]) => from <= last && first <= to)) rereads++;
-      reads.set(name, [...earlier, call.readLines]);
+      reads.set(name, [...earlier, lines]);
     }
     const first = this.#first ?? { borrowedTokens: 0, model: "", clientVersion: "" };
     return { ...this.#figures, ...first, recalls, rereads };

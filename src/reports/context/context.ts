@@ -6,6 +6,7 @@ import { apportion } from "../../base/apportion.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { type Block, type BlockKind, isMedia, sumTokens } from "../../core/conversation/conversation.ts";
+import { sharesAmong, tokensOfShares } from "../../core/conversation/call-files.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { count, type Report, sessionFile, windowStamp } from "../report.ts";
 
@@ -18,6 +19,8 @@ export interface Part {
   readonly basis: Basis;
   /** How many calls, messages or notices it holds. */
   readonly count?: number;
+  /** Set if its name is the path of a file. */
+  readonly isFile?: true;
   readonly parts?: readonly Part[];
 }
 
@@ -35,7 +38,8 @@ export interface ContextReport {
   readonly warnings: readonly string[];
 }
 
-type Key = (block: Block) => string;
+/** By `subject`, a call that shows several files is divided among them. */
+type Key = ((block: Block) => string) | "subject";
 
 /** Each section's kinds of block, and what they are grouped by, level by level. */
 const SECTIONS = {
@@ -45,7 +49,7 @@ const SECTIONS = {
   "logs of folded calls": [["log"], []],
   "tool traffic": [
     ["call", "input", "result"],
-    [({ call }) => call?.name ?? "", ({ call }) => call?.target ?? ""],
+    [({ call }) => call?.name ?? "", "subject"],
   ],
 } satisfies Record<string, [BlockKind[], Key[]]>;
 const UNNAMED = "other";
@@ -57,11 +61,14 @@ export function blocksUnder(
 ): Block[] {
   const [kinds = [], keys = []]: readonly [BlockKind[]?, Key[]?] =
     Object.entries(SECTIONS).find(([name]) => name === section)?.[1] ?? [];
+  const sharesOf = sharesAmong(names.length > 1 ? conversation.blocks : []);
+  const namesOf = (block: Block, key: Key | undefined): string[] =>
+    key === "subject" ? sharesOf(block).map(({ name }) => name) : [key?.(block) ?? ""];
   return conversation.blocks.filter(
     (block) =>
       block.step < window.untilStep &&
       kinds.includes(block.kind) &&
-      names.every((name, i) => (keys[i]?.(block) || UNNAMED) === name),
+      names.every((name, i) => namesOf(block, keys[i]).some((each) => (each || UNNAMED) === name)),
   );
 }
 
@@ -72,9 +79,35 @@ function countOf(blocks: readonly Block[]): number {
   return new Set(blocks.map((block) => block.call?.id ?? block.source)).size;
 }
 
+function partsBySubject(blocks: readonly Block[]): Part[] | undefined {
+  const sharesOf = sharesAmong(blocks);
+  const groups = new Map<string, { tokens: number; isFile: boolean; members: Block[] }>();
+  for (const block of blocks) {
+    const shares = sharesOf(block);
+    const tokens = tokensOfShares(block, shares);
+    for (const [i, { name, isFile }] of shares.entries()) {
+      const group = groups.get(name) ?? { tokens: 0, isFile, members: [] };
+      group.tokens += tokens[i]!;
+      group.members.push(block);
+      groups.set(name, group);
+    }
+  }
+  if (groups.size === 1 && groups.has("")) return undefined;
+  return largestFirst(
+    Array.from(groups, ([name, { tokens, isFile, members }]) => ({
+      name: name || UNNAMED,
+      tokens,
+      basis: "estimated",
+      count: countOf(members),
+      ...(isFile && { isFile }),
+    })),
+  );
+}
+
 /** Groups blocks by each of `keys` in turn. */
 function partsBy(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
   if (!key) return undefined;
+  if (key === "subject") return partsBySubject(blocks);
   const groups = new Map<string, Block[]>();
   for (const block of blocks) {
     const name = key(block);

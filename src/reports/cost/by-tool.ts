@@ -6,6 +6,7 @@ import { carryingCosts, type Carried, type PromptBill } from "../../core/billing
 import { chargeKey } from "../../core/billing/charge.ts";
 import { WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
+import { sharesAmong } from "../../core/conversation/call-files.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
@@ -21,8 +22,7 @@ const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
   ["unattributed", "residual"],
 ]);
 
-function namesOf({ kind, call, label }: Block): readonly [string, string] {
-  if (call) return [call.name, call.target];
+function namesOf({ kind, label }: Block): readonly [string, string] {
   if (kind === "injected" || kind === "log") return ["injected context", label];
   return [kind === "thinking" ? "thinking" : "conversation", ""];
 }
@@ -84,7 +84,14 @@ function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spen
     const costs = carryingCosts(conversation, prefixTokens, bills);
     shares.add("fixed prefix", "", costs.prefix);
     shares.add("unattributed", "", costs.unattributed);
-    for (const [i, block] of conversation.blocks.entries()) shares.add(...namesOf(block), costs.blocks[i]!);
+    const subjectsOf = sharesAmong(conversation.blocks);
+    for (const [i, block] of conversation.blocks.entries()) {
+      const { tokens, usd } = costs.blocks[i]!;
+      if (!block.call) shares.add(...namesOf(block), { tokens, usd });
+      else
+        for (const { name, weight } of subjectsOf(block))
+          shares.add(block.call.name, name, { tokens: tokens * weight, usd: usd * weight });
+    }
   }
 }
 

@@ -100,11 +100,11 @@ class Search {
       throw new LaganError("Give words to search for, or a file.", "usage");
   }
 
-  #touches({ call, text: input }: Passage): boolean {
+  #touches({ call }: Passage): boolean {
     const wanted = pathKey(this.#query.file ?? "");
     return (
       call !== undefined &&
-      filesOf(call, input)
+      filesOf(call)
         .map(pathKey)
         .some((file) => file.endsWith(wanted) || (file.includes("/", 1) && wanted.endsWith(file)))
     );

@@ -93,7 +93,7 @@ function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenC
   const roleOf = (text: string): TextRole => userTextRole(record, text);
   if (kind === "user") return readContent(content, { source, path: CONTENT }, roleOf, open);
   if (kind === "assistant" && record.isApiErrorMessage !== true) {
-    return readContent(content, { source, path: CONTENT }, () => REPLY, open);
+    return readContent(content, { source, path: CONTENT }, () => REPLY, open, asString(record.cwd));
   }
   if (kind === "note" && record.type === "attachment") return attachmentBlocks(record, source);
   if (kind === "note" && record.subtype === "local_command") {

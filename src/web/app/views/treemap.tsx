@@ -200,9 +200,8 @@ export function Treemap({ context, route }: { context: ContextReport; route: Rou
 export function Files({ context, route }: { context: ContextReport; route: Route }): VNode | null {
   const files = new Map<string, (readonly [tool: string, tokens: number])[]>();
   for (const tool of context.parts.find(({ name }) => name === "tool traffic")?.parts ?? [])
-    for (const { name, tokens } of tool.parts ?? [])
-      if (isPath(name) || /^(?:read|write|edit|apply_patch)$/i.test(tool.name))
-        files.set(name, [...(files.get(name) ?? []), [tool.name, tokens]]);
+    for (const { name, tokens, isFile } of tool.parts ?? [])
+      if (isFile) files.set(name, [...(files.get(name) ?? []), [tool.name, tokens]]);
   const rows = Array.from(files, ([file, uses]): TopRow => {
     const tokens = uses.reduce((sum, use) => sum + use[1], 0);
     const links = uses.map(([tool]) => (

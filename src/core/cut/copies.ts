@@ -1,0 +1,107 @@
+// The copies of files in a conversation, from a Read or from the shell: which are superseded, and which are in use.
+import { isMedia, type Block } from "../conversation/conversation.ts";
+import { mayBeSameFile } from "../conversation/paths.ts";
+import { ALL_LINES, type LineRange } from "../conversation/printers.ts";
+import type { Printed } from "../conversation/shell-reads.ts";
+import { DEFAULT_READ_LINES, type ToolCall } from "../conversation/tools.ts";
+
+/** The client adds a few lines of reminders to a Read, so line counts are compared with some slack. */
+const REMINDER_LINES = 6;
+/** Only so many later ranges of one file are remembered, which keeps the search linear. */
+const MAX_RANGES = 64;
+
+/** Whether `ranges` have every line from `first` to `last` between them. */
+function cover(ranges: readonly LineRange[], first: number, last: number): boolean {
+  for (let next = first; ;) {
+    const range = ranges.find(([from, to]) => from <= next && to >= next);
+    if (!range || range[1] >= last) return range !== undefined;
+    next = range[1] + 1;
+  }
+}
+
+/** The same for lines that were asked for, where the file's length is not known. A whole Read counts as all of it. */
+export const coverAsked = (ranges: readonly LineRange[], [first, last]: LineRange): boolean =>
+  cover(ranges, first, last === Infinity ? first + DEFAULT_READ_LINES - 1 : last);
+
+/** A result with longer lines than this is a string inside JSON, whose line breaks are escaped. */
+const MOST_LINE_CHARS = 400;
+
+/** The lines of each file that results have shown. It is given them from the last to the first. */
+export class LaterReads {
+  readonly #ranges = new Map<string, LineRange[]>();
+  #last: ToolCall | undefined;
+
+  /** Whether the results so far have shown all that this one does. Its own lines then count too. */
+  supersede({ kind, call, chars, lines: returned, facts }: Block): boolean {
+    if (kind !== "result" || !call || call.printed.length === 0) return false;
+    // One part of a result does not supersede another, and which lines each holds is not known.
+    if (this.#last === call) return false;
+    // A shortened result lacks some of its lines, and a background command's has none.
+    const hasGaps = Boolean(facts?.isShortened || facts?.complaints || facts?.startedTask);
+    const isCounted = call.family === "Read" || (!hasGaps && chars < returned * MOST_LINE_CHARS);
+    const lastOf = ([first, last]: LineRange): number =>
+      isCounted ? Math.min(last, first + returned - 1) : last;
+    const isSuperseded = call.printed.every(
+      ({ name, lines }) => lines && cover(this.#ranges.get(name) ?? [], lines[0], lastOf(lines)),
+    );
+    this.#last = call;
+    if (isSuperseded || (hasGaps && call.family !== "Read")) return isSuperseded;
+    for (const { name, lines } of call.printed) {
+      const ranges = this.#ranges.get(name) ?? [];
+      if (!lines || ranges.length >= MAX_RANGES) continue;
+      // A Read can be paged, so what counts is the lines it returned, not the lines it asked for.
+      ranges.push([lines[0], Math.min(lines[1], lastOf(lines) + REMINDER_LINES)]);
+      this.#ranges.set(name, ranges);
+    }
+    return false;
+  }
+}
+
+/** For how many requests the latest copy of a file is likely to be edited from. */
+const IN_USE_STEPS = 15;
+/** Fifteen files read in a row are a survey, and not fifteen files in use. */
+const FILES_IN_USE = 2;
+const PROGRAM_OUTPUT = /\.(?:log|out|output|err)$/;
+
+/** What a block holds that the model could edit from. A log, or a file amid a test run, is not that. */
+function copiesIn({ kind, call }: Block): readonly Printed[] {
+  if (kind === "input" && call?.family === "Write")
+    return call.changed.map(({ file }) => ({ name: file, isFile: true, lines: ALL_LINES }));
+  if (kind !== "result" || !call) return [];
+  if (call.family === "Read") return call.printed;
+  const copies = call.printed.filter(({ name, lines }) => lines && !PROGRAM_OUTPUT.test(name));
+  const onlyLooks = call.purpose === "inspection" || copies.length === call.printed.length;
+  return onlyLooks && new Set(copies.map(({ name }) => name)).size <= FILES_IN_USE ? copies : [];
+}
+
+/** Of all cuts, these are the ones most often needed again. A later copy of other lines does not replace one. */
+export function inUse(blocks: readonly Block[]): Set<Block> {
+  const kept = new Set<Block>();
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  const files: { readonly name: string; readonly ranges: LineRange[] }[] = [];
+  for (let i = blocks.length - 1; i >= 0; i--) {
+    const block = blocks[i]!;
+    if (lastStep - block.step >= IN_USE_STEPS) break;
+    // These hold no copy. A pointer does count, so that a second cut agrees with the first.
+    if (block.form === "stub" || block.outcome === "error") continue;
+    // A script's result can come in several parts.
+    const next = blocks[i + 1];
+    if (
+      next?.kind === "result" &&
+      block.kind === "result" &&
+      next.call === block.call &&
+      kept.has(next) &&
+      !isMedia(block)
+    )
+      kept.add(block);
+    for (const { name, lines = ALL_LINES } of copiesIn(block)) {
+      const file = files.find((each) => mayBeSameFile(each.name, name));
+      if (!file && files.length >= FILES_IN_USE) return kept;
+      if (file && coverAsked(file.ranges, lines)) continue;
+      if (file) file.ranges.push(lines);
+      else files.push({ name, ranges: [lines] });
+      if (!isMedia(block)) kept.add(block);
+    }
+  }
+  return kept;
+}
