@@ -30,7 +30,10 @@ import type { SessionFacts, WindowSummary } from "./summary.ts";
 export type FileRole = "session" | "agent" | "log" | "database";
 
 /** What tells whether a session has changed. */
-export type FileState = Readonly<Record<"size" | "mtimeMs" | "ctimeMs" | "ino", number>>;
+export interface FileState extends Readonly<Record<"size" | "mtimeMs" | "ctimeMs" | "ino", number>> {
+  /** For a client that keeps titles in another file: this session's, which may be empty, and when that file changed. */
+  readonly named?: { readonly title: string; readonly changedAt: number } | undefined;
+}
 
 /**
  * A client's descriptor: its names, and one member for each thing that lagan can do with it. Every command that reads
@@ -118,6 +121,8 @@ export interface Files {
   readonly depth: number;
   /** Undefined for a file that is not this client's. */
   roleOf(fileName: string): FileRole | undefined;
+  /** For a file whose name could be any client's, and whose place shows that it is this one's. */
+  claims?(file: string): boolean;
   sessionId(file: string): string;
   /** For a file that is named as a session's is, but says inside that it is a subagent's. */
   isAgent?(file: string): boolean;
@@ -135,6 +140,8 @@ export interface Files {
   isSession?(file: string): boolean;
   /** The same for two files of one conversation. Undefined for a file that holds none. */
   conversationIn?(file: string): string | undefined;
+  /** For a client whose files with one id are all of one session. The highest rank holds it; the first figure counts most. */
+  rankOf?(file: string): readonly number[];
   /** The folder that the session runs in, by its own records. */
   folderOf?(file: string): string | undefined;
   /** Whether the file lies where the client keeps that folder's sessions. */

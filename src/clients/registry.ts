@@ -16,7 +16,10 @@ export const USUAL_CLIENT: Client = CLIENTS.find(({ isUsual }) => isUsual)!;
 /** A file that the user named can be called anything, and is then read as the usual client's. */
 export function clientOf(file: string): Client {
   const name = path.basename(file);
-  return CLIENTS.find((client) => !client.isUsual && client.files.roleOf(name)) ?? USUAL_CLIENT;
+  return (
+    CLIENTS.find(({ isUsual, files }) => !isUsual && (files.roleOf(name) ?? files.claims?.(file))) ??
+    USUAL_CLIENT
+  );
 }
 
 /** What `--client` chose, which is the usual client if it was not given. */

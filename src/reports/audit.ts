@@ -6,6 +6,7 @@ import { matchesProject } from "../sessions/projects.ts";
 import { CONTEXT_EVENTS, type ContextEvent, type ContextEventKind } from "../clients/context-events.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
 import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
+import { withoutLeftovers } from "../sessions/find.ts";
 import { conversationFiles } from "../sessions/billing/history.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
@@ -101,10 +102,13 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
   const warnings = new Set(history.warnings);
   const unreadable = [...history.unreadable];
   // An event that several sessions share belongs to the one that the others were copied from.
+  const current = new Set(withoutLeftovers(history.files.map(({ origin }) => origin.path)));
   const files = conversationFiles(history)
     .filter(
       ({ origin, summary }) =>
-        matchesProject(origin.project, scope.project) && (summary?.activeAt ?? Infinity) >= scope.range.since,
+        current.has(origin.path) &&
+        matchesProject(origin.project, scope.project) &&
+        (summary?.activeAt ?? Infinity) >= scope.range.since,
     )
     .toSorted(
       (a, b) =>

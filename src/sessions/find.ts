@@ -82,21 +82,51 @@ function findSessionFiles(
 /** Whether a file is only a second view of a session, which its own client may have on file too. */
 export const isObserved = (file: string): boolean => clientOf(file).observes === true;
 
-/** A session that changes folder can leave a stub or a shorter copy behind. The file that goes furthest holds it. */
+function highestRanked(files: readonly string[]): string {
+  const ranks = new Map(
+    files.map((file) => [file, unlessFault(() => clientOf(file).files.rankOf!(file)) ?? [-1]]),
+  );
+  const lead = (a: string, b: string): number =>
+    ranks
+      .get(a)!
+      .map((figure, i) => figure - (ranks.get(b)![i] ?? 0))
+      .find(Boolean) ?? 0;
+  return files.reduce((best, file) => (lead(file, best) > 0 ? file : best));
+}
+
+/** Of files with one id, those that hold a conversation: for each, the one that goes furthest. */
+function holders(files: readonly string[]): string[] {
+  if (clientOf(files[0]!).files.rankOf) return [highestRanked(files)];
+  const furthest = new Map(
+    oldestFirst(files).map((file) => [unlessFault(() => clientOf(file).files.conversationIn!(file)), file]),
+  );
+  if (furthest.size > 1) furthest.delete(undefined);
+  return [...furthest.values()];
+}
+
+/** A session can leave files behind: a stub when it changes folder, a history that it went back on, a backup. */
 export function withoutLeftovers(files: readonly string[]): string[] {
   const byId = new Map<string, string[]>();
-  for (const file of files.filter((each) => clientOf(each).files.conversationIn !== undefined))
-    if (!byId.get(sessionId(file))?.push(file)) byId.set(sessionId(file), [file]);
+  for (const file of files) {
+    const client = clientOf(file);
+    if (!client.files.conversationIn && !client.files.rankOf) continue;
+    const key = `${client.name} ${client.files.sessionId(file) || file}`;
+    if (!byId.get(key)?.push(file)) byId.set(key, [file]);
+  }
   const leftovers = new Set<string>();
   for (const group of byId.values()) {
-    if (group.length === 1) continue;
-    const furthest = new Map(
-      oldestFirst(group).map((file) => [unlessFault(() => clientOf(file).files.conversationIn!(file)), file]),
-    );
-    if (furthest.size > 1) furthest.delete(undefined);
-    for (const file of group) if (![...furthest.values()].includes(file)) leftovers.add(file);
+    const kept = group.length === 1 ? group : holders(group);
+    for (const file of group) if (!kept.includes(file)) leftovers.add(file);
   }
   return files.filter((file) => !leftovers.has(file));
+}
+
+/** The file that holds a session now, given one that once did. */
+export function currentFile(file: string): string {
+  const { files } = clientOf(file);
+  const related = (files.rankOf && unlessFault(() => files.relatedPaths?.(file))) || [];
+  const own = related.filter((each) => sessionId(each) === sessionId(file) && clientOf(each).files === files);
+  return own.length > 0 ? highestRanked([file, ...own]) : file;
 }
 
 const beginsWith = (id: string, typed: string): boolean =>
@@ -155,7 +185,7 @@ export function listBilledFiles(
 
 export function countSubagentFiles(folders: readonly string[], client?: ClientChoice): number {
   const count = ({ files }: Listing): number =>
-    files.filter((file) => !isObserved(file) && roleOf(file) !== "log").length;
+    withoutLeftovers(files.filter((file) => !isObserved(file) && roleOf(file) !== "log")).length;
   return count(listBilledFiles(folders, client)) - count(listSessions(folders, client));
 }
 

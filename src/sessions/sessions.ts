@@ -7,6 +7,7 @@ import { once, rememberLast } from "../base/remember.ts";
 import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
 import type { ContextAudit } from "../clients/context-events.ts";
+import { clientOf } from "../clients/registry.ts";
 import { ledgerFile } from "../store/home.ts";
 import { fileStamp, realPath } from "../system/files.ts";
 import { shortHash } from "../wire/canonical.ts";
@@ -55,8 +56,8 @@ export interface Opened {
 
 /** The reports of one view are asked for together, and share one look at the files. */
 const STAMP_LASTS_MS = 500;
-/** A recording stands for a session only until its client's own file appears. */
-const RECORDING_STANDS_MS = 2000;
+/** A recording stands for a session only until its client's own file appears, and some clients go on in a new file. */
+const FILE_STANDS_MS = 2000;
 
 export class Sessions {
   /** A server sets a new one for each question, since it holds the time. */
@@ -97,7 +98,7 @@ export class Sessions {
       );
     this.#found.set(id, {
       file,
-      until: isObserved(file) ? performance.now() + RECORDING_STANDS_MS : Infinity,
+      until: isObserved(file) || clientOf(file).files.rankOf ? performance.now() + FILE_STANDS_MS : Infinity,
     });
     return file;
   }

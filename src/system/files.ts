@@ -53,8 +53,11 @@ export function realPath(file: string): string {
 }
 
 /** While this holds, a file has not changed. */
-export function stampOf(stats: Pick<fs.Stats, "size" | "mtimeMs" | "ctimeMs" | "ino">): string {
-  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
+export function stampOf(
+  stats: Pick<fs.Stats, "size" | "mtimeMs" | "ctimeMs" | "ino"> & { named?: { title: string } | undefined },
+): string {
+  const title = stats.named?.title ? ` ${stats.named.title}` : "";
+  return `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}${title}`;
 }
 
 export function fileStamp(file: string | undefined): string {

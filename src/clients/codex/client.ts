@@ -1,11 +1,12 @@
 // Codex as a `Client`: one rollout for each session and each subagent.
+import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
-import { withFile } from "../../system/files.ts";
+import { attempt, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
-import type { Client } from "../client.ts";
+import type { Client, FileState } from "../client.ts";
 import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
 import {
@@ -13,12 +14,16 @@ import {
   codexHome,
   metaOf,
   rolloutFolders,
-  rolloutId,
+  threadId,
   rolloutsAround,
   isCompressed,
+  revertedAt,
+  rolloutId,
+  unpacked,
 } from "./files.ts";
 import { HOOK_TOOL } from "./hook.ts";
 import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
+import { nameOf } from "./names.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
 import { maxLogChars } from "./truncation.ts";
@@ -27,12 +32,26 @@ const CODEX = { command: "codex", title: "Codex" };
 
 const agentOf = (file: string): ReturnType<typeof agentIn> => unlessFault(() => agentIn(metaOf(file)));
 
+function stateOf(file: string): FileState {
+  const { size, mtimeMs, ctimeMs, ino } = attempt(`read ${file}`, () => fs.statSync(file));
+  return { size, mtimeMs, ctimeMs, ino, named: nameOf(file) };
+}
+
+const timeOn = (line: string): number | undefined =>
+  timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined;
+
+function lastActiveAt(file: string): number {
+  const whole = unpacked(file);
+  if (whole) return timeOn(whole.toString("utf8", whole.lastIndexOf(0x0a, -2) + 1)) ?? 0;
+  return withFile(file, (fd, size) => fromLastLine(fd, size, timeOn)) ?? 0;
+}
+
 const dialect: Dialect = {
   program: CODEX,
   summariser: codexSummariser,
   read: readRollout,
   maxLogChars,
-  sessionId: rolloutId,
+  sessionId: threadId,
   newId: timedUuid,
   place: (id, folder) => ({
     path: path.join(folder, `rollout-${timeInUuid(id).slice(0, 19).replaceAll(":", "-")}-${id}.jsonl`),
@@ -52,25 +71,33 @@ export const codex: Client = {
     folders: () => rolloutFolders(),
     ownFolders: () => [codexHome()],
     depth: 5,
-    roleOf: (name) => (rolloutId(name) ? "session" : undefined),
+    roleOf: (name) => (threadId(name) ? "session" : undefined),
     isAgent: (file) => agentOf(file) !== undefined,
-    isPlain: (file) => !isCompressed(file),
+    // A thread that has gone back has its earlier text in other files.
+    isPlain: (file) => !isCompressed(file) && revertedAt(file) === 0,
     nameOfCopy: (id, opening) =>
       opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
     // Ids begin with the time, and a subagent begins after its session.
     relatedPaths: (file) =>
-      rolloutsAround(file).filter(
-        (each) => rolloutId(each) > rolloutId(file) && agentOf(each)?.session === rolloutId(file),
+      rolloutsAround(file).filter((each) =>
+        threadId(each) === threadId(file)
+          ? rolloutId(each) !== rolloutId(file)
+          : threadId(each) > threadId(file) && agentOf(each)?.session === threadId(file),
       ),
     describeAgent: (file) => ({
-      parent: rolloutsAround(file).find((each) => rolloutId(each) === agentOf(file)?.parent && agentOf(each)),
+      parent: rolloutsAround(file).find((each) => threadId(each) === agentOf(file)?.parent && agentOf(each)),
     }),
     folderOf: (file) => asString(metaOf(file).cwd),
-    lastActiveAt: (file) =>
-      withFile(file, (fd, size) =>
-        fromLastLine(fd, size, (line) => timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined),
-      ) ?? 0,
-    sessionId: rolloutId,
+    lastActiveAt,
+    stateOf,
+    // A copy that ends at the same time loses to a file that Codex can resume, and then to the older file.
+    rankOf: (file) => [
+      revertedAt(file),
+      lastActiveAt(file),
+      Number(/[/\\]sessions[/\\]/.test(file)),
+      -stateOf(file).ctimeMs,
+    ],
+    sessionId: threadId,
     lastAnsweredAt: lastAnsweredInCodex,
   },
   quota: { readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])] },
@@ -90,5 +117,5 @@ export const codex: Client = {
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
   receiver: async () => (await import("./receiving.ts")).codexReceiver(dialect),
-  reading: translatedReader(dialect),
+  reading: translatedReader(dialect, stateOf),
 };

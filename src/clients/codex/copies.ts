@@ -40,7 +40,11 @@ function withoutItems(record: Native, gone: NewFork["gone"]): Native[] {
   return [{ ...record, payload: { ...payload, replacement_history } }];
 }
 
-export function forkOf(records: readonly Native[], { id, note, start, gone }: NewFork): Buffer {
+export function forkOf(
+  records: readonly Native[],
+  { id, note, start, gone }: NewFork,
+  name: string | undefined,
+): Buffer {
   const timestamp = timeInUuid(id);
   const content = [{ type: "input_text", text: start?.closing }];
   const closing = start?.closing
@@ -54,7 +58,7 @@ export function forkOf(records: readonly Native[], { id, note, start, gone }: Ne
     session_id: id,
     timestamp,
     ...(start && { cwd: start.cwd }),
-    lagan: { ...note, title: start?.name },
+    lagan: { ...note, title: start?.name ?? name },
   };
   return standingAlone([...unbilled.flatMap((record) => withoutItems(record, gone)), ...closing], meta);
 }

@@ -9,14 +9,26 @@ import { findFiles } from "../../system/find-files.ts";
 import { nativeOf, type Translated, type Native } from "../translated/session.ts";
 import { firstRecord } from "../translated/records.ts";
 
-const ROLLOUT = /^rollout-.*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(?:\.zst)?$/i;
+const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+/** Going back to an earlier prompt goes on in a new file, whose name has a second id after the thread's. */
+const ROLLOUT = new RegExp(String.raw`^rollout-.*?(${UUID})(?:_(${UUID}))?\.jsonl(?:\.zst)?$`, "i");
 const FOLDERS = ["sessions", "archived_sessions"];
 
 export const codexHome = (): string =>
   path.resolve(process.env.CODEX_HOME || path.join(os.homedir(), ".codex"));
 export const rolloutFolders = (home = codexHome()): string[] => FOLDERS.map((name) => path.join(home, name));
 /** Empty for a file that is no rollout. */
-export const rolloutId = (file: string): string => ROLLOUT.exec(path.basename(file))?.[1] ?? "";
+export const threadId = (file: string): string => ROLLOUT.exec(path.basename(file))?.[1] ?? "";
+/** The id of this one file of a thread, by which later files name it. The first has the thread's. */
+export const rolloutId = (file: string): string => ROLLOUT.exec(path.basename(file))?.[2] ?? threadId(file);
+
+/** When the thread went back and began this file, from the time in its id. 0 for the thread's first. */
+export const revertedAt = (file: string): number =>
+  rolloutId(file) === threadId(file) ? 0 : Number.parseInt(rolloutId(file).replace("-", "").slice(0, 12), 16);
+
+/** Undefined for a rollout that lies outside any Codex folder. */
+export const homeAround = (file: string): string | undefined =>
+  /^(.*)[/\\](?:archived_)?sessions[/\\]/.exec(file)?.[1];
 
 export const isCompressed = (file: string): boolean => /\.zst$/i.test(file);
 
@@ -33,12 +45,12 @@ export function unpacked(file: string): Buffer | undefined {
 
 /** Every rollout of the Codex home that holds this one. */
 export function rolloutsAround(file: string): string[] {
-  const home = /^(.*)[/\\](?:archived_)?sessions[/\\]/.exec(file)?.[1];
+  const home = homeAround(file);
   return rolloutsIn(home === undefined ? [path.dirname(file)] : rolloutFolders(home));
 }
 
 export function rolloutsIn(folders: readonly string[]): string[] {
-  return findFiles(folders, { depth: 3, skips: () => false, wanted: (name) => rolloutId(name) !== "" }).files;
+  return findFiles(folders, { depth: 3, skips: () => false, wanted: (name) => threadId(name) !== "" }).files;
 }
 
 /** All that lagan wants of a `session_meta` comes before the instructions, which are most of it. */

@@ -83,6 +83,6 @@ export function piecesOf(item: Native): Made[] | undefined {
   if (type.endsWith("_output")) return [resultOf(item)];
   // OpenAI's own summary is encrypted, and stays whole.
   if (type.startsWith("compaction")) return [{ part: textPart(""), role: SUMMARY }];
-  // Tool definitions are part of the prefix, and a snapshot of the files is never sent.
-  return type === "additional_tools" || type === "ghost_snapshot" ? [] : undefined;
+  // Tool definitions are part of the prefix, and a snapshot of the files is never sent. A change of effort has no text.
+  return /^(?:additional_tools|ghost_snapshot|configuration_update)$/.test(type) ? [] : undefined;
 }

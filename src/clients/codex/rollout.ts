@@ -21,8 +21,9 @@ import {
 import { eachRecord } from "../translated/records.ts";
 import { textIn } from "../passages.ts";
 import { copyOf, forkOf } from "./copies.ts";
-import { agentIn, rolloutId, rolloutsAround, unpacked } from "./files.ts";
+import { agentIn, rolloutId, rolloutsAround, threadId, unpacked } from "./files.ts";
 import { isFromModel, piecesOf } from "./items.ts";
+import { nameOf, typedIn } from "./names.ts";
 import { Accounts } from "./usage.ts";
 
 /** Records that are neither sent nor billed. */
@@ -31,7 +32,8 @@ const PASSED_OVER =
 const EVENTS = new Set(["token_count", "task_started", "thread_settings_applied", "thread_rolled_back"]);
 const HEAD = /^\{"timestamp":"([^"]*)",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
 const HEAD_BYTES = 140;
-const MOST_ANCESTORS = 100;
+/** Each edited prompt adds one. The limit is for files that name each other. */
+const MOST_ANCESTORS = 500;
 
 class Rollout {
   readonly accounts = new Accounts();
@@ -58,10 +60,18 @@ class Rollout {
   #replied = false;
   /** An older fork opens with a copy of its parent's records, usage and all. */
   #copying = false;
+  /** A subagent's records before this one are its parent's. */
+  #firstOwnOrdinal = 0;
   #ancestors = 0;
+  #around: string[] | undefined;
+  /** The file that is being read: this one, an earlier one of the same thread, or one of the thread it was forked from. */
+  #part: { readonly id: string; readonly isOfThread: boolean };
+  /** What lagan noted in the thread's first file, if it is a fork of lagan's. */
+  lagan: unknown;
 
   constructor(file: string, skim: boolean) {
-    [this.#file, this.id, this.#skim, this.warnings] = [file, rolloutId(file), skim, new Warnings(file)];
+    [this.#file, this.id, this.#skim, this.warnings] = [file, threadId(file), skim, new Warnings(file)];
+    this.#part = { id: rolloutId(file), isOfThread: true };
   }
 
   /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
@@ -107,17 +117,16 @@ class Rollout {
       this.#response = { model: this.model };
     if (own) this.#startedAt ||= this.#askedAt;
     const first = made?.find(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result");
-    if (first && at > 0 && this.title === "")
-      this.title = headline(
-        textIn(made!.filter(({ role }) => role === first.role).map(({ part }) => part)),
-        120,
-      );
+    const typed =
+      first && typedIn(textIn(made!.filter(({ role }) => role === first.role).map(({ part }) => part)));
+    if (typed !== undefined && at > 0 && this.title === "") this.title = headline(typed, 120);
     for (const each of this.#skim ? [] : (made ?? [])) {
       const piece = {
         ...each,
         message: item,
         response: own ? this.#response : undefined,
         opens: each === first,
+        typed: each === first ? typed : undefined,
         at,
         line: this.records.length,
         folder: this.#folder,
@@ -143,7 +152,7 @@ class Rollout {
   readonly #answered = new Set<object>();
 
   #bill(type: unknown, payload: Native, at: number, line: number, isOwn: boolean): void {
-    const place = `${this.id} ${line}`;
+    const place = `${this.#part.id} ${line}`;
     const about = {
       model: this.model,
       startedAt: this.#startedAt || this.#askedAt || at,
@@ -160,45 +169,48 @@ class Rollout {
     [this.#response, this.#startedAt, this.#replied] = [undefined, 0, true];
   }
 
+  /** Takes the `session_meta` of the file that is being read, and reads the history that it goes on from. */
   #begin(payload: Native): void {
-    this.meta = payload;
-    this.#folder = asString(payload.cwd);
-    const { history_base: base, forked_from_id, subagent_history_start_ordinal } = payload;
+    const { history_base: base, forked_from_id, subagent_history_start_ordinal, cwd, lagan } = payload;
+    this.#inherit(base);
+    this.#folder = asString(cwd);
     this.#copying = forked_from_id !== undefined && !base && subagent_history_start_ordinal === undefined;
-    if (!this.#skim) this.#inherit(base);
+    if (!this.#part.isOfThread) return;
+    this.#firstOwnOrdinal ||= asCount(subagent_history_start_ordinal);
+    this.lagan ??= lagan;
   }
 
-  /** A newer fork copies nothing, and names the stretch of its parent's file that it goes on from. */
+  /** A newer fork copies nothing, nor does a thread that goes back. Each names the stretch of an earlier file. */
   #inherit(base: unknown): void {
     const { thread_id: id, end_byte_offset: end } = nativeOf(base);
-    if (id === undefined) return;
-    const file = rolloutsAround(this.#file).find((each) => rolloutId(each) === id);
+    const later = this.#part;
+    // A bill needs nothing from another thread.
+    if (typeof id !== "string" || (this.#skim && later.id === this.id)) return;
+    const file = (this.#around ??= rolloutsAround(this.#file)).find((each) => rolloutId(each) === id);
     if (!file || ++this.#ancestors > MOST_ANCESTORS)
-      return this.warnings.add(
-        1,
-        "the session that it was forked from is gone, and with it the earlier history",
-      );
+      return this.warnings.add(1, "the file that it goes on from is gone, and with it the earlier history");
     const bytes = (unpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
-    eachRecord(file, { bytes }, new Warnings(file), (record, line) =>
-      record.type !== "session_meta"
-        ? this.see(record, line, true)
-        : line === 1
-          ? this.#inherit(valueAt(record, ["payload", "history_base"]))
-          : undefined,
-    );
+    this.#part = { id, isOfThread: threadId(file) === this.id };
+    let hasBegun = false;
+    const visit = (record: Native, line: number): void => {
+      if (record.type !== "session_meta") return this.see(record, line);
+      if (!hasBegun) this.#begin(nativeOf(record.payload));
+      hasBegun = true;
+    };
+    eachRecord(file, { bytes }, new Warnings(file), visit, this.skips);
+    this.#part = later;
+    // A scan bills each file for its own requests, abandoned ones included.
+    if (this.#skim) this.accounts.forgetRequests();
   }
 
-  see(record: Native, line: number, inherited = false): void {
+  see(record: Native, line: number): void {
     const [{ type, ordinal }, payload] = [record, nativeOf(record.payload)];
     if (type === "session_meta" && this.meta) return;
     if (!this.#skim) this.records.push(record);
-    if (type === "session_meta") return this.#begin(payload);
+    if (type === "session_meta") return this.#begin((this.meta = payload));
     if (payload.type === "task_started" && String(payload.turn_id) > String(this.meta?.id))
       this.#copying = false;
-    const isOwn =
-      !inherited &&
-      !this.#copying &&
-      !(asCount(ordinal) < asCount(this.meta?.subagent_history_start_ordinal));
+    const isOwn = this.#part.isOfThread && !this.#copying && asCount(ordinal) >= this.#firstOwnOrdinal;
     const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
     this.activeAt = Math.max(this.activeAt, at);
     const live = this.stretches.at(-1)!.pieces;
@@ -239,14 +251,15 @@ export function readRollout(
   );
   const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =
     rollout;
+  const name = nameOf(file)?.title || asString(valueAt(rollout.lagan, ["title"]));
   if (!meta) warnings.add(1, "the rollout does not say what session it is");
   return {
     file,
     id: rollout.id || (asString(meta?.id) ?? ""),
     agent: agentIn(meta ?? {}),
     project: asString(meta?.cwd) ?? "",
-    note: forkNoteIn(meta?.lagan),
-    title: headline(asString(valueAt(meta, ["lagan", "title"]) ?? meta?.agent_path) ?? title, 120),
+    note: forkNoteIn(rollout.lagan),
+    title: headline(name ?? asString(meta?.agent_path) ?? title, 120),
     model,
     activeAt: activeAt || timeOf(meta?.timestamp) || 0,
     windowTokens,
@@ -257,6 +270,6 @@ export function readRollout(
     stretches,
     warnings: warnings.list(),
     copyBefore: (prompt) => copyOf(records, prompt?.line),
-    forkBytes: (fork) => forkOf(records, fork),
+    forkBytes: (fork) => forkOf(records, fork, name),
   };
 }

@@ -64,6 +64,12 @@ export class Accounts {
     return request;
   }
 
+  /** Those so far were another file's. Its totals are kept, since the next event may repeat them. */
+  forgetRequests(): void {
+    this.requests.length = 0;
+    this.readings.length = 0;
+  }
+
   record({ usage, response_id, model }: Native, about: Circumstances): Request | undefined {
     this.#recorded = true;
     return this.#add(usage, asString(response_id), { ...about, model: asString(model) ?? about.model });

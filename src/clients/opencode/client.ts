@@ -88,6 +88,12 @@ export const opencode: Client = {
       isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
     contents,
     stateOf,
+    // A backup that goes no further loses to the database that opencode uses, and an export to any database.
+    rankOf: (file) => [
+      unlessFault(() => listed(file))?.mtimeMs ?? 0,
+      Number(databaseOf(file) === usualDatabase()),
+      stateOf(file).size,
+    ],
     isAgent: (file) => parentOf(file) !== undefined,
     isPlain: (file) => databaseOf(file) === undefined,
     nameOfCopy: (id, opening) =>

@@ -1,21 +1,28 @@
 // pi as a `Client`: one file for each session, in a folder for each project.
+import fs from "node:fs";
 import path from "node:path";
 import { asString } from "../../base/json.ts";
-import { absolutePath } from "../../store/home.ts";
+import { attempt, isFolder } from "../../system/files.ts";
 import type { Client } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
 import { firstRecord } from "../translated/records.ts";
-import { piHome } from "./files.ts";
-import { piSessionId, readPiSession } from "./session.ts";
+import {
+  idInName,
+  piHome,
+  parentAgentOf,
+  piSessionId,
+  sessionAbove,
+  sessionFolderFor,
+  sessionFolders,
+} from "./files.ts";
+import { readPiSession } from "./session.ts";
 import { piSummariser } from "./summary-settings.ts";
 
 const PI = { command: "pi", title: "pi" };
 
-/** It holds every project's sessions, with no folder for each. */
-const flatFolder = (): string | undefined =>
-  process.env.PI_CODING_AGENT_SESSION_DIR && absolutePath(process.env.PI_CODING_AGENT_SESSION_DIR);
+const isChild = (file: string): boolean => sessionAbove(file) !== undefined;
 
 const dialect: Dialect = {
   program: PI,
@@ -26,11 +33,9 @@ const dialect: Dialect = {
   place: (id, folder) => ({
     path: path.join(folder, `${timeInUuid(id).replace(/[:.]/g, "-")}_${id}.jsonl`),
   }),
+  // A subagent's folder is no place for a session that is to be resumed.
   folderFor: (project, beside) =>
-    beside
-      ? path.dirname(beside)
-      : flatFolder() ||
-        path.join(piHome(), "sessions", `--${project.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
+    beside && !sessionAbove(beside) ? path.dirname(beside) : sessionFolderFor(project),
   resumeArgs: (_, file) => ["--session", file],
 };
 
@@ -38,10 +43,19 @@ export const pi: Client = {
   name: "pi",
   program: PI,
   files: {
-    folders: () => [path.join(piHome(), "sessions"), flatFolder() || []].flat(),
+    folders: sessionFolders,
     ownFolders: () => [piHome()],
     depth: 3,
-    roleOf: (name) => (piSessionId(name) ? "session" : undefined),
+    roleOf: (name) => (idInName(name) ? "session" : undefined),
+    claims: isChild,
+    isAgent: isChild,
+    relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")].filter(isFolder),
+    describeAgent: (file) => ({ parent: parentAgentOf(file) }),
+    // pi only adds to a file. Of two of one size, the later is the copy.
+    rankOf(file) {
+      const { size, ctimeMs } = attempt(`read ${file}`, () => fs.statSync(file));
+      return [size, -ctimeMs];
+    },
     nameOfCopy: (id, opening) =>
       opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
     folderOf: (file) => asString(firstRecord(file).cwd),

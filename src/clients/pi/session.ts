@@ -1,5 +1,4 @@
 // Reads one of pi's session files as a `Translated`. Its entries form a tree, of which the last entry's path is sent.
-import path from "node:path";
 import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
@@ -18,6 +17,7 @@ import { eachRecord } from "../translated/records.ts";
 import { linesOf, spellingWithin } from "../translated/spelling.ts";
 import { textIn } from "../passages.ts";
 import { forkOf } from "./copies.ts";
+import { idInName, sessionAbove } from "./files.ts";
 import { piecesOf, requestIn } from "./messages.ts";
 
 const LATEST_VERSION = 3;
@@ -28,10 +28,6 @@ const ROLES: Readonly<Record<string, string>> = {
 };
 const UNSENT =
   /^(?:session|session_info|model_change|thinking_level_change|usage|custom|label|context_edit)$/;
-
-/** Empty for a file that is not named as pi's are. */
-export const piSessionId = (file: string): string =>
-  /^\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl$/i.exec(path.basename(file))?.[1] ?? "";
 
 const messageIn = (entry: Native): Native =>
   entry.type === "message" ? nativeOf(entry.message) : { ...entry, role: ROLES[String(entry.type)] };
@@ -124,6 +120,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     if (request) requests.push(request);
   });
   const [header = {}] = entries;
+  const above = sessionAbove(file);
   if (header.type !== "session") warnings.add(1, "the file does not say what session it is");
   if (asCount(header.version) > LATEST_VERSION)
     warnings.add(
@@ -132,7 +129,8 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     );
   return {
     file,
-    id: piSessionId(file) || (asString(header.id) ?? ""),
+    id: idInName(file) || (asString(header.id) ?? ""),
+    agent: above === undefined ? undefined : { session: above, type: "subagent" },
     title: headline(name || textIn([pieces.find(({ opens }) => opens)?.part]), 120),
     project: asString(header.cwd) ?? "",
     note: forkNoteIn(valueAt(header, ["lagan"])),

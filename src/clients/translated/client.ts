@@ -15,7 +15,8 @@ import { openTranslated, windowOf } from "./open.ts";
 function scanOf(dialect: Dialect, file: string, state: FileState): Scan {
   const translated = dialect.read(file, { skim: true });
   const { id, agent, project, title, note, warnings } = translated;
-  const range = { generation: generationOf(state.ctimeMs), readFrom: 0, readTo: state.size };
+  const changedAt = Math.max(state.ctimeMs, state.named?.changedAt ?? 0);
+  const range = { generation: generationOf(changedAt), readFrom: 0, readTo: state.size };
   const origin = { path: file, session: agent?.session ?? id, main: !agent, project, title, ...range };
   const estimate = (): number => windowOf(dialect.read(file), modelTable()).window.totalTokens;
   const summary = agent ? undefined : summaryOf(translated, estimate);
@@ -33,8 +34,8 @@ function kindOf({ role: { kind } }: Piece, translated: Translated): PassageKind 
 function passagesOf(translated: Translated, { visit }: PassageRequest): PassagesRead {
   const prompts: { at: number; text: string }[] = [];
   for (const piece of translated.pieces) {
-    const { part, at, opens, role } = piece;
-    if (opens) prompts.push({ at, text: textIn([part]) });
+    const { part, at, opens, role, typed } = piece;
+    if (opens) prompts.push({ at, text: typed ?? textIn([part]) });
     // The client's instructions are the same in every session.
     if (role.label === "instructions") continue;
     for (const passage of passagesIn([part], () => kindOf(piece, translated)))

@@ -51,6 +51,8 @@ export interface Piece {
   readonly response?: Response | undefined;
   /** It is where a prompt begins. */
   readonly opens?: boolean;
+  /** There, what the user typed, if the client can put something else before it. */
+  readonly typed?: string | undefined;
   /** Zero for history that was taken over from another session. */
   readonly at: number;
   /** Which of the translated session's records holds it, from 1. */

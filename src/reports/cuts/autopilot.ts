@@ -58,7 +58,7 @@ const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
 /** Raised when the replay changes, so that remembered figures are worked out again. */
-const REPLAY_REVISION = 5;
+const REPLAY_REVISION = 6;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */

@@ -1,6 +1,6 @@
 // This installation's cuts, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
-import { isThere, listSessions, ownFilesOf, sessionId } from "../../sessions/find.ts";
+import { currentFile, isThere, listSessions, ownFilesOf, sessionId } from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -205,7 +205,10 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
 
   for (const [i, [file, own]] of [...byFile].entries()) {
     if (isThere(file))
-      unlessFault(() => joined.set(file, join(file, ownFiles.get(file), own, place, settings)), unreadable);
+      unlessFault(
+        () => joined.set(file, join(currentFile(file), ownFiles.get(file), own, place, settings)),
+        unreadable,
+      );
     progress?.(i + 1, byFile.size);
   }
   observeMembers(listed, joined, unreadable);

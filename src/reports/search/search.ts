@@ -76,6 +76,7 @@ const bestFirst = (a: Ranked, b: Ranked): number =>
 /** Of copies of one passage, the first in this order is shown. */
 const originalFirst = ({ source: s, about: a }: Candidate, { source: t, about: b }: Candidate): number =>
   SOURCE_ORDER.indexOf(s.where) - SOURCE_ORDER.indexOf(t.where) ||
+  Number(s.isLeftover === true) - Number(t.isLeftover === true) ||
   Number(a.forkOf !== null) - Number(b.forkOf !== null) ||
   a.activeAt - b.activeAt;
 
@@ -138,7 +139,7 @@ class Search {
         ...(terms.isEmpty ? named : terms).snippetOf(passage.text, match.at),
         id: passageId(passage),
         digest: digestOf(Buffer.from(passage.text)),
-        prompt: passage.prompt || null,
+        prompt: (!source.isLeftover && passage.prompt) || null,
         tool:
           passage.call &&
           (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
@@ -241,7 +242,9 @@ function searchReport(job: Search, workspace: Workspace, limit: number, progress
   const ranked = withoutCopies(together.length > 0 ? together : all).toSorted(bestFirst);
   const parents = new Map<string, PassagesRead | undefined>();
   const parentOf = (id: string): PassagesRead | undefined => {
-    const source = parents.has(id) ? undefined : sources.find(({ name }) => sessionId(name) === id);
+    const source = parents.has(id)
+      ? undefined
+      : sources.find(({ name, isLeftover }) => !isLeftover && sessionId(name) === id);
     if (source?.where === "session")
       parents.set(
         id,

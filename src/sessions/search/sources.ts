@@ -8,12 +8,22 @@ import { modelTable } from "../../core/billing/models.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fileMatches } from "../../system/sieve.ts";
-import { type ClientChoice, isObserved, listBilledFiles, roleOf, sessionId } from "../find.ts";
+import {
+  type ClientChoice,
+  isObserved,
+  listBilledFiles,
+  roleOf,
+  sessionId,
+  stateOf,
+  withoutLeftovers,
+} from "../find.ts";
 
 export interface Source {
   readonly where: "session" | "subagent" | "snapshot" | "cut";
   /** A file, or a snapshot's name. */
   readonly name: string;
+  /** Set for a file that its session has left behind, whose prompts are not numbered as the session's are. */
+  readonly isLeftover?: boolean;
   /** Quick. False if its raw bytes cannot match all of these. */
   mayHold(sieves: readonly Sieve[]): boolean;
   read(request: PassageRequest): PassagesRead;
@@ -55,6 +65,12 @@ export const passagesOf = (file: string, request: PassageRequest): PassagesRead 
 
 export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
 
+/** A title that the client keeps elsewhere is not in the file's bytes. */
+function titleHolds(file: string, sieves: readonly Sieve[]): boolean {
+  const title = Buffer.from(stateOf(file).named?.title ?? "").toString("latin1");
+  return title !== "" && sieves.some(({ pattern }) => pattern.test(title));
+}
+
 function savedOutput(output: string, file: string): Source {
   return {
     where: "session",
@@ -79,16 +95,19 @@ export function fileSources(
       clientOf(file).files.roleOf(path.basename(file)) !== "log" &&
       !(isObserved(file) && own.has(sessionId(file))),
   );
+  const current = new Set(withoutLeftovers(wanted));
   const sources = wanted.flatMap((file): Source[] => [
     {
       get where() {
         return roleOf(file) === "agent" ? "subagent" : "session";
       },
       name: file,
+      isLeftover: !current.has(file),
       mayHold: (sieves) =>
         !clientOf(file).reading.passages ||
         clientOf(file).files.isPlain?.(file) === false ||
-        holdsAll(file, sieves),
+        holdsAll(file, sieves) ||
+        titleHolds(file, sieves),
       read: (request) => passagesOf(file, request),
     },
     ...(clientOf(file).files.savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
