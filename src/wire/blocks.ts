@@ -10,8 +10,9 @@ import {
   splitAttachment,
 } from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
+import { changesFile } from "../core/conversation/tools.ts";
 import { partsOf } from "./canonical.ts";
-import { CALLS, callsIn, messageContent, resultContent } from "./openai-parts.ts";
+import { CALLS, callsIn, messageContent, resultContent, verdictOn } from "./openai-parts.ts";
 import type { Format } from "./route.ts";
 
 /** Tool results are the user's, whatever the format calls them. */
@@ -86,9 +87,17 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
 
 function openAiResult(message: JsonObject, id: string, source: number, open: OpenCalls): Block[] {
   const field = message.role === "tool" ? "content" : "output";
-  const result = { type: "tool_result", tool_use_id: id, content: resultContent(message[field]) };
-  const blocks = anthropicBlocks({ content: [result] }, source, open);
-  return blocks.map((block) => ({ ...block, path: [field, ...block.path.slice(3)] }));
+  const content = resultContent(message[field]);
+  const verdict = verdictOn(content);
+  const call = open.get(id);
+  // A log says nothing of an edit that worked. Where that is not known, it has to quote the answer.
+  const isInDoubt = verdict === undefined && call !== undefined && changesFile(call);
+  const result = { type: "tool_result", tool_use_id: id, content, is_error: verdict === "failed" };
+  return anthropicBlocks({ content: [result] }, source, open).map((block) => ({
+    ...block,
+    path: [field, ...block.path.slice(3)],
+    outcome: isInDoubt && block.outcome === "ok" ? "failing" : block.outcome,
+  }));
 }
 
 function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {

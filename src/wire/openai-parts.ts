@@ -25,6 +25,19 @@ export const messageContent = (content: unknown): unknown =>
 export const resultContent = (content: unknown): unknown =>
   Array.isArray(content) ? content.map((entry) => partOf(entry, imageDataIn(entry))) : content;
 
+/** Codex's words for a call that failed, or that was never made. */
+const FAILED =
+  /^(?:.*\n){0,3}(?:Process exited with code|Exit code:) [1-9]|^(?:(?:Script|apply_patch verification|write_stdin|exec_command) failed|(?:Command|Tool call) blocked by|patch rejected|aborted by user)/;
+/** How Codex, pi and opencode say that an edit was made. */
+const WORKED = /^(?:(?:\{"output":")?Success|Exit code: 0|Script completed|Edit applied|Wrote file)/;
+
+/** These formats mark no result as an error, so only its first words can tell. Undefined if they do not. */
+export function verdictOn(content: unknown): "failed" | "worked" | undefined {
+  const opening = (asString(content) ?? asString(asObject(asArray(content)[0])?.text) ?? "").slice(0, 300);
+  if (FAILED.test(opening)) return "failed";
+  return WORKED.test(opening) ? "worked" : undefined;
+}
+
 function nativeCalls(message: JsonObject): JsonObject[] {
   return (typeof message.call_id === "string" ? [message] : asArray(message.tool_calls)).map((entry) => {
     const call = asObject(entry);
@@ -33,7 +46,9 @@ function nativeCalls(message: JsonObject): JsonObject[] {
 }
 
 function inputOf({ action, arguments: encoded, input = encoded }: JsonObject): JsonObject {
-  return asObject(action) ?? asObject(parseJson(asString(encoded) ?? "")) ?? { input };
+  return (
+    asObject(action) ?? asObject(typeof encoded === "string" ? parseJson(encoded) : encoded) ?? { input }
+  );
 }
 
 /** Codex names an MCP tool's server apart from the tool. */
@@ -42,14 +57,14 @@ function nameOf({ name, type, namespace }: JsonObject): unknown {
   return server?.startsWith("mcp__") ? `${server}__${String(name)}` : (name ?? type);
 }
 
-export function callsIn(message: JsonObject): JsonObject[] {
-  return nativeCalls(message).map((call) => ({
-    type: "tool_use",
-    id: call.call_id ?? call.id,
-    name: nameOf(call),
-    input: inputOf(call),
-  }));
-}
+export const toolUseOf = (call: JsonObject): JsonObject => ({
+  type: "tool_use",
+  id: call.call_id ?? call.id,
+  name: nameOf(call),
+  input: inputOf(call),
+});
+
+export const callsIn = (message: JsonObject): JsonObject[] => nativeCalls(message).map(toolUseOf);
 
 /** The input of a message's call as a JSON object. A function's arguments stay as the model spelled them. */
 export function inputTextOf(message: JsonObject, index: number): string {

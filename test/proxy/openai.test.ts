@@ -53,6 +53,27 @@ test("a folded call that is answered again is sent again, and stays", async () =
   expect(later).toMatch(/"rs_2".*"ctc_2".*Still running/);
 });
 
+test.for([
+  ["Success. Updated the following files:\nM a.ts", false],
+  ["apply_patch verification failed: no such line", true],
+  ["Command blocked by PreToolUse hook: no", true],
+  ["Could not find the text in a.ts", true],
+] as const)(
+  "an edit that was answered %j is not logged as done unless it was",
+  async ([answer, isQuoted]) => {
+    const { send } = await scene(CUTTING);
+    const input = "*** Begin Patch\n*** Update File: a.ts\n@@\n-a\n+b\n*** End Patch";
+    const edit = [
+      { type: "custom_tool_call", call_id: "edit", name: "apply_patch", input },
+      output("edit", answer),
+    ];
+    const sent = await send(...turn().toSpliced(3, 0, ...edit));
+    const [line] = /[0-9a-f]{8} apply_patch a\.ts.*?\\n/.exec(sent)!;
+    expect(line.includes(answer)).toBe(isQuoted);
+    expect(line.includes("=>")).toBe(isQuoted);
+  },
+);
+
 test("the pointers that lagan 0.1.0 made are made again byte for byte, and later folded", async () => {
   const fixture = (name: string) =>
     read(fileURLToPath(new URL(`../fixtures/responses-pointers/${name}`, import.meta.url)));

@@ -1,6 +1,7 @@
 // The items of the Responses API, as pieces.
 import { asArray, asObject, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
+import { toolUseOf, verdictOn } from "../../wire/openai-parts.ts";
 import { textIn } from "../passages.ts";
 import {
   base64In,
@@ -20,8 +21,6 @@ type Made = Pick<Piece, "part" | "role" | "put" | "spelledInput">;
 
 /** Codex puts its own notes in the user's role. */
 const CONTEXT = /^\s*(?:# AGENTS\.md instructions|<([a-z]+(?:[_ ][a-z]+)+|skill)>[^]*<\/\1>\s*$)/;
-const FAILED =
-  /^(?:.*\n){0,3}(?:Process exited with code|Exit code:) [1-9]|^Script failed|^apply_patch verification failed/;
 
 function partOf(entry: Native): JsonObject {
   if (typeof entry.text === "string") return textPart(entry.text);
@@ -40,13 +39,9 @@ function roleOf(item: Native, { text }: Native, i: number): TextRole {
 }
 
 function callOf(item: Native): Made {
-  const { type, call_id, id, name = type, namespace, action, arguments: encoded } = item;
+  const { type, arguments: encoded } = item;
   const parsed = asObject(typeof encoded === "string" ? parseJson(encoded) : encoded);
-  const input = parsed ?? asObject(action) ?? { input: item.input ?? encoded };
-  const whole = String(namespace).startsWith("mcp__")
-    ? `${String(namespace).replace(/_*$/, "")}__${String(name)}`
-    : name;
-  const part = { type: "tool_use", id: call_id ?? id, name: whole, input };
+  const part = toolUseOf(item);
   if (type === "custom_tool_call")
     return { part, role: REPLY, put: (cut) => void (item.input = valueAt(cut, ["input", "input"])) };
   if (type !== "function_call" || !parsed) return { part, role: REPLY };
@@ -64,7 +59,7 @@ function resultOf(item: Native): Made {
     type: "tool_result",
     tool_use_id: call_id,
     content,
-    is_error: FAILED.test(textIn(content).slice(0, 300)),
+    is_error: verdictOn(content) === "failed",
   };
   return { part, role: PROMPT, put: item.output === undefined ? undefined : put };
 }

@@ -40,7 +40,7 @@ export type Form =
   /** A type of block that lagan does not look into; its label is the type. */
   | "opaque";
 
-/** How a tool call ended: `failing` is a check that is not marked as an error, but did not show that it passed. */
+/** How a tool call ended: `failing` is a check or an edit that is not marked as an error, but did not show that it worked. */
 export type Outcome = "ok" | "failing" | "error";
 
 export interface LogFacts {

@@ -31,7 +31,7 @@ export const COMMIT_LINE = /^\[[^\]\n]* ([0-9a-f]{7,40})\] (.*)/;
 
 /** Whether a result only says that the tool did as it was asked. */
 export const isEcho = ({ call, outcome }: Block): boolean =>
-  outcome !== "error" &&
+  outcome === "ok" &&
   call !== undefined &&
   (changesFile(call) || /^(?:TodoWrite|Task(?:Create|Update))$/.test(call.family));
 
