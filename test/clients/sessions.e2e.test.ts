@@ -1,5 +1,5 @@
 // Sessions that the real Codex, pi and opencode wrote: their totals, and the forks that lagan makes of them.
-import { readFileSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bulk } from "../support/transcript.ts";
@@ -23,6 +23,15 @@ async function expectBilledTotals(on: Stage) {
     cacheWriteTokens: sum("write"),
     outputTokens: sum("output"),
   });
+}
+
+async function expectBackupToAddNothing(on: Stage) {
+  const paths = async () => (await on.json("sessions")).sessions.map(({ path }: any) => path);
+  const before = await paths();
+  const stem = join(on.home.home, ".local/share/opencode/opencode");
+  for (const end of [".db", ".db-wal"])
+    if (existsSync(stem + end)) copyFileSync(stem + end, `${stem}_backup${end}`);
+  expect(await paths()).toEqual(before);
 }
 
 test.runIf(available).for(CASES)(
@@ -61,6 +70,7 @@ test.runIf(available).for(CASES)(
 
     await on.turn("Another way.", [], { fork: id });
     expect(on.seen().flatMap(({ error }) => error ?? [])).toEqual([]);
+    if (on.client === "opencode") await expectBackupToAddNothing(on);
     await expectBilledTotals(on);
   },
 );
