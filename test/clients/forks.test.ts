@@ -134,6 +134,7 @@ test("a log says what Codex's commands, patches and scripts did", async () => {
 
 test.for([
   ["its usual limit", "", 40_000],
+  ["its limit for a model that it does not list", 'model = "gpt-5.4"', 12_000],
   ["the user's limit", "tool_output_token_limit = 8000", 32_000],
 ] as const)("no log is longer in bytes than Codex allows by %s", async ([, setting, bytes]) => {
   const rounds = Array.from({ length: 60 }, (_, i): [string, object, string, string] => [
@@ -144,8 +145,18 @@ test.for([
   ]);
   const { records } = await forked("codex", rolloutOf(rounds), { ".codex/config.toml": setting });
   const sizes = outputsIn(records).map((output) => Buffer.byteLength(output));
-  expect(sizes.length).toBeLessThan(rounds.length * 0.6);
+  if (bytes > 12_000) expect(sizes.length).toBeLessThan(rounds.length * 0.6);
   expect(Math.max(...sizes)).toBeLessThan(bytes);
+});
+
+test("Codex's latest plan stays, also where a script set it among other things", async () => {
+  const script = (step: string) =>
+    `await tools.update_plan({plan: [{step: "${step}"}]}); text(await tools.exec_command({cmd: "./job"}))`;
+  const { fork } = await forked(
+    "codex",
+    rolloutOf(["Old", "New"].map((step) => ["exec", script(step), bulk(step)])),
+  );
+  expect([fork.includes('\\"Old'), fork.includes('\\"New')]).toEqual([false, true]);
 });
 
 test("rounds that a summary of Codex's kept are folded where they lie", async () => {

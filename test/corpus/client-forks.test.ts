@@ -8,7 +8,8 @@ import { openFile } from "../../src/sessions/open.ts";
 import { PackReader } from "../../src/store/content/packs.ts";
 import { stage, type Seen, type Stage } from "../clients/stage.ts";
 import { read, scratchHome } from "../support/lagan.ts";
-import { OTHER_CLIENTS } from "../support/other-clients.ts";
+import { linesOf, OTHER_CLIENTS } from "../support/other-clients.ts";
+import { recordsIn } from "../support/transcript.ts";
 import { asPercent, otherClients } from "./corpus.ts";
 
 const LONG_REQUESTS = 50;
@@ -22,6 +23,22 @@ async function longSessions(client: Client) {
   return (sessions as { id: string; path: string }[]).filter(
     ({ path }) => openFile(path, modelTable()).replay(() => true).timeline.length >= LONG_REQUESTS,
   );
+}
+
+function forTheMock(rollout: string) {
+  const records: Item[] = recordsIn(rollout);
+  const items = records.flatMap(({ type, payload }) => (type === "response_item" ? payload : []));
+  const kept = records.filter(({ type, payload }) => {
+    if (type === "session_meta") payload.model_provider = "mock";
+    // On another model Codex would begin with a summary.
+    if (type === "turn_context") Object.assign(payload, { model: "gpt-5.5", comp_hash: undefined });
+    if (payload.type !== "reasoning") return true;
+    // The mock refuses reasoning whose seal its owner took out, and that of a response which was broken off.
+    payload.encrypted_content ||= "sealed";
+    const next = items.slice(items.indexOf(payload)).find((item) => item.type !== "reasoning");
+    return next?.role === "assistant" || next?.type.endsWith("_call");
+  });
+  return linesOf(kept);
 }
 
 /** Gives the client a copy that names a folder, a provider, a model and an agent which exist here. */
@@ -38,23 +55,10 @@ async function install(on: Stage, file: string) {
     await on.succeed("opencode", "import", on.home.write(basename(file), copy));
     return;
   }
-  const own = text
-    .replace(/"cwd":"[^"]*"/, `"cwd":${JSON.stringify(on.home.cwd)}`)
-    .replace(/"model_provider":"[^"]*"/, '"model_provider":"mock"')
-    // On another model Codex would begin with a summary.
-    .replace(/^.*"type":"turn_context".*/gm, (line) => {
-      const record = JSON.parse(line);
-      return JSON.stringify({
-        ...record,
-        payload: { ...record.payload, model: "gpt-5.5", comp_hash: undefined },
-      });
-    })
-    // Many owners took the sealed reasoning out, and a provider refuses an item without it.
-    .replace(/^.*"type":"reasoning".*/gm, (line) => {
-      const record = JSON.parse(line);
-      if (record.payload?.type === "reasoning") record.payload.encrypted_content ||= "sealed";
-      return JSON.stringify(record);
-    });
+  const own = (on.client === "codex" ? forTheMock(text) : text).replace(
+    /"cwd":"[^"]*"/,
+    `"cwd":${JSON.stringify(on.home.cwd)}`,
+  );
   const folder = {
     codex: ".codex/sessions/2026/01/01",
     pi: `.pi/agent/sessions/--${on.home.cwd.slice(1).replaceAll("/", "-")}--`,

@@ -5,9 +5,9 @@ import type { Translated } from "../translated/session.ts";
 import { readCodexSettings } from "./config.ts";
 
 const BYTES_PER_TOKEN = 4;
-/** For OpenAI's models, which it lists, and for any other. */
-const LIMIT_BYTES = { listed: 10_000 * BYTES_PER_TOKEN, other: 10_000 };
-const LISTED = /^(?:gpt-(?!oss|4)|codex-)/;
+/** For the models that it lists, which are OpenAI's from GPT-5.5 on, and for any other. */
+const LIMIT_BYTES = { listed: 10_000 * BYTES_PER_TOKEN, other: 12_000 };
+const LISTED = /^(?:gpt-(?:5\.[5-9]|[6-9]|daybreak)|codex-auto-review)/;
 const SAMPLE_CHARS = 4000;
 
 /** Codex counts bytes and a plan counts characters, so this goes by the widest stretch of the model's words. */
@@ -20,7 +20,12 @@ function bytesPerChar({ pieces }: Translated): number {
 }
 
 export function maxLogChars(session: Translated): number {
-  const chosen = asCount(unlessFault(() => readCodexSettings([]))?.("tool_output_token_limit"));
-  const bytes = chosen * BYTES_PER_TOKEN || LIMIT_BYTES[LISTED.test(session.model) ? "listed" : "other"];
+  const setting = unlessFault(() => readCodexSettings([]));
+  // A session may be resumed on its own model or on the user's usual one.
+  const isListed = [session.model, asString(setting?.("model")) ?? session.model].every((id) =>
+    LISTED.test(id),
+  );
+  const chosenBytes = asCount(setting?.("tool_output_token_limit")) * BYTES_PER_TOKEN;
+  const bytes = chosenBytes || LIMIT_BYTES[isListed ? "listed" : "other"];
   return Math.floor(bytes / bytesPerChar(session));
 }

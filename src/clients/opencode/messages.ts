@@ -1,5 +1,5 @@
 // opencode's messages as pieces: those that 1.x and 2.x store, and those that 2.x shows a plugin.
-import { asCount, asString, valueAt, type JsonObject } from "../../base/json.ts";
+import { asCount, asString, isObject, valueAt, type JsonObject } from "../../base/json.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { joinLog, splitLog } from "../../core/cut/log-text.ts";
 import {
@@ -140,6 +140,9 @@ function resultIn(id: unknown, state: Native): Made {
   if (valueAt(state, ["time", "compacted"])) return clearedResult(id, state);
   if (state.status === "completed" && nativesIn(state.attachments).length > 0)
     return resultWithFiles(id, state, failed);
+  // 2.x sends an error and its content as one JSON text, in which a log would not stand as it was written.
+  if (isObject(state.error))
+    return resultOf(id, { sent: { error: state.error, content: state.content } }, "sent", true);
   const metadata = nativeOf(state.metadata);
   // 1.x sends what an interrupted command had printed, in place of its error.
   if (state.status === "error" && metadata.interrupted === true && typeof metadata.output === "string")

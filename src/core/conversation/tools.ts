@@ -30,6 +30,8 @@ export interface ToolCall {
   readonly reads: readonly string[];
   /** The background task that it asks about or stops. */
   readonly taskId: string | undefined;
+  /** It sets the task list, perhaps in a script that does other things too. */
+  readonly setsTasks?: boolean;
   /** The hold on the result. */
   readonly hold: Hold;
   readonly inputHold: Hold;
@@ -235,6 +237,8 @@ function describeTool(id: string, name: string, input: JsonObject, folder: strin
     changed,
     reads,
     taskId: asString(input.task_id ?? input.bash_id ?? input.shell_id),
+    setsTasks:
+      family === "TodoWrite" || (name === "exec" && String(input.input).includes("tools.update_plan(")),
     hold,
     inputHold,
   };

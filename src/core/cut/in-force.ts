@@ -90,12 +90,12 @@ function documentsInForce(blocks: readonly Block[], approvedAt: number): Block[]
 
 /** The results that must stay whole, and the calls whose rounds must not be folded. */
 export function blocksInForce(blocks: readonly Block[]): Set<Block> {
-  const last = (kind: Block["kind"], family: ToolCall["family"]): Block | undefined =>
+  const last = (kind: Block["kind"], matches: (call: ToolCall) => boolean): Block | undefined =>
     blocks.findLast(
-      (block) => block.kind === kind && block.call?.family === family && block.outcome !== "error",
+      (block) => block.kind === kind && block.call && matches(block.call) && block.outcome !== "error",
     );
-  const approval = last("result", "ExitPlanMode");
-  const taskList = last("call", "TodoWrite");
+  const approval = last("result", ({ family }) => family === "ExitPlanMode");
+  const taskList = last("call", ({ setsTasks }) => setsTasks === true);
   return new Set([
     ...stillRunning(blocks),
     ...documentsInForce(blocks, approval?.step ?? -Infinity),

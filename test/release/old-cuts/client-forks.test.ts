@@ -1,4 +1,4 @@
-// Forks that 0.2.0 made of the made-up sessions of Codex, pi and opencode. They have pointers and no logs.
+// Forks that 0.1.0 made of the made-up sessions of Codex, pi and opencode. They have pointers and no logs.
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { read, scratchHome } from "../../support/lagan.ts";
