@@ -270,8 +270,8 @@ export interface SessionReplay {
   /** When and how its client summarises. Absent for Claude Code, where the user's settings and `evidence` say. */
   readonly summariser?: Summariser | undefined;
   readonly evidence?: SummaryEvidence;
-  /** Set for a client whose autopilot can edit any block: whether it cuts inside a turn, and how long a log may be. */
-  readonly autopilot?: { readonly midTurn: boolean; readonly maxLogChars?: number | undefined };
+  /** Set for a client whose autopilot can edit any block: whether it cuts inside a turn. */
+  readonly autopilot?: { readonly midTurn: boolean };
   /** The session as it ended; undefined when there is nothing to replay. */
   readonly end: (Weighed & { readonly ttl: Ttl }) | undefined;
 }

@@ -217,8 +217,6 @@ function opencode(requests: readonly Request[]): File {
 
 async function benched([name, text]: File) {
   const home = await scratchHome();
-  // Codex would otherwise allow this model shorter logs than the others do.
-  home.write(".codex/config.toml", "tool_output_token_limit = 12000");
   const results: BenchResults = await home.json(["bench", home.write(`story/${name}`, text)]);
   const rows = ["billed", "client", "cold", "auto"].map((row) =>
     results.policies.find((each) => each.name === row)!,

@@ -111,14 +111,14 @@ test.runIf(available).for<Name>(["codex", "pi", "opencode", "opencode2"])(
   },
 );
 
-test.runIf(available).for<[Name, Provider, string?]>([
+test.runIf(available).for<[Name, Provider, string]>([
   ["codex", "openai", "gpt-6.3-astra"],
   ["codex", "openai", "gpt-5.5"],
-  ["opencode", "openai"],
-  ["opencode2", "anthropic"],
+  ["opencode", "openai", "gpt-5.5"],
+  ["opencode2", "anthropic", "claude-sonnet-4-6"],
 ])("%s on %s sends every log of a fork whole (%s)", async ([name, provider, model]) => {
   const on = await stage(name, provider, model);
-  // More words than one log may hold, after a call that fails and so carries the first log.
+  // More words than one log may hold, after a call that fails. In opencode 2 its error can carry no log.
   const words = Array.from({ length: 9 }, (_, i) => bulk(`words${i}`, 200));
   const talk = on.reads(words.length, 60).map((reply, i) => ({ ...reply, text: words[i] }));
   const failing =
@@ -133,5 +133,5 @@ test.runIf(available).for<[Name, Provider, string?]>([
   expect(error).toBeUndefined();
   expect(sent.match(/\[lagan:\w+ end\]/g)!.length).toBeGreaterThan(1);
   for (const each of words) expect(sent).toContain(JSON.stringify(each).slice(1, -1));
-  expect(sent).toMatch(/\\n[0-9a-f]{8} \w+ cat big1\\n/);
+  expect(sent).toMatch(/\\n[0-9a-f]{8} \w+ cat big2\\n/);
 });

@@ -37,6 +37,8 @@ export interface Dialect extends Summarising {
   /** Where the client looks for a project's sessions. `beside` is a session of its own, if that is on this machine. */
   folderFor(project: string, beside: string | undefined): string;
   resumeArgs(id: string, file: string): string[];
+  /** For a client that shortens long results: the size that one may have with its log. */
+  maxLogChars?(session: Translated): number;
   /** A warning, if the client is set to clear old results and would clear their logs with them. */
   whyNoLogs?(session: Translated): string | undefined;
 }

@@ -100,7 +100,7 @@ export function openTranslated(
         warnings: session.warnings,
         end: { ...window(), ttl: lifetimeIn(session) },
         summariser: dialect.summariser(model, session),
-        autopilot: { midTurn: !dropsThinking(model), maxLogChars: dialect.maxLogChars?.(session) },
+        autopilot: { midTurn: !dropsThinking(model) },
       };
     },
     audit: () => auditOf(translated(), window(), models),

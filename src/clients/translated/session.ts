@@ -132,8 +132,6 @@ export interface NewFork {
 
 export interface Summarising {
   readonly summariser: SummariserFor;
-  /** For a client that shortens long results: the size that one may have with its log. */
-  maxLogChars?(session: Translated): number;
 }
 
 export interface ReadOptions {

@@ -57,8 +57,6 @@ export interface CutChoices {
   readonly minChars?: number | undefined;
   /** On unless it is false. `safe` never folds. */
   readonly fold?: boolean | undefined;
-  /** For a client that shortens a result sooner than Claude Code does. */
-  readonly maxLogChars?: number | undefined;
   readonly withRules?: readonly RuleName[] | undefined;
   readonly withoutRules?: readonly RuleName[] | undefined;
 }
@@ -111,7 +109,7 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
   const fold = {
     age: level === "max" ? 0 : FOLD_AGE,
     minChars: choices.minChars ?? 0,
-    maxLogChars: Math.min(choices.maxLogChars ?? Infinity, MAX_LOG_CHARS),
+    maxLogChars: MAX_LOG_CHARS,
   };
   return {
     level,

@@ -114,6 +114,5 @@ export function settingsFor(
   { autopilot, summariser, evidence }: SessionReplay,
 ): ReplaySettings {
   if (!autopilot) return { ...settings, summariser, modelWindowTokens: evidence?.windowTokens };
-  const { midTurn, maxLogChars } = autopilot;
-  return { ...settings, midTurn, summariser, choices: { ...settings.choices, maxLogChars, reach: "all" } };
+  return { ...settings, ...autopilot, summariser, choices: { ...settings.choices, reach: "all" } };
 }
