@@ -327,6 +327,26 @@ test("a dry run and a refusal write nothing, and the same client gets an ordinar
   expect(readdirSync(dirname(source))).toHaveLength(2);
 });
 
+test.skipIf(process.platform === "win32")(
+  "opencode 1 gets the user's own model, and no free one in its place",
+  async () => {
+    const home = await scratchHome();
+    const script = '#!/bin/sh\n[ "$1" = models ] && printf "opencode/free\\nmine/paid\\n" || echo 1.19.5\n';
+    const fake = home.write("bin/opencode", script);
+    chmodSync(fake, 0o755);
+    home.env.PATH = dirname(fake) + delimiter + home.env.PATH;
+    const source = home.save(ordinary());
+    const modelOf = async () =>
+      JSON.parse(read((await move(home, source, "opencode")).forkPath)).messages[0].info.model;
+    expect(await modelOf()).toEqual({ providerID: "mine", modelID: "paid" });
+    const picked = { providerID: "mine", modelID: "picked" };
+    home.write(".local/state/opencode/model.json", JSON.stringify({ recent: [picked] }));
+    expect(await modelOf()).toEqual(picked);
+    home.write(".config/opencode/opencode.json", '{"model": "router/maker/set"}');
+    expect(await modelOf()).toEqual({ providerID: "router", modelID: "maker/set" });
+  },
+);
+
 test.skipIf(process.platform === "win32")("--resume launches the new client", async () => {
   const home = await scratchHome();
   const fake = home.write("bin/codex", '#!/bin/sh\necho "launched $*"\nexit 7\n');

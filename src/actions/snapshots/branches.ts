@@ -180,6 +180,3 @@ export function branchOpen(
   const branched = writeBranches(open, { ...request, advice, project, folder });
   return { ...branched, warnings: [...branched.warnings, ...staleness(open.snapshot, project)] };
 }
-
-export const branchFrom = (workspace: Workspace, name: string, request: TypedRequest): Branched =>
-  withBranchSource(workspace, name, request, (open, place) => branchOpen(workspace, open, request, place));

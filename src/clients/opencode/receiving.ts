@@ -96,11 +96,12 @@ function chosenModel(configs: readonly unknown[]): string | undefined {
   return set ?? (asString(providerID) && asString(modelID) && `${String(providerID)}/${String(modelID)}`);
 }
 
-/** One that 1.x can use, of a provider in the user's settings if there is one. */
+/** One that 1.x can use. Its own free models are always offered, so a provider that the user has set up comes first. */
 function offeredModel(configs: readonly unknown[], project: string): string {
   const offered = ask(OPENCODE, ["models"], localFolder(project)).match(/^\S+\/\S+(?=\r?$)/gm) ?? [];
   const own = configs.flatMap((config) => Object.keys(asObject(valueAt(config, ["provider"])) ?? {}));
-  return offered.findLast((name) => own.includes(name.split("/")[0]!)) ?? offered[0] ?? "";
+  const configured = offered.findLast((name) => own.includes(name.split("/")[0]!));
+  return configured ?? offered.findLast((name) => !name.startsWith("opencode/")) ?? offered[0] ?? "";
 }
 
 export const opencodeReceiver =
