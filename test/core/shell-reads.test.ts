@@ -166,7 +166,7 @@ test("the parts of a file in use stay, until later reads have shown them again",
     sed(s, "1,40", bulk("w", 40)),
     sed(s, "100,140", bulk("x", 41)),
     sed(s, "1,60", bulk("y", 60)),
-    s.bash("tail -n 80 /made/up/run.log", bulk("log")),
+    s.bash("cat /made/up/run.log", bulk("log")),
   ];
   expect(await cutsOf(story, "standard", 6)).toEqual(["1 inspection", "3 superseded-read", "6 inspection"]);
 });

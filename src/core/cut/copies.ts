@@ -61,7 +61,8 @@ export class LaterReads {
 const IN_USE_STEPS = 15;
 /** Fifteen files read in a row are a survey, and not fifteen files in use. */
 const FILES_IN_USE = 2;
-const PROGRAM_OUTPUT = /\.(?:log|out|output|err)$/;
+/** The shell also prints logs and data, which nobody edits. With no extension, only a name like `Makefile` is source. */
+const PROGRAM_OUTPUT = /\.(?:log|out|output|err|txt|[ct]sv|jsonl)$|(?:^|[/\\])[^A-Z./\\][^./\\]*$/;
 
 /** What a block holds that the model could edit from. A log, or a file amid a test run, is not that. */
 function copiesIn({ kind, call }: Block): readonly Printed[] {
