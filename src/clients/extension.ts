@@ -11,6 +11,11 @@ export interface Extensible {
   launch(folder: string, args: readonly string[]): Launch;
   /** Of a message as the module is shown it. */
   piecesOf(message: Native, line: number): Piece[] | undefined;
+  /**
+   * For a client that clears old results, which would take a log with them. Shows those results again, and returns a
+   * function that clears once more those that have not been changed.
+   */
+  unclear?(messages: readonly Native[]): () => void;
   /** For a client that does not tell the module. */
   fileOf?(sessionId: string): string;
   /** For a client whose messages come without their usage. */

@@ -10,6 +10,8 @@ import { parseHandEdited } from "../system/hand-edited.ts";
 export interface ClientFacts {
   /** The model's window, as that client reports it. */
   readonly windowTokens?: number | undefined;
+  /** The model's `limit`, as a running opencode has it. */
+  readonly limit?: unknown;
   /** The folder that it runs in, which can have settings of its own. */
   readonly project?: string | undefined;
   /** The client's name for the model's provider. */

@@ -8,7 +8,7 @@ import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/journals/effort-steps.ts";
 import type { Unfolding } from "../core/cut/unfold.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
-import type { PluginEntry } from "../store/content/ledger.ts";
+import type { PluginEntry, RepeatableCut } from "../store/content/ledger.ts";
 
 export type { EffortStep };
 
@@ -27,8 +27,17 @@ export type Piece = { readonly text: string } | { readonly base64: string } | Te
 
 type CutNote = Omit<PluginEntry, "at" | "ids">;
 
-/** The new list of one message's parts. */
+/** The new list of one message's parts, or null if the message is left out. */
 export type MessageChange = readonly [index: number, list: unknown];
+
+/** What the helper found of a session's cuts. It is handed back with the next request, to save reading the ledger. */
+export interface Standing {
+  readonly ledger: { readonly identity: string; readonly endByte: number };
+  /** The stamp of the packs' folder. */
+  readonly packs: string;
+  readonly cuts: readonly RepeatableCut[];
+  readonly old: Pick<PluginEntry, "edits" | "undone">;
+}
 
 export interface Operations {
   /** For pi and opencode: what to change in the request that is about to go out. */
@@ -38,17 +47,32 @@ export interface Operations {
       readonly client: string;
       readonly sessionId: string;
       readonly messages: readonly unknown[];
+      /**
+       * Left out for a step of the conversation. `full`: the client is about to summarise, unless this is cut.
+       * `summary`: these messages are being summarised. `aside`: a request that leaves no trace, such as a refresh.
+       */
+      readonly purpose?: "full" | "summary" | "aside" | undefined;
+      /** Set if the client decides on a summary when this much has been added, before lagan is asked again. */
+      readonly judgesAfter?: "reply" | "round" | undefined;
+      readonly standing?: Standing | undefined;
       /** The rest is given where the client tells it. */
       readonly file?: string | undefined;
       readonly model?: string | undefined;
       readonly windowTokens?: number | undefined;
+      readonly limit?: unknown;
       readonly project?: string | undefined;
       readonly version?: string | undefined;
       readonly baseUrls?: readonly (string | undefined)[];
       /** When this process last sent a request for the session, or the client refreshed its cache. */
       readonly lastUsedAt?: number | undefined;
     },
-    { readonly changes: readonly MessageChange[]; readonly notice?: string | undefined },
+    {
+      readonly changes: readonly MessageChange[];
+      readonly notice?: string | undefined;
+      readonly standing?: Standing | undefined;
+      /** The size at which the client summarises. Null if it never does. */
+      readonly thresholdTokens?: number | null | undefined;
+    },
   ];
   /** Answers with the id of each piece. */
   readonly keep: readonly [{ readonly note: CutNote; readonly pieces: readonly Piece[] }, readonly string[]];

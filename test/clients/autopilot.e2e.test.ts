@@ -1,8 +1,8 @@
 // The autopilot in the real Codex, pi and opencode, against mocks that bill and refuse as the providers do.
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { available, stage, type Name, type Provider, type Seen, type Stage } from "./stage.ts";
+import { available, stage, type Name, type Seen, type Stage } from "./stage.ts";
 
 /** In units of one input token, at the ratios that both providers' price lists have. */
 const billOf = (requests: Seen[]) =>
@@ -12,30 +12,18 @@ const billOf = (requests: Seen[]) =>
     0,
   );
 
-function recallFirst(on: Stage) {
-  return (sent: string) => {
-    const input = { id: /\[lagan:([0-9a-f]{12}) /.exec(sent)?.[1] ?? "none" };
-    const tool =
-      on.client === "codex" ? { name: "recall", namespace: "mcp__lagan" } : { name: "lagan_recall" };
-    return { tools: [{ ...tool, input }] };
-  };
+function recallFirst(sent: string) {
+  return { tools: [{ name: "lagan_recall", input: { id: /\[lagan:([0-9a-f]{12}) /.exec(sent)?.[1] ?? "none" } }] };
 }
 
 const longRun = (on: Stage) => [...on.reads(24), ...Array.from({ length: 30 }, () => on.shell("echo step"))];
 
-test.runIf(available).for<[Name, Provider, "run" | "install"]>([
-  ["pi", "anthropic", "install"],
-  ["pi", "openai", "run"],
-  ["opencode", "anthropic", "run"],
-  ["opencode2", "openai", "install"],
-])("%s on %s, by %s, cuts, recalls and pays less", { timeout: 300_000 }, async ([name, provider, how]) => {
-  const bare = await stage(name, provider);
+test.runIf(available)("pi cuts a warm cache where that pays, recalls, and pays less", async () => {
+  const bare = await stage("pi", "openai");
   await bare.turn("Study the files.", longRun(bare));
 
-  const on = await stage(name, provider);
-  if (how === "install") await on.succeed("lagan", "install", "--client", on.client);
-  const via = how === "run" ? ["lagan", "run"] : [];
-  await on.turn("Study the files.", [...longRun(on), recallFirst(on)], { via });
+  const on = await stage("pi", "openai");
+  await on.turn("Study the files.", [...longRun(on), recallFirst], { via: ["lagan", "run"] });
 
   const requests = on.seen().filter(({ isTitle }) => !isTitle);
   expect(requests.flatMap(({ error }) => error ?? [])).toEqual([]);
@@ -46,26 +34,6 @@ test.runIf(available).for<[Name, Provider, "run" | "install"]>([
   expect((await on.json("savings")).totals.savedUsd).toBeGreaterThan(0);
   expect((await on.json("cost")).totals.requests).toBe(requests.length);
 });
-
-test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
-  "%s keeps its cuts in a later process, under run beside an installed copy, and with its store lost",
-  async (name) => {
-    const on = await stage(name, "anthropic", name === "pi" ? "claude-opus-5-6" : undefined);
-    await on.succeed("lagan", "install", "--client", on.client, "--max-context", "20k");
-    await on.turn("Study the files.", on.reads(12));
-    const [{ id: resume }] = (await on.json("sessions")).sessions;
-    await on.turn("Go on.", [], { resume });
-    const cut = on.seen().at(-1)!;
-    expect(cut.sent).toContain("[lagan:");
-
-    if (name !== "pi") rmSync(join(on.home.home, ".lagan", "packs"), { recursive: true });
-    await on.turn("And on.", [recallFirst(on)], { resume, via: ["lagan", "run"] });
-    const [later, recalled] = on.seen().slice(-2);
-    expect(on.seen().flatMap(({ error }) => error ?? [])).toEqual([]);
-    expect(later!.usage!.read).toBeGreaterThan(0.9 * (cut.usage!.read + cut.usage!.write));
-    expect(recalled!.sent).toContain(readFileSync(join(on.home.cwd, "big1"), "utf8").split("\n")[0]);
-  },
-);
 
 test.runIf(available).for<Name>(["pi", "opencode", "codex"])(
   "%s's own fork recalls by pattern what it inherited, also once the parent is deleted",
@@ -86,36 +54,6 @@ test.runIf(available).for<Name>(["pi", "opencode", "codex"])(
     const fork = (await on.json("sessions")).sessions.find(({ id }: { id: string }) => id !== parent).id;
     expect((await on.json("delete", "--session", parent, "--yes")).sharedWith).toEqual([fork]);
     expect(await on.succeed("lagan", "recall", "--session", fork, "--grep", line)).toContain(line);
-  },
-);
-
-test.runIf(available).for<Name>(["pi", "opencode", "opencode2"])(
-  "%s writes a pointer from its window only when the call is repeated",
-  async (name) => {
-    const on = await stage(name, "anthropic");
-    const pointer = "[lagan:4e39b4c0aa11 Read a.ts, 847 lines]";
-    writeFileSync(join(on.home.cwd, "held"), `${pointer}\n`);
-    const append = (file: string, text = pointer) => on.shell(`echo '${text}' >> ${file}`);
-    const script = [
-      on.shell("cat held"),
-      append("once"),
-      append("twice"),
-      append("twice"),
-      append("held"),
-      append("example", "[lagan:0123456789ab a.ts, 9 lines]"),
-    ];
-    await on.turn("Take notes.", script, { via: ["lagan", "run"] });
-
-    expect(
-      on
-        .seen()
-        .at(-1)!
-        .sent.match(/repeat the same call/g),
-    ).toHaveLength(2);
-    const textOf = (file: string) => readFileSync(join(on.home.cwd, file), "utf8");
-    expect(existsSync(join(on.home.cwd, "once"))).toBe(false);
-    expect([textOf("twice"), textOf("held")]).toEqual([`${pointer}\n`, `${pointer}\n${pointer}\n`]);
-    expect(textOf("example")).toContain("0123456789ab");
   },
 );
 

@@ -27,6 +27,8 @@ export interface Seen {
   /** Titles are in no client's files. */
   isTitle: boolean;
   isSummary: boolean;
+  /** opencode 2 keeps its cache warm by asking for one word. */
+  isRefresh: boolean;
   usd: number;
   usage: { input: number; write: number; read: number; output: number } | undefined;
 }
@@ -43,11 +45,13 @@ const OPENAI_PRICES = { input: 5, read: 0.5, output: 30 };
 
 /** Codex's next request ends with the summary itself. */
 function asksForSummary({ tools }: { tools?: object[] }, history: object[]) {
-  const last = JSON.stringify(history.at(-1));
+  const last = JSON.stringify(history.findLast((item) => !("output_config" in item)));
   const hasTools = tools?.length || JSON.stringify(history[0]).includes('"additional_tools"');
   const isAfterOne = hasTools && last.includes(JSON.stringify(SUMMARY_START).slice(1, -1));
   return /summar|compaction_trigger/i.test(last) && !isAfterOne;
 }
+
+const isRefresh = (history: object[]) => JSON.stringify(history.at(-1)).includes("keep-alive");
 
 async function provide(provider: Provider, summaryChars: number, next: (sent: string) => MockReply) {
   const isTitle = (body: { tools?: object[] }) =>
@@ -55,6 +59,7 @@ async function provide(provider: Provider, summaryChars: number, next: (sent: st
   let wasSummary = false;
   const answer = (body: { tools?: object[] }, history: object[]): MockReply => {
     if (isTitle(body)) return { text: "A title" };
+    if (isRefresh(history)) return { text: "OK" };
     // pi asks a second time, for the start of a turn that it splits. The real size is of both answers together.
     const chars = wasSummary ? 0 : summaryChars;
     wasSummary = asksForSummary(body, history);
@@ -68,6 +73,7 @@ async function provide(provider: Provider, summaryChars: number, next: (sent: st
         error,
         isTitle: isTitle(body),
         isSummary: asksForSummary(body, body.input),
+        isRefresh: isRefresh(body.input),
         usd: usage
           ? (usage.input * OPENAI_PRICES.input +
               usage.read * OPENAI_PRICES.read +
@@ -90,6 +96,7 @@ async function provide(provider: Provider, summaryChars: number, next: (sent: st
       error,
       usd,
       isSummary: asksForSummary(body, body.messages),
+      isRefresh: isRefresh(body.messages),
       isTitle: isTitle(body),
       usage: usage && {
         input: usage.input_tokens,
@@ -224,11 +231,13 @@ export async function stage(
       if (client === "codex")
         return writeFileSync(settings, `model_auto_compact_token_limit = ${tokens}\n${own}`);
       if (client === "pi") {
-        const compaction = { reserveTokens: 1_000_000 - tokens, keepRecentTokens: Math.round(tokens / 6) };
+        const window = provider === "openai" ? 272_000 : 1_000_000;
+        const compaction = { reserveTokens: window - tokens, keepRecentTokens: Math.round(tokens / 6) };
         return void home.write(".pi/agent/settings.json", JSON.stringify({ compaction }));
       }
       const config = JSON.parse(own);
-      config.provider[provider].models = { [model]: { limit: { context: tokens + 12_000, output: 4000 } } };
+      const context = tokens + 12_000;
+      config.provider[provider].models = { [model]: { limit: { context, input: context, output: 4000 } } };
       writeFileSync(settings, JSON.stringify(config));
     },
     /** Calls whose results have about 38 characters in each line. */

@@ -36,6 +36,7 @@ import {
   type Entry,
   type Sent,
 } from "./entries.ts";
+import { EXTENSIONS } from "./extensions.ts";
 import { WIRE_FORMATS, type WireFormat } from "./wire-formats.ts";
 
 export interface Adapter {
@@ -186,6 +187,7 @@ export const ADAPTERS = {
   plugin,
   proxy,
   ...CLIENT_FORKS,
+  ...EXTENSIONS,
   "proxy on Responses": (folder) => proxy(folder, WIRE_FORMATS.responses),
   "proxy on chat": (folder) => proxy(folder, WIRE_FORMATS.chat),
 } satisfies Record<string, (folder: string) => Adapter>;

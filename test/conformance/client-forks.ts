@@ -212,6 +212,9 @@ const opencode = (version: 1 | 2): Form => ({
     ),
 });
 
+/** These two show an extension their messages as they store them. */
+export const FORMS = { pi, opencode1: opencode(1) };
+
 export const CLIENT_FORKS = {
   "fork of Codex": forkIn(codex),
   "fork of pi": forkIn(pi),

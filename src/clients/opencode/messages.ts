@@ -155,6 +155,14 @@ function resultIn(id: unknown, state: Native): Made {
   );
 }
 
+/** As 2.x shows it to a plugin. An error is an object, which is sent as its JSON, so a text can take its place. */
+function shownResult(id: unknown, result: Native): Made {
+  const made = resultOf(id, result, "value", result.type === "error");
+  return made.put || result.type !== "error"
+    ? made
+    : { ...made, put: (cut) => void (result.value = cut.content) };
+}
+
 /** Undefined for a kind of message that lagan does not know. */
 export function piecesOf(message: Native, line: number, folder?: string): Piece[] | undefined {
   const info = infoOf(message);
@@ -189,10 +197,7 @@ export function piecesOf(message: Native, line: number, folder?: string): Piece[
     }));
   }
   if (kind === "tool")
-    return entries.map(({ id, result }) => ({
-      ...resultOf(id, nativeOf(result), "value", nativeOf(result).type === "error"),
-      ...where,
-    }));
+    return entries.map(({ id, result }) => ({ ...shownResult(id, nativeOf(result)), ...where }));
   if (kind === "compaction" || UNSENT.test(String(kind))) return [];
   if (kind !== "assistant") {
     const text = asString(message.text ?? message.output);

@@ -30,8 +30,8 @@ export function configsOf(project: string | undefined): unknown[] {
   );
 }
 
-/** From the user's config, else the list of models that opencode has fetched, else the model's own window. */
-function limitsOf({ id, windowTokens }: Model, configs: readonly unknown[]): Limits {
+/** As opencode itself tells them, else from the user's config, else the list of models that opencode has fetched, else the model's own window. */
+function limitsOf({ id, windowTokens }: Model, configs: readonly unknown[], told: unknown): Limits {
   const limitIn = (providers: unknown): unknown => {
     const all = asObject(providers) ?? {};
     // Resellers list the same model, some with other limits.
@@ -41,9 +41,11 @@ function limitsOf({ id, windowTokens }: Model, configs: readonly unknown[]): Lim
   };
   const cache = process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache");
   const limit =
+    told ??
     configs
       .map((config) => limitIn(valueAt(config, ["provider"]) ?? valueAt(config, ["providers"])))
-      .find(Boolean) ?? limitIn(settingsIn(path.join(cache, "opencode", "models.json")));
+      .find(Boolean) ??
+    limitIn(settingsIn(path.join(cache, "opencode", "models.json")));
   const count = (key: string): number | undefined => asCount(valueAt(limit, [key])) || undefined;
   return {
     context: count("context") ?? windowTokens ?? Infinity,
@@ -70,7 +72,7 @@ export const clearsResults = ({ project, version }: ClientFacts): boolean =>
     .map((config) => valueAt(config, ["compaction", "prune"]))
     .find((value) => value !== undefined) === true;
 
-export const opencodeSummariser: SummariserFor = (model, { project, version }) => {
+export const opencodeSummariser: SummariserFor = (model, { project, version, limit }) => {
   const configs = configsOf(project);
   const setting = (...names: JsonPath[]): unknown =>
     configs
@@ -80,7 +82,7 @@ export const opencodeSummariser: SummariserFor = (model, { project, version }) =
     const value = setting(...names);
     return typeof value === "number" ? value : undefined;
   };
-  const limits = limitsOf(model, configs);
+  const limits = limitsOf(model, configs, limit);
   const reserve = tokensOf(["buffer"], ["reserved"]);
   const kept = tokensOf(["keep", "tokens"], ["preserve_recent_tokens"]);
   const isFirst = version?.startsWith("1") === true;

@@ -46,24 +46,39 @@ function pathOf(entries: readonly Native[]): Native[] {
   return [...found].toReversed();
 }
 
+/** The position of the first billed response from a point of the path on. */
+function openingOf(line: readonly Native[], from: number): number {
+  const isBilled = ({ message }: Native): boolean =>
+    nativeOf(message).role === "assistant" && requestIn(nativeOf(message), "", 0) !== undefined;
+  const first = line.findIndex((entry, i) => i >= from && isBilled(entry));
+  return first < 0 ? line.length : first;
+}
+
+/** `editsUntil` is given where a stretch starts on the path, and says up to where on it the edits count. */
 function stretchesOf(
   entries: readonly Native[],
-  piecesIn: (entry: Native, holder?: Native) => Piece[],
+  piecesIn: (entry: Native, holder?: Native) => Piece[] | undefined,
+  editsUntil: (line: readonly Native[], from: number) => number = ({ length }) => length,
 ): Stretch[] {
   const line = pathOf(entries);
-  const edits = new Map(
-    line.flatMap(({ type, targetId, replacement }) =>
-      type === "context_edit" ? [[targetId, replacement] as const] : [],
-    ),
-  );
+  const editsFor = (from: number): Map<unknown, unknown> =>
+    new Map(
+      line
+        .slice(0, editsUntil(line, from))
+        .flatMap(({ type, targetId, replacement }) =>
+          type === "context_edit" ? [[targetId, replacement]] : [],
+        ),
+    );
+  let edits = editsFor(0);
   const sent = (entry: Native): Piece[] =>
-    edits.get(entry.id) === null ? [] : piecesIn(entry, asObject(edits.get(entry.id)));
+    edits.get(entry.id) === null ? [] : (piecesIn(entry, asObject(edits.get(entry.id))) ?? []);
   const stretches: Stretch[] = [{ pieces: [], kept: 0 }];
   for (const [i, entry] of line.entries()) {
     if (entry.type !== "compaction") {
       stretches.at(-1)!.pieces.push(...sent(entry));
       continue;
     }
+    edits = editsFor(i);
     const { firstKeptEntryId: id, firstKeptEntryIndex: index, timestamp } = entry;
     const from = line.findIndex((each) =>
       id === undefined ? each === entries[asCount(index)] : each.id === id,
@@ -138,7 +153,8 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     activeAt,
     requests,
     pieces,
-    stretches: stretchesOf(entries, (entry, holder) => piecesIn(entry, holder) ?? []),
+    stretches: stretchesOf(entries, piecesIn),
+    firstSent: () => stretchesOf(entries, piecesIn, openingOf),
     warnings: warnings.list(),
     copyBefore: (prompt) => linesOf(entries.slice(0, prompt && prompt.line - 1)),
     spelledInput: ({ part, line }) => spellingWithin(entries.slice(line - 1, line), part.input),

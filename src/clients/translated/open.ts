@@ -87,7 +87,7 @@ export function openTranslated(
     window,
     forking,
     eras: () =>
-      translated().stretches.map((stretch) => {
+      (translated().firstSent?.() ?? translated().stretches).map((stretch) => {
         const { conversation } = weigh(unweighedOf(stretch, translated().model, models), table);
         return { conversation, prefixTokens: billedPrefix(conversation) ?? 0 };
       }),

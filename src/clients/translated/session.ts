@@ -112,6 +112,8 @@ export interface Translated extends ClientFacts {
   readonly pieces: readonly Piece[];
   /** The last is the present one. */
   readonly stretches: readonly Stretch[];
+  /** For a client that saves live cuts: the stretches with each message as it was first sent, and none left out. */
+  firstSent?(): readonly Stretch[];
   readonly readings?: readonly Reading[];
   readonly warnings: readonly string[];
   /** A copy that stands alone, and ends before that prompt. */

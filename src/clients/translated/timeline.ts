@@ -92,7 +92,7 @@ export function timelineIn(
 ): Timeline {
   const texts = new Map<Block, BlockText | undefined>();
   const summarising = new Set(translated.requests.flatMap(({ id, purpose }) => (purpose ? id : [])));
-  const windows = translated.stretches.map((stretch) => {
+  const windows = (translated.firstSent?.() ?? translated.stretches).map((stretch) => {
     const whole = unweighedOf(stretch, translated.model, models);
     // The autopilot leaves the thinking wherever the model does not bind it to the history.
     const blocks = whole.blocks.filter(({ kind }) => kind !== "thinking" || dropsThinking(whole.model));

@@ -1,5 +1,5 @@
 // The cut that takes the place of the client's summary. It must last as a summary would, and cost no more.
-import { sumTokens } from "../conversation/conversation.ts";
+import { isMedia, sumTokens, type Block } from "../conversation/conversation.ts";
 import { ratesAt, summaryUsd } from "./cost.ts";
 import { planCut, type Cut, type CutOptions } from "./cut.ts";
 import type { Situation } from "./policy.ts";
@@ -60,3 +60,14 @@ export function cutBeforeSummary(
   const freedTokens = (best?.freedTokens ?? 0) - (tokens - situation.tokens);
   return freedTokens >= situation.tokens * MIN_SHARE ? best : undefined;
 }
+
+/** The blocks to store before a summary replaces them. A call is stored with its whole input. */
+export const storedBeforeSummary = (blocks: readonly Block[]): Block[] =>
+  blocks.filter(
+    (block) =>
+      block.kind === "call" ||
+      (block.kind !== "input" &&
+        block.kind !== "thinking" &&
+        (block.form === "text" || isMedia(block)) &&
+        block.chars > 0),
+  );

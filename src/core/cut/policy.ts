@@ -275,12 +275,18 @@ function decideExactly(policy: Policy, situation: Situation): Decision {
   return { cut: cuts ? cut : undefined, reason, explain };
 }
 
+/** Undefined if no cut can take the summary's place. */
+export function decideBeforeSummary(policy: Policy, situation: Situation): Decision | undefined {
+  const cut = cutBeforeSummary(policy.cut, situation);
+  return cut && { cut, reason: "full", explain: () => "The client was about to summarise the session." };
+}
+
 export function decide(policy: Policy, situation: Situation): Decision {
   const { conversation, atPrompt, tokens, thresholdTokens = Infinity, requestsSinceCut } = situation;
   if (policy.name === "off") return { cut: undefined, reason: "off", explain: () => "The policy is off." };
   if (tokens > thresholdTokens && requestsSinceCut >= MIN_REQUESTS_BETWEEN) {
-    const cut = cutBeforeSummary(policy.cut, situation);
-    if (cut) return { cut, reason: "full", explain: () => "The client was about to summarise the session." };
+    const decision = decideBeforeSummary(policy, situation);
+    if (decision) return decision;
   }
   if (!atPrompt && !mayCutMidTurn(policy, situation))
     return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };

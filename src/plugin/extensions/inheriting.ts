@@ -9,10 +9,10 @@ import { withLease } from "../../store/content/leases.ts";
 import { appendToLedger, type PluginEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 
-/** `pieces` are the conversation as it will be sent. Writes nothing if the session holds all their pointers already. */
+/** `pieces` are the conversation as it will be sent. Writes nothing if the session has taken over nothing new. */
 export function recordInherited(
   home: string,
-  session: Pick<PluginEntry, "sessionId" | "transcriptPath" | "edits">,
+  session: Pick<PluginEntry, "sessionId" | "transcriptPath" | "edits" | "undone" | "repeats">,
   pieces: readonly Piece[],
 ): void {
   const finder = new PlacedFinder();
@@ -22,10 +22,11 @@ export function recordInherited(
   if (finder.placed.length === 0) return;
   const held = earlierCuts(home).heldFor(session.sessionId);
   const foreign = finder.placed.filter(({ id }) => !held.has(id));
-  if (foreign.length === 0) return;
+  const hasCuts = Boolean(session.repeats?.length);
+  if (foreign.length === 0 && !hasCuts) return;
   withLease(home, "write", () => {
     const ids = [...withNested(new PackReader(home), foreign)];
-    if (ids.length === 0) return;
+    if (ids.length === 0 && !hasCuts) return;
     appendToLedger(home, {
       ...session,
       kind: "plugin",

@@ -1,7 +1,7 @@
 // The autopilot as a plugin of opencode's. 1.x calls `server`, and 2.x `setup`.
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import { edited, isReplaced, recall, RECALL_NAME, refusalOf, type Message } from "./shared.ts";
+import { edited, isReplaced, present, recall, RECALL_NAME, refusalOf, type Message } from "./shared.ts";
 
 // What lagan uses of opencode's interfaces.
 interface FirstHost {
@@ -9,12 +9,20 @@ interface FirstHost {
   readonly client: { readonly tui: { showToast(toast: object): Promise<unknown> } };
 }
 
+interface ModelRef {
+  readonly id: string;
+  readonly providerID: string;
+}
+
+type ListedModel = ModelRef & { readonly limit?: unknown };
+
 interface SecondHost {
+  readonly model: { list(): Promise<{ data: ListedModel[] }> };
   readonly location?: { readonly directory?: string };
   readonly session: {
     hook(
-      name: "context",
-      handle: (event: { sessionID: string; model: { id: string }; messages: Message[] }) => Promise<void>,
+      name: "context" | "compaction" | "generate",
+      handle: (event: { sessionID: string; model: ModelRef; messages: Message[] }) => Promise<void>,
     ): unknown;
   };
   readonly tool: {
@@ -32,6 +40,11 @@ interface ToolUse extends ToolContext {
 }
 
 const { description, inputSchema } = RECALL_SPEC;
+
+/** Each model's limits, by its provider and id. They decide when opencode summarises, and 2.x keeps them in no file. */
+const limits = new Map<string, unknown>();
+const nameOf = ({ providerID, id }: ModelRef): string => `${providerID}/${id}`;
+const noteLimit = (model: ListedModel): void => void limits.set(nameOf(model), model.limit);
 
 /** Its tools give text only. */
 async function recallText(input: JsonObject, { sessionID }: ToolContext): Promise<string> {
@@ -56,42 +69,52 @@ function server({ client, directory }: FirstHost): object {
   const baseUrls = [process.env.ANTHROPIC_BASE_URL, process.env.OPENAI_BASE_URL];
   const tell = (message: string): void =>
     void client.tui.showToast({ body: { message, variant: "info" } }).catch(() => undefined);
+  /** The sessions whose next messages are those to be summarised. */
+  const summarising = new Set<string>();
   return {
     config({ provider }: JsonObject) {
       for (const each of Object.values(asObject(provider) ?? {}))
         baseUrls.push(asString(valueAt(each, ["options", "baseURL"])));
     },
+    "chat.params": ({ model }: { model: ListedModel }) => noteLimit(model),
+    "experimental.session.compacting": ({ sessionID }: ToolContext) => void summarising.add(sessionID),
     async "experimental.chat.messages.transform"(_: unknown, { messages }: { messages: Message[] }) {
       const sessionId = asString(valueAt(messages[0], ["info", "sessionID"]));
-      if (sessionId === undefined) return;
-      const sent = await edited(
-        { client: "opencode", version: "1", project: directory, sessionId, messages, baseUrls },
-        tell,
-      );
-      for (const [i, message] of sent.entries()) messages[i] = message;
+      if (sessionId === undefined) {
+        summarising.clear();
+        return;
+      }
+      const purpose = summarising.delete(sessionId) ? "summary" : undefined;
+      const about = { client: "opencode", version: "1", judgesAfter: "reply", project: directory } as const;
+      // A prompt names the model that is to answer it.
+      const chosen = messages.map(({ info }) => asObject(valueAt(info, ["model"]))).findLast(Boolean);
+      const model = asString(chosen?.modelID);
+      const limit = limits.get(nameOf({ providerID: asString(chosen?.providerID) ?? "", id: model ?? "" }));
+      const sent = await edited({ ...about, sessionId, purpose, model, limit, messages, baseUrls }, tell);
+      messages.splice(0, messages.length, ...present(sent));
     },
     "tool.execute.before": (call: ToolUse, { args }: JsonObject) => guardCall(call, args, directory),
     tool: { [RECALL_NAME]: { description, args: inputSchema.properties, execute: recallText } },
   };
 }
 
-async function setup({ session, tool, location }: SecondHost): Promise<void> {
+async function setup({ session, tool, location, model: catalog }: SecondHost): Promise<void> {
   const baseUrls = [process.env.ANTHROPIC_BASE_URL, process.env.OPENAI_BASE_URL];
-  await session.hook("context", async (event) => {
-    const { sessionID: sessionId, model, messages } = event;
-    event.messages = await edited(
-      {
-        client: "opencode",
-        version: "2",
-        project: location?.directory,
-        sessionId,
-        model: model.id,
-        messages,
-        baseUrls,
-      },
-      () => undefined,
-    );
-  });
+  const about = { client: "opencode", version: "2", judgesAfter: "round", baseUrls } as const;
+  const project = location?.directory;
+  // Each kind of request has its own hook, and starts from the uncut history. `generate` also keeps the cache warm.
+  for (const [hook, purpose] of [["context"], ["compaction", "summary"], ["generate", "aside"]] as const)
+    await session.hook(hook, async (event) => {
+      const { sessionID: sessionId, model, messages } = event;
+      if (!limits.has(nameOf(model))) {
+        // Without the list, the limits in the user's config count.
+        const { data } = await catalog.list().catch(() => ({ data: [] }));
+        for (const each of data) noteLimit(each);
+      }
+      const limit = limits.get(nameOf(model));
+      const step = { ...about, project, sessionId, purpose, model: model.id, limit, messages };
+      event.messages = present(await edited(step, () => undefined));
+    });
   await tool.hook("execute.before", (call) => guardCall(call, call.input, location?.directory));
   const execute = async (input: JsonObject, context: ToolContext): Promise<object> => ({
     content: await recallText(input, context),

@@ -1,24 +1,40 @@
 // The autopilot as an extension of pi's.
-import { isDeepStrictEqual } from "node:util";
-import type { JsonObject } from "../../base/json.ts";
+import { asArray, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import { edited, isReplaced, recall, RECALL_NAME, refusalOf, type Message } from "./shared.ts";
+import {
+  edited,
+  isReplaced,
+  present,
+  recall,
+  RECALL_NAME,
+  refusalOf,
+  thresholdOf,
+  type Message,
+  type Step,
+} from "./shared.ts";
 
 // What lagan uses of pi's interface.
 interface Context {
   readonly cwd?: string;
   readonly model?: { readonly id: string; readonly baseUrl?: string; readonly contextWindow?: number };
   readonly ui: { notify(text: string, kind: "info"): void };
+  /** The size that pi holds against its threshold. */
+  getContextUsage(): { tokens: number | null } | undefined;
   readonly sessionManager: {
     getSessionId(): string;
     getSessionFile(): string | undefined;
     getBranch(): { id: string; kind?: string; timestamp?: string; message?: Message }[];
+    buildSessionProjection(): { messages: Message[] };
   };
 }
 
 interface Events {
-  context: { messages: Message[] };
-  turn_end: { entries: object[] };
+  context_with_system: { messages: Message[] };
+  turn_end: { entries: object[]; context: { contextMessages: Message[] } };
+  session_before_compact: {
+    reason: "manual" | "threshold" | "overflow";
+    preparation: Record<"messagesToSummarize" | "turnPrefixMessages", Message[]>;
+  };
   tool_call: { toolName: string; input: unknown };
 }
 
@@ -27,44 +43,84 @@ interface Pi {
   registerTool(tool: object): void;
 }
 
+function editedIn(
+  { cwd, model, ui, sessionManager: session }: Context,
+  messages: readonly Message[],
+  purpose?: Step["purpose"],
+): Promise<(Message | undefined)[]> {
+  // While it waits, pi keeps the cache warm with requests that no extension is shown.
+  const refresh = session.getBranch().findLast(({ kind }) => kind === "cache_warm");
+  return edited(
+    {
+      client: "pi",
+      sessionId: session.getSessionId(),
+      file: session.getSessionFile(),
+      purpose,
+      messages,
+      project: cwd,
+      model: model?.id,
+      windowTokens: model?.contextWindow,
+      baseUrls: [model?.baseUrl],
+      lastUsedAt: Date.parse(refresh?.timestamp ?? "") || undefined,
+    },
+    (notice) => ui.notify(notice, "info"),
+  );
+}
+
+/** Tells a message from the others of its session, whatever has been cut from it. */
+function identityOf({ role, timestamp, toolCallId, responseId, content }: Message): string {
+  const calls = asArray(content).flatMap((part) => valueAt(part, ["id"]) ?? []);
+  return JSON.stringify([role, timestamp, toolCallId, responseId, calls]);
+}
+
+/** By the identity of each message that changed, its new content, or null if it is left out. */
+type Replacements = Map<string, { content: unknown } | null>;
+
+function replacementsIn(messages: readonly Message[], sent: readonly (Message | undefined)[]): Replacements {
+  const replacements: Replacements = new Map();
+  for (const [i, message] of messages.entries())
+    if (message !== sent[i])
+      replacements.set(identityOf(message), sent[i] ? { content: sent[i].content } : null);
+  return replacements;
+}
+
 export default function lagan(pi: Pi): void {
   if (isReplaced()) return;
-  let unsaved: (readonly [before: Message, after: Message])[] = [];
+  let unsaved: Replacements = new Map();
 
-  pi.on("context", async ({ messages }, { cwd, model, ui, sessionManager: session }) => {
-    const about = { client: "pi", sessionId: session.getSessionId(), file: session.getSessionFile() };
-    // While it waits, pi keeps the cache warm with requests that no extension is shown.
-    const refresh = session.getBranch().findLast(({ kind }) => kind === "cache_warm");
-    const sent = await edited(
-      {
-        ...about,
-        messages,
-        project: cwd,
-        model: model?.id,
-        windowTokens: model?.contextWindow,
-        baseUrls: [model?.baseUrl],
-        lastUsedAt: Date.parse(refresh?.timestamp ?? "") || undefined,
-      },
-      (notice) => ui.notify(notice, "info"),
-    );
-    unsaved = messages.flatMap((message, i) => (message === sent[i] ? [] : [[message, sent[i]!] as const]));
-    return { messages: sent };
+  // After a change in `context`, pi would merge its system messages for that one request, and so miss the cache twice.
+  pi.on("context_with_system", async ({ messages }, context) => {
+    const sent = await editedIn(context, messages);
+    unsaved = replacementsIn(messages, sent);
+    return { messages: present(sent) };
   });
 
-  // pi takes edits for its file only here. Saved, they hold without the extension too.
-  pi.on("turn_end", ({ entries }, { sessionManager }) => {
-    const branch = unsaved.length > 0 ? sessionManager.getBranch() : [];
-    const identity = (message?: Message): unknown[] => [
-      message?.role,
-      message?.timestamp,
-      message?.toolCallId,
-      message?.responseId,
-    ];
-    const edits = unsaved.splice(0).flatMap(([before, { content }]) => {
-      const target = branch.find(({ message }) => isDeepStrictEqual(identity(message), identity(before)));
-      return target ? { type: "context_edit", targetId: target.id, replacement: { content } } : [];
+  // pi takes edits for its file only here, and decides on a summary next. Saved, they hold without the extension too.
+  pi.on("turn_end", async ({ entries, context: { contextMessages: messages } }, context) => {
+    const session = context.sessionManager;
+    if ((context.getContextUsage()?.tokens ?? 0) > thresholdOf(session.getSessionId()))
+      unsaved = replacementsIn(messages, await editedIn(context, messages, "full"));
+    if (unsaved.size === 0) return undefined;
+    const edits = session.getBranch().flatMap(({ id: targetId, message }) => {
+      const replacement = message && unsaved.get(identityOf(message));
+      return replacement === undefined ? [] : { type: "context_edit", targetId, replacement };
     });
-    return edits.length > 0 ? { entries: [...entries, ...edits] } : undefined;
+    unsaved = new Map();
+    return { entries: [...entries, ...edits] };
+  });
+
+  pi.on("session_before_compact", async ({ reason, preparation }, context) => {
+    // A session can also be too large when it is resumed, or for a new model.
+    if (reason === "threshold") {
+      const { messages } = context.sessionManager.buildSessionProjection();
+      if (replacementsIn(messages, await editedIn(context, messages, "full")).size > 0)
+        return { cancel: true };
+    }
+    const { messagesToSummarize: earlier, turnPrefixMessages: latest } = preparation;
+    const sent = await editedIn(context, [...earlier, ...latest], "summary");
+    preparation.messagesToSummarize = present(sent.slice(0, earlier.length));
+    preparation.turnPrefixMessages = present(sent.slice(earlier.length));
+    return undefined;
   });
 
   pi.on("tool_call", async ({ toolName, input }, { cwd, sessionManager }) => {

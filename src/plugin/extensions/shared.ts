@@ -5,7 +5,7 @@ import path from "node:path";
 import { asObject, type JsonObject } from "../../base/json.ts";
 import { RUN_VARIABLE, type Setup } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
-import type { MessageChange, Operations } from "../contract.ts";
+import type { MessageChange, Operations, Standing } from "../contract.ts";
 import { callHelper, type Ending } from "../helper-line.ts";
 import { recallRequest } from "../hooks/tools.ts";
 
@@ -43,38 +43,64 @@ const ask = <Name extends "step" | "recall">(
   request: Operations[Name][0],
 ): Promise<Operations[Name][1]> => callHelper(runHelper, LAGAN_SETUP, operation, request);
 
-type Step = Omit<Operations["step"][0], "setup" | "messages"> & {
+export type Step = Omit<Operations["step"][0], "setup" | "messages" | "standing"> & {
   readonly messages: readonly Message[];
 };
 
-const latest = new Map<string, { at: number; changes: readonly MessageChange[]; replaced: string }>();
-/** Each session's last request, as it was sent. */
-const windows = new Map<string, readonly Message[]>();
+/** What this process remembers of a session. */
+interface Session {
+  /** When its last request was sent. */
+  usedAt: number;
+  standing?: Standing | undefined;
+  thresholdTokens?: number | null | undefined;
+  /** The last request as it was sent, its changes, and the JSON of the messages that those replaced. */
+  last?: { window: readonly Message[]; changes: readonly MessageChange[]; replaced: string };
+}
+
+const sessions = new Map<string, Session>();
 const guard = new PointerGuard(RECALL_NAME);
 
-/** The messages to send. If the helper fails, the last request's edits are repeated, which keeps the cache. */
-export async function edited(step: Step, tell: (notice: string) => void): Promise<Message[]> {
-  const { messages, sessionId } = step;
-  const [before, at] = [latest.get(sessionId), Date.now()];
+/** The size at which the client summarises the session, once one request has shown that. */
+export const thresholdOf = (sessionId: string): number =>
+  sessions.get(sessionId)?.thresholdTokens ?? Infinity;
+
+/**
+ * What to send for each message: the same object if it is unchanged, and undefined if it is left out. If the helper
+ * fails, the last request's edits are repeated, which keeps the cache.
+ */
+export async function edited(step: Step, tell: (notice: string) => void): Promise<(Message | undefined)[]> {
+  const { messages, sessionId, purpose } = step;
+  const session = sessions.get(sessionId) ?? { usedAt: 0 };
+  sessions.set(sessionId, session);
+  const at = Date.now();
+  const { last } = session;
   const replacedBy = (changes: readonly MessageChange[]): string =>
     JSON.stringify(changes.map(([i]) => messages[i]));
-  const { changes, notice } = await ask("step", {
+  const { changes, notice, standing, thresholdTokens } = await ask("step", {
     ...step,
     setup: LAGAN_SETUP,
-    lastUsedAt: Math.max(before?.at ?? 0, step.lastUsedAt ?? 0) || undefined,
-  }).catch((error: Error) => ({
-    changes: before && replacedBy(before.changes) === before.replaced ? before.changes : [],
+    standing: session.standing,
+    lastUsedAt: Math.max(session.usedAt, step.lastUsedAt ?? 0) || undefined,
+  }).catch((error: Error): Operations["step"][1] => ({
+    changes: last && replacedBy(last.changes) === last.replaced ? last.changes : [],
     notice: `lagan cuts nothing new: ${error.message}`,
   }));
-  latest.set(sessionId, { at, changes, replaced: replacedBy(changes) });
   if (notice) tell(notice);
   const lists = new Map(changes);
-  const sent = messages.map((message, i) =>
-    lists.has(i) ? { ...message, [listIn(message)]: lists.get(i) } : message,
-  );
-  windows.set(sessionId, sent);
+  const sent = messages.map((message, i) => {
+    if (!lists.has(i)) return message;
+    return lists.get(i) === null ? undefined : { ...message, [listIn(message)]: lists.get(i) };
+  });
+  session.standing = standing ?? session.standing;
+  if (thresholdTokens !== undefined) session.thresholdTokens = thresholdTokens;
+  if (!purpose || purpose === "aside") session.usedAt = at;
+  if (!purpose || purpose === "full")
+    session.last = { window: present(sent), changes, replaced: replacedBy(changes) };
   return sent;
 }
+
+export const present = (messages: readonly (Message | undefined)[]): Message[] =>
+  messages.filter((message) => message !== undefined);
 
 export function recall(sessionId: string, input: JsonObject): Promise<Operations["recall"][1]> {
   return ask("recall", recallRequest(sessionId, input));
@@ -89,7 +115,7 @@ export function refusalOf(
   return guard.refusalOf(
     { agent: sessionId, tool, input: asObject(input) ?? {} },
     {
-      readWindow: () => Promise.resolve(windows.get(sessionId)),
+      readWindow: () => Promise.resolve(sessions.get(sessionId)?.last?.window),
       readFile: (file) => readPlainFile(path.resolve(cwd, file)).catch(() => undefined),
     },
   );

@@ -1,9 +1,9 @@
 // Answers a compaction with a cut: plan, store the originals, and only then hand back the new list.
 import { percent, shortCount } from "../../base/figures.ts";
-import { isFromModel, isMedia } from "../../core/conversation/conversation.ts";
+import { isFromModel } from "../../core/conversation/conversation.ts";
 import { planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { draftCut } from "../../core/cut/edits.ts";
-import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
+import { cutBeforeSummary, storedBeforeSummary } from "../../core/cut/last-resort.ts";
 import { hasOldCuts } from "../../core/cut/old-cuts.ts";
 import type { Unfolding } from "../../core/cut/unfold.ts";
 import type { Operations, Piece } from "../contract.ts";
@@ -131,14 +131,7 @@ export async function keepBeforeSummary(
 ): Promise<void> {
   const view = await readView($, agent, settings, ownTextsOf(event.messages));
   await optionsAfterClearing($, view, agent, settings);
-  const blocks = view.conversation.blocks.filter(
-    (block) =>
-      block.kind === "call" ||
-      (block.kind !== "input" &&
-        block.kind !== "thinking" &&
-        (block.form === "text" || isMedia(block)) &&
-        block.chars > 0),
-  );
+  const blocks = storedBeforeSummary(view.conversation.blocks);
   const sizes = { tokensBefore: view.tokens, tokensAfter: view.tokens, contentTokens: 0 };
   const note = { ...(await placeOf($, agent)), afterUuid: "", reason: "summary", ...sizes };
   await askHelper($, settings.setup, "keep", { note, pieces: blocks.map((block) => pieceOf(view, block)) });

@@ -47,6 +47,27 @@ interface ForkEntry {
   readonly project?: string | undefined;
 }
 
+/** A cut in a client that sends the uncut history again. Its keys are of the window that the cuts before it left. */
+export interface RepeatableCut {
+  readonly v: 1;
+  /** The id of the first call that it folds, or else of the first whose result it cuts. */
+  readonly firstCall: string;
+  /** How the window ended: with this call, then this many responses, and the prompts with these keys. */
+  readonly lastCall: string;
+  readonly replies: number;
+  readonly prompts: readonly string[];
+  /** A block's key, and its pointer. */
+  readonly pointers: readonly (readonly [string, string])[];
+  /** The keys of the thinking that is left out. */
+  readonly thinking: readonly string[];
+  /** Each log, with the keys of the result that carries it and of the rounds that it replaces. */
+  readonly logs: readonly {
+    readonly host: string;
+    readonly rounds: readonly string[];
+    readonly text: string;
+  }[];
+}
+
 /** A cut in a running session, or a result that 0.1.0 shortened as it arrived. */
 export interface PluginEntry extends Pick<
   ForkEntry,
@@ -61,7 +82,9 @@ export interface PluginEntry extends Pick<
   readonly reason: string;
   /** When the client would have summarised, as it was at the time. Null is never. */
   readonly summariser?: Readonly<Record<"thresholdTokens" | "idleTokens", number | null>> | undefined;
-  /** For a client that stores no cut: each block's key and its pointer, or null for thinking, to repeat on every request. */
+  /** For pi and opencode: what to repeat on every request. It is the cut itself, or all those that a fork took over. */
+  readonly repeats?: readonly RepeatableCut[] | undefined;
+  /** What earlier releases wrote in its place: each block's key and its pointer, or null for thinking. */
   readonly edits?: readonly (readonly [string, string | null])[] | undefined;
   /** The keys of the inputs that lagan 0.1 made pointers, and that are sent whole from this cut on. */
   readonly undone?: readonly string[] | undefined;

@@ -168,7 +168,9 @@ describe("pi", () => {
         const args = [join(dirname(entry), "plugin-helper.js"), "step", home.store];
         const answer = JSON.parse(execFileSync(process.execPath, args, { input, env: home.env }).toString());
         const changes = new Map(answer.changes);
-        const lists = messages.map((message: any, i: number) => changes.get(i) ?? message.content);
+        const lists = messages.map((message: any, i: number) =>
+          changes.has(i) ? (changes.get(i) ?? []) : message.content,
+        );
         return JSON.stringify(lists.flat().flatMap((part: any) => part.arguments ?? []));
       }
       expect(inputsSent()).toContain("[lagan:");
@@ -190,7 +192,10 @@ describe("pi", () => {
       setup.options = { maxContext: 20_000 };
       const atCut = inputsSent();
       expect(atCut).not.toContain("[lagan:");
-      expect(atCut).toContain(commandOf("job1", 60));
+      expect(atCut).toContain(commandOf("job0", 60));
+      // The next round is folded, and is stored with its own command.
+      const found = await home.run(["recall", "--session", "s", "--grep", "a remark on job1"]);
+      expect(found.stdout).toContain("seq -f 'job1 row");
       expect(inputsSent()).toBe(atCut);
     },
   );
