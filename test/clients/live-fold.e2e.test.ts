@@ -37,6 +37,14 @@ function expectCached(later: Seen, earlier: Seen) {
   expect(later.usage!.read).toBeGreaterThan(0.95 * sizeOf(earlier));
 }
 
+/** In a window this small opencode 2's summary would not fit as it is, and so miss the cache, which flatters lagan. */
+function narrow(on: Stage, name: Name) {
+  if (name !== "opencode2") return on.summariseAt(WINDOW_TOKENS);
+  on.summariseAt(188_000);
+  const config = JSON.parse(readFileSync(on.settings, "utf8"));
+  writeFileSync(on.settings, JSON.stringify({ ...config, compaction: { buffer: 200_000 - WINDOW_TOKENS } }));
+}
+
 /** What opencode 1 does to old results with `compaction.prune`. Runs on the Node that has SQLite. */
 const CLEAR_FIRST_RESULTS = `new (require("node:sqlite").DatabaseSync)(process.argv[1]).exec(
   "update part set data = json_set(data, '$.state.time.compacted', 1) where id in " +
@@ -48,13 +56,13 @@ test.runIf(available).for<[Name, Provider, string?]>([
   ["opencode2", "openai"],
 ])("%s on %s fills its window twice with no summary", { timeout: 600_000 }, async ([name, ...model]) => {
   const bare = await stage(name, ...model);
-  bare.summariseAt(WINDOW_TOKENS);
+  narrow(bare, name);
   await bare.turn(PROMPT, work(bare));
   const summaries = stepsIn(bare).filter((each, i, all) => each.isSummary && !all[i - 1]!.isSummary).length;
   expect(summaries).toBeGreaterThanOrEqual(2);
 
   const on = await stage(name, ...model);
-  on.summariseAt(WINDOW_TOKENS);
+  narrow(on, name);
   await on.succeed("lagan", "install", "--client", on.client);
   await on.turn(PROMPT, work(on));
   const filled = stepsIn(on);
@@ -66,13 +74,13 @@ test.runIf(available).for<[Name, Provider, string?]>([
   expect(errorsOf(on)).toEqual([]);
   expect(filled.filter(({ isSummary }) => isSummary)).toHaveLength(0);
   expectEveryWord(filled.at(-1)!);
-  expect.soft(usd).toBeLessThanOrEqual(bareUsd);
+  expect(usd).toBeLessThanOrEqual(bareUsd);
   const rewrites = filled.slice(1).filter((each, i) => each.usage!.read < 0.95 * sizeOf(filled[i]!));
   expect(rewrites.length, "only a cut misses the cache").toBeLessThanOrEqual(cuts.length);
   expect((await on.json("cost")).totals.requests).toBe(filled.length);
   const { savedUsd } = (await on.json("savings")).totals;
   console.log(`${name}: savings gives $${savedUsd.toFixed(3)} for $${(bareUsd - usd).toFixed(3)}`);
-  expect.soft(savedUsd).toBeGreaterThan(0);
+  expect(savedUsd).toBeGreaterThan(0);
 
   // A later process, under `run` beside the installed copy. opencode still has all that the store has lost.
   const [{ id: resume }] = (await on.json("sessions")).sessions;
@@ -157,7 +165,7 @@ test.runIf(available).for<[Name, Provider]>([
   expect(logIdsIn(sent, "log").length).toBeGreaterThan(0);
   expect(logIdsIn(sent, "end"), "each log is whole").toEqual(logIdsIn(sent, "log"));
   for (const { text } of reads) expect(sent).toContain(JSON.stringify(text).slice(1, -1));
-  expect(sent, "a call that failed is folded too").toMatch(/\\n[0-9a-f]{8} read absent/);
+  expect(sent, "a call that failed carries a log").toContain("That error is of its own call");
   expect(reasonsIn(on.home)).toContain("summary");
   const [asking, answered] = stepsIn(on)
     .filter(({ isSummary }) => !isSummary)

@@ -29,11 +29,12 @@ function affordableTokens({
   tokens,
   cache,
   cachedTokens,
+  summaryStyle,
 }: Situation): number {
   const lastStep = blocks.at(-1)?.step ?? 0;
   const replaced = blocks.filter(({ kind, step }) => step > blocks[0]!.step || kind !== "injected");
   const kept = blocks.filter(({ kind, step }) => step === lastStep && kind !== "thinking");
-  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept));
+  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept), summaryStyle);
   const rates = ratesAt(model, left, cache.ttl);
   const usd = summaryUsd(model, tokens, cachedTokens);
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);

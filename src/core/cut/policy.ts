@@ -9,7 +9,7 @@ import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
 import { blocksLeftBy } from "./edits.ts";
 import { isEcho, SHORT_CHARS } from "./gist.ts";
-import { FULL_MARGIN_TOKENS } from "./summary.ts";
+import { FULL_MARGIN_TOKENS, type SummaryStyle } from "./summary.ts";
 import type { PolicyName } from "./policy-names.ts";
 import { plural } from "../../base/text.ts";
 
@@ -67,6 +67,8 @@ export interface Situation {
   readonly requests?: number | undefined;
   /** The size at which the client summarises, where that is known. */
   readonly thresholdTokens?: number | undefined;
+  /** Says how much the summary that a last cut replaces would leave. By default, as much as Claude Code's. */
+  readonly summaryStyle?: SummaryStyle | undefined;
 }
 
 export type Reason =
