@@ -13,7 +13,9 @@ const billOf = (requests: Seen[]) =>
   );
 
 function recallFirst(sent: string) {
-  return { tools: [{ name: "lagan_recall", input: { id: /\[lagan:([0-9a-f]{12}) /.exec(sent)?.[1] ?? "none" } }] };
+  return {
+    tools: [{ name: "lagan_recall", input: { id: /\[lagan:([0-9a-f]{12}) /.exec(sent)?.[1] ?? "none" } }],
+  };
 }
 
 const longRun = (on: Stage) => [...on.reads(24), ...Array.from({ length: 30 }, () => on.shell("echo step"))];

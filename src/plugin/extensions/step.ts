@@ -145,7 +145,12 @@ export async function step(asked: Step): Promise<Answer> {
       standing: isRecorded ? standing : undefined,
       thresholdTokens,
       notice: situation
-        ? cutIfDue(request, { ...situation, requestsSinceCut, thresholdTokens, summaryStyle }, settings, asked)
+        ? cutIfDue(
+            request,
+            { ...situation, requestsSinceCut, thresholdTokens, summaryStyle },
+            settings,
+            asked,
+          )
         : undefined,
     };
   });
