@@ -1,30 +1,10 @@
 // Scores the autopilot on sessions that did not tune it. Each of the two largest owners, and then all the others,
 // is left out in turn. The policy's constants are fitted on the rest, and the left-out group is replayed with them.
-import { mkdirSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { countPauses } from "./pauses.mjs";
+import { lagan, MODEL } from "./source.mjs";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-const outfile = join(root, ".cache", "leave-out.mjs");
-mkdirSync(join(root, ".cache"), { recursive: true });
-const contents = `
-  export { modelTable, readReplayable } from "./src/index.ts";
-  export { parseMeter } from "./src/core/billing/meter.ts";
-  export { playPolicy, policyOf, replayAuto } from "./src/core/replay/strategies.ts";
-  export { spreadOf } from "./src/reports/bench/session.ts";
-  export { listSessions, oldestFirst } from "./src/sessions/find.ts";`;
-await build({
-  stdin: { contents, resolveDir: root },
-  bundle: true,
-  platform: "node",
-  format: "esm",
-  packages: "external",
-  outfile,
-});
-const lagan = await import(pathToFileURL(outfile).href);
-
-export const MODEL = "claude-opus-5-6";
 /** The search starts from each list's first value, and not from what lagan ships with. */
 const CANDIDATES = {
   requestsLeftPerRequest: [0.2, 0.35, 0.6],
@@ -37,6 +17,8 @@ const CANDIDATES = {
 };
 /** lagan ships one set of constants for everyone, so they are fitted in one setup. */
 const FITTED_IN = { lifetime: "1h", meter: "api", windowTokens: 1_000_000 };
+/** The one constant of `--keep-warm` that a table of pauses cannot fit, since it is about cuts. */
+const CARRIED_REQUESTS = [15, 30, 60];
 /** A fit may make this share of its sessions over 2% dearer. */
 const MOST_DEARER = 0.05;
 
@@ -65,16 +47,30 @@ function remembered(replay) {
 
 const clientAlone = remembered(({ eras }, setup) => lagan.replayAuto(eras, settingsOf(setup)).client);
 
-const autopilot = remembered(({ eras }, setup, { keep, ...expectations }) => {
+function play({ eras }, setup, { keep, ...expectations }, upkeep) {
   const settings = { ...settingsOf(setup), choices: { keep }, expectations };
-  return lagan.playPolicy(eras, lagan.policyOf(settings, "auto"), settings);
-});
+  return lagan.playPolicy(eras, lagan.policyOf(settings, "auto"), settings, upkeep);
+}
 
-/** `constantsOf` gives the constants that a session is replayed with. */
-function score(sessions, setup, constantsOf) {
+const autopilot = remembered(play);
+
+/** Replays sessions in order of age. Each owner starts from everyone else's pauses, and learns their own. */
+function keepingWarm(sessions, setup, usualFor, fitOf) {
+  const habits = new Map(sessions.map(({ owner }) => [owner, lagan.newHabits(usualFor(owner))]));
+  return new Map(
+    sessions.map((session) => {
+      const { constants, carriedRequests } = fitOf(session);
+      const upkeep = new lagan.KeepWarm(habits.get(session.owner), carriedRequests);
+      return [session, play(session, setup, constants, upkeep)];
+    }),
+  );
+}
+
+/** `accountOf` gives a session's bill under lagan. */
+function score(sessions, setup, accountOf) {
   const pairs = sessions.map((session) => ({
     client: clientAlone(session, setup),
-    auto: autopilot(session, setup, constantsOf(session)),
+    auto: accountOf(session),
   }));
   const saved = pairs.map(({ client, auto }) => 1 - auto.usd / client.usd);
   return {
@@ -91,7 +87,9 @@ function score(sessions, setup, constantsOf) {
 /** Changes one constant at a time, until no change helps. */
 function fit(sessions) {
   const merit = (constants) => {
-    const { pooled, dearer } = score(sessions, FITTED_IN, () => constants);
+    const { pooled, dearer } = score(sessions, FITTED_IN, (session) =>
+      autopilot(session, FITTED_IN, constants),
+    );
     return pooled - Math.max(0, dearer / sessions.length - MOST_DEARER);
   };
   let best = Object.fromEntries(Object.entries(CANDIDATES).map(([name, [first]]) => [name, first]));
@@ -121,24 +119,43 @@ function readSessions(projects, manifest) {
 }
 
 /**
- * `manifest` is a TSV file whose first columns are a transcript's path and `owner/repository`.
- * Returns a function that scores a setup, on all sessions and on each group.
+ * `manifest` is a TSV file whose first columns are a transcript's path and `owner/repository`. `otherPauses` are
+ * those of people outside the corpus. Returns everyone's pauses, and a function that scores a setup.
  */
-export function leaveOut(projects, manifest) {
+export function leaveOut(projects, manifest, otherPauses) {
   const sessions = readSessions(projects, manifest);
   const ownedBy = (owner) => sessions.filter((each) => each.owner === owner);
   const requestsOf = (owner) => sum(ownedBy(owner), (each) => clientAlone(each, FITTED_IN).requests);
   const owners = [...new Set(sessions.map(({ owner }) => owner))];
   const large = owners.toSorted((a, b) => requestsOf(b) - requestsOf(a)).slice(0, 2);
   const groups = [...large.map(ownedBy), sessions.filter(({ owner }) => !large.includes(owner))];
-  const constants = new Map();
+  const pausesOf = new Map(
+    owners.map((owner) => [owner, countPauses(ownedBy(owner).map(({ eras }) => eras))]),
+  );
+  const pausesWithout = (...leftOut) => {
+    const total = structuredClone(otherPauses);
+    for (const [owner, pauses] of pausesOf) if (!leftOut.includes(owner)) lagan.addPauses(total, pauses);
+    return total;
+  };
+  const fits = new Map();
   for (const group of groups) {
-    const fitted = fit(sessions.filter((each) => !group.includes(each)));
+    const rest = sessions.filter((each) => !group.includes(each));
+    const constants = fit(rest);
+    const usualFor = (owner) => pausesWithout(owner, ...group.map((each) => each.owner));
+    const bills = CARRIED_REQUESTS.map((carriedRequests) => {
+      const accounts = keepingWarm(rest, FITTED_IN, usualFor, () => ({ constants, carriedRequests }));
+      return sum([...accounts.values()], ({ usd }) => usd);
+    });
+    const fitted = { constants, carriedRequests: CARRIED_REQUESTS[bills.indexOf(Math.min(...bills))] };
     console.error(`Without ${group.length} sessions: ${JSON.stringify(fitted)}`);
-    for (const session of group) constants.set(session, fitted);
+    for (const session of group) fits.set(session, fitted);
   }
-  return (setup) => {
-    const scored = (some) => score(some, setup, (session) => constants.get(session));
+  const scoreSetup = ({ keepWarm, ...setup }) => {
+    const warm = keepWarm && keepingWarm(sessions, setup, pausesWithout, (session) => fits.get(session));
+    const accountOf = (session) =>
+      warm ? warm.get(session) : autopilot(session, setup, fits.get(session).constants);
+    const scored = (some) => score(some, setup, accountOf);
     return { ...scored(sessions), groups: groups.map(scored) };
   };
+  return { pauses: pausesWithout(), score: scoreSetup };
 }

@@ -1,18 +1,24 @@
 // Writes every replayed figure of the README and docs/measurements.md, and docs/bench.svg:
-// `npm run measure -- CORPUS MANIFEST`. CORPUS holds the folders `projects` (Claude Code), `codex`, `pi` and `opencode`.
+// `npm run measure -- CORPUS MANIFEST PAUSES`. CORPUS holds the folders `projects` (Claude Code), `codex`, `pi` and
+// `opencode`, and PAUSES is the table of pauses.mjs. It also writes the pauses that `--keep-warm` starts from.
 // In a page, a figure's place is between `<!-- measured: NAME -->` and `<!-- end -->`.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { leaveOut, MODEL } from "./leave-out.mjs";
+import { leaveOut } from "./leave-out.mjs";
+import { countPauses, readTimelines, scoreHalves } from "./pauses.mjs";
+import { MODEL } from "./source.mjs";
 
 const PAGES = ["README.md", "docs/measurements.md"];
+const USUAL_PAUSES = "src/core/upkeep/usual-pauses.ts";
 const OTHER_CLIENTS = { codex: "Codex", pi: "pi", opencode: "opencode" };
 const PAYERS = [
   { title: "API key, 5m cache (its default)", lifetime: "5m", meter: "api" },
+  { title: "API key, 5m cache, with `--keep-warm`", lifetime: "5m", meter: "api", keepWarm: true },
   { title: "API key, 1h cache", lifetime: "1h", meter: "api" },
+  { title: "API key, 1h cache, with `--keep-warm`", lifetime: "1h", meter: "api", keepWarm: true },
   { title: "Subscription, in quota", lifetime: "1h", meter: "subscription" },
 ];
 const WINDOWS = [
@@ -26,6 +32,7 @@ const STRATEGIES = {
   cold: "`cold`",
   auto: "**`auto`**",
   "auto-mid-turn": "`auto --mid-turn`",
+  "auto-keep-warm": "`auto --keep-warm`",
   "auto-proxy": "`auto`, through the proxy",
   hindsight: "Best in hindsight",
   "other-lifetime": "The other cache lifetime",
@@ -35,8 +42,8 @@ const STRATEGIES = {
 };
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const [corpus, manifest] = process.argv.slice(2).map((path) => resolve(path));
-if (!manifest) throw new Error("Usage: npm run measure -- CORPUS MANIFEST");
+const [corpus, manifest, pausesTable] = process.argv.slice(2).map((path) => resolve(path));
+if (!pausesTable) throw new Error("Usage: npm run measure -- CORPUS MANIFEST PAUSES");
 for (const folder of ["projects", ...Object.keys(OTHER_CLIENTS)])
   if (!existsSync(join(corpus, folder))) throw new Error(`${corpus} has no folder "${folder}".`);
 
@@ -67,16 +74,44 @@ function bench(folder, ...flags) {
   }
 }
 
-function leftOutBlocks() {
-  const score = leaveOut(join(corpus, "projects"), manifest);
-  const payers = PAYERS.map(({ title, lifetime, meter }) => ({
+function writeUsualPauses(pauses) {
+  const text = `// Written by \`npm run measure\`: the pauses of the public sessions that docs/measurements.md credits.
+import type { Pauses } from "./pauses.ts";
+
+export const USUAL_PAUSES: Pauses = ${JSON.stringify(pauses)};
+`;
+  writeFileSync(join(root, USUAL_PAUSES), text);
+}
+
+function pausesBlock(timelines) {
+  const cells = ({ saved, dearer }) => [tenths(100 * saved), dearer];
+  return table(
+    [
+      "Half",
+      "Sessions",
+      "`--keep-warm`: saved",
+      "over 2% dearer",
+      "Three refreshes: saved",
+      "over 2% dearer",
+    ],
+    scoreHalves(timelines).map(({ sessions, keepWarm, threeRefreshes }, i) => [
+      ["First", "Second"][i],
+      sessions,
+      ...cells(keepWarm),
+      ...cells(threeRefreshes),
+    ]),
+  );
+}
+
+function leftOutBlocks(score) {
+  const payers = PAYERS.map(({ title, ...setup }) => ({
     title,
-    cells: WINDOWS.map(({ windowTokens }) => score({ lifetime, meter, windowTokens })),
+    cells: WINDOWS.map(({ windowTokens }) => score({ ...setup, windowTokens })),
   }));
   const { sessions, groups } = payers[0].cells[0];
   const [largest, second, others] = groups.map((group) => group.sessions);
   const ofOthers = payers.flatMap(({ cells }) => cells.map((cell) => cell.groups[2].pooled));
-  const [short, long] = payers.map(({ cells }) => cells.at(-1).clientUsd);
+  const [short, , long] = payers.map(({ cells }) => cells.at(-1).clientUsd);
   const quota = (countedIn) => tenths(100 * score({ ...PAYERS.at(-1), ...WINDOWS.at(-1), countedIn }).pooled);
   return {
     savings: table(
@@ -184,7 +219,11 @@ function benchBlocks() {
   };
 }
 
-const blocks = { ...benchBlocks(), ...leftOutBlocks() };
+const timelines = readTimelines(pausesTable);
+const { pauses, score } = leaveOut(join(corpus, "projects"), manifest, countPauses(timelines));
+writeUsualPauses(pauses);
+execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: root });
+const blocks = { ...benchBlocks(), ...leftOutBlocks(score), pauses: pausesBlock(timelines) };
 const unplaced = new Set(Object.keys(blocks));
 for (const page of PAGES.map((name) => join(root, name))) {
   const marked = /(<!-- measured: (\w+) -->).*?(<!-- end -->)/gs;
@@ -195,5 +234,5 @@ for (const page of PAGES.map((name) => join(root, name))) {
   });
   writeFileSync(page, text);
 }
-execFileSync(join(root, "node_modules", ".bin", "oxfmt"), PAGES, { cwd: root });
+execFileSync(join(root, "node_modules", ".bin", "oxfmt"), [...PAGES, USUAL_PAUSES], { cwd: root });
 if (unplaced.size > 0) throw new Error(`No page has a place for: ${[...unplaced].join(", ")}.`);

@@ -74,15 +74,10 @@ export class PrefixCache {
     return usable ? entry.tokens : this.fixedTokens;
   }
 
-  /** How long the last request's entry has gone unused. */
-  idleMs(now: number): number {
-    return now - (this.#entries.at(-1)?.usedAt ?? NaN);
-  }
-
   /** Notes a refresh, which reads the last request's entry and so starts its lifetime again. */
-  touch(at: number): void {
+  touch(at: number, tokens = this.latestTokens): void {
     const latest = this.#entries.pop();
-    if (latest) this.#entries.push({ ...latest, usedAt: at });
+    if (latest) this.#entries.push({ ...latest, tokens, usedAt: at });
   }
 
   invalidate(step: number): void {

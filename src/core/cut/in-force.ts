@@ -13,7 +13,7 @@ const MOST_DOCUMENTS = 3;
 const MOST_DOCUMENT_CHARS = 120_000;
 
 /** The results that started something of which no end has been reported. */
-function stillRunning(blocks: readonly Block[]): Block[] {
+export function stillRunning(blocks: readonly Block[]): Block[] {
   const running = new Map<string, Block>();
   for (const block of blocks) {
     const { startedTask, endedTasks = [] } = block.facts ?? {};

@@ -22,6 +22,7 @@ export class Account {
   contextTokens = 0;
   cuts = 0;
   recalls = 0;
+  refreshes = 0;
   /** Those that the user did not ask for. */
   summaries = 0;
   /** What it would cost if every cut caused one more ordinary request. */
@@ -35,6 +36,13 @@ export class Account {
     this.requests++;
     this.contextTokens += contextTokens;
     this.recalls += recalls;
+  }
+
+  /** A refresh is counted with the request before it. */
+  addRefresh(usd: number): void {
+    this.usd += usd;
+    this.requestUsd[this.requestUsd.length - 1]! += usd;
+    this.refreshes++;
   }
 
   tallyOf(rule: RuleName): RuleTally {

@@ -13,8 +13,11 @@ export class SimulatedCache {
   readLimit = Infinity;
   /** What the recorded request read says nothing of what the next one can. */
   byClock = false;
+  /** The scenario has refreshed it since the last request. */
+  isRefreshed = false;
   #recordedTtl: Ttl = "5m";
-  readonly #lifetime: Ttl | "other" | undefined;
+  #recordedUseAt = NaN;
+  #lifetime: Ttl | "other" | undefined;
 
   /** `lifetime` is given if it is not the recorded one. `other` swaps the two. */
   constructor(lifetime: Ttl | "other" | undefined) {
@@ -29,6 +32,23 @@ export class SimulatedCache {
   followRecord(): void {
     this.readLimit = Infinity;
     this.byClock = false;
+    this.isRefreshed = false;
+  }
+
+  noteRecordedUse(at: number): void {
+    this.#recordedUseAt = at;
+  }
+
+  /** A refresh that the record does not have. It leaves this many tokens warm. */
+  noteRefresh(at: number, tokens: number): void {
+    this.entries.touch(at, tokens);
+    this.isRefreshed = true;
+  }
+
+  /** Nothing shows that the provider reads an entry across a change of lifetime, so not even the prefix is read. */
+  askFor(ttl: Ttl): void {
+    if (ttl !== this.#lifetime && !Number.isNaN(this.#recordedUseAt)) this.readLimit = 0;
+    this.#lifetime = ttl;
   }
 
   /** What a request reads if it is `extraTokens` larger than the recorded one. `previous` is the window's last. */
@@ -40,11 +60,11 @@ export class SimulatedCache {
     const coldRead = Math.min(real.read, previous ? fixedTokens : Infinity);
     if (this.byClock) return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
     // Another conversation warmed this prefix, and would have warmed this scenario's.
-    if (!previous) return real.read > 0 ? real.read + extraTokens : 0;
+    if (!previous) return real.read > 0 ? Math.min(this.readLimit, real.read + extraTokens) : 0;
 
-    if (ttl !== this.#recordedTtl && call.model === previous.model) {
-      const wasWarm = this.entries.idleMs(call.at) <= TTL_MS[this.#recordedTtl];
-      if (wasWarm !== isWarm) return isWarm ? Math.min(this.readLimit, latestTokens) : coldRead;
+    if ((ttl !== this.#recordedTtl || this.isRefreshed) && call.model === previous.model) {
+      const wasWarm = call.at - this.#recordedUseAt <= TTL_MS[this.#recordedTtl];
+      if (wasWarm !== isWarm) return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
     }
     if (this.readLimit !== Infinity) return Math.min(this.readLimit, real.read);
     const recordedCached = cachedTokens(previous.passes.at(-1)!);

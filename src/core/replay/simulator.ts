@@ -59,6 +59,8 @@ export interface Scenario extends Assumptions {
   readonly withoutLagan?: boolean;
   /** The cache's lifetime, if it is not the recorded one. `other` swaps the two. */
   readonly lifetime?: Ttl | "other" | undefined;
+  /** Is asked for the lifetime whenever a window of `tokens` is about to be written anyway. */
+  readonly chooseLifetime?: ((tokens: number, fixedTokens: number) => Ttl) | undefined;
 }
 
 /** The simulated session after a request. A rewind goes back to a copy of this. */
@@ -69,8 +71,8 @@ interface Session {
   readonly openingTokens: number;
   /** How much larger this window is than the recorded one. */
   extraTokens: number;
-  /** The last request, and its size in this scenario. */
-  last: { readonly moment: Moment; readonly tokens: number } | undefined;
+  /** The last request, with its size and what it read in this scenario. */
+  last: { readonly moment: Moment; readonly tokens: number; readonly readTokens: number } | undefined;
   /** The size of each request since the last summary. */
   readonly sizes: number[];
   /** The steps of the last summary and of the last cut. */
@@ -170,6 +172,11 @@ export class Simulator {
     return this.#session.undone?.cut;
   }
 
+  /** What the last request read from the cache. */
+  get readTokens(): number {
+    return this.#session.last?.readTokens ?? 0;
+  }
+
   situation(): Situation {
     const { call, step, atPrompt } = this.#moment;
     const { window, last, cutStep, firstStep } = this.#session;
@@ -185,6 +192,24 @@ export class Simulator {
       requests: step - firstStep - 1,
       thresholdTokens: this.#scenario.client?.thresholdTokens,
     };
+  }
+
+  /** What a refresh would now read and write. While a tool runs, the client leaves the last step out of one. */
+  refreshable(isIdle: boolean): { tokens: number; fixedTokens: number; replyTokens: number } {
+    const { latestTokens, fixedTokens } = this.#cache.entries;
+    const { sizes } = this.#session;
+    const replyTokens = isIdle && !this.#cache.isRefreshed ? this.#moment.call.passes.at(-1)!.output : 0;
+    const tokens = isIdle ? latestTokens : Math.min(latestTokens, sizes.at(-2) ?? fixedTokens);
+    return { tokens, fixedTokens, replyTokens };
+  }
+
+  /** Refreshes the cache at a time after the last request, and returns what that cost. */
+  refresh(at: number, isIdle: boolean): number {
+    const { tokens, replyTokens } = this.refreshable(isIdle);
+    const usd = this.#price(usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl));
+    this.#cache.noteRefresh(at, tokens + replyTokens);
+    this.account.addRefresh(usd);
+    return usd;
   }
 
   /** Sends the end of the next request after the last marker, as plain input. */
@@ -227,6 +252,7 @@ export class Simulator {
     const { last } = this.#session;
     const extra = last ? last.tokens - windowTokens(last.moment.call) : 0;
     this.#pending.usd += this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
+    this.#cache.noteRecordedUse(refresh.at);
     this.#cache.entries.touch(refresh.at);
   }
 
@@ -393,12 +419,21 @@ export class Simulator {
     this.#cache.byClock = true;
   }
 
+  #offerLifetime(): void {
+    const { chooseLifetime } = this.#scenario;
+    const { fixedTokens } = this.#cache.entries;
+    const isWritten = !this.#cache.stateAt(this.#moment).warm || this.#cache.readLimit <= fixedTokens;
+    if (chooseLifetime && isWritten) this.#cache.askFor(chooseLifetime(this.#tokens(), fixedTokens));
+  }
+
   #send(): void {
     const moment = this.#moment;
     const { call, model, step, counted, uses, deferred } = moment;
     const session = this.#session;
     const real = call.passes[0]!;
-    let read = this.#readTokens();
+    this.#offerLifetime();
+    const readTokens = this.#readTokens();
+    let read = readTokens;
     this.#cache.learnLifetime(this.#moment);
     const ownInput = deferred && this.#scenario.withoutLagan ? 0 : real.input;
     let input = Math.min(this.#tokens(), ownInput + this.#pending.uncachedTokens);
@@ -436,10 +471,11 @@ export class Simulator {
       call.at,
       model.id,
     );
-    session.last = { moment, tokens: promptTokens(final) + extra };
+    session.last = { moment, tokens: promptTokens(final) + extra, readTokens };
     session.sizes.push(session.last.tokens);
     this.#pending = nothingPending();
     this.#cache.followRecord();
+    this.#cache.noteRecordedUse(call.at);
     if (counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
   }
 

@@ -23,9 +23,11 @@ import {
   type SummaryEvidence,
   type SummarySettings,
 } from "../cut/summary.ts";
+import { KeepWarm, newHabits, type Habits } from "../upkeep/keep-warm.ts";
 import type { Account } from "./account.ts";
 import { bestSchedule } from "./hindsight.ts";
-import { simulate, type Simulator, type Strategy } from "./simulator.ts";
+import { playKeepingWarm } from "./keeping-warm.ts";
+import { simulate, type Scenario, type Simulator, type Strategy } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
 
 export const STRATEGIES = [
@@ -33,6 +35,7 @@ export const STRATEGIES = [
   "cold",
   "auto",
   "auto-mid-turn",
+  "auto-keep-warm",
   "auto-proxy",
   "hindsight",
   "other-lifetime",
@@ -65,6 +68,8 @@ export interface ReplaySettings extends Assumptions {
   /** What the policies decide in, if that is not `meter`. */
   readonly policyMeter?: Meter | undefined;
   readonly expectations?: Expectations | undefined;
+  /** The pauses of the user's earlier sessions, to which a replay adds this one's. */
+  readonly habits?: Habits | undefined;
 }
 
 const PRUNE_AFTER_TURNS = 6;
@@ -109,22 +114,31 @@ export function evidenceIn(timeline: Timeline): SummaryEvidence {
 }
 
 /** A strategy in the user's client, which it answers with the policy's cut when that is about to summarise. */
-function playWithCuts(
+function withCuts(
   timeline: Timeline,
   strategy: Strategy,
   policy: Policy,
   settings: ReplaySettings,
-): Account {
+): Scenario {
   const cutInstead = (situation: Situation): Cut | undefined => cutBeforeSummary(policy.cut, situation);
-  return simulate(timeline, { ...settings, strategy, client: clientFor(timeline, settings), cutInstead });
+  return { ...settings, strategy, client: clientFor(timeline, settings), cutInstead };
 }
 
-export function playPolicy(timeline: Timeline, policy: Policy, settings: ReplaySettings): Account {
+/** Given an `upkeep`, it also keeps the cache warm. */
+export function playPolicy(
+  timeline: Timeline,
+  policy: Policy,
+  settings: ReplaySettings,
+  upkeep?: KeepWarm,
+): Account {
   const strategy: Strategy = (simulator) => {
     const { cut } = decide(policy, simulator.situation());
     if (cut) simulator.apply(cut);
   };
-  return playWithCuts(timeline, strategy, policy, settings);
+  const scenario = withCuts(timeline, strategy, policy, settings);
+  return upkeep && timeline.length > 0
+    ? playKeepingWarm(timeline, scenario, policy, upkeep)
+    : simulate(timeline, scenario);
 }
 
 export function cuttingAt(moments: ReadonlySet<Moment>, options: CutOptions): Strategy {
@@ -213,7 +227,7 @@ export function replay(timeline: Timeline, settings: ReplaySettings = {}): Recor
   const cold = under(policyOf(settings, "cold"));
   const midTurn = under(policyOf(settings, "auto", true));
   const schedule = new Set(bestSchedule(timeline, policy.cut, settings));
-  const searched = playWithCuts(timeline, cuttingAt(schedule, policy.cut), policy, settings);
+  const searched = simulate(timeline, withCuts(timeline, cuttingAt(schedule, policy.cut), policy, settings));
   const uncut = settings.lifetime ? usual.client : usual.billed;
   const early = { ...client, thresholdTokens: Math.min(client.thresholdTokens, EARLY_THRESHOLD_TOKENS) };
   const otherLifetime = settings.lifetime === undefined ? "other" : settings.lifetime === "5m" ? "1h" : "5m";
@@ -221,6 +235,10 @@ export function replay(timeline: Timeline, settings: ReplaySettings = {}): Recor
     ...usual,
     cold,
     "auto-mid-turn": midTurn,
+    // Only Claude Code, which has no `summariser` of its own, lets lagan make a request.
+    "auto-keep-warm": settings.summariser
+      ? usual.auto
+      : playPolicy(timeline, policy, settings, new KeepWarm(settings.habits ?? newHabits())),
     "auto-proxy": under({ ...policy, cut: { ...policy.cut, reach: "all" } }),
     // The search prices schedules approximately, so the policies' own schedules stay in the running.
     hindsight: [uncut, cold, usual.auto, midTurn, searched].reduce((best, each) =>

@@ -16,6 +16,7 @@ import {
   type ReplaySettings,
   type RowName,
 } from "../../core/replay/strategies.ts";
+import { newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
@@ -57,7 +58,15 @@ const countDearer = (savedPercents: readonly number[]): number =>
 
 function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
   const sum = (
-    field: "usd" | "requests" | "contextTokens" | "cuts" | "recalls" | "summaries" | "extraRequestUsd",
+    field:
+      | "usd"
+      | "requests"
+      | "contextTokens"
+      | "cuts"
+      | "recalls"
+      | "refreshes"
+      | "summaries"
+      | "extraRequestUsd",
     of = name,
   ): number => replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
   const sessions = replayed.map(({ result, accounts }) => {
@@ -79,6 +88,7 @@ function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
     meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
     cuts: sum("cuts"),
     recalls: sum("recalls"),
+    refreshes: sum("refreshes"),
     dearerSessions: countDearer(vsBilled),
     worstSavedPercent: spreadOf(vsBilled).min ?? 0,
     dearerVsClientSessions: countDearer(vsClient),
@@ -155,7 +165,7 @@ export class Bench {
 
   constructor(source: BenchSource, settings: ReplaySettings) {
     this.#source = source;
-    this.#settings = settings;
+    this.#settings = { ...settings, habits: newHabits() };
     this.#files = oldestFirst(source.files);
   }
 

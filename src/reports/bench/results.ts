@@ -34,6 +34,8 @@ const policy = z.object({
   meanContextTokens: number,
   cuts: number,
   recalls: number,
+  /** Those that lagan would have made. Results that an earlier release saved lack it. */
+  refreshes: z.optional(number),
   /** Sessions that cost over 2% more than they did as they ran. */
   dearerSessions: number,
   worstSavedPercent: number,

@@ -12,6 +12,7 @@ export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
   cold: "cold",
   auto: "auto",
   "auto-mid-turn": "auto, also inside turns",
+  "auto-keep-warm": "auto, keeping the cache warm",
   "auto-proxy": "auto, through the proxy",
   hindsight: "best in hindsight",
   "other-lifetime": "the other cache lifetime",
