@@ -1,4 +1,5 @@
 // Plays a session with `--keep-warm`: the policy of upkeep/keep-warm.ts gets each pause, and each choice of lifetime.
+import { followsTtl } from "../billing/cache.ts";
 import { metered } from "../billing/meter.ts";
 import type { Ttl } from "../billing/usage.ts";
 import type { ToolCall } from "../conversation/tools.ts";
@@ -47,7 +48,7 @@ export function playKeepingWarm(
     const { usd, cuts } = account;
     simulator.play(moment);
     const { call, counted, model } = moment;
-    if (!counted || model.automaticCacheMs !== undefined) continue;
+    if (!counted || !followsTtl(model)) continue;
     const next = timeline[i + 1];
     const endsAt = next?.call.at ?? Infinity;
     const intervalMs = refreshIntervalMs(simulator.situation().cache.ttl);
