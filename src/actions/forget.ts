@@ -22,6 +22,7 @@ import {
   replaysFile,
   scratchFolder,
   statusFile,
+  upkeepFile,
 } from "../store/home.ts";
 import { forgetMembers } from "../store/journals/holdout.ts";
 import { isDraft } from "../system/drafts.ts";
@@ -187,7 +188,8 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   for (const { name } of listFolder(recalled))
     if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
   for (const session of sessions)
-    for (const fileOf of [statusFile, recordingFile, effortFile]) removeFile(fileOf(home, session));
+    for (const fileOf of [statusFile, recordingFile, effortFile, upkeepFile])
+      removeFile(fileOf(home, session));
   for (const name of snapshots) removeSnapshot(home, name);
 
   // These go before the ledger's lines, which say whose forks have the titles. If there is no room for

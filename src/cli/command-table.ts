@@ -3,7 +3,7 @@ import { Argument, Option, type Command } from "commander";
 import { PASSAGE_KINDS } from "../clients/passage-kinds.ts";
 import { MISS_CAUSES } from "../core/billing/misses.ts";
 import { RULES } from "../core/cut/rules.ts";
-import { CUT_OPTIONS, namesAbout, POLICY_OPTIONS } from "../core/options.ts";
+import { CUT_OPTIONS, namesAbout, PLUGIN_OPTIONS, POLICY_OPTIONS } from "../core/options.ts";
 import type { Client } from "../clients/client.ts";
 import { GROUPINGS, SESSION_ORDERS } from "../reports/cost/groupings.ts";
 import {
@@ -395,7 +395,7 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
         "install --client pi": "for another client than Claude Code",
       },
       declare: (command) =>
-        withOptions(command, POLICY_OPTIONS)
+        withOptions(command, PLUGIN_OPTIONS)
           .option("--reset [names]", "forget these remembered options (default: all)", policyOptionNames)
           .option("--status-line", "also add the status line, without asking"),
       run: async ({ flags }) => (await import("./commands/install.ts")).install(flags()),

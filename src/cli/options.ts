@@ -8,7 +8,7 @@ import {
   COUNT,
   CUT_OPTIONS,
   OPTIONS,
-  POLICY_OPTIONS,
+  PLUGIN_OPTIONS,
   PORT,
   POSITIVE_COUNT,
   resolveOptions,
@@ -73,11 +73,11 @@ export function policyOptionNames(typed: string, earlier: readonly OptionName[] 
   const flagOf = (name: OptionName): string => OPTIONS[name].flag.replace(/^--| .*/g, "");
   const named = commaList(typed).map((each) => {
     const wanted = each.replace(/^--/, "").toLowerCase();
-    const name = POLICY_OPTIONS.find((known) => [known.toLowerCase(), flagOf(known)].includes(wanted));
-    if (!name) throw new InvalidArgumentError(`The options are ${POLICY_OPTIONS.map(flagOf).join(", ")}.`);
+    const name = PLUGIN_OPTIONS.find((known) => [known.toLowerCase(), flagOf(known)].includes(wanted));
+    if (!name) throw new InvalidArgumentError(`The options are ${PLUGIN_OPTIONS.map(flagOf).join(", ")}.`);
     return name;
   });
-  return [...(earlier === true ? POLICY_OPTIONS : earlier), ...named];
+  return [...(earlier === true ? PLUGIN_OPTIONS : earlier), ...named];
 }
 
 /** A flag made from `OPTIONS`. Commander is not given its variable, which only `resolveOption` reads. */
@@ -173,7 +173,7 @@ export function withRunFlags(command: Command): Command {
     .addOption(
       new DeclaredOption("upstream", "where requests go (default: where the client would send them)"),
     );
-  return withOptions(withProxyFlags(command), POLICY_OPTIONS).option(
+  return withOptions(withProxyFlags(command), PLUGIN_OPTIONS).option(
     "--print",
     "print the command instead of running it",
   );

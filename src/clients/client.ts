@@ -68,6 +68,8 @@ export interface Client {
   readonly setup?: {
     /** False if installing adds only recall. The client's autopilot is then the proxy. */
     readonly cuts: boolean;
+    /** Its plugin can refresh the cache, through the client's own model call. */
+    readonly keepsWarm?: true;
     readonly installer: () => Promise<Installer>;
   };
   readonly settings?: Settings;

@@ -60,9 +60,10 @@ const BASE_URL: ValueType<string> = { name: "url", read: (typed) => typed };
  * What an option is about, which decides the commands that take it:
  * - `cut`, what to cut: every command that plans a cut;
  * - `policy`, when to cut: the plugin and the proxy;
+ * - `upkeep`, the cache: `install` and `run`, since only a plugin may make a request;
  * - `other`: only the commands that name it.
  */
-export type Topic = "cut" | "policy" | "other";
+export type Topic = "cut" | "policy" | "upkeep" | "other";
 
 export interface Declaration {
   readonly topic: Topic;
@@ -145,6 +146,14 @@ export const OPTIONS = {
     variable: "LAGAN_HOLDOUT",
     variableUnlisted: true,
   },
+  keepWarm: {
+    topic: "upkeep",
+    flag: "--keep-warm",
+    help: "choose the cache's lifetime, and pay to refresh it in pauses",
+    type: SWITCH,
+    variable: "LAGAN_KEEP_WARM",
+    variableUnlisted: true,
+  },
   port: {
     topic: "other",
     flag: "--port <n>",
@@ -195,6 +204,7 @@ export const namesAbout = <About extends Topic>(...topics: About[]): NameAbout<A
 
 export const CUT_OPTIONS = namesAbout("cut");
 export const POLICY_OPTIONS = namesAbout("cut", "policy");
+export const PLUGIN_OPTIONS = namesAbout("cut", "policy", "upkeep");
 
 export interface Sources {
   readonly flags?: Options;
@@ -231,6 +241,16 @@ export function resolveOptions<Name extends OptionName>(
   sources: Sources,
 ): Options<Name> {
   return Object.fromEntries(names.map((name) => [name, resolveOption(name, sources).value])) as Options<Name>;
+}
+
+/**
+ * Whether the cache is to be kept warm. `layers` are the options of each source, the strongest first. The policy
+ * `off` stops it too, unless `keepWarm` was set in the same place or a stronger one.
+ */
+export function keepsWarm(layers: readonly Options[]): boolean {
+  const asked = layers.findIndex(({ keepWarm }) => keepWarm !== undefined);
+  const stronger = layers.slice(0, asked).find(({ policy }) => policy !== undefined);
+  return layers[asked]?.keepWarm === true && stronger?.policy !== "off";
 }
 
 /** The options that say what to cut, by the planner's names. */

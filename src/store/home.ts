@@ -44,6 +44,7 @@ export const readingsFile = inHome("readings.jsonl");
 export const settingsChangesFile = inHome("settings-changes");
 export const holdoutFile = inHome("holdout.jsonl");
 export const effortFolder = inHome("effort");
+export const upkeepFolder = inHome("upkeep");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");
 
@@ -74,6 +75,8 @@ export const recordingFile = (home: string, session: string): string =>
   path.join(recordingsFolder(home), session + RECORDING_EXTENSION);
 export const effortFile = (home: string, session: string): string =>
   path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
+export const upkeepFile = (home: string, session: string): string =>
+  path.join(upkeepFolder(home), `${path.basename(session)}.jsonl`);
 export const statusFile = (home: string, session: string): string =>
   path.join(home, "status", `${session}.json`);
 

@@ -61,6 +61,29 @@ describe.runIf(posix)("run", () => {
     });
   });
 
+  test("keeps the cache warm only where a plugin can, and not under a stronger --policy off", async () => {
+    const home = await scratchHome();
+    home.write(".lagan/config.json", JSON.stringify({ keepWarm: true }));
+    const keepsWarm = async (...flags: string[]) => {
+      const { pluginDir } = await home.json(["run", "--print", ...flags, "claude"]);
+      return JSON.parse(read(join(pluginDir, "lagan.json"))).options.keepWarm;
+    };
+    expect(await keepsWarm()).toBe(true);
+    expect(await keepsWarm("--policy", "off")).toBe(false);
+    expect(await keepsWarm("--policy", "off", "--keep-warm")).toBe(true);
+    expect(await keepsWarm("--unattended")).toBeUndefined();
+    for (const [typed, why] of [
+      ["run --keep-warm --optimize claude", "makes no request of its own"],
+      ["run --keep-warm codex", "works only in Claude Code"],
+      ["install --keep-warm --client pi", "works only in Claude Code"],
+      ["serve --optimize --keep-warm", "unknown option"],
+    ] as const)
+      expect(await home.run(typed.split(" "))).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining(why),
+      });
+  });
+
   test.for(["INT", "TERM"] as const)("passes SIG%s on", async (signal) => {
     const home = await scratchHome();
     const { env } = fakeClient(

@@ -17,12 +17,13 @@ import { openSessions } from "../report.ts";
 import { offerDiet } from "./diet.ts";
 import { canAsk, confirm } from "../confirm.ts";
 import { inert } from "../../base/text.ts";
-import { POLICY_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
+import { PLUGIN_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
 import type { CommonOptions } from "../options.ts";
 import { pluginSource } from "../plugin-source.ts";
 import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
+import { requireUpkeep } from "../upkeep.ts";
 import { optionsView } from "../views/install.ts";
 import { openWorkspace } from "../workspace.ts";
 
@@ -75,9 +76,9 @@ function requireClient({ client, installer }: Target, workspace: Workspace): voi
   );
 }
 
-const effectOf = ({ policy }: Options): string =>
+const effectOf = ({ policy, keepWarm }: Options): string =>
   policy === "off"
-    ? "it only observes, since the policy is off."
+    ? `it only ${keepWarm ? "keeps the cache warm" : "observes"}, since the policy is off.`
     : "it cuts old tool output when that pays, and keeps it for the model to recall.";
 
 interface InstallOptions extends CommonOptions, Options {
@@ -89,7 +90,7 @@ interface InstallOptions extends CommonOptions, Options {
 /** A variable holds for the shell that has it, so only flags are remembered. */
 function optionsToRemember(earlier: Options | undefined, flags: InstallOptions): Options {
   if (!earlier) notice("The options of the last install cannot be read. Give again any that you need.");
-  return mergeOptions(earlier ?? {}, flags, flags.reset === true ? POLICY_OPTIONS : (flags.reset ?? []));
+  return mergeOptions(earlier ?? {}, flags, flags.reset === true ? PLUGIN_OPTIONS : (flags.reset ?? []));
 }
 
 /** What was asked for, and what came of it. */
@@ -178,6 +179,7 @@ export async function install(options: InstallOptions): Promise<void> {
   if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
   const target = await targetOf(options);
   const { client, program, cuts, installer } = target;
+  if (options.keepWarm) requireUpkeep(client);
   const workspace = await openWorkspace(options);
   requireClient(target, workspace);
   const source = pluginSource(workspace);

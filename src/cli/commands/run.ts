@@ -5,7 +5,7 @@ import { inert } from "../../base/text.ts";
 import { CLIENTS, clientsWith } from "../../clients/registry.ts";
 import type { Installer } from "../../clients/setup/installer.ts";
 import { launch, type Program } from "../../system/programs.ts";
-import { POLICY_OPTIONS } from "../../core/options.ts";
+import { keepsWarm, POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { commandsOf, rejectTyped } from "../options.ts";
@@ -13,6 +13,7 @@ import { pluginSource } from "../plugin-source.ts";
 import type { ProxyOptions } from "../proxying.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
+import { requireUpkeep } from "../upkeep.ts";
 import { openWorkspace } from "../workspace.ts";
 
 interface RunOptions extends ProxyOptions {
@@ -36,8 +37,11 @@ async function runWithPlugin(
   }
   const workspace = await openWorkspace(options);
   const [source, { phases, models }] = [pluginSource(workspace), workspace.config];
+  const variablesOnly = optionsOf({ config: {} }, {}, ["policy", "keepWarm"]);
+  const layers = [options, variablesOnly, ...(isUnattended(options) ? [] : [workspace.config])];
   const chosen = {
     ...optionsOf(workspace, options, POLICY_OPTIONS),
+    ...(layers.some(({ keepWarm }) => keepWarm) && { keepWarm: keepsWarm(layers) }),
     ...(isUnattended(options) && { unattended: true, policy: givenPolicy(options) }),
     phases,
     models,
@@ -62,6 +66,7 @@ export async function run(typed: string, args: readonly string[], command: Comma
       "usage",
     );
   }
+  if (options.keepWarm) requireUpkeep(client);
   const asksForProxy = options.proxy || options.optimize || options.filter || options.dropTools;
   // A client that shows no plugin its history has the proxy for an autopilot.
   const isAutopilot = !client.setup?.cuts && !asksForProxy;
@@ -71,6 +76,7 @@ export async function run(typed: string, args: readonly string[], command: Comma
       ["print"],
       'cannot be used with the proxy, which must stay running; see "lagan serve"',
     );
+    rejectTyped(command, ["keepWarm"], "cannot be used with the proxy, which makes no request of its own");
     if (!options.optimize && !isAutopilot) rejectTyped(command, POLICY_OPTIONS, "needs --optimize");
     const { midTurn = true } = isAutopilot
       ? optionsOf(await openWorkspace(options), options, ["midTurn"])

@@ -1,7 +1,14 @@
 // The options that an installed autopilot goes by.
 import { unlessFault } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
-import { OPTIONS, POLICY_OPTIONS, resolveOption, type OptionName, type Options } from "../../core/options.ts";
+import {
+  OPTIONS,
+  PLUGIN_OPTIONS,
+  POLICY_OPTIONS,
+  resolveOption,
+  type OptionName,
+  type Options,
+} from "../../core/options.ts";
 import { paragraph } from "../terminal.ts";
 
 function asFlag(name: OptionName, value: string | number | boolean): string {
@@ -12,7 +19,8 @@ function asFlag(name: OptionName, value: string | number | boolean): string {
 
 /** A variable overrides what `install` remembers, which overrides the config. */
 export function optionsView(remembered: Options, config: Options, client?: string): string[] {
-  const rows = POLICY_OPTIONS.flatMap((name) => {
+  // Only the usual client's plugin keeps the cache warm.
+  const rows = (client ? POLICY_OPTIONS : PLUGIN_OPTIONS).flatMap((name) => {
     const variable = unlessFault(() => resolveOption(name, { variables: process.env }));
     const own = remembered[name];
     const lasting = own ?? config[name];

@@ -65,7 +65,11 @@ export const claudeCode: Client = {
   quota: { readingsIn },
   receiver: async () => (await import("./fork/receiving.ts")).receiver,
   launcher: async () => (await import("./launcher.ts")).launcher,
-  setup: { cuts: true, installer: async () => (await import("./setup/installer.ts")).installer },
+  setup: {
+    cuts: true,
+    keepsWarm: true,
+    installer: async () => (await import("./setup/installer.ts")).installer,
+  },
   settings: {
     summary: readSummarySettings,
     flags(named) {

@@ -19,7 +19,7 @@ export function toolAdvice(recallCommand: string): RecallAdvice {
     `call the ${RECALL_TOOL} tool with id "${id}" (without that tool, run \`${recallCommand.replace(ID_SLOT, id)}\`)`;
 }
 
-export type PluginOptionName = NameAbout<"cut" | "policy"> | "unattended";
+export type PluginOptionName = NameAbout<"cut" | "policy" | "upkeep"> | "unattended";
 
 export interface PluginOptions extends Options<PluginOptionName> {
   readonly phases?: readonly Phase[] | undefined;

@@ -12,6 +12,7 @@ import type { Phase } from "../../core/cut/effort.ts";
 import type { Policy } from "../../core/cut/policy.ts";
 import {
   cutChoicesOf,
+  keepsWarm,
   POLICY_OPTIONS,
   resolveOptions,
   type Sources,
@@ -29,6 +30,7 @@ export interface Settings {
   readonly holdout: number;
   /** Whether a probe has passed a cut inside a turn on this model. */
   readonly probed: (model: string | undefined) => boolean;
+  readonly keepWarm: boolean;
   readonly phases: readonly Phase[];
   readonly unattended: boolean;
   /** The proxy has the cutting, so the policy is off. */
@@ -65,6 +67,7 @@ async function readVariables($: Host): Promise<Record<string, string | undefined
     LAGAN_MID_TURN: $.env.get("LAGAN_MID_TURN"),
     LAGAN_METER: $.env.get("LAGAN_METER"),
     LAGAN_HOLDOUT: $.env.get("LAGAN_HOLDOUT"),
+    LAGAN_KEEP_WARM: $.env.get("LAGAN_KEEP_WARM"),
     LAGAN_UNATTENDED: $.env.get("LAGAN_UNATTENDED"),
   };
   const values = await Promise.all(Object.values(pending));
@@ -91,8 +94,15 @@ export function settingsOf(
   const unattended = options.unattended === true;
   // Unattended, a policy counts only if the harness itself gave it.
   const fromHarness: Sources = { variables, complaint, flags: setup.options.unattended ? setup.options : {} };
+  const inVariables = resolveOptions(["policy", "keepWarm"], { variables, complaint });
+  const layers = unattended
+    ? [fromHarness.flags ?? {}, inVariables]
+    : setup.kind === "installed"
+      ? [inVariables, setup.options, config]
+      : [setup.options, inVariables];
   return {
     setup,
+    keepWarm: keepsWarm(layers),
     midTurn: options.midTurn,
     policy: {
       name: unattended
@@ -144,5 +154,5 @@ async function callsCuttingProxy($: Host, home: string): Promise<boolean> {
 export async function yieldingToProxy($: Host, settings: Settings): Promise<Settings> {
   const { setup, policy } = settings;
   const proxied = setup.options.proxied === true || (await callsCuttingProxy($, setup.home));
-  return proxied ? { ...settings, proxied, policy: { ...policy, name: "off" } } : settings;
+  return proxied ? { ...settings, proxied, keepWarm: false, policy: { ...policy, name: "off" } } : settings;
 }
