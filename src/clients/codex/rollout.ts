@@ -51,6 +51,7 @@ class Rollout {
   readonly #file: string;
   readonly #skim: boolean;
   #tier: unknown;
+  #effort: string | undefined;
   #folder: string | undefined;
   #response: Response | undefined;
   /** When the model was last given something to answer, and when the request under way began. */
@@ -158,6 +159,8 @@ class Rollout {
       startedAt: this.#startedAt || this.#askedAt || at,
       endedAt: at,
       tier: this.#tier,
+      effort: this.#effort,
+      headless: this.meta?.source === "exec",
       place,
     };
     const request =
@@ -214,7 +217,10 @@ class Rollout {
     const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
     this.activeAt = Math.max(this.activeAt, at);
     const live = this.stretches.at(-1)!.pieces;
-    if (type === "turn_context") this.#folder = asString(payload.cwd) ?? this.#folder;
+    if (type === "turn_context") {
+      this.#folder = asString(payload.cwd) ?? this.#folder;
+      this.#effort = asString(payload.effort);
+    }
     if (type === "response_item") this.#add(payload, at, line, [this.pieces, live]);
     else if (type === "compacted") this.#compact(payload, at, line);
     else if (type === "turn_context") this.model = asString(payload.model) ?? this.model;

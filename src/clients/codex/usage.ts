@@ -26,7 +26,10 @@ function billedIn(raw: unknown): Pick<Request, "usage" | "thinkingTokens"> | und
     : undefined;
 }
 
-export interface Circumstances extends Pick<Request, "model" | "startedAt" | "endedAt" | "tier"> {
+export interface Circumstances extends Pick<
+  Request,
+  "model" | "startedAt" | "endedAt" | "tier" | "effort" | "headless"
+> {
   /** Names the request if its record does not. */
   readonly place: string;
 }
@@ -42,7 +45,7 @@ export class Accounts {
   #add(
     raw: unknown,
     id: string | undefined,
-    { place, model, startedAt, endedAt, tier }: Circumstances,
+    { place, model, startedAt, endedAt, tier, effort, headless }: Circumstances,
   ): Request | undefined {
     const billed = billedIn(raw);
     if (!billed) return undefined;
@@ -57,6 +60,8 @@ export class Accounts {
       startedAt,
       endedAt,
       tier,
+      effort,
+      headless,
       usage,
       thinkingTokens,
     };

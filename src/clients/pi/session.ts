@@ -111,6 +111,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
   };
   let [model, name, activeAt] = ["", "", 0];
   let changesTools = false;
+  let effort: string | undefined;
   eachRecord(file, options, warnings, (entry, line) => {
     numbers.set(entry, entries.push(entry));
     const [message, made, at] = [messageIn(entry), piecesIn(entry), timeOf(entry.timestamp) || 0];
@@ -123,6 +124,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     activeAt = Math.max(activeAt, at);
     if (entry.type === "session_info") name = asString(entry.name) ?? name;
     model = asString(message.role === "assistant" ? message.model : entry.modelId) ?? model;
+    if (entry.type === "thinking_level_change") effort = asString(entry.thinkingLevel);
     const request = requestIn(message, model, at);
     if (request && message.role !== "assistant")
       request.purpose =
@@ -130,6 +132,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     changesTools ||= [message.toolsAdded, message.toolsRemoved].some((tools) => isOnlyRecall(asArray(tools)));
     if (request && !request.purpose) {
       request.changesTools = changesTools;
+      request.effort = effort;
       changesTools = false;
     }
     if (request) requests.push(request);

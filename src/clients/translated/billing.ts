@@ -50,7 +50,7 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
   const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
   let [before, ttl]: [Request | undefined, Ttl] = [undefined, "5m"];
   return requests.flatMap((request) => {
-    const { id, model, usage, endedAt: at, purpose, tier, recordedUsd } = request;
+    const { id, model, usage, endedAt: at, purpose, tier, recordedUsd, effort, headless } = request;
     const compacted = compactions.some((each) => each >= (before?.endedAt ?? 0) && each <= at);
     const miss =
       before && !purpose
@@ -68,6 +68,8 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
       secondHand: false,
       miss,
       recordedUsd,
+      effort,
+      headless,
     });
   });
 }

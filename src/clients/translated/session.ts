@@ -25,6 +25,8 @@ export interface Request {
   readonly usage: Usage;
   readonly thinkingTokens?: number | undefined;
   readonly tier?: unknown;
+  effort?: string | undefined;
+  readonly headless?: boolean | undefined;
   /** What the client worked out that it cost, if that is more than nothing. */
   readonly recordedUsd?: number | undefined;
   /** The recall tool came or went just before it, which changes the start of the prompt. */

@@ -24,6 +24,10 @@ export interface Charge {
   readonly miss: Miss | undefined;
   /** What the client itself worked out that it cost. It counts only where lagan has no price. */
   readonly recordedUsd?: number | undefined;
+  /** As the client recorded it. A stored charge has it only if it is one of `EFFORTS`. */
+  readonly effort?: string | undefined;
+  /** Made in a run with no user at it, such as `claude -p`. */
+  readonly headless?: boolean | undefined;
 }
 
 /** A 53-bit hash of a message id, plus a pass's number. A million calls collide about once in 20,000 histories. */
@@ -43,7 +47,7 @@ export function chargeKey(messageId: string, pass = 0): number {
 /** One call, as its response reported it. */
 export interface Billed extends Pick<
   Charge,
-  "at" | "model" | "agent" | "secondHand" | "miss" | "recordedUsd"
+  "at" | "model" | "agent" | "secondHand" | "miss" | "recordedUsd" | "effort" | "headless"
 > {
   readonly passes: readonly Usage[];
   readonly extras: Extras;
@@ -52,7 +56,7 @@ export interface Billed extends Pick<
 
 export function chargesOf(
   key: number,
-  { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd }: Billed,
+  { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd, effort, headless }: Billed,
 ): Charge[] {
   const charges: Charge[] = [];
   for (let i = 0; i < passes.length + extras.others.length; i++) {
@@ -71,6 +75,8 @@ export function chargesOf(
       secondHand,
       miss: first ? miss : undefined,
       recordedUsd: first ? recordedUsd : undefined,
+      effort: other ? undefined : effort,
+      headless,
     });
   }
   return charges;

@@ -32,7 +32,7 @@ import { type Job, type Progress, scanAll, unreadKib } from "./scan-queue.ts";
 /** When a scan changes its meaning, raise this version and `SCAN_REVISION`: every file is then read again. */
 const INDEX = defineFormat<unknown>({
   name: "lagan-index",
-  version: 6,
+  version: 7,
   upgrades: "discard",
 });
 const MAX_SEGMENTS = 24;

@@ -48,7 +48,7 @@ export interface Origin {
 }
 
 /** Raised whenever a scan changes its meaning, so that a new reading of an unchanged file overrules the old. */
-const SCAN_REVISION = 3;
+const SCAN_REVISION = 4;
 export const generationOf = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
 
 /** The charges that one reading of one transcript found. */

@@ -2,6 +2,7 @@
 import type { Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES, type MissCause } from "../../core/billing/misses.ts";
 import type { Terms } from "../../core/billing/usage.ts";
+import { EFFORTS } from "../../core/cut/effort.ts";
 
 export interface ChargeTable {
   /** The texts that rows refer to by position. */
@@ -21,7 +22,10 @@ const FLAG = {
   secondHand: 32,
   ultrafast: 64,
   recorded: 128,
+  headless: 2048,
 };
+/** Three bits of the flags hold the effort: its place in `EFFORTS`, from 1, or 0 if it is not known. */
+const EFFORT_SHIFT = 12;
 /** A recorded cost is kept in these units, so that one word holds up to $429. */
 const UNITS_PER_USD = 1e7;
 
@@ -48,6 +52,8 @@ export function tabulate(charges: readonly Charge[]): ChargeTable {
       (recorded > 0 ? FLAG.recorded : 0) |
       (terms.regional ? FLAG.regional : 0) |
       (terms.batch ? FLAG.batch : 0) |
+      (charge.headless ? FLAG.headless : 0) |
+      ((EFFORTS.findIndex((level) => level === charge.effort) + 1) << EFFORT_SHIFT) |
       (charge.request ? FLAG.request : 0) |
       (charge.partialOutput ? FLAG.partialOutput : 0) |
       (charge.secondHand ? FLAG.secondHand : 0);
@@ -89,6 +95,7 @@ export function chargeAt(table: ChargeTable, row: number): Charge {
   const { texts, words } = table;
   const at = row * ROW_WORDS;
   const flags = words[at + 6]!;
+  const effort = (flags >> EFFORT_SHIFT) & 7;
   const missed = words[at + 13]!;
   const cause = texts[words[at + 15]!] ?? "";
   return {
@@ -109,6 +116,8 @@ export function chargeAt(table: ChargeTable, row: number): Charge {
     request: (flags & FLAG.request) !== 0,
     partialOutput: (flags & FLAG.partialOutput) !== 0,
     secondHand: (flags & FLAG.secondHand) !== 0,
+    effort: effort === 0 ? undefined : EFFORTS[effort - 1],
+    headless: (flags & FLAG.headless) !== 0,
     miss:
       missed === 0
         ? undefined

@@ -159,6 +159,9 @@ export class BilledResponses {
       finished: false,
       secondHand: place.secondHand,
       miss: earlier?.miss ?? current?.miss,
+      effort: asString(record.effort),
+      // `claude -p` is `sdk-cli`, and the Agent SDK is `sdk-ts` or `sdk-py`.
+      headless: asString(record.entrypoint)?.startsWith("sdk-"),
     };
     const kept = fuller(earlier, seen) ?? seen;
     kept.finished = finished || earlier?.finished === true;

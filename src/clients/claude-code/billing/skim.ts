@@ -8,7 +8,7 @@ import { MAX_DEPTH } from "../transcript/records.ts";
 const VARYING = /^\.(?:timestamp|message\.id)$/;
 /** Values that the bill needs and that seldom change. */
 const SETTING =
-  /^\.(?:isSidechain|agentId|version|effort|message\.(?:model|stop_reason|usage\..*|diagnostics.*\.type))$/;
+  /^\.(?:isSidechain|agentId|version|effort|entrypoint|message\.(?:model|stop_reason|usage\..*|diagnostics.*\.type))$/;
 const CAPTURES = {
   count: String.raw`(\d+)`,
   text: String.raw`"([\w:.+-]*)"`,
