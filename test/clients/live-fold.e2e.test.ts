@@ -80,7 +80,11 @@ test.runIf(available).for<[Name, Provider, string?]>([
   expect((await on.json("cost")).totals.requests).toBe(filled.length);
   const { savedUsd } = (await on.json("savings")).totals;
   console.log(`${name}: savings gives $${savedUsd.toFixed(3)} for $${(bareUsd - usd).toFixed(3)}`);
-  expect(savedUsd).toBeGreaterThan(0);
+  // opencode 1 also summarises after its last reply, which no request of the session shows.
+  const steps = stepsIn(bare);
+  const afterwards =
+    name === "opencode" ? billOf(steps.slice(steps.findLastIndex(({ isSummary }) => isSummary))) : 0;
+  expect(Math.abs(savedUsd - (bareUsd - afterwards - usd))).toBeLessThan(0.03 * bareUsd);
 
   // A later process, under `run` beside the installed copy. opencode still has all that the store has lost.
   const [{ id: resume }] = (await on.json("sessions")).sessions;

@@ -34,7 +34,9 @@ function affordableTokens({
   const lastStep = blocks.at(-1)?.step ?? 0;
   const replaced = blocks.filter(({ kind, step }) => step > blocks[0]!.step || kind !== "injected");
   const kept = blocks.filter(({ kind, step }) => step === lastStep && kind !== "thinking");
-  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept), summaryStyle);
+  // A short summary that reads the cache is so cheap that only a deep cut matches it. The other kinds are dearer.
+  const style = summaryStyle?.request === "cached" ? summaryStyle : undefined;
+  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept), style);
   const rates = ratesAt(model, left, cache.ttl);
   const usd = summaryUsd(model, tokens, cachedTokens);
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);

@@ -4,7 +4,7 @@ import { MINUTE_MS } from "../../base/time.ts";
 import { followsTtl } from "../billing/cache.ts";
 import { askedWindow, type Model } from "../billing/models.ts";
 import type { Call, Ttl } from "../billing/usage.ts";
-import { sumTokens, type Block } from "../conversation/conversation.ts";
+import { copyBlock, isFromModel, sumTokens, type Block } from "../conversation/conversation.ts";
 
 /** When one user's client summarises one session. */
 export interface Summariser {
@@ -26,7 +26,7 @@ export interface SummaryStyle {
   readonly summaryTokens: number;
   /** It keeps the latest whole steps that fit into this many tokens. */
   readonly recentTokens: number;
-  /** It cuts short each result in those steps. */
+  /** It keeps all of the turn in which those steps begin, but never the first turn, and cuts short each result. */
   readonly keepsAbridged?: true;
   readonly keepsPrompts?: true;
   /** It holds the last request's bill against the threshold, so one request goes over. */
@@ -182,6 +182,8 @@ const abridged = ({ kind, tokens }: Block): number =>
 export interface SummaryPlan {
   readonly kept: ReadonlySet<Block>;
   readonly keptTokens: number;
+  /** The kept blocks, at what they weigh afterwards. */
+  readonly left: readonly Block[];
   /** How much of the window the request for the summary carries. */
   readonly sentTokens: number;
 }
@@ -194,6 +196,15 @@ export interface FullWindow {
   readonly unseenTokens: number;
   /** The sizes of the requests before it, oldest first. */
   readonly earlierTokens: readonly number[];
+}
+
+/** The turns from the one that holds `fromStep`, or else the last turn. Nothing if there is only one turn. */
+function latestTurns(window: readonly Block[], fromStep: number): Block[] {
+  const firstResponse = window.findIndex(isFromModel);
+  const opensLaterTurn = ({ kind }: Block, i: number): boolean => kind === "prompt" && i > firstResponse;
+  const holding = window.findLastIndex((block, i) => opensLaterTurn(block, i) && block.step < fromStep);
+  const start = holding >= 0 ? holding : window.findLastIndex(opensLaterTurn);
+  return start < 0 ? [] : window.slice(start).filter(({ kind }) => kind !== "thinking");
 }
 
 export function planSummary(
@@ -211,21 +222,25 @@ export function planSummary(
     own >= fromStep
       ? kind !== "thinking"
       : kind === "prompt" && (own === step - 1 || style?.keepsPrompts === true);
-  const keptBlocks = window.filter(isKept);
+  const keptBlocks = style?.keepsAbridged ? latestTurns(window, fromStep) : window.filter(isKept);
   const kept = new Set(keptBlocks);
-  if (!style) return { kept, keptTokens: sum(keptBlocks), sentTokens: tokens };
+  const left = style?.keepsAbridged
+    ? keptBlocks.map((block) => copyBlock(block, block.step, abridged(block)))
+    : keptBlocks;
+  if (!style) return { kept, left, keptTokens: sum(keptBlocks), sentTokens: tokens };
 
   // Pointers say nothing of how large the latest steps were, but the growth of the requests does.
   const isByGrowth = unseenTokens > 0 && style.recentTokens > 0 && !style.keepsAbridged;
   const keptTokens = isByGrowth
     ? Math.max(0, tokens - (earlierTokens.find((size) => tokens - size <= style.recentTokens) ?? tokens))
     : sum(keptBlocks);
-  if (style.request !== "abridged") return { kept, keptTokens, sentTokens: tokens - sumTokens(keptBlocks) };
+  if (style.request !== "abridged")
+    return { kept, left, keptTokens, sentTokens: Math.max(0, tokens - sumTokens(keptBlocks)) };
   const older = window.filter((block) => isByGrowth || !kept.has(block));
   const room = sum(older, (block) =>
     block.kind === "result" ? ABRIDGED_RESULT_TOKENS - abridged(block) : 0,
   );
-  return { kept, keptTokens, sentTokens: sum(older, abridged) + Math.min(unseenTokens, room) };
+  return { kept, left, keptTokens, sentTokens: sum(older, abridged) + Math.min(unseenTokens, room) };
 }
 
 /** The request after a summary: the opening again, the summary, and what the client keeps beside it. */

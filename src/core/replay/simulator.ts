@@ -191,6 +191,7 @@ export class Simulator {
       advice: NOMINAL_ADVICE,
       requests: step - firstStep - 1,
       thresholdTokens: this.#scenario.client?.thresholdTokens,
+      summaryStyle: this.#scenario.client?.style,
     };
   }
 
@@ -386,7 +387,7 @@ export class Simulator {
     const tokens = this.#tokens();
     const style = this.#scenario.client?.style;
     const unseenTokens = session.undone ? Math.max(0, tokens - session.openingTokens - sumTokens(window)) : 0;
-    const { kept, keptTokens, sentTokens } = planSummary(
+    const { kept, left, keptTokens, sentTokens } = planSummary(
       window,
       { step, tokens, unseenTokens, earlierTokens: session.sizes.splice(0) },
       style,
@@ -398,7 +399,7 @@ export class Simulator {
     );
     if (window.some(isThinking)) session.lostThinking = { ...session.lostThinking, here: true };
     removed.addSummarised(window.filter((block) => !kept.has(block)));
-    window.splice(0, window.length, ...kept);
+    window.splice(0, window.length, ...left);
     this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, keptTokens, style)));
     session.firstStep = step - 1;
     this.#cache.readLimit = fixedTokens;

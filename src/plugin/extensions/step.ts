@@ -137,8 +137,6 @@ export async function step(asked: Step): Promise<Answer> {
     if (purpose === "summary" && isOn) keepBeforeSummary(request);
     if (purpose === "summary" && style?.request === "abridged") quoteLogsWhole(request);
     if (purpose === "summary" || purpose === "aside") return {};
-    // A short summary that reads the cache is so cheap that only a deep cut matches it.
-    const summaryStyle = style?.request === "cached" ? style : undefined;
     // Until a response shows what the last cut left, the last bill is that of the window before it.
     const situation = isOn && requestsSinceCut > 0 && situationOf(request, client, asked);
     return {
@@ -147,7 +145,7 @@ export async function step(asked: Step): Promise<Answer> {
       notice: situation
         ? cutIfDue(
             request,
-            { ...situation, requestsSinceCut, thresholdTokens, summaryStyle },
+            { ...situation, requestsSinceCut, thresholdTokens, summaryStyle: style },
             settings,
             asked,
           )

@@ -284,7 +284,7 @@ export class OptimisedRequest {
     const atMost = windowTokens({ passes }) + (request.sizeBytes - sizeBytes) / 2;
     if (stepOf(request) === 0 || !(policy.midTurn || atPrompt || atMost > (thresholdTokens ?? Infinity)))
       return undefined;
-    const situation = { ...this.#situation(), thresholdTokens };
+    const situation = { ...this.#situation(), thresholdTokens, summaryStyle: this.#summariser()?.style };
     const { cut, reason, explain } = decide({ ...policy, meter: policy.meter ?? this.#meter() }, situation);
     this.#cutMidTurn = cut !== undefined && !atPrompt;
     if (!cut || this.#isHeldOut()) return undefined;

@@ -14,7 +14,13 @@ import {
 } from "../bench/words.ts";
 import { Frame, largest, px, type PanelProps } from "./frame.tsx";
 
-const LAGAN_POLICIES: ReadonlySet<RowName> = new Set(["cold", "auto", "auto-mid-turn", "auto-keep-warm", "auto-proxy"]);
+const LAGAN_POLICIES: ReadonlySet<RowName> = new Set([
+  "cold",
+  "auto",
+  "auto-mid-turn",
+  "auto-keep-warm",
+  "auto-proxy",
+]);
 /** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
 const [TOP, ROW] = [72, 21];
