@@ -158,5 +158,18 @@ export function savingsWords({ totals }: SavingsReport): string {
   return `With lagan you paid ${dollars(Math.abs(savedUsd))} ${savedUsd < 0 ? "more" : "less"} than with the client alone${summaries}.`;
 }
 
+/** Undefined unless `--keep-warm` has done something. */
+export function keptWarmWords({ keptWarm, totals }: SavingsReport): string | undefined {
+  if (keptWarm.length === 0) return undefined;
+  const { keptWarmSavedUsd: savedUsd, refreshes, refreshUsd } = totals;
+  const sessions = new Set(keptWarm.map(({ session }) => session)).size;
+  const others = keptWarm.reduce((sum, each) => sum + each.otherLifetimeRequests, 0);
+  const lifetimes = others > 0 ? ` It chose another lifetime for ${plural(others, "request")}.` : "";
+  return `Keeping the cache warm ${savedUsd < 0 ? "lost" : "saved"} ${dollars(Math.abs(savedUsd))} in ${plural(sessions, "session")}, net of ${dollars(refreshUsd)} for ${plural(refreshes, "refresh", "refreshes")}.${lifetimes}`;
+}
+
+export const KEPT_WARM_BASIS =
+  "Modelled against a client with its own cache lifetime and no refreshes. Those that no request followed are charged too.";
+
 /** `residual` is a billed figure less the estimates inside it. */
 export const basisWord = (basis: string): string => (basis === "residual" ? "the rest" : basis);

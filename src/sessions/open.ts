@@ -65,7 +65,11 @@ export function openAsSent(home: string, file: string, own: OpenSession, models:
 export function fileOfCut(home: string, entry: LedgerEntry): string {
   if (entry.kind === "proxy") return recordingFile(home, entry.sessionId);
   if (entry.kind === "fork") return entry.forkPath;
-  const { transcriptPath, agentId } = entry;
+  return fileOfAgent(entry.transcriptPath, entry.agentId);
+}
+
+/** The file of a conversation that the plugin names by its session's transcript and, if it is a subagent's, its id. */
+export function fileOfAgent(transcriptPath: string, agentId: string | undefined): string {
   return agentId
     ? path.join(transcriptPath.replace(/\.jsonl$/i, ""), "subagents", `agent-${agentId}.jsonl`)
     : transcriptPath;

@@ -4,7 +4,14 @@ import { grouped, plural } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
-import { price, reasonWords, savingsWords, shortId } from "../../reports/words.ts";
+import {
+  KEPT_WARM_BASIS,
+  keptWarmWords,
+  price,
+  reasonWords,
+  savingsWords,
+  shortId,
+} from "../../reports/words.ts";
 import { autopilotCommandIn } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { CommonOptions } from "../options.ts";
@@ -17,14 +24,52 @@ const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
+function leadLine(report: SavingsReport): string {
+  const { totals, meter } = report;
+  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}% of the client's modelled ${dollars(totals.billedUsd + totals.savedUsd)}; you were billed ${dollars(totals.billedUsd)}, at ${describeMeter(meter)}.`;
+  return paragraph(`${paint.bold(savingsWords(report))}${totals.savedUsd === 0 ? "" : share}`);
+}
+
+function keptWarmLines(report: SavingsReport): string[] {
+  const words = keptWarmWords(report);
+  if (!words) return [];
+  const { keptWarm } = report;
+  const calendar = new Calendar();
+  const rows = keptWarm
+    .slice(-SCREENFUL)
+    .map(({ at, session, agentId, refreshes, refreshUsd, savedUsd }) => [
+      calendar.minute(Date.parse(at)).slice(5),
+      shortId(session),
+      agentId === null ? "main" : "subagent",
+      grouped(refreshes),
+      price(savedUsd === null ? null : refreshUsd),
+      price(savedUsd),
+    ]);
+  const columns = [
+    ...["time", "session", "agent"].map((title) => ({ title })),
+    ...["refreshes", "billed", "saved"].map((title) => ({ title, right: true })),
+  ];
+  const more =
+    keptWarm.length > SCREENFUL ? ` The last ${SCREENFUL} of ${keptWarm.length}; --json lists them all.` : "";
+  return [
+    "",
+    paragraph(words),
+    "",
+    ...table(columns, rows),
+    "",
+    paint.dim(paragraph(KEPT_WARM_BASIS + more)),
+  ];
+}
+
 function cutLines(report: SavingsReport, workspace: Workspace): string[] {
-  const { cuts, totals, unjoined, meter } = report;
+  const { cuts, keptWarm, totals, unjoined } = report;
   const notes =
     unjoined > 0
       ? [
           `${plural(unjoined, "ledger entry", "ledger entries")} that no transcript or recording shows earned nothing.`,
         ]
       : [];
+  if (cuts.length === 0 && keptWarm.length > 0) return [leadLine(report), ...notes];
   if (cuts.length === 0)
     return [
       paragraph(
@@ -59,13 +104,12 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
     notes.push(
       `It also charges lagan for ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
     );
-  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}% of the client's modelled ${dollars(totals.billedUsd + totals.savedUsd)}; you were billed ${dollars(totals.billedUsd)}, at ${describeMeter(meter)}.`;
   const columns = [
     ...["time", "session", "why"].map((title) => ({ title })),
     ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),
   ];
   return [
-    paragraph(`${paint.bold(savingsWords(report))}${totals.savedUsd === 0 ? "" : share}`),
+    leadLine(report),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
     "",
     ...[
@@ -83,6 +127,7 @@ export async function savingsCommand(options: CommonOptions & Options<"meter">):
   else
     print([
       ...cutLines(report, sessions.workspace),
+      ...keptWarmLines(report),
       ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
       ...(report.diet ? ["", dietEffectView(report.diet)] : []),
     ]);

@@ -1,10 +1,13 @@
 // What each of lagan's real cuts saved: the session is simulated without them, and its real bill is subtracted.
 // The cuts' own rewrites and detours are in the real bill alone, so a saving is net of both, and can be negative.
-import { usdOf } from "../billing/pricing.ts";
-import { promptTokens, windowTokens } from "../billing/usage.ts";
+// What `--keep-warm` saved is the further difference once its refreshes and lifetimes are left out too.
+import { pricesFor, usdOf } from "../billing/pricing.ts";
+import { promptTokens, windowTokens, type Call } from "../billing/usage.ts";
 import { assumedPrices, usageOf } from "../cut/cost.ts";
 import type { Summariser } from "../cut/summary.ts";
-import { Simulator } from "./simulator.ts";
+import type { Account } from "./account.ts";
+import { hasUpkeep } from "./recorded-upkeep.ts";
+import { simulate, Simulator } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
 
 export interface CutOutcome {
@@ -22,6 +25,25 @@ export interface CutOutcome {
   billedUsd: number;
   savedUsd: number;
   priced: boolean;
+}
+
+/** Of one conversation's refreshes and lifetimes, all together. */
+export interface UpkeepOutcome {
+  refreshes: number;
+  /** What the refreshes were billed. `savedUsd` is net of it. */
+  refreshUsd: number;
+  /** The requests whose lifetime was not the client's. */
+  otherLifetimeRequests: number;
+  summariesAvoided: number;
+  savedUsd: number;
+  priced: boolean;
+}
+
+export interface Outcomes {
+  /** By each cut's ledger entry. */
+  readonly cuts: ReadonlyMap<object, CutOutcome>;
+  /** Undefined if lagan made no refresh and chose no lifetime. */
+  readonly upkeep: UpkeepOutcome | undefined;
 }
 
 const COUNTS = { recall: "recalls", repeat: "repeats", "refused edit": "refusedEdits" } as const;
@@ -49,19 +71,35 @@ function costOfPlaying(simulator: Simulator, moment: Moment): { usd: number; sum
   return { usd: simulator.account.usd - usd, summaries: simulator.account.summaries - summaries };
 }
 
+function refreshUsd(refresh: Call, { model }: Moment): number {
+  const usage = refresh.passes[0]!;
+  const prices = pricesFor(usage, model, refresh.terms, refresh.at);
+  return prices ? usdOf(usage, prices) : 0;
+}
+
+/** `uncut` has played the timeline with lagan's upkeep and without its cuts. */
+function upkeepOutcome(timeline: Timeline, client: Summariser | undefined, uncut: Account): UpkeepOutcome {
+  const bare = simulate(timeline, { client, withoutLagan: true });
+  const costs = timeline.flatMap((moment) => moment.keptWarm?.map((each) => refreshUsd(each, moment)) ?? []);
+  return {
+    refreshes: costs.length,
+    refreshUsd: costs.reduce((sum, usd) => sum + usd, 0),
+    otherLifetimeRequests: timeline.filter(({ clientTtl }) => clientTtl).length,
+    summariesAvoided: bare.summaries - uncut.summaries,
+    savedUsd: bare.usd - uncut.usd,
+    priced: bare.priced && uncut.priced,
+  };
+}
+
 /**
- * By each cut's ledger entry. A request's difference goes to the latest cut that still stands. `toolTokens` is the
- * recall tool's definition, if the requests carried it.
+ * A request's difference goes to the latest cut that still stands. `toolTokens` is the recall tool's definition,
+ * if the requests carried it.
  */
-export function outcomesOf(
-  timeline: Timeline,
-  client: Summariser | undefined,
-  toolTokens: number,
-): Map<object, CutOutcome> {
+export function outcomesOf(timeline: Timeline, client: Summariser | undefined, toolTokens: number): Outcomes {
   const outcomes = new Map<object, CutOutcome>();
-  if (timeline.length === 0) return outcomes;
-  const real = new Simulator(timeline, {});
-  const bare = new Simulator(timeline, { client, withoutLagan: true });
+  if (timeline.length === 0) return { cuts: outcomes, upkeep: undefined };
+  const real = new Simulator(timeline, { withUpkeep: true });
+  const uncut = new Simulator(timeline, { client, withoutLagan: true, withUpkeep: true });
   /** The difference before any cut stands, such as the tool's cost, goes to the next cut. */
   let unbookedUsd = 0;
   for (const [i, moment] of timeline.entries()) {
@@ -69,12 +107,12 @@ export function outcomesOf(
     for (const { entry } of cuts)
       if (!outcomes.has(entry)) outcomes.set(entry, newOutcome(timeline[i - 1], moment));
     const withLagan = costOfPlaying(real, moment);
-    const without = costOfPlaying(bare, moment);
+    const without = costOfPlaying(uncut, moment);
     const { ttl } = real.situation().cache;
     const tool = usageOf(toolTokens, call.passes[0]!.read, 0, ttl);
     const prices = assumedPrices(tool, moment, ttl, {});
     unbookedUsd += without.usd - withLagan.usd - (prices ? usdOf(tool, prices) : 0);
-    const outcome = bare.undoneCut && outcomes.get(bare.undoneCut.entry);
+    const outcome = uncut.undoneCut && outcomes.get(uncut.undoneCut.entry);
     if (!outcome) continue;
     outcome.requests++;
     for (const kind of detour?.kinds ?? []) outcome[COUNTS[kind]]++;
@@ -84,5 +122,7 @@ export function outcomesOf(
     outcome.savedUsd += unbookedUsd;
     unbookedUsd = 0;
   }
-  return outcomes;
+  const upkeep = hasUpkeep(timeline) ? upkeepOutcome(timeline, client, uncut.account) : undefined;
+  if (upkeep) upkeep.savedUsd += unbookedUsd;
+  return { cuts: outcomes, upkeep };
 }

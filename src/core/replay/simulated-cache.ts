@@ -18,10 +18,18 @@ export class SimulatedCache {
   #recordedTtl: Ttl = "5m";
   #recordedUseAt = NaN;
   #lifetime: Ttl | "other" | undefined;
+  readonly #withUpkeep: boolean;
+  /** The last request's lifetime was lagan's choice, and this scenario has the client's instead. */
+  #lacksLifetime = false;
+  /** What the record's latest refresh left warm, if it was lagan's and this scenario does without it. */
+  #lackedTokens: number | undefined;
+  /** What the record last read from an expired cache, which is what other sessions were keeping warm. */
+  #sharedTokens = Infinity;
 
-  /** `lifetime` is given if it is not the recorded one. `other` swaps the two. */
-  constructor(lifetime: Ttl | "other" | undefined) {
+  /** `lifetime` is given if it is not the client's. `other` swaps the two. */
+  constructor(lifetime: Ttl | "other" | undefined, withUpkeep: boolean) {
     this.#lifetime = lifetime;
+    this.#withUpkeep = withUpkeep;
   }
 
   stateAt({ call, model }: Moment): CacheState {
@@ -33,10 +41,17 @@ export class SimulatedCache {
     this.readLimit = Infinity;
     this.byClock = false;
     this.isRefreshed = false;
+    this.#lackedTokens = undefined;
   }
 
   noteRecordedUse(at: number): void {
     this.#recordedUseAt = at;
+  }
+
+  /** A refresh that the record has, and this scenario does not. */
+  lackRefresh({ at, passes }: Call): void {
+    this.#recordedUseAt = at;
+    this.#lackedTokens = cachedTokens(passes.at(-1)!);
   }
 
   /** A refresh that the record does not have. It leaves this many tokens warm. */
@@ -57,15 +72,19 @@ export class SimulatedCache {
     const { fixedTokens, latestTokens, ttl } = this.entries;
     const real = call.passes[0]!;
     const isWarm = this.stateAt(moment).warm;
-    const coldRead = Math.min(real.read, previous ? fixedTokens : Infinity);
-    if (this.byClock) return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
+    const wasWarm = this.#wasWarmAt(call);
+    const lacksUpkeep = this.#lacksLifetime || this.#lackedTokens !== undefined;
+    // What the record read from a cache that lagan kept warm says nothing of the prefix in a cold one.
+    const sharedTokens = lacksUpkeep && wasWarm ? this.#sharedTokens : Infinity;
+    const coldRead = Math.min(real.read, sharedTokens, previous ? fixedTokens : Infinity);
+    if (this.byClock || (previous && this.#isUpkeepsDoing(moment)))
+      return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
     // Another conversation warmed this prefix, and would have warmed this scenario's.
     if (!previous) return real.read > 0 ? Math.min(this.readLimit, real.read + extraTokens) : 0;
 
-    if ((ttl !== this.#recordedTtl || this.isRefreshed) && call.model === previous.model) {
-      const wasWarm = call.at - this.#recordedUseAt <= TTL_MS[this.#recordedTtl];
-      if (wasWarm !== isWarm) return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
-    }
+    const mayDiffer = ttl !== this.#recordedTtl || this.isRefreshed || lacksUpkeep;
+    if (mayDiffer && call.model === previous.model && wasWarm !== isWarm)
+      return Math.min(this.readLimit, isWarm ? latestTokens : coldRead);
     if (this.readLimit !== Infinity) return Math.min(this.readLimit, real.read);
     const recordedCached = cachedTokens(previous.passes.at(-1)!);
     const missed = rewrittenTokens(recordedCached, real) > 0 || real.read <= fixedTokens;
@@ -75,12 +94,27 @@ export class SimulatedCache {
     return real.read + extraTokens * readShare;
   }
 
-  learnLifetime({ call, model }: Moment): void {
+  #wasWarmAt({ at }: Call): boolean {
+    return at - this.#recordedUseAt <= TTL_MS[this.#recordedTtl];
+  }
+
+  /** Whether the recorded request read what a refresh of lagan's left, or missed since lagan changed the lifetime. */
+  #isUpkeepsDoing({ call, clientTtl }: Moment): boolean {
+    if (this.#withUpkeep) return false;
+    const isChosen = this.#lacksLifetime || clientTtl !== undefined;
+    if (isChosen && (writtenTtl(call) ?? this.#recordedTtl) !== this.#recordedTtl) return true;
+    return this.#lackedTokens !== undefined && rewrittenTokens(this.#lackedTokens, call.passes[0]!) === 0;
+  }
+
+  learnLifetime({ call, model, clientTtl }: Moment): void {
+    if (!this.#wasWarmAt(call)) this.#sharedTokens = call.passes[0]!.read;
+    this.#lacksLifetime = !this.#withUpkeep && clientTtl !== undefined;
     const chosen = followsTtl(model) ? this.#lifetime : undefined;
     this.#recordedTtl = writtenTtl(call) ?? this.#recordedTtl;
-    const other = this.#recordedTtl === "5m" ? "1h" : "5m";
+    const usual = this.#lacksLifetime ? clientTtl! : this.#recordedTtl;
+    const other = usual === "5m" ? "1h" : "5m";
     this.entries.learn(call.passes[0]!);
-    this.entries.ttl = chosen === "other" ? other : (chosen ?? this.#recordedTtl);
+    this.entries.ttl = chosen === "other" ? other : (chosen ?? usual);
   }
 
   /** `usage` with this many tokens written, at the scenario's lifetime or else in the recorded shares of the two. */

@@ -4,13 +4,14 @@
 // It never builds a request from nothing. Each one is the recorded request plus `extraTokens`, the difference that
 // the scenario has made so far, so a scenario that changes nothing gives the real bill. One request goes like this:
 //
-//   1. The refreshes of the pause before it are billed, and keep the cache warm.
+//   1. The client's own refreshes of the pause before it are billed, and keep the cache warm.
 //   2. If the record's window changed by more than growth, the scenario either follows it or does without. A summary
 //      that it has no need of, and a cut of lagan's in a scenario without lagan, make its window the larger one.
 //   3. The new blocks join the window, and the strategy may cut.
 //   4. If the window is too full or has been idle too long, the client summarises, unless the strategy cuts instead.
 //   5. If the response uses something that the window has lost, one more request fetches it back.
 //   6. The request is billed for what it reads from the cache (simulated-cache.ts), and writes to it.
+//   7. The refreshes that lagan made after it are billed, unless the scenario does without them.
 import { PrefixCache } from "../billing/prefix-cache.ts";
 import { usdOf } from "../billing/pricing.ts";
 import {
@@ -42,6 +43,7 @@ import {
 } from "../cut/summary.ts";
 import { Account } from "./account.ts";
 import { cutOnPaper } from "./paper.ts";
+import { hasUpkeep } from "./recorded-upkeep.ts";
 import { Removed } from "./removed.ts";
 import { SimulatedCache } from "./simulated-cache.ts";
 import type { Moment, RecordedCut, Restart, Timeline } from "./timeline.ts";
@@ -57,7 +59,9 @@ export interface Scenario extends Assumptions {
   readonly cutInstead?: ((situation: Situation) => Cut | undefined) | undefined;
   /** The cuts that lagan really made are not made. */
   readonly withoutLagan?: boolean;
-  /** The cache's lifetime, if it is not the recorded one. `other` swaps the two. */
+  /** The refreshes that lagan really made are made, and the lifetimes that it chose are asked for. */
+  readonly withUpkeep?: boolean;
+  /** The cache's lifetime, if it is not the client's. `other` swaps the two. */
   readonly lifetime?: Ttl | "other" | undefined;
   /** Is asked for the lifetime whenever a window of `tokens` is about to be written anyway. */
   readonly chooseLifetime?: ((tokens: number, fixedTokens: number) => Ttl) | undefined;
@@ -126,6 +130,8 @@ export class Simulator {
   /** The requests that a rewind goes back to, each with the session after it. */
   readonly #saved: Map<Moment, Session | undefined>;
   readonly #cache: SimulatedCache;
+  /** The record has refreshes or lifetimes of lagan's, and this scenario does without them. */
+  readonly #lacksUpkeep: boolean;
   #moment: Moment;
   #session: Session;
   #pending = nothingPending();
@@ -136,13 +142,14 @@ export class Simulator {
     this.#saved = new Map(timeline.flatMap(({ rewoundTo }) => (rewoundTo ? [[rewoundTo, undefined]] : [])));
     this.#moment = timeline[0]!;
     this.#session = sessionAt(this.#moment.restart!);
-    this.#cache = new SimulatedCache(scenario.lifetime);
+    this.#cache = new SimulatedCache(scenario.lifetime, scenario.withUpkeep === true);
+    this.#lacksUpkeep = !scenario.withUpkeep && hasUpkeep(timeline);
   }
 
   play(moment: Moment): void {
     const { restart, rewoundTo, detour } = moment;
     this.#moment = moment;
-    for (const refresh of moment.refreshes ?? []) this.#refresh(refresh);
+    for (const refresh of moment.refreshes ?? []) this.#pending.usd += this.#repeatRefresh(refresh);
     if (rewoundTo) this.#rewind(rewoundTo);
     const isKept = !restart || this.#doWithout(restart);
     if (!isKept) this.#follow(restart);
@@ -152,6 +159,7 @@ export class Simulator {
     if (this.#session.undone && detour?.isWhole) this.#skip();
     else this.#send();
     if (this.#session.undone && detour) this.#session.extraTokens -= detour.tokens;
+    for (const refresh of moment.keptWarm ?? []) this.#playKeptWarm(refresh);
     if (this.#saved.has(moment)) this.#saved.set(moment, copyOf(this.#session));
   }
 
@@ -248,13 +256,20 @@ export class Simulator {
 
   // Steps 1 and 2: what the record shows since the last request.
 
-  #refresh(refresh: Call): void {
+  /** Makes a recorded refresh, of this scenario's window, and returns what that costs. */
+  #repeatRefresh(refresh: Call): number {
     const real = refresh.passes[0]!;
     const { last } = this.#session;
     const extra = last ? last.tokens - windowTokens(last.moment.call) : 0;
-    this.#pending.usd += this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
     this.#cache.noteRecordedUse(refresh.at);
     this.#cache.entries.touch(refresh.at);
+    return this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
+  }
+
+  #playKeptWarm(refresh: Call): void {
+    if (this.#lacksUpkeep) return this.#cache.lackRefresh(refresh);
+    const usd = this.#repeatRefresh(refresh);
+    if (this.#moment.counted && this.account.requests > 0) this.account.addRefresh(usd);
   }
 
   #rewind(target: Moment): void {
@@ -270,7 +285,10 @@ export class Simulator {
     if (!last || !client) return false;
     if (!summary) return withoutLagan === true && cuts !== undefined;
     const recordedLast = windowTokens(last.moment.call);
-    if (summary.cause === "asked" || (last.tokens >= recordedLast && !cutInstead)) return false;
+    // A client summarises an idle session only on the 1h cache, which lagan may have chosen for it.
+    const isForLifetime = summary.cause === "idle" && this.#lacksUpkeep && last.moment.clientTtl === "5m";
+    const isNeedless = last.tokens < recordedLast || cutInstead !== undefined || isForLifetime;
+    if (summary.cause === "asked" || !isNeedless) return false;
 
     const recordedTokens = Math.max(summary.tokensBefore, recordedLast);
     this.#pending.addedTokens += recordedTokens - recordedLast;
@@ -361,8 +379,8 @@ export class Simulator {
     const { client, strategy, cutInstead, withoutLagan } = this.#scenario;
     const { call, restart, cuts } = this.#moment;
     const { last, undone } = this.#session;
-    // Until lagan's first cut, the record itself shows what the client did.
-    if (!last || (withoutLagan && !undone)) return undefined;
+    // Until lagan has done something, the record itself shows what the client did.
+    if (!last || (withoutLagan && !undone && !this.#lacksUpkeep)) return undefined;
     const isAverted = (): boolean => {
       const cut = cutInstead?.(this.situation());
       if (cut) this.apply(cut);
@@ -372,7 +390,8 @@ export class Simulator {
       client !== undefined &&
       summarisesIdle(client, tokens, this.#cache.entries.ttl, call.at - last.moment.call.at);
     // A pause in which the recorded window was large enough, and was left alone, shows that the client was not running.
-    const wasAway = withoutLagan && !restart && !cuts && isIdle(windowTokens(last.moment.call));
+    const wasLeftAlone = !restart && !cuts && last.moment.clientTtl !== "1h";
+    const wasAway = withoutLagan && wasLeftAlone && isIdle(windowTokens(last.moment.call));
     if (isIdle(last.tokens) && !wasAway && !isAverted()) return "idle";
     strategy?.(this, this.#moment);
     const judged = client?.style?.judgesByLastBill ? Math.min(last.tokens, this.#tokens()) : this.#tokens();

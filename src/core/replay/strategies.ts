@@ -27,6 +27,7 @@ import { KeepWarm, newHabits, type Habits } from "../upkeep/keep-warm.ts";
 import type { Account } from "./account.ts";
 import { bestSchedule } from "./hindsight.ts";
 import { playKeepingWarm } from "./keeping-warm.ts";
+import { hasUpkeep } from "./recorded-upkeep.ts";
 import { simulate, type Scenario, type Simulator, type Strategy } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
 
@@ -211,7 +212,7 @@ export function replayAuto(
   settings: ReplaySettings,
 ): Record<"billed" | "client" | "auto", Account> {
   return {
-    billed: simulate(timeline, { ...settings, client: undefined, lifetime: undefined }),
+    billed: simulate(timeline, { ...settings, client: undefined, lifetime: undefined, withUpkeep: true }),
     client: simulate(timeline, { ...settings, client: clientFor(timeline, settings) }),
     auto: playPolicy(timeline, policyOf(settings, "auto"), settings),
   };
@@ -228,7 +229,7 @@ export function replay(timeline: Timeline, settings: ReplaySettings = {}): Recor
   const midTurn = under(policyOf(settings, "auto", true));
   const schedule = new Set(bestSchedule(timeline, policy.cut, settings));
   const searched = simulate(timeline, withCuts(timeline, cuttingAt(schedule, policy.cut), policy, settings));
-  const uncut = settings.lifetime ? usual.client : usual.billed;
+  const uncut = settings.lifetime || hasUpkeep(timeline) ? usual.client : usual.billed;
   const early = { ...client, thresholdTokens: Math.min(client.thresholdTokens, EARLY_THRESHOLD_TOKENS) };
   const otherLifetime = settings.lifetime === undefined ? "other" : settings.lifetime === "5m" ? "1h" : "5m";
   return {

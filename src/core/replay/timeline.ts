@@ -1,7 +1,7 @@
 // A recorded session as one list of its billed requests, each with all that happened since the one before it.
 // Every client describes its record in the same terms (`SessionRecord`), and the simulator plays the result.
 import type { Model, ModelTable } from "../billing/models.ts";
-import { promptTokens, type Call } from "../billing/usage.ts";
+import { promptTokens, type Call, type Ttl } from "../billing/usage.ts";
 import { assemble, originOf, sumTokens, type Block, type Unweighed } from "../conversation/conversation.ts";
 import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
 import type { PastSummary } from "../cut/summary.ts";
@@ -28,7 +28,7 @@ export interface Happenings {
   readonly stillCutShare?: number | undefined;
   /** The recall tool came or went, so its miss is one that lagan caused. */
   readonly changesTools?: boolean | undefined;
-  /** Requests since the one before that only kept the cache warm. */
+  /** The client's own requests since the one before that only kept the cache warm. */
   readonly refreshes?: readonly Call[];
   /** What its response did only because of a cut, where the record has that and not the response. */
   readonly detours?: readonly DetourKind[];
@@ -87,6 +87,10 @@ export interface Moment extends Omit<Happenings, "detours"> {
   readonly rewoundTo: Moment | undefined;
   /** Set if some of its response's work was done only because of a cut. */
   readonly detour: Detour | undefined;
+  /** The refreshes that lagan made in the pause after it. */
+  readonly keptWarm?: readonly Call[] | undefined;
+  /** The lifetime that the client alone would have asked for, if lagan chose another. */
+  readonly clientTtl?: Ttl | undefined;
   /** What its response uses of earlier blocks. */
   uses: readonly Use[];
 }

@@ -21,6 +21,7 @@ import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
+import { asKeptWarm } from "../../sessions/upkeep.ts";
 import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
 import type { Report } from "../report.ts";
@@ -38,6 +39,8 @@ export interface BenchSource {
   readonly all: boolean;
   readonly subagentFiles: number;
   readonly models: ModelTable;
+  /** lagan's folder, which says what `--keep-warm` did in a session. */
+  readonly home?: string;
   /** Only the requests of this period count. */
   readonly range?: Range | undefined;
 }
@@ -188,12 +191,13 @@ export class Bench {
 
   /** Replays one more session. False if none was left. */
   advance(): boolean {
-    const { all, models } = this.#source;
+    const { all, models, home } = this.#source;
     const file = this.#files[this.#done];
     if (file === undefined) return false;
     try {
       const open = openFile(file, models);
-      const played = open.replay(this.#isOwn);
+      const recorded = open.replay(this.#isOwn);
+      const played = home === undefined ? recorded : asKeptWarm(recorded, home, { session: sessionId(file) });
       this.#warnings.push(...played.warnings);
       const outcome = replayOne({ id: sessionId(file), open, played }, all, this.#settings);
       if (typeof outcome === "string") this.#leftOut[outcome]++;
@@ -277,6 +281,7 @@ export const bench: Report<BenchQuery, BenchReport> = {
       all,
       subagentFiles: all ? countSubagentFiles(sources, client) : 0,
       models,
+      home,
       range,
     };
     const settings = { ...replaySettingsOf(sessions.workspace, query), model, lifetime, hitRate };

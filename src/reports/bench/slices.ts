@@ -30,7 +30,13 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
     home,
     latest.sessions.map(({ path }) => path),
   );
-  const source = { files, all: true, subagentFiles: countSubagentFiles(sources, workspace.client), models };
+  const source = {
+    files,
+    all: true,
+    subagentFiles: countSubagentFiles(sources, workspace.client),
+    models,
+    home,
+  };
   return {
     bench: new Bench(source, replaySettingsOf(workspace, {})),
     available: latest.total,

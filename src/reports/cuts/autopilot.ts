@@ -1,6 +1,6 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
 import type { FileState } from "../../clients/client.ts";
-import { clientName, oldestFirst, stateOf } from "../../sessions/find.ts";
+import { clientName, oldestFirst, sessionId, stateOf } from "../../sessions/find.ts";
 import { isShort, settingsFor } from "../bench/session.ts";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
@@ -12,6 +12,7 @@ import type { Spending } from "../../sessions/billing/spending.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
+import { asKeptWarm } from "../../sessions/upkeep.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { replaysFile } from "../../store/home.ts";
@@ -39,6 +40,7 @@ export interface AutopilotSaving {
 }
 
 interface AutopilotSource {
+  readonly home: string;
   readonly models: ModelTable;
   readonly settings: ReplaySettings;
 }
@@ -64,9 +66,10 @@ const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
 
-function replayed(file: string, { models, settings }: AutopilotSource): Replay {
-  const played = unlessFault(() => openFile(file, models).replay(() => true));
-  if (!played) return NOTHING;
+function replayed(file: string, { home, models, settings }: AutopilotSource): Replay {
+  const recorded = unlessFault(() => openFile(file, models).replay(() => true));
+  if (!recorded) return NOTHING;
+  const played = asKeptWarm(recorded, home, { session: sessionId(file) });
   const { timeline } = played;
   const restarts = timeline.flatMap(({ restart }, i) => (restart ? i : []));
   if (restarts.some((start, i) => (restarts[i + 1] ?? timeline.length) - start > MAX_ERA_REQUESTS))
@@ -116,7 +119,11 @@ function total(
 }
 
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
-  const source = { models: workspace.models, settings: replaySettingsOf(workspace, flags) };
+  const source = {
+    home: workspace.home,
+    models: workspace.models,
+    settings: replaySettingsOf(workspace, flags),
+  };
   const stats = statOf(file);
   const { requests } = !stats ? NOTHING : stats.size > MAX_FILE_BYTES ? TOO_LARGE : replayed(file, source);
   return total(new Map([[file, { requests }]]), ALL_TIME, source.settings);
@@ -142,7 +149,7 @@ export function savingWithin(
   flags: CutFlags = {},
 ): AutopilotSaving {
   const { home, models, version, config } = workspace;
-  const source = { models, settings: replaySettingsOf(workspace, flags) };
+  const source = { home, models, settings: replaySettingsOf(workspace, flags) };
   // What is remembered holds only for the same prices and settings.
   const key = JSON.stringify([REPLAY_REVISION, version, source.settings, config.models]);
   const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
@@ -170,7 +177,7 @@ export function savingWithin(
   return total(new Map([...inOrder, ...tooLarge]), spending.scope.range, source.settings);
 }
 
-/** What the cuts of a period did save, beside what the autopilot would have. */
+/** What the cuts and refreshes of a period did save, beside what the autopilot would have. */
 export const autopilot: Report<
   SpendingFilter,
   { readonly cuts: number; readonly savedUsd: number; readonly wouldSave: AutopilotSaving }
@@ -183,13 +190,16 @@ export const autopilot: Report<
     const { history, scope } = spending;
     const { range, project } = scope;
     const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
-    const cuts = savingsReport(workspace).cuts.filter(
-      ({ at, session }) =>
-        Date.parse(at) >= range.since &&
-        Date.parse(at) < range.until &&
-        matchesProject(projects.get(session) ?? "", project),
+    const isSelected = ({ at, session }: { at: string; session: string }): boolean =>
+      Date.parse(at) >= range.since &&
+      Date.parse(at) < range.until &&
+      matchesProject(projects.get(session) ?? "", project);
+    const report = savingsReport(workspace);
+    const cuts = report.cuts.filter(isSelected);
+    const savedUsd = [...cuts, ...report.keptWarm.filter(isSelected)].reduce(
+      (sum, each) => sum + (each.savedUsd ?? 0),
+      0,
     );
-    const savedUsd = cuts.reduce((sum, cut) => sum + (cut.savedUsd ?? 0), 0);
     return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(spending, workspace) };
   },
 };

@@ -1,6 +1,13 @@
-// This installation's cuts, joined to the requests that were billed after them, against the client alone.
+// This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
-import { currentFile, isThere, listSessions, ownFilesOf, sessionId } from "../../sessions/find.ts";
+import {
+  currentFile,
+  isObserved,
+  isThere,
+  listSessions,
+  ownFilesOf,
+  sessionId,
+} from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -13,14 +20,21 @@ import { readChanges } from "../../store/journals/settings-changes.ts";
 import { dietEffect, type DietEffect } from "../diet/effect.ts";
 import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
 import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
-import { newOutcome, outcomesOf, type CutOutcome } from "../../core/replay/savings.ts";
+import { newOutcome, outcomesOf, type CutOutcome, type UpkeepOutcome } from "../../core/replay/savings.ts";
 import { evidenceIn } from "../../core/replay/strategies.ts";
 import { withSequel } from "../../core/replay/timeline.ts";
 import type { OpenSession, SessionReplay } from "../../clients/client.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { fileOfCut, openFile } from "../../sessions/open.ts";
+import { fileOfAgent, fileOfCut, openFile } from "../../sessions/open.ts";
+import { agentsKeptWarm, asKeptWarm, type AgentName } from "../../sessions/upkeep.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
-import { onlyHolds, readLedger, summariserIn, type LedgerEntry } from "../../store/content/ledger.ts";
+import {
+  onlyHolds,
+  readLedger,
+  sessionIdOf,
+  summariserIn,
+  type LedgerEntry,
+} from "../../store/content/ledger.ts";
 import type { Report } from "../report.ts";
 
 export interface CutSaving extends Readonly<Omit<CutOutcome, "savedUsd" | "priced">> {
@@ -32,14 +46,30 @@ export interface CutSaving extends Readonly<Omit<CutOutcome, "savedUsd" | "price
   readonly savedUsd: number | null;
 }
 
+/** What `--keep-warm` did for one conversation. */
+export interface UpkeepSaving extends Readonly<Omit<UpkeepOutcome, "savedUsd" | "priced">> {
+  /** When its last request began. */
+  readonly at: string;
+  readonly session: string;
+  /** Null for the main conversation. */
+  readonly agentId: string | null;
+  /** Modelled; null on an unpriced model. */
+  readonly savedUsd: number | null;
+}
+
 export interface SavingsReport {
   readonly basis: "modelled";
   /** What the dollars are counted in. */
   readonly meter: Meter;
   readonly cuts: readonly CutSaving[];
-  /** `billedUsd` is the whole bill of the sessions that were cut, and the percentage is of that bill without lagan. */
+  readonly keptWarm: readonly UpkeepSaving[];
+  /** `billedUsd` is the whole bill of the sessions that were cut or kept warm, and the percentage is of that bill without lagan. */
   readonly totals: {
     readonly cuts: number;
+    readonly refreshes: number;
+    readonly refreshUsd: number;
+    /** The part of `savedUsd` that is not the cuts'. */
+    readonly keptWarmSavedUsd: number;
     readonly recalls: number;
     readonly repeats: number;
     readonly refusedEdits: number;
@@ -58,6 +88,7 @@ export interface SavingsReport {
 
 interface Joined {
   readonly cuts: readonly CutSaving[];
+  readonly keptWarm?: readonly UpkeepSaving[];
   readonly billedUsd: number;
   readonly observed?: Observed | undefined;
 }
@@ -93,25 +124,50 @@ function replayOf({ open, own }: Records, entries: readonly LedgerEntry[]): Sess
   return { ...replay, timeline, summariser: whole.summariser ?? replay.summariser };
 }
 
-/** `entries` are one agent's. */
-function outcomesIn(
+/** One conversation in a file, with the ledger's cuts of it. */
+interface Subject extends AgentName {
+  readonly entries: LedgerEntry[];
+}
+
+function cutSaving(entry: LedgerEntry, { priced, savedUsd, ...outcome }: CutOutcome): CutSaving {
+  const reason = entry.kind === "fork" ? (entry.branch ? "branch" : "trim") : entry.reason;
+  const about = { at: entry.at, kind: entry.kind, session: sessionIdOf(entry), reason };
+  return { ...about, ...outcome, savedUsd: priced ? savedUsd : null };
+}
+
+function upkeepSaving(
+  { session, agentId }: AgentName,
+  lastAt: number,
+  { priced, savedUsd, ...outcome }: UpkeepOutcome,
+): UpkeepSaving {
+  const at = new Date(lastAt || 0).toISOString();
+  return { at, session, agentId: agentId ?? null, ...outcome, savedUsd: priced ? savedUsd : null };
+}
+
+function savingsOf(
   records: Records,
-  entries: readonly LedgerEntry[],
+  subject: Subject,
+  home: string,
   settings: SummarySettings,
-): [LedgerEntry, CutOutcome][] {
-  const played = replayOf(records, entries);
+): Required<Pick<Joined, "cuts" | "keptWarm">> {
+  const { entries } = subject;
+  const played = asKeptWarm(replayOf(records, entries), home, subject);
   const { timeline, waitingCuts = [] } = played;
-  const hasTool = entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
-  const outcomes = outcomesOf(
+  // A conversation with no cut is here because the plugin kept it warm.
+  const hasTool = entries.length === 0 || entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
+  const { cuts, upkeep } = outcomesOf(
     timeline,
     clientOf(played, entries, settings),
     hasTool ? RECALL_TOOL_TOKENS : 0,
   );
-  return entries.flatMap((entry): [LedgerEntry, CutOutcome][] => {
-    const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
-    const outcome = outcomes.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
-    return outcome ? [[entry, outcome]] : [];
-  });
+  return {
+    cuts: entries.flatMap((entry) => {
+      const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
+      const outcome = cuts.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
+      return outcome ? cutSaving(entry, outcome) : [];
+    }),
+    keptWarm: upkeep ? [upkeepSaving(subject, timeline.at(-1)!.call.at, upkeep)] : [],
+  };
 }
 
 /** Only a client that has no summariser of its own goes by Claude Code's `settings`. */
@@ -134,10 +190,43 @@ function clientOf(
       });
 }
 
+/** What lagan did in one file. */
+interface Work {
+  /** The session's own transcript, where that is known. A subagent's file has only a part of its bill. */
+  readonly transcript: string | undefined;
+  readonly subjects: Subject[];
+}
+
+const nameOf = ({ session, agentId }: AgentName | UpkeepSaving): string => `${session} ${agentId ?? ""}`;
+
+/** By file. A conversation that was only kept warm is looked for among the client's sessions. */
+function workOf(entries: readonly LedgerEntry[], place: Place, faults: string[]): Map<string, Work> {
+  const byFile = new Map<string, Work>();
+  const subjectIn = (file: string, transcript: string | undefined, name: AgentName): Subject => {
+    const { subjects } = byFile.get(file) ?? byFile.set(file, { transcript, subjects: [] }).get(file)!;
+    const known = subjects.find(({ agentId }) => agentId === name.agentId);
+    return known ?? subjects[subjects.push({ ...name, entries: [] }) - 1]!;
+  };
+  for (const entry of entries) {
+    const name = { session: sessionIdOf(entry), agentId: "agentId" in entry ? entry.agentId : undefined };
+    const transcript = "transcriptPath" in entry ? entry.transcriptPath : undefined;
+    subjectIn(fileOfCut(place.home, entry), transcript, name).entries.push(entry);
+  }
+  const cut = new Set([...byFile.values()].flatMap(({ subjects }) => subjects.map(nameOf)));
+  const uncut = agentsKeptWarm(place.home, faults).filter((name) => !cut.has(nameOf(name)));
+  const listed = uncut.length > 0 ? listSessions(place.sources).files : [];
+  const transcripts = new Map(listed.flatMap((file) => (isObserved(file) ? [] : [[sessionId(file), file]])));
+  for (const name of uncut) {
+    const transcript = transcripts.get(name.session);
+    if (transcript) subjectIn(fileOfAgent(transcript, name.agentId), transcript, name);
+  }
+  return byFile;
+}
+
 function join(
   file: string,
   ownFile: string | undefined,
-  entries: readonly LedgerEntry[],
+  { transcript, subjects }: Work,
   { home, models }: Place,
   settings: SummarySettings,
 ): Joined {
@@ -145,27 +234,20 @@ function join(
     open: openFile(file, models),
     own: ownFile === undefined ? undefined : openFile(ownFile, models),
   };
-  const agentOf = (entry: LedgerEntry): string | undefined =>
-    entry.kind === "proxy" ? entry.agentId : undefined;
-  const cuts = [...new Set(entries.map(agentOf))]
-    .flatMap((agent) =>
-      outcomesIn(
-        records,
-        entries.filter((entry) => agentOf(entry) === agent),
-        settings,
-      ),
-    )
-    .map(([entry, { priced, savedUsd, ...outcome }]): CutSaving => {
-      const about =
-        entry.kind === "fork"
-          ? { session: entry.forkId, reason: entry.branch ? "branch" : "trim" }
-          : { session: entry.sessionId, reason: entry.reason };
-      return { at: entry.at, kind: entry.kind, ...about, ...outcome, savedUsd: priced ? savedUsd : null };
-    });
-  const [first] = entries;
-  const session =
-    first && "transcriptPath" in first && isThere(first.transcriptPath) ? first.transcriptPath : file;
-  return { cuts, billedUsd: billOf(home, session, models).usd };
+  const found = subjects.map((subject) => savingsOf(records, subject, home, settings));
+  return {
+    cuts: found.flatMap(({ cuts }) => cuts),
+    keptWarm: found.flatMap(({ keptWarm }) => keptWarm),
+    billedUsd: billOf(home, transcript && isThere(transcript) ? transcript : file, models).usd,
+  };
+}
+
+/** A conversation can be in its transcript and in a recording. Its upkeep counts once, beside its cuts. */
+function keptWarmIn(found: readonly Joined[]): UpkeepSaving[] {
+  const all = found.toSorted((a, b) => a.cuts.length - b.cuts.length).flatMap((each) => each.keptWarm ?? []);
+  return [...new Map(all.map((each) => [nameOf(each), each])).values()].toSorted(
+    (a, b) => Date.parse(a.at) - Date.parse(b.at),
+  );
 }
 
 function observe(file: string, { at, group }: Member, { home, models }: Place): Observed | undefined {
@@ -191,14 +273,12 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   const { home } = place;
   const { entries: all, skipped, faults } = readLedger(home);
   const entries = entriesThatCanSave(all);
-  const byFile = new Map<string, LedgerEntry[]>();
-  for (const entry of entries)
-    if (!byFile.get(fileOfCut(home, entry))?.push(entry)) byFile.set(fileOfCut(home, entry), [entry]);
   // What is kept of deleted transcripts is in list prices, and cannot be counted again in another meter.
   const isListed = meter.name === "api";
   const joined = isListed ? readSavings<Joined>(home) : new Map<string, Joined>();
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable = [...faults];
+  const byFile = workOf(entries, place, unreadable);
   const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
 
   const ownFiles = ownFilesOf([...byFile.keys()], place.sources);
@@ -215,25 +295,33 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   if (isListed && joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
   warnings.push(...savingsFaults(home));
 
-  const found = [...joined].filter(([, { cuts }]) => cuts.length > 0);
+  const found = [...joined.values()].filter(({ cuts, keptWarm = [] }) => cuts.length + keptWarm.length > 0);
   const cuts = found
-    .flatMap(([, each]) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut })))
+    .flatMap((each) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut })))
     .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  const savedUsd = cuts.reduce((total, cut) => total + (cut.savedUsd ?? 0), 0);
+  const keptWarm = keptWarmIn(found);
+  const sumKeptWarm = (field: "refreshes" | "refreshUsd" | "summariesAvoided" | "savedUsd"): number =>
+    keptWarm.reduce((total, each) => total + (each[field] ?? 0), 0);
+  const savedUsd = cuts.reduce((total, cut) => total + (cut.savedUsd ?? 0), sumKeptWarm("savedUsd"));
   // A session that was cut both in its transcript and on the wire has one bill.
   const bills = new Map<string, number>();
-  for (const [, { cuts: own, billedUsd: usd }] of found)
-    bills.set(own[0]!.session, Math.max(usd, bills.get(own[0]!.session) ?? 0));
+  for (const each of found) {
+    const { session } = each.cuts[0] ?? each.keptWarm![0]!;
+    bills.set(session, Math.max(each.billedUsd, bills.get(session) ?? 0));
+  }
   const observed = [...joined.values()].flatMap((each) => each.observed ?? []);
   const sum = (field: keyof typeof NO_DETOURS | "recalls"): number =>
     cuts.reduce((total, cut) => total + cut[field], 0);
   const billedUsd = [...bills.values()].reduce((a, b) => a + b, 0);
   const totals = {
     cuts: cuts.length,
+    refreshes: sumKeptWarm("refreshes"),
+    refreshUsd: sumKeptWarm("refreshUsd"),
+    keptWarmSavedUsd: sumKeptWarm("savedUsd"),
     recalls: sum("recalls"),
     repeats: sum("repeats"),
     refusedEdits: sum("refusedEdits"),
-    summariesAvoided: Math.max(0, sum("summariesAvoided")),
+    summariesAvoided: Math.max(0, sum("summariesAvoided") + sumKeptWarm("summariesAvoided")),
     billedUsd,
     savedUsd,
     savedPercent: (100 * savedUsd) / (billedUsd + savedUsd) || 0,
@@ -242,6 +330,7 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
     basis: "modelled",
     meter,
     cuts,
+    keptWarm,
     totals,
     holdout: observed.length > 0 ? holdoutReport(observed) : null,
     unjoined: Math.max(

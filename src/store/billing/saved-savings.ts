@@ -10,6 +10,7 @@ const FORMAT = defineFormat<unknown>({ name: "lagan-savings", version: 1 });
 
 interface Figures {
   readonly cuts: readonly { readonly session: string }[];
+  readonly keptWarm?: readonly { readonly session: string }[];
 }
 
 /** By the path of the file that they came from. */
@@ -40,7 +41,8 @@ export function writeSavings(home: string, figures: Iterable<readonly [string, F
 export function forgetSavings(home: string, sessions: ReadonlySet<string>): void {
   const all = [...readSavings(home)];
   const rest = all.filter(
-    ([file, { cuts }]) => !sessions.has(path.parse(file).name) && !sessions.has(cuts[0]?.session ?? ""),
+    ([file, { cuts, keptWarm }]) =>
+      !sessions.has(path.parse(file).name) && !sessions.has((cuts[0] ?? keptWarm?.[0])?.session ?? ""),
   );
   if (rest.length < all.length) writeSavings(home, rest);
 }

@@ -5,7 +5,14 @@ import { shortBytes, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { SavingsReport } from "../../../reports/cuts/savings.ts";
-import { price, reasonWords, savingsWords, shortId } from "../../../reports/words.ts";
+import {
+  KEPT_WARM_BASIS,
+  keptWarmWords,
+  price,
+  reasonWords,
+  savingsWords,
+  shortId,
+} from "../../../reports/words.ts";
 import { Command, About } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Recalled } from "../parts/text.tsx";
@@ -64,6 +71,48 @@ function Cuts(report: SavingsReport): VNode {
   );
 }
 
+function KeptWarm(report: SavingsReport): VNode {
+  const [limit, setLimit] = useState(PAGE);
+  return (
+    <section class="card">
+      {report.cuts.length === 0 && <h2 class="lead">{savingsWords(report)}</h2>}
+      <p>{keptWarmWords(report)}</p>
+      <p class="faint">{KEPT_WARM_BASIS}</p>
+      <table aria-label="Kept warm">
+        <thead>
+          <tr>
+            <th>Session</th>
+            <th class="minor">Agent</th>
+            <th class="number">Refreshes</th>
+            <th class="number minor">Billed</th>
+            <th class="number">Saved</th>
+          </tr>
+        </thead>
+        <tbody>
+          {report.keptWarm
+            .slice(-limit)
+            .toReversed()
+            .map(({ at, session, agentId, refreshes, refreshUsd, savedUsd }) => (
+              <tr>
+                <td class="wide">
+                  <a href={href(["sessions", session])} data-row>
+                    <code>{shortId(session)}</code>
+                  </a>{" "}
+                  <span class="faint">{toMinute(at)}</span>
+                </td>
+                <td class="minor">{agentId === null ? "main" : "subagent"}</td>
+                <td class="number">{grouped(refreshes)}</td>
+                <td class="number minor">{price(savedUsd === null ? null : refreshUsd)}</td>
+                <td class="number">{price(savedUsd)}</td>
+              </tr>
+            ))}
+        </tbody>
+      </table>
+      {report.keptWarm.length > limit && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+    </section>
+  );
+}
+
 export function Savings(): VNode {
   const command = useContext(About)?.autopilotCommand;
   return (
@@ -74,9 +123,9 @@ export function Savings(): VNode {
       <Loaded report={useReport("savings", {}, { everyMs: 10_000 })} doing="Weighing the cuts">
         {(report) => (
           <>
-            {report.cuts.length > 0 ? (
-              <Cuts {...report} />
-            ) : (
+            {report.cuts.length > 0 && <Cuts {...report} />}
+            {report.keptWarm.length > 0 && <KeptWarm {...report} />}
+            {report.cuts.length + report.keptWarm.length === 0 && (
               <Empty title="No cuts yet">
                 <p>
                   The <a href={href(["replay"])}>replay</a> shows what the autopilot would have saved. To turn
