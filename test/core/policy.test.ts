@@ -157,3 +157,21 @@ test.for([
     turns,
   );
 });
+
+test("a cut takes the place of a summary only if it frees half of what the summary would", async () => {
+  const situation = await situationAfter(OLD);
+  const { blocks } = situation.conversation;
+  const resultTokens = sumTokens(blocks.filter(({ kind }) => kind === "result"));
+  const reasonBeside = (wordTokens: number) => {
+    const reply = blocks.find(({ kind }) => kind === "reply");
+    const wordy = blocks.map((block) => (block === reply ? { ...block, tokens: wordTokens } : block));
+    const tokens = 20_000 + sumTokens(wordy);
+    const full = { ...situation, tokens, thresholdTokens: tokens - 1, atPrompt: false };
+    return decide(policyOf({}, "auto"), {
+      ...full,
+      conversation: { ...situation.conversation, blocks: wordy },
+    }).reason;
+  };
+  expect(reasonBeside(resultTokens * 0.7)).toBe("full");
+  expect(reasonBeside(resultTokens * 1.5)).toBe("mid-turn");
+});

@@ -5,8 +5,12 @@ import { planCut, type Cut, type CutOptions } from "./cut.ts";
 import type { Situation } from "./policy.ts";
 import { tokensAfterSummary } from "./summary.ts";
 
-/** If the deepest cut frees less, words alone fill the window. */
+/**
+ * If the deepest cut frees less than these shares of the window and of what a summary would free, words alone fill the
+ * window. It would then be full again soon, and the cuts would cost far more than one summary.
+ */
 const MIN_SHARE = 0.2;
+const MIN_SHARE_OF_SUMMARY = 0.5;
 /** The two are compared over about as many requests as pass between two summaries. */
 const CARRIED_REQUESTS = 50;
 
@@ -23,20 +27,21 @@ function depths(options: CutOptions): CutOptions[] {
   ];
 }
 
-/** The largest window that is no dearer to write and carry than a summary is to make, write and carry. */
-function affordableTokens({
-  conversation: { blocks, model },
-  tokens,
-  cache,
-  cachedTokens,
-  summaryStyle,
-}: Situation): number {
+/** The size of the window that the client's summary would leave. */
+function tokensLeftBySummary({ conversation: { blocks, model }, tokens, summaryStyle }: Situation): number {
   const lastStep = blocks.at(-1)?.step ?? 0;
   const replaced = blocks.filter(({ kind, step }) => step > blocks[0]!.step || kind !== "injected");
   const kept = blocks.filter(({ kind, step }) => step === lastStep && kind !== "thinking");
   // A short summary that reads the cache is so cheap that only a deep cut matches it. The other kinds are dearer.
   const style = summaryStyle?.request === "cached" ? summaryStyle : undefined;
-  const left = tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept), style);
+  return tokensAfterSummary(model, tokens - sumTokens(replaced), sumTokens(kept), style);
+}
+
+/** The largest window that is no dearer to write and carry than a summary is to make, write and carry. */
+function affordableTokens(
+  { conversation: { model }, tokens, cache, cachedTokens }: Situation,
+  left: number,
+): number {
   const rates = ratesAt(model, left, cache.ttl);
   const usd = summaryUsd(model, tokens, cachedTokens);
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);
@@ -53,7 +58,8 @@ export function cutBeforeSummary(
 ): Cut | undefined {
   const { conversation, tokens } = whole;
   const { advice } = situation;
-  const affordable = affordableTokens(situation);
+  const left = tokensLeftBySummary(situation);
+  const affordable = affordableTokens(situation, left);
   let best: Cut | undefined;
   for (const depth of depths(options)) {
     const cut = planCut(conversation, depth, advice);
@@ -61,7 +67,11 @@ export function cutBeforeSummary(
     if (tokens - cut.freedTokens <= affordable) break;
   }
   const freedTokens = (best?.freedTokens ?? 0) - (tokens - situation.tokens);
-  return freedTokens >= situation.tokens * MIN_SHARE ? best : undefined;
+  const leastTokens = Math.max(
+    situation.tokens * MIN_SHARE,
+    (situation.tokens - left) * MIN_SHARE_OF_SUMMARY,
+  );
+  return freedTokens >= leastTokens ? best : undefined;
 }
 
 /** The blocks to store before a summary replaces them. A call is stored with its whole input. */
