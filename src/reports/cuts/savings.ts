@@ -1,13 +1,6 @@
 // This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
 import { unlessFault } from "../../base/errors.ts";
-import {
-  currentFile,
-  isObserved,
-  isThere,
-  listSessions,
-  ownFilesOf,
-  sessionId,
-} from "../../sessions/find.ts";
+import { currentFile, isThere, listSessions, ownFilesOf, sessionId, USUAL } from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -214,8 +207,8 @@ function workOf(entries: readonly LedgerEntry[], place: Place, faults: string[])
   }
   const cut = new Set([...byFile.values()].flatMap(({ subjects }) => subjects.map(nameOf)));
   const uncut = agentsKeptWarm(place.home, faults).filter((name) => !cut.has(nameOf(name)));
-  const listed = uncut.length > 0 ? listSessions(place.sources).files : [];
-  const transcripts = new Map(listed.flatMap((file) => (isObserved(file) ? [] : [[sessionId(file), file]])));
+  const listed = uncut.length > 0 ? listSessions(place.sources, USUAL).files : [];
+  const transcripts = new Map(listed.map((file) => [sessionId(file), file]));
   for (const name of uncut) {
     const transcript = transcripts.get(name.session);
     if (transcript) subjectIn(fileOfAgent(transcript, name.agentId), transcript, name);
