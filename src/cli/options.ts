@@ -201,7 +201,7 @@ export function projectOption(): Option {
   return new Option("--project <text>", 'only projects whose path has this ("." for this one)');
 }
 
-export function sinceOption(): Option {
+function sinceOption(): Option {
   return new Option("--since <date>", "from this date on: 2026-12-01, Dec 1, yesterday, 7d");
 }
 

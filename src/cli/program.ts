@@ -11,7 +11,7 @@ import {
   commandsOf,
   commonOptions,
   DeclaredOption,
-  sinceOption,
+  withRange,
   withRunFlags,
   type CommonOptions,
 } from "./options.ts";
@@ -43,7 +43,7 @@ function entryOf(name = ""): CommandEntry | undefined {
 }
 
 function visibleGlobalOptions(command: Command): Option[] {
-  const ignored = ["version", "since", ...(entryOf(command.name())?.ignores?.split(" ") ?? [])];
+  const ignored = ["version", ...(entryOf(command.name())?.ignores?.split(" ") ?? [])];
   return command.parent?.options.filter((option) => !ignored.includes(option.name())) ?? [];
 }
 
@@ -101,7 +101,7 @@ const valuedIn = (options: readonly Option[]): Set<string | undefined> =>
 
 /** The command's name, past the options that every command takes. */
 function commandIn(args: readonly string[]): string | undefined {
-  const valued = valuedIn([...commonOptions(), sinceOption()]);
+  const valued = valuedIn([...commonOptions(), ...withRange(new Command()).options]);
   return args.find((arg, i) => !arg.startsWith("-") && !valued.has(args[i - 1]));
 }
 
@@ -157,11 +157,9 @@ export async function run(argv: readonly string[], version: string): Promise<voi
       return await (await import("./commands/completion.ts")).complete(program, argv.slice(2));
     // With an action of its own, the program would take a mistyped command for an argument and suggest nothing.
     if (commandIn(args) === undefined) {
-      program
-        .addOption(sinceOption())
-        .action(async () =>
-          (await import("./commands/overview.ts")).overviewCommand(program.opts<CommonOptions>()),
-        );
+      withRange(program).action(async () =>
+        (await import("./commands/overview.ts")).overviewCommand(program.opts<CommonOptions>()),
+      );
     }
     await program.parseAsync(args, { from: "user" });
   } catch (error) {

@@ -20,6 +20,7 @@ import type { ContextAudit } from "./context-events.ts";
 import type { Extensible } from "./extension.ts";
 import type { Forking } from "./forking.ts";
 import type { Launcher } from "./launcher.ts";
+import type { Levers } from "./levers.ts";
 import type { ReceiverFor } from "./moving.ts";
 import type { Sender } from "./sender.ts";
 import type { Check } from "./setup/checks.ts";
@@ -73,6 +74,8 @@ export interface Client {
     readonly installer: () => Promise<Installer>;
   };
   readonly settings?: Settings;
+  /** Its settings that advice can name. */
+  readonly levers?: Levers;
   /** Shrinks what every request carries. */
   readonly diet?: () => Promise<Diet>;
   readonly health?: () => Promise<Health>;
@@ -86,8 +89,8 @@ export interface Settings {
   summary(args: readonly string[]): SummarySettings;
   /** Those that have it clear or shorten results. `named` are the folders of `--dir`, if it was given. */
   flags(named: readonly string[] | undefined): ClientFlags | undefined;
-  /** Starts it with a cache that lasts an hour. */
-  readonly hourCacheCommand: string;
+  /** How the user pays, where the client's settings show that. */
+  payment(): "subscription" | "api" | undefined;
 }
 
 export interface ClientFlags {

@@ -13,7 +13,7 @@ import {
 } from "../core/options.ts";
 import type { SummarySettings } from "../core/cut/summary.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
-import { API_METER, parseMeter, type Meter } from "../core/billing/meter.ts";
+import { API_METER, parseMeter, SUBSCRIPTION_METER, type Meter } from "../core/billing/meter.ts";
 import { meterInUse } from "../store/journals/readings.ts";
 import { recallCommand } from "../clients/setup/recall-command.ts";
 import type { Workspace } from "./workspace.ts";
@@ -63,10 +63,28 @@ export function metersOf(
   };
 }
 
-export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings {
-  const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
+const paymentOf = ({ demo }: Workspace): "subscription" | "api" | undefined =>
+  demo ? undefined : clientFor("settings").settings.payment();
+
+/**
+ * Whether the usual client is, or may be, on a subscription. Where nothing else tells, `hasHourCache` does:
+ * the client gives that cache to a subscription, and to a key only on request.
+ */
+export function mayBeSubscribed(workspace: Workspace, flags: Options, hasHourCache: boolean): boolean {
+  const payment = paymentOf(workspace);
+  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
+  if (payment === "subscription" || meterInUse(workspace.home, workspace.now).name !== "api") return true;
+  if (chosen !== undefined) return parseMeter(chosen).name === "subscription";
+  return payment === undefined && hasHourCache;
+}
+
+export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
+  const { maxContext, meter: chosen } = optionsOf(workspace, flags, ["maxContext", "meter"]);
   // A forecast is counted in what the user pays in, even where a quota's weights are only assumed.
-  const { policyMeter } = metersOf(workspace, flags);
+  const known = metersOf(workspace, flags).policyMeter;
+  // A subscriber has no readings until the first session with lagan.
+  const isUnread = chosen === undefined && known.name === "api" && paymentOf(workspace) === "subscription";
+  const policyMeter = isUnread ? SUBSCRIPTION_METER : known;
   return {
     choices: choicesOf(workspace, flags),
     maxContext,

@@ -8,7 +8,7 @@ test("with no sessions, bare lagan shows the samples on one screen, with command
   expect([code, stderr]).toEqual([0, expect.stringContaining("made-up")]);
   expect(stdout).toMatchSnapshot();
   expect(stdout).not.toMatch(/.{81}/);
-  expect(stdout.split("\n").length).toBeLessThanOrEqual(30);
+  expect(stdout.split("\n").length).toBeLessThanOrEqual(42);
 
   const { days, causes, totals, actions } = await home.json([], { now: "2026-12-20T12:00:00Z" });
   for (const rows of [days, causes]) expect(sumOf(rows, "usd")).toBeCloseTo(totals.usd, 9);

@@ -68,7 +68,6 @@ export async function newUser() {
       NO_PROXY: "127.0.0.1",
     });
     const reactions = new Map<RegExp, (screen: string) => Promise<unknown>>([
-      [/\[y\/N\]/, () => terminal.type("yes")],
       [/manual mode/, () => talk(terminal)],
       [/\/lagan\/[\w-]{24}\//, (screen) => whileServing(screen).then(() => terminal.press("C-c"))],
     ]);
@@ -77,6 +76,8 @@ export async function newUser() {
       if (ENDED.test(screen)) break;
       for (const [sign, react] of reactions)
         if (sign.test(screen) && reactions.delete(sign)) await react(screen);
+      // A command can ask several questions.
+      if (/\[y\/N\]\s*$/.test(screen)) await terminal.type("yes");
       // Codex ignores keys until it is ready. Unlike Ctrl-C, a Ctrl-D that comes too late does no harm.
       if (/OpenAI Codex|Meet GPT/.test(screen)) terminal.press("C-d");
     }

@@ -58,35 +58,37 @@ function named(items: readonly DietItem[], typed: string): DietItem[] {
   return open;
 }
 
-/** Shows the change, asks, and makes it. Returns whether it did. */
-export async function offerDiet(
-  workspace: Workspace,
-  items: readonly DietItem[],
-  { yes, json }: DietOptions,
-): Promise<boolean> {
-  const clientDiet = await loadDiet(workspace.client);
-  const plan = clientDiet.plan(workspace.home, items);
+export async function showDietPlan(workspace: Workspace, items: readonly DietItem[]): Promise<void> {
+  const plan = (await loadDiet(workspace.client)).plan(workspace.home, items);
   const listed = (lead: string, action: DietItem["action"]): string[] => {
     const names = items.flatMap((item) => (item.action === action ? inert(item.name) : []));
     return names.length > 0 ? [paragraph(`${lead}: ${names.join(", ")}`)] : [];
   };
   const tokens = items.reduce((sum, { savedTokens }) => sum + savedTokens, 0);
-  if (!json)
-    print([
-      ...listed("Load only when the model asks", "defer"),
-      ...listed("List by name alone", "shorten"),
-      ...listed("Turn off", "turn-off"),
-      ...(plan.settings.length > 0 ? ["", `In ${inert(plan.file)}:`] : []),
-      ...plan.settings.map((setting) => `  + ${settingLine(setting)}`),
-      "",
-      paragraph(
-        `New sessions in every project then send up to ${shortCount(tokens)} tokens less with each request (modelled).`,
-      ),
-    ]);
+  print([
+    ...listed("Load only when the model asks", "defer"),
+    ...listed("List by name alone", "shorten"),
+    ...listed("Turn off", "turn-off"),
+    ...(plan.settings.length > 0 ? ["", `In ${inert(plan.file)}:`] : []),
+    ...plan.settings.map((setting) => `  + ${settingLine(setting)}`),
+    "",
+    paragraph(
+      `New sessions in every project then send up to ${shortCount(tokens)} tokens less with each request (modelled).`,
+    ),
+  ]);
+}
+
+/** Shows the change, asks, and makes it. Returns whether it did. */
+async function offerDiet(
+  workspace: Workspace,
+  items: readonly DietItem[],
+  { yes, json }: DietOptions,
+): Promise<boolean> {
+  if (!json) await showDietPlan(workspace, items);
   if (!yes && !canAsk())
     throw new LaganError("Nothing was changed. Pass --yes to go ahead without being asked.", "refused");
   if (!yes && !(await confirm("Make these changes?"))) return false;
-  clientDiet.apply(pluginSource(workspace), items);
+  (await loadDiet(workspace.client)).apply(pluginSource(workspace), items);
   return true;
 }
 

@@ -5,17 +5,17 @@ import { chosenClient, clientsWith } from "../../clients/registry.ts";
 import type { Installed, Installer, Removed, StatusLine } from "../../clients/setup/installer.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { mergeOptions } from "../../clients/setup/remembered-options.ts";
-import { diet, isGentle } from "../../reports/diet/diet.ts";
-import { savingWithin } from "../../reports/cuts/autopilot.ts";
+import { forecastWithin } from "../../reports/cuts/autopilot.ts";
 import { overviewRange } from "../../reports/overview.ts";
+import { optionsOf } from "../../sessions/choices.ts";
 import { autopilotCommand, clientInUse } from "../../sessions/client-in-use.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { Program } from "../../system/programs.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { openSessions } from "../report.ts";
-import { offerDiet } from "./diet.ts";
-import { canAsk, confirm } from "../confirm.ts";
+import { canAsk, confirmOrStop } from "../confirm.ts";
+import { fitToUser } from "../fitting.ts";
 import { inert } from "../../base/text.ts";
 import { PLUGIN_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
@@ -27,21 +27,27 @@ import { requireUpkeep } from "../upkeep.ts";
 import { optionsView } from "../views/install.ts";
 import { openWorkspace } from "../workspace.ts";
 
-/** Says what became of the offer, if there is anything to say. Another status line is never replaced. */
-async function offerStatusLine(
-  { title }: Program,
+/** Undefined if there is nothing to ask. */
+async function askAboutStatusLine({
+  program,
+  installer: { statusLine },
+}: Target): Promise<boolean | undefined> {
+  if (!statusLine || unlessFault(() => statusLine.isTaken()) !== false) return undefined;
+  return confirmOrStop(`Also show the window, the cache and the quota in ${program.title}'s status line?`);
+}
+
+/** Says what became of it, if there is anything to say. Another status line is never replaced. */
+function setUpStatusLine(
   statusLine: StatusLine,
   source: PluginSource,
   wanted: boolean | undefined,
-): Promise<string | undefined> {
+): string | undefined {
   const mended = statusLine.mend(source);
   if (mended !== undefined) return mended ? "lagan's status line is brought up to date." : undefined;
   if (wanted === false) return undefined;
   if (statusLine.isTaken()) return wanted ? "You have a status line already, which stays." : undefined;
-  if (!wanted && !canAsk())
+  if (!wanted)
     return '"lagan install --status-line" also shows the window, the cache and the quota under the prompt.';
-  if (!wanted && !(await confirm(`Also show the window, the cache and the quota in ${title}'s status line?`)))
-    return undefined;
   statusLine.add(source);
   return `The status line is added to ${inert(statusLine.file())}.`;
 }
@@ -82,7 +88,7 @@ const effectOf = ({ policy, keepWarm }: Options): string =>
     : "it cuts old tool output when that pays, and keeps it for the model to recall.";
 
 interface InstallOptions extends CommonOptions, Options {
-  readonly statusLine?: boolean;
+  readonly statusLine?: boolean | undefined;
   /** True with no names. */
   readonly reset?: true | readonly OptionName[];
 }
@@ -132,19 +138,17 @@ const afterInstalling = (costs: readonly string[]): string[] => [
   ),
 ];
 
-async function showPlugin(
-  { target: { program, installer }, installed, remembered, inForce }: Outcome<"plugin">,
+function showPlugin(
+  { target: { installer }, installed, remembered, inForce }: Outcome<"plugin">,
   source: PluginSource,
   options: InstallOptions,
-): Promise<void> {
+): void {
   const { folder, wasInstalled, enableCommand, costs } = installed;
   const wanted = options.statusLine ?? (options.json ? false : undefined);
-  const statusLine =
-    installer.statusLine &&
-    (await offerStatusLine(program, installer.statusLine, source, wanted).catch((error: unknown) => {
-      if (error instanceof LaganError) return `No status line was added. ${error.message}`;
-      throw error;
-    }));
+  const statusLine = recovering(
+    () => installer.statusLine && setUpStatusLine(installer.statusLine, source, wanted),
+    ({ message }) => `No status line was added. ${message}`,
+  );
   const barred = installer.bar?.({ mayAskClient: true })?.words;
   if (options.json) return printJson({ installed: true, folder, options: remembered, barred });
   const effect = enableCommand
@@ -167,7 +171,7 @@ async function printForecast(sessions: Sessions, remembered: Options): Promise<v
   const range = overviewRange(spending, workspace.now);
   const from = spending.scope.calendar.day(range.since);
   const note = autopilotNote(
-    savingWithin(spending.narrowed({ range }), workspace, remembered),
+    forecastWithin(spending.narrowed({ range }), workspace, remembered).saving,
     `in main conversations since ${from}`,
     `lagan bench --since ${from}`,
   );
@@ -183,25 +187,32 @@ export async function install(options: InstallOptions): Promise<void> {
   const workspace = await openWorkspace(options);
   requireClient(target, workspace);
   const source = pluginSource(workspace);
-  const remembered = optionsToRemember(installer.options(source.home), options);
-  if (!cuts && Object.values(remembered).some((value) => value !== undefined))
+  const given = optionsToRemember(installer.options(source.home), options);
+  if (!cuts && Object.values(given).some((value) => value !== undefined))
     throw new LaganError(
       `${program.title} is cut only under "lagan run ${program.command}", which takes these options.`,
       "usage",
     );
+
+  const sessions = options.json ? undefined : await openSessions(options);
+  const asks = sessions !== undefined && canAsk();
+  const willCut = cuts && optionsOf(workspace, given, ["policy"]).policy !== "off";
+  const fitting =
+    asks && willCut && !installer.bar?.({}) ? await fitToUser(sessions, client, given) : undefined;
+  const statusLine = options.statusLine ?? (asks ? await askAboutStatusLine(target) : undefined);
+
+  const remembered = { ...given, ...fitting?.options };
   const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
   const installed = installer.install(source, remembered);
   if (installed.kind === "file") showFile({ target, installed, remembered, inForce }, options);
-  else await showPlugin({ target, installed, remembered, inForce }, source, options);
-  if (options.json) return;
-  const sessions = await openSessions(options);
-  await printForecast(sessions, remembered);
+  else showPlugin({ target, installed, remembered, inForce }, source, { ...options, statusLine });
+  if (!sessions) return;
+  if (!fitting) await printForecast(sessions, remembered);
   if (!client.diet) return;
-  if (!canAsk()) return print([paragraph('"lagan diet" shows what else every request could do without.')]);
-  const spare = (await diet.run({}, sessions)).items.filter(isGentle);
-  if (spare.length === 0) return;
-  print(["", "Every request also carries tools and skills that you rarely use."]);
-  await offerDiet(sessions.workspace, spare, {});
+  if (!fitting?.dietItems.length)
+    return print([paragraph('"lagan diet" shows what else every request could do without.')]);
+  (await client.diet()).apply(source, fitting.dietItems);
+  print([paragraph('The diet is applied. "lagan diet --undo" takes it back.')]);
 }
 
 /** A bare `uninstall` takes lagan out of the usual client alone. */

@@ -3,11 +3,13 @@ import { Calendar } from "../../base/calendar.ts";
 import { grouped, inert } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import { limits, type LimitsReport, type LimitWindow } from "../../reports/limits/limits.ts";
-import { meterWords, windowTitle, windowWords } from "../../reports/limits/words.ts";
+import { meterWords, runsShort, windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { adviceView } from "../views/advice.ts";
 
 const SHOWN = 3;
 const NAMES = { project: lastSegment, session: shortId, agent: String, cause: String } as const;
@@ -58,15 +60,23 @@ function withoutReading({ blocks }: LimitsReport): string[] {
   ];
 }
 
+async function printAdvice(sessions: Sessions): Promise<void> {
+  const { overview } = await import("../../reports/overview.ts");
+  const lines = adviceView(await overview.run({}, sessions), "To make it last", SHOWN);
+  if (lines.length > 0) print(lines);
+}
+
 export async function limitsCommand(options: CommonOptions): Promise<void> {
   const sessions = await openSessions(options);
   const report = await limits.run({}, sessions);
   disclose(report);
   if (options.json) printJson(report);
   else if (report.windows.length === 0) print(withoutReading(report));
-  else
+  else {
     print([
       ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now)),
       ...meterLines(report),
     ]);
+    if (report.windows.some(runsShort)) await printAdvice(sessions);
+  }
 }

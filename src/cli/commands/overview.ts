@@ -4,9 +4,10 @@ import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
-import type { CommonOptions } from "../options.ts";
+import type { CommonOptions, RangeFlags } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { adviceView } from "../views/advice.ts";
 import { autopilotNote } from "../views/autopilot.ts";
 import { clientsNote } from "../views/clients.ts";
 import { folded } from "../views/cost.ts";
@@ -15,9 +16,10 @@ import { sessionsTable } from "../views/session.ts";
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
 const MOST_DAYS = 31;
+const SHOWN_ADVICE = 5;
 
-function view(report: OverviewReport, today: string, now: number): string[] {
-  const { totals, largestSessions, actions, quota } = report;
+function view(report: OverviewReport, today: string, now: number, isChosen: boolean): string[] {
+  const { totals, largestSessions, quota } = report;
   const days = report.days.slice(-MOST_DAYS);
   const peak = Math.max(...days.map(({ usd }) => usd));
   const causes = folded(report.causes, Math.max(0, days.length - 1));
@@ -34,7 +36,7 @@ function view(report: OverviewReport, today: string, now: number): string[] {
   const week =
     report.to === today
       ? `The last ${plural(report.days.length, "day")}`
-      : `The latest active week, ${report.from} to ${report.to}`;
+      : `${isChosen ? "From" : "The latest active week,"} ${report.from} to ${report.to}`;
   const lines = [
     ...quota.map((window) =>
       paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now)}`),
@@ -66,27 +68,20 @@ function view(report: OverviewReport, today: string, now: number): string[] {
     ...autopilotNote(
       report.autopilot,
       `in main conversations${report.days.length === 7 ? " that week" : ""}`,
-      `lagan bench --since ${report.from}`,
+      report.benchCommand,
     ),
   );
   if (largestSessions.length > 0)
     lines.push(
       "",
-      paint.bold(report.to === today ? "Largest open sessions" : "Largest sessions of that week"),
+      paint.bold(report.to === today ? "Largest open sessions" : "Largest sessions of that time"),
       ...sessionsTable(largestSessions, now),
     );
-  if (actions.length > 0)
-    lines.push("", `${paint.bold("Worth doing")} ${paint.dim("(savings are modelled)")}`);
-  for (const { usd, title, command } of actions) {
-    lines.push(
-      `${paint.green(dollars(usd).padStart(7))}  ${paragraph(inert(title), 9)}`,
-      `         ${paint.bold(inert(command))}`,
-    );
-  }
+  lines.push(...adviceView(report, "Worth doing", SHOWN_ADVICE));
   return lines;
 }
 
-export async function overviewCommand(options: CommonOptions & { readonly since?: string }): Promise<void> {
+export async function overviewCommand(options: CommonOptions & RangeFlags): Promise<void> {
   let sessions = await openSessions(options);
   const { batches, unreadable, warnings } = (await sessions.spending()).history;
   if (batches.length + unreadable.length === 0 && !options.dir && !options.client) {
@@ -95,8 +90,8 @@ export async function overviewCommand(options: CommonOptions & { readonly since?
     sessions = await openSessions({ demo: true });
   }
   const { now } = sessions.workspace;
-  const report = await overview.run({ since: options.since }, sessions);
+  const report = await overview.run(options, sessions);
   disclose(report);
   if (options.json) return printJson(report);
-  print(view(report, new Calendar().day(now), now));
+  print(view(report, new Calendar(options.timezone).day(now), now, options.since !== undefined));
 }

@@ -8,6 +8,7 @@ import { offersIn } from "./offers.ts";
 import { readingsIn } from "./refusals.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
+import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
 import { folderOf, identify, isFiledUnder, isNamedAsTranscript, roleOf } from "./identify.ts";
@@ -15,6 +16,7 @@ import { lastAnsweredAt } from "./last-answer.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { appRoots, defaultRoots, clientFolders } from "./locate.ts";
 import { openTranscript } from "./open.ts";
+import { readPayment } from "./plan.ts";
 import { readSummarySettings } from "./summary-settings.ts";
 import { readToolHistory } from "./tool-history.ts";
 import { sessionId } from "./transcript/session.ts";
@@ -76,7 +78,17 @@ export const claudeCode: Client = {
       const file = stateFile(named);
       return file === undefined ? undefined : readFlags(file);
     },
-    hourCacheCommand: "CLAUDE_CODE_PROMPT_CACHE_TTL=1h claude",
+    payment: readPayment,
+  },
+  // test/advice/settings.e2e.test.ts holds these to the real client.
+  levers: {
+    withModel: (model) => `claude --model ${shellWord(model)}`,
+    withEffort: (effort) => `claude --effort ${effort}`,
+    withLifetime: (ttl, agents) =>
+      `CLAUDE_CODE_${agents === "main" ? "" : "SUBAGENT_"}PROMPT_CACHE_TTL=${ttl} claude`,
+    cheaperSubagents: { model: "claude-sonnet-5-6", command: "CLAUDE_CODE_SUBAGENT_MODEL=sonnet claude" },
+    lightRun: "claude -p --effort low",
+    instructionsFile: "~/.claude/CLAUDE.md",
   },
   diet: async () => (await import("./setup/diet.ts")).diet,
   health: async () => (await import("./health.ts")).health,

@@ -1,16 +1,10 @@
 // Whether Claude Code would let lagan's plugin cut. On Team and Enterprise plans, and wherever there are managed
 // settings, a guard built into the client routes compaction past the plugins that users install. Some settings
-// keep those plugins from loading at all. The plan is learnt without opening the client's credentials.
-import fs from "node:fs";
-import path from "node:path";
+// keep those plugins from loading at all.
 import { unlessFault } from "../../base/errors.ts";
-import { asArray, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
-import { isOn } from "../../base/typed.ts";
-import { capture } from "../../system/programs.ts";
+import { asArray, valueAt, type JsonObject } from "../../base/json.ts";
 import type { Launching } from "../setup/installer.ts";
-import { stateFile, stateMember } from "./client-state.ts";
-import { CLAUDE_CODE } from "./launch.ts";
-import { clientFolders } from "./locate.ts";
+import { planOf } from "./plan.ts";
 import { ADMINISTRATOR_CAN, STILL_WORKS } from "./plugin-files.ts";
 import { hasManagedServers, readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
@@ -24,28 +18,6 @@ export interface PluginBar {
 
 const GUARD = /^(?:cc-plugin-)?sec-default@builtin$/;
 const GUARD_OPTIONS = ["pluginConfigs", "cc-plugin-sec-default@builtin", "options"];
-const KEY_VARIABLES = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
-const PLATFORM_VARIABLE = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)$/;
-const ASK_TIMEOUT_MS = 5000;
-
-function askForPlan(): string | undefined {
-  const { stdout } = capture(CLAUDE_CODE.command, ["auth", "status", "--json"], { timeout: ASK_TIMEOUT_MS });
-  return asString(valueAt(parseJson(stdout ?? ""), ["subscriptionType"]));
-}
-
-/** Undefined where a key or a cloud platform takes the place of a sign-in. Of a key, only its presence counts. */
-function planOf({ variables, merged }: ClaudeSettings, mayAskClient: boolean): string | undefined {
-  const isSet = (name: string): boolean => Boolean(variables.get(name)?.value);
-  const onPlatform = [...variables].some(([name, { value }]) => PLATFORM_VARIABLE.test(name) && isOn(value));
-  if (onPlatform || merged.apiKeyHelper || KEY_VARIABLES.some(isSet)) return undefined;
-  if (isSet("CLAUDE_CODE_OAUTH_TOKEN")) return variables.get("CLAUDE_CODE_SUBSCRIPTION_TYPE")?.value;
-  const state = stateFile();
-  const named = state && asString(stateMember(state, "oauthAccount", "organizationType"));
-  const isSignedIn =
-    fs.existsSync(path.join(clientFolders()[0]!, ".credentials.json")) ||
-    (state !== undefined && stateMember(state, "oauthAccount", "organizationUuid") !== undefined);
-  return (mayAskClient && isSignedIn ? askForPlan() : undefined) ?? named?.replace(/^claude_/, "");
-}
 
 function barIn(
   settings: ClaudeSettings,

@@ -6,6 +6,7 @@ import { asString } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
 import { attempt, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
+import { shellWord } from "../../system/shell-words.ts";
 import type { Client, FileState } from "../client.ts";
 import { translatedReader } from "../translated/client.ts";
 import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
@@ -114,6 +115,12 @@ export const codex: Client = {
     },
   },
   hook: { tool: HOOK_TOOL, answer: async (call) => (await import("./guarding.ts")).answerHook(call) },
+  levers: {
+    withModel: (model) => `codex --model ${shellWord(model)}`,
+    withEffort: (effort) => `codex -c model_reasoning_effort=${effort}`,
+    lightRun: "codex exec -c model_reasoning_effort=low",
+    instructionsFile: "~/.codex/AGENTS.md",
+  },
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
   receiver: async () => (await import("./receiving.ts")).codexReceiver(dialect),

@@ -113,6 +113,8 @@ export const opencode: Client = {
   },
   sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },
   launcher: async () => (await import("./launcher.ts")).launcher,
+  // Its `--model` needs the provider too, which a bill does not keep.
+  levers: { instructionsFile: "~/.config/opencode/AGENTS.md" },
   ...extendedBy("opencode", async () => (await import("./extension.ts")).opencodeExtension),
   receiver: async () => (await import("./receiving.ts")).opencodeReceiver(dialect),
   reading: translatedReader(dialect, stateOf),

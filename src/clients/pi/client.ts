@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { asString } from "../../base/json.ts";
 import { attempt, isFolder } from "../../system/files.ts";
+import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
 import { translatedReader } from "../translated/client.ts";
@@ -62,6 +63,11 @@ export const pi: Client = {
     sessionId: piSessionId,
   },
   sender: { userAgent: /^pi(?: |$)/, summariser: piSummariser },
+  levers: {
+    withModel: (model) => `pi --model ${shellWord(model)}`,
+    withEffort: (effort) => `pi --thinking ${effort}`,
+    instructionsFile: "~/.pi/agent/AGENTS.md",
+  },
   ...extendedBy("pi", async () => (await import("./extension.ts")).piExtension),
   receiver: async () => (await import("./receiving.ts")).piReceiver(dialect),
   reading: translatedReader(dialect),

@@ -1,5 +1,6 @@
 // What the plugin would have saved, for the commands that only mention it and have to stay quick.
-import type { FileState } from "../../clients/client.ts";
+import type { Client, FileState } from "../../clients/client.ts";
+import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
 import { clientName, oldestFirst, sessionId, stateOf } from "../../sessions/find.ts";
 import { isShort, settingsFor } from "../bench/session.ts";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
@@ -7,7 +8,9 @@ import { unlessFault } from "../../base/errors.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { Meter } from "../../core/billing/meter.ts";
-import { replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
+import { pollsIn } from "../../core/replay/polls.ts";
+import { playPolicy, policyOf, replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
+import { KeepWarm, mayChooseLifetime, newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
@@ -39,34 +42,73 @@ export interface AutopilotSaving {
   readonly skippedSessions: number;
 }
 
+/** One client's replayed requests. The two additions are what each saves beyond the autopilot. */
+export interface ClientForecast {
+  readonly clientUsd: number;
+  readonly savedUsd: number;
+  readonly keepWarmUsd: number;
+  readonly midTurnUsd: number;
+  /** The requests that only polled, and what they cost. */
+  readonly polls: number;
+  readonly pollsUsd: number;
+}
+
+export interface Forecast {
+  readonly saving: AutopilotSaving;
+  /** A recording does not say which client made it, so it goes with the usual one. */
+  readonly byClient: ReadonlyMap<Client, ClientForecast>;
+}
+
 interface AutopilotSource {
   readonly home: string;
+  readonly withKeepWarm: boolean;
+  readonly withMidTurn: boolean;
   readonly models: ModelTable;
   readonly settings: ReplaySettings;
 }
 
-type Request = readonly [id: string, at: number, billedUsd: number, clientUsd: number, autoUsd: number];
+type Request = readonly [
+  id: string,
+  at: number,
+  billedUsd: number,
+  clientUsd: number,
+  autoUsd: number,
+  keepWarmUsd: number,
+  midTurnUsd: number,
+  isPoll: boolean,
+];
 interface Replay {
   /** Null for a session that is too large. */
   readonly requests: readonly Request[] | null;
   readonly isShort?: boolean;
 }
-type Replays = Record<string, Replay & { readonly stamp: string }>;
+type Replays = Record<string, Replay & { readonly stamp: string; readonly withMidTurn: boolean }>;
 
 const TOO_LARGE: Replay = { requests: null };
 const NOTHING: Replay = { requests: [] };
+const NO_FORECAST: ClientForecast = {
+  clientUsd: 0,
+  savedUsd: 0,
+  keepWarmUsd: 0,
+  midTurnUsd: 0,
+  polls: 0,
+  pollsUsd: 0,
+};
 const MAX_FILE_BYTES = 20e6;
 const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
 /** Raised when the replay changes, so that remembered figures are worked out again. */
-const REPLAY_REVISION = 6;
+const REPLAY_REVISION = 8;
 const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
 
-function replayed(file: string, { home, models, settings }: AutopilotSource): Replay {
+function replayed(
+  file: string,
+  { home, models, settings, withKeepWarm, withMidTurn }: AutopilotSource,
+): Replay {
   const recorded = unlessFault(() => openFile(file, models).replay(() => true));
   if (!recorded) return NOTHING;
   const played = asKeptWarm(recorded, home, { session: sessionId(file) });
@@ -74,14 +116,25 @@ function replayed(file: string, { home, models, settings }: AutopilotSource): Re
   const restarts = timeline.flatMap(({ restart }, i) => (restart ? i : []));
   if (restarts.some((start, i) => (restarts[i + 1] ?? timeline.length) - start > MAX_ERA_REQUESTS))
     return TOO_LARGE;
-  const { billed, client, auto } = replayAuto(timeline, settingsFor(settings, played));
+  const own = settingsFor(settings, played);
+  const { billed, client, auto } = replayAuto(timeline, own);
   if (!billed.priced) return NOTHING;
+  // Each session starts from the usual pauses, so that its figures hold whatever else is selected.
+  const keepWarm =
+    withKeepWarm && !own.summariser && mayChooseLifetime(own.meter)
+      ? playPolicy(timeline, policyOf(own, "auto"), own, new KeepWarm(newHabits()))
+      : auto;
+  const midTurn = withMidTurn && !own.midTurn ? playPolicy(timeline, policyOf(own, "auto", true), own) : auto;
+  const polls = pollsIn(timeline);
   const requests = timeline.map(({ call: { id, at } }, i): Request => [
     id,
     at || 0,
     billed.requestUsd[i]!,
     client.requestUsd[i]!,
     auto.requestUsd[i]!,
+    keepWarm.requestUsd[i]!,
+    midTurn.requestUsd[i]!,
+    polls[i]!,
   ]);
   return { requests, isShort: isShort(played) };
 }
@@ -91,13 +144,16 @@ function total(
   replays: ReadonlyMap<string, Replay>,
   { since, until }: Range,
   { meter }: ReplaySettings,
-): AutopilotSaving {
+): Forecast {
+  const forecasts = new Map<Client, { -readonly [Name in keyof ClientForecast]: number }>();
   const sums = { billedUsd: 0, clientUsd: 0, savedUsd: 0 };
   const byClient = new Map<string, number>();
   const seen = new Set<string>();
   for (const [file, { requests, isShort: isLeftOut }] of replays) {
     const client = clientName(file);
-    for (const [id, at, billedUsd, clientUsd, autoUsd] of requests ?? []) {
+    const maker = chosenClient(client).observes ? USUAL_CLIENT : chosenClient(client);
+    const own = forecasts.get(maker) ?? { ...NO_FORECAST };
+    for (const [id, at, billedUsd, clientUsd, autoUsd, keepWarmUsd, midTurnUsd, isPoll] of requests ?? []) {
       if (at < since || at >= until || seen.has(id)) continue;
       seen.add(id);
       if (isLeftOut) continue;
@@ -105,9 +161,16 @@ function total(
       sums.clientUsd += clientUsd;
       sums.savedUsd += clientUsd - autoUsd;
       byClient.set(client, (byClient.get(client) ?? 0) + (clientUsd - autoUsd));
+      own.clientUsd += clientUsd;
+      own.savedUsd += clientUsd - autoUsd;
+      own.keepWarmUsd += autoUsd - keepWarmUsd;
+      own.midTurnUsd += autoUsd - midTurnUsd;
+      own.polls += Number(isPoll);
+      own.pollsUsd += isPoll ? billedUsd : 0;
     }
+    if (own.clientUsd > 0) forecasts.set(maker, own);
   }
-  return {
+  const saving = {
     meter: meter?.name ?? "api",
     ...sums,
     savedPercent: (100 * sums.savedUsd) / sums.clientUsd || 0,
@@ -116,6 +179,7 @@ function total(
       .toSorted((a, b) => b.savedUsd - a.savedUsd),
     skippedSessions: [...replays.values()].filter(({ requests }) => !requests).length,
   };
+  return { saving, byClient: forecasts };
 }
 
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
@@ -123,10 +187,12 @@ export function sessionSaving(workspace: Workspace, file: string, flags: CutFlag
     home: workspace.home,
     models: workspace.models,
     settings: replaySettingsOf(workspace, flags),
+    withKeepWarm: false,
+    withMidTurn: false,
   };
   const stats = statOf(file);
   const { requests } = !stats ? NOTHING : stats.size > MAX_FILE_BYTES ? TOO_LARGE : replayed(file, source);
-  return total(new Map([[file, { requests }]]), ALL_TIME, source.settings);
+  return total(new Map([[file, { requests }]]), ALL_TIME, source.settings).saving;
 }
 
 /** The files that can hold a request of the period, the latest first. */
@@ -142,14 +208,24 @@ function filesWithin(spending: Spending, { home, now }: Workspace): string[] {
   return asSent(home, files);
 }
 
-/** Replays the selection's latest sessions that fit the budget, and of those only the ones that have changed. */
-export function savingWithin(
+/**
+ * Replays the selection's latest sessions that fit the budget, and of those only the ones that have changed.
+ * `--mid-turn` decides at every request, which doubles the work, so `midTurnUsd` is whole only `withMidTurn`.
+ */
+export function forecastWithin(
   spending: Spending,
   workspace: Workspace,
   flags: CutFlags = {},
-): AutopilotSaving {
+  withMidTurn = false,
+): Forecast {
   const { home, models, version, config } = workspace;
-  const source = { home, models, settings: replaySettingsOf(workspace, flags) };
+  const source = {
+    home,
+    models,
+    settings: replaySettingsOf(workspace, flags),
+    withKeepWarm: true,
+    withMidTurn,
+  };
   // What is remembered holds only for the same prices and settings.
   const key = JSON.stringify([REPLAY_REVISION, version, source.settings, config.models]);
   const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
@@ -168,7 +244,9 @@ export function savingWithin(
     }
     budgetBytes -= stats.size;
     const stamp = stampOf(stats);
-    replays[file] = known[file]?.stamp === stamp ? known[file] : { stamp, ...replayed(file, source) };
+    const earlier = known[file];
+    const holds = earlier?.stamp === stamp && (earlier.withMidTurn || !withMidTurn);
+    replays[file] = holds ? earlier : { stamp, withMidTurn, ...replayed(file, source) };
   }
   const files = Object.keys(replays);
   if (files.some((file) => replays[file] !== known[file]))
@@ -200,6 +278,6 @@ export const autopilot: Report<
       (sum, each) => sum + (each.savedUsd ?? 0),
       0,
     );
-    return { cuts: cuts.length, savedUsd, wouldSave: savingWithin(spending, workspace) };
+    return { cuts: cuts.length, savedUsd, wouldSave: forecastWithin(spending, workspace).saving };
   },
 };

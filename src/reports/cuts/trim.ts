@@ -3,6 +3,7 @@ import type { Trimmed } from "../../actions/trim.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { metered, type Meter } from "../../core/billing/meter.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
 import { blocksLeftBy } from "../../core/cut/edits.ts";
@@ -63,7 +64,7 @@ export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCu
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
 
-export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): TrimOutlook {
+export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number, meter?: Meter): TrimOutlook {
   const { options, cut, tokensBefore, tokensAfter } = plan;
   const byRule = new Map<RuleName, { rule: RuleName; count: number; tokens: number }>();
   for (const { rule, freedTokens } of cut.replacements) {
@@ -81,7 +82,11 @@ export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number): T
       indexTokens: cut.logTokens,
     },
     ...(plan.restored?.unfolded && { rebuilt: true }),
-    verdict: verdictOf(rewriteOf(plan, now), modelInUse(source.conversation), summarise(source, now).cache),
+    verdict: verdictOf(
+      rewriteOf(plan, now),
+      metered(modelInUse(source.conversation), meter),
+      summarise(source, now).cache,
+    ),
   };
 }
 

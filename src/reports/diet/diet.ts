@@ -8,6 +8,7 @@ import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts";
 import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { metersOf } from "../../sessions/choices.ts";
+import { matchesProject } from "../../sessions/projects.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
@@ -96,10 +97,12 @@ function dietReport(
   spending: Spending,
   workspace: Workspace,
   files: readonly ScannedFile[],
-  progress?: Progress,
+  {
+    progress,
+    meter = metersOf(workspace, {}).meter,
+  }: { readonly progress?: Progress; readonly meter?: Meter },
 ): DietReport {
   const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
-  const { meter } = metersOf(workspace, {});
   const usages = tallyOffers(spending, files, meter, { progress, faults });
   const current = usages.filter(({ isCurrent }) => isCurrent);
   const leverFor = clientDiet.levers({ ...workspace, current }, warnings);
@@ -137,9 +140,16 @@ const OUTLOOK_FILE_BYTES = 4 << 20;
 export async function dietOutlook(
   spending: Spending,
   workspace: Workspace,
+  meter: Meter,
 ): Promise<DietReport["totals"] | undefined> {
+  const { range, project } = spending.scope;
   const small = conversationFiles(spending.history).filter(
-    ({ origin }) => origin.main && isOfClient(origin.path, USUAL) && origin.readTo < OUTLOOK_FILE_BYTES,
+    ({ origin, summary }) =>
+      origin.main &&
+      isOfClient(origin.path, USUAL) &&
+      origin.readTo < OUTLOOK_FILE_BYTES &&
+      (summary?.activeAt ?? 0) < range.until &&
+      matchesProject(origin.project, project),
   );
   if (small.length < ENOUGH_SESSIONS) return undefined;
   return dietReport(
@@ -147,6 +157,7 @@ export async function dietOutlook(
     spending,
     workspace,
     oldestFirst(small).slice(-OUTLOOK_SESSIONS),
+    { meter },
   ).totals;
 }
 
@@ -158,7 +169,7 @@ export const diet: Report<SpendingFilter, DietReport> = {
     const files = oldestFirst(conversationFiles(spending.history));
     const clientDiet = await loadDiet(sessions.workspace.client);
     return sessions.track("Reading listings", (progress) =>
-      dietReport(clientDiet, spending, sessions.workspace, files, progress),
+      dietReport(clientDiet, spending, sessions.workspace, files, { progress }),
     );
   },
 };

@@ -198,6 +198,36 @@ function withUsers(
   };
 }
 
+/** Under this, a window's rounding would drown its pace. */
+const LEAST_USED_PERCENT = 5;
+
+/** By client: for how many hours a dollar in `meter` lasts, at the pace at which its longest open window is being used. */
+export function quotaHoursPerUsd(
+  all: readonly Reading[],
+  spending: Spending,
+  meter: Meter,
+  now: number,
+): Map<string, number> {
+  const rates = new Map<string, number>();
+  const open = everyStatus(all, now).filter(
+    ({ expired, usedPercent }) => !expired && usedPercent >= LEAST_USED_PERCENT,
+  );
+  for (const { name, client, resetsAt, readAt, usedPercent, percentPerHour } of open.toSorted(
+    (a, b) => WINDOW_MS[a.name] - WINDOW_MS[b.name],
+  )) {
+    const range = { since: Date.parse(resetsAt) - WINDOW_MS[name], until: Date.parse(readAt) + 1 };
+    const within = spending.narrowed({ range, project: undefined });
+    let usd = 0;
+    within.each((charge, prices, payer) => {
+      if (prices && drawsOn(client, charge, payer)) usd += chargeUsd(charge, weighted(prices, meter));
+    });
+    const { points } = windowsOf(ofLatestAccount(all, client).readings, name).at(-1)!;
+    const ownPercent = usedPercent - idleRise(points, range.since, spentIn(within, client));
+    if (usd > 0 && ownPercent > 0) rates.set(client ?? USUAL_CLIENT.name, ownPercent / percentPerHour / usd);
+  }
+  return rates;
+}
+
 /** The overview must stay quick. */
 const FEW_FILES = 3;
 

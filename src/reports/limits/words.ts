@@ -34,3 +34,6 @@ export function meterWords({ weights, windows }: LearnedMeter): string {
     ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}. Estimated from ${plural(windows, "window")}.`
     : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
 }
+
+/** Whether a window has run out, or will before its reset. */
+export const runsShort = ({ expired, runsOutAt }: WindowStatus): boolean => !expired && runsOutAt !== null;

@@ -14,7 +14,7 @@ import {
 } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { Query } from "../route.ts";
-import { Command, About } from "../parts/command.tsx";
+import { About } from "../parts/command.tsx";
 import { Swatch, Tile } from "../parts/figures.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
@@ -22,6 +22,7 @@ import { Top, type TopRow } from "../parts/top.tsx";
 import { exactly } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
 import { hrefWith, href, changeQuery, type Route } from "../route.ts";
+import { REPLAY_EVERY_MS, WorthDoing } from "./advice.tsx";
 import { QuotaTile } from "./quota.tsx";
 import { causeColour, SpendChart } from "./spend-chart.tsx";
 
@@ -31,7 +32,6 @@ const PRESETS = [
   ["90d", "90 days"],
   [undefined, "All time"],
 ] as const;
-const REPLAY_EVERY_MS = 10_000;
 
 function Filters({ route, projects }: { route: Route; projects: readonly string[] }): VNode {
   const { since, until, project = "" } = route.query;
@@ -99,34 +99,6 @@ function Autopilot({ filters }: { filters: Query }): VNode {
         <a href={href(["replay"])}>See the replay</a>
       </Tile>
     </>
-  );
-}
-
-function Actions({ filters }: { filters: Query }): VNode {
-  const report = useReport("week", filters, { everyMs: REPLAY_EVERY_MS });
-  return (
-    <section class="card" data-aside>
-      <h2>Worth doing</h2>
-      <Loaded report={report} doing="Weighing the sessions">
-        {({ actions, from, to }) => (
-          <>
-            <p class="faint">
-              From {from} to {to}.{" "}
-              {actions.length > 0 ? "Savings are modelled." : "Nothing would have saved a cent."}
-            </p>
-            {actions.map(({ usd, title, command, isAutopilot }) => (
-              <div class="action">
-                <p>
-                  {/* The tile has the autopilot's figure, for a period that can be another. */}
-                  {!isAutopilot && <b class="good">{dollars(usd)}</b>} {inert(title)}
-                </p>
-                <Command text={command} />
-              </div>
-            ))}
-          </>
-        )}
-      </Loaded>
-    </section>
   );
 }
 
@@ -203,7 +175,10 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
           )}
         </div>
         <div>
-          <Actions filters={{ ...filters, since: filters.since ?? spend.periods[0]?.from }} />
+          <WorthDoing
+            title="Worth doing"
+            filters={{ ...filters, since: filters.since ?? spend.periods[0]?.from }}
+          />
           <Top
             title="By project"
             rows={priced(spend.projects, (key) => (

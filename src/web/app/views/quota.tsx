@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { grouped, inert } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { LimitsReport, LimitWindow } from "../../../reports/limits/limits.ts";
-import { meterWords, windowTitle, windowWords } from "../../../reports/limits/words.ts";
+import { meterWords, runsShort, windowTitle, windowWords } from "../../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
@@ -11,6 +11,7 @@ import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Top, type TopRow } from "../parts/top.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
+import { WorthDoing } from "./advice.tsx";
 import { toMinute } from "../time.ts";
 
 function Used({ window }: { window: LimitWindow }): VNode {
@@ -97,6 +98,7 @@ function Limits({ windows, meter, blocks }: LimitsReport): VNode {
       {windows.map((window) => (
         <Window key={windowTitle(window)} window={window} />
       ))}
+      {windows.some(runsShort) && <WorthDoing title="To make it last" filters={{}} />}
       <p class="faint">
         What the quota charges: {meterWords(meter)} The shares are estimated. The autopilot decides in{" "}
         {describeMeter(meter.inUse)}.

@@ -5,16 +5,7 @@ import type { Bar } from "../../clients/setup/installer.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { autopilotCommand } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import type { AutopilotSaving } from "./autopilot.ts";
-
-export interface Action {
-  readonly title: string;
-  /** Modelled: what it would save, or would have saved in this week. */
-  readonly usd: number;
-  readonly command: string;
-  /** Set on the action that turns the autopilot on. */
-  readonly isAutopilot?: true;
-}
+import type { Lever } from "./lever.ts";
 
 interface Lack {
   readonly client: Client;
@@ -46,14 +37,10 @@ function titleOf([first, ...others]: readonly Client[]): string {
     : `Start ${first!.program?.title} with the autopilot, which cuts when that pays`;
 }
 
-/** One action for all the clients that lack it, whose command is for the one that gains most. `billed` names those in use. */
-export async function autopilotAction(
-  workspace: Workspace,
-  saving: AutopilotSaving,
-  billed: readonly string[],
-): Promise<Action[]> {
+/** One line for all the clients that lack it, whose command is for the one that gains most. */
+export const autopilot: Lever = async ({ workspace, forecast: { saving }, uses }) => {
   // A recording does not say which client made it, so it goes with the usual one, unless only others are in use.
-  const used = billed.map(chosenClient).filter(({ observes }) => !observes);
+  const used = [...uses.keys()].filter(({ observes }) => !observes);
   const countsRecordings = used.length === 0 || used.includes(USUAL_CLIENT);
   const lacks = saving.clients.flatMap(({ client: name, savedUsd }) => {
     const client = chosenClient(name);
@@ -64,15 +51,15 @@ export async function autopilotAction(
   const [first] = lacking;
   if (!first) return [];
   const usd = lacking.reduce((sum, { savedUsd }) => sum + savedUsd, 0);
-  if (first.bar)
-    return [
-      {
-        title: `Have the autopilot allowed: ${first.bar.reason}`,
-        usd,
-        command: "lagan doctor",
-        isAutopilot: true,
-      },
-    ];
-  const title = titleOf([...new Set(lacking.map(({ client }) => client))]);
-  return [{ title, usd, command: first.command, isAutopilot: true }];
-}
+  const clients = [...new Set(lacking.map(({ client }) => client))];
+  return [
+    {
+      title: first.bar ? `Have the autopilot allowed: ${first.bar.reason}` : titleOf(clients),
+      usd,
+      basis: "saving",
+      command: first.bar ? "lagan doctor" : first.command,
+      client: clients.length === 1 ? first.client.name : undefined,
+      isAutopilot: true,
+    },
+  ];
+};
