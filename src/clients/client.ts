@@ -184,6 +184,8 @@ export interface ScannedFile {
   readonly warnings: readonly string[];
   /** Absent for a subagent's file, or one with no conversation. */
   readonly summary: WindowSummary | undefined;
+  /** For a log: when the cache of its session's main conversation was last refreshed. */
+  readonly refreshedAt?: number | undefined;
   /** Set for a file that turned out to be none of the client's own. Reports leave it out. */
   readonly foreign?: true;
   /** Whatever the client needs to scan only the part that is added later. */

@@ -20,7 +20,7 @@ export interface WindowSummary {
   readonly ttl: Ttl;
   readonly tokens: number;
   readonly basis: "billed" | "estimated";
-  /** When its last request began, which is when the cache's lifetime started. */
+  /** When its last request or refresh began, which is when the cache's lifetime started. */
   readonly lastUsedAt: number | null;
   readonly activeAt: number | null;
 }
@@ -33,6 +33,12 @@ export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model
   /** Modelled from the last request's time and cache lifetime. */
   readonly cache: CacheState;
 }
+
+/** A window that no request has carried has nothing in the cache to refresh. */
+export const withRefresh = (summary: WindowSummary, at: number | undefined): WindowSummary =>
+  summary.lastUsedAt !== null && at !== undefined && at > summary.lastUsedAt
+    ? { ...summary, lastUsedAt: at }
+    : summary;
 
 const builtIn = modelTable();
 

@@ -108,7 +108,9 @@ export function requestFact(
           [otel.ATTR_GEN_AI_REQUEST_MODEL]: model,
           [otel.ATTR_GEN_AI_RESPONSE_MODEL]: model,
           // The model chooses a subagent's type, and could write anything there.
-          [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call)$/.test(agent) ? agent : "subagent",
+          [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call|cache refresh)$/.test(agent)
+            ? agent
+            : "subagent",
           ...sessionLabels(payer.session, payer.project, charge.at, labelling),
           "lagan.basis": prices ? "billed" : "unpriced",
         },

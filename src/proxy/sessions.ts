@@ -1,7 +1,8 @@
 // What the proxy remembers of the sessions that are active. The rest is in their recordings.
 import { unlessFault } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
-import type { Call } from "../core/billing/usage.ts";
+import type { Refreshed } from "../core/billing/misses.ts";
+import { cachedTokens, type Call } from "../core/billing/usage.ts";
 import { isStep, type RecordedCall } from "../recordings/recorded-call.ts";
 import { Recorder, type RecordedBody } from "../recordings/recorder.ts";
 import { Recording } from "../recordings/recordings.ts";
@@ -24,8 +25,8 @@ export class AgentState {
   lastCall: Call | undefined;
   /** Whether it has ever had the one-hour cache. */
   hadHour = false;
-  /** When a side request last read its prefix, which keeps the cache warm. */
-  touchedAt = -Infinity;
+  /** The last refresh or side request that read its prefix, which keeps the cache warm. */
+  touched: Refreshed | undefined;
   /** The last billed body as the client sent it, and as it went upstream. */
   request: Request | undefined;
   sent: Request | undefined;
@@ -85,9 +86,12 @@ export class ProxiedSession {
       agent.steps.note(recorded, call);
       [agent.last, agent.lastCall] = [recorded, call];
       agent.hadHour ||= recorded.ttl === "1h";
-    } else if (recorded.era === agent.last?.era && call.model === agent.lastCall?.model) {
-      agent.touchedAt = recorded.at;
+      return;
     }
+    // Claude Code does not say which subagent a refresh is for, but its history does.
+    for (const each of recorded.kind === "refresh" ? this.#agents.values() : [agent])
+      if (recorded.era === each.last?.era && call.model === each.lastCall?.model)
+        each.touched = { at: recorded.at, tokens: cachedTokens(call.passes.at(-1)!) };
   }
 
   get sizeBytes(): number {

@@ -36,6 +36,18 @@ export function latestOf({ calls }: Recording): RecordedCall | undefined {
   );
 }
 
+/** The refreshes of a step's conversation, up to its agent's next step. */
+export function refreshesAfter({ calls }: Recording, step: RecordedCall): RecordedCall[] {
+  const refreshes: RecordedCall[] = [];
+  for (let i = calls.lastIndexOf(step) + 1; i < calls.length; i++) {
+    const call = calls[i]!;
+    if (!call.passes) continue;
+    if (isStep(call) && call.agent === step.agent) break;
+    if (call.kind === "refresh" && call.era === step.era) refreshes.push(call);
+  }
+  return refreshes;
+}
+
 export function bodyOf(
   recording: Recording,
   call: RecordedCall,

@@ -1,5 +1,5 @@
 // What the proxy keeps of one request. docs/storage.md has the format.
-import { chargeKey, chargesOf, type Charge } from "../core/billing/charge.ts";
+import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../core/billing/charge.ts";
 import type { Miss } from "../core/billing/misses.ts";
 import type { QuotaHeaders } from "../core/billing/quota.ts";
 import { readExtras, type Extras, type Ttl, type Usage } from "../core/billing/usage.ts";
@@ -90,6 +90,7 @@ export const isStep = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
   kind === "main" || kind === "subagent";
 
 function agentOf({ kind, agentType }: RecordedCall): string {
+  if (kind === "refresh") return REFRESH_AGENT;
   return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
 }
 

@@ -8,7 +8,7 @@ import { parseMessage } from "./message.ts";
 import { continuedResponseId, valueOf, type Request } from "./request.ts";
 import type { Route } from "./route.ts";
 
-export type RequestKind = "main" | "subagent" | "compaction" | "side" | "count";
+export type RequestKind = "main" | "subagent" | "compaction" | "side" | "refresh" | "count";
 
 export interface Sender {
   readonly session: string | undefined;
@@ -83,6 +83,14 @@ function offersTools({ fields, messages }: Request): boolean {
   return fields.has("tools") || messages.some(({ blocks }) => blocks[0]?.label === "additional_tools");
 }
 
+/** An agent's whole prompt with no room for a reply can only be meant to keep the cache warm. */
+function isRefresh(request: Request): boolean {
+  const limit = valueOf(request, "max_tokens") ?? valueOf(request, "max_completion_tokens");
+  // The Responses API takes no limit under 16.
+  const isLeast = limit === 0 || limit === 1 || valueOf(request, "max_output_tokens") === 16;
+  return isLeast && offersTools(request);
+}
+
 export function kindOf(
   route: Route,
   headers: IncomingHttpHeaders,
@@ -90,6 +98,7 @@ export function kindOf(
 ): RequestKind {
   if (route.counts) return "count";
   if (route.compacts) return "compaction";
+  if (request && isRefresh(request)) return "refresh";
   const hinted = HINTS.get(header(headers, "x-claude-code-request-class"));
   const { session, agent } = senderOf(headers);
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";

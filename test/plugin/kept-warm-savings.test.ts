@@ -87,7 +87,7 @@ test.each(CASES)(
     const bare = await play(day, { policy: "off" });
     const bareUsd = bare.api.billUsd();
     // A session that is held out has the recall tool, and no cut. The others are cut after a long pause.
-    for (const holdout of day.pauses[0]! > 5 ? [1, 0] : [1]) {
+    for (const holdout of day.pauses.slice(0, -1).some((minutes) => minutes > 5) ? [1, 0] : [1]) {
       const { home, api } = await play(day, { holdout }, upkeep);
       const { totals, keptWarm } = await home.json(["savings"]);
       const refreshes = api.requests.filter((request) => request.class === "auxiliary");

@@ -6,6 +6,7 @@ import {
   baselineOf,
   basisNote,
   forbiddenNote,
+  keepWarmNote,
   MAIN_ROWS,
   orderedRows,
   OTHERS_KEY,
@@ -39,6 +40,7 @@ function policiesTable(results: BenchResults, details: boolean): string[] {
   });
   const notes = [
     STRATEGY_KEY,
+    keepWarmNote(results),
     details && OTHERS_KEY,
     `Saved is against the sessions as they ran. Dearer counts those that cost over 2% more, against ${baseline.words}.`,
     details

@@ -1,10 +1,11 @@
-// When a session was last answered, which tells whether its cache can still be warm.
+// When a session was last answered or refreshed, which tells whether its cache can still be warm.
 import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson } from "../../base/json.ts";
 import { listFolder, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
+import { lastRefreshAt } from "./model-calls.ts";
 
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
@@ -25,7 +26,8 @@ export function lastAnsweredAt(roots: readonly string[], session: string): numbe
     const times = roots
       .flatMap((root) => [root, ...listFolder(root).map(({ name }) => path.join(root, name))])
       .map((folder) => path.join(folder, `${session}.jsonl`))
-      .flatMap((file) => (fs.existsSync(file) ? (withFile(file, lastIn) ?? []) : []));
+      .filter((file) => fs.existsSync(file))
+      .flatMap((file) => [withFile(file, lastIn) ?? [], lastRefreshAt(file) ?? []].flat());
     return times.length > 0 ? Math.max(...times) : undefined;
   });
 }

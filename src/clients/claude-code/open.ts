@@ -6,6 +6,8 @@ import type { Block } from "../../core/conversation/conversation.ts";
 import { billedPrefix } from "../../core/conversation/weights.ts";
 import { withFile } from "../../system/files.ts";
 import type { OpenSession, OpenWindow } from "../client.ts";
+import { withRefresh } from "../summary.ts";
+import { lastRefreshAt } from "./model-calls.ts";
 import { forkingOf } from "./fork/forking.ts";
 import { auditContext, readForAudit } from "./transcript/audit.ts";
 import { eras } from "./transcript/chain.ts";
@@ -28,7 +30,7 @@ export function openWindow(session: Session): OpenWindow {
     conversation,
     window,
     facts: { id, path: file, title, project: cwd, forkOf: forkNote?.sourceId ?? null },
-    summary: summaryOf(session),
+    summary: withRefresh(summaryOf(session), branch.sidechain ? undefined : lastRefreshAt(file)),
     warnings: warnings.list(),
     read,
     prefix,

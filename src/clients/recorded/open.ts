@@ -22,7 +22,7 @@ function requestWindow(recording: Recording, call: RecordedCall, models: ModelTa
   return {
     ...weighed,
     facts: { id: recording.session, path: recording.file, title, project, forkOf: null },
-    summary: summaryOf(call),
+    summary: summaryOf(recording, call),
     warnings: recording.warnings,
     read: ({ source, path }) => valueAt(parseMessage(request.messages[source]!.bytes), path),
     prefix: {
@@ -35,7 +35,7 @@ function requestWindow(recording: Recording, call: RecordedCall, models: ModelTa
 
 function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
   const call = recordedCall(recording);
-  const [summary, { title = "", project = NO_PROJECT }] = [summaryOf(call), recording.about];
+  const [summary, { title = "", project = NO_PROJECT }] = [summaryOf(recording, call), recording.about];
   const { tokens: totalTokens, basis } = summary;
   return {
     conversation: { blocks: [], calls: [], model: modelOn(call.format, call.served ?? call.model, models) },

@@ -9,28 +9,21 @@ import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
 import type { Scan } from "../client.ts";
 import type { WindowSummary } from "../summary.ts";
-import { latestOf } from "../../recordings/eras.ts";
+import { latestOf, refreshesAfter } from "../../recordings/eras.ts";
 import { chargesIn, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { Recording } from "../../recordings/recordings.ts";
 
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";
 
-export function summaryOf({
-  served,
-  model,
-  ttl,
-  format,
-  passes = [],
-  at,
-  totalMs,
-}: RecordedCall): WindowSummary {
+export function summaryOf(recording: Recording, call: RecordedCall): WindowSummary {
+  const { served, model, ttl, format, passes = [], at, totalMs } = call;
   return {
     model: canonicalModelId(served ?? model),
     ttl: ttl ?? (format === "messages" ? "5m" : "1h"),
     tokens: windowTokens({ passes }),
     basis: "billed",
-    lastUsedAt: at,
+    lastUsedAt: refreshesAfter(recording, call).at(-1)?.at ?? at,
     activeAt: at + totalMs,
   };
 }
@@ -52,7 +45,7 @@ export function scanRecording(file: string): Scan {
     replaces: [...recording.givenIds].filter(isGenericId).map((id) => chargeKey(id)),
   };
   const latest = latestOf(recording);
-  const summary = latest && summaryOf(latest);
+  const summary = latest && summaryOf(recording, latest);
   return {
     file: { origin, stamp: stampOf(stats), forkOf: null, warnings, summary },
     batch: { origin, table: tabulate(charges) },

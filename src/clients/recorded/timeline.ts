@@ -15,7 +15,7 @@ import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { readText, recordedCut } from "../timelines.ts";
 import { callOf, modelOn, unweighed } from "../../recordings/conversation.ts";
-import { callsOf, sentRequest, type Stretch } from "../../recordings/eras.ts";
+import { callsOf, refreshesAfter, sentRequest, type Stretch } from "../../recordings/eras.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Recording } from "../../recordings/recordings.ts";
 
@@ -117,5 +117,11 @@ export function timelineIn(
     }
     return { conversation: unweighed(request, callsOf(stretch, request, models), model), summary, rewoundTo };
   });
-  return timelineOf({ windows, models: on, texts, happenings: happeningsIn(billed, entries), counts });
+  const happenings = happeningsIn(billed, entries);
+  if (recording.calls.some(({ kind }) => kind === "refresh"))
+    for (const [i, { id = "" }] of billed.slice(1).entries()) {
+      const refreshes = refreshesAfter(recording, billed[i]!).flatMap((each) => callOf(each, models) ?? []);
+      happenings.set(id, { ...happenings.get(id), refreshes });
+    }
+  return timelineOf({ windows, models: on, texts, happenings, counts });
 }

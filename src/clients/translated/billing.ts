@@ -1,15 +1,24 @@
 // A translated session's requests as charges, each with the cause of its miss.
 import { followsTtl, needsMarkers } from "../../core/billing/cache.ts";
-import { chargeKey, chargesOf, type Charge } from "../../core/billing/charge.ts";
+import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import {
   causeOf,
+  rewrittenSince,
   rewrittenTokens,
   type Miss,
   type MissCause,
+  type Refreshed,
   type Setting,
 } from "../../core/billing/misses.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import { promptTokens, termsOfTier, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
+import {
+  cachedTokens,
+  promptTokens,
+  termsOfTier,
+  writtenTtl,
+  type Ttl,
+  type Usage,
+} from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";
 import { withCaches } from "./conversation.ts";
 import type { Translated, Request } from "./session.ts";
@@ -21,11 +30,19 @@ const cachingOf = withCaches(builtIn);
 const ttlOf = ({ model, usage }: Request, before: Ttl): Ttl =>
   followsTtl(cachingOf(model)) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
 
-function missOf(before: Request, after: Request, ttl: Ttl, events: Map<MissCause, string>): Miss | undefined {
-  const { usage } = after;
-  const tokens = needsMarkers(cachingOf(after.model))
-    ? rewrittenTokens(promptTokens(before.usage) - before.usage.input, usage)
-    : rewrittenTokens(promptTokens(before.usage), { ...usage, write5m: usage.write5m + usage.input });
+/** A cache that needs no markers keeps plain input too. */
+const asCached = ({ usage, model: own }: Request, model = own): Usage =>
+  needsMarkers(cachingOf(model)) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
+
+function missOf(
+  before: Request,
+  after: Request,
+  ttl: Ttl,
+  events: Map<MissCause, string>,
+  refresh: Refreshed | undefined,
+): Miss | undefined {
+  const usage = asCached(after);
+  const tokens = rewrittenTokens(cachedTokens(asCached(before, after.model)), usage);
   if (tokens === 0) return undefined;
   const settingOf = (each: Request): Setting => ({
     model: builtIn(each.model).id,
@@ -34,7 +51,7 @@ function missOf(before: Request, after: Request, ttl: Ttl, events: Map<MissCause
     effort: "",
     fast: false,
   });
-  const gapMs = Math.max(0, after.startedAt - before.startedAt) || 0;
+  const gapMs = Math.max(0, after.startedAt - rewrittenSince(before.startedAt, refresh, usage)) || 0;
   const evidence = {
     before: settingOf(before),
     after: settingOf(after),
@@ -49,21 +66,23 @@ function missOf(before: Request, after: Request, ttl: Ttl, events: Map<MissCause
 export function chargesIn({ requests, agent, stretches }: Translated): Charge[] {
   const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
   let [before, ttl]: [Request | undefined, Ttl] = [undefined, "5m"];
+  let refresh: Refreshed | undefined;
   return requests.flatMap((request) => {
     const { id, model, usage, endedAt: at, purpose, tier, recordedUsd, effort, headless } = request;
     const compacted = compactions.some((each) => each >= (before?.endedAt ?? 0) && each <= at);
     const miss =
       before && !purpose
-        ? missOf(before, request, ttl, new Map(compacted ? [["compaction", ""]] : []))
+        ? missOf(before, request, ttl, new Map(compacted ? [["compaction", ""]] : []), refresh)
         : undefined;
     if (!purpose) [before, ttl] = [request, ttlOf(request, ttl)];
+    if (purpose === "refresh") refresh = { at: request.startedAt, tokens: cachedTokens(asCached(request)) };
     const extras = { terms: termsOfTier(tier), webSearches: 0, others: [] };
     return chargesOf(chargeKey(id), {
       passes: [usage],
       extras,
       at,
       model,
-      agent: (purpose === "refresh" ? "side call" : purpose) ?? agent?.type ?? "main",
+      agent: (purpose === "refresh" ? REFRESH_AGENT : purpose) ?? agent?.type ?? "main",
       finished: true,
       secondHand: false,
       miss,
@@ -81,13 +100,14 @@ export function lifetimeIn({ requests }: Translated): Ttl {
 /** `estimate` is for a window that no request has carried yet. */
 export function summaryOf(translated: Translated, estimate: () => number): WindowSummary {
   const last = translated.requests.findLast(({ purpose }) => !purpose);
+  const used = translated.requests.findLast(({ purpose }) => !purpose || purpose === "refresh");
   const isBilled = last !== undefined && last.endedAt >= (translated.stretches.at(-1)?.compactedAt ?? 0);
   return {
     model: builtIn(translated.model).id,
     ttl: lifetimeIn(translated),
     tokens: isBilled ? promptTokens(last.usage) : estimate(),
     basis: isBilled ? "billed" : "estimated",
-    lastUsedAt: last?.startedAt || null,
+    lastUsedAt: used?.startedAt || null,
     activeAt: translated.activeAt || null,
   };
 }

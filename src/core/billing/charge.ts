@@ -2,6 +2,9 @@
 import type { Miss } from "./misses.ts";
 import type { Extras, Terms, Usage } from "./usage.ts";
 
+/** What a request that only kept the cache warm is billed to, whether lagan made it or the client did. */
+export const REFRESH_AGENT = "cache refresh";
+
 /** One pass of one call, as billed: the unit that costs are added up from. */
 export interface Charge {
   /** From `chargeKey`. Copies of a call in other files have the same one. */
@@ -10,7 +13,7 @@ export interface Charge {
   readonly at: number;
   /** As the API spelled it. */
   readonly model: string;
-  /** `main`, a subagent's type, `advisor`, `compaction` or `declined attempt`. */
+  /** `main`, a subagent's type, `advisor`, `compaction`, `declined attempt`, `side call` or `REFRESH_AGENT`. */
   readonly agent: string;
   readonly usage: Usage;
   readonly terms: Terms;

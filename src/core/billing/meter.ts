@@ -10,6 +10,8 @@ export interface Meter {
   readonly output: number;
   /** If set, a read weighs this share of an input token on every model, in place of `read`. */
   readonly readOfInput?: number | undefined;
+  /** The share of what a 1h write costs above a 5m one that counts. Unless it has been learned, all of it does. */
+  readonly hourSurcharge?: number | undefined;
 }
 
 export const API_METER: Meter = { name: "api", read: 1, write: 1, output: 1 };
@@ -42,11 +44,12 @@ export function parseMeter(typed: string): Meter {
   return meter;
 }
 
-export function weighted(prices: Prices, { read, write, output, readOfInput }: Meter): Prices {
+export function weighted(prices: Prices, meter: Meter): Prices {
+  const { read, write, output, readOfInput, hourSurcharge = 1 } = meter;
   return {
     input: prices.input * write,
     write5m: prices.write5m * write,
-    write1h: prices.write1h * write,
+    write1h: (prices.write1h - (prices.write1h - prices.write5m) * (1 - hourSurcharge)) * write,
     read: readOfInput === undefined ? prices.read * read : prices.input * write * readOfInput,
     output: prices.output * output,
   };
@@ -69,10 +72,12 @@ export function metered(model: Model, meter: Meter = API_METER): Model {
   };
 }
 
-export function describeMeter({ name, read, write, output, readOfInput }: Meter): string {
+export function describeMeter({ name, read, write, output, readOfInput, hourSurcharge }: Meter): string {
   if (name === "api") return "list prices";
   const shown = (weight: number): string => String(Number(weight.toPrecision(2)));
   if (readOfInput !== undefined)
     return `the ${name} meter (list prices, with a read at ${shown(readOfInput)} of an input token)`;
-  return `the ${name} meter (list prices times ${shown(read)} for reads, ${shown(write)} for writes and ${shown(output)} for output)`;
+  const hour =
+    hourSurcharge === undefined ? "" : `, with the 1h cache's surcharge times ${shown(hourSurcharge)}`;
+  return `the ${name} meter (list prices times ${shown(read)} for reads, ${shown(write)} for writes and ${shown(output)} for output${hour})`;
 }

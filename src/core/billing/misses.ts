@@ -25,7 +25,7 @@ export interface Miss {
   readonly cause: MissCause;
   /** Tokens written again that the previous request had left in the cache. */
   readonly tokens: number;
-  /** Since the start of the previous request; zero if unknown. */
+  /** Since the start of the last request or refresh that used those tokens; zero if unknown. */
   readonly gapMs: number;
   /** The evidence, in a few words. */
   readonly detail: string;
@@ -38,6 +38,22 @@ const MIN_MISS_TOKENS = 1024;
 export function rewrittenTokens(cachedBefore: number, usage: Usage): number {
   const lost = Math.min(cachedBefore, cachedTokens(usage)) - usage.read;
   return lost >= MIN_MISS_TOKENS ? lost : 0;
+}
+
+/** A request outside the conversation that used its cache, and how much of that it kept warm. */
+export interface Refreshed {
+  readonly at: number;
+  readonly tokens: number;
+}
+
+/**
+ * When the tokens that a request wrote again were last used. A refresh during a tool call leaves the newest step
+ * out, so if the request still read all that the refresh kept, the rest has been idle since `requestedAt`.
+ */
+export function rewrittenSince(requestedAt: number, refresh: Refreshed | undefined, usage: Usage): number {
+  return refresh && rewrittenTokens(refresh.tokens, usage) > 0
+    ? Math.max(requestedAt, refresh.at)
+    : requestedAt;
 }
 
 /** The settings of a request that the cache depends on. */

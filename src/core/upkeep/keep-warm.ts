@@ -95,9 +95,12 @@ export interface Waiting {
   readonly coldCutTokens: number;
 }
 
-/** Whether lagan knows what each lifetime's writes cost in this meter. Nobody has published that for a quota. */
+/**
+ * Whether lagan knows what each lifetime's writes cost in this meter. Nobody has published that for a quota,
+ * so there the readings must have shown that a 1h write weighs more.
+ */
 export const mayChooseLifetime = (meter: Meter | undefined): boolean =>
-  meter === undefined || meter.name === "api" || meter.name === "custom";
+  meter === undefined || meter.name === "api" || meter.name === "custom" || (meter.hourSurcharge ?? 0) > 0;
 
 /** How much less the rest of the session costs if its next request finds the cache warm. */
 function warmWorthUsd(

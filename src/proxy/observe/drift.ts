@@ -87,7 +87,7 @@ export class Drift {
 
   readonly detect = ({ request, incoming, sender, recorded, agent, call, model }: Observed): Finding[] => {
     // Side requests serve many purposes, each with a shape of its own.
-    if (!request || !call || recorded.kind === "side") return [];
+    if (!request || !call || recorded.kind === "side" || recorded.kind === "refresh") return [];
     const shape = shapeOf(request, betasOf(incoming.headers, request));
     // Without the client's hint, a subagent's type shows only in its tools and its prompt.
     const type = recorded.kind === "subagent" ? (sender.agentType ?? [shape.tools, shape.system]) : "";

@@ -1,7 +1,13 @@
 // Explains a cache miss by comparing the request with the one before it.
 import { followsTtl } from "../../core/billing/cache.ts";
 import { isStep, type Finding, type RecordedCall } from "../../recordings/recorded-call.ts";
-import { causeOf, rewrittenTokens, type MissCause, type Setting } from "../../core/billing/misses.ts";
+import {
+  causeOf,
+  rewrittenSince,
+  rewrittenTokens,
+  type MissCause,
+  type Setting,
+} from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
 import { divergence, isRewindOf } from "../../wire/divergence.ts";
@@ -47,7 +53,8 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   if (recorded.cut) events.set("lagan-cut", "by the proxy");
   else if (found?.toPointer) events.set("lagan-cut", "by the plugin");
   if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
-  const gapMs = recorded.at - Math.max(before.at, wentBack ? 0 : agent.touchedAt);
+  const gapMs =
+    recorded.at - rewrittenSince(before.at, wentBack ? undefined : agent.touched, call.passes[0]!);
   const automatic = !followsTtl(model);
   const { cause, detail } = causeOf({
     before: settingOf(last, automatic),

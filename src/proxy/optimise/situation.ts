@@ -47,7 +47,8 @@ export function situationOf(sent: Request, context: RequestContext): Situation {
   const atPrompt = startsTurn(sent);
   // If the proxy missed the last request, the cache counts as warm unless the transcript shows otherwise.
   let usedAt = at;
-  if (last) usedAt = context.models(last.model).id === model.id ? Math.max(last.at, agent.touchedAt) : NaN;
+  if (last)
+    usedAt = context.models(last.model).id === model.id ? Math.max(last.at, agent.touched?.at ?? 0) : NaN;
   else if (atPrompt && agent.id === undefined) usedAt = context.lastAnsweredAt(agent.sessionId) ?? at;
   const fresh = sumTokens(blocks.filter((block) => block.step === step));
   return {

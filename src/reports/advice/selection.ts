@@ -2,7 +2,7 @@
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
-import type { Charge } from "../../core/billing/charge.ts";
+import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { pricesAt } from "../../core/billing/models.ts";
 import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
@@ -46,7 +46,7 @@ export function groupedBy<Key>(uses: readonly Use[], keyOf: (use: Use) => Key): 
 }
 
 /** The requests that a client makes for itself. */
-const SIDE_WORK = new Set(["advisor", "compaction", "declined attempt", "side call", "refresh"]);
+const SIDE_WORK = new Set(["advisor", "compaction", "declined attempt", "side call", REFRESH_AGENT]);
 export const isSubagent = (agent: string): boolean => agent !== "main" && !SIDE_WORK.has(agent);
 
 function usesIn(spending: Spending, meter: Meter): Map<Client, Use[]> {

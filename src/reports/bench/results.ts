@@ -19,6 +19,7 @@ const meter = z.optional(
     write: number,
     output: number,
     readOfInput: z.optional(number),
+    hourSurcharge: z.optional(number),
   }),
 );
 

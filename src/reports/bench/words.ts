@@ -22,11 +22,38 @@ export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
 };
 
 /** The rows that a user decides by. */
-export const MAIN_ROWS: readonly RowName[] = ["billed", "client", "summarise-early", "cold", "auto"];
+export const MAIN_ROWS: readonly RowName[] = [
+  "billed",
+  "client",
+  "summarise-early",
+  "cold",
+  "auto",
+  "auto-keep-warm",
+];
+
+/** `--keep-warm` is never offered on a subscription, nor where it would have changed nothing. */
+function offersKeepWarm({
+  policies,
+  settings: { meter = API_METER, policyMeter = meter },
+}: BenchResults): boolean {
+  const usdOf = (row: RowName): number | undefined => policies.find(({ name }) => name === row)?.usd;
+  const usd = usdOf("auto-keep-warm");
+  return policyMeter.name === "api" && usd !== undefined && usd !== usdOf("auto");
+}
 
 /** In the order of the labels. */
-export function orderedRows({ policies }: BenchResults): PolicyResult[] {
-  return Object.keys(STRATEGY_LABELS).flatMap((name) => policies.filter((policy) => policy.name === name));
+export function orderedRows(results: BenchResults): PolicyResult[] {
+  return Object.keys(STRATEGY_LABELS)
+    .filter((name) => name !== "auto-keep-warm" || offersKeepWarm(results))
+    .flatMap((name) => results.policies.filter((policy) => policy.name === name));
+}
+
+export function keepWarmNote(results: BenchResults): string | undefined {
+  const row = orderedRows(results).find(({ name }) => name === "auto-keep-warm");
+  return (
+    row &&
+    `With --keep-warm, auto also chooses the cache's lifetime and refreshes it in pauses. That row pays for ${plural(row.refreshes ?? 0, "refresh", "refreshes")}, used or not.`
+  );
 }
 
 export const STRATEGY_KEY =

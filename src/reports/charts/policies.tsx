@@ -21,6 +21,7 @@ const LAGAN_POLICIES: ReadonlySet<RowName> = new Set([
   "auto-keep-warm",
   "auto-proxy",
 ]);
+const KEEP_WARM_NOTE = "Keeping the cache warm is --keep-warm, net of its refreshes.";
 /** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
 const [TOP, ROW] = [72, 21];
@@ -101,7 +102,9 @@ export function Policies({ results, theme }: PanelProps): VNode {
       })}
       <line x1={zero} x2={zero} y1={TOP} y2={TOP + rows.length * ROW} stroke={theme.faint} />
       <text x={24} y={TOP + rows.length * ROW + 18}>
-        {forbiddenNote(results)}
+        {[forbiddenNote(results), rows.some(({ name }) => name === "auto-keep-warm") && KEEP_WARM_NOTE]
+          .filter(Boolean)
+          .join(" ")}
       </text>
     </Frame>
   );

@@ -1,11 +1,13 @@
-// Splits the bill into output, new input, carrying, and rewrites by their cause.
-import type { Charge } from "../../core/billing/charge.ts";
+// Splits the bill into output, new input, carrying, refreshes, and rewrites by their cause.
+import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import type { Prices } from "../../core/billing/models.ts";
-import { rewriteUsd, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
+import { rewriteUsd, usdOf, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
 
 const REWRITE = "rewrite:";
+const REFRESH = "refresh";
 
 export class Causes {
   readonly #rows = new Map<string, { -readonly [Key in keyof Share]: Share[Key] }>();
@@ -19,11 +21,13 @@ export class Causes {
     if (!row) this.#rows.set(key, (row = { key, name, tokens: 0, usd: 0, basis: "billed" }));
     row.tokens += tokens;
     row.usd += usd;
-    if (key.startsWith(REWRITE)) row.count = (row.count ?? 0) + 1;
+    if (key.startsWith(REWRITE) || key === REFRESH) row.count = (row.count ?? 0) + 1;
   }
 
-  add({ usage, miss, webSearches }: Charge, prices: Prices | undefined): void {
+  add({ usage, miss, webSearches, agent }: Charge, prices: Prices | undefined): void {
     if (!prices) return;
+    if (agent === REFRESH_AGENT)
+      return this.#add(REFRESH, "cache refreshes", promptTokens(usage) + usage.output, usdOf(usage, prices));
     const rewritten = miss?.tokens ?? 0;
     const { usd } = rewriteUsd(rewritten, usage, prices);
     const fresh = usage.input + usage.write5m + usage.write1h - rewritten;

@@ -7,8 +7,8 @@ import { windowsOf, type Point, type Reading } from "../../core/billing/readings
 export const KINDS = ["read", "write", "output"] as const;
 export type Kind = (typeof KINDS)[number];
 
-/** One request, in list dollars of each kind. */
-export type Spent = Readonly<Record<Kind | "at", number>>;
+/** One request, in list dollars of each kind. `surcharge` is the part of `write` that 5m writes would not have cost. */
+export type Spent = Readonly<Record<Kind | "surcharge" | "at", number>>;
 
 export interface LearnedMeter {
   readonly basis: "estimated";
@@ -20,6 +20,11 @@ export interface LearnedMeter {
   readonly weights: Readonly<Record<Kind, Estimate>> | null;
   /** The points of a five-hour window that one list dollar of each kind takes. */
   readonly percentPerUsd: Readonly<Record<Kind, Estimate>> | null;
+  /**
+   * The share of a 1h write's surcharge that the quota counts: 1 as in list prices, and 0 if both lifetimes weigh
+   * the same. Null until the readings can tell those two apart. Once they can, `write` is a 5m write.
+   */
+  readonly hourSurcharge: Estimate | null;
 }
 
 /** Over a shorter stretch, late readings would drown what the requests show. Over a longer one, unseen use would. */
@@ -33,8 +38,11 @@ const FEWEST_STRETCHES = 20;
 /** The widest interval of the reads' weight that the policy trusts. */
 const TIGHT_WIDTH = 0.5;
 
+/** The surcharge is none of a 5m write's price and 37.5% of a 1h write's. Beyond these shares, one of the two is rare. */
+const SURCHARGE_SHARES = { someHour: 0.04, someShort: 0.335 };
+
 const usdOf = (requests: readonly Spent[]): number[] =>
-  KINDS.map((kind) => requests.reduce((sum, request) => sum + request[kind], 0));
+  [...KINDS, "surcharge" as const].map((kind) => requests.reduce((sum, request) => sum + request[kind], 0));
 
 /**
  * A stretch runs from one rise of the figure to a later one, since rounding hides least at the moment of a rise.
@@ -59,6 +67,49 @@ function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Sample[
   return samples;
 }
 
+type Fit = Pick<LearnedMeter, "state" | "weights" | "percentPerUsd" | "hourSurcharge">;
+
+/** Undefined if it says nothing. Unless `apart`, a 1h write is taken to weigh what the price list says. */
+function fitOf(groups: readonly Sample[][], apart: boolean): Fit | undefined {
+  const samples = apart
+    ? groups
+    : groups.map((group) => group.map(({ xs, y }) => ({ xs: xs.toSpliced(KINDS.length, 1), y })));
+  const [read, write, output, readWeight, outputWeight, hourSurcharge = null] = regress(
+    samples,
+    // The writes' term has the surcharge in it already, so its own term is what the quota adds to that.
+    ([r = 0, w = 0, o = 0, s = 0]) => [r, w, o, r / w, o / w, ...(apart ? [1 + s / w] : [])],
+  );
+  // A ratio means nothing while its divisor could be near zero.
+  if (!readWeight?.interval || !outputWeight?.interval || !(write!.interval![0] > write!.value / 3))
+    return undefined;
+  const [low, high] = readWeight.interval;
+  return {
+    state: high - low <= TIGHT_WIDTH ? "tight" : "loose",
+    weights: { read: readWeight, write: { value: 1, interval: [1, 1] }, output: outputWeight },
+    percentPerUsd: { read: read!, write: write!, output: output! },
+    hourSurcharge,
+  };
+}
+
+/** Whether enough windows have writes of each lifetime for a fit to compare them. */
+function hasBothLifetimes(groups: readonly Sample[][]): boolean {
+  const total = (samples: Sample[], term: number): number =>
+    samples.reduce((sum, { xs }) => sum + xs[term]!, 0);
+  const shares = groups.map(
+    (samples) => total(samples, KINDS.length) / total(samples, KINDS.indexOf("write")),
+  );
+  return (
+    shares.filter((share) => share > SURCHARGE_SHARES.someHour).length >= FEWEST_WINDOWS &&
+    shares.filter((share) => share < SURCHARGE_SHARES.someShort).length >= FEWEST_WINDOWS
+  );
+}
+
+/** Whether its interval rules out a surcharge of nothing, or the listed one. */
+function tellsApart({ hourSurcharge }: Fit): boolean {
+  const [low, high] = hourSurcharge?.interval ?? [0, 1];
+  return low > 0 || high < 1;
+}
+
 export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]): LearnedMeter {
   const groups = windowsOf(readings, "five_hour")
     .map(({ points }) => stretchesOf(points, spent))
@@ -69,33 +120,22 @@ export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]
     windows: groups.length,
     weights: null,
     percentPerUsd: null,
+    hourSurcharge: null,
   } as const;
   if (groups.length < FEWEST_WINDOWS || groups.flat().length < FEWEST_STRETCHES) return unknown;
-  const [read, write, output, readWeight, outputWeight] = regress(groups, ([r = 0, w = 0, o = 0]) => [
-    r,
-    w,
-    o,
-    r / w,
-    o / w,
-  ]);
-  // A ratio means nothing while its divisor could be near zero.
-  if (!readWeight?.interval || !outputWeight?.interval || !(write!.interval![0] > write!.value / 3))
-    return unknown;
-  const [low, high] = readWeight.interval;
-  return {
-    ...unknown,
-    state: high - low <= TIGHT_WIDTH ? "tight" : "loose",
-    weights: { read: readWeight, write: { value: 1, interval: [1, 1] }, output: outputWeight },
-    percentPerUsd: { read: read!, write: write!, output: output! },
-  };
+  const apart = hasBothLifetimes(groups) ? fitOf(groups, true) : undefined;
+  return { ...unknown, ...(apart && tellsApart(apart) ? apart : fitOf(groups, false)) };
 }
 
 /** A fit can put reads at nothing or less, and the policy divides by their price. */
 const LEAST_READ_WEIGHT = 0.02;
 
 /** Undefined until the weights are tight. */
-export function meterOf({ state, weights }: LearnedMeter): Meter | undefined {
+export function meterOf({ state, weights, hourSurcharge }: LearnedMeter): Meter | undefined {
   if (state !== "tight" || !weights) return undefined;
   const read = Math.max(LEAST_READ_WEIGHT, weights.read.value);
-  return { name: "learned", read, write: 1, output: Math.max(0, weights.output.value) };
+  const meter = { name: "learned", read, write: 1, output: Math.max(0, weights.output.value) } as const;
+  if (!hourSurcharge) return meter;
+  // The policy chooses a lifetime only where there is a surcharge, so one that could be nothing counts as nothing.
+  return { ...meter, hourSurcharge: hourSurcharge.interval![0] > 0 ? hourSurcharge.value : 0 };
 }

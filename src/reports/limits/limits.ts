@@ -121,6 +121,7 @@ function spentIn(spending: Spending, client: string | undefined): Spent[] {
       at,
       read: (usage.read * prices.read) / 1e6,
       write,
+      surcharge: (usage.write1h * (prices.write1h - prices.write5m)) / 1e6,
       output: (usage.output * prices.output) / 1e6,
     });
   });
@@ -152,9 +153,11 @@ function withUsers(
   const within = spending.narrowed({ range });
   const spent = spentIn(within, status.client);
   const rates = status.name === "five_hour" ? learned.percentPerUsd : null;
+  const uncounted = 1 - (learned.hourSurcharge?.value ?? 1);
+  const counted = spent.map((each) => ({ ...each, write: each.write - each.surcharge * uncounted }));
   const predicted =
     rates &&
-    spent.reduce((sum, each) => KINDS.reduce((all, kind) => all + each[kind] * rates[kind].value, sum), 0);
+    counted.reduce((sum, each) => KINDS.reduce((all, kind) => all + each[kind] * rates[kind].value, sum), 0);
   const seen =
     spent.length === 0
       ? 0

@@ -27,11 +27,14 @@ export function windowWords(window: WindowStatus, now: number): string {
 }
 
 /** Finishes "What the quota charges:". */
-export function meterWords({ weights, windows }: LearnedMeter): string {
+export function meterWords({ weights, windows, hourSurcharge }: LearnedMeter): string {
   const times = ({ value, interval }: Estimate): string =>
     `${Math.max(0, value).toFixed(2)} (${interval!.map((end) => Math.max(0, end).toFixed(2)).join(" to ")})`;
+  const hour = hourSurcharge
+    ? ` A 1h write ${hourSurcharge.interval![0] > 0 ? "weighs more than a 5m one" : "is not shown to weigh more than a 5m one"}: its surcharge weighs ${times(hourSurcharge)}.`
+    : "";
   return weights
-    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}. Estimated from ${plural(windows, "window")}.`
+    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}.${hour} Estimated from ${plural(windows, "window")}.`
     : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
 }
 

@@ -2,15 +2,16 @@
 // session is read (in outlook.ts) only when the window or the options have changed.
 import fs from "node:fs";
 import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
 import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
-import { followsTtl } from "../../core/billing/cache.ts";
+import { followsTtl, TTL_MS } from "../../core/billing/cache.ts";
 import { fromStatusLine, type WindowUse } from "../../core/billing/readings.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { readAt, withFile } from "../../system/files.ts";
-import { configFile, installedSetupFile, statusFile } from "../../store/home.ts";
+import { configFile, installedSetupFile, statusFile, upkeepFile } from "../../store/home.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
 export interface Stamps {
@@ -138,6 +139,17 @@ async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse 
   return windows.reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }
 
+/** The client does not count lagan's refreshes, so its own time for the cache's end can be too early. */
+async function keptWarmUntil(input: JsonObject, home: string): Promise<number | undefined> {
+  const session = path.basename(asString(input.transcript_path) ?? "", ".jsonl");
+  if (!fs.existsSync(upkeepFile(home, session))) return undefined;
+  const { readUpkeep } = await import("../../store/journals/upkeep.ts");
+  const last = unlessFault(() => readUpkeep(home, session))?.findLast(
+    ({ kind, agentId }) => kind === "refresh" && agentId === undefined,
+  );
+  return last && last.at + TTL_MS[last.ttl];
+}
+
 /** `input` is the status JSON that Claude Code passes. */
 export async function statusReport(input: JsonObject, home: string): Promise<Status> {
   const usage = readUsage(asObject(input.context_window)?.current_usage);
@@ -148,7 +160,9 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const cache = !outlook || followsTtl(outlook.model) ? asObject(input.prompt_cache) : undefined;
   // A client that has sent nothing since a resume knows nothing of the cache, and calls it cold.
   const saysCold = cache?.warm === false && cache.requests !== 0;
-  const expiresAt = saysCold ? 0 : timeOf(cache?.expires_at) || outlook?.expiresAt;
+  const ownEnd = saysCold ? 0 : timeOf(cache?.expires_at) || outlook?.expiresAt;
+  const keptUntil = outlook?.estimated ? undefined : await keptWarmUntil(input, home);
+  const expiresAt = keptUntil === undefined ? ownEnd : Math.max(keptUntil, ownEnd ?? 0);
   const remainingMs = Math.max(0, (expiresAt ?? 0) - Date.now());
   const state =
     remainingMs > 0 || (cache?.warm === true && !cache.expires_at)

@@ -3,7 +3,7 @@
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
 import type { ScannedFile } from "../../clients/client.ts";
-import { type SessionSummary, summarise } from "../../clients/summary.ts";
+import { type SessionSummary, summarise, withRefresh } from "../../clients/summary.ts";
 import {
   type Batch,
   joinByTranscript,
@@ -164,10 +164,19 @@ export function summariesIn({ files }: History, now: number): SessionSummary[] {
   const current = new Set(
     withoutLeftovers(files.flatMap(({ origin, summary }) => (summary ? origin.path : []))),
   );
+  const refreshedAt = new Map(
+    files.flatMap(({ origin, refreshedAt: at }) => (at ? [[origin.session, at]] : [])),
+  );
   return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) =>
     summary && current.has(path) && !(own.has(id) && isObserved(path))
       ? {
-          ...summarise({ facts: { id, path, title, project, forkOf }, summary }, now),
+          ...summarise(
+            {
+              facts: { id, path, title, project, forkOf },
+              summary: withRefresh(summary, refreshedAt.get(id)),
+            },
+            now,
+          ),
           client: clientName(path),
         }
       : [],

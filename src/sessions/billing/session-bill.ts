@@ -1,6 +1,7 @@
 // One session's whole bill, read afresh: its own requests, its subagents' and the proxy's.
 import { unlessFault } from "../../base/errors.ts";
 import { clientOf } from "../../clients/registry.ts";
+import { REFRESH_AGENT } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { isFolder } from "../../system/files.ts";
@@ -21,7 +22,7 @@ function batchesOf(home: string, file: string): Batch[] {
   );
 }
 
-/** A price that is not known counts as nothing. */
+/** A price that is not known counts as nothing. A refresh is paid for, but is not among the `requests`. */
 export function billOf(
   home: string,
   file: string,
@@ -32,7 +33,7 @@ export function billOf(
   new Bill(batchesOf(home, file)).each((charge) => {
     if (charge.at < since) return;
     sum.usd += listUsd(charge, models) ?? 0;
-    sum.requests += Number(charge.request);
+    sum.requests += Number(charge.request && charge.agent !== REFRESH_AGENT);
   });
   return sum;
 }

@@ -144,7 +144,7 @@ export interface Share {
   readonly tokens: number;
   readonly usd: number;
   readonly basis: "billed" | "estimated" | "residual";
-  /** How many misses. */
+  /** How many misses, or refreshes. */
   readonly count?: number;
   readonly parts?: readonly Share[];
 }

@@ -1,7 +1,19 @@
 // Turns a transcript's billed responses into charges, following each conversation to see its misses.
-import { chargeKey, chargesOf, type Billed, type Charge } from "../../../core/billing/charge.ts";
+import {
+  chargeKey,
+  chargesOf,
+  REFRESH_AGENT,
+  type Billed,
+  type Charge,
+} from "../../../core/billing/charge.ts";
 import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
-import { causeOf, rewrittenTokens, type Miss, type Setting } from "../../../core/billing/misses.ts";
+import {
+  causeOf,
+  rewrittenSince,
+  rewrittenTokens,
+  type Miss,
+  type Setting,
+} from "../../../core/billing/misses.ts";
 import { modelTable } from "../../../core/billing/models.ts";
 import {
   cachedTokens,
@@ -14,6 +26,7 @@ import {
   type Extras,
 } from "../../../core/billing/usage.ts";
 import { isGenericId, replyOf, startsAnotherReply, type SeenReply } from "../../../core/billing/reply-ids.ts";
+import { isRefresh } from "../model-calls.ts";
 import { timeOf, type Inspector } from "./evidence.ts";
 
 /** An agent's latest request. It is plain data, kept so that reading can go on from there. */
@@ -102,13 +115,14 @@ export class BilledResponses {
     }
   }
 
-  /** The client logs its summariser's calls as a request and, some rows later, its answer. */
+  /** The client logs its summariser's and its plugins' calls as a request and, some rows later, its answer. */
   #sideCall(record: JsonObject, offset: number): void {
-    const { sent, came, source } = asObject(record.attachment) ?? {};
+    const call = asObject(record.attachment) ?? {};
+    const { sent, came, source } = call;
     this.#sideModel = asString(asObject(sent)?.model) ?? this.#sideModel;
     const { usage, requestId, stop_reason } = asObject(came) ?? {};
     const message = { id: requestId ?? record.uuid, model: this.#sideModel, usage, stop_reason };
-    const agent = source === "compact" ? "compaction" : "side call";
+    const agent = source === "compact" ? "compaction" : isRefresh(call) ? REFRESH_AGENT : "side call";
     if (usage)
       this.#respond(
         { message, timestamp: record.timestamp },
@@ -215,11 +229,15 @@ export class BilledResponses {
     if (prompted && previous?.thought && !builtIn(after.model).keepsThinking) {
       events.set("thinking-dropped", "this model drops it at each new prompt");
     }
-    const lastUsedAt = previous
+    const requestedAt = previous
       ? this.#inspector.startOf(previous.offset, previous.at, sidechain)
       : respondedAt;
-    const gapMs =
-      Math.max(0, this.#inspector.startOf(call.offset, timeOf(record), sidechain) - lastUsedAt) || 0;
+    const startedAt = this.#inspector.startOf(call.offset, timeOf(record), sidechain);
+    const agentId = sidechain ? asString(record.agentId) : undefined;
+    const refresh = this.#inspector
+      .refreshes()
+      .findLast((each) => each.agentId === agentId && each.at <= startedAt);
+    const gapMs = Math.max(0, startedAt - rewrittenSince(requestedAt, refresh, call.usage.passes[0]!)) || 0;
     const apiReason = asString(
       asObject(asObject(asObject(record.message)?.diagnostics)?.cache_miss_reason)?.type,
     );
@@ -227,7 +245,8 @@ export class BilledResponses {
       before: previous?.setting ?? after,
       after,
       gapMs,
-      hadHour: previous?.hadHour === true,
+      // Where lagan refreshes the cache, the 5m one is its choice and no downgrade.
+      hadHour: previous?.hadHour === true && !refresh,
       apiReason,
       events,
     };

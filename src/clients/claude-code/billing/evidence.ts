@@ -5,6 +5,7 @@ import type { MissCause } from "../../../core/billing/misses.ts";
 import { cachedTokens, readUsage } from "../../../core/billing/usage.ts";
 import { readAt } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
+import { refreshesOf, type LoggedRefresh } from "../model-calls.ts";
 import { recordsOn } from "../transcript/records.ts";
 import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
@@ -32,10 +33,16 @@ export class Inspector {
   readonly #fd: number;
   readonly #shapes = new Map<unknown, { system: string; tools: string }>();
   #shapesReadTo = 0;
+  #refreshes: readonly LoggedRefresh[] | undefined;
 
   constructor(file: string, fd: number) {
     this.#file = file;
     this.#fd = fd;
+  }
+
+  /** Those of the file's whole session. */
+  refreshes(): readonly LoggedRefresh[] {
+    return (this.#refreshes ??= refreshesOf(this.#file));
   }
 
   /** The scan has already warned of damage. `needle` spares parsing the lines that lack it. */

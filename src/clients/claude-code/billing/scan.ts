@@ -12,6 +12,7 @@ import { eachLine, type Line } from "../../../system/lines.ts";
 import type { Scan, ScannedFile } from "../../client.ts";
 import type { WindowSummary } from "../../summary.ts";
 import { identify, isNamedAsTranscript } from "../identify.ts";
+import { lastRefreshAt } from "../model-calls.ts";
 import { recordsOn, uselessLineLimit } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 import { readSession, sessionId, summaryOf } from "../transcript/session.ts";
@@ -190,8 +191,9 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
     ids: responses.ids,
   };
   const summary = main ? summaryAfter(inspector, responses.latest.get(MAIN), file, stats.size) : undefined;
+  const refreshedAt = sideCalls ? lastRefreshAt(file) : undefined;
   return {
-    file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, bookmark },
+    file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, refreshedAt, bookmark },
     batch: { origin, table: tabulate(charges) },
   };
 }

@@ -12,6 +12,7 @@ import {
   baselineOf,
   basisNote,
   forbiddenNote,
+  keepWarmNote,
   MAIN_ROWS,
   orderedRows,
   STRATEGY_LABELS,
@@ -87,7 +88,7 @@ function Charts({ results }: { results: BenchReport }): VNode {
           {basisNote(results)} {leftOutNote(results)}
         </p>
         <p class="faint">
-          {spareRequestsNote(auto)} {STRATEGY_KEY} {OTHERS_KEY}
+          {spareRequestsNote(auto)} {STRATEGY_KEY} {keepWarmNote(results)} {OTHERS_KEY}
         </p>
       </section>
       <Strategies results={results} />

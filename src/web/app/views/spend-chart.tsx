@@ -11,6 +11,7 @@ const BANDS = [
   ["carrying", "carrying", PAGE_THEME.blue],
   ["new-input", "new input", PAGE_THEME.sky],
   ["output", "output", PAGE_THEME.green],
+  ["refresh", "cache refreshes", PAGE_THEME.pink],
   ["rewrite:idle", "rewrites after idling", PAGE_THEME.orange],
   ["rewrite:", "other rewrites", PAGE_THEME.red],
   ["", "web searches", PAGE_THEME.grey],
