@@ -147,6 +147,8 @@ describe.runIf(available && clientAvailable)(
           const script = [...on.reads(4, LARGE_LINES), slow(1), ...on.reads(5, LARGE_LINES), slow(2)];
           await Promise.all([play(script), outlast(1).then(() => outlast(2))]);
           expect.soft(reasonsIn(home)).not.toContain("cold");
+          const { rows: causes } = await home.json(["cost", "--by", "cause"]);
+          expect.soft(causes.find(({ key }) => key === "refresh")?.count).toBe(2);
           await note("refreshed");
         },
       ));

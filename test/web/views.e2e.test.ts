@@ -2,12 +2,14 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { appendUpkeep } from "../../src/store/journals/upkeep.ts";
 import { clientAvailable } from "../client/index.ts";
 import { autopilot, coldSession } from "../support/autopilot.ts";
-import { bill, prompted } from "../support/billing.ts";
+import { bill, prompted, usageOf } from "../support/billing.ts";
 import { browse, browserAvailable, startUi, usd } from "../support/dashboard.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { cutSession, proxied, running, toolNamed } from "../support/proxied.ts";
+import { logModelCall } from "../support/refreshing.ts";
 import { Builder, bulk, ordinary, recordsIn } from "../support/transcript.ts";
 
 const HOSTILE = `</pre><img src=x onerror=alert(1)><script>alert(2)</script><a href="javascript:alert(3)">&lt;`;
@@ -186,6 +188,23 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
       /Request 10: The plugin cut, .* the cache had expired/,
     );
     expect(await ui.text("[aria-label=Marks]")).not.toContain("summarised");
+  });
+
+  test("shows what keeping the cache warm lost in a session that was never cut", async () => {
+    const home = await scratchHome();
+    const session = ordinary();
+    const at = session.clock + 270_000;
+    const usage = { input: 4, output: 1, write5m: 0, write1h: 0, read: 500_000 };
+    logModelCall(home.save(session), { at, usage: usageOf(usage) });
+    appendUpkeep(home.store, session.id, [{ kind: "refresh", at, model: session.model, ttl: "5m", usage }]);
+    const { savedUsd } = (await home.json(["savings"])).totals;
+    const ui = await browse(home, (await startUi(home)).url);
+    await ui.open("savings");
+    await ui.shows(`Keeping the cache warm lost ${usd(-savedUsd)} in 1 session`);
+    expect((await ui.rows("Kept warm"))[0]!.slice(1, 4)).toEqual(["main", "1", "$0.10"]);
+    await ui.open("");
+    await ui.shows("cache refreshes");
+    expect(await ui.tile("Saved by lagan")).toContain(usd(-savedUsd));
   });
 
   test("fits a narrow window, and keeps the snapshots' names there", async () => {

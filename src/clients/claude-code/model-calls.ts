@@ -3,12 +3,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
-import { asObject, asString, parseJson, type JsonObject } from "../../base/json.ts";
+import { asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
 import type { Refreshed } from "../../core/billing/misses.ts";
 import { cachedTokens, readUsage } from "../../core/billing/usage.ts";
 import { withFile } from "../../system/files.ts";
 import { eachLine } from "../../system/lines.ts";
+import { recordsOn } from "./transcript/records.ts";
 
 export interface LoggedRefresh extends Refreshed {
   /** Undefined for the main conversation. */
@@ -48,8 +49,9 @@ export function refreshesOf(file: string): LoggedRefresh[] {
   if (!fs.existsSync(log)) return [];
   unlessFault(() =>
     withFile(log, (fd, end) =>
-      eachLine({ file: log, fd, end }, ({ bytes }) => {
-        if (bytes.includes('"lagan')) see(asObject(parseJson(bytes.toString())) ?? {});
+      eachLine({ file: log, fd, end }, (line) => {
+        if (line.bytes.includes('"lagan'))
+          for (const { value } of recordsOn(log, line, () => undefined)) see(value);
       }),
     ),
   );

@@ -258,7 +258,12 @@ export function forecastWithin(
 /** What the cuts and refreshes of a period did save, beside what the autopilot would have. */
 export const autopilot: Report<
   SpendingFilter,
-  { readonly cuts: number; readonly savedUsd: number; readonly wouldSave: AutopilotSaving }
+  {
+    readonly cuts: number /** How many sessions `--keep-warm` did something for. */;
+    readonly keptWarm: number;
+    readonly savedUsd: number;
+    readonly wouldSave: AutopilotSaving;
+  }
 > = {
   query: SPENDING_FILTER,
   stamp: (_, sessions) => sessions.stamp(),
@@ -274,10 +279,13 @@ export const autopilot: Report<
       matchesProject(projects.get(session) ?? "", project);
     const report = savingsReport(workspace);
     const cuts = report.cuts.filter(isSelected);
-    const savedUsd = [...cuts, ...report.keptWarm.filter(isSelected)].reduce(
-      (sum, each) => sum + (each.savedUsd ?? 0),
-      0,
-    );
-    return { cuts: cuts.length, savedUsd, wouldSave: forecastWithin(spending, workspace).saving };
+    const keptWarm = report.keptWarm.filter(isSelected);
+    const savedUsd = [...cuts, ...keptWarm].reduce((sum, each) => sum + (each.savedUsd ?? 0), 0);
+    return {
+      cuts: cuts.length,
+      keptWarm: new Set(keptWarm.map(({ session }) => session)).size,
+      savedUsd,
+      wouldSave: forecastWithin(spending, workspace).saving,
+    };
   },
 };

@@ -77,13 +77,17 @@ function Autopilot({ filters }: { filters: Query }): VNode {
         </span>
       </Tile>
     );
-  const { cuts, savedUsd, wouldSave } = answer;
+  const { cuts, keptWarm, savedUsd, wouldSave } = answer;
+  const work = [
+    cuts > 0 && plural(cuts, "cut"),
+    keptWarm > 0 && `${plural(keptWarm, "session")} kept warm`,
+  ].filter(Boolean);
   const saves = showsSaving(wouldSave);
   return (
     <>
-      {cuts > 0 && (
+      {work.length > 0 && (
         <Tile label="Saved by lagan" value={dollars(savedUsd)}>
-          In <a href={href(["savings"])}>{plural(cuts, "cut")}</a>; modelled against the client alone.
+          In <a href={href(["savings"])}>{work.join(" and ")}</a>; modelled against the client alone.
         </Tile>
       )}
       <Tile
