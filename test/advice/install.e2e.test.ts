@@ -7,6 +7,7 @@ import { pathWithClient } from "../support/autopilot.ts";
 import { history, NOW } from "../support/diet-history.ts";
 import { entry, scratchHome, type Home } from "../support/lagan.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
+import { scratchApi } from "../support/wire.ts";
 import { week } from "./histories.ts";
 
 /** Short pauses and long turns, so that both additions pay. */
@@ -17,15 +18,15 @@ async function user() {
   return home;
 }
 
-const install = (home: Home, flags: string[] = [], env = {}) =>
-  inTerminal(home, { url: "" }, [process.execPath, entry, "install", ...flags], env, 80);
+const install = async (home: Home, flags: string[] = [], env = {}) =>
+  inTerminal(home, await scratchApi(), [process.execPath, entry, "install", ...flags], env, 80);
 const optionsIn = async (home: Home) =>
   (await home.json(["install"], { env: { PATH: pathWithClient(home) } })).options;
 
 describe.skipIf(!clientAvailable || !tmuxAvailable)("install in a terminal", () => {
   test("shows what each option would have saved, and takes only a yes for a yes", async () => {
     const home = await user();
-    const terminal = install(home);
+    const terminal = await install(home);
     await terminal.shows("--keep-warm: Keep");
     expect(terminal.screen()).toMatch(
       /\(modelled\)[^]*the autopilot +\$.*\n +--keep-warm +\$.*\n +--mid-turn +\$/,
@@ -41,7 +42,7 @@ describe.skipIf(!clientAvailable || !tmuxAvailable)("install in a terminal", () 
 
   test("changes nothing after Ctrl-C, even at the last question", async () => {
     const home = await user();
-    const terminal = install(home, [], { LAGAN_MID_TURN: "0" });
+    const terminal = await install(home, [], { LAGAN_MID_TURN: "0" });
     await terminal.shows("--keep-warm: Keep");
     await terminal.type("yes");
     await terminal.shows("status line? [y/N]");
@@ -58,7 +59,7 @@ describe.skipIf(!clientAvailable || !tmuxAvailable)("install in a terminal", () 
       CLAUDE_CODE_OAUTH_TOKEN: "dummy",
       CLAUDE_CODE_SUBSCRIPTION_TYPE: "max",
     };
-    const terminal = install(await user(), ["--mid-turn", "--status-line"], subscribed);
+    const terminal = await install(await user(), ["--mid-turn", "--status-line"], subscribed);
     await terminal.shows("exit code 0");
     expect(terminal.screen().replace(/\s+/g, " ")).toContain("in the subscription meter");
     expect(terminal.screen()).not.toMatch(/keep-warm|y\/N/);
@@ -66,7 +67,7 @@ describe.skipIf(!clientAvailable || !tmuxAvailable)("install in a terminal", () 
 
   test("applies a diet that pays", async () => {
     const { home } = await history(24, (session) => session.age(6));
-    const terminal = install(home, ["--status-line"]);
+    const terminal = await install(home, ["--status-line"]);
     await terminal.shows("Make these changes? [y/N]");
     expect(terminal.screen()).toMatch(/the diet +\$/);
     await terminal.type("yes");

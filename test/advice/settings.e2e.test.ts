@@ -1,8 +1,10 @@
 // Each setting that advice names does in the real client what advice says, and what the client records is read.
 import { expect, test } from "vitest";
 import { claudeCode } from "../../src/clients/claude-code/client.ts";
+import { chosenClient } from "../../src/clients/registry.ts";
 import type { OverviewReport } from "../../src/reports/overview.ts";
 import { clientAvailable, runClient } from "../client/index.ts";
+import { available, stage } from "../clients/stage.ts";
 import { agent, effortOf } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { scratchApi } from "../support/wire.ts";
@@ -52,3 +54,18 @@ test.skipIf(!clientAvailable)(
     expect(after.subagent.body.model).toBe(levers.cheaperSubagents!.model);
   },
 );
+
+test.skipIf(!available).for([
+  ["codex", ["effort", "headless"]],
+  ["pi", ["effort"]],
+] as const)("the real %s takes its setting for effort, and records it", async ([name, expected]) => {
+  const client = await stage(name, "openai");
+  const [, ...before] = chosenClient(name).levers!.withEffort!("high").split(" ");
+  await client.turn("Go.", [{ text: "Done. ".repeat(2000) }], { before });
+  const { advice }: OverviewReport = await client.json();
+  expect(advice.map(({ lever }) => lever).toSorted()).toEqual(expected);
+  expect(advice.find(({ lever }) => lever === "effort")).toMatchObject({
+    title: expect.stringContaining(`In ${name}: Lower effort from high to medium`),
+    basis: "at-stake",
+  });
+});

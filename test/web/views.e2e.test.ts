@@ -26,7 +26,13 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     expect(await ui.tile("The autopilot would save")).toBe(
       usd((await home.json(["--demo"])).autopilot.savedUsd),
     );
+    await ui.shows("the sizes overlap");
+    const { advice } = await home.json(["--demo"]);
+    expect(await ui.page.locator(".action b").allTextContents()).toEqual(
+      advice.map((each: { usd: number }) => usd(each.usd)),
+    );
     await ui.click("a:has-text('tide-tables')");
+    await ui.shows("--project");
     expect(await ui.tile("Spend")).toBe(await spent("--project", "tide-tables"));
     await ui.open("?since=3d");
     expect(await ui.tile("Spend")).toBe(await spent("--since", "3d"));

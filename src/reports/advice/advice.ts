@@ -1,4 +1,5 @@
 // Asks every lever what it would be worth on a selection, and ranks the answers.
+import { USUAL_CLIENT } from "../../clients/registry.ts";
 import { dearestFirst } from "../../sessions/billing/spending.ts";
 import { additions, diet } from "./additions.ts";
 import { effort } from "./effort.ts";
@@ -36,6 +37,11 @@ export interface Advice extends Finding {
 }
 
 const LEAST_USD = 0.01;
+/** Less than this share of the use is not worth a loss of quality. */
+const LEAST_TRADED_PERCENT = 1;
+
+const titleOf = ({ title, client, isAutopilot }: Finding): string =>
+  client === undefined || client === USUAL_CLIENT.name || isAutopilot ? title : `In ${client}: ${title}`;
 
 /** The largest first. `hoursPerUsd` is by the client whose quota it is. */
 export async function adviceOn(
@@ -49,7 +55,14 @@ export async function adviceOn(
       if (!(usd >= LEAST_USD)) continue;
       const rate = client === undefined ? undefined : hoursPerUsd.get(client);
       const percent = selection.totalUsd > 0 ? (100 * usd) / selection.totalUsd : 0;
-      advice.push({ lever, ...finding, percent, quotaHours: rate === undefined ? null : usd * rate });
+      if (finding.tradesQuality && percent < LEAST_TRADED_PERCENT) continue;
+      advice.push({
+        lever,
+        ...finding,
+        title: titleOf(finding),
+        percent,
+        quotaHours: rate === undefined ? null : usd * rate,
+      });
     }
   }
   return dearestFirst(advice);
