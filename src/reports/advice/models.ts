@@ -1,6 +1,7 @@
 // Models: a dear one that takes more than its share of main conversations, and the one that subagents run on.
 import { percent } from "../../base/figures.ts";
 import type { Client } from "../../clients/client.ts";
+import { dearestFirst } from "../../sessions/billing/spending.ts";
 import { shortModel } from "../words.ts";
 import type { Finding, Lever } from "./lever.ts";
 import {
@@ -48,7 +49,7 @@ export const models: Lever = (selection) =>
     const byModel = [...groupedBy(main, ({ model }) => selection.workspace.models(model).id)].toSorted(
       (a, b) => lastUsedAt(b[1]) - lastUsedAt(a[1]),
     );
-    return byModel.flatMap(([model, uses]): Finding[] => {
+    const found = byModel.flatMap(([model, uses]): Finding[] => {
       const ofRequests = requestsIn(uses) / requestsIn(main);
       const ofUse = usdOfAll(uses) / usdOfAll(main);
       if (!(ofUse >= Math.max(LEAST_SHARE, ofRequests * OUT_OF_PROPORTION))) return [];
@@ -66,6 +67,8 @@ export const models: Lever = (selection) =>
         client.levers?.withModel?.(usualModel) ?? reportCommand(selection, "cost", "--by", "model");
       return [{ ...cheaperModel(title, savedUsd, client, selection), command }];
     });
+    // A second line could advise leaving the very model that the first one names.
+    return dearestFirst(found).slice(0, 1);
   });
 
 export const subagents: Lever = (selection) =>
