@@ -124,10 +124,11 @@ export function receiverOption(clients: readonly Client[]): Option {
 
 export function commonOptions(clients: readonly Client[] = []): Option[] {
   const names = clients.flatMap(({ name, observes }) => (observes ? [] : name));
+  const which = names.length > 0 ? `: ${names.join(", ")}` : '; "lagan help all" names them';
   return [
     new Option("--json", "print the report as JSON"),
     new Option("--dir <path>", "read only this folder of sessions (repeatable)").argParser(repeated),
-    new Option("--client <name>", `only this client: ${names.join(", ")}`).argParser((typed) =>
+    new Option("--client <name>", `only this client${which}`).argParser((typed) =>
       clientNamed(clients, typed),
     ),
     new Option("--demo", "use made-up sample sessions").conflicts(["dir", "home"]),

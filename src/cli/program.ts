@@ -124,8 +124,12 @@ function split(argv: readonly string[], clients: readonly Client[]): Split {
   return at < 0 ? [argv, []] : [argv.slice(0, at), argv.slice(at + 1)];
 }
 
-/** The registry brings every client's reader with it, so it is loaded only for a line that can name or list clients. */
+/**
+ * The registry brings every client's reader with it, which doubles the time to start. So it is loaded only for a line
+ * that can name or list clients, and the first page of help lists none.
+ */
 async function clientsFor(argv: readonly string[]): Promise<readonly Client[]> {
+  if (argv.every((arg) => /^(?:-h|--help|help)$/.test(arg))) return [];
   const needed =
     entryOf(commandIn(argv))?.namesClient ||
     argv.some((arg) => /^(?:--(?:client|to)(?:=|$)|(?:-h|--help|help|complete)$)/.test(arg));
