@@ -58,7 +58,8 @@ export function listPieces(home: string, packs = packsIn(home)): Pieces {
 
 /** A snapshot stores every file as text, and an older lagan let a cut image share that piece. */
 const isMediaFile = (bytes: Buffer): boolean =>
-  (imageType(bytes) !== undefined || bytes.toString("latin1", 0, 5) === "%PDF-") && !isUtf8(bytes);
+  // Nearly every piece is text, and ruling out each type of image takes far longer than this first check.
+  !isUtf8(bytes) && (imageType(bytes) !== undefined || bytes.toString("latin1", 0, 5) === "%PDF-");
 
 /** Undefined unless the bytes are still on the disk, and hash to their address. */
 export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
