@@ -106,6 +106,12 @@ test("--file finds who read or changed it, and not who only named it", async () 
     { sessionId: reader.id, tool: "read" },
   ]);
   expect(await hits(home, "mend", "--file", "auth.ts")).toMatchObject([{ sessionId: writer.id }]);
+
+  const searcher = new Builder("searcher");
+  searcher.user("Who checks the token?");
+  searcher.bash("grep -n token src/session.ts", "3: token");
+  home.save(searcher);
+  expect(await hits(home, "--file", "session.ts")).toMatchObject([{ sessionId: searcher.id, tool: "read" }]);
 });
 
 test("shared history shows once, and is still found in the store when the transcripts are gone", async () => {

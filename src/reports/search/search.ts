@@ -4,7 +4,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { Terms, type Found, type Snippet } from "../../base/terms.ts";
 import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
-import { changesFile, filesOf, isSearchFor } from "../../core/conversation/tools.ts";
+import { changesFile, filesOf, isShell, isSearchFor } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { matchesProject } from "../../sessions/projects.ts";
@@ -101,11 +101,13 @@ class Search {
       throw new LaganError("Give words to search for, or a file.", "usage");
   }
 
-  #touches({ call }: Passage): boolean {
+  #touches({ call, text: input }: Passage): boolean {
     const wanted = pathKey(this.#query.file ?? "");
+    // A command such as grep or jq reads the files that it names, though it prints no copy of them.
+    const named = call?.purpose === "inspection" && isShell(call) ? input.split(/[\s"';|&<>]+/) : [];
     return (
       call !== undefined &&
-      filesOf(call)
+      [...filesOf(call), ...named]
         .map(pathKey)
         .some((file) => file.endsWith(wanted) || (file.includes("/", 1) && wanted.endsWith(file)))
     );
