@@ -171,6 +171,23 @@ test("the parts of a file in use stay, until later reads have shown them again",
   expect(await cutsOf(story, "standard", 6)).toEqual(["1 inspection", "3 superseded-read", "6 inspection"]);
 });
 
+test.for([
+  ["requirements.txt", true],
+  ["dev-requirements.txt", true],
+  ["requirements/base.txt", true],
+  ["CMakeLists.txt", true],
+  ["Makefile", true],
+  ["bin/deploy", true],
+  [".gitignore", true],
+  ["results.txt", false],
+  ["results", false],
+  ["Build.log", false],
+  ["scripts/rows.csv", false],
+] as const)("%s, read in the shell, is in use: %s", async ([name, isHeld]) => {
+  const story: Story = (s) => [s.bash(`cat /made/up/${name}`, bulk("text"))];
+  expect(await cutsOf(story, "standard", 6)).toEqual(isHeld ? [] : ["1 inspection"]);
+});
+
 test("context counts a result to the files that it shows, by their lines", async () => {
   const { home, file } = await saved(
     (s) => [

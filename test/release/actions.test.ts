@@ -25,7 +25,7 @@ describe.skipIf(onWindows)("as released", () => {
   test("trim and recall", async () => {
     const scene = await fullScene();
     const pinned = golden("trim", scene);
-    await pinned.both(["trim --dry-run --explain", "trim $unpriced --keep 4 --dry-run"]);
+    await pinned.both(["trim --dry-run --explain", "trim $unpriced --dry-run"]);
     await pinned.run("trim --dry-run", { env: { LAGAN_LEVEL: "safe", LAGAN_KEEP: "1" } });
     await pinned.run("trim --dry-run --keep 0 --min-size 4k --no-rule duplicate");
     for (const line of [

@@ -61,8 +61,19 @@ export class LaterReads {
 const IN_USE_STEPS = 15;
 /** Fifteen files read in a row are a survey, and not fifteen files in use. */
 const FILES_IN_USE = 2;
-/** The shell also prints logs and data, which nobody edits. With no extension, only a name like `Makefile` is source. */
-const PROGRAM_OUTPUT = /\.(?:log|out|output|err|txt|[ct]sv|jsonl)$|(?:^|[/\\])[^A-Z./\\][^./\\]*$/;
+/** Logs and data, which programs write. */
+const OUTPUT = /\.(?:log|out|output|err|[ct]sv|jsonl)$/;
+/** A name that says nothing of what the file holds is most often where a command's output was sent. */
+const PLAIN_TEXT = /^[^.]*$|\.txt$/;
+/** Plain text that a convention marks as written by hand: by a capital, by its folder, or as Python's pins. */
+const SOURCE_BY_CONVENTION =
+  /(?:^|[/\\])(?:[A-Z]|(?:bin|scripts|requirements)[/\\]|[\w-]*(?:requirements|constraints))[^/\\]*$/;
+
+/** The shell prints far more than source, and the model edits only from that. */
+function mayBeEdited(file: string): boolean {
+  if (OUTPUT.test(file)) return false;
+  return !PLAIN_TEXT.test(file.replace(/^.*[/\\]/, "")) || SOURCE_BY_CONVENTION.test(file);
+}
 
 /** What a block holds that the model could edit from. A log, or a file amid a test run, is not that. */
 function copiesIn({ kind, call }: Block): readonly Printed[] {
@@ -70,7 +81,7 @@ function copiesIn({ kind, call }: Block): readonly Printed[] {
     return call.changed.map(({ file }) => ({ name: file, isFile: true, lines: ALL_LINES }));
   if (kind !== "result" || !call) return [];
   if (call.family === "Read") return call.printed;
-  const copies = call.printed.filter(({ name, lines }) => lines && !PROGRAM_OUTPUT.test(name));
+  const copies = call.printed.filter(({ name, lines }) => lines && mayBeEdited(name));
   const onlyLooks = call.purpose === "inspection" || copies.length === call.printed.length;
   return onlyLooks && new Set(copies.map(({ name }) => name)).size <= FILES_IN_USE ? copies : [];
 }
