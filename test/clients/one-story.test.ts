@@ -270,6 +270,9 @@ test("someone with only Codex is told how to turn the autopilot on, also once re
     return (stdout + stderr).replace(/\s+/g, " ");
   };
   for (const command of ["savings", "doctor", "install"]) expect(await said(command)).toContain(advice);
+  const { checks } = await home.json(["doctor"], { env: { PATH: "" } });
+  expect(checks.map(({ name }: any) => name)).toEqual(["codex", "transcripts", "prices", "store"]);
+  expect(checks[1]).toMatchObject({ status: "ok", message: expect.stringContaining(".codex") });
 
   await home.json(["install", "--client", "codex"]);
   const { autopilot, actions } = await home.json([]);

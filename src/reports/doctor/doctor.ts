@@ -21,6 +21,8 @@ export interface DoctorFacts {
   readonly home: string;
   readonly program: string;
   readonly roots: readonly string[];
+  /** Where every client's sessions are looked for. */
+  readonly sources: readonly string[];
   readonly now: number;
   readonly history: History;
   readonly clientInUse: Client;
@@ -33,11 +35,12 @@ export interface DoctorFacts {
 
 const STALE_PRICES_DAYS = 60;
 
-function folders({ roots, history }: DoctorFacts): Check[] {
-  const present = roots.filter(isFolder);
+function folders({ roots, sources, history }: DoctorFacts): Check[] {
+  const files = clientFiles(history);
+  const holdsAny = (folder: string): boolean => files.some(({ origin }) => origin.path.startsWith(folder));
+  const present = sources.filter((folder) => (roots.includes(folder) ? isFolder(folder) : holdsAny(folder)));
   if (present.length === 0)
     return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
-  const files = clientFiles(history);
   const sizeBytes = files.reduce((sum, { origin }) => sum + origin.readTo, 0);
   return [
     {
@@ -92,6 +95,9 @@ async function findingsOf(client: Client, facts: DoctorFacts): Promise<Findings>
   const mayStart = !facts.guarantees;
   const version = mayStart ? health?.version() : undefined;
   const installed = guarded("plugin", () => installer?.checks(facts, version) ?? []);
+  // Someone who works in another client need not have this one, but what lagan set up in it can still be broken.
+  if (health && version === undefined && client !== facts.clientInUse)
+    return { version, setup: installed.filter(({ status }) => status !== "ok"), settings: [] };
   const command = installed.length === 0 && client === facts.clientInUse && autopilotCommand(client);
   return {
     version,
