@@ -84,6 +84,13 @@ describe("a Codex thread that went back twice", () => {
     expect(sessions).toMatchObject([{ requests: 3 }]);
   });
 
+  test("bills no prompt for the turns that it abandoned", async () => {
+    const { home } = await reverted();
+    const { prompts, abandoned } = await home.json(["context", THREAD, "--prompts"]);
+    expect(prompts.map(({ requests }: any) => requests)).toEqual([1, 1, 1]);
+    expect(abandoned.requests).toBe(2);
+  });
+
   test("is forked and saved without what it abandoned", async () => {
     const { home, third } = await reverted();
     const { forkPath, forkId } = await home.json(["trim", THREAD, "--level", "max"]);

@@ -6,6 +6,7 @@ import { readLedger } from "../../store/content/ledger.ts";
 import type { SessionOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { Calendar } from "../../base/calendar.ts";
+import { plural } from "../../base/text.ts";
 import { shortId } from "../../reports/words.ts";
 import { promptsView } from "../views/search.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
@@ -31,6 +32,8 @@ export async function contextCommand(wanted: string | undefined, options: Contex
     const listed = await (await import("../../reports/search/prompts.ts")).prompts.run({ file }, sessions);
     if (options.json) return printJson(listed);
     print(promptsView(listed.prompts, new Calendar()));
+    if (listed.abandoned)
+      notice(`Not shown: ${plural(listed.abandoned.requests, "request")} of turns that you went back on.`);
     return notice(
       `Billed, at list prices. "lagan branch ${shortId(listed.sessionId)} --at N" goes on from the end of a turn.`,
     );

@@ -1,7 +1,9 @@
 // A session's prompts, with the numbers that `--at` takes.
 import { headline } from "../../base/text.ts";
+import { clientOf } from "../../clients/registry.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { Tally } from "../../sessions/billing/spending.ts";
+import { roleOf, sessionId } from "../../sessions/find.ts";
 import { NO_PASSAGES, passagesOf } from "../../sessions/search/sources.ts";
 import { sessionFile, type Report } from "../report.ts";
 
@@ -20,22 +22,40 @@ export interface PromptRow {
 const plain = (text: string): string =>
   text.replace(/<command-message>[^<]*<\/command-message>|<\/?command-\w+>/g, "");
 
-export const prompts: Report<
-  { readonly file: string },
-  { readonly sessionId: string; readonly prompts: readonly PromptRow[] }
-> = {
+export interface PromptsReport {
+  readonly sessionId: string;
+  readonly prompts: readonly PromptRow[];
+  /** Set if turns that the session went back on were billed, which are in no row. */
+  readonly abandoned?: Pick<PromptRow, "requests" | "usd">;
+}
+
+/** When each prompt was given that is only in a file which the session left behind by going back. */
+function abandonedAt(file: string, kept: ReadonlySet<number>): number[] {
+  return (clientOf(file).files.relatedPaths?.(file) ?? [])
+    .filter((each) => roleOf(each) === "session" && sessionId(each) === sessionId(file))
+    .flatMap((each) => passagesOf(each, NO_PASSAGES).prompts.map(({ at }) => at))
+    .filter((at) => !kept.has(at));
+}
+
+export const prompts: Report<{ readonly file: string }, PromptsReport> = {
   query: { file: sessionFile },
   stamp: ({ file }, sessions) => sessions.stamp(file),
   async run({ file }, sessions) {
     const { id, prompts: said } = passagesOf(file, NO_PASSAGES);
     const turns = said.map(() => ({ tally: new Tally(), windowTokens: null as number | null }));
+    const left = abandonedAt(file, new Set(said.map(({ at }) => at)));
+    const abandoned = new Tally();
     (await sessions.spending({}, file)).each((charge, prices) => {
-      const turn = turns[said.findLastIndex(({ at }) => at <= charge.at)];
+      const i = said.findLastIndex(({ at }) => at <= charge.at);
+      if (left.some((at) => at > (said[i]?.at ?? 0) && at <= charge.at)) return abandoned.add(charge, prices);
+      const turn = turns[i];
       turn?.tally.add(charge, prices);
       if (turn && charge.agent === "main") turn.windowTokens = promptTokens(charge.usage);
     });
+    const lost = abandoned.totals;
     return {
       sessionId: id,
+      ...(lost.requests > 0 && { abandoned: { requests: lost.requests, usd: lost.usd } }),
       prompts: said.map(({ at, text }, i) => {
         const [{ requests, usd }, { windowTokens }] = [turns[i]!.tally.totals, turns[i]!];
         return {
