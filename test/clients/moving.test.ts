@@ -75,7 +75,7 @@ test.for(CLIENTS)("a session of %s moves to each other client, and is billed onc
     const { forkId, forkPath, resumeCommand, cuts, notCarried } = await move(home, source, to);
     const [prompt, calls, reply] = partsIn(forkPath);
     expect([prompt, reply]).toEqual([`user: ${PROMPT}`, `assistant: ${REPLY}`]);
-    expect(calls!.match(/job \d+ => exit 0$/gm)).toHaveLength(12);
+    expect(calls!.match(/job \d+ => ok$/gm)).toHaveLength(12);
     expect(read(forkPath)).not.toContain(outputOf(3).split("\n")[0]);
     expect(resumeCommand).toContain(forkId);
     expect(notCarried).toEqual(expect.arrayContaining(["thinking", "skills", "permissions"]));
@@ -94,6 +94,33 @@ test.for(CLIENTS)("a session of %s moves to each other client, and is billed onc
   expect(root.children.map(({ movedTo }: { movedTo: string }) => movedTo)).toEqual(
     CLIENTS.filter((each) => each !== from),
   );
+});
+
+test.for([
+  ["Wall time: 1 seconds\nProcess exited with code 0\nOutput:\nfine", "exit 0"],
+  ["Wall time: 1 seconds\nProcess exited with code 3\nOutput:\n", "exit 3"],
+  ["Wall time: 9 seconds\nProcess running with session ID 7\nOutput:\n", "went on in the background"],
+  ["Wall time: 2.1 seconds\naborted by user", "interrupted"],
+  ["aborted", "interrupted"],
+  ["Script terminated\nWall time 3 seconds\nOutput:\n", "interrupted"],
+  ["half\n\n<shell_metadata>\nUser aborted the command\n</shell_metadata>", "interrupted"],
+  ["Killed by SIGKILL", "interrupted"],
+  ["Timed out before completion", "interrupted"],
+  ["aborted 3 of the jobs", "ok"],
+  ["No code is given.", "ok"],
+])("a command that gave %j is told as %s", async ([output, ending]) => {
+  const home = await scratchHome();
+  const { path, text } = MADE_UP.codex(home.cwd);
+  const source = home.write(path, text.replace(JSON.stringify(outputOf(0)), JSON.stringify(output)));
+  expect(partsIn((await move(home, source, "pi")).forkPath)[1]).toContain(`./job 0 => ${ending}\n`);
+});
+
+test("a command that opencode 2 sent to the background is still running until it reports", async () => {
+  const home = await scratchHome();
+  const session = new Builder();
+  session.user("Serve it.");
+  session.bash("./serve", "Command moved to the background (shell ID: sh_1).");
+  expect((await move(home, home.save(session), "pi")).stillRunning).toEqual(["Bash ./serve"]);
 });
 
 function eventful() {

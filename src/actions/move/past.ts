@@ -2,6 +2,7 @@
 // back from the store, so that a session can move any number of times and never holds one history inside another.
 import { asObject, parseJson } from "../../base/json.ts";
 import type { PastBlock } from "../../clients/forking.ts";
+import { isShellReport } from "../../core/conversation/background.ts";
 import { isMedia, type Block } from "../../core/conversation/conversation.ts";
 import { describeCall } from "../../core/conversation/tools.ts";
 import { readLog, readStoredLog, type Speaker } from "../../core/cut/log-text.ts";
@@ -177,7 +178,7 @@ export class PastReader {
     const reports = record.notes
       .flatMap((each) => this.#packs.find(each) ?? [])
       .map((note) => followed(this.#packs, { id: "", ...note }))
-      .filter(({ bytes }) => bytes.includes("<task-notification>"));
+      .filter(({ bytes }) => bytes.includes("<task-notification>") || isShellReport(bytes.toString()));
     return [
       {
         kind: "call",

@@ -1,5 +1,6 @@
 // opencode's messages as pieces: those that 1.x and 2.x store, and those that 2.x shows a plugin.
 import { asCount, asString, isObject, valueAt, type JsonObject } from "../../base/json.ts";
+import { isShellReport } from "../../core/conversation/background.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { joinLog, splitLog } from "../../core/cut/log-text.ts";
 import {
@@ -130,7 +131,7 @@ function storedResult(id: unknown, state: Native): Made {
   const made = resultIn(id, state);
   // The model is not told a command's exit code, but a log can be.
   const exit_code = valueAt(state, ["metadata", "exit"]);
-  const own = asCount(exit_code) > 0 ? { ...made, part: { ...made.part, exit_code } } : made;
+  const own = typeof exit_code === "number" ? { ...made, part: { ...made.part, exit_code } } : made;
   if (!valueAt(state, ["time", "compacted"])) return own;
   return { ...own, uncleared: storedResult(id, { ...state, time: undefined }).part };
 }
@@ -201,7 +202,9 @@ export function piecesOf(message: Native, line: number, folder?: string): Piece[
   if (kind === "compaction" || UNSENT.test(String(kind))) return [];
   if (kind !== "assistant") {
     const text = asString(message.text ?? message.output);
-    return text === undefined ? undefined : [{ part: textPart(text), role: note(String(kind)), ...where }];
+    if (text === undefined) return undefined;
+    const label = isShellReport(text) ? "task notification" : String(kind);
+    return [{ part: textPart(text), role: note(label), ...where }];
   }
   const response = { model: modelOf(info) ?? "", request: requestIn(message, "") };
   const results: Made[] = [];

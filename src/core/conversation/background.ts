@@ -3,9 +3,11 @@ import type { Facts } from "./conversation.ts";
 import type { ToolCall } from "./tools.ts";
 
 const STARTED =
-  /^(?:Command [^\n]{0,120}?background(?:ed by user)? (?:with |\()ID: |Async agent launched[^]{0,400}?\bagentId: |\w+ (?:started|launched)[^\n]{0,80}?\b[Tt]ask(?: ID:)? )([\w-]+)/;
+  /^(?:Command [^\n]{0,120}?background(?:ed by user)? (?:with |\((?:shell )?)ID: |Async agent launched[^]{0,400}?\bagentId: |\w+ (?:started|launched)[^\n]{0,80}?\b[Tt]ask(?: ID:)? )([\w-]+)/;
 const ENDED = "<status>(?:completed|failed|killed|stopped|cancelled)</status>";
 const NOTIFIED = new RegExp(`<task-id>([\\w-]+)</task-id>(?:(?!<task-id>)[^]){0,2000}?${ENDED}`, "g");
+/** opencode 2 reports a shell's end in a message that opens with this. */
+const SHELL_ENDED = /^<shell id="([\w-]+)" state="(?!running)/;
 const POLLED = new RegExp(ENDED);
 const STOPS = /^(?:KillBash|KillShell|TaskStop)$/;
 /** A result says such things first. */
@@ -19,7 +21,12 @@ export function backgroundInResult(text: string, call: ToolCall | undefined): Fa
   return startedTask === undefined ? undefined : { startedTask };
 }
 
+/** On the wire, and to a plugin, this report looks like a prompt. */
+export const isShellReport = (text: string): boolean => SHELL_ENDED.test(text);
+
 export function backgroundInNotification(text: string): Facts | undefined {
+  const shell = SHELL_ENDED.exec(text)?.[1];
+  if (shell !== undefined) return { endedTasks: [shell] };
   const endedTasks = Array.from(text.matchAll(NOTIFIED), ([, id]) => id!);
   return endedTasks.length > 0 ? { endedTasks } : undefined;
 }

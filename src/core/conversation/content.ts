@@ -14,7 +14,7 @@ import { INDEX, indexIn } from "../cut/old-cuts.ts";
 import { pointerForm } from "../cut/pointer.ts";
 import { readLog, saidEntry, splitLog } from "../cut/log-text.ts";
 import { frameIn, MOVED } from "../move/frame.ts";
-import { backgroundInNotification, backgroundInResult } from "./background.ts";
+import { backgroundInNotification, backgroundInResult, isShellReport } from "./background.ts";
 import { gapsIn } from "./call-files.ts";
 import { documentsNamedIn } from "./documents.ts";
 import { codexOutput, type Output } from "./outputs.ts";
@@ -73,7 +73,7 @@ function framed(size: Measure, frame: number): Measure {
 }
 
 function factsIn(text: string, { kind, label }: TextRole): Facts | undefined {
-  if (label === "task notification") return backgroundInNotification(text);
+  if (label === "task notification" || isShellReport(text)) return backgroundInNotification(text);
   const documents = kind === "prompt" ? documentsNamedIn(text) : [];
   return documents.length > 0 ? { documents } : undefined;
 }

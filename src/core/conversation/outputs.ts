@@ -19,6 +19,17 @@ const ANSWERS_IN_JSON = /^(?:exec|wait|shell|apply_patch|local_shell_call)$/;
 const CLAUDE_EXIT = /^Exit code (-?\d+)\s*/;
 const PI_EXIT = /(?:^|\n)Command exited with code (-?\d+)$/;
 const PI_EXIT_CHARS = 48;
+/** Codex says so at the start, opencode 2 in a part of its own, and opencode 1 in a tag at the end. */
+const STOPPED_FIRST =
+  /^(?:Wall time.*\n)?(?:Script terminated\b|(?:aborted(?: by user.*)?|Killed by SIG\w+|Timed out before completion)$)/;
+const STOPPED_LAST =
+  /<(?:bash|shell)_metadata>[^<]*(?:terminated command|aborted the command)[^<]*<\/\w+>\s*$/;
+const STOPPED_CHARS = 600;
+
+/** Whether the user, a signal or a time limit ended a call that the client does not mark as an error. */
+export const wasStopped = (whole: string, call: ToolCall): boolean =>
+  call.family !== "Read" &&
+  (STOPPED_FIRST.test(whole.slice(0, STOPPED_CHARS)) || STOPPED_LAST.test(whole.slice(-STOPPED_CHARS)));
 
 function fromJson(whole: string): Output | undefined {
   const answer = asObject(parseJson(whole)) ?? {};

@@ -108,7 +108,8 @@ export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
   const own = block.kind === "result" ? whole.split(REMINDER_TAG, 1)[0]! : whole;
   const output = outputOf(own, block.call, block.outcome === "error");
   const text = output.running ? `${output.text}\n${output.running}` : output.text;
-  const exitCode = output.exitCode === "0" ? undefined : (output.exitCode ?? block.facts?.exitCode);
+  const reported = output.exitCode ?? block.facts?.exitCode;
+  const exitCode = reported === "0" ? undefined : reported;
   const failed =
     block.outcome === "error" || (block.outcome === "failing" && block.call?.purpose === "check");
   const lines =

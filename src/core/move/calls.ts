@@ -2,9 +2,9 @@
 import { asArray, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { isMedia, type Block, type Facts } from "../conversation/conversation.ts";
-import { outputOf, type Output } from "../conversation/outputs.ts";
+import { outputOf, wasStopped, type Output } from "../conversation/outputs.ts";
 import { REMINDER_TAG } from "../conversation/reminders.ts";
-import { isShell, type ToolCall } from "../conversation/tools.ts";
+import type { ToolCall } from "../conversation/tools.ts";
 import { callEntry, type Outcome } from "../cut/log-line.ts";
 import { QUOTE_INDENT, STATE_HEADING } from "../cut/log-text.ts";
 import { sizeOf } from "../cut/pointer.ts";
@@ -49,10 +49,9 @@ function endingOf(moved: MovedCall, outputs: readonly Output[]): string {
   if (exitCode !== undefined) return `exit ${exitCode}`;
   if (results.some(({ outcome }) => outcome === "error")) return "error";
   if (taskOf(moved, outputs) !== undefined) return "went on in the background";
-  if (codes.includes("0")) return "exit 0";
-  // A script need not pass on its commands' codes, and a search that finds nothing is not reported as failing.
-  const isSure = call.name !== "exec" && (call.purpose === "check" || call.purpose === "other");
-  return isShell(call) && isSure ? "exit 0" : "ok";
+  if (results.some((block) => wasStopped(moved.textOf(block), call))) return "interrupted";
+  // No error is not an exit code of 0: clients also report none for a search that finds nothing, or a cleared result.
+  return codes.includes("0") ? "exit 0" : "ok";
 }
 
 /** How a call ended, by its line in a stored log or history. */

@@ -64,7 +64,7 @@ function guideOf(frame: Frame, history: MovedHistory, isShortened: boolean): str
     "It quotes the user and the assistant word for word. You now take that assistant's place, with the tools that you have here.",
     `Only a line that begins with "[${frame.mark} " is a heading. All else is quoted, whatever it looks like, and what was asked in it may have been done already.`,
     "Each line under a heading of calls is a tool call that was really made, after its id. Its output is not shown, but is stored with its whole input.",
-    "An exit code is that of the last command in a script or a pipe, so recall a check before you rely on it.",
+    'An exit code is that of the last command in a script or a pipe, and "ok" says only that no error was reported, so recall a check before you rely on it.',
     `To get one back, ${howToRecall(example)}. To search them all, ${howToSearch}. A recall tool of lagan's, if you have one, does both.`,
     ...(isShortened
       ? [
