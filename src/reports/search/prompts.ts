@@ -1,10 +1,8 @@
 // A session's prompts, with the numbers that `--at` takes.
 import { headline } from "../../base/text.ts";
-import { clientOf } from "../../clients/registry.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { Tally } from "../../sessions/billing/spending.ts";
-import { roleOf, sessionId } from "../../sessions/find.ts";
-import { NO_PASSAGES, passagesOf } from "../../sessions/search/sources.ts";
+import { NO_PASSAGES, passagesOf, promptTimesLeftBehind } from "../../sessions/search/sources.ts";
 import { sessionFile, type Report } from "../report.ts";
 
 export interface PromptRow {
@@ -29,21 +27,13 @@ export interface PromptsReport {
   readonly abandoned?: Pick<PromptRow, "requests" | "usd">;
 }
 
-/** When each prompt was given that is only in a file which the session left behind by going back. */
-function abandonedAt(file: string, kept: ReadonlySet<number>): number[] {
-  return (clientOf(file).files.relatedPaths?.(file) ?? [])
-    .filter((each) => roleOf(each) === "session" && sessionId(each) === sessionId(file))
-    .flatMap((each) => passagesOf(each, NO_PASSAGES).prompts.map(({ at }) => at))
-    .filter((at) => !kept.has(at));
-}
-
 export const prompts: Report<{ readonly file: string }, PromptsReport> = {
   query: { file: sessionFile },
   stamp: ({ file }, sessions) => sessions.stamp(file),
   async run({ file }, sessions) {
     const { id, prompts: said } = passagesOf(file, NO_PASSAGES);
     const turns = said.map(() => ({ tally: new Tally(), windowTokens: null as number | null }));
-    const left = abandonedAt(file, new Set(said.map(({ at }) => at)));
+    const left = promptTimesLeftBehind(file).filter((at) => !said.some((kept) => kept.at === at));
     const abandoned = new Tally();
     (await sessions.spending({}, file)).each((charge, prices) => {
       const i = said.findLastIndex(({ at }) => at <= charge.at);

@@ -65,6 +65,12 @@ export const passagesOf = (file: string, request: PassageRequest): PassagesRead 
 
 export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
 
+/** When each prompt was given, in the files that a session left behind by going back. Some of them it has kept. */
+export const promptTimesLeftBehind = (file: string): number[] =>
+  (clientOf(file).files.relatedPaths?.(file) ?? [])
+    .filter((each) => roleOf(each) === "session" && sessionId(each) === sessionId(file))
+    .flatMap((each) => passagesOf(each, NO_PASSAGES).prompts.map(({ at }) => at));
+
 /** A title that the client keeps elsewhere is not in the file's bytes. */
 function titleHolds(file: string, sieves: readonly Sieve[]): boolean {
   const title = Buffer.from(stateOf(file).named?.title ?? "").toString("latin1");
