@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { read, scratchHome } from "../support/lagan.ts";
 import { linesOf, MADE_UP, OTHER_CLIENTS, row, said } from "../support/other-clients.ts";
-import { bulk, recordsIn } from "../support/transcript.ts";
+import { Builder, bulk, recordsIn } from "../support/transcript.ts";
 
 type Item = Record<string, any>;
 type Client = keyof typeof MADE_UP;
@@ -270,6 +270,33 @@ test("opencode: a cleared result carries a log again, and undo still knows the f
     /^\[Old tool result content cleared\]\n\[lagan:\w+ log [^]*job 4 => exit 7/,
   );
   expect(parts[1]).toEqual({ type: "patch", messageID: info.id, files: ["a.ts"] });
+});
+
+test.for([
+  ["Exited with code 3", "exit 3"],
+  ["Killed by SIGKILL", "error"],
+  ["Timed out before completion", "error"],
+])("a log tells that a command failed, where only a last part says %j", async ([closing, ending]) => {
+  const home = await scratchHome();
+  const session = new Builder();
+  session.user("Run the jobs.");
+  for (let i = 0; i < 12; i++) {
+    const texts = [bulk(`job ${i}`), ...(i === 3 ? [closing] : [])];
+    session.bash(
+      `./job ${i}`,
+      texts.map((text) => ({ type: "text", text })),
+    );
+  }
+  session.say("They ran.");
+  const { forkPath } = await home.json(["trim", home.save(session), "--level", "max"]);
+  expect(read(forkPath)).toContain(`./job 3 => ${ending}, `);
+});
+
+test("a trim on an automatic cache names no lifetime", async () => {
+  const home = await scratchHome();
+  const { path, text } = MADE_UP.codex(home.cwd);
+  const { stdout } = await home.run(["trim", home.write(path, text), "--dry-run"]);
+  expect(stdout).toMatch(/prices,\sautomatic\scache/);
 });
 
 test("opencode: a log that the client has cleared is back in the next fork", async () => {

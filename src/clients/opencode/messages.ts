@@ -137,7 +137,9 @@ function storedResult(id: unknown, state: Native): Made {
 }
 
 function resultIn(id: unknown, state: Native): Made {
-  const failed = state.status === "error" || asCount(valueAt(state, ["metadata", "exit"])) > 0;
+  // In 1.x, a command that was stopped has an exit code of null.
+  const exit = valueAt(state, ["metadata", "exit"]);
+  const failed = state.status === "error" || exit === null || asCount(exit) > 0;
   if (valueAt(state, ["time", "compacted"])) return clearedResult(id, state);
   if (state.status === "completed" && nativesIn(state.attachments).length > 0)
     return resultWithFiles(id, state, failed);

@@ -17,7 +17,7 @@ import { frameIn, MOVED } from "../move/frame.ts";
 import { backgroundInNotification, backgroundInResult, isShellReport } from "./background.ts";
 import { gapsIn } from "./call-files.ts";
 import { documentsNamedIn } from "./documents.ts";
-import { codexOutput, type Output } from "./outputs.ts";
+import { codexOutput, withEnding, type Output } from "./outputs.ts";
 import { showsSuccess } from "./shell.ts";
 import { imageSize, measure, type Measure } from "./tokens.ts";
 import { describeCall, type ToolCall } from "./tools.ts";
@@ -151,7 +151,8 @@ function factsOfOutput(
   return typeof exit_code === "number" ? { exitCode: String(exit_code) } : undefined;
 }
 
-function resultBlocks(result: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
+function resultBlocks(sent: JsonObject, place: Place, open: OpenCalls | undefined): Block[] {
+  const result = withEnding(sent);
   const call = open?.get(asString(result.tool_use_id) ?? "");
   const toolUseId = call?.id ?? asString(result.tool_use_id) ?? "";
   open?.delete(toolUseId);

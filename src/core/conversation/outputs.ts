@@ -1,5 +1,5 @@
 // What a client puts around a command's output: its exit code, how long it took, and whether it is still running.
-import { asObject, asString, parseJson, valueAt } from "../../base/json.ts";
+import { asArray, asObject, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
 import type { ToolCall } from "./tools.ts";
 
 export interface Output {
@@ -30,6 +30,16 @@ const STOPPED_CHARS = 600;
 export const wasStopped = (whole: string, call: ToolCall): boolean =>
   call.family !== "Read" &&
   (STOPPED_FIRST.test(whole.slice(0, STOPPED_CHARS)) || STOPPED_LAST.test(whole.slice(-STOPPED_CHARS)));
+
+/** A log can follow it in the same part. */
+const CLOSING_PART = /^(?:Exited with code (-?\d+)|Killed by SIG\w+|Timed out before completion)(?:$|\n)/;
+
+/** opencode 2 sends a failed command as a success, whose last part says how it ended. This marks it as an error. */
+export function withEnding(result: JsonObject): JsonObject {
+  const parts = asArray(result.content);
+  const closing = parts.length > 1 && CLOSING_PART.exec(asString(asObject(parts.at(-1))?.text) ?? "");
+  return closing ? { ...result, is_error: true, exit_code: closing[1] && Number(closing[1]) } : result;
+}
 
 function fromJson(whole: string): Output | undefined {
   const answer = asObject(parseJson(whole)) ?? {};

@@ -47,9 +47,9 @@ function endingOf(moved: MovedCall, outputs: readonly Output[]): string {
   // A script can run several commands.
   const exitCode = codes.find((code) => Number(code ?? 0) !== 0);
   if (exitCode !== undefined) return `exit ${exitCode}`;
+  if (results.some((block) => wasStopped(moved.textOf(block), call))) return "interrupted";
   if (results.some(({ outcome }) => outcome === "error")) return "error";
   if (taskOf(moved, outputs) !== undefined) return "went on in the background";
-  if (results.some((block) => wasStopped(moved.textOf(block), call))) return "interrupted";
   // No error is not an exit code of 0: clients also report none for a search that finds nothing, or a cleared result.
   return codes.includes("0") ? "exit 0" : "ok";
 }
