@@ -1,6 +1,6 @@
 // The few facts about a session that lists show, and that every report on it opens with.
 import path from "node:path";
-import { cacheState, type CacheState } from "../core/billing/cache.ts";
+import { cacheState, followsTtl, type CacheState } from "../core/billing/cache.ts";
 import { modelTable } from "../core/billing/models.ts";
 import type { Ttl } from "../core/billing/usage.ts";
 
@@ -10,7 +10,7 @@ export interface SessionFacts {
   readonly title: string;
   /** The folder that the session ran in. */
   readonly project: string;
-  /** The session that this one was trimmed from. */
+  /** The session that this one was trimmed, branched or moved from. */
   readonly forkOf: string | null;
 }
 
@@ -32,6 +32,8 @@ export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model
   readonly activeAt: string | null;
   /** Modelled from the last request's time and cache lifetime. */
   readonly cache: CacheState;
+  /** Set if the provider's cache has a lifetime of its own, so that `cache.ttl` does not apply. */
+  readonly automaticCache?: true;
 }
 
 /** A window that no request has carried has nothing in the cache to refresh. */
@@ -55,5 +57,6 @@ export function summarise(
     tokens,
     basis,
     cache: cacheState(lastUsedAt ?? NaN, ttl, now, builtIn(model)),
+    ...(!followsTtl(builtIn(model)) && { automaticCache: true }),
   };
 }

@@ -45,14 +45,18 @@ export interface VerdictWords {
   readonly rest: string;
 }
 
-export function verdictWords(verdict: Verdict, { model, cache }: SessionSummary): VerdictWords {
+export function verdictWords(
+  verdict: Verdict,
+  { model, cache, automaticCache }: SessionSummary,
+): VerdictWords {
   if (verdict.kind === "never")
     return { tone: "plain", lead: "Never pays back:", rest: "the session would be no cheaper." };
   if (verdict.kind === "unpriced") {
     const rest = `${shortModel(model)} is unpriced: set its prices in config.json for a verdict.`;
     return { tone: "plain", lead: "The cache is warm, so the cut costs one rewrite.", rest };
   }
-  const prices = `modelled at ${shortModel(model)} prices, ${cache.ttl} cache, before any recalls`;
+  const kind = automaticCache ? "automatic" : cache.ttl;
+  const prices = `modelled at ${shortModel(model)} prices, ${kind} cache, before any recalls`;
   if (verdict.kind === "free") {
     const { savedNowUsd: first, savedPerRequestUsd: later } = verdict;
     const rest =

@@ -18,7 +18,7 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
     ...(session.activeAt === null ? [] : [`${age(session, now)} ago`]),
     cache.warm ? `cache warm for ${duration(cache.remainingMs)}` : "cache cold",
   ];
-  const origin = forkOf === null ? "" : ` (trimmed from ${shortId(forkOf)})`;
+  const origin = forkOf === null ? "" : ` (forked from ${shortId(forkOf)})`;
   return [
     paint.bold(fit(session.title || "Untitled session", columns() - origin.length)) + origin,
     paint.dim(fit(facts.join(" · "), columns())),
@@ -44,7 +44,7 @@ export function sessionsTable(sessions: readonly SessionSummary[], now: number, 
       session.cache.warm ? paint.green(`${duration(session.cache.remainingMs)} left`) : paint.dim("cold"),
       mixed ? (session.client ?? "") : shortModel(session.model),
       fit(lastSegment(session.project), Math.floor(columns() / 7)),
-      (session.forkOf === null ? "" : paint.dim("trim: ")) + inert(session.title),
+      (session.forkOf === null ? "" : paint.dim("fork: ")) + inert(session.title),
     ]),
     indent,
   );

@@ -35,8 +35,8 @@ function rolloutOf(id: string, provider: string, arrival: Arrival): string {
       model_provider: provider,
       lagan: { ...noteOf(arrival), title: name },
     }),
-    // It is never sent. Codex lists only the sessions that have one, and shows it as their title.
-    record("event_msg", { type: "user_message", message: `${name}\n${caption}` }),
+    // It is never sent. Codex lists only the sessions that have one, and shows it as their title, less its line breaks.
+    record("event_msg", { type: "user_message", message: `${name} \n${caption}` }),
     record("compacted", { message: history, replacement_history: [summary] }),
     ...(closing ? [record("response_item", userItem(closing))] : []),
   ]).toString();

@@ -147,7 +147,7 @@ export function SessionView(props: Props): VNode {
                   <Price {...bill} />
                   {forkOf !== null && (
                     <>
-                      {" · "}trimmed from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
+                      {" · "}forked from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
                     </>
                   )}
                 </p>
