@@ -122,7 +122,7 @@ describe.runIf(available && clientAvailable)(
     test("pi: a request 324 s after a reply, with the cache refreshed between", () =>
       expectTrueSavings(
         "pi",
-        ["autopilot"],
+        ["autopilot", "proxy"],
         (way) => otherClient("pi", way, { cutAtTokens: 45_000 }),
         async ({ on, home, play, ...player }, _, note) => {
           const clock = home.write("clock", "0");

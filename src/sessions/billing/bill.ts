@@ -1,6 +1,6 @@
 // Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
 import path from "node:path";
-import type { Charge } from "../../core/billing/charge.ts";
+import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import {
@@ -85,7 +85,20 @@ function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): b
   return secondHandAt(b, other) || (agentAt(a, row) === "main" && agentAt(b, other) !== "main");
 }
 
-/** Where a gateway reuses one id, the proxy and the transcript key a call differently, but bill it the same. */
+const hasRefreshes = ({ table }: Account): boolean => table.texts.includes(REFRESH_AGENT);
+
+/** pi need not name its session to the proxy, but the calls that the two share show it. `keys` are the wire's. */
+function isSameSession(own: Account, wire: Account, keys: ReadonlySet<number>): boolean {
+  if (own.origin.session === wire.origin.session || own.ownId === wire.origin.session) return true;
+  return (
+    hasRefreshes(wire) && hasRefreshes(own) && own.owned.some((_, row) => keys.has(keyAt(own.table, row)))
+  );
+}
+
+/**
+ * The proxy and the transcript key some calls differently, but bill them the same: where a gateway reuses one id,
+ * and pi's refreshes, for which it keeps none.
+ */
 function dropRepeatsOnWire(accounts: readonly Account[]): void {
   const figuresAt = ({ table }: Account, row: number): string =>
     `${promptAt(table, row)} ${outputAt(table, row)}`;
@@ -93,8 +106,7 @@ function dropRepeatsOnWire(accounts: readonly Account[]): void {
     const unmatched = new Map<string, number>();
     const keys = new Set(Array.from(wire.owned, (_, row) => keyAt(wire.table, row)));
     for (const own of accounts) {
-      if (own === wire || (own.origin.session !== wire.origin.session && own.ownId !== wire.origin.session))
-        continue;
+      if (own === wire || !isSameSession(own, wire, keys)) continue;
       for (let row = 0; row < own.owned.length; row++)
         if (!keys.has(keyAt(own.table, row)))
           unmatched.set(figuresAt(own, row), (unmatched.get(figuresAt(own, row)) ?? 0) + 1);
