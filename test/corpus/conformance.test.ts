@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { NOMINAL_ADVICE } from "../../src/core/cut/cut.ts";
 import { applyTrim, cutOptions, planTrim, readSession } from "../../src/index.ts";
-import { ADAPTERS, type AdapterName } from "../conformance/adapters.ts";
 import { entriesIn, type Entry } from "../conformance/entries.ts";
 import { compareWithPaper } from "../conformance/paper.ts";
 import { SETTINGS, tryAdapter } from "../conformance/trial.ts";
@@ -30,7 +29,7 @@ function liveEntries({ store, cwd }: Home, file: string): Entry[] {
 }
 
 test.for(mainSessions.map((session, i) => ({ ...session, i })))(
-  "$id conforms in every adapter",
+  "$id conforms in each of Claude Code's adapters",
   async ({ file, i }) => {
     const home = await scratchHome();
     const entries = liveEntries(home, file);
@@ -43,9 +42,8 @@ test.for(mainSessions.map((session, i) => ({ ...session, i })))(
       { entries: entries.slice(0, half), options: first },
       { entries: entries.slice(half), options: second },
     ];
-    for (const name of Object.keys(ADAPTERS) as AdapterName[]) {
-      // Claude Code's sessions have blocks that other formats lack.
-      if (/^(?:proxy on|fork of)/.test(name)) continue;
+    // Claude Code's sessions have blocks and fields that the other clients' formats lack.
+    for (const name of ["fork", "plugin", "proxy"] as const) {
       const folder = join(home.home, name);
       const { judgements, played } = await tryAdapter(name, folder, chapters);
       if (name === "fork") totals.agreed.push(...compareWithPaper(folder, played, judgements));
