@@ -470,7 +470,13 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       examples: { "probe effort --model sonnet": "does a switch of effort keep the cache?" },
       declare: (command) => {
         command
-          .addArgument(new Argument("<what>", "a switch of effort, or cuts").choices(["effort", "cut"]))
+          .addArgument(
+            new Argument("<what>", "a switch of effort, cuts, or a refresh").choices([
+              "effort",
+              "cut",
+              "refresh",
+            ]),
+          )
           .option("--model <id>", "the model to probe (default: the client's)")
           .addOption(
             new Option("--at <step>", "for effort, switch only here (default: both)").choices([

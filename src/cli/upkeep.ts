@@ -3,6 +3,8 @@ import { LaganError } from "../base/errors.ts";
 import type { Client } from "../clients/client.ts";
 import { clientsWith } from "../clients/registry.ts";
 
+export const NOT_KEPT_WARM = "While the plugin is barred, --keep-warm does nothing either.";
+
 export function requireUpkeep({ name, program, setup }: Client): void {
   if (setup?.keepsWarm) return;
   const able = clientsWith("setup").flatMap((each) => (each.setup.keepsWarm && each.program?.title) || []);

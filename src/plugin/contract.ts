@@ -6,6 +6,8 @@ import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
 import type { EffortStep } from "../store/journals/effort-steps.ts";
+import type { HabitsChange, StoredHabits } from "../store/habits.ts";
+import type { UpkeepEntry } from "../store/journals/upkeep.ts";
 import type { Unfolding } from "../core/cut/unfold.ts";
 import type { EarlierCuts } from "../store/content/earlier-cuts.ts";
 import type { PluginEntry, RepeatableCut } from "../store/content/ledger.ts";
@@ -115,6 +117,16 @@ export interface Operations {
     },
     boolean,
   ];
+  /** Adds to a session's journal and to the user's habits, and answers with those as they now are. */
+  readonly upkeep: readonly [
+    Omit<HabitsChange, "seed"> & {
+      readonly sessionId: string;
+      readonly entries?: readonly UpkeepEntry[] | undefined;
+    },
+    StoredHabits,
+  ];
+  /** Counts the pauses in the transcripts beside this one. */
+  readonly seed: readonly [{ readonly transcriptPath: string }, null];
   readonly reading: readonly [Reading, Meter];
   /** Shows only that the helper starts and ends. */
   readonly ping: readonly [Record<string, never>, null];

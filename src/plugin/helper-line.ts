@@ -10,6 +10,7 @@ const MAY_TAKE_LONG: ReadonlySet<keyof Operations> = new Set([
   "logs",
   "recall",
   "forecast",
+  "seed",
   "step",
 ]);
 

@@ -8,6 +8,8 @@ import type { Stored } from "../sessions/recall/call-text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
+import { changeHabits } from "../store/habits.ts";
+import { appendUpkeep } from "../store/journals/upkeep.ts";
 import { appendSteps } from "../store/journals/effort-steps.ts";
 import { isOnExtraUsage, keepReading, meterInUse } from "../store/journals/readings.ts";
 import { isHeldOut } from "../store/journals/holdout.ts";
@@ -80,6 +82,17 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   if (operation === "holdout") {
     const { share, ...session } = request as Operations["holdout"][0];
     return isHeldOut(home, session, share);
+  }
+  if (operation === "upkeep") {
+    const { sessionId, entries = [], ...change } = request as Operations["upkeep"][0];
+    appendUpkeep(home, sessionId, entries);
+    return changeHabits(home, change);
+  }
+  if (operation === "seed") {
+    const { countPastPauses } = await import("./past-pauses.ts");
+    const seed = await countPastPauses(home, (request as Operations["seed"][0]).transcriptPath);
+    changeHabits(home, { at: Date.now(), seed });
+    return null;
   }
   if (operation === "steps") {
     const { sessionId, steps } = request as Operations["steps"][0];

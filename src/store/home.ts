@@ -45,6 +45,7 @@ export const settingsChangesFile = inHome("settings-changes");
 export const holdoutFile = inHome("holdout.jsonl");
 export const effortFolder = inHome("effort");
 export const upkeepFolder = inHome("upkeep");
+export const habitsFile = inHome("habits");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");
 

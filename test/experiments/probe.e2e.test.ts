@@ -6,6 +6,7 @@ import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { readLog, splitLog } from "../../src/core/cut/log-text.ts";
+import { readHabits } from "../../src/store/habits.ts";
 import { readMidTurnModels } from "../../src/store/journals/probes.ts";
 import { clientAvailable, clientEnv, clientVersion } from "../client/index.ts";
 import type { RecordedRequest, Reply, SimulatedApiOptions } from "../simulated-api/index.ts";
@@ -248,6 +249,16 @@ describe.skipIf(!clientAvailable)("probe cut", () => {
       expect.objectContaining({ name: "probe cut", status: "warning" }),
     );
   });
+});
+
+test.skipIf(!clientAvailable)("probe refresh stops --keep-warm on a model, and starts it again", async () => {
+  const { home, api, probe } = await account();
+  api.sideScript = () => ({ error: { status: 400, type: "invalid_request_error", message: "Too short." } });
+  expect((await probe("refresh")).verdicts).toEqual({ refresh: "refused" });
+  expect(readHabits(home.store).stopped).toEqual([["claude-opus-5-6", "a probe's was refused"]]);
+  api.sideScript = [];
+  expect((await probe("refresh")).verdicts).toEqual({ refresh: "reads" });
+  expect(readHabits(home.store).stopped).toEqual([]);
 });
 
 describe.skipIf(!clientAvailable)("a probe's spending", () => {

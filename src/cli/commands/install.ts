@@ -23,7 +23,7 @@ import type { CommonOptions } from "../options.ts";
 import { pluginSource } from "../plugin-source.ts";
 import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
-import { requireUpkeep } from "../upkeep.ts";
+import { NOT_KEPT_WARM, requireUpkeep } from "../upkeep.ts";
 import { optionsView } from "../views/install.ts";
 import { openWorkspace } from "../workspace.ts";
 
@@ -159,6 +159,7 @@ function showPlugin(
     "",
     ...inForce,
     ...(barred ? [] : afterInstalling(costs)),
+    ...(barred && remembered.keepWarm ? [NOT_KEPT_WARM] : []),
     ...(statusLine ? ["", paragraph(statusLine)] : []),
   ]);
 }

@@ -8,7 +8,8 @@ import {
   verdictsOf,
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
-import { appendToProbes, readVerdicts, type ProbeName } from "../../store/journals/probes.ts";
+import { changeHabits } from "../../store/habits.ts";
+import { appendToProbes, INCONCLUSIVE, readVerdicts, type ProbeName } from "../../store/journals/probes.ts";
 import { probesFile } from "../../store/home.ts";
 import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
 import { pluginSource } from "../plugin-source.ts";
@@ -28,10 +29,11 @@ function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests
   const places = arms
     .slice(1)
     .map((arm) => (arm.name === "mid-loop" ? "inside a tool loop" : "at a turn's first step"));
-  const change =
-    name === "cut"
-      ? "then with a cut by the plugin, a cut inside a turn, and an edit that keeps its thinking"
-      : `then with one request lowered from ${SESSION_EFFORT} to ${LOWERED_EFFORT} effort, ${places.join(" and, in another run, ")}`;
+  const change = {
+    cut: "then with a cut by the plugin, a cut inside a turn, and an edit that keeps its thinking",
+    effort: `then with one request lowered from ${SESSION_EFFORT} to ${LOWERED_EFFORT} effort, ${places.join(" and, in another run, ")}`,
+    refresh: "then with one refresh of the cache, as --keep-warm makes them",
+  }[name];
   return [
     `This runs a made-up conversation of ${requests} requests through Claude Code ${client} on ${model}: once as a control, ${change}. The model gets no tool that can reach your files.`,
   ];
@@ -45,7 +47,7 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
   // A ledger that cannot be used is found before anything is spent.
   readVerdicts(home);
   const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
-  const arms = [PROBE_ARMS.control, ...(name === "cut" ? [PROBE_ARMS.cut] : switches)];
+  const arms = [PROBE_ARMS.control, ...(name === "effort" ? switches : [PROBE_ARMS[name]])];
   const plan = { name, arms, model: options.model, source: pluginSource(workspace), models };
   const seen = await withAbortOnSignal((signal) => preview({ ...plan, signal }));
   const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
@@ -76,4 +78,9 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
     home,
     verdicts.map((verdict) => ({ ...stamp, ...verdict })),
   );
+  const { verdict = INCONCLUSIVE } = verdicts.find(({ question }) => question === "refresh") ?? {};
+  if (verdict === INCONCLUSIVE) return;
+  const reason =
+    verdict === "reads" ? null : `a probe's ${verdict === "refused" ? "was refused" : "missed the cache"}`;
+  changeHabits(home, { at: Date.now(), stop: [seen.model, reason] });
 }

@@ -13,7 +13,7 @@ import { pluginSource } from "../plugin-source.ts";
 import type { ProxyOptions } from "../proxying.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
-import { requireUpkeep } from "../upkeep.ts";
+import { NOT_KEPT_WARM, requireUpkeep } from "../upkeep.ts";
 import { openWorkspace } from "../workspace.ts";
 
 interface RunOptions extends ProxyOptions {
@@ -48,7 +48,7 @@ async function runWithPlugin(
   };
   const { folder: pluginDir, args: clientArgs, env } = installer.forOneRun!(source, chosen, args);
   const bar = installer.bar?.({ args, sideloaded: true, mayAskClient: !options.print });
-  if (bar) warn([bar.words]);
+  if (bar) warn([bar.words, ...(chosen.keepWarm ? [NOT_KEPT_WARM] : [])]);
   const variables = Object.entries(env ?? {}).map(
     ([variable, value]) => `${variable}=${shellWord(value ?? "")}`,
   );

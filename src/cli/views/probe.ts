@@ -13,9 +13,11 @@ const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
   "mid-turn": "A cut inside a turn",
   "next-call": "The reply after a log",
   "cache-model": "The cache model",
+  refresh: "A refresh of the cache",
 };
 
-const GOOD = ["cache-safe", "kept", "accepted", "calls", "predicts"];
+const SUBJECTS = { effort: "effort", cut: "cuts", refresh: "a refresh" };
+const GOOD = ["cache-safe", "kept", "accepted", "calls", "predicts", "reads"];
 const NEUTRAL = [INCONCLUSIVE, "enforced", "not-enforced"];
 
 /** A refused request shares its place with the one that was sent in its stead. */
@@ -58,9 +60,7 @@ function sideBySide({ probe, runs }: ProbeReport): string[] {
 export function probeView(report: ProbeReport): string[] {
   const { probe, client, model, verdicts, usd, ledger } = report;
   return [
-    paint.bold(
-      `Probe of ${probe === "cut" ? "cuts" : probe}: ${inert(shortModel(model))}, Claude Code ${inert(client)}`,
-    ),
+    paint.bold(`Probe of ${SUBJECTS[probe]}: ${inert(shortModel(model))}, Claude Code ${inert(client)}`),
     "",
     ...sideBySide(report),
     ...verdicts.flatMap(({ question, verdict, reason }) => {

@@ -16,6 +16,8 @@ export interface ProbeSetup {
   readonly nonce: string;
   readonly pages: readonly string[];
   readonly lower: { readonly turn: number; readonly step: number; readonly effort: Effort } | undefined;
+  /** Refresh the cache after the first turn. */
+  readonly refreshes: boolean;
 }
 
 export const DIET_FILE = "diet.json";

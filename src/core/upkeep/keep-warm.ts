@@ -25,6 +25,7 @@ import {
   countPause,
   isLong,
   noPauses,
+  scaledPauses,
   shareEnding,
   shareLasting,
   WAITS,
@@ -91,6 +92,8 @@ export interface Waiting {
   readonly fixedTokens: number;
   /** The last reply, which the first refresh writes. */
   readonly replyTokens: number;
+  /** What each refresh sends after its last marker. */
+  readonly uncachedTokens?: number;
   /** What the policy would cut if the cache went cold. */
   readonly coldCutTokens: number;
 }
@@ -162,11 +165,22 @@ export class KeepWarm {
     this.#wasCut = true;
   }
 
+  /** What this conversation's refreshes have won, less what they cost. */
+  get netUsd(): number {
+    return this.#netUsd;
+  }
+
+  /** This session's pauses, should the one under way be its last. */
+  pausesIfEnded(): Pauses {
+    const pauses = scaledPauses(this.#pauses, 1);
+    if (this.#pause) countPause(pauses, this.#pause.wait, Infinity);
+    return pauses;
+  }
+
   /** The session has ended, and its pauses join the user's. */
   noteEnd(): void {
-    if (this.#pause) countPause(this.#pauses, this.#pause.wait, Infinity);
+    addPauses(this.#habits.own, this.pausesIfEnded());
     this.#pause = undefined;
-    addPauses(this.#habits.own, this.#pauses);
   }
 
   /** Whether to refresh at `at`, which is one `refreshIntervalMs` after the cache was last used. */
@@ -181,7 +195,7 @@ export class KeepWarm {
       lengths: this.#expectedLengths(this.#pause.wait),
       ttl: waiting.ttl,
       worthUsd,
-      refreshUsd: waiting.tokens * rates.read,
+      refreshUsd: waiting.tokens * rates.read + (waiting.uncachedTokens ?? 0) * rates.write,
       made,
       mostUsd: worthUsd - replyUsd,
       spareUsd: this.#billUsd * DEARER_SHARE + this.#netUsd - (made === 0 ? replyUsd : 0),

@@ -62,6 +62,11 @@ export function addPauses(total: Pauses, more: Pauses): void {
     for (const [i, count] of more.lengths[wait].entries()) total.lengths[wait][i]! += count;
 }
 
+export const scaledPauses = ({ requests, lengths }: Pauses, factor: number): Pauses => ({
+  requests: requests * factor,
+  lengths: byWait((wait) => lengths[wait].map((count) => count * factor)),
+});
+
 export const countOf = (lengths: Lengths): number => lengths.reduce((sum, count) => sum + count, 0);
 
 /** `seen`, with `expected` scaled to count as `weight` more pauses. So few pauses move it little, and many decide. */

@@ -5,12 +5,13 @@ import { PrefixCache } from "../../core/billing/prefix-cache.ts";
 import { headline } from "../../base/text.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
+import { REFRESH } from "../../core/upkeep/refresh.ts";
 import type { ProbeRequest } from "../../store/journals/probes.ts";
 import { estimatedPrefix } from "../../recordings/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { latestMessages, readRequest, stepOf, type Request } from "../../wire/request.ts";
+import { latestMessages, readRequest, stepOf, valueOf, type Request } from "../../wire/request.ts";
 import { NO_EDITS } from "../../wire/message-edits.ts";
 import { rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
@@ -22,6 +23,7 @@ export interface ProbeArm {
   /** The request whose effort the hook lowers. */
   readonly lower?: { readonly turn: number; readonly step: number };
   readonly cuts?: boolean;
+  readonly refreshes?: boolean;
 }
 
 type Place = Pick<ProbeRequest, "turn" | "step">;
@@ -151,13 +153,17 @@ export class Observer {
 
   readonly onBilled = (billed: BilledRequest): void => {
     const { request, kind, status, reply, usd, at, model } = billed;
-    if (!request || kind !== "main") return;
+    const isRefresh = this.#arm.refreshes && request && valueOf(request, "max_tokens") === REFRESH.maxTokens;
+    if (!request || (kind !== "main" && !isRefresh)) return;
     const sent = this.#sent(billed, request);
     const usage = reply.usage?.passes[0];
     const broken = status === 200 && !reply.finished;
-    const ending = broken
-      ? { status: 0, error: reply.error ?? "The reply broke off." }
-      : { status, error: reply.error };
+    const ending = {
+      ...(broken
+        ? { status: 0, error: reply.error ?? "The reply broke off." }
+        : { status, error: reply.error }),
+      ...(isRefresh && { change: "refresh" as const }),
+    };
     if (!usage) return this.#add(billed, sent, ending);
     this.#add(billed, sent, {
       ...ending,
@@ -168,8 +174,8 @@ export class Observer {
       droppedThinking: reply.droppedThinking.length,
       usd,
     });
-    // The client sends it again.
-    if (broken) return;
+    // The client sends a broken one again, and a refresh is no part of the conversation.
+    if (broken || isRefresh) return;
     const before = this.#last?.sent;
     const changed = before?.messages[sharedMessages(before, sent)];
     if (changed) this.#cache.invalidate(changed.step);

@@ -46,6 +46,7 @@ export const PROBE_ARMS = {
   "mid-loop": { name: "mid-loop", lower: { turn: 1, step: 1 } },
   "turn-start": { name: "turn-start", lower: { turn: 2, step: 0 } },
   cut: { name: "cut", cuts: true },
+  refresh: { name: "refresh", refreshes: true },
 } as const satisfies Record<string, ProbeArm>;
 
 /** For the estimate: a short answer, with some thinking. */
@@ -74,7 +75,8 @@ async function converse(
     const cwd = path.join(scratch, "project");
     makePrivateFolder(cwd);
     const lower = arm.lower && { ...arm.lower, effort: LOWERED_EFFORT };
-    const plugins = [probeFolder(path.join(scratch, "probe"), source, { nonce: randomUUID(), pages, lower })];
+    const setup = { nonce: randomUUID(), pages, lower, refreshes: arm.refreshes === true };
+    const plugins = [probeFolder(path.join(scratch, "probe"), source, setup)];
     if (name === "cut") {
       const options = {
         policy: "auto",

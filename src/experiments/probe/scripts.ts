@@ -43,4 +43,4 @@ const CUT: Script = {
   requests: 10,
 };
 
-export const SCRIPTS: Readonly<Record<ProbeName, Script>> = { effort: EFFORT, cut: CUT };
+export const SCRIPTS: Readonly<Record<ProbeName, Script>> = { effort: EFFORT, cut: CUT, refresh: EFFORT };

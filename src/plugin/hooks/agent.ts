@@ -20,6 +20,8 @@ export interface Agent {
   prefixTokens: number | undefined;
   model: string | undefined;
   lastUsedAt: number;
+  /** When lagan last refreshed its cache, which the client does not count. */
+  refreshedAt: number;
   ttl: Ttl;
   requestsSinceCut: number;
   /** What has come since the window was last read: its growth, and a little for each request. */
@@ -40,6 +42,7 @@ export function newAgent(agentId?: string): Agent {
     prefixTokens: undefined,
     model: undefined,
     lastUsedAt: NaN,
+    refreshedAt: NaN,
     ttl: "5m",
     requestsSinceCut: Infinity,
     unseenTokens: Infinity,
@@ -127,18 +130,24 @@ export async function readView(
   return viewOf(messages, model, switched ? { ...agent, promptTokens: undefined } : agent, ownTexts);
 }
 
-async function cacheOf($: Host, agent: Agent, model: Model, { models }: Settings): Promise<CacheState> {
+export async function cacheOf(
+  $: Host,
+  agent: Agent,
+  model: Model,
+  { models }: Settings,
+): Promise<CacheState> {
   if (agent.model !== undefined && models(agent.model).id !== model.id) return cacheState(NaN, agent.ttl, 0);
+  const now = await $.clock.now();
   // The client takes every provider's cache to last as long as Anthropic's.
-  if (!followsTtl(model)) return cacheState(agent.lastUsedAt, agent.ttl, Date.now(), model);
+  if (!followsTtl(model)) return cacheState(agent.lastUsedAt, agent.ttl, now, model);
   // The client also counts requests that the plugin does not see, such as a keep-alive.
   const known = agent.agentId === undefined ? (await $.session.usage()).promptCache : undefined;
-  if (!known) return cacheState(agent.lastUsedAt, agent.ttl, Date.now());
-  return {
-    warm: known.isWarm,
-    ttl: known.ttl,
-    remainingMs: known.isWarm ? Math.max(0, (known.expiresAt ?? 0) - Date.now()) : 0,
-  };
+  if (!known) return cacheState(agent.lastUsedAt, agent.ttl, now);
+  const remainingMs = known.isWarm ? Math.max(0, (known.expiresAt ?? 0) - now) : 0;
+  const refreshed = cacheState(agent.refreshedAt, agent.ttl, now);
+  return refreshed.remainingMs > remainingMs
+    ? refreshed
+    : { warm: known.isWarm, ttl: known.ttl, remainingMs };
 }
 
 export async function situationOf(

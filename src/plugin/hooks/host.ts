@@ -70,7 +70,24 @@ export interface Host {
     }): Promise<readonly ApiMessage[] | { readonly deny: string }>;
   };
   readonly config: { list(): Promise<readonly { readonly key: string; readonly value: unknown }[]> };
-  readonly clock: { after(ms: number, run: () => Promise<void>): unknown };
+  readonly settings: { read(args: { key: string }): Promise<unknown> };
+  readonly clock: {
+    now(): Promise<number>;
+    after(ms: number, run: () => Promise<void>): { cancel(): void };
+  };
+  readonly model: {
+    /** Sends `prompt` after an agent's last request, outside the conversation. `status` is that of an API error. */
+    complete(args: {
+      from: { agentId?: string };
+      prompt: string;
+      maxTokens: number;
+      timeoutMs?: number;
+    }): Promise<{
+      readonly usage?: JsonObject;
+      readonly status?: number | null;
+      readonly deny?: string;
+    }>;
+  };
   readonly tool: {
     register(spec: object): Promise<unknown>;
     list(): Promise<readonly { readonly name: string }[]>;
@@ -103,6 +120,7 @@ interface Events {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
   readonly "session.load": object;
+  readonly "session.end": object;
   readonly "prompt.submit": { readonly turnId?: string; readonly command?: { readonly name: string } };
   readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;
@@ -140,7 +158,13 @@ export interface Step {
   readonly agentId?: string;
 }
 
-export type StepStream = AsyncGenerator<unknown, { readonly usage: JsonObject | null }>;
+export interface StepResult {
+  readonly usage: JsonObject | null;
+  readonly toolUses: readonly { readonly name: string }[];
+}
+
+/** A chunk of the kind `engine` is the client's own. The others are the model's. */
+export type StepStream = AsyncGenerator<{ readonly kind?: string }, StepResult>;
 
 export interface On {
   <Name extends keyof Events>(name: Name, hook: Hook<Events[Name]>): Catchable<Events[Name]>;

@@ -1,6 +1,7 @@
-// The hooks of the plugin that `lagan probe` loads: a tool that serves made-up pages, and a switch of effort.
+// The hooks of the plugin that `lagan probe` loads: a tool that serves made-up pages, a switch of effort, and a refresh.
 import { asCount } from "../../base/json.ts";
 import { PROBE_FILE, type ProbeSetup } from "../../clients/claude-code/plugin-files.ts";
+import { REFRESH } from "../../core/upkeep/refresh.ts";
 import type { Host, On } from "./host.ts";
 
 let loading: Promise<ProbeSetup> | undefined;
@@ -30,6 +31,11 @@ export function register(on: On): void {
   on("tool.run", { tool: "mcp__lagan-probe__page" }, async ($, event) => ({
     result: (await setupOf($)).pages[asCount(event.number) - 1] ?? "There is no such page.",
   }));
+
+  on("turn.complete", async ($, event, next) => {
+    if (turn === 1 && (await setupOf($)).refreshes) await $.model.complete({ ...REFRESH, from: {} });
+    return next(event);
+  });
 
   on("turn.step", async function* ($, event, next) {
     if (event.index === 0) turn++;

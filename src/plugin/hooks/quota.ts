@@ -20,6 +20,9 @@ export async function noteQuota($: Host, { setup }: Settings): Promise<void> {
   });
 }
 
+/** Whether requests count against a subscription's quota, as far as is known yet. */
+export const isOnQuota = (): boolean => meter !== undefined && meter.name !== "api";
+
 /** Before a session's first reply there is no reading, so the store is asked about earlier ones. */
 export async function meterOf($: Host, { setup, policy }: Settings): Promise<Meter | undefined> {
   if (policy.meter) return policy.meter;

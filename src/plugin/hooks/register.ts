@@ -5,7 +5,6 @@ import { tryHelperAgain } from "../helper-line.ts";
 import { mentionsMark } from "../../core/cut/guard.ts";
 import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
 import { isOn } from "../../base/typed.ts";
-import { headline } from "../../base/text.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { refusalOf } from "./guarding.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
@@ -26,8 +25,19 @@ import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { meterOf, noteQuota } from "./quota.ts";
 import { readAgain } from "./read-state.ts";
 import { listText, recallText, statusText } from "./status.ts";
-import { mayTellAgain, tellOnce } from "./messages.ts";
+import { mayTellAgain, messageOf, tellOnce } from "./messages.ts";
 import { recall, RECALL_SPEC } from "./tools.ts";
+import { clearInheritedLifetime } from "./lifetime.ts";
+import {
+  afterStep,
+  beforeStep,
+  endPauses,
+  endSubagent,
+  endUpkeep,
+  noteRewrite,
+  upkeepText,
+  whileSending,
+} from "./upkeep.ts";
 
 const OBSERVING = "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
 const PROXIED =
@@ -80,9 +90,6 @@ const meetsPointers = ({ policy, proxied }: Settings): boolean => proxied || pol
 /** Whether lagan may cut by itself. A session that is held out is asked about apart, as that can need the store. */
 const autopilotIsOn = ({ policy }: Settings): boolean => policy.name !== "off" && !failed && !switchedOff;
 
-const messageOf = (error: unknown): string =>
-  headline(error instanceof Error ? error.message : String(error), 300).replace(/\.$/, "");
-
 async function standDown($: Host): Promise<void> {
   pending = undefined;
   await disarm($);
@@ -128,6 +135,12 @@ async function keepQuota($: Host): Promise<void> {
   }
 }
 
+/** Undefined while the cache is not to be touched. Where plugins are barred, lagan would not hear of a summary. */
+async function upkeepSettings($: Host): Promise<Settings | undefined> {
+  const settings = await (loading ??= readSettings($)).catch(() => undefined);
+  return settings?.keepWarm && heardClassic ? yieldingToProxy($, settings) : undefined;
+}
+
 async function consider($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await settingsOf($);
   const agent = agentOf(agentId);
@@ -155,7 +168,7 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
 async function start($: Host): Promise<void> {
   let settings: Settings;
   try {
-    [settings] = await Promise.all([settingsOf($), clearLeftovers($)]);
+    [settings] = await Promise.all([settingsOf($), clearLeftovers($), clearInheritedLifetime($)]);
   } catch (error) {
     // The helper may only have been slow, and `/lagan trim` is the way to try again.
     if (!isOn(await $.env.get("LAGAN_UNATTENDED"))) await $.command.register(COMMAND_SPEC);
@@ -169,7 +182,9 @@ async function start($: Host): Promise<void> {
 }
 
 async function tellBarred($: Host): Promise<void> {
-  if (autopilotIsOn(await settingsOf($))) tellOnce($, `lagan cuts nothing. ${BARRED}`);
+  const settings = await settingsOf($);
+  const nor = settings.keepWarm ? ", and does not keep the cache warm" : "";
+  if (autopilotIsOn(settings) || nor) tellOnce($, `lagan cuts nothing${nor}. ${BARRED}`);
 }
 
 async function compact($: Host, event: Compaction, next: Next<Compaction>): Promise<unknown> {
@@ -195,9 +210,11 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   const messages = motive && (await cutList($, event, agent, settings, motive));
   if (messages) {
     [justCut, failed] = [agentId === undefined, false];
+    noteRewrite(agentId, true);
     return { messages };
   }
   if (asked) return { skip: "lagan found nothing to cut" };
+  if (trigger !== "precompute") noteRewrite(agentId);
   if (meetsPointers(settings) && trigger !== "precompute")
     await keepBeforeSummary($, event, agent, settings).catch((error: unknown) =>
       tellOnce($, `What the summary replaces could not be stored: ${messageOf(error)}.`),
@@ -226,9 +243,10 @@ async function command($: Host, args: string): Promise<string> {
   if (args === "list") return listText($, agentOf(undefined), settings);
   if (args === "off" || args === "on") {
     switchedOff = args === "off";
+    if (switchedOff) endPauses();
     $.ui.status(switchedOff ? "Off for this session. /lagan on starts it again." : undefined);
     return switchedOff
-      ? "lagan makes no more cuts in this session. Recall still works."
+      ? `lagan makes no more cuts${settings.keepWarm ? " or refreshes" : ""} in this session. Recall still works.`
       : "lagan is on again.";
   }
   if (args === "trim") {
@@ -240,7 +258,8 @@ async function command($: Host, args: string): Promise<string> {
   const stopped = failed ? "paused after a fault" : switchedOff && "off for this session";
   const paused = stopped ? `no cut. lagan is ${stopped}.` : undefined;
   const hindrance = (await autoCompactionIsOn($)) ? paused : `no cut. ${OBSERVING}`;
-  return statusText($, agentOf(undefined), settings, hindrance);
+  const status = await statusText($, agentOf(undefined), settings, hindrance);
+  return settings.keepWarm ? `${status}\n${await upkeepText($, settings, switchedOff)}` : status;
 }
 
 async function answerRecall(
@@ -269,6 +288,7 @@ export function register(on: On): void {
     }
     if (event.source !== "compact") {
       agents.clear();
+      await endUpkeep($);
       if (switchedOff || event.source === "clear") $.ui.status(undefined);
       switchedOff = false;
       await standDown($);
@@ -289,8 +309,21 @@ export function register(on: On): void {
   // A rewind or a resume can bring back a conversation from before the cut that the status describes.
   on("session.load", async ($, event, next) => {
     const answer = await next(event);
-    if (!switchedOff && asObject(answer)?.skip === undefined) $.ui.status(undefined);
+    if (asObject(answer)?.skip !== undefined) return answer;
+    if (!switchedOff) $.ui.status(undefined);
+    noteRewrite(undefined);
     return answer;
+  });
+
+  on("session.end", async ($, event, next) => {
+    await endUpkeep($);
+    return next(event);
+  });
+
+  // A refresh goes out with the session's present effort and speed, and after a change it would miss the cache.
+  on("command.run", { command: ["effort", "fast"] }, (_, event, next) => {
+    endPauses();
+    return next(event);
   });
 
   on("prompt.submit", ($, event, next) => {
@@ -326,8 +359,12 @@ export function register(on: On): void {
     const main = event.agentId === undefined;
     if (main && startsTurn && !heardClassic) await guarded($, () => tellBarred($));
     const sent = (main && (await withPhases($, (settings) => phased($, event, settings)))) || event;
-    const startedAt = Date.now();
-    const result = yield* next(sent);
+    const sending = await beforeStep($, await upkeepSettings($), agentOf(event.agentId), {
+      model: sent.model,
+      isSwitchedOff: switchedOff,
+    });
+    const startedAt = await $.clock.now();
+    const result = yield* whileSending($, sending, next(sent));
     if (main)
       await withPhases($, (settings) =>
         noteStep($, { asked: event, sent, startedAt }, agentOf(undefined), result.usage, settings),
@@ -340,13 +377,17 @@ export function register(on: On): void {
     agent.cutMidTurn = false;
     await keepQuota($);
     noteResponse(agent, startedAt, result.usage);
+    await afterStep($, sending, agent, result);
     return result;
   });
 
   on("turn.complete", async ($, event, next) => {
     if (pending && pending.agentId === event.agentId) await standDown($);
     if (event.agentId === undefined) await withPhases($, (settings) => writeSteps($, settings));
-    else agents.delete(event.agentId);
+    else {
+      agents.delete(event.agentId);
+      endSubagent(event.agentId);
+    }
     return next(event);
   });
 

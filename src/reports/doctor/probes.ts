@@ -3,7 +3,7 @@ import type { Check } from "../../clients/setup/checks.ts";
 import { readVerdicts, type Verdict } from "../../store/journals/probes.ts";
 
 /** Verdicts that mean lagan does not work as it expects to. */
-const ALARMING = ["lost", "no-cut", "refused", "no-call", "mispredicts"];
+const ALARMING = ["lost", "no-cut", "refused", "no-call", "mispredicts", "missed"];
 
 /** `installed` is the client's version, if it is known. */
 export function probeChecks(home: string, installed: string | undefined): Check[] {

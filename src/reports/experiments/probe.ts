@@ -1,5 +1,6 @@
 // A probe's verdicts, from what went over the wire and what was billed for it.
 import type { Effort, ProbeSetting } from "../../core/cut/effort.ts";
+import { isRefusal, readsCache } from "../../core/upkeep/refresh.ts";
 import { grouped, plural } from "../../base/text.ts";
 import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
@@ -170,6 +171,22 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
   ];
 }
 
+function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+  const at = run.findLastIndex(({ change }) => change === "refresh");
+  const [refresh, before] = [run[at], answered(run.slice(0, at)).at(-1)];
+  if (!refresh || !before) return [INCONCLUSIVE, "The client sent no refresh."];
+  const stops = "--keep-warm makes no refreshes on this model.";
+  if (isRefusal(refresh.status)) return ["refused", `${stops} The API said: ${refresh.error}`];
+  if (refresh.status !== 200) return [INCONCLUSIVE, `The refresh failed: ${refresh.error}`];
+  const flaw = controlFlaw(control);
+  if (flaw) return [INCONCLUSIVE, flaw];
+  const cachedTokens = before.cacheReadTokens + before.cacheWriteTokens;
+  const figures = `It read ${grouped(refresh.cacheReadTokens)} of ${grouped(cachedTokens)} cached tokens.`;
+  return readsCache(refresh.cacheReadTokens, cachedTokens)
+    ? ["reads", figures]
+    : ["missed", `${figures} ${stops}`];
+}
+
 export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeRun[]): Answer[] {
   const control = answered(first?.requests ?? []);
   return others.flatMap(({ name, requests }) => {
@@ -178,6 +195,7 @@ export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeR
       const [verdict, reason] = broken ? BROKEN : finding;
       return { question, verdict, reason };
     };
+    if (probe === "refresh") return answer("refresh", refreshFinding(control, requests));
     return probe === "effort"
       ? answer(name === "mid-loop" ? name : "turn-start", switchFinding(control, answered(requests)))
       : [

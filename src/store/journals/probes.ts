@@ -4,7 +4,7 @@ import { appendToJournal, readJournal } from "../formats/journal.ts";
 import { probesFile } from "../home.ts";
 import { defineFormat } from "../formats/format.ts";
 
-export type ProbeName = "effort" | "cut";
+export type ProbeName = "effort" | "cut" | "refresh";
 
 export interface ProbeRequest {
   /** From 1. */
@@ -18,7 +18,7 @@ export interface ProbeRequest {
   readonly effortField?: string | undefined;
   readonly effortMessage?: string | undefined;
   /** What was done to this request that was not done to the one before. */
-  readonly change?: "switch" | "cut" | "mid-turn cut" | "stale thinking" | undefined;
+  readonly change?: "switch" | "cut" | "mid-turn cut" | "stale thinking" | "refresh" | undefined;
   /** Its mid-turn cut took the thinking of the open round. */
   readonly openRound?: boolean | undefined;
   /** The reply before it called a tool. */
@@ -46,7 +46,8 @@ export interface Answer {
     | "binding"
     | "mid-turn"
     | "next-call"
-    | "cache-model";
+    | "cache-model"
+    | "refresh";
   readonly verdict: string;
   readonly reason: string;
   /** For `mid-turn`: the cut took the thinking of the open round too, as the autopilot's does. */

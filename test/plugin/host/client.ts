@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Host } from "../../../src/plugin/hooks/host.ts";
+import { TTL_MS } from "../../../src/core/billing/cache.ts";
 import { clientVersion, type ClientEvent } from "../../client/index.ts";
 import { beta, marked, sized, tool, user, type Caller } from "../../simulated-api/caller.ts";
 import type { Block, Message } from "../../simulated-api/index.ts";
@@ -24,6 +25,8 @@ export interface HostOptions {
   tools?: Record<string, Tool>;
   /** The sources of the plugins to load, outermost first. Default: lagan's. */
   plugins?: URL[];
+  /** The merged settings. */
+  settings?: Record<string, unknown>;
   /** Answers in the helper's place. */
   runProcess?: RunProcess;
 }
@@ -61,6 +64,10 @@ export class ScriptedClient {
   /** The line that a plugin has pinned. */
   status: string | undefined;
 
+  /** Each agent's last request, which a plugin's model call sends again. */
+  readonly #lastSent = new Map<string | undefined, { model: string; effort: string; rows: number }>();
+  #ttl: "5m" | "1h" = "5m";
+
   /** Goes back to before the first prompt. No hook is told. */
   rewind() {
     this.#around.session.main.rows = [];
@@ -97,8 +104,29 @@ export class ScriptedClient {
     await this.#idle();
   }
 
+  /** As `wait`, but each timer runs at its own moment. A tool can call it. */
+  async pass(ms: number) {
+    const { api, session } = this.#around;
+    const end = session.now() + ms;
+    for (let at = 0; at < end;) {
+      at = Math.min(end, ...this.#timers.map((timer) => timer.at));
+      api.clock.advance(Math.max(0, at - session.now()));
+      await this.#runDueTimers();
+    }
+  }
+
+  /** Raises an event that the host has no action for. */
+  fire(name: string, event: object = {}) {
+    return this.#hooks.fire(name, event);
+  }
+
+  switchModel(model: string) {
+    this.#options.model = model;
+  }
+
   async end() {
     await this.#idle();
+    await this.#hooks.fire("session.end", {});
     const { id, transcriptPath } = this.#around.session;
     return { sessionId: id, transcriptPath };
   }
@@ -139,8 +167,8 @@ export class ScriptedClient {
         identity: async () => ({}),
         version: async () => ({ version: clientVersion }),
         usage: async () => {
-          const expiresAt = session.main.lastRequestAt + CACHE_MS;
-          const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: "5m" } as const;
+          const expiresAt = session.main.lastRequestAt + TTL_MS[this.#ttl];
+          const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: this.#ttl };
           const breakdown = { autoCompactThreshold: this.#windowTokens() - MARGIN_TOKENS };
           const context = { tokens: session.main.promptTokens, window: this.#windowTokens(), breakdown };
           return { context, ...(this.#hasSent && { promptCache }) };
@@ -152,7 +180,16 @@ export class ScriptedClient {
         messages: async ({ agentId }) => structuredClone(session.historyOf(agentId).messages()),
       },
       config: { list: async () => [{ key: "autoCompact", value: true }] },
-      clock: { after: (ms, run) => this.#timers.push({ at: session.now() + ms, run }) },
+      settings: { read: async ({ key }) => this.#options.settings?.[key] },
+      clock: {
+        now: async () => session.now(),
+        after: (ms, run) => {
+          const timer = { at: session.now() + ms, run };
+          this.#timers.push(timer);
+          return { cancel: () => void (this.#timers = this.#timers.filter((each) => each !== timer)) };
+        },
+      },
+      model: { complete: ({ from, prompt }) => this.#complete(from.agentId, prompt) },
       tool: {
         register: async ({ name }: any) => session.pluginTools.add(`mcp__lagan__${name}`),
         call: async () => ({}),
@@ -260,10 +297,35 @@ export class ScriptedClient {
     }
     history.lastRequestAt = this.#around.session.now();
     const messages = history.messages({ withEffort: true });
+    if (!agentId) this.#ttl = this.#lifetime("main");
+    this.#lastSent.set(agentId, { model, effort, rows: messages.length });
     const response = await this.#request(agentId ? "subagent" : "main", messages, model, effort);
     history.addResponse(response);
     this.#hasSent ||= agentId === undefined;
-    return { usage: { ...response.usage, ...response.usage.cache_creation, model } };
+    const toolUses = response.content.filter(({ type }) => type === "tool_use");
+    return { usage: { ...response.usage, ...response.usage.cache_creation, model }, toolUses };
+  }
+
+  #lifetime(kind: string) {
+    const { CLAUDE_CODE_PROMPT_CACHE_TTL: variable, FORCE_PROMPT_CACHING_5M: forced } = this.env;
+    const asked = variable ?? this.#options.settings?.promptCacheTtl;
+    return kind !== "subagent" && !forced && asked === "1h" ? "1h" : "5m";
+  }
+
+  /** Sends an agent's last request again, with its response unless that is open, and marks the last response. */
+  async #complete(agentId: string | undefined, prompt: string) {
+    const { model, effort, rows } = this.#lastSent.get(agentId)!;
+    const history = this.#around.session.historyOf(agentId);
+    const isOpen = history.lastResponse!.content.some(({ type }) => type === "tool_use");
+    const messages = history.messages({ withEffort: true }).slice(0, isOpen ? rows : undefined);
+    const reply = messages.findLast(({ role }) => role === "assistant")?.content as Block[] | undefined;
+    const kind = agentId ? "subagent" : "main";
+    const { response, status } = await this.#send(kind, [...messages, user(prompt)], reply, {
+      model,
+      effort,
+      as: "auxiliary",
+    });
+    return response ? { usage: { ...response.usage, cache_creation: undefined } } : { status };
   }
 
   async #request(
@@ -272,23 +334,34 @@ export class ScriptedClient {
     model: string,
     effort: string,
   ) {
-    const { api, session } = this.#around;
     const last = messages.findLast(({ content }) => content.length > 0)!.content as Block[];
-    last.push(marked(last.pop()!));
-    const { response, error } = await api.send(
+    const { response, error } = await this.#send(kind, messages, last, { model, effort, as: kind });
+    this.#around.api.clock.advance(1000);
+    if (!response) throw new Error(`The API refused a request: ${error}`);
+    return response;
+  }
+
+  /** `toMark` is the content whose last block gets the cache marker. */
+  #send(
+    kind: "main" | "subagent" | "compaction",
+    messages: Message[],
+    toMark: Block[] | undefined,
+    { model, effort, as }: Record<"model" | "effort" | "as", string>,
+  ) {
+    const { api, session } = this.#around;
+    const ttl = this.#lifetime(kind) === "1h" ? "1h" : undefined;
+    toMark?.push(marked(toMark.pop()!, ttl));
+    return api.send(
       {
         model,
         messages,
         tools: [...Object.keys(BUILT_IN), "Agent", ...session.pluginTools].map((name) => tool(name)),
-        system: [marked(sized(PREFIX_TOKENS[kind === "subagent" ? kind : "main"]))],
+        system: [marked(sized(PREFIX_TOKENS[kind === "subagent" ? kind : "main"]), ttl)],
         thinking: findModel(model).modern ? { type: "adaptive" } : { type: "enabled", budget_tokens: 2048 },
         output_config: { effort },
       },
-      { "x-claude-code-request-class": kind, ...beta("per-turn-control-2026-07-01") },
+      { "x-claude-code-request-class": as, ...beta("per-turn-control-2026-07-01") },
     );
-    api.clock.advance(1000);
-    if (!response) throw new Error(`The API refused a request: ${error}`);
-    return response;
   }
 
   async #useTool(history: History, agentId: string | undefined, { id, name, input }: Block) {

@@ -1,0 +1,44 @@
+// Counts the pauses in a user's recent transcripts, so that `--keep-warm` knows their habits from its first use.
+import path from "node:path";
+import { unlessFault } from "../base/errors.ts";
+import { DAY_MS } from "../base/time.ts";
+import { modelTable } from "../core/billing/models.ts";
+import { playPolicy, policyOf } from "../core/replay/strategies.ts";
+import { KeepWarm, newHabits } from "../core/upkeep/keep-warm.ts";
+import type { Pauses } from "../core/upkeep/pauses.ts";
+import { listSessions, sessionId, stateOf, USUAL } from "../sessions/find.ts";
+import { openFile } from "../sessions/open.ts";
+import { readConfig } from "../store/config.ts";
+
+const RECENT_MS = 30 * DAY_MS;
+/** These bound the work to a few seconds. */
+const MOST_FILES = 200;
+const MOST_FILE_BYTES = 30e6;
+const MOST_BYTES = 150e6;
+
+/** The newest first, of every project, without the running session's own. */
+function recentTranscripts(running: string): string[] {
+  const { files } = listSessions([path.dirname(path.dirname(running))], USUAL);
+  const recent = files
+    .filter((file) => sessionId(file) !== sessionId(running))
+    .flatMap((file) => unlessFault(() => ({ file, state: stateOf(file) })) ?? [])
+    .filter(({ state }) => state.mtimeMs > Date.now() - RECENT_MS && state.size <= MOST_FILE_BYTES)
+    .toSorted((a, b) => b.state.mtimeMs - a.state.mtimeMs)
+    .slice(0, MOST_FILES);
+  let bytes = 0;
+  return recent.flatMap(({ file, state }) => ((bytes += state.size) <= MOST_BYTES ? file : []));
+}
+
+export async function countPastPauses(home: string, runningTranscript: string): Promise<Pauses> {
+  const models = modelTable((await readConfig(home)).models);
+  const habits = newHabits();
+  // A fork repeats the requests of its source.
+  const seen = new Set<string>();
+  for (const file of recentTranscripts(runningTranscript).toReversed()) {
+    const played = unlessFault(() =>
+      openFile(file, models).replay(({ id }) => seen.size < seen.add(id).size),
+    );
+    if (played) playPolicy(played.timeline, policyOf({}, "off"), {}, new KeepWarm(habits));
+  }
+  return habits.own;
+}
