@@ -8,16 +8,19 @@ import { DAY_MS } from "../../src/base/time.ts";
 import type { SimulatedApi } from "../simulated-api/index.ts";
 import type { Home } from "../support/lagan.ts";
 import { bundle } from "./host/hooks.ts";
+import { refreshesIn } from "./pauses.ts";
 
 export async function fastClock(home: Home, api: SimulatedApi) {
   // It starts in the past, so that the pauses do not carry it into the future.
   const jumps = [{ realAt: 0, offsetMs: -DAY_MS }];
   const now = () => Date.now() + jumps.at(-1)!.offsetMs;
-  const timers = new Map<ServerResponse, number>();
+  const timers = new Map<ServerResponse, { dueAt: number; requests: number }>();
+  const requests = () =>
+    api.requests.filter((each) => each.class !== "auxiliary").length + refreshesIn(api).length;
   const server = createServer(({ url }, response) => {
     const [, name, ms] = url!.split("/");
     if (name === "now") return void response.end(String(now()));
-    timers.set(response, now() + Number(ms));
+    timers.set(response, { dueAt: now() + Number(ms), requests: requests() });
     response.on("close", () => timers.delete(response));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -36,12 +39,13 @@ export async function fastClock(home: Home, api: SimulatedApi) {
     args: ["--plugin-dir", dirname(dirname(manifest))],
     env: { FAST_CLOCK: `http://127.0.0.1:${(server.address() as AddressInfo).port}` },
     now,
-    /** When the latest timer is due. Earlier ones belong to pauses that have ended. */
-    dueAt: () => [...timers.values()].at(-1) ?? Infinity,
+    /** When the timer that followed the latest request is due. Earlier ones belong to pauses that have ended. */
+    dueAt: () => [...timers.values()].findLast((timer) => timer.requests === requests())?.dueAt ?? Infinity,
+    hasTimers: () => timers.size > 0,
     /** Runs the timers that are then due. */
     moveTo(at: number) {
       jumpTo(at);
-      for (const [response, dueAt] of timers)
+      for (const [response, { dueAt }] of timers)
         if (dueAt <= now() && timers.delete(response)) response.end("0");
     },
     /** The client and lagan's helper stamp their files by the real clock. */

@@ -85,7 +85,7 @@ test.skipIf(!clientAvailable || !tmuxAvailable)(
     expect(api.mainRequests).toHaveLength(bare.api.mainRequests.length);
     expect(api.mainRequests.filter((request) => refreshesIn(api).includes(request))).toEqual([]);
     // The client has gone, and its timer with it.
-    await until(() => clock.dueAt() === Infinity);
+    await until(() => !clock.hasTimers());
 
     const transcript = filesUnder(home.projectDir).find((file) => file.endsWith(".jsonl"))!;
     for (const folder of [home.projectDir, home.store])

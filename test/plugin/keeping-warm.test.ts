@@ -118,6 +118,7 @@ describe("a refresh", () => {
     ["in the holdout", 0, { holdout: 1 }, {}],
     ["where the proxy cuts", 0, { proxied: true }, {}],
     ["unattended, unless the harness asked", 0, {}, { env: { LAGAN_UNATTENDED: "1" } }],
+    ["in a client that cannot send a request again", 0, {}, { version: "2.1.333" }],
     ["under --policy off given with the flag", 1, { policy: "off" }, {}],
     ["on a subscription", 1, { meter: "subscription" }, {}],
   ])("%s, a pause gets %i", async ([, count, options, hostOptions]) => {
@@ -173,7 +174,7 @@ describe("a refresh that fails", () => {
     s.home.write(".lagan/upkeep", "a file in the folder's place");
     await s.client.pass(HOUR_MS);
     expect(s.refreshes()).toBe(1);
-    expect(await s.status()).toContain("stopped after a fault");
+    expect(await s.status()).toContain("Keep-warm: stopped: ");
   });
 });
 

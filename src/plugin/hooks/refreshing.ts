@@ -18,6 +18,19 @@ import type { Settings } from "./settings.ts";
 const LEAST_LEFT_MS = 5000;
 const TIMEOUT_MS = 30_000;
 
+/** The oldest client in which a refresh has been tried. 2.1.333 cannot send a conversation's last request again. */
+const FIRST_CLIENT = "2.1.358";
+
+/** Why this client cannot keep the cache warm, if it cannot. */
+export async function clientLack($: Host): Promise<string | undefined> {
+  const { version } = await $.session.version();
+  const numberOf = (text: string): number =>
+    text.split(".", 3).reduce((sum, part) => sum * 1e4 + parseInt(part), 0);
+  return numberOf(version) >= numberOf(FIRST_CLIENT)
+    ? undefined
+    : `it needs Claude Code ${FIRST_CLIENT} or later`;
+}
+
 export interface Pause {
   readonly agent: Agent;
   readonly model: Model;

@@ -24,7 +24,7 @@ import type { Host, StepResult, StepStream } from "./host.ts";
 import { holdLifetime, releaseLifetime, userHasSetLifetime } from "./lifetime.ts";
 import { messageOf, tellOnce } from "./messages.ts";
 import { isOnQuota, meterOf } from "./quota.ts";
-import { isStillWarm, refresh, usageIn, usdIn, waitingIn, type Pause } from "./refreshing.ts";
+import { clientLack, isStillWarm, refresh, usageIn, usdIn, waitingIn, type Pause } from "./refreshing.ts";
 import type { Settings } from "./settings.ts";
 
 /** The upkeep of one agent. */
@@ -109,7 +109,7 @@ async function safely<T>($: Host, upkeep: Upkeep, work: () => Promise<T>): Promi
   } catch (error) {
     upkeep.fault = messageOf(error);
     if (upkeep === current) endPauses();
-    tellOnce($, `lagan no longer keeps this session's cache warm: ${upkeep.fault}.`, "upkeep");
+    tellOnce($, `lagan cannot keep this session's cache warm: ${upkeep.fault}.`, "upkeep");
     return undefined;
   }
 }
@@ -164,6 +164,8 @@ export async function beforeStep(
     const interruptions = isSwitchedOff ? undefined : upkeep.interruptions;
     if (agent.agentId !== undefined) return { upkeep, interruptions, askedTtl: undefined, hold: undefined };
     if (upkeep.shared.isSeeded === undefined) {
+      const lack = await clientLack($);
+      if (lack) throw new Error(lack);
       await save($, upkeep);
       if (!upkeep.shared.isSeeded) seedHabits($, settings);
     }
@@ -341,7 +343,7 @@ export async function upkeepText($: Host, settings: Settings, isSwitchedOff: boo
   const upkeep = current;
   if (!upkeep) return "Keep-warm: on, from the first request.";
   if (upkeep.fault === undefined) await safely($, upkeep, () => save($, upkeep));
-  if (upkeep.fault !== undefined) return `Keep-warm: stopped after a fault: ${upkeep.fault}.`;
+  if (upkeep.fault !== undefined) return `Keep-warm: stopped: ${upkeep.fault}.`;
   const model = settings.models(await $.session.model());
   const stop = upkeep.shared.stopped.get(model.id);
   if (stop) return `Keep-warm: no refreshes on ${model.id}, since ${stop}. ${tryAgain(model.id)}`;

@@ -19,6 +19,7 @@ import { BUILT_IN, type Tool } from "./tools.ts";
 export interface HostOptions {
   model?: string;
   effort?: string;
+  version?: string;
   /** The client's variables. The plugin reads and sets them. */
   env?: Record<string, string | undefined>;
   /** Laid over the built-in tools. */
@@ -165,7 +166,7 @@ export class ScriptedClient {
         model: async () => this.#options.model,
         info: async () => ({ transcriptPath: session.transcriptPath }),
         identity: async () => ({}),
-        version: async () => ({ version: clientVersion }),
+        version: async () => ({ version: this.#options.version ?? clientVersion }),
         usage: async () => {
           const expiresAt = session.main.lastRequestAt + TTL_MS[this.#ttl];
           const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: this.#ttl };
