@@ -11,30 +11,29 @@ import { openFile } from "../sessions/open.ts";
 import { readConfig } from "../store/config.ts";
 
 const RECENT_MS = 30 * DAY_MS;
-/** These bound the work to a few seconds. */
-const MOST_FILES = 200;
+/** These keep the work well inside the helper's time limit, past which the plugin would take it for hung. */
 const MOST_FILE_BYTES = 30e6;
-const MOST_BYTES = 150e6;
+const MOST_MS = 6000;
 
 /** The newest first, of every project, without the running session's own. */
 function recentTranscripts(running: string): string[] {
   const { files } = listSessions([path.dirname(path.dirname(running))], USUAL);
-  const recent = files
+  return files
     .filter((file) => sessionId(file) !== sessionId(running))
     .flatMap((file) => unlessFault(() => ({ file, state: stateOf(file) })) ?? [])
     .filter(({ state }) => state.mtimeMs > Date.now() - RECENT_MS && state.size <= MOST_FILE_BYTES)
     .toSorted((a, b) => b.state.mtimeMs - a.state.mtimeMs)
-    .slice(0, MOST_FILES);
-  let bytes = 0;
-  return recent.flatMap(({ file, state }) => ((bytes += state.size) <= MOST_BYTES ? file : []));
+    .map(({ file }) => file);
 }
 
 export async function countPastPauses(home: string, runningTranscript: string): Promise<Pauses> {
   const models = modelTable((await readConfig(home)).models);
   const habits = newHabits();
+  const deadline = performance.now() + MOST_MS;
   // A fork repeats the requests of its source.
   const seen = new Set<string>();
-  for (const file of recentTranscripts(runningTranscript).toReversed()) {
+  for (const file of recentTranscripts(runningTranscript)) {
+    if (performance.now() > deadline) break;
     const played = unlessFault(() =>
       openFile(file, models).replay(({ id }) => seen.size < seen.add(id).size),
     );

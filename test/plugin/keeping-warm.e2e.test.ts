@@ -5,7 +5,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { readUpkeep } from "../../src/store/journals/upkeep.ts";
 import { clientAvailable } from "../client/index.ts";
-import { agent, autopilot, bash, expectClean, lastResult, said, until } from "../support/autopilot.ts";
+import {
+  agent,
+  autopilot,
+  bash,
+  expectClean,
+  lastResult,
+  LONG_PAUSE_MS,
+  said,
+  until,
+} from "../support/autopilot.ts";
 import { filesUnder } from "../support/lagan.ts";
 import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { fastClock } from "./fast-clock.ts";
@@ -123,6 +132,9 @@ test.skipIf(!clientAvailable)(
     await until(() => refreshesIn(api).length > 0 && clock.dueAt() < Infinity);
     writeFileSync(join(home.cwd, "go"), "");
     await answered;
+    // A headless client waits a minute for the fast clock's open requests. The last timer finds its cache expired.
+    await until(() => clock.dueAt() < Infinity);
+    clock.moveTo(clock.now() + LONG_PAUSE_MS);
     const { sessionId } = await client.end();
     expect(api.requests.map(ttlOf).join(" ")).toBe("1h 5m 5m 5m 5m 5m 1h 1h");
     expect(JSON.stringify(lastResult(api))).toContain("<>");
