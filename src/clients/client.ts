@@ -53,8 +53,12 @@ export interface Client {
   /** An open session also says how it is forked. */
   readonly reading: SessionReader;
   readonly quota?: {
-    /** What a file records of a subscription's quota. */
-    readingsIn(file: string): Reading[];
+    /** What a file records of a subscription's quota. With `lastBytes`, its end is enough. */
+    readingsIn(file: string, lastBytes?: number): Reading[];
+    /** The `folder` of a reading that this session was given. */
+    folderOf?(file: string): string | undefined;
+    /** When the session last heard from the provider. */
+    repliedAt?(file: string): number | undefined;
   };
   /** How the proxy knows its requests, and when it summarises. */
   readonly sender?: Sender;

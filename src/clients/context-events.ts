@@ -1,5 +1,5 @@
 // What a client reports to `audit` about its window: content that went, and limits that changed.
-import type { QuotaReading } from "../core/billing/quota.ts";
+import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { FINDINGS } from "../recordings/recorded-call.ts";
 
 export const CONTEXT_EVENTS = {

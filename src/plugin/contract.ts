@@ -127,7 +127,7 @@ export interface Operations {
   ];
   /** Counts the pauses in the transcripts beside this one. */
   readonly seed: readonly [{ readonly transcriptPath: string }, null];
-  readonly reading: readonly [Reading, Meter];
+  readonly reading: readonly [Reading & { readonly model: string; readonly transcript?: string }, Meter];
   /** Shows only that the helper starts and ends. */
   readonly ping: readonly [Record<string, never>, null];
   readonly config: readonly [Record<string, never>, PluginOptions];

@@ -11,7 +11,7 @@ import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { changeHabits } from "../store/habits.ts";
 import { appendUpkeep } from "../store/journals/upkeep.ts";
 import { appendSteps } from "../store/journals/effort-steps.ts";
-import { isOnExtraUsage, keepReading, meterInUse } from "../store/journals/readings.ts";
+import { isOnExtraUsage, meterInUse } from "../store/journals/readings.ts";
 import { isHeldOut } from "../store/journals/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
 import { digestOf } from "../system/content.ts";
@@ -75,9 +75,11 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
   if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
   if (operation === "reading") {
-    const { account, ...reading } = request as Operations["reading"][0];
-    keepReading(home, { ...reading, account: account && digestOf(Buffer.from(account)).slice(0, 12) });
-    return isOnExtraUsage(home, reading.at) ? API_METER : meterInUse(home, reading.at);
+    const { account, model, transcript, ...reading } = request as Operations["reading"][0];
+    const { keepSessionReading } = await import("../sessions/quota.ts");
+    const hash = account && digestOf(Buffer.from(account)).slice(0, 12);
+    keepSessionReading(home, { ...reading, account: hash }, transcript);
+    return isOnExtraUsage(home, reading.at, model) ? API_METER : meterInUse(home, reading.at);
   }
   if (operation === "holdout") {
     const { share, ...session } = request as Operations["holdout"][0];

@@ -1,5 +1,5 @@
 // The proxy's tap: finds each request's session, has it optimised if asked to, then observes and records it.
-import { fromHeaders } from "../core/billing/readings.ts";
+import { fromHeaders } from "../core/billing/quota-sources.ts";
 import { keepReading } from "../store/journals/readings.ts";
 import { randomUUID } from "node:crypto";
 import { headline } from "../base/text.ts";
@@ -172,8 +172,9 @@ class Watch implements Tap {
     };
     const reading = {
       at: incoming.at + figures.totalMs,
+      askedAt: incoming.at,
       source: "proxy",
-      windows: fromHeaders(figures.quota ?? {}),
+      ...fromHeaders(figures.quota ?? {}),
     } as const;
     this.#notices.attempt("The quota's reading is not kept", () => keepReading(this.#settings.home, reading));
     if (!this.edits && agent.last?.edit && isStep(opened)) {

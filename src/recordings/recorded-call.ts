@@ -1,7 +1,7 @@
 // What the proxy keeps of one request. docs/storage.md has the format.
 import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../core/billing/charge.ts";
 import type { Miss } from "../core/billing/misses.ts";
-import type { QuotaHeaders } from "../core/billing/quota.ts";
+import type { QuotaHeaders } from "../core/billing/quota-sources.ts";
 import { readExtras, type Extras, type Ttl, type Usage } from "../core/billing/usage.ts";
 import type { Format } from "../wire/route.ts";
 import type { RequestKind } from "../wire/sender.ts";

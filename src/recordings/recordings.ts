@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { LaganError } from "../base/errors.ts";
-import type { QuotaReading } from "../core/billing/quota.ts";
+import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { distinctId, isGenericId } from "../core/billing/reply-ids.ts";
 import { asObject, asString, parseJson } from "../base/json.ts";
 import { shortHash } from "../wire/canonical.ts";

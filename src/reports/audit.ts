@@ -1,7 +1,7 @@
 // A timeline of what happened to the cache and the context, each event once.
 import { LaganError, unlessFault } from "../base/errors.ts";
 import type { ClientFlags } from "../clients/client.ts";
-import type { QuotaReading } from "../core/billing/quota.ts";
+import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import { CONTEXT_EVENTS, type ContextEvent, type ContextEventKind } from "../clients/context-events.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";

@@ -3,6 +3,7 @@ import type { Range } from "../base/calendar.ts";
 import { unlessFault } from "../base/errors.ts";
 import { DAY_MS } from "../base/time.ts";
 import type { SessionSummary } from "../clients/summary.ts";
+import { accountsOf } from "../core/billing/accounts.ts";
 import { cuttable } from "../sessions/billing/history.ts";
 import type { Share, Spending, Totals } from "../sessions/billing/spending.ts";
 import type { SpendingFilter } from "../sessions/sessions.ts";
@@ -13,13 +14,8 @@ import { foremost } from "./advice/words.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
-import {
-  everyStatus,
-  gatherReadings,
-  quotaHoursPerUsd,
-  relearn,
-  type WindowStatus,
-} from "./limits/limits.ts";
+import { gatherReadings, quotaHoursPerUsd, relearn } from "./limits/limits.ts";
+import { everyStatus, type WindowStatus } from "./limits/windows.ts";
 import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
@@ -71,7 +67,7 @@ async function overviewReport(spending: Spending, workspace: Workspace): Promise
   const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
   const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
-  if (readings.length > 0) relearn(spending, workspace, readings);
+  if (readings.length > 0) relearn(spending, workspace, accountsOf(readings));
   const week = spending.narrowed({ range });
   const { totals, rows, clients, unpricedModels, warnings, unreadable } = costReport(week, "day");
   const days = Array.from({ length: count }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
@@ -97,10 +93,7 @@ async function overviewReport(spending: Spending, workspace: Workspace): Promise
     ...(project === undefined ? [] : ["--project", project]),
   ];
   const selection = selectionOf(week, workspace, { openSessions: largestSessions, flags });
-  const advice = await adviceOn(
-    selection,
-    quotaHoursPerUsd(readings, spending, selection.meter, workspace.now),
-  );
+  const advice = await adviceOn(selection, quotaHoursPerUsd(readings, spending, workspace));
   return {
     from: days[0]!,
     to: days.at(-1)!,

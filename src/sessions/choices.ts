@@ -1,6 +1,6 @@
 // The user's options, as a command finds them: in its flags, this process's environment and the workspace's config.
 import type { Forking, ForkPlan } from "../clients/forking.ts";
-import { clientFor } from "../clients/registry.ts";
+import { clientFor, clientsWith, USUAL_CLIENT } from "../clients/registry.ts";
 import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
 import type { RuleName } from "../core/cut/rules.ts";
 import {
@@ -78,19 +78,29 @@ export function mayBeSubscribed(workspace: Workspace, flags: Options, hasHourCac
   return payment === undefined && hasHourCache;
 }
 
-export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
-  const { maxContext, meter: chosen } = optionsOf(workspace, flags, ["maxContext", "meter"]);
-  // A forecast is counted in what the user pays in, even where a quota's weights are only assumed.
-  const known = metersOf(workspace, flags).policyMeter;
+/**
+ * What a client's use is counted in, by the shares of a limit, the advice and the forecasts alike: what the autopilot
+ * decides in, even where a quota's weights are only assumed. Another client's own quota follows list prices.
+ */
+export function clientMeter(workspace: Workspace, flags: Options, client = USUAL_CLIENT.name): Meter {
+  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
+  if (chosen !== undefined) return parseMeter(chosen);
+  if (client !== USUAL_CLIENT.name && clientsWith("quota").some(({ name }) => name === client))
+    return API_METER;
+  const known = meterInUse(workspace.home, workspace.now);
   // A subscriber has no readings until the first session with lagan.
-  const isUnread = chosen === undefined && known.name === "api" && paymentOf(workspace) === "subscription";
-  const policyMeter = isUnread ? SUBSCRIPTION_METER : known;
+  return known.name === "api" && paymentOf(workspace) === "subscription" ? SUBSCRIPTION_METER : known;
+}
+
+export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
+  const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
+  const meter = clientMeter(workspace, flags, workspace.client);
   return {
     choices: choicesOf(workspace, flags),
     maxContext,
     client: summarySettingsOf(workspace),
-    meter: policyMeter,
-    policyMeter,
+    meter,
+    policyMeter: meter,
   };
 }
 

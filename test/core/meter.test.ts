@@ -27,8 +27,8 @@ test("extra usage lasts from when a window of Claude's is used up until it reset
     });
   keep(99);
   keep(100, "codex");
-  expect(isOnExtraUsage(store, at)).toBe(false);
+  expect(isOnExtraUsage(store, at, "claude-opus-5")).toBe(false);
   keep(100);
-  expect(isOnExtraUsage(store, at)).toBe(true);
-  expect(isOnExtraUsage(store, resetsAt + 1)).toBe(false);
+  expect(isOnExtraUsage(store, at, "claude-opus-5")).toBe(true);
+  expect(isOnExtraUsage(store, resetsAt + 1, "claude-opus-5")).toBe(false);
 });

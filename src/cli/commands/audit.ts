@@ -6,7 +6,7 @@ import { Calendar } from "../../base/calendar.ts";
 import { LaganError, recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
-import { describeQuota } from "../../core/billing/quota.ts";
+import { describeQuota } from "../../core/billing/quota-sources.ts";
 import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
 import type { Workspace } from "../../sessions/workspace.ts";

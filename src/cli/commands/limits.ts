@@ -1,9 +1,17 @@
 // `limits`.
 import { Calendar } from "../../base/calendar.ts";
 import { grouped, inert } from "../../base/text.ts";
-import { describeMeter } from "../../core/billing/meter.ts";
-import { limits, type LimitsReport, type LimitWindow } from "../../reports/limits/limits.ts";
-import { meterWords, runsShort, windowTitle, windowWords } from "../../reports/limits/words.ts";
+import { limits, type LimitsReport } from "../../reports/limits/limits.ts";
+import type { LimitWindow } from "../../reports/limits/users.ts";
+import {
+  meterWords,
+  OTHERS_NOTE,
+  otherWords,
+  runsShort,
+  sharesWords,
+  windowTitle,
+  windowWords,
+} from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { CommonOptions } from "../options.ts";
@@ -12,9 +20,15 @@ import { paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { adviceView } from "../views/advice.ts";
 
 const SHOWN = 3;
-const NAMES = { project: lastSegment, session: shortId, agent: String, cause: String } as const;
+const NAMES = {
+  project: lastSegment,
+  session: shortId,
+  model: String,
+  agent: String,
+  cause: String,
+} as const;
 
-function windowLines(window: LimitWindow, now: number): string[] {
+function windowLines(window: LimitWindow, now: number, beside: readonly LimitWindow[]): string[] {
   const points = (percent: number): string => `${percent.toFixed(1)}%`;
   const rows = Object.entries(NAMES).flatMap(([by, nameOf]) =>
     window.usedBy[by as keyof typeof NAMES]
@@ -24,19 +38,26 @@ function windowLines(window: LimitWindow, now: number): string[] {
   if (window.unexplainedPercent >= 0.5)
     rows.push(["elsewhere", "another device, or the web", points(window.unexplainedPercent)]);
   return [
-    paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now)}`),
+    paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now, beside)}`),
     ...table([{}, { flexible: true }, { right: true }], rows, "  "),
     "",
   ];
 }
 
-function meterLines({ meter, otherAccounts }: LimitsReport): string[] {
-  const others = otherAccounts > 0 ? ` This is the account that was read last, of ${otherAccounts + 1}.` : "";
+function otherLines({ others }: LimitsReport, now: number): string[] {
+  if (others.length === 0) return [];
+  return [
+    paint.bold("Other accounts, not in use:"),
+    ...others.map((other) => paragraph(otherWords(other, now))),
+    paint.dim(paragraph(OTHERS_NOTE)),
+    "",
+  ];
+}
+
+function meterLines({ meter, windows }: LimitsReport): string[] {
   return [
     paragraph(`${paint.bold("What the quota charges:")} ${meterWords(meter)}`),
-    paint.dim(
-      paragraph(`The shares are estimated. The autopilot decides in ${describeMeter(meter.inUse)}.${others}`),
-    ),
+    paint.dim(paragraph(sharesWords(meter.inUse, windows))),
   ];
 }
 
@@ -74,7 +95,8 @@ export async function limitsCommand(options: CommonOptions): Promise<void> {
   else if (report.windows.length === 0) print(withoutReading(report));
   else {
     print([
-      ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now)),
+      ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now, report.windows)),
+      ...otherLines(report, sessions.workspace.now),
       ...meterLines(report),
     ]);
     if (report.windows.some(runsShort)) await printAdvice(sessions);

@@ -39,7 +39,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
       : `${isChosen ? "From" : "The latest active week,"} ${report.from} to ${report.to}`;
   const lines = [
     ...quota.map((window) =>
-      paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now)}`),
+      paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now, quota)}`),
     ),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,

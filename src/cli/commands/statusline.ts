@@ -1,7 +1,7 @@
 // `statusline`: one line for Claude Code's status bar. main.ts loads it without the command line's parser.
 import fs from "node:fs";
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
-import { WINDOW_LABELS } from "../../core/billing/readings.ts";
+import { windowLabel } from "../../core/billing/quota.ts";
 import { readJson, statusReport } from "../../reports/status/status.ts";
 import { laganHome } from "../../store/home.ts";
 import { Exit } from "../exit.ts";
@@ -33,7 +33,7 @@ export async function statusline(options: {
   ];
   const quota = limit
     ? [
-        `${WINDOW_LABELS[limit.name]} limit ${Math.round(limit.usedPercent)}%, resets in ${duration(limit.resetsAt - Date.now())}`,
+        `${windowLabel(limit)} limit ${Math.round(limit.usedPercent)}%, resets in ${duration(limit.resetsAt - Date.now())}`,
       ]
     : [];
   const line = [...(tokens === 0 ? ["no request yet"] : parts), ...quota].join(" · ");

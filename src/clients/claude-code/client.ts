@@ -5,7 +5,7 @@ import { asObject, asString, parseJson } from "../../base/json.ts";
 import { readFlags, stateFile } from "./client-state.ts";
 import { passagesOf, savedOutputsOf } from "./passages.ts";
 import { offersIn } from "./offers.ts";
-import { readingsIn } from "./refusals.ts";
+import * as quota from "./quota.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import { shellWord } from "../../system/shell-words.ts";
@@ -64,7 +64,7 @@ export const claudeCode: Client = {
     offersIn,
     toolHistory: readToolHistory,
   },
-  quota: { readingsIn },
+  quota,
   receiver: async () => (await import("./fork/receiving.ts")).receiver,
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: {

@@ -1,6 +1,8 @@
 // What a rollout records of each request's bill and of the quota.
 import { asCount, asString } from "../../base/json.ts";
-import { fromCodex, isNews, type Reading } from "../../core/billing/readings.ts";
+import { isSameWindow } from "../../core/billing/quota.ts";
+import { fromCodex } from "../../core/billing/quota-sources.ts";
+import { REPEAT_MS, type Reading } from "../../core/billing/readings.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { nativeOf, type Native, type Request } from "../translated/session.ts";
 
@@ -80,14 +82,27 @@ export class Accounts {
     return this.#add(usage, asString(response_id), { ...about, model: asString(model) ?? about.model });
   }
 
+  /** An event with no new request repeats the last figures. The provider gives them as a request begins. */
+  #read(limits: unknown, { startedAt, endedAt: at }: Circumstances, isNewRequest: boolean): void {
+    const said = fromCodex(limits);
+    if (said.windows.length === 0) return;
+    const last = this.readings.findLast(({ windows }) => windows[0]!.name === said.windows[0]!.name);
+    const isRepeat =
+      last?.windows.length === said.windows.length &&
+      last.extraUsage === said.extraUsage &&
+      last.windows.every(
+        (use, i) => isSameWindow(use, said.windows[i]!) && use.usedPercent === said.windows[i]!.usedPercent,
+      );
+    if (isRepeat && !(isNewRequest && at - last.at > REPEAT_MS)) return;
+    this.readings.push({ at, askedAt: startedAt, source: "transcript", client: "codex", ...said });
+  }
+
   /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
   event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
-    const windows = isOwn ? fromCodex(rate_limits) : [];
-    if (isNews({ windows }, this.readings.slice(-1)))
-      this.readings.push({ at: about.endedAt, source: "transcript", client: "codex", windows });
     const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
     const [before, now] = [this.#total, total ? JSON.stringify(total) : this.#total];
     this.#total = now;
+    if (isOwn) this.#read(rate_limits, about, now !== before);
     return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;
   }
 }

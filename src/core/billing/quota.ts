@@ -1,19 +1,81 @@
-// A subscription's quota windows, and when each runs out at the pace so far.
-import { duration, percent } from "../../base/figures.ts";
-import { DAY_MS, HOUR_MS } from "../../base/time.ts";
+// One window of a subscription's quota: what its name says of it, and when it runs out at the pace so far.
+//
+// A name is a length and, for a limit on some models only, a scope: `five_hour`, `30_day`, `seven_day_opus`.
+// So a window that a provider adds tomorrow needs no new code, and every source gives one window one name.
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 
-/** The `anthropic-ratelimit-` headers of one reply, without that prefix. */
-export type QuotaHeaders = Readonly<Record<string, string>>;
-
-export interface QuotaWindow {
+export interface WindowUse {
   readonly name: string;
-  /** The share that is used, from 0 to 1. */
-  readonly used: number;
+  /** The provider's own word for the scope, where it gives one. */
+  readonly title?: string | undefined;
+  readonly usedPercent: number;
   /** Epoch milliseconds. */
-  readonly resetsAt: number | null;
-  /** Modelled; null if it lasts until the reset, or if that cannot be told. */
-  readonly exhaustedAt: number | null;
+  readonly resetsAt: number;
 }
+
+type Named = Pick<WindowUse, "name" | "title">;
+
+const UNIT_MS = { day: DAY_MS, hour: HOUR_MS, minute: MINUTE_MS } as const;
+type Unit = keyof typeof UNIT_MS;
+const COUNTS: Readonly<Record<string, number>> = { five: 5, seven: 7 };
+const NAME = /^(five|seven|[1-9]\d{0,5})_(day|hour|minute)(?:_(\w{1,60}))?$/;
+/** The client calls this one "your Fable limit". */
+const SCOPE_TITLES = new Map([["overage_included", "Fable"]]);
+
+function partsOf(name: string): { count: number; unit: Unit; scope: string | undefined } {
+  const [, count = "0", unit = "minute", scope] = NAME.exec(name) ?? [];
+  return { count: COUNTS[count] ?? Number(count), unit: unit as Unit, scope };
+}
+
+export const isWindowName = (name: unknown): name is string => typeof name === "string" && NAME.test(name);
+
+export function windowName(lengthMs: number, scope?: string): string {
+  // Codex has called five hours 299 minutes.
+  const isWhole = (unitMs: number): boolean =>
+    lengthMs >= unitMs - MINUTE_MS &&
+    Math.abs(lengthMs - Math.round(lengthMs / unitMs) * unitMs) <= MINUTE_MS;
+  const unit = isWhole(DAY_MS) ? "day" : isWhole(HOUR_MS) ? "hour" : "minute";
+  const length = `${Math.round(lengthMs / UNIT_MS[unit])}_${unit}`;
+  const spelled = length === "5_hour" ? "five_hour" : length === "7_day" ? "seven_day" : length;
+  return scope ? `${spelled}_${scope.replace(/\W/g, "_").slice(0, 60)}` : spelled;
+}
+
+export function lengthMsOf(name: string): number {
+  const { count, unit } = partsOf(name);
+  return count * UNIT_MS[unit];
+}
+
+/** Such as "Fable". Undefined for a limit on the whole plan. */
+export function scopeOf({ name, title }: Named): string | undefined {
+  const { scope } = partsOf(name);
+  if (scope === undefined) return undefined;
+  return title ?? SCOPE_TITLES.get(scope) ?? scope[0]!.toUpperCase() + scope.slice(1).replaceAll("_", " ");
+}
+
+/** Whether a request to this model counts against the window. */
+export function covers(window: Named, model: string): boolean {
+  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
+  return plain(model).includes(plain(scopeOf(window) ?? ""));
+}
+
+/** Such as "5h" or "7d Fable". */
+export function windowLabel(window: Named): string {
+  const { count, unit } = partsOf(window.name);
+  return `${count}${unit[0]} ${scopeOf(window) ?? ""}`.trim();
+}
+
+/** Such as "Five-hour" or "30-day". */
+export function lengthWords(name: string): string {
+  const { count, unit } = partsOf(name);
+  const length = `${count}-${unit}`;
+  return length === "5-hour" ? "Five-hour" : length === "7-day" ? "Weekly" : length;
+}
+
+/** Sources round a reset in different ways. */
+export const RESET_SLACK_MS = 10 * MINUTE_MS;
+
+export const isSameWindow = (a: Omit<WindowUse, "usedPercent">, b: Omit<WindowUse, "usedPercent">): boolean =>
+  a.name === b.name && Math.abs(a.resetsAt - b.resetsAt) < RESET_SLACK_MS;
 
 /** Too little of a window has passed before this to show a pace. */
 const SETTLING_MS = 300_000;
@@ -24,45 +86,4 @@ export function runsOutAt(used: number, at: number, resetsAt: number, lengthMs: 
   const elapsedMs = at - (resetsAt - lengthMs);
   const end = elapsedMs >= SETTLING_MS ? at + (elapsedMs * (1 - used)) / used : Infinity;
   return end < resetsAt ? Math.round(end) : null;
-}
-
-function unified(headers: QuotaHeaders, name: string, at: number): QuotaWindow {
-  const used = Number(headers[`unified-${name}-utilization`]);
-  const resetsAt = Number(headers[`unified-${name}-reset`]) * 1000;
-  const [, count, unit] = /^(\d+)([hd])/.exec(name) ?? [];
-  const lengthMs = Number(count) * (unit === "d" ? DAY_MS : HOUR_MS);
-  const refused = headers[`unified-${name}-status`] === "rejected";
-  const exhaustedAt = refused ? at : runsOutAt(used, at, resetsAt, lengthMs);
-  return { name, used, resetsAt: resetsAt || null, exhaustedAt };
-}
-
-/** An API key's limits refill all the time, so they have no pace. */
-function perMinute(headers: QuotaHeaders, name: string): QuotaWindow {
-  const used = 1 - Number(headers[`${name}-remaining`]) / Number(headers[`${name}-limit`]);
-  return { name, used, resetsAt: Date.parse(headers[`${name}-reset`] ?? "") || null, exhaustedAt: null };
-}
-
-export function quotaWindows(headers: QuotaHeaders, at: number): QuotaWindow[] {
-  return Object.keys(headers)
-    .flatMap((key) => {
-      const [, window, limit] = /^unified-(.+)-utilization$|^(.+)-remaining$/.exec(key) ?? [];
-      return window ? [unified(headers, window, at)] : limit ? [perMinute(headers, limit)] : [];
-    })
-    .filter(({ used }) => Number.isFinite(used));
-}
-
-export function describeQuota({ name, used, resetsAt, exhaustedAt }: QuotaWindow, at: number): string {
-  const reset = resetsAt === null ? "" : `, resets in ${duration(resetsAt - at)}`;
-  const end =
-    exhaustedAt === null
-      ? ""
-      : exhaustedAt <= at
-        ? ", used up"
-        : `, gone in ${duration(exhaustedAt - at)} at this pace`;
-  return `${name} ${percent(used, 1)} used${end}${reset}`;
-}
-
-export interface QuotaReading {
-  readonly at: number;
-  readonly headers: QuotaHeaders;
 }

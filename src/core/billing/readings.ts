@@ -1,134 +1,114 @@
 // A reading is what the provider said, at one moment, of how much of a subscription's quota is used.
-import { asArray, asObject, asString } from "../../base/json.ts";
-import { DAY_MS, HOUR_MS, timeOf } from "../../base/time.ts";
-import type { QuotaHeaders } from "./quota.ts";
-
-export const WINDOW_MS = { five_hour: 5 * HOUR_MS, seven_day: 7 * DAY_MS } as const;
-export type WindowName = keyof typeof WINDOW_MS;
-export const WINDOW_NAMES = Object.keys(WINDOW_MS) as WindowName[];
-export const WINDOW_LABELS: Readonly<Record<WindowName, string>> = { five_hour: "5h", seven_day: "7d" };
-
-export interface WindowUse {
-  readonly name: WindowName;
-  readonly usedPercent: number;
-  /** Epoch milliseconds. */
-  readonly resetsAt: number;
-}
+//
+// Use mostly grows within a window, but a provider can clear a limit and leave its reset as it was. And a figure can
+// arrive late: an idle session repeats what it last heard, and a slow request tells of the moment when it began. So
+// which figure holds is decided by when each was asked for, and never by its size.
+import { MINUTE_MS } from "../../base/time.ts";
+import { isSameWindow, lengthMsOf, type WindowUse } from "./quota.ts";
 
 export interface Reading {
-  /** Epoch milliseconds. */
+  /** When it was seen, in epoch milliseconds. */
   readonly at: number;
+  /** Its figures are no older than this. Unless the source is the status line, that is `at` if left out. */
+  readonly askedAt?: number | undefined;
   readonly source: "statusline" | "plugin" | "proxy" | "transcript";
   /** Absent for Claude Code's. */
   readonly client?: string | undefined;
-  /** Absent for the default account. */
+  /** A hash of the account's id, where the source names one. */
   readonly account?: string | undefined;
+  /** A hash of the client's configuration folder, where that is known. */
+  readonly folder?: string | undefined;
+  /** The machine that it came from. Absent for this one. */
+  readonly machine?: string | undefined;
+  /** Whether requests beyond a limit are being paid for. Absent if the source does not say. */
+  readonly extraUsage?: boolean | undefined;
   readonly windows: readonly WindowUse[];
 }
 
-/** Sources round a reset in different ways. */
-export const isSameWindow = (a: WindowUse, b: WindowUse): boolean =>
-  a.name === b.name && Math.abs(a.resetsAt - b.resetsAt) < 600_000;
+/** A figure that has not changed is noted again this often, if it came with a new reply. */
+export const REPEAT_MS = 10 * MINUTE_MS;
 
-function useOf(name: unknown, percent: unknown, resets: unknown): WindowUse[] {
-  const known = WINDOW_NAMES.find((each) => each === name);
-  const resetsAt = timeOf(resets);
-  const isValid = typeof percent === "number" && percent >= 0 && percent < 1e4 && resetsAt > 0;
-  return known && isValid ? [{ name: known, usedPercent: Math.round(percent * 10) / 10, resetsAt }] : [];
-}
+/** When its account was in use. */
+export const usedAt = ({ at, askedAt }: Reading): number => askedAt ?? at;
 
-export const fromStatusLine = (limits: unknown): WindowUse[] =>
-  WINDOW_NAMES.flatMap((name) => {
-    const window = asObject(asObject(limits)?.[name]);
-    return useOf(name, window?.used_percentage, window?.resets_at);
-  });
+const totalOf = ({ windows }: Reading): number => windows.reduce((sum, use) => sum + use.usedPercent, 0);
 
-export const fromPlugin = (limits: unknown): WindowUse[] =>
-  asArray(limits)
-    .map(asObject)
-    .flatMap((limit) => useOf(limit?.kind, limit?.percentUsed, limit?.resetsAt));
-
-export const fromHeaders = (headers: QuotaHeaders): WindowUse[] =>
-  WINDOW_NAMES.flatMap((name) => {
-    const valueOf = (field: string): number => Number(headers[`unified-${WINDOW_LABELS[name]}-${field}`]);
-    const percent = valueOf("utilization") * 100;
-    const isSpent = headers[`unified-${WINDOW_LABELS[name]}-status`] === "rejected";
-    return useOf(name, isSpent ? Math.max(100, percent || 0) : percent, valueOf("reset"));
-  });
-
-/** Codex names a window by its length. A limit of another name is one model's own. */
-export function fromCodex(limits: unknown): WindowUse[] {
-  const { limit_id: id, primary, secondary } = asObject(limits) ?? {};
-  return ((id ?? "codex") === "codex" ? [primary, secondary] : []).map(asObject).flatMap((window) => {
-    const name = WINDOW_NAMES.find(
-      (each) => Math.abs(WINDOW_MS[each] - Number(window?.window_minutes) * 60_000) <= 60_000,
-    );
-    return useOf(name, window?.used_percent, window?.resets_at);
-  });
-}
-
-/** The row of a request that was refused for want of quota. */
-export function fromRefusal(limits: unknown): WindowUse[] {
-  const { status, rateLimitType, resetsAt, utilization } = asObject(limits) ?? {};
-  const percent = asString(status) === "rejected" ? 100 : Number(utilization) * 100;
-  return useOf(rateLimitType, percent, resetsAt);
-}
-
-/** Whether a reading says more than those before it. Use only grows within a window, so a lower figure is an old one. */
-export function isNews(
-  { windows }: Pick<Reading, "windows">,
-  earlier: readonly Pick<Reading, "windows">[],
-): boolean {
-  const known = earlier.flatMap((reading) => reading.windows);
-  return windows.some(
-    (use) => !known.some((each) => isSameWindow(each, use) && each.usedPercent >= use.usedPercent),
+/** Oldest first. Ties are broken too, so that no result depends on the order in which readings arrive. */
+export const inOrder = (readings: readonly Reading[]): Reading[] =>
+  readings.toSorted(
+    (a, b) =>
+      a.at - b.at ||
+      usedAt(a) - usedAt(b) ||
+      totalOf(a) - totalOf(b) ||
+      JSON.stringify(a).localeCompare(JSON.stringify(b)),
   );
-}
-
-/** The readings of the account that was read last, oldest first. One that names none is that account's if their windows agree. */
-export function ofLatestAccount(
-  every: readonly Reading[],
-  client?: string,
-): {
-  account: string;
-  readings: Reading[];
-  others: number;
-} {
-  const all = every.filter((reading) => reading.client === client);
-  const named = all.filter(({ account }) => account !== undefined);
-  const owners = new Map(
-    named.flatMap(({ account, windows }) => windows.map((use) => [keyOf(use), account] as const)),
-  );
-  const accountOf = ({ account, windows }: Reading): string =>
-    account ?? windows.map((use) => owners.get(keyOf(use))).find(Boolean) ?? "default";
-  const sorted = all.toSorted((a, b) => a.at - b.at);
-  const account = sorted.length > 0 ? accountOf(sorted.at(-1)!) : "default";
-  const readings = sorted.filter((reading) => accountOf(reading) === account);
-  return { account, readings, others: Math.max(0, new Set(sorted.map(accountOf)).size - 1) };
-}
-
-const keyOf = ({ name, resetsAt }: WindowUse): string => `${name} ${Math.round(resetsAt / 600_000)}`;
 
 export interface Point {
   readonly at: number;
   readonly usedPercent: number;
 }
 
-/** Each window of one kind, oldest first, with its use as it rose. */
-export function windowsOf(
-  readings: readonly Reading[],
-  name: WindowName,
-): { resetsAt: number; points: Point[] }[] {
-  const windows: { use: WindowUse; points: Point[] }[] = [];
-  for (const { at, windows: uses } of readings) {
-    const use = uses.find((each) => each.name === name);
+/** One window, or its part since it was cleared. */
+export interface WindowHistory {
+  readonly name: string;
+  readonly title: string | undefined;
+  readonly resetsAt: number;
+  /** When it was last empty. */
+  readonly startedAt: number;
+  /** The figures that held, oldest first. */
+  readonly points: Point[];
+  /** That of the last point. */
+  latest: Reading;
+  /** When the last point's figure was first seen. */
+  changedAt: number;
+  /** As last said since the window filled. */
+  extraUsage: boolean | undefined;
+}
+
+/** Requests that run side by side are told figures that differ by this much, in either order. */
+const JITTER_POINTS = 2;
+
+function isOutdated(reading: Reading, { usedPercent }: WindowUse, known: WindowHistory): boolean {
+  const rise = usedPercent - known.points.at(-1)!.usedPercent;
+  const mayBeRepeat = reading.source === "statusline" && reading.askedAt === undefined;
+  if (rise < 0) return mayBeRepeat || usedAt(reading) < known.changedAt;
+  // This is how a figure from before a clearing comes back.
+  return rise > JITTER_POINTS && usedAt(reading) < (known.latest.askedAt ?? 0);
+}
+
+/** Each window of this name in one account's readings, which are in order. The one that was last in use comes last. */
+export function windowsOf(readings: readonly Reading[], name: string): WindowHistory[] {
+  const windows: WindowHistory[] = [];
+  for (const reading of readings) {
+    const { at, extraUsage } = reading;
+    const use = reading.windows.find((each) => each.name === name);
     if (!use || at > use.resetsAt) continue;
-    let window = windows.findLast((each) => isSameWindow(each.use, use));
-    if (!window) windows.push((window = { use, points: [] }));
-    if (use.usedPercent >= (window.points.at(-1)?.usedPercent ?? 0))
-      window.points.push({ at, usedPercent: use.usedPercent });
+    const { title, usedPercent, resetsAt } = use;
+    let window = windows.findLast((each) => isSameWindow(each, use));
+    if (window && isOutdated(reading, use, window)) continue;
+    const last = window?.points.at(-1);
+    if (!window || usedPercent < last!.usedPercent - JITTER_POINTS) {
+      const startedAt = last?.at ?? resetsAt - lengthMsOf(name);
+      window = { name, title, resetsAt, startedAt, points: [], latest: reading, changedAt: at, extraUsage };
+      windows.push(window);
+    }
+    if (usedPercent !== last?.usedPercent) window.changedAt = at;
+    window.points.push({ at, usedPercent });
+    window.latest = reading;
+    window.extraUsage = usedPercent >= 100 ? (extraUsage ?? window.extraUsage) : undefined;
   }
-  return windows
-    .map(({ use, points }) => ({ resetsAt: use.resetsAt, points }))
-    .toSorted((a, b) => a.resetsAt - b.resetsAt);
+  return windows.toSorted((a, b) => usedAt(a.latest) - usedAt(b.latest));
+}
+
+/** The last window of each name that one account's readings have, the shortest first. */
+export function latestWindows(readings: readonly Reading[]): WindowHistory[] {
+  const names = new Set(readings.flatMap(({ windows }) => windows.map(({ name }) => name)));
+  const lastAt = readings.at(-1)?.at ?? 0;
+  return (
+    [...names]
+      .toSorted((a, b) => lengthMsOf(a) - lengthMsOf(b) || a.localeCompare(b))
+      .flatMap((name) => windowsOf(readings, name).at(-1) ?? [])
+      // A limit that went unmentioned for a whole window is no longer the plan's.
+      .filter(({ name, resetsAt }) => lastAt < resetsAt + lengthMsOf(name))
+  );
 }

@@ -127,9 +127,9 @@ async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>):
 }
 
 /** A reading that cannot be kept is no reason to stop cutting. */
-async function keepQuota($: Host): Promise<void> {
+async function keepQuota($: Host, askedAt: number, wasAnswered: boolean): Promise<void> {
   try {
-    await noteQuota($, await (loading ??= readSettings($)));
+    await noteQuota($, await (loading ??= readSettings($)), askedAt, wasAnswered);
   } catch {
     // Unreadable settings are reported at the start, and a store that cannot be written at the next cut.
   }
@@ -375,7 +375,7 @@ export function register(on: On): void {
       tellOnce($, "The request after a cut inside a turn failed, so lagan now cuts only at prompts.");
     }
     agent.cutMidTurn = false;
-    await keepQuota($);
+    await keepQuota($, startedAt, result.usage !== null);
     noteResponse(agent, startedAt, result.usage);
     await afterStep($, sending, agent, result);
     return result;

@@ -5,7 +5,7 @@ import { headline, plural } from "../../base/text.ts";
 import { isStep, type Finding } from "../../recordings/recorded-call.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
-import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
+import { describeQuota, quotaWindows } from "../../core/billing/quota-sources.ts";
 import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";

@@ -3,7 +3,7 @@ import { percent, shortCount } from "../../base/figures.ts";
 import { FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
-import { describeQuota, quotaWindows } from "../../core/billing/quota.ts";
+import { describeQuota, quotaWindows } from "../../core/billing/quota-sources.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 
 export function requestLine({

@@ -2,7 +2,7 @@
 import { secretsIn } from "../../base/secrets.ts";
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString, valueAt } from "../../base/json.ts";
-import type { QuotaHeaders } from "../../core/billing/quota.ts";
+import type { QuotaHeaders } from "../../core/billing/quota-sources.ts";
 import { headline } from "../../base/text.ts";
 import { isRecall } from "../../core/conversation/tools.ts";
 import { STANDARD_TERMS, type Ttl, type Usage } from "../../core/billing/usage.ts";

@@ -222,7 +222,7 @@ export class OptimisedRequest {
   #meter(): Meter | undefined {
     const [shared, { at, request }] = [this.#shared, this.#out];
     if (request.format !== "messages") return undefined;
-    if (isOnExtraUsage(shared.settings.home, at)) return API_METER;
+    if (isOnExtraUsage(shared.settings.home, at, this.#model.id)) return API_METER;
     if (!shared.meter || shared.meter.value.name === "api" || at - shared.meter.at > METER_LASTS_MS)
       shared.meter = { at, value: meterInUse(shared.settings.home, at) };
     return shared.meter.value;

@@ -1,7 +1,7 @@
 // What was spent, from billed usage at list prices.
 import type { Charge } from "../../core/billing/charge.ts";
 import { HOUR_MS } from "../../base/time.ts";
-import { WINDOW_MS } from "../../core/billing/readings.ts";
+import { lengthMsOf } from "../../core/billing/quota.ts";
 import { agentsOf, type AgentBill } from "../../sessions/billing/session-bill.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
@@ -54,7 +54,7 @@ export type CostReport = Common &
 
 const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
 
-const BLOCK_MS = WINDOW_MS.five_hour;
+const BLOCK_MS = lengthMsOf("five_hour");
 
 /** A block begins at the whole hour of the first request that no earlier block holds. */
 function blockFinder(spending: Spending): (charge: Charge) => string {

@@ -55,9 +55,11 @@ function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Sample[
   const isNear = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
   const samples: Sample[] = [];
   let from: Point | undefined;
-  for (const [i, to] of points.entries()) {
+  let peak = points[0]!.usedPercent;
+  for (const to of points) {
     // A full window rises no further, whatever is used.
-    if (to.usedPercent <= (points[i - 1]?.usedPercent ?? Infinity) || to.usedPercent >= 100) continue;
+    if (to.usedPercent <= peak || to.usedPercent >= 100) continue;
+    peak = to.usedPercent;
     if (to.at - (from?.at ?? 0) < STRETCH_MS || isNear(to.at)) continue;
     const since = from?.at ?? 0;
     const usd = usdOf(within.filter(({ at }) => at > since && at <= to.at));
@@ -125,6 +127,17 @@ export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]
   if (groups.length < FEWEST_WINDOWS || groups.flat().length < FEWEST_STRETCHES) return unknown;
   const apart = hasBothLifetimes(groups) ? fitOf(groups, true) : undefined;
   return { ...unknown, ...(apart && tellsApart(apart) ? apart : fitOf(groups, false)) };
+}
+
+/** The points of a five-hour window that these requests take. Undefined until that is known. */
+export function pointsOf(
+  { percentPerUsd: rates, hourSurcharge }: LearnedMeter,
+  spent: readonly Spent[],
+): number | undefined {
+  if (!rates) return undefined;
+  const [read = 0, write = 0, output = 0, surcharge = 0] = usdOf(spent);
+  const counted = write - surcharge * (1 - (hourSurcharge?.value ?? 1));
+  return read * rates.read.value + counted * rates.write.value + output * rates.output.value;
 }
 
 /** A fit can put reads at nothing or less, and the policy divides by their price. */

@@ -1,29 +1,63 @@
 // What the terminal and the dashboard both say about a quota's window.
-import { duration } from "../../base/figures.ts";
+import { dollars, duration } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
-import { plural } from "../../base/text.ts";
+import { inert, plural } from "../../base/text.ts";
+import { describeMeter, type Meter } from "../../core/billing/meter.ts";
+import { lengthWords } from "../../core/billing/quota.ts";
 import type { LearnedMeter } from "./learning.ts";
-import type { WindowStatus } from "./limits.ts";
+import type { OtherAccount } from "./limits.ts";
+import type { WindowStatus } from "./windows.ts";
 
-const TITLES = { five_hour: "Five-hour limit", seven_day: "Weekly limit" } as const;
+const limitTitle = ({ name, title }: WindowStatus): string =>
+  `${lengthWords(name)} ${title ? `${inert(title)} ` : ""}limit`;
 
-export const windowTitle = ({ name, client }: WindowStatus): string =>
-  TITLES[name] + (client ? ` (${client})` : "");
+export const windowTitle = (window: WindowStatus): string =>
+  limitTitle(window) + (window.client ? ` (${inert(window.client)})` : "");
 
-export function windowWords(window: WindowStatus, now: number): string {
-  const { usedPercent, resetsAt, readAt, runsOutAt, percentPerHour } = window;
+function beyondWords({ extraUsage, beyondUsd = 0 }: WindowStatus & { readonly beyondUsd?: number }): string {
+  const spent = `${dollars(beyondUsd)} at list prices`;
+  if (extraUsage) return `, and you are paying for extra usage${beyondUsd > 0 ? `: ${spent} so far` : ""}.`;
+  return beyondUsd > 0
+    ? `. Requests since then (${spent}) were extra usage, unless it has been cleared.`
+    : ".";
+}
+
+function outlookWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
+  const { usedPercent, runsOutAt, percentPerHour, client, title } = window;
+  if (usedPercent >= 100) return `It is used up${beyondWords(window)}`;
+  const pace = `At ${Number(percentPerHour.toPrecision(2))}% an hour it would`;
+  if (runsOutAt !== null) {
+    const leftMs = Date.parse(runsOutAt) - now;
+    return leftMs > 0 ? `${pace} run out in ${duration(leftMs)}.` : `${pace} have run out by now.`;
+  }
+  const full = beside.find(
+    (each) =>
+      each.client === client && each.usedPercent >= 100 && (each.title === undefined || title === undefined),
+  );
+  // That one limit has room is no comfort while another stops the same requests.
+  return full
+    ? `But the ${limitTitle(full).replace(/^./, (first) => first.toLowerCase())} is used up.`
+    : `${pace} last until the reset.`;
+}
+
+/** `beside` is all the windows that are shown with it. */
+export function windowWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
+  const { usedPercent, resetsAt, readAt } = window;
   const age = `${duration(now - Date.parse(readAt))} ago`;
   if (window.expired) return `reset since it was last read, ${age}.`;
-  const end = runsOutAt === null ? Infinity : Date.parse(runsOutAt);
-  const outlook =
-    end === Infinity
-      ? "lasts until the reset"
-      : end <= now
-        ? "has run out"
-        : `runs out in ${duration(end - now)}`;
-  const pace =
-    usedPercent >= 100 ? "" : ` At ${Number(percentPerHour.toPrecision(2))}% an hour it ${outlook}.`;
-  return `${usedPercent}% used as of ${age}, resets in ${duration(Date.parse(resetsAt) - now)}.${pace}`;
+  return `${usedPercent}% used as of ${age}, resets in ${duration(Date.parse(resetsAt) - now)}. ${outlookWords(window, now, beside)}`;
+}
+
+export const OTHERS_NOTE =
+  "Accounts are told apart by their folders and resets, so a limit that was given a new reset early is listed here too.";
+
+export function otherWords({ client, windows }: OtherAccount, now: number): string {
+  const readAt = Math.max(...windows.map((window) => Date.parse(window.readAt)));
+  const each = windows.map(
+    (window) =>
+      `${limitTitle(window)} ${window.expired ? "reset since" : `${window.usedPercent}%, resets in ${duration(Date.parse(window.resetsAt) - now)}`}.`,
+  );
+  return `Read ${duration(now - readAt)} ago${client ? ` (${inert(client)})` : ""}: ${each.join(" ")}`;
 }
 
 /** Finishes "What the quota charges:". */
@@ -38,5 +72,11 @@ export function meterWords({ weights, windows, hourSurcharge }: LearnedMeter): s
     : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
 }
 
-/** Whether a window has run out, or will before its reset. */
+export function sharesWords(inUse: Meter, windows: readonly WindowStatus[]): string {
+  const hasOwnMeter = ["subscription", "learned"].includes(inUse.name);
+  const other = hasOwnMeter ? windows.find(({ client }) => client !== undefined)?.client : undefined;
+  return `The shares are estimated. They, the advice and the autopilot all count in ${describeMeter(inUse)}${other ? `, and for ${inert(other)} in list prices` : ""}.`;
+}
+
+/** Whether a window is used up, or at its pace would be before its reset. */
 export const runsShort = ({ expired, runsOutAt }: WindowStatus): boolean => !expired && runsOutAt !== null;

@@ -3,7 +3,7 @@ import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorde
 import { lastQuota, type Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
-import { quotaWindows, type QuotaWindow, type QuotaReading } from "../../core/billing/quota.ts";
+import { quotaWindows, type QuotaWindow, type QuotaReading } from "../../core/billing/quota-sources.ts";
 import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
 import { count, text, type Report } from "../report.ts";
 

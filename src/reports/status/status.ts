@@ -3,10 +3,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
-import { asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
+import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
 import { followsTtl, TTL_MS } from "../../core/billing/cache.ts";
-import { fromStatusLine, type WindowUse } from "../../core/billing/readings.ts";
+import type { WindowUse } from "../../core/billing/quota.ts";
+import { fromStatusLine } from "../../core/billing/quota-sources.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
@@ -126,15 +127,23 @@ async function outlookOf(
   );
 }
 
+/** Several sessions redraw by turns, each with figures of its own. */
+const SEEN_READINGS = 16;
+
 /** Keeps the reading, and returns the open window that is nearest its limit. */
 async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse | null> {
   const windows = fromStatusLine(input.rate_limits).filter(({ resetsAt }) => resetsAt > Date.now());
   if (windows.length === 0) return null;
   // Most redraws repeat the last reading, and then the store's code need not load.
-  const [file, figures] = [statusFile(home, "quota"), JSON.stringify({ version: 1, windows })];
-  if (JSON.stringify(readJson(file)) !== figures) {
+  const transcript = asString(input.transcript_path);
+  const sizeBytes = transcript && fs.statSync(transcript, { throwIfNoEntry: false })?.size;
+  const figures = JSON.stringify([sizeBytes, windows]);
+  const file = statusFile(home, "quota");
+  const seen = asArray(readJson(file)?.seen);
+  if (!seen.includes(figures)) {
     const { noteReading } = await import("./quota.ts");
-    noteReading(home, windows, file, figures);
+    const kept = JSON.stringify({ version: 1, seen: [...seen, figures].slice(-SEEN_READINGS) });
+    noteReading(home, windows, transcript, file, kept);
   }
   return windows.reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }

@@ -1,32 +1,38 @@
 // The quota's readings, and the meter that was last learned from them.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { asArray, asObject, parseJson } from "../../base/json.ts";
-import { DAY_MS, isTime, MINUTE_MS } from "../../base/time.ts";
+import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { DAY_MS, isTime } from "../../base/time.ts";
 import { API_METER, SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
-import { isNews, ofLatestAccount, WINDOW_NAMES, type Reading } from "../../core/billing/readings.ts";
+import { accountsOf, isNews } from "../../core/billing/accounts.ts";
+import { covers, isWindowName } from "../../core/billing/quota.ts";
+import { latestWindows, REPEAT_MS, usedAt, type Reading } from "../../core/billing/readings.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
 import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { meterFile, readingsFile } from "../home.ts";
 
-const isUse = (value: unknown): boolean => {
-  const { name, usedPercent, resetsAt } = asObject(value) ?? {};
-  return WINDOW_NAMES.some((each) => each === name) && typeof usedPercent === "number" && isTime(resetsAt);
-};
+const isText = (value: unknown): boolean => value === undefined || typeof value === "string";
+
+function isUse(value: unknown): boolean {
+  const { name, title, usedPercent, resetsAt } = asObject(value) ?? {};
+  return isWindowName(name) && isText(title) && typeof usedPercent === "number" && isTime(resetsAt);
+}
+
+export function isReading({ at, askedAt = at, client, account, folder, windows }: JsonObject): boolean {
+  const hasWindows = asArray(windows).length > 0 && asArray(windows).every(isUse);
+  return hasWindows && isTime(at) && isTime(askedAt) && [client, account, folder].every(isText);
+}
 
 const READINGS: JournalFormat = {
   ...defineFormat({ name: "lagan-readings", version: 1 }),
-  isEntry: ({ at, windows, account = "" }) =>
-    isTime(at) && typeof account === "string" && asArray(windows).length > 0 && asArray(windows).every(isUse),
+  isEntry: isReading,
   skipsNewer: true,
 };
 const METER = defineFormat<unknown>({ name: "lagan-meter", version: 1 });
 
-const TAIL_BYTES = 4096;
-/** A figure that has not changed is noted again this often, if its source has it fresh. */
-const REPEAT_MS = 10 * MINUTE_MS;
+const TAIL_BYTES = 8192;
 /** With no reading for this long, the subscription has presumably ended. */
 const SUBSCRIBED_MS = 30 * DAY_MS;
 
@@ -40,16 +46,16 @@ function latestReadings(home: string): Reading[] {
     readAt(fd, Math.max(0, size - TAIL_BYTES), TAIL_BYTES).toString(),
   );
   const lines = tail.split("\n").map((line) => asObject(parseJson(line)));
-  return lines.filter((line) => line && READINGS.isEntry!(line)) as unknown as Reading[];
+  return lines.filter((line) => line && isReading(line)) as unknown as Reading[];
 }
 
 /** Keeps it unless it only repeats what is known. The status line is given the same old figures at every redraw. */
 export function keepReading(home: string, reading: Reading): void {
   if (reading.windows.length === 0) return;
-  const known = latestReadings(home).filter(({ account }) => !reading.account || account === reading.account);
-  const isFresh = reading.source === "plugin" || reading.source === "proxy";
-  if (isNews(reading, known) || (isFresh && reading.at - (known.at(-1)?.at ?? 0) > REPEAT_MS))
-    appendToJournal(readingsFile(home), READINGS, [reading], false);
+  const known = latestReadings(home).filter(({ client }) => client === reading.client);
+  const isFresh = reading.source !== "statusline" || reading.askedAt !== undefined;
+  const isDue = isFresh && usedAt(reading) - Math.max(0, ...known.map(({ at }) => at)) > REPEAT_MS;
+  if (isDue || isNews(reading, known)) appendToJournal(readingsFile(home), READINGS, [reading], false);
 }
 
 export function keepReadings(home: string, readings: readonly Reading[]): void {
@@ -65,15 +71,17 @@ export function saveMeter(home: string, account: string, meter: Meter | undefine
     writeSealedJson(meterFile(home), METER, { ...known, [account]: meter });
 }
 
-/** While a window of Claude's quota is used up, a request that gets through is paid for, as extra usage. */
-export function isOnExtraUsage(home: string, now: number): boolean {
-  const latest = unlessFault(() => latestReadings(home))?.findLast(({ client }) => client === undefined);
-  return latest?.windows.some(({ usedPercent, resetsAt }) => usedPercent >= 100 && resetsAt > now) ?? false;
+/** While a window of Claude's quota that covers this model is used up, a request that gets through is paid for. */
+export function isOnExtraUsage(home: string, now: number, model: string): boolean {
+  const [account] = accountsOf(unlessFault(() => latestReadings(home)) ?? []);
+  return latestWindows(account?.readings ?? []).some(
+    (window) => window.points.at(-1)!.usedPercent >= 100 && window.resetsAt > now && covers(window, model),
+  );
 }
 
 /** The meter of the user's plan, unless the user has chosen one. Only a subscription has readings. */
 export function meterInUse(home: string, now: number): Meter {
-  const { account, readings } = ofLatestAccount(unlessFault(() => readReadings(home)) ?? []);
-  if (now - (readings.at(-1)?.at ?? -Infinity) > SUBSCRIBED_MS) return API_METER;
-  return learnedMeters(home)[account] ?? SUBSCRIPTION_METER;
+  const [account] = accountsOf(unlessFault(() => readReadings(home)) ?? []);
+  if (!account || now - account.readings.at(-1)!.at > SUBSCRIBED_MS) return API_METER;
+  return learnedMeters(home)[account.id] ?? SUBSCRIPTION_METER;
 }

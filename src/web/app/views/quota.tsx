@@ -1,9 +1,17 @@
 // A subscription's quota: a tile for the overview, and the view of who used it.
 import type { VNode } from "preact";
 import { grouped, inert } from "../../../base/text.ts";
-import { describeMeter } from "../../../core/billing/meter.ts";
-import type { LimitsReport, LimitWindow } from "../../../reports/limits/limits.ts";
-import { meterWords, runsShort, windowTitle, windowWords } from "../../../reports/limits/words.ts";
+import type { LimitsReport } from "../../../reports/limits/limits.ts";
+import type { LimitWindow } from "../../../reports/limits/users.ts";
+import {
+  meterWords,
+  OTHERS_NOTE,
+  otherWords,
+  runsShort,
+  sharesWords,
+  windowTitle,
+  windowWords,
+} from "../../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
@@ -37,7 +45,7 @@ export function QuotaTile(): VNode | null {
   );
 }
 
-function Window({ window }: { window: LimitWindow }): VNode {
+function Window({ window, beside }: { window: LimitWindow; beside: readonly LimitWindow[] }): VNode {
   const { usedBy, unexplainedPercent } = window;
   const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
   const rows = (by: keyof typeof usedBy, nameOf: (name: string) => VNode | string = inert): TopRow[] =>
@@ -54,7 +62,7 @@ function Window({ window }: { window: LimitWindow }): VNode {
         <strong>{window.usedPercent}%</strong>
         <Used window={window} />
         <p>
-          {windowWords(window, Date.now())}
+          {windowWords(window, Date.now(), beside)}
           {unexplainedPercent >= 0.5 &&
             ` ${unexplainedPercent.toFixed(1)} points came from another device, or the web.`}
         </p>
@@ -63,6 +71,7 @@ function Window({ window }: { window: LimitWindow }): VNode {
         <div class="columns">
           <Top title="By project" rows={rows("project", (name) => inert(lastSegment(name)))} />
           <Top title="By session" rows={rows("session", link)} />
+          <Top title="By model" rows={rows("model")} />
           <Top title="By agent" rows={rows("agent")} />
           <Top title="By cause" rows={rows("cause")} />
         </div>
@@ -71,7 +80,7 @@ function Window({ window }: { window: LimitWindow }): VNode {
   );
 }
 
-function Limits({ windows, meter, blocks }: LimitsReport): VNode {
+function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {
   if (windows.length === 0)
     return (
       <>
@@ -96,12 +105,20 @@ function Limits({ windows, meter, blocks }: LimitsReport): VNode {
   return (
     <>
       {windows.map((window) => (
-        <Window key={windowTitle(window)} window={window} />
+        <Window key={windowTitle(window)} window={window} beside={windows} />
       ))}
+      {others.length > 0 && (
+        <section class="card tile" aria-label="Other accounts">
+          <h2>Other accounts, not in use</h2>
+          {others.map((other) => (
+            <p>{otherWords(other, Date.now())}</p>
+          ))}
+          <p class="faint">{OTHERS_NOTE}</p>
+        </section>
+      )}
       {windows.some(runsShort) && <WorthDoing title="To make it last" filters={{}} />}
       <p class="faint">
-        What the quota charges: {meterWords(meter)} The shares are estimated. The autopilot decides in{" "}
-        {describeMeter(meter.inUse)}.
+        What the quota charges: {meterWords(meter)} {sharesWords(meter.inUse, windows)}
       </p>
     </>
   );

@@ -1,0 +1,140 @@
+// Tells apart the accounts that readings are of. Few sources name one, and lagan opens no credentials, so it goes by
+// two facts. An account has one window of each name at a time, so two that overlap with different resets are two
+// accounts'. And on one machine, two configuration folders are signed in apart.
+import { isSameWindow, lengthMsOf, RESET_SLACK_MS, type WindowUse } from "./quota.ts";
+import { inOrder, latestWindows, usedAt, type Reading } from "./readings.ts";
+
+export interface Account {
+  /** The hash that its readings give. Without one it is `default`, then `default-2` and so on. */
+  readonly id: string;
+  /** Absent for Claude Code's. */
+  readonly client: string | undefined;
+  /** Oldest first. */
+  readonly readings: readonly Reading[];
+  /** When it was last in use. */
+  readonly usedAt: number;
+}
+
+/** An account while it is being put together. */
+interface Draft {
+  readonly named: string | undefined;
+  /** One reading for each set of windows and place. */
+  readonly samples: Reading[];
+  readonly readings: Reading[];
+}
+
+function overlap(a: WindowUse, b: WindowUse): boolean {
+  // A window that has no use yet has not begun, and its reset moves with the clock.
+  const haveBegun = a.usedPercent > 0 && b.usedPercent > 0;
+  return haveBegun && Math.abs(a.resetsAt - b.resetsAt) < lengthMsOf(a.name) - RESET_SLACK_MS;
+}
+
+/** The longest window decides, since two accounts' short ones often end together. */
+function compare({ samples }: Draft, reading: Reading): "same" | "other" | "unknown" {
+  const folders = samples.flatMap(({ machine, folder }) => (machine === reading.machine && folder) || []);
+  if (reading.folder && folders.length > 0 && !folders.includes(reading.folder)) return "other";
+  for (const use of reading.windows.toSorted((a, b) => lengthMsOf(b.name) - lengthMsOf(a.name))) {
+    const known = samples.flatMap(({ windows }) => windows.filter(({ name }) => name === use.name));
+    if (known.some((each) => isSameWindow(each, use))) return "same";
+    if (known.some((each) => overlap(each, use))) return "other";
+  }
+  return "unknown";
+}
+
+/** The account that shares a window with it, or else the one before it on its machine that it can follow from. */
+function draftFor(reading: Reading, drafts: readonly Draft[]): Draft | undefined {
+  if (reading.account !== undefined) return drafts.find(({ named }) => named === reading.account);
+  const distanceMs = ({ samples }: Draft): number =>
+    samples.reduce((least, { at }) => Math.min(least, Math.abs(at - reading.at)), Infinity);
+  const nearest = drafts.toSorted((a, b) => distanceMs(a) - distanceMs(b));
+  const isHere = ({ samples }: Draft): boolean => samples.some(({ machine }) => machine === reading.machine);
+  return (
+    nearest.find((draft) => compare(draft, reading) === "same") ??
+    nearest.find((draft) => isHere(draft) && compare(draft, reading) === "unknown")
+  );
+}
+
+function keyOf({ account, machine, folder, windows }: Reading): string {
+  const resets = windows.map(
+    ({ name, usedPercent, resetsAt }) =>
+      `${name} ${usedPercent > 0} ${Math.round(resetsAt / RESET_SLACK_MS)}`,
+  );
+  return [account, machine, folder, ...resets].join();
+}
+
+/** One client's accounts, with the one in use first. The readings may come in any order. */
+export function accountsOf(all: readonly Reading[], client?: string): Account[] {
+  const sorted = inOrder(all.filter((reading) => reading.client === client));
+  const drafts: Draft[] = [];
+  const placed = new Map<string, Draft>();
+  const named = sorted.filter(({ account }) => account !== undefined);
+  for (const reading of [...named, ...sorted.filter(({ account }) => account === undefined)]) {
+    const key = keyOf(reading);
+    let draft = placed.get(key);
+    if (!draft) {
+      draft = draftFor(reading, drafts) ?? { named: reading.account, samples: [], readings: [] };
+      if (draft.samples.length === 0) drafts.push(draft);
+      draft.samples.push(reading);
+      placed.set(key, draft);
+    }
+    draft.readings.push(reading);
+  }
+  let unnamed = 0;
+  return drafts
+    .map((draft) => ({
+      id: draft.named ?? (++unnamed === 1 ? "default" : `default-${unnamed}`),
+      client,
+      readings: inOrder(draft.readings),
+      usedAt: draft.readings.reduce((last, reading) => Math.max(last, usedAt(reading)), 0),
+    }))
+    .toSorted((a, b) => b.usedAt - a.usedAt || b.readings.at(-1)!.at - a.readings.at(-1)!.at);
+}
+
+/** The clients that have readings, with Claude Code first. */
+export const clientsIn = (readings: readonly Reading[]): (string | undefined)[] =>
+  [...new Set(readings.map(({ client }) => client))].toSorted((a, b) => (a ?? "").localeCompare(b ?? ""));
+
+/** Whether a reading changes what is known: a figure, the account in use, or how to tell that account. */
+export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {
+  const knowledge = (readings: readonly Reading[]): string =>
+    JSON.stringify(
+      accountsOf(readings, reading.client).map((account) => [
+        account.id,
+        [...new Set(account.readings.flatMap(({ folder }) => folder ?? []))],
+        latestWindows(account.readings).map(({ name, resetsAt, points, extraUsage }) => [
+          name,
+          resetsAt,
+          points.at(-1)!.usedPercent,
+          extraUsage,
+        ]),
+      ]),
+    );
+  return knowledge(earlier) !== knowledge([...earlier, reading]);
+}
+
+/** Says which of one client's accounts a request of this machine's was taken from: the one that was read nearest to it. */
+export function ownerAmong(
+  accounts: readonly Account[],
+): (at: number, folder?: string) => Account | undefined {
+  if (accounts.length < 2) return () => accounts[0];
+  const all = accounts
+    .flatMap((account) => account.readings.map((reading) => ({ at: usedAt(reading), reading, account })))
+    .toSorted((a, b) => a.at - b.at);
+  const byFolder = new Map<string | undefined, typeof all>();
+  return (at, folder) => {
+    if (!byFolder.has(folder)) {
+      const own = all.filter(({ reading }) => reading.machine === undefined);
+      const inFolder = own.filter(({ reading }) => reading.folder === folder);
+      byFolder.set(folder, [inFolder, own].find(({ length }) => length > 0) ?? all);
+    }
+    const seen = byFolder.get(folder)!;
+    let next = 0;
+    for (let end = seen.length - 1; next < end;) {
+      const middle = (next + end) >> 1;
+      if (seen[middle]!.at < at) next = middle + 1;
+      else end = middle;
+    }
+    const before = seen[next - 1];
+    return (before && at - before.at < seen[next]!.at - at ? before : seen[next]!).account;
+  };
+}

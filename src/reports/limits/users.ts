@@ -1,0 +1,146 @@
+// Who used a window: its use, divided among the requests that were taken from it.
+import { MINUTE_MS } from "../../base/time.ts";
+import { ownerAmong, type Account } from "../../core/billing/accounts.ts";
+import type { Charge } from "../../core/billing/charge.ts";
+import { weighted, type Meter } from "../../core/billing/meter.ts";
+import type { Prices } from "../../core/billing/models.ts";
+import { chargeUsd, writeUsd } from "../../core/billing/pricing.ts";
+import { covers } from "../../core/billing/quota.ts";
+import { windowsOf, type Point } from "../../core/billing/readings.ts";
+import type { Payer } from "../../sessions/billing/bill.ts";
+import type { Spending } from "../../sessions/billing/spending.ts";
+import { isOfClient, USUAL } from "../../sessions/find.ts";
+import { signInFolderOf } from "../../sessions/quota.ts";
+import { Causes } from "../cost/by-cause.ts";
+import { pointsOf, type LearnedMeter, type Spent } from "./learning.ts";
+import { LATE_MS, type WindowStatus } from "./windows.ts";
+
+/** In estimated points of the window. */
+export interface User {
+  readonly name: string;
+  readonly percent: number;
+}
+
+export interface LimitWindow extends WindowStatus {
+  /** What the known requests do not account for, such as another device or the web. */
+  readonly unexplainedPercent: number;
+  /** The list price of the requests that were answered after it was used up. */
+  readonly beyondUsd: number;
+  readonly usedBy: Readonly<Record<"project" | "session" | "model" | "agent" | "cause", readonly User[]>>;
+}
+
+/** A request that was taken from a quota, with its list prices. */
+export interface Draw {
+  readonly charge: Charge;
+  readonly prices: Prices;
+  readonly payer: Payer;
+}
+
+/** The requests since `since` of the account in use, which is the first of one client's. */
+export function drawsOf(spending: Spending, accounts: readonly Account[], since: number): Draw[] {
+  const [account] = accounts;
+  if (!account) return [];
+  const ownerOf = ownerAmong(accounts);
+  const folders = new Map<Payer, string | undefined>();
+  const draws: Draw[] = [];
+  spending
+    .narrowed({ range: { since, until: Infinity }, project: undefined })
+    .each((charge, prices, payer) => {
+      const isOwn =
+        account.client === undefined
+          ? isOfClient(payer.path, USUAL) && /claude/i.test(charge.model)
+          : payer.client === account.client;
+      if (!prices || !isOwn) return;
+      if (!folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
+      if (ownerOf(charge.at, folders.get(payer)) === account) draws.push({ charge, prices, payer });
+    });
+  return draws;
+}
+
+export function spentBy({ charge: { at, usage }, prices }: Draw): Spent {
+  return {
+    at,
+    read: (usage.read * prices.read) / 1e6,
+    write: writeUsd(usage, prices) + (usage.input * prices.input) / 1e6,
+    surcharge: (usage.write1h * (prices.write1h - prices.write5m)) / 1e6,
+    output: (usage.output * prices.output) / 1e6,
+  };
+}
+
+/** The rises that came while no known request was made. */
+function idleRise(points: readonly Point[], since: number, draws: readonly Draw[]): number {
+  const times = draws.map(({ charge }) => charge.at).toSorted((a, b) => a - b);
+  let from = { at: since, usedPercent: 0 };
+  let rise = 0;
+  let next = 0;
+  for (const to of points) {
+    while (times[next]! <= from.at - LATE_MS) next++;
+    if (!(times[next]! <= to.at)) rise += to.usedPercent - from.usedPercent;
+    from = to;
+  }
+  return rise;
+}
+
+export interface Drawn {
+  /** The requests that filled the window, and those that came once it was full. */
+  readonly within: readonly Draw[];
+  readonly beyond: readonly Draw[];
+  /** The points that rose while those requests were being made. */
+  readonly ownPercent: number;
+}
+
+export function drawnFrom(status: WindowStatus, spending: Spending, accounts: readonly Account[]): Drawn {
+  const { points, startedAt, resetsAt } = windowsOf(accounts[0]!.readings, status.name).at(-1)!;
+  const draws = drawsOf(spending, accounts, startedAt).filter(({ charge }) => covers(status, charge.model));
+  const fullAt =
+    status.usedPercent >= 100 ? points.find(({ usedPercent }) => usedPercent >= 100)!.at : Infinity;
+  const within = draws.filter(({ charge }) => charge.at <= Math.min(fullAt, Date.parse(status.readAt)));
+  return {
+    within,
+    // A request that was under way when the window filled is still the plan's.
+    beyond: draws.filter(({ charge }) => charge.at > fullAt + MINUTE_MS && charge.at < resetsAt),
+    ownPercent: within.length === 0 ? 0 : status.usedPercent - idleRise(points, startedAt, within),
+  };
+}
+
+export const usdOf = (draws: readonly Draw[], meter?: Meter): number =>
+  draws.reduce(
+    (sum, { charge, prices }) => sum + chargeUsd(charge, meter ? weighted(prices, meter) : prices),
+    0,
+  );
+
+/** `meter` weighs the requests against each other. `learned`, if given, says how many points they took in all. */
+export function withUsers(
+  status: WindowStatus,
+  { within, beyond, ownPercent }: Drawn,
+  meter: Meter,
+  learned?: LearnedMeter,
+): LimitWindow {
+  const predicted =
+    learned && status.name === "five_hour" ? pointsOf(learned, within.map(spentBy)) : undefined;
+  const explained = Math.max(0, Math.min(status.usedPercent, predicted ?? ownPercent));
+  const causes = new Causes();
+  for (const { charge, prices } of within) causes.add(charge, weighted(prices, meter));
+  const total = usdOf(within, meter);
+  const users = (rows: Iterable<readonly [string, number]>): User[] =>
+    Array.from(rows, ([name, usd]) => ({ name, percent: (explained * usd) / total }))
+      .filter(({ percent }) => percent > 0)
+      .toSorted((a, b) => b.percent - a.percent);
+  const by = (keyOf: (draw: Draw) => string): User[] => {
+    const sums = new Map<string, number>();
+    for (const draw of within) sums.set(keyOf(draw), (sums.get(keyOf(draw)) ?? 0) + usdOf([draw], meter));
+    return users(sums);
+  };
+  return {
+    ...status,
+    unexplainedPercent: status.usedPercent - explained,
+    beyondUsd: usdOf(beyond),
+    usedBy: {
+      project: by(({ payer }) => payer.project),
+      session: by(({ payer }) => payer.session),
+      model: by(({ charge }) => charge.model),
+      agent: by(({ charge }) => charge.agent),
+      cause: users(causes.rows.map(({ name, usd }) => [name, usd] as const)),
+    },
+  };
+}
