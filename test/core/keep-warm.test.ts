@@ -24,6 +24,7 @@ const WINDOW: Waiting = {
   tokens: 200_000,
   fixedTokens: 20_000,
   replyTokens: 300,
+  uncachedTokens: 0,
   coldCutTokens: 0,
 };
 

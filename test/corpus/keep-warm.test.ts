@@ -12,8 +12,8 @@ test("with its owner left out of the fit, a session that is kept warm costs far 
     (lifetime) => score({ lifetime, meter: "api", windowTokens: 1_000_000, keepWarm: true }).pooled,
   );
   console.log(`${asPercent(short)} below the 5m client and ${asPercent(long)} below the 1h one, modelled`);
-  expect(short).toBeGreaterThanOrEqual(0.405);
-  expect(long).toBeGreaterThanOrEqual(0.175);
+  expect(short).toBeGreaterThanOrEqual(0.4);
+  expect(long).toBeGreaterThanOrEqual(0.17);
 });
 
 test("refreshes alone save on other people's pauses, and leave few sessions dearer", () => {

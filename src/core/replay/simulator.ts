@@ -203,19 +203,19 @@ export class Simulator {
     };
   }
 
-  /** What a refresh would now read and write. While a tool runs, the client leaves the last step out of one. */
-  refreshable(isIdle: boolean): { tokens: number; fixedTokens: number; replyTokens: number } {
+  /** What a refresh would now send. While a tool runs, it reads only what the last request read, and pays for the rest. */
+  refreshable(isIdle: boolean): Record<"tokens" | "fixedTokens" | "replyTokens" | "uncachedTokens", number> {
     const { latestTokens, fixedTokens } = this.#cache.entries;
-    const { sizes } = this.#session;
     const replyTokens = isIdle && !this.#cache.isRefreshed ? this.#moment.call.passes.at(-1)!.output : 0;
-    const tokens = isIdle ? latestTokens : Math.min(latestTokens, sizes.at(-2) ?? fixedTokens);
-    return { tokens, fixedTokens, replyTokens };
+    const tokens = isIdle ? latestTokens : Math.min(latestTokens, this.readTokens);
+    const uncachedTokens = isIdle ? 0 : Math.max(0, this.#session.last!.tokens - tokens);
+    return { tokens, fixedTokens, replyTokens, uncachedTokens };
   }
 
   /** Refreshes the cache at a time after the last request, and returns what that cost. */
   refresh(at: number, isIdle: boolean): number {
-    const { tokens, replyTokens } = this.refreshable(isIdle);
-    const usd = this.#price(usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl));
+    const { tokens, replyTokens, uncachedTokens: input } = this.refreshable(isIdle);
+    const usd = this.#price({ ...usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl), input });
     this.#cache.noteRefresh(at, tokens + replyTokens);
     this.account.addRefresh(usd);
     return usd;

@@ -93,7 +93,7 @@ export interface Waiting {
   /** The last reply, which the first refresh writes. */
   readonly replyTokens: number;
   /** What each refresh sends after its last marker. */
-  readonly uncachedTokens?: number;
+  readonly uncachedTokens: number;
   /** What the policy would cut if the cache went cold. */
   readonly coldCutTokens: number;
 }
@@ -195,7 +195,7 @@ export class KeepWarm {
       lengths: this.#expectedLengths(this.#pause.wait),
       ttl: waiting.ttl,
       worthUsd,
-      refreshUsd: waiting.tokens * rates.read + (waiting.uncachedTokens ?? 0) * rates.write,
+      refreshUsd: waiting.tokens * rates.read + waiting.uncachedTokens * rates.write,
       made,
       mostUsd: worthUsd - replyUsd,
       spareUsd: this.#billUsd * DEARER_SHARE + this.#netUsd - (made === 0 ? replyUsd : 0),
