@@ -23,6 +23,7 @@ import {
   scratchFolder,
   statusFile,
   upkeepFile,
+  warnedFile,
 } from "../store/home.ts";
 import { forgetMembers } from "../store/journals/holdout.ts";
 import { isDraft } from "../system/drafts.ts";
@@ -188,7 +189,7 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   for (const { name } of listFolder(recalled))
     if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
   for (const session of sessions)
-    for (const fileOf of [statusFile, recordingFile, effortFile, upkeepFile])
+    for (const fileOf of [statusFile, recordingFile, effortFile, upkeepFile, warnedFile])
       removeFile(fileOf(home, session));
   for (const name of snapshots) removeSnapshot(home, name);
 

@@ -40,7 +40,7 @@ const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["snapshots", /^snapshots$/],
   ["unclaimed content", /^packs$/],
   ["recordings", /^recordings$/],
-  ["billed calls and ledger", /^(?:calls|savings|effort|comparisons|exported|.*\.jsonl)$/],
+  ["billed calls and ledger", /^(?:calls|savings|effort|warned|comparisons|exported|.*\.jsonl)$/],
   ["plugin and program", /^(?:plugin|program)$/],
 ];
 

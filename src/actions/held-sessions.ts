@@ -11,7 +11,13 @@ import { matchesProject } from "../sessions/projects.ts";
 import { readRecords } from "../store/billing/call-records.ts";
 import { rowCount, timeAt } from "../store/billing/charge-table.ts";
 import { readRoots } from "../store/content/sweep.ts";
-import { effortFolder, isRecordingFile, recordingsFolder, upkeepFolder } from "../store/home.ts";
+import {
+  effortFolder,
+  isRecordingFile,
+  recordingsFolder,
+  upkeepFolder,
+  warnedFolder,
+} from "../store/home.ts";
 import { readMembers } from "../store/journals/holdout.ts";
 import { readAt, statsUnder, withFile } from "../system/files.ts";
 import { fromLastLine } from "../system/lines.ts";
@@ -53,7 +59,9 @@ function* tracesIn(home: string): Generator<Trace> {
     if (isRecordingFile(file)) yield { session: path.parse(file).name, file };
   for (const [session, { at, transcriptPath }] of readMembers(home))
     yield { session, at: Date.parse(at), file: transcriptPath };
-  for (const { file, stats } of [...statsUnder(effortFolder(home)), ...statsUnder(upkeepFolder(home))])
+  for (const { file, stats } of [effortFolder(home), upkeepFolder(home), warnedFolder(home)].flatMap(
+    statsUnder,
+  ))
     yield { session: path.parse(file).name, at: stats.mtimeMs };
   for (const { origin, table } of readRecords(home).batches) {
     let at = 0;

@@ -164,8 +164,10 @@ export const COMMANDS: Readonly<Record<string, Readonly<Record<string, CommandEn
       run: async ({ args, flags }) => (await import("./commands/cost.ts")).costCommand(args[0], flags()),
     },
     limits: {
-      description: "show a subscription's quota, its pace, and who used it",
+      description: "show your quota and budget, their pace, and who used them",
       ignores: "unattended",
+      examples: { "limits --check": "for cron and CI" },
+      declare: (command) => command.option("--check", "exit with 3 if a limit or a budget is used up"),
       run: async ({ flags }) => (await import("./commands/limits.ts")).limitsCommand(flags()),
     },
     audit: {

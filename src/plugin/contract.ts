@@ -5,6 +5,7 @@ import type { CutOptions } from "../core/cut/cut.ts";
 import type { Meter } from "../core/billing/meter.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import type { ProbedSwitch } from "../core/cut/effort.ts";
+import type { Audience } from "../core/billing/thresholds.ts";
 import type { EffortStep } from "../store/journals/effort-steps.ts";
 import type { HabitsChange, StoredHabits } from "../store/habits.ts";
 import type { UpkeepEntry } from "../store/journals/upkeep.ts";
@@ -128,6 +129,8 @@ export interface Operations {
   /** Counts the pauses in the transcripts beside this one. */
   readonly seed: readonly [{ readonly transcriptPath: string }, null];
   readonly reading: readonly [Reading & { readonly model: string; readonly transcript?: string }, Meter];
+  /** The warnings that a session has not been given yet. They then count as given. */
+  readonly limits: readonly [Audience & { readonly at: number }, readonly string[]];
   /** Shows only that the helper starts and ends. */
   readonly ping: readonly [Record<string, never>, null];
   readonly config: readonly [Record<string, never>, PluginOptions];

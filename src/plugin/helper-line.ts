@@ -4,6 +4,8 @@ import { QUICK_TIMEOUT_MS, type Setup } from "../clients/setup/plugin-setup.ts";
 import type { Operations } from "./contract.ts";
 
 const LEFT_ALONE_MS = 600_000;
+/** The first look at the limits can read every transcript. */
+const LIMITS_TIMEOUT_MS = 300_000;
 const MAY_TAKE_LONG: ReadonlySet<keyof Operations> = new Set([
   "keep",
   "unfold",
@@ -21,7 +23,7 @@ export interface Ending {
 }
 
 /** Runs the helper once. It rejects only if the helper did not start, or did not end in time. */
-type RunHelper = (operation: keyof Operations, stdin: string, timeoutMs: number) => Promise<Ending>;
+export type RunHelper = (operation: keyof Operations, stdin: string, timeoutMs: number) => Promise<Ending>;
 
 let hasAnswered = false;
 let silence: { readonly at: number; readonly error: Error } | undefined;
@@ -54,7 +56,20 @@ export async function callHelper<Name extends keyof Operations>(
     silence = { at: Date.now(), error };
     throw error;
   }
-  if (ending.exitCode !== 0)
-    throw new Error(ending.stderr.trim() || `the helper ended with ${ending.exitCode}`);
-  return JSON.parse(ending.stdout) as Operations[Name][1];
+  return answerIn(ending) as Operations[Name][1];
+}
+
+/** No request waits for this answer. So it may take long, and its silence does not keep a cut from the helper. */
+export async function askAboutLimits(
+  run: RunHelper,
+  question: Operations["limits"][0],
+): Promise<Operations["limits"][1]> {
+  return answerIn(
+    await run("limits", JSON.stringify(question), LIMITS_TIMEOUT_MS),
+  ) as Operations["limits"][1];
+}
+
+function answerIn({ exitCode, stdout, stderr }: Ending): unknown {
+  if (exitCode !== 0) throw new Error(stderr.trim() || `the helper ended with ${exitCode}`);
+  return JSON.parse(stdout);
 }

@@ -69,6 +69,7 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   if (operation === "config") return readConfig(home);
   if (operation === "switches") return readProbedSwitches(home);
   if (operation === "probed") return readMidTurnModels(home);
+  if (operation === "recount") return (await import("./limits.ts")).recount(home);
   const chunks: Buffer[] = [];
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.
@@ -81,6 +82,8 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
     keepSessionReading(home, { ...reading, account: hash }, transcript);
     return isOnExtraUsage(home, reading.at, model) ? API_METER : meterInUse(home, reading.at);
   }
+  if (operation === "limits")
+    return (await import("./limits.ts")).warningsIn(home, request as Operations["limits"][0]);
   if (operation === "holdout") {
     const { share, ...session } = request as Operations["holdout"][0];
     return isHeldOut(home, session, share);

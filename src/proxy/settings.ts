@@ -1,6 +1,7 @@
 // How the proxy is configured, and the notices that it gives back.
 import type { RecallAdvice } from "../core/cut/cut.ts";
 import type { ModelTable } from "../core/billing/models.ts";
+import type { WindowUse } from "../core/billing/quota.ts";
 import type { Policy } from "../core/cut/policy.ts";
 import type { SummarySettings } from "../core/cut/summary.ts";
 
@@ -45,4 +46,6 @@ export interface ProxySettings {
   /** Undefined if the proxy only observes. */
   readonly optimising: Optimising | undefined;
   readonly tell: (notice: Notice) => void;
+  /** Called after a session's reply, once its reading of the quota is kept. */
+  readonly answered?: (session: string, userAgent: string, windows: readonly WindowUse[]) => void;
 }

@@ -222,6 +222,9 @@ class Watch implements Tap {
     });
     if (recorded.kind !== "count") this.#notices.write("request", session.id, requestLine(recorded));
     for (const line of findingLines(recorded)) this.#notices.write("finding", session.id, line);
+    // Some clients give each subagent a session of its own, which is no reason to warn again.
+    if (recorded.kind === "main" || opened.sender.agent !== undefined)
+      this.#settings.answered?.(session.id, opened.sender.client, reading.windows);
   }
 }
 

@@ -6,14 +6,14 @@ import type { SessionSummary } from "../clients/summary.ts";
 import { accountsOf } from "../core/billing/accounts.ts";
 import { cuttable } from "../sessions/billing/history.ts";
 import type { Share, Spending, Totals } from "../sessions/billing/spending.ts";
-import type { SpendingFilter } from "../sessions/sessions.ts";
-import type { Workspace } from "../sessions/workspace.ts";
+import type { Sessions, SpendingFilter } from "../sessions/sessions.ts";
 import { adviceOn, type Advice } from "./advice/advice.ts";
 import { reportCommand, selectionOf } from "./advice/selection.ts";
 import { foremost } from "./advice/words.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
+import { budgetWindows } from "./limits/budget.ts";
 import { gatherReadings, quotaHoursPerUsd, relearn } from "./limits/limits.ts";
 import { everyStatus, type WindowStatus } from "./limits/windows.ts";
 import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
@@ -23,7 +23,7 @@ export interface OverviewReport {
   /** The first and last day. The last is today unless that week had no activity. */
   readonly from: string;
   readonly to: string;
-  /** A subscription's open windows, as last read. */
+  /** A subscription's open windows, as last read, and the config's budgets. */
   readonly quota: readonly WindowStatus[];
   readonly totals: Totals;
   readonly clients: readonly string[];
@@ -62,23 +62,25 @@ export function overviewRange(spending: Spending, now: number): Range {
     : latestWeek(spending, Math.min(range.until - 1, now));
 }
 
-async function overviewReport(spending: Spending, workspace: Workspace): Promise<OverviewReport> {
+async function overviewReport(spending: Spending, sessions: Sessions): Promise<OverviewReport> {
+  const { workspace } = sessions;
   const { calendar } = spending.scope;
   const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
   const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
   if (readings.length > 0) relearn(spending, workspace, accountsOf(readings));
+  const budgets = (await budgetWindows(sessions)).map((window) => ({ ...window, usedBy: undefined }));
   const week = spending.narrowed({ range });
   const { totals, rows, clients, unpricedModels, warnings, unreadable } = costReport(week, "day");
   const days = Array.from({ length: count }, (_, i) => calendar.day(calendar.startOfDay(range.since, i)));
 
-  const { sessions } = sessionsReport(
+  const { sessions: listed } = sessionsReport(
     spending.history,
     { sort: "size", project: spending.scope.project },
     workspace.now,
   );
-  const trimmedAt = new Map(sessions.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
-  const active = cuttable(sessions).filter(({ activeAt }) => {
+  const trimmedAt = new Map(listed.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
+  const active = cuttable(listed).filter(({ activeAt }) => {
     const at = Date.parse(activeAt ?? "");
     return at >= range.since && at < range.until;
   });
@@ -97,7 +99,7 @@ async function overviewReport(spending: Spending, workspace: Workspace): Promise
   return {
     from: days[0]!,
     to: days.at(-1)!,
-    quota: everyStatus(readings, workspace.now).filter(({ expired }) => !expired),
+    quota: [...everyStatus(readings, workspace.now).filter(({ expired }) => !expired), ...budgets],
     totals,
     clients,
     days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
@@ -119,5 +121,5 @@ async function overviewReport(spending: Spending, workspace: Workspace): Promise
 export const overview: Report<SpendingFilter, OverviewReport> = {
   query: SPENDING_FILTER,
   stamp: historyStamp,
-  run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions.workspace),
+  run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions),
 };

@@ -1,5 +1,6 @@
 // Checks config.json. It is apart from config.ts so that the schema library loads only when there is a config.
 import * as z from "zod/mini";
+import { parseBudget, type Budget } from "../core/billing/budget.ts";
 import { parseMeter } from "../core/billing/meter.ts";
 import { EFFORTS } from "../core/cut/effort.ts";
 import { unlessFault } from "../base/errors.ts";
@@ -25,6 +26,8 @@ const choice = <Value extends string>(choices: readonly Value[]): z.ZodMiniType<
 
 const NOT_A_METER = 'must be "api", "subscription", or weights such as "read=1/7"';
 const NOT_A_SHARE = 'must be from 0 to 1, such as 0.2 or "20%"';
+const NOT_A_BUDGET =
+  'must be US dollars above 0 for a day, a week or a month, such as {"day": 20, "month": 300} or "$100 a week"';
 
 const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
   choice,
@@ -55,6 +58,12 @@ const schema = object({
   ...Object.fromEntries(options),
   // A setting of 0.1.0. It has no effect, but a config that has it must still open.
   shorten: z.optional(CHECKS.switch([])),
+  budget: z.optional(
+    z.pipe(
+      z.transform(parseBudget),
+      z.custom<Budget>((budget) => budget !== null, NOT_A_BUDGET),
+    ),
+  ),
   phases: z.optional(
     z.array(
       object({

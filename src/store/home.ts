@@ -46,6 +46,7 @@ export const holdoutFile = inHome("holdout.jsonl");
 export const effortFolder = inHome("effort");
 export const upkeepFolder = inHome("upkeep");
 export const habitsFile = inHome("habits");
+export const warnedFolder = inHome("warned");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");
 
@@ -78,6 +79,8 @@ export const effortFile = (home: string, session: string): string =>
   path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
 export const upkeepFile = (home: string, session: string): string =>
   path.join(upkeepFolder(home), `${path.basename(session)}.jsonl`);
+export const warnedFile = (home: string, session: string): string =>
+  path.join(warnedFolder(home), `${path.basename(session)}.jsonl`);
 export const statusFile = (home: string, session: string): string =>
   path.join(home, "status", `${session}.json`);
 

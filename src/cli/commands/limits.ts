@@ -1,5 +1,6 @@
 // `limits`.
 import { Calendar } from "../../base/calendar.ts";
+import { LaganError } from "../../base/errors.ts";
 import { grouped, inert } from "../../base/text.ts";
 import { limits, type LimitsReport } from "../../reports/limits/limits.ts";
 import type { LimitWindow } from "../../reports/limits/users.ts";
@@ -87,7 +88,14 @@ async function printAdvice(sessions: Sessions): Promise<void> {
   if (lines.length > 0) print(lines);
 }
 
-export async function limitsCommand(options: CommonOptions): Promise<void> {
+function refuseIfPassed({ windows }: LimitsReport, now: number): void {
+  const passed = windows
+    .filter(({ usedPercent }) => usedPercent >= 100)
+    .map((window) => `${windowTitle(window)}: ${windowWords(window, now, windows)}`);
+  if (passed.length > 0) throw new LaganError(passed.join(" "), "refused");
+}
+
+export async function limitsCommand(options: CommonOptions & { readonly check?: boolean }): Promise<void> {
   const sessions = await openSessions(options);
   const report = await limits.run({}, sessions);
   disclose(report);
@@ -97,8 +105,9 @@ export async function limitsCommand(options: CommonOptions): Promise<void> {
     print([
       ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now, report.windows)),
       ...otherLines(report, sessions.workspace.now),
-      ...meterLines(report),
+      ...(report.windows.every(({ budget }) => budget) ? [] : meterLines(report)),
     ]);
     if (report.windows.some(runsShort)) await printAdvice(sessions);
   }
+  if (options.check) refuseIfPassed(report, sessions.workspace.now);
 }

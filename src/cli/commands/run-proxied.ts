@@ -14,6 +14,7 @@ import {
   modeOf,
   type ProxyOptions,
 } from "../proxying.ts";
+import { proxyLimits } from "../proxy-limits.ts";
 import { runSummary } from "../views/run-summary.ts";
 import { notice } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
@@ -60,6 +61,7 @@ export async function runProxied(
   notice(`lagan: ${program.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
   for (const note of [...plan.notes, ...(optimising ? [LEAVING_COSTS] : [])]) notice(note);
   const { tell, show } = runSummary();
+  const limits = proxyLimits(workspace, tell);
   const settings = {
     home,
     models,
@@ -67,6 +69,7 @@ export async function runProxied(
     project: process.cwd(),
     optimising,
     tell,
+    answered: limits.answered,
   };
   const warn = (text: string): void => tell({ kind: "warning", at: Date.now(), session: undefined, text });
   // An installed extension would cut as well.
@@ -74,5 +77,6 @@ export async function runProxied(
   process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (own) =>
     launch(program, own.args, { env: { ...process.env, ...own.env, ...yielding } }),
   );
+  await limits.settled();
   show(program.title);
 }

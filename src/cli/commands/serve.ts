@@ -24,6 +24,7 @@ import {
   modeOf,
   type ProxyOptions,
 } from "../proxying.ts";
+import { proxyLimits } from "../proxy-limits.ts";
 import { untilSignalled } from "../../system/signals.ts";
 import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
@@ -102,11 +103,13 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = chosenOptimising(workspace, options, CLIENTS);
   const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
+  const { answered } = proxyLimits(workspace, tell);
+  const bodies = options.bodies !== false;
   const site = dashboard(workspace);
   const relay = await startRelay({
     port,
     upstream,
-    tap: watch({ home, models, bodies: options.bodies !== false, project: undefined, optimising, tell }),
+    tap: watch({ home, models, bodies, project: undefined, optimising, tell, answered }),
     ...(!chosen && { refuse: refuseOtherProviders }),
     local: site.serve,
     warn: (text) => tell({ kind: "warning", at: Date.now(), session: undefined, text }),

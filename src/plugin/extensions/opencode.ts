@@ -1,7 +1,16 @@
 // The autopilot as a plugin of opencode's. 1.x calls `server`, and 2.x `setup`.
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import { edited, isReplaced, present, recall, RECALL_NAME, refusalOf, type Message } from "./shared.ts";
+import {
+  edited,
+  isReplaced,
+  present,
+  recall,
+  RECALL_NAME,
+  refusalOf,
+  warnInTime,
+  type Message,
+} from "./shared.ts";
 
 // What lagan uses of opencode's interfaces.
 interface FirstHost {
@@ -39,6 +48,9 @@ interface ToolUse extends ToolContext {
   readonly tool: string;
 }
 
+/** Long enough to read a warning, and to copy its command. */
+const WARNING_MS = 30_000;
+
 const { description, inputSchema } = RECALL_SPEC;
 
 /** Each model's limits, by its provider and id. They decide when opencode summarises, and 2.x keeps them in no file. */
@@ -67,14 +79,21 @@ async function guardCall(
 
 function server({ client, directory }: FirstHost): object {
   const baseUrls = [process.env.ANTHROPIC_BASE_URL, process.env.OPENAI_BASE_URL];
-  const tell = (message: string): void =>
-    void client.tui.showToast({ body: { message, variant: "info" } }).catch(() => undefined);
+  const toast = (body: object): void => void client.tui.showToast({ body }).catch(() => undefined);
+  const tell = (message: string): void => toast({ message, variant: "info" });
+  const warn = (message: string): void => toast({ message, variant: "warning", duration: WARNING_MS });
+  /** A subagent is a session too, but its user has been warned in its parent. */
+  const subagents = new Set<unknown>();
   /** The sessions whose next messages are those to be summarised. */
   const summarising = new Set<string>();
   return {
     config({ provider }: JsonObject) {
       for (const each of Object.values(asObject(provider) ?? {}))
         baseUrls.push(asString(valueAt(each, ["options", "baseURL"])));
+    },
+    event({ event }: JsonObject) {
+      const { id, parentID } = asObject(valueAt(event, ["properties", "info"])) ?? {};
+      if (valueAt(event, ["type"]) === "session.created" && parentID) subagents.add(id);
     },
     "chat.params": ({ model }: { model: ListedModel }) => noteLimit(model),
     "experimental.session.compacting": ({ sessionID }: ToolContext) => void summarising.add(sessionID),
@@ -84,6 +103,7 @@ function server({ client, directory }: FirstHost): object {
         summarising.clear();
         return;
       }
+      if (!subagents.has(sessionId)) warnInTime("opencode", sessionId, warn);
       const purpose = summarising.delete(sessionId) ? "summary" : undefined;
       const about = { client: "opencode", version: "1", judgesAfter: "reply", project: directory } as const;
       // A prompt names the model that is to answer it.

@@ -9,6 +9,7 @@ import {
   RECALL_NAME,
   refusalOf,
   thresholdOf,
+  warnInTime,
   type Message,
   type Step,
 } from "./shared.ts";
@@ -17,7 +18,9 @@ import {
 interface Context {
   readonly cwd?: string;
   readonly model?: { readonly id: string; readonly baseUrl?: string; readonly contextWindow?: number };
-  readonly ui: { notify(text: string, kind: "info"): void };
+  readonly ui: { notify(text: string, kind: "info" | "warning"): void };
+  /** False in print mode, where a notice is shown nowhere. */
+  readonly hasUI?: boolean;
   /** The size that pi holds against its threshold. */
   getContextUsage(): { tokens: number | null } | undefined;
   readonly sessionManager: {
@@ -98,6 +101,7 @@ export default function lagan(pi: Pi): void {
   // pi takes edits for its file only here, and decides on a summary next. Saved, they hold without the extension too.
   pi.on("turn_end", async ({ entries, context: { contextMessages: messages } }, context) => {
     const session = context.sessionManager;
+    if (context.hasUI) warnInTime("pi", session.getSessionId(), (text) => context.ui.notify(text, "warning"));
     if ((context.getContextUsage()?.tokens ?? 0) > thresholdOf(session.getSessionId()))
       unsaved = replacementsIn(messages, await editedIn(context, messages, "full"));
     if (unsaved.size === 0) return undefined;

@@ -1,13 +1,15 @@
 // What the modules for pi and opencode share. They run in the client's process, and leave all work to the helper.
-import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { asObject, type JsonObject } from "../../base/json.ts";
+import { isOn } from "../../base/typed.ts";
 import { RUN_VARIABLE, type Setup } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
 import type { MessageChange, Operations, Standing } from "../contract.ts";
-import { callHelper, type Ending } from "../helper-line.ts";
+import { callHelper } from "../helper-line.ts";
+import { helperAt, limitHostAt } from "../helper-process.ts";
 import { recallRequest } from "../hooks/tools.ts";
+import { watchLimits } from "../limit-watch.ts";
 
 /** lagan writes this above the module. */
 declare const LAGAN_SETUP: Setup;
@@ -20,28 +22,10 @@ export const isReplaced = (): boolean =>
   LAGAN_SETUP.kind === "installed" && process.env[RUN_VARIABLE] === "1";
 export const listIn = (message: Message): string => ("parts" in message ? "parts" : "content");
 
-function runHelper(operation: string, stdin: string, timeout: number): Promise<Ending> {
-  const { node, helper, home } = LAGAN_SETUP;
-  return new Promise((resolve, reject) => {
-    // A version manager can remove the Node that lagan was installed with.
-    const child = execFile(
-      fs.existsSync(node) ? node : "node",
-      [helper, operation, home],
-      { timeout, killSignal: "SIGKILL", maxBuffer: 1 << 29 },
-      (error, stdout, stderr) => {
-        const exitCode = error ? error.code : 0;
-        if (typeof exitCode === "number") resolve({ exitCode, stdout, stderr });
-        else reject(new Error(error?.killed ? "timed out" : error?.message));
-      },
-    );
-    child.stdin?.on("error", () => undefined).end(stdin);
-  });
-}
-
 const ask = <Name extends "step" | "recall">(
   operation: Name,
   request: Operations[Name][0],
-): Promise<Operations[Name][1]> => callHelper(runHelper, LAGAN_SETUP, operation, request);
+): Promise<Operations[Name][1]> => callHelper(helperAt(LAGAN_SETUP), LAGAN_SETUP, operation, request);
 
 export type Step = Omit<Operations["step"][0], "setup" | "messages" | "standing"> & {
   readonly messages: readonly Message[];
@@ -101,6 +85,12 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
 
 export const present = (messages: readonly (Message | undefined)[]): Message[] =>
   messages.filter((message) => message !== undefined);
+
+/** Neither client shows lagan a quota, so this warns of budgets. It returns at once. */
+export function warnInTime(client: string, sessionId: string, tell: (warning: string) => void): void {
+  if (LAGAN_SETUP.options.unattended || isOn(process.env.LAGAN_UNATTENDED)) return;
+  watchLimits({ sessionId, client, windows: [], shownBy: "client" }, limitHostAt(LAGAN_SETUP, tell));
+}
 
 export function recall(sessionId: string, input: JsonObject): Promise<Operations["recall"][1]> {
   return ask("recall", recallRequest(sessionId, input));

@@ -27,6 +27,7 @@ import { readAgain } from "./read-state.ts";
 import { listText, recallText, statusText } from "./status.ts";
 import { mayTellAgain, messageOf, tellOnce } from "./messages.ts";
 import { recall, RECALL_SPEC } from "./tools.ts";
+import { warnInTime } from "./warning.ts";
 import { clearInheritedLifetime } from "./lifetime.ts";
 import {
   afterStep,
@@ -126,10 +127,11 @@ async function withPhases<T>($: Host, work: (settings: Settings) => Promise<T>):
   }
 }
 
-/** A reading that cannot be kept is no reason to stop cutting. */
+/** A reading that cannot be kept, or warned of, is no reason to stop cutting. */
 async function keepQuota($: Host, askedAt: number, wasAnswered: boolean): Promise<void> {
   try {
-    await noteQuota($, await (loading ??= readSettings($)), askedAt, wasAnswered);
+    const settings = await (loading ??= readSettings($));
+    await noteQuota($, settings, askedAt, wasAnswered).finally(() => warnInTime($, settings));
   } catch {
     // Unreadable settings are reported at the start, and a store that cannot be written at the next cut.
   }

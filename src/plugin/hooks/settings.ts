@@ -19,7 +19,7 @@ import {
   type VariableOf,
 } from "../../core/options.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
-import { callHelper } from "../helper-line.ts";
+import { callHelper, type RunHelper } from "../helper-line.ts";
 import type { Host } from "./host.ts";
 
 export interface Settings {
@@ -37,22 +37,22 @@ export interface Settings {
   readonly proxied: boolean;
 }
 
+export async function helperOf($: Host, setup: Setup): Promise<RunHelper> {
+  // A version manager can remove the Node that lagan was installed with.
+  const node = (await $.fs.exists(setup.node)) ? setup.node : "node";
+  if (!(await $.fs.exists(setup.helper)))
+    throw new Error(`${setup.helper} is missing; run "lagan install" again`);
+  return (name, stdin, timeoutMs) =>
+    $.process.run([node, setup.helper, name, setup.home], { stdin, timeoutMs });
+}
+
 export async function askHelper<Name extends keyof Operations>(
   $: Host,
   setup: Setup,
   operation: Name,
   request: Operations[Name][0],
 ): Promise<Operations[Name][1]> {
-  // A version manager can remove the Node that lagan was installed with.
-  const node = (await $.fs.exists(setup.node)) ? setup.node : "node";
-  if (!(await $.fs.exists(setup.helper)))
-    throw new Error(`${setup.helper} is missing; run "lagan install" again`);
-  return callHelper(
-    (name, stdin, timeoutMs) => $.process.run([node, setup.helper, name, setup.home], { stdin, timeoutMs }),
-    setup,
-    operation,
-    request,
-  );
+  return callHelper(await helperOf($, setup), setup, operation, request);
 }
 
 /** The client accepts only literal names here. The type makes the compiler ask for a new option's variable. */

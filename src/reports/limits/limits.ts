@@ -9,11 +9,12 @@ import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { clientMeter } from "../../sessions/choices.ts";
 import { clientName } from "../../sessions/find.ts";
-import { readingsIn } from "../../sessions/open.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { keepReadings, readReadings, saveMeter } from "../../store/journals/readings.ts";
+import { saveMeter } from "../../store/journals/readings.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import { historyStamp, type Report } from "../report.ts";
+import { budgetWindows } from "./budget.ts";
+import { withReadingsIn } from "./gathering.ts";
 import { learnMeter, meterOf, type LearnedMeter } from "./learning.ts";
 import { drawnFrom, drawsOf, spentBy, usdOf, withUsers, type LimitWindow } from "./users.ts";
 import { windowStatuses, type WindowStatus } from "./windows.ts";
@@ -27,7 +28,7 @@ export interface OtherAccount {
 export interface LimitsReport {
   readonly account: string;
   readonly otherAccounts: number;
-  /** Of each client's account in use. */
+  /** Of each client's account in use, and then the config's budgets. */
   readonly windows: readonly LimitWindow[];
   /** The other accounts that have a window open, the latest first. */
   readonly others: readonly OtherAccount[];
@@ -78,7 +79,6 @@ export function gatherReadings(
   warnings: string[],
   few = false,
 ): Reading[] {
-  const readings = readReadings(home);
   const files = conversationFiles(history).toSorted(
     (a, b) => (b.summary?.activeAt ?? 0) - (a.summary?.activeAt ?? 0),
   );
@@ -89,13 +89,7 @@ export function gatherReadings(
       .get(clientName(origin.path))!;
     return count === 1 || ((summary?.activeAt ?? 0) >= now - 7 * DAY_MS && (!few || count <= FEW_FILES));
   });
-  const keyOf = ({ at, windows }: Reading): string => [at, ...windows.map(({ name }) => name)].join();
-  const known = new Set(readings.map(keyOf));
-  const found = chosen
-    .flatMap(({ origin }) => unlessFault(() => readingsIn(origin.path)) ?? [])
-    .filter((reading) => !known.has(keyOf(reading)));
-  unlessFault(() => keepReadings(home, found), warnings);
-  return [...readings, ...found].filter(
+  return withReadingsIn(chosen, home, warnings).filter(
     (reading) => client === undefined || (reading.client ?? USUAL_CLIENT.name) === client,
   );
 }
@@ -144,7 +138,7 @@ export const limits: Report<object, LimitsReport> = {
     return {
       account: first?.account ?? "default",
       otherAccounts: first?.others.length ?? 0,
-      windows: plans.flatMap(({ windows }) => windows),
+      windows: [...plans.flatMap(({ windows }) => windows), ...(await budgetWindows(sessions))],
       others: plans.flatMap(({ others }) => others),
       meter: { ...(first?.learned ?? learnMeter([], [])), inUse: clientMeter(workspace, {}, first?.client) },
       blocks: costReport(spending, "block").rows.slice(-SHOWN_BLOCKS),

@@ -1,6 +1,7 @@
 // How each window of each account stands, from the readings alone.
 import { HOUR_MS } from "../../base/time.ts";
 import { accountsOf, clientsIn, type Account } from "../../core/billing/accounts.ts";
+import type { BudgetUse } from "../../core/billing/budget.ts";
 import { lengthMsOf, runsOutAt, scopeOf } from "../../core/billing/quota.ts";
 import { latestWindows, type Reading } from "../../core/billing/readings.ts";
 
@@ -8,6 +9,8 @@ export interface WindowStatus {
   /** Its length and any scope, such as `five_hour`, `30_day` or `seven_day_overage_included`. */
   readonly name: string;
   readonly minutes: number;
+  /** Set for a budget. Its name is then `budget_day`, `budget_week` or `budget_month`. */
+  readonly budget?: BudgetUse;
   /** The models that it limits, such as "Fable". Absent for a limit on the whole plan. */
   readonly title?: string | undefined;
   /** Absent for Claude's subscription. */

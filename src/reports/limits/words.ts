@@ -1,15 +1,18 @@
-// What the terminal and the dashboard both say about a quota's window.
+// What the terminal and the dashboard both say about a limit: a quota's window, or a budget.
 import { dollars, duration } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
 import { inert, plural } from "../../base/text.ts";
+import { spentWords, type BudgetUse } from "../../core/billing/budget.ts";
 import { describeMeter, type Meter } from "../../core/billing/meter.ts";
 import { lengthWords } from "../../core/billing/quota.ts";
 import type { LearnedMeter } from "./learning.ts";
 import type { OtherAccount } from "./limits.ts";
 import type { WindowStatus } from "./windows.ts";
 
-const limitTitle = ({ name, title }: WindowStatus): string =>
-  `${lengthWords(name)} ${title ? `${inert(title)} ` : ""}limit`;
+const BUDGET_TITLES = { day: "Daily budget", week: "Weekly budget", month: "Monthly budget" } as const;
+
+const limitTitle = ({ name, title, budget }: WindowStatus): string =>
+  budget ? BUDGET_TITLES[budget.period] : `${lengthWords(name)} ${title ? `${inert(title)} ` : ""}limit`;
 
 export const windowTitle = (window: WindowStatus): string =>
   limitTitle(window) + (window.client ? ` (${inert(window.client)})` : "");
@@ -23,16 +26,23 @@ function beyondWords({ extraUsage, beyondUsd = 0 }: WindowStatus & { readonly be
 }
 
 function outlookWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
-  const { usedPercent, runsOutAt, percentPerHour, client, title } = window;
+  const { usedPercent, runsOutAt, percentPerHour, client, title, budget } = window;
   if (usedPercent >= 100) return `It is used up${beyondWords(window)}`;
-  const pace = `At ${Number(percentPerHour.toPrecision(2))}% an hour it would`;
+  const rate = budget
+    ? dollars((percentPerHour * budget.limitUsd) / 100)
+    : `${Number(percentPerHour.toPrecision(2))}%`;
+  const pace = `At ${rate} an hour it would`;
   if (runsOutAt !== null) {
     const leftMs = Date.parse(runsOutAt) - now;
     return leftMs > 0 ? `${pace} run out in ${duration(leftMs)}.` : `${pace} have run out by now.`;
   }
   const full = beside.find(
     (each) =>
-      each.client === client && each.usedPercent >= 100 && (each.title === undefined || title === undefined),
+      !budget &&
+      !each.budget &&
+      each.client === client &&
+      each.usedPercent >= 100 &&
+      (each.title === undefined || title === undefined),
   );
   // That one limit has room is no comfort while another stops the same requests.
   return full
@@ -40,8 +50,27 @@ function outlookWords(window: WindowStatus, now: number, beside: readonly Window
     : `${pace} last until the reset.`;
 }
 
+/** A budget is given in dollars, since a percentage alone would count unpriced requests as nothing. */
+export const usedWords = ({ budget, usedPercent }: WindowStatus): string =>
+  budget ? `${spentWords(budget)} at list prices` : `${usedPercent}% used`;
+
+function budgetWords(window: WindowStatus, budget: BudgetUse, now: number): string {
+  const { usd, unpricedRequests, subscriptionRequests } = budget;
+  const share = usd === null ? "" : ` (${window.usedPercent}%)`;
+  const uncounted = [
+    ...(unpricedRequests > 0 ? [plural(unpricedRequests, "unpriced request")] : []),
+    ...(subscriptionRequests > 0 ? [`${plural(subscriptionRequests, "request")} on a subscription`] : []),
+  ];
+  return [
+    `${usedWords(window)}${share}, resets in ${duration(Date.parse(window.resetsAt) - now)}.`,
+    ...(window.usedPercent > 0 ? [outlookWords(window, now, [])] : []),
+    ...(uncounted.length > 0 ? [`Not counted: ${uncounted.join(", and ")}.`] : []),
+  ].join(" ");
+}
+
 /** `beside` is all the windows that are shown with it. */
 export function windowWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
+  if (window.budget) return budgetWords(window, window.budget, now);
   const { usedPercent, resetsAt, readAt } = window;
   const age = `${duration(now - Date.parse(readAt))} ago`;
   if (window.expired) return `reset since it was last read, ${age}.`;
@@ -74,7 +103,7 @@ export function meterWords({ weights, windows, hourSurcharge }: LearnedMeter): s
 
 export function sharesWords(inUse: Meter, windows: readonly WindowStatus[]): string {
   const hasOwnMeter = ["subscription", "learned"].includes(inUse.name);
-  const other = hasOwnMeter ? windows.find(({ client }) => client !== undefined)?.client : undefined;
+  const other = hasOwnMeter ? windows.find(({ client, budget }) => client && !budget)?.client : undefined;
   return `The shares are estimated. They, the advice and the autopilot all count in ${describeMeter(inUse)}${other ? `, and for ${inert(other)} in list prices` : ""}.`;
 }
 

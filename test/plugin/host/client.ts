@@ -30,6 +30,8 @@ export interface HostOptions {
   settings?: Record<string, unknown>;
   /** Answers in the helper's place. */
   runProcess?: RunProcess;
+  /** What the last reply said of a subscription's quota. */
+  rateLimits?: () => unknown;
 }
 
 export interface Surroundings {
@@ -172,7 +174,7 @@ export class ScriptedClient {
           const promptCache = { isWarm: session.now() < expiresAt, expiresAt, ttl: this.#ttl };
           const breakdown = { autoCompactThreshold: this.#windowTokens() - MARGIN_TOKENS };
           const context = { tokens: session.main.promptTokens, window: this.#windowTokens(), breakdown };
-          return { context, ...(this.#hasSent && { promptCache }) };
+          return { context, rateLimits: this.#options.rateLimits?.(), ...(this.#hasSent && { promptCache }) };
         },
         append: async ({ agentId, message }) => {
           this.#notes.push({ agentId, text: message.content[0]!.text });

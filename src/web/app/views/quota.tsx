@@ -9,6 +9,7 @@ import {
   otherWords,
   runsShort,
   sharesWords,
+  usedWords,
   windowTitle,
   windowWords,
 } from "../../../reports/limits/words.ts";
@@ -38,7 +39,7 @@ export function QuotaTile(): VNode | null {
       {windows.map((window) => (
         <p>
           <Used window={window} />
-          {windowTitle(window)}: {window.usedPercent}% used
+          {windowTitle(window)}: {usedWords(window)}
         </p>
       ))}
     </section>
@@ -59,7 +60,7 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
     <>
       <section class="card tile" aria-label={windowTitle(window)}>
         <h2>{windowTitle(window)}</h2>
-        <strong>{window.usedPercent}%</strong>
+        <strong>{window.budget?.usd === null ? "unpriced" : `${window.usedPercent}%`}</strong>
         <Used window={window} />
         <p>
           {windowWords(window, Date.now(), beside)}
@@ -117,9 +118,11 @@ function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {
         </section>
       )}
       {windows.some(runsShort) && <WorthDoing title="To make it last" filters={{}} />}
-      <p class="faint">
-        What the quota charges: {meterWords(meter)} {sharesWords(meter.inUse, windows)}
-      </p>
+      {windows.some(({ budget }) => !budget) && (
+        <p class="faint">
+          What the quota charges: {meterWords(meter)} {sharesWords(meter.inUse, windows)}
+        </p>
+      )}
     </>
   );
 }

@@ -1,0 +1,23 @@
+// Takes the readings that clients' files record into the store.
+import { unlessFault } from "../../base/errors.ts";
+import type { ScannedFile } from "../../clients/client.ts";
+import type { Reading } from "../../core/billing/readings.ts";
+import { readingsIn } from "../../sessions/open.ts";
+import { keepReadings, readReadings } from "../../store/journals/readings.ts";
+
+const keyOf = ({ at, windows }: Reading): string => [at, ...windows.map(({ name }) => name)].join();
+
+/** Adds what these files record to the store, and returns every reading. */
+export function withReadingsIn(
+  files: readonly ScannedFile[],
+  home: string,
+  warnings: string[] = [],
+): Reading[] {
+  const readings = readReadings(home);
+  const known = new Set(readings.map(keyOf));
+  const found = files
+    .flatMap(({ origin }) => unlessFault(() => readingsIn(origin.path)) ?? [])
+    .filter((reading) => !known.has(keyOf(reading)));
+  unlessFault(() => keepReadings(home, found), warnings);
+  return [...readings, ...found];
+}
