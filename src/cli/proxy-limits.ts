@@ -9,7 +9,7 @@ import type { Workspace } from "../sessions/workspace.ts";
 export interface ProxyLimits {
   readonly answered: NonNullable<ProxySettings["answered"]>;
   /** Resolves when the warnings that are under way have been told. */
-  settled(): Promise<unknown>;
+  readonly settled: () => Promise<unknown>;
 }
 
 export function proxyLimits({ home, program }: Workspace, tell: ProxySettings["tell"]): ProxyLimits {

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import fs from "node:fs";
 import type { Setup } from "../clients/setup/plugin-setup.ts";
-import { mayHaveBudget } from "../store/budget-status.ts";
+import { mayHaveBudget } from "../store/home.ts";
 import { askAboutLimits, type RunHelper } from "./helper-line.ts";
 import type { LimitHost } from "./limit-watch.ts";
 

@@ -1,9 +1,9 @@
-// Whether the config could set a budget, and the budgets as they were last added up. The status line reads both at
-// every redraw, so this file loads little.
-import fs from "node:fs";
+// The budgets as they were last added up. The status line reads this at every redraw, so it loads little.
+import { unlessFault } from "../base/errors.ts";
 import { asObject, isObject, parseJson } from "../base/json.ts";
-import { mentionsBudget, type BudgetUse } from "../core/billing/budget.ts";
-import { configFile, statusFile } from "./home.ts";
+import type { BudgetUse } from "../core/billing/budget.ts";
+import { readWhole } from "../system/files.ts";
+import { statusFile } from "./home.ts";
 
 /** `status/budget.json`. */
 export interface BudgetStatus {
@@ -19,19 +19,7 @@ export const budgetStatusFile = (home: string): string => statusFile(home, "budg
 
 /** Undefined if it is missing or damaged. It is then worked out again. */
 export function readBudgetStatus(home: string): BudgetStatus | undefined {
-  const kept = asObject(parseJson(textOf(budgetStatusFile(home))));
+  const kept = asObject(unlessFault(() => parseJson(readWhole(budgetStatusFile(home)).toString())));
   const isWhole = kept?.version === 1 && Array.isArray(kept.budgets) && kept.budgets.every(isObject);
   return isWhole ? (kept as unknown as BudgetStatus) : undefined;
-}
-
-/** Answers without the config's parser, so a yes can be wrong. */
-export const mayHaveBudget = (home: string): boolean => mentionsBudget(textOf(configFile(home)));
-
-/** Empty for a file that cannot be read: the commands that rely on the config say why. */
-function textOf(file: string): string {
-  try {
-    return fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
-  } catch {
-    return "";
-  }
 }

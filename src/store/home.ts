@@ -85,3 +85,13 @@ export const statusFile = (home: string, session: string): string =>
   path.join(home, "status", `${session}.json`);
 
 export const isPluginInstalled = (home: string): boolean => fs.existsSync(marketplaceFolder(home));
+
+/** Answers without the config's parser, so a yes can be wrong. The config can be UTF-16. */
+export function mayHaveBudget(home: string): boolean {
+  try {
+    return fs.readFileSync(configFile(home), "utf8").replaceAll("\0", "").includes("budget");
+  } catch {
+    // Most users have no config, and the commands that rely on one say why it cannot be read.
+    return false;
+  }
+}

@@ -10,7 +10,9 @@ import { scriptedHost, type HostOptions, type ScriptedClient } from "../plugin/h
 import { coldSession, cutsIn, said } from "../support/autopilot.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
-import { proxied } from "../support/proxied.ts";
+import { linesOf, row } from "../support/other-clients.ts";
+import { startProvider } from "../support/providers.ts";
+import { proxied, startProxy, toolNamed } from "../support/proxied.ts";
 
 const HOUR = 3_600_000;
 
@@ -156,6 +158,35 @@ test("the proxy logs the same words", async () => {
   await expect
     .poll(() => proxy.said("warning"))
     .toEqual([expect.stringMatching(/^Five-hour limit: 96% used/)]);
+});
+
+test("for Codex, the proxy takes the quota from the session's file", async () => {
+  const home = await scratchHome();
+  const id = "019f0000-0000-7000-8000-00000000c0de";
+  const now = Date.now();
+  const usage = { input_tokens: 10, output_tokens: 10, total_tokens: 20 };
+  const info = { last_token_usage: usage, total_token_usage: usage };
+  const primary = { used_percent: 85, window_minutes: 10_080, resets_at: Math.round((now + HOUR) / 1000) };
+  const rollout = [
+    row(now, "session_meta", { id, cwd: home.cwd, source: "cli" }),
+    row(now, "turn_context", { model: "gpt-5.5" }),
+    row(now, "event_msg", { type: "token_count", info, rate_limits: { primary } }),
+  ];
+  home.write(`.codex/sessions/2026/12/01/rollout-2026-12-01T09-00-00-${id}.jsonl`, linesOf(rollout));
+  const proxy = await startProxy(home, (await startProvider("responses")).url, []);
+  const reply = await fetch(`${proxy.url}/v1/responses`, {
+    method: "POST",
+    headers: { "content-type": "application/json", "user-agent": "codex_exec/0.177.3", "thread-id": id },
+    body: JSON.stringify({
+      model: "gpt-5.5",
+      tools: [toolNamed("shell")],
+      input: [{ role: "user", content: "Go." }],
+    }),
+  });
+  await reply.text();
+  await expect
+    .poll(() => proxy.said("warning"))
+    .toEqual([expect.stringMatching(/^Weekly limit \(codex\): 85% used/)]);
 });
 
 test.each([

@@ -15,6 +15,21 @@ import { Builder, bulk, ordinary, recordsIn } from "../support/transcript.ts";
 const HOSTILE = `</pre><img src=x onerror=alert(1)><script>alert(2)</script><a href="javascript:alert(3)">&lt;`;
 
 describe.skipIf(!browserAvailable)("the dashboard", () => {
+  test("shows a budget as a limit", async () => {
+    const home = await scratchHome();
+    home.write(".lagan/config.json", '{"budget": "$300"}');
+    home.save(bill(prompted("dear", Date.now() - 20_000), { output: 500_000 }));
+    const spent = usd((await home.json(["cost"])).totals.usd);
+    const ui = await browse(home, (await startUi(home)).url);
+    await ui.open("");
+    expect(await ui.text("[aria-label=Quota]")).toContain(
+      `Monthly budget: ${spent} of $300.00 at list prices`,
+    );
+    await ui.click("[aria-label=Quota] a");
+    expect(await ui.rows("By agent")).toEqual([["main", "", expect.stringMatching(/^[\d.]+%$/)]]);
+    expect(await ui.text()).not.toContain("What the quota charges");
+  });
+
   test("shows the samples as the terminal does, and filters, sorts and searches them", async () => {
     const home = await scratchHome();
     const ui = await browse(home, (await startUi(home, "--demo")).url);

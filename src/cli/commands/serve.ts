@@ -103,7 +103,7 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = chosenOptimising(workspace, options, CLIENTS);
   const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
-  const { answered } = proxyLimits(workspace, tell);
+  const { answered, settled } = proxyLimits(workspace, tell);
   const bodies = options.bodies !== false;
   const site = dashboard(workspace);
   const relay = await startRelay({
@@ -143,5 +143,6 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
     await relay.close();
     await site.close();
     await flush?.();
+    await settled();
   }
 }

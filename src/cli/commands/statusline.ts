@@ -1,13 +1,10 @@
 // `statusline`: one line for Claude Code's status bar. main.ts loads it without the command line's parser.
 import fs from "node:fs";
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
-import { spentWords } from "../../core/billing/budget.ts";
 import { windowLabel } from "../../core/billing/quota.ts";
 import { readJson, statusReport } from "../../reports/status/status.ts";
 import { laganHome } from "../../store/home.ts";
 import { Exit } from "../exit.ts";
-
-const ADJECTIVES = { day: "daily", week: "weekly", month: "monthly" } as const;
 
 export async function statusline(options: {
   readonly home?: string;
@@ -40,7 +37,7 @@ export async function statusline(options: {
       ]
     : [];
   const budget = status.budget
-    ? [`${ADJECTIVES[status.budget.period]} budget ${spentWords(status.budget)} (list)`]
+    ? [(await import("../../reports/status/budget.ts")).budgetLabel(status.budget)]
     : [];
   const line = [...(tokens === 0 ? ["no request yet"] : parts), ...quota, ...budget].join(" · ");
   fs.writeFileSync(1, `${options.json ? JSON.stringify(status) : line}\n`);

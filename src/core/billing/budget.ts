@@ -61,8 +61,5 @@ export function parseBudget(value: unknown): Budget | null {
 export const spentWords = ({ usd, limitUsd, unpricedRequests }: BudgetUse): string =>
   `${usd === null ? "unpriced use" : dollars(usd) + (unpricedRequests > 0 ? "+" : "")} of ${dollars(limitUsd)}`;
 
-/** Whether the text of a config could set a budget, for callers that must not wait for its parser. It can be UTF-16. */
-export const mentionsBudget = (config: string): boolean => config.replaceAll("\0", "").includes("budget");
-
 /** While work goes on, a budget's spend is added up this often. */
 export const RECOUNT_MS = 60_000;

@@ -1,5 +1,4 @@
-// The status line's slow path for a budget. Adding up every session takes too long for a redraw, so a process
-// of its own does that, and a later redraw shows what it found.
+// Starts a process that adds up the budgets for the status line, and does not wait for it.
 import { spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { unlessFault } from "../../base/errors.ts";

@@ -5,7 +5,6 @@ import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
-import { RECOUNT_MS } from "../../core/billing/budget.ts";
 import { followsTtl, TTL_MS } from "../../core/billing/cache.ts";
 import type { WindowUse } from "../../core/billing/quota.ts";
 import { fromStatusLine } from "../../core/billing/quota-sources.ts";
@@ -13,8 +12,8 @@ import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { readAt, withFile } from "../../system/files.ts";
-import { mayHaveBudget, readBudgetStatus, type BudgetStatus } from "../../store/budget-status.ts";
-import { configFile, installedSetupFile, statusFile, upkeepFile } from "../../store/home.ts";
+import type { BudgetStatus } from "../../store/budget-status.ts";
+import { configFile, installedSetupFile, mayHaveBudget, statusFile, upkeepFile } from "../../store/home.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
 export interface Stamps {
@@ -152,16 +151,6 @@ async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse 
   return windows.reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }
 
-async function nearestBudget(home: string): Promise<Status["budget"]> {
-  if (!mayHaveBudget(home)) return null;
-  const now = Date.now();
-  const kept = readBudgetStatus(home);
-  const isFresh = kept !== undefined && Math.abs(now - kept.askedAt) < RECOUNT_MS;
-  if (!isFresh) (await import("./recount.ts")).startRecount(home, kept, now);
-  const open = kept?.budgets.filter(({ resetsAt }) => resetsAt > now) ?? [];
-  return open.toSorted((a, b) => b.usedPercent - a.usedPercent)[0] ?? null;
-}
-
 /** The client does not count lagan's refreshes, so its own time for the cache's end can be too early. */
 async function keptWarmUntil(input: JsonObject, home: string): Promise<number | undefined> {
   const session = path.basename(asString(input.transcript_path) ?? "", ".jsonl");
@@ -203,6 +192,6 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
     : [null, null];
   const { freedTokens = null, summaryAtTokens = null } = outlook ?? {};
   const limit = await nearestLimit(input, home);
-  const budget = await nearestBudget(home);
+  const budget = mayHaveBudget(home) ? await (await import("./budget.ts")).nearestBudget(home) : null;
   return { tokens, cache: state, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens, limit, budget };
 }
