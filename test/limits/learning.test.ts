@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { weighted } from "../../src/core/billing/meter.ts";
 import { mayChooseLifetime } from "../../src/core/upkeep/keep-warm.ts";
-import { learnMeter, meterOf } from "../../src/reports/limits/learning.ts";
+import { learnMeter, meterOf, stretchesIn } from "../../src/reports/limits/learning.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const RUNS = 60;
@@ -70,8 +70,10 @@ function account(seed: number, hidden: Hidden, days: number) {
     used += (points(request) / perDay) * 80;
   }
   return learnMeter(
-    readings.toSorted((a, b) => a.at - b.at),
-    requests.filter(({ seen }) => seen),
+    stretchesIn(
+      readings.toSorted((a, b) => a.at - b.at),
+      requests.filter(({ seen }) => seen),
+    ),
   );
 }
 

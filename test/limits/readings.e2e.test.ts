@@ -1,5 +1,6 @@
 // A reading that the simulated API sends reaches `limits` through the real client, by each way.
 import { describe, expect, test } from "vitest";
+import { isOnExtraUsage } from "../../src/store/journals/readings.ts";
 import { clientAvailable, runClient, startClient } from "../client/index.ts";
 import { autopilot, cutsIn, pathWithClient } from "../support/autopilot.ts";
 import { type Home, read } from "../support/lagan.ts";
@@ -40,6 +41,59 @@ describe.skipIf(!clientAvailable)("a reading", () => {
       args: way === "plugin" ? ["--plugin-dir", pluginDir] : [],
     });
     await expectReading(home, way);
+  });
+
+  test.each(["plugin", "proxy"])("of a limit that was cleared early, by the %s", async (way) => {
+    const { home, api, pluginDir } = await autopilot();
+    api.script = [{ headers: { ...headers, ...unified({ "7d-utilization": "0.6" }) } }, { headers }];
+    const front = way === "proxy" ? await startProxy(home, api.url, [], { asChild: true }) : api;
+    const client = startClient(home, front, {
+      env,
+      args: way === "plugin" ? ["--plugin-dir", pluginDir] : [],
+    });
+    for (const prompt of ["Hello.", "Again."]) await client.send(prompt);
+    await client.end();
+    await expectReading(home, way);
+  });
+
+  const fable = ["--model", "claude-fable-5-2"];
+  const ownLimit = (more: Record<string, string>) => ({
+    ...headers,
+    ...unified({ "7d_oi-reset": inHours(50), "7d_oi-utilization": "1.0", ...more }),
+  });
+  const hit = {
+    status: "rejected",
+    reset: inHours(50),
+    "representative-claim": "seven_day_overage_included",
+  };
+  const refusal = {
+    headers: ownLimit({ ...hit, "overage-status": "rejected" }),
+    error: { status: 429, type: "rate_limit_error", message: "No quota." },
+  };
+
+  test.each([
+    ["proxy", { headers: ownLimit({ "7d_oi-utilization": "0.8" }) }, 80, false],
+    ["proxy", { headers: ownLimit({ ...hit, "overage-status": "allowed" }) }, 100, true],
+    ["plugin", refusal, 100, false],
+    ["transcript", refusal, 100, false],
+  ])("of a model's own limit, by the %s: %#", async (way, reply, usedPercent, extraUsage) => {
+    const { home, api, pluginDir } = await autopilot();
+    api.script = (_, index) => (index === 0 ? { headers } : reply);
+    const front = way === "proxy" ? await startProxy(home, api.url, [], { asChild: true }) : api;
+    const args = [...fable, ...(way === "plugin" ? ["--plugin-dir", pluginDir] : [])];
+    const client = startClient(home, front, { env, args });
+    for (const prompt of ["Hello.", "Again.", "Once more."]) await client.send(prompt);
+    await client.end();
+    // The plugin's policy knows it with no report run in between.
+    if (way === "plugin") expect(isOnExtraUsage(home.store, Date.now(), "claude-fable-5-2")).toBe(true);
+    const { windows, others } = await home.json(["limits"]);
+    expect(windows.at(-1)).toMatchObject({
+      name: "seven_day_overage_included",
+      title: "Fable",
+      usedPercent,
+      extraUsage,
+    });
+    expect([windows.length, others]).toEqual([way === "transcript" ? 1 : 3, []]);
   });
 
   // The same warm cut pays in dollars, and not in quota.

@@ -83,8 +83,8 @@ export class Accounts {
   }
 
   /** An event with no new request repeats the last figures. The provider gives them as a request begins. */
-  #read(limits: unknown, { startedAt, endedAt: at }: Circumstances, isNewRequest: boolean): void {
-    const said = fromCodex(limits);
+  #read(limits: unknown, { model, startedAt, endedAt: at }: Circumstances, isNewRequest: boolean): void {
+    const said = fromCodex(limits, model);
     if (said.windows.length === 0) return;
     const last = this.readings.findLast(({ windows }) => windows[0]!.name === said.windows[0]!.name);
     const isRepeat =

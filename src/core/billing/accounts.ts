@@ -90,9 +90,17 @@ export function accountsOf(all: readonly Reading[], client?: string): Account[] 
     .toSorted((a, b) => b.usedAt - a.usedAt || b.readings.at(-1)!.at - a.readings.at(-1)!.at);
 }
 
+/** Whether nothing but their resets tells two accounts apart. */
+export function mayBeOne(a: Account, b: Account): boolean {
+  const marksOf = ({ readings }: Account): string =>
+    [...new Set(readings.flatMap(({ account, folder }) => account ?? folder ?? []))].toSorted().join();
+  return marksOf(a) === marksOf(b);
+}
+
 /** The clients that have readings, with Claude Code first. */
 export const clientsIn = (readings: readonly Reading[]): (string | undefined)[] =>
-  [...new Set(readings.map(({ client }) => client))].toSorted((a, b) => (a ?? "").localeCompare(b ?? ""));
+  // Sorting puts `undefined` last, whatever the comparison says.
+  [...new Set(readings.map(({ client }) => client ?? ""))].toSorted().map((name) => name || undefined);
 
 /** Whether a reading changes what is known: a figure, the account in use, or how to tell that account. */
 export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {

@@ -27,9 +27,10 @@ export const fromPlugin = (limits: unknown): WindowUse[] =>
     .flatMap((limit) => useOf(limit?.kind, limit?.percentUsed, limit?.resetsAt));
 
 /** Codex gives a window's length, in either slot. A limit whose id is not `codex` is one model's own. */
-export function fromCodex(limits: unknown): Said {
+export function fromCodex(limits: unknown, model = ""): Said {
   const { limit_id: id, limit_name: title, primary, secondary, credits } = asObject(limits) ?? {};
-  const scope = id === "codex" ? undefined : asString(id);
+  // Spark has limits of its own, and real rollouts file them under the plan's id.
+  const scope = (id ?? "codex") === "codex" ? /spark/.exec(model)?.[0] : asString(id);
   const windows = [primary, secondary].map(asObject).flatMap((window) => {
     const name = windowName(Number(window?.window_minutes) * MINUTE_MS, scope);
     return useOf(name, window?.used_percent, window?.resets_at, scope && asString(title)?.slice(0, 60));

@@ -25,13 +25,13 @@ const LEAST_SHARE = 0.1;
 function partsOf(
   client: string,
   target: Effort,
-  { spending, meter }: Selection,
+  { spending, meterOf }: Selection,
 ): { outputUsd: number; missUsd: Map<string | undefined, number> } {
   let outputUsd = 0;
   const missUsd = new Map<string | undefined, number>();
   spending.each(({ usage, miss, effort: level }, list, payer) => {
     if (!list || payer.client !== client || !isLower(target, level)) return;
-    const prices = weighted(list, meter);
+    const prices = weighted(list, meterOf(client));
     outputUsd += (usage.output * prices.output) / 1e6;
     if (miss) missUsd.set(level, (missUsd.get(level) ?? 0) + rewriteUsd(miss.tokens, usage, prices).extraUsd);
   });

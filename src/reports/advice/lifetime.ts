@@ -11,13 +11,13 @@ import { isSubagent, type Selection } from "./selection.ts";
 /** What each change of lifetime would have saved. */
 function gainsIn(
   client: string,
-  { spending, meter }: Selection,
+  { spending, meterOf }: Selection,
 ): Record<"hour" | "subagentHour" | "fiveMinutes", number> {
   const gains = { hour: 0, subagentHour: 0, fiveMinutes: 0 };
   let last = { path: "", at: 0 };
   spending.each(({ usage, miss, agent, at }, list, { path, client: payer }) => {
     if (!list || payer !== client || (agent !== "main" && !isSubagent(agent))) return;
-    const prices = weighted(list, meter);
+    const prices = weighted(list, meterOf(client));
     const premium = (prices.write1h - prices.write5m) / 1e6;
     if (usage.write5m > 0) {
       const spared = miss?.cause === "idle" && miss.gapMs <= TTL_MS["1h"] ? miss.tokens : 0;

@@ -23,7 +23,7 @@ export const misses: Lever = (selection) => {
   selection.spending.each(({ usage, miss }, prices, { client }) => {
     if (!prices || !miss) return;
     const sum = sums.get(miss.cause) ?? { usd: 0, count: 0, clients: new Set() };
-    sum.usd += rewriteUsd(miss.tokens, usage, weighted(prices, selection.meter)).extraUsd;
+    sum.usd += rewriteUsd(miss.tokens, usage, weighted(prices, selection.meterOf(client))).extraUsd;
     sum.count++;
     sum.clients.add(client);
     sums.set(miss.cause, sum);

@@ -8,7 +8,7 @@ import { pricesAt } from "../../core/billing/models.ts";
 import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { mayBeSubscribed, replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import { clientMeter, mayBeSubscribed, replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { forecastWithin, type Forecast } from "../cuts/autopilot.ts";
 
@@ -17,12 +17,15 @@ export interface Use extends Charge {
   readonly requests: number;
   readonly usd: number;
   readonly session: string;
+  readonly client: string;
 }
 
 export interface Selection {
   readonly workspace: Workspace;
   readonly spending: Spending;
   readonly meter: Meter;
+  /** The same, but for a client whose own quota weighs otherwise. */
+  readonly meterOf: (client: string) => Meter;
   /** All priced use, by the client that made it. */
   readonly uses: ReadonlyMap<Client, readonly Use[]>;
   readonly totalUsd: number;
@@ -49,13 +52,19 @@ export function groupedBy<Key>(uses: readonly Use[], keyOf: (use: Use) => Key): 
 const SIDE_WORK = new Set(["advisor", "compaction", "declined attempt", "side call", REFRESH_AGENT]);
 export const isSubagent = (agent: string): boolean => agent !== "main" && !SIDE_WORK.has(agent);
 
-function usesIn(spending: Spending, meter: Meter): Map<Client, Use[]> {
+function usesIn(spending: Spending, meterOf: Selection["meterOf"]): Map<Client, Use[]> {
   const uses = new Map<Client, Use[]>();
   spending.eachSum((sum, count, prices, payer) => {
     if (!prices) return;
     const client = chosenClient(payer.client);
-    const usd = chargeUsd(sum, weighted(prices, meter));
-    const use = { ...sum, requests: sum.request ? count : 0, usd, session: payer.session };
+    const usd = chargeUsd(sum, weighted(prices, meterOf(client.name)));
+    const use = {
+      ...sum,
+      requests: sum.request ? count : 0,
+      usd,
+      session: payer.session,
+      client: client.name,
+    };
     if (!uses.get(client)?.push(use)) uses.set(client, [use]);
   });
   return uses;
@@ -75,7 +84,10 @@ const HEADLESS_SHARE = 0.1;
 export function selectionOf(spending: Spending, workspace: Workspace, asked: Asked): Selection {
   const { openSessions = [], flags = [], choices = {} } = asked;
   const { meter } = replaySettingsOf(workspace, choices);
-  const uses = usesIn(spending, meter);
+  const meters = new Map<string, Meter>();
+  const meterOf = (client: string): Meter =>
+    meters.get(client) ?? meters.set(client, clientMeter(workspace, choices, client)).get(client)!;
+  const uses = usesIn(spending, meterOf);
   const all = [...uses.values()].flat();
   const totalUsd = usdOfAll(all);
   const withMidTurn =
@@ -84,6 +96,7 @@ export function selectionOf(spending: Spending, workspace: Workspace, asked: Ask
     workspace,
     spending,
     meter,
+    meterOf,
     uses,
     totalUsd,
     isSubscribed: mayBeSubscribed(workspace, choices, hasHourCache(uses.get(USUAL_CLIENT) ?? [])),
@@ -99,14 +112,14 @@ export const reportCommand = ({ workspace, flags }: Selection, ...args: readonly
   commandIn(workspace, ...args, ...flags);
 
 /** What the same tokens would have cost less on another model. Use that would cost more there is left as it is. */
-export function savedOn(model: string, uses: readonly Use[], { workspace, meter }: Selection): number {
+export function savedOn(model: string, uses: readonly Use[], { workspace, meterOf }: Selection): number {
   const other = workspace.models(model);
   const savings = uses.map((use) => {
     // A price's tier goes by one request's prompt, and not by their sum.
     const input = promptTokens(use.usage) / Math.max(1, use.requests);
     const typical = { input, output: 0, write5m: 0, write1h: 0, read: 0 };
     const prices = pricesFor(typical, other, use.terms) ?? pricesAt(other, input);
-    return prices ? Math.max(0, use.usd - chargeUsd(use, weighted(prices, meter))) : 0;
+    return prices ? Math.max(0, use.usd - chargeUsd(use, weighted(prices, meterOf(use.client)))) : 0;
   });
   return savings.reduce((sum, usd) => sum + usd, 0);
 }

@@ -18,7 +18,8 @@ const HORIZON_REQUESTS = 50;
 /** A session that has lain this long is unlikely to go on. */
 const ABANDONED_MS = 14 * DAY_MS;
 
-function trimOf(session: SessionSummary, { workspace, meter }: Selection): Finding[] {
+function trimOf(session: SessionSummary, { workspace, meterOf }: Selection): Finding[] {
+  const meter = meterOf(clientName(session.path));
   const forking = openForking(session.path, workspace.models, workspace.home);
   const plan = planWith(workspace, forking, {});
   const { verdict, tokensBefore, tokensAfter } = trimOutlook(forking, plan, workspace.now, meter);

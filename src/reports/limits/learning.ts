@@ -8,7 +8,15 @@ export const KINDS = ["read", "write", "output"] as const;
 export type Kind = (typeof KINDS)[number];
 
 /** One request, in list dollars of each kind. `surcharge` is the part of `write` that 5m writes would not have cost. */
-export type Spent = Readonly<Record<Kind | "surcharge" | "at", number>>;
+export interface Spent extends Readonly<Record<Kind | "surcharge" | "at", number>> {
+  /** Its dollars are a stand-in, which nothing can be learned from. */
+  readonly isUnpriced?: boolean;
+}
+
+/** `xs` has the dollars of each kind, the surcharge and the hours. `y` is the rise, and `at` its end. */
+export interface Stretch extends Sample {
+  readonly at: number;
+}
 
 export interface LearnedMeter {
   readonly basis: "estimated";
@@ -48,12 +56,12 @@ const usdOf = (requests: readonly Spent[]): number[] =>
  * A stretch runs from one rise of the figure to a later one, since rounding hides least at the moment of a rise.
  * Steady use that lagan never saw is taken up by the last term, and bursts of it are outliers.
  */
-function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Sample[] {
+function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Stretch[] {
   const within = spent.filter(({ at }) => at > points[0]!.at && at <= points.at(-1)!.at);
   const usualWrite = within.map(({ write }) => write).toSorted((a, b) => a - b)[within.length >> 1] ?? 0;
   const misses = within.filter(({ write }) => write > usualWrite * MISS_TIMES);
   const isNear = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
-  const samples: Sample[] = [];
+  const samples: Stretch[] = [];
   let from: Point | undefined;
   let peak = points[0]!.usedPercent;
   for (const to of points) {
@@ -62,8 +70,10 @@ function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Sample[
     peak = to.usedPercent;
     if (to.at - (from?.at ?? 0) < STRETCH_MS || isNear(to.at)) continue;
     const since = from?.at ?? 0;
-    const usd = usdOf(within.filter(({ at }) => at > since && at <= to.at));
-    if (from) samples.push({ xs: [...usd, (to.at - since) / HOUR_MS], y: to.usedPercent - from.usedPercent });
+    const made = within.filter(({ at }) => at > since && at <= to.at);
+    const xs = [...usdOf(made), (to.at - since) / HOUR_MS];
+    if (from && !made.some(({ isUnpriced }) => isUnpriced))
+      samples.push({ at: to.at, xs, y: to.usedPercent - from.usedPercent });
     from = to;
   }
   return samples;
@@ -112,10 +122,13 @@ function tellsApart({ hourSurcharge }: Fit): boolean {
   return low > 0 || high < 1;
 }
 
-export function learnMeter(readings: readonly Reading[], spent: readonly Spent[]): LearnedMeter {
-  const groups = windowsOf(readings, "five_hour")
+/** The stretches of each five-hour window of one account. */
+export const stretchesIn = (readings: readonly Reading[], spent: readonly Spent[]): Stretch[][] =>
+  windowsOf(readings, "five_hour")
     .map(({ points }) => stretchesOf(points, spent))
     .filter((samples) => samples.some(({ xs }) => xs[1]! > 0));
+
+export function learnMeter(groups: readonly Sample[][]): LearnedMeter {
   const unknown = {
     basis: "estimated",
     state: "not known yet",
@@ -134,7 +147,7 @@ export function pointsOf(
   { percentPerUsd: rates, hourSurcharge }: LearnedMeter,
   spent: readonly Spent[],
 ): number | undefined {
-  if (!rates) return undefined;
+  if (!rates || spent.some(({ isUnpriced }) => isUnpriced)) return undefined;
   const [read = 0, write = 0, output = 0, surcharge = 0] = usdOf(spent);
   const counted = write - surcharge * (1 - (hourSurcharge?.value ?? 1));
   return read * rates.read.value + counted * rates.write.value + output * rates.output.value;

@@ -2,7 +2,7 @@
 import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { USUAL_CLIENT } from "../../clients/registry.ts";
-import { accountsOf, clientsIn, type Account } from "../../core/billing/accounts.ts";
+import { accountsOf, clientsIn, mayBeOne, type Account } from "../../core/billing/accounts.ts";
 import type { Meter } from "../../core/billing/meter.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
@@ -15,7 +15,7 @@ import { costReport, type CostRow } from "../cost/cost.ts";
 import { historyStamp, type Report } from "../report.ts";
 import { budgetWindows } from "./budget.ts";
 import { withReadingsIn } from "./gathering.ts";
-import { learnMeter, meterOf, type LearnedMeter } from "./learning.ts";
+import { learnMeter, meterOf, stretchesIn, type LearnedMeter, type Stretch } from "./learning.ts";
 import { drawnFrom, drawsOf, spentBy, usdOf, withUsers, type LimitWindow } from "./users.ts";
 import { windowStatuses, type WindowStatus } from "./windows.ts";
 
@@ -94,6 +94,21 @@ export function gatherReadings(
   );
 }
 
+/** The stretches that the meter can learn from, for each of one client's accounts. */
+export const stretchesOfAccounts = (
+  spending: Spending,
+  accounts: readonly Account[],
+  since: number,
+  wanted = accounts,
+): Stretch[][] =>
+  wanted.flatMap((account) => {
+    const readings = account.readings.filter(({ at }) => at > since);
+    return stretchesIn(
+      readings,
+      drawsOf(spending, accounts, readings[0]?.at ?? Infinity, account).map(spentBy),
+    );
+  });
+
 /** Learns the meter of one client's account in use afresh, and saves Claude's for the plugin and the proxy. */
 export function relearn(
   spending: Spending,
@@ -101,9 +116,12 @@ export function relearn(
   accounts: readonly Account[],
 ): LearnedMeter {
   const [account] = accounts;
-  const readings = account?.readings.filter(({ at }) => at > now - LEARNING_MS) ?? [];
-  const draws = drawsOf(spending, accounts, readings[0]?.at ?? Infinity);
-  const learned = learnMeter(readings, draws.map(spentBy));
+  const from = (wanted: readonly Account[]): LearnedMeter =>
+    learnMeter(stretchesOfAccounts(spending, accounts, now - LEARNING_MS, wanted));
+  let learned = from(accounts.slice(0, 1));
+  // A limit that is given a new reset early looks like another account's. Real ones are, every week or two.
+  const alike = accounts.filter((each) => mayBeOne(each, account!));
+  if (learned.state === "not known yet" && alike.length > 1) learned = from(alike);
   if (account && account.client === undefined)
     unlessFault(() => saveMeter(home, account.id, meterOf(learned)));
   return learned;
@@ -140,7 +158,7 @@ export const limits: Report<object, LimitsReport> = {
       otherAccounts: first?.others.length ?? 0,
       windows: [...plans.flatMap(({ windows }) => windows), ...(await budgetWindows(sessions))],
       others: plans.flatMap(({ others }) => others),
-      meter: { ...(first?.learned ?? learnMeter([], [])), inUse: clientMeter(workspace, {}, first?.client) },
+      meter: { ...(first?.learned ?? learnMeter([])), inUse: clientMeter(workspace, {}, first?.client) },
       blocks: costReport(spending, "block").rows.slice(-SHOWN_BLOCKS),
       warnings,
       unreadable: spending.history.unreadable,

@@ -5,8 +5,8 @@ import type { Charge } from "../../core/billing/charge.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import type { Prices } from "../../core/billing/models.ts";
 import { chargeUsd, writeUsd } from "../../core/billing/pricing.ts";
-import { covers } from "../../core/billing/quota.ts";
-import { windowsOf, type Point } from "../../core/billing/readings.ts";
+import { covers, scopeOf } from "../../core/billing/quota.ts";
+import { latestWindows, type Point } from "../../core/billing/readings.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { isOfClient, USUAL } from "../../sessions/find.ts";
@@ -33,16 +33,25 @@ export interface LimitWindow extends WindowStatus {
 export interface Draw {
   readonly charge: Charge;
   readonly prices: Prices;
+  /** Its model has no price, so `prices` is another request's. It still took its part of the quota. */
+  readonly isUnpriced: boolean;
   readonly payer: Payer;
 }
 
-/** The requests since `since` of the account in use, which is the first of one client's. */
-export function drawsOf(spending: Spending, accounts: readonly Account[], since: number): Draw[] {
-  const [account] = accounts;
+/** For requests of which none is priced. Only the proportions matter. */
+const STAND_IN: Prices = { input: 1, write5m: 1.25, write1h: 2, read: 0.1, output: 5 };
+
+/** The requests since `since` that were taken from one of a client's accounts. */
+export function drawsOf(
+  spending: Spending,
+  accounts: readonly Account[],
+  since: number,
+  account = accounts[0],
+): Draw[] {
   if (!account) return [];
   const ownerOf = ownerAmong(accounts);
   const folders = new Map<Payer, string | undefined>();
-  const draws: Draw[] = [];
+  const draws: { charge: Charge; prices: Prices | undefined; payer: Payer }[] = [];
   spending
     .narrowed({ range: { since, until: Infinity }, project: undefined })
     .each((charge, prices, payer) => {
@@ -50,16 +59,18 @@ export function drawsOf(spending: Spending, accounts: readonly Account[], since:
         account.client === undefined
           ? isOfClient(payer.path, USUAL) && /claude/i.test(charge.model)
           : payer.client === account.client;
-      if (!prices || !isOwn) return;
+      if (!isOwn) return;
       if (!folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
       if (ownerOf(charge.at, folders.get(payer)) === account) draws.push({ charge, prices, payer });
     });
-  return draws;
+  const standIn = draws.findLast(({ prices }) => prices)?.prices ?? STAND_IN;
+  return draws.map((draw) => ({ ...draw, prices: draw.prices ?? standIn, isUnpriced: !draw.prices }));
 }
 
-export function spentBy({ charge: { at, usage }, prices }: Draw): Spent {
+export function spentBy({ charge: { at, usage }, prices, isUnpriced }: Draw): Spent {
   return {
     at,
+    isUnpriced,
     read: (usage.read * prices.read) / 1e6,
     write: writeUsd(usage, prices) + (usage.input * prices.input) / 1e6,
     surcharge: (usage.write1h * (prices.write1h - prices.write5m)) / 1e6,
@@ -90,8 +101,13 @@ export interface Drawn {
 }
 
 export function drawnFrom(status: WindowStatus, spending: Spending, accounts: readonly Account[]): Drawn {
-  const { points, startedAt, resetsAt } = windowsOf(accounts[0]!.readings, status.name).at(-1)!;
-  const draws = drawsOf(spending, accounts, startedAt).filter(({ charge }) => covers(status, charge.model));
+  const windows = latestWindows(accounts[0]!.readings);
+  const { points, startedAt, resetsAt } = windows.find(({ name }) => name === status.name)!;
+  // A Claude model's own limit is on top of the plan's, and a Codex model's is in place of it.
+  const apart = status.client && !status.title ? windows.filter((each) => scopeOf(each)) : [];
+  const counts = (model: string): boolean =>
+    covers(status, model) && !apart.some((each) => covers(each, model));
+  const draws = drawsOf(spending, accounts, startedAt).filter(({ charge }) => counts(charge.model));
   const fullAt =
     status.usedPercent >= 100 ? points.find(({ usedPercent }) => usedPercent >= 100)!.at : Infinity;
   const within = draws.filter(({ charge }) => charge.at <= Math.min(fullAt, Date.parse(status.readAt)));
@@ -134,7 +150,7 @@ export function withUsers(
   return {
     ...status,
     unexplainedPercent: status.usedPercent - explained,
-    beyondUsd: usdOf(beyond),
+    beyondUsd: usdOf(beyond.filter(({ isUnpriced }) => !isUnpriced)),
     usedBy: {
       project: by(({ payer }) => payer.project),
       session: by(({ payer }) => payer.session),
