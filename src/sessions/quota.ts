@@ -1,8 +1,10 @@
 // Keeps a reading that a running session was given, with what its transcript adds to it.
 import { unlessFault } from "../base/errors.ts";
 import { clientOf, USUAL_CLIENT } from "../clients/registry.ts";
-import type { Reading } from "../core/billing/readings.ts";
-import { keepReading } from "../store/journals/readings.ts";
+import { accountsOf } from "../core/billing/accounts.ts";
+import { scopeOf, type WindowUse } from "../core/billing/quota.ts";
+import { latestWindows, type Reading } from "../core/billing/readings.ts";
+import { keepReading, latestReadings } from "../store/journals/readings.ts";
 
 /** The `folder` of the readings that this session is given. */
 export const signInFolderOf = (file: string): string | undefined => clientOf(file).quota?.folderOf?.(file);
@@ -10,13 +12,24 @@ export const signInFolderOf = (file: string): string | undefined => clientOf(fil
 /** A refusal is small, and ends its turn. */
 const REFUSAL_BYTES = 256 << 10;
 
-export function keepSessionReading(home: string, reading: Reading, transcript: string | undefined): void {
-  const { quota } = USUAL_CLIENT;
-  if (!transcript || !quota) return keepReading(home, reading);
+/** Returns the limits on single models that are known of its account, which the session itself is not told. */
+export function keepSessionReading(
+  home: string,
+  given: Reading,
+  transcript: string | undefined,
+): WindowUse[] {
+  const quota = transcript ? USUAL_CLIENT.quota : undefined;
   // The status line is given the figures of its session's last reply, however old that is.
-  const repliedAt = reading.source === "statusline" ? quota.repliedAt?.(transcript) : undefined;
-  const askedAt = repliedAt === undefined ? reading.askedAt : Math.min(repliedAt, reading.at);
-  keepReading(home, { ...reading, askedAt, folder: quota.folderOf?.(transcript) });
-  const refusal = unlessFault(() => quota.readingsIn(transcript, REFUSAL_BYTES))?.at(-1);
+  const repliedAt = given.source === "statusline" ? quota?.repliedAt?.(transcript!) : undefined;
+  const askedAt = repliedAt === undefined ? given.askedAt : Math.min(repliedAt, given.at);
+  const reading = { ...given, askedAt, folder: quota?.folderOf?.(transcript!) };
+  keepReading(home, reading);
+  const refusal = unlessFault(() => quota?.readingsIn(transcript!, REFUSAL_BYTES))?.at(-1);
   if (refusal) keepReading(home, refusal);
+  const account = accountsOf([...latestReadings(home), reading]).find(({ readings }) =>
+    readings.includes(reading),
+  );
+  return latestWindows(account!.readings)
+    .filter((window) => scopeOf(window) !== undefined)
+    .map(({ name, resetsAt, points }) => ({ name, usedPercent: points.at(-1)!.usedPercent, resetsAt }));
 }

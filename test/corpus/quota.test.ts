@@ -5,7 +5,7 @@ import { Calendar } from "../../src/base/calendar.ts";
 import { mean, regress } from "../../src/base/statistics.ts";
 import { accountsOf } from "../../src/core/billing/accounts.ts";
 import { modelTable } from "../../src/core/billing/models.ts";
-import { learnMeter, meterOf, type Stretch } from "../../src/reports/limits/learning.ts";
+import { learnMeter, type Stretch } from "../../src/reports/limits/learning.ts";
 import { stretchesOfAccounts } from "../../src/reports/limits/limits.ts";
 import { everyStatus } from "../../src/reports/limits/windows.ts";
 import { loadHistory } from "../../src/sessions/billing/history.ts";
@@ -41,8 +41,17 @@ const PREDICTORS = {
   },
 };
 
-test("the meter claims no weights that real readings do not bear out", async () => {
-  const errors = Object.keys(PREDICTORS).map((): number[] => []);
+/** Each predictor's errors, with every stretch predicted from those before it alone. */
+function errorsOver(stretches: Stretch[]) {
+  return Object.values(PREDICTORS).map((predict) =>
+    stretches.flatMap((next, i) =>
+      i < FEWEST_KNOWN ? [] : Math.abs(predict(stretches.slice(0, i), next) - next.y),
+    ),
+  );
+}
+
+test("the meter gives no weights where a fit would predict worse than the pace", async () => {
+  const byOwner: Stretch[][] = [];
   for (const files of owners) {
     const history = await loadHistory({ home: (await scratchHome()).store, roots: files });
     const range = { since: 0, until: Infinity };
@@ -50,29 +59,26 @@ test("the meter claims no weights that real readings do not bear out", async () 
     const readings = files.flatMap(readingsIn);
     const windows = stretchesOfAccounts(spending, accountsOf(readings, "codex"), 0);
     const stretches = windows.flat().toSorted((a, b) => a.at - b.at);
-    const own = Object.keys(PREDICTORS).map((): number[] => []);
-    for (const [i, next] of stretches.entries()) {
-      // The true weights are 1. At no moment may the policy be given others.
-      const upToHere = windows.map((each) => each.filter(({ at }) => at <= next.at));
-      const learned = learnMeter(upToHere.filter(({ length }) => length > 0));
-      expect(meterOf(learned)?.read ?? 1).toBeCloseTo(1, 0);
-      if (i < FEWEST_KNOWN) continue;
-      for (const [k, predict] of Object.values(PREDICTORS).entries())
-        own[k]!.push(Math.abs(predict(stretches.slice(0, i), next) - next.y));
-    }
-    for (const [k, each] of own.entries()) errors[k]!.push(...each);
+    for (const { at } of stretches)
+      expect(learnMeter(windows.map((each) => each.filter((one) => one.at <= at))).weights).toBeNull();
+    byOwner.push(stretches);
     console.log(
-      `${readings.length} readings, ${windows.length} windows, ${stretches.length} stretches: ${learnMeter(windows).state}.`,
-      `Mean errors of ${own[0]!.length}: ${own.map((each) => mean(each).toFixed(2)).join(", ")}`,
+      `${readings.length} readings, ${stretches.length} stretches, ${learnMeter(windows).windows} usable windows`,
     );
   }
-  for (const [k, name] of Object.keys(PREDICTORS).entries())
-    console.log(`${name}: off by ${mean(errors[k]!).toFixed(2)} points, over ${errors[k]!.length} stretches`);
-  expect(errors[0]!.length).toBeGreaterThan(5);
+  const priced = byOwner.map((stretches) => stretches.filter(({ isUnpriced }) => !isUnpriced));
+  for (const [title, sets] of Object.entries({ priced, all: byOwner })) {
+    const errors = sets.map(errorsOver);
+    const means = Object.keys(PREDICTORS).map((_, k) => mean(errors.flatMap((each) => each[k]!)));
+    const lines = Object.keys(PREDICTORS).map((name, k) => `${name}: off by ${means[k]!.toFixed(1)} points`);
+    console.log(`${errors.flatMap((each) => each[0]!).length} stretches (${title}). ${lines.join("; ")}`);
+    expect(means[3]).toBeGreaterThan(means[1]!);
+  }
 });
 
 test("after each real reading, the figures shown are that reading's, or those of a request beside it", () => {
-  let [checked, agreed] = [0, 0];
+  let checked = 0;
+  let agreed = 0;
   for (const files of owners) {
     const readings = files.flatMap(readingsIn).toSorted((a, b) => a.at - b.at);
     for (const [i, { at, windows }] of readings.entries()) {

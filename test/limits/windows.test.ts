@@ -228,12 +228,41 @@ test("a model's own limit is kept, is paid beyond for that model alone, and noth
   expect(models.map((model) => isOnExtraUsage(home.store, now, model))).toEqual([true, false]);
 });
 
+test("a model's refusal stays in its status line and in the policy, however many readings follow", async () => {
+  const home = await scratchHome();
+  const quotaLimits = {
+    status: "rejected",
+    rateLimitType: "seven_day_overage_included",
+    resetsAt: RESET / 1000,
+  };
+  const refused = { message: { model: "<synthetic>" }, row: { isApiErrorMessage: true, quotaLimits } };
+  const line = async (id: string, transcript_path: string) => {
+    const rate_limits = { seven_day: { used_percentage: 50, resets_at: RESET / 1000 } };
+    const stdin = JSON.stringify({ transcript_path, rate_limits, model: { id } });
+    return (await home.run(["statusline"], { now: START + HOUR, stdin })).stdout;
+  };
+  const first = home.save(bill(prompted("refused", START), {}, refused));
+  expect(await line("claude-fable-5-2", first)).toContain("7d Fable limit 100%");
+  for (let i = 0; i < 100; i++)
+    keepReading(home.store, { at: START + MINUTE + i, source: "plugin", windows: [week(i / 2)] });
+  const second = answered(home, "second", START + HOUR);
+  expect(await line("claude-fable-5-2", second)).toContain("7d Fable limit 100%");
+  expect(await line("claude-opus-5-6", second)).toContain("7d limit 50%");
+  expect(isOnExtraUsage(home.store, START + HOUR, "claude-fable-5-2")).toBe(true);
+});
+
 test("the limit that a refusal names needs no headers of its own", () => {
   const claim = { "unified-representative-claim": "seven_day_opus", "unified-reset": String(RESET / 1000) };
   expect(fromHeaders({ ...claim, "unified-status": "allowed" }).windows).toEqual([]);
   expect(fromHeaders({ ...claim, "unified-status": "rejected" }).windows).toEqual([
     { ...week(100), name: "seven_day_opus" },
   ]);
+});
+
+test("a window that has only just begun is not said to last", async () => {
+  const home = await scratchHome();
+  keepReading(home.store, { at: START, source: "proxy", windows: [week(6, START + 7 * DAY - MINUTE)] });
+  expect(await words(home, START)).toContain("resets in 6d. It is too early to tell its pace.");
 });
 
 test("a projection that has passed is still worded as one", async () => {
@@ -255,7 +284,10 @@ test.each([
   const options = { now: START + HOUR, env };
   const { meter, windows } = await home.json(["limits"], options);
   expect([meter.inUse.name, (await home.json([], options)).autopilot.meter]).toEqual([name, name]);
-  expect(windows[0].usedBy.cause.at(-1)).toEqual({ name: "carrying (cache reads)", percent: expect.closeTo(33 * carried) });
+  expect(windows[0].usedBy.cause.at(-1)).toEqual({
+    name: "carrying (cache reads)",
+    percent: expect.closeTo(33 * carried),
+  });
 });
 
 test("the readings that 0.1.0 stored open whole", async () => {

@@ -78,7 +78,7 @@ export const isSameWindow = (a: Omit<WindowUse, "usedPercent">, b: Omit<WindowUs
   a.name === b.name && Math.abs(a.resetsAt - b.resetsAt) < RESET_SLACK_MS;
 
 /** Too little of a window has passed before this to show a pace. */
-const SETTLING_MS = 300_000;
+export const SETTLING_MS = 300_000;
 
 /** When a window is used up at its average pace so far. Null if it lasts until its reset, or if that cannot be told. */
 export function runsOutAt(used: number, at: number, resetsAt: number, lengthMs: number): number | null {

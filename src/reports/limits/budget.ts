@@ -7,7 +7,7 @@ import { chosenClient } from "../../clients/registry.ts";
 import { PERIODS, type BudgetUse, type Period } from "../../core/billing/budget.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { API_METER } from "../../core/billing/meter.ts";
-import { runsOutAt } from "../../core/billing/quota.ts";
+import { runsOutAt, SETTLING_MS } from "../../core/billing/quota.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import { Tally, type Spending } from "../../sessions/billing/spending.ts";
@@ -18,7 +18,7 @@ import { writeWhole } from "../../system/drafts.ts";
 import { withReadingsIn } from "./gathering.ts";
 import { paidRequests } from "./paid.ts";
 import { withUsers, type Draw, type LimitWindow } from "./users.ts";
-import { LATE_MS, type WindowStatus } from "./windows.ts";
+import type { WindowStatus } from "./windows.ts";
 
 type BudgetWindow = LimitWindow & { readonly budget: BudgetUse };
 
@@ -49,7 +49,7 @@ function windowOf(
   spending.narrowed({ range, project: undefined }).each((charge, prices, payer) => {
     if (isPaid(charge, payer)) {
       tally.add(charge, prices);
-      if (prices) draws.push({ charge, prices, payer });
+      if (prices) draws.push({ charge, prices, payer, isUnpriced: false });
     } else if (charge.request) subscriptionRequests++;
   });
   const { usd, unpricedRequests } = tally.totals;
@@ -67,7 +67,7 @@ function windowOf(
     resetsAt: new Date(range.until).toISOString(),
     readAt: new Date(now).toISOString(),
     expired: false,
-    percentPerHour: usedPercent / (Math.max(LATE_MS, now - range.since) / HOUR_MS),
+    percentPerHour: usedPercent / (Math.max(SETTLING_MS, now - range.since) / HOUR_MS),
     runsOutAt: end === null ? null : new Date(end).toISOString(),
     extraUsage: false,
   };

@@ -16,6 +16,7 @@ export interface Spent extends Readonly<Record<Kind | "surcharge" | "at", number
 /** `xs` has the dollars of each kind, the surcharge and the hours. `y` is the rise, and `at` its end. */
 export interface Stretch extends Sample {
   readonly at: number;
+  readonly isUnpriced: boolean;
 }
 
 export interface LearnedMeter {
@@ -72,8 +73,8 @@ function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Stretch
     const since = from?.at ?? 0;
     const made = within.filter(({ at }) => at > since && at <= to.at);
     const xs = [...usdOf(made), (to.at - since) / HOUR_MS];
-    if (from && !made.some(({ isUnpriced }) => isUnpriced))
-      samples.push({ at: to.at, xs, y: to.usedPercent - from.usedPercent });
+    const isUnpriced = made.some((request) => request.isUnpriced);
+    if (from) samples.push({ at: to.at, xs, y: to.usedPercent - from.usedPercent, isUnpriced });
     from = to;
   }
   return samples;
@@ -124,11 +125,12 @@ function tellsApart({ hourSurcharge }: Fit): boolean {
 
 /** The stretches of each five-hour window of one account. */
 export const stretchesIn = (readings: readonly Reading[], spent: readonly Spent[]): Stretch[][] =>
-  windowsOf(readings, "five_hour")
-    .map(({ points }) => stretchesOf(points, spent))
-    .filter((samples) => samples.some(({ xs }) => xs[1]! > 0));
+  windowsOf(readings, "five_hour").map(({ points }) => stretchesOf(points, spent));
 
-export function learnMeter(groups: readonly Sample[][]): LearnedMeter {
+export function learnMeter(windows: readonly Stretch[][]): LearnedMeter {
+  const groups = windows
+    .map((stretches) => stretches.filter(({ isUnpriced }) => !isUnpriced))
+    .filter((samples) => samples.some(({ xs }) => xs[1]! > 0));
   const unknown = {
     basis: "estimated",
     state: "not known yet",

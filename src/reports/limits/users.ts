@@ -13,7 +13,7 @@ import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { signInFolderOf } from "../../sessions/quota.ts";
 import { Causes } from "../cost/by-cause.ts";
 import { pointsOf, type LearnedMeter, type Spent } from "./learning.ts";
-import { LATE_MS, type WindowStatus } from "./windows.ts";
+import type { WindowStatus } from "./windows.ts";
 
 /** In estimated points of the window. */
 export interface User {
@@ -77,6 +77,9 @@ export function spentBy({ charge: { at, usage }, prices, isUnpriced }: Draw): Sp
     output: (usage.output * prices.output) / 1e6,
   };
 }
+
+/** A reading can come this long after the request that caused it. */
+const LATE_MS = 10 * MINUTE_MS;
 
 /** The rises that came while no known request was made. */
 function idleRise(points: readonly Point[], since: number, draws: readonly Draw[]): number {

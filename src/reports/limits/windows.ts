@@ -2,7 +2,7 @@
 import { HOUR_MS } from "../../base/time.ts";
 import { accountsOf, clientsIn, type Account } from "../../core/billing/accounts.ts";
 import type { BudgetUse } from "../../core/billing/budget.ts";
-import { lengthMsOf, runsOutAt, scopeOf } from "../../core/billing/quota.ts";
+import { lengthMsOf, runsOutAt, scopeOf, SETTLING_MS } from "../../core/billing/quota.ts";
 import { latestWindows, type Reading } from "../../core/billing/readings.ts";
 
 export interface WindowStatus {
@@ -26,14 +26,11 @@ export interface WindowStatus {
   readonly expired: boolean;
   /** The average since `startedAt`. */
   readonly percentPerHour: number;
-  /** Projected at that pace, unless it is used up; null if it would last until its reset. */
+  /** Projected at that pace, unless it is used up; null if it would last until its reset, or if it is too early to tell. */
   readonly runsOutAt: string | null;
   /** Whether requests beyond it are being paid for. Null if it is used up and no source has said. */
   readonly extraUsage: boolean | null;
 }
-
-/** A reading can come this long after the request that caused it. */
-export const LATE_MS = HOUR_MS / 6;
 
 const iso = (at: number): string => new Date(at).toISOString();
 
@@ -55,7 +52,7 @@ export function windowStatuses({ id, client, readings }: Account, now: number): 
       resetsAt: iso(resetsAt),
       readAt: iso(at),
       expired,
-      percentPerHour: usedPercent / (Math.max(LATE_MS, at - startedAt) / HOUR_MS),
+      percentPerHour: usedPercent / (Math.max(SETTLING_MS, at - startedAt) / HOUR_MS),
       runsOutAt: end === null ? null : iso(end),
       extraUsage: usedPercent >= 100 ? (window.extraUsage ?? null) : false,
     };

@@ -4,7 +4,7 @@ import type { Estimate } from "../../base/statistics.ts";
 import { inert, plural } from "../../base/text.ts";
 import { spentWords, type BudgetUse } from "../../core/billing/budget.ts";
 import { describeMeter, type Meter } from "../../core/billing/meter.ts";
-import { lengthWords } from "../../core/billing/quota.ts";
+import { lengthWords, SETTLING_MS } from "../../core/billing/quota.ts";
 import type { LearnedMeter } from "./learning.ts";
 import type { OtherAccount } from "./limits.ts";
 import type { WindowStatus } from "./windows.ts";
@@ -45,9 +45,9 @@ function outlookWords(window: WindowStatus, now: number, beside: readonly Window
       (each.title === undefined || title === undefined),
   );
   // That one limit has room is no comfort while another stops the same requests.
-  return full
-    ? `But the ${limitTitle(full).replace(/^./, (first) => first.toLowerCase())} is used up.`
-    : `${pace} last until the reset.`;
+  if (full) return `But the ${limitTitle(full).replace(/^./, (first) => first.toLowerCase())} is used up.`;
+  const hasPace = Date.parse(window.readAt) - Date.parse(window.startedAt) >= SETTLING_MS;
+  return hasPace ? `${pace} last until the reset.` : "It is too early to tell its pace.";
 }
 
 /** A budget is given in dollars, since a percentage alone would count unpriced requests as nothing. */

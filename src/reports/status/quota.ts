@@ -4,16 +4,34 @@ import type { WindowUse } from "../../core/billing/quota.ts";
 import { keepSessionReading } from "../../sessions/quota.ts";
 import { writeWhole } from "../../system/drafts.ts";
 
-/** `seen` goes into `file`, to tell the next redraw that this reading is kept. */
+/** A reading that is kept, with the limits on single models that the store added to it. */
+export interface Seen {
+  readonly figures: string;
+  readonly added: readonly WindowUse[];
+}
+
+/** Several sessions redraw by turns, each with figures of its own. */
+const SEEN_READINGS = 16;
+
+export interface Redraw {
+  readonly windows: readonly WindowUse[];
+  readonly transcript: string | undefined;
+  readonly figures: string;
+}
+
+/** Adds to `seen` in `file`, to tell the next redraw that this reading is kept. */
 export function noteReading(
   home: string,
-  windows: readonly WindowUse[],
-  transcript: string | undefined,
+  { windows, transcript, figures }: Redraw,
   file: string,
-  seen: string,
-): void {
-  unlessFault(() => {
-    keepSessionReading(home, { at: Date.now(), source: "statusline", windows }, transcript);
-    writeWhole(file, seen);
+  seen: readonly Seen[],
+): Seen | undefined {
+  return unlessFault(() => {
+    const added = keepSessionReading(home, { at: Date.now(), source: "statusline", windows }, transcript);
+    writeWhole(
+      file,
+      JSON.stringify({ version: 1, seen: [...seen, { figures, added }].slice(-SEEN_READINGS) }),
+    );
+    return { figures, added };
   });
 }

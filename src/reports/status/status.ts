@@ -6,7 +6,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
 import { followsTtl, TTL_MS } from "../../core/billing/cache.ts";
-import type { WindowUse } from "../../core/billing/quota.ts";
+import { covers, type WindowUse } from "../../core/billing/quota.ts";
 import { fromStatusLine } from "../../core/billing/quota-sources.ts";
 import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
@@ -14,6 +14,7 @@ import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import type { BudgetStatus } from "../../store/budget-status.ts";
 import { configFile, installedSetupFile, mayHaveBudget, statusFile, upkeepFile } from "../../store/home.ts";
+import type { Seen } from "./quota.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
 export interface Stamps {
@@ -130,9 +131,6 @@ async function outlookOf(
   );
 }
 
-/** Several sessions redraw by turns, each with figures of its own. */
-const SEEN_READINGS = 16;
-
 /** Keeps the reading, and returns the open window that is nearest its limit. */
 async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse | null> {
   const windows = fromStatusLine(input.rate_limits).filter(({ resetsAt }) => resetsAt > Date.now());
@@ -142,13 +140,13 @@ async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse 
   const sizeBytes = transcript && fs.statSync(transcript, { throwIfNoEntry: false })?.size;
   const figures = JSON.stringify([sizeBytes, windows]);
   const file = statusFile(home, "quota");
-  const seen = asArray(readJson(file)?.seen);
-  if (!seen.includes(figures)) {
-    const { noteReading } = await import("./quota.ts");
-    const kept = JSON.stringify({ version: 1, seen: [...seen, figures].slice(-SEEN_READINGS) });
-    noteReading(home, windows, transcript, file, kept);
-  }
-  return windows.reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
+  const seen = asArray(readJson(file)?.seen) as Seen[];
+  const known =
+    seen.find((each) => asObject(each)?.figures === figures) ??
+    (await import("./quota.ts")).noteReading(home, { windows, transcript, figures }, file, seen);
+  const model = asString(asObject(input.model)?.id) ?? "";
+  const added = known?.added.filter((use) => use.resetsAt > Date.now() && covers(use, model)) ?? [];
+  return [...windows, ...added].reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }
 
 /** The client does not count lagan's refreshes, so its own time for the cache's end can be too early. */

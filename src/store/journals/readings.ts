@@ -33,19 +33,26 @@ const READINGS: JournalFormat = {
 const METER = defineFormat<unknown>({ name: "lagan-meter", version: 1 });
 
 const TAIL_BYTES = 8192;
+const LOOK_BACK_BYTES = 512 << 10;
 /** With no reading for this long, the subscription has presumably ended. */
 const SUBSCRIBED_MS = 30 * DAY_MS;
 
 export const readReadings = (home: string): Reading[] =>
   readJournal<Reading>(readingsFile(home), READINGS).entries;
 
-function latestReadings(home: string): Reading[] {
+/** Enough for how things stand now, at a cost that does not grow with the file. */
+export function latestReadings(home: string): Reading[] {
   const file = readingsFile(home);
   if (!fs.existsSync(file)) return [];
-  const tail = withFile(file, (fd, size) =>
-    readAt(fd, Math.max(0, size - TAIL_BYTES), TAIL_BYTES).toString(),
+  const bytes = withFile(file, (fd, size) =>
+    readAt(fd, Math.max(0, size - LOOK_BACK_BYTES), Math.min(size, LOOK_BACK_BYTES)),
   );
-  const lines = tail.split("\n").map((line) => asObject(parseJson(line)));
+  const tailAt = Math.max(0, bytes.length - TAIL_BYTES);
+  // One model's own limit may be read only once in its week, from a refusal.
+  const ownAt = bytes.lastIndexOf('[{"name":"seven_day_', tailAt);
+  const own =
+    ownAt < 0 ? "" : bytes.toString("utf8", bytes.lastIndexOf(0x0a, ownAt) + 1, bytes.indexOf(0x0a, ownAt));
+  const lines = [own, ...bytes.toString("utf8", tailAt).split("\n")].map((line) => asObject(parseJson(line)));
   return lines.filter((line) => line && isReading(line)) as unknown as Reading[];
 }
 
