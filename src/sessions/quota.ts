@@ -25,9 +25,10 @@ export function keepSessionReading(
   const reading = { ...given, askedAt, folder: quota?.folderOf?.(transcript!) };
   keepReading(home, reading);
   const refusal = unlessFault(() => quota?.readingsIn(transcript!, REFUSAL_BYTES))?.at(-1);
-  if (refusal) keepReading(home, refusal);
-  const account = accountsOf([...latestReadings(home), reading]).find(({ readings }) =>
-    readings.includes(reading),
+  // The plugin waits for this before it cuts, so a file that cannot be used must not stop it.
+  if (refusal) unlessFault(() => keepReading(home, refusal));
+  const account = accountsOf([...(unlessFault(() => latestReadings(home)) ?? []), reading]).find(
+    ({ readings }) => readings.includes(reading),
   );
   return latestWindows(account!.readings)
     .filter((window) => scopeOf(window) !== undefined)

@@ -249,6 +249,13 @@ test("a model's refusal stays in its status line and in the policy, however many
   expect(await line("claude-fable-5-2", second)).toContain("7d Fable limit 100%");
   expect(await line("claude-opus-5-6", second)).toContain("7d limit 50%");
   expect(isOnExtraUsage(home.store, START + HOUR, "claude-fable-5-2")).toBe(true);
+  home.save(
+    bill(prompted("paid", START + 30 * MINUTE), { output: 1e4 }, { message: { model: "claude-fable-5-2" } }),
+  );
+  expect((await home.json(["limits"], { now: START + HOUR })).windows[1].extraUsage).toBeNull();
+  expect(await words(home, START + HOUR)).toMatch(
+    /Requests since then \(\$[\d.]+ at list prices\) were extra usage/,
+  );
 });
 
 test("the limit that a refusal names needs no headers of its own", () => {

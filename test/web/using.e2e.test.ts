@@ -1,6 +1,7 @@
 // Filtering, typing, going back and tapping in the dashboard, in a real browser.
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { keepReading } from "../../src/store/journals/readings.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { settled } from "../support/chromium.mjs";
 import { browse, browserAvailable, startUi, usd } from "../support/dashboard.ts";
@@ -16,6 +17,26 @@ function saveIn(home: Home, cwd: string, session: Builder) {
 const visit = async (home: Home, options?: object) => browse(home, (await startUi(home)).url, options);
 
 describe.skipIf(!browserAvailable)("using the dashboard", () => {
+  test("the quota has a model's own limit, the split by model and the other account", async () => {
+    const home = await scratchHome();
+    const now = Date.now();
+    const use = (name: string, usedPercent: number, days: number) => ({
+      name,
+      usedPercent,
+      resetsAt: now + days * 86_400_000,
+    });
+    keepReading(home.store, { at: now - 7_200_000, source: "proxy", windows: [use("seven_day", 88, 5)] });
+    const windows = [use("seven_day", 50, 2), use("seven_day_overage_included", 100, 2)];
+    keepReading(home.store, { at: now, source: "proxy", extraUsage: true, windows });
+    home.save(bill(prompted("one", now - 120_000), { write5m: 1000 }));
+    const ui = await visit(home);
+    await ui.open("quota");
+    expect(await ui.tile("Weekly Fable limit")).toBe("100%");
+    expect(await ui.text()).toMatch(/But the weekly Fable limit is used up[^]*paying for extra usage/);
+    expect(await ui.rows("By model")).toEqual([["claude-opus-5-6", "", "50.0%"]]);
+    expect(await ui.text("[aria-label='Other accounts']")).toContain("Weekly limit 88%");
+  });
+
   test("a project that is chosen is that project alone, and Back undoes the choice", async () => {
     const home = await scratchHome();
     const folders = [

@@ -18,8 +18,12 @@ export interface Account {
 /** An account while it is being put together. */
 interface Draft {
   readonly named: string | undefined;
-  /** One reading for each set of windows and place. */
-  readonly samples: Reading[];
+  /** Its folders on each machine that has read it. */
+  readonly folders: Map<string | undefined, Set<string>>;
+  /** By name. */
+  readonly windows: Map<string, WindowUse[]>;
+  /** When each new set of its windows was first seen. */
+  readonly seenAt: number[];
   readonly readings: Reading[];
 }
 
@@ -30,11 +34,11 @@ function overlap(a: WindowUse, b: WindowUse): boolean {
 }
 
 /** The longest window decides, since two accounts' short ones often end together. */
-function compare({ samples }: Draft, reading: Reading): "same" | "other" | "unknown" {
-  const folders = samples.flatMap(({ machine, folder }) => (machine === reading.machine && folder) || []);
-  if (reading.folder && folders.length > 0 && !folders.includes(reading.folder)) return "other";
+function compare(draft: Draft, reading: Reading): "same" | "other" | "unknown" {
+  const folders = draft.folders.get(reading.machine);
+  if (reading.folder && folders?.size && !folders.has(reading.folder)) return "other";
   for (const use of reading.windows.toSorted((a, b) => lengthMsOf(b.name) - lengthMsOf(a.name))) {
-    const known = samples.flatMap(({ windows }) => windows.filter(({ name }) => name === use.name));
+    const known = draft.windows.get(use.name) ?? [];
     if (known.some((each) => isSameWindow(each, use))) return "same";
     if (known.some((each) => overlap(each, use))) return "other";
   }
@@ -44,14 +48,20 @@ function compare({ samples }: Draft, reading: Reading): "same" | "other" | "unkn
 /** The account that shares a window with it, or else the one before it on its machine that it can follow from. */
 function draftFor(reading: Reading, drafts: readonly Draft[]): Draft | undefined {
   if (reading.account !== undefined) return drafts.find(({ named }) => named === reading.account);
-  const distanceMs = ({ samples }: Draft): number =>
-    samples.reduce((least, { at }) => Math.min(least, Math.abs(at - reading.at)), Infinity);
+  const distanceMs = ({ seenAt }: Draft): number =>
+    seenAt.reduce((least, at) => Math.min(least, Math.abs(at - reading.at)), Infinity);
   const nearest = drafts.toSorted((a, b) => distanceMs(a) - distanceMs(b));
-  const isHere = ({ samples }: Draft): boolean => samples.some(({ machine }) => machine === reading.machine);
   return (
     nearest.find((draft) => compare(draft, reading) === "same") ??
-    nearest.find((draft) => isHere(draft) && compare(draft, reading) === "unknown")
+    nearest.find((draft) => draft.folders.has(reading.machine) && compare(draft, reading) === "unknown")
   );
+}
+
+function learnFrom({ at, machine, folder, windows }: Reading, draft: Draft): void {
+  const folders = draft.folders.get(machine) ?? new Set();
+  draft.folders.set(machine, folder ? folders.add(folder) : folders);
+  draft.seenAt.push(at);
+  for (const use of windows) if (!draft.windows.get(use.name)?.push(use)) draft.windows.set(use.name, [use]);
 }
 
 function keyOf({ account, machine, folder, windows }: Reading): string {
@@ -72,9 +82,12 @@ export function accountsOf(all: readonly Reading[], client?: string): Account[] 
     const key = keyOf(reading);
     let draft = placed.get(key);
     if (!draft) {
-      draft = draftFor(reading, drafts) ?? { named: reading.account, samples: [], readings: [] };
-      if (draft.samples.length === 0) drafts.push(draft);
-      draft.samples.push(reading);
+      draft = draftFor(reading, drafts);
+      if (!draft) {
+        draft = { named: reading.account, folders: new Map(), windows: new Map(), seenAt: [], readings: [] };
+        drafts.push(draft);
+      }
+      learnFrom(reading, draft);
       placed.set(key, draft);
     }
     draft.readings.push(reading);

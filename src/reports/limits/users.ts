@@ -152,6 +152,8 @@ export function withUsers(
   };
   return {
     ...status,
+    // A refusal says that nothing is paid for, but the user can turn that on afterwards.
+    extraUsage: beyond.length > 0 ? status.extraUsage || null : status.extraUsage,
     unexplainedPercent: status.usedPercent - explained,
     beyondUsd: usdOf(beyond.filter(({ isUnpriced }) => !isUnpriced)),
     usedBy: {
