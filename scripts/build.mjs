@@ -22,6 +22,8 @@ const { metafile } = await build({
     "dashboard-worker": "src/web/server/worker.ts",
     "otlp-worker": "src/otlp/worker.ts",
     "scan-worker": "src/sessions/billing/scan-worker.ts",
+    "shared-exchange": "src/store/shared/exchange-entry.ts",
+    "shared-refresher": "src/plugin/refresher.ts",
     "compare-guard": "src/experiments/compare/guard.ts",
   },
   outdir: "dist",

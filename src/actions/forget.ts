@@ -26,6 +26,7 @@ import {
   warnedFile,
 } from "../store/home.ts";
 import { forgetMembers } from "../store/journals/holdout.ts";
+import { hasShared, withhold } from "../store/shared/membership.ts";
 import { isDraft } from "../system/drafts.ts";
 import { listFolder, removeFile, sizeOf } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
@@ -181,6 +182,7 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   if (records.faults[0]) throw new LaganError(records.faults[0]);
   const doomed = new Set(sessions);
   const release = releaseOf(doomed);
+  if (hasShared(home)) withhold(home, sessions, Date.now());
   for (const cacheFile of CACHES) removeFile(cacheFile(home));
   removeAbandoned(home);
   removeDrafts(home);

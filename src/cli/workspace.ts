@@ -15,6 +15,7 @@ import {
 import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
+import { sharingOf } from "../store/shared/sharing.ts";
 import { isFolder } from "../system/files.ts";
 import { entryFile } from "./entry-file.ts";
 import type { CommonOptions, SessionOptions } from "./options.ts";
@@ -62,6 +63,7 @@ export async function openWorkspace(
     models: modelTable(config.models),
     ...foldersToRead(home, config, named, options.live),
     demo: false,
+    sharing: named ? undefined : sharingOf(home, config, options.unattended),
     flags,
     ...running,
   };

@@ -95,6 +95,8 @@ export interface Settings {
   flags(named: readonly string[] | undefined): ClientFlags | undefined;
   /** How the user pays, where the client's settings show that. */
   payment(): "subscription" | "api" | undefined;
+  /** The id of the account that is signed in. It is no credential, and none is opened for it. */
+  user(): string | undefined;
 }
 
 export interface ClientFlags {

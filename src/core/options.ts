@@ -9,7 +9,7 @@ import { LEVELS } from "./cut/rules.ts";
 
 export interface ValueType<Value> {
   /** Chooses the check of the value in config.json. */
-  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "meter" | "switch" | "url";
+  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "meter" | "switch" | "url" | "text";
   readonly choices?: readonly string[];
   /** Reads a flag's or a variable's text. Throws a LaganError that says what it must be. */
   readonly read: (typed: string) => Value;
@@ -55,6 +55,7 @@ const METER: ValueType<string> = { name: "meter", read: (typed) => (parseMeter(t
 const SWITCH: ValueType<boolean> = { name: "switch", read: isOn };
 /** Checked where it is used: an error from here would quote the URL, which can hold a password. */
 const BASE_URL: ValueType<string> = { name: "url", read: (typed) => typed };
+const TEXT: ValueType<string> = { name: "text", read: (typed) => typed.trim() };
 
 /**
  * What an option is about, which decides the commands that take it:
@@ -67,6 +68,7 @@ export type Topic = "cut" | "policy" | "upkeep" | "other";
 
 export interface Declaration {
   readonly topic: Topic;
+  /** Empty for a setting of the machine, which no command takes. */
   readonly flag: string;
   readonly help: string;
   readonly type: ValueType<unknown>;
@@ -174,6 +176,27 @@ export const OPTIONS = {
     flag: "--recording-days <n>",
     help: "keep a recording this long after its last request (default: 30)",
     type: COUNT,
+  },
+  shared: {
+    topic: "other",
+    flag: "",
+    help: "a folder that you sync or mount, for the figures of several machines",
+    type: TEXT,
+    variable: "LAGAN_SHARED",
+  },
+  machine: {
+    topic: "other",
+    flag: "",
+    help: "this machine's label there (default: its host name)",
+    type: TEXT,
+    variable: "LAGAN_MACHINE",
+  },
+  owner: {
+    topic: "other",
+    flag: "",
+    help: "one name for all of your own machines there",
+    type: TEXT,
+    variable: "LAGAN_OWNER",
   },
   /** The one option that config.json cannot set: only the harness knows that it is there. */
   unattended: {

@@ -126,9 +126,9 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     description: "Subscription quota used.",
     takes: [],
     async run({ sessions }) {
-      const { windows } = await (await REPORTS.limits.load()).run({}, sessions);
-      // Who used it would name other projects.
-      return json({ windows: windows.map((window) => ({ ...window, usedBy: undefined })) });
+      const { windows, machines, unreadable } = await (await REPORTS.limits.load()).run({}, sessions);
+      // Who used it would name other projects, and a machine's label is text from outside.
+      return json({ windows: windows.map((window) => ({ ...window, usedBy: undefined })), ...(machines && { machines: machines.map(({ local, updatedAt }) => ({ local, updatedAt })), isWhole: unreadable.length === 0 }) });
     },
   },
 };

@@ -16,10 +16,11 @@ import type { AutopilotSaving } from "./cuts/autopilot.ts";
 import { budgetWindows } from "./limits/budget.ts";
 import { gatherReadings, quotaHoursPerUsd, relearn } from "./limits/limits.ts";
 import { everyStatus, type WindowStatus } from "./limits/windows.ts";
+import type { OfMachines } from "./machines.ts";
 import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
-export interface OverviewReport {
+export interface OverviewReport extends OfMachines {
   /** The first and last day. The last is today unless that week had no activity. */
   readonly from: string;
   readonly to: string;
@@ -49,7 +50,7 @@ const SHOWN = 3;
 function latestWeek(spending: Spending, now: number): Range {
   const { calendar } = spending.scope;
   let latest = 0;
-  spending.each(({ at }) => (latest = Math.max(latest, Math.min(at, now))));
+  spending.eachSum(({ at }) => (latest = Math.max(latest, Math.min(at, now))));
   const end = latest === 0 || latest >= calendar.startOfDay(now, 1 - DAYS) ? now : latest;
   return { since: calendar.startOfDay(end, 1 - DAYS), until: calendar.startOfDay(end, 1) };
 }
@@ -62,13 +63,17 @@ export function overviewRange(spending: Spending, now: number): Range {
     : latestWeek(spending, Math.min(range.until - 1, now));
 }
 
-async function overviewReport(spending: Spending, sessions: Sessions): Promise<OverviewReport> {
+/** The figures are of all machines, the limits of the user's own, and the advice is for this one. */
+async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promise<OverviewReport> {
+  const spending = await sessions.pooled(filter);
+  const own = await sessions.ownSpending(filter);
+  const local = await sessions.spending(filter);
   const { workspace } = sessions;
   const { calendar } = spending.scope;
   const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
-  const readings = unlessFault(() => gatherReadings(spending, workspace, [], true)) ?? [];
-  if (readings.length > 0) relearn(spending, workspace, accountsOf(readings));
+  const readings = unlessFault(() => gatherReadings(own, workspace, [], true)) ?? [];
+  if (readings.length > 0) relearn(own, workspace, accountsOf(readings));
   const budgets = (await budgetWindows(sessions)).map((window) => ({ ...window, usedBy: undefined }));
   const week = spending.narrowed({ range });
   const { totals, rows, clients, unpricedModels, warnings, unreadable } = costReport(week, "day");
@@ -94,14 +99,15 @@ async function overviewReport(spending: Spending, sessions: Sessions): Promise<O
     ...(Number.isFinite(spending.scope.range.until) ? ["--until", days.at(-1)!] : []),
     ...(project === undefined ? [] : ["--project", project]),
   ];
-  const selection = selectionOf(week, workspace, { openSessions: largestSessions, flags });
-  const advice = await adviceOn(selection, quotaHoursPerUsd(readings, spending, workspace));
+  const selection = selectionOf(local.narrowed({ range }), workspace, { openSessions: largestSessions, flags });
+  const advice = await adviceOn(selection, quotaHoursPerUsd(readings, own, workspace));
   return {
     from: days[0]!,
     to: days.at(-1)!,
     quota: [...everyStatus(readings, workspace.now).filter(({ expired }) => !expired), ...budgets],
     totals,
     clients,
+    machines: spending.machines,
     days: days.map((day) => ({ day, usd: rows.find(({ key }) => key === day)?.usd ?? 0 })),
     causes: costByCause(week),
     largestSessions,
@@ -121,5 +127,5 @@ async function overviewReport(spending: Spending, sessions: Sessions): Promise<O
 export const overview: Report<SpendingFilter, OverviewReport> = {
   query: SPENDING_FILTER,
   stamp: historyStamp,
-  run: async (filter, sessions) => overviewReport(await sessions.spending(filter), sessions),
+  run: overviewReport,
 };

@@ -59,6 +59,9 @@ const STAMP_LASTS_MS = 500;
 /** A recording stands for a session only until its client's own file appears, and some clients go on in a new file. */
 const FILE_STANDS_MS = 2000;
 
+/** A server looks at the shared folder this often. */
+const POOL_LASTS_MS = 30_000;
+
 export class Sessions {
   /** A server sets a new one for each question, since it holds the time. */
   workspace: Workspace;
@@ -67,6 +70,7 @@ export class Sessions {
   readonly #options: ReadingOptions;
   readonly #found = new Map<string, { readonly file: string; readonly until: number }>();
   readonly #spending = rememberLast<Promise<Spending>>();
+  readonly #pooled = rememberLast<Promise<Spending>>();
   readonly #opened = rememberLast<Opened>();
   #openFile: string | undefined;
   #looked: { readonly at: number; readonly stamp: string } | undefined;
@@ -150,6 +154,24 @@ export class Sessions {
           )
         : this.#allTime(pathsOf(home, file));
     return (await all).narrowed({ calendar, range, project });
+  }
+
+  /** The same for every machine that uses the shared folder. Its history, and so every transcript, is this one's. */
+  async pooled(filter: SpendingFilter = {}): Promise<Spending> {
+    const local = await this.spending(filter);
+    const { workspace } = this;
+    const { sharing } = workspace;
+    if (!sharing) return local;
+    const key = this.#options.live ? `${this.stamp()} ${Math.floor(workspace.now / POOL_LASTS_MS)}` : "";
+    const all = this.#pooled(key, async () =>
+      (await import("./machines/pool.ts")).pooledSpending(workspace, sharing, local),
+    );
+    return (await all).narrowed(local.scope);
+  }
+
+  /** For limits and budgets: the user's own machines, and not a teammate's. */
+  async ownSpending(filter: SpendingFilter = {}): Promise<Spending> {
+    return (await this.pooled(filter)).narrowed({ ownOnly: true });
   }
 
   /** Tells the front end that these files are about to be read whole. */

@@ -4,6 +4,7 @@ import { CLIENTS, USUAL_CLIENT } from "../clients/registry.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Config } from "../store/config.ts";
 import { absolutePath } from "../store/home.ts";
+import type { Sharing } from "../store/shared/sharing.ts";
 import { shellWord } from "../system/shell-words.ts";
 
 export interface Workspace {
@@ -17,6 +18,8 @@ export interface Workspace {
   /** What `--client` chose. */
   readonly client?: string | undefined;
   readonly demo: boolean;
+  /** The folder that other machines share. Never with `--dir` or `--demo`. */
+  readonly sharing?: Sharing | undefined;
   /** The flags with which another command would work in the same place. */
   readonly flags: readonly string[];
   /** The file that starts this program, and its version. */

@@ -45,6 +45,7 @@ const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) =>
       .string(NOT_A_METER)
       .check(z.refine((typed) => unlessFault(() => parseMeter(typed)) !== undefined, NOT_A_METER)),
   switch: () => z.boolean("must be true or false"),
+  text: () => z.string("must be text in quotes").check(z.trim()),
   url: () => z.string("must be a URL"),
 };
 const options = OPTION_NAMES.filter((name) => name !== "unattended").map((name) => {

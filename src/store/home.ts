@@ -50,6 +50,13 @@ export const warnedFolder = inHome("warned");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");
 
+// What is shared with other machines.
+export const sharingFolder = inHome("sharing");
+export const membershipFile = inHome("sharing/machine");
+export const copiesFolder = inHome("sharing/copies");
+export const sentFile = inHome("sharing/sent");
+export const sumsFolder = inHome("sharing/sums");
+
 // Caches, which are made again when they are missing.
 export const indexFile = inHome("index");
 export const locatorFile = inHome("locator");

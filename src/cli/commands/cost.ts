@@ -97,7 +97,7 @@ export async function costCommand(wanted: string | undefined, options: CostOptio
       `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match." : '. "lagan cost --demo" shows samples.'}`,
     );
   } else {
-    print([...costView(report, depth), ...agentsView(report.agents)]);
+    print([...costView(report, depth, workspace.now), ...agentsView(report.agents)]);
   }
   if (otlp?.error) throw new LaganError(otlp.error);
 }

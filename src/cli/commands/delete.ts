@@ -1,5 +1,6 @@
 // `delete`: one snapshot, or all that lagan holds of the sessions that --session, --until or --project name.
 import { forget, planForgetting, selectSessions, type Forgetting } from "../../actions/forget.ts";
+import { unshare } from "../../actions/unshare.ts";
 import { findHeldSession, type Selection } from "../../actions/held-sessions.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
@@ -89,17 +90,18 @@ async function deleteSnapshot(home: string, name: string, options: DeleteOptions
 
 /** `found` says how the sessions were chosen, in the JSON and in words. */
 async function deleteSessions(
-  { home, sources }: Workspace,
+  workspace: Workspace,
   sessions: readonly string[],
   options: DeleteOptions,
   found: { readonly fields: object; readonly lines: readonly string[] },
 ): Promise<void> {
+  const { home, sources } = workspace;
   const dryRun = options.dryRun === true;
   let plan = planForgetting(home, sessions, sources);
   if (!dryRun && sessions.length > 0) {
     await confirmDeletion(options, [...describe(plan, "This erases"), ...found.lines]);
     const { erased, faults } = forget(home, sessions);
-    warn(faults);
+    warn([...faults, ...(await unshare(workspace))]);
     plan = { ...erased, forks: [...new Set([...plan.forks, ...erased.forks])] };
   }
   if (options.json) return printJson({ ...found.fields, ...plan, dryRun });

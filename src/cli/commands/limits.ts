@@ -18,6 +18,7 @@ import type { Sessions } from "../../sessions/sessions.ts";
 import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { machinesLines } from "../views/machines.ts";
 import { adviceView } from "../views/advice.ts";
 
 const SHOWN = 3;
@@ -99,13 +100,15 @@ export async function limitsCommand(options: CommonOptions & { readonly check?: 
   const sessions = await openSessions(options);
   const report = await limits.run({}, sessions);
   disclose(report);
+  const covered = machinesLines(report, sessions.workspace.now);
   if (options.json) printJson(report);
-  else if (report.windows.length === 0) print(withoutReading(report));
+  else if (report.windows.length === 0) print([...withoutReading(report), ...covered]);
   else {
     print([
       ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now, report.windows)),
       ...otherLines(report, sessions.workspace.now),
       ...(report.windows.every(({ budget }) => budget) ? [] : meterLines(report)),
+      ...covered,
     ]);
     if (report.windows.some(runsShort)) await printAdvice(sessions);
   }

@@ -3,6 +3,7 @@ import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
+import { machinesNote } from "../../reports/machines.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
 import type { CommonOptions, RangeFlags } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -43,7 +44,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
     ),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
-    paint.dim(paragraph([LIST_PRICES, ...clientsNote(report.clients)].join(" "))),
+    paint.dim(paragraph([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" "))),
     ...(report.unpricedModels.length > 0
       ? [
           paint.yellow(
@@ -84,7 +85,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
 export async function overviewCommand(options: CommonOptions & RangeFlags): Promise<void> {
   let sessions = await openSessions(options);
   const { batches, unreadable, warnings } = (await sessions.spending()).history;
-  if (batches.length + unreadable.length === 0 && !options.dir && !options.client) {
+  if (batches.length + unreadable.length === 0 && !options.dir && !options.client && !sessions.workspace.sharing) {
     warn(warnings);
     notice(`No sessions in ${sessions.workspace.roots.join(" or ")}.`);
     sessions = await openSessions({ demo: true });

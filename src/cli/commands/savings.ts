@@ -19,6 +19,7 @@ import { disclose, openSessions } from "../report.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { dietEffectView } from "../views/diet.ts";
 import { holdoutView } from "../views/holdout.ts";
+import { machinesLines } from "../views/machines.ts";
 
 const SCREENFUL = 20;
 
@@ -130,5 +131,6 @@ export async function savingsCommand(options: CommonOptions & Options<"meter">):
       ...keptWarmLines(report),
       ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
       ...(report.diet ? ["", dietEffectView(report.diet)] : []),
+      ...machinesLines(report, sessions.workspace.now),
     ]);
 }

@@ -1,6 +1,7 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
+import { machinesNote } from "../../reports/machines.ts";
 import { basisWord, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import type { Share, Totals } from "../../sessions/billing/spending.ts";
 import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
@@ -9,6 +10,12 @@ import { clientsNote } from "./clients.ts";
 const BAR_WIDTH = 12;
 const MOST_ROWS = 14;
 const MOST_PARTS = 3;
+const NOT_SHARED: Partial<Record<CostReport["by"], string>> = {
+  session: "their sessions' titles",
+  project: "a project's path, only its folder's name",
+  agent: 'the names of custom agents, which are under "subagent"',
+  tool: 'what a request carried, so their input is under "no transcript"',
+};
 
 function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string[] {
   const figures = (row: Totals): string[] => [
@@ -83,8 +90,10 @@ function sharesTable(
   );
 }
 
-export function costView(report: CostReport, depth: number): string[] {
-  const notes = [LIST_PRICES, ...clientsNote(report.clients)];
+export function costView(report: CostReport, depth: number, now: number): string[] {
+  const notes = [LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)];
+  if (report.machines?.some(({ local }) => !local) && Object.hasOwn(NOT_SHARED, report.by))
+    notes.push(`Other machines do not share ${NOT_SHARED[report.by]}.`);
   if (report.by === "tool")
     notes.push("Each result is charged, and its tokens counted, for every request that carried it.");
   if (report.by === "cause" && report.rows.some(({ count }) => count))

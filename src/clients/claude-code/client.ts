@@ -16,7 +16,7 @@ import { lastAnsweredAt } from "./last-answer.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { appRoots, defaultRoots, clientFolders } from "./locate.ts";
 import { openTranscript } from "./open.ts";
-import { readPayment } from "./plan.ts";
+import { readPayment, signedInUser } from "./plan.ts";
 import { readSummarySettings } from "./summary-settings.ts";
 import { readToolHistory } from "./tool-history.ts";
 import { sessionId } from "./transcript/session.ts";
@@ -79,6 +79,7 @@ export const claudeCode: Client = {
       return file === undefined ? undefined : readFlags(file);
     },
     payment: readPayment,
+    user: signedInUser,
   },
   // test/advice/settings.e2e.test.ts holds these to the real client.
   levers: {

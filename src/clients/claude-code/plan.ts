@@ -49,3 +49,8 @@ export function readPayment(): "subscription" | "api" | undefined {
     return /^(?:pro|max|team)$/.test(planOf(settings, false) ?? "") ? "subscription" : undefined;
   });
 }
+
+export function signedInUser(): string | undefined {
+  const state = stateFile();
+  return (state && asString(stateMember(state, "oauthAccount", "accountUuid"))) || undefined;
+}

@@ -133,22 +133,23 @@ export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {
   return knowledge(earlier) !== knowledge([...earlier, reading]);
 }
 
-/** Says which of one client's accounts a request of this machine's was taken from: the one that was read nearest to it. */
+/** Says which of one client's accounts a request was taken from: the one that its machine read nearest to it. */
 export function ownerAmong(
   accounts: readonly Account[],
-): (at: number, folder?: string) => Account | undefined {
+): (at: number, folder?: string, machine?: string) => Account | undefined {
   if (accounts.length < 2) return () => accounts[0];
   const all = accounts
     .flatMap((account) => account.readings.map((reading) => ({ at: usedAt(reading), reading, account })))
     .toSorted((a, b) => a.at - b.at);
-  const byFolder = new Map<string | undefined, typeof all>();
-  return (at, folder) => {
-    if (!byFolder.has(folder)) {
-      const own = all.filter(({ reading }) => reading.machine === undefined);
+  const byFolder = new Map<string, typeof all>();
+  return (at, folder, machine) => {
+    const place = `${folder} ${machine}`;
+    if (!byFolder.has(place)) {
+      const own = all.filter(({ reading }) => reading.machine === machine);
       const inFolder = own.filter(({ reading }) => reading.folder === folder);
-      byFolder.set(folder, [inFolder, own].find(({ length }) => length > 0) ?? all);
+      byFolder.set(place, [inFolder, own].find(({ length }) => length > 0) ?? all);
     }
-    const seen = byFolder.get(folder)!;
+    const seen = byFolder.get(place)!;
     let next = 0;
     for (let end = seen.length - 1; next < end;) {
       const middle = (next + end) >> 1;

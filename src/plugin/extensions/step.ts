@@ -15,6 +15,7 @@ import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { decide, decideBeforeSummary, type Situation } from "../../core/cut/policy.ts";
 import { readConfig } from "../../store/config.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
+import { refreshShare } from "../../store/shared/refreshing.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
 import { settingsOf } from "../hooks/settings.ts";
 import { keepBeforeSummary, makeCut, quoteLogsWhole, type Request } from "./cutting.ts";
@@ -112,6 +113,8 @@ export async function step(asked: Step): Promise<Answer> {
   const { home } = setup;
   const client = await chosenClient(asked.client).extension!();
   const settings = settingsOf(setup, setup.kind === "installed" ? await readConfig(home) : {}, process.env);
+  // A run has its options already, and goes on cutting if the config has since been spoilt.
+  refreshShare(home, await readConfig(home).catch(() => ({})), settings.unattended);
   const isProxied = baseUrls
     .map(loopbackPort)
     .some((port) => port && fs.existsSync(proxyMarkFile(home, port)));

@@ -23,6 +23,7 @@ import {
 import { endPhase, notePrompt, noteStep, phased, writeSteps } from "./phases.ts";
 import { readSettings, yieldingToProxy, type Settings } from "./settings.ts";
 import { meterOf, noteQuota } from "./quota.ts";
+import { shareSoon } from "./sharing.ts";
 import { readAgain } from "./read-state.ts";
 import { listText, recallText, statusText } from "./status.ts";
 import { mayTellAgain, messageOf, tellOnce } from "./messages.ts";
@@ -379,11 +380,13 @@ export function register(on: On): void {
     agent.cutMidTurn = false;
     await keepQuota($, startedAt, result.usage !== null);
     noteResponse(agent, startedAt, result.usage);
+    shareSoon($, loading, false);
     await afterStep($, sending, agent, result);
     return result;
   });
 
   on("turn.complete", async ($, event, next) => {
+    shareSoon($, loading, event.agentId === undefined);
     if (pending && pending.agentId === event.agentId) await standDown($);
     if (event.agentId === undefined) await withPhases($, (settings) => writeSteps($, settings));
     else {

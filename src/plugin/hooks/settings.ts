@@ -31,6 +31,8 @@ export interface Settings {
   /** Whether a probe has passed a cut inside a turn on this model. */
   readonly probed: (model: string | undefined) => boolean;
   readonly keepWarm: boolean;
+  /** Whether a shared folder may be set. The helper finds out for sure. */
+  readonly shares: boolean;
   readonly phases: readonly Phase[];
   readonly unattended: boolean;
   /** The proxy has the cutting, so the policy is off. */
@@ -82,7 +84,7 @@ export function settingsOf(
   setup: Setup,
   config: PluginOptions,
   variables: Sources["variables"] & object,
-): Omit<Settings, "probed"> & { readonly midTurn: boolean | undefined } {
+): Omit<Settings, "probed" | "shares"> & { readonly midTurn: boolean | undefined } {
   // What `install` remembered counts as config, which a variable overrides. What `run` chose counts as flags.
   const stored = { ...config, ...setup.options };
   const sources: Sources = {
@@ -128,14 +130,18 @@ export async function readSettings($: Host): Promise<Settings> {
   ]);
   const setup = JSON.parse(text) as Setup;
   const installed = setup.kind === "installed";
-  const config =
+  const config: Operations["config"][1] =
     installed && (await $.fs.exists(`${setup.home}/config.json`))
       ? await askHelper($, setup, "config", {})
       : {};
   const { midTurn, ...settings } = settingsOf(setup, config, variables);
   const mayBeProbed = midTurn === undefined && (await $.fs.exists(`${setup.home}/probes.jsonl`));
   const probed = mayBeProbed ? await askHelper($, setup, "probed", {}) : [];
-  return { ...settings, probed: (model = "") => probed.includes(settings.models(model).id) };
+  // `lagan run` does not hand the config over.
+  const shares =
+    Boolean((await $.env.get("LAGAN_SHARED")) || config.shared) ||
+    (!installed && (await $.fs.exists(`${setup.home}/config.json`)));
+  return { ...settings, shares, probed: (model = "") => probed.includes(settings.models(model).id) };
 }
 
 async function callsCuttingProxy($: Host, home: string): Promise<boolean> {

@@ -4,7 +4,7 @@ import { apportion } from "../../base/apportion.ts";
 import { recovering } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
-import { WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
+import { usdOf, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { sharesAmong } from "../../core/conversation/call-files.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
@@ -102,6 +102,11 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
     if (!prices) return;
     shares.add("output", "", { tokens: usage.output, usd: (usage.output * prices.output) / 1e6 });
     shares.add("web searches", "", { tokens: 0, usd: webSearches * WEB_SEARCH_USD });
+    if (payer.path === "")
+      return shares.add("no transcript", "on another machine", {
+        tokens: promptTokens(usage),
+        usd: usdOf({ ...usage, output: 0 }, prices),
+      });
     if (!files.has(payer.path)) files.set(payer.path, new Map());
     files.get(payer.path)!.set(key, {
       agent,

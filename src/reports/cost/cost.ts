@@ -15,6 +15,8 @@ import {
   type Totals,
 } from "../../sessions/billing/spending.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
+import { machineLabel } from "../../store/shared/sharing.ts";
+import type { OfMachines } from "../machines.ts";
 import { historyStamp, oneOf, SPENDING_FILTER, type Report } from "../report.ts";
 import { costByCause } from "./by-cause.ts";
 import { costByTool } from "./by-tool.ts";
@@ -29,7 +31,7 @@ export interface CostRow extends Totals {
 
 type Whole = Exclude<Grouping, "tool" | "cause">;
 
-interface Common {
+interface Common extends OfMachines {
   readonly totals: Totals;
   readonly unpricedModels: readonly (Totals & { readonly model: string })[];
   /** Models that lagan has no price for, which are in the totals at the cost that their client recorded. */
@@ -79,6 +81,7 @@ const KEYS: Readonly<
   model: ({ model }, _, { models }) => models(model).id || "unknown",
   agent: ({ agent }) => agent,
   client: (_, { client }) => client,
+  machine: (_, { machine }) => machine ?? "",
 };
 
 export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
@@ -121,6 +124,7 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
     partialOutputRequests,
     pricesDate: PRICES_DATE,
     clients: [...clients].toSorted(),
+    machines: spending.machines,
     warnings: history.warnings,
     unreadable: history.unreadable,
   };
@@ -143,11 +147,15 @@ export const cost: Report<
   query: { ...SPENDING_FILTER, by: oneOf(GROUPINGS, "day") },
   stamp: historyStamp,
   async run(query, sessions) {
-    const spending = await sessions.spending(query, query.file);
-    const report = await sessions.track("Weighing sessions", (progress) =>
+    const spending = await (query.file === undefined ? sessions.pooled(query) : sessions.spending(query, query.file));
+    const { home, models, config, demo } = sessions.workspace;
+    let report = await sessions.track("Weighing sessions", (progress) =>
       costReport(spending, query.by, progress),
     );
-    const { home, models } = sessions.workspace;
+    if (report.by === "machine" && !spending.pool) {
+      const key = demo ? "sample" : machineLabel(config);
+      report = { ...report, rows: report.rows.map((row) => ({ ...row, key })) };
+    }
     return query.file === undefined ? report : { ...report, agents: agentsOf(home, query.file, models) };
   },
 };

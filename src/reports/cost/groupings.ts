@@ -12,6 +12,7 @@ export const GROUPINGS = [
   "cause",
   "block",
   "client",
+  "machine",
 ] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 

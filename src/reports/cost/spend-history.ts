@@ -22,6 +22,8 @@ export interface SpendHistory {
   readonly projects: readonly CostRow[];
   readonly models: readonly CostRow[];
   readonly clients: readonly CostRow[];
+  /** Only with a shared folder. */
+  readonly machines?: readonly CostRow[] | undefined;
 }
 
 const MAX_DAYS = 92;
@@ -72,6 +74,7 @@ function spendHistory(spending: Spending, now: number): SpendHistory {
     projects: costReport(spending, "project").rows,
     models: costReport(spending, "model").rows,
     clients: costReport(spending, "client").rows,
+    machines: spending.pool && costReport(spending, "machine").rows,
   };
 }
 
@@ -79,7 +82,7 @@ export const spend: Report<SpendingFilter, SpendHistory & { readonly allProjects
   query: SPENDING_FILTER,
   stamp: historyStamp,
   async run(filter, sessions) {
-    const allProjects = costReport(await sessions.spending(), "project").rows.map(({ key }) => key);
-    return { ...spendHistory(await sessions.spending(filter), sessions.workspace.now), allProjects };
+    const allProjects = costReport(await sessions.pooled(), "project").rows.map(({ key }) => key);
+    return { ...spendHistory(await sessions.pooled(filter), sessions.workspace.now), allProjects };
   },
 };

@@ -22,7 +22,7 @@ import { replaysFile } from "../../store/home.ts";
 import { stampOf } from "../../system/files.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
-import { savingsReport } from "./savings.ts";
+import { savingsReport, withOtherMachines } from "./savings.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 
 /** What `bench` gives for `auto` on the same selection: against the client alone, net of rewrites and recalls. */
@@ -273,11 +273,15 @@ export const autopilot: Report<
     const { history, scope } = spending;
     const { range, project } = scope;
     const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
+    if (workspace.sharing && project !== undefined)
+      (await sessions.pooled()).eachSum((_sum, _count, _prices, payer) => {
+        if (!projects.has(payer.session)) projects.set(payer.session, payer.project);
+      });
     const isSelected = ({ at, session }: { at: string; session: string }): boolean =>
       Date.parse(at) >= range.since &&
       Date.parse(at) < range.until &&
       matchesProject(projects.get(session) ?? "", project);
-    const report = savingsReport(workspace);
+    const report = await withOtherMachines(savingsReport(workspace), sessions);
     const cuts = report.cuts.filter(isSelected);
     const keptWarm = report.keptWarm.filter(isSelected);
     const savedUsd = [...cuts, ...keptWarm].reduce((sum, each) => sum + (each.savedUsd ?? 0), 0);

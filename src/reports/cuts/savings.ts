@@ -1,12 +1,13 @@
 // This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
+import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { currentFile, isThere, listSessions, ownFilesOf, sessionId, USUAL } from "../../sessions/find.ts";
+import { currentFile, isThere, listSessions, ownFilesOf, sessionId, stateOf, USUAL } from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
 import type { Model } from "../../core/billing/models.ts";
 import type { Options } from "../../core/options.ts";
-import { metersOf, summarySettingsOf } from "../../sessions/choices.ts";
+import { metersOf, optionsOf, summarySettingsOf } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readMembers, type Member } from "../../store/journals/holdout.ts";
 import { readChanges } from "../../store/journals/settings-changes.ts";
@@ -28,7 +29,12 @@ import {
   summariserIn,
   type LedgerEntry,
 } from "../../store/content/ledger.ts";
-import type { Report } from "../report.ts";
+import type { History } from "../../sessions/billing/history.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import { ledgerFile, savingsFile } from "../../store/home.ts";
+import type { OfMachines } from "../machines.ts";
+import { historyStamp, type Report } from "../report.ts";
+import { pooledSavings } from "./pooled-savings.ts";
 
 export interface CutSaving extends Readonly<Omit<CutOutcome, "savedUsd" | "priced">> {
   readonly at: string;
@@ -50,7 +56,7 @@ export interface UpkeepSaving extends Readonly<Omit<UpkeepOutcome, "savedUsd" | 
   readonly savedUsd: number | null;
 }
 
-export interface SavingsReport {
+export interface SavingsReport extends OfMachines {
   readonly basis: "modelled";
   /** What the dollars are counted in. */
   readonly meter: Meter;
@@ -85,6 +91,9 @@ interface Joined {
   readonly billedUsd: number;
   readonly observed?: Observed | undefined;
 }
+
+/** Whether the saved figures of a session still hold. */
+type Settled = (session: string) => boolean;
 
 type Place = Pick<Workspace, "home" | "models" | "sources" | "demo">;
 
@@ -249,19 +258,20 @@ function observe(file: string, { at, group }: Member, { home, models }: Place): 
 }
 
 /** Adds each holdout session's figures to those of its file, where they outlive the file. */
-function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: string[]): void {
+function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: string[], isSettled: Settled): void {
   const members = [...readMembers(place.home).values()];
   const listed = members.some(({ transcriptPath }) => !transcriptPath)
     ? listSessions(place.sources).files
     : [];
   for (const member of members) {
     const file = member.transcriptPath ?? listed.find((each) => sessionId(each) === member.sessionId);
+    if (file && joined.get(file)?.observed && isSettled(member.sessionId)) continue;
     const observed = file && isThere(file) && unlessFault(() => observe(file, member, place), unreadable);
     if (observed) joined.set(file, { cuts: [], billedUsd: 0, ...joined.get(file), observed });
   }
 }
 
-export function savingsReport(listed: Place, progress?: Progress, meter = API_METER): SavingsReport {
+export function savingsReport(listed: Place, progress?: Progress, meter = API_METER, isSettled: Settled = () => false): SavingsReport {
   const place = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
   const { home } = place;
   const { entries: all, skipped, faults } = readLedger(home);
@@ -277,18 +287,24 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
   const ownFiles = ownFilesOf([...byFile.keys()], place.sources);
 
   for (const [i, [file, own]] of [...byFile].entries()) {
-    if (isThere(file))
+    if (isThere(file) && !(joined.has(file) && isSettled(own.subjects[0]!.session)))
       unlessFault(
         () => joined.set(file, join(currentFile(file), ownFiles.get(file), own, place, settings)),
         unreadable,
       );
     progress?.(i + 1, byFile.size);
   }
-  observeMembers(listed, joined, unreadable);
+  observeMembers(listed, joined, unreadable, isSettled);
   if (isListed && joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
   warnings.push(...savingsFaults(home));
 
-  const found = [...joined.values()].filter(({ cuts, keptWarm = [] }) => cuts.length + keptWarm.length > 0);
+  const figures = figuresOf([...joined.values()]);
+  const due = entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length;
+  return { basis: "modelled", meter, ...figures, unjoined: Math.max(0, due - figures.cuts.length), warnings, unreadable };
+}
+
+function figuresOf(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" | "totals" | "holdout"> {
+  const found = all.filter(({ cuts, keptWarm = [] }) => cuts.length + keptWarm.length > 0);
   const cuts = found
     .flatMap((each) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut })))
     .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
@@ -302,7 +318,7 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
     const { session } = each.cuts[0] ?? each.keptWarm![0]!;
     bills.set(session, Math.max(each.billedUsd, bills.get(session) ?? 0));
   }
-  const observed = [...joined.values()].flatMap((each) => each.observed ?? []);
+  const observed = all.flatMap((each) => each.observed ?? []);
   const sum = (field: keyof typeof NO_DETOURS | "recalls"): number =>
     cuts.reduce((total, cut) => total + cut[field], 0);
   const billedUsd = [...bills.values()].reduce((a, b) => a + b, 0);
@@ -319,34 +335,55 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
     savedUsd,
     savedPercent: (100 * savedUsd) / (billedUsd + savedUsd) || 0,
   };
+  return { cuts, keptWarm, totals, holdout: observed.length > 0 ? holdoutReport(observed) : null };
+}
+
+const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+/** Figures that were saved this soon after a session's last change may have been worked out before it. */
+const SETTLES_MS = 60_000;
+
+/** Brings the saved figures up to date, replaying only the sessions that have changed since. */
+export function refreshSavings(place: Place, { files }: History): void {
+  const since = changedAt(savingsFile(place.home)) - SETTLES_MS;
+  const changed = new Set(
+    files.flatMap(({ origin }) => ((unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [])),
+  );
+  if (changed.size > 0 || changedAt(ledgerFile(place.home)) > since)
+    savingsReport(place, undefined, API_METER, (session) => !changed.has(session));
+}
+
+/** `local` with every machine's figures. Those are shared at list prices, and cannot be counted in another meter. */
+export async function withOtherMachines(local: SavingsReport, sessions: Sessions): Promise<SavingsReport> {
+  if (!sessions.workspace.sharing) return local;
+  if (local.meter.name !== "api") {
+    const note = "In this meter the savings are this machine's alone. Pass --meter api for those of all machines.";
+    return { ...local, warnings: [...local.warnings, note] };
+  }
+  const { pool, history } = await sessions.pooled();
+  if (!pool) return { ...local, unreadable: [...local.unreadable, ...history.unreadable] };
   return {
-    basis: "modelled",
-    meter,
-    cuts,
-    keptWarm,
-    totals,
-    holdout: observed.length > 0 ? holdoutReport(observed) : null,
-    unjoined: Math.max(
-      0,
-      entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length - cuts.length,
-    ),
-    warnings,
-    unreadable,
+    ...local,
+    ...figuresOf(pooledSavings(pool.savings())),
+    machines: pool.machines,
+    warnings: [...local.warnings, ...pool.exchanged.warnings],
+    unreadable: [...local.unreadable, ...pool.exchanged.unreadable],
   };
 }
 
 export const savings: Report<Options<"meter">, SavingsReport & { readonly diet: DietEffect | null }> = {
   query: {},
-  stamp: (_, sessions) => sessions.stamp(),
+  stamp: (query, sessions) => (sessions.workspace.sharing ? historyStamp(query, sessions) : sessions.stamp()),
   async run(flags, sessions) {
     const { track, workspace } = sessions;
-    const { meter } = metersOf(workspace, flags);
+    const isPooled = workspace.sharing && optionsOf(workspace, flags, ["meter"]).meter === undefined;
+    const meter = isPooled ? API_METER : metersOf(workspace, flags).meter;
     const report = await track("Reading transcripts", (progress) =>
       savingsReport(workspace, progress, meter),
     );
     const appliedAt = readChanges(workspace.home).find(({ by }) => by === "diet")?.at;
     return {
-      ...report,
+      ...(await withOtherMachines(report, sessions)),
       diet: appliedAt === undefined ? null : dietEffect(await sessions.spending(), appliedAt),
     };
   },

@@ -100,11 +100,11 @@ export async function budgetWindows(sessions: Sessions): Promise<BudgetWindow[]>
     if (kept?.budgets.length) save({ budgets: [] });
     return [];
   }
-  const spending = await sessions.spending();
+  const spending = await sessions.ownSpending();
   const since = Math.min(...periods.map((period) => rangeOf(period, now).since));
   const searchFrom =
     kept?.searched && kept.searched.since <= since ? kept.searched.until - SEARCH_OVERLAP_MS : since;
-  const isPaid = paidRequests(withReadingsIn(filesWithReadings(spending, searchFrom), home), workspace);
+  const isPaid = paidRequests(withReadingsIn(filesWithReadings(spending, searchFrom), home), workspace, spending.pool);
   const windows = periods.map((period) => windowOf(period, config.budget![period]!, spending, isPaid, now));
   save({
     searched: { since, until: now },

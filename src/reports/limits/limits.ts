@@ -12,6 +12,7 @@ import { clientName } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { saveMeter } from "../../store/journals/readings.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
+import type { OfMachines } from "../machines.ts";
 import { historyStamp, type Report } from "../report.ts";
 import { budgetWindows } from "./budget.ts";
 import { withReadingsIn } from "./gathering.ts";
@@ -25,7 +26,7 @@ export interface OtherAccount {
   readonly windows: readonly WindowStatus[];
 }
 
-export interface LimitsReport {
+export interface LimitsReport extends OfMachines {
   readonly account: string;
   readonly otherAccounts: number;
   /** Of each client's account in use, and then the config's budgets. */
@@ -74,7 +75,7 @@ const FEW_FILES = 3;
 
 /** Adds what the last week's sessions record to the store, or at least each client's latest, and returns every reading. */
 export function gatherReadings(
-  { history }: Spending,
+  { history, pool }: Pick<Spending, "history" | "pool">,
   { home, now, client }: Workspace,
   warnings: string[],
   few = false,
@@ -89,7 +90,7 @@ export function gatherReadings(
       .get(clientName(origin.path))!;
     return count === 1 || ((summary?.activeAt ?? 0) >= now - 7 * DAY_MS && (!few || count <= FEW_FILES));
   });
-  return withReadingsIn(chosen, home, warnings).filter(
+  return [...withReadingsIn(chosen, home, warnings), ...(pool?.readings() ?? [])].filter(
     (reading) => client === undefined || (reading.client ?? USUAL_CLIENT.name) === client,
   );
 }
@@ -139,7 +140,7 @@ export const limits: Report<object, LimitsReport> = {
   stamp: historyStamp,
   async run(_, sessions) {
     const { workspace } = sessions;
-    const spending = await sessions.spending();
+    const spending = await sessions.ownSpending();
     const warnings = [...spending.history.warnings];
     const all = gatherReadings(spending, workspace, warnings);
     const plans = clientsIn(all).map((client) => {
@@ -160,6 +161,7 @@ export const limits: Report<object, LimitsReport> = {
       others: plans.flatMap(({ others }) => others),
       meter: { ...(first?.learned ?? learnMeter([])), inUse: clientMeter(workspace, {}, first?.client) },
       blocks: costReport(spending, "block").rows.slice(-SHOWN_BLOCKS),
+      machines: spending.machines,
       warnings,
       unreadable: spending.history.unreadable,
     };

@@ -5,6 +5,7 @@ import type { Charge } from "../../core/billing/charge.ts";
 import { covers, lengthMsOf } from "../../core/billing/quota.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
+import type { Pool } from "../../sessions/machines/pool.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 
 /** A week can hold work with a key too, so only a reading's shortest window shows that the plan was in use. */
@@ -42,17 +43,28 @@ function isPaidAt(readings: readonly Reading[], charge: Charge): boolean | undef
   return showsPlanAt(before, at) || showsPlanAt(after, at) ? false : undefined;
 }
 
+type PaidTest = (charge: Charge, payer: Payer) => boolean;
+
+/** Each machine's requests go by its own readings and sign-in. `all` are this one's. */
+export function paidRequests(all: readonly Reading[], { demo }: Workspace, pool?: Pool): PaidTest {
+  const here = paidOn(all, !demo && USUAL_CLIENT.settings?.payment() === "subscription");
+  const theirs = pool?.readings() ?? [];
+  const others = new Map(
+    pool?.machines.map(({ label, subscribed }) => {
+      const readings = theirs.filter(({ machine }) => machine === label);
+      return [label, paidOn(readings, subscribed)];
+    }),
+  );
+  return (charge, payer) => ((payer.path === "" && others.get(payer.machine ?? "")) || here)(charge, payer);
+}
+
 /** Where nothing tells, a request counts as paid. */
-export function paidRequests(
-  all: readonly Reading[],
-  { demo }: Workspace,
-): (charge: Charge, payer: Payer) => boolean {
+function paidOn(all: readonly Reading[], isSignedIn: boolean): PaidTest {
   const byClient = new Map<string, Reading[]>();
   for (const reading of all.toSorted((a, b) => a.at - b.at)) {
     const client = reading.client ?? USUAL_CLIENT.name;
     if (!byClient.get(client)?.push(reading)) byClient.set(client, [reading]);
   }
-  const isSignedIn = !demo && USUAL_CLIENT.settings?.payment() === "subscription";
   return (charge, payer) => {
     const { name, isUsual, observes } = chosenClient(payer.client);
     if (!isUsual && !observes) return isPaidAt(byClient.get(name) ?? [], charge) ?? true;

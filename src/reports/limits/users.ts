@@ -7,9 +7,8 @@ import type { Prices } from "../../core/billing/models.ts";
 import { chargeUsd, writeUsd } from "../../core/billing/pricing.ts";
 import { covers, scopeOf } from "../../core/billing/quota.ts";
 import { latestWindows, type Point } from "../../core/billing/readings.ts";
-import type { Payer } from "../../sessions/billing/bill.ts";
+import { isUsualPayer, type Payer } from "../../sessions/billing/bill.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { signInFolderOf } from "../../sessions/quota.ts";
 import { Causes } from "../cost/by-cause.ts";
 import { pointsOf, type LearnedMeter, type Spent } from "./learning.ts";
@@ -57,11 +56,12 @@ export function drawsOf(
     .each((charge, prices, payer) => {
       const isOwn =
         account.client === undefined
-          ? isOfClient(payer.path, USUAL) && /claude/i.test(charge.model)
+          ? isUsualPayer(payer) && /claude/i.test(charge.model)
           : payer.client === account.client;
       if (!isOwn) return;
-      if (!folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
-      if (ownerOf(charge.at, folders.get(payer)) === account) draws.push({ charge, prices, payer });
+      const machine = payer.path === "" ? payer.machine : undefined;
+      if (machine === undefined && !folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
+      if (ownerOf(charge.at, folders.get(payer), machine) === account) draws.push({ charge, prices, payer });
     });
   const standIn = draws.findLast(({ prices }) => prices)?.prices ?? STAND_IN;
   return draws.map((draw) => ({ ...draw, prices: draw.prices ?? standIn, isUnpriced: !draw.prices }));

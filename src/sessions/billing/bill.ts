@@ -1,5 +1,7 @@
 // Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
 import path from "node:path";
+import type { Range } from "../../base/calendar.ts";
+import { CLIENTS } from "../../clients/registry.ts";
 import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
@@ -19,11 +21,12 @@ import {
   type ChargeTable,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
-import { clientName, isObserved, sessionId } from "../find.ts";
+import { clientName, isObserved, isOfClient, sessionId, type ClientChoice } from "../find.ts";
 import { projectNamer } from "../projects.ts";
 
 /** A transcript, under the session and project that it belongs to. */
 export interface Payer {
+  /** Empty for another machine's. */
   readonly path: string;
   readonly session: string;
   readonly title: string;
@@ -32,6 +35,29 @@ export interface Payer {
   readonly client: string;
   /** Where it ran, which can be one of the project's worktrees. */
   readonly folder: string;
+  /** Its machine's label, where several are pooled. */
+  readonly machine?: string | undefined;
+}
+
+/** Whether its client is one whose sessions a command takes unasked. */
+export function isUsualPayer({ client }: Payer): boolean {
+  const known = CLIENTS.find(({ name }) => name === client);
+  return known?.isUsual ?? known?.observes ?? false;
+}
+
+/** What a visitor cares for. It may be given more. */
+export interface Wanted {
+  readonly range: Range;
+  /** Not the charges of a teammate's machine, and those are never given. */
+  readonly ownOnly?: boolean | undefined;
+}
+
+export type RunVisit = (first: Charge, run: Omit<ChargeRun, "end">, payer: Payer) => void;
+
+/** One machine's bill, or that of several. */
+export interface Charges {
+  each(visit: (charge: Charge, payer: Payer) => void, wanted: Wanted): void;
+  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void;
 }
 
 interface Account extends Batch {
@@ -72,13 +98,13 @@ function accountsOf(batches: readonly Batch[]): Account[] {
 }
 
 /** Two finished replies to prompts of different sizes are two calls, whatever id a gateway gave them. */
-function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
   if (keyAt(a, row) !== keyAt(b, other)) return false;
   return promptAt(a, row) === promptAt(b, other) || partialAt(a, row) || partialAt(b, other);
 }
 
 /** The fuller copy counts. Of equal ones, a transcript's beats one seen second-hand. */
-function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+export function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
   const lead = outputAt(a, row) - outputAt(b, other);
   if (lead !== 0 || secondHandAt(a, row)) return lead > 0;
   // A side question's transcript opens with a copy of the main conversation.
@@ -151,8 +177,8 @@ function claim(accounts: readonly Account[], index: number, slots: Int32Array): 
   }
 }
 
-export class Bill {
-  readonly #accounts: readonly Account[];
+export class Bill implements Charges {
+  #accounts: readonly Account[];
   #wireMisses: Map<number, Miss> | undefined;
 
   constructor(batches: readonly Batch[]) {
@@ -165,6 +191,34 @@ export class Bill {
     const slots = new Int32Array((Math.ceil(rows * 1.5) + 1) * SLOT_WORDS);
     for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
     dropRepeatsOnWire(accounts);
+  }
+
+  get payers(): Payer[] {
+    return this.#accounts.map(({ payer }) => payer);
+  }
+
+  /** The same bill with a machine's label on each call, and only `client`'s. A call with no machine is left out. */
+  amongMachines(
+    machine: string | ((key: number, promptTokens: number) => string | undefined),
+    client: ClientChoice,
+  ): Bill {
+    const bill = new Bill([]);
+    bill.#accounts = this.#accounts.flatMap((account) => {
+      const { table, owned, payer } = account;
+      if (!isOfClient(payer.path, client)) return [];
+      if (typeof machine === "string") return { ...account, payer: { ...payer, machine } };
+      const shares = new Map<string, Uint8Array>();
+      for (let row = 0; row < owned.length; row++) {
+        const label = owned[row] === 1 ? machine(keyAt(table, row), promptAt(table, row)) : undefined;
+        if (label === undefined) continue;
+        if (!shares.has(label)) shares.set(label, new Uint8Array(owned.length));
+        shares.get(label)![row] = 1;
+      }
+      // The proxy's account explains misses even where it owns no call.
+      if (shares.size === 0) return { ...account, owned: new Uint8Array(owned.length) };
+      return Array.from(shares, ([label, rows]) => ({ ...account, owned: rows, payer: { ...payer, machine: label } }));
+    });
+    return bill;
   }
 
   /** The proxy saw the requests themselves, so its cause for a miss beats a transcript's. */
@@ -193,7 +247,7 @@ export class Bill {
   /** Like `each`, but in runs of like charges, each with its first. */
   eachRun(
     limitsOf: (first: Charge) => RunLimits,
-    visit: (first: Charge, run: ChargeRun, payer: Payer) => void,
+    visit: RunVisit,
   ): void {
     for (const { table, owned, payer } of this.#accounts) {
       for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {

@@ -43,6 +43,9 @@ export interface History {
   readonly files: readonly ScannedFile[];
   /** One for each transcript, deleted ones included. */
   readonly batches: readonly Batch[];
+  /** The folders that were read, and the batches of all that ever were. */
+  readonly roots: readonly string[];
+  readonly recorded: readonly Batch[];
   readonly warnings: readonly string[];
   /** Files and folders that could not be read, each with its cause. */
   readonly unreadable: readonly string[];
@@ -92,7 +95,7 @@ function save(
   writeSealedJson(indexFile(home), INDEX, [...readings]);
 }
 
-function liesUnder(roots: readonly string[], { origin }: ScannedFile | Batch): boolean {
+export function liesUnder(roots: readonly string[], { origin }: ScannedFile | Batch): boolean {
   return roots.some(
     (root) =>
       origin.path === root || origin.path.startsWith(root + path.sep) || origin.path.startsWith(`${root}#`),
@@ -153,6 +156,8 @@ export async function loadHistory({
   return {
     files: readings.filter(({ foreign }) => !foreign),
     batches: all.filter(isWanted),
+    roots,
+    recorded: all,
     warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
     unreadable,
   };

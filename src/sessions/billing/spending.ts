@@ -4,8 +4,10 @@ import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
 import { chargeUsd, pricesFor, recordedPrices } from "../../core/billing/pricing.ts";
+import type { RunLimits } from "../../store/billing/charge-table.ts";
+import type { Machine, Pool } from "../machines/pool.ts";
 import { matchesProject } from "../projects.ts";
-import { Bill, type Payer } from "./bill.ts";
+import { Bill, type Charges, type Payer } from "./bill.ts";
 import type { History } from "./history.ts";
 
 export interface Scope {
@@ -13,6 +15,21 @@ export interface Scope {
   readonly calendar: Calendar;
   readonly range: Range;
   readonly project?: string | undefined;
+  /** Leaves out a teammate's machines. */
+  readonly ownOnly?: boolean | undefined;
+}
+
+/** Charges can be added up while they share their prices, their quarter of an hour, and their side of the range's ends. */
+export function runLimitsOf({ at, model }: Charge, models: ModelTable, range: Range): RunLimits {
+  let since = at - (at % QUARTER_MS);
+  let until = since + QUARTER_MS;
+  for (const edge of [range.since, range.until]) {
+    if (edge <= at) since = Math.max(since, edge);
+    else until = Math.min(until, edge);
+  }
+  const { longContext, earlier } = models(model);
+  const tier = (earlier?.find((period) => at < period.until) ?? { longContext }).longContext;
+  return { since, until, tierTokens: tier?.aboveTokens ?? Infinity };
 }
 
 export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) => void;
@@ -20,19 +37,27 @@ export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) =
 export class Spending {
   readonly history: History;
   readonly scope: Scope;
-  readonly #bill: () => Bill;
+  /** Set if the charges are those of several machines. */
+  readonly pool: Pool | undefined;
+  readonly #bill: () => Charges;
   /** Charges come transcript by transcript, so one answer serves many. */
   #asked: { readonly payer: Payer; readonly matches: boolean } | undefined;
 
   /** The bill is made when it is first needed, since a list of sessions does without. */
-  constructor(history: History, scope: Scope, bill = once(() => new Bill(history.batches))) {
+  constructor(history: History, scope: Scope, bill: () => Charges = once(() => new Bill(history.batches)), pool?: Pool) {
+    this.pool = pool;
     this.history = history;
     this.scope = scope;
     this.#bill = bill;
   }
 
   narrowed(scope: Partial<Scope>): Spending {
-    return new Spending(this.history, { ...this.scope, ...scope }, this.#bill);
+    return new Spending(this.history, { ...this.scope, ...scope }, this.#bill, this.pool);
+  }
+
+  /** The machines that it covers. Undefined with no shared folder. */
+  get machines(): readonly Machine[] | undefined {
+    return this.pool?.machines.filter(({ own }) => own || !this.scope.ownOnly);
   }
 
   #inProject(payer: Payer): boolean {
@@ -55,7 +80,7 @@ export class Spending {
     this.#bill().each((charge, payer) => {
       if (this.#covers(charge, payer))
         visit(charge, this.#listPrices(charge) ?? recordedPrices(charge), payer);
-    });
+    }, this.scope);
   }
 
   /**
@@ -65,27 +90,13 @@ export class Spending {
   eachSum(visit: (sum: Charge, count: number, prices: Prices | undefined, payer: Payer) => void): void {
     const { models, range } = this.scope;
     this.#bill().eachRun(
-      ({ at, model }) => {
-        let since = at - (at % QUARTER_MS);
-        let until = since + QUARTER_MS;
-        for (const edge of [range.since, range.until]) {
-          if (edge <= at) since = Math.max(since, edge);
-          else until = Math.min(until, edge);
-        }
-        const { longContext, earlier } = models(model);
-        return {
-          since,
-          until,
-          tierTokens:
-            (earlier?.find((period) => at < period.until) ?? { longContext }).longContext?.aboveTokens ??
-            Infinity,
-        };
-      },
+      (first) => runLimitsOf(first, models, range),
       (first, { usage, webSearches, recordedUsd, count }, payer) => {
         if (!this.#covers(first, payer)) return;
         const sum = { ...first, usage, webSearches, recordedUsd };
         visit(sum, count, this.#listPrices(first) ?? recordedPrices(sum), payer);
       },
+      this.scope,
     );
   }
 }

@@ -11,6 +11,7 @@ import { callsFolder } from "../home.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { digestOf } from "../../system/content.ts";
 import { defineFormat } from "../formats/format.ts";
+import { pack, unpack } from "../formats/packed.ts";
 
 /** Version 2 added a last word to each row: the cost that the client recorded. */
 function withRecordedCost(body: Buffer): Buffer {
@@ -71,18 +72,10 @@ export interface Records {
 type Listed = Origin & { readonly texts: string[]; readonly rows: number };
 
 export function writeSegment(home: string, batches: readonly Batch[]): string {
-  const json = Buffer.from(
-    JSON.stringify(
-      batches.map(({ origin, table }) => ({ ...origin, texts: table.texts, rows: rowCount(table) })),
-    ),
+  const body = pack(
+    batches.map(({ origin, table }) => ({ ...origin, texts: table.texts, rows: rowCount(table) })),
+    batches.map(({ table }) => table.words),
   );
-  const list = Buffer.alloc(4 + Math.ceil(json.length / 4) * 4, " ");
-  list.writeUInt32LE(list.length - 4);
-  json.copy(list, 4);
-  const body = Buffer.concat([
-    list,
-    ...batches.map(({ table: { words } }) => Buffer.from(words.buffer, words.byteOffset, words.byteLength)),
-  ]);
   const digest = digestOf(body);
   const file = path.join(callsFolder(home), `${digest.slice(0, 32)}.calls`);
   writeWhole(file, sealedHeader(CALLS, digest), body);
@@ -90,11 +83,12 @@ export function writeSegment(home: string, batches: readonly Batch[]): string {
 }
 
 function batchesIn(body: Buffer): Batch[] {
-  let at = 4 + body.readUInt32LE(0);
+  const { json, columns } = unpack(body);
+  let at = columns.byteOffset;
   // The checksum has shown that lagan wrote this.
-  const listed = JSON.parse(body.toString("utf8", 4, at)) as Listed[];
+  const listed = JSON.parse(json) as Listed[];
   return listed.map(({ texts, rows, ...origin }) => {
-    const words = new Uint32Array(body.buffer, body.byteOffset + at, rows * ROW_WORDS);
+    const words = new Uint32Array(body.buffer, at, rows * ROW_WORDS);
     at += words.byteLength;
     return { origin, table: { texts, words } };
   });

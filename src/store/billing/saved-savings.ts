@@ -14,7 +14,7 @@ interface Figures {
 }
 
 /** By the path of the file that they came from. */
-export function readSavings<Saved extends Figures>(home: string): Map<string, Saved> {
+export function readSavings<Saved extends Figures = Figures>(home: string): Map<string, Saved> {
   return new Map(readSealedJson(savingsFile(home), FORMAT) as [string, Saved][] | undefined);
 }
 

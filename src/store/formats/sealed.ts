@@ -2,12 +2,12 @@
 // A body that matches its digest is as lagan wrote it, so readers need no schema.
 import fs from "node:fs";
 import { digestOf } from "../../system/content.ts";
-import { readWhole } from "../../system/files.ts";
+import { readAt, readWhole, withFile } from "../../system/files.ts";
 import { refuseNewer, upgrade, type Format } from "./format.ts";
 import { writeWhole } from "../../system/drafts.ts";
 
 /** Padded to this length, so that a body of 32-bit words stays aligned. */
-const HEADER_BYTES = 96;
+export const HEADER_BYTES = 96;
 
 export function sealedHeader<Stored>({ name, version }: Format<Stored>, digest: string): string {
   return `${`${name} ${version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`;
@@ -28,7 +28,11 @@ export function readSealed<Stored>(
   return upgrade(format, Number(version), parse(body), file);
 }
 
-/** The same for a JSON body. A missing file gives undefined too. */
+/** The header alone, which changes whenever the body does. Empty for a missing file. */
+export const sealOf = (file: string): string =>
+  fs.existsSync(file) ? withFile(file, (fd) => readAt(fd, 0, HEADER_BYTES).toString("latin1")) : "";
+
+/** As `readSealed`, for a JSON body. A missing file gives undefined too. */
 export function readSealedJson(file: string, format: Format<unknown>): unknown {
   return fs.existsSync(file)
     ? readSealed(file, format, (body): unknown => JSON.parse(body.toString()))

@@ -12,6 +12,7 @@ import {
   shortModel,
   showsSaving,
 } from "../../../reports/words.ts";
+import { machinesNote } from "../../../reports/machines.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { Query } from "../route.ts";
 import { About } from "../parts/command.tsx";
@@ -127,7 +128,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
     <>
       <div class="tiles">
         <Tile label="Spend" value={priceOf(totals)}>
-          {LIST_PRICES}
+          {[LIST_PRICES, ...machinesNote(spend.cost, Date.now())].join(" ")}
           {unpricedModels.length > 0 && (
             <span class="warn"> Unpriced: {inert(unpricedModels.map(({ model }) => model).join(", "))}.</span>
           )}
@@ -168,6 +169,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
               </tbody>
             </table>
           </section>
+          {spend.machines && <Top title="By machine" rows={priced(spend.machines, inert)} />}
           <Top title="By model" rows={priced(spend.models, shortModel)} />
           {about && spend.clients.some(({ key }) => key !== about.usualClient) && (
             <Top

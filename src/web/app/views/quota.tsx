@@ -13,6 +13,7 @@ import {
   windowTitle,
   windowWords,
 } from "../../../reports/limits/words.ts";
+import { machinesNote } from "../../../reports/machines.ts";
 import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
@@ -137,6 +138,7 @@ export function Quota(): VNode {
         {(report) => (
           <>
             <Limits {...report} />
+            {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}
             <Caveats of={report} />
           </>
         )}

@@ -13,6 +13,7 @@ import {
   savingsWords,
   shortId,
 } from "../../../reports/words.ts";
+import { machinesNote } from "../../../reports/machines.ts";
 import { Command, About } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Recalled } from "../parts/text.tsx";
@@ -134,6 +135,7 @@ export function Savings(): VNode {
                 {command && <Command text={command} />}
               </Empty>
             )}
+            {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}
             <Caveats of={report} />
           </>
         )}

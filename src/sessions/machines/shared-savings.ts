@@ -1,0 +1,83 @@
+// A session's savings and holdout figures, as they pass between machines.
+import { asArray, asObject, type JsonObject } from "../../base/json.ts";
+import { isTime } from "../../base/time.ts";
+import { sharedId } from "./disclosure.ts";
+
+const CUT_FIGURES = ["requests", "recalls", "repeats", "refusedEdits", "summariesAvoided", "billedUsd"] as const;
+const UPKEEP_FIGURES = ["refreshes", "refreshUsd", "otherLifetimeRequests", "summariesAvoided"] as const;
+const OBSERVED_FIGURES = ["prompts", "usd", "requests", "summaries", "toolErrors", "interruptions"] as const;
+const KINDS = ["fork", "plugin", "proxy", "arrival"] as const;
+const LARGEST = 1e12;
+
+type Figures<Names extends readonly string[]> = Readonly<Record<Names[number], number>>;
+
+interface Saving {
+  readonly at: string;
+  readonly session: string;
+  readonly savedUsd: number | null;
+}
+
+export interface SharedSavings {
+  readonly session: string;
+  readonly billedUsd: number;
+  readonly cuts: readonly (Saving &
+    Figures<typeof CUT_FIGURES> & {
+      readonly kind: (typeof KINDS)[number];
+      readonly reason: string;
+      readonly windowBefore: number | null;
+      readonly windowAfter: number | null;
+    })[];
+  readonly keptWarm: readonly (Saving & Figures<typeof UPKEEP_FIGURES> & { readonly agentId: string | null })[];
+  readonly observed:
+    | (Figures<typeof OBSERVED_FIGURES> & {
+        readonly group: "cut" | "held-out";
+        readonly turnsWithoutCalls?: number;
+      })
+    | undefined;
+}
+
+const figure = (value: unknown): number | null =>
+  typeof value === "number" && Math.abs(value) < LARGEST ? value : null;
+
+const figuresOf = <Names extends readonly string[]>(fields: JsonObject, names: Names): Figures<Names> =>
+  Object.fromEntries(names.map((name) => [name, figure(fields[name]) ?? 0])) as Figures<Names>;
+
+/** Takes only the fields that are listed here, so it both prepares this machine's figures and checks another's. */
+export function sharedSavings(value: unknown): SharedSavings {
+  const fields = asObject(value) ?? {};
+  const session = sharedId(typeof fields.session === "string" ? fields.session : "");
+  const dated = (list: unknown): (readonly [JsonObject, Saving])[] =>
+    asArray(list).flatMap((entry) => {
+      const each = asObject(entry);
+      const at = typeof each?.at === "string" ? Date.parse(each.at) : NaN;
+      if (!each || !isTime(at)) return [];
+      return [[each, { at: new Date(at).toISOString(), session, savedUsd: figure(each.savedUsd) }] as const];
+    });
+  const observed = asObject(fields.observed);
+  const turnsWithoutCalls = figure(observed?.turnsWithoutCalls);
+  return {
+    session,
+    billedUsd: figure(fields.billedUsd) ?? 0,
+    cuts: dated(fields.cuts).map(([cut, saving]) => ({
+      ...saving,
+      ...figuresOf(cut, CUT_FIGURES),
+      kind: KINDS.find((kind) => kind === cut.kind) ?? "plugin",
+      reason: typeof cut.reason === "string" && /^[a-z-]{1,24}$/.test(cut.reason) ? cut.reason : "other",
+      windowBefore: figure(cut.windowBefore),
+      windowAfter: figure(cut.windowAfter),
+    })),
+    keptWarm: dated(fields.keptWarm).map(([upkeep, saving]) => ({
+      ...saving,
+      ...figuresOf(upkeep, UPKEEP_FIGURES),
+      agentId: typeof upkeep.agentId === "string" ? sharedId(upkeep.agentId) : null,
+    })),
+    observed:
+      observed?.group === "cut" || observed?.group === "held-out"
+        ? {
+            ...figuresOf(observed, OBSERVED_FIGURES),
+            group: observed.group,
+            ...(turnsWithoutCalls !== null && { turnsWithoutCalls }),
+          }
+        : undefined,
+  };
+}

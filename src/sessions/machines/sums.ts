@@ -1,0 +1,160 @@
+// The other machines' calls, merged and added up. Like the index, this is kept on the disk and can be lost at any
+// time. A repeated report reads only the sums. After a change the keys are merged again, and only the files whose
+// rows or fates have changed are added up anew.
+import path from "node:path";
+import { ALL_TIME } from "../../base/calendar.ts";
+import { unlessFault } from "../../base/errors.ts";
+import { once } from "../../base/remember.ts";
+import type { Charge } from "../../core/billing/charge.ts";
+import type { ModelTable } from "../../core/billing/models.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
+import { chargeAt, keyAt, rowCount, runAt } from "../../store/billing/charge-table.ts";
+import { defineFormat } from "../../store/formats/format.ts";
+import { pack, unpack } from "../../store/formats/packed.ts";
+import { readSealed, sealedHeader } from "../../store/formats/sealed.ts";
+import { sumsFolder } from "../../store/home.ts";
+import type { SharedCalls } from "../../store/shared/share.ts";
+import { digestOf } from "../../system/content.ts";
+import { isDraft, writeWhole } from "../../system/drafts.ts";
+import { listFolder, removeFile } from "../../system/files.ts";
+import { runLimitsOf } from "../billing/spending.ts";
+import { merge, ROW, type Holding } from "./merge.ts";
+
+const SUMS = defineFormat<Buffer>({ name: "lagan-sums", version: 1, upgrades: "discard" });
+
+/** One file of a machine's share. */
+export interface Source extends Omit<Holding, "keys"> {
+  readonly digest: string;
+}
+
+export type Kind = Pick<Charge, "model" | "agent" | "terms" | "request" | "partialOutput" | "effort" | "headless">;
+
+/**
+ * A sum's numbers: its payer, its kind, its first call's time and prompt, its count, then input, output, 5m writes,
+ * 1h writes, reads, web searches and the recorded cost.
+ */
+export const SUM_FIELDS = 12;
+
+export interface Sums {
+  readonly payers: readonly (Omit<SharedCalls, "table"> & { readonly isOwn: boolean })[];
+  readonly kinds: readonly Kind[];
+  /** The first and the last time of its sums. */
+  readonly firstAt: number;
+  readonly lastAt: number;
+  readonly numbers: Float64Array;
+  /** A `ROW` for each row of the source. */
+  readonly fates: Uint8Array;
+}
+
+interface Cached<About> {
+  readonly about: About;
+  readonly columns: Buffer;
+}
+
+function readCached<About>(home: string, name: string): Cached<About> | undefined {
+  const body = unlessFault(() => readSealed(path.join(sumsFolder(home), name), SUMS, (bytes) => bytes));
+  if (!body) return undefined;
+  const { json, columns } = unpack(body);
+  return { about: JSON.parse(json) as About, columns };
+}
+
+function writeCached(home: string, name: string, about: unknown, ...columns: ArrayBufferView[]): void {
+  const body = pack(about, columns, Float64Array.BYTES_PER_ELEMENT);
+  unlessFault(() => writeWhole(path.join(sumsFolder(home), name), sealedHeader(SUMS, digestOf(body)), body));
+}
+
+const numbersIn = ({ buffer, byteOffset, length }: Buffer): Float64Array =>
+  new Float64Array(buffer, byteOffset, length / Float64Array.BYTES_PER_ELEMENT);
+
+function readSums(home: string, name: string): Sums | undefined {
+  const cached = readCached<Omit<Sums, "numbers" | "fates"> & { rows: number }>(home, name);
+  if (!cached) return undefined;
+  const { about, columns } = cached;
+  const end = columns.length - about.rows;
+  return { ...about, numbers: numbersIn(columns.subarray(0, end)), fates: columns.subarray(end) };
+}
+
+function keysOf(home: string, { digest, calls }: Source): Float64Array {
+  const cached = readCached(home, `${digest}.keys`);
+  if (cached) return numbersIn(cached.columns);
+  const keys = new Float64Array(calls().reduce((sum, { table }) => sum + rowCount(table), 0));
+  let place = 0;
+  for (const { table } of calls()) for (let row = 0; row < rowCount(table); row++) keys[place++] = keyAt(table, row);
+  writeCached(home, `${digest}.keys`, null, keys);
+  return keys;
+}
+
+function addUp(calls: readonly SharedCalls[], fates: Uint8Array, models: ModelTable): Sums {
+  const payers: Sums["payers"][number][] = [];
+  const kinds = new Map<string, number>();
+  const numbers: number[] = [];
+  let firstAt = Number.MAX_VALUE;
+  let lastAt = 0;
+  let place = 0;
+  for (const { table, ...payer } of calls) {
+    const own = fates.subarray(place, (place += rowCount(table)));
+    for (const fate of [ROW.teammate, ROW.own].filter((each) => own.includes(each))) {
+      const counted = own.map((each) => Number(each === fate));
+      payers.push({ ...payer, isOwn: fate === ROW.own });
+      for (let row = counted.indexOf(1); row >= 0 && row < counted.length;) {
+        const first = chargeAt(table, row);
+        const run = runAt(table, counted, row, runLimitsOf(first, models, ALL_TIME));
+        const { at, model, agent, terms, request, partialOutput, effort, headless } = first;
+        const kind = JSON.stringify({ model, agent, terms, request, partialOutput, effort, headless });
+        if (!kinds.has(kind)) kinds.set(kind, kinds.size);
+        const { input, output, write5m, write1h, read } = run.usage;
+        numbers.push(payers.length - 1, kinds.get(kind)!, at, promptTokens(first.usage), run.count);
+        numbers.push(input, output, write5m, write1h, read, run.webSearches, run.recordedUsd ?? 0);
+        firstAt = Math.min(firstAt, at);
+        lastAt = Math.max(lastAt, at);
+        row = run.end;
+      }
+    }
+  }
+  const listed = [...kinds.keys()].map((kind) => JSON.parse(kind) as Kind);
+  return { payers, kinds: listed, firstAt, lastAt, numbers: Float64Array.from(numbers), fates };
+}
+
+export interface Summed {
+  /** Of each source that is not this machine's. */
+  readonly others: readonly { readonly source: Source; readonly sums: Sums }[];
+  /** As in `Merged`. */
+  readonly ceded: Float64Array;
+}
+
+/** `priceKey` changes with `models`, whose tiers decide which calls can be added up. */
+export function sumsOf(home: string, sources: readonly Source[], models: ModelTable, priceKey: string): Summed {
+  const foreign = sources.filter(({ isLocal }) => !isLocal);
+  const hashOf = (...parts: (string | Uint8Array)[]): string =>
+    digestOf(Buffer.concat([priceKey, ...parts].map((part) => Buffer.from(part))));
+  const key = hashOf(JSON.stringify(sources));
+  const index = readCached<{ key: string; names: string[] }>(home, "index");
+  if (index?.about.key === key) {
+    const others = foreign.flatMap((source, i) => {
+      const sums = readSums(home, index.about.names[i]!);
+      return sums ? { source, sums } : [];
+    });
+    if (others.length === foreign.length) return { others, ceded: numbersIn(index.columns) };
+  }
+
+  const { fates, ceded } = merge(sources.map((source) => ({ ...source, keys: once(() => keysOf(home, source)) })));
+  const others = sources.flatMap((source, i) => {
+    if (source.isLocal) return [];
+    const name = `${hashOf(source.digest, fates[i]!)}.sums`;
+    let sums = readSums(home, name);
+    if (!sums) {
+      sums = addUp(source.calls(), fates[i]!, models);
+      const { numbers, fates: rows, ...about } = sums;
+      writeCached(home, name, { ...about, rows: rows.length }, numbers, rows);
+    }
+    return { source, sums, name };
+  });
+  const names = others.map(({ name }) => name);
+  writeCached(home, "index", { key, names }, ceded);
+  const inUse = new Set(["index", ...names, ...sources.map(({ digest }) => `${digest}.keys`)]);
+  unlessFault(() => {
+    for (const { name } of listFolder(sumsFolder(home)))
+      if (!inUse.has(name) && !isDraft(name)) removeFile(path.join(sumsFolder(home), name));
+  });
+  return { others, ceded };
+}

@@ -1,0 +1,59 @@
+// The last whole share of each machine, this one's included, in lagan's own folder. Reports read only these.
+import fs from "node:fs";
+import path from "node:path";
+import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import { listFolder, readWhole, removeFile } from "../../system/files.ts";
+import { copiesFolder } from "../home.ts";
+import { parseShare, type HeadFile, type Part, type ShareFile } from "./share.ts";
+
+const machineFolder = (home: string, id: string): string => path.join(copiesFolder(home), id);
+const headFile = (home: string, id: string): string => path.join(machineFolder(home, id), "head");
+const partFile = (home: string, id: string, { digest }: Pick<Part, "digest">): string =>
+  path.join(machineFolder(home, id), digest);
+
+export const copiedMachines = (home: string): string[] =>
+  listFolder(copiesFolder(home)).flatMap(({ name }) => (/^[0-9a-f]{16}$/.test(name) ? name : []));
+
+export const hasPart = (home: string, id: string, part: Part): boolean =>
+  fs.statSync(partFile(home, id, part), { throwIfNoEntry: false })?.size === part.sizeBytes;
+
+/** Undefined unless the copy is whole. */
+export function readHead(home: string, id: string): HeadFile | undefined {
+  const file = headFile(home, id);
+  const share = unlessFault(() => parseShare(readWhole(file), file));
+  const head = share?.head;
+  return head?.parts.every((part) => hasPart(home, id, part)) ? { ...share!, head } : undefined;
+}
+
+/** A damaged copy is removed, so that the next run makes it again. */
+export function readPart(home: string, id: string, part: Part): ShareFile {
+  const file = partFile(home, id, part);
+  return recovering(
+    () => parseShare(readWhole(file), file),
+    () => {
+      removeFile(file);
+      throw new LaganError(`${file} was damaged, or has just been replaced. Run this again.`);
+    },
+  );
+}
+
+export function keepPart(home: string, id: string, share: ShareFile): void {
+  writeWhole(partFile(home, id, share), share.bytes);
+}
+
+/** Its parts must have been kept first. Those of the head before it go. */
+export function keepHead(home: string, { head, bytes }: HeadFile): void {
+  writeWhole(headFile(home, head.id), bytes);
+  dropOtherParts(home, head.id, head.parts);
+}
+
+export function dropOtherParts(home: string, id: string, parts: readonly Part[]): void {
+  for (const { name } of listFolder(machineFolder(home, id)))
+    if (/^[0-9a-f]{64}$/.test(name) && !parts.some(({ digest }) => digest === name))
+      removeFile(partFile(home, id, { digest: name }));
+}
+
+export function dropMachine(home: string, id: string): void {
+  fs.rmSync(machineFolder(home, id), { recursive: true, force: true });
+}

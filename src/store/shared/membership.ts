@@ -1,0 +1,83 @@
+// What this machine remembers of its own sharing: its id, and what it shares and withholds.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import { digestOf } from "../../system/content.ts";
+import { BESIDE_LOG, Lock, type LockKind } from "../../system/locks.ts";
+import { defineFormat } from "../formats/format.ts";
+import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
+import { membershipFile, sharingFolder } from "../home.ts";
+
+const MEMBERSHIP = defineFormat<unknown>({ name: "lagan-machine", version: 1 });
+const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 120_000, removes: "rivals" };
+const WAIT_MS = 20_000;
+
+export interface Membership {
+  readonly id: string;
+  readonly joinedAt: number;
+  readonly sequence: number;
+  /** Of all that the last share was made from. */
+  readonly stamp: string;
+  /** Where the id was last used. */
+  readonly host: string;
+  readonly inode: number;
+  /** Every folder of sessions that has been shared, so that a run which reads other folders takes none back. */
+  readonly roots: readonly string[];
+  /** Hashes of the accounts that have been signed in here. */
+  readonly accounts: readonly string[];
+  /** When each deleted session was deleted, by `withheldKey`. Its transcript may still be there, and be read again. */
+  readonly withheld: Readonly<Record<string, number>>;
+}
+
+export const withheldKey = (session: string): string => digestOf(Buffer.from(session)).slice(0, 24);
+
+const stored = (home: string): Membership | undefined =>
+  readSealedJson(membershipFile(home), MEMBERSHIP) as Membership | undefined;
+
+/** The same machine under a new id. */
+export const rejoined = (known: Membership, now: number): Membership => ({
+  ...known,
+  id: randomBytes(8).toString("hex"),
+  joinedAt: now,
+  sequence: 0,
+  stamp: "",
+});
+
+/**
+ * Call it within `withMembership`. A store that was copied to another machine gets an id of its own. A host's name
+ * can change with the network, and an inode with a restore, so it takes both to show a copy.
+ */
+export function readMembership(home: string, now: number): Membership {
+  const here = { host: os.hostname(), inode: fs.statSync(sharingFolder(home)).ino };
+  const known = stored(home);
+  if (known && (known.host === here.host || known.inode === here.inode)) return { ...known, ...here };
+  const blank = { id: "", joinedAt: 0, sequence: 0, stamp: "", roots: [], accounts: [], withheld: {} };
+  return rejoined({ ...blank, ...known, ...here }, now);
+}
+
+export function writeMembership(home: string, membership: Membership): void {
+  writeSealedJson(membershipFile(home), MEMBERSHIP, membership);
+}
+
+/** One run at a time makes the share, so that no two shares have the same sequence number. */
+export function withMembership<T>(home: string, work: () => T): T {
+  const lock = new Lock(sharingFolder(home), LOCK, "machine");
+  const pause = lock.pauseWithin(WAIT_MS, "sharing this machine's figures");
+  while (lock.tryTake()) pause();
+  try {
+    return work();
+  } finally {
+    lock.release();
+  }
+}
+
+export const hasShared = (home: string): boolean => fs.existsSync(membershipFile(home));
+
+/** Keeps what these sessions were billed so far out of every later share. */
+export function withhold(home: string, sessions: readonly string[], now: number): void {
+  withMembership(home, () => {
+    const known = readMembership(home, now);
+    const added = Object.fromEntries(sessions.map((session) => [withheldKey(session), now]));
+    writeMembership(home, { ...known, withheld: { ...known.withheld, ...added } });
+  });
+}

@@ -1,0 +1,31 @@
+// Starts the refresher, which keeps this machine's share fresh while an agent works. See plugin/refresher.ts.
+import { spawn } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { unlessFault } from "../../base/errors.ts";
+import { MINUTE_MS } from "../../base/time.ts";
+import { BESIDE_LOG, listLocks, type LockKind } from "../../system/locks.ts";
+import type { Config } from "../config.ts";
+import { sharingFolder } from "../home.ts";
+import { sharingOf } from "./sharing.ts";
+
+export const REFRESHER = "refresher";
+export const REFRESHER_LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 15 * MINUTE_MS, removes: "rivals" };
+
+/** A refresher that has just been started does not hold its lock yet. */
+const STARTING_MS = 10_000;
+let startedAt = -Infinity;
+
+/** Returns at once, and never fails. A harness owns every process of its run, so none is left behind there. */
+export function refreshShare(home: string, config: Config, unattended?: boolean): void {
+  unlessFault(() => {
+    const sharing = sharingOf(home, config, unattended);
+    if (!sharing || sharing.unattended || performance.now() - startedAt < STARTING_MS) return;
+    const locks = listLocks(sharingFolder(home), REFRESHER_LOCK);
+    if (locks.some(({ name, abandoned }) => name === REFRESHER && !abandoned)) return;
+    startedAt = performance.now();
+    const entry = fileURLToPath(new URL("shared-refresher.js", import.meta.url));
+    spawn(process.execPath, [entry, home], { detached: true, stdio: "ignore", windowsHide: true })
+      .on("error", () => undefined)
+      .unref();
+  });
+}

@@ -1,0 +1,178 @@
+// A machine's share is what it tells the others: billed calls, quota readings and savings. It is one head and a
+// few parts. The head names the machine, lists each part's digest, and holds today's figures, so that most updates
+// change one small file. A share counts only once the head and all of its parts are there.
+//
+// Anyone who can write in the folder can make such a file, checksum included, so `parseShare` trusts nothing.
+import { LaganError } from "../../base/errors.ts";
+import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
+import { isTime } from "../../base/time.ts";
+import { digestOf } from "../../system/content.ts";
+import { ROW_WORDS, rowCount, timeAt, type ChargeTable } from "../billing/charge-table.ts";
+import { defineFormat, refuseNewer, upgrade } from "../formats/format.ts";
+import { pack, unpack } from "../formats/packed.ts";
+import { HEADER_BYTES, sealedHeader } from "../formats/sealed.ts";
+
+const SHARE = defineFormat<Buffer>({ name: "lagan-share", version: 1 });
+
+export const MAX_FILE_BYTES = 128 << 20;
+const MAX_MACHINE_BYTES = 512 << 20;
+const MAX_PARTS = 32;
+const MAX_TEXT_CHARS = 100;
+
+/** Hashes that are salted with the machine's id, and tell whose machine it is. */
+export interface Owner {
+  readonly named?: string | undefined;
+  readonly accounts: readonly string[];
+  readonly login?: string | undefined;
+}
+
+export interface Part {
+  readonly name: string;
+  readonly digest: string;
+  readonly sizeBytes: number;
+}
+
+export interface Head {
+  readonly id: string;
+  readonly label: string;
+  readonly owner: Owner;
+  /** Whether its usual client is signed in to a subscription, which a budget leaves out. */
+  readonly subscribed: boolean;
+  /** When it first shared, and when it last did. */
+  readonly joinedAt: number;
+  readonly writtenAt: number;
+  /** Rises with each update, whatever the clock does. */
+  readonly sequence: number;
+  readonly parts: readonly Part[];
+}
+
+export interface SharedCalls {
+  readonly session: string;
+  /** The name of its folder alone. */
+  readonly project: string;
+  readonly client: string;
+  readonly table: ChargeTable;
+}
+
+/** What one file holds. Readings and savings are checked by those who use them. */
+export interface Share {
+  readonly head?: Head | undefined;
+  readonly calls: readonly SharedCalls[];
+  readonly readings: readonly unknown[];
+  readonly savings: readonly unknown[];
+}
+
+export interface ShareFile extends Share {
+  readonly digest: string;
+  readonly bytes: Buffer;
+}
+
+export type HeadFile = ShareFile & { readonly head: Head };
+
+/** The part with the readings and savings from before today. The others hold calls. */
+export const FIGURES_PART = "figures";
+
+export const fileNameOf = (id: string, part = "head"): string => `${id}-${part}.lagan`;
+
+/** A sync tool adds to a name, before or after it, for a conflict copy or a placeholder. */
+export function parseFileName(name: string): { readonly id: string; readonly part: string } | undefined {
+  const [, id, part] = /([0-9a-f]{16})-(head|figures|older|\d{4}-\d\d).*\.lagan/.exec(name) ?? [];
+  return id && part ? { id, part } : undefined;
+}
+
+export function sealShare(share: Share): ShareFile {
+  const calls = share.calls.map(({ table, ...about }) => ({
+    ...about,
+    texts: table.texts,
+    rows: rowCount(table),
+  }));
+  const body = pack(
+    { ...share, calls },
+    share.calls.map(({ table }) => table.words),
+  );
+  const digest = digestOf(body);
+  return { ...share, digest, bytes: Buffer.concat([Buffer.from(sealedHeader(SHARE, digest)), body]) };
+}
+
+const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
+const matches = (pattern: RegExp, value: unknown): value is string =>
+  typeof value === "string" && pattern.test(value);
+
+/** Short, and safe on one line of a terminal. */
+export const foreignText = (value: unknown): string =>
+  typeof value === "string" ? headline(value, MAX_TEXT_CHARS) : "";
+
+function partOf(value: unknown): Part | undefined {
+  const { name, digest, sizeBytes } = asObject(value) ?? {};
+  return matches(/^(?:figures|older|\d{4}-\d\d)$/, name) &&
+    matches(/^[0-9a-f]{64}$/, digest) &&
+    isCount(sizeBytes)
+    ? { name, digest, sizeBytes }
+    : undefined;
+}
+
+function headOf({ id, label, owner, subscribed, joinedAt, writtenAt, sequence, parts }: JsonObject): Head | undefined {
+  const listed = asArray(parts).flatMap((part) => partOf(part) ?? []);
+  if (!matches(/^[0-9a-f]{16}$/, id) || !isTime(joinedAt) || !isTime(writtenAt) || !isCount(sequence))
+    return undefined;
+  if (listed.length !== asArray(parts).length || listed.length > MAX_PARTS) return undefined;
+  if (new Set(listed.map(({ digest }) => digest)).size < listed.length) return undefined;
+  if (listed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0) > MAX_MACHINE_BYTES) return undefined;
+  const { named, accounts, login } = asObject(owner) ?? {};
+  return {
+    id,
+    label: foreignText(label) || id.slice(0, 8),
+    owner: {
+      named: foreignText(named) || undefined,
+      accounts: asArray(accounts).slice(0, MAX_PARTS).map(foreignText),
+      login: foreignText(login) || undefined,
+    },
+    subscribed: subscribed === true,
+    joinedAt,
+    writtenAt,
+    sequence,
+    parts: listed,
+  };
+}
+
+function callsOf(listed: readonly unknown[], columns: Buffer): SharedCalls[] | undefined {
+  // A copy, since a forged length can leave the rows unaligned.
+  const bytes = columns.byteOffset % 4 === 0 ? columns : new Uint8Array(columns);
+  const calls: SharedCalls[] = [];
+  let at = 0;
+  for (const entry of listed) {
+    const { session, project, client, texts, rows } = asObject(entry) ?? {};
+    if (!isCount(rows) || at + rows * ROW_WORDS * 4 > bytes.length) return undefined;
+    const words = new Uint32Array(bytes.buffer, bytes.byteOffset + at, rows * ROW_WORDS);
+    const table = { texts: asArray(texts).map(foreignText), words };
+    for (let row = 0; row < rows; row++) if (!isTime(timeAt(table, row))) return undefined;
+    at += words.byteLength;
+    calls.push({
+      session: foreignText(session),
+      project: foreignText(project),
+      client: foreignText(client),
+      table,
+    });
+  }
+  return at === bytes.length ? calls : undefined;
+}
+
+/** Throws a LaganError that names `file` and says what is wrong with it. */
+export function parseShare(bytes: Buffer, file: string): ShareFile {
+  const damaged = new LaganError(
+    `${file} is ${bytes.length === 0 ? "empty" : "incomplete or damaged"}, as when it is still being synced.`,
+  );
+  const [name, version, digest] = bytes.toString("latin1", 0, HEADER_BYTES).trim().split(" ");
+  if (name !== SHARE.name) throw damaged;
+  refuseNewer(SHARE, version, file);
+  const stored = bytes.subarray(HEADER_BYTES);
+  const body = digest === digestOf(stored) && upgrade(SHARE, Number(version), stored, file);
+  if (!body) throw damaged;
+  const { json, columns } = unpack(body);
+  const fields = asObject(parseJson(json));
+  const calls = fields && callsOf(asArray(fields.calls), columns);
+  const head = fields?.head === undefined ? undefined : headOf(asObject(fields.head) ?? {});
+  if (!calls || (fields.head !== undefined && !head)) throw damaged;
+  return { head, calls, readings: asArray(fields.readings), savings: asArray(fields.savings), digest, bytes };
+}
