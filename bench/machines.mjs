@@ -18,7 +18,13 @@ async function loadStore(folder) {
   const contents = ["store/billing/call-records", "store/billing/charge-table", "core/billing/charge"]
     .map((name) => `export * from "./${name}.ts";`)
     .join("");
-  buildSync({ stdin: { contents, resolveDir: here("../src") }, bundle: true, platform: "node", format: "esm", outfile });
+  buildSync({
+    stdin: { contents, resolveDir: here("../src") },
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    outfile,
+  });
   return import(pathToFileURL(outfile).href);
 }
 

@@ -5,7 +5,8 @@ import type { Workspace } from "../sessions/workspace.ts";
 import { readRecords, joinByTranscript } from "../store/billing/call-records.ts";
 import { hasShared } from "../store/shared/membership.ts";
 
-const LATER = "What this machine shared of it leaves the shared folder when a report or the autopilot next reaches that.";
+const LATER =
+  "What this machine shared of it leaves the shared folder when a report or the autopilot next reaches that.";
 
 /** Returns warnings. It reads no transcript, which would put the deleted calls on record again. */
 export async function unshare(workspace: Workspace): Promise<string[]> {

@@ -14,7 +14,10 @@ export interface ProxyLimits {
   readonly settled: () => Promise<unknown>;
 }
 
-export function proxyLimits({ home, program, config, sharing }: Workspace, tell: ProxySettings["tell"]): ProxyLimits {
+export function proxyLimits(
+  { home, program, config, sharing }: Workspace,
+  tell: ProxySettings["tell"],
+): ProxyLimits {
   const place = {
     node: process.execPath,
     helper: path.join(path.dirname(program), "plugin-helper.js"),

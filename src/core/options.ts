@@ -9,7 +9,16 @@ import { LEVELS } from "./cut/rules.ts";
 
 export interface ValueType<Value> {
   /** Chooses the check of the value in config.json. */
-  readonly name: "choice" | "count" | "positiveCount" | "port" | "share" | "meter" | "switch" | "url" | "text";
+  readonly name:
+    | "choice"
+    | "count"
+    | "positiveCount"
+    | "port"
+    | "share"
+    | "meter"
+    | "switch"
+    | "url"
+    | "text";
   readonly choices?: readonly string[];
   /** Reads a flag's or a variable's text. Throws a LaganError that says what it must be. */
   readonly read: (typed: string) => Value;

@@ -128,7 +128,13 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     async run({ sessions }) {
       const { windows, machines, unreadable } = await (await REPORTS.limits.load()).run({}, sessions);
       // Who used it would name other projects, and a machine's label is text from outside.
-      return json({ windows: windows.map((window) => ({ ...window, usedBy: undefined })), ...(machines && { machines: machines.map(({ local, updatedAt }) => ({ local, updatedAt })), isWhole: unreadable.length === 0 }) });
+      return json({
+        windows: windows.map((window) => ({ ...window, usedBy: undefined })),
+        ...(machines && {
+          machines: machines.map(({ local, updatedAt }) => ({ local, updatedAt })),
+          isWhole: unreadable.length === 0,
+        }),
+      });
     },
   },
 };

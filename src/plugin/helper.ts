@@ -67,10 +67,8 @@ async function forecast(
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "ping") return null;
   if (operation === "config") return readConfig(home);
-  if (operation === "share") {
-    (await import("../store/shared/refreshing.ts")).refreshShare(home, await readConfig(home));
-    return null;
-  }
+  if (operation === "share")
+    return (await import("../store/shared/refreshing.ts")).refreshShare(home, await readConfig(home));
   if (operation === "switches") return readProbedSwitches(home);
   if (operation === "probed") return readMidTurnModels(home);
   if (operation === "recount") return (await import("./limits.ts")).recount(home);

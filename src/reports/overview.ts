@@ -99,7 +99,10 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     ...(Number.isFinite(spending.scope.range.until) ? ["--until", days.at(-1)!] : []),
     ...(project === undefined ? [] : ["--project", project]),
   ];
-  const selection = selectionOf(local.narrowed({ range }), workspace, { openSessions: largestSessions, flags });
+  const selection = selectionOf(local.narrowed({ range }), workspace, {
+    openSessions: largestSessions,
+    flags,
+  });
   const advice = await adviceOn(selection, quotaHoursPerUsd(readings, own, workspace));
   return {
     from: days[0]!,

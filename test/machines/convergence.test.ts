@@ -75,5 +75,9 @@ test("three homes converge on the totals of their union, however their files arr
       for (const folder of folders) expect(allBytes(folder)).not.toContain(PHRASE);
     },
   );
-  await fc.assert(property, { seed: 28, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 3), endOnFailure: true });
+  await fc.assert(property, {
+    seed: 28,
+    numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 3),
+    endOnFailure: true,
+  });
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseShare, sealShare, type Part } from "../../src/store/shared/share.ts";
 import { bill, expectSharesToAddUp, prompted, sumOf } from "../support/billing.ts";
+import { scratchCollector } from "../support/collector.ts";
 import { filesUnder, type Home } from "../support/lagan.ts";
 import { ordinary } from "../support/transcript.ts";
 import { allBytes, at, costOn, inputsBy, machine, newFolder, NOW, sessionOf } from "./machines.ts";
@@ -19,7 +20,10 @@ async function pair(deskLogin?: string) {
   desk.save(sessionOf("here", [5]));
   await laptop.json(["cost"], { now: NOW - 3_600_000 });
   const [head, part] = ["head", "2026-11"].map((name) =>
-    join(folder, fs.readdirSync(folder).find((file) => file.includes(name))!),
+    join(
+      folder,
+      fs.readdirSync(folder).find((file) => file.includes(name))!,
+    ),
   );
   return { folder, laptop, desk, recent, head: head!, part: part! };
 }
@@ -74,6 +78,13 @@ describe("reports", () => {
     expect(await byMachine(laptop)).toEqual({ laptop: 1100, desk: 5 });
   });
 
+  test("send a collector only this machine's requests", async () => {
+    const { desk } = await pair();
+    const { url } = await scratchCollector();
+    const { totals, otlp } = await costOn(desk, "--otlp", url);
+    expect([totals.requests, otlp.sentRequests]).toEqual([3, 1]);
+  });
+
   test("pool savings and the holdout, with each session once", async () => {
     const { laptop, desk } = await pair();
     const session = ordinary();
@@ -105,7 +116,9 @@ describe("whose machine it is", () => {
     { why: "one owner", logins: ["sam", "kim"], owners: ["Me", "me "], own: true },
   ])("$why", async ({ logins, accounts = [], owners = [], own }) => {
     const folder = await newFolder();
-    const [far, near] = await Promise.all(["far", "near"].map((label, i) => machine(label, folder, logins[i])));
+    const [far, near] = await Promise.all(
+      ["far", "near"].map((label, i) => machine(label, folder, logins[i])),
+    );
     for (const [i, home] of [far!, near!].entries()) {
       delete home.env.CLAUDE_CONFIG_DIR;
       if (accounts[i]) signIn(home, accounts[i]);
@@ -129,7 +142,10 @@ test("a budget counts what was paid for on the user's own machines", async () =>
   const { folder, desk } = await pair();
   const [teammate, subscribed] = [await machine("kim's", folder, "kim"), await machine("plan", folder)];
   const windows = [{ name: "five_hour", usedPercent: 40, resetsAt: NOW + 3_600_000 }];
-  subscribed.write(".lagan/readings.jsonl", `${JSON.stringify({ v: 1, at: NOW, source: "plugin", windows })}\n`);
+  subscribed.write(
+    ".lagan/readings.jsonl",
+    `${JSON.stringify({ v: 1, at: NOW, source: "plugin", windows })}\n`,
+  );
   for (const [i, home] of [teammate, subscribed].entries()) {
     home.save(sessionOf(`other ${i}`, [1_000_000]));
     await costOn(home);
@@ -153,6 +169,16 @@ describe("a machine's id", () => {
     expect(await byMachine(desk)).toEqual({ laptop: 1100, clone: 30, desk: 5 });
   });
 
+  test("is given up when a disk's image writes under it too", async () => {
+    const { folder, laptop, desk } = await pair();
+    const image = await machine("laptop", folder);
+    fs.cpSync(laptop.store, image.store, { recursive: true });
+    image.save(sessionOf("on the image", [30]));
+    laptop.save(sessionOf("on the original", [400]));
+    for (const home of [image, laptop, image]) await costOn(home);
+    expect(await byMachine(desk)).toEqual({ laptop: 1530, desk: 5 });
+  });
+
   test("is new after a lost store, and nothing counts twice or is lost", async () => {
     const { laptop, recent } = await pair();
     fs.rmSync(laptop.store, { recursive: true });
@@ -169,11 +195,19 @@ describe("the folder", () => {
     const session = prompted("planted", NOW - 60_000);
     bill(session, { write5m: 50_000 }, { row, message: { model: "claude-planted-5" } });
     bill(session, { write5m: 50_000 }, { row });
-    home.write(".claude/projects/-planted/planted.jsonl", session.text().replace(/"cwd":"[^"]*"/g, '"cwd":"/planted/shop"'));
+    home.write(
+      ".claude/projects/-planted/planted.jsonl",
+      session.text().replace(/"cwd":"[^"]*"/g, '"cwd":"/planted/shop"'),
+    );
     const agent = ".claude/projects/-planted/planted/subagents/agent-planted";
     home.write(`${agent}.jsonl`, sessionOf("planted too", [1]).text());
     home.write(`${agent}.meta.json`, '{"agentType":"planted"}');
-    home.write(".claude/projects/-planted/bare.jsonl", sessionOf("bare", [1]).text().replace(/"cwd":"[^"]*",/g, ""));
+    home.write(
+      ".claude/projects/-planted/bare.jsonl",
+      sessionOf("bare", [1])
+        .text()
+        .replace(/"cwd":"[^"]*",/g, ""),
+    );
     expect(inputsBy(await costOn(home, "--by", "agent"))).toHaveProperty("planted");
     expect(allBytes(folder)).toContain('"shop"');
     expect(allBytes(folder)).not.toContain("planted");

@@ -44,7 +44,9 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
     ),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
-    paint.dim(paragraph([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" "))),
+    paint.dim(
+      paragraph([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" ")),
+    ),
     ...(report.unpricedModels.length > 0
       ? [
           paint.yellow(
@@ -85,7 +87,12 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
 export async function overviewCommand(options: CommonOptions & RangeFlags): Promise<void> {
   let sessions = await openSessions(options);
   const { batches, unreadable, warnings } = (await sessions.spending()).history;
-  if (batches.length + unreadable.length === 0 && !options.dir && !options.client && !sessions.workspace.sharing) {
+  if (
+    batches.length + unreadable.length === 0 &&
+    !options.dir &&
+    !options.client &&
+    !sessions.workspace.sharing
+  ) {
     warn(warnings);
     notice(`No sessions in ${sessions.workspace.roots.join(" or ")}.`);
     sessions = await openSessions({ demo: true });

@@ -147,7 +147,9 @@ export const cost: Report<
   query: { ...SPENDING_FILTER, by: oneOf(GROUPINGS, "day") },
   stamp: historyStamp,
   async run(query, sessions) {
-    const spending = await (query.file === undefined ? sessions.pooled(query) : sessions.spending(query, query.file));
+    const spending = await (query.file === undefined
+      ? sessions.pooled(query)
+      : sessions.spending(query, query.file));
     const { home, models, config, demo } = sessions.workspace;
     let report = await sessions.track("Weighing sessions", (progress) =>
       costReport(spending, query.by, progress),

@@ -36,7 +36,9 @@ export function pooledSavings(machines: readonly (readonly SharedSavings[])[]): 
       ({ requests }) => requests,
     ),
     keptWarm: fullest(
-      held.map((own) => own.toSorted((a, b) => a.cuts.length - b.cuts.length).flatMap((each) => each.keptWarm)),
+      held.map((own) =>
+        own.toSorted((a, b) => a.cuts.length - b.cuts.length).flatMap((each) => each.keptWarm),
+      ),
       ({ agentId }) => agentId ?? "",
       ({ at }) => Date.parse(at),
     ),

@@ -1,7 +1,15 @@
 // This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { currentFile, isThere, listSessions, ownFilesOf, sessionId, stateOf, USUAL } from "../../sessions/find.ts";
+import {
+  currentFile,
+  isThere,
+  listSessions,
+  ownFilesOf,
+  sessionId,
+  stateOf,
+  USUAL,
+} from "../../sessions/find.ts";
 import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -258,7 +266,12 @@ function observe(file: string, { at, group }: Member, { home, models }: Place): 
 }
 
 /** Adds each holdout session's figures to those of its file, where they outlive the file. */
-function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: string[], isSettled: Settled): void {
+function observeMembers(
+  place: Place,
+  joined: Map<string, Joined>,
+  unreadable: string[],
+  isSettled: Settled,
+): void {
   const members = [...readMembers(place.home).values()];
   const listed = members.some(({ transcriptPath }) => !transcriptPath)
     ? listSessions(place.sources).files
@@ -271,7 +284,12 @@ function observeMembers(place: Place, joined: Map<string, Joined>, unreadable: s
   }
 }
 
-export function savingsReport(listed: Place, progress?: Progress, meter = API_METER, isSettled: Settled = () => false): SavingsReport {
+export function savingsReport(
+  listed: Place,
+  progress?: Progress,
+  meter = API_METER,
+  isSettled: Settled = () => false,
+): SavingsReport {
   const place = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
   const { home } = place;
   const { entries: all, skipped, faults } = readLedger(home);
@@ -300,7 +318,14 @@ export function savingsReport(listed: Place, progress?: Progress, meter = API_ME
 
   const figures = figuresOf([...joined.values()]);
   const due = entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length;
-  return { basis: "modelled", meter, ...figures, unjoined: Math.max(0, due - figures.cuts.length), warnings, unreadable };
+  return {
+    basis: "modelled",
+    meter,
+    ...figures,
+    unjoined: Math.max(0, due - figures.cuts.length),
+    warnings,
+    unreadable,
+  };
 }
 
 function figuresOf(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" | "totals" | "holdout"> {
@@ -347,7 +372,9 @@ const SETTLES_MS = 60_000;
 export function refreshSavings(place: Place, { files }: History): void {
   const since = changedAt(savingsFile(place.home)) - SETTLES_MS;
   const changed = new Set(
-    files.flatMap(({ origin }) => ((unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [])),
+    files.flatMap(({ origin }) =>
+      (unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [],
+    ),
   );
   if (changed.size > 0 || changedAt(ledgerFile(place.home)) > since)
     savingsReport(place, undefined, API_METER, (session) => !changed.has(session));
@@ -357,7 +384,8 @@ export function refreshSavings(place: Place, { files }: History): void {
 export async function withOtherMachines(local: SavingsReport, sessions: Sessions): Promise<SavingsReport> {
   if (!sessions.workspace.sharing) return local;
   if (local.meter.name !== "api") {
-    const note = "In this meter the savings are this machine's alone. Pass --meter api for those of all machines.";
+    const note =
+      "In this meter the savings are this machine's alone. Pass --meter api for those of all machines.";
     return { ...local, warnings: [...local.warnings, note] };
   }
   const { pool, history } = await sessions.pooled();

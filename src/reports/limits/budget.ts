@@ -104,7 +104,11 @@ export async function budgetWindows(sessions: Sessions): Promise<BudgetWindow[]>
   const since = Math.min(...periods.map((period) => rangeOf(period, now).since));
   const searchFrom =
     kept?.searched && kept.searched.since <= since ? kept.searched.until - SEARCH_OVERLAP_MS : since;
-  const isPaid = paidRequests(withReadingsIn(filesWithReadings(spending, searchFrom), home), workspace, spending.pool);
+  const isPaid = paidRequests(
+    withReadingsIn(filesWithReadings(spending, searchFrom), home),
+    workspace,
+    spending.pool,
+  );
   const windows = periods.map((period) => windowOf(period, config.budget![period]!, spending, isPaid, now));
   save({
     searched: { since, until: now },

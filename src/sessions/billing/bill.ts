@@ -216,7 +216,11 @@ export class Bill implements Charges {
       }
       // The proxy's account explains misses even where it owns no call.
       if (shares.size === 0) return { ...account, owned: new Uint8Array(owned.length) };
-      return Array.from(shares, ([label, rows]) => ({ ...account, owned: rows, payer: { ...payer, machine: label } }));
+      return Array.from(shares, ([label, rows]) => ({
+        ...account,
+        owned: rows,
+        payer: { ...payer, machine: label },
+      }));
     });
     return bill;
   }
@@ -245,10 +249,7 @@ export class Bill implements Charges {
   }
 
   /** Like `each`, but in runs of like charges, each with its first. */
-  eachRun(
-    limitsOf: (first: Charge) => RunLimits,
-    visit: RunVisit,
-  ): void {
+  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit): void {
     for (const { table, owned, payer } of this.#accounts) {
       for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {
         const first = chargeAt(table, row);

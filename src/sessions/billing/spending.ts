@@ -44,7 +44,12 @@ export class Spending {
   #asked: { readonly payer: Payer; readonly matches: boolean } | undefined;
 
   /** The bill is made when it is first needed, since a list of sessions does without. */
-  constructor(history: History, scope: Scope, bill: () => Charges = once(() => new Bill(history.batches)), pool?: Pool) {
+  constructor(
+    history: History,
+    scope: Scope,
+    bill: () => Charges = once(() => new Bill(history.batches)),
+    pool?: Pool,
+  ) {
     this.pool = pool;
     this.history = history;
     this.scope = scope;

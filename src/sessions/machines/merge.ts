@@ -105,7 +105,11 @@ export function merge(holdings: readonly Holding[]): Merged {
       outputAt(local.table, local.row) === outputAt(winner.table, winner.row);
     if (local) {
       const { table, row } = local;
-      ceded.push(keyAt(table, row), promptAt(table, row), standsIn ? holdings[winner.holding]!.machine : NOBODY);
+      ceded.push(
+        keyAt(table, row),
+        promptAt(table, row),
+        standsIn ? holdings[winner.holding]!.machine : NOBODY,
+      );
     }
     const isOwn = copies.some(({ holding }) => holdings[holding]!.isOwn);
     if (!standsIn) fates[winner.holding]![winner.place] = isOwn ? ROW.own : ROW.teammate;

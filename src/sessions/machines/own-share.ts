@@ -117,15 +117,21 @@ function sharesByPart(bill: Bill, workspace: Workspace, today: number): Map<stri
     [...calls].map(([name, each]) => [name, { calls: each, readings: [], savings: [] }]),
   );
   const earlier = figures(false);
-  if (earlier.readings.length + earlier.savings.length > 0) shares.set(FIGURES_PART, { calls: [], ...earlier });
+  if (earlier.readings.length + earlier.savings.length > 0)
+    shares.set(FIGURES_PART, { calls: [], ...earlier });
   return shares.set("head", { calls: calls.get("head") ?? [], ...figures(true) });
 }
 
 /** `twinId` is an id that another machine turned out to use too. If it is still this one's, it is given up. */
-export function ownShare(workspace: Workspace, sharing: Sharing, history: Recorded, twinId?: string): OwnShare {
+export function ownShare(
+  workspace: Workspace,
+  sharing: Sharing,
+  history: Recorded,
+  twinId?: string,
+): OwnShare {
   const { home, now, version, config } = workspace;
   return withMembership(home, () => {
-    const stored = readMembership(home, now);
+    const stored = readMembership(home, sharing.label, now);
     const owner = ownerHere(sharing.owner, stored.accounts);
     const member = {
       ...(stored.id === twinId ? rejoined(stored, now) : stored),
@@ -157,7 +163,16 @@ export function ownShare(workspace: Workspace, sharing: Sharing, history: Record
     });
     const sequence = member.sequence + 1;
     const label = foreignText(sharing.label);
-    const head = { id, label, owner: saltedFor(id, owner), subscribed, joinedAt, writtenAt: now, sequence, parts };
+    const head = {
+      id,
+      label,
+      owner: saltedFor(id, owner),
+      subscribed,
+      joinedAt,
+      writtenAt: now,
+      sequence,
+      parts,
+    };
     const share = { ...sealShare({ ...shares.get("head")!, head }), head };
     // The number is used up first, so that a crash cannot give it to two shares.
     writeMembership(home, { ...member, sequence, stamp });

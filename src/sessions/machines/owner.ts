@@ -23,7 +23,9 @@ function loginName(): string | undefined {
 
 /** Not salted yet. `earlier` are the accounts that were signed in before. */
 export function ownerHere(named: string | undefined, earlier: readonly string[]): Owner {
-  const signedIn = clientsWith("settings").flatMap(({ settings }) => unlessFault(() => settings.user()) ?? []);
+  const signedIn = clientsWith("settings").flatMap(
+    ({ settings }) => unlessFault(() => settings.user()) ?? [],
+  );
   const login = loginName()?.toLowerCase();
   return {
     named: named?.toLowerCase(),

@@ -6,7 +6,7 @@ import { once } from "../../base/remember.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { usedAt, type Reading } from "../../core/billing/readings.ts";
 import { isReading } from "../../store/journals/readings.ts";
-import { copiedMachines, readHead, readPart } from "../../store/shared/copies.ts";
+import { copiedMachines, hasHead, readHead, readPart } from "../../store/shared/copies.ts";
 import { exchange, REPORT_PATIENCE_MS } from "../../store/shared/exchange-process.ts";
 import type { Exchanged } from "../../store/shared/exchange.ts";
 import { FIGURES_PART, type HeadFile, type Share } from "../../store/shared/share.ts";
@@ -70,7 +70,13 @@ export class Pool {
 
   constructor(workspace: Workspace, own: OwnShare, exchanged: Exchanged) {
     const { home, models, client, version, config } = workspace;
-    const others = copiedMachines(home).flatMap((id) => (id !== own.share.head.id && readHead(home, id)) || []);
+    const others = copiedMachines(home).flatMap((id) => {
+      if (id === own.share.head.id || !hasHead(home, id)) return [];
+      // Another run may just have replaced it, so it is read twice.
+      const copy = readHead(home, id) ?? readHead(home, id);
+      if (!copy) exchanged.unreadable.push(`The local copy of the machine ${id} is damaged.`);
+      return copy ?? [];
+    });
     this.#workspace = workspace;
     this.#shares = [own.share, ...others].toSorted(
       ({ head: a }, { head: b }) => a.joinedAt - b.joinedAt || (a.id < b.id ? -1 : 1),
@@ -142,7 +148,11 @@ export class Pool {
 }
 
 /** `local` with the other machines' charges. If lagan's own folder cannot be written, it says so and has none. */
-export async function pooledSpending(workspace: Workspace, sharing: Sharing, local: Spending): Promise<Spending> {
+export async function pooledSpending(
+  workspace: Workspace,
+  sharing: Sharing,
+  local: Spending,
+): Promise<Spending> {
   const { history, scope } = local;
   try {
     const { own, exchanged } = await share(workspace, sharing, history);

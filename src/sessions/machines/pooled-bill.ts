@@ -21,7 +21,13 @@ export class PooledBill implements Charges {
   readonly #projects = new Map<string, string | undefined>();
 
   /** `labels` are in the order of the machines, of which `here` is this one. `client` is what `--client` chose. */
-  constructor(bill: Bill, { others, ceded }: Summed, labels: readonly string[], here: number, client?: string) {
+  constructor(
+    bill: Bill,
+    { others, ceded }: Summed,
+    labels: readonly string[],
+    here: number,
+    client?: string,
+  ) {
     this.#others = others;
     this.#labels = labels;
     this.#client = client;

@@ -3,7 +3,14 @@ import { asArray, asObject, type JsonObject } from "../../base/json.ts";
 import { isTime } from "../../base/time.ts";
 import { sharedId } from "./disclosure.ts";
 
-const CUT_FIGURES = ["requests", "recalls", "repeats", "refusedEdits", "summariesAvoided", "billedUsd"] as const;
+const CUT_FIGURES = [
+  "requests",
+  "recalls",
+  "repeats",
+  "refusedEdits",
+  "summariesAvoided",
+  "billedUsd",
+] as const;
 const UPKEEP_FIGURES = ["refreshes", "refreshUsd", "otherLifetimeRequests", "summariesAvoided"] as const;
 const OBSERVED_FIGURES = ["prompts", "usd", "requests", "summaries", "toolErrors", "interruptions"] as const;
 const KINDS = ["fork", "plugin", "proxy", "arrival"] as const;
@@ -27,7 +34,8 @@ export interface SharedSavings {
       readonly windowBefore: number | null;
       readonly windowAfter: number | null;
     })[];
-  readonly keptWarm: readonly (Saving & Figures<typeof UPKEEP_FIGURES> & { readonly agentId: string | null })[];
+  readonly keptWarm: readonly (Saving &
+    Figures<typeof UPKEEP_FIGURES> & { readonly agentId: string | null })[];
   readonly observed:
     | (Figures<typeof OBSERVED_FIGURES> & {
         readonly group: "cut" | "held-out";

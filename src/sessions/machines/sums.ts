@@ -27,7 +27,10 @@ export interface Source extends Omit<Holding, "keys"> {
   readonly digest: string;
 }
 
-export type Kind = Pick<Charge, "model" | "agent" | "terms" | "request" | "partialOutput" | "effort" | "headless">;
+export type Kind = Pick<
+  Charge,
+  "model" | "agent" | "terms" | "request" | "partialOutput" | "effort" | "headless"
+>;
 
 /**
  * A sum's numbers: its payer, its kind, its first call's time and prompt, its count, then input, output, 5m writes,
@@ -79,7 +82,8 @@ function keysOf(home: string, { digest, calls }: Source): Float64Array {
   if (cached) return numbersIn(cached.columns);
   const keys = new Float64Array(calls().reduce((sum, { table }) => sum + rowCount(table), 0));
   let place = 0;
-  for (const { table } of calls()) for (let row = 0; row < rowCount(table); row++) keys[place++] = keyAt(table, row);
+  for (const { table } of calls())
+    for (let row = 0; row < rowCount(table); row++) keys[place++] = keyAt(table, row);
   writeCached(home, `${digest}.keys`, null, keys);
   return keys;
 }
@@ -123,7 +127,12 @@ export interface Summed {
 }
 
 /** `priceKey` changes with `models`, whose tiers decide which calls can be added up. */
-export function sumsOf(home: string, sources: readonly Source[], models: ModelTable, priceKey: string): Summed {
+export function sumsOf(
+  home: string,
+  sources: readonly Source[],
+  models: ModelTable,
+  priceKey: string,
+): Summed {
   const foreign = sources.filter(({ isLocal }) => !isLocal);
   const hashOf = (...parts: (string | Uint8Array)[]): string =>
     digestOf(Buffer.concat([priceKey, ...parts].map((part) => Buffer.from(part))));
@@ -137,7 +146,9 @@ export function sumsOf(home: string, sources: readonly Source[], models: ModelTa
     if (others.length === foreign.length) return { others, ceded: numbersIn(index.columns) };
   }
 
-  const { fates, ceded } = merge(sources.map((source) => ({ ...source, keys: once(() => keysOf(home, source)) })));
+  const { fates, ceded } = merge(
+    sources.map((source) => ({ ...source, keys: once(() => keysOf(home, source)) })),
+  );
   const others = sources.flatMap((source, i) => {
     if (source.isLocal) return [];
     const name = `${hashOf(source.digest, fates[i]!)}.sums`;

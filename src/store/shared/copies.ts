@@ -15,6 +15,9 @@ const partFile = (home: string, id: string, { digest }: Pick<Part, "digest">): s
 export const copiedMachines = (home: string): string[] =>
   listFolder(copiesFolder(home)).flatMap(({ name }) => (/^[0-9a-f]{16}$/.test(name) ? name : []));
 
+/** Whether a whole share of that machine was ever kept. */
+export const hasHead = (home: string, id: string): boolean => fs.existsSync(headFile(home, id));
+
 export const hasPart = (home: string, id: string, part: Part): boolean =>
   fs.statSync(partFile(home, id, part), { throwIfNoEntry: false })?.size === part.sizeBytes;
 

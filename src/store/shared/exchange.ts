@@ -203,7 +203,8 @@ export class Exchange {
     // Old parts, conflict copies and drafts can hold a session that has been deleted.
     const stale = [...listing.values()].flat().filter((name) => !Object.hasOwn(files, name));
     const drafts = names.filter((name) => {
-      const stats = name.startsWith(`.${id}-`) && fs.lstatSync(path.join(folder, name), { throwIfNoEntry: false });
+      const stats =
+        name.startsWith(`.${id}-`) && fs.lstatSync(path.join(folder, name), { throwIfNoEntry: false });
       return stats && Date.now() - stats.mtimeMs > HOUR_MS;
     });
     for (const name of [...stale, ...drafts]) removeFile(path.join(folder, name));

@@ -18,7 +18,7 @@ export interface Membership {
   readonly sequence: number;
   /** Of all that the last share was made from. */
   readonly stamp: string;
-  /** Where the id was last used. */
+  /** Where the id was last used: the host's name with the label, and the inode of the folder that holds this. */
   readonly host: string;
   readonly inode: number;
   /** Every folder of sessions that has been shared, so that a run which reads other folders takes none back. */
@@ -45,10 +45,10 @@ export const rejoined = (known: Membership, now: number): Membership => ({
 
 /**
  * Call it within `withMembership`. A store that was copied to another machine gets an id of its own. A host's name
- * can change with the network, and an inode with a restore, so it takes both to show a copy.
+ * or label can change, and an inode with a restore, so it takes both to show a copy.
  */
-export function readMembership(home: string, now: number): Membership {
-  const here = { host: os.hostname(), inode: fs.statSync(sharingFolder(home)).ino };
+export function readMembership(home: string, label: string, now: number): Membership {
+  const here = { host: `${os.hostname()} ${label}`, inode: fs.statSync(sharingFolder(home)).ino };
   const known = stored(home);
   if (known && (known.host === here.host || known.inode === here.inode)) return { ...known, ...here };
   const blank = { id: "", joinedAt: 0, sequence: 0, stamp: "", roots: [], accounts: [], withheld: {} };
@@ -76,7 +76,8 @@ export const hasShared = (home: string): boolean => fs.existsSync(membershipFile
 /** Keeps what these sessions were billed so far out of every later share. */
 export function withhold(home: string, sessions: readonly string[], now: number): void {
   withMembership(home, () => {
-    const known = readMembership(home, now);
+    const known = stored(home);
+    if (!known) return;
     const added = Object.fromEntries(sessions.map((session) => [withheldKey(session), now]));
     writeMembership(home, { ...known, withheld: { ...known.withheld, ...added } });
   });

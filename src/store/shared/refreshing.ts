@@ -15,11 +15,12 @@ export const REFRESHER_LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 15 * MINUTE_MS
 const STARTING_MS = 10_000;
 let startedAt = -Infinity;
 
-/** Returns at once, and never fails. A harness owns every process of its run, so none is left behind there. */
-export function refreshShare(home: string, config: Config, unattended?: boolean): void {
+/** Returns at once, with whether a folder is shared, and never fails. A harness owns every process of its run, so none is left behind there. */
+export function refreshShare(home: string, config: Config, unattended?: boolean): boolean {
+  const sharing = unlessFault(() => sharingOf(home, config, unattended));
+  if (!sharing || sharing.unattended) return false;
   unlessFault(() => {
-    const sharing = sharingOf(home, config, unattended);
-    if (!sharing || sharing.unattended || performance.now() - startedAt < STARTING_MS) return;
+    if (performance.now() - startedAt < STARTING_MS) return;
     const locks = listLocks(sharingFolder(home), REFRESHER_LOCK);
     if (locks.some(({ name, abandoned }) => name === REFRESHER && !abandoned)) return;
     startedAt = performance.now();
@@ -28,4 +29,5 @@ export function refreshShare(home: string, config: Config, unattended?: boolean)
       .on("error", () => undefined)
       .unref();
   });
+  return true;
 }

@@ -112,7 +112,16 @@ function partOf(value: unknown): Part | undefined {
     : undefined;
 }
 
-function headOf({ id, label, owner, subscribed, joinedAt, writtenAt, sequence, parts }: JsonObject): Head | undefined {
+function headOf({
+  id,
+  label,
+  owner,
+  subscribed,
+  joinedAt,
+  writtenAt,
+  sequence,
+  parts,
+}: JsonObject): Head | undefined {
   const listed = asArray(parts).flatMap((part) => partOf(part) ?? []);
   if (!matches(/^[0-9a-f]{16}$/, id) || !isTime(joinedAt) || !isTime(writtenAt) || !isCount(sequence))
     return undefined;
@@ -150,7 +159,8 @@ function callsOf(listed: readonly unknown[], columns: Buffer): SharedCalls[] | u
     at += words.byteLength;
     calls.push({
       session: foreignText(session),
-      project: foreignText(project),
+      // A path would be looked up on this machine.
+      project: foreignText(project).replace(/[/\\]/g, " "),
       client: foreignText(client),
       table,
     });
