@@ -132,7 +132,7 @@ export interface Operations {
   /** The warnings that a session has not been given yet. They then count as given. */
   readonly limits: readonly [Audience & { readonly at: number }, readonly string[]];
   /** Starts the refresher of the shared folder, and does not wait for it. False if there is no such folder. */
-  readonly share: readonly [Record<string, never>, boolean];
+  readonly share: readonly [{ readonly turnEnded: boolean }, boolean];
   /** Shows only that the helper starts and ends. */
   readonly ping: readonly [Record<string, never>, null];
   readonly config: readonly [Record<string, never>, PluginOptions & { readonly shared?: string | undefined }];

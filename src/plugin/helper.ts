@@ -67,8 +67,6 @@ async function forecast(
 async function answer(operation: string | undefined, home: string): Promise<unknown> {
   if (operation === "ping") return null;
   if (operation === "config") return readConfig(home);
-  if (operation === "share")
-    return (await import("../store/shared/refreshing.ts")).refreshShare(home, await readConfig(home));
   if (operation === "switches") return readProbedSwitches(home);
   if (operation === "probed") return readMidTurnModels(home);
   if (operation === "recount") return (await import("./limits.ts")).recount(home);
@@ -76,6 +74,12 @@ async function answer(operation: string | undefined, home: string): Promise<unkn
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
   // The only caller is the plugin that was built with this file.
   const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
+  if (operation === "share") {
+    const { nudgeRefresher, refreshShare } = await import("../store/shared/refreshing.ts");
+    const isShared = refreshShare(home, await readConfig(home));
+    if (isShared && (request as Operations["share"][0]).turnEnded) nudgeRefresher(home);
+    return isShared;
+  }
   if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
   if (operation === "reading") {
     const { account, model, transcript, ...reading } = request as Operations["reading"][0];

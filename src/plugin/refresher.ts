@@ -1,5 +1,6 @@
 // The process that keeps this machine's share fresh: `shared-refresher.js HOME`. An autopilot starts it and does not
 // wait. It shares at once, and then at intervals until a round finds nothing new. Only one runs at a time.
+import fs from "node:fs";
 import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessFault } from "../base/errors.ts";
@@ -8,29 +9,48 @@ import { refreshSavings } from "../reports/cuts/savings.ts";
 import { gatherReadings } from "../reports/limits/limits.ts";
 import { loadHistory } from "../sessions/billing/history.ts";
 import { share } from "../sessions/machines/pool.ts";
-import { sharingFolder } from "../store/home.ts";
+import { nudgeFile, sharingFolder } from "../store/home.ts";
 import { REFRESHER, REFRESHER_LOCK } from "../store/shared/refreshing.ts";
+import { removeFile } from "../system/files.ts";
 import { Lock } from "../system/locks.ts";
 import { workspaceIn } from "./workspace.ts";
 
 const ROUND_MS = 2 * MINUTE_MS;
-const GLANCE_MS = 5000;
+const GLANCE_MS = 2000;
 
-/** Returns the digest of the share. */
-async function round(home: string): Promise<string | undefined> {
+/** Returns the digest of the share. Savings take a replay, which is too much for the end of every turn. */
+async function round(home: string, withSavings: boolean): Promise<string | undefined> {
   const workspace = await workspaceIn(home, Date.now());
   const { sharing } = workspace;
   if (!sharing) return undefined;
   const history = await loadHistory({ home, roots: workspace.sources });
   unlessFault(() => gatherReadings({ history, pool: undefined }, workspace, [], true));
-  unlessFault(() => refreshSavings(workspace, history));
+  if (withSavings) unlessFault(() => refreshSavings(workspace, history));
   return (await share(workspace, sharing, history, MINUTE_MS)).own.share.digest;
 }
 
-/** False as soon as the lock is gone, as when lagan's folder has been removed. */
-async function waitHolding(lock: Lock): Promise<boolean> {
-  for (let waited = 0; waited < ROUND_MS && lock.renew(); waited += GLANCE_MS) await sleep(GLANCE_MS);
-  return lock.renew();
+/** Waits for the next round. The lock is lost if lagan's folder has been removed. */
+async function wait(home: string, lock: Lock): Promise<"due" | "nudged" | "lost"> {
+  for (let waited = 0; waited < ROUND_MS; waited += GLANCE_MS) {
+    await sleep(GLANCE_MS);
+    if (!lock.renew()) return "lost";
+    if (fs.existsSync(nudgeFile(home))) {
+      removeFile(nudgeFile(home));
+      return "nudged";
+    }
+  }
+  return "due";
+}
+
+async function keepFresh(home: string, lock: Lock): Promise<void> {
+  let digest = await round(home, true);
+  while (digest !== undefined) {
+    const why = await wait(home, lock);
+    if (why === "lost") return;
+    const earlier = digest;
+    digest = await round(home, why === "due");
+    if (why === "due" && digest === earlier) return;
+  }
 }
 
 const [home = ""] = process.argv.slice(2);
@@ -39,12 +59,7 @@ if (lock.tryTake() === undefined) {
   try {
     if (os.getPriority() < os.constants.priority.PRIORITY_BELOW_NORMAL)
       os.setPriority(os.constants.priority.PRIORITY_BELOW_NORMAL);
-    let earlier: string | undefined;
-    let latest = await round(home);
-    while (latest !== earlier && (await waitHolding(lock))) {
-      earlier = latest;
-      latest = await round(home);
-    }
+    await keepFresh(home, lock);
   } finally {
     lock.release();
   }

@@ -54,6 +54,7 @@ export const exportedFolder = inHome("exported");
 export const sharingFolder = inHome("sharing");
 export const membershipFile = inHome("sharing/machine");
 export const copiesFolder = inHome("sharing/copies");
+export const nudgeFile = inHome("sharing/nudge");
 export const sentFile = inHome("sharing/sent");
 export const sumsFolder = inHome("sharing/sums");
 

@@ -138,6 +138,21 @@ describe("whose machine it is", () => {
   });
 });
 
+test("limits are of the account in use here, though another machine used its own since", async () => {
+  const { laptop, desk } = await pair();
+  for (const [i, home] of [desk, laptop].entries()) {
+    const windows = [{ name: "five_hour", usedPercent: 10 + i, resetsAt: NOW + (1 + i) * 3_600_000 }];
+    const reading = { v: 1, at: NOW - 60_000 + i, source: "plugin", account: `account${i}`, windows };
+    home.write(".lagan/readings.jsonl", `${JSON.stringify(reading)}\n`);
+    await costOn(home);
+  }
+  expect(await desk.json(["limits"], at)).toMatchObject({
+    account: "account0",
+    windows: [{ usedPercent: 10 }],
+    others: [{ account: "account1", windows: [{ usedPercent: 11 }] }],
+  });
+});
+
 test("a budget counts what was paid for on the user's own machines", async () => {
   const { folder, desk } = await pair();
   const [teammate, subscribed] = [await machine("kim's", folder, "kim"), await machine("plan", folder)];

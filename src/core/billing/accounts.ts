@@ -72,7 +72,7 @@ function keyOf({ account, machine, folder, windows }: Reading): string {
   return [account, machine, folder, ...resets].join();
 }
 
-/** One client's accounts, with the one in use first. The readings may come in any order. */
+/** One client's accounts, with the one in use first: on this machine, if any is. The readings may come in any order. */
 export function accountsOf(all: readonly Reading[], client?: string): Account[] {
   const sorted = inOrder(all.filter((reading) => reading.client === client));
   const drafts: Draft[] = [];
@@ -92,15 +92,22 @@ export function accountsOf(all: readonly Reading[], client?: string): Account[] 
     }
     draft.readings.push(reading);
   }
+  const usedHereAt = ({ readings }: Pick<Account, "readings">): number =>
+    readings.reduce((last, each) => (each.machine === undefined ? Math.max(last, usedAt(each)) : last), 0);
   let unnamed = 0;
+  // This machine's are numbered first, so that they have the ids that they would have without the other machines.
   return drafts
+    .toSorted((a, b) => Number(usedHereAt(b) > 0) - Number(usedHereAt(a) > 0))
     .map((draft) => ({
       id: draft.named ?? (++unnamed === 1 ? "default" : `default-${unnamed}`),
       client,
       readings: inOrder(draft.readings),
       usedAt: draft.readings.reduce((last, reading) => Math.max(last, usedAt(reading)), 0),
     }))
-    .toSorted((a, b) => b.usedAt - a.usedAt || b.readings.at(-1)!.at - a.readings.at(-1)!.at);
+    .toSorted(
+      (a, b) =>
+        usedHereAt(b) - usedHereAt(a) || b.usedAt - a.usedAt || b.readings.at(-1)!.at - a.readings.at(-1)!.at,
+    );
 }
 
 /** Whether nothing but their resets tells two accounts apart. */

@@ -11,7 +11,7 @@ export function shareSoon($: Host, loading: Promise<Settings> | undefined, turnE
   const ask = async ({ setup, shares, unattended }: Settings): Promise<void> => {
     if (!shares || !hasFolder || unattended || (!turnEnded && Date.now() - askedAt < MINUTE_MS)) return;
     askedAt = Date.now();
-    hasFolder = await askHelper($, setup, "share", {});
+    hasFolder = await askHelper($, setup, "share", { turnEnded });
   };
   // The next report shares too, and says what is wrong.
   loading?.then(ask).catch(() => undefined);

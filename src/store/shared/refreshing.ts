@@ -3,9 +3,10 @@ import { spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { unlessFault } from "../../base/errors.ts";
 import { MINUTE_MS } from "../../base/time.ts";
+import { writeWhole } from "../../system/drafts.ts";
 import { BESIDE_LOG, listLocks, type LockKind } from "../../system/locks.ts";
 import type { Config } from "../config.ts";
-import { sharingFolder } from "../home.ts";
+import { nudgeFile, sharingFolder } from "../home.ts";
 import { sharingOf } from "./sharing.ts";
 
 export const REFRESHER = "refresher";
@@ -30,4 +31,9 @@ export function refreshShare(home: string, config: Config, unattended?: boolean)
       .unref();
   });
   return true;
+}
+
+/** Has a refresher that is waiting share again within seconds, since the machine may be put to sleep next. */
+export function nudgeRefresher(home: string): void {
+  unlessFault(() => writeWhole(nudgeFile(home), ""));
 }
