@@ -24,7 +24,7 @@ export async function fastClock(home: Home, api: SimulatedApi) {
     response.on("close", () => timers.delete(response));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  home.onDispose(async () => void server.close().closeAllConnections());
+  home.onDispose(async () => server.close().closeAllConnections());
   home.write("clock/hooks/hooks.json", '{"modules": ["./clock.js"]}');
   home.write("clock/hooks/clock.js", bundle(new URL("fast-clock-hooks.ts", import.meta.url), "esm"));
   const manifest = home.write("clock/.claude-plugin/plugin.json", '{"name": "clock", "version": "1.0.0"}');
