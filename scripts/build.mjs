@@ -1,5 +1,6 @@
 // Bundles lagan into dist/, with the licences of the code that it bundles. `--types` adds declarations.
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -11,6 +12,17 @@ const { build } = await import("esbuild");
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifestOf = (folder) => JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+
+/** What the index keeps of a transcript's text holds only for the code that read it. */
+function revision() {
+  const sources = readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" }).filter((name) =>
+    name.endsWith(".ts"),
+  );
+  const hash = createHash("sha256").update(readFileSync(join(root, "package.json")));
+  for (const name of sources.toSorted((a, b) => (a < b ? -1 : 1)))
+    hash.update(readFileSync(join(root, "src", name)));
+  return hash.digest("hex").slice(0, 16);
+}
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const { metafile } = await build({
@@ -38,7 +50,10 @@ const { metafile } = await build({
   banner: {
     js: 'import { createRequire as laganRequire } from "node:module"; const require = laganRequire(import.meta.url);',
   },
-  define: { LAGAN_VERSION: JSON.stringify(manifestOf(".").version) },
+  define: {
+    LAGAN_VERSION: JSON.stringify(manifestOf(".").version),
+    LAGAN_REVISION: JSON.stringify(revision()),
+  },
   // Inlines the constants of the scanners' inner loops, which bundling turns into variables.
   minifySyntax: true,
   metafile: true,

@@ -7,6 +7,7 @@ import { listSessions, sessionId as idOfFile } from "../sessions/find.ts";
 import { heirsOf } from "../sessions/recall/inherited.ts";
 import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
 import { readRecords } from "../store/billing/call-records.ts";
+import { removeExtracts } from "../store/billing/extract-shards.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
 import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
@@ -184,6 +185,7 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   const release = releaseOf(doomed);
   if (hasShared(home)) withhold(home, sessions, Date.now());
   for (const cacheFile of CACHES) removeFile(cacheFile(home));
+  removeExtracts(home);
   removeAbandoned(home);
   removeDrafts(home);
   const live = new Set(holdersLeft(readRoots(home), release).flatMap(([, ids]) => ids));

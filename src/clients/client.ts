@@ -147,6 +147,8 @@ export interface Files {
   nameOfCopy?(id: string, opening: string): string | undefined;
   /** Other files or folders that hold the session's requests, such as its subagents'. */
   relatedPaths?(file: string): string[];
+  /** The files that hold the earlier part of this one's conversation. It is not whole if one of them has gone. */
+  goesOnFrom?(file: string): { readonly found: readonly string[]; readonly isWhole: boolean };
   /** False for a file that is named as a session's could be, but is something else. */
   isSession?(file: string): boolean;
   /** The same for two files of one conversation. Undefined for a file that holds none. */

@@ -1,4 +1,5 @@
 // What a client reports to `audit` about its window: content that went, and limits that changed.
+import { pricesAt, type ModelTable } from "../core/billing/models.ts";
 import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { FINDINGS } from "../recordings/recorded-call.ts";
 
@@ -15,13 +16,36 @@ export const CONTEXT_EVENTS = {
 
 export type ContextEventKind = keyof typeof CONTEXT_EVENTS;
 
+/** Tokens that are yet to be priced, so that an event in the index holds for any prices. */
+export interface Worth {
+  readonly model: string;
+  /** These two choose among the model's prices. Without a time, today's count. */
+  readonly promptTokens: number;
+  readonly at?: number;
+  readonly input?: number;
+  readonly read?: number;
+  readonly output?: number;
+}
+
+/** What it would take to put removed tokens back, as plain input. */
+export const reread = (tokens: number, model: string): Worth => ({ model, promptTokens: 0, input: tokens });
+
+/** Null for an unpriced model. */
+export function worthUsd(worth: ContextEvent["worth"], models: ModelTable): number | null {
+  if (!worth) return worth;
+  const { model, promptTokens, at, input = 0, read = 0, output = 0 } = worth;
+  const prices = pricesAt(models(model), promptTokens, at);
+  return prices ? (input * prices.input + read * prices.read + output * prices.output) / 1e6 : null;
+}
+
 export interface ContextEvent {
   /** The same in every file that shows this event, so that it is listed once. */
   readonly key: string;
   readonly kind: ContextEventKind;
   readonly at: number;
   readonly tokens: number;
-  readonly usd: number | null;
+  /** 0 if it was free, and null if it has no price. */
+  readonly worth: Worth | 0 | null;
   readonly basis: "billed" | "estimated" | "modelled";
   readonly detail: string;
 }

@@ -3,10 +3,16 @@ import { LaganError, unlessFault } from "../base/errors.ts";
 import type { ClientFlags } from "../clients/client.ts";
 import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { matchesProject } from "../sessions/projects.ts";
-import { CONTEXT_EVENTS, type ContextEvent, type ContextEventKind } from "../clients/context-events.ts";
+import {
+  CONTEXT_EVENTS,
+  worthUsd,
+  type ContextEvent,
+  type ContextEventKind,
+} from "../clients/context-events.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
 import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
 import { withoutLeftovers } from "../sessions/find.ts";
+import { Extracts, modelFacts } from "../sessions/billing/extracts.ts";
 import { conversationFiles } from "../sessions/billing/history.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
@@ -14,7 +20,8 @@ import { Sessions, type SpendingFilter } from "../sessions/sessions.ts";
 import { sessionFile, type Report } from "./report.ts";
 import { latestQuota, type Quota } from "./requests/requests.ts";
 
-export interface AuditEvent extends Pick<ContextEvent, "tokens" | "usd" | "basis" | "detail"> {
+export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "detail"> {
+  readonly usd: number | null;
   readonly at: string | null;
   readonly session: string;
   readonly kind: "miss" | ContextEventKind;
@@ -116,25 +123,35 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
         Number(a.forkOf !== null) - Number(b.forkOf !== null),
     );
   const quotas: (QuotaReading | undefined)[] = [];
+  const { home, config } = sessions.workspace;
+  const audits = new Extracts(home, {
+    kind: "audit",
+    settings: modelFacts(config),
+    read: (file) => sessions.audit(file),
+  });
   for (const [i, { origin, subagent }] of files.entries()) {
     unlessFault(() => {
       const { session } = origin;
-      const audit = sessions.audit(origin.path);
+      const audit = audits.of(origin.path);
       if (!audit) return;
       if (origin.main && audit.size) sizes.push({ id: session, ...audit.size });
       quotas.push(audit.quota);
       for (const key of audit.explains ?? []) explained.add(key);
       for (const warning of audit.warnings) warnings.add(warning);
-      for (const { key, at, ...event } of audit.events) {
+      for (const { key, at, kind, tokens, worth, basis, detail } of audit.events) {
         if (found.has(key) || at < scope.range.since || at >= scope.range.until) continue;
         const billed =
-          event.kind === "compaction" &&
+          kind === "compaction" &&
           summarisers.find((call) => call.session === session && Math.abs(call.at - at) < SAME_COMPACTION_MS);
         found.set(key, {
           at: iso(at),
           session,
-          name: CONTEXT_EVENTS[event.kind],
-          ...event,
+          name: CONTEXT_EVENTS[kind],
+          kind,
+          tokens,
+          usd: worthUsd(worth, scope.models),
+          basis,
+          detail,
           ...(billed && { usd: billed.usd, basis: "billed" }),
           ...(subagent && { agent: "subagent" }),
         });
@@ -142,6 +159,7 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
     }, unreadable);
     progress(i + 1, files.length);
   }
+  audits.save();
   // A transcript only sees that the window shrank; the proxy saw what went.
   for (const [key, event] of found) if (!explained.has(key)) events.push(event);
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));

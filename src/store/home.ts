@@ -60,7 +60,9 @@ export const sumsFolder = inHome("sharing/sums");
 
 // Caches, which are made again when they are missing.
 export const indexFile = inHome("index");
+export const extractsFolder = inHome("extracts");
 export const locatorFile = inHome("locator");
+/** No longer written. One that 0.1.0 left names transcripts, so a deletion removes it. */
 export const replaysFile = inHome("replays");
 export const meterFile = inHome("meter");
 export const shapesFile = inHome("shapes");

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import type { BenchResults } from "../../src/reports/bench/results.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { startUi } from "../support/dashboard.ts";
-import { read, installedHome } from "../support/lagan.ts";
+import { filesUnder, read, installedHome } from "../support/lagan.ts";
 import { MADE_UP } from "../support/other-clients.ts";
 import { paced, WORKDAY } from "../support/paced.ts";
 import { Builder, bulk, ordinary } from "../support/transcript.ts";
@@ -269,11 +269,12 @@ describe("what the autopilot would have saved", () => {
       expect.objectContaining({ command: "lagan install", usd: autopilot.savedUsd }),
     );
 
-    const memory = join(home.store, "replays");
-    const { mtimeMs } = statSync(memory);
+    const memory = filesUnder(join(home.store, "extracts"));
+    const writtenAt = () => memory.map((file) => statSync(file).mtimeMs);
+    const before = writtenAt();
     expect((await home.json([])).autopilot).toEqual(autopilot);
-    expect(statSync(memory).mtimeMs).toBe(mtimeMs);
-    writeFileSync(memory, "damaged");
+    expect(writtenAt()).toEqual(before);
+    for (const file of memory) writeFileSync(file, "damaged");
     expect((await home.json([])).autopilot).toEqual(autopilot);
 
     home.save(session.age(5));

@@ -25,6 +25,7 @@ import {
 import { HOOK_TOOL } from "./hook.ts";
 import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
 import { nameOf } from "./names.ts";
+import { goesOnFrom } from "./earlier-files.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
 import { maxLogChars } from "./truncation.ts";
@@ -88,6 +89,7 @@ export const codex: Client = {
     describeAgent: (file) => ({
       parent: rolloutsAround(file).find((each) => threadId(each) === agentOf(file)?.parent && agentOf(each)),
     }),
+    goesOnFrom,
     folderOf: (file) => asString(metaOf(file).cwd),
     lastActiveAt,
     stateOf,

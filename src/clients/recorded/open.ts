@@ -2,11 +2,10 @@
 import { valueAt } from "../../base/json.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { rereadUsd } from "../../core/billing/pricing.ts";
 import { parseMessage } from "../../wire/message.ts";
 import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
 import type { Client, OpenWindow, SessionReplay, RecordedSession, WeighedEra } from "../client.ts";
-import type { ContextEvent } from "../context-events.ts";
+import { reread, type ContextEvent } from "../context-events.ts";
 import { senderAmong } from "../sender.ts";
 import { callOf, modelOn } from "../../recordings/conversation.ts";
 import { stretchesOf, windowAt, windowOf, recordedCall, type Stretch } from "../../recordings/eras.ts";
@@ -54,11 +53,11 @@ function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
   };
 }
 
-function findingsIn({ session, calls }: Recording, models: ModelTable): ContextEvent[] {
+function findingsIn({ session, calls }: Recording): ContextEvent[] {
   return calls.flatMap(({ findings = [], at, model }, i) =>
     findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
-      const usd = tokens > 0 ? rereadUsd(tokens, models(model)) : null;
-      return { key, kind, at, tokens, usd, basis: "estimated", detail };
+      const worth = tokens > 0 ? reread(tokens, model) : null;
+      return { key, kind, at, tokens, worth, basis: "estimated", detail };
     }),
   );
 }
@@ -115,7 +114,7 @@ export function openRecording(
       };
     },
     audit: () => ({
-      events: findingsIn(recording, models),
+      events: findingsIn(recording),
       warnings: [],
       quota: lastQuota(recording),
       explains: recording.calls.flatMap(({ id, cut }, i) =>

@@ -2,8 +2,7 @@
 import { once } from "../../base/remember.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { listUsd } from "../../core/billing/pricing.ts";
-import { promptTokens, STANDARD_TERMS } from "../../core/billing/usage.ts";
+import { promptTokens } from "../../core/billing/usage.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import { billedPrefix, weigh, weighWindow } from "../../core/conversation/weights.ts";
 import type { OpenSession, OpenWindow } from "../client.ts";
@@ -48,15 +47,12 @@ function auditOf(translated: Translated, { window }: OpenWindow, models: ModelTa
     const last = translated.requests.findLast(({ endedAt, purpose }) => !purpose && endedAt <= (at ?? 0));
     if (at === undefined || !last) return [];
     const tokens = promptTokens(last.usage);
-    const usage = { input: 0, write5m: 0, write1h: 0, output: 0, read: tokens };
-    const usd =
-      listUsd({ usage, webSearches: 0, model: last.model, terms: STANDARD_TERMS, at }, models) ?? null;
     return {
       key: `compaction ${chargeKey(last.id)}`,
       kind: "compaction",
       at,
       tokens,
-      usd,
+      worth: { model: last.model, promptTokens: tokens, at, read: tokens },
       basis: "modelled",
       detail: "",
     } as const;

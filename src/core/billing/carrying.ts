@@ -25,9 +25,29 @@ export interface CarryingCosts {
   readonly blocks: readonly Carried[];
 }
 
+/** The order and sizes of a conversation's blocks. */
+export interface WindowLayout {
+  readonly prefixTokens: number;
+  /** For each block. */
+  readonly steps: Float64Array;
+  readonly tokens: Float64Array;
+}
+
+export function layoutOf({ blocks, model }: Conversation, prefixTokens: number): WindowLayout {
+  // Thinking that the model drops at each prompt is in the window too briefly to place.
+  const weight = (block: Block): number =>
+    block.kind === "thinking" && !model.keepsThinking ? 0 : block.tokens;
+  return {
+    prefixTokens,
+    steps: new Float64Array(blocks.map(({ step }) => step)),
+    tokens: new Float64Array(blocks.map(weight)),
+  };
+}
+
 /** The first index in `sorted` whose value is at least `value`. */
-function firstAtLeast(sorted: readonly number[], value: number, length = sorted.length): number {
-  let [low, high] = [0, length];
+function firstAtLeast(sorted: Float64Array, value: number, length = sorted.length): number {
+  let low = 0;
+  let high = length;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (sorted[middle]! < value) low = middle + 1;
@@ -38,20 +58,19 @@ function firstAtLeast(sorted: readonly number[], value: number, length = sorted.
 
 /** The results add up to the bills exactly. */
 export function carryingCosts(
-  { blocks, model }: Conversation,
-  prefixTokens: number,
+  { prefixTokens, steps, tokens: sizes }: WindowLayout,
   bills: readonly PromptBill[],
 ): CarryingCosts {
-  // Thinking that the model drops at each prompt is in the window too briefly to place.
-  const weight = (block: Block): number =>
-    block.kind === "thinking" && !model.keepsThinking ? 0 : block.tokens;
-  const steps = blocks.map((block) => block.step);
-  const starts = [0];
-  for (const block of blocks) starts.push(starts.at(-1)! + weight(block));
+  const starts = new Float64Array(sizes.length + 1);
+  const blocks: Carried[] = [];
+  for (let i = 0; i < sizes.length; i++) {
+    starts[i + 1] = starts[i]! + sizes[i]!;
+    blocks.push({ tokens: 0, usd: 0 });
+  }
   const costs = {
     prefix: { tokens: 0, usd: 0 },
     unattributed: { tokens: 0, usd: 0 },
-    blocks: blocks.map(() => ({ tokens: 0, usd: 0 })),
+    blocks,
   };
   // A rate applies to all the blocks before an index, so each request costs a search and not a pass.
   const usdRates = new Float64Array(blocks.length + 1);
@@ -59,7 +78,8 @@ export function carryingCosts(
 
   for (const { step, readTokens, readUsd, freshTokens, freshUsd } of bills) {
     const total = readTokens + freshTokens;
-    const [readRate, freshRate] = [readUsd / readTokens || 0, freshUsd / freshTokens || 0];
+    const readRate = readUsd / readTokens || 0;
+    const freshRate = freshUsd / freshTokens || 0;
     const charge = (to: Carried, from: number, tokens: number): void => {
       const read = Math.max(0, Math.min(tokens, readTokens - from));
       to.tokens += tokens;
@@ -74,26 +94,22 @@ export function carryingCosts(
     if (scale === 0 || count === 0) continue;
 
     const boundary = Math.max(0, firstAtLeast(starts, (readTokens - prefix - spare) / scale, count) - 1);
-    charge(
-      costs.blocks[boundary]!,
-      prefix + spare + starts[boundary]! * scale,
-      weight(blocks[boundary]!) * scale,
-    );
-    for (const [rates, before, after] of [
-      [usdRates, readRate, freshRate],
-      [tokenRates, 1, 1],
-    ] as const) {
+    charge(costs.blocks[boundary]!, prefix + spare + starts[boundary]! * scale, sizes[boundary]! * scale);
+    const addRates = (rates: Float64Array, before: number, after: number): void => {
       rates[boundary]! += before * scale;
       rates[count]! += after * scale;
       rates[boundary + 1]! -= after * scale;
-    }
+    };
+    addRates(usdRates, readRate, freshRate);
+    addRates(tokenRates, 1, 1);
   }
-  let [usdRate, tokenRate] = [0, 0];
+  let usdRate = 0;
+  let tokenRate = 0;
   for (let i = blocks.length - 1; i >= 0; i--) {
     usdRate += usdRates[i + 1]!;
     tokenRate += tokenRates[i + 1]!;
-    costs.blocks[i]!.usd += usdRate * weight(blocks[i]!);
-    costs.blocks[i]!.tokens += tokenRate * weight(blocks[i]!);
+    costs.blocks[i]!.usd += usdRate * sizes[i]!;
+    costs.blocks[i]!.tokens += tokenRate * sizes[i]!;
   }
   return costs;
 }

@@ -78,12 +78,6 @@ export function listUsd(
   return prices ? chargeUsd(charge, prices) : charge.recordedUsd;
 }
 
-/** What it would cost to put removed tokens back, at the plain input price. */
-export function rereadUsd(tokens: number, model: Model): number | null {
-  const prices = pricesAt(model, 0);
-  return prices ? (tokens * prices.input) / 1e6 : null;
-}
-
 /** What it cost to write `tokens` of this pass's cache writes, and how much more that is than reading them. */
 export function rewriteUsd(tokens: number, usage: Usage, prices: Prices): { usd: number; extraUsd: number } {
   const written = usage.write5m + usage.write1h;

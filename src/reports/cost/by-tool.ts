@@ -1,16 +1,15 @@
-// Splits the bill by what the requests carried. This reads each transcript whole.
+// Splits the bill by what the requests carried. A transcript that has changed is read whole.
 import { isThere } from "../../sessions/find.ts";
 import { apportion } from "../../base/apportion.ts";
 import { recovering } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
-import { chargeKey } from "../../core/billing/charge.ts";
 import { usdOf, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { sharesAmong } from "../../core/conversation/call-files.ts";
-import type { Block } from "../../core/conversation/conversation.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
-import { openFile, whyNotShown } from "../../sessions/open.ts";
+import { whyNotShown } from "../../sessions/open.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { toolLayouts, type EraLayout } from "./tool-layout.ts";
 
 type Unplaced = Map<number, Omit<PromptBill, "step"> & { readonly agent: string }>;
 
@@ -22,19 +21,17 @@ const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
   ["unattributed", "residual"],
 ]);
 
-function namesOf({ kind, label }: Block): readonly [string, string] {
-  if (kind === "injected" || kind === "log") return ["injected context", label];
-  return [kind === "thinking" ? "thinking" : "conversation", ""];
-}
-
 class Shares {
   readonly #rows = new Map<string, Map<string, Carried>>();
 
   add(name: string, part: string, { tokens, usd }: Carried): void {
     if (tokens <= 0 && usd <= 0) return;
-    const parts = this.#rows.get(name) ?? new Map<string, Carried>();
-    const sum = parts.get(part) ?? { tokens: 0, usd: 0 };
-    this.#rows.set(name, parts.set(part, { tokens: sum.tokens + tokens, usd: sum.usd + usd }));
+    let parts = this.#rows.get(name);
+    if (!parts) this.#rows.set(name, (parts = new Map<string, Carried>()));
+    let sum = parts.get(part);
+    if (!sum) parts.set(part, (sum = { tokens: 0, usd: 0 }));
+    sum.tokens += tokens;
+    sum.usd += usd;
   }
 
   list(): Share[] {
@@ -69,33 +66,28 @@ class Shares {
   }
 }
 
-/** Moves each request that the transcript shows out of `unplaced`, and into `shares`. */
-function place(file: string, unplaced: Unplaced, shares: Shares, { scope }: Spending): void {
-  for (const { conversation, prefixTokens, figuresOnly } of openFile(file, scope.models).eras("all")) {
-    if (figuresOnly) continue;
-    const bills = conversation.calls.flatMap((call, i) =>
-      (call?.passes ?? []).flatMap((_, pass) => {
-        const key = chargeKey(call!.id, pass);
-        const bill = unplaced.get(key);
-        unplaced.delete(key);
-        return bill ? [{ ...bill, step: i + 1 }] : [];
-      }),
-    );
-    const costs = carryingCosts(conversation, prefixTokens, bills);
-    shares.add("fixed prefix", "", costs.prefix);
-    shares.add("unattributed", "", costs.unattributed);
-    const subjectsOf = sharesAmong(conversation.blocks);
-    for (const [i, block] of conversation.blocks.entries()) {
-      const { tokens, usd } = costs.blocks[i]!;
-      if (!block.call) shares.add(...namesOf(block), { tokens, usd });
-      else
-        for (const { name, weight } of subjectsOf(block))
-          shares.add(block.call.name, name, { tokens: tokens * weight, usd: usd * weight });
-    }
-  }
+/** Moves each request that the era shows out of `unplaced`, and into `shares`. */
+function place(era: EraLayout, unplaced: Unplaced, shares: Shares): void {
+  const bills: PromptBill[] = [];
+  era.passes.keys.forEach((key, i) => {
+    const bill = unplaced.get(key);
+    if (!bill) return;
+    unplaced.delete(key);
+    const { readTokens, readUsd, freshTokens, freshUsd } = bill;
+    bills.push({ step: era.passes.steps[i]!, readTokens, readUsd, freshTokens, freshUsd });
+  });
+  const costs = carryingCosts(era, bills);
+  shares.add("fixed prefix", "", costs.prefix);
+  shares.add("unattributed", "", costs.unattributed);
+  const { blocks, subjects, weights } = era.shares;
+  weights.forEach((weight, i) => {
+    const { tokens, usd } = costs.blocks[blocks[i]!]!;
+    const subject = era.subjects[subjects[i]!]!;
+    shares.add(subject[0], subject[1], { tokens: tokens * weight, usd: usd * weight });
+  });
 }
 
-export function costByTool(spending: Spending, progress?: Progress): Share[] {
+export function costByTool(spending: Spending, workspace: Workspace, progress?: Progress): Share[] {
   const shares = new Shares();
   const files = new Map<string, Unplaced>();
   spending.each(({ key, usage, agent, webSearches }, prices, payer) => {
@@ -116,11 +108,12 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
       freshUsd: (usage.input * prices.input) / 1e6 + writeUsd(usage, prices),
     });
   });
+  const layouts = toolLayouts(workspace);
   for (const [i, [file, unplaced]] of [...files].entries()) {
     let why = isThere(file) ? undefined : "deleted";
     if (!why)
       recovering(
-        () => place(file, unplaced, shares, spending),
+        () => layouts.of(file).forEach((era) => place(era, unplaced, shares)),
         () => (why = "unreadable"),
       );
     for (const { agent, readTokens, readUsd, freshTokens, freshUsd } of unplaced.values()) {
@@ -131,5 +124,6 @@ export function costByTool(spending: Spending, progress?: Progress): Share[] {
     }
     progress?.(i + 1, files.size);
   }
+  layouts.save();
   return shares.list();
 }

@@ -5,7 +5,6 @@ import { lengthMsOf } from "../../core/billing/quota.ts";
 import { agentsOf, type AgentBill } from "../../sessions/billing/session-bill.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
-import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import {
   dearestFirst,
   Tally,
@@ -86,8 +85,8 @@ const KEYS: Readonly<
 
 export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
 export function costReport(spending: Spending, by: "cause"): CostReport & { readonly by: "cause" };
-export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport;
-export function costReport(spending: Spending, by: Grouping, progress?: Progress): CostReport {
+export function costReport(spending: Spending, by: Grouping, toolRows: () => Share[]): CostReport;
+export function costReport(spending: Spending, by: Grouping, toolRows?: () => Share[]): CostReport {
   const { scope, history } = spending;
   const keyOf =
     by === "tool" || by === "cause" ? undefined : by === "block" ? blockFinder(spending) : KEYS[by];
@@ -129,7 +128,7 @@ export function costReport(spending: Spending, by: Grouping, progress?: Progress
     unreadable: history.unreadable,
   };
   if (by === "cause") return { by, ...common, rows: costByCause(spending) };
-  if (by === "tool") return { by, ...common, rows: costByTool(spending, progress) };
+  if (by === "tool") return { by, ...common, rows: toolRows!() };
   const rows = [...groups]
     .map(([key, { tally, payer }]): CostRow => ({
       key,
@@ -152,7 +151,7 @@ export const cost: Report<
       : sessions.spending(query, query.file));
     const { home, models, config, demo } = sessions.workspace;
     let report = await sessions.track("Weighing sessions", (progress) =>
-      costReport(spending, query.by, progress),
+      costReport(spending, query.by, () => costByTool(spending, sessions.workspace, progress)),
     );
     if (report.by === "machine" && !spending.pool) {
       const key = demo ? "sample" : machineLabel(config);

@@ -11,19 +11,18 @@ import type { Meter } from "../../core/billing/meter.ts";
 import { pollsIn } from "../../core/replay/polls.ts";
 import { playPolicy, policyOf, replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { KeepWarm, mayChooseLifetime, newHabits } from "../../core/upkeep/keep-warm.ts";
+import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
 import type { SpendingFilter } from "../../sessions/sessions.ts";
 import { asKeptWarm } from "../../sessions/upkeep.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
-import { replaysFile } from "../../store/home.ts";
-import { stampOf } from "../../system/files.ts";
+import { upkeepFile } from "../../store/home.ts";
+import { fileStamp } from "../../system/files.ts";
 import { SPENDING_FILTER, type Report } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
 import { savingsReport, withOtherMachines } from "./savings.ts";
-import { defineFormat } from "../../store/formats/format.ts";
 
 /** What `bench` gives for `auto` on the same selection: against the client alone, net of rewrites and recalls. */
 export interface AutopilotSaving {
@@ -82,7 +81,6 @@ interface Replay {
   readonly requests: readonly Request[] | null;
   readonly isShort?: boolean;
 }
-type Replays = Record<string, Replay & { readonly stamp: string; readonly withMidTurn: boolean }>;
 
 const TOO_LARGE: Replay = { requests: null };
 const NOTHING: Replay = { requests: [] };
@@ -98,9 +96,6 @@ const MAX_FILE_BYTES = 20e6;
 const MAX_TOTAL_BYTES = 100e6;
 /** Each decision looks at the whole conversation, so the work grows with the square of this. */
 const MAX_ERA_REQUESTS = 3000;
-/** Raised when the replay changes, so that remembered figures are worked out again. */
-const REPLAY_REVISION = 8;
-const FORMAT = defineFormat<unknown>({ name: "lagan-replays", version: 1 });
 
 /** A file that has gone only costs this aside its figure. */
 const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
@@ -218,7 +213,7 @@ export function forecastWithin(
   flags: CutFlags = {},
   withMidTurn = false,
 ): Forecast {
-  const { home, models, version, config } = workspace;
+  const { home, models, config } = workspace;
   const source = {
     home,
     models,
@@ -226,13 +221,14 @@ export function forecastWithin(
     withKeepWarm: true,
     withMidTurn,
   };
-  // What is remembered holds only for the same prices and settings.
-  const key = JSON.stringify([REPLAY_REVISION, version, source.settings, config.models]);
-  const stored = unlessFault(() => readSealedJson(replaysFile(home), FORMAT)) as
-    | { key: string; replays: Replays }
-    | undefined;
-  const known = stored?.key === key ? stored.replays : {};
-  const replays: Replays = {};
+  const extracts = new Extracts(home, {
+    kind: "replays",
+    settings: [source.settings, config.models],
+    read: (file) => ({ withMidTurn, ...replayed(file, source) }),
+    alsoStamp: (file) => fileStamp(upkeepFile(home, sessionId(file))),
+    suffices: (kept) => kept.withMidTurn || !withMidTurn,
+  });
+  const replays = new Map<string, Replay>();
   let budgetBytes = MAX_TOTAL_BYTES;
   const tooLarge: [string, Replay][] = [];
   for (const file of filesWithin(spending, workspace)) {
@@ -243,15 +239,13 @@ export function forecastWithin(
       continue;
     }
     budgetBytes -= stats.size;
-    const stamp = stampOf(stats);
-    const earlier = known[file];
-    const holds = earlier?.stamp === stamp && (earlier.withMidTurn || !withMidTurn);
-    replays[file] = holds ? earlier : { stamp, withMidTurn, ...replayed(file, source) };
+    replays.set(file, unlessFault(() => extracts.of(file)) ?? NOTHING);
   }
-  const files = Object.keys(replays);
-  if (files.some((file) => replays[file] !== known[file]))
-    unlessFault(() => writeSealedJson(replaysFile(home), FORMAT, { key, replays }));
-  const inOrder = oldestFirst(files).map((file): [string, Replay] => [file, replays[file]!]);
+  extracts.save();
+  const inOrder = oldestFirst([...replays.keys()]).map((file): [string, Replay] => [
+    file,
+    replays.get(file)!,
+  ]);
   return total(new Map([...inOrder, ...tooLarge]), spending.scope.range, source.settings);
 }
 

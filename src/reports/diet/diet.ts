@@ -103,7 +103,7 @@ function dietReport(
   }: { readonly progress?: Progress; readonly meter?: Meter },
 ): DietReport {
   const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
-  const usages = tallyOffers(spending, files, meter, { progress, faults });
+  const usages = tallyOffers(workspace.home, spending, files, meter, { progress, faults });
   const current = usages.filter(({ isCurrent }) => isCurrent);
   const leverFor = clientDiet.levers({ ...workspace, current }, warnings);
   const shown = usages.filter(({ inScope }) => inScope);

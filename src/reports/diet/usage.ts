@@ -5,6 +5,7 @@ import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { promptTokens, writtenTtl } from "../../core/billing/usage.ts";
 import { ratesOf, recallUsd, type Rates } from "../../core/cut/cost.ts";
 import type { ScannedFile } from "../../clients/client.ts";
+import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { offersIn } from "../../sessions/open.ts";
@@ -145,22 +146,25 @@ class Tallies {
 
 /** `files` are oldest first. */
 export function tallyOffers(
+  home: string,
   spending: Spending,
   files: readonly ScannedFile[],
   meter: Meter,
   { progress, faults }: { readonly progress?: Progress; readonly faults?: string[] } = {},
 ): Usage[] {
   const [tallies, requests] = [new Tallies(), requestsByFile(spending, meter)];
+  const offers = new Extracts(home, { kind: "offers", read: offersIn });
   const latestOf = new Map<string, Set<Usage>>();
   for (const [i, file] of files.entries()) {
     const { path, project, main } = file.origin;
-    const found = unlessFault(() => offersIn(path), faults);
+    const found = unlessFault(() => offers.of(path), faults);
     const offered =
       found &&
       tallies.add(found, file, requests.get(path) ?? [], matchesProject(project, spending.scope.project));
     if (offered?.size && main) latestOf.set(project, offered);
     progress?.(i + 1, files.length);
   }
+  offers.save();
   for (const offered of latestOf.values()) for (const usage of offered) usage.isCurrent = true;
   return [...tallies.all.values()].filter(({ latest }) => latest);
 }

@@ -6,12 +6,11 @@ import { shortCount } from "../../../base/figures.ts";
 import { headline } from "../../../base/text.ts";
 import { Warnings } from "../../../base/warnings.ts";
 import { chargeKey } from "../../../core/billing/charge.ts";
-import { pricesAt, SMALL_WINDOW, type ModelTable } from "../../../core/billing/models.ts";
-import { rereadUsd } from "../../../core/billing/pricing.ts";
+import { SMALL_WINDOW, type ModelTable } from "../../../core/billing/models.ts";
 import { promptTokens, windowTokens } from "../../../core/billing/usage.ts";
 import { sumTokens, type Block, type Conversation } from "../../../core/conversation/conversation.ts";
 import { byStep } from "../../../core/conversation/weights.ts";
-import type { ContextAudit, ContextEvent, ContextEventKind } from "../../context-events.ts";
+import { reread, type ContextAudit, type ContextEvent, type ContextEventKind } from "../../context-events.ts";
 import { eras } from "./chain.ts";
 import { RemovalList, type FoundRemoval } from "./removals.ts";
 import { conversationOn, sessionOf } from "./session.ts";
@@ -41,7 +40,7 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
         kind: "window-shrank",
         at: call.at,
         tokens,
-        usd: rereadUsd(tokens, conversation.model),
+        worth: reread(tokens, conversation.model.id),
         basis: "modelled",
         detail,
       },
@@ -98,13 +97,13 @@ class Describer {
       kind,
       at,
       tokens,
-      usd: rereadUsd(tokens, model),
+      worth: reread(tokens, model.id),
       basis: "estimated",
       detail,
       ...rest,
     });
     const fell = (why: string): ContextEvent =>
-      event("window-limit-fell", 0, `${why}, after a window of ${shortCount(peak)}`, { usd: null });
+      event("window-limit-fell", 0, `${why}, after a window of ${shortCount(peak)}`, { worth: null });
 
     switch (removal.kind) {
       case "result-cleared":
@@ -130,7 +129,7 @@ class Describer {
           ),
         ];
       case "made-up-rate-limit":
-        return [event(removal.kind, 0, `no request was sent: ${headline(removal.text, 50)}`, { usd: 0 })];
+        return [event(removal.kind, 0, `no request was sent: ${headline(removal.text, 50)}`, { worth: 0 })];
       case "window-limit":
         return removal.limitTokens <= SMALL_WINDOW && peak > SMALL_WINDOW
           ? [fell(`refused above ${shortCount(removal.limitTokens)}`)]
@@ -154,9 +153,12 @@ class Describer {
             )
         )
           return [];
-        const prices = pricesAt(model, preTokens, at);
-        const usd =
-          prices && (summary ? (preTokens * prices.read + summary.tokens * prices.output) / 1e6 : 0);
+        const worth = {
+          model: model.id,
+          promptTokens: preTokens,
+          at,
+          ...(summary && { read: preTokens, output: summary.tokens }),
+        };
         const detail = `${trigger}${summary ? `, to a summary of ${shortCount(summary.tokens)}` : ", with no summary"}`;
         const early =
           trigger === "auto" &&
@@ -164,7 +166,7 @@ class Describer {
           peak > SMALL_WINDOW &&
           preTokens > SMALL_WINDOW_COMPACTS_FROM &&
           preTokens <= SMALL_WINDOW;
-        const compaction = event("compaction", preTokens, detail, { usd: usd ?? null, basis: "modelled" });
+        const compaction = event("compaction", preTokens, detail, { worth, basis: "modelled" });
         return early ? [compaction, fell(`compacted at ${shortCount(preTokens)}`)] : [compaction];
       }
     }
