@@ -48,7 +48,7 @@ function recordFork(
   ]);
   const mentioned = [...(branch?.snapshot.pointers ?? pointerIdsIn(bytes.toString("latin1"))), ...kept.held];
   const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
-  const inherited = [...withNested(packs, placed, known)].filter((id) => !own.has(id));
+  const inherited = [...withNested(packs, placed, known, kept.selfContained)].filter((id) => !own.has(id));
   appendToLedger(home, {
     kind: "fork",
     at: new Date().toISOString(),

@@ -12,11 +12,15 @@ import type { PackReader } from "./packs.ts";
 /** Stores content, and returns its digest. */
 export type Put = (content: Content) => string;
 
+const SPELLED_ID = /\[lagan:[0-9a-f]/;
+
 /** Gives the pieces of one cut their ids, in order. */
 export class Keeper {
   readonly ids: string[] = [];
   /** Every id that the ledger must name: the pieces' own, and any that lagan's own texts point to. */
   readonly held = new Set<string>();
+  /** The pieces that name only others of this set, so that nothing of an earlier cut can be reached through them. */
+  readonly selfContained = new Set<string>();
   /** Undefined until a log has been added. */
   carriers: Carrier[] | undefined;
   readonly #put: Put;
@@ -25,8 +29,9 @@ export class Keeper {
     this.#put = put;
   }
 
-  add(content: Content): void {
+  add(content: Content, isSelfContained = !content.bytes.includes("[lagan:")): void {
     const id = this.#put(content).slice(0, ID_CHARS);
+    if (isSelfContained) this.selfContained.add(id);
     this.ids.push(id);
     this.held.add(id);
   }
@@ -35,7 +40,12 @@ export class Keeper {
     const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
     // All else that it names is among the pieces, or named by them.
     for (const id of holds) this.held.add(id);
-    this.add({ kind: "text", bytes: textBytes(text) });
+    const isSelfContained =
+      holds.length === 0 &&
+      template.every((part) =>
+        typeof part === "number" ? this.selfContained.has(this.ids[part]!) : !SPELLED_ID.test(part),
+      );
+    this.add({ kind: "text", bytes: textBytes(text) }, isSelfContained);
     if (carrier !== undefined) (this.carriers ??= []).push([carrier, this.ids.at(-1)!]);
   }
 }
@@ -44,6 +54,7 @@ export interface Kept extends WrittenCut {
   /** The ids of all that the cut stored, and those with all that it points to. */
   readonly own: readonly string[];
   readonly held: string[];
+  readonly selfContained: ReadonlySet<string>;
   readonly carriers: readonly Carrier[] | undefined;
 }
 
@@ -72,24 +83,27 @@ export function keepCut(
     textOf: (block) => contentOf(block).bytes.toString(),
     store: (piece) => ("block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece)),
   });
-  return { ...finish(keeper.ids), carriers: keeper.carriers, own: keeper.ids, held: [...keeper.held] };
+  const { ids, carriers, held, selfContained } = keeper;
+  return { ...finish(ids), carriers, own: ids, held: [...held], selfContained };
 }
 
 /**
  * The ids of what cuts placed, and of all that their logs and records name in turn, as far as it is stored. A pointer
  * that stored content merely quotes is not followed, unless it is among `known`: what the session holds in any case.
+ * Ids in `leftOut` are neither read nor returned.
  */
 export function withNested(
   reader: PackReader,
   placed: readonly Placed[],
   known: ReadonlySet<string> = new Set(),
+  leftOut: ReadonlySet<string> = new Set(),
 ): Set<string> {
   const read = (id: string): string => {
-    const content = reader.find(id);
+    const content = leftOut.has(id) ? undefined : reader.find(id);
     return content?.kind === "text" ? content.bytes.toString() : "";
   };
   const wanted = new Map<string, Placed>();
-  const want = (each: Placed): unknown => wanted.set(`${each.id} ${each.as}`, each);
+  const want = (each: Placed): unknown => leftOut.has(each.id) || wanted.set(`${each.id} ${each.as}`, each);
   for (const each of placed) want(each);
   const stored = new Set<string>();
   for (const each of wanted.values()) {
