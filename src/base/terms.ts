@@ -93,6 +93,7 @@ export class Terms {
   /** The longest comes first, as it rules out most. */
   readonly sieves: readonly Sieve[];
   readonly #any: readonly RegExp[];
+  readonly #marked: RegExp;
   readonly #whole: readonly RegExp[];
   readonly #together: readonly RegExp[];
 
@@ -107,6 +108,7 @@ export class Terms {
     const grouped = typed.map((each) => each.trim()).filter((each) => /\s/.test(each) && !/["“]/.test(each));
     this.sieves = terms.toSorted((a, b) => b.length - a.length).map(sieveOf);
     this.#any = terms.map((term) => new RegExp(sourceOf(term), "iu"));
+    this.#marked = new RegExp(this.#any.map(({ source }) => source).join("|"), "giu");
     this.#whole = terms.map(
       (term) => new RegExp(`(?<![\\p{L}\\p{M}\\p{N}_])${sourceOf(term)}(?![\\p{L}\\p{M}\\p{N}_])`, "iu"),
     );
@@ -136,8 +138,10 @@ export class Terms {
   /** Where the terms are in a text, in order and with no overlap. */
   marksIn(text: string): Snippet["marks"] {
     if (this.isEmpty) return [];
-    const any = new RegExp(this.#any.map(({ source }) => source).join("|"), "giu");
-    return Array.from(text.matchAll(any), ({ index, 0: term }) => [index, index + term.length] as const);
+    return Array.from(
+      text.matchAll(this.#marked),
+      ({ index, 0: term }) => [index, index + term.length] as const,
+    );
   }
 
   /** One line of the text around a place, safe to show. */

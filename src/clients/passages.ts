@@ -32,9 +32,16 @@ export interface Passage {
   readonly logId?: string | undefined;
 }
 
+export interface Least {
+  readonly kind: PassageKind;
+  readonly time: number;
+}
+
 export interface PassageRequest {
   /** A reader may pass over any line for which this is false. It is given the raw bytes, as Latin-1. */
   readonly wants: (latin1: string) => boolean;
+  /** A reader may pass over any passage of a lesser kind than this, or of the same kind and earlier. */
+  readonly least?: Least | undefined;
   readonly visit: (passage: Passage) => void;
   /** Is given each text that the client attached for the model, most of which are no passages. */
   readonly visitNote?: (text: string) => void;

@@ -6,6 +6,7 @@ import { timeOf } from "../../base/time.ts";
 import { listFolder } from "../../system/files.ts";
 import { eachLineOf } from "../../system/lines.ts";
 import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
+import { fallsShort } from "./passage-sieve.ts";
 import { attachmentBlocks, userTextRole } from "./transcript/injected.ts";
 import { promptFinder } from "./transcript/prompts.ts";
 import { recordsOn } from "./transcript/records.ts";
@@ -43,18 +44,25 @@ function textsOf(record: JsonObject): ReturnType<typeof passagesIn> {
   return texts.flatMap((text) => (typeof text === "string" ? { kind: "result", text } : []));
 }
 
-export function passagesOf(file: string, { wants, visit, visitNote, bytes }: PassageRequest): PassagesRead {
+export function passagesOf(
+  file: string,
+  { wants, least, visit, visitNote, bytes }: PassageRequest,
+): PassagesRead {
   const [titles, isPrompt] = [new Titles(), promptFinder()];
   const prompts: { at: number; text: string }[] = [];
   const isAgent = path.basename(file).startsWith("agent-");
   let [parent, forkOf, at]: [string | undefined, string | undefined, number] = [undefined, undefined, 0];
+  // Taken from the lines that are always read, so that it does not depend on what is asked for.
+  let lastAskedAt = 0;
   eachLineOf(file, bytes, (line) => {
+    if (least && titles.clues.cwd !== undefined && fallsShort(line.bytes, least)) return;
     const raw = line.bytes.toString("latin1");
     const wanted = wants(raw);
-    if (!wanted && (RESULT.test(raw) || !ABOUT.test(raw))) return;
+    if (!wanted && (!ABOUT.test(raw) || RESULT.test(raw))) return;
     for (const { value: record } of recordsOn(file, line, () => undefined)) {
       titles.see(record);
       at = timeOf(record.timestamp) || at;
+      if (record.type === "user" && !RESULT.test(raw)) lastAskedAt = timeOf(record.timestamp) || lastAskedAt;
       parent ??= asString(record.sessionId);
       if (record.type === FORK_RECORD) forkOf = asString(record.sourceId);
       if (isPrompt(record)) prompts.push({ at, text: textIn(valueAt(record, ["message", "content"])) });
@@ -64,16 +72,17 @@ export function passagesOf(file: string, { wants, visit, visitNote, bytes }: Pas
       for (const passage of wanted ? textsOf(record) : []) visit({ ...passage, at, prompt: prompts.length });
     }
   });
+  const activeAt = lastAskedAt || at;
   const { custom, generated, cwd = "" } = titles.clues;
   if (custom || generated)
     visit({
       kind: "title",
       text: titles.title,
-      at: prompts[0]?.at ?? at,
+      at: prompts[0]?.at ?? activeAt,
       prompt: Math.min(1, prompts.length),
     });
   const id = (isAgent && parent) || sessionId(file);
-  return { id, title: titles.title, project: cwd, forkOf: forkOf ?? null, activeAt: at, prompts };
+  return { id, title: titles.title, project: cwd, forkOf: forkOf ?? null, activeAt, prompts };
 }
 
 /** The files to which the client moved results that were too large. */

@@ -16,6 +16,7 @@ import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { digestOf } from "../../system/content.ts";
 import { count, oneOf, SPENDING_FILTER, text, type Report } from "../report.ts";
 import { lastSegment, shortId } from "../words.ts";
+import { bestFirst, gather, isBelow, ranked, spread, type Placing, type Rank } from "./ranking.ts";
 
 export interface SearchQuery extends SpendingFilter {
   /** As the shell gave them. Words that it gave together are a phrase, unless nothing has that. */
@@ -51,34 +52,11 @@ export interface SearchReport {
   readonly unreadable: readonly string[];
 }
 
-interface Candidate extends Snippet, Found, Pick<Hit, "kind" | "id" | "tool" | "prompt"> {
-  /** The same for every copy of its text. */
-  readonly digest: string;
-  readonly time: number;
-  readonly source: Source;
-  readonly about: PassagesRead;
-}
+type Candidate = Placing & Snippet & Pick<Hit, "id" | "tool" | "prompt">;
 
-/** Before the other sessions' best are shown. */
-const HITS_FOR_ONE = 3;
-const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
-
-export const passageId = ({ text: whole, cutId }: Passage): string =>
-  cutId ?? digestOf(Buffer.from(whole)).slice(0, ID_CHARS);
-
-type Ranked = Pick<Candidate, "together" | "wholeWords" | "kind" | "time">;
-const bestFirst = (a: Ranked, b: Ranked): number =>
-  Number(b.together) - Number(a.together) ||
-  Number(b.wholeWords) - Number(a.wholeWords) ||
-  PASSAGE_KINDS.indexOf(a.kind) - PASSAGE_KINDS.indexOf(b.kind) ||
-  b.time - a.time;
-
-/** Of copies of one passage, the first in this order is shown. */
-const originalFirst = ({ source: s, about: a }: Candidate, { source: t, about: b }: Candidate): number =>
-  SOURCE_ORDER.indexOf(s.where) - SOURCE_ORDER.indexOf(t.where) ||
-  Number(s.isLeftover === true) - Number(t.isLeftover === true) ||
-  Number(a.forkOf !== null) - Number(b.forkOf !== null) ||
-  a.activeAt - b.activeAt;
+const digestOfText = (passage: Passage): string => digestOf(Buffer.from(passage.text));
+export const passageId = (passage: Passage, digest?: string): string =>
+  passage.cutId ?? (digest ?? digestOfText(passage)).slice(0, ID_CHARS);
 
 const pathKey = (file: string): string =>
   `/${file
@@ -114,20 +92,25 @@ class Search {
   }
 
   /** A source's best, as no more than the limit can be shown. */
-  candidatesIn(source: Source): Candidate[] {
+  candidatesIn(source: Source, bar?: Rank): Candidate[] {
     const [{ words, kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
+    // With a file, any call may be the one that touches it.
+    const least = file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
+    if (source.isSavedOutput && isBelow(bar, "result", 0)) return [];
     if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
     const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
-    let found: (Found & Ranked & { readonly passage: Passage })[] = [];
+    let found: (Found & Rank & { readonly passage: Passage })[] = [];
     let touched = file === undefined;
     const read = source.read({
       wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
+      least,
       visit: (passage) => {
         // The client may write a model's search down before it is answered, and it would be its own best hit.
         if (passage.call && isSearchFor(passage.call, passage.text, words)) return;
         const touches = file !== undefined && this.#touches(passage);
         touched ||= touches;
         if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
+        if (isBelow(bar, passage.kind, passage.at)) return;
         const match = terms.isEmpty ? touches && named.find(passage.text) : terms.find(passage.text);
         if (match && found.push({ ...match, kind: passage.kind, time: passage.at, passage }) > 2 * limit + 1)
           found = best(found);
@@ -135,44 +118,33 @@ class Search {
     });
     const about = { ...read, prompts: [] };
     if (!touched || !matchesProject(about.project, project)) return [];
+    // Some clients' files are opened to tell where they stand, and ranking asks again and again.
+    const { where, name, isLeftover } = source;
     return best(found.filter(({ time }) => time > 0 || this.#within(about.activeAt))).map(
-      ({ passage, ...match }) => ({
-        ...match,
-        ...(terms.isEmpty ? named : terms).snippetOf(passage.text, match.at),
-        id: passageId(passage),
-        digest: digestOf(Buffer.from(passage.text)),
-        prompt: (!source.isLeftover && passage.prompt) || null,
-        tool:
-          passage.call &&
-          (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
-        source,
-        about,
-      }),
+      ({ passage, together, wholeWords, at }) => {
+        const digest = digestOfText(passage);
+        return {
+          together,
+          wholeWords,
+          kind: passage.kind,
+          time: passage.at,
+          ...(terms.isEmpty ? named : terms).snippetOf(passage.text, at),
+          id: passageId(passage, digest),
+          digest,
+          prompt: (!source.isLeftover && passage.prompt) || null,
+          tool:
+            passage.call &&
+            (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
+          source: { where, name, isLeftover },
+          about,
+        };
+      },
     );
   }
 
   #within(at: number): boolean {
     return at >= this.#range.since && at < this.#range.until;
   }
-}
-
-function withoutCopies(all: readonly Candidate[]): Candidate[] {
-  const seen = new Set<string>();
-  return all.toSorted(originalFirst).filter(({ digest, time }) => {
-    // Stored content has no time, so any passage with its text stands for it.
-    const isCopy = seen.has(time === 0 ? digest : `${digest} ${time}`);
-    seen.add(digest).add(`${digest} ${time}`);
-    return !isCopy;
-  });
-}
-
-/** One busy session must not crowd out the others. */
-function spread(ranked: readonly Candidate[], limit: number): Candidate[] {
-  const counts = new Map<string, number>();
-  const first = ranked.filter(
-    ({ about: { id } }) => counts.set(id, (counts.get(id) ?? 0) + 1).get(id)! <= HITS_FOR_ONE,
-  );
-  return [...new Set([...first, ...ranked])].slice(0, limit).toSorted(bestFirst);
 }
 
 function hitOf(
@@ -236,12 +208,11 @@ export function allSources({ home, sources: folders, flags, client }: Workspace)
 
 function searchReport(job: Search, workspace: Workspace, limit: number, progress: Progress): SearchReport {
   const { sources, faults, warnings } = allSources(workspace);
-  const all = sources.flatMap((source, i) => {
+  const all = gather(sources, limit, (source, i, bar) => {
     progress(i, sources.length);
-    return unlessFault(() => job.candidatesIn(source), faults) ?? [];
+    return unlessFault(() => job.candidatesIn(source, bar), faults) ?? [];
   });
-  const together = all.filter((each) => each.together);
-  const ranked = withoutCopies(together.length > 0 ? together : all).toSorted(bestFirst);
+  const inOrder = ranked(all);
   const parents = new Map<string, PassagesRead | undefined>();
   const parentOf = (id: string): PassagesRead | undefined => {
     const source = parents.has(id)
@@ -255,15 +226,15 @@ function searchReport(job: Search, workspace: Workspace, limit: number, progress
     return parents.get(id);
   };
   return {
-    hits: spread(ranked, limit).map((found) => hitOf(found, workspace, parentOf)),
-    more: ranked.length > limit,
+    hits: spread(inOrder, limit).map((found) => hitOf(found, workspace, parentOf)),
+    more: inOrder.length > limit,
     warnings: [
       ...warnings,
-      ...(all.length > 0 && together.length === 0
+      ...(all.length > 0 && !all.some(({ together }) => together)
         ? ["Nothing has those words as a phrase. These have them apart."]
         : []),
     ],
-    unreadable: faults,
+    unreadable: [...new Set(faults)],
   };
 }
 

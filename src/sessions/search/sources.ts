@@ -1,5 +1,6 @@
 // The clients' files, as things to search.
 import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
 import { eachString } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
 import { clientOf } from "../../clients/registry.ts";
@@ -24,6 +25,10 @@ export interface Source {
   readonly name: string;
   /** Set for a file that its session has left behind, whose prompts are not numbered as the session's are. */
   readonly isLeftover?: boolean;
+  /** Set for a file that holds one result, whose time is not known. */
+  readonly isSavedOutput?: boolean;
+  /** Set for a session's own file. */
+  readonly sizeBytes?: number | undefined;
   /** Quick. False if its raw bytes cannot match all of these. */
   mayHold(sieves: readonly Sieve[]): boolean;
   read(request: PassageRequest): PassagesRead;
@@ -81,6 +86,7 @@ function savedOutput(output: string, file: string): Source {
   return {
     where: "session",
     name: file,
+    isSavedOutput: true,
     mayHold: (sieves) => holdsAll(output, sieves),
     read({ visit }) {
       const about = passagesOf(file, NO_PASSAGES);
@@ -108,6 +114,9 @@ export function fileSources(
         return roleOf(file) === "agent" ? "subagent" : "session";
       },
       name: file,
+      get sizeBytes() {
+        return unlessFault(() => stateOf(file).size);
+      },
       isLeftover: !current.has(file),
       mayHold: (sieves) =>
         !clientOf(file).reading.passages ||

@@ -1,0 +1,38 @@
+// Tells from a line's raw bytes that it has no passage good enough for a search, so that it need not be decoded.
+// Nearly all of a transcript is results and the model's replies, and both say what they are near their start.
+import { timeOf } from "../../base/time.ts";
+import { PASSAGE_KINDS } from "../passage-kinds.ts";
+import type { Least, PassageKind } from "../passages.ts";
+
+const HEAD_BYTES = 640;
+const OPENING = /"role":"assistant",[^[{]*"content":\[|("type":"tool_result")/;
+const TIMESTAMP = /"timestamp":"([^"]*)"/g;
+// A search is quickest for bytes that begin with a rare one, so these are the ends of "text": and "parentUuid":.
+const TEXT_KEY = Buffer.from('xt":');
+const PARENT_KEY = Buffer.from('Uuid":');
+const PAST_OWN_PARENT_KEY = '{"parentUuid":'.length;
+const LOG = Buffer.from("[lagan:");
+
+/** Undefined if the line could hold anything. */
+function bestKindOn(bytes: Buffer): PassageKind | undefined {
+  const opening = OPENING.exec(bytes.toString("latin1", 0, HEAD_BYTES));
+  if (!opening) return undefined;
+  const hasText = bytes.includes(TEXT_KEY);
+  // Beside a result there can be the user's words, and in it a log with the model's.
+  if (opening[1]) return hasText ? undefined : bytes.includes(LOG) ? "reply" : "result";
+  // Two writers at once can glue a prompt to a reply.
+  if (bytes.includes(PARENT_KEY, PAST_OWN_PARENT_KEY)) return undefined;
+  return hasText ? "reply" : "input";
+}
+
+function isOlder(bytes: Buffer, time: number): boolean {
+  const times = Array.from(bytes.toString("latin1").matchAll(TIMESTAMP), (match) => timeOf(match[1]));
+  return times.length > 0 && times.every((each) => each < time);
+}
+
+/** It errs towards false. */
+export function fallsShort(bytes: Buffer, least: Least): boolean {
+  const kind = bestKindOn(bytes);
+  if (kind === least.kind) return least.time > 0 && isOlder(bytes, least.time);
+  return kind !== undefined && PASSAGE_KINDS.indexOf(kind) > PASSAGE_KINDS.indexOf(least.kind);
+}
