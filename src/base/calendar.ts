@@ -4,6 +4,7 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
 
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
 export const QUARTER_MS = 15 * MINUTE_MS;
+const AGO = /^(\d{1,5}) ?([hdw])$/;
 const UNIT_MS: Readonly<Record<string, number>> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 
 /** From `since` up to, but not including, `until`. */
@@ -13,6 +14,13 @@ export interface Range {
 }
 
 export const ALL_TIME: Range = { since: -Infinity, until: Infinity };
+
+export function mondayOf(day: string): string {
+  const date = new Date(day);
+  return new Date(date.getTime() - ((date.getUTCDay() + 6) % 7) * DAY_MS).toISOString().slice(0, 10);
+}
+
+const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
 
 /** "Wall" times are clock readings, written as if they were UTC. */
 export class Calendar {
@@ -68,8 +76,7 @@ export class Calendar {
 
   /** The Monday of the week. */
   week(at: number): string {
-    const day = new Date(this.day(at));
-    return new Date(day.getTime() - ((day.getUTCDay() + 6) % 7) * DAY_MS).toISOString().slice(0, 10);
+    return mondayOf(this.day(at));
   }
 
   /** The start of the day that is `days` after the one that `at` is in. */
@@ -79,7 +86,7 @@ export class Calendar {
 
   /** The stretch of time that a typed date names: a whole day or month, or an instant. */
   async period(typed: string, now: number, mayBeAhead = false): Promise<Range> {
-    const text = typed.normalize("NFKC").trim().toLowerCase();
+    const text = plain(typed);
     const refuse = (why = "Try 2026-12-01, Dec 1, yesterday or 7d."): never => {
       throw new LaganError(`"${typed}" is not a date that lagan can read. ${why}`, "usage");
     };
@@ -92,7 +99,7 @@ export class Calendar {
     };
     const instant = (at: number): Range => ({ since: at, until: at + 1 });
 
-    const ago = /^(\d{1,5}) ?([hdw])$/.exec(text);
+    const ago = AGO.exec(text);
     if (ago) return instant(now - Number(ago[1]) * UNIT_MS[ago[2]!]!);
     if (/^\d{4}$/.test(text))
       return { since: whole(Number(text), 1).since, until: whole(Number(text), 12).until };
@@ -141,10 +148,17 @@ export class Calendar {
     return whole(date.getUTCFullYear(), date.getUTCMonth() + 1, monthOnly ? undefined : date.getUTCDate());
   }
 
+  /** "7d" is the last seven days of the calendar, today among them, as in the overview. */
+  async #start(typed: string, now: number): Promise<number> {
+    const [, count, unit] = AGO.exec(plain(typed)) ?? [];
+    if (unit === undefined || unit === "h") return (await this.period(typed, now)).since;
+    return this.startOfDay(now, 1 - Math.max(1, (Number(count) * UNIT_MS[unit]!) / DAY_MS));
+  }
+
   /** Both ends are included whole. */
   async range(since: string | undefined, until: string | undefined, now: number): Promise<Range> {
     const range = {
-      since: since === undefined ? -Infinity : (await this.period(since, now)).since,
+      since: since === undefined ? -Infinity : await this.#start(since, now),
       until: until === undefined ? Infinity : (await this.period(until, now)).until,
     };
     // "Dec 1" to "Dec 31", asked in December, ends this year although that day is still to come.

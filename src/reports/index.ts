@@ -9,6 +9,7 @@ export type WorkerName = "history" | "session" | "replay";
 
 export const REPORTS = {
   about: { worker: "history", load: async () => (await import("./about.ts")).about },
+  choices: { worker: "history", load: async () => (await import("./cost/choices.ts")).choices },
   sessions: { worker: "history", load: async () => (await import("./sessions.ts")).pricedSessions },
   bill: { worker: "history", load: async () => (await import("./sessions.ts")).bill },
   cost: { worker: "replay", load: async () => (await import("./cost/cost.ts")).cost },

@@ -97,6 +97,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     "--since",
     days[0]!,
     ...(Number.isFinite(spending.scope.range.until) ? ["--until", days.at(-1)!] : []),
+    ...(calendar.zone === undefined ? [] : ["--timezone", calendar.zone]),
     ...(project === undefined ? [] : ["--project", project]),
   ];
   const selection = selectionOf(local.narrowed({ range }), workspace, {

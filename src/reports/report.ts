@@ -55,7 +55,7 @@ export function oneOf<Value>(values: readonly Value[], otherwise: NoInfer<Value>
 /** A URL names a session by `id`, and the report gets its file. */
 export const sessionFile: Field<string> = (id = "", _, sessions) => sessions.withId(id);
 
-export const SPENDING_FILTER = { since: text, until: text, project: text };
+export const SPENDING_FILTER = { since: text, until: text, timezone: text, project: text };
 
 /** Ages and cache states move on even when no file does. */
 const clockStamp = ({ workspace }: Sessions): number => Math.floor(workspace.now / 30_000);

@@ -6,12 +6,15 @@ import type { Charge } from "../core/billing/charge.ts";
 import type { Payer } from "../sessions/billing/bill.ts";
 import { summariesIn, type History } from "../sessions/billing/history.ts";
 import { agentsOf, type AgentBill } from "../sessions/billing/session-bill.ts";
-import { Spending, type Totals } from "../sessions/billing/spending.ts";
+import { sumOfTotals, Tally, type Spending, type Totals } from "../sessions/billing/spending.ts";
 import { sessionId } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
+import type { SpendingFilter } from "../sessions/sessions.ts";
 import { costReport } from "./cost/cost.ts";
 import { SESSION_ORDERS } from "./cost/groupings.ts";
-import { count, flag, historyStamp, oneOf, text, type Report } from "./report.ts";
+import type { OfMachines } from "./machines.ts";
+import { count, flag, historyStamp, oneOf, SPENDING_FILTER, text, type Report } from "./report.ts";
+import { lastSegment } from "./words.ts";
 
 export interface SessionsQuery {
   /** Words that are each part of the title, project or id. */
@@ -44,7 +47,10 @@ const newestFirst: Order = (a, b) =>
 const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
   age: newestFirst,
   size: (a, b) => b.tokens - a.tokens,
-  project: (a, b) => compare(a.project.toLowerCase(), b.project.toLowerCase()),
+  // Lists show only the folder's name.
+  project: (a, b) =>
+    compare(lastSegment(a.project).toLowerCase(), lastSegment(b.project).toLowerCase()) ||
+    compare(a.project, b.project),
   model: (a, b) => compare(a.model, b.model),
   title: (a, b) => compare(a.title.toLowerCase(), b.title.toLowerCase()),
 };
@@ -62,75 +68,100 @@ function matches(session: SessionSummary, query: SessionsQuery): boolean {
   );
 }
 
-export function sessionsReport(
-  history: History,
-  query: SessionsQuery,
-  now: number,
-  others: readonly SessionSummary[] = [],
-): SessionsReport {
-  const found = [...summariesIn(history, now), ...others].filter((session) => matches(session, query));
-  const sorted = found.toSorted(newestFirst).toSorted(ORDERS[query.sort ?? "age"]);
+function listed<Session extends SessionSummary>(all: readonly Session[], query: SessionsQuery): Session[] {
+  const found = all.filter((session) => matches(session, query));
+  return found.toSorted(newestFirst).toSorted(ORDERS[query.sort ?? "age"]);
+}
+
+export function sessionsReport(history: History, query: SessionsQuery, now: number): SessionsReport {
+  const sorted = listed(summariesIn(history, now), query);
   const sessions = (query.reverse ? sorted.toReversed() : sorted).slice(0, query.limit);
-  return { sessions, total: found.length, warnings: history.warnings, unreadable: history.unreadable };
+  return { sessions, total: sorted.length, warnings: history.warnings, unreadable: history.unreadable };
 }
 
 export interface PricedSession extends SessionSummary {
-  /** Null if nothing was billed to it. */
+  /** Its part of the selection's bill. Null if nothing was billed to it. */
   readonly cost: Totals | null;
-  /** Its client has deleted it, and only its bill is left. */
+  /** It has no transcript here, and only its bill is known. */
   readonly gone?: true;
+  /** Set if it ran on another machine. */
+  readonly machine?: string | undefined;
 }
 
-const bills = new WeakMap<History, Map<string, Totals>>();
-
-/** Each session's share of the whole bill. */
-function billsOf(spending: Spending): ReadonlyMap<string, Totals> {
-  if (!bills.has(spending.history)) {
-    const { rows } = costReport(spending, "session");
-    const bySession = rows.map(
-      ({ key, title: _title, project: _project, ...totals }) => [key, totals] as const,
-    );
-    bills.set(spending.history, new Map(bySession));
-  }
-  return bills.get(spending.history)!;
+interface Billed {
+  readonly tally: Tally;
+  /** Its latest charge, and who paid that. */
+  charge: Charge;
+  payer: Payer;
 }
 
-const goneSessions = new WeakMap<History, (SessionSummary & { gone: true })[]>();
+const lastBills = new WeakMap<History, { readonly key: string; readonly bills: Map<string, Billed> }>();
 
-function goneIn(spending: Spending): SessionSummary[] {
-  const { history } = spending;
-  if (goneSessions.has(history)) return goneSessions.get(history)!;
-  const present = new Set(history.files.map(({ origin }) => origin.session));
-  const latest = new Map<string, readonly [Charge, Payer]>();
-  if (history.batches.some(({ origin }) => !present.has(origin.session)))
-    spending.each((charge, _, payer) => {
-      if (!present.has(payer.session) && charge.at >= (latest.get(payer.session)?.[0].at ?? 0))
-        latest.set(payer.session, [charge, payer]);
-    });
-  const gone = Array.from(latest, ([id, [{ at, model }, { path, title, project, client }]]) => {
-    const summary = {
-      model: spending.scope.models(model).id,
-      ttl: "5m",
-      tokens: 0,
-      basis: "billed",
-      lastUsedAt: null,
-      activeAt: at || null,
-    } as const;
-    return {
-      ...summarise({ facts: { id, path, title, project, forkOf: null }, summary }, 0),
-      client,
-      gone: true as const,
-    };
+/** Each session's part of the bill. The last answer is kept, since each letter of a search asks again. */
+function billsOf(spending: Spending): ReadonlyMap<string, Billed> {
+  const { range, project } = spending.scope;
+  const key = JSON.stringify([range, project]);
+  const last = lastBills.get(spending.history);
+  if (last?.key === key) return last.bills;
+  const bills = new Map<string, Billed>();
+  spending.eachSum((charge, requests, prices, payer) => {
+    const billed = bills.get(payer.session) ?? { tally: new Tally(), charge, payer };
+    bills.set(payer.session, billed);
+    billed.tally.add(charge, prices, requests);
+    if (charge.at >= billed.charge.at) Object.assign(billed, { charge, payer });
   });
-  return goneSessions.set(history, gone).get(history)!;
+  lastBills.set(spending.history, { key, bills });
+  return bills;
 }
 
-/** The same list with each session's cost, by which it can also be sorted. */
+function knownByBill({ tally, charge, payer }: Billed, { scope }: Spending): PricedSession {
+  const { session: id, path, title, project, client } = payer;
+  const summary = {
+    model: scope.models(charge.model).id,
+    ttl: "5m",
+    tokens: 0,
+    basis: "billed",
+    lastUsedAt: null,
+    activeAt: charge.at || null,
+  } as const;
+  return {
+    ...summarise({ facts: { id, path, title, project, forkOf: null }, summary }, 0),
+    client,
+    gone: true,
+    machine: path === "" ? payer.machine : undefined,
+    cost: tally.totals,
+  };
+}
+
+/** Every charge of the selection is in exactly one row. Without a period, sessions with no charge have a row too. */
+function sessionsIn(spending: Spending, now: number): PricedSession[] {
+  const { range, project } = spending.scope;
+  const isAllTime = range.since === -Infinity && range.until === Infinity;
+  const unlisted = new Map(billsOf(spending));
+  const onFile = summariesIn(spending.history, now)
+    .toSorted(newestFirst)
+    .flatMap((session) => {
+      const cost = unlisted.get(session.id)?.tally.totals ?? null;
+      // Two files can have one id. The later one has the bill.
+      unlisted.delete(session.id);
+      return cost || (isAllTime && matchesProject(session.project, project)) ? { ...session, cost } : [];
+    });
+  return [...onFile, ...Array.from(unlisted.values(), (billed) => knownByBill(billed, spending))];
+}
+
+export interface PricedSessions extends Omit<SessionsReport, "sessions">, OfMachines {
+  readonly sessions: readonly PricedSession[];
+  /** Of all that matched, before the limit. */
+  readonly totals: Totals;
+}
+
+/** The sessions of a selection, each with its cost, by which they can also be sorted. */
 export const pricedSessions: Report<
-  Omit<SessionsQuery, "sort"> & { readonly sort: SessionsQuery["sort"] | "cost" },
-  Omit<SessionsReport, "sessions"> & { readonly sessions: readonly PricedSession[] }
+  SpendingFilter & Omit<SessionsQuery, "sort"> & { readonly sort: SessionsQuery["sort"] | "cost" },
+  PricedSessions
 > = {
   query: {
+    ...SPENDING_FILTER,
     search: text,
     ofClient: text,
     sort: oneOf([...SESSION_ORDERS, "cost"], "age"),
@@ -138,14 +169,20 @@ export const pricedSessions: Report<
     limit: count(Infinity),
   },
   stamp: historyStamp,
-  async run({ search, ofClient, sort, reverse, limit }, sessions) {
-    const spending = await sessions.spending();
+  async run({ search, ofClient, sort, reverse, limit, ...filter }, sessions) {
+    const spending = await sessions.pooled(filter);
     const query = { search, ofClient, sort: sort === "cost" ? undefined : sort };
-    const report = sessionsReport(spending.history, query, sessions.workspace.now, goneIn(spending));
-    const priced = report.sessions.map((each) => ({ ...each, cost: billsOf(spending).get(each.id) ?? null }));
-    if (sort === "cost") priced.sort((a, b) => (b.cost?.usd ?? 0) - (a.cost?.usd ?? 0));
-    if (reverse) priced.reverse();
-    return { ...report, sessions: priced.slice(0, limit) };
+    const found = listed(sessionsIn(spending, sessions.workspace.now), query);
+    if (sort === "cost") found.sort((a, b) => (b.cost?.usd ?? 0) - (a.cost?.usd ?? 0));
+    if (reverse) found.reverse();
+    return {
+      sessions: found.slice(0, limit),
+      total: found.length,
+      totals: sumOfTotals(found.flatMap(({ cost }) => cost ?? [])),
+      machines: spending.machines,
+      warnings: spending.history.warnings,
+      unreadable: spending.history.unreadable,
+    };
   },
 };
 
@@ -162,7 +199,7 @@ export const bill: Report<{ readonly id: string | undefined }, SessionBill> = {
     const { home, models } = sessions.workspace;
     const file = unlessFault(() => sessions.withId(id));
     return {
-      cost: billsOf(await sessions.spending()).get(file ? sessionId(file) : id) ?? null,
+      cost: billsOf(await sessions.spending()).get(file ? sessionId(file) : id)?.tally.totals ?? null,
       whole: file ? costReport(await sessions.spending({}, file), "day").totals : null,
       agents: file ? agentsOf(home, file, models) : [],
     };

@@ -8,7 +8,7 @@ import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
 import type { ContextAudit } from "../clients/context-events.ts";
 import { clientOf } from "../clients/registry.ts";
-import { ledgerFile } from "../store/home.ts";
+import { callsFolder, holdoutFile, ledgerFile, readingsFile, settingsChangesFile } from "../store/home.ts";
 import { fileStamp, realPath } from "../system/files.ts";
 import { shortHash } from "../wire/canonical.ts";
 import { loadHistory } from "./billing/history.ts";
@@ -115,12 +115,23 @@ export class Sessions {
     return forks.findLast(isThere) ?? this.recordings.list(id)[0]?.file;
   }
 
-  /** Changes whenever a request or a cut is added to any session, or to the one in `file`. */
+  /** Changes with anything that the reports on all sessions read, or with a request or a cut of the one in `file`. */
   stamp(file?: string): string {
-    const { home, sources } = this.workspace;
+    const { home } = this.workspace;
     if (file !== undefined) return stampOfFiles(home, pathsOf(home, file));
-    if (!this.#looked || performance.now() - this.#looked.at > STAMP_LASTS_MS)
-      this.#looked = { stamp: stampOfFiles(home, sources), at: performance.now() };
+    const journals = [readingsFile, holdoutFile, settingsChangesFile].map((fileIn) =>
+      fileStamp(fileIn(home)),
+    );
+    return [this.#billStamp(), ...journals].join();
+  }
+
+  /** The folder of calls is in it because erasing a session whose transcript is gone changes nothing else. */
+  #billStamp(): string {
+    const { home, sources } = this.workspace;
+    if (!this.#looked || performance.now() - this.#looked.at > STAMP_LASTS_MS) {
+      const stamp = `${stampOfFiles(home, sources)} ${fileStamp(callsFolder(home))}`;
+      this.#looked = { stamp, at: performance.now() };
+    }
     return this.#looked.stamp;
   }
 
@@ -149,7 +160,7 @@ export class Sessions {
     const range = await calendar.range(since, until, now);
     const all =
       file === undefined
-        ? this.#spending(this.#options.live ? this.stamp() : "", () =>
+        ? this.#spending(this.#options.live ? this.#billStamp() : "", () =>
             this.#allTime(sources, this.workspace.client),
           )
         : this.#allTime(pathsOf(home, file));

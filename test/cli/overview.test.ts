@@ -43,3 +43,21 @@ test("the overview follows LAGAN_LEVEL, as every other command does", async () =
   const saved = async (env = {}) => (await home.json(["--demo"], { env })).autopilot.savedUsd;
   expect(await saved({ LAGAN_LEVEL: "safe" })).toBeLessThan((await saved()) * 0.8);
 });
+
+test("the overview's week is that of --since 7d, and its bars cover any period", async () => {
+  const home = await scratchHome();
+  const at = { now: "2026-12-20T12:00Z", env: { TZ: "UTC" } };
+  const times = ["2025-01-10T12:00Z", "2026-07-08T12:00Z", "2026-12-13T18:00Z", "2026-12-14T00:30Z"];
+  for (const time of times) home.save(bill(prompted(time, Date.parse(time)), { output: 100_000 }));
+  const { totals } = await home.json([], at);
+  expect(totals.requests).toBe(1);
+  for (const since of ["7d", "1w"])
+    expect((await home.json(["cost", "--since", since], at)).totals).toEqual(totals);
+  expect((await home.json(["cost", "--since", "168h"], at)).totals.requests).toBe(2);
+
+  const barsSince = async (since: string) =>
+    Array.from((await home.screen(["--since", since])).matchAll(/^([\d-]+) +\$/gm), ([, label]) => label);
+  expect(await barsSince("2026-07-07")).toEqual(["2026-07-07", "2026-12-07", "2026-12-14"]);
+  expect(await barsSince("2025-01-01")).toEqual(["2025-01", "2026-07", "2026-12"]);
+  expect(await barsSince("2020")).toEqual(["2025", "2026"]);
+});

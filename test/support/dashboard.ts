@@ -13,7 +13,11 @@ export async function startUi(home: Home, ...flags: string[]) {
 }
 
 /** Fails the test if the page throws, breaks its security policy, opens a dialog or calls another address. */
-export async function browse(home: Home, url: string, { alsoAt = url, hasTouch = false } = {}) {
+export async function browse(
+  home: Home,
+  url: string,
+  { alsoAt = url, hasTouch = false, onEnd = onTestFinished as (end: () => Promise<void>) => void } = {},
+) {
   const browser = await launchChromium(home.env);
   const context = await browser.newContext({
     viewport: { width: 1280, height: 900 },
@@ -34,7 +38,7 @@ export async function browse(home: Home, url: string, { alsoAt = url, hasTouch =
     (request: { url(): string }) =>
       [url, alsoAt].some((own) => request.url().startsWith(own)) || faults.push(request.url()),
   );
-  onTestFinished(async () => {
+  onEnd(async () => {
     await browser.close();
     expect(faults).toEqual([]);
   });

@@ -225,7 +225,7 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     expect((await ui.rows("Kept warm"))[0]!.slice(1, 4)).toEqual(["main", "1", "$0.10"]);
     await ui.open("");
     await ui.shows("cache refreshes");
-    expect(await ui.tile("Saved by lagan")).toContain(usd(-savedUsd));
+    expect(await ui.tile("Lost by lagan")).toBe(usd(-savedUsd));
   });
 
   test("fits a narrow window, and keeps the snapshots' names there", async () => {

@@ -9,6 +9,7 @@ import {
   OTHERS_NOTE,
   otherWords,
   runsShort,
+  sessionWords,
   sharesWords,
   windowTitle,
   windowWords,
@@ -35,7 +36,11 @@ function windowLines(window: LimitWindow, now: number, beside: readonly LimitWin
   const rows = Object.entries(NAMES).flatMap(([by, nameOf]) =>
     window.usedBy[by as keyof typeof NAMES]
       .slice(0, SHOWN)
-      .map(({ name, percent }, i) => [i === 0 ? `by ${by}` : "", inert(nameOf(name)), points(percent)]),
+      .map((user, i) => [
+        i === 0 ? `by ${by}` : "",
+        inert(`${nameOf(user.name)} ${sessionWords(user)}`).trim(),
+        points(user.percent),
+      ]),
   );
   if (window.unexplainedPercent >= 0.5)
     rows.push(["elsewhere", "another device, or the web", points(window.unexplainedPercent)]);

@@ -1,4 +1,4 @@
-import { Calendar } from "../../base/calendar.ts";
+import { Calendar, mondayOf } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
@@ -16,20 +16,45 @@ import { sessionsTable } from "../views/session.ts";
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
-const MOST_DAYS = 31;
+const MOST_BARS = 31;
+/** Causes are folded to as many lines as there are bars, but to no fewer than this. */
+const FEWEST_CAUSES = 7;
 const SHOWN_ADVICE = 5;
+
+/** From the finest. Each names the bar that a day is in, given the period's first day. */
+const UNITS: Readonly<Record<string, (day: string, from: string) => string>> = {
+  day: (day) => day,
+  week: (day, from) => [mondayOf(day), from].toSorted()[1]!,
+  month: (day) => day.slice(0, 7),
+  year: (day) => day.slice(0, 4),
+};
+
+/** The whole period, in the finest unit that fits a screen. */
+function barsOf({ days, from }: OverviewReport): { unit: string; bars: [label: string, usd: number][] } {
+  const sums = new Map<string, number>();
+  for (const [unit, barOf] of Object.entries(UNITS)) {
+    sums.clear();
+    for (const { day, usd } of days) sums.set(barOf(day, from), (sums.get(barOf(day, from)) ?? 0) + usd);
+    if (sums.size > MOST_BARS) continue;
+    const labelOf = (key: string): string =>
+      unit === "day" ? `${WEEKDAYS[new Date(key).getUTCDay()]} ${key.slice(8)}` : key;
+    return { unit, bars: Array.from(sums, ([key, usd]) => [labelOf(key), usd]) };
+  }
+  return { unit: "year", bars: [...sums] };
+}
 
 function view(report: OverviewReport, today: string, now: number, isChosen: boolean): string[] {
   const { totals, largestSessions, quota } = report;
-  const days = report.days.slice(-MOST_DAYS);
-  const peak = Math.max(...days.map(({ usd }) => usd));
-  const causes = folded(report.causes, Math.max(0, days.length - 1));
-  const rows = days.map(({ day, usd }, i) => {
+  const { unit, bars } = barsOf(report);
+  const peak = Math.max(...bars.map(([, usd]) => usd));
+  const causes = folded(report.causes, Math.max(FEWEST_CAUSES, bars.length) - 1);
+  const rows = Array.from({ length: Math.max(bars.length, causes.length) }, (_, i) => {
+    const [label = "", usd = 0] = bars[i] ?? [];
     const cause = causes[i];
     const split = cause ? [cause.name, dollars(cause.usd), percent(cause.usd, totals.usd ?? 0)] : [];
     return [
-      `${WEEKDAYS[new Date(day).getUTCDay()]} ${day.slice(8)}`,
-      usd > 0 ? dollars(usd) : "-",
+      label,
+      usd > 0 ? dollars(usd) : label && "-",
       paint.cyan(bar(usd / peak, 12).padEnd(13)),
       ...split,
     ];
@@ -57,7 +82,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
     "",
     ...table(
       [
-        { title: "by day" },
+        { title: `by ${unit}` },
         { right: true },
         {},
         { title: "by cause", flexible: true },

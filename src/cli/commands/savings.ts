@@ -1,9 +1,9 @@
 import { Calendar } from "../../base/calendar.ts";
-import { dollars, shortCount } from "../../base/figures.ts";
+import { shortCount } from "../../base/figures.ts";
 import { grouped, plural } from "../../base/text.ts";
-import { describeMeter } from "../../core/billing/meter.ts";
 import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
+import { shareWords } from "../../reports/cuts/words.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
@@ -25,11 +25,8 @@ const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-function leadLine(report: SavingsReport): string {
-  const { totals, meter } = report;
-  const share = ` That is ${Math.abs(totals.savedPercent).toFixed(1)}% of the client's modelled ${dollars(totals.billedUsd + totals.savedUsd)}; you were billed ${dollars(totals.billedUsd)}, at ${describeMeter(meter)}.`;
-  return paragraph(`${paint.bold(savingsWords(report))}${totals.savedUsd === 0 ? "" : share}`);
-}
+const leadLine = (report: SavingsReport): string =>
+  paragraph(`${paint.bold(savingsWords(report))} ${shareWords(report)}`.trim());
 
 function keptWarmLines(report: SavingsReport): string[] {
   const words = keptWarmWords(report);

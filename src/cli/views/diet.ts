@@ -1,7 +1,8 @@
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
-import { grouped, inert, plural } from "../../base/text.ts";
+import { grouped, inert } from "../../base/text.ts";
 import { ENOUGH_SESSIONS } from "../../clients/diet.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
+import { dietEffectWords } from "../../reports/cuts/words.ts";
 import type { DietItem, DietReport } from "../../reports/diet/diet.ts";
 import type { DietEffect } from "../../reports/diet/effect.ts";
 import type { Setting } from "../../store/journals/settings-changes.ts";
@@ -73,12 +74,7 @@ export function dietView(
   return lines;
 }
 
-export function dietEffectView({ appliedAt, before, after }: DietEffect): string {
-  const lead = paint.bold(`The diet, since ${appliedAt.slice(0, 10)}:`);
-  if (before.tokens === null || after.tokens === null)
-    return paragraph(`${lead} there is no new session to compare yet.`);
-  const change = `${percent(Math.abs(before.tokens - after.tokens), before.tokens)} ${after.tokens > before.tokens ? "more" : "less"}`;
-  return paragraph(
-    `${lead} a session's first request went from ${shortCount(before.tokens)} to ${shortCount(after.tokens)} tokens, ${change} (billed medians of ${plural(before.sessions, "session")} before and ${after.sessions} after).`,
-  );
+export function dietEffectView(effect: DietEffect): string {
+  const { lead, rest } = dietEffectWords(effect);
+  return paragraph(`${paint.bold(lead)} ${rest}`);
 }

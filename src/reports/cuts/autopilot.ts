@@ -267,13 +267,14 @@ export const autopilot: Report<
     const { history, scope } = spending;
     const { range, project } = scope;
     const projects = new Map(history.batches.map(({ origin }) => [origin.session, origin.project]));
-    if (workspace.sharing && project !== undefined)
+    if (workspace.sharing && (project ?? workspace.client) !== undefined)
       (await sessions.pooled()).eachSum((_sum, _count, _prices, payer) => {
         if (!projects.has(payer.session)) projects.set(payer.session, payer.project);
       });
     const isSelected = ({ at, session }: { at: string; session: string }): boolean =>
       Date.parse(at) >= range.since &&
       Date.parse(at) < range.until &&
+      (workspace.client === undefined || projects.has(session)) &&
       matchesProject(projects.get(session) ?? "", project);
     const report = await withOtherMachines(savingsReport(workspace), sessions);
     const cuts = report.cuts.filter(isSelected);

@@ -18,6 +18,9 @@ import type { WindowStatus } from "./windows.ts";
 export interface User {
   readonly name: string;
   readonly percent: number;
+  /** For a session: its title, and its machine if that is another one. */
+  readonly title?: string;
+  readonly machine?: string | undefined;
 }
 
 export interface LimitWindow extends WindowStatus {
@@ -150,6 +153,11 @@ export function withUsers(
     for (const draw of within) sums.set(keyOf(draw), (sums.get(keyOf(draw)) ?? 0) + usdOf([draw], meter));
     return users(sums);
   };
+  const payers = new Map(within.map(({ payer }) => [payer.session, payer]));
+  const titled = (user: User): User => {
+    const { title, path, machine } = payers.get(user.name)!;
+    return { ...user, title, machine: path === "" ? machine : undefined };
+  };
   return {
     ...status,
     // A refusal says that nothing is paid for, but the user can turn that on afterwards.
@@ -158,7 +166,7 @@ export function withUsers(
     beyondUsd: usdOf(beyond.filter(({ isUnpriced }) => !isUnpriced)),
     usedBy: {
       project: by(({ payer }) => payer.project),
-      session: by(({ payer }) => payer.session),
+      session: by(({ payer }) => payer.session).map(titled),
       model: by(({ charge }) => charge.model),
       agent: by(({ charge }) => charge.agent),
       cause: users(causes.rows.map(({ name, usd }) => [name, usd] as const)),

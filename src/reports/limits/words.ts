@@ -1,4 +1,5 @@
 // What the terminal and the dashboard both say about a limit: a quota's window, or a budget.
+import type { User } from "./users.ts";
 import { dollars, duration } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
 import { inert, plural } from "../../base/text.ts";
@@ -109,3 +110,7 @@ export function sharesWords(inUse: Meter, windows: readonly WindowStatus[]): str
 
 /** Whether a window is used up, or at its pace would be before its reset. */
 export const runsShort = ({ expired, runsOutAt }: WindowStatus): boolean => !expired && runsOutAt !== null;
+
+/** What follows a session's id. Other machines do not share their titles. */
+export const sessionWords = ({ title = "", machine }: User): string =>
+  title || (machine ? `on ${machine}` : "");

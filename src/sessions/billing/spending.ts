@@ -152,6 +152,19 @@ export class Tally {
   }
 }
 
+export function sumOfTotals(parts: readonly Totals[]): Totals {
+  const sum = (field: keyof Totals): number => parts.reduce((total, part) => total + (part[field] ?? 0), 0);
+  return {
+    requests: sum("requests"),
+    inputTokens: sum("inputTokens"),
+    outputTokens: sum("outputTokens"),
+    cacheWriteTokens: sum("cacheWriteTokens"),
+    cacheReadTokens: sum("cacheReadTokens"),
+    usd: parts.length > 0 && parts.every(({ usd }) => usd === null) ? null : sum("usd"),
+    unpricedRequests: sum("unpricedRequests"),
+  };
+}
+
 /** A part of the bill that is not a set of whole requests. */
 export interface Share {
   readonly key: string;

@@ -1,6 +1,7 @@
 // A worker thread that runs reports for the dashboard's server.
 import { parentPort, workerData } from "node:worker_threads";
 import { LaganError, type Fault } from "../../base/errors.ts";
+import { CLIENTS } from "../../clients/registry.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { REPORTS, type ReportName } from "../../reports/index.ts";
 import { parseQuery, type Report } from "../../reports/report.ts";
@@ -26,11 +27,25 @@ export type Reply =
 
 const { place } = workerData as Start;
 const models = modelTable(place.config.models);
-const sessions = new Sessions({ ...place, models, now: Date.now() }, { live: true });
+const byClient = new Map<string | undefined, Sessions>();
+
+/** `client` in an address is `--client` on the command line: the report runs in the workspace that the flag gives. */
+function sessionsOf(typed: string | undefined): Sessions {
+  const client = typed || place.client;
+  const allowed = place.client === undefined ? CLIENTS.map(({ name }) => name) : [place.client];
+  if (client !== undefined && !allowed.includes(client))
+    throw new LaganError(`"client" must be one of: ${allowed.join(", ")}.`, "usage");
+  const flags = client === place.client ? place.flags : [...place.flags, "--client", client!];
+  const workspace = { ...place, client, flags, models, now: Date.now() };
+  const sessions = byClient.get(client) ?? new Sessions(workspace, { live: true });
+  byClient.set(client, sessions);
+  sessions.workspace = workspace;
+  return sessions;
+}
 
 async function replyTo({ name, query: typed, known }: Question): Promise<Reply> {
-  sessions.workspace = { ...sessions.workspace, now: Date.now() };
   try {
+    const sessions = sessionsOf(typed.client);
     const report = (await REPORTS[name].load()) as Report<unknown, unknown>;
     const query = parseQuery(report, typed, sessions);
     const stamp = report.stamp?.(query, sessions);

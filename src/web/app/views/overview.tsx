@@ -18,55 +18,14 @@ import type { Query } from "../route.ts";
 import { About } from "../parts/command.tsx";
 import { Swatch, Tile } from "../parts/figures.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
-import { Field } from "../parts/field.tsx";
+import { isNarrowed, Selection, selectionOf } from "../parts/selection.tsx";
 import { Top, type TopRow } from "../parts/top.tsx";
 import { exactly } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
-import { hrefWith, href, changeQuery, type Route } from "../route.ts";
+import { hrefWith, href, type Route } from "../route.ts";
 import { REPLAY_EVERY_MS, WorthDoing } from "./advice.tsx";
 import { QuotaTile } from "./quota.tsx";
 import { causeColour, SpendChart } from "./spend-chart.tsx";
-
-const PRESETS = [
-  ["7d", "7 days"],
-  ["30d", "30 days"],
-  ["90d", "90 days"],
-  [undefined, "All time"],
-] as const;
-
-function Filters({ route, projects }: { route: Route; projects: readonly string[] }): VNode {
-  const { since, until, project = "" } = route.query;
-  return (
-    <div class="filters">
-      <nav class="segments" aria-label="Date range">
-        {PRESETS.map(([preset, label]) => (
-          <a
-            href={hrefWith(route, { since: preset, until: undefined })}
-            aria-current={preset === since && !until ? "true" : undefined}
-          >
-            {label}
-          </a>
-        ))}
-      </nav>
-      <label>
-        From <Field route={route} name="since" type="date" />
-      </label>
-      <label>
-        to <Field route={route} name="until" type="date" />
-      </label>
-      <select
-        aria-label="Project"
-        value={project}
-        onChange={({ currentTarget: { value } }) => changeQuery({ project: value })}
-      >
-        <option value="">All projects</option>
-        {[...new Set([...projects.map(exactly), project])].filter(Boolean).map((name) => (
-          <option value={name}>{pathTail(name.replace(/^=/, ""), 48)}</option>
-        ))}
-      </select>
-    </div>
-  );
-}
 
 function Autopilot({ filters }: { filters: Query }): VNode {
   const { answer, error, loading } = useReport("autopilot", filters, { everyMs: REPLAY_EVERY_MS });
@@ -87,7 +46,7 @@ function Autopilot({ filters }: { filters: Query }): VNode {
   return (
     <>
       {work.length > 0 && (
-        <Tile label="Saved by lagan" value={dollars(savedUsd)}>
+        <Tile label={savedUsd < 0 ? "Lost by lagan" : "Saved by lagan"} value={dollars(Math.abs(savedUsd))}>
           In <a href={href(["savings"])}>{work.join(" and ")}</a>; modelled against the client alone.
         </Tile>
       )}
@@ -135,7 +94,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
         </Tile>
         <Tile label="Requests" value={grouped(totals.requests)}>
           {shortCount(sent)} tokens in, {percent(totals.cacheReadTokens, sent)} of them from the cache, and{" "}
-          {shortCount(totals.outputTokens)} out.
+          {shortCount(totals.outputTokens)} out. <a href={href(["sessions"], filters)}>See the sessions</a>
         </Tile>
         <Autopilot filters={filters} />
         <QuotaTile />
@@ -175,7 +134,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
             <Top
               title="By client"
               rows={priced(spend.clients, (key) => (
-                <a href={href(["sessions"], { client: key })}>{key}</a>
+                <a href={href(["sessions"], { ...filters, client: key })}>{key}</a>
               ))}
             />
           )}
@@ -200,14 +159,13 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
 }
 
 export function Overview({ route }: { route: Route }): VNode {
-  const { since, until, project } = route.query;
-  const filters = { since, until, project };
+  const filters = selectionOf(route);
   const report = useReport("spend", filters);
   return (
     <>
       <div class="heading">
         <h1>Overview</h1>
-        <Filters route={route} projects={report.answer?.allProjects ?? []} />
+        <Selection route={route} />
       </div>
       <Loaded report={report} doing="Reading transcripts">
         {(spend) => (
@@ -215,7 +173,7 @@ export function Overview({ route }: { route: Route }): VNode {
             {spend.cost.totals.requests > 0 ? (
               <Spend spend={spend} route={route} filters={filters} />
             ) : (
-              <Nothing filtered={spend.allProjects.length > 0} />
+              <Nothing filtered={isNarrowed(route)} />
             )}
             <Caveats of={spend.cost} />
           </>

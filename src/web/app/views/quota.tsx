@@ -8,6 +8,7 @@ import {
   OTHERS_NOTE,
   otherWords,
   runsShort,
+  sessionWords,
   sharesWords,
   usedWords,
   windowTitle,
@@ -50,13 +51,21 @@ export function QuotaTile(): VNode | null {
 function Window({ window, beside }: { window: LimitWindow; beside: readonly LimitWindow[] }): VNode {
   const { usedBy, unexplainedPercent } = window;
   const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
-  const rows = (by: keyof typeof usedBy, nameOf: (name: string) => VNode | string = inert): TopRow[] =>
+  const rows = (by: keyof typeof usedBy, nameOf: (name: string) => string = inert): TopRow[] =>
     usedBy[by].map(({ name, percent }) => row(nameOf(name), percent));
-  const link = (id: string): VNode => (
-    <a href={href(["sessions", id])} data-row>
-      {shortId(id)}
-    </a>
-  );
+  const sessions = usedBy.session.map((user) => {
+    const name = (
+      <>
+        <code>{shortId(user.name)}</code> {inert(sessionWords(user))}
+      </>
+    );
+    const link = (
+      <a href={href(["sessions", user.name])} data-row>
+        {name}
+      </a>
+    );
+    return row(user.machine === undefined ? link : name, user.percent);
+  });
   return (
     <>
       <section class="card tile" aria-label={windowTitle(window)}>
@@ -72,7 +81,7 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
       {usedBy.project.length > 0 && (
         <div class="columns">
           <Top title="By project" rows={rows("project", (name) => inert(lastSegment(name)))} />
-          <Top title="By session" rows={rows("session", link)} />
+          <Top title="By session" rows={sessions} />
           <Top title="By model" rows={rows("model")} />
           <Top title="By agent" rows={rows("agent")} />
           <Top title="By cause" rows={rows("cause")} />

@@ -5,6 +5,16 @@ import { shortBytes, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { SavingsReport } from "../../../reports/cuts/savings.ts";
+import type { HoldoutReport } from "../../../reports/cuts/holdout.ts";
+import {
+  dietEffectWords,
+  HOLDOUT_BASIS,
+  HOLDOUT_COLUMNS,
+  holdoutRows,
+  holdoutWords,
+  shareWords,
+} from "../../../reports/cuts/words.ts";
+import type { DietEffect } from "../../../reports/diet/effect.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
@@ -23,12 +33,21 @@ import { toMinute } from "../time.ts";
 
 const PAGE = 100;
 
+function Lead(report: SavingsReport): VNode {
+  return (
+    <>
+      <h2 class="lead">{savingsWords(report)}</h2>
+      <p>{shareWords(report)}</p>
+    </>
+  );
+}
+
 function Cuts(report: SavingsReport): VNode {
   const [limit, setLimit] = useState(PAGE);
   const size = (tokens: number | null): string => (tokens === null ? "?" : shortCount(tokens));
   return (
     <section class="card">
-      <h2 class="lead">{savingsWords(report)}</h2>
+      <Lead {...report} />
       <p class="faint">
         Modelled against the same requests in a client that summarises, at {describeMeter(report.meter)}, net
         of rewrites and recalls. Windows are as billed.
@@ -76,7 +95,7 @@ function KeptWarm(report: SavingsReport): VNode {
   const [limit, setLimit] = useState(PAGE);
   return (
     <section class="card">
-      {report.cuts.length === 0 && <h2 class="lead">{savingsWords(report)}</h2>}
+      {report.cuts.length === 0 && <Lead {...report} />}
       <p>{keptWarmWords(report)}</p>
       <p class="faint">{KEPT_WARM_BASIS}</p>
       <table aria-label="Kept warm">
@@ -114,6 +133,48 @@ function KeptWarm(report: SavingsReport): VNode {
   );
 }
 
+function Holdout(holdout: HoldoutReport): VNode {
+  const classOf = (column: number): string =>
+    ["wide", "number", "number", "number minor", "number words"][column]!;
+  const rows = holdoutRows(holdout);
+  return (
+    <section class="card">
+      <h2>Holdout</h2>
+      <p>{holdoutWords(holdout)}</p>
+      {rows.length > 0 && (
+        <table aria-label="Holdout">
+          <thead>
+            <tr>
+              {HOLDOUT_COLUMNS.map((title, i) => (
+                <th class={classOf(i)}>{title}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((cells) => (
+              <tr>
+                {cells.map((cell, i) => (
+                  <td class={classOf(i)}>{cell}</td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+      <p class="faint">{HOLDOUT_BASIS}</p>
+    </section>
+  );
+}
+
+function Diet(effect: DietEffect): VNode {
+  const { lead, rest } = dietEffectWords(effect);
+  return (
+    <section class="card" aria-label="Diet">
+      <b>{lead}</b> {rest}
+    </section>
+  );
+}
+
 export function Savings(): VNode {
   const command = useContext(About)?.autopilotCommand;
   return (
@@ -121,7 +182,7 @@ export function Savings(): VNode {
       <div class="heading">
         <h1>Savings</h1>
       </div>
-      <Loaded report={useReport("savings", {}, { everyMs: 10_000 })} doing="Weighing the cuts">
+      <Loaded report={useReport("savings")} doing="Weighing the cuts">
         {(report) => (
           <>
             {report.cuts.length > 0 && <Cuts {...report} />}
@@ -135,6 +196,8 @@ export function Savings(): VNode {
                 {command && <Command text={command} />}
               </Empty>
             )}
+            {report.holdout && <Holdout {...report.holdout} />}
+            {report.diet && <Diet {...report.diet} />}
             {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}
             <Caveats of={report} />
           </>

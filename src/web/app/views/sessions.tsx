@@ -6,10 +6,12 @@ import { duration, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
+import { machinesNote } from "../../../reports/machines.ts";
 import type { PricedSession } from "../../../reports/sessions.ts";
 import { About } from "../parts/command.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
+import { isNarrowed, Selection, selectionOf } from "../parts/selection.tsx";
 import { useReport } from "../report.ts";
 import { hrefWith, href, changeQuery, type Route } from "../route.ts";
 import { ago } from "../time.ts";
@@ -32,17 +34,27 @@ export const cacheWords = ({ warm, remainingMs }: CacheState): string =>
   warm ? `warm for ${duration(remainingMs)}` : "cold";
 
 function Row({ session }: { session: PricedSession }): VNode {
-  const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf, client, gone } = session;
+  const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf, client, gone, machine } =
+    session;
   const about = useContext(About);
   return (
     <tr>
       <td class="wide">
         <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
         {about && client !== about.usualClient && <span class="badge">{client}</span>}
-        {gone && <span class="badge warn">transcript deleted</span>}{" "}
-        <a href={href(["sessions", id])} data-row>
-          {inert(title) || "Untitled session"}
-        </a>
+        {machine !== undefined ? (
+          <span class="faint">
+            {" "}
+            {inert(title) || "A session"} on {inert(machine)}
+          </span>
+        ) : (
+          <>
+            {gone && <span class="badge warn">transcript deleted</span>}{" "}
+            <a href={href(["sessions", id])} data-row>
+              {inert(title) || "Untitled session"}
+            </a>
+          </>
+        )}
       </td>
       <td class="clipped minor" title={inert(project)}>
         {inert(lastSegment(project))}
@@ -60,12 +72,21 @@ export function Sessions({ route }: { route: Route }): VNode {
   const { search = "", sort = "age", client } = route.query;
   const reverse = parseSwitch(route.query.reverse ?? "") ? "1" : undefined;
   const limit = Number(route.query.limit) || PAGE;
-  const report = useReport("sessions", { search, ofClient: client, sort, reverse, limit: String(limit) });
+  const report = useReport("sessions", {
+    ...selectionOf(route),
+    search,
+    sort,
+    reverse,
+    limit: String(limit),
+  });
   return (
     <>
       <div class="heading">
         <h1>{client ? `Sessions of ${inert(client)}` : "Sessions"}</h1>
         <Field route={route} name="search" type="search" label="Search titles, projects and ids" />
+      </div>
+      <div class="selection">
+        <Selection route={route} />
       </div>
       <Loaded report={report} doing="Reading transcripts">
         {(found) => (
@@ -75,11 +96,22 @@ export function Sessions({ route }: { route: Route }): VNode {
                 <Empty title="No session matches">
                   <a href={href(["search"], { words: search })}>Search inside the sessions</a>
                 </Empty>
+              ) : isNarrowed(route) ? (
+                <Empty title="No session in this selection">
+                  <a href={href(["sessions"])}>Clear the filters</a>
+                </Empty>
               ) : (
                 <NoSessions />
               )
             ) : (
               <div class="card">
+                <h2 class="total">
+                  {priceOf(found.totals)}{" "}
+                  <small>
+                    in {plural(found.total, "session")} and {plural(found.totals.requests, "request")}, at
+                    list prices
+                  </small>
+                </h2>
                 <table aria-label="Sessions">
                   <thead>
                     <tr>
@@ -105,7 +137,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                   </thead>
                   <tbody>
                     {found.sessions.map((session) => (
-                      <Row key={session.path} session={session} />
+                      <Row key={`${session.id} ${session.path}`} session={session} />
                     ))}
                   </tbody>
                 </table>
@@ -118,6 +150,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                 </p>
               </div>
             )}
+            {found.machines && <p class="faint">{machinesNote(found, Date.now())}</p>}
             <Caveats of={found} />
           </>
         )}

@@ -1,0 +1,18 @@
+// The projects and clients that a selection can be narrowed to.
+import { historyStamp, type Report } from "../report.ts";
+import { costReport } from "./cost.ts";
+
+interface Choices {
+  /** The dearest first. */
+  readonly projects: readonly string[];
+  readonly clients: readonly string[];
+}
+
+export const choices: Report<object, Choices> = {
+  query: {},
+  stamp: historyStamp,
+  async run(_, sessions) {
+    const { rows, clients } = costReport(await sessions.pooled(), "project");
+    return { projects: rows.map(({ key }) => key), clients };
+  },
+};
