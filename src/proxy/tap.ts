@@ -22,7 +22,7 @@ export interface Outcome {
   /** From the start of the request; null if there was no first byte. */
   readonly firstByteMs: number | null;
   readonly totalMs: number;
-  readonly ending: "complete" | "client-left" | "upstream-failed";
+  readonly ending: "complete" | "client-left" | "upstream-failed" | "proxy-stopped";
 }
 
 /** A tap's handle on one request. None of its methods throws. */

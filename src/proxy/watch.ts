@@ -154,6 +154,7 @@ class Watch implements Tap {
       wide: betas.some((beta) => beta.startsWith(WIDE_BETA)) || undefined,
       quota: quotaChanged ? quota : undefined,
       cut: (isStep(opened) && optimised?.cut) || undefined,
+      lifted: (isStep(opened) && !this.edits && agent.last?.edit !== undefined) || undefined,
       afterRepeat: optimised?.followsRepeat || undefined,
       deferred: optimised?.deferred || undefined,
     };
@@ -177,7 +178,7 @@ class Watch implements Tap {
       ...fromHeaders(figures.quota ?? {}),
     } as const;
     this.#notices.attempt("The quota's reading is not kept", () => keepReading(this.#settings.home, reading));
-    if (!this.edits && agent.last?.edit && isStep(opened)) {
+    if (figures.lifted) {
       this.#notices.warn(
         `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,
       );

@@ -6,6 +6,7 @@ import { readExtras, type Extras, type Ttl, type Usage } from "../core/billing/u
 import type { Format } from "../wire/route.ts";
 import type { RequestKind } from "../wire/sender.ts";
 import type { Layout } from "./body-layout.ts";
+import type { Fault } from "./failures.ts";
 
 export const FINDINGS = {
   "result-cleared": "result cleared",
@@ -48,6 +49,8 @@ export interface RecordedCall {
   readonly status: number;
   /** Set unless the reply came to its proper end. */
   readonly unfinished?: true | undefined;
+  /** Set for a failure that its status does not show, and that is no mere lost connection. */
+  readonly fault?: Fault | undefined;
   /** Why it failed or ended early. */
   readonly error?: string | undefined;
   /** The id under which a transcript has the same call. */
@@ -74,6 +77,8 @@ export interface RecordedCall {
   readonly sentBytes?: number | undefined;
   /** The first request after a cut by the proxy. */
   readonly cut?: true | undefined;
+  /** It went out whole after requests that carried cuts, because the proxy no longer edits. */
+  readonly lifted?: true | undefined;
   /** The response before it did nothing but recall. */
   readonly afterRecall?: true | undefined;
   /** The response before it did nothing but fetch again, by a tool, output that had been cut. */

@@ -8,6 +8,7 @@ import type { Totals } from "../sessions/billing/spending.ts";
 import { tenths } from "./bench/words.ts";
 import type { ContextReport } from "./context/context.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
+import type { TrimOutlook } from "./cuts/trim.ts";
 import type { Hit } from "./search/search.ts";
 
 export const LIST_PRICES = "Billed tokens at API list prices; on a subscription, the API-price equivalent.";
@@ -111,16 +112,24 @@ export function autopilotWords(saving: AutopilotSaving, scope: string, bench: st
 /** How many passages of a part's text the dashboard shows at a time. */
 export const PASSAGES_PER_PAGE = 10;
 
-/** Undefined for a request that succeeded. */
-export function failureOf({
-  status,
-  unfinished,
-}: {
-  status: number;
-  unfinished: boolean;
-}): string | undefined {
-  if (status !== 200) return String(status || "no answer");
-  return unfinished ? "broken off" : undefined;
+interface TrimRow {
+  readonly name: string;
+  readonly count?: number;
+  /** Freed, and so negative for what a trim adds. */
+  readonly tokens: number;
+  readonly note?: string;
+}
+
+/** The rows add up to what the trim frees. */
+export function trimRows({ rules, folded, droppedThinking }: Omit<TrimOutlook, "verdict">): TrimRow[] {
+  const rows: TrimRow[] = rules.map(({ rule, count, tokens }) => ({ name: rule, count, tokens }));
+  if (folded.calls > 0 || folded.indexTokens !== 0) {
+    const note = `added, for ${plural(folded.calls, "folded call")}`;
+    rows.push({ name: "the logs", tokens: -folded.indexTokens, note });
+  }
+  if (droppedThinking.count > 0)
+    rows.push({ name: "later thinking", ...droppedThinking, note: "dropped, not recallable" });
+  return rows;
 }
 
 /** Such as "prompt 4, result, in a subagent". */
@@ -143,7 +152,7 @@ export function markedParts(text: string, marks: Hit["marks"]): string[] {
 }
 
 const CUT_REASONS: Readonly<Record<string, readonly [short: string, long: string]>> = {
-  cold: ["cold cache", "the cache had expired, so that was free"],
+  cold: ["cold cache", "the cache was lost anyway, so that was free"],
   paid: ["worth it", "carrying had cost more than the rewrite"],
   full: ["too full", "the window was too full"],
   compaction: ["too full", "the client was about to summarise"],

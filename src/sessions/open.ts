@@ -13,7 +13,8 @@ import type { ModelTable } from "../core/billing/models.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
-import { isObserved, sessionId } from "./find.ts";
+import { isFolder } from "../system/files.ts";
+import { isObserved, isThere, listBilledFiles, sessionId } from "./find.ts";
 
 /** The recording of a session, if the proxy made one. */
 export function recordingOf(home: string, file: string): string | undefined {
@@ -25,6 +26,13 @@ export function recordingOf(home: string, file: string): string | undefined {
 export function pathsOf(home: string, file: string): string[] {
   const recording = recordingOf(home, file);
   return [file, ...(clientOf(file).files.relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
+}
+
+/** The same, with each folder's files in its place. */
+export function filesOf(home: string, file: string): string[] {
+  const paths = pathsOf(home, file).filter((each) => isThere(each));
+  const inFolders = listBilledFiles(paths.filter(isFolder)).files;
+  return [...new Set([...paths.filter((each) => !isFolder(each)), ...inFolders])];
 }
 
 /** A client's own file does not show the proxy's edits, so a session that has some is read from its recording. */

@@ -2,7 +2,7 @@
 import { readLedger } from "../store/content/ledger.ts";
 import fs from "node:fs";
 import { ALL_TIME, Calendar } from "../base/calendar.ts";
-import { LaganError } from "../base/errors.ts";
+import { LaganError, unlessFault } from "../base/errors.ts";
 import { once, rememberLast } from "../base/remember.ts";
 import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
@@ -22,9 +22,10 @@ import {
   listSessions,
   matchId,
   oldestFirst,
+  roleOf,
   sessionId,
 } from "./find.ts";
-import { openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
+import { filesOf, openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
 import { Recordings } from "./recordings.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -94,7 +95,10 @@ export class Sessions {
       listSessions(this.workspace.sources, this.workspace.client, id).files,
       sessionId,
     );
-    const file = exact || matches.length === 1 ? oldestFirst(matches).at(-1) : this.#elsewhere(id);
+    const file =
+      exact || matches.length === 1
+        ? oldestFirst(matches).at(-1)
+        : (this.#subagent(id) ?? this.#elsewhere(id));
     if (file === undefined)
       throw new LaganError(
         `There is no session "${headline(id, 60)}". If there was, its client has deleted it.`,
@@ -105,6 +109,16 @@ export class Sessions {
       until: isObserved(file) || clientOf(file).files.rankOf ? performance.now() + FILE_STANDS_MS : Infinity,
     });
     return file;
+  }
+
+  /** A subagent is named by its session's id, a slash and its own. */
+  #subagent(id: string): string | undefined {
+    const [, session, agent] = /^([^/]+)\/([^/]+)$/.exec(id) ?? [];
+    const parent = session && unlessFault(() => this.withId(session));
+    if (!parent) return undefined;
+    return filesOf(this.workspace.home, parent).find(
+      (file) => roleOf(file) === "agent" && sessionId(file) === agent,
+    );
   }
 
   /** A fork that was written to a folder of the user's, or a recording that lies outside the folders being read. */

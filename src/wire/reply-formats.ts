@@ -21,6 +21,7 @@ export interface ReplyDraft {
   /** OpenAI's service tier, as it was granted. */
   tier?: string;
   finished?: boolean;
+  blank?: Reply["blank"];
   /** The stream's very last event has been seen. */
   over?: boolean;
   transformations?: unknown;
@@ -203,6 +204,7 @@ export function replyOf(draft: ReplyDraft, route: Route): Reply {
       return type === undefined ? [] : [{ type, tokens: asCount(edit?.cleared_input_tokens) }];
     }),
     missReason: draft.missReason,
+    blank: draft.blank,
     error: draft.error,
   };
 }

@@ -18,6 +18,7 @@ export interface ReplyReader {
 const MAX_ERROR_CHARACTERS = 1000;
 const WHITESPACE = new Set(Buffer.from(" \t\r\n"));
 const JSON_OPENERS = new Set(Buffer.from("{["));
+const TAG_OPENER = 0x3c;
 
 function readErrorBody(draft: ReplyDraft): Framing {
   return wholeBody((bytes) => {
@@ -43,16 +44,28 @@ function framingFor(firstByte: number, route: Route, draft: ReplyDraft): Framing
 
 function readSuccessBody(route: Route, draft: ReplyDraft): Framing {
   let framing: Framing | undefined;
+  let isPage = false;
+  let sizeBytes = 0;
   return {
     push(chunk) {
+      sizeBytes += chunk.length;
       if (framing) return framing.push(chunk);
       // DeepSeek keeps a slow request alive with blank lines.
       const start = chunk.findIndex((byte) => !WHITESPACE.has(byte));
       if (start < 0) return;
+      isPage = chunk[start] === TAG_OPENER;
       framing = framingFor(chunk.readUInt8(start), route, draft);
       framing.push(chunk.subarray(start));
     },
-    end: () => framing?.end(),
+    end() {
+      framing?.end();
+      // A body too large to hold was not read, so nothing is known of it.
+      if (
+        sizeBytes <= MAX_HELD_BYTES &&
+        (draft.id ?? draft.usage ?? draft.error ?? draft.finished) === undefined
+      )
+        draft.blank = isPage ? "page" : "nothing";
+    },
   };
 }
 
@@ -60,7 +73,8 @@ function readSuccessBody(route: Route, draft: ReplyDraft): Framing {
 function decompressing(codings: readonly string[], inner: Framing): Framing {
   return wholeBody((bytes) => {
     const plain = decode(bytes, codings, { maxBytes: MAX_HELD_BYTES, partial: true });
-    if (plain) inner.push(plain);
+    if (!plain) return;
+    inner.push(plain);
     inner.end();
   });
 }

@@ -16,6 +16,8 @@ export interface Reply {
   readonly serverEdits: readonly { readonly type: string; readonly tokens: number }[];
   /** The API's `cache_miss_reason`, where the client asked for it. */
   readonly missReason: string | undefined;
+  /** Set if a successful answer was read to its end and held no reply at all. */
+  readonly blank?: "page" | "nothing" | undefined;
   /** The message of an error body, or of an error event in a stream. */
   readonly error: string | undefined;
 }

@@ -328,7 +328,7 @@ describe.each([false, true])("with a tap that edits: %s", (edits) => {
     relay.begin().outgoing.end("{}");
     await upstream.nth(0);
     await relay.close();
-    expect(relay.outcomes).toMatchObject([{ ending: "client-left" }]);
+    expect(relay.outcomes).toMatchObject([{ ending: "proxy-stopped" }]);
   });
 
   test("other paths and methods only pass through", async () => {

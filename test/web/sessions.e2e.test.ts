@@ -9,6 +9,7 @@ import { clientAvailable } from "../client/index.ts";
 import { autopilot, bash } from "../support/autopilot.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { browse, browserAvailable, startUi, usd } from "../support/dashboard.ts";
+import { history } from "../support/diet-history.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";
 import { Agent, cutSession, proxied, running, startProxy } from "../support/proxied.ts";
 import { Builder, bulk, ordinary, uuidOf } from "../support/transcript.ts";
@@ -38,11 +39,53 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     await ui.click("a:text-is('Cuts')");
     await ui.click("tr:has-text('node profile.js, 60 lines') button");
     expect(await ui.text(".recalled pre")).toBe(bulk("profile"));
+
+    await ui.open(`sessions/${session.id}/trim`);
+    const rows = await ui.rows("What standard frees");
+    const tokens = rows.map(([, figure]) => Number(figure!.replaceAll(",", "")));
+    const { tokensBefore, tokensAfter } = await home.json(["trim", session.id, "--dry-run"]);
+    expect(rows.join()).toContain("the logs");
+    expect(tokens.pop()).toBe(tokensBefore - tokensAfter);
+    expect(tokens.reduce((a, b) => a + b)).toBe(tokensBefore - tokensAfter);
+
+    const moved = await home.json(["branch", session.id, "--to", "codex"]);
+    await ui.open(`sessions/${moved.forkId}`);
+    expect(await ui.text(".titles")).toContain(`moved from claude-code's ${session.id.slice(0, 8)}`);
+  });
+
+  test("opens from a hit, whose whole text shows the match, and the focus is kept on the way", async () => {
+    const home = await scratchHome();
+    const session = ordinary();
+    const long = (lines: number) =>
+      `${"plain filler line\n".repeat(lines)}the Wombat sleeps\n${bulk("rest")}`;
+    session.bash("./near", long(500));
+    session.bash("./far", long(20_000));
+    home.save(session);
+    const ui = await visit(home);
+    const focused = () => ui.page.locator(":focus");
+    await ui.open("search?words=wombat&limit=1");
+    await ui.click("button:text('Show more')");
+    expect(await focused().getAttribute("href")).toBe(`#/sessions/${session.id}`);
+    for (const hit of ["li:nth-child(1)", "li:nth-child(2)"]) {
+      await ui.click(`.hits > ${hit} button:text('Whole text')`);
+      const [box, mark] = ["pre", "pre mark"].map((part) => ui.page.locator(`.hits > ${hit} ${part}`));
+      expect(await mark!.innerText()).toBe("Wombat");
+      const { y, height } = (await box!.boundingBox())!;
+      const below = (await mark!.boundingBox())!.y - y;
+      expect(below).toBeGreaterThan(0);
+      expect(below).toBeLessThan(height);
+    }
+    await ui.open("sessions");
+    await ui.press("j", "Enter");
+    await ui.shows("What fills it now");
+    await ui.page.goBack();
+    await expect.poll(() => focused().getAttribute("href")).toBe(`#/sessions/${session.id}`);
   });
 
   test("shows its subagents' work and cost", async () => {
     const home = await scratchHome();
     const session = bill(prompted(), { input: 1000 });
+    session.tool("Agent", { description: "Count the files", prompt: "Count every file." }, "Nine.");
     const folder = join(home.save(session).replace(/\.jsonl$/, ""), "subagents");
     const helper = bill(bill(prompted("the review"), { input: 400_000 }), { input: 500_000 });
     mkdirSync(folder, { recursive: true });
@@ -51,11 +94,33 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     );
     writeFileSync(join(folder, "agent-a1.jsonl"), `${rows.join("\n")}\n`);
     writeFileSync(join(folder, "agent-a1.meta.json"), '{"agentType":"Explore","description":"Review it"}');
+    for (const [id, prompt] of [
+      ["a2", "Count every file."],
+      ["a3", "No call has this prompt."],
+    ] as const) {
+      const bare = new Builder(id, Date.now());
+      bare.user(prompt);
+      bare.bash("ls", bulk(id));
+      const own = bare.records.map((row) =>
+        JSON.stringify({ ...row, isSidechain: true, sessionId: session.id }),
+      );
+      writeFileSync(join(folder, `agent-${id}.jsonl`), `${own.join("\n")}\n`);
+    }
     const { totals, agents } = await home.json(["cost", session.id]);
     const ui = await visit(home);
     await ui.open(`sessions/${session.id}`);
-    expect(await ui.text(".titles")).toContain(`${usd(totals.usd)} in 3 requests`);
+    expect(await ui.text(".titles")).toContain(`${usd(totals.usd)} in 6 requests`);
     expect((await ui.rows("Agents"))[1]).toEqual(["Explore Review it", "2 requests", usd(agents[1].usd)]);
+    expect(agents.slice(2).map(({ task }: any) => task)).toEqual([
+      "Count the files",
+      "No call has this prompt.",
+    ]);
+    expect((await home.run(["context", agents[2].transcript.path])).code).toBe(0);
+    await ui.click("a:text('Count the files')");
+    expect(await ui.text("h1")).toBe("Count the files");
+    expect(await ui.text(".titles")).toMatch(/A subagent of .* in 1 request/);
+    await ui.open(`sessions/${session.id}%2Fagent-a2?part0=conversation&part1=your+prompts`);
+    expect(await ui.text("pre")).toBe("Count every file.");
   });
 
   test("counts history that it shares with another session the same in its heading and its chart", async () => {
@@ -140,6 +205,26 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     await expect.poll(() => ui.text("main")).toContain("in 4 requests");
     await client.end();
   });
+});
+
+test.skipIf(!browserAvailable)("the diet's changes stand together, above what is left as it is", async () => {
+  const names = Array.from({ length: 30 }, (_, i) => `/made/up/rule${i}.md`);
+  const { home, actions } = await history(20, (session) => {
+    session.attach({ type: "instructions", files: names.map((path) => ({ path, content: bulk(path, 2) })) });
+    session.say("Read.");
+  });
+  const all = Object.entries(await actions());
+  const changes = all.filter(([, action]) => action !== "keep" && action !== "show").map(([name]) => name);
+  const ui = await visit(home);
+  await ui.open("diet");
+  expect(changes.length).toBeGreaterThan(2);
+  expect((await ui.rows("Actions")).map(([item]) => item)).toEqual(
+    changes.map((name) => expect.stringContaining(name)),
+  );
+  expect(await ui.rows("Items")).toHaveLength(20);
+  await ui.click("button:text('Show more')");
+  expect(await ui.rows("Items")).toHaveLength(all.length - changes.length);
+  expect(await ui.page.locator("[aria-label=Items] tbody tr:nth-child(21):focus").count()).toBe(1);
 });
 
 describe.skipIf(!browserAvailable)("a request's page", () => {

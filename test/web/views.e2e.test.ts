@@ -190,7 +190,7 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     const ui = await browse(home, proxy.dashboard);
     await ui.open(`sessions/${agent.session}`);
     expect(await ui.text("[aria-label=Marks]")).toMatch(
-      /Request 10: The proxy cut, .* the cache had expired/,
+      /Request 10: The proxy cut, .* the cache was lost anyway/,
     );
     await ui.open("");
     expect(await ui.tile("Saved by lagan")).toBe(usd((await home.json(["savings"])).totals.savedUsd));
@@ -206,7 +206,7 @@ describe.skipIf(!browserAvailable)("the dashboard", () => {
     const ui = await browse(pilot.home, (await startUi(pilot.home)).url);
     await ui.open(`sessions/${id}`);
     expect(await ui.text("[aria-label=Marks]")).toMatch(
-      /Request 10: The plugin cut, .* the cache had expired/,
+      /Request 10: The plugin cut, .* the cache was lost anyway/,
     );
     expect(await ui.text("[aria-label=Marks]")).not.toContain("summarised");
   });

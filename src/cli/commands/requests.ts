@@ -1,5 +1,5 @@
 // `audit --requests`.
-import { failureOf } from "../../reports/words.ts";
+import { failureOf } from "../../recordings/failures.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";

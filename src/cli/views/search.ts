@@ -29,7 +29,7 @@ export function searchView({ hits, more }: SearchReport, calendar: Calendar): st
     ...hits.flatMap((hit) => [paint.cyan(hitHeading(hit, calendar)), `  ${paragraph(highlighted(hit), 2)}`]),
     ...(more ? [paint.dim("There are more; --limit shows them.")] : []),
     "",
-    "Go on from the first:",
+    command.includes(" recall ") ? "Read all of the first:" : "Go on from the first:",
     `  ${paint.bold(inert(command))}`,
     ...(command.includes(" --at ") ? [paint.dim(paragraph(reach))] : []),
   ];

@@ -4,7 +4,7 @@ import type { SessionSummary } from "../../clients/summary.ts";
 import type { BranchReport } from "../../reports/cuts/branch.ts";
 import type { MoveReport } from "../../reports/cuts/move.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/cuts/trim.ts";
-import { shortId, verdictWords } from "../../reports/words.ts";
+import { shortId, trimRows, verdictWords } from "../../reports/words.ts";
 import { paint, paragraph, table } from "../terminal.ts";
 import { autopilotNote } from "./autopilot.ts";
 import { sessionHeading } from "./session.ts";
@@ -22,23 +22,13 @@ function sizeChange({
   return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${change}`;
 }
 
-function breakdown({ rules, droppedThinking, folded }: TrimReport | BranchReport): string[] {
-  const rows = rules.map(({ rule, count, tokens }) => [rule, grouped(count), grouped(tokens), ""]);
-  if (folded.calls > 0)
-    rows.push([
-      "the logs",
-      "",
-      grouped(-folded.indexTokens),
-      paint.dim(`added, for ${plural(folded.calls, "folded call")}`),
-    ]);
-  if (droppedThinking.count > 0) {
-    rows.push([
-      "later thinking",
-      grouped(droppedThinking.count),
-      grouped(droppedThinking.tokens),
-      paint.dim("dropped, not recallable"),
-    ]);
-  }
+function breakdown(report: TrimReport | BranchReport): string[] {
+  const rows = trimRows(report).map(({ name, count, tokens, note }) => [
+    name,
+    count === undefined ? "" : grouped(count),
+    grouped(tokens),
+    note === undefined ? "" : paint.dim(note),
+  ]);
   return table(
     [{ title: "rule" }, { title: "cuts", right: true }, { title: "tokens", right: true }, {}],
     rows,

@@ -1,12 +1,9 @@
 // Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
-import path from "node:path";
-import { unlessFault } from "../../base/errors.ts";
-import { asObject, asString, parseJson } from "../../base/json.ts";
 import { readFlags, stateFile } from "./client-state.ts";
 import { passagesOf, savedOutputsOf } from "./passages.ts";
 import { offersIn } from "./offers.ts";
 import * as quota from "./quota.ts";
-import { readWhole, withFile } from "../../system/files.ts";
+import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
@@ -17,6 +14,7 @@ import { CLAUDE_CODE } from "./launch.ts";
 import { appRoots, defaultRoots, clientFolders } from "./locate.ts";
 import { openTranscript } from "./open.ts";
 import { readPayment, signedInUser } from "./plan.ts";
+import { describeAgent } from "./subagents.ts";
 import { readSummarySettings } from "./summary-settings.ts";
 import { readToolHistory } from "./tool-history.ts";
 import { sessionId } from "./transcript/session.ts";
@@ -46,16 +44,7 @@ export const claudeCode: Client = {
       withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
     lastAnsweredAt: (id, roots) => lastAnsweredAt(roots, id),
     savedOutputs: savedOutputsOf,
-    describeAgent(file) {
-      const meta = asObject(
-        unlessFault(() => parseJson(readWhole(file.replace(/\.jsonl$/i, ".meta.json")).toString())),
-      );
-      const parent = asString(meta?.parentAgentId);
-      return {
-        task: asString(meta?.description),
-        parent: parent && path.join(path.dirname(file), `agent-${parent}.jsonl`),
-      };
-    },
+    describeAgent,
   },
   reading: {
     scan: scanTranscript,

@@ -17,6 +17,7 @@ export const MISS_CAUSES = {
   "results-cleared": "results cleared",
   "history-changed": "history changed",
   unknown: "unknown",
+  "cuts-lifted": "cuts lifted",
 } as const;
 
 export type MissCause = keyof typeof MISS_CAUSES;
@@ -99,11 +100,13 @@ export function causeOf({
   const idle = `idle ${duration(gapMs)} on a ${before.ttl} cache`;
   const diagnosed = API_REASONS.get(apiReason);
   const candidates: readonly (readonly [MissCause, string] | false | undefined)[] = [
-    !expired && recorded("lagan-cut"),
+    // A cut that is made because the cache is lost anyway is not why it was lost.
+    !expired && before.model === after.model && recorded("lagan-cut"),
     !events.has("lagan-cut") && recorded("compaction"),
     before.model !== after.model && ["model-switch", `${before.model} to ${after.model}`],
     expired && hadHour && gapMs <= TTL_MS["1h"] && ["lifetime-downgrade", `${idle} that had been 1h`],
     expired && ["idle", idle],
+    recorded("cuts-lifted"),
     before.client !== after.client && ["client-upgrade", `${before.client} to ${after.client}`],
     diagnosed && [diagnosed, "says the API"],
     apiReason !== "messages_changed" && recorded("tools-changed"),

@@ -52,6 +52,7 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   for (const { kind } of findings) if (FOUND_CAUSES[kind]) events.set(...FOUND_CAUSES[kind]);
   if (recorded.cut) events.set("lagan-cut", "by the proxy");
   else if (found?.toPointer) events.set("lagan-cut", "by the plugin");
+  if (recorded.lifted) events.set("cuts-lifted", "the proxy was restarted without --optimize");
   if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
   const gapMs =
     recorded.at - rewrittenSince(before.at, wentBack ? undefined : agent.touched, call.passes[0]!);
@@ -67,8 +68,7 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   const where = found && cause !== "compaction" && `diverged at ${found.path} (${found.what})`;
   // An automatic cache states no lifetime.
   const evidence = automatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
-  const words = detail.startsWith("idle")
-    ? [evidence, recorded.cut ? "so the proxy cut it" : where]
-    : [where, evidence];
+  const lostAnyway = detail.startsWith("idle") || (cause === "model-switch" && recorded.cut);
+  const words = lostAnyway ? [evidence, recorded.cut ? "so the proxy cut it" : where] : [where, evidence];
   return { cause, tokens, gapMs, detail: words.filter(Boolean).join(", "), block: found?.path };
 }

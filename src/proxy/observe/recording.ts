@@ -49,14 +49,14 @@ export function replyFigures({
   const { usage, extras, droppedThinking, serverEdits } = reply;
   const cleared = serverEdits.reduce((sum, { tokens }) => sum + tokens, 0);
   const plain = extras.terms === STANDARD_TERMS && extras.webSearches + extras.others.length === 0;
+  const isBlank = ending === "complete" && status < 300 && reply.blank !== undefined;
+  const isBroken = status < 300 && (usage ?? reply.id ?? reply.error) !== undefined && !reply.finished;
   return {
     status,
     firstByteMs: firstByteMs && Math.round(firstByteMs),
     totalMs: Math.round(totalMs),
-    unfinished:
-      ending !== "complete" || (status < 300 && (usage ?? reply.id ?? reply.error) && !reply.finished)
-        ? true
-        : undefined,
+    unfinished: ending !== "complete" || isBlank || isBroken || undefined,
+    fault: ending === "proxy-stopped" ? ending : isBlank ? "no-reply" : undefined,
     passes: usage?.passes,
     thinkingTokens: usage?.thinkingTokens,
     extras: plain ? undefined : extras,
@@ -68,11 +68,20 @@ const ENDINGS = {
   complete: undefined,
   "client-left": "The client left before the reply had ended.",
   "upstream-failed": "The connection to the provider was lost.",
+  "proxy-stopped": "The proxy was stopped before the reply had ended.",
+};
+
+const BLANKS = {
+  page: "The upstream answered with a web page, not a model's reply. Check its address, and any sign-in that the network asks for.",
+  nothing: "The upstream answered, but sent no message and no event of one.",
 };
 
 /** The provider's message can quote the request, or the key that it turned down. */
-export function errorOf({ reply: { error }, ending }: Outcome, mayQuote: boolean): string | undefined {
-  if (error === undefined) return ENDINGS[ending];
+export function errorOf(
+  { reply: { error, blank }, ending, status }: Outcome,
+  mayQuote: boolean,
+): string | undefined {
+  if (error === undefined) return ENDINGS[ending] ?? (blank && status < 300 ? BLANKS[blank] : undefined);
   return mayQuote && secretsIn(error).length === 0 ? headline(error, 400) : ENDINGS[ending];
 }
 

@@ -25,6 +25,8 @@ export interface RelayState {
   readonly warn: (message: string) => void;
   /** Exchanges whose client has the stream's last event, while the upstream has yet to end the reply. */
   readonly closing: Set<Exchange>;
+  /** Set once the relay closes its clients' sockets itself. */
+  stopping: boolean;
 }
 
 export class Exchange {
@@ -57,7 +59,7 @@ export class Exchange {
 
   start(): void {
     const { socket } = this.#request;
-    const left = (): void => this.#end("client-left");
+    const left = (): void => this.#end(this.#state.stopping ? "proxy-stopped" : "client-left");
     // The response to a pipelined request has no socket yet, and would not hear of it closing.
     socket.on("close", left);
     this.#response.on("close", () => {
@@ -231,7 +233,7 @@ export class Exchange {
       firstByteMs: this.#firstByteMs,
       totalMs,
       // Some clients hang up at the last event, having missed nothing.
-      ending: ending === "client-left" && reader?.over() ? "complete" : ending,
+      ending: ending !== "upstream-failed" && reader?.over() ? "complete" : ending,
     });
   }
 }

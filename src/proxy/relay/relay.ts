@@ -47,7 +47,7 @@ export interface Relay {
 export async function startRelay(options: RelayOptions): Promise<Relay> {
   const { tap, warn } = options;
   const upstream = openUpstream(options.upstream);
-  const state: RelayState = { upstream, tap, warn, closing: new Set() };
+  const state: RelayState = { upstream, tap, warn, closing: new Set(), stopping: false };
   const sockets = new Set<Socket>();
   // A model can think for longer than any time-out, and an idle connection is the client's to close.
   const server = createServer({
@@ -115,6 +115,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   server.on("error", (error) => warn(`could not accept a connection: ${error.message}`));
 
   async function close(): Promise<void> {
+    state.stopping = true;
     // Each exchange reports to the tap as its socket closes.
     const closing = [...sockets].map((socket) => new Promise((done) => socket.destroy().once("close", done)));
     await Promise.all([new Promise((done) => server.close(done)), ...closing]);

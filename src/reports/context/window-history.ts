@@ -7,6 +7,7 @@ import { onlyPrefix, withBlocks, type Composition } from "../../core/conversatio
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { byStep } from "../../core/conversation/weights.ts";
 import type { RecordedCut } from "../../core/replay/timeline.ts";
+import type { Recording } from "../../recordings/recordings.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
@@ -18,6 +19,8 @@ export interface WindowPoint extends Readonly<Composition> {
   /** When the request began, in epoch milliseconds; 0 if unknown. */
   readonly at: number;
   readonly tokens: number;
+  /** Its number in the proxy's list, which also has subagents' requests and failed ones. Absent if the proxy missed it. */
+  readonly listed?: number | undefined;
 }
 
 export interface CutMark extends Pick<LedgerEntry, "at" | "kind" | "tokensBefore" | "tokensAfter"> {
@@ -91,7 +94,12 @@ function cutsIn(open: OpenSession, entries: readonly LedgerEntry[], ids: readonl
 /** A page asks again as the clock moves, when the session has not changed. */
 const histories = new WeakMap<OpenSession, WindowHistory>();
 
-function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
+function historyOf(
+  open: OpenSession,
+  home: string,
+  id: string,
+  recording: Recording | undefined,
+): WindowHistory {
   if (!histories.has(open)) {
     const [points, starts, ids]: [WindowPoint[], number[], string[]] = [[], [], []];
     for (const { conversation, prefixTokens } of open.eras("main")) {
@@ -99,8 +107,9 @@ function historyOf(open: OpenSession, home: string, id: string): WindowHistory {
       for (const point of pointsOf(conversation, prefixTokens)) points.push(point);
       for (const call of conversation.calls) if (call) ids.push(call.id);
     }
+    const numbers = new Map(recording?.calls.map((call, i) => [call.id, i + 1]));
     histories.set(open, {
-      points,
+      points: recording ? points.map((point, i) => ({ ...point, listed: numbers.get(ids[i]) })) : points,
       starts,
       cuts: cutsIn(open, mainEntries(home, id), ids),
     });
@@ -117,6 +126,8 @@ export const session: Report<
     readonly recorded: boolean;
     readonly canFork: boolean;
     readonly hasCuts: boolean;
+    /** The client that it was moved here from, and the session there. */
+    readonly movedFrom: { readonly client: string; readonly id: string } | null;
   }
 > = {
   query: { file: sessionFile },
@@ -125,13 +136,20 @@ export const session: Report<
     const { home } = sessions.workspace;
     const { own, sent, window } = sessions.open(file);
     const shown = own.outline ? (unlessFault(window) ?? own.outline()) : window();
-    const history = historyOf(sent(), home, sessionId(file));
+    const recorded = recordingOf(home, file) !== undefined;
+    const recording = recorded ? unlessFault(() => sessions.recordings.of(file)) : undefined;
+    const history = historyOf(sent(), home, sessionId(file), recording);
+    const entries = mainEntries(home, sessionId(file));
+    const moves = entries.flatMap((entry) =>
+      entry.kind === "fork" && entry.move ? { client: entry.move.from, id: entry.sourceId } : [],
+    );
     return {
       context: contextOf(sessions.workspace, shown),
       history,
-      recorded: recordingOf(home, file) !== undefined,
+      recorded,
       canFork: own.forking !== undefined,
-      hasCuts: mainEntries(home, sessionId(file)).length > 0,
+      hasCuts: entries.length > 0,
+      movedFrom: moves[0] ?? null,
     };
   },
 };

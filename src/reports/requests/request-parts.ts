@@ -46,6 +46,8 @@ export interface RequestDetail {
   readonly retryOf: number | null;
   /** The model of the request before, if that was another. */
   readonly switchedFrom: string | null;
+  /** The request before carried the proxy's cuts, and the proxy has since stopped editing. */
+  readonly cutsLifted: boolean;
   /** Estimated: what the proxy's cuts keep out of it, and how much of that is new. The dollars are modelled. */
   readonly withheld?:
     | { readonly tokens: number; readonly newTokens: number; readonly usd: number | null }
@@ -131,10 +133,10 @@ function retried({ calls }: Recording, number: number): number | null {
   const at = calls.findLastIndex(
     (each, i) => i < number - 1 && each.kind === call.kind && each.agent === call.agent,
   );
-  const same = (["step", "era", "model", "sizeBytes"] as const).every(
+  const same = (["step", "era", "model", "sizeBytes", "edit"] as const).every(
     (key) => calls[at]?.[key] === call[key],
   );
-  return same && call.step !== undefined ? at + 1 : null;
+  return same && call.kind !== "refresh" && call.step !== undefined ? at + 1 : null;
 }
 
 function withheldFrom(call: RecordedCall, home: string, models: ModelTable): RequestDetail["withheld"] {
@@ -192,6 +194,7 @@ function openRequest(recording: Recording, number: number, { home, models }: Wor
       divergence: (request && earlier && divergence(earlier, request)) ?? null,
       retryOf: retried(recording, number),
       switchedFrom: earlierModel && models(earlierModel).id !== models(call.model).id ? earlierModel : null,
+      cutsLifted: call.lifted === true,
       withheld: withheldFrom(call, home, models),
       parts: request ? parts : null,
     },

@@ -1,4 +1,5 @@
 // What the proxy recorded, request by request, and what it found.
+import type { Fault } from "../../recordings/failures.ts";
 import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { lastQuota, type Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
@@ -26,6 +27,7 @@ export interface RequestRow extends Pick<
   readonly usd: number | null;
   /** Its stream was dropped or carried an error, whatever its status. */
   readonly unfinished: boolean;
+  readonly fault: Fault | null;
   readonly error: string | null;
   readonly edited: boolean;
   /** As it went upstream, where `sizeBytes` is as the client sent it. */
@@ -65,6 +67,7 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
       outputTokens: passes ? outputTokens({ passes }) : null,
       usd: passes && !Number.isNaN(usd) ? usd : null,
       unfinished: call.unfinished === true,
+      fault: call.fault ?? null,
       error: call.error ?? null,
       edited: call.sent !== undefined || call.cut === true || call.edit !== undefined,
       sentBytes: call.sentBytes ?? sizeBytes,

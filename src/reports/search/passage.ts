@@ -83,12 +83,30 @@ export function findPassage(workspace: Workspace, query: PassageQuery): Content 
 
 const MAX_SHOWN_CHARS = 200_000;
 
-export const passage: Report<PassageQuery, { readonly text: string | null; readonly chars: number }> = {
-  query: { id: text, session: text },
+/** How much is shown before a match that lies beyond the start of a very long text. */
+const LEAD_CHARS = 10_000;
+
+interface ShownPassage {
+  readonly text: string | null;
+  /** How many characters the whole has, and how many of them come before `text`. */
+  readonly chars: number;
+  readonly skippedChars: number;
+}
+
+/** With the `words` that found it, the part that is shown holds their match. */
+export const passage: Report<PassageQuery & { readonly words?: string | undefined }, ShownPassage> = {
+  query: { id: text, session: text, words: text },
   stamp: () => "",
   run(query, { workspace }) {
     const { kind, bytes } = findPassage(workspace, query);
-    const whole = kind === "text" ? bytes.toString() : "";
-    return { text: kind === "text" ? whole.slice(0, MAX_SHOWN_CHARS) : null, chars: whole.length };
+    if (kind !== "text") return { text: null, chars: 0, skippedChars: 0 };
+    const whole = bytes.toString();
+    const at = new Terms((query.words ?? "").split(/\s+/)).find(whole)?.at ?? 0;
+    const skippedChars = at > MAX_SHOWN_CHARS - LEAD_CHARS ? at - LEAD_CHARS : 0;
+    return {
+      text: whole.slice(skippedChars, skippedChars + MAX_SHOWN_CHARS),
+      chars: whole.length,
+      skippedChars,
+    };
   },
 };

@@ -13,7 +13,10 @@ export interface Rank extends Least, Pick<Found, "together" | "wholeWords"> {}
 export interface Placing extends Rank {
   /** The same for every copy of its text. */
   readonly digest: string;
-  readonly source: Pick<Source, "where" | "name"> & { readonly isLeftover?: boolean | undefined };
+  readonly source: Pick<Source, "where" | "name"> & {
+    readonly isLeftover?: boolean | undefined;
+    readonly isObserved?: boolean | undefined;
+  };
   readonly about: PassagesRead;
 }
 

@@ -119,7 +119,7 @@ class Search {
     const about = { ...read, prompts: [] };
     if (!touched || !matchesProject(about.project, project)) return [];
     // Some clients' files are opened to tell where they stand, and ranking asks again and again.
-    const { where, name, isLeftover } = source;
+    const { where, name, isLeftover, isObserved } = source;
     return best(found.filter(({ time }) => time > 0 || this.#within(about.activeAt))).map(
       ({ passage, together, wholeWords, at }) => {
         const digest = digestOfText(passage);
@@ -135,7 +135,7 @@ class Search {
           tool:
             passage.call &&
             (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
-          source: { where, name, isLeftover },
+          source: { where, name, isLeftover, isObserved },
           about,
         };
       },
@@ -159,7 +159,8 @@ function hitOf(
       ? parent?.prompts.filter(({ at }) => at <= time).length || null
       : found.prompt;
   const from = source.where === "snapshot" ? source.name : shortId(about.id);
-  const isGone = source.where === "cut" || (source.where === "subagent" && !parent);
+  // There is no transcript to branch from once its client has deleted it, or if only the proxy saw the session.
+  const isGone = source.where === "cut" || (source.where === "subagent" ? !parent : source.isObserved);
   const args = isGone
     ? ["recall", id, ...(source.where === "cut" ? [] : ["--session", about.id])]
     : ["branch", from, ...(prompt ? ["--at", String(prompt)] : [])];
@@ -217,7 +218,9 @@ function searchReport(job: Search, workspace: Workspace, limit: number, progress
   const parentOf = (id: string): PassagesRead | undefined => {
     const source = parents.has(id)
       ? undefined
-      : sources.find(({ name, isLeftover }) => !isLeftover && sessionId(name) === id);
+      : sources.find(
+          ({ name, isLeftover, isObserved }) => !isLeftover && !isObserved && sessionId(name) === id,
+        );
     if (source?.where === "session")
       parents.set(
         id,

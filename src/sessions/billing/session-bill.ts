@@ -4,20 +4,14 @@ import { clientOf } from "../../clients/registry.ts";
 import { REFRESH_AGENT } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
-import { isFolder } from "../../system/files.ts";
-import { isThere, listBilledFiles, roleOf } from "../find.ts";
-import { pathsOf } from "../open.ts";
+import { roleOf, sessionId } from "../find.ts";
+import { filesOf } from "../open.ts";
 import { headline } from "../../base/text.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import { Bill } from "./bill.ts";
 
 function batchesOf(home: string, file: string): Batch[] {
-  const paths = pathsOf(home, file).filter((each) => isThere(each));
-  const files = new Set([
-    ...paths.filter((each) => !isFolder(each)),
-    ...listBilledFiles(paths.filter(isFolder)).files,
-  ]);
-  return [...files].flatMap(
+  return filesOf(home, file).flatMap(
     (each) => unlessFault(() => clientOf(each).reading.scan(each, undefined).batch) ?? [],
   );
 }
@@ -42,6 +36,8 @@ export interface AgentBill {
   /** `main`, or a subagent's type. */
   readonly type: string;
   readonly task: string;
+  /** Its own transcript and the id of that, if it has one. */
+  readonly transcript?: { readonly id: string; readonly path: string } | undefined;
   /** 0 for the main conversation. Each agent follows the one that started it. */
   readonly depth: number;
   readonly requests: number;
@@ -80,8 +76,9 @@ export function agentsOf(home: string, file: string, models: ModelTable): AgentB
     agents.flatMap((agent) => {
       if (listed.size === listed.add(agent).size) return [];
       const { type, task, requests, usd, path } = agent;
+      const transcript = roleOf(path) === "agent" ? { id: sessionId(path), path } : undefined;
       return [
-        { type, task, depth, requests, usd },
+        { type, task, transcript, depth, requests, usd },
         ...tree(
           others.filter(({ parent }) => parent === path),
           depth + 1,

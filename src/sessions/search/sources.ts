@@ -29,6 +29,8 @@ export interface Source {
   readonly isSavedOutput?: boolean;
   /** Set for a session's own file. */
   readonly sizeBytes?: number | undefined;
+  /** Set for the proxy's view of a session, which no client can resume. */
+  readonly isObserved?: boolean;
   /** Quick. False if its raw bytes cannot match all of these. */
   mayHold(sieves: readonly Sieve[]): boolean;
   read(request: PassageRequest): PassagesRead;
@@ -118,6 +120,7 @@ export function fileSources(
         return unlessFault(() => stateOf(file).size);
       },
       isLeftover: !current.has(file),
+      isObserved: isObserved(file),
       mayHold: (sieves) =>
         !clientOf(file).reading.passages ||
         clientOf(file).files.isPlain?.(file) === false ||

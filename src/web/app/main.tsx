@@ -1,6 +1,7 @@
 // The dashboard's entry point: the header and footer, and the choice of a view from the address.
 import { render, type VNode } from "preact";
 import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+import { keepFocus } from "./focus.ts";
 import { onKey } from "./keys.ts";
 import { About } from "./parts/command.tsx";
 import { Empty, Problem } from "./parts/states.tsx";
@@ -45,7 +46,7 @@ function View({ route }: { route: Route }): VNode {
   if (section === "sessions")
     return id ? <SessionView route={route} id={id} tab={rest} /> : <Sessions route={route} />;
   if (section === "requests")
-    return id && rest ? <RequestView route={route} id={id} number={rest} /> : <Requests />;
+    return id && rest ? <RequestView route={route} id={id} number={rest} /> : <Requests route={route} />;
   if (section === "replay") return <Replay route={route} />;
   if (section === "snapshots") return <Snapshots />;
   if (section === "quota") return <Quota />;
@@ -110,5 +111,6 @@ function App(): VNode {
 
 startTheme();
 keepScroll();
+keepFocus();
 addEventListener("keydown", onKey);
 render(<App />, document.body.appendChild(document.createElement("div")));

@@ -1,9 +1,11 @@
 // Text from a session, in which each pointer opens what it stands for.
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Terms } from "../../../base/terms.ts";
 import { grouped, showControls } from "../../../base/text.ts";
 import { INDEX_END } from "../../../core/cut/old-cuts.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
+import { markedParts } from "../../../reports/words.ts";
 import { useReport } from "../report.ts";
 import { Command } from "./command.tsx";
 import { Loaded } from "./states.tsx";
@@ -13,24 +15,52 @@ const POINTER = /(\[lagan:[0-9a-f]{12}(?= ))/;
 const IN_LOG = /(\[lagan:[0-9a-f]{12}(?= )|^[0-9a-f]{8}(?= ))/m;
 const IN_INDEX = /(\[lagan:[0-9a-f]{12}(?= )|(?<= )[0-9a-f]{8}(?=$|[ ;,]))/m;
 
-export function Text({ text, moreChars }: ShownText): VNode {
+interface TextProps extends ShownText {
+  /** How many characters are left out at the start. */
+  readonly skippedChars?: number;
+  /** What was searched for. It is highlighted, and the text opens at its best match. */
+  readonly words?: string | undefined;
+}
+
+function scrollToMatch(box: HTMLElement, at: number): void {
+  const before = document.createRange();
+  before.setStart(box, 0);
+  let offset = 0;
+  for (const mark of box.querySelectorAll("mark")) {
+    before.setEndAfter(mark);
+    offset += before.toString().length;
+    before.collapse();
+    if (offset <= at) continue;
+    box.scrollTop +=
+      mark.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+    return mark.scrollIntoView({ block: "nearest" });
+  }
+}
+
+export function Text({ text, moreChars, skippedChars = 0, words = "" }: TextProps): VNode {
+  const box = useRef<HTMLPreElement>(null);
+  const terms = useMemo(() => new Terms(words.split(/\s+/)), [words]);
+  useLayoutEffect(() => scrollToMatch(box.current!, terms.find(text)?.at ?? 0), [terms, text]);
+  const marked = (piece: string): (VNode | string)[] =>
+    markedParts(piece, terms.marksIn(piece)).map((part, i) => (i % 2 === 1 ? <mark>{part}</mark> : part));
   const [open, setOpen] = useState<string | undefined>(undefined);
   const pieces = text.split(
     text.includes(INDEX_END) ? IN_INDEX : /^\[lagan:\w+ end\]/m.test(text) ? IN_LOG : POINTER,
   );
   return (
     <>
-      <pre tabIndex={0}>
+      {skippedChars > 0 && <p class="faint">The first {grouped(skippedChars)} characters are left out.</p>}
+      <pre ref={box} tabIndex={0}>
         {pieces.map((piece, i) =>
           i % 2 === 0 ? (
-            piece
+            marked(piece)
           ) : (
             <button
               class="link"
               aria-expanded={piece === open}
               onClick={() => setOpen(piece === open ? undefined : piece)}
             >
-              {piece}
+              {marked(piece)}
             </button>
           ),
         )}
@@ -42,18 +72,23 @@ export function Text({ text, moreChars }: ShownText): VNode {
 }
 
 /** `session` is for a passage that is still in that session's own file. */
-export function Recalled({ id, session }: { id: string; session?: string }): VNode {
+export function Recalled({ id, session, words }: { id: string; session?: string; words?: string }): VNode {
   return (
     <div class="recalled">
-      <Loaded report={useReport("passage", { id, session }, { everyMs: Infinity })} doing="Recalling">
-        {({ text, chars }) =>
+      <Loaded report={useReport("passage", { id, session, words }, { everyMs: Infinity })} doing="Recalling">
+        {({ text, chars, skippedChars }) =>
           text === null ? (
             <>
               <p class="faint">It is an image or a document. To save it:</p>
               <Command text={`lagan recall ${id} > recalled`} here />
             </>
           ) : (
-            <Text text={showControls(text)} moreChars={chars - text.length} />
+            <Text
+              text={showControls(text)}
+              moreChars={chars - skippedChars - text.length}
+              skippedChars={skippedChars}
+              words={words}
+            />
           )
         }
       </Loaded>

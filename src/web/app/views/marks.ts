@@ -47,8 +47,9 @@ export function marksOf({ points, cuts, starts }: WindowHistory, events: readonl
     return i > 0 && starts.includes(i) && !starts.includes(i + 1) ? i : i + 1;
   };
   const marks = events.flatMap((event): Mark[] => {
-    const [{ kind, agent }, at] = [event, Date.parse(event.at ?? "")];
-    if (agent !== undefined || (kind !== "miss" && kind !== "compaction")) return [];
+    const { kind } = event;
+    const at = Date.parse(event.at ?? "");
+    if (kind !== "miss" && kind !== "compaction") return [];
     return [
       { kind, request: kind === "miss" ? Math.max(0, latestAt(at)) : firstAfter(at), text: eventText(event) },
     ];

@@ -32,7 +32,7 @@ export function Passages({
               <figcaption>
                 <b>{kind}</b> {inert(label)}{" "}
                 <span class="faint">
-                  after request {grouped(step)} · ~{shortCount(tokens)} tokens
+                  after response {grouped(step)} · ~{shortCount(tokens)} tokens
                 </span>
               </figcaption>
               <Text {...text} />

@@ -71,6 +71,9 @@ function Strategies({ results }: { results: BenchReport }): VNode {
             ))}
         </tbody>
       </table>
+      <p class="faint">
+        {STRATEGY_KEY} {keepWarmNote(results)} {OTHERS_KEY}
+      </p>
       <p class="faint">{forbiddenNote(results)}</p>
     </section>
   );
@@ -87,9 +90,7 @@ function Charts({ results }: { results: BenchReport }): VNode {
         <p class="faint">
           {basisNote(results)} {leftOutNote(results)}
         </p>
-        <p class="faint">
-          {spareRequestsNote(auto)} {STRATEGY_KEY} {keepWarmNote(results)} {OTHERS_KEY}
-        </p>
+        <p class="faint">{spareRequestsNote(auto)}</p>
       </section>
       <Strategies results={results} />
       <div class="columns">

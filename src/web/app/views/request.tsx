@@ -1,12 +1,14 @@
 // One proxied request: its parts, and what changed since the request before.
-import type { VNode } from "preact";
+import { Fragment, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import type { RequestDetail, RequestPart } from "../../../reports/requests/request-parts.ts";
-import { failureOf, price, shortId, shortModel } from "../../../reports/words.ts";
+import { failureOf } from "../../../recordings/failures.ts";
+import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Tile } from "../parts/figures.tsx";
+import { More } from "../parts/more.tsx";
 import { Text } from "../parts/text.tsx";
 import { Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
@@ -84,7 +86,7 @@ function Section({
       <table>
         <tbody>
           {shown.map(({ path, what, tokens, markers, change }) => (
-            <>
+            <Fragment key={path}>
               <tr>
                 <td class="place">
                   <a
@@ -113,20 +115,26 @@ function Section({
                   </td>
                 </tr>
               )}
-            </>
+            </Fragment>
           ))}
         </tbody>
       </table>
       {shown.length < parts.length && (
-        <button onClick={() => setAll(true)}>Show the other {grouped(parts.length - shown.length)}</button>
+        <More show={() => setAll(true)} label={`Show the other ${grouped(parts.length - shown.length)}`} />
       )}
     </section>
   );
 }
 
 function Change({ detail }: { detail: RequestDetail }): VNode {
-  const { row, previous, divergence, parts, retryOf, switchedFrom } = detail;
+  const { row, previous, divergence, parts, retryOf, switchedFrom, cutsLifted } = detail;
   const label = previous === null ? "What changed" : `What changed since #${previous}`;
+  if (row.kind === "refresh")
+    return (
+      <Tile label="What changed" value="It is a refresh">
+        It reads the cache through a pause so that it stays warm, and adds nothing to the conversation.
+      </Tile>
+    );
   if (retryOf !== null)
     return (
       <Tile label="What changed" value="It is a retry">
@@ -137,6 +145,12 @@ function Change({ detail }: { detail: RequestDetail }): VNode {
     return (
       <Tile label={label} value={MISS_CAUSES["model-switch"]}>
         From {shortModel(switchedFrom)} to {shortModel(row.model)}, which has a cache of its own.
+      </Tile>
+    );
+  if (cutsLifted)
+    return (
+      <Tile label={label} value={MISS_CAUSES["cuts-lifted"]}>
+        The proxy was restarted without <code>--optimize</code>, so the history went out whole again.
       </Tile>
     );
   if (row.miss && !divergence)

@@ -1,16 +1,16 @@
 // The list of proxied requests.
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import { percent, shortCount } from "../../../base/figures.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
 import { grouped } from "../../../base/text.ts";
+import { failureOf } from "../../../recordings/failures.ts";
 import type { RequestRow } from "../../../reports/requests/requests.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
-import { failureOf } from "../../../reports/words.ts";
+import { More } from "../parts/more.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
-import { href } from "../route.ts";
+import { changeQuery, href, type Route } from "../route.ts";
 import { toSecond } from "../time.ts";
 
 const PAGE = 100;
@@ -68,8 +68,8 @@ function Row({ row }: { row: RequestRow }): VNode {
 }
 
 /** The requests of session `id`, or else those of the latest recordings. */
-export function RequestList({ id }: { id?: string }): VNode {
-  const [limit, setLimit] = useState(PAGE);
+export function RequestList({ id, route }: { id?: string; route: Route }): VNode {
+  const limit = Number(route.query.limit) || PAGE;
   const report = useReport("requests", { id, limit: String(limit) }, { everyMs: 500 });
   return (
     <Loaded report={report} doing="Reading recordings">
@@ -100,7 +100,7 @@ export function RequestList({ id }: { id?: string }): VNode {
                   ))}
                 </tbody>
               </table>
-              {more && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+              {more && <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />}
             </div>
           </>
         )
@@ -109,14 +109,14 @@ export function RequestList({ id }: { id?: string }): VNode {
   );
 }
 
-export function Requests(): VNode {
+export function Requests({ route }: { route: Route }): VNode {
   return (
     <>
       <div class="heading">
         <h1>Proxied requests</h1>
         <span class="faint">Newest first, as they happen. Tokens are billed.</span>
       </div>
-      <RequestList />
+      <RequestList route={route} />
     </>
   );
 }

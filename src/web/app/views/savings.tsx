@@ -25,6 +25,7 @@ import {
 } from "../../../reports/words.ts";
 import { machinesNote } from "../../../reports/machines.ts";
 import { Command, About } from "../parts/command.tsx";
+import { More } from "../parts/more.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Recalled } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
@@ -86,7 +87,7 @@ function Cuts(report: SavingsReport): VNode {
             ))}
         </tbody>
       </table>
-      {report.cuts.length > limit && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+      {report.cuts.length > limit && <More show={() => setLimit(limit * 2)} />}
     </section>
   );
 }
@@ -128,7 +129,7 @@ function KeptWarm(report: SavingsReport): VNode {
             ))}
         </tbody>
       </table>
-      {report.keptWarm.length > limit && <button onClick={() => setLimit(limit * 2)}>Show more</button>}
+      {report.keptWarm.length > limit && <More show={() => setLimit(limit * 2)} />}
     </section>
   );
 }

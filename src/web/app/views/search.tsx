@@ -6,6 +6,7 @@ import type { Hit } from "../../../reports/search/search.ts";
 import { hitPlace, lastSegment, markedParts, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Field } from "../parts/field.tsx";
+import { More } from "../parts/more.tsx";
 import { Caveats, Empty, Loaded } from "../parts/states.tsx";
 import { Recalled } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
@@ -14,7 +15,7 @@ import { toMinute } from "../time.ts";
 
 const PAGE = 30;
 
-function Found({ hit }: { hit: Hit }): VNode {
+function Found({ hit, words }: { hit: Hit; words: string }): VNode {
   const [open, setOpen] = useState(false);
   const { sessionId, title, at, project, snippet, marks, id, command } = hit;
   return (
@@ -33,7 +34,7 @@ function Found({ hit }: { hit: Hit }): VNode {
           Whole text
         </button>
       </p>
-      {open && <Recalled id={id} session={sessionId} />}
+      {open && <Recalled id={id} session={sessionId} words={words} />}
       <Command text={command} />
     </li>
   );
@@ -53,12 +54,10 @@ function Hits({ words, limit }: { words: string; limit: number }): VNode {
           )}
           <ul class="hits" aria-label="Hits">
             {found.hits.map((hit) => (
-              <Found key={`${hit.sessionId} ${hit.id} ${hit.at}`} hit={hit} />
+              <Found key={`${hit.sessionId} ${hit.id} ${hit.at}`} hit={hit} words={words} />
             ))}
           </ul>
-          {found.more && (
-            <button onClick={() => changeQuery({ limit: String(limit * 2) }, true)}>Show more</button>
-          )}
+          {found.more && <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />}
           <Caveats of={found} />
         </>
       )}

@@ -35,15 +35,21 @@ const TABS = [
   ["requests", "Requests"],
 ] as const;
 
-function Tab({ route, tab, session: { context, history }, audit, bill }: Props & Reports): VNode {
-  const { id } = context.session;
+/** A subagent's id is its session's, a slash and its own. */
+const parentOf = (id: string): string | undefined => (id.includes("/") ? id.split("/")[0] : undefined);
+
+function Tab({ route, tab, session: { context, history }, audit, bill, ...props }: Props & Reports): VNode {
+  const isSubagent = parentOf(props.id) !== undefined;
+  const id = isSubagent ? props.id : context.session.id;
   if (tab === "audit") return <Audit report={audit} />;
   if (tab === "trim") return <Trims id={id} />;
   if (tab === "cuts") return <CutContent id={id} />;
-  if (tab === "requests") return <RequestList id={id} />;
+  if (tab === "requests") return <RequestList id={id} route={route} />;
   if (tab !== undefined) return <Empty title="There is no such view" />;
   const { totalTokens, basis } = context;
   const { whole, agents = [] } = bill.answer ?? {};
+  const events = (audit.answer?.events ?? []).filter(({ agent }) => isSubagent || agent === undefined);
+  const own = { ...context, session: { ...context.session, id } };
   const uncharted = (whole?.requests ?? 0) - history.points.length;
   return (
     <>
@@ -51,18 +57,18 @@ function Tab({ route, tab, session: { context, history }, audit, bill }: Props &
         <h2>The window at each request</h2>
         {audit.error !== undefined && <Problem text={audit.error} />}
         {history.points.length > 0 ? (
-          <WindowChart history={history} events={audit.answer?.events ?? []} />
+          <WindowChart history={history} events={events} session={id} />
         ) : (
           <p class="faint">This session has no billed request yet.</p>
         )}
         {uncharted > 0 && (
           <p class="faint">
             The chart follows the main conversation. It leaves out {plural(uncharted, "request")} of
-            subagents, summaries and rewound turns.
+            subagents, summaries, cache refreshes and rewound turns.
           </p>
         )}
       </section>
-      {agents.length > 0 && <Agents agents={agents} />}
+      {agents.length > 0 && !isSubagent && <Agents id={id} agents={agents} />}
       <section class="card">
         <h2>
           What fills it now: {grouped(totalTokens)} tokens{" "}
@@ -71,23 +77,30 @@ function Tab({ route, tab, session: { context, history }, audit, bill }: Props &
             {windowShare(context)}
           </small>
         </h2>
-        <Treemap context={context} route={route} />
+        <Treemap context={own} route={route} />
       </section>
       <Files context={context} route={route} />
     </>
   );
 }
 
-function Agents({ agents }: Pick<Answers["bill"], "agents">): VNode {
+function Agents({ id, agents }: Pick<Props, "id"> & Pick<Answers["bill"], "agents">): VNode {
   return (
     <section class="card">
       <h2>Who did the work</h2>
       <table aria-label="Agents">
         <tbody>
-          {agents.map(({ type, task, depth, requests, usd }) => (
+          {agents.map(({ type, task, transcript, depth, requests, usd }) => (
             <tr>
               <td class="wide" style={{ paddingLeft: `${2 + depth * 16}px` }}>
-                <span class="badge">{inert(type)}</span> {inert(task)}
+                <span class="badge">{inert(type)}</span>{" "}
+                {transcript ? (
+                  <a href={href(["sessions", `${id}/${transcript.id}`])} data-row>
+                    {inert(task) || shortId(transcript.id)}
+                  </a>
+                ) : (
+                  inert(task)
+                )}
               </td>
               <td class="number faint">{plural(requests, "request")}</td>
               <td class="number">{price(usd)}</td>
@@ -116,6 +129,9 @@ export function SessionView(props: Props): VNode {
   const report = useReport("session", { id }, { everyMs: 1000 });
   const audit = useReport("audit", { id });
   const bill = useReport("bill", { id });
+  const parent = parentOf(id);
+  const family = useReport("bill", { id: parent }, { wait: parent === undefined });
+  const task = family.answer?.agents.find(({ transcript }) => `${parent}/${transcript?.id}` === id)?.task;
   const { cost, whole } = bill.answer ?? {};
   if (cost && !whole)
     return (
@@ -135,19 +151,36 @@ export function SessionView(props: Props): VNode {
     <Loaded report={report} doing="Reading the session">
       {(session) => {
         const { title, project, model, activeAt, cache, forkOf } = session.context.session;
-        const has = { audit: true, trim: session.canFork, cuts: session.hasCuts, requests: session.recorded };
+        const { movedFrom } = session;
+        const source = movedFrom?.id ?? forkOf;
+        const has = {
+          audit: true,
+          trim: session.canFork && !parent,
+          cuts: session.hasCuts,
+          requests: session.recorded,
+        };
         return (
           <>
             <div class="heading">
               <div class="titles">
-                <h1>{inert(title) || "Untitled session"}</h1>
+                <h1 aria-busy={parent !== undefined && family.loading}>
+                  {inert(task || title) || "Untitled session"}
+                </h1>
                 <p class="faint">
-                  <code>{shortId(id)}</code> · {inert(project)} · {shortModel(model)}
+                  {parent ? (
+                    <>
+                      A subagent of <a href={href(["sessions", parent])}>{shortId(parent)}</a>
+                    </>
+                  ) : (
+                    <code>{shortId(id)}</code>
+                  )}{" "}
+                  · {inert(project)} · {shortModel(model)}
                   {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
                   <Price {...bill} />
-                  {forkOf !== null && (
+                  {source !== null && (
                     <>
-                      {" · "}forked from <a href={href(["sessions", forkOf])}>{shortId(forkOf)}</a>
+                      {movedFrom ? ` · moved from ${inert(movedFrom.client)}'s ` : " · forked from "}
+                      <a href={href(["sessions", source])}>{shortId(source)}</a>
                     </>
                   )}
                 </p>

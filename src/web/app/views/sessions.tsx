@@ -9,6 +9,7 @@ import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/word
 import { machinesNote } from "../../../reports/machines.ts";
 import type { PricedSession } from "../../../reports/sessions.ts";
 import { About } from "../parts/command.tsx";
+import { More } from "../parts/more.tsx";
 import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
 import { isNarrowed, Selection, selectionOf } from "../parts/selection.tsx";
@@ -145,7 +146,7 @@ export function Sessions({ route }: { route: Route }): VNode {
                   {found.sessions.length < found.total && `${grouped(found.sessions.length)} of `}
                   {plural(found.total, "session")}. Windows are as last billed, and ~ is estimated.{" "}
                   {found.sessions.length < found.total && (
-                    <button onClick={() => changeQuery({ limit: String(limit * 2) }, true)}>Show more</button>
+                    <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />
                   )}
                 </p>
               </div>

@@ -4,7 +4,7 @@ import { percent } from "../../../base/figures.ts";
 import type { Level } from "../../../core/cut/rules.ts";
 import { grouped } from "../../../base/text.ts";
 import type { SessionSummary } from "../../../clients/summary.ts";
-import { verdictWords } from "../../../reports/words.ts";
+import { trimRows, verdictWords } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
@@ -25,12 +25,8 @@ function Preview({
   outlook: Answers["trims"]["levels"][number];
   session: SessionSummary;
 }): VNode {
-  const { level, tokensBefore, tokensAfter, rules, droppedThinking, verdict, command } = outlook;
+  const { level, tokensBefore, tokensAfter, rules, verdict, command } = outlook;
   const { tone, lead, rest } = verdictWords(verdict, session);
-  const rows = [
-    ...rules,
-    ...(droppedThinking.count > 0 ? [{ rule: "thinking, not recallable", ...droppedThinking }] : []),
-  ];
   return (
     <section class="card trim" aria-label={level}>
       <h2>
@@ -49,16 +45,21 @@ function Preview({
           <p>
             <b class={TONES[tone]}>{lead}</b> {rest}
           </p>
-          <table>
+          <table aria-label={`What ${level} frees`}>
             <tbody>
-              {rows.map(({ rule, count, tokens }) => (
+              {trimRows(outlook).map(({ name, count, tokens, note }) => (
                 <tr>
-                  <td class="wide">
-                    {rule} <span class="faint">× {grouped(count)}</span>
+                  <td class="wide wraps">
+                    {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}{" "}
+                    <small>{note}</small>
                   </td>
                   <td class="number">{grouped(tokens)}</td>
                 </tr>
               ))}
+              <tr class="chosen">
+                <td>Freed</td>
+                <td class="number">{grouped(tokensBefore - tokensAfter)}</td>
+              </tr>
             </tbody>
           </table>
         </>

@@ -9,6 +9,7 @@ import type { AuditEvent } from "../../../reports/audit.ts";
 import type { WindowHistory, WindowPoint } from "../../../reports/context/window-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
+import { href } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 import { toMinute } from "../time.ts";
 import { MARKS, marksOf, type Mark } from "./marks.ts";
@@ -75,12 +76,22 @@ function Sign({ kind }: Pick<Mark, "kind">): VNode {
 export function WindowChart({
   history,
   events,
+  session,
 }: {
+  session: string;
   history: WindowHistory;
   events: readonly AuditEvent[];
 }): VNode {
   const { points } = history;
   const marks = useMemo(() => marksOf(history, events), [history, events]);
+  // The list's numbers would run backwards beside others, so they are used only if the proxy saw every request.
+  const isListed = points.every(({ listed }) => listed !== undefined);
+  const numberOf = (i: number): string => grouped(isListed ? points[i]!.listed! : i + 1);
+  const nameOf = (i: number): string => {
+    const { listed } = points[i]!;
+    return `Request ${numberOf(i)}${isListed || listed === undefined ? "" : ` (the proxy's #${listed})`}`;
+  };
+  const openRequest = (i: number): void => location.assign(href(["requests", session, points[i]!.listed!]));
   const present = LAYERS.filter(({ of }) => points.some((point) => of(point) > 0));
   return (
     <>
@@ -88,7 +99,8 @@ export function WindowChart({
         label="The window at each request, by kind of content"
         slots={points.length}
         peak={points.reduce((most, { tokens }) => Math.max(most, tokens), 0)}
-        xLabel={(i) => (i === 0 ? "request 1" : grouped(i + 1))}
+        xLabel={(i) => (i === 0 ? `request ${numberOf(i)}` : numberOf(i))}
+        onPick={isListed ? openRequest : undefined}
         numbered
         yLabel={shortCount}
         stops={marks.map(({ request }) => request)}
@@ -112,7 +124,7 @@ export function WindowChart({
         readout={(i) => (
           <>
             <b>
-              Request {grouped(i + 1)}, {toMinute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
+              {nameOf(i)}, {toMinute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
             </b>
             {present.toReversed().map(({ label, colour, of }) => (
               <div>
@@ -147,7 +159,7 @@ export function WindowChart({
               <li>
                 <Sign kind={kind} />{" "}
                 <span class="faint">
-                  {request < points.length ? `Request ${grouped(request + 1)}:` : "Since the last request:"}
+                  {request < points.length ? `${nameOf(request)}:` : "Since the last request:"}
                 </span>{" "}
                 {text}
               </li>

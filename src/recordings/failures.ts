@@ -1,0 +1,18 @@
+// Names a request's failure, for the proxy's own lines, the terminal and the dashboard. Nothing here needs Node.
+
+const FAULTS = { "proxy-stopped": "proxy stopped", "no-reply": "no reply" } as const;
+
+export type Fault = keyof typeof FAULTS;
+
+interface Ended {
+  readonly status: number;
+  readonly unfinished: boolean | undefined;
+  readonly fault: Fault | null | undefined;
+}
+
+/** Undefined for a request that succeeded. */
+export function failureOf({ status, unfinished, fault }: Ended): string | undefined {
+  if (fault) return FAULTS[fault];
+  if (status === 0 || status >= 300) return String(status || "no answer");
+  return unfinished ? "broken off" : undefined;
+}
