@@ -1,8 +1,9 @@
-// `cost` of made-up Codex sessions, beside ccusage.
+// `cost` of Codex sessions, beside ccusage.
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { requireClient } from "../scripts/install-client.mjs";
 import { bareEnv, lagan, median, report, timed } from "./measure.mjs";
+import { realCodexFolder, repeatRollouts } from "./real.mjs";
 
 const TOTAL_BYTES = 1e9;
 const REQUESTS = 150;
@@ -48,18 +49,22 @@ function rolloutOf(id, startAt) {
   return `${lines.join("\n")}\n`;
 }
 
-export default function codex(folder) {
-  const [ccusage, sessions] = [
-    requireClient("ccusage"),
-    join(folder, ".codex", "sessions", "2026", "11", "01"),
-  ];
-  mkdirSync(sessions, { recursive: true });
+function writeMadeUp(sessions) {
+  const day = join(sessions, "2026", "11", "01");
+  mkdirSync(day, { recursive: true });
   for (let i = 0, written = 0; written < TOTAL_BYTES; i++) {
     const id = `01a00000-0000-7000-8000-${String(i).padStart(12, "0")}`;
     const text = rolloutOf(id, Date.UTC(2026, 10, 1) + i * 3_000_001);
-    writeFileSync(join(sessions, `rollout-2026-11-01T00-00-00-${id}.jsonl`), text);
+    writeFileSync(join(day, `rollout-2026-11-01T00-00-00-${id}.jsonl`), text);
     written += text.length;
   }
+}
+
+export default function codex(folder) {
+  const ccusage = requireClient("ccusage");
+  const sessions = join(folder, ".codex", "sessions");
+  if (realCodexFolder) repeatRollouts(sessions, TOTAL_BYTES);
+  else writeMadeUp(sessions);
   const rounds = Array.from({ length: 5 }, () => {
     rmSync(join(folder, ".lagan"), { recursive: true, force: true });
     const both = [

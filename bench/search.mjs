@@ -1,18 +1,24 @@
-// `search` for a word that 1 GB of sessions lacks, beside ripgrep on one thread.
+// `search` in 1 GB of sessions: a word that they lack beside ripgrep on one thread, and a common word beside that.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { lagan, loadStoryteller, median, profiled, report, timed, writeHistory } from "./measure.mjs";
+import { realFolder, repeatHistory } from "./real.mjs";
 
 const ROUNDS = 5;
+const RARE_WORD = "zqxjkvbw";
+const COMMON_WORD = "the";
 
 export default async function search(folder) {
   const [config, home] = ["config", "home"].map((name) => join(folder, name));
   mkdirSync(home);
-  writeHistory(await loadStoryteller(folder), config, 1e9);
+  if (realFolder) repeatHistory(config, 1e9);
+  else writeHistory(await loadStoryteller(folder), config, 1e9);
   const projects = join(config, "projects");
-  for (const word of ["GH013", "reconciliation", "zqxjkvbw"]) {
+  const searchFor = (word) => profiled([lagan, "search", word, "--json", "--dir", projects], home);
+  // Real sessions may well have the others.
+  for (const word of realFolder ? [RARE_WORD] : ["GH013", "reconciliation", RARE_WORD]) {
     const rounds = Array.from({ length: ROUNDS }, () => ({
-      ours: profiled([lagan, "search", word, "--json", "--dir", projects], home),
+      ours: searchFor(word),
       theirs: timed("rg", ["-j1", "-i", word, projects], home, { env: { PATH: process.env.PATH } }, 1),
     }));
     const [ours, theirs] = ["ours", "theirs"].map((side) =>
@@ -27,4 +33,14 @@ export default async function search(folder) {
       `${ours.toFixed(0)} ms / ${theirs.toFixed(0)} ms, in ${peakMb.toFixed(0)} MB`,
     );
   }
+  const rounds = Array.from({ length: ROUNDS }, () => [COMMON_WORD, RARE_WORD].map(searchFor));
+  if (!JSON.parse(rounds[0][0].stdout).more) throw new Error(`"${COMMON_WORD}" is not a common word here.`);
+  const [common, rare] = [0, 1].map((i) => median(rounds.map((round) => round[i].wallMs)));
+  report(
+    "a common word in 1 GB, against a rare one",
+    common / rare,
+    3,
+    "x",
+    `${common.toFixed(0)} ms / ${rare.toFixed(0)} ms`,
+  );
 }

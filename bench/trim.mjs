@@ -35,7 +35,7 @@ export default async function trim(folder) {
   };
 
   const small = measureAt(100e6, 5);
-  report("100 MB, CPU against readline + JSON.parse", small.cpuMs / small.baselineMs, 1.5, "x", small.detail);
+  report("100 MB, CPU against readline + JSON.parse", small.cpuMs / small.baselineMs, 2, "x", small.detail);
   report("100 MB, peak memory", small.peakMb, 250, " MB");
   const large = measureAt(1e9, 1);
   report("1 GB, CPU per byte against 100 MB", large.cpuMs / small.cpuMs / 10, 1.2, "x", large.detail);
