@@ -20,6 +20,7 @@ import {
 } from "../translated/session.ts";
 import { eachRecord } from "../translated/records.ts";
 import { textIn } from "../passages.ts";
+import { tokenCountParser, withoutInstructions } from "./abridged.ts";
 import { copyOf, forkOf } from "./copies.ts";
 import { agentIn, rolloutId, rolloutsAround, threadId, unpacked } from "./files.ts";
 import { isFromModel, piecesOf } from "./items.ts";
@@ -29,8 +30,9 @@ import { Accounts } from "./usage.ts";
 /** Records that are neither sent nor billed. */
 const PASSED_OVER =
   /^(?:world_state|inter_agent_communication\w*|retained_context|security_risk_score|realtime_item)$/;
-const EVENTS = new Set(["token_count", "task_started", "thread_settings_applied", "thread_rolled_back"]);
+const EVENTS = new Set(["task_started", "thread_settings_applied", "thread_rolled_back"]);
 const HEAD = /^\{"timestamp":"([^"]*)",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
+const ROLE = /"role":"(\w+)"/;
 const HEAD_BYTES = 140;
 /** Each edited prompt adds one. The limit is for files that name each other. */
 const MOST_ANCESTORS = 500;
@@ -50,6 +52,7 @@ class Rollout {
   windowTokens: number | undefined;
   readonly #file: string;
   readonly #skim: boolean;
+  readonly #parseTokenCount = tokenCountParser();
   #tier: unknown;
   #effort: string | undefined;
   #folder: string | undefined;
@@ -76,20 +79,26 @@ class Rollout {
   }
 
   /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
-  readonly skips = ({ bytes }: Line): boolean => {
+  readonly shortcut = ({ bytes }: Line): boolean | Native | undefined => {
     if (!this.#skim || bytes[bytes.length - 1] !== 0x7d) return false;
     const head = HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES));
     if (!head) return false;
     const type = head[2]!;
     const kind = head[3] ?? "";
-    if (type === "event_msg") return !EVENTS.has(kind);
+    if (kind === "token_count") return this.#parseTokenCount(bytes);
+    if (type === "event_msg") return !EVENTS.has(kind) || withoutInstructions(bytes);
+    if (type === "session_meta" || type === "turn_context") return withoutInstructions(bytes);
     if (type !== "response_item") return PASSED_OVER.test(type);
-    if (kind === "reasoning" || kind.endsWith("_call")) this.#response ??= { model: this.model };
-    else if (kind === "message" && bytes.subarray(0, HEAD_BYTES * 2).includes('"role":"assistant"'))
+    const role = kind === "message" ? ROLE.exec(bytes.toString("latin1", 0, HEAD_BYTES * 2))?.[1] : undefined;
+    if (kind === "reasoning" || kind.endsWith("_call") || role === "assistant") {
       this.#response ??= { model: this.model };
-    else if (kind === "message" ? this.title === "" : !kind.endsWith("_output")) return false;
-    else this.#asked(timeOf(head[1]));
-    if (this.#response) this.#startedAt ||= this.#askedAt;
+      this.#startedAt ||= this.#askedAt;
+      return true;
+    }
+    // The title is the user's first message that is no note of the client's.
+    if (kind === "message" ? this.title === "" && role !== "developer" : !kind.endsWith("_output"))
+      return false;
+    this.#asked(timeOf(head[1]));
     return true;
   };
 
@@ -200,7 +209,7 @@ class Rollout {
       if (!hasBegun) this.#begin(nativeOf(record.payload));
       hasBegun = true;
     };
-    eachRecord(file, { bytes }, new Warnings(file), visit, this.skips);
+    eachRecord(file, { bytes }, new Warnings(file), visit, this.shortcut);
     this.#part = later;
     // A scan bills each file for its own requests, abandoned ones included.
     if (this.#skim) this.accounts.forgetRequests();
@@ -253,7 +262,7 @@ export function readRollout(
     { bytes, skim },
     rollout.warnings,
     (record, line) => rollout.see(record, line),
-    rollout.skips,
+    rollout.shortcut,
   );
   const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =
     rollout;

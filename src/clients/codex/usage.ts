@@ -1,7 +1,7 @@
 // What a rollout records of each request's bill and of the quota.
 import { asCount, asString } from "../../base/json.ts";
 import { isSameWindow } from "../../core/billing/quota.ts";
-import { fromCodex } from "../../core/billing/quota-sources.ts";
+import { fromCodex, type Said } from "../../core/billing/quota-sources.ts";
 import { REPEAT_MS, type Reading } from "../../core/billing/readings.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { nativeOf, type Native, type Request } from "../translated/session.ts";
@@ -41,6 +41,7 @@ export class Accounts {
   readonly readings: Reading[] = [];
   readonly #ids = new Set<string>();
   #total = "";
+  #lastSaid: { readonly limits: unknown; readonly model: string; readonly said: Said } | undefined;
   /** A newer client writes a record for each request, and then the same figures in an event. */
   #recorded = false;
 
@@ -84,7 +85,9 @@ export class Accounts {
 
   /** An event with no new request repeats the last figures. The provider gives them as a request begins. */
   #read(limits: unknown, { model, startedAt, endedAt: at }: Circumstances, isNewRequest: boolean): void {
-    const said = fromCodex(limits, model);
+    if (!this.#lastSaid || this.#lastSaid.limits !== limits || this.#lastSaid.model !== model)
+      this.#lastSaid = { limits, model, said: fromCodex(limits, model) };
+    const { said } = this.#lastSaid;
     if (said.windows.length === 0) return;
     const last = this.readings.findLast(({ windows }) => windows[0]!.name === said.windows[0]!.name);
     const isRepeat =

@@ -7,17 +7,18 @@ import { recordsOn, uselessLineLimit } from "../claude-code/transcript/records.t
 import type { Native, ReadOptions } from "./session.ts";
 import { keepSpelling } from "./spelling.ts";
 
-/** `skips` may pass over a line unparsed. */
+/** `shortcut` may pass over a line unparsed, by returning true, or give its record in a quicker way. */
 export function eachRecord(
   file: string,
   { bytes, skim }: ReadOptions,
   warnings: Warnings,
   visit: (record: Native, line: number) => void,
-  skips?: (line: Line) => boolean,
+  shortcut?: (line: Line) => boolean | Native | undefined,
 ): void {
   const limit = uselessLineLimit(file);
   eachLineOf(file, bytes, (line) => {
-    if (skips?.(line)) return;
+    const taken = shortcut?.(line);
+    if (taken) return taken === true ? undefined : visit(taken, line.number);
     const faults: string[] = [];
     const found = recordsOn(file, line, (_, message) => faults.push(message));
     // These clients pass over a line that is not one record, so what it holds is not part of the session.

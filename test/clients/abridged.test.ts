@@ -1,0 +1,56 @@
+// A bill's shortcuts through a rollout, against parsing every line whole.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readRollout } from "../../src/clients/codex/rollout.ts";
+
+const FILE = "/made/up/rollout-2026-11-01T00-00-00-01a00000-0000-7000-8000-000000000001.jsonl";
+const text = fc.constantFrom("Plain.", 'With "quotes" and \\', 'é,"rate_limits":{}}}', "<skill>x</skill>");
+const message = (role: string, said: string) => ({ type: "message", role, content: [{ text: said }] });
+
+const records = fc.oneof(
+  fc.tuple(fc.constantFrom("user", "developer", "assistant"), text).map(([role, said]) => ({
+    type: "response_item",
+    payload: message(role, said),
+  })),
+  fc.tuple(fc.constantFrom("gpt-5.5", "gpt-5.3-codex-spark"), text).map(([model, said]) => ({
+    type: "turn_context",
+    payload: { mode: { developer_instructions: said }, model, effort: "é" },
+  })),
+  text.map((said) => ({
+    type: "event_msg",
+    payload: {
+      type: "thread_settings_applied",
+      thread_settings: { developer_instructions: said, service_tier: "priority" },
+    },
+  })),
+  fc.tuple(fc.nat(5), fc.nat(2), fc.boolean()).map(([tokens, used_percent, limitsLast]) => {
+    const usage = { input_tokens: tokens * 100, output_tokens: tokens };
+    const info = { total_token_usage: usage, last_token_usage: usage };
+    const rate_limits = { primary: { used_percent, window_minutes: 300, resets_at: 1_800_000_000 } };
+    const parts = limitsLast ? { info, rate_limits } : { info: null, rate_limits, more: { info } };
+    return { type: "event_msg", payload: { type: "token_count", ...parts } };
+  }),
+);
+
+function billOf(lines: readonly string[], skim: boolean) {
+  const bytes = Buffer.from(`${lines.join("\n")}\n`);
+  const { requests, readings, title, model, project, provider } = readRollout(FILE, { bytes, skim });
+  return { requests, readings, title, model, project, provider };
+}
+
+test("a skimmed rollout gives the requests and readings of one that is read whole", () => {
+  let requestCount = 0;
+  fc.assert(
+    fc.property(text, fc.array(records, { maxLength: 30, size: "max" }), (instructions, rest) => {
+      const payload = { cwd: "/made/ü", base_instructions: { text: instructions }, model_provider: "openai" };
+      const lines = [{ type: "session_meta", payload }, ...rest].map((record, i) =>
+        JSON.stringify({ timestamp: new Date(Date.UTC(2026, 10, 1, 0, i)), ...record }),
+      );
+      const whole = billOf(lines, false);
+      requestCount += whole.requests.length;
+      expect(billOf(lines, true)).toEqual(whole);
+    }),
+    { seed: 1, numRuns: 200 },
+  );
+  expect(requestCount).toBeGreaterThan(100);
+});
