@@ -101,6 +101,7 @@ function plugin(folder: string): Adapter {
       id: async () => "session",
       append: async ({ message }: any) => (notes.push(message.content[0].text), {}),
     },
+    clock: { now: async () => Date.now() },
     config: { list: async () => [] },
     env: { get: async () => undefined },
     fs: { exists: async () => true },
