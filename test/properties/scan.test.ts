@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Bill } from "../../src/sessions/billing/bill.ts";
 import { loadHistory } from "../../src/sessions/billing/history.ts";
-import { Skimmer } from "../../src/clients/claude-code/billing/skim.ts";
+import { skim } from "../../src/clients/claude-code/billing/skim.ts";
 import type { Charge } from "../../src/core/billing/charge.ts";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { Calendar } from "../../src/base/calendar.ts";
@@ -64,8 +64,8 @@ test("a file read in any increments gives what one read, and parsing every line,
         appendFileSync(file, bytes.subarray(from, (from = Math.floor((bytes.length * stop) / 1000))));
         charges = await chargesIn(file, join(folder, "stepwise"));
       }
-      // No layout begins with a space, so none of these rows is skimmed.
-      writeFileSync(file, session.text().replace(/(?<![^\n])\{/g, " {"));
+      // With a space before its content, no row is skimmed.
+      writeFileSync(file, session.text().replaceAll('"content":[', '"content": ['));
       expect(charges).toEqual(await chargesIn(file, join(folder, "fresh")));
 
       const outputs = new Map<string, number>();
@@ -132,12 +132,10 @@ test("a whole row is skimmed, and one that was torn and joined to the next never
       const message = { content: [{ type: "text", text: said }] };
       const session = bill(bill(prompted(), { output: 1 }, { message }), { output: 2 }, { message });
       const [, first, second] = session.lines();
-      const skimmer = new Skimmer();
-      for (let i = 0; i < 10; i++) skimmer.learn(JSON.parse(first!));
       const { id, usage } = JSON.parse(second!).message;
-      expect(skimmer.skim(Buffer.from(second!))).toMatchObject({ message: { id, usage } });
+      expect(skim(Buffer.from(second!))).toMatchObject({ message: { id, usage } });
       const joined = Array.from(first!, (_, at) => Buffer.from(first!.slice(0, at + 1) + second!));
-      expect(joined.filter((line) => skimmer.skim(line)).map(String)).toEqual([]);
+      expect(joined.filter((line) => skim(line)).map(String)).toEqual([]);
     }),
     { seed: 5, numRuns: 60 },
   );

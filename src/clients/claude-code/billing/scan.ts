@@ -20,7 +20,7 @@ import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
 import { MAIN, BilledResponses, type LastRequest, type ReplyIds } from "./agents.ts";
 import { Inspector, timeOf } from "./evidence.ts";
-import { Skimmer } from "./skim.ts";
+import { skim } from "./skim.ts";
 
 /** Where a scan stopped, and what it knew then. */
 export interface Bookmark {
@@ -45,8 +45,6 @@ const MAX_WARNINGS = 3;
 /** Ends the name of every count in a usage. The search is fastest from a rare first letter. */
 const USAGE = Buffer.from('kens"');
 const ABOUT_SESSION = new RegExp(`"(?:custom-title|ai-title|summary|relocated|${FORK_RECORD})"`);
-
-const skimmer = new Skimmer();
 
 function fingerprintOf(fd: number, end: number): string {
   const length = Math.min(end, FINGERPRINT_BYTES);
@@ -151,13 +149,11 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
       line.bytes.length > SHORTEST_RECORD_BYTES && line.bytes.lastIndexOf(0x7d) >= line.bytes.length - 8,
     );
     const billed = line.bytes.includes(USAGE);
-    // A skim leaves out the folder and the session, which the first rows give.
-    const skimmed =
-      billed && session !== undefined && titles.clues.cwd !== undefined && skimmer.skim(line.bytes);
+    // The first rows are parsed whole, for the folder and the session.
+    const skimmed = billed && session !== undefined && titles.clues.cwd !== undefined && skim(line.bytes);
     if (skimmed) return responses.see(skimmed, line.offset, !main);
     if (!billed && !wanted(line)) return;
     for (const { value } of recordsOn(file, line, warn)) {
-      skimmer.learn(value);
       titles.see(value);
       responses.see(value, line.offset, !main);
       session ??= asString(value.sessionId);
