@@ -65,22 +65,25 @@ function requestsByFile(spending: Spending, meter: Meter): Map<string, Request[]
 /** Gives what one token of an offer cost, over all the requests that carried it. */
 function carrying(requests: readonly Request[]): (offer: Offer) => number {
   const opening = requests[0]?.tokens ?? 0;
-  const known = new Map<string, number>();
-  return ({ from, until, isDefinition }) => {
-    const key = `${from} ${until} ${isDefinition}`;
+  const usdOf = ({ from, until, isDefinition }: Offer): number => {
     // Tools open the prompt, so any read holds them. The listings come at the end of the first request.
     const least = isDefinition ? 1 : opening * 0.9;
-    if (!known.has(key)) {
-      const carried = requests.filter(({ at }) => at >= from && at < until);
-      const usd = carried.map(({ rates, read }, i) =>
-        read >= least && (i > 0 || isDefinition) ? rates?.read : rates?.write,
-      );
-      known.set(
-        key,
-        usd.reduce<number>((sum, each) => sum + (each ?? 0), 0),
-      );
+    let usd = 0;
+    let isFirst = true;
+    for (const { at, rates, read } of requests) {
+      if (at < from || at >= until) continue;
+      usd += (read >= least && (!isFirst || isDefinition) ? rates?.read : rates?.write) ?? 0;
+      isFirst = false;
     }
-    return known.get(key)!;
+    return usd;
+  };
+  // A listing's entries come together, and were all carried by the same requests.
+  let last: { readonly offer: Offer; readonly usd: number } | undefined;
+  return (offer) => {
+    const { from, until, isDefinition } = offer;
+    if (last?.offer.from !== from || last.offer.until !== until || last.offer.isDefinition !== isDefinition)
+      last = { offer, usd: usdOf(offer) };
+    return last.usd;
   };
 }
 
@@ -93,19 +96,48 @@ function scaleOf({ firstRequestUnits }: Offers, first: Request | undefined): num
 class Tallies {
   readonly all = new Map<string, Usage>();
 
+  /** Saves spelling out a key for each of a history's offers and uses. */
+  readonly #named = new Map<
+    OfferKind,
+    Map<string, { readonly usage: Usage; readonly isFullName: boolean }>
+  >();
+
   of(kind: OfferKind, name: string): Usage {
-    const key = `${kind} ${kind === "mcp" ? serverKey(name) : name}`;
-    let usage = this.all.get(key);
-    if (!usage) {
-      const sets = { sessions: new Set<string>(), usedIn: new Set<string>(), useIds: new Set<string>() };
-      const sums = { tokens: 0, nameTokens: 0, lastUsedAt: 0, usd: 0, savedUsd: 0 };
-      this.all.set(
-        key,
-        (usage = { kind, name, latest: undefined, inScope: false, isCurrent: false, ...sets, ...sums }),
+    let named = this.#named.get(kind);
+    if (!named) this.#named.set(kind, (named = new Map()));
+    let found = named.get(name);
+    if (!found) {
+      // Its tools' names spell a server's name without its spaces and colons.
+      const key = kind === "mcp" ? serverKey(name) : name;
+      named.set(
+        name,
+        (found = { usage: this.#withKey(`${kind} ${key}`, kind, name), isFullName: name !== key }),
       );
     }
-    // Its tools' names spell a server's name without its spaces and colons.
-    if (kind === "mcp" && name !== serverKey(name)) usage.name = name;
+    if (found.isFullName) found.usage.name = name;
+    return found.usage;
+  }
+
+  #withKey(key: string, kind: OfferKind, name: string): Usage {
+    let usage = this.all.get(key);
+    if (!usage) {
+      usage = {
+        kind,
+        name,
+        latest: undefined,
+        inScope: false,
+        isCurrent: false,
+        sessions: new Set(),
+        usedIn: new Set(),
+        useIds: new Set(),
+        tokens: 0,
+        nameTokens: 0,
+        lastUsedAt: 0,
+        usd: 0,
+        savedUsd: 0,
+      };
+      this.all.set(key, usage);
+    }
     return usage;
   }
 
@@ -128,17 +160,22 @@ class Tallies {
     const firstEnd = found.offers.reduce((end, { until }) => Math.min(end, until), Infinity);
     for (const offer of found.offers) {
       const usage = this.of(offer.kind, offer.name);
-      const [tokens, nameTokens] = [offer.units * scale, offer.nameUnits * scale];
+      const tokens = offer.units * scale;
+      const nameTokens = offer.nameUnits * scale;
       const isFirst = offered.size < offered.add(usage).size;
       usage.usd += tokens * costOf(offer);
       if (!used.has(usage)) usage.savedUsd += (tokens - nameTokens) * costOf(offer);
       else if (isFirst && middle?.rates) usage.savedUsd -= recallUsd(middle.rates, 1, middle.tokens, tokens);
       usage.inScope ||= inScope;
       usage.sessions.add(forkOf ?? origin.session);
-      if (isFirst && (origin.main || !usage.latest))
-        Object.assign(usage, { latest: offer, tokens, nameTokens });
-      // A server has an entry for its instructions, and one for each tool's name.
-      else if (offer.kind === "mcp" && origin.main && offer.from < firstEnd) usage.tokens += tokens;
+      if (isFirst && (origin.main || !usage.latest)) {
+        usage.latest = offer;
+        usage.tokens = tokens;
+        usage.nameTokens = nameTokens;
+      } else if (offer.kind === "mcp" && origin.main && offer.from < firstEnd) {
+        // A server has an entry for its instructions, and one for each tool's name.
+        usage.tokens += tokens;
+      }
     }
     return offered;
   }
