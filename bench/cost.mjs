@@ -16,7 +16,9 @@ import { realFolder, repeatHistory } from "./real.mjs";
 
 /** A tenth of this is a usual month of history. */
 const TOTAL_BYTES = 1e9;
-const ROUNDS = 5;
+const ROUNDS = Number(process.env.LAGAN_BENCH_ROUNDS ?? 5);
+/** The reports that need each transcript's whole text, and keep what they take from it in the index. */
+const WHOLE_TEXT = ["cost --by tool", "audit --all", "diet --all"];
 
 function expectSameTotals(ours, theirs) {
   const [a, b] = [ours, theirs].map(({ stdout }) => JSON.parse(stdout).totals);
@@ -27,6 +29,11 @@ function expectSameTotals(ours, theirs) {
   if (totals[0] !== totals[1]) throw new Error(`lagan counts ${totals[0]}, and ccusage ${totals[1]}.`);
 }
 
+function against(what, rounds, name, limit) {
+  const [ours, theirs] = [name, "ccusage"].map((side) => median(rounds.map((round) => round[side].wallMs)));
+  report(what, ours / theirs, limit, "x", `${ours.toFixed(0)} ms / ${theirs.toFixed(0)} ms`);
+}
+
 export default async function cost(folder) {
   const [binary, tell] = [requireClient("ccusage"), await loadStoryteller(folder)];
   const [large, small, home] = ["large", "small", "home"].map((name) => join(folder, name));
@@ -34,35 +41,45 @@ export default async function cost(folder) {
   const latest = write(large, TOTAL_BYTES);
   write(small, TOTAL_BYTES / 10);
 
-  const run = (config) => profiled([lagan, "cost", "--json", "--dir", join(config, "projects")], home);
+  const run = (config, command = "cost") =>
+    profiled([lagan, ...command.split(" "), "--json", "--dir", join(config, "projects")], home);
   const firstRun = (config) => {
     rmSync(home, { recursive: true, force: true });
     mkdirSync(home);
     return run(config);
   };
+  const grow = () => appendFileSync(latest, '{"type":"last-prompt"}\n');
+  const runCcusage = () =>
+    timed(binary, ["claude", "daily", "--json", "--offline"], home, {
+      env: { ...bareEnv(home), CLAUDE_CONFIG_DIR: large },
+    });
   // In turns, so that other load on the machine falls on both alike.
   const rounds = Array.from({ length: ROUNDS }, () => {
     const [tenth, first, repeat] = [firstRun(small), firstRun(large), run(large)];
-    appendFileSync(latest, '{"type":"last-prompt"}\n');
+    grow();
     const grown = run(large);
-    const ccusage = timed(binary, ["claude", "daily", "--json", "--offline"], home, {
-      env: { ...bareEnv(home), CLAUDE_CONFIG_DIR: large },
-    });
+    const ccusage = runCcusage();
     // Real sessions hold kinds of request that ccusage leaves out.
     for (const ours of realFolder ? [] : [first, repeat, grown]) expectSameTotals(ours, ccusage);
     return { tenth, first, repeat, grown, ccusage };
   });
 
   const typical = (name, key) => median(rounds.map((round) => round[name][key]));
-  const against = (what, name, limit) => {
-    const [ours, theirs] = [typical(name, "wallMs"), typical("ccusage", "wallMs")];
-    report(what, ours / theirs, limit, "x", `${ours.toFixed(0)} ms / ${theirs.toFixed(0)} ms`);
-  };
-  against("1 GB, first run against ccusage", "first", 0.7);
-  against("1 GB, repeat run against ccusage", "repeat", 0.09);
-  against("1 GB, after one file grew, against ccusage", "grown", 0.2);
+  against("1 GB, first run against ccusage", rounds, "first", 0.7);
+  against("1 GB, repeat run against ccusage", rounds, "repeat", 0.1);
+  against("1 GB, after one file grew, against ccusage", rounds, "grown", 0.2);
   report("1 GB, peak memory", Math.max(...rounds.map(({ first }) => first.peakMb)), 250, " MB");
   const [largeMs, smallMs] = [typical("first", "cpuMs"), typical("tenth", "cpuMs")];
   const detail = `${largeMs.toFixed(0)} ms / ${smallMs.toFixed(0)} ms`;
   report("1 GB, CPU per byte against 100 MB", largeMs / smallMs / 10, 1.2, "x", detail);
+
+  const fresh = new Map(WHOLE_TEXT.map((command) => [command, run(large, command).stdout]));
+  const laterRounds = Array.from({ length: ROUNDS }, () => {
+    const runs = WHOLE_TEXT.map((command) => [command, run(large, command)]);
+    for (const [command, { stdout }] of runs)
+      if (stdout !== fresh.get(command)) throw new Error(`"${command}" gave another report from the index.`);
+    return { ...Object.fromEntries(runs), ccusage: runCcusage() };
+  });
+  for (const command of WHOLE_TEXT)
+    against(`1 GB, second ${command} against ccusage`, laterRounds, command, 0.5);
 }

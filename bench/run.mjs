@@ -24,9 +24,14 @@ const SUMMARY = [
   ["bench on 6,000 requests, against 600", "scale", /^bench/],
   ["recall with 2,000 cuts stored, against 200", "scale", /^recall/],
   ["The plugin's step at 440k tokens, against 145k", "scale", /plugin/],
-  ["trim of 100 MB, against readline + JSON.parse", "trim", /^100 MB, CPU/],
+  ["Second cost --by tool of 1 GB, against ccusage", "cost", /second cost/],
+  ["Second audit --all of 1 GB, against ccusage", "cost", /second audit/],
+  ["Second diet --all of 1 GB, against ccusage", "cost", /second diet/],
+  ["First cost of Codex sessions, against ccusage", "codex", /first run/],
   ["First cost of 1 GB, against ccusage", "cost", /first run/],
   ["Repeated cost of 1 GB, against ccusage", "cost", /repeat run/],
+  ["search for a common word, against a rare one", "search", /common/],
+  ["trim of 100 MB, against readline + JSON.parse", "trim", /^100 MB, CPU/],
   ["Repeated cost of 20 machines, against one", "machines", /20 machines/],
   ["The optimising proxy's first byte, against a pipe", "proxy", /first byte.*optimising/],
   ["The proxy's memory after 20,000 requests, against 4,000", "proxy", /^memory/],
@@ -38,7 +43,7 @@ function printSummary(bySuite) {
   console.log(`\n${"Job".padEnd(58)}${"Ratio".padEnd(14)}Limit`);
   for (const [job, suite, pattern] of SUMMARY) {
     const found = bySuite.get(suite)?.filter(({ what }) => pattern.test(what));
-    if (!found) continue;
+    if (!found?.length) continue;
     const values = found.map(({ value }) => value);
     const ends = new Set([Math.min(...values), Math.max(...values)].map((value) => value.toFixed(2)));
     console.log(`${job.padEnd(58)}${`${[...ends].join("-")}x`.padEnd(14)}${found[0].limit}x`);
