@@ -75,9 +75,9 @@ export default async function cost(folder) {
 
   const fresh = new Map(WHOLE_TEXT.map((command) => [command, run(large, command).stdout]));
   const laterRounds = Array.from({ length: ROUNDS }, () => {
-    const runs = WHOLE_TEXT.map((command) => [command, run(large, command)]);
-    for (const [command, { stdout }] of runs)
-      if (stdout !== fresh.get(command)) throw new Error(`"${command}" gave another report from the index.`);
+    const runs = new Map(WHOLE_TEXT.map((command) => [command, run(large, command)]));
+    const differing = WHOLE_TEXT.find((command) => runs.get(command).stdout !== fresh.get(command));
+    if (differing) throw new Error(`"${differing}" gave another report from the index.`);
     return { ...Object.fromEntries(runs), ccusage: runCcusage() };
   });
   for (const command of WHOLE_TEXT)
