@@ -104,7 +104,10 @@ class Tallies {
 
   of(kind: OfferKind, name: string): Usage {
     let named = this.#named.get(kind);
-    if (!named) this.#named.set(kind, (named = new Map()));
+    if (!named) {
+      named = new Map();
+      this.#named.set(kind, named);
+    }
     let found = named.get(name);
     if (!found) {
       // Its tools' names spell a server's name without its spaces and colons.
