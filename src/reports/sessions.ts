@@ -3,7 +3,7 @@ import { unlessFault } from "../base/errors.ts";
 import { has } from "../base/text.ts";
 import { summarise, type SessionSummary } from "../clients/summary.ts";
 import type { Charge } from "../core/billing/charge.ts";
-import type { Payer } from "../sessions/billing/bill.ts";
+import { otherMachineOf, type Payer } from "../sessions/billing/bill.ts";
 import { summariesIn, type History } from "../sessions/billing/history.ts";
 import { agentsOf, type AgentBill } from "../sessions/billing/session-bill.ts";
 import { sumOfTotals, Tally, type Spending, type Totals } from "../sessions/billing/spending.ts";
@@ -128,7 +128,7 @@ function knownByBill({ tally, charge, payer }: Billed, { scope }: Spending): Pri
     ...summarise({ facts: { id, path, title, project, forkOf: null }, summary }, 0),
     client,
     gone: true,
-    machine: path === "" ? payer.machine : undefined,
+    machine: otherMachineOf(payer),
     cost: tally.totals,
   };
 }
@@ -186,7 +186,7 @@ export const pricedSessions: Report<
   },
 };
 
-interface SessionBill extends Pick<PricedSession, "cost"> {
+interface SessionBill extends Pick<PricedSession, "cost" | "machine"> {
   /** As `lagan cost SESSION` has it: with the history that it shares, which `cost` counts for one session only. */
   readonly whole: Totals | null;
   readonly agents: readonly AgentBill[];
@@ -198,8 +198,12 @@ export const bill: Report<{ readonly id: string | undefined }, SessionBill> = {
   async run({ id = "" }, sessions) {
     const { home, models } = sessions.workspace;
     const file = unlessFault(() => sessions.withId(id));
+    const billed = file
+      ? billsOf(await sessions.spending()).get(sessionId(file))
+      : billsOf(await sessions.pooled()).get(id);
     return {
-      cost: billsOf(await sessions.spending()).get(file ? sessionId(file) : id)?.tally.totals ?? null,
+      cost: billed?.tally.totals ?? null,
+      machine: billed && otherMachineOf(billed.payer),
       whole: file ? costReport(await sessions.spending({}, file), "day").totals : null,
       agents: file ? agentsOf(home, file, models) : [],
     };

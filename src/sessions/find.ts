@@ -37,6 +37,12 @@ export function isOfClient(file: string, choice: ClientChoice): boolean {
   return choice === USUAL ? (isUsual ?? observes ?? false) : name === choice;
 }
 
+/** The other clients whose files can hold calls of this one's sessions: the proxy sees some that a transcript lacks. */
+export function observersOf(choice: ClientChoice): string[] {
+  const isProgram = CLIENTS.some(({ name, observes }) => name === choice && !observes);
+  return CLIENTS.flatMap(({ name, observes }) => (isProgram && observes ? name : []));
+}
+
 /** Throws if the session is not there. */
 export function stateOf(file: string): FileState {
   return clientOf(file).files.stateOf?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));

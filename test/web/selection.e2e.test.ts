@@ -95,6 +95,8 @@ describe.skipIf(!browserAvailable)("a selection", () => {
     expect(names.filter((name) => name.includes("on laptop"))).toHaveLength(1);
     expect(await listedTotal()).toBe(await spent());
     expect(await ui.text()).toMatch(/desk \(this one\), laptop \(as of \w+ ago\)/);
+    await ui.click("tr:has-text('on laptop') a");
+    expect(await ui.text()).toMatch(/It ran on laptop\s+It cost \$3\.62 in 1 request/);
   });
 
   test("of any period, zone, project and client adds up, and is the same on the page, in JSON and in the terminal", async () => {
@@ -174,6 +176,16 @@ describe.skipIf(!browserAvailable)("a selection", () => {
     await ui.open("sessions?sort=project&client=claude-code");
     const projects = (await ui.rows("Sessions")).map((cells) => cells[1]);
     expect([...new Set(projects)]).toEqual(["api", "api-gateway", "zoo"]);
+  });
+
+  test("calls a forecast that loses money no saving", async () => {
+    const real = await ask("autopilot");
+    const json = { ...real, wouldSave: { ...real.wouldSave, savedUsd: -0.29, savedPercent: -2 } };
+    await ui.page.route("**/api/autopilot", (route) => route.fulfill({ json }));
+    await ui.open("");
+    expect(await ui.tile("The autopilot would save")).toBe("Nothing");
+    expect(await ui.text()).toContain("It would add a modelled $0.29");
+    await ui.page.unrouteAll();
   });
 
   test("loses a session that is erased while it is open", async () => {

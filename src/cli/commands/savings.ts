@@ -3,7 +3,7 @@ import { shortCount } from "../../base/figures.ts";
 import { grouped, plural } from "../../base/text.ts";
 import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
-import { shareWords } from "../../reports/cuts/words.ts";
+import { detoursNote, shareWords, unjoinedNote } from "../../reports/cuts/words.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
@@ -60,13 +60,8 @@ function keptWarmLines(report: SavingsReport): string[] {
 }
 
 function cutLines(report: SavingsReport, workspace: Workspace): string[] {
-  const { cuts, keptWarm, totals, unjoined } = report;
-  const notes =
-    unjoined > 0
-      ? [
-          `${plural(unjoined, "ledger entry", "ledger entries")} that no transcript or recording shows earned nothing.`,
-        ]
-      : [];
+  const { cuts, keptWarm } = report;
+  const notes = unjoinedNote(report);
   if (cuts.length === 0 && keptWarm.length > 0) return [leadLine(report), ...notes];
   if (cuts.length === 0)
     return [
@@ -98,10 +93,7 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
     notes.push(
       `The total includes ${plural(cuts.length - listed.length, "result or batch", "results or batches")} shortened on arrival or by the filter.`,
     );
-  if (totals.repeats + totals.refusedEdits > 0)
-    notes.push(
-      `It also charges lagan for ${plural(totals.repeats, "read or command", "reads or commands")} done again, and ${plural(totals.refusedEdits, "refused edit")}.`,
-    );
+  notes.push(...detoursNote(report));
   const columns = [
     ...["time", "session", "why"].map((title) => ({ title })),
     ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),

@@ -13,6 +13,18 @@ export function shareWords({ totals, meter }: SavingsReport): string {
   return `That is ${Math.abs(savedPercent).toFixed(1)}% of the client's modelled ${dollars(billedUsd + savedUsd)}; you were billed ${dollars(billedUsd)}, at ${describeMeter(meter)}.`;
 }
 
+export function unjoinedNote({ unjoined }: SavingsReport): string[] {
+  const entries = plural(unjoined, "ledger entry", "ledger entries");
+  return unjoined > 0 ? [`${entries} that no transcript or recording shows earned nothing.`] : [];
+}
+
+export function detoursNote({ totals: { repeats, refusedEdits } }: SavingsReport): string[] {
+  if (repeats + refusedEdits === 0) return [];
+  return [
+    `It also charges lagan for ${plural(repeats, "read or command", "reads or commands")} done again, and ${plural(refusedEdits, "refused edit")}.`,
+  ];
+}
+
 const LABELS: Readonly<Record<HoldoutMeasure, string>> = {
   usd: "cost",
   requests: "requests",

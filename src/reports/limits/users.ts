@@ -7,7 +7,7 @@ import type { Prices } from "../../core/billing/models.ts";
 import { chargeUsd, writeUsd } from "../../core/billing/pricing.ts";
 import { covers, scopeOf } from "../../core/billing/quota.ts";
 import { latestWindows, type Point } from "../../core/billing/readings.ts";
-import { isUsualPayer, type Payer } from "../../sessions/billing/bill.ts";
+import { isUsualPayer, otherMachineOf, type Payer } from "../../sessions/billing/bill.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { signInFolderOf } from "../../sessions/quota.ts";
 import { Causes } from "../cost/by-cause.ts";
@@ -62,7 +62,7 @@ export function drawsOf(
           ? isUsualPayer(payer) && /claude/i.test(charge.model)
           : payer.client === account.client;
       if (!isOwn) return;
-      const machine = payer.path === "" ? payer.machine : undefined;
+      const machine = otherMachineOf(payer);
       if (machine === undefined && !folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
       if (ownerOf(charge.at, folders.get(payer), machine) === account) draws.push({ charge, prices, payer });
     });
@@ -155,8 +155,8 @@ export function withUsers(
   };
   const payers = new Map(within.map(({ payer }) => [payer.session, payer]));
   const titled = (user: User): User => {
-    const { title, path, machine } = payers.get(user.name)!;
-    return { ...user, title, machine: path === "" ? machine : undefined };
+    const payer = payers.get(user.name)!;
+    return { ...user, title: payer.title, machine: otherMachineOf(payer) };
   };
   return {
     ...status,

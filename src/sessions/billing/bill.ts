@@ -39,6 +39,10 @@ export interface Payer {
   readonly machine?: string | undefined;
 }
 
+/** Undefined for a call whose transcript is, or was, on this machine. */
+export const otherMachineOf = ({ path: file, machine }: Payer): string | undefined =>
+  file === "" ? machine : undefined;
+
 /** Whether its client is one whose sessions a command takes unasked. */
 export function isUsualPayer({ client }: Payer): boolean {
   const known = CLIENTS.find(({ name }) => name === client);
@@ -205,7 +209,7 @@ export class Bill implements Charges {
     const bill = new Bill([]);
     bill.#accounts = this.#accounts.flatMap((account) => {
       const { table, owned, payer } = account;
-      if (!isOfClient(payer.path, client)) return [];
+      if (payer.client !== client && !isOfClient(payer.path, client)) return [];
       if (typeof machine === "string") return { ...account, payer: { ...payer, machine } };
       const shares = new Map<string, Uint8Array>();
       for (let row = 0; row < owned.length; row++) {

@@ -24,6 +24,7 @@ import {
   type ClientChoice,
   isObserved,
   listBilledFiles,
+  observersOf,
   roleOf,
   withoutLeftovers,
 } from "../find.ts";
@@ -110,6 +111,8 @@ export async function loadHistory({
   beforeScan,
 }: HistorySource): Promise<History> {
   const { files, roots, faults: unreadable, warnings: leftOut } = listBilledFiles(named, client);
+  const observers = observersOf(client);
+  for (const observer of observers) files.push(...listBilledFiles(named, observer).files);
   // The index is read first: any records that it relies on were written before it.
   const indexed = readIndex(home);
   const records = readRecords(home);
@@ -143,9 +146,11 @@ export async function loadHistory({
   }
   const isWanted = (each: ScannedFile | Batch): boolean =>
     liesUnder(roots, each) && isOfClient(each.origin.path, client);
+  const isObserving = (each: ScannedFile | Batch): boolean =>
+    observers.length > 0 && liesUnder(roots, each) && isObserved(each.origin.path);
   const all = joinByTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
-    const others = [...index.values()].filter((reading) => !isWanted(reading));
+    const others = [...index.values()].filter((reading) => !isWanted(reading) && !isObserving(reading));
     recovering(
       () => save(home, records, fresh, all, [...others, ...readings]),
       ({ message }) =>
@@ -153,12 +158,15 @@ export async function loadHistory({
     );
   }
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
+  const wanted = all.filter(isWanted);
+  const sessions = new Set(wanted.flatMap(({ origin }) => (origin.main ? origin.session : [])));
+  const own = observers.length > 0 ? readings.filter(isWanted) : readings;
   return {
-    files: readings.filter(({ foreign }) => !foreign),
-    batches: all.filter(isWanted),
+    files: own.filter(({ foreign }) => !foreign),
+    batches: [...wanted, ...all.filter((batch) => isObserving(batch) && sessions.has(batch.origin.session))],
     roots,
     recorded: all,
-    warnings: [...warnings, ...readings.flatMap((reading) => reading.warnings)],
+    warnings: [...warnings, ...own.flatMap((reading) => reading.warnings)],
     unreadable,
   };
 }

@@ -128,7 +128,6 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
               </tbody>
             </table>
           </section>
-          {spend.machines && <Top title="By machine" rows={priced(spend.machines, inert)} />}
           <Top title="By model" rows={priced(spend.models, shortModel)} />
           {about && spend.clients.some(({ key }) => key !== about.usualClient) && (
             <Top
@@ -152,6 +151,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
               </a>
             ))}
           />
+          {spend.machines && <Top title="By machine" rows={priced(spend.machines, inert)} />}
         </div>
       </div>
     </>

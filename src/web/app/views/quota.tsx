@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { grouped, inert } from "../../../base/text.ts";
 import type { LimitsReport } from "../../../reports/limits/limits.ts";
-import type { LimitWindow } from "../../../reports/limits/users.ts";
+import type { LimitWindow, User } from "../../../reports/limits/users.ts";
 import {
   meterWords,
   OTHERS_NOTE,
@@ -53,19 +53,11 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
   const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
   const rows = (by: keyof typeof usedBy, nameOf: (name: string) => string = inert): TopRow[] =>
     usedBy[by].map(({ name, percent }) => row(nameOf(name), percent));
-  const sessions = usedBy.session.map((user) => {
-    const name = (
-      <>
-        <code>{shortId(user.name)}</code> {inert(sessionWords(user))}
-      </>
-    );
-    const link = (
-      <a href={href(["sessions", user.name])} data-row>
-        {name}
-      </a>
-    );
-    return row(user.machine === undefined ? link : name, user.percent);
-  });
+  const link = (user: User): VNode => (
+    <a href={href(["sessions", user.name])} data-row>
+      <code>{shortId(user.name)}</code> {inert(sessionWords(user))}
+    </a>
+  );
   return (
     <>
       <section class="card tile" aria-label={windowTitle(window)}>
@@ -81,7 +73,7 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
       {usedBy.project.length > 0 && (
         <div class="columns">
           <Top title="By project" rows={rows("project", (name) => inert(lastSegment(name)))} />
-          <Top title="By session" rows={sessions} />
+          <Top title="By session" rows={usedBy.session.map((user) => row(link(user), user.percent))} />
           <Top title="By model" rows={rows("model")} />
           <Top title="By agent" rows={rows("agent")} />
           <Top title="By cause" rows={rows("cause")} />

@@ -7,12 +7,14 @@ import { describeMeter } from "../../../core/billing/meter.ts";
 import type { SavingsReport } from "../../../reports/cuts/savings.ts";
 import type { HoldoutReport } from "../../../reports/cuts/holdout.ts";
 import {
+  detoursNote,
   dietEffectWords,
   HOLDOUT_BASIS,
   HOLDOUT_COLUMNS,
   holdoutRows,
   holdoutWords,
   shareWords,
+  unjoinedNote,
 } from "../../../reports/cuts/words.ts";
 import type { DietEffect } from "../../../reports/diet/effect.ts";
 import {
@@ -51,7 +53,7 @@ function Cuts(report: SavingsReport): VNode {
       <Lead {...report} />
       <p class="faint">
         Modelled against the same requests in a client that summarises, at {describeMeter(report.meter)}, net
-        of rewrites and recalls. Windows are as billed.
+        of rewrites and recalls. Windows are as billed. {detoursNote(report)}
       </p>
       <table aria-label="Cuts">
         <thead>
@@ -197,6 +199,9 @@ export function Savings(): VNode {
                 {command && <Command text={command} />}
               </Empty>
             )}
+            {unjoinedNote(report).map((note) => (
+              <p class="faint">{note}</p>
+            ))}
             {report.holdout && <Holdout {...report.holdout} />}
             {report.diet && <Diet {...report.diet} />}
             {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}

@@ -132,17 +132,25 @@ export function SessionView(props: Props): VNode {
   const parent = parentOf(id);
   const family = useReport("bill", { id: parent }, { wait: parent === undefined });
   const task = family.answer?.agents.find(({ transcript }) => `${parent}/${transcript?.id}` === id)?.task;
-  const { cost, whole } = bill.answer ?? {};
+  const { cost, whole, machine } = bill.answer ?? {};
   if (cost && !whole)
     return (
       <>
         <div class="heading">
           <h1>Session {shortId(id)}</h1>
         </div>
-        <Empty title="Its client has deleted this session">
+        <Empty
+          title={
+            machine === undefined ? "Its client has deleted this session" : `It ran on ${inert(machine)}`
+          }
+        >
           <p>
             It cost {priceOf(cost)} in {plural(cost.requests, "request")}.{" "}
-            <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.
+            {machine === undefined && (
+              <>
+                <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.
+              </>
+            )}
           </p>
         </Empty>
       </>

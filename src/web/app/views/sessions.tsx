@@ -43,19 +43,11 @@ function Row({ session }: { session: PricedSession }): VNode {
       <td class="wide">
         <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
         {about && client !== about.usualClient && <span class="badge">{client}</span>}
-        {machine !== undefined ? (
-          <span class="faint">
-            {" "}
-            {inert(title) || "A session"} on {inert(machine)}
-          </span>
-        ) : (
-          <>
-            {gone && <span class="badge warn">transcript deleted</span>}{" "}
-            <a href={href(["sessions", id])} data-row>
-              {inert(title) || "Untitled session"}
-            </a>
-          </>
-        )}
+        {gone && machine === undefined && <span class="badge warn">transcript deleted</span>}
+        {machine !== undefined && <span class="badge">on {inert(machine)}</span>}{" "}
+        <a href={href(["sessions", id])} data-row>
+          {inert(title) || "Untitled session"}
+        </a>
       </td>
       <td class="clipped minor" title={inert(project)}>
         {inert(lastSegment(project))}
@@ -143,8 +135,9 @@ export function Sessions({ route }: { route: Route }): VNode {
                   </tbody>
                 </table>
                 <p class="faint">
-                  {found.sessions.length < found.total && `${grouped(found.sessions.length)} of `}
-                  {plural(found.total, "session")}. Windows are as last billed, and ~ is estimated.{" "}
+                  {found.sessions.length < found.total &&
+                    `These are the first ${grouped(found.sessions.length)}. `}
+                  Windows are as last billed, and ~ is estimated.{" "}
                   {found.sessions.length < found.total && (
                     <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />
                   )}
