@@ -145,6 +145,7 @@ function answers(tokens: number, usd: number): Record<ReportName, [query: string
   const robot = "id=robot";
   const unrecorded = { error: "The proxy has no recording of that session." };
   return {
+    choices: ["", { clients: ["toy"] }],
     about: ["", { clients: expect.arrayContaining(["Toy"]) }],
     sessions: ["client=toy", { sessions: [{ id: "robot", client: "toy" }] }],
     bill: [robot, { cost: { usd } }],
