@@ -39,6 +39,12 @@ describe.skipIf(!browserAvailable)("the dashboard beside serve", () => {
     expect(await ui.text("h1")).toContain("Request 11 of");
     expect(await ui.text(".titles")).toContain("miss: model switch");
     expect(await ui.tile("What changed since #10")).toBe("model switch");
+    await ui.click("a:has-text('messages.2')");
+    await ui.page
+      .locator("pre button", { hasText: /^[0-9a-f]{8}$/ })
+      .first()
+      .click();
+    await expect.poll(() => ui.text(".recalled pre")).toMatch(/job\d+x \d+ line 1 /);
 
     // A client whose reply was lost sends the same bytes again.
     await proxy.restart([]);
@@ -60,6 +66,10 @@ describe.skipIf(!browserAvailable)("the dashboard beside serve", () => {
     await proxy.settle();
     await ui.open(`requests/${agent.session}/14`);
     expect(await ui.tile("What changed")).toBe("It is a refresh");
+    expect((await home.json(["cost", agent.session!])).agents[1]).toMatchObject({
+      type: "cache refresh",
+      task: "",
+    });
 
     await ui.open("search?words=quokka");
     const [, ...args] = (await ui.text(".hits .command code")).split(" ");

@@ -49,7 +49,9 @@ describe.skipIf(!browserAvailable)("a session's page", () => {
     expect(tokens.reduce((a, b) => a + b)).toBe(tokensBefore - tokensAfter);
 
     const moved = await home.json(["branch", session.id, "--to", "codex"]);
-    await ui.open(`sessions/${moved.forkId}`);
+    await ui.open("snapshots");
+    await ui.click(".node:has-text('moved to codex') a");
+    expect(ui.page.url()).toContain(moved.forkId);
     expect(await ui.text(".titles")).toContain(`moved from claude-code's ${session.id.slice(0, 8)}`);
   });
 

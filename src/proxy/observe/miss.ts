@@ -65,7 +65,8 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
     apiReason: outcome.reply.missReason,
     events,
   });
-  const where = found && cause !== "compaction" && `diverged at ${found.path} (${found.what})`;
+  const where =
+    found && cause !== "compaction" && cause !== "cuts-lifted" && `diverged at ${found.path} (${found.what})`;
   // An automatic cache states no lifetime.
   const evidence = automatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
   const lostAnyway = detail.startsWith("idle") || (cause === "model-switch" && recorded.cut);

@@ -68,7 +68,9 @@ export function agentsOf(home: string, file: string, models: ModelTable): AgentB
       const { task, parent } =
         roleOf(agent.path) === "agent" ? (clientOf(agent.path).files.describeAgent?.(agent.path) ?? {}) : {};
       const own = batches.find(({ origin }) => origin.path === agent.path && !origin.main)?.origin.title;
-      return { ...agent, parent, task: headline(task ?? own ?? "", 120) };
+      // A recording's title is its session's, and says nothing of a refresh or a subagent in it.
+      const title = roleOf(agent.path) === "agent" ? own : undefined;
+      return { ...agent, parent, task: headline(task ?? title ?? "", 120) };
     })
     .toSorted((a, b) => a.at - b.at);
   const listed = new Set<object>();

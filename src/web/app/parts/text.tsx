@@ -11,9 +11,17 @@ import { Command } from "./command.tsx";
 import { Loaded } from "./states.tsx";
 
 const POINTER = /(\[lagan:[0-9a-f]{12}(?= ))/;
-/** A log starts its lines with the start of an id, and an index of version 0.1.0 ends them with one. */
-const IN_LOG = /(\[lagan:[0-9a-f]{12}(?= )|^[0-9a-f]{8}(?= ))/m;
+/** An index of version 0.1.0 ends its lines with the start of an id. */
 const IN_INDEX = /(\[lagan:[0-9a-f]{12}(?= )|(?<= )[0-9a-f]{8}(?=$|[ ;,]))/m;
+
+/** Splits a text at its ids. A log starts its lines with one, at the depth of its frame: quoted output lies deeper. */
+function idsIn(text: string): RegExp {
+  if (text.includes(INDEX_END)) return IN_INDEX;
+  const indent = /^( *)\[lagan:\w+ end\]/m.exec(text)?.[1];
+  return indent === undefined
+    ? POINTER
+    : new RegExp(`(\\[lagan:[0-9a-f]{12}(?= )|(?<=^${indent})[0-9a-f]{8}(?= ))`, "m");
+}
 
 interface TextProps extends ShownText {
   /** How many characters are left out at the start. */
@@ -44,9 +52,7 @@ export function Text({ text, moreChars, skippedChars = 0, words = "" }: TextProp
   const marked = (piece: string): (VNode | string)[] =>
     markedParts(piece, terms.marksIn(piece)).map((part, i) => (i % 2 === 1 ? <mark>{part}</mark> : part));
   const [open, setOpen] = useState<string | undefined>(undefined);
-  const pieces = text.split(
-    text.includes(INDEX_END) ? IN_INDEX : /^\[lagan:\w+ end\]/m.test(text) ? IN_LOG : POINTER,
-  );
+  const pieces = text.split(idsIn(text));
   return (
     <>
       {skippedChars > 0 && <p class="faint">The first {grouped(skippedChars)} characters are left out.</p>}

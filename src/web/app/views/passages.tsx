@@ -30,7 +30,7 @@ export function Passages({
           {passages.map(({ kind, label, step, tokens, ...text }) => (
             <figure key={`${from} ${step} ${kind} ${text.text.length}`}>
               <figcaption>
-                <b>{kind}</b> {inert(label)}{" "}
+                <b>{kind}</b> {label !== kind && inert(label)}{" "}
                 <span class="faint">
                   after response {grouped(step)} · ~{shortCount(tokens)} tokens
                 </span>

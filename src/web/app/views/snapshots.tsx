@@ -34,13 +34,13 @@ function Facts({
 }
 
 function Node({ node }: { node: TreeNode }): VNode {
-  const { kind, id, name, tokens, usd, unpriced, usedAt, path, snapshot, children } = node;
+  const { kind, id, name, tokens, usd, unpriced, usedAt, path, snapshot, movedTo, children } = node;
   const label = inert(name) || shortId(id);
   const gone = !snapshot && path === null;
   return (
     <li>
       <div class="node">
-        <span class={snapshot ? "badge good" : "badge"}>{kind}</span>
+        <span class={snapshot ? "badge good" : "badge"}>{movedTo ? `moved to ${inert(movedTo)}` : kind}</span>
         <span class="name">
           {path === null ? (
             <b>{label}</b>
