@@ -181,6 +181,8 @@ export async function startSimulatedApi(options: SimulatedApiOptions = {}): Prom
   }
 
   const server = createServer((incoming, response) => void serve(incoming, response));
+  // On a busy machine a caller in this process would reuse a connection just as the server closes it.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
