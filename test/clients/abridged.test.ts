@@ -1,7 +1,12 @@
-// A bill's shortcuts through a rollout, against parsing every line whole.
+// The shortcuts through a rollout, against parsing every line whole.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readRollout } from "../../src/clients/codex/rollout.ts";
+import { codex } from "../../src/clients/codex/client.ts";
+import { PASSAGE_KINDS } from "../../src/clients/passage-kinds.ts";
+import type { Least, Passage } from "../../src/clients/passages.ts";
+import { isBelow } from "../../src/reports/search/ranking.ts";
+import { MADE_UP } from "../support/other-clients.ts";
 
 const FILE = "/made/up/rollout-2026-11-01T00-00-00-01a00000-0000-7000-8000-000000000001.jsonl";
 const text = fc.constantFrom("Plain.", 'With "quotes" and \\', 'é,"rate_limits":{}}}', "<skill>x</skill>");
@@ -53,4 +58,22 @@ test("a skimmed rollout gives the requests and readings of one that is read whol
     { seed: 1, numRuns: 200 },
   );
   expect(requestCount).toBeGreaterThan(100);
+});
+
+test("a search loses no passage that is as good as the least that it asks for", () => {
+  const bytes = Buffer.from(MADE_UP.codex("/made/up").text);
+  const readWith = (least?: Least) => {
+    const passages: Passage[] = [];
+    const visit = (each: Passage) => passages.push(each);
+    return { about: codex.reading.passages!(FILE, { bytes, least, wants: () => true, visit }), passages };
+  };
+  const whole = readWith();
+  for (const kind of PASSAGE_KINDS)
+    for (const time of [0, whole.passages[whole.passages.length >> 1]!.at]) {
+      const counts = (each: Passage): boolean =>
+        !isBelow({ kind, time, together: true, wholeWords: true }, each.kind, each.at);
+      const { about, passages } = readWith({ kind, time });
+      expect([about, passages.filter(counts)]).toEqual([whole.about, whole.passages.filter(counts)]);
+    }
+  expect(readWith({ kind: "prompt", time: 0 }).passages.length).toBeLessThan(whole.passages.length / 2);
 });

@@ -19,8 +19,8 @@ import {
   type Stretch,
 } from "../translated/session.ts";
 import { eachRecord } from "../translated/records.ts";
-import { textIn } from "../passages.ts";
-import { tokenCountParser, withoutInstructions } from "./abridged.ts";
+import { textIn, type Least } from "../passages.ts";
+import { headOf, roleOn, tokenCountParser, withoutInstructions, withoutLesser } from "./abridged.ts";
 import { copyOf, forkOf } from "./copies.ts";
 import { agentIn, rolloutId, rolloutsAround, threadId, unpacked } from "./files.ts";
 import { isFromModel, piecesOf } from "./items.ts";
@@ -31,9 +31,6 @@ import { Accounts } from "./usage.ts";
 const PASSED_OVER =
   /^(?:world_state|inter_agent_communication\w*|retained_context|security_risk_score|realtime_item)$/;
 const EVENTS = new Set(["task_started", "thread_settings_applied", "thread_rolled_back"]);
-const HEAD = /^\{"timestamp":"([^"]*)",(?:"ordinal":\d+,)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
-const ROLE = /"role":"(\w+)"/;
-const HEAD_BYTES = 140;
 /** Each edited prompt adds one. The limit is for files that name each other. */
 const MOST_ANCESTORS = 500;
 
@@ -52,6 +49,7 @@ class Rollout {
   windowTokens: number | undefined;
   readonly #file: string;
   readonly #skim: boolean;
+  readonly #least: Least | undefined;
   readonly #parseTokenCount = tokenCountParser();
   #tier: unknown;
   #effort: string | undefined;
@@ -73,23 +71,23 @@ class Rollout {
   /** What lagan noted in the thread's first file, if it is a fork of lagan's. */
   lagan: unknown;
 
-  constructor(file: string, skim: boolean) {
+  constructor(file: string, skim: boolean, least: Least | undefined) {
+    this.#least = least;
     [this.#file, this.id, this.#skim, this.warnings] = [file, threadId(file), skim, new Warnings(file)];
     this.#part = { id: rolloutId(file), isOfThread: true };
   }
 
   /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
   readonly shortcut = ({ bytes }: Line): boolean | Native | undefined => {
-    if (!this.#skim || bytes[bytes.length - 1] !== 0x7d) return false;
-    const head = HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES));
+    if (this.#least) return withoutLesser(bytes, this.#least);
+    const head = this.#skim && headOf(bytes);
     if (!head) return false;
-    const type = head[2]!;
-    const kind = head[3] ?? "";
+    const { type, kind } = head;
     if (kind === "token_count") return this.#parseTokenCount(bytes);
     if (type === "event_msg") return !EVENTS.has(kind) || withoutInstructions(bytes);
     if (type === "session_meta" || type === "turn_context") return withoutInstructions(bytes);
     if (type !== "response_item") return PASSED_OVER.test(type);
-    const role = kind === "message" ? ROLE.exec(bytes.toString("latin1", 0, HEAD_BYTES * 2))?.[1] : undefined;
+    const role = kind === "message" ? roleOn(bytes) : undefined;
     if (kind === "reasoning" || kind.endsWith("_call") || role === "assistant") {
       this.#response ??= { model: this.model };
       this.#startedAt ||= this.#askedAt;
@@ -98,7 +96,7 @@ class Rollout {
     // The title is the user's first message that is no note of the client's.
     if (kind === "message" ? this.title === "" && role !== "developer" : !kind.endsWith("_output"))
       return false;
-    this.#asked(timeOf(head[1]));
+    this.#asked(timeOf(head.timestamp));
     return true;
   };
 
@@ -254,12 +252,12 @@ class Rollout {
 
 export function readRollout(
   file: string,
-  { skim = false, bytes = unpacked(file) }: ReadOptions = {},
+  { skim = false, least, bytes = unpacked(file) }: ReadOptions = {},
 ): Translated {
-  const rollout = new Rollout(file, skim);
+  const rollout = new Rollout(file, skim, least);
   eachRecord(
     file,
-    { bytes, skim },
+    { bytes, skim, least },
     rollout.warnings,
     (record, line) => rollout.see(record, line),
     rollout.shortcut,

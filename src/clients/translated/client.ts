@@ -59,6 +59,7 @@ export function translatedReader(
         forkingOf(dialect, translated(), models, earlier),
       );
     },
-    passages: (file, request) => passagesOf(dialect.read(file, { bytes: request.bytes }), request),
+    passages: (file, request) =>
+      passagesOf(dialect.read(file, { bytes: request.bytes, least: request.least }), request),
   };
 }

@@ -10,7 +10,7 @@ import { keepSpelling } from "./spelling.ts";
 /** `shortcut` may pass over a line unparsed, by returning true, or give its record in a quicker way. */
 export function eachRecord(
   file: string,
-  { bytes, skim }: ReadOptions,
+  { bytes, skim, least }: ReadOptions,
   warnings: Warnings,
   visit: (record: Native, line: number) => void,
   shortcut?: (line: Line) => boolean | Native | undefined,
@@ -29,7 +29,7 @@ export function eachRecord(
     limit(line, records.length > 0);
     for (const { value, offset, length } of records) {
       const start = offset - line.offset;
-      if (!skim) keepSpelling(value, line.bytes.toString("latin1", start, start + length));
+      if (!skim && !least) keepSpelling(value, line.bytes.toString("latin1", start, start + length));
       visit(value, line.number);
     }
   });

@@ -1,5 +1,6 @@
 // A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
 import { asArray, asCount, asObject, type JsonObject } from "../../base/json.ts";
+import type { Least } from "../passages.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
@@ -139,6 +140,8 @@ export interface Summarising {
 }
 
 export interface ReadOptions {
+  /** Only passages are wanted, and none that is below this. */
+  readonly least?: Least | undefined;
   /** Only the requests and the facts are wanted. */
   readonly skim?: boolean;
   /** In place of the file's. */
