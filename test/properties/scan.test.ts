@@ -129,11 +129,11 @@ test("sums over runs of charges equal the sums over each", async () => {
 test("a whole row is skimmed, and one that was torn and joined to the next never is", () => {
   fc.assert(
     fc.property(text, (said) => {
-      const message = { content: [{ type: "text", text: said }] };
+      const message = { model: "modèle", content: [{ type: "text", text: said }] };
       const session = bill(bill(prompted(), { output: 1 }, { message }), { output: 2 }, { message });
       const [, first, second] = session.lines();
       const { id, usage } = JSON.parse(second!).message;
-      expect(skim(Buffer.from(second!))).toMatchObject({ message: { id, usage } });
+      expect(skim(Buffer.from(second!))).toMatchObject({ message: { id, usage, model: "modèle" } });
       const joined = Array.from(first!, (_, at) => Buffer.from(first!.slice(0, at + 1) + second!));
       expect(joined.filter((line) => skim(line)).map(String)).toEqual([]);
     }),

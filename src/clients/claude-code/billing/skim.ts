@@ -5,6 +5,7 @@ import { MAX_DEPTH } from "../transcript/records.ts";
 
 const CONTENT_KEY = '"content":';
 const FIRST_BLOCK = '[{"type":"';
+const NOT_ASCII = /[\x80-\xff]/;
 /** A row with more than this beside its content is of another kind, and needs the full reader's limits. */
 const MAX_REST_BYTES = 1 << 13;
 
@@ -40,7 +41,8 @@ export function skim(bytes: Buffer): JsonObject | undefined {
   const start = found + CONTENT_KEY.length;
   const end = found < 0 ? found : contentEnd(raw, start);
   if (end < 0 || raw.length - (end - start) > MAX_REST_BYTES) return undefined;
-  const record = asObject(parseJson(`${bytes.toString("utf8", 0, start)}0${bytes.toString("utf8", end)}`));
+  const rest = `${raw.slice(0, start)}0${raw.slice(end)}`;
+  const record = asObject(parseJson(NOT_ASCII.test(rest) ? Buffer.from(rest, "latin1").toString() : rest));
   const message: Record<string, unknown> | undefined = record && responseIn(record);
   // Otherwise the content was something else's.
   if (message?.content !== 0) return undefined;
