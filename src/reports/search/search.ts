@@ -65,6 +65,13 @@ const pathKey = (file: string): string =>
     .replaceAll("\\", "/")
     .replace(/^\.?\//, "")}`;
 
+/** A quick read tells where a session ran. Matches in other projects set no bar, so each would be read in full. */
+function isElsewhere(source: Source, project: string): boolean {
+  if (source.sizeBytes === undefined) return false;
+  const ranIn = source.read({ ...NO_PASSAGES, least: { kind: "prompt", time: Infinity } }).project;
+  return ranIn !== "" && !matchesProject(ranIn, project);
+}
+
 class Search {
   readonly #query: SearchQuery;
   readonly #range: Range;
@@ -98,6 +105,7 @@ class Search {
     const least = file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
     if (source.isSavedOutput && isBelow(bar, "result", 0)) return [];
     if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
+    if (project !== undefined && isElsewhere(source, project)) return [];
     const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
     let found: (Found & Rank & { readonly passage: Passage })[] = [];
     let touched = file === undefined;
