@@ -23,7 +23,7 @@ export const teachShortPauses = (home: Home) => teach(home, 12, 240, 40_000);
 export const teachLongPauses = (home: Home) => teach(home, 35, 20_000, 40_000);
 
 /** It ends once there is a file named `go`. */
-export const LONG_CALL = bash("touch begun; until [ -e go ]; do sleep 0.05; done");
+export const LONG_CALL = bash("touch begun; until [ -e go -o ! -e begun ]; do sleep 0.05; done");
 
 export interface Day extends ReturnType<typeof scripts> {
   api: SimulatedApi;
