@@ -81,9 +81,16 @@ async function stepMs(folder, tokens) {
   let reads = 0;
   const $ = {
     plugin: { root: folder },
+    ui: {
+      log(text) {
+        throw new Error(text);
+      },
+    },
+    clock: { now: async () => Date.now() },
     env: { get: async () => undefined },
     fs: { read: async () => JSON.stringify(setup), exists: async () => false },
     session: {
+      id: async () => "session",
       model: async () => "claude-opus-5-6",
       usage: async () => ({}),
       messages: async () => (reads++, JSON.parse(JSON.stringify(messages))),

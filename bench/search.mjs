@@ -1,4 +1,5 @@
 // `search` in 1 GB of sessions: a word that they lack beside ripgrep on one thread, and a common word beside that.
+import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { lagan, loadStoryteller, median, profiled, report, timed, writeHistory } from "./measure.mjs";
@@ -16,7 +17,10 @@ export default async function search(folder) {
   const projects = join(config, "projects");
   const searchFor = (word) => profiled([lagan, "search", word, "--json", "--dir", projects], home);
   // Real sessions may well have the others.
-  for (const word of realFolder ? [RARE_WORD] : ["GH013", "reconciliation", RARE_WORD]) {
+  const rareWords = realFolder ? [RARE_WORD] : ["GH013", "reconciliation", RARE_WORD];
+  const hasRipgrep = spawnSync("rg", ["--version"]).status === 0;
+  if (!hasRipgrep) console.log("  Install ripgrep to compare a rare word's search with it.");
+  for (const word of hasRipgrep ? rareWords : []) {
     const rounds = Array.from({ length: ROUNDS }, () => ({
       ours: searchFor(word),
       theirs: timed("rg", ["-j1", "-i", word, projects], home, { env: { PATH: process.env.PATH } }, 1),
