@@ -8,7 +8,7 @@ import type { ModelTable, Prices } from "../core/billing/models.ts";
 import { chargeUsd, rewriteUsd } from "../core/billing/pricing.ts";
 import { headline } from "../base/text.ts";
 import { promptTokens } from "../core/billing/usage.ts";
-import type { CutSaving } from "../reports/cuts/savings.ts";
+import type { CutSaving } from "../reports/cuts/joining.ts";
 import { lastSegment } from "../reports/words.ts";
 import type { Member } from "../store/journals/holdout.ts";
 import { hashOf } from "./destination.ts";

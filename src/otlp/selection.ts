@@ -1,6 +1,7 @@
 // Lists the requests and cuts to export, as facts.
 import { ALL_TIME } from "../base/calendar.ts";
-import { savingsReport, type CutSaving } from "../reports/cuts/savings.ts";
+import type { CutSaving } from "../reports/cuts/joining.ts";
+import { savingsReport } from "../reports/cuts/savings.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { isOfClient, USUAL } from "../sessions/find.ts";
