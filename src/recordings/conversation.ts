@@ -1,5 +1,5 @@
 // A request and the calls that led to it, as a weighed Conversation.
-import { cachesForFree, needsMarkers } from "../core/billing/cache.ts";
+import { cachesForFree, followsTtl } from "../core/billing/cache.ts";
 import { LIKE_OPENAI, type Model, type ModelTable } from "../core/billing/models.ts";
 import { type Call, STANDARD_TERMS, type Usage } from "../core/billing/usage.ts";
 import { sumTokens, type Unweighed } from "../core/conversation/conversation.ts";
@@ -12,7 +12,7 @@ import type { RecordedCall } from "./recorded-call.ts";
 /** Only the Messages API has cache markers, so a model that is reached through another API is taken to need none. */
 export function modelOn(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);
-  return format === "messages" || !needsMarkers(model) ? model : { ...model, ...LIKE_OPENAI };
+  return format === "messages" || !followsTtl(model) ? model : { ...model, ...LIKE_OPENAI };
 }
 
 /** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */

@@ -1,5 +1,5 @@
 // A translated session's requests as charges, each with the cause of its miss.
-import { followsTtl, needsMarkers } from "../../core/billing/cache.ts";
+import { followsTtl } from "../../core/billing/cache.ts";
 import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import {
   causeOf,
@@ -32,7 +32,7 @@ const ttlOf = ({ model, usage }: Request, before: Ttl): Ttl =>
 
 /** A cache that needs no markers keeps plain input too. */
 const asCached = ({ usage, model: own }: Request, model = own): Usage =>
-  needsMarkers(cachingOf(model)) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
+  followsTtl(cachingOf(model)) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
 
 function missOf(
   before: Request,

@@ -17,17 +17,14 @@ export type Caching = Pick<Model, "automaticCacheMs">;
 /** A cache that keeps what a request marks, for the lifetime that the request asks for. */
 export const MARKED: Caching = { automaticCacheMs: undefined };
 
-/** False where the provider keeps every prefix by itself. */
-export const needsMarkers = (model: Caching): boolean => model.automaticCacheMs === undefined;
-
-/** Whether a request's `ttl` says when its entry expires. An automatic cache has a lifetime of its own. */
+/** Whether a request marks what is cached, and for how long. An automatic cache keeps every prefix, for a time of its own. */
 export const followsTtl = (model: Caching): boolean => model.automaticCacheMs === undefined;
 
 export const lifetimeMs = (model: Caching, ttl: Ttl): number => model.automaticCacheMs ?? TTL_MS[ttl];
 
 /** Whether plain input is cached too, at no extra price. */
 export const cachesForFree = (model: Model): boolean =>
-  !needsMarkers(model) && model.prices?.write5m === model.prices?.input;
+  !followsTtl(model) && model.prices?.write5m === model.prices?.input;
 
 /** The lifetime runs from the start of the last request. An unknown time counts as cold. */
 export function cacheState(lastUsedAt: number, ttl: Ttl, now: number, model = MARKED): CacheState {

@@ -1,6 +1,6 @@
 // The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
 import type { Block } from "../conversation/conversation.ts";
-import { cacheState, MARKED, needsMarkers, type CacheState, type Caching } from "./cache.ts";
+import { cacheState, MARKED, followsTtl, type CacheState, type Caching } from "./cache.ts";
 import { canonicalModelId } from "./model-ids.ts";
 import { cachedTokens, writtenTtl, type Call, type Ttl, type Usage } from "./usage.ts";
 
@@ -70,7 +70,7 @@ export class PrefixCache {
     const usable =
       entry &&
       cacheState(entry.usedAt, this.ttl, now, this.#caching).warm &&
-      (!needsMarkers(this.#caching) || positionsFrom(blocks, entry.step) < LOOK_BACK);
+      (!followsTtl(this.#caching) || positionsFrom(blocks, entry.step) < LOOK_BACK);
     return usable ? entry.tokens : this.fixedTokens;
   }
 
@@ -90,7 +90,7 @@ export class PrefixCache {
     this.#model = model;
     this.#entries.push({ step, tokens, usedAt: at });
     // An older entry is beyond any marker's reach.
-    if (this.#entries.length > (needsMarkers(this.#caching) ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
+    if (this.#entries.length > (followsTtl(this.#caching) ? LOOK_BACK : AUTOMATIC_LOOK_BACK))
       this.#entries.shift();
   }
 

@@ -1,5 +1,5 @@
 // Decides what to change in a request. On any fault the earlier edits stay and none is added.
-import { needsMarkers } from "../../core/billing/cache.ts";
+import { followsTtl } from "../../core/billing/cache.ts";
 import { planCut, type Cut } from "../../core/cut/cut.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { FILTER } from "../../core/cut/filter.ts";
@@ -158,7 +158,7 @@ export class OptimisedRequest {
     if (options.filter) this.#filter();
     if (options.policy.name === "off") return;
     const cut = this.#cut();
-    if (request.format !== "messages" || !needsMarkers(this.#model)) return;
+    if (request.format !== "messages" || !followsTtl(this.#model)) return;
     // A warm cut still needs the old marker, to read up to it.
     const old = cut === "warm" ? memory.marked : undefined;
     if (cut || !memory.frontier) {
@@ -262,8 +262,8 @@ export class OptimisedRequest {
   }
 
   /** The client judges by this request's bill and the next step's results, so the proxy must cut a step early. */
-  #lastChanceTokens(): number | undefined {
-    const tokens = this.#summariser()?.thresholdTokens;
+  #lastChanceTokens(summariser: Summariser | undefined): number | undefined {
+    const tokens = summariser?.thresholdTokens;
     if (tokens === Infinity) return undefined;
     const stepTokens = senderAmong(CLIENTS, this.#out.sender.client)?.largeStepTokens ?? NEXT_STEP_TOKENS;
     return tokens && tokens - Math.min(stepTokens, tokens / 6);
@@ -278,13 +278,14 @@ export class OptimisedRequest {
       midTurn: (chosen.midTurn || probed.includes(this.#model.id)) && !refusedMidTurn,
     };
     const atPrompt = startsTurn(request);
-    const thresholdTokens = atPrompt || !refusedMidTurn ? this.#lastChanceTokens() : undefined;
+    const summariser = this.#summariser();
+    const thresholdTokens = atPrompt || !refusedMidTurn ? this.#lastChanceTokens(summariser) : undefined;
     const { passes = [], sizeBytes = 0 } = agent.last ?? {};
     // Two bytes a token is more than any text needs, and spares most steps the weighing.
     const atMost = windowTokens({ passes }) + (request.sizeBytes - sizeBytes) / 2;
     if (stepOf(request) === 0 || !(policy.midTurn || atPrompt || atMost > (thresholdTokens ?? Infinity)))
       return undefined;
-    const situation = { ...this.#situation(), thresholdTokens, summaryStyle: this.#summariser()?.style };
+    const situation = { ...this.#situation(), thresholdTokens, summaryStyle: summariser?.style };
     const { cut, reason, explain } = decide({ ...policy, meter: policy.meter ?? this.#meter() }, situation);
     this.#cutMidTurn = cut !== undefined && !atPrompt;
     if (!cut || this.#isHeldOut()) return undefined;
@@ -296,7 +297,7 @@ export class OptimisedRequest {
       policy.cut,
       this.#shared.settings.models,
     );
-    this.#editing.addCut(afresh?.cut ?? cut, reason, situation, this.#summariser(), afresh);
+    this.#editing.addCut(afresh?.cut ?? cut, reason, situation, summariser, afresh);
     const whose = agent.id === undefined ? "" : " in a subagent";
     const size = afresh
       ? `from about ${shortCount(tokens)} to ${shortCount(afresh.tokens - afresh.cut.freedTokens)} tokens${whose}, redoing the cuts of lagan 0.1`
