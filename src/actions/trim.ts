@@ -32,23 +32,43 @@ export interface Trimmed {
   readonly ids: readonly string[];
 }
 
-/** `bytes` are the fork's. */
+interface WrittenFork {
+  readonly fork: Fork;
+  readonly kept: Kept;
+  readonly bytes: Buffer;
+}
+
+/** What a fork holds of earlier cuts. It is listed so that it is kept after the source's cuts, or its snapshot, are deleted. */
+function inheritedIds(
+  sourceId: string,
+  { home, branch }: TrimTarget,
+  { fork, kept, bytes }: WrittenFork,
+): string[] {
+  const mayLeadBack = (id: string): boolean => !kept.selfContained.has(id);
+  const spelled = pointerIdsIn(bytes.toString("latin1")).filter(mayLeadBack);
+  const mentioned = [...(branch?.snapshot.pointers ?? spelled), ...kept.held.filter(mayLeadBack)];
+  // After a session's first cut there is nothing to find, and the fork need not be parsed.
+  if (spelled.length === 0 && mentioned.length === 0) return [];
+  const own = new Set(kept.own);
+  const known = new Set([
+    ...(branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId)),
+    ...kept.held,
+  ]);
+  const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
+  return [...withNested(new PackReader(home), placed, known, kept.selfContained)].filter(
+    (id) => !own.has(id),
+  );
+}
+
 function recordFork(
   { source: { facts, conversation } }: Forking,
   plan: ForkPlan,
-  { home, branch }: TrimTarget,
-  { fork, kept, bytes }: { fork: Fork; kept: Kept; bytes: Buffer },
+  target: TrimTarget,
+  written: WrittenFork,
 ): void {
-  const own = new Set(kept.own);
-  const packs = new PackReader(home);
-  // Listed so that their content is kept for the fork after its source's cuts, or its snapshot, are deleted.
-  const known = new Set([
-    ...(branch?.snapshot.pointers ?? earlierCuts(home).heldFor(facts.id)),
-    ...kept.held,
-  ]);
-  const mentioned = [...(branch?.snapshot.pointers ?? pointerIdsIn(bytes.toString("latin1"))), ...kept.held];
-  const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
-  const inherited = [...withNested(packs, placed, known, kept.selfContained)].filter((id) => !own.has(id));
+  const { home, branch } = target;
+  const { fork, kept } = written;
+  const inherited = inheritedIds(facts.id, target, written);
   appendToLedger(home, {
     kind: "fork",
     at: new Date().toISOString(),
@@ -61,7 +81,7 @@ function recordFork(
     tokensBefore: plan.tokensBefore,
     tokensAfter: plan.tokensAfter,
     contentTokens: plan.cut.contentTokens,
-    ids: [...own],
+    ids: [...new Set(kept.own)],
     inherited: inherited.length > 0 ? inherited : undefined,
     carriers: kept.carriers,
     logsCleared: plan.restored?.logsCleared || undefined,
