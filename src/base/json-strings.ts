@@ -24,7 +24,7 @@ export function stringBytes(raw: string): Buffer {
 
 /** The same for a text that has been parsed. */
 export function textBytes(text: string): Buffer {
-  return /\p{Surrogate}/u.test(text) ? stringBytes(rawOf(JSON.stringify(text))) : Buffer.from(text);
+  return text.isWellFormed() ? Buffer.from(text) : stringBytes(rawOf(JSON.stringify(text)));
 }
 
 /** Replaces each escape of half a surrogate pair, which the API refuses, by U+FFFD. */

@@ -11,9 +11,7 @@ export function withoutEscapes(text: string): string {
 
 /** Text that is safe on one line of a terminal: no escapes, line breaks or direction overrides. */
 export function inert(text: string): string {
-  return withoutEscapes(text)
-    .replace(CONTROL, " ")
-    .replace(/\p{Surrogate}/gu, "\ufffd");
+  return withoutEscapes(text).replace(CONTROL, " ").toWellFormed();
 }
 
 /** Like `inert`, but keeps the layout, and shows each control character instead of hiding it. */

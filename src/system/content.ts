@@ -1,6 +1,6 @@
 // The bytes that a cut takes out, and the digest that is their address. `wire` finds them in a
 // request and `store` keeps them, and neither of those imports the other.
-import { createHash } from "node:crypto";
+import crypto from "node:crypto";
 
 export interface Content {
   readonly kind: "text" | "binary";
@@ -8,7 +8,8 @@ export interface Content {
 }
 
 export function digestOf(bytes: Buffer): string {
-  return createHash("sha256").update(bytes).digest("hex");
+  // `hash`, which Node has from 20.12, is twice as quick on a cut's many small pieces.
+  return crypto.hash?.("sha256", bytes) ?? crypto.createHash("sha256").update(bytes).digest("hex");
 }
 
 /** Media is stored as its own bytes. Data that is not valid base64 would not survive decoding, and is kept as it stands. */

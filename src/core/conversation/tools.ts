@@ -155,9 +155,11 @@ function describeScript(id: string, script: string, folder: string): ToolCall {
 
 /** The shell commands in a script of Codex's code mode, one on each line. Empty for any other call. */
 export const scriptedCommands = (name: string, { input }: JsonObject): string =>
-  commandsInScript((name === "exec" && asString(input)) || "")
-    .map(({ cmd }) => cmd)
-    .join("\n");
+  name === "exec" && typeof input === "string"
+    ? commandsInScript(input)
+        .map(({ cmd }) => cmd)
+        .join("\n")
+    : "";
 
 /** A call's input. For a script that uses one kind of tool, the input that it gives that tool. */
 export function innerInput({ name }: ToolCall, input: JsonObject): JsonObject {

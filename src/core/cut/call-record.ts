@@ -32,19 +32,21 @@ export const aboutCall = (call: ToolCall): Pick<CallRecord, "tool" | "subject" |
 const OPENING = '{"lagan-call":1,';
 
 /** Ids are spelled as pointers, which is how `gc`, `export` and `delete` follow one piece to the next. */
-export function recordTemplate({ input, results, notes, ...about }: CallRecord<number>): Template {
-  const list = (name: string, pieces: readonly number[]): Template => [
-    `,"${name}":[`,
-    ...pieces.flatMap((piece, i) => [i > 0 ? ',"[lagan:' : '"[lagan:', piece, ' piece]"']),
-    "]",
+export function recordTemplate(record: CallRecord<number>): Template {
+  const { tool, subject, file, turn, input, results, notes } = record;
+  const template: (string | number)[] = [
+    OPENING + JSON.stringify({ tool, subject, file, turn }).slice(1, -1),
   ];
-  return [
-    OPENING + JSON.stringify(about).slice(1, -1),
-    ...list("input", input === undefined ? [] : [input]),
-    ...list("results", results),
-    ...list("notes", notes),
-    "}",
-  ];
+  const addList = (name: string, pieces: readonly number[]): void => {
+    template.push(`,"${name}":[`);
+    pieces.forEach((piece, i) => template.push(i > 0 ? ',"[lagan:' : '"[lagan:', piece, ' piece]"'));
+    template.push("]");
+  };
+  addList("input", input === undefined ? [] : [input]);
+  addList("results", results);
+  addList("notes", notes);
+  template.push("}");
+  return template;
 }
 
 /** Undefined for any stored text that is not a record. */

@@ -146,12 +146,16 @@ function thinkingToDrop(blocks: readonly Block[], firstChange: Block | undefined
 }
 
 /** Has the window's first log say how to recall, and its last log say where the work stood. */
-function withGuideAndState(planned: readonly Log[], blocks: readonly Block[], advice: RecallAdvice): Log[] {
+function withGuideAndState(
+  planned: readonly Log[],
+  blocks: readonly Block[],
+  folded: ReadonlySet<Block>,
+  advice: RecallAdvice,
+): Log[] {
   const logs = [...planned];
   const [first] = logs;
   if (!first) return logs;
-  const replaced = new Set(logs.flatMap(({ earlier, rounds }) => [earlier, ...rounds.flat()]));
-  const staying = blocks.filter((block) => block.kind === "log" && !replaced.has(block));
+  const staying = blocks.filter((block) => block.kind === "log" && !folded.has(block));
   if (!staying.some(({ facts }) => facts?.log?.guided)) {
     const frame = { id: SAMPLE_ID, toolUseId: "", after: "output" } as const;
     const unitsWith = (howToRecall: string | undefined): number =>
@@ -197,9 +201,11 @@ function foldedBlocks(
   judge: Judge,
   reach: Reach,
 ): Set<Block> {
-  const folded = new Set(
-    logs.flatMap(({ earlier, rounds }) => [...(earlier ? [earlier] : []), ...rounds.flat()]),
-  );
+  const folded = new Set<Block>();
+  for (const { earlier, rounds } of logs) {
+    if (earlier) folded.add(earlier);
+    for (const round of rounds) for (const block of round) folded.add(block);
+  }
   const carriers = new Set(logs.map(({ host }) => host.step));
   for (const step of logs.length > 0 ? old : [])
     if (!folded.has(step[0]!))
@@ -223,17 +229,17 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
     mayGo: (block) => judge.mayFoldAway(block),
     mayCarry: (host, step) => judge.mayCarry(host, step),
   });
-  const logs = withGuideAndState(planned, blocks, advice);
-  const folded = foldedBlocks(logs, old, judge, options.reach);
+  const folded = foldedBlocks(planned, old, judge, options.reach);
+  const logs = withGuideAndState(planned, blocks, folded, advice);
 
   const replacements: Replacement[] = [];
   let contentTokens = 0;
   let saidTokens = 0;
-  const editable = new Set(
-    steps.flatMap((step) =>
-      step.some((block) => isCandidate(block, options)) ? judge.replaceableIn(step, folded) : [],
-    ),
-  );
+  const editable = new Set<Block>();
+  for (const step of steps) {
+    if (!step.some((block) => !folded.has(block) && isCandidate(block, options))) continue;
+    for (const block of judge.replaceableIn(step, folded)) editable.add(block);
+  }
   // A log's guide explains pointers too. Otherwise the guide goes to the first block that is large enough for it.
   const guided = logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
   const guide = guided

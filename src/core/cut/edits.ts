@@ -37,14 +37,15 @@ export function plannedEdits({ replacements, logs, droppedThinking }: Cut): Edit
   for (const log of logs) {
     edits.set(log.host, { ...edits.get(log.host), kind: "write", block: log.host, log });
     if (log.earlier) edits.delete(log.earlier);
-    for (const block of log.rounds.flat()) edits.set(block, { kind: "remove", block });
+    for (const round of log.rounds) for (const block of round) edits.set(block, { kind: "remove", block });
   }
   return [...edits.values()];
 }
 
 /** The blocks that are still in the window after a cut, if only as pointers. */
 export function blocksLeftBy(cut: Cut, blocks: readonly Block[]): Block[] {
-  const removed = new Set(plannedEdits(cut).flatMap(({ kind, block }) => (kind === "remove" ? block : [])));
+  const removed = new Set<Block>();
+  for (const { kind, block } of plannedEdits(cut)) if (kind === "remove") removed.add(block);
   return blocks.filter((block) => !removed.has(block));
 }
 
@@ -107,11 +108,12 @@ interface DraftLog {
 
 /** The stored copy has every line, and spells each id as a pointer, which keeps what it names from being erased. */
 function storedLog({ entries, state }: DraftLog): Template {
-  const lines = entries.flatMap((entry): Template => {
-    if (entry.kind === "call") return ["[lagan:", entry.record, ` call] ${entry.text}\n`];
-    return [entry.kind === "log" ? `[lagan:${entry.id} log]\n${entry.text}\n` : `${entry.text}\n`];
-  });
-  return [...lines, state && `${state}\n`];
+  const template: (string | number)[] = [];
+  for (const entry of entries) {
+    if (entry.kind === "call") template.push("[lagan:", entry.record, ` call] ${entry.text}\n`);
+    else template.push(entry.kind === "log" ? `[lagan:${entry.id} log]\n${entry.text}\n` : `${entry.text}\n`);
+  }
+  return [...template, state && `${state}\n`];
 }
 
 function finishLog(log: Log, draft: DraftLog, ids: readonly string[], advice: RecallAdvice): string {
@@ -195,15 +197,18 @@ class Drafter {
       if (replacement?.as === "quoted") this.quoted.set(block, textOf(block));
     }
     const isFolded = step.some((block) => block.kind === "call" && this.#replaced.has(block));
-    return step.flatMap((block): Entry | Entry[] => {
-      if (block.kind === "call") return this.#seeCall(block, step, textOf, followsState);
-      if (block.kind === "reply" && isFolded)
-        return textOf(block).trim() === "" ? [] : { kind: "said", text: saidEntry(textOf(block)) };
-      if (block.kind !== "log" || !followsState) return [];
-      const { id, body, said, state } = readLog(textOf(block));
-      if (state) this.#state.resume(state);
-      return this.#replaced.has(block) ? { kind: "log", text: body, said, id } : [];
-    });
+    const entries: Entry[] = [];
+    for (const block of step) {
+      if (block.kind === "call") entries.push(...this.#seeCall(block, step, textOf, followsState));
+      else if (block.kind === "reply" && isFolded && textOf(block).trim() !== "")
+        entries.push({ kind: "said", text: saidEntry(textOf(block)) });
+      else if (block.kind === "log" && followsState) {
+        const { id, body, said, state } = readLog(textOf(block));
+        if (state) this.#state.resume(state);
+        if (this.#replaced.has(block)) entries.push({ kind: "log", text: body, said, id });
+      }
+    }
+    return entries;
   }
 
   #seeCall(
@@ -218,14 +223,18 @@ class Drafter {
     const outcome = once(() => outcomeOf(results, textOf));
     if (followsState) this.#state.see({ call, results, input, outcome }, textOf);
     const piecesOf = (blocks: readonly Block[]): number[] =>
-      blocks.flatMap((each) => this.pieceOf.get(each) ?? []);
-    if (piecesOf(results).length === 0) return [];
+      blocks.map((each) => this.pieceOf.get(each)).filter((piece) => piece !== undefined);
+    const stored = piecesOf(results);
+    if (stored.length === 0) return [];
+    const { tool, subject, file } = aboutCall(call);
     const isLast = block === step.findLast(({ kind }) => kind === "call");
     const template = recordTemplate({
-      ...aboutCall(call),
+      tool,
+      subject,
+      file,
       turn: Math.max(1, this.#turn),
       input: this.pieceOf.get(block),
-      results: piecesOf(results),
+      results: stored,
       notes: isLast ? piecesOf(step.filter(({ kind }) => kind === "injected")) : [],
     });
     const record = this.#store({ template });
@@ -257,7 +266,8 @@ export function draftCut(cut: Cut, source: CutSource): (ids: readonly string[]) 
       if (edit.kind === "remove") return edit;
       const { pointer, log } = edit;
       return {
-        ...edit,
+        kind: "write",
+        block: edit.block,
         pointer: pointer && pointerOf(pointer),
         log: log && finishLog(log, logs.get(log)!, ids, advice),
       };

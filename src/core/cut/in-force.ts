@@ -16,7 +16,8 @@ const MOST_DOCUMENT_CHARS = 120_000;
 export function stillRunning(blocks: readonly Block[]): Block[] {
   const running = new Map<string, Block>();
   for (const block of blocks) {
-    const { startedTask, endedTasks = [] } = block.facts ?? {};
+    if (!block.facts) continue;
+    const { startedTask, endedTasks = [] } = block.facts;
     if (startedTask) running.set(startedTask, block);
     for (const id of endedTasks) running.delete(id);
   }
@@ -52,8 +53,8 @@ function latestCopy(file: string, copies: readonly Block[]): Block[] {
 }
 
 /** The names in the user's prompts that still count, latest first. */
-function namesInForce(blocks: readonly Block[]): string[] {
-  const names: string[] = [];
+function namesInForce(blocks: readonly Block[]): Set<string> {
+  const names = new Set<string>();
   let laterPrompts = 0;
   let step = Infinity;
   for (const { kind, facts, step: own } of blocks.toReversed()) {
@@ -61,7 +62,7 @@ function namesInForce(blocks: readonly Block[]): string[] {
     if (own < step && step !== Infinity) laterPrompts++;
     step = own;
     for (const { name, toFollow } of facts?.documents ?? [])
-      if (toFollow || laterPrompts <= PASSING_MENTION_PROMPTS) names.push(name);
+      if (toFollow || laterPrompts <= PASSING_MENTION_PROMPTS) names.add(name);
   }
   return names;
 }
@@ -77,10 +78,14 @@ function documentsInForce(blocks: readonly Block[], approvedAt: number): Block[]
   }
   const files = [...copies.keys()];
   const plan = files.findLast(isPlanFile);
-  const named = namesInForce(blocks).flatMap((name) => files.filter((file) => isNamedBy(name, file)));
+  const inForce = new Set(plan ? [plan] : []);
+  for (const name of namesInForce(blocks)) {
+    if (inForce.size >= MOST_DOCUMENTS) break;
+    for (const file of files) if (isNamedBy(name, file)) inForce.add(file);
+  }
   const kept: Block[] = [];
   let chars = 0;
-  for (const file of [...new Set([...(plan ? [plan] : []), ...named])].slice(0, MOST_DOCUMENTS)) {
+  for (const file of [...inForce].slice(0, MOST_DOCUMENTS)) {
     const copy = latestCopy(file, copies.get(file)!);
     chars += copy.reduce((sum, block) => sum + block.chars, 0);
     if (chars <= MOST_DOCUMENT_CHARS) kept.push(...copy);

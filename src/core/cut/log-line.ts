@@ -13,7 +13,7 @@ import {
   takesPatch,
   type ToolCall,
 } from "../conversation/tools.ts";
-import { gistOf, gistUnits, isEcho, mostGistChars, type Gist } from "./gist.ts";
+import { gistOf, gistUnits, isEcho, mostGistChars } from "./gist.ts";
 import { QUOTE_INDENT } from "./log-text.ts";
 import { readPointer, sizeOf } from "./pointer.ts";
 
@@ -32,6 +32,7 @@ const commandChars = (call: ToolCall): number => COMMAND_CHARS[onlyLooks(call) ?
 
 /** A long script often ends with its point, such as the test run after the edit, so its middle goes. */
 function clipMiddle(line: string, max: number): string {
+  if (line.length <= max) return line;
   const points = Array.from(line.length > max * 4 ? line.slice(0, max * 2) + line.slice(-max * 2) : line);
   const tail = Math.floor(max / 3);
   return points.length <= max
@@ -179,14 +180,20 @@ export function outcomeOf(parts: readonly Block[], textOf: (block: Block) => str
     filled.find((block) => !isMedia(block)) ??
     filled[0] ??
     first;
-  const read = (block: Block): Gist & { size: string } =>
-    isCut(block) ? readPointer(textOf(block)) : { ...gistOf(block, textOf), size: sizeOf(block) };
-  const { exitCode, part, lines, size } = read(main);
+  const pointer = isCut(main) ? readPointer(textOf(main)) : undefined;
+  const { exitCode, part, lines } = pointer ?? gistOf(main, textOf);
   const failed = exitCode === undefined ? main.outcome === "error" && "error" : `exit ${exitCode}`;
-  const others = filled.flatMap((block) => (block === main ? [] : sizeOf(block))).slice(0, 3);
+  const others = filled
+    .filter((block) => block !== main)
+    .slice(0, 3)
+    .map(sizeOf);
   // How long a file or a listing was tells the model nothing that it could act on.
   const isTelling = part === "nothing" ? isMedia(main) : part !== "whole";
-  const shown = isTelling ? [size] : outputChars(main) === 0 && !isEcho(main) ? ["no output"] : [];
+  const shown = isTelling
+    ? [pointer?.size ?? sizeOf(main)]
+    : outputChars(main) === 0 && !isEcho(main)
+      ? ["no output"]
+      : [];
   const quoted = part === "ending" || part === "beginning" ? [part] : [];
   return { words: [...(failed ? [failed] : []), ...others, ...shown, ...quoted].join(", "), lines };
 }

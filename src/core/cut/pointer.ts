@@ -61,7 +61,7 @@ export function pointerForm(text: string): "pointer" | "guide" | undefined {
 
 /** The id of each pointer anywhere in a text. */
 export function pointerIdsIn(text: string): string[] {
-  return text.includes("lagan:") ? (text.match(/(?<=\[lagan:)[0-9a-f]{12}(?= )/g) ?? []) : [];
+  return (text.match(/\[lagan:[0-9a-f]{12} /g) ?? []).map((opening) => opening.slice(-ID_CHARS - 1, -1));
 }
 
 /** Ends the description of a call, where another block's has its size. */

@@ -54,7 +54,8 @@ export class WorkState {
   #commits: string[] = [];
   /** By each one's number. */
   #tasks = new Map<string, string>();
-  #check: string | undefined;
+  /** Only the last of many checks is ever told, so its line is made when it is asked for. */
+  #check: (() => string | undefined) | undefined;
   #editedSinceCheck = false;
   readonly #listsEveryFile: boolean;
 
@@ -75,7 +76,8 @@ export class WorkState {
     this.#commits = listed("commit");
     this.#tasks = new Map(listed("open task").map((task) => [/\d+/.exec(task)?.[0] ?? "", task]));
     this.#editedSinceCheck = listed(STALE_CHECK).length > 0;
-    this.#check = listed(this.#editedSinceCheck ? STALE_CHECK : "last check")[0];
+    const [check] = listed(this.#editedSinceCheck ? STALE_CHECK : "last check");
+    this.#check = () => check;
   }
 
   see({ call, results, input, outcome }: SeenCall, textOf: (block: Block) => string): void {
@@ -110,7 +112,7 @@ export class WorkState {
     const command = commandOf(input) ?? scriptedCommands(call.name, input);
     if (call.purpose === "check" || runsCheck(command)) {
       this.#editedSinceCheck = false;
-      this.#check = headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
+      this.#check = () => headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
     }
     const at = command.search(COMMITS);
     if (at < 0) return;
@@ -128,11 +130,12 @@ export class WorkState {
   /** Empty if nothing has happened that it tells of. */
   text(): string {
     const files = latest(this.#files, this.#listsEveryFile ? Infinity : MOST_FILES);
+    const check = this.#check?.();
     const lines = [
       ...(this.#files.size > 0 ? [`files edited: ${files.join(", ")}`] : []),
       ...latest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
       ...[...this.#tasks.values()].slice(0, MOST_TASKS).map((task) => `open task: ${task}`),
-      ...(this.#check ? [`${this.#editedSinceCheck ? STALE_CHECK : "last check"}: ${this.#check}`] : []),
+      ...(check ? [`${this.#editedSinceCheck ? STALE_CHECK : "last check"}: ${check}`] : []),
     ];
     return lines.length > 0 ? [STATE_HEADING, ...lines].join(`\n${QUOTE_INDENT}`) : "";
   }
