@@ -40,7 +40,7 @@ const records = fc.oneof(
 function billOf(lines: readonly string[], skim: boolean) {
   const bytes = Buffer.from(`${lines.join("\n")}\n`);
   const { requests, readings, title, model, project, provider } = readRollout(FILE, { bytes, skim });
-  return { requests, readings, title, model, project, provider };
+  return { requests, readings: readings!(), title, model, project, provider };
 }
 
 test("a skimmed rollout gives the requests and readings of one that is read whole", () => {
@@ -58,6 +58,24 @@ test("a skimmed rollout gives the requests and readings of one that is read whol
     { seed: 1, numRuns: 200 },
   );
   expect(requestCount).toBeGreaterThan(100);
+});
+
+test("a count of tokens is billed alike however it is spelled, and wherever it is torn", () => {
+  const lineOf = (tokens: number): string => {
+    const usage = { input_tokens: tokens * 100, output_tokens: tokens };
+    const info = { total_token_usage: usage, last_token_usage: usage, model_context_window: 1000 };
+    const rate_limits = { primary: { used_percent: tokens, window_minutes: 300, resets_at: 1_800_000_000 } };
+    const payload = { type: "token_count", info, rate_limits };
+    return JSON.stringify({ timestamp: new Date(Date.UTC(2026, 10, tokens)), type: "event_msg", payload });
+  };
+  const line = lineOf(2);
+  const torn = Array.from(line, (_, end) => line.slice(0, end));
+  const respelled = [":200.0", ":2e2", ": 200", ":0200"].map((count) => line.replaceAll(":200", count));
+  for (const odd of [...respelled, ...torn, ...torn.map((start) => start + lineOf(3))]) {
+    const lines = [lineOf(1), odd, line];
+    expect(billOf(lines, true), odd).toEqual(billOf(lines, false));
+  }
+  expect(billOf([lineOf(1), respelled[0]!, line], true).requests).toHaveLength(2);
 });
 
 test("a search loses no passage that is as good as the least that it asks for", () => {

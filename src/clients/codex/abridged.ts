@@ -1,20 +1,22 @@
 // Parses the records that a bill or a search needs, without the parts that are of no use to it, or that only repeat.
-import { stringEnd } from "../../base/json-spans.ts";
+import { containerEnd, stringEnd } from "../../base/json-spans.ts";
 import { asObject, parseJson } from "../../base/json.ts";
-import { rememberLast } from "../../base/remember.ts";
 import { timeOf } from "../../base/time.ts";
 import { PASSAGE_KINDS } from "../passage-kinds.ts";
 import type { Least, PassageKind } from "../passages.ts";
 import type { Native } from "../translated/session.ts";
 
-const HEAD = /^\{"timestamp":"([^"]*)",(?:"ordinal":(\d+),)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
+const HEAD = /^\{"timestamp":"([^"\\]*)",(?:"ordinal":(\d+),)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
 const HEAD_BYTES = 140;
 const ROLE = /"role":"(\w+)"/;
 const INSTRUCTIONS = /_instructions":(?:\{"text":)?"/;
-const LIMITS_KEY = ',"rate_limits":';
+const COUNT = String.raw`"[a-z_]+":(?:0|[1-9]\d{0,14})`;
+const COUNTS = String.raw`\{${COUNT}(?:,${COUNT})*\}`;
+const INFO = String.raw`\{"total_token_usage":(${COUNTS}),"last_token_usage":(${COUNTS})(?:,${COUNT})*\}`;
+/** All that follows the head. */
+const TOKEN_COUNT = new RegExp(String.raw`^,"info":${INFO},"rate_limits":(.*)\}\}$`);
 /** A real one has about 700. A far longer one goes the usual way, which refuses what nests too deeply. */
 const MOST_EVENT_BYTES = 2000;
-const PAYLOAD_END = "}}";
 
 interface Head {
   readonly timestamp: string;
@@ -22,12 +24,20 @@ interface Head {
   readonly type: string;
   /** The payload's type, if it has one. */
   readonly kind: string;
+  readonly sizeBytes: number;
 }
 
 /** Undefined for a line that does not begin and end as Codex writes them. */
 export function headOf(bytes: Buffer): Head | undefined {
   const head = bytes[bytes.length - 1] === 0x7d && HEAD.exec(bytes.toString("latin1", 0, HEAD_BYTES));
-  return head ? { timestamp: head[1]!, ordinal: head[2], type: head[3]!, kind: head[4] ?? "" } : undefined;
+  if (!head) return undefined;
+  return {
+    timestamp: head[1]!,
+    ordinal: head[2],
+    type: head[3]!,
+    kind: head[4] ?? "",
+    sizeBytes: head[0].length,
+  };
 }
 
 export const roleOn = (bytes: Buffer): string | undefined =>
@@ -67,22 +77,27 @@ export function withoutInstructions(bytes: Buffer): Native | undefined {
 }
 
 /**
- * Gives a parser of `token_count` events, which is undefined for a damaged one. Most events end with the same limits as
- * the one before, and then get the very same object for them.
+ * A `token_count` event that is spelled as Codex writes it, or else undefined. Its total is only ever compared, so it
+ * stays as text, which is what `JSON.stringify` would make of it. Its limits stay as text until someone asks for them.
  */
-export function tokenCountParser(): (bytes: Buffer) => Native | undefined {
-  const limitsOf = rememberLast<unknown>();
-  return (bytes) => {
-    if (bytes.length > MOST_EVENT_BYTES) return undefined;
-    const text = bytes.toString();
-    const at = text.lastIndexOf(LIMITS_KEY);
-    if (at < 0 || !text.endsWith(PAYLOAD_END)) return undefined;
-    const spelled = text.slice(at + LIMITS_KEY.length, -PAYLOAD_END.length);
-    const limits = limitsOf(spelled, () => parseJson(spelled));
-    const record = asObject(parseJson(text.slice(0, at) + PAYLOAD_END));
-    const payload: Native | undefined = asObject(record?.payload);
-    if (!payload || limits === undefined) return undefined;
-    payload.rate_limits = limits;
-    return record;
-  };
+export function tokenCountOn(bytes: Buffer, head: Head): Native | undefined {
+  const { timestamp, ordinal, type, kind, sizeBytes } = head;
+  const parts = bytes.length <= MOST_EVENT_BYTES && TOKEN_COUNT.exec(bytes.toString("utf8", sizeBytes));
+  if (!parts) return undefined;
+  const [, total, last, limits] = parts;
+  if (limits !== "null" && containerEnd(limits!, 0) !== limits!.length) return undefined;
+  const info = { total_token_usage: new Spelled(total!), last_token_usage: parseJson(last!) };
+  return { timestamp, ordinal, type, payload: { type: kind, info, rate_limits: new Spelled(limits!) } };
 }
+
+/** A value that is still JSON text. */
+export class Spelled {
+  readonly json: string;
+
+  constructor(json: string) {
+    this.json = json;
+  }
+}
+
+export const jsonOf = (value: unknown): string =>
+  value instanceof Spelled ? value.json : JSON.stringify(value ?? null);

@@ -103,7 +103,7 @@ export const codex: Client = {
     sessionId: threadId,
     lastAnsweredAt: lastAnsweredInCodex,
   },
-  quota: { readingsIn: (file) => [...(readRollout(file, { skim: true }).readings ?? [])] },
+  quota: { readingsIn: (file) => readRollout(file, { skim: true }).readings?.() ?? [] },
   sender: {
     userAgent: /^codex/i,
     summariser: codexSummariser,

@@ -20,7 +20,7 @@ import {
 } from "../translated/session.ts";
 import { eachRecord } from "../translated/records.ts";
 import { textIn, type Least } from "../passages.ts";
-import { headOf, roleOn, tokenCountParser, withoutInstructions, withoutLesser } from "./abridged.ts";
+import { headOf, roleOn, tokenCountOn, withoutInstructions, withoutLesser } from "./abridged.ts";
 import { copyOf, forkOf } from "./copies.ts";
 import { agentIn, rolloutId, rolloutsAround, threadId, unpacked } from "./files.ts";
 import { isFromModel, piecesOf } from "./items.ts";
@@ -50,7 +50,6 @@ class Rollout {
   readonly #file: string;
   readonly #skim: boolean;
   readonly #least: Least | undefined;
-  readonly #parseTokenCount = tokenCountParser();
   #tier: unknown;
   #effort: string | undefined;
   #folder: string | undefined;
@@ -83,7 +82,7 @@ class Rollout {
     const head = this.#skim && headOf(bytes);
     if (!head) return false;
     const { type, kind } = head;
-    if (kind === "token_count") return this.#parseTokenCount(bytes);
+    if (kind === "token_count") return tokenCountOn(bytes, head);
     if (type === "event_msg") return !EVENTS.has(kind) || withoutInstructions(bytes);
     if (type === "session_meta" || type === "turn_context") return withoutInstructions(bytes);
     if (type !== "response_item") return PASSED_OVER.test(type);
@@ -278,7 +277,7 @@ export function readRollout(
     windowTokens,
     provider: asString(meta?.model_provider),
     requests: accounts.requests,
-    readings: accounts.readings,
+    readings: () => accounts.readings(),
     pieces,
     stretches,
     warnings: warnings.list(),

@@ -1,10 +1,12 @@
 // What a rollout records of each request's bill and of the quota.
-import { asCount, asString } from "../../base/json.ts";
+import { asCount, asString, parseJson } from "../../base/json.ts";
+import { rememberLast } from "../../base/remember.ts";
 import { isSameWindow } from "../../core/billing/quota.ts";
 import { fromCodex, type Said } from "../../core/billing/quota-sources.ts";
 import { REPEAT_MS, type Reading } from "../../core/billing/readings.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { nativeOf, type Native, type Request } from "../translated/session.ts";
+import { jsonOf } from "./abridged.ts";
 
 /** Its input count includes what was read and written. */
 function billedIn(raw: unknown): Pick<Request, "usage" | "thinkingTokens"> | undefined {
@@ -36,12 +38,19 @@ export interface Circumstances extends Pick<
   readonly place: string;
 }
 
+const isRepeatOf = (last: Said, said: Said): boolean =>
+  last.windows.length === said.windows.length &&
+  last.extraUsage === said.extraUsage &&
+  last.windows.every(
+    (use, i) => isSameWindow(use, said.windows[i]!) && use.usedPercent === said.windows[i]!.usedPercent,
+  );
+
 export class Accounts {
   readonly requests: Request[] = [];
-  readonly readings: Reading[] = [];
   readonly #ids = new Set<string>();
   #total = "";
-  #lastSaid: { readonly limits: unknown; readonly model: string; readonly said: Said } | undefined;
+  /** The limits in each event, which only `readings` looks into. */
+  readonly #heard: { limits: unknown; about: Circumstances; isNewRequest: boolean }[] = [];
   /** A newer client writes a record for each request, and then the same figures in an event. */
   #recorded = false;
 
@@ -75,7 +84,7 @@ export class Accounts {
   /** Those so far were another file's. Its totals are kept, since the next event may repeat them. */
   forgetRequests(): void {
     this.requests.length = 0;
-    this.readings.length = 0;
+    this.#heard.length = 0;
   }
 
   record({ usage, response_id, model }: Native, about: Circumstances): Request | undefined {
@@ -84,28 +93,27 @@ export class Accounts {
   }
 
   /** An event with no new request repeats the last figures. The provider gives them as a request begins. */
-  #read(limits: unknown, { model, startedAt, endedAt: at }: Circumstances, isNewRequest: boolean): void {
-    if (!this.#lastSaid || this.#lastSaid.limits !== limits || this.#lastSaid.model !== model)
-      this.#lastSaid = { limits, model, said: fromCodex(limits, model) };
-    const { said } = this.#lastSaid;
-    if (said.windows.length === 0) return;
-    const last = this.readings.findLast(({ windows }) => windows[0]!.name === said.windows[0]!.name);
-    const isRepeat =
-      last?.windows.length === said.windows.length &&
-      last.extraUsage === said.extraUsage &&
-      last.windows.every(
-        (use, i) => isSameWindow(use, said.windows[i]!) && use.usedPercent === said.windows[i]!.usedPercent,
-      );
-    if (isRepeat && !(isNewRequest && at - last.at > REPEAT_MS)) return;
-    this.readings.push({ at, askedAt: startedAt, source: "transcript", client: "codex", ...said });
+  readings(): Reading[] {
+    const readings: Reading[] = [];
+    const saidIn = rememberLast<Said>();
+    for (const { limits, about, isNewRequest } of this.#heard) {
+      const { model, startedAt, endedAt: at } = about;
+      const json = jsonOf(limits);
+      const said = saidIn(`${model} ${json}`, () => fromCodex(parseJson(json), model));
+      if (said.windows.length === 0) continue;
+      const last = readings.findLast(({ windows }) => windows[0]!.name === said.windows[0]!.name);
+      if (last && isRepeatOf(last, said) && !(isNewRequest && at - last.at > REPEAT_MS)) continue;
+      readings.push({ at, askedAt: startedAt, source: "transcript", client: "codex", ...said });
+    }
+    return readings;
   }
 
   /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
   event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
     const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
-    const [before, now] = [this.#total, total ? JSON.stringify(total) : this.#total];
+    const [before, now] = [this.#total, total ? jsonOf(total) : this.#total];
     this.#total = now;
-    if (isOwn) this.#read(rate_limits, about, now !== before);
+    if (isOwn) this.#heard.push({ limits: rate_limits, about, isNewRequest: now !== before });
     return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;
   }
 }

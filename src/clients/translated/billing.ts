@@ -1,4 +1,5 @@
 // A translated session's requests as charges, each with the cause of its miss.
+import { rememberLast } from "../../base/remember.ts";
 import { followsTtl } from "../../core/billing/cache.ts";
 import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import {
@@ -24,15 +25,17 @@ import { withCaches } from "./conversation.ts";
 import type { Translated, Request } from "./session.ts";
 
 const builtIn = modelTable();
-const cachingOf = withCaches(builtIn);
+const lastNeedsMarkers = rememberLast<boolean>();
+const needsMarkers = (model: string): boolean =>
+  lastNeedsMarkers(model, () => followsTtl(withCaches(builtIn)(model)));
 
 /** Other providers do not say how long they keep an entry, and mostly do for under an hour. */
 const ttlOf = ({ model, usage }: Request, before: Ttl): Ttl =>
-  followsTtl(cachingOf(model)) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
+  needsMarkers(model) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
 
 /** A cache that needs no markers keeps plain input too. */
 const asCached = ({ usage, model: own }: Request, model = own): Usage =>
-  followsTtl(cachingOf(model)) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
+  needsMarkers(model) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
 
 function missOf(
   before: Request,

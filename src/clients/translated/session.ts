@@ -117,7 +117,8 @@ export interface Translated extends ClientFacts {
   readonly stretches: readonly Stretch[];
   /** For a client that saves live cuts: the stretches with each message as it was first sent, and none left out. */
   firstSent?(): readonly Stretch[];
-  readonly readings?: readonly Reading[];
+  /** What it recorded of the quota. */
+  readonly readings?: () => Reading[];
   readonly warnings: readonly string[];
   /** A copy that stands alone, and ends before that prompt. */
   copyBefore(prompt: Piece | undefined): Buffer;
