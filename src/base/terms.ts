@@ -21,7 +21,7 @@ export interface Snippet {
 /** Rules out raw bytes that cannot hold a term, whether they are plain text or JSON. */
 export interface Sieve {
   /** For the bytes as Latin-1. It may match more than the term. */
-  readonly pattern: RegExp;
+  readonly pattern: Pick<RegExp, "test">;
   readonly mostBytes: number;
   /** Three pairs of an offset and a byte in lower case, which every match has unless it starts with an escape. */
   readonly anchors: readonly number[] | undefined;

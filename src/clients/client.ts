@@ -143,6 +143,8 @@ export interface Files {
   stateOf?(file: string): FileState;
   /** False if its text cannot be looked for in the file's bytes. */
   isPlain?(file: string): boolean;
+  /** The JSON key from which every passage of a plain file gets its time. With it, `search` can pass over old files. */
+  readonly timeKey?: string;
   /** A name that `roleOf` knows, if a file that opens with this text is one of this client's. */
   nameOfCopy?(id: string, opening: string): string | undefined;
   /** Other files or folders that hold the session's requests, such as its subagents'. */

@@ -40,7 +40,10 @@ export interface Least {
 export interface PassageRequest {
   /** A reader may pass over any line for which this is false. It is given the raw bytes, as Latin-1. */
   readonly wants: (latin1: string) => boolean;
-  /** A reader may pass over any passage of a lesser kind than this, or of the same kind and earlier. */
+  /**
+   * A reader may pass over any passage of a lesser kind than this, or of the same kind and earlier.
+   * It can rise with each visit.
+   */
   readonly least?: Least | undefined;
   readonly visit: (passage: Passage) => void;
   /** Is given each text that the client attached for the model, most of which are no passages. */

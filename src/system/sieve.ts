@@ -29,7 +29,9 @@ export function fileMatches(fd: number, { pattern, anchors, mostBytes }: Sieve):
   const bytes = Buffer.from(memory.buffer, 0, READ_BYTES + OVERLAP_BYTES);
   const holds = (end: number): boolean => {
     if (!anchors) return pattern.test(bytes.toString("latin1", 0, end));
-    for (let at = next(0, end, ...anchors); at < end; at = next(at + 1, end, ...anchors))
+    // What starts in the overlap may be cut short, and the next read has it whole.
+    const stop = end < bytes.length ? end : READ_BYTES;
+    for (let at = next(0, stop, ...anchors); at < stop; at = next(at + 1, stop, ...anchors))
       if (pattern.test(bytes.toString("latin1", at, Math.min(end, at + mostBytes)))) return true;
     return false;
   };

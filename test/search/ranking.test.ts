@@ -1,10 +1,15 @@
 // A search that leaves out what is below its bar, against one that looks at everything.
+import fs from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { passagesOf } from "../../src/clients/claude-code/passages.ts";
 import { PASSAGE_KINDS } from "../../src/clients/passage-kinds.ts";
 import type { Least, Passage } from "../../src/clients/passages.ts";
 import { gather, isBelow, ranked, spread, type Placing } from "../../src/reports/search/ranking.ts";
+import type { SearchReport } from "../../src/reports/search/search.ts";
+import { holdsAll } from "../../src/sessions/search/sources.ts";
+import { notBefore } from "../../src/sessions/search/times.ts";
+import { OVERLAP_BYTES } from "../../src/system/sieve.ts";
 import { read, scratchHome } from "../support/lagan.ts";
 import { Builder, bulk } from "../support/transcript.ts";
 
@@ -22,7 +27,7 @@ function placing(text: number, session: number, activeAt: number): Placing {
 
 function expectSameHits(sources: Placing[][], limit: number): number {
   const gathered = gather(
-    sources.map((matches) => ({ matches, sizeBytes: matches.length })),
+    sources.map((matches) => ({ matches, changedAt: -matches.length })),
     limit,
     ({ matches }, _, bar) => matches.filter(({ kind, time }) => !isBelow(bar, kind, time)),
   );
@@ -50,6 +55,60 @@ test("the search begins again when the hits that set the bar turn out to be copi
   expectSameHits([...copies, [placing(5, 7, 9)], prompts.map((text) => placing(text, 8, 1))], 4);
 });
 
+test("a file is passed over only if all of its times are older, however they are spelled", async () => {
+  const home = await scratchHome();
+  const start = Date.UTC(2026, 10, 1);
+  const iso = (time: number): string => new Date(time).toISOString();
+  const usual = [
+    (time: number) => `{"timestamp":"${iso(time)}"}`,
+    (time: number) => `{"timestamp": ${time}}`,
+  ];
+  const odd = [
+    (time: number) => `{"timestamp"\t:\t"${iso(time)}"}`,
+    (time: number) => `{"time\\u0073tamp":"${iso(time)}"}`,
+    (time: number) => `{"timestamp":"${iso(time - 3_600_000).replace("Z", "-01:00")}"}`,
+    (time: number) => `{"timestamp":${time / 1000}}`,
+  ];
+  const record = fc.tuple(fc.constantFrom(...usual, ...odd), fc.nat(9));
+  fc.assert(
+    fc.property(fc.array(record, { maxLength: 3 }), fc.nat(10), fc.nat(90), (records, bar, back) => {
+      // The records lie across the end of the first read.
+      const text = " ".repeat(2 ** 18 + (back % 2) * OVERLAP_BYTES - back);
+      const file = home.write("times", text + records.map(([spell, ms]) => spell(start + ms)).join("\n"));
+      const isRead = holdsAll(file, [notBefore("timestamp", start + bar)]);
+      if (records.some(([, ms]) => ms >= bar)) expect(isRead).toBe(true);
+      else if (records.every(([spell]) => usual.includes(spell))) expect(isRead).toBe(false);
+    }),
+    { seed: 1, numRuns: 300 },
+  );
+});
+
+test("a common word's hits are the best ones, in whatever order the files were written", async () => {
+  const home = await scratchHome();
+  for (const [i, day] of [3, 1, 4, 2].entries()) {
+    const session = new Builder(`day-${day}`);
+    for (let turn = 0; turn < 8; turn++) {
+      session.user(`Mend the part ${turn} of day ${day}.`);
+      session.bash(`make the part ${turn}`, "Made the part.");
+      session.say(`Did the part ${turn} of day ${day}.`);
+    }
+    const file = home.save(session);
+    const dated = read(file).replace(/(?<="timestamp":"\d{4}-\d\d-)\d\d/g, `0${day}`);
+    fs.writeFileSync(file, dated);
+    fs.utimesSync(file, 9 - i, 9 - i);
+  }
+  for (const flags of [[], ["--kind", "reply"]]) {
+    const { stdout } = await home.run(["search", "the", "--limit", "2", "--json", ...flags]);
+    const { hits, more } = JSON.parse(stdout) as SearchReport;
+    const verb = flags.length > 0 ? "Did" : "Mend";
+    expect([more, ...hits.map(({ snippet }) => snippet)]).toEqual([
+      true,
+      `${verb} the part 7 of day 4.`,
+      `${verb} the part 6 of day 4.`,
+    ]);
+  }
+});
+
 test("a transcript's lines are passed over only if all that they hold is below the least asked for", async () => {
   const session = new Builder("mixed");
   for (const turn of ["one", "two"]) {
@@ -61,6 +120,10 @@ test("a transcript's lines are passed over only if all that they hold is below t
     ]);
     session.say(`Did ${turn}.`);
   }
+  session.loose("attachment", {
+    attachment: { type: "queued_command", prompt: "And then three." },
+    timestamp: "2026-11-03T00:00:00.000Z",
+  });
   session.user("Glued to the reply.");
   session.loose("ai-title", { aiTitle: "Two things" });
   const file = (await scratchHome()).save(session);

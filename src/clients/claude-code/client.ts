@@ -33,6 +33,7 @@ export const claudeCode: Client = {
     ownFolders: clientFolders,
     sessionVariable: "CLAUDE_CODE_SESSION_ID",
     depth: 1,
+    timeKey: "timestamp",
     roleOf,
     sessionId,
     relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")],

@@ -13,16 +13,18 @@ const PARENT_KEY = Buffer.from('Uuid":');
 const PAST_OWN_PARENT_KEY = '{"parentUuid":'.length;
 const LOG = Buffer.from("[lagan:");
 
-/** Undefined if the line could hold anything. */
-function bestKindOn(bytes: Buffer): PassageKind | undefined {
+/** Undefined if the line could hold anything. Where a reply would fall short too, it looks no closer than that. */
+function bestKindOn(bytes: Buffer, isReplyShort: boolean): PassageKind | undefined {
   const opening = OPENING.exec(bytes.toString("latin1", 0, HEAD_BYTES));
   if (!opening) return undefined;
-  const hasText = bytes.includes(TEXT_KEY);
   // Beside a result there can be the user's words, and in it a log with the model's.
-  if (opening[1]) return hasText ? undefined : bytes.includes(LOG) ? "reply" : "result";
+  if (opening[1]) {
+    if (bytes.includes(TEXT_KEY)) return undefined;
+    return isReplyShort || bytes.includes(LOG) ? "reply" : "result";
+  }
   // Two writers at once can glue a prompt to a reply.
   if (bytes.includes(PARENT_KEY, PAST_OWN_PARENT_KEY)) return undefined;
-  return hasText ? "reply" : "input";
+  return isReplyShort || bytes.includes(TEXT_KEY) ? "reply" : "input";
 }
 
 function isOlder(bytes: Buffer, time: number): boolean {
@@ -30,9 +32,12 @@ function isOlder(bytes: Buffer, time: number): boolean {
   return times.length > 0 && times.every((each) => each < time);
 }
 
+const isLesser = (kind: PassageKind, than: PassageKind): boolean =>
+  PASSAGE_KINDS.indexOf(kind) > PASSAGE_KINDS.indexOf(than);
+
 /** It errs towards false. */
 export function fallsShort(bytes: Buffer, least: Least): boolean {
-  const kind = bestKindOn(bytes);
+  const kind = bestKindOn(bytes, isLesser("reply", least.kind));
   if (kind === least.kind) return least.time > 0 && isOlder(bytes, least.time);
-  return kind !== undefined && PASSAGE_KINDS.indexOf(kind) > PASSAGE_KINDS.indexOf(least.kind);
+  return kind !== undefined && isLesser(kind, least.kind);
 }

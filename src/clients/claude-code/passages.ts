@@ -16,6 +16,8 @@ import { Titles } from "./transcript/titles.ts";
 
 /** Lines that say what the session is called and where it ran, and those that can be prompts. */
 const ABOUT = /"type": ?"(?:user|summary|ai-title|custom-title|relocated|lagan-fork)"/;
+/** Any other line has only notes of the client's, which are no prompts. */
+const SAYS = /"(?:message|queued_command)"/;
 const RESULT = /"type": ?"tool_result"/;
 
 function kindIn(record: JsonObject, text: string): PassageKind {
@@ -44,10 +46,8 @@ function textsOf(record: JsonObject): ReturnType<typeof passagesIn> {
   return texts.flatMap((text) => (typeof text === "string" ? { kind: "result", text } : []));
 }
 
-export function passagesOf(
-  file: string,
-  { wants, least, visit, visitNote, bytes }: PassageRequest,
-): PassagesRead {
+export function passagesOf(file: string, request: PassageRequest): PassagesRead {
+  const { wants, visit, visitNote, bytes } = request;
   const [titles, isPrompt] = [new Titles(), promptFinder()];
   const prompts: { at: number; text: string }[] = [];
   const isAgent = path.basename(file).startsWith("agent-");
@@ -55,9 +55,10 @@ export function passagesOf(
   // Taken from the lines that are always read, so that it does not depend on what is asked for.
   let lastAskedAt = 0;
   eachLineOf(file, bytes, (line) => {
-    if (least && titles.clues.cwd !== undefined && fallsShort(line.bytes, least)) return;
+    const least = titles.clues.cwd === undefined ? undefined : request.least;
+    if (least && fallsShort(line.bytes, least)) return;
     const raw = line.bytes.toString("latin1");
-    const wanted = wants(raw);
+    const wanted = (least?.kind !== "prompt" || SAYS.test(raw)) && wants(raw);
     if (!wanted && (!ABOUT.test(raw) || RESULT.test(raw))) return;
     for (const { value: record } of recordsOn(file, line, () => undefined)) {
       titles.see(record);

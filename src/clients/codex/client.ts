@@ -73,6 +73,7 @@ export const codex: Client = {
     folders: () => rolloutFolders(),
     ownFolders: () => [codexHome()],
     depth: 5,
+    timeKey: "timestamp",
     roleOf: (name) => (threadId(name) ? "session" : undefined),
     isAgent: (file) => agentOf(file) !== undefined,
     // A thread that has gone back has its earlier text in other files.

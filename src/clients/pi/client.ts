@@ -47,6 +47,7 @@ export const pi: Client = {
     folders: sessionFolders,
     ownFolders: () => [piHome()],
     depth: 3,
+    timeKey: "timestamp",
     roleOf: (name) => (idInName(name) ? "session" : undefined),
     claims: isChild,
     isAgent: isChild,

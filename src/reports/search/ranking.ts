@@ -2,6 +2,7 @@
 //
 // A common word matches nearly everything, yet few hits are shown. Once enough good ones are known, the least of them
 // is a bar: no match below it can be shown, so the sources that follow need not look for any.
+// When the bar is a prompt, which is the best kind, a file with no later time in it is not even split into lines.
 import type { Found } from "../../base/terms.ts";
 import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
 import type { Least, PassageKind, PassagesRead } from "../../clients/passages.ts";
@@ -23,7 +24,7 @@ export interface Placing extends Rank {
 /** Before the other sessions' best are shown. */
 const HITS_FOR_ONE = 3;
 const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
-/** Finding the bar sorts all the matches, so it waits until there are this many times more of them. */
+/** Finding the bar sorts the matches that reach the last one, so it waits until there are this many times more of them. */
 const GROWTH_BEFORE_NEW_BAR = 1.2;
 
 export const bestFirst = (a: Rank, b: Rank): number =>
@@ -80,27 +81,30 @@ function barIn(all: readonly Placing[], limit: number): Rank | undefined {
  * The sources' matches, or enough of them to give the same `limit` hits and to tell that there are more.
  * `matchesIn` may leave out whatever is below the bar that it is given.
  */
-export function gather<S extends Pick<Source, "sizeBytes">, T extends Placing>(
+export function gather<S extends Pick<Source, "changedAt">, T extends Placing>(
   sources: readonly S[],
   limit: number,
   matchesIn: (source: S, doneCount: number, bar?: Rank) => T[],
 ): T[] {
-  // Small sources set a bar for the least reading. The matches keep the sources' own order, which breaks ties.
-  const smallestFirst = sources
-    .map((source, place) => ({ source, place, sizeBytes: source.sizeBytes ?? Number.MAX_SAFE_INTEGER }))
-    .toSorted((a, b) => a.sizeBytes - b.sizeBytes);
+  // The newest sources set the highest bar. The matches keep the sources' own order, which breaks ties.
+  const newestFirst = sources
+    .map((source, place) => ({ source, place, changedAt: source.changedAt ?? 0 }))
+    .toSorted((a, b) => b.changedAt - a.changedAt);
   const bySource = sources.map((): T[] => []);
   let bar: Rank | undefined;
-  let count = 0;
+  let contenders: T[] = [];
   let countAtBar = 0;
-  for (const [i, { source, place }] of smallestFirst.entries()) {
+  for (const [i, { source, place }] of newestFirst.entries()) {
     const matches = matchesIn(source, i, bar);
     bySource[place] = matches;
-    count += matches.length;
-    if (count <= countAtBar * GROWTH_BEFORE_NEW_BAR) continue;
-    countAtBar = count;
-    const next = barIn(bySource.flat(), limit);
-    if (next && (!bar || bestFirst(next, bar) < 0)) bar = next;
+    for (const match of matches) contenders.push(match);
+    if (contenders.length <= countAtBar * GROWTH_BEFORE_NEW_BAR) continue;
+    const next = barIn(contenders, limit);
+    if (next && (!bar || bestFirst(next, bar) < 0)) {
+      bar = next;
+      contenders = contenders.filter((each) => bestFirst(each, next) <= 0);
+    }
+    countAtBar = contenders.length;
   }
   const all = bySource.flat();
   // Hits of several sessions can turn out to be copies from a single one, and then the bar was too high.

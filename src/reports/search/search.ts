@@ -67,7 +67,7 @@ const pathKey = (file: string): string =>
 
 /** A quick read tells where a session ran. Matches in other projects set no bar, so each would be read in full. */
 function isElsewhere(source: Source, project: string): boolean {
-  if (source.sizeBytes === undefined) return false;
+  if (source.changedAt === undefined) return false;
   const ranIn = source.read({ ...NO_PASSAGES, least: { kind: "prompt", time: Infinity } }).project;
   return ranIn !== "" && !matchesProject(ranIn, project);
 }
@@ -99,11 +99,12 @@ class Search {
   }
 
   /** A source's best, as no more than the limit can be shown. */
-  candidatesIn(source: Source, bar?: Rank): Candidate[] {
+  candidatesIn(source: Source, barSoFar?: Rank): Candidate[] {
     const [{ words, kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
-    // With a file, any call may be the one that touches it.
-    const least = file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
+    let bar = barSoFar;
     if (source.isSavedOutput && isBelow(bar, "result", 0)) return [];
+    // Once the bar is of the best kind that can be shown, only a later passage can beat it.
+    if (bar?.kind === (kind ?? "prompt") && bar.time > 0 && source.endsBefore?.(bar.time)) return [];
     if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
     if (project !== undefined && isElsewhere(source, project)) return [];
     const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
@@ -111,7 +112,10 @@ class Search {
     let touched = file === undefined;
     const read = source.read({
       wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
-      least,
+      get least() {
+        // With a file, any call may be the one that touches it.
+        return file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
+      },
       visit: (passage) => {
         // The client may write a model's search down before it is answered, and it would be its own best hit.
         if (passage.call && isSearchFor(passage.call, passage.text, words)) return;
@@ -120,8 +124,11 @@ class Search {
         if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
         if (isBelow(bar, passage.kind, passage.at)) return;
         const match = terms.isEmpty ? touches && named.find(passage.text) : terms.find(passage.text);
-        if (match && found.push({ ...match, kind: passage.kind, time: passage.at, passage }) > 2 * limit + 1)
-          found = best(found);
+        if (match) found.push({ ...match, kind: passage.kind, time: passage.at, passage });
+        if (found.length <= 2 * limit + 1) return;
+        found = best(found);
+        // The source's own best are a bar for the rest of it.
+        if (found[limit]!.together && found[limit]!.wholeWords) bar = found[limit];
       },
     });
     const about = { ...read, prompts: [] };

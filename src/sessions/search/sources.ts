@@ -18,6 +18,7 @@ import {
   stateOf,
   withoutLeftovers,
 } from "../find.ts";
+import { notBefore } from "./times.ts";
 
 export interface Source {
   readonly where: "session" | "subagent" | "snapshot" | "cut";
@@ -27,12 +28,14 @@ export interface Source {
   readonly isLeftover?: boolean;
   /** Set for a file that holds one result, whose time is not known. */
   readonly isSavedOutput?: boolean;
-  /** Set for a session's own file. */
-  readonly sizeBytes?: number | undefined;
+  /** Set for a session's own file: when it was last written to. */
+  readonly changedAt?: number | undefined;
   /** Set for the proxy's view of a session, which no client can resume. */
   readonly isObserved?: boolean;
   /** Quick. False if its raw bytes cannot match all of these. */
   mayHold(sieves: readonly Sieve[]): boolean;
+  /** Quick. True only if all of its passages are older than this. */
+  endsBefore?(time: number): boolean;
   read(request: PassageRequest): PassagesRead;
 }
 
@@ -84,6 +87,12 @@ function titleHolds(file: string, sieves: readonly Sieve[]): boolean {
   return title !== "" && sieves.some(({ pattern }) => pattern.test(title));
 }
 
+function endsBefore(file: string, time: number): boolean {
+  const { files } = clientOf(file);
+  if (files.timeKey === undefined || files.isPlain?.(file) === false) return false;
+  return !holdsAll(file, [notBefore(files.timeKey, time)]);
+}
+
 function savedOutput(output: string, file: string): Source {
   return {
     where: "session",
@@ -116,8 +125,8 @@ export function fileSources(
         return roleOf(file) === "agent" ? "subagent" : "session";
       },
       name: file,
-      get sizeBytes() {
-        return unlessFault(() => stateOf(file).size);
+      get changedAt() {
+        return unlessFault(() => stateOf(file).mtimeMs);
       },
       isLeftover: !current.has(file),
       isObserved: isObserved(file),
@@ -126,6 +135,7 @@ export function fileSources(
         clientOf(file).files.isPlain?.(file) === false ||
         holdsAll(file, sieves) ||
         titleHolds(file, sieves),
+      endsBefore: (time) => endsBefore(file, time),
       read: (request) => passagesOf(file, request),
     },
     ...(clientOf(file).files.savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
