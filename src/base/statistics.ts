@@ -112,31 +112,41 @@ const REFIT_ROUNDS = 8;
 /** A sample this many median errors away counts a quarter. */
 const OUTLIER_ERRORS = 4;
 
-const errorOf = ({ xs, y }: Sample, fit: readonly number[]): number =>
-  xs.reduce((rest, x, i) => rest - x * fit[i]!, y);
+function errorOf({ xs, y }: Sample, fit: readonly number[]): number {
+  let error = y;
+  for (let i = 0; i < xs.length; i++) error -= xs[i]! * fit[i]!;
+  return Math.abs(error);
+}
 
-function leastSquares(samples: readonly Sample[], weightOf: (sample: Sample) => number): number[] {
-  const right = samples[0]!.xs.map(() => 0);
+/** `weights` has one for each sample. */
+function leastSquares(samples: readonly Sample[], weights: Float64Array): number[] {
+  const size = samples[0]!.xs.length;
+  const right = new Float64Array(size);
   // The small ridge keeps a column of zeros from spoiling the others.
-  const left = right.map((_, i) => right.map((_zero, j): number => (i === j ? 1e-9 : 0)));
-  for (const sample of samples) {
-    const [{ xs, y }, weight] = [sample, weightOf(sample)];
-    for (let i = 0; i < xs.length; i++) {
-      right[i]! += weight * xs[i]! * y;
-      for (let j = 0; j < xs.length; j++) left[i]![j]! += weight * xs[i]! * xs[j]!;
+  const left = Array.from(right, (_, i) => right.with(i, 1e-9));
+  for (let n = 0; n < samples.length; n++) {
+    const { xs, y } = samples[n]!;
+    for (let i = 0; i < size; i++) {
+      const weighted = weights[n]! * xs[i]!;
+      const row = left[i]!;
+      right[i]! += weighted * y;
+      for (let j = 0; j < size; j++) row[j]! += weighted * xs[j]!;
     }
   }
-  return jStat.inv(left).map((row) => sum(row.map((value, j) => value * right[j]!)));
+  const inverse = jStat.inv(left.map((row) => [...row]));
+  return inverse.map((row) => sum(row.map((value, j) => value * right[j]!)));
 }
 
 /** Fits again and again, each time giving less weight to the samples that the last fit missed by most. */
 function refit(samples: readonly Sample[], start: number[], rounds: number): number[] {
+  const errors = new Float64Array(samples.length);
+  const weights = new Float64Array(samples.length);
   let fit = start;
   for (let round = 0; round < rounds; round++) {
-    const last = fit;
-    const errors = Float64Array.from(samples, (sample) => Math.abs(errorOf(sample, last))).toSorted();
-    const scale = OUTLIER_ERRORS * errors[errors.length >> 1]! || 1;
-    fit = leastSquares(samples, (sample) => (1 + (errorOf(sample, last) / scale) ** 2) ** -2);
+    for (let n = 0; n < samples.length; n++) errors[n] = errorOf(samples[n]!, fit);
+    const scale = OUTLIER_ERRORS * errors.toSorted()[errors.length >> 1]! || 1;
+    for (let n = 0; n < samples.length; n++) weights[n] = (1 + (errors[n]! / scale) ** 2) ** -2;
+    fit = leastSquares(samples, weights);
   }
   return fit;
 }
@@ -149,11 +159,8 @@ export function regress(
   groups: readonly (readonly Sample[])[],
   derive: (fit: number[]) => number[],
 ): Estimate[] {
-  const fit = refit(
-    groups.flat(),
-    leastSquares(groups.flat(), () => 1),
-    FIT_ROUNDS,
-  );
+  const all = groups.flat();
+  const fit = refit(all, leastSquares(all, new Float64Array(all.length).fill(1)), FIT_ROUNDS);
   const without = groups.map((_, i) => derive(refit(groups.toSpliced(i, 1).flat(), fit, REFIT_ROUNDS)));
   const count = groups.length;
   return derive(fit).map((value, k) => {

@@ -70,6 +70,18 @@ test("an older figure from a parallel session, or one that is no figure, changes
   ]);
 });
 
+test("the meter that the index keeps is learned again when a request turns up between old readings", async () => {
+  const home = await working();
+  const now = START + 4 * HOUR;
+  const windowsLearnedFrom = async () => (await home.json(["limits"], { now })).meter.windows;
+  await redraw(home, 10, START + HOUR);
+  await redraw(home, 20, START + 2 * HOUR);
+  await redraw(home, 30, START + 3 * HOUR);
+  expect(await windowsLearnedFrom()).toBe(0);
+  home.save(bill(prompted("between two rises", START + 150 * MINUTE), { write5m: 1000 }));
+  expect(await windowsLearnedFrom()).toBe(1);
+});
+
 test("a refusal in a transcript is a reading", async () => {
   const home = await scratchHome();
   const session = bill(prompted("one", START), { write5m: 1000 });

@@ -2,6 +2,7 @@
 import { unlessFault } from "../../base/errors.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import type { Reading } from "../../core/billing/readings.ts";
+import { Extracts } from "../../sessions/billing/extracts.ts";
 import { readingsIn } from "../../sessions/open.ts";
 import { keepReadings, readReadings } from "../../store/journals/readings.ts";
 
@@ -15,9 +16,11 @@ export function withReadingsIn(
 ): Reading[] {
   const readings = readReadings(home);
   const known = new Set(readings.map(keyOf));
+  const recorded = new Extracts(home, { kind: "readings", read: readingsIn });
   const found = files
-    .flatMap(({ origin }) => unlessFault(() => readingsIn(origin.path)) ?? [])
+    .flatMap(({ origin }) => unlessFault(() => recorded.of(origin.path)) ?? [])
     .filter((reading) => !known.has(keyOf(reading)));
+  recorded.save();
   unlessFault(() => keepReadings(home, found), warnings);
   return [...readings, ...found];
 }

@@ -5,11 +5,13 @@ import { USUAL_CLIENT } from "../../clients/registry.ts";
 import { accountsOf, clientsIn, mayBeOne, type Account } from "../../core/billing/accounts.ts";
 import type { Meter } from "../../core/billing/meter.ts";
 import type { Reading } from "../../core/billing/readings.ts";
+import { Extracts } from "../../sessions/billing/extracts.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { clientMeter } from "../../sessions/choices.ts";
 import { clientName } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { readingsFile } from "../../store/home.ts";
 import { saveMeter } from "../../store/journals/readings.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import type { OfMachines } from "../machines.ts";
@@ -110,19 +112,30 @@ export const stretchesOfAccounts = (
     );
   });
 
-/** Learns the meter of one client's account in use afresh, and saves Claude's for the plugin and the proxy. */
+/** The fit's cost grows with the square of the windows, so the index keeps it until a reading or a stretch changes. */
+function fitted(home: string, name: string, stretches: readonly Stretch[][]): LearnedMeter {
+  const learn = (): LearnedMeter => learnMeter(stretches);
+  const fits = new Extracts(home, { kind: `meter-${name}`, settings: stretches, read: learn });
+  // There is no such file if all readings are other machines'.
+  const learned = unlessFault(() => fits.of(readingsFile(home))) ?? learn();
+  fits.save();
+  return learned;
+}
+
+/** Learns the meter of one client's account in use, and saves Claude's for the plugin and the proxy. */
 export function relearn(
   spending: Spending,
   { home, now }: Workspace,
   accounts: readonly Account[],
 ): LearnedMeter {
   const [account] = accounts;
-  const from = (wanted: readonly Account[]): LearnedMeter =>
-    learnMeter(stretchesOfAccounts(spending, accounts, now - LEARNING_MS, wanted));
-  let learned = from(accounts.slice(0, 1));
+  const client = account?.client ?? USUAL_CLIENT.name;
+  const from = (name: string, wanted: readonly Account[]): LearnedMeter =>
+    fitted(home, `${client}-${name}`, stretchesOfAccounts(spending, accounts, now - LEARNING_MS, wanted));
+  let learned = from("own", accounts.slice(0, 1));
   // A limit that is given a new reset early looks like another account's. Real ones are, every week or two.
   const alike = accounts.filter((each) => mayBeOne(each, account!));
-  if (learned.state === "not known yet" && alike.length > 1) learned = from(alike);
+  if (learned.state === "not known yet" && alike.length > 1) learned = from("alike", alike);
   if (account && account.client === undefined)
     unlessFault(() => saveMeter(home, account.id, meterOf(learned)));
   return learned;

@@ -2,12 +2,13 @@
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { rememberLast } from "../../base/remember.ts";
 import { DAY_MS, isTime } from "../../base/time.ts";
 import { API_METER, SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
-import { accountsOf, isNews } from "../../core/billing/accounts.ts";
+import { accountsOf, isNews, type Account } from "../../core/billing/accounts.ts";
 import { covers, isWindowName } from "../../core/billing/quota.ts";
 import { latestWindows, REPEAT_MS, usedAt, type Reading } from "../../core/billing/readings.ts";
-import { readAt, withFile } from "../../system/files.ts";
+import { fileStamp, readAt, withFile } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
 import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
@@ -86,9 +87,15 @@ export function isOnExtraUsage(home: string, now: number, model: string): boolea
   );
 }
 
+const lastAccount = rememberLast<Account | undefined>();
+
 /** The meter of the user's plan, unless the user has chosen one. Only a subscription has readings. */
 export function meterInUse(home: string, now: number): Meter {
-  const [account] = accountsOf(unlessFault(() => readReadings(home)) ?? []);
+  // One report asks many times, and telling the accounts apart takes every reading.
+  const account = lastAccount(
+    `${home} ${fileStamp(readingsFile(home))}`,
+    () => accountsOf(unlessFault(() => readReadings(home)) ?? [])[0],
+  );
   if (!account || now - account.readings.at(-1)!.at > SUBSCRIBED_MS) return API_METER;
   return learnedMeters(home)[account.id] ?? SUBSCRIPTION_METER;
 }
