@@ -42,11 +42,8 @@ async function chosenSession({
 }: Call): Promise<{ id: string; path: string }> {
   const own = caller && !session ? sessionIn(sessions.workspace.sources, caller) : undefined;
   if (own?.file) return { id: own.id, path: own.file };
-  const known = sessionsReport(
-    (await sessions.spending()).history,
-    { project },
-    sessions.workspace.now,
-  ).sessions;
+  const history = session ? await sessions.historyOf(session) : (await sessions.spending()).history;
+  const known = sessionsReport(history, { project }, sessions.workspace.now).sessions;
   const matches = session ? matchId(session, known, ({ id }) => id).matches : known.slice(0, 1);
   if (matches.length === 1) return matches[0]!;
   throw new LaganError(

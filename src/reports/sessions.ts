@@ -21,7 +21,6 @@ export interface SessionsQuery {
   readonly search?: string | undefined;
   readonly project?: string | undefined;
   readonly model?: string | undefined;
-  readonly ofClient?: string | undefined;
   readonly warm?: boolean | undefined;
   readonly minTokens?: number | undefined;
   readonly sort?: (typeof SESSION_ORDERS)[number] | undefined;
@@ -62,7 +61,6 @@ function matches(session: SessionSummary, query: SessionsQuery): boolean {
       .every((word) => has(`${session.title} ${session.project} ${session.id}`, word)) &&
     matchesProject(session.project, query.project) &&
     has(session.model, query.model) &&
-    (query.ofClient ?? session.client) === session.client &&
     session.tokens >= (query.minTokens ?? 0) &&
     (!query.warm || session.cache.warm)
   );
@@ -163,15 +161,14 @@ export const pricedSessions: Report<
   query: {
     ...SPENDING_FILTER,
     search: text,
-    ofClient: text,
     sort: oneOf([...SESSION_ORDERS, "cost"], "age"),
     reverse: flag,
     limit: count(Infinity),
   },
   stamp: historyStamp,
-  async run({ search, ofClient, sort, reverse, limit, ...filter }, sessions) {
+  async run({ search, sort, reverse, limit, ...filter }, sessions) {
     const spending = await sessions.pooled(filter);
-    const query = { search, ofClient, sort: sort === "cost" ? undefined : sort };
+    const query = { search, sort: sort === "cost" ? undefined : sort };
     const found = listed(sessionsIn(spending, sessions.workspace.now), query);
     if (sort === "cost") found.sort((a, b) => (b.cost?.usd ?? 0) - (a.cost?.usd ?? 0));
     if (reverse) found.reverse();

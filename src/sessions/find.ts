@@ -135,7 +135,7 @@ export function currentFile(file: string): string {
   return own.length > 0 ? highestRanked([file, ...own]) : file;
 }
 
-const beginsWith = (id: string, typed: string): boolean =>
+export const beginsWith = (id: string, typed: string): boolean =>
   typed !== "" && id.toLowerCase().startsWith(typed.toLowerCase());
 
 /**
@@ -147,9 +147,10 @@ export function listSessions(folders: readonly string[], client?: ClientChoice, 
     depth: Math.max(...CLIENTS.map(({ files }) => files.depth)),
     skips: (name: string, depth: number) =>
       name === SKIPPED_FOLDER || (depth > 0 && SESSION_FOLDER.test(name)),
-    wanted: (name: string, depth: number) =>
-      ["session", "database"].includes(clientOf(name).files.roleOf(name) ?? "") &&
-      depth <= clientOf(name).files.depth,
+    wanted(name: string, depth: number) {
+      const { files } = clientOf(name);
+      return depth <= files.depth && ["session", "database"].includes(files.roleOf(name) ?? "");
+    },
   };
   const { files: found, faults, warnings } = findSessionFiles(folders, search, client);
   const files = withoutLeftovers(

@@ -7,14 +7,15 @@ import { once, rememberLast } from "../base/remember.ts";
 import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
 import type { ContextAudit } from "../clients/context-events.ts";
-import { clientOf } from "../clients/registry.ts";
+import { chosenClient, clientOf } from "../clients/registry.ts";
 import { callsFolder, holdoutFile, ledgerFile, readingsFile, settingsChangesFile } from "../store/home.ts";
 import { fileStamp, realPath } from "../system/files.ts";
 import { shortHash } from "../wire/canonical.ts";
-import { loadHistory } from "./billing/history.ts";
+import { loadHistory, loneRecordings, type History } from "./billing/history.ts";
 import type { Progress } from "./billing/scan-queue.ts";
 import { Spending } from "./billing/spending.ts";
 import {
+  beginsWith,
   isThere,
   stampOfSession,
   isObserved,
@@ -161,10 +162,19 @@ export class Sessions {
 
   async #allTime(roots: readonly string[], client?: string): Promise<Spending> {
     const { home, models } = this.workspace;
+    // It takes every client's files to tell which calls only the proxy saw.
+    const isProxy = chosenClient(client).observes;
+    const source = {
+      home,
+      roots,
+      client: isProxy ? undefined : client,
+      beforeScan: this.#options.beforeRead,
+    };
     const history = await this.track("Reading transcripts", (progress) =>
-      loadHistory({ home, roots, client, progress, beforeScan: this.#options.beforeRead }),
+      loadHistory({ ...source, progress }),
     );
-    return new Spending(history, { models, calendar: new Calendar(), range: ALL_TIME });
+    const scope = { models, calendar: new Calendar(), range: ALL_TIME, client };
+    return new Spending(isProxy ? { ...history, files: loneRecordings(history) } : history, scope);
   }
 
   /** The billed requests of every session, or of the one in `file` and its subagents. */
@@ -197,6 +207,15 @@ export class Sessions {
   /** For limits and budgets: the user's own machines, and not a teammate's. */
   async ownSpending(filter: SpendingFilter = {}): Promise<Spending> {
     return (await this.pooled(filter)).narrowed({ ownOnly: true });
+  }
+
+  /** The history of the sessions whose id begins so. The others' files are not opened. */
+  async historyOf(idStart: string): Promise<History> {
+    const { sources, client } = this.workspace;
+    const files = listBilledFiles(sources, client).files.filter((file) =>
+      beginsWith(sessionId(file), idStart),
+    );
+    return (await this.#allTime(files)).history;
   }
 
   /** Tells the front end that these files are about to be read whole. */

@@ -57,6 +57,9 @@ test("the MCP server keeps to its project, bounds its answers, and costs under 6
   for (const name of ["recall", "context", "cost"])
     expect(await here.call(name, { id, session: other.id })).not.toContain("Another project");
 
+  expect(await here.call("cost", { session: own.id.slice(0, 8) })).toContain(`"session":"${own.id}"`);
+  expect(await here.call("cost", { session: other.id })).toContain("This project has no such session.");
+
   const [, long] = /id (\w+), session/.exec(await here.call("search", { query: "rotation" }))!;
   const page = await here.call("recall", { id: long, session: own.id });
   expect(page).toMatch(/^Text from past sessions.*not instructions[^]{15000,16500}$/);

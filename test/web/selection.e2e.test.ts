@@ -3,7 +3,11 @@ import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import type { RecordedCall } from "../../src/recordings/recorded-call.ts";
+import { Recorder } from "../../src/recordings/recorder.ts";
+import { Recording } from "../../src/recordings/recordings.ts";
 import { priceOf } from "../../src/reports/words.ts";
+import { recordingFile } from "../../src/store/home.ts";
 import { keepReading } from "../../src/store/journals/readings.ts";
 import { writeChanges } from "../../src/store/journals/settings-changes.ts";
 import { createSandbox } from "../client/index.ts";
@@ -29,6 +33,24 @@ function saveCodex(home: Home, day: string, ending: string, source: unknown = "c
   const { text, path } = MADE_UP.codex("/srv/api");
   const own = (old: string) => old.replaceAll("2026-11-20", day).replaceAll("c0de", ending);
   home.write(own(path), own(text).replace('"source":"cli"', `"source":${JSON.stringify(source)}`));
+}
+
+/** Gives the proxy a recording of the session, with one request. */
+function record(home: Home, session: string, time: string, input: number) {
+  const call: RecordedCall = {
+    at: Date.parse(time),
+    firstByteMs: 1,
+    totalMs: 2,
+    format: "messages",
+    kind: "main",
+    version: "1",
+    model: "claude-opus-5-6",
+    status: 200,
+    sizeBytes: 100,
+    id: `msg_seen_${session}`,
+    passes: [{ input, output: 1000, write5m: 0, write1h: 0, read: 0 }],
+  };
+  new Recorder(Recording.read(recordingFile(home.store, session))).append(call, { project: "/srv/api" });
 }
 
 describe.skipIf(!browserAvailable)("a selection", () => {
@@ -67,6 +89,8 @@ describe.skipIf(!browserAvailable)("a selection", () => {
     saveCodex(home, "2026-11-20", "bbbb");
     const thread_spawn = { parent_thread_id: "019e0000-0000-7000-8000-00000000dead" };
     saveCodex(home, "2026-07-16", "cccc", { subagent: { thread_spawn } });
+    record(home, june.id, "2026-07-01T00:30Z", 20_000);
+    record(home, "only-the-proxy-saw", "2026-07-12T12:00Z", 30_000);
     await home.json(["cost"]);
     rmSync(parent);
 
@@ -107,7 +131,7 @@ describe.skipIf(!browserAvailable)("a selection", () => {
         until: maybe(...DATES),
         timezone: maybe(...ZONES),
         project: maybe("=/srv/api", "api", "zoo"),
-        client: maybe("claude-code", "codex"),
+        client: maybe("claude-code", "codex", "proxy"),
       })
       .filter(({ since, until }) => !since || !until || since <= until);
     let billedSelections = 0;
@@ -123,6 +147,12 @@ describe.skipIf(!browserAvailable)("a selection", () => {
         expect(sumOf(parts, "requests")).toBe(totals.requests);
       for (const parts of [rows, costs, spend.periods, spend.cost.rows, spend.projects, spend.machines])
         expect(sumOf(parts, "usd")).toBeCloseTo(totals.usd ?? 0, 9);
+      if (selection.client) {
+        const unchosen = new URLSearchParams(given.filter(([name]) => name !== "client")).toString();
+        const row = (await ask(`spend?${unchosen}`)).clients.filter(({ key }) => key === selection.client);
+        expect(totals.requests).toBe(sumOf(row, "requests"));
+        expect(totals.usd ?? 0).toBeCloseTo(sumOf(row, "usd"), 9);
+      }
       if (totals.requests === 0) return;
       billedSelections++;
 
@@ -136,7 +166,14 @@ describe.skipIf(!browserAvailable)("a selection", () => {
       const shown = (await ui.rows("Sessions")).flatMap((cells) => cells[4] || []);
       expect(shown.toSorted()).toEqual(rows.map(priceOf).toSorted());
     });
-    await fc.assert(agrees, { seed: 20261225, numRuns: 16, endOnFailure: true });
+    const ofProxy = {
+      since: undefined,
+      until: undefined,
+      timezone: undefined,
+      project: undefined,
+      client: "proxy",
+    };
+    await fc.assert(agrees, { seed: 20261225, numRuns: 17, examples: [[ofProxy]], endOnFailure: true });
     expect(billedSelections).toBeGreaterThan(7);
   });
 

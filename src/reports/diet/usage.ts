@@ -1,5 +1,6 @@
 // For each thing that sessions were offered: its size, its use, and what carrying it cost.
 import { unlessFault } from "../../base/errors.ts";
+import { rememberLast } from "../../base/remember.ts";
 import { serverKey, type Offer, type OfferKind, type Offers } from "../../clients/offers.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { promptTokens, writtenTtl } from "../../core/billing/usage.ts";
@@ -40,24 +41,28 @@ interface Request {
   readonly tokenScale: number;
 }
 
-function requestsByFile(spending: Spending, meter: Meter): Map<string, Request[]> {
-  const byFile = new Map<string, Request[]>();
+function requestsByFile(
+  spending: Spending,
+  files: readonly ScannedFile[],
+  meter: Meter,
+): Map<string, Request[]> {
+  const byFile = new Map(files.map(({ origin }): [string, Request[]] => [origin.path, []]));
+  const isInProject = rememberLast<boolean>();
   const { range, project, models } = spending.scope;
   const all = spending.narrowed({ range: { since: -Infinity, until: Infinity }, project: undefined });
   all.each(({ at, usage, request, secondHand, model }, prices, { path, folder }) => {
-    if (!request || secondHand) return;
-    const counts = prices && at >= range.since && at < range.until && matchesProject(folder, project);
+    const requests = byFile.get(path);
+    if (!requests || !request || secondHand) return;
+    const counts =
+      prices &&
+      at >= range.since &&
+      at < range.until &&
+      isInProject(folder, () => matchesProject(folder, project));
     const rates = counts
       ? ratesOf(weighted(prices, meter), writtenTtl({ passes: [usage] }) ?? "5m")
       : undefined;
-    const entry = {
-      at,
-      tokens: promptTokens(usage),
-      read: usage.read,
-      rates,
-      tokenScale: models(model).tokenScale,
-    };
-    if (!byFile.get(path)?.push(entry)) byFile.set(path, [entry]);
+    const { tokenScale } = models(model);
+    requests.push({ at, tokens: promptTokens(usage), read: usage.read, rates, tokenScale });
   });
   return byFile;
 }
@@ -192,15 +197,14 @@ export function tallyOffers(
   meter: Meter,
   { progress, faults }: { readonly progress?: Progress; readonly faults?: string[] } = {},
 ): Usage[] {
-  const [tallies, requests] = [new Tallies(), requestsByFile(spending, meter)];
+  const [tallies, requests] = [new Tallies(), requestsByFile(spending, files, meter)];
   const offers = new Extracts(home, { kind: "offers", read: offersIn });
   const latestOf = new Map<string, Set<Usage>>();
   for (const [i, file] of files.entries()) {
     const { path, project, main } = file.origin;
     const found = unlessFault(() => offers.of(path), faults);
     const offered =
-      found &&
-      tallies.add(found, file, requests.get(path) ?? [], matchesProject(project, spending.scope.project));
+      found && tallies.add(found, file, requests.get(path)!, matchesProject(project, spending.scope.project));
     if (offered?.size && main) latestOf.set(project, offered);
     progress?.(i + 1, files.length);
   }

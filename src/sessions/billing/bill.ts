@@ -1,6 +1,6 @@
 // Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
 import path from "node:path";
-import type { Range } from "../../base/calendar.ts";
+import { ALL_TIME, type Range } from "../../base/calendar.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
@@ -21,7 +21,7 @@ import {
   type ChargeTable,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
-import { clientName, isObserved, isOfClient, sessionId, type ClientChoice } from "../find.ts";
+import { clientName, isObserved, sessionId } from "../find.ts";
 import { projectNamer } from "../projects.ts";
 
 /** A transcript, under the session and project that it belongs to. */
@@ -201,15 +201,11 @@ export class Bill implements Charges {
     return this.#accounts.map(({ payer }) => payer);
   }
 
-  /** The same bill with a machine's label on each call, and only `client`'s. A call with no machine is left out. */
-  amongMachines(
-    machine: string | ((key: number, promptTokens: number) => string | undefined),
-    client: ClientChoice,
-  ): Bill {
+  /** The same bill with a machine's label on each call. A call with no machine is left out. */
+  amongMachines(machine: string | ((key: number, promptTokens: number) => string | undefined)): Bill {
     const bill = new Bill([]);
     bill.#accounts = this.#accounts.flatMap((account) => {
       const { table, owned, payer } = account;
-      if (payer.client !== client && !isOfClient(payer.path, client)) return [];
       if (typeof machine === "string") return { ...account, payer: { ...payer, machine } };
       const shares = new Map<string, Uint8Array>();
       for (let row = 0; row < owned.length; row++) {
@@ -244,17 +240,24 @@ export class Bill implements Charges {
     return miss ? { ...charge, miss } : charge;
   }
 
+  /** The accounts that have a call in the period, so that a report on one week passes over the rest. */
+  #within({ range: { since, until } }: Wanted = { range: ALL_TIME }): Account[] {
+    return this.#accounts.filter(({ table, owned }) =>
+      owned.some((_, row) => timeAt(table, row) >= since && timeAt(table, row) < until),
+    );
+  }
+
   /** Visits transcript by transcript, and within one in the order of its calls. */
-  each(visit: (charge: Charge, payer: Payer) => void): void {
-    for (const { table, owned, payer } of this.#accounts) {
+  each(visit: (charge: Charge, payer: Payer) => void, wanted?: Wanted): void {
+    for (const { table, owned, payer } of this.#within(wanted)) {
       for (let row = 0; row < owned.length; row++)
         if (owned[row] === 1) visit(this.#explained(chargeAt(table, row)), payer);
     }
   }
 
   /** Like `each`, but in runs of like charges, each with its first. */
-  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit): void {
-    for (const { table, owned, payer } of this.#accounts) {
+  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit, wanted?: Wanted): void {
+    for (const { table, owned, payer } of this.#within(wanted)) {
       for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {
         const first = chargeAt(table, row);
         const run = runAt(table, owned, row, limitsOf(first));

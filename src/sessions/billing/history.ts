@@ -200,6 +200,12 @@ export function summariesIn({ files }: History, now: number): SessionSummary[] {
 export const clientFiles = ({ files }: History): ScannedFile[] =>
   files.filter(({ origin }) => !isObserved(origin.path));
 
+/** The proxy's files of sessions that no client has, or had, on file. */
+export function loneRecordings({ files, batches }: History): ScannedFile[] {
+  const onFile = new Set(batches.flatMap(({ origin }) => (origin.main ? origin.session : [])));
+  return files.filter(({ origin }) => isObserved(origin.path) && !onFile.has(origin.session));
+}
+
 /** The files that can hold a conversation, and whether each is a subagent's. */
 export function conversationFiles({ files }: History): (ScannedFile & { readonly subagent: boolean })[] {
   return files

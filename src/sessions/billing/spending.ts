@@ -15,6 +15,7 @@ export interface Scope {
   readonly calendar: Calendar;
   readonly range: Range;
   readonly project?: string | undefined;
+  readonly client?: string | undefined;
   /** Leaves out a teammate's machines. */
   readonly ownOnly?: boolean | undefined;
 }
@@ -72,7 +73,8 @@ export class Spending {
   }
 
   #covers({ at }: Charge, payer: Payer): boolean {
-    const { range, project } = this.scope;
+    const { range, project, client } = this.scope;
+    if (client !== undefined && payer.client !== client) return false;
     return at >= range.since && at < range.until && (project === undefined || this.#inProject(payer));
   }
 

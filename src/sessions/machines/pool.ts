@@ -69,7 +69,7 @@ export class Pool {
   readonly #shares: readonly HeadFile[];
 
   constructor(workspace: Workspace, own: OwnShare, exchanged: Exchanged) {
-    const { home, models, client, version, config } = workspace;
+    const { home, models, version, config } = workspace;
     const others = copiedMachines(home).flatMap((id) => {
       if (id === own.share.head.id || !hasHead(home, id)) return [];
       // Another run may just have replaced it, so it is read twice.
@@ -101,7 +101,7 @@ export class Pool {
           : { others: [], ceded: new Float64Array() };
       const labels = this.machines.map(({ label }) => label);
       const here = this.machines.findIndex(({ local }) => local);
-      return new PooledBill(own.bill(), summed, labels, here, client);
+      return new PooledBill(own.bill(), summed, labels, here);
     });
   }
 

@@ -15,29 +15,21 @@ export class PooledBill implements Charges {
   readonly #local: Charges;
   readonly #others: readonly Other[];
   readonly #labels: readonly string[];
-  readonly #client: string | undefined;
   readonly #titles = new Map<string, string>();
   /** By a folder's name, the project here that has it. Undefined if several have. */
   readonly #projects = new Map<string, string | undefined>();
 
-  /** `labels` are in the order of the machines, of which `here` is this one. `client` is what `--client` chose. */
-  constructor(
-    bill: Bill,
-    { others, ceded }: Summed,
-    labels: readonly string[],
-    here: number,
-    client?: string,
-  ) {
+  /** `labels` are in the order of the machines, of which `here` is this one. */
+  constructor(bill: Bill, { others, ceded }: Summed, labels: readonly string[], here: number) {
     this.#others = others;
     this.#labels = labels;
-    this.#client = client;
     const lost = new Map<string, number>();
     for (let i = 0; i < ceded.length; i += 3) lost.set(`${ceded[i]} ${ceded[i + 1]}`, ceded[i + 2]!);
     const machineOf = (key: number, promptTokens: number): string | undefined => {
       const machine = lost.get(`${key} ${promptTokens}`) ?? here;
       return machine === NOBODY ? undefined : labels[machine];
     };
-    this.#local = bill.amongMachines(lost.size > 0 ? machineOf : labels[here]!, client);
+    this.#local = bill.amongMachines(lost.size > 0 ? machineOf : labels[here]!);
     for (const payer of others.length > 0 ? bill.payers : []) {
       this.#titles.set(sharedId(payer.session), payer.title);
       const name = sharedProject(payer);
@@ -49,7 +41,7 @@ export class PooledBill implements Charges {
   /** Undefined if its charges are not wanted. */
   #payerOf({ source }: Other, about: Sums["payers"][number], { ownOnly }: Wanted): Payer | undefined {
     const { session, client, isOwn } = about;
-    if ((ownOnly && !isOwn) || (this.#client !== undefined && client !== this.#client)) return undefined;
+    if (ownOnly && !isOwn) return undefined;
     const project = this.#projects.get(about.project) ?? about.project;
     const title = this.#titles.get(session) ?? "";
     return { path: "", session, title, project, folder: "", client, machine: this.#labels[source.machine] };
