@@ -9,6 +9,7 @@ await import("./install-tools.mjs");
 await import("./generate-prices.mjs");
 await import("./generate-sieve.mjs");
 const { build } = await import("esbuild");
+const { fewerChunks } = await import("./fewer-chunks.mjs");
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifestOf = (folder) => JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
@@ -25,7 +26,7 @@ function revision() {
 }
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
-const { metafile } = await build({
+const program = {
   absWorkingDir: root,
   entryPoints: {
     lagan: "src/cli/main.ts",
@@ -46,9 +47,9 @@ const { metafile } = await build({
   target: "node20",
   // The UMD builds that `main` names hide their imports from the bundler.
   mainFields: ["module", "main"],
-  // Bundled CommonJS still calls require() for Node's own modules.
+  // Bundled CommonJS still calls require() for Node's own modules. Few chunks do, so it is made only when called.
   banner: {
-    js: 'import { createRequire as laganRequire } from "node:module"; const require = laganRequire(import.meta.url);',
+    js: 'import { createRequire as laganRequire } from "node:module"; const require = (id) => laganRequire(import.meta.url)(id);',
   },
   define: {
     LAGAN_VERSION: JSON.stringify(manifestOf(".").version),
@@ -58,7 +59,8 @@ const { metafile } = await build({
   minifySyntax: true,
   metafile: true,
   logLevel: "warning",
-});
+};
+const { metafile } = await build({ ...program, plugins: [await fewerChunks(program)] });
 
 // The client loads the hooks as one module, with no Node and no import().
 await build({

@@ -13,7 +13,13 @@ const changedAt = (file: string) => statSync(file, { throwIfNoEntry: false })?.m
 
 function sourceChangedAt() {
   const source = readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" });
-  const inputs = ["src", "package.json", "package-lock.json", "scripts/build.mjs"];
+  const inputs = [
+    "src",
+    "package.json",
+    "package-lock.json",
+    "scripts/build.mjs",
+    "scripts/fewer-chunks.mjs",
+  ];
   return Math.max(
     ...source.map((name) => changedAt(join(root, "src", name))),
     ...inputs.map((name) => changedAt(join(root, name))),
