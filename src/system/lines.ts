@@ -7,6 +7,7 @@ import { attempt, readAt, withFile } from "./files.ts";
 const MAX_LINE_BYTES = 128 << 20;
 /** Small enough to stay in the processor's cache between the read and the search for line ends. */
 const CHUNK_BYTES = 1 << 18;
+const MAX_SPARE_BYTES = 1 << 22;
 const TAIL_BYTES = 1 << 16;
 const MAX_TAIL_BYTES = 1 << 24;
 
@@ -30,11 +31,13 @@ export interface LineRange {
   readonly chunkBytes?: number;
 }
 
+/** Buffers that no reading is using. New memory costs a page fault for each 4 KB, which is more than reading into it. */
+const spareBuffers: Buffer[] = [];
+
 export function eachLine(range: LineRange, visit: (line: Line) => void): void {
   let position = range.start ?? 0;
-  let buffer = Buffer.allocUnsafe(
-    Math.max(1, Math.min(range.chunkBytes ?? CHUNK_BYTES, range.end - position)),
-  );
+  const { chunkBytes = CHUNK_BYTES } = range;
+  let buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(chunkBytes);
   let held = 0;
   let number = range.firstLine ?? 1;
   while (position < range.end) {
@@ -53,7 +56,7 @@ export function eachLine(range: LineRange, visit: (line: Line) => void): void {
       range.fd,
       buffer,
       held,
-      Math.min(buffer.length - held, range.end - position),
+      Math.min(chunkBytes, buffer.length - held, range.end - position),
       position,
     );
     if (got === 0) break;
@@ -68,6 +71,7 @@ export function eachLine(range: LineRange, visit: (line: Line) => void): void {
     held = start === 0 ? filled.length : filled.copy(buffer, 0, start);
   }
   if (held > 0) visit({ bytes: buffer.subarray(0, held), offset: position - held, number, ended: false });
+  if (buffer.length <= MAX_SPARE_BYTES) spareBuffers.push(buffer);
 }
 
 /** What `read` makes of the last line that it accepts, if one is near the end. Lines are Latin-1, and may be torn. */

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Bill } from "../../src/sessions/billing/bill.ts";
 import { loadHistory } from "../../src/sessions/billing/history.ts";
-import { skim } from "../../src/clients/claude-code/billing/skim.ts";
+import { Skimmer } from "../../src/clients/claude-code/billing/skim.ts";
 import type { Charge } from "../../src/core/billing/charge.ts";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { Calendar } from "../../src/base/calendar.ts";
@@ -13,7 +13,7 @@ import { costReport } from "../../src/reports/cost/cost.ts";
 import { Spending, Tally } from "../../src/sessions/billing/spending.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { scratchHome } from "../support/lagan.ts";
-import { recordsIn, thinking } from "../support/transcript.ts";
+import { recordsIn, thinking, type Builder } from "../support/transcript.ts";
 import { coverage } from "./coverage.ts";
 
 const text = fc.string({
@@ -24,10 +24,17 @@ const step = fc.record({
   model: fc.constantFrom("claude-opus-5-6", "claude-sonnet-4-5"),
   pauseMs: fc.constantFrom(0, 0, 600_000),
   read: fc.constantFrom(0, 30_000),
-  outputs: fc.array(fc.integer({ min: 1, max: 500 }), { minLength: 1, maxLength: 3 }),
+  outputs: fc.array(fc.constantFrom(1, 2, 500), { minLength: 1, maxLength: 3 }),
   thinks: fc.boolean(),
   compacts: fc.constantFrom(false, false, false, true),
 });
+
+/** As in the client's rows, the id and the time follow the message. */
+function inClientOrder(session: Builder) {
+  for (const [i, { uuid, timestamp, ...rest }] of session.records.entries())
+    session.records[i] = { ...rest, uuid, timestamp };
+  return session;
+}
 
 function sessionOf(steps: (typeof step extends fc.Arbitrary<infer Step> ? Step : never)[]) {
   const session = prompted();
@@ -41,7 +48,7 @@ function sessionOf(steps: (typeof step extends fc.Arbitrary<infer Step> ? Step :
       bill(session, { input: i, read, write5m: 30_000 - read, output }, { message });
     }
   }
-  return session;
+  return inClientOrder(session);
 }
 
 async function chargesIn(file: string, home: string) {
@@ -133,10 +140,34 @@ test("a whole row is skimmed, and one that was torn and joined to the next never
       const session = bill(bill(prompted(), { output: 1 }, { message }), { output: 2 }, { message });
       const [, first, second] = session.lines();
       const { id, usage } = JSON.parse(second!).message;
-      expect(skim(Buffer.from(second!))).toMatchObject({ message: { id, usage, model: "modèle" } });
+      expect(new Skimmer().skim(Buffer.from(second!))).toMatchObject({
+        message: { id, usage, model: "modèle" },
+      });
       const joined = Array.from(first!, (_, at) => Buffer.from(first!.slice(0, at + 1) + second!));
-      expect(joined.filter((line) => skim(line)).map(String)).toEqual([]);
+      const skimsAfterFirst = (line: Buffer) => {
+        const skimmer = new Skimmer();
+        skimmer.skim(Buffer.from(first!));
+        return skimmer.skim(line);
+      };
+      expect(joined.filter(skimsAfterFirst).map(String)).toEqual([]);
     }),
     { seed: 5, numRuns: 60 },
   );
+});
+
+test("a later row of a response is passed over only if it adds nothing", () => {
+  const session = prompted();
+  const add = (output: number, content: object, id: string | null = "msg_1") =>
+    bill(session, { output }, { message: { id, content: [content] } });
+  const said = { type: "text", text: "Done." };
+  add(1, said);
+  add(1, { type: "text", text: "And more." });
+  add(1, thinking);
+  add(2, said);
+  add(2, said, null);
+  add(2, said, null);
+  const skimmer = new Skimmer();
+  const rows = inClientOrder(session).lines().slice(1);
+  const repeats = rows.map((row) => skimmer.skim(Buffer.from(row)) === "repeat");
+  expect(repeats).toEqual([false, true, false, false, false, false]);
 });

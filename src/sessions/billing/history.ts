@@ -58,8 +58,8 @@ export interface HistorySource {
   readonly roots: readonly string[];
   readonly client?: ClientChoice;
   readonly progress?: Progress | undefined;
-  /** Told how much there is to read, before any of it is. */
-  readonly beforeScan?: (unreadBytes: number) => void;
+  /** Told how much there is to read or add up, before the work begins. */
+  readonly beforeScan?: (sizeBytes: number) => void;
 }
 
 function readIndex(home: string): ScannedFile[] {
@@ -134,7 +134,8 @@ export async function loadHistory({
     else jobs.push({ file, sizeBytes: stats.size, earlier });
   }
 
-  beforeScan?.(jobs.reduce((sum, job) => sum + unreadKib(job), 0) * 1024);
+  const recordedBytes = records.batches.reduce((sum, { table }) => sum + table.words.byteLength, 0);
+  beforeScan?.(recordedBytes + jobs.reduce((sum, job) => sum + unreadKib(job), 0) * 1024);
   const fresh: Batch[] = [];
   for (const outcome of jobs.length > 0 ? await scanAll(jobs, progress) : []) {
     if ("fault" in outcome) {

@@ -27,7 +27,7 @@ import {
 } from "../../../core/billing/usage.ts";
 import { isGenericId, replyOf, startsAnotherReply, type SeenReply } from "../../../core/billing/reply-ids.ts";
 import { isRefresh } from "../model-calls.ts";
-import { timeOf, type Inspector } from "./evidence.ts";
+import { requestStart, timeOf, type Inspector } from "./evidence.ts";
 
 /** An agent's latest request. It is plain data, kept so that reading can go on from there. */
 export interface LastRequest {
@@ -218,7 +218,7 @@ export class BilledResponses {
     call: { usage: BilledUsage; offset: number },
   ): Miss | undefined {
     const sidechain = record.isSidechain === true;
-    const { events, prompted, rewoundTo, forkTokens, respondedAt } = this.#inspector.between(
+    const { events, prompted, rewoundTo, forkTokens, respondedAt, lastRow } = this.#inspector.between(
       previous?.offset ?? 0,
       call.offset,
       sidechain,
@@ -232,7 +232,7 @@ export class BilledResponses {
     const requestedAt = previous
       ? this.#inspector.startOf(previous.offset, previous.at, sidechain)
       : respondedAt;
-    const startedAt = this.#inspector.startOf(call.offset, timeOf(record), sidechain);
+    const startedAt = requestStart(lastRow, timeOf(record));
     const agentId = sidechain ? asString(record.agentId) : undefined;
     const refresh = this.#inspector
       .refreshes()

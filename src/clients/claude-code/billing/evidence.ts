@@ -10,7 +10,7 @@ import { recordsOn } from "../transcript/records.ts";
 import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 
-const LOOK_BACK_BYTES = [1 << 14, 1 << 18, 1 << 23];
+const LOOK_BACK_BYTES = [1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 23];
 /** Between a response and the next prompt there are only a few of the client's own rows. */
 const MOST_ROWS_TO_RESPONSE = 16;
 
@@ -26,6 +26,17 @@ export interface Stretch {
   readonly forkTokens: number | undefined;
   /** The time of the last response in the stretch. */
   readonly respondedAt: number;
+  /** The last row of the conversation in the stretch. */
+  readonly lastRow: JsonObject | undefined;
+}
+
+const isConversationRow = ({ type, isSidechain }: JsonObject, sidechain: boolean): boolean =>
+  (type === "user" || type === "attachment" || type === "assistant") && (isSidechain === true) === sidechain;
+
+/** A response is stamped when its first block is complete; its request began with the row before. */
+export function requestStart(rowBefore: JsonObject | undefined, respondedAt: number): number {
+  const at = rowBefore && rowBefore.type !== "assistant" ? timeOf(rowBefore) : NaN;
+  return at <= respondedAt ? at : respondedAt;
 }
 
 export class Inspector {
@@ -46,9 +57,9 @@ export class Inspector {
   }
 
   /** The scan has already warned of damage. `needle` spares parsing the lines that lack it. */
-  each(start: number, end: number, visit: (record: JsonObject) => void, needle = ""): void {
+  each(start: number, end: number, visit: (record: JsonObject) => void, needle?: string): void {
     eachLine({ file: this.#file, fd: this.#fd, start, end }, (line) => {
-      if (line.bytes.includes(needle))
+      if (needle === undefined || line.bytes.includes(needle))
         for (const { value } of recordsOn(this.#file, line, () => undefined)) visit(value);
     });
   }
@@ -73,16 +84,10 @@ export class Inspector {
     return undefined;
   }
 
-  /** A response is stamped when its first block is complete; its request began with the row before. */
+  /** When the request began that the response at `offset` answers. */
   startOf(offset: number, respondedAt: number, sidechain: boolean): number {
-    const before = this.#lastBefore(
-      offset,
-      '"timestamp"',
-      ({ type, isSidechain }) =>
-        /^(?:user|attachment|assistant)$/.test(String(type)) && (isSidechain === true) === sidechain,
-    );
-    const at = before && before.type !== "assistant" ? timeOf(before) : NaN;
-    return at <= respondedAt ? at : respondedAt;
+    const before = this.#lastBefore(offset, '"timestamp"', (row) => isConversationRow(row, sidechain));
+    return requestStart(before, respondedAt);
   }
 
   /** The system prompt and the loaded tools of the request that `offset` answers, where they are on record. */
@@ -130,7 +135,9 @@ export class Inspector {
     let loadedTool = false;
     let forkTokens: number | undefined;
     let respondedAt = NaN;
+    let lastRow: JsonObject | undefined;
     this.each(from, to, (record) => {
+      if ("timestamp" in record && isConversationRow(record, sidechain)) lastRow = record;
       if (record.uuid !== undefined && (record.isSidechain === true) !== sidechain) return;
       const content = asObject(record.message)?.content;
       const results = asArray(content).flatMap((block) =>
@@ -180,6 +187,13 @@ export class Inspector {
       // Clients that record no requests added a loaded tool to the tool list itself.
       events.set("tools-changed", "a deferred tool was loaded");
     }
-    return { events, prompted, rewoundTo: this.#cachedAt(branchedFrom, from), forkTokens, respondedAt };
+    return {
+      events,
+      prompted,
+      rewoundTo: this.#cachedAt(branchedFrom, from),
+      forkTokens,
+      respondedAt,
+      lastRow,
+    };
   }
 }

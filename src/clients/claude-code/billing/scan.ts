@@ -20,7 +20,7 @@ import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
 import { MAIN, BilledResponses, type LastRequest, type ReplyIds } from "./agents.ts";
 import { Inspector, timeOf } from "./evidence.ts";
-import { skim } from "./skim.ts";
+import { Skimmer } from "./skim.ts";
 
 /** Where a scan stopped, and what it knew then. */
 export interface Bookmark {
@@ -45,6 +45,9 @@ const MAX_WARNINGS = 3;
 /** Ends the name of every count in a usage. The search is fastest from a rare first letter. */
 const USAGE = Buffer.from('kens"');
 const ABOUT_SESSION = new RegExp(`"(?:custom-title|ai-title|summary|relocated|${FORK_RECORD})"`);
+
+const endsAsRecord = (bytes: Buffer): boolean =>
+  bytes[bytes.length - 1] === 0x7d || bytes[bytes.length - 2] === 0x7d;
 
 function fingerprintOf(fd: number, end: number): string {
   const length = Math.min(end, FINGERPRINT_BYTES);
@@ -134,25 +137,28 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
   let readTo = earlier?.origin.readTo ?? 0;
 
   const count = uselessLineLimit(file);
+  const skimmer = new Skimmer();
   const sideCalls = file.endsWith(".record");
   const wanted = ({ bytes, number }: Line): boolean =>
-    // Not ending as a record does, it may be a torn one that had usage.
-    (bytes[bytes.length - 1] !== 0x7d && bytes[bytes.length - 2] !== 0x7d) ||
     (titles.clues.prompt === undefined && number <= OPENING_LINES) ||
     (bytes.length < SHORT_LINE_BYTES && ABOUT_SESSION.test(bytes.toString("latin1"))) ||
     sideCalls;
   eachLine({ file, fd, start: readTo, firstLine: lines + 1, end: stats.size }, (line) => {
+    const { bytes } = line;
     // An unfinished line is read again once the file has grown.
-    if (line.ended) [lines, readTo] = [line.number, line.offset + line.bytes.length + 1];
-    count(
-      line,
-      line.bytes.length > SHORTEST_RECORD_BYTES && line.bytes.lastIndexOf(0x7d) >= line.bytes.length - 8,
-    );
-    const billed = line.bytes.includes(USAGE);
+    if (line.ended) {
+      lines = line.number;
+      readTo = line.offset + bytes.length + 1;
+    }
+    const closed = endsAsRecord(bytes);
+    count(line, bytes.length > SHORTEST_RECORD_BYTES && (closed || bytes.includes(0x7d, -8)));
+    const billed = bytes.includes(USAGE);
     // The first rows are parsed whole, for the folder and the session.
-    const skimmed = billed && session !== undefined && titles.clues.cwd !== undefined && skim(line.bytes);
+    const skimmed = billed && session !== undefined && titles.clues.cwd !== undefined && skimmer.skim(bytes);
+    if (skimmed === "repeat") return;
     if (skimmed) return responses.see(skimmed, line.offset, !main);
-    if (!billed && !wanted(line)) return;
+    // A line that does not end as a record does may be a torn one that had usage.
+    if (!billed && closed && !wanted(line)) return;
     for (const { value } of recordsOn(file, line, warn)) {
       titles.see(value);
       responses.see(value, line.offset, !main);

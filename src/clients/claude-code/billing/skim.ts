@@ -1,11 +1,14 @@
-// Parses a response's row without its content, which is most of its bytes and none of its bill.
+// Parses a response's row without its content, which is most of its bytes and none of its bill. The client writes
+// a row for each block of a response, so nearly half of the rows repeat the one before, and need no parsing at all.
 import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
 import { stringEnd } from "../../../base/json-spans.ts";
 import { MAX_DEPTH } from "../transcript/records.ts";
 
 const CONTENT_KEY = '"content":';
 const FIRST_BLOCK = '[{"type":"';
-const NOT_ASCII = /[\x80-\xff]/;
+/** What differs between the rows of one response, beside their content. */
+const OWN_START = /^\{"parentUuid":"[\w-]*"/;
+const OWN_END = /"uuid":"[\w-]*","timestamp":"[\w:.-]*"/;
 /** A row with more than this beside its content is of another kind, and needs the full reader's limits. */
 const MAX_REST_BYTES = 1 << 13;
 
@@ -34,18 +37,40 @@ function responseIn(record: JsonObject): JsonObject | undefined {
   return row?.type === "assistant" ? asObject(row.message) : undefined;
 }
 
-/** Of the content, only whether it opens with thinking is left. Undefined for a row that has to be parsed whole. */
-export function skim(bytes: Buffer): JsonObject | undefined {
-  const raw = bytes.toString("latin1");
-  const found = raw.indexOf(CONTENT_KEY + FIRST_BLOCK);
-  const start = found + CONTENT_KEY.length;
-  const end = found < 0 ? found : contentEnd(raw, start);
-  if (end < 0 || raw.length - (end - start) > MAX_REST_BYTES) return undefined;
-  const rest = `${raw.slice(0, start)}0${raw.slice(end)}`;
-  const record = asObject(parseJson(NOT_ASCII.test(rest) ? Buffer.from(rest, "latin1").toString() : rest));
-  const message: Record<string, unknown> | undefined = record && responseIn(record);
-  // Otherwise the content was something else's.
-  if (message?.content !== 0) return undefined;
-  message.content = raw.startsWith('thinking"', start + FIRST_BLOCK.length) ? [{ type: "thinking" }] : [];
-  return record;
+/** Reads the rows of one file, in order. */
+export class Skimmer {
+  /** The text before and after the last row's content, without its own ids and time. */
+  #last: { readonly before: string; readonly after: string } | undefined;
+
+  /**
+   * Of the content, only whether it opens with thinking is left. Gives "repeat" for a row that adds nothing to the
+   * last one, and undefined for one that has to be parsed whole.
+   */
+  skim(bytes: Buffer): JsonObject | "repeat" | undefined {
+    const last = this.#last;
+    this.#last = undefined;
+    const raw = bytes.toString("latin1");
+    const found = raw.indexOf(CONTENT_KEY + FIRST_BLOCK);
+    const start = found + CONTENT_KEY.length;
+    const end = found < 0 ? found : contentEnd(raw, start);
+    if (end < 0 || raw.length - (end - start) > MAX_REST_BYTES) return undefined;
+    const before = raw.slice(0, start);
+    const after = raw.slice(end);
+    const shared = { before: before.replace(OWN_START, ""), after: after.replace(OWN_END, "") };
+    const thinks = raw.startsWith('thinking"', start + FIRST_BLOCK.length);
+    if (!thinks && shared.before === last?.before && shared.after === last.after) {
+      this.#last = last;
+      return "repeat";
+    }
+    const rest = `${before}0${after}`;
+    const isAscii = Buffer.byteLength(rest) === rest.length;
+    const record = asObject(parseJson(isAscii ? rest : Buffer.from(rest, "latin1").toString()));
+    const message: Record<string, unknown> | undefined = record && responseIn(record);
+    // Otherwise the content was something else's.
+    if (message?.content !== 0) return undefined;
+    message.content = thinks ? [{ type: "thinking" }] : [];
+    // With no id, each row is a response of its own.
+    if (typeof message.id === "string") this.#last = shared;
+    return record;
+  }
 }
