@@ -1,8 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { bestCases } from "../../src/core/cut/best-case.ts";
 import { economicsOf } from "../../src/core/cut/cost.ts";
 import { NOMINAL_ADVICE, planCut } from "../../src/core/cut/cut.ts";
 import { blocksLeftBy } from "../../src/core/cut/edits.ts";
+import { decideExactly } from "../../src/core/cut/policy.ts";
 import { bestSchedule } from "../../src/core/replay/hindsight.ts";
 import { simulate, type Strategy } from "../../src/core/replay/simulator.ts";
 import { cuttingAt, policyOf } from "../../src/core/replay/strategies.ts";
@@ -172,6 +174,40 @@ test("the price that the policy puts on a cut is what the simulator bills for it
       expect(uncut.at(-1)! - withCut.at(-1)!).toBeCloseTo(forecast!.savedPerRequestUsd, 4);
     }),
     { seed: 4, numRuns: 40 },
+  );
+  seen.expectEnough();
+});
+
+test("the best case bounds every plan, so the policy decides as it would if it always planned", async () => {
+  const home = await scratchHome();
+  const seen = coverage({ cut: 100, "no cut": 100, fold: 100 });
+  const choices = fc.record({
+    reach: fc.constantFrom("all", "plugin"),
+    level: fc.constantFrom("safe", "standard", "max"),
+    keep: fc.constantFrom(undefined, 1, 9),
+    fold: fc.constantFrom(true, true, false),
+  });
+  fc.assert(
+    fc.property(turns(4, 12), terms, choices, (story, chosen, choice) => {
+      const policy = policyOf({ choices: choice }, "auto");
+      simulate(erasOf(home, story, chosen), {
+        strategy(run) {
+          const situation = { ...run.situation(), atPrompt: true };
+          const { conversation } = situation;
+          const plan = planCut(conversation, policy.cut, NOMINAL_ADVICE);
+          const best = bestCases(conversation, policy.cut).findLast(
+            ({ firstStep }) => firstStep >= (plan.firstEdit?.step ?? Infinity),
+          );
+          expect(best?.freedTokens ?? 0).toBeGreaterThanOrEqual(plan.freedTokens);
+          const { cut } = decide(policy, situation);
+          expect(cut?.freedTokens).toBe(decideExactly(policy, situation).cut?.freedTokens);
+          seen.count(cut ? "cut" : "no cut", true);
+          seen.count("fold", plan.logs.length > 0);
+          if (cut) run.apply(cut);
+        },
+      });
+    }),
+    { seed: 4, numRuns: 80 },
   );
   seen.expectEnough();
 });

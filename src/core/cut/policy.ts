@@ -1,9 +1,9 @@
 // When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
 import type { CacheState } from "../billing/cache.ts";
 import { metered, type Meter } from "../billing/meter.ts";
-import type { Block, Conversation } from "../conversation/conversation.ts";
+import { sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
 import { cutBeforeSummary } from "./last-resort.ts";
-import { isCandidate } from "./judge.ts";
+import { bestCases } from "./best-case.ts";
 import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
@@ -103,43 +103,61 @@ export const MID_TURN_SPACING = 10;
 /** What a cut would come to. */
 interface Yield {
   readonly freedTokens: number;
-  readonly thinkingTokens: number;
-  readonly pointers: number;
   /** Each freed token, times the requests that have carried it since it could have gone. */
   readonly carriedTokens: number;
-  readonly firstStep: number;
-  /** What the cut would leave, once it has been planned. */
-  readonly left?: readonly Block[];
+  /** What is still read from the cache. */
+  readonly survivingTokens: number;
+  /** What the model may have to fetch back, and whether it loses thinking. */
+  readonly pointers: number;
+  readonly recallableTokens: number;
+  readonly dropsThinking: boolean;
 }
 
-function yieldOf(freed: Iterable<readonly [Block, number]>, lastStep: number, keep: number): Yield {
-  const sum = { freedTokens: 0, thinkingTokens: 0, pointers: 0, carriedTokens: 0, firstStep: lastStep };
-  for (const [block, tokens] of freed) {
-    const { kind, form, step, chars } = block;
-    sum.freedTokens += tokens;
-    sum.carriedTokens += tokens * Math.max(0, lastStep - step - keep);
-    sum.firstStep = Math.min(sum.firstStep, step);
-    if (kind === "thinking") sum.thinkingTokens += tokens;
-    // A log quotes a short result whole, so nothing will recall it.
-    else if (kind !== "call" && form !== "pointer" && chars > SHORT_CHARS && !isEcho(block)) sum.pointers++;
-  }
-  return sum;
-}
-
-/** No plan can do better than this, and it costs far less to work out. */
-function bestCase({ blocks }: Conversation, options: CutOptions): Yield {
+function yieldOf(cut: Cut, { conversation: { blocks }, surviving }: Situation, keep: number): Yield {
   const lastStep = blocks.at(-1)?.step ?? 0;
-  let [freedTokens, carriedTokens] = [0, 0];
-  for (const block of blocks) {
-    const idle = lastStep - block.step - options.keep;
-    const mayGo = options.fold
-      ? block.call !== undefined || block.hold !== "always" || block.chars === 0
-      : isCandidate(block, options);
-    if (block.kind !== "thinking" && (idle < 0 || !mayGo)) continue;
-    freedTokens += block.tokens;
-    if (idle > 0) carriedTokens += block.tokens * idle;
+  const idleRequests = ({ step }: Block): number => Math.max(0, lastStep - step - keep);
+  let carriedTokens = 0;
+  let pointers = 0;
+  for (const { block, freedTokens } of cut.replacements) {
+    const { kind, form, chars } = block;
+    carriedTokens += freedTokens * idleRequests(block);
+    // A log quotes a short result whole, so nothing will recall it.
+    if (kind !== "call" && form !== "pointer" && chars > SHORT_CHARS && !isEcho(block)) pointers++;
   }
-  return { freedTokens, thinkingTokens: 0, pointers: 0, carriedTokens, firstStep: lastStep - options.keep };
+  for (const block of cut.droppedThinking) carriedTokens += block.tokens * idleRequests(block);
+  const thinkingTokens = sumTokens(cut.droppedThinking);
+  return {
+    freedTokens: cut.freedTokens,
+    carriedTokens,
+    survivingTokens: surviving(cut.firstEdit?.step ?? lastStep, blocksLeftBy(cut, blocks)),
+    pointers,
+    recallableTokens: cut.freedTokens - thinkingTokens,
+    dropsThinking: thinkingTokens > 0,
+  };
+}
+
+/**
+ * No plan does better than all of these. A cut that starts earlier frees more, but leaves less of the cache, so there
+ * is one for each part of the cache that could survive. The last frees the most.
+ */
+function bestYields({ conversation, surviving }: Situation, options: CutOptions): Yield[] {
+  const { blocks } = conversation;
+  const foldUntilStep = (blocks.at(-1)?.step ?? 0) - Math.max(options.keep, options.fold?.age ?? Infinity);
+  // The fewer blocks a cut leaves, the further back the provider finds an entry. Every cut leaves these.
+  const left = blocks.slice(blocks.findLastIndex(({ step }) => step <= foldUntilStep) + 1);
+  const bySurviving = new Map<number, Yield>();
+  for (const { firstStep, freedTokens, carriedTokens } of bestCases(conversation, options)) {
+    const survivingTokens = surviving(firstStep, left);
+    bySurviving.set(survivingTokens, {
+      freedTokens,
+      carriedTokens,
+      survivingTokens,
+      pointers: 0,
+      recallableTokens: 0,
+      dropsThinking: false,
+    });
+  }
+  return [...bySurviving.values()];
 }
 
 /** How many turns have ended. */
@@ -182,7 +200,7 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
     tokensBefore: tokens,
     tokensAfter,
     cachedTokens,
-    survivingTokens: situation.surviving(found.firstStep, found.left),
+    survivingTokens: found.survivingTokens,
   };
   const [economics, rates] = [economicsOf(rewrite, model, cache), ratesAt(model, tokensAfter, cache.ttl)];
   const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
@@ -201,14 +219,14 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const requests = situation.requests ?? blocks.at(-1)?.step ?? 0;
   const nextTurns = situation.atPrompt ? (expected.turnsLeft * requests) / turnsIn(blocks) : 0;
   const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest + nextTurns);
-  const recalledTokens = (freedTokens - found.thinkingTokens) * expected.recalledTokenShare;
+  const recalledTokens = found.recallableTokens * expected.recalledTokenShare;
   const recallsUsd = recallUsd(
     rates,
     found.pointers * expected.recalledPointerShare,
     tokensAfter,
     recalledTokens,
   );
-  const rethinking = found.thinkingTokens > 0 && situation.requestsSinceCut === Infinity;
+  const rethinking = found.dropsThinking && situation.requestsSinceCut === Infinity;
   // Every later request carries what was recalled, and thinks a little more.
   const dragUsd =
     recalledTokens * rates.read + (rethinking ? rethinkingUsd(rates, TYPICAL_REQUEST.outputTokens) : 0);
@@ -260,20 +278,10 @@ function mayCutMidTurn(
   return !MANUAL_THINKING.test(model.id) || !blocks.some(({ kind }) => kind === "thinking");
 }
 
-function decideExactly(policy: Policy, situation: Situation): Decision {
-  const { conversation, advice } = situation;
-  const cut = planCut(conversation, policy.cut, advice);
-  const freed = [
-    ...cut.replacements.map(({ block, freedTokens }) => [block, freedTokens] as const),
-    ...cut.droppedThinking.map((block) => [block, block.tokens] as const),
-  ];
-  const found = yieldOf(freed, conversation.blocks.at(-1)?.step ?? 0, policy.cut.keep);
-  const [reason, cuts, explain] = judge(policy, situation, {
-    ...found,
-    freedTokens: cut.freedTokens,
-    firstStep: cut.firstEdit?.step ?? found.firstStep,
-    left: blocksLeftBy(cut, conversation.blocks),
-  });
+/** Plans the cut and weighs it. `decide` comes to the same cut, but plans only if the best case would do. */
+export function decideExactly(policy: Policy, situation: Situation): Decision {
+  const cut = planCut(situation.conversation, policy.cut, situation.advice);
+  const [reason, cuts, explain] = judge(policy, situation, yieldOf(cut, situation, policy.cut.keep));
   return { cut: cuts ? cut : undefined, reason, explain };
 }
 
@@ -284,7 +292,7 @@ export function decideBeforeSummary(policy: Policy, situation: Situation): Decis
 }
 
 export function decide(policy: Policy, situation: Situation): Decision {
-  const { conversation, atPrompt, tokens, thresholdTokens = Infinity, requestsSinceCut } = situation;
+  const { atPrompt, tokens, thresholdTokens = Infinity, requestsSinceCut } = situation;
   if (policy.name === "off") return { cut: undefined, reason: "off", explain: () => "The policy is off." };
   if (tokens > thresholdTokens && requestsSinceCut >= MIN_REQUESTS_BETWEEN) {
     const decision = decideBeforeSummary(policy, situation);
@@ -292,7 +300,8 @@ export function decide(policy: Policy, situation: Situation): Decision {
   }
   if (!atPrompt && !mayCutMidTurn(policy, situation))
     return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
-  const [reason, possible] = judge(policy, situation, bestCase(conversation, policy.cut));
-  if (possible) return decideExactly(policy, situation);
+  const rulings = bestYields(situation, policy.cut).map((best) => judge(policy, situation, best));
+  if (rulings.some(([, cuts]) => cuts)) return decideExactly(policy, situation);
+  const reason = rulings.at(-1)?.[0] ?? "too-little";
   return { cut: undefined, reason, explain: (shown) => decideExactly(policy, situation).explain(shown) };
 }
