@@ -28,8 +28,6 @@ export interface Agent {
   unseenTokens: number;
   /** The last cut was inside a turn, and no request has been answered since. */
   cutMidTurn: boolean;
-  /** It began in an earlier run of the client. */
-  readonly resumed?: true;
   /** Files that the model knew before a cut. */
   readonly forgottenFiles: Set<string>;
 }
@@ -62,7 +60,6 @@ export function resumed(start: SessionStart, model: Model): Agent {
   const ttl = pricedAsHour || (!expired && idleMs > TTL_MS["5m"]) ? "1h" : "5m";
   return {
     ...newAgent(),
-    resumed: true,
     promptTokens: tokens,
     ttl,
     lastUsedAt: expired ? NaN : Date.now() - (idleMs || 0),

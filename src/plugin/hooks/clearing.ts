@@ -8,39 +8,54 @@ import { textOf, type View } from "./view.ts";
 
 /** The sessions whose logs the client clears. */
 const clearing = new Set<string>();
-/** The calls and sessions that the ledger has been asked about. */
+/** The calls that the ledger has been asked about. */
 const asked = new Set<string>();
+/** The resumed sessions that it has yet to be asked about, since a summary may have taken their cleared results away. */
+const resumed = new Set<string>();
+
+export const noteResume = (sessionId: string): void => void resumed.add(sessionId);
 
 export const clearsLogs = (sessionId: string): boolean => clearing.has(sessionId);
 
-/**
- * The options for this session's next cut. Tells the user and the model of any log that has newly been cleared.
- * A resumed session is looked up once, since a summary may have taken the cleared results away.
- */
-export async function optionsAfterClearing(
+/** The options for a cut, as far as is known without asking the ledger. */
+export const knownOptions = (sessionId: string, { policy: { cut } }: Settings): CutOptions =>
+  clearing.has(sessionId) ? { ...cut, fold: undefined } : cut;
+
+/** The id of each log, by the call whose result carries it. */
+async function lookUpLogs($: Host, sessionId: string, { setup }: Settings): Promise<Map<string, string>> {
+  const known = await askHelper($, setup, "logs", { sessionId });
+  resumed.delete(sessionId);
+  if (known.cleared) clearing.add(sessionId);
+  return new Map(known.carriers);
+}
+
+/** Tells the user and the model of any log that has newly been cleared. */
+export async function tellOfClearedLogs(
   $: Host,
   view: View,
   agent: Agent,
   settings: Settings,
-): Promise<CutOptions> {
+): Promise<void> {
   const sessionId = await $.session.id();
   const cleared = clearedResults(view.conversation.blocks, (block) => textOf(view, block))
     .map(({ toolUseId }) => toolUseId!)
     .filter((id) => !asked.has(`${sessionId} ${id}`));
-  if (cleared.length > 0 || (agent.resumed && !asked.has(sessionId))) {
-    const known = await askHelper($, settings.setup, "logs", { sessionId });
-    asked.add(sessionId);
-    for (const id of cleared) asked.add(`${sessionId} ${id}`);
-    const logs = new Map(known.carriers);
-    const lost = cleared.flatMap((id) => logs.get(id) ?? []);
-    if (known.cleared || lost.length > 0) clearing.add(sessionId);
-    const sent = lost.length > 0 ? JSON.stringify(view.contents) : "";
-    const untold = lost.filter((id) => !sent.includes(clearedLogPointer(id)));
-    if (untold.length > 0) {
-      await sendNote($, agent, clearedLogsNote(untold, adviceOf(settings)));
-      $.ui.log(LOGS_CLEARED);
-    }
-  }
-  const { cut } = settings.policy;
-  return clearing.has(sessionId) ? { ...cut, fold: undefined } : cut;
+  if (cleared.length === 0) return;
+  const logs = await lookUpLogs($, sessionId, settings);
+  for (const id of cleared) asked.add(`${sessionId} ${id}`);
+  const lost = cleared.flatMap((id) => logs.get(id) ?? []);
+  if (lost.length === 0) return;
+  clearing.add(sessionId);
+  const sent = JSON.stringify(view.contents);
+  const untold = lost.filter((id) => !sent.includes(clearedLogPointer(id)));
+  if (untold.length === 0) return;
+  await sendNote($, agent, clearedLogsNote(untold, adviceOf(settings)));
+  $.ui.log(LOGS_CLEARED);
+}
+
+/** Asking the ledger starts a process, so call this only when a cut is due. */
+export async function optionsAfterClearing($: Host, settings: Settings): Promise<CutOptions> {
+  const sessionId = await $.session.id();
+  if (resumed.has(sessionId)) await lookUpLogs($, sessionId, settings);
+  return knownOptions(sessionId, settings);
 }

@@ -8,7 +8,7 @@ import { hasOldCuts } from "../../core/cut/old-cuts.ts";
 import type { Unfolding } from "../../core/cut/unfold.ts";
 import type { Operations, Piece } from "../contract.ts";
 import { readView, sendNote, situationIn, type Agent } from "./agent.ts";
-import { clearsLogs, optionsAfterClearing } from "./clearing.ts";
+import { clearsLogs, optionsAfterClearing, tellOfClearedLogs } from "./clearing.ts";
 import type { Compaction, Host, ListedRow } from "./host.ts";
 import { noteFilesKnown } from "./read-state.ts";
 import { lostInstructions, rebuild } from "./rebuild.ts";
@@ -72,7 +72,8 @@ export async function cutList(
 ): Promise<ListedRow[] | undefined> {
   const sent = { rows: event.messages, view: await readView($, agent, settings, ownTextsOf(event.messages)) };
   const situation = await situationIn($, sent.view, agent, settings, false);
-  const options = await optionsAfterClearing($, sent.view, agent, settings);
+  await tellOfClearedLogs($, sent.view, agent, settings);
+  const options = await optionsAfterClearing($, settings);
   const undone = await withOldCutsUndone($, sent, agent, settings, options);
   const { rows, view } = undone ?? sent;
   const { conversation } = view;
@@ -130,7 +131,7 @@ export async function keepBeforeSummary(
   settings: Settings,
 ): Promise<void> {
   const view = await readView($, agent, settings, ownTextsOf(event.messages));
-  await optionsAfterClearing($, view, agent, settings);
+  await tellOfClearedLogs($, view, agent, settings);
   const blocks = storedBeforeSummary(view.conversation.blocks);
   const sizes = { tokensBefore: view.tokens, tokensAfter: view.tokens, contentTokens: 0 };
   const note = { ...(await placeOf($, agent)), afterUuid: "", reason: "summary", ...sizes };

@@ -3,12 +3,19 @@ import { asObject, asString } from "../../base/json.ts";
 import { ADMINISTRATOR_CAN, STILL_WORKS } from "../../clients/claude-code/plugin-files.ts";
 import { tryHelperAgain } from "../helper-line.ts";
 import { mentionsMark } from "../../core/cut/guard.ts";
-import { decide, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN, MID_TURN_SPACING } from "../../core/cut/policy.ts";
+import {
+  decide,
+  MIN_FREED_TOKENS,
+  MIN_REQUESTS_BETWEEN,
+  MID_TURN_SPACING,
+  type Decision,
+} from "../../core/cut/policy.ts";
+import type { CutOptions } from "../../core/cut/cut.ts";
 import { isOn } from "../../base/typed.ts";
 import { arm, autoCompactionIsOn, clearLeftovers, disarm } from "./threshold.ts";
 import { refusalOf } from "./guarding.ts";
 import { isHeldOut, isKnownHeldOut } from "./holdout.ts";
-import { optionsAfterClearing } from "./clearing.ts";
+import { knownOptions, noteResume, optionsAfterClearing, tellOfClearedLogs } from "./clearing.ts";
 import { cutList, keepBeforeSummary, type Motive } from "./cutting.ts";
 import type { Compaction, Host, Next, On } from "./host.ts";
 import {
@@ -154,14 +161,12 @@ async function consider($: Host, agentId: string | undefined, atPrompt: boolean)
   if (!atPrompt && !isWorthReading(agent, policy.maxContext)) return;
   agent.unseenTokens = 0;
   const view = await readView($, agent, settings);
-  const { cut, reason, explain } = decide(
-    {
-      ...policy,
-      cut: await optionsAfterClearing($, view, agent, settings),
-      meter: await meterOf($, settings),
-    },
-    await situationIn($, view, agent, settings, atPrompt),
-  );
+  await tellOfClearedLogs($, view, agent, settings);
+  const meter = await meterOf($, settings);
+  const situation = await situationIn($, view, agent, settings, atPrompt);
+  const decideWith = (cut: CutOptions): Decision => decide({ ...policy, cut, meter }, situation);
+  if (!decideWith(knownOptions(await $.session.id(), settings)).cut) return;
+  const { cut, reason, explain } = decideWith(await optionsAfterClearing($, settings));
   if (!cut || (await isHeldOut($, settings))) return;
   if (!(await autoCompactionIsOn($))) return tellOnce($, OBSERVING);
   pending = { agentId, motive: { reason, why: explain() } };
@@ -297,6 +302,7 @@ export function register(on: On): void {
       await standDown($);
     }
     if (event.context_tokens !== undefined && event.source !== "compact") {
+      noteResume(await $.session.id());
       await guarded(
         $,
         async () =>
