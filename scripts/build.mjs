@@ -76,6 +76,8 @@ await build({
   platform: "neutral",
   mainFields: ["module", "main"],
   target: "es2023",
+  // The client parses the whole module at every start.
+  minify: true,
   logLevel: "warning",
 });
 
