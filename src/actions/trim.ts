@@ -35,20 +35,24 @@ export interface Trimmed {
 interface WrittenFork {
   readonly fork: Fork;
   readonly kept: Kept;
-  readonly bytes: Buffer;
+  readonly draftPath: string;
+  /** The ids in its text that may lead to what an earlier cut stored. */
+  readonly openIds: readonly string[];
 }
 
 /** What a fork holds of earlier cuts. It is listed so that it is kept after the source's cuts, or its snapshot, are deleted. */
 function inheritedIds(
   sourceId: string,
   { home, branch }: TrimTarget,
-  { fork, kept, bytes }: WrittenFork,
+  { fork, kept, draftPath, openIds }: WrittenFork,
 ): string[] {
-  const mayLeadBack = (id: string): boolean => !kept.selfContained.has(id);
-  const spelled = pointerIdsIn(bytes.toString("latin1")).filter(mayLeadBack);
-  const mentioned = [...(branch?.snapshot.pointers ?? spelled), ...kept.held.filter(mayLeadBack)];
+  const mentioned = [
+    ...(branch?.snapshot.pointers ?? openIds),
+    ...kept.held.filter((id) => !kept.selfContained.has(id)),
+  ];
   // After a session's first cut there is nothing to find, and the fork need not be parsed.
-  if (spelled.length === 0 && mentioned.length === 0) return [];
+  if (openIds.length === 0 && mentioned.length === 0) return [];
+  const bytes = readWhole(draftPath);
   const own = new Set(kept.own);
   const known = new Set([
     ...(branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId)),
@@ -118,11 +122,15 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
       const { ids } = kept;
       pack.commit(forking.source.facts.id);
       for (;;) {
-        writer.write(fork, kept.edits, target.branch, (raw) => draft.write(raw, "latin1"));
+        const openIds: string[] = [];
+        writer.write(fork, kept.edits, target.branch, (raw) => {
+          draft.write(raw, "latin1");
+          for (const id of pointerIdsIn(raw)) if (!kept.selfContained.has(id)) openIds.push(id);
+        });
         draft.finish();
         // A fork can outlive its ledger entry, which `delete --session` removes.
         if (!fork.existed || !isInLedger(home, fork))
-          recordFork(forking, plan, target, { fork, kept, bytes: readWhole(draft.path) });
+          recordFork(forking, plan, target, { fork, kept, draftPath: draft.path, openIds });
         pack.markRecorded();
         if (fork.install && !fork.existed) fork.install(draft.path);
         if (fork.install || draft.publish(fork.path)) return { fork, ids };

@@ -71,7 +71,7 @@ export interface Fork {
   readonly existed: boolean;
 }
 
-/** Takes a file's next bytes, as a Latin-1 string. */
+/** Takes a file's next records, whole, as a Latin-1 string. */
 export type WriteRaw = (raw: string) => void;
 
 export interface ForkWriter {

@@ -54,7 +54,7 @@ const OUTCOME = {
 export function trimView(report: TrimReport, explain: boolean, now: number): string[] {
   const lines = [...sessionHeading(report.session, now), ""];
   if (report.rebuilt) lines.push(paragraph(REBUILT), "");
-  if (report.cuts.length === 0 && !report.rebuilt) {
+  if (report.rules.length === 0 && !report.rebuilt) {
     const more = report.level === "max" ? "" : " A higher --level cuts more.";
     lines.push(
       paragraph(

@@ -1,5 +1,6 @@
 // What a trim removes, and whether that pays.
 import type { Trimmed } from "../../actions/trim.ts";
+import { once } from "../../base/remember.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
@@ -96,9 +97,7 @@ export function cutItems(forking: Forking, plan: ForkPlan, ids: readonly string[
     rule,
     tokens: freedTokens,
     folded: as === "folded",
-    get what(): string {
-      return describeBlock(block);
-    },
+    what: describeBlock(block),
     line: forking.lineOf(block, plan),
   }));
 }
@@ -114,6 +113,7 @@ export function trimReport(
   { fork, ids, dryRun, autopilot }: TrimRun,
   now: number,
 ): TrimReport {
+  const cuts = once(() => cutItems(forking, plan, ids));
   let status: TrimReport["status"] = "nothing-to-cut";
   if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
   return {
@@ -123,7 +123,10 @@ export function trimReport(
     status,
     resumeCommand: forking.resume(fork).command,
     ...trimOutlook(forking, plan, now),
-    cuts: cutItems(forking, plan, ids),
+    // A long session has tens of thousands, and the terminal lists them only when asked to.
+    get cuts(): CutItem[] {
+      return cuts();
+    },
     autopilot,
     warnings: [
       ...forking.source.warnings,
