@@ -13,6 +13,12 @@ const words = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
 const NEUTRAL = words("cd pushd popd export set true false : test [ sleep read for done fi } echo");
 const WRAPPERS = words("if then elif else while until do { ! time timeout npx bunx uvx xargs command");
+const WRAPPING_ARGUMENTS: ReadonlyMap<string, string> = new Map([
+  ["uv", "run"],
+  ["poetry", "run"],
+  ["python", "-m"],
+  ["python3", "-m"],
+]);
 const LISTS = words("ls tree find fd du df pwd which type file stat realpath basename dirname wc");
 const LOOKS = words(
   "cat head tail grep egrep rg jq awk sed sort uniq cut tr nl bat batcat Get-Content column diff echo printf env printenv",
@@ -23,7 +29,7 @@ const GIT_LOOKS = words(
 const CHECKERS = words("pytest tsc eslint oxlint jest vitest ruff mypy pyright golangci-lint rspec phpunit");
 const RUNNERS = words("npm pnpm yarn bun go cargo make mise just dotnet mvn gradle gradlew deno");
 const HAS_SUBCOMMANDS = new Set([...RUNNERS, ...words("git gh docker kubectl uv pip brew")]);
-const CHECK_TASK = /^(?:test|build|lint|typecheck|check|vet|clippy)(?:[:-].*)?$/;
+const CHECK_TASKS = words("test build lint typecheck check vet clippy");
 /** Arguments that make a program that usually only looks change something. */
 const WRITES: ReadonlyMap<string, RegExp> = new Map([
   ["find", /^-(?:delete|exec|execdir|ok|fprint.*)$/],
@@ -51,7 +57,7 @@ export function unwrapped(argv: readonly string[]): readonly [name: string, args
     const word = argv[i]!;
     if (/^\w+=/.test(word) || (wrapped && /^[-\d]/.test(word))) continue;
     const name = word.slice(word.lastIndexOf("/") + 1);
-    const twoWords = /^(?:(?:uv|poetry) run|python3? -m)$/.test(`${name} ${argv[i + 1]}`);
+    const twoWords = i + 1 < argv.length && WRAPPING_ARGUMENTS.get(name) === argv[i + 1];
     if (!twoWords && !WRAPPERS.has(name)) return [name, argv.slice(i + 1)];
     wrapped = true;
     if (twoWords) i++;
@@ -82,7 +88,7 @@ function purposeOf(name: string, args: readonly string[]): Purpose {
       args.slice(1).every((arg) => /^(?:-[arv]+|--(?:list|show-current))$/.test(arg));
     return GIT_LOOKS.has(subcommand) || onlyLists ? "inspection" : "other";
   }
-  return RUNNERS.has(name) && CHECK_TASK.test(subcommand) ? "check" : "other";
+  return RUNNERS.has(name) && CHECK_TASKS.has(subcommand.split(/[:-]/, 1)[0]!) ? "check" : "other";
 }
 
 /** A script is as eventful as its most eventful command. */
@@ -161,8 +167,12 @@ export function withoutHeredocs(script: string): string {
   return shrunk + script.slice(at);
 }
 
+/** Most scripts name no such program or task, and need no parsing. */
+const MAY_CHECK = new RegExp([...CHECKERS, ...CHECK_TASKS].join("|"));
+
 /** Whether any command of a script is a test, build or lint run, whatever else the script does. */
 export function runsCheck(script: string): boolean {
+  if (!MAY_CHECK.test(script)) return false;
   const lines = withoutHeredocs(script)
     .slice(0, MAX_SCRIPT_CHARS)
     .replace(/<<(\w+) .*? \1/g, "");

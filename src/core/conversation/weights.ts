@@ -31,6 +31,7 @@ export function byStep({ blocks, calls }: Conversation): Block[][] {
 
 /** Shares `total` among blocks that are still being weighed, as `weighAhead` and `anchor` also take them. */
 export function rescale(blocks: readonly Block[], total: number): void {
+  if (blocks.length === 0) return;
   const weights = blocks.map((block) => block.tokens);
   apportion(Math.max(0, Math.round(total)), weights).forEach((share, i) => (blocks[i]!.tokens = share));
 }

@@ -64,9 +64,13 @@ function shownLines(text: string): string[] {
 /** How compilers, linters and test runners say where a problem is. */
 const PLACED_PROBLEM = /^[^\s:]+\.\w+[:(]\d+/;
 
+/** Rules, brackets and the markers under a column say nothing by themselves. */
+export const hasWords = (line: string): boolean => /[\p{L}\d]/u.test(line);
+
 const worthQuoting = (text: string): string[] =>
-  // Rules and the markers under a column say nothing by themselves.
-  shownLines(text).flatMap((line) => (/[\p{L}\d]/u.test(line) ? headline(line, LINE_CHARS) : []));
+  shownLines(text)
+    .filter(hasWords)
+    .map((line) => headline(line, LINE_CHARS));
 
 /** The last lines, after the first few above them that show a failure or a commit. */
 function ending(text: string, chars: number, failed: boolean): string[] {

@@ -13,7 +13,7 @@ import {
   takesPatch,
   type ToolCall,
 } from "../conversation/tools.ts";
-import { gistOf, gistUnits, isEcho, mostGistChars } from "./gist.ts";
+import { gistOf, gistUnits, hasWords, isEcho, mostGistChars } from "./gist.ts";
 import { QUOTE_INDENT } from "./log-text.ts";
 import { readPointer, sizeOf } from "./pointer.ts";
 
@@ -86,7 +86,7 @@ function changedPart(line: string, replaced = ""): string {
 
 /** The API is not told an edit's line number, so its place is the first line that it changed. */
 function placeWords({ added, removed }: Change): string {
-  const place = [...added, ...removed].find((line) => /[\p{L}\d]/u.test(line));
+  const place = added.find(hasWords) ?? removed.find(hasWords);
   if (!place) return "";
   return ` at \`${headline(place === added[0] ? changedPart(place, removed[0]) : place, PLACE_CHARS)}\``;
 }
@@ -112,11 +112,13 @@ function editWords(call: ToolCall, input: JsonObject): string {
   const subject = withShortPaths(call.subject);
   const written = input.content ?? input.new_source;
   if (written !== undefined) return `${subject}, ${plural(linesOf(written).length, "line")}`;
-  const changes = (input.edits ? asArray(input.edits) : [input]).map((edit) =>
-    changeOf(asObject(edit) ?? {}),
-  );
-  const added = changes.flatMap((change) => change.added);
-  const removed = changes.flatMap((change) => change.removed);
+  const added: string[] = [];
+  const removed: string[] = [];
+  for (const edit of input.edits ? asArray(input.edits) : [input]) {
+    const change = changeOf(asObject(edit) ?? {});
+    for (const line of change.added) added.push(line);
+    for (const line of change.removed) removed.push(line);
+  }
   const each = (input.replace_all ?? input.replaceAll) === true ? " each time" : "";
   return `${subject}, +${added.length} -${removed.length}${each}${placeWords({ added, removed })}`;
 }
