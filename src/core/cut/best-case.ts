@@ -3,7 +3,7 @@
 //
 // It must never leave out a block that `planCut` takes. It may count one that a rule or a guard would keep.
 import { isFromModel, stepsOf, type Block, type Conversation } from "../conversation/conversation.ts";
-import type { CutOptions } from "./cut.ts";
+import { isPaired, type CutOptions } from "./cut.ts";
 import { isCandidate } from "./judge.ts";
 import { inPluginReach, isStale } from "./reach.ts";
 
@@ -55,7 +55,7 @@ export function bestCases({ blocks, model }: Conversation, options: CutOptions):
       // The model's words stay in a log, where they weigh what the estimate says.
       if (isFolded && block.kind === "reply")
         tokens += Math.max(0, block.tokens - block.units * model.tokenScale);
-      else if (isFolded || block.kind === "thinking") tokens += block.tokens;
+      else if (isFolded || (block.kind === "thinking" && !isPaired(block, model))) tokens += block.tokens;
       else if ((age >= keep && isCandidate(block, options)) || (isOld && mayBeDead(block, options)))
         tokens += reach === "all" || inPluginReach(step).includes(block) ? block.tokens : 0;
     }

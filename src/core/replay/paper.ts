@@ -1,6 +1,6 @@
 // Makes a cut's edits on paper, in a window that has blocks and no texts.
 import type { Model } from "../billing/models.ts";
-import { copyBlock, makeBlock, type Block } from "../conversation/conversation.ts";
+import { copyBlock, makeBlock, type Block, type Form } from "../conversation/conversation.ts";
 import type { Cut, Replacement } from "../cut/cut.ts";
 import { plannedEdits, type Edit } from "../cut/edits.ts";
 import type { Log } from "../cut/fold.ts";
@@ -16,7 +16,9 @@ function logBlock(log: Log, { tokenScale }: Model): Block {
 
 /** A pointer as a reader would find it. A later fold is planned from its size, and not from its content's. */
 function pointerBlock({ block, guide, freedTokens, left }: Replacement): Block {
-  return { ...block, ...left, form: guide ? "guide" : "pointer", tokens: block.tokens - freedTokens };
+  const form: Form = guide ? "guide" : "pointer";
+  // A spread would give the copy another layout, and slow down all that reads the window.
+  return Object.assign(copyBlock(block, block.step, block.tokens - freedTokens), left, { form });
 }
 
 /** What stands where a block stood, once an edit has been made. */

@@ -99,7 +99,7 @@ export class Removed {
         if (use.count === 1) tally.soleTokens += tokens;
       }
       this.#gone.delete(originOf(block));
-      fetched.push({ ...copyBlock(block, step - 1, block.tokens), ...RECALLED });
+      fetched.push(Object.assign(copyBlock(block, step - 1, block.tokens), RECALLED));
     }
     return fetched;
   }

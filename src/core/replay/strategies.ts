@@ -1,5 +1,5 @@
 // The strategies that a replay compares: lagan's policies, the best schedule in hindsight, and its rivals'.
-import type { Block } from "../conversation/conversation.ts";
+import { copyBlock, type Block } from "../conversation/conversation.ts";
 import {
   cutOptions,
   NOMINAL_ADVICE,
@@ -12,6 +12,7 @@ import type { Assumptions } from "../cut/cost.ts";
 import { FILTER } from "../cut/filter.ts";
 import type { Meter } from "../billing/meter.ts";
 import { windowTokens, type Ttl } from "../billing/usage.ts";
+import { isCandidate } from "../cut/judge.ts";
 import { cutBeforeSummary } from "../cut/last-resort.ts";
 import { decide, type Expectations, type Policy, type Situation } from "../cut/policy.ts";
 import {
@@ -148,23 +149,29 @@ export function cuttingAt(moments: ReadonlySet<Moment>, options: CutOptions): St
   };
 }
 
-/** A rival's cut of one step's results, with no guide and no thinking dropped. */
-function resultsOf(simulator: Simulator, step: number, options: CutOptions): Cut {
+/** A rival's cut of one step's results, with no guide and no thinking dropped. Undefined if all are too small. */
+function resultsOf(simulator: Simulator, step: number, options: CutOptions): Cut | undefined {
   const { blocks, model } = simulator.conversation;
   const results: Block[] = [];
   for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step >= step; i--) {
     if (blocks[i]!.step === step && blocks[i]!.kind === "result") results.unshift(blocks[i]!);
   }
-  const guided = results[0] ? [{ ...results[0], form: "guide" as const }, ...results] : [];
-  return planCut({ blocks: guided, calls: [], model }, options, NOMINAL_ADVICE);
+  if (!results.some((block) => isCandidate(block, options))) return undefined;
+  const guide = Object.assign(copyBlock(results[0]!, step, 0), { form: "guide" as const });
+  return planCut({ blocks: [guide, ...results], calls: [], model }, options, NOMINAL_ADVICE);
 }
 
 /** A result goes out whole once, behind the last marker, and as a pointer from then on. */
 const sendOnce: Strategy = (simulator, { step }) => {
-  simulator.apply(resultsOf(simulator, step - 2, FILTER), false);
-  simulator.leaveUncached(
-    resultsOf(simulator, step - 1, FILTER).replacements.reduce((sum, { block }) => sum + block.tokens, 0),
-  );
+  const cut = resultsOf(simulator, step - 2, FILTER);
+  if (cut) simulator.apply(cut, false);
+  const next = resultsOf(simulator, step - 1, FILTER)?.replacements ?? [];
+  simulator.leaveUncached(next.reduce((sum, { block }) => sum + block.tokens, 0));
+};
+
+const pruneOld: Strategy = (simulator, { step }) => {
+  const cut = resultsOf(simulator, step - 1 - PRUNE_AFTER_TURNS, PRUNE);
+  if (cut) simulator.apply(cut);
 };
 
 /** CMV leaves the moment to the user; this is the prompt nearest the session's middle. */
@@ -247,9 +254,7 @@ export function replay(timeline: Timeline, settings: ReplaySettings = {}): Recor
     ),
     "other-lifetime": simulate(timeline, { ...settings, client: undefined, lifetime: otherLifetime }),
     "cmv-trim": rival(cmvTrim(middlePrompt(timeline))),
-    "prune-old": rival((simulator, { step }) =>
-      simulator.apply(resultsOf(simulator, step - 1 - PRUNE_AFTER_TURNS, PRUNE)),
-    ),
+    "prune-old": rival(pruneOld),
     "send-once": rival(sendOnce),
     "summarise-early": simulate(timeline, { ...settings, client: early }),
   };
