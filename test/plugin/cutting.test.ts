@@ -30,6 +30,21 @@ describe("at a prompt", () => {
     expectAppendOnly(api.mainRequests);
   });
 
+  test("a warm resume with no cut due starts no process", async () => {
+    const host = await scriptedHost();
+    host.api.script = host.work();
+    const first = host.start();
+    await first.send("Work.");
+    const { sessionId } = await first.end();
+    const started: unknown[] = [];
+    const client = host.start({
+      resume: sessionId,
+      runProcess: (command) => (started.push(command), Promise.reject(new Error("no process"))),
+    });
+    await client.send("More.");
+    expect([started, said(client)]).toEqual([[], []]);
+  });
+
   test("a cache that expires while the client runs is cut, and the user is told how much and why", async () => {
     const { home, api, work, start } = await scriptedHost();
     api.script = work();
