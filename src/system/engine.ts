@@ -18,7 +18,7 @@ export function tuneFor(inputBytes: number): void {
 /** V8 lets a heap grow fourfold between collections. With less room, a trim of 280 MB peaks at 320 MB, not 370 MB. */
 export function tuneForSession(sizeBytes: number): void {
   tuneFor(sizeBytes);
-  if (sizeBytes >= HUGE_SESSION_BYTES) v8.setFlagsFromString("--heap-growing-percent=20");
+  if (sizeBytes >= HUGE_SESSION_BYTES) v8.setFlagsFromString("--heap-growing-percent=10");
 }
 
 /**

@@ -43,9 +43,16 @@ export function plannedEdits({ replacements, logs, droppedThinking }: Cut): Edit
 }
 
 /** The blocks that are still in the window after a cut, if only as pointers. */
-export function blocksLeftBy(cut: Cut, blocks: readonly Block[]): Block[] {
-  const removed = new Set<Block>();
-  for (const { kind, block } of plannedEdits(cut)) if (kind === "remove") removed.add(block);
+export function blocksLeftBy(
+  { replacements, logs, droppedThinking }: Cut,
+  blocks: readonly Block[],
+): Block[] {
+  const removed = new Set(droppedThinking);
+  for (const { block, as } of replacements) if (as === "folded") removed.add(block);
+  for (const { earlier, rounds } of logs) {
+    if (earlier) removed.delete(earlier);
+    for (const round of rounds) for (const block of round) removed.add(block);
+  }
   return blocks.filter((block) => !removed.has(block));
 }
 
