@@ -23,17 +23,19 @@ export default defineConfig({
           ...shared,
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/corpus/**", "test/manual/**", E2E],
+          exclude: ["test/product/corpus/**", "test/product/manual/**", E2E],
         },
       },
       { test: { ...shared, name: "e2e", include: [E2E] } },
-      { test: { ...shared, name: "manual", include: ["test/manual/*.test.ts"], testTimeout: 600_000 } },
+      {
+        test: { ...shared, name: "manual", include: ["test/product/manual/*.test.ts"], testTimeout: 600_000 },
+      },
       {
         test: {
           ...shared,
           name: "corpus",
-          include: ["test/corpus/*.test.ts"],
-          globalSetup: "test/corpus/unpack.ts",
+          include: ["test/product/corpus/*.test.ts"],
+          globalSetup: "test/product/corpus/unpack.ts",
           testTimeout: 900_000,
           hookTimeout: 900_000,
         },

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { available, stage, type Name, type Seen, type Stage } from "./stage.ts";
+import { available, stage, type Name, type Seen, type Stage } from "../support/real-client/other-clients.ts";
 
 /** In units of one input token, at the ratios that both providers' price lists have. */
 const billOf = (requests: Seen[]) =>

@@ -1,4 +1,4 @@
-// What a folded fork needs in each client's own format. test/conformance has what every cut promises.
+// What a folded fork needs in each client's own format. test/product/conformance has what every cut promises.
 import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { read, scratchHome } from "../support/lagan.ts";

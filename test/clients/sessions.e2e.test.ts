@@ -3,7 +3,13 @@ import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bulk } from "../support/transcript.ts";
-import { available, stage, type Name, type Provider, type Stage } from "./stage.ts";
+import {
+  available,
+  stage,
+  type Name,
+  type Provider,
+  type Stage,
+} from "../support/real-client/other-clients.ts";
 
 const CASES: [Name, Provider][] = [
   ["codex", "openai"],

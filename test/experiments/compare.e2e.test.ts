@@ -11,8 +11,8 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, clientEnv, runClient, type ClientOptions } from "../client/index.ts";
-import type { RecordedRequest, Reply } from "../simulated-api/index.ts";
+import { clientAvailable, clientEnv, runClient, type ClientOptions } from "../support/real-client/index.ts";
+import type { RecordedRequest, Reply } from "../support/simulated-api/index.ts";
 import {
   bash,
   expectAppendOnly,

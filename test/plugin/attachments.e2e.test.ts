@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, startClient, type LiveClient } from "../client/index.ts";
+import { clientAvailable, startClient, type LiveClient } from "../support/real-client/index.ts";
 import { autopilot, bash, expectClean, ledgerOf, sent, think } from "../support/autopilot.ts";
 import { startProxy } from "../support/proxied.ts";
 import { bulk } from "../support/transcript.ts";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, clientPath, runClient } from "../client/index.ts";
+import { clientAvailable, clientPath, runClient } from "../support/real-client/index.ts";
 import {
   autopilot,
   bash,

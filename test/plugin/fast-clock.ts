@@ -5,7 +5,7 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname } from "node:path";
 import { DAY_MS } from "../../src/base/time.ts";
-import type { SimulatedApi } from "../simulated-api/index.ts";
+import type { SimulatedApi } from "../support/simulated-api/index.ts";
 import type { Home } from "../support/lagan.ts";
 import { bundle } from "./host/hooks.ts";
 import { refreshesIn } from "./pauses.ts";

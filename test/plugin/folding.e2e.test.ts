@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable, startClient } from "../client/index.ts";
+import { clientAvailable, startClient } from "../support/real-client/index.ts";
 import {
   autopilot,
   bash,

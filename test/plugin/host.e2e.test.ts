@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
 import { PackReader } from "../../src/store/content/packs.ts";
 import { digestOf } from "../../src/system/content.ts";
-import { clientAvailable, startClient, type LiveClient } from "../client/index.ts";
+import { clientAvailable, startClient, type LiveClient } from "../support/real-client/index.ts";
 import {
   agent,
   autopilot,

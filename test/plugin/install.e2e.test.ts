@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { clientAvailable, runClient, startClient } from "../client/index.ts";
+import { clientAvailable, runClient, startClient } from "../support/real-client/index.ts";
 import {
   autopilot,
   coldSession,

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { readUpkeep } from "../../src/store/journals/upkeep.ts";
-import { clientAvailable } from "../client/index.ts";
+import { clientAvailable } from "../support/real-client/index.ts";
 import {
   agent,
   autopilot,

@@ -3,7 +3,7 @@ import { MINUTE_MS } from "../../src/base/time.ts";
 import { noPauses, countPause } from "../../src/core/upkeep/pauses.ts";
 import { changeHabits } from "../../src/store/habits.ts";
 import type { Home } from "../support/lagan.ts";
-import type { RecordedRequest, SimulatedApi } from "../simulated-api/index.ts";
+import type { RecordedRequest, SimulatedApi } from "../support/simulated-api/index.ts";
 import { bash, think, type scripts } from "../support/autopilot.ts";
 
 export const refreshesIn = (api: SimulatedApi) =>

@@ -4,7 +4,7 @@ import { modelTable } from "../../src/core/billing/models.ts";
 import { usdOf } from "../../src/core/billing/pricing.ts";
 import { summaryUsage, usageOf } from "../../src/core/cut/cost.ts";
 import { tokensAfterSummary } from "../../src/core/cut/summary.ts";
-import { clientAvailable, type ClientOptions } from "../client/index.ts";
+import { clientAvailable, type ClientOptions } from "../support/real-client/index.ts";
 import { agent, ledgerOf, summariesIn } from "../support/autopilot.ts";
 import { stage, type Stage } from "./stage.ts";
 

@@ -2,7 +2,7 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { startClient, type ClientOptions } from "../client/index.ts";
+import { startClient, type ClientOptions } from "../support/real-client/index.ts";
 import { autopilot, bash, idle, LONG_PAUSE_MS, think } from "../support/autopilot.ts";
 import { startProxy } from "../support/proxied.ts";
 import { bulk, recordsIn } from "../support/transcript.ts";

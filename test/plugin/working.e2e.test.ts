@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { clientAvailable } from "../client/index.ts";
+import { clientAvailable } from "../support/real-client/index.ts";
 import { autopilot, pathWithClient, said, summariesIn } from "../support/autopilot.ts";
 import { entry, read, scratchHome, type Home } from "../support/lagan.ts";
 

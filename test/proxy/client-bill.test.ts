@@ -1,6 +1,6 @@
 // What only the proxy saw of a session is its client's, whether a report is split by client or narrowed to one.
 import { expect, test } from "vitest";
-import { newFolder } from "../machines/machines.ts";
+import { newFolder } from "../sessions/machines/machines.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { Agent, proxied } from "../support/proxied.ts";
 

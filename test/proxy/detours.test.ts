@@ -14,7 +14,7 @@ import {
   toolNamed,
 } from "../support/proxied.ts";
 import { bulk } from "../support/transcript.ts";
-import type { SimulatedApi } from "../simulated-api/index.ts";
+import type { SimulatedApi } from "../support/simulated-api/index.ts";
 
 const done = () => ({ thinking: "Hm.", text: "Done." });
 const statuses = (api: SimulatedApi, from: number) => api.requests.slice(from).map(({ status }) => status);

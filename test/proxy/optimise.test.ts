@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { SimulatedApi } from "../simulated-api/index.ts";
+import type { SimulatedApi } from "../support/simulated-api/index.ts";
 import { expectAppendOnly, expectClean, cutsIn } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { startProvider } from "../support/providers.ts";

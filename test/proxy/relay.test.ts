@@ -10,7 +10,7 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { MAX_BODY_BYTES } from "../../src/proxy/relay/guards.ts";
 import { type RelayOptions, startRelay } from "../../src/proxy/relay/relay.ts";
 import type { Incoming, Outcome, Passage } from "../../src/proxy/tap.ts";
-import { startSimulatedApi } from "../simulated-api/index.ts";
+import { startSimulatedApi } from "../support/simulated-api/index.ts";
 import { render, startProvider, startServer, zstdStored } from "../support/providers.ts";
 
 const EVENTS = render("anthropic", { text: "漢字かな🙂".repeat(8), usage: { read: 900 } }, true).chunks;

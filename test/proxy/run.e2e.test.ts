@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { otherAgent } from "../client/binary.ts";
-import { clientAvailable, clientEnv, runClient } from "../client/index.ts";
+import { otherAgent } from "../support/real-client/binary.ts";
+import { clientAvailable, clientEnv, runClient } from "../support/real-client/index.ts";
 import { autopilot, coldSession, pathWithClient, sent, until } from "../support/autopilot.ts";
 import { filesUnder, read, scratchHome, startLagan } from "../support/lagan.ts";
 import { LAST_WORDS, responsesMock } from "../support/responses-mock.ts";

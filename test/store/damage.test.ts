@@ -13,7 +13,7 @@ import {
 import { join, relative } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { coverage } from "../properties/coverage.ts";
+import { coverage } from "../support/coverage.ts";
 import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { Builder, bulk, imageBlock, ordinary, png, pointerIds } from "../support/transcript.ts";
 

@@ -5,7 +5,7 @@ import { inflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { keep } from "../../src/plugin/keep.ts";
-import { coverage } from "../properties/coverage.ts";
+import { coverage } from "../support/coverage.ts";
 import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { cutSession } from "../support/proxied.ts";
 import { Builder, bulk, pointerIds } from "../support/transcript.ts";

@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
-import { clientPath, startClient, type ClientOptions, type LiveClient } from "../client/index.ts";
-import type { SimulatedApi } from "../simulated-api/index.ts";
+import { clientPath, startClient, type ClientOptions, type LiveClient } from "./real-client/index.ts";
+import type { SimulatedApi } from "./simulated-api/index.ts";
 import { scratchHome, type Home } from "./lagan.ts";
 import { bulk, recordsIn } from "./transcript.ts";
 import { scratchApi, sentOfType } from "./wire.ts";

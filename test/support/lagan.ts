@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileS
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
-import { createSandbox, type Sandbox } from "../client/index.ts";
+import { createSandbox, type Sandbox } from "./real-client/index.ts";
 import { runInProcess, startInProcess } from "./in-process.ts";
 import type { Builder } from "./transcript.ts";
 

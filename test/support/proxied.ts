@@ -4,7 +4,7 @@ import { renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import type { Reply, SimulatedApi, SimulatedApiOptions } from "../simulated-api/index.ts";
+import type { Reply, SimulatedApi, SimulatedApiOptions } from "./simulated-api/index.ts";
 import { pointersIn } from "./autopilot.ts";
 import { scratchHome, startServing, type Home, type ServerOptions } from "./lagan.ts";
 import { bulk } from "./transcript.ts";

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { readUsage } from "../../src/core/billing/usage.ts";
 import { appendUpkeep } from "../../src/store/journals/upkeep.ts";
 import type { ScriptedHost } from "../plugin/host/index.ts";
-import { marked, user } from "../simulated-api/caller.ts";
+import { marked, user } from "./simulated-api/caller.ts";
 
 interface LoggedCall {
   at: number;

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { clientEnv } from "../client/index.ts";
+import { clientEnv } from "./real-client/index.ts";
 import { pathWithClient } from "./autopilot.ts";
 import type { Home } from "./lagan.ts";
 

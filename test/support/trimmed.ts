@@ -1,7 +1,7 @@
 // Trims a made-up session with the default options, and shows what the model would then read.
 import { applyTrim, cutOptions, planTrim, readSession, type CutChoices } from "../../src/index.ts";
-import { entriesIn, messagesOf } from "../conformance/entries.ts";
-import { textOf } from "../conformance/logs.ts";
+import { entriesIn, messagesOf } from "../product/conformance/entries.ts";
+import { textOf } from "../product/conformance/logs.ts";
 import { read, type Home } from "./lagan.ts";
 import { Builder, bulk, recordsIn } from "./transcript.ts";
 

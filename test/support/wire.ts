@@ -1,6 +1,6 @@
 // Looks at what the real client sent.
 import { onTestFinished } from "vitest";
-import { startSimulatedApi, type SimulatedApi } from "../simulated-api/index.ts";
+import { startSimulatedApi, type SimulatedApi } from "./simulated-api/index.ts";
 
 type Request = SimulatedApi["requests"][number];
 

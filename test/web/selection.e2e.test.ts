@@ -10,7 +10,7 @@ import { priceOf } from "../../src/reports/words.ts";
 import { recordingFile } from "../../src/store/home.ts";
 import { keepReading } from "../../src/store/journals/readings.ts";
 import { writeChanges } from "../../src/store/journals/settings-changes.ts";
-import { createSandbox } from "../client/index.ts";
+import { createSandbox } from "../support/real-client/index.ts";
 import { bill, prompted, sumOf } from "../support/billing.ts";
 import { settled } from "../support/chromium.mjs";
 import { browse, browserAvailable, startUi } from "../support/dashboard.ts";

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { clientAvailable } from "../client/index.ts";
+import { clientAvailable } from "../support/real-client/index.ts";
 import { autopilot, bash } from "../support/autopilot.ts";
 import { bill, prompted } from "../support/billing.ts";
 import { browse, browserAvailable, startUi, usd } from "../support/dashboard.ts";

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { appendUpkeep } from "../../src/store/journals/upkeep.ts";
-import { clientAvailable } from "../client/index.ts";
+import { clientAvailable } from "../support/real-client/index.ts";
 import { autopilot, coldSession } from "../support/autopilot.ts";
 import { bill, prompted, usageOf } from "../support/billing.ts";
 import { browse, browserAvailable, startUi, usd } from "../support/dashboard.ts";

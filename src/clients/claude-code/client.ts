@@ -71,7 +71,7 @@ export const claudeCode: Client = {
     payment: readPayment,
     user: signedInUser,
   },
-  // test/advice/settings.e2e.test.ts holds these to the real client.
+  // test/reports/advice/settings.e2e.test.ts holds these to the real client.
   levers: {
     withModel: (model) => `claude --model ${shellWord(model)}`,
     withEffort: (effort) => `claude --effort ${effort}`,

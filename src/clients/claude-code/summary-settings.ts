@@ -1,5 +1,5 @@
 // What the user's settings and environment say about when Claude Code summarises.
-// test/client/threshold.e2e.test.ts holds each rule here to the real client.
+// test/clients/claude-code/threshold.e2e.test.ts holds each rule here to the real client.
 import { flagValue } from "../../base/arguments.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, type JsonObject } from "../../base/json.ts";

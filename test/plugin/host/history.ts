@@ -3,8 +3,8 @@ import { appendFileSync, mkdirSync } from "node:fs";
 import { randomUUID } from "node:crypto";
 import { dirname } from "node:path";
 import type { ListedRow } from "../../../src/plugin/hooks/host.ts";
-import type { Block, Message, ResponseMessage } from "../../simulated-api/index.ts";
-import { blocksOf } from "../../simulated-api/request.ts";
+import type { Block, Message, ResponseMessage } from "../../support/simulated-api/index.ts";
+import { blocksOf } from "../../support/simulated-api/request.ts";
 import { recordsIn } from "../../support/transcript.ts";
 
 export interface Row {

@@ -6,8 +6,8 @@ import {
   type PluginOptions,
   type Setup,
 } from "../../../src/clients/setup/plugin-setup.ts";
-import { startCaller } from "../../simulated-api/caller.ts";
-import type { SimulatedApiOptions } from "../../simulated-api/index.ts";
+import { startCaller } from "../../support/simulated-api/caller.ts";
+import type { SimulatedApiOptions } from "../../support/simulated-api/index.ts";
 import { LONG_PAUSE_MS, scripts } from "../../support/autopilot.ts";
 import { entry, scratchHome } from "../../support/lagan.ts";
 import { ScriptedClient, type HostOptions } from "./client.ts";

@@ -1,8 +1,8 @@
 // What outlasts one run of the client, so that another run can resume it.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { clientVersion } from "../../client/index.ts";
-import type { SimulatedApi } from "../../simulated-api/index.ts";
+import { clientVersion } from "../../support/real-client/index.ts";
+import type { SimulatedApi } from "../../support/simulated-api/index.ts";
 import type { Home } from "../../support/lagan.ts";
 import { History } from "./history.ts";
 

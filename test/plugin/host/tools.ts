@@ -1,7 +1,7 @@
 // The client's own tools, as far as scripts use them. A test adds others with the `tools` option.
 import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Block } from "../../simulated-api/index.ts";
+import type { Block } from "../../support/simulated-api/index.ts";
 import { imageBlock } from "../../support/transcript.ts";
 
 export interface ToolContext {
