@@ -23,10 +23,8 @@ function rolloutOf(id, startAt) {
   });
   const total = { input_tokens: 0, cached_input_tokens: 0, output_tokens: 0, total_tokens: 0 };
   for (let i = 1; i <= REQUESTS; i++) {
-    const [call_id, output] = [
-      `call_${i}`,
-      `export const line${i} = "text";\n`.repeat(20 + ((i * 37) % 200)),
-    ];
+    const call_id = `call_${i}`;
+    const output = `export const line${i} = "text";\n`.repeat(20 + ((i * 37) % 200));
     const input = 9000 + i * 900 + (startAt % 997);
     const last = {
       input_tokens: input,

@@ -35,7 +35,8 @@ function against(what, rounds, name, limit) {
 }
 
 export default async function cost(folder) {
-  const [binary, tell] = [requireClient("ccusage"), await loadStoryteller(folder)];
+  const binary = requireClient("ccusage");
+  const tell = await loadStoryteller(folder);
   const [large, small, home] = ["large", "small", "home"].map((name) => join(folder, name));
   const write = realFolder ? repeatHistory : (config, sizeBytes) => writeHistory(tell, config, sizeBytes);
   const latest = write(large, TOTAL_BYTES);
@@ -55,7 +56,9 @@ export default async function cost(folder) {
     });
   // In turns, so that other load on the machine falls on both alike.
   const rounds = Array.from({ length: ROUNDS }, () => {
-    const [tenth, first, repeat] = [firstRun(small), firstRun(large), run(large)];
+    const tenth = firstRun(small);
+    const first = firstRun(large);
+    const repeat = run(large);
     grow();
     const grown = run(large);
     const ccusage = runCcusage();
@@ -69,7 +72,8 @@ export default async function cost(folder) {
   against("1 GB, repeat run against ccusage", rounds, "repeat", 0.1);
   against("1 GB, after one file grew, against ccusage", rounds, "grown", 0.2);
   report("1 GB, peak memory", Math.max(...rounds.map(({ first }) => first.peakMb)), 250, " MB");
-  const [largeMs, smallMs] = [typical("first", "cpuMs"), typical("tenth", "cpuMs")];
+  const largeMs = typical("first", "cpuMs");
+  const smallMs = typical("tenth", "cpuMs");
   const detail = `${largeMs.toFixed(0)} ms / ${smallMs.toFixed(0)} ms`;
   report("1 GB, CPU per byte against 100 MB", largeMs / smallMs / 10, 1.2, "x", detail);
 

@@ -70,7 +70,8 @@ export default async function machines(folder) {
     cpSync(join(home, "out"), all, { recursive: true });
     if (i > 1) rmSync(home, { recursive: true });
   }
-  const [one, many] = [place("one"), place("many")];
+  const one = place("one");
+  const many = place("many");
   for (const home of [one, many]) record(store, home, "m0", SESSIONS, Date.now());
   const firstMs = cost(many, all, MACHINES * each);
   cost(one, place("alone"), each);

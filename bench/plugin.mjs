@@ -11,7 +11,7 @@ const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 /** The test kit is TypeScript. It finds the client through a path relative to the project's root. */
 async function loadTestKit() {
   const outfile = here("../.cache/bench/kit.mjs");
-  const contents = 'export * from "./client/index.ts"; export * from "./simulated-api/index.ts";';
+  const contents = 'export * from "./support/real-client/index.ts"; export * from "./support/simulated-api/index.ts";';
   buildSync({
     stdin: { contents, resolveDir: here("../test") },
     bundle: true,
@@ -26,17 +26,16 @@ async function loadTestKit() {
 
 export default async function plugin(folder) {
   const { createSandbox, runClient, startSimulatedApi } = await loadTestKit();
-  const [box, api] = [await createSandbox(), await startSimulatedApi()];
+  const box = await createSandbox();
+  const api = await startSimulatedApi();
   try {
     const folderFor = (...flags) =>
       JSON.parse(
         timed(process.execPath, [lagan, "run", "--print", "--json", ...flags, "claude"], box.home).stdout,
       ).pluginDir;
-    const [pluginDir, offDir, emptyDir] = [
-      folderFor(),
-      folderFor("--policy", "off"),
-      folderFor("--keep", "1"),
-    ];
+    const pluginDir = folderFor();
+    const offDir = folderFor("--policy", "off");
+    const emptyDir = folderFor("--keep", "1");
     // The least that any plugin with a tool costs.
     const least =
       'export function register(on) { on("session.start", async ($, e, next) => { await $.tool.register({ name: "recall", description: "x", isDeferred: false }); return next(e); }); }';

@@ -18,7 +18,8 @@ const realFiles = (folder = realFolder) =>
 export function repeatHistory(config, totalBytes) {
   const files = realFiles();
   for (let i = 0, written = 0; ; i++) {
-    const [[name, text], round] = [files[i % files.length], Math.floor(i / files.length)];
+    const [name, text] = files[i % files.length];
+    const round = Math.floor(i / files.length);
     const file = join(config, "projects", fresh(name, round).replace(/^[^/\\]*/, `$&-${round}`));
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, fresh(text, round), "latin1");

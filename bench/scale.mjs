@@ -21,7 +21,8 @@ function medians(rounds, inputs, measure) {
 async function replay(folder) {
   const tell = await loadStoryteller(folder);
   const files = [600, 6000].map((requests) => {
-    const [ids, file] = [new Set(), join(folder, `${requests}.jsonl`)];
+    const ids = new Set();
+    const file = join(folder, `${requests}.jsonl`);
     writeSession(
       tell,
       file,

@@ -195,7 +195,8 @@ function profilesTable({ profiles }) {
 
 function benchBlocks() {
   const results = bench("projects", "--model", MODEL, "--chart", "docs/bench.svg");
-  const [auto, early] = [rowOf(results, "auto"), rowOf(results, "summarise-early")];
+  const auto = rowOf(results, "auto");
+  const early = rowOf(results, "summarise-early");
   return {
     strategies: [
       strategiesTable(results),

@@ -113,7 +113,8 @@ export class Calendar {
       );
     const yearLast = /^(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d)?)?$/.exec(text);
     if (yearLast) {
-      const [first, second] = [Number(yearLast[1]), Number(yearLast[3])];
+      const first = Number(yearLast[1]);
+      const second = Number(yearLast[3]);
       const dotted = yearLast[2] === ".";
       if (!dotted && first !== second && first <= 12 && second <= 12)
         refuse("Day and month are ambiguous: write it as 2026-12-01.");

@@ -192,7 +192,8 @@ export class JsonBytes {
         slot < last;
         previous = slot, slot = tape[slot + NEXT]!
       ) {
-        const [next, end] = [tape[slot + NEXT]!, tape[slot + END]!];
+        const next = tape[slot + NEXT]!;
+        const end = tape[slot + END]!;
         // An entry takes the comma before it, or, while none has been kept, the comma after it.
         if (!removed.has(slot)) keptOne = true;
         else if (keptOne) edits.push({ start: tape[previous + END]!, end, raw: "" });

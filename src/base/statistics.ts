@@ -33,8 +33,10 @@ export function rate(share: Share): Estimate {
 
 /** The rate of `a` less that of `b`, with Newcombe's interval. */
 export function rateDifference(a: Share, b: Share): Estimate {
-  const [p, q] = [a.hits / a.trials, b.hits / b.trials];
-  const [[lowP, highP], [lowQ, highQ]] = [wilson(a), wilson(b)];
+  const p = a.hits / a.trials;
+  const q = b.hits / b.trials;
+  const [lowP, highP] = wilson(a);
+  const [lowQ, highQ] = wilson(b);
   const value = p - q;
   return {
     value,

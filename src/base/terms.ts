@@ -29,7 +29,8 @@ export interface Sieve {
 
 const ESCAPE_BYTES = 6;
 const MAX_QUERY_CHARS = 1000;
-const [BEFORE_CHARS, SNIPPET_CHARS] = [50, 150];
+const BEFORE_CHARS = 50;
+const SNIPPET_CHARS = 150;
 /** JSON writes these only one way, unless as `\u` and their number. */
 const PLAIN_RUN = /[^\s"\\/\p{Cc}]+/gu;
 /** A voicing mark or a final consonant after a match would make its last kana or Hangul syllable another one. */

@@ -66,7 +66,9 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
     cwd,
     env: { CLAUDE_CODE_MAX_RETRIES: MAX_RETRIES, ...environment(), ...env },
   });
-  const [stdin, stdout, stderr] = [child.stdin!, child.stdout!, child.stderr!];
+  const stdin = child.stdin!;
+  const stdout = child.stdout!;
+  const stderr = child.stderr!;
   const results: JsonObject[] = [];
   const typesInTurn = new Set<unknown>();
   let turnsWithoutCalls = 0;

@@ -204,7 +204,10 @@ class Watch implements Tap {
 
     session.note(recorded);
     const advanced = call !== undefined && isStep(recorded);
-    if (advanced) [agent.request, agent.sent] = [request, sent];
+    if (advanced) {
+      agent.request = request;
+      agent.sent = sent;
+    }
     if (outcome.reply.id && opened.sender.session === undefined) {
       this.#sessionByReply.set(outcome.reply.id, session.id);
       if (this.#sessionByReply.size > MAX_REPLY_IDS)

@@ -45,7 +45,8 @@ export function expand(chain: readonly Layout[], base: readonly string[]): reado
     for (const [to, from, count] of gaps) {
       let at = 0;
       for (const run of runs) {
-        const [start, end] = [Math.max(at, from), Math.min(at + lengthOf(run), from + count)];
+        const start = Math.max(at, from);
+        const end = Math.min(at + lengthOf(run), from + count);
         if (start < end && typeof run === "string") segments[to + start - from] = run;
         else if (start < end) left.push([to + start - from, (run[0] as number) + start - at, end - start]);
         at += lengthOf(run);

@@ -50,7 +50,10 @@ export class Steps {
 
   note({ era, step }: RecordedCall, call: Call): void {
     if (step === undefined) return;
-    if (era !== this.#era) [this.#era, this.#calls] = [era, []];
+    if (era !== this.#era) {
+      this.#era = era;
+      this.#calls = [];
+    }
     this.#calls.length = step;
     this.#calls[step - 1] = call;
   }

@@ -66,7 +66,8 @@ function findSessionFiles(
   search: Parameters<typeof findFiles>[1],
   client: ClientChoice,
 ): Found {
-  const [{ files, faults }, warnings] = [findFiles(roots, search), [] as string[]];
+  const { files, faults } = findFiles(roots, search);
+  const warnings = [] as string[];
   const named = roots.filter(
     (root) => clientOf(root).files.isPlain?.(root) === false && !files.includes(root) && isThere(root),
   );
@@ -220,7 +221,8 @@ function ranIn(
   return files.filter((file) => {
     const client = clientOf(file);
     if (others.has(path.dirname(file))) return false;
-    const [ran, filedHere] = [folderOf(file), client.files.isFiledUnder?.(file, folder) === true];
+    const ran = folderOf(file);
+    const filedHere = client.files.isFiledUnder?.(file, folder) === true;
     if (ran !== undefined && isHere(ran)) return true;
     if (ran === undefined || !client.files.isFiledUnder?.(file, ran)) return filedHere;
     if (!filedHere && !client.files.isFiledUnder(file, ran.replace(projectOf(ran), folder)))

@@ -61,7 +61,8 @@ export function openAsSent(home: string, file: string, own: OpenSession, models:
   return {
     ...recorded,
     window() {
-      const [window, last] = [own.window(), recordedCall(recording)];
+      const window = own.window();
+      const last = recordedCall(recording);
       // Once the session has gone on without the proxy, the client's file is right again.
       const current = last.body && last.id === window.conversation.calls.findLast(Boolean)?.id;
       return current ? recorded.window() : window;

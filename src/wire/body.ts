@@ -66,7 +66,10 @@ class Cursor {
       if (closed || /[\s,\]}]/.test(String.fromCharCode(this.#bytes[end]!)))
         return { key, index, start, end: (this.at = end), same: true };
     }
-    if (this.#raw === undefined) [this.#raw, this.#from] = [this.#bytes.toString("latin1", start), start];
+    if (this.#raw === undefined) {
+      this.#raw = this.#bytes.toString("latin1", start);
+      this.#from = start;
+    }
     const from = (SCALAR.lastIndex = start - this.#from);
     let to = -1;
     if (closed) to = first === QUOTE ? stringEnd(this.#raw, from) : containerEnd(this.#raw, from, 500);

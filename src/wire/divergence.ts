@@ -67,7 +67,8 @@ function inMessage(before: Message, after: Message | undefined, path: string): D
 export function prefixDivergence(before: Request, after: Request): Divergence | undefined {
   const indexIn = (key: string, field: Field | undefined, otherwise: number): number =>
     field ? (after.fields.get(key)?.indexOf(field) ?? otherwise) : otherwise;
-  const [oldTools, tools] = [loadedTools(before), loadedTools(after)];
+  const oldTools = loadedTools(before);
+  const tools = loadedTools(after);
   const tool = inFields(oldTools, tools);
   if (tool >= 0) {
     const name = headline(toolName(oldTools[tool] ?? tools[tool]!), 60);

@@ -87,7 +87,8 @@ interface Edited {
 function foldedParts({ blocks, keys }: Message, { folded }: Edits): Map<number, string> {
   const parts = new Map<number, string>();
   for (const [i, { path }] of blocks.entries()) {
-    const [text, at] = [folded.get(keys[i]!), Number(path[1] ?? 0)];
+    const text = folded.get(keys[i]!);
+    const at = Number(path[1] ?? 0);
     if (text !== undefined) parts.set(at, parts.get(at) || text);
   }
   return parts;
@@ -155,7 +156,8 @@ function edited(
 ): Edited | undefined {
   let changes = (marker ?? "") + (clear && message.markers.length > 0 ? "-" : "");
   for (const key of message.keys) {
-    const [edit, index] = [edits.blocks.get(key), edits.folded.get(key)];
+    const edit = edits.blocks.get(key);
+    const index = edits.folded.get(key);
     if (edit !== undefined) changes += key + edit;
     if (index !== undefined) changes += `${key}/${index.length}${index.slice(0, 40)}`;
   }
@@ -238,10 +240,14 @@ export function editedMessages({ messages, format }: Request, edits: Edits, mark
       afterGap = true;
       return [];
     }
-    const [before, upset, { role }] = [previous, afterGap, message];
-    [previous, afterGap] = [role, false];
+    const before = previous;
+    const upset = afterGap;
+    const { role } = message;
+    previous = role;
+    afterGap = false;
     if (upset && role === "user" && before === "system" && form?.index) {
-      [previous, afterGap] = ["system", true];
+      previous = "system";
+      afterGap = true;
       return [messageOf("system", form.index)];
     }
     const bytes = form?.bytes ?? message.bytes;

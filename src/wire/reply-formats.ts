@@ -64,7 +64,8 @@ function takeIdentity(draft: ReplyDraft, source: JsonObject | undefined): void {
 /** Counts are cumulative, and a later usage leaves out, nulls or zeroes what only the first one says. */
 function mergeUsage(earlier: JsonObject, later: JsonObject): JsonObject {
   const stated = Object.entries(later).flatMap(([name, value]): [string, unknown][] => {
-    const [before, after] = [asObject(earlier[name]), asObject(value)];
+    const before = asObject(earlier[name]);
+    const after = asObject(value);
     if (before && after) return [[name, mergeUsage(before, after)]];
     const empty = !value || (Array.isArray(value) && value.length === 0);
     return empty && Object.hasOwn(earlier, name) ? [] : [[name, value]];

@@ -38,13 +38,18 @@ export function rewrite(
   const forms = editedMessages(request, edits, marking);
   // Once a message is left out or added, the commas are written anew.
   const relisted = forms.some((form) => form && form.length !== 1);
-  let [at, index, keptTools, inTools, keptMessages] = [0, 0, 0, false, 0];
+  let at = 0;
+  let index = 0;
+  let keptTools = 0;
+  let inTools = false;
+  let keptMessages = 0;
   for (const { key, start, end, item } of request.places) {
     if (key === "tools" && dropped.size > 0 && "value" in item) {
       if (!inTools) parts.push(body.subarray(at, start));
       const form = dropped.has(item) ? referred.has(toolName(item)) && deferTool(item) : item.bytes;
       if (form) parts.push(...(keptTools++ > 0 ? [COMMA] : []), form);
-      [at, inTools] = [end, true];
+      at = end;
+      inTools = true;
     } else if (key === listKey && "blocks" in item) {
       const form = forms[index++];
       if (!form && !relisted) continue;

@@ -112,7 +112,8 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
       const { records } = session;
       const lines = session.lines();
       for (const { row, path, junk: value, how, other } of wounds) {
-        const [i, j] = [row % records.length, other % records.length];
+        const i = row % records.length;
+        const j = other % records.length;
         if (how === 0) lines[i] = lines[i]!.slice(0, other % 300) + lines[j];
         else if (how === 1) [lines[i], lines[j]] = [lines[j]!, lines[i]!];
         else if (how === 2) lines[i] = JSON.stringify({ ...records[i], parentUuid: records[j]!.uuid });

@@ -26,7 +26,8 @@ test("a pattern that would never finish is stopped", async () => {
 });
 
 test.each(["\n", "x\n", "{}\n"])("an archive of endless lines of %j is refused", async (line) => {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const home = await scratchHome();
+  const session = ordinary();
   const files = {
     "meta.json": JSON.stringify({ name: "a", source_session_id: session.id }),
     [`session/${session.id}.jsonl`]: session.text() + line.repeat(60_000),
@@ -50,7 +51,8 @@ test.each([
   ["npm test 2>&1 | tail", "test result: ok. 12 passed; 0 failed", true],
   ["cd app && npm run build 2>&1", "something that says neither", true],
 ])("%s ending in %j is a passing check: %s", async (command, ending, passing) => {
-  const [home, session] = [await scratchHome(), new Builder()];
+  const home = await scratchHome();
+  const session = new Builder();
   session.user("Build it.");
   session.bash(command, `${bulk("build")}\n${ending}`);
   home.save(session.age());

@@ -7,9 +7,12 @@ import { bulk, uuidOf } from "../support/transcript.ts";
 
 const MODEL = "claude-opus-5-6";
 const START = Date.UTC(2026, 10, 20, 9);
-const [TURNS, ROUNDS] = [8, 6];
+const TURNS = 8;
+const ROUNDS = 6;
 const COLD_TURN = 3;
-const [PREFIX_TOKENS, RESULT_TOKENS, OUTPUT_TOKENS] = [12_000, 4500, 50];
+const PREFIX_TOKENS = 12_000;
+const RESULT_TOKENS = 4500;
+const OUTPUT_TOKENS = 50;
 const SUMMARY = bulk("summary", 300);
 
 type File = [name: string, text: string];

@@ -97,7 +97,8 @@ const toy = {
 `;
 
 const ROUNDS = 12;
-const [PREFIX_TOKENS, ROUND_TOKENS] = [5000, 8000];
+const PREFIX_TOKENS = 5000;
+const ROUND_TOKENS = 8000;
 
 function toySession() {
   const rounds = Array.from({ length: ROUNDS }, (_, i) => {

@@ -36,7 +36,8 @@ const resultsIn = (request: RecordedRequest) =>
   sentOfType(request, "tool_result").map((block) => JSON.stringify(block));
 
 async function project(subfolder = "") {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   const cwd = join(home.cwd, subfolder);
   const git = (...args: string[]) =>
     execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {

@@ -34,7 +34,8 @@ const logsIn = (request: RecordedRequest) =>
   });
 
 async function account(options: SimulatedApiOptions = {}) {
-  const [home, api] = [await scratchHome(), await scratchApi({ script: obedient, ...options })];
+  const home = await scratchHome();
+  const api = await scratchApi({ script: obedient, ...options });
   const env = { ...clientEnv(home, api), PATH: pathWithClient(home) };
   const run = (...args: string[]) => home.run(["probe", ...args], { env });
   async function probe(...args: string[]) {

@@ -10,7 +10,8 @@ import { inTerminal, tmuxAvailable } from "../support/terminal.ts";
 import { Builder, bulk, ordinary } from "../support/transcript.ts";
 
 function history(home: Home) {
-  const [own, other] = [new Builder("own"), new Builder("other")];
+  const own = new Builder("own");
+  const other = new Builder("other");
   own.user("Push it.");
   own.bash("git push", `GH013: a secret was found\n${bulk("push", 900)}\nThe cure is rotation.`);
   home.save(own, own.age(1).text().replaceAll("/made/up", home.cwd));
@@ -47,7 +48,8 @@ function connect(home: Home, ...flags: string[]) {
 test("the MCP server keeps to its project, bounds its answers, and costs under 600 tokens", async () => {
   const home = await scratchHome();
   const { own, other } = history(home);
-  const [here, all] = [connect(home), connect(home, "--all")];
+  const here = connect(home);
+  const all = connect(home, "--all");
   const definitions = JSON.stringify(await here.tools());
   expect(Math.max(measure(definitions).units, definitions.length / 2.4)).toBeLessThan(600);
 
@@ -126,7 +128,8 @@ test.runIf(tmuxAvailable && clientAvailable)(
   "the picker filters, previews and acts at 80 columns, and titles stay text",
   async () => {
     const home = await scratchHome();
-    const [plain, hostile] = [ordinary("plain"), ordinary("hostile", Date.UTC(2026, 10, 1))];
+    const plain = ordinary("plain");
+    const hostile = ordinary("hostile", Date.UTC(2026, 10, 1));
     hostile.loose("custom-title", {
       customTitle: `\u001b[2J\u001b]0;owned\u0007Walrus\r\n ${"宽".repeat(60)}`,
     });

@@ -17,7 +17,8 @@ import { cutSession, running } from "../support/proxied.ts";
 import { Builder, ordinary } from "../support/transcript.ts";
 
 async function team(...sessions: Builder[]) {
-  const [home, collector] = [await scratchHome(), await scratchCollector()];
+  const home = await scratchHome();
+  const collector = await scratchCollector();
   for (const session of sessions) home.save(session);
   const args = ["cost", "--otlp", collector.url];
   return {
@@ -93,7 +94,8 @@ test("a call is one span in the GenAI conventions, with nothing of the conversat
 });
 
 test("each destination gets what it lacks, of the selection only", async () => {
-  const [early, late] = [ordinary("early"), ordinary("late", Date.UTC(2026, 10, 20))];
+  const early = ordinary("early");
+  const late = ordinary("late", Date.UTC(2026, 10, 20));
   const { home, collector, send } = await team(early, late);
   await send(["--project", "elsewhere"]);
   expect(collector.posts).toEqual([]);
@@ -258,7 +260,8 @@ test("bad settings are named, and nothing is sent", async () => {
 });
 
 test("savings add up to those of lagan savings as a session goes on", async () => {
-  const [{ home, proxy, turn }, collector] = [await cutSession(), await scratchCollector()];
+  const { home, proxy, turn } = await cutSession();
+  const collector = await scratchCollector();
   const cuts = () => collector.spans.filter(({ name }) => name === "lagan cut");
   await home.json(["cost", "--otlp", collector.url, "--project", "elsewhere"]);
   expect(collector.spans).toEqual([]);

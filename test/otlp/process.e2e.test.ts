@@ -16,7 +16,9 @@ import { ordinary } from "../support/transcript.ts";
 import { scratchApi } from "../support/wire.ts";
 
 async function team() {
-  const [home, api, collector] = [await scratchHome(), await scratchApi(), await scratchCollector()];
+  const home = await scratchHome();
+  const api = await scratchApi();
+  const collector = await scratchCollector();
   async function serve(env: Record<string, string> = { OTEL_BSP_SCHEDULE_DELAY: "50" }) {
     const proxy = await startServe(home, ["--port", "0", "--upstream", api.url, "--otlp", collector.url], {
       env,
@@ -85,7 +87,8 @@ test("bad settings stop it from starting", async () => {
 });
 
 test("runs at once send each call once, and a killed one holds nobody up", async () => {
-  const [{ home, collector }, session] = [await team(), prompted()];
+  const { home, collector } = await team();
+  const session = prompted();
   for (let i = 0; i < 1200; i++) bill(session, { input: i + 1, output: 7 });
   home.save(session);
   const args = ["cost", "--otlp", collector.url];

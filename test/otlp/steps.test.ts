@@ -34,7 +34,8 @@ test("whatever changes and whatever is lost, the distinct spans add up to the ca
           expect(store.get(spanId) ?? span.attributes).toEqual(span.attributes);
           if (i < answered || arrived) store.set(spanId, span.attributes);
           if (i >= answered) break;
-          [accepted, offered] = [step.to, undefined];
+          accepted = step.to;
+          offered = undefined;
         }
       }
       const sum = (name: string, cause?: string) =>

@@ -86,7 +86,8 @@ test.skipIf(!clientAvailable || !tmuxAvailable)(
   { timeout: 180_000 },
   async () => {
     const expected = await scriptedDay();
-    const [bare, warm] = [await realDay(), await realDay(expected)];
+    const bare = await realDay();
+    const warm = await realDay(expected);
     const { home, api, clock } = warm;
     expect(warm.refreshes).toEqual(expected);
     expect(expected).toMatchObject({ "3 minutes": 0, "12 minutes": 2, "a tool call": 2 });
@@ -105,7 +106,8 @@ test.skipIf(!clientAvailable || !tmuxAvailable)(
         usage: { read: usage!.cache_read_input_tokens },
       })),
     );
-    const [bareUsd, warmUsd] = [bare.api.billUsd(), api.billUsd()];
+    const bareUsd = bare.api.billUsd();
+    const warmUsd = api.billUsd();
     const { totals } = await home.json(["savings"]);
     console.log(
       `${JSON.stringify(expected)}: simulated $${bareUsd.toFixed(3)} bare and $${warmUsd.toFixed(3)} with ${totals.cuts} cuts; ` +

@@ -55,7 +55,9 @@ function summaryErrors({ requests }: Stage["api"]) {
   const billed = requests.filter(({ usage }) => usage);
   return billed.flatMap((request, i) => {
     if (request.class !== "compaction") return [];
-    const [before, last, next] = [billed[i - 2]!, billed[i - 1]!, billed[i + 1]!];
+    const before = billed[i - 2]!;
+    const last = billed[i - 1]!;
+    const next = billed[i + 1]!;
     const opening = billed.find((each) => each.class === next.class)!.promptTokens!;
     const round = last.promptTokens! - before.promptTokens!;
     const { cache_read_input_tokens: prefix, output_tokens: output, cache_creation: written } = next.usage!;
@@ -84,7 +86,8 @@ describe.skipIf(!clientAvailable)("against the bare client", () => {
           return s;
         }),
       )) as [Stage, Stage];
-      const [bareUsd, cutUsd] = [bare.api.billUsd(), cut.api.billUsd()];
+      const bareUsd = bare.api.billUsd();
+      const cutUsd = cut.api.billUsd();
       const { totals } = await cut.home.json(["savings"]);
       const errors = summaryErrors(bare.api);
       console.log(

@@ -27,7 +27,8 @@ function runThroughProxy(home: Home, settings: object, env = {}) {
 describe.runIf(canSign)("run --proxy claude", () => {
   test("trusts the certificates that the client does, and presents the client's own", async () => {
     const home = await scratchHome();
-    const [cert, key] = [join(home.home, "cert.pem"), join(home.home, "key.pem")];
+    const cert = join(home.home, "cert.pem");
+    const key = join(home.home, "key.pem");
     const request =
       "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
     execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "ignore" });

@@ -27,7 +27,8 @@ const turn = (first = 0): object[] => [
 ];
 
 async function scene(flags: string[], ledger?: string) {
-  const [home, upstream] = [await scratchHome(), await startProvider("responses")];
+  const home = await scratchHome();
+  const upstream = await startProvider("responses");
   if (ledger) home.write(".lagan/ledger.jsonl", ledger);
   const proxy = await startProxy(home, upstream.url, flags);
   const agent = Object.assign(new Agent(proxy.url), { session: "a-session" });

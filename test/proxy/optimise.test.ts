@@ -402,7 +402,8 @@ describe("other providers", () => {
       const home = await scratchHome();
       let before = 0;
       const upstream = await startProvider(provider, ({ raw }) => {
-        const [tokens, read] = [Math.round(raw.length / 3), before];
+        const tokens = Math.round(raw.length / 3);
+        const read = before;
         before = tokens;
         return {
           usage: {

@@ -486,7 +486,8 @@ describe("guards", () => {
   });
 
   test("no request can choose the upstream", async () => {
-    const [upstream, other] = [await upstreamThat(streams), await upstreamThat(streams)];
+    const upstream = await upstreamThat(streams);
+    const other = await upstreamThat(streams);
     const relay = await relayTo(upstream.url);
     const target = `127.0.0.1:${other.port}`;
     expect((await relay.send("{}", { path: `${other.url}/v1/messages` })).status).toBe(400);

@@ -232,7 +232,8 @@ describe("encodings", () => {
 
   test.each(ENCODERS)("%s is decoded only whole and within bounds", (encoding, encode) => {
     const plain = Buffer.alloc(300_000, "lagan");
-    const [bytes, codings] = [encode(plain), encoding.split(", ")];
+    const bytes = encode(plain);
+    const codings = encoding.split(", ");
     expect(decode(bytes, codings, { maxBytes: 300_000, partial: false })?.equals(plain)).toBe(true);
     expect(decode(bytes, codings, { maxBytes: 299_999, partial: false })).toBeUndefined();
     expect(decode(bytes.subarray(0, -5), codings, { maxBytes: 300_000, partial: false })).toBeUndefined();

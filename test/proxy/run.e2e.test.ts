@@ -59,7 +59,8 @@ test.runIf(posix)(
 
 describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
   test("sends the same tools and betas as the client alone, and says what is switched off", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     await runClient(home, api, { prompt: "Hello.", allowedTools: [] });
     const env = { ...clientEnv(home, api), PATH: pathWithClient(home) };
     const { code, stdout, stderr } = await home.spawn(["run", "--proxy", "claude", "-p", "Hello."], { env });
@@ -76,7 +77,9 @@ describe.runIf(posix && clientAvailable)("run --proxy claude", () => {
   });
 
   test("is not bypassed by a base URL in the settings, and keeps the user's --settings in force", async () => {
-    const [home, gateway, shell] = [await scratchHome(), await scratchApi(), await scratchApi()];
+    const home = await scratchHome();
+    const gateway = await scratchApi();
+    const shell = await scratchApi();
     const userSettings = home.write(".claude/settings.json", baseUrl(`${gateway.url}/team`));
     const own = {
       env: { ANTHROPIC_CUSTOM_HEADERS: "x-team: hunter2" },
@@ -189,7 +192,8 @@ test.runIf(posix && codex.available).for(["built-in", "user's own"])(
 const opencode = otherAgent("opencode");
 
 test.runIf(posix && opencode.available)("the real opencode completes a tool round", async () => {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   api.script = ({ body }) =>
     body.tools?.length && body.messages.length === 1
       ? { tools: [{ name: "bash", input: { command: "echo $((6 * 7))x" } }] }

@@ -18,7 +18,8 @@ const jsonLines = (text: string) =>
 
 describe.runIf(posix)("serve", () => {
   test("says how to use it and what that costs, then gives a line for each request", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     const upstream = api.url.replace("//", "//me:hunter2@");
     const proxy = await startServe(home, [
       ...anyPort,
@@ -42,7 +43,8 @@ describe.runIf(posix)("serve", () => {
   });
 
   test("prints JSON lines, and goes on when nobody reads them", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     const proxy = await startServe(home, [...anyPort, "--json"], {
       env: { ANTHROPIC_BASE_URL: api.url },
       asChild: true,
@@ -90,7 +92,8 @@ describe.runIf(posix)("serve", () => {
   });
 
   test("with no upstream named, does not send another provider's key to Anthropic", async () => {
-    const [home, trap] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const trap = await scratchApi();
     // Should the guard fail, the request still stays on this machine.
     const proxy = await startServe(home, anyPort, { env: { HTTPS_PROXY: trap.url } });
     for (const path of ["/v1/chat/completions", "/v1/responses", "/model/m/invoke"]) {
@@ -101,7 +104,8 @@ describe.runIf(posix)("serve", () => {
   });
 
   test("names what is wrong with its options", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     const cases: [args: string, code: number, message: string][] = [
       ["--port 70000", 2, "0 to 65535"],
       [`--port ${new URL(api.url).port}`, 1, "in use"],
@@ -150,7 +154,8 @@ describe("the user's history", () => {
   });
 
   test.runIf(posix)("decides which tools are dropped, once there is enough of it", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     const offered = [
       "Bash",
       "Grep",

@@ -72,7 +72,8 @@ describe.each(["relay", "chatcmpl-1", "msg_01FixedByTheGateway0001"])(
 );
 
 test("the copy that opens a side question's transcript stays the main conversation's", async () => {
-  const [home, session] = [await scratchHome(), billed("main")];
+  const home = await scratchHome();
+  const session = billed("main");
   const copy = session.records.map((record) => ({ ...record, isSidechain: true, requestId: "another" }));
   const aside = Object.assign(billed("aside"), { clock: session.clock });
   const records = [...copy, ...aside.records.map((record) => ({ ...record, isSidechain: true }))];
@@ -85,7 +86,8 @@ test("the copy that opens a side question's transcript stays the main conversati
 });
 
 test("a stub or a shorter copy under the same id is the same session, and another conversation is not", async () => {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const home = await scratchHome();
+  const session = ordinary();
   const file = saveIn(home, join(home.cwd, ".claude/worktrees/search"), session);
   for (const leftover of ['{"type":"bridge-session"}', session.lines().slice(0, 4).join("\n")]) {
     home.save(session, `${leftover}\n`);
@@ -122,7 +124,8 @@ describe("a project", () => {
   });
 
   test("has a session that moved, which resumes where it is now", async () => {
-    const [home, moved] = [await scratchHome(), ordinary("moved", DAY)];
+    const home = await scratchHome();
+    const moved = ordinary("moved", DAY);
     const there = madeFolder(home, "there");
     saveIn(home, home.cwd, ordinary("stayed"));
     moved.loose("relocated", { relocatedCwd: there });
@@ -177,7 +180,8 @@ describe("a project", () => {
 });
 
 test("logs among the transcripts are no fault, but a transcript that cannot be read is", async () => {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const home = await scratchHome();
+  const session = ordinary();
   home.save(session);
   const folder = `.claude/projects/${basename(home.projectDir)}`;
   home.write(`${folder}/${session.id}/subagents/workflows/w/journal.jsonl`, '{"type":"started","key":"a"}\n');
@@ -203,7 +207,8 @@ test("Xcode's and Cowork's sessions are found, unless --dir names others", async
 });
 
 test("a gateway's spelling of a model is priced, unless the table lacks that version", async () => {
-  const [home, session] = [await scratchHome(), prompted()];
+  const home = await scratchHome();
+  const session = prompted();
   for (const model of [
     "anthropic/claude-4.6-opus-20260205",
     "Claude-Haiku-4.5",
@@ -225,7 +230,8 @@ test("a gateway's spelling of a model is priced, unless the table lacks that ver
 
 describe("the status line", () => {
   async function drawn() {
-    const [home, session] = [await scratchHome(), bill(prompted(), { write5m: 150_000 })];
+    const home = await scratchHome();
+    const session = bill(prompted(), { write5m: 150_000 });
     const transcript_path = home.save(session);
     const context_window = { current_usage: usageOf({ write5m: 150_000 }) };
     const draw = (id: string) =>
@@ -255,7 +261,8 @@ describe("the status line", () => {
 });
 
 test("two records glued on one line are read without a warning", async () => {
-  const [home, session] = [await scratchHome(), billed("glued")];
+  const home = await scratchHome();
+  const session = billed("glued");
   home.save(session, session.text().replace("\n", ""));
   expect(await home.json(["cost"])).toMatchObject({ warnings: [], totals: { requests: 1 } });
 });

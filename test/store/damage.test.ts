@@ -31,10 +31,8 @@ function sessionWith(name: string, ...outputs: string[]) {
 /** Two trimmed sessions that share one piece, and a snapshot of each fork. */
 async function twoSessions() {
   const home = await scratchHome();
-  const [kept, other] = [
-    sessionWith("kept", "first", "shared", "last"),
-    sessionWith("other", "shared", "secret"),
-  ];
+  const kept = sessionWith("kept", "first", "shared", "last");
+  const other = sessionWith("other", "shared", "secret");
   const trims = [];
   for (const session of [other, kept]) trims.push(await home.json(["trim", home.save(session)]));
   const ids: string[] = pointerIds(read(trims[1].forkPath));
@@ -184,7 +182,9 @@ test("damaged savings are set aside, and said to be", async () => {
 });
 
 test("an image that a snapshot stored first is recalled as an image", async () => {
-  const [home, session, image] = [await scratchHome(), new Builder(), png(900, 700)];
+  const home = await scratchHome();
+  const session = new Builder();
+  const image = png(900, 700);
   const saved = home.write(
     relative(home.home, join(home.projectDir, session.id, "tool-results", "shot.png")),
     image,

@@ -169,7 +169,9 @@ describe("--until and --project", () => {
 
   test("--until erases the sessions last used by then, but not one that a newer fork needs", async () => {
     const home = await scratchHome();
-    const [old, needed, resumed] = [sessionWith(SECRET), sessionWith("needed"), sessionWith("resumed")];
+    const old = sessionWith(SECRET);
+    const needed = sessionWith("needed");
+    const resumed = sessionWith("resumed");
     const forks = [];
     for (const each of [old, needed, resumed]) forks.push(await home.json(["trim", home.save(each)]));
     const recent = `${JSON.stringify({ type: "system", timestamp: new Date(LATER).toISOString() })}\n`;

@@ -50,7 +50,8 @@ test.each(VERSIONS)("a sealed file of version %i is upgraded, and not rewritten"
 });
 
 test("a sealed file's steps can work on its bytes", () => {
-  const [file, body] = [scratchFile(), Buffer.from("1")];
+  const file = scratchFile();
+  const body = Buffer.from("1");
   writeFileSync(file, sealedHeader(at(1), digestOf(body)) + "1");
   const append = (text: string) => (older: Buffer) => Buffer.concat([older, Buffer.from(text)]);
   const format = defineFormat<Buffer>({ ...at(3), upgrades: { 1: append("2"), 2: append("3") } });

@@ -102,7 +102,8 @@ export function scripts(home: Home) {
 }
 
 export async function autopilot(...flags: string[]) {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   const pluginDir: string = (await home.json(["run", "--print", ...flags, "claude"])).pluginDir;
   return {
     home,

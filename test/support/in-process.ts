@@ -83,7 +83,8 @@ function enter(place: Place) {
 }
 
 function invoke({ argv, stdin = "", clock }: Invocation, signals: EventEmitter, onOutput?: Listener) {
-  const [out, err] = [capture(onOutput), capture()];
+  const out = capture(onOutput);
+  const err = capture();
   const input = Buffer.from(stdin);
   const own = Object.create(
     process,

@@ -44,7 +44,8 @@ function codex(cwd: string) {
       info: { last_token_usage, total_token_usage: { total_tokens: i + 1 } },
     });
     if (!call) return [row(at, "response_item", said("assistant", "output_text", REPLY)), count];
-    const [call_id, cmd] = [call.id, call.command];
+    const call_id = call.id;
+    const cmd = call.command;
     return [
       row(at, "response_item", {
         type: "function_call",

@@ -161,7 +161,8 @@ export async function proxied(
   options?: SimulatedApiOptions,
   proxyOptions?: ProxyOptions,
 ) {
-  const [home, api] = [await scratchHome(), await scratchApi(options)];
+  const home = await scratchHome();
+  const api = await scratchApi(options);
   const proxy = await startProxy(home, api.url, flags, proxyOptions);
   const agent = new Agent(proxy.url);
   return {

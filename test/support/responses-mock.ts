@@ -38,7 +38,9 @@ export async function responsesMock(
   const reasoningOf = new Map<string, string>();
 
   function usageOf({ model, instructions, tools, input }: MockRequest["body"], output: object[]) {
-    let [prefix, total, read] = ["", 0, 0];
+    let prefix = "";
+    let total = 0;
+    let read = 0;
     const essence = ({
       type,
       role,

@@ -50,9 +50,11 @@ async function expectGuarded(url: string) {
 
 test("ui takes only its own token, host and origin, on 127.0.0.1 alone", async () => {
   const home = await scratchHome();
-  const [first, second] = [await startUi(home), await startUi(home)];
+  const first = await startUi(home);
+  const second = await startUi(home);
   await expectGuarded(first.url);
-  const [one, other] = [new URL(first.url), new URL(second.url)];
+  const one = new URL(first.url);
+  const other = new URL(second.url);
   expect((await get(other.origin + one.pathname)).status).toBe(403);
   expect((await get(`${one.origin}/`)).status).toBe(403);
   // A listener on every interface would answer on this loopback address too.
@@ -77,7 +79,8 @@ test("beside the proxy it is guarded alike, and none of its requests go upstream
 });
 
 test("a report takes a listed session's id and never a path, and is sent again only once it changes", async () => {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const home = await scratchHome();
+  const session = ordinary();
   home.save(session);
   const outside = home.write("elsewhere/private.jsonl", session.text());
   const { url } = await startUi(home);
@@ -104,7 +107,8 @@ test("a report takes a listed session's id and never a path, and is sent again o
 
 test("a URL's switches and choices mean what they say", async () => {
   const home = await scratchHome();
-  const [older, newer] = [ordinary("older", Date.UTC(2026, 9, 1)), ordinary("newer")];
+  const older = ordinary("older", Date.UTC(2026, 9, 1));
+  const newer = ordinary("newer");
   for (const session of [older, newer]) home.save(session);
   const { url } = await startUi(home);
   const answer = (query: string) => get(`${url}api/sessions?${query}`);

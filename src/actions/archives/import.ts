@@ -119,7 +119,8 @@ function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
 }
 
 function contentsOf(entries: Entries): Contents {
-  const [manifest, meta] = [entries.get(MANIFEST), entries.get(CMV_META)];
+  const manifest = entries.get(MANIFEST);
+  const meta = entries.get(CMV_META);
   if (manifest) return ownContents(entries, parseManifest(readManifestBytes(manifest)));
   if (meta) return cmvContents(entries, meta);
   throw new LaganError("it is not a lagan or CMV archive");

@@ -43,7 +43,8 @@ async function saveAll(
   maxBytes: number,
 ): Promise<Map<string, Unpacked>> {
   const saved = new Map<string, Unpacked>();
-  let [count, declaredBytes] = [0, 0];
+  let count = 0;
+  let declaredBytes = 0;
   for await (const entry of entries) {
     const { type = "file", size } = entry.header;
     const name = entry.header.name.replace(/^\.\/|\/$/g, "");
@@ -72,7 +73,8 @@ export async function unpack(
     throw new LaganError("it is not a lagan or CMV archive");
   const { readable, writable } = createTarDecoder({ strict: true });
   const writer = writable.getWriter();
-  const [compressed, gunzip] = [fs.createReadStream(archive), createGunzip()];
+  const compressed = fs.createReadStream(archive);
+  const gunzip = createGunzip();
   const feed = async (): Promise<void> => {
     let sizeBytes = 0;
     for await (const chunk of compressed

@@ -47,7 +47,8 @@ function withTranscript<T>(
 export function withOpenSnapshot<T>(home: string, name: string, models: ModelTable, work: Work<T>): T {
   return withLease(home, "write", () => {
     // Read under the lease, so that its pieces cannot be freed meanwhile.
-    const [snapshot, packs] = [readSnapshot(home, name), new PackReader(home)];
+    const snapshot = readSnapshot(home, name);
+    const packs = new PackReader(home);
     const read = (file: StoredFile): Iterable<Buffer> => bytesOf(file, packs);
     return withTranscript(
       { home, snapshot, read },
@@ -66,7 +67,8 @@ function withOpenSession<T>(
   work: Work<T>,
 ): T {
   const forking = openForking(file, models, home);
-  const [source, { id }] = [forking.snapshotSource(at), forking.source.facts];
+  const source = forking.snapshotSource(at);
+  const { id } = forking.source.facts;
   return withLease(home, "write", () => {
     const found = new Map<string, SourceFile>();
     const { files, pointers } = gatherFiles(source, { home, sessionId: id }, (each, see) => {

@@ -42,7 +42,8 @@ export function printScript(shell: string): void {
 
 async function workspaceOf(words: readonly string[]): Promise<Workspace | undefined> {
   const values = (flag: string): string[] => words.slice(0, -1).filter((_, i) => words[i - 1] === flag);
-  const [dir, [home]] = [values("--dir"), values("--home")];
+  const dir = values("--dir");
+  const [home] = values("--home");
   try {
     return await openWorkspace({ ...(dir.length > 0 && { dir }), ...(home && { home }) });
   } catch (error) {

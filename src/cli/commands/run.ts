@@ -36,7 +36,8 @@ async function runWithPlugin(
     installer.requireClient?.();
   }
   const workspace = await openWorkspace(options);
-  const [source, { phases, models }] = [pluginSource(workspace), workspace.config];
+  const source = pluginSource(workspace);
+  const { phases, models } = workspace.config;
   const variablesOnly = optionsOf({ config: {} }, {}, ["policy", "keepWarm"]);
   const layers = [options, variablesOnly, ...(isUnattended(options) ? [] : [workspace.config])];
   const chosen = {

@@ -41,7 +41,8 @@ async function act(
   given: CommonOptions,
 ): Promise<void> {
   const { dir, demo, home, unattended, client } = given;
-  const [options, file] = [{ dir, demo, home, unattended, client }, findSession(session, workspace.sources)];
+  const options = { dir, demo, home, unattended, client };
+  const file = findSession(session, workspace.sources);
   if (action === "trim") return (await import("../commands/trim.ts")).trim(file, [], options);
   if (action === "branch")
     return (await import("../commands/branch.ts")).branch(file, [], { ...options, at });

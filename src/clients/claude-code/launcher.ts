@@ -46,7 +46,8 @@ function notesOn({ platform, url }: Endpoint, current: Variables): string[] {
 
 function mergeSettings(under: unknown, over: unknown): unknown {
   if (Array.isArray(over)) return [...asArray(under), ...asArray(over)];
-  const [below, above] = [asObject(under), asObject(over)];
+  const below = asObject(under);
+  const above = asObject(over);
   if (!below || !above) return over ?? under;
   return {
     ...below,

@@ -109,10 +109,8 @@ class Reader {
       type === "hook_additional_context" ||
       (type === "hook_success" && (hookEvent === "SessionStart" || hookEvent === "UserPromptSubmit"))
     ) {
-      const [name, units] = [
-        asString(attachment.hookName) ?? asString(hookEvent) ?? "hook",
-        allUnits(attachment.content),
-      ];
+      const name = asString(attachment.hookName) ?? asString(hookEvent) ?? "hook";
+      const units = allUnits(attachment.content);
       if (units > 0) this.#add(`hook ${this.found.offers.length}`, "hook", name, units);
     }
   }

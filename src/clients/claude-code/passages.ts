@@ -48,10 +48,13 @@ function textsOf(record: JsonObject): ReturnType<typeof passagesIn> {
 
 export function passagesOf(file: string, request: PassageRequest): PassagesRead {
   const { wants, visit, visitNote, bytes } = request;
-  const [titles, isPrompt] = [new Titles(), promptFinder()];
+  const titles = new Titles();
+  const isPrompt = promptFinder();
   const prompts: { at: number; text: string }[] = [];
   const isAgent = path.basename(file).startsWith("agent-");
-  let [parent, forkOf, at]: [string | undefined, string | undefined, number] = [undefined, undefined, 0];
+  let parent: string | undefined = undefined;
+  let forkOf: string | undefined = undefined;
+  let at: number = 0;
   // Taken from the lines that are always read, so that it does not depend on what is asked for.
   let lastAskedAt = 0;
   eachLineOf(file, bytes, (line) => {

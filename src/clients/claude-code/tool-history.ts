@@ -20,7 +20,8 @@ export function readToolHistory(roots: readonly string[]): ToolHistory {
     wanted: (name) => roleOf(name) !== undefined,
   });
   const called = new Set<string>();
-  let [sessions, calls] = [0, 0];
+  let sessions = 0;
+  let calls = 0;
   for (const file of files) {
     const before = calls;
     for (const { kind, name } of unlessFault(() => offersIn(file).uses, faults) ?? []) {

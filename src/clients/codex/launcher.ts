@@ -78,7 +78,8 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
       ...(addsHook && !hasReviewedHook(args) ? [UNREVIEWED] : []),
     ],
     launch([baseUrl]) {
-      const [table, url] = [`model_providers.${provider}`, JSON.stringify(baseUrl)];
+      const table = `model_providers.${provider}`;
+      const url = JSON.stringify(baseUrl);
       const overrides =
         provider === BUILT_IN
           ? [`openai_base_url=${url}`]

@@ -143,7 +143,8 @@ class Rollout {
   }
 
   #compact({ replacement_history: history, message }: Native, at: number, line: number): void {
-    const [last, pieces] = [this.accounts.requests.at(-1), [] as Piece[]];
+    const last = this.accounts.requests.at(-1);
+    const pieces = [] as Piece[];
     // Newer versions record the summary as a reply, after which the model is asked nothing before this record.
     if (last && (!this.#answered.has(last) || (message && this.#replied))) last.purpose = "compaction";
     for (const item of nativesIn(history)) this.#add(item, 0, line, [pieces]);
@@ -175,7 +176,9 @@ class Rollout {
         : isOwn && this.accounts.record(payload, about);
     if (!request) return;
     if (this.#response) this.#answered.add((this.#response.request = request));
-    [this.#response, this.#startedAt, this.#replied] = [undefined, 0, true];
+    this.#response = undefined;
+    this.#startedAt = 0;
+    this.#replied = true;
   }
 
   /** Takes the `session_meta` of the file that is being read, and reads the history that it goes on from. */
@@ -213,7 +216,8 @@ class Rollout {
   }
 
   see(record: Native, line: number): void {
-    const [{ type, ordinal }, payload] = [record, nativeOf(record.payload)];
+    const { type, ordinal } = record;
+    const payload = nativeOf(record.payload);
     if (type === "session_meta" && this.meta) return;
     if (!this.#skim) this.records.push(record);
     if (type === "session_meta") return this.#begin((this.meta = payload));

@@ -17,7 +17,8 @@ function billedIn(raw: unknown): Pick<Request, "usage" | "thinkingTokens"> | und
     output_tokens,
     reasoning_output_tokens,
   } = nativeOf(raw);
-  const [read, write5m] = [asCount(cached_input_tokens), asCount(cache_write_input_tokens)];
+  const read = asCount(cached_input_tokens);
+  const write5m = asCount(cache_write_input_tokens);
   const usage = {
     input: Math.max(0, asCount(input_tokens) - read - write5m),
     output: asCount(output_tokens),
@@ -111,7 +112,8 @@ export class Accounts {
   /** Events repeat, and their totals can jump or fall, so only a change in the total is taken from it. */
   event({ info, rate_limits }: Native, about: Circumstances, isOwn: boolean): Request | undefined {
     const { total_token_usage: total, last_token_usage: last } = nativeOf(info);
-    const [before, now] = [this.#total, total ? jsonOf(total) : this.#total];
+    const before = this.#total;
+    const now = total ? jsonOf(total) : this.#total;
     this.#total = now;
     if (isOwn) this.#heard.push({ limits: rate_limits, about, isNewRequest: now !== before });
     return now !== before && isOwn && !this.#recorded ? this.#add(last, undefined, about) : undefined;

@@ -18,7 +18,8 @@ function closingOf(messages: readonly Native[], text: string, sessionID: unknown
   const stem =
     (parseInt(String(infoOf(last).id).slice(4, 16), 16) + 0xfff).toString(16).padStart(12, "0") +
     "0".repeat(14);
-  const [id, time] = [`msg_${stem}`, { created: createdAt(last) + 1 }];
+  const id = `msg_${stem}`;
+  const time = { created: createdAt(last) + 1 };
   if (!last.info) return { id, time, type: "user", text, files: [] };
   const { agent, model } = infoOf(messages.findLast((message) => infoOf(message).role === "user") ?? {});
   return {

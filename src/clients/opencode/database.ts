@@ -109,10 +109,8 @@ export function sessionsIn(file: string): ReadonlyMap<string, Listed> {
       const sql = `select s.id, s.parent_id, s.directory, max(s.time_updated, max(m.time_updated)) as at, count(*) as count from ${table} s join ${messages} m on m.session_id = s.id group by s.id`;
       for (const { id, parent_id, directory, at, count } of rows(table, sql)) {
         const twin = sessions.get(String(id));
-        const [mtimeMs, size] = [
-          Math.max(asCount(at), twin?.mtimeMs ?? 0),
-          asCount(count) * USUAL_MESSAGE_BYTES + (twin?.size ?? 0),
-        ];
+        const mtimeMs = Math.max(asCount(at), twin?.mtimeMs ?? 0);
+        const size = asCount(count) * USUAL_MESSAGE_BYTES + (twin?.size ?? 0);
         sessions.set(String(id), {
           size,
           mtimeMs,

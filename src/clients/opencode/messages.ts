@@ -41,7 +41,8 @@ export const isSummary = (message: Native): boolean =>
 export function requestIn(message: Native, latestModel: string): Request | undefined {
   const info = infoOf(message);
   const { input, output, reasoning, total, cache } = nativeOf(info.tokens);
-  const [read, write5m] = [asCount(nativeOf(cache).read), asCount(nativeOf(cache).write)];
+  const read = asCount(nativeOf(cache).read);
+  const write5m = asCount(nativeOf(cache).write);
   const stated = { input: asCount(input), output: asCount(output), read, write5m, write1h: 0 };
   // Up to 1.3.13 the output included the reasoning.
   const usage =
@@ -49,7 +50,8 @@ export function requestIn(message: Native, latestModel: string): Request | undef
       ? stated
       : { ...stated, output: stated.output + asCount(reasoning) };
   if (promptTokens(usage) + usage.output === 0) return undefined;
-  const [model, startedAt] = [modelOf(info) ?? latestModel, createdAt(message)];
+  const model = modelOf(info) ?? latestModel;
+  const startedAt = createdAt(message);
   return {
     id: `opencode ${startedAt} ${model} ${Object.values(usage).join()}`,
     model,
@@ -169,11 +171,9 @@ function shownResult(id: unknown, result: Native): Made {
 /** Undefined for a kind of message that lagan does not know. */
 export function piecesOf(message: Native, line: number, folder?: string): Piece[] | undefined {
   const info = infoOf(message);
-  const [kind, where, list] = [
-    info.role ?? message.type,
-    { at: createdAt(message), line, folder, message },
-    message.info ? "parts" : "content",
-  ];
+  const kind = info.role ?? message.type;
+  const where = { at: createdAt(message), line, folder, message };
+  const list = message.info ? "parts" : "content";
   const entries = nativesIn(message[list]);
   if (isSummary(message))
     return [

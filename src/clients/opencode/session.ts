@@ -79,7 +79,8 @@ function stretchesOf(messages: readonly Native[], made: readonly Piece[][]): Str
 }
 
 export function readOpencodeSession(file: string, options: ReadOptions = {}): Translated {
-  const [session, warnings] = [load(file, options), new Warnings(file)];
+  const session = load(file, options);
+  const warnings = new Warnings(file);
   const { info, messages } = session;
   const project = asString(info.directory ?? valueAt(info, ["location", "directory"])) ?? "";
   const made = messages.map((message, i) => {
@@ -91,7 +92,8 @@ export function readOpencodeSession(file: string, options: ReadOptions = {}): Tr
       );
     return pieces ?? [];
   });
-  const [parent, infos] = [asString(info.parentID), messages.map(infoOf)];
+  const parent = asString(info.parentID);
+  const infos = messages.map(infoOf);
   const type = asString(infos.find(({ agent }) => agent)?.agent) ?? "subagent";
   const requests = requestsIn(session);
   return {

@@ -93,12 +93,10 @@ function stretchesOf(
 }
 
 export function readPiSession(file: string, options: ReadOptions = {}): Translated {
-  const [warnings, entries, requests, pieces] = [
-    new Warnings(file),
-    [] as Native[],
-    [] as Request[],
-    [] as Piece[],
-  ];
+  const warnings = new Warnings(file);
+  const entries = [] as Native[];
+  const requests = [] as Request[];
+  const pieces = [] as Piece[];
   const numbers = new Map<Native, number>();
   const piecesIn = (entry: Native, holder?: Native): Piece[] | undefined => {
     if (UNSENT.test(String(entry.type))) return [];
@@ -109,12 +107,16 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
       folder: asString(entries[0]!.cwd),
     });
   };
-  let [model, name, activeAt] = ["", "", 0];
+  let model = "";
+  let name = "";
+  let activeAt = 0;
   let changesTools = false;
   let effort: string | undefined;
   eachRecord(file, options, warnings, (entry, line) => {
     numbers.set(entry, entries.push(entry));
-    const [message, made, at] = [messageIn(entry), piecesIn(entry), timeOf(entry.timestamp) || 0];
+    const message = messageIn(entry);
+    const made = piecesIn(entry);
+    const at = timeOf(entry.timestamp) || 0;
     if (!made)
       warnings.once(
         line,

@@ -34,7 +34,8 @@ function requestWindow(recording: Recording, call: RecordedCall, models: ModelTa
 
 function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
   const call = recordedCall(recording);
-  const [summary, { title = "", project = NO_PROJECT }] = [summaryOf(recording, call), recording.about];
+  const summary = summaryOf(recording, call);
+  const { title = "", project = NO_PROJECT } = recording.about;
   const { tokens: totalTokens, basis } = summary;
   return {
     conversation: { blocks: [], calls: [], model: modelOn(call.format, call.served ?? call.model, models) },

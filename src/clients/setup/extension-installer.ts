@@ -67,7 +67,8 @@ export function extensionInstaller(name: string, client: Extensible): Installer 
     },
     uninstall() {
       if (!isInstalled()) return { wasInstalled: false };
-      const [made, folder] = [madeFolder(), path.dirname(file())];
+      const made = madeFolder();
+      const folder = path.dirname(file());
       removeFile(file());
       if (made && fs.readdirSync(folder).length === 0)
         attempt(`remove ${folder}`, () => fs.rmdirSync(folder));

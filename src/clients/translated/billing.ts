@@ -68,7 +68,8 @@ function missOf(
 
 export function chargesIn({ requests, agent, stretches }: Translated): Charge[] {
   const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
-  let [before, ttl]: [Request | undefined, Ttl] = [undefined, "5m"];
+  let before: Request | undefined = undefined;
+  let ttl: Ttl = "5m";
   let refresh: Refreshed | undefined;
   return requests.flatMap((request) => {
     const { id, model, usage, endedAt: at, purpose, tier, recordedUsd, effort, headless } = request;

@@ -25,7 +25,9 @@ export function callFor(
 }
 
 export function unweighedOf({ pieces, kept }: Stretch, model: string, models: ModelTable): Unweighed {
-  const [open, calls, steps]: [OpenCalls, (Call | undefined)[], number[]] = [new Map(), [], []];
+  const open: OpenCalls = new Map();
+  const calls: (Call | undefined)[] = [];
+  const steps: number[] = [];
   const blocks = pieces.flatMap(({ part, role, response, put, folder }, source) => {
     if (response && response !== pieces[source - 1]?.response)
       calls.push(source >= kept && response.request ? callFor(response.request, models) : undefined);

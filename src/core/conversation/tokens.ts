@@ -52,7 +52,8 @@ function costOf(byte: number, previous: number): number {
 
 /** Both functions in one table, indexed by class and byte: the line break, the cost, and the next class. */
 const STEP = Int32Array.from({ length: 8 << 8 }, (_, i) => {
-  const [previous, byte] = [i >> 8, i & 0xff];
+  const previous = i >> 8;
+  const byte = i & 0xff;
   return (Number(byte === 0x0a) << 24) | (costOf(byte, previous) << 16) | (classOf(byte, previous) << 8);
 });
 

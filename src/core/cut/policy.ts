@@ -163,7 +163,8 @@ function bestYields({ conversation, surviving }: Situation, options: CutOptions)
 /** How many turns have ended. */
 function turnsIn(blocks: readonly Block[]): number {
   const last = blocks.at(-1)?.step;
-  let [turns, counted] = [0, -Infinity];
+  let turns = 0;
+  let counted = -Infinity;
   for (const { kind, step } of blocks) {
     if (kind !== "prompt" || step === last || step === counted) continue;
     turns++;
@@ -176,7 +177,8 @@ type Ruling = readonly [Reason, cut: boolean, explain: Explain];
 
 function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
   const { conversation, tokens, cache, cachedTokens } = situation;
-  const [{ blocks }, model] = [conversation, metered(conversation.model, policy.meter)];
+  const { blocks } = conversation;
+  const model = metered(conversation.model, policy.meter);
   const { freedTokens } = found;
   const frees = (shown = freedTokens): string => `${shortCount(shown)} tokens (${percent(shown, tokens)})`;
   if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
@@ -202,7 +204,8 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
     cachedTokens,
     survivingTokens: found.survivingTokens,
   };
-  const [economics, rates] = [economicsOf(rewrite, model, cache), ratesAt(model, tokensAfter, cache.ttl)];
+  const economics = economicsOf(rewrite, model, cache);
+  const rates = ratesAt(model, tokensAfter, cache.ttl);
   const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
   if (!economics || !rates) {
     return cache.warm

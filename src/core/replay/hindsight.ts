@@ -144,7 +144,8 @@ function bestInWindow(moments: Timeline, rates: readonly RequestRates[], options
   let open: Stretch[] = [];
   for (let t = earliest; t < count; t++) {
     const { atPrompt, added } = moments[t]!;
-    const [rate, next] = [rates[t]!, rates[t + 1] ?? UNBILLED];
+    const rate = rates[t]!;
+    const next = rates[t + 1] ?? UNBILLED;
     if (atPrompt || !added.some(({ kind }) => kind === "thinking")) {
       const rewritten = rate.exposed - Math.min(rate.exposed, freed[t]!);
       const saved = gain[t]! - rewritten * (rate.write - rate.read);
@@ -166,7 +167,10 @@ function bestInWindow(moments: Timeline, rates: readonly RequestRates[], options
       while (recent[0] && t + 1 - recent[0].at >= options.keep) recent.shift();
       const staying = recent.reduce((sum, { tokens }) => sum + tokens, 0);
       const net = stretch.saved - staying * (next.write - next.carry + carryUsd[t + 1]!);
-      if (net > gain[t + 1]!) [gain[t + 1], previous[t + 1]] = [net, start];
+      if (net > gain[t + 1]!) {
+        gain[t + 1] = net;
+        previous[t + 1] = start;
+      }
     }
   }
   const schedule: Moment[] = [];

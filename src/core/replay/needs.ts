@@ -38,7 +38,10 @@ const WORD = Uint8Array.from({ length: 128 }, (_, code) =>
 export function marksOf(text: string): Marks {
   const identifiers: number[] = [];
   const lines: number[] = [];
-  let [word, wordChars, line, lineChars] = [0, 0, 0, 0];
+  let word = 0;
+  let wordChars = 0;
+  let line = 0;
+  let lineChars = 0;
   for (let i = 0; i <= text.length; i++) {
     const code = i < text.length ? text.charCodeAt(i) : 0x0a;
     const kind = code < 128 ? WORD[code]! : 0;

@@ -38,7 +38,8 @@ export async function runCommand(
     "line" in command
       ? spawn(command.line, { ...options, shell: true })
       : spawn(process.execPath, ["--input-type=module"], options);
-  let [output, late] = ["", false];
+  let output = "";
+  let late = false;
   const end = (): void => endWithChildren(child.pid);
   const timer = setTimeout(
     () => {

@@ -49,13 +49,15 @@ export class Observer {
   /** `refused` has the ids of tool calls that the guard refused, which read nothing. */
   figures(refused: readonly string[]): Figures {
     const reads = new Map<string, (readonly [number, number])[]>();
-    let [recalls, rereads] = [0, 0];
+    let recalls = 0;
+    let rereads = 0;
     for (const [i, call] of [...this.#calls.values()].entries()) {
       const own = i >= (this.#inherited ?? 0);
       if (own && isRecall(call)) recalls++;
       const lines = call.family === "Read" ? call.printed[0]?.lines : undefined;
       if (!lines || refused.includes(call.id)) continue;
-      const [name, [first, last]] = [this.#nameOf(call.target), lines];
+      const name = this.#nameOf(call.target);
+      const [first, last] = lines;
       const earlier = reads.get(name) ?? [];
       if (own && earlier.some(([from, to]) => from <= last && first <= to)) rereads++;
       reads.set(name, [...earlier, lines]);

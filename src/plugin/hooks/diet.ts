@@ -18,8 +18,10 @@ const textIn = (answer: unknown): string | null => (answer as { readonly text: s
 
 export function register(on: On): void {
   on("classic.SessionStart", (_, event, next) => {
-    if (event.source !== "compact")
-      [isNew, named] = [event.source === "startup" || event.source === "clear", false];
+    if (event.source !== "compact") {
+      isNew = event.source === "startup" || event.source === "clear";
+      named = false;
+    }
     return next(event);
   });
 
@@ -34,7 +36,9 @@ export function register(on: On): void {
     const text = textIn(await next(event));
     if (!isNew || named || text === null || event.agentId !== undefined) return { text };
     named = true;
-    const [{ deferred }, tools, lines] = [await setupOf($), await $.tool.list(), text.split("\n")];
+    const { deferred } = await setupOf($);
+    const tools = await $.tool.list();
+    const lines = text.split("\n");
     const missing = tools.flatMap(({ name }) =>
       deferred.includes(name) && !lines.includes(name) ? name : [],
     );
@@ -43,7 +47,8 @@ export function register(on: On): void {
   });
 
   on("prompt.attachment", { type: "skill_listing" }, async ($, event, next) => {
-    const [listing, { shortened }] = [textIn(await next(event)), await setupOf($)];
+    const listing = textIn(await next(event));
+    const { shortened } = await setupOf($);
     if (!isNew || listing === null) return { text: listing };
     const entries = skillEntries(listing).filter(({ name }) => shortened.includes(name));
     return { text: entries.reduce((rest, { name, text }) => rest.replace(text, () => `- ${name}`), listing) };

@@ -64,7 +64,8 @@ async function hazardOn($: Host, model: string, { setup, models }: Settings): Pr
 
 async function beginTurn($: Host, step: Step, settings: Settings): Promise<void> {
   const command = nextCommand;
-  [turn, nextCommand] = [{ command, effort: undefined }, undefined];
+  turn = { command, effort: undefined };
+  nextCommand = undefined;
   const effort = command === undefined ? undefined : phaseEffort(settings.phases, command);
   if (!effort || !isLower(effort, step.effort)) return;
   const hazard = await hazardOn($, step.model, settings);

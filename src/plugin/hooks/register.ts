@@ -217,7 +217,8 @@ async function compact($: Host, event: Compaction, next: Next<Compaction>): Prom
   const motive = asked?.motive ?? (first && !(await isHeldOut($, settings)) ? INSTEAD_OF_SUMMARY : undefined);
   const messages = motive && (await cutList($, event, agent, settings, motive));
   if (messages) {
-    [justCut, failed] = [agentId === undefined, false];
+    justCut = agentId === undefined;
+    failed = false;
     noteRewrite(agentId, true);
     return { messages };
   }

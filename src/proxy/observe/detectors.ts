@@ -40,7 +40,8 @@ const changedResults: Detector = ({ request, agent, recorded, call, quotes }) =>
     const now = later.get(id);
     // A pointer means that lagan's own plugin made the change.
     if (!now || now.some(isCut)) return [];
-    const [before, after] = [total(old, "chars"), total(now, "chars")];
+    const before = total(old, "chars");
+    const after = total(now, "chars");
     const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
     if (!cleared && before - after < MIN_LOST_CHARS) return [];
     const tool = old[0]!.call;
@@ -89,7 +90,8 @@ const modelServed: Detector = ({ recorded: { model, served } }) => {
   const plain = (id: string): string => canonicalModelId(id).replace(/-0$/, "");
   // An inference profile's ARN names no model, and other providers answer an alias with its full name.
   if (!served || model === "" || plain(model).startsWith("arn:")) return [];
-  const [asked, answered] = [plain(model), plain(served)];
+  const asked = plain(model);
+  const answered = plain(served);
   if (
     asked === answered ||
     (!answered.startsWith("claude-") && answered.replace(/-[\d-]{4,}$/, "") === asked)

@@ -87,7 +87,8 @@ export class RequestEdits {
   }
 
   #setState(state: EditState): void {
-    [this.#current, this.#edited] = [state, undefined];
+    this.#current = state;
+    this.#edited = undefined;
     if (this.#out.advances) lastEdits.set(this.#out.agent, state);
   }
 

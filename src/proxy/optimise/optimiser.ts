@@ -215,12 +215,16 @@ export class OptimisedRequest {
     }
     const first = planFor(step)[0].replacements[0]?.block;
     const marking = first && deferCaching(request, first.source);
-    if (marking) [this.#editing.marking, this.deferred] = [marking, true];
+    if (marking) {
+      this.#editing.marking = marking;
+      this.deferred = true;
+    }
   }
 
   /** Only Claude's subscriptions have readings. They are looked at again every few minutes. */
   #meter(): Meter | undefined {
-    const [shared, { at, request }] = [this.#shared, this.#out];
+    const shared = this.#shared;
+    const { at, request } = this.#out;
     if (request.format !== "messages") return undefined;
     if (isOnExtraUsage(shared.settings.home, at, this.#model.id)) return API_METER;
     if (!shared.meter || shared.meter.value.name === "api" || at - shared.meter.at > METER_LASTS_MS)
@@ -327,7 +331,10 @@ export class OptimisedRequest {
       if (TOO_LONG.test(message)) return;
       if (isBindingRefusal(message) && this.#repair()) changed = true;
       else if (editing.isNew || editing.marking.add.size > 0 || editing.marking.clearFrom < Infinity) {
-        [changed, this.#retried, this.deferred, editing.marking] = [true, true, false, NO_MARKING];
+        changed = true;
+        this.#retried = true;
+        this.deferred = false;
+        editing.marking = NO_MARKING;
         this.#memory.frontier = this.#memory.marked = undefined;
         editing.withdraw();
       }

@@ -24,7 +24,8 @@ export function secureContextOf(env: NodeJS.ProcessEnv): tls.SecureContext {
   const stores = env.CLAUDE_CODE_CERT_STORE || "bundled,system";
   const extra = env.NODE_EXTRA_CA_CERTS;
   const read = (file: string | undefined): Buffer | undefined => (file ? readWhole(file) : undefined);
-  const [cert, key] = [read(env.CLAUDE_CODE_CLIENT_CERT), read(env.CLAUDE_CODE_CLIENT_KEY)];
+  const cert = read(env.CLAUDE_CODE_CLIENT_CERT);
+  const key = read(env.CLAUDE_CODE_CLIENT_KEY);
   const ca = [
     ...(stores.includes("bundled") ? tls.rootCertificates : []),
     ...(stores.includes("system") ? systemCertificates() : []),

@@ -58,7 +58,8 @@ export const benchInSlices: Report<
       runs.set(key, (running = await start(limit, sessions)));
     if (runs.size > MOST_RUNS) runs.delete(runs.keys().next().value!);
     const { bench, available } = running;
-    const [until, wasEmpty] = [performance.now() + SLICE_MS, bench.isEmpty];
+    const until = performance.now() + SLICE_MS;
+    const wasEmpty = bench.isEmpty;
     // The first session is shown as soon as it is there.
     while (bench.advance() && performance.now() < until && bench.isEmpty === wasEmpty);
     return { report: bench.report, ...bench.progress, available };

@@ -24,7 +24,8 @@ const LAGAN_POLICIES: ReadonlySet<RowName> = new Set([
 const KEEP_WARM_NOTE = "Keeping the cache warm is --keep-warm, net of its refreshes.";
 /** A greater loss would flatten every other bar, so its bar is drawn with a break in it. */
 const DEEPEST_LOSS_PERCENT = 30;
-const [TOP, ROW] = [72, 21];
+const TOP = 72;
+const ROW = 21;
 type Row = PolicyResult & ReturnType<Baseline["against"]>;
 const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: Row) => string])[] = [
   [715, "summaries", (policy) => String(policy.summaries ?? "")],

@@ -101,7 +101,9 @@ function historyOf(
   recording: Recording | undefined,
 ): WindowHistory {
   if (!histories.has(open)) {
-    const [points, starts, ids]: [WindowPoint[], number[], string[]] = [[], [], []];
+    const points: WindowPoint[] = [];
+    const starts: number[] = [];
+    const ids: string[] = [];
     for (const { conversation, prefixTokens } of open.eras("main")) {
       starts.push(points.length);
       for (const point of pointsOf(conversation, prefixTokens)) points.push(point);

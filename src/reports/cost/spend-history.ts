@@ -36,7 +36,8 @@ const dayOf = (wall: number): string => new Date(wall).toISOString().slice(0, 10
 /** The period that a day lies in, as wall times. */
 function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: number, to: number] {
   const date = new Date(day);
-  const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
+  const year = date.getUTCFullYear();
+  const month = date.getUTCMonth();
   if (unit === "month") return [Date.UTC(year, month, 1), Date.UTC(year, month + 1, 0)];
   const from = date.getTime() - (unit === "week" ? ((date.getUTCDay() + 6) % 7) * DAY_MS : 0);
   return [from, from + (unit === "week" ? 6 * DAY_MS : 0)];
@@ -46,7 +47,8 @@ function spendHistory(spending: Spending, now: number): SpendHistory {
   const { calendar, range } = spending.scope;
   const wallOf = (at: number): number => (Number.isFinite(at) ? Date.parse(calendar.day(at)) : at);
   const days = costReport(spending, "day").rows.flatMap(({ key }) => (key === "undated" ? [] : key));
-  const [first, last] = [Date.parse(days[0] ?? ""), Date.parse(days.at(-1) ?? "")];
+  const first = Date.parse(days[0] ?? "");
+  const last = Date.parse(days.at(-1) ?? "");
   const span = (last - first) / DAY_MS || 0;
   const unit = span < MAX_DAYS ? "day" : span < MAX_WEEKS * 7 ? "week" : "month";
   const starts = new Map(days.map((day) => [day, periodAround(day, unit)[0]]));

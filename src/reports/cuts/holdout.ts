@@ -57,7 +57,8 @@ function sessionsNeeded(cost: Difference | undefined, count: number): number {
 export function holdoutReport(observed: readonly Observed[]): HoldoutReport {
   const of = (group: Group): Observed[] =>
     observed.filter((each) => each.group === group && each.prompts > 0);
-  const [cut, heldOut] = [of("cut"), of("held-out")];
+  const cut = of("cut");
+  const heldOut = of("held-out");
   const measures = MEASURES.flatMap((name): Difference[] => {
     const perPrompt = (some: readonly Observed[]): number[] =>
       some.flatMap(({ [name]: total, prompts }) => (total === undefined ? [] : total / prompts));

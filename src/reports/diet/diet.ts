@@ -102,7 +102,8 @@ function dietReport(
     meter = metersOf(workspace, {}).meter,
   }: { readonly progress?: Progress; readonly meter?: Meter },
 ): DietReport {
-  const [warnings, faults] = [[...spending.history.warnings], [...spending.history.unreadable]];
+  const warnings = [...spending.history.warnings];
+  const faults = [...spending.history.unreadable];
   const usages = tallyOffers(workspace.home, spending, files, meter, { progress, faults });
   const current = usages.filter(({ isCurrent }) => isCurrent);
   const leverFor = clientDiet.levers({ ...workspace, current }, warnings);

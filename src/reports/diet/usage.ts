@@ -94,7 +94,8 @@ function carrying(requests: readonly Request[]): (offer: Offer) => number {
 
 /** Tokens for each of the estimator's units: by the first request's bill, if that is near the model's usual scale. */
 function scaleOf({ firstRequestUnits }: Offers, first: Request | undefined): number {
-  const [usual, billed] = [first?.tokenScale ?? 1, (first?.tokens ?? 0) / firstRequestUnits];
+  const usual = first?.tokenScale ?? 1;
+  const billed = (first?.tokens ?? 0) / firstRequestUnits;
   return billed > usual / 2 && billed < usual * 2 ? billed : usual;
 }
 
@@ -155,7 +156,8 @@ class Tallies {
     requests: readonly Request[],
     inScope: boolean,
   ): Set<Usage> {
-    const [used, offered] = [new Set<Usage>(), new Set<Usage>()];
+    const used = new Set<Usage>();
+    const offered = new Set<Usage>();
     for (const { kind, name, id, at } of found.uses) {
       const usage = this.of(kind, name);
       used.add(usage);
@@ -163,7 +165,8 @@ class Tallies {
       usage.usedIn.add(forkOf ?? origin.session);
       usage.lastUsedAt = Math.max(usage.lastUsedAt, at);
     }
-    const [costOf, scale] = [carrying(requests), scaleOf(found, requests[0])];
+    const costOf = carrying(requests);
+    const scale = scaleOf(found, requests[0]);
     const middle = requests[requests.length >> 1];
     const firstEnd = found.offers.reduce((end, { until }) => Math.min(end, until), Infinity);
     for (const offer of found.offers) {
@@ -197,7 +200,8 @@ export function tallyOffers(
   meter: Meter,
   { progress, faults }: { readonly progress?: Progress; readonly faults?: string[] } = {},
 ): Usage[] {
-  const [tallies, requests] = [new Tallies(), requestsByFile(spending, files, meter)];
+  const tallies = new Tallies();
+  const requests = requestsByFile(spending, files, meter);
   const offers = new Extracts(home, { kind: "offers", read: offersIn });
   const latestOf = new Map<string, Set<Usage>>();
   for (const [i, file] of files.entries()) {

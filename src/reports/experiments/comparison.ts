@@ -123,7 +123,8 @@ function listWarnings(
     const values = [...new Set(runs.map((run) => run[key]))];
     return values.length > 1 ? [`The runs had different ${what}: ${values.join(", ")}.`] : [];
   };
-  const [confined, denied] = [totalOf(runs, "confined"), totalOf(runs, "denied")];
+  const confined = totalOf(runs, "confined");
+  const denied = totalOf(runs, "denied");
   return [
     ...where((run) => run.borrowedTokens > 0, "the first request read a cache that the run had not paid for"),
     ...where((run) => run.lostThinking, "the API refused or dropped earlier thinking"),
@@ -149,7 +150,8 @@ function listWarnings(
 export function comparisonReport(log: ComparisonJournal, facts: ComparisonFacts): ComparisonReport {
   const { id, names, runsPerArm, stopped } = facts;
   const of = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
-  const [cut, whole] = [of("cut"), of("whole")];
+  const cut = of("cut");
+  const whole = of("whole");
   const both = cut.length > 0 && whole.length > 0;
   const difference = measures(
     [cut, whole],

@@ -173,7 +173,8 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
 
 function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
   const at = run.findLastIndex(({ change }) => change === "refresh");
-  const [refresh, before] = [run[at], answered(run.slice(0, at)).at(-1)];
+  const refresh = run[at];
+  const before = answered(run.slice(0, at)).at(-1);
   if (!refresh || !before) return [INCONCLUSIVE, "The client sent no refresh."];
   const stops = "--keep-warm makes no refreshes on this model.";
   if (isRefusal(refresh.status)) return ["refused", `${stops} The API said: ${refresh.error}`];

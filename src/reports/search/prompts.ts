@@ -47,7 +47,8 @@ export const prompts: Report<{ readonly file: string }, PromptsReport> = {
       sessionId: id,
       ...(lost.requests > 0 && { abandoned: { requests: lost.requests, usd: lost.usd } }),
       prompts: said.map(({ at, text }, i) => {
-        const [{ requests, usd }, { windowTokens }] = [turns[i]!.tally.totals, turns[i]!];
+        const { requests, usd } = turns[i]!.tally.totals;
+        const { windowTokens } = turns[i]!;
         return {
           number: i + 1,
           at: at > 0 ? new Date(at).toISOString() : null,

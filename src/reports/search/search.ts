@@ -100,7 +100,9 @@ class Search {
 
   /** A source's best, as no more than the limit can be shown. */
   candidatesIn(source: Source, barSoFar?: Rank): Candidate[] {
-    const [{ words, kind, file, project, limit }, terms, named] = [this.#query, this.#terms, this.#named];
+    const { words, kind, file, project, limit } = this.#query;
+    const terms = this.#terms;
+    const named = this.#named;
     let bar = barSoFar;
     if (source.isSavedOutput && isBelow(bar, "result", 0)) return [];
     // Once the bar is of the best kind that can be shown, only a later passage can beat it.
@@ -202,7 +204,8 @@ export function allSources({ home, sources: folders, flags, client }: Workspace)
   faults: string[];
   warnings: string[];
 } {
-  const [files, stored] = [fileSources(folders, client), storedSources(home)];
+  const files = fileSources(folders, client);
+  const stored = storedSources(home);
   const listed = new Set(files.sources.map(({ name }) => sessionId(name)));
   // `--dir` and `--client` read only what they name, and of the store only what belongs to that.
   const own = (source: Source): Source => ({

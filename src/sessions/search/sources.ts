@@ -56,7 +56,8 @@ function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
   for (const block of window.conversation.blocks) {
     const kind = KINDS[block.kind];
     if (!kind || block.form !== "text") continue;
-    const [texts, at] = [[] as string[], window.conversation.calls[block.step]?.at || 0];
+    const texts = [] as string[];
+    const at = window.conversation.calls[block.step]?.at || 0;
     eachString(window.read(block), [], (text) => texts.push(text));
     if (kind === "prompt") prompts.push({ at, text: texts.join("\n") });
     visit({

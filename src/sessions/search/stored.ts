@@ -57,7 +57,8 @@ function snapshotSources(
 export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRead {
   const billed = once(() => new Map(readRecords(home).batches.map(({ origin }) => [origin.session, origin])));
   return (entry) => {
-    const [id, file] = [sessionIdOf(entry), fileOfCut(home, entry)];
+    const id = sessionIdOf(entry);
+    const file = fileOfCut(home, entry);
     const forkOf = entry.kind === "fork" ? entry.sourceId : null;
     const read = (each: string): PassagesRead | undefined => unlessFault(() => passagesOf(each, NO_PASSAGES));
     const known =
@@ -94,7 +95,9 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
   const { pieces, faults: damage } = listPieces(home);
   faults.push(...damage);
   const packOf = new Map(pieces.map(({ digest, pack }) => [digest.slice(0, ID_CHARS), pack]));
-  const [claimed, sifted, sessionOf] = [new Set<string>(), new Map<string, boolean>(), sessionsOfCuts(home)];
+  const claimed = new Set<string>();
+  const sifted = new Map<string, boolean>();
+  const sessionOf = sessionsOfCuts(home);
   return entries.map((entry) => {
     // A piece is searched once for each project that holds it.
     const project = entry.kind === "proxy" ? "" : (entry.project ?? "");
@@ -125,7 +128,8 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
 }
 
 export function storedSources(home: string): { sources: Source[]; faults: string[] } {
-  const [{ snapshots, faults }, packs] = [listSnapshots(home), new PackReader(home)];
+  const { snapshots, faults } = listSnapshots(home);
+  const packs = new PackReader(home);
   return {
     sources: [
       ...snapshots.flatMap((snapshot) => snapshotSources(snapshot, packs)),

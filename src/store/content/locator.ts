@@ -26,10 +26,8 @@ export class Locator {
     );
     const bytes = unlessFault(() => readWhole(locatorFile(home))) ?? Buffer.alloc(0);
     const lines: Buffer[] = [];
-    let [isStale, at] = [
-      false,
-      bytes.toString("latin1", 0, HEADER.length) === HEADER ? HEADER.length : bytes.length,
-    ];
+    let isStale = false;
+    let at = bytes.toString("latin1", 0, HEADER.length) === HEADER ? HEADER.length : bytes.length;
     for (let end = bytes.indexOf(0x0a, at); end >= 0; at = end + 1, end = bytes.indexOf(0x0a, at)) {
       if (unnoted.delete(bytes.toString("latin1", at, bytes.indexOf(0x20, at))))
         lines.push(bytes.subarray(at, end + 1));
@@ -49,7 +47,9 @@ export class Locator {
   }
 
   packsFor(id: string): string[] {
-    const [lines, wanted, names] = [this.#lines, ` ${id.slice(0, ID_CHARS)}`, [...this.#doubtful]];
+    const lines = this.#lines;
+    const wanted = ` ${id.slice(0, ID_CHARS)}`;
+    const names = [...this.#doubtful];
     for (let at = lines.indexOf(wanted); at >= 0; at = lines.indexOf(wanted, lines.indexOf(0x0a, at))) {
       const start = lines.lastIndexOf(0x0a, at) + 1;
       names.push(lines.toString("latin1", start, lines.indexOf(0x20, start)));

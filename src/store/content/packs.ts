@@ -42,7 +42,8 @@ const packsIn = (home: string): string[] =>
 
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
 export function listPieces(home: string, packs = packsIn(home)): Pieces {
-  const [faults, damaged] = [[] as string[], new Set<string>()];
+  const faults = [] as string[];
+  const damaged = new Set<string>();
   const piecesIn = (pack: string): Piece[] => {
     const indexed = readIndex(pack);
     if (indexed) return indexed;
@@ -98,7 +99,8 @@ export class PackReader {
       .join();
     if (names === this.#names) return false;
     const { pieces, faults } = listPieces(this.#home);
-    [this.#names, this.#faults] = [names, faults];
+    this.#names = names;
+    this.#faults = faults;
     this.#pieces.clear();
     for (const piece of pieces) {
       const key = piece.digest.slice(0, INDEXED_CHARS);

@@ -42,7 +42,8 @@ export function useReport<N extends ReportName>(
   useLayoutEffect(() => {
     const unmounted = new AbortController();
     const { signal } = unmounted;
-    let [tag, delayMs] = ["", POLL_MS];
+    let tag = "";
+    let delayMs = POLL_MS;
     let answer: Answers[N] | undefined;
     async function ask(): Promise<void> {
       const response = await fetch(url, { signal, headers: tag ? { "if-none-match": tag } : {} });
@@ -58,7 +59,8 @@ export function useReport<N extends ReportName>(
         const startedAt = performance.now();
         if (!document.hidden || answer === undefined)
           await ask().catch(() => {
-            [tag, delayMs] = ["", POLL_MS];
+            tag = "";
+            delayMs = POLL_MS;
             if (!signal.aborted) setState((last) => ({ ...last, url, error: GONE }));
           });
         // Waiting at least as long as the report took keeps a slow one from occupying the server.

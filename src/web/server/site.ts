@@ -19,7 +19,8 @@ const FILES = {
   "dashboard.svg": ["dashboard.svg", "image/svg+xml"],
 } as const;
 
-const [NONE, SELF] = [["'none'"], ["'self'"]];
+const NONE = ["'none'"];
+const SELF = ["'self'"];
 const HEADERS = secureHeaders({
   contentSecurityPolicy: {
     defaultSrc: NONE,

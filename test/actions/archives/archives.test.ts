@@ -160,7 +160,8 @@ test("an archive does not choose its reader's permission mode", async () => {
   session.user("Look.", { permissionMode: "acceptEdits" });
   session.bash("./job", bulk("setting"));
   session.loose("permission-mode", { permissionMode: "acceptEdits" });
-  const [{ bytes }, home] = [await exported(session.age()), await scratchHome()];
+  const { bytes } = await exported(session.age());
+  const home = await scratchHome();
   await home.json(["import", home.write("in", bytes)]);
   expect(read((await home.json(["branch", "shared"])).forkPath)).not.toContain("acceptEdits");
 });
@@ -190,7 +191,8 @@ test.each([
 });
 
 test("a CMV archive is imported, and nothing else that claims to be one", async () => {
-  const [home, session] = [await scratchHome(), ordinary()];
+  const home = await scratchHome();
+  const session = ordinary();
   const meta = {
     cmv_version: "1.0.0",
     snapshot_id: "snap_0a1b2c3d",

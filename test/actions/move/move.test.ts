@@ -190,7 +190,8 @@ test("a history is the same after any number of moves, and its store outlives ev
     await home.json(["delete", "--session", lastId, "--yes"]);
     rmSync(lastFile);
     await home.json(["gc"]);
-    [lastId, lastFile] = [last.forkId, last.forkPath];
+    lastId = last.forkId;
+    lastFile = last.forkPath;
     last = await move(home, lastFile, to);
     expect(partsIn(last.forkPath)).toEqual(expected);
     expect(last.historyId).toBe(first.historyId);

@@ -21,7 +21,8 @@ const holding = ({ store }: Home, text: string) =>
   filesUnder(store).filter((file) => read(file).includes(text));
 
 async function withSnapshot(...flags: string[]) {
-  const [home, session] = [await installedHome(), ordinary()];
+  const home = await installedHome();
+  const session = ordinary();
   const file = home.save(session);
   await home.json(["snapshot", "base", ...flags]);
   return { home, session, file };
@@ -44,7 +45,8 @@ test("a folder as the place to write to gets a file, which the tree then finds",
 
 describe("snapshot", () => {
   test("takes a session that is being written up to its last whole record, and never changes", async () => {
-    const [home, session] = [await scratchHome(), ordinary()];
+    const home = await scratchHome();
+    const session = ordinary();
     const file = home.save(session, `${session.text()}{"type":"user","message":{"content":"half a thou`);
     expect(await home.json(["snapshot", "base", "-d", "What I know", "-t", "a,b", "-t", "c"])).toMatchObject({
       sizeBytes: session.text().length,
@@ -59,7 +61,8 @@ describe("snapshot", () => {
   });
 
   test("--at leaves out the later prompts, even queued, and the files that came after", async () => {
-    const [home, session] = [await scratchHome(), new Builder()];
+    const home = await scratchHome();
+    const session = new Builder();
     const side = (name: string, content: string) =>
       home.write(join(home.projectDir.slice(home.home.length), session.id, name), content);
     for (const turn of ["one", "two", "three"]) {
@@ -99,7 +102,9 @@ describe("snapshot", () => {
   test.each(["growing", "descending"])(
     "ten of one session, %s, take little more than the last alone",
     async (order) => {
-      const [many, one, session] = [await scratchHome(), await scratchHome(), new Builder()];
+      const many = await scratchHome();
+      const one = await scratchHome();
+      const session = new Builder();
       for (let i = 1; i <= 10; i++) {
         session.user(`Task ${i}.`);
         session.bash(`./job ${i}`, bulk(`job${i}`, 200));
@@ -212,7 +217,8 @@ describe("delete and gc", () => {
     other.user("Something else.");
     other.bash("./same", bulk("profile"));
     home.save(other.age());
-    const [own, others] = [await home.json(["trim", session.id]), await home.json(["trim", other.id])];
+    const own = await home.json(["trim", session.id]);
+    const others = await home.json(["trim", other.id]);
     for (const command of ["cost", "savings", "tree"]) await home.json([command]);
     for (const each of [file, own.forkPath]) rmSync(each);
     const erased = await home.json(["delete", "--session", session.id.slice(0, 8), "--yes"]);
@@ -257,7 +263,8 @@ describe("delete and gc", () => {
   });
 
   test("gc removes no file that lagan did not write", async () => {
-    const [home, { id }] = [await scratchHome(), ordinary()];
+    const home = await scratchHome();
+    const { id } = ordinary();
     const old = (name: string) => {
       const file = home.write(`.lagan/${name}`, "text");
       utimesSync(file, 1, 1);
@@ -270,7 +277,8 @@ describe("delete and gc", () => {
   });
 
   test("a fork of a fork keeps what it inherited, and a trim that is run again is on record again", async () => {
-    const [home, session] = [await scratchHome(), ordinary()];
+    const home = await scratchHome();
+    const session = ordinary();
     home.save(session);
     const first = await home.json(["trim"]);
     const second = await home.json(["trim", first.forkId, "--out", join(home.home, "second.jsonl")]);
@@ -324,10 +332,8 @@ describe("delete and gc", () => {
   test("damage frees nothing that may be needed, and doctor names it", async () => {
     const { home } = await withSnapshot();
     const { cuts } = await home.json(["trim"]);
-    const [ledger, manifest] = [
-      join(home.store, "ledger.jsonl"),
-      join(home.store, "snapshots", "base.snapshot"),
-    ];
+    const ledger = join(home.store, "ledger.jsonl");
+    const manifest = join(home.store, "snapshots", "base.snapshot");
     writeFileSync(ledger, read(ledger).replace("{", "?"));
     appendFileSync(manifest, "!");
     expect(await home.run(["gc"])).toMatchObject({

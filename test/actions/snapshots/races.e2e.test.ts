@@ -67,7 +67,8 @@ test("gc beside trim loses nothing, even of content that had just been released"
 });
 
 test("a sweep waits for a writer that has stored content and not yet recorded it", async () => {
-  const [home, session] = [await scratchHome(), overlapping("paused")];
+  const home = await scratchHome();
+  const session = overlapping("paused");
   home.save(session);
   const writer = startLagan(home, ["trim"], { env: { NODE_OPTIONS: `--require ${JSON.stringify(pause)}` } });
   home.onDispose(() => (writer.child.kill("SIGKILL"), writer.done));

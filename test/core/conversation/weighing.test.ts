@@ -41,7 +41,8 @@ test("eras that share rows can be held together, and the transcript stays unweig
 
 test("a session weighs the same from copies as from a transcript that is handed over", async () => {
   const file = await compacted();
-  const [own, copied] = [readSession(file), sessionOf(readTranscript(file), models)];
+  const own = readSession(file);
+  const copied = sessionOf(readTranscript(file), models);
   expect(weights(copied.conversation.blocks)).toEqual(weights(own.conversation.blocks));
   for (const { branch, conversation } of [own, copied]) {
     const inRows = branch.rows.flatMap(({ blocks }) => blocks);

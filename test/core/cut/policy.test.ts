@@ -21,10 +21,8 @@ const WARM = { warm: true, ttl: "5m", remainingMs: 1000 } as const;
 const COLD = { cache: { ...WARM, warm: false, remainingMs: 0 } };
 const heavy: Turn = { results: repeated(6, 800) };
 const idle = (turns: number, thinks = false): Turn[] => repeated(turns, { results: [], thinks });
-const [YOUNG, OLD] = [
-  [heavy, ...idle(6)],
-  [heavy, ...idle(80)],
-];
+const YOUNG = [heavy, ...idle(6)];
+const OLD = [heavy, ...idle(80)];
 
 async function situationAfter(turns: Turn[], model = "claude-opus-5-6"): Promise<Situation> {
   const { conversation } = readSession(

@@ -24,7 +24,8 @@ test.for([
 );
 
 test("only a large, interactive session on the one-hour cache is summarised when idle", () => {
-  const [usual, hour] = [summariserOf(opus), 3_600_000];
+  const usual = summariserOf(opus);
+  const hour = 3_600_000;
   expect(summarisesIdle(usual, 200_000, "1h", hour)).toBe(true);
   expect([
     summarisesIdle(usual, 199_000, "1h", hour),

@@ -124,10 +124,8 @@ test("changing a session's future never changes an earlier decision", async () =
       policies,
       (past, one, other, chosen, policy) => {
         // The futures part only after the next prompt is sent, so its decision is shared too.
-        const [first, second] = [
-          one,
-          [{ ...other[0]!, pauseMinutes: one[0]!.pauseMinutes }, ...other.slice(1)],
-        ];
+        const first = one;
+        const second = [{ ...other[0]!, pauseMinutes: one[0]!.pauseMinutes }, ...other.slice(1)];
         const shared = past.reduce((sum, { results }) => sum + results.length + 1, 0);
         const earlier = decisions([...past, ...first], chosen, policy).slice(0, shared);
         expect(earlier).toHaveLength(shared);

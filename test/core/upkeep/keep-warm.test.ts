@@ -111,7 +111,8 @@ const WORK: Turn = { results: repeated(40, 200) };
 test("a replay charges the refreshes after the last request, and credits those that last", async () => {
   const eager = () => new KeepWarm(habitsOf("prompt", 8, 8, 8, 8, 8, 600));
   const settings = { meter: SUBSCRIPTION_METER };
-  const [bare, warm] = [await replayed([WORK], settings), await replayed([WORK], settings, eager())];
+  const bare = await replayed([WORK], settings);
+  const warm = await replayed([WORK], settings, eager());
   expect(warm.refreshes).toBeGreaterThan(0);
   expect(warm.usd).toBeGreaterThan(bare.usd);
 

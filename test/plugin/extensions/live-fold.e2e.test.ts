@@ -74,7 +74,8 @@ test.runIf(available).for<[Name, Provider, string?]>([
   await on.turn(PROMPT, work(on));
   const filled = stepsIn(on);
   const cuts = reasonsIn(on.home);
-  const [usd, bareUsd] = [billOf(filled), billOf(stepsIn(bare))];
+  const usd = billOf(filled);
+  const bareUsd = billOf(stepsIn(bare));
   console.log(
     `${name}: $${usd.toFixed(3)} with cuts ${cuts.join()}; bare $${bareUsd.toFixed(3)} with ${summaries} summaries`,
   );

@@ -62,7 +62,8 @@ export class History {
 
   /** `stamp` gives the fields that every line of the transcript has. */
   constructor(file: string, stamp: () => object) {
-    [this.#file, this.#stamp] = [file, stamp];
+    this.#file = file;
+    this.#stamp = stamp;
     mkdirSync(dirname(file), { recursive: true });
   }
 

@@ -21,7 +21,8 @@ export interface Given extends SimulatedApiOptions {
 }
 
 export async function scriptedHost({ options = {}, ...apiOptions }: Given = {}) {
-  const [home, api] = [await scratchHome(), await startCaller(apiOptions)];
+  const home = await scratchHome();
+  const api = await startCaller(apiOptions);
   // `lagan run` would also copy the whole program, which takes longer than most tests do.
   const setup: Setup = {
     version: 1,

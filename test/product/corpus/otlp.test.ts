@@ -11,7 +11,8 @@ import { scratchHome } from "../../support/lagan.ts";
 import { projects } from "./corpus.ts";
 
 test("a collector gets the corpus's totals exactly, once, across an outage", async () => {
-  const [home, collector] = [await scratchHome(), await scratchCollector()];
+  const home = await scratchHome();
+  const collector = await scratchCollector();
   const args = ["cost", "--dir", projects, "--otlp", collector.url];
   collector.answer = (response, ...rest) =>
     collector.posts.length > 7 ? collector.down() : taking(response, ...rest);

@@ -54,7 +54,8 @@ test("the cache model predicts 95% of reads to within 2% of the window", () => {
 
 test("under CMV's assumptions, the cost model gives its 76 rows and its published table", () => {
   const rows = readTsv("cmv-76-sessions.tsv").map((row) => {
-    const [tokensBefore, tokensAfter] = [Number(row.context_tokens), Number(row.post_trim_tokens)];
+    const tokensBefore = Number(row.context_tokens);
+    const tokensAfter = Number(row.post_trim_tokens);
     const rewrite = { tokensBefore, tokensAfter, cachedTokens: tokensBefore, survivingTokens: 0 };
     const economics = economicsOf(
       rewrite,

@@ -13,7 +13,8 @@ import { mainSessions } from "./corpus.ts";
 const sizeOf = ({ store }: Home) => filesUnder(store).reduce((sum, file) => sum + statSync(file).size, 0);
 
 test("every session comes through a snapshot, an export and an import byte for byte", async () => {
-  const [here, there] = [await scratchHome(), await scratchHome()];
+  const here = await scratchHome();
+  const there = await scratchHome();
   const { signal } = new AbortController();
   for (const { id, file } of mainSessions) {
     const { snapshot } = takeSnapshot(
@@ -38,7 +39,8 @@ test("every session comes through a snapshot, an export and an import byte for b
 });
 
 test("ten snapshots of a growing session take little more than the last alone", async () => {
-  const [many, one] = [await scratchHome(), await scratchHome()];
+  const many = await scratchHome();
+  const one = await scratchHome();
   const bytes = readFileSync(mainSessions.find(({ id }) => id.startsWith("9bdf5c9b"))!.file);
   for (let i = 1; i <= 10; i++)
     await many.json([

@@ -86,7 +86,8 @@ function* replaced(original: unknown, forked: unknown): Generator<[id: string, b
 }
 
 test.for(mainSessions)("$id resumes and recalls at every level", async ({ id, file, requests }) => {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   const source = home.transcriptPath(id);
   const resume = async (session: string, env = {}) => {
     const before = api.requests.length;

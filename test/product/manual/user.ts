@@ -19,7 +19,8 @@ const ANSWER = "That is done now.";
 
 /** `LAGAN_TEST_BIN` names an installed lagan to use in place of the build. */
 export async function newUser() {
-  const [home, api] = [await scratchHome(), await scratchApi({ script: () => ({ text: ANSWER }) })];
+  const home = await scratchHome();
+  const api = await scratchApi({ script: () => ({ text: ANSWER }) });
   pathWithClient(home);
   symlinkSync(process.env.LAGAN_TEST_BIN ?? entry, join(home.home, "bin", "lagan"));
   symlinkSync(otherAgent("codex").path(), join(home.home, "bin", "codex"));

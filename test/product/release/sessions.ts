@@ -153,7 +153,9 @@ function inProject(cwd: string, session: Builder) {
 }
 
 export function madeUpSessions() {
-  const [main, source, pilot] = [rich(), compacted(), piloted()];
+  const main = rich();
+  const source = compacted();
+  const pilot = piloted();
   return {
     sessions: {
       rich: main,

@@ -21,7 +21,8 @@ const fixtures = fileURLToPath(new URL("../../fixtures", import.meta.url));
 test.each(readdirSync(fixtures).filter((name) => name.startsWith("store-")))(
   "%s opens whole",
   async (name) => {
-    const [home, expected] = [await scratchHome(), JSON.parse(read(join(fixtures, name, "expected.json")))];
+    const home = await scratchHome();
+    const expected = JSON.parse(read(join(fixtures, name, "expected.json")));
     cpSync(join(fixtures, name, "home"), home.store, { recursive: true });
     chmodSync(home.store, 0o700);
     const charges = readRecords(home.store).batches.flatMap(({ table }) =>
@@ -54,7 +55,8 @@ test.each(readdirSync(fixtures).filter((name) => name.startsWith("store-")))(
 );
 
 test("the release's logs, config and saved bench results open", async () => {
-  const [home, from] = [await scratchHome(), join(fixtures, "store-1")];
+  const home = await scratchHome();
+  const from = join(fixtures, "store-1");
   const store = join(from, "home");
   expect(readVerdicts(store)).toMatchObject([{ question: "turn-start", verdict: "cache-safe" }]);
   expect(readComparison(store, "c1")).toMatchObject({

@@ -3,7 +3,8 @@ import type { OverviewReport } from "../../../src/reports/overview.ts";
 import { scratchHome, type Home } from "../../support/lagan.ts";
 import { week, withSubagents, Work } from "./histories.ts";
 
-const [HOUR, DAY] = [3_600_000, 86_400_000];
+const HOUR = 3_600_000;
+const DAY = 86_400_000;
 const NOW = Date.UTC(2026, 11, 20, 12);
 const AT = { now: NOW, env: { TZ: "UTC" } };
 
@@ -30,7 +31,8 @@ async function firstLine(home: Home) {
 }
 
 test("an API key with many short pauses is first told of the cache's lifetime, which saves what it says", async () => {
-  const [home, changed] = [await scratchHome(), await scratchHome()];
+  const home = await scratchHome();
+  const changed = await scratchHome();
   week(home, NOW, { pauseMinutes: 8 });
   week(changed, NOW, { pauseMinutes: 8, ttl: "1h" });
   const report = await overviewOf(home);
@@ -60,10 +62,12 @@ test("a subscription at high effort is first told of effort, in hours of quota, 
 });
 
 test("heavy use of subagents is first told of their model, which saves what it says", async () => {
-  const [home, changed] = [await scratchHome(), await scratchHome()];
+  const home = await scratchHome();
+  const changed = await scratchHome();
   withSubagents(home, NOW);
   withSubagents(changed, NOW, { model: "claude-sonnet-5-6" });
-  const [report, after] = [await overviewOf(home), await overviewOf(changed)];
+  const report = await overviewOf(home);
+  const after = await overviewOf(changed);
   expect(report.advice[0]).toMatchObject({ lever: "subagents", basis: "saving", tradesQuality: true });
   expect(report.advice[0]!.usd).toBeCloseTo(report.totals.usd! - after.totals.usd!, 6);
   expect(await firstLine(home)).toContain("CLAUDE_CODE_SUBAGENT_MODEL=sonnet claude");
@@ -92,7 +96,8 @@ test("a model that takes more than its share is named, and on a subscription pro
 });
 
 test("the 5m cache is advised only to someone who is known to have a key", async () => {
-  const [home, changed] = [await scratchHome(), await scratchHome()];
+  const home = await scratchHome();
+  const changed = await scratchHome();
   week(home, NOW, { ttl: "1h" });
   week(changed, NOW, {});
   expect(leversIn(await overviewOf(home))).not.toContain("lifetime");

@@ -5,7 +5,8 @@ import { usageOf } from "../../support/billing.ts";
 import type { Home } from "../../support/lagan.ts";
 import { Builder, bulk, thinking, type Fields } from "../../support/transcript.ts";
 
-const [MINUTE, HOUR] = [60_000, 3_600_000];
+const MINUTE = 60_000;
+const HOUR = 3_600_000;
 
 export interface Habit {
   model?: string;

@@ -13,7 +13,8 @@ const levers = claudeCode.levers!;
 
 /** Runs these commands as one, with a subagent. */
 async function runWith(...commands: string[]) {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   const words = commands
     .flatMap((command) => command.split(" "))
     .filter((word) => !/^(?:claude|-p)$/.test(word));

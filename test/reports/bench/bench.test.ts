@@ -66,11 +66,9 @@ describe("a replay", () => {
   test("on another cache lifetime costs what the session would have been billed on it", async () => {
     const { home, file } = await workday();
     const run = (...flags: string[]): Promise<BenchResults> => home.json(["bench", file, ...flags]);
-    const [own, short, long] = [
-      await run(),
-      await run("--cache-lifetime", "5m"),
-      await run("--cache-lifetime", "1h"),
-    ];
+    const own = await run();
+    const short = await run("--cache-lifetime", "5m");
+    const long = await run("--cache-lifetime", "1h");
     expect([own, short, long].map(({ settings }) => settings.cacheLifetime)).toEqual([null, "5m", "1h"]);
     expect(of(short, "auto").usd).toBeCloseTo(of(own, "auto").usd, 9);
     expect(of(long, "client").usd).toBeCloseTo(of(own, "other-lifetime").usd, 9);
@@ -209,7 +207,8 @@ describe("charts", () => {
     const { home } = await workday();
     const results = await home.json(["bench", "--chart", "all.svg"]);
     await home.json(["bench", "--chart", "one.svg", "--split", "--theme", "dark"]);
-    const [combined, cost] = [read(join(home.cwd, "all.svg")), read(join(home.cwd, "one-cost.svg"))];
+    const combined = read(join(home.cwd, "all.svg"));
+    const cost = read(join(home.cwd, "one-cost.svg"));
     expect(
       readdirSync(home.cwd)
         .filter((name) => name.startsWith("one"))

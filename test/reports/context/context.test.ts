@@ -107,7 +107,8 @@ test("a model that drops earlier turns' thinking carries none of it", async () =
 
 test("sessions are found by id, prefix, path or --latest, and under each kind of root", async () => {
   const home = await scratchHome();
-  const [mine, other] = [ordinary("mine"), ordinary("other", Date.UTC(2026, 10, 9))];
+  const mine = ordinary("mine");
+  const other = ordinary("other", Date.UTC(2026, 10, 9));
   const file = home.save(mine);
   home.write(`.config/claude/projects/elsewhere/${other.id}.jsonl`, other.text());
   const idOf = async (args: string[], env = {}) =>

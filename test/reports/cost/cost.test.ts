@@ -12,7 +12,8 @@ const keyed = (rows: Record<string, unknown>[], field: string) =>
 describe("each call counts once", () => {
   test("at its largest output, with or without a request id, in however many files", async () => {
     const home = await scratchHome();
-    const [source, copy] = [prompted("source"), prompted("copy")];
+    const source = prompted("source");
+    const copy = prompted("copy");
     for (const output of [9, 9, 159])
       bill(source, { input: 5, output }, { message: { id: "a" }, row: { requestId: "req" } });
     for (const output of [9, 159, 9]) bill(source, { input: 5, output }, { message: { id: "b" } });

@@ -42,7 +42,8 @@ test.each([
 
 describe("trim's verdict", () => {
   async function verdictOf(model: string, idleHours: number, usage: Fields = {}) {
-    const [home, session] = [await scratchHome(), ordinary()];
+    const home = await scratchHome();
+    const session = ordinary();
     for (const { type, message } of session.records as any[])
       if (type === "assistant") Object.assign(message, { model, usage: { ...message.usage, ...usage } });
     home.save(session);
@@ -60,10 +61,8 @@ describe("trim's verdict", () => {
   );
 
   test("is at the prices of fast mode", async () => {
-    const [plain, fast] = [
-      await verdictOf("claude-opus-5", 0),
-      await verdictOf("claude-opus-5", 0, { speed: "fast" }),
-    ];
+    const plain = await verdictOf("claude-opus-5", 0);
+    const fast = await verdictOf("claude-opus-5", 0, { speed: "fast" });
     expect(fast.savedPerRequestUsd).toBeCloseTo(plain.savedPerRequestUsd * 2, 9);
   });
 });

@@ -4,7 +4,9 @@ import { weighted } from "../../../src/core/billing/meter.ts";
 import { mayChooseLifetime } from "../../../src/core/upkeep/keep-warm.ts";
 import { learnMeter, meterOf, stretchesIn } from "../../../src/reports/limits/learning.ts";
 
-const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+const MINUTE = 60_000;
+const HOUR = 3_600_000;
+const DAY = 86_400_000;
 const RUNS = 60;
 
 function seeded(seed: number) {
@@ -34,8 +36,11 @@ function account(seed: number, hidden: Hidden, days: number) {
     for (let session = 0; session < (day % 7 < 5 ? 5 : 0); session++) {
       const seen = random() >= 0.2;
       const hasHour = hidden.hourShare !== undefined && random() < hidden.hourShare;
-      const [growth, talk] = [between(500, 4000), between(200, 1500)];
-      let [at, tokens, cached] = [day * DAY + between(8, 18) * HOUR, 30_000, 0];
+      const growth = between(500, 4000);
+      const talk = between(200, 1500);
+      let at = day * DAY + between(8, 18) * HOUR;
+      let tokens = 30_000;
+      let cached = 0;
       for (let left = between(30, 220); left > 0; left--) {
         const pause = random() < 0.02 ? between(6, 40) * MINUTE : between(5_000, 60_000);
         if (pause > (hasHour ? HOUR : 5 * MINUTE)) cached = 0;
@@ -61,9 +66,13 @@ function account(seed: number, hidden: Hidden, days: number) {
     each.output * hidden.output;
   const perDay = requests.reduce((sum, each) => sum + points(each), 0) / Math.min(days, (days * 5) / 7 + 1);
   const readings = [];
-  let [resetsAt, used] = [0, 0];
+  let resetsAt = 0;
+  let used = 0;
   for (const request of requests) {
-    if (request.at >= resetsAt) [resetsAt, used] = [request.at + 5 * HOUR, 0];
+    if (request.at >= resetsAt) {
+      resetsAt = request.at + 5 * HOUR;
+      used = 0;
+    }
     // A reply tells of the use before it, in whole points, and is noted a little later.
     const windows = [{ name: "five_hour", usedPercent: Math.min(100, Math.floor(used)), resetsAt }];
     if (request.seen) readings.push({ at: request.at + between(0, 20_000), source: "plugin", windows });

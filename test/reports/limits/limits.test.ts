@@ -3,7 +3,8 @@ import { bill, prompted } from "../../support/billing.ts";
 import { type Home, read, scratchHome } from "../../support/lagan.ts";
 import { ordinary } from "../../support/transcript.ts";
 
-const [MINUTE, HOUR] = [60_000, 3_600_000];
+const MINUTE = 60_000;
+const HOUR = 3_600_000;
 const START = Date.UTC(2026, 11, 20, 9);
 const RESET = START + 5 * HOUR;
 

@@ -11,7 +11,9 @@ import { bill, prompted } from "../../support/billing.ts";
 import { type Home, scratchHome } from "../../support/lagan.ts";
 import { iso, linesOf, row, said } from "../../support/other-clients.ts";
 
-const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+const MINUTE = 60_000;
+const HOUR = 3_600_000;
+const DAY = 86_400_000;
 const START = Date.UTC(2026, 11, 20, 9);
 const RESET = START + 2 * DAY;
 

@@ -43,7 +43,9 @@ test("two commands find an error and branch from just before it", async () => {
 });
 
 test("a search that a model runs in its shell does not find its own command", async () => {
-  const [home, past, live] = [await scratchHome(), pushing(), new Builder("live")];
+  const home = await scratchHome();
+  const past = pushing();
+  const live = new Builder("live");
   live.user("Why was it refused?");
   live.respond([
     live.call("Bash", { command: 'cd /made/up && lagan search --limit 5 "50k refs" GH013 | head' }),
@@ -95,7 +97,9 @@ test("what was said ranks above tool output, whole words above parts, and a phra
 
 test("--file finds who read or changed it, and not who only named it", async () => {
   const home = await scratchHome();
-  const [reader, writer, talker] = [pushing(), new Builder("w", Date.UTC(2026, 10, 5)), new Builder("t")];
+  const reader = pushing();
+  const writer = new Builder("w", Date.UTC(2026, 10, 5));
+  const talker = new Builder("t");
   writer.user("Mend it.");
   writer.tool("Edit", { file_path: "/made/up/src/auth.ts", old_string: "a", new_string: "b" }, "ok");
   talker.user("What is src/auth.ts for? Mend it.");
@@ -178,7 +182,8 @@ test("the sieve never rules out JSON that holds the words, wherever it lies in a
   const word = fc.string({ unit: fc.constantFrom(...Array.from("aZ9_-/\\\"'.*(é字Ж😀")), minLength: 1 });
   fc.assert(
     fc.property(word, fc.string(), fc.boolean(), fc.nat(40), (typed, around, isEscaped, back) => {
-      const [terms, text] = [new Terms([typed]), around + typed.toUpperCase() + around];
+      const terms = new Terms([typed]);
+      const text = around + typed.toUpperCase() + around;
       const raw = Buffer.from(isEscaped ? escaped(text) : JSON.stringify(text)).toString("latin1");
       expect([terms.find(text) !== undefined, terms.mayBeIn(raw)]).toEqual([true, true]);
       const file = home.write(

@@ -64,7 +64,8 @@ test("a file read in any increments gives what one read, and parsing every line,
     fc.asyncProperty(fc.array(step, { minLength: 1 }), shares, async (steps, stops) => {
       const folder = mkdtempSync(join(cwd, "run-"));
       const session = sessionOf(steps);
-      const [file, bytes] = [join(folder, "session.jsonl"), Buffer.from(session.text())];
+      const file = join(folder, "session.jsonl");
+      const bytes = Buffer.from(session.text());
       let charges: Charge[] = [];
       let from = 0;
       for (const stop of [...stops.toSorted((a, b) => a - b), 1000]) {

@@ -7,7 +7,8 @@ const HOSTILE = "<img src=x onerror=alert(1)>";
 
 test.runIf(browserAvailable)("the dashboard covers every machine, and a label stays text", async () => {
   const folder = await newFolder();
-  const [far, desk] = [await machine(HOSTILE, folder), await machine("desk", folder)];
+  const far = await machine(HOSTILE, folder);
+  const desk = await machine("desk", folder);
   far.save(bill(prompted("far", Date.now() - 20_000), { output: 500_000 }));
   desk.save(bill(prompted("near", Date.now() - 20_000), { output: 1000 }));
   await far.json(["cost"]);

@@ -155,7 +155,8 @@ test("limits are of the account in use here, though another machine used its own
 
 test("a budget counts what was paid for on the user's own machines", async () => {
   const { folder, desk } = await pair();
-  const [teammate, subscribed] = [await machine("kim's", folder, "kim"), await machine("plan", folder)];
+  const teammate = await machine("kim's", folder, "kim");
+  const subscribed = await machine("plan", folder);
   const windows = [{ name: "five_hour", usedPercent: 40, resetsAt: NOW + 3_600_000 }];
   subscribed.write(
     ".lagan/readings.jsonl",

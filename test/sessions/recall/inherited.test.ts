@@ -114,10 +114,8 @@ test("a fork inherits a folded note that no call's record names", async () => {
 
 test("a fork made after a summary inherits what the summary replaced, and a stranger does not", async () => {
   const home = await scratchHome();
-  const [parent, stranger] = [
-    ordinary("parent", Date.now() + 60_000),
-    ordinary("stranger", Date.now() + 60_000),
-  ];
+  const parent = ordinary("parent", Date.now() + 60_000);
+  const stranger = ordinary("stranger", Date.now() + 60_000);
   const from = parent.records.length;
   parent.compact("The parser runs twice.");
   stranger.compact("Something else.");

@@ -5,7 +5,8 @@ import type { RequestBody } from "./index.ts";
 test("bills each kind of token at its own rate", async () => {
   const api = await startCaller({ script: () => ({ thinkingTokens: 900, text: sized(100).text }) });
   const body = { system: [marked(sized(1000), "1h")], messages: [user(marked(sized(2000)), sized(400))] };
-  const [cold, warm] = [await api.send(body), await api.send(body)];
+  const cold = await api.send(body);
+  const warm = await api.send(body);
   expect(cold.usage).toMatchObject({ output_tokens: 1000, output_tokens_details: { thinking_tokens: 900 } });
   expect(cold.usd * 1e6).toBeCloseTo(1000 * 8 + 2000 * 5 + 400 * 4 + 1000 * 20);
   expect(warm.usd * 1e6).toBeCloseTo(3000 * 0.2 + 400 * 4 + 1000 * 20);

@@ -52,7 +52,9 @@ function endOf(file: string, { offset, length }: Row): number {
 /** How many bytes of a log are whole lines that were written by the time `until`. */
 function bytesWrittenBy(file: string, until: number): number {
   return withFile(file, (fd, end) => {
-    let [whole, over, dated] = [0, false, until === Infinity];
+    let whole = 0;
+    let over = false;
+    let dated = until === Infinity;
     eachLine({ file, fd, end }, ({ bytes, offset, ended }) => {
       const stamp =
         until === Infinity

@@ -186,7 +186,8 @@ export function writeFork(session: Session, source: RowBytes, fork: NewFork, wri
   }
 
   if (start?.closing) {
-    const [parentUuid, uuid] = [parent, (parent = randomUUID())];
+    const parentUuid = parent;
+    const uuid = (parent = randomUUID());
     const message = { role: "user", content: start.closing };
     add({
       parentUuid,

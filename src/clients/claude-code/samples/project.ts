@@ -53,7 +53,9 @@ const repeat = (count: number, line: (i: number) => string): string =>
 
 /** Real code seldom has one long name twice by chance, and a replay takes each repeat for a need. */
 function codeLine(dice: Dice): string {
-  const [noun, other, verb] = [dice.pick(NOUNS), dice.pick(NOUNS), dice.pick(VERBS)];
+  const noun = dice.pick(NOUNS);
+  const other = dice.pick(NOUNS);
+  const verb = dice.pick(VERBS);
   const rest = `${capital(dice.pick(NOUNS))}By${capital(dice.pick(NOUNS))}${capital(other)}`;
   return dice.pick([
     `export function ${verb}${capital(noun)}${rest}(${other}: ${capital(other)}) {`,
@@ -66,7 +68,9 @@ function codeLine(dice: Dice): string {
 }
 
 export function sentence(dice: Dice): string {
-  const [noun, other, verb] = [dice.pick(NOUNS), dice.pick(NOUNS), dice.pick(VERBS)];
+  const noun = dice.pick(NOUNS);
+  const other = dice.pick(NOUNS);
+  const verb = dice.pick(VERBS);
   return dice.pick([
     `The ${verb} step drops the ${other} when a ${noun} is late.`,
     `I will look at how we ${verb} each ${noun} first.`,

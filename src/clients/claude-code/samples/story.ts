@@ -83,7 +83,8 @@ class Recorder {
       service_tier: "standard",
     };
     [this.#cached, this.#cachedAt] = [read + written, this.clock];
-    const [id, requestId] = [`msg_${dice.hex(24)}`, `req_${dice.hex(24)}`];
+    const id = `msg_${dice.hex(24)}`;
+    const requestId = `req_${dice.hex(24)}`;
     const thought =
       thinking > 0 ? [{ type: "thinking", thinking: "", signature: dice.hex(300 + thinking * 4) }] : [];
     const stop = blocks.at(-1)?.type === "tool_use" ? "tool_use" : "end_turn";
@@ -116,7 +117,9 @@ class Recorder {
   compact(): void {
     const compactMetadata = { trigger: "manual", preTokens: this.#tokens };
     const logicalParentUuid = this.#parent;
-    [this.#parent, this.#tokens, this.#cached] = [null, PREFIX_TOKENS, PREFIX_TOKENS - 2];
+    this.#parent = null;
+    this.#tokens = PREFIX_TOKENS;
+    this.#cached = PREFIX_TOKENS - 2;
     this.row("system", { subtype: "compact_boundary", logicalParentUuid, compactMetadata });
     this.say(Array.from({ length: 120 }, () => sentence(this.dice)).join(" "), { isCompactSummary: true });
   }

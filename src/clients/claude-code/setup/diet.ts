@@ -29,7 +29,8 @@ interface DietPlan {
 /** The folders that the variable names already stay in it. */
 function loadingPlugin(home: string, file: string): Setting[] {
   const keys = ["env", PLUGIN_DIRS];
-  const [own, known] = [asString(settingIn(file, keys)), readClaudeSettings([]).variables.get(PLUGIN_DIRS)];
+  const own = asString(settingIn(file, keys));
+  const known = readClaudeSettings([]).variables.get(PLUGIN_DIRS);
   if (known?.managed)
     throw new LaganError(`${known.where} sets ${PLUGIN_DIRS}, so lagan cannot load its plugin.`, "refused");
   const folders = (own ?? process.env[PLUGIN_DIRS])?.split(path.delimiter) ?? [];

@@ -29,7 +29,8 @@ function shrinks(conversation: Conversation, explained: readonly number[]): Cont
     const before = calls[i - 1];
     if (!call || before?.model !== call.model) return [];
     const tokens = windowTokens(before) - promptTokens(call.passes[0]!);
-    const [from, to] = [steps[i]?.[0]?.source ?? 0, steps[i + 1]?.[0]?.source ?? 0];
+    const from = steps[i]?.[0]?.source ?? 0;
+    const to = steps[i + 1]?.[0]?.source ?? 0;
     if (tokens < MIN_SHRINK_TOKENS || explained.some((row) => row > from && row < to)) return [];
     const dropsThinking =
       !conversation.model.keepsThinking && steps[i]?.some((block) => block.kind === "prompt");

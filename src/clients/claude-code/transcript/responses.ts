@@ -39,7 +39,10 @@ export class Responses {
     const seen = row && replyOf(last?.seen, row, reused);
     // Without usage to tell them apart, only rows that touch are one reply.
     if (last && !another && (!reused || follows || (seen && last.seen))) {
-      if (seen && !last.seen) [last.response.id, last.at] = [seen.id, at];
+      if (seen && !last.seen) {
+        last.response.id = seen.id;
+        last.at = at;
+      }
       last.seen = seen ?? last.seen;
       last.response.usage = fuller(last.response.usage, usage);
       return last.response;

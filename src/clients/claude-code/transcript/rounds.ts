@@ -63,7 +63,8 @@ export function milestonesOf({ rows, summaries }: Transcript): Milestone[] {
         cut: parent.cuts > madeAfter,
         afterUuid: parent.reply,
       });
-      [at, open] = [parent, undefined];
+      at = parent;
+      open = undefined;
     }
     const known = response && rounds.get(response.id);
     if (response?.usage && !known) {
@@ -79,7 +80,10 @@ export function milestonesOf({ rows, summaries }: Transcript): Milestone[] {
       open = undefined;
       if (!summaries.has(row.index)) at = { round: -1, cuts: row.index };
     }
-    if (row.kind === "assistant") [prompted, at] = [false, { ...at, reply: row.uuid }];
+    if (row.kind === "assistant") {
+      prompted = false;
+      at = { ...at, reply: row.uuid };
+    }
     prompted ||= isPrompt(row);
     open?.rows.push(row);
     milestones.push({ kind: "row", row });

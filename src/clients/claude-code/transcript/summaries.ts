@@ -41,7 +41,10 @@ export class Summaries {
       if (this.#boundary && !this.#seen.has(key)) this.found.set(...this.#boundary);
       this.#seen.add(key);
     }
-    if (row.kind === "assistant") [this.#boundary, this.#lastActiveAt] = [undefined, row.at];
+    if (row.kind === "assistant") {
+      this.#boundary = undefined;
+      this.#lastActiveAt = row.at;
+    }
     if (row.kind === "user" && !this.#boundary) this.#lastActiveAt = row.at;
   }
 

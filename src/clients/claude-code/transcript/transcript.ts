@@ -162,7 +162,8 @@ export function readTranscript(
           if (!repeated) leafNote = { index: row.index, uuid, explicit: record.explicit === true };
         }
         if (row.type === FORK_RECORD && record.v === 1) {
-          const [tokens, prefixTokens] = [asCount(record.tokens), asCount(record.prefixTokens)];
+          const tokens = asCount(record.tokens);
+          const prefixTokens = asCount(record.prefixTokens);
           forkNote = { index: row.index, sourceId: asString(record.sourceId) ?? "", tokens, prefixTokens };
         }
       }

@@ -38,7 +38,10 @@ interface PlotProps {
 }
 
 export const PLOT_TOP = 26;
-const [HEIGHT, LEFT, RIGHT, BOTTOM] = [290, 54, 10, 264];
+const HEIGHT = 290;
+const LEFT = 54;
+const RIGHT = 10;
+const BOTTOM = 264;
 const LABEL_PX = 96;
 const SNAP_PX = 5;
 

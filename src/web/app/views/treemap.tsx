@@ -63,7 +63,8 @@ function Cell({
   link,
 }: Omit<LevelProps, "part"> & { node: HierarchyRectangularNode<Part> }): VNode | null {
   const { x0, x1, y0, y1, data, depth, children } = node;
-  const [width, height] = [x1 - x0, y1 - y0];
+  const width = x1 - x0;
+  const height = y1 - y0;
   if (width < 2 || height < 2) return null;
   const names = [
     ...trail,

@@ -43,7 +43,8 @@ function Layers({ points, scales: { x, y } }: { points: readonly WindowPoint[]; 
     const edges = [...points, points.at(-1)!];
     let below = edges.map(() => 0);
     return LAYERS.map(({ of }) => {
-      const [bottoms, tops] = [below, edges.map((point, i) => below[i]! + of(point))];
+      const bottoms = below;
+      const tops = edges.map((point, i) => below[i]! + of(point));
       below = tops;
       return (
         area<number>(

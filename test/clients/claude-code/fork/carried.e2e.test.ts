@@ -85,7 +85,8 @@ describe.skipIf(!clientAvailable)("a fork", () => {
 
     await home.json(["snapshot", "kept", sessionId]);
     const made = async (...args: string[]): Promise<string> => (await home.json(args)).forkId;
-    const [fork, branch] = [await made(...trim), await made("branch", sessionId)];
+    const fork = await made(...trim);
+    const branch = await made("branch", sessionId);
     expect(await tasksIn(fork, create("Mow the lawn"))).toEqual([
       "Paint the fence",
       "Oil the gate",

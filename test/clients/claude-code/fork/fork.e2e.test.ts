@@ -124,7 +124,8 @@ test.skipIf(!clientAvailable)("a scheduled job survives a trim", async () => {
 
 describe.skipIf(!clientAvailable)("a made-up session's fork", () => {
   test("does not compact on its source's stale usage", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     const session = ordinary();
     session.tokens = 990_000;
     home.save(session.age(2));
@@ -138,7 +139,8 @@ describe.skipIf(!clientAvailable)("a made-up session's fork", () => {
   test.for(["claude-opus-5-6", "claude-sonnet-4-5"])(
     "sends pointers for injected context to %s",
     async (model) => {
-      const [home, api] = [await scratchHome(), await scratchApi()];
+      const home = await scratchHome();
+      const api = await scratchApi();
       const session = new Builder();
       session.user("Go.");
       session.attach({ type: "edited_text_file", filename: "/a", snippet: bulk("stale") });
@@ -157,7 +159,8 @@ describe.skipIf(!clientAvailable)("a made-up session's fork", () => {
   );
 
   test("says to the model all that was said, however the session branched", async () => {
-    const [home, api] = [await scratchHome(), await scratchApi()];
+    const home = await scratchHome();
+    const api = await scratchApi();
     for (const { session, said } of fc.sample(generatedSession, { seed: 4, numRuns: 8 })) {
       const { forkPath } = await home.json([
         "trim",

@@ -112,7 +112,8 @@ describe("the plugin", () => {
 });
 
 test("the proxy repeats a release's edits byte for byte, and its next cut takes their place", async () => {
-  const [home, api] = [await scratchHome(), await scratchApi()];
+  const home = await scratchHome();
+  const api = await scratchApi();
   const old = JSON.parse(withFixture(home, "proxy", "session.json"));
   const proxy = await startProxy(home, api.url, ["--optimize", "--policy", "cold"]);
   const agent = Object.assign(new Agent(proxy.url), { session: old.session, messages: old.messages });
@@ -142,7 +143,8 @@ describe("pi", () => {
     const file = home.write(`2026-11-20T09-00-00-000Z_${recordsIn(old)[0].id}.jsonl`, old);
     const trimmed = async (...flags: string[]) =>
       read((await home.json(["trim", file, "--out", home.cwd, ...flags])).forkPath);
-    const [whole, folded] = [await trimmed("--no-fold"), await trimmed()];
+    const whole = await trimmed("--no-fold");
+    const folded = await trimmed();
     expect(whole + folded).not.toMatch(/"command":"\[lagan:|bash \[lagan:/);
     expect(whole).toContain(commandOf("job1", 60));
     const [, line] = /\\n([0-9a-f]{8}) bash [^\\]*job1\b/.exec(folded)!;
