@@ -41,6 +41,7 @@ import {
   type PastSummary,
   type Summariser,
 } from "../cut/summary.ts";
+import { sizeRefresh } from "../upkeep/refresh.ts";
 import { Account } from "./account.ts";
 import { cutOnPaper } from "./paper.ts";
 import { hasUpkeep } from "./recorded-upkeep.ts";
@@ -206,10 +207,12 @@ export class Simulator {
   /** What a refresh would now send. While a tool runs, it reads only what the last request read, and pays for the rest. */
   refreshable(isIdle: boolean): Record<"tokens" | "fixedTokens" | "replyTokens" | "uncachedTokens", number> {
     const { latestTokens, fixedTokens } = this.#cache.entries;
-    const replyTokens = isIdle && !this.#cache.isRefreshed ? this.#moment.call.passes.at(-1)!.output : 0;
-    const tokens = isIdle ? latestTokens : Math.min(latestTokens, this.readTokens);
-    const uncachedTokens = isIdle ? 0 : Math.max(0, this.#session.last!.tokens - tokens);
-    return { tokens, fixedTokens, replyTokens, uncachedTokens };
+    const { tokens: promptTokens, readTokens } = this.#session.last!;
+    const outputTokens = this.#cache.isRefreshed ? 0 : this.#moment.call.passes.at(-1)!.output;
+    return {
+      ...sizeRefresh({ promptTokens, cachedTokens: latestTokens, readTokens, outputTokens }, isIdle),
+      fixedTokens,
+    };
   }
 
   /** Refreshes the cache at a time after the last request, and returns what that cost. */

@@ -4,11 +4,11 @@ import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered, type Meter } from "../../core/billing/meter.ts";
 import { pricesAt, type Model } from "../../core/billing/models.ts";
 import { usdOf } from "../../core/billing/pricing.ts";
-import { promptTokens, readUsage, type Ttl, type Usage } from "../../core/billing/usage.ts";
+import { cachedTokens, promptTokens, readUsage, type Ttl, type Usage } from "../../core/billing/usage.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { decide } from "../../core/cut/policy.ts";
 import type { Waiting } from "../../core/upkeep/keep-warm.ts";
-import { isRefusal, readsCache, REFRESH } from "../../core/upkeep/refresh.ts";
+import { isRefusal, readsCache, REFRESH, sizeRefresh } from "../../core/upkeep/refresh.ts";
 import { situationOf, type Agent } from "./agent.ts";
 import type { Host } from "./host.ts";
 import { holdLifetime, releaseLifetime } from "./lifetime.ts";
@@ -61,11 +61,7 @@ export function usdIn(usage: Usage, model: Model): number {
 export const isStillWarm = ({ agent }: Pause, now: number): boolean =>
   now < agent.lastUsedAt + TTL_MS[agent.ttl] - LEAST_LEFT_MS;
 
-/**
- * When the agent is idle, a refresh reads all that the last request cached, and the first one writes the reply. During
- * a tool call the client leaves the open response out and marks the one before. A refresh then reads only what the last
- * request read, and pays in full for what that request added.
- */
+/** The window as this pause finds it, for the policy to weigh a refresh by. */
 export async function waitingIn(
   $: Host,
   settings: Settings,
@@ -74,14 +70,20 @@ export async function waitingIn(
 ): Promise<Waiting> {
   const situation = await situationOf($, agent, settings, isIdle);
   const cold = { ...situation, cache: { ...situation.cache, warm: false, remainingMs: 0 } };
-  const tokens = isIdle ? promptTokens(usage) - usage.input : usage.read;
+  const size = sizeRefresh(
+    {
+      promptTokens: promptTokens(usage),
+      cachedTokens: cachedTokens(usage),
+      readTokens: usage.read,
+      outputTokens: usage.output,
+    },
+    isIdle,
+  );
   return {
     model: metered(model, meter),
     ttl: agent.ttl,
-    tokens,
-    fixedTokens: Math.min(tokens, situation.surviving(0)),
-    replyTokens: isIdle ? usage.output : 0,
-    uncachedTokens: promptTokens(usage) - tokens,
+    ...size,
+    fixedTokens: Math.min(size.tokens, situation.surviving(0)),
     coldCutTokens: decide({ ...settings.policy, meter }, cold).cut?.freedTokens ?? 0,
   };
 }
