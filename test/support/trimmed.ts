@@ -1,5 +1,6 @@
 // Trims a made-up session with the default options, and shows what the model would then read.
-import { applyTrim, cutOptions, planTrim, readSession, type CutChoices } from "../../src/index.ts";
+import type { CutChoices } from "../../src/core/cut/cut.ts";
+import { applyTrim, cutOptions, planTrim, readSession } from "../../src/index.ts";
 import { entriesIn, messagesOf } from "../product/conformance/entries.ts";
 import { textOf } from "../product/conformance/logs.ts";
 import { read, type Home } from "./lagan.ts";

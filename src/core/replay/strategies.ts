@@ -47,12 +47,10 @@ export const STRATEGIES = [
   "client",
   "summarise-early",
 ] as const;
-export type RowName = (typeof STRATEGIES)[number];
-/** The library's type, which leaves out the rows in which only the client acts. */
-export type StrategyName = Exclude<RowName, "client" | "summarise-early">;
+export type StrategyName = (typeof STRATEGIES)[number];
 
 /** These edit history and leave the later thinking in place, which a model that binds thinking refuses. */
-export const NEEDS_UNBOUND_THINKING: ReadonlySet<RowName> = new Set(["prune-old", "send-once"]);
+export const NEEDS_UNBOUND_THINKING: ReadonlySet<StrategyName> = new Set(["prune-old", "send-once"]);
 
 export interface ReplaySettings extends Assumptions {
   readonly choices?: CutChoices | undefined;
@@ -225,7 +223,7 @@ export function replayAuto(
   };
 }
 
-export function replay(timeline: Timeline, settings: ReplaySettings = {}): Record<RowName, Account> {
+export function replay(timeline: Timeline, settings: ReplaySettings = {}): Record<StrategyName, Account> {
   const policy = policyOf(settings, "auto");
   const client = clientFor(timeline, settings);
   const under = (chosen: Policy): Account => playPolicy(timeline, chosen, settings);

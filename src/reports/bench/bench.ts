@@ -14,7 +14,7 @@ import {
   replay,
   STRATEGIES,
   type ReplaySettings,
-  type RowName,
+  type StrategyName,
 } from "../../core/replay/strategies.ts";
 import { newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
@@ -47,7 +47,7 @@ export interface BenchSource {
 
 interface Replayed {
   readonly result: SessionResult;
-  readonly accounts: Record<RowName, Account>;
+  readonly accounts: Record<StrategyName, Account>;
   readonly bindsThinking: boolean;
 }
 
@@ -59,7 +59,7 @@ const savedPercent = (before: number, after: number): number =>
 const countDearer = (savedPercents: readonly number[]): number =>
   savedPercents.filter((saved) => saved < -DEARER_PERCENT).length;
 
-function pooled(name: RowName, replayed: readonly Replayed[]): PolicyResult {
+function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
   const sum = (
     field:
       | "usd"

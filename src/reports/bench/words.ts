@@ -1,11 +1,11 @@
 // What the terminal and the charts both say about a replay.
 import { percent } from "../../base/figures.ts";
-import type { RowName } from "../../core/replay/strategies.ts";
+import type { StrategyName } from "../../core/replay/strategies.ts";
 import { API_METER, describeMeter } from "../../core/billing/meter.ts";
 import { inert, plural } from "../../base/text.ts";
 import type { BenchResults, PolicyResult } from "./results.ts";
 
-export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
+export const STRATEGY_LABELS: Readonly<Record<StrategyName, string>> = {
   billed: "as it ran",
   client: "the client's summary",
   "summarise-early": "summarising at 167k",
@@ -22,7 +22,7 @@ export const STRATEGY_LABELS: Readonly<Record<RowName, string>> = {
 };
 
 /** The rows that a user decides by. */
-export const MAIN_ROWS: readonly RowName[] = [
+export const MAIN_ROWS: readonly StrategyName[] = [
   "billed",
   "client",
   "summarise-early",
@@ -36,7 +36,7 @@ function offersKeepWarm({
   policies,
   settings: { meter = API_METER, policyMeter = meter },
 }: BenchResults): boolean {
-  const usdOf = (row: RowName): number | undefined => policies.find(({ name }) => name === row)?.usd;
+  const usdOf = (row: StrategyName): number | undefined => policies.find(({ name }) => name === row)?.usd;
   const usd = usdOf("auto-keep-warm");
   return policyMeter.name === "api" && usd !== undefined && usd !== usdOf("auto");
 }
@@ -65,7 +65,7 @@ export const tenths = (value: number): string => `${(Math.round(value * 10) / 10
 
 /** What a table or a chart compares each strategy with. */
 export interface Baseline {
-  readonly row: RowName;
+  readonly row: StrategyName;
   readonly words: string;
   readonly against: (policy: PolicyResult) => { saved: number; dearer: number; worst: number };
 }

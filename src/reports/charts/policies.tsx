@@ -2,7 +2,7 @@
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";
-import type { RowName } from "../../core/replay/strategies.ts";
+import type { StrategyName } from "../../core/replay/strategies.ts";
 import type { PolicyResult } from "../bench/results.ts";
 import {
   baselineOf,
@@ -14,7 +14,7 @@ import {
 } from "../bench/words.ts";
 import { Frame, largest, px, type PanelProps } from "./frame.tsx";
 
-const LAGAN_POLICIES: ReadonlySet<RowName> = new Set([
+const LAGAN_POLICIES: ReadonlySet<StrategyName> = new Set([
   "cold",
   "auto",
   "auto-mid-turn",

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeCall, type ToolCall } from "../../../src/core/conversation/tools.ts";
-import { cutOptions, planCut, readSession, type Level } from "../../../src/index.ts";
+import type { Level } from "../../../src/core/cut/rules.ts";
+import { cutOptions, planCut, readSession } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { Builder, bulk } from "../../support/transcript.ts";
 

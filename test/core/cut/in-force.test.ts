@@ -1,7 +1,7 @@
 // What the work stands on stays through any cut, and goes once it is spent.
 import { describe, expect, test } from "vitest";
 import { describeCall } from "../../../src/core/conversation/tools.ts";
-import type { CutChoices } from "../../../src/index.ts";
+import type { CutChoices } from "../../../src/core/cut/cut.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { Builder, bulk } from "../../support/transcript.ts";
 import { addTurn, trim } from "../../support/trimmed.ts";

@@ -3,15 +3,8 @@ import { economicsOf } from "../../../src/core/cut/cost.ts";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
 import type { Reason } from "../../../src/core/cut/policy.ts";
 import { policyOf } from "../../../src/core/replay/strategies.ts";
-import {
-  decide,
-  modelTable,
-  readReplayable,
-  readSession,
-  replay,
-  type Policy,
-  type Situation,
-} from "../../../src/index.ts";
+import type { Policy, Situation } from "../../../src/core/cut/policy.ts";
+import { decide, modelTable, readReplayable, readSession, replay } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { paced, repeated, WORKDAY, type Turn } from "../../support/paced.ts";
 import { Builder } from "../../support/transcript.ts";

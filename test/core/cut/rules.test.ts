@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { shellUse } from "../../../src/core/conversation/shell.ts";
-import { cutOptions, planCut, readSession, type Level } from "../../../src/index.ts";
+import type { Level } from "../../../src/core/cut/rules.ts";
+import { cutOptions, planCut, readSession } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { Builder, bulk, imageBlock, png } from "../../support/transcript.ts";
 

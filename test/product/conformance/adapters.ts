@@ -3,15 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { weighed } from "../../../src/recordings/conversation.ts";
 import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
-import {
-  applyTrim,
-  modelTable,
-  planCut,
-  planTrim,
-  readSession,
-  type CutOptions,
-  type Situation,
-} from "../../../src/index.ts";
+import type { CutOptions } from "../../../src/core/cut/cut.ts";
+import type { Situation } from "../../../src/core/cut/policy.ts";
+import { applyTrim, modelTable, planCut, planTrim, readSession } from "../../../src/index.ts";
 import { newAgent } from "../../../src/plugin/hooks/agent.ts";
 import { cutList } from "../../../src/plugin/hooks/cutting.ts";
 import type { Host } from "../../../src/plugin/hooks/host.ts";

@@ -2,7 +2,8 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { cutOptions, type CutOptions } from "../../../src/index.ts";
+import type { CutOptions } from "../../../src/core/cut/cut.ts";
+import { cutOptions } from "../../../src/index.ts";
 import { digest, sign } from "../../support/simulated-api/signature.ts";
 import { reviewThinking } from "../../support/simulated-api/thinking.ts";
 import { ADAPTERS, storeIn, type AdapterName } from "./adapters.ts";

@@ -5,8 +5,9 @@ import { parseMeter, SUBSCRIPTION_METER } from "../../../src/core/billing/meter.
 import { rewrittenTokens } from "../../../src/core/billing/misses.ts";
 import { simulate } from "../../../src/core/replay/simulator.ts";
 import { cachedTokens, promptTokens } from "../../../src/core/billing/usage.ts";
-import { modelTable, readReplayable, type ReplaySettings } from "../../../src/index.ts";
-import type { RowName } from "../../../src/core/replay/strategies.ts";
+import type { ReplaySettings } from "../../../src/core/replay/strategies.ts";
+import { modelTable, readReplayable } from "../../../src/index.ts";
+import type { StrategyName } from "../../../src/core/replay/strategies.ts";
 import { benchReport } from "../../../src/reports/bench/bench.ts";
 import { breakEvenOf, profileOf, spreadOf } from "../../../src/reports/bench/session.ts";
 import { asPercent, mainSessions, quantile, readTsv } from "./corpus.ts";
@@ -106,7 +107,7 @@ function benched(settings: ReplaySettings) {
       `${name}: ${savedPercent.toFixed(2)}% saved, ${dearerSessions} dearer, worst ${worstSavedPercent.toFixed(1)}%`,
   );
   console.log([`${report.sessions.length} sessions, modelled`, ...lines].join("\n"));
-  return { ...report, of: (name: RowName) => report.policies.find((policy) => policy.name === name)! };
+  return { ...report, of: (name: StrategyName) => report.policies.find((policy) => policy.name === name)! };
 }
 
 test("the policies' savings, at each session's own prices and net of recalls", () => {

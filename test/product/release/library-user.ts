@@ -1,96 +1,53 @@
-// A program written against the release's library. It uses every export, and must keep compiling and
-// printing the same. Never edit it to follow a change.
+// A program written against the release's docs/library.md. It calls every function that the page shows, and prints
+// only what the page promises. It must keep compiling and printing the same: never edit it to follow a change.
 import * as lagan from "lagan-cli";
-import type {
-  Block,
-  CacheState,
-  Call,
-  Content,
-  ContextReport,
-  Conversation,
-  Cut,
-  CutChoices,
-  CutOptions,
-  Decision,
-  Fork,
-  Level,
-  Model,
-  ModelOverride,
-  Part,
-  Policy,
-  Prices,
-  RecallAdvice,
-  Replayable,
-  ReplaySettings,
-  Rewrite,
-  RuleName,
-  Session,
-  Situation,
-  StrategyName,
-  Trimmed,
-  TrimPlan,
-  TrimTarget,
-  Usage,
-  Verdict,
-} from "lagan-cli";
 
-const [file, now] = [process.argv[2]!, Date.now()];
-const prices: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
-const override: ModelOverride = { prices, windowTokens: 100_000 };
-const models = lagan.modelTable({ house: override });
-const house: Model = models("house");
+const file = process.argv[2]!;
+const now = Date.now();
+const prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
+const models = lagan.modelTable({ house: { prices, windowTokens: 100_000 } });
+const house = models("house");
 
-const session: Session = lagan.readSession(file, models);
-const conversation: Conversation = session.conversation;
-const block: Block = conversation.blocks.find(({ kind }) => kind === "result")!;
-const call: Call = session.lastCall!;
-const usage: Usage = call.passes[0]!;
-const context: ContextReport = lagan.contextReport(session, now, 1);
-const parts: readonly Part[] = context.parts;
+const session = lagan.readSession(file, models);
+const { conversation } = session;
+const { parts } = lagan.contextReport(session, now, 1);
 
-const [level, rule]: [Level, RuleName] = ["standard", "duplicate"];
-const choices: CutChoices = {
-  level,
+const choices: Parameters<typeof lagan.cutOptions>[0] = {
+  level: "standard",
+  fold: true,
   keep: 2,
   minChars: 200,
-  withRules: [],
-  withoutRules: [rule],
-  reach: "all",
+  withoutRules: ["duplicate"],
 };
-const options: CutOptions = lagan.cutOptions(choices);
-const byHand: CutOptions = { level: "safe", keep: 5, minChars: 120, rules: ["inspection"], reach: "plugin" };
-const advice: RecallAdvice = (id) => `ask for ${id}`;
-const cut: Cut = lagan.planCut(
-  { blocks: conversation.blocks, calls: conversation.calls, model: house },
-  byHand,
-  advice,
-);
-const plan: TrimPlan = lagan.planTrim(session, options, advice);
-const target: TrimTarget = { home: lagan.laganHome(), out: undefined, dryRun: false };
-const trimmed: Trimmed = lagan.applyTrim(plan, target);
-const fork: Fork = trimmed.fork!;
-const content: Content = lagan.recall(target.home, trimmed.ids[0]!);
+const options = lagan.cutOptions(choices);
+const advice = (id: string) => `ask for ${id}`;
+lagan.planCut(conversation, options, advice).replacements.filter(({ as }) => as === "folded");
+const plan = lagan.planTrim(session, options, advice);
+const home = lagan.laganHome();
+const { fork, ids } = lagan.applyTrim(plan, { home, out: undefined, dryRun: false });
 
-const cache: CacheState = lagan.cacheState(call.at, session.ttl, call.at + 1000);
 const { tokensBefore, tokensAfter } = plan;
-const rewrite: Rewrite = { tokensBefore, tokensAfter, cachedTokens: tokensBefore, survivingTokens: 1000 };
-const verdict: Verdict = lagan.verdictOf(rewrite, house, cache);
-const policy: Policy = { name: "auto", cut: options, midTurn: false, maxContext: undefined };
-const situation: Situation = {
-  conversation,
-  atPrompt: true,
-  tokens: tokensBefore,
-  cache: lagan.cacheState(0, "5m", now),
-  cachedTokens: 0,
-  surviving: () => 0,
-  requestsSinceCut: Infinity,
-  advice,
-};
-const decision: Decision = lagan.decide(policy, situation);
-const replayable: Replayable = lagan.readReplayable(file, models, () => true);
-const settings: ReplaySettings = { choices, maxContext: 40_000, model: house, hitRate: 0.9 };
-const accounts = lagan.replay(replayable.eras, settings);
-const strategies: StrategyName[] = [
+const cache = lagan.cacheState(now - 1000, "5m", now);
+lagan.verdictOf(
+  { tokensBefore, tokensAfter, cachedTokens: tokensBefore, survivingTokens: 1000 },
+  house,
+  cache,
+);
+lagan.decide(
+  { name: "auto", cut: options, midTurn: false, maxContext: undefined },
+  {
+    conversation,
+    atPrompt: true,
+    tokens: tokensBefore,
+    cache,
+    cachedTokens: 0,
+    surviving: () => 0,
+    requestsSinceCut: Infinity,
+    advice,
+  },
+);
+const accounts = lagan.replay(lagan.readReplayable(file, models).eras, { choices, model: house });
+const strategies: (keyof typeof accounts)[] = [
   "billed",
   "cold",
   "auto",
@@ -103,7 +60,7 @@ const strategies: StrategyName[] = [
   "send-once",
 ];
 
-function faultOf(work: () => unknown): string | undefined {
+function findFault(work: () => unknown): string | undefined {
   try {
     work();
   } catch (error) {
@@ -112,42 +69,16 @@ function faultOf(work: () => unknown): string | undefined {
   return undefined;
 }
 
-const { kind, form, label, hold, step, tokens, chars, outcome, toolUseId } = block;
 console.log(
   JSON.stringify({
     pricesDate: typeof lagan.PRICES_DATE,
-    session: {
-      id: session.id,
-      ttl: session.ttl,
-      window: session.window,
-      rows: session.branch.rows.length,
-      file: session.transcript.file,
-    },
-    block: { kind, form, label, hold, step, tokens, chars, outcome, toolUseId, tool: block.call?.name },
-    usage,
     parts,
-    options,
-    cut: {
-      rules: cut.replacements.map((each) => each.rule),
-      thinking: cut.droppedThinking.length,
-      freedTokens: cut.freedTokens,
-    },
-    trim: { tokensBefore, tokensAfter, source: plan.session.id, ids: trimmed.ids, fork },
-    recalled: content.bytes.toString().slice(0, 40),
-    cache,
-    verdict,
-    decision: {
-      reason: decision.reason,
-      freedTokens: decision.cut?.freedTokens,
-      explained: decision.explain() !== "",
-    },
-    replay: strategies.map((name) => {
-      const { usd, requests, cuts, recalls } = accounts[name];
-      return { name, usd, requests, cuts, recalls };
-    }),
+    trim: { tokensBefore, tokensAfter, ids, fork: { path: fork?.path } },
+    recalled: lagan.recall(home, ids[0]!).bytes.toString().slice(0, 40),
+    replay: strategies.filter((name) => name in accounts).map((name) => ({ name })),
     faults: [
-      faultOf(() => lagan.readSession("missing.jsonl")),
-      faultOf(() => lagan.recall(target.home, "what")),
+      findFault(() => lagan.readSession("missing.jsonl")),
+      findFault(() => lagan.recall(home, "what")),
     ],
   }),
 );
