@@ -3,14 +3,9 @@ import { LaganError } from "../base/errors.ts";
 import { dollars } from "../base/figures.ts";
 import { inert } from "../base/text.ts";
 import { canAsk, confirm } from "./confirm.ts";
-import type { CommonOptions } from "./options.ts";
+import type { CommonFlags, Flags } from "./table/index.ts";
 import { paragraph } from "./terminal.ts";
 import { refuseIfUnattended } from "./unattended.ts";
-
-export interface SpendOptions extends CommonOptions {
-  readonly yes?: boolean;
-  readonly maxUsd?: number;
-}
 
 export interface SpendingPlan {
   /** One paragraph each. */
@@ -20,16 +15,16 @@ export interface SpendingPlan {
   readonly maxUsd: number;
 }
 
-export function refuseToExperiment(options: CommonOptions, command: string): void {
-  refuseIfUnattended(options, "lagan launches no session.");
-  if (options.demo)
+export function refuseToExperiment(flags: CommonFlags, command: string): void {
+  refuseIfUnattended(flags, "lagan launches no session.");
+  if (flags.demo)
     throw new LaganError(`"lagan ${command}" calls the API, so it cannot run with --demo.`, "usage");
 }
 
 /** Throws unless the user agrees. */
 export async function agreeToSpend(
   { lines, estimateUsd, maxUsd }: SpendingPlan,
-  { yes }: SpendOptions,
+  { yes }: Flags<"probe"> | Flags<"compare">,
 ): Promise<void> {
   const estimate = estimateUsd === undefined ? "unknown" : `about ${dollars(estimateUsd)} at API prices`;
   const cost = `Estimated cost: ${estimate}, on your own account. It stops at ${dollars(maxUsd)} (--max-usd).`;

@@ -8,8 +8,8 @@ const args = process.argv.slice(2);
 if (args.length === 1 && (args[0] === "--version" || args[0] === "-V")) {
   process.stdout.write(`${LAGAN_VERSION}\n`);
 } else if (args.length === 1 && args[0] === "statusline") {
-  await (await import("./commands/statusline.ts")).statusline({});
+  await (await import("./commands/statusline.ts")).statuslineCommand({});
 } else {
-  const { run } = await import("./program.ts");
-  await run(args, LAGAN_VERSION);
+  const { runCommandLine } = await import("./program.ts");
+  await runCommandLine(args, LAGAN_VERSION);
 }

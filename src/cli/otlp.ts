@@ -1,19 +1,16 @@
 // The flags of the team export. Its code loads only if they are given.
 import { LaganError } from "../base/errors.ts";
 import type { Destination } from "../otlp/destination.ts";
-import type { CommonOptions, OtlpFlags } from "./options.ts";
+import type { Flags } from "./table/index.ts";
 
 export async function chosenDestination(
-  options: CommonOptions & OtlpFlags,
+  flags: Flags<"cost"> | Flags<"serve">,
 ): Promise<Destination | undefined> {
-  if (options.otlp === undefined) {
-    if (options.otlpProjects) throw new LaganError("--otlp-projects needs --otlp.", "usage");
-    return undefined;
-  }
-  if (options.demo)
+  if (flags.otlp === undefined) return undefined;
+  if (flags.demo)
     throw new LaganError(
       "--otlp cannot be used with --demo: made-up calls would join your team's figures.",
       "usage",
     );
-  return (await import("../otlp/destination.ts")).destinationOf(options.otlp, options.otlpProjects);
+  return (await import("../otlp/destination.ts")).destinationOf(flags.otlp, flags.otlpProjects);
 }

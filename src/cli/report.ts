@@ -4,17 +4,14 @@ import { Sessions } from "../sessions/sessions.ts";
 import { readConfig } from "../store/config.ts";
 import { tuneFor } from "../system/engine.ts";
 import { Exit } from "./exit.ts";
-import type { CommonOptions } from "./options.ts";
+import type { CommonFlags } from "./table/index.ts";
 import { warn, withProgress } from "./terminal.ts";
 import { openWorkspace } from "./workspace.ts";
 
 const MAX_WARNINGS = 5;
 
-export async function openSessions(
-  options: CommonOptions,
-  loadConfig?: typeof readConfig,
-): Promise<Sessions> {
-  return new Sessions(await openWorkspace(options, loadConfig), { track: withProgress, beforeRead: tuneFor });
+export async function openSessions(flags: CommonFlags, loadConfig?: typeof readConfig): Promise<Sessions> {
+  return new Sessions(await openWorkspace(flags, loadConfig), { track: withProgress, beforeRead: tuneFor });
 }
 
 /** Says what a report skipped. A file that could not be read makes it incomplete. */

@@ -4,7 +4,7 @@ import { LaganError } from "../base/errors.ts";
 import { CLIENTS } from "../clients/registry.ts";
 import { resolveOption } from "../core/options.ts";
 import { realPath } from "../system/files.ts";
-import type { CommonOptions } from "./options.ts";
+import type { CommonFlags } from "./table/index.ts";
 
 export const GUARANTEES = [
   "No signal is sent to any process.",
@@ -15,17 +15,17 @@ export const GUARANTEES = [
   "The model sees only the pointers and the recall tool that such a policy needs.",
 ] as const;
 
-export function isUnattended(options: CommonOptions): boolean {
-  return resolveOption("unattended", { flags: options, variables: process.env }).value === true;
+export function isUnattended(flags: CommonFlags): boolean {
+  return resolveOption("unattended", { flags, variables: process.env }).value === true;
 }
 
-export function refuseIfUnattended(options: CommonOptions, message: string): void {
-  if (isUnattended(options)) throw new LaganError(`Unattended mode: ${message}`, "refused");
+export function refuseIfUnattended(flags: CommonFlags, message: string): void {
+  if (isUnattended(flags)) throw new LaganError(`Unattended mode: ${message}`, "refused");
 }
 
-export function refuseWriteInClientFolder(options: CommonOptions, target: string): void {
+export function refuseWriteInClientFolder(flags: CommonFlags, target: string): void {
   const inside = (folder: string): boolean =>
     (realPath(target) + path.sep).startsWith(realPath(folder) + path.sep);
-  if (isUnattended(options) && CLIENTS.flatMap(({ files }) => files.ownFolders?.() ?? []).some(inside))
-    refuseIfUnattended(options, `lagan writes nothing under the client's folder, where ${target} is.`);
+  if (isUnattended(flags) && CLIENTS.flatMap(({ files }) => files.ownFolders?.() ?? []).some(inside))
+    refuseIfUnattended(flags, `lagan writes nothing under the client's folder, where ${target} is.`);
 }

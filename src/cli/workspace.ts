@@ -3,6 +3,7 @@ import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { clientFor } from "../clients/registry.ts";
 import { modelTable } from "../core/billing/models.ts";
+import type { Values } from "../core/inputs.ts";
 import {
   clientName,
   isOfClient,
@@ -18,7 +19,8 @@ import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
 import { sharingOf } from "../store/shared/sharing.ts";
 import { isFolder } from "../system/files.ts";
 import { entryFile } from "./entry-file.ts";
-import type { CommonOptions, SessionOptions } from "./options.ts";
+import type { SESSION_FLAGS } from "./table/entry.ts";
+import type { CommonFlags } from "./table/index.ts";
 import { notice } from "./terminal.ts";
 import { refuseWriteInClientFolder } from "./unattended.ts";
 
@@ -26,7 +28,7 @@ import { refuseWriteInClientFolder } from "./unattended.ts";
 declare const LAGAN_VERSION: string;
 
 export async function openWorkspace(
-  options: CommonOptions & { readonly live?: boolean },
+  options: CommonFlags & { readonly live?: boolean },
   loadConfig = readConfig,
 ): Promise<Workspace> {
   const now = Date.now();
@@ -72,14 +74,11 @@ export async function openWorkspace(
 /** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
 export function chooseSession(
   workspace: Workspace,
-  wanted: string | undefined,
-  options: SessionOptions,
+  options: Values<typeof SESSION_FLAGS>,
   use: "read" | "write",
 ): string {
   const { roots, sources, demo, client } = workspace;
-  if (wanted !== undefined && options.latest)
-    throw new LaganError("Name a session or pass --latest, not both.", "usage");
-  if (wanted !== undefined) return findSession(wanted, sources, client);
+  if (options.session !== undefined) return findSession(options.session, sources, client);
   const { files, faults, warnings } = listSessions(
     use === "read" || client ? sources : roots,
     client ?? USUAL,

@@ -1,273 +1,177 @@
-// The options that can come from a flag, a variable or config.json, and the order in which those count.
-// The flags, their help, the config's schema and the plugin's settings are all made from `OPTIONS`.
-import { LaganError, recovering } from "../base/errors.ts";
-import { isOn, parseCount } from "../base/typed.ts";
+// An option is a setting that the user can give in three places. The strongest wins: a flag (`--keep 3`), then a
+// variable (`LAGAN_KEEP=3`), then config.json (`"keep": 3`). `resolveOption` applies that order.
+//
+// `OPTIONS` declares each option once, as an input (see inputs.ts). The commands' flags, their help, the config's
+// schema and the plugin's settings are all made from it. An option that nobody has set is undefined: its default is
+// in the code that uses it, so that "not set" can be told from "set to the default".
+import { recovering } from "../base/errors.ts";
+import { isOn } from "../base/typed.ts";
 import { parseMeter } from "./billing/meter.ts";
 import type { CutChoices } from "./cut/cut.ts";
 import { POLICIES } from "./cut/policy-names.ts";
 import { LEVELS } from "./cut/rules.ts";
+import { COUNT, flag, oneOf, PORT, POSITIVE_COUNT, reject, SHARE, TEXT } from "./inputs.ts";
+import type { Flag, Storable, Values } from "./inputs.ts";
 
-export interface ValueType<Value> {
-  /** Chooses the check of the value in config.json. */
-  readonly name:
-    | "choice"
-    | "count"
-    | "positiveCount"
-    | "port"
-    | "share"
-    | "meter"
-    | "switch"
-    | "url"
-    | "text";
-  readonly choices?: readonly string[];
-  /** Reads a flag's or a variable's text. Throws a LaganError that says what it must be. */
-  readonly read: (typed: string) => Value;
-}
-
-function reject(reason: string): never {
-  throw new LaganError(reason, "usage");
-}
-
-const oneOf = <Value extends string>(choices: readonly Value[]): ValueType<Value> => ({
-  name: "choice",
-  choices,
-  read: (typed) =>
-    choices.find((choice) => choice === typed.trim().toLowerCase()) ??
-    reject(`Allowed choices are ${choices.join(", ")}.`),
-});
-export const COUNT: ValueType<number> = {
-  name: "count",
-  read: (typed) => parseCount(typed) ?? reject("It must be a whole number, such as 5 or 2k."),
-};
-export const POSITIVE_COUNT: ValueType<number> = {
-  name: "positiveCount",
-  read: (typed) => COUNT.read(typed) || reject("It must be at least 1."),
-};
-export const PORT: ValueType<number> = {
-  name: "port",
-  read: (typed) =>
-    /^\d+$/.test(typed.trim()) && Number(typed) <= 65_535
-      ? Number(typed)
-      : reject("It must be from 0 to 65535."),
-};
-/** 0.9 or 90%. */
-export const SHARE: ValueType<number> = {
-  name: "share",
+/** A meter says what a cut must pay in. It is checked here but kept as typed, so that it can be stored and shown. */
+const METER: Storable<string> = {
+  kind: "meter",
   read(typed) {
-    const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(typed.trim().replace(",", ".")) ?? [];
-    const value = Number(digits) / (percent ? 100 : 1);
-    return value >= 0 && value <= 1 ? value : reject("It must be from 0 to 1, such as 0.9 or 90%.");
+    parseMeter(typed);
+    return typed;
   },
 };
-/** Kept as it was typed, so that it can be stored and shown. */
-const METER: ValueType<string> = { name: "meter", read: (typed) => (parseMeter(typed), typed) };
-const SWITCH: ValueType<boolean> = { name: "switch", read: isOn };
-/** Checked where it is used: an error from here would quote the URL, which can hold a password. */
-const BASE_URL: ValueType<string> = { name: "url", read: (typed) => typed };
-const TEXT: ValueType<string> = { name: "text", read: (typed) => typed.trim() };
+/** In a variable, any text other than 1, true, yes or on means off. */
+const ON_OFF: Storable<boolean> = { kind: "switch", read: isOn };
+/** It is checked where it is used, because an error from here would quote the URL, which can hold a password. */
+const BASE_URL: Storable<string> = { ...TEXT, kind: "url" };
+const TRIMMED: Storable<string> = { ...TEXT, read: (typed) => typed.trim() };
 
 /**
- * What an option is about, which decides the commands that take it:
- * - `cut`, what to cut: every command that plans a cut;
- * - `policy`, when to cut: the plugin and the proxy;
- * - `upkeep`, the cache: `install` and `run`, since only a plugin may make a request;
- * - `other`: only the commands that name it.
+ * An option's topic decides which commands take it. An option with none is taken only by the commands that name it.
+ * - `cut` says what to cut, for every command that plans a cut.
+ * - `policy` says when to cut, for the plugin and the proxy.
+ * - `upkeep` keeps the cache warm, for the plugin alone, since the proxy makes no request of its own.
  */
-export type Topic = "cut" | "policy" | "upkeep" | "other";
+type Topic = "cut" | "policy" | "upkeep";
 
-export interface Declaration {
-  readonly topic: Topic;
-  /** Empty for a setting of the machine, which no command takes. */
-  readonly flag: string;
-  readonly help: string;
-  readonly type: ValueType<unknown>;
-  readonly variable?: string;
-  /** `--help` does not add the variable's name to `help`. */
-  readonly variableUnlisted?: true;
-}
+type Declaration = Storable & Partial<Flag> & { readonly topic?: Topic };
 
 export const DEFAULT_PORT = 7171;
 
-/** In the order of `--help`. A key is the flag in camel case, and the key in config.json. */
+/** In the order of `--help`. Each key is also the option's key in config.json. */
 export const OPTIONS = {
-  policy: {
+  policy: flag("--policy <policy>", "when to cut (default: auto)", oneOf(POLICIES), {
     topic: "policy",
-    flag: "--policy <policy>",
-    help: "when to cut (default: auto)",
-    type: oneOf(POLICIES),
     variable: "LAGAN_POLICY",
-  },
-  level: {
+  }),
+  level: flag("--level <level>", "how much to cut (default: standard)", oneOf(LEVELS), {
     topic: "cut",
-    flag: "--level <level>",
-    help: "how much to cut (default: standard)",
-    type: oneOf(LEVELS),
     variable: "LAGAN_LEVEL",
-  },
-  keep: {
+  }),
+  keep: flag("--keep <n>", "leave the last n requests whole (default: 5; 0 at max)", COUNT, {
     topic: "cut",
-    flag: "--keep <n>",
-    help: "leave the last n requests whole (default: 5; 0 at max)",
-    type: COUNT,
     variable: "LAGAN_KEEP",
-  },
-  minSize: {
+  }),
+  minSize: flag("--min-size <chars>", "leave shorter texts (default: 200)", COUNT, {
     topic: "cut",
-    flag: "--min-size <chars>",
-    help: "leave shorter texts (default: 200)",
-    type: COUNT,
     variable: "LAGAN_MIN_SIZE",
-  },
-  fold: {
+  }),
+  fold: flag("--no-fold", "leave every tool call in place, with pointers", ON_OFF, {
     topic: "cut",
-    flag: "--no-fold",
-    help: "leave every tool call in place, with pointers",
-    type: SWITCH,
     variable: "LAGAN_FOLD",
-    variableUnlisted: true,
-  },
-  maxContext: {
+  }),
+  maxContext: flag("--max-context <tokens>", "cut above this size, whatever it costs", POSITIVE_COUNT, {
     topic: "policy",
-    flag: "--max-context <tokens>",
-    help: "cut above this size, whatever it costs",
-    type: POSITIVE_COUNT,
     variable: "LAGAN_MAX_CONTEXT",
-  },
-  midTurn: {
+  }),
+  midTurn: flag("--mid-turn", "also cut inside long turns and in subagents", ON_OFF, {
     topic: "policy",
-    flag: "--mid-turn",
-    help: "also cut inside long turns and in subagents",
-    type: SWITCH,
     variable: "LAGAN_MID_TURN",
-    variableUnlisted: true,
-  },
-  meter: {
+  }),
+  meter: flag("--meter <meter>", "what you pay in: api, subscription, or weights such as read=1/7", METER, {
     topic: "policy",
-    flag: "--meter <meter>",
-    help: "what you pay in: api, subscription, or weights such as read=1/7",
-    type: METER,
     variable: "LAGAN_METER",
-    variableUnlisted: true,
-  },
-  holdout: {
-    topic: "policy",
-    flag: "--holdout <share>",
-    help: 'leave this share of sessions uncut, such as 20%, for "lagan savings" to compare',
-    type: SHARE,
-    variable: "LAGAN_HOLDOUT",
-    variableUnlisted: true,
-  },
-  keepWarm: {
+  }),
+  holdout: flag(
+    "--holdout <share>",
+    'leave this share of sessions uncut, such as 20%, for "lagan savings" to compare',
+    SHARE,
+    { topic: "policy", variable: "LAGAN_HOLDOUT" },
+  ),
+  keepWarm: flag("--keep-warm", "choose the cache's lifetime, and pay to refresh it in pauses", ON_OFF, {
     topic: "upkeep",
-    flag: "--keep-warm",
-    help: "choose the cache's lifetime, and pay to refresh it in pauses",
-    type: SWITCH,
     variable: "LAGAN_KEEP_WARM",
-    variableUnlisted: true,
-  },
-  port: {
-    topic: "other",
-    flag: "--port <n>",
-    help: `0 for any (default: ${DEFAULT_PORT})`,
-    type: PORT,
-    variable: "LAGAN_PORT",
-  },
-  upstream: {
-    topic: "other",
-    flag: "--upstream <url>",
-    help: "where requests go (default: $ANTHROPIC_BASE_URL, else Anthropic)",
-    type: BASE_URL,
-    variable: "LAGAN_UPSTREAM",
-    variableUnlisted: true,
-  },
-  recordingDays: {
-    topic: "other",
-    flag: "--recording-days <n>",
-    help: "keep a recording this long after its last request (default: 30)",
-    type: COUNT,
-  },
-  shared: {
-    topic: "other",
-    flag: "",
-    help: "a folder that you sync or mount, for the figures of several machines",
-    type: TEXT,
-    variable: "LAGAN_SHARED",
-  },
-  machine: {
-    topic: "other",
-    flag: "",
-    help: "this machine's label there (default: its host name)",
-    type: TEXT,
-    variable: "LAGAN_MACHINE",
-  },
-  owner: {
-    topic: "other",
-    flag: "",
-    help: "one name for all of your own machines there",
-    type: TEXT,
-    variable: "LAGAN_OWNER",
-  },
-  /** The one option that config.json cannot set: only the harness knows that it is there. */
-  unattended: {
-    topic: "other",
-    flag: "--unattended",
-    help: 'for a harness: see "lagan doctor" (or LAGAN_UNATTENDED=1)',
-    type: SWITCH,
+  }),
+  port: flag("--port <n>", `0 for any (default: ${DEFAULT_PORT})`, PORT, { variable: "LAGAN_PORT" }),
+  upstream: flag(
+    "--upstream <url>",
+    "where requests go (default: $ANTHROPIC_BASE_URL, else Anthropic)",
+    BASE_URL,
+    { variable: "LAGAN_UPSTREAM" },
+  ),
+  recordingDays: flag(
+    "--recording-days <n>",
+    "keep a recording this long after its last request (default: 30)",
+    COUNT,
+  ),
+  /** A folder that the user syncs or mounts, for the figures of several machines. */
+  shared: { ...TRIMMED, variable: "LAGAN_SHARED" },
+  /** This machine's label in that folder, in place of its host name. */
+  machine: { ...TRIMMED, variable: "LAGAN_MACHINE" },
+  /** One name for all of the user's own machines in that folder. */
+  owner: { ...TRIMMED, variable: "LAGAN_OWNER" },
+  /** config.json cannot set this one, because only the harness that starts lagan knows that it is there. */
+  unattended: flag("--unattended", 'for a harness: see "lagan doctor" (or LAGAN_UNATTENDED=1)', ON_OFF, {
     variable: "LAGAN_UNATTENDED",
-    variableUnlisted: true,
-  },
+  }),
 } as const satisfies Record<string, Declaration>;
 
-type Table = typeof OPTIONS;
-export type OptionName = keyof Table;
+type Declarations = typeof OPTIONS;
+export type OptionName = keyof Declarations;
+/** The names of the options that have one of these topics. */
 export type NameAbout<About extends Topic> = {
-  [Name in OptionName]: Table[Name]["topic"] extends About ? Name : never;
+  [Name in OptionName]: Declarations[Name] extends { topic: About } ? Name : never;
 }[OptionName];
-export type VariableOf<Name extends OptionName> = Extract<Table[Name], { variable: string }>["variable"];
-/** An option that nobody has set is undefined; its default is with the code that uses it. */
-export type Options<Names extends OptionName = OptionName> = {
-  readonly [Name in Names]?: ReturnType<Table[Name]["type"]["read"]> | undefined;
-};
+export type VariableOf<Name extends OptionName> = Extract<
+  Declarations[Name],
+  { variable: string }
+>["variable"];
+/** The values of some options, or of all. */
+export type Options<Names extends OptionName = OptionName> = Values<Pick<Declarations, Names>>;
 
 export const OPTION_NAMES = Object.keys(OPTIONS) as OptionName[];
 
-export const namesAbout = <About extends Topic>(...topics: About[]): NameAbout<About>[] =>
-  OPTION_NAMES.filter((name): name is NameAbout<About> => topics.includes(OPTIONS[name].topic as About));
+export function namesAbout<About extends Topic>(...topics: About[]): NameAbout<About>[] {
+  return OPTION_NAMES.filter((name): name is NameAbout<About> => {
+    const { topic }: Declaration = OPTIONS[name];
+    return topics.includes(topic as About);
+  });
+}
 
+// Each of these lists includes the one before it.
 export const CUT_OPTIONS = namesAbout("cut");
 export const POLICY_OPTIONS = namesAbout("cut", "policy");
 export const PLUGIN_OPTIONS = namesAbout("cut", "policy", "upkeep");
 
+/** The declarations of the named options, for a command or a report to include in its own inputs. */
+export const optionInputs = <Name extends OptionName>(names: readonly Name[]): Pick<Declarations, Name> =>
+  Object.fromEntries(names.map((name) => [name, OPTIONS[name]])) as Pick<Declarations, Name>;
+
+/** The places that an option can come from. Any of them can be left out. */
 export interface Sources {
   readonly flags?: Options;
-  /** An empty variable counts as not set. */
+  /** The environment. An empty variable counts as not set. */
   readonly variables?: Readonly<Record<string, string | undefined>>;
   readonly config?: Options;
-  /** Words the error for a variable that cannot be read, where no command line is in sight. */
+  /** Words the error for a bad variable. The plugin gives this, since the usual words speak of a flag. */
   readonly complaint?: (variable: string, typed: string) => string;
 }
 
-/** The flag, else the variable, else config.json. `source` names the one that counted, for messages. */
+/**
+ * Returns an option's value from the strongest source that sets it, and that source's name for use in messages, such
+ * as `--keep`, `LAGAN_KEEP` or `keep in config.json`. Throws a usage error if it comes to a variable that is invalid.
+ */
 export function resolveOption<Name extends OptionName>(
   name: Name,
   { flags, variables, config, complaint }: Sources,
 ): { readonly value: Options[Name]; readonly source: string } {
-  const { flag, variable, type }: Declaration = OPTIONS[name];
-  if (flags?.[name] !== undefined) return { value: flags[name], source: flag.replace(/ .*/, "") };
+  const { flag: spelling = "", variable, read }: Declaration = OPTIONS[name];
+  if (flags?.[name] !== undefined) return { value: flags[name], source: spelling.replace(/ .*/, "") };
   const typed = variable && variables?.[variable];
   if (!typed) return { value: config?.[name], source: `${name} in config.json` };
   const value = recovering(
-    () => type.read(typed) as Options[Name],
+    () => read(typed) as Options[Name],
     ({ message }) =>
       reject(
         complaint?.(variable, typed) ??
-          `option '${flag}' value '${typed}' from env '${variable}' is invalid. ${message}`,
+          `option '${spelling}' value '${typed}' from env '${variable}' is invalid. ${message}`,
       ),
   );
   return { value, source: variable };
 }
 
-/** Only the named options are read, so a bad variable does not stop a command that has no use for it. */
+/** Resolves only the named options, so that a bad variable does not stop a command that has no use for it. */
 export function resolveOptions<Name extends OptionName>(
   names: readonly Name[],
   sources: Sources,
@@ -276,8 +180,9 @@ export function resolveOptions<Name extends OptionName>(
 }
 
 /**
- * Whether the cache is to be kept warm. `layers` are the options of each source, the strongest first. The policy
- * `off` stops it too, unless `keepWarm` was set in the same place or a stronger one.
+ * Returns whether the cache is to be kept warm, given the options of each source with the strongest first.
+ * The policy `off` overrides a `keepWarm` from a weaker source, so that `LAGAN_POLICY=off` stops all spending for one
+ * run. Given in the same source, the two mean "keep the cache warm, and cut nothing".
  */
 export function keepsWarm(layers: readonly Options[]): boolean {
   const asked = layers.findIndex(({ keepWarm }) => keepWarm !== undefined);
@@ -285,7 +190,7 @@ export function keepsWarm(layers: readonly Options[]): boolean {
   return layers[asked]?.keepWarm === true && stronger?.policy !== "off";
 }
 
-/** The options that say what to cut, by the planner's names. */
+/** Returns the options that say what to cut, under the names that `planCut` has for them. */
 export function cutChoicesOf({ level, keep, minSize, fold = true }: Options): CutChoices {
   return { level, keep, minChars: minSize, fold };
 }

@@ -6,15 +6,17 @@ import { LaganError } from "../base/errors.ts";
 import { asCount, asString } from "../base/json.ts";
 import { CLIENTS } from "../clients/registry.ts";
 import { imageType } from "../core/conversation/tokens.ts";
+import { readInputs } from "../core/inputs.ts";
 import { pageOf } from "../sessions/recall/recall.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Workspace } from "../sessions/workspace.ts";
-import { TOOLS, type Arguments } from "./tools.ts";
+import { TOOLS, type Tool } from "./tools.ts";
 
 const PAGE_CHARS = 16_000;
 /** Providers refuse a larger image. */
 const MAX_IMAGE_BYTES = 3_700_000;
 
+type Texts = Readonly<Record<string, string | undefined>>;
 type Part = { type: "text"; text: string } | { type: "image"; data: string; mimeType: string };
 
 /** The text cannot close its own frame, since it cannot know the tag. */
@@ -28,12 +30,12 @@ function imagePart(bytes: Buffer | undefined): Part[] {
   return type ? [{ type: "image", data: bytes.toString("base64"), mimeType: `image/${type}` }] : [];
 }
 
-const definitions = Object.entries(TOOLS).map(([name, { description, takes, required }]) => ({
+const definitions = Object.entries(TOOLS).map(([name, { description, inputs, required }]) => ({
   name,
   description,
   inputSchema: {
     type: "object" as const,
-    properties: Object.fromEntries(takes.map((each) => [each, { type: "string" }])),
+    properties: Object.fromEntries(Object.keys(inputs).map((each) => [each, { type: "string" }])),
     required,
   },
   annotations: { readOnlyHint: true },
@@ -43,12 +45,12 @@ const definitions = Object.entries(TOOLS).map(([name, { description, takes, requ
 export function serveTools(workspace: Workspace, project: string | undefined): void {
   const sessions = new Sessions(workspace, { live: true });
 
-  async function answer(name: string, args: Arguments, caller: string | undefined): Promise<Part[]> {
+  async function answer(tool: Tool, given: Texts, caller: string | undefined): Promise<Part[]> {
     sessions.workspace = { ...workspace, now: Date.now() };
-    const whole = await TOOLS[name]!.run({ args, sessions, project, caller });
+    const whole = await tool.run({ args: readInputs(tool.inputs, given), sessions, project, caller });
     const { text, media } = typeof whole === "string" ? { text: whole, media: undefined } : whole;
-    const offset = asCount(args.offset);
-    const page = pageOf(text, { grep: args.pattern, lines: args.lines }, offset, PAGE_CHARS);
+    const offset = asCount(given.offset);
+    const page = pageOf(text, { grep: given.pattern, lines: given.lines }, offset, PAGE_CHARS);
     return [{ type: "text", text: asPastText(page) }, ...imagePart(offset ? undefined : media?.bytes)];
   }
 
@@ -69,7 +71,7 @@ export function serveTools(workspace: Workspace, project: string | undefined): v
         ([key, value]) => [key, [value].flat().join(" ") || undefined] as const,
       );
       try {
-        return { content: await answer(params.name, Object.fromEntries(given), caller) };
+        return { content: await answer(TOOLS[params.name]!, Object.fromEntries(given), caller) };
       } catch (error) {
         if (!(error instanceof LaganError)) throw error;
         return { content: [{ type: "text", text: error.message }], isError: true };

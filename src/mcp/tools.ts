@@ -1,9 +1,10 @@
 // The tools, each a report from the registry. Every request of a client carries their definitions, so those are terse.
 import { LaganError } from "../base/errors.ts";
 import { parsePointerIds } from "../core/cut/pointer.ts";
+import { TEXT, type Inputs, type Values } from "../core/inputs.ts";
 import { REPORTS } from "../reports/index.ts";
+import { SEARCH_INPUTS } from "../reports/inputs.ts";
 import { findPassage } from "../reports/search/passage.ts";
-import { parseQuery } from "../reports/report.ts";
 import { sessionsReport } from "../reports/sessions.ts";
 import { hitPlace } from "../reports/words.ts";
 import { matchId } from "../sessions/find.ts";
@@ -12,10 +13,8 @@ import { sessionIn } from "../sessions/recall/inherited.ts";
 import { limited, partOf } from "../sessions/recall/recall.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
-export type Arguments = Readonly<Record<string, string | undefined>>;
-
-interface Call {
-  readonly args: Arguments;
+interface Call<Args> {
+  readonly args: Args;
   readonly sessions: Sessions;
   /** Undefined for every project. */
   readonly project: string | undefined;
@@ -23,13 +22,16 @@ interface Call {
   readonly caller: string | undefined;
 }
 
-interface Tool {
+export interface Tool<Declared extends Inputs = Inputs> {
   readonly description: string;
-  /** The names of its arguments, which are all text. */
-  readonly takes: readonly string[];
+  /** The model is told only their names, and gives each as text. */
+  readonly inputs: Declared;
+  /** Those that the model is told to give. A call that lacks one is still answered. */
   readonly required?: string[];
-  run(call: Call): Promise<string | Answer>;
+  run(call: Call<Values<Declared>>): Promise<string | Answer>;
 }
+
+const defineTool = <Declared extends Inputs>(tool: Tool<Declared>): Tool<Declared> => tool;
 
 const HITS = 10;
 
@@ -39,7 +41,7 @@ async function chosenSession({
   sessions,
   project,
   caller,
-}: Call): Promise<{ id: string; path: string }> {
+}: Call<{ session?: string }>): Promise<{ id: string; path: string }> {
   const own = caller && !session ? sessionIn(sessions.workspace.sources, caller) : undefined;
   if (own?.file) return { id: own.id, path: own.file };
   const history = session ? await sessions.historyOf(session) : (await sessions.spending()).history;
@@ -55,28 +57,25 @@ const json = (value: object): string =>
   JSON.stringify(value, (_, each: unknown) => (typeof each === "number" ? Number(each.toFixed(3)) : each));
 
 export const TOOLS: Readonly<Record<string, Tool>> = {
-  search: {
+  search: defineTool({
     description:
       'Find words or a "phrase" in past sessions. file: only those that touched it. since: a date, or 7d.',
-    takes: ["query", "file", "since"],
+    inputs: { query: SEARCH_INPUTS.words, file: SEARCH_INPUTS.file, since: SEARCH_INPUTS.since },
     required: ["query"],
     async run({ args: { query, file, since }, sessions, project }) {
       const report = await REPORTS.search.load();
-      const { hits, more } = await report.run(
-        parseQuery(report, { words: query, file, since, project, limit: `${HITS}` }, sessions),
-        sessions,
-      );
+      const { hits, more } = await report.run({ words: query, file, since, project, limit: HITS }, sessions);
       const lines = hits.map(
         (hit) =>
           `id ${hit.id}, session ${hit.sessionId}, ${hit.at?.slice(0, 10) ?? "undated"}, ${hitPlace(hit)}, ${hit.title}\n  ${hit.snippet}`,
       );
       return [...lines, ...(more ? ["There are more."] : [])].join("\n") || "Nothing matches.";
     },
-  },
-  recall: {
+  }),
+  recall: defineTool({
     description:
       "Full text of a lagan id, a search hit with its session, or a cut file by path. lines: 10-40. pattern: a regex.",
-    takes: ["id", "path", "session", "lines", "pattern", "offset"],
+    inputs: { id: TEXT, path: TEXT, session: TEXT, lines: TEXT, pattern: TEXT, offset: TEXT },
     async run(call) {
       const { args, project, caller } = call;
       const { workspace } = call.sessions;
@@ -96,10 +95,10 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       if (!media) return text;
       return { text: `${text}An image or a document. Save it with: lagan recall ${media.id} > FILE`, media };
     },
-  },
-  context: {
+  }),
+  context: defineTool({
     description: "What fills a session's window.",
-    takes: ["session"],
+    inputs: { session: TEXT },
     async run(call) {
       const { path: file } = await chosenSession(call);
       const { session, totalTokens, basis, summaryAtTokens, parts } = await (
@@ -107,10 +106,10 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       ).run({ file, depth: 2 }, call.sessions);
       return json({ session: session.id, title: session.title, totalTokens, basis, summaryAtTokens, parts });
     },
-  },
-  cost: {
+  }),
+  cost: defineTool({
     description: "A session's cost at list prices.",
-    takes: ["session"],
+    inputs: { session: TEXT },
     async run(call) {
       const { id, path: file } = await chosenSession(call);
       const { totals, rows, agents } = await (
@@ -118,10 +117,10 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       ).run({ file, by: "cause" }, call.sessions);
       return json({ session: id, totals, rows, agents });
     },
-  },
-  limits: {
+  }),
+  limits: defineTool({
     description: "Subscription quota used.",
-    takes: [],
+    inputs: {},
     async run({ sessions }) {
       const { windows, machines, unreadable } = await (await REPORTS.limits.load()).run({}, sessions);
       // Who used it would name other projects, and a machine's label is text from outside.
@@ -133,5 +132,5 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
         }),
       });
     },
-  },
+  }),
 };

@@ -3,7 +3,7 @@ import { CLIENTS, USUAL_CLIENT } from "../clients/registry.ts";
 import { autopilotCommandIn } from "../sessions/client-in-use.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { shellWord } from "../system/shell-words.ts";
-import type { Report } from "./report.ts";
+import { defineReport } from "./report.ts";
 
 interface About extends Pick<Workspace, "version" | "demo" | "roots"> {
   readonly flags: string;
@@ -14,10 +14,10 @@ interface About extends Pick<Workspace, "version" | "demo" | "roots"> {
   readonly autopilotCommand: string;
 }
 
-export const about: Report<object, About> = {
+export const about = defineReport({
   query: {},
   stamp: () => "",
-  run: (_, { workspace }) => ({
+  run: (_, { workspace }): About => ({
     version: workspace.version,
     demo: workspace.demo,
     roots: workspace.roots,
@@ -26,4 +26,4 @@ export const about: Report<object, About> = {
     clients: CLIENTS.flatMap(({ name, program, observes }) => (observes ? [] : (program?.title ?? name))),
     autopilotCommand: autopilotCommandIn(workspace),
   }),
-};
+});

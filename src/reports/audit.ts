@@ -16,8 +16,9 @@ import { Extracts, modelFacts } from "../sessions/billing/extracts.ts";
 import { conversationFiles } from "../sessions/billing/history.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
-import { Sessions, type SpendingFilter } from "../sessions/sessions.ts";
-import { sessionFile, type Report } from "./report.ts";
+import { Sessions } from "../sessions/sessions.ts";
+import { AUDIT_INPUTS } from "./inputs.ts";
+import { defineReport, OPTIONAL_SESSION_FILE } from "./report.ts";
 import { latestQuota, type Quota } from "./requests/requests.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "detail"> {
@@ -174,17 +175,10 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
   };
 }
 
-export interface AuditQuery extends SpendingFilter {
-  /** Undefined for every session. */
-  readonly file: string | undefined;
-  /** Only the misses with this cause. */
-  readonly cause?: MissCause | undefined;
-}
-
-export const audit: Report<AuditQuery, AuditReport> = {
-  query: { file: sessionFile },
+export const audit = defineReport({
+  query: { ...AUDIT_INPUTS, file: OPTIONAL_SESSION_FILE },
   stamp: ({ file }, sessions) => sessions.stamp(file),
-  async run({ file, cause, ...filter }, sessions) {
+  async run({ file, cause, ...filter }, sessions): Promise<AuditReport> {
     const spending = await sessions.spending(filter, file);
     const { files, unreadable } = spending.history;
     if (file && files.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
@@ -192,4 +186,4 @@ export const audit: Report<AuditQuery, AuditReport> = {
     const events = report.events.filter((event) => cause === undefined || event.cause === cause);
     return { ...report, events, summary: summaryOf(events) };
   },
-};
+});

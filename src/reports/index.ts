@@ -1,5 +1,4 @@
 // Every report, by the name of its route on the dashboard: `api/NAME?QUERY`.
-import type { Report } from "./report.ts";
 
 /**
  * The dashboard has one worker thread for each kind of work, so that a slow report holds up neither a
@@ -36,10 +35,7 @@ export const REPORTS = {
   autopilot: { worker: "replay", load: async () => (await import("./cuts/autopilot.ts")).autopilot },
   week: { worker: "replay", load: async () => (await import("./overview.ts")).overview },
   replay: { worker: "replay", load: async () => (await import("./bench/slices.ts")).benchInSlices },
-} as const satisfies Record<
-  string,
-  { worker: WorkerName; load: () => Promise<Pick<Report<never, unknown>, "run">> }
->;
+} as const satisfies Record<string, { worker: WorkerName; load: () => Promise<{ run: unknown }> }>;
 
 export type ReportName = keyof typeof REPORTS;
 

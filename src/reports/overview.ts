@@ -17,7 +17,8 @@ import { budgetWindows } from "./limits/budget.ts";
 import { gatherReadings, quotaHoursPerUsd, relearn } from "./limits/limits.ts";
 import { everyStatus, type WindowStatus } from "./limits/windows.ts";
 import type { OfMachines } from "./machines.ts";
-import { SPENDING_FILTER, historyStamp, type Report } from "./report.ts";
+import { SPENDING_FILTER } from "./inputs.ts";
+import { defineReport, historyStamp } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
 export interface OverviewReport extends OfMachines {
@@ -128,8 +129,8 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
   };
 }
 
-export const overview: Report<SpendingFilter, OverviewReport> = {
+export const overview = defineReport({
   query: SPENDING_FILTER,
   stamp: historyStamp,
   run: overviewReport,
-};
+});

@@ -1,61 +1,37 @@
-// What a report is. The terminal, `--json` and the dashboard's route all run the same declaration.
-import { LaganError } from "../base/errors.ts";
-import { parseCount, parseSwitch } from "../base/typed.ts";
-import { Sessions } from "../sessions/sessions.ts";
+// What a report is. The terminal, `--json`, the dashboard's route and the MCP tool all run the same declaration.
+import { readInputs, TEXT, type Inputs, type Values } from "../core/inputs.ts";
+import type { Sessions } from "../sessions/sessions.ts";
 
-/** Reads one field of a query from a URL's text. */
-export type Field<Value> = (typed: string | undefined, name: string, sessions: Sessions) => Value;
-
-export interface Report<Query, Answer> {
-  /** The fields that a URL can set. The command line passes its flags as a `Query` directly. */
-  readonly query: { readonly [Name in keyof Query]?: Field<Query[Name]> };
+export interface Report<Query extends Inputs, Answer> {
+  /** What it can be asked. Those inputs that are also a command's flags are declared in inputs.ts. */
+  readonly query: Query;
   /** Cheap, and different whenever the answer might be. Without it, a server runs the report every time. */
-  stamp?(query: Query, sessions: Sessions): string;
-  run(query: Query, sessions: Sessions): Answer | Promise<Answer>;
+  stamp?(query: Values<Query>, sessions: Sessions): string;
+  run(query: Values<Query>, sessions: Sessions): Answer | Promise<Answer>;
 }
 
-export function parseQuery<Query>(
-  { query }: Report<Query, unknown>,
-  typed: Readonly<Record<string, string | undefined>>,
+/** Gives `stamp` and `run` the type of query that follows from the declared inputs. */
+export const defineReport = <Query extends Inputs, Answer>(
+  report: Report<Query, Answer>,
+): Report<Query, Answer> => report;
+
+/** A session's file, as a query's `file`. A URL names the session by `id`, so that no page can name a path. */
+export const SESSION_FILE = { ...TEXT, required: true } as const;
+/** The same for a report that covers every session when none is named. */
+export const OPTIONAL_SESSION_FILE = { ...TEXT };
+
+/** Reads a report's query from a URL's parameters. */
+export function parseQuery(
+  { query }: Report<Inputs, unknown>,
+  parameters: Readonly<Record<string, string | undefined>>,
   sessions: Sessions,
-): Query {
-  const fields = Object.entries(query as Record<string, Field<unknown>>);
-  return Object.fromEntries(
-    fields.map(([name, read]) => [name, read(typed[read === sessionFile ? "id" : name], name, sessions)]),
-  ) as Query;
+): Values<Inputs> {
+  if (query.file !== SESSION_FILE && query.file !== OPTIONAL_SESSION_FILE)
+    return readInputs(query, parameters);
+  const { id } = parameters;
+  const coversAll = id === undefined && !query.file.required;
+  return readInputs(query, { ...parameters, file: coversAll ? undefined : sessions.withId(id ?? "") });
 }
-
-export const text: Field<string | undefined> = (typed) => typed;
-
-export const flag: Field<boolean> = (typed, name) => {
-  const value = typed ? parseSwitch(typed) : false;
-  if (value === undefined) throw new LaganError(`"${name}" must be true or false.`, "usage");
-  return value;
-};
-
-/** With no `otherwise`, the field must be given. */
-export function count(otherwise?: number): Field<number> {
-  return (typed, name) => {
-    const value = typed ? parseCount(typed) : otherwise;
-    if (value === undefined) throw new LaganError(`"${name}" must be a whole number.`, "usage");
-    return value;
-  };
-}
-
-export function oneOf<Value>(values: readonly Value[], otherwise: NoInfer<Value>): Field<Value> {
-  return (typed, name) => {
-    if (!typed) return otherwise;
-    const chosen = values.find((value) => String(value).toLowerCase() === typed.toLowerCase());
-    if (chosen === undefined)
-      throw new LaganError(`"${name}" must be one of: ${values.join(", ")}.`, "usage");
-    return chosen;
-  };
-}
-
-/** A URL names a session by `id`, and the report gets its file. */
-export const sessionFile: Field<string> = (id = "", _, sessions) => sessions.withId(id);
-
-export const SPENDING_FILTER = { since: text, until: text, timezone: text, project: text };
 
 /** Ages and cache states move on even when no file does. */
 const clockStamp = ({ workspace }: Sessions): number => Math.floor(workspace.now / 30_000);

@@ -3,30 +3,21 @@ import { unlessFault } from "../base/errors.ts";
 import { has } from "../base/text.ts";
 import { summarise, type SessionSummary } from "../clients/summary.ts";
 import type { Charge } from "../core/billing/charge.ts";
+import { COUNT, oneOf, TEXT, type Values } from "../core/inputs.ts";
 import { otherMachineOf, type Payer } from "../sessions/billing/bill.ts";
 import { summariesIn, type History } from "../sessions/billing/history.ts";
 import { agentsOf, type AgentBill } from "../sessions/billing/session-bill.ts";
 import { sumOfTotals, Tally, type Spending, type Totals } from "../sessions/billing/spending.ts";
 import { sessionId } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
-import type { SpendingFilter } from "../sessions/sessions.ts";
 import { costReport } from "./cost/cost.ts";
 import { SESSION_ORDERS } from "./cost/groupings.ts";
 import type { OfMachines } from "./machines.ts";
-import { count, flag, historyStamp, oneOf, SPENDING_FILTER, text, type Report } from "./report.ts";
+import { SESSIONS_INPUTS, SPENDING_FILTER } from "./inputs.ts";
+import { defineReport, historyStamp } from "./report.ts";
 import { lastSegment } from "./words.ts";
 
-export interface SessionsQuery {
-  /** Words that are each part of the title, project or id. */
-  readonly search?: string | undefined;
-  readonly project?: string | undefined;
-  readonly model?: string | undefined;
-  readonly warm?: boolean | undefined;
-  readonly minTokens?: number | undefined;
-  readonly sort?: (typeof SESSION_ORDERS)[number] | undefined;
-  readonly reverse?: boolean | undefined;
-  readonly limit?: number | undefined;
-}
+type SessionsQuery = Values<typeof SESSIONS_INPUTS>;
 
 export interface SessionsReport {
   readonly sessions: readonly SessionSummary[];
@@ -154,19 +145,16 @@ export interface PricedSessions extends Omit<SessionsReport, "sessions">, OfMach
 }
 
 /** The sessions of a selection, each with its cost, by which they can also be sorted. */
-export const pricedSessions: Report<
-  SpendingFilter & Omit<SessionsQuery, "sort"> & { readonly sort: SessionsQuery["sort"] | "cost" },
-  PricedSessions
-> = {
+export const pricedSessions = defineReport({
   query: {
     ...SPENDING_FILTER,
-    search: text,
-    sort: oneOf([...SESSION_ORDERS, "cost"], "age"),
-    reverse: flag,
-    limit: count(Infinity),
+    search: SESSIONS_INPUTS.search,
+    reverse: SESSIONS_INPUTS.reverse,
+    sort: oneOf([...SESSION_ORDERS, "cost"]),
+    limit: COUNT,
   },
   stamp: historyStamp,
-  async run({ search, sort, reverse, limit, ...filter }, sessions) {
+  async run({ search, sort, reverse, limit, ...filter }, sessions): Promise<PricedSessions> {
     const spending = await sessions.pooled(filter);
     const query = { search, sort: sort === "cost" ? undefined : sort };
     const found = listed(sessionsIn(spending, sessions.workspace.now), query);
@@ -181,7 +169,7 @@ export const pricedSessions: Report<
       unreadable: spending.history.unreadable,
     };
   },
-};
+});
 
 interface SessionBill extends Pick<PricedSession, "cost" | "machine"> {
   /** As `lagan cost SESSION` has it: with the history that it shares, which `cost` counts for one session only. */
@@ -189,10 +177,10 @@ interface SessionBill extends Pick<PricedSession, "cost" | "machine"> {
   readonly agents: readonly AgentBill[];
 }
 
-export const bill: Report<{ readonly id: string | undefined }, SessionBill> = {
-  query: { id: text },
+export const bill = defineReport({
+  query: { id: TEXT },
   stamp: (_, sessions) => sessions.stamp(),
-  async run({ id = "" }, sessions) {
+  async run({ id = "" }, sessions): Promise<SessionBill> {
     const { home, models } = sessions.workspace;
     const file = unlessFault(() => sessions.withId(id));
     const billed = file
@@ -205,4 +193,4 @@ export const bill: Report<{ readonly id: string | undefined }, SessionBill> = {
       agents: file ? agentsOf(home, file, models) : [],
     };
   },
-};
+});

@@ -5,7 +5,8 @@ import { parseMeter } from "../core/billing/meter.ts";
 import { EFFORTS } from "../core/cut/effort.ts";
 import { unlessFault } from "../base/errors.ts";
 import { asObject } from "../base/json.ts";
-import { OPTION_NAMES, OPTIONS, SHARE, type ValueType } from "../core/options.ts";
+import { SHARE, type ValueKind } from "../core/inputs.ts";
+import { OPTION_NAMES, OPTIONS } from "../core/options.ts";
 import type { Config } from "./config.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";
 import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
@@ -29,7 +30,7 @@ const NOT_A_SHARE = 'must be from 0 to 1, such as 0.2 or "20%"';
 const NOT_A_BUDGET =
   'must be US dollars above 0 for a day, a week or a month, such as {"day": 20, "month": 300} or "$100 a week"';
 
-const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) => z.ZodMiniType> = {
+const CHECKS: Record<ValueKind, (choices: readonly string[]) => z.ZodMiniType> = {
   choice,
   count: () => count,
   positiveCount: () =>
@@ -49,8 +50,8 @@ const CHECKS: Record<ValueType<unknown>["name"], (choices: readonly string[]) =>
   url: () => z.string("must be a URL"),
 };
 const options = OPTION_NAMES.filter((name) => name !== "unattended").map((name) => {
-  const { type } = OPTIONS[name];
-  return [name, z.optional(CHECKS[type.name](type.choices ?? []))] as const;
+  const { kind, choices = [] } = OPTIONS[name];
+  return [name, z.optional(CHECKS[kind](choices))] as const;
 });
 
 const schema = object({

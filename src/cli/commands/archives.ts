@@ -10,39 +10,29 @@ import { absolutePath } from "../../store/home.ts";
 import { isFolder } from "../../system/files.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
-import type { CommonOptions } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { snapshotLines } from "../views/tree.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface ExportOptions extends CommonOptions {
-  readonly out?: string;
-  readonly force?: boolean;
-}
-
-export interface ImportOptions extends CommonOptions {
-  readonly name?: string;
-  readonly maxSize?: number;
-}
-
 const PLACES_SHOWN = 3;
 
-export async function exportCommand(name: string, options: ExportOptions): Promise<void> {
-  const { home } = await openWorkspace(options);
-  const snapshot = readSnapshot(home, name);
-  const out = absolutePath(options.out ?? ".");
+export async function exportCommand(flags: Flags<"export">): Promise<void> {
+  const { home } = await openWorkspace(flags);
+  const snapshot = readSnapshot(home, flags.snapshot);
+  const out = absolutePath(flags.out ?? ".");
   const file = isFolder(out) ? path.join(out, `${snapshot.name}.lagan`) : out;
-  refuseWriteInClientFolder(options, file);
+  refuseWriteInClientFolder(flags, file);
   const exported = await withAbortOnSignal((signal) =>
-    exportSnapshot(snapshot, home, file, options.force === true, signal),
+    exportSnapshot(snapshot, home, file, flags.force === true, signal),
   );
   const warnings = exported.secrets.map(({ what, where }) => {
     const more = where.length > PLACES_SHOWN ? ` and ${where.length - PLACES_SHOWN} more` : "";
     return `The archive seems to hold a secret: ${what}, in ${where.slice(0, PLACES_SHOWN).join(", ")}${more}.`;
   });
   warn(warnings);
-  if (options.json) return printJson({ name: snapshot.name, path: file, ...exported, warnings });
+  if (flags.json) return printJson({ name: snapshot.name, path: file, ...exported, warnings });
   const holds = `${plural(exported.files, "file")} and ${plural(exported.pieces, "cut piece")}`;
   print([
     `Wrote ${inert(file)}`,
@@ -52,15 +42,15 @@ export async function exportCommand(name: string, options: ExportOptions): Promi
   ]);
 }
 
-export async function importCommand(file: string, options: ImportOptions): Promise<void> {
-  const { home, models } = await openWorkspace(options);
-  const maxBytes = options.maxSize ?? DEFAULT_MAX_BYTES;
+export async function importCommand(flags: Flags<"import">): Promise<void> {
+  const { home, models } = await openWorkspace(flags);
+  const maxBytes = flags.maxSize ?? DEFAULT_MAX_BYTES;
   const details = detailsOf(
     await withAbortOnSignal((signal) =>
-      importArchive(absolutePath(file), { name: options.name, maxBytes, signal }, home, models),
+      importArchive(absolutePath(flags.file), { name: flags.name, maxBytes, signal }, home, models),
     ),
   );
-  if (options.json) return printJson(details);
+  if (flags.json) return printJson(details);
   print([
     ...snapshotLines(details),
     "",

@@ -3,7 +3,7 @@ import type { ClientFlags } from "../../clients/client.ts";
 import { clientFor } from "../../clients/registry.ts";
 import { isThere } from "../../sessions/find.ts";
 import { Calendar } from "../../base/calendar.ts";
-import { LaganError, recovering } from "../../base/errors.ts";
+import { recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
 import { describeQuota } from "../../core/billing/quota-sources.ts";
@@ -11,23 +11,16 @@ import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { withFile } from "../../system/files.ts";
-import type { RangeFlags, SessionOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { columns, fit, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { chooseSession } from "../workspace.ts";
-import type { MissCause } from "../../core/billing/misses.ts";
 import { agentsOf } from "../../sessions/billing/session-bill.ts";
 import { dearestFirst } from "../../sessions/billing/spending.ts";
 import { agentsView } from "../views/agents.ts";
 import { listRequests } from "./requests.ts";
 
-export interface AuditOptions extends SessionOptions, RangeFlags {
-  readonly all?: boolean;
-  readonly requests?: boolean;
-  readonly limit?: number;
-  readonly cause?: MissCause;
-  readonly sort?: "time" | "cost";
-}
+type AuditFlags = Flags<"audit">;
 
 const SCREENFUL = 40;
 
@@ -93,21 +86,21 @@ function flagsView(found: ClientFlags | null): string[] {
 }
 
 /** The dearest come first, and the latest last. */
-const limited = (events: AuditReport["events"], { sort, limit }: AuditOptions, most: number): AuditEvent[] =>
+const limited = (events: AuditReport["events"], { sort, limit }: AuditFlags, most: number): AuditEvent[] =>
   sort === "cost" ? dearestFirst(events).slice(0, limit ?? most) : events.slice(-(limit ?? most));
 
-function view(report: AuditReport, calendar: Calendar, options: AuditOptions): string[] {
-  const shown = limited(report.events, options, SCREENFUL);
+function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): string[] {
+  const shown = limited(report.events, flags, SCREENFUL);
   const live = report.sessions.reduce((sum, { liveTokens }) => sum + liveTokens, 0);
   const ever = report.sessions.reduce((sum, { everReadTokens }) => sum + everReadTokens, 0);
-  const whose = options.all
+  const whose = flags.all
     ? plural(report.sessions.length, "session")
     : `Session ${shortId(report.sessions[0]?.id ?? "")}`;
   const headline = `${paint.bold(whose)}: ${grouped(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`;
   // A subagent's file and a deleted transcript have events, but no live conversation.
   const lines = report.sessions.length > 0 ? [paragraph(headline), ""] : [];
   if (shown.length === 0) {
-    const narrowed = [options.project, options.since, options.until, options.cause].some(
+    const narrowed = [flags.project, flags.since, flags.until, flags.cause].some(
       (flag) => flag !== undefined,
     );
     const nothing = narrowed
@@ -118,7 +111,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   if (shown.length < report.events.length)
     lines.push(
       paint.dim(
-        `The ${options.sort === "cost" ? "dearest" : "last"} ${shown.length} of ${report.events.length} events; --limit shows more.`,
+        `The ${flags.sort === "cost" ? "dearest" : "last"} ${shown.length} of ${report.events.length} events; --limit shows more.`,
       ),
     );
   const sums = report.summary.map(({ name, count, tokens, usd, basis }) => [
@@ -129,7 +122,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   ]);
   return [
     ...lines,
-    ...timeline(shown, calendar, options.all === true),
+    ...timeline(shown, calendar, flags.all === true),
     "",
     ...table(
       [
@@ -147,7 +140,7 @@ function view(report: AuditReport, calendar: Calendar, options: AuditOptions): s
   ];
 }
 
-function clientFlags({ demo, roots }: Workspace, { dir }: AuditOptions): ClientFlags | null {
+function clientFlags({ demo, roots }: Workspace, { dir }: AuditFlags): ClientFlags | null {
   if (demo) return null;
   return recovering(
     () => clientFor("settings").settings.flags(dir && roots) ?? null,
@@ -158,22 +151,20 @@ function clientFlags({ demo, roots }: Workspace, { dir }: AuditOptions): ClientF
   );
 }
 
-export async function auditCommand(wanted: string | undefined, given: AuditOptions): Promise<void> {
+export async function auditCommand(given: AuditFlags): Promise<void> {
   // The latest session may well belong to another project.
-  const wholeProject = given.project !== undefined && wanted === undefined && !given.latest;
-  const options = { ...given, all: given.all === true || wholeProject };
-  if (options.all && (wanted !== undefined || options.latest))
-    throw new LaganError("Name a session or pass --all, not both.", "usage");
-  const sessions = await openSessions(options);
+  const wholeProject = given.project !== undefined && given.session === undefined && !given.latest;
+  const flags = { ...given, all: given.all === true || wholeProject };
+  const sessions = await openSessions(flags);
   const { workspace } = sessions;
-  const file = options.all ? undefined : chooseSession(workspace, wanted, options, "read");
+  const file = flags.all ? undefined : chooseSession(workspace, flags, "read");
   // Fails with the cause, where a report on many files would only warn.
   if (file && (!isThere(file) || fs.existsSync(file))) withFile(file, () => undefined);
-  if (options.requests) return listRequests(sessions, file, options);
-  const audited = await audit.run({ ...options, file }, sessions);
-  const report = { ...audited, clientFlags: clientFlags(workspace, options) };
+  if (flags.requests) return listRequests(sessions, file, flags);
+  const audited = await audit.run({ ...flags, file }, sessions);
+  const report = { ...audited, clientFlags: clientFlags(workspace, flags) };
   disclose(report);
   const agents = file === undefined ? [] : agentsOf(workspace.home, file, workspace.models);
-  if (options.json) printJson({ ...report, events: limited(report.events, options, Infinity), agents });
-  else print([...view(report, new Calendar(options.timezone), options), ...agentsView(agents)]);
+  if (flags.json) printJson({ ...report, events: limited(report.events, flags, Infinity), agents });
+  else print([...view(report, new Calendar(flags.timezone), flags), ...agentsView(agents)]);
 }

@@ -1,51 +1,41 @@
 import { LaganError } from "../../base/errors.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import type { Ttl } from "../../core/billing/usage.ts";
+import { CUT_OPTIONS } from "../../core/options.ts";
 import { bench, type BenchReport } from "../../reports/bench/bench.ts";
 import type { BenchResults } from "../../reports/bench/results.ts";
-import type { CutFlags } from "../../sessions/choices.ts";
 import { absolutePath } from "../../store/home.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
-import type { RangeFlags, SessionOptions } from "../options.ts";
+import { rejectFlags } from "../combinations.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, print, printJson } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
 import { chooseSession } from "../workspace.ts";
 import { upgradeDocument } from "../../store/formats/format.ts";
 
-export interface BenchOptions extends SessionOptions, RangeFlags, CutFlags {
-  readonly details?: boolean;
-  readonly all?: boolean;
-  readonly model?: string;
-  readonly cacheLifetime?: Ttl;
-  readonly cacheHitRate?: number;
-  readonly out?: string;
-  readonly from?: string;
-  readonly chart?: string;
-  readonly split?: boolean;
-  readonly theme: "light" | "dark";
-}
+type BenchFlags = Flags<"bench">;
 
-async function replayed(wanted: string | undefined, options: BenchOptions): Promise<BenchReport> {
-  if (options.all && (wanted !== undefined || options.latest))
-    throw new LaganError("Name a session or pass --all, not both.", "usage");
-  const sessions = await openSessions(options);
+/** The flags that say what to replay and how, which saved figures have settled already. */
+const REPLAY_FLAGS = [
+  ...CUT_OPTIONS,
+  ...(["rule", "noRule", "maxContext", "model", "cacheLifetime", "cacheHitRate"] as const),
+  ...(["since", "until", "project"] as const),
+];
+
+async function replayed(flags: BenchFlags): Promise<BenchReport> {
+  const sessions = await openSessions(flags);
   const { workspace } = sessions;
-  const model = options.model === undefined ? undefined : workspace.models(options.model);
-  if (model && !model.prices)
+  if (flags.model !== undefined && !workspace.models(flags.model).prices)
     throw new LaganError(
-      `"${options.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
+      `"${flags.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
       "usage",
     );
-  const named = wanted !== undefined || options.latest === true;
-  if (named && options.project !== undefined)
-    throw new LaganError("Name a session or pass --project, not both.", "usage");
-  const narrowed = [options.since, options.until, options.project].some((typed) => typed !== undefined);
-  const file =
-    options.all || (narrowed && !named) ? undefined : chooseSession(workspace, wanted, options, "read");
-  return bench.run({ ...options, file, model }, sessions);
+  const named = flags.session !== undefined || flags.latest === true;
+  const narrowed = [flags.since, flags.until, flags.project].some((typed) => typed !== undefined);
+  const file = flags.all || (narrowed && !named) ? undefined : chooseSession(workspace, flags, "read");
+  return bench.run({ ...flags, file }, sessions);
 }
 
 async function saved(file: string): Promise<BenchReport> {
@@ -91,33 +81,30 @@ function write(file: string, text: string): void {
   notice(`Wrote ${file}`);
 }
 
-async function draw(results: BenchResults, file: string, options: BenchOptions): Promise<void> {
+async function draw(results: BenchResults, file: string, flags: BenchFlags): Promise<void> {
   const [{ combinedChart, panelCharts }, { THEMES }] = await Promise.all([
     import("../../reports/charts/bench.tsx"),
     import("../../reports/charts/theme.ts"),
   ]);
-  const props = { results, theme: THEMES[options.theme] };
-  if (!options.split) return write(file, combinedChart(props));
+  const props = { results, theme: THEMES[flags.theme] };
+  if (!flags.split) return write(file, combinedChart(props));
   for (const [name, svg] of panelCharts(props)) write(file.replace(/\.svg$/i, `-${name}$&`), svg);
 }
 
-export async function benchCommand(wanted: string | undefined, options: BenchOptions): Promise<void> {
-  if (options.from !== undefined && wanted !== undefined)
-    throw new LaganError("Name a session or pass --from, not both.", "usage");
+export async function benchCommand(flags: BenchFlags): Promise<void> {
+  if (flags.from !== undefined) rejectFlags(flags, REPLAY_FLAGS, "cannot be used with --from");
   // A slip of the hand must not replace a transcript.
-  if (options.out !== undefined && !/\.json$/i.test(options.out))
+  if (flags.out !== undefined && !/\.json$/i.test(flags.out))
     throw new LaganError("--out takes a name that ends in .json.", "usage");
-  if (options.chart !== undefined && !/\.svg$/i.test(options.chart))
+  if (flags.chart !== undefined && !/\.svg$/i.test(flags.chart))
     throw new LaganError("--chart takes a name that ends in .svg.", "usage");
-  if (options.split && options.chart === undefined) throw new LaganError("--split needs --chart.", "usage");
-  for (const file of [options.out, options.chart])
-    if (file !== undefined) refuseWriteInClientFolder(options, absolutePath(file));
-  const report =
-    options.from === undefined ? await replayed(wanted, options) : await saved(absolutePath(options.from));
+  for (const file of [flags.out, flags.chart])
+    if (file !== undefined) refuseWriteInClientFolder(flags, absolutePath(file));
+  const report = flags.from === undefined ? await replayed(flags) : await saved(absolutePath(flags.from));
   disclose(report);
-  if (options.out !== undefined)
-    write(absolutePath(options.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
-  if (options.chart !== undefined) await draw(shareable(report), absolutePath(options.chart), options);
-  if (options.json) printJson(report);
-  else print(benchView(report, options.details === true));
+  if (flags.out !== undefined)
+    write(absolutePath(flags.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
+  if (flags.chart !== undefined) await draw(shareable(report), absolutePath(flags.chart), flags);
+  if (flags.json) printJson(report);
+  else print(benchView(report, flags.details === true));
 }

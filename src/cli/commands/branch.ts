@@ -5,30 +5,18 @@ import { LaganError } from "../../base/errors.ts";
 import type { Resume } from "../../clients/forking.ts";
 import { clientsWith } from "../../clients/registry.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
+import { CUT_OPTIONS } from "../../core/options.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
 import { moveReport } from "../../reports/cuts/move.ts";
-import { choicesOf, type CutFlags } from "../../sessions/choices.ts";
+import { choicesOf } from "../../sessions/choices.ts";
 import { recallPrefix } from "../../clients/setup/recall-command.ts";
-import type { CommonOptions } from "../options.ts";
+import { rejectFlags } from "../combinations.ts";
+import type { Flags } from "../table/index.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { moveView } from "../views/move.ts";
 import { branchView } from "../views/trim.ts";
 import { openWorkspace } from "../workspace.ts";
-
-export interface BranchOptions extends CommonOptions, CutFlags {
-  readonly name?: readonly string[];
-  readonly focus?: readonly string[];
-  readonly at?: number;
-  readonly trim?: boolean;
-  readonly project?: string;
-  readonly out?: string;
-  readonly dryRun?: boolean;
-  readonly explain?: boolean;
-  readonly resume?: boolean;
-  /** A client's name. */
-  readonly to?: string;
-}
 
 interface Made {
   readonly report: { readonly warnings: readonly string[] };
@@ -36,49 +24,51 @@ interface Made {
   readonly resume: Resume;
 }
 
-/** `rejectCutFlags` throws if the user has said how to cut, which a move has no choice in. */
-export async function branch(
-  name: string,
-  clientArgs: readonly string[],
-  options: BranchOptions,
-  rejectCutFlags?: () => void,
-): Promise<void> {
-  if (clientArgs.length > 0 && !options.resume)
+const CUT_FLAGS = [...CUT_OPTIONS, "rule", "noRule"] as const;
+
+export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly string[]): Promise<void> {
+  if (flags.trim === false) rejectFlags(flags, CUT_FLAGS, "cannot be used with --no-trim");
+  if (clientArgs.length > 0 && !flags.resume)
     throw new LaganError('Arguments after "--" are for the client, and need --resume.', "usage");
-  if (options.resume && (options.name?.length ?? 1) > 1)
+  if (flags.resume && (flags.names?.length ?? 1) > 1)
     throw new LaganError("--resume launches one branch; give one name.", "usage");
-  if (options.resume) refuseIfUnattended(options, "lagan resumes no session.");
-  const workspace = await openWorkspace(options);
-  const cutting = cutOptions(choicesOf(workspace, options));
+  if (flags.resume) refuseIfUnattended(flags, "lagan resumes no session.");
+  const workspace = await openWorkspace(flags);
+  const cutting = cutOptions(choicesOf(workspace, flags));
   const request: TypedRequest = {
-    names: options.name,
-    at: options.at,
-    focus: options.focus,
-    options: options.trim === false ? { ...cutting, rules: [] } : cutting,
-    project: options.project,
-    out: options.out,
-    dryRun: options.dryRun === true,
-    checkFolder: (folder) => refuseWriteInClientFolder(options, folder),
+    names: flags.names,
+    at: flags.at,
+    focus: flags.focus,
+    options: flags.trim === false ? { ...cutting, rules: [] } : cutting,
+    project: flags.project,
+    out: flags.out,
+    dryRun: flags.dryRun === true,
+    checkFolder: (folder) => refuseWriteInClientFolder(flags, folder),
   };
-  const explain = options.explain === true;
-  const client = clientsWith("receiver").find((each) => each.name === options.to);
+  const explain = flags.explain === true;
+  const client = clientsWith("receiver").find((each) => each.name === flags.to);
   const target = client && { client, receiverFor: await client.receiver(), args: clientArgs };
-  const { report, view, resume } = withBranchSource(workspace, name, request, (open, place): Made => {
-    if (!target || target.client === sourceClient(open)) {
-      const branched = branchOpen(workspace, open, request, place);
-      const made = branchReport(branched, workspace.now);
-      const own = branched.forking.resume(branched.forks[0], branched.project);
-      return { report: made, view: () => branchView(made, explain), resume: own };
-    }
-    rejectCutFlags?.();
-    // The samples must not turn up among a real client's sessions.
-    const out = place.out ?? (workspace.demo ? workspace.roots[0] : undefined);
-    const moved = writeMove(workspace, open, target, request, { ...place, out });
-    const made = moveReport(moved);
-    return { report: made, view: () => moveView(made, explain), resume: moved.sessions[0]!.resume };
-  });
+  const { report, view, resume } = withBranchSource(
+    workspace,
+    flags.snapshot,
+    request,
+    (open, place): Made => {
+      if (!target || target.client === sourceClient(open)) {
+        const branched = branchOpen(workspace, open, request, place);
+        const made = branchReport(branched, workspace.now);
+        const own = branched.forking.resume(branched.forks[0], branched.project);
+        return { report: made, view: () => branchView(made, explain), resume: own };
+      }
+      rejectFlags(flags, [...CUT_FLAGS, "trim"], "cannot be used in a move to another client");
+      // The samples must not turn up among a real client's sessions.
+      const out = place.out ?? (workspace.demo ? workspace.roots[0] : undefined);
+      const moved = writeMove(workspace, open, target, request, { ...place, out });
+      const made = moveReport(moved);
+      return { report: made, view: () => moveView(made, explain), resume: moved.sessions[0]!.resume };
+    },
+  );
   warn(report.warnings);
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else print(view());
-  if (options.resume) process.exitCode = await resume.launch(clientArgs, recallPrefix(workspace.program));
+  if (flags.resume) process.exitCode = await resume.launch(clientArgs, recallPrefix(workspace.program));
 }

@@ -2,6 +2,7 @@
 import { LaganError } from "../../base/errors.ts";
 import { dollars } from "../../base/figures.ts";
 import { headline, plural } from "../../base/text.ts";
+import { namesAbout } from "../../core/options.ts";
 import { Budget } from "../../experiments/budget.ts";
 import { forgetRepositoryVariables } from "../../experiments/compare/checkout.ts";
 import { passesPermissions } from "../../experiments/compare/confinement.ts";
@@ -18,15 +19,17 @@ import {
   type Arm,
   type ComparisonJournal,
 } from "../../store/journals/comparisons.ts";
-import { designComparison, type Design, type DesignFlags } from "../../experiments/compare/design.ts";
-import { agreeToSpend, refuseToExperiment, type SpendingPlan, type SpendOptions } from "../consent.ts";
+import { designComparison, type Design } from "../../experiments/compare/design.ts";
+import { agreeToSpend, refuseToExperiment, type SpendingPlan } from "../consent.ts";
+import { rejectFlags } from "../combinations.ts";
 import { pluginSource } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
 import { openWorkspace } from "../workspace.ts";
 
-type CompareOptions = SpendOptions & DesignFlags & { readonly runs: number; readonly fresh?: boolean };
+type CompareFlags = Flags<"compare">;
 
 const NOTHING_YET: ComparisonJournal = { runs: [], spentUsd: 0, damagedLines: 0 };
 const MAX_RUNS = 1000;
@@ -37,7 +40,7 @@ function planOf(
   design: Design,
   log: ComparisonJournal,
   todo: readonly Arm[],
-  options: CompareOptions,
+  flags: CompareFlags,
 ): SpendingPlan {
   const { experiment, about, checkout, model } = design;
   const { tasks, start, clientArgs } = experiment;
@@ -47,16 +50,16 @@ function planOf(
     return sum + (runEstimateUsd(done, model, start.tokens[arm], tasks.length) ?? 0);
   }, 0);
   const lines = [
-    `Compares ${plural(options.runs, "run")} each, in alternating order: ${about}.`,
+    `Compares ${plural(flags.runs, "run")} each, in alternating order: ${about}.`,
     ...tasks.map((task) => `Task: ${headline(task, 200)}`),
-    `Check: ${options.check ?? "tests that the agent is not given"}`,
+    `Check: ${flags.check ?? "tests that the agent is not given"}`,
     checkout && `Each run gets a throwaway worktree of ${checkout.root} at ${checkout.commit.slice(0, 8)}.`,
     checkout?.uncommitted && "Your uncommitted changes are left out.",
     `File tools are refused outside the worktree. Bash is not confined, nor are MCP tools: if permitted, they can change anything of yours${checkout ? ", the real checkout included" : ""}.`,
     passesPermissions(clientArgs)
       ? `Claude Code gets: ${clientArgs.join(" ")}. The rules in its own settings apply too.`
       : 'You passed no permissions, so the agent can edit nothing unless your settings allow it. Add, say, "-- --permission-mode acceptEdits".',
-    options.runs < FEWEST_TELLING_RUNS &&
+    flags.runs < FEWEST_TELLING_RUNS &&
       `Fewer than ${FEWEST_TELLING_RUNS} runs each cannot show a difference in pass rate.`,
     (spentUsd > 0 || runs.length > 0) &&
       `Going on where it stopped: ${plural(runs.length, "run")} done, ${todo.length} to go. The ${dollars(spentUsd)} spent counts towards --max-usd.`,
@@ -65,7 +68,7 @@ function planOf(
   return {
     lines: lines.filter((line) => typeof line === "string"),
     estimateUsd,
-    maxUsd: options.maxUsd ?? Math.ceil((spentUsd + 2 * estimateUsd) * 100) / 100,
+    maxUsd: flags.maxUsd ?? Math.ceil((spentUsd + 2 * estimateUsd) * 100) / 100,
   };
 }
 
@@ -91,19 +94,19 @@ async function runAll(
 }
 
 /** Returns what ended it early, so that the runs so far are still reported. */
-async function carryOut(design: Design, options: CompareOptions): Promise<LaganError | undefined> {
+async function carryOut(design: Design, flags: CompareFlags): Promise<LaganError | undefined> {
   const { id, source } = design.experiment;
   clearAbandoned(source.home, id);
-  const log = options.fresh ? NOTHING_YET : readComparison(source.home, id);
-  const todo = remainingArms(log.runs, options.runs);
+  const log = flags.fresh ? NOTHING_YET : readComparison(source.home, id);
+  const todo = remainingArms(log.runs, flags.runs);
   if (todo.length === 0) {
     notice("These runs were done before. Raise --runs for more, or pass --fresh.");
     return undefined;
   }
   requireClient();
-  const plan = planOf(design, log, todo, options);
-  await agreeToSpend(plan, options);
-  if (options.fresh) clearComparison(source.home, id);
+  const plan = planOf(design, log, todo, flags);
+  await agreeToSpend(plan, flags);
+  if (flags.fresh) clearComparison(source.home, id);
   try {
     await withAbortOnSignal((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
     return undefined;
@@ -113,32 +116,29 @@ async function carryOut(design: Design, options: CompareOptions): Promise<LaganE
   }
 }
 
-export async function compare(
-  name: string | undefined,
-  clientArgs: readonly string[],
-  options: CompareOptions,
-): Promise<void> {
-  refuseToExperiment(options, "compare");
-  if (options.runs > MAX_RUNS) throw new LaganError(`--runs can be ${MAX_RUNS} at most.`, "usage");
+export async function compareCommand(flags: CompareFlags, clientArgs: readonly string[]): Promise<void> {
+  if (!flags.autopilot) rejectFlags(flags, namesAbout("policy"), "needs --autopilot");
+  refuseToExperiment(flags, "compare");
+  if (flags.runs > MAX_RUNS) throw new LaganError(`--runs can be ${MAX_RUNS} at most.`, "usage");
   forgetRepositoryVariables();
-  const workspace = await openWorkspace(options);
+  const workspace = await openWorkspace(flags);
   const { home } = workspace;
-  const design = designComparison(name, clientArgs, options, workspace, pluginSource(workspace));
+  const design = designComparison(flags.snapshot, clientArgs, flags, workspace, pluginSource(workspace));
   const { experiment, names, historyModel } = design;
   const unlock = lockComparison(home, experiment.id);
-  const stop = await carryOut(design, options).finally(unlock);
+  const stop = await carryOut(design, flags).finally(unlock);
   const report = comparisonReport(readComparison(home, experiment.id), {
     id: experiment.id,
     names,
     historyModel,
-    runsPerArm: options.runs,
+    runsPerArm: flags.runs,
     stopped: stop?.message ?? null,
   });
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else if (report.totalUsd > 0) print(comparisonView(report));
   warn(report.warnings);
   if (!stop) return;
-  const again = options.fresh ? "Without --fresh, the same command" : "The same command";
+  const again = flags.fresh ? "Without --fresh, the same command" : "The same command";
   if (report.totalUsd > 0) notice(`An unfinished run is no failure. ${again} goes on from here.`);
   throw stop;
 }

@@ -6,11 +6,12 @@ import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { CLIENTS } from "../../clients/registry.ts";
-import { commandsOf } from "../options.ts";
 import { RULE_NAMES } from "../../core/cut/rules.ts";
 import { listSessions } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
+import { clientCommands } from "../table/entry.ts";
+import type { Flags } from "../table/index.ts";
 import { openWorkspace } from "../workspace.ts";
 
 type Candidates = (workspace: Workspace) => readonly (readonly [value: string, about: string])[];
@@ -35,7 +36,7 @@ const named =
   () =>
     names.map((name) => [name, ""]);
 
-export function printScript(shell: string): void {
+export function completionCommand({ shell }: Flags<"completion">): void {
   if (shell === "bash") console.log(BASH_WORDS);
   script(shell, "lagan", "lagan");
 }
@@ -64,13 +65,13 @@ function wantsPath(program: Command, words: readonly string[]): boolean {
   return /[/\\]/.test(word) || (command?.name() === "import" && words.length > 1 && !word.startsWith("-"));
 }
 
-export async function complete(program: Command, words: readonly string[]): Promise<void> {
+export async function printCandidates(program: Command, words: readonly string[]): Promise<void> {
   if (wantsPath(program, words)) return console.log(FILES);
   const workspace = await workspaceOf(words);
   const offers: Readonly<Record<string, Candidates | undefined>> = {
     session: sessions,
     snapshot: words.includes("--session") ? sessions : snapshots,
-    agent: named(commandsOf(CLIENTS)),
+    client: named(clientCommands(CLIENTS)),
     tag: tags,
     rule: named(RULE_NAMES),
     "no-rule": named(RULE_NAMES),

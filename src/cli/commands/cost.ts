@@ -3,23 +3,16 @@ import { inert } from "../../base/text.ts";
 import type { Destination } from "../../otlp/destination.ts";
 import type { Delivery } from "../../otlp/sender.ts";
 import { cost, type CostReport } from "../../reports/cost/cost.ts";
-import type { Grouping } from "../../reports/cost/groupings.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
-import type { OtlpFlags, RangeFlags, SessionOptions } from "../options.ts";
 import { chosenDestination } from "../otlp.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { agentsView } from "../views/agents.ts";
 import { chooseSession } from "../workspace.ts";
 import { costView } from "../views/cost.ts";
-
-export interface CostOptions extends SessionOptions, RangeFlags, OtlpFlags {
-  readonly by: Grouping;
-  readonly depth?: number;
-  readonly csv?: boolean;
-}
 
 const FIGURES = [
   "requests",
@@ -76,25 +69,24 @@ async function send(workspace: Workspace, spending: Spending, destination: Desti
   return delivery;
 }
 
-export async function costCommand(wanted: string | undefined, options: CostOptions): Promise<void> {
-  if (options.csv && options.json) throw new LaganError("Pass --csv or --json, not both.", "usage");
-  const destination = await chosenDestination(options);
-  const sessions = await openSessions(options);
+export async function costCommand(flags: Flags<"cost">): Promise<void> {
+  const destination = await chosenDestination(flags);
+  const sessions = await openSessions(flags);
   const { workspace } = sessions;
   const file =
-    wanted !== undefined || options.latest ? chooseSession(workspace, wanted, options, "read") : undefined;
-  const report = await cost.run({ ...options, file }, sessions);
+    flags.session !== undefined || flags.latest ? chooseSession(workspace, flags, "read") : undefined;
+  const report = await cost.run({ ...flags, file }, sessions);
   disclose(report);
-  const otlp = destination && (await send(workspace, await sessions.spending(options, file), destination));
-  const depth = options.depth ?? 2;
-  if (options.json) {
+  const otlp = destination && (await send(workspace, await sessions.spending(flags, file), destination));
+  const depth = flags.depth ?? 2;
+  if (flags.json) {
     printJson({ ...report, otlp });
-  } else if (options.csv) {
+  } else if (flags.csv) {
     process.stdout.write(await csvOf(report, depth));
     warn(report.unpricedModels.map(({ model }) => `${model} is unpriced, and not in the usd column.`));
   } else if (report.totals.requests === 0) {
     notice(
-      `No billed calls in ${workspace.roots.join(" or ")}${options.since || options.until || options.project ? " match." : '. "lagan cost --demo" shows samples.'}`,
+      `No billed calls in ${workspace.roots.join(" or ")}${flags.since || flags.until || flags.project ? " match." : '. "lagan cost --demo" shows samples.'}`,
     );
   } else {
     print([...costView(report, depth, workspace.now), ...agentsView(report.agents)]);

@@ -10,15 +10,11 @@ import { shortId } from "../../reports/words.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
 import { canAsk, confirm } from "../confirm.ts";
-import type { CommonOptions, RangeFlags } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { paragraph, print, printJson, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export interface DeleteOptions extends CommonOptions, Omit<RangeFlags, "since"> {
-  readonly session?: boolean;
-  readonly dryRun?: boolean;
-  readonly yes?: boolean;
-}
+type DeleteFlags = Flags<"delete">;
 
 const MOST_LISTED = 20;
 
@@ -63,8 +59,8 @@ function describeLeft({ spared, unplaced }: Selection): string[] {
   ]);
 }
 
-async function confirmDeletion(options: DeleteOptions, lines: readonly string[]): Promise<void> {
-  if (options.yes) return;
+async function confirmDeletion(flags: DeleteFlags, lines: readonly string[]): Promise<void> {
+  if (flags.yes) return;
   process.stderr.write(`${lines.join("\n")}\n`);
   if (!canAsk())
     throw new LaganError("Nothing was deleted. Pass --yes to agree without a terminal.", "refused");
@@ -72,15 +68,15 @@ async function confirmDeletion(options: DeleteOptions, lines: readonly string[])
     throw new LaganError("Nothing was deleted.", "refused");
 }
 
-async function deleteSnapshot(home: string, name: string, options: DeleteOptions): Promise<void> {
-  const dryRun = options.dryRun === true;
+async function deleteSnapshot(home: string, name: string, flags: DeleteFlags): Promise<void> {
+  const dryRun = flags.dryRun === true;
   // Read only to fail for an unknown name: a damaged snapshot cannot be read, but can be deleted.
   if (!hasSnapshot(home, name)) readSnapshot(home, name);
   if (!dryRun) {
-    await confirmDeletion(options, [`This deletes the snapshot ${inert(name)}. Its branches stay.`]);
+    await confirmDeletion(flags, [`This deletes the snapshot ${inert(name)}. Its branches stay.`]);
     removeSnapshot(home, name);
   }
-  if (options.json) return printJson({ snapshot: name, dryRun });
+  if (flags.json) return printJson({ snapshot: name, dryRun });
   print([
     paragraph(
       `${dryRun ? "Would delete" : "Deleted"} the snapshot ${inert(name)}. Its branches stay, and "lagan gc" frees its space.`,
@@ -92,27 +88,27 @@ async function deleteSnapshot(home: string, name: string, options: DeleteOptions
 async function deleteSessions(
   workspace: Workspace,
   sessions: readonly string[],
-  options: DeleteOptions,
+  flags: DeleteFlags,
   found: { readonly fields: object; readonly lines: readonly string[] },
 ): Promise<void> {
   const { home, sources } = workspace;
-  const dryRun = options.dryRun === true;
+  const dryRun = flags.dryRun === true;
   let plan = planForgetting(home, sessions, sources);
   if (!dryRun && sessions.length > 0) {
-    await confirmDeletion(options, [...describe(plan, "This erases"), ...found.lines]);
+    await confirmDeletion(flags, [...describe(plan, "This erases"), ...found.lines]);
     const { erased, faults } = forget(home, sessions);
     warn([...faults, ...(await unshare(workspace))]);
     plan = { ...erased, forks: [...new Set([...plan.forks, ...erased.forks])] };
   }
-  if (options.json) return printJson({ ...found.fields, ...plan, dryRun });
+  if (flags.json) return printJson({ ...found.fields, ...plan, dryRun });
   const outcome =
     sessions.length > 0 ? describe(plan, dryRun ? "Would erase" : "Erased") : ["Nothing to erase."];
   print([...outcome, ...found.lines]);
 }
 
-export async function deleteCommand(name: string | undefined, options: DeleteOptions): Promise<void> {
-  const { project } = options;
-  const isFiltered = options.until !== undefined || project !== undefined;
+export async function deleteCommand(flags: DeleteFlags): Promise<void> {
+  const { name, project } = flags;
+  const isFiltered = flags.until !== undefined || project !== undefined;
   if (isFiltered === (name !== undefined))
     throw new LaganError(
       "Name either one snapshot or session, or else the sessions to erase with --until, --project or both.",
@@ -120,17 +116,17 @@ export async function deleteCommand(name: string | undefined, options: DeleteOpt
     );
   // As from a variable that is not set. Every path has an empty text in it.
   if (project?.trim() === "") throw new LaganError("--project needs part of a project's path.", "usage");
-  const { until } = await new Calendar(options.timezone).range(undefined, options.until, Date.now());
-  const workspace = await openWorkspace(options);
+  const { until } = await new Calendar(flags.timezone).range(undefined, flags.until, Date.now());
+  const workspace = await openWorkspace(flags);
   const { home } = workspace;
   if (name === undefined) {
     const selection = selectSessions(home, { until, project }, workspace.sources);
-    return deleteSessions(workspace, selection.sessions, options, {
+    return deleteSessions(workspace, selection.sessions, flags, {
       fields: selection,
       lines: describeLeft(selection),
     });
   }
-  if (!options.session) return deleteSnapshot(home, name, options);
+  if (!flags.session) return deleteSnapshot(home, name, flags);
   const session = findHeldSession(home, name);
-  return deleteSessions(workspace, [session], options, { fields: { session }, lines: [] });
+  return deleteSessions(workspace, [session], flags, { fields: { session }, lines: [] });
 }

@@ -11,26 +11,19 @@ import type { Sessions } from "../../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { laganHome } from "../../store/home.ts";
 import { canAsk, confirm } from "../confirm.ts";
-import type { CommonOptions, RangeFlags } from "../options.ts";
 import { pluginSource } from "../plugin-source.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, paragraph, print, printJson } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { dietView, settingLine } from "../views/diet.ts";
 
-export interface DietOptions extends CommonOptions, RangeFlags {
-  readonly all?: boolean;
-  readonly limit?: number;
-  /** True with no names. */
-  readonly apply?: true | readonly string[];
-  readonly undo?: boolean;
-  readonly yes?: boolean;
-}
+type DietFlags = Flags<"diet">;
 
 /** Undefined for all projects. */
 async function chosenProject(
   sessions: Sessions,
-  { all, project, demo }: DietOptions,
+  { all, project, demo }: DietFlags,
 ): Promise<string | undefined> {
   if (all || demo || project !== undefined) return project;
   const known = summariesIn((await sessions.spending()).history, 0);
@@ -82,7 +75,7 @@ export async function showDietPlan(workspace: Workspace, items: readonly DietIte
 async function offerDiet(
   workspace: Workspace,
   items: readonly DietItem[],
-  { yes, json }: DietOptions,
+  { yes, json }: DietFlags,
 ): Promise<boolean> {
   if (!json) await showDietPlan(workspace, items);
   if (!yes && !canAsk())
@@ -92,33 +85,32 @@ async function offerDiet(
   return true;
 }
 
-export async function dietCommand(options: DietOptions): Promise<void> {
-  const { apply, undo, json } = options;
-  if (apply || undo) refuseIfUnattended(options, "lagan changes no settings.");
-  if ((apply || undo) && options.demo)
-    throw new LaganError("No settings can be changed with --demo.", "usage");
+export async function dietCommand(flags: DietFlags): Promise<void> {
+  const { apply, undo, json } = flags;
+  if (apply || undo) refuseIfUnattended(flags, "lagan changes no settings.");
+  if ((apply || undo) && flags.demo) throw new LaganError("No settings can be changed with --demo.", "usage");
   if (undo) {
-    const undone = (await loadDiet(options.client)).undo(laganHome(options.home));
+    const undone = (await loadDiet(flags.client)).undo(laganHome(flags.home));
     if (json) return printJson({ undone });
     return print([
       undone.length > 0 ? `Took back ${plural(undone.length, "setting")}.` : "No diet is applied.",
     ]);
   }
-  const sessions = await openSessions(options);
+  const sessions = await openSessions(flags);
   const { workspace } = sessions;
-  const project = Array.isArray(apply) ? undefined : await chosenProject(sessions, options);
-  const report = await diet.run({ ...options, project }, sessions);
+  const project = apply?.length ? undefined : await chosenProject(sessions, flags);
+  const report = await diet.run({ ...flags, project }, sessions);
   disclose(report);
   if (!apply) {
     const command = (...args: string[]): string =>
-      commandIn(workspace, "diet", ...(options.all ? ["--all"] : []), ...args);
+      commandIn(workspace, "diet", ...(flags.all ? ["--all"] : []), ...args);
     return json
       ? printJson(report)
-      : print(dietView(report, { now: workspace.now, limit: options.limit, command }));
+      : print(dietView(report, { now: workspace.now, limit: flags.limit, command }));
   }
   const chosen =
-    apply === true ? report.items.filter(isGentle) : apply.flatMap((name) => named(report.items, name));
-  const applied = chosen.length > 0 && (await offerDiet(workspace, chosen, options));
+    apply.length === 0 ? report.items.filter(isGentle) : apply.flatMap((name) => named(report.items, name));
+  const applied = chosen.length > 0 && (await offerDiet(workspace, chosen, flags));
   if (json)
     printJson({
       ...report,

@@ -5,16 +5,16 @@ import { doctorReport } from "../../reports/doctor/doctor.ts";
 import { clientInUse } from "../../sessions/client-in-use.ts";
 import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
-import type { CommonOptions } from "../options.ts";
 import { openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print, printJson } from "../terminal.ts";
 import { GUARANTEES, isUnattended } from "../unattended.ts";
 
 const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };
 
-export async function doctor(options: CommonOptions): Promise<void> {
+export async function doctorCommand(flags: Flags<"doctor">): Promise<void> {
   let configFault: string | undefined;
-  const sessions = await openSessions(options, (home) =>
+  const sessions = await openSessions(flags, (home) =>
     readConfig(home).catch((error: unknown) => {
       if (!(error instanceof LaganError)) throw error;
       configFault = error.message;
@@ -29,10 +29,10 @@ export async function doctor(options: CommonOptions): Promise<void> {
     clientInUse: clientInUse(sessions.workspace),
     unpricedModels,
     configFault,
-    guarantees: isUnattended(options) ? GUARANTEES : undefined,
+    guarantees: isUnattended(flags) ? GUARANTEES : undefined,
   });
   if (report.checks.some(({ status }) => status === "problem")) process.exitCode = Exit.failed;
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else
     print(
       report.checks.map(

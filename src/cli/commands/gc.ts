@@ -5,15 +5,9 @@ import { plural } from "../../base/text.ts";
 import { savingsReport } from "../../reports/cuts/savings.ts";
 import { loadHistory } from "../../sessions/billing/history.ts";
 import { optionsOf } from "../../sessions/choices.ts";
-import type { CommonOptions } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
-
-export interface GcOptions extends CommonOptions {
-  readonly dryRun?: boolean;
-  readonly unclaimed?: boolean;
-  readonly recordingDays?: number;
-}
 
 function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string[] {
   const size = (bytes: number): string => (bytes > 0 ? shortBytes(bytes) : "-");
@@ -38,14 +32,14 @@ function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string
   ];
 }
 
-export async function gc(options: GcOptions): Promise<void> {
-  const workspace = await openWorkspace(options);
+export async function gcCommand(flags: Flags<"gc">): Promise<void> {
+  const workspace = await openWorkspace(flags);
   const { home, config } = workspace;
-  const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, options, ["recordingDays"]);
+  const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, flags, ["recordingDays"]);
   const collected = await collectGarbage(home, {
     recordingDays,
-    unclaimed: options.unclaimed === true,
-    dryRun: options.dryRun === true,
+    unclaimed: flags.unclaimed === true,
+    dryRun: flags.dryRun === true,
     // These store the costs and savings that they find, which must outlive the recordings.
     async saveFigures(recordings) {
       await loadHistory({ home, roots: [recordings] });
@@ -53,6 +47,6 @@ export async function gc(options: GcOptions): Promise<void> {
     },
   });
   warn(collected.warnings);
-  if (options.json) printJson(collected);
+  if (flags.json) printJson(collected);
   else print(gcView(collected));
 }

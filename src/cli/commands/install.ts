@@ -17,10 +17,10 @@ import { openSessions } from "../report.ts";
 import { canAsk, confirmOrStop } from "../confirm.ts";
 import { fitToUser } from "../fitting.ts";
 import { inert } from "../../base/text.ts";
-import { PLUGIN_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
+import type { Options } from "../../core/options.ts";
 import { laganHome } from "../../store/home.ts";
-import type { CommonOptions } from "../options.ts";
 import { pluginSource } from "../plugin-source.ts";
+import type { CommonFlags, Flags } from "../table/index.ts";
 import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { NOT_KEPT_WARM, requireUpkeep } from "../upkeep.ts";
@@ -61,8 +61,8 @@ interface Target {
   readonly installer: Installer;
 }
 
-async function targetOf(options: CommonOptions): Promise<Target> {
-  const client = chosenClient(options.client);
+async function targetOf(flags: CommonFlags): Promise<Target> {
+  const client = chosenClient(flags.client);
   const { name, observes, program, setup } = client;
   if (observes) throw new LaganError('The proxy is not installed. "lagan serve" starts it.', "usage");
   if (!program || !setup) throw new LaganError(`lagan only reads the sessions of ${name}.`, "usage");
@@ -87,16 +87,12 @@ const effectOf = ({ policy, keepWarm }: Options): string =>
     ? `it only ${keepWarm ? "keeps the cache warm" : "observes"}, since the policy is off.`
     : "it cuts old tool output when that pays, and keeps it for the model to recall.";
 
-interface InstallOptions extends CommonOptions, Options {
-  readonly statusLine?: boolean | undefined;
-  /** True with no names. */
-  readonly reset?: true | readonly OptionName[];
-}
+type InstallFlags = Flags<"install">;
 
 /** A variable holds for the shell that has it, so only flags are remembered. */
-function optionsToRemember(earlier: Options | undefined, flags: InstallOptions): Options {
+function optionsToRemember(earlier: Options | undefined, flags: InstallFlags): Options {
   if (!earlier) notice("The options of the last install cannot be read. Give again any that you need.");
-  return mergeOptions(earlier ?? {}, flags, flags.reset === true ? PLUGIN_OPTIONS : (flags.reset ?? []));
+  return mergeOptions(earlier ?? {}, flags, flags.reset ?? []);
 }
 
 /** What was asked for, and what came of it. */
@@ -108,10 +104,7 @@ interface Outcome<Kind extends Installed["kind"]> {
   readonly inForce: readonly string[];
 }
 
-function showFile(
-  { target, installed, remembered, inForce }: Outcome<"file">,
-  { json }: InstallOptions,
-): void {
+function showFile({ target, installed, remembered, inForce }: Outcome<"file">, { json }: InstallFlags): void {
   const { client, program, cuts } = target;
   const { file, isOn } = installed;
   if (!isOn) notice(`You have turned lagan off in ${inert(file)}, and it stays off.`);
@@ -141,16 +134,16 @@ const afterInstalling = (costs: readonly string[]): string[] => [
 function showPlugin(
   { target: { installer }, installed, remembered, inForce }: Outcome<"plugin">,
   source: PluginSource,
-  options: InstallOptions,
+  flags: InstallFlags,
 ): void {
   const { folder, wasInstalled, enableCommand, costs } = installed;
-  const wanted = options.statusLine ?? (options.json ? false : undefined);
+  const wanted = flags.statusLine ?? (flags.json ? false : undefined);
   const statusLine = recovering(
     () => installer.statusLine && setUpStatusLine(installer.statusLine, source, wanted),
     ({ message }) => `No status line was added. ${message}`,
   );
   const barred = installer.bar?.({ mayAskClient: true })?.words;
-  if (options.json) return printJson({ installed: true, folder, options: remembered, barred });
+  if (flags.json) return printJson({ installed: true, folder, options: remembered, barred });
   const effect = enableCommand
     ? `You have disabled it, and it stays off until you run "${enableCommand}".`
     : `From the next session on ${effectOf(remembered)}`;
@@ -179,34 +172,34 @@ async function printForecast(sessions: Sessions, remembered: Options): Promise<v
   if (note.length > 0) print(note);
 }
 
-export async function install(options: InstallOptions): Promise<void> {
-  refuseIfUnattended(options, "lagan installs nothing.");
-  if (options.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
-  const target = await targetOf(options);
+export async function installCommand(flags: InstallFlags): Promise<void> {
+  refuseIfUnattended(flags, "lagan installs nothing.");
+  if (flags.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
+  const target = await targetOf(flags);
   const { client, program, cuts, installer } = target;
-  if (options.keepWarm) requireUpkeep(client);
-  const workspace = await openWorkspace(options);
+  if (flags.keepWarm) requireUpkeep(client);
+  const workspace = await openWorkspace(flags);
   requireClient(target, workspace);
   const source = pluginSource(workspace);
-  const given = optionsToRemember(installer.options(source.home), options);
+  const given = optionsToRemember(installer.options(source.home), flags);
   if (!cuts && Object.values(given).some((value) => value !== undefined))
     throw new LaganError(
       `${program.title} is cut only under "lagan run ${program.command}", which takes these options.`,
       "usage",
     );
 
-  const sessions = options.json ? undefined : await openSessions(options);
+  const sessions = flags.json ? undefined : await openSessions(flags);
   const asks = sessions !== undefined && canAsk();
   const willCut = cuts && optionsOf(workspace, given, ["policy"]).policy !== "off";
   const fitting =
     asks && willCut && !installer.bar?.({}) ? await fitToUser(sessions, client, given) : undefined;
-  const statusLine = options.statusLine ?? (asks ? await askAboutStatusLine(target) : undefined);
+  const statusLine = flags.statusLine ?? (asks ? await askAboutStatusLine(target) : undefined);
 
   const remembered = { ...given, ...fitting?.options };
   const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
   const installed = installer.install(source, remembered);
-  if (installed.kind === "file") showFile({ target, installed, remembered, inForce }, options);
-  else showPlugin({ target, installed, remembered, inForce }, source, { ...options, statusLine });
+  if (installed.kind === "file") showFile({ target, installed, remembered, inForce }, flags);
+  else showPlugin({ target, installed, remembered, inForce }, source, { ...flags, statusLine });
   if (!sessions) return;
   if (!fitting) await printForecast(sessions, remembered);
   if (!client.diet) return;
@@ -234,16 +227,16 @@ function remove(installer: Installer, home: string): Removed {
   }
 }
 
-export async function uninstall(options: CommonOptions): Promise<void> {
-  refuseIfUnattended(options, "lagan installs and removes nothing.");
-  if (options.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
-  const home = laganHome(options.home);
-  const { client, installer } = await targetOf(options);
+export async function uninstallCommand(flags: Flags<"uninstall">): Promise<void> {
+  refuseIfUnattended(flags, "lagan installs and removes nothing.");
+  if (flags.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
+  const home = laganHome(flags.home);
+  const { client, installer } = await targetOf(flags);
   if (client.isUsual) await mentionOthers(home);
   const { wasInstalled, dropped = [] } = remove(installer, home);
   if (dropped.length > 0)
     notice(`Your settings for lagan's server go with it: ${inert(dropped.join(", "))}.`);
-  if (options.json) return printJson({ installed: false });
+  if (flags.json) return printJson({ installed: false });
   print([
     paragraph(
       `The plugin ${wasInstalled ? "is removed" : "was not installed"}. What it cut stays in ${inert(home)}, for "lagan recall".`,

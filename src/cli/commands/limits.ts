@@ -16,8 +16,8 @@ import {
 } from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { machinesLines } from "../views/machines.ts";
 import { adviceView } from "../views/advice.ts";
@@ -101,12 +101,12 @@ function refuseIfPassed({ windows }: LimitsReport, now: number): void {
   if (passed.length > 0) throw new LaganError(passed.join(" "), "refused");
 }
 
-export async function limitsCommand(options: CommonOptions & { readonly check?: boolean }): Promise<void> {
-  const sessions = await openSessions(options);
+export async function limitsCommand(flags: Flags<"limits">): Promise<void> {
+  const sessions = await openSessions(flags);
   const report = await limits.run({}, sessions);
   disclose(report);
   const covered = machinesLines(report, sessions.workspace.now);
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else if (report.windows.length === 0) print([...withoutReading(report), ...covered]);
   else {
     print([
@@ -117,5 +117,5 @@ export async function limitsCommand(options: CommonOptions & { readonly check?: 
     ]);
     if (report.windows.some(runsShort)) await printAdvice(sessions);
   }
-  if (options.check) refuseIfPassed(report, sessions.workspace.now);
+  if (flags.check) refuseIfPassed(report, sessions.workspace.now);
 }

@@ -1,10 +1,10 @@
 // `mcp`.
 import { serveTools } from "../../mcp/server.ts";
 import { projectHere } from "../../sessions/projects.ts";
-import type { CommonOptions } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { openWorkspace } from "../workspace.ts";
 
-export async function mcp(options: CommonOptions & { readonly all?: boolean }): Promise<void> {
-  const everywhere = options.all || options.dir || options.demo;
-  serveTools(await openWorkspace(options), everywhere ? undefined : projectHere());
+export async function mcpCommand(flags: Flags<"mcp">): Promise<void> {
+  const everywhere = flags.all || flags.dir || flags.demo;
+  serveTools(await openWorkspace(flags), everywhere ? undefined : projectHere());
 }

@@ -5,8 +5,8 @@ import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { machinesNote } from "../../reports/machines.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
-import type { CommonOptions, RangeFlags } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
 import { adviceView } from "../views/advice.ts";
 import { autopilotNote } from "../views/autopilot.ts";
@@ -109,13 +109,13 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
   return lines;
 }
 
-export async function overviewCommand(options: CommonOptions & RangeFlags): Promise<void> {
-  let sessions = await openSessions(options);
+export async function overviewCommand(flags: Flags<"overview">): Promise<void> {
+  let sessions = await openSessions(flags);
   const { batches, unreadable, warnings } = (await sessions.spending()).history;
   if (
     batches.length + unreadable.length === 0 &&
-    !options.dir &&
-    !options.client &&
+    !flags.dir &&
+    !flags.client &&
     !sessions.workspace.sharing
   ) {
     warn(warnings);
@@ -123,8 +123,8 @@ export async function overviewCommand(options: CommonOptions & RangeFlags): Prom
     sessions = await openSessions({ demo: true });
   }
   const { now } = sessions.workspace;
-  const report = await overview.run(options, sessions);
+  const report = await overview.run(flags, sessions);
   disclose(report);
-  if (options.json) return printJson(report);
-  print(view(report, new Calendar(options.timezone).day(now), now, options.since !== undefined));
+  if (flags.json) return printJson(report);
+  print(view(report, new Calendar(flags.timezone).day(now), now, flags.since !== undefined));
 }

@@ -9,21 +9,16 @@ import {
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
 import { changeHabits } from "../../store/habits.ts";
-import { appendToProbes, INCONCLUSIVE, readVerdicts, type ProbeName } from "../../store/journals/probes.ts";
+import { appendToProbes, INCONCLUSIVE, readVerdicts } from "../../store/journals/probes.ts";
 import { probesFile } from "../../store/home.ts";
-import { agreeToSpend, refuseToExperiment, type SpendOptions } from "../consent.ts";
+import { agreeToSpend, refuseToExperiment } from "../consent.ts";
+import { rejectFlags } from "../combinations.ts";
 import { pluginSource } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
+import type { Flags } from "../table/index.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
 import { openWorkspace } from "../workspace.ts";
-
-export interface ProbeOptions extends SpendOptions {
-  readonly model?: string;
-  readonly at?: "mid-loop" | "turn-start";
-}
-
-const DEFAULT_MAX_USD = 1;
 
 function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests }: Preview): string[] {
   const places = arms
@@ -39,21 +34,23 @@ function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests
   ];
 }
 
-export async function probe(name: ProbeName, options: ProbeOptions): Promise<void> {
-  refuseToExperiment(options, "probe");
-  const workspace = await openWorkspace(options);
+export async function probeCommand(flags: Flags<"probe">): Promise<void> {
+  const name = flags.what;
+  if (name === "cut") rejectFlags(flags, ["at"], "is only for probe effort");
+  refuseToExperiment(flags, "probe");
+  const workspace = await openWorkspace(flags);
   const { home, models } = workspace;
   requireClient();
   // A ledger that cannot be used is found before anything is spent.
   readVerdicts(home);
-  const switches = options.at ? [PROBE_ARMS[options.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
+  const switches = flags.at ? [PROBE_ARMS[flags.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
   const arms = [PROBE_ARMS.control, ...(name === "effort" ? switches : [PROBE_ARMS[name]])];
-  const plan = { name, arms, model: options.model, source: pluginSource(workspace), models };
+  const plan = { name, arms, model: flags.model, source: pluginSource(workspace), models };
   const seen = await withAbortOnSignal((signal) => preview({ ...plan, signal }));
-  const budget = new Budget(options.maxUsd ?? DEFAULT_MAX_USD);
+  const budget = new Budget(flags.maxUsd);
   await agreeToSpend(
     { lines: planOf(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
-    options,
+    flags,
   );
 
   const id = randomUUID();
@@ -70,7 +67,7 @@ export async function probe(name: ProbeName, options: ProbeOptions): Promise<voi
     usd: budget.spentUsd,
     ledger: probesFile(home),
   };
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else if (report.usd > 0) print(probeView(report));
   if (stop) throw stop;
   const stamp = { kind: "verdict", id, at: new Date().toISOString(), probe: name, ...setting } as const;

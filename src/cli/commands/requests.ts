@@ -6,7 +6,7 @@ import { percent, shortCount } from "../../base/figures.ts";
 import { requestRows } from "../../reports/requests/requests.ts";
 import { price, shortModel } from "../../reports/words.ts";
 import { Sessions } from "../../sessions/sessions.ts";
-import type { CommonOptions, RangeFlags } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
 
 const SCREENFUL = 40;
@@ -14,18 +14,18 @@ const SCREENFUL = 40;
 export async function listRequests(
   { workspace, recordings }: Sessions,
   file: string | undefined,
-  options: CommonOptions & RangeFlags & { readonly limit?: number },
+  flags: Flags<"audit">,
 ): Promise<void> {
   if (file === undefined) throw new LaganError("--requests lists one session's; name one.", "usage");
   const recording = recordings.of(file);
-  const calendar = new Calendar(options.timezone);
-  const { since, until } = await calendar.range(options.since, options.until, workspace.now);
+  const calendar = new Calendar(flags.timezone);
+  const { since, until } = await calendar.range(flags.since, flags.until, workspace.now);
   const all = requestRows(recording, workspace.models).filter(
     ({ at }) => Date.parse(at) >= since && Date.parse(at) < until,
   );
-  const requests = all.slice(-(options.limit ?? (options.json ? Infinity : SCREENFUL)));
+  const requests = all.slice(-(flags.limit ?? (flags.json ? Infinity : SCREENFUL)));
   warn(recording.warnings);
-  if (options.json) return printJson({ requests, warnings: recording.warnings });
+  if (flags.json) return printJson({ requests, warnings: recording.warnings });
   const right = (title: string): { title: string; right: true } => ({ title, right: true });
   const layout = [
     right("#"),

@@ -7,15 +7,10 @@ import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import { watch } from "../../proxy/watch.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
 import { pluginSource } from "../plugin-source.ts";
-import {
-  chosenOptimising,
-  ignoreOutputErrors,
-  LEAVING_COSTS,
-  modeOf,
-  type ProxyOptions,
-} from "../proxying.ts";
+import { chosenOptimising, ignoreOutputErrors, LEAVING_COSTS, modeOf } from "../proxying.ts";
 import { proxyLimits } from "../proxy-limits.ts";
 import { runSummary } from "../views/run-summary.ts";
+import type { Flags } from "../table/index.ts";
 import { notice } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -25,10 +20,10 @@ import { withRelays } from "../../proxy/run.ts";
 export async function runProxied(
   client: ClientWith<"program">,
   args: readonly string[],
-  options: ProxyOptions,
+  flags: Flags<"run">,
 ): Promise<void> {
-  refuseIfUnattended(options, 'lagan launches no session. The harness can point its agent at "lagan serve".');
-  if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  refuseIfUnattended(flags, 'lagan launches no session. The harness can point its agent at "lagan serve".');
+  if (flags.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
   ignoreOutputErrors();
   const { name, program, setup } = client;
   const launcher = await client.launcher?.();
@@ -39,10 +34,10 @@ export async function runProxied(
     );
   // Only the flag counts: the variable and the config name the upstream of `serve`.
   const upstream =
-    options.upstream === undefined ? undefined : parseBaseUrl(options.upstream, "--upstream", "usage");
-  const workspace = await openWorkspace(options);
+    flags.upstream === undefined ? undefined : parseBaseUrl(flags.upstream, "--upstream", "usage");
+  const workspace = await openWorkspace(flags);
   const { home, models, config } = workspace;
-  const chosen = chosenOptimising(workspace, options, [client], args);
+  const chosen = chosenOptimising(workspace, flags, [client], args);
   const optimising =
     chosen && launcher.hidesRecallTool
       ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) }
@@ -65,7 +60,7 @@ export async function runProxied(
   const settings = {
     home,
     models,
-    bodies: options.bodies !== false,
+    bodies: flags.bodies !== false,
     project: process.cwd(),
     optimising,
     tell,

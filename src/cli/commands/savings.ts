@@ -1,7 +1,6 @@
 import { Calendar } from "../../base/calendar.ts";
 import { shortCount } from "../../base/figures.ts";
 import { grouped, plural } from "../../base/text.ts";
-import type { Options } from "../../core/options.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { detoursNote, shareWords, unjoinedNote } from "../../reports/cuts/words.ts";
 import {
@@ -14,8 +13,8 @@ import {
 } from "../../reports/words.ts";
 import { autopilotCommandIn } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import type { CommonOptions } from "../options.ts";
 import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print, printJson, table } from "../terminal.ts";
 import { dietEffectView } from "../views/diet.ts";
 import { holdoutView } from "../views/holdout.ts";
@@ -109,11 +108,11 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
   ];
 }
 
-export async function savingsCommand(options: CommonOptions & Options<"meter">): Promise<void> {
-  const sessions = await openSessions(options);
-  const report = await savings.run(options, sessions);
+export async function savingsCommand(flags: Flags<"savings">): Promise<void> {
+  const sessions = await openSessions(flags);
+  const report = await savings.run(flags, sessions);
   disclose(report);
-  if (options.json) printJson(report);
+  if (flags.json) printJson(report);
   else
     print([
       ...cutLines(report, sessions.workspace),

@@ -2,7 +2,7 @@
 import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
 import { CLIENTS, clientsWith } from "../../clients/registry.ts";
-import { DEFAULT_PORT } from "../../core/options.ts";
+import { DEFAULT_PORT, POLICY_OPTIONS } from "../../core/options.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
 import { ANTHROPIC_URL, splitBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { chosenUpstream, refuseOtherProviders } from "../../proxy/chosen-upstream.ts";
@@ -15,17 +15,12 @@ import type { Destination } from "../../otlp/destination.ts";
 import type { ExportNotice } from "../../otlp/worker.ts";
 import { dashboard } from "../../web/server/access.ts";
 import { tuneForServing } from "../../system/engine.ts";
-import type { OtlpFlags } from "../options.ts";
+import { rejectFlags } from "../combinations.ts";
 import { chosenDestination } from "../otlp.ts";
-import {
-  chosenOptimising,
-  ignoreOutputErrors,
-  LEAVING_COSTS,
-  modeOf,
-  type ProxyOptions,
-} from "../proxying.ts";
+import { chosenOptimising, ignoreOutputErrors, LEAVING_COSTS, modeOf } from "../proxying.ts";
 import { proxyLimits } from "../proxy-limits.ts";
 import { untilSignalled } from "../../system/signals.ts";
+import type { Flags } from "../table/index.ts";
 import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -90,21 +85,22 @@ function jsonLineOf({ kind, at, session, text }: Line): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
-export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
-  if (options.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
-  const destination = await chosenDestination(options);
+export async function serveCommand(flags: Flags<"serve">): Promise<void> {
+  if (!flags.optimize) rejectFlags(flags, POLICY_OPTIONS, "needs --optimize");
+  if (flags.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  const destination = await chosenDestination(flags);
   const exporter = destination && (await import("../../otlp/background.ts"));
   ignoreOutputErrors();
   tuneForServing();
-  const workspace = await openWorkspace(options);
+  const workspace = await openWorkspace(flags);
   const { home, models, config } = workspace;
-  const { port = DEFAULT_PORT } = optionsOf(workspace, options, ["port"]);
-  const chosen = chosenUpstream(options, config, port);
+  const { port = DEFAULT_PORT } = optionsOf(workspace, flags, ["port"]);
+  const chosen = chosenUpstream(flags, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
-  const optimising = chosenOptimising(workspace, options, CLIENTS);
-  const tell = (notice: Line): void => print([(options.json ? jsonLineOf : lineOf)(notice)]);
+  const optimising = chosenOptimising(workspace, flags, CLIENTS);
+  const tell = (notice: Line): void => print([(flags.json ? jsonLineOf : lineOf)(notice)]);
   const { answered, settled } = proxyLimits(workspace, tell);
-  const bodies = options.bodies !== false;
+  const bodies = flags.bodies !== false;
   const site = dashboard(workspace);
   const relay = await startRelay({
     port,
@@ -124,7 +120,7 @@ export async function serve(options: ProxyOptions & OtlpFlags): Promise<void> {
     markProxy(home, relay.port, leavesPointers(optimising));
     const signalled = untilSignalled();
     print(
-      options.json
+      flags.json
         ? [
             jsonLine({
               url: relay.url,

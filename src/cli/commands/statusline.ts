@@ -5,11 +5,9 @@ import { windowLabel } from "../../core/billing/quota.ts";
 import { readJson, statusReport } from "../../reports/status/status.ts";
 import { laganHome } from "../../store/home.ts";
 import { Exit } from "../exit.ts";
+import type { Flags } from "../table/index.ts";
 
-export async function statusline(options: {
-  readonly home?: string;
-  readonly json?: boolean;
-}): Promise<void> {
+export async function statuslineCommand(flags: Flags<"statusline">): Promise<void> {
   const input = fs.fstatSync(0).isCharacterDevice() ? undefined : readJson(0);
   if (!input) {
     process.stderr.write(
@@ -18,7 +16,7 @@ export async function statusline(options: {
     process.exitCode = Exit.usage;
     return;
   }
-  const status = await statusReport(input, laganHome(options.home));
+  const status = await statusReport(input, laganHome(flags.home));
   const { tokens, remainingMs, warmUsd, coldUsd, freedTokens, summaryAtTokens, limit } = status;
   const parts = [
     `${shortCount(tokens)} tokens`,
@@ -40,5 +38,5 @@ export async function statusline(options: {
     ? [(await import("../../reports/status/budget.ts")).budgetLabel(status.budget)]
     : [];
   const line = [...(tokens === 0 ? ["no request yet"] : parts), ...quota, ...budget].join(" · ");
-  fs.writeFileSync(1, `${options.json ? JSON.stringify(status) : line}\n`);
+  fs.writeFileSync(1, `${flags.json ? JSON.stringify(status) : line}\n`);
 }

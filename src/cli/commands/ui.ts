@@ -5,15 +5,10 @@ import { tuneForReports } from "../../system/engine.ts";
 import { listen } from "../../system/network.ts";
 import { untilSignalled } from "../../system/signals.ts";
 import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
-import type { CommonOptions } from "../options.ts";
+import type { Flags } from "../table/index.ts";
 import { notice, paint, print } from "../terminal.ts";
 import { isUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
-
-export interface UiOptions extends CommonOptions {
-  readonly port?: number;
-  readonly open: boolean;
-}
 
 const OPENERS: Partial<Record<NodeJS.Platform, readonly [string, ...string[]]>> = {
   darwin: ["open"],
@@ -28,18 +23,18 @@ function openBrowser(url: string): void {
     .unref();
 }
 
-export async function ui(options: UiOptions): Promise<void> {
-  const workspace = await openWorkspace({ ...options, live: true });
+export async function uiCommand(flags: Flags<"ui">): Promise<void> {
+  const workspace = await openWorkspace({ ...flags, live: true });
   tuneForReports();
   const site = dashboard(workspace);
   site.prepare();
   const server = createServer((request, response) => {
     if (!site.serve(request, response)) turnAway(response, 403, WRONG_ADDRESS);
   });
-  const url = `http://127.0.0.1:${await listen(server, options.port ?? 0)}${site.path}`;
+  const url = `http://127.0.0.1:${await listen(server, flags.port ?? 0)}${site.path}`;
   const signalled = untilSignalled();
   print(
-    options.json
+    flags.json
       ? [JSON.stringify({ url })]
       : [
           "The dashboard is at",
@@ -49,7 +44,7 @@ export async function ui(options: UiOptions): Promise<void> {
   );
   if (listBilledFiles(workspace.sources).files.length === 0)
     notice(`No sessions in ${workspace.roots.join(" or ")} yet. "lagan ui --demo" shows samples.`);
-  if (options.open && process.stdout.isTTY && !isUnattended(options)) openBrowser(url);
+  if (flags.open !== false && process.stdout.isTTY && !isUnattended(flags)) openBrowser(url);
   await signalled;
   server.close();
   server.closeAllConnections();

@@ -9,7 +9,7 @@ import { openForking } from "../../sessions/open.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { hasSnapshot } from "../../store/content/snapshots.ts";
-import type { CommonOptions } from "../options.ts";
+import type { CommonFlags } from "../table/index.ts";
 import { columns, fit, paragraph, print } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { pick, type Action, type Row } from "./prompt.ts";
@@ -34,27 +34,31 @@ function previewOf(workspace: Workspace, session: string): string[] {
   ];
 }
 
+function freeSnapshotName(home: string, file: string): string {
+  for (let number = 1; ; number++) {
+    const name = `${shortId(sessionId(file))}-${number}`;
+    if (!hasSnapshot(home, name)) return name;
+  }
+}
+
 async function act(
   action: Action,
   { session, at }: Choice,
   workspace: Workspace,
-  given: CommonOptions,
+  given: CommonFlags,
 ): Promise<void> {
   const { dir, demo, home, unattended, client } = given;
-  const options = { dir, demo, home, unattended, client };
+  const flags = { dir, demo, home, unattended, client };
   const file = findSession(session, workspace.sources);
-  if (action === "trim") return (await import("../commands/trim.ts")).trim(file, [], options);
+  if (action === "trim")
+    return (await import("../commands/trim.ts")).trimCommand({ ...flags, session: file }, []);
   if (action === "branch")
-    return (await import("../commands/branch.ts")).branch(file, [], { ...options, at });
+    return (await import("../commands/branch.ts")).branchCommand({ ...flags, snapshot: file, at }, []);
   if (action === "snapshot") {
-    let number = 1;
-    while (hasSnapshot(workspace.home, `${shortId(sessionId(file))}-${number}`)) number++;
-    return (await import("../commands/snapshot.ts")).snapshot(`${shortId(sessionId(file))}-${number}`, file, {
-      ...options,
-      at,
-    });
+    const name = freeSnapshotName(workspace.home, file);
+    return (await import("../commands/snapshot.ts")).snapshotCommand({ ...flags, name, session: file, at });
   }
-  refuseIfUnattended(options, "lagan resumes no session.");
+  refuseIfUnattended(flags, "lagan resumes no session.");
   const resume = openForking(file, workspace.models).resume();
   if (demo) print([fit(resume.command, Infinity)]);
   else process.exitCode = await resume.launch([]);
@@ -63,7 +67,7 @@ async function act(
 export async function browse(
   choices: readonly Choice[],
   { workspace }: Sessions,
-  options: CommonOptions,
+  flags: CommonFlags,
 ): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw new LaganError("--pick needs a terminal.", "usage");
@@ -89,5 +93,5 @@ export async function browse(
       throw error;
     },
   );
-  if (chosen) await act(chosen.action, choices[chosen.index]!, workspace, options);
+  if (chosen) await act(chosen.action, choices[chosen.index]!, workspace, flags);
 }

@@ -1,17 +1,10 @@
 // The options that an installed autopilot goes by.
 import { unlessFault } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
-import {
-  OPTIONS,
-  PLUGIN_OPTIONS,
-  POLICY_OPTIONS,
-  resolveOption,
-  type OptionName,
-  type Options,
-} from "../../core/options.ts";
+import { OPTIONS, PLUGIN_OPTIONS, POLICY_OPTIONS, resolveOption, type Options } from "../../core/options.ts";
 import { paragraph } from "../terminal.ts";
 
-function asFlag(name: OptionName, value: string | number | boolean): string {
+function asFlag(name: (typeof PLUGIN_OPTIONS)[number], value: string | number | boolean): string {
   const flag = OPTIONS[name].flag.replace(/ .*/, "");
   if (typeof value !== "boolean") return `${flag} ${inert(String(value))}`;
   return value === flag.startsWith("--no-") ? `not ${flag}` : flag;

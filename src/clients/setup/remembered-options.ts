@@ -10,7 +10,7 @@ export function optionsInSetup(setup: string): Options | undefined {
   const entries = unlessFault(() =>
     PLUGIN_OPTIONS.filter((name) => stored[name] !== undefined).map((name) => {
       const value = stored[name];
-      return [name, typeof value === "string" ? OPTIONS[name].type.read(value) : value] as const;
+      return [name, typeof value === "string" ? OPTIONS[name].read(value) : value] as const;
     }),
   );
   return entries && Object.fromEntries(entries);

@@ -2,9 +2,9 @@
 import { ALL_TIME, Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
-import { PRICES_DATE, type Model, type ModelTable } from "../../core/billing/models.ts";
+import { PRICES_DATE, type ModelTable } from "../../core/billing/models.ts";
 import { API_METER } from "../../core/billing/meter.ts";
-import type { Call, Ttl } from "../../core/billing/usage.ts";
+import type { Call } from "../../core/billing/usage.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { RuleName } from "../../core/cut/rules.ts";
@@ -18,13 +18,14 @@ import {
 } from "../../core/replay/strategies.ts";
 import { newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
+import { replaySettingsOf } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
 import { asKeptWarm } from "../../sessions/upkeep.ts";
 import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
-import type { Report } from "../report.ts";
+import { BENCH_INPUTS } from "../inputs.ts";
+import { defineReport, OPTIONAL_SESSION_FILE } from "../report.ts";
 import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
 import { byProfile, isShort, sessionResult, settingsFor, spreadOf } from "./session.ts";
 
@@ -243,14 +244,6 @@ export function benchReport(source: BenchSource, settings: ReplaySettings, progr
   return bench.report;
 }
 
-export interface BenchQuery extends CutFlags, SpendingFilter {
-  /** Undefined for every session. */
-  readonly file: string | undefined;
-  readonly model: Model | undefined;
-  readonly cacheLifetime?: Ttl;
-  readonly cacheHitRate?: number;
-}
-
 /** Those of the files that belong to the project, and were in use since the period began. */
 async function within(
   files: readonly string[],
@@ -266,11 +259,12 @@ async function within(
   return files.filter((file) => ids.has(sessionId(file)));
 }
 
-export const bench: Report<BenchQuery, BenchReport> = {
-  query: {},
-  async run(query, sessions) {
-    const { file, model, cacheLifetime: lifetime, cacheHitRate: hitRate } = query;
+export const bench = defineReport({
+  query: { ...BENCH_INPUTS, file: OPTIONAL_SESSION_FILE },
+  async run(query, sessions): Promise<BenchReport> {
+    const { file, cacheLifetime: lifetime, cacheHitRate: hitRate } = query;
     const { home, models, sources, client, now } = sessions.workspace;
+    const model = query.model === undefined ? undefined : models(query.model);
     const all = file === undefined;
     const { files: listed, faults } = all ? listSessions(sources, client) : { files: [file], faults: [] };
     const range = await new Calendar(query.timezone).range(query.since, query.until, now);
@@ -288,4 +282,4 @@ export const bench: Report<BenchQuery, BenchReport> = {
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };
   },
-};
+});

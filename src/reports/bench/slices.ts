@@ -1,11 +1,12 @@
 // The dashboard's replay of the latest sessions. It goes on a little each time that the page asks.
+import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
 import { replaySettingsOf } from "../../sessions/choices.ts";
 import { countSubagentFiles } from "../../sessions/find.ts";
 import { asSent } from "../../sessions/open.ts";
 import { Sessions } from "../../sessions/sessions.ts";
-import { count, text, type Report } from "../report.ts";
+import { defineReport } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
-import { Bench, type BenchReport } from "./bench.ts";
+import { Bench } from "./bench.ts";
 
 /** How long the replay runs before it shows what it has. */
 const SLICE_MS = 250;
@@ -45,11 +46,8 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
 }
 
 /** A new value of `run` starts it again. */
-export const benchInSlices: Report<
-  { readonly limit: number; readonly run: string | undefined },
-  { readonly report: BenchReport; readonly done: number; readonly total: number; readonly available: number }
-> = {
-  query: { limit: count(Infinity), run: text },
+export const benchInSlices = defineReport({
+  query: { limit: withDefault(COUNT, Infinity), run: TEXT },
   async run({ limit, run }, sessions) {
     const key = `${limit} ${run}`;
     let running = runs.get(key);
@@ -64,4 +62,4 @@ export const benchInSlices: Report<
     while (bench.advance() && performance.now() < until && bench.isEmpty === wasEmpty);
     return { report: bench.report, ...bench.progress, available };
   },
-};
+});

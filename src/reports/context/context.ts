@@ -8,7 +8,8 @@ import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { type Block, type BlockKind, isMedia, sumTokens } from "../../core/conversation/conversation.ts";
 import { sharesAmong, tokensOfShares } from "../../core/conversation/call-files.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
-import { count, type Report, sessionFile, windowStamp } from "../report.ts";
+import { CONTEXT_INPUTS } from "../inputs.ts";
+import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
 
 /** `residual` is a billed figure less the estimates that lie inside it. */
 export type Basis = "billed" | "estimated" | "residual";
@@ -208,20 +209,13 @@ export function contextOf(workspace: Workspace, subject: OpenWindow, depth = Inf
   return { ...windowReport(subject, workspace.now, depth), summaryAtTokens: thresholdOf(workspace, subject) };
 }
 
-export interface ContextQuery {
-  readonly file: string;
-  readonly depth: number;
-  /** One of the requests that the proxy recorded, from 1, in place of the present window. */
-  readonly request?: number | undefined;
-}
-
-export const context: Report<ContextQuery, ContextReport> = {
-  query: { file: sessionFile, depth: count(Infinity) },
+export const context = defineReport({
+  query: { ...CONTEXT_INPUTS, file: SESSION_FILE },
   stamp: windowStamp,
-  run({ file, depth, request }, sessions) {
+  run({ file, depth = Infinity, request }, sessions): ContextReport {
     const { models, now } = sessions.workspace;
     if (request === undefined) return contextOf(sessions.workspace, sessions.open(file).window(), depth);
     const recording = sessions.recordings.of(file);
     return windowReport(openRecording(recording, models).request(request), now, depth);
   },
-};
+});

@@ -5,7 +5,8 @@ import { showControls } from "../../base/text.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import { textOfBlock } from "../../core/cut/edits.ts";
-import { count, sessionFile, text, type Report } from "../report.ts";
+import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
+import { defineReport, SESSION_FILE } from "../report.ts";
 import { PASSAGES_PER_PAGE } from "../words.ts";
 import { blocksUnder } from "./context.ts";
 
@@ -74,15 +75,12 @@ function textOfPart(window: OpenWindow, names: readonly string[], from: number):
   return { passages, total: blocks.length };
 }
 
-export const partText: Report<
-  { readonly file: string; readonly from: number } & Readonly<Record<`part${0 | 1 | 2}`, string | undefined>>,
-  PartText
-> = {
-  query: { file: sessionFile, from: count(0), part0: text, part1: text, part2: text },
+export const partText = defineReport({
+  query: { file: SESSION_FILE, from: withDefault(COUNT, 0), part0: TEXT, part1: TEXT, part2: TEXT },
   stamp: ({ file }, sessions) => sessions.windowStamp(file),
-  run({ file, from, part0, part1, part2 }, sessions) {
+  run({ file, from, part0, part1, part2 }, sessions): PartText {
     const names = [part0, part1, part2].filter((name) => name !== undefined);
     const { own, window } = sessions.open(file);
     return textOfPart(own.outline ? (unlessFault(window) ?? own.outline()) : window(), names, from);
   },
-};
+});

@@ -11,8 +11,8 @@ import type { Recording } from "../../recordings/recordings.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
-import { sessionFile, windowStamp, type Report } from "../report.ts";
-import { contextOf, type ContextReport } from "./context.ts";
+import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
+import { contextOf } from "./context.ts";
 
 /** `tokens` is billed, and its split is estimated. What nothing accounts for is in no part. */
 export interface WindowPoint extends Readonly<Composition> {
@@ -120,19 +120,8 @@ function historyOf(
 }
 
 /** What the dashboard's page on one session opens with. */
-export const session: Report<
-  { readonly file: string },
-  {
-    readonly context: ContextReport;
-    readonly history: WindowHistory;
-    readonly recorded: boolean;
-    readonly canFork: boolean;
-    readonly hasCuts: boolean;
-    /** The client that it was moved here from, and the session there. */
-    readonly movedFrom: { readonly client: string; readonly id: string } | null;
-  }
-> = {
-  query: { file: sessionFile },
+export const session = defineReport({
+  query: { file: SESSION_FILE },
   stamp: windowStamp,
   run({ file }, sessions) {
     const { home } = sessions.workspace;
@@ -151,7 +140,8 @@ export const session: Report<
       recorded,
       canFork: own.forking !== undefined,
       hasCuts: entries.length > 0,
+      /** The client that it was moved here from, and the session there. */
       movedFrom: moves[0] ?? null,
     };
   },
-};
+});

@@ -1,5 +1,5 @@
 // The projects and clients that a selection can be narrowed to.
-import { historyStamp, type Report } from "../report.ts";
+import { defineReport, historyStamp } from "../report.ts";
 import { costReport } from "./cost.ts";
 
 interface Choices {
@@ -8,11 +8,11 @@ interface Choices {
   readonly clients: readonly string[];
 }
 
-export const choices: Report<object, Choices> = {
+export const choices = defineReport({
   query: {},
   stamp: historyStamp,
-  async run(_, sessions) {
+  async run(_, sessions): Promise<Choices> {
     const { rows, clients } = costReport(await sessions.pooled(), "project");
     return { projects: rows.map(({ key }) => key), clients };
   },
-};
+});

@@ -13,13 +13,13 @@ import {
   type Spending,
   type Totals,
 } from "../../sessions/billing/spending.ts";
-import type { SpendingFilter } from "../../sessions/sessions.ts";
 import { machineLabel } from "../../store/shared/sharing.ts";
 import type { OfMachines } from "../machines.ts";
-import { historyStamp, oneOf, SPENDING_FILTER, type Report } from "../report.ts";
+import { COST_INPUTS } from "../inputs.ts";
+import { defineReport, historyStamp, OPTIONAL_SESSION_FILE } from "../report.ts";
 import { costByCause } from "./by-cause.ts";
 import { costByTool } from "./by-tool.ts";
-import { GROUPINGS, TIME_GROUPINGS, type Grouping } from "./groupings.ts";
+import { TIME_GROUPINGS, type Grouping } from "./groupings.ts";
 
 export interface CostRow extends Totals {
   readonly key: string;
@@ -139,13 +139,10 @@ export function costReport(spending: Spending, by: Grouping, toolRows?: () => Sh
   return { by, ...common, rows: TIME_GROUPINGS.includes(by) ? rows : dearestFirst(rows) };
 }
 
-export const cost: Report<
-  SpendingFilter & { readonly by: Grouping; readonly file?: string | undefined },
-  CostReport
-> = {
-  query: { ...SPENDING_FILTER, by: oneOf(GROUPINGS, "day") },
+export const cost = defineReport({
+  query: { ...COST_INPUTS, file: OPTIONAL_SESSION_FILE },
   stamp: historyStamp,
-  async run(query, sessions) {
+  async run(query, sessions): Promise<CostReport> {
     const spending = await (query.file === undefined
       ? sessions.pooled(query)
       : sessions.spending(query, query.file));
@@ -159,4 +156,4 @@ export const cost: Report<
     }
     return query.file === undefined ? report : { ...report, agents: agentsOf(home, query.file, models) };
   },
-};
+});

@@ -1,8 +1,8 @@
 // The bill over time, by cause.
 import { DAY_MS } from "../../base/time.ts";
 import type { Share, Spending } from "../../sessions/billing/spending.ts";
-import type { SpendingFilter } from "../../sessions/sessions.ts";
-import { historyStamp, SPENDING_FILTER, type Report } from "../report.ts";
+import { SPENDING_FILTER } from "../inputs.ts";
+import { defineReport, historyStamp } from "../report.ts";
 import { Causes } from "./by-cause.ts";
 import { costReport, type CostReport, type CostRow } from "./cost.ts";
 
@@ -80,11 +80,11 @@ function spendHistory(spending: Spending, now: number): SpendHistory {
   };
 }
 
-export const spend: Report<SpendingFilter, SpendHistory & { readonly allProjects: readonly string[] }> = {
+export const spend = defineReport({
   query: SPENDING_FILTER,
   stamp: historyStamp,
   async run(filter, sessions) {
     const allProjects = costReport(await sessions.pooled(), "project").rows.map(({ key }) => key);
     return { ...spendHistory(await sessions.pooled(filter), sessions.workspace.now), allProjects };
   },
-};
+});

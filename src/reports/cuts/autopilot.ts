@@ -15,12 +15,12 @@ import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
 import { asSent, openFile } from "../../sessions/open.ts";
-import type { SpendingFilter } from "../../sessions/sessions.ts";
 import { asKeptWarm } from "../../sessions/upkeep.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { upkeepFile } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
-import { SPENDING_FILTER, type Report } from "../report.ts";
+import { SPENDING_FILTER } from "../inputs.ts";
+import { defineReport } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
 import { savingsReport, withOtherMachines } from "./savings.ts";
 
@@ -250,15 +250,7 @@ export function forecastWithin(
 }
 
 /** What the cuts and refreshes of a period did save, beside what the autopilot would have. */
-export const autopilot: Report<
-  SpendingFilter,
-  {
-    readonly cuts: number /** How many sessions `--keep-warm` did something for. */;
-    readonly keptWarm: number;
-    readonly savedUsd: number;
-    readonly wouldSave: AutopilotSaving;
-  }
-> = {
+export const autopilot = defineReport({
   query: SPENDING_FILTER,
   stamp: (_, sessions) => sessions.stamp(),
   async run(filter, sessions) {
@@ -282,9 +274,10 @@ export const autopilot: Report<
     const savedUsd = [...cuts, ...keptWarm].reduce((sum, each) => sum + (each.savedUsd ?? 0), 0);
     return {
       cuts: cuts.length,
+      /** How many sessions `--keep-warm` did something for. */
       keptWarm: new Set(keptWarm.map(({ session }) => session)).size,
       savedUsd,
       wouldSave: forecastWithin(spending, workspace).saving,
     };
   },
-};
+});

@@ -5,7 +5,6 @@ import { currentFile, isThere, listSessions, ownFilesOf, sessionId, stateOf } fr
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
 import type { Model } from "../../core/billing/models.ts";
-import type { Options } from "../../core/options.ts";
 import { metersOf, optionsOf, summarySettingsOf } from "../../sessions/choices.ts";
 import { readMembers, type Member } from "../../store/journals/holdout.ts";
 import { readChanges } from "../../store/journals/settings-changes.ts";
@@ -19,7 +18,8 @@ import type { History } from "../../sessions/billing/history.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { ledgerFile, savingsFile } from "../../store/home.ts";
 import type { OfMachines } from "../machines.ts";
-import { historyStamp, type Report } from "../report.ts";
+import { SAVINGS_INPUTS } from "../inputs.ts";
+import { defineReport, historyStamp } from "../report.ts";
 import { pooledSavings } from "./pooled-savings.ts";
 import {
   join,
@@ -223,10 +223,10 @@ export async function withOtherMachines(local: SavingsReport, sessions: Sessions
   };
 }
 
-export const savings: Report<Options<"meter">, SavingsReport & { readonly diet: DietEffect | null }> = {
-  query: {},
+export const savings = defineReport({
+  query: SAVINGS_INPUTS,
   stamp: (query, sessions) => (sessions.workspace.sharing ? historyStamp(query, sessions) : sessions.stamp()),
-  async run(flags, sessions) {
+  async run(flags, sessions): Promise<SavingsReport & { readonly diet: DietEffect | null }> {
     const { track, workspace } = sessions;
     const isPooled = workspace.sharing && optionsOf(workspace, flags, ["meter"]).meter === undefined;
     const meter = isPooled ? API_METER : metersOf(workspace, flags).meter;
@@ -239,4 +239,4 @@ export const savings: Report<Options<"meter">, SavingsReport & { readonly diet: 
       diet: appliedAt === undefined ? null : dietEffect(await sessions.spending(), appliedAt),
     };
   },
-};
+});

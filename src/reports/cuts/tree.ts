@@ -1,4 +1,5 @@
 // Snapshots, branches and trims as a lineage.
+import type { Values } from "../../core/inputs.ts";
 import { isThere } from "../../sessions/find.ts";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
@@ -14,7 +15,8 @@ import { snapshotsFolder } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
 import { nameKey } from "../../system/names.ts";
 import { costReport } from "../cost/cost.ts";
-import { historyStamp, type Report } from "../report.ts";
+import { TREE_INPUTS } from "../inputs.ts";
+import { defineReport, historyStamp } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
 
 export interface SnapshotDetails extends SnapshotFacts {
@@ -50,11 +52,7 @@ export interface TreeReport {
   readonly unreadable: readonly string[];
 }
 
-export interface TreeQuery {
-  /** A snapshot's or a branch's name, or the start of a session's id. */
-  readonly name?: string | undefined;
-  readonly tags?: readonly string[] | undefined;
-}
+type TreeQuery = Values<typeof TREE_INPUTS>;
 
 export function detailsOf({ id: _id, sourcePath, files, pointers, ...facts }: Snapshot): SnapshotDetails {
   const sizeBytes = files.reduce((sum, file) => sum + sizeOfFile(file), 0);
@@ -158,10 +156,10 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
   };
 }
 
-export const tree: Report<TreeQuery, TreeReport> = {
-  query: {},
+export const tree = defineReport({
+  query: TREE_INPUTS,
   stamp: (query, sessions) =>
     `${historyStamp(query, sessions)} ${fileStamp(snapshotsFolder(sessions.workspace.home))}`,
   run: async (query, sessions) =>
     treeReport(sessions.workspace.home, await sessions.spending(), query, sessions.workspace.now),
-};
+});

@@ -5,7 +5,7 @@ import { planWith } from "../../sessions/choices.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { openForking } from "../../sessions/open.ts";
 import { commandIn } from "../../sessions/workspace.ts";
-import { sessionFile, windowStamp, type Report } from "../report.ts";
+import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
 import { trimOutlook, type TrimOutlook } from "./trim.ts";
 
 interface TrimLevels {
@@ -13,10 +13,10 @@ interface TrimLevels {
   readonly levels: readonly (TrimOutlook & { readonly command: string })[];
 }
 
-export const trims: Report<{ readonly file: string }, TrimLevels> = {
-  query: { file: sessionFile },
+export const trims = defineReport({
+  query: { file: SESSION_FILE },
   stamp: windowStamp,
-  run({ file }, { workspace }) {
+  run({ file }, { workspace }): TrimLevels {
     const id = sessionId(file);
     // An id that starts with a dash would be taken for a flag.
     const isFound = !id.startsWith("-") && workspace.sources.some((folder) => file.startsWith(folder));
@@ -27,4 +27,4 @@ export const trims: Report<{ readonly file: string }, TrimLevels> = {
     }));
     return { session: summarise(forking.source, workspace.now), levels };
   },
-};
+});

@@ -9,9 +9,9 @@ import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts"
 import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { metersOf } from "../../sessions/choices.ts";
 import { matchesProject } from "../../sessions/projects.ts";
-import type { SpendingFilter } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { SPENDING_FILTER, type Report } from "../report.ts";
+import { SPENDING_FILTER } from "../inputs.ts";
+import { defineReport } from "../report.ts";
 import { tallyOffers, type Usage } from "./usage.ts";
 
 export interface DietItem extends Lever {
@@ -162,10 +162,10 @@ export async function dietOutlook(
   ).totals;
 }
 
-export const diet: Report<SpendingFilter, DietReport> = {
+export const diet = defineReport({
   query: SPENDING_FILTER,
   stamp: (_, sessions) => sessions.stamp(),
-  async run(filter, sessions) {
+  async run(filter, sessions): Promise<DietReport> {
     const spending = await sessions.spending(filter);
     const files = oldestFirst(conversationFiles(spending.history));
     const clientDiet = await loadDiet(sessions.workspace.client);
@@ -173,4 +173,4 @@ export const diet: Report<SpendingFilter, DietReport> = {
       dietReport(clientDiet, spending, sessions.workspace, files, { progress }),
     );
   },
-};
+});

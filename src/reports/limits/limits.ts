@@ -15,7 +15,7 @@ import { readingsFile } from "../../store/home.ts";
 import { saveMeter } from "../../store/journals/readings.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import type { OfMachines } from "../machines.ts";
-import { historyStamp, type Report } from "../report.ts";
+import { defineReport, historyStamp } from "../report.ts";
 import { budgetWindows } from "./budget.ts";
 import { withReadingsIn } from "./gathering.ts";
 import { learnMeter, meterOf, stretchesIn, type LearnedMeter, type Stretch } from "./learning.ts";
@@ -148,10 +148,10 @@ function otherAccount(account: Account, now: number): OtherAccount[] {
     : [];
 }
 
-export const limits: Report<object, LimitsReport> = {
+export const limits = defineReport({
   query: {},
   stamp: historyStamp,
-  async run(_, sessions) {
+  async run(_, sessions): Promise<LimitsReport> {
     const { workspace } = sessions;
     const spending = await sessions.ownSpending();
     const warnings = [...spending.history.warnings];
@@ -179,4 +179,4 @@ export const limits: Report<object, LimitsReport> = {
       unreadable: spending.history.unreadable,
     };
   },
-};
+});

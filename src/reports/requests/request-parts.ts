@@ -3,6 +3,7 @@ import { LaganError } from "../../base/errors.ts";
 import { asObject, asString } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
+import { COUNT, TEXT, type Values } from "../../core/inputs.ts";
 import { bodyOf, recordedCall } from "../../recordings/eras.ts";
 import { isStep, type RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Pieces, Recording } from "../../recordings/recordings.ts";
@@ -19,7 +20,7 @@ import { divergence, type Divergence } from "../../wire/divergence.ts";
 import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
 import { listKeyOf, readRequest, toolName, type Field, type Request } from "../../wire/request.ts";
 import { shownText, type ShownText } from "../context/part-text.ts";
-import { count, text, type Report } from "../report.ts";
+import { defineReport } from "../report.ts";
 import { requestRows, type RequestRow } from "./requests.ts";
 
 export interface RequestPart {
@@ -210,10 +211,8 @@ function openRequest(recording: Recording, number: number, { home, models }: Wor
   };
 }
 
-interface RequestQuery {
-  readonly id: string | undefined;
-  readonly number: number;
-}
+const REQUEST_INPUTS = { id: TEXT, number: { ...COUNT, required: true } } as const;
+type RequestQuery = Values<typeof REQUEST_INPUTS>;
 
 /** The page asks for a request's parts one by one. */
 const lastOpened = rememberLast<OpenRequest>();
@@ -226,18 +225,15 @@ function findRequest({ id = "", number }: RequestQuery, { recordings, workspace 
   });
 }
 
-export const request: Report<RequestQuery, RequestDetail> = {
-  query: { id: text, number: count() },
+export const request = defineReport({
+  query: REQUEST_INPUTS,
   stamp: ({ id }, { recordings }) => recordings.stamp(id),
-  run: (query, sessions) => findRequest(query, sessions).detail,
-};
+  run: (query, sessions): RequestDetail => findRequest(query, sessions).detail,
+});
 
-export const requestPart: Report<
-  RequestQuery & { readonly path: string | undefined },
-  ReturnType<OpenRequest["textOf"]>
-> = {
-  query: { ...request.query, path: text },
+export const requestPart = defineReport({
+  query: { ...REQUEST_INPUTS, path: TEXT },
   // A request that has been recorded never changes.
   stamp: () => "",
   run: (query, sessions) => findRequest(query, sessions).textOf(query.path ?? ""),
-};
+});

@@ -1,4 +1,5 @@
 // What the proxy recorded, request by request, and what it found.
+import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
 import type { Fault } from "../../recordings/failures.ts";
 import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { lastQuota, type Recording } from "../../recordings/recordings.ts";
@@ -6,7 +7,7 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import { quotaWindows, type QuotaWindow, type QuotaReading } from "../../core/billing/quota-sources.ts";
 import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
-import { count, text, type Report } from "../report.ts";
+import { defineReport } from "../report.ts";
 
 export interface RequestRow extends Pick<
   RecordedCall,
@@ -92,11 +93,8 @@ export function latestQuota(readings: readonly (QuotaReading | undefined)[]): Qu
 }
 
 /** The latest requests first: of the session with this id, or of all. */
-export const latestRequests: Report<
-  { readonly id: string | undefined; readonly limit: number },
-  { readonly requests: readonly RequestRow[]; readonly more: boolean; readonly quota: Quota | null }
-> = {
-  query: { id: text, limit: count(Infinity) },
+export const latestRequests = defineReport({
+  query: { id: TEXT, limit: withDefault(COUNT, Infinity) },
   stamp: ({ id }, { recordings }) => recordings.stamp(id),
   run({ id, limit }, { recordings, workspace }) {
     const read = recordings.list(id);
@@ -109,4 +107,4 @@ export const latestRequests: Report<
       quota: latestQuota(read.map(lastQuota)),
     };
   },
-};
+});

@@ -1,15 +1,13 @@
 // What has been cut from one session, for the dashboard.
+import { TEXT } from "../../core/inputs.ts";
 import { sessionIn } from "../../sessions/recall/inherited.ts";
 import { idToShow, piecesCutFrom } from "../../sessions/recall/pieces.ts";
 import { ledgerFile } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
-import { text, type Report } from "../report.ts";
+import { defineReport } from "../report.ts";
 
-export const cutList: Report<
-  { readonly id: string | undefined },
-  { readonly pieces: readonly { readonly id: string; readonly what: string; readonly sizeBytes: number }[] }
-> = {
-  query: { id: text },
+export const cutList = defineReport({
+  query: { id: TEXT },
   stamp: (_, { workspace }) => fileStamp(ledgerFile(workspace.home)),
   run: ({ id: session = "" }, { workspace }) => ({
     pieces: piecesCutFrom(workspace.home, sessionIn(workspace.sources, session)).map((piece) => ({
@@ -18,4 +16,4 @@ export const cutList: Report<
       sizeBytes: piece.bytes.length,
     })),
   }),
-};
+});

@@ -3,6 +3,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
 import { parsePointerId } from "../../core/cut/pointer.ts";
+import { TEXT } from "../../core/inputs.ts";
 import { matchId, sessionId } from "../../sessions/find.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import { readable } from "../../sessions/recall/recall.ts";
@@ -12,11 +13,11 @@ import type { Workspace } from "../../sessions/workspace.ts";
 import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
-import { text, type Report } from "../report.ts";
+import { defineReport } from "../report.ts";
 import { allSources, passageId } from "./search.ts";
 
 export interface PassageQuery {
-  readonly id: string | undefined;
+  readonly id?: string | undefined;
   /** Only for a hit that is in a session's own file. */
   readonly session?: string | undefined;
   readonly project?: string | undefined;
@@ -94,10 +95,10 @@ interface ShownPassage {
 }
 
 /** With the `words` that found it, the part that is shown holds their match. */
-export const passage: Report<PassageQuery & { readonly words?: string | undefined }, ShownPassage> = {
-  query: { id: text, session: text, words: text },
+export const passage = defineReport({
+  query: { id: TEXT, session: TEXT, words: TEXT },
   stamp: () => "",
-  run(query, { workspace }) {
+  run(query, { workspace }): ShownPassage {
     const { kind, bytes } = findPassage(workspace, query);
     if (kind !== "text") return { text: null, chars: 0, skippedChars: 0 };
     const whole = bytes.toString();
@@ -109,4 +110,4 @@ export const passage: Report<PassageQuery & { readonly words?: string | undefine
       skippedChars,
     };
   },
-};
+});

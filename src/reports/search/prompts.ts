@@ -3,7 +3,7 @@ import { headline } from "../../base/text.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { Tally } from "../../sessions/billing/spending.ts";
 import { NO_PASSAGES, passagesOf, promptTimesLeftBehind } from "../../sessions/search/sources.ts";
-import { sessionFile, type Report } from "../report.ts";
+import { defineReport, SESSION_FILE } from "../report.ts";
 
 export interface PromptRow {
   readonly number: number;
@@ -27,10 +27,10 @@ export interface PromptsReport {
   readonly abandoned?: Pick<PromptRow, "requests" | "usd">;
 }
 
-export const prompts: Report<{ readonly file: string }, PromptsReport> = {
-  query: { file: sessionFile },
+export const prompts = defineReport({
+  query: { file: SESSION_FILE },
   stamp: ({ file }, sessions) => sessions.stamp(file),
-  async run({ file }, sessions) {
+  async run({ file }, sessions): Promise<PromptsReport> {
     const { id, prompts: said } = passagesOf(file, NO_PASSAGES);
     const turns = said.map(() => ({ tally: new Tally(), windowTokens: null as number | null }));
     const left = promptTimesLeftBehind(file).filter((at) => !said.some((kept) => kept.at === at));
@@ -60,4 +60,4 @@ export const prompts: Report<{ readonly file: string }, PromptsReport> = {
       }),
     };
   },
-};
+});

@@ -2,30 +2,23 @@
 import { Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { Terms, type Found, type Snippet } from "../../base/terms.ts";
-import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
 import { changesFile, filesOf, isShell, isSearchFor } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
+import { COUNT, withDefault, type Values } from "../../core/inputs.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import { fileSources, NO_PASSAGES, type Source } from "../../sessions/search/sources.ts";
 import { storedSources } from "../../sessions/search/stored.ts";
-import type { SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { digestOf } from "../../system/content.ts";
-import { count, oneOf, SPENDING_FILTER, text, type Report } from "../report.ts";
+import { SEARCH_INPUTS } from "../inputs.ts";
+import { defineReport } from "../report.ts";
 import { lastSegment, shortId } from "../words.ts";
 import { bestFirst, gather, isBelow, ranked, spread, type Placing, type Rank } from "./ranking.ts";
 
-export interface SearchQuery extends SpendingFilter {
-  /** As the shell gave them. Words that it gave together are a phrase, unless nothing has that. */
-  readonly words: readonly string[];
-  readonly kind?: PassageKind | undefined;
-  /** Only sessions that read or changed a file whose path ends with this. */
-  readonly file?: string | undefined;
-  readonly limit: number;
-}
+type SearchQuery = Values<typeof SEARCH_INPUTS> & { readonly limit: number };
 
 export interface Hit extends Snippet {
   readonly sessionId: string;
@@ -259,20 +252,14 @@ function searchReport(job: Search, workspace: Workspace, limit: number, progress
   };
 }
 
-export const search: Report<SearchQuery, SearchReport> = {
-  query: {
-    ...SPENDING_FILTER,
-    words: (typed = "") => typed.split(/\s+/),
-    kind: oneOf<PassageKind | undefined>(PASSAGE_KINDS, undefined),
-    file: text,
-    limit: count(30),
-  },
+export const search = defineReport({
+  query: { ...SEARCH_INPUTS, limit: withDefault(COUNT, 30) },
   stamp: (_, sessions) => sessions.stamp(),
-  async run(query, { workspace, track }) {
+  async run(query, { workspace, track }): Promise<SearchReport> {
     const job = new Search(
       query,
       await new Calendar(query.timezone).range(query.since, query.until, workspace.now),
     );
     return track("Searching", (progress) => searchReport(job, workspace, query.limit, progress));
   },
-};
+});

@@ -3,6 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import { LaganError, type Fault } from "../../base/errors.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { modelTable } from "../../core/billing/models.ts";
+import type { Inputs } from "../../core/inputs.ts";
 import { REPORTS, type ReportName } from "../../reports/index.ts";
 import { parseQuery, type Report } from "../../reports/report.ts";
 import { Sessions } from "../../sessions/sessions.ts";
@@ -46,7 +47,7 @@ function sessionsOf(typed: string | undefined): Sessions {
 async function replyTo({ name, query: typed, known }: Question): Promise<Reply> {
   try {
     const sessions = sessionsOf(typed.client);
-    const report = (await REPORTS[name].load()) as Report<unknown, unknown>;
+    const report = (await REPORTS[name].load()) as Report<Inputs, unknown>;
     const query = parseQuery(report, typed, sessions);
     const stamp = report.stamp?.(query, sessions);
     const tag = stamp === undefined ? undefined : `"${shortHash(stamp)}"`;
