@@ -34,16 +34,14 @@ export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "det
   readonly agent?: string;
 }
 
+export interface AuditSum extends Pick<AuditEvent, "name" | "tokens" | "usd" | "basis"> {
+  readonly count: number;
+}
+
 export interface AuditReport {
   readonly events: readonly AuditEvent[];
   /** The events added up by name. */
-  readonly summary: readonly {
-    readonly name: string;
-    readonly count: number;
-    readonly tokens: number;
-    readonly usd: number | null;
-    readonly basis: AuditEvent["basis"];
-  }[];
+  readonly summary: readonly AuditSum[];
   readonly sessions: readonly {
     readonly id: string;
     readonly liveTokens: number;

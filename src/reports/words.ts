@@ -112,7 +112,7 @@ export function autopilotWords(saving: AutopilotSaving, scope: string, bench: st
 /** How many passages of a part's text the dashboard shows at a time. */
 export const PASSAGES_PER_PAGE = 10;
 
-interface TrimRow {
+export interface TrimRow {
   readonly name: string;
   readonly count?: number;
   /** Freed, and so negative for what a trim adds. */

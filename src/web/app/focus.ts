@@ -10,10 +10,8 @@ function restore(): void {
 }
 
 function note({ target }: Event): void {
-  links.set(
-    history.state,
-    target instanceof Element ? target.closest<HTMLAnchorElement>("main a")?.href : undefined,
-  );
+  const link = target instanceof Element ? target.closest<HTMLAnchorElement>("main a") : null;
+  links.set(history.state, link?.href);
 }
 
 export function keepFocus(): void {

@@ -4,7 +4,8 @@ import { useEffect, useErrorBoundary, useState } from "preact/hooks";
 import { keepFocus } from "./focus.ts";
 import { onKey } from "./keys.ts";
 import { About } from "./parts/command.tsx";
-import { Empty, Problem } from "./parts/states.tsx";
+import { Empty } from "./parts/layout.tsx";
+import { Problem } from "./parts/states.tsx";
 import { useReport } from "./report.ts";
 import { href, useRoute, type Route } from "./route.ts";
 import { nextTheme, startTheme, themeChoice } from "./theme.ts";
@@ -36,12 +37,8 @@ const SECTIONS = [
 function View({ route }: { route: Route }): VNode {
   const [fault] = useErrorBoundary() as [unknown, unknown];
   const [section = "", id, rest] = route.path;
-  if (fault)
-    return (
-      <Problem
-        text={`This view cannot be drawn, which is a bug in lagan. ${fault instanceof Error ? fault.message : ""}`}
-      />
-    );
+  const message = fault instanceof Error ? fault.message : "";
+  if (fault) return <Problem text={`This view cannot be drawn, which is a bug in lagan. ${message}`} />;
   if (section === "") return <Overview route={route} />;
   if (section === "sessions")
     return id ? <SessionView route={route} id={id} tab={rest} /> : <Sessions route={route} />;

@@ -1,9 +1,7 @@
 // Fetches a report and polls for changes: the server answers 304 until the files behind it change.
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Answers } from "../../reports/index.ts";
-import type { ReportName } from "../../reports/index.ts";
-import type { Query } from "./route.ts";
-import { searchOf } from "./route.ts";
+import type { Answers, ReportName } from "../../reports/index.ts";
+import { formatQuery, type Query } from "./route.ts";
 
 export interface Fetched<Answer> {
   /** While a new query loads, the answer to the last one. */
@@ -23,7 +21,7 @@ const POLL_MS = 2000;
 const GONE = 'lagan does not answer. If it has ended, run "lagan ui" again.';
 const EXPIRED = "This address is from an earlier run of lagan. Open the one that it printed.";
 
-async function errorOf(response: Response): Promise<string> {
+async function readError(response: Response): Promise<string> {
   if (response.status === 403) return EXPIRED;
   const body = (await response.json().catch(() => ({}))) as { error?: string };
   return body.error ?? `lagan answered ${response.status}.`;
@@ -31,12 +29,13 @@ async function errorOf(response: Response): Promise<string> {
 
 const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** Asks the server for a report, and keeps asking while the component that uses it is on the page. */
 export function useReport<N extends ReportName>(
   name: N,
   query: Query = {},
   { everyMs = POLL_MS, wait }: PollOptions<Answers[N]> = {},
 ): Fetched<Answers[N]> {
-  const url = `api/${name}${searchOf(query)}`;
+  const url = `api/${name}${formatQuery(query)}`;
   const [state, setState] = useState<{ url?: string; answer?: Answers[N]; error?: string }>({});
   // Not an ordinary effect, which would wait for the first paint.
   useLayoutEffect(() => {
@@ -48,10 +47,11 @@ export function useReport<N extends ReportName>(
     async function ask(): Promise<void> {
       const response = await fetch(url, { signal, headers: tag ? { "if-none-match": tag } : {} });
       if (response.status === 304) return;
-      const error = response.ok ? undefined : await errorOf(response);
+      const error = response.ok ? undefined : await readError(response);
       if (response.ok) answer = (await response.json()) as Answers[N];
       tag = response.headers.get("etag") ?? "";
-      delayMs = error !== undefined ? POLL_MS : typeof everyMs === "number" ? everyMs : everyMs(answer!);
+      if (error !== undefined) delayMs = POLL_MS;
+      else delayMs = typeof everyMs === "number" ? everyMs : everyMs(answer!);
       setState({ url, answer, error });
     }
     async function poll(): Promise<void> {
@@ -64,6 +64,7 @@ export function useReport<N extends ReportName>(
             if (!signal.aborted) setState((last) => ({ ...last, url, error: GONE }));
           });
         // Waiting at least as long as the report took keeps a slow one from occupying the server.
+        // A delay of 0 is the replay's, which asks for its next slice at once.
         const tookMs = performance.now() - startedAt;
         if (delayMs < Infinity) await pause(document.hidden ? POLL_MS : delayMs && Math.max(delayMs, tookMs));
       }

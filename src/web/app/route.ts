@@ -8,16 +8,17 @@ export interface Route {
   readonly query: Query;
 }
 
-export function searchOf(query: Query): string {
+export function formatQuery(query: Query): string {
   const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
   return given.length > 0 ? `?${new URLSearchParams(given).toString()}` : "";
 }
 
+/** Half of a surrogate pair cannot be put into an address, so it becomes the replacement character. */
+export const wellFormed = (text: string): string => text.replace(/\p{Surrogate}/gu, "\ufffd");
+
 export function href(path: readonly (string | number)[], query: Query = {}): string {
-  const segments = path.map((segment) =>
-    encodeURIComponent(String(segment).replace(/\p{Surrogate}/gu, "\ufffd")),
-  );
-  return `#/${segments.join("/")}${searchOf(query)}`;
+  const segments = path.map((segment) => encodeURIComponent(wellFormed(String(segment))));
+  return `#/${segments.join("/")}${formatQuery(query)}`;
 }
 
 function decodeSegment(segment: string): string {
@@ -53,10 +54,11 @@ export const hrefWith = ({ path, query }: Route, changes: Query): string =>
 
 /** `replace` keeps it out of the browser's history, as for each further letter of a search. */
 export function changeQuery(changes: Query, replace = false): void {
-  history[replace ? "replaceState" : "pushState"](
-    replace ? history.state : null,
-    "",
-    hrefWith(currentRoute(), changes),
-  );
+  const address = hrefWith(currentRoute(), changes);
+  if (replace) history.replaceState(history.state, "", address);
+  else history.pushState(null, "", address);
   dispatchEvent(new Event("hashchange"));
 }
+
+/** Doubles the length of a list whose `limit` is in the address. */
+export const doubleLimit = (limit: number): void => changeQuery({ limit: String(limit * 2) }, true);

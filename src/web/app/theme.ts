@@ -15,7 +15,8 @@ export const PAGE_THEME = Object.fromEntries(
 let choice: ThemeChoice = CHOICES.find((name) => document.cookie.includes(`lagan-theme=${name}`)) ?? "system";
 
 function apply(): void {
-  const name = choice === "system" ? (prefersDark.matches ? "dark" : "light") : choice;
+  const systemTheme = prefersDark.matches ? "dark" : "light";
+  const name = choice === "system" ? systemTheme : choice;
   const { style, dataset } = document.documentElement;
   dataset.theme = name;
   for (const [colour, value] of Object.entries(THEMES[name])) style.setProperty(`--${colour}`, value);

@@ -1,21 +1,18 @@
 // Small pieces that show a figure.
 import type { ComponentChildren, VNode } from "preact";
+import { shortCount } from "../../../base/figures.ts";
+import { grouped } from "../../../base/text.ts";
 
-export function Tile({
-  label,
-  value,
-  children,
-}: {
-  label: string;
-  value: string;
-  children?: ComponentChildren;
-}): VNode {
+/** A tilde marks a count that was not billed. */
+export const formatTokens = ({ tokens, basis }: { tokens: number; basis: string }): string =>
+  (basis === "billed" ? "" : "~") + shortCount(tokens);
+
+/** A name, followed by how many times it came up. */
+export function Counted({ name, count }: { name: ComponentChildren; count?: number }): VNode {
   return (
-    <section class="card tile" aria-label={label}>
-      <h2>{label}</h2>
-      <strong>{value}</strong>
-      <p>{children}</p>
-    </section>
+    <>
+      {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
+    </>
   );
 }
 
@@ -31,16 +28,15 @@ export function Bar({ share, colour = "var(--blue)" }: { share: number; colour?:
   );
 }
 
-export function Legend({
-  keys,
-  children,
-}: {
-  keys: readonly (readonly [label: string, colour: string])[];
-  children?: ComponentChildren;
-}): VNode {
+interface LegendProps {
+  readonly keys: readonly { readonly label: string; readonly colour: string }[];
+  readonly children?: ComponentChildren;
+}
+
+export function Legend({ keys, children }: LegendProps): VNode {
   return (
     <ul class="legend">
-      {keys.map(([label, colour]) => (
+      {keys.map(({ label, colour }) => (
         <li>
           <Swatch colour={colour} />
           {label}

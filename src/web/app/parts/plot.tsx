@@ -43,23 +43,17 @@ const LEFT = 54;
 const RIGHT = 10;
 const BOTTOM = 264;
 const LABEL_PX = 96;
+/** A label centred nearer than this to the right edge would be cut off. */
+const LABEL_MARGIN_PX = 36;
 const SNAP_PX = 5;
 
-export function Plot({
-  label,
-  slots,
-  peak,
-  xLabel,
-  numbered,
-  yLabel,
-  readout,
-  stops = [],
-  onPick,
-  draw,
-}: PlotProps): VNode {
+/** The horizontal axis is a row of equal slots, such as days or requests. `draw` fills them, and `readout` explains one. */
+export function Plot(props: PlotProps): VNode {
+  const { label, slots, peak, xLabel, numbered, yLabel, readout, stops = [], onPick, draw } = props;
   const [box, width] = useWidth();
   const [pointed, setCursor] = useState<number | undefined>(undefined);
-  const cursor = pointed === undefined ? undefined : Math.max(0, Math.min(slots - 1, pointed));
+  const clamp = (slot: number): number => Math.max(0, Math.min(slots - 1, slot));
+  const cursor = pointed === undefined ? undefined : clamp(pointed);
   const x = scaleLinear([0, slots], [LEFT, Math.max(LEFT + 1, width - RIGHT)]);
   const y = scaleLinear([0, peak || 1], [BOTTOM, PLOT_TOP]).nice(5);
   const room = Math.max(1, Math.floor((width - LEFT) / LABEL_PX));
@@ -69,13 +63,17 @@ export function Plot({
     : Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every);
   const labelled = spaced.filter(
     // The first label of numbered slots is the widest, since it says what they are.
-    (i) => i === 0 || (x(i + 0.5) < width - 36 && (!numbered || x(i) - x(0) > LABEL_PX * 0.6)),
+    (i) => i === 0 || (x(i + 0.5) < width - LABEL_MARGIN_PX && (!numbered || x(i) - x(0) > LABEL_PX * 0.6)),
   );
 
-  function slotAt({ clientX }: MouseEvent): number {
+  function slotUnderPointer({ clientX }: MouseEvent): number {
     const at = clientX - box.current!.getBoundingClientRect().left;
-    const slot = stops.find((i) => Math.abs(x(i + 0.5) - at) <= SNAP_PX) ?? Math.floor(x.invert(at));
-    return Math.max(0, Math.min(slots - 1, slot));
+    return clamp(stops.find((i) => Math.abs(x(i + 0.5) - at) <= SNAP_PX) ?? Math.floor(x.invert(at)));
+  }
+  function pick(event: MouseEvent): void {
+    // A tap comes with no move before it.
+    setCursor(slotUnderPointer(event));
+    onPick?.(slotUnderPointer(event));
   }
   function press(event: KeyboardEvent): void {
     const at = cursor ?? slots - 1;
@@ -93,7 +91,10 @@ export function Plot({
     setCursor(moves[event.key]);
   }
 
-  const middle = x((cursor ?? 0) + 0.5);
+  /** The readout stands on whichever side of the cursor has more room. */
+  const placeReadout = (slot: number): Record<string, string> =>
+    x(slot + 0.5) > width / 2 ? { right: `${width - x(slot) + 10}px` } : { left: `${x(slot + 1) + 10}px` };
+
   return (
     <div
       ref={box}
@@ -101,13 +102,12 @@ export function Plot({
       role="group"
       aria-label={label}
       tabIndex={0}
-      onPointerMove={(event) => setCursor(slotAt(event))}
+      onPointerMove={(event) => setCursor(slotUnderPointer(event))}
       onPointerLeave={({ pointerType }) => pointerType === "touch" || setCursor(undefined)}
       onFocus={() => setCursor(cursor ?? slots - 1)}
       onBlur={() => setCursor(undefined)}
       onKeyDown={press}
-      // A tap comes with no move before it.
-      onClick={(event) => (setCursor(slotAt(event)), onPick?.(slotAt(event)))}
+      onClick={pick}
     >
       <svg width={width} height={HEIGHT} aria-hidden="true">
         {y.ticks(5).map((value) => (
@@ -135,15 +135,7 @@ export function Plot({
         )}
       </svg>
       {cursor !== undefined && (
-        <div
-          class="readout"
-          role="status"
-          style={
-            middle > width / 2
-              ? { right: `${width - x(cursor) + 10}px` }
-              : { left: `${x(cursor + 1) + 10}px` }
-          }
-        >
+        <div class="readout" role="status" style={placeReadout(cursor)}>
           {readout(cursor)}
         </div>
       )}

@@ -15,11 +15,11 @@ const PRESETS = [
 ] as const;
 
 /** Each means what the flag of its name does. */
-export function selectionOf({ query: { since, until, timezone, project, client } }: Route): Query {
+export function selectionQuery({ query: { since, until, timezone, project, client } }: Route): Query {
   return { since, until, timezone, project, client };
 }
 
-export const isNarrowed = (route: Route): boolean => Object.values(selectionOf(route)).some(Boolean);
+export const isNarrowed = (route: Route): boolean => Object.values(selectionQuery(route)).some(Boolean);
 
 interface ChoiceProps {
   readonly route: Route;

@@ -5,23 +5,28 @@ import { Terms } from "../../../base/terms.ts";
 import { grouped, showControls } from "../../../base/text.ts";
 import { INDEX_END } from "../../../core/cut/old-cuts.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
+import type { Hit } from "../../../reports/search/search.ts";
 import { markedParts } from "../../../reports/words.ts";
 import { useReport } from "../report.ts";
 import { Command } from "./command.tsx";
 import { Loaded } from "./states.tsx";
 
-const POINTER = /(\[lagan:[0-9a-f]{12}(?= ))/;
+const POINTER = String.raw`\[lagan:[0-9a-f]{12}(?= )`;
 /** An index of version 0.1.0 ends its lines with the start of an id. */
-const IN_INDEX = /(\[lagan:[0-9a-f]{12}(?= )|(?<= )[0-9a-f]{8}(?=$|[ ;,]))/m;
+const INDEX_ID = "(?<= )[0-9a-f]{8}(?=$|[ ;,])";
 
-/** Splits a text at its ids. A log starts its lines with one, at the depth of its frame: quoted output lies deeper. */
-function idsIn(text: string): RegExp {
-  if (text.includes(INDEX_END)) return IN_INDEX;
+/** The pattern that splits a text at its ids, and keeps them. */
+function idPattern(text: string): RegExp {
+  const forms = [POINTER];
+  // A log starts each of its lines with an id, indented as its closing line is. Quoted output is indented further.
   const indent = /^( *)\[lagan:\w+ end\]/m.exec(text)?.[1];
-  return indent === undefined
-    ? POINTER
-    : new RegExp(`(\\[lagan:[0-9a-f]{12}(?= )|(?<=^${indent})[0-9a-f]{8}(?= ))`, "m");
+  if (text.includes(INDEX_END)) forms.push(INDEX_ID);
+  else if (indent !== undefined) forms.push(`(?<=^${indent})[0-9a-f]{8}(?= )`);
+  return new RegExp(`(${forms.join("|")})`, "m");
 }
+
+export const highlight = (text: string, marks: Hit["marks"]): (VNode | string)[] =>
+  markedParts(text, marks).map((part, i) => (i % 2 === 1 ? <mark>{part}</mark> : part));
 
 interface TextProps extends ShownText {
   /** How many characters are left out at the start. */
@@ -30,6 +35,7 @@ interface TextProps extends ShownText {
   readonly words?: string | undefined;
 }
 
+/** Scrolls to the first highlight that ends after character `at`. */
 function scrollToMatch(box: HTMLElement, at: number): void {
   const before = document.createRange();
   before.setStart(box, 0);
@@ -49,10 +55,9 @@ export function Text({ text, moreChars, skippedChars = 0, words = "" }: TextProp
   const box = useRef<HTMLPreElement>(null);
   const terms = useMemo(() => new Terms(words.split(/\s+/)), [words]);
   useLayoutEffect(() => scrollToMatch(box.current!, terms.find(text)?.at ?? 0), [terms, text]);
-  const marked = (piece: string): (VNode | string)[] =>
-    markedParts(piece, terms.marksIn(piece)).map((part, i) => (i % 2 === 1 ? <mark>{part}</mark> : part));
+  const marked = (piece: string): (VNode | string)[] => highlight(piece, terms.marksIn(piece));
   const [open, setOpen] = useState<string | undefined>(undefined);
-  const pieces = text.split(idsIn(text));
+  const pieces = text.split(idPattern(text));
   return (
     <>
       {skippedChars > 0 && <p class="faint">The first {grouped(skippedChars)} characters are left out.</p>}

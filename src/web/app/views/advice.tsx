@@ -4,17 +4,17 @@ import { dollars } from "../../../base/figures.ts";
 import { inert } from "../../../base/text.ts";
 import { adviceBasis, sizeWords } from "../../../reports/advice/words.ts";
 import { Command } from "../parts/command.tsx";
+import { Card } from "../parts/layout.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import type { Query } from "../route.ts";
 
 export const REPLAY_EVERY_MS = 10_000;
 
-export function WorthDoing({ title: heading, filters }: { title: string; filters: Query }): VNode {
+export function WorthDoing({ title, filters }: { title: string; filters: Query }): VNode {
   const report = useReport("week", filters, { everyMs: REPLAY_EVERY_MS });
   return (
-    <section class="card" data-aside>
-      <h2>{heading}</h2>
+    <Card title={title} data-aside>
       <Loaded report={report} doing="Weighing the sessions">
         {({ advice, autopilot, from, to }) => (
           <>
@@ -38,6 +38,6 @@ export function WorthDoing({ title: heading, filters }: { title: string; filters
           </>
         )}
       </Loaded>
-    </section>
+    </Card>
   );
 }

@@ -2,22 +2,41 @@
 import type { VNode } from "preact";
 import { percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert } from "../../../base/text.ts";
-import type { AuditEvent, AuditReport } from "../../../reports/audit.ts";
+import type { AuditEvent, AuditReport, AuditSum } from "../../../reports/audit.ts";
 import { AUDIT_PRICES, price } from "../../../reports/words.ts";
-import { Empty, Loaded } from "../parts/states.tsx";
-import type { Fetched } from "../report.ts";
+import { Counted } from "../parts/figures.tsx";
+import { Card, Empty } from "../parts/layout.tsx";
+import { Table, type Column } from "../parts/table.tsx";
 import { toMinute } from "../time.ts";
 
-function Figures({ tokens, usd, basis }: Pick<AuditEvent, "tokens" | "usd" | "basis">): VNode {
-  return (
-    <>
-      <td class="number">{tokens > 0 && (basis === "estimated" ? "~" : "") + shortCount(tokens)}</td>
-      <td class="number">{tokens > 0 && (basis === "billed" || usd === null ? "" : "~") + price(usd)}</td>
-    </>
-  );
-}
+type Figures = Pick<AuditEvent, "tokens" | "usd" | "basis">;
 
-function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
+const formatTokens = ({ tokens, basis }: Figures): string | false =>
+  tokens > 0 && (basis === "estimated" ? "~" : "") + shortCount(tokens);
+const formatPrice = ({ tokens, usd, basis }: Figures): string | false =>
+  tokens > 0 && (basis === "billed" || usd === null ? "" : "~") + price(usd);
+
+const eventName = ({ kind, name, agent }: AuditEvent): VNode => (
+  <span class={kind === "miss" ? "warn" : undefined}>
+    {name} {agent !== undefined && <span class="badge">{inert(agent)}</span>}
+  </span>
+);
+
+const SUM_COLUMNS: Column<AuditSum>[] = [
+  ["", "wide", (sum) => <Counted {...sum} />],
+  ["", "number", formatTokens],
+  ["", "number", formatPrice],
+];
+
+const EVENT_COLUMNS: Column<AuditEvent>[] = [
+  ["Time", "faint minor", ({ at }) => toMinute(at)],
+  ["Event", "words", eventName],
+  ["Evidence", "wide wraps", ({ detail }) => inert(detail)],
+  ["Tokens", "number", formatTokens],
+  ["Price", "number", formatPrice],
+];
+
+export function Audit({ events, summary, sessions: [own] }: AuditReport): VNode {
   if (events.length === 0)
     return (
       <Empty title="No cache misses, and nothing removed">
@@ -26,62 +45,19 @@ function Events({ events, summary, sessions: [own] }: AuditReport): VNode {
     );
   return (
     <>
-      <section class="card">
-        <h2>In all</h2>
+      <Card title="In all">
         {own && (
           <p class="faint">
             {grouped(own.liveTokens)} tokens are live, {percent(own.liveTokens, own.everReadTokens)} of about{" "}
             {shortCount(own.everReadTokens)} ever read.
           </p>
         )}
-        <table>
-          <tbody>
-            {summary.map((sum) => (
-              <tr>
-                <td class="wide">
-                  {sum.name} <span class="faint">× {grouped(sum.count)}</span>
-                </td>
-                <Figures {...sum} />
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </section>
-      <section class="card">
-        <h2>Timeline</h2>
-        <table aria-label="Timeline">
-          <thead>
-            <tr>
-              <th class="minor">Time</th>
-              <th>Event</th>
-              <th>Evidence</th>
-              <th class="number">Tokens</th>
-              <th class="number">Price</th>
-            </tr>
-          </thead>
-          <tbody>
-            {events.map((event) => (
-              <tr>
-                <td class="faint minor">{toMinute(event.at)}</td>
-                <td class={event.kind === "miss" ? "words warn" : "words"}>
-                  {event.name} {event.agent !== undefined && <span class="badge">{inert(event.agent)}</span>}
-                </td>
-                <td class="wide wraps">{inert(event.detail)}</td>
-                <Figures {...event} />
-              </tr>
-            ))}
-          </tbody>
-        </table>
+        <Table rows={summary} columns={SUM_COLUMNS} />
+      </Card>
+      <Card title="Timeline">
+        <Table label="Timeline" rows={events} columns={EVENT_COLUMNS} />
         <p class="faint">{AUDIT_PRICES}</p>
-      </section>
+      </Card>
     </>
-  );
-}
-
-export function Audit({ report }: { report: Fetched<AuditReport> }): VNode {
-  return (
-    <Loaded report={report} doing="Auditing">
-      {(audit) => <Events {...audit} />}
-    </Loaded>
   );
 }

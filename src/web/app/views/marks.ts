@@ -25,35 +25,36 @@ const CUT_KINDS = {
   proxy: "The proxy cut",
 };
 
-function cutText({ kind, reason, tokensBefore, tokensAfter }: CutMark): string {
+function describeCut({ kind, reason, tokensBefore, tokensAfter }: CutMark): string {
   const [, words] = reasonWords(reason);
   const why = words ? `: ${words}` : "";
   return `${CUT_KINDS[kind]}, from about ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)} tokens${why}.`;
 }
 
-function eventText({ kind, name, tokens, usd, detail }: AuditEvent): string {
+function describeEvent({ kind, name, tokens, usd, detail }: AuditEvent): string {
   const about = detail && ` (${inert(detail)})`;
   const cause = name.replace("miss: ", "");
   if (kind === "compaction") return `The client summarised the session${about}.`;
-  return `${shortCount(tokens)} cached tokens were written again${usd === null ? "" : `, for ${dollars(usd)}`}. Cause: ${detail.startsWith(cause) ? inert(detail) : cause + about}.`;
+  const cost = usd === null ? "" : `, for ${dollars(usd)}`;
+  const evidence = detail.startsWith(cause) ? inert(detail) : cause + about;
+  return `${shortCount(tokens)} cached tokens were written again${cost}. Cause: ${evidence}.`;
 }
 
-export function marksOf({ points, cuts, starts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {
+export function listMarks({ points, cuts, starts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {
   // A miss has its response's time.
-  const latestAt = (at: number): number => points.findLastIndex((point) => point.at <= at);
+  const latestRequest = (at: number): number => points.findLastIndex((point) => point.at <= at);
   // The request after a compaction has its prompt's time, which can be the earlier of the two.
-  const firstAfter = (at: number): number => {
-    const i = latestAt(at);
+  const nextRequest = (at: number): number => {
+    const i = latestRequest(at);
     return i > 0 && starts.includes(i) && !starts.includes(i + 1) ? i : i + 1;
   };
   const marks = events.flatMap((event): Mark[] => {
     const { kind } = event;
     const at = Date.parse(event.at ?? "");
     if (kind !== "miss" && kind !== "compaction") return [];
-    return [
-      { kind, request: kind === "miss" ? Math.max(0, latestAt(at)) : firstAfter(at), text: eventText(event) },
-    ];
+    const request = kind === "miss" ? Math.max(0, latestRequest(at)) : nextRequest(at);
+    return [{ kind, request, text: describeEvent(event) }];
   });
-  const made = cuts.map((cut): Mark => ({ kind: "cut", request: cut.request, text: cutText(cut) }));
+  const made = cuts.map((cut): Mark => ({ kind: "cut", request: cut.request, text: describeCut(cut) }));
   return [...made, ...marks].toSorted((a, b) => a.request - b.request);
 }

@@ -4,6 +4,7 @@ import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
+import type { Period } from "../../../reports/cost/spend-history.ts";
 import {
   autopilotBase,
   LIST_PRICES,
@@ -14,12 +15,14 @@ import {
 } from "../../../reports/words.ts";
 import { machinesNote } from "../../../reports/machines.ts";
 import type { Answers } from "../../../reports/index.ts";
+import type { Share } from "../../../sessions/billing/spending.ts";
+import { Counted, Swatch } from "../parts/figures.tsx";
+import { Card, Empty, Heading, Tile } from "../parts/layout.tsx";
+import { Caveats, Loaded, NoSessions } from "../parts/states.tsx";
+import { RowLink, Table, Top, type Column, type TopRow } from "../parts/table.tsx";
 import type { Query } from "../route.ts";
 import { About } from "../parts/command.tsx";
-import { Swatch, Tile } from "../parts/figures.tsx";
-import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
-import { isNarrowed, Selection, selectionOf } from "../parts/selection.tsx";
-import { Top, type TopRow } from "../parts/top.tsx";
+import { isNarrowed, Selection, selectionQuery } from "../parts/selection.tsx";
 import { exactly } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
 import { hrefWith, href, type Route } from "../route.ts";
@@ -31,7 +34,7 @@ function Autopilot({ filters }: { filters: Query }): VNode {
   const { answer, error, loading } = useReport("autopilot", filters, { everyMs: REPLAY_EVERY_MS });
   if (!answer || loading || error !== undefined)
     return (
-      <Tile label="The autopilot" value={error === undefined ? "…" : "Unknown"}>
+      <Tile title="The autopilot" value={error === undefined ? "…" : "Unknown"}>
         <span aria-busy={error === undefined} data-aside>
           {inert(error ?? "Replaying your sessions")}
         </span>
@@ -43,16 +46,17 @@ function Autopilot({ filters }: { filters: Query }): VNode {
     keptWarm > 0 && `${plural(keptWarm, "session")} kept warm`,
   ].filter(Boolean);
   const saves = showsSaving(wouldSave);
+  const saving = saves ? dollars(wouldSave.savedUsd) : "Nothing";
   return (
     <>
       {work.length > 0 && (
-        <Tile label={savedUsd < 0 ? "Lost by lagan" : "Saved by lagan"} value={dollars(Math.abs(savedUsd))}>
+        <Tile title={savedUsd < 0 ? "Lost by lagan" : "Saved by lagan"} value={dollars(Math.abs(savedUsd))}>
           In <a href={href(["savings"])}>{work.join(" and ")}</a>; modelled against the client alone.
         </Tile>
       )}
       <Tile
-        label={cuts > 0 ? "The autopilot would also save" : "The autopilot would save"}
-        value={wouldSave.clientUsd === 0 ? "Unknown" : saves ? dollars(wouldSave.savedUsd) : "Nothing"}
+        title={cuts > 0 ? "The autopilot would also save" : "The autopilot would save"}
+        value={wouldSave.clientUsd === 0 ? "Unknown" : saving}
       >
         {saves && `Modelled, in main conversations: ${autopilotBase(wouldSave)}. `}
         {wouldSave.savedUsd <= -0.005 &&
@@ -69,30 +73,49 @@ function Autopilot({ filters }: { filters: Query }): VNode {
 const priced = (rows: readonly CostRow[], name: (key: string) => VNode | string): TopRow[] =>
   rows.map((row) => [name(row.key), row.usd ?? 0, priceOf(row)]);
 
-function Nothing({ filtered }: { filtered: boolean }): VNode {
-  return filtered ? (
-    <Empty title="Nothing was billed in this selection">
-      <a href={href([])}>Clear the filters</a>
-    </Empty>
-  ) : (
-    <NoSessions />
-  );
-}
+const causeName = ({ key, name, count }: Share): VNode => (
+  <>
+    <Swatch colour={causeColour(key)} />
+    <Counted name={name} count={count} />
+  </>
+);
 
-function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Route; filters: Query }): VNode {
+function Spend({ spend, route }: { spend: Answers["spend"]; route: Route }): VNode {
   const about = useContext(About);
+  const filters = selectionQuery(route);
   const { totals, rows, unpricedModels } = spend.cost;
+  if (totals.requests === 0 && !isNarrowed(route)) return <NoSessions />;
+  if (totals.requests === 0)
+    return (
+      <Empty title="Nothing was billed in this selection">
+        <a href={href([])}>Clear the filters</a>
+      </Empty>
+    );
+  const causeColumns: Column<Share>[] = [
+    ["", "wide", causeName],
+    ["", "number faint", ({ tokens }) => tokens > 0 && `${shortCount(tokens)} tokens`],
+    ["", "number faint", ({ usd }) => percent(usd, totals.usd ?? 0)],
+    ["", "number", ({ usd }) => dollars(usd)],
+  ];
+  const narrowToPeriod = ({ from, to }: Period): void =>
+    location.assign(hrefWith(route, { since: from, until: to }));
+  const clientLink = (client: string): VNode => (
+    <a href={href(["sessions"], { ...filters, client })}>{client}</a>
+  );
+  const projectLink = (project: string): VNode => (
+    <RowLink to={hrefWith(route, { project: exactly(project) })}>{pathTail(project, 48)}</RowLink>
+  );
   const sent = totals.inputTokens + totals.cacheWriteTokens + totals.cacheReadTokens;
   return (
     <>
       <div class="tiles">
-        <Tile label="Spend" value={priceOf(totals)}>
+        <Tile title="Spend" value={priceOf(totals)}>
           {[LIST_PRICES, ...machinesNote(spend.cost, Date.now())].join(" ")}
           {unpricedModels.length > 0 && (
             <span class="warn"> Unpriced: {inert(unpricedModels.map(({ model }) => model).join(", "))}.</span>
           )}
         </Tile>
-        <Tile label="Requests" value={grouped(totals.requests)}>
+        <Tile title="Requests" value={grouped(totals.requests)}>
           {shortCount(sent)} tokens in, {percent(totals.cacheReadTokens, sent)} of them from the cache, and{" "}
           {shortCount(totals.outputTokens)} out. <a href={href(["sessions"], filters)}>See the sessions</a>
         </Tile>
@@ -100,42 +123,18 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
         <QuotaTile />
       </div>
       {spend.periods.length > 0 && (
-        <section class="card">
-          <h2>Spend for each {spend.unit}</h2>
-          <SpendChart
-            spend={spend}
-            onPick={({ from, to }) => (location.hash = hrefWith(route, { since: from, until: to }))}
-          />
-        </section>
+        <Card title={`Spend for each ${spend.unit}`}>
+          <SpendChart spend={spend} onPick={narrowToPeriod} />
+        </Card>
       )}
       <div class="columns">
         <div>
-          <section class="card">
-            <h2>By cause</h2>
-            <table aria-label="By cause">
-              <tbody>
-                {rows.map(({ key, name, usd, tokens, count }) => (
-                  <tr>
-                    <td class="wide">
-                      <Swatch colour={causeColour(key)} />
-                      {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
-                    </td>
-                    <td class="number faint">{tokens > 0 && `${shortCount(tokens)} tokens`}</td>
-                    <td class="number faint">{percent(usd, totals.usd ?? 0)}</td>
-                    <td class="number">{dollars(usd)}</td>
-                  </tr>
-                ))}
-              </tbody>
-            </table>
-          </section>
+          <Card title="By cause">
+            <Table label="By cause" rows={rows} columns={causeColumns} />
+          </Card>
           <Top title="By model" rows={priced(spend.models, shortModel)} />
           {about && spend.clients.some(({ key }) => key !== about.usualClient) && (
-            <Top
-              title="By client"
-              rows={priced(spend.clients, (key) => (
-                <a href={href(["sessions"], { ...filters, client: key })}>{key}</a>
-              ))}
-            />
+            <Top title="By client" rows={priced(spend.clients, clientLink)} />
           )}
         </div>
         <div>
@@ -143,14 +142,7 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
             title="Worth doing"
             filters={{ ...filters, since: filters.since ?? spend.periods[0]?.from }}
           />
-          <Top
-            title="By project"
-            rows={priced(spend.projects, (key) => (
-              <a href={hrefWith(route, { project: exactly(key) })} data-row>
-                {pathTail(key, 48)}
-              </a>
-            ))}
-          />
+          <Top title="By project" rows={priced(spend.projects, projectLink)} />
           {spend.machines && <Top title="By machine" rows={priced(spend.machines, inert)} />}
         </div>
       </div>
@@ -159,22 +151,15 @@ function Spend({ spend, route, filters }: { spend: Answers["spend"]; route: Rout
 }
 
 export function Overview({ route }: { route: Route }): VNode {
-  const filters = selectionOf(route);
-  const report = useReport("spend", filters);
   return (
     <>
-      <div class="heading">
-        <h1>Overview</h1>
+      <Heading title="Overview">
         <Selection route={route} />
-      </div>
-      <Loaded report={report} doing="Reading transcripts">
+      </Heading>
+      <Loaded report={useReport("spend", selectionQuery(route))} doing="Reading transcripts">
         {(spend) => (
           <>
-            {spend.cost.totals.requests > 0 ? (
-              <Spend spend={spend} route={route} filters={filters} />
-            ) : (
-              <Nothing filtered={isNarrowed(route)} />
-            )}
+            <Spend spend={spend} route={route} />
             <Caveats of={spend.cost} />
           </>
         )}

@@ -4,18 +4,15 @@ import { useState } from "preact/hooks";
 import { shortCount } from "../../../base/figures.ts";
 import { grouped, inert } from "../../../base/text.ts";
 import { PASSAGES_PER_PAGE } from "../../../reports/words.ts";
-import { Text } from "../parts/text.tsx";
 import { Loaded } from "../parts/states.tsx";
+import { Text } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
 
-export function Passages({
-  id,
-  trail: [part0, part1, part2],
-}: {
-  id: string;
-  trail: readonly string[];
-}): VNode {
+/** `trail` names the part at each level of the treemap. */
+export function Passages({ id, trail }: { id: string; trail: readonly string[] }): VNode {
+  const [part0, part1, part2] = trail;
   const [from, setFrom] = useState(0);
+  const to = from + PASSAGES_PER_PAGE;
   const report = useReport("text", { id, part0, part1, part2, from: String(from) });
   return (
     <Loaded report={report} doing="Reading the text">
@@ -43,11 +40,8 @@ export function Passages({
               <button disabled={from === 0} onClick={() => setFrom(from - PASSAGES_PER_PAGE)}>
                 Earlier
               </button>{" "}
-              {grouped(from + 1)} to {grouped(Math.min(total, from + PASSAGES_PER_PAGE))} of {grouped(total)}{" "}
-              <button
-                disabled={from + PASSAGES_PER_PAGE >= total}
-                onClick={() => setFrom(from + PASSAGES_PER_PAGE)}
-              >
+              {grouped(from + 1)} to {grouped(Math.min(total, to))} of {grouped(total)}{" "}
+              <button disabled={to >= total} onClick={() => setFrom(to)}>
                 Later
               </button>
             </p>

@@ -1,6 +1,7 @@
 // A subscription's quota: a tile for the overview, and the view of who used it.
 import type { VNode } from "preact";
 import { grouped, inert } from "../../../base/text.ts";
+import type { CostRow } from "../../../reports/cost/cost.ts";
 import type { LimitsReport } from "../../../reports/limits/limits.ts";
 import type { LimitWindow, User } from "../../../reports/limits/users.ts";
 import {
@@ -14,12 +15,12 @@ import {
   windowTitle,
   windowWords,
 } from "../../../reports/limits/words.ts";
-import { machinesNote } from "../../../reports/machines.ts";
 import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
-import { Top, type TopRow } from "../parts/top.tsx";
+import { Empty, Heading } from "../parts/layout.tsx";
+import { LoadedWithNotes } from "../parts/states.tsx";
+import { RowLink, Top, type TopRow } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
 import { WorthDoing } from "./advice.tsx";
@@ -51,12 +52,12 @@ export function QuotaTile(): VNode | null {
 function Window({ window, beside }: { window: LimitWindow; beside: readonly LimitWindow[] }): VNode {
   const { usedBy, unexplainedPercent } = window;
   const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
-  const rows = (by: keyof typeof usedBy, nameOf: (name: string) => string = inert): TopRow[] =>
-    usedBy[by].map(({ name, percent }) => row(nameOf(name), percent));
+  const rows = (by: keyof typeof usedBy, format: (name: string) => string = inert): TopRow[] =>
+    usedBy[by].map(({ name, percent }) => row(format(name), percent));
   const link = (user: User): VNode => (
-    <a href={href(["sessions", user.name])} data-row>
+    <RowLink to={href(["sessions", user.name])}>
       <code>{shortId(user.name)}</code> {inert(sessionWords(user))}
-    </a>
+    </RowLink>
   );
   return (
     <>
@@ -83,6 +84,12 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
   );
 }
 
+const blockRow = (block: CostRow): TopRow => [
+  `From ${toMinute(Date.parse(block.key) || 0)}, ${grouped(block.requests)} requests`,
+  block.usd ?? 0,
+  priceOf(block),
+];
+
 function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {
   if (windows.length === 0)
     return (
@@ -92,16 +99,7 @@ function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {
           <Command text="lagan install" />
         </Empty>
         {blocks.length > 0 && (
-          <Top
-            title="The latest five-hour blocks, at list prices"
-            rows={blocks
-              .toReversed()
-              .map((row) => [
-                `From ${toMinute(Date.parse(row.key) || 0)}, ${grouped(row.requests)} requests`,
-                row.usd ?? 0,
-                priceOf(row),
-              ])}
-          />
+          <Top title="The latest five-hour blocks, at list prices" rows={blocks.toReversed().map(blockRow)} />
         )}
       </>
     );
@@ -132,18 +130,10 @@ function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {
 export function Quota(): VNode {
   return (
     <>
-      <div class="heading">
-        <h1>Quota</h1>
-      </div>
-      <Loaded report={useReport("limits")} doing="Reading the quota">
-        {(report) => (
-          <>
-            <Limits {...report} />
-            {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}
-            <Caveats of={report} />
-          </>
-        )}
-      </Loaded>
+      <Heading title="Quota" />
+      <LoadedWithNotes report={useReport("limits")} doing="Reading the quota">
+        {(report) => <Limits {...report} />}
+      </LoadedWithNotes>
     </>
   );
 }

@@ -1,8 +1,8 @@
 // The Replay view: the charts of `bench`, filled in as the sessions are replayed.
 import { dollars } from "../../../base/figures.ts";
-import { Bar } from "../parts/figures.tsx";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { maxBy } from "../../../base/lists.ts";
 import { PANEL } from "../../../reports/charts/frame.tsx";
 import { PANELS } from "../../../reports/charts/panels.ts";
 import { grouped, plural } from "../../../base/text.ts";
@@ -24,7 +24,11 @@ import {
   spareRequestsNote,
   STRATEGY_KEY,
 } from "../../../reports/bench/words.ts";
+import type { Answers } from "../../../reports/index.ts";
+import { Bar } from "../parts/figures.tsx";
+import { Heading } from "../parts/layout.tsx";
 import { Caveats, Loaded, NoSessions } from "../parts/states.tsx";
+import { Table, type Column } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
 import { href, type Route } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
@@ -35,42 +39,21 @@ let lastRun = String(Math.random());
 
 /** The saved charts have this as a picture, which is too wide for a narrow window. */
 function Strategies({ results }: { results: BenchReport }): VNode {
-  const rows = orderedRows(results);
   const { against } = baselineOf(results);
-  const dearest = Math.max(...rows.flatMap(({ name, usd }) => (MAIN_ROWS.includes(name) ? usd : [])));
+  const rows = orderedRows(results).map((policy) => ({ ...policy, ...against(policy) }));
+  const dearest = maxBy(rows, ({ name, usd }) => (MAIN_ROWS.includes(name) ? usd : 0));
+  const colour = (name: string): string => (/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)");
+  const columns: Column<(typeof rows)[number]>[] = [
+    ["Strategy", "wide", (row) => STRATEGY_LABELS[row.name] + (row.forbiddenSessions > 0 ? " *" : "")],
+    ["", "minor", ({ name, usd }) => <Bar share={usd / dearest} colour={colour(name)} />],
+    ["Bill", "number", ({ usd }) => dollars(usd)],
+    ["Saved against the client", "number words", ({ name, saved }) => name !== "client" && tenths(saved)],
+    ["Summaries", "number minor", ({ summaries }) => summaries],
+    ["Dearer sessions", "number minor", ({ name, dearer }) => name !== "client" && dearer],
+  ];
   return (
     <section class="card">
-      <table aria-label="Strategies">
-        <thead>
-          <tr>
-            <th>Strategy</th>
-            <th class="minor" />
-            <th class="number">Bill</th>
-            <th class="number words">Saved against the client</th>
-            <th class="number minor">Summaries</th>
-            <th class="number minor">Dearer sessions</th>
-          </tr>
-        </thead>
-        <tbody>
-          {rows
-            .map((policy) => ({ ...policy, ...against(policy) }))
-            .map(({ name, usd, saved, summaries, dearer, forbiddenSessions }) => (
-              <tr class={name === "auto" ? "chosen" : undefined}>
-                <td class="wide">{STRATEGY_LABELS[name] + (forbiddenSessions > 0 ? " *" : "")}</td>
-                <td class="minor">
-                  <Bar
-                    share={usd / dearest}
-                    colour={/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)"}
-                  />
-                </td>
-                <td class="number">{dollars(usd)}</td>
-                <td class="number">{name !== "client" && tenths(saved)}</td>
-                <td class="number minor">{summaries}</td>
-                <td class="number minor">{name !== "client" && dearer}</td>
-              </tr>
-            ))}
-        </tbody>
-      </table>
+      <Table label="Strategies" rows={rows} columns={columns} isBold={({ name }) => name === "auto"} />
       <p class="faint">
         {STRATEGY_KEY} {keepWarmNote(results)} {OTHERS_KEY}
       </p>
@@ -106,22 +89,24 @@ function Charts({ results }: { results: BenchReport }): VNode {
   );
 }
 
+/** Each request replays one more slice. A finished replay is asked for again only if it found no session. */
+function pollDelayMs({ done, total, report }: Answers["replay"]): number {
+  if (done < total) return 0;
+  return report.sessions.length > 0 ? Infinity : 2000;
+}
+
 export function Replay({ route }: { route: Route }): VNode {
   const all = parseSwitch(route.query.all ?? "");
   const [run, setRun] = useState(lastRun);
   const report = useReport(
     "replay",
     { run, limit: all ? undefined : String(LATEST) },
-    {
-      everyMs: ({ done, total, report: { sessions } }) =>
-        done < total ? 0 : sessions.length > 0 ? Infinity : 2000,
-    },
+    { everyMs: pollDelayMs },
   );
   const available = report.answer?.available ?? 0;
   return (
     <>
-      <div class="heading">
-        <h1>Replay</h1>
+      <Heading title="Replay">
         <div class="filters">
           {available > LATEST && (
             <nav class="segments" aria-label="Sessions to replay">
@@ -135,7 +120,7 @@ export function Replay({ route }: { route: Route }): VNode {
           )}
           <button onClick={() => setRun((lastRun = String(Math.random())))}>Replay again</button>
         </div>
-      </div>
+      </Heading>
       <Loaded report={report} doing="Replaying">
         {({ report: results, done, total }) => (
           <>

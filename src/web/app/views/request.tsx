@@ -1,20 +1,22 @@
 // One proxied request: its parts, and what changed since the request before.
-import { Fragment, type VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
+import { sumBy } from "../../../base/lists.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
+import type { ShownText } from "../../../reports/context/part-text.ts";
 import type { RequestDetail, RequestPart } from "../../../reports/requests/request-parts.ts";
 import { failureOf } from "../../../recordings/failures.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
-import { Tile } from "../parts/figures.tsx";
-import { More } from "../parts/more.tsx";
+import { Card, Empty, Tile } from "../parts/layout.tsx";
+import { Loaded, Problem } from "../parts/states.tsx";
+import { More, Table } from "../parts/table.tsx";
 import { Text } from "../parts/text.tsx";
-import { Empty, Loaded, Problem } from "../parts/states.tsx";
 import { useReport } from "../report.ts";
 import { hrefWith, href, type Route } from "../route.ts";
 import { toSecond } from "../time.ts";
-import { Notes } from "./requests.tsx";
+import { RequestNotes } from "./requests.tsx";
 
 interface Props {
   readonly route: Route;
@@ -33,40 +35,36 @@ const TONES = { new: "good", changed: "warn", removed: "bad" };
 const MAX_PARTS_SHOWN_WHOLE = 6;
 const MOST_ROWS = 100;
 
-const tokensOf = (parts: readonly RequestPart[]): number =>
-  parts.reduce((sum, { tokens, change }) => sum + (change === "removed" ? 0 : tokens), 0);
+const sentTokens = (parts: readonly RequestPart[]): number =>
+  sumBy(parts, ({ tokens, change }) => (change === "removed" ? 0 : tokens));
 
 function PartText({ id, number, path }: Omit<Props, "route"> & { path: string }): VNode {
+  const version = (text: ShownText, caption: string | null): VNode => (
+    <figure>
+      {caption && <figcaption>{caption}</figcaption>}
+      <Text {...text} />
+    </figure>
+  );
   return (
     <Loaded report={useReport("requestPart", { id, number, path }, { everyMs: Infinity })} doing="Reading it">
       {({ now, before }) => (
         <div class="versions">
-          {(
-            [
-              ["Before", before],
-              ["Now", now],
-            ] as const
-          ).map(
-            ([title, text]) =>
-              text && (
-                <figure>
-                  {before && <figcaption>{title}</figcaption>}
-                  <Text {...text} />
-                </figure>
-              ),
-          )}
+          {before && version(before, "Before")}
+          {now && version(now, before && "Now")}
         </div>
       )}
     </Loaded>
   );
 }
 
-function Section({
-  title,
-  parts,
-  compared,
-  ...props
-}: Props & { title: string; parts: readonly RequestPart[]; compared: boolean }): VNode {
+interface SectionProps extends Props {
+  readonly title: string;
+  readonly parts: readonly RequestPart[];
+  /** There is an earlier request to set the parts against. */
+  readonly compared: boolean;
+}
+
+function Section({ title, parts, compared, ...props }: SectionProps): VNode {
   const [all, setAll] = useState(false);
   const open = props.route.query.part;
   const notable = parts.filter(({ change }) => change !== "same").slice(0, MOST_ROWS);
@@ -74,55 +72,37 @@ function Section({
     all || parts.length <= MAX_PARTS_SHOWN_WHOLE
       ? parts
       : parts.filter((part) => notable.includes(part) || part.markers.length > 0 || part.path === open);
+  const link = ({ path }: RequestPart): VNode => (
+    <a
+      href={hrefWith(props.route, { part: path === open ? undefined : path })}
+      aria-expanded={path === open}
+      data-row
+    >
+      <code>{inert(path)}</code>
+    </a>
+  );
+  const badges = ({ markers, change }: RequestPart): ComponentChildren => [
+    markers.map((ttl) => <span class="badge">cache marker, {ttl}</span>),
+    compared && change !== "same" && <span class={`badge ${TONES[change]}`}>{change}</span>,
+  ];
+  const size = sentTokens(parts) > 0 ? `, ~${shortCount(sentTokens(parts))} tokens` : "";
   return (
-    <section class="card" aria-label={title}>
-      <h2>
-        {title}{" "}
-        <small>
-          {grouped(parts.length)}
-          {tokensOf(parts) > 0 && `, ~${shortCount(tokensOf(parts))} tokens`}
-        </small>
-      </h2>
-      <table>
-        <tbody>
-          {shown.map(({ path, what, tokens, markers, change }) => (
-            <Fragment key={path}>
-              <tr>
-                <td class="place">
-                  <a
-                    href={hrefWith(props.route, { part: path === open ? undefined : path })}
-                    aria-expanded={path === open}
-                    data-row
-                  >
-                    <code>{inert(path)}</code>
-                  </a>
-                </td>
-                <td class="wide">
-                  <span class="few-lines">{inert(what)}</span>
-                </td>
-                <td class="number">
-                  {markers.map((ttl) => (
-                    <span class="badge">cache marker, {ttl}</span>
-                  ))}
-                  {compared && change !== "same" && <span class={`badge ${TONES[change]}`}>{change}</span>}
-                </td>
-                <td class="number faint size">{tokens > 0 && `~${shortCount(tokens)}`}</td>
-              </tr>
-              {path === open && (
-                <tr>
-                  <td colSpan={4} class="wide wraps">
-                    <PartText key={props.number} {...props} path={path} />
-                  </td>
-                </tr>
-              )}
-            </Fragment>
-          ))}
-        </tbody>
-      </table>
+    <Card title={title} note={grouped(parts.length) + size} aria-label={title}>
+      <Table
+        rows={shown}
+        rowKey={({ path }) => path}
+        columns={[
+          ["", "place", link],
+          ["", "wide", ({ what }) => <span class="few-lines">{inert(what)}</span>],
+          ["", "number", badges],
+          ["", "number faint size", ({ tokens }) => tokens > 0 && `~${shortCount(tokens)}`],
+        ]}
+        below={({ path }) => path === open && <PartText key={props.number} {...props} path={path} />}
+      />
       {shown.length < parts.length && (
         <More show={() => setAll(true)} label={`Show the other ${grouped(parts.length - shown.length)}`} />
       )}
-    </section>
+    </Card>
   );
 }
 
@@ -131,44 +111,44 @@ function Change({ detail }: { detail: RequestDetail }): VNode {
   const label = previous === null ? "What changed" : `What changed since #${previous}`;
   if (row.kind === "refresh")
     return (
-      <Tile label="What changed" value="It is a refresh">
+      <Tile title="What changed" value="It is a refresh">
         It reads the cache through a pause so that it stays warm, and adds nothing to the conversation.
       </Tile>
     );
   if (retryOf !== null)
     return (
-      <Tile label="What changed" value="It is a retry">
+      <Tile title="What changed" value="It is a retry">
         It repeats request #{retryOf}.
       </Tile>
     );
   if (switchedFrom !== null)
     return (
-      <Tile label={label} value={MISS_CAUSES["model-switch"]}>
+      <Tile title={label} value={MISS_CAUSES["model-switch"]}>
         From {shortModel(switchedFrom)} to {shortModel(row.model)}, which has a cache of its own.
       </Tile>
     );
   if (cutsLifted)
     return (
-      <Tile label={label} value={MISS_CAUSES["cuts-lifted"]}>
+      <Tile title={label} value={MISS_CAUSES["cuts-lifted"]}>
         The proxy was restarted without <code>--optimize</code>, so the history went out whole again.
       </Tile>
     );
   if (row.miss && !divergence)
     return (
-      <Tile label={label} value={MISS_CAUSES[row.miss.cause]}>
+      <Tile title={label} value={MISS_CAUSES[row.miss.cause]}>
         {shortCount(row.miss.tokens)} cached tokens were written again.
       </Tile>
     );
   if (previous === null || !parts)
-    return <Tile label="What changed" value={parts ? "First request" : "Unknown"} />;
+    return <Tile title="What changed" value={parts ? "First request" : "Unknown"} />;
   const added = parts.filter(({ section, change }) => section === "messages" && change === "new");
   return divergence ? (
-    <Tile label={label} value={MISS_CAUSES[divergence.toPointer ? "lagan-cut" : divergence.cause]}>
+    <Tile title={label} value={MISS_CAUSES[divergence.toPointer ? "lagan-cut" : divergence.cause]}>
       It stops repeating that request at <code>{inert(divergence.path)}</code> ({inert(divergence.what)}).
     </Tile>
   ) : (
-    <Tile label={label} value="It only adds">
-      {plural(added.length, "message")}, ~{shortCount(tokensOf(added))} tokens.
+    <Tile title={label} value="It only adds">
+      {plural(added.length, "message")}, ~{shortCount(sentTokens(added))} tokens.
     </Tile>
   );
 }
@@ -193,7 +173,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
           </h1>
           <p class="faint">
             {toSecond(row.at)} · {row.kind} · {shortModel(row.servedModel ?? row.model)} ·{" "}
-            {shortBytes(row.sentBytes)} sent <Notes row={row} />
+            {shortBytes(row.sentBytes)} sent <RequestNotes row={row} />
           </p>
         </div>
         <nav class="segments" aria-label="Neighbours">
@@ -207,18 +187,18 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
       <div class="tiles">
         <Change detail={detail} />
         {withheld && (
-          <Tile label="Kept out by lagan" value={`~${shortCount(withheld.tokens)} tokens`}>
+          <Tile title="Kept out by lagan" value={`~${shortCount(withheld.tokens)} tokens`}>
             The client sent {shortBytes(row.sizeBytes)}.{" "}
             {withheld.newTokens > 0 && `${shortCount(withheld.newTokens)} tokens were cut just now. `}
             {withheld.usd !== null && `Reading them would have cost ${price(withheld.usd)}. `}
             <a href={href(["savings"])}>The net saving</a>
           </Tile>
         )}
-        <Tile label="Billed" value={promptTokens === null ? "Nothing" : price(row.usd)}>
+        <Tile title="Billed" value={promptTokens === null ? "Nothing" : price(row.usd)}>
           {promptTokens !== null &&
             `${grouped(promptTokens)} tokens in, ${percent(cacheReadTokens ?? 0, promptTokens)} from the cache, and ${grouped(outputTokens ?? 0)} out.`}
         </Tile>
-        <Tile label="Took" value={`${grouped(row.totalMs)} ms`}>
+        <Tile title="Took" value={`${grouped(row.totalMs)} ms`}>
           {firstByteMs !== null && `The first byte came after ${grouped(firstByteMs)} ms.`}
         </Tile>
       </div>

@@ -7,18 +7,16 @@ import { failureOf } from "../../../recordings/failures.ts";
 import type { RequestRow } from "../../../reports/requests/requests.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
-import { More } from "../parts/more.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
+import { Empty, Heading } from "../parts/layout.tsx";
+import { Loaded } from "../parts/states.tsx";
+import { More, RowLink, Table, type Column } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
-import { changeQuery, href, type Route } from "../route.ts";
+import { doubleLimit, href, type Route } from "../route.ts";
 import { toSecond } from "../time.ts";
 
 const PAGE = 100;
 
-/** A narrow window shows only the size and the price. */
-const figureClass = (column: number): string => (column % 3 === 0 ? "number" : "number minor");
-
-export function Notes({ row }: { row: RequestRow }): VNode {
+export function RequestNotes({ row }: { row: RequestRow }): VNode {
   const { miss, edited, findings } = row;
   return (
     <>
@@ -36,36 +34,26 @@ export function Notes({ row }: { row: RequestRow }): VNode {
   );
 }
 
-function Row({ row }: { row: RequestRow }): VNode {
-  const { session, number, at, kind, promptTokens, cacheReadTokens, outputTokens, usd, totalMs } = row;
-  const billed =
-    promptTokens === null
-      ? ["", "", "", ""]
-      : [
-          shortCount(promptTokens),
-          percent(cacheReadTokens ?? 0, promptTokens),
-          shortCount(outputTokens ?? 0),
-          price(usd),
-        ];
-  return (
-    <tr>
-      <td>
-        <a href={href(["requests", session, number])} data-row>
-          <code>{shortId(session)}</code> #{number}
-        </a>
-      </td>
-      <td class="faint minor">{toSecond(at)}</td>
-      <td class="minor">{kind}</td>
-      <td class="minor">{shortModel(row.servedModel ?? row.model)}</td>
-      {[...billed, `${grouped(totalMs)} ms`].map((figure, i) => (
-        <td class={figureClass(i)}>{figure}</td>
-      ))}
-      <td class="wide wraps">
-        <Notes row={row} />
-      </td>
-    </tr>
-  );
-}
+const requestLink = ({ session, number }: RequestRow): VNode => (
+  <RowLink to={href(["requests", session, number])}>
+    <code>{shortId(session)}</code> #{number}
+  </RowLink>
+);
+
+const isBilled = ({ promptTokens }: RequestRow): boolean => promptTokens !== null;
+
+const COLUMNS: Column<RequestRow>[] = [
+  ["Request", "", requestLink],
+  ["Time", "faint minor", ({ at }) => toSecond(at)],
+  ["Kind", "minor", ({ kind }) => kind],
+  ["Model", "minor", ({ servedModel, model }) => shortModel(servedModel ?? model)],
+  ["In", "number", (row) => isBilled(row) && shortCount(row.promptTokens!)],
+  ["Cached", "number minor", (row) => isBilled(row) && percent(row.cacheReadTokens ?? 0, row.promptTokens!)],
+  ["Out", "number minor", (row) => isBilled(row) && shortCount(row.outputTokens ?? 0)],
+  ["Price", "number", (row) => isBilled(row) && price(row.usd)],
+  ["Took", "number minor", ({ totalMs }) => `${grouped(totalMs)} ms`],
+  ["Notes", "wide wraps", (row) => <RequestNotes row={row} />],
+];
 
 /** The requests of session `id`, or else those of the latest recordings. */
 export function RequestList({ id, route }: { id?: string; route: Route }): VNode {
@@ -80,29 +68,15 @@ export function RequestList({ id, route }: { id?: string; route: Route }): VNode
             <Command text="lagan run --proxy claude" />
           </Empty>
         ) : (
-          <>
-            <div class="card">
-              <table aria-label="Requests">
-                <thead>
-                  <tr>
-                    {["Request", "Time", "Kind", "Model"].map((title, i) => (
-                      <th class={i > 0 ? "minor" : undefined}>{title}</th>
-                    ))}
-                    {["In", "Cached", "Out", "Price", "Took"].map((title, i) => (
-                      <th class={figureClass(i)}>{title}</th>
-                    ))}
-                    <th>Notes</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {requests.map((row) => (
-                    <Row key={`${row.session} ${row.number}`} row={row} />
-                  ))}
-                </tbody>
-              </table>
-              {more && <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />}
-            </div>
-          </>
+          <div class="card">
+            <Table
+              label="Requests"
+              rows={requests}
+              rowKey={(row) => `${row.session} ${row.number}`}
+              columns={COLUMNS}
+            />
+            {more && <More show={() => doubleLimit(limit)} />}
+          </div>
         )
       }
     </Loaded>
@@ -112,10 +86,7 @@ export function RequestList({ id, route }: { id?: string; route: Route }): VNode
 export function Requests({ route }: { route: Route }): VNode {
   return (
     <>
-      <div class="heading">
-        <h1>Proxied requests</h1>
-        <span class="faint">Newest first, as they happen. Tokens are billed.</span>
-      </div>
+      <Heading title="Proxied requests" note="Newest first, as they happen. Tokens are billed." />
       <RequestList route={route} />
     </>
   );

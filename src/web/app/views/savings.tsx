@@ -16,7 +16,7 @@ import {
   shareWords,
   unjoinedNote,
 } from "../../../reports/cuts/words.ts";
-import type { DietEffect } from "../../../reports/diet/effect.ts";
+import type { Answers } from "../../../reports/index.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
@@ -25,10 +25,10 @@ import {
   savingsWords,
   shortId,
 } from "../../../reports/words.ts";
-import { machinesNote } from "../../../reports/machines.ts";
 import { Command, About } from "../parts/command.tsx";
-import { More } from "../parts/more.tsx";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Card, Empty, Heading } from "../parts/layout.tsx";
+import { Loaded, LoadedWithNotes } from "../parts/states.tsx";
+import { RowLink, Table, type Column } from "../parts/table.tsx";
 import { Recalled } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
@@ -45,217 +45,154 @@ function Lead(report: SavingsReport): VNode {
   );
 }
 
-function Cuts(report: SavingsReport): VNode {
-  const [limit, setLimit] = useState(PAGE);
-  const size = (tokens: number | null): string => (tokens === null ? "?" : shortCount(tokens));
-  return (
-    <section class="card">
-      <Lead {...report} />
-      <p class="faint">
-        Modelled against the same requests in a client that summarises, at {describeMeter(report.meter)}, net
-        of rewrites and recalls. Windows are as billed. {detoursNote(report)}
-      </p>
-      <table aria-label="Cuts">
-        <thead>
-          <tr>
-            <th>Session</th>
-            <th class="minor">Why</th>
-            <th class="number">Window</th>
-            <th class="number minor">Requests since</th>
-            <th class="number minor">Recalls</th>
-            <th class="number">Saved</th>
-          </tr>
-        </thead>
-        <tbody>
-          {report.cuts
-            .slice(-limit)
-            .toReversed()
-            .map(({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => (
-              <tr>
-                <td class="wide">
-                  <a href={href(["sessions", session, "cuts"])} data-row>
-                    <code>{shortId(session)}</code>
-                  </a>{" "}
-                  <span class="faint">{toMinute(at)}</span>
-                </td>
-                <td class="minor">{reasonWords(reason).findLast(Boolean)}</td>
-                <td class="number">
-                  {requests === 0 ? "no request yet" : `${size(windowBefore)} → ${size(windowAfter)}`}
-                </td>
-                <td class="number minor">{grouped(requests)}</td>
-                <td class="number minor">{grouped(recalls)}</td>
-                <td class="number">{price(savedUsd)}</td>
-              </tr>
-            ))}
-        </tbody>
-      </table>
-      {report.cuts.length > limit && <More show={() => setLimit(limit * 2)} />}
-    </section>
-  );
-}
-
-function KeptWarm(report: SavingsReport): VNode {
-  const [limit, setLimit] = useState(PAGE);
-  return (
-    <section class="card">
-      {report.cuts.length === 0 && <Lead {...report} />}
-      <p>{keptWarmWords(report)}</p>
-      <p class="faint">{KEPT_WARM_BASIS}</p>
-      <table aria-label="Kept warm">
-        <thead>
-          <tr>
-            <th>Session</th>
-            <th class="minor">Agent</th>
-            <th class="number">Refreshes</th>
-            <th class="number minor">Billed</th>
-            <th class="number">Saved</th>
-          </tr>
-        </thead>
-        <tbody>
-          {report.keptWarm
-            .slice(-limit)
-            .toReversed()
-            .map(({ at, session, agentId, refreshes, refreshUsd, savedUsd }) => (
-              <tr>
-                <td class="wide">
-                  <a href={href(["sessions", session])} data-row>
-                    <code>{shortId(session)}</code>
-                  </a>{" "}
-                  <span class="faint">{toMinute(at)}</span>
-                </td>
-                <td class="minor">{agentId === null ? "main" : "subagent"}</td>
-                <td class="number">{grouped(refreshes)}</td>
-                <td class="number minor">{price(savedUsd === null ? null : refreshUsd)}</td>
-                <td class="number">{price(savedUsd)}</td>
-              </tr>
-            ))}
-        </tbody>
-      </table>
-      {report.keptWarm.length > limit && <More show={() => setLimit(limit * 2)} />}
-    </section>
-  );
-}
-
-function Holdout(holdout: HoldoutReport): VNode {
-  const classOf = (column: number): string =>
-    ["wide", "number", "number", "number minor", "number words"][column]!;
-  const rows = holdoutRows(holdout);
-  return (
-    <section class="card">
-      <h2>Holdout</h2>
-      <p>{holdoutWords(holdout)}</p>
-      {rows.length > 0 && (
-        <table aria-label="Holdout">
-          <thead>
-            <tr>
-              {HOLDOUT_COLUMNS.map((title, i) => (
-                <th class={classOf(i)}>{title}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {rows.map((cells) => (
-              <tr>
-                {cells.map((cell, i) => (
-                  <td class={classOf(i)}>{cell}</td>
-                ))}
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
-      <p class="faint">{HOLDOUT_BASIS}</p>
-    </section>
-  );
-}
-
-function Diet(effect: DietEffect): VNode {
-  const { lead, rest } = dietEffectWords(effect);
-  return (
-    <section class="card" aria-label="Diet">
-      <b>{lead}</b> {rest}
-    </section>
-  );
-}
-
-export function Savings(): VNode {
-  const command = useContext(About)?.autopilotCommand;
+function Session({ path, at }: { path: readonly [session: string, ...tab: string[]]; at: string }): VNode {
   return (
     <>
-      <div class="heading">
-        <h1>Savings</h1>
-      </div>
-      <Loaded report={useReport("savings")} doing="Weighing the cuts">
-        {(report) => (
-          <>
-            {report.cuts.length > 0 && <Cuts {...report} />}
-            {report.keptWarm.length > 0 && <KeptWarm {...report} />}
-            {report.cuts.length + report.keptWarm.length === 0 && (
-              <Empty title="No cuts yet">
-                <p>
-                  The <a href={href(["replay"])}>replay</a> shows what the autopilot would have saved. To turn
-                  it on:
-                </p>
-                {command && <Command text={command} />}
-              </Empty>
-            )}
-            {unjoinedNote(report).map((note) => (
-              <p class="faint">{note}</p>
-            ))}
-            {report.holdout && <Holdout {...report.holdout} />}
-            {report.diet && <Diet {...report.diet} />}
-            {report.machines && <p class="faint">{machinesNote(report, Date.now())}</p>}
-            <Caveats of={report} />
-          </>
-        )}
-      </Loaded>
+      <RowLink to={href(["sessions", ...path])}>
+        <code>{shortId(path[0])}</code>
+      </RowLink>{" "}
+      <span class="faint">{toMinute(at)}</span>
     </>
   );
 }
 
+type Cut = SavingsReport["cuts"][number];
+
+function windowChange({ requests, windowBefore, windowAfter }: Cut): string {
+  const size = (tokens: number | null): string => (tokens === null ? "?" : shortCount(tokens));
+  return requests === 0 ? "no request yet" : `${size(windowBefore)} → ${size(windowAfter)}`;
+}
+
+const CUT_COLUMNS: Column<Cut>[] = [
+  ["Session", "wide", ({ session, at }) => <Session path={[session, "cuts"]} at={at} />],
+  ["Why", "minor", ({ reason }) => reasonWords(reason).findLast(Boolean)],
+  ["Window", "number", windowChange],
+  ["Requests since", "number minor", ({ requests }) => grouped(requests)],
+  ["Recalls", "number minor", ({ recalls }) => grouped(recalls)],
+  ["Saved", "number", ({ savedUsd }) => price(savedUsd)],
+];
+
+const KEPT_WARM_COLUMNS: Column<SavingsReport["keptWarm"][number]>[] = [
+  ["Session", "wide", ({ session, at }) => <Session path={[session]} at={at} />],
+  ["Agent", "minor", ({ agentId }) => (agentId === null ? "main" : "subagent")],
+  ["Refreshes", "number", ({ refreshes }) => grouped(refreshes)],
+  ["Billed", "number minor", ({ savedUsd, refreshUsd }) => price(savedUsd === null ? null : refreshUsd)],
+  ["Saved", "number", ({ savedUsd }) => price(savedUsd)],
+];
+
+const HOLDOUT_CLASSES = ["wide", "number", "number", "number minor", "number words"];
+
+function Holdout(holdout: HoldoutReport): VNode {
+  const rows = holdoutRows(holdout);
+  const columns = HOLDOUT_COLUMNS.map((title, i): Column<string[]> => [
+    title,
+    HOLDOUT_CLASSES[i]!,
+    (row) => row[i],
+  ]);
+  return (
+    <Card title="Holdout">
+      <p>{holdoutWords(holdout)}</p>
+      {rows.length > 0 && <Table label="Holdout" rows={rows} columns={columns} />}
+      <p class="faint">{HOLDOUT_BASIS}</p>
+    </Card>
+  );
+}
+
+function Sections(report: Answers["savings"]): VNode {
+  const { cuts, keptWarm, holdout, meter } = report;
+  const command = useContext(About)?.autopilotCommand;
+  const diet = report.diet && dietEffectWords(report.diet);
+  return (
+    <>
+      {cuts.length > 0 && (
+        <section class="card">
+          <Lead {...report} />
+          <p class="faint">
+            Modelled against the same requests in a client that summarises, at {describeMeter(meter)}, net of
+            rewrites and recalls. Windows are as billed. {detoursNote(report)}
+          </p>
+          <Table label="Cuts" rows={cuts.toReversed()} columns={CUT_COLUMNS} firstRows={PAGE} />
+        </section>
+      )}
+      {keptWarm.length > 0 && (
+        <section class="card">
+          {cuts.length === 0 && <Lead {...report} />}
+          <p>{keptWarmWords(report)}</p>
+          <p class="faint">{KEPT_WARM_BASIS}</p>
+          <Table
+            label="Kept warm"
+            rows={keptWarm.toReversed()}
+            columns={KEPT_WARM_COLUMNS}
+            firstRows={PAGE}
+          />
+        </section>
+      )}
+      {cuts.length + keptWarm.length === 0 && (
+        <Empty title="No cuts yet">
+          <p>
+            The <a href={href(["replay"])}>replay</a> shows what the autopilot would have saved. To turn it
+            on:
+          </p>
+          {command && <Command text={command} />}
+        </Empty>
+      )}
+      {unjoinedNote(report).map((note) => (
+        <p class="faint">{note}</p>
+      ))}
+      {holdout && <Holdout {...holdout} />}
+      {diet && (
+        <section class="card" aria-label="Diet">
+          <b>{diet.lead}</b> {diet.rest}
+        </section>
+      )}
+    </>
+  );
+}
+
+export function Savings(): VNode {
+  return (
+    <>
+      <Heading title="Savings" />
+      <LoadedWithNotes report={useReport("savings")} doing="Weighing the cuts">
+        {(report) => <Sections {...report} />}
+      </LoadedWithNotes>
+    </>
+  );
+}
+
+/** A session's Cuts tab. Each piece unfolds to its text. */
 export function CutContent({ id }: { id: string }): VNode {
   const [open, setOpen] = useState<string | undefined>(undefined);
-  const [limit, setLimit] = useState(PAGE);
+  const name = (piece: Answers["cuts"]["pieces"][number]): VNode => (
+    <>
+      <button
+        class="link"
+        aria-expanded={piece.id === open}
+        onClick={() => setOpen(piece.id === open ? undefined : piece.id)}
+        data-row
+      >
+        <code>{piece.id}</code>
+      </button>{" "}
+      {inert(piece.what)}
+    </>
+  );
   return (
     <Loaded report={useReport("cuts", { id })} doing="Reading the store">
       {({ pieces }) => (
-        <section class="card">
-          <h2>
-            Cut or folded <small>{plural(pieces.length, "piece")}, each kept byte for byte</small>
-          </h2>
-          <table aria-label="Cut content">
-            <tbody>
-              {pieces.slice(0, limit).map((piece) => (
-                <>
-                  <tr>
-                    <td class="wide">
-                      <button
-                        class="link"
-                        aria-expanded={piece.id === open}
-                        onClick={() => setOpen(piece.id === open ? undefined : piece.id)}
-                        data-row
-                      >
-                        <code>{piece.id}</code>
-                      </button>{" "}
-                      {inert(piece.what)}
-                    </td>
-                    <td class="number faint">{shortBytes(piece.sizeBytes)}</td>
-                  </tr>
-                  {piece.id === open && (
-                    <tr>
-                      <td colSpan={2} class="wide wraps">
-                        <Recalled id={piece.id} />
-                      </td>
-                    </tr>
-                  )}
-                </>
-              ))}
-            </tbody>
-          </table>
-          {pieces.length > limit && (
-            <button onClick={() => setLimit(Infinity)}>Show all {grouped(pieces.length)}</button>
-          )}
-        </section>
+        <Card title="Cut or folded" note={`${plural(pieces.length, "piece")}, each kept byte for byte`}>
+          <Table
+            label="Cut content"
+            rows={pieces}
+            columns={[
+              ["", "wide", name],
+              ["", "number faint", ({ sizeBytes }) => shortBytes(sizeBytes)],
+            ]}
+            below={(piece) => piece.id === open && <Recalled id={piece.id} />}
+            firstRows={PAGE}
+            growth={Infinity}
+            moreLabel={`Show all ${grouped(pieces.length)}`}
+          />
+        </Card>
       )}
     </Loaded>
   );

@@ -3,14 +3,15 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inert } from "../../../base/text.ts";
 import type { Hit } from "../../../reports/search/search.ts";
-import { hitPlace, lastSegment, markedParts, shortId } from "../../../reports/words.ts";
+import { hitPlace, lastSegment, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Field } from "../parts/field.tsx";
-import { More } from "../parts/more.tsx";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
-import { Recalled } from "../parts/text.tsx";
+import { Empty, Heading } from "../parts/layout.tsx";
+import { LoadedWithNotes } from "../parts/states.tsx";
+import { More, RowLink } from "../parts/table.tsx";
+import { highlight, Recalled } from "../parts/text.tsx";
 import { useReport } from "../report.ts";
-import { changeQuery, href, type Route } from "../route.ts";
+import { doubleLimit, href, type Route } from "../route.ts";
 import { toMinute } from "../time.ts";
 
 const PAGE = 30;
@@ -21,15 +22,13 @@ function Found({ hit, words }: { hit: Hit; words: string }): VNode {
   return (
     <li class="card">
       <h2>
-        <a href={href(["sessions", sessionId])} data-row>
-          {inert(title) || shortId(sessionId)}
-        </a>{" "}
+        <RowLink to={href(["sessions", sessionId])}>{inert(title) || shortId(sessionId)}</RowLink>{" "}
         <small>
           {[toMinute(at), inert(lastSegment(project)), hitPlace(hit)].filter(Boolean).join(" · ")}
         </small>
       </h2>
       <p>
-        {markedParts(snippet, marks).map((part, i) => (i % 2 === 1 ? <mark>{part}</mark> : part))}{" "}
+        {highlight(snippet, marks)}{" "}
         <button class="link" aria-expanded={open} onClick={() => setOpen(!open)}>
           Whole text
         </button>
@@ -44,7 +43,7 @@ function Hits({ words, limit }: { words: string; limit: number }): VNode {
   // A search reads every session, so it is not done again as they grow.
   const report = useReport("search", { words, limit: String(limit) }, { everyMs: Infinity });
   return (
-    <Loaded report={report} doing="Searching">
+    <LoadedWithNotes report={report} doing="Searching">
       {(found) => (
         <>
           {found.hits.length === 0 && (
@@ -57,11 +56,10 @@ function Hits({ words, limit }: { words: string; limit: number }): VNode {
               <Found key={`${hit.sessionId} ${hit.id} ${hit.at}`} hit={hit} words={words} />
             ))}
           </ul>
-          {found.more && <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />}
-          <Caveats of={found} />
+          {found.more && <More show={() => doubleLimit(limit)} />}
         </>
       )}
-    </Loaded>
+    </LoadedWithNotes>
   );
 }
 
@@ -69,10 +67,9 @@ export function Search({ route }: { route: Route }): VNode {
   const { words = "", limit } = route.query;
   return (
     <>
-      <div class="heading">
-        <h1>Search</h1>
+      <Heading title="Search">
         <Field route={route} name="words" type="search" label="Words, then Enter" onEnter />
-      </div>
+      </Heading>
       {words.trim() ? (
         <Hits words={words} limit={Number(limit) || PAGE} />
       ) : (

@@ -3,7 +3,11 @@ import type { VNode } from "preact";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { price, priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
-import { Caveats, Empty, Loaded, Problem } from "../parts/states.tsx";
+import type { AgentBill } from "../../../sessions/billing/session-bill.ts";
+import type { Totals } from "../../../sessions/billing/spending.ts";
+import { Card, Empty, Heading } from "../parts/layout.tsx";
+import { Caveats, Loaded, Problem } from "../parts/states.tsx";
+import { RowLink, Table, type Column } from "../parts/table.tsx";
 import { useReport, type Fetched } from "../report.ts";
 import { href, type Route } from "../route.ts";
 import { ago } from "../time.ts";
@@ -36,12 +40,17 @@ const TABS = [
 ] as const;
 
 /** A subagent's id is its session's, a slash and its own. */
-const parentOf = (id: string): string | undefined => (id.includes("/") ? id.split("/")[0] : undefined);
+const parentId = (id: string): string | undefined => (id.includes("/") ? id.split("/")[0] : undefined);
 
 function Tab({ route, tab, session: { context, history }, audit, bill, ...props }: Props & Reports): VNode {
-  const isSubagent = parentOf(props.id) !== undefined;
+  const isSubagent = parentId(props.id) !== undefined;
   const id = isSubagent ? props.id : context.session.id;
-  if (tab === "audit") return <Audit report={audit} />;
+  if (tab === "audit")
+    return (
+      <Loaded report={audit} doing="Auditing">
+        {(report) => <Audit {...report} />}
+      </Loaded>
+    );
   if (tab === "trim") return <Trims id={id} />;
   if (tab === "cuts") return <CutContent id={id} />;
   if (tab === "requests") return <RequestList id={id} route={route} />;
@@ -53,8 +62,7 @@ function Tab({ route, tab, session: { context, history }, audit, bill, ...props 
   const uncharted = (whole?.requests ?? 0) - history.points.length;
   return (
     <>
-      <section class="card" aria-busy={audit.loading}>
-        <h2>The window at each request</h2>
+      <Card title="The window at each request" aria-busy={audit.loading}>
         {audit.error !== undefined && <Problem text={audit.error} />}
         {history.points.length > 0 ? (
           <WindowChart history={history} events={events} session={id} />
@@ -67,48 +75,40 @@ function Tab({ route, tab, session: { context, history }, audit, bill, ...props 
             subagents, summaries, cache refreshes and rewound turns.
           </p>
         )}
-      </section>
+      </Card>
       {agents.length > 0 && !isSubagent && <Agents id={id} agents={agents} />}
-      <section class="card">
-        <h2>
-          What fills it now: {grouped(totalTokens)} tokens{" "}
-          <small>
-            {basis}
-            {windowShare(context)}
-          </small>
-        </h2>
+      <Card title={`What fills it now: ${grouped(totalTokens)} tokens`} note={basis + windowShare(context)}>
         <Treemap context={own} route={route} />
-      </section>
+      </Card>
       <Files context={context} route={route} />
     </>
   );
 }
 
-function Agents({ id, agents }: Pick<Props, "id"> & Pick<Answers["bill"], "agents">): VNode {
+function Agents({ id, agents }: { id: string; agents: readonly AgentBill[] }): VNode {
+  const name = ({ type, task, transcript, depth }: AgentBill): VNode => (
+    <>
+      <span class="badge" style={{ marginLeft: `${depth * 16}px` }}>
+        {inert(type)}
+      </span>{" "}
+      {transcript ? (
+        <RowLink to={href(["sessions", `${id}/${transcript.id}`])}>
+          {inert(task) || shortId(transcript.id)}
+        </RowLink>
+      ) : (
+        inert(task)
+      )}
+    </>
+  );
+  const columns: Column<AgentBill>[] = [
+    ["", "wide", name],
+    ["", "number faint", ({ requests }) => plural(requests, "request")],
+    ["", "number", ({ usd }) => price(usd)],
+  ];
   return (
-    <section class="card">
-      <h2>Who did the work</h2>
-      <table aria-label="Agents">
-        <tbody>
-          {agents.map(({ type, task, transcript, depth, requests, usd }) => (
-            <tr>
-              <td class="wide" style={{ paddingLeft: `${2 + depth * 16}px` }}>
-                <span class="badge">{inert(type)}</span>{" "}
-                {transcript ? (
-                  <a href={href(["sessions", `${id}/${transcript.id}`])} data-row>
-                    {inert(task) || shortId(transcript.id)}
-                  </a>
-                ) : (
-                  inert(task)
-                )}
-              </td>
-              <td class="number faint">{plural(requests, "request")}</td>
-              <td class="number">{price(usd)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </section>
+    <Card title="Who did the work">
+      <Table label="Agents" rows={agents} columns={columns} />
+    </Card>
   );
 }
 
@@ -124,91 +124,86 @@ function Price({ answer, loading }: Fetched<Answers["bill"]>): VNode {
   );
 }
 
+/** A session of which only the bill is known here. */
+function Gone({ id, cost, machine }: { id: string; cost: Totals; machine: string | undefined }): VNode {
+  return (
+    <>
+      <Heading title={`Session ${shortId(id)}`} />
+      <Empty
+        title={machine === undefined ? "Its client has deleted this session" : `It ran on ${inert(machine)}`}
+      >
+        <p>
+          It cost {priceOf(cost)} in {plural(cost.requests, "request")}.{" "}
+          {machine === undefined && (
+            <>
+              <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.
+            </>
+          )}
+        </p>
+      </Empty>
+    </>
+  );
+}
+
+const sessionLink = (id: string): VNode => <a href={href(["sessions", id])}>{shortId(id)}</a>;
+
 export function SessionView(props: Props): VNode {
   const { id, tab } = props;
   const report = useReport("session", { id }, { everyMs: 1000 });
   const audit = useReport("audit", { id });
   const bill = useReport("bill", { id });
-  const parent = parentOf(id);
+  const parent = parentId(id);
+  // A subagent's title is the task that its parent gave it.
   const family = useReport("bill", { id: parent }, { wait: parent === undefined });
   const task = family.answer?.agents.find(({ transcript }) => `${parent}/${transcript?.id}` === id)?.task;
   const { cost, whole, machine } = bill.answer ?? {};
-  if (cost && !whole)
+  if (cost && !whole) return <Gone id={id} cost={cost} machine={machine} />;
+
+  function draw(session: Answers["session"]): VNode {
+    const { title, project, model, activeAt, cache, forkOf } = session.context.session;
+    const { movedFrom, canFork, hasCuts, recorded } = session;
+    const source = movedFrom?.id ?? forkOf;
+    const hasTab = { audit: true, trim: canFork && !parent, cuts: hasCuts, requests: recorded };
     return (
       <>
         <div class="heading">
-          <h1>Session {shortId(id)}</h1>
+          <div class="titles">
+            <h1 aria-busy={parent !== undefined && family.loading}>
+              {inert(task || title) || "Untitled session"}
+            </h1>
+            <p class="faint">
+              {parent ? <>A subagent of {sessionLink(parent)}</> : <code>{shortId(id)}</code>} ·{" "}
+              {inert(project)} · {shortModel(model)}
+              {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
+              <Price {...bill} />
+              {source !== null && (
+                <>
+                  {movedFrom ? ` · moved from ${inert(movedFrom.client)}'s ` : " · forked from "}
+                  {sessionLink(source)}
+                </>
+              )}
+            </p>
+          </div>
+          <nav class="segments" aria-label="Session">
+            {TABS.filter(([name]) => name === undefined || hasTab[name]).map(([name, label]) => (
+              <a
+                href={href(["sessions", id, ...(name ? [name] : [])])}
+                aria-current={name === tab ? "page" : undefined}
+              >
+                {label}
+              </a>
+            ))}
+          </nav>
         </div>
-        <Empty
-          title={
-            machine === undefined ? "Its client has deleted this session" : `It ran on ${inert(machine)}`
-          }
-        >
-          <p>
-            It cost {priceOf(cost)} in {plural(cost.requests, "request")}.{" "}
-            {machine === undefined && (
-              <>
-                <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.
-              </>
-            )}
-          </p>
-        </Empty>
+        <Tab {...props} session={session} audit={audit} bill={bill} />
+        <Caveats of={session.context} />
       </>
     );
+  }
+
   return (
     <Loaded report={report} doing="Reading the session">
-      {(session) => {
-        const { title, project, model, activeAt, cache, forkOf } = session.context.session;
-        const { movedFrom } = session;
-        const source = movedFrom?.id ?? forkOf;
-        const has = {
-          audit: true,
-          trim: session.canFork && !parent,
-          cuts: session.hasCuts,
-          requests: session.recorded,
-        };
-        return (
-          <>
-            <div class="heading">
-              <div class="titles">
-                <h1 aria-busy={parent !== undefined && family.loading}>
-                  {inert(task || title) || "Untitled session"}
-                </h1>
-                <p class="faint">
-                  {parent ? (
-                    <>
-                      A subagent of <a href={href(["sessions", parent])}>{shortId(parent)}</a>
-                    </>
-                  ) : (
-                    <code>{shortId(id)}</code>
-                  )}{" "}
-                  · {inert(project)} · {shortModel(model)}
-                  {activeAt !== null && ` · ${ago(activeAt)}`} · cache {cacheWords(cache)}
-                  <Price {...bill} />
-                  {source !== null && (
-                    <>
-                      {movedFrom ? ` · moved from ${inert(movedFrom.client)}'s ` : " · forked from "}
-                      <a href={href(["sessions", source])}>{shortId(source)}</a>
-                    </>
-                  )}
-                </p>
-              </div>
-              <nav class="segments" aria-label="Session">
-                {TABS.filter(([name]) => has[name ?? "audit"]).map(([name, label]) => (
-                  <a
-                    href={href(["sessions", id, ...(name ? [name] : [])])}
-                    aria-current={name === tab ? "page" : undefined}
-                  >
-                    {label}
-                  </a>
-                ))}
-              </nav>
-            </div>
-            <Tab {...props} session={session} audit={audit} bill={bill} />
-            <Caveats of={session.context} />
-          </>
-        );
-      }}
+      {draw}
     </Loaded>
   );
 }

@@ -2,62 +2,71 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import type { CacheState } from "../../../core/billing/cache.ts";
-import { duration, shortCount } from "../../../base/figures.ts";
+import { duration } from "../../../base/figures.ts";
 import { grouped, inert, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
 import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
-import { machinesNote } from "../../../reports/machines.ts";
-import type { PricedSession } from "../../../reports/sessions.ts";
+import type { PricedSession, PricedSessions } from "../../../reports/sessions.ts";
 import { About } from "../parts/command.tsx";
-import { More } from "../parts/more.tsx";
-import { Caveats, Empty, Loaded, NoSessions } from "../parts/states.tsx";
 import { Field } from "../parts/field.tsx";
-import { isNarrowed, Selection, selectionOf } from "../parts/selection.tsx";
+import { formatTokens } from "../parts/figures.tsx";
+import { Empty, Heading } from "../parts/layout.tsx";
+import { isNarrowed, Selection, selectionQuery } from "../parts/selection.tsx";
+import { LoadedWithNotes, NoSessions } from "../parts/states.tsx";
+import { More, RowLink, Table, type Column } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
-import { hrefWith, href, changeQuery, type Route } from "../route.ts";
+import { hrefWith, href, doubleLimit, type Route } from "../route.ts";
 import { ago } from "../time.ts";
 
 const PAGE = 100;
-/** Each column's order, its title, and whether that order puts the largest first. */
-const COLUMNS = [
-  ["title", "Session", false],
-  ["project", "Project", false],
-  ["model", "Model", false],
-  ["size", "Window", true],
-  ["cost", "Cost", true],
-  ["age", "Active", true],
-] as const;
-
-/** Left out of a narrow window. */
-const MINOR: readonly string[] = ["project", "model", "age"];
 
 export const cacheWords = ({ warm, remainingMs }: CacheState): string =>
   warm ? `warm for ${duration(remainingMs)}` : "cold";
 
-function Row({ session }: { session: PricedSession }): VNode {
-  const { id, title, project, model, tokens, basis, cost, activeAt, cache, forkOf, client, gone, machine } =
-    session;
+function Title({ id, title, forkOf, client, gone, machine }: PricedSession): VNode {
   const about = useContext(About);
   return (
-    <tr>
-      <td class="wide">
-        <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
-        {about && client !== about.usualClient && <span class="badge">{client}</span>}
-        {gone && machine === undefined && <span class="badge warn">transcript deleted</span>}
-        {machine !== undefined && <span class="badge">on {inert(machine)}</span>}{" "}
-        <a href={href(["sessions", id])} data-row>
-          {inert(title) || "Untitled session"}
-        </a>
-      </td>
-      <td class="clipped minor" title={inert(project)}>
-        {inert(lastSegment(project))}
-      </td>
-      <td class="minor">{shortModel(model)}</td>
-      <td class="number">{!gone && (basis === "billed" ? "" : "~") + shortCount(tokens)}</td>
-      <td class="number">{cost && priceOf(cost)}</td>
-      <td class="number minor">{ago(activeAt)}</td>
-      <td class={cache.warm ? "good minor" : "faint minor"}>{!gone && cacheWords(cache)}</td>
-    </tr>
+    <>
+      <code class="faint minor">{shortId(id)}</code> {forkOf !== null && <span class="badge">fork</span>}
+      {about && client !== about.usualClient && <span class="badge">{client}</span>}
+      {gone && machine === undefined && <span class="badge warn">transcript deleted</span>}
+      {machine !== undefined && <span class="badge">on {inert(machine)}</span>}{" "}
+      <RowLink to={href(["sessions", id])}>{inert(title) || "Untitled session"}</RowLink>
+    </>
+  );
+}
+
+/** By the value of `sort` that orders the list by each. */
+const SORTABLE_COLUMNS: Record<string, Column<PricedSession>> = {
+  title: ["Session", "wide", (session) => <Title {...session} />],
+  project: [
+    "Project",
+    "clipped minor",
+    ({ project }) => <span title={inert(project)}>{inert(lastSegment(project))}</span>,
+  ],
+  model: ["Model", "minor", ({ model }) => shortModel(model)],
+  size: ["Window", "number", (session) => !session.gone && formatTokens(session)],
+  cost: ["Cost", "number", ({ cost }) => cost && priceOf(cost)],
+  age: ["Active", "number minor", ({ activeAt }) => ago(activeAt)],
+};
+
+const cacheState = ({ gone, cache }: PricedSession): VNode => (
+  <span class={cache.warm ? "good" : "faint"}>{!gone && cacheWords(cache)}</span>
+);
+
+function NoMatch({ route }: { route: Route }): VNode {
+  const { search } = route.query;
+  if (search)
+    return (
+      <Empty title="No session matches">
+        <a href={href(["search"], { words: search })}>Search inside the sessions</a>
+      </Empty>
+    );
+  if (!isNarrowed(route)) return <NoSessions />;
+  return (
+    <Empty title="No session in this selection">
+      <a href={href(["sessions"])}>Clear the filters</a>
+    </Empty>
   );
 }
 
@@ -66,89 +75,54 @@ export function Sessions({ route }: { route: Route }): VNode {
   const reverse = parseSwitch(route.query.reverse ?? "") ? "1" : undefined;
   const limit = Number(route.query.limit) || PAGE;
   const report = useReport("sessions", {
-    ...selectionOf(route),
+    ...selectionQuery(route),
     search,
     sort,
     reverse,
     limit: String(limit),
   });
+  const columns = Object.entries(SORTABLE_COLUMNS).map(
+    ([key, [title, classes, cell]]): Column<PricedSession> => {
+      const address = hrefWith(route, { sort: key, reverse: key === sort && !reverse ? "1" : undefined });
+      // Figures come largest first, and names in the order of the alphabet.
+      const order = classes.includes("number") === !reverse ? "descending" : "ascending";
+      return [<a href={address}>{title}</a>, classes, cell, key === sort ? order : undefined];
+    },
+  );
+
+  const list = ({ sessions, total, totals }: PricedSessions): VNode => (
+    <div class="card">
+      <h2 class="total">
+        {priceOf(totals)}{" "}
+        <small>
+          in {plural(total, "session")} and {plural(totals.requests, "request")}, at list prices
+        </small>
+      </h2>
+      <Table
+        label="Sessions"
+        rows={sessions}
+        rowKey={({ id, path }) => `${id} ${path}`}
+        columns={[...columns, ["Cache", "minor", cacheState]]}
+      />
+      <p class="faint">
+        {sessions.length < total && `These are the first ${grouped(sessions.length)}. `}
+        Windows are as last billed, and ~ is estimated.{" "}
+        {sessions.length < total && <More show={() => doubleLimit(limit)} />}
+      </p>
+    </div>
+  );
+
   return (
     <>
-      <div class="heading">
-        <h1>{client ? `Sessions of ${inert(client)}` : "Sessions"}</h1>
+      <Heading title={client ? `Sessions of ${inert(client)}` : "Sessions"}>
         <Field route={route} name="search" type="search" label="Search titles, projects and ids" />
-      </div>
+      </Heading>
       <div class="selection">
         <Selection route={route} />
       </div>
-      <Loaded report={report} doing="Reading transcripts">
-        {(found) => (
-          <>
-            {found.total === 0 ? (
-              search ? (
-                <Empty title="No session matches">
-                  <a href={href(["search"], { words: search })}>Search inside the sessions</a>
-                </Empty>
-              ) : isNarrowed(route) ? (
-                <Empty title="No session in this selection">
-                  <a href={href(["sessions"])}>Clear the filters</a>
-                </Empty>
-              ) : (
-                <NoSessions />
-              )
-            ) : (
-              <div class="card">
-                <h2 class="total">
-                  {priceOf(found.totals)}{" "}
-                  <small>
-                    in {plural(found.total, "session")} and {plural(found.totals.requests, "request")}, at
-                    list prices
-                  </small>
-                </h2>
-                <table aria-label="Sessions">
-                  <thead>
-                    <tr>
-                      {COLUMNS.map(([key, title, descends]) => (
-                        <th
-                          class={`${descends ? "number" : ""} ${MINOR.includes(key) ? "minor" : ""}`}
-                          aria-sort={
-                            key !== sort ? undefined : descends === !reverse ? "descending" : "ascending"
-                          }
-                        >
-                          <a
-                            href={hrefWith(route, {
-                              sort: key,
-                              reverse: key === sort && !reverse ? "1" : undefined,
-                            })}
-                          >
-                            {title}
-                          </a>
-                        </th>
-                      ))}
-                      <th class="minor">Cache</th>
-                    </tr>
-                  </thead>
-                  <tbody>
-                    {found.sessions.map((session) => (
-                      <Row key={`${session.id} ${session.path}`} session={session} />
-                    ))}
-                  </tbody>
-                </table>
-                <p class="faint">
-                  {found.sessions.length < found.total &&
-                    `These are the first ${grouped(found.sessions.length)}. `}
-                  Windows are as last billed, and ~ is estimated.{" "}
-                  {found.sessions.length < found.total && (
-                    <More show={() => changeQuery({ limit: String(limit * 2) }, true)} />
-                  )}
-                </p>
-              </div>
-            )}
-            {found.machines && <p class="faint">{machinesNote(found, Date.now())}</p>}
-            <Caveats of={found} />
-          </>
-        )}
-      </Loaded>
+      <LoadedWithNotes report={report} doing="Reading transcripts">
+        {(found) => (found.total > 0 ? list(found) : <NoMatch route={route} />)}
+      </LoadedWithNotes>
     </>
   );
 }

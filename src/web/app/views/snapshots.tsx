@@ -5,20 +5,15 @@ import { inert, plural } from "../../../base/text.ts";
 import type { SnapshotDetails, TreeNode } from "../../../reports/cuts/tree.ts";
 import { price, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
-import { Caveats, Empty, Loaded } from "../parts/states.tsx";
+import { Empty, Heading } from "../parts/layout.tsx";
+import { LoadedWithNotes } from "../parts/states.tsx";
+import { RowLink } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
 import { href } from "../route.ts";
 import { ago, toMinute } from "../time.ts";
 
-function Facts({
-  description,
-  model,
-  prompts,
-  sizeBytes,
-  gitCommit,
-  createdAt,
-  imported,
-}: SnapshotDetails): VNode {
+function Facts(snapshot: SnapshotDetails): VNode {
+  const { description, model, prompts, sizeBytes, gitCommit, createdAt, imported } = snapshot;
   const facts = [
     `${imported ? "imported, " : ""}taken ${toMinute(createdAt)} after ${plural(prompts, "prompt")}`,
     shortModel(model),
@@ -42,13 +37,7 @@ function Node({ node }: { node: TreeNode }): VNode {
       <div class="node">
         <span class={snapshot ? "badge good" : "badge"}>{movedTo ? `moved to ${inert(movedTo)}` : kind}</span>
         <span class="name">
-          {path === null ? (
-            <b>{label}</b>
-          ) : (
-            <a href={href(["sessions", id])} data-row>
-              {label}
-            </a>
-          )}{" "}
+          {path === null ? <b>{label}</b> : <RowLink to={href(["sessions", id])}>{label}</RowLink>}{" "}
           <span class="faint">
             {snapshot ? inert(snapshot.tags.map((tag) => `#${tag}`).join(" ")) : <code>{shortId(id)}</code>}
           </span>
@@ -58,42 +47,32 @@ function Node({ node }: { node: TreeNode }): VNode {
         <span class="number faint">{gone ? "gone" : ago(usedAt)}</span>
       </div>
       {snapshot && <Facts {...snapshot} />}
-      {children.length > 0 && (
-        <ul>
-          {children.map((child) => (
-            <Node key={child.id} node={child} />
-          ))}
-        </ul>
-      )}
+      {children.length > 0 && <ul>{drawNodes(children)}</ul>}
     </li>
   );
 }
 
+const drawNodes = (nodes: readonly TreeNode[]): VNode[] =>
+  nodes.map((node) => <Node key={node.id} node={node} />);
+
 export function Snapshots(): VNode {
   return (
     <>
-      <div class="heading">
-        <h1>Snapshots, branches and trims</h1>
-      </div>
-      <Loaded report={useReport("tree")} doing="Reading the store">
-        {(tree) => (
-          <>
-            {tree.roots.length === 0 ? (
-              <Empty title="No snapshots or trims yet">
-                <p>A snapshot keeps a session, so that several tasks can start from it:</p>
-                <Command text="lagan snapshot analysis --latest" here />
-              </Empty>
-            ) : (
-              <ul class="card tree" aria-label="Lineage">
-                {tree.roots.map((node) => (
-                  <Node key={node.id} node={node} />
-                ))}
-              </ul>
-            )}
-            <Caveats of={tree} />
-          </>
-        )}
-      </Loaded>
+      <Heading title="Snapshots, branches and trims" />
+      <LoadedWithNotes report={useReport("tree")} doing="Reading the store">
+        {({ roots }) =>
+          roots.length === 0 ? (
+            <Empty title="No snapshots or trims yet">
+              <p>A snapshot keeps a session, so that several tasks can start from it:</p>
+              <Command text="lagan snapshot analysis --latest" here />
+            </Empty>
+          ) : (
+            <ul class="card tree" aria-label="Lineage">
+              {drawNodes(roots)}
+            </ul>
+          )
+        }
+      </LoadedWithNotes>
     </>
   );
 }

@@ -1,89 +1,74 @@
 // The overview's stacked bars of spend for each period, by cause.
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { dollars, shortCount } from "../../../base/figures.ts";
+import { maxBy, sumBy } from "../../../base/lists.ts";
 import type { Period, SpendHistory } from "../../../reports/cost/spend-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, type Scales } from "../parts/plot.tsx";
 import { PAGE_THEME } from "../theme.ts";
 
-/** From the bottom up. A cause is in the first band whose key its own starts with. */
+/** From the bottom up. A cause is in the first band whose prefix its key starts with. */
 const BANDS = [
-  ["carrying", "carrying", PAGE_THEME.blue],
-  ["new-input", "new input", PAGE_THEME.sky],
-  ["output", "output", PAGE_THEME.green],
-  ["refresh", "cache refreshes", PAGE_THEME.pink],
-  ["rewrite:idle", "rewrites after idling", PAGE_THEME.orange],
-  ["rewrite:", "other rewrites", PAGE_THEME.red],
-  ["", "web searches", PAGE_THEME.grey],
-] as const;
-const WIDEST_BAR = 72;
+  { prefix: "carrying", label: "carrying", colour: PAGE_THEME.blue },
+  { prefix: "new-input", label: "new input", colour: PAGE_THEME.sky },
+  { prefix: "output", label: "output", colour: PAGE_THEME.green },
+  { prefix: "refresh", label: "cache refreshes", colour: PAGE_THEME.pink },
+  { prefix: "rewrite:idle", label: "rewrites after idling", colour: PAGE_THEME.orange },
+  { prefix: "rewrite:", label: "other rewrites", colour: PAGE_THEME.red },
+  { prefix: "", label: "web searches", colour: PAGE_THEME.grey },
+];
+const WIDEST_BAR_PX = 72;
 
-const bandOf = (cause: string): (typeof BANDS)[number] => BANDS.find(([start]) => cause.startsWith(start))!;
-export const causeColour = (cause: string): string => bandOf(cause)[2];
+const findBand = (cause: string): (typeof BANDS)[number] =>
+  BANDS.find(({ prefix }) => cause.startsWith(prefix))!;
+export const causeColour = (cause: string): string => findBand(cause).colour;
 
-function Stack({ period, i, scales: { x, y } }: { period: Period; i: number; scales: Scales }): VNode {
-  const width = Math.min(WIDEST_BAR, (x(1) - x(0)) * 0.8);
-  let below = 0;
-  return (
-    <g>
-      {BANDS.map((band) => {
-        const usd = period.causes.reduce(
-          (sum, cause) => sum + (bandOf(cause.key) === band ? cause.usd : 0),
-          0,
-        );
-        below += usd;
-        return (
-          usd > 0 && (
-            <rect
-              x={x(i + 0.5) - width / 2}
-              y={y(below)}
-              width={width}
-              height={y(0) - y(usd)}
-              fill={band[2]}
-            />
-          )
-        );
-      })}
-    </g>
-  );
+function drawBar({ causes }: Period, slot: number, { x, y }: Scales): ComponentChildren {
+  const width = Math.min(WIDEST_BAR_PX, (x(1) - x(0)) * 0.8);
+  const left = x(slot + 0.5) - width / 2;
+  let top = 0;
+  return BANDS.map((band) => {
+    const usd = sumBy(causes, (cause) => (findBand(cause.key) === band ? cause.usd : 0));
+    top += usd;
+    return usd > 0 && <rect x={left} y={y(top)} width={width} height={y(0) - y(usd)} fill={band.colour} />;
+  });
 }
 
+const describePeriod = ({ from, to, usd, causes }: Period): VNode => (
+  <>
+    <b>
+      {from === to ? from : `${from} to ${to}`} <span>{dollars(usd)}</span>
+    </b>
+    {causes.map((cause) => (
+      <div>
+        <Swatch colour={causeColour(cause.key)} />
+        {cause.name} <span>{dollars(cause.usd)}</span>
+      </div>
+    ))}
+  </>
+);
+
 export function SpendChart({
-  spend: { periods, unit, cost },
+  spend,
   onPick,
 }: {
   spend: SpendHistory;
   onPick: (period: Period) => void;
 }): VNode {
-  const present = BANDS.filter((band) => cost.rows.some(({ key }) => bandOf(key) === band));
+  const { periods, unit, cost } = spend;
   return (
     <>
       <Plot
         label={`Spend for each ${unit}, by cause`}
         slots={periods.length}
-        peak={Math.max(...periods.map(({ usd }) => usd))}
+        peak={maxBy(periods, ({ usd }) => usd)}
         xLabel={(i) => periods[i]!.from.slice(0, unit === "month" ? 7 : 10)}
         yLabel={(usd) => (Number.isInteger(usd) ? `$${shortCount(usd)}` : dollars(usd))}
         onPick={(i) => onPick(periods[i]!)}
-        draw={(scales) => periods.map((period, i) => <Stack period={period} i={i} scales={scales} />)}
-        readout={(i) => {
-          const { from, to, usd, causes } = periods[i]!;
-          return (
-            <>
-              <b>
-                {from === to ? from : `${from} to ${to}`} <span>{dollars(usd)}</span>
-              </b>
-              {causes.map((cause) => (
-                <div>
-                  <Swatch colour={causeColour(cause.key)} />
-                  {cause.name} <span>{dollars(cause.usd)}</span>
-                </div>
-              ))}
-            </>
-          );
-        }}
+        draw={(scales) => periods.map((period, i) => drawBar(period, i, scales))}
+        readout={(i) => describePeriod(periods[i]!)}
       />
-      <Legend keys={present.map(([, label, colour]) => [label, colour])} />
+      <Legend keys={BANDS.filter((band) => cost.rows.some(({ key }) => findBand(key) === band))} />
     </>
   );
 }

@@ -1,15 +1,15 @@
 // The window's parts as nested areas. Each leads one level down, and the last level to the text.
-import { Top, type TopRow } from "../parts/top.tsx";
 import { hierarchy, treemap, type HierarchyRectangularNode } from "d3-hierarchy";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { percent, shortCount } from "../../../base/figures.ts";
+import { percent } from "../../../base/figures.ts";
+import { sumBy, getOrInsert } from "../../../base/lists.ts";
 import { grouped, inert, pathTail } from "../../../base/text.ts";
 import type { ContextReport, Part } from "../../../reports/context/context.ts";
 import { basisWord, lastSegment } from "../../../reports/words.ts";
-import { Bar } from "../parts/figures.tsx";
+import { Bar, Counted, formatTokens } from "../parts/figures.tsx";
 import { useWidth } from "../parts/plot.tsx";
-import { hrefWith, type Route } from "../route.ts";
+import { RowLink, Table, Top, type TopRow } from "../parts/table.tsx";
+import { hrefWith, wellFormed, type Route } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 import { Passages } from "./passages.tsx";
 
@@ -21,6 +21,8 @@ const COLOURS = new Map([
 ]);
 const HEIGHT = 380;
 const TITLE_PX = 24;
+/** A cell that is higher than this has room for its figure under its name. */
+const TWO_LINES_PX = 42;
 /** Smaller parts would be specks; the table has them all. */
 const MOST_CELLS = 48;
 const TABLE_ROWS = 12;
@@ -33,8 +35,7 @@ interface LevelProps {
   readonly link: Link;
 }
 
-const colourOf = ([section = ""]: readonly string[]): string => COLOURS.get(section) ?? PAGE_THEME.grey;
-const sizeOf = ({ tokens, basis }: Part): string => (basis === "billed" ? "" : "~") + shortCount(tokens);
+const sectionColour = ([section = ""]: readonly string[]): string => COLOURS.get(section) ?? PAGE_THEME.grey;
 const isPath = (name: string): boolean => /^(?:[A-Za-z]:|[~.]*)[/\\]|^\S*[/\\]\S*$/.test(name);
 /** A path is shortened to its end, which says the most. */
 const longName = (name: string): string => (isPath(name) ? pathTail(name, 100) : inert(name));
@@ -47,7 +48,7 @@ function drawableParts({ parts = [], tokens }: Part, levels: number): Part[] {
     .filter((part) => part.tokens > 0)
     .toSorted((a, b) => b.tokens - a.tokens)
     .slice(0, MOST_CELLS);
-  const rest = tokens - shown.reduce((sum, part) => sum + part.tokens, 0);
+  const rest = tokens - sumBy(shown, (part) => part.tokens);
   return [
     ...shown.map((part) => ({
       ...part,
@@ -57,50 +58,44 @@ function drawableParts({ parts = [], tokens }: Part, levels: number): Part[] {
   ];
 }
 
-function Cell({
-  node,
-  trail,
-  link,
-}: Omit<LevelProps, "part"> & { node: HierarchyRectangularNode<Part> }): VNode | null {
+type Area = HierarchyRectangularNode<Part>;
+
+function drawCell(node: Area, { trail, link }: LevelProps): VNode | null {
   const { x0, x1, y0, y1, data, depth, children } = node;
   const width = x1 - x0;
   const height = y1 - y0;
   if (width < 2 || height < 2) return null;
-  const names = [
-    ...trail,
-    ...node
-      .ancestors()
-      .toReversed()
-      .slice(1)
-      .map((each) => each.data.name),
-  ];
+  const pathFromTop = node.ancestors().toReversed().slice(1);
+  const names = [...trail, ...pathFromTop.map((each) => each.data.name)];
+  const leafClass = height > TWO_LINES_PX ? "tall" : "";
   const name = data.name || "smaller parts";
   return (
     <a
-      class={`cell ${children ? "parent" : height > 42 ? "tall" : ""}`}
+      class={`cell ${children ? "parent" : leafClass}`}
       href={link(names.filter(Boolean))}
       // Keyboard users have the same links in the table below.
       tabIndex={-1}
-      title={`${inert(name)}: ${sizeOf(data)} tokens`}
+      title={`${inert(name)}: ${formatTokens(data)} tokens`}
       style={{
         left: `${x0}px`,
         top: `${y0}px`,
         width: `${width}px`,
         height: `${height}px`,
-        "--hue": colourOf(names),
+        "--hue": sectionColour(names),
         zIndex: depth,
       }}
     >
       {width > 60 && height > 20 && (
         <span>
-          <b>{shortName(name)}</b> <small>{sizeOf(data)}</small>
+          <b>{shortName(name)}</b> <small>{formatTokens(data)}</small>
         </span>
       )}
     </a>
   );
 }
 
-function Areas({ part, trail, link }: LevelProps): VNode {
+function Areas(level: LevelProps): VNode {
+  const { part } = level;
   const [box, width] = useWidth();
   const root = hierarchy<Part>({ ...part, parts: drawableParts(part, 2) }, ({ parts }) => parts).sum(
     ({ parts, tokens }) => (parts ? 0 : tokens),
@@ -111,63 +106,54 @@ function Areas({ part, trail, link }: LevelProps): VNode {
     .paddingOuter(({ depth }) => (depth === 0 ? 0 : 3))
     .paddingTop(({ depth }) => (depth === 0 ? 0 : TITLE_PX))
     .round(true);
+  const areas = layout(root).descendants().slice(1);
   return (
     <div ref={box} class="treemap" style={{ height: `${HEIGHT}px` }} aria-hidden="true">
-      {layout(root)
-        .descendants()
-        .slice(1)
-        .map((node) => (
-          <Cell node={node} trail={trail} link={link} />
-        ))}
+      {areas.map((node) => drawCell(node, level))}
     </div>
   );
 }
 
-function Rows({ part: { parts = [], tokens }, trail, link }: LevelProps): VNode {
-  const [limit, setLimit] = useState(TABLE_ROWS);
+function Rows({ part: { parts = [], tokens: whole }, trail, link }: LevelProps): VNode {
+  const title = ({ name, count = 0 }: Part): VNode => (
+    <Counted
+      name={<RowLink to={link([...trail, name])}>{longName(name)}</RowLink>}
+      count={count > 1 ? count : undefined}
+    />
+  );
   return (
-    <>
-      <table aria-label="Parts">
-        <tbody>
-          {parts.slice(0, limit).map((part) => (
-            <tr>
-              <td class="wide">
-                <a href={link([...trail, part.name])} data-row>
-                  {longName(part.name)}
-                </a>{" "}
-                {(part.count ?? 0) > 1 && <span class="faint">× {grouped(part.count!)}</span>}
-              </td>
-              <td class="minor">
-                <Bar share={part.tokens / tokens} colour={colourOf([...trail, part.name])} />
-              </td>
-              <td class="number faint">{percent(part.tokens, tokens)}</td>
-              <td class="number">{grouped(part.tokens)}</td>
-              <td class="faint minor">{basisWord(part.basis)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-      {parts.length > limit && (
-        <button onClick={() => setLimit(Infinity)}>Show all {grouped(parts.length)}</button>
-      )}
-    </>
+    <Table
+      label="Parts"
+      rows={parts}
+      columns={[
+        ["", "wide", title],
+        [
+          "",
+          "minor",
+          ({ name, tokens }) => <Bar share={tokens / whole} colour={sectionColour([...trail, name])} />,
+        ],
+        ["", "number faint", ({ tokens }) => percent(tokens, whole)],
+        ["", "number", ({ tokens }) => grouped(tokens)],
+        ["", "faint minor", ({ basis }) => basisWord(basis)],
+      ]}
+      firstRows={TABLE_ROWS}
+      growth={Infinity}
+      moreLabel={`Show all ${grouped(parts.length)}`}
+    />
   );
 }
 
 export function Treemap({ context, route }: { context: ContextReport; route: Route }): VNode {
   const link: Link = ([part0, part1, part2]) => hrefWith(route, { part0, part1, part2 });
-  let part: Part = {
-    name: "window",
-    tokens: context.totalTokens,
-    basis: context.basis,
-    parts: context.parts,
-  };
+  const { totalTokens, basis, parts } = context;
+  let part: Part = { name: "window", tokens: totalTokens, basis, parts };
   const trail: string[] = [];
   // A live session can lose the part that is open, and then shows the nearest one above.
   for (const wanted of [route.query.part0, route.query.part1, route.query.part2]) {
-    const child = part.parts?.find(({ name }) => name.replace(/\p{Surrogate}/gu, "\ufffd") === wanted);
+    const child = part.parts?.find(({ name }) => wellFormed(name) === wanted);
     if (!child) break;
-    trail.push((part = child).name);
+    part = child;
+    trail.push(child.name);
   }
   const key = trail.join("\n");
   return (
@@ -176,7 +162,7 @@ export function Treemap({ context, route }: { context: ContextReport; route: Rou
         {["window", ...trail].map((name, i) =>
           i === trail.length ? (
             <b>
-              {longName(name)} <small>{sizeOf(part)}</small>
+              {longName(name)} <small>{formatTokens(part)}</small>
             </b>
           ) : (
             <a href={link(trail.slice(0, i))} aria-keyshortcuts={i === trail.length - 1 ? "u" : undefined}>
@@ -197,15 +183,15 @@ export function Treemap({ context, route }: { context: ContextReport; route: Rou
   );
 }
 
-/** The treemap has a file under each tool that touched it. */
+/** Adds up each file's tokens, which the treemap divides among the tools that touched the file. */
 export function Files({ context, route }: { context: ContextReport; route: Route }): VNode | null {
-  const files = new Map<string, (readonly [tool: string, tokens: number])[]>();
+  const files = new Map<string, { tool: string; tokens: number }[]>();
   for (const tool of context.parts.find(({ name }) => name === "tool traffic")?.parts ?? [])
     for (const { name, tokens, isFile } of tool.parts ?? [])
-      if (isFile) files.set(name, [...(files.get(name) ?? []), [tool.name, tokens]]);
+      if (isFile) getOrInsert(files, name, () => []).push({ tool: tool.name, tokens });
   const rows = Array.from(files, ([file, uses]): TopRow => {
-    const tokens = uses.reduce((sum, use) => sum + use[1], 0);
-    const links = uses.map(([tool]) => (
+    const tokens = sumBy(uses, (use) => use.tokens);
+    const links = uses.map(({ tool }) => (
       <a
         class="badge"
         href={hrefWith(route, { part0: "tool traffic", part1: tool, part2: file })}
@@ -214,13 +200,7 @@ export function Files({ context, route }: { context: ContextReport; route: Route
         {shortName(tool)}
       </a>
     ));
-    return [
-      <>
-        {pathTail(file, 60)} {links}
-      </>,
-      tokens,
-      `~${grouped(tokens)}`,
-    ];
+    return [[pathTail(file, 60), " ", links], tokens, `~${grouped(tokens)}`];
   });
   return rows.length > 0 ? <Top title="Tokens by file" rows={rows.toSorted((a, b) => b[1] - a[1])} /> : null;
 }

@@ -4,11 +4,12 @@ import { percent } from "../../../base/figures.ts";
 import type { Level } from "../../../core/cut/rules.ts";
 import { grouped } from "../../../base/text.ts";
 import type { SessionSummary } from "../../../clients/summary.ts";
-import { trimRows, verdictWords } from "../../../reports/words.ts";
+import { trimRows, verdictWords, type TrimRow } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import { Command } from "../parts/command.tsx";
-import { Bar } from "../parts/figures.tsx";
+import { Bar, Counted } from "../parts/figures.tsx";
 import { Loaded } from "../parts/states.tsx";
+import { Table, type Column } from "../parts/table.tsx";
 import { useReport } from "../report.ts";
 
 const CUTS: Readonly<Record<Level, string>> = {
@@ -18,22 +19,28 @@ const CUTS: Readonly<Record<Level, string>> = {
 };
 const TONES = { good: "good", doubtful: "warn", plain: undefined };
 
-function Preview({
-  outlook,
-  session,
-}: {
-  outlook: Answers["trims"]["levels"][number];
-  session: SessionSummary;
-}): VNode {
+const rowName = ({ name, count, note }: TrimRow): VNode => (
+  <>
+    <Counted name={name} count={count} /> <small>{note}</small>
+  </>
+);
+
+const COLUMNS: Column<TrimRow>[] = [
+  ["", "wide wraps", rowName],
+  ["", "number", ({ tokens }) => grouped(tokens)],
+];
+
+function drawPreview(outlook: Answers["trims"]["levels"][number], session: SessionSummary): VNode {
   const { level, tokensBefore, tokensAfter, rules, verdict, command } = outlook;
   const { tone, lead, rest } = verdictWords(verdict, session);
+  const freed = { name: "Freed", tokens: tokensBefore - tokensAfter };
   return (
     <section class="card trim" aria-label={level}>
       <h2>
         {level} <small>{CUTS[level]}</small>
       </h2>
       <strong>
-        {rules.length > 0 ? `${percent(tokensBefore - tokensAfter, tokensBefore)} smaller` : "Nothing to cut"}
+        {rules.length > 0 ? `${percent(freed.tokens, tokensBefore)} smaller` : "Nothing to cut"}
       </strong>
       <Bar share={tokensAfter / tokensBefore} />
       <p class="faint">
@@ -45,23 +52,12 @@ function Preview({
           <p>
             <b class={TONES[tone]}>{lead}</b> {rest}
           </p>
-          <table aria-label={`What ${level} frees`}>
-            <tbody>
-              {trimRows(outlook).map(({ name, count, tokens, note }) => (
-                <tr>
-                  <td class="wide wraps">
-                    {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}{" "}
-                    <small>{note}</small>
-                  </td>
-                  <td class="number">{grouped(tokens)}</td>
-                </tr>
-              ))}
-              <tr class="chosen">
-                <td>Freed</td>
-                <td class="number">{grouped(tokensBefore - tokensAfter)}</td>
-              </tr>
-            </tbody>
-          </table>
+          <Table
+            label={`What ${level} frees`}
+            rows={[...trimRows(outlook), freed]}
+            columns={COLUMNS}
+            isBold={(row) => row === freed}
+          />
         </>
       )}
     </section>
@@ -73,11 +69,7 @@ export function Trims({ id }: { id: string }): VNode {
     <Loaded report={useReport("trims", { id })} doing="Planning">
       {({ levels, session }) => (
         <>
-          <div class="tiles">
-            {levels.map((outlook) => (
-              <Preview outlook={outlook} session={session} />
-            ))}
-          </div>
+          <div class="tiles">{levels.map((outlook) => drawPreview(outlook, session))}</div>
           <p class="faint">
             A trim writes a smaller fork, says how to resume it, and leaves this session as it is.
           </p>

@@ -2,6 +2,7 @@
 import { area, curveStepAfter } from "d3-shape";
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { maxBy } from "../../../base/lists.ts";
 import { PARTS } from "../../../reports/charts/theme.ts";
 import { shortCount } from "../../../base/figures.ts";
 import { grouped, plural } from "../../../base/text.ts";
@@ -12,12 +13,12 @@ import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
 import { href } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 import { toMinute } from "../time.ts";
-import { MARKS, marksOf, type Mark } from "./marks.ts";
+import { MARKS, listMarks, type Mark } from "./marks.ts";
 
 interface Layer {
   readonly label: string;
   readonly colour: string;
-  readonly of: (point: WindowPoint) => number;
+  readonly tokens: (point: WindowPoint) => number;
 }
 
 /** The treemap's names for these parts, so that the two agree. */
@@ -27,12 +28,12 @@ const LAYERS: readonly Layer[] = [
   ...PARTS.map(([part, label, colour]) => ({
     label: FULL_NAMES[part] ?? label,
     colour: PAGE_THEME[colour],
-    of: (point: WindowPoint) => point[part],
+    tokens: (point: WindowPoint) => point[part],
   })),
   {
     label: "unattributed",
     colour: PAGE_THEME.grid,
-    of: (point) => PARTS.reduce((rest, [part]) => rest - point[part], point.tokens),
+    tokens: (point) => PARTS.reduce((rest, [part]) => rest - point[part], point.tokens),
   },
 ];
 const OPEN_MARKS = 6;
@@ -42,19 +43,15 @@ function Layers({ points, scales: { x, y } }: { points: readonly WindowPoint[]; 
     // The last request needs a right edge too.
     const edges = [...points, points.at(-1)!];
     let below = edges.map(() => 0);
-    return LAYERS.map(({ of }) => {
+    return LAYERS.map(({ tokens }) => {
       const bottoms = below;
-      const tops = edges.map((point, i) => below[i]! + of(point));
+      const tops = edges.map((point, i) => below[i]! + tokens(point));
       below = tops;
-      return (
-        area<number>(
-          (_, i) => x(i),
-          (_, i) => y(bottoms[i]!),
-          (top) => y(top),
-        )
-          .curve(curveStepAfter)
-          .digits(1)(tops) ?? ""
-      );
+      const outline = area<number>()
+        .x((_, i) => x(i))
+        .y0((_, i) => y(bottoms[i]!))
+        .y1((top) => y(top));
+      return outline.curve(curveStepAfter).digits(1)(tops) ?? "";
     });
   }, [points, x(1), y(1)]);
   return (
@@ -74,33 +71,31 @@ function Sign({ kind }: Pick<Mark, "kind">): VNode {
   );
 }
 
-export function WindowChart({
-  history,
-  events,
-  session,
-}: {
-  session: string;
-  history: WindowHistory;
-  events: readonly AuditEvent[];
-}): VNode {
+interface WindowChartProps {
+  readonly session: string;
+  readonly history: WindowHistory;
+  readonly events: readonly AuditEvent[];
+}
+
+export function WindowChart({ session, history, events }: WindowChartProps): VNode {
   const { points } = history;
-  const marks = useMemo(() => marksOf(history, events), [history, events]);
-  // The list's numbers would run backwards beside others, so they are used only if the proxy saw every request.
+  const marks = useMemo(() => listMarks(history, events), [history, events]);
+  // Requests are numbered as in the proxy's list only if the proxy saw them all. Mixed numberings could run backwards.
   const isListed = points.every(({ listed }) => listed !== undefined);
-  const numberOf = (i: number): string => grouped(isListed ? points[i]!.listed! : i + 1);
-  const nameOf = (i: number): string => {
+  const requestNumber = (i: number): string => grouped(isListed ? points[i]!.listed! : i + 1);
+  const requestName = (i: number): string => {
     const { listed } = points[i]!;
-    return `Request ${numberOf(i)}${isListed || listed === undefined ? "" : ` (the proxy's #${listed})`}`;
+    return `Request ${requestNumber(i)}${isListed || listed === undefined ? "" : ` (the proxy's #${listed})`}`;
   };
   const openRequest = (i: number): void => location.assign(href(["requests", session, points[i]!.listed!]));
-  const present = LAYERS.filter(({ of }) => points.some((point) => of(point) > 0));
+  const present = LAYERS.filter(({ tokens }) => points.some((point) => tokens(point) > 0));
   return (
     <>
       <Plot
         label="The window at each request, by kind of content"
         slots={points.length}
-        peak={points.reduce((most, { tokens }) => Math.max(most, tokens), 0)}
-        xLabel={(i) => (i === 0 ? `request ${numberOf(i)}` : numberOf(i))}
+        peak={maxBy(points, ({ tokens }) => tokens)}
+        xLabel={(i) => (i === 0 ? `request ${requestNumber(i)}` : requestNumber(i))}
         onPick={isListed ? openRequest : undefined}
         numbered
         yLabel={shortCount}
@@ -125,12 +120,12 @@ export function WindowChart({
         readout={(i) => (
           <>
             <b>
-              {nameOf(i)}, {toMinute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
+              {requestName(i)}, {toMinute(points[i]!.at)} <span>{shortCount(points[i]!.tokens)}</span>
             </b>
-            {present.toReversed().map(({ label, colour, of }) => (
+            {present.toReversed().map(({ label, colour, tokens }) => (
               <div>
                 <Swatch colour={colour} />
-                {label} <span>~{shortCount(of(points[i]!))}</span>
+                {label} <span>~{shortCount(tokens(points[i]!))}</span>
               </div>
             ))}
             {marks
@@ -143,7 +138,7 @@ export function WindowChart({
           </>
         )}
       />
-      <Legend keys={present.map(({ label, colour }) => [label, colour])}>
+      <Legend keys={present}>
         {[...new Set(marks.map(({ kind }) => kind))].map((kind) => (
           <li>
             <Sign kind={kind} />
@@ -160,7 +155,7 @@ export function WindowChart({
               <li>
                 <Sign kind={kind} />{" "}
                 <span class="faint">
-                  {request < points.length ? `${nameOf(request)}:` : "Since the last request:"}
+                  {request < points.length ? `${requestName(request)}:` : "Since the last request:"}
                 </span>{" "}
                 {text}
               </li>
