@@ -28,3 +28,6 @@ export function recovering<T, U>(work: () => T, recover: (error: LaganError) => 
 export function unlessFault<T>(work: () => T, faults?: string[]): T | undefined {
   return recovering(work, ({ message }) => void faults?.push(message));
 }
+
+/** The message of anything that was thrown. */
+export const errorText = (error: unknown): string => (error instanceof Error ? error.message : String(error));

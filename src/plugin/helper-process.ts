@@ -6,9 +6,9 @@ import { mayHaveBudget } from "../store/home.ts";
 import { askAboutLimits, type RunHelper } from "./helper-line.ts";
 import type { LimitHost } from "./limit-watch.ts";
 
-type Place = Pick<Setup, "node" | "helper" | "home">;
+type HelperPaths = Pick<Setup, "node" | "helper" | "home">;
 
-export function helperAt({ node, helper, home }: Place): RunHelper {
+export function helperAt({ node, helper, home }: HelperPaths): RunHelper {
   return (operation, stdin, timeout) =>
     new Promise((resolve, reject) => {
       // A version manager can remove the Node that lagan was installed with.
@@ -27,11 +27,11 @@ export function helperAt({ node, helper, home }: Place): RunHelper {
 }
 
 /** `hasQuotaOnFile` is set for a client whose readings are in its files, and not in the replies that lagan sees. */
-export function limitHostAt(place: Place, tell: LimitHost["tell"], hasQuotaOnFile = false): LimitHost {
+export function limitHostAt(paths: HelperPaths, tell: LimitHost["tell"], hasQuotaOnFile = false): LimitHost {
   return {
-    needsPolling: () => Promise.resolve(hasQuotaOnFile || mayHaveBudget(place.home)),
-    ask: (question) => askAboutLimits(helperAt(place), question),
+    needsPolling: () => Promise.resolve(hasQuotaOnFile || mayHaveBudget(paths.home)),
+    ask: (question) => askAboutLimits(helperAt(paths), question),
     tell,
-    after: (ms, run) => void setTimeout(() => void run(), ms).unref(),
+    after: (ms, run) => setTimeout(() => void run(), ms).unref(),
   };
 }

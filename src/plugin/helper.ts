@@ -1,6 +1,7 @@
 // The process that stores and recalls for the plugin: `helper.js OPERATION HOME`, with JSON in and out.
 import fs from "node:fs";
 import path from "node:path";
+import { json } from "node:stream/consumers";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { API_METER } from "../core/billing/meter.ts";
 import { modelTable } from "../core/billing/models.ts";
@@ -17,112 +18,105 @@ import { attempt, makePrivateFolder } from "../system/files.ts";
 import { digestOf } from "../system/content.ts";
 import { readMidTurnModels, readProbedSwitches } from "../store/journals/probes.ts";
 import { keep } from "./keep.ts";
-import type { Operations } from "./contract.ts";
+import type { Operations, Recalled } from "./contract.ts";
 import { recalledFolder } from "../store/home.ts";
+
+const [operation = "", home = ""] = process.argv.slice(2);
 
 /** The client cuts a process's output at 4 MiB. */
 const MAX_IMAGE_BYTES = 2_900_000;
 
-function withMedia(home: string, text: string, { id, bytes }: Stored): Operations["recall"][1] {
+/** An image that is small enough goes into the answer. Other media are written to a file for the model to read. */
+function attachMedia(text: string, { id, bytes }: Stored): Recalled {
   const type = imageType(bytes);
   if (type && bytes.length <= MAX_IMAGE_BYTES)
     return { text, image: { base64: bytes.toString("base64"), mediaType: `image/${type}` } };
-  const file = path.join(
-    recalledFolder(home),
-    `${id}.${type ?? (bytes.toString("latin1", 0, 4) === "%PDF" ? "pdf" : "bin")}`,
-  );
+  const extension = type ?? (bytes.toString("latin1", 0, 4) === "%PDF" ? "pdf" : "bin");
+  const file = path.join(recalledFolder(home), `${id}.${extension}`);
   makePrivateFolder(path.dirname(file));
   attempt(`write ${file}`, () => fs.writeFileSync(file, bytes, { mode: 0o600 }));
   return { text: `${text}That is a document or a large image. It is now in ${file}; Read that file.` };
 }
 
-async function recall(home: string, request: Operations["recall"][0]): Promise<Operations["recall"][1]> {
-  const [{ answerRecall, filterOf }, { pageOf }] = await Promise.all([
-    import("../sessions/recall/answer.ts"),
-    import("../sessions/recall/recall.ts"),
-  ]);
-  const { text, media } = answerRecall(
-    home,
-    { id: request.sessionId, file: request.transcriptPath },
-    request,
-  );
-  const page = media && text === "" ? "" : pageOf(text, filterOf(request), request.offset);
-  return media && !request.offset
-    ? withMedia(home, page, media)
-    : { text: page || "There is nothing past that offset." };
-}
+type Awaitable<T> = T | Promise<T>;
 
-async function forecast(
-  home: string,
-  { transcript, options }: Operations["forecast"][0],
-): Promise<Operations["forecast"][1]> {
-  const [{ forecastCut }, { openFile }] = await Promise.all([
-    import("../reports/status/outlook.ts"),
-    import("../sessions/open.ts"),
-  ]);
-  const models = modelTable((await readConfig(home)).models);
-  return unlessFault(() => forecastCut(openFile(transcript, models).window(), options)) ?? null;
-}
+/** A hook waits for each answer, so what only one operation needs is loaded by that operation. */
+const HANDLERS: {
+  [Name in keyof Operations]: (request: Operations[Name][0]) => Awaitable<Operations[Name][1]>;
+} = {
+  ping: () => null,
+  config: () => readConfig(home),
+  switches: () => readProbedSwitches(home),
+  probed: () => readMidTurnModels(home),
+  recount: async () => (await import("./limits.ts")).recountBudgets(home),
+  limits: async (question) => (await import("./limits.ts")).findWarnings(home, question),
+  step: async (request) => (await import("./extensions/step.ts")).step(request),
+  unfold: async (request) => (await import("./unfold.ts")).unfoldSession(home, request),
+  logs: ({ sessionId }) => earlierCuts(home).logsOf(sessionId),
+  holdout: ({ share, ...session }) => isHeldOut(home, session, share),
 
-async function answer(operation: string | undefined, home: string): Promise<unknown> {
-  if (operation === "ping") return null;
-  if (operation === "config") return readConfig(home);
-  if (operation === "switches") return readProbedSwitches(home);
-  if (operation === "probed") return readMidTurnModels(home);
-  if (operation === "recount") return (await import("./limits.ts")).recount(home);
-  const chunks: Buffer[] = [];
-  for await (const chunk of process.stdin as AsyncIterable<Buffer>) chunks.push(chunk);
-  // The only caller is the plugin that was built with this file.
-  const request: unknown = JSON.parse(Buffer.concat(chunks).toString());
-  if (operation === "share") {
-    const { nudgeRefresher, refreshShare } = await import("../store/shared/refreshing.ts");
-    const isShared = refreshShare(home, await readConfig(home));
-    if (isShared && (request as Operations["share"][0]).turnEnded) nudgeRefresher(home);
-    return isShared;
-  }
-  if (operation === "forecast") return forecast(home, request as Operations["forecast"][0]);
-  if (operation === "reading") {
-    const { account, model, transcript, ...reading } = request as Operations["reading"][0];
+  async keep({ note, pieces }) {
+    const { folderOfSession } = await import("../sessions/find.ts");
+    return keep(home, pieces, () => ({ ...note, project: folderOfSession(note.transcriptPath) }));
+  },
+
+  async recall(request) {
+    const { answerRecall, filterOf } = await import("../sessions/recall/answer.ts");
+    const { pageOf } = await import("../sessions/recall/recall.ts");
+    const { text, media } = answerRecall(
+      home,
+      { id: request.sessionId, file: request.transcriptPath },
+      request,
+    );
+    const page = media && text === "" ? "" : pageOf(text, filterOf(request), request.offset);
+    if (media && !request.offset) return attachMedia(page, media);
+    return { text: page || "There is nothing past that offset." };
+  },
+
+  async forecast({ transcriptPath, options }) {
+    const { forecastCut } = await import("../reports/status/outlook.ts");
+    const { openFile } = await import("../sessions/open.ts");
+    const models = modelTable((await readConfig(home)).models);
+    return unlessFault(() => forecastCut(openFile(transcriptPath, models).window(), options)) ?? null;
+  },
+
+  async reading({ account, model, transcriptPath, ...reading }) {
     const { keepSessionReading } = await import("../sessions/quota.ts");
     const hash = account && digestOf(Buffer.from(account)).slice(0, 12);
-    keepSessionReading(home, { ...reading, account: hash }, transcript);
+    keepSessionReading(home, { ...reading, account: hash }, transcriptPath);
     return isOnExtraUsage(home, reading.at, model) ? API_METER : meterInUse(home, reading.at);
-  }
-  if (operation === "limits")
-    return (await import("./limits.ts")).warningsIn(home, request as Operations["limits"][0]);
-  if (operation === "holdout") {
-    const { share, ...session } = request as Operations["holdout"][0];
-    return isHeldOut(home, session, share);
-  }
-  if (operation === "upkeep") {
-    const { sessionId, entries = [], ...change } = request as Operations["upkeep"][0];
+  },
+
+  async share({ turnEnded }) {
+    const { nudgeRefresher, refreshShare } = await import("../store/shared/refreshing.ts");
+    const isShared = refreshShare(home, await readConfig(home));
+    if (isShared && turnEnded) nudgeRefresher(home);
+    return isShared;
+  },
+
+  upkeep({ sessionId, entries = [], ...change }) {
     appendUpkeep(home, sessionId, entries);
     return changeHabits(home, change);
-  }
-  if (operation === "seed") {
+  },
+
+  async seed({ transcriptPath }) {
     const { countPastPauses } = await import("./past-pauses.ts");
-    const seed = await countPastPauses(home, (request as Operations["seed"][0]).transcriptPath);
-    changeHabits(home, { at: Date.now(), seed });
+    changeHabits(home, { seed: await countPastPauses(home, transcriptPath), at: Date.now() });
     return null;
-  }
-  if (operation === "steps") {
-    const { sessionId, steps } = request as Operations["steps"][0];
+  },
+
+  steps({ sessionId, steps }) {
     appendSteps(home, sessionId, steps);
     return null;
-  }
-  if (operation === "step")
-    return (await import("./extensions/step.ts")).step(request as Operations["step"][0]);
-  if (operation === "unfold")
-    return (await import("./unfold.ts")).unfoldSession(home, request as Operations["unfold"][0]);
-  if (operation === "logs") return earlierCuts(home).logsOf((request as Operations["logs"][0]).sessionId);
-  if (operation !== "keep") return recall(home, request as Operations["recall"][0]);
-  const { note, pieces } = request as Operations["keep"][0];
-  const { folderOfSession } = await import("../sessions/find.ts");
-  return keep(home, pieces, () => note && { ...note, project: folderOfSession(note.transcriptPath) });
-}
+  },
+};
 
 try {
-  process.stdout.write(JSON.stringify(await answer(process.argv[2], process.argv[3] ?? "")));
+  // The only caller is the plugin that was built with this file, so the request is not checked.
+  const handle = HANDLERS[operation as keyof Operations] as (request: unknown) => unknown;
+  // An operation that takes no request may be started with no input at all.
+  const request = handle.length > 0 ? await json(process.stdin) : undefined;
+  process.stdout.write(JSON.stringify(await handle(request)));
 } catch (error) {
   process.stderr.write(error instanceof LaganError ? error.message : String(error));
   process.exitCode = 1;

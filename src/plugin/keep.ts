@@ -2,16 +2,16 @@
 import { textBytes } from "../base/json-strings.ts";
 import { Keeper } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
-import { appendToLedger, type PluginEntry } from "../store/content/ledger.ts";
+import { appendToLedger } from "../store/content/ledger.ts";
 import { PackWriter } from "../store/content/packs.ts";
 import { contentOfMedia } from "../system/content.ts";
-import type { Piece } from "./contract.ts";
+import type { CutNote, Piece } from "./contract.ts";
 
 /** Returns each piece's id. `noteFor` gives no note for content that the ledger names already. */
 export function keep(
   home: string,
   pieces: readonly Piece[],
-  noteFor: (ids: readonly string[]) => Omit<PluginEntry, "at" | "ids"> | undefined,
+  noteFor: (ids: readonly string[]) => CutNote | undefined,
 ): string[] {
   return withLease(home, "write", () => {
     const pack = new PackWriter(home);

@@ -1,5 +1,7 @@
 // Decides when to ask the helper about the user's limits, for the autopilot of any client. The asking is done apart
 // from the session's requests, so that none waits for it, and a fault in it goes no further.
+import { getOrInsert } from "../base/lists.ts";
+import { errorText } from "../base/errors.ts";
 import { RECOUNT_MS } from "../core/billing/budget.ts";
 import { LEAST_WARNED_PERCENT, type Audience } from "../core/billing/thresholds.ts";
 import type { Operations } from "./contract.ts";
@@ -24,7 +26,7 @@ export class LimitWatch {
   #isQueued = false;
   #hasFailed = false;
 
-  /** Call it at each request. It returns at once. */
+  /** Call it at each request. It checks the limits soon if the quota has changed, and else at most once a minute. */
   note(audience: Audience, host: LimitHost): void {
     // A refused request says nothing of the quota.
     const windows = audience.windows.length > 0 ? audience.windows : (this.#latest?.windows ?? []);
@@ -59,7 +61,7 @@ export class LimitWatch {
     try {
       for (const warning of await host.ask({ ...this.#latest!, at: Date.now() })) host.tell(warning);
     } catch (error) {
-      const cause = (error instanceof Error ? error.message : String(error)).split("\n")[0]!.slice(0, 300);
+      const cause = errorText(error).split("\n")[0]!.slice(0, 300);
       if (!this.#hasFailed) host.tell(`lagan could not check your limits: ${cause}`);
       this.#hasFailed = true;
     }
@@ -69,8 +71,7 @@ export class LimitWatch {
 const watches = new Map<string, LimitWatch>();
 
 export function watchLimits(audience: Audience, host: LimitHost): LimitWatch {
-  const watch = watches.get(audience.sessionId) ?? new LimitWatch();
-  watches.set(audience.sessionId, watch);
+  const watch = getOrInsert(watches, audience.sessionId, () => new LimitWatch());
   watch.note(audience, host);
   return watch;
 }

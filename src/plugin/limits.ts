@@ -3,14 +3,14 @@ import { budgetWindows } from "../reports/limits/budget.ts";
 import { warningsFor } from "../reports/limits/warning.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Operations } from "./contract.ts";
-import { workspaceIn } from "./workspace.ts";
+import { openWorkspace } from "./workspace.ts";
 
-export async function warningsIn(home: string, question: Operations["limits"][0]): Promise<string[]> {
-  return warningsFor(question, new Sessions(await workspaceIn(home, question.at)));
+export async function findWarnings(home: string, question: Operations["limits"][0]): Promise<string[]> {
+  return warningsFor(question, new Sessions(await openWorkspace(home, question.at)));
 }
 
 /** For the status line, which reads the result from its file. */
-export async function recount(home: string): Promise<null> {
-  await budgetWindows(new Sessions(await workspaceIn(home, Date.now())));
+export async function recountBudgets(home: string): Promise<null> {
+  await budgetWindows(new Sessions(await openWorkspace(home, Date.now())));
   return null;
 }

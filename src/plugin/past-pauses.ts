@@ -32,11 +32,10 @@ export async function countPastPauses(home: string, runningTranscript: string): 
   const deadline = performance.now() + MOST_MS;
   // A fork repeats the requests of its source.
   const seen = new Set<string>();
+  const isFirstSight = ({ id }: { id: string }): boolean => !seen.has(id) && Boolean(seen.add(id));
   for (const file of recentTranscripts(runningTranscript)) {
     if (performance.now() > deadline) break;
-    const played = unlessFault(() =>
-      openFile(file, models).replay(({ id }) => seen.size < seen.add(id).size),
-    );
+    const played = unlessFault(() => openFile(file, models).replay(isFirstSight));
     if (played) playPolicy(played.timeline, policyOf({}, "off"), {}, new KeepWarm(habits));
   }
   return habits.own;

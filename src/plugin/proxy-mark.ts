@@ -1,5 +1,5 @@
 // A proxy that cuts leaves a file named for its port. An installed plugin whose client calls that port
-// then leaves the cutting to it.
+// then makes no cuts of its own.
 import fs from "node:fs";
 import { removeFile } from "../system/files.ts";
 import { writeWhole } from "../system/drafts.ts";

@@ -13,14 +13,14 @@ import { nudgeFile, sharingFolder } from "../store/home.ts";
 import { REFRESHER, REFRESHER_LOCK } from "../store/shared/refreshing.ts";
 import { removeFile } from "../system/files.ts";
 import { Lock } from "../system/locks.ts";
-import { workspaceIn } from "./workspace.ts";
+import { openWorkspace } from "./workspace.ts";
 
 const ROUND_MS = 2 * MINUTE_MS;
-const GLANCE_MS = 2000;
+const POLL_MS = 2000;
 
 /** Returns the digest of the share. Savings take a replay, which is too much for the end of every turn. */
-async function round(home: string, withSavings: boolean): Promise<string | undefined> {
-  const workspace = await workspaceIn(home, Date.now());
+async function shareOnce(home: string, withSavings: boolean): Promise<string | undefined> {
+  const workspace = await openWorkspace(home, Date.now());
   const { sharing } = workspace;
   if (!sharing) return undefined;
   const history = await loadHistory({ home, roots: workspace.sources });
@@ -29,10 +29,10 @@ async function round(home: string, withSavings: boolean): Promise<string | undef
   return (await share(workspace, sharing, history, MINUTE_MS)).own.share.digest;
 }
 
-/** Waits for the next round. The lock is lost if lagan's folder has been removed. */
+/** Waits until the next round is due, or a plugin nudges this process at the end of a turn. The lock is lost if lagan's folder has been removed. */
 async function wait(home: string, lock: Lock): Promise<"due" | "nudged" | "lost"> {
-  for (let waited = 0; waited < ROUND_MS; waited += GLANCE_MS) {
-    await sleep(GLANCE_MS);
+  for (let waited = 0; waited < ROUND_MS; waited += POLL_MS) {
+    await sleep(POLL_MS);
     if (!lock.renew()) return "lost";
     if (fs.existsSync(nudgeFile(home))) {
       removeFile(nudgeFile(home));
@@ -43,13 +43,13 @@ async function wait(home: string, lock: Lock): Promise<"due" | "nudged" | "lost"
 }
 
 async function keepFresh(home: string, lock: Lock): Promise<void> {
-  let digest = await round(home, true);
+  let digest = await shareOnce(home, true);
   while (digest !== undefined) {
-    const why = await wait(home, lock);
-    if (why === "lost") return;
+    const cause = await wait(home, lock);
+    if (cause === "lost") return;
     const earlier = digest;
-    digest = await round(home, why === "due");
-    if (why === "due" && digest === earlier) return;
+    digest = await shareOnce(home, cause === "due");
+    if (cause === "due" && digest === earlier) return;
   }
 }
 

@@ -14,8 +14,6 @@ export function unfoldSession(
     ? `${transcriptPath.replace(/\.jsonl$/i, "")}/subagents/agent-${agentId}.jsonl`
     : transcriptPath;
   const transcript = unlessFault(() => readTranscript(file));
-  return (
-    (transcript && unfoldChain(transcript, liveChain(transcript), earlierCuts(home), folds, sessionId)) ??
-    null
-  );
+  if (!transcript) return null;
+  return unfoldChain(transcript, liveChain(transcript), earlierCuts(home), folds, sessionId) ?? null;
 }

@@ -9,7 +9,7 @@ import { sharingOf } from "../store/shared/sharing.ts";
 /** Set by the build. */
 declare const LAGAN_VERSION: string;
 
-export async function workspaceIn(home: string, now: number): Promise<Workspace> {
+export async function openWorkspace(home: string, now: number): Promise<Workspace> {
   const config = await readConfig(home);
   return {
     home,

@@ -50,7 +50,7 @@ describe("a refresh", () => {
     const [refresh] = refreshesIn(s.api);
     expect(s.api.mainRequests.at(-1)!.usage!.cache_read_input_tokens).toBeGreaterThan(120_000);
     expect(reasonsIn(s.home)).toEqual([]);
-    expect(await s.status()).toContain("today's have won");
+    expect(await s.status()).toContain("today's refreshes have saved");
     expect(readUpkeep(s.home.store, s.id)).toMatchObject([
       { kind: "refresh", ttl: "5m", usage: { read: refresh!.usage!.cache_read_input_tokens } },
     ]);

@@ -139,7 +139,7 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     });
     expect(await comeBack(cutting)).toEqual({
       said: [],
-      status: expect.stringContaining("proxy has the cutting"),
+      status: expect.stringContaining("The proxy cuts this session"),
     });
     await cutting.stop("SIGKILL");
     const mark = join(home.store, "serving", `${cutting.port}.json`);

@@ -1,61 +1,54 @@
-// Notices when the client has cleared a result that carried a log. From then on the session gets only pointers.
+// Notices when the client has cleared an old result that carried a log, and with it the log. The model is then told
+// how to recall the log. Since a new log could be cleared too, the session gets only pointers from then on.
+import { toolAdvice } from "../../clients/setup/plugin-setup.ts";
 import { clearedLogPointer, clearedLogsNote, clearedResults, LOGS_CLEARED } from "../../core/cut/cleared.ts";
 import type { CutOptions } from "../../core/cut/cut.ts";
-import { adviceOf, sendNote, type Agent } from "./agent.ts";
+import { sendNote, type Agent } from "./agent.ts";
 import type { Host } from "./host.ts";
-import { askHelper, type Settings } from "./settings.ts";
-import { textOf, type View } from "./view.ts";
+import { askHelper, type PluginSettings } from "./settings.ts";
+import { sessionMemory } from "./state.ts";
+import { readBlockText, type WindowView } from "./view.ts";
 
-/** The sessions whose logs the client clears. */
-const clearing = new Set<string>();
-/** The calls that the ledger has been asked about. */
-const asked = new Set<string>();
-/** The resumed sessions that it has yet to be asked about, since a summary may have taken their cleared results away. */
-const resumed = new Set<string>();
-
-export const noteResume = (sessionId: string): void => void resumed.add(sessionId);
-
-export const clearsLogs = (sessionId: string): boolean => clearing.has(sessionId);
+/** Asks the ledger for the id of each log, by the call whose result carries it. */
+async function lookUpLogs($: Host): Promise<Map<string, string>> {
+  const session = await sessionMemory($);
+  const { cleared, carriers } = await askHelper($, "logs", { sessionId: session.id });
+  session.mayHaveClearedLogs = false;
+  if (cleared) session.clearsLogs = true;
+  return new Map(carriers);
+}
 
 /** The options for a cut, as far as is known without asking the ledger. */
-export const knownOptions = (sessionId: string, { policy: { cut } }: Settings): CutOptions =>
-  clearing.has(sessionId) ? { ...cut, fold: undefined } : cut;
+export async function knownCutOptions($: Host, { policy: { cut } }: PluginSettings): Promise<CutOptions> {
+  return (await sessionMemory($)).clearsLogs ? { ...cut, fold: undefined } : cut;
+}
 
-/** The id of each log, by the call whose result carries it. */
-async function lookUpLogs($: Host, sessionId: string, { setup }: Settings): Promise<Map<string, string>> {
-  const known = await askHelper($, setup, "logs", { sessionId });
-  resumed.delete(sessionId);
-  if (known.cleared) clearing.add(sessionId);
-  return new Map(known.carriers);
+/** The same for sure. In a resumed session a summary may have hidden the cleared results, so that takes the ledger. */
+export async function checkedCutOptions($: Host, settings: PluginSettings): Promise<CutOptions> {
+  if ((await sessionMemory($)).mayHaveClearedLogs) await lookUpLogs($);
+  return knownCutOptions($, settings);
 }
 
 /** Tells the user and the model of any log that has newly been cleared. */
 export async function tellOfClearedLogs(
   $: Host,
-  view: View,
+  view: WindowView,
   agent: Agent,
-  settings: Settings,
+  { setup }: PluginSettings,
 ): Promise<void> {
-  const sessionId = await $.session.id();
-  const cleared = clearedResults(view.conversation.blocks, (block) => textOf(view, block))
+  const session = await sessionMemory($);
+  const cleared = clearedResults(view.conversation.blocks, (block) => readBlockText(view, block))
     .map(({ toolUseId }) => toolUseId!)
-    .filter((id) => !asked.has(`${sessionId} ${id}`));
+    .filter((id) => !session.lookedUp.has(id));
   if (cleared.length === 0) return;
-  const logs = await lookUpLogs($, sessionId, settings);
-  for (const id of cleared) asked.add(`${sessionId} ${id}`);
+  const logs = await lookUpLogs($);
+  for (const id of cleared) session.lookedUp.add(id);
   const lost = cleared.flatMap((id) => logs.get(id) ?? []);
   if (lost.length === 0) return;
-  clearing.add(sessionId);
+  session.clearsLogs = true;
   const sent = JSON.stringify(view.contents);
   const untold = lost.filter((id) => !sent.includes(clearedLogPointer(id)));
   if (untold.length === 0) return;
-  await sendNote($, agent, clearedLogsNote(untold, adviceOf(settings)));
+  await sendNote($, agent, clearedLogsNote(untold, toolAdvice(setup.recallCommand)));
   $.ui.log(LOGS_CLEARED);
-}
-
-/** Asking the ledger starts a process, so call this only when a cut is due. */
-export async function optionsAfterClearing($: Host, settings: Settings): Promise<CutOptions> {
-  const sessionId = await $.session.id();
-  if (resumed.has(sessionId)) await lookUpLogs($, sessionId, settings);
-  return knownOptions(sessionId, settings);
 }

@@ -1,15 +1,18 @@
-// The part of Claude Code's function hooks that lagan uses. The client checks a plugin's source:
-// `$` must be spelled `$.noun.verb(...)` where it is used, and variable names must be literals.
+// The part of Claude Code's function hooks that lagan uses.
+//
+// The client checks a plugin's source before it loads it. `$` may be passed to a plain function, but not to a method,
+// and may not be put in an object. It is used only as `$.noun.verb(...)`, and a variable's name must be a literal.
 import type { JsonObject } from "../../base/json.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
+import type { ProcessResult } from "../helper-line.ts";
 
-export interface ListedUse {
+interface ListedUse {
   readonly tool_use_id: string;
   readonly tool: string;
   readonly input: JsonObject;
 }
 
-export interface ListedResult {
+interface ListedResult {
   readonly tool_use_id: string;
   readonly text: string;
   readonly isError: boolean;
@@ -29,14 +32,17 @@ export interface ApiMessage {
   readonly content: string | readonly JsonObject[];
 }
 
-export interface SessionUsage {
-  readonly context: {
-    readonly tokens?: number;
-    readonly window: number;
-    readonly breakdown?: { readonly autoCompactThreshold?: number };
-  };
+interface SessionUsage {
+  readonly context: { readonly breakdown?: { readonly autoCompactThreshold?: number } };
   readonly rateLimits?: unknown;
   readonly promptCache?: { readonly isWarm: boolean; readonly expiresAt?: number; readonly ttl: Ttl };
+}
+
+/** The answer to a plugin's own model call. `status` is that of an API error. */
+export interface Completion {
+  readonly usage?: JsonObject;
+  readonly status?: number | null;
+  readonly deny?: string;
 }
 
 export interface Host {
@@ -47,10 +53,7 @@ export interface Host {
   };
   readonly fs: { read(path: string): Promise<string>; exists(path: string): Promise<boolean> };
   readonly process: {
-    run(
-      argv: readonly string[],
-      init: { stdin: string; timeoutMs: number },
-    ): Promise<{ readonly exitCode: number; readonly stdout: string; readonly stderr: string }>;
+    run(argv: readonly string[], init: { stdin: string; timeoutMs: number }): Promise<ProcessResult>;
   };
   readonly session: {
     id(): Promise<string>;
@@ -76,17 +79,13 @@ export interface Host {
     after(ms: number, run: () => Promise<void>): { cancel(): void };
   };
   readonly model: {
-    /** Sends `prompt` after an agent's last request, outside the conversation. `status` is that of an API error. */
+    /** Sends `prompt` after an agent's last request, outside the conversation. */
     complete(args: {
       from: { agentId?: string };
       prompt: string;
       maxTokens: number;
       timeoutMs?: number;
-    }): Promise<{
-      readonly usage?: JsonObject;
-      readonly status?: number | null;
-      readonly deny?: string;
-    }>;
+    }): Promise<Completion>;
   };
   readonly tool: {
     register(spec: object): Promise<unknown>;
@@ -101,6 +100,7 @@ export interface Host {
 }
 
 export interface Compaction {
+  /** `precompute` prepares a summary in the background, before the window is full. */
   readonly trigger: "manual" | "auto" | "plugin" | "precompute";
   readonly agentId?: string;
   readonly instructions?: string;
@@ -116,12 +116,18 @@ export interface SessionStart {
   readonly estimated_cache_write_usd?: number;
 }
 
-interface Events {
+export interface Prompt {
+  /** Set for a message that joins a running turn. */
+  readonly turnId?: string;
+  readonly command?: { readonly name: string };
+}
+
+interface HostEvents {
   readonly "session.start": object;
   readonly "session.compact": Compaction;
   readonly "session.load": object;
   readonly "session.end": object;
-  readonly "prompt.submit": { readonly turnId?: string; readonly command?: { readonly name: string } };
+  readonly "prompt.submit": Prompt;
   readonly "classic.UserPromptSubmit": object;
   readonly "classic.SessionStart": SessionStart;
   readonly "classic.PostToolBatch": { readonly agent_id?: string };
@@ -134,23 +140,22 @@ interface Events {
   readonly "turn.complete": { readonly agentId?: string };
 }
 
-export type Next<Event> = (event: Event) => Promise<unknown>;
-type Hook<Event> = ($: Host, event: Event, next: Next<Event>) => unknown;
+/** Runs the later hooks, and then the client's own action. */
+export type Next = (event: object) => Promise<unknown>;
 
-interface Catchable<Event> {
-  catch(
-    handler: (
-      $: Host,
-      event: Event,
-      next: Next<Event> & {
-        readonly called: boolean;
-        readonly error: { readonly kind: string; readonly message?: string };
-      },
-    ) => unknown,
-  ): void;
-}
+/** What a `catch` handler is given. `called` says whether the hook that failed had called `next`. */
+export type NextAfterFault = Next & {
+  readonly called: boolean;
+  readonly error: { readonly kind: string; readonly message?: string };
+};
 
-export interface Step {
+type Hook<Name extends keyof HostEvents, Then = Next> = (
+  $: Host,
+  event: HostEvents[Name],
+  next: Then,
+) => unknown;
+
+export interface StepEvent {
   readonly turnId: string;
   readonly index: number;
   readonly model: string;
@@ -167,7 +172,13 @@ export interface StepResult {
 export type StepStream = AsyncGenerator<{ readonly kind?: string }, StepResult>;
 
 export interface On {
-  <Name extends keyof Events>(name: Name, hook: Hook<Events[Name]>): Catchable<Events[Name]>;
-  <Name extends keyof Events>(name: Name, matcher: object, hook: Hook<Events[Name]>): Catchable<Events[Name]>;
-  (name: "turn.step", hook: ($: Host, event: Step, next: (event: Step) => StepStream) => StepStream): void;
+  <Name extends keyof HostEvents>(
+    name: Name,
+    hook: Hook<Name>,
+  ): { catch(handler: Hook<Name, NextAfterFault>): void };
+  <Name extends keyof HostEvents>(name: Name, matcher: object, hook: Hook<Name>): void;
+  (
+    name: "turn.step",
+    hook: ($: Host, event: StepEvent, next: (event: StepEvent) => StepStream) => StepStream,
+  ): void;
 }

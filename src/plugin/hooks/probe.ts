@@ -4,11 +4,10 @@ import { PROBE_FILE, type ProbeSetup } from "../../clients/claude-code/plugin-fi
 import { REFRESH } from "../../core/upkeep/refresh.ts";
 import type { Host, On } from "./host.ts";
 
-let loading: Promise<ProbeSetup> | undefined;
-let turn = 0;
+const state: { setup?: Promise<ProbeSetup>; turn: number } = { turn: 0 };
 
-function setupOf($: Host): Promise<ProbeSetup> {
-  return (loading ??= $.fs
+function loadSetup($: Host): Promise<ProbeSetup> {
+  return (state.setup ??= $.fs
     .read(`${$.plugin.root}/${PROBE_FILE}`)
     .then((text) => JSON.parse(text) as ProbeSetup));
 }
@@ -18,7 +17,7 @@ export function register(on: On): void {
     await $.tool.register({
       name: "page",
       // Tools open the prefix, so no two runs share a cache entry.
-      description: `Shows one page of list ${(await setupOf($)).nonce}.`,
+      description: `Shows one page of list ${(await loadSetup($)).nonce}.`,
       inputSchema: { type: "object", properties: { number: { type: "number" } }, required: ["number"] },
       isDeferred: false,
       isReadOnly: true,
@@ -29,18 +28,18 @@ export function register(on: On): void {
   on("tool.check", { tool: "mcp__lagan-probe__page" }, () => ({ decision: "allow" }));
 
   on("tool.run", { tool: "mcp__lagan-probe__page" }, async ($, event) => ({
-    result: (await setupOf($)).pages[asCount(event.number) - 1] ?? "There is no such page.",
+    result: (await loadSetup($)).pages[asCount(event.number) - 1] ?? "There is no such page.",
   }));
 
   on("turn.complete", async ($, event, next) => {
-    if (turn === 1 && (await setupOf($)).refreshes) await $.model.complete({ ...REFRESH, from: {} });
+    if (state.turn === 1 && (await loadSetup($)).refreshes) await $.model.complete({ ...REFRESH, from: {} });
     return next(event);
   });
 
   on("turn.step", async function* ($, event, next) {
-    if (event.index === 0) turn++;
-    const { lower } = await setupOf($);
-    const here = lower?.turn === turn && lower.step === event.index;
-    return yield* next(here ? { ...event, effort: lower.effort } : event);
+    if (event.index === 0) state.turn++;
+    const { lower } = await loadSetup($);
+    const isLowered = lower?.turn === state.turn && lower.step === event.index;
+    return yield* next(isLowered ? { ...event, effort: lower.effort } : event);
   });
 }

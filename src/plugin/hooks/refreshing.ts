@@ -1,84 +1,54 @@
-// One pause of one agent: what a refresh would read, and the request itself.
+// The refreshes of one pause: the timer, the question to the policy, and the request itself.
+// Every `await` here gives the user time to end the pause, so that is checked again before money is spent.
+import type { JsonObject } from "../../base/json.ts";
 import { grouped } from "../../base/text.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
-import { metered, type Meter } from "../../core/billing/meter.ts";
+import { metered } from "../../core/billing/meter.ts";
 import { pricesAt, type Model } from "../../core/billing/models.ts";
 import { usdOf } from "../../core/billing/pricing.ts";
 import { cachedTokens, promptTokens, readUsage, type Ttl, type Usage } from "../../core/billing/usage.ts";
-import type { JsonObject } from "../../base/json.ts";
 import { decide } from "../../core/cut/policy.ts";
+import { refreshIntervalMs } from "../../core/upkeep/bet.ts";
 import type { Waiting } from "../../core/upkeep/keep-warm.ts";
 import { isRefusal, readsCache, REFRESH, sizeRefresh } from "../../core/upkeep/refresh.ts";
-import { situationOf, type Agent } from "./agent.ts";
-import type { Host } from "./host.ts";
+import { readSituation } from "./agent.ts";
+import { saveHabits } from "./habits.ts";
+import type { Completion, Host } from "./host.ts";
 import { holdLifetime, releaseLifetime } from "./lifetime.ts";
-import type { Settings } from "./settings.ts";
+import { chooseMeter } from "./quota.ts";
+import { isHeldOut, type PluginSettings } from "./settings.ts";
+import { tellOnce } from "./state.ts";
+import { guardUpkeep, type Pause, type Upkeep } from "./upkeep-state.ts";
 
-/** With less than this left, a request may reach the provider too late. */
+/** With less than this left of the cache's lifetime, a request may reach the provider too late. */
 const LEAST_LEFT_MS = 5000;
 const TIMEOUT_MS = 30_000;
 
-/** The oldest client in which a refresh has been tried. 2.1.333 cannot send a conversation's last request again. */
-const FIRST_CLIENT = "2.1.358";
+export const probeAdvice = ({ id }: Model): string => `"lagan probe refresh --model ${id}" tries again.`;
 
-/** Why this client cannot keep the cache warm, if it cannot. */
-export async function clientLack($: Host): Promise<string | undefined> {
-  const { version } = await $.session.version();
-  const numberOf = (text: string): number =>
-    text.split(".", 3).reduce((sum, part) => sum * 1e4 + parseInt(part), 0);
-  return numberOf(version) >= numberOf(FIRST_CLIENT)
-    ? undefined
-    : `it needs Claude Code ${FIRST_CLIENT} or later`;
-}
-
-export interface Pause {
-  readonly agent: Agent;
-  readonly model: Model;
-  /** What the request before it was billed. */
-  readonly usage: Usage;
-  /** The response called no tool. */
-  readonly isIdle: boolean;
-  /** The lifetime that lagan asked for, if it did. */
-  readonly askedTtl: Ttl | undefined;
-  refreshes: number;
-  /** As the first refresh found the window. */
-  waiting?: Waiting;
-}
-
-/** The hooks are not told by which lifetime a write was billed, in the form that the API has. */
-export function usageIn(raw: JsonObject | null | undefined, ttl: Ttl): Usage | undefined {
+/** A hook's usage does not split writes by lifetime as the API's does, so all of them count as `ttl`. */
+export function readStepUsage(raw: JsonObject | null | undefined, ttl: Ttl): Usage | undefined {
   const pass = readUsage(raw)?.passes.at(-1);
   const written = pass ? pass.write5m + pass.write1h : 0;
   return pass && { ...pass, write5m: ttl === "5m" ? written : 0, write1h: ttl === "1h" ? written : 0 };
 }
 
-export function usdIn(usage: Usage, model: Model): number {
+export function priceUsage(usage: Usage, model: Model): number {
   const prices = pricesAt(model, promptTokens(usage));
   return prices ? usdOf(usage, prices) : 0;
 }
 
-/** By the wall clock, which goes on while the machine sleeps and its timers do not. */
-export const isStillWarm = ({ agent }: Pause, now: number): boolean =>
-  now < agent.lastUsedAt + TTL_MS[agent.ttl] - LEAST_LEFT_MS;
+const hasEnded = ({ agents }: Upkeep, pause: Pause): boolean =>
+  agents.get(pause.agent.agentId)?.pause !== pause;
 
 /** The window as this pause finds it, for the policy to weigh a refresh by. */
-export async function waitingIn(
-  $: Host,
-  settings: Settings,
-  { agent, model, usage, isIdle }: Pause,
-  meter: Meter | undefined,
-): Promise<Waiting> {
-  const situation = await situationOf($, agent, settings, isIdle);
+async function weighPause($: Host, settings: PluginSettings, pause: Pause): Promise<Waiting> {
+  const { agent, model, usage, isIdle } = pause;
+  const meter = await chooseMeter($, settings);
+  const situation = await readSituation($, agent, settings, isIdle);
   const cold = { ...situation, cache: { ...situation.cache, warm: false, remainingMs: 0 } };
-  const size = sizeRefresh(
-    {
-      promptTokens: promptTokens(usage),
-      cachedTokens: cachedTokens(usage),
-      readTokens: usage.read,
-      outputTokens: usage.output,
-    },
-    isIdle,
-  );
+  const last = { promptTokens: promptTokens(usage), cachedTokens: cachedTokens(usage) };
+  const size = sizeRefresh({ ...last, readTokens: usage.read, outputTokens: usage.output }, isIdle);
   return {
     model: metered(model, meter),
     ttl: agent.ttl,
@@ -88,28 +58,87 @@ export async function waitingIn(
   };
 }
 
-export interface Refreshed {
-  /** Undefined if no bill came. */
-  readonly usage: Usage | undefined;
-  /** Why refreshes do not work on this model, if this one showed that. */
-  readonly failure: string | undefined;
-}
-
-/** Through the client's own model call, which sends the agent's last request again. It throws if the client will not. */
-export async function refresh($: Host, { agent, askedTtl }: Pause, waiting: Waiting): Promise<Refreshed> {
-  const { agentId } = agent;
+/** Has the client send the agent's last request again. Undefined for a subagent that the client has forgotten. */
+async function sendRefresh(
+  $: Host,
+  { agent: { agentId }, askedTtl }: Pause,
+): Promise<Completion | undefined> {
   const hold = askedTtl && (await holdLifetime($, askedTtl));
   try {
-    const from = agentId === undefined ? {} : { agentId };
-    const answer = await $.model.complete({ ...REFRESH, from, timeoutMs: TIMEOUT_MS });
+    const answer = await $.model.complete({
+      ...REFRESH,
+      from: agentId ? { agentId } : {},
+      timeoutMs: TIMEOUT_MS,
+    });
     if (answer.deny !== undefined) throw new Error(answer.deny);
-    const usage = usageIn(answer.usage, waiting.ttl);
-    if (isRefusal(answer.status))
-      return { usage, failure: `the API refused one, with status ${answer.status}` };
-    const missed = usage && !readsCache(usage.read, waiting.tokens);
-    const failure = missed && `one read ${grouped(usage.read)} of ${grouped(waiting.tokens)} cached tokens`;
-    return { usage, failure: failure || undefined };
+    return answer;
+  } catch (error) {
+    // The client remembers the requests of only so many subagents.
+    if (agentId === undefined) throw error;
+    return undefined;
   } finally {
     await releaseLifetime($, hold);
   }
+}
+
+/** Why refreshes do not work on this model, if this one has shown that. */
+function findFailure(
+  status: Completion["status"],
+  usage: Usage | undefined,
+  { tokens }: Waiting,
+): string | undefined {
+  if (isRefusal(status)) return `the API refused one, with status ${status}`;
+  if (!usage || readsCache(usage.read, tokens)) return undefined;
+  return `one read ${grouped(usage.read)} of ${grouped(tokens)} cached tokens`;
+}
+
+async function refresh($: Host, upkeep: Upkeep, pause: Pause, waiting: Waiting, at: number): Promise<void> {
+  const { agent, model } = pause;
+  const { agentId } = agent;
+  const { policy } = upkeep.agent(agentId);
+  const answer = await sendRefresh($, pause);
+  if (!answer) return;
+  const usage = readStepUsage(answer.usage, waiting.ttl);
+  const failure = findFailure(answer.status, usage, waiting);
+  if (usage) {
+    policy.noteRefresh(waiting, priceUsage(usage, waiting.model), at);
+    upkeep.refreshes++;
+    agent.refreshedAt = at;
+    agent.lastUsedAt = Math.max(at, agent.lastUsedAt);
+  }
+  if (failure) tellOnce($, `lagan makes no more refreshes on ${model.id}: ${failure}. ${probeAdvice(model)}`);
+  await saveHabits($, upkeep, {
+    entries: usage && [{ kind: "refresh", at, agentId, model: agent.model!, ttl: waiting.ttl, usage }],
+    stop: failure === undefined ? undefined : [model.id, failure],
+  });
+  if (usage && !failure) await setRefreshTimer($, upkeep, pause);
+}
+
+async function considerRefresh($: Host, upkeep: Upkeep, pause: Pause): Promise<void> {
+  const { settings } = upkeep;
+  const { agent, model } = pause;
+  if (hasEnded(upkeep, pause)) return;
+  const kept = upkeep.agent(agent.agentId);
+  // The user's other sessions may have used up the day's allowance, or found that the model refuses.
+  await saveHabits($, upkeep);
+  if (upkeep.stoppedModels.has(model.id) || hasEnded(upkeep, pause)) return;
+  pause.waiting ??= await weighPause($, settings, pause);
+  if (!kept.policy.wantsRefresh(pause.waiting, await $.clock.now()) || (await isHeldOut($, settings))) return;
+  const hasSwitchedModel =
+    agent.agentId === undefined && settings.models(await $.session.model()).id !== model.id;
+  const now = await $.clock.now();
+  // A timer is late if the machine has slept, and the cache may have expired meanwhile.
+  const isWarm = now < agent.lastUsedAt + TTL_MS[agent.ttl] - LEAST_LEFT_MS;
+  if (hasSwitchedModel || !isWarm || hasEnded(upkeep, pause)) return;
+  kept.refreshing = guardUpkeep($, upkeep, refresh($, upkeep, pause, pause.waiting, now));
+  await kept.refreshing;
+}
+
+export async function setRefreshTimer($: Host, upkeep: Upkeep, pause: Pause): Promise<void> {
+  const { lastUsedAt, ttl } = pause.agent;
+  const leftMs = lastUsedAt + refreshIntervalMs(ttl) - (await $.clock.now());
+  if (hasEnded(upkeep, pause)) return;
+  pause.timer = $.clock.after(Math.max(0, leftMs), () =>
+    guardUpkeep($, upkeep, considerRefresh($, upkeep, pause)),
+  );
 }

@@ -1,8 +1,6 @@
-// What the model gets: a tool to recall with.
+// The recall tool, as the model is shown it in Claude Code, pi and opencode.
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import type { Operations } from "../contract.ts";
-import type { Host } from "./host.ts";
-import { askHelper, type Settings } from "./settings.ts";
 
 export const RECALL_SPEC = {
   name: "recall",
@@ -39,13 +37,4 @@ export function recallRequest(
     pattern: asString(pattern),
     offset: asCount(offset),
   };
-}
-
-export async function recall(
-  $: Host,
-  input: JsonObject,
-  { setup }: Settings,
-): Promise<Operations["recall"][1]> {
-  const { transcriptPath } = await $.session.info();
-  return askHelper($, setup, "recall", { ...recallRequest(await $.session.id(), input), transcriptPath });
 }

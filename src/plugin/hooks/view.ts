@@ -1,4 +1,5 @@
-// Reads the client's API view of an agent into a Conversation.
+// Reads an agent's messages, in the form in which the client sends them to the API, into a weighed Conversation.
+// The client appends its notes ("attachments") to the text of a result. Here each becomes a block of its own.
 import { readContent, type OpenCalls, type TextRole } from "../../core/conversation/content.ts";
 import {
   assemble,
@@ -16,9 +17,10 @@ import { textOfBlock } from "../../core/cut/edits.ts";
 import { findLog } from "../../core/cut/log-text.ts";
 import type { Piece } from "../contract.ts";
 import { indexIn } from "../../core/cut/old-cuts.ts";
+import type { Agent } from "./agent.ts";
 import type { ApiMessage, ListedRow } from "./host.ts";
 
-export interface View {
+export interface WindowView {
   readonly conversation: Conversation;
   /** Each message's content, with every attachment moved out of its result into a text block of its own. */
   readonly contents: readonly (readonly JsonObject[])[];
@@ -27,29 +29,26 @@ export interface View {
   readonly tokens: number;
 }
 
-/** What the last response was billed, as far as the plugin knows. */
-export interface Billed {
-  readonly promptTokens: number | undefined;
-  /** The first request's prompt, if the plugin saw it: the prefix, and what came before the first response. */
-  readonly firstPromptTokens: number | undefined;
-  readonly prefixTokens?: number | undefined;
-}
+/** What the plugin knows of the agent's bills. */
+type KnownSizes = Pick<Agent, "promptTokens" | "firstPromptTokens" | "prefixTokens">;
 
-const valueOf = ({ contents }: View, block: Block): unknown => valueAt(contents[block.source], block.path);
+const findValue = ({ contents }: WindowView, block: Block): unknown =>
+  valueAt(contents[block.source], block.path);
 
 /** The whole string that holds a block. Empty for media. */
-export const stringAt = (view: View, block: Block): string => asString(valueOf(view, block)) ?? "";
+export const readWholeString = (view: WindowView, block: Block): string =>
+  asString(findValue(view, block)) ?? "";
 
 /** A block's own text. For a call, its input as JSON. */
-export function textOf(view: View, block: Block): string {
-  if (block.kind === "call") return JSON.stringify(asObject(valueOf(view, block))?.input ?? {});
-  return textOfBlock(block, stringAt(view, block));
+export function readBlockText(view: WindowView, block: Block): string {
+  if (block.kind === "call") return JSON.stringify(asObject(findValue(view, block))?.input ?? {});
+  return textOfBlock(block, readWholeString(view, block));
 }
 
 /** A block's content, for the helper to store. */
-export function pieceOf(view: View, block: Block): Piece {
-  if (!isMedia(block)) return { text: textOf(view, block) };
-  const { type, data } = asObject(asObject(valueOf(view, block))?.source) ?? {};
+export function readBlockPiece(view: WindowView, block: Block): Piece {
+  if (!isMedia(block)) return { text: readBlockText(view, block) };
+  const { type, data } = asObject(asObject(findValue(view, block))?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
   return type === "text" ? { text: data } : { base64: data };
 }
@@ -57,8 +56,16 @@ export function pieceOf(view: View, block: Block): Piece {
 const ATTACHMENT_START = `\n\n${REMINDER_TAG}\n`;
 const REPLY: TextRole = { kind: "reply" };
 
-/** `own` is the result's text as the client's list has it. Without it, the attachments' start is a guess. */
-function peel(text: string, toolUseId: unknown, own: string | undefined, attachments: JsonObject[]): string {
+/**
+ * Returns a result's own text, and adds what the client appended to `attachments`. `own` is the text as the client's
+ * list has it. Without that, the attachments are taken to start at the first reminder after any log.
+ */
+function peelAttachments(
+  text: string,
+  toolUseId: unknown,
+  own: string | undefined,
+  attachments: JsonObject[],
+): string {
   const known = own !== undefined && text.startsWith(own.trimEnd());
   const at = text.indexOf(ATTACHMENT_START, known ? own.trimEnd().length : findLog(text, toolUseId)?.end);
   if (at < 0 || (known && at > own.length) || !text.trimEnd().endsWith("</system-reminder>")) return text;
@@ -73,15 +80,14 @@ function joinedIfText(parts: readonly unknown[]): readonly unknown[] | string {
   return texts.length > 1 && !texts.includes(undefined) ? texts.join("\n") : parts;
 }
 
-function separated(
-  { content }: ApiMessage,
-  ownTexts: ReadonlyMap<unknown, string> | undefined,
-): readonly JsonObject[] {
+function separateAttachments({ content }: ApiMessage, ownTexts: Map<unknown, string>): readonly JsonObject[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
   const attachments: JsonObject[] = [];
   const peelPart = (part: unknown, toolUseId: unknown): unknown => {
     const text = asString(asObject(part)?.text);
-    return text === undefined ? part : { type: "text", text: peel(text, toolUseId, undefined, attachments) };
+    return text === undefined
+      ? part
+      : { type: "text", text: peelAttachments(text, toolUseId, undefined, attachments) };
   };
   const blocks = content.map((block) => {
     if (block.type !== "tool_result") return block;
@@ -90,7 +96,7 @@ function separated(
       ...block,
       content:
         typeof inner === "string"
-          ? peel(inner, block.tool_use_id, ownTexts?.get(block.tool_use_id), attachments)
+          ? peelAttachments(inner, block.tool_use_id, ownTexts.get(block.tool_use_id), attachments)
           : joinedIfText(asArray(inner).map((part) => peelPart(part, block.tool_use_id))),
     };
   });
@@ -103,20 +109,20 @@ function separated(
  */
 function weigh(
   blocks: readonly Block[],
-  contents: View["contents"],
+  contents: WindowView["contents"],
   model: Model,
-  billed: Billed,
-): Pick<View, "prefixTokens" | "tokens"> {
+  sizes: KnownSizes,
+): Pick<WindowView, "prefixTokens" | "tokens"> {
   const lastStep = blocks.at(-1)?.step ?? 0;
   for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
   const carried = blocks.filter((block) => block.step < lastStep);
   const visible = sumTokens(carried);
   const opening = sumTokens(blocks.filter((block) => block.step === 0));
   const prefix =
-    billed.firstPromptTokens === undefined
-      ? (billed.prefixTokens ?? TYPICAL_PREFIX_TOKENS)
-      : Math.max(0, billed.firstPromptTokens - opening);
-  const total = billed.promptTokens ?? visible + prefix;
+    sizes.firstPromptTokens === undefined
+      ? (sizes.prefixTokens ?? TYPICAL_PREFIX_TOKENS)
+      : Math.max(0, sizes.firstPromptTokens - opening);
+  const total = sizes.promptTokens ?? visible + prefix;
   let prefixTokens = Math.min(total, prefix);
   const spare = total - prefixTokens - visible;
   const thinking = model.keepsThinking ? carried.filter((block) => block.kind === "thinking") : [];
@@ -133,31 +139,26 @@ function weigh(
   return { prefixTokens, tokens: total + sumTokens(blocks.filter((block) => block.step === lastStep)) };
 }
 
-/** An index can come as a system message, with no tag around it. */
-const roleOf = (text: string): TextRole => (indexIn(text) ? { kind: "injected" } : sentTextRole(text));
+/** An index of lagan 0.1 can come as a system message, with no tag around it. */
+const classifyText = (text: string): TextRole => (indexIn(text) ? { kind: "injected" } : sentTextRole(text));
 
-export const ownTextsOf = (rows: readonly ListedRow[]): Map<string, string> =>
-  new Map(
-    rows.flatMap(({ toolResults = [] }) =>
-      toolResults.map(({ tool_use_id: id, text }) => [id, text] as const),
-    ),
-  );
-
-const ROOT = [] as const;
-
-export function viewOf(
+/** `rows` is the client's own list, where the plugin has it. It shows exactly where each result's own text ends. */
+export function buildView(
   messages: readonly ApiMessage[],
   model: Model,
-  billed: Billed,
-  ownTexts?: ReadonlyMap<unknown, string>,
-): View {
-  const contents = messages.map((message) => separated(message, ownTexts));
+  sizes: KnownSizes,
+  rows: readonly ListedRow[] = [],
+): WindowView {
+  const ownTexts = new Map<unknown, string>();
+  for (const { toolResults = [] } of rows)
+    for (const { tool_use_id, text } of toolResults) ownTexts.set(tool_use_id, text);
+  const contents = messages.map((message) => separateAttachments(message, ownTexts));
   const open: OpenCalls = new Map();
   const steps: number[] = [];
   const read = contents.flatMap((content, source) => {
     const fromModel = messages[source]!.role === "assistant";
     steps.push((steps.at(-1) ?? 0) + Number(fromModel && messages[source - 1]?.role !== "assistant"));
-    return readContent(content, { source, path: ROOT }, fromModel ? () => REPLY : roleOf, open);
+    return readContent(content, { source, path: [] }, fromModel ? () => REPLY : classifyText, open);
   });
   const { conversation } = assemble({
     blocks: read,
@@ -171,5 +172,5 @@ export function viewOf(
   // In the client's list a server tool's row looks like a thinking row, so no cut may come before one.
   const lastOpaque = blocks.findLast((block) => block.form === "opaque" && isFromModel(block))?.step ?? -1;
   for (const block of blocks) if (block.step <= lastOpaque) block.hold = "always";
-  return { conversation, contents, ...weigh(blocks, contents, model, billed) };
+  return { conversation, contents, ...weigh(blocks, contents, model, sizes) };
 }

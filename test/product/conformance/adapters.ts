@@ -6,10 +6,11 @@ import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
 import type { CutOptions } from "../../../src/core/cut/cut.ts";
 import type { Situation } from "../../../src/core/cut/policy.ts";
 import { applyTrim, modelTable, planCut, planTrim, readSession } from "../../../src/index.ts";
-import { newAgent } from "../../../src/plugin/hooks/agent.ts";
+import { Agent } from "../../../src/plugin/hooks/agent.ts";
 import { cutList } from "../../../src/plugin/hooks/cutting.ts";
 import type { Host } from "../../../src/plugin/hooks/host.ts";
-import type { Settings } from "../../../src/plugin/hooks/settings.ts";
+import type { PluginSettings } from "../../../src/plugin/hooks/settings.ts";
+import { state } from "../../../src/plugin/hooks/state.ts";
 import { keep } from "../../../src/plugin/keep.ts";
 import { RequestEdits } from "../../../src/proxy/optimise/editing.ts";
 import { StoredContent } from "../../../src/proxy/optimise/stored-content.ts";
@@ -81,7 +82,7 @@ function fork(folder: string): Adapter {
 
 function plugin(folder: string): Adapter {
   const history = new History(join(folder, "session.jsonl"), () => ({}));
-  const agent = newAgent();
+  const agent = new Agent();
   const attach = (text: string) =>
     history.attach(text.replace(/^<system-reminder>\n|\n<\/system-reminder>$/g, ""));
   const notes: string[] = [];
@@ -120,7 +121,8 @@ function plugin(folder: string): Adapter {
     },
     async cut(options) {
       const policy = { cut: { ...options, reach: "plugin" } };
-      const settings = { setup: { recallCommand: "lagan recall" }, policy, models } as Settings;
+      const settings = { setup: { recallCommand: "lagan recall" }, policy, models } as PluginSettings;
+      state.settings = Promise.resolve(settings);
       const event = { trigger: "manual", messages: history.list() } as const;
       const list = await cutList(host, event, agent, settings, { reason: "asked", why: "" });
       if (list) history.rows = history.rowsOf(list).map((row) => ({ ...row, uuid: String(handles++) }));
