@@ -1,14 +1,13 @@
-// Runs before every suite. Builds dist/ if it is out of date, and from it the function that in-process.ts calls.
+// Runs before every suite. Builds dist/ if it is out of date, and from it the functions that in-process.ts calls.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { builtinModules } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build, type Plugin } from "esbuild";
-import { programFunctionFile } from "./in-process.ts";
+import { functionFile, PROGRAMS } from "./in-process.ts";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
-const entry = join(root, "dist", "lagan.js");
 const changedAt = (file: string) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 function sourceChangedAt() {
@@ -40,7 +39,10 @@ const builtinsByArgument: Plugin = {
   },
 };
 
-async function wrapInFunction() {
+async function wrapInFunction(program: string) {
+  const entry = join(root, "dist", program);
+  const file = functionFile(program);
+  if (changedAt(file) > Math.max(changedAt(entry), changedAt(fileURLToPath(import.meta.url)))) return;
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -53,11 +55,11 @@ async function wrapInFunction() {
     logLevel: "error",
   });
   const body = outputFiles[0]!.text.replace(/^#!.*/, "");
-  mkdirSync(dirname(programFunctionFile), { recursive: true });
+  mkdirSync(dirname(file), { recursive: true });
   // Where .cache was copied with hard links, writing in place would give other checkouts this program.
-  rmSync(programFunctionFile, { force: true });
+  rmSync(file, { force: true });
   writeFileSync(
-    programFunctionFile,
+    file,
     `"use strict";\nmodule.exports = async ({ process, console, Date, builtin }) => {${body}};\n`,
   );
 }
@@ -66,6 +68,5 @@ export async function setup() {
   // The notices are the last file that the build writes.
   if (changedAt(join(root, "dist", "THIRD-PARTY-NOTICES.txt")) <= sourceChangedAt())
     execFileSync(process.execPath, [join(root, "scripts", "build.mjs")], { stdio: "inherit" });
-  if (changedAt(programFunctionFile) <= Math.max(changedAt(entry), changedAt(fileURLToPath(import.meta.url))))
-    await wrapInFunction();
+  await Promise.all(PROGRAMS.map(wrapInFunction));
 }

@@ -1,17 +1,21 @@
 // Runs the built command line inside the test's process, at a small part of the cost of starting Node.
 //
-// build.ts wraps dist/lagan.js in one function. Each run calls that function afresh, so no state is left from
+// build.ts wraps each of `PROGRAMS` in one function. Each run calls that function afresh, so no state is left from
 // the run before, and gives it its own arguments, standard streams, exit code and clock. The environment and the
 // working folder belong to the whole process, so runs take turns.
 import { Console } from "node:console";
 import { EventEmitter } from "node:events";
 import fs from "node:fs";
 import { createRequire } from "node:module";
+import { basename } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
 import v8 from "node:v8";
 
-export const programFunctionFile = fileURLToPath(new URL("../../.cache/program.cjs", import.meta.url));
+/** The command line, and the helper that a plugin starts. Both are in dist/. */
+export const PROGRAMS = ["lagan.js", "plugin-helper.js"];
+export const functionFile = (program: string) =>
+  fileURLToPath(new URL(`../../.cache/${basename(program, ".js")}.cjs`, import.meta.url));
 const require = createRequire(import.meta.url);
 
 export interface Invocation {
@@ -52,7 +56,7 @@ function fsWith(stdin: Buffer, stdout: Writable) {
     fsyncSync: () => undefined,
     // Any plain file will do: the input is not a terminal.
     fstatSync: (fd: number, options) =>
-      fd === 0 ? fs.statSync(programFunctionFile) : fs.fstatSync(fd, options),
+      fd === 0 ? fs.statSync(process.execPath) : fs.fstatSync(fd, options),
     readFileSync: (file, encoding) =>
       file === 0 ? (encoding ? stdin.toString(encoding) : stdin) : fs.readFileSync(file, encoding),
     writeFileSync: (file, data, options) =>
@@ -108,7 +112,7 @@ function invoke({ argv, stdin = "", clock }: Invocation, signals: EventEmitter, 
     // A command tunes the engine for its own short life, and the tuning would outlast the run.
     v8: { ...v8, setFlagsFromString: () => undefined },
   };
-  const ended: Promise<void> = require(programFunctionFile)({
+  const ended: Promise<void> = require(functionFile(argv[1]!))({
     process: own,
     console: new Console(out.stream, err.stream),
     Date: clock ? dateWith(clock) : Date,

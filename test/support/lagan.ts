@@ -19,9 +19,11 @@ export interface RunOptions {
   stdin?: string | Buffer;
   /** Stops the clock at this time, in epoch milliseconds or ISO form. Worker threads keep the real one. */
   now?: number | string;
+  /** Another of the built programs, to run in place of the command line. */
+  program?: string;
 }
 
-export interface ChildOptions extends Omit<RunOptions, "now"> {
+export interface ChildOptions extends Omit<RunOptions, "now" | "program"> {
   /** Goes before `node lagan.js`, to start it through another program. */
   via?: string[];
 }
@@ -52,8 +54,12 @@ export function startLagan(box: Sandbox, args: string[], { env, cwd, stdin, via 
 /** A child that a signal has ended has no exit code. */
 export const isRunning = (child: ChildProcess) => child.exitCode === null && child.signalCode === null;
 
-function invocationOf(box: Sandbox, args: string[], { env, cwd = box.cwd, stdin }: ChildOptions) {
-  return { argv: [process.execPath, entry, ...args], env: { ...box.env, ...env }, cwd, stdin };
+function invocationOf(
+  box: Sandbox,
+  args: string[],
+  { env, cwd = box.cwd, stdin, program = entry }: RunOptions,
+) {
+  return { argv: [process.execPath, program, ...args], env: { ...box.env, ...env }, cwd, stdin };
 }
 
 export interface ServerOptions extends ChildOptions {

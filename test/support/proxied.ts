@@ -1,7 +1,7 @@
 // A running `lagan serve` with a clock that tests move, and a small agent that talks through it.
 import { randomUUID } from "node:crypto";
 import { renameSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import type { Reply, SimulatedApi, SimulatedApiOptions } from "./simulated-api/index.ts";
@@ -13,6 +13,15 @@ import { scratchApi } from "./wire.ts";
 type Json = ReturnType<typeof JSON.parse>;
 
 const childClock = fileURLToPath(new URL("clock.cjs", import.meta.url));
+
+/**
+ * Waits until this process has taken in all that its sockets and pipes had ready. A timer cannot do that: on a busy
+ * machine it is due before they are polled. Between two turns of the event loop they always are.
+ */
+async function takeInReadyInput() {
+  await nextTurn();
+  await nextTurn();
+}
 
 type ProxyOptions = Pick<ServerOptions, "asChild" | "via">;
 
@@ -33,8 +42,8 @@ export async function startProxy(home: Home, upstream: string, flags: string[] =
   const lines = () =>
     lives.flatMap(({ output }) => output().split("\n").slice(0, -1)).map((line) => JSON.parse(line));
   const { url, dashboard }: { url: string; dashboard: string } = lines()[0];
-  /** Returns once the proxy has dealt with every request so far. */
-  const settle = () => fetch(url, { method: "HEAD" }).then(() => sleep(lives[0]!.child ? 30 : 2));
+  /** Returns once the proxy has dealt with every request so far, which it does in order, and its lines have come. */
+  const settle = () => fetch(url, { method: "HEAD" }).then(takeInReadyInput);
   return {
     url,
     dashboard,
@@ -48,7 +57,7 @@ export async function startProxy(home: Home, upstream: string, flags: string[] =
       await settle();
       await lives.at(-1)!.stop("SIGKILL");
       // Lets `fetch` see its kept-alive connections close, or it would send the next request down one.
-      await sleep(2);
+      await takeInReadyInput();
       lives.push(await start(new URL(url).port, given));
     },
   };

@@ -10,7 +10,7 @@ import type { Block, Message } from "../../support/simulated-api/index.ts";
 import { findModel } from "../../support/simulated-api/models.ts";
 import { priceUsd } from "../../support/simulated-api/prices.ts";
 import type { Home } from "../../support/lagan.ts";
-import { asProcess, type RunProcess } from "./helper.ts";
+import { inProcess, type RunProcess } from "./helper.ts";
 import type { History, Row } from "./history.ts";
 import { Hooks, LAGAN_HOOKS } from "./hooks.ts";
 import type { Session } from "./session.ts";
@@ -162,7 +162,7 @@ export class ScriptedClient {
         read: async (path) => readFileSync(resolve(home.cwd, path), "utf8"),
         exists: async (path) => existsSync(path),
       },
-      process: { run: this.#options.runProcess ?? asProcess(home.env) },
+      process: { run: this.#options.runProcess ?? inProcess(home) },
       session: {
         id: async () => session.id,
         model: async () => this.#options.model,
