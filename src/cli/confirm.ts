@@ -19,9 +19,30 @@ async function ask(question: string): Promise<boolean | undefined> {
   }
 }
 
-export const confirm = async (question: string): Promise<boolean> => (await ask(question)) ?? false;
+/**
+ * Returns whether the user agrees, by --yes or when asked. With neither the flag nor a terminal it refuses, and
+ * `nothingDone` opens the message.
+ */
+export async function confirm(
+  question: string,
+  yes: boolean | undefined,
+  nothingDone: string,
+): Promise<boolean> {
+  if (yes) return true;
+  if (!canAsk()) throw new LaganError(`${nothingDone} Pass --yes to agree without a terminal.`, "refused");
+  return (await ask(question)) ?? false;
+}
 
-/** For a command that goes on after a no, which a user who breaks off does not want. Ask before changing anything. */
+/** The same for a command that ends at a no. */
+export async function requireConsent(
+  question: string,
+  yes: boolean | undefined,
+  nothingDone: string,
+): Promise<void> {
+  if (!(await confirm(question, yes, nothingDone))) throw new LaganError(nothingDone, "refused");
+}
+
+/** For a command that goes on after a no, but must stop at Ctrl-C. Call it before anything has been changed. */
 export async function confirmOrStop(question: string): Promise<boolean> {
   const answer = await ask(question);
   if (answer !== undefined) return answer;

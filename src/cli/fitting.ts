@@ -14,19 +14,20 @@ import { MEMORY_REASON } from "../reports/words.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import { showDietPlan } from "./commands/diet.ts";
 import { confirmOrStop } from "./confirm.ts";
-import { notice, paint, paragraph, print, table } from "./terminal.ts";
+import { flexible, paint, paragraph, right, table } from "./layout.ts";
+import { notice, print } from "./terminal.ts";
 
-export interface Fitting {
+interface Fitting {
   /** What the user said yes to. */
   readonly options: Options;
   readonly dietItems: readonly DietItem[];
 }
 
-type Row = readonly [name: string, savedUsd: number, note: string];
+type SavingRow = readonly [name: string, savedUsd: number, note: string];
 
-function savingsTable(rows: readonly Row[], { clientUsd }: ClientForecast): string[] {
+function savingsTable(rows: readonly SavingRow[], { clientUsd }: ClientForecast): string[] {
   return table(
-    [{}, { right: true }, { right: true }, { flexible: true }],
+    ["", right(), right(), flexible()],
     rows.map(([name, usd, note]) => [name, dollars(usd), tenths((100 * usd) / clientUsd), paint.dim(note)]),
     "  ",
   );
@@ -64,9 +65,9 @@ export async function fitToUser(
     return usd === undefined ? [] : [{ addition, usd }];
   });
   const dietUsd = client.diet ? await dietSavedUsd(selection) : undefined;
-  const rows: Row[] = [
+  const rows: SavingRow[] = [
     ["the autopilot", figures.savedUsd, "net of cache writes and recalls"],
-    ...additions.map(({ addition, usd }): Row => [addition.flag, usd, "on top of the autopilot"]),
+    ...additions.map(({ addition, usd }): SavingRow => [addition.flag, usd, "on top of the autopilot"]),
     ...(dietUsd === undefined ? [] : [["the diet", dietUsd, "by itself"] as const]),
   ];
   const from = spending.scope.calendar.day(range.since);

@@ -17,7 +17,7 @@ type FlagValues = Record<string, unknown>;
 type CommandCode = (flags: FlagValues, clientArgs: readonly string[]) => void | Promise<void>;
 
 /** What must be known of a command line before its parser can be built. */
-export interface ParserNeeds {
+interface ParserNeeds {
   readonly version: string;
   /** Empty if the line neither names a client nor asks for help that lists them. */
   readonly clients: readonly Client[];

@@ -17,10 +17,10 @@ import { buildParser } from "./parser.ts";
 import { clientCommands, COMMON_FLAGS, type FlagTable } from "./table/entry.ts";
 import { COMMANDS, OVERVIEW } from "./table/index.ts";
 
-type Words = readonly string[];
+type Argv = readonly string[];
 
 /** The position of the first word that passes the test and is not a flag's value, as `run` is in `--dir run`; or -1. */
-function findWord(words: Words, flags: FlagTable, test: (word: string) => boolean): number {
+function findWord(words: Argv, flags: FlagTable, test: (word: string) => boolean): number {
   const takingValues = Object.values({ ...COMMON_FLAGS, ...flags }).flatMap(
     ({ flag }) => /--[\w-]+(?= <)/.exec(flag) ?? [],
   );
@@ -31,7 +31,7 @@ function findWord(words: Words, flags: FlagTable, test: (word: string) => boolea
  * The registry brings every client's reader with it, which doubles the time to start. So it is loaded only for a line
  * that can name or list clients. The first page of help lists none.
  */
-async function loadClientsIfNeeded(words: Words, command: string | undefined): Promise<readonly Client[]> {
+async function loadClientsIfNeeded(words: Argv, command: string | undefined): Promise<readonly Client[]> {
   const asksForHelp = (word: string): boolean => ["-h", "--help", "help"].includes(word);
   if (words.every(asksForHelp)) return [];
   const namesClient = command === "run" || words.some((word) => /^--(?:client|to)(?:=|$)/.test(word));
@@ -41,10 +41,10 @@ async function loadClientsIfNeeded(words: Words, command: string | undefined): P
 
 /** The client's arguments follow its name for `run`, and follow `--` for the other commands that start a client. */
 function splitOffClientArgs(
-  words: Words,
+  words: Argv,
   command: string | undefined,
   clients: readonly Client[],
-): [own: Words, client: Words] {
+): [own: Argv, client: Argv] {
   if (command !== "run") {
     const at = command && COMMANDS[command]?.takesClientArgs ? words.indexOf("--") : -1;
     return at < 0 ? [words, []] : [words.slice(0, at), words.slice(at + 1)];
@@ -88,7 +88,7 @@ function reportError(error: unknown): number {
   return error instanceof LaganError ? Exit[error.fault] : Exit.failed;
 }
 
-export async function runCommandLine(words: Words, version: string): Promise<void> {
+export async function runCommandLine(words: Argv, version: string): Promise<void> {
   watchOutput();
   const command = words[findWord(words, OVERVIEW.flags, (word) => !word.startsWith("-"))];
   const clients = await loadClientsIfNeeded(words, command);

@@ -2,9 +2,10 @@
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { CLIENTS } from "../clients/registry.ts";
+import { reject } from "../core/inputs.ts";
 import { resolveOption } from "../core/options.ts";
 import { realPath } from "../system/files.ts";
-import type { CommonFlags } from "./table/index.ts";
+import type { CommonFlags, Flags } from "./table/index.ts";
 
 export const GUARANTEES = [
   "No signal is sent to any process.",
@@ -21,6 +22,12 @@ export function isUnattended(flags: CommonFlags): boolean {
 
 export function refuseIfUnattended(flags: CommonFlags, message: string): void {
   if (isUnattended(flags)) throw new LaganError(`Unattended mode: ${message}`, "refused");
+}
+
+/** The checks of `--resume` that `trim` and `branch` share. */
+export function checkResume(flags: Flags<"trim"> | Flags<"branch">, clientArgs: readonly string[]): void {
+  if (flags.resume) refuseIfUnattended(flags, "lagan resumes no session.");
+  else if (clientArgs.length > 0) reject('Arguments after "--" are for the client, and need --resume.');
 }
 
 export function refuseWriteInClientFolder(flags: CommonFlags, target: string): void {

@@ -1,7 +1,9 @@
 // Opens the workspace that the flags name, and finds a session in it.
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 import { LaganError } from "../base/errors.ts";
 import { clientFor } from "../clients/registry.ts";
+import type { PluginSource } from "../clients/setup/program-folder.ts";
 import { modelTable } from "../core/billing/models.ts";
 import type { Values } from "../core/inputs.ts";
 import {
@@ -18,7 +20,6 @@ import { readConfig } from "../store/config.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
 import { sharingOf } from "../store/shared/sharing.ts";
 import { isFolder } from "../system/files.ts";
-import { entryFile } from "./entry-file.ts";
 import type { SESSION_FLAGS } from "./table/entry.ts";
 import type { CommonFlags } from "./table/index.ts";
 import { notice } from "./terminal.ts";
@@ -27,12 +28,15 @@ import { refuseWriteInClientFolder } from "./unattended.ts";
 /** Set by the build. */
 declare const LAGAN_VERSION: string;
 
+/** A workspace is what every command starts from: lagan's folder, the config, the prices, and the folders of sessions. */
 export async function openWorkspace(
   options: CommonFlags & { readonly live?: boolean },
   loadConfig = readConfig,
 ): Promise<Workspace> {
   const now = Date.now();
-  const running = { program: entryFile(), version: LAGAN_VERSION, now, client: options.client };
+  // The build puts every chunk beside the file that starts the program.
+  const program = fileURLToPath(new URL("lagan.js", import.meta.url));
+  const running = { program, version: LAGAN_VERSION, now, client: options.client };
   if (options.demo) {
     const { root, home } = await clientFor("samples", options.client).samples(now);
     notice("These are made-up sample sessions, not yours.");
@@ -54,6 +58,7 @@ export async function openWorkspace(
   for (const dir of named ?? []) {
     if (!isFolder(dir)) throw new LaganError(`--dir ${dir} is not a folder.`);
   }
+  // A command that lagan suggests must repeat these, or it would read other sessions.
   const flags = [
     ...(named ?? []).flatMap((dir) => ["--dir", dir]),
     ...(options.client === undefined ? [] : ["--client", options.client]),
@@ -71,7 +76,15 @@ export async function openWorkspace(
   };
 }
 
-/** With no session named, a command that only reads may look beyond the current project; one that writes may not. */
+/** Says where the running program is, for the commands that make a plugin from its files. */
+export function pluginSource({ program, version, home }: Workspace): PluginSource {
+  return { programDir: path.dirname(program), version, home };
+}
+
+/**
+ * Returns the file of the session that was named, or else of this project's latest. If the project has none, a command
+ * that only reads takes the latest of any project, and one that writes fails.
+ */
 export function chooseSession(
   workspace: Workspace,
   options: Values<typeof SESSION_FLAGS>,
@@ -83,7 +96,7 @@ export function chooseSession(
     use === "read" || client ? sources : roots,
     client ?? USUAL,
   );
-  /** Scripts that name no client must go on getting the usual one's sessions. */
+  // Without --client only the usual client's sessions count, so a message points out any others.
   const hint = (narrowed: (all: string[]) => string[]): string => {
     const others = client
       ? []
@@ -95,11 +108,9 @@ export function chooseSession(
   const own = options.latest || demo ? files : ofProject(files, process.cwd());
   const latest = oldestFirst(own.length > 0 ? own : files).at(-1);
   if (latest === undefined) {
-    throw new LaganError(
-      faults[0] ??
-        warnings[0] ??
-        `No sessions ${client ? `of ${client} were found` : `in ${roots.join(" or ")}`}.${hint((all) => all) || " Pass --dir with a projects folder, or try --demo."}`,
-    );
+    const none = client ? `No sessions of ${client} were found.` : `No sessions in ${roots.join(" or ")}.`;
+    const advice = hint((all) => all) || " Pass --dir with a projects folder, or try --demo.";
+    throw new LaganError(faults[0] ?? warnings[0] ?? none + advice);
   }
   if (own.length > 0) return latest;
   const here = `${path.basename(process.cwd())} has no sessions`;

@@ -13,7 +13,7 @@ import { sessionIn } from "../sessions/recall/inherited.ts";
 import { limited, partOf } from "../sessions/recall/recall.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
-interface Call<Args> {
+interface ToolUse<Args> {
   readonly args: Args;
   readonly sessions: Sessions;
   /** Undefined for every project. */
@@ -28,7 +28,7 @@ export interface Tool<Declared extends Inputs = Inputs> {
   readonly inputs: Declared;
   /** Those that the model is told to give. A call that lacks one is still answered. */
   readonly required?: string[];
-  run(call: Call<Values<Declared>>): Promise<string | Answer>;
+  run(call: ToolUse<Values<Declared>>): Promise<string | Answer>;
 }
 
 const defineTool = <Declared extends Inputs>(tool: Tool<Declared>): Tool<Declared> => tool;
@@ -41,7 +41,7 @@ async function chosenSession({
   sessions,
   project,
   caller,
-}: Call<{ session?: string }>): Promise<{ id: string; path: string }> {
+}: ToolUse<{ session?: string }>): Promise<{ id: string; path: string }> {
   const own = caller && !session ? sessionIn(sessions.workspace.sources, caller) : undefined;
   if (own?.file) return { id: own.id, path: own.file };
   const history = session ? await sessions.historyOf(session) : (await sessions.spending()).history;

@@ -10,8 +10,9 @@ import { absolutePath } from "../../store/home.ts";
 import { isFolder } from "../../system/files.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
+import { commandLine, paragraph } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print, printJson, warn } from "../terminal.ts";
+import { print, printJson, warn } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { snapshotLines } from "../views/tree.ts";
 import { openWorkspace } from "../workspace.ts";
@@ -55,6 +56,6 @@ export async function importCommand(flags: Flags<"import">): Promise<void> {
     ...snapshotLines(details),
     "",
     "In your copy of the project, start a session from it with:",
-    `  ${paint.bold(inert(`lagan branch ${shellWord(details.name)} --name NAME`))}`,
+    commandLine(`lagan branch ${shellWord(details.name)} --name NAME`),
   ]);
 }

@@ -1,23 +1,24 @@
 import fs from "node:fs";
-import type { ClientFlags } from "../../clients/client.ts";
-import { clientFor } from "../../clients/registry.ts";
-import { isThere } from "../../sessions/find.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { grouped, inert, plural } from "../../base/text.ts";
+import type { ClientFlags } from "../../clients/client.ts";
+import { clientFor } from "../../clients/registry.ts";
 import { describeQuota } from "../../core/billing/quota-sources.ts";
 import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
 import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
-import type { Workspace } from "../../sessions/workspace.ts";
-import { withFile } from "../../system/files.ts";
-import { disclose, openSessions } from "../report.ts";
-import type { Flags } from "../table/index.ts";
-import { columns, fit, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
-import { chooseSession } from "../workspace.ts";
 import { agentsOf } from "../../sessions/billing/session-bill.ts";
 import { dearestFirst } from "../../sessions/billing/spending.ts";
+import { isThere } from "../../sessions/find.ts";
+import type { Workspace } from "../../sessions/workspace.ts";
+import { withFile } from "../../system/files.ts";
+import { columns, fit, flexible, footnote, paint, paragraph, right, shortTime, table } from "../layout.ts";
+import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
+import { printReport, warn } from "../terminal.ts";
 import { agentsView } from "../views/agents.ts";
+import { chooseSession } from "../workspace.ts";
 import { listRequests } from "./requests.ts";
 
 type AuditFlags = Flags<"audit">;
@@ -26,13 +27,15 @@ const SCREENFUL = 40;
 
 function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolean): string[] {
   const oneYear = events[0]?.at?.slice(0, 4) === events.at(-1)?.at?.slice(0, 4);
+  const formatTime = (at: string): string =>
+    all && oneYear ? shortTime(calendar, at) : calendar.minute(Date.parse(at));
   const rows = events.map(({ at, session, name, kind, detail, agent, tokens, usd, basis }) => {
     const mark = basis === "billed" ? "" : "~";
     const what = (kind === "miss" ? paint.yellow(name) : name) + (agent ? ` (${inert(agent)})` : "");
     // Without colour, nothing else would tell the name from its detail.
     const about = detail && paint.dim(`, ${inert(detail.replace(/^idle /, ""))}`);
     return [
-      at === null ? "?" : calendar.minute(Date.parse(at)).slice(all && oneYear ? 5 : 0),
+      at === null ? "?" : formatTime(at),
       ...(all ? [shortId(session)] : []),
       tokens > 0 ? (basis === "estimated" ? mark : "") + shortCount(tokens) : "",
       tokens > 0 ? (usd === null ? "" : mark) + price(usd) : "",
@@ -40,16 +43,10 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
     ];
   });
   const lines = table(
-    [
-      { title: "time" },
-      ...(all ? [{ title: "session" }] : []),
-      { title: "tokens", right: true },
-      { title: "price", right: true },
-      { title: "event", flexible: true },
-    ],
+    ["time", ...(all ? ["session"] : []), right("tokens"), right("price"), flexible("event")],
     rows,
   );
-  // The place of a divergence and the parts of a drift are the point, and too long for the table.
+  // For these events the detail is what the user came for, so it is repeated in full if the table cut it short.
   return lines.flatMap((line, i) => {
     const { kind, detail = "" } = events[i - 1] ?? {};
     const cutShort =
@@ -85,12 +82,16 @@ function flagsView(found: ClientFlags | null): string[] {
   ];
 }
 
-/** The dearest come first, and the latest last. */
-const limited = (events: AuditReport["events"], { sort, limit }: AuditFlags, most: number): AuditEvent[] =>
+/** The dearest events, dearest first; or the latest events, in the order of time. */
+const selectEvents = (
+  events: AuditReport["events"],
+  { sort, limit }: AuditFlags,
+  most: number,
+): AuditEvent[] =>
   sort === "cost" ? dearestFirst(events).slice(0, limit ?? most) : events.slice(-(limit ?? most));
 
 function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): string[] {
-  const shown = limited(report.events, flags, SCREENFUL);
+  const shown = selectEvents(report.events, flags, SCREENFUL);
   const live = report.sessions.reduce((sum, { liveTokens }) => sum + liveTokens, 0);
   const ever = report.sessions.reduce((sum, { everReadTokens }) => sum + everReadTokens, 0);
   const whose = flags.all
@@ -124,17 +125,9 @@ function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): strin
     ...lines,
     ...timeline(shown, calendar, flags.all === true),
     "",
-    ...table(
-      [
-        { title: "in all" },
-        { title: "events", right: true },
-        { title: "tokens", right: true },
-        { title: "price", right: true },
-      ],
-      sums,
-    ),
+    ...table(["in all", right("events"), right("tokens"), right("price")], sums),
     "",
-    paint.dim(paragraph(AUDIT_PRICES)),
+    footnote(AUDIT_PRICES),
     ...quotaView(report.quota, calendar),
     ...flagsView(report.clientFlags),
   ];
@@ -152,19 +145,21 @@ function clientFlags({ demo, roots }: Workspace, { dir }: AuditFlags): ClientFla
 }
 
 export async function auditCommand(given: AuditFlags): Promise<void> {
-  // The latest session may well belong to another project.
+  // --project alone means all of that project's sessions, since the latest session may belong to another.
   const wholeProject = given.project !== undefined && given.session === undefined && !given.latest;
   const flags = { ...given, all: given.all === true || wholeProject };
   const sessions = await openSessions(flags);
   const { workspace } = sessions;
   const file = flags.all ? undefined : chooseSession(workspace, flags, "read");
-  // Fails with the cause, where a report on many files would only warn.
+  // Opening the one file here makes a fault in it an error. The report itself would only warn.
   if (file && (!isThere(file) || fs.existsSync(file))) withFile(file, () => undefined);
   if (flags.requests) return listRequests(sessions, file, flags);
   const audited = await audit.run({ ...flags, file }, sessions);
   const report = { ...audited, clientFlags: clientFlags(workspace, flags) };
   disclose(report);
   const agents = file === undefined ? [] : agentsOf(workspace.home, file, workspace.models);
-  if (flags.json) printJson({ ...report, events: limited(report.events, flags, Infinity), agents });
-  else print([...view(report, new Calendar(flags.timezone), flags), ...agentsView(agents)]);
+  printReport(flags, { ...report, events: selectEvents(report.events, flags, Infinity), agents }, () => [
+    ...view(report, new Calendar(flags.timezone), flags),
+    ...agentsView(agents),
+  ]);
 }

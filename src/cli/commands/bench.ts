@@ -1,19 +1,20 @@
 import { LaganError } from "../../base/errors.ts";
 import { modelTable } from "../../core/billing/models.ts";
+import { reject } from "../../core/inputs.ts";
 import { CUT_OPTIONS } from "../../core/options.ts";
 import { bench, type BenchReport } from "../../reports/bench/bench.ts";
 import type { BenchResults } from "../../reports/bench/results.ts";
+import { upgradeDocument } from "../../store/formats/format.ts";
 import { absolutePath } from "../../store/home.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
 import { rejectFlags } from "../combinations.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { notice, print, printJson } from "../terminal.ts";
+import { notice, printReport } from "../terminal.ts";
 import { refuseWriteInClientFolder } from "../unattended.ts";
 import { benchView } from "../views/bench.ts";
 import { chooseSession } from "../workspace.ts";
-import { upgradeDocument } from "../../store/formats/format.ts";
 
 type BenchFlags = Flags<"bench">;
 
@@ -28,9 +29,8 @@ async function replayed(flags: BenchFlags): Promise<BenchReport> {
   const sessions = await openSessions(flags);
   const { workspace } = sessions;
   if (flags.model !== undefined && !workspace.models(flags.model).prices)
-    throw new LaganError(
+    reject(
       `"${flags.model}" is unpriced. Use a full id, such as claude-opus-5-6, or set its prices in config.json.`,
-      "usage",
     );
   const named = flags.session !== undefined || flags.latest === true;
   const narrowed = [flags.since, flags.until, flags.project].some((typed) => typed !== undefined);
@@ -51,7 +51,7 @@ async function saved(file: string): Promise<BenchReport> {
   );
 }
 
-/** A session's id is its file's name, which can be any text, and a private model's name can be too. */
+/** Replaces the sessions' ids and unknown models' names, which can be private text, so that the file can be shared. */
 function shareable(results: BenchResults): BenchResults {
   const { version, basis, rules, profiles, leftOut } = results;
   const id = (i: number): string => `session-${i + 1}`;
@@ -95,9 +95,9 @@ export async function benchCommand(flags: BenchFlags): Promise<void> {
   if (flags.from !== undefined) rejectFlags(flags, REPLAY_FLAGS, "cannot be used with --from");
   // A slip of the hand must not replace a transcript.
   if (flags.out !== undefined && !/\.json$/i.test(flags.out))
-    throw new LaganError("--out takes a name that ends in .json.", "usage");
+    reject("--out takes a name that ends in .json.");
   if (flags.chart !== undefined && !/\.svg$/i.test(flags.chart))
-    throw new LaganError("--chart takes a name that ends in .svg.", "usage");
+    reject("--chart takes a name that ends in .svg.");
   for (const file of [flags.out, flags.chart])
     if (file !== undefined) refuseWriteInClientFolder(flags, absolutePath(file));
   const report = flags.from === undefined ? await replayed(flags) : await saved(absolutePath(flags.from));
@@ -105,6 +105,5 @@ export async function benchCommand(flags: BenchFlags): Promise<void> {
   if (flags.out !== undefined)
     write(absolutePath(flags.out), `${JSON.stringify(shareable(report), undefined, 2)}\n`);
   if (flags.chart !== undefined) await draw(shareable(report), absolutePath(flags.chart), flags);
-  if (flags.json) printJson(report);
-  else print(benchView(report, flags.details === true));
+  printReport(flags, report, () => benchView(report, flags.details === true));
 }

@@ -1,24 +1,23 @@
-// `branch`.
 import { sourceClient, writeMove } from "../../actions/move/move.ts";
 import { branchOpen, withBranchSource, type TypedRequest } from "../../actions/snapshots/branches.ts";
-import { LaganError } from "../../base/errors.ts";
 import type { Resume } from "../../clients/forking.ts";
 import { clientsWith } from "../../clients/registry.ts";
+import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
+import { reject } from "../../core/inputs.ts";
 import { CUT_OPTIONS } from "../../core/options.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
 import { moveReport } from "../../reports/cuts/move.ts";
 import { choicesOf } from "../../sessions/choices.ts";
-import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { rejectFlags } from "../combinations.ts";
 import type { Flags } from "../table/index.ts";
-import { print, printJson, warn } from "../terminal.ts";
-import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
+import { printReport, warn } from "../terminal.ts";
+import { checkResume, refuseWriteInClientFolder } from "../unattended.ts";
 import { moveView } from "../views/move.ts";
 import { branchView } from "../views/trim.ts";
 import { openWorkspace } from "../workspace.ts";
 
-interface Made {
+interface Written {
   readonly report: { readonly warnings: readonly string[] };
   readonly view: () => string[];
   readonly resume: Resume;
@@ -28,11 +27,8 @@ const CUT_FLAGS = [...CUT_OPTIONS, "rule", "noRule"] as const;
 
 export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly string[]): Promise<void> {
   if (flags.trim === false) rejectFlags(flags, CUT_FLAGS, "cannot be used with --no-trim");
-  if (clientArgs.length > 0 && !flags.resume)
-    throw new LaganError('Arguments after "--" are for the client, and need --resume.', "usage");
-  if (flags.resume && (flags.names?.length ?? 1) > 1)
-    throw new LaganError("--resume launches one branch; give one name.", "usage");
-  if (flags.resume) refuseIfUnattended(flags, "lagan resumes no session.");
+  if (flags.resume && (flags.names?.length ?? 1) > 1) reject("--resume launches one branch; give one name.");
+  checkResume(flags, clientArgs);
   const workspace = await openWorkspace(flags);
   const cutting = cutOptions(choicesOf(workspace, flags));
   const request: TypedRequest = {
@@ -52,7 +48,7 @@ export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly
     workspace,
     flags.snapshot,
     request,
-    (open, place): Made => {
+    (open, place): Written => {
       if (!target || target.client === sourceClient(open)) {
         const branched = branchOpen(workspace, open, request, place);
         const made = branchReport(branched, workspace.now);
@@ -68,7 +64,6 @@ export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly
     },
   );
   warn(report.warnings);
-  if (flags.json) printJson(report);
-  else print(view());
+  printReport(flags, report, view);
   if (flags.resume) process.exitCode = await resume.launch(clientArgs, recallPrefix(workspace.program));
 }

@@ -2,10 +2,12 @@
 import { LaganError } from "../../base/errors.ts";
 import { dollars } from "../../base/figures.ts";
 import { headline, plural } from "../../base/text.ts";
+import { reject } from "../../core/inputs.ts";
 import { namesAbout } from "../../core/options.ts";
 import { Budget } from "../../experiments/budget.ts";
 import { forgetRepositoryVariables } from "../../experiments/compare/checkout.ts";
 import { passesPermissions } from "../../experiments/compare/confinement.ts";
+import { designComparison, type Design } from "../../experiments/compare/design.ts";
 import { ASSUMED_REQUESTS, remainingArms, runEstimateUsd } from "../../experiments/compare/schedule.ts";
 import { clearAbandoned } from "../../experiments/compare/site.ts";
 import { runTrial, tryCheck } from "../../experiments/compare/trial.ts";
@@ -19,15 +21,13 @@ import {
   type Arm,
   type ComparisonJournal,
 } from "../../store/journals/comparisons.ts";
-import { designComparison, type Design } from "../../experiments/compare/design.ts";
-import { agreeToSpend, refuseToExperiment, type SpendingPlan } from "../consent.ts";
-import { rejectFlags } from "../combinations.ts";
-import { pluginSource } from "../plugin-source.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
+import { rejectFlags } from "../combinations.ts";
+import { agreeToSpend, refuseToExperiment, type SpendingPlan } from "../consent.ts";
 import type { Flags } from "../table/index.ts";
 import { notice, print, printJson, warn } from "../terminal.ts";
 import { comparisonView } from "../views/comparison.ts";
-import { openWorkspace } from "../workspace.ts";
+import { openWorkspace, pluginSource } from "../workspace.ts";
 
 type CompareFlags = Flags<"compare">;
 
@@ -36,7 +36,7 @@ const MAX_RUNS = 1000;
 /** With fewer, even one arm passing every run and the other none could be chance. */
 const FEWEST_TELLING_RUNS = 4;
 
-function planOf(
+function planSpending(
   design: Design,
   log: ComparisonJournal,
   todo: readonly Arm[],
@@ -104,8 +104,8 @@ async function carryOut(design: Design, flags: CompareFlags): Promise<LaganError
     return undefined;
   }
   requireClient();
-  const plan = planOf(design, log, todo, flags);
-  await agreeToSpend(plan, flags);
+  const plan = planSpending(design, log, todo, flags);
+  await agreeToSpend(plan, flags.yes);
   if (flags.fresh) clearComparison(source.home, id);
   try {
     await withAbortOnSignal((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
@@ -119,7 +119,7 @@ async function carryOut(design: Design, flags: CompareFlags): Promise<LaganError
 export async function compareCommand(flags: CompareFlags, clientArgs: readonly string[]): Promise<void> {
   if (!flags.autopilot) rejectFlags(flags, namesAbout("policy"), "needs --autopilot");
   refuseToExperiment(flags, "compare");
-  if (flags.runs > MAX_RUNS) throw new LaganError(`--runs can be ${MAX_RUNS} at most.`, "usage");
+  if (flags.runs > MAX_RUNS) reject(`--runs can be ${MAX_RUNS} at most.`);
   forgetRepositoryVariables();
   const workspace = await openWorkspace(flags);
   const { home } = workspace;

@@ -4,10 +4,9 @@ import tab from "@bomb.sh/tab/commander";
 import type { Command } from "commander";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
-import { sessionId } from "../../sessions/find.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { RULE_NAMES } from "../../core/cut/rules.ts";
-import { listSessions } from "../../sessions/find.ts";
+import { listSessions, sessionId } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { listSnapshots } from "../../store/content/snapshots.ts";
 import { clientCommands } from "../table/entry.ts";
@@ -41,7 +40,7 @@ export function completionCommand({ shell }: Flags<"completion">): void {
   script(shell, "lagan", "lagan");
 }
 
-async function workspaceOf(words: readonly string[]): Promise<Workspace | undefined> {
+async function openTypedWorkspace(words: readonly string[]): Promise<Workspace | undefined> {
   const values = (flag: string): string[] => words.slice(0, -1).filter((_, i) => words[i - 1] === flag);
   const dir = values("--dir");
   const [home] = values("--home");
@@ -67,7 +66,7 @@ function wantsPath(program: Command, words: readonly string[]): boolean {
 
 export async function printCandidates(program: Command, words: readonly string[]): Promise<void> {
   if (wantsPath(program, words)) return console.log(FILES);
-  const workspace = await workspaceOf(words);
+  const workspace = await openTypedWorkspace(words);
   const offers: Readonly<Record<string, Candidates | undefined>> = {
     session: sessions,
     snapshot: words.includes("--session") ? sessions : snapshots,

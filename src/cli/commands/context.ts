@@ -1,17 +1,16 @@
-import { showControls } from "../../base/text.ts";
-import { bodyOf, recordedCall } from "../../recordings/eras.ts";
-import { context } from "../../reports/context/context.ts";
-import { readLedger } from "../../store/content/ledger.ts";
-import { disclose, openSessions } from "../report.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { plural } from "../../base/text.ts";
+import { bodyOf, recordedCall } from "../../recordings/eras.ts";
+import { context } from "../../reports/context/context.ts";
 import { shortId } from "../../reports/words.ts";
-import { promptsView } from "../views/search.ts";
-import type { Flags } from "../table/index.ts";
-import { notice, print, printJson, warn } from "../terminal.ts";
 import { agentsOf } from "../../sessions/billing/session-bill.ts";
+import { readLedger } from "../../store/content/ledger.ts";
+import { disclose, openSessions } from "../report.ts";
+import type { Flags } from "../table/index.ts";
+import { notice, print, printBytes, printJson, printReport, warn } from "../terminal.ts";
 import { agentsView } from "../views/agents.ts";
 import { contextView } from "../views/context.ts";
+import { promptsView } from "../views/search.ts";
 import { chooseSession } from "../workspace.ts";
 
 export async function contextCommand(flags: Flags<"context">): Promise<void> {
@@ -31,7 +30,7 @@ export async function contextCommand(flags: Flags<"context">): Promise<void> {
     const recording = sessions.recordings.of(file);
     const call = recordedCall(recording, flags.request);
     const bytes = bodyOf(recording, call, flags.sent ? "sent" : "agent's");
-    return void process.stdout.write(process.stdout.isTTY ? `${showControls(bytes.toString())}\n` : bytes);
+    return printBytes(bytes);
   }
   const depth = flags.depth ?? (flags.json ? Infinity : 2);
   const report = await context.run({ file, depth, request: flags.request }, sessions);
@@ -39,6 +38,5 @@ export async function contextCommand(flags: Flags<"context">): Promise<void> {
   const { home, models, now } = sessions.workspace;
   disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
   const agents = agentsOf(home, file, models);
-  if (flags.json) printJson({ ...report, agents });
-  else print([...contextView(report, now), ...agentsView(agents)]);
+  printReport(flags, { ...report, agents }, () => [...contextView(report, now), ...agentsView(agents)]);
 }

@@ -11,8 +11,8 @@ import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
 import { notice, print, printJson, warn, withProgress } from "../terminal.ts";
 import { agentsView } from "../views/agents.ts";
-import { chooseSession } from "../workspace.ts";
 import { costView } from "../views/cost.ts";
+import { chooseSession } from "../workspace.ts";
 
 const FIGURES = [
   "requests",
@@ -49,7 +49,7 @@ function cells(report: CostReport, depth: number): (string | number | null)[][] 
   return [[report.by, ...about, ...FIGURES], ...rows];
 }
 
-async function csvOf(report: CostReport, depth: number): Promise<string> {
+async function formatCsv(report: CostReport, depth: number): Promise<string> {
   const { stringify } = await import("csv-stringify/sync");
   const cast = {
     string: (text: string): string => inert(text).trim(),
@@ -82,7 +82,7 @@ export async function costCommand(flags: Flags<"cost">): Promise<void> {
   if (flags.json) {
     printJson({ ...report, otlp });
   } else if (flags.csv) {
-    process.stdout.write(await csvOf(report, depth));
+    process.stdout.write(await formatCsv(report, depth));
     warn(report.unpricedModels.map(({ model }) => `${model} is unpriced, and not in the usd column.`));
   } else if (report.totals.requests === 0) {
     notice(

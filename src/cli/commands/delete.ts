@@ -1,17 +1,18 @@
 // `delete`: one snapshot, or all that lagan holds of the sessions that --session, --until or --project name.
 import { forget, planForgetting, selectSessions, type Forgetting } from "../../actions/forget.ts";
-import { unshare } from "../../actions/unshare.ts";
 import { findHeldSession, type Selection } from "../../actions/held-sessions.ts";
+import { unshare } from "../../actions/unshare.ts";
 import { Calendar } from "../../base/calendar.ts";
-import { LaganError } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
+import { reject } from "../../core/inputs.ts";
 import { shortId } from "../../reports/words.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { hasSnapshot, readSnapshot, removeSnapshot } from "../../store/content/snapshots.ts";
-import { canAsk, confirm } from "../confirm.ts";
+import { requireConsent } from "../confirm.ts";
+import { paragraph } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { paragraph, print, printJson, warn } from "../terminal.ts";
+import { print, printJson, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
 type DeleteFlags = Flags<"delete">;
@@ -60,12 +61,8 @@ function describeLeft({ spared, unplaced }: Selection): string[] {
 }
 
 async function confirmDeletion(flags: DeleteFlags, lines: readonly string[]): Promise<void> {
-  if (flags.yes) return;
-  process.stderr.write(`${lines.join("\n")}\n`);
-  if (!canAsk())
-    throw new LaganError("Nothing was deleted. Pass --yes to agree without a terminal.", "refused");
-  if (!(await confirm("This cannot be undone. Go on?")))
-    throw new LaganError("Nothing was deleted.", "refused");
+  if (!flags.yes) process.stderr.write(`${lines.join("\n")}\n`);
+  await requireConsent("This cannot be undone. Go on?", flags.yes, "Nothing was deleted.");
 }
 
 async function deleteSnapshot(home: string, name: string, flags: DeleteFlags): Promise<void> {
@@ -110,12 +107,11 @@ export async function deleteCommand(flags: DeleteFlags): Promise<void> {
   const { name, project } = flags;
   const isFiltered = flags.until !== undefined || project !== undefined;
   if (isFiltered === (name !== undefined))
-    throw new LaganError(
+    reject(
       "Name either one snapshot or session, or else the sessions to erase with --until, --project or both.",
-      "usage",
     );
-  // As from a variable that is not set. Every path has an empty text in it.
-  if (project?.trim() === "") throw new LaganError("--project needs part of a project's path.", "usage");
+  // An unset shell variable gives an empty text, which is part of every path and would select every session.
+  if (project?.trim() === "") reject("--project needs part of a project's path.");
   const { until } = await new Calendar(flags.timezone).range(undefined, flags.until, Date.now());
   const workspace = await openWorkspace(flags);
   const { home } = workspace;

@@ -1,8 +1,8 @@
-// `diet`.
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { exactly } from "../../base/typed.ts";
+import { reject } from "../../core/inputs.ts";
 import { diet, isGentle, loadDiet, type DietItem } from "../../reports/diet/diet.ts";
 import { summariesIn } from "../../sessions/billing/history.ts";
 import { ofProject } from "../../sessions/find.ts";
@@ -10,17 +10,18 @@ import { projectOf } from "../../sessions/projects.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { laganHome } from "../../store/home.ts";
-import { canAsk, confirm } from "../confirm.ts";
-import { pluginSource } from "../plugin-source.ts";
+import { confirm } from "../confirm.ts";
+import { paragraph } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { notice, paragraph, print, printJson } from "../terminal.ts";
+import { notice, print, printJson, printReport } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { dietView, settingLine } from "../views/diet.ts";
+import { pluginSource } from "../workspace.ts";
 
 type DietFlags = Flags<"diet">;
 
-/** Undefined for all projects. */
+/** The project to judge by: the one that the flags name, else the current one. Undefined for all projects. */
 async function chosenProject(
   sessions: Sessions,
   { all, project, demo }: DietFlags,
@@ -35,18 +36,16 @@ async function chosenProject(
   return own && exactly(projectOf(known.find(({ path }) => path === own)!.project));
 }
 
-function named(items: readonly DietItem[], typed: string): DietItem[] {
+function findItem(items: readonly DietItem[], typed: string): DietItem[] {
   const found = items.filter(({ kind, name }) =>
     [name, `${kind}:${name}`].some((each) => each.toLowerCase() === typed.toLowerCase()),
   );
   const open = found.filter((item) => item.action === "turn-off" || isGentle(item));
-  if (found.length === 0)
-    throw new LaganError(`No session was offered "${typed}". "lagan diet --all" lists what was.`, "usage");
+  if (found.length === 0) reject(`No session was offered "${typed}". "lagan diet --all" lists what was.`);
   if (open.length === 0) throw new LaganError(`${typed} is left alone: ${found[0]!.why}.`, "refused");
   if (open.length > 1)
-    throw new LaganError(
+    reject(
       `"${typed}" is ambiguous. Name one of ${open.map(({ kind, name }) => `${kind}:${name}`).join(", ")}.`,
-      "usage",
     );
   return open;
 }
@@ -78,9 +77,7 @@ async function offerDiet(
   { yes, json }: DietFlags,
 ): Promise<boolean> {
   if (!json) await showDietPlan(workspace, items);
-  if (!yes && !canAsk())
-    throw new LaganError("Nothing was changed. Pass --yes to go ahead without being asked.", "refused");
-  if (!yes && !(await confirm("Make these changes?"))) return false;
+  if (!(await confirm("Make these changes?", yes, "Nothing was changed."))) return false;
   (await loadDiet(workspace.client)).apply(pluginSource(workspace), items);
   return true;
 }
@@ -88,11 +85,10 @@ async function offerDiet(
 export async function dietCommand(flags: DietFlags): Promise<void> {
   const { apply, undo, json } = flags;
   if (apply || undo) refuseIfUnattended(flags, "lagan changes no settings.");
-  if ((apply || undo) && flags.demo) throw new LaganError("No settings can be changed with --demo.", "usage");
+  if ((apply || undo) && flags.demo) reject("No settings can be changed with --demo.");
   if (undo) {
     const undone = (await loadDiet(flags.client)).undo(laganHome(flags.home));
-    if (json) return printJson({ undone });
-    return print([
+    return printReport(flags, { undone }, () => [
       undone.length > 0 ? `Took back ${plural(undone.length, "setting")}.` : "No diet is applied.",
     ]);
   }
@@ -104,12 +100,14 @@ export async function dietCommand(flags: DietFlags): Promise<void> {
   if (!apply) {
     const command = (...args: string[]): string =>
       commandIn(workspace, "diet", ...(flags.all ? ["--all"] : []), ...args);
-    return json
-      ? printJson(report)
-      : print(dietView(report, { now: workspace.now, limit: flags.limit, command }));
+    return printReport(flags, report, () =>
+      dietView(report, { now: workspace.now, limit: flags.limit, command }),
+    );
   }
   const chosen =
-    apply.length === 0 ? report.items.filter(isGentle) : apply.flatMap((name) => named(report.items, name));
+    apply.length === 0
+      ? report.items.filter(isGentle)
+      : apply.flatMap((name) => findItem(report.items, name));
   const applied = chosen.length > 0 && (await offerDiet(workspace, chosen, flags));
   if (json)
     printJson({

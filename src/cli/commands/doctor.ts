@@ -5,9 +5,10 @@ import { doctorReport } from "../../reports/doctor/doctor.ts";
 import { clientInUse } from "../../sessions/client-in-use.ts";
 import { readConfig } from "../../store/config.ts";
 import { Exit } from "../exit.ts";
+import { paint, paragraph } from "../layout.ts";
 import { openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print, printJson } from "../terminal.ts";
+import { printReport } from "../terminal.ts";
 import { GUARANTEES, isUnattended } from "../unattended.ts";
 
 const MARKS = { ok: paint.green("ok     "), warning: paint.yellow("warning"), problem: paint.red("problem") };
@@ -32,12 +33,10 @@ export async function doctorCommand(flags: Flags<"doctor">): Promise<void> {
     guarantees: isUnattended(flags) ? GUARANTEES : undefined,
   });
   if (report.checks.some(({ status }) => status === "problem")) process.exitCode = Exit.failed;
-  if (flags.json) printJson(report);
-  else
-    print(
-      report.checks.map(
-        ({ status, name, message }) =>
-          `${MARKS[status]}  ${paragraph(`${paint.bold(name)}: ${inert(message)}`, 9)}`,
-      ),
-    );
+  printReport(flags, report, () =>
+    report.checks.map(
+      ({ status, name, message }) =>
+        `${MARKS[status]}  ${paragraph(`${paint.bold(name)}: ${inert(message)}`, "warning  ".length)}`,
+    ),
+  );
 }

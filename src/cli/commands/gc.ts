@@ -1,12 +1,12 @@
-// `gc`.
 import { collectGarbage, DEFAULT_RECORDING_DAYS, type Collected } from "../../actions/gc.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { plural } from "../../base/text.ts";
 import { savingsReport } from "../../reports/cuts/savings.ts";
 import { loadHistory } from "../../sessions/billing/history.ts";
 import { optionsOf } from "../../sessions/choices.ts";
+import { footnote, paint, right, table } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { printReport, warn } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
 function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string[] {
@@ -14,20 +14,14 @@ function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string
   const rows = kinds
     .filter((row) => row.keptBytes + row.freedBytes > 0)
     .map((row) => [row.kind, size(row.keptBytes), size(row.freedBytes)]);
-  const layout = [
-    { title: "kind" },
-    { title: "kept", right: true },
-    { title: dryRun ? "to free" : "freed", right: true },
-  ];
+  const layout = ["kind", right("kept"), right(dryRun ? "to free" : "freed")];
   return [
     ...(rows.length > 0 ? [...table(layout, rows), ""] : []),
     paint.bold(
       freedBytes === 0 ? "Nothing to free." : `${dryRun ? "Would free" : "Freed"} ${shortBytes(freedBytes)}.`,
     ),
-    paint.dim(
-      paragraph(
-        `A recording is kept for ${plural(recordingDays, "day")} after its last request. Cut content and snapshots are kept until you delete them.`,
-      ),
+    footnote(
+      `A recording is kept for ${plural(recordingDays, "day")} after its last request. Cut content and snapshots are kept until you delete them.`,
     ),
   ];
 }
@@ -47,6 +41,5 @@ export async function gcCommand(flags: Flags<"gc">): Promise<void> {
     },
   });
   warn(collected.warnings);
-  if (flags.json) printJson(collected);
-  else print(gcView(collected));
+  printReport(flags, collected, () => gcView(collected));
 }

@@ -1,47 +1,61 @@
-// `install` and `uninstall`.
+// `install` and `uninstall`. How lagan gets into a client is up to that client's `Installer`. Claude Code gets a
+// plugin, and each other client gets an entry in one of its files.
+//
+// `install` goes in three stages:
+// 1. It works out the options to remember: those of the last install, less `--reset`, plus the flags.
+// 2. In a terminal, it asks its questions: which further options would pay for this user (fitting.ts), and whether
+//    to add the status line. Nothing has been changed yet, so Ctrl-C at any question leaves all as it was.
+// 3. It installs, and says what is now in force. Last, it applies the diet if the user chose one: a diet is a set of
+//    the client's settings that keeps rarely used tools and skills out of every request.
+// With `--json` it asks nothing and reads no sessions.
 import { LaganError, unlessFault, recovering } from "../../base/errors.ts";
+import { inert } from "../../base/text.ts";
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, clientsWith } from "../../clients/registry.ts";
 import type { Installed, Installer, Removed, StatusLine } from "../../clients/setup/installer.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { mergeOptions } from "../../clients/setup/remembered-options.ts";
+import { reject } from "../../core/inputs.ts";
+import type { Options } from "../../core/options.ts";
 import { forecastWithin } from "../../reports/cuts/autopilot.ts";
 import { overviewRange } from "../../reports/overview.ts";
 import { optionsOf } from "../../sessions/choices.ts";
 import { autopilotCommand, clientInUse } from "../../sessions/client-in-use.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { laganHome } from "../../store/home.ts";
 import type { Program } from "../../system/programs.ts";
-import { autopilotNote } from "../views/autopilot.ts";
-import { openSessions } from "../report.ts";
 import { canAsk, confirmOrStop } from "../confirm.ts";
 import { fitToUser } from "../fitting.ts";
-import { inert } from "../../base/text.ts";
-import type { Options } from "../../core/options.ts";
-import { laganHome } from "../../store/home.ts";
-import { pluginSource } from "../plugin-source.ts";
+import { paragraph } from "../layout.ts";
+import { openSessions } from "../report.ts";
 import type { CommonFlags, Flags } from "../table/index.ts";
-import { notice, paragraph, print, printJson, warn } from "../terminal.ts";
+import { notice, print, printJson, printReport, warn } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
 import { NOT_KEPT_WARM, requireUpkeep } from "../upkeep.ts";
 import { optionsView } from "../views/install.ts";
-import { openWorkspace } from "../workspace.ts";
+import { autopilotNote } from "../views/notes.ts";
+import { openWorkspace, pluginSource } from "../workspace.ts";
 
-/** Undefined if there is nothing to ask. */
+/** Undefined if the client has no status line, or has one set already. */
 async function askAboutStatusLine({
   program,
   installer: { statusLine },
-}: Target): Promise<boolean | undefined> {
+}: SetupTarget): Promise<boolean | undefined> {
   if (!statusLine || unlessFault(() => statusLine.isTaken()) !== false) return undefined;
   return confirmOrStop(`Also show the window, the cache and the quota in ${program.title}'s status line?`);
 }
 
-/** Says what became of it, if there is anything to say. Another status line is never replaced. */
+/**
+ * Updates lagan's status line if the user has it, and adds it if `wanted`, which is undefined if nobody was asked.
+ * Another status line is never replaced. Returns a sentence for the user, if there is anything to say.
+ */
 function setUpStatusLine(
   statusLine: StatusLine,
   source: PluginSource,
   wanted: boolean | undefined,
 ): string | undefined {
+  // This is undefined if the status line is not lagan's, and otherwise says whether it had to change.
   const mended = statusLine.mend(source);
   if (mended !== undefined) return mended ? "lagan's status line is brought up to date." : undefined;
   if (wanted === false) return undefined;
@@ -53,24 +67,24 @@ function setUpStatusLine(
 }
 
 /** The client that a command is to set up. */
-interface Target {
+interface SetupTarget {
   readonly client: Client;
   readonly program: Program;
-  /** False if it gets only recall. */
+  /** False if installing gives it only the tools to search and recall, and it must be cut through the proxy. */
   readonly cuts: boolean;
   readonly installer: Installer;
 }
 
-async function targetOf(flags: CommonFlags): Promise<Target> {
+async function findTarget(flags: CommonFlags): Promise<SetupTarget> {
   const client = chosenClient(flags.client);
   const { name, observes, program, setup } = client;
-  if (observes) throw new LaganError('The proxy is not installed. "lagan serve" starts it.', "usage");
-  if (!program || !setup) throw new LaganError(`lagan only reads the sessions of ${name}.`, "usage");
+  if (observes) reject('The proxy is not installed. "lagan serve" starts it.');
+  if (!program || !setup) reject(`lagan only reads the sessions of ${name}.`);
   return { client, program, cuts: setup.cuts, installer: await setup.installer() };
 }
 
-/** Someone who lacks the usual client is told what to do for the one that they use. */
-function requireClient({ client, installer }: Target, workspace: Workspace): void {
+/** Fails if the client is missing or too old. Someone who uses another client is told the command for that one. */
+function requireClient({ client, installer }: SetupTarget, workspace: Workspace): void {
   recovering(
     () => installer.requireClient?.(),
     ({ message, fault }) => {
@@ -82,36 +96,39 @@ function requireClient({ client, installer }: Target, workspace: Workspace): voi
   );
 }
 
-const effectOf = ({ policy, keepWarm }: Options): string =>
+const describeEffect = ({ policy, keepWarm }: Options): string =>
   policy === "off"
     ? `it only ${keepWarm ? "keeps the cache warm" : "observes"}, since the policy is off.`
     : "it cuts old tool output when that pays, and keeps it for the model to recall.";
 
 type InstallFlags = Flags<"install">;
 
-/** A variable holds for the shell that has it, so only flags are remembered. */
+/** Only flags are remembered, since a variable is meant for the one shell that has it. */
 function optionsToRemember(earlier: Options | undefined, flags: InstallFlags): Options {
   if (!earlier) notice("The options of the last install cannot be read. Give again any that you need.");
   return mergeOptions(earlier ?? {}, flags, flags.reset ?? []);
 }
 
-/** What was asked for, and what came of it. */
-interface Outcome<Kind extends Installed["kind"]> {
-  readonly target: Target;
+/** A finished install, for the two functions that report one. */
+interface Installation<Kind extends Installed["kind"]> {
+  readonly target: SetupTarget;
   readonly installed: Extract<Installed, { kind: Kind }>;
   readonly remembered: Options;
   /** The options in force, as lines. */
   readonly inForce: readonly string[];
 }
 
-function showFile({ target, installed, remembered, inForce }: Outcome<"file">, { json }: InstallFlags): void {
+function reportFileInstall(
+  { target, installed, remembered, inForce }: Installation<"file">,
+  { json }: InstallFlags,
+): void {
   const { client, program, cuts } = target;
   const { file, isOn } = installed;
   if (!isOn) notice(`You have turned lagan off in ${inert(file)}, and it stays off.`);
   if (json) return printJson({ installed: true, file, options: remembered });
   if (!isOn) return print([paragraph(`lagan is up to date in ${inert(file)}.`)]);
   const effect = cuts
-    ? `From ${program.title}'s next start ${effectOf(remembered)}`
+    ? `From ${program.title}'s next start ${describeEffect(remembered)}`
     : `${program.title} can now search and recall past sessions${client.hook ? ", and will ask you to trust the hook that keeps pointers out of files" : ""}. To cut as well, start it with "lagan run ${program.command}".`;
   print([
     paragraph(
@@ -131,8 +148,8 @@ const afterInstalling = (costs: readonly string[]): string[] => [
   ),
 ];
 
-function showPlugin(
-  { target: { installer }, installed, remembered, inForce }: Outcome<"plugin">,
+function finishPluginInstall(
+  { target: { installer }, installed, remembered, inForce }: Installation<"plugin">,
   source: PluginSource,
   flags: InstallFlags,
 ): void {
@@ -142,11 +159,12 @@ function showPlugin(
     () => installer.statusLine && setUpStatusLine(installer.statusLine, source, wanted),
     ({ message }) => `No status line was added. ${message}`,
   );
+  // A setting, such as one that an administrator manages, can bar the plugin from running though it is installed.
   const barred = installer.bar?.({ mayAskClient: true })?.words;
   if (flags.json) return printJson({ installed: true, folder, options: remembered, barred });
   const effect = enableCommand
     ? `You have disabled it, and it stays off until you run "${enableCommand}".`
-    : `From the next session on ${effectOf(remembered)}`;
+    : `From the next session on ${describeEffect(remembered)}`;
   print([
     paragraph(`The plugin is ${wasInstalled ? "up to date" : "installed"}. ${barred ?? effect}`),
     "",
@@ -157,7 +175,7 @@ function showPlugin(
   ]);
 }
 
-/** The overview's figure, under the options just installed. */
+/** Prints what the autopilot would have saved in the latest week, with the options just installed. */
 async function printForecast(sessions: Sessions, remembered: Options): Promise<void> {
   if (remembered.policy === "off") return;
   const { workspace } = sessions;
@@ -174,8 +192,8 @@ async function printForecast(sessions: Sessions, remembered: Options): Promise<v
 
 export async function installCommand(flags: InstallFlags): Promise<void> {
   refuseIfUnattended(flags, "lagan installs nothing.");
-  if (flags.demo) throw new LaganError("The plugin cannot be installed with --demo.", "usage");
-  const target = await targetOf(flags);
+  if (flags.demo) reject("The plugin cannot be installed with --demo.");
+  const target = await findTarget(flags);
   const { client, program, cuts, installer } = target;
   if (flags.keepWarm) requireUpkeep(client);
   const workspace = await openWorkspace(flags);
@@ -183,10 +201,7 @@ export async function installCommand(flags: InstallFlags): Promise<void> {
   const source = pluginSource(workspace);
   const given = optionsToRemember(installer.options(source.home), flags);
   if (!cuts && Object.values(given).some((value) => value !== undefined))
-    throw new LaganError(
-      `${program.title} is cut only under "lagan run ${program.command}", which takes these options.`,
-      "usage",
-    );
+    reject(`${program.title} is cut only under "lagan run ${program.command}", which takes these options.`);
 
   const sessions = flags.json ? undefined : await openSessions(flags);
   const asks = sessions !== undefined && canAsk();
@@ -198,9 +213,10 @@ export async function installCommand(flags: InstallFlags): Promise<void> {
   const remembered = { ...given, ...fitting?.options };
   const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
   const installed = installer.install(source, remembered);
-  if (installed.kind === "file") showFile({ target, installed, remembered, inForce }, flags);
-  else showPlugin({ target, installed, remembered, inForce }, source, { ...flags, statusLine });
+  if (installed.kind === "file") reportFileInstall({ target, installed, remembered, inForce }, flags);
+  else finishPluginInstall({ target, installed, remembered, inForce }, source, { ...flags, statusLine });
   if (!sessions) return;
+  // Fitting has shown the same figure already.
   if (!fitting) await printForecast(sessions, remembered);
   if (!client.diet) return;
   if (!fitting?.dietItems.length)
@@ -229,15 +245,14 @@ function remove(installer: Installer, home: string): Removed {
 
 export async function uninstallCommand(flags: Flags<"uninstall">): Promise<void> {
   refuseIfUnattended(flags, "lagan installs and removes nothing.");
-  if (flags.demo) throw new LaganError("The plugin cannot be removed with --demo.", "usage");
+  if (flags.demo) reject("The plugin cannot be removed with --demo.");
   const home = laganHome(flags.home);
-  const { client, installer } = await targetOf(flags);
+  const { client, installer } = await findTarget(flags);
   if (client.isUsual) await mentionOthers(home);
   const { wasInstalled, dropped = [] } = remove(installer, home);
   if (dropped.length > 0)
     notice(`Your settings for lagan's server go with it: ${inert(dropped.join(", "))}.`);
-  if (flags.json) return printJson({ installed: false });
-  print([
+  printReport(flags, { installed: false }, () => [
     paragraph(
       `The plugin ${wasInstalled ? "is removed" : "was not installed"}. What it cut stays in ${inert(home)}, for "lagan recall".`,
     ),

@@ -1,4 +1,3 @@
-// `limits`.
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { grouped, inert } from "../../base/text.ts";
@@ -16,11 +15,12 @@ import {
 } from "../../reports/limits/words.ts";
 import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
+import { flexible, footnote, paint, paragraph, right, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print, printJson, table } from "../terminal.ts";
-import { machinesLines } from "../views/machines.ts";
+import { print, printJson } from "../terminal.ts";
 import { adviceView } from "../views/advice.ts";
+import { machinesLines } from "../views/notes.ts";
 
 const SHOWN = 3;
 const NAMES = {
@@ -45,8 +45,8 @@ function windowLines(window: LimitWindow, now: number, beside: readonly LimitWin
   if (window.unexplainedPercent >= 0.5)
     rows.push(["elsewhere", "another device, or the web", points(window.unexplainedPercent)]);
   return [
-    paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now, beside)}`),
-    ...table([{}, { flexible: true }, { right: true }], rows, "  "),
+    withLead(`${windowTitle(window)}:`, windowWords(window, now, beside)),
+    ...table(["", flexible(), right()], rows, "  "),
     "",
   ];
 }
@@ -56,15 +56,15 @@ function otherLines({ others }: LimitsReport, now: number): string[] {
   return [
     paint.bold("Other accounts, not in use:"),
     ...others.map((other) => paragraph(otherWords(other, now))),
-    paint.dim(paragraph(OTHERS_NOTE)),
+    footnote(OTHERS_NOTE),
     "",
   ];
 }
 
 function meterLines({ meter, windows }: LimitsReport): string[] {
   return [
-    paragraph(`${paint.bold("What the quota charges:")} ${meterWords(meter)}`),
-    paint.dim(paragraph(sharesWords(meter.inUse, windows))),
+    withLead("What the quota charges:", meterWords(meter)),
+    footnote(sharesWords(meter.inUse, windows)),
   ];
 }
 
@@ -75,14 +75,11 @@ function withoutReading({ blocks }: LimitsReport): string[] {
     grouped(row.requests),
     priceOf(row),
   ]);
-  const columns = [
-    { title: "five hours from" },
-    { title: "requests", right: true },
-    { title: "list price", right: true },
-  ];
+  const columns = ["five hours from", right("requests"), right("list price")];
   return [
-    paragraph(
-      `${paint.bold("No reading of a quota yet.")} On a subscription, "lagan install" gets them from your next session, as do the status line and the proxy.`,
+    withLead(
+      "No reading of a quota yet.",
+      'On a subscription, "lagan install" gets them from your next session, as do the status line and the proxy.',
     ),
     ...(rows.length > 0 ? ["", ...table(columns, rows)] : []),
   ];
@@ -103,19 +100,20 @@ function refuseIfPassed({ windows }: LimitsReport, now: number): void {
 
 export async function limitsCommand(flags: Flags<"limits">): Promise<void> {
   const sessions = await openSessions(flags);
+  const { now } = sessions.workspace;
   const report = await limits.run({}, sessions);
   disclose(report);
-  const covered = machinesLines(report, sessions.workspace.now);
+  const covered = machinesLines(report, now);
   if (flags.json) printJson(report);
   else if (report.windows.length === 0) print([...withoutReading(report), ...covered]);
   else {
     print([
-      ...report.windows.flatMap((window) => windowLines(window, sessions.workspace.now, report.windows)),
-      ...otherLines(report, sessions.workspace.now),
+      ...report.windows.flatMap((window) => windowLines(window, now, report.windows)),
+      ...otherLines(report, now),
       ...(report.windows.every(({ budget }) => budget) ? [] : meterLines(report)),
       ...covered,
     ]);
     if (report.windows.some(runsShort)) await printAdvice(sessions);
   }
-  if (flags.check) refuseIfPassed(report, sessions.workspace.now);
+  if (flags.check) refuseIfPassed(report, now);
 }

@@ -1,4 +1,3 @@
-// `mcp`.
 import { serveTools } from "../../mcp/server.ts";
 import { projectHere } from "../../sessions/projects.ts";
 import type { Flags } from "../table/index.ts";

@@ -1,20 +1,23 @@
 import { Calendar, mondayOf } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
-import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { machinesNote } from "../../reports/machines.ts";
+import { overview, type OverviewReport } from "../../reports/overview.ts";
 import { LIST_PRICES, priceOf } from "../../reports/words.ts";
+import { bar, flexible, foldRest, footnote, paint, paragraph, right, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { bar, notice, paint, paragraph, print, printJson, table, warn } from "../terminal.ts";
+import { notice, printReport, warn } from "../terminal.ts";
 import { adviceView } from "../views/advice.ts";
-import { autopilotNote } from "../views/autopilot.ts";
-import { clientsNote } from "../views/clients.ts";
-import { folded } from "../views/cost.ts";
+import { sumUpShares } from "../views/cost.ts";
+import { autopilotNote, clientsNote } from "../views/notes.ts";
 import { sessionsTable } from "../views/session.ts";
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
+
+/** Such as "Thu 24". */
+const dayLabel = (day: string): string => `${WEEKDAYS[new Date(day).getUTCDay()]} ${day.slice(-2)}`;
 
 const MOST_BARS = 31;
 /** Causes are folded to as many lines as there are bars, but to no fewer than this. */
@@ -29,25 +32,23 @@ const UNITS: Readonly<Record<string, (day: string, from: string) => string>> = {
   year: (day) => day.slice(0, 4),
 };
 
+type Bar = [label: string, usd: number];
+
 /** The whole period, in the finest unit that fits a screen. */
-function barsOf({ days, from }: OverviewReport): { unit: string; bars: [label: string, usd: number][] } {
-  const sums = new Map<string, number>();
-  for (const [unit, barOf] of Object.entries(UNITS)) {
-    sums.clear();
-    for (const { day, usd } of days) sums.set(barOf(day, from), (sums.get(barOf(day, from)) ?? 0) + usd);
-    if (sums.size > MOST_BARS) continue;
-    const labelOf = (key: string): string =>
-      unit === "day" ? `${WEEKDAYS[new Date(key).getUTCDay()]} ${key.slice(8)}` : key;
-    return { unit, bars: Array.from(sums, ([key, usd]) => [labelOf(key), usd]) };
-  }
-  return { unit: "year", bars: [...sums] };
+function groupIntoBars({ days, from }: OverviewReport): { unit: string; bars: Bar[] } {
+  const groupings = Object.entries(UNITS).map(([unit, nameBar]) => {
+    const sums = new Map<string, number>();
+    for (const { day, usd } of days) sums.set(nameBar(day, from), (sums.get(nameBar(day, from)) ?? 0) + usd);
+    return { unit, bars: Array.from(sums, ([key, usd]): Bar => [unit === "day" ? dayLabel(key) : key, usd]) };
+  });
+  return groupings.find(({ bars }) => bars.length <= MOST_BARS) ?? groupings.at(-1)!;
 }
 
 function view(report: OverviewReport, today: string, now: number, isChosen: boolean): string[] {
   const { totals, largestSessions, quota } = report;
-  const { unit, bars } = barsOf(report);
+  const { unit, bars } = groupIntoBars(report);
   const peak = Math.max(...bars.map(([, usd]) => usd));
-  const causes = folded(report.causes, Math.max(FEWEST_CAUSES, bars.length) - 1);
+  const causes = foldRest(report.causes, Math.max(FEWEST_CAUSES, bars.length) - 1, sumUpShares);
   const rows = Array.from({ length: Math.max(bars.length, causes.length) }, (_, i) => {
     const [label = "", usd = 0] = bars[i] ?? [];
     const cause = causes[i];
@@ -64,14 +65,10 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
       ? `The last ${plural(report.days.length, "day")}`
       : `${isChosen ? "From" : "The latest active week,"} ${report.from} to ${report.to}`;
   const lines = [
-    ...quota.map((window) =>
-      paragraph(`${paint.bold(`${windowTitle(window)}:`)} ${windowWords(window, now, quota)}`),
-    ),
+    ...quota.map((window) => withLead(`${windowTitle(window)}:`, windowWords(window, now, quota))),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
     `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
-    paint.dim(
-      paragraph([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" ")),
-    ),
+    footnote([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" ")),
     ...(report.unpricedModels.length > 0
       ? [
           paint.yellow(
@@ -80,17 +77,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
         ]
       : []),
     "",
-    ...table(
-      [
-        { title: `by ${unit}` },
-        { right: true },
-        {},
-        { title: "by cause", flexible: true },
-        { right: true },
-        { right: true },
-      ],
-      rows,
-    ),
+    ...table([`by ${unit}`, right(), "", flexible("by cause"), right(), right()], rows),
   ];
   lines.push(
     ...autopilotNote(
@@ -112,12 +99,9 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
 export async function overviewCommand(flags: Flags<"overview">): Promise<void> {
   let sessions = await openSessions(flags);
   const { batches, unreadable, warnings } = (await sessions.spending()).history;
-  if (
-    batches.length + unreadable.length === 0 &&
-    !flags.dir &&
-    !flags.client &&
-    !sessions.workspace.sharing
-  ) {
+  const foundNothing = batches.length + unreadable.length === 0 && !sessions.workspace.sharing;
+  // Someone who has no sessions, and has not said where to look, is shown the samples.
+  if (foundNothing && !flags.dir && !flags.client) {
     warn(warnings);
     notice(`No sessions in ${sessions.workspace.roots.join(" or ")}.`);
     sessions = await openSessions({ demo: true });
@@ -125,6 +109,7 @@ export async function overviewCommand(flags: Flags<"overview">): Promise<void> {
   const { now } = sessions.workspace;
   const report = await overview.run(flags, sessions);
   disclose(report);
-  if (flags.json) return printJson(report);
-  print(view(report, new Calendar(flags.timezone).day(now), now, flags.since !== undefined));
+  printReport(flags, report, () =>
+    view(report, new Calendar(flags.timezone).day(now), now, flags.since !== undefined),
+  );
 }

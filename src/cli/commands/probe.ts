@@ -9,18 +9,17 @@ import {
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
 import { changeHabits } from "../../store/habits.ts";
-import { appendToProbes, INCONCLUSIVE, readVerdicts } from "../../store/journals/probes.ts";
 import { probesFile } from "../../store/home.ts";
-import { agreeToSpend, refuseToExperiment } from "../consent.ts";
-import { rejectFlags } from "../combinations.ts";
-import { pluginSource } from "../plugin-source.ts";
+import { appendToProbes, INCONCLUSIVE, readVerdicts } from "../../store/journals/probes.ts";
 import { withAbortOnSignal } from "../../system/signals.ts";
+import { rejectFlags } from "../combinations.ts";
+import { agreeToSpend, refuseToExperiment } from "../consent.ts";
 import type { Flags } from "../table/index.ts";
 import { print, printJson } from "../terminal.ts";
 import { probeView } from "../views/probe.ts";
-import { openWorkspace } from "../workspace.ts";
+import { openWorkspace, pluginSource } from "../workspace.ts";
 
-function planOf({ name, arms }: Omit<Probe, "signal">, { client, model, requests }: Preview): string[] {
+function describePlan({ name, arms }: Omit<Probe, "signal">, { client, model, requests }: Preview): string[] {
   const places = arms
     .slice(1)
     .map((arm) => (arm.name === "mid-loop" ? "inside a tool loop" : "at a turn's first step"));
@@ -49,8 +48,8 @@ export async function probeCommand(flags: Flags<"probe">): Promise<void> {
   const seen = await withAbortOnSignal((signal) => preview({ ...plan, signal }));
   const budget = new Budget(flags.maxUsd);
   await agreeToSpend(
-    { lines: planOf(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
-    flags,
+    { lines: describePlan(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
+    flags.yes,
   );
 
   const id = randomUUID();

@@ -1,18 +1,21 @@
-// `recall`.
 import { isUtf8 } from "node:buffer";
-import { CLIENTS } from "../../clients/registry.ts";
-import { joined, limited, partOf, recallParts, type Recalled } from "../../sessions/recall/recall.ts";
-import type { SessionRef } from "../../sessions/recall/inherited.ts";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
+import { headline, plural } from "../../base/text.ts";
+import { CLIENTS } from "../../clients/registry.ts";
 import { parsePointerIds } from "../../core/cut/pointer.ts";
+import { reject } from "../../core/inputs.ts";
 import { shortId } from "../../reports/words.ts";
-import { headline, plural, showControls } from "../../base/text.ts";
+import { findSession, sessionId } from "../../sessions/find.ts";
+import type { SessionRef } from "../../sessions/recall/inherited.ts";
+import { joined, limited, partOf, recallParts, type Recalled } from "../../sessions/recall/recall.ts";
+import { foldersToRead } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
+import { flexible, right, table } from "../layout.ts";
 import { disclose } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { notice, print, printJson, table } from "../terminal.ts";
+import { notice, print, printBytes, printJson } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
 type RecallFlags = Flags<"recall">;
@@ -29,14 +32,11 @@ function asJson({ id, kind, bytes }: Recalled): object {
 
 /** The one that was named, else the one whose shell this is, else this project's latest. */
 async function sessionToSearch(home: string, flags: RecallFlags): Promise<SessionRef> {
-  const [{ findHeldSession }, { findSession, sessionId }, { latestHere }, { sessionIn }, { foldersToRead }] =
-    await Promise.all([
-      import("../../actions/held-sessions.ts"),
-      import("../../sessions/find.ts"),
-      import("../../sessions/recall/asked.ts"),
-      import("../../sessions/recall/inherited.ts"),
-      import("../../sessions/workspace.ts"),
-    ]);
+  const [{ findHeldSession }, { latestHere }, { sessionIn }] = await Promise.all([
+    import("../../actions/held-sessions.ts"),
+    import("../../sessions/recall/asked.ts"),
+    import("../../sessions/recall/inherited.ts"),
+  ]);
   disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
   const { session } = flags;
   const inShell = CLIENTS.map(({ files }) => process.env[files.sessionVariable ?? ""]).find(Boolean);
@@ -55,10 +55,10 @@ async function sessionToSearch(home: string, flags: RecallFlags): Promise<Sessio
   );
 }
 
-/** Such an input says little more than its own label does. */
+/** The list leaves out a call's input that is shorter than this, since its label says nearly all of it. */
 const SHORT_INPUT_BYTES = 200;
 
-/** Undefined once it has printed a list, as it does unless the words are a file's path or mean just one piece. */
+/** Returns the content if the words are a file's path or match just one piece. Otherwise it prints a list of pieces. */
 async function chosenPiece(
   home: string,
   typed: readonly string[],
@@ -77,9 +77,8 @@ async function chosenPiece(
   const pieces = typed.length > 0 ? piecesWithWords(home, all, typed) : all;
   if (typed.length > 0 && pieces.length === 1) return recallParts(home, idToShow(pieces[0]!), flags);
   if (typed.length > 0 && pieces.length === 0)
-    throw new LaganError(
+    reject(
       `"${headline(typed.join(" "), 40)}" is not a pointer's id, and nothing that was cut from session ${shortId(session)} has it. "lagan search" looks in every session.`,
-      "usage",
     );
   const cuts = pieces.map(({ id, kind, bytes, what, call }) => ({
     id,
@@ -89,7 +88,7 @@ async function chosenPiece(
     callId: call?.id,
     turn: call?.turn,
   }));
-  const columns = [{ title: "id" }, { title: "size", right: true }, { title: "what", flexible: true }];
+  const columns = ["id", right("size"), flexible("what")];
   if (flags.json) printJson({ sessionId: session, cuts });
   else if (cuts.length === 0) notice(`Nothing has been cut from session ${shortId(session)}.`);
   else {
@@ -109,7 +108,7 @@ async function chosenPiece(
 }
 
 /** A search's hit need not have been cut, and is then read from its session. */
-async function hitIn(session: string, id: string, flags: RecallFlags): Promise<Recalled> {
+async function readSearchHit(session: string, id: string, flags: RecallFlags): Promise<Recalled> {
   const { findPassage } = await import("../../reports/search/passage.ts");
   const content = findPassage(await openWorkspace(flags), { id, session });
   return limited(flags, () => partOf({ id, ...content }, flags));
@@ -121,14 +120,9 @@ async function partsWanted(
   flags: RecallFlags,
 ): Promise<Recalled[] | undefined> {
   const ids = unlessFault(() => parsePointerIds(typed.join(" ")));
-  if (ids?.length === 1 && flags.session !== undefined) return [await hitIn(flags.session, ids[0]!, flags)];
+  if (ids?.length === 1 && flags.session !== undefined)
+    return [await readSearchHit(flags.session, ids[0]!, flags)];
   return ids ? recallParts(home, typed.join(" "), flags) : chosenPiece(home, typed, flags);
-}
-
-function printText(bytes: Buffer): void {
-  process.stdout.write(
-    process.stdout.isTTY ? showControls(bytes.toString()).replace(/[^\n]$/, "$&\n") : bytes,
-  );
 }
 
 /** The JSON is for programs, so it has every hit. */
@@ -136,7 +130,7 @@ async function printMatches(home: string, grep: string, flags: RecallFlags): Pro
   const { matchesText, searchCut } = await import("../../sessions/recall/matches.ts");
   const found = searchCut(home, await sessionToSearch(home, flags), grep);
   if (found.length === 0) notice("No line matches.");
-  if (!flags.json) return printText(Buffer.from(matchesText(found)));
+  if (!flags.json) return printBytes(Buffer.from(matchesText(found)));
   const pieces = found.map(({ id, what, hits }) => ({
     ...asJson({ id, kind: "text", bytes: Buffer.from(`${hits.join("\n")}\n`) }),
     what,
@@ -162,5 +156,5 @@ export async function recallCommand(flags: RecallFlags): Promise<void> {
       "refused",
     );
   }
-  printText(only?.bytes ?? joined(parts));
+  printBytes(only?.bytes ?? joined(parts));
 }

@@ -1,13 +1,14 @@
 // `audit --requests`.
-import { failureOf } from "../../recordings/failures.ts";
 import { Calendar } from "../../base/calendar.ts";
-import { LaganError } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
+import { reject } from "../../core/inputs.ts";
+import { failureOf } from "../../recordings/failures.ts";
 import { requestRows } from "../../reports/requests/requests.ts";
 import { price, shortModel } from "../../reports/words.ts";
 import { Sessions } from "../../sessions/sessions.ts";
+import { flexible, paint, right, shortTime, table } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { notice, paint, print, printJson, table, warn } from "../terminal.ts";
+import { notice, print, printJson, warn } from "../terminal.ts";
 
 const SCREENFUL = 40;
 
@@ -16,7 +17,7 @@ export async function listRequests(
   file: string | undefined,
   flags: Flags<"audit">,
 ): Promise<void> {
-  if (file === undefined) throw new LaganError("--requests lists one session's; name one.", "usage");
+  if (file === undefined) reject("--requests lists one session's; name one.");
   const recording = recordings.of(file);
   const calendar = new Calendar(flags.timezone);
   const { since, until } = await calendar.range(flags.since, flags.until, workspace.now);
@@ -26,18 +27,17 @@ export async function listRequests(
   const requests = all.slice(-(flags.limit ?? (flags.json ? Infinity : SCREENFUL)));
   warn(recording.warnings);
   if (flags.json) return printJson({ requests, warnings: recording.warnings });
-  const right = (title: string): { title: string; right: true } => ({ title, right: true });
   const layout = [
     right("#"),
-    { title: "time" },
-    { title: "kind" },
-    { title: "model" },
+    "time",
+    "kind",
+    "model",
     ...["in", "cached", "out", "price"].map(right),
-    { flexible: true },
+    flexible(),
   ];
   const rows = requests.map((row) => [
     String(row.number),
-    calendar.minute(Date.parse(row.at)).slice(5),
+    shortTime(calendar, row.at),
     row.kind,
     shortModel(row.servedModel ?? row.model),
     ...(row.promptTokens === null

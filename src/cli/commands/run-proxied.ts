@@ -1,21 +1,24 @@
 // `run --proxy`: one agent, behind relays that last as long as it does.
-import { LaganError } from "../../base/errors.ts";
 import type { ClientWith } from "../../clients/registry.ts";
-import { serverCommand } from "../../clients/setup/program-folder.ts";
-import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
-import { watch } from "../../proxy/watch.ts";
+import { serverCommand } from "../../clients/setup/program-folder.ts";
+import { reject } from "../../core/inputs.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
-import { pluginSource } from "../plugin-source.ts";
-import { chosenOptimising, ignoreOutputErrors, LEAVING_COSTS, modeOf } from "../proxying.ts";
-import { proxyLimits } from "../proxy-limits.ts";
-import { runSummary } from "../views/run-summary.ts";
+import { withRelays } from "../../proxy/run.ts";
+import { launch } from "../../system/programs.ts";
+import { parseBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import {
+  chosenOptimising,
+  ignoreOutputErrors,
+  LEAVING_COSTS,
+  describeMode,
+  watchRequests,
+} from "../proxying.ts";
 import type { Flags } from "../table/index.ts";
 import { notice } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
-import { openWorkspace } from "../workspace.ts";
-import { launch } from "../../system/programs.ts";
-import { withRelays } from "../../proxy/run.ts";
+import { runSummary } from "../views/run-summary.ts";
+import { openWorkspace, pluginSource } from "../workspace.ts";
 
 export async function runProxied(
   client: ClientWith<"program">,
@@ -23,20 +26,19 @@ export async function runProxied(
   flags: Flags<"run">,
 ): Promise<void> {
   refuseIfUnattended(flags, 'lagan launches no session. The harness can point its agent at "lagan serve".');
-  if (flags.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  if (flags.demo) reject("The proxy cannot run with --demo.");
   ignoreOutputErrors();
   const { name, program, setup } = client;
   const launcher = await client.launcher?.();
   if (!launcher)
-    throw new LaganError(
+    reject(
       `lagan cannot put ${name} behind the proxy.${setup?.cuts ? ` "lagan run ${program.command}" cuts without one.` : ""}`,
-      "usage",
     );
   // Only the flag counts: the variable and the config name the upstream of `serve`.
   const upstream =
     flags.upstream === undefined ? undefined : parseBaseUrl(flags.upstream, "--upstream", "usage");
   const workspace = await openWorkspace(flags);
-  const { home, models, config } = workspace;
+  const { home, config } = workspace;
   const chosen = chosenOptimising(workspace, flags, [client], args);
   const optimising =
     chosen && launcher.hidesRecallTool
@@ -53,25 +55,23 @@ export async function runProxied(
     recallServer: leavesPointers(optimising) ? () => serverCommand(pluginSource(workspace)) : undefined,
   });
   const upstreams = [...new Set(plan.upstreams.map(shownUrl))].join(", ");
-  notice(`lagan: ${program.title} reaches ${upstreams} through the proxy, which is ${modeOf(optimising)}.`);
+  notice(
+    `lagan: ${program.title} reaches ${upstreams} through the proxy, which is ${describeMode(optimising)}.`,
+  );
   for (const note of [...plan.notes, ...(optimising ? [LEAVING_COSTS] : [])]) notice(note);
   const { tell, show } = runSummary();
-  const limits = proxyLimits(workspace, tell);
-  const settings = {
-    home,
-    models,
-    bodies: flags.bodies !== false,
+  const bodies = flags.bodies !== false;
+  const { settled, ...watching } = watchRequests(workspace, {
+    bodies,
     project: process.cwd(),
     optimising,
     tell,
-    answered: limits.answered,
-  };
-  const warn = (text: string): void => tell({ kind: "warning", at: Date.now(), session: undefined, text });
-  // An installed extension would cut as well.
+  });
+  // An installed extension would cut the same session a second time, so it is turned off for this run.
   const yielding = client.extension && leavesPointers(optimising) && { LAGAN_POLICY: "off" };
-  process.exitCode = await withRelays(plan, { tap: watch(settings), warn }, (own) =>
+  process.exitCode = await withRelays(plan, watching, (own) =>
     launch(program, own.args, { env: { ...process.env, ...own.env, ...yielding } }),
   );
-  await limits.settled();
+  await settled();
   show(program.title);
 }

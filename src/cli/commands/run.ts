@@ -1,20 +1,19 @@
 // `run`: starts a client with the plugin, or hands over to run-proxied.ts if the flags ask for the proxy.
-import { LaganError } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { CLIENTS, clientsWith } from "../../clients/registry.ts";
 import type { Installer } from "../../clients/setup/installer.ts";
-import { launch, type Program } from "../../system/programs.ts";
+import { reject } from "../../core/inputs.ts";
 import { keepsWarm, POLICY_OPTIONS } from "../../core/options.ts";
 import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
+import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { rejectFlags } from "../combinations.ts";
 import { clientCommands } from "../table/entry.ts";
-import { pluginSource } from "../plugin-source.ts";
 import type { Flags } from "../table/index.ts";
 import { print, printJson, warn } from "../terminal.ts";
 import { isUnattended, refuseIfUnattended } from "../unattended.ts";
 import { NOT_KEPT_WARM, requireUpkeep } from "../upkeep.ts";
-import { openWorkspace } from "../workspace.ts";
+import { openWorkspace, pluginSource } from "../workspace.ts";
 
 async function runWithPlugin(
   program: Program,
@@ -34,6 +33,7 @@ async function runWithPlugin(
   const source = pluginSource(workspace);
   const { phases, models } = workspace.config;
   const variablesOnly = optionsOf({ config: {} }, {}, ["policy", "keepWarm"]);
+  // In unattended mode the config cannot turn on anything that spends or cuts.
   const layers = [flags, variablesOnly, ...(isUnattended(flags) ? [] : [workspace.config])];
   const chosen = {
     ...optionsOf(workspace, flags, POLICY_OPTIONS),
@@ -57,14 +57,13 @@ export async function runCommand(flags: Flags<"run">, args: readonly string[]): 
   const typed = flags.command;
   const client = clientsWith("program").find(({ program }) => program.command === typed);
   if (!client) {
-    throw new LaganError(
+    reject(
       `lagan can run ${clientCommands(CLIENTS).join(", ")}, but not "${typed}". Its own options go before that name.`,
-      "usage",
     );
   }
   if (flags.keepWarm) requireUpkeep(client);
   const asksForProxy = flags.proxy || flags.optimize || flags.filter || flags.dropTools;
-  // A client that shows no plugin its history has the proxy for an autopilot.
+  // Some clients let no plugin change their history. For those, the autopilot is the proxy, cutting inside turns too.
   const isAutopilot = !client.setup?.cuts && !asksForProxy;
   if (asksForProxy || isAutopilot) {
     rejectFlags(

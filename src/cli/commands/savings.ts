@@ -13,19 +13,19 @@ import {
 } from "../../reports/words.ts";
 import { autopilotCommandIn } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { footnote, paragraph, right, shortTime, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print, printJson, table } from "../terminal.ts";
+import { printReport } from "../terminal.ts";
 import { dietEffectView } from "../views/diet.ts";
 import { holdoutView } from "../views/holdout.ts";
-import { machinesLines } from "../views/machines.ts";
+import { machinesLines } from "../views/notes.ts";
 
 const SCREENFUL = 20;
 
 const size = (tokens: number | null): string => (tokens === null ? "-" : shortCount(tokens));
 
-const leadLine = (report: SavingsReport): string =>
-  paragraph(`${paint.bold(savingsWords(report))} ${shareWords(report)}`.trim());
+const leadLine = (report: SavingsReport): string => withLead(savingsWords(report), shareWords(report));
 
 function keptWarmLines(report: SavingsReport): string[] {
   const words = keptWarmWords(report);
@@ -35,27 +35,17 @@ function keptWarmLines(report: SavingsReport): string[] {
   const rows = keptWarm
     .slice(-SCREENFUL)
     .map(({ at, session, agentId, refreshes, refreshUsd, savedUsd }) => [
-      calendar.minute(Date.parse(at)).slice(5),
+      shortTime(calendar, at),
       shortId(session),
       agentId === null ? "main" : "subagent",
       grouped(refreshes),
       price(savedUsd === null ? null : refreshUsd),
       price(savedUsd),
     ]);
-  const columns = [
-    ...["time", "session", "agent"].map((title) => ({ title })),
-    ...["refreshes", "billed", "saved"].map((title) => ({ title, right: true })),
-  ];
+  const columns = ["time", "session", "agent", ...["refreshes", "billed", "saved"].map(right)];
   const more =
     keptWarm.length > SCREENFUL ? ` The last ${SCREENFUL} of ${keptWarm.length}; --json lists them all.` : "";
-  return [
-    "",
-    paragraph(words),
-    "",
-    ...table(columns, rows),
-    "",
-    paint.dim(paragraph(KEPT_WARM_BASIS + more)),
-  ];
+  return ["", paragraph(words), "", ...table(columns, rows), "", footnote(KEPT_WARM_BASIS + more)];
 }
 
 function cutLines(report: SavingsReport, workspace: Workspace): string[] {
@@ -74,7 +64,7 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
   const shown = listed.slice(-SCREENFUL);
   const rows = shown.map(
     ({ at, session, reason, windowBefore, windowAfter, requests, recalls, savedUsd }) => [
-      calendar.minute(Date.parse(at)).slice(5),
+      shortTime(calendar, at),
       shortId(session),
       reasonWords(reason)[0],
       size(windowBefore),
@@ -94,8 +84,10 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
     );
   notes.push(...detoursNote(report));
   const columns = [
-    ...["time", "session", "why"].map((title) => ({ title })),
-    ...["before", "after", "requests", "recalls", "saved"].map((title) => ({ title, right: true })),
+    "time",
+    "session",
+    "why",
+    ...["before", "after", "requests", "recalls", "saved"].map(right),
   ];
   return [
     leadLine(report),
@@ -104,7 +96,7 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
     ...[
       "Windows are as billed. Savings are modelled against the same requests in a client that summarises, net of rewrites and recalls; each row runs until the next cut.",
       ...notes,
-    ].map((note) => paint.dim(paragraph(note))),
+    ].map(footnote),
   ];
 }
 
@@ -112,13 +104,11 @@ export async function savingsCommand(flags: Flags<"savings">): Promise<void> {
   const sessions = await openSessions(flags);
   const report = await savings.run(flags, sessions);
   disclose(report);
-  if (flags.json) printJson(report);
-  else
-    print([
-      ...cutLines(report, sessions.workspace),
-      ...keptWarmLines(report),
-      ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
-      ...(report.diet ? ["", dietEffectView(report.diet)] : []),
-      ...machinesLines(report, sessions.workspace.now),
-    ]);
+  printReport(flags, report, () => [
+    ...cutLines(report, sessions.workspace),
+    ...keptWarmLines(report),
+    ...(report.holdout ? ["", ...holdoutView(report.holdout)] : []),
+    ...(report.diet ? ["", dietEffectView(report.diet)] : []),
+    ...machinesLines(report, sessions.workspace.now),
+  ]);
 }

@@ -1,4 +1,3 @@
-// `search`.
 import { Calendar } from "../../base/calendar.ts";
 import { search } from "../../reports/search/search.ts";
 import { disclose, openSessions } from "../report.ts";

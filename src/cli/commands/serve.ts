@@ -1,34 +1,42 @@
 // `serve`: the proxy on a port of its own, for any client that is pointed at it.
-import { LaganError } from "../../base/errors.ts";
 import { inert, showControls } from "../../base/text.ts";
 import { CLIENTS, clientsWith } from "../../clients/registry.ts";
+import { reject } from "../../core/inputs.ts";
 import { DEFAULT_PORT, POLICY_OPTIONS } from "../../core/options.ts";
+import type { Destination } from "../../otlp/destination.ts";
+import type { ExportNotice } from "../../otlp/worker.ts";
 import { markProxy } from "../../plugin/proxy-mark.ts";
-import { ANTHROPIC_URL, splitBaseUrl, shownUrl } from "../../wire/base-url.ts";
 import { chosenUpstream, refuseOtherProviders } from "../../proxy/chosen-upstream.ts";
 import { leavesPointers } from "../../proxy/optimising.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
-import { watch } from "../../proxy/watch.ts";
-import { optionsOf } from "../../sessions/choices.ts";
-import type { Destination } from "../../otlp/destination.ts";
-import type { ExportNotice } from "../../otlp/worker.ts";
-import { dashboard } from "../../web/server/access.ts";
-import { tuneForServing } from "../../system/engine.ts";
-import { rejectFlags } from "../combinations.ts";
-import { chosenDestination } from "../otlp.ts";
-import { chosenOptimising, ignoreOutputErrors, LEAVING_COSTS, modeOf } from "../proxying.ts";
-import { proxyLimits } from "../proxy-limits.ts";
-import { untilSignalled } from "../../system/signals.ts";
-import type { Flags } from "../table/index.ts";
-import { paint, paragraph, print } from "../terminal.ts";
 import { shortId } from "../../reports/words.ts";
+import { optionsOf } from "../../sessions/choices.ts";
+import { tuneForServing } from "../../system/engine.ts";
+import { untilSignalled } from "../../system/signals.ts";
+import { dashboard } from "../../web/server/access.ts";
+import { ANTHROPIC_URL, splitBaseUrl, shownUrl } from "../../wire/base-url.ts";
+import { rejectFlags } from "../combinations.ts";
+import { paint, paragraph } from "../layout.ts";
+import { chosenDestination } from "../otlp.ts";
+import {
+  chosenOptimising,
+  ignoreOutputErrors,
+  LEAVING_COSTS,
+  describeMode,
+  watchRequests,
+} from "../proxying.ts";
+import type { Flags } from "../table/index.ts";
+import { print } from "../terminal.ts";
 import { openWorkspace } from "../workspace.ts";
 
-type Line = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | ExportNotice["kind"] };
+type ServeNotice = Omit<Notice, "kind"> & { readonly kind: Notice["kind"] | ExportNotice["kind"] };
 
 /** For each client that can be pointed at the proxy from a command line: its line of the greeting, and its notes. */
-async function waysIn(url: string, upstream: URL): Promise<{ line: string; notes: readonly string[] }[]> {
+async function listWaysToConnect(
+  url: string,
+  upstream: URL,
+): Promise<{ line: string; notes: readonly string[] }[]> {
   const ways = clientsWith("launcher").map(async ({ name, program, launcher }) => {
     const way = (await launcher()).byHand?.(url, upstream);
     return way
@@ -45,7 +53,7 @@ async function greeting(
   optimising: Optimising | undefined,
   destination: Destination | undefined,
 ): Promise<string[]> {
-  const ways = await waysIn(url, upstream);
+  const ways = await listWaysToConnect(url, upstream);
   const { ending } = splitBaseUrl(upstream);
   const notes = [
     'A base URL in an agent\'s settings beats the environment; "lagan run --proxy AGENT" sees to that itself.',
@@ -56,7 +64,7 @@ async function greeting(
       : []),
   ];
   return [
-    `Listening on ${paint.bold(url)} for ${inert(shownUrl(upstream))}, ${modeOf(optimising)}.`,
+    `Listening on ${paint.bold(url)} for ${inert(shownUrl(upstream))}, ${describeMode(optimising)}.`,
     "",
     ...ways.map(({ line }) => line),
     `  Other agents  set the base URL to ${url}${ending ? "" : "/v1"}`,
@@ -66,7 +74,7 @@ async function greeting(
   ];
 }
 
-function lineOf({ kind, at, session, text }: Line): string {
+function formatNotice({ kind, at, session, text }: ServeNotice): string {
   const colour = {
     request: String,
     export: String,
@@ -81,34 +89,35 @@ function lineOf({ kind, at, session, text }: Line): string {
 /** JSON leaves some control characters raw; `showControls` escapes them, and the line stays valid JSON. */
 const jsonLine = (value: object): string => showControls(JSON.stringify(value));
 
-function jsonLineOf({ kind, at, session, text }: Line): string {
+function formatNoticeAsJson({ kind, at, session, text }: ServeNotice): string {
   return jsonLine({ kind, at: new Date(at).toISOString(), session: session ?? null, text });
 }
 
 export async function serveCommand(flags: Flags<"serve">): Promise<void> {
   if (!flags.optimize) rejectFlags(flags, POLICY_OPTIONS, "needs --optimize");
-  if (flags.demo) throw new LaganError("The proxy cannot run with --demo.", "usage");
+  if (flags.demo) reject("The proxy cannot run with --demo.");
   const destination = await chosenDestination(flags);
   const exporter = destination && (await import("../../otlp/background.ts"));
   ignoreOutputErrors();
   tuneForServing();
   const workspace = await openWorkspace(flags);
-  const { home, models, config } = workspace;
+  const { home, config } = workspace;
   const { port = DEFAULT_PORT } = optionsOf(workspace, flags, ["port"]);
   const chosen = chosenUpstream(flags, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = chosenOptimising(workspace, flags, CLIENTS);
-  const tell = (notice: Line): void => print([(flags.json ? jsonLineOf : lineOf)(notice)]);
-  const { answered, settled } = proxyLimits(workspace, tell);
+  const tell = (notice: ServeNotice): void =>
+    print([(flags.json ? formatNoticeAsJson : formatNotice)(notice)]);
   const bodies = flags.bodies !== false;
+  const { tap, warn, settled } = watchRequests(workspace, { bodies, project: undefined, optimising, tell });
   const site = dashboard(workspace);
   const relay = await startRelay({
     port,
     upstream,
-    tap: watch({ home, models, bodies, project: undefined, optimising, tell, answered }),
+    tap,
     ...(!chosen && { refuse: refuseOtherProviders }),
     local: site.serve,
-    warn: (text) => tell({ kind: "warning", at: Date.now(), session: undefined, text }),
+    warn,
   });
   let flush: (() => Promise<void>) | undefined;
   try {

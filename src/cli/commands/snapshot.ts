@@ -1,10 +1,10 @@
 import { takeSnapshot } from "../../actions/snapshots/take.ts";
 import { shortBytes } from "../../base/figures.ts";
-import { inert } from "../../base/text.ts";
 import { detailsOf } from "../../reports/cuts/tree.ts";
 import { shellWord } from "../../system/shell-words.ts";
+import { commandLine } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { paint, print, printJson, warn } from "../terminal.ts";
+import { print, printJson, warn } from "../terminal.ts";
 import { snapshotLines } from "../views/tree.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
 
@@ -21,6 +21,6 @@ export async function snapshotCommand(flags: Flags<"snapshot">): Promise<void> {
     ...snapshotLines(details),
     "",
     `Saved; it added ${shortBytes(newBytes)} to the store. Start a session from it with:`,
-    `  ${paint.bold(inert(`lagan branch ${shellWord(details.name)} --name NAME${flags.demo ? " --demo" : ""}`))}`,
+    commandLine(`lagan branch ${shellWord(details.name)} --name NAME${flags.demo ? " --demo" : ""}`),
   ]);
 }

@@ -1,24 +1,20 @@
-// `trim`.
 import fs from "node:fs";
 import { writeTrim } from "../../actions/trim.ts";
-import { LaganError } from "../../base/errors.ts";
+import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { sessionSaving } from "../../reports/cuts/autopilot.ts";
 import { trimReport } from "../../reports/cuts/trim.ts";
 import { planWith } from "../../sessions/choices.ts";
-import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
 import { tuneForSession } from "../../system/engine.ts";
 import type { Flags } from "../table/index.ts";
-import { print, printJson, warn } from "../terminal.ts";
-import { refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
+import { printReport, warn } from "../terminal.ts";
+import { checkResume, refuseIfUnattended, refuseWriteInClientFolder } from "../unattended.ts";
 import { trimView } from "../views/trim.ts";
 import { chooseSession, openWorkspace } from "../workspace.ts";
 
 export async function trimCommand(flags: Flags<"trim">, clientArgs: readonly string[]): Promise<void> {
-  if (clientArgs.length > 0 && !flags.resume)
-    throw new LaganError('Arguments after "--" are for the client, and need --resume.', "usage");
-  if (flags.resume) refuseIfUnattended(flags, "lagan resumes no session.");
+  checkResume(flags, clientArgs);
   const out = flags.out === undefined ? undefined : absolutePath(flags.out);
   if (out !== undefined) refuseWriteInClientFolder(flags, out);
   else if (!flags.dryRun) refuseIfUnattended(flags, "a fork needs --out.");
@@ -33,8 +29,7 @@ export async function trimCommand(flags: Flags<"trim">, clientArgs: readonly str
   const report = trimReport(forking, plan, { ...trimmed, dryRun, autopilot }, workspace.now);
 
   warn(report.warnings);
-  if (flags.json) printJson(report);
-  else print(trimView(report, flags.explain === true, workspace.now));
+  printReport(flags, report, () => trimView(report, flags.explain === true, workspace.now));
   if (flags.resume)
     process.exitCode = await forking.resume(trimmed.fork).launch(clientArgs, recallPrefix(workspace.program));
 }

@@ -5,8 +5,9 @@ import { tuneForReports } from "../../system/engine.ts";
 import { listen } from "../../system/network.ts";
 import { untilSignalled } from "../../system/signals.ts";
 import { dashboard, turnAway, WRONG_ADDRESS } from "../../web/server/access.ts";
+import { paint } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
-import { notice, paint, print } from "../terminal.ts";
+import { notice, print } from "../terminal.ts";
 import { isUnattended } from "../unattended.ts";
 import { openWorkspace } from "../workspace.ts";
 

@@ -1,6 +1,7 @@
 // Lets the user pick a session, and hands it to the command that they chose.
-import { LaganError, recovering } from "../../base/errors.ts";
+import { recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
+import { reject } from "../../core/inputs.ts";
 import { windowReport } from "../../reports/context/context.ts";
 import { shortId } from "../../reports/words.ts";
 import { planWith } from "../../sessions/choices.ts";
@@ -9,19 +10,20 @@ import { openForking } from "../../sessions/open.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { hasSnapshot } from "../../store/content/snapshots.ts";
+import { columns, fit, paragraph } from "../layout.ts";
 import type { CommonFlags } from "../table/index.ts";
-import { columns, fit, paragraph, print } from "../terminal.ts";
+import { print } from "../terminal.ts";
 import { refuseIfUnattended } from "../unattended.ts";
-import { pick, type Action, type Row } from "./prompt.ts";
+import { pick, type PickAction, type ListRow } from "./prompt.ts";
 
-export interface Choice extends Row {
+export interface SessionChoice extends ListRow {
   /** Its id or its file. */
   readonly session: string;
   /** The prompt that a snapshot or a branch ends with. */
   readonly at?: number | undefined;
 }
 
-function previewOf(workspace: Workspace, session: string): string[] {
+function previewSession(workspace: Workspace, session: string): string[] {
   const forking = openForking(findSession(session, workspace.sources), workspace.models, workspace.home);
   const { totalTokens, parts } = windowReport(forking.source, workspace.now, 1);
   const { tokensBefore, cut } = planWith(workspace, forking, {});
@@ -42,8 +44,8 @@ function freeSnapshotName(home: string, file: string): string {
 }
 
 async function act(
-  action: Action,
-  { session, at }: Choice,
+  action: PickAction,
+  { session, at }: SessionChoice,
   workspace: Workspace,
   given: CommonFlags,
 ): Promise<void> {
@@ -65,12 +67,11 @@ async function act(
 }
 
 export async function browse(
-  choices: readonly Choice[],
+  choices: readonly SessionChoice[],
   { workspace }: Sessions,
   flags: CommonFlags,
 ): Promise<void> {
-  if (!process.stdin.isTTY || !process.stdout.isTTY)
-    throw new LaganError("--pick needs a terminal.", "usage");
+  if (!process.stdin.isTTY || !process.stdout.isTTY) reject("--pick needs a terminal.");
   const previews = new Map<string, string[]>();
   const preview = (index: number): string[] => {
     const { session, detail } = choices[index]!;
@@ -78,7 +79,7 @@ export async function browse(
       previews.set(
         session,
         recovering(
-          () => previewOf(workspace, session),
+          () => previewSession(workspace, session),
           ({ message }) => [message],
         ),
       );

@@ -1,9 +1,9 @@
 // A list that narrows as the user types, with a preview under it and a key for each action.
 import { createPrompt, isEnterKey, useKeypress, useState } from "@inquirer/core";
 import { has, inert, withoutEscapes } from "../../base/text.ts";
-import { columns, fit, paint } from "../terminal.ts";
+import { columns, fit, paint } from "../layout.ts";
 
-export interface Row {
+export interface ListRow {
   /** One line that fits, and is safe to show. */
   readonly label: string;
   /** What else the typed words may be in. */
@@ -11,20 +11,20 @@ export interface Row {
   readonly detail?: string;
 }
 
-export type Action = "resume" | "trim" | "snapshot" | "branch";
+export type PickAction = "resume" | "trim" | "snapshot" | "branch";
 
-interface Config {
-  readonly rows: readonly Row[];
+interface PickList {
+  readonly rows: readonly ListRow[];
   readonly preview: (index: number) => readonly string[];
 }
 
-const KEYS: Readonly<Record<string, Action>> = { t: "trim", s: "snapshot", b: "branch" };
+const KEYS: Readonly<Record<string, PickAction>> = { t: "trim", s: "snapshot", b: "branch" };
 const HELP = "↑↓ move  Enter resume  ^T trim  ^S snapshot  ^B branch  Esc quit";
 const MOST_ROWS = 10;
 /** The other lines of the prompt. */
 const SPARE_LINES = 12;
 
-export const pick = createPrompt<{ index: number; action: Action } | undefined, Config>(
+export const pick = createPrompt<{ index: number; action: PickAction } | undefined, PickList>(
   ({ rows, preview }, done) => {
     const [typed, setTyped] = useState("");
     const [active, setActive] = useState(0);
@@ -35,12 +35,13 @@ export const pick = createPrompt<{ index: number; action: Action } | undefined, 
     const index = matching[active];
 
     useKeypress((key, line) => {
-      const action = isEnterKey(key) ? "resume" : key.ctrl ? KEYS[key.name] : undefined;
+      const shortcut = key.ctrl ? KEYS[key.name] : undefined;
+      const action = isEnterKey(key) ? "resume" : shortcut;
       const step = { up: -1, down: 1, pageup: -MOST_ROWS, pagedown: MOST_ROWS }[key.name];
       if (key.name === "escape") return done(undefined);
       if (action && index !== undefined) return done({ index, action });
       if (step !== undefined) setActive(Math.max(0, Math.min(matching.length - 1, active + step)));
-      // Enter empties the line, and the arrows bring back earlier ones.
+      // Readline empties the line at Enter, and recalls an earlier one at an arrow, so the typed words are put back.
       if (action || step !== undefined) {
         line.clearLine(0);
         return line.write(typed);

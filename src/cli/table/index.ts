@@ -29,15 +29,15 @@ export const OVERVIEW = {
 } satisfies CommandEntry;
 
 const NAMED = { ...SEE, ...CUT, ...KEEP, ...AUTOMATE, ...PROVE, ...ALSO };
-type Entries = typeof NAMED & { overview: typeof OVERVIEW };
+type EntryByName = typeof NAMED & { overview: typeof OVERVIEW };
 
 export type CommonFlags = Values<typeof COMMON_FLAGS>;
 
 /** What a command is given: the values of the common flags and of its own. */
-export type Flags<Name extends keyof Entries> = CommonFlags & Values<Entries[Name]["flags"]>;
+export type Flags<Name extends keyof EntryByName> = CommonFlags & Values<EntryByName[Name]["flags"]>;
 
 /** The compiler holds each entry to this: its code takes its flags, and a flag's rules name only flags that exist. */
-interface Consistent<Name extends keyof Entries, FlagName = keyof Flags<Name>> {
+interface Consistent<Name extends keyof EntryByName, FlagName = keyof Flags<Name>> {
   flags: Record<string, { flag: string; conflicts?: readonly FlagName[]; needs?: FlagName }>;
   load: () => Promise<(flags: Flags<Name>, clientArgs: readonly string[]) => unknown>;
 }

@@ -3,7 +3,7 @@ import { dollars } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
 import { adviceBasis, foremost, sizeWords } from "../../reports/advice/words.ts";
 import type { OverviewReport } from "../../reports/overview.ts";
-import { paint, paragraph } from "../terminal.ts";
+import { paint, paragraph } from "../layout.ts";
 
 /** The first `count` lines, after an empty one. Nothing if there is no advice. */
 export function adviceView({ advice, autopilot }: OverviewReport, heading: string, count: number): string[] {

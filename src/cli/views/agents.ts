@@ -1,7 +1,7 @@
 import { grouped, inert } from "../../base/text.ts";
 import { price } from "../../reports/words.ts";
 import type { AgentBill } from "../../sessions/billing/session-bill.ts";
-import { table } from "../terminal.ts";
+import { flexible, right, table } from "../layout.ts";
 
 export function agentsView(agents: readonly AgentBill[] = []): string[] {
   const rows = agents.map(({ type, task, depth, requests, usd }) => [
@@ -10,11 +10,6 @@ export function agentsView(agents: readonly AgentBill[] = []): string[] {
     price(usd),
     task,
   ]);
-  const columns = [
-    { title: "agent" },
-    { title: "requests", right: true },
-    { title: "billed", right: true },
-    { title: "task", flexible: true },
-  ];
+  const columns = ["agent", right("requests"), right("billed"), flexible("task")];
   return rows.length === 0 ? [] : ["", ...table(columns, rows)];
 }

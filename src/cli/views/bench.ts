@@ -1,6 +1,6 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import type { RuleTally } from "../../core/replay/account.ts";
 import { grouped, plural } from "../../base/text.ts";
+import type { RuleTally } from "../../core/replay/account.ts";
 import type { BenchResults, SessionResult } from "../../reports/bench/results.ts";
 import {
   baselineOf,
@@ -19,9 +19,7 @@ import {
   tenths,
 } from "../../reports/bench/words.ts";
 import { shortId } from "../../reports/words.ts";
-import { paint, paragraph, table, type Column } from "../terminal.ts";
-
-const figures = (...titles: string[]): Column[] => titles.map((title) => ({ title, right: true }));
+import { flexible, footnote, paint, paragraph, right, table } from "../layout.ts";
 
 function policiesTable(results: BenchResults, details: boolean): string[] {
   const shown = orderedRows(results).filter(({ name }) => details || MAIN_ROWS.includes(name));
@@ -49,13 +47,10 @@ function policiesTable(results: BenchResults, details: boolean): string[] {
   ];
   return [
     ...table(
-      [
-        { title: "strategy", flexible: true },
-        ...figures("bill", "saved", "vs client", "summaries", "dearer"),
-      ],
+      [flexible("strategy"), ...["bill", "saved", "vs client", "summaries", "dearer"].map(right)],
       rows,
     ),
-    ...notes.flatMap((note) => (note ? paint.dim(paragraph(note)) : [])),
+    ...notes.flatMap((note) => (note ? footnote(note) : [])),
   ];
 }
 
@@ -72,13 +67,11 @@ function needsTable({ rules }: BenchResults): string[] {
   return [
     "",
     ...table(
-      [{ title: "what auto cut" }, ...figures("cuts", "tokens", "recalls", "least", "charged", "most")],
+      ["what auto cut", ...["cuts", "tokens", "recalls", "least", "charged", "most"].map(right)],
       rows,
     ),
-    paint.dim(
-      paragraph(
-        "The last three are the share of cut tokens that was needed again. Least counts only text found nowhere else, and most every copy of it. The replay charges for fetching one copy back.",
-      ),
+    footnote(
+      "The last three are the share of cut tokens that was needed again. Least counts only text found nowhere else, and most every copy of it. The replay charges for fetching one copy back.",
     ),
   ];
 }
@@ -112,13 +105,13 @@ function profilesTable({ profiles }: BenchResults): string[] {
       ["", `break-even${never > 0 ? ` (${never} never)` : ""}`, ...cells(breakEven, requests)],
     ];
   });
-  return table([{ title: "profile" }, {}, ...figures("min", "median", "mean", "max")], rows);
+  return table(["profile", "", ...["min", "median", "mean", "max"].map(right)], rows);
 }
 
 function leftOutLines(results: BenchResults): string[] {
   const note = leftOutNote(results);
   const advice = results.leftOut.unpriced > 0 ? " --model prices a session as another model." : "";
-  return note ? ["", paint.dim(paragraph(note + advice))] : [];
+  return note ? ["", footnote(note + advice)] : [];
 }
 
 export function benchView(results: BenchResults, details: boolean): string[] {
@@ -130,7 +123,7 @@ export function benchView(results: BenchResults, details: boolean): string[] {
     paragraph(
       `${paint.bold(outcomeWords(auto))} on ${only ? `session ${shortId(only.id)}` : plural(sessions.length, "session")} (${requestCount(results)}). ${spareRequestsNote(auto) ?? ""}`.trim(),
     ),
-    paint.dim(paragraph(basisNote(results))),
+    footnote(basisNote(results)),
     "",
     ...policiesTable(results, details),
     ...(details

@@ -1,12 +1,12 @@
 import { dollars } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
 import type { ComparisonReport, Measure } from "../../reports/experiments/comparison.ts";
-import { paint, paragraph, table } from "../terminal.ts";
+import { footnote, paint, paragraph, right, table } from "../layout.ts";
 
-type Format = (value: number) => string;
+type Formatter = (value: number) => string;
 
-const tenths: Format = (value) => String(Number(value.toFixed(1)));
-const ROWS: readonly (readonly [Measure, string, Format])[] = [
+const tenths: Formatter = (value) => String(Number(value.toFixed(1)));
+const ROWS: readonly (readonly [Measure, string, Formatter])[] = [
   ["passRate", "Pass rate", (share) => `${Math.round(share * 100)}%`],
   ["usd", "Billed cost", (usd) => dollars(Number(usd.toFixed(6)))],
   ["requests", "Requests", tenths],
@@ -15,7 +15,7 @@ const ROWS: readonly (readonly [Measure, string, Format])[] = [
   ["turnsWithoutCalls", "Turns with no call", tenths],
 ];
 
-function rows(label: string, estimates: readonly (Estimate | null)[], format: Format): string[][] {
+function rows(label: string, estimates: readonly (Estimate | null)[], format: Formatter): string[][] {
   const intervals = estimates.map((each) => paint.dim(each?.interval?.map(format).join(" to ") ?? ""));
   return [
     [label, ...estimates.map((each) => (each ? format(each.value) : "-"))],
@@ -30,7 +30,7 @@ export function comparisonView(report: ComparisonReport): string[] {
     unfinishedUsd > 0 ? `, of which ${dollars(unfinishedUsd)} on runs that did not finish` : "";
   return [
     ...table(
-      [{ title: "" }, ...titles.map((title) => ({ title, right: true }))],
+      ["", ...titles.map(right)],
       [
         ["Passed", ...arms.map(({ passed, runs }) => `${passed} of ${runs}`)],
         ...ROWS.flatMap(([key, label, format]) =>
@@ -41,10 +41,8 @@ export function comparisonView(report: ComparisonReport): string[] {
     "",
     ...report.conclusions.map((line) => paint.bold(paragraph(line))),
     "",
-    paint.dim(
-      paragraph(
-        `Means for one run, over their 95% intervals. Each run pays for its own first cache write, as after a break. Billed in all: ${dollars(totalUsd)} at API prices${unfinished}.`,
-      ),
+    footnote(
+      `Means for one run, over their 95% intervals. Each run pays for its own first cache write, as after a break. Billed in all: ${dollars(totalUsd)} at API prices${unfinished}.`,
     ),
   ];
 }

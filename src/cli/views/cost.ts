@@ -4,12 +4,26 @@ import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
 import { machinesNote } from "../../reports/machines.ts";
 import { basisWord, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
 import type { Share, Totals } from "../../sessions/billing/spending.ts";
-import { bar, columns, fit, paint, paragraph, table } from "../terminal.ts";
-import { clientsNote } from "./clients.ts";
+import {
+  bar,
+  columns,
+  fit,
+  flexible,
+  foldRest,
+  footnote,
+  paint,
+  paragraph,
+  right,
+  table,
+} from "../layout.ts";
+import { clientsNote } from "./notes.ts";
 
 const BAR_WIDTH = 12;
 const MOST_ROWS = 14;
 const MOST_PARTS = 3;
+const LEAST_SHARE_WITH_PARTS = 0.02;
+/** What the other columns of each table take, which leaves the rest for a name. */
+const FIGURES_WIDTH = { rows: 52, shares: 50 };
 const NOT_SHARED: Partial<Record<CostReport["by"], string>> = {
   session: "their sessions' titles",
   project: "a project's path, only its folder's name",
@@ -24,15 +38,12 @@ function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string
     priceOf(row),
   ];
   const name = ({ key, title }: CostRow): string => {
-    if (by === "project") return fit(key, columns() - 52, "start");
+    if (by === "project") return fit(key, columns() - FIGURES_WIDTH.rows, "start");
     return title === undefined ? inert(key) : `${shortId(key)} ${inert(title)}`;
   };
-  const titles = ["requests", "input", "output", "written", "read", "cost"].map((title) => ({
-    title,
-    right: true,
-  }));
+  const titles = ["requests", "input", "output", "written", "read", "cost"].map(right);
   return table(
-    [{ title: by === "week" ? "week of" : by, flexible: true }, ...titles],
+    [flexible(by === "week" ? "week of" : by), ...titles],
     [
       ...rows.map((row) => [name(row), ...figures(row)]),
       ["total", ...figures(totals)].map((cell) => paint.bold(cell)),
@@ -40,15 +51,10 @@ function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string
   );
 }
 
-export function folded(shares: readonly Share[], most: number): readonly Share[] {
-  if (shares.length <= most + 1) return shares;
-  const rest = shares.slice(most);
+export function sumUpShares(rest: readonly Share[]): Share {
   const sum = (field: "tokens" | "usd"): number => rest.reduce((total, share) => total + share[field], 0);
   const basis = rest.every((share) => share.basis === "billed") ? "billed" : "estimated";
-  return [
-    ...shares.slice(0, most),
-    { key: "", name: `${rest.length} more`, tokens: sum("tokens"), usd: sum("usd"), basis },
-  ];
+  return { key: "", name: `${rest.length} more`, tokens: sum("tokens"), usd: sum("usd"), basis };
 }
 
 function sharesTable(
@@ -60,7 +66,7 @@ function sharesTable(
   const totalUsd = totals.usd ?? 0;
   const row = ({ name, count, tokens, usd, basis }: Share, indent: string): string[] => [
     indent +
-      fit(name, columns() - 50, /[/\\]/.test(name) ? "start" : "end") +
+      fit(name, columns() - FIGURES_WIDTH.shares, /[/\\]/.test(name) ? "start" : "end") +
       (count ? paint.dim(` ×${count}`) : ""),
     shortCount(tokens),
     dollars(usd),
@@ -68,8 +74,9 @@ function sharesTable(
     paint.cyan(bar(usd / totalUsd, BAR_WIDTH)),
     by === "tool" && indent === "" ? paint.dim(basisWord(basis)) : "",
   ];
-  const rows = folded(shares, by === "tool" ? MOST_ROWS : Infinity).flatMap((share) => {
-    const parts = depth > 1 && share.usd >= totalUsd / 50 ? folded(share.parts ?? [], MOST_PARTS) : [];
+  const rows = foldRest(shares, by === "tool" ? MOST_ROWS : Infinity, sumUpShares).flatMap((share) => {
+    const showsParts = depth > 1 && share.usd >= totalUsd * LEAST_SHARE_WITH_PARTS;
+    const parts = showsParts ? foldRest(share.parts ?? [], MOST_PARTS, sumUpShares) : [];
     return [row(share, ""), ...parts.map((part) => row(part, "  "))];
   });
   const total = [
@@ -77,17 +84,7 @@ function sharesTable(
     shortCount(shares.reduce((sum, { tokens }) => sum + tokens, 0)),
     priceOf(totals),
   ].map((cell) => paint.bold(cell));
-  return table(
-    [
-      { title: by, flexible: true },
-      { title: "tokens", right: true },
-      { title: "cost", right: true },
-      { right: true },
-      {},
-      {},
-    ],
-    [...rows, total],
-  );
+  return table([flexible(by), right("tokens"), right("cost"), right(), "", ""], [...rows, total]);
 }
 
 export function costView(report: CostReport, depth: number, now: number): string[] {
@@ -123,5 +120,5 @@ export function costView(report: CostReport, depth: number, now: number): string
     report.by === "tool" || report.by === "cause"
       ? sharesTable(report.by, report.rows, report.totals, depth)
       : rowsTable(report.by, report.rows, report.totals);
-  return [...body, "", ...unpriced, ...notes.map((note) => paint.dim(paragraph(note)))];
+  return [...body, "", ...unpriced, ...notes.map(footnote)];
 }

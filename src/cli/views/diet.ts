@@ -6,7 +6,7 @@ import { dietEffectWords } from "../../reports/cuts/words.ts";
 import type { DietItem, DietReport } from "../../reports/diet/diet.ts";
 import type { DietEffect } from "../../reports/diet/effect.ts";
 import type { Setting } from "../../store/journals/settings-changes.ts";
-import { fit, paint, paragraph, table } from "../terminal.ts";
+import { fit, flexible, paint, paragraph, right, table, withLead } from "../layout.ts";
 
 const SCREENFUL = 25;
 const SUGGESTED = 5;
@@ -18,7 +18,7 @@ export function settingLine({ keys, value, inList }: Setting): string {
 }
 
 function itemsTable(items: readonly DietItem[], now: number): string[] {
-  const figures = ["tokens", "uses", "last", "cost"].map((title) => ({ title, right: true }));
+  const figures = ["tokens", "uses", "last", "cost"].map(right);
   const rows = items.map(({ kind, name, tokens, uses, lastUsedAt, usd, action, why }) => [
     kind === "instructions" ? "file" : kind,
     fit(name, 24, kind === "instructions" ? "start" : "end"),
@@ -28,7 +28,7 @@ function itemsTable(items: readonly DietItem[], now: number): string[] {
     dollars(usd),
     action === "keep" || action === "show" ? paint.dim(why) : action,
   ]);
-  return table([{ title: "kind" }, { title: "name" }, ...figures, { title: "action", flexible: true }], rows);
+  return table(["kind", "name", ...figures, flexible("action")], rows);
 }
 
 /** `command` gives a `lagan diet` with these further arguments. */
@@ -76,5 +76,5 @@ export function dietView(
 
 export function dietEffectView(effect: DietEffect): string {
   const { lead, rest } = dietEffectWords(effect);
-  return paragraph(`${paint.bold(lead)} ${rest}`);
+  return withLead(lead, rest);
 }

@@ -2,7 +2,7 @@
 import { unlessFault } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import { OPTIONS, PLUGIN_OPTIONS, POLICY_OPTIONS, resolveOption, type Options } from "../../core/options.ts";
-import { paragraph } from "../terminal.ts";
+import { paragraph } from "../layout.ts";
 
 function asFlag(name: (typeof PLUGIN_OPTIONS)[number], value: string | number | boolean): string {
   const flag = OPTIONS[name].flag.replace(/ .*/, "");

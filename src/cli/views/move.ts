@@ -1,7 +1,7 @@
 import { grouped, inert, plural } from "../../base/text.ts";
 import { countWords } from "../../core/move/move-text.ts";
 import type { MoveReport } from "../../reports/cuts/move.ts";
-import { paint, paragraph } from "../terminal.ts";
+import { paint, paragraph } from "../layout.ts";
 import { branchLines, everyCut } from "./trim.ts";
 
 export function moveView(report: MoveReport, explain: boolean): string[] {

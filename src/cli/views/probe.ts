@@ -3,7 +3,7 @@ import { grouped, inert } from "../../base/text.ts";
 import { effortSent, type ProbeReport } from "../../reports/experiments/probe.ts";
 import { shortModel } from "../../reports/words.ts";
 import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/journals/probes.ts";
-import { paint, paragraph, table, type Column } from "../terminal.ts";
+import { footnote, paint, paragraph, right, table } from "../layout.ts";
 
 const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
   "mid-loop": "A switch inside a tool loop",
@@ -20,26 +20,30 @@ const SUBJECTS = { effort: "effort", cut: "cuts", refresh: "a refresh" };
 const GOOD = ["cache-safe", "kept", "accepted", "calls", "predicts", "reads"];
 const NEUTRAL = [INCONCLUSIVE, "enforced", "not-enforced"];
 
+function verdictColour(verdict: string): (text: string) => string {
+  if (GOOD.includes(verdict)) return paint.green;
+  return NEUTRAL.includes(verdict) ? paint.bold : paint.yellow;
+}
+
 /** A refused request shares its place with the one that was sent in its stead. */
-const labelOf = ({ turn, step, status }: ProbeRequest): string =>
+const stepLabel = ({ turn, step, status }: ProbeRequest): string =>
   `${turn}.${step + 1}${status === 200 ? "" : ` (${status || "failed"})`}`;
 
 function sideBySide({ probe, runs }: ProbeReport): string[] {
   const places = runs
     .flatMap(({ requests }) => requests)
     .toSorted((a, b) => a.turn - b.turn || a.step - b.step || b.status - a.status);
-  const right = (title: string): Column => ({ title, right: true });
   const effort = probe === "effort";
-  const layout = runs.flatMap(({ name }): Column[] => [
-    { title: ` ${name}` },
+  const layout = runs.flatMap(({ name }) => [
+    ` ${name}`,
     right("read"),
     ...(effort ? [] : [right("model")]),
     right("write"),
   ]);
-  const rows = [...new Set(places.map(labelOf))].map((label) => [
+  const rows = [...new Set(places.map(stepLabel))].map((label) => [
     label,
     ...runs.flatMap(({ requests }) => {
-      const request = requests.findLast((each) => labelOf(each) === label);
+      const request = requests.findLast((each) => stepLabel(each) === label);
       const figure = (tokens: number | undefined): string =>
         request?.status === 200 ? grouped(tokens ?? 0) : "";
       const level = request && `${inert(effortSent(request) ?? "none")}${request.change ? "*" : ""}`;
@@ -54,7 +58,7 @@ function sideBySide({ probe, runs }: ProbeReport): string[] {
   const legend = effort
     ? "Each run shows the effort on the wire (* the hook asked for low) and billed cache tokens."
     : "Each run shows billed cache tokens, and the read that lagan's model predicted.";
-  return [...table([{ title: "step" }, ...layout], rows), paint.dim(paragraph(legend))];
+  return [...table(["step", ...layout], rows), footnote(legend)];
 }
 
 export function probeView(report: ProbeReport): string[] {
@@ -64,11 +68,7 @@ export function probeView(report: ProbeReport): string[] {
     "",
     ...sideBySide(report),
     ...verdicts.flatMap(({ question, verdict, reason }) => {
-      const colour = GOOD.includes(verdict)
-        ? paint.green
-        : NEUTRAL.includes(verdict)
-          ? paint.bold
-          : paint.yellow;
+      const colour = verdictColour(verdict);
       return [
         "",
         `${QUESTIONS[question]}: ${colour(verdict.replace(/(?<!^cache)-/, " "))}`,

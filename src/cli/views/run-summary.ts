@@ -6,7 +6,7 @@ import { notice, warn } from "../terminal.ts";
 /** Of each kind, the latest. */
 const MAX_SHOWN = 10;
 
-export interface RunSummary {
+interface RunSummary {
   readonly tell: (notice: Notice) => void;
   readonly show: (agentTitle: string) => void;
 }

@@ -1,10 +1,20 @@
 import type { Calendar } from "../../base/calendar.ts";
 import { shortCount } from "../../base/figures.ts";
-import { inert } from "../../base/text.ts";
 import type { PromptRow } from "../../reports/search/prompts.ts";
 import type { Hit, SearchReport } from "../../reports/search/search.ts";
 import { hitPlace, lastSegment, markedParts, price, shortId } from "../../reports/words.ts";
-import { columns, fit, paint, paragraph, table } from "../terminal.ts";
+import {
+  columns,
+  commandLine,
+  fit,
+  flexible,
+  footnote,
+  paint,
+  paragraph,
+  right,
+  shortTime,
+  table,
+} from "../layout.ts";
 
 export const highlighted = (hit: Hit): string =>
   markedParts(hit.snippet, hit.marks)
@@ -30,22 +40,19 @@ export function searchView({ hits, more }: SearchReport, calendar: Calendar): st
     ...(more ? [paint.dim("There are more; --limit shows them.")] : []),
     "",
     command.includes(" recall ") ? "Read all of the first:" : "Go on from the first:",
-    `  ${paint.bold(inert(command))}`,
-    ...(command.includes(" --at ") ? [paint.dim(paragraph(reach))] : []),
+    commandLine(command),
+    ...(command.includes(" --at ") ? [footnote(reach)] : []),
   ];
 }
 
 export function promptsView(prompts: readonly PromptRow[], calendar: Calendar): string[] {
   const rows = prompts.map(({ number, at, windowTokens, requests, usd, text }) => [
     String(number),
-    at === null ? "?" : calendar.minute(Date.parse(at)).slice(5),
+    at === null ? "?" : shortTime(calendar, at),
     windowTokens === null ? "-" : shortCount(windowTokens),
     requests === 0 ? "-" : price(usd),
     text,
   ]);
-  const figures = ["window", "cost"].map((title) => ({ title, right: true }));
-  return table(
-    [{ title: "n", right: true }, { title: "time" }, ...figures, { title: "prompt", flexible: true }],
-    rows,
-  );
+  const figures = ["window", "cost"].map(right);
+  return table([right("n"), "time", ...figures, flexible("prompt")], rows);
 }

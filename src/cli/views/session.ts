@@ -2,8 +2,8 @@ import { duration, shortCount } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
 import { lastSegment, shortId, shortModel } from "../../reports/words.ts";
-import { columns, fit, paint, table } from "../terminal.ts";
-import { clientsNote } from "./clients.ts";
+import { columns, fit, flexible, paint, right, table } from "../layout.ts";
+import { clientsNote } from "./notes.ts";
 
 function age({ activeAt }: SessionSummary, now: number): string {
   return activeAt === null ? "?" : duration(now - Date.parse(activeAt));
@@ -28,15 +28,7 @@ export function sessionHeading(session: SessionSummary, now: number): string[] {
 export function sessionsTable(sessions: readonly SessionSummary[], now: number, indent = ""): string[] {
   const mixed = sessions.some(({ client }) => clientsNote([client]).length > 0);
   return table(
-    [
-      { title: "id" },
-      { title: "age", right: true },
-      { title: "window", right: true },
-      { title: "cache" },
-      { title: mixed ? "client" : "model" },
-      { title: "project" },
-      { title: "title", flexible: true },
-    ],
+    ["id", right("age"), right("window"), "cache", mixed ? "client" : "model", "project", flexible("title")],
     sessions.map((session) => [
       shortId(session.id),
       age(session, now),

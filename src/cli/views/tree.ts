@@ -1,9 +1,9 @@
+import { Calendar } from "../../base/calendar.ts";
 import { duration, shortBytes, shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
-import { Calendar } from "../../base/calendar.ts";
 import type { SnapshotDetails, TreeNode } from "../../reports/cuts/tree.ts";
 import { price, shortId, shortModel } from "../../reports/words.ts";
-import { columns, fit, paint, paragraph, table } from "../terminal.ts";
+import { columns, fit, flexible, paint, paragraph, right, table } from "../layout.ts";
 
 function factsTable(facts: readonly (readonly [string, string | null | false])[]): string[] {
   return facts.flatMap(([name, value]) =>
@@ -36,26 +36,27 @@ export function snapshotLines(snapshot: SnapshotDetails): string[] {
   ];
 }
 
-function labelOf({ kind, id, name, snapshot }: TreeNode): string {
+function nodeLabel({ kind, id, name, snapshot }: TreeNode): string {
   if (snapshot)
     return paint.bold(inert(name)) + paint.dim(snapshot.tags.map((tag) => ` #${inert(tag)}`).join(""));
   return `${paint.dim(shortId(id))} ${kind === "branch" ? paint.cyan(inert(name)) : inert(name)}`;
 }
 
-function rowsOf(node: TreeNode, own: string, below: string, now: number): string[][] {
+function nodeRows(node: TreeNode, own: string, below: string, now: number): string[][] {
   const { kind, tokens, usd, unpriced, usedAt, path, children } = node;
-  const gone = kind !== "snapshot" && path === null;
+  const isGone = kind !== "snapshot" && path === null;
+  const lastUse = usedAt === null ? "" : `${duration(now - Date.parse(usedAt))} ago`;
   return [
     [
-      paint.dim(own) + labelOf(node),
+      paint.dim(own) + nodeLabel(node),
       node.movedTo ? `to ${inert(node.movedTo)}` : kind,
       tokens === null ? "" : shortCount(tokens),
       usd !== null || unpriced ? price(usd) : "",
-      gone ? "gone" : usedAt === null ? "" : `${duration(now - Date.parse(usedAt))} ago`,
+      isGone ? "gone" : lastUse,
     ],
     ...children.flatMap((child, i) => {
       const last = i === children.length - 1;
-      return rowsOf(child, below + (last ? "└ " : "├ "), below + (last ? "  " : "│ "), now);
+      return nodeRows(child, below + (last ? "└ " : "├ "), below + (last ? "  " : "│ "), now);
     }),
   ];
 }
@@ -73,16 +74,12 @@ export function treeView(roots: readonly TreeNode[], detailed: boolean, now: num
         ]),
     "",
   ]);
-  const layout = [
-    { title: "name", flexible: true },
-    { title: "kind" },
-    ...["window", "billed", "last use"].map((title) => ({ title, right: true })),
-  ];
+  const layout = [flexible("name"), "kind", ...["window", "billed", "last use"].map(right)];
   return [
     ...details,
     ...table(
       layout,
-      roots.flatMap((root) => rowsOf(root, "", "", now)),
+      roots.flatMap((root) => nodeRows(root, "", "", now)),
     ),
   ];
 }

@@ -5,8 +5,8 @@ import type { BranchReport } from "../../reports/cuts/branch.ts";
 import type { MoveReport } from "../../reports/cuts/move.ts";
 import type { TrimOutlook, TrimReport } from "../../reports/cuts/trim.ts";
 import { shortId, trimRows, verdictWords } from "../../reports/words.ts";
-import { paint, paragraph, table } from "../terminal.ts";
-import { autopilotNote } from "./autopilot.ts";
+import { commandLine, flexible, paint, paragraph, right, table } from "../layout.ts";
+import { autopilotNote } from "./notes.ts";
 import { sessionHeading } from "./session.ts";
 
 function verdictSentence({ verdict }: TrimOutlook, session: SessionSummary): string {
@@ -29,16 +29,12 @@ function breakdown(report: TrimReport | BranchReport): string[] {
     grouped(tokens),
     note === undefined ? "" : paint.dim(note),
   ]);
-  return table(
-    [{ title: "rule" }, { title: "cuts", right: true }, { title: "tokens", right: true }, {}],
-    rows,
-    "  ",
-  );
+  return table(["rule", right("cuts"), right("tokens"), ""], rows, "  ");
 }
 
 export function everyCut({ cuts }: TrimReport | BranchReport | MoveReport): string[] {
   return table(
-    [{ title: "id" }, { title: "rule" }, { title: "tokens", right: true }, { title: "what", flexible: true }],
+    ["id", "rule", right("tokens"), flexible("what")],
     cuts.map(({ id, rule, tokens, what }) => [id, rule, grouped(tokens), what]),
   );
 }
@@ -77,7 +73,7 @@ export function trimView(report: TrimReport, explain: boolean, now: number): str
   );
   if (report.status === "dry-run") lines.push("", "Dry run: nothing was written.");
   if (report.status === "written" || report.status === "existed") {
-    lines.push("", OUTCOME[report.status], `  ${paint.bold(inert(report.resumeCommand))}`);
+    lines.push("", OUTCOME[report.status], commandLine(report.resumeCommand));
   }
   return lines;
 }
@@ -99,10 +95,7 @@ function firstRequest({ firstWriteUsd: usd, ttl, branches, sharesCache, tokensAf
 
 export function branchLines({ branches, dryRun }: BranchReport | MoveReport): string[] {
   if (dryRun) return ["Dry run: nothing was written."];
-  return branches.flatMap(({ name, resumeCommand }) => [
-    inert(name),
-    `  ${paint.bold(inert(resumeCommand))}`,
-  ]);
+  return branches.flatMap(({ name, resumeCommand }) => [inert(name), commandLine(resumeCommand)]);
 }
 
 export function branchView(report: BranchReport, explain: boolean): string[] {

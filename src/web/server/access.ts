@@ -2,11 +2,11 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Workspace } from "../../sessions/workspace.ts";
-import type { Site } from "./site.ts";
+import type { DashboardSite } from "./site.ts";
 import { crossSiteEvidence, hasLoopbackHost } from "../../system/network.ts";
 
 export interface Dashboard {
-  /** It holds this run's token. A cookie would go to every other server on this machine, and through the proxy. */
+  /** The path holds this run's secret. A cookie would not do: it goes to every server on this machine, and upstream. */
   readonly path: string;
   /** False for a request that is not for the dashboard. */
   readonly serve: (request: IncomingMessage, response: ServerResponse) => boolean;
@@ -29,12 +29,12 @@ export function turnAway(response: ServerResponse, status: number, text: string)
 
 export function dashboard(workspace: Workspace): Dashboard {
   const path = `${PREFIX}${randomBytes(18).toString("base64url")}/`;
-  let site: Promise<Site> | undefined;
+  let site: Promise<DashboardSite> | undefined;
 
-  const opened = (): Promise<Site> =>
+  const opened = (): Promise<DashboardSite> =>
     (site ??= import("./site.ts").then(({ openSite }) => openSite(workspace, path)));
 
-  function refusalOf(request: IncomingMessage): string | undefined {
+  function findRefusal(request: IncomingMessage): string | undefined {
     if (!hasLoopbackHost(request)) return "Use 127.0.0.1 or localhost.";
     // A link from another page is harmless: that page cannot read what it opens.
     const followsLink =
@@ -49,7 +49,7 @@ export function dashboard(workspace: Workspace): Dashboard {
     path,
     serve(request, response) {
       if (!request.url?.startsWith(PREFIX)) return false;
-      const refusal = refusalOf(request);
+      const refusal = findRefusal(request);
       if (refusal !== undefined) turnAway(response, 403, refusal);
       else {
         opened()

@@ -1,17 +1,17 @@
 // Asks one worker thread for reports, one at a time. The thread runs only while a page is open.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { Question, Reply, Start } from "./worker.ts";
+import type { Question, WorkerReply, WorkerSetup } from "./worker.ts";
 
 const IDLE_MS = 120_000;
 
 export class ReportWorker {
-  readonly #start: Start;
+  readonly #start: WorkerSetup;
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(start: Start) {
+  constructor(start: WorkerSetup) {
     this.#start = start;
   }
 
@@ -32,8 +32,8 @@ export class ReportWorker {
     this.#queue = this.#queue.then(work);
   }
 
-  /** A question whose page has moved on by its turn is not asked. */
-  ask(question: Question, left?: AbortSignal): Promise<Reply> {
+  /** `left` says that the page no longer wants the answer. If it does so while the question waits, that is dropped. */
+  ask(question: Question, left?: AbortSignal): Promise<WorkerReply> {
     return new Promise((resolve) =>
       this.#enqueue(async () =>
         resolve(left?.aborted ? { kind: "unchanged" } : await this.#exchange(question)),
@@ -41,11 +41,11 @@ export class ReportWorker {
     );
   }
 
-  async #exchange(question: Question): Promise<Reply> {
+  async #exchange(question: Question): Promise<WorkerReply> {
     try {
       const worker = this.#wake();
       worker.postMessage(question);
-      return (await once(worker, "message"))[0] as Reply;
+      return (await once(worker, "message"))[0] as WorkerReply;
     } catch (error) {
       return { kind: "error", fault: "failed", message: `The report could not be made: ${String(error)}` };
     }

@@ -7,17 +7,12 @@ import { REPORTS, type ReportName, type WorkerName } from "../../reports/index.t
 import type { Workspace } from "../../sessions/workspace.ts";
 import { ReportWorker } from "./report-worker.ts";
 
-export interface Site {
+export interface DashboardSite {
   readonly listener: ReturnType<typeof getRequestListener>;
   readonly close: () => Promise<void>;
 }
 
-const FILES = {
-  "": ["dashboard.html", "text/html"],
-  "dashboard.js": ["dashboard.js", "text/javascript"],
-  "dashboard.css": ["dashboard.css", "text/css"],
-  "dashboard.svg": ["dashboard.svg", "image/svg+xml"],
-} as const;
+const FILE_TYPES = { html: "text/html", js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
 
 const NONE = ["'none'"];
 const SELF = ["'self'"];
@@ -42,7 +37,7 @@ const STATUS = { usage: 400, refused: 409, failed: 500 } as const;
 
 const isName = (name: string): name is ReportName => Object.hasOwn(REPORTS, name);
 
-export function openSite({ models: _models, now: _now, ...place }: Workspace, path: string): Site {
+export function openSite({ models: _models, now: _now, ...place }: Workspace, path: string): DashboardSite {
   const start = (): ReportWorker => new ReportWorker({ place });
   const workers: Record<WorkerName, ReportWorker> = { history: start(), session: start(), replay: start() };
   const app = new Hono().basePath(path);
@@ -50,7 +45,9 @@ export function openSite({ models: _models, now: _now, ...place }: Workspace, pa
     context.header("cache-control", "no-store");
     await next();
   });
-  for (const [name, [file, type]] of Object.entries(FILES)) {
+  for (const [ending, type] of Object.entries(FILE_TYPES)) {
+    const file = `dashboard.${ending}`;
+    const name = ending === "html" ? "" : file;
     const text = fs.readFileSync(new URL(file, import.meta.url), "utf8");
     app.get(name, (context) => context.body(text, 200, { "content-type": `${type}; charset=utf-8` }));
   }
@@ -69,7 +66,7 @@ export function openSite({ models: _models, now: _now, ...place }: Workspace, pa
       ...(reply.tag && { etag: reply.tag }),
     });
   });
-  // These start while the browser loads the page.
+  // These two warm the workers up while the browser loads the page. Their answers are not used.
   void workers.session.ask({ name: "session", query: {}, known: undefined });
   void workers.history.ask({ name: "sessions", query: { limit: "0" }, known: undefined });
   return {

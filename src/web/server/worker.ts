@@ -10,7 +10,7 @@ import { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { shortHash } from "../../wire/canonical.ts";
 
-export interface Start {
+export interface WorkerSetup {
   readonly place: Omit<Workspace, "models" | "now">;
 }
 
@@ -21,17 +21,17 @@ export interface Question {
   readonly known: string | undefined;
 }
 
-export type Reply =
+export type WorkerReply =
   | { readonly kind: "answer"; readonly tag: string | undefined; readonly json: string }
   | { readonly kind: "unchanged" }
   | { readonly kind: "error"; readonly fault: Fault; readonly message: string };
 
-const { place } = workerData as Start;
+const { place } = workerData as WorkerSetup;
 const models = modelTable(place.config.models);
 const byClient = new Map<string | undefined, Sessions>();
 
 /** `client` in an address is `--client` on the command line: the report runs in the workspace that the flag gives. */
-function sessionsOf(typed: string | undefined): Sessions {
+function openClientSessions(typed: string | undefined): Sessions {
   const client = typed || place.client;
   const allowed = place.client === undefined ? CLIENTS.map(({ name }) => name) : [place.client];
   if (client !== undefined && !allowed.includes(client))
@@ -44,9 +44,9 @@ function sessionsOf(typed: string | undefined): Sessions {
   return sessions;
 }
 
-async function replyTo({ name, query: typed, known }: Question): Promise<Reply> {
+async function replyTo({ name, query: typed, known }: Question): Promise<WorkerReply> {
   try {
-    const sessions = sessionsOf(typed.client);
+    const sessions = openClientSessions(typed.client);
     const report = (await REPORTS[name].load()) as Report<Inputs, unknown>;
     const query = parseQuery(report, typed, sessions);
     const stamp = report.stamp?.(query, sessions);
