@@ -17,6 +17,16 @@ test("with no sessions, bare lagan shows the samples on one screen, with command
   expect((await home.run(command.split(" ").slice(1))).code).toBe(0);
 });
 
+test("the autopilot's saving is one share, in the forecast, in the advice and in bench", async () => {
+  const home = await scratchHome();
+  const given = { now: "2026-12-20T12:00:00Z" };
+  const { autopilot, advice, benchCommand } = await home.json(["--demo"], given);
+  const { policies } = await home.json(benchCommand.split(" ").slice(1), given);
+  const share = policies.find(({ name }) => name === "auto").savedVsClientPercent;
+  expect(autopilot.savedPercent).toBeCloseTo(share, 6);
+  expect(advice.find(({ lever }) => lever === "autopilot").percent).toBeCloseTo(share, 6);
+});
+
 test("after a quiet week it shows the latest active one, and what its misses cost", async () => {
   const home = await scratchHome();
   home.save(bill(prompted("old", Date.UTC(2026, 0, 5)), { input: 1e6 }));

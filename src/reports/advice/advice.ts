@@ -30,7 +30,7 @@ const LEVERS = {
 
 export interface Advice extends Finding {
   readonly lever: keyof typeof LEVERS;
-  /** The size, as a share of all the selection's use. */
+  /** The size, as a share of all the selection's use. The autopilot's is of the main conversations, as in `bench`. */
   readonly percent: number;
   /** The size, as the hours in which the user takes that much of their quota. Null where that is not known. */
   readonly quotaHours: number | null;
@@ -54,7 +54,8 @@ export async function adviceOn(
       const { usd, client } = finding;
       if (!(usd >= LEAST_USD)) continue;
       const rate = client === undefined ? undefined : hoursPerUsd.get(client);
-      const percent = selection.totalUsd > 0 ? (100 * usd) / selection.totalUsd : 0;
+      const baseUsd = finding.isAutopilot ? selection.forecast.saving.clientUsd : selection.totalUsd;
+      const percent = baseUsd > 0 ? (100 * usd) / baseUsd : 0;
       if (finding.tradesQuality && percent < LEAST_TRADED_PERCENT) continue;
       advice.push({
         lever,

@@ -1,6 +1,7 @@
 // What the terminal and the dashboard both say about advice. Nothing here needs Node.
 import { percent } from "../../base/figures.ts";
 import type { Meter } from "../../core/billing/meter.ts";
+import { tenths } from "../bench/words.ts";
 import type { Advice } from "./advice.ts";
 
 export const adviceBasis = (meter: Meter["name"]): string =>
@@ -10,8 +11,9 @@ const hours = (count: number): string =>
   count < 0.95 ? `${Math.max(1, Math.round(count * 60))} min` : `${Number(count.toPrecision(2))} h`;
 
 /** What a line's size is, and what the change costs. */
-export function sizeWords({ basis, percent: share, quotaHours, tradesQuality }: Advice): string {
-  const size = `${percent(share, 100)} of your use${quotaHours === null ? "" : `, or about ${hours(quotaHours)} of quota`}`;
+export function sizeWords({ basis, percent: share, quotaHours, tradesQuality, isAutopilot }: Advice): string {
+  const part = isAutopilot ? `${tenths(share)} in main conversations` : `${percent(share, 100)} of your use`;
+  const size = `${part}${quotaHours === null ? "" : `, or about ${hours(quotaHours)} of quota`}`;
   const lead = basis === "saving" ? `Saves ${size}.` : `At stake, and not all a saving: ${size}.`;
   return tradesQuality ? `${lead} Trades quality for it.` : lead;
 }
