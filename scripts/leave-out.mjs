@@ -27,7 +27,7 @@ const builtIn = lagan.modelTable();
 const models = (id) => ({ ...builtIn(id), windowTokens: builtIn(MODEL).windowTokens });
 const sum = (some, of) => some.reduce((total, each) => total + of(each), 0);
 
-const settingsOf = ({ lifetime, meter, countedIn = meter, windowTokens }) => ({
+const makeSettings = ({ lifetime, meter, countedIn = meter, windowTokens }) => ({
   model: builtIn(MODEL),
   lifetime,
   meter: lagan.parseMeter(countedIn),
@@ -45,39 +45,39 @@ function remembered(replay) {
   };
 }
 
-const clientAlone = remembered(({ eras }, setup) => lagan.replayAuto(eras, settingsOf(setup)).client);
+const clientAlone = remembered(({ eras }, setup) => lagan.replayAuto(eras, makeSettings(setup)).client);
 
 function play({ eras }, setup, { keep, ...expectations }, upkeep) {
-  const settings = { ...settingsOf(setup), choices: { keep }, expectations };
-  return lagan.playPolicy(eras, lagan.policyOf(settings, "auto"), settings, upkeep);
+  const settings = { ...makeSettings(setup), choices: { keep }, expectations };
+  return lagan.playPolicy(eras, lagan.makePolicy(settings, "auto"), settings, upkeep);
 }
 
 const autopilot = remembered(play);
 
 /** Replays sessions in order of age. Each owner starts from everyone else's pauses, and learns their own. */
-function keepingWarm(sessions, setup, usualFor, fitOf) {
-  const habits = new Map(sessions.map(({ owner }) => [owner, lagan.newHabits(usualFor(owner))]));
+function keepingWarm(sessions, setup, findUsual, findFit) {
+  const habits = new Map(sessions.map(({ owner }) => [owner, lagan.newHabits(findUsual(owner))]));
   return new Map(
     sessions.map((session) => {
-      const { constants, carriedRequests } = fitOf(session);
+      const { constants, carriedRequests } = findFit(session);
       const upkeep = new lagan.KeepWarm(habits.get(session.owner), carriedRequests);
       return [session, play(session, setup, constants, upkeep)];
     }),
   );
 }
 
-/** `accountOf` gives a session's bill under lagan. */
-function score(sessions, setup, accountOf) {
+/** `findAccount` gives a session's bill under lagan. */
+function score(sessions, setup, findAccount) {
   const pairs = sessions.map((session) => ({
     client: clientAlone(session, setup),
-    auto: accountOf(session),
+    auto: findAccount(session),
   }));
   const saved = pairs.map(({ client, auto }) => 1 - auto.usd / client.usd);
   return {
     sessions: sessions.length,
     pooled: 1 - sum(pairs, ({ auto }) => auto.usd) / sum(pairs, ({ client }) => client.usd),
     clientUsd: sum(pairs, ({ client }) => client.usd),
-    median: lagan.spreadOf(saved).median,
+    median: lagan.measureSpread(saved).median,
     dearer: saved.filter((share) => share < -0.02).length,
     summaries: sum(pairs, ({ auto }) => auto.summaries),
     clientSummaries: sum(pairs, ({ client }) => client.summaries),
@@ -111,8 +111,13 @@ function readSessions(projects, manifest) {
       .map(([path, source = ""]) => [basename(path), source.split("/")[0]]),
   );
   const seen = new Set();
+  const isNew = ({ id }) => {
+    if (seen.has(id)) return false;
+    seen.add(id);
+    return true;
+  };
   return lagan.oldestFirst(lagan.listSessions([projects]).files).flatMap((file) => {
-    const { eras } = lagan.readReplayable(file, models, ({ id }) => seen.size < seen.add(id).size);
+    const { eras } = lagan.readReplayable(file, models, isNew);
     const session = { file, eras, owner: owners.get(basename(file)) };
     return clientAlone(session, FITTED_IN).usd > 0 ? session : [];
   });
@@ -125,25 +130,25 @@ function readSessions(projects, manifest) {
 export function leaveOut(projects, manifest, otherPauses) {
   const sessions = readSessions(projects, manifest);
   const ownedBy = (owner) => sessions.filter((each) => each.owner === owner);
-  const requestsOf = (owner) => sum(ownedBy(owner), (each) => clientAlone(each, FITTED_IN).requests);
+  const countRequests = (owner) => sum(ownedBy(owner), (each) => clientAlone(each, FITTED_IN).requests);
   const owners = [...new Set(sessions.map(({ owner }) => owner))];
-  const large = owners.toSorted((a, b) => requestsOf(b) - requestsOf(a)).slice(0, 2);
+  const large = owners.toSorted((a, b) => countRequests(b) - countRequests(a)).slice(0, 2);
   const groups = [...large.map(ownedBy), sessions.filter(({ owner }) => !large.includes(owner))];
-  const pausesOf = new Map(
+  const pausesByOwner = new Map(
     owners.map((owner) => [owner, countPauses(ownedBy(owner).map(({ eras }) => eras))]),
   );
   const pausesWithout = (...leftOut) => {
     const total = structuredClone(otherPauses);
-    for (const [owner, pauses] of pausesOf) if (!leftOut.includes(owner)) lagan.addPauses(total, pauses);
+    for (const [owner, pauses] of pausesByOwner) if (!leftOut.includes(owner)) lagan.addPauses(total, pauses);
     return total;
   };
   const fits = new Map();
   for (const group of groups) {
     const rest = sessions.filter((each) => !group.includes(each));
     const constants = fit(rest);
-    const usualFor = (owner) => pausesWithout(owner, ...group.map((each) => each.owner));
+    const findUsual = (owner) => pausesWithout(owner, ...group.map((each) => each.owner));
     const bills = CARRIED_REQUESTS.map((carriedRequests) => {
-      const accounts = keepingWarm(rest, FITTED_IN, usualFor, () => ({ constants, carriedRequests }));
+      const accounts = keepingWarm(rest, FITTED_IN, findUsual, () => ({ constants, carriedRequests }));
       return sum([...accounts.values()], ({ usd }) => usd);
     });
     const fitted = { constants, carriedRequests: CARRIED_REQUESTS[bills.indexOf(Math.min(...bills))] };
@@ -152,9 +157,9 @@ export function leaveOut(projects, manifest, otherPauses) {
   }
   const scoreSetup = ({ keepWarm, ...setup }) => {
     const warm = keepWarm && keepingWarm(sessions, setup, pausesWithout, (session) => fits.get(session));
-    const accountOf = (session) =>
+    const findAccount = (session) =>
       warm ? warm.get(session) : autopilot(session, setup, fits.get(session).constants);
-    const scored = (some) => score(some, setup, accountOf);
+    const scored = (some) => score(some, setup, findAccount);
     return { ...scored(sessions), groups: groups.map(scored) };
   };
   return { pauses: pausesWithout(), score: scoreSetup };

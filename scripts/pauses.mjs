@@ -7,10 +7,10 @@ import { lagan, MODEL } from "./source.mjs";
 const PREFIX_TOKENS = 16_000;
 const model = lagan.modelTable()(MODEL);
 const SETTINGS = { model, lifetime: "5m", summariser: { thresholdTokens: Infinity, idleTokens: Infinity } };
-const NO_CUTS = lagan.policyOf(SETTINGS, "off");
+const NO_CUTS = lagan.makePolicy(SETTINGS, "off");
 
 /** As if it had been recorded on the 1h cache. The table has no text, so every pause is a wait for a prompt. */
-function timelineOf(rows) {
+function makeTimeline(rows) {
   return rows.map(([seconds, prompt, shared, output], i) => {
     const read = i > 0 && seconds - rows[i - 1][0] > 3600 ? Math.min(PREFIX_TOKENS, shared) : shared;
     const passes = [{ input: 0, output, read, write5m: 0, write1h: prompt - read }];
@@ -33,9 +33,10 @@ export function readTimelines(table) {
   const sessions = new Map();
   for (const line of readFileSync(table, "utf8").trim().split("\n").slice(1)) {
     const [session, ...row] = line.split("\t").map(Number);
-    if (!sessions.get(session)?.push(row)) sessions.set(session, [row]);
+    if (!sessions.has(session)) sessions.set(session, []);
+    sessions.get(session).push(row);
   }
-  return [...sessions.values()].map(timelineOf);
+  return [...sessions.values()].map(makeTimeline);
 }
 
 export function countPauses(timelines) {
@@ -61,7 +62,8 @@ export function scoreHalves(timelines) {
   const halves = [0, 1].map((half) => timelines.filter((_, i) => i % 2 === half));
   return halves.map((half, i) => {
     const usual = countPauses(halves[1 - i]);
-    const bills = (upkeepOf) => half.map((each) => lagan.playPolicy(each, NO_CUTS, SETTINGS, upkeepOf()).usd);
+    const bills = (makeUpkeep) =>
+      half.map((each) => lagan.playPolicy(each, NO_CUTS, SETTINGS, makeUpkeep()).usd);
     const bare = bills(() => undefined);
     const total = (usds) => usds.reduce((sum, usd) => sum + usd, 0);
     const score = (usds) => ({

@@ -1,22 +1,11 @@
-// The parts of the source that the measurements run, bundled so that Node can load them.
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+// Bundles measured.mjs, and loads it for the scripts that measure.
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-const outfile = join(root, ".cache", "measured.mjs");
-mkdirSync(join(root, ".cache"), { recursive: true });
-const contents = `
-  export { modelTable, readReplayable } from "./src/index.ts";
-  export { parseMeter } from "./src/core/billing/meter.ts";
-  export { playPolicy, policyOf, replayAuto } from "./src/core/replay/strategies.ts";
-  export { KeepWarm, newHabits } from "./src/core/upkeep/keep-warm.ts";
-  export { addPauses, noPauses } from "./src/core/upkeep/pauses.ts";
-  export { spreadOf } from "./src/reports/bench/session.ts";
-  export { listSessions, oldestFirst } from "./src/sessions/find.ts";`;
+const entry = fileURLToPath(new URL("measured.mjs", import.meta.url));
+const outfile = fileURLToPath(new URL("../.cache/measured.mjs", import.meta.url));
 await build({
-  stdin: { contents, resolveDir: root },
+  entryPoints: [entry],
   bundle: true,
   platform: "node",
   format: "esm",

@@ -3,7 +3,7 @@ import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
 import { DAY_MS } from "../base/time.ts";
 import { modelTable } from "../core/billing/models.ts";
-import { playPolicy, policyOf } from "../core/replay/strategies.ts";
+import { playPolicy, makePolicy } from "../core/replay/strategies.ts";
 import { KeepWarm, newHabits } from "../core/upkeep/keep-warm.ts";
 import type { Pauses } from "../core/upkeep/pauses.ts";
 import { listSessions, sessionId, stateOf, USUAL } from "../sessions/find.ts";
@@ -36,7 +36,7 @@ export async function countPastPauses(home: string, runningTranscript: string): 
   for (const file of recentTranscripts(runningTranscript)) {
     if (performance.now() > deadline) break;
     const played = unlessFault(() => openFile(file, models).replay(isFirstSight));
-    if (played) playPolicy(played.timeline, policyOf({}, "off"), {}, new KeepWarm(habits));
+    if (played) playPolicy(played.timeline, makePolicy({}, "off"), {}, new KeepWarm(habits));
   }
   return habits.own;
 }

@@ -1,6 +1,14 @@
-// Tells apart the accounts that readings are of. Few sources name one, and lagan opens no credentials, so it goes by
-// two facts. An account has one window of each name at a time, so two that overlap with different resets are two
-// accounts'. And on one machine, two configuration folders are signed in apart.
+// Sorts readings of a subscription's quota (readings.ts) by the account that they are of, since a user can have several.
+//
+// Few sources name the account, and lagan opens no credentials, so it goes by two facts:
+//
+//   1. A quota is counted in windows, such as five hours or a week, and an account has one of each kind at a time.
+//      If one reading's week resets on Monday and another's on the Thursday after, they are two accounts'.
+//   2. On one machine, two configuration folders are signed in apart.
+//
+// The readings that name their account are placed first. Each other one joins the account with which it shares a
+// window, or else the nearest one in time that its machine has read and that neither fact rules out, or starts a new one.
+import { firstAtLeast, getOrInsert, maxBy } from "../../base/lists.ts";
 import { isSameWindow, lengthMsOf, RESET_SLACK_MS, type WindowUse } from "./quota.ts";
 import { inOrder, latestWindows, usedAt, type Reading } from "./readings.ts";
 
@@ -16,25 +24,27 @@ export interface Account {
 }
 
 /** An account while it is being put together. */
-interface Draft {
+interface AccountDraft {
+  /** The hash that its readings give, if any does. */
   readonly named: string | undefined;
   /** Its folders on each machine that has read it. */
   readonly folders: Map<string | undefined, Set<string>>;
-  /** By name. */
+  /** The windows that it is known to have had, by their names. */
   readonly windows: Map<string, WindowUse[]>;
   /** When each new set of its windows was first seen. */
   readonly seenAt: number[];
   readonly readings: Reading[];
 }
 
+/** Whether two windows of one name ran at the same time. */
 function overlap(a: WindowUse, b: WindowUse): boolean {
   // A window that has no use yet has not begun, and its reset moves with the clock.
   const haveBegun = a.usedPercent > 0 && b.usedPercent > 0;
   return haveBegun && Math.abs(a.resetsAt - b.resetsAt) < lengthMsOf(a.name) - RESET_SLACK_MS;
 }
 
-/** The longest window decides, since two accounts' short ones often end together. */
-function compare(draft: Draft, reading: Reading): "same" | "other" | "unknown" {
+/** Whether a reading is of this account. The longest window decides, since two accounts' short ones often end together. */
+function compare(draft: AccountDraft, reading: Reading): "same" | "other" | "unknown" {
   const folders = draft.folders.get(reading.machine);
   if (reading.folder && folders?.size && !folders.has(reading.folder)) return "other";
   for (const use of reading.windows.toSorted((a, b) => lengthMsOf(b.name) - lengthMsOf(a.name))) {
@@ -45,10 +55,10 @@ function compare(draft: Draft, reading: Reading): "same" | "other" | "unknown" {
   return "unknown";
 }
 
-/** The account that shares a window with it, or else the one before it on its machine that it can follow from. */
-function draftFor(reading: Reading, drafts: readonly Draft[]): Draft | undefined {
+/** The account that a reading belongs to. Undefined if it is the first of a new one. */
+function findDraft(reading: Reading, drafts: readonly AccountDraft[]): AccountDraft | undefined {
   if (reading.account !== undefined) return drafts.find(({ named }) => named === reading.account);
-  const distanceMs = ({ seenAt }: Draft): number =>
+  const distanceMs = ({ seenAt }: AccountDraft): number =>
     seenAt.reduce((least, at) => Math.min(least, Math.abs(at - reading.at)), Infinity);
   const nearest = drafts.toSorted((a, b) => distanceMs(a) - distanceMs(b));
   return (
@@ -57,67 +67,69 @@ function draftFor(reading: Reading, drafts: readonly Draft[]): Draft | undefined
   );
 }
 
-function learnFrom({ at, machine, folder, windows }: Reading, draft: Draft): void {
-  const folders = draft.folders.get(machine) ?? new Set();
-  draft.folders.set(machine, folder ? folders.add(folder) : folders);
+function learnFrom({ at, machine, folder, windows }: Reading, draft: AccountDraft): void {
+  const folders = getOrInsert(draft.folders, machine, () => new Set());
+  if (folder) folders.add(folder);
   draft.seenAt.push(at);
-  for (const use of windows) if (!draft.windows.get(use.name)?.push(use)) draft.windows.set(use.name, [use]);
+  for (const use of windows) getOrInsert(draft.windows, use.name, () => []).push(use);
 }
 
-function keyOf({ account, machine, folder, windows }: Reading): string {
+/** Readings with the same signature are of the same account, so only the first of them has to be compared. */
+function signature({ account, machine, folder, windows }: Reading): string {
   const resets = windows.map(
-    ({ name, usedPercent, resetsAt }) =>
-      `${name} ${usedPercent > 0} ${Math.round(resetsAt / RESET_SLACK_MS)}`,
+    (use) => `${use.name} ${use.usedPercent > 0} ${Math.round(use.resetsAt / RESET_SLACK_MS)}`,
   );
   return [account, machine, folder, ...resets].join();
 }
 
-/** One client's accounts, with the one in use first: on this machine, if any is. The readings may come in any order. */
+/** When this machine last used an account. Zero if it never has. */
+const lastUseHere = ({ readings }: Pick<Account, "readings">): number =>
+  maxBy(readings, (reading) => (reading.machine === undefined ? usedAt(reading) : 0));
+
+/**
+ * The accounts of one client, by default Claude Code, from readings of any clients in any order. The account in use
+ * comes first: the one that this machine used last, or else the one that any machine did.
+ */
 export function accountsOf(all: readonly Reading[], client?: string): Account[] {
   const sorted = inOrder(all.filter((reading) => reading.client === client));
-  const drafts: Draft[] = [];
-  const placed = new Map<string, Draft>();
   const named = sorted.filter(({ account }) => account !== undefined);
+  const drafts: AccountDraft[] = [];
+  const bySignature = new Map<string, AccountDraft>();
   for (const reading of [...named, ...sorted.filter(({ account }) => account === undefined)]) {
-    const key = keyOf(reading);
-    let draft = placed.get(key);
+    const key = signature(reading);
+    let draft = bySignature.get(key) ?? findDraft(reading, drafts);
     if (!draft) {
-      draft = draftFor(reading, drafts);
-      if (!draft) {
-        draft = { named: reading.account, folders: new Map(), windows: new Map(), seenAt: [], readings: [] };
-        drafts.push(draft);
-      }
-      learnFrom(reading, draft);
-      placed.set(key, draft);
+      draft = { named: reading.account, folders: new Map(), windows: new Map(), seenAt: [], readings: [] };
+      drafts.push(draft);
     }
+    if (!bySignature.has(key)) learnFrom(reading, draft);
+    bySignature.set(key, draft);
     draft.readings.push(reading);
   }
-  const usedHereAt = ({ readings }: Pick<Account, "readings">): number =>
-    readings.reduce((last, each) => (each.machine === undefined ? Math.max(last, usedAt(each)) : last), 0);
   let unnamed = 0;
   // This machine's are numbered first, so that they have the ids that they would have without the other machines.
-  return drafts
-    .toSorted((a, b) => Number(usedHereAt(b) > 0) - Number(usedHereAt(a) > 0))
+  const accounts = drafts
+    .toSorted((a, b) => Number(lastUseHere(b) > 0) - Number(lastUseHere(a) > 0))
     .map((draft) => ({
       id: draft.named ?? (++unnamed === 1 ? "default" : `default-${unnamed}`),
       client,
       readings: inOrder(draft.readings),
-      usedAt: draft.readings.reduce((last, reading) => Math.max(last, usedAt(reading)), 0),
-    }))
-    .toSorted(
-      (a, b) =>
-        usedHereAt(b) - usedHereAt(a) || b.usedAt - a.usedAt || b.readings.at(-1)!.at - a.readings.at(-1)!.at,
-    );
+      usedAt: maxBy(draft.readings, usedAt),
+    }));
+  const lastSeen = ({ readings }: Account): number => readings.at(-1)!.at;
+  return accounts.toSorted(
+    (a, b) => lastUseHere(b) - lastUseHere(a) || b.usedAt - a.usedAt || lastSeen(b) - lastSeen(a),
+  );
 }
 
 /** Whether nothing but their resets tells two accounts apart. */
 export function mayBeOne(a: Account, b: Account): boolean {
-  const marksOf = ({ readings }: Account): string =>
+  const identity = ({ readings }: Account): string =>
     [...new Set(readings.flatMap(({ account, folder }) => account ?? folder ?? []))].toSorted().join();
-  return marksOf(a) === marksOf(b);
+  return identity(a) === identity(b);
 }
 
-/** The clients that have readings, with Claude Code first. */
+/** The clients that have readings. Claude Code, which is `undefined` here, comes first. */
 export const clientsIn = (readings: readonly Reading[]): (string | undefined)[] =>
   // Sorting puts `undefined` last, whatever the comparison says.
   [...new Set(readings.map(({ client }) => client ?? ""))].toSorted().map((name) => name || undefined);
@@ -140,7 +152,10 @@ export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {
   return knowledge(earlier) !== knowledge([...earlier, reading]);
 }
 
-/** Says which of one client's accounts a request was taken from: the one that its machine read nearest to it. */
+/**
+ * Returns a function that says which of one client's accounts paid for a request: the one with the reading nearest in
+ * time. It looks among the readings of the request's folder, or else of its machine, or else among all.
+ */
 export function ownerAmong(
   accounts: readonly Account[],
 ): (at: number, folder?: string, machine?: string) => Account | undefined {
@@ -148,22 +163,16 @@ export function ownerAmong(
   const all = accounts
     .flatMap((account) => account.readings.map((reading) => ({ at: usedAt(reading), reading, account })))
     .toSorted((a, b) => a.at - b.at);
-  const byFolder = new Map<string, typeof all>();
+  const byPlace = new Map<string, { readonly seen: typeof all; readonly times: number[] }>();
   return (at, folder, machine) => {
-    const place = `${folder} ${machine}`;
-    if (!byFolder.has(place)) {
-      const own = all.filter(({ reading }) => reading.machine === machine);
-      const inFolder = own.filter(({ reading }) => reading.folder === folder);
-      byFolder.set(place, [inFolder, own].find(({ length }) => length > 0) ?? all);
-    }
-    const seen = byFolder.get(place)!;
-    let next = 0;
-    for (let end = seen.length - 1; next < end;) {
-      const middle = (next + end) >> 1;
-      if (seen[middle]!.at < at) next = middle + 1;
-      else end = middle;
-    }
-    const before = seen[next - 1];
-    return (before && at - before.at < seen[next]!.at - at ? before : seen[next]!).account;
+    const { seen, times } = getOrInsert(byPlace, `${folder} ${machine}`, () => {
+      const onMachine = all.filter(({ reading }) => reading.machine === machine);
+      const inFolder = onMachine.filter(({ reading }) => reading.folder === folder);
+      const found = [inFolder, onMachine].find(({ length }) => length > 0) ?? all;
+      return { seen: found, times: found.map((each) => each.at) };
+    });
+    const next = firstAtLeast(times, at, times.length - 1);
+    const isBeforeNearer = next > 0 && at - times[next - 1]! < times[next]! - at;
+    return seen[isBeforeNearer ? next - 1 : next]!.account;
   };
 }

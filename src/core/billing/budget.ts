@@ -29,13 +29,13 @@ const AMOUNT = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:[,_]\d{3})+|\d*)(\.\d+)?(k)?\s*
 
 const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
 
-function periodOf(typed: string): Period | undefined {
+function parsePeriod(typed: string): Period | undefined {
   const word = plain(typed).replace(/^(?:\/|per|a|each|every)[\s_-]*/, "");
   return PERIODS.find((period) => SPELLINGS[period].test(word));
 }
 
 /** The dollars with which a value starts, and the text after them. NaN if it starts with none. */
-function amountOf(value: unknown): { usd: number; rest: string } {
+function parseAmount(value: unknown): { usd: number; rest: string } {
   if (typeof value !== "string") return { usd: typeof value === "number" ? value : NaN, rest: "" };
   const text = plain(value);
   const [matched = "", whole = "", fraction = "", thousands] = AMOUNT.exec(text) ?? [];
@@ -48,10 +48,10 @@ export function parseBudget(value: unknown): Budget | null {
   const byPeriod = asObject(value);
   const budget: Partial<Record<Period, number>> = {};
   for (const [key, typed] of Object.entries(byPeriod ?? { "": value })) {
-    const { usd, rest } = amountOf(typed);
-    const period = periodOf(byPeriod ? key : rest || "month");
+    const { usd, rest } = parseAmount(typed);
+    const period = parsePeriod(byPeriod ? key : rest || "month");
     if (!period || period in budget || !(usd > 0 && usd < Infinity)) return null;
-    if (rest !== "" && periodOf(rest) !== period) return null;
+    if (rest !== "" && parsePeriod(rest) !== period) return null;
     budget[period] = usd;
   }
   return budget;

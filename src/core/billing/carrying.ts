@@ -1,5 +1,9 @@
-// Charges each block for every request that carried it. A request reads the start of its prompt
-// from the cache and writes the rest, so a block's price each time depends on where it lies.
+// Charges each block for every request that carried it. A request reads the start of its prompt from the cache and
+// writes the rest, so a block's price each time depends on where it lies.
+//
+// A prompt is laid out as the prefix, then whatever was billed beyond the known blocks (`unattributed`), then the
+// blocks. If the blocks weigh more than was billed, all are scaled down alike.
+import { firstAtLeast } from "../../base/lists.ts";
 import type { Block, Conversation } from "../conversation/conversation.ts";
 
 /** One request's prompt as it was billed. */
@@ -18,7 +22,7 @@ export interface Carried {
   usd: number;
 }
 
-export interface CarryingCosts {
+interface CarryingCosts {
   readonly prefix: Carried;
   readonly unattributed: Carried;
   /** For each of the conversation's blocks. */
@@ -33,6 +37,7 @@ export interface WindowLayout {
   readonly tokens: Float64Array;
 }
 
+/** All that `carryingCosts` needs of a conversation, in a form that is cheap to store. */
 export function layoutOf({ blocks, model }: Conversation, prefixTokens: number): WindowLayout {
   // Thinking that the model drops at each prompt is in the window too briefly to place.
   const weight = (block: Block): number =>
@@ -44,35 +49,18 @@ export function layoutOf({ blocks, model }: Conversation, prefixTokens: number):
   };
 }
 
-/** The first index in `sorted` whose value is at least `value`. */
-function firstAtLeast(sorted: Float64Array, value: number, length = sorted.length): number {
-  let low = 0;
-  let high = length;
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (sorted[middle]! < value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-/** The results add up to the bills exactly. */
-export function carryingCosts(
-  { prefixTokens, steps, tokens: sizes }: WindowLayout,
-  bills: readonly PromptBill[],
-): CarryingCosts {
+/** Shares out the bills of one window's requests among its parts. The shares add up to the bills exactly. */
+export function carryingCosts(layout: WindowLayout, bills: readonly PromptBill[]): CarryingCosts {
+  const { prefixTokens, steps, tokens: sizes } = layout;
   const starts = new Float64Array(sizes.length + 1);
   const blocks: Carried[] = [];
   for (let i = 0; i < sizes.length; i++) {
     starts[i + 1] = starts[i]! + sizes[i]!;
     blocks.push({ tokens: 0, usd: 0 });
   }
-  const costs = {
-    prefix: { tokens: 0, usd: 0 },
-    unattributed: { tokens: 0, usd: 0 },
-    blocks,
-  };
-  // A rate applies to all the blocks before an index, so each request costs a search and not a pass.
+  const costs = { prefix: { tokens: 0, usd: 0 }, unattributed: { tokens: 0, usd: 0 }, blocks };
+  // A rate at index i applies to all the blocks before i. So a request only notes where its rates change, and one pass
+  // at the end adds them up.
   const usdRates = new Float64Array(blocks.length + 1);
   const tokenRates = new Float64Array(blocks.length + 1);
 
@@ -93,6 +81,7 @@ export function carryingCosts(
     charge(costs.unattributed, prefix, spare);
     if (scale === 0 || count === 0) continue;
 
+    // The block in which the read ends is charged by itself. Those before it were read, and those after it were not.
     const boundary = Math.max(0, firstAtLeast(starts, (readTokens - prefix - spare) / scale, count) - 1);
     charge(costs.blocks[boundary]!, prefix + spare + starts[boundary]! * scale, sizes[boundary]! * scale);
     const addRates = (rates: Float64Array, before: number, after: number): void => {

@@ -1,11 +1,11 @@
-// A charge is the unit that costs are added up from.
+// A charge is the unit that costs are added up from: one model's usage within one request. Most requests have one.
+// A server tool, an advisor or a compaction inside the request adds another.
 import type { Miss } from "./misses.ts";
 import type { Extras, Terms, Usage } from "./usage.ts";
 
 /** What a request that only kept the cache warm is billed to, whether lagan made it or the client did. */
 export const REFRESH_AGENT = "cache refresh";
 
-/** One pass of one call, as billed: the unit that costs are added up from. */
 export interface Charge {
   /** From `chargeKey`. Copies of a call in other files have the same one. */
   readonly key: number;
@@ -57,10 +57,10 @@ export interface Billed extends Pick<
   readonly finished: boolean;
 }
 
-export function chargesOf(
-  key: number,
-  { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd, effort, headless }: Billed,
-): Charge[] {
+/** One charge for each pass of a call, with keys from `key` on. Only the first has what a call has once, such as its miss. */
+export function chargesOf(key: number, call: Billed): Charge[] {
+  const { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd, effort, headless } =
+    call;
   const charges: Charge[] = [];
   for (let i = 0; i < passes.length + extras.others.length; i++) {
     const other = extras.others[i - passes.length];

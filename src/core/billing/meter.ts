@@ -1,6 +1,6 @@
 // A meter is what the user really pays in: the price list, or a quota that weighs each kind of token otherwise.
 import { LaganError } from "../../base/errors.ts";
-import type { Model, Prices } from "./models.ts";
+import type { Model, Prices, PriceTiers } from "./models.ts";
 
 /** Each weight multiplies a list price. Plain input goes with `write`. */
 export interface Meter {
@@ -27,7 +27,7 @@ export const SUBSCRIPTION_METER: Meter = {
   readOfInput: 0.01,
 };
 
-/** `api`, `subscription`, or weights such as `read=1/7` or `read=0.2,output=2`. */
+/** Reads `api`, `subscription`, or weights such as `read=1/7` or `read=0.2,output=2`. Throws for anything else. */
 export function parseMeter(typed: string): Meter {
   const text = typed.trim().toLowerCase();
   const named = [API_METER, SUBSCRIPTION_METER].find(({ name }) => name === text);
@@ -44,6 +44,7 @@ export function parseMeter(typed: string): Meter {
   return meter;
 }
 
+/** List prices in a meter's terms. */
 export function weighted(prices: Prices, meter: Meter): Prices {
   const { read, write, output, readOfInput, hourSurcharge = 1 } = meter;
   return {
@@ -58,20 +59,14 @@ export function weighted(prices: Prices, meter: Meter): Prices {
 /** The model with its prices in the meter's terms, which is how the cost model takes a meter. */
 export function metered(model: Model, meter: Meter = API_METER): Model {
   if (meter.name === "api") return model;
-  const period = ({
-    prices,
-    longContext,
-  }: Pick<Model, "prices" | "longContext">): Pick<Model, "prices" | "longContext"> => ({
+  const weigh = ({ prices, longContext }: PriceTiers): PriceTiers => ({
     prices: prices && weighted(prices, meter),
     longContext: longContext && { ...longContext, prices: weighted(longContext.prices, meter) },
   });
-  return {
-    ...model,
-    ...period(model),
-    earlier: model.earlier?.map((each) => ({ ...each, ...period(each) })),
-  };
+  return { ...model, ...weigh(model), earlier: model.earlier?.map((each) => ({ ...each, ...weigh(each) })) };
 }
 
+/** Words that finish "counted in ...". */
 export function describeMeter({ name, read, write, output, readOfInput, hourSurcharge }: Meter): string {
   if (name === "api") return "list prices";
   const shown = (weight: number): string => String(Number(weight.toPrecision(2)));

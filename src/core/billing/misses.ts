@@ -1,8 +1,16 @@
-// Tells a cache miss from ordinary growth, and names its cause from the evidence.
+// Tells a cache miss from ordinary growth, and names its cause.
+//
+// A request normally reads from the cache all that the one before it left there, and writes only what is new. If it
+// reads less, it has written the rest again, which is a miss: after a request that cached 100k tokens, one that reads
+// 20k and writes 85k has missed 80k, and grown by 5k. `rewrittenTokens` finds that figure from the bills alone.
+//
+// A bill does not say why. So each client's reader collects `MissEvidence` on the time between the two requests, and
+// `causeOf` picks one cause. Several can be true at once, such as a long pause and a new client version.
 import { TTL_MS } from "./cache.ts";
 import { duration } from "../../base/figures.ts";
 import { cachedTokens, type Ttl, type Usage } from "./usage.ts";
 
+/** Each cause, with its label. */
 export const MISS_CAUSES = {
   idle: "idle",
   "model-switch": "model switch",
@@ -35,7 +43,7 @@ export interface Miss {
 /** Less than the smallest prefix that most models cache is a shifted marker, not a miss. */
 const MIN_MISS_TOKENS = 1024;
 
-/** How much of what was cached before a request it wrote again; zero for ordinary growth. */
+/** How many of the `cachedBefore` tokens a request with this usage wrote again. Zero for ordinary growth. */
 export function rewrittenTokens(cachedBefore: number, usage: Usage): number {
   const lost = Math.min(cachedBefore, cachedTokens(usage)) - usage.read;
   return lost >= MIN_MISS_TOKENS ? lost : 0;
@@ -52,22 +60,22 @@ export interface Refreshed {
  * out, so if the request still read all that the refresh kept, the rest has been idle since `requestedAt`.
  */
 export function rewrittenSince(requestedAt: number, refresh: Refreshed | undefined, usage: Usage): number {
-  return refresh && rewrittenTokens(refresh.tokens, usage) > 0
-    ? Math.max(requestedAt, refresh.at)
-    : requestedAt;
+  if (!refresh || rewrittenTokens(refresh.tokens, usage) === 0) return requestedAt;
+  return Math.max(requestedAt, refresh.at);
 }
 
 /** The settings of a request that the cache depends on. */
 export interface Setting {
   readonly model: string;
   readonly ttl: Ttl;
+  /** The client's version. */
   readonly client: string;
   readonly effort: string;
   readonly fast: boolean;
 }
 
 /** What is known of the time between two requests. */
-export interface Evidence {
+interface MissEvidence {
   readonly before: Setting;
   readonly after: Setting;
   readonly gapMs: number;
@@ -85,42 +93,39 @@ const API_REASONS: ReadonlyMap<string | undefined, MissCause> = new Map([
   ["system_changed", "system-changed"],
 ]);
 
-/** The first cause that would have been enough alone, roots before their symptoms. */
-export function causeOf({
-  before,
-  after,
-  gapMs,
-  hadHour,
-  apiReason,
-  events,
-}: Evidence): Pick<Miss, "cause" | "detail"> {
-  const recorded = (cause: MissCause): readonly [MissCause, string] | false =>
-    events.has(cause) && [cause, events.get(cause)!];
-  const expired = gapMs > TTL_MS[before.ttl];
-  const idle = `idle ${duration(gapMs)} on a ${before.ttl} cache`;
-  const diagnosed = API_REASONS.get(apiReason);
-  const candidates: readonly (readonly [MissCause, string] | false | undefined)[] = [
-    // A cut that is made because the cache is lost anyway is not why it was lost.
-    !expired && before.model === after.model && recorded("lagan-cut"),
-    !events.has("lagan-cut") && recorded("compaction"),
-    before.model !== after.model && ["model-switch", `${before.model} to ${after.model}`],
-    expired && hadHour && gapMs <= TTL_MS["1h"] && ["lifetime-downgrade", `${idle} that had been 1h`],
-    expired && ["idle", idle],
-    recorded("cuts-lifted"),
-    before.client !== after.client && ["client-upgrade", `${before.client} to ${after.client}`],
-    diagnosed && [diagnosed, "says the API"],
-    apiReason !== "messages_changed" && recorded("tools-changed"),
-    recorded("system-changed"),
-    before.ttl === "1h" && after.ttl === "5m" && ["lifetime-downgrade", "1h to 5m"],
-    recorded("results-cleared"),
-    recorded("thinking-dropped"),
-    before.fast !== after.fast && ["settings-changed", `fast mode ${after.fast ? "on" : "off"}`],
-    recorded("settings-changed"),
-    recorded("history-changed"),
-    apiReason === "messages_changed" && ["history-changed", "says the API"],
-    before.effort !== after.effort &&
-      before.effort !== "" && ["settings-changed", `effort ${before.effort} to ${after.effort}`],
-  ];
-  const [cause, detail] = candidates.find(Boolean) || ["unknown", ""];
-  return { cause, detail };
+type Diagnosis = Pick<Miss, "cause" | "detail">;
+
+/**
+ * Names the cause of a miss: the first one below that would have been enough alone. A cause comes before its symptoms,
+ * as a new client version comes before the changed tools that it brings. With no evidence it is `unknown`.
+ */
+export function causeOf({ before, after, gapMs, hadHour, apiReason, events }: MissEvidence): Diagnosis {
+  const blame = (cause: MissCause, detail = events.get(cause) ?? ""): Diagnosis => ({ cause, detail });
+  const isExpired = gapMs > TTL_MS[before.ttl];
+  const isSameModel = before.model === after.model;
+  // A cut that is made because the cache is lost anyway is not why it was lost.
+  if (events.has("lagan-cut") && !isExpired && isSameModel) return blame("lagan-cut");
+  // The client records the plugin's cut as a compaction.
+  if (events.has("compaction") && !events.has("lagan-cut")) return blame("compaction");
+  if (!isSameModel) return blame("model-switch", `${before.model} to ${after.model}`);
+  if (isExpired) {
+    const idle = `idle ${duration(gapMs)} on a ${before.ttl} cache`;
+    const wouldHaveLasted = hadHour && gapMs <= TTL_MS["1h"];
+    return wouldHaveLasted ? blame("lifetime-downgrade", `${idle} that had been 1h`) : blame("idle", idle);
+  }
+  if (events.has("cuts-lifted")) return blame("cuts-lifted");
+  if (before.client !== after.client) return blame("client-upgrade", `${before.client} to ${after.client}`);
+  if (API_REASONS.has(apiReason)) return blame(API_REASONS.get(apiReason)!, "says the API");
+  if (events.has("tools-changed") && apiReason !== "messages_changed") return blame("tools-changed");
+  if (events.has("system-changed")) return blame("system-changed");
+  if (before.ttl === "1h" && after.ttl === "5m") return blame("lifetime-downgrade", "1h to 5m");
+  if (events.has("results-cleared")) return blame("results-cleared");
+  if (events.has("thinking-dropped")) return blame("thinking-dropped");
+  if (before.fast !== after.fast) return blame("settings-changed", `fast mode ${after.fast ? "on" : "off"}`);
+  if (events.has("settings-changed")) return blame("settings-changed");
+  if (events.has("history-changed")) return blame("history-changed");
+  if (apiReason === "messages_changed") return blame("history-changed", "says the API");
+  if (before.effort !== "" && before.effort !== after.effort)
+    return blame("settings-changed", `effort ${before.effort} to ${after.effort}`);
+  return blame("unknown", "");
 }

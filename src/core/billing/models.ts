@@ -36,9 +36,7 @@ export interface Model {
     | { readonly aboveTokens: number; readonly prices: Prices; readonly until?: number }
     | undefined;
   /** Prices that have ended, oldest first. */
-  readonly earlier?:
-    | readonly (Pick<Model, "prices" | "longContext"> & { readonly until: number })[]
-    | undefined;
+  readonly earlier?: readonly (PriceTiers & { readonly until: number })[] | undefined;
   /** What fast mode multiplies the prices by; undefined where it is not offered. */
   readonly fastFactor: number | undefined;
   /** What inference pinned to a region multiplies them by. */
@@ -57,6 +55,8 @@ export interface Model {
   /** The hours, in UTC, in which the prices are doubled from Monday to Friday. */
   readonly peakHours: readonly number[] | undefined;
 }
+
+export type PriceTiers = Pick<Model, "prices" | "longContext">;
 
 export type ModelOverride = Partial<Omit<Model, "id" | "prices">> & { readonly prices?: Prices };
 
@@ -101,20 +101,20 @@ const CLAUDE: readonly (readonly [names: string, facts: ModelOverride])[] = [
   ["3-7-sonnet 3-5-sonnet 3-5-haiku 3-opus 3-sonnet 3-haiku", OLD],
 ];
 
-/** Their tokenizers are not calibrated here; billed growth corrects the estimates. */
+/** Other makers' tokenizers are not calibrated here; billed growth corrects the estimates. */
 const AUTOMATIC = { tokenizer: "legacy", tokenScale: 0.7 } as const;
 /** A cut is free only when the entry is surely gone, and both providers can keep one for a day. */
 export const LIKE_OPENAI = { automaticCacheMs: DAY_MS, reasoning: "paired" } as const;
 const OPENAI = { ...AUTOMATIC, ...LIKE_OPENAI } as const;
 const PEAK_PRICES_BEGAN = Date.UTC(2026, 7, 17);
 
-function factsOf(id: string): ModelOverride | undefined {
+function knownFacts(id: string): ModelOverride | undefined {
   if (/^deepseek-(?:flash|v[4-9])/.test(id)) return { ...OPENAI, peakHours: [1, 2, 3, 6, 7, 8, 9] };
   if (/^(?:deepseek-|gpt-|codex-|o[134](?:-|$))/.test(id)) return OPENAI;
   return CLAUDE.find(([names]) => names.split(" ").some((name) => `claude-${name}` === id))?.[1];
 }
 
-function pricesOf(id: string): ModelOverride {
+function listedPrices(id: string): ModelOverride {
   const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
     Object.hasOwn(table, key) ? table[key] : undefined;
   const spelled = id.toLowerCase();
@@ -129,18 +129,16 @@ function pricesOf(id: string): ModelOverride {
   }));
   const latest = all.pop();
   if (!latest) return {};
-  return {
-    prices: latest.prices,
-    longContext: latest.longContext,
-    fastFactor,
-    ...(all.length > 0 && { earlier: all }),
-  };
+  const { prices, longContext } = latest;
+  return { prices, longContext, fastFactor, ...(all.length > 0 && { earlier: all }) };
 }
 
+/** The models whose `reasoning` is `unbound`: Claude 3, Claude 4, and those of Claude 5 with no minor version. */
 const UNBOUND = /^claude-(?:3-|[a-z]+-4(?:-|$)|[a-z]+-5$)/;
 
 const SWITCHES_EFFORT = /^claude-(?:(?:opus|sonnet)-5-[56]|haiku-5-5|fable-5-[12])$/;
 
+/** The built-in table, with the user's `overrides` on top. Their keys are models' ids, in any spelling. */
 export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = {}): ModelTable {
   const facts = new Map<string, ModelOverride>();
   for (const [spelling, override] of Object.entries(overrides)) {
@@ -171,8 +169,8 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
         switchesEffort: SWITCHES_EFFORT.test(id),
         automaticCacheMs: undefined,
         peakHours: undefined,
-        ...factsOf(id),
-        ...pricesOf(id),
+        ...knownFacts(id),
+        ...listedPrices(id),
         ...facts.get(id),
       };
       found.set(spelling, model);
@@ -181,7 +179,7 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
   };
 }
 
-/** The list prices for a request with a prompt of this size, made at `at` or else today. */
+/** The list prices for a request with a prompt of this size, made at `at` or else today. Undefined if unpriced. */
 export function pricesAt(model: Model, promptTokens: number, at = Infinity): Prices | undefined {
   const period = model.earlier?.find(({ until }) => at < until) ?? model;
   const tier = period.longContext;
@@ -195,6 +193,7 @@ function isPeak(hours: readonly number[], at: number): boolean {
   return at >= PEAK_PRICES_BEGAN && !weekend && hours.includes(Math.floor(at / HOUR_MS) % 24);
 }
 
+/** Every price, multiplied by `factor`. */
 export function scaled({ input, output, write5m, write1h, read }: Prices, factor: number): Prices {
   return usd(input * factor, output * factor, write5m * factor, write1h * factor, read * factor);
 }

@@ -1,4 +1,8 @@
-// The provider's prefix cache, as a client that marks its system prompt and its last message uses it.
+// A model of the provider's cache, as a client that marks its system prompt and its last message uses it.
+//
+// Each request leaves an entry: its whole prompt, up to the marker on its last message. A later request reads the
+// longest entry that is still alive, is an exact start of its own prompt, and lies close enough before its own marker.
+// So after an edit of old history it usually finds none, and reads only the tools and the system prompt.
 import type { Block } from "../conversation/conversation.ts";
 import { cacheState, MARKED, followsTtl, type CacheState, type Caching } from "./cache.ts";
 import { canonicalModelId } from "./model-ids.ts";
@@ -9,15 +13,18 @@ const LOOK_BACK = 20;
 /** OpenAI matches against its latest 80 entries. */
 const AUTOMATIC_LOOK_BACK = 80;
 
-interface Entry {
+interface CacheEntry {
   /** It holds the blocks before this step. */
   readonly step: number;
   readonly tokens: number;
   readonly usedAt: number;
 }
 
-/** A run of calls is one position, and so is a run of results. The thinking here goes with the cut. */
-function positionsFrom(blocks: readonly Block[], step: number): number {
+/**
+ * How many positions lie between `step` and the window's end, counted as far as `LOOK_BACK`. A run of calls is one
+ * position, and so is a run of results. Thinking does not count, since a cut drops it.
+ */
+function countPositions(blocks: readonly Block[], step: number): number {
   let count = 0;
   let run = "";
   for (let i = blocks.length - 1; i >= 0 && blocks[i]!.step >= step && count < LOOK_BACK; i--) {
@@ -33,9 +40,8 @@ export class PrefixCache {
   ttl: Ttl = "5m";
   /** The entry after the tools and the system prompt, which other sessions keep warm too. */
   fixedTokens: number;
-  #entries: Entry[] = [];
+  #entries: CacheEntry[] = [];
   #model = "";
-
   readonly #caching: Caching;
 
   /** An automatic cache has a lifetime of its own, and finds every request's entry without a marker. */
@@ -49,13 +55,10 @@ export class PrefixCache {
     return this.#entries.at(-1)?.tokens ?? 0;
   }
 
+  /** Another model than the last request's finds the cache cold. */
   state(now: number, model: string): CacheState {
-    return cacheState(
-      model === this.#model ? (this.#entries.at(-1)?.usedAt ?? NaN) : NaN,
-      this.ttl,
-      now,
-      this.#caching,
-    );
+    const usedAt = model === this.#model ? this.#entries.at(-1)?.usedAt : undefined;
+    return cacheState(usedAt ?? NaN, this.ttl, now, this.#caching);
   }
 
   /** What a request that only appends will read. */
@@ -70,7 +73,7 @@ export class PrefixCache {
     const usable =
       entry &&
       cacheState(entry.usedAt, this.ttl, now, this.#caching).warm &&
-      (!followsTtl(this.#caching) || positionsFrom(blocks, entry.step) < LOOK_BACK);
+      (!followsTtl(this.#caching) || countPositions(blocks, entry.step) < LOOK_BACK);
     return usable ? entry.tokens : this.fixedTokens;
   }
 
@@ -80,6 +83,7 @@ export class PrefixCache {
     if (latest) this.#entries.push({ ...latest, tokens, usedAt: at });
   }
 
+  /** Forgets the entries that hold an edit at `step`. */
   invalidate(step: number): void {
     this.#entries = this.#entries.filter((entry) => entry.step <= step);
   }

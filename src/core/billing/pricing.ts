@@ -8,7 +8,8 @@ const BATCH_FACTOR = 0.5;
 const ULTRAFAST_FACTOR = 6;
 export const WEB_SEARCH_USD = 0.01;
 
-function factorOf(model: Model, { fast, ultrafast, regional, batch }: Terms): number | undefined {
+/** What a request's terms multiply the list prices by. Undefined for fast mode on a model that has no price for it. */
+function priceFactor(model: Model, { fast, ultrafast, regional, batch }: Terms): number | undefined {
   const fastFactor = ultrafast ? ULTRAFAST_FACTOR : model.fastFactor;
   const speed = fast ? fastFactor : 1;
   return speed && speed * (regional ? model.regionalFactor : 1) * (batch ? BATCH_FACTOR : 1);
@@ -18,18 +19,18 @@ function factorOf(model: Model, { fast, ultrafast, regional, batch }: Terms): nu
 export function pricesFor(
   usage: Usage,
   model: Model,
-  terms: Terms = STANDARD_TERMS,
+  terms = STANDARD_TERMS,
   at = Infinity,
 ): Prices | undefined {
   const list = pricesAt(model, promptTokens(usage), at);
-  const factor = factorOf(model, terms);
+  const factor = priceFactor(model, terms);
   if (!list || factor === undefined) return undefined;
   return factor === 1 ? list : scaled(list, factor);
 }
 
 /** The model as the next request would pay for it: under the terms, such as fast mode, of the conversation's last. */
 export function modelInUse({ model, calls }: Pick<Conversation, "model" | "calls">): Model {
-  const factor = factorOf(model, calls.findLast(Boolean)?.terms ?? STANDARD_TERMS);
+  const factor = priceFactor(model, calls.findLast(Boolean)?.terms ?? STANDARD_TERMS);
   const { prices, longContext } = model;
   if (factor === 1 || !prices) return model;
   if (factor === undefined) return { ...model, prices: undefined, longContext: undefined };
@@ -40,36 +41,32 @@ export function modelInUse({ model, calls }: Pick<Conversation, "model" | "calls
   };
 }
 
+/** What a pass's cache writes cost. */
 export function writeUsd(usage: Usage, prices: Prices): number {
   return (usage.write5m * prices.write5m + usage.write1h * prices.write1h) / 1e6;
 }
 
+/** What all of a pass's tokens cost. */
 export function usdOf(usage: Usage, prices: Prices): number {
-  return (
-    (usage.input * prices.input + usage.output * prices.output + usage.read * prices.read) / 1e6 +
-    writeUsd(usage, prices)
-  );
+  const microUsd = usage.input * prices.input + usage.output * prices.output + usage.read * prices.read;
+  return microUsd / 1e6 + writeUsd(usage, prices);
 }
 
-export function chargeUsd(
-  { usage, webSearches }: Pick<Charge, "usage" | "webSearches">,
-  prices: Prices,
-): number {
-  return usdOf(usage, prices) + webSearches * WEB_SEARCH_USD;
+/** What a charge's tokens and web searches cost. */
+export function chargeUsd(charge: Pick<Charge, "usage" | "webSearches">, prices: Prices): number {
+  return usdOf(charge.usage, prices) + charge.webSearches * WEB_SEARCH_USD;
 }
 
 /** A client records one sum for a request. Reports that split it by kind of token assume these common ratios. */
 const USUAL_RATIOS: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
 
 /** The prices at which a charge comes to what its client recorded. A recorded 0 is no price: subscriptions have it too. */
-export function recordedPrices({
-  usage,
-  recordedUsd,
-}: Pick<Charge, "usage" | "recordedUsd">): Prices | undefined {
+export function recordedPrices(charge: Pick<Charge, "usage" | "recordedUsd">): Prices | undefined {
+  const { usage, recordedUsd } = charge;
   return recordedUsd ? scaled(USUAL_RATIOS, recordedUsd / usdOf(usage, USUAL_RATIOS)) : undefined;
 }
 
-/** At the prices of its own model, terms and time, or else as its client recorded it. Undefined if it is unpriced. */
+/** What a charge costs at the prices of its own model, terms and time, or else as its client recorded it, if it did. */
 export function listUsd(
   charge: Pick<Charge, "usage" | "webSearches" | "model" | "terms" | "at" | "recordedUsd">,
   models: ModelTable,

@@ -22,32 +22,34 @@ const NAME = /^(five|seven|[1-9]\d{0,5})_(day|hour|minute)(?:_(\w{1,60}))?$/;
 /** The client calls this one "your Fable limit". */
 const SCOPE_TITLES = new Map([["overage_included", "Fable"]]);
 
-function partsOf(name: string): { count: number; unit: Unit; scope: string | undefined } {
+function parseName(name: string): { count: number; unit: Unit; scope: string | undefined } {
   const [, count = "0", unit = "minute", scope] = NAME.exec(name) ?? [];
   return { count: COUNTS[count] ?? Number(count), unit: unit as Unit, scope };
 }
 
 export const isWindowName = (name: unknown): name is string => typeof name === "string" && NAME.test(name);
 
+/** The name of a window of about this length, for the whole plan or for `scope`. */
 export function windowName(lengthMs: number, scope?: string): string {
   // Codex has called five hours 299 minutes.
   const isWhole = (unitMs: number): boolean =>
     lengthMs >= unitMs - MINUTE_MS &&
     Math.abs(lengthMs - Math.round(lengthMs / unitMs) * unitMs) <= MINUTE_MS;
-  const unit = isWhole(DAY_MS) ? "day" : isWhole(HOUR_MS) ? "hour" : "minute";
+  const unit = (["day", "hour"] as const).find((each) => isWhole(UNIT_MS[each])) ?? "minute";
   const length = `${Math.round(lengthMs / UNIT_MS[unit])}_${unit}`;
-  const spelled = length === "5_hour" ? "five_hour" : length === "7_day" ? "seven_day" : length;
+  const spelled = { "5_hour": "five_hour", "7_day": "seven_day" }[length] ?? length;
   return scope ? `${spelled}_${scope.replace(/\W/g, "_").slice(0, 60)}` : spelled;
 }
 
+/** The length that a window's name gives. Zero for any other text. */
 export function lengthMsOf(name: string): number {
-  const { count, unit } = partsOf(name);
+  const { count, unit } = parseName(name);
   return count * UNIT_MS[unit];
 }
 
-/** Such as "Fable". Undefined for a limit on the whole plan. */
+/** The models that a window is for, such as "Fable". Undefined for a limit on the whole plan. */
 export function scopeOf({ name, title }: Named): string | undefined {
-  const { scope } = partsOf(name);
+  const { scope } = parseName(name);
   if (scope === undefined) return undefined;
   return title ?? SCOPE_TITLES.get(scope) ?? scope[0]!.toUpperCase() + scope.slice(1).replaceAll("_", " ");
 }
@@ -60,20 +62,21 @@ export function covers(window: Named, model: string): boolean {
 
 /** Such as "5h" or "7d Fable". */
 export function windowLabel(window: Named): string {
-  const { count, unit } = partsOf(window.name);
+  const { count, unit } = parseName(window.name);
   return `${count}${unit[0]} ${scopeOf(window) ?? ""}`.trim();
 }
 
 /** Such as "Five-hour" or "30-day". */
 export function lengthWords(name: string): string {
-  const { count, unit } = partsOf(name);
+  const { count, unit } = parseName(name);
   const length = `${count}-${unit}`;
-  return length === "5-hour" ? "Five-hour" : length === "7-day" ? "Weekly" : length;
+  return { "5-hour": "Five-hour", "7-day": "Weekly" }[length] ?? length;
 }
 
 /** Sources round a reset in different ways. */
 export const RESET_SLACK_MS = 10 * MINUTE_MS;
 
+/** Whether two readings are of one window, which has one name and one reset. */
 export const isSameWindow = (a: Omit<WindowUse, "usedPercent">, b: Omit<WindowUse, "usedPercent">): boolean =>
   a.name === b.name && Math.abs(a.resetsAt - b.resetsAt) < RESET_SLACK_MS;
 

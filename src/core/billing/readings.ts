@@ -3,6 +3,7 @@
 // Use mostly grows within a window, but a provider can clear a limit and leave its reset as it was. And a figure can
 // arrive late: an idle session repeats what it last heard, and a slow request tells of the moment when it began. So
 // which figure holds is decided by when each was asked for, and never by its size.
+import { sumBy } from "../../base/lists.ts";
 import { MINUTE_MS } from "../../base/time.ts";
 import { isSameWindow, lengthMsOf, type WindowUse } from "./quota.ts";
 
@@ -31,7 +32,7 @@ export const REPEAT_MS = 10 * MINUTE_MS;
 /** When its account was in use. */
 export const usedAt = ({ at, askedAt }: Reading): number => askedAt ?? at;
 
-const totalOf = ({ windows }: Reading): number => windows.reduce((sum, use) => sum + use.usedPercent, 0);
+const totalUse = ({ windows }: Reading): number => sumBy(windows, (use) => use.usedPercent);
 
 /** Oldest first. Ties are broken too, so that no result depends on the order in which readings arrive. */
 export const inOrder = (readings: readonly Reading[]): Reading[] =>
@@ -39,7 +40,7 @@ export const inOrder = (readings: readonly Reading[]): Reading[] =>
     (a, b) =>
       a.at - b.at ||
       usedAt(a) - usedAt(b) ||
-      totalOf(a) - totalOf(b) ||
+      totalUse(a) - totalUse(b) ||
       JSON.stringify(a).localeCompare(JSON.stringify(b)),
   );
 
@@ -49,7 +50,7 @@ export interface Point {
 }
 
 /** One window, or its part since it was cleared. */
-export interface WindowHistory {
+interface QuotaHistory {
   readonly name: string;
   readonly title: string | undefined;
   readonly resetsAt: number;
@@ -68,7 +69,8 @@ export interface WindowHistory {
 /** Requests that run side by side are told figures that differ by this much, in either order. */
 const JITTER_POINTS = 2;
 
-function isOutdated(reading: Reading, { usedPercent }: WindowUse, known: WindowHistory): boolean {
+/** Whether a figure is older than the one that is known, although it arrived later. */
+function isOutdated(reading: Reading, { usedPercent }: WindowUse, known: QuotaHistory): boolean {
   const rise = usedPercent - known.points.at(-1)!.usedPercent;
   const mayBeRepeat = reading.source === "statusline" && reading.askedAt === undefined;
   if (rise < 0) return mayBeRepeat || usedAt(reading) < known.changedAt;
@@ -77,8 +79,8 @@ function isOutdated(reading: Reading, { usedPercent }: WindowUse, known: WindowH
 }
 
 /** Each window of this name in one account's readings, which are in order. The one that was last in use comes last. */
-export function windowsOf(readings: readonly Reading[], name: string): WindowHistory[] {
-  const windows: WindowHistory[] = [];
+export function windowsOf(readings: readonly Reading[], name: string): QuotaHistory[] {
+  const windows: QuotaHistory[] = [];
   for (const reading of readings) {
     const { at, extraUsage } = reading;
     const use = reading.windows.find((each) => each.name === name);
@@ -101,7 +103,7 @@ export function windowsOf(readings: readonly Reading[], name: string): WindowHis
 }
 
 /** The last window of each name that one account's readings have, the shortest first. */
-export function latestWindows(readings: readonly Reading[]): WindowHistory[] {
+export function latestWindows(readings: readonly Reading[]): QuotaHistory[] {
   const names = new Set(readings.flatMap(({ windows }) => windows.map(({ name }) => name)));
   const lastAt = readings.at(-1)?.at ?? 0;
   return (

@@ -5,6 +5,7 @@ import { outputTokens, windowTokens, type BilledUsage } from "./usage.ts";
 /** A word such as "relay", which cannot be meant for one reply alone. */
 export const isGenericId = (id: string): boolean => !/\d|^msg_.|^..?$/.test(id);
 
+/** An id for one of several replies that came with the id `given`, from its time and the size of its prompt. */
 export const distinctId = (given: string, at: number, tokens: number): string =>
   `${given}_${at || 0}_${tokens}`;
 
@@ -18,14 +19,18 @@ export interface SeenReply {
   readonly finished: boolean;
 }
 
-export interface ReplyRow {
+/** One row of a transcript, of the several that a reply can span. */
+interface ReplyRow {
   readonly given: string;
   readonly at: number;
   readonly usage: BilledUsage;
   readonly finished: boolean;
 }
 
-/** The rows of one reply have one prompt, unless a server tool ran: then it grows with the output, until the end. */
+/**
+ * Whether a row has the last reply's id, and yet is of another reply. The rows of one reply have one size of prompt,
+ * unless a server tool ran: then the prompt grows with the output, until the reply is finished.
+ */
 export function startsAnotherReply(last: SeenReply | undefined, { given, usage }: ReplyRow): boolean {
   if (last?.given !== given || last.tokens === 0 || last.tokens === windowTokens(usage)) return false;
   return last.finished || last.id !== given || outputTokens(usage) <= last.output;
@@ -36,8 +41,11 @@ export function replyOf(last: SeenReply | undefined, row: ReplyRow, reused: bool
   const { given, at, usage, finished } = row;
   const tokens = windowTokens(usage);
   const goesOn = last?.given === given && !startsAnotherReply(last, row);
-  const id = goesOn ? last.id : reused || isGenericId(given) ? distinctId(given, at, tokens) : given;
+  let id = given;
+  if (goesOn) id = last.id;
+  else if (reused || isGenericId(given)) id = distinctId(given, at, tokens);
   return { given, id, tokens, output: outputTokens(usage), finished };
 }
 
+/** Whether an id came from `distinctId`. */
 export const isMadeDistinct = (id: string): boolean => /_\d+_\d+$/.test(id);

@@ -31,13 +31,13 @@ const UNUSED: Level = { usedPercent: 0, runsShort: false };
 
 const passed = ({ usedPercent }: Level): number => THRESHOLDS.filter((each) => usedPercent >= each).length;
 
-export interface Judgement {
+interface Judgement {
   readonly warns: boolean;
   /** What to pass as `told` from now on. Undefined if that stays as it is. */
   readonly told?: Level;
 }
 
-/** `told` is what the user already knows of this window. */
+/** Says whether a window at this level is worth a warning. `told` is what the user already knows of it. */
 export function judgeLevel(level: Level, told: Level = UNUSED): Judgement {
   // A provider can clear a limit before its reset, and it is then news again when it fills.
   const isCleared = level.usedPercent < told.usedPercent / 2;

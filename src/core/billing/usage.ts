@@ -52,16 +52,18 @@ export interface Call extends BilledUsage {
   readonly terms: Terms;
 }
 
+/** All that a pass sent, whether or not it was cached. */
 export function promptTokens(usage: Usage): number {
   return usage.input + usage.write5m + usage.write1h + usage.read;
 }
 
-/** The window is the last pass's prompt. The top level sums the passes and would double it. */
+/** The size of a request's window, which is its last pass's prompt. The sum over the passes would count it twice. */
 export function windowTokens({ passes }: Pick<BilledUsage, "passes">): number {
   const last = passes.at(-1);
   return last ? promptTokens(last) : 0;
 }
 
+/** The output of all of a request's passes. */
 export function outputTokens({ passes }: Pick<BilledUsage, "passes">): number {
   return passes.reduce((sum, pass) => sum + pass.output, 0);
 }
@@ -117,6 +119,7 @@ const REGIONAL_PROFILE = /(?:^|\/)(?!global\.)[a-z-]+\.anthropic\./;
 
 export const STANDARD_TERMS: Terms = { fast: false, regional: false, batch: false };
 
+/** Reads the terms from a `usage` object, and from the id of the model that it is for. */
 export function readTerms(raw: JsonObject | undefined, model: string): Terms {
   const fast = raw?.speed === "fast";
   const regional = raw?.inference_geo === "us" || REGIONAL_PROFILE.test(model);
@@ -124,6 +127,7 @@ export function readTerms(raw: JsonObject | undefined, model: string): Terms {
   return fast || regional || batch ? { fast, regional, batch } : STANDARD_TERMS;
 }
 
+/** Reads what a Messages API `usage` object bills beyond what `readUsage` returns. */
 export function readExtras(value: unknown, model: string): Extras {
   const raw = asObject(value) ?? {};
   const others: Extras["others"][number][] = [];
@@ -139,11 +143,8 @@ export function readExtras(value: unknown, model: string): Extras {
     const role = iteration.type === "compaction" ? "compaction" : "advisor";
     others.push({ role, model: asString(iteration.model), usage: readPass(iteration) });
   }
-  return {
-    terms: readTerms(raw, model),
-    webSearches: asCount(asObject(raw.server_tool_use)?.web_search_requests),
-    others,
-  };
+  const webSearches = asCount(asObject(raw.server_tool_use)?.web_search_requests);
+  return { terms: readTerms(raw, model), webSearches, others };
 }
 
 /** What a pass leaves in the cache for the next one. */
@@ -151,12 +152,12 @@ export function cachedTokens(usage: Usage): number {
   return usage.read + usage.write5m + usage.write1h;
 }
 
-/** One response spans several rows, and early ones can hold a stub output count: the largest is right. */
+/** Of two bills of one response, the one with more output. A response's early rows can hold only a stub count. */
 export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
   return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }
 
-/** By OpenAI's service tier. Its flex tier has the batch price. */
+/** The terms of one of OpenAI's service tiers. Its flex tier has the batch price. */
 export function termsOfTier(tier: unknown): Terms {
   if (tier === "ultrafast") return { ...STANDARD_TERMS, fast: true, ultrafast: true };
   const fast = tier === "priority" || tier === "fast";

@@ -8,17 +8,18 @@ import { isCandidate } from "./judge.ts";
 import { inPluginReach, isStale } from "./reach.ts";
 
 /** The most that any cut takes if it edits nothing before `firstStep`. */
-export interface BestCase {
+interface BestCase {
   readonly firstStep: number;
   readonly freedTokens: number;
   /** Each freed token, times the requests that have carried it since it could have gone. */
   readonly carriedTokens: number;
 }
 
-/** Only a note of the client's can be dead, and a plugin can drop only the stale ones. */
+/** Only a note that the client injected can be dropped outright, and a plugin can drop only the stale ones. */
 const mayBeDead = (block: Block, { reach }: CutOptions): boolean =>
   reach === "all" ? block.kind === "injected" : isStale(block);
 
+/** A round is folded only if all its blocks can go. */
 function mayLeaveWithRound(block: Block, options: CutOptions): boolean {
   if (block.kind === "call") return block.call?.inputHold !== "always";
   if (block.kind === "result") return block.hold !== "always";
@@ -26,7 +27,7 @@ function mayLeaveWithRound(block: Block, options: CutOptions): boolean {
   return isFromModel(block) || mayBeDead(block, options);
 }
 
-/** A round goes into a log that the step before it carries, or has gone into itself. */
+/** A folded round's log is added to the result of the step before it, or to the log into which that step went. */
 function mayBeFolded(step: readonly Block[], before: readonly Block[], options: CutOptions): boolean {
   return (
     before.some(({ kind, hold }) => kind === "result" && hold !== "always") &&
@@ -36,7 +37,7 @@ function mayBeFolded(step: readonly Block[], before: readonly Block[], options: 
   );
 }
 
-/** One for each step that has something to give, from the latest back. So the last one frees the most. */
+/** One bound for each step that has something to give, from the latest step back. So the last one frees the most. */
 export function bestCases({ blocks, model }: Conversation, options: CutOptions): BestCase[] {
   const { keep, fold, reach } = options;
   const lastStep = blocks.at(-1)?.step ?? 0;

@@ -24,6 +24,7 @@ export interface Rates {
   readonly output: number;
 }
 
+/** How a modelled bill differs from the list prices of the recorded model. */
 export interface Assumptions {
   /** Prices every request as this model. */
   readonly model?: Model | undefined;
@@ -50,6 +51,7 @@ export function assumedPrices(
   return list && withMisses(assumed.meter ? weighted(list, assumed.meter) : list, ttl, assumed.hitRate);
 }
 
+/** Turns prices for a million tokens into rates for one, with writes at this lifetime's price. */
 export function ratesOf(prices: Prices, ttl: Ttl): Rates {
   return { read: prices.read / 1e6, write: writePrice(prices, ttl) / 1e6, output: prices.output / 1e6 };
 }
@@ -66,16 +68,10 @@ export function promptUsd(rates: Rates, tokens: number, cachedTokens: number): n
   return read * rates.read + (tokens - read) * rates.write;
 }
 
-/** Each recall sends the window once more, and what comes back is written to the cache. */
-export function recallUsd(
-  rates: Rates,
-  recalls: number,
-  windowTokens: number,
-  recalledTokens: number,
-): number {
-  return (
-    recalls * (windowTokens * rates.read + RECALL_OUTPUT_TOKENS * rates.output) + recalledTokens * rates.write
-  );
+/** Each recall sends the window once more, and the `backTokens` that come back are written to the cache. */
+export function recallUsd(rates: Rates, recalls: number, windowTokens: number, backTokens: number): number {
+  const requestUsd = windowTokens * rates.read + RECALL_OUTPUT_TOKENS * rates.output;
+  return recalls * requestUsd + backTokens * rates.write;
 }
 
 /** A request that reads what it can of its prompt from the cache, and writes the rest. */
@@ -86,18 +82,13 @@ export function usageOf(tokens: number, cachedTokens: number, output: number, tt
 }
 
 /** The summariser's pass over the history. What it cannot read is plain input, as nothing reads it again. */
-export function summaryUsage(
-  model: Model,
-  tokens: number,
-  cachedTokens: number,
-  style?: SummaryStyle,
-): Usage {
-  const read = style && style.request !== "cached" ? 0 : Math.max(0, Math.min(cachedTokens, tokens));
+export function summaryUsage(model: Model, tokens: number, cached: number, style?: SummaryStyle): Usage {
+  const read = style && style.request !== "cached" ? 0 : Math.max(0, Math.min(cached, tokens));
   const input = tokens - read + summaryRequestTokens(style);
   return { input, output: summaryTokens(model, style), read, write5m: 0, write1h: 0 };
 }
 
-/** Undefined for an unpriced model. */
+/** What Claude Code's summary of a window costs. Undefined for an unpriced model. */
 export function summaryUsd(model: Model, tokens: number, cachedTokens: number): number | undefined {
   const prices = pricesAt(model, tokens);
   return prices && usdOf(summaryUsage(model, tokens, cachedTokens), prices);
@@ -118,7 +109,7 @@ export interface Rewrite {
   readonly survivingTokens: number;
 }
 
-/** Dollar figures are modelled, and null for an unpriced model. */
+/** Whether a cut pays: `never`, at once since it is `free`, or after some requests. Dollars are null if unpriced. */
 export type Verdict =
   | { readonly kind: "never" }
   | { readonly kind: "unpriced" }
@@ -140,8 +131,9 @@ export interface Economics {
 }
 
 /**
- * With all S tokens after the surviving entry cached, and D of them cut, the payback is
- * ((w-r)/r)(S/D) - w/r requests.
+ * What a cut costs now, and what it saves in each later request, leaving recalls aside. Undefined for an unpriced model.
+ * On a warm cache, if the cut takes D of the S tokens that follow the last surviving entry, and a token costs w to write
+ * and r to read, it pays back in ((w-r)/r)(S/D) - w/r requests.
  */
 export function economicsOf(
   rewrite: Rewrite,
@@ -153,19 +145,18 @@ export function economicsOf(
   const before = ratesAt(model, tokensBefore, cache.ttl, hitRate);
   const after = ratesAt(model, tokensAfter, cache.ttl, hitRate);
   if (!before || !after) return undefined;
-  const [cached, surviving] = cache.warm ? [rewrite.cachedTokens, rewrite.survivingTokens] : [0, 0];
+  const cached = cache.warm ? rewrite.cachedTokens : 0;
+  const surviving = cache.warm ? rewrite.survivingTokens : 0;
   const penaltyUsd = promptUsd(after, tokensAfter, surviving) - promptUsd(before, tokensBefore, cached);
   const savedPerRequestUsd =
     promptUsd(before, tokensBefore, Infinity) - promptUsd(after, tokensAfter, Infinity);
   // The allowance keeps an exact 18 from becoming 19 through rounding error.
   const requests = savedPerRequestUsd > 0 ? Math.ceil(penaltyUsd / savedPerRequestUsd - 1e-9) : Infinity;
-  return {
-    penaltyUsd,
-    savedPerRequestUsd,
-    paybackRequests: tokensAfter < tokensBefore && penaltyUsd <= 0 ? 0 : requests,
-  };
+  const paysAtOnce = tokensAfter < tokensBefore && penaltyUsd <= 0;
+  return { penaltyUsd, savedPerRequestUsd, paybackRequests: paysAtOnce ? 0 : requests };
 }
 
+/** Says whether a cut pays, at the model's prices and with the cache in this state. The figures are modelled. */
 export function verdictOf(rewrite: Rewrite, model: Model, cache: CacheState): Verdict {
   if (rewrite.tokensAfter >= rewrite.tokensBefore) return { kind: "never" };
   const economics = economicsOf(rewrite, model, cache);

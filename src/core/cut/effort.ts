@@ -1,4 +1,5 @@
-// When a turn may run at a lower effort than its session.
+// When a turn may run at a lower reasoning effort than its session. The user names phases: commands whose turns need
+// less. The switch is made only where it is known to keep the cache, from the model table or from `lagan probe`.
 import type { Model } from "../billing/models.ts";
 
 /** Lowest first. */
@@ -11,8 +12,6 @@ export interface Phase {
   readonly effort: Effort;
 }
 
-export type SwitchVerdict = "cache-safe" | "breaks-cache" | "never-sent";
-
 /** What a probe's result holds for. */
 export interface ProbeSetting {
   readonly client: string;
@@ -22,7 +21,7 @@ export interface ProbeSetting {
 
 /** What a probe found of a switch at a turn's first step. */
 export interface ProbedSwitch extends ProbeSetting {
-  readonly verdict: SwitchVerdict;
+  readonly verdict: "cache-safe" | "breaks-cache" | "never-sent";
 }
 
 function isNamed(command: string, pattern: string): boolean {
@@ -32,12 +31,12 @@ function isNamed(command: string, pattern: string): boolean {
   return new RegExp(`^(?:[^:]*:)?${source}$`, "i").test(command);
 }
 
-/** The first phase that names the command decides. */
+/** The effort of the first phase that names the command, if any does. */
 export function phaseEffort(phases: readonly Phase[], command: string): Effort | undefined {
   return phases.find(({ commands }) => commands.some((pattern) => isNamed(command, pattern)))?.effort;
 }
 
-/** False also for a session's effort that is a number or unset, which no level is known to be below. */
+/** Whether `effort` is below `than`. False for a session's effort that is a number or unset, which no level is known to be below. */
 export function isLower(effort: Effort, than: unknown): boolean {
   return EFFORTS.indexOf(effort) < EFFORTS.findIndex((level) => level === than);
 }

@@ -1,4 +1,7 @@
 // The cut that takes the place of the client's summary. It must last as a summary would, and cost no more.
+//
+// Ever deeper cuts are planned, until one leaves a window that is as cheap to go on with as the summary's. If even the
+// deepest frees too little, the client is left to summarise.
 import { isMedia, sumTokens, type Block } from "../conversation/conversation.ts";
 import { ratesAt, summaryUsd } from "./cost.ts";
 import { planCut, type Cut, type CutOptions } from "./cut.ts";
@@ -38,18 +41,15 @@ function tokensLeftBySummary({ conversation: { blocks, model }, tokens, summaryS
 }
 
 /** The largest window that is no dearer to write and carry than a summary is to make, write and carry. */
-function affordableTokens(
-  { conversation: { model }, tokens, cache, cachedTokens }: Situation,
-  left: number,
-): number {
-  const rates = ratesAt(model, left, cache.ttl);
-  const usd = summaryUsd(model, tokens, cachedTokens);
+function affordableTokens({ conversation, tokens, cache, cachedTokens }: Situation, left: number): number {
+  const rates = ratesAt(conversation.model, left, cache.ttl);
+  const usd = summaryUsd(conversation.model, tokens, cachedTokens);
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);
 }
 
 /**
- * Undefined to let the client summarise. `whole` is what to plan on, if that is not the window as it is being sent
- * but the window with an earlier cut put back.
+ * Returns the cut to make in place of a summary, or undefined to let the client summarise. `whole` is what to plan on,
+ * if that is not the window as it is being sent but the window with an earlier cut put back.
  */
 export function cutBeforeSummary(
   options: CutOptions,
@@ -57,30 +57,24 @@ export function cutBeforeSummary(
   whole: Pick<Situation, "conversation" | "tokens"> = situation,
 ): Cut | undefined {
   const { conversation, tokens } = whole;
-  const { advice } = situation;
   const left = tokensLeftBySummary(situation);
   const affordable = affordableTokens(situation, left);
   let best: Cut | undefined;
   for (const depth of depths(options)) {
-    const cut = planCut(conversation, depth, advice);
+    const cut = planCut(conversation, depth, situation.advice);
     if (cut.freedTokens > (best?.freedTokens ?? 0)) best = cut;
     if (tokens - cut.freedTokens <= affordable) break;
   }
-  const freedTokens = (best?.freedTokens ?? 0) - (tokens - situation.tokens);
-  const leastTokens = Math.max(
-    situation.tokens * MIN_SHARE,
-    (situation.tokens - left) * MIN_SHARE_OF_SUMMARY,
-  );
-  return freedTokens >= leastTokens ? best : undefined;
+  const sentTokens = situation.tokens;
+  const freedTokens = (best?.freedTokens ?? 0) - (tokens - sentTokens);
+  const isEnough =
+    freedTokens >= Math.max(sentTokens * MIN_SHARE, (sentTokens - left) * MIN_SHARE_OF_SUMMARY);
+  return isEnough ? best : undefined;
 }
 
 /** The blocks to store before a summary replaces them. A call is stored with its whole input. */
 export const storedBeforeSummary = (blocks: readonly Block[]): Block[] =>
-  blocks.filter(
-    (block) =>
-      block.kind === "call" ||
-      (block.kind !== "input" &&
-        block.kind !== "thinking" &&
-        (block.form === "text" || isMedia(block)) &&
-        block.chars > 0),
-  );
+  blocks.filter((block) => {
+    if (block.kind === "input" || block.kind === "thinking") return false;
+    return block.kind === "call" || ((block.form === "text" || isMedia(block)) && block.chars > 0);
+  });

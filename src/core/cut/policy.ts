@@ -1,17 +1,38 @@
-// When to cut. It decides from the past alone, so a replay runs the very code that a live session does.
+// Decides whether to cut before the next request. It knows only the past, so a replay runs the very code that a live
+// session does.
+//
+// The provider caches a prompt by its exact start. A cut edits the history, so the next request has to write all that
+// follows the edit to the cache again, at many times the price of reading it. That is free when the cache has expired
+// (it is cold), since everything is then written anyway. `decide` goes by the first of these that applies:
+//
+//   1. The policy is `off`: no cut.
+//   2. The client is about to summarise: cut in its place, if a cut can (last-resort.ts).
+//   3. The model is in the middle of a turn, and the policy may not cut there: no cut.
+//   4. A cut would free too little: no cut.
+//   5. The window is over the user's limit, or nearly full: cut.
+//   6. The cache is cold: cut.
+//   7. The policy is `cold`, or the model has no price: no cut.
+//   8. Cut once carrying the dead weight has cost as much as the cut would, if the session is likely to last until
+//      the cut has paid back. It is like renting skis until the rent would have bought a pair.
+//
+// For example, a cut would free 60k tokens and cost $0.30, and carrying those tokens costs $0.012 a request. The policy
+// waits until they have been carried for 25 requests, and then cuts if it expects at least 25 more.
+//
+// Planning a cut is slow, and the answer is nearly always no. So steps 4 to 8 are first tried on a quick upper bound of
+// what a cut could free (best-case.ts), and a cut is planned only if that bound would pass.
+import { dollars, percent, shortCount } from "../../base/figures.ts";
+import { plural } from "../../base/text.ts";
 import type { CacheState } from "../billing/cache.ts";
 import { metered, type Meter } from "../billing/meter.ts";
 import { sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
-import { cutBeforeSummary } from "./last-resort.ts";
 import { bestCases } from "./best-case.ts";
-import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
-import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { blocksLeftBy } from "./edits.ts";
 import { isEcho, SHORT_CHARS } from "./gist.ts";
-import { FULL_MARGIN_TOKENS, type SummaryStyle } from "./summary.ts";
+import { cutBeforeSummary } from "./last-resort.ts";
 import type { PolicyName } from "./policy-names.ts";
-import { plural } from "../../base/text.ts";
+import { FULL_MARGIN_TOKENS, type SummaryStyle } from "./summary.ts";
 
 export interface Policy {
   readonly name: PolicyName;
@@ -22,7 +43,7 @@ export interface Policy {
   readonly maxContext: number | undefined;
   /** What a cut must pay in. By default, list prices. */
   readonly meter?: Meter | undefined;
-  /** Only `scripts/refit.mjs` sets this. */
+  /** Only the fit in scripts/leave-out.mjs sets this. */
   readonly expectations?: Expectations | undefined;
 }
 
@@ -41,7 +62,7 @@ export interface Expectations {
   readonly recalledTokenShare: number;
 }
 
-export const EXPECTATIONS: Expectations = {
+const EXPECTATIONS: Expectations = {
   requestsLeftPerRequest: 0.35,
   mostRequestsLeft: 150,
   turnsLeft: 1,
@@ -53,10 +74,12 @@ export const EXPECTATIONS: Expectations = {
 /** All that is known just before a request. */
 export interface Situation {
   readonly conversation: Conversation;
+  /** The request starts a turn. */
   readonly atPrompt: boolean;
   /** The size of the request if nothing is cut. */
   readonly tokens: number;
   readonly cache: CacheState;
+  /** What the last request left in the cache. */
   readonly cachedTokens: number;
   /** What is still read from the cache after an edit at this step, which leaves these blocks or else all. */
   readonly surviving: (step: number, left?: readonly Block[]) => number;
@@ -71,27 +94,22 @@ export interface Situation {
   readonly summaryStyle?: SummaryStyle | undefined;
 }
 
-export type Reason =
-  | "off"
-  | "mid-turn"
-  | "too-little"
-  | "warm"
-  | "not-yet"
-  | "unpriced"
-  | "cold"
-  | "paid"
-  | "full";
+const REASONS_TO_CUT = ["cold", "paid", "full"] as const;
+type ReasonToWait = "off" | "mid-turn" | "too-little" | "warm" | "not-yet" | "unpriced";
+export type Reason = ReasonToWait | (typeof REASONS_TO_CUT)[number];
 
-/** `shownTokens` is what to say that a cut frees, for a caller that has a better estimate on the same screen. */
-type Explain = (shownTokens?: number) => string;
+interface Ruling {
+  readonly reason: Reason;
+  /** The grounds, in a sentence. A caller that shows a better estimate of what a cut frees passes that. */
+  readonly explain: (shownTokens?: number) => string;
+}
 
-export interface Decision {
+export interface Decision extends Ruling {
   /** Undefined to leave the conversation as it is. */
   readonly cut: Cut | undefined;
-  readonly reason: Reason;
-  /** The decision and its grounds, in a sentence. */
-  readonly explain: Explain;
 }
+
+const saysCut = ({ reason }: Ruling): boolean => REASONS_TO_CUT.some((each) => each === reason);
 
 /** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
 export const MIN_FREED_TOKENS = 10_000;
@@ -113,7 +131,7 @@ interface Yield {
   readonly dropsThinking: boolean;
 }
 
-function yieldOf(cut: Cut, { conversation: { blocks }, surviving }: Situation, keep: number): Yield {
+function measureYield(cut: Cut, { conversation: { blocks }, surviving }: Situation, keep: number): Yield {
   const lastStep = blocks.at(-1)?.step ?? 0;
   const idleRequests = ({ step }: Block): number => Math.max(0, lastStep - step - keep);
   let carriedTokens = 0;
@@ -160,112 +178,88 @@ function bestYields({ conversation, surviving }: Situation, options: CutOptions)
   return [...bySurviving.values()];
 }
 
-/** How many turns have ended. */
-function turnsIn(blocks: readonly Block[]): number {
-  const last = blocks.at(-1)?.step;
-  let turns = 0;
-  let counted = -Infinity;
-  for (const { kind, step } of blocks) {
-    if (kind !== "prompt" || step === last || step === counted) continue;
-    turns++;
-    counted = step;
+/** How many more requests a session of this length tends to have. */
+function expectRequestsLeft(situation: Situation, expected: Expectations): number {
+  const { blocks } = situation.conversation;
+  const lastStep = blocks.at(-1)?.step ?? 0;
+  const requests = situation.requests ?? lastStep;
+  let left = requests * expected.requestsLeftPerRequest;
+  if (situation.atPrompt) {
+    const endedTurns = new Set<number>();
+    for (const { kind, step } of blocks) if (kind === "prompt" && step !== lastStep) endedTurns.add(step);
+    left += (expected.turnsLeft * requests) / (endedTurns.size || 1);
   }
-  return turns || 1;
+  return Math.min(expected.mostRequestsLeft, left);
 }
 
-type Ruling = readonly [Reason, cut: boolean, explain: Explain];
+const formatShare = (freed: number, { tokens }: Situation): string =>
+  `${shortCount(freed)} tokens (${percent(freed, tokens)})`;
 
+/** Steps 4 to 7. */
 function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
-  const { conversation, tokens, cache, cachedTokens } = situation;
-  const { blocks } = conversation;
-  const model = metered(conversation.model, policy.meter);
+  const { conversation, tokens, cache } = situation;
   const { freedTokens } = found;
-  const frees = (shown = freedTokens): string => `${shortCount(shown)} tokens (${percent(shown, tokens)})`;
-  if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE) {
-    if (freedTokens === 0) return ["too-little", false, () => "Nothing is old and large enough to cut."];
-    return [
-      "too-little",
-      false,
-      (shown) => `A cut would free ${frees(shown)}, too little to give up the model's reasoning for.`,
-    ];
-  }
-  if (tokens > (policy.maxContext ?? Infinity))
-    return ["full", true, () => `The window is over your limit of ${shortCount(policy.maxContext ?? 0)}.`];
-  const limit = model.windowTokens ?? Infinity;
+  const { maxContext = Infinity } = policy;
+  const limit = conversation.model.windowTokens ?? Infinity;
+  const wouldFree = (shown = freedTokens): string => `A cut would free ${formatShare(shown, situation)}`;
+  if (freedTokens === 0)
+    return { reason: "too-little", explain: () => "Nothing is old and large enough to cut." };
+  if (freedTokens < MIN_FREED_TOKENS || freedTokens < tokens * MIN_FREED_SHARE)
+    return {
+      reason: "too-little",
+      explain: (shown) => `${wouldFree(shown)}, too little to give up the model's reasoning for.`,
+    };
+  if (tokens > maxContext)
+    return { reason: "full", explain: () => `The window is over your limit of ${shortCount(maxContext)}.` };
+  // A window beyond the model's listed limit shows that the limit is wrong.
   if (tokens > limit - FULL_MARGIN_TOKENS && tokens <= limit)
-    return ["full", true, () => "The window is nearly full."];
-  if (cache.warm && policy.name === "cold")
-    return ["warm", false, (shown) => `A cut would free ${frees(shown)}, but the cache is warm.`];
+    return { reason: "full", explain: () => "The window is nearly full." };
+  if (!cache.warm)
+    return { reason: "cold", explain: () => "The cache has expired, so the cut costs no rewrite." };
+  if (policy.name === "cold")
+    return { reason: "warm", explain: (shown) => `${wouldFree(shown)}, but the cache is warm.` };
+  return judgeWarmCut(policy, situation, found);
+}
 
-  const tokensAfter = tokens - freedTokens;
-  const rewrite = {
-    tokensBefore: tokens,
-    tokensAfter,
-    cachedTokens,
-    survivingTokens: found.survivingTokens,
-  };
-  const economics = economicsOf(rewrite, model, cache);
+/** Step 8, in the user's meter. */
+function judgeWarmCut(policy: Policy, situation: Situation, found: Yield): Ruling {
+  const { conversation, tokens: tokensBefore, cache, cachedTokens } = situation;
+  const { freedTokens, survivingTokens } = found;
+  const model = metered(conversation.model, policy.meter);
+  const tokensAfter = tokensBefore - freedTokens;
+  const economics = economicsOf({ tokensBefore, tokensAfter, cachedTokens, survivingTokens }, model, cache);
   const rates = ratesAt(model, tokensAfter, cache.ttl);
-  const free: Ruling = ["cold", true, () => "The cache has expired, so the cut costs no rewrite."];
-  if (!economics || !rates) {
-    return cache.warm
-      ? [
-          "unpriced",
-          false,
-          () => `The cache is warm, and ${model.id || "the model"} has no known price to weigh a cut by.`,
-        ]
-      : free;
-  }
-  if (!cache.warm) return free;
+  if (!economics || !rates)
+    return {
+      reason: "unpriced",
+      explain: () =>
+        `The cache is warm, and ${model.id || "the model"} has no known price to weigh a cut by.`,
+    };
 
   const expected = policy.expectations ?? EXPECTATIONS;
-  const requests = situation.requests ?? blocks.at(-1)?.step ?? 0;
-  const nextTurns = situation.atPrompt ? (expected.turnsLeft * requests) / turnsIn(blocks) : 0;
-  const horizon = Math.min(expected.mostRequestsLeft, requests * expected.requestsLeftPerRequest + nextTurns);
+  const recalls = found.pointers * expected.recalledPointerShare;
   const recalledTokens = found.recallableTokens * expected.recalledTokenShare;
-  const recallsUsd = recallUsd(
-    rates,
-    found.pointers * expected.recalledPointerShare,
-    tokensAfter,
-    recalledTokens,
-  );
-  const rethinking = found.dropsThinking && situation.requestsSinceCut === Infinity;
-  // Every later request carries what was recalled, and thinks a little more.
-  const dragUsd =
-    recalledTokens * rates.read + (rethinking ? rethinkingUsd(rates, TYPICAL_REQUEST.outputTokens) : 0);
-  const costUsd = Math.max(0, economics.penaltyUsd) + recallsUsd;
-  const gainUsd = economics.savedPerRequestUsd - dragUsd;
+  const costUsd = Math.max(0, economics.penaltyUsd) + recallUsd(rates, recalls, tokensAfter, recalledTokens);
+  // Every later request carries what was recalled. After the session's first cut, each also thinks a little more.
+  const losesThinking = found.dropsThinking && situation.requestsSinceCut === Infinity;
+  const thinkingUsd = losesThinking ? rethinkingUsd(rates, TYPICAL_REQUEST.outputTokens) : 0;
+  const gainUsd = economics.savedPerRequestUsd - (recalledTokens * rates.read + thinkingUsd);
   const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
+  const requestsLeft = expectRequestsLeft(situation, expected);
   const carriedUsd = found.carriedTokens * rates.read;
-  if (policy.meter?.name === "subscription" && payback > horizon)
-    return [
-      "not-yet",
-      false,
-      (shown) =>
-        `A cut would free ${frees(shown)}, but on a subscription a warm cache may cost next to nothing to carry.`,
-    ];
-  if (carriedUsd < costUsd * expected.patience) {
-    return [
-      "not-yet",
-      false,
-      (shown) =>
-        `Carrying ${frees(shown)} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`,
-    ];
-  }
-  if (payback > horizon) {
-    return [
-      "not-yet",
-      false,
-      () =>
-        `A cut would take ${plural(payback, "request")} to pay back, and a session of this length tends to have about ${Math.round(horizon)} left.`,
-    ];
-  }
-  return [
-    "paid",
-    true,
-    () =>
-      `Carrying it has cost ${dollars(carriedUsd)}. The cut costs ${dollars(costUsd)}, and pays back in ${plural(payback, "request")}.`,
-  ];
+
+  const hasWaited = carriedUsd >= costUsd * expected.patience;
+  const paysInTime = payback <= requestsLeft;
+  const explain = (shown = freedTokens): string => {
+    if (!paysInTime && policy.meter?.name === "subscription")
+      return `A cut would free ${formatShare(shown, situation)}, but on a subscription a warm cache may cost next to nothing to carry.`;
+    if (!hasWaited)
+      return `Carrying ${formatShare(shown, situation)} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`;
+    if (!paysInTime)
+      return `A cut would take ${plural(payback, "request")} to pay back, and a session of this length tends to have about ${Math.round(requestsLeft)} left.`;
+    return `Carrying it has cost ${dollars(carriedUsd)}. The cut costs ${dollars(costUsd)}, and pays back in ${plural(payback, "request")}.`;
+  };
+  return { reason: hasWaited && paysInTime ? "paid" : "not-yet", explain };
 }
 
 /** Such a model stops thinking for the rest of a turn that has lost its first thoughts. */
@@ -273,27 +267,26 @@ const MANUAL_THINKING = /^claude-(?:3-|[a-z]+-4(?:-[0-5])?$)/;
 /** The client gives up a turn that is compacted three times within a few steps. */
 export const MIN_REQUESTS_BETWEEN = 3;
 
-function mayCutMidTurn(
-  { midTurn }: Policy,
-  { conversation: { blocks, model }, requestsSinceCut }: Situation,
-): boolean {
+function mayCutMidTurn({ midTurn }: Policy, { conversation, requestsSinceCut }: Situation): boolean {
   if (!midTurn || requestsSinceCut < MID_TURN_SPACING) return false;
+  const { blocks, model } = conversation;
   return !MANUAL_THINKING.test(model.id) || !blocks.some(({ kind }) => kind === "thinking");
 }
 
-/** Plans the cut and weighs it. `decide` comes to the same cut, but plans only if the best case would do. */
+/** Steps 4 to 8 on a real plan. It is the slow twin of `decide`, which comes to the same cut. */
 export function decideExactly(policy: Policy, situation: Situation): Decision {
   const cut = planCut(situation.conversation, policy.cut, situation.advice);
-  const [reason, cuts, explain] = judge(policy, situation, yieldOf(cut, situation, policy.cut.keep));
-  return { cut: cuts ? cut : undefined, reason, explain };
+  const ruling = judge(policy, situation, measureYield(cut, situation, policy.cut.keep));
+  return { ...ruling, cut: saysCut(ruling) ? cut : undefined };
 }
 
-/** Undefined if no cut can take the summary's place. */
+/** Step 2, for a caller that knows that the client is about to summarise. Undefined to let it do so. */
 export function decideBeforeSummary(policy: Policy, situation: Situation): Decision | undefined {
   const cut = cutBeforeSummary(policy.cut, situation);
   return cut && { cut, reason: "full", explain: () => "The client was about to summarise the session." };
 }
 
+/** Says whether to cut before the next request, and why. It returns the plan of the cut, and changes nothing. */
 export function decide(policy: Policy, situation: Situation): Decision {
   const { atPrompt, tokens, thresholdTokens = Infinity, requestsSinceCut } = situation;
   if (policy.name === "off") return { cut: undefined, reason: "off", explain: () => "The policy is off." };
@@ -304,7 +297,7 @@ export function decide(policy: Policy, situation: Situation): Decision {
   if (!atPrompt && !mayCutMidTurn(policy, situation))
     return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
   const rulings = bestYields(situation, policy.cut).map((best) => judge(policy, situation, best));
-  if (rulings.some(([, cuts]) => cuts)) return decideExactly(policy, situation);
-  const reason = rulings.at(-1)?.[0] ?? "too-little";
+  if (rulings.some(saysCut)) return decideExactly(policy, situation);
+  const reason = rulings.at(-1)?.reason ?? "too-little";
   return { cut: undefined, reason, explain: (shown) => decideExactly(policy, situation).explain(shown) };
 }

@@ -1,5 +1,10 @@
 // The client's own summary, which is what a user gets without lagan: when it comes, and what it leaves.
 // Its price is in cost.ts, with the price of a cut.
+//
+// A client summarises before a request that would be larger than its threshold. Claude Code's threshold is 33k below
+// its window, and `summariserOf` finds it from the user's settings and from what the session shows. Claude Code also
+// summarises a large session that has been idle for nearly an hour, just before the 1h cache would expire.
+import { sumBy } from "../../base/lists.ts";
 import { MINUTE_MS } from "../../base/time.ts";
 import { followsTtl } from "../billing/cache.ts";
 import { askedWindow, type Model } from "../billing/models.ts";
@@ -106,22 +111,30 @@ const ABRIDGED_RESULT_TOKENS = 600;
 /** No real summary left more. A first request that is larger held history too. */
 const MOST_OPENING_TOKENS = 70_000;
 
-/** Undefined if the settings leave it to the client. */
-export function configuredThreshold(model: Model, settings: SummarySettings): number | undefined {
-  const { off, percent, offline, largestWindowTokens, unknownWindowTokens, replyTokens } = settings;
+/** The model's window as a session shows it, unless a request of that session was larger, or else as it is listed. */
+const modelWindow = (model: Model, { windowTokens, peakTokens = 0 }: SummaryEvidence): number | undefined =>
+  windowTokens && windowTokens >= peakTokens ? windowTokens : model.windowTokens;
+
+/** The threshold that Claude Code's settings give a model. Undefined if they leave it to the client. */
+export function configuredThreshold(
+  model: Model,
+  settings: SummarySettings,
+  evidence: SummaryEvidence,
+): number | undefined {
+  const { off, percent, offline, replyTokens } = settings;
   if (off) return Infinity;
-  const { windowTokens, modelWindows, servedWindows } = settings;
-  const own = modelWindows?.get(model.id) ?? windowTokens;
-  const isLargeByItself = model.windowTokens !== undefined && askedWindow(model.id, true) === undefined;
+  const modelTokens = modelWindow(model, evidence);
+  const chosen = settings.modelWindows?.get(model.id) ?? settings.windowTokens ?? "auto";
+  const isCappedOffline = offline && modelTokens !== undefined && askedWindow(model.id, true) === undefined;
   const byDefault =
-    servedWindows?.get(model.id) ?? (offline && isLargeByItself ? OFFLINE_WINDOW_TOKENS : undefined);
+    settings.servedWindows?.get(model.id) ?? (isCappedOffline ? OFFLINE_WINDOW_TOKENS : undefined);
   const limits = [
-    own === "auto" ? byDefault : (own ?? byDefault),
-    largestWindowTokens,
-    model.windowTokens ? undefined : unknownWindowTokens,
+    chosen === "auto" ? byDefault : chosen,
+    settings.largestWindowTokens,
+    modelTokens ? undefined : settings.unknownWindowTokens,
   ].filter((tokens) => tokens !== undefined);
   if (limits.length === 0 && percent === undefined && replyTokens === undefined) return undefined;
-  const window = Math.min(...limits, model.windowTokens ?? Infinity);
+  const window = Math.min(...limits, modelTokens ?? Infinity);
   const replyMargin = Math.min(replyTokens ?? Infinity, REPLY_MARGIN_TOKENS);
   return atPercent(window - replyMargin - SPARE_TOKENS, percent);
 }
@@ -132,23 +145,20 @@ export function atPercent(thresholdTokens: number, percent = 100): number {
   return Math.min(thresholdTokens, Math.floor(((thresholdTokens + SPARE_TOKENS) * percent) / 100));
 }
 
-/** The model with the window that a session shows it had, unless a request of that session was larger. */
-export function withShownWindow(model: Model, { windowTokens, peakTokens = 0 }: SummaryEvidence): Model {
-  return windowTokens && windowTokens >= peakTokens ? { ...model, windowTokens } : model;
-}
-
-/** The client's own word, else the settings, else the session's summaries, else the model's largest window. */
+/**
+ * When Claude Code summarises a session. The threshold is the first of these that is known: what the client told the
+ * plugin, what the settings give, the size at which the session was summarised, and 33k below the model's window.
+ */
 export function summariserOf(
-  listed: Model,
+  model: Model,
   settings: SummarySettings = {},
   evidence: SummaryEvidence = {},
 ): Summariser {
   const { asked, summarisedAtTokens, peakTokens = 0, headless } = evidence;
-  const model = withShownWindow(listed, evidence);
   const candidates = [
-    configuredThreshold(model, settings),
+    configuredThreshold(model, settings, evidence),
     summarisedAtTokens,
-    (model.windowTokens ?? Infinity) - FULL_MARGIN_TOKENS,
+    (modelWindow(model, evidence) ?? Infinity) - FULL_MARGIN_TOKENS,
   ];
   // A session that went far past a threshold did not have it.
   const likely = candidates.find((tokens) => tokens !== undefined && tokens * OVERSHOOT >= peakTokens);
@@ -160,26 +170,24 @@ export function summariserOf(
 }
 
 /** Whether the client would have summarised during a pause, shortly before the one-hour cache expired. */
-export function summarisesIdle(
-  { idleTokens }: Summariser,
-  tokens: number,
-  ttl: Ttl,
-  pauseMs: number,
-): boolean {
-  return ttl === "1h" && pauseMs > IDLE_SUMMARY_MS && tokens >= idleTokens;
+export function summarisesIdle(client: Summariser, tokens: number, ttl: Ttl, pauseMs: number): boolean {
+  return ttl === "1h" && pauseMs > IDLE_SUMMARY_MS && tokens >= client.idleTokens;
 }
 
+/** The length of the summary itself. */
 export const summaryTokens = (model: Model, style?: SummaryStyle): number =>
   style?.summaryTokens ?? Math.round(SUMMARY_UNITS * model.tokenScale);
 
+/** The length of the instruction that asks for it. */
 export const summaryRequestTokens = (style?: SummaryStyle): number =>
   style ? SHORT_REQUEST_TOKENS : SUMMARY_REQUEST_TOKENS;
 
-const abridged = ({ kind, tokens }: Block): number =>
+/** What a block weighs for a client that cuts each result short. */
+const abridgedTokens = ({ kind, tokens }: Block): number =>
   kind === "result" ? Math.min(tokens, ABRIDGED_RESULT_TOKENS) : tokens;
 
 /** What a summary does with a window. */
-export interface SummaryPlan {
+interface SummaryPlan {
   readonly kept: ReadonlySet<Block>;
   readonly keptTokens: number;
   /** The kept blocks, at what they weigh afterwards. */
@@ -189,7 +197,7 @@ export interface SummaryPlan {
 }
 
 /** The request that a summary comes before. */
-export interface FullWindow {
+interface FullWindow {
   readonly step: number;
   readonly tokens: number;
   /** This many of its tokens are in no block, because the record has only lagan's pointers to them. */
@@ -207,51 +215,56 @@ function latestTurns(window: readonly Block[], fromStep: number): Block[] {
   return start < 0 ? [] : window.slice(start).filter(({ kind }) => kind !== "thinking");
 }
 
-export function planSummary(
-  window: readonly Block[],
-  { step, tokens, unseenTokens, earlierTokens }: FullWindow,
-  style: SummaryStyle | undefined,
-): SummaryPlan {
-  const weightOf = style?.keepsAbridged ? abridged : (block: Block): number => block.tokens;
-  const sum = (blocks: readonly Block[], of = weightOf): number =>
-    blocks.reduce((total, block) => total + of(block), 0);
-  let recent = 0;
-  const tooOld = style && window.findLast((block) => (recent += weightOf(block)) > style.recentTokens);
-  const fromStep = style ? (tooOld?.step ?? -Infinity) + 1 : step - 1;
-  const isKept = ({ kind, step: own }: Block): boolean =>
-    own >= fromStep
-      ? kind !== "thinking"
-      : kind === "prompt" && (own === step - 1 || style?.keepsPrompts === true);
-  const keptBlocks = style?.keepsAbridged ? latestTurns(window, fromStep) : window.filter(isKept);
-  const kept = new Set(keptBlocks);
+/** The blocks that a client keeps beside its summary, before the request at `step`. No thinking is kept. */
+function findKept(window: readonly Block[], step: number, style: SummaryStyle | undefined): Block[] {
+  let fromStep = step - 1;
+  if (style) {
+    let recentTokens = 0;
+    const tooOld = window.findLast((block) => {
+      recentTokens += style.keepsAbridged ? abridgedTokens(block) : block.tokens;
+      return recentTokens > style.recentTokens;
+    });
+    fromStep = (tooOld?.step ?? -Infinity) + 1;
+  }
+  if (style?.keepsAbridged) return latestTurns(window, fromStep);
+  return window.filter(({ kind, step: own }) => {
+    if (own >= fromStep) return kind !== "thinking";
+    return kind === "prompt" && (own === step - 1 || style?.keepsPrompts);
+  });
+}
+
+/** What a client of this style, or else Claude Code, sends and keeps when it summarises `window`. */
+export function planSummary(window: readonly Block[], full: FullWindow, style?: SummaryStyle): SummaryPlan {
+  const { step, tokens, unseenTokens, earlierTokens } = full;
+  const blocks = findKept(window, step, style);
+  const kept = new Set(blocks);
   const left = style?.keepsAbridged
-    ? keptBlocks.map((block) => copyBlock(block, block.step, abridged(block)))
-    : keptBlocks;
-  if (!style) return { kept, left, keptTokens: sum(keptBlocks), sentTokens: tokens };
+    ? blocks.map((block) => copyBlock(block, block.step, abridgedTokens(block)))
+    : blocks;
+  if (!style) return { kept, left, keptTokens: sumTokens(left), sentTokens: tokens };
 
   // Pointers say nothing of how large the latest steps were, but the growth of the requests does.
   const isByGrowth = unseenTokens > 0 && style.recentTokens > 0 && !style.keepsAbridged;
   const keptTokens = isByGrowth
     ? Math.max(0, tokens - (earlierTokens.find((size) => tokens - size <= style.recentTokens) ?? tokens))
-    : sum(keptBlocks);
+    : sumTokens(left);
   if (style.request !== "abridged")
-    return { kept, left, keptTokens, sentTokens: Math.max(0, tokens - sumTokens(keptBlocks)) };
+    return { kept, left, keptTokens, sentTokens: Math.max(0, tokens - sumTokens(blocks)) };
+  // What the pointers stand for is sent too, but only as far as each result has room before it is cut short.
   const older = window.filter((block) => isByGrowth || !kept.has(block));
-  const room = sum(older, (block) =>
-    block.kind === "result" ? ABRIDGED_RESULT_TOKENS - abridged(block) : 0,
-  );
-  return { kept, left, keptTokens, sentTokens: sum(older, abridged) + Math.min(unseenTokens, room) };
+  const results = older.filter(({ kind }) => kind === "result");
+  const roomTokens = sumBy(results, (block) => ABRIDGED_RESULT_TOKENS - abridgedTokens(block));
+  const sentTokens = sumBy(older, abridgedTokens) + Math.min(unseenTokens, roomTokens);
+  return { kept, left, keptTokens, sentTokens };
 }
 
-/** The request after a summary: the opening again, the summary, and what the client keeps beside it. */
+/** The size of the request after a summary: the opening again, the summary, and what the client keeps beside it. */
 export function tokensAfterSummary(
   model: Model,
-  openingTokens: number,
-  keptTokens: number,
+  opening: number,
+  kept: number,
   style?: SummaryStyle,
 ): number {
   const frameTokens = style ? SHORT_FRAME_TOKENS : SUMMARY_FRAME_TOKENS;
-  return (
-    Math.min(openingTokens, MOST_OPENING_TOKENS) + summaryTokens(model, style) + frameTokens + keptTokens
-  );
+  return Math.min(opening, MOST_OPENING_TOKENS) + summaryTokens(model, style) + frameTokens + kept;
 }

@@ -1,7 +1,10 @@
-// What a replay adds up for one strategy.
+// What a replay adds up for one scenario.
+import { getOrInsert } from "../../base/lists.ts";
 import type { RuleName } from "../cut/rules.ts";
 
+/** What one rule cut, and how much of that the session needed again (needs.ts). */
 export interface RuleTally {
+  /** Blocks, not whole cuts. */
   cuts: number;
   tokens: number;
   neededCuts: number;
@@ -13,12 +16,13 @@ export interface RuleTally {
   involvedTokens: number;
 }
 
-/** Sums over the counted requests. */
+/** Sums over the counted requests. Dollars are modelled. */
 export class Account {
   usd = 0;
   /** What each request cost, with its recalls and any summary before it. */
   readonly requestUsd: number[] = [];
   requests = 0;
+  /** The sum of the requests' sizes. */
   contextTokens = 0;
   cuts = 0;
   recalls = 0;
@@ -27,6 +31,7 @@ export class Account {
   summaries = 0;
   /** What it would cost if every cut caused one more ordinary request. */
   extraRequestUsd = 0;
+  /** False once a request had no known price. `usd` then lacks it. */
   priced = true;
   readonly rules = new Map<RuleName, RuleTally>();
 
@@ -45,8 +50,8 @@ export class Account {
     this.refreshes++;
   }
 
-  tallyOf(rule: RuleName): RuleTally {
+  ruleTally(rule: RuleName): RuleTally {
     const empty = { cuts: 0, tokens: 0, neededCuts: 0, neededTokens: 0, soleTokens: 0, involvedTokens: 0 };
-    return this.rules.get(rule) ?? this.rules.set(rule, empty).get(rule)!;
+    return getOrInsert(this.rules, rule, () => empty);
   }
 }

@@ -1,4 +1,5 @@
-// Finds the work that a model did only because lagan had cut something. Without lagan it would not have been done.
+// Finds detours: the work that a model did only because lagan had cut something. A detour is a recall, a read or command
+// that gave the very output that was cut, or an edit that the client refused because the file's Read was cut.
 import { sumTokens, type Block } from "../conversation/conversation.ts";
 import { changesFile, isRecall, type ToolCall } from "../conversation/tools.ts";
 import type { BlockText } from "./needs.ts";
@@ -26,47 +27,45 @@ export function mayRepeat(call: ToolCall | undefined, { form, chars }: Block): b
 
 /** Follows a session's responses in order. */
 export class Detours {
-  readonly #textOf: (block: Block) => BlockText | undefined;
+  readonly #findText: (block: Block) => BlockText | undefined;
   readonly #cutIds = new Set<string>();
   /** The files that the client counted as read, and those whose edit it has refused since. */
   readonly #known = new Set<string>();
   readonly #refused = new Set<string>();
 
-  constructor(textOf: (block: Block) => BlockText | undefined) {
-    this.#textOf = textOf;
+  constructor(findText: (block: Block) => BlockText | undefined) {
+    this.#findText = findText;
   }
 
+  /** `ids` are those under which a cut stored what it took. */
   noteCut(ids: readonly string[]): void {
     for (const id of ids) this.#cutIds.add(id);
   }
 
-  #kindOf(call: ToolCall, results: readonly Block[]): DetourKind | undefined {
+  #classify(call: ToolCall, results: readonly Block[]): DetourKind | undefined {
     if (isRecall(call)) return "recall";
-    if (results.some((block) => this.#textOf(block)?.isRefusal) && this.#known.has(call.target)) {
+    if (results.some((block) => this.#findText(block)?.isRefusal) && this.#known.has(call.target)) {
       this.#refused.add(call.target);
       return "refused edit";
     }
     if (call.family === "Read" && this.#refused.delete(call.target)) return "repeat";
     const wasCut = (block: Block): boolean =>
-      mayRepeat(call, block) && this.#cutIds.has(this.#textOf(block)?.id ?? "");
+      mayRepeat(call, block) && this.#cutIds.has(this.#findText(block)?.id ?? "");
     return results.some(wasCut) ? "repeat" : undefined;
   }
 
   /**
-   * `step` is a response with its results, and `growth` is how much larger the next request was, if there was one.
-   * `recorded` says that the whole response was a detour, for a record that may lack its text.
+   * Returns the detour in a step, if it has one. `step` is a response with its results, and `growth` is how much
+   * larger the next request was, if there was one. `recorded` says that the whole response was a detour, for a record
+   * that may lack its text.
    */
-  find(
-    step: readonly Block[],
-    growth: number | undefined,
-    recorded?: readonly DetourKind[],
-  ): Detour | undefined {
+  find(step: readonly Block[], growth?: number, recorded?: readonly DetourKind[]): Detour | undefined {
     const kinds = [...(recorded ?? [])];
     const brought: Block[] = [];
     const calls = recorded ? [] : step.flatMap(({ kind, call }) => (kind === "call" && call ? call : []));
     for (const call of calls) {
       const results = step.filter(({ toolUseId }) => toolUseId === call.id);
-      const kind = this.#cutIds.size > 0 ? this.#kindOf(call, results) : undefined;
+      const kind = this.#cutIds.size > 0 ? this.#classify(call, results) : undefined;
       if (kind) {
         kinds.push(kind);
         brought.push(...results);
@@ -76,11 +75,7 @@ export class Detours {
     if (kinds.length === 0) return undefined;
     const isWhole = kinds.length >= calls.length;
     const blocks = isWhole ? step : brought;
-    return {
-      kinds,
-      isWhole,
-      blocks: new Set(blocks),
-      tokens: (isWhole ? growth : undefined) ?? sumTokens(blocks),
-    };
+    const tokens = isWhole && growth !== undefined ? growth : sumTokens(blocks);
+    return { kinds, isWhole, blocks: new Set(blocks), tokens };
   }
 }

@@ -18,19 +18,23 @@ function callsBefore(next: Moment | undefined): Pick<ToolCall, "family">[] {
   return next?.added.flatMap(({ kind, call }) => (kind === "call" && call ? call : [])) ?? [];
 }
 
-function waitingIn(simulator: Simulator, isIdle: boolean, policy: Policy): Waiting {
+/** The window as the pause after the last request finds it. */
+function describeWaiting(simulator: Simulator, isIdle: boolean, policy: Policy): Waiting {
   const situation = simulator.situation();
   const { conversation, cache } = situation;
   const cold = { ...situation, atPrompt: isIdle, cache: { ...cache, warm: false } };
   return {
-    ...simulator.refreshable(isIdle),
+    ...simulator.nextRefresh(isIdle),
     model: metered(conversation.model, policy.meter),
     ttl: cache.ttl,
     coldCutTokens: decide(policy, cold).cut?.freedTokens ?? 0,
   };
 }
 
-/** The pause after the last request is played too, as if the client had been left open. */
+/**
+ * Like `simulate`, for a timeline that is not empty, but `upkeep` refreshes the cache and chooses its lifetime. The
+ * pause after the last request is played too, as if the client had been left open, so its refreshes are charged.
+ */
 export function playKeepingWarm(
   timeline: Timeline,
   scenario: Scenario,
@@ -39,10 +43,8 @@ export function playKeepingWarm(
 ): Account {
   const chooseLifetime = (tokens: number, fixedTokens: number): Ttl =>
     upkeep.chooseLifetime(metered(simulator.conversation.model, policy.meter), tokens, fixedTokens);
-  const simulator = new Simulator(
-    timeline,
-    mayChooseLifetime(policy.meter) ? { ...scenario, chooseLifetime } : scenario,
-  );
+  const chosen = mayChooseLifetime(policy.meter) ? { ...scenario, chooseLifetime } : scenario;
+  const simulator = new Simulator(timeline, chosen);
   const { account } = simulator;
   for (const [i, moment] of timeline.entries()) {
     const { usd, cuts } = account;
@@ -54,16 +56,17 @@ export function playKeepingWarm(
     const intervalMs = refreshIntervalMs(simulator.situation().cache.ttl);
     const calls = callsBefore(next);
     // Only a long pause is counted by its kind, and finding that can take a look through the whole window.
-    const wait =
-      endsAt - call.at > refreshIntervalMs("5m") ? waitAfter(calls, simulator.conversation.blocks) : "tool";
+    const isLong = endsAt - call.at > refreshIntervalMs("5m");
+    const wait = isLong ? waitAfter(calls, simulator.conversation.blocks) : "tool";
     upkeep.noteRequest({ at: call.at, usd: account.usd - usd, readTokens: simulator.readTokens, wait });
     if (account.cuts > cuts) upkeep.noteCut();
 
+    const isIdle = calls.length === 0;
     let waiting: Waiting | undefined;
     for (let at = call.at + intervalMs; at < endsAt; at += intervalMs) {
-      waiting ??= waitingIn(simulator, calls.length === 0, policy);
+      waiting ??= describeWaiting(simulator, isIdle, policy);
       if (!upkeep.wantsRefresh(waiting, at)) break;
-      upkeep.noteRefresh(waiting, simulator.refresh(at, calls.length === 0), at);
+      upkeep.noteRefresh(waiting, simulator.refresh(at, isIdle), at);
     }
   }
   upkeep.noteEnd();

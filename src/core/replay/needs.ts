@@ -1,5 +1,9 @@
-// Finds where a session later used something that only cuttable content held: an identifier of 12
-// or more characters in an assistant's message, or a line that an edit replaces.
+// Finds where a session later used something that only cuttable content held, which is how a replay estimates recalls.
+//
+// Two things count as a use: an identifier of 12 or more characters in the model's message, and a line that its edit
+// replaces. If the model writes `parseInvoiceRow`, each earlier block with that word is a holder of it, and the use
+// becomes a need once all its holders are cut. What was said, and the few words that name a call, are never lost, so
+// nothing that they hold is a need. Texts are not kept, only hashes of their identifiers and lines, called marks.
 import { isFromModel, type Block } from "../conversation/conversation.ts";
 import { quotesLines } from "../conversation/tools.ts";
 
@@ -22,7 +26,7 @@ export interface BlockText {
 
 /** One use, and the earlier blocks that could have supplied it. It is a need once all of them are cut. */
 export interface Use {
-  /** Shared with later uses of the same thing, which count more of it. */
+  /** Oldest first. Later uses of the same thing share this list, so only its first `count` blocks came before this one. */
   readonly holders: readonly Block[];
   readonly count: number;
 }
@@ -30,11 +34,21 @@ export interface Use {
 const MIN_CHARS = 12;
 const DIGIT = 1;
 const LETTER = 2;
-const WORD = Uint8Array.from({ length: 128 }, (_, code) =>
-  code >= 48 && code <= 57 ? DIGIT : /\w/.test(String.fromCharCode(code)) ? LETTER : 0,
-);
+/** For each ASCII code: `DIGIT`, `LETTER` (which includes the underscore), or 0. */
+const WORD = Uint8Array.from({ length: 128 }, (_, code) => {
+  if (/\d/.test(String.fromCharCode(code))) return DIGIT;
+  return /\w/.test(String.fromCharCode(code)) ? LETTER : 0;
+});
+const NEWLINE = 0x0a;
+const SPACE = 0x20;
+/** A Read puts this between a line's number and its text. */
+const ARROW = 0x2192;
+const FNV_PRIME = 0x01000193;
 
-/** A line is hashed without its white space, or the line number that a Read puts before it. */
+/**
+ * Hashes each long identifier and line of a text. A line is hashed without its white space, or the number that a Read
+ * puts before it. Marks have 30 bits, so that V8 holds them unboxed, and those of lines are negative.
+ */
 export function marksOf(text: string): Marks {
   const identifiers: number[] = [];
   const lines: number[] = [];
@@ -43,27 +57,27 @@ export function marksOf(text: string): Marks {
   let line = 0;
   let lineChars = 0;
   for (let i = 0; i <= text.length; i++) {
-    const code = i < text.length ? text.charCodeAt(i) : 0x0a;
+    const code = i < text.length ? text.charCodeAt(i) : NEWLINE;
     const kind = code < 128 ? WORD[code]! : 0;
     if (kind === LETTER || (kind === DIGIT && wordChars > 0)) {
-      word = Math.imul(word ^ code, 0x01000193);
+      word = Math.imul(word ^ code, FNV_PRIME);
       wordChars++;
     } else if (wordChars > 0) {
       if (wordChars >= MIN_CHARS) identifiers.push(word >>> 2);
       word = wordChars = 0;
     }
-    if (code === 0x0a) {
+    if (code === NEWLINE) {
       if (lineChars >= MIN_CHARS) lines.push(~(line >>> 2));
       line = lineChars = 0;
-    } else if (code > 0x20 && (lineChars > 0 || (kind !== DIGIT && code !== 0x2192))) {
-      line = Math.imul(line ^ code, 0x01000193);
+    } else if (code > SPACE && (lineChars > 0 || (kind !== DIGIT && code !== ARROW))) {
+      line = Math.imul(line ^ code, FNV_PRIME);
       lineChars++;
     }
   }
   return { identifiers, lines };
 }
 
-/** The uses in each step's response. */
+/** For each of a session's steps, which are in order, what its response uses of the steps before it. */
 export function usesByStep(
   steps: readonly (readonly Block[])[],
   marks: (block: Block) => Marks | undefined,
@@ -72,7 +86,7 @@ export function usesByStep(
     const { identifiers = [], lines = [] } = (isFromModel(block) && marks(block)) || {};
     return quotesLines(block) ? identifiers.concat(lines) : identifiers;
   };
-  // Null once something that is never cut holds it.
+  // The holders so far of each mark that is ever used. Null once something that is never cut holds it.
   const holders = new Map<number, Block[] | null>();
   for (const step of steps) for (const block of step) for (const mark of used(block)) holders.set(mark, []);
 

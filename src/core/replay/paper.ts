@@ -29,7 +29,10 @@ function afterEdit(edit: Edit<Replacement, Log>, model: Model): Block[] {
   return log ? [own, logBlock(log, model)] : [own];
 }
 
-/** Edits `window` in place. Returns the blocks that were edited, each with whether it left no pointer. */
+/**
+ * Edits `window` in place, for a cut that was planned on it and is not empty.
+ * Returns the blocks that were edited, each with whether it left no pointer.
+ */
 export function cutOnPaper(window: Block[], cut: Cut, model: Model): Map<Block, boolean> {
   const edits = new Map(plannedEdits(cut).map((edit) => [edit.block, edit]));
   const replacedLogs = new Set(cut.logs.map(({ earlier }) => earlier));

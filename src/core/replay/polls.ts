@@ -12,13 +12,14 @@ const WAITING_TOOL = /^(?:TaskOutput|BashOutput|AgentOutputTool|ScheduleWakeup|w
 const isWait = ({ family, subject }: ToolCall): boolean =>
   WAITING_TOOL.test(family) || (family === "Bash" && /^(?:sleep|Start-Sleep) /i.test(subject));
 
+/** Equal for equal contents of the blocks of this kind that belong to `call`, or else to no call. */
 const fingerprints = (blocks: readonly Block[], kind: Block["kind"], call?: ToolCall): string =>
   blocks
     .flatMap((block) => (block.kind === kind && block.call?.id === call?.id ? block.fingerprint : []))
     .join();
 
 /** For each request, whether its response did nothing but poll. */
-export function pollsIn(timeline: Timeline): boolean[] {
+export function findPolls(timeline: Timeline): boolean[] {
   /** The calls since the last prompt or change of a file: each one's last result, and how many waits had come by then. */
   const made = new Map<string, { readonly result: string; readonly waits: number }>();
   let waits = 0;

@@ -1,4 +1,7 @@
 // What a simulated session has taken out of its window, and which of it a response needs back.
+//
+// The timeline says which earlier blocks hold each thing that a response uses (needs.ts). If all of those have been cut
+// or summarised away, the model is taken to recall the latest of them, which then joins the window again.
 import { copyBlock, isCut, originOf, type Block } from "../conversation/conversation.ts";
 import { describeCall } from "../conversation/tools.ts";
 import type { Cut } from "../cut/cut.ts";
@@ -8,11 +11,14 @@ import type { Account, RuleTally } from "./account.ts";
 import type { Use } from "./needs.ts";
 
 interface Gone {
+  /** That of the rule that cut it. Undefined after a summary, and in a request that is not counted. */
   readonly tally: RuleTally | undefined;
   readonly tokens: number;
+  /** It has been added to the tally's `involvedTokens`. */
   involved: boolean;
 }
 
+/** What turns a copy of any block into the result of a recall. */
 const RECALLED = {
   kind: "result",
   call: describeCall("", "recall", {}),
@@ -40,29 +46,23 @@ export class Removed {
       tally.cuts++;
       tally.tokens += block.tokens;
     }
-    (quoted ? this.#quoted : this.#gone).set(originOf(block), {
-      tally,
-      tokens: block.tokens,
-      involved: false,
-    });
+    const blocks = quoted ? this.#quoted : this.#gone;
+    blocks.set(originOf(block), { tally, tokens: block.tokens, involved: false });
   }
 
   /** `edited` has the blocks that the cut changed, each with whether it left no pointer. */
-  addCut(
-    { replacements, logs }: Cut,
-    edited: ReadonlyMap<Block, boolean>,
-    account: Account | undefined,
-  ): void {
+  addCut(cut: Cut, edited: ReadonlyMap<Block, boolean>, account: Account | undefined): void {
+    // A call is known by its `call`, which the blocks of its input share.
     const rules = new Map(
-      replacements.map(({ block, rule }) => [block.kind === "call" ? block.call : block, rule]),
+      cut.replacements.map(({ block, rule }) => [block.kind === "call" ? block.call : block, rule]),
     );
     for (const [block, isFolded] of edited) {
       const rule = rules.get(block) ?? (block.kind === "result" ? undefined : rules.get(block.call));
       if (!rule || isCut(block) || block.kind === "log") continue;
       const quoted = block.kind === "result" ? excerptFor(block).part === "whole" : showsWholeInput(block);
-      this.add(block, account?.tallyOf(rule), quoted && isFolded);
+      this.add(block, account?.ruleTally(rule), quoted && isFolded);
     }
-    if (logs.some(({ brief }) => brief)) this.#dropQuoted();
+    if (cut.logs.some(({ brief }) => brief)) this.#dropQuoted();
   }
 
   addSummarised(blocks: readonly Block[]): void {
@@ -70,6 +70,7 @@ export class Removed {
     this.#dropQuoted();
   }
 
+  /** The logs have been shortened or summarised away, and quote nothing any more. */
   #dropQuoted(): void {
     for (const [block, gone] of this.#quoted) this.#gone.set(block, gone);
     this.#quoted.clear();

@@ -1,11 +1,16 @@
-// What each of lagan's real cuts saved: the session is simulated without them, and its real bill is subtracted.
-// The cuts' own rewrites and detours are in the real bill alone, so a saving is net of both, and can be negative.
-// What `--keep-warm` saved is the further difference once its refreshes and lifetimes are left out too.
+// Works out what lagan really saved in a session, by playing it up to three times (simulator.ts):
+//
+//   real    as it ran, which gives its bill
+//   uncut   with lagan's cuts undone, in a client that summarises when the window fills
+//   bare    also with the refreshes and lifetimes of `--keep-warm` undone
+//
+// The cuts saved `uncut - real`, and keeping the cache warm saved `bare - uncut`. A cut's rewrite of the cache and the
+// detours that it caused are in the real bill alone, so a saving is net of both, and can be negative.
+import { sumBy } from "../../base/lists.ts";
 import { pricesFor, usdOf } from "../billing/pricing.ts";
 import { promptTokens, windowTokens, type Call } from "../billing/usage.ts";
 import { assumedPrices, usageOf } from "../cut/cost.ts";
 import type { Summariser } from "../cut/summary.ts";
-import type { Account } from "./account.ts";
 import { hasUpkeep } from "./recorded-upkeep.ts";
 import { simulate, Simulator } from "./simulator.ts";
 import type { Moment, Timeline } from "./timeline.ts";
@@ -39,16 +44,16 @@ export interface UpkeepOutcome {
   priced: boolean;
 }
 
-export interface Outcomes {
+interface Outcomes {
   /** By each cut's ledger entry. */
   readonly cuts: ReadonlyMap<object, CutOutcome>;
   /** Undefined if lagan made no refresh and chose no lifetime. */
   readonly upkeep: UpkeepOutcome | undefined;
 }
 
-const COUNTS = { recall: "recalls", repeat: "repeats", "refused edit": "refusedEdits" } as const;
+const DETOUR_FIELDS = { recall: "recalls", repeat: "repeats", "refused edit": "refusedEdits" } as const;
 
-/** Of a cut between two requests, before any difference is booked to it. */
+/** The outcome of a cut between these two requests, before any difference is booked to it. */
 export function newOutcome(before: Moment | undefined, after?: Moment): CutOutcome {
   return {
     windowBefore: before ? windowTokens(before.call) : null,
@@ -65,7 +70,7 @@ export function newOutcome(before: Moment | undefined, after?: Moment): CutOutco
 }
 
 /** Plays one request, and gives what it added to the account. */
-function costOfPlaying(simulator: Simulator, moment: Moment): { usd: number; summaries: number } {
+function playAndMeasure(simulator: Simulator, moment: Moment): { usd: number; summaries: number } {
   const { usd, summaries } = simulator.account;
   simulator.play(moment);
   return { usd: simulator.account.usd - usd, summaries: simulator.account.summaries - summaries };
@@ -77,37 +82,24 @@ function refreshUsd(refresh: Call, { model }: Moment): number {
   return prices ? usdOf(usage, prices) : 0;
 }
 
-/** `uncut` has played the timeline with lagan's upkeep and without its cuts. */
-function upkeepOutcome(timeline: Timeline, client: Summariser | undefined, uncut: Account): UpkeepOutcome {
-  const bare = simulate(timeline, { client, withoutLagan: true });
-  const costs = timeline.flatMap((moment) => moment.keptWarm?.map((each) => refreshUsd(each, moment)) ?? []);
-  return {
-    refreshes: costs.length,
-    refreshUsd: costs.reduce((sum, usd) => sum + usd, 0),
-    otherLifetimeRequests: timeline.filter(({ clientTtl }) => clientTtl).length,
-    summariesAvoided: bare.summaries - uncut.summaries,
-    savedUsd: bare.usd - uncut.usd,
-    priced: bare.priced && uncut.priced,
-  };
-}
-
 /**
- * A request's difference goes to the latest cut that still stands. `toolTokens` is the recall tool's definition,
- * if the requests carried it.
+ * What each real cut in the timeline saved against `client` alone, and what `--keep-warm` saved beyond that. Each
+ * request's difference is booked to the latest cut that still stands. `toolTokens` is the size of the recall tool's
+ * definition if the requests carried it, which is charged to lagan.
  */
-export function outcomesOf(timeline: Timeline, client: Summariser | undefined, toolTokens: number): Outcomes {
+export function measureSavings(timeline: Timeline, client: Summariser, toolTokens: number): Outcomes {
   const outcomes = new Map<object, CutOutcome>();
   if (timeline.length === 0) return { cuts: outcomes, upkeep: undefined };
-  const real = new Simulator(timeline, { withUpkeep: true });
-  const uncut = new Simulator(timeline, { client, withoutLagan: true, withUpkeep: true });
-  /** The difference before any cut stands, such as the tool's cost, goes to the next cut. */
+  const real = new Simulator(timeline, { keepsUpkeep: true });
+  const uncut = new Simulator(timeline, { client, undoesCuts: true, keepsUpkeep: true });
+  // A difference that comes before any cut, such as the tool's cost, goes to the next cut, or else to the upkeep.
   let unbookedUsd = 0;
   for (const [i, moment] of timeline.entries()) {
     const { call, cuts = [], detour } = moment;
     for (const { entry } of cuts)
       if (!outcomes.has(entry)) outcomes.set(entry, newOutcome(timeline[i - 1], moment));
-    const withLagan = costOfPlaying(real, moment);
-    const without = costOfPlaying(uncut, moment);
+    const withLagan = playAndMeasure(real, moment);
+    const without = playAndMeasure(uncut, moment);
     const { ttl } = real.situation().cache;
     const tool = usageOf(toolTokens, call.passes[0]!.read, 0, ttl);
     const prices = assumedPrices(tool, moment, ttl, {});
@@ -115,14 +107,24 @@ export function outcomesOf(timeline: Timeline, client: Summariser | undefined, t
     const outcome = uncut.undoneCut && outcomes.get(uncut.undoneCut.entry);
     if (!outcome) continue;
     outcome.requests++;
-    for (const kind of detour?.kinds ?? []) outcome[COUNTS[kind]]++;
+    for (const kind of detour?.kinds ?? []) outcome[DETOUR_FIELDS[kind]]++;
     outcome.summariesAvoided += without.summaries - withLagan.summaries;
     outcome.priced &&= prices !== undefined;
     outcome.billedUsd += withLagan.usd;
     outcome.savedUsd += unbookedUsd;
     unbookedUsd = 0;
   }
-  const upkeep = hasUpkeep(timeline) ? upkeepOutcome(timeline, client, uncut.account) : undefined;
-  if (upkeep) upkeep.savedUsd += unbookedUsd;
+  if (!hasUpkeep(timeline)) return { cuts: outcomes, upkeep: undefined };
+
+  const bare = simulate(timeline, { client, undoesCuts: true });
+  const costs = timeline.flatMap((moment) => moment.keptWarm?.map((each) => refreshUsd(each, moment)) ?? []);
+  const upkeep = {
+    refreshes: costs.length,
+    refreshUsd: sumBy(costs, (usd) => usd),
+    otherLifetimeRequests: timeline.filter(({ clientTtl }) => clientTtl).length,
+    summariesAvoided: bare.summaries - uncut.account.summaries,
+    savedUsd: bare.usd - uncut.account.usd + unbookedUsd,
+    priced: bare.priced && uncut.account.priced,
+  };
   return { cuts: outcomes, upkeep };
 }

@@ -1,17 +1,24 @@
-// What a recorded session would have cost in another scenario: with other cuts, with none, or in a client that is
-// set otherwise. `bench`, `savings` and the overview all ask this.
+// Works out what a recorded session would have cost in another scenario: with other cuts, with none, or in a client
+// that is set otherwise. `bench`, `savings` and the overview all ask this.
 //
-// It never builds a request from nothing. Each one is the recorded request plus `extraTokens`, the difference that
-// the scenario has made so far, so a scenario that changes nothing gives the real bill. One request goes like this:
+// The input is a timeline (timeline.ts): the session's billed requests in order, each called a moment. The window is
+// all that a request sends. The simulator never builds one from nothing. Each simulated request is the recorded one
+// plus `extraTokens`, the difference that the scenario has made so far, so a scenario that changes nothing gives the
+// real bill. If a strategy cuts 40k tokens, `extraTokens` becomes -40k: a request that was billed for 100k is now
+// billed for 60k, and the first one after the cut also pays to write again what the cut took out of the cache.
 //
-//   1. The client's own refreshes of the pause before it are billed, and keep the cache warm.
-//   2. If the record's window changed by more than growth, the scenario either follows it or does without. A summary
-//      that it has no need of, and a cut of lagan's in a scenario without lagan, make its window the larger one.
-//   3. The new blocks join the window, and the strategy may cut.
-//   4. If the window is too full or has been idle too long, the client summarises, unless the strategy cuts instead.
-//   5. If the response uses something that the window has lost, one more request fetches it back.
-//   6. The request is billed for what it reads from the cache (simulated-cache.ts), and writes to it.
-//   7. The refreshes that lagan made after it are billed, unless the scenario does without them.
+// `play` takes one request through these steps:
+//
+//   1. The client's own refreshes (requests that only keep the cache warm) in the pause before it are billed.
+//   2. If the user went back to an earlier request, so does the scenario.
+//   3. If the recorded window began anew, as after a summary, the scenario either follows the record, and so loses
+//      its difference, or goes on with its own window, which is then the larger one.
+//   4. In a scenario without lagan's real cuts, what they took out is added again (undone-cuts.ts).
+//   5. The new blocks join the window, and the strategy may cut. If the window is still too full, or has been idle
+//      too long, the client summarises, unless the scenario cuts instead.
+//   6. The request is billed for what it reads from the cache (simulated-cache.ts) and writes to it. If its response
+//      uses something that the window has lost, one more request fetches that back first (removed.ts).
+//   7. The refreshes that lagan really made in the pause after it are billed, in a scenario that has them.
 import { PrefixCache } from "../billing/prefix-cache.ts";
 import { usdOf } from "../billing/pricing.ts";
 import {
@@ -41,131 +48,85 @@ import {
   type PastSummary,
   type Summariser,
 } from "../cut/summary.ts";
-import { sizeRefresh } from "../upkeep/refresh.ts";
+import { sizeRefresh, type RefreshSize } from "../upkeep/refresh.ts";
 import { Account } from "./account.ts";
 import { cutOnPaper } from "./paper.ts";
-import { hasUpkeep } from "./recorded-upkeep.ts";
-import { Removed } from "./removed.ts";
 import { SimulatedCache } from "./simulated-cache.ts";
+import { copySession, hasThinking, startSession, type SimulatedSession } from "./simulated-session.ts";
 import type { Moment, RecordedCut, Restart, Timeline } from "./timeline.ts";
+import { undoCuts } from "./undone-cuts.ts";
 
-/** May cut the window before each request, except a window's first. */
+/** Is called before each request, except a window's first, and may cut the window with `simulator.apply`. */
 export type Strategy = (simulator: Simulator, moment: Moment) => void;
 
+/** How a replay differs from the record. */
 export interface Scenario extends Assumptions {
   readonly strategy?: Strategy | undefined;
-  /** Without a client, summaries stay where they happened and no other is made. */
+  /** When the client summarises. Without it, summaries stay where they happened and no other is made. */
   readonly client?: Summariser | undefined;
-  /** The strategy's cut in place of a summary. */
+  /** Gives a cut to make in place of the client's summary, if there is one. */
   readonly cutInstead?: ((situation: Situation) => Cut | undefined) | undefined;
-  /** The cuts that lagan really made are not made. */
-  readonly withoutLagan?: boolean;
-  /** The refreshes that lagan really made are made, and the lifetimes that it chose are asked for. */
-  readonly withUpkeep?: boolean;
+  /** The cuts that lagan really made are undone. */
+  readonly undoesCuts?: boolean;
+  /** The refreshes and cache lifetimes that `--keep-warm` really made and chose stay. By default they are undone. */
+  readonly keepsUpkeep?: boolean;
   /** The cache's lifetime, if it is not the client's. `other` swaps the two. */
   readonly lifetime?: Ttl | "other" | undefined;
   /** Is asked for the lifetime whenever a window of `tokens` is about to be written anyway. */
   readonly chooseLifetime?: ((tokens: number, fixedTokens: number) => Ttl) | undefined;
 }
 
-/** The simulated session after a request. A rewind goes back to a copy of this. */
-interface Session {
-  readonly window: Block[];
-  readonly removed: Removed;
-  /** The prefix and the client's opening notes, which a summary does not shrink. */
-  readonly openingTokens: number;
-  /** How much larger this window is than the recorded one. */
-  extraTokens: number;
-  /** The last request, with its size and what it read in this scenario. */
-  last: { readonly moment: Moment; readonly tokens: number; readonly readTokens: number } | undefined;
-  /** The size of each request since the last summary. */
-  readonly sizes: number[];
-  /** The steps of the last summary and of the last cut. */
-  firstStep: number;
-  cutStep: number;
-  /** A model that has lost its thinking writes a little more. */
-  lostThinking: { readonly here: boolean; readonly inRecord: boolean };
-  /** The latest of lagan's cuts that this scenario has done without, and what all of them took out. */
-  undone: { readonly cut: RecordedCut; readonly tokens: number } | undefined;
-}
-
-/** What has happened since the last request. */
-interface Pending {
-  usd: number;
-  /** The window's growth, as far as it can be foreseen. */
-  addedTokens: number;
-  /** The end of the next request is sent behind the last marker. */
-  uncachedTokens: number;
-}
-
-const nothingPending = (): Pending => ({ usd: 0, addedTokens: 0, uncachedTokens: 0 });
-
-function sessionAt({ blocks, firstStep, prefixTokens }: Restart): Session {
-  const notes = blocks.filter(
-    ({ kind, hold, step }) => step === firstStep && kind === "injected" && hold === "always",
-  );
-  return {
-    window: [...blocks],
-    removed: new Removed(),
-    openingTokens: prefixTokens + sumTokens(notes),
-    extraTokens: 0,
-    last: undefined,
-    sizes: [],
-    firstStep,
-    cutStep: -Infinity,
-    lostThinking: { here: false, inRecord: false },
-    undone: undefined,
-  };
-}
-
-const copyOf = (session: Session): Session => ({
-  ...session,
-  window: [...session.window],
-  sizes: [...session.sizes],
-  removed: session.removed.copy(),
-});
-
 export class Simulator {
   readonly account = new Account();
   readonly #scenario: Scenario;
-  /** The requests that a rewind goes back to, each with the session after it. */
-  readonly #saved: Map<Moment, Session | undefined>;
   readonly #cache: SimulatedCache;
-  /** The record has refreshes or lifetimes of lagan's, and this scenario does without them. */
-  readonly #lacksUpkeep: boolean;
+  /** The requests that a rewind goes back to, each with the session after it once it has been played. */
+  readonly #saved = new Map<Moment, SimulatedSession | undefined>();
   #moment: Moment;
-  #session: Session;
-  #pending = nothingPending();
+  #session: SimulatedSession;
+  /** What summaries and refreshes have cost since the last request. It is booked with the next. */
+  #pendingUsd = 0;
+  /** How much the window has grown since the last request, as far as that can be foreseen. */
+  #addedTokens = 0;
+  /** A strategy can set this, to send the end of the next request after the last cache marker, as plain input. */
+  uncachedTokens = 0;
 
   /** `timeline` has at least one request. Give each of them to `play`, in order. */
   constructor(timeline: Timeline, scenario: Scenario) {
     this.#scenario = scenario;
-    this.#saved = new Map(timeline.flatMap(({ rewoundTo }) => (rewoundTo ? [[rewoundTo, undefined]] : [])));
+    this.#cache = new SimulatedCache(scenario.lifetime, scenario.keepsUpkeep === true);
     this.#moment = timeline[0]!;
-    this.#session = sessionAt(this.#moment.restart!);
-    this.#cache = new SimulatedCache(scenario.lifetime, scenario.withUpkeep === true);
-    this.#lacksUpkeep = !scenario.withUpkeep && hasUpkeep(timeline);
+    this.#session = startSession(this.#moment.restart!);
+    for (const { rewoundTo } of timeline) if (rewoundTo) this.#saved.set(rewoundTo, undefined);
   }
 
+  /** Plays the next request, and adds its cost to `account` if the moment is counted. */
   play(moment: Moment): void {
     const { restart, rewoundTo, detour } = moment;
     this.#moment = moment;
-    for (const refresh of moment.refreshes ?? []) this.#pending.usd += this.#repeatRefresh(refresh);
+    for (const refresh of moment.refreshes ?? []) this.#pendingUsd += this.#repeatRefresh(refresh);
     if (rewoundTo) this.#rewind(rewoundTo);
-    const isKept = !restart || this.#doWithout(restart);
-    if (!isKept) this.#follow(restart);
-    if (this.#scenario.withoutLagan) this.#undoCuts();
-    if (isKept) this.#grow();
-    // With nothing cut, a response that only fetched cut content would never have been asked for.
-    if (this.#session.undone && detour?.isWhole) this.#skip();
+
+    const isFollowed = restart !== undefined && this.#mustFollow(restart);
+    if (isFollowed) this.#follow(restart);
+    else if (restart?.summary) this.#avoidSummary(restart.summary, restart.blocks);
+    if (this.#scenario.undoesCuts) undoCuts(this.#session, this.#cache, moment);
+    // A window that was just taken from the record already has the new blocks.
+    if (!isFollowed) this.#grow();
+
+    // A detour is work that the model did only to get back what was cut. With the cut undone, it never happens.
+    const needless = this.#session.undone && detour;
+    if (needless?.isWhole) this.#skip();
     else this.#send();
-    if (this.#session.undone && detour) this.#session.extraTokens -= detour.tokens;
+    if (needless) this.#session.extraTokens -= needless.tokens;
+
     for (const refresh of moment.keptWarm ?? []) this.#playKeptWarm(refresh);
-    if (this.#saved.has(moment)) this.#saved.set(moment, copyOf(this.#session));
+    if (this.#saved.has(moment)) this.#saved.set(moment, copySession(this.#session));
   }
 
   // What a strategy can see and do.
 
+  /** The simulated window. A model that only sets the prices does not change how text is counted. */
   get conversation(): Conversation {
     const { model } = this.#moment;
     const priced = this.#scenario.model;
@@ -176,7 +137,7 @@ export class Simulator {
     };
   }
 
-  /** The cut of lagan's that this scenario last did without, while its window still differs for that. */
+  /** The real cut that this scenario last undid, for as long as its window differs for that. */
   get undoneCut(): RecordedCut | undefined {
     return this.#session.undone?.cut;
   }
@@ -186,14 +147,15 @@ export class Simulator {
     return this.#session.last?.readTokens ?? 0;
   }
 
+  /** All that a live policy would know before this request, and nothing that only its bill shows. */
   situation(): Situation {
     const { call, step, atPrompt } = this.#moment;
     const { window, last, cutStep, firstStep } = this.#session;
     return {
       conversation: this.conversation,
       atPrompt,
-      tokens: (last?.tokens ?? 0) + this.#pending.addedTokens,
-      cache: this.#cache.stateAt(this.#moment),
+      tokens: (last?.tokens ?? 0) + this.#addedTokens,
+      cache: this.#cache.state(this.#moment),
       cachedTokens: this.#cache.entries.latestTokens,
       surviving: (edited, left = window) => this.#cache.entries.surviving(left, edited, call.at),
       requestsSinceCut: step - cutStep,
@@ -204,160 +166,119 @@ export class Simulator {
     };
   }
 
-  /** What a refresh would now send. While a tool runs, it reads only what the last request read, and pays for the rest. */
-  refreshable(isIdle: boolean): Record<"tokens" | "fixedTokens" | "replyTokens" | "uncachedTokens", number> {
-    const { latestTokens, fixedTokens } = this.#cache.entries;
-    const { tokens: promptTokens, readTokens } = this.#session.last!;
-    const outputTokens = this.#cache.isRefreshed ? 0 : this.#moment.call.passes.at(-1)!.output;
-    return {
-      ...sizeRefresh({ promptTokens, cachedTokens: latestTokens, readTokens, outputTokens }, isIdle),
-      fixedTokens,
-    };
-  }
-
-  /** Refreshes the cache at a time after the last request, and returns what that cost. */
-  refresh(at: number, isIdle: boolean): number {
-    const { tokens, replyTokens, uncachedTokens: input } = this.refreshable(isIdle);
-    const usd = this.#price({ ...usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl), input });
-    this.#cache.noteRefresh(at, tokens + replyTokens);
-    this.account.addRefresh(usd);
-    return usd;
-  }
-
-  /** Sends the end of the next request after the last marker, as plain input. */
-  leaveUncached(tokens: number): void {
-    this.#pending.uncachedTokens = tokens;
-  }
-
-  /** `wasCached` is false for content that never entered the cache, so that replacing it costs no rewrite. */
+  /** Makes a cut. `wasCached` is false for content that never entered the cache, so that cutting it costs no rewrite. */
   apply(cut: Cut, wasCached = true): void {
     const { firstEdit, freedTokens } = cut;
     if (!firstEdit) return;
     const { counted, call, model, step } = this.#moment;
     const session = this.#session;
+    const { entries } = this.#cache;
     session.removed.addCut(cut, cutOnPaper(session.window, cut, model), counted ? this.account : undefined);
     session.extraTokens -= freedTokens;
     session.cutStep = step;
-    if (cut.droppedThinking.length > 0) session.lostThinking = { ...session.lostThinking, here: true };
-    this.#pending.addedTokens -= freedTokens;
+    session.lostThinking ||= cut.droppedThinking.length > 0;
+    this.#addedTokens -= freedTokens;
     if (counted) {
       const { tokens } = this.situation();
-      const ordinary = usageOf(
-        tokens + TYPICAL_REQUEST.addedTokens,
-        tokens,
-        TYPICAL_REQUEST.outputTokens,
-        this.#cache.entries.ttl,
-      );
+      const { addedTokens, outputTokens } = TYPICAL_REQUEST;
+      const oneMoreRequest = usageOf(tokens + addedTokens, tokens, outputTokens, entries.ttl);
+      this.account.extraRequestUsd += this.#price(oneMoreRequest);
       this.account.cuts++;
-      this.account.extraRequestUsd += this.#price(ordinary);
     }
     if (!wasCached) return;
-    const survivingTokens = this.#cache.entries.surviving(session.window, firstEdit.step, call.at);
-    this.#cache.readLimit = Math.min(this.#cache.readLimit, survivingTokens);
-    this.#cache.entries.invalidate(firstEdit.step);
+    this.#cache.limitRead(entries.surviving(session.window, firstEdit.step, call.at));
+    entries.invalidate(firstEdit.step);
   }
 
-  // Steps 1 and 2: what the record shows since the last request.
+  /** What a refresh in the pause after the last request would send. `isIdle` is false while a tool runs. */
+  nextRefresh(isIdle: boolean): RefreshSize & { readonly fixedTokens: number } {
+    const { latestTokens, fixedTokens } = this.#cache.entries;
+    const { tokens, readTokens } = this.#session.last!;
+    const outputTokens = this.#cache.isRefreshed ? 0 : this.#moment.call.passes.at(-1)!.output;
+    const last = { promptTokens: tokens, cachedTokens: latestTokens, readTokens, outputTokens };
+    return { ...sizeRefresh(last, isIdle), fixedTokens };
+  }
 
-  /** Makes a recorded refresh, of this scenario's window, and returns what that costs. */
+  /** Makes that refresh at the time `at`, and returns what it cost. */
+  refresh(at: number, isIdle: boolean): number {
+    const { tokens, replyTokens, uncachedTokens: input } = this.nextRefresh(isIdle);
+    const usd = this.#price({ ...usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl), input });
+    this.#cache.addRefresh(at, tokens + replyTokens);
+    this.account.addRefresh(usd);
+    return usd;
+  }
+
+  // Steps 1 and 7: the refreshes that the record has.
+
+  /** Makes a recorded refresh, but of this scenario's window, and returns what that costs. */
   #repeatRefresh(refresh: Call): number {
     const real = refresh.passes[0]!;
-    const { last } = this.#session;
-    const extra = last ? last.tokens - windowTokens(last.moment.call) : 0;
-    this.#cache.noteRecordedUse(refresh.at);
-    this.#cache.entries.touch(refresh.at);
-    return this.#price({ ...real, read: Math.max(0, real.read + extra) }, refresh);
+    this.#cache.repeatRefresh(refresh.at);
+    return this.#price({ ...real, read: Math.max(0, real.read + this.#lastExtraTokens()) }, refresh);
   }
 
   #playKeptWarm(refresh: Call): void {
-    if (this.#lacksUpkeep) return this.#cache.lackRefresh(refresh);
+    if (!this.#scenario.keepsUpkeep) return this.#cache.undoRefresh(refresh);
     const usd = this.#repeatRefresh(refresh);
     if (this.#moment.counted && this.account.requests > 0) this.account.addRefresh(usd);
   }
 
+  // Steps 2 and 3: the recorded window changed by more than growth.
+
   #rewind(target: Moment): void {
-    this.#session = copyOf(this.#saved.get(target)!);
+    this.#session = copySession(this.#saved.get(target)!);
     this.#cache.entries.invalidate(target.step);
   }
 
-  /** Goes on with this scenario's own window where the recorded one began anew. False if it has to follow. */
-  #doWithout({ summary, blocks }: Restart): boolean {
-    const { client, cutInstead, withoutLagan } = this.#scenario;
-    const { last, removed, window, lostThinking } = this.#session;
-    const { added, cuts } = this.#moment;
-    if (!last || !client) return false;
-    if (!summary) return withoutLagan === true && cuts !== undefined;
-    const recordedLast = windowTokens(last.moment.call);
+  /** Whether what made the recorded window begin anew happens in this scenario too. */
+  #mustFollow({ summary }: Restart): boolean {
+    const { client, cutInstead, undoesCuts, keepsUpkeep } = this.#scenario;
+    const { last } = this.#session;
+    if (!last || !client) return true;
+    if (!summary) return !(undoesCuts && this.#moment.cuts);
+    if (summary.cause === "asked") return true;
     // A client summarises an idle session only on the 1h cache, which lagan may have chosen for it.
-    const isForLifetime = summary.cause === "idle" && this.#lacksUpkeep && last.moment.clientTtl === "5m";
-    const isNeedless = last.tokens < recordedLast || cutInstead !== undefined || isForLifetime;
-    if (summary.cause === "asked" || !isNeedless) return false;
-
-    const recordedTokens = Math.max(summary.tokensBefore, recordedLast);
-    this.#pending.addedTokens += recordedTokens - recordedLast;
-    this.#cache.byClock = true;
-    this.#resize(last.tokens + this.#pending.addedTokens + sumTokens(added));
-    // The files that the client attached again after its summary are not in this window.
-    for (const block of blocks) if (block.label === "attached file") removed.add(block);
-    this.#session.lostThinking = { ...lostThinking, inRecord: lostThinking.here || window.some(isThinking) };
-    // Where the record omits the summary's bill, so does every scenario that has it. One that avoids it gets it back.
-    if (!summary.billed)
-      this.#pending.usd -= this.#summaryUsd(recordedTokens, cachedTokens(last.moment.call.passes.at(-1)!));
-    return true;
+    if (summary.cause === "idle" && !keepsUpkeep && last.moment.clientTtl === "5m") return false;
+    // A window that is smaller, or can be cut, may not need the summary. Step 5 decides that afresh.
+    return this.#lastExtraTokens() >= 0 && !cutInstead;
   }
 
   /** Takes the recorded window for its own, and pays for the summary that made it. */
   #follow(restart: Restart): void {
-    const { summary, prefixTokens } = restart;
-    const { last } = this.#session;
-    if (summary && last) this.#payFor(summary, last.tokens - windowTokens(last.moment.call));
-    this.#session = sessionAt(restart);
-    this.#cache.entries = new PrefixCache(prefixTokens, this.#moment.model);
+    if (restart.summary && this.#session.last) this.#payForRecorded(restart.summary);
+    this.#session = startSession(restart);
+    this.#cache.entries = new PrefixCache(restart.prefixTokens, this.#moment.model);
     this.#cache.followRecord();
-    this.#pending = { ...nothingPending(), usd: this.#pending.usd };
+    this.#addedTokens = 0;
   }
 
-  #payFor({ cause, tokensBefore, billed = [] }: PastSummary, extraTokens: number): void {
-    for (const call of billed) for (const pass of call.passes) this.#pending.usd += this.#price(pass, call);
+  /** Pays the summary's recorded bill, if there is one, and the difference that this scenario's window makes to it. */
+  #payForRecorded({ cause, tokensBefore, billed = [] }: PastSummary): void {
+    for (const call of billed) for (const pass of call.passes) this.#pendingUsd += this.#price(pass, call);
     // Cuts take mostly what an abridged request leaves out anyway.
-    const extraSent = this.#scenario.client?.style?.request === "abridged" ? 0 : extraTokens;
-    this.#pending.usd +=
-      this.#summaryUsd(tokensBefore + extraSent, Infinity) - this.#summaryUsd(tokensBefore, Infinity);
+    const extraTokens = this.#scenario.client?.style?.request === "abridged" ? 0 : this.#lastExtraTokens();
+    this.#pendingUsd += this.#summaryUsd(tokensBefore + extraTokens) - this.#summaryUsd(tokensBefore);
     if (cause !== "asked" && this.#moment.counted) this.account.summaries++;
   }
 
-  /** Puts back into the window what lagan's cuts took out of the recorded one. */
-  #undoCuts(): void {
-    const { cuts = [], stillCutShare = 1, call, model, step } = this.#moment;
+  /** Goes on with this scenario's own window, where the record has a summary and then `blocks`. */
+  #avoidSummary({ tokensBefore, billed }: PastSummary, blocks: readonly Block[]): void {
     const session = this.#session;
-    const standing = (session.undone?.tokens ?? 0) * stillCutShare;
-    let tokens = standing;
-    const rewrite = cuts.find(({ tokensBefore }) => tokensBefore !== undefined);
-    for (const cut of cuts) if (cut.tokensBefore === undefined) tokens += cut.contentTokens;
-    if (rewrite) {
-      const before = session.last?.moment.call ?? rewrite.after;
-      // Another model would not have been sent the thinking either, and counts the rest differently.
-      tokens +=
-        before?.model === call.model
-          ? rewrite.tokensBefore! - promptTokens(call.passes[0]!)
-          : rewrite.contentTokens;
-      if (!session.last && before?.model === call.model)
-        this.#cache.entries.record(step - 1, rewrite.tokensBefore!, before.at, model.id);
-      if (!session.last) this.#cache.learnLifetime(this.#moment);
-      if (!session.last || session.window.some(isThinking))
-        session.lostThinking = { ...session.lostThinking, inRecord: true };
-    }
-    this.#cache.byClock ||= rewrite !== undefined || stillCutShare < 1 || this.#moment.changesTools === true;
-    session.extraTokens += tokens - (session.undone?.tokens ?? 0);
-    // A cut that kept the cache, such as the filter's, does not take over from one that rewrote it.
-    const cut =
-      rewrite ??
-      (session.undone?.cut.tokensBefore === undefined ? cuts.at(-1) : undefined) ??
-      session.undone?.cut;
-    session.undone = cut && { cut, tokens };
+    const { moment: before, tokens: lastTokens } = session.last!;
+    // The record shows only the size of what came between the last request and the summary.
+    const recordedTokens = Math.max(tokensBefore, windowTokens(before.call));
+    this.#addedTokens += recordedTokens - windowTokens(before.call);
+    this.#resize(lastTokens + this.#addedTokens + sumTokens(this.#moment.added));
+    this.#cache.ignoresRecord = true;
+    // The files that the client attached again after its summary are not in this window.
+    for (const block of blocks) if (block.label === "attached file") session.removed.add(block);
+    session.recordLostThinking = session.lostThinking || hasThinking(session);
+    // Claude Code's transcripts omit a summary's cost, so subtract its estimate from any scenario that avoids it.
+    if (!billed)
+      this.#pendingUsd -= this.#summaryUsd(recordedTokens, cachedTokens(before.call.passes.at(-1)!));
   }
 
-  // Steps 3 and 4: the strategy's turn, and the client's.
+  // Step 5: the strategy's turn, and the client's.
 
   #grow(): void {
     const { added, foreseen } = this.#moment;
@@ -367,174 +288,181 @@ export class Simulator {
       foreseen[i] === block.tokens ? block : copyBlock(block, block.step, foreseen[i]!),
     );
     window.push(...seen);
-    this.#pending.addedTokens += sumTokens(seen);
-    const summary = this.#letStrategyAct();
+    this.#addedTokens += sumTokens(seen);
+    const summaryCause = this.#letStrategyAct();
+    // Now the blocks get their billed weights. One that was just cut freed its billed weight, not its foreseen one.
     for (const [i, block] of added.entries()) {
       const at = window.lastIndexOf(seen[i]!);
       if (at >= 0) window[at] = block;
       else this.#session.extraTokens -= block.tokens - foreseen[i]!;
     }
-    if (summary) this.#summarise(summary);
+    if (summaryCause) this.#summarise(summaryCause);
   }
 
   /** Returns why the client then summarises, if it does. */
   #letStrategyAct(): "idle" | "full" | undefined {
-    const { client, strategy, cutInstead, withoutLagan } = this.#scenario;
-    const { call, restart, cuts } = this.#moment;
+    const { client, strategy, undoesCuts, keepsUpkeep } = this.#scenario;
     const { last, undone } = this.#session;
-    // Until lagan has done something, the record itself shows what the client did.
-    if (!last || (withoutLagan && !undone && !this.#lacksUpkeep)) return undefined;
-    const isAverted = (): boolean => {
-      const cut = cutInstead?.(this.situation());
-      if (cut) this.apply(cut);
-      return cut !== undefined;
-    };
-    const isIdle = (tokens: number): boolean =>
-      client !== undefined &&
-      summarisesIdle(client, tokens, this.#cache.entries.ttl, call.at - last.moment.call.at);
-    // A pause in which the recorded window was large enough, and was left alone, shows that the client was not running.
-    const wasLeftAlone = !restart && !cuts && last.moment.clientTtl !== "1h";
-    const wasAway = withoutLagan && wasLeftAlone && isIdle(windowTokens(last.moment.call));
-    if (isIdle(last.tokens) && !wasAway && !isAverted()) return "idle";
+    // Until something of lagan's has been undone, the record itself shows what the client did.
+    if (!last || (undoesCuts && keepsUpkeep && !undone)) return undefined;
+    if (client && this.#wasSummarisedIdle(client) && !this.#cutInstead()) return "idle";
     strategy?.(this, this.#moment);
-    const judged = client?.style?.judgesByLastBill ? Math.min(last.tokens, this.#tokens()) : this.#tokens();
-    return client && judged > client.thresholdTokens && !isAverted() ? "full" : undefined;
+    if (!client) return undefined;
+    const tokens = client.style?.judgesByLastBill ? Math.min(last.tokens, this.#tokens()) : this.#tokens();
+    return tokens > client.thresholdTokens && !this.#cutInstead() ? "full" : undefined;
   }
 
+  /** Whether the client would have summarised during the pause before this request. */
+  #wasSummarisedIdle(client: Summariser): boolean {
+    const { call, restart, cuts } = this.#moment;
+    const { moment: before, tokens } = this.#session.last!;
+    const wouldSummarise = (size: number): boolean =>
+      summarisesIdle(client, size, this.#cache.entries.ttl, call.at - before.call.at);
+    // If the recorded window was large enough too, and nothing happened to it, the client was not running.
+    const wasLeftAlone = !restart && !cuts && before.clientTtl !== "1h";
+    const wasClosed = this.#scenario.undoesCuts && wasLeftAlone && wouldSummarise(windowTokens(before.call));
+    return !wasClosed && wouldSummarise(tokens);
+  }
+
+  /** Cuts in place of a summary. False if the scenario has no such cut. */
+  #cutInstead(): boolean {
+    const cut = this.#scenario.cutInstead?.(this.situation());
+    if (cut) this.apply(cut);
+    return cut !== undefined;
+  }
+
+  /** Makes a summary that the record does not have. */
   #summarise(cause: "idle" | "full"): void {
     const { model, step, counted } = this.#moment;
     const session = this.#session;
-    const { window, removed } = session;
+    const { window, removed, openingTokens } = session;
     const { latestTokens, fixedTokens } = this.#cache.entries;
     const tokens = this.#tokens();
     const style = this.#scenario.client?.style;
-    const unseenTokens = session.undone ? Math.max(0, tokens - session.openingTokens - sumTokens(window)) : 0;
-    const { kept, left, keptTokens, sentTokens } = planSummary(
-      window,
-      { step, tokens, unseenTokens, earlierTokens: session.sizes.splice(0) },
-      style,
-    );
+    const unseenTokens = session.undone ? Math.max(0, tokens - openingTokens - sumTokens(window)) : 0;
+    const full = { step, tokens, unseenTokens, earlierTokens: session.sizes.splice(0) };
+    const { kept, left, keptTokens, sentTokens } = planSummary(window, full, style);
     // An idle session is summarised just before its cache expires.
-    this.#pending.usd += this.#summaryUsd(
-      sentTokens,
-      cause === "idle" || this.#cache.stateAt(this.#moment).warm ? latestTokens : fixedTokens,
-    );
-    if (window.some(isThinking)) session.lostThinking = { ...session.lostThinking, here: true };
+    const isWarm = cause === "idle" || this.#cache.state(this.#moment).warm;
+    this.#pendingUsd += this.#summaryUsd(sentTokens, isWarm ? latestTokens : fixedTokens);
+    session.lostThinking ||= hasThinking(session);
     removed.addSummarised(window.filter((block) => !kept.has(block)));
     window.splice(0, window.length, ...left);
-    this.#resize(Math.min(tokens, tokensAfterSummary(model, session.openingTokens, keptTokens, style)));
+    this.#resize(Math.min(tokens, tokensAfterSummary(model, openingTokens, keptTokens, style)));
     session.firstStep = step - 1;
     this.#cache.readLimit = fixedTokens;
     this.#cache.entries.invalidate(-Infinity);
     if (counted) this.account.summaries++;
   }
 
-  // Steps 5 and 6: the request itself.
-
-  #readTokens(): number {
-    const extraTokens = this.#tokens() - promptTokens(this.#moment.call.passes[0]!);
-    return this.#cache.readBy(this.#moment, extraTokens, this.#session.last?.moment.call);
-  }
+  // Step 6: the request itself.
 
   /** Leaves the request out. The next one then finds the cache as this one would have. */
   #skip(): void {
-    this.#cache.readLimit = Math.min(this.#cache.readLimit, this.#readTokens());
-    this.#cache.byClock = true;
-  }
-
-  #offerLifetime(): void {
-    const { chooseLifetime } = this.#scenario;
-    const { fixedTokens } = this.#cache.entries;
-    const isWritten = !this.#cache.stateAt(this.#moment).warm || this.#cache.readLimit <= fixedTokens;
-    if (chooseLifetime && isWritten) this.#cache.askFor(chooseLifetime(this.#tokens(), fixedTokens));
+    this.#cache.limitRead(this.#predictRead());
+    this.#cache.ignoresRecord = true;
   }
 
   #send(): void {
     const moment = this.#moment;
-    const { call, model, step, counted, uses, deferred } = moment;
+    const { call, step } = moment;
     const session = this.#session;
+    const cache = this.#cache;
+    const { chooseLifetime, undoesCuts } = this.#scenario;
     const real = call.passes[0]!;
-    this.#offerLifetime();
-    const readTokens = this.#readTokens();
-    let read = readTokens;
-    this.#cache.learnLifetime(this.#moment);
-    const ownInput = deferred && this.#scenario.withoutLagan ? 0 : real.input;
-    let input = Math.min(this.#tokens(), ownInput + this.#pending.uncachedTokens);
-    const price = (output: number): number => {
-      read = Math.max(0, Math.min(read, this.#tokens() - input));
-      return this.#price(
-        this.#cache.withWrites({ ...real, input, output, read }, this.#tokens() - input - read),
-      );
-    };
-    let usd = this.#pending.usd;
+    if (chooseLifetime && cache.isAllWritten(moment))
+      cache.askFor(chooseLifetime(this.#tokens(), cache.entries.fixedTokens));
+    const readTokens = this.#predictRead();
+    cache.learnFrom(moment);
 
-    const fetched = session.removed.fetch(uses, step);
+    const ownInput = moment.deferred && undoesCuts ? 0 : real.input;
+    let input = Math.min(this.#tokens(), ownInput + this.uncachedTokens);
+    let read = readTokens;
+    let usd = this.#pendingUsd;
+    const fetched = session.removed.fetch(moment.uses, step);
     if (fetched.length > 0) {
-      usd += price(RECALL_OUTPUT_TOKENS);
+      // The window goes out once for the recall, and the real request then reads all that this cached.
+      usd += this.#requestUsd(input, read, RECALL_OUTPUT_TOKENS);
       read = this.#tokens() - input;
       input = ownInput;
       session.window.push(...fetched);
       this.#resize(this.#tokens() + sumTokens(fetched) + RECALL_OUTPUT_TOKENS);
     }
-    const { here, inRecord } = session.lostThinking;
-    usd += price((real.output * (here ? 1 + RETHINKING_SHARE : 1)) / (inRecord ? 1 + RETHINKING_SHARE : 1));
+    const output =
+      (real.output * outputFactor(session.lostThinking)) / outputFactor(session.recordLostThinking);
+    usd += this.#requestUsd(input, read, output);
+    // A request in which a server tool ran has further passes, each of which reads the window again.
     const extra = this.#tokens() - promptTokens(real);
-    for (const pass of call.passes.slice(1))
-      usd += this.#price(
-        this.#cache.withWrites(
-          { ...pass, read: Math.max(0, pass.read + extra) },
-          pass.write5m + pass.write1h,
-        ),
-      );
+    for (const pass of call.passes.slice(1)) {
+      const usage = { ...pass, read: Math.max(0, pass.read + extra) };
+      usd += this.#price(cache.withWrites(usage, pass.write5m + pass.write1h));
+    }
+    if (moment.counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
 
     const final = call.passes.at(-1)!;
-    this.#cache.entries.record(
-      step,
-      Math.max(0, cachedTokens(final) + extra - (input - real.input)),
-      call.at,
-      model.id,
-    );
+    cache.addRequest(moment, Math.max(0, cachedTokens(final) + extra - (input - real.input)));
     session.last = { moment, tokens: promptTokens(final) + extra, readTokens };
     session.sizes.push(session.last.tokens);
-    this.#pending = nothingPending();
-    this.#cache.followRecord();
-    this.#cache.noteRecordedUse(call.at);
-    if (counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
+    this.#pendingUsd = 0;
+    this.#addedTokens = 0;
+    this.uncachedTokens = 0;
+  }
+
+  #predictRead(): number {
+    const extraTokens = this.#tokens() - this.#recordedTokens();
+    return this.#cache.predictRead(this.#moment, extraTokens, this.#session.last?.moment.call);
   }
 
   // Sizes and prices.
 
-  /** The size of the next request. Of what a scenario has removed, only what the client still sent counts. */
+  #recordedTokens(): number {
+    return promptTokens(this.#moment.call.passes[0]!);
+  }
+
+  /** The size of this request in the scenario. Of what was cut, only the share that the client still sent is saved. */
   #tokens(): number {
-    const { call, presentShare } = this.#moment;
     const { extraTokens } = this.#session;
-    return promptTokens(call.passes[0]!) + Math.round(extraTokens * (extraTokens < 0 ? presentShare : 1));
+    return (
+      this.#recordedTokens() + Math.round(extraTokens * (extraTokens < 0 ? this.#moment.presentShare : 1))
+    );
   }
 
+  /** Sets `extraTokens` so that `#tokens` gives `tokens`. */
   #resize(tokens: number): void {
-    const { call, presentShare } = this.#moment;
-    const extra = tokens - promptTokens(call.passes[0]!);
-    this.#session.extraTokens = extra < 0 ? extra / (presentShare || 1) : extra;
+    const extra = tokens - this.#recordedTokens();
+    this.#session.extraTokens = extra < 0 ? extra / (this.#moment.presentShare || 1) : extra;
   }
 
-  #summaryUsd(tokens: number, cached: number): number {
+  /** How much larger the last request was than its record. */
+  #lastExtraTokens(): number {
+    const { last } = this.#session;
+    return last ? last.tokens - windowTokens(last.moment.call) : 0;
+  }
+
+  /** Sending the window once: `input` tokens go as plain input, up to `readable` are read, and the rest is written. */
+  #requestUsd(input: number, readable: number, output: number): number {
+    const cached = this.#tokens() - input;
+    const read = Math.max(0, Math.min(readable, cached));
+    const usage = { ...this.#moment.call.passes[0]!, input, output, read };
+    return this.#price(this.#cache.withWrites(usage, cached - read));
+  }
+
+  #summaryUsd(tokens: number, cached = Infinity): number {
     return this.#price(summaryUsage(this.#moment.model, tokens, cached, this.#scenario.client?.style));
   }
 
+  /** Usage that has no price costs nothing, and marks the whole account as unpriced. */
   #price(usage: Usage, call = this.#moment.call): number {
-    const prices = assumedPrices(
-      usage,
-      { call, model: this.#moment.model },
-      this.#cache.entries.ttl,
-      this.#scenario,
-    );
+    const { model } = this.#moment;
+    const prices = assumedPrices(usage, { call, model }, this.#cache.entries.ttl, this.#scenario);
     this.account.priced &&= prices !== undefined;
     return prices ? usdOf(usage, prices) : 0;
   }
 }
 
-const isThinking = ({ kind }: Block): boolean => kind === "thinking";
+const outputFactor = (lostThinking: boolean): number => (lostThinking ? 1 + RETHINKING_SHARE : 1);
 
+/** Plays a whole timeline, which it leaves unchanged, and returns the sums over its counted requests. */
 export function simulate(timeline: Timeline, scenario: Scenario): Account {
   if (timeline.length === 0) return new Account();
   const simulator = new Simulator(timeline, scenario);

@@ -1,5 +1,15 @@
-// A recorded session as one list of its billed requests, each with all that happened since the one before it.
-// Every client describes its record in the same terms (`SessionRecord`), and the simulator plays the result.
+// Turns a recorded session into a timeline, which the simulator plays: one list of its billed requests, each a `Moment`
+// that says all that happened since the one before it.
+//
+// Every client describes its record in the same terms (`SessionRecord`), as a list of windows. A window is the whole
+// conversation as it stood when a summary, a cut or a rewind ended it. It is made of steps: a response, with the results
+// and prompts that follow it. Windows can overlap, so requests are told apart by their ids, and each is taken once:
+//
+//   window 1:  A B C          A, B and C become moments. A has a `restart`, since the window begins there.
+//   window 2:  A B D          The user went back to B. Only D is new, and its `rewoundTo` is B.
+//   window 3:  summary E F    No request is known, so E has a `restart`, with that summary.
+//
+// Each window numbers its steps from zero. They are shifted here, so that they rise through the whole timeline.
 import type { Model, ModelTable } from "../billing/models.ts";
 import { promptTokens, type Call, type Ttl } from "../billing/usage.ts";
 import { assemble, originOf, sumTokens, type Block, type Unweighed } from "../conversation/conversation.ts";
@@ -46,7 +56,7 @@ export interface RecordedWindow {
   readonly rewoundTo?: string | undefined;
 }
 
-export interface SessionRecord {
+interface SessionRecord {
   /** Oldest first. */
   readonly windows: readonly RecordedWindow[];
   readonly models: ModelTable;
@@ -74,11 +84,13 @@ export interface Moment extends Omit<Happenings, "detours"> {
   readonly step: number;
   readonly call: Call;
   readonly model: Model;
+  /** False for a request that is played but adds nothing to the account, such as one that a fork shares. */
   readonly counted: boolean;
   /** What is new in the window, at its billed weights. After a summary that is only a new prompt. */
   readonly added: readonly Block[];
   /** What each added block seemed to weigh before the bill came. */
   readonly foreseen: readonly number[];
+  /** It starts a turn. */
   readonly atPrompt: boolean;
   /** Below 1 if the client has shrunk the window by itself: the share of its blocks' weight that was billed. */
   readonly presentShare: number;
@@ -98,18 +110,16 @@ export interface Moment extends Omit<Happenings, "detours"> {
 export type Timeline = readonly Moment[];
 
 interface WeighedWindow {
-  /** Index 0 is what came before the first response. */
+  /** `steps[0]` came before the first response. `calls[i]` sent the steps up to `i`, and was answered by the next. */
   readonly steps: readonly Block[][];
   readonly calls: readonly (Call | undefined)[];
   readonly foreseen: ReadonlyMap<Block, number>;
   readonly prefixTokens: number;
 }
 
-function weighWindow(
-  { conversation: unweighed, prefixTokens }: RecordedWindow,
-  models: ModelTable,
-): WeighedWindow {
-  const { conversation } = assemble(unweighed);
+/** Weighs each block twice: by estimate, as it could be foreseen, and then so that its step adds up to the bill. */
+function weighWindow(window: RecordedWindow, models: ModelTable): WeighedWindow {
+  const { conversation } = assemble(window.conversation);
   const { calls } = conversation;
   const steps = byStep(conversation);
   const foreseen = new Map<Block, number>();
@@ -125,9 +135,12 @@ function weighWindow(
     if (before && call) anchor(step, before, call);
     if (call) model = models(call.model);
   }
-  const prefix = prefixTokens ?? billedPrefix(conversation) ?? 0;
-  for (const block of unsent) foreseen.set(block, (block.tokens = 0));
-  return { steps, calls, foreseen, prefixTokens: prefix };
+  const prefixTokens = window.prefixTokens ?? billedPrefix(conversation) ?? 0;
+  for (const block of unsent) {
+    block.tokens = 0;
+    foreseen.set(block, 0);
+  }
+  return { steps, calls, foreseen, prefixTokens };
 }
 
 /** A background task's report starts a turn just as a prompt does. Beside results, either came mid-turn. */
@@ -135,8 +148,11 @@ const startsTurn = (added: readonly Block[]): boolean =>
   added.some(({ kind, label }) => kind === "prompt" || label === "task notification") &&
   !added.some(({ kind }) => kind === "result");
 
-/** What a session has said and seen since its window last began anew for a reason other than lagan's cuts. */
-interface Line {
+/**
+ * The steps that the model has seen in a row, in which a response's uses of earlier blocks are looked for (needs.ts).
+ * A summary starts a new thread, and a rewind starts one from a copy of the earlier steps. A cut of lagan's does not.
+ */
+interface Thread {
   readonly steps: (readonly Block[])[];
   /** Each of its own requests, with the index of the step that holds the response. */
   readonly responses: Map<Moment, number>;
@@ -146,7 +162,7 @@ class TimelineBuilder {
   readonly moments: Moment[] = [];
   readonly #record: SessionRecord;
   readonly #byId = new Map<string, Moment>();
-  readonly #lines: Line[] = [];
+  readonly #threads: Thread[] = [];
   /** The summaries that a window has begun with. */
   readonly #begunBy = new Set<PastSummary | undefined>();
   readonly #detours: Detours;
@@ -159,26 +175,26 @@ class TimelineBuilder {
     this.#detours = new Detours((block) => record.texts.get(originOf(block)));
     this.#hasCuts = [...(record.happenings?.values() ?? [])].some(({ cuts }) => cuts?.length);
     for (const window of record.windows) this.#addWindow(window);
-    for (const { steps, responses } of this.#lines) {
+    for (const { steps, responses } of this.#threads) {
       const uses = usesByStep(steps, (block) => record.texts.get(originOf(block))?.marks);
       for (const [moment, at] of responses) moment.uses = uses[at] ?? [];
     }
   }
 
-  /** Starts a line that goes on from a request, or else from nothing. */
-  #startLine(from: Moment | undefined): void {
-    const line = this.#lines.find(({ responses }) => from && responses.has(from));
-    const isLatest = line && line === this.#lines.at(-1) && from === this.moments.at(-1);
-    // The step with that request's response comes again, as the next request has it.
-    if (isLatest) line.steps.pop();
-    else
-      this.#lines.push({
-        steps: line?.steps.slice(0, line.responses.get(from!)) ?? [],
-        responses: new Map(),
-      });
+  /** The thread for a window that goes on from the request `from`, or else from nothing. */
+  #openThread(from: Moment | undefined): Thread {
+    const earlier = this.#threads.find(({ responses }) => from && responses.has(from));
+    if (earlier && earlier === this.#threads.at(-1) && from === this.moments.at(-1)) {
+      // The step with that request's response comes again, as the next request has it.
+      earlier.steps.pop();
+      return earlier;
+    }
+    const steps = earlier?.steps.slice(0, earlier.responses.get(from!)) ?? [];
+    this.#threads.push({ steps, responses: new Map() });
+    return this.#threads.at(-1)!;
   }
 
-  /** A new summary can keep the last response, whose bill is that of the window before. */
+  /** A new summary can keep the last response. Its request is the earlier window's, and must not look like a rewind. */
   #withOwnCalls(window: RecordedWindow): RecordedWindow {
     const { summary, conversation } = window;
     if (!summary || this.#begunBy.has(summary)) return window;
@@ -188,29 +204,33 @@ class TimelineBuilder {
 
   #addWindow(window: RecordedWindow): void {
     const { models, happenings, counts } = this.#record;
+    const { summary } = window;
     const { steps, calls, foreseen, prefixTokens } = weighWindow(this.#withOwnCalls(window), models);
+
+    // Find the last request that is in the timeline already, and the first that is new.
     const known = calls.findLastIndex((call) => call && this.#byId.has(call.id));
     const first = calls.findIndex((call, i) => call && i > known);
-    const shown = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
+    const shared = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
     const unsentFrom = this.#unsentFrom;
-    this.#unsentFrom = first < 0 ? (shown ?? unsentFrom) : undefined;
+    this.#unsentFrom = first < 0 ? (shared ?? unsentFrom) : undefined;
     if (first < 0) return;
     const previous = this.moments.at(-1);
     const shift = previous ? previous.step - first : 0;
     for (const block of steps.flat()) block.step += shift;
 
-    const { summary } = window;
+    // Say how the first new request follows from the timeline so far.
     const blocks = steps.slice(0, first + 1).flat();
     const restart = known < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
     if (restart) this.#begunBy.add(summary);
     const isCut = previous !== undefined && !summary && happenings?.get(calls[first]!.id)?.cuts !== undefined;
-    const from = shown ?? (isCut ? unsentFrom : undefined);
+    const startsAfresh = restart !== undefined && !isCut;
+    const from = shared ?? (isCut ? unsentFrom : undefined);
     let added = steps.slice(restart ? first : known + 1, first + 1).flat();
-    if (restart && !isCut) added = added.filter(({ kind }) => kind === "prompt");
-    this.#startLine(restart && !isCut ? undefined : (from ?? previous));
-    const line = this.#lines.at(-1)!;
-    line.steps.push(restart && !isCut ? blocks : added);
+    if (startsAfresh) added = added.filter(({ kind }) => kind === "prompt");
+    const thread = this.#openThread(startsAfresh ? undefined : (from ?? previous));
+    thread.steps.push(startsAfresh ? blocks : added);
 
+    // Make a moment of each new request. A response with no bill only adds its blocks to the next moment.
     let contentTokens = sumTokens(blocks);
     for (let i = first; i < calls.length; i++) {
       const call = calls[i];
@@ -221,6 +241,7 @@ class TimelineBuilder {
         const tokens = promptTokens(call.passes[0]!);
         const growth = calls[i + 1] && promptTokens(calls[i + 1]!.passes[0]!) - tokens;
         const detour = this.#detours.find(response, growth, detours);
+        const billedShare = Math.max(0, tokens - prefixTokens) / Math.max(1, contentTokens);
         const moment: Moment = {
           ...happened,
           step: shift + i + 1,
@@ -231,9 +252,7 @@ class TimelineBuilder {
           foreseen: added.map((block) => foreseen.get(block)!),
           atPrompt: startsTurn(i === first ? steps[i]! : added) && added.length > 0,
           // A bill that is smaller for lagan's own cuts shows nothing of the client.
-          presentShare: this.#hasCuts
-            ? 1
-            : Math.min(1, Math.max(0, tokens - prefixTokens) / Math.max(1, contentTokens)),
+          presentShare: this.#hasCuts ? 1 : Math.min(1, billedShare),
           restart: i === first ? restart : undefined,
           rewoundTo: i === first && from !== previous ? from : undefined,
           detour,
@@ -241,23 +260,23 @@ class TimelineBuilder {
         };
         this.moments.push(moment);
         this.#byId.set(call.id, moment);
-        line.responses.set(moment, line.steps.length);
+        thread.responses.set(moment, thread.steps.length);
         added = [];
         if (detour) response = response.filter((block) => !detour.blocks.has(block));
       }
       added = added.concat(response);
       contentTokens += sumTokens(response);
-      line.steps.push(response);
+      thread.steps.push(response);
     }
   }
 }
 
-/** Takes the record's blocks as they are, and changes none of them. */
+/** The record's billed requests, each once and in order. The first has a `restart`. No block of the record is changed. */
 export const timelineOf = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;
 
 /**
- * A session that went on without the proxy: what the proxy recorded, and then the rest of the client's own record,
- * in which the cut content is back. It renumbers the steps of `own`'s blocks.
+ * The timeline of a session that went on without the proxy: what the proxy `recorded`, and then the rest of the
+ * client's `own` record, in which the cut content is back. It renumbers the steps of `own`'s blocks.
  */
 export function withSequel(recorded: Timeline, own: Timeline): Timeline {
   const ids = new Set(recorded.map(({ call }) => call.id));

@@ -6,13 +6,14 @@ import { TTL_MS } from "../billing/cache.ts";
 import type { Ttl } from "../billing/usage.ts";
 import { shareEnding, shareLasting, type Lengths } from "./pauses.ts";
 
-/** A refresh leaves this long to reach the provider. */
+/** A refresh is sent this long before the cache expires, so that it reaches the provider in time. */
 const MARGIN_MS = 15_000;
 
 /** From the start of one request to the refresh that follows it. */
 export const refreshIntervalMs = (ttl: Ttl): number => TTL_MS[ttl] - MARGIN_MS;
 
-export interface Bet {
+interface Bet {
+  /** How long pauses like this one last. */
   readonly lengths: Lengths;
   readonly ttl: Ttl;
   /** What a warm cache saves, and what one refresh costs. */
@@ -21,14 +22,15 @@ export interface Bet {
   /** The refreshes that this pause has had, and the most that all of its refreshes may cost. */
   readonly made: number;
   readonly mostUsd: number;
-  /** What may still be spent before the session is dearer, and what to count as lost if it then ends. */
+  /** What may still be spent before the session counts as dearer, and the penalty if it then never goes on. */
   readonly spareUsd: number;
   readonly regretUsd: number;
 }
 
-/** The gain from the best number of further refreshes, averaged over all pauses in `lengths`. Zero if that is none. */
+/** The gain from the best number of further refreshes, averaged over all pauses in `lengths`. Zero if none pays. */
 export function bestGainUsd(bet: Bet): number {
   const { lengths, ttl, worthUsd, refreshUsd, made, spareUsd } = bet;
+  // The share of the pauses that this many refreshes do not cover.
   const outlasting = (refreshes: number): number =>
     shareLasting(lengths, TTL_MS[ttl] + refreshes * refreshIntervalMs(ttl));
   const most = Math.min(bet.mostUsd / refreshUsd, DAY_MS / TTL_MS[ttl]);

@@ -1,16 +1,20 @@
 // Decides when to refresh the cache in a pause, and which lifetime to ask for. The plugin and the replay run this
 // same code, which knows only the past.
 //
-// A refresh reads the window once, just before the cache would expire. It wins if the session goes on while the cache
-// still lives, since the next request then need not write the window again. So before each refresh it works out:
+// The provider caches a session's window (all that a request sends) for a lifetime of 5 minutes or an hour. After a
+// longer pause, the next request must write the window again. A refresh is a tiny request that reads the window just
+// before the cache would expire, and so starts the lifetime again. For a window of 200k tokens a refresh may cost $0.04
+// and the rewrite $1.00, so a few refreshes are a good bet, unless the user has left. Before each one, this works out:
 //
-//   1. What a warm cache is worth: that rewrite, less what the free cut of a cold cache would take off it.
-//   2. The chance that the session goes on in time, from pauses of the same kind that have lasted as long: this
-//      session's, then this user's, then other people's.
+//   1. What a warm cache is worth: that rewrite, less what lagan would save by cutting, which is free on a cold cache.
+//   2. The chance that the session goes on in time, from pauses of the same kind that have lasted as long (pauses.ts):
+//      this session's, then this user's, then other people's.
 //   3. The best number of further refreshes by those two (bet.ts). If that is none, the cache is left to expire.
 //
 // A session's last pause always loses its refreshes. That is nothing in a long session and much in a short one, so a
-// session that would end up noticeably dearer needs a far better bet.
+// session that would end up noticeably dearer needs a far better bet. A limit on each day's losses bounds the rest.
+//
+// The hour's lifetime outlasts most pauses, but makes every write dearer. `chooseLifetime` weighs the two.
 import { DAY_MS } from "../../base/time.ts";
 import { TTL_MS } from "../billing/cache.ts";
 import type { Meter } from "../billing/meter.ts";
@@ -33,6 +37,7 @@ import {
   type Pauses,
   type Wait,
 } from "./pauses.ts";
+import type { RefreshSize } from "./refresh.ts";
 import { USUAL_PAUSES } from "./usual-pauses.ts";
 
 /** No more refreshes are made on a day on which they have lost this much, net, over all of a user's sessions. */
@@ -44,12 +49,13 @@ const DEARER_SHARE = 0.02;
 
 /** Leaving a session dearer weighs as much as writing this many tokens. */
 const REGRET_TOKENS = 270_000;
-/** A cut that a warm cache puts off is put off for about this many requests. */
+/** A warm cache puts off the cut that a cold one makes free. Its tokens are then carried for about this many requests. */
 const CARRIED_REQUESTS = 30;
 /** A wait for a prompt is a `follow-up` for this many requests after a long pause. */
 const FOLLOW_UP_REQUESTS = 4;
-/** Other people's habits count as this many of the user's own pauses and requests, and the user's as this many of a session's. */
+/** All of other people's habits count as much as this many of the user's own pauses and requests. */
 const USUAL_WEIGHT = { pauses: 60, requests: 300 };
+/** All of the user's habits count as much as this many of this session's. */
 const USER_WEIGHT = { pauses: 10, requests: 100 };
 /** A lifetime is chosen for about this many requests, over which a small window grows to at least this size. */
 const LIFETIME_REQUESTS = 30;
@@ -64,16 +70,17 @@ export interface Habits {
   readonly netUsdByDay: Map<number, number>;
 }
 
+/** The habits of a user of whom nothing is known yet. */
 export const newHabits = (usual = USUAL_PAUSES): Habits => ({
   usual,
   own: noPauses(),
   netUsdByDay: new Map(),
 });
 
+/** The key of a time in `netUsdByDay`. */
 export const dayOf = (at: number): number => Math.floor(at / DAY_MS);
 
-/** A request that has been answered. */
-export interface Answered {
+interface AnsweredRequest {
   /** When it began. */
   readonly at: number;
   readonly usd: number;
@@ -83,17 +90,12 @@ export interface Answered {
 }
 
 /** A window as a pause finds it. */
-export interface Waiting {
+export interface Waiting extends RefreshSize {
   /** With its prices in the user's meter. */
   readonly model: Model;
   readonly ttl: Ttl;
-  /** What a refresh reads, and the part of that which other sessions keep warm anyway. */
-  readonly tokens: number;
+  /** The part of `tokens` that other sessions keep warm anyway: the tools and the system prompt. */
   readonly fixedTokens: number;
-  /** The last reply, which the first refresh writes. */
-  readonly replyTokens: number;
-  /** What each refresh sends after its last marker. */
-  readonly uncachedTokens: number;
   /** What the policy would cut if the cache went cold. */
   readonly coldCutTokens: number;
 }
@@ -105,22 +107,15 @@ export interface Waiting {
 export const mayChooseLifetime = (meter: Meter | undefined): boolean =>
   meter === undefined || meter.name === "api" || meter.name === "custom" || (meter.hourSurcharge ?? 0) > 0;
 
-/** How much less the rest of the session costs if its next request finds the cache warm. */
-function warmWorthUsd(
-  { tokens, fixedTokens, coldCutTokens }: Waiting,
-  rates: Rates,
-  carried: number,
-): number {
-  const coldUsd = promptUsd(rates, tokens - coldCutTokens, fixedTokens);
-  return Math.max(0, coldUsd - (tokens + coldCutTokens * carried) * rates.read);
+interface OpenPause {
+  readonly since: number;
+  readonly wait: Wait;
+  refreshes: number;
+  /** The window, once it has been refreshed. */
+  refreshed?: Waiting;
 }
 
-/** The refreshes of the pause under way. */
-interface Stake {
-  readonly waiting: Waiting;
-  readonly rates: Rates;
-  readonly refreshes: number;
-}
+const waitingRates = ({ model, tokens, ttl }: Waiting): Rates | undefined => ratesAt(model, tokens, ttl);
 
 /** One conversation's upkeep. Tell it of each request, refresh and cut, in order. */
 export class KeepWarm {
@@ -132,8 +127,8 @@ export class KeepWarm {
   #netUsd = 0;
   #wasCut = false;
   #requestsSinceLongPause = Infinity;
-  /** The pause under way. */
-  #pause: { readonly since: number; readonly wait: Wait; stake?: Stake } | undefined;
+  /** The pause since the last request. */
+  #pause: OpenPause | undefined;
 
   /** Only the fit in scripts/leave-out.mjs sets `carriedRequests`. */
   constructor(habits: Habits, carriedRequests = CARRIED_REQUESTS) {
@@ -142,22 +137,22 @@ export class KeepWarm {
   }
 
   /** Ends the pause before this request, and begins the next. */
-  noteRequest({ at, usd, readTokens, wait }: Answered): void {
+  noteRequest({ at, usd, readTokens, wait }: AnsweredRequest): void {
     const pauseMs = at - (this.#pause?.since ?? at);
-    const stake = this.#pause?.stake;
+    const waiting = this.#pause?.refreshed;
+    const rates = waiting && waitingRates(waiting);
     if (this.#pause) countPause(this.#pauses, this.#pause.wait, pauseMs);
-    if (stake && pauseMs > TTL_MS[stake.waiting.ttl]) {
-      const { waiting, rates } = stake;
-      // The provider can miss for other reasons, so only what was really read counts as won.
+    if (rates && pauseMs > TTL_MS[waiting.ttl]) {
+      // The refreshes have won. The provider can miss for other reasons, so only what was really read counts.
       const unreadUsd = Math.max(0, waiting.tokens - readTokens) * (rates.write - rates.read);
-      const wonUsd = Math.max(0, warmWorthUsd(waiting, rates, this.#carriedRequests) - unreadUsd);
+      const wonUsd = Math.max(0, this.#warmWorthUsd(waiting, rates) - unreadUsd);
       this.#book(wonUsd, at);
       this.#billUsd += wonUsd;
     }
     this.#billUsd += usd;
     this.#requestsSinceLongPause = isLong(pauseMs) ? 1 : this.#requestsSinceLongPause + 1;
     const followsUp = wait === "prompt" && this.#requestsSinceLongPause <= FOLLOW_UP_REQUESTS;
-    this.#pause = { since: at, wait: followsUp ? "follow-up" : wait };
+    this.#pause = { since: at, wait: followsUp ? "follow-up" : wait, refreshes: 0 };
   }
 
   /** A session that has gained by a cut is not made dearer by a few lost refreshes. */
@@ -185,12 +180,12 @@ export class KeepWarm {
 
   /** Whether to refresh at `at`, which is one `refreshIntervalMs` after the cache was last used. */
   wantsRefresh(waiting: Waiting, at: number): boolean {
-    const rates = ratesAt(waiting.model, waiting.tokens, waiting.ttl);
+    const rates = waitingRates(waiting);
     const lostTodayUsd = -(this.#habits.netUsdByDay.get(dayOf(at)) ?? 0);
     if (!rates || !this.#pause || lostTodayUsd >= MOST_DAILY_LOSS_USD) return false;
-    const made = this.#pause.stake?.refreshes ?? 0;
+    const made = this.#pause.refreshes;
     const replyUsd = waiting.replyTokens * rates.write;
-    const worthUsd = warmWorthUsd(waiting, rates, this.#carriedRequests);
+    const worthUsd = this.#warmWorthUsd(waiting, rates);
     const gainUsd = bestGainUsd({
       lengths: this.#expectedLengths(this.#pause.wait),
       ttl: waiting.ttl,
@@ -206,9 +201,10 @@ export class KeepWarm {
 
   /** A refresh of this window was made at `at`, and cost `usd`. */
   noteRefresh(waiting: Waiting, usd: number, at: number): void {
-    const rates = ratesAt(waiting.model, waiting.tokens, waiting.ttl);
-    const pause = this.#pause;
-    if (pause && rates) pause.stake = { waiting, rates, refreshes: (pause.stake?.refreshes ?? 0) + 1 };
+    if (this.#pause) {
+      this.#pause.refreshes++;
+      this.#pause.refreshed = waiting;
+    }
     this.#book(-usd, at);
   }
 
@@ -221,6 +217,7 @@ export class KeepWarm {
       const worthUsd = (tokens - fixedTokens) * (rates.write - rates.read);
       const refreshUsd = tokens * rates.read;
       const bet = { ttl, worthUsd, refreshUsd, made: 0, mostUsd: worthUsd, spareUsd: Infinity, regretUsd: 0 };
+      // A request pays for its writes, and for the pauses that outlast the cache, less what refreshes would win back.
       let usd = (TYPICAL_REQUEST.addedTokens + windowTokens / LIFETIME_REQUESTS) * rates.write;
       for (const wait of WAITS) {
         const lengths = this.#expectedLengths(wait);
@@ -232,12 +229,20 @@ export class KeepWarm {
     return usdPerRequest("1h") < usdPerRequest("5m") ? "1h" : "5m";
   }
 
+  /** How much less the rest of the session costs if its next request finds the cache warm. */
+  #warmWorthUsd({ tokens, fixedTokens, coldCutTokens }: Waiting, rates: Rates): number {
+    const coldUsd = promptUsd(rates, tokens - coldCutTokens, fixedTokens);
+    return Math.max(0, coldUsd - (tokens + coldCutTokens * this.#carriedRequests) * rates.read);
+  }
+
+  /** How long pauses of this kind last, by everyone's counts. The user's and the session's own weigh more. */
   #expectedLengths(wait: Wait): Lengths {
     const { usual, own } = this.#habits;
     const ofUser = blend(usual.lengths[wait], USUAL_WEIGHT.pauses, own.lengths[wait]);
     return blend(ofUser, USER_WEIGHT.pauses, this.#pauses.lengths[wait]);
   }
 
+  /** How often a request is followed by a long pause of this kind, blended in the same way. */
   #pausesPerRequest(wait: Wait): number {
     const blended = (expected: number, weight: number, { requests, lengths }: Pauses): number =>
       (expected * weight + countOf(lengths[wait])) / (weight + requests);
@@ -246,6 +251,7 @@ export class KeepWarm {
     return blended(ofUser, USER_WEIGHT.requests, this.#pauses);
   }
 
+  /** Adds a gain, or a loss if it is negative, to this conversation and to the day of `at`. */
   #book(usd: number, at: number): void {
     const { netUsdByDay } = this.#habits;
     this.#netUsd += usd;

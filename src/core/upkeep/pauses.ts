@@ -13,12 +13,10 @@ import { stillRunning } from "../cut/in-force.ts";
 export const WAITS = ["tool", "subagent", "question", "prompt", "follow-up"] as const;
 export type Wait = (typeof WAITS)[number];
 
-/** Count `i` is of the pauses from edge `i` to the next, if there is one. A last count is of those that never ended. */
-const EDGES_MS = [5, 7.5, 10, 15, 20, 25, 30, 40, 50, 60, 90, 120, 180, 240].map(
-  (minutes) => minutes * MINUTE_MS,
-);
+const EDGES_MS = [5, 7.5, 10, 15, 20, 25, 30, 40, 50, 60, 90, 120, 180, 240].map((min) => min * MINUTE_MS);
 const NEVER = EDGES_MS.length;
 
+/** A histogram. Count `i` is of the pauses from edge `i` to the next. Count `NEVER` is of those that ended a session. */
 export type Lengths = readonly number[];
 
 export interface Pauses {
@@ -47,6 +45,7 @@ export function waitAfter(calls: readonly Pick<ToolCall, "family">[], window: re
   return stillRunning(window).some(({ step }) => lastStep - step < AWAITED_REQUESTS) ? "subagent" : "prompt";
 }
 
+/** Whether a pause outlasts the shorter cache. */
 export const isLong = (pauseMs: number): boolean => pauseMs > TTL_MS["5m"];
 
 /** Counts a request and the pause after it, which is Infinity after a session's last. */
@@ -56,12 +55,14 @@ export function countPause(pauses: Pauses, wait: Wait, pauseMs: number): void {
   pauses.lengths[wait][pauseMs === Infinity ? NEVER : EDGES_MS.findLastIndex((edge) => edge < pauseMs)]!++;
 }
 
+/** Adds the counts of `more` to `total`, in place. */
 export function addPauses(total: Pauses, more: Pauses): void {
   total.requests += more.requests;
   for (const wait of WAITS)
     for (const [i, count] of more.lengths[wait].entries()) total.lengths[wait][i]! += count;
 }
 
+/** A copy with every count multiplied by `factor`. */
 export const scaledPauses = ({ requests, lengths }: Pauses, factor: number): Pauses => ({
   requests: requests * factor,
   lengths: byWait((wait) => lengths[wait].map((count) => count * factor)),

@@ -1,21 +1,11 @@
 // Replays sessions under every strategy, and pools the results.
 import { ALL_TIME, Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
-import type { OpenSession, PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { PRICES_DATE, type ModelTable } from "../../core/billing/models.ts";
 import { API_METER } from "../../core/billing/meter.ts";
 import type { Call } from "../../core/billing/usage.ts";
-import type { Weighed } from "../../core/conversation/weights.ts";
-import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
-import type { RuleName } from "../../core/cut/rules.ts";
-import type { Account, RuleTally } from "../../core/replay/account.ts";
-import {
-  NEEDS_UNBOUND_THINKING,
-  replay,
-  STRATEGIES,
-  type ReplaySettings,
-  type StrategyName,
-} from "../../core/replay/strategies.ts";
+import { cutOptions, NOMINAL_ADVICE } from "../../core/cut/cut.ts";
+import { replay, STRATEGIES, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { replaySettingsOf } from "../../sessions/choices.ts";
@@ -26,15 +16,16 @@ import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
 import { BENCH_INPUTS } from "../inputs.ts";
 import { defineReport, OPTIONAL_SESSION_FILE } from "../report.ts";
-import type { BenchResults, PolicyResult, SessionResult } from "./results.ts";
-import { byProfile, isShort, sessionResult, settingsFor, spreadOf } from "./session.ts";
+import { poolRules, poolStrategy, type Replayed } from "./pooling.ts";
+import type { BenchResults } from "./results.ts";
+import { byProfile, isShort, planWithoutFork, sessionResult, withClientSettings } from "./session.ts";
 
 export interface BenchReport extends BenchResults {
   readonly warnings: readonly string[];
   readonly unreadable: readonly string[];
 }
 
-export interface BenchSource {
+interface BenchSource {
   readonly files: readonly string[];
   /** With `all`, short sessions are left out and an unreadable file is only noted. */
   readonly all: boolean;
@@ -44,114 +35,6 @@ export interface BenchSource {
   readonly home?: string;
   /** Only the requests of this period count. */
   readonly range?: Range | undefined;
-}
-
-interface Replayed {
-  readonly result: SessionResult;
-  readonly accounts: Record<StrategyName, Account>;
-  readonly bindsThinking: boolean;
-}
-
-const DEARER_PERCENT = 2;
-
-const savedPercent = (before: number, after: number): number =>
-  before > 0 ? (100 * (before - after)) / before : 0;
-
-const countDearer = (savedPercents: readonly number[]): number =>
-  savedPercents.filter((saved) => saved < -DEARER_PERCENT).length;
-
-function pooled(name: StrategyName, replayed: readonly Replayed[]): PolicyResult {
-  const sum = (
-    field:
-      | "usd"
-      | "requests"
-      | "contextTokens"
-      | "cuts"
-      | "recalls"
-      | "refreshes"
-      | "summaries"
-      | "extraRequestUsd",
-    of = name,
-  ): number => replayed.reduce((total, { accounts }) => total + accounts[of][field], 0);
-  const sessions = replayed.map(({ result, accounts }) => {
-    const { usd, cuts } = accounts[name];
-    return { id: result.id, savedPercent: savedPercent(accounts.billed.usd, usd), usd, cuts };
-  });
-  const vsClient = replayed.map(({ accounts }) => savedPercent(accounts.client.usd, accounts[name].usd));
-  const vsBilled = sessions.map((session) => session.savedPercent);
-  const cutting = sum("extraRequestUsd") > 0;
-  return {
-    name,
-    usd: sum("usd"),
-    savedPercent: savedPercent(sum("usd", "billed"), sum("usd")),
-    savedVsClientPercent: savedPercent(sum("usd", "client"), sum("usd")),
-    summaries: sum("summaries"),
-    spareRequestsPerCut: cutting
-      ? Math.max(0, (sum("usd", "client") - sum("usd")) / sum("extraRequestUsd"))
-      : null,
-    meanContextTokens: Math.round(sum("contextTokens") / sum("requests")) || 0,
-    cuts: sum("cuts"),
-    recalls: sum("recalls"),
-    refreshes: sum("refreshes"),
-    dearerSessions: countDearer(vsBilled),
-    worstSavedPercent: spreadOf(vsBilled).min ?? 0,
-    dearerVsClientSessions: countDearer(vsClient),
-    worstVsClientPercent: spreadOf(vsClient).min ?? 0,
-    forbiddenSessions: NEEDS_UNBOUND_THINKING.has(name)
-      ? replayed.filter(({ bindsThinking }) => bindsThinking).length
-      : 0,
-    sessions,
-  };
-}
-
-function needsByRule(replayed: readonly Replayed[]): BenchResults["rules"] {
-  const sums = new Map<RuleName, RuleTally>();
-  for (const [rule, tally] of replayed.flatMap(({ accounts }) => [...accounts.auto.rules])) {
-    const sum = sums.get(rule);
-    if (!sum) sums.set(rule, { ...tally });
-    else
-      for (const field of [
-        "cuts",
-        "tokens",
-        "neededCuts",
-        "neededTokens",
-        "soleTokens",
-        "involvedTokens",
-      ] as const)
-        sum[field] += tally[field];
-  }
-  return [...sums].map(([rule, tally]) => ({ rule, ...tally })).toSorted((a, b) => b.tokens - a.tokens);
-}
-
-function cutWindow(session: Weighed, options: CutOptions): PlannedCut {
-  const cut = planCut(session.conversation, options, NOMINAL_ADVICE);
-  const { totalTokens } = session.window;
-  return { session, cut, tokensBefore: totalTokens, tokensAfter: totalTokens - cut.freedTokens };
-}
-
-/** The session's figures, or why it is left out. */
-function replayOne(
-  { id, open, played }: { readonly id: string; readonly open: OpenSession; readonly played: SessionReplay },
-  all: boolean,
-  settings: ReplaySettings,
-): Replayed | "short" | "copies" | "unpriced" {
-  const { end, timeline } = played;
-  if (!end || timeline.length === 0 || (all && isShort(played))) return "short";
-  if (!timeline.some(({ counted }) => counted)) return "copies";
-  const accounts = replay(timeline, settingsFor(settings, played));
-  const options = cutOptions(settings.choices);
-  const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? cutWindow(end, options);
-  const result = sessionResult(
-    { id, ttl: settings.lifetime ?? end.ttl, plan },
-    accounts.billed.requests,
-    settings,
-  );
-  if (!result || !accounts.billed.priced) return "unpriced";
-  return {
-    result,
-    accounts,
-    bindsThinking: (settings.model ?? timeline.at(-1)!.model).reasoning === "bound",
-  };
 }
 
 /** A replay that can be looked at between sessions. */
@@ -181,6 +64,7 @@ export class Bench {
     return this.#replayed.length === 0;
   }
 
+  /** Whether a request counts: it is in the period, and no earlier session has it. */
   readonly #isOwn = ({ id, at }: Call): boolean => {
     const { since, until } = this.#source.range ?? ALL_TIME;
     if ((at || 0) < since || (at || 0) >= until) return false;
@@ -190,21 +74,42 @@ export class Bench {
     return !shared;
   };
 
+  /** The session's figures, or why it is left out. */
+  #replayFile(file: string): Replayed | "short" | "copies" | "unpriced" {
+    const { all, models, home } = this.#source;
+    const settings = this.#settings;
+    const id = sessionId(file);
+    const open = openFile(file, models);
+    const recorded = open.replay(this.#isOwn);
+    const played = home === undefined ? recorded : asKeptWarm(recorded, home, { session: id });
+    const { end, timeline, warnings } = played;
+    this.#warnings.push(...warnings);
+    if (!end || timeline.length === 0 || (all && isShort(played))) return "short";
+    if (!timeline.some(({ counted }) => counted)) return "copies";
+
+    const accounts = replay(timeline, withClientSettings(settings, played));
+    const options = cutOptions(settings.choices);
+    const plan = open.forking?.(false).plan(options, NOMINAL_ADVICE) ?? planWithoutFork(end, options);
+    const result = sessionResult(
+      { id, ttl: settings.lifetime ?? end.ttl, plan },
+      accounts.billed.requests,
+      settings,
+    );
+    if (!result || !accounts.billed.priced) return "unpriced";
+    const { reasoning } = settings.model ?? timeline.at(-1)!.model;
+    return { result, accounts, bindsThinking: reasoning === "bound" };
+  }
+
   /** Replays one more session. False if none was left. */
   advance(): boolean {
-    const { all, models, home } = this.#source;
     const file = this.#files[this.#done];
     if (file === undefined) return false;
     try {
-      const open = openFile(file, models);
-      const recorded = open.replay(this.#isOwn);
-      const played = home === undefined ? recorded : asKeptWarm(recorded, home, { session: sessionId(file) });
-      this.#warnings.push(...played.warnings);
-      const outcome = replayOne({ id: sessionId(file), open, played }, all, this.#settings);
+      const outcome = this.#replayFile(file);
       if (typeof outcome === "string") this.#leftOut[outcome]++;
       else this.#replayed.push(outcome);
     } catch (error) {
-      if (!all || !(error instanceof LaganError)) throw error;
+      if (!this.#source.all || !(error instanceof LaganError)) throw error;
       this.#unreadable.push(error.message);
     }
     this.#done++;
@@ -212,7 +117,7 @@ export class Bench {
   }
 
   get report(): BenchReport {
-    const { choices, model, lifetime, hitRate = 1 } = this.#settings;
+    const { choices, model, lifetime, hitRate = 1, meter = API_METER, policyMeter = meter } = this.#settings;
     const replayed = this.#replayed;
     const sessions = replayed.map(({ result }) => result);
     return {
@@ -224,11 +129,11 @@ export class Bench {
         cacheLifetime: lifetime ?? null,
         cacheHitRate: hitRate,
         pricesDate: PRICES_DATE,
-        meter: this.#settings.meter ?? API_METER,
-        policyMeter: this.#settings.policyMeter ?? this.#settings.meter ?? API_METER,
+        meter,
+        policyMeter,
       },
-      policies: STRATEGIES.map((name) => pooled(name, replayed)),
-      rules: needsByRule(replayed),
+      policies: STRATEGIES.map((name) => poolStrategy(name, replayed)),
+      rules: poolRules(replayed),
       sessions,
       profiles: byProfile(sessions),
       leftOut: { subagentFiles: this.#source.subagentFiles, ...this.#leftOut },
@@ -245,7 +150,7 @@ export function benchReport(source: BenchSource, settings: ReplaySettings, progr
 }
 
 /** Those of the files that belong to the project, and were in use since the period began. */
-async function within(
+async function selectFiles(
   files: readonly string[],
   query: SpendingFilter,
   sessions: Sessions,
@@ -268,16 +173,10 @@ export const bench = defineReport({
     const all = file === undefined;
     const { files: listed, faults } = all ? listSessions(sources, client) : { files: [file], faults: [] };
     const range = await new Calendar(query.timezone).range(query.since, query.until, now);
-    const files = asSent(home, all ? await within(listed, query, sessions) : listed);
+    const files = asSent(home, all ? await selectFiles(listed, query, sessions) : listed);
     sessions.willRead(files);
-    const source = {
-      files,
-      all,
-      subagentFiles: all ? countSubagentFiles(sources, client) : 0,
-      models,
-      home,
-      range,
-    };
+    const subagentFiles = all ? countSubagentFiles(sources, client) : 0;
+    const source = { files, all, subagentFiles, models, home, range };
     const settings = { ...replaySettingsOf(sessions.workspace, query), model, lifetime, hitRate };
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };

@@ -27,7 +27,7 @@ const policy = z.object({
   name: z.enum(STRATEGIES),
   usd: number,
   savedPercent: number,
-  /** These three are missing from results that an earlier release saved. */
+  /** Results that 0.1.0 saved lack each optional field, which cannot be worked out from the others. */
   savedVsClientPercent: z.optional(number),
   summaries: z.optional(number),
   /** How many extra requests each cut could cause before the saving against the client is gone. */
@@ -35,12 +35,12 @@ const policy = z.object({
   meanContextTokens: number,
   cuts: number,
   recalls: number,
-  /** Those that lagan would have made. Results that an earlier release saved lack it. */
+  /** Those that lagan would have made. */
   refreshes: z.optional(number),
   /** Sessions that cost over 2% more than they did as they ran. */
   dearerSessions: number,
   worstSavedPercent: number,
-  /** The same two against the client alone. Results that an earlier release saved lack them. */
+  /** The same two against the client alone. */
   dearerVsClientSessions: z.optional(number),
   worstVsClientPercent: z.optional(number),
   /** Sessions on a model that would refuse this strategy's edits. */

@@ -1,12 +1,16 @@
-// One trim of a session as it ended, in the terms that CMV reports, and those figures across sessions.
+// One trim of a session as it ended, in the terms that CMV (another trimming tool) reports: on a warm cache, and before
+// any recalls. Also the spread of those figures across sessions.
 import type { PlannedCut, SessionReplay } from "../../clients/client.ts";
+import { sumBy } from "../../base/lists.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered } from "../../core/billing/meter.ts";
 import { economicsOf, type Economics } from "../../core/cut/cost.ts";
 import { windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
+import type { Weighed } from "../../core/conversation/weights.ts";
+import { NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
 import type { ReplaySettings } from "../../core/replay/strategies.ts";
-import { rewriteOf } from "../cuts/trim.ts";
+import { describeRewrite } from "../cuts/trim.ts";
 import type { BenchResults, SessionResult } from "./results.ts";
 
 export const PROFILES = ["tool-heavy", "mixed", "conversational"] as const;
@@ -20,24 +24,33 @@ export function isShort({ messages, timeline }: SessionReplay): boolean {
   return !large || messages < MIN_MESSAGES;
 }
 
-export function profileOf(toolResultPercent: number): SessionResult["profile"] {
-  return toolResultPercent > 40 ? "tool-heavy" : toolResultPercent > 15 ? "mixed" : "conversational";
+export function classifyProfile(toolResultPercent: number): SessionResult["profile"] {
+  if (toolResultPercent > 40) return "tool-heavy";
+  return toolResultPercent > 15 ? "mixed" : "conversational";
 }
 
 /** Counts the request that pays the penalty, as CMV does. */
-export function breakEvenOf({ paybackRequests }: Economics): number | null {
+export function breakEvenRequests({ paybackRequests }: Economics): number | null {
   return paybackRequests === Infinity ? null : paybackRequests + 1;
 }
 
+/** For a record that cannot be forked, such as the proxy's. */
+export function planWithoutFork(session: Weighed, options: CutOptions): PlannedCut {
+  const cut = planCut(session.conversation, options, NOMINAL_ADVICE);
+  const { totalTokens } = session.window;
+  return { session, cut, tokensBefore: totalTokens, tokensAfter: totalTokens - cut.freedTokens };
+}
+
 /** A session as it ended, and one cut of it. */
-interface Ending {
+interface EndedSession {
   readonly id: string;
   readonly ttl: Ttl;
   readonly plan: PlannedCut;
 }
 
+/** Undefined if the model is unpriced. */
 export function sessionResult(
-  { id, ttl, plan }: Ending,
+  { id, ttl, plan }: EndedSession,
   requests: number,
   settings: ReplaySettings,
 ): SessionResult | undefined {
@@ -45,21 +58,20 @@ export function sessionResult(
   const model = metered(settings.model ?? conversation.model, settings.meter);
   const { tokensBefore, tokensAfter } = plan;
   const warm = { warm: true, ttl, remainingMs: TTL_MS[ttl] };
-  const rewrite = rewriteOf(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);
+  const rewrite = describeRewrite(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);
   const untouched = tokensAfter === tokensBefore ? { survivingTokens: rewrite.cachedTokens } : {};
   const economics = economicsOf({ ...rewrite, ...untouched }, model, warm, settings.hitRate);
+  // Cutting everything would save what a request costs.
   const whole = economicsOf({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
   if (!economics || !whole) return undefined;
   const { penaltyUsd, savedPerRequestUsd } = economics;
-  const composition = withBlocks(
-    onlyPrefix(window.prefixTokens + window.unattributedTokens),
-    conversation.blocks,
-  );
+  const prefix = onlyPrefix(window.prefixTokens + window.unattributedTokens);
+  const composition = withBlocks(prefix, conversation.blocks);
   return {
     id,
     model: model.id,
     requests,
-    profile: profileOf((100 * composition.toolResults) / tokensBefore),
+    profile: classifyProfile((100 * composition.toolResults) / tokensBefore),
     composition,
     tokensBefore,
     tokensAfter,
@@ -67,7 +79,7 @@ export function sessionResult(
     penaltyUsd,
     savedPerRequestUsd,
     requestUsd: whole.savedPerRequestUsd,
-    breakEven: breakEvenOf(economics),
+    breakEven: breakEvenRequests(economics),
     projections: PROJECTED_REQUESTS.map((count) => ({
       requests: count,
       savedUsd: (count - 1) * savedPerRequestUsd - penaltyUsd,
@@ -78,14 +90,14 @@ export function sessionResult(
 type Spread = BenchResults["profiles"][number]["breakEven"];
 
 /** Null stands for "never", and sorts last. The mean is of the other values. */
-export function spreadOf(values: readonly (number | null)[]): Spread {
+export function measureSpread(values: readonly (number | null)[]): Spread {
   const sorted = values.map((value) => value ?? Infinity).toSorted((a, b) => (a === b ? 0 : a - b));
   const finite = sorted.filter(Number.isFinite);
   const known = (value = Infinity): number | null => (Number.isFinite(value) ? value : null);
   return {
     min: known(sorted[0]),
     median: known((sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2),
-    mean: known(finite.reduce((a, b) => a + b, 0) / finite.length),
+    mean: known(sumBy(finite, (value) => value) / finite.length),
     max: known(sorted.at(-1)),
   };
 }
@@ -95,7 +107,7 @@ export function byProfile(sessions: readonly SessionResult[]): BenchResults["pro
     const some = sessions.filter((session) => profile === "all" || session.profile === profile);
     if (some.length === 0) return [];
     const spread = (field: "reductionPercent" | "penaltyUsd" | "breakEven"): Spread =>
-      spreadOf(some.map((session) => session[field]));
+      measureSpread(some.map((session) => session[field]));
     const never = some.filter(({ breakEven }) => breakEven === null).length;
     return {
       profile,
@@ -109,10 +121,8 @@ export function byProfile(sessions: readonly SessionResult[]): BenchResults["pro
 }
 
 /** The settings under which one session is replayed, by what its client's autopilot can do. */
-export function settingsFor(
-  settings: ReplaySettings,
-  { autopilot, summariser, evidence }: SessionReplay,
-): ReplaySettings {
+export function withClientSettings(settings: ReplaySettings, played: SessionReplay): ReplaySettings {
+  const { autopilot, summariser, evidence } = played;
   if (!autopilot) return { ...settings, summariser, modelWindowTokens: evidence?.windowTokens };
   return { ...settings, ...autopilot, summariser, choices: { ...settings.choices, reach: "all" } };
 }

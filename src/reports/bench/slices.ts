@@ -27,22 +27,11 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
   const { home, models, sources, now } = workspace;
   sessions.forgetStamp();
   const latest = sessionsReport((await sessions.spending()).history, { limit }, now);
-  const files = asSent(
-    home,
-    latest.sessions.map(({ path }) => path),
-  );
-  const source = {
-    files,
-    all: true,
-    subagentFiles: countSubagentFiles(sources, workspace.client),
-    models,
-    home,
-  };
-  return {
-    bench: new Bench(source, replaySettingsOf(workspace, {})),
-    available: latest.total,
-    stamp: sessions.stamp(),
-  };
+  const paths = latest.sessions.map(({ path }) => path);
+  const subagentFiles = countSubagentFiles(sources, workspace.client);
+  const source = { files: asSent(home, paths), all: true, subagentFiles, models, home };
+  const bench = new Bench(source, replaySettingsOf(workspace, {}));
+  return { bench, available: latest.total, stamp: sessions.stamp() };
 }
 
 /** A new value of `run` starts it again. */
@@ -50,16 +39,17 @@ export const benchInSlices = defineReport({
   query: { limit: withDefault(COUNT, Infinity), run: TEXT },
   async run({ limit, run }, sessions) {
     const key = `${limit} ${run}`;
-    let running = runs.get(key);
-    // A run that found nothing starts again once there is something.
-    if (!running || (running.bench.isEmpty && running.stamp !== sessions.stamp() && !running.bench.advance()))
-      runs.set(key, (running = await start(limit, sessions)));
+    const known = runs.get(key);
+    // A run that has ended and found nothing starts again once the files have changed.
+    const isStale = known?.bench.isEmpty && known.stamp !== sessions.stamp() && !known.bench.advance();
+    const running = known && !isStale ? known : await start(limit, sessions);
+    runs.set(key, running);
     if (runs.size > MOST_RUNS) runs.delete(runs.keys().next().value!);
     const { bench, available } = running;
     const until = performance.now() + SLICE_MS;
     const wasEmpty = bench.isEmpty;
     // The first session is shown as soon as it is there.
-    while (bench.advance() && performance.now() < until && bench.isEmpty === wasEmpty);
+    while (bench.advance()) if (performance.now() >= until || bench.isEmpty !== wasEmpty) break;
     return { report: bench.report, ...bench.progress, available };
   },
 });

@@ -1,5 +1,6 @@
 // What the terminal and the charts both say about a replay.
 import { percent } from "../../base/figures.ts";
+import { maxBy, sumBy } from "../../base/lists.ts";
 import type { StrategyName } from "../../core/replay/strategies.ts";
 import { API_METER, describeMeter } from "../../core/billing/meter.ts";
 import { inert, plural } from "../../base/text.ts";
@@ -32,13 +33,11 @@ export const MAIN_ROWS: readonly StrategyName[] = [
 ];
 
 /** `--keep-warm` is never offered on a subscription, nor where it would have changed nothing. */
-function offersKeepWarm({
-  policies,
-  settings: { meter = API_METER, policyMeter = meter },
-}: BenchResults): boolean {
-  const usdOf = (row: StrategyName): number | undefined => policies.find(({ name }) => name === row)?.usd;
-  const usd = usdOf("auto-keep-warm");
-  return policyMeter.name === "api" && usd !== undefined && usd !== usdOf("auto");
+function offersKeepWarm({ policies, settings }: BenchResults): boolean {
+  const { meter = API_METER, policyMeter = meter } = settings;
+  const rowUsd = (row: StrategyName): number | undefined => policies.find(({ name }) => name === row)?.usd;
+  const usd = rowUsd("auto-keep-warm");
+  return policyMeter.name === "api" && usd !== undefined && usd !== rowUsd("auto");
 }
 
 /** In the order of the labels. */
@@ -50,10 +49,8 @@ export function orderedRows(results: BenchResults): PolicyResult[] {
 
 export function keepWarmNote(results: BenchResults): string | undefined {
   const row = orderedRows(results).find(({ name }) => name === "auto-keep-warm");
-  return (
-    row &&
-    `With --keep-warm, auto also chooses the cache's lifetime and refreshes it in pauses. That row pays for ${plural(row.refreshes ?? 0, "refresh", "refreshes")}, used or not.`
-  );
+  if (!row) return undefined;
+  return `With --keep-warm, auto also chooses the cache's lifetime and refreshes it in pauses. That row pays for ${plural(row.refreshes ?? 0, "refresh", "refreshes")}, used or not.`;
 }
 
 export const STRATEGY_KEY =
@@ -103,36 +100,34 @@ export function outcomeWords({ savedPercent, savedVsClientPercent, cuts }: Polic
 
 export function spareRequestsNote({ spareRequestsPerCut: spare }: PolicyResult): string | undefined {
   if (!spare) return undefined;
-  const count = spare < 1 ? "one extra request" : `${plural(Math.round(spare), "extra request")}`;
+  const count = spare < 1 ? "one extra request" : plural(Math.round(spare), "extra request");
   return `That saving is gone if each cut makes the model spend ${count}, which a replay cannot see.`;
 }
 
 export function requestCount({ sessions }: BenchResults): string {
-  const count = sessions.reduce((sum, session) => sum + session.requests, 0);
+  const count = sumBy(sessions, ({ requests }) => requests);
   return plural(count, "request");
 }
 
-export function basisNote({
-  settings: { level, model, cacheLifetime, cacheHitRate, meter = API_METER, policyMeter = meter },
-}: BenchResults): string {
+export function basisNote({ settings }: BenchResults): string {
+  const { level, model, cacheLifetime, cacheHitRate, meter = API_METER, policyMeter = meter } = settings;
   const parts = [
     "Modelled, not billed",
     "net of cache writes and recalls",
     `level ${level}`,
     model === null ? "each session's own list prices" : `priced as ${inert(model.slice(0, 40))}`,
-    ...(cacheLifetime ? [`on a ${cacheLifetime} cache`] : []),
-    ...(meter.name === "api" ? [] : [`in ${describeMeter(meter)}`]),
-    ...(policyMeter.name === meter.name ? [] : ["warm cuts held back, as on a subscription"]),
-    ...(cacheHitRate < 1 ? [`${percent(cacheHitRate, 1)} of cache reads hit`] : []),
-  ];
+    cacheLifetime && `on a ${cacheLifetime} cache`,
+    meter.name !== "api" && `in ${describeMeter(meter)}`,
+    policyMeter.name !== meter.name && "warm cuts held back, as on a subscription",
+    cacheHitRate < 1 && `${percent(cacheHitRate, 1)} of cache reads hit`,
+  ].filter(Boolean);
   return `${parts.join("; ")}.`;
 }
 
 export function forbiddenNote({ policies }: BenchResults): string | undefined {
-  const count = policies.reduce((most, { forbiddenSessions }) => Math.max(most, forbiddenSessions), 0);
-  return count > 0
-    ? `* Not possible in ${plural(count, "session")}, whose model binds thinking to its history.`
-    : undefined;
+  const count = maxBy(policies, ({ forbiddenSessions }) => forbiddenSessions);
+  if (count === 0) return undefined;
+  return `* Not possible in ${plural(count, "session")}, whose model binds thinking to its history.`;
 }
 
 export function leftOutNote({ leftOut }: BenchResults): string | undefined {

@@ -12,7 +12,7 @@ const EMPTY = "No session to replay.";
 /** XML has no way to write these, even escaped. */
 const NOT_XML = /[\p{Cc}\p{Cs}\ufffe\uffff]/gu;
 
-function titleOf({ results }: PanelProps): string {
+function chartTitle({ results }: PanelProps): string {
   const { sessions, policies } = results;
   const auto = policies.find(({ name }) => name === "auto");
   if (sessions.length === 0 || !auto) return EMPTY;
@@ -31,7 +31,7 @@ function svg(props: PanelProps, width: number, height: number, children: Compone
       role="img"
       font-family="Helvetica, Arial, sans-serif"
     >
-      <title>{titleOf(props)}</title>
+      <title>{chartTitle(props)}</title>
       <rect width={width} height={tall} fill={props.theme.paper} />
       {empty ? (
         <text x={24} y={38} font-size={14} fill={props.theme.ink}>
@@ -49,7 +49,7 @@ function Sheet(props: PanelProps): VNode {
   return (
     <g>
       <text x={24} y={36} font-size={20} font-weight="bold" fill={props.theme.ink}>
-        {titleOf(props)}
+        {chartTitle(props)}
       </text>
       <text x={24} y={56} font-size={12} fill={props.theme.faint}>
         {basisNote(props.results)}

@@ -2,27 +2,19 @@
 import { scaleLinear, scaleLog } from "d3-scale";
 import type { VNode } from "preact";
 import { shortCount } from "../../base/figures.ts";
-import { Axes, Frame, largest, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
+import { maxBy } from "../../base/lists.ts";
+import { Axes, Frame, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
 
 /** "Never" has a row of its own, this far above the scale. */
 const NEVER_GAP = 28;
 
 export function BreakEven({ results: { sessions }, theme }: PanelProps): VNode {
   const colours = profileColours(theme);
-  const decades = Math.ceil(
-    Math.log10(
-      largest(
-        sessions.map(({ breakEven }) => breakEven ?? 1),
-        100,
-      ),
-    ),
-  );
+  const slowest = maxBy(sessions, ({ breakEven }) => breakEven ?? 1, 100);
+  const decades = Math.ceil(Math.log10(slowest));
   const x = scaleLinear([0, 100], [PLOT.left + 8, PLOT.right]).clamp(true);
   const y = scaleLog([1, 10 ** decades], [PLOT.bottom, PLOT.top + NEVER_GAP]).clamp(true);
-  const ticks = Array.from(
-    { length: decades + 1 },
-    (_, power) => [y(10 ** power), shortCount(10 ** power)] as const,
-  );
+  const powers = Array.from({ length: decades + 1 }, (_, power) => 10 ** power);
   return (
     <Frame
       theme={theme}
@@ -33,7 +25,7 @@ export function BreakEven({ results: { sessions }, theme }: PanelProps): VNode {
       <Axes
         theme={theme}
         x={x.ticks(5).map((tick) => [x(tick), `${tick}%`])}
-        y={[...ticks, [PLOT.top, "never"]]}
+        y={[...powers.map((tick) => [y(tick), shortCount(tick)] as const), [PLOT.top, "never"]]}
         xTitle="reduction"
         yTitle="requests to break even"
       />

@@ -17,10 +17,8 @@ export function CumulativeCost({ results: { sessions }, theme }: PanelProps): VN
   const trimmed = (requests: number): number =>
     requests && whole(requests) + penaltyUsd - (requests - 1) * savedPerRequestUsd;
   const y = scaleLinear([0, Math.max(0.01, whole(last), trimmed(last))], [PLOT.bottom, PLOT.top]).nice(4);
-  const usd = y.tickFormat(
-    4,
-    y.ticks(4).every(Number.isInteger) ? "$,d" : y.ticks(4)[1]! < 0.01 ? "$.3f" : "$,.2f",
-  );
+  const withCents = y.ticks(4)[1]! < 0.01 ? "$.3f" : "$,.2f";
+  const usd = y.tickFormat(4, y.ticks(4).every(Number.isInteger) ? "$,d" : withCents);
   const line = (cost: (requests: number) => number): string =>
     [0, 1, last].map((requests) => `${px(x(requests))},${px(y(cost(requests)))}`).join(" ");
   return (

@@ -12,7 +12,7 @@ export const PANEL = { width: 480, height: 330 };
 /** The plotting area of a panel. */
 export const PLOT = { left: 76, right: 456, top: 82, bottom: 282 };
 
-type Key = readonly [label: string, colour: string];
+type LegendKey = readonly [label: string, colour: string];
 
 export function profileColours(theme: Theme): Record<SessionResult["profile"], string> {
   return { "tool-heavy": theme.blue, mixed: theme.orange, conversational: theme.green };
@@ -21,18 +21,15 @@ export function profileColours(theme: Theme): Record<SessionResult["profile"], s
 /** Rounds a coordinate, which keeps the files small and the same on every machine. */
 export const px = (value: number): number => Math.round(value * 10) / 10 || 0;
 
-export const largest = (values: readonly number[], floor: number): number =>
-  values.reduce((most, value) => Math.max(most, value), floor);
-
 /** Estimates a label's width in a wide font, since SVG cannot measure text. */
-const widthOf = (label: string): number =>
+const estimateWidth = (label: string): number =>
   label.length * 7.2 - (label.match(/[fijlrt -]/g)?.length ?? 0) * 3.4;
 
-function Legend({ keys }: { keys: readonly Key[] }): VNode {
+function Legend({ keys }: { keys: readonly LegendKey[] }): VNode {
   let x = 24;
   const items = keys.map(([label, colour]) => {
     const at = x;
-    x += 23 + widthOf(label);
+    x += 23 + estimateWidth(label);
     return (
       <g transform={`translate(${px(at)} 57)`}>
         <rect width={9} height={9} rx={2} fill={colour} />
@@ -49,7 +46,7 @@ interface FrameProps {
   readonly theme: Theme;
   readonly title: string;
   readonly note: string;
-  readonly keys?: readonly Key[];
+  readonly keys?: readonly LegendKey[];
   readonly children?: ComponentChildren;
 }
 

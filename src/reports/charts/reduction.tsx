@@ -1,31 +1,25 @@
 // Histogram: how much one trim removes from each session.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
+import { maxBy } from "../../base/lists.ts";
 import { grouped } from "../../base/text.ts";
-import { Axes, Frame, largest, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
+import { Axes, Frame, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
 
 const BINS = 10;
 
 export function Reduction({ results: { sessions, profiles }, theme }: PanelProps): VNode {
   const keys = Object.entries(profileColours(theme));
-  const binOf = (percent: number): number =>
+  const findBin = (percent: number): number =>
     Math.max(0, Math.min(BINS - 1, Math.floor((percent * BINS) / 100)));
   const bins = Array.from({ length: BINS }, (_, bin) =>
-    sessions.filter(({ reductionPercent }) => binOf(reductionPercent) === bin),
+    sessions.filter(({ reductionPercent }) => findBin(reductionPercent) === bin),
   );
   const x = scaleLinear([0, 100], [PLOT.left, PLOT.right]).clamp(true);
-  const y = scaleLinear(
-    [
-      0,
-      largest(
-        bins.map((bin) => bin.length),
-        4,
-      ),
-    ],
-    [PLOT.bottom, PLOT.top],
-  ).nice(4);
+  const fullest = maxBy(bins, (bin) => bin.length, 4);
+  const y = scaleLinear([0, fullest], [PLOT.bottom, PLOT.top]).nice(4);
   const width = (PLOT.right - PLOT.left) / BINS;
   const median = profiles.find(({ profile }) => profile === "all")?.reductionPercent.median ?? 0;
+  const middle = px(x(median));
   return (
     <Frame
       theme={theme}
@@ -59,8 +53,8 @@ export function Reduction({ results: { sessions, profiles }, theme }: PanelProps
         });
       })}
       <line
-        x1={px(x(median))}
-        x2={px(x(median))}
+        x1={middle}
+        x2={middle}
         y1={PLOT.top}
         y2={PLOT.bottom}
         stroke={theme.ink}

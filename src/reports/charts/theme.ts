@@ -1,20 +1,6 @@
 // The charts' colours. The hues are Okabe and Ito's, which stay apart for colour-blind readers.
 import type { Composition } from "../../core/conversation/composition.ts";
 
-export interface Theme {
-  readonly paper: string;
-  readonly ink: string;
-  readonly faint: string;
-  readonly grid: string;
-  readonly grey: string;
-  readonly blue: string;
-  readonly sky: string;
-  readonly green: string;
-  readonly orange: string;
-  readonly red: string;
-  readonly pink: string;
-}
-
 const HUES = { sky: "#56b4e9", green: "#009e73", orange: "#e69f00", red: "#d55e00", pink: "#cc79a7" };
 
 export const THEMES = {
@@ -36,7 +22,9 @@ export const THEMES = {
     grey: "#66707c",
     blue: "#2b7fd0",
   },
-} as const satisfies Record<string, Theme>;
+};
+
+export type Theme = Readonly<typeof THEMES.light>;
 
 /** The kinds of content in a window, from the bottom of a chart up. */
 export const PARTS: readonly (readonly [keyof Composition, label: string, keyof Theme])[] = [

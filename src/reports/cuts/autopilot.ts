@@ -1,15 +1,18 @@
-// What the plugin would have saved, for the commands that only mention it and have to stay quick.
+// What the autopilot would have saved, for the commands that only mention it and have to stay quick.
+//
+// Each session is replayed once, and what each of its requests costs in each scenario is stored. A figure for any period
+// is then a sum over stored requests. To stay quick, it leaves out very large sessions, and all beyond the latest 100 MB.
 import type { Client, FileState } from "../../clients/client.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
 import { clientName, oldestFirst, sessionId, stateOf } from "../../sessions/find.ts";
-import { isShort, settingsFor } from "../bench/session.ts";
+import { isShort, withClientSettings } from "../bench/session.ts";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
+import { sumBy } from "../../base/lists.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { matchesProject } from "../../sessions/projects.ts";
-import type { ModelTable } from "../../core/billing/models.ts";
 import type { Meter } from "../../core/billing/meter.ts";
-import { pollsIn } from "../../core/replay/polls.ts";
-import { playPolicy, policyOf, replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
+import { findPolls } from "../../core/replay/polls.ts";
+import { playPolicy, makePolicy, replayAuto, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { KeepWarm, mayChooseLifetime, newHabits } from "../../core/upkeep/keep-warm.ts";
 import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
@@ -58,15 +61,8 @@ export interface Forecast {
   readonly byClient: ReadonlyMap<Client, ClientForecast>;
 }
 
-interface AutopilotSource {
-  readonly home: string;
-  readonly withKeepWarm: boolean;
-  readonly withMidTurn: boolean;
-  readonly models: ModelTable;
-  readonly settings: ReplaySettings;
-}
-
-type Request = readonly [
+/** A tuple, since many thousands are stored. The dollars are what the request costs in each scenario. */
+type ReplayedRequest = readonly [
   id: string,
   at: number,
   billedUsd: number,
@@ -78,7 +74,7 @@ type Request = readonly [
 ];
 interface Replay {
   /** Null for a session that is too large. */
-  readonly requests: readonly Request[] | null;
+  readonly requests: readonly ReplayedRequest[] | null;
   readonly isShort?: boolean;
 }
 
@@ -98,11 +94,14 @@ const MAX_TOTAL_BYTES = 100e6;
 const MAX_ERA_REQUESTS = 3000;
 
 /** A file that has gone only costs this aside its figure. */
-const statOf = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
+const findState = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
 
-function replayed(
+/** `also` names the additions to replay too. Each one that is left out costs what `auto` does. */
+function replayFile(
   file: string,
-  { home, models, settings, withKeepWarm, withMidTurn }: AutopilotSource,
+  { home, models }: Workspace,
+  settings: ReplaySettings,
+  also: { readonly keepWarm?: boolean; readonly midTurn?: boolean } = {},
 ): Replay {
   const recorded = unlessFault(() => openFile(file, models).replay(() => true));
   if (!recorded) return NOTHING;
@@ -111,17 +110,17 @@ function replayed(
   const restarts = timeline.flatMap(({ restart }, i) => (restart ? i : []));
   if (restarts.some((start, i) => (restarts[i + 1] ?? timeline.length) - start > MAX_ERA_REQUESTS))
     return TOO_LARGE;
-  const own = settingsFor(settings, played);
+  const own = withClientSettings(settings, played);
   const { billed, client, auto } = replayAuto(timeline, own);
   if (!billed.priced) return NOTHING;
+  const policy = makePolicy(own, "auto");
+  const mayKeepWarm = also.keepWarm && !own.summariser && mayChooseLifetime(own.meter);
   // Each session starts from the usual pauses, so that its figures hold whatever else is selected.
-  const keepWarm =
-    withKeepWarm && !own.summariser && mayChooseLifetime(own.meter)
-      ? playPolicy(timeline, policyOf(own, "auto"), own, new KeepWarm(newHabits()))
-      : auto;
-  const midTurn = withMidTurn && !own.midTurn ? playPolicy(timeline, policyOf(own, "auto", true), own) : auto;
-  const polls = pollsIn(timeline);
-  const requests = timeline.map(({ call: { id, at } }, i): Request => [
+  const keepWarm = mayKeepWarm ? playPolicy(timeline, policy, own, new KeepWarm(newHabits())) : auto;
+  const midTurn =
+    also.midTurn && !own.midTurn ? playPolicy(timeline, { ...policy, midTurn: true }, own) : auto;
+  const polls = findPolls(timeline);
+  const requests = timeline.map(({ call: { id, at } }, i): ReplayedRequest => [
     id,
     at || 0,
     billed.requestUsd[i]!,
@@ -135,11 +134,7 @@ function replayed(
 }
 
 /** A request that forks share counts once, for the first of the files that has it. */
-function total(
-  replays: ReadonlyMap<string, Replay>,
-  { since, until }: Range,
-  { meter }: ReplaySettings,
-): Forecast {
+function addUp(replays: ReadonlyMap<string, Replay>, { since, until }: Range, meter?: Meter): Forecast {
   const forecasts = new Map<Client, { -readonly [Name in keyof ClientForecast]: number }>();
   const sums = { billedUsd: 0, clientUsd: 0, savedUsd: 0 };
   const byClient = new Map<string, number>();
@@ -177,21 +172,17 @@ function total(
   return { saving, byClient: forecasts };
 }
 
+/** For one session, however short. */
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
-  const source = {
-    home: workspace.home,
-    models: workspace.models,
-    settings: replaySettingsOf(workspace, flags),
-    withKeepWarm: false,
-    withMidTurn: false,
-  };
-  const stats = statOf(file);
-  const { requests } = !stats ? NOTHING : stats.size > MAX_FILE_BYTES ? TOO_LARGE : replayed(file, source);
-  return total(new Map([[file, { requests }]]), ALL_TIME, source.settings).saving;
+  const settings = replaySettingsOf(workspace, flags);
+  const state = findState(file);
+  let replay = NOTHING;
+  if (state) replay = state.size > MAX_FILE_BYTES ? TOO_LARGE : replayFile(file, workspace, settings);
+  return addUp(new Map([[file, { requests: replay.requests }]]), ALL_TIME, settings.meter).saving;
 }
 
 /** The files that can hold a request of the period, the latest first. */
-function filesWithin(spending: Spending, { home, now }: Workspace): string[] {
+function selectFiles(spending: Spending, { home, now }: Workspace): string[] {
   const { range, project } = spending.scope;
   const billed = new Set<string>();
   spending.each((_charge, _prices, { session }) => billed.add(session));
@@ -213,40 +204,32 @@ export function forecastWithin(
   flags: CutFlags = {},
   withMidTurn = false,
 ): Forecast {
-  const { home, models, config } = workspace;
-  const source = {
-    home,
-    models,
-    settings: replaySettingsOf(workspace, flags),
-    withKeepWarm: true,
-    withMidTurn,
-  };
+  const { home, config } = workspace;
+  const settings = replaySettingsOf(workspace, flags);
+  const also = { keepWarm: true, midTurn: withMidTurn };
   const extracts = new Extracts(home, {
     kind: "replays",
-    settings: [source.settings, config.models],
-    read: (file) => ({ withMidTurn, ...replayed(file, source) }),
+    settings: [settings, config.models],
+    read: (file) => ({ withMidTurn, ...replayFile(file, workspace, settings, also) }),
     alsoStamp: (file) => fileStamp(upkeepFile(home, sessionId(file))),
     suffices: (kept) => kept.withMidTurn || !withMidTurn,
   });
+  const chosen: string[] = [];
   const replays = new Map<string, Replay>();
   let budgetBytes = MAX_TOTAL_BYTES;
-  const tooLarge: [string, Replay][] = [];
-  for (const file of filesWithin(spending, workspace)) {
-    const stats = statOf(file);
-    if (!stats) continue;
-    if (stats.size > Math.min(MAX_FILE_BYTES, budgetBytes)) {
-      tooLarge.push([file, TOO_LARGE]);
+  for (const file of selectFiles(spending, workspace)) {
+    const state = findState(file);
+    if (!state) continue;
+    if (state.size > Math.min(MAX_FILE_BYTES, budgetBytes)) {
+      replays.set(file, TOO_LARGE);
       continue;
     }
-    budgetBytes -= stats.size;
-    replays.set(file, unlessFault(() => extracts.of(file)) ?? NOTHING);
+    budgetBytes -= state.size;
+    chosen.push(file);
   }
+  for (const file of oldestFirst(chosen)) replays.set(file, unlessFault(() => extracts.of(file)) ?? NOTHING);
   extracts.save();
-  const inOrder = oldestFirst([...replays.keys()]).map((file): [string, Replay] => [
-    file,
-    replays.get(file)!,
-  ]);
-  return total(new Map([...inOrder, ...tooLarge]), spending.scope.range, source.settings);
+  return addUp(replays, spending.scope.range, settings.meter);
 }
 
 /** What the cuts and refreshes of a period did save, beside what the autopilot would have. */
@@ -271,7 +254,7 @@ export const autopilot = defineReport({
     const report = await withOtherMachines(savingsReport(workspace), sessions);
     const cuts = report.cuts.filter(isSelected);
     const keptWarm = report.keptWarm.filter(isSelected);
-    const savedUsd = [...cuts, ...keptWarm].reduce((sum, each) => sum + (each.savedUsd ?? 0), 0);
+    const savedUsd = sumBy([...cuts, ...keptWarm], (each) => each.savedUsd ?? 0);
     return {
       cuts: cuts.length,
       /** How many sessions `--keep-warm` did something for. */

@@ -6,18 +6,16 @@ import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { type CutItem, cutItems, trimOutlook, type TrimOutlook } from "./trim.ts";
 
-export interface BranchReport extends Omit<TrimOutlook, "verdict"> {
-  readonly snapshot: string;
-  /** The first branch's. */
+interface NewSession {
   readonly forkId: string;
   readonly forkPath: string;
   readonly resumeCommand: string;
-  readonly branches: readonly {
-    readonly name: string;
-    readonly forkId: string;
-    readonly forkPath: string;
-    readonly resumeCommand: string;
-  }[];
+}
+
+/** The fields of `NewSession` are the first branch's. */
+export interface BranchReport extends NewSession, Omit<TrimOutlook, "verdict"> {
+  readonly snapshot: string;
+  readonly branches: readonly (NewSession & { readonly name: string })[];
   readonly cuts: readonly CutItem[];
   readonly dryRun: boolean;
   /** Modelled: writing one branch's first request to the cache. Null on an unpriced model. */
@@ -34,17 +32,15 @@ export function branchReport(branched: Branched, now: number): BranchReport {
   const { conversation, summary } = forking.source;
   const rates = ratesAt(modelInUse(conversation), plan.tokensAfter, summary.ttl);
   const imported = snapshot.sourcePath === null;
+  const describe = (fork: (typeof forks)[number]): NewSession => ({
+    forkId: fork.id,
+    forkPath: fork.path,
+    resumeCommand: forking.resume(fork, project).command,
+  });
   return {
     snapshot: snapshot.name,
-    forkId: forks[0]!.id,
-    forkPath: forks[0]!.path,
-    resumeCommand: forking.resume(forks[0], project).command,
-    branches: forks.map((fork) => ({
-      name: fork.name,
-      forkId: fork.id,
-      forkPath: fork.path,
-      resumeCommand: forking.resume(fork, project).command,
-    })),
+    ...describe(forks[0]!),
+    branches: forks.map((fork) => ({ name: fork.name, ...describe(fork) })),
     ...outlook,
     cuts: cutItems(forking, plan, ids),
     dryRun,

@@ -1,12 +1,19 @@
-// Finds the files in which lagan cut or kept the cache warm, and replays each for what that saved.
+// Joins the ledger, which lists lagan's cuts, to the files that show what was billed after them. `findWork` finds the
+// files in which lagan cut or kept the cache warm, and `joinFile` replays one of them for what that saved.
+import { getOrInsert } from "../../base/lists.ts";
 import { isThere, listSessions, sessionId, USUAL } from "../../sessions/find.ts";
-import { summariserOf, type Summariser, type SummarySettings } from "../../core/cut/summary.ts";
+import type { SummarySettings } from "../../core/cut/summary.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import type { Observed } from "./holdout.ts";
+import type { HoldoutSession } from "./holdout.ts";
 import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
-import { newOutcome, outcomesOf, type CutOutcome, type UpkeepOutcome } from "../../core/replay/savings.ts";
-import { evidenceIn } from "../../core/replay/strategies.ts";
+import {
+  measureSavings,
+  newOutcome,
+  type CutOutcome,
+  type UpkeepOutcome,
+} from "../../core/replay/savings.ts";
+import { chooseSummariser } from "../../core/replay/summariser.ts";
 import { withSequel } from "../../core/replay/timeline.ts";
 import type { OpenSession, SessionReplay } from "../../clients/client.ts";
 import { fileOfAgent, fileOfCut, openFile } from "../../sessions/open.ts";
@@ -33,23 +40,62 @@ export interface UpkeepSaving extends Readonly<Omit<UpkeepOutcome, "savedUsd" | 
   readonly savedUsd: number | null;
 }
 
+/** One file's figures. They are saved, so that they outlive it. */
 export interface Joined {
   readonly cuts: readonly CutSaving[];
   readonly keptWarm?: readonly UpkeepSaving[];
   readonly billedUsd: number;
-  readonly observed?: Observed | undefined;
+  readonly observed?: HoldoutSession | undefined;
 }
 
-export type Place = Pick<Workspace, "home" | "models" | "sources" | "demo">;
+export type SavingsSource = Pick<Workspace, "home" | "models" | "sources" | "demo">;
 
-interface Records {
-  /** The file that shows the cuts. */
-  readonly open: OpenSession;
-  /** If that is a recording, the client's own file, which goes on where the proxy was left. */
-  readonly own: OpenSession | undefined;
+/** One conversation in a file, with the ledger's cuts of it. */
+interface CutAgent extends AgentName {
+  readonly entries: LedgerEntry[];
 }
 
-function replayOf({ open, own }: Records, entries: readonly LedgerEntry[]): SessionReplay {
+/** What lagan did in one file. */
+interface FileWork {
+  /** The session's own transcript, where that is known. A subagent's file has only a part of its bill. */
+  readonly transcript: string | undefined;
+  readonly agents: Map<string | undefined, CutAgent>;
+}
+
+export const agentKey = ({ session, agentId }: AgentName | UpkeepSaving): string =>
+  `${session} ${agentId ?? ""}`;
+
+/** By file. A conversation that was only kept warm is looked for among the client's sessions. */
+export function findWork(
+  entries: readonly LedgerEntry[],
+  { home, sources }: SavingsSource,
+  faults: string[],
+): Map<string, FileWork> {
+  const byFile = new Map<string, FileWork>();
+  const cut = new Set<string>();
+  const addAgent = (file: string, transcript: string | undefined, name: AgentName): CutAgent => {
+    const { agents } = getOrInsert(byFile, file, () => ({ transcript, agents: new Map() }));
+    return getOrInsert(agents, name.agentId, () => ({ ...name, entries: [] }));
+  };
+  for (const entry of entries) {
+    const name = { session: sessionIdOf(entry), agentId: "agentId" in entry ? entry.agentId : undefined };
+    const transcript = "transcriptPath" in entry ? entry.transcriptPath : undefined;
+    const agent = addAgent(fileOfCut(home, entry), transcript, name);
+    agent.entries.push(entry);
+    cut.add(agentKey(agent));
+  }
+  const uncut = agentsKeptWarm(home, faults).filter((name) => !cut.has(agentKey(name)));
+  const listed = uncut.length > 0 ? listSessions(sources, USUAL).files : [];
+  const transcripts = new Map(listed.map((file) => [sessionId(file), file]));
+  for (const name of uncut) {
+    const transcript = transcripts.get(name.session);
+    if (transcript) addAgent(fileOfAgent(transcript, name.agentId), transcript, name);
+  }
+  return byFile;
+}
+
+/** `open` shows the cuts. If it is the proxy's recording, the client's `own` file goes on where the proxy was left. */
+function readAgent(open: OpenSession, own: OpenSession | undefined, { entries }: CutAgent): SessionReplay {
   const replay = open.replay(() => true, entries);
   const isMain = entries.every((entry) => entry.kind !== "proxy" || entry.agentId === undefined);
   const whole = isMain ? own?.replay(() => true) : undefined;
@@ -58,118 +104,53 @@ function replayOf({ open, own }: Records, entries: readonly LedgerEntry[]): Sess
   return { ...replay, timeline, summariser: whole.summariser ?? replay.summariser };
 }
 
-/** One conversation in a file, with the ledger's cuts of it. */
-interface Subject extends AgentName {
-  readonly entries: LedgerEntry[];
-}
-
 function cutSaving(entry: LedgerEntry, { priced, savedUsd, ...outcome }: CutOutcome): CutSaving {
-  const reason = entry.kind === "fork" ? (entry.branch ? "branch" : "trim") : entry.reason;
+  const forkReason = entry.kind === "fork" && entry.branch ? "branch" : "trim";
+  const reason = entry.kind === "fork" ? forkReason : entry.reason;
   const about = { at: entry.at, kind: entry.kind, session: sessionIdOf(entry), reason };
   return { ...about, ...outcome, savedUsd: priced ? savedUsd : null };
 }
 
-function upkeepSaving(
-  { session, agentId }: AgentName,
-  lastAt: number,
-  { priced, savedUsd, ...outcome }: UpkeepOutcome,
-): UpkeepSaving {
-  const at = new Date(lastAt || 0).toISOString();
-  return { at, session, agentId: agentId ?? null, ...outcome, savedUsd: priced ? savedUsd : null };
-}
-
-function savingsOf(
-  records: Records,
-  subject: Subject,
-  home: string,
+function joinAgent(
+  played: SessionReplay,
+  agent: CutAgent,
   settings: SummarySettings,
 ): Required<Pick<Joined, "cuts" | "keptWarm">> {
-  const { entries } = subject;
-  const played = asKeptWarm(replayOf(records, entries), home, subject);
-  const { timeline, waitingCuts = [] } = played;
+  const { entries, session, agentId = null } = agent;
+  const { timeline, summariser, waitingCuts = [] } = played;
+  const evidence = { ...played.evidence, asked: summariserIn(entries) };
+  // A cut that stood in for a summary shows the threshold too, where its entry does not have the client's own word.
+  const forSummary = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
+  if (forSummary) evidence.summarisedAtTokens ??= forSummary.tokensBefore;
+  const client = chooseSummariser(timeline, { summariser, settings, evidence }, "then");
   // A conversation with no cut is here because the plugin kept it warm.
   const hasTool = entries.length === 0 || entries.some(({ kind }) => kind === "plugin" || kind === "arrival");
-  const { cuts, upkeep } = outcomesOf(
-    timeline,
-    clientOf(played, entries, settings),
-    hasTool ? RECALL_TOOL_TOKENS : 0,
-  );
-  return {
-    cuts: entries.flatMap((entry) => {
-      const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
-      const outcome = cuts.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
-      return outcome ? cutSaving(entry, outcome) : [];
-    }),
-    keptWarm: upkeep ? [upkeepSaving(subject, timeline.at(-1)!.call.at, upkeep)] : [],
-  };
+  const outcomes = measureSavings(timeline, client, hasTool ? RECALL_TOOL_TOKENS : 0);
+
+  const cuts = entries.flatMap((entry) => {
+    const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
+    const outcome = outcomes.cuts.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
+    return outcome ? cutSaving(entry, outcome) : [];
+  });
+  if (!outcomes.upkeep) return { cuts, keptWarm: [] };
+  const { priced, savedUsd, ...upkeep } = outcomes.upkeep;
+  const at = new Date(timeline.at(-1)!.call.at || 0).toISOString();
+  return { cuts, keptWarm: [{ at, session, agentId, ...upkeep, savedUsd: priced ? savedUsd : null }] };
 }
 
-/** Only a client that has no summariser of its own goes by Claude Code's `settings`. */
-function clientOf(
-  { timeline, summariser, evidence }: SessionReplay,
-  entries: readonly LedgerEntry[],
-  settings: SummarySettings,
-): Summariser | undefined {
-  const model = timeline.at(-1)?.model;
-  if (!model) return undefined;
-  const asked = summariserIn(entries);
-  // The first release kept no threshold, but it did say which cuts stood in for a summary.
-  const answered = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
-  const shown = { ...evidenceIn(timeline), ...evidence, asked };
-  return summariser
-    ? { ...summariser, thresholdTokens: asked?.thresholdTokens ?? summariser.thresholdTokens }
-    : summariserOf(model, settings, {
-        ...shown,
-        summarisedAtTokens: shown.summarisedAtTokens ?? answered?.tokensBefore,
-      });
-}
-
-/** What lagan did in one file. */
-interface Work {
-  /** The session's own transcript, where that is known. A subagent's file has only a part of its bill. */
-  readonly transcript: string | undefined;
-  readonly subjects: Subject[];
-}
-
-export const nameOf = ({ session, agentId }: AgentName | UpkeepSaving): string =>
-  `${session} ${agentId ?? ""}`;
-
-/** By file. A conversation that was only kept warm is looked for among the client's sessions. */
-export function workOf(entries: readonly LedgerEntry[], place: Place, faults: string[]): Map<string, Work> {
-  const byFile = new Map<string, Work>();
-  const subjectIn = (file: string, transcript: string | undefined, name: AgentName): Subject => {
-    const { subjects } = byFile.get(file) ?? byFile.set(file, { transcript, subjects: [] }).get(file)!;
-    const known = subjects.find(({ agentId }) => agentId === name.agentId);
-    return known ?? subjects[subjects.push({ ...name, entries: [] }) - 1]!;
-  };
-  for (const entry of entries) {
-    const name = { session: sessionIdOf(entry), agentId: "agentId" in entry ? entry.agentId : undefined };
-    const transcript = "transcriptPath" in entry ? entry.transcriptPath : undefined;
-    subjectIn(fileOfCut(place.home, entry), transcript, name).entries.push(entry);
-  }
-  const cut = new Set([...byFile.values()].flatMap(({ subjects }) => subjects.map(nameOf)));
-  const uncut = agentsKeptWarm(place.home, faults).filter((name) => !cut.has(nameOf(name)));
-  const listed = uncut.length > 0 ? listSessions(place.sources, USUAL).files : [];
-  const transcripts = new Map(listed.map((file) => [sessionId(file), file]));
-  for (const name of uncut) {
-    const transcript = transcripts.get(name.session);
-    if (transcript) subjectIn(fileOfAgent(transcript, name.agentId), transcript, name);
-  }
-  return byFile;
-}
-
-export function join(
+/** `ownFile` is the client's own file of the session, if `file` is the proxy's recording of it. */
+export function joinFile(
   file: string,
   ownFile: string | undefined,
-  { transcript, subjects }: Work,
-  { home, models }: Place,
+  { transcript, agents }: FileWork,
+  { home, models }: SavingsSource,
   settings: SummarySettings,
 ): Joined {
-  const records = {
-    open: openFile(file, models),
-    own: ownFile === undefined ? undefined : openFile(ownFile, models),
-  };
-  const found = subjects.map((subject) => savingsOf(records, subject, home, settings));
+  const open = openFile(file, models);
+  const own = ownFile === undefined ? undefined : openFile(ownFile, models);
+  const found = [...agents.values()].map((agent) =>
+    joinAgent(asKeptWarm(readAgent(open, own, agent), home, agent), agent, settings),
+  );
   return {
     cuts: found.flatMap(({ cuts }) => cuts),
     keptWarm: found.flatMap(({ keptWarm }) => keptWarm),

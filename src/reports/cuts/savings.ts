@@ -1,6 +1,7 @@
 // This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
+import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
 import { currentFile, isThere, listSessions, ownFilesOf, sessionId, stateOf } from "../../sessions/find.ts";
 import { billOf } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
@@ -9,7 +10,7 @@ import { metersOf, optionsOf, summarySettingsOf } from "../../sessions/choices.t
 import { readMembers, type Member } from "../../store/journals/holdout.ts";
 import { readChanges } from "../../store/journals/settings-changes.ts";
 import { dietEffect, type DietEffect } from "../diet/effect.ts";
-import { holdoutReport, type HoldoutReport, type Observed } from "./holdout.ts";
+import { holdoutReport, type HoldoutReport, type HoldoutSession } from "./holdout.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { openFile } from "../../sessions/open.ts";
 import { readSavings, savingsFaults, writeSavings } from "../../store/billing/saved-savings.ts";
@@ -22,12 +23,12 @@ import { SAVINGS_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { pooledSavings } from "./pooled-savings.ts";
 import {
-  join,
-  nameOf,
-  workOf,
+  agentKey,
+  findWork,
+  joinFile,
   type CutSaving,
   type Joined,
-  type Place,
+  type SavingsSource,
   type UpkeepSaving,
 } from "./joining.ts";
 
@@ -63,7 +64,7 @@ export interface SavingsReport extends OfMachines {
 /** Whether the saved figures of a session still hold. */
 type Settled = (session: string) => boolean;
 
-/** An earlier release saved no such figures. */
+/** 0.1.0 did not count these, so the figures that it saved or shared lack them. */
 const NO_DETOURS = { repeats: 0, refusedEdits: 0, summariesAvoided: 0 };
 
 /** Leaves out what cut nothing, and edits that the proxy took back. */
@@ -76,46 +77,42 @@ function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   );
 }
 
-/** A conversation can be in its transcript and in a recording. Its upkeep counts once, beside its cuts. */
-function keptWarmIn(found: readonly Joined[]): UpkeepSaving[] {
-  const all = found.toSorted((a, b) => a.cuts.length - b.cuts.length).flatMap((each) => each.keptWarm ?? []);
-  return [...new Map(all.map((each) => [nameOf(each), each])).values()].toSorted(
-    (a, b) => Date.parse(a.at) - Date.parse(b.at),
-  );
-}
-
-function observe(file: string, { at, group }: Member, { home, models }: Place): Observed | undefined {
+function observe(
+  file: string,
+  { at, group }: Member,
+  { home, models }: SavingsSource,
+): HoldoutSession | undefined {
   const activity = openFile(file, models).activity?.(Date.parse(at));
   return activity && { group, ...activity, ...billOf(home, file, models, Date.parse(at)) };
 }
 
 /** Adds each holdout session's figures to those of its file, where they outlive the file. */
 function observeMembers(
-  place: Place,
+  source: SavingsSource,
   joined: Map<string, Joined>,
-  unreadable: string[],
+  faults: string[],
   isSettled: Settled,
 ): void {
-  const members = [...readMembers(place.home).values()];
-  const listed = members.some(({ transcriptPath }) => !transcriptPath)
-    ? listSessions(place.sources).files
-    : [];
+  const members = [...readMembers(source.home).values()];
+  const lacksPath = members.some(({ transcriptPath }) => !transcriptPath);
+  const listed = lacksPath ? listSessions(source.sources).files : [];
   for (const member of members) {
     const file = member.transcriptPath ?? listed.find((each) => sessionId(each) === member.sessionId);
     if (file && joined.get(file)?.observed && isSettled(member.sessionId)) continue;
-    const observed = file && isThere(file) && unlessFault(() => observe(file, member, place), unreadable);
+    const observed = file && isThere(file) && unlessFault(() => observe(file, member, source), faults);
     if (observed) joined.set(file, { cuts: [], billedUsd: 0, ...joined.get(file), observed });
   }
 }
 
+/** Replays each file in which lagan did something, unless it is gone or `isSettled`, and saves the figures. */
 export function savingsReport(
-  listed: Place,
+  listed: SavingsSource,
   progress?: Progress,
   meter = API_METER,
   isSettled: Settled = () => false,
 ): SavingsReport {
-  const place = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
-  const { home } = place;
+  const source = { ...listed, models: (id: string): Model => metered(listed.models(id), meter) };
+  const { home } = source;
   const { entries: all, skipped, faults } = readLedger(home);
   const entries = entriesThatCanSave(all);
   // What is kept of deleted transcripts is in list prices, and cannot be counted again in another meter.
@@ -123,67 +120,55 @@ export function savingsReport(
   const joined = isListed ? readSavings<Joined>(home) : new Map<string, Joined>();
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable = [...faults];
-  const byFile = workOf(entries, place, unreadable);
-  const settings = byFile.size > 0 ? summarySettingsOf(place) : {};
+  const byFile = findWork(entries, source, unreadable);
+  const settings = byFile.size > 0 ? summarySettingsOf(source) : {};
+  const ownFiles = ownFilesOf([...byFile.keys()], source.sources);
 
-  const ownFiles = ownFilesOf([...byFile.keys()], place.sources);
-
-  for (const [i, [file, own]] of [...byFile].entries()) {
-    if (isThere(file) && !(joined.has(file) && isSettled(own.subjects[0]!.session)))
-      unlessFault(
-        () => joined.set(file, join(currentFile(file), ownFiles.get(file), own, place, settings)),
-        unreadable,
-      );
+  for (const [i, [file, work]] of [...byFile].entries()) {
+    const [agent] = work.agents.values();
+    const join = (): Joined => joinFile(currentFile(file), ownFiles.get(file), work, source, settings);
+    const isKnown = joined.has(file) && isSettled(agent!.session);
+    if (isThere(file) && !isKnown) unlessFault(() => joined.set(file, join()), unreadable);
     progress?.(i + 1, byFile.size);
   }
   observeMembers(listed, joined, unreadable, isSettled);
   if (isListed && joined.size > 0) unlessFault(() => writeSavings(home, joined), warnings);
   warnings.push(...savingsFaults(home));
 
-  const figures = figuresOf([...joined.values()]);
+  const figures = addUp([...joined.values()]);
   const due = entries.filter((entry) => entry.kind !== "proxy" || entry.reason !== "carried").length;
-  return {
-    basis: "modelled",
-    meter,
-    ...figures,
-    unjoined: Math.max(0, due - figures.cuts.length),
-    warnings,
-    unreadable,
-  };
+  const unjoined = Math.max(0, due - figures.cuts.length);
+  return { basis: "modelled", meter, ...figures, unjoined, warnings, unreadable };
 }
 
-function figuresOf(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" | "totals" | "holdout"> {
+function addUp(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" | "totals" | "holdout"> {
+  const byTime = (a: { at: string }, b: { at: string }): number => Date.parse(a.at) - Date.parse(b.at);
   const found = all.filter(({ cuts, keptWarm = [] }) => cuts.length + keptWarm.length > 0);
-  const cuts = found
-    .flatMap((each) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut })))
-    .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  const keptWarm = keptWarmIn(found);
-  const sumKeptWarm = (field: "refreshes" | "refreshUsd" | "summariesAvoided" | "savedUsd"): number =>
-    keptWarm.reduce((total, each) => total + (each[field] ?? 0), 0);
-  const savedUsd = cuts.reduce((total, cut) => total + (cut.savedUsd ?? 0), sumKeptWarm("savedUsd"));
-  // A session that was cut both in its transcript and on the wire has one bill.
-  const bills = new Map<string, number>();
-  for (const each of found) {
-    const { session } = each.cuts[0] ?? each.keptWarm![0]!;
-    bills.set(session, Math.max(each.billedUsd, bills.get(session) ?? 0));
-  }
-  const observed = all.flatMap((each) => each.observed ?? []);
-  const sum = (field: keyof typeof NO_DETOURS | "recalls"): number =>
-    cuts.reduce((total, cut) => total + cut[field], 0);
-  const billedUsd = [...bills.values()].reduce((a, b) => a + b, 0);
+  const cuts = found.flatMap((each) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut }))).toSorted(byTime);
+  // A conversation can be both in its transcript and in a recording. It has one bill, and its upkeep counts once:
+  // as the file with more cuts has it.
+  const bySession = groupBy(found, (each) => (each.cuts[0] ?? each.keptWarm![0]!).session);
+  const billedUsd = sumBy(bySession.values(), (files) => maxBy(files, (each) => each.billedUsd));
+  const upkeeps = found
+    .toSorted((a, b) => a.cuts.length - b.cuts.length)
+    .flatMap((each) => each.keptWarm ?? []);
+  const keptWarm = [...new Map(upkeeps.map((each) => [agentKey(each), each])).values()].toSorted(byTime);
+  const savedUsd = sumBy([...keptWarm, ...cuts], (each) => each.savedUsd ?? 0);
+  const summariesAvoided = sumBy([...keptWarm, ...cuts], (each) => each.summariesAvoided);
   const totals = {
     cuts: cuts.length,
-    refreshes: sumKeptWarm("refreshes"),
-    refreshUsd: sumKeptWarm("refreshUsd"),
-    keptWarmSavedUsd: sumKeptWarm("savedUsd"),
-    recalls: sum("recalls"),
-    repeats: sum("repeats"),
-    refusedEdits: sum("refusedEdits"),
-    summariesAvoided: Math.max(0, sum("summariesAvoided") + sumKeptWarm("summariesAvoided")),
+    refreshes: sumBy(keptWarm, (each) => each.refreshes),
+    refreshUsd: sumBy(keptWarm, (each) => each.refreshUsd),
+    keptWarmSavedUsd: sumBy(keptWarm, (each) => each.savedUsd ?? 0),
+    recalls: sumBy(cuts, (cut) => cut.recalls),
+    repeats: sumBy(cuts, (cut) => cut.repeats),
+    refusedEdits: sumBy(cuts, (cut) => cut.refusedEdits),
+    summariesAvoided: Math.max(0, summariesAvoided),
     billedUsd,
     savedUsd,
     savedPercent: (100 * savedUsd) / (billedUsd + savedUsd) || 0,
   };
+  const observed = all.flatMap((each) => each.observed ?? []);
   return { cuts, keptWarm, totals, holdout: observed.length > 0 ? holdoutReport(observed) : null };
 }
 
@@ -193,15 +178,15 @@ const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: 
 const SETTLES_MS = 60_000;
 
 /** Brings the saved figures up to date, replaying only the sessions that have changed since. */
-export function refreshSavings(place: Place, { files }: History): void {
-  const since = changedAt(savingsFile(place.home)) - SETTLES_MS;
+export function refreshSavings(source: SavingsSource, { files }: History): void {
+  const since = changedAt(savingsFile(source.home)) - SETTLES_MS;
   const changed = new Set(
     files.flatMap(({ origin }) =>
       (unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [],
     ),
   );
-  if (changed.size > 0 || changedAt(ledgerFile(place.home)) > since)
-    savingsReport(place, undefined, API_METER, (session) => !changed.has(session));
+  if (changed.size > 0 || changedAt(ledgerFile(source.home)) > since)
+    savingsReport(source, undefined, API_METER, (session) => !changed.has(session));
 }
 
 /** `local` with every machine's figures. Those are shared at list prices, and cannot be counted in another meter. */
@@ -216,7 +201,7 @@ export async function withOtherMachines(local: SavingsReport, sessions: Sessions
   if (!pool) return { ...local, unreadable: [...local.unreadable, ...history.unreadable] };
   return {
     ...local,
-    ...figuresOf(pooledSavings(pool.savings())),
+    ...addUp(pooledSavings(pool.savings())),
     machines: pool.machines,
     warnings: [...local.warnings, ...pool.exchanged.warnings],
     unreadable: [...local.unreadable, ...pool.exchanged.unreadable],

@@ -2,6 +2,7 @@
 import type { Values } from "../../core/inputs.ts";
 import { isThere } from "../../sessions/find.ts";
 import { LaganError } from "../../base/errors.ts";
+import { sumBy } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 import { readLedger } from "../../store/content/ledger.ts";
@@ -46,7 +47,7 @@ export interface TreeNode {
   readonly children: readonly TreeNode[];
 }
 
-export interface TreeReport {
+interface TreeReport {
   readonly roots: readonly TreeNode[];
   readonly warnings: readonly string[];
   readonly unreadable: readonly string[];
@@ -55,11 +56,10 @@ export interface TreeReport {
 type TreeQuery = Values<typeof TREE_INPUTS>;
 
 export function detailsOf({ id: _id, sourcePath, files, pointers, ...facts }: Snapshot): SnapshotDetails {
-  const sizeBytes = files.reduce((sum, file) => sum + sizeOfFile(file), 0);
   return {
     ...facts,
     imported: sourcePath === null,
-    sizeBytes,
+    sizeBytes: sumBy(files, sizeOfFile),
     files: files.map(({ path }) => path),
     pointers: pointers.length,
   };
@@ -92,17 +92,19 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
   const bills = new Map(cost.rows.map(({ key, usd }) => [key, usd]));
   const nodes = new Map<string, TreeNode & { children: TreeNode[] }>();
   const parents = new Map<string, string>();
+  // A session is described by its transcript, or by `fallback` where that is gone.
   const addSession = (
     id: string,
     fallback: Pick<TreeNode, "kind" | "name" | "tokens" | "usedAt" | "path" | "movedTo">,
   ): void => {
     const known = sessions.get(id);
+    const unbilled = known ? 0 : null;
     nodes.set(id, {
       kind: fallback.kind,
       id,
       name: fallback.kind === "branch" ? fallback.name : (known?.title ?? fallback.name),
       tokens: known?.tokens ?? fallback.tokens,
-      usd: bills.has(id) ? (bills.get(id) ?? null) : known ? 0 : null,
+      usd: bills.has(id) ? (bills.get(id) ?? null) : unbilled,
       unpriced: bills.get(id) === null,
       usedAt: (known?.activeAt ?? "") > (fallback.usedAt ?? "") ? known!.activeAt : fallback.usedAt,
       path: known?.path ?? fallback.path,

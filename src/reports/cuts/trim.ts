@@ -1,5 +1,6 @@
 // What a trim removes, and whether that pays.
 import type { Trimmed } from "../../actions/trim.ts";
+import { groupBy, sumBy } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { PlannedCut } from "../../clients/client.ts";
 import type { Forking, ForkPlan } from "../../clients/forking.ts";
@@ -54,40 +55,39 @@ export interface TrimReport extends TrimOutlook {
   readonly warnings: readonly string[];
 }
 
-export function rewriteOf({ session, cut, tokensBefore, tokensAfter }: PlannedCut, now: number): Rewrite {
+/** What the next request would read from the cache at the time `now`, with the cut and without it. */
+export function describeRewrite(
+  { session, cut, tokensBefore, tokensAfter }: PlannedCut,
+  now: number,
+): Rewrite {
   const { window, conversation } = session;
   const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model);
-  const survivingTokens = cache.surviving(
-    blocksLeftBy(cut, conversation.blocks),
-    cut.firstEdit?.step ?? 0,
-    now,
-  );
+  const left = blocksLeftBy(cut, conversation.blocks);
+  const survivingTokens = cache.surviving(left, cut.firstEdit?.step ?? 0, now);
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
 
 export function trimOutlook({ source }: Forking, plan: ForkPlan, now: number, meter?: Meter): TrimOutlook {
   const { options, cut, tokensBefore, tokensAfter } = plan;
-  const byRule = new Map<RuleName, { rule: RuleName; count: number; tokens: number }>();
-  for (const { rule, freedTokens } of cut.replacements) {
-    const sum = byRule.get(rule) ?? { rule, count: 0, tokens: 0 };
-    byRule.set(rule, { rule, count: sum.count + 1, tokens: sum.tokens + freedTokens });
-  }
+  const byRule = groupBy(cut.replacements, ({ rule }) => rule);
+  const rules = Array.from(byRule, ([rule, taken]) => ({
+    rule,
+    count: taken.length,
+    tokens: sumBy(taken, ({ freedTokens }) => freedTokens),
+  }));
+  const model = metered(modelInUse(source.conversation), meter);
   return {
     level: options.level,
     tokensBefore,
     tokensAfter,
-    rules: [...byRule.values()].toSorted((a, b) => b.tokens - a.tokens),
+    rules: rules.toSorted((a, b) => b.tokens - a.tokens),
     droppedThinking: { count: cut.droppedThinking.length, tokens: sumTokens(cut.droppedThinking) },
     folded: {
       calls: cut.replacements.filter(({ block }) => block.kind === "call").length,
       indexTokens: cut.logTokens,
     },
     ...(plan.restored?.unfolded && { rebuilt: true }),
-    verdict: verdictOf(
-      rewriteOf(plan, now),
-      metered(modelInUse(source.conversation), meter),
-      summarise(source, now).cache,
-    ),
+    verdict: verdictOf(describeRewrite(plan, now), model, summarise(source, now).cache),
   };
 }
 
@@ -115,7 +115,11 @@ export function trimReport(
 ): TrimReport {
   const cuts = once(() => cutItems(forking, plan, ids));
   let status: TrimReport["status"] = "nothing-to-cut";
-  if (fork) status = dryRun ? "dry-run" : fork.existed ? "existed" : "written";
+  if (fork && dryRun) status = "dry-run";
+  else if (fork) status = fork.existed ? "existed" : "written";
+  const warnings = [...forking.source.warnings];
+  if (plan.restored?.logsCleared) warnings.push(LOGS_CLEARED);
+  if (plan.restored?.warning) warnings.push(plan.restored.warning);
   return {
     session: summarise(forking.source, now),
     forkId: fork?.id ?? null,
@@ -128,10 +132,6 @@ export function trimReport(
       return cuts();
     },
     autopilot,
-    warnings: [
-      ...forking.source.warnings,
-      ...(plan.restored?.logsCleared ? [LOGS_CLEARED] : []),
-      ...(plan.restored?.warning ? [plan.restored.warning] : []),
-    ],
+    warnings,
   };
 }

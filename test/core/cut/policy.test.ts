@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { economicsOf } from "../../../src/core/cut/cost.ts";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
 import type { Reason } from "../../../src/core/cut/policy.ts";
-import { policyOf } from "../../../src/core/replay/strategies.ts";
+import { makePolicy } from "../../../src/core/replay/strategies.ts";
 import type { Policy, Situation } from "../../../src/core/cut/policy.ts";
 import { decide, modelTable, readReplayable, readSession, replay } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -60,7 +60,7 @@ test.for<[string, Case, Reason]>([
   ["the model has no price", { model: "home-made" }, "unpriced"],
 ])("no cut when %s", async ([, { turns = OLD, model, policy, now }, reason]) => {
   const decision = decide(
-    { ...policyOf({}, "auto"), ...policy },
+    { ...makePolicy({}, "auto"), ...policy },
     { ...(await situationAfter(turns, model)), ...now },
   );
   expect(decision).toMatchObject({ cut: undefined, reason });
@@ -84,7 +84,7 @@ test.for<[string, Case, Reason]>([
   ],
 ])("a cut when %s", async ([, { turns = OLD, model, policy, now }, reason]) => {
   const decision = decide(
-    { ...policyOf({}, "auto"), ...policy },
+    { ...makePolicy({}, "auto"), ...policy },
     { ...(await situationAfter(turns, model)), ...now },
   );
   const results = decision.cut?.replacements.filter(({ block }) => block.kind === "result");
@@ -158,7 +158,7 @@ test("a cut takes the place of a summary only if it frees half of what the summa
     const wordy = blocks.map((block) => (block === reply ? { ...block, tokens: wordTokens } : block));
     const tokens = 20_000 + sumTokens(wordy);
     const full = { ...situation, tokens, thresholdTokens: tokens - 1, atPrompt: false };
-    return decide(policyOf({}, "auto"), {
+    return decide(makePolicy({}, "auto"), {
       ...full,
       conversation: { ...situation.conversation, blocks: wordy },
     }).reason;

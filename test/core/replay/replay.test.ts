@@ -7,7 +7,7 @@ import { blocksLeftBy } from "../../../src/core/cut/edits.ts";
 import { decideExactly } from "../../../src/core/cut/policy.ts";
 import { bestSchedule } from "../../../src/core/replay/hindsight.ts";
 import { simulate, type Strategy } from "../../../src/core/replay/simulator.ts";
-import { cuttingAt, policyOf } from "../../../src/core/replay/strategies.ts";
+import { followSchedule, makePolicy } from "../../../src/core/replay/strategies.ts";
 import type { Moment, Timeline } from "../../../src/core/replay/timeline.ts";
 import type { Policy } from "../../../src/core/cut/policy.ts";
 import { decide, modelTable, readReplayable, replay } from "../../../src/index.ts";
@@ -43,7 +43,7 @@ const MOST_CUT_POINTS = 7;
 
 test("no policy beats the best of all schedules, and hindsight comes within 1% of it", async () => {
   const home = await scratchHome();
-  const { cut } = policyOf({}, "auto");
+  const { cut } = makePolicy({}, "auto");
   const seen = coverage({
     "cutting pays": 12,
     "a policy cuts": 12,
@@ -62,7 +62,7 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
         );
       fc.pre(points.length <= MOST_CUT_POINTS);
       const usdOf = (schedule: Moment[]) =>
-        simulate(eras, { strategy: cuttingAt(new Set(schedule), cut) }).usd;
+        simulate(eras, { strategy: followSchedule(new Set(schedule), cut) }).usd;
       const schedules = Array.from({ length: 2 ** points.length }, (_, bits) =>
         points.filter((_point, i) => (bits >> i) & 1),
       );
@@ -71,7 +71,9 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
 
       const accounts = replay(eras);
       // The search does not try the steps that thought, where the mid-turn policy may cut too.
-      const isSearched = cutsOf(eras, policyOf({}, "auto", true)).every((moment) => points.includes(moment));
+      const isSearched = cutsOf(eras, makePolicy({ midTurn: true }, "auto")).every((moment) =>
+        points.includes(moment),
+      );
       fc.pre(isSearched);
       const policies = [accounts.billed, accounts.cold, accounts.auto, accounts["auto-mid-turn"]];
       const searched = usdOf(bestSchedule(eras, cut, {}));
@@ -98,7 +100,11 @@ test("no policy beats the best of all schedules, and hindsight comes within 1% o
 
 test("changing a session's future never changes an earlier decision", async () => {
   const home = await scratchHome();
-  const policies = fc.constantFrom(policyOf({}, "cold"), policyOf({}, "auto"), policyOf({}, "auto", true));
+  const policies = fc.constantFrom(
+    makePolicy({}, "cold"),
+    makePolicy({}, "auto"),
+    makePolicy({ midTurn: true }, "auto"),
+  );
   const decisions = (story: Turn[], chosen: object, policy: Policy) => {
     const made: unknown[] = [];
     simulate(erasOf(home, story, chosen), {
@@ -155,7 +161,7 @@ test("the price that the policy puts on a cut is what the simulator bills for it
         strategy(run, moment) {
           if (moment !== timeline[at]) return;
           const { conversation, tokens, cache, cachedTokens, surviving } = run.situation();
-          const cut = planCut(conversation, policyOf({}, "auto").cut, NOMINAL_ADVICE);
+          const cut = planCut(conversation, makePolicy({}, "auto").cut, NOMINAL_ADVICE);
           fc.pre(cut.firstEdit !== undefined);
           const rewrite = {
             tokensBefore: tokens,
@@ -188,7 +194,7 @@ test("the best case bounds every plan, so the policy decides as it would if it a
   });
   fc.assert(
     fc.property(turns(4, 12), terms, choices, (story, chosen, choice) => {
-      const policy = policyOf({ choices: choice }, "auto");
+      const policy = makePolicy({ choices: choice }, "auto");
       simulate(erasOf(home, story, chosen), {
         strategy(run) {
           const situation = { ...run.situation(), atPrompt: true };

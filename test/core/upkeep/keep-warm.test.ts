@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SUBSCRIPTION_METER } from "../../../src/core/billing/meter.ts";
-import { playPolicy, policyOf } from "../../../src/core/replay/strategies.ts";
+import { playPolicy, makePolicy } from "../../../src/core/replay/strategies.ts";
 import { refreshIntervalMs } from "../../../src/core/upkeep/bet.ts";
 import {
   dayOf,
@@ -103,7 +103,7 @@ async function replayed(story: Turn[], settings: object, upkeep?: KeepWarm) {
     (await scratchHome()).save(paced(story, Object.assign(new Builder(), { ttl: "5m" }))),
     modelTable(),
   );
-  return playPolicy(eras, policyOf(settings, "off"), settings, upkeep);
+  return playPolicy(eras, makePolicy(settings, "off"), settings, upkeep);
 }
 
 const WORK: Turn = { results: repeated(40, 200) };

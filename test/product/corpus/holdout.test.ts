@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { modelTable } from "../../../src/index.ts";
-import { holdoutReport, type Observed } from "../../../src/reports/cuts/holdout.ts";
+import { holdoutReport, type HoldoutSession } from "../../../src/reports/cuts/holdout.ts";
 import { billOf } from "../../../src/sessions/billing/session-bill.ts";
 import { openFile } from "../../../src/sessions/open.ts";
 import { groupOf } from "../../../src/store/journals/holdout.ts";
@@ -19,7 +19,7 @@ const salts = fc.sample(fc.uuid(), { seed: 1, numRuns: 1000 });
 function reports(share: number, factor: number) {
   return salts.map((salt) =>
     holdoutReport(
-      sessions.map((session): Observed => {
+      sessions.map((session): HoldoutSession => {
         const group = groupOf(salt + session.id, share);
         return { ...session, group, usd: session.usd * (group === "cut" ? factor : 1) };
       }),

@@ -9,7 +9,7 @@ import type { ReplaySettings } from "../../../src/core/replay/strategies.ts";
 import { modelTable, readReplayable } from "../../../src/index.ts";
 import type { StrategyName } from "../../../src/core/replay/strategies.ts";
 import { benchReport } from "../../../src/reports/bench/bench.ts";
-import { breakEvenOf, profileOf, spreadOf } from "../../../src/reports/bench/session.ts";
+import { breakEvenRequests, classifyProfile, measureSpread } from "../../../src/reports/bench/session.ts";
 import { asPercent, mainSessions, quantile, readTsv } from "./corpus.ts";
 
 const models = modelTable();
@@ -64,7 +64,7 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
       { warm: true, ttl: "5m", remainingMs: 1 },
       0.9,
     )!;
-    const breakEven = breakEvenOf(economics);
+    const breakEven = breakEvenRequests(economics);
     expect(economics.penaltyUsd).toBeCloseTo(Number(row.penalty_usd), 5);
     expect(breakEven).toBe(row.break_even_turns === "999" ? null : Number(row.break_even_turns));
     return {
@@ -74,12 +74,12 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
       breakEven,
       // CMV's table caps it without saying so.
       capped: Math.min(60, breakEven ?? 60),
-      profile: profileOf(Number(row.tool_result_byte_pct)),
+      profile: classifyProfile(Number(row.tool_result_byte_pct)),
     };
   });
   const spread = (field: "context" | "reduction" | "penalty" | "capped", digits: number, only?: string) =>
     Object.values(
-      spreadOf(rows.filter(({ profile }) => !only || profile === only).map((row) => row[field])),
+      measureSpread(rows.filter(({ profile }) => !only || profile === only).map((row) => row[field])),
     ).map((value) => Number(value!.toFixed(digits)));
   const byProfile = (name: string) => {
     const [, median, mean] = spread("reduction", 2, name);
