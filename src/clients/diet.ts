@@ -1,10 +1,11 @@
 // A client whose prefix lagan can shrink: what it would do about each thing that is offered, and how it does so.
 import type { Setting } from "../store/journals/settings-changes.ts";
-import type { OfferKind } from "./offers.ts";
+import type { Offer, OfferKind } from "./offers.ts";
 import type { PluginSource } from "./setup/program-folder.ts";
 
 export type ItemKind = OfferKind | "plugin";
 
+/** What to do about one item. */
 export interface Lever {
   /** `defer` and `shorten` keep it reachable. `show` is for the user's own text. */
   readonly action: "defer" | "shorten" | "turn-off" | "show" | "keep";
@@ -13,6 +14,7 @@ export interface Lever {
   readonly setting?: Setting;
 }
 
+/** One thing that sessions are offered, with how much it was used. */
 export interface Judged {
   readonly kind: ItemKind;
   readonly name: string;
@@ -34,12 +36,7 @@ export interface DietScene {
   /** The samples go by the client's defaults, and not by the user's settings. */
   readonly demo: boolean;
   /** What the latest session was offered. */
-  readonly current: readonly {
-    readonly kind: OfferKind;
-    readonly name: string;
-    readonly tokens: number;
-    readonly nameTokens: number;
-  }[];
+  readonly current: readonly (Pick<Offer, "kind" | "name"> & Record<"tokens" | "nameTokens", number>)[];
 }
 
 export interface ChosenItem {
@@ -54,10 +51,7 @@ export interface Diet {
   /** The plugin that an item comes with. */
   pluginOf(item: Pick<Judged, "kind" | "name">): string | undefined;
   /** What `apply` would add to which file. Throws if that could not be done. */
-  plan(
-    home: string,
-    items: readonly ChosenItem[],
-  ): { readonly file: string; readonly settings: readonly Setting[] };
+  plan(home: string, items: readonly ChosenItem[]): { file: string; settings: readonly Setting[] };
   apply(source: PluginSource, items: readonly ChosenItem[]): void;
   /** Returns the keys of the settings that it really took back. */
   undo(home: string): (readonly string[])[];

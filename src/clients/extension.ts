@@ -5,19 +5,19 @@ import type { Native, Piece, Request } from "./translated/session.ts";
 
 export interface Extensible {
   readonly summariser: SummariserFor;
-  /** Where it finds one for every session. */
+  /** The file that the client loads in every session. */
   installedFile(): string;
   /** Loads `index.js` of this folder, for one run. */
   launch(folder: string, args: readonly string[]): Launch;
-  /** Of a message as the module is shown it. */
+  /** Translates a message, in the form in which the module is shown it. */
   piecesOf(message: Native, line: number): Piece[] | undefined;
   /**
    * For a client that clears old results, which would take a log with them. Shows those results again, and returns a
    * function that clears once more those that have not been changed.
    */
   unclear?(messages: readonly Native[]): () => void;
-  /** For a client that does not tell the module. */
+  /** A session's file, for a client that does not tell the module. */
   fileOf?(sessionId: string): string;
-  /** For a client whose messages come without their usage. */
+  /** A session's billed requests, for a client whose messages come without their usage. */
   requestsIn?(file: string): readonly Request[];
 }

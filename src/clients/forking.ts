@@ -101,7 +101,7 @@ export interface Resume {
   launch(args: readonly string[], recallCommand?: string): Promise<number>;
 }
 
-/** The folder of a snapshot that has the task list. It is true only of the snapshot's end. */
+/** The folder within a snapshot that holds the session's task list, as it stood at the snapshot's end. */
 export const TASK_LIST = "task-list/";
 
 /** The first `sizeBytes` of a file. */

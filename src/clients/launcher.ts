@@ -43,10 +43,7 @@ export interface Launcher {
   /** It gets the recall tool from the run, but need not list it among a request's tools. */
   readonly hidesRecallTool?: true;
   /** For `serve`: the command that points it at the proxy's `url` by hand, and what to know before that. */
-  readonly byHand?: (
-    url: string,
-    upstream: URL,
-  ) => { readonly command: string; readonly notes: readonly string[] };
+  readonly byHand?: (url: string, upstream: URL) => { command: string; notes: readonly string[] };
 }
 
 /** Keeps the client's requests to the relay away from any HTTP proxy that the user has. */

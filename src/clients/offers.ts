@@ -20,7 +20,7 @@ export interface Offer {
   until: number;
 }
 
-export interface Use {
+export interface OfferUse {
   readonly kind: OfferKind;
   readonly name: string;
   /** The same in every copy of the session. */
@@ -30,7 +30,7 @@ export interface Use {
 
 export interface Offers {
   readonly offers: Offer[];
-  readonly uses: Use[];
+  readonly uses: OfferUse[];
   /** The whole first request in the same units, where the client recorded it. Its bill then gives their scale. */
   firstRequestUnits: number;
 }

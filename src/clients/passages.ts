@@ -1,5 +1,5 @@
 // The text of a session, piece by piece, as `search` goes through it.
-import { asArray, asObject, asString, eachString } from "../base/json.ts";
+import { asArray, asObject, asString, eachString, isObject, type JsonObject } from "../base/json.ts";
 import { describeCall, type ToolCall } from "../core/conversation/tools.ts";
 import { readLog, splitLog } from "../core/cut/log-text.ts";
 import {
@@ -32,6 +32,7 @@ export interface Passage {
   readonly logId?: string | undefined;
 }
 
+/** The rank that a passage must reach to be of use. Passages rank by their kind, and then the later first. */
 export interface Least {
   readonly kind: PassageKind;
   readonly time: number;
@@ -58,46 +59,39 @@ export interface PassagesRead extends Omit<SessionFacts, "path"> {
   readonly prompts: readonly { readonly at: number; readonly text: string }[];
 }
 
-export function textIn(content: unknown): string {
-  return (
-    asString(content) ??
-    asArray(content)
-      .flatMap((part) => asString(asObject(part)?.text) ?? [])
-      .join("\n")
-  );
-}
+/** The parts of a message's content, in the Messages API's form. A plain string counts as one text part. */
+export const contentParts = (content: unknown): JsonObject[] =>
+  typeof content === "string" ? [{ text: content }] : asArray(content).filter(isObject);
 
-/** Of a message's content in the Messages API's form. `kindOf` says what a plain text is. */
-export function passagesIn(
-  content: unknown,
-  kindOf: (text: string) => PassageKind,
-): Omit<Passage, "at" | "prompt">[] {
-  return (typeof content === "string" ? [{ text: content }] : asArray(content)).flatMap(
-    (entry): Omit<Passage, "at" | "prompt">[] => {
-      const part = asObject(entry) ?? {};
-      if (typeof part.text === "string") return [{ kind: kindOf(part.text), text: part.text }];
-      if (part.type === "tool_result") {
-        // A log's lines for calls only repeat what is stored, but its words are nowhere else in the session.
-        const { own, log, rest } = splitLog(textIn(part.content), part.tool_use_id);
-        const { id: logId, said = [] } = log ? readLog(log) : {};
-        return [
-          { kind: "result", text: own + rest, answers: asString(part.tool_use_id), logId },
-          ...said.map((text) => ({ kind: "reply", text }) as const),
-        ];
-      }
-      if (!part.input) return [];
-      const texts: string[] = [];
-      eachString(part.input, [], (text) => texts.push(text));
+/** The texts of those parts, each on a line of its own. */
+export const textIn = (content: unknown): string =>
+  asString(content) ??
+  contentParts(content)
+    .flatMap(({ text }) => asString(text) ?? [])
+    .join("\n");
+
+/** A passage whose time and turn are not known yet. */
+type BarePassage = Omit<Passage, "at" | "prompt">;
+
+/** The passages of a message's content. `classify` says what kind a plain text is. */
+export function passagesIn(content: unknown, classify: (text: string) => PassageKind): BarePassage[] {
+  return contentParts(content).flatMap((part): BarePassage[] => {
+    if (typeof part.text === "string") return [{ kind: classify(part.text), text: part.text }];
+    if (part.type === "tool_result") {
+      // A log's lines for calls only repeat what is stored, but its words are nowhere else in the session.
+      const { own, log, rest } = splitLog(textIn(part.content), part.tool_use_id);
+      const { id: logId, said = [] } = log ? readLog(log) : {};
       return [
-        {
-          kind: "input",
-          text: texts.join("\n"),
-          call: describeCall(asString(part.id) ?? "", String(part.name), asObject(part.input) ?? {}),
-          input: part.input,
-        },
+        { kind: "result", text: own + rest, answers: asString(part.tool_use_id), logId },
+        ...said.map((text) => ({ kind: "reply", text }) as const),
       ];
-    },
-  );
+    }
+    if (!part.input) return [];
+    const texts: string[] = [];
+    eachString(part.input, [], (text) => texts.push(text));
+    const call = describeCall(asString(part.id) ?? "", String(part.name), asObject(part.input) ?? {});
+    return [{ kind: "input", text: texts.join("\n"), call, input: part.input }];
+  });
 }
 
 /** Is shown a conversation's passages in order, and collects the pointers and logs that cuts placed in it. */
@@ -105,7 +99,7 @@ export class PlacedFinder {
   readonly placed: Placed[] = [];
   readonly #calls = new Map<string, ToolCall>();
 
-  see({ kind, text, call, input, answers, logId }: Omit<Passage, "at" | "prompt">): void {
+  see({ kind, text, call, input, answers, logId }: BarePassage): void {
     if (call) this.#calls.set(call.id, call);
     if (logId) this.placed.push({ id: logId, as: "log" });
     if (!text.includes("[lagan:")) return;

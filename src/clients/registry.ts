@@ -5,15 +5,15 @@ import type { Client } from "./client.ts";
 import { codex } from "./codex/client.ts";
 import { opencode } from "./opencode/client.ts";
 import { pi } from "./pi/client.ts";
-import { recordingsOf } from "./recorded/client.ts";
+import { makeRecordingsClient } from "./recorded/client.ts";
 
 const PROGRAMS: readonly Client[] = [claudeCode, codex, pi, opencode];
 
-export const CLIENTS: readonly Client[] = [...PROGRAMS, recordingsOf(PROGRAMS)];
+export const CLIENTS: readonly Client[] = [...PROGRAMS, makeRecordingsClient(PROGRAMS)];
 
 export const USUAL_CLIENT: Client = CLIENTS.find(({ isUsual }) => isUsual)!;
 
-/** A file that the user named can be called anything, and is then read as the usual client's. */
+/** The client whose file this is. One that none of them knows, as the user can name any, is read as the usual client's. */
 export function clientOf(file: string): Client {
   const name = path.basename(file);
   return (

@@ -33,5 +33,5 @@ export function settingsIn(file: string): unknown {
 export const billedTokensOf = (ownTokens: number, { tokenScale }: Model): number =>
   Math.round(((ownTokens * 4) / 2.5) * tokenScale);
 
-/** The median of 5 real summaries of pi's, which is 4,500 characters. None of opencode's was at hand, whose form is much the same. */
+/** 4,500 characters, the median of 5 real summaries of pi's. opencode's were not measured, but have much the same form. */
 export const usualSummaryTokens = (model: Model): number => billedTokensOf(4500 / 4, model);

@@ -36,7 +36,7 @@ export interface SessionSummary extends SessionFacts, Pick<WindowSummary, "model
   readonly automaticCache?: true;
 }
 
-/** A window that no request has carried has nothing in the cache to refresh. */
+/** The summary after a refresh of the cache at that time. A window that no request has carried has nothing to refresh. */
 export const withRefresh = (summary: WindowSummary, at: number | undefined): WindowSummary =>
   summary.lastUsedAt !== null && at !== undefined && at > summary.lastUsedAt
     ? { ...summary, lastUsedAt: at }

@@ -1,6 +1,6 @@
 // What every client's reader needs to describe its record for the simulator.
-import { asObject, eachString } from "../base/json.ts";
 import { textBytes } from "../base/json-strings.ts";
+import { asObject, eachString } from "../base/json.ts";
 import type { Block } from "../core/conversation/conversation.ts";
 import { textOfBlock } from "../core/cut/edits.ts";
 import { ID_CHARS } from "../core/cut/pointer.ts";
@@ -9,8 +9,11 @@ import type { RecordedCut } from "../core/replay/timeline.ts";
 import { heldBy, keepsPrefix, type LedgerEntry } from "../store/content/ledger.ts";
 import { digestOf } from "../system/content.ts";
 
-/** A call, or an attachment's frame, holds the strings that are not blocks of their own. */
-function marksOfFrame(block: Block, siblings: readonly Block[], value: unknown): Marks {
+/**
+ * A replay asks whether the model later needed a block, by the "marks" in its text: its identifiers and its lines. A
+ * call, or an attachment's frame, is no one text. It has the marks of those of its strings that are not blocks of their own.
+ */
+function findFrameMarks(block: Block, siblings: readonly Block[], value: unknown): Marks {
   const own = new Set(
     siblings.flatMap((other) => (other.call === block.call && other !== block ? other.chars : [])),
   );
@@ -18,7 +21,10 @@ function marksOfFrame(block: Block, siblings: readonly Block[], value: unknown):
   const edited: string[] = [];
   const { input, attachment } = asObject(value) ?? {};
   eachString(block.call ? input : attachment, [], (text, path) => {
-    if (!own.has(text.length)) (!block.call || path.at(-1) === "old_string" ? edited : texts).push(text);
+    if (own.has(text.length)) return;
+    // Whole lines count only in text that is quoted from a file.
+    if (!block.call || path.at(-1) === "old_string") edited.push(text);
+    else texts.push(text);
   });
   const lined = marksOf(edited.join("\n"));
   return {
@@ -28,7 +34,7 @@ function marksOfFrame(block: Block, siblings: readonly Block[], value: unknown):
   };
 }
 
-/** `value` is the JSON at the block's path, and `siblings` its message's blocks. Only a session that was cut needs ids. */
+/** What a replay needs of a block's text. `value` is the JSON at the block's path, and `siblings` its message's blocks. Only a session that was cut needs ids. */
 export function readText(
   block: Block,
   siblings: readonly Block[],
@@ -37,7 +43,7 @@ export function readText(
 ): BlockText | undefined {
   if (typeof value !== "string") {
     if (block.kind === "thinking") return { marks: marksOf(String(asObject(value)?.thinking)) };
-    return block.form === "text" ? { marks: marksOfFrame(block, siblings, value) } : undefined;
+    return block.form === "text" ? { marks: findFrameMarks(block, siblings, value) } : undefined;
   }
   const text = textOfBlock(block, value);
   const marks = marksOf(text);
@@ -46,6 +52,7 @@ export function readText(
   return { marks, isRefusal, id: digestOf(textBytes(text)).slice(0, ID_CHARS) };
 }
 
+/** A ledger's entry as a replay takes it. `after` is the last response before the cut. */
 export function recordedCut(entry: LedgerEntry, after?: RecordedCut["after"]): RecordedCut {
   const { tokensBefore, tokensAfter, contentTokens } = entry;
   const cut = { entry, ids: heldBy(entry), after };

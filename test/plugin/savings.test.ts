@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { activityIn } from "../../src/clients/claude-code/transcript/activity.ts";
+import { countActivity } from "../../src/clients/claude-code/transcript/activity.ts";
 import { bash, coldSession, pointersIn, reasonsIn, summariesIn, think } from "../support/autopilot.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { Builder } from "../support/transcript.ts";
@@ -71,5 +71,5 @@ test("the holdout counts a turn that ended with no call, but not one that was st
   session.user("Push it.");
   session.say("Pushed.");
   const file = (await scratchHome()).write("session.jsonl", session.text());
-  expect(activityIn(file, since)).toMatchObject({ prompts: 5, interruptions: 1, turnsWithoutCalls: 2 });
+  expect(countActivity(file, since)).toMatchObject({ prompts: 5, interruptions: 1, turnsWithoutCalls: 2 });
 });

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { endpointOf } from "../../src/clients/claude-code/endpoint.ts";
+import { findEndpoint } from "../../src/clients/claude-code/endpoint.ts";
 import { readClaudeSettings } from "../../src/clients/claude-code/settings.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { fakeAgent } from "../support/serving.ts";
@@ -92,13 +92,16 @@ describe.runIf(posix)("run --proxy", () => {
   test("refuses to start when a managed setting would bypass the proxy", async () => {
     const home = await scratchHome();
     vi.stubEnv("CLAUDE_CONFIG_DIR", join(home.home, ".claude"));
+    vi.stubEnv("LAGAN_MANAGED_DIR", join(home.home, "managed"));
     onTestFinished(() => void vi.unstubAllEnvs());
     const off = { CLAUDE_CODE_USE_BEDROCK: "0", CLAUDE_CODE_USE_VERTEX: "0" };
     home.write("managed/managed-settings.json", JSON.stringify({ env: off }));
     home.write("managed/managed-settings.d/10-gateway.json", baseUrl("https://corp.invalid"));
     const args = ["--setting-sources", "user", "--settings", baseUrl("https://mine.invalid")];
-    const settings = readClaudeSettings(args, join(home.home, "managed"));
-    expect(() => endpointOf(settings, undefined)).toThrow(/10-gateway.json sets ANTHROPIC_BASE_URL.*bypass/);
+    const settings = readClaudeSettings(args);
+    expect(() => findEndpoint(settings, undefined)).toThrow(
+      /10-gateway.json sets ANTHROPIC_BASE_URL.*bypass/,
+    );
   });
 
   test("runs a client without function hooks, and without the plugin", async () => {

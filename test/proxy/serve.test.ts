@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { lastAnsweredAt } from "../../src/clients/claude-code/last-answer.ts";
+import { readLastAnswerTime } from "../../src/clients/claude-code/last-answer.ts";
 import { readToolHistory } from "../../src/clients/claude-code/tool-history.ts";
 import { until } from "../support/autopilot.ts";
 import { scratchHome, type Home } from "../support/lagan.ts";
@@ -198,8 +198,8 @@ describe("the user's history", () => {
     session.user(bulk("a long paste", 3000));
     home.save(session);
     const roots = [join(home.home, "absent"), dirname(home.projectDir)];
-    expect(lastAnsweredAt(roots, session.id)).toBe(answeredAt);
-    expect(lastAnsweredAt(roots, uuidOf("another"))).toBeUndefined();
-    expect(lastAnsweredAt(roots, `./${session.id}`)).toBeUndefined();
+    expect(readLastAnswerTime(session.id, roots)).toBe(answeredAt);
+    expect(readLastAnswerTime(uuidOf("another"), roots)).toBeUndefined();
+    expect(readLastAnswerTime(`./${session.id}`, roots)).toBeUndefined();
   });
 });

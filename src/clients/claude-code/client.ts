@@ -1,28 +1,27 @@
 // Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
-import { readFlags, stateFile } from "./client-state.ts";
-import { passagesOf, savedOutputsOf } from "./passages.ts";
-import { offersIn } from "./offers.ts";
-import * as quota from "./quota.ts";
-import { withFile } from "../../system/files.ts";
-import { fromLastLine } from "../../system/lines.ts";
+import path from "node:path";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
-import { folderOf, identify, isFiledUnder, isNamedAsTranscript, roleOf } from "./identify.ts";
-import { lastAnsweredAt } from "./last-answer.ts";
+import { readFlags } from "./client-state.ts";
+import {
+  classifyFile,
+  findWorkingFolder,
+  isFiledUnder,
+  isNamedAsTranscript,
+  readOpening,
+} from "./identify.ts";
+import { readLastAnswerTime, readLastMessageTime, readLastReplyTime } from "./last-answer.ts";
 import { CLAUDE_CODE } from "./launch.ts";
-import { appRoots, defaultRoots, clientFolders } from "./locate.ts";
+import { appRoots, clientFolders, defaultRoots, listMatchingFiles, sessionId, sideFolder } from "./locate.ts";
+import { readOffers } from "./offers.ts";
 import { openTranscript } from "./open.ts";
+import { readPassages } from "./passages.ts";
 import { readPayment, signedInUser } from "./plan.ts";
+import { hashConfigFolder, readRefusals } from "./quota.ts";
 import { describeAgent } from "./subagents.ts";
 import { readSummarySettings } from "./summary-settings.ts";
 import { readToolHistory } from "./tool-history.ts";
-import { sessionId } from "./transcript/session.ts";
-
-function messageTimestamp(line: string): string | undefined {
-  if (!/"type": ?"(?:user|assistant)"/.test(line)) return undefined;
-  return [...line.matchAll(/"timestamp": ?"([^"]+)"/g)].at(-1)?.[1];
-}
 
 export const claudeCode: Client = {
   name: "claude-code",
@@ -34,27 +33,26 @@ export const claudeCode: Client = {
     sessionVariable: "CLAUDE_CODE_SESSION_ID",
     depth: 1,
     timeKey: "timestamp",
-    roleOf,
+    roleOf: classifyFile,
     sessionId,
-    relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")],
-    conversationIn: (file) => identify(file).firstUuid,
-    isSession: (file) => isNamedAsTranscript(file) || identify(file).firstUuid !== undefined,
-    folderOf,
+    relatedPaths: (file) => [sideFolder(file)],
+    conversationIn: (file) => readOpening(file).firstUuid,
+    isSession: (file) => isNamedAsTranscript(file) || readOpening(file).firstUuid !== undefined,
+    folderOf: findWorkingFolder,
     isFiledUnder,
-    lastActiveAt: (file) =>
-      withFile(file, (fd, sizeBytes) => Date.parse(fromLastLine(fd, sizeBytes, messageTimestamp) ?? "") || 0),
-    lastAnsweredAt: (id, roots) => lastAnsweredAt(roots, id),
-    savedOutputs: savedOutputsOf,
+    lastActiveAt: readLastMessageTime,
+    lastAnsweredAt: readLastAnswerTime,
+    savedOutputs: (file) => listMatchingFiles(path.join(sideFolder(file), "tool-results"), /\.(?:txt|json)$/),
     describeAgent,
   },
   reading: {
     scan: scanTranscript,
     open: openTranscript,
-    passages: passagesOf,
-    offersIn,
+    passages: readPassages,
+    offersIn: readOffers,
     toolHistory: readToolHistory,
   },
-  quota,
+  quota: { readingsIn: readRefusals, folderOf: hashConfigFolder, repliedAt: readLastReplyTime },
   receiver: async () => (await import("./fork/receiving.ts")).receiver,
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: {
@@ -64,10 +62,7 @@ export const claudeCode: Client = {
   },
   settings: {
     summary: readSummarySettings,
-    flags(named) {
-      const file = stateFile(named);
-      return file === undefined ? undefined : readFlags(file);
-    },
+    flags: readFlags,
     payment: readPayment,
     user: signedInUser,
   },

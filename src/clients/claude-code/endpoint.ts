@@ -1,8 +1,8 @@
 // Where Claude Code would send its requests, and the variable that sends them elsewhere.
 import { LaganError } from "../../base/errors.ts";
 import { isOn } from "../../base/typed.ts";
-import type { Route } from "../../wire/route.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
+import type { Route } from "../../wire/route.ts";
 import type { ClaudeSettings } from "./settings.ts";
 
 export const WITHOUT_PROXY = '"lagan run claude" cuts with the plugin, and needs no proxy.';
@@ -13,7 +13,7 @@ export interface Endpoint {
   readonly url: URL;
 }
 
-type Lookup = (name: string) => string | undefined;
+type Lookup = ClaudeSettings["variable"];
 
 const UNROUTED = [
   "CLAUDE_CODE_USE_FOUNDRY",
@@ -22,23 +22,23 @@ const UNROUTED = [
   "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
 
-function regionIn(valueOf: Lookup, ...names: readonly string[]): string | undefined {
-  const name = names.find(valueOf);
-  const region = name && valueOf(name);
+function readRegion(lookUp: Lookup, ...names: readonly string[]): string | undefined {
+  const name = names.find(lookUp);
+  const region = name && lookUp(name);
   // It becomes part of a host's name.
   if (region && !/^[a-z\d-]+$/.test(region)) throw new LaganError(`${name} is not the name of a region.`);
   return region;
 }
 
-function bedrockUrl(valueOf: Lookup): string {
-  const region = regionIn(valueOf, "AWS_REGION", "AWS_DEFAULT_REGION");
+function bedrockUrl(lookUp: Lookup): string {
+  const region = readRegion(lookUp, "AWS_REGION", "AWS_DEFAULT_REGION");
   if (!region)
     throw new LaganError("Set AWS_REGION, so that the proxy knows which Bedrock endpoint to call.");
   return `https://bedrock-runtime.${region}.amazonaws.com`;
 }
 
-function vertexUrl(valueOf: Lookup): string {
-  const region = regionIn(valueOf, "CLOUD_ML_REGION") ?? "us-east5";
+function vertexUrl(lookUp: Lookup): string {
+  const region = readRegion(lookUp, "CLOUD_ML_REGION") ?? "us-east5";
   if (region === "global") return "https://aiplatform.googleapis.com/v1";
   return region.includes("-")
     ? `https://${region}-aiplatform.googleapis.com/v1`
@@ -51,13 +51,13 @@ const PLATFORMS = {
   vertex: { variable: "ANTHROPIC_VERTEX_BASE_URL", defaultUrl: vertexUrl },
 } as const;
 
-function platformOf(valueOf: Lookup): Route["platform"] {
-  const unrouted = UNROUTED.find((name) => isOn(valueOf(name)));
+function findPlatform(lookUp: Lookup): Route["platform"] {
+  const unrouted = UNROUTED.find((name) => isOn(lookUp(name)));
   if (unrouted)
     throw new LaganError(`lagan cannot route Claude Code with ${unrouted} set. ${WITHOUT_PROXY}`, "refused");
-  if (!isOn(valueOf("CLAUDE_CODE_USE_BEDROCK")))
-    return isOn(valueOf("CLAUDE_CODE_USE_VERTEX")) ? "vertex" : "direct";
-  if (valueOf("AWS_BEARER_TOKEN_BEDROCK") || isOn(valueOf("CLAUDE_CODE_SKIP_BEDROCK_AUTH"))) return "bedrock";
+  if (!isOn(lookUp("CLAUDE_CODE_USE_BEDROCK")))
+    return isOn(lookUp("CLAUDE_CODE_USE_VERTEX")) ? "vertex" : "direct";
+  if (lookUp("AWS_BEARER_TOKEN_BEDROCK") || isOn(lookUp("CLAUDE_CODE_SKIP_BEDROCK_AUTH"))) return "bedrock";
   throw new LaganError(
     "Claude Code would sign its Bedrock requests with SigV4, which covers the host and the body and so cannot pass a proxy. " +
       `Set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key. ${WITHOUT_PROXY}`,
@@ -65,19 +65,21 @@ function platformOf(valueOf: Lookup): Route["platform"] {
   );
 }
 
-export function endpointOf({ variables }: ClaudeSettings, chosen: URL | undefined): Endpoint {
-  const valueOf: Lookup = (name) => variables.get(name)?.value;
-  const platform = platformOf(valueOf);
+/** `chosen` is the user's `--upstream`. Throws where the client could not be sent through the proxy. */
+export function findEndpoint(
+  { variables, variable: lookUp }: ClaudeSettings,
+  chosen: URL | undefined,
+): Endpoint {
+  const platform = findPlatform(lookUp);
   const { variable, defaultUrl } = PLATFORMS[platform];
   const set = variables.get(variable);
-  if (set?.managed) {
+  if (set?.managed)
     throw new LaganError(
       `${set.where} sets ${variable}, and nothing overrides a managed setting: Claude Code would bypass the proxy. ${WITHOUT_PROXY}`,
       "refused",
     );
-  }
   const url =
     chosen ??
-    (set?.value ? parseBaseUrl(set.value, `${variable} in ${set.where}`) : new URL(defaultUrl(valueOf)));
+    (set?.value ? parseBaseUrl(set.value, `${variable} in ${set.where}`) : new URL(defaultUrl(lookUp)));
   return { platform, variable, url };
 }

@@ -1,23 +1,20 @@
 // Starts Claude Code, and asks for its version.
 import { LaganError } from "../../base/errors.ts";
-import { ask, capture, launch, type Program } from "../../system/programs.ts";
+import { capture, launch, type Program } from "../../system/programs.ts";
 
 /** The first client that has every event that the plugin hooks. An earlier one loads none of the plugin. */
 export const FIRST_WITH_HOOKS = "2.1.333";
 
 export const CLAUDE_CODE: Program = { command: "claude", title: "Claude Code" };
 
-export function askClient(args: readonly string[]): string {
-  return ask(CLAUDE_CODE, args);
-}
+export const NOT_FOUND = '"claude" is not on the PATH, or does not run.';
 
 export function launchClient(args: readonly string[], cwd: string | undefined): Promise<number> {
   return launch(CLAUDE_CODE, args, { cwd });
 }
 
-export function hasHooks(version: string): boolean {
-  return version.localeCompare(FIRST_WITH_HOOKS, "en", { numeric: true }) >= 0;
-}
+export const hasHooks = (version: string): boolean =>
+  version.localeCompare(FIRST_WITH_HOOKS, "en", { numeric: true }) >= 0;
 
 /** Undefined if there is no client that runs. */
 export function clientVersion(): string | undefined {
@@ -28,8 +25,7 @@ export function clientVersion(): string | undefined {
 /** `advice` says what else the user can do with an older client. */
 export function requireHooks(advice: string): void {
   const version = clientVersion();
-  if (!version)
-    throw new LaganError('Cannot start Claude Code: "claude" is not on the PATH, or does not run.');
+  if (!version) throw new LaganError(`Cannot start Claude Code: ${NOT_FOUND}`);
   if (hasHooks(version)) return;
   throw new LaganError(
     `Claude Code ${version} lacks function hooks that the plugin needs (${FIRST_WITH_HOOKS} or later). ${advice}`,

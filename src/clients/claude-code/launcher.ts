@@ -1,22 +1,22 @@
 // Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { clientVersion, hasHooks, CLAUDE_CODE } from "./launch.ts";
+import { flagsIn } from "../../base/arguments.ts";
 import { asArray, asObject } from "../../base/json.ts";
+import { launchesFolder } from "../../store/home.ts";
 import { writeWhole } from "../../system/drafts.ts";
+import { isAnthropic } from "../../wire/base-url.ts";
 import {
   loopbackExempt,
-  type Launcher,
   type Invocation,
   type Launch,
+  type Launcher,
   type Plan,
   type Variables,
 } from "../launcher.ts";
-import { flagsIn } from "../../base/arguments.ts";
-import { isAnthropic } from "../../wire/base-url.ts";
-import { endpointOf, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
+import { findEndpoint, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
+import { CLAUDE_CODE, clientVersion, hasHooks } from "./launch.ts";
 import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
-import { launchesFolder } from "../../store/home.ts";
 
 const SWITCHED_OFF = `Behind a custom base URL, Claude Code switches off Remote Control, and may give up the 1M window unless the model's name ends in [1m]. ${WITHOUT_PROXY}`;
 const ATTRIBUTION_ADVICE =
@@ -33,12 +33,12 @@ function featuresToKeep({ platform, url }: Endpoint): Variables {
   };
 }
 
-function notesOn({ platform, url }: Endpoint, current: Variables): string[] {
-  const regional = Object.keys(current).filter((name) => name.startsWith("VERTEX_REGION_"));
-  if (platform === "vertex" && regional.length > 0)
-    return [
-      `The proxy calls one Vertex endpoint, which may not serve the region in ${regional.join(" or ")}.`,
-    ];
+function listCaveats({ platform, url }: Endpoint, current: Variables): string[] {
+  const regional = Object.keys(current)
+    .filter((name) => name.startsWith("VERTEX_REGION_"))
+    .join(" or ");
+  if (platform === "vertex" && regional)
+    return [`The proxy calls one Vertex endpoint, which may not serve the region in ${regional}.`];
   if (platform !== "direct") return [];
   const advised = !isAnthropic(url) && current.CLAUDE_CODE_ATTRIBUTION_HEADER === undefined;
   return [SWITCHED_OFF, ...(advised ? [ATTRIBUTION_ADVICE] : [])];
@@ -67,7 +67,7 @@ function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSetti
 
 function plan(invocation: Invocation): Plan {
   const settings = readClaudeSettings(invocation.args);
-  const endpoint = endpointOf(settings, invocation.upstream);
+  const endpoint = findEndpoint(settings, invocation.upstream);
   const current = Object.fromEntries([...settings.variables].map(([name, { value }]) => [name, value]));
   const version = invocation.recallPlugin && clientVersion();
   const tooOld = version !== undefined && !hasHooks(version);
@@ -75,7 +75,7 @@ function plan(invocation: Invocation): Plan {
   return {
     upstreams: [endpoint.url],
     relayEnv: Object.fromEntries(Object.entries(current).filter(([name]) => NETWORK_VARIABLE.test(name))),
-    notes: [...notesOn(endpoint, current), ...(tooOld ? [unguarded] : [])],
+    notes: [...listCaveats(endpoint, current), ...(tooOld ? [unguarded] : [])],
     launch([baseUrl]) {
       const pluginDir = tooOld ? undefined : invocation.recallPlugin?.();
       const launch = withSettings(invocation, settings, {

@@ -13,8 +13,11 @@ const PARENT_KEY = Buffer.from('Uuid":');
 const PAST_OWN_PARENT_KEY = '{"parentUuid":'.length;
 const LOG = Buffer.from("[lagan:");
 
-/** Undefined if the line could hold anything. Where a reply would fall short too, it looks no closer than that. */
-function bestKindOn(bytes: Buffer, isReplyShort: boolean): PassageKind | undefined {
+/**
+ * The best kind of passage that the line can hold, or undefined if it could hold anything. `isReplyShort` says that even
+ * a reply would not be good enough, so that there is no need to tell a reply from the lesser kinds.
+ */
+function findBestKind(bytes: Buffer, isReplyShort: boolean): PassageKind | undefined {
   const opening = OPENING.exec(bytes.toString("latin1", 0, HEAD_BYTES));
   if (!opening) return undefined;
   // Beside a result there can be the user's words, and in it a log with the model's.
@@ -35,9 +38,9 @@ function isOlder(bytes: Buffer, time: number): boolean {
 const isLesser = (kind: PassageKind, than: PassageKind): boolean =>
   PASSAGE_KINDS.indexOf(kind) > PASSAGE_KINDS.indexOf(than);
 
-/** It errs towards false. */
+/** Whether all of the line's passages are sure to rank below `least`. In doubt it is false. */
 export function fallsShort(bytes: Buffer, least: Least): boolean {
-  const kind = bestKindOn(bytes, isLesser("reply", least.kind));
+  const kind = findBestKind(bytes, isLesser("reply", least.kind));
   if (kind === least.kind) return least.time > 0 && isOlder(bytes, least.time);
   return kind !== undefined && isLesser(kind, least.kind);
 }

@@ -1,13 +1,12 @@
 // The user's plan, which is learnt without opening the client's credentials.
 import fs from "node:fs";
-import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString, parseJson, valueAt } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { capture } from "../../system/programs.ts";
-import { stateFile, stateMember } from "./client-state.ts";
+import { readState } from "./client-state.ts";
 import { CLAUDE_CODE } from "./launch.ts";
-import { clientFolders } from "./locate.ts";
+import { configFile } from "./locate.ts";
 import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
 const KEY_VARIABLES = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
@@ -20,37 +19,30 @@ function askForPlan(): string | undefined {
 }
 
 /** Whether a key or a cloud platform takes the place of a sign-in. Of a key, only its presence counts. */
-function usesKey({ variables, merged }: ClaudeSettings): boolean {
+function usesKey({ variables, variable, merged }: ClaudeSettings): boolean {
   const onPlatform = [...variables].some(([name, { value }]) => PLATFORM_VARIABLE.test(name) && isOn(value));
-  return (
-    onPlatform || Boolean(merged.apiKeyHelper) || KEY_VARIABLES.some((name) => variables.get(name)?.value)
-  );
+  return onPlatform || Boolean(merged.apiKeyHelper) || KEY_VARIABLES.some(variable);
 }
 
 /** Such as `max` or `team`. Undefined with a key. */
-export function planOf(settings: ClaudeSettings, mayAskClient: boolean): string | undefined {
+export function findPlan(settings: ClaudeSettings, mayAskClient: boolean): string | undefined {
   if (usesKey(settings)) return undefined;
-  const { variables } = settings;
-  if (variables.get("CLAUDE_CODE_OAUTH_TOKEN")?.value)
-    return variables.get("CLAUDE_CODE_SUBSCRIPTION_TYPE")?.value;
-  const state = stateFile();
-  const named = state && asString(stateMember(state, "oauthAccount", "organizationType"));
+  if (settings.variable("CLAUDE_CODE_OAUTH_TOKEN")) return settings.variable("CLAUDE_CODE_SUBSCRIPTION_TYPE");
+  const named = asString(readState("oauthAccount", "organizationType"));
   const isSignedIn =
-    fs.existsSync(path.join(clientFolders()[0]!, ".credentials.json")) ||
-    (state !== undefined && stateMember(state, "oauthAccount", "organizationUuid") !== undefined);
+    fs.existsSync(configFile(".credentials.json")) ||
+    readState("oauthAccount", "organizationUuid") !== undefined;
   return (mayAskClient && isSignedIn ? askForPlan() : undefined) ?? named?.replace(/^claude_/, "");
 }
 
 /** An Enterprise plan can be billed either way. */
 export function readPayment(): "subscription" | "api" | undefined {
   return unlessFault(() => {
-    const settings = readClaudeSettings([]);
+    const settings = readClaudeSettings();
     if (usesKey(settings)) return "api";
-    return /^(?:pro|max|team)$/.test(planOf(settings, false) ?? "") ? "subscription" : undefined;
+    return /^(?:pro|max|team)$/.test(findPlan(settings, false) ?? "") ? "subscription" : undefined;
   });
 }
 
-export function signedInUser(): string | undefined {
-  const state = stateFile();
-  return (state && asString(stateMember(state, "oauthAccount", "accountUuid"))) || undefined;
-}
+export const signedInUser = (): string | undefined =>
+  asString(readState("oauthAccount", "accountUuid")) || undefined;

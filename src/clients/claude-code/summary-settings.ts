@@ -7,10 +7,10 @@ import { isOn, parseCount } from "../../base/typed.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { askedWindow, SMALL_WINDOW } from "../../core/billing/models.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
-import { stateFile, stateMember } from "./client-state.ts";
-import { readClaudeSettings } from "./settings.ts";
+import { readState } from "./client-state.ts";
+import { readClaudeSettings, type ClaudeSettings } from "./settings.ts";
 
-type ValueOf = (variable: string) => string | undefined;
+type Lookup = ClaudeSettings["variable"];
 type Windows = Pick<SummarySettings, "windowTokens" | "modelWindows">;
 
 /** The client raises a smaller window in its variable to this, and ignores one in a file. */
@@ -38,16 +38,16 @@ const OFFLINE_IF_ON = [
 const isWindow = (value: unknown): value is number =>
   typeof value === "number" && value >= LEAST_WINDOW && value <= MOST_WINDOW;
 
-function modelNamed(name: string, valueOf: ValueOf): string {
+function resolveModel(name: string, variable: Lookup): string {
   const family = name.toLowerCase().replace("[1m]", "");
   const latest = LATEST.get(family);
   return canonicalModelId(
-    latest ? valueOf(`ANTHROPIC_DEFAULT_${family.toUpperCase()}_MODEL`) || latest : name,
+    latest ? variable(`ANTHROPIC_DEFAULT_${family.toUpperCase()}_MODEL`) || latest : name,
   );
 }
 
 /** Within one source a model's own window comes first. A later source's window for all models overrides both. */
-function windowsIn(sources: readonly JsonObject[], valueOf: ValueOf): Windows {
+function mergeWindows(sources: readonly JsonObject[], variable: Lookup): Windows {
   let windowTokens: number | undefined;
   const modelWindows = new Map<string, number | "auto">();
   for (const { autoCompactWindow, modelSettings } of sources) {
@@ -57,24 +57,23 @@ function windowsIn(sources: readonly JsonObject[], valueOf: ValueOf): Windows {
     }
     for (const [name, settings] of Object.entries(asObject(modelSettings) ?? {})) {
       const window = asObject(settings)?.autoCompactWindow;
-      if (window === "auto" || isWindow(window)) modelWindows.set(modelNamed(name, valueOf), window);
+      if (window === "auto" || isWindow(window)) modelWindows.set(resolveModel(name, variable), window);
     }
   }
   return { windowTokens, modelWindows };
 }
 
 /** The variable, else the flag, else the settings. */
-function chosenWindows(args: readonly string[], sources: readonly JsonObject[], valueOf: ValueOf): Windows {
+function chosenWindows(args: readonly string[], sources: readonly JsonObject[], variable: Lookup): Windows {
   const flag = flagValue(args, "--autocompact");
-  const typed = parseCount(valueOf("CLAUDE_CODE_AUTO_COMPACT_WINDOW") ?? "") || parseCount(flag ?? "");
+  const typed = parseCount(variable("CLAUDE_CODE_AUTO_COMPACT_WINDOW") ?? "") || parseCount(flag ?? "");
   if (typed) return { windowTokens: Math.max(LEAST_WINDOW, typed) };
-  return flag === "auto" ? {} : windowsIn(sources, valueOf);
+  return flag === "auto" ? {} : mergeWindows(sources, variable);
 }
 
 /** The client's copy of the windows that its server last sent. */
 function servedWindows(): Map<string, number> {
-  const file = stateFile();
-  const cached = asObject(file && unlessFault(() => stateMember(file, "autoCompactWindowsCache")));
+  const cached = asObject(unlessFault(() => readState("autoCompactWindowsCache")));
   const windows = new Map<string, number>();
   for (const [name, value] of Object.entries(cached ?? {})) {
     const window = asObject(value)?.default ?? value;
@@ -83,32 +82,40 @@ function servedWindows(): Map<string, number> {
   return windows;
 }
 
+/** Settings that cannot be read count as none, and `doctor` says why. */
+const readSettingsOrNone = (
+  args: readonly string[],
+): Pick<ClaudeSettings, "variable" | "merged" | "sources"> =>
+  unlessFault(() => readClaudeSettings(args)) ?? {
+    variable: (name) => process.env[name],
+    merged: {},
+    sources: [],
+  };
+
 /** The model of a new session, with its window where that depends on how it was named. */
 export function readChosenModel(args: readonly string[]): { id: string; windowTokens: number | undefined } {
-  const settings = unlessFault(() => readClaudeSettings(args));
-  const valueOf: ValueOf = (name) => settings?.variables.get(name)?.value ?? process.env[name];
+  const { variable, merged } = readSettingsOrNone(args);
   const name =
-    flagValue(args, "--model") || valueOf("ANTHROPIC_MODEL") || asString(settings?.merged.model) || "default";
-  const id = modelNamed(name.replace(/^(?:default|opusplan)/i, "opus"), valueOf);
+    flagValue(args, "--model") || variable("ANTHROPIC_MODEL") || asString(merged.model) || "default";
+  const id = resolveModel(name.replace(/^(?:default|opusplan)/i, "opus"), variable);
   return { id, windowTokens: askedWindow(id, /\[1m\]$/i.test(name)) };
 }
 
-/** `args` are the client's own. Settings that cannot be read count as none, and `doctor` says why. */
+/** `args` are the client's own. */
 export function readSummarySettings(args: readonly string[] = []): SummarySettings {
-  const settings = unlessFault(() => readClaudeSettings(args));
-  const valueOf: ValueOf = (name) => settings?.variables.get(name)?.value ?? process.env[name];
-  const countOf = (name: string): number | undefined => parseCount(valueOf(name) ?? "");
-  const { autoCompactEnabled, idleCompaction } = settings?.merged ?? {};
-  const percent = Number(valueOf("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"));
+  const { variable, merged, sources } = readSettingsOrNone(args);
+  const readCount = (name: string): number | undefined => parseCount(variable(name) ?? "");
+  const { autoCompactEnabled, idleCompaction } = merged;
+  const percent = Number(variable("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"));
   return {
-    off: autoCompactEnabled === false || ["DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"].map(valueOf).some(isOn),
-    ...chosenWindows(args, settings?.sources ?? [], valueOf),
+    off: autoCompactEnabled === false || ["DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"].map(variable).some(isOn),
+    ...chosenWindows(args, sources, variable),
     servedWindows: servedWindows(),
-    largestWindowTokens: isOn(valueOf("CLAUDE_CODE_DISABLE_1M_CONTEXT")) ? SMALL_WINDOW : undefined,
-    unknownWindowTokens: countOf("CLAUDE_CODE_MAX_CONTEXT_TOKENS") || undefined,
-    replyTokens: countOf("CLAUDE_CODE_MAX_OUTPUT_TOKENS") || undefined,
+    largestWindowTokens: isOn(variable("CLAUDE_CODE_DISABLE_1M_CONTEXT")) ? SMALL_WINDOW : undefined,
+    unknownWindowTokens: readCount("CLAUDE_CODE_MAX_CONTEXT_TOKENS") || undefined,
+    replyTokens: readCount("CLAUDE_CODE_MAX_OUTPUT_TOKENS") || undefined,
     percent: percent >= 1 && percent <= 100 ? percent : undefined,
-    offline: OFFLINE_IF_SET.some(valueOf) || OFFLINE_IF_ON.map(valueOf).some(isOn),
-    idleTokens: idleCompaction === false ? Infinity : countOf("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"),
+    offline: OFFLINE_IF_SET.some(variable) || OFFLINE_IF_ON.map(variable).some(isOn),
+    idleTokens: idleCompaction === false ? Infinity : readCount("CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"),
   };
 }

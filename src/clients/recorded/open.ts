@@ -2,26 +2,31 @@
 import { valueAt } from "../../base/json.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { parseMessage } from "../../wire/message.ts";
-import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
-import type { Client, OpenWindow, SessionReplay, RecordedSession, WeighedEra } from "../client.ts";
-import { reread, type ContextEvent } from "../context-events.ts";
-import { senderAmong } from "../sender.ts";
 import { callOf, modelOn } from "../../recordings/conversation.ts";
-import { stretchesOf, windowAt, windowOf, recordedCall, type Stretch } from "../../recordings/eras.ts";
+import { recordedCall, stretchesOf, windowAt, windowOf, type Stretch } from "../../recordings/eras.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import { lastQuota, type Recording } from "../../recordings/recordings.ts";
-import { NO_PROJECT, summaryOf } from "./scan.ts";
-import { timelineIn } from "./timeline.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
+import type { Client, OpenWindow, RecordedSession, SessionReplay, WeighedEra } from "../client.ts";
+import { reread, type ContextEvent } from "../context-events.ts";
+import { senderAmong } from "../sender.ts";
+import type { SessionFacts } from "../summary.ts";
+import { NO_PROJECT, summariseCall } from "./scan.ts";
+import { buildRecordedTimeline } from "./timeline.ts";
+
+function describeSession({ session, file, about }: Recording): SessionFacts {
+  const { title = "", project = NO_PROJECT } = about;
+  return { id: session, path: file, title, project, forkOf: null };
+}
 
 /** The window of one request, as the model got it. */
 function requestWindow(recording: Recording, call: RecordedCall, models: ModelTable): OpenWindow {
   const { request, ...weighed } = windowAt(recording, call, models);
-  const { title = "", project = NO_PROJECT } = recording.about;
   return {
     ...weighed,
-    facts: { id: recording.session, path: recording.file, title, project, forkOf: null },
-    summary: summaryOf(recording, call),
+    facts: describeSession(recording),
+    summary: summariseCall(recording, call),
     warnings: recording.warnings,
     read: ({ source, path }) => valueAt(parseMessage(request.messages[source]!.bytes), path),
     prefix: {
@@ -32,29 +37,23 @@ function requestWindow(recording: Recording, call: RecordedCall, models: ModelTa
   };
 }
 
-function outlineOf(recording: Recording, models: ModelTable): OpenWindow {
+/** The last request's window as one unattributed size, for a recording that has no text. */
+function outlineWindow(recording: Recording, models: ModelTable): OpenWindow {
   const call = recordedCall(recording);
-  const summary = summaryOf(recording, call);
-  const { title = "", project = NO_PROJECT } = recording.about;
-  const { tokens: totalTokens, basis } = summary;
+  const summary = summariseCall(recording, call);
+  const { tokens, basis } = summary;
+  const sizes = { totalTokens: tokens, prefixTokens: 0, unattributedTokens: tokens };
   return {
     conversation: { blocks: [], calls: [], model: modelOn(call.format, call.served ?? call.model, models) },
-    window: {
-      totalTokens,
-      basis,
-      prefixTokens: 0,
-      prefixBasis: "estimated",
-      unattributedTokens: totalTokens,
-      untilStep: Infinity,
-    },
-    facts: { id: recording.session, path: recording.file, title, project, forkOf: null },
+    window: { ...sizes, basis, prefixBasis: "estimated", untilStep: Infinity },
+    facts: describeSession(recording),
     summary,
     warnings: [...recording.warnings, "The proxy has only this session's figures, and none of its text."],
     read: () => undefined,
   };
 }
 
-function findingsIn({ session, calls }: Recording): ContextEvent[] {
+function listFindings({ session, calls }: Recording): ContextEvent[] {
   return calls.flatMap(({ findings = [], at, model }, i) =>
     findings.map(({ kind, detail, tokens = 0, key = `${kind} ${session} ${i}` }): ContextEvent => {
       const worth = tokens > 0 ? reread(tokens, model) : null;
@@ -73,7 +72,7 @@ export function openRecording(
   return {
     window: () => requestWindow(recording, recordedCall(recording), models),
     request: (number) => requestWindow(recording, recordedCall(recording, number), models),
-    outline: () => outlineOf(recording, models),
+    outline: () => outlineWindow(recording, models),
     *eras(agents): Generator<WeighedEra> {
       for (const stretch of stretches(agents)) {
         if (stretch.at(-1)!.body) {
@@ -100,24 +99,23 @@ export function openRecording(
         const warning = `${recording.session} was recorded as figures alone, and cannot be replayed.`;
         return { timeline: [], messages: 0, warnings: [warning], end: undefined };
       }
-      const timeline = timelineIn(recording, own, entries, { models, counts });
-      const { client, version } = last?.at(-1) ?? {};
+      const timeline = buildRecordedTimeline(recording, own, entries, { models, counts });
+      const { client, version, ttl: lastTtl } = last?.at(-1) ?? {};
+      const ttl = lastTtl ?? "5m";
       const model = timeline.at(-1)?.model;
       return {
         timeline,
         summariser: model && senderAmong(senders, client)?.summariser(model, { ...recording.about, version }),
         messages: own.flat().length * 2,
         warnings: recording.warnings,
-        end:
-          last && hasText
-            ? { ...windowOf(recording, last, models), ttl: last.at(-1)!.ttl ?? "5m" }
-            : undefined,
+        end: last && hasText ? { ...windowOf(recording, last, models), ttl } : undefined,
       };
     },
     audit: () => ({
-      events: findingsIn(recording),
+      events: listFindings(recording),
       warnings: [],
       quota: lastQuota(recording),
+      // The transcript shows the proxy's own cut as a window that shrank for no reason.
       explains: recording.calls.flatMap(({ id, cut }, i) =>
         id && (cut || recording.calls[i - 1]?.deferred) ? `shrank ${chargeKey(id)}` : [],
       ),

@@ -1,22 +1,22 @@
 // Reads a recording for its billed requests and its present state.
 import fs from "node:fs";
-import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
+import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { isGenericId } from "../../core/billing/reply-ids.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
+import { latestOf, refreshesAfter } from "../../recordings/eras.ts";
+import { chargesIn, type RecordedCall } from "../../recordings/recorded-call.ts";
+import { Recording } from "../../recordings/recordings.ts";
 import { generationOf } from "../../store/billing/call-records.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
 import { attempt, stampOf } from "../../system/files.ts";
 import type { Scan } from "../client.ts";
 import type { WindowSummary } from "../summary.ts";
-import { latestOf, refreshesAfter } from "../../recordings/eras.ts";
-import { chargesIn, type RecordedCall } from "../../recordings/recorded-call.ts";
-import { Recording } from "../../recordings/recordings.ts";
 
 /** The project of a session whose folder the proxy never learnt. */
 export const NO_PROJECT = "(proxy)";
 
-export function summaryOf(recording: Recording, call: RecordedCall): WindowSummary {
+export function summariseCall(recording: Recording, call: RecordedCall): WindowSummary {
   const { served, model, ttl, format, passes = [], at, totalMs } = call;
   return {
     model: canonicalModelId(served ?? model),
@@ -45,7 +45,7 @@ export function scanRecording(file: string): Scan {
     replaces: [...recording.givenIds].filter(isGenericId).map((id) => chargeKey(id)),
   };
   const latest = latestOf(recording);
-  const summary = latest && summaryOf(recording, latest);
+  const summary = latest && summariseCall(recording, latest);
   return {
     file: { origin, stamp: stampOf(stats), forkOf: null, warnings, summary },
     batch: { origin, table: tabulate(charges) },

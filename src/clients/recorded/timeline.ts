@@ -11,26 +11,27 @@ import {
   type RecordedWindow,
   type Timeline,
 } from "../../core/replay/timeline.ts";
-import type { ProxyEntry } from "../../store/content/ledger.ts";
-import { parseMessage } from "../../wire/message.ts";
-import { readText, recordedCut } from "../timelines.ts";
 import { callOf, modelOn, unweighed } from "../../recordings/conversation.ts";
 import { callsOf, refreshesAfter, sentRequest, type Stretch } from "../../recordings/eras.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Recording } from "../../recordings/recordings.ts";
+import type { ProxyEntry } from "../../store/content/ledger.ts";
+import { parseMessage } from "../../wire/message.ts";
+import { readText, recordedCut } from "../timelines.ts";
 
-/** A marker that lagan adds or moves changes the size a little too. */
+/** How much smaller the proxy made a request, in steps of 256 bytes, since moving a cache marker changes its size a little. */
 const withheld = ({ sizeBytes, sentBytes = sizeBytes }: RecordedCall): number =>
   Math.max(0, Math.round((sizeBytes - sentBytes) / 256));
 
-/** An entry counts from the first billed request that carried it. */
-function happeningsIn(
+/** By each request's id: the cuts that it was the first to carry, and whether a recall or a repeated call came next. */
+function findHappenings(
   billed: readonly RecordedCall[],
   entries: readonly ProxyEntry[],
 ): Map<string, Happenings> {
   const unseen = new Map(entries.map((entry) => [entry.key, entry]));
   const happenings = new Map<string, Happenings>();
   for (const [i, recorded] of entries.length > 0 ? billed.entries() : []) {
+    // A request names its latest edit, and each edit names the one before it.
     const fresh: ProxyEntry[] = [];
     for (let entry = unseen.get(recorded.edit ?? ""); entry; entry = unseen.get(entry.parent ?? "")) {
       unseen.delete(entry.key);
@@ -42,6 +43,7 @@ function happeningsIn(
       recordedCut(entry, { model, at: entry.reason === "cold" ? NaN : recorded.at }),
     );
     const before = billed[i - 1];
+    // If less is withheld than before, part of the cut no longer applies.
     const goesOn = before && fresh.length === 0 && recorded.step! > before.step! && withheld(before) > 0;
     const share = goesOn ? withheld(recorded) / withheld(before) : 1;
     const { afterRecall, afterRepeat } = billed[i + 1] ?? {};
@@ -55,7 +57,7 @@ function happeningsIn(
   return happenings;
 }
 
-function summaryBetween(
+function findSummaryBetween(
   recording: Recording,
   last: RecordedCall,
   next: RecordedCall,
@@ -72,41 +74,34 @@ function summaryBetween(
 }
 
 /** `stretches` and `entries` are one agent's. A stretch that was recorded as figures alone has no blocks. */
-export function timelineIn(
+export function buildRecordedTimeline(
   recording: Recording,
   stretches: readonly Stretch[],
   entries: readonly ProxyEntry[],
   { models, counts }: { readonly models: ModelTable; readonly counts: (call: Call) => boolean },
 ): Timeline {
   const billed = stretches.flat();
-  const on: ModelTable = (id) => modelOn(billed[0]?.format ?? "messages", id, models);
+  const modelsAsServed: ModelTable = (id) => modelOn(billed[0]?.format ?? "messages", id, models);
   const texts = new Map<Block, BlockText | undefined>();
   // A request's figures do not say how much of it is prefix, but one that follows a cut reads just that.
   const afterCut = billed.find(({ cut }) => cut)?.passes?.[0]?.read || Infinity;
   const windows = stretches.map((stretch, i): RecordedWindow => {
     const first = stretch[0]!;
     const last = stretch.at(-1)!;
-    const model = on(last.served ?? last.model);
+    const model = modelsAsServed(last.served ?? last.model);
     const before = stretches[i - 1]?.at(-1);
-    const summary = before && summaryBetween(recording, before, first, models);
+    const summary = before && findSummaryBetween(recording, before, first, models);
     const wentBack = before && !summary && before.era === first.era && first.step! <= before.step!;
-    const rewoundTo = wentBack
-      ? billed
-          .slice(0, billed.indexOf(first))
-          .findLast(({ era, step }) => era === first.era && step! < first.step!)?.id
-      : undefined;
+    const earlier = wentBack ? billed.slice(0, billed.indexOf(first)) : [];
+    const rewoundTo = earlier.findLast(({ era, step }) => era === first.era && step! < first.step!)?.id;
     if (!last.body) {
-      const conversation = {
-        blocks: [],
-        calls: stretch.map((call) => callOf(call, models)),
-        model,
-        stepOf: () => 0,
-      };
+      const calls = stretch.map((call) => callOf(call, models));
+      const prefixTokens = Math.min(afterCut, windowTokens({ passes: billed[0]!.passes! }));
       return {
-        conversation,
+        conversation: { blocks: [], calls, model, stepOf: () => 0 },
         summary,
         rewoundTo,
-        prefixTokens: Math.min(afterCut, windowTokens({ passes: billed[0]!.passes! })),
+        prefixTokens,
       };
     }
     const request = sentRequest(recording, last);
@@ -117,11 +112,11 @@ export function timelineIn(
     }
     return { conversation: unweighed(request, callsOf(stretch, request, models), model), summary, rewoundTo };
   });
-  const happenings = happeningsIn(billed, entries);
+  const happenings = findHappenings(billed, entries);
   if (recording.calls.some(({ kind }) => kind === "refresh"))
     for (const [i, { id = "" }] of billed.slice(1).entries()) {
       const refreshes = refreshesAfter(recording, billed[i]!).flatMap((each) => callOf(each, models) ?? []);
       happenings.set(id, { ...happenings.get(id), refreshes });
     }
-  return timelineOf({ windows, models: on, texts, happenings, counts });
+  return timelineOf({ windows, models: modelsAsServed, texts, happenings, counts });
 }

@@ -1,13 +1,13 @@
 // Tries out what lagan has set up in a client: loads each module, and starts each program that it names.
 import fs from "node:fs";
 import path from "node:path";
-import { isCopyOf } from "./program-folder.ts";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
-import { QUICK_TIMEOUT_MS } from "./plugin-setup.ts";
 import { realPath } from "../../system/files.ts";
 import { capture } from "../../system/programs.ts";
+import { QUICK_TIMEOUT_MS } from "./plugin-setup.ts";
+import { holdsProgram } from "./program-folder.ts";
 
 export interface Check {
   readonly name: string;
@@ -15,13 +15,14 @@ export interface Check {
   readonly message: string;
 }
 
+/** The lagan that runs the checks. */
 export interface Here {
   readonly home: string;
   /** The file that starts this program. */
   readonly program: string;
 }
 
-export type Finding = Omit<Check, "name">;
+export type CheckOutcome = Omit<Check, "name">;
 
 /** A module's text is imported, since Node would take a lone `.js` file for a script. */
 const LOADER = `const text = require("fs").readFileSync(process.argv[1], "base64");
@@ -74,24 +75,27 @@ export function expectHelper(setupJson: string, here: Here): string {
   return path.dirname(helper);
 }
 
-/** `attempt` throws what is wrong, or returns the folder of the program that answered. */
-export function tried(here: Here, command: string, fine: string, attempt: () => string): Finding {
+/**
+ * `attempt` throws what is wrong, or returns the folder of the program that answered, which should be a copy of this one.
+ * `command` is the remedy, and `fine` the message if all is well.
+ */
+export function tryOut(here: Here, command: string, fine: string, attempt: () => string): CheckOutcome {
   const again = `Run "${command}" again.`;
   return recovering(
-    (): Finding =>
-      isCopyOf(attempt(), path.dirname(here.program))
+    (): CheckOutcome =>
+      holdsProgram(attempt(), path.dirname(here.program))
         ? { status: "ok", message: fine }
         : { status: "warning", message: `It runs another version of lagan, or an incomplete copy. ${again}` },
-    ({ message }): Finding => ({ status: "problem", message: `${message} ${again}` }),
+    ({ message }): CheckOutcome => ({ status: "problem", message: `${message} ${again}` }),
   );
 }
 
-/** A check that cannot be made is itself a finding. */
+/** Reports a check that cannot be made as a problem. */
 export function guarded(name: string, check: () => Check[]): Check[] {
   return recovering(check, ({ message }): Check[] => [{ name, status: "problem", message }]);
 }
 
-/** The one check of a client that `install` writes a file for. There is none while that is not installed. */
+/** The one check of a client for which `install` writes a file. None if it is not installed. */
 export function fileChecks(
   name: string,
   here: Here,
@@ -99,5 +103,5 @@ export function fileChecks(
   attempt: () => string,
 ): Check[] {
   if (!unlessFault(isInstalled)) return [];
-  return [{ name, ...tried(here, `lagan install --client ${name}`, "Set up, and it answers.", attempt) }];
+  return [{ name, ...tryOut(here, `lagan install --client ${name}`, "Set up, and it answers.", attempt) }];
 }

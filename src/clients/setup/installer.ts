@@ -11,7 +11,7 @@ export interface Installer {
   /** Throws if the client on the PATH cannot load what would be installed. */
   requireClient?(): void;
   isInstalled(home: string): boolean;
-  /** Those that it was installed with. Undefined if they cannot be read. */
+  /** The options that it was installed with. Undefined if they cannot be read. */
   options(home: string): Options | undefined;
   install(source: PluginSource, options: PluginOptions): Installed;
   /** Adds to `faults` what it could not take back. What was cut stays in the store. */
@@ -45,7 +45,7 @@ export interface Removed {
   readonly dropped?: readonly string[];
 }
 
-export interface OneRun extends Pick<Launch, "args">, Partial<Pick<Launch, "env">> {
+interface OneRun extends Pick<Launch, "args">, Partial<Pick<Launch, "env">> {
   readonly folder: string;
 }
 
@@ -54,10 +54,11 @@ export interface Launching {
   readonly args?: readonly string[];
   /** The plugin is loaded from a folder, and not installed. */
   readonly sideloaded?: boolean;
-  /** Lets lagan start the client, to ask for a plan that no file without secrets names. */
+  /** Lets lagan start the client to ask for the user's plan, which may be on record only beside the credentials. */
   readonly mayAskClient?: boolean;
 }
 
+/** A setting or a plan that keeps the autopilot from cutting. */
 export interface Bar {
   /** One clause, such as "X bars plugins from loading under managed settings". */
   readonly reason: string;

@@ -4,7 +4,7 @@ import { parseTree, type Node } from "jsonc-parser";
 import type { JsonPath } from "../../base/json.ts";
 
 /** Of two equal keys the last counts, as it does for the client. */
-export function nodeAt(text: string, place: JsonPath): Node | undefined {
+export function findNode(text: string, place: JsonPath): Node | undefined {
   return place.reduce<Node | undefined>(
     (node, key) => {
       if (typeof key === "number") return node?.type === "array" ? node.children?.[key] : undefined;
@@ -15,21 +15,21 @@ export function nodeAt(text: string, place: JsonPath): Node | undefined {
   );
 }
 
-const endOf = ({ offset, length }: Node): number => offset + length;
+const offsetAfter = ({ offset, length }: Node): number => offset + length;
 
-export function sourceAt(text: string, place: JsonPath): string {
-  const node = nodeAt(text, place)!;
-  return text.slice(node.offset, endOf(node));
+export function readSource(text: string, place: JsonPath): string {
+  const node = findNode(text, place)!;
+  return text.slice(node.offset, offsetAfter(node));
 }
 
-export function withSourceAt(text: string, place: JsonPath, source: string): string {
-  const node = nodeAt(text, place)!;
-  return text.slice(0, node.offset) + source + text.slice(endOf(node));
+export function withSource(text: string, place: JsonPath, source: string): string {
+  const node = findNode(text, place)!;
+  return text.slice(0, node.offset) + source + text.slice(offsetAfter(node));
 }
 
 /** Puts `entry` first in the object or list at `place`. */
 export function withEntry(text: string, place: JsonPath, entry: string): { text: string; inserted: string } {
-  const { offset, children } = nodeAt(text, place)!;
+  const { offset, children } = findNode(text, place)!;
   const lead = (text.includes("\r\n") ? "\r\n" : "\n") + "  ".repeat(place.length + 1);
   const inserted = lead + entry + (children?.length ? "," : "");
   return { text: text.slice(0, offset + 1) + inserted + text.slice(offset + 1), inserted };
@@ -37,15 +37,15 @@ export function withEntry(text: string, place: JsonPath, entry: string): { text:
 
 /** Takes the entry out with one comma and the space before it. Comments stay. */
 export function withoutEntry(text: string, place: JsonPath): string {
-  const value = nodeAt(text, place)!;
+  const value = findNode(text, place)!;
   const entry = value.parent!.type === "property" ? value.parent! : value;
   const parent = entry.parent!;
   const index = parent.children!.indexOf(entry);
   const previous = parent.children![index - 1];
-  const from = previous ? endOf(previous) : parent.offset + 1;
-  const to = parent.children![index + 1]?.offset ?? endOf(parent) - 1;
+  const from = previous ? offsetAfter(previous) : parent.offset + 1;
+  const to = parent.children![index + 1]?.offset ?? offsetAfter(parent) - 1;
   let before = text.slice(from, entry.offset);
-  let after = text.slice(endOf(entry), to);
+  let after = text.slice(offsetAfter(entry), to);
   // The line break that ends a comment must stay.
   if (!before.includes("//")) before = before.trimEnd();
   if (withoutComma(after) === after) before = withoutComma(before);

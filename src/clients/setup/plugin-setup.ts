@@ -1,8 +1,8 @@
 // The settings that lagan writes beside a client's plugin or extension, which reads them back.
-// A plugin can run without Node, so this file imports nothing but the core's types.
+// Its helper is the Node program through which it reaches the store. A plugin can run without Node, so this file imports nothing but the core's types.
+import type { ModelOverride } from "../../core/billing/models.ts";
 import type { RecallAdvice } from "../../core/cut/cut.ts";
 import type { Phase } from "../../core/cut/effort.ts";
-import type { ModelOverride } from "../../core/billing/models.ts";
 import type { NameAbout, Options } from "../../core/options.ts";
 
 export const RECALL_TOOL = "mcp__lagan__recall";
@@ -23,7 +23,7 @@ export type PluginOptionName = NameAbout<"cut" | "policy" | "upkeep"> | "unatten
 
 export interface PluginOptions extends Options<PluginOptionName> {
   readonly phases?: readonly Phase[] | undefined;
-  /** The proxy does the cutting, so the plugin only recalls and guards writes. */
+  /** The proxy cuts this session, so the plugin only recalls and guards writes. */
   readonly proxied?: boolean | undefined;
   readonly models?: Readonly<Record<string, ModelOverride>> | undefined;
 }

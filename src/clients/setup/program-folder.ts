@@ -2,13 +2,13 @@
 // so that must not be anywhere that an upgrade of lagan replaces.
 import fs from "node:fs";
 import path from "node:path";
-import { ID_SLOT, type PluginOptions, type Setup } from "./plugin-setup.ts";
-import { recallCommand } from "./recall-command.ts";
 import { programFolder } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import { attempt, listFolder, readWhole } from "../../system/files.ts";
+import { listFolder, readWhole } from "../../system/files.ts";
 import { lastingNode } from "./lasting-node.ts";
+import { ID_SLOT, type PluginOptions, type Setup } from "./plugin-setup.ts";
+import { recallCommand } from "./recall-command.ts";
 
 export const PLUGIN_NAME = "lagan";
 const HELPER_TIMEOUT_MS = 20_000;
@@ -20,7 +20,7 @@ export interface PluginSource {
   readonly home: string;
 }
 
-export const json = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
+export const formatJson = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
 export const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
 
 const holds = (file: string, content: Buffer | string): boolean =>
@@ -31,48 +31,26 @@ export function writeIfChanged(file: string, content: Buffer | string): void {
   if (!holds(file, content)) writeWhole(file, content);
 }
 
-const filesOf = (programDir: string): string[] =>
+const listProgramFiles = (programDir: string): string[] =>
   listFolder(programDir)
     .flatMap((entry) => (entry.isFile() ? entry.name : []))
     .toSorted();
 
 /** Whether the folder holds the whole of that program, unchanged. */
-export const isCopyOf = (folder: string, programDir: string): boolean =>
-  filesOf(programDir).every((name) => holds(path.join(folder, name), readWhole(path.join(programDir, name))));
+export const holdsProgram = (folder: string, programDir: string): boolean =>
+  listProgramFiles(programDir).every((name) =>
+    holds(path.join(folder, name), readWhole(path.join(programDir, name))),
+  );
 
 /** Each build gets a folder of its own, so that running sessions and the commands in old pointers survive an upgrade. */
 function copyProgram({ programDir, version, home }: PluginSource): string {
-  const files = filesOf(programDir);
-  const contents = files.map((name) =>
-    attempt(`read ${programDir}`, () => fs.readFileSync(path.join(programDir, name))),
-  );
-  const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(digestOf).join())}`);
   if (programDir.startsWith(programFolder(home))) return programDir;
+  const files = listProgramFiles(programDir);
+  const contents = files.map((name) => readWhole(path.join(programDir, name)));
+  const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(digestOf).join())}`);
   for (const [i, name] of files.entries()) writeIfChanged(path.join(folder, name), contents[i]!);
-  writeIfChanged(path.join(folder, "package.json"), json({ type: "module" }));
+  writeIfChanged(path.join(folder, "package.json"), formatJson({ type: "module" }));
   return folder;
-}
-
-const recallCommandIn = (program: string, home: string): string =>
-  recallCommand(path.join(program, "lagan.js"), home, lastingNode(home))(ID_SLOT);
-
-/** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
-export function lastingRecallCommand(source: PluginSource): string {
-  return recallCommandIn(copyProgram(source), source.home);
-}
-
-export function setupOf(source: PluginSource, kind: Setup["kind"], options: PluginOptions): Setup {
-  const program = copyProgram(source);
-  return {
-    version: 1,
-    kind,
-    node: process.execPath,
-    helper: path.join(program, "plugin-helper.js"),
-    home: source.home,
-    timeoutMs: HELPER_TIMEOUT_MS,
-    recallCommand: recallCommandIn(program, source.home),
-    options,
-  };
 }
 
 /** The words that start lagan, also after it or Node is upgraded. */
@@ -81,10 +59,26 @@ export const lastingProgram = (source: PluginSource): [node: string, entry: stri
   path.join(copyProgram(source), "lagan.js"),
 ];
 
+/** Copies the program, and returns what a plugin needs in order to reach that copy. */
+export function prepareSetup(source: PluginSource, kind: Setup["kind"], options: PluginOptions): Setup {
+  const [node, entry] = lastingProgram(source);
+  return {
+    version: 1,
+    kind,
+    node: process.execPath,
+    helper: path.join(path.dirname(entry), "plugin-helper.js"),
+    home: source.home,
+    timeoutMs: HELPER_TIMEOUT_MS,
+    recallCommand: recallCommand(entry, source.home, node)(ID_SLOT),
+    options,
+  };
+}
+
+/** A shell command that recalls `ID_SLOT`, and goes on working after lagan is upgraded. */
+export const lastingRecallCommand = (source: PluginSource): string =>
+  prepareSetup(source, "run", {}).recallCommand;
+
 /** The program and arguments that serve lagan's tools over MCP, also after an upgrade. */
-export const serverCommand = (source: PluginSource): string[] => [
-  ...lastingProgram(source),
-  "mcp",
-  "--home",
-  source.home,
-];
+export function serverCommand(source: PluginSource): string[] {
+  return [...lastingProgram(source), "mcp", "--home", source.home];
+}

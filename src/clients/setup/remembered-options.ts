@@ -3,8 +3,8 @@ import { unlessFault } from "../../base/errors.ts";
 import { asObject, parseJson } from "../../base/json.ts";
 import { OPTIONS, PLUGIN_OPTIONS, type OptionName, type Options } from "../../core/options.ts";
 
-/** Those of a `Setup`, given as JSON. Undefined if it is damaged. An option that this lagan lacks is left out. */
-export function optionsInSetup(setup: string): Options | undefined {
+/** The options of a `Setup`, given as JSON. Undefined if it is damaged. An option that this lagan lacks is left out. */
+export function parseSetupOptions(setup: string): Options | undefined {
   const stored = asObject(asObject(parseJson(setup.trim()))?.options);
   if (!stored) return undefined;
   const entries = unlessFault(() =>

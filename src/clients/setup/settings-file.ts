@@ -8,7 +8,7 @@ import { replaceFile } from "../../system/drafts.ts";
 import { attempt, readWhole, realPath } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 
-/** Stands for a JSON file that is missing, and follows the spaces of one that is blank. */
+/** What a missing or blank JSON file is read as. It follows any spaces that the file has, so that they can be put back. */
 export const EMPTY = "{}\n";
 
 /** Empty for a file that is not there. */
@@ -19,14 +19,14 @@ export function readText(file: string): string {
 }
 
 /** The clone has ordinary prototypes, which the parser's objects lack and a deep comparison looks at. */
-export const valueIn = (file: string, text: string, place: JsonPath): unknown =>
+export const parseValue = (file: string, text: string, place: JsonPath): unknown =>
   structuredClone(valueAt(parseHandEdited(file, Buffer.from(text)).value, place));
 
 /** Throws for a file that lagan cannot parse, which is then left alone. */
 export function readJsonText(file: string): string {
   const text = readText(file);
   if (text.trim() === "") return text + EMPTY;
-  if (!asObject(valueIn(file, text, [])) || !text.includes("{"))
+  if (!asObject(parseValue(file, text, [])) || !text.includes("{"))
     throw new LaganError(`${file} is not a JSON object, so lagan leaves it alone.`);
   return text;
 }

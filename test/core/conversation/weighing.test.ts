@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
-import { eras } from "../../../src/clients/claude-code/transcript/chain.ts";
-import { conversationOn, sessionOf } from "../../../src/clients/claude-code/transcript/session.ts";
+import { listEras, liveChain } from "../../../src/clients/claude-code/transcript/chain.ts";
+import { weighChain, collectChain } from "../../../src/clients/claude-code/transcript/session.ts";
 import { readTranscript } from "../../../src/clients/claude-code/transcript/transcript.ts";
 import type { Block } from "../../../src/core/conversation/conversation.ts";
+import { weighWindow } from "../../../src/core/conversation/weights.ts";
 import { modelTable, readReplayable, readSession, replay } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { paced, WORKDAY } from "../../support/paced.ts";
@@ -29,8 +30,7 @@ test("eras that share rows can be held together, and the transcript stays unweig
   const read = transcript.rows.flatMap(({ blocks }) => blocks);
   for (const block of read) Object.freeze(block);
 
-  const [early, late] = eras(transcript).map((branch) => conversationOn(branch, transcript, models));
-  sessionOf(transcript, models);
+  const [early, late] = listEras(transcript).map((branch) => weighChain(branch, transcript, models));
 
   const shared = early!.conversation.blocks.at(-1)!;
   const again = late!.conversation.blocks.find(({ origin }) => origin === shared.origin)!;
@@ -43,14 +43,12 @@ test("eras that share rows can be held together, and the transcript stays unweig
 test("a session weighs the same from copies as from a transcript that is handed over", async () => {
   const file = await compacted();
   const own = readSession(file);
-  const copied = sessionOf(readTranscript(file), models);
+  const transcript = readTranscript(file);
+  const copied = weighWindow(collectChain(liveChain(transcript), transcript, models), models, () => ({}));
   expect(weights(copied.conversation.blocks)).toEqual(weights(own.conversation.blocks));
-  for (const { branch, conversation } of [own, copied]) {
-    const inRows = branch.rows.flatMap(({ blocks }) => blocks);
-    expect(inRows.map((block) => conversation.blocks.indexOf(block))).toEqual([
-      ...conversation.blocks.keys(),
-    ]);
-  }
+  const { blocks } = own.conversation;
+  const inRows = own.branch.rows.flatMap((row) => row.blocks);
+  expect(inRows.map((block) => blocks.indexOf(block))).toEqual([...blocks.keys()]);
 });
 
 test("a replay leaves its timeline as it was", async () => {

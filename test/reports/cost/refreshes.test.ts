@@ -1,7 +1,7 @@
 // A refresh of the cache is billed under its own name, and a cache that it kept warm is not taken for cold.
 import { expect, test } from "vitest";
 import { scanTranscript } from "../../../src/clients/claude-code/billing/scan.ts";
-import { lastAnsweredAt } from "../../../src/clients/claude-code/last-answer.ts";
+import { readLastAnswerTime } from "../../../src/clients/claude-code/last-answer.ts";
 import { chargeAt } from "../../../src/store/billing/charge-table.ts";
 import { appendUpkeep } from "../../../src/store/journals/upkeep.ts";
 import { bill, expectSharesToAddUp, prompted, usageOf } from "../../support/billing.ts";
@@ -41,7 +41,7 @@ test("every report takes the cache for warm after a refresh, but not after a sub
     (await home.json(["context", session.id], { now })).session.cache.warm,
     (await home.json(["trim", session.id, "--dry-run"], { now })).verdict.kind !== "free",
     (await home.json(["statusline"], { now, stdin })).cache === "warm",
-    now - lastAnsweredAt([home.projectDir], session.id)! < 5 * MINUTE,
+    now - readLastAnswerTime(session.id, [home.projectDir])! < 5 * MINUTE,
   ];
   const refresh = (agentId?: string) => {
     const at = now - 3 * MINUTE;

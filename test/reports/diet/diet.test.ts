@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { leverFor } from "../../../src/clients/claude-code/setup/levers.ts";
+import { chooseLever } from "../../../src/clients/claude-code/setup/levers.ts";
 import { history, NOW } from "../../support/diet-history.ts";
 import { read } from "../../support/lagan.ts";
 
@@ -87,7 +87,7 @@ test.each([
     savedUsd: 1,
   };
   const actionUnder = (settings) =>
-    leverFor(item, { now: NOW, settings, hasToolSearch: true, handled: [] }).action;
+    chooseLever(item, { now: NOW, settings, hasToolSearch: true, handled: [] }).action;
   expect(actionUnder({ merged: {}, managed: [] })).not.toBe("keep");
   expect(actionUnder({ merged: {}, managed: [managed] })).toBe("keep");
 });

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { passagesOf } from "../../../src/clients/claude-code/passages.ts";
+import { readPassages } from "../../../src/clients/claude-code/passages.ts";
 import { PASSAGE_KINDS } from "../../../src/clients/passage-kinds.ts";
 import type { Least, Passage } from "../../../src/clients/passages.ts";
 import { gather, isBelow, ranked, spread, type Placing } from "../../../src/reports/search/ranking.ts";
@@ -132,7 +132,12 @@ test("a transcript's lines are passed over only if all that they hold is below t
   const bytes = Buffer.from(`${lines.slice(0, glued).join("\n")}${lines.slice(glued).join("\n")}\n`);
   const readWith = (least?: Least) => {
     const passages: Passage[] = [];
-    const about = passagesOf(file, { bytes, least, wants: () => true, visit: (each) => passages.push(each) });
+    const about = readPassages(file, {
+      bytes,
+      least,
+      wants: () => true,
+      visit: (each) => passages.push(each),
+    });
     return { about, passages };
   };
   const whole = readWith();

@@ -1,9 +1,14 @@
-// Reads a transcript for its bill alone, parsing few lines but those with usage. A file that has
-// only grown is read from where the last reading stopped.
+// Reads a transcript for its bill alone. This runs over every file of the user's history, so it parses few lines:
+//
+// - A line with usage is skimmed (skim.ts), and goes to agents.ts, which makes the charges and finds the misses.
+// - A line without usage is parsed only if it can give the session's title or folder, or if it looks damaged.
+//
+// The result has a bookmark, which the index keeps. If the file has only grown by the next scan, that starts at the
+// byte where this one stopped, and returns only the new charges. A file that was rewritten is read from its start.
 import fs from "node:fs";
 import path from "node:path";
 import { recovering } from "../../../base/errors.ts";
-import { asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { asString } from "../../../base/json.ts";
 import { generationOf, type Origin } from "../../../store/billing/call-records.ts";
 import { rowCount, tabulate } from "../../../store/billing/charge-table.ts";
 import { digestOf } from "../../../system/content.ts";
@@ -11,119 +16,91 @@ import { attempt, readAt, stampOf, withFile } from "../../../system/files.ts";
 import { eachLine, type Line } from "../../../system/lines.ts";
 import type { Scan, ScannedFile } from "../../client.ts";
 import type { WindowSummary } from "../../summary.ts";
-import { identify, isNamedAsTranscript } from "../identify.ts";
-import { lastRefreshAt } from "../model-calls.ts";
-import { recordsOn, uselessLineLimit } from "../transcript/records.ts";
+import { isNamedAsTranscript, readOpening } from "../identify.ts";
+import { findOwnerFolder, isAgentFile, sessionId } from "../locate.ts";
+import { readLastRefreshTime } from "../model-calls.ts";
+import { readAgentMeta } from "../subagents.ts";
+import { recordsOn, recordTime, uselessLineLimit } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
-import { readSession, sessionId, summaryOf } from "../transcript/session.ts";
+import { readSession, summariseSession } from "../transcript/session.ts";
 import { Titles, type TitleClues } from "../transcript/titles.ts";
 import { readTranscript } from "../transcript/transcript.ts";
-import { MAIN, BilledResponses, type LastRequest, type ReplyIds } from "./agents.ts";
-import { Inspector, timeOf } from "./evidence.ts";
+import { BilledResponses, MAIN, type LastRequest, type ResponseState } from "./agents.ts";
+import { Inspector } from "./evidence.ts";
 import { Skimmer } from "./skim.ts";
 
 /** Where a scan stopped, and what it knew then. */
-export interface Bookmark {
+interface Bookmark extends ResponseState {
   /** A hash of the first and last bytes that were read, to tell growth from a rewrite. */
   readonly fingerprint: string;
+  /** How many whole lines were read. */
   readonly lines: number;
   readonly clues: TitleClues;
-  /** Each agent's latest request. The index stores it under this name. */
-  readonly threads: readonly (readonly [string, LastRequest])[];
-  readonly inherited: boolean;
-  readonly ids: ReplyIds;
 }
 
-type Earlier = ScannedFile & Bookmark;
+type EarlierScan = ScannedFile & Bookmark;
 
 const FINGERPRINT_BYTES = 4096;
 const SHORTEST_RECORD_BYTES = 10;
+/** A record that gives a title or a folder is shorter than this. */
 const SHORT_LINE_BYTES = 700;
 /** The first real prompt comes early or not at all. */
 const OPENING_LINES = 200;
 const MAX_WARNINGS = 3;
-/** Ends the name of every count in a usage. The search is fastest from a rare first letter. */
+/** The end of `_tokens"`, which every count in a usage has. A search is fastest from a rare first letter. */
 const USAGE = Buffer.from('kens"');
 const ABOUT_SESSION = new RegExp(`"(?:custom-title|ai-title|summary|relocated|${FORK_RECORD})"`);
+const CLOSE_OBJECT = 0x7d;
 
+/** The brace can be followed by a carriage return. */
 const endsAsRecord = (bytes: Buffer): boolean =>
-  bytes[bytes.length - 1] === 0x7d || bytes[bytes.length - 2] === 0x7d;
+  bytes[bytes.length - 1] === CLOSE_OBJECT || bytes[bytes.length - 2] === CLOSE_OBJECT;
 
-function fingerprintOf(fd: number, end: number): string {
+function hashEnds(fd: number, end: number): string {
   const length = Math.min(end, FINGERPRINT_BYTES);
   return digestOf(Buffer.concat([readAt(fd, 0, length), readAt(fd, end - length, length)])).slice(0, 16);
 }
 
-function hasOnlyGrown(earlier: Earlier, fd: number, stats: fs.Stats): boolean {
-  const [size, , , inode] = earlier.stamp.split(" ").map(Number);
-  return (
-    stats.ino === inode &&
-    stats.size > size! &&
-    fingerprintOf(fd, earlier.origin.readTo) === earlier.fingerprint
-  );
+function hasOnlyGrown({ stamp, origin, fingerprint }: EarlierScan, fd: number, stats: fs.Stats): boolean {
+  const [size, , , inode] = stamp.split(" ").map(Number);
+  return stats.ino === inode && stats.size > size! && hashEnds(fd, origin.readTo) === fingerprint;
 }
 
-/** A subagent's type is in a small file beside its transcript. */
-function agentTypeOf(file: string): string {
-  const meta = file.replace(/\.jsonl$/i, ".meta.json");
-  try {
-    return (
-      (meta !== file &&
-        fs.existsSync(meta) &&
-        asString(asObject(JSON.parse(fs.readFileSync(meta, "utf8")))?.agentType)) ||
-      "subagent"
-    );
-  } catch {
-    return "subagent";
-  }
-}
-
-/** The last call tells a session's state, unless something after it changed the window. */
-function summaryAfter(
-  inspector: Inspector,
-  last: LastRequest | undefined,
+/** The last request tells the window's state. After a compaction or a rewind, only the full reader can. */
+function summariseWindow(
   file: string,
   end: number,
+  inspector: Inspector,
+  last?: LastRequest,
 ): WindowSummary | undefined {
-  let settled = last !== undefined;
+  let hasChanged = false;
   let activeAt = last?.at ?? NaN;
-  if (last) {
-    inspector.each(last.offset, end, (record: JsonObject) => {
-      settled &&= record.subtype !== "compact_boundary" && record.explicit !== true;
-      if (record.uuid !== undefined && timeOf(record) > activeAt) activeAt = timeOf(record);
+  if (last)
+    inspector.each(last.offset, end, (record) => {
+      hasChanged ||= record.subtype === "compact_boundary" || record.explicit === true;
+      if (record.uuid !== undefined && recordTime(record) > activeAt) activeAt = recordTime(record);
     });
-  }
-  if (!last || !settled) {
+  if (!last || hasChanged) {
     const session = readSession(file);
-    return session.branch.rows.length === 0 || session.branch.sidechain ? undefined : summaryOf(session);
+    return session.branch.rows.length === 0 || session.branch.sidechain
+      ? undefined
+      : summariseSession(session);
   }
   const { model, ttl } = last.setting;
-  const lastUsedAt = inspector.startOf(last.offset, last.at, false);
-  return {
-    model,
-    ttl,
-    tokens: last.windowTokens,
-    basis: "billed",
-    lastUsedAt: lastUsedAt || null,
-    activeAt: activeAt || null,
-  };
+  const lastUsedAt = inspector.findRequestStart(last.offset, last.at, false) || null;
+  return { model, ttl, tokens: last.windowTokens, basis: "billed", lastUsedAt, activeAt: activeAt || null };
 }
 
-function scan(file: string, fd: number, known: Earlier | undefined, reused: string[] = []): Scan {
+/** `reused` is given only when it reads a file for the second time: the response ids that name several replies. */
+function scan(file: string, fd: number, known: EarlierScan | undefined, reused: string[] = []): Scan {
   const stats = fs.fstatSync(fd);
   const earlier = known && hasOnlyGrown(known, fd, stats) ? known : undefined;
-  const parent = /.*[/\\]([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?(?:agent-[^/\\]*|[^/\\]*\.record)$/.exec(
-    file,
-  )?.[1];
-  const main = parent === undefined && !path.basename(file).startsWith("agent-");
+  const owner = findOwnerFolder(file);
+  const main = !owner && !isAgentFile(file);
   const inspector = new Inspector(file, fd);
-  const responses = new BilledResponses(
-    inspector,
-    main ? "subagent" : agentTypeOf(file),
-    earlier?.threads ?? [],
-    earlier?.inherited ?? false,
-    earlier?.ids ?? { reused },
-  );
+  const agentType = main ? undefined : asString(readAgentMeta(file).agentType) || "subagent";
+  const start = earlier ?? { threads: [], inherited: false, ids: { reused } };
+  const responses = new BilledResponses(inspector, agentType, start);
   const titles = new Titles(earlier?.clues);
   // What was wrong with an unfinished last line may have been mended since.
   const warnings =
@@ -131,18 +108,20 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
   const warn = (number: number, message: string): void => {
     if (warnings.length < MAX_WARNINGS) warnings.push(`${file}:${number}: ${message}`);
   };
-  let session = parent ?? (main ? sessionId(file) : earlier?.origin.session);
+  // An old client's subagent file lies beside the sessions, and only its records say whose it is.
+  let session = main ? sessionId(file) : earlier?.origin.session;
+  if (owner) session = path.basename(owner);
   let forkOf = earlier?.forkOf ?? null;
   let lines = earlier?.lines ?? 0;
   let readTo = earlier?.origin.readTo ?? 0;
 
-  const count = uselessLineLimit(file);
+  const countLine = uselessLineLimit(file);
   const skimmer = new Skimmer();
-  const sideCalls = file.endsWith(".record");
-  const wanted = ({ bytes, number }: Line): boolean =>
+  const isCallLog = file.endsWith(".record");
+  const isWanted = ({ bytes, number }: Line): boolean =>
     (titles.clues.prompt === undefined && number <= OPENING_LINES) ||
     (bytes.length < SHORT_LINE_BYTES && ABOUT_SESSION.test(bytes.toString("latin1"))) ||
-    sideCalls;
+    isCallLog;
   eachLine({ file, fd, start: readTo, firstLine: lines + 1, end: stats.size }, (line) => {
     const { bytes } = line;
     // An unfinished line is read again once the file has grown.
@@ -151,27 +130,27 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
       readTo = line.offset + bytes.length + 1;
     }
     const closed = endsAsRecord(bytes);
-    count(line, bytes.length > SHORTEST_RECORD_BYTES && (closed || bytes.includes(0x7d, -8)));
+    countLine(line, bytes.length > SHORTEST_RECORD_BYTES && (closed || bytes.includes(CLOSE_OBJECT, -8)));
     const billed = bytes.includes(USAGE);
     // The first rows are parsed whole, for the folder and the session.
     const skimmed = billed && session !== undefined && titles.clues.cwd !== undefined && skimmer.skim(bytes);
     if (skimmed === "repeat") return;
-    if (skimmed) return responses.see(skimmed, line.offset, !main);
+    if (skimmed) return responses.see(skimmed, line.offset);
     // A line that does not end as a record does may be a torn one that had usage.
-    if (!billed && closed && !wanted(line)) return;
+    if (!billed && closed && !isWanted(line)) return;
     for (const { value } of recordsOn(file, line, warn)) {
       titles.see(value);
-      responses.see(value, line.offset, !main);
+      responses.see(value, line.offset);
       session ??= asString(value.sessionId);
       if (value.type === FORK_RECORD) forkOf = asString(value.sourceId) ?? null;
     }
   });
 
   // The first reply with a reused id was taken for the only one, so the file is read again knowing better.
-  if (responses.ids.reused.length > (earlier?.ids.reused ?? reused).length && reused.length === 0)
+  if (reused.length === 0 && responses.ids.reused.length > start.ids.reused.length)
     return scan(file, fd, undefined, responses.ids.reused);
   const charges = responses.charges();
-  // Only the full reader can tell an empty session from a file of another kind.
+  // Only the full reader can tell a subagent that has no bill yet from a file of another kind, for which it throws.
   if (!main && !earlier && charges.length === 0) readTranscript(file);
   const origin: Origin = {
     path: file,
@@ -185,15 +164,15 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
     ...(responses.replaced.size > 0 && { replaces: [...responses.replaced] }),
   };
   const bookmark: Bookmark = {
-    fingerprint: fingerprintOf(fd, readTo),
+    fingerprint: hashEnds(fd, readTo),
     lines,
     clues: titles.clues,
     threads: [...responses.latest],
     inherited: responses.inherited,
     ids: responses.ids,
   };
-  const summary = main ? summaryAfter(inspector, responses.latest.get(MAIN), file, stats.size) : undefined;
-  const refreshedAt = sideCalls ? lastRefreshAt(file) : undefined;
+  const summary = main ? summariseWindow(file, stats.size, inspector, responses.latest.get(MAIN)) : undefined;
+  const refreshedAt = isCallLog ? readLastRefreshTime(file) : undefined;
   return {
     file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, refreshedAt, bookmark },
     batch: { origin, table: tabulate(charges) },
@@ -201,7 +180,7 @@ function scan(file: string, fd: number, known: Earlier | undefined, reused: stri
 }
 
 /** Workflows, hooks and plugins leave logs among the transcripts. They are neither sessions nor faults. */
-function otherKindOfFile(file: string): Scan {
+function describeForeignFile(file: string): Scan {
   const stats = attempt(`read ${file}`, () => fs.statSync(file));
   const read = { generation: generationOf(stats.ctimeMs), readFrom: 0, readTo: stats.size };
   const origin = { path: file, session: "", main: false, project: "", title: "", ...read };
@@ -211,17 +190,19 @@ function otherKindOfFile(file: string): Scan {
   };
 }
 
+/** Throws for a transcript that cannot be read. A file that is neither named as one nor holds a conversation is `foreign`. */
 export function scanTranscript(file: string, earlier: ScannedFile | undefined): Scan {
   const known = earlier?.bookmark ? { ...earlier, ...(earlier.bookmark as Bookmark) } : undefined;
   const read = (): Scan => withFile(file, (fd) => scan(file, fd, known));
   if (isNamedAsTranscript(file) || file.endsWith(".record")) return read();
   const found = recovering(read, (error) => {
-    if (error.cause || identify(file).firstUuid) throw error;
+    // An error with a cause is the system's, and says nothing of what the file holds.
+    if (error.cause || readOpening(file).firstUuid) throw error;
     return undefined;
   });
-  return found && (found.file.summary || rowCount(found.batch.table) > 0 || found.file.origin.readFrom > 0)
-    ? found
-    : otherKindOfFile(file);
+  const isSession =
+    found && (found.file.summary || rowCount(found.batch.table) > 0 || found.file.origin.readFrom > 0);
+  return isSession ? found : describeForeignFile(file);
 }
 
 /** The version of Claude Code that made the latest request in these files. */

@@ -1,7 +1,14 @@
-// Parses a response's row without its content, which is most of its bytes and none of its bill. The client writes
-// a row for each block of a response, so nearly half of the rows repeat the one before, and need no parsing at all.
-import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
+// Gets the bill out of a response's row without parsing its content, which is most of its bytes.
+//
+//   {"parentUuid":"a1","message":{"id":"msg_1","content":[{"type":"text",…}],"usage":{…}},"uuid":"b2","timestamp":"…"}
+//   └─────────────────────── before ────────────────────┘└───── content ───┘└──────────────── after ────────────────┘
+//
+// The content's end is found by balancing brackets, and `before + "0" + after` is parsed in place of the line. If that
+// 0 turns up as the message's content, the right array was taken out. The client writes a row for each block of a
+// response, so in nearly half of all rows `before` and `after` are those of the last row, apart from the row's own
+// ids and time. Such a row is not parsed at all. Anything unexpected is left to the caller, to parse whole.
 import { stringEnd } from "../../../base/json-spans.ts";
+import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
 import { MAX_DEPTH } from "../transcript/records.ts";
 
 const CONTENT_KEY = '"content":';
@@ -12,27 +19,39 @@ const OWN_END = /"uuid":"[\w-]*","timestamp":"[\w:.-]*"/;
 /** A row with more than this beside its content is of another kind, and needs the full reader's limits. */
 const MAX_REST_BYTES = 1 << 13;
 
-/** Where the array at `start` ends, or -1. A row that was torn inside it, and joined to the next, fails. */
-function contentEnd(raw: string, start: number): number {
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+
+/**
+ * The offset after the array that opens at `start`. Returns -1 if it nests too deeply, or if the line was truncated
+ * inside it and joined to the next, which shows as a string that is followed by something that cannot follow one.
+ */
+function findContentEnd(raw: string, start: number): number {
   let depth = 0;
   for (let at = start; at >= 0 && at < raw.length;) {
     const code = raw.charCodeAt(at);
-    if (code === 0x22 && depth > 0) {
+    if (code === QUOTE) {
       at = stringEnd(raw, at);
       const next = raw.charCodeAt(at);
-      if (next !== 0x3a && next !== 0x2c && next !== 0x7d && next !== 0x5d) break;
+      if (next !== COLON && next !== COMMA && next !== CLOSE_OBJECT && next !== CLOSE_ARRAY) break;
       continue;
     }
     at++;
-    if (code === 0x5b || code === 0x7b) depth++;
-    else if ((code === 0x5d || code === 0x7d) && --depth === 0) return at;
-    if (depth <= 0 || depth > MAX_DEPTH / 2) break;
+    if (code === OPEN_ARRAY || code === OPEN_OBJECT) depth++;
+    else if (code === CLOSE_ARRAY || code === CLOSE_OBJECT) depth--;
+    if (depth === 0) return at;
+    if (depth > MAX_DEPTH / 2) break;
   }
   return -1;
 }
 
 /** The message of a response's own row, or of the progress note that repeats a subagent's. */
-function responseIn(record: JsonObject): JsonObject | undefined {
+function findResponse(record: JsonObject): JsonObject | undefined {
   const row = record.type === "progress" ? asObject(asObject(record.data)?.message) : record;
   return row?.type === "assistant" ? asObject(row.message) : undefined;
 }
@@ -43,8 +62,8 @@ export class Skimmer {
   #last: { readonly before: string; readonly after: string } | undefined;
 
   /**
-   * Of the content, only whether it opens with thinking is left. Gives "repeat" for a row that adds nothing to the
-   * last one, and undefined for one that has to be parsed whole.
+   * Returns the row's record, whose content says only whether it opens with thinking, since dropped thinking can cause
+   * a miss. Returns "repeat" for a row that adds nothing to the last one, and undefined for one to be parsed whole.
    */
   skim(bytes: Buffer): JsonObject | "repeat" | undefined {
     const last = this.#last;
@@ -52,7 +71,7 @@ export class Skimmer {
     const raw = bytes.toString("latin1");
     const found = raw.indexOf(CONTENT_KEY + FIRST_BLOCK);
     const start = found + CONTENT_KEY.length;
-    const end = found < 0 ? found : contentEnd(raw, start);
+    const end = found < 0 ? found : findContentEnd(raw, start);
     if (end < 0 || raw.length - (end - start) > MAX_REST_BYTES) return undefined;
     const before = raw.slice(0, start);
     const after = raw.slice(end);
@@ -63,10 +82,10 @@ export class Skimmer {
       return "repeat";
     }
     const rest = `${before}0${after}`;
+    // `raw` has one character for each byte, which needs decoding as UTF-8 only if some are not ASCII.
     const isAscii = Buffer.byteLength(rest) === rest.length;
     const record = asObject(parseJson(isAscii ? rest : Buffer.from(rest, "latin1").toString()));
-    const message: Record<string, unknown> | undefined = record && responseIn(record);
-    // Otherwise the content was something else's.
+    const message: Record<string, unknown> | undefined = record && findResponse(record);
     if (message?.content !== 0) return undefined;
     message.content = thinks ? [{ type: "thinking" }] : [];
     // With no id, each row is a response of its own.

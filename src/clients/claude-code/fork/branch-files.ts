@@ -3,29 +3,26 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { JsonBytes } from "../../../base/json-spans.ts";
 import { TRANSCRIPT, type Snapshot } from "../../../store/content/snapshots.ts";
-import { withFile } from "../../../system/files.ts";
-import { eachLine } from "../../../system/lines.ts";
+import { eachLineOf } from "../../../system/lines.ts";
 import { TASK_LIST, type BranchFiles, type SideFile, type WriteRaw } from "../../forking.ts";
 import { recordsOn } from "../transcript/records.ts";
-import { isTaskFile, taskFolder } from "./task-list.ts";
+import { TASK_FILE, taskFolder } from "./task-list.ts";
 import { zeroUsage } from "./write.ts";
 
 /** A subagent's requests were billed to the source, so its copy has no usage. */
 function copySubagent(file: string, id: string, write: WriteRaw): void {
-  withFile(file, (fd, end) =>
-    eachLine({ file, fd, end }, (line) => {
-      for (const { offset, length } of recordsOn(file, line, () => undefined)) {
-        const start = offset - line.offset;
-        const json = new JsonBytes(line.bytes.toString("latin1", start, start + length));
-        zeroUsage(json);
-        json.replace(["sessionId"], JSON.stringify(id));
-        write(`${json.edited()}\n`);
-      }
-    }),
-  );
+  eachLineOf(file, undefined, (line) => {
+    for (const { offset, length } of recordsOn(file, line)) {
+      const start = offset - line.offset;
+      const json = new JsonBytes(line.bytes.toString("latin1", start, start + length));
+      zeroUsage(json);
+      json.replace(["sessionId"], JSON.stringify(id));
+      write(`${json.edited()}\n`);
+    }
+  });
 }
 
-export function branchFiles({ files }: Snapshot, folder: string): BranchFiles {
+export function planBranchFiles({ files }: Snapshot, folder: string): BranchFiles {
   const id = randomUUID();
   const ownFolder = path.join(folder, id);
   const rewrite = (source: string, write: WriteRaw): void => copySubagent(source, id, write);
@@ -38,7 +35,7 @@ export function branchFiles({ files }: Snapshot, folder: string): BranchFiles {
       if (stored.path === TRANSCRIPT || /\.record$/i.test(stored.path)) return [];
       if (stored.path.startsWith(TASK_LIST)) {
         const name = stored.path.slice(TASK_LIST.length);
-        return tasks && isTaskFile(name) ? [{ stored, target: path.join(tasks, name) }] : [];
+        return tasks && TASK_FILE.test(name) ? [{ stored, target: path.join(tasks, name) }] : [];
       }
       const target = path.join(ownFolder, ...stored.path.split("/"));
       return [{ stored, target, rewrite: /\.jsonl$/i.test(stored.path) ? rewrite : undefined }];

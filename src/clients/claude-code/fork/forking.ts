@@ -1,5 +1,6 @@
 // Plans forks of a Claude Code session, and brings together the parts that write, resume and snapshot it.
 import { LaganError } from "../../../base/errors.ts";
+import type { ModelTable } from "../../../core/billing/models.ts";
 import { sumTokens, type Block } from "../../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../../core/conversation/weights.ts";
 import {
@@ -9,20 +10,19 @@ import {
   type CutOptions,
   type RecallAdvice,
 } from "../../../core/cut/cut.ts";
-import type { ModelTable } from "../../../core/billing/models.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
-import { withFile } from "../../../system/files.ts";
 import type { OpenWindow } from "../../client.ts";
 import type { Forking, ForkPlan } from "../../forking.ts";
-import { RowBytes } from "../transcript/row-bytes.ts";
+import { withRowBytes } from "../transcript/row-bytes.ts";
 import type { Session } from "../transcript/session.ts";
-import { branchFiles } from "./branch-files.ts";
-import { historyOf } from "./history.ts";
-import { bashAdvice, forkPlaces, resumeOf, sessionFolder } from "./places.ts";
+import { planBranchFiles } from "./branch-files.ts";
+import { contentReader } from "./contents.ts";
+import { readHistory } from "./history.ts";
+import { bashAdvice, forkPlaces, planResume, sessionFolder } from "./places.ts";
 import { restoreSession, type RestoredSession } from "./restore.ts";
 import { snapshotSource } from "./snapshot-files.ts";
 import { copyTasks } from "./task-list.ts";
-import { contentReader, writeFork } from "./write.ts";
+import { writeFork } from "./write.ts";
 
 /** Leaving out an orphaned result or mending a broken link edits the history, so later thinking must go too. */
 function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block[] {
@@ -30,18 +30,16 @@ function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block
   const first = branch.rows.findIndex(
     (row) => row === branch.firstBreak || row.blocks.some((block) => orphans.has(block)),
   );
-  const from = branch.rows.find(
-    (row, i) => i >= first && first >= 0 && row.blocks.some((block) => !orphans.has(block)),
-  );
-  const next = from?.blocks.find((block) => !orphans.has(block));
+  const later = first < 0 ? [] : branch.rows.slice(first).flatMap(({ blocks }) => blocks);
+  const next = later.find((block) => !orphans.has(block));
   return thinkingAfter(conversation.blocks, next);
 }
 
 /** The session that a plan's blocks belong to. */
-const plannedOn = (plan: ForkPlan, session: Session): Session =>
+const plannedSession = (plan: ForkPlan, session: Session): Session =>
   (plan.restored as RestoredSession | undefined)?.session ?? session;
 
-/** Without `earlier`, what lagan 0.1 cut stays as it is. */
+/** Plans a cut of the session as mended by restore.ts, and writes nothing. Without `earlier`, nothing is mended. */
 export function planFork(
   session: Session,
   chosen: CutOptions,
@@ -60,6 +58,7 @@ export function planFork(
   }
   if (restored) {
     const { blocks, addedTokens, unfolded } = restored;
+    // The cache is lost from the first block that is mended or cut, and what was put back is no saving.
     const firsts = new Set([cut.firstEdit, unfolded && planned.branch.firstBreak?.blocks[0]]);
     cut = {
       ...cut,
@@ -71,15 +70,8 @@ export function planFork(
   // History that is missing from the file is not sent on resume, and is not lagan's saving.
   const tokensBefore =
     nextRequestTokens(conversation, window) - (branch.partial ? window.unattributedTokens : 0);
-  return {
-    session,
-    options,
-    advice,
-    cut,
-    tokensBefore,
-    tokensAfter: tokensBefore - cut.freedTokens,
-    ...(restored && { restored }),
-  };
+  const tokensAfter = tokensBefore - cut.freedTokens;
+  return { session, options, advice, cut, tokensBefore, tokensAfter, ...(restored && { restored }) };
 }
 
 export function forkingOf(
@@ -94,33 +86,32 @@ export function forkingOf(
     source,
     recallAdvice: bashAdvice,
     plan: (options, advice) => planFork(session, options, advice, earlier),
-    lineOf: (block, plan) => plannedOn(plan, session).transcript.rows[block.source]!.line,
+    lineOf: (block, plan) => plannedSession(plan, session).transcript.rows[block.source]!.line,
     withWriter(plan, work) {
-      if (branch.sidechain) {
+      if (branch.sidechain)
         throw new LaganError(
           `${file} is a subagent's transcript, which Claude Code cannot resume. Trim its parent session.`,
           "refused",
         );
-      }
       if (branch.rows.length === 0) return undefined;
-      return withFile(file, (fd) => {
-        const bytes = new RowBytes(file, fd);
-        return work({
-          contentOf: contentReader(plannedOn(plan, session), bytes),
+      const planned = plannedSession(plan, session);
+      return withRowBytes(file, (bytes) =>
+        work({
+          contentOf: contentReader(planned, bytes),
           places: (out) => forkPlaces(session, plan, out),
           write: (fork, edits, start, write) =>
-            writeFork(plannedOn(plan, session), bytes, { id: fork.id, plan, edits, start }, write),
-        });
-      });
+            writeFork(planned, bytes, { id: fork.id, plan, edits, start }, write),
+        }),
+      );
     },
     withHistory(work) {
       const mended = earlier && restoreSession(session, cutOptions({}), () => "", earlier)?.session;
-      return withFile(file, (fd) => work(historyOf(session, mended ?? session, new RowBytes(file, fd))));
+      return withRowBytes(file, (bytes) => work(readHistory(session, mended ?? session, bytes)));
     },
     copyState: (fork) => copyTasks(file, fork.path),
-    resume: (fork, project = transcript.cwd) => resumeOf(fork?.id ?? id, fork?.path ?? file, project),
+    resume: (fork, project = transcript.cwd) => planResume(fork?.id ?? id, fork?.path ?? file, project),
     snapshotSource: (lastPrompt) => snapshotSource(session, lastPrompt, models),
     sessionFolder,
-    branchFiles,
+    branchFiles: planBranchFiles,
   };
 }

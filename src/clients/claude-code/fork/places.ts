@@ -1,35 +1,37 @@
 // What a fork is called, where it goes, and how Claude Code is told to resume it from there.
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
-import { isFolder, localFolder, realPath, withFile } from "../../../system/files.ts";
-import { fromLastLine } from "../../../system/lines.ts";
+import { digestOf } from "../../../system/content.ts";
+import { isFolder, localFolder, realPath } from "../../../system/files.ts";
 import { shellWord } from "../../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, Resume } from "../../forking.ts";
-import { defaultRoots, newSessionFolderName } from "../locate.ts";
+import { defaultRoots, newSessionFolderName, sessionId, UUID } from "../locate.ts";
+import { readFromEnd } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
-import { sessionId, type Session } from "../transcript/session.ts";
+import type { Session } from "../transcript/session.ts";
+
+/** Has the form of a random UUID, which the client expects. */
+export const hashToUuid = (seed: string): string =>
+  digestOf(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 
 /**
- * Looks like a random UUID, but is a hash of the source's state and the options, so that the same trim
+ * A hash of the source's state and the options, so that the same trim
  * finds its earlier fork. If two different forks get one id, the writer sees that and tries the next `attempt`.
  */
 function forkId(session: Session, { options, advice, tokensAfter }: ForkPlan, attempt: number): string {
   const last = session.transcript.rows.at(-1);
   const state = [session.id, session.branch.rows.at(-1)?.uuid, last?.offset, last?.length, tokensAfter];
-  const seed = JSON.stringify([state, options, advice(""), attempt]);
-  const hex = createHash("sha256").update(seed).digest("hex");
-  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  return hashToUuid(JSON.stringify([state, options, advice(""), attempt]));
 }
 
 /** A fork ends with lagan's own record until the client appends to it. */
 function isUnusedFork(file: string, { tokensAfter }: ForkPlan): boolean {
-  const last =
-    withFile(file, (fd, size) => fromLastLine(fd, size, (line) => line.trimEnd() || undefined)) ?? "";
+  const last = readFromEnd(file, (line) => line.trimEnd() || undefined) ?? "";
   return last.startsWith(`{"type":"${FORK_RECORD}"`) && last.includes(`"tokens":${tokensAfter},`);
 }
 
+/** Where the fork may go, best first. An existing file is offered only if it may be this very fork, unused. */
 export function* forkPlaces(
   session: Session,
   plan: ForkPlan,
@@ -49,10 +51,9 @@ export function* forkPlaces(
       "usage",
     );
   // The client takes a session's id from its file name.
-  const named = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(sessionId(out));
+  const id = UUID.test(sessionId(out)) ? sessionId(out) : forkId(session, plan, 0);
   const existed = fs.existsSync(out);
-  if (!existed || isUnusedFork(out, plan))
-    yield { id: named ? sessionId(out) : forkId(session, plan, 0), path: out, existed };
+  if (!existed || isUnusedFork(out, plan)) yield { id, path: out, existed };
   throw new LaganError(`${out} already exists, and lagan never overwrites a file.`, "refused");
 }
 
@@ -66,13 +67,13 @@ export const bashAdvice: Forking["recallAdvice"] = (command) => (pointer) =>
 
 /** Flags that let the model run one command, with any arguments. The client adds them to the user's own. */
 function allowing(command: string | undefined): string[] {
-  // In a rule a star matches any text, which would allow other commands too. A bracket ends it, even if escaped.
+  // In a rule a star matches any text, which would allow other commands too. A bracket ends the rule, even if escaped.
   if (command === undefined || /[*()]/.test(command)) return [];
   const shells = process.platform === "win32" ? ["Bash", "PowerShell"] : ["Bash"];
   return ["--allowedTools", ...shells.map((shell) => `${shell}(${command}:*)`)];
 }
 
-export function resumeOf(id: string, file: string, project: string | undefined): Resume {
+export function planResume(id: string, file: string, project: string | undefined): Resume {
   const root = realPath(path.dirname(path.dirname(file)));
   // The client looks an id up under the extension in lower case.
   const named = path.basename(file) === `${id}.jsonl`;

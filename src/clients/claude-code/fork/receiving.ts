@@ -1,4 +1,4 @@
-// A moved session as a transcript that opens with a compaction.
+// Writes a session that is moved from another client as a transcript whose history is one summary.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { TYPICAL_PREFIX_TOKENS } from "../../../core/conversation/weights.ts";
@@ -7,10 +7,13 @@ import type { Arrival, ReceiverFor } from "../../moving.ts";
 import { defaultRoots } from "../locate.ts";
 import { readChosenModel, readSummarySettings } from "../summary-settings.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
-import { bashAdvice, resumeOf, sessionFolder } from "./places.ts";
+import { bashAdvice, planResume, sessionFolder } from "./places.ts";
 
 /** It has no response, so the client takes the model from the user's settings. */
-function transcriptOf(sessionId: string, { name, cwd, history, closing, sourceId, tokens }: Arrival): string {
+function formatTranscript(
+  sessionId: string,
+  { name, cwd, history, closing, sourceId, tokens }: Arrival,
+): string {
   const user = (content: string): object => ({ type: "user", message: { role: "user", content } });
   const rows = [
     {
@@ -53,7 +56,7 @@ export const receiver: ReceiverFor = (project, models, args) => {
       const own = randomUUID();
       return { id: own, path: path.join(folder, `${own}.jsonl`), existed: false };
     },
-    text: (fork, arrival) => transcriptOf(fork.id, arrival),
-    resume: (fork) => resumeOf(fork.id, fork.path, project),
+    text: (fork, arrival) => formatTranscript(fork.id, arrival),
+    resume: (fork) => planResume(fork.id, fork.path, project),
   };
 };

@@ -2,37 +2,37 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
-import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
+import { parseJson } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import { TRANSCRIPT } from "../../../store/content/snapshots.ts";
-import { listFolder, readAt, readWhole, statsUnder, withFile } from "../../../system/files.ts";
-import { eachLine } from "../../../system/lines.ts";
+import { readAt, readWhole, statsUnder, withFile } from "../../../system/files.ts";
+import { eachLineOf } from "../../../system/lines.ts";
 import { whyUnportable } from "../../../system/names.ts";
 import { TASK_LIST, type SnapshotSource, type SourceFile } from "../../forking.ts";
+import { listMatchingFiles, sessionId, sideFolder } from "../locate.ts";
 import { promptFinder } from "../transcript/prompts.ts";
-import { RowBytes } from "../transcript/row-bytes.ts";
+import { withRowBytes } from "../transcript/row-bytes.ts";
 import { isChained, type Row } from "../transcript/rows.ts";
-import { type Session, sessionId, sessionOf } from "../transcript/session.ts";
+import { buildSession, type Session } from "../transcript/session.ts";
 import { readTranscript, type Transcript } from "../transcript/transcript.ts";
-import { taskFiles } from "./task-list.ts";
+import { listTaskFiles } from "./task-list.ts";
 
 const OPENING_BYTES = 8192;
 const LOG = /\.jsonl(?:\.record)?$/i;
+const LAST_TIMESTAMP = /"timestamp":"([^"]+)"(?![^]*"timestamp":")/;
+/** The path of a saved output, in a text: its session's id, and its own name. */
 const SAVED_OUTPUT = /([\w-]{8,64})[\\/]+tool-results[\\/]+([\w.-]{0,200}\w)(?=[^\w.-]|\.\W)/g;
 
-function promptsIn({ file, rows }: Transcript): Row[] {
+function findPrompts({ file, rows }: Transcript): Row[] {
   const isPrompt = promptFinder();
-  return withFile(file, (fd) => {
-    const source = new RowBytes(file, fd);
-    const recordOf = (row: Row): JsonObject =>
-      asObject(parseJson(Buffer.from(source.read(row).raw, "latin1").toString())) ?? {};
-    return rows.filter((row) => row.blocks.some(({ kind }) => kind === "prompt") && isPrompt(recordOf(row)));
-  });
+  return withRowBytes(file, (bytes) =>
+    rows.filter((row) => row.blocks.some(({ kind }) => kind === "prompt") && isPrompt(bytes.parse(row))),
+  );
 }
 
 /** The last row to take: the end of the nth prompt's turn, or else the last whole record. */
-function lastRow({ rows }: Transcript, prompts: readonly Row[], at: number | undefined): Row | undefined {
+function findLastRow({ rows }: Transcript, prompts: readonly Row[], at: number | undefined): Row | undefined {
   if (at !== undefined && at > prompts.length)
     throw new LaganError(
       `--at ${at} is too far: the session has ${plural(prompts.length, "prompt")}.`,
@@ -44,46 +44,41 @@ function lastRow({ rows }: Transcript, prompts: readonly Row[], at: number | und
 }
 
 /** The offset after a row, and after its newline if that has been written. */
-function endOf(file: string, { offset, length }: Row): number {
+function offsetAfter(file: string, { offset, length }: Row): number {
   const after = withFile(file, (fd) => readAt(fd, offset + length, 2).toString("latin1"));
   return offset + length + (/^\r?\n/.exec(after)?.[0].length ?? 0);
 }
 
 /** How many bytes of a log are whole lines that were written by the time `until`. */
 function bytesWrittenBy(file: string, until: number): number {
-  return withFile(file, (fd, end) => {
-    let whole = 0;
-    let over = false;
-    let dated = until === Infinity;
-    eachLine({ file, fd, end }, ({ bytes, offset, ended }) => {
-      const stamp =
-        until === Infinity
-          ? undefined
-          : /"timestamp":"([^"]+)"(?![^]*"timestamp":")/.exec(bytes.toString("latin1"))?.[1];
-      over ||= Date.parse(stamp ?? "") > until || (!ended && parseJson(bytes.toString()) === undefined);
-      dated ||= !over && stamp !== undefined;
-      if (!over) whole = offset + bytes.length + Number(ended);
-    });
-    return dated ? whole : 0;
+  const takesAll = until === Infinity;
+  let wholeBytes = 0;
+  let isPast = false;
+  let hasBegun = takesAll;
+  eachLineOf(file, undefined, ({ bytes, offset, ended }) => {
+    const stamp = takesAll ? undefined : LAST_TIMESTAMP.exec(bytes.toString("latin1"))?.[1];
+    isPast ||= Date.parse(stamp ?? "") > until || (!ended && parseJson(bytes.toString()) === undefined);
+    if (isPast) return;
+    hasBegun ||= stamp !== undefined;
+    wholeBytes = offset + bytes.length + Number(ended);
   });
+  return hasBegun ? wholeBytes : 0;
 }
 
 /** Older clients kept subagents' files beside the sessions, and named the session inside. */
 function looseSubagents(transcript: string): [string, string][] {
-  const folder = path.dirname(transcript);
-  return listFolder(folder).flatMap((entry): [string, string][] => {
-    const file = path.join(folder, entry.name);
-    if (!entry.isFile() || !/^agent-.*\.jsonl$/i.test(entry.name)) return [];
-    const opening = withFile(file, (fd) => readAt(fd, 0, OPENING_BYTES).toString());
-    return opening.includes(`"sessionId":"${sessionId(transcript)}"`)
-      ? [[`subagents/${entry.name}`, file]]
-      : [];
-  });
+  return listMatchingFiles(path.dirname(transcript), /^agent-.*\.jsonl$/i).flatMap(
+    (file): [string, string][] => {
+      const opening = withFile(file, (fd) => readAt(fd, 0, OPENING_BYTES).toString());
+      const isOwn = opening.includes(`"sessionId":"${sessionId(transcript)}"`);
+      return isOwn ? [[`subagents/${path.basename(file)}`, file]] : [];
+    },
+  );
 }
 
 /** The files in the session's folder, as they stood at `until`. Links are not followed. */
 function sideFiles(transcript: string, until: number): SourceFile[] {
-  const folder = path.join(path.dirname(transcript), sessionId(transcript));
+  const folder = sideFolder(transcript);
   const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statsUnder(folder) : [])
     .filter(({ stats }) => stats.isFile())
     .map(({ file }): [string, string] => [path.relative(folder, file).split(path.sep).join("/"), file]);
@@ -98,17 +93,14 @@ function sideFiles(transcript: string, until: number): SourceFile[] {
     all.filter((each) => LOG.test(each.path) && each.sizeBytes > 0).map((each) => each.path.toLowerCase()),
   );
   // A saved output has no timestamp, so a snapshot that stops early gets only those that its text names.
-  return all.filter(
-    ({ path: name }) =>
-      logs.has(name.toLowerCase()) ||
-      (until === Infinity
-        ? !LOG.test(name)
-        : logs.has(name.toLowerCase().replace(/\.meta\.json$/, ".jsonl"))),
-  );
+  return all.filter(({ path: name }) => {
+    const log = name.toLowerCase().replace(/\.meta\.json$/, ".jsonl");
+    return logs.has(log) || (until === Infinity && !LOG.test(name));
+  });
 }
 
 /** Looks first under `session`, which the text names as the owner: a fork's outputs are in its source's folder. */
-function savedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
+function findSavedOutput(transcript: string, session: string, name: string): SourceFile | undefined {
   for (const owner of [session, sessionId(transcript)]) {
     const file = path.join(path.dirname(transcript), owner, "tool-results", name);
     const stats = whyUnportable(name) ? undefined : fs.lstatSync(file, { throwIfNoEntry: false });
@@ -117,7 +109,7 @@ function savedOutput(transcript: string, session: string, name: string): SourceF
   return undefined;
 }
 
-function taskSource(file: string): SourceFile {
+function readTask(file: string): SourceFile {
   // The client rewrites a task in place, so it is read at once.
   const bytes = readWhole(file);
   return { path: TASK_LIST + path.basename(file), file, sizeBytes: bytes.length, bytes };
@@ -129,11 +121,11 @@ export function snapshotSource(
   models: ModelTable,
 ): SnapshotSource {
   const { file } = whole.transcript;
-  const allPrompts = promptsIn(whole.transcript);
-  const last = lastRow(whole.transcript, allPrompts, lastPrompt);
-  const sizeBytes = last ? endOf(file, last) : 0;
+  const allPrompts = findPrompts(whole.transcript);
+  const last = findLastRow(whole.transcript, allPrompts, lastPrompt);
+  const sizeBytes = last ? offsetAfter(file, last) : 0;
   const partial = last !== whole.transcript.rows.at(-1);
-  const session = partial ? sessionOf(readTranscript(file, undefined, sizeBytes), models) : whole;
+  const session = partial ? buildSession(readTranscript(file, undefined, sizeBytes), models) : whole;
   const { transcript, branch } = session;
   if (branch.sidechain)
     throw new LaganError(`${file} is a subagent's transcript. Its parent session holds it.`, "refused");
@@ -152,21 +144,22 @@ export function snapshotSource(
     files() {
       const turnEnds = prompts
         .slice(1)
-        .flatMap((_, i) => lastRow(transcript, prompts, i + 1) ?? [])
+        .flatMap((_, i) => findLastRow(transcript, prompts, i + 1) ?? [])
         .map(({ offset, length }) => offset + length + 1);
       return [
         { path: TRANSCRIPT, file, sizeBytes, turnEnds },
         ...sideFiles(file, partial ? session.activeAt : Infinity),
-        ...(partial ? [] : taskFiles(file).map(taskSource)),
+        ...(partial ? [] : listTaskFiles(file).map(readTask)),
       ];
     },
     see(text) {
       if (text.includes("tool-results"))
         for (const [, owner, name] of text.matchAll(SAVED_OUTPUT)) ownerByOutput.set(name!, owner!);
     },
+    // What is seen of one saved output can name another, so this must go on to entries that are added meanwhile.
     *namedFiles() {
       for (const [name, owner] of ownerByOutput) {
-        const found = savedOutput(file, owner, name);
+        const found = findSavedOutput(file, owner, name);
         if (found) yield found;
       }
     },

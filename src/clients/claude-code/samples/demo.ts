@@ -4,8 +4,8 @@ import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
 import { HOUR_MS } from "../../../base/time.ts";
+import { writeWhole } from "../../../system/drafts.ts";
 import { makePrivateFolder } from "../../../system/files.ts";
-import { Draft } from "../../../system/drafts.ts";
 import { projectFolderName } from "../locate.ts";
 import { tell, type Story } from "./story.ts";
 
@@ -33,33 +33,22 @@ const SAMPLES: readonly (readonly [endedHoursAgo: number, story: Story])[] = [
   [122, { ...harbour, seed: 5, title: "Review the crane scheduler", turns: 14, breaks: { 8: 65 } }],
 ];
 
-export interface Demo {
-  readonly root: string;
-  readonly home: string;
-}
-
 function writeSample(root: string, story: Story, endAt: number): void {
-  const folder = path.join(root, projectFolderName(story.cwd));
+  // The story is told twice, since its start depends on how long it lasts.
   const { id, endAt: lengthMs } = tell(story, 0, () => undefined);
-  makePrivateFolder(folder);
-  const draft = new Draft(folder);
-  try {
-    tell(story, endAt - lengthMs, (record) => draft.write(`${JSON.stringify(record)}\n`));
-    draft.replace(path.join(folder, `${id}.jsonl`));
-  } finally {
-    draft.discard();
-  }
+  let text = "";
+  tell(story, endAt - lengthMs, (record) => (text += `${JSON.stringify(record)}\n`));
+  writeWhole(path.join(root, projectFolderName(story.cwd), `${id}.jsonl`), text);
 }
 
 /** The folder's name is fixed, so that one `--demo` command can recall what another has cut. */
-export function prepareDemo(now: number): Demo {
+export function prepareDemo(now: number): { root: string; home: string } {
   const uid = process.getuid?.();
   const folder = path.join(os.tmpdir(), `lagan-demo-${uid ?? "user"}`);
   makePrivateFolder(folder);
   const stats = fs.lstatSync(folder);
-  if (!stats.isDirectory() || (uid !== undefined && stats.uid !== uid)) {
+  if (!stats.isDirectory() || (uid !== undefined && stats.uid !== uid))
     throw new LaganError(`${folder} belongs to someone else. Set TMPDIR to another folder.`, "refused");
-  }
   const demo = { root: path.join(folder, "projects"), home: path.join(folder, "home") };
   const stamp = path.join(folder, "written");
   if (now - (fs.statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0) > FRESH_MS) {

@@ -67,7 +67,7 @@ function codeLine(dice: Dice): string {
   ]);
 }
 
-export function sentence(dice: Dice): string {
+export function makeSentence(dice: Dice): string {
   const noun = dice.pick(NOUNS);
   const other = dice.pick(NOUNS);
   const verb = dice.pick(VERBS);
@@ -78,11 +78,11 @@ export function sentence(dice: Dice): string {
   ]);
 }
 
-export function request(dice: Dice): string {
+export function makePrompt(dice: Dice): string {
   return `${dice.pick(["Now", "Please also", "Good. Next,"])} ${dice.pick(VERBS)} the ${dice.pick(NOUNS)} before the ${dice.pick(NOUNS)} is saved.`;
 }
 
-export interface Action {
+interface ToolUse {
   readonly name: string;
   readonly input: JsonObject;
   readonly result: string;
@@ -90,12 +90,12 @@ export interface Action {
   readonly display: JsonObject;
 }
 
-function shell(command: string, stdout: string): Action {
+function shell(command: string, stdout: string): ToolUse {
   return { name: "Bash", input: { command }, result: stdout, display: { stdout, stderr: "" } };
 }
 
 /** A file as the agent read it. */
-export interface Reading {
+export interface ReadFile {
   readonly file: string;
   readonly content: string;
 }
@@ -108,7 +108,7 @@ const GOING_BACK = 0.4;
 const REMEMBERED_READINGS = 20;
 
 /** `readings` are the agent's latest, and a Read adds to them. */
-export function action(dice: Dice, cwd: string, readings: Reading[]): Action {
+export function makeToolUse(dice: Dice, cwd: string, readings: ReadFile[]): ToolUse {
   const code = (low: number, high: number): string => repeat(dice.skewed(low, high), () => codeLine(dice));
   const file = `${dice.pick(FOLDERS)}/${dice.pick(NOUNS.slice(0, 6))}.ts`;
   const filePath = `${cwd}/${file}`;
@@ -116,28 +116,17 @@ export function action(dice: Dice, cwd: string, readings: Reading[]): Action {
   if (roll < 0.27 || readings.length === 0) {
     const content = code(20, 420);
     if (readings.push({ file, content }) > REMEMBERED_READINGS) readings.shift();
-    const result = content
-      .split("\n")
-      .map((line, i) => `${i + 1}\t${line}`)
-      .join("\n");
-    return {
-      name: "Read",
-      input: { file_path: filePath },
-      result,
-      display: { type: "text", file: { filePath, content } },
-    };
+    const numbered = content.split("\n").map((line, i) => `${i + 1}\t${line}`);
+    const display = { type: "text", file: { filePath, content } };
+    return { name: "Read", input: { file_path: filePath }, result: numbered.join("\n"), display };
   }
   if (roll < 0.52) {
     const edited = dice.next() < GOING_BACK ? dice.pick(readings) : readings.at(-1)!;
     const lines = edited.content.split("\n");
     const quoted = lines.splice(dice.between(0, lines.length - 1), dice.skewed(1, 25)).join("\n");
     const input = { file_path: `${cwd}/${edited.file}`, old_string: quoted, new_string: code(2, 45) };
-    return {
-      name: "Edit",
-      input,
-      result: `Updated ${edited.file}.`,
-      display: { ...input, originalFile: edited.content },
-    };
+    const display = { ...input, originalFile: edited.content };
+    return { name: "Edit", input, result: `Updated ${edited.file}.`, display };
   }
   if (roll < 0.56) {
     const input = { file_path: filePath, content: code(30, 200) };
@@ -155,11 +144,10 @@ export function action(dice: Dice, cwd: string, readings: Reading[]): Action {
     const hits = repeat(dice.skewed(2, 50), () => `${file}:${dice.between(1, 400)}:${codeLine(dice)}`);
     return shell(`grep -rn ${dice.pick(NOUNS)} src`, hits);
   }
-  if (roll < 0.92)
-    return shell(
-      "git diff",
-      repeat(dice.skewed(5, 160), () => dice.pick(["+", "-", " "]) + codeLine(dice)),
-    );
+  if (roll < 0.92) {
+    const diff = repeat(dice.skewed(5, 160), () => dice.pick(["+", "-", " "]) + codeLine(dice));
+    return shell("git diff", diff);
+  }
   return shell(
     `node scripts/${dice.pick(VERBS)}.js`,
     repeat(dice.skewed(1, 30), () => `${dice.pick(NOUNS)} ${dice.hex(8)} done`),

@@ -1,9 +1,9 @@
 // Plays out a made-up session and writes it down as the client would, with usage that adds up.
-import { TTL_MS } from "../../../core/billing/cache.ts";
 import type { JsonObject } from "../../../base/json.ts";
-import { measure } from "../../../core/conversation/tokens.ts";
+import { TTL_MS } from "../../../core/billing/cache.ts";
 import type { Ttl } from "../../../core/billing/usage.ts";
-import { action, Dice, request, sentence, type Reading } from "./project.ts";
+import { measure } from "../../../core/conversation/tokens.ts";
+import { Dice, makePrompt, makeSentence, makeToolUse, type ReadFile } from "./project.ts";
 
 export interface Story {
   readonly seed: number;
@@ -20,13 +20,13 @@ export interface Story {
 
 const PREFIX_TOKENS = 17_400;
 
-class Recorder {
+class StoryWriter {
   readonly dice: Dice;
   readonly id: string;
   clock: number;
   readonly #story: Story;
   readonly #emit: (record: JsonObject) => void;
-  readonly #readings: Reading[] = [];
+  readonly #readings: ReadFile[] = [];
   #parent: string | null = null;
   #tokens = PREFIX_TOKENS;
   #cached = 0;
@@ -82,32 +82,27 @@ class Recorder {
       output_tokens_details: { thinking_tokens: thinking },
       service_tier: "standard",
     };
-    [this.#cached, this.#cachedAt] = [read + written, this.clock];
+    this.#cached = read + written;
+    this.#cachedAt = this.clock;
     const id = `msg_${dice.hex(24)}`;
     const requestId = `req_${dice.hex(24)}`;
     const thought =
       thinking > 0 ? [{ type: "thinking", thinking: "", signature: dice.hex(300 + thinking * 4) }] : [];
     const stop = blocks.at(-1)?.type === "tool_use" ? "tool_use" : "end_turn";
-    for (const block of [...thought, ...blocks]) {
-      const message = {
-        id,
-        type: "message",
-        role: "assistant",
-        model,
-        content: [block],
-        stop_reason: stop,
-        usage,
-      };
-      this.row("assistant", { message, requestId });
-    }
+    const response = { id, type: "message", role: "assistant", model };
+    for (const block of [...thought, ...blocks])
+      this.row("assistant", {
+        message: { ...response, content: [block], stop_reason: stop, usage },
+        requestId,
+      });
     this.#tokens += output;
   }
 
   useTool(): void {
     const { dice } = this;
-    const { name, input, result, display } = action(dice, this.#story.cwd, this.#readings);
+    const { name, input, result, display } = makeToolUse(dice, this.#story.cwd, this.#readings);
     const id = `toolu_${dice.hex(24)}`;
-    const remark = dice.next() < 0.3 ? sentence(dice) : "";
+    const remark = dice.next() < 0.3 ? makeSentence(dice) : "";
     const call = { type: "tool_use", id, name, input };
     this.respond(remark ? [{ type: "text", text: remark }, call] : [call], remark + JSON.stringify(call));
     const content = [{ type: "tool_result", tool_use_id: id, content: result }];
@@ -121,7 +116,9 @@ class Recorder {
     this.#tokens = PREFIX_TOKENS;
     this.#cached = PREFIX_TOKENS - 2;
     this.row("system", { subtype: "compact_boundary", logicalParentUuid, compactMetadata });
-    this.say(Array.from({ length: 120 }, () => sentence(this.dice)).join(" "), { isCompactSummary: true });
+    this.say(Array.from({ length: 120 }, () => makeSentence(this.dice)).join(" "), {
+      isCompactSummary: true,
+    });
   }
 }
 
@@ -131,20 +128,20 @@ export function tell(
   startAt: number,
   emit: (record: JsonObject) => void,
 ): { id: string; endAt: number } {
-  const recorder = new Recorder(story, startAt, emit);
-  const { dice } = recorder;
+  const writer = new StoryWriter(story, startAt, emit);
+  const { dice } = writer;
   for (let turn = 0; turn < story.turns; turn++) {
-    recorder.clock += (story.breaks?.[turn] ?? dice.next() * 2) * 60_000;
-    if (turn === story.compactAt) recorder.compact();
-    recorder.say(turn === 0 ? `${story.title}.` : request(dice));
+    writer.clock += (story.breaks?.[turn] ?? dice.next() * 2) * 60_000;
+    if (turn === story.compactAt) writer.compact();
+    writer.say(turn === 0 ? `${story.title}.` : makePrompt(dice));
     if (turn === 0) {
-      const content = Array.from({ length: 40 }, (_, i) => `- skill-${i}: ${sentence(dice)}`).join("\n");
-      recorder.row("attachment", { attachment: { type: "skill_listing", content } }, content);
+      const content = Array.from({ length: 40 }, (_, i) => `- skill-${i}: ${makeSentence(dice)}`).join("\n");
+      writer.row("attachment", { attachment: { type: "skill_listing", content } }, content);
     }
-    for (let steps = dice.between(4, 18); steps > 0; steps--) recorder.useTool();
-    const text = Array.from({ length: dice.between(2, 12) }, () => sentence(dice)).join(" ");
-    recorder.respond([{ type: "text", text }], text);
+    for (let steps = dice.between(4, 18); steps > 0; steps--) writer.useTool();
+    const text = Array.from({ length: dice.between(2, 12) }, () => makeSentence(dice)).join(" ");
+    writer.respond([{ type: "text", text }], text);
   }
-  emit({ type: "custom-title", customTitle: `Sample: ${story.title}`, sessionId: recorder.id });
-  return { id: recorder.id, endAt: recorder.clock };
+  emit({ type: "custom-title", customTitle: `Sample: ${story.title}`, sessionId: writer.id });
+  return { id: writer.id, endAt: writer.clock };
 }

@@ -3,34 +3,32 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../../base/errors.ts";
 import { asString } from "../../../base/json.ts";
-import type { ChosenItem, Diet } from "../../diet.ts";
-import type { PluginSource } from "../../setup/program-folder.ts";
-import { userSettingsFile } from "../locate.ts";
-import type { DietSetup } from "../plugin-files.ts";
-import { readClaudeSettings } from "../settings.ts";
-import { PLUGIN_DIRS, readDietSetup } from "./diet-setup.ts";
 import { dietFolder } from "../../../store/home.ts";
 import {
   readIntactChanges,
   withSettingsLock,
   type Setting,
 } from "../../../store/journals/settings-changes.ts";
-import { levers, pluginOf } from "./levers.ts";
+import type { ChosenItem, Diet } from "../../diet.ts";
+import type { PluginSource } from "../../setup/program-folder.ts";
+import { userSettingsFile } from "../locate.ts";
+import type { DietSetup } from "../plugin-files.ts";
+import { readClaudeSettings } from "../settings.ts";
+import { PLUGIN_DIRS, PLUGIN_DIRS_KEYS, readDietSetup } from "./diet-setup.ts";
+import { findPluginName, levers } from "./levers.ts";
 import { writeDietPlugin } from "./plugin-folder.ts";
-import { addSettings, settingIn, SettingsDraft, undoSettings } from "./settings-edits.ts";
+import { addSettings, readSetting, SettingsDraft, undoSettings } from "./settings-edits.ts";
 
-interface DietPlan {
-  readonly file: string;
-  readonly settings: readonly Setting[];
+interface DietPlan extends ReturnType<Diet["plan"]> {
   /** Undefined if the settings do it all. */
   readonly plugin: DietSetup | undefined;
 }
 
-/** The folders that the variable names already stay in it. */
-function loadingPlugin(home: string, file: string): Setting[] {
-  const keys = ["env", PLUGIN_DIRS];
-  const own = asString(settingIn(file, keys));
-  const known = readClaudeSettings([]).variables.get(PLUGIN_DIRS);
+/** The setting that adds the diet's folder to those that the client loads plugins from. None if it is there. */
+function planPluginSetting(home: string, file: string): Setting[] {
+  const keys = PLUGIN_DIRS_KEYS;
+  const own = asString(readSetting(file, keys));
+  const known = readClaudeSettings().variables.get(PLUGIN_DIRS);
   if (known?.managed)
     throw new LaganError(`${known.where} sets ${PLUGIN_DIRS}, so lagan cannot load its plugin.`, "refused");
   const folders = (own ?? process.env[PLUGIN_DIRS])?.split(path.delimiter) ?? [];
@@ -42,7 +40,8 @@ function loadingPlugin(home: string, file: string): Setting[] {
 /** Throws if the settings cannot be parsed, or the record of changes to them is damaged. */
 function planDiet(home: string, items: readonly ChosenItem[]): DietPlan {
   const file = userSettingsFile();
-  settingIn(file, []);
+  // These two are read only so that they throw now, before the user is asked.
+  readSetting(file, []);
   readIntactChanges(home);
   const settings = items.flatMap(({ setting }) => setting ?? []);
   if (settings.length === items.length) return { file, settings, plugin: undefined };
@@ -51,7 +50,7 @@ function planDiet(home: string, items: readonly ChosenItem[]): DietPlan {
   const { deferred, shortened } = readDietSetup(home);
   return {
     file,
-    settings: [...settings, ...loadingPlugin(home, file)],
+    settings: [...settings, ...planPluginSetting(home, file)],
     plugin: {
       version: 1,
       deferred: [...new Set([...deferred, ...byPlugin("tool")])],
@@ -85,16 +84,22 @@ function unloadPlugin(home: string): boolean {
 }
 
 export function undoDiet(home: string): (readonly string[])[] {
-  if (!fs.existsSync(home)) return unloadPlugin(home) ? [["env", PLUGIN_DIRS]] : [];
+  if (!fs.existsSync(home)) return unloadPlugin(home) ? [PLUGIN_DIRS_KEYS] : [];
   return withSettingsLock(home, () => {
     const undone: (readonly string[])[] = [];
     try {
       undone.push(...undoSettings(home, "diet").map(({ keys }) => keys));
     } finally {
-      if (unloadPlugin(home)) undone.push(["env", PLUGIN_DIRS]);
+      if (unloadPlugin(home)) undone.push(PLUGIN_DIRS_KEYS);
     }
     return undone;
   });
 }
 
-export const diet: Diet = { levers, pluginOf, plan: planDiet, apply: applyDiet, undo: undoDiet };
+export const diet: Diet = {
+  levers,
+  pluginOf: findPluginName,
+  plan: planDiet,
+  apply: applyDiet,
+  undo: undoDiet,
+};

@@ -1,16 +1,16 @@
 // Chooses for each item the gentlest of Claude Code's levers that works.
 import { unlessFault } from "../../../base/errors.ts";
-import { asObject, valueAt } from "../../../base/json.ts";
+import { asObject, valueAt, type JsonObject } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import { DAY_MS } from "../../../base/time.ts";
-import { ENOUGH_SESSIONS, type DietScene, type Judged, type Lever } from "../../diet.ts";
-import { pluginBar, type PluginBar } from "../plugin-bar.ts";
-import { RECALL_TOOL } from "../../setup/plugin-setup.ts";
-import { readClaudeSettings, type ClaudeSettings } from "../settings.ts";
 import type { Setting } from "../../../store/journals/settings-changes.ts";
+import { ENOUGH_SESSIONS, type DietScene, type Judged, type Lever } from "../../diet.ts";
+import { RECALL_TOOL } from "../../setup/plugin-setup.ts";
+import { pluginBar, type PluginBar } from "../plugin-bar.ts";
+import { readClaudeSettings, type ClaudeSettings } from "../settings.ts";
 import { readDietSetup } from "./diet-setup.ts";
 
-export interface Circumstances {
+interface DietLimits {
   readonly now: number;
   readonly settings: Pick<ClaudeSettings, "merged" | "managed">;
   readonly bar: PluginBar | undefined;
@@ -33,64 +33,62 @@ const ESSENTIAL = new Set([
 const keep = (why: string): Lever => ({ action: "keep", why });
 
 /** The plugin that an item comes with, by the client's way of naming it. */
-export function pluginOf({ kind, name }: Pick<Judged, "kind" | "name">): string | undefined {
+export function findPluginName({ kind, name }: Pick<Judged, "kind" | "name">): string | undefined {
   if (kind === "mcp") return /^plugin[:_]([^:_]+)[:_]/.exec(name)?.[1];
   return kind === "skill" || kind === "agent" ? /^([^:]+):/.exec(name)?.[1] : undefined;
 }
 
-function isManaged({ kind, name }: Judged, { managed }: Circumstances["settings"]): boolean {
+const findPluginId = (plugin: string, enabledPlugins: unknown): string | undefined =>
+  Object.keys(asObject(enabledPlugins) ?? {}).find((id) => id.startsWith(`${plugin}@`));
+
+/** Whether the organisation's settings name the item, or the plugin that it comes with. */
+function isManaged({ kind, name }: Judged, managed: ClaudeSettings["managed"]): boolean {
   const quoted = JSON.stringify(kind === "agent" ? `Agent(${name})` : name);
-  const plugin = kind === "plugin" ? name : pluginOf({ kind, name });
-  return managed.some(
-    ({ skillOverrides, permissions, allowedMcpServers, managedMcpServers, enabledPlugins }) => {
-      const naming =
-        { skill: skillOverrides, mcp: [allowedMcpServers, managedMcpServers] }[kind as string] ?? permissions;
-      return (
-        JSON.stringify(naming ?? {}).includes(quoted) ||
-        (plugin !== undefined && idOf(plugin, enabledPlugins) !== undefined)
-      );
-    },
-  );
+  const plugin = kind === "plugin" ? name : findPluginName({ kind, name });
+  return managed.some((settings) => {
+    const naming =
+      kind === "mcp" ? [settings.allowedMcpServers, settings.managedMcpServers] : settings.permissions;
+    const isNamed = JSON.stringify([(kind === "skill" && settings.skillOverrides) || naming]).includes(
+      quoted,
+    );
+    return isNamed || (plugin !== undefined && findPluginId(plugin, settings.enabledPlugins) !== undefined);
+  });
 }
 
-const idOf = (plugin: string, enabled: unknown): string | undefined =>
-  Object.keys(asObject(enabled) ?? {}).find((id) => id.startsWith(`${plugin}@`));
-
-function turningOff({ kind, name, builtIn }: Judged, { merged }: Circumstances["settings"]): Lever {
-  const id = kind === "plugin" ? idOf(name, merged.enabledPlugins) : undefined;
+/** For a plugin, an MCP server or an agent. */
+function planTurningOff({ kind, name, builtIn }: Judged, merged: JsonObject): Lever {
+  const id = kind === "plugin" ? findPluginId(name, merged.enabledPlugins) : undefined;
   if (kind === "plugin" && !id) return keep("no setting of yours enables it");
   // The client's own features start these.
   if (builtIn || name === "general-purpose" || (kind !== "agent" && name === "lagan"))
     return keep("built in");
-  const setting: Setting = id
-    ? { keys: ["enabledPlugins", id], value: false, replaces: true }
-    : kind === "mcp"
-      ? { keys: ["deniedMcpServers"], value: { serverName: name }, inList: true }
-      : { keys: ["permissions", "deny"], value: `Agent(${name})`, inList: true };
+  let setting: Setting = { keys: ["permissions", "deny"], value: `Agent(${name})`, inList: true };
+  if (kind === "mcp") setting = { keys: ["deniedMcpServers"], value: { serverName: name }, inList: true };
+  if (id) setting = { keys: ["enabledPlugins", id], value: false, replaces: true };
   const isOff = [valueAt(merged, setting.keys)]
     .flat()
     .some((each) => JSON.stringify(each) === JSON.stringify(setting.value));
   return isOff ? keep("turned off already") : { action: "turn-off", why: "never used", setting };
 }
 
-export function leverFor(
+export function chooseLever(
   item: Judged,
-  { now, settings, bar, hasToolSearch, skillsOverBudget, handled }: Circumstances,
+  { now, settings, bar, hasToolSearch, skillsOverBudget, handled }: DietLimits,
 ): Lever {
   const { kind, name, sessions, sessionsUsing } = item;
   if (kind === "instructions" || kind === "hook") return { action: "show", why: "your own" };
   if (!item.isCurrent) return keep("no longer offered");
-  if (isManaged(item, settings)) return keep("a managed setting decides");
+  if (isManaged(item, settings.managed)) return keep("a managed setting decides");
   if (item.lastUsedAt > now - LATELY_MS) return keep("used lately");
   if (sessionsUsing > (kind === "tool" ? sessions * RARE_SHARE : 0)) return keep("in use");
   if (handled.includes(`${kind} ${name}`)) return keep("done already");
   if (kind === "tool" && (ESSENTIAL.has(name) || !item.isDefinition))
     return keep(item.isDefinition ? "essential" : "deferred already");
   if (sessions < ENOUGH_SESSIONS) return keep(`offered in only ${plural(sessions, "session")}`);
-  if (kind !== "tool" && kind !== "skill") return turningOff(item, settings);
+  if (kind !== "tool" && kind !== "skill") return planTurningOff(item, settings.merged);
 
   // Hiding a skill altogether can move its text into a tool, and the setting does not reach a plugin's skill.
-  if (kind === "skill" && pluginOf(item) === undefined) {
+  if (kind === "skill" && findPluginName(item) === undefined) {
     const setting = { keys: ["skillOverrides", name], value: "name-only" };
     if (valueAt(settings.merged, setting.keys) !== undefined) return keep("set already");
     if (!skillsOverBudget) return { action: "shorten", why: "never used", setting };
@@ -108,13 +106,10 @@ export function levers({ home, now, demo, current }: DietScene, warnings: string
   const applied = readDietSetup(home);
   const deferred = bar?.from === "loading" ? [] : applied.deferred;
   const shortened = bar ? [] : applied.shortened;
-  const settings = (!demo && unlessFault(() => readClaudeSettings([]), warnings)) || {
-    merged: {},
-    managed: [],
-  };
+  const settings = (!demo && unlessFault(readClaudeSettings, warnings)) || { merged: {}, managed: [] };
   const isChosen = (name: string): boolean =>
     shortened.includes(name) || valueAt(settings.merged, ["skillOverrides", name]) !== undefined;
-  const circumstances = {
+  const limits = {
     now,
     settings,
     bar,
@@ -124,5 +119,5 @@ export function levers({ home, now, demo, current }: DietScene, warnings: string
     ),
     handled: [...deferred.map((name) => `tool ${name}`), ...shortened.map((name) => `skill ${name}`)],
   };
-  return (item) => leverFor(item, circumstances);
+  return (item) => chooseLever(item, limits);
 }

@@ -1,94 +1,77 @@
 // Lays Claude Code's plugins out in lagan's own folder.
-import fs from "node:fs";
 import path from "node:path";
+import { dietFolder, marketplaceFolder, pluginRunsFolder } from "../../../store/home.ts";
+import { readWhole } from "../../../system/files.ts";
+import { SETUP_FILE, type PluginOptions } from "../../setup/plugin-setup.ts";
 import {
-  json,
+  formatJson,
   PLUGIN_NAME,
-  setupOf,
+  prepareSetup,
   shortDigest,
   writeIfChanged,
   type PluginSource,
 } from "../../setup/program-folder.ts";
 import { DIET_FILE, PROBE_FILE, type DietSetup, type ProbeSetup } from "../plugin-files.ts";
-import { SETUP_FILE, type PluginOptions, type Setup } from "../../setup/plugin-setup.ts";
-import { dietFolder, marketplaceFolder, pluginRunsFolder } from "../../../store/home.ts";
 
 export const PLUGIN_ID = `${PLUGIN_NAME}@${PLUGIN_NAME}`;
-const HOOKS_FILE = "plugin-hooks.js";
+const AUTHOR = { name: "The lagan authors" };
 const DESCRIPTION = "Cuts old tool output from the live session when that pays, and keeps it for recall.";
 
+/** For each plugin, by its name: the program's file that has its hooks, and the file that it reads its setup from. */
+const PLUGINS = {
+  [PLUGIN_NAME]: { hooksFile: "plugin-hooks.js", setupFile: SETUP_FILE, description: DESCRIPTION },
+  "lagan-probe": { hooksFile: "probe-hooks.js", setupFile: PROBE_FILE, description: "Runs one probe." },
+  "lagan-diet": {
+    hooksFile: "diet-hooks.js",
+    setupFile: DIET_FILE,
+    description: "Keeps rarely used tools and skills reachable, but out of every request.",
+  },
+};
+
+/** Returns the folder. */
 function writePlugin(
+  name: keyof typeof PLUGINS,
   folder: string,
-  hooksFile: string,
-  about: Readonly<Record<"name" | "version" | "description", string>>,
-): void {
-  writeIfChanged(path.join(folder, "hooks", "register.js"), fs.readFileSync(hooksFile));
-  writeIfChanged(path.join(folder, "hooks", "hooks.json"), json({ modules: ["./register.js"] }));
+  source: PluginSource,
+  setup: object,
+): string {
+  const { hooksFile, setupFile, description } = PLUGINS[name];
+  const manifest = { name, version: source.version, description, author: AUTHOR, license: "MIT" };
+  writeIfChanged(path.join(folder, setupFile), formatJson(setup));
   writeIfChanged(
-    path.join(folder, ".claude-plugin", "plugin.json"),
-    json({ ...about, author: { name: "The lagan authors" }, license: "MIT" }),
+    path.join(folder, "hooks", "register.js"),
+    readWhole(path.join(source.programDir, hooksFile)),
   );
+  writeIfChanged(path.join(folder, "hooks", "hooks.json"), formatJson({ modules: ["./register.js"] }));
+  writeIfChanged(path.join(folder, ".claude-plugin", "plugin.json"), formatJson(manifest));
+  return folder;
 }
 
 /** Lays out the plugin for one run of a probe. */
-export function probeFolder(
-  folder: string,
-  { programDir, version }: PluginSource,
-  setup: ProbeSetup,
-): string {
-  writeIfChanged(path.join(folder, PROBE_FILE), json(setup));
-  writePlugin(folder, path.join(programDir, "probe-hooks.js"), {
-    name: "lagan-probe",
-    version,
-    description: "Runs one probe.",
-  });
-  return folder;
-}
+export const probeFolder = (folder: string, source: PluginSource, setup: ProbeSetup): string =>
+  writePlugin("lagan-probe", folder, source, setup);
 
-export function writeDietPlugin({ programDir, version, home }: PluginSource, setup: DietSetup): void {
-  writeIfChanged(path.join(dietFolder(home), DIET_FILE), json(setup));
-  writePlugin(dietFolder(home), path.join(programDir, "diet-hooks.js"), {
-    name: "lagan-diet",
-    version,
-    description: "Keeps rarely used tools and skills reachable, but out of every request.",
-  });
-}
+export const writeDietPlugin = (source: PluginSource, setup: DietSetup): string =>
+  writePlugin("lagan-diet", dietFolder(source.home), source, setup);
 
-function layOut(
-  folderFor: (setup: string) => string,
-  source: PluginSource,
-  kind: Setup["kind"],
-  options: PluginOptions,
-): string {
-  const setup = setupOf(source, kind, options);
-  const folder = folderFor(json(setup));
-  writeIfChanged(path.join(folder, SETUP_FILE), json(setup));
-  writePlugin(folder, path.join(source.programDir, HOOKS_FILE), {
-    name: PLUGIN_NAME,
-    version: source.version,
-    description: DESCRIPTION,
-  });
-  return folder;
-}
-
-/** A folder for `--plugin-dir`. Runs with the same options share it. */
+/** Writes a folder for `--plugin-dir`. Runs with the same options share it. */
 export function runFolder(source: PluginSource, options: PluginOptions): string {
-  return layOut(
-    (setup) => path.join(pluginRunsFolder(source.home), shortDigest(setup)),
-    source,
-    "run",
-    options,
-  );
+  const setup = prepareSetup(source, "run", options);
+  const folder = path.join(pluginRunsFolder(source.home), shortDigest(formatJson(setup)));
+  return writePlugin(PLUGIN_NAME, folder, source, setup);
 }
 
-/** A marketplace that holds the one plugin. */
+/** The client installs plugins only from a marketplace, so this writes one that holds the one plugin. */
 export function writeMarketplace(source: PluginSource, options: PluginOptions): string {
   const folder = marketplaceFolder(source.home);
-  layOut(() => path.join(folder, PLUGIN_NAME), source, "installed", options);
-  const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];
-  writeIfChanged(
-    path.join(folder, ".claude-plugin", "marketplace.json"),
-    json({ name: PLUGIN_NAME, description: DESCRIPTION, owner: { name: "The lagan authors" }, plugins }),
+  writePlugin(
+    PLUGIN_NAME,
+    path.join(folder, PLUGIN_NAME),
+    source,
+    prepareSetup(source, "installed", options),
   );
+  const plugins = [{ name: PLUGIN_NAME, source: `./${PLUGIN_NAME}`, description: DESCRIPTION }];
+  const manifest = { name: PLUGIN_NAME, description: DESCRIPTION, owner: AUTHOR, plugins };
+  writeIfChanged(path.join(folder, ".claude-plugin", "marketplace.json"), formatJson(manifest));
   return folder;
 }

@@ -1,10 +1,21 @@
-// Adds to Claude Code's settings, and takes just those additions back. The rest of the file stays byte for byte.
+// Adds to Claude Code's settings, and later takes just those additions back. The rest of the file stays byte for byte,
+// with its comments and layout, and no copy of it is kept, since it can hold secrets.
+//
+// A `Setting` is a value and the keys that lead to it. Adding one splices it into the file's text, and records a `Change`
+// in lagan's folder. Say the file is `{"model": "opus"}`, and `Agent(critic)` is added to the list `permissions.deny`:
+//
+//   {
+//     "permissions": {"deny":["Agent(critic)"]},"model": "opus"}
+//
+// The change's `foundDepth` is 0, as none of its keys was there before: lagan made both `permissions` and `deny`. To take
+// the change back, it looks for the value under those keys, wherever the user has moved them, and removes it. It then
+// removes each object or list that it made, if that is now empty. A value that the user has changed since is theirs,
+// and stays. A file that lagan made, or found blank, ends up missing or blank again.
 import fs from "node:fs";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { unlessFault } from "../../../base/errors.ts";
 import { asArray, asString, type JsonPath } from "../../../base/json.ts";
-import { PLUGIN_DIRS } from "./diet-setup.ts";
 import {
   readIntactChanges,
   withSettingsLock,
@@ -13,58 +24,32 @@ import {
   type Setting,
 } from "../../../store/journals/settings-changes.ts";
 import { removeFile } from "../../../system/files.ts";
-import { nodeAt, sourceAt, withEntry, withoutEntry, withSourceAt } from "../../setup/json-splices.ts";
-import { EMPTY, readJsonText, readText, valueIn, writeSettings } from "../../setup/settings-file.ts";
+import { findNode, readSource, withEntry, withoutEntry, withSource } from "../../setup/json-splices.ts";
+import { EMPTY, parseValue, readJsonText, readText, writeSettings } from "../../setup/settings-file.ts";
+import { PLUGIN_DIRS, PLUGIN_DIRS_KEYS } from "./diet-setup.ts";
 
-export const settingIn = (file: string, keys: readonly string[]): unknown =>
-  valueIn(file, readJsonText(file), keys);
+export const readSetting = (file: string, keys: readonly string[]): unknown =>
+  parseValue(file, readJsonText(file), keys);
 
-/** The setting's path in the file, if the file has it. */
-function placeOf(file: string, text: string, { keys, value, inList }: Setting): JsonPath | undefined {
-  const found = valueIn(file, text, keys);
-  const index = (inList ? asArray(found) : [found]).findIndex((each) => isDeepStrictEqual(each, value));
-  return index < 0 ? undefined : [...keys, ...(inList ? [index] : [])];
-}
+/** The file's new text, and what a `Change` needs to know of the edit. */
+type Splice = { text: string } & Pick<Change, "inserted" | "foundDepth" | "replacedText">;
 
 /** How many of a change's keys lead to objects and lists of the user's. lagan made the deeper ones. */
-function foundDepthOf({ foundDepth, keys, inserted }: Change): number {
+function userDepth({ foundDepth, keys, inserted }: Change): number {
+  // 0.1.0 did not record it. The inserted text opens with the first key that was missing.
   const first = keys.findIndex((key) => inserted.trimStart().startsWith(`${JSON.stringify(key)}:`));
   return foundDepth ?? (first < 0 ? keys.length : first);
-}
-
-/** It goes at the start of the innermost object or list that exists. Undefined if something else is in its way. */
-function added(
-  file: string,
-  text: string,
-  { keys, value, inList, replaces }: Setting,
-): ({ text: string } & Pick<Change, "inserted" | "foundDepth" | "replacedText">) | undefined {
-  let depth = 0;
-  while (depth < keys.length && nodeAt(text, keys.slice(0, depth + 1))) depth++;
-  const place = keys.slice(0, depth);
-  const exists = depth === keys.length;
-  if (exists && replaces !== undefined && isDeepStrictEqual(valueIn(file, text, keys), replaces))
-    return {
-      text: withSourceAt(text, keys, JSON.stringify(value)),
-      inserted: "",
-      replacedText: sourceAt(text, keys),
-    };
-  const { type } = nodeAt(text, place)!;
-  if (exists ? !inList || type !== "array" : type !== "object") return undefined;
-  const nested = keys
-    .slice(depth + 1)
-    .reduceRight((inner, key) => ({ [key]: inner }), inList ? [value] : value);
-  const entry = exists ? JSON.stringify(value) : `${JSON.stringify(keys[depth])}: ${JSON.stringify(nested)}`;
-  return { ...withEntry(text, place, entry), foundDepth: depth };
 }
 
 /** A settings file and the record of lagan's changes to it, edited in memory. Hold the settings lock until `save`. */
 export class SettingsDraft {
   readonly file: string;
   text: string;
-  /** Of every file, oldest first. */
+  /** The record as it will be: the changes to every file, oldest first. */
   changes: readonly Change[];
+  /** The record as it was read. */
   readonly #recorded: readonly Change[];
-  /** What the file was before lagan wrote in it. */
+  /** Whether the file was missing or blank before lagan's first change to it. */
   readonly #origin: Pick<Change, "created" | "wasBlank">;
 
   constructor(file: string, recorded: readonly Change[]) {
@@ -80,44 +65,71 @@ export class SettingsDraft {
     };
   }
 
-  valueAt(keys: readonly string[]): unknown {
-    return valueIn(this.file, this.text, keys);
+  read(keys: readonly string[]): unknown {
+    return parseValue(this.file, this.text, keys);
+  }
+
+  /** The path of the setting's value, with its index if it is in a list. Undefined if the file does not have it. */
+  #find({ keys, value, inList }: Setting): JsonPath | undefined {
+    const found = this.read(keys);
+    const index = (inList ? asArray(found) : [found]).findIndex((each) => isDeepStrictEqual(each, value));
+    return index < 0 ? undefined : [...keys, ...(inList ? [index] : [])];
+  }
+
+  /** Puts it first in the innermost object or list that exists. Undefined if something else is in its way. */
+  #insert({ keys, value, inList, replaces }: Setting): Splice | undefined {
+    const { text } = this;
+    let depth = 0;
+    while (depth < keys.length && findNode(text, keys.slice(0, depth + 1))) depth++;
+    const place = keys.slice(0, depth);
+    const exists = depth === keys.length;
+    const json = JSON.stringify(value);
+    if (exists && replaces !== undefined && isDeepStrictEqual(this.read(keys), replaces))
+      return { text: withSource(text, keys, json), inserted: "", replacedText: readSource(text, keys) };
+    const { type } = findNode(text, place)!;
+    const hasRoom = exists ? inList && type === "array" : type === "object";
+    if (!hasRoom) return undefined;
+    const nested = keys
+      .slice(depth + 1)
+      .reduceRight((inner, key) => ({ [key]: inner }), inList ? [value] : value);
+    const entry = exists ? json : `${JSON.stringify(keys[depth])}: ${JSON.stringify(nested)}`;
+    return { ...withEntry(text, place, entry), foundDepth: depth };
   }
 
   /** False if the file has it already, or has something else in its place. */
   add(by: Change["by"], setting: Setting): boolean {
     const { file } = this;
-    const found = placeOf(file, this.text, setting) ? undefined : added(file, this.text, setting);
-    if (!found) return false;
-    const { text, ...edit } = found;
+    const splice = !this.#find(setting) && this.#insert(setting);
+    if (!splice) return false;
+    const { text, ...edit } = splice;
     const change: Change = { ...setting, by, at: Date.now(), file, ...edit, ...this.#origin };
-    // An object that an earlier change made must go with whichever of its entries is the last to go.
-    const inherited = this.changes.flatMap((earlier) => {
-      const depth = foundDepthOf(earlier);
+    // An object that an earlier change made is not the user's. It must go with the last of its entries to go.
+    const madeFrom = this.changes.flatMap((earlier) => {
+      const depth = userDepth(earlier);
       const shares = isDeepStrictEqual(earlier.keys.slice(0, depth + 1), setting.keys.slice(0, depth + 1));
       return earlier.file === file && shares ? depth : [];
     });
     this.text = text;
-    this.changes = [...this.changes, { ...change, foundDepth: Math.min(foundDepthOf(change), ...inherited) }];
+    this.changes = [...this.changes, { ...change, foundDepth: Math.min(userDepth(change), ...madeFrom) }];
     return true;
   }
 
-  /** Removes a value, and then the objects around it that are empty, down to those `foundDepth` deep. */
+  /** Removes a value, and then each object or list around it that is left empty, except the outer `foundDepth`. */
   remove(place: JsonPath, foundDepth: number): void {
     this.text = withoutEntry(this.text, place);
     const parent = place.slice(0, -1);
-    if (parent.length > foundDepth && nodeAt(this.text, parent)?.children?.length === 0)
+    if (parent.length > foundDepth && findNode(this.text, parent)?.children?.length === 0)
       this.remove(parent, foundDepth);
   }
 
   /** Takes one folder out of the variable that lists plugins' folders. False if it is not there. */
   removePluginFolder(folder: string, foundDepth = 1): boolean {
-    const keys = ["env", PLUGIN_DIRS];
-    const folders = asString(this.valueAt(keys))?.split(path.delimiter) ?? [];
+    const keys = PLUGIN_DIRS_KEYS;
+    const folders = asString(this.read(keys))?.split(path.delimiter) ?? [];
     const rest = folders.filter((each) => each === "" || path.relative(each.trim(), folder) !== "");
     if (rest.length === folders.length) return false;
     if (rest.length === 0) this.remove(keys, foundDepth);
-    else this.text = withSourceAt(this.text, keys, JSON.stringify(rest.join(path.delimiter)));
+    else this.text = withSource(this.text, keys, JSON.stringify(rest.join(path.delimiter)));
     return true;
   }
 
@@ -125,17 +137,18 @@ export class SettingsDraft {
   takeBack(change: Change): boolean {
     this.changes = this.changes.filter((each) => each !== change);
     const { keys, value, inserted, replaces, replacedText } = change;
-    const place = placeOf(this.file, this.text, change);
+    const place = this.#find(change);
+    // Nothing was inserted if it replaced a value, which then comes back.
     if (place && inserted === "")
-      this.text = withSourceAt(this.text, keys, replacedText ?? JSON.stringify(replaces));
-    else if (place) this.remove(place, foundDepthOf(change));
-    // lagan shares this value with the user, and its own folder is the one that it put last.
+      this.text = withSource(this.text, keys, replacedText ?? JSON.stringify(replaces));
+    else if (place) this.remove(place, userDepth(change));
+    // The user has added to the list of plugins' folders. lagan's own is the last of those that it wrote.
     else if (keys.includes(PLUGIN_DIRS))
-      return this.removePluginFolder(String(value).split(path.delimiter).at(-1)!, foundDepthOf(change));
+      return this.removePluginFolder(String(value).split(path.delimiter).at(-1)!, userDepth(change));
     return place !== undefined;
   }
 
-  /** Writes the file alone. */
+  /** Writes the file, and not the record. */
   write(): void {
     const { file } = this;
     const { created, wasBlank } = this.#origin;
@@ -145,7 +158,10 @@ export class SettingsDraft {
     if (text !== readText(file)) writeSettings(file, text);
   }
 
-  /** Writes the file and the record. A crash in between leaves nothing that cannot be undone. */
+  /**
+   * Writes the file and the record. New changes are recorded before the file is written, and those taken back are
+   * forgotten after it, so that a crash leaves nothing in the file that the record lacks.
+   */
   save(home: string): void {
     const fresh = this.changes.filter((change) => !this.#recorded.includes(change));
     if (fresh.length > 0) writeChanges(home, [...this.#recorded, ...fresh]);

@@ -1,12 +1,12 @@
 // lagan's own status line in Claude Code's settings: how it is written, and how it is known again.
 import { unlessFault } from "../../../base/errors.ts";
 import { asString } from "../../../base/json.ts";
+import { defaultHome } from "../../../store/home.ts";
+import { programWord, shellWord } from "../../../system/shell-words.ts";
 import type { StatusLine } from "../../setup/installer.ts";
 import { lastingProgram, type PluginSource } from "../../setup/program-folder.ts";
 import { userSettingsFile } from "../locate.ts";
-import { defaultHome } from "../../../store/home.ts";
-import { programWord, shellWord } from "../../../system/shell-words.ts";
-import { addSettings, settingIn } from "./settings-edits.ts";
+import { addSettings, readSetting } from "./settings-edits.ts";
 
 const KEYS = ["statusLine", "command"];
 /** As `shellWord` or `programWord` writes one. */
@@ -19,12 +19,12 @@ const unquoted = (word: string): string =>
 
 /** The status line that any version of lagan wrote. A command that the user has built around it is theirs. */
 export function ownStatusLine(): { command: string; node: string; entry: string } | undefined {
-  const command = asString(settingIn(userSettingsFile(), KEYS)) ?? "";
+  const command = asString(readSetting(userSettingsFile(), KEYS)) ?? "";
   const [node = "", entry = ""] = COMMAND.exec(command)?.slice(1).map(unquoted) ?? [];
   return PROGRAM_COPY.test(entry) ? { command, node, entry } : undefined;
 }
 
-function commandOf(source: PluginSource): string {
+function formatCommand(source: PluginSource): string {
   const where = source.home === defaultHome() ? [] : ["--home", source.home];
   const [node, entry] = lastingProgram(source);
   return [programWord(node), ...[entry, "statusline", ...where].map(shellWord)].join(" ");
@@ -36,12 +36,12 @@ export const statusLine: StatusLine = {
   mend(source) {
     const own = unlessFault(ownStatusLine);
     if (!own) return undefined;
-    const setting = { keys: KEYS, value: commandOf(source), replaces: own.command };
+    const setting = { keys: KEYS, value: formatCommand(source), replaces: own.command };
     return addSettings(source.home, "install", userSettingsFile(), [setting]).length > 0;
   },
-  isTaken: () => settingIn(userSettingsFile(), ["statusLine"]) !== undefined,
+  isTaken: () => readSetting(userSettingsFile(), ["statusLine"]) !== undefined,
   add(source) {
-    const value = { type: "command", command: commandOf(source) };
+    const value = { type: "command", command: formatCommand(source) };
     addSettings(source.home, "install", userSettingsFile(), [{ keys: ["statusLine"], value }]);
   },
 };

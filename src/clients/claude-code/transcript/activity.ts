@@ -2,12 +2,14 @@
 import { valueAt } from "../../../base/json.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
 import type { Activity } from "../../client.ts";
-import { blocksIn, milestonesOf, type Round } from "./rounds.ts";
+import { listMilestones, roundBlocks, type BilledRound } from "./rounds.ts";
 import { readTranscript } from "./transcript.ts";
 
+const INTERRUPTED = "[Request interrupted by user";
+
 /** The rounds from each prompt to the next. Those of a turn that was already under way are left out. */
-function turnsOf(rounds: readonly Round[]): Round[][] {
-  const turns: Round[][] = [];
+function splitTurns(rounds: readonly BilledRound[]): BilledRound[][] {
+  const turns: BilledRound[][] = [];
   for (const round of rounds) {
     if (round.atPrompt) turns.push([]);
     turns.at(-1)?.push(round);
@@ -16,28 +18,25 @@ function turnsOf(rounds: readonly Round[]): Round[][] {
 }
 
 /** A turn that the user stopped does not count, as its call may have been about to come. */
-function endedWithoutCalls(turn: readonly Round[], interruptions: ReadonlySet<Block>): boolean {
-  const blocks = turn.flatMap(blocksIn);
+function endedWithoutCalls(turn: readonly BilledRound[], interruptions: ReadonlySet<Block>): boolean {
+  const blocks = turn.flatMap(roundBlocks);
   const next = blocks.find(({ kind }) => kind === "prompt");
   const kinds = new Set(blocks.map(({ kind }) => kind));
   return kinds.has("reply") && !kinds.has("call") && !(next && interruptions.has(next));
 }
 
-export function activityIn(file: string, since: number): Activity {
+export function countActivity(file: string, since: number): Activity {
   /** The notes that the client leaves when the user stops it. */
   const interruptions = new Set<Block>();
   const transcript = readTranscript(file, ({ blocks }, record) => {
     for (const block of blocks)
-      if (
-        block.kind === "prompt" &&
-        String(valueAt(record, block.path)).startsWith("[Request interrupted by user")
-      )
+      if (block.kind === "prompt" && String(valueAt(record, block.path)).startsWith(INTERRUPTED))
         interruptions.add(block);
   });
-  const rounds = milestonesOf(transcript).flatMap((milestone) =>
+  const rounds = listMilestones(transcript).flatMap((milestone) =>
     milestone.kind === "round" && milestone.round.rows[0]!.at >= since ? milestone.round : [],
   );
-  const blocks = rounds.flatMap(blocksIn);
+  const blocks = rounds.flatMap(roundBlocks);
   const failed = blocks.filter(({ kind, outcome }) => kind === "result" && outcome === "error");
   return {
     // The turn that was under way counts as one.
@@ -45,6 +44,6 @@ export function activityIn(file: string, since: number): Activity {
     summaries: [...transcript.summaries.keys()].filter((index) => transcript.rows[index]!.at >= since).length,
     toolErrors: new Set(failed.map(({ toolUseId }) => toolUseId)).size,
     interruptions: blocks.filter((block) => interruptions.has(block)).length,
-    turnsWithoutCalls: turnsOf(rounds).filter((turn) => endedWithoutCalls(turn, interruptions)).length,
+    turnsWithoutCalls: splitTurns(rounds).filter((turn) => endedWithoutCalls(turn, interruptions)).length,
   };
 }

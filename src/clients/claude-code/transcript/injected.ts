@@ -1,6 +1,4 @@
 // Tells what the user said from what the client added, and what each addition is worth.
-import { readContent, textBlock, type TextRole } from "../../../core/conversation/content.ts";
-import { makeBlock, type Block, type Hold } from "../../../core/conversation/conversation.ts";
 import {
   asArray,
   asObject,
@@ -10,21 +8,21 @@ import {
   type JsonObject,
   type JsonPath,
 } from "../../../base/json.ts";
+import { readContent, textBlock, type TextRole } from "../../../core/conversation/content.ts";
+import { makeBlock, type Block, type Hold } from "../../../core/conversation/conversation.ts";
+import { isInstructions } from "../../../core/conversation/documents.ts";
 import { BEFORE_TOOL, REPORT } from "../../../core/conversation/reminders.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
-import { isInstructions } from "../../../core/conversation/documents.ts";
 
 const PROMPT: TextRole = { kind: "prompt" };
+const COMMAND_OUTPUT: TextRole = { kind: "injected", label: "command output" };
 
 /** Texts in a user's message that open with one of these tags came from the client. */
 const TAGGED: ReadonlyMap<string, TextRole> = new Map([
   ["task-notification", REPORT],
-  ["bash-stdout", { kind: "injected", label: "command output", hold: "none", envelope: "bash-stdout" }],
-  [
-    "local-command-stdout",
-    { kind: "injected", label: "command output", hold: "none", envelope: "local-command-stdout" },
-  ],
-  ["local-command-caveat", { kind: "injected", label: "command output" }],
+  ["bash-stdout", { ...COMMAND_OUTPUT, hold: "none", envelope: "bash-stdout" }],
+  ["local-command-stdout", { ...COMMAND_OUTPUT, hold: "none", envelope: "local-command-stdout" }],
+  ["local-command-caveat", COMMAND_OUTPUT],
   ["ide_opened_file", { kind: "injected", label: "editor state" }],
   ["ide_selection", { kind: "injected", label: "editor state" }],
   ["system-reminder", { kind: "injected", label: "reminder" }],
@@ -82,6 +80,10 @@ const UNSENT =
 const UNRENDERED_FIELD = /^(?:type|description|activeForm)$/;
 const DEFAULT_FRAME = 20;
 
+/** A hook's plain output reaches the model only at these two events. */
+export const isSilentHook = ({ type, hookEvent }: JsonObject): boolean =>
+  type === "hook_success" && hookEvent !== "SessionStart" && hookEvent !== "UserPromptSubmit";
+
 function attachmentKind(type: string, attachment: JsonObject): AttachmentKind {
   const kind = ATTACHMENTS.get(type) ?? standing(type.replaceAll("_", " "));
   if (kind === HOOK_OUTPUT && attachment.hookEvent === "PreToolUse") return { ...kind, label: BEFORE_TOOL };
@@ -92,37 +94,39 @@ function attachmentKind(type: string, attachment: JsonObject): AttachmentKind {
     : kind;
 }
 
+/** The blocks that the model gets of an attachment's record. `source` is the index of its row. */
 export function attachmentBlocks(record: JsonObject, source: number): Block[] {
   const attachment = asObject(record.attachment) ?? {};
   const type = asString(attachment.type) ?? "attachment";
   const rendered = asArray(record.rendered);
-  const isReport = type === "queued_command" && attachment.commandMode === "task-notification";
-  let role: TextRole = isReport ? REPORT : PROMPT;
   const kind = attachmentKind(type, attachment);
-  if (type !== "queued_command") role = { kind: "injected", label: kind.label, hold: kind.hold };
-
-  if (rendered.length > 0) {
-    // The client sends the recorded form as it is, whatever the attachment's own fields say.
-    const wrapped = role.kind === "injected" ? { ...role, envelope: "system-reminder" } : role;
-    const blocks = rendered.flatMap((part, i) =>
-      readContent(asObject(part)?.content, { source, path: ["rendered", i, "content"] }, () => wrapped),
+  const injected: TextRole = { kind: "injected", label: kind.label, hold: kind.hold };
+  // Where the rendered form is recorded, the client sends that as it is, whatever the attachment's own fields say.
+  const readRendered = (role: TextRole): Block[] =>
+    rendered.flatMap((part, i) =>
+      readContent(asObject(part)?.content, { source, path: ["rendered", i, "content"] }, () => role),
     );
-    return type === "queued_command" && !isReport ? pinned(blocks) : blocks;
-  }
   if (type === "queued_command") {
-    const blocks = readContent(attachment.prompt, { source, path: ["attachment", "prompt"] }, () => role);
-    return isReport ? blocks : pinned(blocks);
+    const isReport = attachment.commandMode === "task-notification";
+    const role = isReport ? REPORT : PROMPT;
+    const blocks =
+      rendered.length > 0
+        ? readRendered(isReport ? { ...role, envelope: "system-reminder" } : role)
+        : readContent(attachment.prompt, { source, path: ["attachment", "prompt"] }, () => role);
+    // No level touches a message that the user typed mid-turn, nor the images in it.
+    if (!isReport) for (const block of blocks) block.hold = "always";
+    return blocks;
   }
-  const silentHook =
-    type === "hook_success" &&
-    !/^(?:SessionStart|UserPromptSubmit)$/.test(asString(attachment.hookEvent) ?? "");
-  if (UNSENT.test(type) || silentHook) return [];
+  if (rendered.length > 0) return readRendered({ ...injected, envelope: "system-reminder" });
+  if (UNSENT.test(type) || isSilentHook(attachment)) return [];
 
+  // Older clients record only the fields. Texts that may be cut get blocks, and one frame stands for all the rest.
   const blocks: Block[] = [];
   let units = kind.frame ?? DEFAULT_FRAME;
   const payload = valueAt(attachment, kind.text ?? []);
   eachString(payload, ["attachment", ...(kind.text ?? [])], (text, path) => {
-    if (kind.text && kind.hold !== "always") blocks.push(textBlock(text, { source, path: [...path] }, role));
+    if (kind.text && kind.hold !== "always")
+      blocks.push(textBlock(text, { source, path: [...path] }, injected));
     else if (!UNRENDERED_FIELD.test(String(path.at(-1)))) units += measure(text).units + 1;
   });
   if (payload === "") return [];
@@ -132,10 +136,4 @@ export function attachmentBlocks(record: JsonObject, source: number): Block[] {
     { kind: "injected", label: kind.label },
   );
   return [frame, ...blocks];
-}
-
-/** No level touches a message that the user typed mid-turn, nor the images in it. */
-function pinned(blocks: Block[]): Block[] {
-  for (const block of blocks) block.hold = "always";
-  return blocks;
 }

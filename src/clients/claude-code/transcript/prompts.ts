@@ -1,7 +1,7 @@
 // Tells which records are prompts, so that `--at`, `search` and `context --prompts` number them alike.
-import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
-import { textIn } from "../../passages.ts";
+import { contentParts, textIn } from "../../passages.ts";
 import { userTextRole } from "./injected.ts";
 
 const NOT_A_PROMPT =
@@ -14,12 +14,14 @@ export function promptFinder(): (record: JsonObject) => boolean {
     if (record.type !== "user" || record.isSidechain === true || typeof record.uuid !== "string")
       return false;
     const content = asObject(record.message)?.content;
-    const parts =
-      typeof content === "string" ? [{ type: "text", text: content }] : asArray(content).map(asObject);
-    const texts = parts.map((part) => asString(part?.text) ?? "");
-    if (parts.some((part) => part?.type === "tool_result") || texts.every((text) => NOT_A_PROMPT.test(text)))
+    const parts = contentParts(content);
+    const texts = parts.map((part) => asString(part.text) ?? "");
+    if (parts.some((part) => part.type === "tool_result") || texts.every((text) => NOT_A_PROMPT.test(text)))
       return false;
     if (!texts.some((text) => userTextRole(record, text).kind === "prompt")) return false;
-    return seen.size < seen.add(`${String(record.timestamp)} ${measure(textIn(content)).fingerprint}`).size;
+    const key = `${String(record.timestamp)} ${measure(textIn(content)).fingerprint}`;
+    if (seen.has(key)) return false;
+    seen.add(key);
+    return true;
   };
 }

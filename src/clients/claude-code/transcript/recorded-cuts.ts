@@ -1,9 +1,10 @@
-// Finds where the ledger's cuts took effect in a transcript, and where the user went back.
-import { windowTokens, outputTokens } from "../../../core/billing/usage.ts";
+// Finds where the ledger's cuts took effect in a transcript, and where the user went back. The plugin records a cut
+// before it lands, with the uuid of the last response (`afterUuid`), so an entry alone proves nothing.
+import { outputTokens, windowTokens } from "../../../core/billing/usage.ts";
 import type { Happenings, RecordedCut } from "../../../core/replay/timeline.ts";
 import type { LedgerEntry } from "../../../store/content/ledger.ts";
 import { recordedCut } from "../../timelines.ts";
-import { milestonesOf, type Round } from "./rounds.ts";
+import { listMilestones, type BilledRound } from "./rounds.ts";
 import { FORK_RECORD } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
 
@@ -11,7 +12,7 @@ export interface Rewind {
   /** The index of the prompt's row. */
   readonly index: number;
   /** The id of the request that it goes on from, if it does so in the copy that a cut made. */
-  readonly onCopyOf: string | undefined;
+  readonly onCopyOf?: string | undefined;
 }
 
 interface CutsAndRewinds {
@@ -24,15 +25,14 @@ interface CutsAndRewinds {
 }
 
 /** A cut counts only where the transcript shows it: as a fork's record, or as a boundary before the next request. */
-export function cutsAndRewindsIn(transcript: Transcript, entries: readonly LedgerEntry[]): CutsAndRewinds {
+export function findCutsAndRewinds(transcript: Transcript, entries: readonly LedgerEntry[]): CutsAndRewinds {
   const unused = new Map<string | undefined, LedgerEntry[]>();
   for (const entry of entries)
-    if ("afterUuid" in entry && !unused.get(entry.afterUuid)?.push(entry))
-      unused.set(entry.afterUuid, [entry]);
+    if ("afterUuid" in entry) unused.set(entry.afterUuid, [...(unused.get(entry.afterUuid) ?? []), entry]);
   const fork = entries.findLast((entry) => entry.kind === "fork");
   const happenings = new Map<string, Happenings>();
   const rewinds: Rewind[] = [];
-  const rounds: Round[] = [];
+  const rounds: BilledRound[] = [];
   const cutRows = new Set<number>();
   /** The cuts since the last request, and the latest of all. */
   let cuts: RecordedCut[] = [];
@@ -40,7 +40,7 @@ export function cutsAndRewindsIn(transcript: Transcript, entries: readonly Ledge
   /** The row after which a cut would now be made. */
   let afterUuid: string | undefined;
   let after: RecordedCut["after"];
-  for (const milestone of milestonesOf(transcript)) {
+  for (const milestone of listMilestones(transcript)) {
     if (milestone.kind === "round") {
       rounds.push(milestone.round);
       if (cuts.length > 0) happenings.set(milestone.round.call.id, { cuts });
@@ -61,7 +61,8 @@ export function cutsAndRewindsIn(transcript: Transcript, entries: readonly Ledge
       const made =
         row.type === FORK_RECORD ? fork : row.kind === "boundary" && unused.get(afterUuid)?.shift();
       if (!made) continue;
-      cuts.push((latest = recordedCut(made, after)));
+      latest = recordedCut(made, after);
+      cuts.push(latest);
       cutRows.add(row.index);
     }
   }

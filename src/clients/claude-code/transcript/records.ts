@@ -1,17 +1,23 @@
-// Turns one line into JSON records, recovering what it can from a damaged one.
+// Turns a transcript's lines into JSON records. A line usually holds one, but two writers at once can glue several
+// together, and a crash can leave half of one. Whatever is whole is recovered.
 import { isUtf8 } from "node:buffer";
 import { LaganError } from "../../../base/errors.ts";
-import { isObject, parseJson, type JsonObject } from "../../../base/json.ts";
-import { grouped } from "../../../base/text.ts";
-import type { Line } from "../../../system/lines.ts";
 import { containerEnd, TOO_DEEP, type Span } from "../../../base/json-spans.ts";
+import { asString, isObject, parseJson, type JsonObject } from "../../../base/json.ts";
+import { grouped } from "../../../base/text.ts";
+import { withFile } from "../../../system/files.ts";
+import { eachLineOf, fromLastLine, type Line } from "../../../system/lines.ts";
 
 /** The deepest real records, which hold tool schemas, have about 20 levels. */
 export const MAX_DEPTH = 500;
 /** Too short to nest past the limit, or to have a display copy worth skipping. */
 const SHORT_LINE_BYTES = MAX_DEPTH * 2;
-/** A small display copy is worth keeping: it makes the screen readable on resume. */
+/**
+ * Beside each result the client records a display copy, `toolUseResult`, which it shows and never sends. A small one is
+ * worth keeping, since it makes the screen readable on resume.
+ */
 export const MAX_DISPLAY_COPY_BYTES = 1024;
+const SPACE = 0x20;
 const COPY_KEY_TAIL = 'UseResult":';
 const MAX_RESTARTS = 32;
 const RECORD_START = /\{"(?:parentUuid|type|uuid)":/g;
@@ -24,10 +30,11 @@ export interface RawRecord {
   readonly copy?: Span;
 }
 
-export type Warn = (line: number, message: string) => void;
+/** In epoch milliseconds; NaN for a record that has none. */
+export const recordTime = ({ timestamp }: JsonObject): number => Date.parse(asString(timestamp) ?? "");
 
 /** A cheap sign that a line could nest too deeply. Parsing a long line of brackets takes seconds. */
-function manyBrackets(raw: string): boolean {
+function hasManyBrackets(raw: string): boolean {
   let count = 0;
   for (let at = raw.indexOf("{"); at >= 0 && count <= MAX_DEPTH; at = raw.indexOf("{", at + 1)) count++;
   for (let at = raw.indexOf("["); at >= 0 && count <= MAX_DEPTH; at = raw.indexOf("[", at + 1)) count++;
@@ -38,7 +45,7 @@ function manyBrackets(raw: string): boolean {
  * Nearly half of a transcript's bytes are display copies of results, which lagan never reads.
  * This parses a record without its copy, or gives undefined for the caller to parse it all.
  */
-function withoutCopy(
+function parseWithoutCopy(
   { bytes, offset }: Line,
   raw: string,
   start: number,
@@ -52,12 +59,8 @@ function withoutCopy(
   const value = parseJson(`${bytes.toString("utf8", start, from)}0${bytes.toString("utf8", to, end)}`);
   // Otherwise the key belonged to something nested.
   if (!isObject(value) || value.toolUseResult !== 0) return undefined;
-  return {
-    value,
-    offset: offset + start,
-    length: end - start,
-    copy: { start: from - start, end: to - start },
-  };
+  const copy = { start: from - start, end: to - start };
+  return { value, offset: offset + start, length: end - start, copy };
 }
 
 function refuseDepth(file: string, line: Line): never {
@@ -81,7 +84,7 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
       end > at && !/[,\]}]/.test(text[end] ?? "") ? parseJson(bytes.toString("utf8", at, end)) : undefined;
     if (isObject(value) && (restarts === 0 || "uuid" in value || "sessionId" in value)) {
       records.push({ value, offset: line.offset + at, length: end - at });
-      for (at = end; at < to && bytes[at]! <= 0x20;) at++;
+      for (at = end; at < to && bytes[at]! <= SPACE;) at++;
     } else {
       restarts++;
       RECORD_START.lastIndex = at + 1;
@@ -91,32 +94,53 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
   return records;
 }
 
-export function recordsOn(file: string, line: Line, warn: Warn): RawRecord[] {
+/** The whole records on a line. `warn` is told of any damage. Throws for one that nests too deeply to be parsed safely. */
+export function recordsOn(
+  file: string,
+  line: Line,
+  warn?: (line: number, message: string) => void,
+): RawRecord[] {
   const { bytes } = line;
-  let start = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
+  const hasByteOrderMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+  let start = hasByteOrderMark ? 3 : 0;
   let end = bytes.length;
-  while (start < end && bytes[start]! <= 0x20) start++;
-  while (end > start && bytes[end - 1]! <= 0x20) end--;
+  while (start < end && bytes[start]! <= SPACE) start++;
+  while (end > start && bytes[end - 1]! <= SPACE) end--;
   if (start === end) return [];
   const raw = end - start > SHORT_LINE_BYTES ? bytes.toString("latin1") : "";
-  if (manyBrackets(raw) && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
+  if (hasManyBrackets(raw) && containerEnd(raw, start, MAX_DEPTH) === TOO_DEEP) refuseDepth(file, line);
 
-  const slim = withoutCopy(line, raw, start, end);
+  const slim = parseWithoutCopy(line, raw, start, end);
   const value = slim?.value ?? parseJson(bytes.toString("utf8", start, end));
   if (isObject(value)) {
-    if (!isUtf8(bytes)) warn(line.number, "invalid UTF-8; the bytes are kept as they are");
+    if (!isUtf8(bytes)) warn?.(line.number, "invalid UTF-8; the bytes are kept as they are");
     return [slim ?? { value, offset: line.offset + start, length: end - start }];
   }
   const records = value === undefined ? salvage(file, line, start, end) : [];
   const whole = records.reduce((sum, record) => sum + record.length, 0) === end - start;
   // Two writers at once can glue their records together, which loses nothing.
   if (whole) return records;
-  if (records.length > 0) warn(line.number, "part of the line is damaged; its whole records were read");
-  else if (value !== undefined) warn(line.number, "not a record; skipped");
-  else if (line.ended) warn(line.number, "damaged line; skipped");
-  else warn(line.number, "unfinished last line (is the session still running?); skipped");
+  if (records.length > 0) warn?.(line.number, "part of the line is damaged; its whole records were read");
+  else if (value !== undefined) warn?.(line.number, "not a record; skipped");
+  else if (line.ended) warn?.(line.number, "damaged line; skipped");
+  else warn?.(line.number, "unfinished last line (is the session still running?); skipped");
   return records;
 }
+
+/** Visits a file's records, and ignores any damage. Only lines that `wants` accepts are parsed. */
+export function eachRecord(
+  file: string,
+  wants: (bytes: Buffer) => boolean,
+  visit: (record: JsonObject) => void,
+): void {
+  eachLineOf(file, undefined, (line) => {
+    if (wants(line.bytes)) for (const { value } of recordsOn(file, line)) visit(value);
+  });
+}
+
+/** What `read` makes of the last line that it accepts, if one is near the file's end. */
+export const readFromEnd = <T>(file: string, read: (latin1: string) => T | undefined): T | undefined =>
+  withFile(file, (fd, sizeBytes) => fromLastLine(fd, sizeBytes, read));
 
 const MAX_USELESS_LINES = 50_000;
 

@@ -3,9 +3,10 @@ import { asArray, asCount, asObject, asString, type JsonObject } from "../../../
 import { measure } from "../../../core/conversation/tokens.ts";
 import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { limitInRefusal } from "../../../wire/reply.ts";
+import { contentParts, textIn } from "../../passages.ts";
 import type { Row } from "./rows.ts";
 
-export type Removal =
+type Removal =
   /** `units` is what was lost, where the record says; else the earlier form of the result shows it. */
   | {
       readonly kind: "result-cleared" | "result-capped" | "result-moved";
@@ -27,50 +28,37 @@ export interface FoundRemoval {
 
 /** For text that is gone, of which only the length is known. */
 const CHARS_PER_UNIT = 2.3;
+const UNIT_BYTES: Readonly<Record<string, number>> = { K: 1 << 10, M: 1 << 20 };
 const MOVED =
   /^(?:<persisted-output>\s*Output too large \(([\d.]+) ?([KM]?)B\)|Error: result \(([\d,]+) characters[^)]*\) exceeds maximum allowed tokens)/;
 const CAPPED = /(?:^|\n)\.\.\. \[(\d+) (characters|lines) truncated\] \.\.\.(?:$|\n)/;
 
-function textOf(content: unknown): string {
-  return (
-    asString(content) ??
-    asArray(content)
-      .map((part) => asString(asObject(part)?.text) ?? "")
-      .join("\n")
-  );
-}
-
-function resultRemoval(toolUseId: string, text: string): Removal | undefined {
+function findResultRemoval(toolUseId: string, text: string): Removal | undefined {
   if (CLEARED_RESULT.test(text)) return { kind: "result-cleared", toolUseId };
   const moved = MOVED.exec(text);
   if (moved) {
-    const chars = moved[3]
-      ? Number(moved[3].replaceAll(",", ""))
-      : Number(moved[1]) * 1024 ** (moved[2] === "M" ? 2 : moved[2] === "K" ? 1 : 0);
+    const [, size, unit, characters] = moved;
+    const chars = characters
+      ? Number(characters.replaceAll(",", ""))
+      : Number(size) * (UNIT_BYTES[unit!] ?? 1);
     return { kind: "result-moved", toolUseId, units: Math.max(0, chars - text.length) / CHARS_PER_UNIT || 0 };
   }
   const capped = text.includes(" truncated] ...") && CAPPED.exec(text);
   if (!capped) return undefined;
   const kept = measure(text);
-  return {
-    kind: "result-capped",
-    toolUseId,
-    units: (Number(capped[1]) * kept.units) / (capped[2] === "lines" ? kept.lines : kept.chars),
-  };
+  const [, count, counted] = capped;
+  const units = (Number(count) * kept.units) / (counted === "lines" ? kept.lines : kept.chars);
+  return { kind: "result-capped", toolUseId, units };
 }
 
-function removalsIn(row: Row, record: JsonObject): Removal[] {
+function findRemovals(row: Row, record: JsonObject): Removal[] {
   const content = asObject(record.message)?.content;
   // A blob is a message as it went out, which can differ from the row that it came from.
   if (row.kind === "user" || row.type === "api-request-blob") {
-    return asArray(content).flatMap((entry) => {
-      const block = asObject(entry);
-      return (
-        (block?.type === "tool_result" &&
-          resultRemoval(asString(block.tool_use_id) ?? "", textOf(block.content))) ||
-        []
-      );
-    });
+    const results = contentParts(content).filter(({ type }) => type === "tool_result");
+    return results.flatMap(
+      (part) => findResultRemoval(asString(part.tool_use_id) ?? "", textIn(part.content)) ?? [],
+    );
   }
   if (row.type === "content-replacement") {
     return asArray(record.replacements).map((entry) => ({
@@ -88,7 +76,7 @@ function removalsIn(row: Row, record: JsonObject): Removal[] {
     return [{ kind: "compaction", trigger: asString(trigger) ?? "unknown", preTokens: asCount(preTokens) }];
   }
   if (row.kind !== "assistant" || row.response) return [];
-  const text = textOf(content);
+  const text = textIn(content);
   const limit = limitInRefusal(text);
   if (limit) return [{ kind: "window-limit", limitTokens: limit }];
   // A refusal that came from the API has a request id or a status.
@@ -106,7 +94,7 @@ export class RemovalList {
 
   readonly see = (row: Row, record: JsonObject): void => {
     this.#at = row.at || this.#at;
-    for (const removal of removalsIn(row, record)) {
+    for (const removal of findRemovals(row, record)) {
       const key = `${removal.kind} ${"toolUseId" in removal ? removal.toolUseId : row.uuid}`;
       if (!this.#found.has(key)) this.#found.set(key, { removal, key, row, at: this.#at });
     }

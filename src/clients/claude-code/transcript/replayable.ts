@@ -1,6 +1,5 @@
 // Reads a transcript as a timeline: every window that it has had, with what each block's text holds.
 import { valueAt } from "../../../base/json.ts";
-import { Warnings } from "../../../base/warnings.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import type { Call } from "../../../core/billing/usage.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
@@ -14,8 +13,8 @@ import {
 import type { LedgerEntry } from "../../../store/content/ledger.ts";
 import { readText } from "../../timelines.ts";
 import { chainBefore, liveChain } from "./chain.ts";
-import { cutsAndRewindsIn } from "./recorded-cuts.ts";
-import { hintsFor, sessionOf, unweighed, type Session } from "./session.ts";
+import { findCutsAndRewinds, type Rewind } from "./recorded-cuts.ts";
+import { buildSession, collectChain, findWindowHints, type Session } from "./session.ts";
 import { readTranscript } from "./transcript.ts";
 
 export interface Replayable {
@@ -41,21 +40,20 @@ export function readReplayable(
     for (const block of blocks)
       texts.set(block, readText(block, blocks, valueAt(record, block.path), cuts.length > 0));
   });
-  const { happenings, rewinds, waitingCuts, cutRows } = cutsAndRewindsIn(transcript, cuts);
-  const live = liveChain({ ...transcript, warnings: new Warnings(file) });
+  const { happenings, rewinds, waitingCuts, cutRows } = findCutsAndRewinds(transcript, cuts);
+  const live = liveChain(transcript);
   const boundaries = transcript.boundaries.filter(({ sidechain }) => sidechain === live.sidechain);
-  const ends = [...boundaries.map(({ index }) => ({ index, onCopyOf: undefined })), ...rewinds].toSorted(
-    (a, b) => a.index - b.index,
-  );
+  // A window ends at each boundary and at each rewind.
+  const ends: Rewind[] = [...boundaries, ...rewinds].toSorted((a, b) => a.index - b.index);
   const chains = [...ends.map(({ index }) => chainBefore(transcript, index)), live];
   const windows = chains.flatMap((chain, i): RecordedWindow | [] => {
     if (chain.rows.length === 0 || chain.sidechain !== live.sidechain) return [];
-    const conversation = unweighed(chain, transcript, models);
-    const { prefixTokens } = hintsFor(transcript, chain, conversation);
+    const conversation = collectChain(chain, transcript, models);
+    const { prefixTokens } = findWindowHints(transcript, chain, conversation);
     const start = chain.rows[0]!.index;
     const summary = cutRows.has(start) ? undefined : transcript.summaries.get(start);
     return { conversation, prefixTokens, summary, rewoundTo: ends[i - 1]?.onCopyOf };
   });
   const eras = timelineOf({ windows, models, texts, happenings, counts });
-  return { session: sessionOf(transcript, models, true), eras, waitingCuts };
+  return { session: buildSession(transcript, models), eras, waitingCuts };
 }

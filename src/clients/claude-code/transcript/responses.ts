@@ -1,4 +1,5 @@
-// Groups a transcript's assistant rows into the replies that they are parts of.
+// The client writes a row for each block of a response, all with the response's id and its usage so far. This gives
+// those rows one shared object. Some gateways give every response the same id, and then the usage tells them apart.
 import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import {
   distinctId,
@@ -9,7 +10,7 @@ import {
 } from "../../../core/billing/reply-ids.ts";
 import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../../../core/billing/usage.ts";
 
-export interface Response {
+export interface RowResponse {
   /** Differs from the message's own id where a gateway reuses that. */
   id: string;
   readonly model: string;
@@ -19,10 +20,13 @@ export interface Response {
 
 export class Responses {
   readonly #reused = new Set<string>();
-  #latest: { response: Response; given: string; at: number; seen: SeenReply | undefined } | undefined;
+  #latest: { response: RowResponse; given: string; at: number; seen: SeenReply | undefined } | undefined;
 
-  /** `follows` is whether the message before was the assistant's too. */
-  of(record: JsonObject, at: number, follows: boolean): Response | undefined {
+  /**
+   * The response that an assistant's record is part of, or undefined for a notice that the client made up.
+   * `follows` is whether the message before was the assistant's too.
+   */
+  see(record: JsonObject, at: number, follows: boolean): RowResponse | undefined {
     const message = asObject(record.message);
     const model = asString(message?.model) ?? "";
     if (model === "<synthetic>") return undefined;
@@ -31,6 +35,7 @@ export class Responses {
     const last = this.#latest?.given === given ? this.#latest : undefined;
     const row = usage && { given, at, usage, finished: typeof message?.stop_reason === "string" };
     const another = row !== undefined && startsAnotherReply(last?.seen, row);
+    // The id has just turned out to be reused, so the response that first had it needs a distinct one too.
     if (another && last?.seen?.id === given) {
       this.#reused.add(given);
       last.response.id = distinctId(given, last.at, last.seen.tokens);
@@ -50,6 +55,7 @@ export class Responses {
     const previous = this.#latest?.response.model;
     const response = {
       id: seen?.id ?? (reused ? distinctId(given, at, 0) : given),
+      // Sharing one string saves memory.
       model: model === previous ? previous : model,
       terms: readTerms(asObject(message?.usage), model),
       usage,

@@ -1,11 +1,13 @@
+// A row keeps only where its bytes are. This reads them back, for whatever needs a block's text.
 import { LaganError } from "../../../base/errors.ts";
-import { readAt } from "../../../system/files.ts";
 import { JsonBytes, type Span } from "../../../base/json-spans.ts";
+import { isObject, parseJson, type JsonObject } from "../../../base/json.ts";
+import { readAt, withFile } from "../../../system/files.ts";
 import type { Row } from "./rows.ts";
 
 const READ_AHEAD_BYTES = 1 << 18;
 
-/** Reads rows' bytes back from their transcript. Rows are mostly wanted in file order, so it reads ahead. */
+/** Rows are mostly wanted in file order, so it reads ahead. */
 export class RowBytes {
   readonly #file: string;
   readonly #fd: number;
@@ -18,7 +20,7 @@ export class RowBytes {
     this.#fd = fd;
   }
 
-  /** `copy` names a part to leave unread; it becomes 0. */
+  /** `copy` is a part to leave unread, in whose place the JSON has a 0. */
   read(row: Row, copy?: Span): JsonBytes {
     if (row.made !== undefined) return new JsonBytes(row.made);
     if (row.offset < this.#chunkOffset || row.offset + row.length > this.#chunkOffset + this.#filled) {
@@ -35,7 +37,17 @@ export class RowBytes {
     return new JsonBytes(raw);
   }
 
+  /** The row's record, without a large display copy. */
+  parse(row: Row): JsonObject {
+    const record = parseJson(Buffer.from(this.read(row, row.copy).raw, "latin1").toString());
+    if (!isObject(record)) throw this.changed();
+    return record;
+  }
+
   changed(): LaganError {
     return new LaganError(`${this.#file} was rewritten while lagan read it. Try again.`);
   }
 }
+
+export const withRowBytes = <T>(file: string, work: (bytes: RowBytes) => T): T =>
+  withFile(file, (fd) => work(new RowBytes(file, fd)));

@@ -1,18 +1,22 @@
-// Interprets one transcript record, once. A row remembers where its bytes are, not the bytes.
+// Turns each of a transcript's records into a row: its kind, its links, and its blocks with their sizes. A row keeps
+// no text, only where its bytes are, so that a huge transcript fits in memory.
+import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { windowTokens } from "../../../core/billing/usage.ts";
 import { readContent, type OpenCalls, type TextRole } from "../../../core/conversation/content.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
-import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { attachmentBlocks, userTextRole } from "./injected.ts";
-import type { RawRecord } from "./records.ts";
-import { Responses, type Response } from "./responses.ts";
+import { recordTime, type RawRecord } from "./records.ts";
+import { Responses, type RowResponse } from "./responses.ts";
 
+/** The type of the record with which lagan ends a fork. */
 export const FORK_RECORD = "lagan-fork";
 
-export type RowKind =
+type RowKind =
   | "user"
   | "assistant"
   /** An attachment or a system note: chained, but nobody's message. */
   | "note"
+  /** Where a compaction, or a plugin's cut, starts the window again. */
   | "boundary"
   /** State of the session, of which the last record counts. */
   | "metadata"
@@ -21,43 +25,42 @@ export type RowKind =
   | "unknown";
 
 /** Messages that a compaction kept. They lie before its boundary and belong after the anchor. */
-export interface Preserved {
+interface Preserved {
   readonly anchor: string | undefined;
   readonly uuids: readonly string[];
   readonly head: string | undefined;
   readonly tail: string | undefined;
 }
 
-export interface Row {
+export interface Row extends Omit<RawRecord, "value"> {
+  /** Its place among the rows, which is the `source` of its blocks. */
   readonly index: number;
   readonly line: number;
-  readonly offset: number;
-  readonly length: number;
-  readonly copy: RawRecord["copy"];
   readonly kind: RowKind;
   /** The record's type; for an attachment, the attachment's. */
   readonly type: string;
   readonly uuid: string | undefined;
   readonly parentUuid: string | undefined;
+  /** A subagent's row. */
   readonly sidechain: boolean;
   /** A message that the client wrote in the user's name. */
   readonly meta: boolean;
   readonly at: number;
   /** Absent on the notices that the client makes up without a request. */
-  readonly response: Response | undefined;
+  readonly response: RowResponse | undefined;
   readonly preserved: Preserved | undefined;
   readonly blocks: readonly Block[];
   /** The bytes, as Latin-1, of a row that lagan made and that is in no file. */
   readonly made?: string;
 }
 
-const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));
+const wordSet = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
-const METADATA = names(
+const METADATA = wordSet(
   "summary ai-title custom-title agent-name agent-color agent-setting tag last-prompt mode permission-mode pr-link " +
     `frame-link relocated bridge-session worktree-state atis-latch cost-state api-request-route ${FORK_RECORD}`,
 );
-const BOOKKEEPING = names(
+const BOOKKEEPING = wordSet(
   "progress queue-operation file-history-snapshot file-history-delta api-request api-request-shape api-request-blob " +
     "call-started tools-used",
 );
@@ -66,7 +69,7 @@ const CONTENT = ["message", "content"];
 const NO_BLOCKS: readonly Block[] = [];
 const REPLY: TextRole = { kind: "reply" };
 
-function kindOf(type: string, record: JsonObject): RowKind {
+function classify(type: string, record: JsonObject): RowKind {
   if (METADATA.has(type)) return "metadata";
   if (BOOKKEEPING.has(type)) return "bookkeeping";
   if (typeof record.uuid !== "string") return "unknown";
@@ -75,7 +78,7 @@ function kindOf(type: string, record: JsonObject): RowKind {
   return type === "attachment" ? "note" : "unknown";
 }
 
-function preservedBy(record: JsonObject): Preserved | undefined {
+function readPreserved(record: JsonObject): Preserved | undefined {
   const compaction = asObject(record.compactMetadata);
   const messages = asObject(compaction?.preservedMessages);
   const segment = asObject(compaction?.preservedSegment);
@@ -88,18 +91,16 @@ function preservedBy(record: JsonObject): Preserved | undefined {
   };
 }
 
-function blocksOf(kind: RowKind, record: JsonObject, source: number, open: OpenCalls): readonly Block[] {
+function readBlocks(kind: RowKind, record: JsonObject, source: number, open: OpenCalls): readonly Block[] {
   const content = asObject(record.message)?.content;
-  const roleOf = (text: string): TextRole => userTextRole(record, text);
-  if (kind === "user") return readContent(content, { source, path: CONTENT }, roleOf, open);
-  if (kind === "assistant" && record.isApiErrorMessage !== true) {
+  const userRole = (text: string): TextRole => userTextRole(record, text);
+  if (kind === "user") return readContent(content, { source, path: CONTENT }, userRole, open);
+  if (kind === "assistant" && record.isApiErrorMessage !== true)
     return readContent(content, { source, path: CONTENT }, () => REPLY, open, asString(record.cwd));
-  }
-  if (kind === "note" && record.type === "attachment") return attachmentBlocks(record, source);
-  if (kind === "note" && record.subtype === "local_command") {
-    return readContent(record.content, { source, path: ["content"] }, roleOf);
-  }
-  return NO_BLOCKS;
+  if (kind !== "note") return NO_BLOCKS;
+  if (record.type === "attachment") return attachmentBlocks(record, source);
+  if (record.subtype !== "local_command") return NO_BLOCKS;
+  return readContent(record.content, { source, path: ["content"] }, userRole);
 }
 
 /** Reads one file's records, in order. */
@@ -111,10 +112,10 @@ export class RowReader {
 
   read({ value: record, offset, length, copy }: RawRecord, line: number, index: number): Row {
     const type = asString(record.type) ?? "";
-    const kind = kindOf(type, record);
-    const blocks = blocksOf(kind, record, index, this.#open);
-    const at = Date.parse(asString(record.timestamp) ?? "");
-    const response = kind === "assistant" ? this.#responses.of(record, at, this.#afterReply) : undefined;
+    const kind = classify(type, record);
+    const blocks = readBlocks(kind, record, index, this.#open);
+    const at = recordTime(record);
+    const response = kind === "assistant" ? this.#responses.see(record, at, this.#afterReply) : undefined;
     if (kind === "assistant" || kind === "user") this.#afterReply = kind === "assistant";
     // Sharing the previous row's string, and trimming an array's spare capacity, add up over a million rows.
     const parentUuid = record.parentUuid === this.#uuid ? this.#uuid : asString(record.parentUuid);
@@ -133,20 +134,21 @@ export class RowReader {
       meta: record.isMeta === true,
       at,
       response,
-      preserved: kind === "boundary" ? preservedBy(record) : undefined,
+      preserved: kind === "boundary" ? readPreserved(record) : undefined,
       blocks: blocks.length === 0 ? NO_BLOCKS : blocks.slice(),
     };
   }
 }
 
-export function isMessage({ kind }: Row): boolean {
-  return kind === "user" || kind === "assistant";
-}
+export const isMessage = ({ kind }: Row): boolean => kind === "user" || kind === "assistant";
 
 /** Whether the client itself follows parent links through this row. */
-export function isChained(row: Row): boolean {
-  return isMessage(row) || row.kind === "note" || row.kind === "boundary";
-}
+export const isChained = (row: Row): boolean =>
+  isMessage(row) || row.kind === "note" || row.kind === "boundary";
+
+/** The size of the window that the row's response was billed for; 0 for any other row. */
+export const billedTokens = ({ response }: Row): number =>
+  response?.usage ? windowTokens(response.usage) : 0;
 
 /** A response is stamped when its first block is complete; its request began when the row before was written. */
 export function requestStart(response: Row, previous: Row | undefined): number {

@@ -1,7 +1,6 @@
 // A transcript, read as the conversation that the model sees.
-import path from "node:path";
 import { modelTable, type ModelTable } from "../../../core/billing/models.ts";
-import { type Call, fuller, type Ttl, writtenTtl } from "../../../core/billing/usage.ts";
+import { fuller, writtenTtl, type Call, type Ttl } from "../../../core/billing/usage.ts";
 import type { Assembled, Block, Conversation, Unweighed } from "../../../core/conversation/conversation.ts";
 import {
   TYPICAL_PREFIX_TOKENS,
@@ -11,7 +10,8 @@ import {
   type WindowHints,
 } from "../../../core/conversation/weights.ts";
 import type { WindowSummary } from "../../summary.ts";
-import { type Chain, liveChain } from "./chain.ts";
+import { sessionId } from "../locate.ts";
+import { liveChain, type Chain } from "./chain.ts";
 import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -33,12 +33,8 @@ export interface Session {
   readonly activeAt: number;
 }
 
-export function sessionId(file: string): string {
-  return path.basename(file).replace(/\.jsonl$/i, "");
-}
-
-/** Numbers the responses, and notes each row's step in `steps`. */
-function callsOn({ rows, preserved }: Chain, steps: Int32Array): (Call | undefined)[] {
+/** The billed request of each response, if it has one. Also notes in `steps` how many responses each row follows. */
+function collectCalls({ rows, preserved }: Chain, steps: Int32Array): (Call | undefined)[] {
   const calls: (Call | undefined)[] = [];
   let currentId: string | undefined;
   let startedAt = NaN;
@@ -52,14 +48,8 @@ function callsOn({ rows, preserved }: Chain, steps: Int32Array): (Call | undefin
     }
     if (response?.usage && !preserved.has(row)) {
       const { id, model, terms, usage } = response;
-      const call = {
-        id,
-        model,
-        at: startedAt,
-        terms,
-        passes: usage.passes,
-        thinkingTokens: usage.thinkingTokens,
-      };
+      const { passes, thinkingTokens } = usage;
+      const call = { id, model, at: startedAt, terms, passes, thinkingTokens };
       calls[calls.length - 1] = fuller(calls.at(-1), call);
     }
     steps[row.index] = calls.length;
@@ -68,7 +58,12 @@ function callsOn({ rows, preserved }: Chain, steps: Int32Array): (Call | undefin
   return calls;
 }
 
-export function hintsFor(transcript: Transcript, branch: Chain, conversation: Conversation): WindowHints {
+/** What the transcript tells of the size of the prefix and of the window, where no bill on the chain shows them. */
+export function findWindowHints(
+  transcript: Transcript,
+  branch: Chain,
+  conversation: Conversation,
+): WindowHints {
   const { forkNote, prefix } = transcript;
   const units = prefix && prefix.tools.reduce((sum, tool) => sum + tool.units, prefix.systemUnits);
   const recorded = units && Math.round(units * conversation.model.tokenScale);
@@ -82,82 +77,60 @@ export function hintsFor(transcript: Transcript, branch: Chain, conversation: Co
 }
 
 /** The conversation of one era, each block at what it weighed when it first went out. */
-export function conversationOn(branch: Chain, transcript: Transcript, models: ModelTable): Assembled {
-  return weigh(unweighed(branch, transcript, models), models);
+export function weighChain(branch: Chain, transcript: Transcript, models: ModelTable): Assembled {
+  return weigh(collectChain(branch, transcript, models), models);
 }
 
-export function unweighed(branch: Chain, transcript: Transcript, models: ModelTable): Unweighed {
+/** The chain's blocks and requests, before the bills are shared out among the blocks. */
+export function collectChain(branch: Chain, transcript: Transcript, models: ModelTable): Unweighed {
   const steps = new Int32Array(transcript.rows.length);
   const blocks: Block[] = [];
   for (const row of branch.rows) for (const block of row.blocks) blocks.push(block);
-  const lastModel = (
-    branch.rows.findLast((row) => row.response) ?? transcript.rows.findLast((row) => row.response)
-  )?.response?.model;
+  const last = branch.rows.findLast((row) => row.response) ?? transcript.rows.findLast((row) => row.response);
   return {
     blocks,
-    calls: callsOn(branch, steps),
-    model: models(lastModel ?? ""),
+    calls: collectCalls(branch, steps),
+    model: models(last?.response?.model ?? ""),
     stepOf: (source) => steps[source]!,
     dropsOrphans: true,
   };
 }
 
-/** The chain with weighed blocks in its rows. */
-export function weighedChain(branch: Chain, { conversation, orphans }: Assembled): Chain {
-  const weighed = new Map([...conversation.blocks, ...orphans].map((block) => [block.origin, block]));
-  const rows = new Map<Row | undefined, Row>(
-    branch.rows.map((row) => [row, { ...row, blocks: row.blocks.map((block) => weighed.get(block)!) }]),
-  );
-  return {
-    ...branch,
-    rows: [...rows.values()],
-    preserved: new Set([...branch.preserved].map((row) => rows.get(row) ?? row)),
-    firstBreak: rows.get(branch.firstBreak) ?? branch.firstBreak,
-  };
-}
-
-/** After a thinking error the client stops sending all the thinking that came before. */
-function thinkingFrom({ rows }: Chain, { blocks }: Conversation): number {
+/** The index of the first block whose thinking is still sent. After an API error the client drops all before. */
+function findThinkingStart({ rows }: Chain, { blocks }: Conversation): number {
   const stripped = rows.findLastIndex((row) => row.type === "thinking_stripped");
   if (stripped < 0) return 0;
   const before = new Set(rows.slice(0, stripped).map(({ index }) => index));
   return blocks.findLastIndex(({ source }) => before.has(source)) + 1;
 }
 
+/** Throws a `LaganError` for a file that cannot be read, or is no transcript. Damage in it is only a warning. */
 export function readSession(file: string, models: ModelTable = modelTable()): Session {
-  return sessionOf(readTranscript(file), models, true);
+  return buildSession(readTranscript(file), models);
 }
 
 /**
- * With `handedOver`, the session takes the transcript's own blocks in place of copies, which saves a large
- * trim much memory. Eras can still be made from that transcript, but no second session that is handed over.
+ * Weighs the transcript's own blocks in place, which saves a large trim much memory. Eras can still be made from that
+ * transcript, but no second session. With `billedAfterCuts`, the proxy sent less than the transcript holds.
  */
-export function sessionOf(
-  transcript: Transcript,
-  models: ModelTable,
-  handedOver = false,
-  billedAfterCuts = false,
-): Session {
-  const branch = liveChain(transcript);
-  if (branch.rows.length === 0) transcript.warnings.add(1, "the session holds no conversation");
-  const weighed = weighWindow({ ...unweighed(branch, transcript, models), handedOver }, models, (found) => ({
-    ...hintsFor(transcript, branch, found),
-    thinkingFrom: thinkingFrom(branch, found),
+export function buildSession(transcript: Transcript, models: ModelTable, billedAfterCuts = false): Session {
+  const { file, rows, warnings } = transcript;
+  const branch = liveChain(transcript, warnings);
+  if (branch.rows.length === 0) warnings.add(1, "the session holds no conversation");
+  const own = { ...collectChain(branch, transcript, models), handedOver: true };
+  const { conversation, window, orphans } = weighWindow(own, models, (found) => ({
+    ...findWindowHints(transcript, branch, found),
+    thinkingFrom: findThinkingStart(branch, found),
     billedAfterCuts,
   }));
-  const { conversation, window, orphans } = weighed;
   const { calls } = conversation;
-  for (const orphan of orphans) {
-    transcript.warnings.once(
-      transcript.rows[orphan.source]!.line,
-      "a tool result has no call; left out, as are any others",
-    );
-  }
+  for (const { source } of orphans)
+    warnings.once(rows[source]!.line, "a tool result has no call; left out, as are any others");
   const writer = calls.findLast((call) => call && writtenTtl(call));
   return {
-    id: sessionId(transcript.file),
+    id: sessionId(file),
     transcript,
-    branch: handedOver ? branch : weighedChain(branch, weighed),
+    branch,
     conversation,
     window,
     orphans,
@@ -170,7 +143,7 @@ export function sessionOf(
   };
 }
 
-export function summaryOf({ conversation, ttl, window, lastCall, activeAt }: Session): WindowSummary {
+export function summariseSession({ conversation, ttl, window, lastCall, activeAt }: Session): WindowSummary {
   return {
     model: conversation.model.id,
     ttl,

@@ -2,15 +2,15 @@
 import { asCount, asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { canonicalModelId } from "../../../core/billing/model-ids.ts";
 import { askedWindow } from "../../../core/billing/models.ts";
-import { windowTokens } from "../../../core/billing/usage.ts";
 import { IDLE_SUMMARY_MS, type PastSummary, type SummaryEvidence } from "../../../core/cut/summary.ts";
 import { MOVED } from "../../../core/move/frame.ts";
-import type { Row } from "./rows.ts";
+import { billedTokens, type Row } from "./rows.ts";
 
 export class Summaries {
   /** By the index of the boundary's row. */
   readonly found = new Map<number, PastSummary>();
   readonly #seen = new Set<string>();
+  /** The latest boundary's index, and what it is if a summary follows. */
   #boundary: readonly [number, PastSummary] | undefined;
   #lastActiveAt = NaN;
   #lastTokens = 0;
@@ -20,7 +20,7 @@ export class Summaries {
 
   see(row: Row, record: JsonObject): void {
     if (row.response?.usage) {
-      this.#lastTokens = windowTokens(row.response.usage);
+      this.#lastTokens = billedTokens(row);
       this.#peakTokens = Math.max(this.#peakTokens, this.#lastTokens);
       this.#headless = asString(record.entrypoint)?.startsWith("sdk") === true;
     }
@@ -31,8 +31,8 @@ export class Summaries {
     if (row.kind === "boundary") {
       const { trigger, preTokens } = asObject(record.compactMetadata) ?? {};
       // The boundary is stamped after the summary, and the pause is counted from the request before it.
-      const idle = row.at - this.#lastActiveAt > IDLE_SUMMARY_MS * 0.8;
-      const cause = trigger === "manual" ? "asked" : idle ? "idle" : "full";
+      const unasked = row.at - this.#lastActiveAt > IDLE_SUMMARY_MS * 0.8 ? "idle" : "full";
+      const cause = trigger === "manual" ? "asked" : unasked;
       this.#boundary = [row.index, { cause, tokensBefore: asCount(preTokens) || this.#lastTokens }];
     }
     if (record.isCompactSummary === true && row.blocks[0]?.label !== MOVED) {

@@ -1,18 +1,12 @@
 // Works out what a session is called and where it ran, from its records as they go by.
-import { asArray, asObject, asString, type JsonObject } from "../../../base/json.ts";
+import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { headline } from "../../../base/text.ts";
+import { contentParts } from "../../passages.ts";
 import { userTextRole } from "./injected.ts";
 
 const TITLE_CHARS = 120;
 /** Typed, but no description of the work. */
 const NOT_A_TASK = /^(?:\[Request interrupted|\[lagan|<bash-|Warmup$)/;
-
-function textsOf(content: unknown): string[] {
-  if (typeof content === "string") return [content];
-  return asArray(content).flatMap((part) =>
-    asObject(part)?.type === "text" ? [asString(asObject(part)?.text) ?? ""] : [],
-  );
-}
 
 /** What has been seen so far, as plain data, so that a later read can go on from it. */
 export interface TitleClues {
@@ -25,7 +19,7 @@ export interface TitleClues {
   summary?: string;
 }
 
-const titleOf = (value: unknown): string => headline(asString(value) ?? "", TITLE_CHARS);
+const asTitle = (value: unknown): string => headline(asString(value) ?? "", TITLE_CHARS);
 
 export class Titles {
   readonly clues: TitleClues;
@@ -37,37 +31,31 @@ export class Titles {
   see(record: JsonObject): void {
     this.clues.cwd ??= asString(record.cwd);
     if (record.type === "relocated") this.clues.cwd = asString(record.relocatedCwd) ?? this.clues.cwd;
-    else if (record.type === "custom-title") this.clues.custom = titleOf(record.customTitle);
-    else if (record.type === "ai-title") this.clues.generated = titleOf(record.aiTitle);
+    else if (record.type === "custom-title") this.clues.custom = asTitle(record.customTitle);
+    else if (record.type === "ai-title") this.clues.generated = asTitle(record.aiTitle);
     // Old clients file other sessions' summaries here too, so one is a last resort.
-    else if (record.type === "summary") this.clues.summary = titleOf(record.summary);
+    else if (record.type === "summary") this.clues.summary = asTitle(record.summary);
     else if (record.type === "user" && this.clues.prompt === undefined) this.#seePrompt(record);
   }
 
   #seePrompt(record: JsonObject): void {
-    for (const raw of textsOf(asObject(record.message)?.content)) {
-      const text = raw.replace(/^\s*<system-reminder>[^]*?<\/system-reminder>/, "").trim();
+    for (const part of contentParts(asObject(record.message)?.content)) {
+      const text = (asString(part.text) ?? "")
+        .replace(/^\s*<system-reminder>[^]*?<\/system-reminder>/, "")
+        .trim();
       if (text === "" || NOT_A_TASK.test(text) || userTextRole(record, text).kind !== "prompt") continue;
       if (text.startsWith("<command-")) {
-        const [name, args] = ["name", "args"].map(
-          (tag) => new RegExp(`<command-${tag}>([^<]*)`).exec(text)?.[1] ?? "",
-        );
+        const name = /<command-name>([^<]*)/.exec(text)?.[1] ?? "";
+        const args = /<command-args>([^<]*)/.exec(text)?.[1] ?? "";
         if (name !== "/clear") this.clues.command ??= `${name} ${args}`;
       } else {
-        this.clues.prompt ??= headline(text, TITLE_CHARS);
+        this.clues.prompt ??= asTitle(text);
       }
     }
   }
 
   get title(): string {
-    return headline(
-      this.clues.custom ||
-        this.clues.generated ||
-        this.clues.prompt ||
-        this.clues.command ||
-        this.clues.summary ||
-        "",
-      TITLE_CHARS,
-    );
+    const { custom, generated, prompt, command, summary } = this.clues;
+    return asTitle(custom || generated || prompt || command || summary);
   }
 }

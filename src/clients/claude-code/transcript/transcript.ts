@@ -4,17 +4,17 @@ import { asArray, asCount, asObject, asString, type JsonObject } from "../../../
 import { headline } from "../../../base/text.ts";
 import { Warnings } from "../../../base/warnings.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
+import type { PastSummary, SummaryEvidence } from "../../../core/cut/summary.ts";
 import { readAt, withFile } from "../../../system/files.ts";
-import { eachLine } from "../../../system/lines.ts";
+import { eachLine, type Line } from "../../../system/lines.ts";
 import type { RecordedPrefix } from "../../client.ts";
 import { recordsOn, uselessLineLimit } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Summaries } from "./summaries.ts";
-import type { PastSummary, SummaryEvidence } from "../../../core/cut/summary.ts";
 import { Titles } from "./titles.ts";
 
 /** The client's note of which branch to resume. */
-export interface LeafNote {
+interface LeafNote {
   readonly index: number;
   readonly uuid: string | undefined;
   /** Set by a rewind: later rows on that branch are meant to be left out. */
@@ -22,7 +22,7 @@ export interface LeafNote {
 }
 
 /** What a fork records about itself, because its own usage is zeroed. */
-export interface ForkNote {
+interface ForkRecord {
   readonly index: number;
   readonly sourceId: string;
   readonly tokens: number;
@@ -40,7 +40,7 @@ export interface Transcript {
   readonly cwd: string | undefined;
   readonly prefix: RecordedPrefix | undefined;
   readonly leafNote: LeafNote | undefined;
-  readonly forkNote: ForkNote | undefined;
+  readonly forkNote: ForkRecord | undefined;
   /** By the index of each one's boundary. */
   readonly summaries: ReadonlyMap<number, PastSummary>;
   readonly summaryEvidence: SummaryEvidence;
@@ -52,13 +52,11 @@ const GIVE_UP_LINES = 1000;
 const KNOWN_OPAQUE =
   /^(?:tool_reference|search_result|compaction|fallback|(?:server|mcp)_tool_use|\w+_tool_result)$/;
 
-export function recordedPrefix(system: unknown, tools: unknown): RecordedPrefix {
-  const parts = typeof system === "string" ? [system] : asArray(system);
+/** Measures a request's system prompt and its loaded tools. */
+export function measurePrefix(system: unknown, tools: unknown): RecordedPrefix {
+  const texts = [system].flat().map((part) => asString(asObject(part)?.text ?? part) ?? "");
   return {
-    systemUnits: parts.reduce<number>(
-      (sum, part) => sum + measure(asString(asObject(part)?.text ?? part) ?? "").units,
-      0,
-    ),
+    systemUnits: texts.reduce((sum, text) => sum + measure(text).units, 0),
     tools: asArray(tools)
       .map((entry) => asObject(asObject(entry)?.schema ?? entry) ?? {})
       .filter((tool) => tool.defer_loading !== true)
@@ -79,17 +77,18 @@ class PrefixFinder {
   see(row: Row, record: JsonObject): void {
     if (row.type === "api-request-shape") {
       const shape = asObject(record.shape);
-      this.#shapes.set(record.shapeHash, recordedPrefix(shape?.system, shape?.tools));
+      this.#shapes.set(record.shapeHash, measurePrefix(shape?.system, shape?.tools));
     } else if (row.type === "api-request") {
       this.#request = record;
     } else if (row.type === "prompt_snapshot") {
       const snapshot = asObject(record.attachment);
-      if (snapshot?.tools) this.#snapshot = recordedPrefix(snapshot.systemPrompt, snapshot.tools);
+      if (snapshot?.tools) this.#snapshot = measurePrefix(snapshot.systemPrompt, snapshot.tools);
     } else if (row.response && this.#request && record.requestRef === this.#request.id) {
       this.#sent = this.#shapes.get(this.#request.shapeHash);
     }
   }
 
+  /** That of the last request that was answered, or else of the client's last snapshot of its prompt. */
   get prefix(): RecordedPrefix | undefined {
     return this.#sent ?? this.#snapshot;
   }
@@ -108,6 +107,10 @@ function noteUnknown(row: Row, warnings: Warnings): void {
     warnings.once(row.line, `unknown block type "${headline(label, 40)}"; estimated, and never cut`);
   }
 }
+
+/** A blank line, or a new session's only line while it is half written. */
+const isHarmless = ({ bytes, ended }: Line): boolean =>
+  (ended ? /^\s*$/ : /^\s*(?:\{"|$)/).test(bytes.toString("utf8", 0, 200));
 
 function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
   return new LaganError(`${file} is not a Claude Code transcript: ${why}.`);
@@ -132,24 +135,20 @@ export function readTranscript(
     const prefixes = new PrefixFinder();
     const reader = new RowReader();
     let leafNote: LeafNote | undefined;
-    let forkNote: ForkNote | undefined;
+    let forkNote: ForkRecord | undefined;
     const count = uselessLineLimit(file);
-    let known = false;
-    let foreign = false;
+    let hasKnownRecord = false;
+    let hasStrangeLine = false;
 
     eachLine({ file, fd, end: sizeBytes }, (line) => {
       const records = recordsOn(file, line, warn);
       count(line, records[0]?.value.type !== undefined);
-      // A new session's only line can be half written.
-      if (records.length === 0 && !known)
-        foreign ||= !(line.ended ? /^(?:\ufeff)?\s*$/ : /^\s*(?:\{"|$)/).test(
-          line.bytes.toString("utf8", 0, 200),
-        );
+      if (!hasKnownRecord) hasStrangeLine ||= records.length > 0 || !isHarmless(line);
       for (const raw of records) {
         const record = raw.value;
         const row = reader.read(raw, line.number, rows.length);
         rows.push(row);
-        known ||= row.kind !== "unknown";
+        hasKnownRecord ||= row.kind !== "unknown";
         noteUnknown(row, warnings);
         titles.see(record);
         summaries.see(row, record);
@@ -167,21 +166,17 @@ export function readTranscript(
           forkNote = { index: row.index, sourceId: asString(record.sourceId) ?? "", tokens, prefixTokens };
         }
       }
-      if (!known && line.number >= GIVE_UP_LINES && (foreign || rows.length > 0)) throw notATranscript(file);
+      if (!hasKnownRecord && hasStrangeLine && line.number >= GIVE_UP_LINES) throw notATranscript(file);
     });
 
-    if (!known && (foreign || rows.length > 0)) throw notATranscript(file);
-    const {
-      title,
-      clues: { cwd },
-    } = titles;
+    if (!hasKnownRecord && hasStrangeLine) throw notATranscript(file);
     return {
       file,
       sizeBytes,
       rows,
       boundaries: rows.filter(({ kind }) => kind === "boundary"),
-      title,
-      cwd,
+      title: titles.title,
+      cwd: titles.clues.cwd,
       prefix: prefixes.prefix,
       leafNote,
       forkNote,

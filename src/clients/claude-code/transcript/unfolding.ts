@@ -1,27 +1,23 @@
-// Shows the core a transcript that lagan 0.1 cut, and the conversations from before those cuts.
+// lagan 0.1 took tool rounds out of a transcript in a way that a later cut has to undo, which core/cut/unfold.ts plans.
+// This gives it the chain in its terms, and on demand the conversations from before those cuts.
 import { unlessFault } from "../../../base/errors.ts";
 import { textBytes } from "../../../base/json-strings.ts";
 import { asObject, asString, valueAt } from "../../../base/json.ts";
 import { once } from "../../../base/remember.ts";
-import { Warnings } from "../../../base/warnings.ts";
 import { INDEX, indexIn } from "../../../core/cut/old-cuts.ts";
 import { ID_CHARS } from "../../../core/cut/pointer.ts";
 import { unfold, type Entry, type Part, type Unfolding } from "../../../core/cut/unfold.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
 import { digestOf } from "../../../system/content.ts";
-import { withFile } from "../../../system/files.ts";
-import { eras, type Chain } from "./chain.ts";
-import { RowBytes } from "./row-bytes.ts";
+import { sessionId } from "../locate.ts";
+import { listEras, type Chain } from "./chain.ts";
+import { withRowBytes, type RowBytes } from "./row-bytes.ts";
 import type { Row } from "./rows.ts";
-import { sessionId } from "./session.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
-export const recordOf = (row: Row, bytes: RowBytes): unknown =>
-  JSON.parse(Buffer.from(bytes.read(row, row.copy).raw, "latin1").toString());
-
-function entryOf(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, string>): Entry {
+function readEntry(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, string>): Entry {
   const { blocks, uuid: key = "" } = row;
-  const record = once(() => asObject(recordOf(row, bytes)) ?? {});
+  const record = once(() => bytes.parse(row));
   if (row.response || blocks.some(({ kind }) => kind === "call")) {
     const parts = blocks.flatMap(({ kind, form, path, call }): Part[] => {
       if (kind === "reply" && form === "text") return [asString(valueAt(record(), path)) ?? ""];
@@ -34,7 +30,7 @@ function entryOf(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, stri
     const stop = id === row.response?.id && asString(valueAt(record(), ["message", "stop_reason"]));
     // A server tool's blocks cannot go into a log, so their response must not count as stranded.
     const isOpaque = blocks.some(({ form }) => form === "opaque");
-    const known = isOpaque ? { calledTools: false } : stop ? { calledTools: stop === "tool_use" } : {};
+    const known = isOpaque || stop ? { calledTools: !isOpaque && stop === "tool_use" } : {};
     return { key, kind: "response", id, parts, ...known };
   }
   const ids = blocks.flatMap(({ kind, toolUseId }) => (kind === "result" ? toolUseId! : []));
@@ -50,21 +46,13 @@ function entryOf(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, stri
   return index ? { key, kind: "index", text: index } : { key, kind: "note", opens: row.kind === "user" };
 }
 
-function entriesOf({ file, rows }: Transcript, chain: Chain): Entry[] {
+function readEntries({ file, rows }: Transcript, chain: Chain): Entry[] {
   // A call's row that a plugin built anew no longer names its response. The row that it was built from does.
-  const responses = new Map(
-    rows
-      .flatMap(({ response, blocks }) =>
-        blocks.flatMap(({ kind, call }) =>
-          response && kind === "call" ? [[call!.id, response.id] as const] : [],
-        ),
-      )
-      .toReversed(),
-  );
-  return withFile(file, (fd) => {
-    const bytes = new RowBytes(file, fd);
-    return chain.rows.map((row) => entryOf(row, bytes, responses));
-  });
+  const responses = new Map<string, string>();
+  for (const { response, blocks } of rows.toReversed())
+    for (const { kind, call } of blocks)
+      if (response && kind === "call") responses.set(call!.id, response.id);
+  return withRowBytes(file, (bytes) => chain.rows.map((row) => readEntry(row, bytes, responses)));
 }
 
 /** `session` is the id under which the ledger has the transcript's cuts, if that is not its file's name. */
@@ -75,20 +63,20 @@ export function unfoldChain(
   folds: boolean,
   session = sessionId(transcript.file),
 ): Unfolding | undefined {
-  const erasOf = (each: Transcript): (() => Entry[])[] =>
-    eras(each)
+  const newestErasFirst = (each: Transcript): (() => Entry[])[] =>
+    listEras(each)
       .toReversed()
-      .map((era) => once(() => entriesOf(each, era)));
+      .map((era) => once(() => readEntries(each, era)));
   // A plugin's cut leaves the conversation as it was earlier in the same file, and a fork leaves it in its source.
   const files = once(() => [
-    once(() => erasOf({ ...transcript, warnings: new Warnings(transcript.file) }).slice(1)),
+    once(() => newestErasFirst(transcript).slice(1)),
     ...earlier
       .sourcesOf(session)
-      .map((file) => once(() => unlessFault(() => erasOf(readTranscript(file))) ?? [])),
+      .map((file) => once(() => unlessFault(() => newestErasFirst(readTranscript(file))) ?? [])),
   ]);
   function* originals(): Generator<Entry[]> {
     for (const file of files()) for (const era of file()) yield era();
   }
-  const idOf = (text: string): string => digestOf(textBytes(text)).slice(0, ID_CHARS);
-  return unfold(entriesOf(transcript, chain), { read: earlier.read, idOf, originals }, folds);
+  const pointerId = (text: string): string => digestOf(textBytes(text)).slice(0, ID_CHARS);
+  return unfold(readEntries(transcript, chain), { read: earlier.read, idOf: pointerId, originals }, folds);
 }
