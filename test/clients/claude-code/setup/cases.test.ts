@@ -1,21 +1,29 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { afterAll, afterEach, describe, expect, test } from "vitest";
 import { history } from "../../../support/diet-history.ts";
-import { filesUnder, read, scratchHome } from "../../../support/lagan.ts";
+import { filesUnder, laganIn, read } from "../../../support/lagan.ts";
+import { createSandbox } from "../../../support/real-client/index.ts";
 import { addFakeClaude } from "./fake-claude.ts";
 
 const SETTINGS = ".claude/settings.json";
 
+// The first install in a home copies the whole program, so the cases share one.
+const box = await createSandbox();
+afterAll(() => box.dispose());
+const shared = laganIn(box);
+
 describe.runIf(process.platform !== "win32")("install", () => {
+  const home = shared;
+  const claude = addFakeClaude(home);
+  afterEach(() => rmSync(join(home.store, "config.json"), { force: true }));
+
   test.for([
     ["claude-code", ".lagan/plugin/marketplace/lagan/lagan.json"],
     ["pi", ".pi/agent/extensions/lagan.js"],
     ["opencode", ".config/opencode/plugins/lagan.js"],
   ] as const)("keeps the options of %s, and changes only those given", async ([client, path]) => {
-    const home = await scratchHome();
-    addFakeClaude(home);
     const file = join(home.home, path);
     const install = (...flags: string[]) => home.screen(["install", "--client", client, ...flags]);
     const stored = () => JSON.parse(/"options": ?(\{[^}]*\})/.exec(read(file))![1]!);
@@ -32,11 +40,10 @@ describe.runIf(process.platform !== "win32")("install", () => {
     expect((await home.run(["install", "--client", client, "--reset", "colour"])).code).toBe(2);
     await install("--reset");
     expect(stored()).toEqual({});
+    await home.json(["uninstall", "--client", client]);
   });
 
   test("leaves a disabled plugin off, stores no secret, and uninstall puts the bytes back", async () => {
-    const home = await scratchHome();
-    const claude = addFakeClaude(home);
     const mine = '{\r\n\t"z": 1.0,\r\n\t"env": {"TOKEN": "planted-secret"}, "enabledPlugins": {}\r\n}';
     const file = home.write(SETTINGS, mine);
     await home.json(["install", "--status-line"]);
@@ -58,9 +65,8 @@ describe.runIf(process.platform !== "win32")("install", () => {
 describe("Codex", () => {
   const OTHER = '[mcp_servers.other]\ncommand = "other"\n';
   async function installed() {
-    const home = await scratchHome();
-    const file = home.write(".codex/config.toml", OTHER);
-    const run = (command: string) => home.run([command, "--client", "codex"]);
+    const file = shared.write(".codex/config.toml", OTHER);
+    const run = (command: string) => shared.run([command, "--client", "codex"]);
     await run("install");
     return { file, run };
   }

@@ -5,12 +5,18 @@ import { delimiter, join } from "node:path";
 import fc from "fast-check";
 import { applyEdits, modify } from "jsonc-parser";
 import { getStaticTOMLValue, parseTOML } from "toml-eslint-parser";
-import { expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { history } from "../../../support/diet-history.ts";
-import { read, scratchHome, type Home } from "../../../support/lagan.ts";
+import { laganIn, read, type Home } from "../../../support/lagan.ts";
+import { createSandbox } from "../../../support/real-client/index.ts";
 import { addFakeClaude } from "./fake-claude.ts";
 
 const RUNS = Number(process.env.LAGAN_TEST_RUNS ?? 2);
+
+// The first install in a home copies the whole program, so the cases share one. Each leaves it uninstalled.
+const box = await createSandbox();
+afterAll(() => box.dispose());
+const shared = laganIn(box);
 
 /** `n` makes each edit differ from the others. */
 type Edit = (text: string, n: number) => string;
@@ -72,25 +78,25 @@ const CLAUDE_COMMANDS = [
   ["uninstall"],
 ];
 
-test
-  .runIf(process.platform !== "win32")
-  .for(
-    [
-      undefined,
-      "\n",
-      "{ }",
-      `{"z":1.0,"env":{"N":1,"${DIRS}":"\\/mine"},"permissions":{"deny":[]},"enabledPlugins":{}}`,
-      '\ufeff{\r\n\t"permissions" : {\r\n\t\t"deny": [ "WebFetch" ]\r\n\t},\r\n\t"a": "\\u00e9"\r\n}\r\n',
-    ].map((start, seed) => ({ start, seed })),
-  )("Claude Code's settings $start", async ({ start, seed }) => {
+const JSON_STARTS = [
+  undefined,
+  "\n",
+  "{ }",
+  `{"z":1.0,"env":{"N":1,"${DIRS}":"\\/mine"},"permissions":{"deny":[]},"enabledPlugins":{}}`,
+  '\ufeff{\r\n\t"permissions" : {\r\n\t\t"deny": [ "WebFetch" ]\r\n\t},\r\n\t"a": "\\u00e9"\r\n}\r\n',
+];
+
+test.runIf(process.platform !== "win32")("Claude Code's settings, from each start", async () => {
   const { home } = await history(20);
   addFakeClaude(home);
   const steps = [...CLAUDE_COMMANDS, ...JSON_EDITS];
-  const play = { path: ".claude/settings.json", start, steps, last: ["uninstall"], seed };
-  await interleave(home, play, (left, twin, order) => {
-    expect(json(left)).toEqual(json(twin));
-    if (order.every((step) => Array.isArray(step))) expect(left).toBe(twin);
-  });
+  for (const [seed, start] of JSON_STARTS.entries()) {
+    const play = { path: ".claude/settings.json", start, steps, last: ["uninstall"], seed };
+    await interleave(home, play, (left, twin, order) => {
+      expect(json(left), `start ${seed}`).toEqual(json(twin));
+      if (order.every((step) => Array.isArray(step))) expect(left, `start ${seed}`).toBe(twin);
+    });
+  }
 });
 
 const toml = (text = "") => getStaticTOMLValue(parseTOML(text.replace("\ufeff", "")));
@@ -118,11 +124,10 @@ test.for(
     "mcp_servers = {}\n",
   ].map((start, seed) => ({ start, seed })),
 )("Codex's config $start", async ({ start, seed }) => {
-  const home = await scratchHome();
   const install = ["install", "--client", "codex"];
   const last = ["uninstall", "--client", "codex"];
   const play = { path: ".codex/config.toml", start, steps: [install, last, ...TOML_EDITS], last, seed };
-  await interleave(home, play, (left, twin) => {
+  await interleave(shared, play, (left, twin) => {
     expect(left ?? "").toBe(twin ?? "");
     expect(toml(left)).not.toHaveProperty("mcp_servers.lagan");
   });
@@ -132,13 +137,12 @@ test.for([
   ["pi", ".pi/agent/extensions"],
   ["opencode", ".config/opencode/plugins"],
 ] as const)("%s's folder, beside the user's own module", async ([client, folder]) => {
-  const home = await scratchHome();
   const last = ["uninstall", "--client", client];
   const edit: Edit = (text, n) => `${text}// ${n}\r\n`;
   const steps = [["install", "--client", client], ["install", "--client", client, "--keep", "3"], last, edit];
   const play = { path: `${folder}/lagan-mine.js`, start: undefined, steps, last, seed: 1 };
-  await interleave(home, play, (left, twin) => {
-    const held = join(home.home, folder);
+  await interleave(shared, play, (left, twin) => {
+    const held = join(shared.home, folder);
     expect(left).toBe(twin);
     expect(existsSync(held) ? readdirSync(held) : []).toEqual(twin ? ["lagan-mine.js"] : []);
   });
