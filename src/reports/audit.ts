@@ -1,7 +1,9 @@
 // A timeline of what happened to the cache and the context, each event once.
 import { LaganError, unlessFault } from "../base/errors.ts";
+import { groupBy, sumBy } from "../base/lists.ts";
+import { isoTime, isoTimeOrNull } from "../base/time.ts";
 import type { ClientFlags } from "../clients/client.ts";
-import type { QuotaReading } from "../core/billing/quota-sources.ts";
+import { quotaWindows, type QuotaReading, type QuotaWindow } from "../core/billing/quota-sources.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import {
   CONTEXT_EVENTS,
@@ -17,9 +19,9 @@ import { conversationFiles } from "../sessions/billing/history.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
 import { Sessions } from "../sessions/sessions.ts";
+import type { Caveats } from "./caveats.ts";
 import { AUDIT_INPUTS } from "./inputs.ts";
 import { defineReport, OPTIONAL_SESSION_FILE } from "./report.ts";
-import { latestQuota, type Quota } from "./requests/requests.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "detail"> {
   readonly usd: number | null;
@@ -34,11 +36,18 @@ export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "det
   readonly agent?: string;
 }
 
+interface QuotaHeaders {
+  readonly at: string;
+  readonly windows: readonly QuotaWindow[];
+  /** All the `anthropic-ratelimit-` headers, without that prefix. */
+  readonly headers: Readonly<Record<string, string>>;
+}
+
 export interface AuditSum extends Pick<AuditEvent, "name" | "tokens" | "usd" | "basis"> {
   readonly count: number;
 }
 
-export interface AuditReport {
+export interface AuditReport extends Caveats {
   readonly events: readonly AuditEvent[];
   /** The events added up by name. */
   readonly summary: readonly AuditSum[];
@@ -48,35 +57,58 @@ export interface AuditReport {
     readonly everReadTokens: number;
   }[];
   /** The latest that the proxy saw; null if it saw none. */
-  readonly quota: Quota | null;
+  readonly quota: QuotaHeaders | null;
   /** Null when the client has no such file. */
   readonly clientFlags: ClientFlags | null;
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
 /** The summariser's call is recorded as it ends, a moment before the boundary. */
 const SAME_COMPACTION_MS = 10_000;
 
-const iso = (at: number): string | null => (at > 0 ? new Date(at).toISOString() : null);
+const describeReading = ({ at, headers }: QuotaReading): QuotaHeaders => ({
+  at: isoTime(at),
+  windows: quotaWindows(headers, at),
+  headers,
+});
 
-function summaryOf(events: readonly AuditEvent[]): AuditReport["summary"] {
-  const sums = new Map<string, AuditReport["summary"][number]>();
-  for (const { name, tokens, usd, basis } of events) {
-    const sum = sums.get(name);
-    const before = sum?.usd ?? null;
-    sums.set(name, {
+/** A sum is billed only if all of its events are. Its price is null if none of them has one. */
+function sumByName(events: readonly AuditEvent[]): AuditSum[] {
+  const sums = Array.from(
+    groupBy(events, ({ name }) => name),
+    ([name, alike]): AuditSum => ({
       name,
-      count: (sum?.count ?? 0) + 1,
-      tokens: (sum?.tokens ?? 0) + tokens,
-      usd: usd === null ? before : usd + (before ?? 0),
-      basis: basis === "billed" ? (sum?.basis ?? basis) : basis,
-    });
-  }
-  return dearestFirst([...sums.values()]);
+      count: alike.length,
+      tokens: sumBy(alike, ({ tokens }) => tokens),
+      usd: alike.some(({ usd }) => usd !== null) ? sumBy(alike, ({ usd }) => usd ?? 0) : null,
+      basis: alike.findLast(({ basis }) => basis !== "billed")?.basis ?? "billed",
+    }),
+  );
+  return dearestFirst(sums);
 }
 
-function auditReport(spending: Spending, sessions: Sessions, progress: Progress): AuditReport {
+/** The selection's transcripts. An event that several share belongs to the first, so originals come before forks. */
+function listAuditedFiles({ history, scope }: Spending): ReturnType<typeof conversationFiles> {
+  const current = new Set(withoutLeftovers(history.files.map(({ origin }) => origin.path)));
+  return conversationFiles(history)
+    .filter(
+      ({ origin, summary }) =>
+        current.has(origin.path) &&
+        matchesProject(origin.project, scope.project) &&
+        (summary?.activeAt ?? Infinity) >= scope.range.since,
+    )
+    .toSorted(
+      (a, b) =>
+        (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0) ||
+        Number(a.forkOf !== null) - Number(b.forkOf !== null),
+    );
+}
+
+/** Misses come from the bill, which outlives transcripts. Removals come from the transcripts. */
+function auditReport(
+  spending: Spending,
+  sessions: Sessions,
+  progress: Progress,
+): Omit<AuditReport, "summary"> {
   const { history, scope } = spending;
   const events: AuditEvent[] = [];
   const summarisers: { session: string; at: number; usd: number }[] = [];
@@ -89,7 +121,7 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
     const { usd = null, extraUsd = null } = prices ? rewriteUsd(tokens, usage, prices) : {};
     const name = `miss: ${MISS_CAUSES[cause]}`;
     events.push({
-      at: iso(at),
+      at: isoTimeOrNull(at),
       session,
       kind: "miss",
       name,
@@ -103,25 +135,12 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
     });
   });
 
-  const found = new Map<string, AuditEvent>();
+  const removals = new Map<string, AuditEvent>();
   const sizes: AuditReport["sessions"][number][] = [];
   const warnings = new Set(history.warnings);
   const unreadable = [...history.unreadable];
-  // An event that several sessions share belongs to the one that the others were copied from.
-  const current = new Set(withoutLeftovers(history.files.map(({ origin }) => origin.path)));
-  const files = conversationFiles(history)
-    .filter(
-      ({ origin, summary }) =>
-        current.has(origin.path) &&
-        matchesProject(origin.project, scope.project) &&
-        (summary?.activeAt ?? Infinity) >= scope.range.since,
-    )
-    .toSorted(
-      (a, b) =>
-        (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0) ||
-        Number(a.forkOf !== null) - Number(b.forkOf !== null),
-    );
-  const quotas: (QuotaReading | undefined)[] = [];
+  const files = listAuditedFiles(spending);
+  let quota: QuotaReading | undefined;
   const { home, config } = sessions.workspace;
   const audits = new Extracts(home, {
     kind: "audit",
@@ -134,16 +153,16 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
       const audit = audits.of(origin.path);
       if (!audit) return;
       if (origin.main && audit.size) sizes.push({ id: session, ...audit.size });
-      quotas.push(audit.quota);
+      if (audit.quota && audit.quota.at >= (quota?.at ?? 0)) quota = audit.quota;
       for (const key of audit.explains ?? []) explained.add(key);
       for (const warning of audit.warnings) warnings.add(warning);
       for (const { key, at, kind, tokens, worth, basis, detail } of audit.events) {
-        if (found.has(key) || at < scope.range.since || at >= scope.range.until) continue;
+        if (removals.has(key) || at < scope.range.since || at >= scope.range.until) continue;
         const billed =
           kind === "compaction" &&
           summarisers.find((call) => call.session === session && Math.abs(call.at - at) < SAME_COMPACTION_MS);
-        found.set(key, {
-          at: iso(at),
+        removals.set(key, {
+          at: isoTimeOrNull(at),
           session,
           name: CONTEXT_EVENTS[kind],
           kind,
@@ -160,13 +179,12 @@ function auditReport(spending: Spending, sessions: Sessions, progress: Progress)
   }
   audits.save();
   // A transcript only sees that the window shrank; the proxy saw what went.
-  for (const [key, event] of found) if (!explained.has(key)) events.push(event);
+  for (const [key, event] of removals) if (!explained.has(key)) events.push(event);
   events.sort((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"));
   return {
     events,
-    summary: summaryOf(events),
     sessions: sizes,
-    quota: latestQuota(quotas),
+    quota: quota ? describeReading(quota) : null,
     clientFlags: null,
     warnings: [...warnings],
     unreadable,
@@ -182,6 +200,6 @@ export const audit = defineReport({
     if (file && files.length === 0 && unreadable[0]) throw new LaganError(unreadable[0]);
     const report = await sessions.track("Auditing", (progress) => auditReport(spending, sessions, progress));
     const events = report.events.filter((event) => cause === undefined || event.cause === cause);
-    return { ...report, events, summary: summaryOf(events) };
+    return { ...report, events, summary: sumByName(events) };
   },
 });

@@ -5,7 +5,7 @@ import type { Machine } from "../sessions/machines/pool.ts";
 
 export interface OfMachines {
   /** Only with a shared folder: the machines that it covers. */
-  readonly machines?: readonly Machine[] | undefined;
+  readonly machines?: readonly Machine[];
 }
 
 /** One sentence, or none without a shared folder. */
@@ -18,8 +18,8 @@ export function machinesNote({ machines }: OfMachines, now: number): string[] {
       .map((machine) => [machine.label, machine]),
   );
   const named = [...latest.values()].toReversed().map(({ label, local, own, updatedAt }) => {
-    const age = `as of ${duration(Math.max(0, now - Date.parse(updatedAt)))} ago`;
-    return `${inert(label)} (${local ? "this one" : own ? age : `a teammate's, ${age}`})`;
+    if (local) return `${inert(label)} (this one)`;
+    return `${inert(label)} (${own ? "" : "a teammate's, "}as of ${duration(now - Date.parse(updatedAt))} ago)`;
   });
   return [`It covers ${plural(latest.size, "machine")}: ${named.join(", ")}.`];
 }

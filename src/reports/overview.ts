@@ -7,9 +7,10 @@ import { accountsOf } from "../core/billing/accounts.ts";
 import { cuttable } from "../sessions/billing/history.ts";
 import type { Share, Spending, Totals } from "../sessions/billing/spending.ts";
 import type { Sessions, SpendingFilter } from "../sessions/sessions.ts";
-import { adviceOn, type Advice } from "./advice/advice.ts";
+import { rankAdvice, type Advice } from "./advice/advice.ts";
 import { reportCommand, selectionOf } from "./advice/selection.ts";
 import { foremost } from "./advice/words.ts";
+import type { Caveats } from "./caveats.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
@@ -21,7 +22,7 @@ import { SPENDING_FILTER } from "./inputs.ts";
 import { defineReport, historyStamp } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
-export interface OverviewReport extends OfMachines {
+export interface OverviewReport extends Caveats, OfMachines {
   /** The first and last day. The last is today unless that week had no activity. */
   readonly from: string;
   readonly to: string;
@@ -41,8 +42,6 @@ export interface OverviewReport extends OfMachines {
   /** The first three of those whose size is a saving. */
   readonly actions: readonly Advice[];
   readonly unpricedModels: readonly string[];
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
 const DAYS = 7;
@@ -105,7 +104,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     openSessions: largestSessions,
     flags,
   });
-  const advice = await adviceOn(selection, quotaHoursPerUsd(readings, own, workspace));
+  const advice = await rankAdvice(selection, quotaHoursPerUsd(readings, own, workspace));
   return {
     from: days[0]!,
     to: days.at(-1)!,

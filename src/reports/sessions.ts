@@ -1,5 +1,6 @@
 // The list of sessions.
 import { unlessFault } from "../base/errors.ts";
+import { getOrInsert } from "../base/lists.ts";
 import { has } from "../base/text.ts";
 import { summarise, type SessionSummary } from "../clients/summary.ts";
 import type { Charge } from "../core/billing/charge.ts";
@@ -10,6 +11,7 @@ import { agentsOf, type AgentBill } from "../sessions/billing/session-bill.ts";
 import { sumOfTotals, Tally, type Spending, type Totals } from "../sessions/billing/spending.ts";
 import { sessionId } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
+import type { Caveats } from "./caveats.ts";
 import { costReport } from "./cost/cost.ts";
 import { SESSION_ORDERS } from "./cost/groupings.ts";
 import type { OfMachines } from "./machines.ts";
@@ -19,13 +21,10 @@ import { lastSegment } from "./words.ts";
 
 type SessionsQuery = Values<typeof SESSIONS_INPUTS>;
 
-export interface SessionsReport {
+interface SessionsReport extends Caveats {
   readonly sessions: readonly SessionSummary[];
   /** How many matched, before the limit. */
   readonly total: number;
-  readonly warnings: readonly string[];
-  /** Files and folders that could not be read, each with its cause. */
-  readonly unreadable: readonly string[];
 }
 
 type Order = (a: SessionSummary, b: SessionSummary) => number;
@@ -45,11 +44,10 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
   title: (a, b) => compare(a.title.toLowerCase(), b.title.toLowerCase()),
 };
 
-function matches(session: SessionSummary, query: SessionsQuery): boolean {
+function matchesQuery(session: SessionSummary, query: SessionsQuery): boolean {
+  const words = (query.search ?? "").split(/\s+/);
   return (
-    (query.search ?? "")
-      .split(/\s+/)
-      .every((word) => has(`${session.title} ${session.project} ${session.id}`, word)) &&
+    words.every((word) => has(`${session.title} ${session.project} ${session.id}`, word)) &&
     matchesProject(session.project, query.project) &&
     has(session.model, query.model) &&
     session.tokens >= (query.minTokens ?? 0) &&
@@ -57,13 +55,16 @@ function matches(session: SessionSummary, query: SessionsQuery): boolean {
   );
 }
 
-function listed<Session extends SessionSummary>(all: readonly Session[], query: SessionsQuery): Session[] {
-  const found = all.filter((session) => matches(session, query));
+function filterAndSort<Session extends SessionSummary>(
+  all: readonly Session[],
+  query: SessionsQuery,
+): Session[] {
+  const found = all.filter((session) => matchesQuery(session, query));
   return found.toSorted(newestFirst).toSorted(ORDERS[query.sort ?? "age"]);
 }
 
 export function sessionsReport(history: History, query: SessionsQuery, now: number): SessionsReport {
-  const sorted = listed(summariesIn(history, now), query);
+  const sorted = filterAndSort(summariesIn(history, now), query);
   const sessions = (query.reverse ? sorted.toReversed() : sorted).slice(0, query.limit);
   return { sessions, total: sorted.length, warnings: history.warnings, unreadable: history.unreadable };
 }
@@ -74,28 +75,27 @@ export interface PricedSession extends SessionSummary {
   /** It has no transcript here, and only its bill is known. */
   readonly gone?: true;
   /** Set if it ran on another machine. */
-  readonly machine?: string | undefined;
+  readonly machine?: string;
 }
 
-interface Billed {
+interface BillSoFar {
   readonly tally: Tally;
   /** Its latest charge, and who paid that. */
   charge: Charge;
   payer: Payer;
 }
 
-const lastBills = new WeakMap<History, { readonly key: string; readonly bills: Map<string, Billed> }>();
+const lastBills = new WeakMap<History, { readonly key: string; readonly bills: Map<string, BillSoFar> }>();
 
 /** Each session's part of the bill. The last answer is kept, since each letter of a search asks again. */
-function billsOf(spending: Spending): ReadonlyMap<string, Billed> {
+function sessionBills(spending: Spending): ReadonlyMap<string, BillSoFar> {
   const { range, project } = spending.scope;
   const key = JSON.stringify([range, project]);
   const last = lastBills.get(spending.history);
   if (last?.key === key) return last.bills;
-  const bills = new Map<string, Billed>();
+  const bills = new Map<string, BillSoFar>();
   spending.eachSum((charge, requests, prices, payer) => {
-    const billed = bills.get(payer.session) ?? { tally: new Tally(), charge, payer };
-    bills.set(payer.session, billed);
+    const billed = getOrInsert(bills, payer.session, () => ({ tally: new Tally(), charge, payer }));
     billed.tally.add(charge, prices, requests);
     if (charge.at >= billed.charge.at) Object.assign(billed, { charge, payer });
   });
@@ -103,7 +103,7 @@ function billsOf(spending: Spending): ReadonlyMap<string, Billed> {
   return bills;
 }
 
-function knownByBill({ tally, charge, payer }: Billed, { scope }: Spending): PricedSession {
+function summariseFromBill({ tally, charge, payer }: BillSoFar, { scope }: Spending): PricedSession {
   const { session: id, path, title, project, client } = payer;
   const summary = {
     model: scope.models(charge.model).id,
@@ -123,10 +123,10 @@ function knownByBill({ tally, charge, payer }: Billed, { scope }: Spending): Pri
 }
 
 /** Every charge of the selection is in exactly one row. Without a period, sessions with no charge have a row too. */
-function sessionsIn(spending: Spending, now: number): PricedSession[] {
+function listPricedSessions(spending: Spending, now: number): PricedSession[] {
   const { range, project } = spending.scope;
   const isAllTime = range.since === -Infinity && range.until === Infinity;
-  const unlisted = new Map(billsOf(spending));
+  const unlisted = new Map(sessionBills(spending));
   const onFile = summariesIn(spending.history, now)
     .toSorted(newestFirst)
     .flatMap((session) => {
@@ -135,7 +135,7 @@ function sessionsIn(spending: Spending, now: number): PricedSession[] {
       unlisted.delete(session.id);
       return cost || (isAllTime && matchesProject(session.project, project)) ? { ...session, cost } : [];
     });
-  return [...onFile, ...Array.from(unlisted.values(), (billed) => knownByBill(billed, spending))];
+  return [...onFile, ...Array.from(unlisted.values(), (billed) => summariseFromBill(billed, spending))];
 }
 
 export interface PricedSessions extends Omit<SessionsReport, "sessions">, OfMachines {
@@ -157,7 +157,7 @@ export const pricedSessions = defineReport({
   async run({ search, sort, reverse, limit, ...filter }, sessions): Promise<PricedSessions> {
     const spending = await sessions.pooled(filter);
     const query = { search, sort: sort === "cost" ? undefined : sort };
-    const found = listed(sessionsIn(spending, sessions.workspace.now), query);
+    const found = filterAndSort(listPricedSessions(spending, sessions.workspace.now), query);
     if (sort === "cost") found.sort((a, b) => (b.cost?.usd ?? 0) - (a.cost?.usd ?? 0));
     if (reverse) found.reverse();
     return {
@@ -184,8 +184,8 @@ export const bill = defineReport({
     const { home, models } = sessions.workspace;
     const file = unlessFault(() => sessions.withId(id));
     const billed = file
-      ? billsOf(await sessions.spending()).get(sessionId(file))
-      : billsOf(await sessions.pooled()).get(id);
+      ? sessionBills(await sessions.spending()).get(sessionId(file))
+      : sessionBills(await sessions.pooled()).get(id);
     return {
       cost: billed?.tally.totals ?? null,
       machine: billed && otherMachineOf(billed.payer),

@@ -15,7 +15,7 @@ export const LIST_PRICES = "Billed tokens at API list prices; on a subscription,
 export const AUDIT_PRICES =
   "A miss is priced as its billed rewrite, and removed content as what it would cost to read in again. ~ is estimated or modelled.";
 
-/** A version 7 UUID begins with its time, which sessions of the same minute share. */
+/** A UUID's first group. Version 7 begins with its time, which sessions of the same minute share, so it gets two. */
 export const shortId = (id: string): string =>
   headline(/^[0-9a-f]{8}(?:-[0-9a-f]{4}(?=-7)|(?=-))|^ses_\w{12}/.exec(id)?.[0] ?? id, 24);
 
@@ -31,7 +31,7 @@ export const price = (usd: number | null): string => (usd === null ? "unpriced" 
 export const priceOf = ({ usd, unpricedRequests }: Pick<Totals, "usd" | "unpricedRequests">): string =>
   price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
 
-/** Follows a window's size. */
+/** Such as ", 40% of the 200k window", to follow a window's size. */
 export function windowShare({ totalTokens, limitTokens, summaryAtTokens }: ContextReport): string {
   if (summaryAtTokens)
     return `, ${percent(totalTokens, summaryAtTokens)} of the ${shortCount(summaryAtTokens)} at which the client summarises`;
@@ -40,7 +40,7 @@ export function windowShare({ totalTokens, limitTokens, summaryAtTokens }: Conte
     : `, ${percent(totalTokens, limitTokens)} of the ${shortCount(limitTokens)} window`;
 }
 
-export interface VerdictWords {
+interface VerdictWords {
   readonly tone: "good" | "doubtful" | "plain";
   readonly lead: string;
   readonly rest: string;
@@ -80,7 +80,7 @@ export function verdictWords(
   };
 }
 
-/** `scope` finishes the sentence, and `bench` is the command that gives the whole figure. */
+/** False for a saving that would be written as $0.00 or 0.0%. */
 export const showsSaving = ({ savedUsd, savedPercent }: AutopilotSaving): boolean =>
   savedUsd >= 0.005 && savedPercent >= 0.05;
 
@@ -93,6 +93,7 @@ export function autopilotBase({ savedPercent, clientUsd, meter }: AutopilotSavin
   return `${tenths(Math.abs(savedPercent))} of the ${dollars(clientUsd)} that the client alone would have cost${weights}`;
 }
 
+/** `scope` says which sessions are meant, and `bench` is the command that gives the whole figure. */
 export function autopilotWords(saving: AutopilotSaving, scope: string, bench: string): string | undefined {
   const { clientUsd, savedUsd, skippedSessions } = saving;
   if (clientUsd === 0)
@@ -108,6 +109,9 @@ export function autopilotWords(saving: AutopilotSaving, scope: string, bench: st
       : "";
   return `The autopilot would have ${outcome}${skipped}`;
 }
+
+/** How much of one text the dashboard shows. */
+export const MAX_SHOWN_CHARS = 200_000;
 
 /** How many passages of a part's text the dashboard shows at a time. */
 export const PASSAGES_PER_PAGE = 10;
@@ -132,20 +136,18 @@ export function trimRows({ rules, folded, droppedThinking }: Omit<TrimOutlook, "
   return rows;
 }
 
-/** Such as "prompt 4, result, in a subagent". */
+/** Such as "prompt 4, result, subagent". */
 export function hitPlace({
   prompt,
   kind,
   tool,
   where,
 }: Pick<Hit, "prompt" | "kind" | "tool" | "where">): string {
-  const within = { session: "", subagent: "subagent", snapshot: "snapshot", cut: "cut" }[where];
-  return [prompt && `prompt ${prompt}`, kind === "prompt" && prompt ? "" : headline(tool ?? kind, 20), within]
-    .filter(Boolean)
-    .join(", ");
+  const what = kind === "prompt" && prompt ? "" : headline(tool ?? kind, 20);
+  return [prompt && `prompt ${prompt}`, what, where !== "session" && where].filter(Boolean).join(", ");
 }
 
-/** A text in pieces, of which every second one is marked. */
+/** Splits a text at the edges of its marks, so that the parts at odd positions are the marked ones. */
 export function markedParts(text: string, marks: Hit["marks"]): string[] {
   const edges = [0, ...marks.flat()];
   return edges.map((start, i) => text.slice(start, edges[i + 1]));

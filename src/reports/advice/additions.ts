@@ -57,7 +57,7 @@ export async function installedOptions({ setup }: Client, { workspace }: Selecti
   return unlessFault(() => installer?.options(workspace.home)) ?? {};
 }
 
-async function additionsIn(
+async function adviseAdditions(
   client: Client,
   figures: ClientForecast,
   selection: Selection,
@@ -84,7 +84,7 @@ async function additionsIn(
 
 export const additions: Lever = async (selection) => {
   const found = [...selection.forecast.byClient].map(([client, figures]) =>
-    additionsIn(client, figures, selection),
+    adviseAdditions(client, figures, selection),
   );
   return (await Promise.all(found)).flat();
 };
@@ -95,17 +95,9 @@ export const dietSavedUsd = async ({ spending, workspace, meter }: Selection): P
 /** What a diet leaves out is judged by all of a project's sessions, so its command has no dates. */
 export const diet: Lever = async (selection) => {
   const { project } = selection.spending.scope;
-  return [
-    {
-      title: "Keep unused tools and skills out of every request",
-      usd: (await dietSavedUsd(selection)) ?? 0,
-      basis: "saving",
-      command: commandIn(
-        selection.workspace,
-        "diet",
-        ...(project === undefined ? ["--all"] : ["--project", project]),
-      ),
-      client: USUAL_CLIENT.name,
-    },
-  ];
+  const scope = project === undefined ? ["--all"] : ["--project", project];
+  const title = "Keep unused tools and skills out of every request";
+  const usd = (await dietSavedUsd(selection)) ?? 0;
+  const command = commandIn(selection.workspace, "diet", ...scope);
+  return [{ title, usd, basis: "saving", command, client: USUAL_CLIENT.name }];
 };

@@ -40,11 +40,11 @@ const LEAST_USD = 0.01;
 /** Less than this share of the use is not worth a loss of quality. */
 const LEAST_TRADED_PERCENT = 1;
 
-const titleOf = ({ title, client, isAutopilot }: Finding): string =>
+const titleWithClient = ({ title, client, isAutopilot }: Finding): string =>
   client === undefined || client === USUAL_CLIENT.name || isAutopilot ? title : `In ${client}: ${title}`;
 
 /** The largest first. `hoursPerUsd` is by the client whose quota it is. */
-export async function adviceOn(
+export async function rankAdvice(
   selection: Selection,
   hoursPerUsd: ReadonlyMap<string, number>,
 ): Promise<Advice[]> {
@@ -57,13 +57,8 @@ export async function adviceOn(
       const baseUsd = finding.isAutopilot ? selection.forecast.saving.clientUsd : selection.totalUsd;
       const percent = baseUsd > 0 ? (100 * usd) / baseUsd : 0;
       if (finding.tradesQuality && percent < LEAST_TRADED_PERCENT) continue;
-      advice.push({
-        lever,
-        ...finding,
-        title: titleOf(finding),
-        percent,
-        quotaHours: rate === undefined ? null : usd * rate,
-      });
+      const quotaHours = rate === undefined ? null : usd * rate;
+      advice.push({ lever, ...finding, title: titleWithClient(finding), percent, quotaHours });
     }
   }
   return dearestFirst(advice);

@@ -8,16 +8,15 @@ import { installedOptions } from "./additions.ts";
 import type { Finding, Lever } from "./lever.ts";
 import { isSubagent, type Selection } from "./selection.ts";
 
-/** What each change of lifetime would have saved. */
-function gainsIn(
-  client: string,
-  { spending, meterOf }: Selection,
-): Record<"hour" | "subagentHour" | "fiveMinutes", number> {
+/** What each change would have saved: the 1h cache for main conversations or subagents, and 5m for main ones. */
+type Gains = Record<"hour" | "subagentHour" | "fiveMinutes", number>;
+
+function countGains(client: string, { spending, findMeter }: Selection): Gains {
   const gains = { hour: 0, subagentHour: 0, fiveMinutes: 0 };
   let last = { path: "", at: 0 };
   spending.each(({ usage, miss, agent, at }, list, { path, client: payer }) => {
     if (!list || payer !== client || (agent !== "main" && !isSubagent(agent))) return;
-    const prices = weighted(list, meterOf(client));
+    const prices = weighted(list, findMeter(client));
     const premium = (prices.write1h - prices.write5m) / 1e6;
     if (usage.write5m > 0) {
       const spared = miss?.cause === "idle" && miss.gapMs <= TTL_MS["1h"] ? miss.tokens : 0;
@@ -35,7 +34,7 @@ function gainsIn(
   return gains;
 }
 
-async function lifetimesIn(client: Client, selection: Selection): Promise<Finding[]> {
+async function adviseLifetimes(client: Client, selection: Selection): Promise<Finding[]> {
   const { name, levers } = client;
   const withLifetime = levers?.withLifetime;
   // Nobody has published how a quota weighs a 1h write against a 5m one.
@@ -43,25 +42,17 @@ async function lifetimesIn(client: Client, selection: Selection): Promise<Findin
   // With `--keep-warm` lagan chooses the lifetime, unless the user sets one.
   if (optionsOf(selection.workspace, await installedOptions(client, selection), ["keepWarm"]).keepWarm)
     return [];
-  const { hour, subagentHour, fiveMinutes } = gainsIn(name, selection);
-  const finding = (title: string, usd: number, command: string): Finding => ({
-    title,
-    usd,
-    basis: "saving",
-    command,
-    client: name,
-  });
+  const { hour, subagentHour, fiveMinutes } = countGains(name, selection);
+  const advise = (title: string, usd: number, ...setting: Parameters<typeof withLifetime>): Finding => {
+    return { title, usd, basis: "saving", command: withLifetime(...setting), client: name };
+  };
   return [
     hour >= fiveMinutes
-      ? finding("Use the 1h cache: your pauses outlast the 5m one", hour, withLifetime("1h", "main"))
-      : finding("Use the 5m cache: you seldom pause for longer", fiveMinutes, withLifetime("5m", "main")),
-    finding(
-      "Give subagents the 1h cache: their waits outlast the 5m one",
-      subagentHour,
-      withLifetime("1h", "subagents"),
-    ),
+      ? advise("Use the 1h cache: your pauses outlast the 5m one", hour, "1h", "main")
+      : advise("Use the 5m cache: you seldom pause for longer", fiveMinutes, "5m", "main"),
+    advise("Give subagents the 1h cache: their waits outlast the 5m one", subagentHour, "1h", "subagents"),
   ];
 }
 
 export const lifetime: Lever = async (selection) =>
-  (await Promise.all([...selection.uses.keys()].map((client) => lifetimesIn(client, selection)))).flat();
+  (await Promise.all([...selection.uses.keys()].map((client) => adviseLifetimes(client, selection)))).flat();

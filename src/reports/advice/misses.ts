@@ -1,10 +1,11 @@
 // Misses that a habit would avoid.
+import { getOrInsert } from "../../base/lists.ts";
 import { plural } from "../../base/text.ts";
 import { weighted } from "../../core/billing/meter.ts";
 import type { MissCause } from "../../core/billing/misses.ts";
 import { rewriteUsd } from "../../core/billing/pricing.ts";
 import { commandIn } from "../../sessions/workspace.ts";
-import type { Finding, Lever } from "./lever.ts";
+import type { Lever } from "./lever.ts";
 
 /** A pause is not avoidable, but a trim typically takes this much off the rewrite after it. */
 const TRIMMED_SHARE = 0.5;
@@ -22,32 +23,21 @@ export const misses: Lever = (selection) => {
   const sums = new Map<MissCause, { usd: number; count: number; clients: Set<string> }>();
   selection.spending.each(({ usage, miss }, prices, { client }) => {
     if (!prices || !miss) return;
-    const sum = sums.get(miss.cause) ?? { usd: 0, count: 0, clients: new Set() };
-    sum.usd += rewriteUsd(miss.tokens, usage, weighted(prices, selection.meterOf(client))).extraUsd;
+    const sum = getOrInsert(sums, miss.cause, () => ({ usd: 0, count: 0, clients: new Set<string>() }));
+    sum.usd += rewriteUsd(miss.tokens, usage, weighted(prices, selection.findMeter(client))).extraUsd;
     sum.count++;
     sum.clients.add(client);
-    sums.set(miss.cause, sum);
   });
-  return AVOIDABLE.flatMap(([cause, title]): Finding[] => {
+  return AVOIDABLE.flatMap(([cause, title]) => {
     const sum = sums.get(cause);
     if (!sum) return [];
-    return [
-      {
-        title: `${title} (${plural(sum.count, "miss", "misses")})`,
-        usd: sum.usd * (cause === "idle" ? TRIMMED_SHARE : 1),
-        basis: "saving",
-        command: commandIn(
-          selection.workspace,
-          "audit",
-          "--all",
-          ...selection.flags,
-          "--cause",
-          cause,
-          "--sort",
-          "cost",
-        ),
-        client: sum.clients.size === 1 ? [...sum.clients][0] : undefined,
-      },
-    ];
+    const args = ["audit", "--all", ...selection.flags, "--cause", cause, "--sort", "cost"];
+    return {
+      title: `${title} (${plural(sum.count, "miss", "misses")})`,
+      usd: sum.usd * (cause === "idle" ? TRIMMED_SHARE : 1),
+      basis: "saving",
+      command: commandIn(selection.workspace, ...args),
+      client: sum.clients.size === 1 ? [...sum.clients][0] : undefined,
+    };
   });
 };

@@ -18,23 +18,17 @@ const HORIZON_REQUESTS = 50;
 /** A session that has lain this long is unlikely to go on. */
 const ABANDONED_MS = 14 * DAY_MS;
 
-function trimOf(session: SessionSummary, { workspace, meterOf }: Selection): Finding[] {
-  const meter = meterOf(clientName(session.path));
+function adviseTrim(session: SessionSummary, { workspace, findMeter }: Selection): Finding[] {
+  const client = clientName(session.path);
   const forking = openForking(session.path, workspace.models, workspace.home);
   const plan = planWith(workspace, forking, {});
-  const { verdict, tokensBefore, tokensAfter } = trimOutlook(forking, plan, workspace.now, meter);
+  const { verdict, tokensBefore, tokensAfter } = trimOutlook(forking, plan, workspace.now, findMeter(client));
   if (verdict.kind !== "free" && verdict.kind !== "pays-back") return [];
   const first = verdict.kind === "free" ? (verdict.savedNowUsd ?? 0) : -verdict.extraNowUsd;
   const id = shortId(session.id);
-  return [
-    {
-      title: `Trim ${id} from ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)}, if it runs ${HORIZON_REQUESTS} more requests`,
-      usd: first + (HORIZON_REQUESTS - 1) * (verdict.savedPerRequestUsd ?? 0),
-      basis: "saving",
-      command: commandIn(workspace, "trim", id),
-      client: clientName(session.path),
-    },
-  ];
+  const title = `Trim ${id} from ${shortCount(tokensBefore)} to ${shortCount(tokensAfter)}, if it runs ${HORIZON_REQUESTS} more requests`;
+  const usd = first + (HORIZON_REQUESTS - 1) * (verdict.savedPerRequestUsd ?? 0);
+  return [{ title, usd, basis: "saving", command: commandIn(workspace, "trim", id), client }];
 }
 
 /** Only the best one is named, so that trims do not crowd out the rest. */
@@ -42,6 +36,6 @@ export const trims: Lever = (selection) => {
   const found = selection.openSessions
     .filter(({ activeAt }) => selection.workspace.now - Date.parse(activeAt ?? "") < ABANDONED_MS)
     // It was readable a moment ago; the next run reports why it is not.
-    .flatMap((session) => unlessFault(() => trimOf(session, selection)) ?? []);
+    .flatMap((session) => unlessFault(() => adviseTrim(session, selection)) ?? []);
   return dearestFirst(found).slice(0, 1);
 };

@@ -1,4 +1,5 @@
 // The overview's advice to turn the autopilot on, in whichever clients lack it.
+import { sumBy } from "../../base/lists.ts";
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Bar } from "../../clients/setup/installer.ts";
@@ -7,6 +8,7 @@ import { autopilotCommand } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { Lever } from "./lever.ts";
 
+/** A client that could have the autopilot and does not. `bar` is what forbids its plugin, if anything does. */
 interface Lack {
   readonly client: Client;
   readonly savedUsd: number;
@@ -15,7 +17,7 @@ interface Lack {
 }
 
 /** Undefined if the client has the autopilot, or can have none. One that is started through lagan each time never has it. */
-async function lackIn(
+async function findLack(
   client: Client,
   savedUsd: number,
   { home, demo }: Workspace,
@@ -24,12 +26,11 @@ async function lackIn(
   if (command === undefined) return undefined;
   const installer = client.setup?.cuts ? await client.setup.installer() : undefined;
   const bar = demo ? undefined : installer?.bar?.({});
-  return !bar && unlessFault(() => installer?.isInstalled(home))
-    ? undefined
-    : { client, savedUsd, command, bar };
+  const isOn = !bar && unlessFault(() => installer?.isInstalled(home));
+  return isOn ? undefined : { client, savedUsd, command, bar };
 }
 
-function titleOf([first, ...others]: readonly Client[]): string {
+function installTitle([first, ...others]: readonly Client[]): string {
   if (others.length > 0)
     return `Install the autopilot in ${first!.name}, and then in ${others.map(({ name }) => name).join(" and ")}`;
   return first!.setup?.cuts
@@ -44,18 +45,17 @@ export const autopilot: Lever = async ({ workspace, forecast: { saving }, uses }
   const countsRecordings = used.length === 0 || used.includes(USUAL_CLIENT);
   const lacks = saving.clients.flatMap(({ client: name, savedUsd }) => {
     const client = chosenClient(name);
-    if (!client.observes) return [lackIn(client, savedUsd, workspace)];
-    return countsRecordings ? [lackIn(USUAL_CLIENT, savedUsd, workspace)] : [];
+    if (!client.observes) return [findLack(client, savedUsd, workspace)];
+    return countsRecordings ? [findLack(USUAL_CLIENT, savedUsd, workspace)] : [];
   });
   const lacking = (await Promise.all(lacks)).filter((lack) => lack !== undefined);
   const [first] = lacking;
   if (!first) return [];
-  const usd = lacking.reduce((sum, { savedUsd }) => sum + savedUsd, 0);
   const clients = [...new Set(lacking.map(({ client }) => client))];
   return [
     {
-      title: first.bar ? `Have the autopilot allowed: ${first.bar.reason}` : titleOf(clients),
-      usd,
+      title: first.bar ? `Have the autopilot allowed: ${first.bar.reason}` : installTitle(clients),
+      usd: sumBy(lacking, ({ savedUsd }) => savedUsd),
       basis: "saving",
       command: first.bar ? "lagan doctor" : first.command,
       client: clients.length === 1 ? first.client.name : undefined,

@@ -1,4 +1,5 @@
 // What fills a session's window, as a tree whose parts add up at every level.
+import { getOrInsert, groupBy, sumBy } from "../../base/lists.ts";
 import { openRecording } from "../../sessions/open.ts";
 import { thresholdOf } from "../../sessions/threshold.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -39,8 +40,8 @@ export interface ContextReport {
   readonly warnings: readonly string[];
 }
 
-/** By `subject`, a call that shows several files is divided among them. */
-type Key = ((block: Block) => string) | "subject";
+/** Names a block's group. `subject` groups by file or command, and divides a call that shows several files among them. */
+type GroupKey = ((block: Block) => string) | "subject";
 
 /** Each section's kinds of block, and what they are grouped by, level by level. */
 const SECTIONS = {
@@ -52,7 +53,7 @@ const SECTIONS = {
     ["call", "input", "result"],
     [({ call }) => call?.name ?? "", "subject"],
   ],
-} satisfies Record<string, [BlockKind[], Key[]]>;
+} satisfies Record<string, [BlockKind[], GroupKey[]]>;
 const UNNAMED = "other";
 
 /** The blocks of the part that `names` lead to. */
@@ -60,37 +61,36 @@ export function blocksUnder(
   { conversation, window }: OpenWindow,
   [section, ...names]: readonly string[],
 ): Block[] {
-  const [kinds = [], keys = []]: readonly [BlockKind[]?, Key[]?] =
+  const [kinds = [], keys = []]: readonly [BlockKind[]?, GroupKey[]?] =
     Object.entries(SECTIONS).find(([name]) => name === section)?.[1] ?? [];
-  const sharesOf = sharesAmong(names.length > 1 ? conversation.blocks : []);
-  const namesOf = (block: Block, key: Key | undefined): string[] =>
-    key === "subject" ? sharesOf(block).map(({ name }) => name) : [key?.(block) ?? ""];
+  const findShares = sharesAmong(names.length > 1 ? conversation.blocks : []);
+  const groupNames = (block: Block, key: GroupKey | undefined): string[] =>
+    key === "subject" ? findShares(block).map(({ name }) => name) : [key?.(block) ?? ""];
   return conversation.blocks.filter(
     (block) =>
       block.step < window.untilStep &&
       kinds.includes(block.kind) &&
-      names.every((name, i) => namesOf(block, keys[i]).some((each) => (each || UNNAMED) === name)),
+      names.every((name, i) => groupNames(block, keys[i]).some((each) => (each || UNNAMED) === name)),
   );
 }
 
 const largestFirst = (parts: readonly Part[]): Part[] =>
   parts.filter((part) => part.tokens > 0).toSorted((a, b) => b.tokens - a.tokens);
 
-function countOf(blocks: readonly Block[]): number {
+function countItems(blocks: readonly Block[]): number {
   return new Set(blocks.map((block) => block.call?.id ?? block.source)).size;
 }
 
 function partsBySubject(blocks: readonly Block[]): Part[] | undefined {
-  const sharesOf = sharesAmong(blocks);
+  const findShares = sharesAmong(blocks);
   const groups = new Map<string, { tokens: number; isFile: boolean; members: Block[] }>();
   for (const block of blocks) {
-    const shares = sharesOf(block);
+    const shares = findShares(block);
     const tokens = tokensOfShares(block, shares);
     for (const [i, { name, isFile }] of shares.entries()) {
-      const group = groups.get(name) ?? { tokens: 0, isFile, members: [] };
+      const group = getOrInsert(groups, name, () => ({ tokens: 0, isFile, members: [] }));
       group.tokens += tokens[i]!;
       group.members.push(block);
-      groups.set(name, group);
     }
   }
   if (groups.size === 1 && groups.has("")) return undefined;
@@ -99,29 +99,25 @@ function partsBySubject(blocks: readonly Block[]): Part[] | undefined {
       name: name || UNNAMED,
       tokens,
       basis: "estimated",
-      count: countOf(members),
+      count: countItems(members),
       ...(isFile && { isFile }),
     })),
   );
 }
 
 /** Groups blocks by each of `keys` in turn. */
-function partsBy(blocks: readonly Block[], [key, ...deeper]: readonly Key[]): Part[] | undefined {
+function groupParts(blocks: readonly Block[], [key, ...deeper]: readonly GroupKey[]): Part[] | undefined {
   if (!key) return undefined;
   if (key === "subject") return partsBySubject(blocks);
-  const groups = new Map<string, Block[]>();
-  for (const block of blocks) {
-    const name = key(block);
-    if (!groups.get(name)?.push(block)) groups.set(name, [block]);
-  }
+  const groups = groupBy(blocks, key);
   if (groups.size === 1 && groups.has("")) return undefined;
   return largestFirst(
     [...groups].map(([name, members]) => ({
       name: name || UNNAMED,
       tokens: sumTokens(members),
       basis: "estimated",
-      count: countOf(members),
-      parts: partsBy(members, deeper),
+      count: countItems(members),
+      parts: groupParts(members, deeper),
     })),
   );
 }
@@ -165,16 +161,13 @@ function prefixPart({ window, prefix, conversation, prefixIsWhole }: OpenWindow)
 function thinkingPart({ conversation }: OpenWindow, blocks: readonly Block[]): Part {
   const tokens = sumTokens(blocks);
   const steps = new Set(blocks.filter((block) => block.tokens > 0).map((block) => block.step));
-  const reported = [...steps].reduce(
-    (sum, step) => sum + (conversation.calls[step - 1]?.thinkingTokens ?? NaN),
-    0,
-  );
+  const reported = sumBy(steps, (step) => conversation.calls[step - 1]?.thinkingTokens ?? NaN);
   return { name: "thinking", tokens, basis: reported === tokens && tokens > 0 ? "billed" : "estimated" };
 }
 
-function pruned(parts: readonly Part[], depth: number): Part[] {
+function limitDepth(parts: readonly Part[], depth: number): Part[] {
   return parts.map(({ parts: children, ...part }) =>
-    children && children.length > 0 && depth > 1 ? { ...part, parts: pruned(children, depth - 1) } : part,
+    children && children.length > 0 && depth > 1 ? { ...part, parts: limitDepth(children, depth - 1) } : part,
   );
 }
 
@@ -183,7 +176,7 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
   const sections = Object.entries(SECTIONS).map(([name, [, keys]]): Part => {
     const blocks = blocksUnder(subject, [name]);
     if (name === "thinking") return thinkingPart(subject, blocks);
-    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: partsBy(blocks, keys) };
+    return { name, tokens: sumTokens(blocks), basis: "estimated", parts: groupParts(blocks, keys) };
   });
   // Only a session that lagan has cut has logs.
   const shown = sections.filter(({ name, tokens }) => name !== "logs of folded calls" || tokens > 0);
@@ -200,12 +193,12 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
     // Some models offered a larger window for a time; a session that outgrew the table had one.
     limitTokens: limit !== undefined && limit >= window.totalTokens ? limit : null,
     nextRequestTokens: nextRequestTokens(conversation, window),
-    parts: pruned(parts, depth),
+    parts: limitDepth(parts, depth),
     warnings: subject.warnings,
   };
 }
 
-export function contextOf(workspace: Workspace, subject: OpenWindow, depth = Infinity): ContextReport {
+export function contextReport(workspace: Workspace, subject: OpenWindow, depth = Infinity): ContextReport {
   return { ...windowReport(subject, workspace.now, depth), summaryAtTokens: thresholdOf(workspace, subject) };
 }
 
@@ -214,7 +207,7 @@ export const context = defineReport({
   stamp: windowStamp,
   run({ file, depth = Infinity, request }, sessions): ContextReport {
     const { models, now } = sessions.workspace;
-    if (request === undefined) return contextOf(sessions.workspace, sessions.open(file).window(), depth);
+    if (request === undefined) return contextReport(sessions.workspace, sessions.open(file).window(), depth);
     const recording = sessions.recordings.of(file);
     return windowReport(openRecording(recording, models).request(request), now, depth);
   },

@@ -7,7 +7,7 @@ import { isMedia, sumTokens, type Block } from "../../core/conversation/conversa
 import { textOfBlock } from "../../core/cut/edits.ts";
 import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
 import { defineReport, SESSION_FILE } from "../report.ts";
-import { PASSAGES_PER_PAGE } from "../words.ts";
+import { MAX_SHOWN_CHARS, PASSAGES_PER_PAGE } from "../words.ts";
 import { blocksUnder } from "./context.ts";
 
 export interface ShownText {
@@ -16,7 +16,7 @@ export interface ShownText {
   readonly moreChars: number;
 }
 
-export interface Passage extends ShownText {
+interface PartPassage extends ShownText {
   readonly kind: Block["kind"];
   readonly label: string;
   /** The response that it is part of or follows. */
@@ -25,11 +25,10 @@ export interface Passage extends ShownText {
 }
 
 export interface PartText {
-  readonly passages: readonly Passage[];
+  readonly passages: readonly PartPassage[];
   readonly total: number;
 }
 
-const MAX_CHARS = 200_000;
 const MAX_INDENT = 24;
 
 /** JSON with its strings as they read: a line break is one, and needs no escape. */
@@ -43,10 +42,13 @@ function outline(value: unknown, indent: string): string {
 
 export function shownText(value: unknown): ShownText {
   const text = asString(value) ?? outline(value ?? null, "").trimStart();
-  return { text: showControls(text.slice(0, MAX_CHARS)), moreChars: Math.max(0, text.length - MAX_CHARS) };
+  return {
+    text: showControls(text.slice(0, MAX_SHOWN_CHARS)),
+    moreChars: Math.max(0, text.length - MAX_SHOWN_CHARS),
+  };
 }
 
-function contentOf(block: Block, window: OpenWindow): unknown {
+function readContent(block: Block, window: OpenWindow): unknown {
   if (isMedia(block))
     return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
   const value = window.read(block);
@@ -57,20 +59,15 @@ function contentOf(block: Block, window: OpenWindow): unknown {
 }
 
 /** `names` lead from the top of the context report to the part. */
-function textOfPart(window: OpenWindow, names: readonly string[], from: number): PartText {
+function readPart(window: OpenWindow, names: readonly string[], from: number): PartText {
   const all = blocksUnder(window, names);
   // A call's long strings are blocks of their own, but read best inside it.
   const blocks = all.filter(({ kind }) => kind !== "input");
-  const passages = blocks.slice(from, from + PASSAGES_PER_PAGE).map((block): Passage => {
+  const passages = blocks.slice(from, from + PASSAGES_PER_PAGE).map((block): PartPassage => {
     const { kind, label, step, call } = block;
     const inputs = kind === "call" ? all.filter((each) => each.kind === "input" && each.call === call) : [];
-    return {
-      kind,
-      label: call?.name ?? label,
-      step,
-      tokens: sumTokens([block, ...inputs]),
-      ...shownText(contentOf(block, window)),
-    };
+    const tokens = sumTokens([block, ...inputs]);
+    return { kind, label: call?.name ?? label, step, tokens, ...shownText(readContent(block, window)) };
   });
   return { passages, total: blocks.length };
 }
@@ -81,6 +78,6 @@ export const partText = defineReport({
   run({ file, from, part0, part1, part2 }, sessions): PartText {
     const names = [part0, part1, part2].filter((name) => name !== undefined);
     const { own, window } = sessions.open(file);
-    return textOfPart(own.outline ? (unlessFault(window) ?? own.outline()) : window(), names, from);
+    return readPart(own.outline ? (unlessFault(window) ?? own.outline()) : window(), names, from);
   },
 });

@@ -12,7 +12,7 @@ import { sessionId } from "../../sessions/find.ts";
 import { recordingOf } from "../../sessions/open.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
-import { contextOf } from "./context.ts";
+import { contextReport } from "./context.ts";
 
 /** `tokens` is billed, and its split is estimated. What nothing accounts for is in no part. */
 export interface WindowPoint extends Readonly<Composition> {
@@ -20,7 +20,7 @@ export interface WindowPoint extends Readonly<Composition> {
   readonly at: number;
   readonly tokens: number;
   /** Its number in the proxy's list, which also has subagents' requests and failed ones. Absent if the proxy missed it. */
-  readonly listed?: number | undefined;
+  readonly listed?: number;
 }
 
 export interface CutMark extends Pick<LedgerEntry, "at" | "kind" | "tokensBefore" | "tokensAfter"> {
@@ -29,7 +29,7 @@ export interface CutMark extends Pick<LedgerEntry, "at" | "kind" | "tokensBefore
   readonly request: number;
 }
 
-export interface WindowHistory {
+export interface WindowChartData {
   readonly points: readonly WindowPoint[];
   readonly cuts: readonly CutMark[];
   /** The requests, from 0, at which the conversation began anew, as after a compaction. */
@@ -37,7 +37,7 @@ export interface WindowHistory {
 }
 
 /** Content can outweigh the bill, where the client has dropped some unrecorded: thinking, most likely. */
-function fitted(call: Call, carried: Composition): WindowPoint {
+function fitToBill(call: Call, carried: Composition): WindowPoint {
   const tokens = windowTokens(call);
   const prefix = Math.min(tokens, carried.prefix);
   const rest = [carried.conversation, carried.injected, carried.toolInputs, carried.toolResults];
@@ -48,14 +48,14 @@ function fitted(call: Call, carried: Composition): WindowPoint {
   return { at: call.at || 0, tokens, prefix, conversation, injected, thinking, toolInputs, toolResults };
 }
 
-function pointsOf(conversation: Conversation, prefixTokens: number): WindowPoint[] {
+function listPoints(conversation: Conversation, prefixTokens: number): WindowPoint[] {
   const steps = byStep(conversation);
   let carried = onlyPrefix(prefixTokens);
   return conversation.calls.flatMap((call, i) => {
     carried = withBlocks(carried, steps[i]!);
     if (!conversation.model.keepsThinking && steps[i]!.some(({ kind }) => kind === "prompt"))
       carried.thinking = 0;
-    return call ? fitted(call, carried) : [];
+    return call ? fitToBill(call, carried) : [];
   });
 }
 
@@ -65,7 +65,8 @@ function mainEntries(home: string, session: string): LedgerEntry[] {
   );
 }
 
-function cutsIn(open: OpenSession, entries: readonly LedgerEntry[], ids: readonly string[]): CutMark[] {
+/** Finds the first request that carried each cut. `ids` are those of the chart's requests. */
+function placeCuts(open: OpenSession, entries: readonly LedgerEntry[], ids: readonly string[]): CutMark[] {
   const made = entries.filter(({ tokensBefore, tokensAfter }) => tokensAfter !== tokensBefore);
   const timeline = made.length > 0 ? open.replay(() => true, entries).timeline : [];
   return made.flatMap((cut) => {
@@ -74,49 +75,37 @@ function cutsIn(open: OpenSession, entries: readonly LedgerEntry[], ids: readonl
     const next = timeline.find(({ cuts }) => cuts?.some(isThis));
     const { at, kind, tokensBefore, tokensAfter } = cut;
     // A cut that no request has followed yet stands after the last one.
-    const isPending =
-      kind !== "arrival" &&
-      kind !== "proxy" &&
-      (kind === "fork" || Date.parse(at) >= (timeline.at(-1)?.call.at ?? 0));
+    const isAfterLast = Date.parse(at) >= (timeline.at(-1)?.call.at ?? 0);
+    const isPending = kind === "fork" || (kind === "plugin" && isAfterLast);
     if (!next && !isPending) return [];
     const request = next && ids.includes(next.call.id) ? ids.indexOf(next.call.id) : ids.length;
-    return {
-      at,
-      kind,
-      tokensBefore,
-      tokensAfter,
-      request,
-      reason: cut.kind === "fork" ? "trim" : cut.reason,
-    };
+    const reason = cut.kind === "fork" ? "trim" : cut.reason;
+    return { at, kind, tokensBefore, tokensAfter, request, reason };
   });
 }
 
 /** A page asks again as the clock moves, when the session has not changed. */
-const histories = new WeakMap<OpenSession, WindowHistory>();
+const histories = new WeakMap<OpenSession, WindowChartData>();
 
-function historyOf(
+function buildHistory(
   open: OpenSession,
-  home: string,
-  id: string,
-  recording: Recording | undefined,
-): WindowHistory {
-  if (!histories.has(open)) {
-    const points: WindowPoint[] = [];
-    const starts: number[] = [];
-    const ids: string[] = [];
-    for (const { conversation, prefixTokens } of open.eras("main")) {
-      starts.push(points.length);
-      for (const point of pointsOf(conversation, prefixTokens)) points.push(point);
-      for (const call of conversation.calls) if (call) ids.push(call.id);
-    }
-    const numbers = new Map(recording?.calls.map((call, i) => [call.id, i + 1]));
-    histories.set(open, {
-      points: recording ? points.map((point, i) => ({ ...point, listed: numbers.get(ids[i]) })) : points,
-      starts,
-      cuts: cutsIn(open, mainEntries(home, id), ids),
-    });
+  entries: readonly LedgerEntry[],
+  recording?: Recording,
+): WindowChartData {
+  const points: WindowPoint[] = [];
+  const starts: number[] = [];
+  const ids: string[] = [];
+  for (const { conversation, prefixTokens } of open.eras("main")) {
+    starts.push(points.length);
+    for (const point of listPoints(conversation, prefixTokens)) points.push(point);
+    for (const call of conversation.calls) if (call) ids.push(call.id);
   }
-  return histories.get(open)!;
+  const numbers = new Map(recording?.calls.map((call, i) => [call.id, i + 1]));
+  return {
+    points: recording ? points.map((point, i) => ({ ...point, listed: numbers.get(ids[i]) })) : points,
+    starts,
+    cuts: placeCuts(open, entries, ids),
+  };
 }
 
 /** What the dashboard's page on one session opens with. */
@@ -129,13 +118,15 @@ export const session = defineReport({
     const shown = own.outline ? (unlessFault(window) ?? own.outline()) : window();
     const recorded = recordingOf(home, file) !== undefined;
     const recording = recorded ? unlessFault(() => sessions.recordings.of(file)) : undefined;
-    const history = historyOf(sent(), home, sessionId(file), recording);
     const entries = mainEntries(home, sessionId(file));
+    const open = sent();
+    const history = histories.get(open) ?? buildHistory(open, entries, recording);
+    histories.set(open, history);
     const moves = entries.flatMap((entry) =>
       entry.kind === "fork" && entry.move ? { client: entry.move.from, id: entry.sourceId } : [],
     );
     return {
-      context: contextOf(sessions.workspace, shown),
+      context: contextReport(sessions.workspace, shown),
       history,
       recorded,
       canFork: own.forking !== undefined,

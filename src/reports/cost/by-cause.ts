@@ -3,8 +3,9 @@ import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import type { Prices } from "../../core/billing/models.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { rewriteUsd, usdOf, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
+import { rewriteUsd, usdOf, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
+import { freshUsd, outputUsd, readUsd } from "./token-costs.ts";
 
 const REWRITE = "rewrite:";
 const REFRESH = "refresh";
@@ -18,7 +19,10 @@ export class Causes {
 
   #add(key: string, name: string, tokens: number, usd: number): void {
     let row = this.#rows.get(key);
-    if (!row) this.#rows.set(key, (row = { key, name, tokens: 0, usd: 0, basis: "billed" }));
+    if (!row) {
+      row = { key, name, tokens: 0, usd: 0, basis: "billed" };
+      this.#rows.set(key, row);
+    }
     row.tokens += tokens;
     row.usd += usd;
     if (key.startsWith(REWRITE) || key === REFRESH) row.count = (row.count ?? 0) + 1;
@@ -31,14 +35,9 @@ export class Causes {
     const rewritten = miss?.tokens ?? 0;
     const { usd } = rewriteUsd(rewritten, usage, prices);
     const fresh = usage.input + usage.write5m + usage.write1h - rewritten;
-    this.#add("carrying", "carrying (cache reads)", usage.read, (usage.read * prices.read) / 1e6);
-    this.#add(
-      "new-input",
-      "new input",
-      fresh,
-      (usage.input * prices.input) / 1e6 + writeUsd(usage, prices) - usd,
-    );
-    this.#add("output", "output", usage.output, (usage.output * prices.output) / 1e6);
+    this.#add("carrying", "carrying (cache reads)", usage.read, readUsd(usage, prices));
+    this.#add("new-input", "new input", fresh, freshUsd(usage, prices) - usd);
+    this.#add("output", "output", usage.output, outputUsd(usage, prices));
     if (miss) this.#add(REWRITE + miss.cause, `rewrite: ${MISS_CAUSES[miss.cause]}`, rewritten, usd);
     if (webSearches > 0) this.#add("web-search", "web searches", 0, webSearches * WEB_SEARCH_USD);
   }

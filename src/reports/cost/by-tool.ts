@@ -1,18 +1,33 @@
-// Splits the bill by what the requests carried. A transcript that has changed is read whole.
+// Splits the bill by what the requests carried, for `cost --by tool`.
+//
+// A block of text, such as a tool's result, is sent again with every later request, and is paid for each time. So a
+// file that was read early in a session of 100 requests is charged for one write and up to 99 cache reads. The bill
+// says only how many tokens each request read and wrote, and the transcript says which blocks those were:
+//
+// 1. Every request's prompt is noted as unplaced, under its transcript. Output and web searches need no transcript.
+// 2. Each transcript gives a layout for each era, the span between two compactions (see tool-layout.ts).
+//    `carryingCosts` divides the prompts of the era's requests among its blocks, which places those requests.
+// 3. A block's cost goes to a row and a part of it, such as "Read" and a file's path.
+//
+// Requests that are still unplaced go to the row "no transcript", so the rows always add up to the bill.
+import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { isThere } from "../../sessions/find.ts";
 import { apportion } from "../../base/apportion.ts";
-import { recovering } from "../../base/errors.ts";
+import { unlessFault } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
-import { usdOf, WEB_SEARCH_USD, writeUsd } from "../../core/billing/pricing.ts";
+import { usdOf, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
 import { whyNotShown } from "../../sessions/open.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import { freshUsd, outputUsd, readUsd } from "./token-costs.ts";
 import { toolLayouts, type EraLayout } from "./tool-layout.ts";
 
-type Unplaced = Map<number, Omit<PromptBill, "step"> & { readonly agent: string }>;
+/** The prompts of one transcript's requests, by the key of their charge. `step` is set when one is placed. */
+type Unplaced = Map<number, PromptBill & { step: number; readonly agent: string }>;
 
+/** The rows that are not estimates. A residual is a billed figure less the estimates inside it. */
 const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
   ["output", "billed"],
   ["web searches", "billed"],
@@ -21,109 +36,99 @@ const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
   ["unattributed", "residual"],
 ]);
 
-class Shares {
+const newParts = (): Map<string, Carried> => new Map();
+const newSum = (): Carried => ({ tokens: 0, usd: 0 });
+
+/** The report's rows as they add up. Each has parts, and the part "" holds what belongs to no file or command. */
+class ToolRows {
   readonly #rows = new Map<string, Map<string, Carried>>();
 
-  add(name: string, part: string, { tokens, usd }: Carried): void {
+  add(name: string, part: string, tokens: number, usd: number): void {
     if (tokens <= 0 && usd <= 0) return;
-    let parts = this.#rows.get(name);
-    if (!parts) this.#rows.set(name, (parts = new Map<string, Carried>()));
-    let sum = parts.get(part);
-    if (!sum) parts.set(part, (sum = { tokens: 0, usd: 0 }));
+    const sum = getOrInsert(getOrInsert(this.#rows, name, newParts), part, newSum);
     sum.tokens += tokens;
     sum.usd += usd;
   }
 
+  /** The dearest first. Tokens are rounded so that parts add up to their row, and rows to the total. */
   list(): Share[] {
-    const sum = (parts: Iterable<Carried>, field: keyof Carried): number =>
-      [...parts].reduce((total, part) => total + part[field], 0);
-    const exact = [...this.#rows.values()].map((parts) => sum(parts.values(), "tokens"));
-    const tokens = apportion(Math.round(exact.reduce((a, b) => a + b, 0)), exact);
-    const rows = [...this.#rows].map(([name, parts], i): Share => {
+    const exact = Array.from(this.#rows.values(), (parts) => sumBy(parts.values(), ({ tokens }) => tokens));
+    const rowTokens = apportion(Math.round(sumBy(exact, (tokens) => tokens)), exact);
+    const rows = Array.from(this.#rows, ([name, sums], i): Share => {
       const basis = BASES.get(name) ?? "estimated";
-      const shares = apportion(
-        tokens[i]!,
-        [...parts.values()].map((part) => part.tokens),
-      );
-      const children = [...parts].map(([part, { usd }], j): Share => ({
-        key: part,
-        name: part || "other",
-        tokens: shares[j]!,
+      const exactParts = Array.from(sums.values(), ({ tokens }) => tokens);
+      const partTokens = apportion(rowTokens[i]!, exactParts);
+      const parts = Array.from(sums, ([key, { usd }], j) => ({
+        key,
+        name: key || "other",
+        tokens: partTokens[j]!,
         usd,
         basis,
       }));
-      const named = children.some(({ key }) => key !== "");
-      return {
-        key: name,
-        name,
-        tokens: tokens[i]!,
-        usd: sum(parts.values(), "usd"),
-        basis,
-        ...(named && { parts: dearestFirst(children) }),
-      };
+      const row = { key: name, name, tokens: rowTokens[i]!, usd: sumBy(parts, ({ usd }) => usd), basis };
+      return parts.some(({ key }) => key !== "") ? { ...row, parts: dearestFirst(parts) } : row;
     });
     return dearestFirst(rows);
   }
 }
 
-/** Moves each request that the era shows out of `unplaced`, and into `shares`. */
-function place(era: EraLayout, unplaced: Unplaced, shares: Shares): void {
+/** Takes the era's requests out of `unplaced`, and adds what each block cost in them to `rows`. */
+function placeEra(era: EraLayout, unplaced: Unplaced, rows: ToolRows): void {
   const bills: PromptBill[] = [];
   era.passes.keys.forEach((key, i) => {
     const bill = unplaced.get(key);
     if (!bill) return;
     unplaced.delete(key);
-    const { readTokens, readUsd, freshTokens, freshUsd } = bill;
-    bills.push({ step: era.passes.steps[i]!, readTokens, readUsd, freshTokens, freshUsd });
+    bill.step = era.passes.steps[i]!;
+    bills.push(bill);
   });
-  const costs = carryingCosts(era, bills);
-  shares.add("fixed prefix", "", costs.prefix);
-  shares.add("unattributed", "", costs.unattributed);
+  const { prefix, unattributed, blocks: blockCosts } = carryingCosts(era, bills);
+  rows.add("fixed prefix", "", prefix.tokens, prefix.usd);
+  rows.add("unattributed", "", unattributed.tokens, unattributed.usd);
+  // A block that shows several files has a share for each.
   const { blocks, subjects, weights } = era.shares;
   weights.forEach((weight, i) => {
-    const { tokens, usd } = costs.blocks[blocks[i]!]!;
+    const { tokens, usd } = blockCosts[blocks[i]!]!;
     const subject = era.subjects[subjects[i]!]!;
-    shares.add(subject[0], subject[1], { tokens: tokens * weight, usd: usd * weight });
+    rows.add(subject[0], subject[1], tokens * weight, usd * weight);
   });
 }
 
 export function costByTool(spending: Spending, workspace: Workspace, progress?: Progress): Share[] {
-  const shares = new Shares();
+  const rows = new ToolRows();
   const files = new Map<string, Unplaced>();
-  spending.each(({ key, usage, agent, webSearches }, prices, payer) => {
+  spending.each(({ key, usage, agent, webSearches }, prices, { path }) => {
     if (!prices) return;
-    shares.add("output", "", { tokens: usage.output, usd: (usage.output * prices.output) / 1e6 });
-    shares.add("web searches", "", { tokens: 0, usd: webSearches * WEB_SEARCH_USD });
-    if (payer.path === "")
-      return shares.add("no transcript", "on another machine", {
-        tokens: promptTokens(usage),
-        usd: usdOf({ ...usage, output: 0 }, prices),
-      });
-    if (!files.has(payer.path)) files.set(payer.path, new Map());
-    files.get(payer.path)!.set(key, {
+    rows.add("output", "", usage.output, outputUsd(usage, prices));
+    rows.add("web searches", "", 0, webSearches * WEB_SEARCH_USD);
+    if (path === "")
+      return rows.add(
+        "no transcript",
+        "on another machine",
+        promptTokens(usage),
+        usdOf({ ...usage, output: 0 }, prices),
+      );
+    getOrInsert(files, path, () => new Map()).set(key, {
+      step: 0,
       agent,
       readTokens: usage.read,
-      readUsd: (usage.read * prices.read) / 1e6,
+      readUsd: readUsd(usage, prices),
       freshTokens: promptTokens(usage) - usage.read,
-      freshUsd: (usage.input * prices.input) / 1e6 + writeUsd(usage, prices),
+      freshUsd: freshUsd(usage, prices),
     });
   });
   const layouts = toolLayouts(workspace);
   for (const [i, [file, unplaced]] of [...files].entries()) {
-    let why = isThere(file) ? undefined : "deleted";
-    if (!why)
-      recovering(
-        () => layouts.of(file).forEach((era) => place(era, unplaced, shares)),
-        () => (why = "unreadable"),
-      );
-    for (const { agent, readTokens, readUsd, freshTokens, freshUsd } of unplaced.values()) {
-      shares.add("no transcript", why ?? (agent !== "main" ? agent : whyNotShown(file)), {
-        tokens: readTokens + freshTokens,
-        usd: readUsd + freshUsd,
-      });
+    const isDeleted = !isThere(file);
+    const eras = isDeleted ? undefined : unlessFault(() => layouts.of(file));
+    for (const era of eras ?? []) placeEra(era, unplaced, rows);
+    for (const bill of unplaced.values()) {
+      let why = isDeleted ? "deleted" : "unreadable";
+      if (eras) why = bill.agent === "main" ? whyNotShown(file) : bill.agent;
+      rows.add("no transcript", why, bill.readTokens + bill.freshTokens, bill.readUsd + bill.freshUsd);
     }
     progress?.(i + 1, files.size);
   }
   layouts.save();
-  return shares.list();
+  return rows.list();
 }

@@ -1,6 +1,7 @@
 // What was spent, from billed usage at list prices.
+import { getOrInsert } from "../../base/lists.ts";
 import type { Charge } from "../../core/billing/charge.ts";
-import { HOUR_MS } from "../../base/time.ts";
+import { HOUR_MS, isoTime } from "../../base/time.ts";
 import { lengthMsOf } from "../../core/billing/quota.ts";
 import { agentsOf, type AgentBill } from "../../sessions/billing/session-bill.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
@@ -14,6 +15,7 @@ import {
   type Totals,
 } from "../../sessions/billing/spending.ts";
 import { machineLabel } from "../../store/shared/sharing.ts";
+import type { Caveats } from "../caveats.ts";
 import type { OfMachines } from "../machines.ts";
 import { COST_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp, OPTIONAL_SESSION_FILE } from "../report.ts";
@@ -28,9 +30,10 @@ export interface CostRow extends Totals {
   readonly project?: string;
 }
 
-type Whole = Exclude<Grouping, "tool" | "cause">;
+/** The groupings that put each whole request into one row. */
+type RequestGrouping = Exclude<Grouping, "tool" | "cause">;
 
-interface Common extends OfMachines {
+interface CostTotals extends Caveats, OfMachines {
   readonly totals: Totals;
   readonly unpricedModels: readonly (Totals & { readonly model: string })[];
   /** Models that lagan has no price for, which are in the totals at the cost that their client recorded. */
@@ -42,13 +45,11 @@ interface Common extends OfMachines {
   readonly clients: readonly string[];
   /** Only for one session: its main conversation, and its subagents as a tree. */
   readonly agents?: readonly AgentBill[];
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
-export type CostReport = Common &
+export type CostReport = CostTotals &
   (
-    | { readonly by: Whole; readonly rows: readonly CostRow[] }
+    | { readonly by: RequestGrouping; readonly rows: readonly CostRow[] }
     | { readonly by: "tool"; readonly rows: readonly Share[] }
     | { readonly by: "cause"; readonly rows: readonly Share[] }
   );
@@ -57,21 +58,23 @@ const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
 
 const BLOCK_MS = lengthMsOf("five_hour");
 
-/** A block begins at the whole hour of the first request that no earlier block holds. */
-function blockFinder(spending: Spending): (charge: Charge) => string {
+/** A block begins at the whole hour of the first request that no earlier block holds, as in `ccusage blocks`. */
+function blockFinder(spending: Spending): RowKey {
   const hours = new Set<number>();
-  const hourOf = (at: number): number => at - (at % HOUR_MS);
-  spending.eachSum(({ at }) => hours.add(hourOf(at)));
+  const startOfHour = (at: number): number => at - (at % HOUR_MS);
+  spending.eachSum(({ at }) => hours.add(startOfHour(at)));
   const starts = new Map<number, number>();
   let start = -Infinity;
-  for (const hour of [...hours].toSorted((a, b) => a - b))
-    starts.set(hour, (start = hour - start < BLOCK_MS ? start : hour));
-  return ({ at }) => dated(at, new Date(starts.get(hourOf(at))!).toISOString());
+  for (const hour of [...hours].toSorted((a, b) => a - b)) {
+    if (hour - start >= BLOCK_MS) start = hour;
+    starts.set(hour, start);
+  }
+  return ({ at }) => dated(at, isoTime(starts.get(startOfHour(at))!));
 }
 
-const KEYS: Readonly<
-  Record<Exclude<Whole, "block">, (charge: Charge, payer: Payer, scope: Scope) => string>
-> = {
+type RowKey = (charge: Charge, payer: Payer, scope: Scope) => string;
+
+const KEYS: Readonly<Partial<Record<Grouping, RowKey>>> = {
   day: ({ at }, _, { calendar }) => dated(at, calendar.day(at)),
   week: ({ at }, _, { calendar }) => dated(at, calendar.week(at)),
   month: ({ at }, _, { calendar }) => dated(at, calendar.day(at).slice(0, 7)),
@@ -83,13 +86,15 @@ const KEYS: Readonly<
   machine: (_, { machine }) => machine ?? "",
 };
 
-export function costReport(spending: Spending, by: Whole): CostReport & { readonly by: Whole };
+export function costReport(
+  spending: Spending,
+  by: RequestGrouping,
+): CostReport & { readonly by: RequestGrouping };
 export function costReport(spending: Spending, by: "cause"): CostReport & { readonly by: "cause" };
 export function costReport(spending: Spending, by: Grouping, toolRows: () => Share[]): CostReport;
 export function costReport(spending: Spending, by: Grouping, toolRows?: () => Share[]): CostReport {
   const { scope, history } = spending;
-  const keyOf =
-    by === "tool" || by === "cause" ? undefined : by === "block" ? blockFinder(spending) : KEYS[by];
+  const rowKey = by === "block" ? blockFinder(spending) : KEYS[by];
   const total = new Tally();
   const groups = new Map<string, { tally: Tally; payer: Payer }>();
   const unpriced = new Map<string, Tally>();
@@ -104,19 +109,14 @@ export function costReport(spending: Spending, by: Grouping, toolRows?: () => Sh
     if (charge.recordedUsd && !model.prices) recorded.add(model.id);
     if (!prices) {
       const name = (model.id || "unknown") + (model.prices ? " (fast)" : "");
-      unpriced
-        .set(name, unpriced.get(name) ?? new Tally())
-        .get(name)!
-        .add(charge, prices, count);
+      getOrInsert(unpriced, name, () => new Tally()).add(charge, prices, count);
     }
-    if (!keyOf) return;
-    const key = keyOf(charge, payer, scope);
-    let group = groups.get(key);
-    if (!group) groups.set(key, (group = { tally: new Tally(), payer }));
+    if (!rowKey) return;
+    const group = getOrInsert(groups, rowKey(charge, payer, scope), () => ({ tally: new Tally(), payer }));
     group.tally.add(charge, prices, count);
   });
 
-  const common: Common = {
+  const common: CostTotals = {
     totals: total.totals,
     unpricedModels: [...unpriced].map(([model, tally]) => ({ model, ...tally.totals })),
     recordedModels: [...recorded],

@@ -1,12 +1,13 @@
 // The bill over time, by cause.
-import { DAY_MS } from "../../base/time.ts";
+import { sumBy } from "../../base/lists.ts";
+import { DAY_MS, isoTime } from "../../base/time.ts";
 import type { Share, Spending } from "../../sessions/billing/spending.ts";
 import { SPENDING_FILTER } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { Causes } from "./by-cause.ts";
 import { costReport, type CostReport, type CostRow } from "./cost.ts";
 
-export interface Period {
+export interface SpendPeriod {
   /** The first and the last day. */
   readonly from: string;
   readonly to: string;
@@ -18,12 +19,12 @@ export interface SpendHistory {
   readonly cost: CostReport & { readonly by: "cause" };
   readonly unit: "day" | "week" | "month";
   /** With no gaps. Calls with no date are in `cost` alone. */
-  readonly periods: readonly Period[];
+  readonly periods: readonly SpendPeriod[];
   readonly projects: readonly CostRow[];
   readonly models: readonly CostRow[];
   readonly clients: readonly CostRow[];
   /** Only with a shared folder. */
-  readonly machines?: readonly CostRow[] | undefined;
+  readonly machines?: readonly CostRow[];
 }
 
 const MAX_DAYS = 92;
@@ -31,7 +32,8 @@ const MAX_WEEKS = 80;
 /** A wrong clock can date one call decades away. */
 const MAX_PERIODS = 240;
 
-const dayOf = (wall: number): string => new Date(wall).toISOString().slice(0, 10);
+/** A wall time is a calendar day read as UTC, so that every day has 24 hours. */
+const formatDay = (wall: number): string => isoTime(wall).slice(0, 10);
 
 /** The period that a day lies in, as wall times. */
 function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: number, to: number] {
@@ -45,26 +47,27 @@ function periodAround(day: string, unit: SpendHistory["unit"]): readonly [from: 
 
 function spendHistory(spending: Spending, now: number): SpendHistory {
   const { calendar, range } = spending.scope;
-  const wallOf = (at: number): number => (Number.isFinite(at) ? Date.parse(calendar.day(at)) : at);
+  const wallDay = (at: number): number => (Number.isFinite(at) ? Date.parse(calendar.day(at)) : at);
   const days = costReport(spending, "day").rows.flatMap(({ key }) => (key === "undated" ? [] : key));
   const first = Date.parse(days[0] ?? "");
   const last = Date.parse(days.at(-1) ?? "");
   const span = (last - first) / DAY_MS || 0;
-  const unit = span < MAX_DAYS ? "day" : span < MAX_WEEKS * 7 ? "week" : "month";
+  const longUnit = span < MAX_WEEKS * 7 ? "week" : "month";
+  const unit = span < MAX_DAYS ? "day" : longUnit;
   const starts = new Map(days.map((day) => [day, periodAround(day, unit)[0]]));
   const causes = new Map([...starts.values()].map((start) => [start, new Causes()]));
   spending.each((charge, prices) => {
     if (charge.at > 0) causes.get(starts.get(calendar.day(charge.at))!)!.add(charge, prices);
   });
-  const periods: Period[] = [];
+  const periods: SpendPeriod[] = [];
   for (let day = last; day >= first && periods.length < MAX_PERIODS;) {
-    const [from, to] = periodAround(dayOf(day), unit);
+    const [from, to] = periodAround(formatDay(day), unit);
     const rows = causes.get(from)?.rows ?? [];
     periods.unshift({
       // A week or a month at either end can be only partly within the filter, or not over yet.
-      from: dayOf(Math.max(from, wallOf(range.since))),
-      to: dayOf(Math.min(to, wallOf(range.until - 1), Math.max(last, wallOf(now)))),
-      usd: rows.reduce((sum, { usd }) => sum + usd, 0),
+      from: formatDay(Math.max(from, wallDay(range.since))),
+      to: formatDay(Math.min(to, wallDay(range.until - 1), Math.max(last, wallDay(now)))),
+      usd: sumBy(rows, ({ usd }) => usd),
       causes: rows,
     });
     day = from - DAY_MS;
@@ -84,7 +87,6 @@ export const spend = defineReport({
   query: SPENDING_FILTER,
   stamp: historyStamp,
   async run(filter, sessions) {
-    const allProjects = costReport(await sessions.pooled(), "project").rows.map(({ key }) => key);
-    return { ...spendHistory(await sessions.pooled(filter), sessions.workspace.now), allProjects };
+    return spendHistory(await sessions.pooled(filter), sessions.workspace.now);
   },
 });

@@ -1,5 +1,6 @@
 // What `cost --by tool` needs of a transcript: where each block lay in the window, and what it was about.
 // It has no prices and no selection in it, so the index can keep it. Columns load faster than objects.
+import { getOrInsert } from "../../base/lists.ts";
 import { layoutOf, type WindowLayout } from "../../core/billing/carrying.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import { sharesAmong } from "../../core/conversation/call-files.ts";
@@ -19,12 +20,12 @@ export interface EraLayout extends WindowLayout {
     readonly weights: Float64Array;
   };
   /** The report's row, and the part of that row. */
-  readonly subjects: readonly Subject[];
+  readonly subjects: readonly RowAndPart[];
 }
 
-type Subject = readonly [name: string, part: string];
+type RowAndPart = readonly [name: string, part: string];
 
-function subjectOf({ kind, label }: Block): Subject {
+function plainSubject({ kind, label }: Block): RowAndPart {
   if (kind === "injected" || kind === "log") return ["injected context", label];
   return [kind === "thinking" ? "thinking" : "conversation", ""];
 }
@@ -33,18 +34,15 @@ function eraLayout({ conversation, prefixTokens }: WeighedEra): EraLayout {
   const passes = conversation.calls.flatMap((call, i) =>
     (call?.passes ?? []).map((_, pass) => ({ key: chargeKey(call!.id, pass), step: i + 1 })),
   );
-  const subjects: Subject[] = [];
+  const subjects: RowAndPart[] = [];
   const positions = new Map<string, number>();
-  const positionOf = (subject: Subject): number => {
-    const key = subject.join("\0");
-    if (!positions.has(key)) positions.set(key, subjects.push(subject) - 1);
-    return positions.get(key)!;
-  };
-  const sharesOf = sharesAmong(conversation.blocks);
+  const subjectIndex = (subject: RowAndPart): number =>
+    getOrInsert(positions, subject.join("\0"), () => subjects.push(subject) - 1);
+  const findShares = sharesAmong(conversation.blocks);
   const shares = conversation.blocks.flatMap((block, index) =>
-    sharesOf(block).map(({ name, weight }) => ({
+    findShares(block).map(({ name, weight }) => ({
       index,
-      subject: positionOf(block.call ? [block.call.name, name] : subjectOf(block)),
+      subject: subjectIndex(block.call ? [block.call.name, name] : plainSubject(block)),
       weight,
     })),
   );

@@ -1,4 +1,6 @@
 // What every request carries before a word is said, what that costs, and what can be done about it.
+import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
+import { isoTimeOrNull } from "../../base/time.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import { ENOUGH_SESSIONS, type ItemKind, type Judged, type Lever, type Diet } from "../../clients/diet.ts";
 import { clientFor } from "../../clients/registry.ts";
@@ -10,9 +12,10 @@ import { isOfClient, USUAL } from "../../sessions/find.ts";
 import { metersOf } from "../../sessions/choices.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
+import type { Caveats } from "../caveats.ts";
 import { SPENDING_FILTER } from "../inputs.ts";
 import { defineReport } from "../report.ts";
-import { tallyOffers, type Usage } from "./usage.ts";
+import { tallyOffers, type ItemUsage } from "./usage.ts";
 
 export interface DietItem extends Lever {
   readonly kind: ItemKind;
@@ -30,59 +33,55 @@ export interface DietItem extends Lever {
   readonly savedUsd: number;
 }
 
-export interface DietReport {
+export interface DietReport extends Caveats {
   readonly meter: Meter;
   /** How many sessions record what they were offered. */
   readonly sessions: number;
   readonly items: readonly DietItem[];
   /** The savings are those of deferring and shortening, which `--apply` does. */
   readonly totals: Readonly<Record<"usd" | "neverUsedUsd" | "savedTokens" | "savedUsd", number>>;
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
+/** Whether the action leaves the item within the model's reach. */
 export const isGentle = ({ action }: Lever): boolean => action === "defer" || action === "shorten";
 
-const sumOf = <T>(list: readonly T[], figure: (each: T) => number): number =>
-  list.reduce((sum, each) => sum + figure(each), 0);
-const sizeOf = (sets: readonly Set<string>[]): number => new Set(sets.flatMap((set) => [...set])).size;
+const countDistinct = (sets: readonly Set<string>[]): number => new Set(sets.flatMap((set) => [...set])).size;
 
-function itemOf(
+/** `parts` is the item itself, or a plugin's skills, agents and servers. */
+function judgeItem(
   kind: ItemKind,
   name: string,
-  parts: readonly Usage[],
-  leverFor: (item: Judged) => Lever,
+  parts: readonly ItemUsage[],
+  chooseLever: (item: Judged) => Lever,
 ): DietItem {
   const sum = (field: "tokens" | "nameTokens" | "usd" | "savedUsd"): number =>
-    sumOf(parts, (part) => part[field]);
+    sumBy(parts, (part) => part[field]);
   const judged: Judged = {
     kind,
     name,
-    sessions: sizeOf(parts.map(({ sessions }) => sessions)),
-    sessionsUsing: sizeOf(parts.map(({ usedIn }) => usedIn)),
-    lastUsedAt: Math.max(...parts.map(({ lastUsedAt }) => lastUsedAt)),
+    sessions: countDistinct(parts.map(({ sessions }) => sessions)),
+    sessionsUsing: countDistinct(parts.map(({ usedIn }) => usedIn)),
+    lastUsedAt: maxBy(parts, ({ lastUsedAt }) => lastUsedAt),
     isCurrent: parts.some(({ isCurrent }) => isCurrent),
     isDefinition: parts[0]!.latest?.isDefinition === true,
     builtIn: parts[0]!.latest?.builtIn === true,
     savedUsd: sum("savedUsd"),
   };
-  const lever = leverFor(judged);
-  const [savedTokens, savedUsd] = isGentle(lever)
-    ? [sum("tokens") - sum("nameTokens"), judged.savedUsd]
-    : lever.action === "turn-off"
-      ? [sum("tokens"), sum("usd")]
-      : [0, 0];
+  const lever = chooseLever(judged);
+  let saved = { tokens: 0, usd: 0 };
+  if (isGentle(lever)) saved = { tokens: sum("tokens") - sum("nameTokens"), usd: judged.savedUsd };
+  else if (lever.action === "turn-off") saved = { tokens: sum("tokens"), usd: sum("usd") };
   return {
     kind,
     name,
     tokens: Math.round(sum("tokens")),
-    uses: sizeOf(parts.map(({ useIds }) => useIds)),
-    lastUsedAt: judged.lastUsedAt > 0 ? new Date(judged.lastUsedAt).toISOString() : null,
+    uses: countDistinct(parts.map(({ useIds }) => useIds)),
+    lastUsedAt: isoTimeOrNull(judged.lastUsedAt),
     sessions: judged.sessions,
     usd: sum("usd"),
     ...lever,
-    savedTokens: Math.round(savedTokens),
-    savedUsd,
+    savedTokens: Math.round(saved.tokens),
+    savedUsd: saved.usd,
   };
 }
 
@@ -97,36 +96,31 @@ function dietReport(
   spending: Spending,
   workspace: Workspace,
   files: readonly ScannedFile[],
-  {
-    progress,
-    meter = metersOf(workspace, {}).meter,
-  }: { readonly progress?: Progress; readonly meter?: Meter },
+  meter: Meter,
+  progress?: Progress,
 ): DietReport {
   const warnings = [...spending.history.warnings];
   const faults = [...spending.history.unreadable];
-  const usages = tallyOffers(workspace.home, spending, files, meter, { progress, faults });
+  const usages = tallyOffers(workspace.home, spending, files, meter, faults, progress);
   const current = usages.filter(({ isCurrent }) => isCurrent);
-  const leverFor = clientDiet.levers({ ...workspace, current }, warnings);
+  const chooseLever = clientDiet.levers({ ...workspace, current }, warnings);
   const shown = usages.filter(({ inScope }) => inScope);
-  const own = shown.map((usage) => itemOf(usage.kind, usage.name, [usage], leverFor));
-  const plugins = [...new Set(shown.flatMap((usage) => clientDiet.pluginOf(usage) ?? []))].map((name) =>
-    itemOf(
-      "plugin",
-      name,
-      usages.filter((usage) => clientDiet.pluginOf(usage) === name),
-      leverFor,
-    ),
+  const own = shown.map((usage) => judgeItem(usage.kind, usage.name, [usage], chooseLever));
+  const byPlugin = groupBy(usages, (usage) => clientDiet.pluginOf(usage));
+  const pluginNames = new Set(shown.flatMap((usage) => clientDiet.pluginOf(usage) ?? []));
+  const plugins = Array.from(pluginNames, (name) =>
+    judgeItem("plugin", name, byPlugin.get(name)!, chooseLever),
   );
   const gentle = own.filter(isGentle);
   return {
     meter,
-    sessions: sizeOf(usages.map(({ sessions }) => sessions)),
+    sessions: countDistinct(usages.map(({ sessions }) => sessions)),
     items: dearestFirst([...own, ...plugins]),
     totals: {
-      usd: sumOf(own, ({ usd }) => usd),
-      neverUsedUsd: sumOf(own, ({ usd, uses, action }) => (uses === 0 && action !== "show" ? usd : 0)),
-      savedTokens: sumOf(gentle, ({ savedTokens }) => savedTokens),
-      savedUsd: sumOf(gentle, ({ savedUsd }) => savedUsd),
+      usd: sumBy(own, ({ usd }) => usd),
+      neverUsedUsd: sumBy(own, ({ usd, uses, action }) => (uses === 0 && action !== "show" ? usd : 0)),
+      savedTokens: sumBy(gentle, ({ savedTokens }) => savedTokens),
+      savedUsd: sumBy(gentle, ({ savedUsd }) => savedUsd),
     },
     warnings,
     unreadable: faults,
@@ -153,13 +147,8 @@ export async function dietOutlook(
       matchesProject(origin.project, project),
   );
   if (small.length < ENOUGH_SESSIONS) return undefined;
-  return dietReport(
-    await loadDiet(workspace.client),
-    spending,
-    workspace,
-    oldestFirst(small).slice(-OUTLOOK_SESSIONS),
-    { meter },
-  ).totals;
+  const latest = oldestFirst(small).slice(-OUTLOOK_SESSIONS);
+  return dietReport(await loadDiet(workspace.client), spending, workspace, latest, meter).totals;
 }
 
 export const diet = defineReport({
@@ -170,7 +159,14 @@ export const diet = defineReport({
     const files = oldestFirst(conversationFiles(spending.history));
     const clientDiet = await loadDiet(sessions.workspace.client);
     return sessions.track("Reading listings", (progress) =>
-      dietReport(clientDiet, spending, sessions.workspace, files, { progress }),
+      dietReport(
+        clientDiet,
+        spending,
+        sessions.workspace,
+        files,
+        metersOf(sessions.workspace, {}).meter,
+        progress,
+      ),
     );
   },
 });

@@ -1,17 +1,23 @@
 // What a diet has done, by the billed size of sessions' first requests before it and after.
+import { isoTime } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { isOfClient, USUAL } from "../../sessions/find.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
 
+interface FirstRequests {
+  readonly sessions: number;
+  /** Their median size. Null with no session. */
+  readonly tokens: number | null;
+}
+
 export interface DietEffect {
   readonly appliedAt: string;
   readonly basis: "billed";
-  /** The median first request. Null with no session. */
-  readonly before: { readonly sessions: number; readonly tokens: number | null };
-  readonly after: { readonly sessions: number; readonly tokens: number | null };
+  readonly before: FirstRequests;
+  readonly after: FirstRequests;
 }
 
-/** Earlier sessions had other clients and other things installed. */
+/** How many sessions before the diet count. Earlier ones had other clients and other things installed. */
 const SESSIONS_BEFORE = 20;
 
 export function dietEffect(spending: Spending, appliedAt: number): DietEffect {
@@ -28,10 +34,10 @@ export function dietEffect(spending: Spending, appliedAt: number): DietEffect {
   const projects = new Set(after.map(({ project }) => project));
   const earlier = firsts.filter(({ at }) => at < appliedAt).toSorted((a, b) => a.at - b.at);
   const alike = earlier.filter(({ project }) => projects.has(project));
-  const sideOf = (some: typeof firsts): DietEffect["before"] => ({
+  const summarise = (some: typeof firsts): FirstRequests => ({
     sessions: some.length,
     tokens: some.map(({ tokens }) => tokens).toSorted((a, b) => a - b)[some.length >> 1] ?? null,
   });
-  const before = sideOf((alike.length > 0 ? alike : earlier).slice(-SESSIONS_BEFORE));
-  return { appliedAt: new Date(appliedAt).toISOString(), basis: "billed", before, after: sideOf(after) };
+  const before = summarise((alike.length > 0 ? alike : earlier).slice(-SESSIONS_BEFORE));
+  return { appliedAt: isoTime(appliedAt), basis: "billed", before, after: summarise(after) };
 }

@@ -1,4 +1,12 @@
-// For each thing that sessions were offered: its size, its use, and what carrying it cost.
+// Adds up, for each thing that sessions were offered, its size, its use and what carrying it cost.
+//
+// An offer is something that the client puts before the model unasked: a tool's definition, or an entry in a list of
+// skills, agents or MCP servers. Every request carries it, so it costs its tokens at that request's price: the read
+// price if it was in the cache, and otherwise the write price. A skill of 200 tokens in a session of 50 requests,
+// none of which missed the cache, costs 200 tokens written once and read 49 times.
+//
+// The same walk models the diet, which sends only the item's name. That saves the rest of its tokens in each session
+// that did not use the item, and costs one more request, to load it, in each session that did.
 import { unlessFault } from "../../base/errors.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { serverKey, type Offer, type OfferKind, type Offers } from "../../clients/offers.ts";
@@ -12,10 +20,11 @@ import type { Spending } from "../../sessions/billing/spending.ts";
 import { offersIn } from "../../sessions/open.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 
-export interface Usage {
+/** One item, over all sessions. A fork counts as the session that it was made from. */
+export interface ItemUsage {
   readonly kind: OfferKind;
   name: string;
-  /** As the latest session had it. */
+  /** The offer in the latest main session that had it, and the tokens of all of it and of its name alone. */
   latest: Offer | undefined;
   tokens: number;
   nameTokens: number;
@@ -23,6 +32,7 @@ export interface Usage {
   inScope: boolean;
   /** The latest session of some project has it. */
   isCurrent: boolean;
+  /** The sessions that were offered it, those that used it, and the ids of the uses. */
   readonly sessions: Set<string>;
   readonly usedIn: Set<string>;
   readonly useIds: Set<string>;
@@ -32,12 +42,14 @@ export interface Usage {
   savedUsd: number;
 }
 
-interface Request {
+interface PricedRequest {
   readonly at: number;
+  /** The whole prompt, and how much of it was read from the cache. */
   readonly tokens: number;
   readonly read: number;
   /** Undefined if it is unpriced, or outside the report's dates and projects. */
   readonly rates: Rates | undefined;
+  /** The model's usual tokens for each of the estimator's units. */
   readonly tokenScale: number;
 }
 
@@ -45,20 +57,20 @@ function requestsByFile(
   spending: Spending,
   files: readonly ScannedFile[],
   meter: Meter,
-): Map<string, Request[]> {
-  const byFile = new Map(files.map(({ origin }): [string, Request[]] => [origin.path, []]));
+): Map<string, PricedRequest[]> {
+  const byFile = new Map(files.map(({ origin }): [string, PricedRequest[]] => [origin.path, []]));
   const isInProject = rememberLast<boolean>();
   const { range, project, models } = spending.scope;
   const all = spending.narrowed({ range: { since: -Infinity, until: Infinity }, project: undefined });
   all.each(({ at, usage, request, secondHand, model }, prices, { path, folder }) => {
     const requests = byFile.get(path);
     if (!requests || !request || secondHand) return;
-    const counts =
+    const isSelected =
       prices &&
       at >= range.since &&
       at < range.until &&
       isInProject(folder, () => matchesProject(folder, project));
-    const rates = counts
+    const rates = isSelected
       ? ratesOf(weighted(prices, meter), writtenTtl({ passes: [usage] }) ?? "5m")
       : undefined;
     const { tokenScale } = models(model);
@@ -67,123 +79,114 @@ function requestsByFile(
   return byFile;
 }
 
-/** Gives what one token of an offer cost, over all the requests that carried it. */
-function carrying(requests: readonly Request[]): (offer: Offer) => number {
-  const opening = requests[0]?.tokens ?? 0;
-  const usdOf = ({ from, until, isDefinition }: Offer): number => {
-    // Tools open the prompt, so any read holds them. The listings come at the end of the first request.
-    const least = isDefinition ? 1 : opening * 0.9;
-    let usd = 0;
-    let isFirst = true;
-    for (const { at, rates, read } of requests) {
-      if (at < from || at >= until) continue;
-      usd += (read >= least && (!isFirst || isDefinition) ? rates?.read : rates?.write) ?? 0;
-      isFirst = false;
-    }
-    return usd;
-  };
-  // A listing's entries come together, and were all carried by the same requests.
-  let last: { readonly offer: Offer; readonly usd: number } | undefined;
-  return (offer) => {
-    const { from, until, isDefinition } = offer;
-    if (last?.offer.from !== from || last.offer.until !== until || last.offer.isDefinition !== isDefinition)
-      last = { offer, usd: usdOf(offer) };
-    return last.usd;
-  };
+/** A request that read this share of the first prompt from the cache is taken to have read the listings in it. */
+const LISTINGS_READ_SHARE = 0.9;
+
+/** What one token of an offer cost, over all of a session's requests that carried it. */
+function usdPerToken({ from, until, isDefinition }: Offer, requests: readonly PricedRequest[]): number {
+  // Definitions open the prompt, so any cache read includes them, even a first request's.
+  // Listings come at the end of the first prompt, so the first request that carries one always writes it.
+  const leastRead = isDefinition ? 1 : (requests[0]?.tokens ?? 0) * LISTINGS_READ_SHARE;
+  let mayBeCached = isDefinition === true;
+  let usd = 0;
+  for (const { at, rates, read } of requests) {
+    if (at < from || at >= until) continue;
+    usd += (mayBeCached && read >= leastRead ? rates?.read : rates?.write) ?? 0;
+    mayBeCached = true;
+  }
+  return usd;
 }
 
+const areCarriedAlike = (a: Offer, b: Offer): boolean =>
+  a.from === b.from && a.until === b.until && a.isDefinition === b.isDefinition;
+
 /** Tokens for each of the estimator's units: by the first request's bill, if that is near the model's usual scale. */
-function scaleOf({ firstRequestUnits }: Offers, first: Request | undefined): number {
+function tokensPerUnit({ firstRequestUnits }: Offers, first: PricedRequest | undefined): number {
   const usual = first?.tokenScale ?? 1;
   const billed = (first?.tokens ?? 0) / firstRequestUnits;
   return billed > usual / 2 && billed < usual * 2 ? billed : usual;
 }
 
+const newUsage = (kind: OfferKind, name: string): ItemUsage => ({
+  kind,
+  name,
+  latest: undefined,
+  inScope: false,
+  isCurrent: false,
+  sessions: new Set(),
+  usedIn: new Set(),
+  useIds: new Set(),
+  tokens: 0,
+  nameTokens: 0,
+  lastUsedAt: 0,
+  usd: 0,
+  savedUsd: 0,
+});
+
 class Tallies {
-  readonly all = new Map<string, Usage>();
+  readonly all: ItemUsage[] = [];
+  /** By kind and then by name, which saves building a key for each of a history's offers and uses. */
+  readonly #named: Partial<Record<OfferKind, Map<string, ItemUsage>>> = {};
 
-  /** Saves spelling out a key for each of a history's offers and uses. */
-  readonly #named = new Map<
-    OfferKind,
-    Map<string, { readonly usage: Usage; readonly isFullName: boolean }>
-  >();
-
-  of(kind: OfferKind, name: string): Usage {
-    let named = this.#named.get(kind);
-    if (!named) {
-      named = new Map();
-      this.#named.set(kind, named);
-    }
-    let found = named.get(name);
-    if (!found) {
-      // Its tools' names spell a server's name without its spaces and colons.
-      const key = kind === "mcp" ? serverKey(name) : name;
-      named.set(
-        name,
-        (found = { usage: this.#withKey(`${kind} ${key}`, kind, name), isFullName: name !== key }),
-      );
-    }
-    if (found.isFullName) found.usage.name = name;
-    return found.usage;
-  }
-
-  #withKey(key: string, kind: OfferKind, name: string): Usage {
-    let usage = this.all.get(key);
+  #find(kind: OfferKind, name: string): ItemUsage {
+    // A server's tools spell its name without spaces and colons. Both spellings are one item, shown under the full one.
+    const key = kind === "mcp" ? serverKey(name) : name;
+    const named = (this.#named[kind] ??= new Map<string, ItemUsage>());
+    let usage = named.get(key);
     if (!usage) {
-      usage = {
-        kind,
-        name,
-        latest: undefined,
-        inScope: false,
-        isCurrent: false,
-        sessions: new Set(),
-        usedIn: new Set(),
-        useIds: new Set(),
-        tokens: 0,
-        nameTokens: 0,
-        lastUsedAt: 0,
-        usd: 0,
-        savedUsd: 0,
-      };
-      this.all.set(key, usage);
+      usage = newUsage(kind, name);
+      named.set(key, usage);
+      this.all.push(usage);
     }
+    if (name !== key) usage.name = name;
     return usage;
   }
 
+  /** Adds one transcript, and returns the items that it was offered. */
   add(
     found: Offers,
-    { origin, forkOf }: ScannedFile,
-    requests: readonly Request[],
+    file: ScannedFile,
+    requests: readonly PricedRequest[],
     inScope: boolean,
-  ): Set<Usage> {
-    const used = new Set<Usage>();
-    const offered = new Set<Usage>();
+  ): Set<ItemUsage> {
+    const session = file.forkOf ?? file.origin.session;
+    const isMain = file.origin.main;
+    const used = new Set<ItemUsage>();
     for (const { kind, name, id, at } of found.uses) {
-      const usage = this.of(kind, name);
+      const usage = this.#find(kind, name);
       used.add(usage);
       usage.useIds.add(id);
-      usage.usedIn.add(forkOf ?? origin.session);
+      usage.usedIn.add(session);
       usage.lastUsedAt = Math.max(usage.lastUsedAt, at);
     }
-    const costOf = carrying(requests);
-    const scale = scaleOf(found, requests[0]);
+    const scale = tokensPerUnit(found, requests[0]);
+    // The request that would load a deferred item is priced like the one in the middle of the session.
     const middle = requests[requests.length >> 1];
+    // After a compaction everything is offered again, which must not add to an item's size.
     const firstEnd = found.offers.reduce((end, { until }) => Math.min(end, until), Infinity);
+    const offered = new Set<ItemUsage>();
+    let previous: Offer | undefined;
+    let tokenUsd = 0;
     for (const offer of found.offers) {
-      const usage = this.of(offer.kind, offer.name);
+      // A listing's entries follow each other and were carried by the same requests, so one price serves them all.
+      if (!previous || !areCarriedAlike(previous, offer)) tokenUsd = usdPerToken(offer, requests);
+      previous = offer;
+      const usage = this.#find(offer.kind, offer.name);
       const tokens = offer.units * scale;
       const nameTokens = offer.nameUnits * scale;
-      const isFirst = offered.size < offered.add(usage).size;
-      usage.usd += tokens * costOf(offer);
-      if (!used.has(usage)) usage.savedUsd += (tokens - nameTokens) * costOf(offer);
-      else if (isFirst && middle?.rates) usage.savedUsd -= recallUsd(middle.rates, 1, middle.tokens, tokens);
+      const isFirstOffer = !offered.has(usage);
+      offered.add(usage);
+      usage.usd += tokens * tokenUsd;
+      if (!used.has(usage)) usage.savedUsd += (tokens - nameTokens) * tokenUsd;
+      else if (isFirstOffer && middle?.rates)
+        usage.savedUsd -= recallUsd(middle.rates, 1, middle.tokens, tokens);
       usage.inScope ||= inScope;
-      usage.sessions.add(forkOf ?? origin.session);
-      if (isFirst && (origin.main || !usage.latest)) {
+      usage.sessions.add(session);
+      if (isFirstOffer && (isMain || !usage.latest)) {
         usage.latest = offer;
         usage.tokens = tokens;
         usage.nameTokens = nameTokens;
-      } else if (offer.kind === "mcp" && origin.main && offer.from < firstEnd) {
+      } else if (offer.kind === "mcp" && isMain && offer.from < firstEnd) {
         // A server has an entry for its instructions, and one for each tool's name.
         usage.tokens += tokens;
       }
@@ -192,27 +195,28 @@ class Tallies {
   }
 }
 
-/** `files` are oldest first. */
+/** Returns every item that `files` were offered. They must be oldest first. Those that cannot be read join `faults`. */
 export function tallyOffers(
   home: string,
   spending: Spending,
   files: readonly ScannedFile[],
   meter: Meter,
-  { progress, faults }: { readonly progress?: Progress; readonly faults?: string[] } = {},
-): Usage[] {
+  faults: string[],
+  progress?: Progress,
+): ItemUsage[] {
   const tallies = new Tallies();
   const requests = requestsByFile(spending, files, meter);
   const offers = new Extracts(home, { kind: "offers", read: offersIn });
-  const latestOf = new Map<string, Set<Usage>>();
+  const latestByProject = new Map<string, Set<ItemUsage>>();
   for (const [i, file] of files.entries()) {
     const { path, project, main } = file.origin;
     const found = unlessFault(() => offers.of(path), faults);
     const offered =
       found && tallies.add(found, file, requests.get(path)!, matchesProject(project, spending.scope.project));
-    if (offered?.size && main) latestOf.set(project, offered);
+    if (offered?.size && main) latestByProject.set(project, offered);
     progress?.(i + 1, files.length);
   }
   offers.save();
-  for (const offered of latestOf.values()) for (const usage of offered) usage.isCurrent = true;
-  return [...tallies.all.values()].filter(({ latest }) => latest);
+  for (const offered of latestByProject.values()) for (const usage of offered) usage.isCurrent = true;
+  return tallies.all.filter(({ latest }) => latest);
 }

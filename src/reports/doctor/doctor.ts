@@ -1,6 +1,7 @@
 // Whether lagan and the client are set up to work well together.
 import { UNCLAIMED_ADVICE } from "../../actions/gc.ts";
 import { shortBytes } from "../../base/figures.ts";
+import { sumBy } from "../../base/lists.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import type { Client } from "../../clients/client.ts";
@@ -13,11 +14,11 @@ import { isFolder } from "../../system/files.ts";
 import { probeChecks } from "./probes.ts";
 import { storeHealth } from "./store-health.ts";
 
-export interface DoctorReport {
+interface DoctorReport {
   readonly checks: readonly Check[];
 }
 
-export interface DoctorFacts {
+interface DoctorFacts {
   readonly home: string;
   readonly program: string;
   readonly roots: readonly string[];
@@ -35,50 +36,41 @@ export interface DoctorFacts {
 
 const STALE_PRICES_DAYS = 60;
 
-function folders({ roots, sources, history }: DoctorFacts): Check[] {
+const check = (name: string, status: Check["status"], message: string): Check => ({ name, status, message });
+
+function checkFolders({ roots, sources, history }: DoctorFacts): Check[] {
   const files = clientFiles(history);
   const holdsAny = (folder: string): boolean => files.some(({ origin }) => origin.path.startsWith(folder));
   const present = sources.filter((folder) => (roots.includes(folder) ? isFolder(folder) : holdsAny(folder)));
-  if (present.length === 0)
-    return [{ name: "transcripts", status: "warning", message: `None in ${roots.join(" or ")}.` }];
-  const sizeBytes = files.reduce((sum, { origin }) => sum + origin.readTo, 0);
+  if (present.length === 0) return [check("transcripts", "warning", `None in ${roots.join(" or ")}.`)];
+  const sizeBytes = sumBy(files, ({ origin }) => origin.readTo);
+  const found = `${plural(files.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`;
   return [
-    {
-      name: "transcripts",
-      status: "ok",
-      message: `${plural(files.length, "file")}, ${shortBytes(sizeBytes)}, in ${present.join(" and ")}.`,
-    },
-    ...history.unreadable.map((message): Check => ({ name: "transcripts", status: "warning", message })),
+    check("transcripts", "ok", found),
+    ...history.unreadable.map((message) => check("transcripts", "warning", message)),
   ];
 }
 
-function prices({ now, unpricedModels }: DoctorFacts): Check {
+function checkPrices({ now, unpricedModels }: DoctorFacts): Check {
   const days = Math.max(0, Math.floor((now - Date.parse(PRICES_DATE)) / DAY_MS));
   const unpriced = unpricedModels.length > 0 ? ` Unpriced: ${unpricedModels.join(", ")}.` : "";
-  const fine = days <= STALE_PRICES_DAYS && unpriced === "";
-  const advice = fine ? "" : " Upgrade lagan, or set prices in config.json.";
-  return {
-    name: "prices",
-    status: fine ? "ok" : "warning",
-    message: `From ${PRICES_DATE}, ${plural(days, "day")} old.${unpriced}${advice}`,
-  };
+  const age = `From ${PRICES_DATE}, ${plural(days, "day")} old.`;
+  if (days <= STALE_PRICES_DAYS && unpriced === "") return check("prices", "ok", age);
+  return check("prices", "warning", `${age}${unpriced} Upgrade lagan, or set prices in config.json.`);
 }
 
-function store({ home, now }: DoctorFacts): Check[] {
+function checkStore({ home, now }: DoctorFacts): Check[] {
   const { sizeBytes, bytesPerWeek, pieces, unclaimedPieces, faults } = storeHealth(home, now);
   const growth =
     bytesPerWeek === null
       ? "under a week old, so no growth rate yet"
       : `growing by ${shortBytes(bytesPerWeek)} a week`;
   const unclaimed = `Nothing names some of the stored content (${plural(unclaimedPieces, "piece")}): a cut was interrupted, or its record is lost. ${UNCLAIMED_ADVICE}`;
+  const size = `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "stored piece")} verified.`;
   return [
-    {
-      name: "store",
-      status: "ok",
-      message: `${shortBytes(sizeBytes)} in ${home}, ${growth}. ${plural(pieces, "stored piece")} verified.`,
-    },
-    ...faults.map((message): Check => ({ name: "store", status: "problem", message })),
-    ...(unclaimedPieces > 0 ? [{ name: "store", status: "warning", message: unclaimed } as const] : []),
+    check("store", "ok", size),
+    ...faults.map((message) => check("store", "problem", message)),
+    ...(unclaimedPieces > 0 ? [check("store", "warning", unclaimed)] : []),
   ];
 }
 
@@ -90,7 +82,7 @@ interface Findings {
   readonly settings: readonly Check[];
 }
 
-async function findingsOf(client: Client, facts: DoctorFacts): Promise<Findings> {
+async function checkClient(client: Client, facts: DoctorFacts): Promise<Findings> {
   const [health, installer] = await Promise.all([client.health?.(), client.setup?.installer()]);
   const mayStart = !facts.guarantees;
   const version = mayStart ? health?.version() : undefined;
@@ -104,34 +96,26 @@ async function findingsOf(client: Client, facts: DoctorFacts): Promise<Findings>
     setup: [
       ...(health ? [health.versionCheck(facts.history.files, version, mayStart)] : []),
       ...installed,
-      ...(command
-        ? [{ name: client.name, status: "ok", message: `"${command}" turns the autopilot on.` } as const]
-        : []),
+      ...(command ? [check(client.name, "ok", `"${command}" turns the autopilot on.`)] : []),
     ],
     settings: health?.settingsChecks() ?? [],
   };
 }
 
 export async function doctorReport(facts: DoctorFacts): Promise<DoctorReport> {
-  const found = await Promise.all(CLIENTS.map((client) => findingsOf(client, facts)));
+  const found = await Promise.all(CLIENTS.map((client) => checkClient(client, facts)));
   // The probes run in the usual client.
   const { version } = found[CLIENTS.indexOf(USUAL_CLIENT)]!;
   return {
     checks: [
-      ...(facts.configFault
-        ? [{ name: "config", status: "problem", message: facts.configFault } as const]
-        : []),
+      ...(facts.configFault ? [check("config", "problem", facts.configFault)] : []),
       ...found.flatMap(({ setup }) => setup),
       ...guarded("probes", () => probeChecks(facts.home, version)),
-      ...folders(facts),
+      ...checkFolders(facts),
       ...found.flatMap(({ settings }) => settings),
-      prices(facts),
-      ...guarded("store", () => store(facts)),
-      ...(facts.guarantees ?? []).map((message, i): Check => ({
-        name: `guarantee ${i + 1}`,
-        status: "ok",
-        message,
-      })),
+      checkPrices(facts),
+      ...guarded("store", () => checkStore(facts)),
+      ...(facts.guarantees ?? []).map((message, i) => check(`guarantee ${i + 1}`, "ok", message)),
     ],
   };
 }

@@ -1,17 +1,17 @@
 // What `doctor` says of the probes' verdicts.
+import { groupBy } from "../../base/lists.ts";
 import type { Check } from "../../clients/setup/checks.ts";
-import { readVerdicts, type Verdict } from "../../store/journals/probes.ts";
+import { readVerdicts } from "../../store/journals/probes.ts";
 
 /** Verdicts that mean lagan does not work as it expects to. */
 const ALARMING = ["lost", "no-cut", "refused", "no-call", "mispredicts", "missed"];
 
 /** `installed` is the client's version, if it is known. */
 export function probeChecks(home: string, installed: string | undefined): Check[] {
-  const bySubject = new Map<string, Verdict[]>();
-  for (const verdict of readVerdicts(home)) {
-    const subject = `${verdict.probe} ${verdict.model} ${verdict.platform}`;
-    bySubject.set(subject, [...(bySubject.get(subject) ?? []), verdict]);
-  }
+  const bySubject = groupBy(
+    readVerdicts(home),
+    ({ probe, model, platform }) => `${probe} ${model} ${platform}`,
+  );
   return [...bySubject.values()].map((verdicts) => {
     const { probe, model, client, at } =
       verdicts.findLast((each) => each.client === installed) ?? verdicts.at(-1)!;

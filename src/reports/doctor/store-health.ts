@@ -1,6 +1,7 @@
 // How large lagan's folder is, how fast it grows, and whether all that it promises is still there.
 import fs from "node:fs";
 import { recovering } from "../../base/errors.ts";
+import { maxBy, sumBy } from "../../base/lists.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
@@ -17,8 +18,9 @@ import { savingsFaults } from "../../store/billing/saved-savings.ts";
 
 const WEEK_MS = 7 * DAY_MS;
 const GROWTH_WEEKS = 4;
+const WRITABLE_BY_OTHERS = 0o022;
 
-export interface StoreHealth {
+interface StoreHealth {
   readonly sizeBytes: number;
   /** Over the last four weeks at most; null until the store is a week old. */
   readonly bytesPerWeek: number | null;
@@ -34,7 +36,7 @@ type ContentHealth = Pick<StoreHealth, "pieces" | "unclaimedPieces"> & {
 };
 
 function contentHealth(home: string): ContentHealth {
-  // What names content is read first: a pack is always older than that.
+  // A pack is written before whatever names its content. Reading in the opposite order sees no cut half made.
   const { entries, skipped } = readLedgerFile(home);
   const { snapshots, faults: unreadable } = listSnapshots(home);
   const verified = verifyPacks(home);
@@ -73,23 +75,19 @@ function contentHealth(home: string): ContentHealth {
   };
 }
 
-function recordingFaults(home: string): string[] {
-  return statsUnder(recordingsFolder(home)).flatMap(({ file }) =>
-    isRecordingFile(file)
-      ? recovering(
-          () => Recording.read(file).verify(),
-          ({ message }) => [message],
-        )
-      : [],
-  );
-}
+/** The faults that `find` returns, or else its own failure. */
+const collectFaults = (find: () => readonly string[]): readonly string[] =>
+  recovering(find, ({ message }) => [message]);
 
+const recordingFaults = (home: string): string[] =>
+  statsUnder(recordingsFolder(home))
+    .filter(({ file }) => isRecordingFile(file))
+    .flatMap(({ file }) => collectFaults(() => Recording.read(file).verify()));
+
+/** It also mends what it can: a damaged ledger from its copy, and the intact pieces of a damaged pack. */
 export function storeHealth(home: string, now: number): StoreHealth {
   const first = contentHealth(home);
-  const mended = recovering(
-    () => mendStore(home, first.damagedPacks),
-    ({ message }) => [message],
-  );
+  const mended = collectFaults(() => mendStore(home, first.damagedPacks));
   // A sweep may have been moving pieces, which a second look no longer finds missing.
   const { pieces, unclaimedPieces, faults } =
     first.faults.length + mended.length > 0 ? contentHealth(home) : first;
@@ -100,18 +98,18 @@ export function storeHealth(home: string, now: number): StoreHealth {
   faults.push(...records.faults);
   for (const file of [...records.damaged, ...records.setAside])
     faults.push(`${file} is damaged; calls of deleted transcripts may be missing.`);
-  if (process.platform !== "win32" && fs.existsSync(home) && (fs.statSync(home).mode & 0o022) !== 0)
+  if (
+    process.platform !== "win32" &&
+    fs.existsSync(home) &&
+    (fs.statSync(home).mode & WRITABLE_BY_OTHERS) !== 0
+  )
     faults.push(`Other users can write to ${home}.`);
 
   const files = statsUnder(home).map(({ stats }) => stats);
-  const sum = (some: readonly fs.Stats[]): number => some.reduce((total, { size }) => total + size, 0);
-  const weeks = Math.min(
-    GROWTH_WEEKS,
-    (now - files.reduce((oldest, { mtimeMs }) => Math.min(oldest, mtimeMs), now)) / WEEK_MS,
-  );
-  const recent = sum(files.filter(({ mtimeMs }) => mtimeMs >= now - weeks * WEEK_MS - 1));
+  const weeks = Math.min(GROWTH_WEEKS, maxBy(files, ({ mtimeMs }) => now - mtimeMs) / WEEK_MS);
+  const recent = sumBy(files, ({ mtimeMs, size }) => (mtimeMs >= now - weeks * WEEK_MS - 1 ? size : 0));
   return {
-    sizeBytes: sum(files),
+    sizeBytes: sumBy(files, ({ size }) => size),
     bytesPerWeek: weeks < 1 ? null : Math.round(recent / weeks),
     pieces,
     unclaimedPieces,

@@ -1,5 +1,6 @@
 // The report of `compare`: each arm's figures, their difference, and reasons to doubt it.
 import { dollars } from "../../base/figures.ts";
+import { sumBy } from "../../base/lists.ts";
 import {
   ALPHA,
   average,
@@ -19,7 +20,7 @@ export type Measure = "passRate" | (typeof AMOUNTS)[number];
 export type Measures = Readonly<Record<Measure, Estimate | null>>;
 export type ArmNames = Readonly<Record<Arm, string>>;
 
-export interface ArmReport extends Measures {
+interface ArmReport extends Measures {
   readonly name: string;
   readonly runs: number;
   readonly passed: number;
@@ -45,7 +46,7 @@ export interface ComparisonReport {
   readonly warnings: readonly string[];
 }
 
-export interface ComparisonFacts {
+interface ComparisonFacts {
   readonly id: string;
   readonly names: ArmNames;
   readonly runsPerArm: number;
@@ -57,29 +58,27 @@ export interface ComparisonFacts {
 /** Arms are called close only if the runs rule out a larger gap in pass rate. */
 const MAX_CLOSE_GAP = 0.15;
 
-const shareOf = (runs: readonly Run[]): Share => ({
+const passShare = (runs: readonly Run[]): Share => ({
   hits: runs.filter(({ outcome }) => outcome === "passed").length,
   trials: runs.length,
 });
-const totalOf = (runs: readonly Run[], key: "usd" | "confined" | "denied"): number =>
-  runs.reduce((sum, run) => sum + run[key], 0);
+const totalUsd = (runs: readonly Run[]): number => sumBy(runs, ({ usd }) => usd);
 const points = (share: number): number => Math.round(Math.abs(share) * 100);
 
-/** `arms` holds the runs of each arm that the figures are about. */
-function measures(
-  arms: readonly (readonly Run[])[],
-  passRate: () => Estimate,
-  amount: (of: (runs: readonly Run[]) => number[]) => Estimate,
-): Measures {
-  const each = AMOUNTS.map((key) => {
-    const of = (runs: readonly Run[]): number[] => runs.flatMap((run) => run[key] ?? []);
-    return [key, arms.every((runs) => of(runs).length > 0) ? amount(of) : null];
+/** The measures of one arm, or the difference between two. A measure is null unless each arm has a run with it. */
+function measure(arm: readonly Run[], against?: readonly Run[]): Measures {
+  const amounts = AMOUNTS.map((key) => {
+    const [own, other] = [arm, against].map((runs) => runs?.flatMap((run) => run[key] ?? []));
+    if (!own?.length || other?.length === 0) return [key, null];
+    return [key, other ? averageDifference(own, other) : average(own)];
   });
-  const known = arms.every((runs) => runs.length > 0);
-  return { passRate: known ? passRate() : null, ...Object.fromEntries(each) } as Measures;
+  let passRate: Estimate | null = null;
+  if (arm.length > 0 && against?.length !== 0)
+    passRate = against ? rateDifference(passShare(arm), passShare(against)) : rate(passShare(arm));
+  return { passRate, ...Object.fromEntries(amounts) } as Measures;
 }
 
-function verdictOf(gap: Estimate | null, p: number | null): ComparisonReport["verdict"] {
+function judgePassRate(gap: Estimate | null, p: number | null): ComparisonReport["verdict"] {
   if (!gap?.interval || p === null) return "too-few-runs";
   const [low, high] = gap.interval;
   // The interval alone would call two passes against two failures a proven difference.
@@ -123,8 +122,8 @@ function listWarnings(
     const values = [...new Set(runs.map((run) => run[key]))];
     return values.length > 1 ? [`The runs had different ${what}: ${values.join(", ")}.`] : [];
   };
-  const confined = totalOf(runs, "confined");
-  const denied = totalOf(runs, "denied");
+  const confined = sumBy(runs, (run) => run.confined);
+  const denied = sumBy(runs, (run) => run.denied);
   return [
     ...where((run) => run.borrowedTokens > 0, "the first request read a cache that the run had not paid for"),
     ...where((run) => run.lostThinking, "the API refused or dropped earlier thinking"),
@@ -136,7 +135,7 @@ function listWarnings(
     ...where((run) => run.outcome === "timed-out", "the check timed out, which counts as not passed"),
     ...(confined > 0 ? [`Refused outside the worktree: ${plural(confined, "file call")}.`] : []),
     ...(denied > 0 ? [`Denied for lack of a permission: ${plural(denied, "tool call")}.`] : []),
-    ...(runs.length > 1 && shareOf(runs).hits === 0
+    ...(runs.length > 1 && passShare(runs).hits === 0
       ? ["No run passed, so the task or the check says nothing about cutting."]
       : []),
     ...mixed("model", "models"),
@@ -149,30 +148,20 @@ function listWarnings(
 
 export function comparisonReport(log: ComparisonJournal, facts: ComparisonFacts): ComparisonReport {
   const { id, names, runsPerArm, stopped } = facts;
-  const of = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
-  const cut = of("cut");
-  const whole = of("whole");
-  const both = cut.length > 0 && whole.length > 0;
-  const difference = measures(
-    [cut, whole],
-    () => rateDifference(shareOf(cut), shareOf(whole)),
-    (amounts) => averageDifference(amounts(cut), amounts(whole)),
-  );
-  const pValue = both ? exactP(shareOf(cut), shareOf(whole)) : null;
-  const verdict = verdictOf(difference.passRate, pValue);
-  const unfinishedUsd = log.spentUsd - totalOf(log.runs, "usd");
+  const armRuns = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
+  const cut = armRuns("cut");
+  const whole = armRuns("whole");
+  const difference = measure(cut, whole);
+  const pValue = difference.passRate ? exactP(passShare(cut), passShare(whole)) : null;
+  const verdict = judgePassRate(difference.passRate, pValue);
+  const unfinishedUsd = log.spentUsd - totalUsd(log.runs);
   return {
     id,
     runsPerArm,
     arms: ARMS.map((arm) => {
-      const runs = of(arm);
-      const figures = measures(
-        [runs],
-        () => rate(shareOf(runs)),
-        (amounts) => average(amounts(runs)),
-      );
-      const passed = shareOf(runs).hits;
-      return { name: names[arm], runs: runs.length, passed, totalUsd: totalOf(runs, "usd"), ...figures };
+      const runs = armRuns(arm);
+      const passed = passShare(runs).hits;
+      return { name: names[arm], runs: runs.length, passed, totalUsd: totalUsd(runs), ...measure(runs) };
     }),
     difference,
     verdict,

@@ -1,4 +1,6 @@
-// A probe's verdicts, from what went over the wire and what was billed for it.
+// A probe's verdicts, from what went over the wire and what was billed for it. A probe runs one script several times:
+// first unchanged, as the control, and then with the change in question, such as a cut or a lower effort.
+import { sumBy } from "../../base/lists.ts";
 import type { Effort, ProbeSetting } from "../../core/cut/effort.ts";
 import { isRefusal, readsCache } from "../../core/upkeep/refresh.ts";
 import { grouped, plural } from "../../base/text.ts";
@@ -24,7 +26,7 @@ export interface ProbeReport extends ProbeSetting {
   readonly ledger: string;
 }
 
-type Finding = readonly [verdict: string, reason: string];
+type ProbeFinding = readonly [verdict: string, reason: string];
 
 /** A few tokens can follow the last marker. */
 const SLACK_TOKENS = 50;
@@ -33,7 +35,7 @@ const READ_TOLERANCE = 0.02;
 const PREFIX_TOLERANCE = 0.25;
 
 /** A resent request reads what its first try cached, which would hide a miss. */
-const BROKEN: Finding = [
+const BROKEN: ProbeFinding = [
   INCONCLUSIVE,
   "A reply broke off, and its request was sent again. Run the probe once more.",
 ];
@@ -67,7 +69,7 @@ function describeEffortForm({ effortField, effortMessage }: ProbeRequest): strin
   return `a system message with output_config.effort: "${effortMessage}"${effortField ? `, and ${field}` : ""}`;
 }
 
-function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): ProbeFinding {
   const at = run.findIndex(({ change }) => change === "switch");
   const switched = run[at];
   if (!switched) return [INCONCLUSIVE, "The model called no tool, so there was no such step."];
@@ -83,15 +85,13 @@ function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
   const form = `It went out as ${describeEffortForm(switched)}.`;
   const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, `${form} ${flaw}`];
-  const lost = lostTokens(run)
-    .slice(at)
-    .reduce((sum, tokens) => sum + tokens, 0);
+  const lost = sumBy(lostTokens(run).slice(at), (tokens) => tokens);
   return lost > 0
     ? ["breaks-cache", `${form} From there on, ${grouped(lost)} cached tokens were not read.`]
     : ["cache-safe", `${form} That request and those after it read all that was cached.`];
 }
 
-function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): ProbeFinding {
   const cut = run.find(({ change }) => change === "cut");
   if (!cut) {
     const paged = run.some(({ turn, step }) => turn === 1 && step > 1);
@@ -105,7 +105,7 @@ function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
   return [cut.cacheReadTokens >= cut.prefixTokens * (1 - PREFIX_TOLERANCE) ? "kept" : "lost", figures];
 }
 
-function bindingFinding(run: readonly ProbeRequest[]): Finding {
+function bindingFinding(run: readonly ProbeRequest[]): ProbeFinding {
   const trial = run.findLast(({ change }) => change === "stale thinking");
   if (!trial) return [INCONCLUSIVE, "The model did not think, so there was no thinking to check."];
   if (isBindingRefusal(trial.error ?? ""))
@@ -116,17 +116,14 @@ function bindingFinding(run: readonly ProbeRequest[]): Finding {
     : ["not-enforced", "The API took thinking that follows an edit."];
 }
 
-function midTurnFinding(run: readonly ProbeRequest[]): Finding {
+function midTurnFinding(run: readonly ProbeRequest[]): ProbeFinding {
   const trial = run.findLast(({ change }) => change === "mid-turn cut");
   if (!trial) return [INCONCLUSIVE, "The model made too few calls in that turn for a round to be folded."];
-  return trial.status === 200
-    ? [
-        "accepted",
-        trial.openRound
-          ? "The API took a fold inside a turn that dropped the open round's thinking. The autopilot will now cut there too, on this model."
-          : "The API took a fold inside a turn, but the open round had no thinking to drop.",
-      ]
-    : ["refused", `Leave --mid-turn off. The API said: ${trial.error}`];
+  if (trial.status !== 200) return ["refused", `Leave --mid-turn off. The API said: ${trial.error}`];
+  const reason = trial.openRound
+    ? "The API took a fold inside a turn that dropped the open round's thinking. The autopilot will now cut there too, on this model."
+    : "The API took a fold inside a turn, but the open round had no thinking to drop.";
+  return ["accepted", reason];
 }
 
 /** Whether the reply to a request called a tool. Undefined if there was no such request, or none after it. */
@@ -136,17 +133,18 @@ function wasAnsweredByCall(run: readonly ProbeRequest[], { turn, step }: ProbeRe
 }
 
 /** The script asks for a call after each of its cuts. */
-function nextCallFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+function nextCallFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): ProbeFinding {
   const cuts = run.filter(({ change }) => change === "cut" || change === "mid-turn cut");
-  const placeOf = ({ change }: ProbeRequest): string => (change === "cut" ? "at a prompt" : "inside a turn");
+  const describePlace = ({ change }: ProbeRequest): string =>
+    change === "cut" ? "at a prompt" : "inside a turn";
   if (cuts.length === 0) return [INCONCLUSIVE, "No log was sent."];
   const silent = cuts.find((cut) => wasAnsweredByCall(run, cut) !== true);
   if (!silent)
     return [
       "calls",
-      `The model made the call that was asked for after a log ${cuts.map(placeOf).join(" and ")}.`,
+      `The model made the call that was asked for after a log ${cuts.map(describePlace).join(" and ")}.`,
     ];
-  const found = `After a log ${placeOf(silent)}, the model ended its turn without the call that was asked for.`;
+  const found = `After a log ${describePlace(silent)}, the model ended its turn without the call that was asked for.`;
   return wasAnsweredByCall(control, silent)
     ? ["no-call", `${found} In the control it made that call.`]
     : [INCONCLUSIVE, `${found} It did not make that call in the control either.`];
@@ -161,7 +159,7 @@ function isPredicted(request: ProbeRequest): boolean {
   return Math.abs(read - predicted) <= allowed;
 }
 
-function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
+function cacheModelFinding(requests: readonly ProbeRequest[]): ProbeFinding {
   const wrong = requests.filter((request) => !isPredicted(request));
   const count = `lagan's model gave the cache read of ${requests.length - wrong.length} of ${plural(requests.length, "request")}.`;
   if (!wrong[0]) return ["predicts", count];
@@ -171,7 +169,7 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): Finding {
   ];
 }
 
-function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): Finding {
+function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): ProbeFinding {
   const at = run.findLastIndex(({ change }) => change === "refresh");
   const refresh = run[at];
   const before = answered(run.slice(0, at)).at(-1);
@@ -192,22 +190,23 @@ export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeR
   const control = answered(first?.requests ?? []);
   return others.flatMap(({ name, requests }) => {
     const broken = [...(first?.requests ?? []), ...requests].some(({ status }) => status === 0);
-    const answer = (question: Answer["question"], finding: Finding): Answer => {
+    const answer = (question: Answer["question"], finding: ProbeFinding): Answer => {
       const [verdict, reason] = broken ? BROKEN : finding;
       return { question, verdict, reason };
     };
     if (probe === "refresh") return answer("refresh", refreshFinding(control, requests));
-    return probe === "effort"
-      ? answer(name === "mid-loop" ? name : "turn-start", switchFinding(control, answered(requests)))
-      : [
-          answer("prefix", prefixFinding(control, answered(requests))),
-          answer("binding", bindingFinding(requests)),
-          {
-            ...answer("mid-turn", midTurnFinding(requests)),
-            openRound: requests.some(({ openRound }) => openRound),
-          },
-          answer("next-call", nextCallFinding(control, answered(requests))),
-          answer("cache-model", cacheModelFinding([...control, ...answered(requests)])),
-        ];
+    const taken = answered(requests);
+    if (probe === "effort")
+      return answer(name === "mid-loop" ? name : "turn-start", switchFinding(control, taken));
+    return [
+      answer("prefix", prefixFinding(control, taken)),
+      answer("binding", bindingFinding(requests)),
+      {
+        ...answer("mid-turn", midTurnFinding(requests)),
+        openRound: requests.some(({ openRound }) => openRound),
+      },
+      answer("next-call", nextCallFinding(control, taken)),
+      answer("cache-model", cacheModelFinding([...control, ...taken])),
+    ];
   });
 }

@@ -5,25 +5,22 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import { chosenClient } from "../../clients/registry.ts";
 import { PERIODS, type BudgetUse, type Period } from "../../core/billing/budget.ts";
-import type { Charge } from "../../core/billing/charge.ts";
 import { API_METER } from "../../core/billing/meter.ts";
-import { runsOutAt, SETTLING_MS } from "../../core/billing/quota.ts";
-import type { Payer } from "../../sessions/billing/bill.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import { Tally, type Spending } from "../../sessions/billing/spending.ts";
 import { clientName } from "../../sessions/find.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { budgetStatusFile, readBudgetStatus, type BudgetStatus } from "../../store/budget-status.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import { withReadingsIn } from "./gathering.ts";
-import { paidRequests } from "./paid.ts";
-import { withUsers, type Draw, type LimitWindow } from "./users.ts";
-import type { WindowStatus } from "./windows.ts";
+import { collectReadings } from "./gathering.ts";
+import { createPaidTest, type PaidTest } from "./paid.ts";
+import { addUsers, type Draw, type LimitWindow } from "./users.ts";
+import { projectPace, type WindowStatus } from "./windows.ts";
 
 type BudgetWindow = LimitWindow & { readonly budget: BudgetUse };
 
 /** In the machine's time zone. A week starts on Monday, as in `cost --by week`. */
-function rangeOf(period: Period, now: number): Range {
+function currentPeriod(period: Period, now: number): Range {
   const calendar = new Calendar();
   const today = new Date(calendar.day(now));
   const daysInMonth = new Date(Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1, 0)).getUTCDate();
@@ -35,14 +32,14 @@ function rangeOf(period: Period, now: number): Range {
   return { since: calendar.startOfDay(now, -past), until: calendar.startOfDay(now, days - past) };
 }
 
-function windowOf(
+function countBudget(
   period: Period,
   limitUsd: number,
   spending: Spending,
-  isPaid: (charge: Charge, payer: Payer) => boolean,
+  isPaid: PaidTest,
   now: number,
 ): BudgetWindow {
-  const range = rangeOf(period, now);
+  const range = currentPeriod(period, now);
   const tally = new Tally();
   const draws: Draw[] = [];
   let subscriptionRequests = 0;
@@ -54,24 +51,17 @@ function windowOf(
   });
   const { usd, unpricedRequests } = tally.totals;
   const budget = { period, limitUsd, usd, unpricedRequests, subscriptionRequests };
-  // Down, so that 100% means used up. The small term makes up for a sum of floats that falls just short.
+  // Rounded down, so that 100% means used up. The small term makes up for a sum of floats that falls just short.
   const usedPercent = Math.floor((1000 * (usd ?? 0)) / limitUsd + 1e-9) / 10;
-  const lengthMs = range.until - range.since;
-  const end = runsOutAt(usedPercent / 100, now, range.until, lengthMs);
   const status: WindowStatus = {
     name: `budget_${period}`,
-    minutes: lengthMs / MINUTE_MS,
+    minutes: (range.until - range.since) / MINUTE_MS,
     account: "all",
-    usedPercent,
-    startedAt: new Date(range.since).toISOString(),
-    resetsAt: new Date(range.until).toISOString(),
-    readAt: new Date(now).toISOString(),
+    ...projectPace({ usedPercent, startedAt: range.since, readAt: now, resetsAt: range.until }),
     expired: false,
-    percentPerHour: usedPercent / (Math.max(SETTLING_MS, now - range.since) / HOUR_MS),
-    runsOutAt: end === null ? null : new Date(end).toISOString(),
     extraUsage: false,
   };
-  return { ...withUsers(status, { within: draws, beyond: [], ownPercent: usedPercent }, API_METER), budget };
+  return { ...addUsers(status, { within: draws, beyond: [], ownPercent: usedPercent }, API_METER), budget };
 }
 
 /** The usual client's files are left out, since all that they record of a quota is its refusals. */
@@ -101,15 +91,15 @@ export async function budgetWindows(sessions: Sessions): Promise<BudgetWindow[]>
     return [];
   }
   const spending = await sessions.ownSpending();
-  const since = Math.min(...periods.map((period) => rangeOf(period, now).since));
+  const since = Math.min(...periods.map((period) => currentPeriod(period, now).since));
+  // Files that the last count searched for readings need no second search.
   const searchFrom =
     kept?.searched && kept.searched.since <= since ? kept.searched.until - SEARCH_OVERLAP_MS : since;
-  const isPaid = paidRequests(
-    withReadingsIn(filesWithReadings(spending, searchFrom), home),
-    workspace,
-    spending.pool,
+  const readings = collectReadings(filesWithReadings(spending, searchFrom), home);
+  const isPaid = createPaidTest(readings, workspace, spending.pool);
+  const windows = periods.map((period) =>
+    countBudget(period, config.budget![period]!, spending, isPaid, now),
   );
-  const windows = periods.map((period) => windowOf(period, config.budget![period]!, spending, isPaid, now));
   save({
     searched: { since, until: now },
     budgets: windows.map(({ budget, usedPercent, resetsAt }) => ({

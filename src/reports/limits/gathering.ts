@@ -6,20 +6,20 @@ import { Extracts } from "../../sessions/billing/extracts.ts";
 import { readingsIn } from "../../sessions/open.ts";
 import { keepReadings, readReadings } from "../../store/journals/readings.ts";
 
-const keyOf = ({ at, windows }: Reading): string => [at, ...windows.map(({ name }) => name)].join();
+const readingKey = ({ at, windows }: Reading): string => [at, ...windows.map(({ name }) => name)].join();
 
 /** Adds what these files record to the store, and returns every reading. */
-export function withReadingsIn(
+export function collectReadings(
   files: readonly ScannedFile[],
   home: string,
   warnings: string[] = [],
 ): Reading[] {
   const readings = readReadings(home);
-  const known = new Set(readings.map(keyOf));
+  const known = new Set(readings.map(readingKey));
   const recorded = new Extracts(home, { kind: "readings", read: readingsIn });
   const found = files
     .flatMap(({ origin }) => unlessFault(() => recorded.of(origin.path)) ?? [])
-    .filter((reading) => !known.has(keyOf(reading)));
+    .filter((reading) => !known.has(readingKey(reading)));
   recorded.save();
   unlessFault(() => keepReadings(home, found), warnings);
   return [...readings, ...found];

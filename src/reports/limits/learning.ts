@@ -1,34 +1,53 @@
-// Estimates what a quota charges for, by regressing its rise on the requests made between readings.
+// Learns a quota's meter: how much a cache read, a write and output each take from it. No provider publishes that.
+//
+// A reading says how full the five-hour window was at one moment, in points from 0 to 100. Each window is divided
+// into stretches of 12 minutes or more, and each stretch gives one equation. If the window rose by 3 points in 15
+// minutes, while requests cost $2 for reads, $1 for writes and $0.50 for output at list prices, then
+//
+//   3 = 2 × read + 1 × write + 0.5 × output + 0.25 × unseen
+//
+// The first three unknowns are points for each list dollar. The last is points for each hour, and absorbs steady use
+// that lagan never sees, such as another device's. Bursts of such use are outliers, which the fit plays down.
+// A regression over all stretches solves for the unknowns. Dividing by `write` then gives the meter's weights.
+//
+// A 1h cache write costs more than a 5m one, and the difference is called the surcharge. If both lifetimes are in use,
+// a second fit has one more unknown for it, and is preferred if it can tell whether the quota counts the surcharge.
+import { sumBy } from "../../base/lists.ts";
 import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
-import { type Meter } from "../../core/billing/meter.ts";
+import type { Meter } from "../../core/billing/meter.ts";
 import { windowsOf, type Point, type Reading } from "../../core/billing/readings.ts";
 
-export const KINDS = ["read", "write", "output"] as const;
-export type Kind = (typeof KINDS)[number];
+type TokenKind = "read" | "write" | "output";
 
-/** One request, in list dollars of each kind. `surcharge` is the part of `write` that 5m writes would not have cost. */
-export interface Spent extends Readonly<Record<Kind | "surcharge" | "at", number>> {
+/** The dollars in a stretch's equation, in the order of its `xs`. The hours follow them. */
+const TERMS = ["read", "write", "output", "surcharge"] as const;
+const WRITE = TERMS.indexOf("write");
+const SURCHARGE = TERMS.indexOf("surcharge");
+
+/** When one request was made, and what it cost at list prices. `write` includes the surcharge and uncached input. */
+export interface RequestCost extends Readonly<Record<(typeof TERMS)[number] | "at", number>> {
   /** Its dollars are a stand-in, which nothing can be learned from. */
   readonly isUnpriced?: boolean;
 }
 
-/** `xs` has the dollars of each kind, the surcharge and the hours. `y` is the rise, and `at` its end. */
-export interface Stretch extends Sample {
+/** One equation: `xs` has the dollars of each term and then the hours, and `y` is the rise in points. */
+export interface QuotaStretch extends Sample {
+  /** When it ends. */
   readonly at: number;
   readonly isUnpriced: boolean;
 }
 
 export interface LearnedMeter {
   readonly basis: "estimated";
-  /** Tight is narrow enough for the policy to decide by. */
+  /** `tight` means that the reads' weight is precise enough for the autopilot to decide by. */
   readonly state: "not known yet" | "loose" | "tight";
   /** How many five-hour windows it rests on. */
   readonly windows: number;
   /** Against the list price, with writes as 1. Null until it is known. */
-  readonly weights: Readonly<Record<Kind, Estimate>> | null;
+  readonly weights: Readonly<Record<TokenKind, Estimate>> | null;
   /** The points of a five-hour window that one list dollar of each kind takes. */
-  readonly percentPerUsd: Readonly<Record<Kind, Estimate>> | null;
+  readonly percentPerUsd: Readonly<Record<TokenKind, Estimate>> | null;
   /**
    * The share of a 1h write's surcharge that the quota counts: 1 as in list prices, and 0 if both lifetimes weigh
    * the same. Null until the readings can tell those two apart. Once they can, `write` is a 5m write.
@@ -36,65 +55,76 @@ export interface LearnedMeter {
   readonly hourSurcharge: Estimate | null;
 }
 
-/** Over a shorter stretch, late readings would drown what the requests show. Over a longer one, unseen use would. */
+/** In shorter stretches, readings that come late would distort the fit. In longer ones, unseen use would. */
 const STRETCH_MS = 12 * MINUTE_MS;
 /** A reading may or may not count the requests this near it. */
 const DOUBT_MS = MINUTE_MS;
-/** A write of this many times the usual one is a miss, too large to leave in doubt. */
+/** A write of this many times the median is a miss. It is too large to leave in doubt, so no stretch ends near it. */
 const MISS_TIMES = 8;
 const FEWEST_WINDOWS = 8;
 const FEWEST_STRETCHES = 20;
-/** The widest interval of the reads' weight that the policy trusts. */
+/** The widest interval of the reads' weight that counts as tight. */
 const TIGHT_WIDTH = 0.5;
 
-/** The surcharge is none of a 5m write's price and 37.5% of a 1h write's. Beyond these shares, one of the two is rare. */
+/**
+ * The surcharge is none of a 5m write's price and 37.5% of a 1h write's. So a window has some 1h writes if the
+ * surcharge's share of its writes is above the first figure, and some 5m writes if it is below the second.
+ */
 const SURCHARGE_SHARES = { someHour: 0.04, someShort: 0.335 };
 
-const usdOf = (requests: readonly Spent[]): number[] =>
-  [...KINDS, "surcharge" as const].map((kind) => requests.reduce((sum, request) => sum + request[kind], 0));
+const sumTerms = (requests: readonly RequestCost[]): number[] =>
+  TERMS.map((term) => sumBy(requests, (request) => request[term]));
 
 /**
- * A stretch runs from one rise of the figure to a later one, since rounding hides least at the moment of a rise.
- * Steady use that lagan never saw is taken up by the last term, and bursts of it are outliers.
+ * Divides one window, whose readings are `points`. The provider rounds its figure, which hides least at the moment
+ * when the figure rises. So a stretch runs from one such moment to a later one.
  */
-function stretchesOf(points: readonly Point[], spent: readonly Spent[]): Stretch[] {
-  const within = spent.filter(({ at }) => at > points[0]!.at && at <= points.at(-1)!.at);
-  const usualWrite = within.map(({ write }) => write).toSorted((a, b) => a - b)[within.length >> 1] ?? 0;
-  const misses = within.filter(({ write }) => write > usualWrite * MISS_TIMES);
-  const isNear = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
-  const samples: Stretch[] = [];
+function divideWindow(points: readonly Point[], requests: readonly RequestCost[]): QuotaStretch[] {
+  const within = requests.filter(({ at }) => at > points[0]!.at && at <= points.at(-1)!.at);
+  const medianWrite = within.map(({ write }) => write).toSorted((a, b) => a - b)[within.length >> 1] ?? 0;
+  const misses = within.filter(({ write }) => write > medianWrite * MISS_TIMES);
+  const isNearMiss = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
+  const stretches: QuotaStretch[] = [];
   let from: Point | undefined;
   let peak = points[0]!.usedPercent;
   for (const to of points) {
     // A full window rises no further, whatever is used.
     if (to.usedPercent <= peak || to.usedPercent >= 100) continue;
     peak = to.usedPercent;
-    if (to.at - (from?.at ?? 0) < STRETCH_MS || isNear(to.at)) continue;
     const since = from?.at ?? 0;
-    const made = within.filter(({ at }) => at > since && at <= to.at);
-    const xs = [...usdOf(made), (to.at - since) / HOUR_MS];
-    const isUnpriced = made.some((request) => request.isUnpriced);
-    if (from) samples.push({ at: to.at, xs, y: to.usedPercent - from.usedPercent, isUnpriced });
+    if (to.at - since < STRETCH_MS || isNearMiss(to.at)) continue;
+    if (from) {
+      const made = within.filter(({ at }) => at > since && at <= to.at);
+      const xs = [...sumTerms(made), (to.at - since) / HOUR_MS];
+      const isUnpriced = made.some((request) => request.isUnpriced);
+      stretches.push({ at: to.at, xs, y: to.usedPercent - from.usedPercent, isUnpriced });
+    }
     from = to;
   }
-  return samples;
+  return stretches;
 }
 
-type Fit = Pick<LearnedMeter, "state" | "weights" | "percentPerUsd" | "hourSurcharge">;
+/** The stretches of each five-hour window of one account. */
+export const findStretches = (
+  readings: readonly Reading[],
+  requests: readonly RequestCost[],
+): QuotaStretch[][] => windowsOf(readings, "five_hour").map(({ points }) => divideWindow(points, requests));
 
-/** Undefined if it says nothing. Unless `apart`, a 1h write is taken to weigh what the price list says. */
-function fitOf(groups: readonly Sample[][], apart: boolean): Fit | undefined {
-  const samples = apart
-    ? groups
-    : groups.map((group) => group.map(({ xs, y }) => ({ xs: xs.toSpliced(KINDS.length, 1), y })));
+type Fit = Omit<LearnedMeter, "basis" | "windows">;
+
+/** Undefined if the fit says nothing. Without `withSurcharge`, a 1h write is taken to weigh what the price list says. */
+function fitWeights(windows: readonly Sample[][], withSurcharge: boolean): Fit | undefined {
+  const dropSurcharge = ({ xs, y }: Sample): Sample => ({ xs: xs.toSpliced(SURCHARGE, 1), y });
+  const samples = withSurcharge ? windows : windows.map((stretches) => stretches.map(dropSurcharge));
   const [read, write, output, readWeight, outputWeight, hourSurcharge = null] = regress(
     samples,
-    // The writes' term has the surcharge in it already, so its own term is what the quota adds to that.
-    ([r = 0, w = 0, o = 0, s = 0]) => [r, w, o, r / w, o / w, ...(apart ? [1 + s / w] : [])],
+    // `w` already counts the surcharge in full, so `s` is what the quota counts beyond that: -w if it counts none.
+    ([r = 0, w = 0, o = 0, s = 0]) => [r, w, o, r / w, o / w, ...(withSurcharge ? [1 + s / w] : [])],
   );
-  // A ratio means nothing while its divisor could be near zero.
-  if (!readWeight?.interval || !outputWeight?.interval || !(write!.interval![0] > write!.value / 3))
-    return undefined;
+  if (!readWeight?.interval || !outputWeight?.interval) return undefined;
+  // The weights are divided by the writes' rate, so they mean nothing while that could be near zero.
+  const isWriteKnown = write!.interval![0] > write!.value / 3;
+  if (!isWriteKnown) return undefined;
   const [low, high] = readWeight.interval;
   return {
     state: high - low <= TIGHT_WIDTH ? "tight" : "loose",
@@ -105,11 +135,9 @@ function fitOf(groups: readonly Sample[][], apart: boolean): Fit | undefined {
 }
 
 /** Whether enough windows have writes of each lifetime for a fit to compare them. */
-function hasBothLifetimes(groups: readonly Sample[][]): boolean {
-  const total = (samples: Sample[], term: number): number =>
-    samples.reduce((sum, { xs }) => sum + xs[term]!, 0);
-  const shares = groups.map(
-    (samples) => total(samples, KINDS.length) / total(samples, KINDS.indexOf("write")),
+function hasBothLifetimes(windows: readonly Sample[][]): boolean {
+  const shares = windows.map(
+    (stretches) => sumBy(stretches, ({ xs }) => xs[SURCHARGE]!) / sumBy(stretches, ({ xs }) => xs[WRITE]!),
   );
   return (
     shares.filter((share) => share > SURCHARGE_SHARES.someHour).length >= FEWEST_WINDOWS &&
@@ -117,53 +145,42 @@ function hasBothLifetimes(groups: readonly Sample[][]): boolean {
   );
 }
 
-/** Whether its interval rules out a surcharge of nothing, or the listed one. */
-function tellsApart({ hourSurcharge }: Fit): boolean {
-  const [low, high] = hourSurcharge?.interval ?? [0, 1];
-  return low > 0 || high < 1;
+const NOT_KNOWN: Fit = { state: "not known yet", weights: null, percentPerUsd: null, hourSurcharge: null };
+
+function chooseFit(windows: readonly Sample[][]): Fit | undefined {
+  if (windows.length < FEWEST_WINDOWS || windows.flat().length < FEWEST_STRETCHES) return undefined;
+  const fit = hasBothLifetimes(windows) ? fitWeights(windows, true) : undefined;
+  // That fit tells something only if it rules out a surcharge of nothing, or the listed one.
+  const [low, high] = fit?.hourSurcharge?.interval ?? [0, 1];
+  return low > 0 || high < 1 ? fit : fitWeights(windows, false);
 }
 
-/** The stretches of each five-hour window of one account. */
-export const stretchesIn = (readings: readonly Reading[], spent: readonly Spent[]): Stretch[][] =>
-  windowsOf(readings, "five_hour").map(({ points }) => stretchesOf(points, spent));
-
-export function learnMeter(windows: readonly Stretch[][]): LearnedMeter {
-  const groups = windows
+/** Takes the stretches of each window. Those with an unpriced request, and windows with no writes, are left out. */
+export function learnMeter(all: readonly QuotaStretch[][]): LearnedMeter {
+  const windows = all
     .map((stretches) => stretches.filter(({ isUnpriced }) => !isUnpriced))
-    .filter((samples) => samples.some(({ xs }) => xs[1]! > 0));
-  const unknown = {
-    basis: "estimated",
-    state: "not known yet",
-    windows: groups.length,
-    weights: null,
-    percentPerUsd: null,
-    hourSurcharge: null,
-  } as const;
-  if (groups.length < FEWEST_WINDOWS || groups.flat().length < FEWEST_STRETCHES) return unknown;
-  const apart = hasBothLifetimes(groups) ? fitOf(groups, true) : undefined;
-  return { ...unknown, ...(apart && tellsApart(apart) ? apart : fitOf(groups, false)) };
+    .filter((stretches) => stretches.some(({ xs }) => xs[WRITE]! > 0));
+  return { basis: "estimated", windows: windows.length, ...(chooseFit(windows) ?? NOT_KNOWN) };
 }
 
 /** The points of a five-hour window that these requests take. Undefined until that is known. */
-export function pointsOf(
-  { percentPerUsd: rates, hourSurcharge }: LearnedMeter,
-  spent: readonly Spent[],
-): number | undefined {
-  if (!rates || spent.some(({ isUnpriced }) => isUnpriced)) return undefined;
-  const [read = 0, write = 0, output = 0, surcharge = 0] = usdOf(spent);
-  const counted = write - surcharge * (1 - (hourSurcharge?.value ?? 1));
-  return read * rates.read.value + counted * rates.write.value + output * rates.output.value;
+export function predictPoints(meter: LearnedMeter, requests: readonly RequestCost[]): number | undefined {
+  const { percentPerUsd: rates, hourSurcharge } = meter;
+  if (!rates || requests.some(({ isUnpriced }) => isUnpriced)) return undefined;
+  const [read = 0, write = 0, output = 0, surcharge = 0] = sumTerms(requests);
+  const countedWrite = write - surcharge * (1 - (hourSurcharge?.value ?? 1));
+  return read * rates.read.value + countedWrite * rates.write.value + output * rates.output.value;
 }
 
-/** A fit can put reads at nothing or less, and the policy divides by their price. */
+/** A fit can put reads at nothing or less, and the autopilot divides by their price. */
 const LEAST_READ_WEIGHT = 0.02;
 
-/** Undefined until the weights are tight. */
-export function meterOf({ state, weights, hourSurcharge }: LearnedMeter): Meter | undefined {
+/** The meter for the autopilot to decide by. Undefined until the weights are tight. */
+export function trustedMeter({ state, weights, hourSurcharge }: LearnedMeter): Meter | undefined {
   if (state !== "tight" || !weights) return undefined;
   const read = Math.max(LEAST_READ_WEIGHT, weights.read.value);
   const meter = { name: "learned", read, write: 1, output: Math.max(0, weights.output.value) } as const;
   if (!hourSurcharge) return meter;
-  // The policy chooses a lifetime only where there is a surcharge, so one that could be nothing counts as nothing.
+  // `--keep-warm` chooses a lifetime only where there is a surcharge, so one that could be nothing counts as nothing.
   return { ...meter, hourSurcharge: hourSurcharge.interval![0] > 0 ? hourSurcharge.value : 0 };
 }

@@ -13,22 +13,23 @@ import { clientName } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readingsFile } from "../../store/home.ts";
 import { saveMeter } from "../../store/journals/readings.ts";
+import type { Caveats } from "../caveats.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
 import type { OfMachines } from "../machines.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { budgetWindows } from "./budget.ts";
-import { withReadingsIn } from "./gathering.ts";
-import { learnMeter, meterOf, stretchesIn, type LearnedMeter, type Stretch } from "./learning.ts";
-import { drawnFrom, drawsOf, spentBy, usdOf, withUsers, type LimitWindow } from "./users.ts";
+import { collectReadings } from "./gathering.ts";
+import { learnMeter, trustedMeter, findStretches, type LearnedMeter, type QuotaStretch } from "./learning.ts";
+import { findWindowDraws, listDraws, splitCost, drawsUsd, addUsers, type LimitWindow } from "./users.ts";
 import { windowStatuses, type WindowStatus } from "./windows.ts";
 
 export interface OtherAccount {
   readonly account: string;
-  readonly client?: string | undefined;
+  readonly client?: string;
   readonly windows: readonly WindowStatus[];
 }
 
-export interface LimitsReport extends OfMachines {
+export interface LimitsReport extends Caveats, OfMachines {
   readonly account: string;
   readonly otherAccounts: number;
   /** Of each client's account in use, and then the config's budgets. */
@@ -38,11 +39,9 @@ export interface LimitsReport extends OfMachines {
   readonly meter: LearnedMeter & { readonly inUse: Meter };
   /** The latest five-hour blocks of this machine's requests. */
   readonly blocks: readonly CostRow[];
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
-/** The provider changes its weights without saying so. */
+/** Older readings are not learned from, since the provider changes its weights without saying so. */
 const LEARNING_MS = 42 * DAY_MS;
 const SHOWN_BLOCKS = 5;
 
@@ -62,8 +61,8 @@ export function quotaHoursPerUsd(
       ({ title, usedPercent }) => title === undefined && usedPercent >= LEAST_USED_PERCENT,
     );
     for (const status of open.toReversed()) {
-      const { within, ownPercent } = drawnFrom(status, spending, accounts);
-      const usd = usdOf(within, clientMeter(workspace, {}, client));
+      const { within, ownPercent } = findWindowDraws(status, spending, accounts);
+      const usd = drawsUsd(within, clientMeter(workspace, {}, client));
       if (usd <= 0 || ownPercent <= 0) continue;
       rates.set(client ?? USUAL_CLIENT.name, ownPercent / status.percentPerHour / usd);
       break;
@@ -72,7 +71,7 @@ export function quotaHoursPerUsd(
   return rates;
 }
 
-/** The overview must stay quick. */
+/** How many of each client's files are searched for the overview, which must stay quick. */
 const FEW_FILES = 3;
 
 /** Adds what the last week's sessions record to the store, or at least each client's latest, and returns every reading. */
@@ -87,33 +86,31 @@ export function gatherReadings(
   );
   const taken = new Map<string, number>();
   const chosen = files.filter(({ origin, summary }) => {
-    const count = taken
-      .set(clientName(origin.path), (taken.get(clientName(origin.path)) ?? 0) + 1)
-      .get(clientName(origin.path))!;
+    const owner = clientName(origin.path);
+    const count = (taken.get(owner) ?? 0) + 1;
+    taken.set(owner, count);
     return count === 1 || ((summary?.activeAt ?? 0) >= now - 7 * DAY_MS && (!few || count <= FEW_FILES));
   });
-  return [...withReadingsIn(chosen, home, warnings), ...(pool?.readings() ?? [])].filter(
+  return [...collectReadings(chosen, home, warnings), ...(pool?.readings() ?? [])].filter(
     (reading) => client === undefined || (reading.client ?? USUAL_CLIENT.name) === client,
   );
 }
 
 /** The stretches that the meter can learn from, for each of one client's accounts. */
-export const stretchesOfAccounts = (
+export const accountStretches = (
   spending: Spending,
   accounts: readonly Account[],
   since: number,
   wanted = accounts,
-): Stretch[][] =>
+): QuotaStretch[][] =>
   wanted.flatMap((account) => {
     const readings = account.readings.filter(({ at }) => at > since);
-    return stretchesIn(
-      readings,
-      drawsOf(spending, accounts, readings[0]?.at ?? Infinity, account).map(spentBy),
-    );
+    const draws = listDraws(spending, accounts, readings[0]?.at ?? Infinity, account);
+    return findStretches(readings, draws.map(splitCost));
   });
 
 /** The fit's cost grows with the square of the windows, so the index keeps it until a reading or a stretch changes. */
-function fitted(home: string, name: string, stretches: readonly Stretch[][]): LearnedMeter {
+function learnOrReuse(home: string, name: string, stretches: readonly QuotaStretch[][]): LearnedMeter {
   const learn = (): LearnedMeter => learnMeter(stretches);
   const fits = new Extracts(home, { kind: `meter-${name}`, settings: stretches, read: learn });
   // There is no such file if all readings are other machines'.
@@ -131,13 +128,13 @@ export function relearn(
   const [account] = accounts;
   const client = account?.client ?? USUAL_CLIENT.name;
   const from = (name: string, wanted: readonly Account[]): LearnedMeter =>
-    fitted(home, `${client}-${name}`, stretchesOfAccounts(spending, accounts, now - LEARNING_MS, wanted));
+    learnOrReuse(home, `${client}-${name}`, accountStretches(spending, accounts, now - LEARNING_MS, wanted));
   let learned = from("own", accounts.slice(0, 1));
-  // A limit that is given a new reset early looks like another account's. Real ones are, every week or two.
+  // A limit that is given a new reset early looks like another account's, and providers do that every week or two.
   const alike = accounts.filter((each) => mayBeOne(each, account!));
   if (learned.state === "not known yet" && alike.length > 1) learned = from("alike", alike);
   if (account && account.client === undefined)
-    unlessFault(() => saveMeter(home, account.id, meterOf(learned)));
+    unlessFault(() => saveMeter(home, account.id, trustedMeter(learned)));
   return learned;
 }
 
@@ -161,7 +158,7 @@ export const limits = defineReport({
       const learned = relearn(spending, workspace, accounts);
       const meter = clientMeter(workspace, {}, client);
       const windows = windowStatuses(accounts[0]!, workspace.now).map((status) =>
-        withUsers(status, drawnFrom(status, spending, accounts), meter, learned),
+        addUsers(status, findWindowDraws(status, spending, accounts), meter, learned),
       );
       const others = accounts.slice(1).flatMap((account) => otherAccount(account, workspace.now));
       return { client, account: accounts[0]!.id, learned, windows, others };

@@ -24,7 +24,7 @@ const isSameLimit = (a: WindowStatus, b: WindowStatus): boolean =>
   a.name === b.name && a.client === b.client && a.resetsAt === b.resetsAt;
 
 /** The open windows of the quota that this session draws on, and not those of another account or client. */
-async function quotaOf({ client, windows }: Audience, sessions: Sessions): Promise<WindowStatus[]> {
+async function findSessionQuota({ client, windows }: Audience, sessions: Sessions): Promise<WindowStatus[]> {
   const { workspace } = sessions;
   const { quota, isUsual } = chosenClient(client);
   if (windows.length === 0) {
@@ -49,8 +49,10 @@ function usersWords({ usedBy, usedPercent, unexplainedPercent }: LimitWindow, se
     cause: String,
   };
   const share = (points: number): string => percent(Math.min(points, usedPercent), usedPercent);
-  const users = Object.entries(names).flatMap(([by, nameOf]) =>
-    usedBy[by as keyof typeof names].slice(0, 1).map((user) => `${nameOf(user.name)} ${share(user.percent)}`),
+  const users = Object.entries(names).flatMap(([by, describe]) =>
+    usedBy[by as keyof typeof names]
+      .slice(0, 1)
+      .map((user) => `${describe(user.name)} ${share(user.percent)}`),
   );
   if (unexplainedPercent >= usedPercent / 10) users.push(`elsewhere ${share(unexplainedPercent)}`);
   return users.length > 0 ? `Used by: ${users.join(", ")}` : "";
@@ -86,7 +88,7 @@ function leverWords(advice: readonly Advice[], { budget, client = USUAL_CLIENT.n
   return lever ? `${lever.title}. ${sizeWords(lever).replace(/\.$/, ":")} ${lever.command}` : "";
 }
 
-async function withDetails(
+async function describeDetails(
   due: readonly WindowStatus[],
   audience: Audience,
   sessions: Sessions,
@@ -110,7 +112,7 @@ export async function warningsFor(audience: Audience, sessions: Sessions): Promi
   const warned = readWarned(home, audience.sessionId);
   const changes: Warned[] = [];
   const due: WindowStatus[] = [];
-  const statuses = [...(await quotaOf(audience, sessions)), ...(await budgetWindows(sessions))];
+  const statuses = [...(await findSessionQuota(audience, sessions)), ...(await budgetWindows(sessions))];
   for (const status of statuses) {
     // A budget that has been changed is a new limit.
     const key = [audience.shownBy, status.name, status.budget?.limitUsd].filter(Boolean).join(" ");
@@ -123,7 +125,7 @@ export async function warningsFor(audience: Audience, sessions: Sessions): Promi
     if (warns) due.push(status);
   }
   // The figures are worth telling even if the rest cannot be worked out, and "lagan limits" then shows why.
-  const details = due.length > 0 ? await withDetails(due, audience, sessions).catch(() => []) : [];
+  const details = due.length > 0 ? await describeDetails(due, audience, sessions).catch(() => []) : [];
   appendWarned(home, audience.sessionId, changes);
   const more = `More: ${commandIn(sessions.workspace, "limits")}`;
   return due.map((status, i) => {

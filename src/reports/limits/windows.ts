@@ -1,5 +1,5 @@
 // How each window of each account stands, from the readings alone.
-import { HOUR_MS } from "../../base/time.ts";
+import { HOUR_MS, MINUTE_MS, isoTime } from "../../base/time.ts";
 import { accountsOf, clientsIn, type Account } from "../../core/billing/accounts.ts";
 import type { BudgetUse } from "../../core/billing/budget.ts";
 import { lengthMsOf, runsOutAt, scopeOf, SETTLING_MS } from "../../core/billing/quota.ts";
@@ -12,9 +12,9 @@ export interface WindowStatus {
   /** Set for a budget. Its name is then `budget_day`, `budget_week` or `budget_month`. */
   readonly budget?: BudgetUse;
   /** The models that it limits, such as "Fable". Absent for a limit on the whole plan. */
-  readonly title?: string | undefined;
+  readonly title?: string;
   /** Absent for Claude's subscription. */
-  readonly client?: string | undefined;
+  readonly client?: string;
   readonly account: string;
   /** As last read. Zero once the window has been reset. */
   readonly usedPercent: number;
@@ -32,28 +32,40 @@ export interface WindowStatus {
   readonly extraUsage: boolean | null;
 }
 
-const iso = (at: number): string => new Date(at).toISOString();
+type UseSoFar = Readonly<Record<"usedPercent" | "startedAt" | "readAt" | "resetsAt", number>>;
+
+/** A limit's times and pace, from how much of it was used at `readAt`. Quotas and budgets share this. */
+export function projectPace({
+  usedPercent,
+  startedAt,
+  readAt,
+  resetsAt,
+}: UseSoFar): Pick<WindowStatus, keyof UseSoFar | "percentPerHour" | "runsOutAt"> {
+  const end = runsOutAt(usedPercent / 100, readAt, resetsAt, resetsAt - startedAt);
+  return {
+    usedPercent,
+    startedAt: isoTime(startedAt),
+    resetsAt: isoTime(resetsAt),
+    readAt: isoTime(readAt),
+    percentPerHour: usedPercent / (Math.max(SETTLING_MS, readAt - startedAt) / HOUR_MS),
+    runsOutAt: end === null ? null : isoTime(end),
+  };
+}
 
 export function windowStatuses({ id, client, readings }: Account, now: number): WindowStatus[] {
   return latestWindows(readings).map((window) => {
     const { name, startedAt, resetsAt, points } = window;
-    const { at, usedPercent: read } = points.at(-1)!;
+    const last = points.at(-1)!;
     const expired = resetsAt <= now;
-    const usedPercent = expired ? 0 : read;
-    const end = runsOutAt(usedPercent / 100, at, resetsAt, resetsAt - startedAt);
+    const usedPercent = expired ? 0 : last.usedPercent;
     return {
       name,
-      minutes: lengthMsOf(name) / 60_000,
+      minutes: lengthMsOf(name) / MINUTE_MS,
       title: scopeOf(window),
       client,
       account: id,
-      usedPercent,
-      startedAt: iso(startedAt),
-      resetsAt: iso(resetsAt),
-      readAt: iso(at),
+      ...projectPace({ usedPercent, startedAt, readAt: last.at, resetsAt }),
       expired,
-      percentPerHour: usedPercent / (Math.max(SETTLING_MS, at - startedAt) / HOUR_MS),
-      runsOutAt: end === null ? null : iso(end),
       extraUsage: usedPercent >= 100 ? (window.extraUsage ?? null) : false,
     };
   });

@@ -1,5 +1,5 @@
 // What the terminal and the dashboard both say about a limit: a quota's window, or a budget.
-import type { User } from "./users.ts";
+import type { QuotaUser } from "./users.ts";
 import { dollars, duration } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
 import { inert, plural } from "../../base/text.ts";
@@ -9,6 +9,9 @@ import { lengthWords, SETTLING_MS } from "../../core/billing/quota.ts";
 import type { LearnedMeter } from "./learning.ts";
 import type { OtherAccount } from "./limits.ts";
 import type { WindowStatus } from "./windows.ts";
+
+const resetWords = ({ resetsAt }: WindowStatus, now: number): string =>
+  `resets in ${duration(Date.parse(resetsAt) - now)}`;
 
 const BUDGET_TITLES = { day: "Daily budget", week: "Weekly budget", month: "Monthly budget" } as const;
 
@@ -26,6 +29,7 @@ function beyondWords({ extraUsage, beyondUsd = 0 }: WindowStatus & { readonly be
     : ".";
 }
 
+/** `beside` is empty for a budget, which no other limit bears on. */
 function outlookWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
   const { usedPercent, runsOutAt, percentPerHour, client, title, budget } = window;
   if (usedPercent >= 100) return `It is used up${beyondWords(window)}`;
@@ -37,14 +41,9 @@ function outlookWords(window: WindowStatus, now: number, beside: readonly Window
     const leftMs = Date.parse(runsOutAt) - now;
     return leftMs > 0 ? `${pace} run out in ${duration(leftMs)}.` : `${pace} have run out by now.`;
   }
-  const full = beside.find(
-    (each) =>
-      !budget &&
-      !each.budget &&
-      each.client === client &&
-      each.usedPercent >= 100 &&
-      (each.title === undefined || title === undefined),
-  );
+  const stopsSameRequests = (other: WindowStatus): boolean =>
+    !other.budget && other.client === client && (other.title === undefined || title === undefined);
+  const full = beside.find((other) => other.usedPercent >= 100 && stopsSameRequests(other));
   // That one limit has room is no comfort while another stops the same requests.
   if (full) return `But the ${limitTitle(full).replace(/^./, (first) => first.toLowerCase())} is used up.`;
   const hasPace = Date.parse(window.readAt) - Date.parse(window.startedAt) >= SETTLING_MS;
@@ -63,7 +62,7 @@ function budgetWords(window: WindowStatus, budget: BudgetUse, now: number): stri
     ...(subscriptionRequests > 0 ? [`${plural(subscriptionRequests, "request")} on a subscription`] : []),
   ];
   return [
-    `${usedWords(window)}${share}, resets in ${duration(Date.parse(window.resetsAt) - now)}.`,
+    `${usedWords(window)}${share}, ${resetWords(window, now)}.`,
     ...(window.usedPercent > 0 ? [outlookWords(window, now, [])] : []),
     ...(uncounted.length > 0 ? [`Not counted: ${uncounted.join(", and ")}.`] : []),
   ].join(" ");
@@ -72,10 +71,10 @@ function budgetWords(window: WindowStatus, budget: BudgetUse, now: number): stri
 /** `beside` is all the windows that are shown with it. */
 export function windowWords(window: WindowStatus, now: number, beside: readonly WindowStatus[]): string {
   if (window.budget) return budgetWords(window, window.budget, now);
-  const { usedPercent, resetsAt, readAt } = window;
+  const { usedPercent, readAt } = window;
   const age = `${duration(now - Date.parse(readAt))} ago`;
   if (window.expired) return `reset since it was last read, ${age}.`;
-  return `${usedPercent}% used as of ${age}, resets in ${duration(Date.parse(resetsAt) - now)}. ${outlookWords(window, now, beside)}`;
+  return `${usedPercent}% used as of ${age}, ${resetWords(window, now)}. ${outlookWords(window, now, beside)}`;
 }
 
 export const OTHERS_NOTE =
@@ -83,23 +82,24 @@ export const OTHERS_NOTE =
 
 export function otherWords({ client, windows }: OtherAccount, now: number): string {
   const readAt = Math.max(...windows.map((window) => Date.parse(window.readAt)));
-  const each = windows.map(
-    (window) =>
-      `${limitTitle(window)} ${window.expired ? "reset since" : `${window.usedPercent}%, resets in ${duration(Date.parse(window.resetsAt) - now)}`}.`,
-  );
+  const each = windows.map((window) => {
+    const state = window.expired ? "reset since" : `${window.usedPercent}%, ${resetWords(window, now)}`;
+    return `${limitTitle(window)} ${state}.`;
+  });
   return `Read ${duration(now - readAt)} ago${client ? ` (${inert(client)})` : ""}: ${each.join(" ")}`;
 }
 
 /** Finishes "What the quota charges:". */
 export function meterWords({ weights, windows, hourSurcharge }: LearnedMeter): string {
+  if (!weights) return `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
+  const figure = (weight: number): string => Math.max(0, weight).toFixed(2);
   const times = ({ value, interval }: Estimate): string =>
-    `${Math.max(0, value).toFixed(2)} (${interval!.map((end) => Math.max(0, end).toFixed(2)).join(" to ")})`;
+    `${figure(value)} (${interval!.map(figure).join(" to ")})`;
+  const weighs = hourSurcharge && hourSurcharge.interval![0] > 0 ? "weighs" : "is not shown to weigh";
   const hour = hourSurcharge
-    ? ` A 1h write ${hourSurcharge.interval![0] > 0 ? "weighs more than a 5m one" : "is not shown to weigh more than a 5m one"}: its surcharge weighs ${times(hourSurcharge)}.`
+    ? ` A 1h write ${weighs} more than a 5m one: its surcharge weighs ${times(hourSurcharge)}.`
     : "";
-  return weights
-    ? `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}.${hour} Estimated from ${plural(windows, "window")}.`
-    : `not known yet. Its readings so far cover ${plural(windows, "five-hour window")}.`;
+  return `against list prices, with writes as 1, reads weigh ${times(weights.read)} and output ${times(weights.output)}.${hour} Estimated from ${plural(windows, "window")}.`;
 }
 
 export function sharesWords(inUse: Meter, windows: readonly WindowStatus[]): string {
@@ -112,5 +112,5 @@ export function sharesWords(inUse: Meter, windows: readonly WindowStatus[]): str
 export const runsShort = ({ expired, runsOutAt }: WindowStatus): boolean => !expired && runsOutAt !== null;
 
 /** What follows a session's id. Other machines do not share their titles. */
-export const sessionWords = ({ title = "", machine }: User): string =>
+export const sessionWords = ({ title = "", machine }: QuotaUser): string =>
   title || (machine ? `on ${machine}` : "");

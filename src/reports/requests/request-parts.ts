@@ -1,6 +1,7 @@
 // One recorded request taken apart, and set against the one before it.
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString } from "../../base/json.ts";
+import { sumBy } from "../../base/lists.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { COUNT, TEXT, type Values } from "../../core/inputs.ts";
@@ -50,17 +51,15 @@ export interface RequestDetail {
   /** The request before carried the proxy's cuts, and the proxy has since stopped editing. */
   readonly cutsLifted: boolean;
   /** Estimated: what the proxy's cuts keep out of it, and how much of that is new. The dollars are modelled. */
-  readonly withheld?:
-    | { readonly tokens: number; readonly newTokens: number; readonly usd: number | null }
-    | undefined;
+  readonly withheld?: { readonly tokens: number; readonly newTokens: number; readonly usd: number | null };
   /** Null if there is no body that lagan can read. */
   readonly parts: readonly RequestPart[] | null;
 }
 
-export interface OpenRequest {
+interface OpenRequest {
   readonly detail: RequestDetail;
   /** A part as it is, and as it was where that differs. */
-  readonly textOf: (path: string) => { readonly now: ShownText | null; readonly before: ShownText | null };
+  readonly readPart: (path: string) => { readonly now: ShownText | null; readonly before: ShownText | null };
 }
 
 interface Item extends Omit<RequestPart, "change"> {
@@ -70,57 +69,55 @@ interface Item extends Omit<RequestPart, "change"> {
   readonly value: () => unknown;
 }
 
-function whatIs({ role, blocks }: Message): string {
+/** A part, with what the earlier request had in its place if that differs. */
+interface Pair extends Pick<RequestPart, "change"> {
+  readonly item: Item;
+  readonly was?: Item;
+}
+
+const WHAT_CHARS = 160;
+
+function describeMessage({ role, blocks }: Message): string {
   const said = blocks.flatMap((block) => {
     if (block.kind === "input") return [];
     if (block.form === "pointer" || block.form === "guide" || block.label === INDEX) return "pointers";
     if (block.kind === "call") return `${block.call?.name ?? "a call"} ${block.call?.subject ?? ""}`.trim();
     return block.kind === "result" ? describeBlock(block) : block.kind;
   });
-  return headline(`${role}: ${[...new Set(said)].join(", ") || "no content"}`, 160);
+  return headline(`${role}: ${[...new Set(said)].join(", ") || "no content"}`, WHAT_CHARS);
 }
 
-function fieldItem(name: string, field: Field, i: number, listed: boolean, scale: number): Item {
-  const path = listed ? `${name}.${i}` : name;
+function fieldItem(name: string, path: string, field: Field, scale: number): Item {
   const { value, hash, units } = field;
-  const markers = markerOn(name === "cache_control" ? { cache_control: value } : value, []).map(
-    ({ ttl }) => ttl,
-  );
+  const marked = name === "cache_control" ? { cache_control: value } : value;
+  const markers = markerOn(marked, []).map(({ ttl }) => ttl);
   const item = { path, key: path, hash, markers, tokens: Math.round(units * scale), value: () => value };
   if (name === "tools") {
-    const deferred = asObject(value)?.defer_loading === true;
-    const what = toolName(field) + (deferred ? " (deferred)" : "");
-    return {
-      ...item,
-      section: name,
-      key: `tool ${toolName(field)}`,
-      what,
-      tokens: deferred ? 0 : item.tokens,
-    };
+    const tool: Item = { ...item, section: name, key: `tool ${toolName(field)}`, what: toolName(field) };
+    return asObject(value)?.defer_loading === true
+      ? { ...tool, what: `${tool.what} (deferred)`, tokens: 0 }
+      : tool;
   }
-  if (name === "system" || name === "instructions")
-    return {
-      ...item,
-      section: "system",
-      what: headline(asString(asObject(value)?.text ?? value) ?? "", 160),
-    };
-  return { ...item, section: "settings", what: headline(JSON.stringify(value), 160), tokens: 0 };
+  if (name === "system" || name === "instructions") {
+    const what = headline(asString(asObject(value)?.text ?? value) ?? "", WHAT_CHARS);
+    return { ...item, section: "system", what };
+  }
+  return { ...item, section: "settings", what: headline(JSON.stringify(value), WHAT_CHARS), tokens: 0 };
 }
 
-function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
-  const fields = [...request.fields].flatMap(([name, list]) =>
-    list.map((field, i) =>
-      fieldItem(name, field, i, list.length > 1 || name === "tools" || name === "system", model.tokenScale),
-    ),
-  );
+function listItems(request: Request, model: ReturnType<ModelTable>): Item[] {
+  const fields = [...request.fields].flatMap(([name, list]) => {
+    const isList = list.length > 1 || name === "tools" || name === "system";
+    return list.map((field, i) => fieldItem(name, isList ? `${name}.${i}` : name, field, model.tokenScale));
+  });
   const messages = request.messages.map((message, i): Item => {
     const path = `${listKeyOf(request.format)}.${i}`;
     return {
       path,
       key: path,
       section: "messages",
-      what: whatIs(message),
-      tokens: message.blocks.reduce((sum, block) => sum + unanchoredTokens(block, model), 0),
+      what: describeMessage(message),
+      tokens: sumBy(message.blocks, (block) => unanchoredTokens(block, model)),
       markers: message.markers.map(({ ttl }) => ttl),
       hash: message.hashes.join(),
       value: () => parseMessage(message.bytes),
@@ -129,7 +126,8 @@ function itemsOf(request: Request, model: ReturnType<ModelTable>): Item[] {
   return [...fields, ...messages];
 }
 
-function retried({ calls }: Recording, number: number): number | null {
+/** The number of the agent's previous request of this kind, if this one only repeats it. */
+function findRetried({ calls }: Recording, number: number): number | null {
   const call = calls[number - 1]!;
   const at = calls.findLastIndex(
     (each, i) => i < number - 1 && each.kind === call.kind && each.agent === call.agent,
@@ -140,17 +138,17 @@ function retried({ calls }: Recording, number: number): number | null {
   return same && call.kind !== "refresh" && call.step !== undefined ? at + 1 : null;
 }
 
-function withheldFrom(call: RecordedCall, home: string, models: ModelTable): RequestDetail["withheld"] {
+function countWithheld(call: RecordedCall, home: string, models: ModelTable): RequestDetail["withheld"] {
   const entries = call.edit ? readLedger(home).entries.filter((entry) => entry.kind === "proxy") : [];
   const byKey = new Map(entries.map((entry) => [entry.key, entry]));
+  // Each of the proxy's cuts builds on its parent. Deleting the visited ones ends a loop in a damaged ledger.
   const freed: number[] = [];
-  for (
-    let entry = byKey.get(call.edit ?? "");
-    entry && byKey.delete(entry.key);
-    entry = byKey.get(entry.parent ?? "")
-  )
-    freed.push(entry.tokensBefore - entry.tokensAfter);
-  const tokens = freed.reduce((a, b) => a + b, 0);
+  let cut = byKey.get(call.edit ?? "");
+  while (cut && byKey.delete(cut.key)) {
+    freed.push(cut.tokensBefore - cut.tokensAfter);
+    cut = byKey.get(cut.parent ?? "");
+  }
+  const tokens = sumBy(freed, (count) => count);
   const [pass] = call.passes ?? [];
   const rates = pass && ratesAt(models(call.served ?? call.model), promptTokens(pass), call.ttl ?? "5m");
   const usd = rates && !call.cut ? tokens * rates.read : null;
@@ -170,42 +168,38 @@ function openRequest(recording: Recording, number: number, { home, models }: Wor
   const earlier = sent(recording.calls[previous], request);
   const model = models(call.served ?? call.model);
   const earlierModel = isStep(call) ? recording.calls[previous]?.model : undefined;
-  const items = request ? itemsOf(request, model) : [];
-  const before = new Map((earlier ? itemsOf(earlier, model) : []).map((item) => [item.key, item]));
+  const items = request ? listItems(request, model) : [];
+  const before = new Map((earlier ? listItems(earlier, model) : []).map((item) => [item.key, item]));
   const present = new Set(items.map(({ key }) => key));
-  const pairs = [
-    ...items.map((item) => ({ item, was: before.get(item.key), removed: false })),
-    ...[...before.values()].flatMap((was) =>
-      present.has(was.key)
-        ? []
-        : { item: { ...was, path: `${was.path} before`, markers: [] }, was, removed: true },
-    ),
-  ];
-  const parts = pairs.map(
-    ({ item: { path, section, what, tokens, markers, hash }, was, removed }): RequestPart => {
-      const kept = was?.hash === hash ? "same" : "changed";
-      return { path, section, what, tokens, markers, change: removed ? "removed" : was ? kept : "new" };
-    },
-  );
+  const pairs: Pair[] = items.map((item) => {
+    const was = before.get(item.key);
+    if (!was) return { item, change: "new" };
+    return was.hash === item.hash ? { item, change: "same" } : { item, was, change: "changed" };
+  });
+  for (const was of before.values())
+    if (!present.has(was.key))
+      pairs.push({ item: { ...was, path: `${was.path} before`, markers: [] }, was, change: "removed" });
+  const parts = pairs.map(({ item: { path, section, what, tokens, markers }, change }): RequestPart => {
+    return { path, section, what, tokens, markers, change };
+  });
   return {
     detail: {
       row: requestRows(recording, models)[number - 1]!,
       total: recording.calls.length,
       previous: earlier ? previous + 1 : null,
       divergence: (request && earlier && divergence(earlier, request)) ?? null,
-      retryOf: retried(recording, number),
+      retryOf: findRetried(recording, number),
       switchedFrom: earlierModel && models(earlierModel).id !== models(call.model).id ? earlierModel : null,
       cutsLifted: call.lifted === true,
-      withheld: withheldFrom(call, home, models),
+      withheld: countWithheld(call, home, models),
       parts: request ? parts : null,
     },
-    textOf(path) {
-      const { item, was, removed } = pairs.find((pair) => pair.item.path === path) ?? {};
+    readPart(path) {
+      const { item, was, change } = pairs.find((pair) => pair.item.path === path) ?? {};
       if (!item) throw new LaganError(`That request has no ${headline(path, 60)}.`, "usage");
-      const differs = was && (removed === true || was.hash !== item.hash);
       return {
-        now: removed ? null : shownText(item.value()),
-        before: differs ? shownText(was.value()) : null,
+        now: change === "removed" ? null : shownText(item.value()),
+        before: was ? shownText(was.value()) : null,
       };
     },
   };
@@ -235,5 +229,5 @@ export const requestPart = defineReport({
   query: { ...REQUEST_INPUTS, path: TEXT },
   // A request that has been recorded never changes.
   stamp: () => "",
-  run: (query, sessions) => findRequest(query, sessions).textOf(query.path ?? ""),
+  run: (query, sessions) => findRequest(query, sessions).readPart(query.path ?? ""),
 });

@@ -1,11 +1,12 @@
 // What the proxy recorded, request by request, and what it found.
+import { sumBy } from "../../base/lists.ts";
+import { isoTime } from "../../base/time.ts";
 import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
 import type { Fault } from "../../recordings/failures.ts";
 import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
-import { lastQuota, type Recording } from "../../recordings/recordings.ts";
+import type { Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
-import { quotaWindows, type QuotaWindow, type QuotaReading } from "../../core/billing/quota-sources.ts";
 import { outputTokens, promptTokens, type Ttl } from "../../core/billing/usage.ts";
 import { defineReport } from "../report.ts";
 
@@ -37,22 +38,15 @@ export interface RequestRow extends Pick<
   readonly findings: readonly { readonly kind: string; readonly name: string; readonly detail: string }[];
 }
 
-export interface Quota {
-  readonly at: string;
-  readonly windows: readonly QuotaWindow[];
-  /** All the `anthropic-ratelimit-` headers, without that prefix. */
-  readonly headers: Readonly<Record<string, string>>;
-}
-
 export function requestRows({ session, calls }: Recording, models: ModelTable): RequestRow[] {
   return calls.map((call, i) => {
     const { kind, format, status, sizeBytes, firstByteMs, totalMs, passes } = call;
-    const usd = chargesIn(call).reduce((sum, charge) => sum + (listUsd(charge, models) ?? NaN), 0);
+    const usd = sumBy(chargesIn(call), (charge) => listUsd(charge, models) ?? NaN);
     const last = passes?.at(-1);
     return {
       session,
       number: i + 1,
-      at: new Date(call.at).toISOString(),
+      at: isoTime(call.at),
       kind,
       format,
       agent: call.agent ?? null,
@@ -82,29 +76,15 @@ export function requestRows({ session, calls }: Recording, models: ModelTable): 
   });
 }
 
-export function latestQuota(readings: readonly (QuotaReading | undefined)[]): Quota | null {
-  const last = readings
-    .flatMap((each) => each ?? [])
-    .toSorted((a, b) => a.at - b.at)
-    .at(-1);
-  if (!last) return null;
-  const { at, headers } = last;
-  return { at: new Date(at).toISOString(), windows: quotaWindows(headers, at), headers };
-}
-
 /** The latest requests first: of the session with this id, or of all. */
 export const latestRequests = defineReport({
   query: { id: TEXT, limit: withDefault(COUNT, Infinity) },
   stamp: ({ id }, { recordings }) => recordings.stamp(id),
   run({ id, limit }, { recordings, workspace }) {
-    const read = recordings.list(id);
-    const rows = read
+    const rows = recordings
+      .list(id)
       .flatMap((recording) => requestRows(recording, workspace.models))
       .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at) || b.number - a.number);
-    return {
-      requests: rows.slice(0, limit),
-      more: rows.length > limit,
-      quota: latestQuota(read.map(lastQuota)),
-    };
+    return { requests: rows.slice(0, limit), more: rows.length > limit };
   },
 });

@@ -2,6 +2,7 @@
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
+import type { Passage } from "../../clients/passages.ts";
 import { parsePointerId } from "../../core/cut/pointer.ts";
 import { TEXT } from "../../core/inputs.ts";
 import { matchId, sessionId } from "../../sessions/find.ts";
@@ -10,79 +11,78 @@ import { readable } from "../../sessions/recall/recall.ts";
 import { NO_PASSAGES } from "../../sessions/search/sources.ts";
 import { sessionsOfCuts } from "../../sessions/search/stored.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { heldBy, readLedger, sessionIdOf } from "../../store/content/ledger.ts";
+import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 import { defineReport } from "../report.ts";
+import { MAX_SHOWN_CHARS } from "../words.ts";
 import { allSources, passageId } from "./search.ts";
 
-export interface PassageQuery {
-  readonly id?: string | undefined;
+interface PassageQuery {
+  readonly id?: string;
   /** Only for a hit that is in a session's own file. */
-  readonly session?: string | undefined;
-  readonly project?: string | undefined;
+  readonly session?: string;
+  readonly project?: string;
   /** The session that asks. It may have what was cut from itself, whichever project that is filed under. */
-  readonly caller?: string | undefined;
+  readonly caller?: string;
 }
 
-function cutContent({ home }: Workspace, id: string, { project, caller }: PassageQuery): Content | undefined {
-  const sessionOf = sessionsOfCuts(home);
-  const holders = (): ReturnType<typeof readLedger>["entries"] =>
-    readLedger(home).entries.filter((entry) =>
-      heldBy(entry).some((held) => held.startsWith(id) || id.startsWith(held)),
-    );
-  const allowed =
-    project === undefined ||
-    holders().some(
-      (entry) =>
-        (caller && sessionIdOf(entry) === caller) || matchesProject(sessionOf(entry).project, project),
-    );
+function findCutContent(
+  { home }: Workspace,
+  id: string,
+  { project, caller }: PassageQuery,
+): Content | undefined {
+  const describeSession = sessionsOfCuts(home);
+  const holdsIt = (entry: LedgerEntry): boolean =>
+    heldBy(entry).some((held) => held.startsWith(id) || id.startsWith(held));
+  const isInReach = (entry: LedgerEntry): boolean =>
+    (Boolean(caller) && sessionIdOf(entry) === caller) ||
+    matchesProject(describeSession(entry).project, project);
+  const allowed = project === undefined || readLedger(home).entries.filter(holdsIt).some(isInReach);
   const content = allowed ? new PackReader(home).find(id) : undefined;
   return content && readable(home, content);
 }
 
-function inSession(
+function findInSession(
   workspace: Workspace,
   id: string,
   session: string,
-  project: string | undefined,
+  project?: string,
 ): Content | undefined {
   const { sources } = allSources(workspace);
   const isNamed = (name: string): boolean =>
     matchId(session, [name], sessionId).matches.length > 0 || name.includes(session);
   // Another file can belong to it too, such as a subagent's or a snapshot's, and names it inside.
   const naming = new Terms([session]).sieves;
-  for (const source of [
+  const namedFirst = [
     ...sources.filter(({ name }) => isNamed(name)),
     ...sources.filter(({ name }) => !isNamed(name)),
-  ]) {
-    if (source.where === "cut" || !(isNamed(source.name) || unlessFault(() => source.mayHold(naming))))
-      continue;
+  ];
+  for (const source of namedFirst) {
+    if (source.where === "cut") continue;
+    if (!isNamed(source.name) && !unlessFault(() => source.mayHold(naming))) continue;
     let found: string | undefined;
-    const about = unlessFault(() =>
-      source.read({
-        ...NO_PASSAGES,
-        wants: () => !found,
-        visit: (each) => void (found ??= passageId(each).startsWith(id) ? each.text : undefined),
-      }),
-    );
+    const visit = (each: Passage): void => {
+      if (found === undefined && passageId(each).startsWith(id)) found = each.text;
+    };
+    const about = unlessFault(() => source.read({ ...NO_PASSAGES, wants: () => !found, visit }));
     if (about && found !== undefined && matchesProject(about.project, project))
       return { kind: "text", bytes: Buffer.from(found) };
   }
   return undefined;
 }
 
+/** Looks among cut content first, and then in the session that the query names. It throws if neither has the id. */
 export function findPassage(workspace: Workspace, query: PassageQuery): Content {
   const { id: typed = "", session, project } = query;
   const id = parsePointerId(typed);
   const found =
-    cutContent(workspace, id, query) ?? (session ? inSession(workspace, id, session, project) : undefined);
+    findCutContent(workspace, id, query) ??
+    (session ? findInSession(workspace, id, session, project) : undefined);
   if (found) return found;
   const where = session ? ` in session ${headline(session, 60)}` : "";
   throw new LaganError(`Nothing has the id ${id}${where}${project === undefined ? "" : " in this project"}.`);
 }
-
-const MAX_SHOWN_CHARS = 200_000;
 
 /** How much is shown before a match that lies beyond the start of a very long text. */
 const LEAD_CHARS = 10_000;

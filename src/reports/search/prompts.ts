@@ -1,5 +1,6 @@
 // A session's prompts, with the numbers that `--at` takes.
 import { headline } from "../../base/text.ts";
+import { isoTimeOrNull } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { Tally } from "../../sessions/billing/spending.ts";
 import { NO_PASSAGES, passagesOf, promptTimesLeftBehind } from "../../sessions/search/sources.ts";
@@ -17,10 +18,10 @@ export interface PromptRow {
 }
 
 /** A typed command is kept as tags around its name and arguments. */
-const plain = (text: string): string =>
+const withoutCommandTags = (text: string): string =>
   text.replace(/<command-message>[^<]*<\/command-message>|<\/?command-\w+>/g, "");
 
-export interface PromptsReport {
+interface PromptsReport {
   readonly sessionId: string;
   readonly prompts: readonly PromptRow[];
   /** Set if turns that the session went back on were billed, which are in no row. */
@@ -49,14 +50,8 @@ export const prompts = defineReport({
       prompts: said.map(({ at, text }, i) => {
         const { requests, usd } = turns[i]!.tally.totals;
         const { windowTokens } = turns[i]!;
-        return {
-          number: i + 1,
-          at: at > 0 ? new Date(at).toISOString() : null,
-          text: headline(plain(text), 200),
-          windowTokens,
-          requests,
-          usd,
-        };
+        const shown = headline(withoutCommandTags(text), 200);
+        return { number: i + 1, at: isoTimeOrNull(at), text: shown, windowTokens, requests, usd };
       }),
     };
   },

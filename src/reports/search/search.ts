@@ -1,7 +1,20 @@
-// Finds words in all past sessions, by a scan with no index. Only a source whose raw bytes could hold them is parsed.
+// Finds words in all past sessions, by a scan with no index.
+//
+// A source is a transcript, a snapshot or content that was cut. It holds passages: prompts, replies, tool inputs and
+// results. A passage matches if it has all the words. Parsing is the slow part, so a source goes through three steps:
+//
+// 1. It is skipped if its raw bytes lack a word, or if it has nothing that could beat the bar. The bar is the best
+//    match so far that will not be shown; ranking.ts explains it.
+// 2. Its reader parses only the lines whose raw bytes may have the words, and hands over their passages.
+// 3. The best few that match become candidates, each with a snippet and a digest by which copies are told.
+//
+// ranking.ts then chooses among all candidates. Each chosen one becomes a hit, with a command to go on from there.
+// `--file` keeps only sources in which some call read or changed that file. With no words, those calls are the hits.
 import { Calendar, type Range } from "../../base/calendar.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import { Terms, type Found, type Snippet } from "../../base/terms.ts";
+import { isoTimeOrNull } from "../../base/time.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
 import { changesFile, filesOf, isShell, isSearchFor } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
@@ -13,10 +26,19 @@ import { storedSources } from "../../sessions/search/stored.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { commandIn, type Workspace } from "../../sessions/workspace.ts";
 import { digestOf } from "../../system/content.ts";
+import type { Caveats } from "../caveats.ts";
 import { SEARCH_INPUTS } from "../inputs.ts";
 import { defineReport } from "../report.ts";
 import { lastSegment, shortId } from "../words.ts";
-import { bestFirst, gather, isBelow, ranked, spread, type Placing, type Rank } from "./ranking.ts";
+import {
+  bestFirst,
+  gatherMatches,
+  isBelow,
+  rankMatches,
+  chooseHits,
+  type PlacedMatch,
+  type Rank,
+} from "./ranking.ts";
 
 type SearchQuery = Values<typeof SEARCH_INPUTS> & { readonly limit: number };
 
@@ -32,171 +54,164 @@ export interface Hit extends Snippet {
   readonly title: string;
   readonly project: string;
   /** For an input: its tool, and with `file` whether it read or changed that. */
-  readonly tool?: string | undefined;
+  readonly tool?: string;
   /** Goes on from there. */
   readonly command: string;
 }
 
-export interface SearchReport {
+export interface SearchReport extends Caveats {
   readonly hits: readonly Hit[];
   /** There are more than the limit. */
   readonly more: boolean;
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
-type Candidate = Placing & Snippet & Pick<Hit, "id" | "tool" | "prompt">;
+type HitCandidate = PlacedMatch & Snippet & Pick<Hit, "id" | "tool" | "prompt">;
 
-const digestOfText = (passage: Passage): string => digestOf(Buffer.from(passage.text));
+const textDigest = (passage: Passage): string => digestOf(Buffer.from(passage.text));
+/** The id that `recall` takes. `digest` saves working it out again. */
 export const passageId = (passage: Passage, digest?: string): string =>
-  passage.cutId ?? (digest ?? digestOfText(passage)).slice(0, ID_CHARS);
+  passage.cutId ?? (digest ?? textDigest(passage)).slice(0, ID_CHARS);
 
-const pathKey = (file: string): string =>
-  `/${file
-    .toLowerCase()
-    .normalize()
-    .replaceAll("\\", "/")
-    .replace(/^\.?\//, "")}`;
+/** A path in one spelling. It starts with a slash, so that comparing ends compares whole segments. */
+function pathKey(file: string): string {
+  const plain = file.toLowerCase().normalize().replaceAll("\\", "/");
+  return `/${plain.replace(/^\.?\//, "")}`;
+}
 
-/** A quick read tells where a session ran. Matches in other projects set no bar, so each would be read in full. */
+/** Whether a passage is a call that read or changed `file`. Either path may be the end of the other. */
+function touchesFile({ call, text: input }: Passage, file: string): boolean {
+  if (!call) return false;
+  const wanted = pathKey(file);
+  // A command such as grep or jq reads the files that it names, though it prints no copy of them.
+  const named = call.purpose === "inspection" && isShell(call) ? input.split(/[\s"';|&<>]+/) : [];
+  return [...filesOf(call), ...named]
+    .map(pathKey)
+    .some((path) => path.endsWith(wanted) || (path.includes("/", 1) && wanted.endsWith(path)));
+}
+
+/**
+ * Whether a session's own file is of another project, by a quick read that asks for no passage.
+ * Matches in other projects set no bar, so without this each of their files would be read in full.
+ */
 function isElsewhere(source: Source, project: string): boolean {
   if (source.changedAt === undefined) return false;
   const ranIn = source.read({ ...NO_PASSAGES, least: { kind: "prompt", time: Infinity } }).project;
   return ranIn !== "" && !matchesProject(ranIn, project);
 }
 
+type Match = Found & Rank & { readonly passage: Passage };
+
 class Search {
   readonly #query: SearchQuery;
   readonly #range: Range;
-  readonly #terms: Terms;
-  /** The file's own name, which any call on it spells out. */
-  readonly #named: Terms;
+  readonly #words: Terms;
+  /** The last segment of `--file`, which any call on that file spells out. */
+  readonly #fileName: Terms;
 
   constructor(query: SearchQuery, range: Range) {
-    [this.#query, this.#range, this.#terms] = [query, range, new Terms(query.words)];
-    this.#named = new Terms(query.file ? [`"${lastSegment(query.file)}"`] : []);
-    if (this.#terms.isEmpty && this.#named.isEmpty)
+    this.#query = query;
+    this.#range = range;
+    this.#words = new Terms(query.words);
+    this.#fileName = new Terms(query.file ? [`"${lastSegment(query.file)}"`] : []);
+    if (this.#words.isEmpty && this.#fileName.isEmpty)
       throw new LaganError("Give words to search for, or a file.", "usage");
   }
 
-  #touches({ call, text: input }: Passage): boolean {
-    const wanted = pathKey(this.#query.file ?? "");
-    // A command such as grep or jq reads the files that it names, though it prints no copy of them.
-    const named = call?.purpose === "inspection" && isShell(call) ? input.split(/[\s"';|&<>]+/) : [];
-    return (
-      call !== undefined &&
-      [...filesOf(call), ...named]
-        .map(pathKey)
-        .some((file) => file.endsWith(wanted) || (file.includes("/", 1) && wanted.endsWith(file)))
-    );
+  #isInRange(at: number): boolean {
+    return at >= this.#range.since && at < this.#range.until;
   }
 
-  /** A source's best, as no more than the limit can be shown. */
-  candidatesIn(source: Source, barSoFar?: Rank): Candidate[] {
-    const { words, kind, file, project, limit } = this.#query;
-    const terms = this.#terms;
-    const named = this.#named;
-    let bar = barSoFar;
-    if (source.isSavedOutput && isBelow(bar, "result", 0)) return [];
+  #canSkip(source: Source, bar: Rank | undefined): boolean {
+    const { kind: bestKind = "prompt", project } = this.#query;
+    if (source.isSavedOutput && isBelow(bar, "result", 0)) return true;
     // Once the bar is of the best kind that can be shown, only a later passage can beat it.
-    if (bar?.kind === (kind ?? "prompt") && bar.time > 0 && source.endsBefore?.(bar.time)) return [];
-    if (!source.mayHold([...terms.sieves, ...named.sieves])) return [];
-    if (project !== undefined && isElsewhere(source, project)) return [];
-    const best = (some: typeof found): typeof found => some.toSorted(bestFirst).slice(0, limit + 1);
-    let found: (Found & Rank & { readonly passage: Passage })[] = [];
-    let touched = file === undefined;
+    if (bar?.kind === bestKind && bar.time > 0 && source.endsBefore?.(bar.time)) return true;
+    if (!source.mayHold([...this.#words.sieves, ...this.#fileName.sieves])) return true;
+    return project !== undefined && isElsewhere(source, project);
+  }
+
+  /** A source's best matches: one more than the limit, which shows whether there are more. */
+  findCandidates(source: Source, barSoFar?: Rank): HitCandidate[] {
+    if (this.#canSkip(source, barSoFar)) return [];
+    const { kind, file, project, limit } = this.#query;
+    const words = this.#words;
+    const fileName = this.#fileName;
+    const best = (some: Match[]): Match[] => some.toSorted(bestFirst).slice(0, limit + 1);
+    let bar = barSoFar;
+    let matches: Match[] = [];
+    let isFileTouched = file === undefined;
     const read = source.read({
-      wants: (raw) => (!terms.isEmpty && terms.mayBeIn(raw)) || (!named.isEmpty && named.mayBeIn(raw)),
+      wants: (raw) => (!words.isEmpty && words.mayBeIn(raw)) || (!fileName.isEmpty && fileName.mayBeIn(raw)),
+      // The reader may pass over what ranks below this. With a file it must not, since any call may touch that.
       get least() {
-        // With a file, any call may be the one that touches it.
         return file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
       },
       visit: (passage) => {
         // The client may write a model's search down before it is answered, and it would be its own best hit.
-        if (passage.call && isSearchFor(passage.call, passage.text, words)) return;
-        const touches = file !== undefined && this.#touches(passage);
-        touched ||= touches;
-        if ((kind ?? passage.kind) !== passage.kind || (passage.at > 0 && !this.#within(passage.at))) return;
+        if (passage.call && isSearchFor(passage.call, passage.text, this.#query.words)) return;
+        const touches = file !== undefined && touchesFile(passage, file);
+        isFileTouched ||= touches;
+        if (kind !== undefined && kind !== passage.kind) return;
+        if (passage.at > 0 && !this.#isInRange(passage.at)) return;
         if (isBelow(bar, passage.kind, passage.at)) return;
-        const match = terms.isEmpty ? touches && named.find(passage.text) : terms.find(passage.text);
-        if (match) found.push({ ...match, kind: passage.kind, time: passage.at, passage });
-        if (found.length <= 2 * limit + 1) return;
-        found = best(found);
-        // The source's own best are a bar for the rest of it.
-        if (found[limit]!.together && found[limit]!.wholeWords) bar = found[limit];
+        const found = words.isEmpty ? touches && fileName.find(passage.text) : words.find(passage.text);
+        if (found) matches.push({ ...found, kind: passage.kind, time: passage.at, passage });
+        // Once there are twice as many as are needed, the worse half goes, and the last one left is the new bar.
+        if (matches.length <= 2 * limit + 1) return;
+        matches = best(matches);
+        if (matches[limit]!.together && matches[limit]!.wholeWords) bar = matches[limit];
       },
     });
+    if (!isFileTouched || !matchesProject(read.project, project)) return [];
+    // Candidates outlive the read, so they keep neither the session's prompts nor the source, whose getters open files.
     const about = { ...read, prompts: [] };
-    if (!touched || !matchesProject(about.project, project)) return [];
-    // Some clients' files are opened to tell where they stand, and ranking asks again and again.
     const { where, name, isLeftover, isObserved } = source;
-    return best(found.filter(({ time }) => time > 0 || this.#within(about.activeAt))).map(
-      ({ passage, together, wholeWords, at }) => {
-        const digest = digestOfText(passage);
-        return {
-          together,
-          wholeWords,
-          kind: passage.kind,
-          time: passage.at,
-          ...(terms.isEmpty ? named : terms).snippetOf(passage.text, at),
-          id: passageId(passage, digest),
-          digest,
-          prompt: (!source.isLeftover && passage.prompt) || null,
-          tool:
-            passage.call &&
-            (terms.isEmpty ? (changesFile(passage.call) ? "changed" : "read") : passage.call.name),
-          source: { where, name, isLeftover, isObserved },
-          about,
-        };
-      },
-    );
-  }
-
-  #within(at: number): boolean {
-    return at >= this.#range.since && at < this.#range.until;
+    // A passage with no time is dated by its session's last activity.
+    const inRange = matches.filter(({ time }) => time > 0 || this.#isInRange(about.activeAt));
+    return best(inRange).map(({ passage, at, ...rank }) => {
+      const { call, text } = passage;
+      const digest = textDigest(passage);
+      const fileAction = call && (changesFile(call) ? "changed" : "read");
+      return {
+        ...rank,
+        ...(words.isEmpty ? fileName : words).snippetOf(text, at),
+        id: passageId(passage, digest),
+        digest,
+        prompt: (!isLeftover && passage.prompt) || null,
+        tool: words.isEmpty ? fileAction : call?.name,
+        source: { where, name, isLeftover, isObserved },
+        about,
+      };
+    });
   }
 }
 
-function hitOf(
-  found: Candidate,
-  workspace: Workspace,
-  parentOf: (id: string) => PassagesRead | undefined,
-): Hit {
-  const { source, about, time, snippet, marks, kind, id, tool } = found;
-  const parent = source.where === "subagent" ? parentOf(about.id) : undefined;
-  const prompt =
-    source.where === "subagent"
-      ? parent?.prompts.filter(({ at }) => at <= time).length || null
-      : found.prompt;
-  const from = source.where === "snapshot" ? source.name : shortId(about.id);
+/** `parent` is the main session of a subagent's candidate, if its transcript is still there. */
+function makeHit(candidate: HitCandidate, parent: PassagesRead | undefined, workspace: Workspace): Hit {
+  const { source, about, time, snippet, marks, kind, id, tool } = candidate;
+  const { where } = source;
+  // A subagent's passage belongs to the last prompt that its parent had by then.
+  const parentPrompt = parent?.prompts.filter(({ at }) => at <= time).length || null;
+  const prompt = where === "subagent" ? parentPrompt : candidate.prompt;
+  const from = where === "snapshot" ? source.name : shortId(about.id);
   // There is no transcript to branch from once its client has deleted it, or if only the proxy saw the session.
-  const isGone = source.where === "cut" || (source.where === "subagent" ? !parent : source.isObserved);
+  const isGone = where === "cut" || (where === "subagent" ? !parent : source.isObserved);
   const args = isGone
-    ? ["recall", id, ...(source.where === "cut" ? [] : ["--session", about.id])]
+    ? ["recall", id, ...(where === "cut" ? [] : ["--session", about.id])]
     : ["branch", from, ...(prompt ? ["--at", String(prompt)] : [])];
   const { title, project } = parent ?? about;
-  const at = (time || about.activeAt) > 0 ? new Date(time || about.activeAt).toISOString() : null;
-  return {
-    sessionId: about.id,
-    prompt,
-    snippet,
-    marks,
-    at,
-    kind,
-    where: source.where,
-    id,
-    title,
-    project,
-    tool,
-    command: commandIn(workspace, ...args),
-  };
+  const at = isoTimeOrNull(time || about.activeAt);
+  const command = commandIn(workspace, ...args);
+  return { sessionId: about.id, prompt, snippet, marks, at, kind, where, id, title, project, tool, command };
 }
 
-export function allSources({ home, sources: folders, flags, client }: Workspace): {
-  sources: Source[];
-  faults: string[];
-  warnings: string[];
-} {
+interface FoundSources {
+  readonly sources: Source[];
+  readonly faults: string[];
+  readonly warnings: string[];
+}
+
+export function allSources({ home, sources: folders, flags, client }: Workspace): FoundSources {
   const files = fileSources(folders, client);
   const stored = storedSources(home);
   const listed = new Set(files.sources.map(({ name }) => sessionId(name)));
@@ -208,46 +223,36 @@ export function allSources({ home, sources: folders, flags, client }: Workspace)
       return listed.has(about.id) ? source.read(request) : about;
     },
   });
+  const isNarrowed = flags.includes("--dir") || client !== undefined;
   return {
-    sources: [
-      ...files.sources,
-      ...(flags.includes("--dir") || client ? stored.sources.map(own) : stored.sources),
-    ],
-    warnings: files.warnings,
+    sources: [...files.sources, ...(isNarrowed ? stored.sources.map(own) : stored.sources)],
+    warnings: [...files.warnings],
     faults: [...files.faults, ...stored.faults],
   };
 }
 
 function searchReport(job: Search, workspace: Workspace, limit: number, progress: Progress): SearchReport {
   const { sources, faults, warnings } = allSources(workspace);
-  const all = gather(sources, limit, (source, i, bar) => {
+  const all = gatherMatches(sources, limit, (source, i, bar) => {
     progress(i, sources.length);
-    return unlessFault(() => job.candidatesIn(source, bar), faults) ?? [];
+    return unlessFault(() => job.findCandidates(source, bar), faults) ?? [];
   });
-  const inOrder = ranked(all);
-  const parents = new Map<string, PassagesRead | undefined>();
-  const parentOf = (id: string): PassagesRead | undefined => {
-    const source = parents.has(id)
-      ? undefined
-      : sources.find(
-          ({ name, isLeftover, isObserved }) => !isLeftover && !isObserved && sessionId(name) === id,
-        );
-    if (source?.where === "session")
-      parents.set(
-        id,
-        unlessFault(() => source.read(NO_PASSAGES)),
-      );
-    return parents.get(id);
+  const inOrder = rankMatches(all);
+  const readMain = (id: string): PassagesRead | undefined => {
+    const source = sources.find(
+      (each) => !each.isLeftover && !each.isObserved && sessionId(each.name) === id,
+    );
+    return source?.where === "session" ? unlessFault(() => source.read(NO_PASSAGES)) : undefined;
   };
+  const parents = new Map<string, PassagesRead | undefined>();
+  const findParent = ({ source, about: { id } }: HitCandidate): PassagesRead | undefined =>
+    source.where === "subagent" ? getOrInsert(parents, id, () => readMain(id)) : undefined;
+  if (all.length > 0 && !all.some(({ together }) => together))
+    warnings.push("Nothing has those words as a phrase. These have them apart.");
   return {
-    hits: spread(inOrder, limit).map((found) => hitOf(found, workspace, parentOf)),
+    hits: chooseHits(inOrder, limit).map((candidate) => makeHit(candidate, findParent(candidate), workspace)),
     more: inOrder.length > limit,
-    warnings: [
-      ...warnings,
-      ...(all.length > 0 && !all.some(({ together }) => together)
-        ? ["Nothing has those words as a phrase. These have them apart."]
-        : []),
-    ],
+    warnings,
     unreadable: [...new Set(faults)],
   };
 }
@@ -256,10 +261,8 @@ export const search = defineReport({
   query: { ...SEARCH_INPUTS, limit: withDefault(COUNT, 30) },
   stamp: (_, sessions) => sessions.stamp(),
   async run(query, { workspace, track }): Promise<SearchReport> {
-    const job = new Search(
-      query,
-      await new Calendar(query.timezone).range(query.since, query.until, workspace.now),
-    );
+    const range = await new Calendar(query.timezone).range(query.since, query.until, workspace.now);
+    const job = new Search(query, range);
     return track("Searching", (progress) => searchReport(job, workspace, query.limit, progress));
   },
 });

@@ -12,9 +12,9 @@ import { openFile } from "../../sessions/open.ts";
 import { readConfig } from "../../store/config.ts";
 import { installedSetupFile } from "../../store/home.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import { readJson, type Forecast, type Outlook, type Stamps } from "./status.ts";
+import { readJson, type CutForecast, type Outlook, type Stamps } from "./status.ts";
 
-export function forecastCut(open: OpenWindow, options: CutOptions): Forecast {
+export function forecastCut(open: OpenWindow, options: CutOptions): CutForecast {
   const { conversation, window, summary } = open;
   return {
     tokens: window.totalTokens,

@@ -5,7 +5,7 @@ import { keepSessionReading } from "../../sessions/quota.ts";
 import { writeWhole } from "../../system/drafts.ts";
 
 /** A reading that is kept, with the limits on single models that the store added to it. */
-export interface Seen {
+export interface KeptReading {
   readonly figures: string;
   readonly added: readonly WindowUse[];
 }
@@ -13,7 +13,7 @@ export interface Seen {
 /** Several sessions redraw by turns, each with figures of its own. */
 const SEEN_READINGS = 16;
 
-export interface Redraw {
+interface Redraw {
   readonly windows: readonly WindowUse[];
   readonly transcript: string | undefined;
   readonly figures: string;
@@ -24,14 +24,12 @@ export function noteReading(
   home: string,
   { windows, transcript, figures }: Redraw,
   file: string,
-  seen: readonly Seen[],
-): Seen | undefined {
+  seen: readonly KeptReading[],
+): KeptReading | undefined {
   return unlessFault(() => {
     const added = keepSessionReading(home, { at: Date.now(), source: "statusline", windows }, transcript);
-    writeWhole(
-      file,
-      JSON.stringify({ version: 1, seen: [...seen, { figures, added }].slice(-SEEN_READINGS) }),
-    );
+    const latest = [...seen, { figures, added }].slice(-SEEN_READINGS);
+    writeWhole(file, JSON.stringify({ version: 1, seen: latest }));
     return { figures, added };
   });
 }

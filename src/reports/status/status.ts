@@ -14,7 +14,7 @@ import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import type { BudgetStatus } from "../../store/budget-status.ts";
 import { configFile, installedSetupFile, mayHaveBudget, statusFile, upkeepFile } from "../../store/home.ts";
-import type { Seen } from "./quota.ts";
+import type { KeptReading } from "./quota.ts";
 
 /** What an outlook was worked out from. It is reused while these stay the same. */
 export interface Stamps {
@@ -26,7 +26,7 @@ export interface Stamps {
   readonly transcriptBytes: number;
 }
 
-export interface Forecast {
+export interface CutForecast {
   readonly tokens: number;
   /** The part of the window that is no message, so that no cut can take it. */
   readonly prefixTokens: number;
@@ -39,12 +39,12 @@ export interface Forecast {
 }
 
 /** What the last reading of a session found. It is stored in `status/`. */
-export interface Outlook extends Forecast, Stamps {
+export interface Outlook extends CutForecast, Stamps {
   readonly version: 1;
   readonly summaryAtTokens?: number | null;
 }
 
-export interface Status {
+interface Status {
   readonly tokens: number;
   readonly cache: "warm" | "cold" | "unknown";
   readonly remainingMs: number;
@@ -85,7 +85,7 @@ function variablesStamp(): string {
     .join();
 }
 
-const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const modifiedMs = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 /** After a compaction the client goes on reporting the old window, so only the transcript shows it. */
 function isSameWindow(
@@ -96,15 +96,15 @@ function isSameWindow(
   const addedBytes = sizeBytes - transcriptBytes;
   if (addedBytes === 0) return true;
   if (estimated || !(addedBytes > 0 && addedBytes < LARGE_BYTES)) return false;
-  return !withFile(transcript, (fd) => readAt(fd, transcriptBytes, addedBytes)).includes(
-    '"compact_boundary"',
-  );
+  const added = withFile(transcript, (fd) => readAt(fd, transcriptBytes, addedBytes));
+  return !added.includes('"compact_boundary"');
 }
 
 /** An alias or a display name. What it stands for differs by client and account, but the transcript knows. */
 const isAlias = (id: string): boolean => !/\d/.test(id.replace("[1m]", "")) || /\s|^arn:/.test(id);
 
-async function outlookOf(
+/** The stored outlook while it still holds, and otherwise a new one. */
+async function loadOutlook(
   input: JsonObject,
   reportedTokens: number,
   home: string,
@@ -114,7 +114,7 @@ async function outlookOf(
   if (!transcript || !stats) return undefined;
   const staleShare = stats.size > LARGE_BYTES ? LARGE_STALE_SHARE : 0;
   const file = statusFile(home, path.basename(transcript, ".jsonl"));
-  const configStamp = changedAt(configFile(home)) + changedAt(installedSetupFile(home));
+  const configStamp = modifiedMs(configFile(home)) + modifiedMs(installedSetupFile(home));
   const variables = variablesStamp();
   const kept = readJson(file) as Outlook | undefined;
   const near =
@@ -140,7 +140,7 @@ async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse 
   const sizeBytes = transcript && fs.statSync(transcript, { throwIfNoEntry: false })?.size;
   const figures = JSON.stringify([sizeBytes, windows]);
   const file = statusFile(home, "quota");
-  const seen = asArray(readJson(file)?.seen) as Seen[];
+  const seen = asArray(readJson(file)?.seen) as KeptReading[];
   const known =
     seen.find((each) => asObject(each)?.figures === figures) ??
     (await import("./quota.ts")).noteReading(home, { windows, transcript, figures }, file, seen);
@@ -164,7 +164,7 @@ async function keptWarmUntil(input: JsonObject, home: string): Promise<number | 
 export async function statusReport(input: JsonObject, home: string): Promise<Status> {
   const usage = readUsage(asObject(input.context_window)?.current_usage);
   const reported = usage ? windowTokens(usage) : 0;
-  const outlook = await outlookOf(input, reported, home);
+  const outlook = await loadOutlook(input, reported, home);
   const tokens = (!outlook?.estimated && reported) || (outlook?.tokens ?? 0);
   // The client takes every provider's cache to last as long as Anthropic's.
   const cache = !outlook || followsTtl(outlook.model) ? asObject(input.prompt_cache) : undefined;
@@ -174,20 +174,15 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const keptUntil = outlook?.estimated ? undefined : await keptWarmUntil(input, home);
   const expiresAt = keptUntil === undefined ? ownEnd : Math.max(keptUntil, ownEnd ?? 0);
   const remainingMs = Math.max(0, (expiresAt ?? 0) - Date.now());
-  const state =
-    remainingMs > 0 || (cache?.warm === true && !cache.expires_at)
-      ? "warm"
-      : expiresAt === undefined
-        ? "unknown"
-        : "cold";
+  let state: Status["cache"] = expiresAt === undefined ? "unknown" : "cold";
+  if (remainingMs > 0 || (cache?.warm === true && !cache.expires_at)) state = "warm";
   const ttl = (cache?.ttl ?? outlook?.ttl) === "1h" ? "1h" : "5m";
   const named = modelTable()(asString(asObject(input.model)?.id) ?? "");
   const model = outlook && (outlook.model.id === named.id || isAlias(named.id)) ? outlook.model : named;
   const rates = ratesAt(model, tokens, ttl);
   const coldTokens = (!outlook?.estimated && asCount(cache?.recache_tokens_if_cold)) || tokens;
-  const [warmUsd, coldUsd] = rates
-    ? [promptUsd(rates, tokens, tokens), promptUsd(rates, coldTokens, 0)]
-    : [null, null];
+  const warmUsd = rates ? promptUsd(rates, tokens, tokens) : null;
+  const coldUsd = rates ? promptUsd(rates, coldTokens, 0) : null;
   const { freedTokens = null, summaryAtTokens = null } = outlook ?? {};
   const limit = await nearestLimit(input, home);
   const budget = mayHaveBudget(home) ? await (await import("./budget.ts")).nearestBudget(home) : null;

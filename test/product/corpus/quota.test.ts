@@ -5,8 +5,8 @@ import { Calendar } from "../../../src/base/calendar.ts";
 import { mean, regress } from "../../../src/base/statistics.ts";
 import { accountsOf } from "../../../src/core/billing/accounts.ts";
 import { modelTable } from "../../../src/core/billing/models.ts";
-import { learnMeter, type Stretch } from "../../../src/reports/limits/learning.ts";
-import { stretchesOfAccounts } from "../../../src/reports/limits/limits.ts";
+import { learnMeter, type QuotaStretch } from "../../../src/reports/limits/learning.ts";
+import { accountStretches } from "../../../src/reports/limits/limits.ts";
 import { everyStatus } from "../../../src/reports/limits/windows.ts";
 import { loadHistory } from "../../../src/sessions/billing/history.ts";
 import { Spending } from "../../../src/sessions/billing/spending.ts";
@@ -23,16 +23,16 @@ const owners = [...new Set(rollouts.map(({ repo }) => repo))].map((owner) =>
 const FEWEST_KNOWN = 5;
 
 const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
-const usdOf = ({ xs }: Stretch) => sum(xs.slice(0, 3));
-const hoursOf = ({ xs }: Stretch) => xs.at(-1)!;
-const scaled = (sizeOf: (stretch: Stretch) => number) => (known: Stretch[], next: Stretch) =>
+const usdOf = ({ xs }: QuotaStretch) => sum(xs.slice(0, 3));
+const hoursOf = ({ xs }: QuotaStretch) => xs.at(-1)!;
+const scaled = (sizeOf: (stretch: QuotaStretch) => number) => (known: QuotaStretch[], next: QuotaStretch) =>
   (sizeOf(next) * sum(known.map(({ y }) => y))) / sum(known.map(sizeOf));
 
 const PREDICTORS = {
   "no rise": () => 0,
   "the pace so far": scaled(hoursOf),
   "list prices, at the rate so far": scaled(usdOf),
-  "the fit, made to answer": (known: Stretch[], next: Stretch) => {
+  "the fit, made to answer": (known: QuotaStretch[], next: QuotaStretch) => {
     const fit = regress(
       known.map(({ xs, y }) => [{ xs: xs.toSpliced(3, 1), y }]),
       (terms) => terms,
@@ -42,7 +42,7 @@ const PREDICTORS = {
 };
 
 /** Each predictor's errors, with every stretch predicted from those before it alone. */
-function errorsOver(stretches: Stretch[]) {
+function errorsOver(stretches: QuotaStretch[]) {
   return Object.values(PREDICTORS).map((predict) =>
     stretches.flatMap((next, i) =>
       i < FEWEST_KNOWN ? [] : Math.abs(predict(stretches.slice(0, i), next) - next.y),
@@ -51,13 +51,13 @@ function errorsOver(stretches: Stretch[]) {
 }
 
 test("the meter gives no weights where a fit would predict worse than the pace", async () => {
-  const byOwner: Stretch[][] = [];
+  const byOwner: QuotaStretch[][] = [];
   for (const files of owners) {
     const history = await loadHistory({ home: (await scratchHome()).store, roots: files });
     const range = { since: 0, until: Infinity };
     const spending = new Spending(history, { calendar: new Calendar(), range, models: modelTable() });
     const readings = files.flatMap(readingsIn);
-    const windows = stretchesOfAccounts(spending, accountsOf(readings, "codex"), 0);
+    const windows = accountStretches(spending, accountsOf(readings, "codex"), 0);
     const stretches = windows.flat().toSorted((a, b) => a.at - b.at);
     for (const { at } of stretches)
       expect(learnMeter(windows.map((each) => each.filter((one) => one.at <= at))).weights).toBeNull();

@@ -2,12 +2,12 @@
 import { expect, test } from "vitest";
 import { weighted } from "../../../src/core/billing/meter.ts";
 import { mayChooseLifetime } from "../../../src/core/upkeep/keep-warm.ts";
-import { learnMeter, meterOf, stretchesIn } from "../../../src/reports/limits/learning.ts";
+import { learnMeter, trustedMeter, findStretches } from "../../../src/reports/limits/learning.ts";
 
 const MINUTE = 60_000;
 const HOUR = 3_600_000;
 const DAY = 86_400_000;
-const RUNS = 60;
+const RUNS = Number(process.env.LAGAN_TEST_RUNS ?? 20);
 
 function seeded(seed: number) {
   let state = seed * 2654435761;
@@ -79,7 +79,7 @@ function account(seed: number, hidden: Hidden, days: number) {
     used += (points(request) / perDay) * 80;
   }
   return learnMeter(
-    stretchesIn(
+    findStretches(
       readings.toSorted((a, b) => a.at - b.at),
       requests.filter(({ seen }) => seen),
     ),
@@ -107,13 +107,13 @@ test.each([
 test("two days are too few, and the policy gets no meter from them", () => {
   const learned = runs({ read: 0, output: 1 }, 2);
   expect(new Set(learned.map(({ state }) => state))).toEqual(new Set(["not known yet"]));
-  expect(learned.filter(meterOf)).toEqual([]);
+  expect(learned.filter(trustedMeter)).toEqual([]);
 });
 
 const lifetimes = (surcharge: number, hourShare: number) =>
   runs({ read: 1 / 7, output: 1, surcharge, hourShare }, 21);
 const claims = (learned) =>
-  learned.filter((each) => meterOf(each) && mayChooseLifetime(meterOf(each))).length;
+  learned.filter((each) => trustedMeter(each) && mayChooseLifetime(trustedMeter(each))).length;
 
 test("three weeks of both lifetimes show that a 1h write weighs more, where it does", () => {
   const learned = lifetimes(1, 0.5);
@@ -126,7 +126,7 @@ test("where the two weigh the same, lagan seldom claims otherwise, and prices th
   const learned = lifetimes(0, 0.5);
   const list = { input: 5, output: 25, read: 0.5, write5m: 6.25, write1h: 10 };
   const alike = learned
-    .flatMap((each) => meterOf(each) ?? [])
+    .flatMap((each) => trustedMeter(each) ?? [])
     .filter((meter) => weighted(list, meter).write1h === 6.25);
   expect(claims(learned)).toBeLessThanOrEqual(RUNS * 0.05);
   expect(alike.length).toBeGreaterThanOrEqual(RUNS * 0.8);

@@ -5,7 +5,13 @@ import { expect, test } from "vitest";
 import { readPassages } from "../../../src/clients/claude-code/passages.ts";
 import { PASSAGE_KINDS } from "../../../src/clients/passage-kinds.ts";
 import type { Least, Passage } from "../../../src/clients/passages.ts";
-import { gather, isBelow, ranked, spread, type Placing } from "../../../src/reports/search/ranking.ts";
+import {
+  gatherMatches,
+  isBelow,
+  rankMatches,
+  chooseHits,
+  type PlacedMatch,
+} from "../../../src/reports/search/ranking.ts";
 import type { SearchReport } from "../../../src/reports/search/search.ts";
 import { holdsAll } from "../../../src/sessions/search/sources.ts";
 import { notBefore } from "../../../src/sessions/search/times.ts";
@@ -13,7 +19,7 @@ import { OVERLAP_BYTES } from "../../../src/system/sieve.ts";
 import { read, scratchHome } from "../../support/lagan.ts";
 import { Builder, bulk } from "../../support/transcript.ts";
 
-function placing(text: number, session: number, activeAt: number): Placing {
+function placing(text: number, session: number, activeAt: number): PlacedMatch {
   return {
     digest: String(text),
     kind: PASSAGE_KINDS[text % PASSAGE_KINDS.length]!,
@@ -25,13 +31,16 @@ function placing(text: number, session: number, activeAt: number): Placing {
   };
 }
 
-function expectSameHits(sources: Placing[][], limit: number): number {
-  const gathered = gather(
+function expectSameHits(sources: PlacedMatch[][], limit: number): number {
+  const gathered = gatherMatches(
     sources.map((matches) => ({ matches, changedAt: -matches.length })),
     limit,
     ({ matches }, _, bar) => matches.filter(({ kind, time }) => !isBelow(bar, kind, time)),
   );
-  const shown = (all: Placing[]) => [spread(ranked(all), limit), ranked(all).length > limit];
+  const shown = (all: PlacedMatch[]) => [
+    chooseHits(rankMatches(all), limit),
+    rankMatches(all).length > limit,
+  ];
   expect(shown(gathered)).toEqual(shown(sources.flat()));
   return sources.flat().length - gathered.length;
 }

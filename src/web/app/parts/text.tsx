@@ -32,7 +32,7 @@ interface TextProps extends ShownText {
   /** How many characters are left out at the start. */
   readonly skippedChars?: number;
   /** What was searched for. It is highlighted, and the text opens at its best match. */
-  readonly words?: string | undefined;
+  readonly words?: string;
 }
 
 /** Scrolls to the first highlight that ends after character `at`. */

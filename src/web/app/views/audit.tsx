@@ -9,11 +9,11 @@ import { Card, Empty } from "../parts/layout.tsx";
 import { Table, type Column } from "../parts/table.tsx";
 import { toMinute } from "../time.ts";
 
-type Figures = Pick<AuditEvent, "tokens" | "usd" | "basis">;
+type AuditFigures = Pick<AuditEvent, "tokens" | "usd" | "basis">;
 
-const formatTokens = ({ tokens, basis }: Figures): string | false =>
+const formatTokens = ({ tokens, basis }: AuditFigures): string | false =>
   tokens > 0 && (basis === "estimated" ? "~" : "") + shortCount(tokens);
-const formatPrice = ({ tokens, usd, basis }: Figures): string | false =>
+const formatAuditPrice = ({ tokens, usd, basis }: AuditFigures): string | false =>
   tokens > 0 && (basis === "billed" || usd === null ? "" : "~") + price(usd);
 
 const eventName = ({ kind, name, agent }: AuditEvent): VNode => (
@@ -25,7 +25,7 @@ const eventName = ({ kind, name, agent }: AuditEvent): VNode => (
 const SUM_COLUMNS: Column<AuditSum>[] = [
   ["", "wide", (sum) => <Counted {...sum} />],
   ["", "number", formatTokens],
-  ["", "number", formatPrice],
+  ["", "number", formatAuditPrice],
 ];
 
 const EVENT_COLUMNS: Column<AuditEvent>[] = [
@@ -33,7 +33,7 @@ const EVENT_COLUMNS: Column<AuditEvent>[] = [
   ["Event", "words", eventName],
   ["Evidence", "wide wraps", ({ detail }) => inert(detail)],
   ["Tokens", "number", formatTokens],
-  ["Price", "number", formatPrice],
+  ["Price", "number", formatAuditPrice],
 ];
 
 export function Audit({ events, summary, sessions: [own] }: AuditReport): VNode {

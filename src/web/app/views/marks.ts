@@ -2,7 +2,7 @@
 import { dollars, shortCount } from "../../../base/figures.ts";
 import { inert } from "../../../base/text.ts";
 import type { AuditEvent } from "../../../reports/audit.ts";
-import type { CutMark, WindowHistory } from "../../../reports/context/window-history.ts";
+import type { CutMark, WindowChartData } from "../../../reports/context/window-history.ts";
 import { reasonWords } from "../../../reports/words.ts";
 
 export const MARKS = {
@@ -11,7 +11,7 @@ export const MARKS = {
   cut: { sign: "●", label: "cut by lagan", colour: "var(--green)" },
 } as const;
 
-export interface Mark {
+export interface ChartMark {
   readonly kind: keyof typeof MARKS;
   /** The request that it bears on, from 0. It is one past the last if none has followed yet. */
   readonly request: number;
@@ -40,7 +40,10 @@ function describeEvent({ kind, name, tokens, usd, detail }: AuditEvent): string 
   return `${shortCount(tokens)} cached tokens were written again${cost}. Cause: ${evidence}.`;
 }
 
-export function listMarks({ points, cuts, starts }: WindowHistory, events: readonly AuditEvent[]): Mark[] {
+export function listMarks(
+  { points, cuts, starts }: WindowChartData,
+  events: readonly AuditEvent[],
+): ChartMark[] {
   // A miss has its response's time.
   const latestRequest = (at: number): number => points.findLastIndex((point) => point.at <= at);
   // The request after a compaction has its prompt's time, which can be the earlier of the two.
@@ -48,13 +51,13 @@ export function listMarks({ points, cuts, starts }: WindowHistory, events: reado
     const i = latestRequest(at);
     return i > 0 && starts.includes(i) && !starts.includes(i + 1) ? i : i + 1;
   };
-  const marks = events.flatMap((event): Mark[] => {
+  const marks = events.flatMap((event): ChartMark[] => {
     const { kind } = event;
     const at = Date.parse(event.at ?? "");
     if (kind !== "miss" && kind !== "compaction") return [];
     const request = kind === "miss" ? Math.max(0, latestRequest(at)) : nextRequest(at);
     return [{ kind, request, text: describeEvent(event) }];
   });
-  const made = cuts.map((cut): Mark => ({ kind: "cut", request: cut.request, text: describeCut(cut) }));
+  const made = cuts.map((cut): ChartMark => ({ kind: "cut", request: cut.request, text: describeCut(cut) }));
   return [...made, ...marks].toSorted((a, b) => a.request - b.request);
 }

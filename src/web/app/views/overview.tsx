@@ -4,7 +4,7 @@ import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
 import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
-import type { Period } from "../../../reports/cost/spend-history.ts";
+import type { SpendPeriod } from "../../../reports/cost/spend-history.ts";
 import {
   autopilotBase,
   LIST_PRICES,
@@ -97,7 +97,7 @@ function Spend({ spend, route }: { spend: Answers["spend"]; route: Route }): VNo
     ["", "number faint", ({ usd }) => percent(usd, totals.usd ?? 0)],
     ["", "number", ({ usd }) => dollars(usd)],
   ];
-  const narrowToPeriod = ({ from, to }: Period): void =>
+  const narrowToPeriod = ({ from, to }: SpendPeriod): void =>
     location.assign(hrefWith(route, { since: from, until: to }));
   const clientLink = (client: string): VNode => (
     <a href={href(["sessions"], { ...filters, client })}>{client}</a>

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { grouped, inert } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
 import type { LimitsReport } from "../../../reports/limits/limits.ts";
-import type { LimitWindow, User } from "../../../reports/limits/users.ts";
+import type { LimitWindow, QuotaUser } from "../../../reports/limits/users.ts";
 import {
   meterWords,
   OTHERS_NOTE,
@@ -54,7 +54,7 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
   const row = (name: VNode | string, percent: number): TopRow => [name, percent, `${percent.toFixed(1)}%`];
   const rows = (by: keyof typeof usedBy, format: (name: string) => string = inert): TopRow[] =>
     usedBy[by].map(({ name, percent }) => row(format(name), percent));
-  const link = (user: User): VNode => (
+  const link = (user: QuotaUser): VNode => (
     <RowLink to={href(["sessions", user.name])}>
       <code>{shortId(user.name)}</code> {inert(sessionWords(user))}
     </RowLink>

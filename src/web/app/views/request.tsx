@@ -18,7 +18,7 @@ import { hrefWith, href, type Route } from "../route.ts";
 import { toSecond } from "../time.ts";
 import { RequestNotes } from "./requests.tsx";
 
-interface Props {
+interface RequestProps {
   readonly route: Route;
   readonly id: string;
   readonly number: string;
@@ -38,7 +38,7 @@ const MOST_ROWS = 100;
 const sentTokens = (parts: readonly RequestPart[]): number =>
   sumBy(parts, ({ tokens, change }) => (change === "removed" ? 0 : tokens));
 
-function PartText({ id, number, path }: Omit<Props, "route"> & { path: string }): VNode {
+function PartText({ id, number, path }: Omit<RequestProps, "route"> & { path: string }): VNode {
   const version = (text: ShownText, caption: string | null): VNode => (
     <figure>
       {caption && <figcaption>{caption}</figcaption>}
@@ -57,7 +57,7 @@ function PartText({ id, number, path }: Omit<Props, "route"> & { path: string })
   );
 }
 
-interface SectionProps extends Props {
+interface SectionProps extends RequestProps {
   readonly title: string;
   readonly parts: readonly RequestPart[];
   /** There is an earlier request to set the parts against. */
@@ -153,7 +153,7 @@ function Change({ detail }: { detail: RequestDetail }): VNode {
   );
 }
 
-function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode {
+function Detail({ detail, ...props }: RequestProps & { detail: RequestDetail }): VNode {
   const { row, total, parts, previous, withheld } = detail;
   const failure = failureOf(row);
   const { session, number, promptTokens, cacheReadTokens, outputTokens, firstByteMs } = row;
@@ -227,7 +227,7 @@ function Detail({ detail, ...props }: Props & { detail: RequestDetail }): VNode 
   );
 }
 
-export function RequestView(props: Props): VNode {
+export function RequestView(props: RequestProps): VNode {
   const { id, number } = props;
   return (
     <Loaded report={useReport("request", { id, number })} doing="Reading the request">

@@ -56,14 +56,14 @@ function Session({ path, at }: { path: readonly [session: string, ...tab: string
   );
 }
 
-type Cut = SavingsReport["cuts"][number];
+type CutRow = SavingsReport["cuts"][number];
 
-function windowChange({ requests, windowBefore, windowAfter }: Cut): string {
+function windowChange({ requests, windowBefore, windowAfter }: CutRow): string {
   const size = (tokens: number | null): string => (tokens === null ? "?" : shortCount(tokens));
   return requests === 0 ? "no request yet" : `${size(windowBefore)} → ${size(windowAfter)}`;
 }
 
-const CUT_COLUMNS: Column<Cut>[] = [
+const CUT_COLUMNS: Column<CutRow>[] = [
   ["Session", "wide", ({ session, at }) => <Session path={[session, "cuts"]} at={at} />],
   ["Why", "minor", ({ reason }) => reasonWords(reason).findLast(Boolean)],
   ["Window", "number", windowChange],

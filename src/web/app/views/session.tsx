@@ -19,7 +19,7 @@ import { Files, Treemap } from "./treemap.tsx";
 import { Trims } from "./trims.tsx";
 import { WindowChart } from "./window-chart.tsx";
 
-interface Props {
+interface SessionProps {
   readonly route: Route;
   readonly id: string;
   readonly tab: string | undefined;
@@ -42,7 +42,14 @@ const TABS = [
 /** A subagent's id is its session's, a slash and its own. */
 const parentId = (id: string): string | undefined => (id.includes("/") ? id.split("/")[0] : undefined);
 
-function Tab({ route, tab, session: { context, history }, audit, bill, ...props }: Props & Reports): VNode {
+function Tab({
+  route,
+  tab,
+  session: { context, history },
+  audit,
+  bill,
+  ...props
+}: SessionProps & Reports): VNode {
   const isSubagent = parentId(props.id) !== undefined;
   const id = isSubagent ? props.id : context.session.id;
   if (tab === "audit")
@@ -147,7 +154,7 @@ function Gone({ id, cost, machine }: { id: string; cost: Totals; machine: string
 
 const sessionLink = (id: string): VNode => <a href={href(["sessions", id])}>{shortId(id)}</a>;
 
-export function SessionView(props: Props): VNode {
+export function SessionView(props: SessionProps): VNode {
   const { id, tab } = props;
   const report = useReport("session", { id }, { everyMs: 1000 });
   const audit = useReport("audit", { id });

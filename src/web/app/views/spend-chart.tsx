@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { dollars, shortCount } from "../../../base/figures.ts";
 import { maxBy, sumBy } from "../../../base/lists.ts";
-import type { Period, SpendHistory } from "../../../reports/cost/spend-history.ts";
+import type { SpendPeriod, SpendHistory } from "../../../reports/cost/spend-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, type Scales } from "../parts/plot.tsx";
 import { PAGE_THEME } from "../theme.ts";
@@ -23,7 +23,7 @@ const findBand = (cause: string): (typeof BANDS)[number] =>
   BANDS.find(({ prefix }) => cause.startsWith(prefix))!;
 export const causeColour = (cause: string): string => findBand(cause).colour;
 
-function drawBar({ causes }: Period, slot: number, { x, y }: Scales): ComponentChildren {
+function drawBar({ causes }: SpendPeriod, slot: number, { x, y }: Scales): ComponentChildren {
   const width = Math.min(WIDEST_BAR_PX, (x(1) - x(0)) * 0.8);
   const left = x(slot + 0.5) - width / 2;
   let top = 0;
@@ -34,7 +34,7 @@ function drawBar({ causes }: Period, slot: number, { x, y }: Scales): ComponentC
   });
 }
 
-const describePeriod = ({ from, to, usd, causes }: Period): VNode => (
+const describePeriod = ({ from, to, usd, causes }: SpendPeriod): VNode => (
   <>
     <b>
       {from === to ? from : `${from} to ${to}`} <span>{dollars(usd)}</span>
@@ -53,7 +53,7 @@ export function SpendChart({
   onPick,
 }: {
   spend: SpendHistory;
-  onPick: (period: Period) => void;
+  onPick: (period: SpendPeriod) => void;
 }): VNode {
   const { periods, unit, cost } = spend;
   return (

@@ -7,13 +7,13 @@ import { PARTS } from "../../../reports/charts/theme.ts";
 import { shortCount } from "../../../base/figures.ts";
 import { grouped, plural } from "../../../base/text.ts";
 import type { AuditEvent } from "../../../reports/audit.ts";
-import type { WindowHistory, WindowPoint } from "../../../reports/context/window-history.ts";
+import type { WindowChartData, WindowPoint } from "../../../reports/context/window-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
 import { Plot, PLOT_TOP, type Scales } from "../parts/plot.tsx";
 import { href } from "../route.ts";
 import { PAGE_THEME } from "../theme.ts";
 import { toMinute } from "../time.ts";
-import { MARKS, listMarks, type Mark } from "./marks.ts";
+import { MARKS, listMarks, type ChartMark } from "./marks.ts";
 
 interface Layer {
   readonly label: string;
@@ -63,7 +63,7 @@ function Layers({ points, scales: { x, y } }: { points: readonly WindowPoint[]; 
   );
 }
 
-function Sign({ kind }: Pick<Mark, "kind">): VNode {
+function Sign({ kind }: Pick<ChartMark, "kind">): VNode {
   return (
     <span class="sign" style={{ color: MARKS[kind].colour }} aria-hidden="true">
       {MARKS[kind].sign}
@@ -73,7 +73,7 @@ function Sign({ kind }: Pick<Mark, "kind">): VNode {
 
 interface WindowChartProps {
   readonly session: string;
-  readonly history: WindowHistory;
+  readonly history: WindowChartData;
   readonly events: readonly AuditEvent[];
 }
 
