@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { judgeLevel, type Level } from "../../../src/core/billing/thresholds.ts";
-import { asProcess } from "../../plugin/host/helper.ts";
+import { inProcess } from "../../plugin/host/helper.ts";
 import { scriptedHost, type HostOptions, type ScriptedClient } from "../../plugin/host/index.ts";
 import { coldSession, cutsIn, said } from "../../support/autopilot.ts";
 import { bill, prompted } from "../../support/billing.ts";
@@ -131,7 +131,7 @@ test("no request waits for the warning, and its fault is told once and pauses no
   const client = host.start({
     resume,
     runProcess(argv, init) {
-      if (argv[2] !== "limits") return asProcess(host.home.env)(argv, init);
+      if (argv[2] !== "limits") return inProcess(host.home)(argv, init);
       requestsWhenAsked.push(host.api.mainRequests.length);
       return Promise.reject(new Error("timed out"));
     },
