@@ -1,5 +1,5 @@
-// `install` and `uninstall`. How lagan gets into a client is up to that client's `Installer`. Claude Code gets a
-// plugin, and each other client gets an entry in one of its files.
+// `install` and `uninstall`. How lagan gets into a client is up to that client's `Installer`. Claude Code, which is
+// the usual client and so needs no `--client`, gets a plugin. Each other client gets an entry in one of its files.
 //
 // `install` goes in three stages:
 // 1. It works out the options to remember: those of the last install, less `--reset`, plus the flags.
@@ -110,26 +110,24 @@ function optionsToRemember(earlier: Options | undefined, flags: InstallFlags): O
 }
 
 /** A finished install, for the two functions that report one. */
-interface Installation<Kind extends Installed["kind"]> {
-  readonly target: SetupTarget;
-  readonly installed: Extract<Installed, { kind: Kind }>;
+interface Installation extends SetupTarget {
   readonly remembered: Options;
   /** The options in force, as lines. */
   readonly inForce: readonly string[];
 }
 
 function reportFileInstall(
-  { target, installed, remembered, inForce }: Installation<"file">,
+  { file, isOn }: Extract<Installed, { kind: "file" }>,
+  { client, program, cuts, remembered, inForce }: Installation,
   { json }: InstallFlags,
 ): void {
-  const { client, program, cuts } = target;
-  const { file, isOn } = installed;
   if (!isOn) notice(`You have turned lagan off in ${inert(file)}, and it stays off.`);
   if (json) return printJson({ installed: true, file, options: remembered });
   if (!isOn) return print([paragraph(`lagan is up to date in ${inert(file)}.`)]);
+  const trust = client.hook ? ", and will ask you to trust the hook that keeps pointers out of files" : "";
   const effect = cuts
     ? `From ${program.title}'s next start ${describeEffect(remembered)}`
-    : `${program.title} can now search and recall past sessions${client.hook ? ", and will ask you to trust the hook that keeps pointers out of files" : ""}. To cut as well, start it with "lagan run ${program.command}".`;
+    : `${program.title} can now search and recall past sessions${trust}. To cut as well, start it with "lagan run ${program.command}".`;
   print([
     paragraph(
       `lagan is added to ${inert(file)}. ${effect} "lagan uninstall --client ${client.name}" removes it.`,
@@ -148,12 +146,13 @@ const afterInstalling = (costs: readonly string[]): string[] => [
   ),
 ];
 
+/** Sets up the status line, and reports on both it and the plugin. */
 function finishPluginInstall(
-  { target: { installer }, installed, remembered, inForce }: Installation<"plugin">,
+  { folder, wasInstalled, enableCommand, costs }: Extract<Installed, { kind: "plugin" }>,
+  { installer, remembered, inForce }: Installation,
   source: PluginSource,
   flags: InstallFlags,
 ): void {
-  const { folder, wasInstalled, enableCommand, costs } = installed;
   const wanted = flags.statusLine ?? (flags.json ? false : undefined);
   const statusLine = recovering(
     () => installer.statusLine && setUpStatusLine(installer.statusLine, source, wanted),
@@ -206,15 +205,16 @@ export async function installCommand(flags: InstallFlags): Promise<void> {
   const sessions = flags.json ? undefined : await openSessions(flags);
   const asks = sessions !== undefined && canAsk();
   const willCut = cuts && optionsOf(workspace, given, ["policy"]).policy !== "off";
-  const fitting =
-    asks && willCut && !installer.bar?.({}) ? await fitToUser(sessions, client, given) : undefined;
+  const offersOptions = asks && willCut && !installer.bar?.({});
+  const fitting = offersOptions ? await fitToUser(sessions, client, given) : undefined;
   const statusLine = flags.statusLine ?? (asks ? await askAboutStatusLine(target) : undefined);
 
   const remembered = { ...given, ...fitting?.options };
   const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
   const installed = installer.install(source, remembered);
-  if (installed.kind === "file") reportFileInstall({ target, installed, remembered, inForce }, flags);
-  else finishPluginInstall({ target, installed, remembered, inForce }, source, { ...flags, statusLine });
+  const installation = { ...target, remembered, inForce };
+  if (installed.kind === "file") reportFileInstall(installed, installation, flags);
+  else finishPluginInstall(installed, installation, source, { ...flags, statusLine });
   if (!sessions) return;
   // Fitting has shown the same figure already.
   if (!fitting) await printForecast(sessions, remembered);
@@ -234,6 +234,7 @@ async function mentionOthers(home: string): Promise<void> {
   }
 }
 
+/** What could not be taken out is told as warnings, even if a later step throws. */
 function remove(installer: Installer, home: string): Removed {
   const faults: string[] = [];
   try {

@@ -54,11 +54,10 @@ async function runWithPlugin(
 }
 
 export async function runCommand(flags: Flags<"run">, args: readonly string[]): Promise<void> {
-  const typed = flags.command;
-  const client = clientsWith("program").find(({ program }) => program.command === typed);
+  const client = clientsWith("program").find(({ program }) => program.command === flags.command);
   if (!client) {
     reject(
-      `lagan can run ${clientCommands(CLIENTS).join(", ")}, but not "${typed}". Its own options go before that name.`,
+      `lagan can run ${clientCommands(CLIENTS).join(", ")}, but not "${flags.command}". Its own options go before that name.`,
     );
   }
   if (flags.keepWarm) requireUpkeep(client);
