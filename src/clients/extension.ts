@@ -1,7 +1,7 @@
 // A client that loads a module into its own process, and shows it each request's messages.
 import type { Launch } from "./launcher.ts";
 import type { SummariserFor } from "./summarising.ts";
-import type { Native, Piece, Request } from "./translated/session.ts";
+import type { ApiRequest, MessagePiece, Native } from "./translated/session.ts";
 
 export interface Extensible {
   readonly summariser: SummariserFor;
@@ -10,7 +10,7 @@ export interface Extensible {
   /** Loads `index.js` of this folder, for one run. */
   launch(folder: string, args: readonly string[]): Launch;
   /** Translates a message, in the form in which the module is shown it. */
-  piecesOf(message: Native, line: number): Piece[] | undefined;
+  piecesOf(message: Native, line: number): MessagePiece[] | undefined;
   /**
    * For a client that clears old results, which would take a log with them. Shows those results again, and returns a
    * function that clears once more those that have not been changed.
@@ -19,5 +19,5 @@ export interface Extensible {
   /** A session's file, for a client that does not tell the module. */
   fileOf?(sessionId: string): string;
   /** A session's billed requests, for a client whose messages come without their usage. */
-  requestsIn?(file: string): readonly Request[];
+  requestsIn?(file: string): readonly ApiRequest[];
 }

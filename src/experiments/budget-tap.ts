@@ -37,7 +37,7 @@ export interface BilledRequest extends PendingRequest {
   readonly usd: number;
 }
 
-export type Edit = Pick<Passage, "body" | "refused">;
+export type BodyEdit = Pick<Passage, "body" | "refused">;
 
 export interface BudgetTapOptions {
   readonly models: ModelTable;
@@ -47,14 +47,15 @@ export interface BudgetTapOptions {
   /** Must not throw. Its argument holds the whole body, so keep only what is needed. */
   readonly onBilled: (call: BilledRequest) => void;
   /** Must not throw. */
-  readonly edit?: (pending: PendingRequest) => Edit | undefined;
+  readonly edit?: (pending: PendingRequest) => BodyEdit | undefined;
 }
 
 /** The shortest reply that an estimate assumes. */
 const LEAST_OUTPUT_TOKENS = 200;
 const BYTES_PER_TOKEN = 3;
 
-interface Answered {
+/** The latest request of an agent's conversation that the API answered. */
+interface LastAnswered {
   readonly request: Request;
   readonly at: number;
   readonly model: Model;
@@ -69,10 +70,7 @@ export function estimatedTokens(request: Request, model: Model): number {
 }
 
 /** Takes the cache to be cold, unless the request only adds to the one before it. */
-function estimateUsd(
-  { request, body, model, at }: PendingRequest,
-  last: Answered | undefined,
-): number | undefined {
+function estimateUsd({ request, body, model, at }: PendingRequest, last?: LastAnswered): number | undefined {
   const ttl = (request && askedTtl(request)) ?? "5m";
   const tokens = request ? estimatedTokens(request, model) : body.length / BYTES_PER_TOKEN;
   const warm =
@@ -88,9 +86,9 @@ export const unpricedMessage = (model: string): string =>
   `${model || "the model"} has no known price, so --max-usd cannot be kept. Add its prices to config.json.`;
 
 export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetTapOptions): Tap {
-  const lastByAgent = new Map<string, Answered>();
+  const lastByAgent = new Map<string, LastAnswered>();
 
-  function billOf(pending: PendingRequest, { reply }: Outcome): Pick<BilledRequest, "charges" | "usd"> {
+  function priceReply(pending: PendingRequest, { reply }: Outcome): Pick<BilledRequest, "charges" | "usd"> {
     const { usage, extras, finished, model = pending.model.id } = reply;
     const billed = { at: pending.at, model, agent: pending.kind, secondHand: true, miss: undefined };
     const key = chargeKey(reply.id && !isGenericId(reply.id) ? reply.id : randomUUID());
@@ -112,15 +110,7 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
     const request = readRequest(body, route.format, last?.request);
     const model = models(modelOf(route, request));
     const kind = kindOf(route, headers, request);
-    const pending: PendingRequest = {
-      kind,
-      platform: route.platform,
-      clientVersion,
-      model,
-      at,
-      request,
-      body,
-    };
+    const pending = { kind, platform: route.platform, clientVersion, model, at, request, body };
     onPending?.(pending);
     const estimate = estimateUsd(pending, last);
     if (estimate === undefined) budget.halt(`Stopped: ${unpricedMessage(model.id)}`);
@@ -134,7 +124,7 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
       refused: (message) => edited.refused(message),
       close(outcome) {
         const { status, reply } = outcome;
-        const bill = billOf(pending, outcome);
+        const bill = priceReply(pending, outcome);
         settle(bill.usd);
         if (request && reply.usage && isStep(pending)) {
           const tokens = { promptTokens: windowTokens(reply.usage), outputTokens: outputTokens(reply.usage) };

@@ -1,4 +1,5 @@
 // Runs the user's own Claude Code without a terminal, behind a relay that enforces the budget.
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -18,7 +19,7 @@ import { budgetTap, type BilledRequest, type BudgetTapOptions } from "./budget-t
 import { cannotStart, commandLine } from "../system/programs.ts";
 import { withRelays } from "../proxy/run.ts";
 
-export interface Headless extends BudgetTapOptions {
+interface Headless extends BudgetTapOptions {
   /** lagan's own folder. */
   readonly home: string;
   /** The command under whose name the spending shows in `lagan cost`. */
@@ -34,7 +35,7 @@ export interface Headless extends BudgetTapOptions {
   readonly signal: AbortSignal;
 }
 
-export interface Ended {
+export interface HeadlessEnd {
   /** The client's `result` event for each prompt that it answered. */
   readonly results: readonly JsonObject[];
   /** Turns of the main conversation that the model ended with a reply, having called no tool. */
@@ -54,26 +55,24 @@ function environment(): NodeJS.ProcessEnv {
 }
 
 /** The types of the blocks in an event, if it has a response of the main conversation's model. */
-function blockTypesIn({ type, parent_tool_use_id: parent, message }: JsonObject): unknown[] {
+function listBlockTypes({ type, parent_tool_use_id: parent, message }: JsonObject): unknown[] {
   const { model, content } = asObject(message) ?? {};
   // The client words a command's output, or an error, as a response of its own.
   if (type !== "assistant" || parent || model === "<synthetic>") return [];
   return asArray(content).map((block) => asObject(block)?.type);
 }
 
-async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launch): Promise<Ended> {
+async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launch): Promise<HeadlessEnd> {
   const child = spawn(...commandLine(CLAUDE_CODE, args), {
     cwd,
     env: { CLAUDE_CODE_MAX_RETRIES: MAX_RETRIES, ...environment(), ...env },
   });
-  const stdin = child.stdin!;
-  const stdout = child.stdout!;
-  const stderr = child.stderr!;
+  const { stdin, stdout, stderr } = child as ChildProcessWithoutNullStreams;
   const results: JsonObject[] = [];
   const typesInTurn = new Set<unknown>();
   let turnsWithoutCalls = 0;
   let complaint = "";
-  const next = (): void => {
+  const sendNextPrompt = (): void => {
     const content = results.at(-1)?.is_error ? undefined : prompts[results.length];
     if (content === undefined) stdin.end();
     else stdin.write(`${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
@@ -87,27 +86,23 @@ async function converse({ cwd, prompts, signal }: Headless, { args, env }: Launc
   stderr.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-2000)));
   createInterface({ input: stdout }).on("line", (line) => {
     const event = asObject(parseJson(line));
-    for (const type of blockTypesIn(event ?? {})) typesInTurn.add(type);
+    for (const type of listBlockTypes(event ?? {})) typesInTurn.add(type);
     if (event?.type !== "result") return;
     if (!event.is_error && typesInTurn.has("text") && !typesInTurn.has("tool_use")) turnsWithoutCalls++;
     typesInTurn.clear();
     results.push(event);
-    if (!stdin.writableEnded) next();
+    if (!stdin.writableEnded) sendNextPrompt();
   });
   signal.addEventListener("abort", end);
   if (signal.aborted) end();
-  else next();
+  else sendNextPrompt();
   try {
     const [code] = (await once(child, "close")) as [number | null];
     const failed = results.find(({ is_error }) => is_error === true);
-    if (!failed && results.length >= prompts.length)
-      return { results, turnsWithoutCalls, failure: undefined };
+    const isDone = !failed && results.length >= prompts.length;
     const words = asString(failed?.result) ?? asString(failed?.subtype) ?? complaint.trim();
-    return {
-      results,
-      turnsWithoutCalls,
-      failure: headline(words, 400) || `it ended with ${code ?? "a signal"}`,
-    };
+    const failure = isDone ? undefined : headline(words, 400) || `it ended with ${code ?? "a signal"}`;
+    return { results, turnsWithoutCalls, failure };
   } catch (error) {
     throw cannotStart(CLAUDE_CODE, error as Error);
   } finally {
@@ -126,7 +121,7 @@ function recordSpending({ home, command }: Headless, { charges }: BilledRequest)
 }
 
 /** An installed lagan plugin is switched off, so that only what `args` loads can cut. */
-export async function runHeadless(run: Headless): Promise<Ended> {
+export async function runHeadless(run: Headless): Promise<HeadlessEnd> {
   const plan = launcher.plan({
     args: [...FORMAT, ...run.args],
     upstream: undefined,
@@ -134,10 +129,11 @@ export async function runHeadless(run: Headless): Promise<Ended> {
     recallPlugin: undefined,
     settings: { ...run.settings, enabledPlugins: { [PLUGIN_ID]: false } },
   });
-  const tap = budgetTap({
-    ...run,
-    onBilled: (request) => (recordSpending(run, request), run.onBilled(request)),
-  });
+  function onBilled(request: BilledRequest): void {
+    recordSpending(run, request);
+    run.onBilled(request);
+  }
+  const tap = budgetTap({ ...run, onBilled });
   return withRelays(plan, { tap, warn: () => undefined }, (launch) => converse(run, launch));
 }
 

@@ -3,7 +3,7 @@ import { STATUS_CODES } from "node:http";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { asObject, asString, type JsonObject } from "../base/json.ts";
 
-export type Answer =
+export type CollectorAnswer =
   | { readonly kind: "taken"; readonly rejected: number; readonly why: string }
   | { readonly kind: "too-large" | "failed"; readonly why: string };
 
@@ -22,7 +22,7 @@ function decoded(contentType: string, body: Uint8Array): JsonObject | undefined 
   }
 }
 
-export function successOf(contentType: string, body: Uint8Array): Answer {
+export function readSuccess(contentType: string, body: Uint8Array): CollectorAnswer {
   const response = decoded(contentType, body);
   const partial = asObject(response?.partialSuccess ?? response?.partial_success);
   // Another service's JSON has fields, and none of them OTLP's.
@@ -35,7 +35,7 @@ export function successOf(contentType: string, body: Uint8Array): Answer {
   };
 }
 
-function adviceFor(status: number): string {
+function statusAdvice(status: number): string {
   if (status < 400) return "; redirects are not followed, so pass the final URL";
   if (status === 401 || status === 403) return "; check OTEL_EXPORTER_OTLP_HEADERS";
   if (status === 404 || status === 405) return "; it needs an OTLP/HTTP receiver with a traces pipeline";
@@ -43,7 +43,7 @@ function adviceFor(status: number): string {
 }
 
 /** The response's body is not quoted, since it can echo the request's headers. */
-export function refusalOf(status: number): Answer {
-  const why = `it answered ${`${status} ${STATUS_CODES[status] ?? ""}`.trim()}${adviceFor(status)}`;
+export function describeRefusal(status: number): CollectorAnswer {
+  const why = `it answered ${`${status} ${STATUS_CODES[status] ?? ""}`.trim()}${statusAdvice(status)}`;
   return { kind: status === 413 ? "too-large" : "failed", why };
 }

@@ -17,7 +17,7 @@ import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { headline } from "../base/text.ts";
 import { errorCode } from "../system/files.ts";
-import { refusalOf, successOf, type Answer } from "./answer.ts";
+import { describeRefusal, readSuccess, type CollectorAnswer } from "./answer.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
 import { causeOf, proxyFor } from "../system/network.ts";
@@ -65,7 +65,7 @@ export class Collector {
   }
 
   /** One batch at a time. Within its time limit, the exporter itself retries a busy or unreachable collector. */
-  async send(spans: ReadableSpan[]): Promise<Answer> {
+  async send(spans: ReadableSpan[]): Promise<CollectorAnswer> {
     let response: IncomingMessage | undefined;
     const note = (message: unknown): void => {
       ({ response } = message as { response: IncomingMessage });
@@ -79,11 +79,11 @@ export class Collector {
     return { ...answer, why: headline(why, 300).replace(/\.$/, "") };
   }
 
-  #answer({ code, error }: ExportResult, response: IncomingMessage | undefined): Answer {
+  #answer({ code, error }: ExportResult, response: IncomingMessage | undefined): CollectorAnswer {
     // A success whose body broke off is still a success: to send it again would count it twice.
     if (code === ExportResultCode.SUCCESS)
-      return successOf(response?.headers["content-type"] ?? "", this.#body ?? new Uint8Array());
-    if (response?.statusCode && response.statusCode >= 300) return refusalOf(response.statusCode);
+      return readSuccess(response?.headers["content-type"] ?? "", this.#body ?? new Uint8Array());
+    if (response?.statusCode && response.statusCode >= 300) return describeRefusal(response.statusCode);
     const why = errorCode(error)?.startsWith("HPE_")
       ? "it does not speak HTTP/1.1; OTLP/HTTP is usually on port 4318, and gRPC on 4317"
       : causeOf(error);

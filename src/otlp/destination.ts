@@ -1,12 +1,13 @@
 // Where spans go. A URL can hold a password or a token, so no message quotes more of it than its origin.
-import { createHash } from "node:crypto";
 import { LaganError } from "../base/errors.ts";
+import { digestOf } from "../system/content.ts";
 
 const TRACES_PATH = "/v1/traces";
 
 export interface Destination {
   /** The endpoint for traces, with any user name and password. */
   readonly url: string;
+  /** Its origin alone, for messages. */
   readonly shown: string;
   /** Names the log of what it has been sent. A new password leaves it the same. */
   readonly id: string;
@@ -14,25 +15,18 @@ export interface Destination {
   readonly projects: boolean;
 }
 
-export const hashOf = (text: string, digits: number): string =>
-  createHash("sha256").update(text).digest("hex").slice(0, digits);
+export const hexHash = (text: string, digits: number): string => digestOf(Buffer.from(text)).slice(0, digits);
 
 export function destinationOf(typed: string, projects = false): Destination {
+  const wrong = (message: string): LaganError => new LaganError(message, "usage");
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
-    throw new LaganError("--otlp must be an http or https URL, such as http://localhost:4318.", "usage");
-  if (url.search || url.hash) {
-    throw new LaganError(
-      "--otlp must have no ? or # part. A token goes in OTEL_EXPORTER_OTLP_HEADERS.",
-      "usage",
-    );
-  }
+    throw wrong("--otlp must be an http or https URL, such as http://localhost:4318.");
+  if (url.search || url.hash)
+    throw wrong("--otlp must have no ? or # part. A token goes in OTEL_EXPORTER_OTLP_HEADERS.");
   const base = url.pathname.replace(/\/+$/, "");
   if (/\/v1\/(?:metrics|logs)$/.test(base))
-    throw new LaganError(
-      `lagan sends spans, so --otlp must be a base URL or end in ${TRACES_PATH}.`,
-      "usage",
-    );
+    throw wrong(`lagan sends spans, so --otlp must be a base URL or end in ${TRACES_PATH}.`);
   url.pathname = base.endsWith(TRACES_PATH) ? base : base + TRACES_PATH;
-  return { url: url.href, shown: url.origin, id: hashOf(url.origin + url.pathname, 16), projects };
+  return { url: url.href, shown: url.origin, id: hexHash(url.origin + url.pathname, 16), projects };
 }

@@ -22,7 +22,7 @@ export interface Environment {
   readonly intervalMs: number;
 }
 
-const entriesOf = (name: string): string[] =>
+const splitVariable = (name: string): string[] =>
   (process.env[name] ?? "").split(",").filter((entry) => entry.trim() !== "");
 
 function malformed(name: string): LaganError {
@@ -33,7 +33,7 @@ function malformed(name: string): LaganError {
 }
 
 function headerValues(name: string): string[] {
-  return entriesOf(name).map((entry) => {
+  return splitVariable(name).map((entry) => {
     const [header = "", value = ""] = Object.entries(parseKeyPairsIntoRecord(entry))[0] ?? [];
     try {
       validateHeaderName(header);
@@ -46,17 +46,16 @@ function headerValues(name: string): string[] {
   });
 }
 
-function resourceOf(version: string): Resource {
+function detectResource(version: string): Resource {
   const named = detectResources({ detectors: [envDetector] });
   // The detector takes all of the variable or none of it.
-  const given = entriesOf("OTEL_RESOURCE_ATTRIBUTES").filter(
+  const given = splitVariable("OTEL_RESOURCE_ATTRIBUTES").filter(
     (entry) => !entry.trim().startsWith(`${ATTR_SERVICE_NAME}=`),
   );
   if (given.length > 0 && Object.keys(named.attributes).every((key) => key === ATTR_SERVICE_NAME))
     throw malformed("OTEL_RESOURCE_ATTRIBUTES");
-  return resourceFromAttributes({ [ATTR_SERVICE_NAME]: "lagan", [ATTR_SERVICE_VERSION]: version }).merge(
-    named,
-  );
+  const own = resourceFromAttributes({ [ATTR_SERVICE_NAME]: "lagan", [ATTR_SERVICE_VERSION]: version });
+  return own.merge(named);
 }
 
 export function readEnvironment(version: string): Environment {
@@ -66,7 +65,7 @@ export function readEnvironment(version: string): Environment {
   if (!(intervalMs > 0 && intervalMs <= MAX_TIMER_MS))
     throw new LaganError("OTEL_BSP_SCHEDULE_DELAY must be milliseconds, such as 30000.", "usage");
   return {
-    resource: resourceOf(version),
+    resource: detectResource(version),
     protobuf: (OTEL_EXPORTER_OTLP_TRACES_PROTOCOL || OTEL_EXPORTER_OTLP_PROTOCOL)?.trim() === "http/protobuf",
     secrets: ["OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"].flatMap(headerValues),
     intervalMs,

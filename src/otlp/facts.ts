@@ -11,7 +11,7 @@ import { promptTokens } from "../core/billing/usage.ts";
 import type { CutSaving } from "../reports/cuts/joining.ts";
 import { lastSegment } from "../reports/words.ts";
 import type { Member } from "../store/journals/holdout.ts";
-import { hashOf } from "./destination.ts";
+import { hexHash } from "./destination.ts";
 
 /** The attributes that can be summed. The log of what was sent stores them by position: add at the end. */
 export const FIGURES = {
@@ -29,10 +29,10 @@ export const FIGURES = {
   cut: ["lagan.cuts", "lagan.recalls", "lagan.savings.usd"],
 } as const;
 
-type Kind = keyof typeof FIGURES;
+type FactKind = keyof typeof FIGURES;
 
 export interface Fact {
-  readonly kind: Kind;
+  readonly kind: FactKind;
   /** The same in every copy of a transcript, in every run and on every machine. */
   readonly id: string;
   /** Epoch milliseconds; 0 if unknown. */
@@ -53,23 +53,20 @@ export interface Labelling {
   readonly members: () => ReadonlyMap<string, Member>;
 }
 
-function sessionLabels(
-  session: string,
-  project: string | undefined,
-  at: number,
-  { projects, members }: Labelling,
-): Attributes {
-  const member = members().get(session);
+type SessionName = { readonly session: string; readonly project: string | undefined };
+
+function sessionLabels({ session, project }: SessionName, at: number, labelling: Labelling): Attributes {
+  const member = labelling.members().get(session);
   return {
     ...(member && at >= Date.parse(member.at) && { "lagan.holdout.group": member.group }),
     // A session is named after its file, and a user can call a file anything.
-    [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hashOf(session, 32),
+    [otel.ATTR_GEN_AI_CONVERSATION_ID]: /^[0-9a-f-]{36}$/.test(session) ? session : hexHash(session, 32),
     // A project with no known folder goes by its transcripts' folder, whose name spells out a whole path.
-    ...(projects && project && /[/\\]/.test(project) && { "lagan.project": lastSegment(project) }),
+    ...(labelling.projects && project && /[/\\]/.test(project) && { "lagan.project": lastSegment(project) }),
   };
 }
 
-function providerOf(model: string): string {
+function guessProvider(model: string): string {
   if (model.startsWith("claude-")) return otel.GEN_AI_PROVIDER_NAME_VALUE_ANTHROPIC;
   return /^(?:gpt-|o\d)/.test(model) ? otel.GEN_AI_PROVIDER_NAME_VALUE_OPENAI : "unknown";
 }
@@ -104,14 +101,14 @@ export function requestFact(
         name: `${otel.GEN_AI_OPERATION_NAME_VALUE_CHAT} ${model}`,
         labels: {
           [otel.ATTR_GEN_AI_OPERATION_NAME]: otel.GEN_AI_OPERATION_NAME_VALUE_CHAT,
-          [otel.ATTR_GEN_AI_PROVIDER_NAME]: providerOf(model),
+          [otel.ATTR_GEN_AI_PROVIDER_NAME]: guessProvider(model),
           [otel.ATTR_GEN_AI_REQUEST_MODEL]: model,
           [otel.ATTR_GEN_AI_RESPONSE_MODEL]: model,
           // The model chooses a subagent's type, and could write anything there.
           [otel.ATTR_GEN_AI_AGENT_NAME]: /^(?:[\w:-]{1,64}|side call|cache refresh)$/.test(agent)
             ? agent
             : "subagent",
-          ...sessionLabels(payer.session, payer.project, charge.at, labelling),
+          ...sessionLabels(payer, charge.at, labelling),
           "lagan.basis": prices ? "billed" : "unpriced",
         },
       };
@@ -131,7 +128,7 @@ export function cutFact(
   const priced = savings.length === 0 || savings.some(({ savedUsd }) => savedUsd !== null);
   return {
     kind: "cut",
-    id: `cut-${hashOf(`${kind} ${session} ${at}`, 16)}`,
+    id: `cut-${hexHash(`${kind} ${session} ${at}`, 16)}`,
     at: Date.parse(at) || 0,
     cause: "",
     priced,
@@ -144,7 +141,7 @@ export function cutFact(
       name: "lagan cut",
       labels: {
         "lagan.cut.kind": kind,
-        ...sessionLabels(session, project, Date.parse(at), labelling),
+        ...sessionLabels({ session, project }, Date.parse(at), labelling),
         "lagan.basis": priced ? "modelled" : "unpriced",
       },
     }),

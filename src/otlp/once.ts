@@ -1,34 +1,21 @@
 // Sends what is new once, for `cost --otlp`.
-import { once } from "../base/remember.ts";
-import { readMembers } from "../store/journals/holdout.ts";
 import { grouped, plural } from "../base/text.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import { requestsIn, cutsIn } from "./selection.ts";
-import { Sender, type Delivery, type Limits } from "./sender.ts";
-
-const WAIT_MS = 60_000;
+import { selectFacts } from "./selection.ts";
+import { SpanSender, type Delivery, type SendOptions } from "./sender.ts";
 
 export async function sendOnce(
   workspace: Workspace,
   spending: Spending,
   destination: Destination,
-  limits: Omit<Limits, "waitMs">,
+  limits: SendOptions,
 ): Promise<Delivery> {
-  const labelling = {
-    models: workspace.models,
-    projects: destination.projects,
-    members: once(() => readMembers(workspace.home)),
-  };
-  const sender = new Sender(workspace.home, destination, readEnvironment(workspace.version));
+  const sender = new SpanSender(workspace.home, destination, readEnvironment(workspace.version));
   try {
-    const sources = [
-      requestsIn(spending, labelling, workspace.client),
-      cutsIn(workspace, spending, labelling),
-    ];
-    return await sender.send(sources, { ...limits, waitMs: WAIT_MS });
+    return await sender.send(selectFacts(workspace, spending, destination), limits);
   } finally {
     sender.close();
   }

@@ -1,5 +1,6 @@
 // Lists the requests and cuts to export, as facts.
 import { ALL_TIME } from "../base/calendar.ts";
+import { once } from "../base/remember.ts";
 import type { CutSaving } from "../reports/cuts/joining.ts";
 import { savingsReport } from "../reports/cuts/savings.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
@@ -7,40 +8,52 @@ import type { Workspace } from "../sessions/workspace.ts";
 import { isOfClient, USUAL } from "../sessions/find.ts";
 import { fileOfCut } from "../sessions/open.ts";
 import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
+import { readMembers } from "../store/journals/holdout.ts";
+import type { Destination } from "./destination.ts";
 import { cutFact, requestFact, type CutName, type Fact, type Labelling } from "./facts.ts";
 
 /** Visits each fact once, and returns what could not be read. */
-export type Source = (visit: (fact: Fact) => void) => readonly string[];
+export type FactSource = (visit: (fact: Fact) => void) => readonly string[];
 
-export function requestsIn(spending: Spending, labelling: Labelling, client = USUAL): Source {
-  return (visit) => {
+type CutScope = Pick<Workspace, "home" | "client" | "flags" | "sources">;
+
+/** The requests that `spending` counts, and the cuts of the same period and projects. */
+export function selectFacts(
+  scope: CutScope,
+  spending: Spending,
+  { projects }: Destination,
+): [requests: FactSource, cuts: FactSource] {
+  const labelling = { models: spending.scope.models, projects, members: once(() => readMembers(scope.home)) };
+  const requests: FactSource = (visit) => {
     spending.each((charge, prices, payer) => {
-      if (isOfClient(payer.path, client)) visit(requestFact(charge, prices, payer, labelling));
+      if (isOfClient(payer.path, scope.client ?? USUAL)) visit(requestFact(charge, prices, payer, labelling));
     });
     return [];
   };
+  return [requests, selectCuts(scope, spending, labelling)];
 }
 
-export function cutsIn(
-  { home, flags, sources, client = USUAL }: Pick<Workspace, "home" | "client" | "flags" | "sources">,
+function selectCuts(
+  { home, flags, sources, client = USUAL }: CutScope,
   spending: Spending,
   labelling: Labelling,
-): Source {
+): FactSource {
   return (visit) => {
     const { range, project, models } = spending.scope;
     const report = savingsReport({ home, models, sources, demo: flags.includes("--demo") });
     const byInstant = new Map<string, { name: CutName; savings: CutSaving[] }>();
-    const savingsOf = (name: CutName): CutSaving[] => {
+    const listSavings = (name: CutName): CutSaving[] => {
       const key = `${name.kind} ${name.session} ${name.at}`;
       if (!byInstant.has(key)) byInstant.set(key, { name, savings: [] });
       return byInstant.get(key)!.savings;
     };
     // An entry that now saves nothing may have been sent with a saving, which must then be taken back.
     const entries = readLedger(home).entries.filter((entry) => isOfClient(fileOfCut(home, entry), client));
-    for (const entry of entries) savingsOf({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
+    for (const entry of entries) listSavings({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
+    // The report has every client's cuts, so those of the other clients' sessions are left out.
     const others = new Set(readLedger(home).entries.map(sessionIdOf));
     for (const entry of entries) others.delete(sessionIdOf(entry));
-    for (const cut of report.cuts) if (!others.has(cut.session)) savingsOf(cut).push(cut);
+    for (const cut of report.cuts) if (!others.has(cut.session)) listSavings(cut).push(cut);
     if (byInstant.size === 0) return report.unreadable;
 
     const projects = new Map<string, string>();

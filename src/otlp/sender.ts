@@ -8,12 +8,14 @@ import { ExportJournal } from "../store/journals/exported.ts";
 import { Collector } from "./collector.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
-import type { Source } from "./selection.ts";
-import { spanOf } from "./spans.ts";
-import { changeIn, REQUESTS, updatesFor, type Update } from "./updates.ts";
+import type { FactSource } from "./selection.ts";
+import { buildSpan } from "./spans.ts";
+import { figureChange, REQUESTS, planUpdates, type Update } from "./updates.ts";
 
 /** About 600 kB of JSON, under the usual limit of a reverse proxy. */
 const BATCH_SPANS = 500;
+/** How long to wait while another process sends. */
+const WAIT_MS = 60_000;
 
 export interface Delivery {
   readonly collector: string;
@@ -27,17 +29,15 @@ export interface Delivery {
   readonly warnings: readonly string[];
 }
 
-type Tally = { -readonly [Field in keyof Delivery]: Delivery[Field] };
+type DeliveryTally = { -readonly [Field in keyof Delivery]: Delivery[Field] };
 
-export interface Limits {
-  /** How long to wait while another process sends. */
-  readonly waitMs: number;
+export interface SendOptions {
   /** Ends the run after the batch that is on its way. */
   readonly signal: AbortSignal;
   readonly progress?: Progress;
 }
 
-export class Sender {
+export class SpanSender {
   readonly #shown: string;
   readonly #environment: Environment;
   readonly #exported: ExportJournal;
@@ -51,8 +51,8 @@ export class Sender {
     this.#collector = new Collector(destination, environment);
   }
 
-  async send(sources: readonly Source[], limits: Limits): Promise<Delivery> {
-    const tally: Tally = {
+  async send(sources: readonly FactSource[], limits: SendOptions): Promise<Delivery> {
+    const tally: DeliveryTally = {
       collector: this.#shown,
       sentSpans: 0,
       sentRequests: 0,
@@ -76,8 +76,8 @@ export class Sender {
     return { ...tally, rejectedSpans: this.#exported.rejectedSpans };
   }
 
-  async #lock({ waitMs, signal }: Limits): Promise<void> {
-    const deadline = performance.now() + waitMs;
+  async #lock({ signal }: SendOptions): Promise<void> {
+    const deadline = performance.now() + WAIT_MS;
     for (let other = this.#exported.lock.tryTake(); other; other = this.#exported.lock.tryTake()) {
       if (signal.aborted || performance.now() > deadline)
         throw new LaganError(`Another lagan is sending to ${this.#shown}. If none is, remove ${other}.`);
@@ -86,12 +86,12 @@ export class Sender {
   }
 
   /** Round N has each fact's Nth update, so that no batch has two updates of one fact. */
-  #plan(sources: readonly Source[], tally: Tally): Update[][] {
+  #plan(sources: readonly FactSource[], tally: DeliveryTally): Update[][] {
     const { accepted, offered, damagedLines, file } = this.#exported;
     const rounds: Update[][] = [];
     const unreadable = sources.flatMap((source) =>
       source((fact) => {
-        for (const [i, update] of updatesFor(fact, accepted.get(fact.id), offered.get(fact.id)).entries())
+        for (const [i, update] of planUpdates(fact, accepted.get(fact.id), offered.get(fact.id)).entries())
           (rounds[i] ??= []).push(update);
       }),
     );
@@ -102,7 +102,11 @@ export class Sender {
     return rounds.map((round) => round.toSorted((a, b) => b.fact.at - a.fact.at));
   }
 
-  async #deliver(rounds: readonly Update[][], tally: Tally, { signal, progress }: Limits): Promise<void> {
+  async #deliver(
+    rounds: readonly Update[][],
+    tally: DeliveryTally,
+    { signal, progress }: SendOptions,
+  ): Promise<void> {
     const total = tally.pendingSpans ?? 0;
     let done = 0;
     for (const round of rounds) {
@@ -110,10 +114,10 @@ export class Sender {
         if (signal.aborted) throw new LaganError(`Sending to ${this.#shown} was stopped.`);
         const batch = round.slice(next, next + this.#batchSpans);
         const marks = batch.map(({ to }) => to);
+        // Noted before it is sent, so that if the answer is lost the very same spans go again.
         this.#exported.offer(marks);
-        const answer = await this.#collector.send(
-          batch.map((update) => spanOf(update, this.#environment.resource, Date.now())),
-        );
+        const spans = batch.map((update) => buildSpan(update, this.#environment.resource, Date.now()));
+        const answer = await this.#collector.send(spans);
         if (answer.kind === "too-large" && batch.length > 1) {
           this.#batchSpans = Math.ceil(batch.length / 2);
           continue;
@@ -129,7 +133,7 @@ export class Sender {
         tally.pendingSpans = total - done;
         tally.sentSpans += batch.length - answer.rejected;
         for (const update of batch)
-          if (update.fact.kind === "call") tally.sentRequests += changeIn(update, REQUESTS);
+          if (update.fact.kind === "call") tally.sentRequests += figureChange(update, REQUESTS);
         progress?.(done, total);
         if (answer.rejected > 0) {
           throw new LaganError(

@@ -3,32 +3,35 @@ import { SpanKind, SpanStatusCode, TraceFlags, type Attributes } from "@opentele
 import { millisToHrTime } from "@opentelemetry/core";
 import type { Resource } from "@opentelemetry/resources";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
-import { hashOf } from "./destination.ts";
+import { hexHash } from "./destination.ts";
 import { ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
 import { FIGURES } from "./facts.ts";
-import { changeIn, isOfMiss, type Update } from "./updates.ts";
+import { figureChange, isOfMiss, type Update } from "./updates.ts";
 
 const SCOPE = { name: "lagan" };
 
-export function spanOf(update: Update, resource: Resource, now: number): ReadableSpan {
+export function buildSpan(update: Update, resource: Resource, now: number): ReadableSpan {
   const { fact, from, to } = update;
-  const [id, revision] = to;
-  const cause = to[2] || from?.[2];
+  const [id, revision, newCause] = to;
+  const [, , oldCause] = from ?? [];
+  // A span that takes a miss back names the cause that it leaves.
+  const cause = newCause || oldCause;
   const { name, labels } = fact.describe();
   const attributes: Attributes = { ...labels, "lagan.revision": revision };
   if (cause) attributes["lagan.miss.cause"] = cause;
   if (fact.at === 0) attributes["lagan.undated"] = true;
   for (const [i, attribute] of FIGURES[fact.kind].entries()) {
-    const change = changeIn(update, i);
+    const change = figureChange(update, i);
     const unknown = attribute.endsWith(".usd") && !fact.priced && change === 0;
     if (!unknown && (cause || !isOfMiss(attribute))) attributes[attribute] = change;
   }
   // The conventions renamed this attribute. Both are sent, for dashboards made before and after.
   const written = attributes[ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS];
   if (written !== undefined) attributes["gen_ai.usage.cache_write.input_tokens"] = written;
+  // The ids follow from the fact and its revision, so a store can drop a span that comes twice.
   const context = {
-    traceId: hashOf(`trace ${id}`, 32),
-    spanId: hashOf(`span ${id} ${revision}`, 16),
+    traceId: hexHash(`trace ${id}`, 32),
+    spanId: hexHash(`span ${id} ${revision}`, 16),
     traceFlags: TraceFlags.SAMPLED,
   };
   // A transcript has no duration, and a store would refuse the year 1970.

@@ -18,33 +18,34 @@ export interface Update {
   readonly to: Mark;
 }
 
-const figureOf = (mark: Mark | undefined, i: number): number => Number(mark?.[i + 3] ?? 0);
+/** A mark is the fact's id, a revision and a miss's cause, and then the figures. */
+const FIRST_FIGURE = 3;
+const readFigure = (mark: Mark | undefined, i: number): number => Number(mark?.[FIRST_FIGURE + i] ?? 0);
 
-export const changeIn = ({ from, to }: Update, i: number): number => figureOf(to, i) - figureOf(from, i);
+export const figureChange = ({ from, to }: Update, i: number): number =>
+  readFigure(to, i) - readFigure(from, i);
 
+/** The next mark that the collector should have. Undefined if `from` is up to date. */
 function markAfter(fact: Fact, from: Mark | undefined): Mark | undefined {
   const { id, kind, cause, figures } = fact;
   if (!from) return kind === "cut" && figures[0] === 0 ? undefined : [id, 0, cause, ...figures];
   const [, revision, sentCause] = from;
   // A run over other folders may see only an earlier, unfinished copy of the request.
-  if (kind === "call" && figures[REQUESTS] === 1 && figures[OUTPUT]! < figureOf(from, OUTPUT))
+  if (kind === "call" && figures[REQUESTS] === 1 && figures[OUTPUT]! < readFigure(from, OUTPUT))
     return undefined;
   // A miss leaves its old cause before it joins the new one, so that sums by cause hold too.
-  if (sentCause !== "" && sentCause !== cause)
-    return [
-      id,
-      revision + 1,
-      "",
-      ...FIGURES[kind].map((name, i) => (isOfMiss(name) ? 0 : figureOf(from, i))),
-    ];
-  const changed = figures.some((figure, i) => Math.abs(figure - figureOf(from, i)) > EPSILON);
+  if (sentCause !== "" && sentCause !== cause) {
+    const withoutMiss = FIGURES[kind].map((name, i) => (isOfMiss(name) ? 0 : readFigure(from, i)));
+    return [id, revision + 1, "", ...withoutMiss];
+  }
+  const changed = figures.some((figure, i) => Math.abs(figure - readFigure(from, i)) > EPSILON);
   return changed ? [id, revision + 1, cause, ...figures] : undefined;
 }
 
 /** In sending order. An update that was sent but never answered comes first, unchanged. */
-export function updatesFor(fact: Fact, accepted: Mark | undefined, offered: Mark | undefined): Update[] {
+export function planUpdates(fact: Fact, accepted: Mark | undefined, offered: Mark | undefined): Update[] {
   const updates: Update[] = [];
-  for (let from = accepted, to = offered ?? markAfter(fact, from); to; from = to, to = markAfter(fact, from))
-    updates.push({ fact, from, to });
+  for (let to = offered ?? markAfter(fact, accepted); to; to = markAfter(fact, to))
+    updates.push({ fact, from: updates.at(-1)?.to ?? accepted, to });
   return updates;
 }

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { requestIn } from "../../src/clients/opencode/messages.ts";
+import { parseRequest } from "../../src/clients/opencode/messages.ts";
 import { scratchHome } from "../support/lagan.ts";
 
 /** A pi session with one request of 10,000 tokens in and 1,000 out for each recorded cost. */
@@ -67,6 +67,6 @@ test("an unknown model costs what the client recorded, and 0 is no price", async
 
 test("opencode's record of a cost is read too", () => {
   const info = { role: "assistant", modelID: "kimi-k9", tokens: { input: 10, output: 1 }, cost: 0.25 };
-  expect(requestIn({ info }, "")?.recordedUsd).toBe(0.25);
-  expect(requestIn({ ...info, type: "assistant" }, "")?.recordedUsd).toBe(0.25);
+  expect(parseRequest({ info }, "")?.recordedUsd).toBe(0.25);
+  expect(parseRequest({ ...info, type: "assistant" }, "")?.recordedUsd).toBe(0.25);
 });

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { emptyResource } from "@opentelemetry/resources";
 import type { Mark } from "../../src/store/journals/exported.ts";
 import type { Fact } from "../../src/otlp/facts.ts";
-import { spanOf } from "../../src/otlp/spans.ts";
-import { updatesFor } from "../../src/otlp/updates.ts";
+import { buildSpan } from "../../src/otlp/spans.ts";
+import { planUpdates } from "../../src/otlp/updates.ts";
 
 const sighting = fc.record({
   growth: fc.nat(3),
@@ -27,8 +27,8 @@ test("whatever changes and whatever is lost, the distinct spans add up to the ca
         const figures = [1, 10, output, 0, 0, 10, output / 4, cause ? 2000 : 0, cause ? 0.5 : 0];
         const describe = () => ({ name: "chat", labels: {} });
         const fact: Fact = { kind: "call", id: "a", at: 1, cause, figures, priced: true, describe };
-        for (const [i, step] of updatesFor(fact, accepted, offered).entries()) {
-          const span = spanOf(step, emptyResource(), 1);
+        for (const [i, step] of planUpdates(fact, accepted, offered).entries()) {
+          const span = buildSpan(step, emptyResource(), 1);
           const { spanId } = span.spanContext();
           offered = step.to;
           expect(store.get(spanId) ?? span.attributes).toEqual(span.attributes);

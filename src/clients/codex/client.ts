@@ -1,54 +1,54 @@
 // Codex as a `Client`: one rollout for each session and each subagent.
-import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
-import { attempt, withFile } from "../../system/files.ts";
+import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Client, FileState } from "../client.ts";
-import { translatedReader } from "../translated/client.ts";
-import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
+import { statFile, translatedReader } from "../translated/client.ts";
+import { timedUuid, timeInUuid, type ClientDialect } from "../translated/dialect.ts";
 import {
-  agentIn,
+  parseAgent,
   codexHome,
-  metaOf,
+  goesOnFrom,
+  readMeta,
   rolloutFolders,
   threadId,
   rolloutsAround,
   isCompressed,
-  revertedAt,
+  revertTime,
   rolloutId,
-  unpacked,
+  readUnpacked,
 } from "./files.ts";
 import { HOOK_TOOL } from "./hook.ts";
 import { codexSession, lastAnsweredInCodex } from "./lookup.ts";
-import { nameOf } from "./names.ts";
-import { goesOnFrom } from "./earlier-files.ts";
+import { readThreadName } from "./names.ts";
 import { readRollout } from "./rollout.ts";
 import { codexSummariser } from "./summary-settings.ts";
 import { maxLogChars } from "./truncation.ts";
 
 const CODEX = { command: "codex", title: "Codex" };
 
-const agentOf = (file: string): ReturnType<typeof agentIn> => unlessFault(() => agentIn(metaOf(file)));
+const readAgent = (file: string): ReturnType<typeof parseAgent> =>
+  unlessFault(() => parseAgent(readMeta(file)));
 
-function stateOf(file: string): FileState {
-  const { size, mtimeMs, ctimeMs, ino } = attempt(`read ${file}`, () => fs.statSync(file));
-  return { size, mtimeMs, ctimeMs, ino, named: nameOf(file) };
+function readFileState(file: string): FileState {
+  const { size, mtimeMs, ctimeMs, ino } = statFile(file);
+  return { size, mtimeMs, ctimeMs, ino, named: readThreadName(file) };
 }
 
-const timeOn = (line: string): number | undefined =>
+const parseTimestamp = (line: string): number | undefined =>
   timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined;
 
-function lastActiveAt(file: string): number {
-  const whole = unpacked(file);
-  if (whole) return timeOn(whole.toString("utf8", whole.lastIndexOf(0x0a, -2) + 1)) ?? 0;
-  return withFile(file, (fd, size) => fromLastLine(fd, size, timeOn)) ?? 0;
+function readLastActivity(file: string): number {
+  const whole = readUnpacked(file);
+  if (whole) return parseTimestamp(whole.toString("utf8", whole.lastIndexOf("\n", -2) + 1)) ?? 0;
+  return withFile(file, (fd, size) => fromLastLine(fd, size, parseTimestamp)) ?? 0;
 }
 
-const dialect: Dialect = {
+const dialect: ClientDialect = {
   program: CODEX,
   summariser: codexSummariser,
   read: readRollout,
@@ -59,7 +59,7 @@ const dialect: Dialect = {
     path: path.join(folder, `rollout-${timeInUuid(id).slice(0, 19).replaceAll(":", "-")}-${id}.jsonl`),
   }),
   // An archived session cannot be resumed.
-  folderFor: (_, beside) =>
+  chooseFolder: (_, beside) =>
     beside && !beside.includes("archived_sessions")
       ? path.dirname(beside)
       : path.join(codexHome(), "sessions", ...new Date().toISOString().slice(0, 10).split("-")),
@@ -75,9 +75,9 @@ export const codex: Client = {
     depth: 5,
     timeKey: "timestamp",
     roleOf: (name) => (threadId(name) ? "session" : undefined),
-    isAgent: (file) => agentOf(file) !== undefined,
+    isAgent: (file) => readAgent(file) !== undefined,
     // A thread that has gone back has its earlier text in other files.
-    isPlain: (file) => !isCompressed(file) && revertedAt(file) === 0,
+    isPlain: (file) => !isCompressed(file) && revertTime(file) === 0,
     nameOfCopy: (id, opening) =>
       opening.includes('"type":"session_meta"') ? `rollout-copy-${id}.jsonl` : undefined,
     // Ids begin with the time, and a subagent begins after its session.
@@ -85,21 +85,23 @@ export const codex: Client = {
       rolloutsAround(file).filter((each) =>
         threadId(each) === threadId(file)
           ? rolloutId(each) !== rolloutId(file)
-          : threadId(each) > threadId(file) && agentOf(each)?.session === threadId(file),
+          : threadId(each) > threadId(file) && readAgent(each)?.session === threadId(file),
       ),
     describeAgent: (file) => ({
-      parent: rolloutsAround(file).find((each) => threadId(each) === agentOf(file)?.parent && agentOf(each)),
+      parent: rolloutsAround(file).find(
+        (each) => threadId(each) === readAgent(file)?.parent && readAgent(each),
+      ),
     }),
     goesOnFrom,
-    folderOf: (file) => asString(metaOf(file).cwd),
-    lastActiveAt,
-    stateOf,
+    folderOf: (file) => asString(readMeta(file).cwd),
+    lastActiveAt: readLastActivity,
+    stateOf: readFileState,
     // A copy that ends at the same time loses to a file that Codex can resume, and then to the older file.
     rankOf: (file) => [
-      revertedAt(file),
-      lastActiveAt(file),
+      revertTime(file),
+      readLastActivity(file),
       Number(/[/\\]sessions[/\\]/.test(file)),
-      -stateOf(file).ctimeMs,
+      -readFileState(file).ctimeMs,
     ],
     sessionId: threadId,
     lastAnsweredAt: lastAnsweredInCodex,
@@ -108,9 +110,10 @@ export const codex: Client = {
   sender: {
     userAgent: /^codex/i,
     summariser: codexSummariser,
-    // Four results at its limit for one.
+    // Codex shortens a result to 10,000 tokens, so this is four of the longest.
     largeStepTokens: 40_000,
-    // Otherwise, on models before GPT-5.6, it adds all earlier turns' reasoning, even that of folded responses.
+    // Without this, on models before GPT-5.6, Codex adds all earlier turns' reasoning to its count of the window, even
+    // that of folded responses.
     replyHeaders: { "x-reasoning-included": "true" },
     factsOf(id) {
       const { windowTokens, provider } = codexSession(id) ?? {};
@@ -127,5 +130,5 @@ export const codex: Client = {
   launcher: async () => (await import("./launcher.ts")).launcher,
   setup: { cuts: false, installer: async () => (await import("./installer.ts")).installer },
   receiver: async () => (await import("./receiving.ts")).codexReceiver(dialect),
-  reading: translatedReader(dialect, stateOf),
+  reading: translatedReader(dialect, readFileState),
 };

@@ -2,16 +2,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
-import { LaganError, recovering } from "../../base/errors.ts";
+import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { flagsIn, flagValue } from "../../base/arguments.ts";
 import { codexHome } from "./files.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
-
-/** Looks up a string setting by its path of keys. */
-export type CodexConfig = (...keys: readonly string[]) => string | undefined;
 
 export const userConfigFile = (): string => path.join(codexHome(), "config.toml");
 
@@ -21,7 +18,7 @@ export const serverSettings = ([command, ...args]: readonly string[]): string[] 
   `args = ${JSON.stringify(args)}`,
 ];
 
-const readToml = (file: string): JsonObject =>
+export const readToml = (file: string): JsonObject =>
   fs.existsSync(file) ? parseToml(file, readWhole(file).toString()) : {};
 
 /** Its ranges are offsets into `text`, a byte order mark included. */
@@ -40,38 +37,30 @@ export const parseToml = (file: string, text: string): JsonObject =>
   getStaticTOMLValue(parseTomlTree(file, text));
 
 /** `a.b=1` as `{a: {b: 1}}`. Codex takes a value that is not TOML for a string. */
-function overrideOf(typed: string): unknown {
+function parseOverride(typed: string): unknown {
   const [, key = "", text = ""] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/s.exec(typed) ?? [];
-  const value = recovering(
-    () => parseToml(key, `value = ${text}`).value,
-    () => text,
-  );
+  const value = unlessFault(() => parseToml(key, `value = ${text}`).value) ?? text;
   return withValueAt({}, key.split("."), value);
 }
 
-/** Looks up a setting of any type. */
-type CodexSettings = (...keys: readonly string[]) => unknown;
+/** Looks up a setting by its path of keys. */
+export type CodexSettings = (...keys: readonly string[]) => unknown;
 
 function layered(weakestFirst: readonly unknown[]): CodexSettings {
   return (...keys) =>
     weakestFirst.map((layer) => valueAt(layer, keys)).findLast((value) => value !== undefined);
 }
 
-export function readCodexConfig(args: readonly string[]): CodexConfig {
-  const setting = readCodexSettings(args);
-  return (...keys) => asString(setting(...keys));
-}
-
+/** The settings of a Codex that is started with `args`. Throws if one of its files is not TOML. */
 export function readCodexSettings(args: readonly string[]): CodexSettings {
-  const home = codexHome();
   const system = process.platform === "win32" ? {} : readToml("/etc/codex/config.toml");
   const user = args.includes("--ignore-user-config") ? {} : readToml(userConfigFile());
-  const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => overrideOf(value));
+  const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => parseOverride(value));
   const name = flagValue(args, "-p", "--profile") ?? asString(layered([user, ...overrides])("profile"));
   // Older builds keep a profile in a table, newer ones in a file of its own.
   const profile =
     name === undefined
       ? []
-      : [asObject(user.profiles)?.[name], readToml(path.join(home, `${name}.config.toml`))];
+      : [asObject(user.profiles)?.[name], readToml(path.join(codexHome(), `${name}.config.toml`))];
   return layered([system, user, ...profile, ...overrides]);
 }

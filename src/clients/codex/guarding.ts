@@ -12,8 +12,8 @@ import { codexSession } from "./lookup.ts";
 const guard = new PointerGuard("mcp__lagan__recall");
 
 /** The rollout has a fork's pointers, and what tools printed. Those that the proxy added are only in the ledger. */
-function windowOf(home: string, thread: string): unknown[] | undefined {
-  const pieces = codexSession(thread, { skim: false })?.stretches.at(-1)?.pieces;
+function readWindow(home: string, thread: string): unknown[] | undefined {
+  const pieces = codexSession(thread, { skim: false })?.eras.at(-1)?.pieces;
   if (!pieces) return undefined;
   const added = readLedger(home).entries.flatMap((entry) =>
     entry.kind === "proxy" && entry.sessionId === thread ? [entry.edits, entry.logs] : [],
@@ -21,7 +21,7 @@ function windowOf(home: string, thread: string): unknown[] | undefined {
   return [...pieces.map(({ part, response }) => ({ role: response ? "assistant" : "user", part })), ...added];
 }
 
-/** Reading a pipe would never end. */
+/** Only a plain file is read, since reading a pipe would never end. */
 const plainFileText = (file: string): string | undefined =>
   fs.statSync(file, { throwIfNoEntry: false })?.isFile()
     ? unlessFault(() => readWhole(file).toString())
@@ -35,7 +35,7 @@ export async function answerHook({ home, caller = "", input: event }: HookCall):
   const reason = await guard.refusalOf(
     { agent: caller, tool, input },
     {
-      readWindow: () => Promise.resolve(windowOf(home, caller)),
+      readWindow: () => Promise.resolve(readWindow(home, caller)),
       readFile: (file) => Promise.resolve(plainFileText(path.resolve(asString(event.cwd) ?? "", file))),
     },
   );

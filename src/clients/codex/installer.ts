@@ -4,27 +4,23 @@ import path from "node:path";
 import { asArray, asObject, valueAt } from "../../base/json.ts";
 import { expectStore, expectToStart, fileChecks, type Here } from "../setup/checks.ts";
 import type { Installer } from "../setup/installer.ts";
-import { userConfigFile, parseToml } from "./config.ts";
-import { removeFile, readWhole } from "../../system/files.ts";
+import { userConfigFile, readToml } from "./config.ts";
+import { removeFile } from "../../system/files.ts";
 import { hasHook, withHook, withoutHook } from "./installed-hook.ts";
 import { CodexServer } from "./server-table.ts";
 import { serverCommand, PLUGIN_NAME } from "../setup/program-folder.ts";
 import { readText, writeSettings } from "../setup/settings-file.ts";
 
-const codexServer = (): CodexServer => new CodexServer(userConfigFile(), readText(userConfigFile()));
-
 /** Returns the folder of the program that answered. */
 function expectServer(here: Here): string {
-  const file = userConfigFile();
-  const config = parseToml(file, readWhole(file).toString());
-  const { command, args } = asObject(valueAt(config, ["mcp_servers", PLUGIN_NAME])) ?? {};
+  const { command, args } = asObject(valueAt(readToml(userConfigFile()), ["mcp_servers", PLUGIN_NAME])) ?? {};
   const [entry = "", ...rest] = asArray(args).map(String);
   if (rest.includes("--home")) expectStore(rest[rest.indexOf("--home") + 1] ?? "", here);
   expectToStart(String(command), entry);
   return path.dirname(entry);
 }
 
-const isInstalled = (): boolean => codexServer().isInstalled;
+const isInstalled = (): boolean => new CodexServer(userConfigFile(), readText(userConfigFile())).isInstalled;
 
 export const installer: Installer = {
   isInstalled,

@@ -4,78 +4,86 @@ import type { TextRole } from "../../core/conversation/content.ts";
 import { toolUseOf, verdictOn } from "../../wire/openai-parts.ts";
 import { textIn } from "../passages.ts";
 import {
-  base64In,
+  parseDataUrl,
   imagePart,
-  nativesIn,
   note,
   PROMPT,
   REPLY,
+  resultPart,
   SUMMARY,
   textPart,
   withPointers,
-  type Native,
-  type Piece,
-} from "../translated/session.ts";
+} from "../translated/parts.ts";
+import { asNatives, type Native, type PieceContent } from "../translated/session.ts";
 
-type Made = Pick<Piece, "part" | "role" | "put" | "spelledInput">;
-
-/** Codex puts its own notes in the user's role. */
+/**
+ * Codex puts its own notes in the user's role. Newer versions label each entry, and in older ones the text must
+ * tell.
+ */
 const CONTEXT = /^\s*(?:# AGENTS\.md instructions|<([a-z]+(?:[_ ][a-z]+)+|skill)>[^]*<\/\1>\s*$)/;
 
-function partOf(entry: Native): JsonObject {
+function translateEntry(entry: Native): JsonObject {
   if (typeof entry.text === "string") return textPart(entry.text);
-  return entry.type === "input_image" ? imagePart(base64In(entry.image_url)) : entry;
+  return entry.type === "input_image" ? imagePart(parseDataUrl(entry.image_url)) : entry;
 }
 
-function roleOf(item: Native, { text }: Native, i: number): TextRole {
+function classifyEntry(item: Native, { text }: Native, i: number): TextRole {
   if (item.role === "assistant") return REPLY;
   if (item.role !== "user") return note(item.type === "agent_message" ? "agents' messages" : "instructions");
-  const kind = asString(
-    valueAt(item, ["internal_chat_message_metadata_passthrough", "content_item_kinds", i]),
-  );
+  const labels = item.internal_chat_message_metadata_passthrough;
+  const kind = asString(valueAt(labels, ["content_item_kinds", i]));
   if (kind?.startsWith("user.")) return PROMPT;
   if (kind?.includes("summary") || String(text).startsWith("Another language model started")) return SUMMARY;
   return (kind && kind !== "unknown") || CONTEXT.test(String(text)) ? note("instructions") : PROMPT;
 }
 
-function callOf(item: Native): Made {
+/** A custom tool takes one free text, and a function takes JSON, which Codex keeps as a string. */
+function translateCall(item: Native): PieceContent {
   const { type, arguments: encoded } = item;
-  const parsed = asObject(typeof encoded === "string" ? parseJson(encoded) : encoded);
-  const part = toolUseOf(item);
+  const call = { part: toolUseOf(item), role: REPLY };
   if (type === "custom_tool_call")
-    return { part, role: REPLY, put: (cut) => void (item.input = valueAt(cut, ["input", "input"])) };
-  if (type !== "function_call" || !parsed) return { part, role: REPLY };
-  const put: Made["put"] = (cut) => void (item.arguments = JSON.stringify(cut.input));
-  return { part, role: REPLY, put, spelledInput: asString(encoded) };
+    return { ...call, put: (cut) => (item.input = valueAt(cut, ["input", "input"])) };
+  const parsed = typeof encoded === "string" ? parseJson(encoded) : encoded;
+  if (type !== "function_call" || !asObject(parsed)) return call;
+  return {
+    ...call,
+    spelledInput: asString(encoded),
+    put: (cut) => (item.arguments = JSON.stringify(cut.input)),
+  };
 }
 
-function resultOf(item: Native): Made {
+/** The result of a search for tools has `tools` in place of an output, and is never cut. */
+function translateResult(item: Native): PieceContent {
   const { output = JSON.stringify(item.tools), call_id } = item;
-  const content = Array.isArray(output) ? nativesIn(output).map(partOf) : output;
-  const put: Made["put"] = (cut) => {
+  const content = Array.isArray(output) ? asNatives(output).map(translateEntry) : output;
+  const put = (cut: JsonObject): void => {
     item.output = Array.isArray(output) ? withPointers(output, cut.content, "input_text") : cut.content;
   };
-  const part = {
-    type: "tool_result",
-    tool_use_id: call_id,
-    content,
-    is_error: verdictOn(content) === "failed",
-  };
+  const part = resultPart(call_id, content, verdictOn(content) === "failed");
   return { part, role: PROMPT, put: item.output === undefined ? undefined : put };
 }
+
+export const userItem = (text: string): Native => ({
+  type: "message",
+  role: "user",
+  content: [{ type: "input_text", text }],
+});
 
 export const isFromModel = ({ type, role }: Native): boolean =>
   role === "assistant" || /^reasoning$|_call$/.test(String(type));
 
 /** Undefined for a type of item that lagan does not know. */
-export function piecesOf(item: Native): Made[] | undefined {
+export function translateItem(item: Native): PieceContent[] | undefined {
   const type = asString(item.type) ?? "message";
   if (type === "message" || type === "agent_message")
-    return nativesIn(item.content).map((entry, i) => ({ part: partOf(entry), role: roleOf(item, entry, i) }));
+    return asNatives(item.content).map((entry, i) => ({
+      part: translateEntry(entry),
+      role: classifyEntry(item, entry, i),
+    }));
   if (type === "reasoning")
     return [{ part: { type: "thinking", thinking: textIn(asArray(item.summary)) }, role: REPLY }];
-  if (type.endsWith("_call")) return [callOf(item)];
-  if (type.endsWith("_output")) return [resultOf(item)];
+  if (type.endsWith("_call")) return [translateCall(item)];
+  if (type.endsWith("_output")) return [translateResult(item)];
   // OpenAI's own summary is encrypted, and stays whole.
   if (type.startsWith("compaction")) return [{ part: textPart(""), role: SUMMARY }];
   // Tool definitions are part of the prefix, and a snapshot of the files is never sent. A change of effort has no text.

@@ -1,17 +1,11 @@
 // Codex is pointed at the proxy with `-c`. Its provider only gets another base URL: a session remembers
 // its provider, and could not be resumed without lagan if that were one of lagan's own.
 import { LaganError } from "../../base/errors.ts";
-import { asArray, asObject } from "../../base/json.ts";
+import { asArray, asObject, asString } from "../../base/json.ts";
 import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagsIn, optionsIn } from "../../base/arguments.ts";
 import { parseBaseUrl } from "../../wire/base-url.ts";
-import {
-  OVERRIDE_FLAGS,
-  readCodexConfig,
-  readCodexSettings,
-  serverSettings,
-  type CodexConfig,
-} from "./config.ts";
+import { OVERRIDE_FLAGS, readCodexSettings, serverSettings, type CodexSettings } from "./config.ts";
 import { HOOK_SETTING, isGuardHook } from "./hook.ts";
 import { capture } from "../../system/programs.ts";
 
@@ -30,16 +24,12 @@ function usesChatGpt(args: readonly string[]): boolean {
 }
 
 /** Codex ignores OPENAI_BASE_URL, so its login must not be sent there. */
-function builtInUrl(config: CodexConfig, args: readonly string[]): URL {
-  const configured = config("openai_base_url");
-  if (configured) return parseBaseUrl(configured, "Codex's openai_base_url");
-  return new URL(usesChatGpt(args) ? "https://chatgpt.com/backend-api/codex" : "https://api.openai.com/v1");
-}
-
-function providerUrl(config: CodexConfig, provider: string, args: readonly string[]): URL {
-  if (provider === BUILT_IN) return builtInUrl(config, args);
-  const configured = config("model_providers", provider, "base_url");
-  if (configured) return parseBaseUrl(configured, `Codex's model_providers.${provider}.base_url`);
+function providerUrl(setting: CodexSettings, provider: string, args: readonly string[]): URL {
+  const keys = provider === BUILT_IN ? ["openai_base_url"] : ["model_providers", provider, "base_url"];
+  const configured = asString(setting(...keys));
+  if (configured) return parseBaseUrl(configured, `Codex's ${keys.join(".")}`);
+  if (provider === BUILT_IN)
+    return new URL(usesChatGpt(args) ? "https://chatgpt.com/backend-api/codex" : "https://api.openai.com/v1");
   throw new LaganError(
     `lagan cannot route Codex's provider "${provider}". Define one with a base_url under [model_providers] in config.toml.`,
     "refused",
@@ -47,35 +37,35 @@ function providerUrl(config: CodexConfig, provider: string, args: readonly strin
 }
 
 /** No hook is added if `install` has added it, or if it would take the place of the user's own `-c`. */
-function needsHook(args: readonly string[]): boolean {
+function needsHook(setting: CodexSettings, args: readonly string[]): boolean {
   const isOverridden = flagsIn(args, ...OVERRIDE_FLAGS).some(({ value }) => OWN_HOOKS.test(value));
-  return !isOverridden && !asArray(readCodexSettings(args)("hooks", "PreToolUse")).some(isGuardHook);
+  return !isOverridden && !asArray(setting("hooks", "PreToolUse")).some(isGuardHook);
 }
 
 /** `codex exec` skips a hook that the user has not reviewed, and does not say so. */
-function hasReviewedHook(args: readonly string[]): boolean {
-  const reviewed = Object.keys(asObject(readCodexSettings(args)("hooks", "state")) ?? {});
+function hasReviewedHook(setting: CodexSettings): boolean {
+  const reviewed = Object.keys(asObject(setting("hooks", "state")) ?? {});
   return reviewed.some((key) => /<session-flags>.*:pre_tool_use:/.test(key));
 }
 
 function plan({ args, upstream, recallServer }: Invocation): Plan {
   const elsewhere = optionsIn(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
   if (elsewhere) throw new LaganError(`With ${elsewhere}, Codex would bypass the proxy.`, "refused");
-  const config = readCodexConfig(args);
-  const provider = config("model_provider") ?? BUILT_IN;
+  const setting = readCodexSettings(args);
+  const provider = asString(setting("model_provider")) ?? BUILT_IN;
   if (provider.includes("."))
     throw new LaganError(
       `Codex's -c cannot change the provider "${provider}", whose id has a dot.`,
       "refused",
     );
-  const addsHook = recallServer !== undefined && needsHook(args);
+  const addsHook = recallServer !== undefined && needsHook(setting, args);
   return {
-    upstreams: [upstream ?? providerUrl(config, provider, args)],
+    upstreams: [upstream ?? providerUrl(setting, provider, args)],
     // No setting turns the built-in provider's WebSockets off.
     declinesWebSockets: provider === BUILT_IN,
     notes: [
       "Behind the proxy, Codex uses HTTP in place of WebSockets, and may log that one failed to connect.",
-      ...(addsHook && !hasReviewedHook(args) ? [UNREVIEWED] : []),
+      ...(addsHook && !hasReviewedHook(setting) ? [UNREVIEWED] : []),
     ],
     launch([baseUrl]) {
       const table = `model_providers.${provider}`;
@@ -84,8 +74,8 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
         provider === BUILT_IN
           ? [`openai_base_url=${url}`]
           : [`${table}.base_url=${url}`, `${table}.supports_websockets=false`];
-      for (const setting of recallServer ? serverSettings(recallServer()) : [])
-        overrides.push(`mcp_servers.lagan.${setting.replace(" = ", "=")}`);
+      for (const line of recallServer ? serverSettings(recallServer()) : [])
+        overrides.push(`mcp_servers.lagan.${line.replace(" = ", "=")}`);
       if (addsHook) overrides.push(`hooks.PreToolUse=[{ ${HOOK_SETTING} }]`);
       // The last override of a key wins.
       const at = flagsIn(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;

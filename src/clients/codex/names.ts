@@ -5,31 +5,34 @@ import { unlessFault } from "../../base/errors.ts";
 import { asString, parseJson } from "../../base/json.ts";
 import { readWhole, stampOf } from "../../system/files.ts";
 import type { FileState } from "../client.ts";
-import { nativeOf } from "../translated/session.ts";
+import { asNative } from "../translated/session.ts";
 import { homeAround, threadId } from "./files.ts";
 
 const indexes = new Map<string, { readonly stamp: string; readonly names: ReadonlyMap<unknown, string> }>();
 
-/** The last line for an id holds. Like Codex, this passes over a line that it cannot read. */
-function namesIn(index: string): Map<unknown, string> {
+/**
+ * Each thread's name, by its id. The last line for an id counts. Like Codex, this passes over a line that it cannot
+ * read.
+ */
+function readNames(index: string): Map<unknown, string> {
   const lines = (unlessFault(() => readWhole(index).toString()) ?? "").split("\n");
-  const entries = lines.map((line) => nativeOf(parseJson(line.trim())));
+  const entries = lines.map((line) => asNative(parseJson(line.trim())));
   return new Map(entries.map(({ id, thread_name }) => [id, asString(thread_name)?.trim() ?? ""]));
 }
 
 /** Codex keeps names in one file beside its sessions, so a thread can be renamed while its rollout stays as it was. */
-export function nameOf(file: string): FileState["named"] {
+export function readThreadName(file: string): FileState["named"] {
   const home = homeAround(file);
   if (home === undefined) return undefined;
   const index = path.join(home, "session_index.jsonl");
   if (!fs.existsSync(index)) return undefined;
   const stats = fs.statSync(index);
   const stamp = stampOf(stats);
-  if (indexes.get(index)?.stamp !== stamp) indexes.set(index, { stamp, names: namesIn(index) });
+  if (indexes.get(index)?.stamp !== stamp) indexes.set(index, { stamp, names: readNames(index) });
   return { title: indexes.get(index)!.names.get(threadId(file)) ?? "", changedAt: stats.ctimeMs };
 }
 
 /** The editor extension and the app put the open tabs, the selection or the attached files before what was typed. */
 const PREAMBLE = /^\s*#[^]*\n## My request(?: for Codex)?:\s*(?=\S)/;
 
-export const typedIn = (prompt: string): string => prompt.replace(PREAMBLE, "");
+export const stripPreamble = (prompt: string): string => prompt.replace(PREAMBLE, "");

@@ -1,291 +1,332 @@
-// Reads one of Codex's rollouts as a `Translated`.
+// Reads a rollout, which is Codex's file of one session (a "thread"), as a `Translated` session.
+//
+// Each line is a record, `{ timestamp, type, payload }`. One pass takes them in order, by their type:
+//
+//   session_meta         the first line: the thread's id and folder, and any earlier history that it goes on from
+//   turn_context         the model, effort and folder from here on
+//   response_item        a message, tool call, result or some reasoning, which becomes pieces (items.ts)
+//   compacted            a summary has replaced the history, so a new era begins
+//   token_usage_record   a request's bill. Older versions have it only in an event, `token_count` (usage.ts).
+//   event_msg            mostly a copy of an item for the screen, which is never sent. `#seeEvent` has the exceptions.
+//
+// No item names its response or its request. So the model's items in a row count as one response, and the next bill is
+// taken to be theirs.
+//
+// A file can hold less than its thread's history, or more. A fork, or a thread in which the user went back to an
+// earlier prompt, only names the file that has its beginning, and that file is read first. An older fork, or a
+// subagent, opens with a copy of its parent's records. Records of another thread are part of the conversation, but
+// are not this one's own: they add nothing to its bill, and their time is 0.
+//
+// For the bill (`skim`) and for a search (`least`), `#shortcut` spares most lines from being parsed (abridged.ts).
 import { asCount, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
-import type { Line } from "../../system/lines.ts";
-import {
-  forkNoteIn,
-  nativeOf,
-  nativesIn,
-  SUMMARY,
-  textPart,
-  type Translated,
-  type Native,
-  type Piece,
-  type ReadOptions,
-  type Response,
-  type Stretch,
+import { textIn } from "../passages.ts";
+import { SUMMARY, textPart } from "../translated/parts.ts";
+import { eachRecord, warnUnknown, type Shortcut } from "../translated/records.ts";
+import { parseSourceNote, asNative, asNatives } from "../translated/session.ts";
+import type {
+  Native,
+  MessagePiece,
+  ReadOptions,
+  ModelResponse,
+  PieceEra,
+  Translated,
 } from "../translated/session.ts";
-import { eachRecord } from "../translated/records.ts";
-import { textIn, type Least } from "../passages.ts";
-import { headOf, roleOn, tokenCountOn, withoutInstructions, withoutLesser } from "./abridged.ts";
-import { copyOf, forkOf } from "./copies.ts";
-import { agentIn, rolloutId, rolloutsAround, threadId, unpacked } from "./files.ts";
-import { isFromModel, piecesOf } from "./items.ts";
-import { nameOf, typedIn } from "./names.ts";
-import { Accounts } from "./usage.ts";
+import { parseHead, peekRole, parseTokenCount, withoutInstructions, skipIfOutranked } from "./abridged.ts";
+import { spellCopy, spellFork } from "./copies.ts";
+import { parseAgent, rolloutId, rolloutsAround, threadId, readUnpacked } from "./files.ts";
+import { isFromModel, translateItem } from "./items.ts";
+import { readThreadName, stripPreamble } from "./names.ts";
+import { RolloutBills, type RequestFacts } from "./usage.ts";
 
-/** Records that are neither sent nor billed. */
+/** Types of record that are neither sent nor billed. */
 const PASSED_OVER =
   /^(?:world_state|inter_agent_communication\w*|retained_context|security_risk_score|realtime_item)$/;
+/** The events that are read, apart from `token_count`. */
 const EVENTS = new Set(["task_started", "thread_settings_applied", "thread_rolled_back"]);
-/** Each edited prompt adds one. The limit is for files that name each other. */
+/** Each time that the user goes back adds an earlier file. The limit ends the walk if files name each other. */
 const MOST_ANCESTORS = 500;
+const TITLE_CHARS = 120;
 
-class Rollout {
-  readonly accounts = new Accounts();
-  readonly records: Native[] = [];
-  readonly pieces: Piece[] = [];
-  readonly stretches: Stretch[] = [{ pieces: [], kept: 0 }];
-  readonly warnings: Warnings;
-  /** As the file's name has it. */
-  readonly id: string;
-  meta: Native | undefined;
-  title = "";
-  model = "";
-  activeAt = 0;
-  windowTokens: number | undefined;
+class RolloutReader {
+  // What is being read.
   readonly #file: string;
-  readonly #skim: boolean;
-  readonly #least: Least | undefined;
+  readonly #options: ReadOptions;
+  readonly #threadId: string;
+  /** The file at hand: `#file`, an earlier one of the same thread, or one of the thread that it was forked from. */
+  #current: { readonly id: string; readonly isOfThread: boolean };
+  #ancestors = 0;
+  #neighbours: string[] | undefined;
+  /** True within an older fork's opening copy of its parent's records, which has their usage too. */
+  #isCopy = false;
+  /** A subagent's records with a lower `ordinal` than this are its parent's. */
+  #firstOwnOrdinal = 0;
+
+  // What has been found.
+  readonly #accounts = new RolloutBills();
+  readonly #records: Native[] = [];
+  readonly #pieces: MessagePiece[] = [];
+  readonly #eras: PieceEra[] = [{ pieces: [], kept: 0 }];
+  readonly #warnings: Warnings;
+  /** The payload of `#file`'s own `session_meta`. */
+  #meta: Native | undefined;
+  /** What lagan noted in the thread's first file, if the thread is a fork of lagan's. */
+  #forkNote: unknown;
+  #firstPrompt = "";
+  #activeAt = 0;
+
+  // The settings in force.
+  #model = "";
+  #windowTokens: number | undefined;
   #tier: unknown;
   #effort: string | undefined;
   #folder: string | undefined;
-  #response: Response | undefined;
-  /** When the model was last given something to answer, and when the request under way began. */
-  #askedAt = 0;
-  #startedAt = 0;
-  /** Nothing has been put to the model since its last response. */
-  #replied = false;
-  /** An older fork opens with a copy of its parent's records, usage and all. */
-  #copying = false;
-  /** A subagent's records before this one are its parent's. */
-  #firstOwnOrdinal = 0;
-  #ancestors = 0;
-  #around: string[] | undefined;
-  /** The file that is being read: this one, an earlier one of the same thread, or one of the thread it was forked from. */
-  #part: { readonly id: string; readonly isOfThread: boolean };
-  /** What lagan noted in the thread's first file, if it is a fork of lagan's. */
-  lagan: unknown;
 
-  constructor(file: string, skim: boolean, least: Least | undefined) {
-    this.#least = least;
-    [this.#file, this.id, this.#skim, this.warnings] = [file, threadId(file), skim, new Warnings(file)];
-    this.#part = { id: rolloutId(file), isOfThread: true };
+  // The request under way.
+  /** The response whose bill has not come yet. */
+  #response: ModelResponse | undefined;
+  /** When the model was last given something to answer. */
+  #askedAt = 0;
+  /** What `#askedAt` was at the response's first item, since a result can be written before the bill. 0 until then. */
+  #startedAt = 0;
+  /** The model has been given nothing since the last bill. */
+  #isAnswered = false;
+  /** No item of the model's came before the last bill. */
+  #lastBillHadNoItems = false;
+
+  constructor(file: string, options: ReadOptions) {
+    this.#file = file;
+    this.#options = options;
+    this.#threadId = threadId(file);
+    this.#current = { id: rolloutId(file), isOfThread: true };
+    this.#warnings = new Warnings(file);
   }
 
-  /** Most of a rollout's bytes are items and their display copies, which a bill does without. */
-  readonly shortcut = ({ bytes }: Line): boolean | Native | undefined => {
-    if (this.#least) return withoutLesser(bytes, this.#least);
-    const head = this.#skim && headOf(bytes);
-    if (!head) return false;
+  read(): Translated {
+    const file = this.#file;
+    const options = { ...this.#options, bytes: this.#options.bytes ?? readUnpacked(file) };
+    eachRecord(file, options, this.#warnings, (record, line) => this.#see(record, line), this.#shortcut);
+    if (!this.#meta) this.#warnings.add(1, "the rollout does not say what session it is");
+    const meta = this.#meta ?? {};
+    const name = readThreadName(file)?.title || asString(valueAt(this.#forkNote, ["title"]));
+    return {
+      file,
+      id: this.#threadId || (asString(meta.id) ?? ""),
+      agent: parseAgent(meta),
+      project: asString(meta.cwd) ?? "",
+      note: parseSourceNote(this.#forkNote),
+      title: headline(name ?? asString(meta.agent_path) ?? this.#firstPrompt, TITLE_CHARS),
+      model: this.#model,
+      activeAt: this.#activeAt || timeOf(meta.timestamp) || 0,
+      windowTokens: this.#windowTokens,
+      provider: asString(meta.model_provider),
+      requests: this.#accounts.requests,
+      readings: () => this.#accounts.readings(),
+      pieces: this.#pieces,
+      eras: this.#eras,
+      warnings: this.#warnings.list(),
+      copyBefore: (prompt) => spellCopy(this.#records, prompt?.line),
+      forkBytes: (fork) => spellFork(this.#records, fork, name),
+    };
+  }
+
+  /** A bill needs no item's text, only who spoke and when, and the start of the item's line tells that. */
+  readonly #shortcut: Shortcut = ({ bytes }) => {
+    const { least, skim } = this.#options;
+    if (least) return skipIfOutranked(bytes, least);
+    const head = skim && parseHead(bytes);
+    if (!head) return undefined;
     const { type, kind } = head;
-    if (kind === "token_count") return tokenCountOn(bytes, head);
-    if (type === "event_msg") return !EVENTS.has(kind) || withoutInstructions(bytes);
+    if (kind === "token_count") return parseTokenCount(bytes, head);
+    if (type === "event_msg") return EVENTS.has(kind) ? withoutInstructions(bytes) : "skip";
     if (type === "session_meta" || type === "turn_context") return withoutInstructions(bytes);
-    if (type !== "response_item") return PASSED_OVER.test(type);
-    const role = kind === "message" ? roleOn(bytes) : undefined;
+    if (type !== "response_item") return PASSED_OVER.test(type) ? "skip" : undefined;
+    const role = kind === "message" ? peekRole(bytes) : undefined;
     if (kind === "reasoning" || kind.endsWith("_call") || role === "assistant") {
-      this.#response ??= { model: this.model };
-      this.#startedAt ||= this.#askedAt;
-      return true;
+      this.#noteResponse();
+      return "skip";
     }
-    // The title is the user's first message that is no note of the client's.
-    if (kind === "message" ? this.title === "" && role !== "developer" : !kind.endsWith("_output"))
-      return false;
-    this.#asked(timeOf(head.timestamp));
-    return true;
+    // Messages are parsed until the first prompt is found, for the title. So is an item of an unknown kind, for its
+    // warning.
+    const mayBeTitle = this.#firstPrompt === "" && role !== "developer";
+    if (kind === "message" ? mayBeTitle : !kind.endsWith("_output")) return undefined;
+    this.#noteAsked(timeOf(head.timestamp));
+    return "skip";
   };
 
-  #asked(at: number): void {
-    this.#askedAt = at || this.#askedAt;
-    this.#replied = false;
+  /** The pieces that the model is sent at this point of the file. */
+  get #window(): MessagePiece[] {
+    return this.#eras.at(-1)!.pieces;
   }
 
-  #startTask({ model_context_window }: Native): void {
-    this.windowTokens = asCount(model_context_window) || undefined;
-    this.#replied = false;
-    // The responses that a fork took over have no bill, which would have ended their request.
-    this.#startedAt = 0;
-  }
-
-  #add(item: Native, at: number, line: number, into: Piece[][]): void {
-    const made = piecesOf(item);
-    if (!made)
-      this.warnings.once(
-        line,
-        `lagan does not know items of the type "${headline(String(item.type), 40)}"; they are left as they are`,
-      );
-    const own = isFromModel(item);
-    if (!own) this.#asked(at);
-    if (own && (!this.#response || (!this.#skim && !this.stretches.at(-1)!.pieces.at(-1)?.response)))
-      this.#response = { model: this.model };
-    if (own) this.#startedAt ||= this.#askedAt;
-    const first = made?.find(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result");
-    const typed =
-      first && typedIn(textIn(made!.filter(({ role }) => role === first.role).map(({ part }) => part)));
-    if (typed !== undefined && at > 0 && this.title === "") this.title = headline(typed, 120);
-    for (const each of this.#skim ? [] : (made ?? [])) {
-      const piece = {
-        ...each,
-        message: item,
-        response: own ? this.#response : undefined,
-        opens: each === first,
-        typed: each === first ? typed : undefined,
-        at,
-        line: this.records.length,
-        folder: this.#folder,
-      };
-      for (const list of into) list.push(piece);
-    }
-  }
-
-  #compact({ replacement_history: history, message }: Native, at: number, line: number): void {
-    const last = this.accounts.requests.at(-1);
-    const pieces = [] as Piece[];
-    // Newer versions record the summary as a reply, after which the model is asked nothing before this record.
-    if (last && (!this.#answered.has(last) || (message && this.#replied))) last.purpose = "compaction";
-    for (const item of nativesIn(history)) this.#add(item, 0, line, [pieces]);
-    const summary = { part: textPart(message), role: SUMMARY, at, line: this.records.length };
-    // Before it recorded the new history, the client kept the prompts and added the summary.
-    if (history === undefined)
-      pieces.push(...this.stretches.at(-1)!.pieces.filter(({ opens }) => opens), summary);
-    if (message) this.pieces.push(summary);
-    this.stretches.push({ pieces, kept: pieces.length, compactedAt: at });
-    this.#response = undefined;
-  }
-
-  readonly #answered = new Set<object>();
-
-  #bill(type: unknown, payload: Native, at: number, line: number, isOwn: boolean): void {
-    const place = `${this.#part.id} ${line}`;
-    const about = {
-      model: this.model,
-      startedAt: this.#startedAt || this.#askedAt || at,
-      endedAt: at,
-      tier: this.#tier,
-      effort: this.#effort,
-      headless: this.meta?.source === "exec",
-      place,
-    };
-    const request =
-      type === "event_msg"
-        ? this.accounts.event(payload, about, isOwn)
-        : isOwn && this.accounts.record(payload, about);
-    if (!request) return;
-    if (this.#response) this.#answered.add((this.#response.request = request));
-    this.#response = undefined;
-    this.#startedAt = 0;
-    this.#replied = true;
-  }
-
-  /** Takes the `session_meta` of the file that is being read, and reads the history that it goes on from. */
-  #begin(payload: Native): void {
-    const { history_base: base, forked_from_id, subagent_history_start_ordinal, cwd, lagan } = payload;
-    this.#inherit(base);
-    this.#folder = asString(cwd);
-    this.#copying = forked_from_id !== undefined && !base && subagent_history_start_ordinal === undefined;
-    if (!this.#part.isOfThread) return;
-    this.#firstOwnOrdinal ||= asCount(subagent_history_start_ordinal);
-    this.lagan ??= lagan;
-  }
-
-  /** A newer fork copies nothing, nor does a thread that goes back. Each names the stretch of an earlier file. */
-  #inherit(base: unknown): void {
-    const { thread_id: id, end_byte_offset: end } = nativeOf(base);
-    const later = this.#part;
-    // A bill needs nothing from another thread.
-    if (typeof id !== "string" || (this.#skim && later.id === this.id)) return;
-    const file = (this.#around ??= rolloutsAround(this.#file)).find((each) => rolloutId(each) === id);
-    if (!file || ++this.#ancestors > MOST_ANCESTORS)
-      return this.warnings.add(1, "the file that it goes on from is gone, and with it the earlier history");
-    const bytes = (unpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
-    this.#part = { id, isOfThread: threadId(file) === this.id };
-    let hasBegun = false;
-    const visit = (record: Native, line: number): void => {
-      if (record.type !== "session_meta") return this.see(record, line);
-      if (!hasBegun) this.#begin(nativeOf(record.payload));
-      hasBegun = true;
-    };
-    eachRecord(file, { bytes }, new Warnings(file), visit, this.shortcut);
-    this.#part = later;
-    // A scan bills each file for its own requests, abandoned ones included.
-    if (this.#skim) this.accounts.forgetRequests();
-  }
-
-  see(record: Native, line: number): void {
+  #see(record: Native, line: number): void {
     const { type, ordinal } = record;
-    const payload = nativeOf(record.payload);
-    if (type === "session_meta" && this.meta) return;
-    if (!this.#skim) this.records.push(record);
-    if (type === "session_meta") return this.#begin((this.meta = payload));
-    if (payload.type === "task_started" && String(payload.turn_id) > String(this.meta?.id))
-      this.#copying = false;
-    const isOwn = this.#part.isOfThread && !this.#copying && asCount(ordinal) >= this.#firstOwnOrdinal;
+    const payload = asNative(record.payload);
+    // An older fork's copy of its parent has the parent's first line too.
+    if (type === "session_meta" && this.#meta) return;
+    if (!this.#options.skim) this.#records.push(record);
+    if (type === "session_meta") {
+      this.#meta = payload;
+      return this.#beginFile(payload);
+    }
+    // Ids begin with their time, so the first turn with a greater id than the fork's is the fork's own.
+    if (payload.type === "task_started" && String(payload.turn_id) > String(this.#meta?.id))
+      this.#isCopy = false;
+    const isOwn = this.#current.isOfThread && !this.#isCopy && asCount(ordinal) >= this.#firstOwnOrdinal;
     const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
-    this.activeAt = Math.max(this.activeAt, at);
-    const live = this.stretches.at(-1)!.pieces;
-    if (type === "turn_context") {
+    this.#activeAt = Math.max(this.#activeAt, at);
+    if (type === "response_item") {
+      for (const piece of this.#readItem(payload, at, line)) {
+        this.#pieces.push(piece);
+        this.#window.push(piece);
+      }
+    } else if (type === "turn_context") {
       this.#folder = asString(payload.cwd) ?? this.#folder;
       this.#effort = asString(payload.effort);
+      this.#model = asString(payload.model) ?? this.#model;
+    } else if (type === "compacted") this.#beginEra(payload, at, line);
+    else if (type === "token_usage_record") {
+      if (isOwn) this.#endRequest(this.#accounts.record(payload, this.#describeRequest(at, line)));
+    } else if (payload.type === "token_count")
+      this.#endRequest(this.#accounts.event(payload, this.#describeRequest(at, line), isOwn));
+    else if (type === "event_msg") this.#seeEvent(payload);
+    else if (!PASSED_OVER.test(String(type))) warnUnknown(this.#warnings, line, "records", type);
+  }
+
+  #seeEvent(event: Native): void {
+    if (event.type === "task_started") {
+      this.#windowTokens = asCount(event.model_context_window) || undefined;
+      this.#isAnswered = false;
+      // The responses that a fork took over have no bill, which would have ended their request.
+      this.#startedAt = 0;
+    } else if (event.type === "thread_settings_applied")
+      this.#tier = valueAt(event, ["thread_settings", "service_tier"]);
+    else if (event.type === "thread_rolled_back") {
+      // The user has taken back the last turns. They leave the window, but can still be searched.
+      for (let turns = asCount(event.num_turns); turns > 0 && this.#window.length > 0; turns--) {
+        const lastPrompt = this.#window.findLastIndex(({ opens }) => opens);
+        this.#window.length = Math.max(0, lastPrompt);
+      }
     }
-    if (type === "response_item") this.#add(payload, at, line, [this.pieces, live]);
-    else if (type === "compacted") this.#compact(payload, at, line);
-    else if (type === "turn_context") this.model = asString(payload.model) ?? this.model;
-    else if (type === "token_usage_record" || payload.type === "token_count")
-      this.#bill(type, payload, at, line, isOwn);
-    else if (payload.type === "task_started") this.#startTask(payload);
-    else if (payload.type === "thread_settings_applied")
-      this.#tier = valueAt(payload, ["thread_settings", "service_tier"]);
-    else if (payload.type === "thread_rolled_back")
-      for (let left = asCount(payload.num_turns); left > 0 && live.length > 0; left--)
-        live.length = Math.max(
-          0,
-          live.findLastIndex(({ opens }) => opens),
-        );
-    else if (type !== "event_msg" && !PASSED_OVER.test(String(type)))
-      this.warnings.once(
-        line,
-        `lagan does not know records of the type "${headline(String(type), 40)}"; any usage in them is not counted`,
-      );
+  }
+
+  /** Notes who spoke, and returns the item's pieces. A skim has none. */
+  #readItem(item: Native, at: number, line: number): MessagePiece[] {
+    const { skim } = this.#options;
+    const contents = translateItem(item);
+    if (!contents) warnUnknown(this.#warnings, line, "items", item.type);
+    const isModels = isFromModel(item);
+    // After a prompt or a result the model's next item begins a new response, even if no bill has ended the last one.
+    if (isModels && !skim && !this.#window.at(-1)?.response) this.#response = undefined;
+    if (isModels) this.#noteResponse();
+    else this.#noteAsked(at);
+    const prompt =
+      contents?.filter(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result") ?? [];
+    const typed = prompt.length > 0 ? stripPreamble(textIn(prompt.map(({ part }) => part))) : undefined;
+    if (typed !== undefined && at > 0) this.#firstPrompt ||= headline(typed, TITLE_CHARS);
+    if (skim || !contents) return [];
+    return contents.map((content) => ({
+      ...content,
+      message: item,
+      response: isModels ? this.#response : undefined,
+      opens: content === prompt[0],
+      typed: content === prompt[0] ? typed : undefined,
+      at,
+      line: this.#records.length,
+      folder: this.#folder,
+    }));
+  }
+
+  #noteAsked(at: number): void {
+    this.#askedAt = at || this.#askedAt;
+    this.#isAnswered = false;
+  }
+
+  #noteResponse(): void {
+    this.#response ??= { model: this.#model };
+    this.#startedAt ||= this.#askedAt;
+  }
+
+  #describeRequest(endedAt: number, line: number): RequestFacts {
+    return {
+      id: `${this.#current.id} ${line}`,
+      model: this.#model,
+      startedAt: this.#startedAt || this.#askedAt || endedAt,
+      endedAt,
+      tier: this.#tier,
+      effort: this.#effort,
+      headless: this.#meta?.source === "exec",
+    };
+  }
+
+  /** Gives the open response its bill. `request` is undefined if the record billed nothing new. */
+  #endRequest(request: ModelResponse["request"]): void {
+    if (!request) return;
+    if (this.#response) this.#response.request = request;
+    this.#lastBillHadNoItems = !this.#response;
+    this.#response = undefined;
+    this.#startedAt = 0;
+    this.#isAnswered = true;
+  }
+
+  /** Takes a `compacted` record: `message` is the summary, and `history` all that the model is sent from now on. */
+  #beginEra({ replacement_history: history, message }: Native, at: number, line: number): void {
+    // Nothing marks the request that made the summary. Older versions record its bill with no item. Newer ones
+    // record the summary as a reply, after which the model is given nothing before this record.
+    const last = this.#accounts.requests.at(-1);
+    if (last && (this.#lastBillHadNoItems || (message && this.#isAnswered))) last.purpose = "compaction";
+    const pieces = asNatives(history).flatMap((item) => this.#readItem(item, 0, line));
+    const summary = { part: textPart(message), role: SUMMARY, at, line: this.#records.length };
+    // The oldest versions record no history. They kept the prompts and added the summary.
+    if (history === undefined) pieces.push(...this.#window.filter(({ opens }) => opens), summary);
+    if (message) this.#pieces.push(summary);
+    this.#eras.push({ pieces, kept: pieces.length, compactedAt: at });
+    this.#response = undefined;
+  }
+
+  /** Takes the `session_meta` of the file at hand, having first read any history that this file goes on from. */
+  #beginFile({
+    history_base: base,
+    forked_from_id,
+    subagent_history_start_ordinal,
+    cwd,
+    lagan,
+  }: Native): void {
+    this.#readEarlierFile(asNative(base));
+    this.#folder = asString(cwd);
+    this.#isCopy = forked_from_id !== undefined && !base && subagent_history_start_ordinal === undefined;
+    if (!this.#current.isOfThread) return;
+    this.#firstOwnOrdinal ||= asCount(subagent_history_start_ordinal);
+    this.#forkNote ??= lagan;
+  }
+
+  /** Reads the first `end` bytes of the rollout `id`, which may itself go on from another. */
+  #readEarlierFile({ thread_id: id, end_byte_offset: end }: Native): void {
+    const { skim } = this.#options;
+    const later = this.#current;
+    // A thread's first file has the thread's id. Any file before that is another thread's, which a bill does not need.
+    if (typeof id !== "string" || (skim && later.id === this.#threadId)) return;
+    this.#neighbours ??= rolloutsAround(this.#file);
+    const file = this.#neighbours.find((each) => rolloutId(each) === id);
+    if (!file || ++this.#ancestors > MOST_ANCESTORS)
+      return this.#warnings.add(1, "the file that it goes on from is gone, and with it the earlier history");
+    const bytes = (readUnpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
+    this.#current = { id, isOfThread: threadId(file) === this.#threadId };
+    let hasBegun = false;
+    const visit = (record: Native, line: number): void => {
+      if (record.type !== "session_meta") return this.#see(record, line);
+      if (!hasBegun) this.#beginFile(asNative(record.payload));
+      hasBegun = true;
+    };
+    eachRecord(file, { bytes }, new Warnings(file), visit, this.#shortcut);
+    this.#current = later;
+    // A skim bills each file for its own requests, abandoned ones included. It wanted only the earlier file's settings.
+    if (skim) this.#accounts.forgetRequests();
   }
 }
 
-export function readRollout(
-  file: string,
-  { skim = false, least, bytes = unpacked(file) }: ReadOptions = {},
-): Translated {
-  const rollout = new Rollout(file, skim, least);
-  eachRecord(
-    file,
-    { bytes, skim, least },
-    rollout.warnings,
-    (record, line) => rollout.see(record, line),
-    rollout.shortcut,
-  );
-  const { meta, accounts, records, title, model, activeAt, windowTokens, pieces, stretches, warnings } =
-    rollout;
-  const name = nameOf(file)?.title || asString(valueAt(rollout.lagan, ["title"]));
-  if (!meta) warnings.add(1, "the rollout does not say what session it is");
-  return {
-    file,
-    id: rollout.id || (asString(meta?.id) ?? ""),
-    agent: agentIn(meta ?? {}),
-    project: asString(meta?.cwd) ?? "",
-    note: forkNoteIn(rollout.lagan),
-    title: headline(name ?? asString(meta?.agent_path) ?? title, 120),
-    model,
-    activeAt: activeAt || timeOf(meta?.timestamp) || 0,
-    windowTokens,
-    provider: asString(meta?.model_provider),
-    requests: accounts.requests,
-    readings: () => accounts.readings(),
-    pieces,
-    stretches,
-    warnings: warnings.list(),
-    copyBefore: (prompt) => copyOf(records, prompt?.line),
-    forkBytes: (fork) => forkOf(records, fork, name),
-  };
-}
+export const readRollout = (file: string, options: ReadOptions = {}): Translated =>
+  new RolloutReader(file, options).read();

@@ -4,10 +4,11 @@ import { asCount } from "../../base/json.ts";
 import type { SummariserFor } from "../summarising.ts";
 import { readCodexSettings } from "./config.ts";
 
-/** That of most of its models. */
+/** The window of most of Codex's models. */
 const USUAL_WINDOW_TOKENS = 272_000;
 /** A rollout gives this share of the model's window. */
 const REPORTED_SHARE = 0.95;
+/** Codex summarises at this share of the window, unless its settings say less. */
 const FULL_SHARE = 0.9;
 /** The median of 9 real summaries, by the growth of the first request after each. */
 const SUMMARY_TOKENS = 2400;
@@ -25,7 +26,8 @@ export const codexSummariser: SummariserFor = (_, { windowTokens: reported, prov
       recentTokens: 0,
       keepsPrompts: true,
       summaryTokens: SUMMARY_TOKENS,
-      // Any other provider is sent the history without the tools, so no cache entry matches.
+      // Any other provider is sent the history without the tools, so no cache entry matches. That OpenAI's
+      // request does read the cache is assumed, since only other providers could be tried.
       request: (provider ?? setting("model_provider") ?? "openai") === "openai" ? "cached" : "uncached",
     },
   };

@@ -5,12 +5,18 @@ import type { Translated } from "../translated/session.ts";
 import { readCodexSettings } from "./config.ts";
 
 const BYTES_PER_TOKEN = 4;
-/** For the models that it lists, which are OpenAI's from GPT-5.5 on, and for any other. */
+/**
+ * The size that a result may have. It is one for the models that Codex lists, which are OpenAI's from GPT-5.5 on,
+ * and one for any other.
+ */
 const LIMIT_BYTES = { listed: 10_000 * BYTES_PER_TOKEN, other: 12_000 };
 const LISTED = /^(?:gpt-(?:5\.[5-9]|[6-9]|daybreak)|codex-auto-review)/;
 const SAMPLE_CHARS = 4000;
 
-/** Codex counts bytes and a plan counts characters, so this goes by the widest stretch of the model's words. */
+/**
+ * Codex counts bytes and a plan counts characters, so this gives the most bytes for a character in any sample of
+ * the model's words.
+ */
 function bytesPerChar({ pieces }: Translated): number {
   const words = pieces.flatMap(({ response, part }) => (response && asString(part.text)) || []).join("");
   let most = 1;

@@ -2,45 +2,46 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { attempt, localFolder } from "../../system/files.ts";
+import { localFolder } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
-import { translatedReader } from "../translated/client.ts";
-import type { Dialect } from "../translated/forking.ts";
+import { statFile, translatedReader } from "../translated/client.ts";
+import type { ClientDialect } from "../translated/dialect.ts";
+import { idStamp, idTicks } from "./copies.ts";
 import {
-  databaseOf,
+  databasePath,
   databases,
   isDatabase,
-  sessionsIn,
+  listSessions,
   usualDatabase,
-  configFolder,
-  dataFolder,
-  type Listed,
+  type SessionRow,
 } from "./database.ts";
-import { isSecondVersion, OPENCODE } from "./program.ts";
-import { opencodeId, readOpencodeSession, rootOf } from "./session.ts";
+import { isSecondVersion, OPENCODE, opencodeFolder } from "./program.ts";
+import { opencodeId, readOpencodeSession, findRootId } from "./session.ts";
 import { clearsResults, opencodeSummariser } from "./summary-settings.ts";
 
 const PRUNES =
   "opencode would clear logs, since its compaction.prune is on, so this fork has only pointers. Turn that off to fold.";
 
-const listed = (file: string): Listed | undefined => {
-  const database = databaseOf(file);
-  return database === undefined ? undefined : sessionsIn(database).get(opencodeId(file));
+const findListing = (file: string): SessionRow | undefined => {
+  const database = databasePath(file);
+  return database === undefined ? undefined : listSessions(database).get(opencodeId(file));
 };
 
-function stateOf(file: string): FileState {
-  const state = databaseOf(file) ? listed(file) : attempt(`read ${file}`, () => fs.statSync(file));
+function readState(file: string): FileState {
+  const state = databasePath(file) ? findListing(file) : statFile(file);
   if (state) return state;
   throw new LaganError(`Cannot read ${file}: there is no such session.`);
 }
 
-const parentOf = (file: string): string | undefined =>
-  unlessFault(() => (databaseOf(file) ? listed(file)?.parent : readOpencodeSession(file).agent?.session));
+const findParentId = (file: string): string | undefined =>
+  unlessFault(() =>
+    databasePath(file) ? findListing(file)?.parent : readOpencodeSession(file).agent?.session,
+  );
 
 const contents = (database: string): string[] =>
-  Array.from(sessionsIn(database).keys(), (id) => `${database}#${id}`);
+  Array.from(listSessions(database).keys(), (id) => `${database}#${id}`);
 
 function importInto(database: string, exported: string): void {
   const { version, project } = readOpencodeSession(exported, { skim: true });
@@ -55,25 +56,24 @@ function importInto(database: string, exported: string): void {
   ask(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
 }
 
-const dialect: Dialect = {
+const dialect: ClientDialect = {
   program: OPENCODE,
   summariser: opencodeSummariser,
   whyNoLogs: (session) => (clearsResults(session) ? PRUNES : undefined),
   read: readOpencodeSession,
   sessionId: opencodeId,
-  // Its ids begin with a time that counts down.
-  newId: (hex, at) =>
-    `ses_${(~(BigInt(Math.floor(at)) * 4096n + BigInt(`0x${hex.slice(-3)}`)) & 0xffffffffffffn).toString(16).padStart(12, "0")}${hex.slice(0, 14)}`,
+  // A session's id begins with its time inverted, so that the newest sorts first.
+  newId: (hex, at) => `ses_${idStamp(~(idTicks(at) + BigInt(`0x${hex.slice(-3)}`)))}${hex.slice(0, 14)}`,
   // In a database's folder a fork goes into that database, and anywhere else it is an export.
   place(id, folder, source) {
-    const own = (source && databaseOf(source.file)) ?? usualDatabase();
+    const own = (source && databasePath(source.file)) ?? usualDatabase();
     const database = [own, path.join(folder, "opencode.db")].find(
       (each) => path.dirname(each) === folder && (each === own || fs.existsSync(each)),
     );
     if (database === undefined) return { path: path.join(folder, `${id}.json`) };
     return { path: `${database}#${id}`, install: (exported) => importInto(database, exported) };
   },
-  folderFor: (_, beside) => path.dirname(beside ?? usualDatabase()),
+  chooseFolder: (_, beside) => path.dirname(beside ?? usualDatabase()),
   resumeArgs: (id) => ["-s", id],
 };
 
@@ -82,33 +82,36 @@ export const opencode: Client = {
   program: OPENCODE,
   files: {
     folders: databases,
-    ownFolders: () => [configFolder(), dataFolder()],
+    ownFolders: () => [opencodeFolder("CONFIG"), opencodeFolder("DATA")],
     depth: 3,
-    roleOf: (name) =>
-      isDatabase(name) ? "database" : /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined,
+    roleOf(name) {
+      if (isDatabase(name)) return "database";
+      return /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined;
+    },
     contents,
-    stateOf,
+    stateOf: readState,
     // A backup that goes no further loses to the database that opencode uses, and an export to any database.
     rankOf: (file) => [
-      unlessFault(() => listed(file))?.mtimeMs ?? 0,
-      Number(databaseOf(file) === usualDatabase()),
-      stateOf(file).size,
+      unlessFault(() => findListing(file))?.mtimeMs ?? 0,
+      Number(databasePath(file) === usualDatabase()),
+      readState(file).size,
     ],
-    isAgent: (file) => parentOf(file) !== undefined,
-    isPlain: (file) => databaseOf(file) === undefined,
+    isAgent: (file) => findParentId(file) !== undefined,
+    isPlain: (file) => databasePath(file) === undefined,
     nameOfCopy: (id, opening) =>
       opening.startsWith('{"info":') ? `${id.startsWith("ses_") ? id : "ses_copy"}.json` : undefined,
     relatedPaths(file) {
-      const database = databaseOf(file);
-      return (database ? contents(database) : []).filter(
-        (each) => parentOf(each) && rootOf(each, parentOf(each)!) === opencodeId(file),
+      const database = databasePath(file);
+      const all = database ? contents(database) : [];
+      return all.filter(
+        (each) => findParentId(each) && findRootId(each, findParentId(each)!) === opencodeId(file),
       );
     },
     describeAgent(file) {
-      const parent = `${databaseOf(file)}#${parentOf(file)}`;
-      return { parent: parentOf(parent) && parent };
+      const parent = `${databasePath(file)}#${findParentId(file)}`;
+      return { parent: findParentId(parent) && parent };
     },
-    folderOf: (file) => listed(file)?.folder ?? readOpencodeSession(file).project,
+    folderOf: (file) => findListing(file)?.folder ?? readOpencodeSession(file).project,
     sessionId: opencodeId,
   },
   sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },
@@ -117,5 +120,5 @@ export const opencode: Client = {
   levers: { instructionsFile: "~/.config/opencode/AGENTS.md" },
   ...extendedBy("opencode", async () => (await import("./extension.ts")).opencodeExtension),
   receiver: async () => (await import("./receiving.ts")).opencodeReceiver(dialect),
-  reading: translatedReader(dialect, stateOf),
+  reading: translatedReader(dialect, readState),
 };

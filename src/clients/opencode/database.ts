@@ -1,14 +1,14 @@
 // Reads opencode's SQLite file, and only its sessions' tables: others hold the user's credentials.
 // A session in it goes by the path `DATABASE#ID`.
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asCount, asString, parseJson } from "../../base/json.ts";
 import { fileStamp, listFolder } from "../../system/files.ts";
 import type { FileState } from "../client.ts";
-import { nativeOf, type Native } from "../translated/session.ts";
+import { asNative, type Native } from "../translated/session.ts";
+import { opencodeFolder } from "./program.ts";
 
 interface Database {
   prepare(sql: string): { all(...values: string[]): Native[] };
@@ -19,7 +19,7 @@ interface Database {
 export interface Export {
   readonly info: Native;
   readonly messages: readonly Native[];
-  /** The other version's copy of the session. */
+  /** If 1.x and 2.x both have the session in their tables: the messages of the one that is not shown. */
   readonly twin?: readonly Native[];
 }
 
@@ -28,20 +28,17 @@ const USUAL_MESSAGE_BYTES = 8000;
 
 export const isDatabase = (name: string): boolean =>
   /^opencode[\w.-]*\.db$/i.test(name) || name === path.basename(process.env.OPENCODE_DB ?? "");
-export const databaseOf = (file: string): string | undefined => /^(.+)#ses_\w+$/.exec(file)?.[1];
-export const configFolder = (): string =>
-  path.join(process.env.XDG_CONFIG_HOME || path.join(os.homedir(), ".config"), "opencode");
-export const dataFolder = (): string =>
-  path.join(process.env.XDG_DATA_HOME || path.join(os.homedir(), ".local", "share"), "opencode");
+/** Undefined for a path that is no session in a database. */
+export const databasePath = (file: string): string | undefined => /^(.+)#ses_\w+$/.exec(file)?.[1];
 export const usualDatabase = (): string =>
-  path.resolve(dataFolder(), process.env.OPENCODE_DB || "opencode.db");
+  path.resolve(opencodeFolder("DATA"), process.env.OPENCODE_DB || "opencode.db");
 
-/** Each release channel has its own. */
+/** Each release channel has a database of its own. */
 export function databases(): string[] {
-  const names = (unlessFault(() => listFolder(dataFolder())) ?? [])
-    .map(({ name }) => name)
-    .filter(isDatabase);
-  return process.env.OPENCODE_DB ? [usualDatabase()] : names.map((name) => path.join(dataFolder(), name));
+  if (process.env.OPENCODE_DB) return [usualDatabase()];
+  const folder = opencodeFolder("DATA");
+  const entries = unlessFault(() => listFolder(folder)) ?? [];
+  return entries.flatMap(({ name }) => (isDatabase(name) ? path.join(folder, name) : []));
 }
 
 function connect(file: string): Database {
@@ -57,29 +54,26 @@ function connect(file: string): Database {
       `opencode's sessions need Node 22.13 or later, and this is ${process.versions.node}.`,
       "refused",
     );
-  // With no log beside it nobody has it open, and SQLite would otherwise leave one there.
+  // With no -wal file beside it, nobody has the database open. It is then opened as immutable, or SQLite would
+  // create one.
   return new sqlite.DatabaseSync(
     fs.existsSync(`${file}-wal`) ? file : `${pathToFileURL(file).href}?immutable=1`,
     { readOnly: true },
   );
 }
 
-function withDatabase<T>(
-  file: string,
-  work: (rows: (table: string, sql: string, ...values: string[]) => Native[]) => T,
-): T {
+/** Runs a query, and gives no rows if the database lacks that table. */
+type Query = (table: string, sql: string, ...values: string[]) => Native[];
+
+function withDatabase<T>(file: string, work: (query: Query) => T): T {
   let database: Database | undefined;
   try {
-    const open = (database = connect(file));
-    const tables = new Set(
-      open
-        .prepare("select name from sqlite_master")
-        .all()
-        .map(({ name }) => name),
-    );
+    database = connect(file);
+    const names = database.prepare("select name from sqlite_master").all();
+    const tables = new Set(names.map(({ name }) => name));
     if (!tables.has("session") && !tables.has("session_v2"))
       throw new LaganError(`Cannot read ${file}: it has none of the tables that lagan knows.`);
-    return work((table, sql, ...values) => (tables.has(table) ? open.prepare(sql).all(...values) : []));
+    return work((table, sql, ...values) => (tables.has(table) ? database!.prepare(sql).all(...values) : []));
   } catch (error) {
     if (error instanceof Error && "errcode" in error)
       throw new LaganError(`Cannot read ${file}: ${error.message}.`);
@@ -89,36 +83,32 @@ function withDatabase<T>(
   }
 }
 
-export interface Listed extends FileState {
+export interface SessionRow extends FileState {
   readonly parent: string | undefined;
   readonly folder: string;
 }
 
+/** The tables of sessions and of their messages, in 1.x and then in 2.x. */
 const TABLES = [
   ["session", "message"],
   ["session_v2", "session_message"],
 ] as const;
-const listings = new Map<string, { stamp: string; sessions: Map<string, Listed> }>();
+const listings = new Map<string, { stamp: string; sessions: Map<string, SessionRow> }>();
 
-export function sessionsIn(file: string): ReadonlyMap<string, Listed> {
+/** By id. The database is read again only when it has changed. */
+export function listSessions(file: string): ReadonlyMap<string, SessionRow> {
   const stamp = fileStamp(file) + fileStamp(`${file}-wal`);
   if (listings.get(file)?.stamp === stamp) return listings.get(file)!.sessions;
-  const sessions = new Map<string, Listed>();
-  withDatabase(file, (rows) => {
+  const sessions = new Map<string, SessionRow>();
+  withDatabase(file, (query) => {
     for (const [table, messages] of TABLES) {
       const sql = `select s.id, s.parent_id, s.directory, max(s.time_updated, max(m.time_updated)) as at, count(*) as count from ${table} s join ${messages} m on m.session_id = s.id group by s.id`;
-      for (const { id, parent_id, directory, at, count } of rows(table, sql)) {
+      for (const { id, parent_id, directory, at, count } of query(table, sql)) {
         const twin = sessions.get(String(id));
         const mtimeMs = Math.max(asCount(at), twin?.mtimeMs ?? 0);
         const size = asCount(count) * USUAL_MESSAGE_BYTES + (twin?.size ?? 0);
-        sessions.set(String(id), {
-          size,
-          mtimeMs,
-          ctimeMs: mtimeMs,
-          ino: 0,
-          parent: asString(parent_id),
-          folder: String(directory),
-        });
+        const state = { size, mtimeMs, ctimeMs: mtimeMs, ino: 0 };
+        sessions.set(String(id), { ...state, parent: asString(parent_id), folder: String(directory) });
       }
     }
   });
@@ -126,38 +116,28 @@ export function sessionsIn(file: string): ReadonlyMap<string, Listed> {
   return sessions;
 }
 
-const dataOf = ({ data }: Native): Native => nativeOf(parseJson(String(data)));
+const parseData = ({ data }: Native): Native => asNative(parseJson(String(data)));
 
 /** With `skim`, a 1.x session comes without its parts, which are most of its bytes. */
-export function exportOf(file: string, id: string, skim: boolean): Export {
-  return withDatabase(file, (rows) => {
+export function readExport(file: string, id: string, skim: boolean): Export {
+  return withDatabase(file, (query) => {
+    const select = (columns: string, table: string, order: string): Native[] =>
+      query(table, `select ${columns} from ${table} where session_id = ? order by ${order}`, id);
     const [first, second] = TABLES.map(
-      ([table]) => rows(table, `select * from ${table} where id = ?`, id)[0],
+      ([table]) => query(table, `select * from ${table} where id = ?`, id)[0],
     );
     const parts = new Map<unknown, Native[]>();
-    for (const row of first && !skim
-      ? rows("part", "select id, message_id, data from part where session_id = ? order by id", id)
-      : []) {
-      const part = { ...dataOf(row), id: row.id, sessionID: id, messageID: row.message_id };
-      if (!parts.get(row.message_id)?.push(part)) parts.set(row.message_id, [part]);
+    for (const row of first && !skim ? select("id, message_id, data", "part", "id") : []) {
+      const siblings = parts.get(row.message_id) ?? [];
+      siblings.push({ ...parseData(row), id: row.id, sessionID: id, messageID: row.message_id });
+      parts.set(row.message_id, siblings);
     }
-    const older = rows(
-      "message",
-      "select id, data from message where session_id = ? order by time_created, id",
-      id,
-    ).map((row) => ({
-      info: { ...dataOf(row), id: row.id, sessionID: id },
+    const older = select("id, data", "message", "time_created, id").map((row) => ({
+      info: { ...parseData(row), id: row.id, sessionID: id },
       parts: parts.get(row.id) ?? [],
     }));
-    const newer = (
-      second
-        ? rows(
-            "session_message",
-            "select id, type, data from session_message where session_id = ? order by seq",
-            id,
-          )
-        : []
-    ).map((row) => ({ ...dataOf(row), id: row.id, type: row.type }));
+    const newerRows = second ? select("id, type, data", "session_message", "seq") : [];
+    const newer = newerRows.map((row) => ({ ...parseData(row), id: row.id, type: row.type }));
     // 2.x copies a 1.x session under the same ids, and either may have gone on with it.
     const isNewer = second !== undefined && asCount(second.time_updated) >= asCount(first?.time_updated);
     const row = isNewer ? second : first;

@@ -4,14 +4,11 @@ import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt } from "../../base/json.ts";
 import { isFolder } from "../../system/files.ts";
-import { parseHandEdited } from "../../system/hand-edited.ts";
 import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
 import { ask, askForJson } from "../../system/programs.ts";
-import { OPENCODE } from "./program.ts";
-
-export const CONTENT = "OPENCODE_CONFIG_CONTENT";
+import { CONTENT, OPENCODE, readInlineConfig } from "./program.ts";
 
 function defaultUrl(provider: string): string | undefined {
   if (provider === "anthropic") return process.env.ANTHROPIC_BASE_URL || `${ANTHROPIC_URL}/v1`;
@@ -19,22 +16,15 @@ function defaultUrl(provider: string): string | undefined {
   return provider === "deepseek" ? "https://api.deepseek.com" : undefined;
 }
 
-/** opencode merges many files and fills in variables, so it is asked for the outcome. */
-function resolvedConfig(cwd: string): unknown {
-  return askForJson(OPENCODE, ["debug", "config"], cwd);
-}
-
 /** Naming any other provider in the config would make it a candidate for the default model. */
 function usableProviders(cwd: string): string[] {
   return [...new Set(ask(OPENCODE, ["models"], cwd).match(/^[^\s/]+(?=\/)/gm))];
 }
 
-function upstreamOf(config: unknown, provider: string): URL | undefined {
+function findUpstream(config: unknown, provider: string): URL | undefined {
   const entry = valueAt(config, ["provider", provider]);
-  const typed =
-    asString(valueAt(entry, ["options", "baseURL"])) ||
-    asString(asObject(entry)?.api) ||
-    defaultUrl(provider);
+  const configured = asString(valueAt(entry, ["options", "baseURL"])) || asString(asObject(entry)?.api);
+  const typed = configured || defaultUrl(provider);
   // opencode masks a URL that holds a credential, and fills in ${NAME} only at request time.
   if (typed === undefined || /\*\*\*|\$\{/.test(typed)) return undefined;
   return parseBaseUrl(typed, `The base URL of opencode's provider "${provider}"`);
@@ -47,12 +37,12 @@ function plan({ args, upstream }: Invocation): Plan {
       "usage",
     );
   }
-  const own = parseHandEdited(CONTENT, Buffer.from(process.env[CONTENT] ?? "")).value;
-  const cwd = path.resolve(
-    [flagValue(args, "--dir"), args[0]].find((named) => named && isFolder(named)) ?? ".",
-  );
-  const config = resolvedConfig(cwd);
-  const providers = usableProviders(cwd).map((id) => ({ id, url: upstreamOf(config, id) }));
+  const own = readInlineConfig();
+  const folder = [flagValue(args, "--dir"), args[0]].find((named) => named && isFolder(named));
+  const cwd = path.resolve(folder ?? ".");
+  // opencode merges many files and fills in variables, so it is asked for the outcome.
+  const config = askForJson(OPENCODE, ["debug", "config"], cwd);
+  const providers = usableProviders(cwd).map((id) => ({ id, url: findUpstream(config, id) }));
   const routed = providers.flatMap(({ id, url }) => (url ? { id, url } : []));
   const direct = providers.flatMap(({ id, url }) => (url ? [] : id));
   if (routed.length === 0) {
@@ -61,12 +51,10 @@ function plan({ args, upstream }: Invocation): Plan {
       "refused",
     );
   }
+  const bypassNote = `These providers bypass the proxy, which has no base URL for them: ${direct.join(", ")}.`;
   return {
     upstreams: routed.map(({ url }) => url),
-    notes:
-      direct.length > 0
-        ? [`These providers bypass the proxy, which has no base URL for them: ${direct.join(", ")}.`]
-        : [],
+    notes: direct.length > 0 ? [bypassNote] : [],
     launch(baseUrls) {
       const content = routed.reduce(
         (merged, { id }, i) => withValueAt(merged, ["provider", id, "options", "baseURL"], baseUrls[i]),

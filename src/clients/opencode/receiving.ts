@@ -1,6 +1,5 @@
 // A moved session as an export that opens with a compaction, for opencode's own import.
 import { randomBytes } from "node:crypto";
-import os from "node:os";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, valueAt } from "../../base/json.ts";
@@ -8,41 +7,35 @@ import { localFolder } from "../../system/files.ts";
 import { ask } from "../../system/programs.ts";
 import type { Arrival, ReceiverFor } from "../moving.ts";
 import { settingsIn } from "../summarising.ts";
-import type { Dialect } from "../translated/forking.ts";
-import { noteOf, receiverIn } from "../translated/receiving.ts";
+import { arrivalNote, makeReceiver, type ClientDialect } from "../translated/dialect.ts";
 import type { Native } from "../translated/session.ts";
+import { idStamp, idTicks, UNBILLED } from "./copies.ts";
 import type { Export } from "./database.ts";
-import { isSecondVersion, OPENCODE } from "./program.ts";
-import { configsOf } from "./summary-settings.ts";
+import { isSecondVersion, OPENCODE, opencodeFolder } from "./program.ts";
+import { readConfigs } from "./summary-settings.ts";
 
-const UNBILLED = { cost: 0, tokens: { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } } };
-
-/** Messages and parts are sorted by id, which begins with a time. */
+/** Makes ids for messages and parts, each of which sorts after the last. */
 function idMaker(at: number): (prefix: string) => string {
-  let time = BigInt(at) * 4096n;
-  return (prefix) =>
-    `${prefix}_${(++time & 0xffffffffffffn).toString(16).padStart(12, "0")}${randomBytes(7).toString("hex")}`;
+  let ticks = idTicks(at);
+  return (prefix) => `${prefix}_${idStamp(++ticks)}${randomBytes(7).toString("hex")}`;
 }
 
-function infoOf(id: string, arrival: Arrival, at: number): Native {
+function sessionInfo(id: string, arrival: Arrival, at: number): Native {
   const time = { created: at, updated: at };
-  return {
-    id,
-    projectID: "global",
-    title: arrival.name,
-    ...UNBILLED,
-    time,
-    metadata: { lagan: noteOf(arrival) },
-  };
+  const metadata = { lagan: arrivalNote(arrival) };
+  return { id, projectID: "global", title: arrival.name, ...UNBILLED, time, metadata };
 }
 
-/** Every message names a model, and the next prompt goes to that of the last. */
+/**
+ * For 1.x, which sends a summary in the assistant's role. Every message names a model, and the next prompt goes to
+ * that of the last.
+ */
 function firstExport(sessionID: string, arrival: Arrival, chosen: string, at: number): Export {
   const { cwd, history, closing } = arrival;
   const newId = idMaker(at);
   const [providerID, ...rest] = chosen.split("/");
   const model = { providerID, modelID: rest.join("/") };
-  const messageOf = (info: Native, part: Native): Native & { info: Native } => {
+  const makeMessage = (info: Native, part: Native): Native & { info: Native } => {
     const id = newId("msg");
     return {
       info: { id, sessionID, ...info },
@@ -50,8 +43,8 @@ function firstExport(sessionID: string, arrival: Arrival, chosen: string, at: nu
     };
   };
   const user = (created: number): Native => ({ role: "user", time: { created }, agent: "build", model });
-  const asking = messageOf(user(at), { type: "compaction", auto: false });
-  const summary = messageOf(
+  const asking = makeMessage(user(at), { type: "compaction", auto: false });
+  const summary = makeMessage(
     {
       role: "assistant",
       parentID: asking.info.id,
@@ -66,14 +59,10 @@ function firstExport(sessionID: string, arrival: Arrival, chosen: string, at: nu
     },
     { type: "text", text: history },
   );
-  return {
-    info: { ...infoOf(sessionID, arrival, at), slug: "moved", version: "1.0.0", directory: cwd },
-    messages: [
-      asking,
-      summary,
-      ...(closing ? [messageOf(user(at + 2), { type: "text", text: closing })] : []),
-    ],
-  };
+  const messages = [asking, summary];
+  if (closing) messages.push(makeMessage(user(at + 2), { type: "text", text: closing }));
+  const info = { ...sessionInfo(sessionID, arrival, at), slug: "moved", version: "1.0.0", directory: cwd };
+  return { info, messages };
 }
 
 function secondExport(id: string, arrival: Arrival, at: number): Export {
@@ -82,15 +71,14 @@ function secondExport(id: string, arrival: Arrival, at: number): Export {
   const summary = { type: "compaction", status: "completed", reason: "manual", summary: history };
   const messages = [summary, ...(closing ? [{ type: "user", text: closing, files: [] }] : [])];
   return {
-    info: { ...infoOf(id, arrival, at), location: { directory: cwd } },
+    info: { ...sessionInfo(id, arrival, at), location: { directory: cwd } },
     messages: messages.map((message, i) => ({ id: newId("msg"), time: { created: at + i }, ...message })),
   };
 }
 
 /** As `provider/model`: the one in the user's settings, else the one that they last picked. */
 function chosenModel(configs: readonly unknown[]): string | undefined {
-  const state = process.env.XDG_STATE_HOME || path.join(os.homedir(), ".local", "state");
-  const picked = valueAt(settingsIn(path.join(state, "opencode", "model.json")), ["recent", 0]);
+  const picked = valueAt(settingsIn(path.join(opencodeFolder("STATE"), "model.json")), ["recent", 0]);
   const { providerID, modelID } = asObject(picked) ?? {};
   const set = configs.map((config) => asString(valueAt(config, ["model"]))).find(Boolean);
   return set ?? (asString(providerID) && asString(modelID) && `${String(providerID)}/${String(modelID)}`);
@@ -105,19 +93,19 @@ function offeredModel(configs: readonly unknown[], project: string): string {
 }
 
 export const opencodeReceiver =
-  (dialect: Dialect): ReceiverFor =>
+  (dialect: ClientDialect): ReceiverFor =>
   (project, models) => {
     const isSecond = unlessFault(isSecondVersion) ?? true;
-    const configs = configsOf(project);
+    const configs = readConfigs(project);
     const chosen = chosenModel(configs) ?? (isSecond ? "" : offeredModel(configs, project));
+    // It is spelled provider/model#variant.
     const model = models(chosen.replace(/^[^/]*\/|#.*/g, ""));
     return {
-      ...receiverIn(dialect, model, { project, version: isSecond ? "2" : "1" }),
+      ...makeReceiver(dialect, model, { project, version: isSecond ? "2" : "1" }),
       text({ id }, arrival) {
         const at = Date.now();
-        return JSON.stringify(
-          isSecond ? secondExport(id, arrival, at) : firstExport(id, arrival, chosen, at),
-        );
+        const session = isSecond ? secondExport(id, arrival, at) : firstExport(id, arrival, chosen, at);
+        return JSON.stringify(session);
       },
       ifElsewhere: `The file is an export: run "opencode ${isSecond ? "session " : ""}import FILE" first.`,
     };

@@ -1,21 +1,20 @@
 // pi as a `Client`: one file for each session, in a folder for each project.
-import fs from "node:fs";
 import path from "node:path";
 import { asString } from "../../base/json.ts";
-import { attempt, isFolder } from "../../system/files.ts";
+import { isFolder } from "../../system/files.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
-import { translatedReader } from "../translated/client.ts";
-import { timedUuid, timeInUuid, type Dialect } from "../translated/forking.ts";
+import { statFile, translatedReader } from "../translated/client.ts";
+import { timedUuid, timeInUuid, type ClientDialect } from "../translated/dialect.ts";
 import { firstRecord } from "../translated/records.ts";
 import {
   idInName,
   piHome,
-  parentAgentOf,
+  parentAgentFile,
   piSessionId,
   sessionAbove,
-  sessionFolderFor,
+  chooseSessionFolder,
   sessionFolders,
 } from "./files.ts";
 import { readPiSession } from "./session.ts";
@@ -25,7 +24,7 @@ const PI = { command: "pi", title: "pi" };
 
 const isChild = (file: string): boolean => sessionAbove(file) !== undefined;
 
-const dialect: Dialect = {
+const dialect: ClientDialect = {
   program: PI,
   summariser: piSummariser,
   read: readPiSession,
@@ -35,8 +34,8 @@ const dialect: Dialect = {
     path: path.join(folder, `${timeInUuid(id).replace(/[:.]/g, "-")}_${id}.jsonl`),
   }),
   // A subagent's folder is no place for a session that is to be resumed.
-  folderFor: (project, beside) =>
-    beside && !sessionAbove(beside) ? path.dirname(beside) : sessionFolderFor(project),
+  chooseFolder: (project, beside) =>
+    beside && !sessionAbove(beside) ? path.dirname(beside) : chooseSessionFolder(project),
   resumeArgs: (_, file) => ["--session", file],
 };
 
@@ -52,10 +51,10 @@ export const pi: Client = {
     claims: isChild,
     isAgent: isChild,
     relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")].filter(isFolder),
-    describeAgent: (file) => ({ parent: parentAgentOf(file) }),
+    describeAgent: (file) => ({ parent: parentAgentFile(file) }),
     // pi only adds to a file. Of two of one size, the later is the copy.
     rankOf(file) {
-      const { size, ctimeMs } = attempt(`read ${file}`, () => fs.statSync(file));
+      const { size, ctimeMs } = statFile(file);
       return [size, -ctimeMs];
     },
     nameOfCopy: (id, opening) =>

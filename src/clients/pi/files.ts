@@ -17,6 +17,12 @@ const CHILD_FILE = new RegExp(String.raw`[/\\]${STEM}[/\\](?:.+[/\\])?session\.j
 export const piHome = (): string =>
   absolutePath(process.env.PI_CODING_AGENT_DIR || path.join(os.homedir(), ".pi", "agent"));
 
+/** One key's value in each settings.json, strongest first: the project's, then the user's. */
+export function readPiSetting(key: string, project: string | undefined): unknown[] {
+  const folders = project ? [path.join(project, ".pi"), piHome()] : [piHome()];
+  return folders.map((folder) => valueAt(settingsIn(path.join(folder, "settings.json")), [key]));
+}
+
 /** Empty for a file that is not named as pi's are. */
 export const idInName = (file: string): string => SESSION_FILE.exec(path.basename(file))?.[1] ?? "";
 
@@ -28,22 +34,21 @@ export const piSessionId = (file: string): string =>
   sessionAbove(file) ? (unlessFault(() => asString(firstRecord(file).id)) ?? "") : idInName(file);
 
 /** The file of the subagent that started this one, if one did. */
-export function parentAgentOf(file: string): string | undefined {
+export function parentAgentFile(file: string): string | undefined {
   const stem = /^(.+[/\\]session)[/\\].+[/\\]session\.jsonl$/.exec(file)?.[1];
   return stem !== undefined && sessionAbove(`${stem}.jsonl`) ? `${stem}.jsonl` : undefined;
 }
 
 /** The folders that the variable, the project's settings and the user's choose for `project`. pi takes the first. */
 function flatFolders(project: string): string[] {
-  const chosen = [path.join(project, ".pi"), piHome()].map((folder) =>
-    asString(valueAt(settingsIn(path.join(folder, "settings.json")), ["sessionDir"])),
-  );
-  return [process.env.PI_CODING_AGENT_SESSION_DIR, ...chosen].flatMap((each) =>
-    each ? absolutePath(each, project) : [],
-  );
+  const chosen = [
+    process.env.PI_CODING_AGENT_SESSION_DIR,
+    ...readPiSetting("sessionDir", project).map(asString),
+  ];
+  return chosen.flatMap((each) => (each ? absolutePath(each, project) : []));
 }
 
-export const sessionFolderFor = (project: string): string =>
+export const chooseSessionFolder = (project: string): string =>
   flatFolders(project)[0] ??
   path.join(piHome(), "sessions", `--${project.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);
 

@@ -3,13 +3,13 @@ import path from "node:path";
 import { asArray, asCount, asObject, valueAt } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
 import { billedTokensOf, settingsIn, usualSummaryTokens, type SummariserFor } from "../summarising.ts";
-import { piHome } from "./files.ts";
+import { piHome, readPiSetting } from "./files.ts";
 
 const RESERVE_TOKENS = 16_384;
 const KEPT_TOKENS = 20_000;
 
 /** From the user's models.json, else as pi lists OpenAI's models, else the model's own. */
-function windowOf({ id, windowTokens }: Model): number {
+function findWindowTokens({ id, windowTokens }: Model): number {
   const providers = asObject(valueAt(settingsIn(path.join(piHome(), "models.json")), ["providers"])) ?? {};
   const entries = Object.values(providers).flatMap((provider) => [
     valueAt(provider, ["modelOverrides", id]),
@@ -21,26 +21,23 @@ function windowOf({ id, windowTokens }: Model): number {
 }
 
 export const piSummariser: SummariserFor = (model, { windowTokens, project }) => {
-  const folders = project ? [path.join(project, ".pi"), piHome()] : [piHome()];
-  const general = folders.map((folder) =>
-    valueAt(settingsIn(path.join(folder, "settings.json")), ["compaction"]),
-  );
+  const general = readPiSetting("compaction", project);
   const forModel = general.flatMap((layer) =>
     Object.entries(asObject(valueAt(layer, ["modelOverrides"])) ?? {}).flatMap(([name, values]) =>
       name.endsWith(`/${model.id}`) ? [values] : [],
     ),
   );
-  const tokensOf = (key: string): number | undefined =>
-    [...forModel, ...general]
-      .map((layer) => valueAt(layer, [key]))
-      .find((value) => typeof value === "number");
+  const layers = [...forModel, ...general];
+  const readTokens = (key: string): number | undefined =>
+    layers.map((layer) => valueAt(layer, [key])).find((value) => typeof value === "number");
   const enabled = general.map((layer) => valueAt(layer, ["enabled"])).find((value) => value !== undefined);
-  const threshold = (windowTokens ?? windowOf(model)) - (tokensOf("reserveTokens") ?? RESERVE_TOKENS);
+  const threshold =
+    (windowTokens ?? findWindowTokens(model)) - (readTokens("reserveTokens") ?? RESERVE_TOKENS);
   return {
     thresholdTokens: enabled === false ? Infinity : threshold,
     idleTokens: Infinity,
     style: {
-      recentTokens: billedTokensOf(tokensOf("keepRecentTokens") ?? KEPT_TOKENS, model),
+      recentTokens: billedTokensOf(readTokens("keepRecentTokens") ?? KEPT_TOKENS, model),
       summaryTokens: usualSummaryTokens(model),
       request: "abridged",
     },

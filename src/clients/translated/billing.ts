@@ -2,88 +2,77 @@
 import { rememberLast } from "../../base/remember.ts";
 import { followsTtl } from "../../core/billing/cache.ts";
 import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
-import {
-  causeOf,
-  rewrittenSince,
-  rewrittenTokens,
-  type Miss,
-  type MissCause,
-  type Refreshed,
-  type Setting,
-} from "../../core/billing/misses.ts";
+import { causeOf, rewrittenSince, rewrittenTokens } from "../../core/billing/misses.ts";
+import type { Miss, MissCause, Refreshed } from "../../core/billing/misses.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import {
-  cachedTokens,
-  promptTokens,
-  termsOfTier,
-  writtenTtl,
-  type Ttl,
-  type Usage,
-} from "../../core/billing/usage.ts";
+import { cachedTokens, promptTokens, termsOfTier, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";
 import { withCaches } from "./conversation.ts";
-import type { Translated, Request } from "./session.ts";
+import type { Translated, ApiRequest } from "./session.ts";
 
 const builtIn = modelTable();
 const lastNeedsMarkers = rememberLast<boolean>();
+/** Claude caches only what a request marks, for a stated time. Other providers cache every prompt by themselves. */
 const needsMarkers = (model: string): boolean =>
   lastNeedsMarkers(model, () => followsTtl(withCaches(builtIn)(model)));
 
-/** Other providers do not say how long they keep an entry, and mostly do for under an hour. */
-const ttlOf = ({ model, usage }: Request, before: Ttl): Ttl =>
+/**
+ * The cache's lifetime after a request. Other providers do not state one, and mostly keep an entry for under an
+ * hour.
+ */
+const ttlAfter = ({ model, usage }: ApiRequest, before: Ttl): Ttl =>
   needsMarkers(model) ? (writtenTtl({ passes: [usage] }) ?? before) : "1h";
 
-/** A cache that needs no markers keeps plain input too. */
-const asCached = ({ usage, model: own }: Request, model = own): Usage =>
+/** The usage with plain input counted as written to the cache, on a model whose cache needs no markers. */
+const asCached = ({ usage, model: own }: ApiRequest, model = own): ApiRequest["usage"] =>
   needsMarkers(model) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
 
-function missOf(
-  before: Request,
-  after: Request,
-  ttl: Ttl,
-  events: Map<MissCause, string>,
-  refresh: Refreshed | undefined,
+/** What the conversation's last step left in the cache, and the latest refresh of that. */
+interface Cached {
+  step?: ApiRequest;
+  ttl: Ttl;
+  refresh?: Refreshed;
+}
+
+/** `compactions` has the time of each. Undefined if the request read all that was cached. */
+function detectMiss(
+  { step, ttl, refresh }: Cached,
+  next: ApiRequest,
+  compactions: number[],
 ): Miss | undefined {
-  const usage = asCached(after);
-  const tokens = rewrittenTokens(cachedTokens(asCached(before, after.model)), usage);
+  if (!step) return undefined;
+  const usage = asCached(next);
+  const tokens = rewrittenTokens(cachedTokens(asCached(step, next.model)), usage);
   if (tokens === 0) return undefined;
-  const settingOf = (each: Request): Setting => ({
-    model: builtIn(each.model).id,
-    ttl: ttlOf(each, ttl),
+  const before = {
+    model: builtIn(step.model).id,
+    ttl: ttlAfter(step, ttl),
     client: "",
     effort: "",
     fast: false,
-  });
-  const gapMs = Math.max(0, after.startedAt - rewrittenSince(before.startedAt, refresh, usage)) || 0;
-  const evidence = {
-    before: settingOf(before),
-    after: settingOf(after),
-    gapMs,
-    hadHour: false,
-    apiReason: undefined,
-    events,
   };
-  return { tokens, gapMs, ...causeOf(evidence) };
+  const after = { ...before, model: builtIn(next.model).id, ttl: ttlAfter(next, ttl) };
+  const gapMs = Math.max(0, next.startedAt - rewrittenSince(step.startedAt, refresh, usage)) || 0;
+  const events = new Map<MissCause, string>();
+  if (compactions.some((at) => at >= step.endedAt && at <= next.endedAt)) events.set("compaction", "");
+  const cause = causeOf({ before, after, gapMs, hadHour: false, apiReason: undefined, events });
+  return { tokens, gapMs, ...cause };
 }
 
-export function chargesIn({ requests, agent, stretches }: Translated): Charge[] {
-  const compactions = stretches.flatMap(({ compactedAt }) => compactedAt ?? []);
-  let before: Request | undefined = undefined;
-  let ttl: Ttl = "5m";
-  let refresh: Refreshed | undefined;
+export function listCharges({ requests, agent, eras }: Translated): Charge[] {
+  const compactions = eras.flatMap(({ compactedAt }) => compactedAt ?? []);
+  const cached: Cached = { ttl: "5m" };
   return requests.flatMap((request) => {
     const { id, model, usage, endedAt: at, purpose, tier, recordedUsd, effort, headless } = request;
-    const compacted = compactions.some((each) => each >= (before?.endedAt ?? 0) && each <= at);
-    const miss =
-      before && !purpose
-        ? missOf(before, request, ttl, new Map(compacted ? [["compaction", ""]] : []), refresh)
-        : undefined;
-    if (!purpose) [before, ttl] = [request, ttlOf(request, ttl)];
-    if (purpose === "refresh") refresh = { at: request.startedAt, tokens: cachedTokens(asCached(request)) };
-    const extras = { terms: termsOfTier(tier), webSearches: 0, others: [] };
+    const miss = purpose ? undefined : detectMiss(cached, request, compactions);
+    if (!purpose) {
+      cached.step = request;
+      cached.ttl = ttlAfter(request, cached.ttl);
+    } else if (purpose === "refresh")
+      cached.refresh = { at: request.startedAt, tokens: cachedTokens(asCached(request)) };
     return chargesOf(chargeKey(id), {
       passes: [usage],
-      extras,
+      extras: { terms: termsOfTier(tier), webSearches: 0, others: [] },
       at,
       model,
       agent: (purpose === "refresh" ? REFRESH_AGENT : purpose) ?? agent?.type ?? "main",
@@ -97,18 +86,22 @@ export function chargesIn({ requests, agent, stretches }: Translated): Charge[] 
   });
 }
 
-export function lifetimeIn({ requests }: Translated): Ttl {
-  return requests.reduce<Ttl>((ttl, request) => ttlOf(request, ttl), "5m");
+/** Clients record a cost of 0 for a subscription and for a model that they do not know, so 0 counts as none. */
+export const recordedCost = (usd: unknown): number | undefined =>
+  typeof usd === "number" && usd > 0 && Number.isFinite(usd) ? usd : undefined;
+
+export function latestTtl({ requests }: Translated): Ttl {
+  return requests.reduce<Ttl>((ttl, request) => ttlAfter(request, ttl), "5m");
 }
 
 /** `estimate` is for a window that no request has carried yet. */
-export function summaryOf(translated: Translated, estimate: () => number): WindowSummary {
+export function summariseWindow(translated: Translated, estimate: () => number): WindowSummary {
   const last = translated.requests.findLast(({ purpose }) => !purpose);
   const used = translated.requests.findLast(({ purpose }) => !purpose || purpose === "refresh");
-  const isBilled = last !== undefined && last.endedAt >= (translated.stretches.at(-1)?.compactedAt ?? 0);
+  const isBilled = last !== undefined && last.endedAt >= (translated.eras.at(-1)?.compactedAt ?? 0);
   return {
     model: builtIn(translated.model).id,
-    ttl: lifetimeIn(translated),
+    ttl: latestTtl(translated),
     tokens: isBilled ? promptTokens(last.usage) : estimate(),
     basis: isBilled ? "billed" : "estimated",
     lastUsedAt: used?.startedAt || null,

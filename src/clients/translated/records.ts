@@ -1,5 +1,6 @@
 // Reads a file of JSON lines, and says which were damaged.
 import { isObject, parseJson } from "../../base/json.ts";
+import { headline } from "../../base/text.ts";
 import type { Warnings } from "../../base/warnings.ts";
 import { readAt, withFile } from "../../system/files.ts";
 import { eachLineOf, type Line } from "../../system/lines.ts";
@@ -7,18 +8,29 @@ import { recordsOn, uselessLineLimit } from "../claude-code/transcript/records.t
 import type { Native, ReadOptions } from "./session.ts";
 import { keepSpelling } from "./spelling.ts";
 
-/** `shortcut` may pass over a line unparsed, by returning true, or give its record in a quicker way. */
+/**
+ * A quick look at a line before it is parsed. It gives "skip", or the line's record, or undefined to have it
+ * parsed.
+ */
+export type Shortcut = (line: Line) => "skip" | Native | undefined;
+
+/** Warns, once for each type, of a record that a newer client may have written. `what` is its kind, in the plural. */
+export function warnUnknown(warnings: Warnings, line: number, what: string, type: unknown): void {
+  const effect = what === "records" ? "any usage in them is not counted" : "they are left as they are";
+  warnings.once(line, `lagan does not know ${what} of the type "${headline(String(type), 40)}"; ${effect}`);
+}
+
 export function eachRecord(
   file: string,
   { bytes, skim, least }: ReadOptions,
   warnings: Warnings,
   visit: (record: Native, line: number) => void,
-  shortcut?: (line: Line) => boolean | Native | undefined,
+  shortcut?: Shortcut,
 ): void {
   const limit = uselessLineLimit(file);
   eachLineOf(file, bytes, (line) => {
     const taken = shortcut?.(line);
-    if (taken) return taken === true ? undefined : visit(taken, line.number);
+    if (taken) return taken === "skip" ? undefined : visit(taken, line.number);
     const faults: string[] = [];
     const found = recordsOn(file, line, (_, message) => faults.push(message));
     // These clients pass over a line that is not one record, so what it holds is not part of the session.
@@ -35,10 +47,10 @@ export function eachRecord(
   });
 }
 
-/** A header can hold the whole of a client's instructions. */
+/** The lengths to try in turn. A first line is mostly short, but can hold all of a client's instructions. */
 const HEADER_BYTES = [1 << 12, 1 << 16, 1 << 22];
 
-/** `shorten` may close the line early, where all that is wanted has been. */
+/** Empty if the first line is no JSON object. `shorten` may drop the line's unwanted end, so that less is read. */
 export function firstRecord(file: string, shorten = (line: string): string => line): Native {
   return withFile(file, (fd, size) => {
     for (const length of HEADER_BYTES) {

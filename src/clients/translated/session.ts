@@ -1,23 +1,34 @@
-// A session of Codex, pi or opencode, in the Messages API's terms, which is what the core reads.
+// A session of Codex, pi or opencode, translated into the terms of the Messages API, which is what the core reads.
+//
+// Each of those clients has its own records, called "native" here. Its reader splits them into pieces. A piece is one
+// part of a message (a text, an image, a tool call, a result or some thinking), spelled as the Messages API would spell
+// it. For example, Codex's item
+//
+//   { type: "function_call_output", call_id: "c1", output: "3 passed" }
+//
+// becomes one piece whose `part` is { type: "tool_result", tool_use_id: "c1", content: "3 passed" }.
+//
+// Nothing is ever translated back. Each piece keeps a link to the native message that it came from, and a `put`
+// function that writes a changed part into that message. So a cut is planned on the pieces, `put` changes the native
+// records in place, and the client's `forkBytes` writes those out with every field that lagan does not know intact.
 import { asArray, asCount, asObject, type JsonObject } from "../../base/json.ts";
-import type { Least } from "../passages.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
 import type { BranchStart } from "../forking.ts";
-import type { ClientFacts, SummariserFor } from "../summarising.ts";
+import type { Least } from "../passages.ts";
+import type { ClientFacts } from "../summarising.ts";
 
-/** A client's own record, which a cut changes in place. */
+/** A client's own record, or an object within one. A cut changes it in place. */
 export type Native = Record<string, unknown>;
-export const nativeOf = (value: unknown): Native => asObject(value) ?? {};
-export const nativesIn = (list: unknown): Native[] => asArray(list).map(nativeOf);
 
-/** Clients record 0 for a subscription and for a model that they do not know. */
-export const recordedCost = (usd: unknown): number | undefined =>
-  typeof usd === "number" && usd > 0 && Number.isFinite(usd) ? usd : undefined;
+/** Anything but an object counts as an empty one, so that a reader can look into a record of any shape. */
+export const asNative = (value: unknown): Native => asObject(value) ?? {};
+export const asNatives = (list: unknown): Native[] => asArray(list).map(asNative);
 
-export interface Request {
-  /** The same in every copy of the session. */
+/** One billed API call. */
+export interface ApiRequest {
+  /** The same in every copy of the session, so that the request is counted once. */
   readonly id: string;
   readonly model: string;
   /** Epoch milliseconds. */
@@ -25,63 +36,70 @@ export interface Request {
   readonly endedAt: number;
   readonly usage: Usage;
   readonly thinkingTokens?: number | undefined;
+  /** The provider's service tier, such as "priority", which changes the price. */
   readonly tier?: unknown;
   effort?: string | undefined;
+  /** A script made it, as with `codex exec`. */
   readonly headless?: boolean | undefined;
-  /** What the client worked out that it cost, if that is more than nothing. */
+  /** The cost that the client itself worked out, if that is above zero. */
   readonly recordedUsd?: number | undefined;
-  /** The recall tool came or went just before it, which changes the start of the prompt. */
+  /** The recall tool was added or removed just before it, which changes the start of the prompt. */
   changesTools?: boolean;
-  /** Set unless it is a step of the conversation. */
+  /** Why it was made. Undefined for an ordinary step of the conversation. */
   purpose?: "compaction" | "refresh" | "side call" | undefined;
 }
 
-/** What a response's pieces share. */
-export interface Response {
-  /** Undefined if nothing was billed for it here. */
-  request?: Request | undefined;
+/** One answer of the model's. All its pieces share this very object, which is how they are known to belong together. */
+export interface ModelResponse {
+  /** Undefined if this session was not billed for it, as when a fork took it over. */
+  request?: ApiRequest | undefined;
   readonly model: string;
 }
 
-/** One part of a message. */
-export interface Piece {
+/** What a piece holds, and how a cut changes it. */
+export interface PieceContent {
   readonly part: JsonObject;
-  /** For a result that the client sends as a placeholder, but still has: the part as it was. */
-  readonly uncleared?: JsonObject | undefined;
-  /** What it is, if it is plain text or media. */
+  /** Whose it is, if it is plain text or media: the user's, the model's, a summary, or a note of the client's. */
   readonly role: TextRole;
   /** Set for what the model wrote. */
-  readonly response?: Response | undefined;
-  /** It is where a prompt begins. */
+  readonly response?: ModelResponse | undefined;
+  /** It is the first piece of a prompt. */
   readonly opens?: boolean;
-  /** There, what the user typed, if the client can put something else before it. */
+  /** For a result that the client now sends as a placeholder, but still has: the part as it was. */
+  readonly uncleared?: JsonObject | undefined;
+  /** A call's input as the model spelled it, for a client that keeps inputs as strings. */
+  readonly spelledInput?: string | undefined;
+  /** Writes a changed part back into the native message. A result without this is never cut. */
+  readonly put?: (part: JsonObject) => void;
+  /** Takes the piece out of a message whose other parts stay, which happens only to thinking. */
+  readonly remove?: () => void;
+}
+
+/** One part of a message, and where it stands in the session. */
+export interface MessagePiece extends PieceContent {
+  /** On a prompt's first piece: what the user typed, for a client that can put other text before that. */
   readonly typed?: string | undefined;
-  /** Zero for history that was taken over from another session. */
+  /** Epoch milliseconds. Zero for history that was taken over from another session. */
   readonly at: number;
-  /** Which of the translated session's records holds it, from 1. */
+  /** Which of the session's records holds it, from 1. */
   readonly line: number;
   /** The client's own message or item that holds it. */
   readonly message?: Native;
   /** The folder that the client was working in. */
   readonly folder?: string | undefined;
-  /** Writes a changed part back into that message. Without it, a result is never cut. */
-  readonly put?: (part: JsonObject) => void;
-  /** Takes it out of a message whose other parts stay, which happens only to thinking. */
-  readonly remove?: () => void;
-  /** A call's input as the model spelled it, where the client keeps that. */
-  readonly spelledInput?: string | undefined;
 }
 
-/** The conversation between two compactions. */
-export interface Stretch {
-  readonly pieces: Piece[];
-  /** This many at the start were kept through the compaction, so their bills are for another window. */
+/** The conversation that the model was sent between two compactions, where the client replaced it by a summary. */
+export interface PieceEra {
+  readonly pieces: MessagePiece[];
+  /** The first `kept` pieces are the summary and what the client kept with it. Their bills were for the era before. */
   readonly kept: number;
+  /** When the compaction that began this era happened. Undefined for the first era. */
   readonly compactedAt?: number;
 }
 
-/** What a fork says of itself, in place of the usage that it leaves out. */
-export interface ForkNote {
+/** What lagan writes into a fork, under the key `lagan`. A fork has no usage, so this is all that tells its size. */
+export interface SourceNote {
   readonly v: 1;
   readonly sourceId: string;
   readonly tokens: number;
@@ -90,13 +108,11 @@ export interface ForkNote {
   readonly prompts?: number | undefined;
 }
 
-export function forkNoteIn(value: unknown): ForkNote | undefined {
-  const { sourceId, tokens, prefixTokens, prompts } = nativeOf(value);
-  const isNote =
-    typeof sourceId === "string" && typeof tokens === "number" && typeof prefixTokens === "number";
-  return isNote
-    ? { v: 1, sourceId, tokens, prefixTokens, prompts: asCount(prompts) || undefined }
-    : undefined;
+export function parseSourceNote(value: unknown): SourceNote | undefined {
+  const { sourceId, tokens, prefixTokens, prompts } = asNative(value);
+  if (typeof sourceId !== "string" || typeof tokens !== "number" || typeof prefixTokens !== "number")
+    return undefined;
+  return { v: 1, sourceId, tokens, prefixTokens, prompts: asCount(prompts) || undefined };
 }
 
 export interface Translated extends ClientFacts {
@@ -108,73 +124,41 @@ export interface Translated extends ClientFacts {
   readonly project: string;
   readonly model: string;
   readonly activeAt: number;
-  readonly note?: ForkNote | undefined;
-  /** Every request that this session itself was billed, on any branch. */
-  readonly requests: readonly Request[];
+  /** Set if it is a fork that lagan wrote. */
+  readonly note?: SourceNote | undefined;
+  /** Every request that this session itself was billed, those on abandoned branches included. */
+  readonly requests: readonly ApiRequest[];
   /** Everything in it, in order, whether or not the model still gets it. */
-  readonly pieces: readonly Piece[];
-  /** The last is the present one. */
-  readonly stretches: readonly Stretch[];
-  /** For a client that saves live cuts: the stretches with each message as it was first sent, and none left out. */
-  firstSent?(): readonly Stretch[];
-  /** What it recorded of the quota. */
-  readonly readings?: () => Reading[];
+  readonly pieces: readonly MessagePiece[];
+  /** What the model was sent in each era. The last is the present window. */
+  readonly eras: readonly PieceEra[];
+  /** The records that `Piece.line` counts, for a client whose calls have their input as JSON within those. */
+  readonly records?: readonly Native[];
   readonly warnings: readonly string[];
-  /** A copy that stands alone, and ends before that prompt. */
-  copyBefore(prompt: Piece | undefined): Buffer;
-  /** A new session with no usage, of the records as they now are. */
-  forkBytes(fork: NewFork): Buffer;
-  /** A call's input as the file spells it, for a client that keeps it as JSON and not as a string. */
-  spelledInput?(call: Piece): string | undefined;
+  /** For a client that saves the autopilot's cuts in its file: the eras with each message as it was first sent. */
+  firstSent?(): readonly PieceEra[];
+  /** What it recorded of a subscription's quota. */
+  readings?(): Reading[];
+  /** The file of a copy that needs no other file, and that ends before this prompt. Without one it is whole. */
+  copyBefore(prompt: MessagePiece | undefined): Buffer;
+  /** The file of a new session, made of the records as a cut has left them, and with no usage. */
+  forkBytes(fork: ForkSpec): Buffer;
 }
 
-export interface NewFork {
+export interface ForkSpec {
   readonly id: string;
-  readonly note: ForkNote;
+  readonly note: SourceNote;
+  /** Set for a branch, which has a name, a folder and a last message of its own. */
   readonly start: BranchStart | undefined;
-  /** The messages that a cut has left empty. */
+  /** The native messages that the cut has left empty, and that the fork must leave out. */
   readonly gone: ReadonlySet<unknown>;
 }
 
-export interface Summarising {
-  readonly summariser: SummariserFor;
-}
-
 export interface ReadOptions {
-  /** Only passages are wanted, and none that is below this. */
+  /** For `search`: the reader may skip any line whose passages would rank below this one. */
   readonly least?: Least | undefined;
-  /** Only the requests and the facts are wanted. */
+  /** For the bill: only the requests and the session's facts are wanted, so the reader may leave the pieces out. */
   readonly skim?: boolean;
-  /** In place of the file's. */
+  /** Read in place of the file's content. */
   readonly bytes?: Buffer | undefined;
 }
-
-export const PROMPT: TextRole = { kind: "prompt" };
-export const REPLY: TextRole = { kind: "reply" };
-export const SUMMARY: TextRole = { kind: "summary" };
-export const note = (label: string): TextRole => ({ kind: "injected", label });
-
-export const textPart = (text: unknown): JsonObject => ({
-  type: "text",
-  text: typeof text === "string" ? text : "",
-});
-export const imagePart = (base64: unknown): JsonObject => ({
-  type: "image",
-  source: { type: "base64", data: base64 },
-});
-export const base64In = (url: unknown): string | undefined =>
-  /^data:[^,]*;base64,([^]*)/.exec(String(url))?.[1];
-
-/** Lays a cut's pointers and logs over a client's own list of texts and images, which has the same order. */
-export function withPointers(own: unknown, edited: unknown, textType = "text"): Native[] {
-  // An empty list has no entry for a log to go into.
-  if (typeof edited === "string") return [{ type: textType, text: edited }];
-  const parts = nativesIn(edited);
-  return nativesIn(own).map((entry, i) => {
-    const { text } = parts[i] ?? {};
-    return typeof text !== "string" || text === entry.text ? entry : { type: textType, text };
-  });
-}
-
-export const without = (list: unknown, entry: Native): Native[] =>
-  nativesIn(list).filter((each) => each !== entry);

@@ -7,18 +7,19 @@ import type { JsonPath } from "../../base/json.ts";
 const SPELLING = Symbol("spelling");
 
 /** `raw` is the record's bytes, as Latin-1. */
-export const keepSpelling = (record: object, raw: string): void => void Reflect.set(record, SPELLING, raw);
+export const keepSpelling = (record: object, raw: string): boolean => Reflect.set(record, SPELLING, raw);
 
-const spellingOf = (record: object): string | undefined => (record as { [SPELLING]?: string })[SPELLING];
+const savedSpelling = (record: object): string | undefined => (record as { [SPELLING]?: string })[SPELLING];
 
 /** The record as it now is, as Latin-1. */
-export function spelled(record: object): string {
-  const raw = spellingOf(record);
+export function spellRecord(record: object): string {
+  const raw = savedSpelling(record);
   return raw === undefined ? rawOf(JSON.stringify(record)) : withChanges(raw, record);
 }
 
-export const linesOf = (records: readonly object[]): Buffer =>
-  Buffer.concat(records.map((record) => Buffer.from(`${spelled(record)}\n`, "latin1")));
+/** The records as a file of JSON lines. */
+export const spellLines = (records: readonly object[]): Buffer =>
+  Buffer.concat(records.map((record) => Buffer.from(`${spellRecord(record)}\n`, "latin1")));
 
 function pathTo(root: unknown, inner: unknown): JsonPath | undefined {
   if (root === inner) return [];
@@ -30,13 +31,10 @@ function pathTo(root: unknown, inner: unknown): JsonPath | undefined {
   return undefined;
 }
 
-/** The JSON of an object that lies within one of these records, as it was read. */
-export function spellingWithin(records: readonly object[], inner: unknown): string | undefined {
-  for (const record of records) {
-    const raw = spellingOf(record);
-    const path = raw !== undefined && typeof inner === "object" && pathTo(record, inner);
-    const span = path && new JsonBytes(raw).find(path);
-    if (span) return Buffer.from(raw.slice(span.start, span.end), "latin1").toString();
-  }
-  return undefined;
+/** The JSON of an object that lies within a record, as it was read. Undefined if the record's bytes were not kept. */
+export function spellingWithin(record: object, inner: unknown): string | undefined {
+  const raw = savedSpelling(record);
+  const path = raw !== undefined && typeof inner === "object" && pathTo(record, inner);
+  const span = path && new JsonBytes(raw).find(path);
+  return span ? Buffer.from(raw.slice(span.start, span.end), "latin1").toString() : undefined;
 }

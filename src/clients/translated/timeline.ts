@@ -7,40 +7,34 @@ import type { BlockText } from "../../core/replay/needs.ts";
 import { timelineOf, type Happenings, type RecordedCut, type Timeline } from "../../core/replay/timeline.ts";
 import type { LedgerEntry } from "../../store/content/ledger.ts";
 import { readText, recordedCut } from "../timelines.ts";
-import { callFor, dropsThinking, unweighedOf, valueOf, withCaches } from "./conversation.ts";
-import type { Stretch, Translated } from "./session.ts";
+import { toCall, dropsThinking, readBlocks, blockValue, withCaches } from "./conversation.ts";
+import type { ApiRequest, PieceEra, Translated } from "./session.ts";
 
-/** The requests that made a summary are those since the last step before it. */
-function summaryOf(
-  { requests }: Translated,
-  { pieces, kept, compactedAt }: Stretch,
-  models: ModelTable,
-): PastSummary | undefined {
-  if (compactedAt === undefined) return undefined;
-  const next = pieces.slice(kept).find(({ response }) => response?.request && !response.request.purpose)
-    ?.response?.request;
-  const before = requests.slice(
-    0,
-    Math.max(
-      0,
-      requests.findIndex(({ id }) => id === next?.id),
-    ),
-  );
-  const lastStep = before.findLastIndex(({ purpose }) => !purpose);
-  if (lastStep < 0) return undefined;
-  const billed = before
-    .slice(lastStep)
-    .flatMap((request) => (request.purpose === "compaction" ? callFor(request, models) : []));
-  const { usage } = before[lastStep]!;
-  return {
-    cause: "full",
-    tokensBefore: promptTokens(usage) + usage.output,
-    billed: billed.length > 0 ? billed : undefined,
-  };
+/** A session was resumed without lagan if a request grew by this share of what was cut, and read less of the cache. */
+const REGROWN_SHARE = 0.7;
+const CACHE_HIT_SHARE = 0.9;
+
+/** The summary that began an era. The requests that made it lie between the last step before it and the first after. */
+function findSummary({ requests }: Translated, era: PieceEra, models: ModelTable): PastSummary | undefined {
+  if (era.compactedAt === undefined) return undefined;
+  const isStep = (request: ApiRequest | undefined): boolean => request !== undefined && !request.purpose;
+  const opening = era.pieces.slice(era.kept).find(({ response }) => isStep(response?.request));
+  const firstAfter = requests.findIndex(({ id }) => id === opening?.response?.request?.id);
+  const lastBefore = requests.findLastIndex((request, i) => i < firstAfter && isStep(request));
+  if (lastBefore < 0) return undefined;
+  const billed = requests
+    .slice(lastBefore, firstAfter)
+    .flatMap((request) => (request.purpose === "compaction" ? toCall(request, models) : []));
+  const { usage } = requests[lastBefore]!;
+  const tokensBefore = promptTokens(usage) + usage.output;
+  return { cause: "full", tokensBefore, billed: billed.length > 0 ? billed : undefined };
 }
 
-/** A cut takes effect with the first request that ends after it. */
-function happeningsIn(
+/**
+ * What happened before each step, by its request's id. A cut takes effect with the first request that ends after
+ * it.
+ */
+function listHappenings(
   { requests, pieces }: Translated,
   entries: readonly LedgerEntry[],
   models: ModelTable,
@@ -56,7 +50,7 @@ function happeningsIn(
   let standingTokens = 0;
   let lastTokens = 0;
   for (const request of requests) {
-    if (request.purpose === "refresh") refreshes.push(callFor(request, models));
+    if (request.purpose === "refresh") refreshes.push(toCall(request, models));
     if (request.purpose === "compaction") standingTokens = 0;
     if (request.purpose) continue;
     const cuts: RecordedCut[] = [];
@@ -67,11 +61,8 @@ function happeningsIn(
     }
     // Without lagan the client sends all of that again, and so reads little of what it had cached.
     const tokens = promptTokens(request.usage);
-    const isBack =
-      cuts.length === 0 &&
-      standingTokens > 0 &&
-      tokens - lastTokens > standingTokens * 0.7 &&
-      request.usage.read < lastTokens * 0.9;
+    const hasRegrown = standingTokens > 0 && tokens - lastTokens > standingTokens * REGROWN_SHARE;
+    const isBack = cuts.length === 0 && hasRegrown && request.usage.read < lastTokens * CACHE_HIT_SHARE;
     if (isBack) standingTokens = 0;
     happenings.set(request.id, {
       ...(cuts.length > 0 && { cuts }),
@@ -85,34 +76,33 @@ function happeningsIn(
   return happenings;
 }
 
-export function timelineIn(
+export function buildTimeline(
   translated: Translated,
   entries: readonly LedgerEntry[],
-  { models, counts }: { readonly models: ModelTable; readonly counts: (call: Call) => boolean },
+  models: ModelTable,
+  counts: (call: Call) => boolean,
 ): Timeline {
   const texts = new Map<Block, BlockText | undefined>();
   const summarising = new Set(translated.requests.flatMap(({ id, purpose }) => (purpose ? id : [])));
-  const windows = (translated.firstSent?.() ?? translated.stretches).map((stretch) => {
-    const whole = unweighedOf(stretch, translated.model, models);
+  const windows = (translated.firstSent?.() ?? translated.eras).map((era) => {
+    const whole = readBlocks(era, translated.model, models);
     // The autopilot leaves the thinking wherever the model does not bind it to the history.
     const blocks = whole.blocks.filter(({ kind }) => kind !== "thinking" || dropsThinking(whole.model));
     for (const [i, block] of blocks.entries()) {
       let end = i + 1;
       while (blocks[end]?.source === block.source) end++;
-      texts.set(
-        block,
-        readText(block, blocks.slice(i, end), valueOf(stretch.pieces, block), entries.length > 0),
-      );
+      const value = blockValue(era.pieces, block);
+      texts.set(block, readText(block, blocks.slice(i, end), value, entries.length > 0));
     }
     // A summary that is recorded as a response is billed with that summary, and is no step.
     const calls = whole.calls.map((call) => (call && summarising.has(call.id) ? undefined : call));
-    const prefixTokens = translated.note?.prefixTokens;
+    const summary = findSummary(translated, era, models);
     return {
       conversation: { ...whole, blocks, calls },
-      prefixTokens,
-      summary: summaryOf(translated, stretch, models),
+      prefixTokens: translated.note?.prefixTokens,
+      summary,
     };
   });
-  const happenings = happeningsIn(translated, entries, models);
+  const happenings = listHappenings(translated, entries, models);
   return timelineOf({ windows, models: withCaches(models), texts, happenings, counts });
 }

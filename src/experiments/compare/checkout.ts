@@ -29,7 +29,7 @@ export function git(cwd: string, args: readonly string[], complaint: string): st
 }
 
 /** At `wanted`, or else at the current commit. */
-export function checkoutOf(project: string, wanted: string | null): Checkout {
+export function findCheckout(project: string, wanted: string | null): Checkout {
   const outside = `Each run needs a git worktree, and ${project} is in no repository`;
   const root = git(project, ["rev-parse", "--show-toplevel"], outside);
   const prefix = git(project, ["rev-parse", "--show-prefix"], outside);
@@ -38,11 +38,8 @@ export function checkoutOf(project: string, wanted: string | null): Checkout {
     ["rev-parse", "--verify", "--end-of-options", `${wanted ?? "HEAD"}^{commit}`],
     wanted ? `${root} lacks the snapshot's commit ${wanted.slice(0, 8)}` : `${root} has no commit yet`,
   );
-  git(
-    root,
-    ["cat-file", "-e", `${commit}:${prefix}`],
-    `Commit ${commit.slice(0, 8)} has no folder ${prefix}`,
-  );
+  const noFolder = `Commit ${commit.slice(0, 8)} has no folder ${prefix}`;
+  git(root, ["cat-file", "-e", `${commit}:${prefix}`], noFolder);
   const changes = git(project, ["status", "--porcelain"], `Cannot read the state of ${root}`);
   return { root: path.resolve(root), prefix, commit, uncommitted: changes !== "" };
 }
@@ -53,11 +50,9 @@ export function addWorktree({ root, prefix, commit }: Checkout, worktree: string
   const clone = path.join(folder, "repository.git");
   const complaint = `Cannot make a worktree of ${root}`;
   git(folder, ["clone", "--quiet", "--bare", "--shared", "--template=", root, clone], complaint);
-  git(
-    clone,
-    ["--git-dir=.", "remote", "remove", git(clone, ["--git-dir=.", "remote"], complaint)],
-    complaint,
-  );
-  git(clone, ["--git-dir=.", "worktree", "add", "--quiet", "--detach", worktree, commit], complaint);
+  const inClone = (...args: string[]): string => git(clone, ["--git-dir=.", ...args], complaint);
+  // With no remote, nothing in a run can push to the user's repository.
+  inClone("remote", "remove", inClone("remote"));
+  inClone("worktree", "add", "--quiet", "--detach", worktree, commit);
   return path.resolve(worktree, prefix);
 }

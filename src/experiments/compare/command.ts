@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** A shell's command line, or the source of a module. Node reads that from stdin, so the model cannot see it. */
-export type Command = { readonly line: string } | { readonly module: string };
+export type CheckCommand = { readonly line: string } | { readonly module: string };
 
 export interface Finished {
   readonly outcome: "passed" | "failed" | "timed-out";
@@ -14,8 +14,11 @@ export interface Finished {
 }
 
 const WINDOWS = process.platform === "win32";
+/** A shell's exit codes for a command that it cannot find or run. */
 const NOT_STARTED = WINDOWS ? [9009] : [126, 127];
+/** How long to wait for the last output, which a child that lives on could hold back for ever. */
 const DRAIN_MS = 500;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 function endWithChildren(pid: number | undefined): void {
   if (pid === undefined) return;
@@ -28,7 +31,7 @@ function endWithChildren(pid: number | undefined): void {
 }
 
 export async function runCommand(
-  command: Command,
+  command: CheckCommand,
   cwd: string,
   timeoutMs: number,
   signal: AbortSignal,
@@ -39,15 +42,9 @@ export async function runCommand(
       ? spawn(command.line, { ...options, shell: true })
       : spawn(process.execPath, ["--input-type=module"], options);
   let output = "";
-  let late = false;
   const end = (): void => endWithChildren(child.pid);
-  const timer = setTimeout(
-    () => {
-      late = true;
-      end();
-    },
-    Math.min(timeoutMs, 2 ** 31 - 1),
-  );
+  const timeout = AbortSignal.timeout(Math.min(timeoutMs, MAX_TIMER_MS));
+  timeout.addEventListener("abort", end);
   const closed = new Promise((resolve) => child.on("close", resolve));
   child.stdin.on("error", () => undefined).end("module" in command ? command.module : "");
   for (const stream of [child.stdout, child.stderr])
@@ -59,13 +56,14 @@ export async function runCommand(
     // A server left running would answer the next run's check. On Windows the pid may be another's by now.
     if (!WINDOWS) end();
     await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
+    const verdict = code === 0 ? "passed" : "failed";
     return {
-      outcome: late ? "timed-out" : code === 0 ? "passed" : "failed",
+      outcome: timeout.aborted ? "timed-out" : verdict,
       missing: NOT_STARTED.includes(code ?? 0),
       lastLine: output.trim().split("\n").at(-1)!,
     };
   } finally {
-    clearTimeout(timer);
+    timeout.removeEventListener("abort", end);
     signal.removeEventListener("abort", end);
     for (const stream of [child.stdout, child.stderr]) stream.destroy();
   }

@@ -38,7 +38,7 @@ export function modeArgs(args: readonly string[]): string[] {
     : ["--permission-mode", "manual"];
 }
 
-export interface Confinement {
+interface Confinement {
   readonly settings: JsonObject;
   /** Whether the client has run the guard. A managed setting can forbid that. */
   isActive(): boolean;

@@ -13,11 +13,11 @@ import { readSnapshot, type Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { digestOf } from "../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../system/files.ts";
-import { addWorktree, checkoutOf, type Checkout } from "./checkout.ts";
+import { addWorktree, findCheckout, type Checkout } from "./checkout.ts";
 import { checkClientArgs } from "./confinement.ts";
 import { HIDDEN_TESTS, SAMPLE_FILES, SAMPLE_TASK } from "./sample-project.ts";
 import { fromSampleStudy, laySampleOut } from "./sample.ts";
-import { fromNothing, fromSnapshot, type Start } from "./subject.ts";
+import { fromNothing, fromSnapshot, type RunStart } from "./subject.ts";
 import type { Experiment } from "./trial.ts";
 
 export interface DesignFlags extends Options {
@@ -45,7 +45,7 @@ export interface Design {
 }
 
 interface Arms extends Pick<Design, "names" | "about"> {
-  readonly start: Start;
+  readonly start: RunStart;
   /** The options in force. They are part of the comparison's id, so other options start another one. */
   readonly choices: object;
 }
@@ -69,13 +69,13 @@ function checkUsage(name: string | undefined, options: DesignFlags): void {
   if (!check?.trim()) wrong("Give a command that exits 0 if the task is done, with --check.");
 }
 
-function projectOf(snapshot: Snapshot | undefined, { project }: DesignFlags): string {
+function chooseProject(snapshot: Snapshot | undefined, { project }: DesignFlags): string {
   const named = project === undefined ? undefined : realPath(absolutePath(project));
   if (named && !isFolder(named)) throw new LaganError(`${named} is not a folder.`, "usage");
   return named ?? (snapshot?.sourcePath ? localFolder(snapshot.project) : undefined) ?? process.cwd();
 }
 
-function armsOf(
+function designArms(
   snapshot: Snapshot | undefined,
   workspace: Workspace,
   source: PluginSource,
@@ -138,8 +138,8 @@ export function designComparison(
   const snapshot = name === undefined ? undefined : readSnapshot(home, name);
   const checkout = options.sample
     ? undefined
-    : checkoutOf(projectOf(snapshot, options), snapshot?.gitCommit ?? null);
-  const usual = armsOf(snapshot, workspace, source, options);
+    : findCheckout(chooseProject(snapshot, options), snapshot?.gitCommit ?? null);
+  const usual = designArms(snapshot, workspace, source, options);
   const { start, choices, ...words } = options.againstSummary ? summarised(usual, options) : usual;
   const work = {
     tasks: options.task ?? [SAMPLE_TASK],

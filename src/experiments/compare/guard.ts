@@ -31,7 +31,7 @@ function isInside(folder: string, file: string): boolean {
 
 const expandHome = (typed: string): string => typed.trim().replace(/^~(?=$|[/\\])/, () => os.homedir());
 
-function pathsIn(tool: unknown, input: JsonObject, cwd: string): string[] {
+function listPaths(tool: unknown, input: JsonObject, cwd: string): string[] {
   const typed = [input.file_path, input.notebook_path, input.filePath, input.path];
   const named = typed.flatMap((each) => (typeof each === "string" ? expandHome(each) : []));
   const pattern = tool === "Glob" ? asString(input.pattern) : undefined;
@@ -41,13 +41,13 @@ function pathsIn(tool: unknown, input: JsonObject, cwd: string): string[] {
   return [base, ...pattern.split(/[{,](?=[/~]|\.\.)/).map((each) => path.resolve(base, expandHome(each)))];
 }
 
-function refusalOf(event: JsonObject, worktree: string): string | undefined {
+function findRefusal(event: JsonObject, worktree: string): string | undefined {
   const cwd = asString(event.cwd) ?? worktree;
   const reads = ["Read", "Grep", "Glob"].includes(String(event.tool_name));
   // The client saves long outputs beside the transcript, for the model to read.
   const saved = reads ? asString(event.transcript_path)?.replace(/\.jsonl$/, "") : undefined;
   const allowed = saved ? [worktree, saved] : [worktree];
-  const outside = pathsIn(event.tool_name, asObject(event.tool_input) ?? {}, cwd).find((file) =>
+  const outside = listPaths(event.tool_name, asObject(event.tool_input) ?? {}, cwd).find((file) =>
     // The client may resolve `..` before the links, or leave both to the system.
     [file, path.resolve(cwd, file)].some(
       (form) => !allowed.some((folder) => isInside(folder, resolveLinks(cwd, form))),
@@ -59,7 +59,7 @@ function refusalOf(event: JsonObject, worktree: string): string | undefined {
 try {
   const [worktree, log] = process.argv.slice(2) as [string, string];
   const event = asObject(JSON.parse(await text(process.stdin))) ?? {};
-  const refusal = event.hook_event_name === "PreToolUse" ? refusalOf(event, worktree) : undefined;
+  const refusal = event.hook_event_name === "PreToolUse" ? findRefusal(event, worktree) : undefined;
   fs.appendFileSync(log, refusal ? `${String(event.tool_use_id)}\n` : "");
   process.stderr.write(refusal ?? "");
   if (refusal) process.exitCode = REFUSE;

@@ -6,12 +6,12 @@ import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
 import { isStep } from "../../recordings/recorded-call.ts";
 
-type Figures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls">;
+type RunFigures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls">;
 
 const refusesThinking = (error: string): boolean =>
   isBindingRefusal(error) || error.includes("`thinking` block");
 
-export class Observer {
+export class RunCounter {
   /** The latest request that the API did not answer properly, unless a later one went well. */
   lastFailure: Pick<BilledRequest, "status" | "reply"> | undefined;
   readonly #figures = { usd: 0, requests: 0, lostThinking: false };
@@ -41,13 +41,13 @@ export class Observer {
   }
 
   /** A file's name relative to the project, so that it is the same in the checkout and in the worktree. */
-  #nameOf(file: string): string {
+  #relativeName(file: string): string {
     const folder = this.#folders.find((each) => file.startsWith(each + path.sep));
     return path.normalize(folder ? path.relative(folder, file) : file);
   }
 
   /** `refused` has the ids of tool calls that the guard refused, which read nothing. */
-  figures(refused: readonly string[]): Figures {
+  figures(refused: readonly string[]): RunFigures {
     const reads = new Map<string, (readonly [number, number])[]>();
     let recalls = 0;
     let rereads = 0;
@@ -56,7 +56,7 @@ export class Observer {
       if (own && isRecall(call)) recalls++;
       const lines = call.family === "Read" ? call.printed[0]?.lines : undefined;
       if (!lines || refused.includes(call.id)) continue;
-      const name = this.#nameOf(call.target);
+      const name = this.#relativeName(call.target);
       const [first, last] = lines;
       const earlier = reads.get(name) ?? [];
       if (own && earlier.some(([from, to]) => from <= last && first <= to)) rereads++;

@@ -5,7 +5,7 @@ import { applyTrim, planTrim } from "../../library.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { git } from "./checkout.ts";
 import { SAMPLE_FILES } from "./sample-project.ts";
-import { resuming, type Start, type Trimming } from "./subject.ts";
+import { resuming, type RunStart, type Trimming } from "./subject.ts";
 import path from "node:path";
 
 /** Only for the estimate: the client's prompt and tools, and with the project read. */
@@ -14,15 +14,14 @@ const TOKENS = { cut: 16_000, whole: 22_000 };
 export function laySampleOut(worktree: string): string {
   for (const [name, content] of Object.entries(SAMPLE_FILES)) writeWhole(path.join(worktree, name), content);
   const author = ["-c", "user.name=lagan", "-c", "user.email=lagan@localhost", "-c", "commit.gpgSign=false"];
-  for (const args of [
-    ["init", "--template="],
-    ["add", "--force", "."],
-    [...author, "commit", "-m", "Add the tariff"],
-  ])
-    git(worktree, args, "Cannot set the sample up");
+  const complaint = "Cannot set the sample up";
+  git(worktree, ["init", "--template="], complaint);
+  git(worktree, ["add", "--force", "."], complaint);
+  git(worktree, [...author, "commit", "-m", "Add the tariff"], complaint);
   return worktree;
 }
 
+/** A transcript of Claude Code's in which the model reads each file of the sample. */
 function study(cwd: string, sessionId: string): string {
   const reply = (content: object): object => ({
     id: `msg_${randomUUID().replaceAll("-", "")}`,
@@ -32,10 +31,8 @@ function study(cwd: string, sessionId: string): string {
   });
   const reads = Object.entries(SAMPLE_FILES).flatMap(([name, text], i) => {
     const id = `toolu_sample${i}`;
-    const content = text.replace(
-      /^.*\n/gm,
-      (line, at: number) => `${text.slice(0, at).split("\n").length}\t${line}`,
-    );
+    let number = 0;
+    const content = text.replace(/^.*\n/gm, (line) => `${++number}\t${line}`);
     return [
       reply({ type: "tool_use", id, name: "Read", input: { file_path: path.join(cwd, name) } }),
       { role: "user", content: [{ type: "tool_result", tool_use_id: id, content }] },
@@ -56,14 +53,14 @@ function study(cwd: string, sessionId: string): string {
     .join("");
 }
 
-export function fromSampleStudy(trimming: Trimming): Start {
+export function fromSampleStudy(trimming: Trimming): RunStart {
   return {
     tokens: TOKENS,
     formerFolders: [],
-    open: resuming(trimming, (options, advice, folder, cwd) => {
+    open: resuming(trimming, ({ options, advice, folder, project }) => {
       const id = randomUUID();
       const file = path.join(folder, `${id}.jsonl`);
-      writeWhole(file, study(cwd, id));
+      writeWhole(file, study(project, id));
       const plan = planTrim(readSession(file, trimming.models), options, advice);
       return applyTrim(plan, { home: trimming.source.home, out: folder }).fork!.path;
     }),

@@ -27,8 +27,8 @@ export function runEstimateUsd(
   const endTokens = startTokens + requests * ADDED_TOKENS;
   const prices = pricesAt(model, endTokens);
   const readTokens = ((requests - 1) * (startTokens + endTokens)) / 2;
+  if (!prices) return undefined;
   return (
-    prices &&
     (endTokens * prices.write5m + readTokens * prices.read + requests * OUTPUT_TOKENS * prices.output) / 1e6
   );
 }

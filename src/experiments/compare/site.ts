@@ -11,20 +11,20 @@ import { withLease } from "../../store/content/leases.ts";
 import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sweep } from "../../store/content/sweep.ts";
 
-export interface Site {
+export interface RunSite {
   readonly name: string;
   readonly folder: string;
   readonly worktree: string;
 }
 
-const prefixOf = (id: string): string => `lagan-compare-${id}-`;
+const namePrefix = (id: string): string => `lagan-compare-${id}-`;
 
 function belongsTo(name: string, entry: LedgerEntry): boolean {
   if (entry.kind === "proxy") return false;
   return (entry.kind === "fork" ? entry.forkPath : entry.transcriptPath).includes(name);
 }
 
-export const cutsAt = (home: string, name: string): LedgerEntry[] =>
+export const listSiteCuts = (home: string, name: string): LedgerEntry[] =>
   readLedger(home).entries.filter((entry) => belongsTo(name, entry));
 
 function remove(folder: string): void {
@@ -46,7 +46,7 @@ function clear(home: string, name: string): void {
     for (const entry of listFolder(parent))
       if (entry.name.includes(name)) remove(path.join(parent, entry.name));
   }
-  const sessions = new Set(cutsAt(home, name).map(sessionIdOf));
+  const sessions = new Set(listSiteCuts(home, name).map(sessionIdOf));
   if (sessions.size > 0)
     withLease(home, "sweep", () =>
       sweep(home, { entry: (entry) => belongsTo(name, entry), session: (id) => sessions.has(id) }),
@@ -58,14 +58,14 @@ export function clearAbandoned(home: string, ownId: string): void {
   const locks = listComparisonLocks(home);
   for (const { name: id, file } of locks.filter(({ abandoned }) => abandoned)) {
     if (id !== ownId && locks.some((lock) => lock.name === id && !lock.abandoned)) continue;
-    clear(home, prefixOf(id));
+    clear(home, namePrefix(id));
     fs.rmSync(file, { force: true });
   }
 }
 
 /** Not in lagan's folder: the client protects dot-folders, and reads the CLAUDE.md of every parent. */
-export async function withSite<T>(home: string, id: string, work: (site: Site) => Promise<T>): Promise<T> {
-  const name = prefixOf(id) + randomBytes(4).toString("hex");
+export async function withSite<T>(home: string, id: string, work: (site: RunSite) => Promise<T>): Promise<T> {
+  const name = namePrefix(id) + randomBytes(4).toString("hex");
   const folder = path.join(realPath(os.tmpdir()), name);
   attempt(`create ${folder}`, () => fs.mkdirSync(folder, { mode: 0o700 }));
   try {

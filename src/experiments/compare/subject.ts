@@ -8,12 +8,12 @@ import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/setup/plu
 import type { ForkPlan } from "../../clients/forking.ts";
 import { lastingRecallCommand, type PluginSource } from "../../clients/setup/program-folder.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import type { CutOptions } from "../../core/cut/cut.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";
 import type { Arm } from "../../store/journals/comparisons.ts";
-import type { Site } from "./site.ts";
+import type { RunSite } from "./site.ts";
 
-export interface Start {
+export interface RunStart {
   /** The size of the first request, estimated. */
   readonly tokens: Readonly<Record<Arm, number>>;
   /** Where the history has the project. */
@@ -21,7 +21,7 @@ export interface Start {
   /** What is sent before the task. */
   readonly firstPrompts?: (arm: Arm) => readonly string[];
   /** Prepares a run's session, and returns the client's arguments for it. */
-  open(arm: Arm, site: Site, cwd: string): string[];
+  open(arm: Arm, site: RunSite, cwd: string): string[];
 }
 
 export interface Trimming {
@@ -33,58 +33,44 @@ export interface Trimming {
 /** The client's own prompt and tools, roughly. */
 const FRESH_TOKENS = 15_000;
 
-/** Writes a session into `folder`, and returns its file. */
-type Brancher = (
-  options: CutOptions,
-  advice: RecallAdvice,
-  folder: string,
-  cwd: string,
-  name: string,
-) => string;
+type RunBranch = Pick<BranchRequest, "options" | "advice" | "folder"> & { readonly project: string };
 
-/** Both arms get the recall tool and neither is cut further, so they differ in their history alone. */
-export function resuming({ source, options }: Trimming, branch: Brancher): Start["open"] {
-  return (arm, site, cwd) => {
+/**
+ * `branch` writes a run's session into the request's folder, and returns its file. Both arms get the recall tool and
+ * neither is cut further, so they differ in their history alone.
+ */
+export function resuming(
+  { source, options }: Trimming,
+  branch: (request: RunBranch, name: string) => string,
+): RunStart["open"] {
+  return (arm, site, project) => {
     const folder = path.join(site.folder, "sessions");
     fs.mkdirSync(folder);
+    const advice = toolAdvice(lastingRecallCommand(source));
     const rules = arm === "cut" ? options.rules : [];
-    const file = branch(
-      { ...options, rules },
-      toolAdvice(lastingRecallCommand(source)),
-      folder,
-      cwd,
-      site.name,
-    );
+    const file = branch({ options: { ...options, rules }, advice, folder, project }, site.name);
     return ["--plugin-dir", runFolder(source, { proxied: true }), "--resume", file];
   };
 }
 
-export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): Start & { plan: ForkPlan } {
-  const { source, models } = trimming;
-  const make = (name: string, request: Omit<BranchRequest, "names">): Branched =>
+export function fromSnapshot(snapshot: Snapshot, trimming: Trimming): RunStart & { plan: ForkPlan } {
+  const { source, models, options } = trimming;
+  const branch = (request: RunBranch, name: string, dryRun: boolean): Branched =>
     withOpenSnapshot(source.home, snapshot.name, models, (open) =>
-      writeBranches(open, { ...request, names: [name] }),
+      writeBranches(open, { ...request, dryRun, names: [name] }),
     );
-  const { plan } = make("lagan-compare-plan", {
-    options: trimming.options,
-    advice: toolAdvice(`lagan recall ${ID_SLOT}`),
-    project: snapshot.project,
-    folder: source.home,
-    dryRun: true,
-  });
+  const advice = toolAdvice(`lagan recall ${ID_SLOT}`);
+  const preview = { options, advice, project: snapshot.project, folder: source.home };
+  const { plan } = branch(preview, "lagan-compare-plan", true);
   return {
     plan,
     tokens: { cut: plan.tokensAfter, whole: plan.tokensBefore },
     formerFolders: [snapshot.project],
-    open: resuming(
-      trimming,
-      (options, advice, folder, project, name) =>
-        make(name, { options, advice, folder, project, dryRun: false }).forks[0]!.path,
-    ),
+    open: resuming(trimming, (request, name) => branch(request, name, false).forks[0]!.path),
   };
 }
 
-export function fromNothing(source: PluginSource, autopilot: PluginOptions): Start {
+export function fromNothing(source: PluginSource, autopilot: PluginOptions): RunStart {
   return {
     tokens: { cut: FRESH_TOKENS, whole: FRESH_TOKENS },
     formerFolders: [],

@@ -7,13 +7,13 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { headline } from "../../base/text.ts";
 import { appendToComparison, type Arm, type Run } from "../../store/journals/comparisons.ts";
 import type { Budget } from "../budget.ts";
-import { runHeadless, type Ended } from "../headless.ts";
-import { runCommand, type Command, type Finished } from "./command.ts";
+import { runHeadless, type HeadlessEnd } from "../headless.ts";
+import { runCommand, type CheckCommand, type Finished } from "./command.ts";
 import { confine, modeArgs } from "./confinement.ts";
-import { Observer } from "./observer.ts";
+import { RunCounter } from "./observer.ts";
 import { withToolsShuffled } from "./own-cache.ts";
-import { cutsAt, withSite, type Site } from "./site.ts";
-import type { Start } from "./subject.ts";
+import { listSiteCuts, withSite, type RunSite } from "./site.ts";
+import type { RunStart } from "./subject.ts";
 
 export interface Experiment {
   readonly id: string;
@@ -21,10 +21,10 @@ export interface Experiment {
   readonly models: ModelTable;
   /** Makes the worktree, and returns the project's folder in it. */
   readonly layOut: (worktree: string) => string;
-  readonly start: Start;
+  readonly start: RunStart;
   readonly tasks: readonly string[];
   readonly setup: string | undefined;
-  readonly check: Command;
+  readonly check: CheckCommand;
   readonly timeoutMs: number;
   readonly clientArgs: readonly string[];
 }
@@ -34,11 +34,9 @@ const USERS_LIMIT = /^error_max_(?:turns|budget_usd)$/;
 const UNGUARDED =
   "Claude Code did not run the hook that keeps file tools in the worktree; a managed setting may forbid hooks.";
 
-async function prepare(
-  { layOut, setup, timeoutMs }: Experiment,
-  site: Site,
-  signal: AbortSignal,
-): Promise<string> {
+/** Makes the worktree and runs --setup there. Returns the project's folder in it. */
+async function prepare(experiment: Experiment, site: RunSite, signal: AbortSignal): Promise<string> {
+  const { layOut, setup, timeoutMs } = experiment;
   const cwd = layOut(site.worktree);
   const done = setup === undefined ? undefined : await runCommand({ line: setup }, cwd, timeoutMs, signal);
   if (done && done.outcome !== "passed" && !signal.aborted)
@@ -61,7 +59,7 @@ export function tryCheck(experiment: Experiment, signal: AbortSignal): Promise<F
   });
 }
 
-function clientFault({ failure }: Ended, { lastFailure }: Observer): LaganError {
+function clientFault({ failure }: HeadlessEnd, { lastFailure }: RunCounter): LaganError {
   const { status, reply } = lastFailure ?? {};
   const words = reply?.error ?? failure;
   if (status === 401 || status === 403 || /not logged in|\/login/i.test(failure ?? ""))
@@ -86,7 +84,7 @@ export function runTrial(
   return withSite(home, id, async (site) => {
     const cwd = await prepare(experiment, site, signal);
     const guard = confine(source.programDir, site.worktree, path.join(site.folder, "guard.log"));
-    const observer = new Observer([cwd, ...start.formerFolders]);
+    const observer = new RunCounter([cwd, ...start.formerFolders]);
     const fault = new AbortController();
     const note = `[You are now in ${cwd}, a copy of the project. Work only there, in the shell too; file tools are refused elsewhere.]`;
     const ended = await runHeadless({
@@ -130,7 +128,10 @@ export function runTrial(
       outcome,
       ...figures,
       turnsWithoutCalls: ended.turnsWithoutCalls,
-      cutTokens: cutsAt(home, site.name).reduce((sum, cut) => sum + cut.tokensBefore - cut.tokensAfter, 0),
+      cutTokens: listSiteCuts(home, site.name).reduce(
+        (sum, cut) => sum + cut.tokensBefore - cut.tokensAfter,
+        0,
+      ),
       confined: refused.length,
       denied: denials.filter((denial) => !refused.includes(String(asObject(denial)?.tool_use_id))).length,
     };

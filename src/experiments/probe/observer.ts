@@ -1,5 +1,18 @@
-// Follows one run of a probe on the wire, makes its edits, and turns each main request into a row of the
-// report.
+// Follows one run of a probe on the wire, and turns each request of its conversation into a row of the report.
+//
+// A probe sends a scripted conversation through Claude Code several times. Each run is an "arm": a control, or one
+// with a change. The requests pass through a relay, which calls `edit` before it sends each one and `onBilled` once
+// the reply has ended. A row has what the API billed, beside what lagan's model of the cache predicted that it
+// would read.
+//
+// Most changes are made by a plugin in the client, and are only noticed here. But in the arm that cuts, this also edits
+// two requests itself (wire-cuts.ts). Each such edit is a "trial", and is tried once:
+//
+//   turn 2   "mid-turn cut"     folds rounds inside the turn. Does the API accept that?
+//   turn 3   "stale thinking"   changes a result, but keeps the thinking after it. Does the API refuse that?
+//
+// The client knows nothing of these edits. So one that the API accepts becomes "standing", and is repeated on every
+// later request. One that it refuses gets a row of its own, and the relay sends the request again without it.
 import { asObject, asString } from "../../base/json.ts";
 import { PrefixCache } from "../../core/billing/prefix-cache.ts";
 import { headline } from "../../base/text.ts";
@@ -15,7 +28,7 @@ import { latestMessages, readRequest, stepOf, valueOf, type Request } from "../.
 import { NO_EDITS } from "../../wire/message-edits.ts";
 import { rewrite } from "../../wire/rewrite.ts";
 import { effortOf } from "../../wire/sender.ts";
-import type { PendingRequest, Edit, BilledRequest } from "../budget-tap.ts";
+import type { PendingRequest, BodyEdit, BilledRequest } from "../budget-tap.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
 
 export interface ProbeArm {
@@ -26,20 +39,16 @@ export interface ProbeArm {
   readonly refreshes?: boolean;
 }
 
-type Place = Pick<ProbeRequest, "turn" | "step">;
+/** A request's place in the script: the number of its prompt, from 1, and its own within that turn, from 0. */
+type TurnStep = Pick<ProbeRequest, "turn" | "step">;
+type Ending = Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>;
 
-const UNBILLED = {
-  inputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  outputTokens: 0,
-  droppedThinking: 0,
-  usd: 0,
-};
-const MID_TURN = 2;
-const LAST_TURN = 3;
+const NO_USAGE = { input: 0, read: 0, write5m: 0, write1h: 0, output: 0 };
+const MID_TURN_CUT_TURN = 2;
+const STALE_THINKING_TURN = 3;
 
-function effortMessageOf({ messages }: Request): string | undefined {
+/** The effort in the latest system message that sets one. */
+function findEffortMessage({ messages }: Request): string | undefined {
   return messages
     .filter(({ role }) => role === "system")
     .map(({ bytes }) => asString(asObject(parseMessage(bytes).output_config)?.effort))
@@ -49,7 +58,7 @@ function effortMessageOf({ messages }: Request): string | undefined {
 const holds = (messages: Request["messages"], kind: BlockKind): boolean =>
   messages.some(({ blocks }) => blocks.some((block) => block.kind === kind));
 
-export class Observer {
+export class ProbeObserver {
   readonly rows: ProbeRequest[] = [];
   readonly #arm: ProbeArm;
   readonly #prompts: readonly string[];
@@ -57,8 +66,9 @@ export class Observer {
   readonly #cache = new PrefixCache(0);
   readonly #tried = new Set<Trial["change"]>();
   /** The last request that the API answered, as it was sent. */
-  #last: (Place & { readonly sent: Request }) | undefined;
+  #last: (TurnStep & { readonly sent: Request }) | undefined;
   #standing = NO_EDITS;
+  /** The trial in the request that is under way. */
   #trial: Trial | undefined;
 
   constructor(arm: ProbeArm, prompts: readonly string[], onRow: (row: ProbeRequest) => void) {
@@ -68,124 +78,135 @@ export class Observer {
   }
 
   /** Only the script's next prompt begins a turn: a user's Stop hook also speaks as the user. */
-  #placeOf({ messages }: Request): Place {
+  #locate({ messages }: Request): TurnStep {
     const { turn = 0, step = 0 } = this.#last ?? {};
     const next = this.#prompts[turn];
+    // The prompt as it is spelled inside a JSON string.
     const said = next && JSON.stringify(next).slice(1, -1);
     return said && messages.some(({ role, bytes }) => role === "user" && bytes.includes(said))
       ? { turn: turn + 1, step: 0 }
       : { turn, step: step + 1 };
   }
 
-  #body({ body }: PendingRequest, request: Request): Buffer[] | undefined {
+  /** The body with the edits in force, in parts. Undefined if they change nothing. */
+  #editBody({ body }: PendingRequest, request: Request): Buffer[] | undefined {
     return rewrite(body, request, this.#trial?.edits ?? this.#standing);
   }
 
-  #sent(pending: PendingRequest, request: Request): Request {
-    const parts = this.#body(pending, request);
+  /** The request as the API got it. */
+  #readAsSent(pending: PendingRequest, request: Request): Request {
+    const parts = this.#editBody(pending, request);
     return (parts && readRequest(Buffer.concat(parts), request.format)) ?? request;
   }
 
-  #predict(sent: Request, { at, model }: PendingRequest): number {
+  /** The cache is a prefix, so a request can read only what lies before its first difference from the last one. */
+  #predictReadTokens(sent: Request, { at, model }: PendingRequest): number {
     const before = this.#last?.sent;
-    const found = before && divergence(before, sent);
-    if (!found) return this.#cache.predictRead(at, model.id);
-    if (!found.inMessages) return 0;
-    const { step } = before.messages[sharedMessages(before, sent)]!;
-    return this.#cache.surviving(
-      sent.messages.flatMap(({ blocks }) => blocks),
-      step,
-      at,
-    );
+    const difference = before && divergence(before, sent);
+    if (!difference) return this.#cache.predictRead(at, model.id);
+    // A change of the tools or the system prompt leaves nothing.
+    if (!difference.inMessages) return 0;
+    const firstChanged = before.messages[sharedMessages(before, sent)]!;
+    const blocks = sent.messages.flatMap((message) => message.blocks);
+    return this.#cache.surviving(blocks, firstChanged.step, at);
   }
 
-  #add(
-    pending: PendingRequest,
-    sent: Request,
-    outcome: Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>,
-  ): void {
-    const { turn, step } = this.#placeOf(sent);
+  /** What was done to this request that was not done to the one before. */
+  #findChange(sent: Request, { turn, step }: TurnStep): ProbeRequest["change"] {
     const { lower } = this.#arm;
-    const switched = lower?.turn === turn && lower.step === step;
-    const cut = holds(sent.messages, "log") && !holds(this.#last?.sent.messages ?? [], "log");
-    this.#cache.fixedTokens ||= estimatedPrefix(sent, pending.model);
+    if (this.#trial) return this.#trial.change;
+    if (lower?.turn === turn && lower.step === step) return "switch";
+    // The first log to appear shows that the plugin has cut.
+    return holds(sent.messages, "log") && !holds(this.#last?.sent.messages ?? [], "log") ? "cut" : undefined;
+  }
+
+  #addRow(pending: PendingRequest, sent: Request, ending: Ending, usage = NO_USAGE): void {
+    const place = this.#locate(sent);
+    const prefixTokens = estimatedPrefix(sent, pending.model);
+    this.#cache.fixedTokens ||= prefixTokens;
     const row: ProbeRequest = {
-      turn,
-      step,
+      ...place,
       effortField: effortOf(sent) || undefined,
-      effortMessage: effortMessageOf(sent),
-      change: this.#trial?.change ?? (switched ? "switch" : cut ? "cut" : undefined),
+      effortMessage: findEffortMessage(sent),
+      change: this.#findChange(sent, place),
       openRound: this.#trial?.openRound,
       followsCall: holds(latestMessages(sent), "result"),
       divergesAt: this.#last && divergence(this.#last.sent, sent)?.path,
-      predictedReadTokens: this.#predict(sent, pending),
-      prefixTokens: estimatedPrefix(sent, pending.model),
-      ...UNBILLED,
-      ...outcome,
-      error: outcome.error && headline(outcome.error, 300),
+      predictedReadTokens: this.#predictReadTokens(sent, pending),
+      prefixTokens,
+      inputTokens: usage.input,
+      cacheReadTokens: usage.read,
+      cacheWriteTokens: usage.write5m + usage.write1h,
+      outputTokens: usage.output,
+      droppedThinking: 0,
+      usd: 0,
+      ...ending,
+      error: ending.error && headline(ending.error, 300),
     };
     this.rows.push(row);
     this.#onRow(row);
   }
 
-  readonly edit = (pending: PendingRequest): Edit | undefined => {
+  /** The trial that is due at this point of the script, whether or not it has been tried. */
+  #proposeTrial({ body, model }: PendingRequest, request: Request): Trial | undefined {
+    const { turn, step } = this.#locate(request);
+    if (turn === MID_TURN_CUT_TURN) return midTurnCut(request, step, model);
+    if (turn !== STALE_THINKING_TURN) return undefined;
+    return staleThinking(editedRequest(body, request, this.#standing, request), this.#standing);
+  }
+
+  #endTrial({ change }: Trial): void {
+    this.#tried.add(change);
+    this.#trial = undefined;
+  }
+
+  /** If the API answers 400, the relay calls the result's `refused`. If that returns true, it sends `body` again. */
+  readonly edit = (pending: PendingRequest): BodyEdit | undefined => {
     const { request, kind } = pending;
     if (!request || kind !== "main" || !this.#arm.cuts) return undefined;
-    const { turn, step } = this.#placeOf(request);
-    const midTurn = turn === MID_TURN ? midTurnCut(request, step, pending.model) : undefined;
-    const edited = (): Request => editedRequest(pending.body, request, this.#standing, request);
-    const trial = turn === LAST_TURN ? staleThinking(edited(), this.#standing) : midTurn;
+    const trial = this.#proposeTrial(pending, request);
     this.#trial = trial && !this.#tried.has(trial.change) ? trial : undefined;
     const edit = {
-      body: this.#body(pending, request),
-      // The client would answer a 400 by dropping all its thinking, which the later questions need.
+      body: this.#editBody(pending, request),
+      // The client must not see the refusal, or it would drop all its thinking, which the later questions need.
       refused: (error: string): boolean => {
         if (!this.#trial) return false;
-        this.#add(pending, this.#sent(pending, request), { status: 400, error });
-        this.#tried.add(this.#trial.change);
-        this.#trial = undefined;
-        edit.body = this.#body(pending, request);
+        this.#addRow(pending, this.#readAsSent(pending, request), { status: 400, error });
+        this.#endTrial(this.#trial);
+        edit.body = this.#editBody(pending, request);
         return true;
       },
     };
     return edit;
   };
 
+  /** Adds a row for a request of the conversation, or for a refresh of its cache. The client's side calls get none. */
   readonly onBilled = (billed: BilledRequest): void => {
     const { request, kind, status, reply, usd, at, model } = billed;
     const isRefresh = this.#arm.refreshes && request && valueOf(request, "max_tokens") === REFRESH.maxTokens;
     if (!request || (kind !== "main" && !isRefresh)) return;
-    const sent = this.#sent(billed, request);
+    const sent = this.#readAsSent(billed, request);
     const usage = reply.usage?.passes[0];
     const broken = status === 200 && !reply.finished;
     const ending = {
+      ...(usage && { droppedThinking: reply.droppedThinking.length, usd }),
       ...(broken
         ? { status: 0, error: reply.error ?? "The reply broke off." }
         : { status, error: reply.error }),
       ...(isRefresh && { change: "refresh" as const }),
     };
-    if (!usage) return this.#add(billed, sent, ending);
-    this.#add(billed, sent, {
-      ...ending,
-      inputTokens: usage.input,
-      cacheReadTokens: usage.read,
-      cacheWriteTokens: usage.write5m + usage.write1h,
-      outputTokens: usage.output,
-      droppedThinking: reply.droppedThinking.length,
-      usd,
-    });
-    // The client sends a broken one again, and a refresh is no part of the conversation.
-    if (broken || isRefresh) return;
+    this.#addRow(billed, sent, ending, usage);
+    // The client sends a broken request again, and a refresh is no part of the conversation.
+    if (!usage || broken || isRefresh) return;
+    // The model of the cache forgets what this request changed, and learns what it left there.
     const before = this.#last?.sent;
     const changed = before?.messages[sharedMessages(before, sent)];
     if (changed) this.#cache.invalidate(changed.step);
     this.#cache.learn(usage);
     this.#cache.record(stepOf(sent) + 1, cachedTokens(usage), at, model.id);
-    this.#last = { ...this.#placeOf(sent), sent };
+    this.#last = { ...this.#locate(sent), sent };
     if (!this.#trial) return;
-    // Later requests must repeat the edit, or they would change the history again.
     this.#standing = this.#trial.edits;
-    this.#tried.add(this.#trial.change);
-    this.#trial = undefined;
+    this.#endTrial(this.#trial);
   };
 }

@@ -13,17 +13,17 @@ import { probeFolder, runFolder } from "../../clients/claude-code/setup/plugin-f
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/experiments/probe.ts";
 import { makePrivateFolder } from "../../system/files.ts";
 import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
-import { askedTtl, loadedTools, toolName } from "../../wire/request.ts";
+import { askedTtl, loadedTools, toolName, type Request } from "../../wire/request.ts";
 import { Budget } from "../budget.ts";
-import { runHeadless, type Ended } from "../headless.ts";
+import { runHeadless, type HeadlessEnd } from "../headless.ts";
 import {
   estimatedTokens,
-  type PendingRequest,
-  type BudgetTapOptions,
   unpricedMessage,
+  type BudgetTapOptions,
+  type PendingRequest,
 } from "../budget-tap.ts";
 import { SCRIPTS } from "./scripts.ts";
-import { Observer, type ProbeArm } from "./observer.ts";
+import { ProbeObserver, type ProbeArm } from "./observer.ts";
 import { launchesFolder } from "../../store/home.ts";
 
 export interface Probe {
@@ -52,6 +52,9 @@ export const PROBE_ARMS = {
 /** For the estimate: a short answer, with some thinking. */
 const OUTPUT_TOKENS = 300;
 
+/** Options with which the plugin cuts all that it can at every prompt. */
+const EAGER = { policy: "auto", level: "max", keep: 0, fold: true, midTurn: false, maxContext: 1 } as const;
+
 const BARE = [
   // A client with no built-in tool at all takes none from a plugin. This one has nothing to find.
   "--tools=ToolSearch",
@@ -67,7 +70,7 @@ async function converse(
   probe: Probe,
   arm: ProbeArm,
   tapOptions: Omit<BudgetTapOptions, "models">,
-): Promise<Ended> {
+): Promise<HeadlessEnd> {
   const { name, model, source, models, signal } = probe;
   const { prompts, pages } = SCRIPTS[name];
   const scratch = path.join(launchesFolder(source.home), `probe-${randomUUID()}`);
@@ -78,16 +81,8 @@ async function converse(
     const setup = { nonce: randomUUID(), pages, lower, refreshes: arm.refreshes === true };
     const plugins = [probeFolder(path.join(scratch, "probe"), source, setup)];
     if (name === "cut") {
-      const options = {
-        policy: "auto",
-        level: "max",
-        keep: 0,
-        fold: true,
-        midTurn: false,
-        maxContext: 1,
-      } as const;
       // The control has the same tools, but never cuts.
-      plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? options : { proxied: true }));
+      plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? EAGER : { proxied: true }));
     }
     const args = [
       ...BARE,
@@ -96,37 +91,31 @@ async function converse(
       ...plugins.flatMap((folder) => ["--plugin-dir", folder]),
     ];
     const settings = { env: { CLAUDE_CODE_EFFORT_LEVEL: SESSION_EFFORT }, autoMemoryEnabled: false };
-    const { home } = source;
-    return await runHeadless({
-      ...tapOptions,
+    const run = {
       command: "probe",
+      home: source.home,
       models,
-      home,
       cwd,
       args,
       settings,
       prompts,
       signal,
-    });
+    } as const;
+    return await runHeadless({ ...tapOptions, ...run });
   } finally {
     fs.rmSync(scratch, { recursive: true, force: true });
   }
 }
 
-function estimateUsd(
-  { name, arms }: Probe,
-  promptTokens: number,
-  model: Model,
-  pending: PendingRequest,
-): number {
+/** Each arm writes the conversation to the cache once, and each request reads it. `first` is the first request. */
+function estimateUsd({ name, arms }: Probe, first: Request, model: Model): number {
   const { pages, requests } = SCRIPTS[name];
-  const tokens = promptTokens + measure(pages.join()).units * model.tokenScale;
+  const tokens = estimatedTokens(first, model) + measure(pages.join()).units * model.tokenScale;
   const prices = pricesAt(model, tokens);
   if (!prices) throw new LaganError(unpricedMessage(model.id), "refused");
-  const write = writePrice(prices, (pending.request && askedTtl(pending.request)) ?? "5m");
-  return (
-    (arms.length * (tokens * write + requests * (tokens * prices.read + OUTPUT_TOKENS * prices.output))) / 1e6
-  );
+  const write = writePrice(prices, askedTtl(first) ?? "5m");
+  const perRequest = tokens * prices.read + OUTPUT_TOKENS * prices.output;
+  return (arms.length * (tokens * write + requests * perRequest)) / 1e6;
 }
 
 /** Starts the client with nothing to spend, to see the request that it would send. */
@@ -134,7 +123,9 @@ export async function preview(probe: Probe): Promise<Preview> {
   let first: PendingRequest | undefined;
   const { failure } = await converse(probe, PROBE_ARMS.control, {
     budget: new Budget(0),
-    onPending: (pending) => void (first ??= pending.kind === "main" ? pending : undefined),
+    onPending(pending) {
+      if (pending.kind === "main") first ??= pending;
+    },
     onBilled: () => undefined,
   });
   if (!first?.request)
@@ -151,11 +142,11 @@ export async function preview(probe: Probe): Promise<Preview> {
     model: model.id,
     platform,
     requests: SCRIPTS[probe.name].requests,
-    estimateUsd: estimateUsd(probe, estimatedTokens(request, model), model, first),
+    estimateUsd: estimateUsd(probe, request, model),
   };
 }
 
-export interface Measured {
+interface Measured {
   readonly runs: readonly ProbeRun[];
   /** Why the runs are incomplete. */
   readonly stop: LaganError | undefined;
@@ -176,16 +167,13 @@ export async function runProbe(
         appendToProbes(probe.source.home, [{ kind: "request", ...stamp, run: arm.name, ...row }]);
       } catch (error) {
         if (!(error instanceof LaganError)) throw error;
-        budget.halt((fault = error).message);
+        fault = error;
+        budget.halt(error.message);
       }
     };
-    const observer = new Observer(arm, SCRIPTS[probe.name].prompts, record);
-    const { failure } = await converse(probe, arm, {
-      budget,
-      edit: observer.edit,
-      onBilled: observer.onBilled,
-    });
-    runs.push({ name: arm.name, requests: observer.rows });
+    const { edit, onBilled, rows } = new ProbeObserver(arm, SCRIPTS[probe.name].prompts, record);
+    const { failure } = await converse(probe, arm, { budget, edit, onBilled });
+    runs.push({ name: arm.name, requests: rows });
     if (fault) return { runs, stop: fault };
     if (probe.signal.aborted) return { runs, stop: new LaganError("Interrupted.") };
     if (budget.stop) return { runs, stop: new LaganError(budget.stop, "refused") };

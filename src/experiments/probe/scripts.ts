@@ -1,7 +1,7 @@
 // What the probes ask of the model, and the pages that their tool serves.
 import type { ProbeName } from "../../store/journals/probes.ts";
 
-export interface Script {
+export interface ProbeScript {
   readonly prompts: readonly string[];
   readonly pages: readonly string[];
   /** If the model does as it is asked. */
@@ -13,7 +13,7 @@ function list(seed: number, lines: number): string {
 }
 
 /** The list makes the conversation large enough for its loss from the cache to show. */
-const EFFORT: Script = {
+const EFFORT: ProbeScript = {
   prompts: [
     `Here is a list.\n${list(1, 80)}\nCall the page tool for page 1, then answer with the last number on that page and nothing else.`,
     "Answer with the first number on that page and nothing else. Use no tool.",
@@ -24,7 +24,7 @@ const EFFORT: Script = {
 };
 
 /** The pages name each other, so each takes a step of its own. Page 5 is large enough for the plugin to fold. */
-const CUT: Script = {
+const CUT: ProbeScript = {
   prompts: [
     "Call the page tool for page 1, and then for the page that it names. Answer with the last number on that one and nothing else.",
     "Work out 37 times 41 minus 1515, and call the page tool for the page with that number. Each page names the next: " +
@@ -43,4 +43,8 @@ const CUT: Script = {
   requests: 10,
 };
 
-export const SCRIPTS: Readonly<Record<ProbeName, Script>> = { effort: EFFORT, cut: CUT, refresh: EFFORT };
+export const SCRIPTS: Readonly<Record<ProbeName, ProbeScript>> = {
+  effort: EFFORT,
+  cut: CUT,
+  refresh: EFFORT,
+};

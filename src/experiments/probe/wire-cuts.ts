@@ -47,7 +47,10 @@ export function midTurnCut(request: Request, step: number, model: Model): Trial 
   };
 }
 
-/** What lagan never does otherwise: edits a result, and keeps the thinking after it. `edited` has the standing edits. */
+/**
+ * What lagan never does otherwise: edits a result, and keeps the thinking after it. `edited` has the standing
+ * edits.
+ */
 export function staleThinking(edited: Request, standing: Edits): Trial | undefined {
   const all = keyedBlocks(edited);
   const thinking = all.findLast(({ block }) => block.kind === "thinking");

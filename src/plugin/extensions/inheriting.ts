@@ -1,7 +1,8 @@
-// A fork in pi or opencode is sent with its parent's cuts, which its own file does not show. So it gets a ledger entry
-// of its own, as a fork does in the proxy: recall finds the content by it, and the parent's deletion leaves that content.
+// A fork in pi or opencode is sent with its parent's cuts, which its own file does not show. So it gets a ledger
+// entry of its own, as a fork does in the proxy: recall finds the content by it, and the parent's deletion leaves
+// that content.
 import { passagesIn, PlacedFinder } from "../../clients/passages.ts";
-import type { Piece } from "../../clients/translated/session.ts";
+import type { MessagePiece } from "../../clients/translated/session.ts";
 import { folderOfSession } from "../../sessions/find.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { withNested } from "../../store/content/keeping.ts";
@@ -13,7 +14,7 @@ import { PackReader } from "../../store/content/packs.ts";
 export function recordInherited(
   home: string,
   session: Pick<PluginEntry, "sessionId" | "transcriptPath" | "edits" | "undone" | "repeats">,
-  pieces: readonly Piece[],
+  pieces: readonly MessagePiece[],
 ): void {
   const finder = new PlacedFinder();
   for (const { part, role } of pieces)

@@ -1,64 +1,70 @@
-// Repeats the cuts of earlier releases, which made only pointers and kept them in the ledger as one flat list.
-import { valueOf } from "../../clients/translated/conversation.ts";
-import { cutOut, writeEdits } from "../../clients/translated/edits.ts";
-import type { Block } from "../../core/conversation/conversation.ts";
+// Repeats the cuts that lagan 0.1 made in pi and opencode, so that such a session is still sent byte for byte as it
+// was.
+//
+// That release made only pointers, and kept them in the ledger as one flat list, `edits`: a block's key with its
+// pointer, or with null for thinking that is left out. It also put pointers into the inputs of calls. A later cut
+// restores those inputs, and lists their keys as `undone`.
+//
+// The list cannot be upgraded to a `RepeatableCut`. That names the calls between which its cut was made, and a key is a
+// hash, from which no call can be read back. The list also applies to any session that has its blocks, fork or not.
+import { blockContent, restoreInputs, writeEdits } from "../../clients/translated/edits.ts";
 import type { Edit } from "../../core/cut/edits.ts";
-import { inputBehind, isInputPointer, type ReadStored } from "../../core/cut/old-cuts.ts";
+import { isInputPointer } from "../../core/cut/old-cuts.ts";
+import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import type { PluginEntry } from "../../store/content/ledger.ts";
 import type { Piece } from "../contract.ts";
-import { listIn } from "./shared.ts";
-import { keyOf, type View } from "./view.ts";
+import { keep } from "../keep.ts";
+import type { SentHistory } from "./history.ts";
+import { partsKey } from "./shared.ts";
+import { blockKey } from "./view.ts";
 
-export type OldEdits = { readonly [Name in "edits" | "undone"]-?: NonNullable<PluginEntry[Name]> };
+export type OldEdits = Pick<PluginEntry, "edits" | "undone">;
 
-export interface RepeatedEdits extends OldEdits {
-  /** The keys of the inputs' strings that are still sent as pointers, as lagan 0.1 made them. */
-  readonly inputs: readonly string[];
-}
+export const mergeOldEdits = (sources: readonly OldEdits[]): OldEdits => ({
+  edits: [...new Map(sources.flatMap(({ edits = [] }) => edits))],
+  undone: [...new Set(sources.flatMap(({ undone = [] }) => undone))],
+});
 
-/** The edits that give each input's pointer its own text again. */
-export function puttingBack({ pieces }: View, inputs: readonly Block[], read: ReadStored): Edit[] {
-  return inputs.flatMap((block) => {
-    const text = inputBehind(String(valueOf(pieces, block)), block.label, read);
-    return text === undefined ? [] : { kind: "write", block, pointer: text };
-  });
-}
-
-/** Returns those of `old` that applied. `see` is shown each pointer, with a way to get what it stands for. */
+/**
+ * Returns those of `old` that applied, and in `inputs` the keys of the inputs that are still sent as pointers. The
+ * content of each pointer that `isLost` is stored again.
+ */
 export function repeatOldEdits(
-  view: View,
+  history: SentHistory,
+  home: string,
   old: OldEdits,
-  read: ReadStored,
-  see: (pointer: string, content: () => Piece) => void,
-): RepeatedEdits {
+  isLost: (pointer: string) => boolean,
+): OldEdits & { inputs: string[] } {
+  const applied = { edits: [] as [string, string | null][], undone: [] as string[], inputs: [] as string[] };
   const known = new Map(old.edits);
   const undone = new Set(old.undone);
-  const applied = {
-    edits: [] as OldEdits["edits"][number][],
-    undone: [] as string[],
-    inputs: [] as string[],
-  };
+  if (known.size + undone.size === 0) return applied;
+  const view = history.view();
+  const { read } = earlierCuts(home);
   const edits: Edit[] = [];
+  const lost: Piece[] = [];
   for (const block of view.conversation.blocks) {
     if (!block.call && block.kind !== "thinking") continue;
-    const keys = [keyOf(view, block)];
-    // Those releases read a result of opencode 1's as one text, even if it had images too.
-    if (block.kind === "result" && block.path[2] === 0) keys.push(keyOf(view, block, block.path.slice(0, 2)));
+    const keys = [blockKey(view, block)];
+    // That release read a result of opencode 1's as one text, even if it had images too, so its key has a shorter path.
+    if (block.kind === "result" && block.path[2] === 0)
+      keys.push(blockKey(view, block, block.path.slice(0, 2)));
     const key = keys.find((each) => known.has(each)) ?? keys[0]!;
     const pointer = known.get(key);
     if (undone.has(key)) {
       applied.undone.push(key);
-      if (isInputPointer(block)) edits.push(...puttingBack(view, [block], read));
+      edits.push(...restoreInputs(view.pieces, [block], read));
       continue;
     }
     if (isInputPointer(block) || (block.kind === "input" && pointer)) applied.inputs.push(key);
     if (pointer === undefined) continue;
     applied.edits.push([key, pointer]);
     edits.push(pointer === null ? { kind: "remove", block } : { kind: "write", block, pointer });
-    if (pointer) see(pointer, () => cutOut(view.pieces, block));
+    if (pointer && isLost(pointer)) lost.push(blockContent(view.pieces, block));
   }
-  // They never removed a message, and later thinking is bound to what they sent in its place.
+  // It never removed a message, and later thinking is bound to what it sent in place of an empty one.
   for (const message of writeEdits(view.pieces, edits))
-    message[listIn(message)] = [{ type: "text", text: "[lagan: thinking left out]" }];
+    message[partsKey(message)] = [{ type: "text", text: "[lagan: thinking left out]" }];
+  if (lost.length > 0) keep(home, lost, () => undefined);
   return applied;
 }

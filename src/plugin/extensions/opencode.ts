@@ -1,16 +1,8 @@
 // The autopilot as a plugin of opencode's. 1.x calls `server`, and 2.x `setup`.
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import {
-  edited,
-  isReplaced,
-  present,
-  recall,
-  RECALL_NAME,
-  refusalOf,
-  warnInTime,
-  type Message,
-} from "./shared.ts";
+import { editMessages, isReplaced, present, recall, RECALL_NAME, checkToolCall } from "./shared.ts";
+import { warnInTime, type HostMessage } from "./shared.ts";
 
 // What lagan uses of opencode's interfaces.
 interface FirstHost {
@@ -31,7 +23,7 @@ interface SecondHost {
   readonly session: {
     hook(
       name: "context" | "compaction" | "generate",
-      handle: (event: { sessionID: string; model: ModelRef; messages: Message[] }) => Promise<void>,
+      handle: (event: { sessionID: string; model: ModelRef; messages: HostMessage[] }) => Promise<void>,
     ): unknown;
   };
   readonly tool: {
@@ -55,25 +47,22 @@ const { description, inputSchema } = RECALL_SPEC;
 
 /** Each model's limits, by its provider and id. They decide when opencode summarises, and 2.x keeps them in no file. */
 const limits = new Map<string, unknown>();
-const nameOf = ({ providerID, id }: ModelRef): string => `${providerID}/${id}`;
-const noteLimit = (model: ListedModel): void => void limits.set(nameOf(model), model.limit);
+const modelKey = ({ providerID, id }: ModelRef): string => `${providerID}/${id}`;
+
+function noteLimit(model: ListedModel): void {
+  limits.set(modelKey(model), model.limit);
+}
 
 /** Its tools give text only. */
 async function recallText(input: JsonObject, { sessionID }: ToolContext): Promise<string> {
   const { text } = await recall(sessionID, input);
-  return (
-    text ||
-    `That is an image. Save it with: lagan recall ${asString(input.id) || asString(input.path)} > FILE`
-  );
+  const wanted = asString(input.id) || asString(input.path);
+  return text || `That is an image. Save it with: lagan recall ${wanted} > FILE`;
 }
 
-/** Both versions take an error for a refusal. */
-async function guardCall(
-  { sessionID, tool }: ToolUse,
-  input: unknown,
-  cwd: string | undefined,
-): Promise<void> {
-  const refusal = await refusalOf({ sessionId: sessionID, cwd }, tool, input);
+/** In both versions, a hook refuses a tool call by throwing. */
+async function guardCall({ sessionID, tool }: ToolUse, input: unknown, cwd?: string): Promise<void> {
+  const refusal = await checkToolCall(sessionID, tool, input, cwd);
   if (refusal) throw new Error(refusal);
 }
 
@@ -97,7 +86,7 @@ function server({ client, directory }: FirstHost): object {
     },
     "chat.params": ({ model }: { model: ListedModel }) => noteLimit(model),
     "experimental.session.compacting": ({ sessionID }: ToolContext) => void summarising.add(sessionID),
-    async "experimental.chat.messages.transform"(_: unknown, { messages }: { messages: Message[] }) {
+    async "experimental.chat.messages.transform"(_: unknown, { messages }: { messages: HostMessage[] }) {
       const sessionId = asString(valueAt(messages[0], ["info", "sessionID"]));
       if (sessionId === undefined) {
         summarising.clear();
@@ -109,8 +98,11 @@ function server({ client, directory }: FirstHost): object {
       // A prompt names the model that is to answer it.
       const chosen = messages.map(({ info }) => asObject(valueAt(info, ["model"]))).findLast(Boolean);
       const model = asString(chosen?.modelID);
-      const limit = limits.get(nameOf({ providerID: asString(chosen?.providerID) ?? "", id: model ?? "" }));
-      const sent = await edited({ ...about, sessionId, purpose, model, limit, messages, baseUrls }, tell);
+      const limit = limits.get(modelKey({ providerID: asString(chosen?.providerID) ?? "", id: model ?? "" }));
+      const sent = await editMessages(
+        { ...about, sessionId, purpose, model, limit, messages, baseUrls },
+        tell,
+      );
       messages.splice(0, messages.length, ...present(sent));
     },
     "tool.execute.before": (call: ToolUse, { args }: JsonObject) => guardCall(call, args, directory),
@@ -126,14 +118,14 @@ async function setup({ session, tool, location, model: catalog }: SecondHost): P
   for (const [hook, purpose] of [["context"], ["compaction", "summary"], ["generate", "aside"]] as const)
     await session.hook(hook, async (event) => {
       const { sessionID: sessionId, model, messages } = event;
-      if (!limits.has(nameOf(model))) {
+      if (!limits.has(modelKey(model))) {
         // Without the list, the limits in the user's config count.
         const { data } = await catalog.list().catch(() => ({ data: [] }));
         for (const each of data) noteLimit(each);
       }
-      const limit = limits.get(nameOf(model));
+      const limit = limits.get(modelKey(model));
       const step = { ...about, project, sessionId, purpose, model: model.id, limit, messages };
-      event.messages = present(await edited(step, () => undefined));
+      event.messages = present(await editMessages(step, () => undefined));
     });
   await tool.hook("execute.before", (call) => guardCall(call, call.input, location?.directory));
   const execute = async (input: JsonObject, context: ToolContext): Promise<object> => ({

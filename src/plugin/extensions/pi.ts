@@ -1,18 +1,8 @@
 // The autopilot as an extension of pi's.
 import { asArray, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import {
-  edited,
-  isReplaced,
-  present,
-  recall,
-  RECALL_NAME,
-  refusalOf,
-  thresholdOf,
-  warnInTime,
-  type Message,
-  type Step,
-} from "./shared.ts";
+import { editMessages, isReplaced, present, recall, RECALL_NAME, checkToolCall } from "./shared.ts";
+import { knownThreshold, warnInTime, type HostMessage, type HostStep } from "./shared.ts";
 
 // What lagan uses of pi's interface.
 interface Context {
@@ -26,34 +16,37 @@ interface Context {
   readonly sessionManager: {
     getSessionId(): string;
     getSessionFile(): string | undefined;
-    getBranch(): { id: string; kind?: string; timestamp?: string; message?: Message }[];
-    buildSessionProjection(): { messages: Message[] };
+    getBranch(): { id: string; kind?: string; timestamp?: string; message?: HostMessage }[];
+    buildSessionProjection(): { messages: HostMessage[] };
   };
 }
 
-interface Events {
-  context_with_system: { messages: Message[] };
-  turn_end: { entries: object[]; context: { contextMessages: Message[] } };
+interface PiEvents {
+  context_with_system: { messages: HostMessage[] };
+  turn_end: { entries: object[]; context: { contextMessages: HostMessage[] } };
   session_before_compact: {
     reason: "manual" | "threshold" | "overflow";
-    preparation: Record<"messagesToSummarize" | "turnPrefixMessages", Message[]>;
+    preparation: Record<"messagesToSummarize" | "turnPrefixMessages", HostMessage[]>;
   };
   tool_call: { toolName: string; input: unknown };
 }
 
 interface Pi {
-  on<Name extends keyof Events>(name: Name, handle: (event: Events[Name], context: Context) => unknown): void;
+  on<Name extends keyof PiEvents>(
+    name: Name,
+    handle: (event: PiEvents[Name], context: Context) => unknown,
+  ): void;
   registerTool(tool: object): void;
 }
 
-function editedIn(
+function editInContext(
   { cwd, model, ui, sessionManager: session }: Context,
-  messages: readonly Message[],
-  purpose?: Step["purpose"],
-): Promise<(Message | undefined)[]> {
+  messages: readonly HostMessage[],
+  purpose?: HostStep["purpose"],
+): Promise<(HostMessage | undefined)[]> {
   // While it waits, pi keeps the cache warm with requests that no extension is shown.
   const refresh = session.getBranch().findLast(({ kind }) => kind === "cache_warm");
-  return edited(
+  return editMessages(
     {
       client: "pi",
       sessionId: session.getSessionId(),
@@ -71,7 +64,7 @@ function editedIn(
 }
 
 /** Tells a message from the others of its session, whatever has been cut from it. */
-function identityOf({ role, timestamp, toolCallId, responseId, content }: Message): string {
+function messageIdentity({ role, timestamp, toolCallId, responseId, content }: HostMessage): string {
   const calls = asArray(content).flatMap((part) => valueAt(part, ["id"]) ?? []);
   return JSON.stringify([role, timestamp, toolCallId, responseId, calls]);
 }
@@ -79,22 +72,27 @@ function identityOf({ role, timestamp, toolCallId, responseId, content }: Messag
 /** By the identity of each message that changed, its new content, or null if it is left out. */
 type Replacements = Map<string, { content: unknown } | null>;
 
-function replacementsIn(messages: readonly Message[], sent: readonly (Message | undefined)[]): Replacements {
+function listReplacements(
+  messages: readonly HostMessage[],
+  sent: readonly (HostMessage | undefined)[],
+): Replacements {
   const replacements: Replacements = new Map();
   for (const [i, message] of messages.entries())
     if (message !== sent[i])
-      replacements.set(identityOf(message), sent[i] ? { content: sent[i].content } : null);
+      replacements.set(messageIdentity(message), sent[i] ? { content: sent[i].content } : null);
   return replacements;
 }
 
 export default function lagan(pi: Pi): void {
   if (isReplaced()) return;
+  /** The last request's changes, until they are written to pi's file. */
   let unsaved: Replacements = new Map();
 
-  // After a change in `context`, pi would merge its system messages for that one request, and so miss the cache twice.
+  // This event is used in place of `context`. After a change there, pi would merge its system messages for that one
+  // request, and so miss the cache twice.
   pi.on("context_with_system", async ({ messages }, context) => {
-    const sent = await editedIn(context, messages);
-    unsaved = replacementsIn(messages, sent);
+    const sent = await editInContext(context, messages);
+    unsaved = listReplacements(messages, sent);
     return { messages: present(sent) };
   });
 
@@ -102,11 +100,11 @@ export default function lagan(pi: Pi): void {
   pi.on("turn_end", async ({ entries, context: { contextMessages: messages } }, context) => {
     const session = context.sessionManager;
     if (context.hasUI) warnInTime("pi", session.getSessionId(), (text) => context.ui.notify(text, "warning"));
-    if ((context.getContextUsage()?.tokens ?? 0) > thresholdOf(session.getSessionId()))
-      unsaved = replacementsIn(messages, await editedIn(context, messages, "full"));
+    if ((context.getContextUsage()?.tokens ?? 0) > knownThreshold(session.getSessionId()))
+      unsaved = listReplacements(messages, await editInContext(context, messages, "full"));
     if (unsaved.size === 0) return undefined;
     const edits = session.getBranch().flatMap(({ id: targetId, message }) => {
-      const replacement = message && unsaved.get(identityOf(message));
+      const replacement = message && unsaved.get(messageIdentity(message));
       return replacement === undefined ? [] : { type: "context_edit", targetId, replacement };
     });
     unsaved = new Map();
@@ -117,18 +115,18 @@ export default function lagan(pi: Pi): void {
     // A session can also be too large when it is resumed, or for a new model.
     if (reason === "threshold") {
       const { messages } = context.sessionManager.buildSessionProjection();
-      if (replacementsIn(messages, await editedIn(context, messages, "full")).size > 0)
+      if (listReplacements(messages, await editInContext(context, messages, "full")).size > 0)
         return { cancel: true };
     }
     const { messagesToSummarize: earlier, turnPrefixMessages: latest } = preparation;
-    const sent = await editedIn(context, [...earlier, ...latest], "summary");
+    const sent = await editInContext(context, [...earlier, ...latest], "summary");
     preparation.messagesToSummarize = present(sent.slice(0, earlier.length));
     preparation.turnPrefixMessages = present(sent.slice(earlier.length));
     return undefined;
   });
 
   pi.on("tool_call", async ({ toolName, input }, { cwd, sessionManager }) => {
-    const reason = await refusalOf({ sessionId: sessionManager.getSessionId(), cwd }, toolName, input);
+    const reason = await checkToolCall(sessionManager.getSessionId(), toolName, input, cwd);
     return reason ? { block: true, reason } : undefined;
   });
 

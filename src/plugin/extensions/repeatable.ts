@@ -1,37 +1,49 @@
 // A cut in the form that the ledger keeps for pi and opencode, and how that is found again in a request's messages.
 //
+// A cut does three things. It replaces a result by a pointer, a line that says how to recall it. It drops thinking.
+// And it folds rounds, each of which is a response with the results of its calls: they are removed, and a text that
+// records them, the log, is added to a result of the round just before them, its host.
+//
+// The client sends the uncut history again, and positions in that shift when the user rewinds or forks. So the
+// ledger names each block by a key, a hash of its content and its call's id (`blockKey`), and each round by a hash
+// of those keys:
+//
+//   pointers: [["9c1f...", "[lagan:4e39b4c0 Read src/a.ts, 847 lines]"]]
+//   logs:     [{ host: "9c1f...", rounds: ["07ab...", "e512..."], text: "[lagan:74a4f2ad log] ..." }]
+//
+// `toRepeatable` writes that form, `findCut` matches it against a `RequestView` (a request's messages, read as
+// blocks), and `listEdits` turns the match into edits. Whatever is not found is left alone.
+//
 // A log and its rounds stand or fall together: the log is written only if the very rounds that it records follow its
-// carrier. So a history that the user has rewound never has a log of things that no longer happened, and a round never
+// host. So a history that the user has rewound never has a log of things that no longer happened, and a round never
 // goes without its log.
 import { stepsOf, type Block } from "../../core/conversation/conversation.ts";
 import { isPaired, type Cut, type Replacement } from "../../core/cut/cut.ts";
 import type { Edit } from "../../core/cut/edits.ts";
 import { readLog } from "../../core/cut/log-text.ts";
 import type { RepeatableCut } from "../../store/content/ledger.ts";
-import { hashOf, keyOf, type View } from "./view.ts";
-
-type Round = readonly Block[];
+import { hashJson, blockKey, type RequestView } from "./view.ts";
 
 /** Leaves out thinking, which a client rewrites for another model, and inputs, in which lagan 0.1 left pointers. */
-function roundKey(view: View, round: Round): string {
-  return hashOf(
-    round.flatMap((block) => {
-      if (block.kind === "thinking" || block.kind === "input") return [];
-      return block.kind === "call" ? block.call!.id : keyOf(view, block);
-    }),
-  );
+function roundKey(view: RequestView, round: readonly Block[]): string {
+  const stable = round.filter(({ kind }) => kind !== "thinking" && kind !== "input");
+  return hashJson(stable.map((block) => (block.kind === "call" ? block.call!.id : blockKey(view, block))));
 }
 
 /** The keys of the prompts that follow the last call. */
-export function latestPrompts(view: View): string[] {
+export function latestPrompts(view: RequestView): string[] {
   const { blocks } = view.conversation;
   return blocks
     .slice(blocks.findLastIndex(({ kind }) => kind === "call"))
-    .flatMap((block) => (block.kind === "prompt" ? keyOf(view, block) : []));
+    .flatMap((block) => (block.kind === "prompt" ? blockKey(view, block) : []));
 }
 
-/** `edits` are those of `cut`, which was planned on the conversation of `view`. */
-export function repeatableOf(view: View, cut: Cut, edits: readonly Edit[]): RepeatableCut {
+/**
+ * `edits` are those of `cut`, which was planned on `view`. Besides them it notes how the window ended (its last
+ * call, and the responses and prompts after that), so that a later request can be cut back to the messages that
+ * this cut saw.
+ */
+export function toRepeatable(view: RequestView, cut: Cut, edits: readonly Edit[]): RepeatableCut {
   const { blocks, model } = view.conversation;
   const writes = new Map(edits.flatMap((edit) => (edit.kind === "write" ? [[edit.block, edit]] : [])));
   const lastCall = blocks.findLast(({ kind }) => kind === "call")!;
@@ -44,12 +56,13 @@ export function repeatableOf(view: View, cut: Cut, edits: readonly Edit[]): Repe
     replies: blocks.at(-1)!.step - lastCall.step,
     prompts: latestPrompts(view),
     pointers: [...writes.values()].flatMap(({ block, pointer }) =>
-      pointer === undefined ? [] : [[keyOf(view, block), pointer] as const],
+      pointer === undefined ? [] : [[blockKey(view, block), pointer] as const],
     ),
-    // Paired thinking goes only with its round, or else the provider would refuse the round's calls.
-    thinking: cut.droppedThinking.flatMap((block) => (isPaired(block, model) ? [] : keyOf(view, block))),
+    // OpenAI refuses a call without its reasoning. Such "paired" thinking is not listed, so it goes only with its
+    // round.
+    thinking: cut.droppedThinking.flatMap((block) => (isPaired(block, model) ? [] : blockKey(view, block))),
     logs: cut.logs.map(({ host, rounds }) => ({
-      host: keyOf(view, host),
+      host: blockKey(view, host),
       rounds: rounds.map((round) => roundKey(view, round)),
       text: writes.get(host)!.log!,
     })),
@@ -58,19 +71,21 @@ export function repeatableOf(view: View, cut: Cut, edits: readonly Edit[]): Repe
 
 interface FoundLog {
   readonly host: Block;
+  /** The log that the host's round carried before this cut, which this one replaces. */
   readonly earlier: Block | undefined;
-  readonly rounds: readonly Round[];
+  readonly rounds: readonly (readonly Block[])[];
   readonly text: string;
 }
 
 /** As much of a cut as some messages still have. */
-export interface Found {
+export interface FoundCut {
   readonly pointers: ReadonlyMap<Block, string>;
   readonly thinking: readonly Block[];
   readonly logs: readonly FoundLog[];
 }
 
-export function findCut(view: View, cut: RepeatableCut): Found {
+/** Walks the view step by step, where a step is a response and all that follows it until the next. */
+export function findCut(view: RequestView, cut: RepeatableCut): FoundCut {
   const steps = [...stepsOf(view.conversation.blocks)];
   const pointerAt = new Map(cut.pointers);
   const dropped = new Set(cut.thinking);
@@ -80,11 +95,11 @@ export function findCut(view: View, cut: RepeatableCut): Found {
   const logs: FoundLog[] = [];
   for (let i = 0; i < steps.length; i++) {
     const step = steps[i]!;
-    let rounds: Round[] = [];
+    let rounds: FoundLog["rounds"] = [];
     for (const block of step) {
-      if (block.kind === "thinking" && dropped.has(keyOf(view, block))) thinking.push(block);
+      if (block.kind === "thinking" && dropped.has(blockKey(view, block))) thinking.push(block);
       if (block.kind !== "result") continue;
-      const key = keyOf(view, block);
+      const key = blockKey(view, block);
       if (pointerAt.has(key)) pointers.set(block, pointerAt.get(key)!);
       const log = [...waiting].find(
         (each) =>
@@ -95,28 +110,27 @@ export function findCut(view: View, cut: RepeatableCut): Found {
       rounds = steps.slice(i + 1, i + 1 + log.rounds.length);
       logs.push({ host: block, earlier: step.find(({ kind }) => kind === "log"), rounds, text: log.text });
     }
+    // The folded rounds are removed whole, so nothing in them needs finding.
     i += rounds.length;
   }
   return { pointers, thinking, logs };
 }
 
-export function editsOf({ pointers, thinking, logs }: Found): Edit[] {
+export function listEdits({ pointers, thinking, logs }: FoundCut): Edit[] {
   const logAt = new Map(logs.map(({ host, text }) => [host, text]));
-  const written = new Set([...pointers.keys(), ...logAt.keys()]);
-  const removed = [...thinking, ...logs.flatMap(({ rounds }) => rounds.flat())];
-  return [
-    ...[...written].map((block): Edit => ({
-      kind: "write",
-      block,
-      pointer: pointers.get(block),
-      log: logAt.get(block),
-    })),
-    ...removed.map((block): Edit => ({ kind: "remove", block })),
-  ];
+  const edits: Edit[] = [];
+  for (const block of new Set([...pointers.keys(), ...logAt.keys()]))
+    edits.push({ kind: "write", block, pointer: pointers.get(block), log: logAt.get(block) });
+  for (const block of [...thinking, ...logs.flatMap(({ rounds }) => rounds.flat())])
+    edits.push({ kind: "remove", block });
+  return edits;
 }
 
-/** A plan that stores just what the cut once did. Only what decides the stored texts is filled in. */
-export function planOf({ pointers, logs }: Found): Cut {
+/**
+ * Rebuilds the plan of a cut that was found, so that its content can be stored again if the store has lost it. Only
+ * what decides the stored texts is true. Its sizes and its rule are placeholders.
+ */
+export function rebuildPlan({ pointers, logs }: FoundCut): Cut {
   const folded = logs
     .flatMap(({ earlier, rounds }) => [...(earlier ? [earlier] : []), ...rounds.flat()])
     .filter(({ kind }) => kind === "call" || kind === "result" || kind === "log");
@@ -131,16 +145,8 @@ export function planOf({ pointers, logs }: Found): Cut {
     replacements,
     logs: logs.map(({ text, ...log }) => {
       const { calls, brief, guided, state } = readLog(text);
-      return {
-        ...log,
-        calls,
-        brief,
-        guided,
-        units: 0,
-        saidChars: 0,
-        saidUnits: 0,
-        stateUnits: state ? 1 : 0,
-      };
+      const sizes = { units: 0, saidChars: 0, saidUnits: 0, stateUnits: state ? 1 : 0 };
+      return { ...log, calls, brief, guided, ...sizes };
     }),
     droppedThinking: [],
     firstEdit: replacements[0]?.block,

@@ -1,78 +1,77 @@
 // Makes a session's earlier cuts again, on one request.
 //
-// The whole ledger is read for a process's first request only. The module in the client keeps what was found, as
-// `Standing`, and hands it back, and from then on only the ledger's new lines are read.
+// opencode stores no cut, and sends its whole uncut history each time. pi stores a cut only when the turn ends. So the
+// ledger, which is lagan's list of cuts, has each one in a form that can be found again (repeatable.ts), and every
+// request gets them all, oldest first. The result must be the same each time: the provider's cache, and the model's
+// thinking, are bound to the exact history that was sent before.
+//
+// This runs in a helper process that lives for one request. To save it reading the whole ledger each time, it
+// returns what it found as a `Standing`. lagan's module in the client keeps that and hands it back with the next
+// request, and then only the ledger's new lines are read.
+//
+// A fork that the client itself made has a new session id and so no cuts in the ledger, though its history was last
+// sent with its source's cuts. On its first request it therefore takes over any session's cuts that its messages
+// bear out.
 import fs from "node:fs";
-import { cutOut, textOf } from "../../clients/translated/edits.ts";
 import { once } from "../../base/remember.ts";
 import { NOMINAL_ADVICE } from "../../core/cut/cut.ts";
-import { draftCut } from "../../core/cut/edits.ts";
-import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import { readLedger, type PluginEntry, type RepeatableCut } from "../../store/content/ledger.ts";
 import { Locator } from "../../store/content/locator.ts";
 import { ledgerFile, packsFolder } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
-import type { Piece, Standing } from "../contract.ts";
+import type { Standing } from "../contract.ts";
 import { keep } from "../keep.ts";
-import type { History } from "./history.ts";
-import { repeatOldEdits, type OldEdits } from "./old-edits.ts";
-import { editsOf, findCut, latestPrompts, planOf, type Found } from "./repeatable.ts";
-import { hashOf, type View } from "./view.ts";
+import { draftStored } from "./cutting.ts";
+import type { SentHistory } from "./history.ts";
+import { mergeOldEdits, repeatOldEdits } from "./old-edits.ts";
+import { listEdits, findCut, latestPrompts, rebuildPlan } from "./repeatable.ts";
+import { hashJson } from "./view.ts";
 
 export interface Repeated {
+  /** To be handed back with the session's next request. */
   readonly standing: Standing;
-  /** What a fork has taken over and has not recorded yet. Undefined once the session is known to its process. */
+  /** The cuts that it has taken over, for the caller to record. Set only on the first request of a client's process. */
   readonly inherited: Pick<PluginEntry, "edits" | "undone" | "repeats"> | undefined;
-  /** The keys of the inputs that lagan 0.1 made pointers, if the ledger has any of its cuts. */
+  /** The keys of the inputs that are still sent with the pointers that lagan 0.1 put in them. */
   readonly inputs: readonly string[];
-  /** How many requests have been answered since the latest cut. */
+  /** How many requests have been answered since the latest cut. Infinity if there has been none. */
   readonly requestsSinceCut: number;
 }
 
-/** The entries that `known` lacks. `known` comes back undefined if the ledger has been rewritten since. */
-function readNews(
+/**
+ * Reads the entries that were added after `remembered`, and gives that back as `known`. If the ledger has been
+ * rewritten since, as `gc` does, it reads them all, and `known` is undefined.
+ */
+function readNewEntries(
   home: string,
   remembered: Standing | undefined,
 ): { known: Standing | undefined; entries: PluginEntry[]; ledger: Standing["ledger"] } {
   const stats = fs.statSync(ledgerFile(home), { throwIfNoEntry: false });
   const identity = `${stats?.ino} ${stats?.birthtimeMs}`;
   const { identity: before, endByte: fromByte = 0 } = remembered?.ledger ?? {};
-  const known =
-    stats && before === identity && fromByte > 0 && stats.size >= fromByte ? remembered : undefined;
-  const { entries, endByte } = readLedger(home, known ? fromByte : 0);
-  return {
-    known,
-    entries: entries.flatMap((entry) => (entry.kind === "plugin" ? entry : [])),
-    ledger: { identity, endByte },
-  };
+  const hasOnlyGrown = stats && before === identity && fromByte > 0 && stats.size >= fromByte;
+  const { entries: all, endByte } = readLedger(home, hasOnlyGrown ? fromByte : 0);
+  const entries = all.flatMap((entry) => (entry.kind === "plugin" ? entry : []));
+  return { known: hasOnlyGrown ? remembered : undefined, entries, ledger: { identity, endByte } };
 }
 
-const cutsIn = (entries: readonly PluginEntry[]): RepeatableCut[] =>
+/** A cut of a later version than 1 was made by a newer lagan, and is passed over. */
+const listCuts = (entries: readonly PluginEntry[]): RepeatableCut[] =>
   entries.flatMap(({ repeats = [] }) => repeats.filter(({ v }) => v === 1));
 
-/** The ledger has a cut once for its own session, and once for each fork. */
-const distinct = (cuts: readonly RepeatableCut[]): RepeatableCut[] => [
-  ...new Map(cuts.map((cut) => [hashOf(cut), cut])).values(),
-];
-
-const oldEditsIn = (sources: readonly Pick<PluginEntry, "edits" | "undone">[]): OldEdits => ({
-  edits: [...new Map(sources.flatMap(({ edits = [] }) => edits))],
-  undone: [...new Set(sources.flatMap(({ undone = [] }) => undone))],
-});
-
-/** The client still has the originals, so a store that has lost a cut's content can have it back. */
-function storeAgain(home: string, view: View, found: Found): void {
-  const pieces: Piece[] = [];
-  draftCut(planOf(found), {
-    blocks: view.conversation.blocks,
-    advice: NOMINAL_ADVICE,
-    textOf: (block) => textOf(view.pieces, block),
-    store: (piece) => pieces.push("block" in piece ? cutOut(view.pieces, piece.block) : piece),
-  });
-  keep(home, pieces, () => undefined);
+/**
+ * The cuts whose window ended with a call that this history has. The ledger lists a cut again for each fork, so
+ * each is given once.
+ */
+function findInheritable(entries: readonly PluginEntry[], history: SentHistory): RepeatableCut[] {
+  const cuts = listCuts(entries).filter(({ lastCall }) => history.has(lastCall));
+  return [...new Map(cuts.map((cut) => [hashJson(cut), cut])).values()];
 }
 
-/** Says whether the store lacks what a pointer or a log stands for. It looks only if the packs have changed. */
+/**
+ * Gives a test of whether the store lacks what a pointer or a log stands for. If the store is unchanged, nothing is
+ * lost.
+ */
 function lossDetector(home: string, isUnchanged: boolean): (text: string) => boolean {
   const locator = once(() => new Locator(home));
   return (text) => {
@@ -81,54 +80,50 @@ function lossDetector(home: string, isUnchanged: boolean): (text: string) => boo
   };
 }
 
+/** Writes the cuts into `history`. `remembered` is the last request's `standing`, if the client's process has one. */
 export function repeatCuts(
-  history: History,
+  history: SentHistory,
   { home, sessionId }: { readonly home: string; readonly sessionId: string },
   remembered: Standing | undefined,
 ): Repeated {
   const packs = fileStamp(packsFolder(home));
-  const { known, entries, ledger } = readNews(home, remembered);
+  const { known, entries, ledger } = readNewEntries(home, remembered);
   const own = entries.filter((entry) => entry.sessionId === sessionId);
   const isLost = lossDetector(home, known?.packs === packs);
 
-  const ownOld = oldEditsIn([known?.old ?? {}, ...own]);
-  const anyOld = known ? ownOld : oldEditsIn(entries);
-  const lost: Piece[] = [];
-  const { inputs, ...old } =
-    anyOld.edits.length + anyOld.undone.length === 0
-      ? { ...anyOld, inputs: [] }
-      : repeatOldEdits(history.view(), anyOld, earlierCuts(home).read, (pointer, content) => {
-          if (isLost(pointer)) lost.push(content());
-        });
-  if (lost.length > 0) keep(home, lost, () => undefined);
-
-  // A session with no cuts of its own may be a fork. It takes over those that were made before it parted from its
-  // source. A session that has been sent without them must not: its cache and its thinking are bound to what was sent.
-  const ownCuts = [...(known?.cuts ?? []), ...cutsIn(own)];
-  const mayInherit = !remembered && ownCuts.length === 0;
-  const foreign = mayInherit ? distinct(cutsIn(entries).filter(({ lastCall }) => history.has(lastCall))) : [];
-  const adopted: RepeatableCut[] = [];
+  // The cuts of lagan 0.1 are the oldest, so they come first. When the whole ledger was read, any session's may apply.
+  const ownOld = mergeOldEdits([known?.old ?? {}, ...own]);
+  const { inputs, ...old } = repeatOldEdits(history, home, known ? ownOld : mergeOldEdits(entries), isLost);
   let requestsSinceCut = Infinity;
   for (const { afterUuid, edits } of own)
     if (edits) requestsSinceCut = history.responsesAfter(afterUuid)?.length ?? requestsSinceCut;
-  for (const cut of [...ownCuts, ...foreign]) {
-    const since = history.responsesAfter(cut.lastCall)?.length;
-    if (!mayInherit && since !== undefined) requestsSinceCut = Math.max(0, since - cut.replies);
-    // A summary or a rewind has taken its messages, or pi has saved it.
+
+  // A session that this process has already sent without another's cuts must not gain them now, or its history
+  // would change.
+  const ownCuts = [...(known?.cuts ?? []), ...listCuts(own)];
+  const mayInherit = !remembered && ownCuts.length === 0;
+  const adopted: RepeatableCut[] = [];
+  for (const cut of mayInherit ? findInheritable(entries, history) : ownCuts) {
+    const responses = history.responsesAfter(cut.lastCall)?.length;
+    if (!mayInherit && responses !== undefined) requestsSinceCut = Math.max(0, responses - cut.replies);
+    // Its first call is gone if a summary or a rewind took those messages, or if pi has saved the cut in its file.
     if (!history.has(cut.firstCall)) continue;
-    const view = history.viewAt(cut);
+    const view = history.viewAsCutSaw(cut);
     const found = findCut(view, cut);
     const texts = [...found.pointers.values(), ...found.logs.map(({ text }) => text)];
     if (mayInherit) {
+      // A fork that lacks the prompt at which the cut was made parted from its source before that cut.
       const prompts = latestPrompts(view);
       if (texts.length === 0 || !cut.prompts.every((key) => prompts.includes(key))) continue;
       adopted.push(cut);
     }
-    if (texts.some(isLost)) storeAgain(home, view, found);
-    history.write(view, editsOf(found));
+    // The client still has the originals, so a store that has lost the cut's content can have it back.
+    if (texts.some(isLost))
+      keep(home, draftStored(view, rebuildPlan(found), NOMINAL_ADVICE).pieces, () => undefined);
+    history.write(view, listEdits(found));
   }
   return {
-    standing: { ledger, packs, cuts: ownCuts, old: oldEditsIn([ownOld, old]) },
+    standing: { ledger, packs, cuts: ownCuts, old: mergeOldEdits([ownOld, old]) },
     inherited: remembered ? undefined : { ...old, repeats: adopted },
     inputs,
     requestsSinceCut,

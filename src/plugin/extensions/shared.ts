@@ -14,45 +14,51 @@ import { watchLimits } from "../limit-watch.ts";
 /** lagan writes this above the module. */
 declare const LAGAN_SETUP: Setup;
 
-export type Message = Record<string, unknown>;
+export type HostMessage = Record<string, unknown>;
 
 export const RECALL_NAME = "lagan_recall";
 
+/** Under "lagan run" the installed module stands down, since the run loads its own. */
 export const isReplaced = (): boolean =>
   LAGAN_SETUP.kind === "installed" && process.env[RUN_VARIABLE] === "1";
-export const listIn = (message: Message): string => ("parts" in message ? "parts" : "content");
+
+/** The key under which a message has its parts. */
+export const partsKey = (message: HostMessage): string => ("parts" in message ? "parts" : "content");
 
 const ask = <Name extends "step" | "recall">(
   operation: Name,
   request: Operations[Name][0],
 ): Promise<Operations[Name][1]> => callHelper(helperAt(LAGAN_SETUP), LAGAN_SETUP, operation, request);
 
-export type Step = Omit<Operations["step"][0], "setup" | "messages" | "standing"> & {
-  readonly messages: readonly Message[];
+export type HostStep = Omit<Operations["step"][0], "setup" | "messages" | "standing"> & {
+  readonly messages: readonly HostMessage[];
 };
 
 /** What this process remembers of a session. */
-interface Session {
+interface SessionMemory {
   /** When its last request was sent. */
   usedAt: number;
   standing?: Standing | undefined;
   thresholdTokens?: number | null | undefined;
   /** The last request as it was sent, its changes, and the JSON of the messages that those replaced. */
-  last?: { window: readonly Message[]; changes: readonly MessageChange[]; replaced: string };
+  last?: { window: readonly HostMessage[]; changes: readonly MessageChange[]; replaced: string };
 }
 
-const sessions = new Map<string, Session>();
+const sessions = new Map<string, SessionMemory>();
 const guard = new PointerGuard(RECALL_NAME);
 
 /** The size at which the client summarises the session, once one request has shown that. */
-export const thresholdOf = (sessionId: string): number =>
+export const knownThreshold = (sessionId: string): number =>
   sessions.get(sessionId)?.thresholdTokens ?? Infinity;
 
 /**
  * What to send for each message: the same object if it is unchanged, and undefined if it is left out. If the helper
  * fails, the last request's edits are repeated, which keeps the cache.
  */
-export async function edited(step: Step, tell: (notice: string) => void): Promise<(Message | undefined)[]> {
+export async function editMessages(
+  step: HostStep,
+  tell: (notice: string) => void,
+): Promise<(HostMessage | undefined)[]> {
   const { messages, sessionId, purpose } = step;
   const session = sessions.get(sessionId) ?? { usedAt: 0 };
   sessions.set(sessionId, session);
@@ -73,7 +79,7 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
   const lists = new Map(changes);
   const sent = messages.map((message, i) => {
     if (!lists.has(i)) return message;
-    return lists.get(i) === null ? undefined : { ...message, [listIn(message)]: lists.get(i) };
+    return lists.get(i) === null ? undefined : { ...message, [partsKey(message)]: lists.get(i) };
   });
   session.standing = standing ?? session.standing;
   if (thresholdTokens !== undefined) session.thresholdTokens = thresholdTokens;
@@ -83,7 +89,7 @@ export async function edited(step: Step, tell: (notice: string) => void): Promis
   return sent;
 }
 
-export const present = (messages: readonly (Message | undefined)[]): Message[] =>
+export const present = (messages: readonly (HostMessage | undefined)[]): HostMessage[] =>
   messages.filter((message) => message !== undefined);
 
 /** Neither client shows lagan a quota, so this warns of budgets. It returns at once. */
@@ -97,10 +103,11 @@ export function recall(sessionId: string, input: JsonObject): Promise<Operations
 }
 
 /** The reason to refuse a tool call, if there is one. `cwd` is the folder that its paths start from. */
-export function refusalOf(
-  { sessionId, cwd = "" }: { readonly sessionId: string; readonly cwd: string | undefined },
+export function checkToolCall(
+  sessionId: string,
   tool: string,
   input: unknown,
+  cwd = "",
 ): Promise<string | undefined> {
   return guard.refusalOf(
     { agent: sessionId, tool, input: asObject(input) ?? {} },

@@ -1,4 +1,6 @@
 // How far below its threshold a client must be kept, if it decides on a summary before lagan is shown the request.
+// opencode does: 1.x judges by the last bill with its reply, and 2.x adds that reply's results, the whole round. A
+// round that outgrows this margin gets the client's summary after all. A replay does not model the margin.
 import { isFromModel, stepsOf, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import type { Operations } from "../contract.ts";
 

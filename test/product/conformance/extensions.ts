@@ -8,8 +8,8 @@ import { NOMINAL_ADVICE, type CutOptions } from "../../../src/core/cut/cut.ts";
 import { modelTable, planCut } from "../../../src/index.ts";
 import { makeCut } from "../../../src/plugin/extensions/cutting.ts";
 import { repeatCuts } from "../../../src/plugin/extensions/repeating.ts";
-import { listIn } from "../../../src/plugin/extensions/shared.ts";
-import { changesBy } from "../../../src/plugin/extensions/step.ts";
+import { partsKey } from "../../../src/plugin/extensions/shared.ts";
+import { collectChanges } from "../../../src/plugin/extensions/step.ts";
 import type { Block } from "../../support/simulated-api/index.ts";
 import { blocksOf } from "../../support/simulated-api/request.ts";
 import { linesOf } from "../../support/other-clients.ts";
@@ -106,7 +106,7 @@ const extensionIn =
     /** Each request meets a process that has just started, and so has only the ledger to go by. */
     function request(options?: CutOptions) {
       const reader = { client: shown.client, models, model: MODEL };
-      const { changes, isCut } = changesBy(structuredClone(messages), reader, (history) => {
+      const { changes, isCut } = collectChanges(structuredClone(messages), reader, (history) => {
         const { inputs } = repeatCuts(history, session, undefined);
         if (!options) return { isCut: false };
         const view = history.view();
@@ -119,7 +119,7 @@ const extensionIn =
       const sent = messages.flatMap((message, i) =>
         lists.get(i) === null
           ? []
-          : { ...message, [listIn(message)]: lists.get(i) ?? message[listIn(message)] },
+          : { ...message, [partsKey(message)]: lists.get(i) ?? message[partsKey(message)] },
       );
       if (shown.saves) messages = sent;
       return { sent, isCut };
