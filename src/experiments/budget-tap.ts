@@ -1,5 +1,6 @@
 // The experiments' tap on the relay: prices each request, and refuses any that the budget cannot cover.
 import { randomUUID } from "node:crypto";
+import { sumBy } from "../base/lists.ts";
 import { TTL_MS, writePrice } from "../core/billing/cache.ts";
 import { chargeKey, chargesOf, type Charge } from "../core/billing/charge.ts";
 import { isGenericId } from "../core/billing/reply-ids.ts";
@@ -64,8 +65,7 @@ interface LastAnswered {
 }
 
 export function estimatedTokens(request: Request, model: Model): number {
-  let units = 0;
-  for (const { blocks } of request.messages) for (const block of blocks) units += block.units;
+  const units = sumBy(request.messages, ({ blocks }) => sumBy(blocks, (block) => block.units));
   return estimatedPrefix(request, model) + Math.round(units * model.tokenScale);
 }
 

@@ -4,7 +4,7 @@ import { LaganError } from "../base/errors.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
-import type { ExportNotice, WorkerSetup } from "./worker.ts";
+import type { ExportNotice, ExportSetup } from "./worker.ts";
 import { leadsTo, proxyFor } from "../system/network.ts";
 
 /** At shutdown, batches may start for this long, and the last has until FLUSH_MS to be answered. */
@@ -22,7 +22,7 @@ export function keepSending(
   if (leadsTo(url, ownPort)) throw new LaganError("--otlp is this proxy's own address.", "usage");
   readEnvironment(version);
   proxyFor(url);
-  const start: WorkerSetup = { place: { home, config, sources, client, flags, version }, destination };
+  const start: ExportSetup = { place: { home, config, sources, client, flags, version }, destination };
   const worker = new Worker(new URL("otlp-worker.js", import.meta.url), { workerData: start, execArgv: [] });
   const warn = (text: string): void =>
     tell({ kind: "warning", text: `${text} The next run sends what is left.` });

@@ -2,6 +2,7 @@
 // machine.
 import type { Attributes } from "@opentelemetry/api";
 import * as otel from "@opentelemetry/semantic-conventions/incubating";
+import { sumBy } from "../base/lists.ts";
 import type { Payer } from "../sessions/billing/bill.ts";
 import type { Charge } from "../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../core/billing/models.ts";
@@ -134,8 +135,8 @@ export function cutFact(
     priced,
     figures: [
       savings.length,
-      savings.reduce((sum, { recalls }) => sum + recalls, 0),
-      savings.reduce((sum, { savedUsd }) => sum + (savedUsd ?? 0), 0),
+      sumBy(savings, ({ recalls }) => recalls),
+      sumBy(savings, ({ savedUsd }) => savedUsd ?? 0),
     ],
     describe: () => ({
       name: "lagan cut",

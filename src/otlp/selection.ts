@@ -1,4 +1,5 @@
 // Lists the requests and cuts to export, as facts.
+import { getOrInsert } from "../base/lists.ts";
 import { ALL_TIME } from "../base/calendar.ts";
 import { once } from "../base/remember.ts";
 import type { CutSaving } from "../reports/cuts/joining.ts";
@@ -44,8 +45,7 @@ function selectCuts(
     const byInstant = new Map<string, { name: CutName; savings: CutSaving[] }>();
     const listSavings = (name: CutName): CutSaving[] => {
       const key = `${name.kind} ${name.session} ${name.at}`;
-      if (!byInstant.has(key)) byInstant.set(key, { name, savings: [] });
-      return byInstant.get(key)!.savings;
+      return getOrInsert(byInstant, key, () => ({ name, savings: [] })).savings;
     };
     // An entry that now saves nothing may have been sent with a saving, which must then be taken back.
     const entries = readLedger(home).entries.filter((entry) => isOfClient(fileOfCut(home, entry), client));

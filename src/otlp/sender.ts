@@ -1,6 +1,7 @@
 // Sends one collector what it lacks. There is no queue: each run compares the facts with the log of what was
 // sent.
 import { setTimeout as sleep } from "node:timers/promises";
+import { sumBy } from "../base/lists.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { LaganError } from "../base/errors.ts";
 import { grouped, plural } from "../base/text.ts";
@@ -95,7 +96,7 @@ export class SpanSender {
           (rounds[i] ??= []).push(update);
       }),
     );
-    tally.pendingSpans = rounds.reduce((sum, round) => sum + round.length, 0);
+    tally.pendingSpans = sumBy(rounds, ({ length }) => length);
     const damage = `${file} has ${plural(damagedLines, "damaged line")}, so some spans may have been sent twice.`;
     tally.warnings = damagedLines > 0 ? [...unreadable, damage] : unreadable;
     // Newest first, so that a store which refuses old spans holds up no others.

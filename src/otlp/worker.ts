@@ -14,7 +14,7 @@ import { readEnvironment } from "./environment.ts";
 import { selectFacts, type FactSource } from "./selection.ts";
 import { SpanSender } from "./sender.ts";
 
-export interface WorkerSetup {
+export interface ExportSetup {
   readonly place: Pick<Workspace, "home" | "config" | "sources" | "client" | "flags" | "version">;
   readonly destination: Destination;
 }
@@ -27,7 +27,7 @@ export interface ExportNotice {
 /** Savings need every cut transcript read whole, and each change is a span, so they go less often. */
 const ROUNDS_PER_SAVINGS = 10;
 
-const { place, destination } = workerData as WorkerSetup;
+const { place, destination } = workerData as ExportSetup;
 const { home } = place;
 const roots = [...place.sources, recordingsFolder(home)];
 const models = modelTable(place.config.models);

@@ -3,23 +3,11 @@ import { asArray, asObject, asString, parseJson, valueAt, type JsonObject } from
 import type { TextRole } from "../../core/conversation/content.ts";
 import { toolUseOf, verdictOn } from "../../wire/openai-parts.ts";
 import { textIn } from "../passages.ts";
-import {
-  parseDataUrl,
-  imagePart,
-  note,
-  PROMPT,
-  REPLY,
-  resultPart,
-  SUMMARY,
-  textPart,
-  withPointers,
-} from "../translated/parts.ts";
-import { asNatives, type Native, type PieceContent } from "../translated/session.ts";
+import { imagePart, parseDataUrl, resultPart, textPart, withPointers } from "../translated/parts.ts";
+import { asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
+import type { Native, PieceContent } from "../translated/session.ts";
 
-/**
- * Codex puts its own notes in the user's role. Newer versions label each entry, and in older ones the text must
- * tell.
- */
+/** Codex puts its own notes in the user's role. Newer versions label them, and in older ones the text must tell. */
 const CONTEXT = /^\s*(?:# AGENTS\.md instructions|<([a-z]+(?:[_ ][a-z]+)+|skill)>[^]*<\/\1>\s*$)/;
 
 function translateEntry(entry: Native): JsonObject {

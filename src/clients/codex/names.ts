@@ -3,12 +3,13 @@ import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString, parseJson } from "../../base/json.ts";
+import { rememberLast } from "../../base/remember.ts";
 import { readWhole, stampOf } from "../../system/files.ts";
 import type { FileState } from "../client.ts";
 import { asNative } from "../translated/session.ts";
 import { homeAround, threadId } from "./files.ts";
 
-const indexes = new Map<string, { readonly stamp: string; readonly names: ReadonlyMap<unknown, string> }>();
+const lastNames = rememberLast<ReadonlyMap<unknown, string>>();
 
 /**
  * Each thread's name, by its id. The last line for an id counts. Like Codex, this passes over a line that it cannot
@@ -27,9 +28,8 @@ export function readThreadName(file: string): FileState["named"] {
   const index = path.join(home, "session_index.jsonl");
   if (!fs.existsSync(index)) return undefined;
   const stats = fs.statSync(index);
-  const stamp = stampOf(stats);
-  if (indexes.get(index)?.stamp !== stamp) indexes.set(index, { stamp, names: readNames(index) });
-  return { title: indexes.get(index)!.names.get(threadId(file)) ?? "", changedAt: stats.ctimeMs };
+  const names = lastNames(`${index} ${stampOf(stats)}`, () => readNames(index));
+  return { title: names.get(threadId(file)) ?? "", changedAt: stats.ctimeMs };
 }
 
 /** The editor extension and the app put the open tabs, the selection or the attached files before what was typed. */

@@ -24,17 +24,17 @@ import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
 import { textIn } from "../passages.ts";
-import { SUMMARY, textPart } from "../translated/parts.ts";
-import { eachRecord, warnUnknown, type Shortcut } from "../translated/records.ts";
-import { parseSourceNote, asNative, asNatives } from "../translated/session.ts";
+import { textPart } from "../translated/parts.ts";
+import { asNative, asNatives, parseSourceNote, SUMMARY } from "../translated/session.ts";
 import type {
-  Native,
   MessagePiece,
-  ReadOptions,
   ModelResponse,
+  Native,
   PieceEra,
+  ReadOptions,
   Translated,
 } from "../translated/session.ts";
+import { eachRecord, warnUnknown, type Shortcut } from "../translated/records.ts";
 import { parseHead, peekRole, parseTokenCount, withoutInstructions, skipIfOutranked } from "./abridged.ts";
 import { spellCopy, spellFork } from "./copies.ts";
 import { parseAgent, rolloutId, rolloutsAround, threadId, readUnpacked } from "./files.ts";

@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
+import { groupBy } from "../../base/lists.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asCount, asString, parseJson } from "../../base/json.ts";
 import { fileStamp, listFolder } from "../../system/files.ts";
@@ -63,9 +64,9 @@ function connect(file: string): Database {
 }
 
 /** Runs a query, and gives no rows if the database lacks that table. */
-type Query = (table: string, sql: string, ...values: string[]) => Native[];
+type RunQuery = (table: string, sql: string, ...values: string[]) => Native[];
 
-function withDatabase<T>(file: string, work: (query: Query) => T): T {
+function withDatabase<T>(file: string, work: (query: RunQuery) => T): T {
   let database: Database | undefined;
   try {
     database = connect(file);
@@ -126,15 +127,16 @@ export function readExport(file: string, id: string, skim: boolean): Export {
     const [first, second] = TABLES.map(
       ([table]) => query(table, `select * from ${table} where id = ?`, id)[0],
     );
-    const parts = new Map<unknown, Native[]>();
-    for (const row of first && !skim ? select("id, message_id, data", "part", "id") : []) {
-      const siblings = parts.get(row.message_id) ?? [];
-      siblings.push({ ...parseData(row), id: row.id, sessionID: id, messageID: row.message_id });
-      parts.set(row.message_id, siblings);
-    }
+    const partRows = first && !skim ? select("id, message_id, data", "part", "id") : [];
+    const parts = groupBy(partRows, (row) => row.message_id);
     const older = select("id, data", "message", "time_created, id").map((row) => ({
       info: { ...parseData(row), id: row.id, sessionID: id },
-      parts: parts.get(row.id) ?? [],
+      parts: (parts.get(row.id) ?? []).map((part) => ({
+        ...parseData(part),
+        id: part.id,
+        sessionID: id,
+        messageID: row.id,
+      })),
     }));
     const newerRows = second ? select("id, type, data", "session_message", "seq") : [];
     const newer = newerRows.map((row) => ({ ...parseData(row), id: row.id, type: row.type }));

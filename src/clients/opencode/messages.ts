@@ -9,22 +9,15 @@ import { promptTokens } from "../../core/billing/usage.ts";
 import { joinLog, splitLog } from "../../core/cut/log-text.ts";
 import { recordedCost } from "../translated/billing.ts";
 import {
-  parseDataUrl,
   imagePart,
+  parseDataUrl,
   removeEntry,
   resultPart,
   textPart,
   withPointers,
 } from "../translated/parts.ts";
-import { note, PROMPT, REPLY, SUMMARY } from "../translated/parts.ts";
-import {
-  asNative,
-  asNatives,
-  type Native,
-  type MessagePiece,
-  type PieceContent,
-  type ApiRequest,
-} from "../translated/session.ts";
+import { asNative, asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
+import type { ApiRequest, MessagePiece, Native, PieceContent } from "../translated/session.ts";
 
 /** What the client sends in place of a result that it has cleared. */
 const CLEARED = "[Old tool result content cleared]";

@@ -6,13 +6,13 @@ import { headline } from "../../base/text.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
 import { warnUnknown } from "../translated/records.ts";
-import { parseSourceNote, asNative, asNatives } from "../translated/session.ts";
+import { asNative, asNatives, parseSourceNote } from "../translated/session.ts";
 import type {
-  Native,
-  MessagePiece,
-  ReadOptions,
   ApiRequest,
+  MessagePiece,
+  Native,
   PieceEra,
+  ReadOptions,
   Translated,
 } from "../translated/session.ts";
 import { keepSpelling } from "../translated/spelling.ts";

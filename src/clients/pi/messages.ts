@@ -3,25 +3,9 @@ import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { timeOf } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { recordedCost } from "../translated/billing.ts";
-import {
-  imagePart,
-  note,
-  PROMPT,
-  removeEntry,
-  REPLY,
-  resultPart,
-  SUMMARY,
-  textPart,
-  withPointers,
-} from "../translated/parts.ts";
-import {
-  asNative,
-  asNatives,
-  type Native,
-  type MessagePiece,
-  type PieceContent,
-  type ApiRequest,
-} from "../translated/session.ts";
+import { imagePart, removeEntry, resultPart, textPart, withPointers } from "../translated/parts.ts";
+import { asNative, asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
+import type { ApiRequest, MessagePiece, Native, PieceContent } from "../translated/session.ts";
 
 /** Undefined if nothing was billed, as for an error. `latestModel` is for a message that names none. */
 export function parseRequest(message: Native, latestModel: string, endedAt: number): ApiRequest | undefined {
@@ -88,7 +72,7 @@ function readContents(message: Native, holder: Native, at: number): PieceContent
   }
 }
 
-type Position = Pick<MessagePiece, "at" | "line" | "folder">;
+type PiecePosition = Pick<MessagePiece, "at" | "line" | "folder">;
 
 /**
  * Undefined for a role that lagan does not know. `holder` has the content that is sent: it is the message itself,
@@ -96,7 +80,7 @@ type Position = Pick<MessagePiece, "at" | "line" | "folder">;
  */
 export function translateMessage(
   message: Native,
-  position: Position,
+  position: PiecePosition,
   holder = message,
 ): MessagePiece[] | undefined {
   return readContents(message, holder, position.at)?.map((each) =>

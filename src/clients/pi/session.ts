@@ -3,13 +3,13 @@ import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.t
 import { headline } from "../../base/text.ts";
 import { timeOf } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
-import { parseSourceNote, asNative } from "../translated/session.ts";
+import { asNative, parseSourceNote } from "../translated/session.ts";
 import type {
-  Native,
-  MessagePiece,
-  ReadOptions,
   ApiRequest,
+  MessagePiece,
+  Native,
   PieceEra,
+  ReadOptions,
   Translated,
 } from "../translated/session.ts";
 import { eachRecord, warnUnknown } from "../translated/records.ts";

@@ -28,7 +28,7 @@ const asCached = ({ usage, model: own }: ApiRequest, model = own): ApiRequest["u
   needsMarkers(model) ? usage : { ...usage, input: 0, write5m: usage.write5m + usage.input };
 
 /** What the conversation's last step left in the cache, and the latest refresh of that. */
-interface Cached {
+interface CacheLeft {
   step?: ApiRequest;
   ttl: Ttl;
   refresh?: Refreshed;
@@ -36,7 +36,7 @@ interface Cached {
 
 /** `compactions` has the time of each. Undefined if the request read all that was cached. */
 function detectMiss(
-  { step, ttl, refresh }: Cached,
+  { step, ttl, refresh }: CacheLeft,
   next: ApiRequest,
   compactions: number[],
 ): Miss | undefined {
@@ -61,7 +61,7 @@ function detectMiss(
 
 export function listCharges({ requests, agent, eras }: Translated): Charge[] {
   const compactions = eras.flatMap(({ compactedAt }) => compactedAt ?? []);
-  const cached: Cached = { ttl: "5m" };
+  const cached: CacheLeft = { ttl: "5m" };
   return requests.flatMap((request) => {
     const { id, model, usage, endedAt: at, purpose, tier, recordedUsd, effort, headless } = request;
     const miss = purpose ? undefined : detectMiss(cached, request, compactions);

@@ -1,13 +1,6 @@
-// The roles and the Messages API parts that each client's reader makes its pieces of.
+// The Messages API parts that each client's reader makes its pieces of.
 import { asString, type JsonObject } from "../../base/json.ts";
-import type { TextRole } from "../../core/conversation/content.ts";
 import { asNatives, type Native } from "./session.ts";
-
-export const PROMPT: TextRole = { kind: "prompt" };
-export const REPLY: TextRole = { kind: "reply" };
-export const SUMMARY: TextRole = { kind: "summary" };
-/** Text that the client added. `label` says what kind, in reports. */
-export const note = (label: string): TextRole => ({ kind: "injected", label });
 
 export const textPart = (text: unknown): JsonObject => ({ type: "text", text: asString(text) ?? "" });
 export const imagePart = (base64: unknown): JsonObject => ({

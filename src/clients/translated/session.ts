@@ -26,6 +26,12 @@ export type Native = Record<string, unknown>;
 export const asNative = (value: unknown): Native => asObject(value) ?? {};
 export const asNatives = (list: unknown): Native[] => asArray(list).map(asNative);
 
+export const PROMPT: TextRole = { kind: "prompt" };
+export const REPLY: TextRole = { kind: "reply" };
+export const SUMMARY: TextRole = { kind: "summary" };
+/** Text that the client added. `label` says what kind, in reports. */
+export const note = (label: string): TextRole => ({ kind: "injected", label });
+
 /** One billed API call. */
 export interface ApiRequest {
   /** The same in every copy of the session, so that the request is counted once. */

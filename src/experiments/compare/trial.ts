@@ -1,5 +1,6 @@
 // One run of a comparison: makes a worktree, gives the client its task, and runs the check.
 import path from "node:path";
+import { sumBy } from "../../base/lists.ts";
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
@@ -128,10 +129,7 @@ export function runTrial(
       outcome,
       ...figures,
       turnsWithoutCalls: ended.turnsWithoutCalls,
-      cutTokens: listSiteCuts(home, site.name).reduce(
-        (sum, cut) => sum + cut.tokensBefore - cut.tokensAfter,
-        0,
-      ),
+      cutTokens: sumBy(listSiteCuts(home, site.name), (cut) => cut.tokensBefore - cut.tokensAfter),
       confined: refused.length,
       denied: denials.filter((denial) => !refused.includes(String(asObject(denial)?.tool_use_id))).length,
     };

@@ -41,7 +41,7 @@ export interface ProbeArm {
 
 /** A request's place in the script: the number of its prompt, from 1, and its own within that turn, from 0. */
 type TurnStep = Pick<ProbeRequest, "turn" | "step">;
-type Ending = Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>;
+type RowEnding = Pick<ProbeRequest, "status" | "error"> & Partial<ProbeRequest>;
 
 const NO_USAGE = { input: 0, read: 0, write5m: 0, write1h: 0, output: 0 };
 const MID_TURN_CUT_TURN = 2;
@@ -120,7 +120,7 @@ export class ProbeObserver {
     return holds(sent.messages, "log") && !holds(this.#last?.sent.messages ?? [], "log") ? "cut" : undefined;
   }
 
-  #addRow(pending: PendingRequest, sent: Request, ending: Ending, usage = NO_USAGE): void {
+  #addRow(pending: PendingRequest, sent: Request, ending: RowEnding, usage = NO_USAGE): void {
     const place = this.#locate(sent);
     const prefixTokens = estimatedPrefix(sent, pending.model);
     this.#cache.fixedTokens ||= prefixTokens;

@@ -1,7 +1,7 @@
 // What the probes ask of the model, and the pages that their tool serves.
 import type { ProbeName } from "../../store/journals/probes.ts";
 
-export interface ProbeScript {
+interface ProbeScript {
   readonly prompts: readonly string[];
   readonly pages: readonly string[];
   /** If the model does as it is asked. */

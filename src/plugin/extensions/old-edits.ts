@@ -18,7 +18,7 @@ import type { SentHistory } from "./history.ts";
 import { partsKey } from "./shared.ts";
 import { blockKey } from "./view.ts";
 
-export type OldEdits = Pick<PluginEntry, "edits" | "undone">;
+type OldEdits = Pick<PluginEntry, "edits" | "undone">;
 
 export const mergeOldEdits = (sources: readonly OldEdits[]): OldEdits => ({
   edits: [...new Map(sources.flatMap(({ edits = [] }) => edits))],

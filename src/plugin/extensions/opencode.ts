@@ -28,7 +28,7 @@ interface SecondHost {
   };
   readonly tool: {
     transform(change: (tools: { add(tool: object): void }) => void): unknown;
-    hook(name: "execute.before", handle: (call: ToolUse & { input: unknown }) => Promise<void>): unknown;
+    hook(name: "execute.before", handle: (call: HostToolCall & { input: unknown }) => Promise<void>): unknown;
   };
 }
 
@@ -36,7 +36,7 @@ interface ToolContext {
   readonly sessionID: string;
 }
 
-interface ToolUse extends ToolContext {
+interface HostToolCall extends ToolContext {
   readonly tool: string;
 }
 
@@ -61,7 +61,7 @@ async function recallText(input: JsonObject, { sessionID }: ToolContext): Promis
 }
 
 /** In both versions, a hook refuses a tool call by throwing. */
-async function guardCall({ sessionID, tool }: ToolUse, input: unknown, cwd?: string): Promise<void> {
+async function guardCall({ sessionID, tool }: HostToolCall, input: unknown, cwd?: string): Promise<void> {
   const refusal = await checkToolCall(sessionID, tool, input, cwd);
   if (refusal) throw new Error(refusal);
 }
@@ -105,7 +105,7 @@ function server({ client, directory }: FirstHost): object {
       );
       messages.splice(0, messages.length, ...present(sent));
     },
-    "tool.execute.before": (call: ToolUse, { args }: JsonObject) => guardCall(call, args, directory),
+    "tool.execute.before": (call: HostToolCall, { args }: JsonObject) => guardCall(call, args, directory),
     tool: { [RECALL_NAME]: { description, args: inputSchema.properties, execute: recallText } },
   };
 }

@@ -78,7 +78,7 @@ interface FoundLog {
 }
 
 /** As much of a cut as some messages still have. */
-export interface FoundCut {
+interface FoundCut {
   readonly pointers: ReadonlyMap<Block, string>;
   readonly thinking: readonly Block[];
   readonly logs: readonly FoundLog[];

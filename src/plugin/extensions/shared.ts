@@ -1,6 +1,7 @@
 // What the modules for pi and opencode share. They run in the client's process, and leave all work to the helper.
 import fs from "node:fs";
 import path from "node:path";
+import { getOrInsert } from "../../base/lists.ts";
 import { asObject, type JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { RUN_VARIABLE, type Setup } from "../../clients/setup/plugin-setup.ts";
@@ -35,7 +36,7 @@ export type HostStep = Omit<Operations["step"][0], "setup" | "messages" | "stand
 };
 
 /** What this process remembers of a session. */
-interface SessionMemory {
+interface KnownSession {
   /** When its last request was sent. */
   usedAt: number;
   standing?: Standing | undefined;
@@ -44,7 +45,7 @@ interface SessionMemory {
   last?: { window: readonly HostMessage[]; changes: readonly MessageChange[]; replaced: string };
 }
 
-const sessions = new Map<string, SessionMemory>();
+const sessions = new Map<string, KnownSession>();
 const guard = new PointerGuard(RECALL_NAME);
 
 /** The size at which the client summarises the session, once one request has shown that. */
@@ -60,8 +61,7 @@ export async function editMessages(
   tell: (notice: string) => void,
 ): Promise<(HostMessage | undefined)[]> {
   const { messages, sessionId, purpose } = step;
-  const session = sessions.get(sessionId) ?? { usedAt: 0 };
-  sessions.set(sessionId, session);
+  const session = getOrInsert(sessions, sessionId, () => ({ usedAt: 0 }));
   const at = Date.now();
   const { last } = session;
   const replacedBy = (changes: readonly MessageChange[]): string =>

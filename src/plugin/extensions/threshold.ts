@@ -1,6 +1,7 @@
 // How far below its threshold a client must be kept, if it decides on a summary before lagan is shown the request.
 // opencode does: 1.x judges by the last bill with its reply, and 2.x adds that reply's results, the whole round. A
 // round that outgrows this margin gets the client's summary after all. A replay does not model the margin.
+import { maxBy } from "../../base/lists.ts";
 import { isFromModel, stepsOf, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import type { Operations } from "../contract.ts";
 
@@ -24,9 +25,8 @@ export function headroomTokens(
 ): number {
   if (!judgesAfter || !Number.isFinite(thresholdTokens)) return 0;
   const steps = [...stepsOf(blocks)].filter((step) => step.some(isFromModel));
-  const largest = steps.reduce(
-    (most, step) => Math.max(most, sumTokens(judgesAfter === "reply" ? step.filter(isFromModel) : step)),
-    0,
+  const largest = maxBy(steps, (step) =>
+    sumTokens(judgesAfter === "reply" ? step.filter(isFromModel) : step),
   );
   const unbilled = sumTokens(steps.at(-1)?.filter((block) => !isFromModel(block)) ?? []);
   const { tokens, share } = LEAST[judgesAfter];
